@@ -1,0 +1,1 @@
+"""A shader build system: sources to SPIR-V, manifests and host code."""

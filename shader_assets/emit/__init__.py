@@ -1,0 +1,1 @@
+"""Generated files, one format a file."""

@@ -1,0 +1,38 @@
+"""What the generators are told about a set, and what they give back."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+
+class ModuleName(Struct, frozen=True, gc=False):
+    """Which module of a set this is."""
+
+    source: str
+    entry: str | None = None
+    variant: str | None = None
+    """A variant's own name, or its axes as in `FOG-1.LIGHTS-4`."""
+    axes: tuple[tuple[str, str], ...] = ()
+    """The variant's defines, sorted by name."""
+    named: bool = False
+    """Whether the variant has a name of its own."""
+
+    @property
+    def path(self) -> str:
+        """Its place within the set's folder, without `.spv`."""
+        return ".".join(part for part in (self.source, self.entry, self.variant) if part)
+
+
+class SetName(Struct, frozen=True):
+    name: str
+    target: str
+    cpp_namespace: str | None = None
+
+
+class Generated(Struct, frozen=True):
+    """A file that is rendered only when `inputs` has changed."""
+
+    name: str
+    inputs: object
+    """Everything that the text depends on, with digests in place of modules. msgspec can encode it."""
+    render: Callable[[], bytes]

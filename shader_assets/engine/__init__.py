@@ -1,0 +1,1 @@
+"""Cache, workers and publishing. Nothing here knows about shaders."""

@@ -1,0 +1,59 @@
+"""Diagnostics, and the exceptions that carry them."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from msgspec import Struct, structs
+
+Level = Literal["error", "warning", "note"]
+
+
+class Diagnostic(Struct, frozen=True, omit_defaults=True):
+    """One message for the user. Paths are relative to the project."""
+
+    text: str
+    path: str | None = None
+    line: int | None = None
+    level: Level = "error"
+    included_from: tuple[tuple[str, int], ...] = ()
+    """The (path, line) of each `#include` that led to `path`, innermost first."""
+
+    def __str__(self) -> str:
+        place = self.path or "shader-assets"
+        if self.path and self.line:
+            place += f":{self.line}"
+        chain = "".join(f"\n{path}:{line}: note: included from here" for path, line in self.included_from)
+        return f"{place}: {self.level}: {self.text}{chain}"
+
+    def at(self, path: str) -> Self:
+        """This message, placed in `path` unless it has a place already."""
+        return self if self.path else structs.replace(self, path=path)
+
+
+class ShaderAssetsError(Exception):
+    """A failure that the user can act on. It is shown without a traceback."""
+
+    exit_status = 1
+
+    def __init__(
+        self, problem: str | Iterable[Diagnostic], path: str | None = None, line: int | None = None
+    ) -> None:
+        self.diagnostics = (Diagnostic(problem, path, line),) if isinstance(problem, str) else tuple(problem)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class ShaderError(ShaderAssetsError):
+    """A shader, a module or a check is at fault. Other shaders still build."""
+
+
+class ToolchainError(ShaderAssetsError):
+    """A tool is missing, or could not be installed or started."""
+
+
+class ConfigError(ShaderAssetsError):
+    """A setting or an argument is wrong. Nothing is built."""
+
+    exit_status = 2

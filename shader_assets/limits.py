@@ -1,0 +1,10 @@
+"""The largest input that is accepted. docs/limits.md lists these for users."""
+
+SOURCE_BYTES = 16 * 2**20
+MODULE_BYTES = 64 * 2**20
+INCLUDE_DEPTH = 64
+INCLUDED_BYTES = 64 * 2**20
+INCLUSIONS = 20_000
+TYPE_NESTING = 64
+VARIANTS = 65_536
+COMPILE_SECONDS = 300

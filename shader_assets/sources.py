@@ -1,0 +1,106 @@
+"""Shader source text: cleaning it, finding its includes, and reading them.
+
+Sources stay bytes, so comments may be in any 8-bit encoding. Paths are relative to the project and use `/`.
+"""
+
+import codecs
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec import Struct
+
+from shader_assets import limits
+from shader_assets.errors import ShaderError
+
+Read = Callable[[str], bytes | None]
+"""Gives a file's bytes, or None if there is no such file."""
+
+_COMMENT_OR_STRING = re.compile(rb'//(?:[^\n\\]+|\\.?)*+|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
+_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if[ \t]+0[ \t]*$|if|el|endif)", re.MULTILINE)
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
+_IMPORT = re.compile(rb'\b(?:import|__include)[ \t]+(?:"([^"\n]+)"|([\w.]+))[ \t]*;')
+
+
+class Reference(Struct, frozen=True):
+    """An `#include`, or a Slang `import`."""
+
+    name: str
+    line: int
+    local: bool
+    """Whether the including file's folder is searched first."""
+
+
+def clean(data: bytes, path: str) -> bytes:
+    """`data` as the compilers want it: no byte order mark, and `\\n` line ends."""
+    if len(data) > limits.SOURCE_BYTES:
+        raise ShaderError(f"the file is larger than the limit of {limits.SOURCE_BYTES >> 20} MiB", path, 1)
+    if b"\0" in data:
+        raise ShaderError(
+            "the file holds NUL bytes, so it is UTF-16, UTF-32 or not text; save it as UTF-8", path, 1
+        )
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def live_code(text: bytes) -> bytes:
+    """`text` without comments and `#if 0` blocks. Every line keeps its number."""
+
+    def blank(match: re.Match[bytes]) -> bytes:
+        return match[0] if match[0].startswith(b'"') else b" " + b"\n" * match[0].count(b"\n")
+
+    text = _COMMENT_OR_STRING.sub(blank, text)
+    pieces, kept_from, dead_from, depth = [], 0, 0, 0
+    for match in _CONDITIONAL.finditer(text):
+        word = match[1]
+        if depth == 0:
+            if word.startswith(b"if") and word != b"if":
+                dead_from, depth = match.start(), 1
+        elif word.startswith(b"if"):
+            depth += 1
+        elif word == b"endif" or depth == 1:
+            depth -= 1
+            if depth == 0:
+                pieces += [text[kept_from:dead_from], b"\n" * text.count(b"\n", dead_from, match.start())]
+                kept_from = match.start()
+    return b"".join([*pieces, text[kept_from:]])
+
+
+def references(text: bytes, *, imports: bool = False) -> list[Reference]:
+    """What `text` may include under some set of defines."""
+    if b"include" not in text and not (imports and b"import" in text):
+        return []
+    code = live_code(text)
+
+    def reference(name: bytes, match: re.Match[bytes], local: bool = True) -> Reference:
+        return Reference(name.decode(errors="replace"), code.count(b"\n", 0, match.end()) + 1, local)
+
+    found = [reference(m[1] or m[2], m, local=bool(m[1])) for m in _INCLUDE.finditer(code)]
+    for match in _IMPORT.finditer(code) if imports else ():
+        name = (match[1] or match[2].replace(b".", b"/")).removesuffix(b".slang") + b".slang"
+        # Slang finds the module `a_b` in `a_b.slang` or `a-b.slang`.
+        found += [reference(spelling, match) for spelling in dict.fromkeys([name, name.replace(b"_", b"-")])]
+    return found
+
+
+def candidates(name: str, includers: Iterable[str], folders: Iterable[str]) -> list[str]:
+    """The paths to try for an include, in order: beside each includer, innermost first, then `folders`."""
+    name = name.replace("\\", "/")
+    places = [*map(posixpath.dirname, includers), *folders]
+    return list(dict.fromkeys(posixpath.normpath(posixpath.join(place, name)) for place in places))
+
+
+def reachable(
+    path: str, folders: Iterable[str], read: Read, scan: Callable[[str, bytes], list[Reference]]
+) -> Iterator[str]:
+    """`path` and every file that it may include, found without a preprocessor."""
+    seen = {path}
+    stack: list[tuple[str, ...]] = [(path,)]
+    while stack:
+        chain = stack.pop()
+        yield chain[0]
+        for reference in scan(chain[0], read(chain[0]) or b""):
+            tried = candidates(reference.name, chain if reference.local else (), folders)
+            found = next((candidate for candidate in tried if read(candidate) is not None), None)
+            if found is not None and found not in seen:
+                seen.add(found)
+                stack.append((found, *chain))

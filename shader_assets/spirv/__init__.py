@@ -1,0 +1,1 @@
+"""SPIR-V as data: the grammar, modules, reflection and target environments."""

@@ -1,0 +1,1 @@
+"""The native tools, one a file. They can crash, so only worker processes call them."""

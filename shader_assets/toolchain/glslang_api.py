@@ -1,0 +1,158 @@
+"""glslang's C API: preprocessing and compiling one string."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
+from functools import cache
+
+from shader_assets.spirv.target import STAGES, TARGETS
+from shader_assets.toolchain import install, native
+
+Includer = Callable[[bytes, bytes, bool], tuple[bytes, bytes] | None]
+"""From (header, includer's name, whether local) to (a name for the header, its text)."""
+
+_STAGE_NUMBERS = {name: number for number, name in enumerate(STAGES)}
+_SPIRV_RULES, _VULKAN_RULES, _CASCADING_ERRORS = 1 << 3, 1 << 4, 1 << 7
+_Include = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t)
+
+
+class _Included(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("data", c_char_p), ("length", c_size_t))
+
+
+class _Input(ctypes.Structure):
+    _fields_ = (
+        ("language", c_int),
+        ("stage", c_int),
+        ("client", c_int),
+        ("client_version", c_int),
+        ("target_language", c_int),
+        ("target_language_version", c_int),
+        ("code", c_char_p),
+        ("default_version", c_int),
+        ("default_profile", c_int),
+        ("force_default_version_and_profile", c_int),
+        ("forward_compatible", c_int),
+        ("messages", c_int),
+        ("resource", c_void_p),
+        ("include_system", _Include),
+        ("include_local", _Include),
+        ("free_include_result", c_void_p),
+        ("callbacks_context", c_void_p),
+    )
+
+
+class _SpirvOptions(ctypes.Structure):
+    # Room for any version's struct. All zero but `disable_optimizer` is what the program does for GLSL.
+    _fields_ = (("debug", c_bool * 2), ("disable_optimizer", c_bool), ("rest", c_bool * 125))
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    library = native.load(
+        install.library("glslang"),
+        {
+            "glslang_shader_create": (c_void_p, c_void_p),
+            "glslang_shader_delete": (None, c_void_p),
+            "glslang_shader_set_preamble": (None, c_void_p, c_char_p),
+            "glslang_shader_preprocess": (c_int, c_void_p, c_void_p),
+            "glslang_shader_get_preprocessed_code": (c_char_p, c_void_p),
+            "glslang_shader_set_preprocessed_code": (None, c_void_p, c_char_p),
+            "glslang_shader_parse": (c_int, c_void_p, c_void_p),
+            "glslang_shader_get_info_log": (c_char_p, c_void_p),
+            "glslang_program_create": (c_void_p,),
+            "glslang_program_delete": (None, c_void_p),
+            "glslang_program_add_shader": (None, c_void_p, c_void_p),
+            "glslang_program_link": (c_int, c_void_p, c_int),
+            "glslang_program_map_io": (c_int, c_void_p),
+            "glslang_program_get_info_log": (c_char_p, c_void_p),
+            "glslang_program_SPIRV_generate_with_options": (None, c_void_p, c_int, c_void_p),
+            "glslang_program_SPIRV_get_size": (c_size_t, c_void_p),
+            "glslang_program_SPIRV_get_ptr": (c_void_p, c_void_p),
+            "glslang_program_SPIRV_get_messages": (c_char_p, c_void_p),
+        },
+    )
+    library.glslang_initialize_process()
+    return library
+
+
+@cache
+def _resources() -> int:
+    limits = install.library("glslang-default-resource-limits")
+    return int(native.load(limits, {"glslang_default_resource": (c_void_p,)}).glslang_default_resource())
+
+
+@contextmanager
+def _shader(
+    text: bytes, preamble: bytes, stage: str, target: str, opengl: bool
+) -> Iterator[tuple[int, _Input]]:
+    library = _library()
+    request = _Input(
+        language=1,
+        stage=_STAGE_NUMBERS[stage],
+        client=2 if opengl else 1,
+        client_version=450 if opengl else 1 << 22 | TARGETS[target].vulkan << 12,
+        target_language=1,
+        target_language_version=1 << 16 | TARGETS[target].spirv << 8,
+        code=text,
+        default_version=100,
+        default_profile=1,
+        messages=_SPIRV_RULES | _CASCADING_ERRORS | (0 if opengl else _VULKAN_RULES),
+        resource=_resources(),
+    )
+    shader = library.glslang_shader_create(byref(request))
+    try:
+        library.glslang_shader_set_preamble(shader, preamble)
+        yield shader, request
+    finally:
+        library.glslang_shader_delete(shader)
+
+
+def preprocess(
+    text: bytes, preamble: bytes, stage: str, target: str, includer: Includer
+) -> tuple[bytes | None, bytes]:
+    """The preprocessed text, or None on an error, and the log. `includer` must not raise."""
+    alive: list[_Included] = []
+
+    def include(header: bytes, parent: bytes, local: bool) -> int | None:
+        if (found := includer(header, parent, local)) is None:
+            return None
+        alive.append(_Included(*found, len(found[1])))
+        return ctypes.addressof(alive[-1])
+
+    library = _library()
+    with _shader(text, preamble, stage, target, opengl=False) as (shader, request):
+        request.include_local = _Include(lambda _, header, parent, _depth: include(header, parent, True))
+        request.include_system = _Include(lambda _, header, parent, _depth: include(header, parent, False))
+        done = library.glslang_shader_preprocess(shader, byref(request))
+        result = library.glslang_shader_get_preprocessed_code(shader) if done else None
+        return result, library.glslang_shader_get_info_log(shader)
+
+
+def compile_string(
+    text: bytes, preamble: bytes, stage: str, target: str, *, opengl: bool = False
+) -> tuple[bytes | None, bytes]:
+    """The module, or None on an error, and the log. `text` may use macros, but not includes."""
+    library = _library()
+    with _shader(text, preamble, stage, target, opengl) as (shader, request):
+        library.glslang_shader_set_preprocessed_code(shader, text)
+        parsed = library.glslang_shader_parse(shader, byref(request))
+        log = library.glslang_shader_get_info_log(shader)
+        if not parsed:
+            return None, log
+        program = library.glslang_program_create()
+        try:
+            library.glslang_program_add_shader(program, shader)
+            linked = library.glslang_program_link(program, request.messages)
+            linked = linked and library.glslang_program_map_io(program)
+            log += library.glslang_program_get_info_log(program)
+            if not linked:
+                return None, log
+            options = _SpirvOptions(disable_optimizer=True)
+            library.glslang_program_SPIRV_generate_with_options(program, request.stage, byref(options))
+            log += library.glslang_program_SPIRV_get_messages(program) or b""
+            size = 4 * library.glslang_program_SPIRV_get_size(program)
+            return ctypes.string_at(library.glslang_program_SPIRV_get_ptr(program), size), log
+        finally:
+            library.glslang_program_delete(program)

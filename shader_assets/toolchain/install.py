@@ -1,0 +1,66 @@
+"""Finds glslang and SPIRV-Tools, and installs the pinned builds on first use."""
+
+import hashlib
+import os
+import platform
+import sys
+from functools import cache
+from pathlib import Path
+
+from shader_assets import folders
+from shader_assets.errors import ToolchainError
+
+LOCK = Path(__file__).with_name("lock.toml")
+OWN_TOOLCHAIN = "SHADER_ASSETS_TOOLCHAIN"
+_PATTERNS = {"win32": "{}.dll", "darwin": "lib{}.dylib"}
+
+
+def _pinned() -> Path:
+    pin = hashlib.sha256(LOCK.read_bytes()).hexdigest()[:12]
+    return folders.home() / "toolchain" / f"{sys.platform}-{platform.machine()}-{pin}"
+
+
+@cache
+def prefix() -> Path:
+    """The folder with the tools' `bin` and `lib`. Installs them if the user has named none."""
+    if given := os.environ.get(OWN_TOOLCHAIN):
+        return Path(given).absolute()
+    if not _pinned().is_dir():
+        from shader_assets.toolchain.download import download
+
+        download(LOCK, _pinned())
+    return _pinned()
+
+
+def find_library(name: str) -> Path | None:
+    file = _PATTERNS.get(sys.platform, "lib{}.so").format(name)
+    places = (prefix() / folder for folder in ("lib", "lib64", "bin", "Library/bin"))
+    return next((path for place in places for path in sorted(place.glob(f"{file}*"))), None)
+
+
+def library(name: str) -> Path:
+    if found := find_library(name):
+        return found
+    raise ToolchainError(f"{prefix()} has no shared library {name}; check {OWN_TOOLCHAIN}")
+
+
+def program(name: str) -> Path:
+    file = f"{name}.exe" if sys.platform == "win32" else name
+    for folder in ("bin", "Library/bin"):
+        if (prefix() / folder / file).is_file():
+            return prefix() / folder / file
+    raise ToolchainError(f"{prefix()} has no program {name}; check {OWN_TOOLCHAIN}")
+
+
+def file_identity(path: Path) -> str:
+    """Tells one build of a user's tool from another, without reading tens of megabytes."""
+    status = path.stat()
+    return f"{path.name} {status.st_size} {status.st_mtime_ns}"
+
+
+def identity() -> str:
+    """Changes when the tools do."""
+    if not os.environ.get(OWN_TOOLCHAIN):
+        return _pinned().name
+    names = ("glslang", "SPIRV-Tools-shared", "SPIRV-Tools-opt")
+    return " ".join(file_identity(library(name)) for name in names)

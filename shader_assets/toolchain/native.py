@@ -1,0 +1,71 @@
+"""Loading the tools' libraries, and running their programs."""
+
+import ctypes
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from shader_assets.errors import ShaderError, ToolchainError
+from shader_assets.toolchain import install
+
+Signatures = Mapping[str, tuple[Any, ...]]
+"""For each C function, its result type and then its parameter types."""
+
+
+@cache
+def _load_runtime() -> None:
+    # The first libstdc++ in a process serves every library, and the system's may be too old for ours.
+    if runtime := install.find_library("stdc++"):
+        ctypes.CDLL(str(runtime))
+
+
+def load(path: Path | str, signatures: Signatures) -> ctypes.CDLL:
+    try:
+        _load_runtime()
+        library = ctypes.CDLL(str(path))
+        for name, (result, *parameters) in signatures.items():
+            function = getattr(library, name)
+            function.restype, function.argtypes = result, parameters
+    except (OSError, AttributeError) as error:
+        raise ToolchainError(f"cannot load {path}: {error}") from error
+    return library
+
+
+def strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
+    return (ctypes.c_char_p * len(texts))(*map(os.fsencode, texts))
+
+
+@contextmanager
+def sandbox(files: Mapping[str, bytes]) -> Iterator[Path]:
+    """A temporary copy of some project files, so that a program sees these bytes and no others."""
+    climb = max((path.split("/").count("..") for path in files), default=0)
+    with tempfile.TemporaryDirectory() as top:
+        root = Path(top, *["_"] * climb)
+        root.mkdir(parents=True, exist_ok=True)
+        for path, data in files.items():
+            if not os.path.isabs(path):  # The program finds such a file where it is.
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (root / path).write_bytes(data)
+        yield root
+
+
+def run(program: Path | str, arguments: Sequence[str], folder: Path) -> tuple[bool, str]:
+    """Whether the program succeeded, and what it printed."""
+    try:
+        done = subprocess.run(
+            [program, *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+    except OSError as error:
+        raise ToolchainError(f"cannot run {program}: {error.strerror}") from error
+    if done.returncode < 0:
+        raise ShaderError(f"{Path(program).name} crashed with signal {-done.returncode}")
+    return done.returncode == 0, done.stdout.decode(errors="replace")

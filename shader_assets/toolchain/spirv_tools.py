@@ -1,0 +1,152 @@
+"""SPIRV-Tools through its C API. Modules are little-endian, and `env` is a name such as "vulkan1.3"."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
+from functools import cache
+
+from shader_assets.errors import Diagnostic, Level, ShaderError
+from shader_assets.toolchain import install, native
+
+_ENVIRONMENTS = {
+    **{f"spv1.{minor}": number for minor, number in enumerate([0, 2, 10, 17, 20, 22, 24])},
+    **{f"vulkan1.{minor}": number for minor, number in enumerate([1, 18, 23, 25, 26])},
+    "opengl4.5": 9,
+}
+_LEVELS: dict[int, Level] = {3: "warning", 4: "note", 5: "note"}
+_FRIENDLY_TEXT = 1 << 3 | 1 << 6
+
+
+class _Buffer(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("count", c_size_t))
+
+
+class _Diagnostic(ctypes.Structure):
+    _fields_ = (("line", c_size_t), ("column", c_size_t), ("index", c_size_t), ("error", c_char_p))
+
+
+_Consumer = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p, c_char_p)
+
+
+@cache
+def _core() -> ctypes.CDLL:
+    return native.load(
+        install.library("SPIRV-Tools-shared"),
+        {
+            "spvContextCreate": (c_void_p, c_int),
+            "spvValidatorOptionsCreate": (c_void_p,),
+            "spvValidatorOptionsSetScalarBlockLayout": (None, c_void_p, c_bool),
+            "spvValidatorOptionsSetFriendlyNames": (None, c_void_p, c_bool),
+            "spvValidateWithOptions": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+            "spvTextToBinary": (c_int, c_void_p, c_char_p, c_size_t, c_void_p, c_void_p),
+            "spvBinaryToText": (c_int, c_void_p, c_char_p, c_size_t, c_uint32, c_void_p, c_void_p),
+            "spvOptimizerOptionsCreate": (c_void_p,),
+            "spvOptimizerOptionsSetRunValidator": (None, c_void_p, c_bool),
+            "spvBinaryDestroy": (None, c_void_p),
+            "spvTextDestroy": (None, c_void_p),
+            "spvDiagnosticDestroy": (None, c_void_p),
+        },
+    )
+
+
+@cache
+def _optimizer() -> ctypes.CDLL:
+    return native.load(
+        install.library("SPIRV-Tools-opt"),
+        {
+            "spvOptimizerCreate": (c_void_p, c_int),
+            "spvOptimizerDestroy": (None, c_void_p),
+            "spvOptimizerSetMessageConsumer": (None, c_void_p, _Consumer),
+            "spvOptimizerRegisterPassesFromFlags": (c_bool, c_void_p, c_void_p, c_size_t),
+            "spvOptimizerRun": (c_int, c_void_p, c_char_p, c_size_t, c_void_p, c_void_p),
+        },
+    )
+
+
+@cache
+def _context(env: str) -> int:
+    return int(_core().spvContextCreate(_ENVIRONMENTS[env]))
+
+
+@cache
+def _validator_options(scalar_layout: bool, friendly_names: bool) -> int:
+    options = int(_core().spvValidatorOptionsCreate())
+    _core().spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout)
+    _core().spvValidatorOptionsSetFriendlyNames(options, friendly_names)
+    return options
+
+
+@cache
+def _optimizer_options() -> int:
+    options = int(_core().spvOptimizerOptionsCreate())
+    _core().spvOptimizerOptionsSetRunValidator(options, False)
+    return options
+
+
+def _take_message(diagnostic: "ctypes._Pointer[_Diagnostic]") -> tuple[str, int]:
+    if not diagnostic:
+        return "SPIRV-Tools gave no reason", 1
+    message = diagnostic.contents.error.decode(errors="replace").strip(), diagnostic.contents.line + 1
+    _core().spvDiagnosticDestroy(diagnostic)
+    return message
+
+
+def _take_module(binary: "ctypes._Pointer[_Buffer]") -> bytes:
+    data = ctypes.string_at(binary.contents.data, binary.contents.count * 4)
+    _core().spvBinaryDestroy(binary)
+    return data
+
+
+def validate(spirv: bytes, env: str, *, scalar_layout: bool = False) -> None:
+    """Raises ShaderError if the module breaks a rule of `env`."""
+    binary = _Buffer(ctypes.cast(c_char_p(spirv), c_void_p), len(spirv) // 4)
+    # Names make a message readable but cost a pass over the module, so only a failure pays for them.
+    for friendly_names in (False, True):
+        diagnostic = POINTER(_Diagnostic)()
+        options = _validator_options(scalar_layout, friendly_names)
+        failed = _core().spvValidateWithOptions(_context(env), options, byref(binary), byref(diagnostic))
+        message, _ = _take_message(diagnostic)
+        if not failed:
+            return
+    raise ShaderError(f"not valid for {env}: {message}")
+
+
+def optimize(spirv: bytes, flags: Sequence[str], env: str) -> tuple[bytes, list[Diagnostic]]:
+    """Runs spirv-opt's `flags` on a valid module. Gives the result and any warnings."""
+    messages: list[Diagnostic] = []
+
+    def hear(level: int, _source: bytes, _position: int, text: bytes) -> None:
+        message = f"spirv-opt: {text.decode(errors='replace').strip()}"
+        messages.append(Diagnostic(message, level=_LEVELS.get(level, "error")))
+
+    library, consumer, result = _optimizer(), _Consumer(hear), POINTER(_Buffer)()
+    optimizer = library.spvOptimizerCreate(_ENVIRONMENTS[env])
+    try:
+        library.spvOptimizerSetMessageConsumer(optimizer, consumer)
+        if not library.spvOptimizerRegisterPassesFromFlags(
+            optimizer, native.strings(flags), len(flags)
+        ) or library.spvOptimizerRun(optimizer, spirv, len(spirv) // 4, byref(result), _optimizer_options()):
+            explained = any(message.level == "error" for message in messages)
+            raise ShaderError(messages if explained else f"spirv-opt failed on {' '.join(flags)}")
+    finally:
+        library.spvOptimizerDestroy(optimizer)
+    return _take_module(result), messages
+
+
+def assemble(text: bytes, env: str, path: str | None = None) -> bytes:
+    result, diagnostic = POINTER(_Buffer)(), POINTER(_Diagnostic)()
+    if _core().spvTextToBinary(_context(env), text, len(text), byref(result), byref(diagnostic)):
+        message, line = _take_message(diagnostic)
+        raise ShaderError(message, path, line)
+    return _take_module(result)
+
+
+def disassemble(spirv: bytes) -> str:
+    result, diagnostic = POINTER(_Buffer)(), POINTER(_Diagnostic)()
+    if _core().spvBinaryToText(
+        _context("spv1.6"), spirv, len(spirv) // 4, _FRIENDLY_TEXT, byref(result), byref(diagnostic)
+    ):
+        raise ShaderError(_take_message(diagnostic)[0])
+    text = ctypes.string_at(result.contents.data, result.contents.count).decode(errors="replace")
+    _core().spvTextDestroy(result)
+    return text

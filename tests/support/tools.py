@@ -1,0 +1,36 @@
+"""Real compilers for tests."""
+
+import subprocess
+from pathlib import Path
+
+from shader_assets.spirv.target import stage_named
+from shader_assets.toolchain import glsl, install, spirv_tools
+from shader_assets.toolchain.unit import Unit
+
+CASES = Path(__file__).parent.parent / "data" / "cases"
+CONTRACTS = CASES.parent / "contracts"
+
+
+def reader(root):
+    return lambda path: (root / path).read_bytes() if (root / path).is_file() else None
+
+
+def compile_glsl(text, stage="comp", target="vulkan1.3", **settings):
+    unit = Unit(f"test.{stage}", stage_named(stage), target, **settings)
+    return glsl.compile_unit(unit, text.encode(), lambda _: None).spirv
+
+
+def compile_file(path, target="vulkan1.3", **settings):
+    unit = Unit(path.name, stage_named(path.suffix[1:]), target, **settings)
+    return glsl.compile_unit(unit, path.read_bytes(), reader(path.parent)).spirv
+
+
+def assemble(text, env="spv1.5"):
+    return spirv_tools.assemble(text.encode(), env)
+
+
+def run_tool(name, *arguments, cwd=None):
+    """Runs one of the toolchain's own programs, and gives its standard output."""
+    done = subprocess.run([install.program(name), *map(str, arguments)], cwd=cwd, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+    return done.stdout
