@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from shader_assets import folders
@@ -52,6 +53,13 @@ def program(name: str) -> Path:
     raise ToolchainError(f"{prefix()} has no program {name}; check {OWN_TOOLCHAIN}")
 
 
+def slang_library() -> Path | None:
+    """Slang's library in the slangpy wheel. Importing slangpy itself would load a GPU stack."""
+    spec = find_spec("slangpy")
+    found = Path(spec.origin).parent.glob("*slang-compiler*") if spec and spec.origin else ()
+    return next((path for path in found if path.suffix != ".lib"), None)
+
+
 def file_identity(path: Path) -> str:
     """Tells one build of a user's tool from another, without reading tens of megabytes."""
     status = path.stat()
@@ -60,7 +68,9 @@ def file_identity(path: Path) -> str:
 
 def identity() -> str:
     """Changes when the tools do."""
+    slang = slang_library()
+    builds = [f"{slang.name} {slang.stat().st_size}" if slang else "no Slang"]
     if not os.environ.get(OWN_TOOLCHAIN):
-        return _pinned().name
+        return " ".join([*builds, _pinned().name])
     names = ("glslang", "SPIRV-Tools-shared", "SPIRV-Tools-opt")
-    return " ".join(file_identity(library(name)) for name in names)
+    return " ".join(builds + [file_identity(library(name)) for name in names])
