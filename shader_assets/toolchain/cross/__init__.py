@@ -1,0 +1,1 @@
+"""SPIR-V to the source languages of other graphics APIs."""
