@@ -1,8 +1,16 @@
 """What the generators are told about a set, and what they give back."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+
+if TYPE_CHECKING:  # Defining their structs takes time that a build with only arrays need not spend.
+    from shader_assets.spirv.layout import Layout
+    from shader_assets.spirv.slots import SlotMap
+
+Load = Callable[[str], bytes]
+"""Gives the bytes that have a digest."""
 
 
 class ModuleName(Struct, frozen=True, gc=False):
@@ -27,6 +35,27 @@ class SetName(Struct, frozen=True):
     name: str
     target: str
     cpp_namespace: str | None = None
+
+
+class Embedded(Struct, frozen=True, gc=False):
+    """A module whose words go into host code."""
+
+    name: ModuleName
+    digest: str
+    size: int
+    """In bytes."""
+    function_offsets: tuple[int, ...] = ()
+    """In words. Only a library has them."""
+    texts: tuple[tuple[str, str], ...] = ()
+    """The language and digest of each cross-compiled text to embed."""
+
+
+class Reflected(Struct, frozen=True):
+    """A module whose interface goes into host code. Nothing here depends on function bodies."""
+
+    name: ModuleName
+    layout: "Layout"
+    slots: "tuple[SlotMap, ...]" = ()
 
 
 class Generated(Struct, frozen=True):

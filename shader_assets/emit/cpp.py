@@ -1,0 +1,152 @@
+"""A set's modules as C++ arrays: `<set>_spirv.h` and its source files.
+
+NAME is a constant pointer and not the array itself. That lets equal modules share one array with no
+trace in the header, so that no edit to a function body recompiles the code that includes it.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from zlib import crc32
+
+from shader_assets.emit import arrays, cpp_lookup, variants
+from shader_assets.emit import cpp_syntax as syntax
+from shader_assets.emit.model import Embedded, Generated, Load, ModuleName, SetName
+from shader_assets.emit.names import escape, identifier, refuse_clashes, symbols
+from shader_assets.errors import ConfigError
+
+_MODULES_IN_ONE_FILE = 128
+_MODULES_A_FILE = 64
+_KEPT_TOGETHER = 32
+"""Up to this many modules of one source share a file, since one edit changes them all."""
+
+_OWN_NAMES = frozenset({"Module", "find", "modules", "module_count", "variants", "layout", "detail"})
+
+Named = tuple[str, Embedded]
+
+
+def array_name(path: str) -> str:
+    """NAME, for a module's path within its set."""
+    return escape(escape(identifier(path), syntax.reserved()), _OWN_NAMES)
+
+
+def source_names(set_name: str, module_count: int, file_count: int | None = None) -> list[str]:
+    """The source files of a set. If there are several, the first holds only the lookup tables."""
+    if file_count is None:
+        needed = -(-module_count // _MODULES_A_FILE)
+        file_count = 1 if module_count <= _MODULES_IN_ONE_FILE else 1 + (1 << (needed - 1).bit_length())
+    if file_count < 1:
+        raise ConfigError(f"set {set_name} needs at least 1 C++ source file, not {file_count}")
+    return [f"{set_name}_spirv.cpp", *(f"{set_name}_{n}_spirv.cpp" for n in range(1, file_count))]
+
+
+def files(
+    set: SetName, modules: Sequence[Embedded], load: Load, file_count: int | None = None
+) -> list[Generated]:
+    """The header, then the files of `source_names`."""
+    syntax.namespace(set)
+    by_path = sorted(((module.name.path, module) for module in modules), key=lambda pair: pair[0])
+    named = [(array_name(path), module) for path, module in by_path]
+    names = [module.name for _, module in named]
+    refuse_clashes(((symbol, m.name) for name, m in named for symbol in symbols(m, name)), "C++")
+    shaders = variants.shaders(names)
+    refuse_clashes(((array_name(shader.path), shader) for shader in shaders), "C++")
+
+    languages = sorted({language for module in modules for language, _ in module.texts})
+    index = cpp_lookup.Index(
+        [name for name, _ in named], names, {array_name(s.path): at for s, at in shaders.items()}
+    )
+    sources = source_names(set.name, len(modules), file_count)
+    parts = _split(named, max(len(sources) - 1, 1))
+    if len(sources) > 1:
+        parts.insert(0, [])
+    declared = [(len(m.function_offsets), [language for language, _ in m.texts]) for _, m in named]
+    generated = [
+        Generated(
+            f"{set.name}_spirv.h", (set, names, declared), partial(_header, set, named, languages, index)
+        )
+    ]
+    for file, part in zip(sources, parts, strict=True):
+        tables = index if file == sources[0] else None
+        inputs = (set, languages, part, tables and names)
+        generated.append(Generated(file, inputs, partial(_source, set, part, languages, tables, load)))
+    return generated
+
+
+def _split(named: Sequence[Named], count: int) -> list[list[Named]]:
+    """Shares the modules out. Equal modules go where the first of them belongs.
+
+    So a module that joins or leaves a group of equals changes the groups' files and its own, however
+    many members they have.
+    """
+    if count == 1:
+        return [list(named)]
+    parts: list[list[Named]] = [[] for _ in range(count)]
+    siblings = Counter(module.name.source for _, module in named)
+    homes: dict[str, list[Named]] = {}
+    for pair in named:
+        module = pair[1]
+        home = homes.get(module.digest)
+        if home is None:
+            home = homes[module.digest] = parts[_hash(module.name, siblings[module.name.source]) % count]
+        home.append(pair)
+    return parts
+
+
+def _hash(name: ModuleName, siblings: int) -> int:
+    checksum = crc32((name.source if siblings <= _KEPT_TOGETHER else name.path).encode())
+    # A CRC is linear, so names that differ in a few digits would leave some files empty without mixing.
+    return checksum * 0x9E3779B97F4A7C15 >> 40
+
+
+def _header(set: SetName, named: Sequence[Named], languages: Sequence[str], index: cpp_lookup.Index) -> bytes:
+    lines = ["// NAME points to a module's words, and NAME_size counts them.\n"]
+    for name, module in named:
+        lines.append(f"extern const std::uint32_t* const {name};\nextern const std::uint32_t {name}_size;\n")
+        for n in range(len(module.function_offsets)):
+            lines.append(f"extern const std::uint32_t {name}_function_{n}_offset;\n")
+        for language, _ in module.texts:
+            lines.append(f"extern const char* const {name}_{language};\n")
+            lines.append(f"extern const std::uint32_t {name}_{language}_size;\n")
+    return syntax.header(set, "SPIRV", "".join(lines) + "\n" + cpp_lookup.declarations(index, languages))
+
+
+def _source(
+    set: SetName, part: Sequence[Named], languages: Sequence[str], tables: cpp_lookup.Index | None, load: Load
+) -> bytes:
+    stored: dict[str, tuple[str, int]] = {}
+    data, public, records = [], [], []
+    for name, module in part:
+        size = module.size // 4
+        if module.digest not in stored:
+            stored[module.digest] = name, size
+            data.append(f"const std::uint32_t {name}[{size}] = {{\n{arrays.words(load(module.digest))}}};\n")
+        words = f"data::{stored[module.digest][0]}"
+        public.append(f"const std::uint32_t* const {name} = detail::{words};\n")
+        public.append(f"const std::uint32_t {name}_size = {size};\n")
+        for n, offset in enumerate(module.function_offsets):
+            public.append(f"const std::uint32_t {name}_function_{n}_offset = {offset};\n")
+        texts = dict.fromkeys(languages, "nullptr")
+        for language, digest in module.texts:
+            symbol = f"{name}_{language}"
+            if digest not in stored:
+                text = load(digest)
+                stored[digest] = symbol, len(text)
+                data.append(f"const char {symbol}[{len(text) + 1}] = {{\n{arrays.characters(text)}}};\n")
+            texts[language] = f"data::{stored[digest][0]}"
+            public.append(f"const char* const {symbol} = detail::{texts[language]};\n")
+            public.append(f"const std::uint32_t {symbol}_size = {stored[digest][1]};\n")
+        fields = ", ".join([syntax.string(module.name.path), words, str(size), *texts.values()])
+        records.append(f"extern const Module {name} = {{{fields}}};\n")
+    sections = []
+    if part:
+        sections += [
+            f"namespace detail::data {{\n{''.join(data)}}}\n",
+            "".join(public),
+            f"namespace detail::record {{\n{''.join(records)}}}\n",
+        ]
+    if tables:
+        sections.append(cpp_lookup.definitions(tables, {name for name, _ in part}))
+    includes = f'#include "{set.name}_spirv.h"\n' + ("\n#include <cstring>\n" if tables else "")
+    body = syntax.in_namespace(set, "\n".join(sections))
+    return f"{syntax.BANNER}{includes}\n{body}".encode()
