@@ -1,0 +1,78 @@
+"""Runs passes in order, and validates after each."""
+
+from collections.abc import Sequence
+from importlib import import_module
+
+from msgspec import structs
+
+from shader_assets.edits.context import Context
+from shader_assets.edits.spec import Edit
+from shader_assets.edits.tools import Tools
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.spirv.enums import Op
+from shader_assets.spirv.module import Module, little_endian
+
+_INHERITED = "the module was invalid before its edits, and still is"
+
+
+def apply(
+    spirv: bytes, edits: Sequence[Edit], tools: Tools, *, absent_ok: bool = False
+) -> tuple[bytes, list[Diagnostic]]:
+    """Gives the edited module, little-endian, and the passes' messages. Without edits, gives `spirv`.
+
+    Raises ShaderError, naming the pass that refused or that broke the module. With `absent_ok`, whatever
+    a pass names and the module lacks is passed over.
+    """
+    if not edits:
+        return spirv, []
+    spirv, messages = little_endian(spirv), list[Diagnostic]()
+    # An invalid input is not refused yet, since an edit may be there to repair it.
+    inherited = _fault(spirv, tools, _INHERITED)
+    for position, edit in enumerate(edits):
+        repeated = sum(other.name == edit.name for other in edits) > 1
+        label = f"{edit.name} (edit {position + 1})" if repeated else edit.name
+        try:
+            spirv = _run(spirv, edit, Context(label, tools, absent_ok, messages))
+        except ShaderError as error:
+            raise _prefixed(error, label) from None
+        except (LookupError, StopIteration):
+            raise inherited or ShaderError(
+                f"{label}: the module is malformed; validate it to see how"
+            ) from None
+        # Swapping two locations or offsets takes two edits, with a clash between them.
+        if [other.name for other in edits[position : position + 2]] == ["decorate"] * 2:
+            continue
+        if not inherited and (fault := _fault(spirv, tools, f"the pass {label} broke the module")):
+            raise fault
+        inherited = inherited and _fault(spirv, tools, _INHERITED)
+    if inherited:
+        raise inherited
+    return spirv, messages
+
+
+def _run(spirv: bytes, edit: Edit, context: Context) -> bytes:
+    module = Module.parse(spirv)
+    if not edit.built_in:
+        from shader_assets.edits import own_pass
+
+        return own_pass.run(module, edit, context)
+    parameters = edit.parameters()
+    if parameters.optional:
+        context = structs.replace(context, absent_ok=True)
+    if any(instruction.op == Op.DecorationGroup for instruction in module.annotations):
+        module = context.optimize(module, ["--flatten-decorations"])
+    run = import_module(f"{__package__}.{edit.name.replace('-', '_')}").run
+    edited: Module = run(module, parameters, context) or module
+    return edited.to_bytes()
+
+
+def _fault(spirv: bytes, tools: Tools, blame: str) -> ShaderError | None:
+    try:
+        tools.validate(spirv)
+    except ShaderError as error:
+        return _prefixed(error, blame)
+    return None
+
+
+def _prefixed(error: ShaderError, prefix: str) -> ShaderError:
+    return ShaderError(structs.replace(d, text=f"{prefix}: {d.text}") for d in error.diagnostics)

@@ -1,0 +1,88 @@
+"""A decoration's operands, between the values that users write and words. The grammar gives their kinds."""
+
+import difflib
+import struct
+from collections.abc import Callable, Sequence
+
+from shader_assets.edits.parameters import Operand
+from shader_assets.spirv import grammar
+from shader_assets.spirv.module import decode_string, encode_string
+
+Value = Operand | tuple[Operand, ...]
+
+
+def enumerant(kind: str, name: str) -> int:
+    """The number of `name`, in any letter case. Raises ValueError."""
+    known = {spelling.lower(): spelling for spelling in grammar.values_of(kind)}
+    if name.lower() not in known:
+        close = difflib.get_close_matches(name.lower(), known, 1)
+        raise ValueError(f"SPIR-V has no {kind} `{name}`" + "".join(f"; try `{known[c]}`" for c in close))
+    return grammar.values_of(kind)[known[name.lower()]]
+
+
+def kinds(decoration: int, count: int) -> list[str]:
+    """The kinds of a decoration's operands, where a repeated one fills the list up to `count`."""
+    entry = grammar.KINDS["Decoration"].get(decoration)
+    listed = list(entry.operands) if entry else ["LiteralInteger*"]
+    if listed and listed[-1].endswith("*"):
+        return listed[:-1] + [listed[-1][:-1]] * (count - len(listed) + 1)
+    return listed
+
+
+def encode(decoration: int, value: Value, find_id: Callable[[str], int]) -> list[int]:
+    """The words for `value`, which is `true` for a decoration without operands. Raises ValueError."""
+    values = value if isinstance(value, tuple) else () if value is True else (value,)
+    wanted = kinds(decoration, len(values))
+    usage = f"{grammar.name_of('Decoration', decoration)} takes {', '.join(map(_describe, wanted)) or 'true'}"
+    if len(wanted) != len(values):
+        raise ValueError(usage)
+    words: list[int] = []
+    for kind, item in zip(wanted, values, strict=True):
+        if isinstance(item, bool):
+            raise ValueError(usage)
+        if kind == "LiteralInteger" and isinstance(item, int) and 0 <= item < 2**32:
+            words.append(item)
+        elif kind == "LiteralFloat" and not isinstance(item, str) and abs(item) < 3.4e38:
+            words += struct.unpack("<I", struct.pack("<f", item))
+        elif kind == "LiteralString" and isinstance(item, str) and "\0" not in item:
+            words += encode_string(item)
+        elif kind.startswith("Id") and isinstance(item, str):
+            words.append(find_id(item))
+        elif kind in grammar.KINDS and isinstance(item, str):
+            words.append(sum({enumerant(kind, name.strip()) for name in item.split("|")}))
+        else:
+            raise ValueError(usage)
+    return words
+
+
+def decode(decoration: int, words: Sequence[int]) -> Value:
+    """The value that `encode` turns into `words`."""
+    values: list[Operand] = []
+    index = 0
+    for kind in kinds(decoration, len(words)):
+        if index >= len(words):
+            break
+        word, start, index = words[index], index, index + 1
+        if kind == "LiteralString":
+            text, index = decode_string(words, start)
+            values.append(text)
+        elif kind == "LiteralFloat":
+            values += struct.unpack("<f", struct.pack("<I", word))
+        elif kind in grammar.KINDS:
+            values.append(
+                "|".join(e.name for e in grammar.enumerants(kind, word)) or grammar.name_of(kind, word)
+            )
+        else:
+            values.append(f"%{word}" if kind.startswith("Id") else word)
+    return tuple(values) if len(values) > 1 else values[0] if values else True
+
+
+def _describe(kind: str) -> str:
+    plain = {
+        "LiteralInteger": "a whole number from 0 up",
+        "LiteralFloat": "a number",
+        "LiteralString": "text",
+    }
+    return plain.get(
+        kind, "the name of a constant or variable" if kind[:2] == "Id" else f"the name of a {kind}"
+    )
