@@ -11,7 +11,7 @@ from zlib import crc32
 
 from shader_assets.emit import arrays, cpp_lookup, variants
 from shader_assets.emit import cpp_syntax as syntax
-from shader_assets.emit.model import Embedded, Generated, Load, ModuleName, SetName
+from shader_assets.emit.model import BANNER, Embedded, Generated, Load, ModuleName, SetName
 from shader_assets.emit.names import escape, identifier, refuse_clashes, symbols
 from shader_assets.errors import ConfigError
 
@@ -20,7 +20,9 @@ _MODULES_A_FILE = 64
 _KEPT_TOGETHER = 32
 """Up to this many modules of one source share a file, since one edit changes them all."""
 
-_OWN_NAMES = frozenset({"Module", "find", "modules", "module_count", "variants", "layout", "detail"})
+_OWN_NAMES = frozenset(
+    {"Module", "find", "modules", "module_count", "variants", "layout", "pipelines", "detail"}
+)
 
 Named = tuple[str, Embedded]
 
@@ -108,7 +110,8 @@ def _header(set: SetName, named: Sequence[Named], languages: Sequence[str], inde
         for language, _ in module.texts:
             lines.append(f"extern const char* const {name}_{language};\n")
             lines.append(f"extern const std::uint32_t {name}_{language}_size;\n")
-    return syntax.header(set, "SPIRV", "".join(lines) + "\n" + cpp_lookup.declarations(index, languages))
+    body = "".join(lines) + "\n" + cpp_lookup.declarations(index, languages)
+    return syntax.header(set, "SPIRV", "#include <cstddef>\n#include <cstdint>\n", body)
 
 
 def _source(
@@ -149,4 +152,4 @@ def _source(
         sections.append(cpp_lookup.definitions(tables, {name for name, _ in part}))
     includes = f'#include "{set.name}_spirv.h"\n' + ("\n#include <cstring>\n" if tables else "")
     body = syntax.in_namespace(set, "\n".join(sections))
-    return f"{syntax.BANNER}{includes}\n{body}".encode()
+    return f"{BANNER}{includes}\n{body}".encode()

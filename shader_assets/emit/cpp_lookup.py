@@ -1,7 +1,6 @@
-"""The C++ that finds a module by name or by variant. It holds no sizes, so editing a shader leaves it alone."""
+"""The C++ that finds a module by name or variant. It holds no sizes, so shader edits leave it alone."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -76,18 +75,18 @@ def definitions(index: Index, defined: Container[str]) -> str:
         _FIND,
     ]
     for shader, lookup in index.lookups():
-        lines += _variant_lookup(shader, lookup, missing=len(index.arrays))
+        lines += _variant_lookup(shader, lookup)
     return "\n".join(lines)
 
 
-def _variant_lookup(shader: str, lookup: variants.Lookup, missing: int) -> list[str]:
+def _variant_lookup(shader: str, lookup: variants.Lookup) -> list[str]:
     # `enum`, since a parameter may hide an axis of the same name.
     parameters = ", ".join(f"enum {axis.name} a{n}" for n, axis in enumerate(lookup.axes))
     numbers = [f"unsigned(a{n})" for n in range(len(lookup.axes))]
     return [
         f"const Module* variants::{shader}::find({parameters}) noexcept {{",
         "    static const std::uint32_t table[] = {",
-        *_rows(missing if place is None else place for place in lookup.table),
+        *(f"        {row}" for row in lookup.rows()),
         "    };",
         *(
             f"    if ({number} >= {len(axis.values)}) return nullptr;"
@@ -97,9 +96,3 @@ def _variant_lookup(shader: str, lookup: variants.Lookup, missing: int) -> list[
         "}",
         "",
     ]
-
-
-def _rows(numbers: Iterable[int]) -> Iterator[str]:
-    texts = map(str, numbers)
-    while row := ", ".join(islice(texts, 16)):
-        yield f"        {row},"

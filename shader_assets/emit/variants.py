@@ -1,7 +1,7 @@
 """The typed lookup from a shader's variant to its module, apart from any host language."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 
 from msgspec import Struct
@@ -17,8 +17,13 @@ class Axis(Struct, frozen=True):
 
 class Lookup(Struct, frozen=True):
     axes: tuple[Axis, ...]
-    table: tuple[int | None, ...]
-    """For each combination, last axis fastest: an index into the set's modules, or None if excluded."""
+    table: tuple[int, ...]
+    """By combination, last axis fastest: an index into the set's modules, one past them if excluded."""
+
+    def rows(self) -> Iterator[str]:
+        """`table` as lines of an array literal."""
+        for start in range(0, len(self.table), 16):
+            yield ", ".join(map(str, self.table[start : start + 16])) + ","
 
     def index(self, arguments: Sequence[str]) -> str:
         """The expression for a place in `table`, given an integer expression for each axis."""
@@ -48,13 +53,13 @@ def lookup(names: Sequence[ModuleName], indexes: Sequence[int], spell: Callable[
     axes = sorted({axis for point in points for axis in point})
     values = [sorted({point.get(axis, "") for point in points}, key=_numbers_first) for axis in axes]
     at = {tuple(p.get(axis, "") for axis in axes): index for p, index in zip(points, indexes, strict=True)}
-    types = Scope(spell, ["find", "Module", "modules", "table", "usize", "Option"]).claim_all(axes)
+    types = Scope(spell, ["find", "Module", "modules", "table", "Option"]).claim_all(axes)
     return Lookup(
         tuple(
             Axis(name, tuple(Scope(spell).claim_all([_readable(value) for value in choices])))
             for name, choices in zip(types, values, strict=True)
         ),
-        tuple(at.get(point) for point in product(*values)),
+        tuple(at.get(point, len(names)) for point in product(*values)),
     )
 
 

@@ -1,0 +1,1 @@
+"""What host code declares for a layout, worked out once for every host language."""

@@ -1,0 +1,101 @@
+"""A set's modules and layouts for Rust: `<set>.rs`."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from shader_assets.emit import arrays, rust_layout, variants
+from shader_assets.emit.host import declarations
+from shader_assets.emit.model import BANNER, Embedded, Generated, Load, ModuleName, Reflected, SetName
+from shader_assets.emit.names import refuse_clashes, symbols
+from shader_assets.emit.rust_syntax import ALLOW, array_name, spell, string
+
+_FIND = """\
+pub fn find(name: &str) -> Option<&'static Module> {
+    modules.binary_search_by(|module| module.name.cmp(name)).ok().map(|index| &modules[index])
+}
+"""
+
+
+def file(
+    set: SetName,
+    embedded: Sequence[Embedded],
+    reflected: Sequence[Reflected],
+    pipelines: declarations.Pipelines,
+    load: Load,
+) -> Generated:
+    modules = sorted(embedded, key=lambda module: module.name.path)
+    refuse_clashes(((s, m.name) for m in modules for s in symbols(m, array_name(m.name.path))), "Rust")
+    shaders = variants.shaders(module.name for module in modules)
+    refuse_clashes(((array_name(shader.path), shader) for shader in shaders), "Rust")
+    declarations.check(reflected, pipelines, array_name, "Rust")
+    render = partial(_render, modules, reflected, pipelines, load)
+    return Generated(f"{set.name}.rs", (set, modules, reflected, pipelines), render)
+
+
+def _render(
+    modules: Sequence[Embedded], reflected: Sequence[Reflected], pipelines: declarations.Pipelines, load: Load
+) -> bytes:
+    lines = [
+        BANNER,
+        *(f"{ALLOW}\n{item}" for item in _arrays(modules, load)),
+        "",
+        *_lookup_by_name(modules),
+        *_lookups_by_variant([module.name for module in modules]),
+        "",
+        *rust_layout.lines(reflected, pipelines),
+        "",
+    ]
+    return "\n".join(lines).encode()
+
+
+def _arrays(modules: Sequence[Embedded], load: Load) -> Iterator[str]:
+    stored: dict[str, str] = {}
+    for module in modules:
+        name, size = array_name(module.name.path), module.size // 4
+        if (first := stored.setdefault(module.digest, name)) == name:
+            yield f"pub static {name}: [u32; {size}] = [\n{arrays.words(load(module.digest))}];"
+        else:
+            yield f"pub use self::{first} as {name};"
+        yield f"pub const {name}_size: usize = {size};"
+        for n, offset in enumerate(module.function_offsets):
+            yield f"pub const {name}_function_{n}_offset: usize = {offset};"
+        for language, digest in module.texts:
+            symbol = f"{name}_{language}"
+            first = stored.setdefault(digest, symbol)
+            text = string(load(digest).decode(errors="replace")) if first == symbol else first
+            yield f"pub static {symbol}: &str = {text};"
+
+
+def _lookup_by_name(modules: Sequence[Embedded]) -> Iterator[str]:
+    languages = sorted({language for module in modules for language, _ in module.texts})
+    yield from (ALLOW, "#[derive(Clone, Copy, Debug)]", "pub struct Module {")
+    yield from ("    pub name: &'static str,", "    pub words: &'static [u32],")
+    yield from (f"    pub {language}: Option<&'static str>," for language in languages)
+    yield from ("}", "", "/// Every module, sorted by name.", ALLOW)
+    yield f"pub static modules: [Module; {len(modules)}] = ["
+    for module in modules:
+        name = array_name(module.name.path)
+        texts = dict.fromkeys(languages, "None") | {key: f"Some({name}_{key})" for key, _ in module.texts}
+        fields = {"name": string(module.name.path), "words": f"&{name}"} | texts
+        yield f"    Module {{ {', '.join(f'{key}: {value}' for key, value in fields.items())} }},"
+    yield from ("];", "", "/// The module with this path in the set, without `.spv`.", ALLOW, _FIND)
+
+
+def _lookups_by_variant(names: Sequence[ModuleName]) -> Iterator[str]:
+    yield from (ALLOW, "pub mod variants {")
+    for shader, indexes in variants.shaders(names).items():
+        lookup = variants.lookup(names, indexes, spell)
+        yield f"    pub mod {array_name(shader.path)} {{"
+        for axis in lookup.axes:
+            yield "        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]"
+            yield f"        pub enum {axis.name} {{ {', '.join(axis.values)} }}"
+        parameters = ", ".join(f"a{n}: {axis.name}" for n, axis in enumerate(lookup.axes))
+        place = lookup.index([f"a{n} as usize" for n in range(len(lookup.axes))])
+        yield "        /// None for a combination that is not built."
+        yield f"        pub fn find({parameters}) -> Option<&'static super::super::Module> {{"
+        yield f"            static table: [u32; {len(lookup.table)}] = ["
+        yield from (f"                {row}" for row in lookup.rows())
+        yield "            ];"
+        yield f"            super::super::modules.get(table[{place}] as usize)"
+        yield from ("        }", "    }")
+    yield "}"
