@@ -1,0 +1,96 @@
+"""The members of uniform, storage and push blocks, and of the blocks that their pointers lead to."""
+
+from collections import Counter
+
+from shader_assets.spirv.enums import Decoration, Op
+from shader_assets.spirv.index import Target, distinct
+from shader_assets.spirv.layout import Block, Member
+from shader_assets.spirv.module import Instruction
+from shader_assets.spirv.shapes import Shapes
+
+_MOST_BYTES = 2**62
+
+
+def end_of(members: tuple[Member, ...]) -> int:
+    return max([member.offset + member.size for member in members], default=0)
+
+
+class Blocks:
+    def __init__(self, shapes: Shapes) -> None:
+        self._shapes = shapes
+        self._index = shapes.index
+        self._targets: list[Instruction] = []
+        self._target_names: dict[Instruction, str] = {}
+        self._names: set[str] = set()
+        self._repeats: Counter[str] = Counter()
+
+    def members(self, struct: Instruction, depth: int = 1) -> tuple[Member, ...]:
+        index, owner = self._index, struct.words[0]
+        if struct.op != Op.TypeStruct:
+            return (self._member("value", 0, struct, owner, depth),)
+        positions = self._shapes.enter(struct, depth)
+        names = distinct([index.name((owner, i)) or f"member{i}" for i in positions])
+        members = []
+        for i, name in enumerate(names):
+            offset = index.number((owner, i), Decoration.Offset)
+            if offset is None:
+                raise index.fault(struct, f"is in a block, but its member {i} has no Offset")
+            members.append(self._member(name, offset, index.operand(struct, i + 1), (owner, i), depth))
+        return tuple(members)
+
+    def referenced(self) -> tuple[Block, ...]:
+        """Every target of the pointers met so far, and of theirs."""
+        blocks = []
+        # Reading a target can add to this list. Each is added once, so cycles end.
+        for target in self._targets:
+            members = self.members(target)
+            blocks.append(Block(name=self._target_names[target], size=end_of(members), members=members))
+        return tuple(sorted(blocks, key=lambda block: block.name))
+
+    def _member(self, name: str, offset: int, kind: Instruction, place: Target, depth: int) -> Member:
+        index, shape = self._index, self._shapes.of(kind)
+        base, size = shape.base, shape.scalar_bytes * shape.rows
+        members = type_name = matrix_stride = None
+        by_rows = False
+        if base.op == Op.TypeStruct:
+            members = self.members(base, depth + 1 + len(shape.lengths))
+            size, type_name = end_of(members), index.name(base.words[0]) or None
+        elif base.op == Op.TypeMatrix:
+            place = place if shape.wrapper is None else (shape.wrapper, 0)
+            by_rows = Decoration.RowMajor in index.decorations(place)
+            count, length = (shape.rows, shape.columns) if by_rows else (shape.columns, shape.rows)
+            matrix_stride = index.number(place, Decoration.MatrixStride) or length * shape.scalar_bytes
+            size = count * matrix_stride
+        elif base.op == Op.TypePointer:
+            type_name = self._refer_to(index.operand(base, 2))
+        strides: list[int] = []
+        for elements, stride in zip(reversed(shape.lengths), reversed(shape.strides), strict=True):
+            strides.insert(0, stride or size)
+            size = strides[0] * (elements or 0)
+        if max([size, *strides]) > _MOST_BYTES:
+            raise index.refusal(kind, "the type is larger than any memory")
+        return Member(
+            name=name,
+            offset=offset,
+            size=size,
+            type=shape.text,
+            type_name=type_name,
+            array_stride=strides[0] if strides else None,
+            inner_strides=tuple(strides[1:]),
+            matrix_stride=matrix_stride,
+            matrix_layout=None if matrix_stride is None else "row-major" if by_rows else "column-major",
+            spec_ids=shape.spec_ids,
+            members=members,
+        )
+
+    def _refer_to(self, target: Instruction) -> str:
+        if target not in self._target_names:
+            text = self._shapes.of(target).text
+            name = stem = (self._index.name(target.words[0]) or "Block") if text == "struct" else text
+            while name in self._names:
+                self._repeats[stem] += 1
+                name = f"{stem}_{self._repeats[stem] + 1}"
+            self._names.add(name)
+            self._target_names[target] = name
+            self._targets.append(target)
+        return self._target_names[target]

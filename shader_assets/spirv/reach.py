@@ -1,0 +1,63 @@
+"""Which global variables a function reaches, by itself or through its calls."""
+
+from collections.abc import Set
+
+from shader_assets.spirv import grammar
+from shader_assets.spirv.enums import Op
+from shader_assets.spirv.index import Index
+from shader_assets.spirv.module import Function, Instruction
+
+_DEBUG_SETS = ("NonSemantic.Shader.DebugInfo", "OpenCL.DebugInfo", "DebugInfo")
+
+
+class Reach:
+    def __init__(self, index: Index, variables: Set[int]) -> None:
+        self._index = index
+        self._variables = variables
+        self._functions = {function.id: function for function in index.module.functions}
+        self._direct: dict[int, tuple[set[int], list[Instruction]]] = {}
+        self._debug_sets = {
+            imported.words[0]
+            for imported in index.module.imports
+            if imported.op == Op.ExtInstImport and imported.string(1).startswith(_DEBUG_SETS)
+        }
+
+    def from_entry(self, entry: Instruction) -> set[int]:
+        reached: set[int] = set()
+        seen: set[int] = set()
+        pending = [(entry, entry.words[1])]
+        while pending:
+            caller, callee = pending.pop()
+            if callee in seen:
+                continue
+            seen.add(callee)
+            if callee not in self._functions:
+                raise self._index.fault(caller, f"refers to function {callee}, which is not in the module")
+            if callee not in self._direct:
+                self._direct[callee] = self._scan(self._functions[callee])
+            variables, calls = self._direct[callee]
+            reached |= variables
+            pending += [(call, call.words[2]) for call in calls]
+        return reached
+
+    def _scan(self, function: Function) -> tuple[set[int], list[Instruction]]:
+        unseen = set(self._variables)
+        if not unseen:
+            return unseen, []
+        # A set test rules out nearly every instruction, so few pay for the grammar's walk.
+        lacks_all, call = unseen.isdisjoint, Op.FunctionCall
+        for instruction in function.instructions:
+            if not lacks_all(instruction.words):
+                unseen.difference_update(self._ids(instruction))
+        return {*self._variables} - unseen, [i for i in function.instructions if i.op == call]
+
+    def _ids(self, instruction: Instruction) -> list[int]:
+        """The words that may name a variable. A literal can equal a variable's id."""
+        op, words = instruction.op, instruction.words
+        if op in (Op.Load, Op.AccessChain):
+            return words[2:3]
+        if op in (Op.Switch, Op.Line) or (op == Op.ExtInst and words[2] in self._debug_sets):
+            return []
+        if op not in grammar.INSTRUCTIONS:
+            return words
+        return [words[position] for position in grammar.id_uses(op, words)]
