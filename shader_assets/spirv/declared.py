@@ -41,8 +41,9 @@ def with_declared(layout: Layout, declared: Layout) -> Layout:
 
 
 def _used_like(resource: _Resource, real: _Resource | None, layout: Layout) -> _Resource:
-    nobody = () if len(layout.entry_points) > 1 else None
-    return replace(resource, used_by=real.used_by if real else nobody)
+    if real:
+        return replace(resource, used_by=real.used_by, unused_members=real.unused_members)
+    return replace(resource, used_by=() if len(layout.entry_points) > 1 else None, unused_members=())
 
 
 def _entry(real: EntryPoint, declared: Layout) -> EntryPoint:

@@ -19,6 +19,8 @@ def contract(layout: Layout) -> Layout:
         capabilities=(),
         extensions=(),
         entry_points=tuple(replace(entry, builtins=(), modes=()) for entry in layout.entry_points),
+        descriptors=tuple(replace(d, unused_members=()) for d in layout.descriptors),
+        push_constants=tuple(replace(block, unused_members=()) for block in layout.push_constants),
         spec_constants=tuple(constant for constant in layout.spec_constants if constant.id is not None),
         exports=tuple(Export(name, 0) for name in sorted(export.name for export in layout.exports)),
     )

@@ -115,6 +115,9 @@ class Index:
             if decoration in found and isinstance(target, int)
         ]
 
+    def decorated_ids(self) -> list[int]:
+        return sorted(target for target in self._decorations if isinstance(target, int))
+
     def number(self, target: Target, decoration: int) -> int | None:
         """The operand of a decoration such as Offset, if the target has it."""
         found = self._decorations.get(target, _NONE).get(decoration)

@@ -66,6 +66,8 @@ class Descriptor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     type_name: str | None = None
     size: int | None = None
     members: tuple[Member, ...] | None = None
+    unused_members: tuple[str, ...] = ()
+    """The members of a used block that no entry point reads or writes."""
 
 
 class PushBlock(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -77,6 +79,7 @@ class PushBlock(Struct, frozen=True, kw_only=True, omit_defaults=True):
     size: int
     used_by: tuple[int, ...] | None = None
     members: tuple[Member, ...]
+    unused_members: tuple[str, ...] = ()
 
 
 class Block(Struct, frozen=True, kw_only=True):

@@ -1,21 +1,23 @@
 """Which global variables a function reaches, by itself or through its calls."""
 
-from collections.abc import Set
+from collections import defaultdict
 
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Op
 from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Function, Instruction
 
+_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _DEBUG_SETS = ("NonSemantic.Shader.DebugInfo", "OpenCL.DebugInfo", "DebugInfo")
 
 
 class Reach:
-    def __init__(self, index: Index, variables: Set[int]) -> None:
+    def __init__(self, index: Index, variables: set[int]) -> None:
         self._index = index
         self._variables = variables
         self._functions = {function.id: function for function in index.module.functions}
         self._direct: dict[int, tuple[set[int], list[Instruction]]] = {}
+        self._users: defaultdict[int, list[Instruction]] = defaultdict(list)
         self._debug_sets = {
             imported.words[0]
             for imported in index.module.imports
@@ -40,16 +42,29 @@ class Reach:
             pending += [(call, call.words[2]) for call in calls]
         return reached
 
+    def members(self, variable: int, arrays: int) -> set[int] | None:
+        """The indexes of the members that the entry points reach in a block inside `arrays` arrays.
+
+        None stands for all of them.
+        """
+        declared, found = self._index.declared, set()
+        for user in self._users[variable]:
+            is_chain = user.op in _CHAINS and len(user.words) > 3 + arrays
+            member = declared.get(user.words[3 + arrays]) if is_chain else None
+            if member is None or member.op != Op.Constant:
+                return None
+            found.add(member.words[2])
+        return found
+
     def _scan(self, function: Function) -> tuple[set[int], list[Instruction]]:
-        unseen = set(self._variables)
-        if not unseen:
-            return unseen, []
+        reached: set[int] = set()
         # A set test rules out nearly every instruction, so few pay for the grammar's walk.
-        lacks_all, call = unseen.isdisjoint, Op.FunctionCall
-        for instruction in function.instructions:
-            if not lacks_all(instruction.words):
-                unseen.difference_update(self._ids(instruction))
-        return {*self._variables} - unseen, [i for i in function.instructions if i.op == call]
+        lacks_all, call = self._variables.isdisjoint, Op.FunctionCall
+        for instruction in [i for i in function.instructions if not lacks_all(i.words)]:
+            for variable in self._variables.intersection(self._ids(instruction)):
+                reached.add(variable)
+                self._users[variable].append(instruction)
+        return reached, [i for i in function.instructions if i.op == call]
 
     def _ids(self, instruction: Instruction) -> list[int]:
         """The words that may name a variable. A literal can equal a variable's id."""

@@ -36,7 +36,7 @@ def reflect(module: Module) -> Layout:
     reach = Reach(index, {variable.words[1] for variable in bound + pushed})
     reached = [reach.from_entry(entry) for entry in entries]
 
-    resources = Resources(shapes, reached)
+    resources = Resources(shapes, reach, reached)
     descriptors = resources.descriptors(bound)
     push_blocks = resources.push_blocks(pushed)
     shader_records = resources.shader_records(records)

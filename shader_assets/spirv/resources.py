@@ -9,8 +9,9 @@ from shader_assets.spirv import grammar
 from shader_assets.spirv.blocks import Blocks, end_of
 from shader_assets.spirv.enums import Decoration, Dim, ImageFormat, Op, StorageClass
 from shader_assets.spirv.index import distinct
-from shader_assets.spirv.layout import Access, Block, Descriptor, Image, PushBlock
+from shader_assets.spirv.layout import Access, Block, Descriptor, Image, Member, PushBlock
 from shader_assets.spirv.module import Instruction
+from shader_assets.spirv.reach import Reach
 from shader_assets.spirv.shapes import Shapes
 
 DESCRIPTOR_CLASSES = {
@@ -34,10 +35,11 @@ _STORAGE_IMAGE = 2
 
 
 class Resources:
-    def __init__(self, shapes: Shapes, reached: Sequence[set[int]]) -> None:
+    def __init__(self, shapes: Shapes, reach: Reach, reached: Sequence[set[int]]) -> None:
         """`reached` holds the variables that each entry point reaches."""
         self._shapes = shapes
         self._index = shapes.index
+        self._reach = reach
         self._reached = reached
         self.blocks = Blocks(shapes)
 
@@ -74,6 +76,7 @@ class Resources:
                 size=end_of(members) - start,
                 used_by=self._used_by(variable.words[1]),
                 members=members,
+                unused_members=self._unused(variable, 0, members),
             )
         return blocks
 
@@ -98,6 +101,10 @@ class Resources:
         if len(self._reached) < 2:
             return None
         return tuple(entry for entry, reached in enumerate(self._reached) if variable in reached)
+
+    def _unused(self, variable: Instruction, arrays: int, members: Sequence[Member]) -> tuple[str, ...]:
+        used = self._reach.members(variable.words[1], arrays)
+        return tuple([member.name for i, member in enumerate(members) if i not in used]) if used else ()
 
     def _descriptor(self, variable: Instruction, slot: tuple[int, int], name: str) -> Descriptor | None:
         index, own = self._index, variable.words[1]
@@ -136,6 +143,7 @@ class Resources:
             type_name=self._type_name(base),
             size=None if members is None else end_of(members),
             members=members,
+            unused_members=self._unused(variable, len(lengths), members) if members else (),
         )
 
     def _image(self, kind: Instruction) -> tuple[str, Image]:

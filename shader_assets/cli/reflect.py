@@ -1,0 +1,13 @@
+"""`shader-assets reflect`."""
+
+import click
+
+from shader_assets.spirv import files, manifest
+
+
+@click.command("reflect")
+@click.argument("module", metavar="FILE.spv", type=click.Path(exists=True, dir_okay=False))
+def command(module: str) -> None:
+    """Print the manifest of any SPIR-V module."""
+    _, reflected = files.reflect_bytes(files.read_bytes(module), module)
+    click.echo(manifest.encode(reflected), nl=False)
