@@ -29,7 +29,9 @@ Named = tuple[str, Embedded]
 
 def array_name(path: str) -> str:
     """NAME, for a module's path within its set."""
-    return escape(escape(identifier(path), syntax.reserved()), _OWN_NAMES)
+    name = identifier(path)
+    # Many a NAME starts like a compiler's macro, as `__frag` does for `é.frag`. Few also end like one.
+    return syntax.spell(name) if name.endswith("__") else escape(escape(name, syntax.reserved()), _OWN_NAMES)
 
 
 def source_names(set_name: str, module_count: int, file_count: int | None = None) -> list[str]:

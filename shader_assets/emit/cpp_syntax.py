@@ -1,8 +1,8 @@
 """How C++ spells names and literals."""
 
+import os
 import re
 from functools import cache
-from pathlib import Path
 
 from shader_assets.emit.model import BANNER, SetName
 from shader_assets.emit.names import escape, identifier
@@ -25,12 +25,14 @@ _PLATFORM_MACROS = """
     OVERFLOW UNDERFLOW STRICT UNICODE WIN32 Bool Status True False emit signals slots foreach forever
     nil Nil YES NO DEBUG NDEBUG i386 stdin stdout stderr
 """
-_IMPLEMENTATION_NAME = re.compile(r"__\w*|_[A-Z0-9_]+")
+_IMPLEMENTATION_NAME = re.compile(r"__\w*|_[A-Z][A-Z0-9_]*")
 _PLAIN = frozenset(range(0x20, 0x7F)) - frozenset(b'"\\?*')
 
 
 def _listed(file: str) -> list[str]:
-    return Path(__file__).with_name(file).read_text().split()
+    # pathlib and importlib.resources take longer to import than a set takes to plan.
+    with open(os.path.join(os.path.dirname(__file__), file), encoding="ascii") as names:
+        return names.read().split()
 
 
 @cache
@@ -43,9 +45,7 @@ def spell(text: str) -> str:
     """The identifier for a name in a shader."""
     name = identifier(text)
     # The compiler's own macros, such as __LINE__ and _WIN32, are too many to list.
-    return (
-        f"x{name}" if _IMPLEMENTATION_NAME.fullmatch(name) and name[1:2] > "9" else escape(name, reserved())
-    )
+    return f"x{name}" if _IMPLEMENTATION_NAME.fullmatch(name) else escape(name, reserved())
 
 
 def namespace(set: SetName) -> str:

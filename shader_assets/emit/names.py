@@ -30,13 +30,13 @@ class Scope:
     def __init__(self, spell: Callable[[str], str], taken: Iterable[str] = ()) -> None:
         self._spell = spell
         self._taken = set(taken)
+        self._numbers: dict[str, int] = {}
 
     def claim(self, text: str) -> str:
         name = wanted = self._spell(text)
-        number = 1
         while name in self._taken:
-            number += 1
-            name = f"{wanted.rstrip('_')}_{number}"
+            number = self._numbers[wanted] = self._numbers.get(wanted, 1) + 1
+            name = self._spell(f"{wanted.rstrip('_')}_{number}")
         self._taken.add(name)
         return name
 
