@@ -7,6 +7,7 @@ from msgspec import structs
 
 from shader_assets.emit import cpp_layout
 from shader_assets.spirv.layout import Binding, Member, Pipeline, PushRange, SetLayout
+from shader_assets.spirv.link import link
 from shader_assets.spirv.slots import Slot, SlotMap
 from tests.emit.hosts import SET, embedded, generate, reflected, run_cpp, run_rust, variant
 from tests.support.gpu import run_compute
@@ -261,3 +262,15 @@ def test_a_body_edit_leaves_the_layout_header_alone():
     assert edited != source
     old, new = ([reflected("a.frag", compile_glsl(text, "frag"))] for text in (source, edited))
     assert cpp_layout.file(SET, old, []).render() == cpp_layout.file(SET, new, []).render()
+
+
+def test_a_linked_pipeline_has_its_stages_merged_flags(tmp_path):
+    block = "#version 450\nlayout(set = 1, binding = 2) uniform U { vec4 v; };\n"
+    vertex = reflected("a.vert", compile_glsl(block + "void main() { gl_Position = v; }", "vert"))
+    colour = "layout(location = 0) out vec4 colour; void main() { colour = v; }"
+    fragment = reflected("a.frag", compile_glsl(block + colour, "frag"))
+    pipeline = link([(module.name.path, module.layout) for module in (vertex, fragment)])
+    generate(tmp_path, pipelines=[("lit", pipeline)])
+    body = """using namespace demo::vulkan1_3::pipelines::lit;
+        std::printf("%u %u %u %zu", set_count, set_1[0].binding, set_1[0].stage_flags, push_ranges.size());"""
+    assert run_cpp(tmp_path, body) == b"2 2 17 0"
