@@ -1,1 +1,29 @@
-"""A shader build system: sources to SPIR-V, manifests and host code."""
+"""A shader build system: sources to SPIR-V, manifests and host code. docs/python.md describes this API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shader_assets.builder import BuildResult, build
+    from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ShaderError
+    from shader_assets.spirv.api import reflect
+    from shader_assets.spirv.module import Module
+
+__all__ = [
+    "BuildResult",
+    "ConfigError",
+    "Diagnostic",
+    "Module",
+    "ShaderAssetsError",
+    "ShaderError",
+    "build",
+    "reflect",
+]
+_HOMES = {"BuildResult": "builder", "build": "builder", "reflect": "spirv.api", "Module": "spirv.module"}
+
+
+def __getattr__(name: str) -> object:
+    # Every worker and every command imports this package, and most need none of these.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'errors')}"), name)

@@ -26,8 +26,8 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
         return f"{place}: {self.level}: {self.text}{chain}"
 
     def at(self, path: str) -> Self:
-        """This message, placed in `path` unless it has a place already."""
-        return self if self.path else structs.replace(self, path=path)
+        """This message, placed at the top of `path` unless it has a place already."""
+        return structs.replace(self, path=self.path or path, line=self.line or 1)
 
 
 class ShaderAssetsError(Exception):

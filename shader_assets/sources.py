@@ -6,7 +6,7 @@ Sources stay bytes, so comments may be in any 8-bit encoding. Paths are relative
 import codecs
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
@@ -90,17 +90,16 @@ def candidates(name: str, includers: Iterable[str], folders: Iterable[str]) -> l
 
 
 def reachable(
-    path: str, folders: Iterable[str], read: Read, scan: Callable[[str, bytes], list[Reference]]
-) -> Iterator[str]:
-    """`path` and every file that it may include, found without a preprocessor."""
-    seen = {path}
-    stack: list[tuple[str, ...]] = [(path,)]
-    while stack:
-        chain = stack.pop()
-        yield chain[0]
-        for reference in scan(chain[0], read(chain[0]) or b""):
-            tried = candidates(reference.name, chain if reference.local else (), folders)
+    path: str, folders: Iterable[str], read: Read, scan: Callable[[bytes], list[Reference]]
+) -> dict[str, tuple[tuple[str, int], ...]]:
+    """`path` and every file that it may include, each with its include chain. No preprocessor runs."""
+    chains: dict[str, tuple[tuple[str, int], ...]] = {path: ()}
+    for current in (queue := [path]):
+        includers = [current, *(includer for includer, _ in chains[current])]
+        for reference in scan(clean(read(current) or b"", current)):
+            tried = candidates(reference.name, includers if reference.local else (), folders)
             found = next((candidate for candidate in tried if read(candidate) is not None), None)
-            if found is not None and found not in seen:
-                seen.add(found)
-                stack.append((found, *chain))
+            if found is not None and found not in chains:
+                chains[found] = ((current, reference.line), *chains[current])
+                queue.append(found)
+    return chains

@@ -1,1 +1,1 @@
-""""""
+"""shaders.toml and discovery, to a frozen Project."""

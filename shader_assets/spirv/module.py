@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from shader_assets import limits
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
-from shader_assets.spirv.enums import Op
+from shader_assets.spirv.enums import Capability, Op
 
 MAGIC = 0x07230203
 HEADER_WORDS = 5
@@ -210,3 +210,22 @@ def little_endian(data: bytes) -> bytes:
     """A module's bytes in the order that drivers and the tools' C interfaces expect."""
     _, words = _words(data)
     return struct.pack(f"<{len(words)}I", *words)
+
+
+def is_library(data: bytes) -> bool:
+    """Whether a little-endian module declares Linkage, without parsing all of it."""
+    for offset in range(4 * HEADER_WORDS, len(data) - 7, 8):
+        first, capability = struct.unpack_from("<II", data, offset)
+        if first != 2 << 16 | Op.Capability:
+            break
+        if capability == Capability.Linkage:
+            return True
+    return False
+
+
+def count_instructions(data: bytes) -> int:
+    """Of a well-formed little-endian module, without parsing it."""
+    lengths, offset, count = struct.unpack(f"<{len(data) // 2}H", data)[1::2], HEADER_WORDS, 0
+    while offset < len(lengths):
+        offset, count = offset + max(lengths[offset], 1), count + 1
+    return count

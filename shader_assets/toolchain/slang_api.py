@@ -5,8 +5,9 @@ import os
 import posixpath
 import uuid
 from collections.abc import Sequence
-from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_void_p
+from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_void_p
 from functools import cache
+from typing import Any
 
 from shader_assets import sources
 from shader_assets.errors import ShaderError, ToolchainError
@@ -14,8 +15,18 @@ from shader_assets.sources import Read
 from shader_assets.toolchain import install, native
 
 _NOT_FOUND, _NO_INTERFACE = 0x82000005 - 2**32, 0x80004002 - 2**32
-_FILE_SYSTEM = uuid.UUID("003a09fc-3a4d-4ba0-ad60-1fd863a915ab").bytes_le
-_RELEASE, _BUFFER_POINTER, _BUFFER_SIZE = 2, 3, 4
+_FILE_SYSTEMS = (
+    uuid.UUID("003a09fc-3a4d-4ba0-ad60-1fd863a915ab").bytes_le,
+    uuid.UUID("5fb632d2-979d-4481-9fee-663c3f1449e1").bytes_le,
+)
+# Places in the method tables of slang.h's interfaces, and values of its enums.
+_RELEASE, _BUFFER_POINTER, _BUFFER_SIZE, _COMPOSE, _LINK_WITH_OPTIONS, _TARGET_CODE = 2, 3, 4, 6, 13, 14
+_FILE, _PRESERVE_PARAMETERS, _OPTIMIZATION = 1, 38, 46
+_Result = POINTER(c_void_p)
+
+
+class _Option(ctypes.Structure):
+    _fields_ = (("name", c_int64), ("kind", c_int32), ("value", c_int32), ("rest", c_void_p * 3))
 
 
 @cache
@@ -37,6 +48,9 @@ def _library() -> ctypes.CDLL:
             "spCompile": (c_int32, c_void_p),
             "spGetDiagnosticOutput": (c_char_p, c_void_p),
             "spGetEntryPointCodeBlob": (c_int32, c_void_p, c_int, c_int, c_void_p),
+            "spCompileRequest_getProgram": (c_int32, c_void_p, c_void_p),
+            "spCompileRequest_getEntryPoint": (c_int32, c_void_p, c_int64, c_void_p),
+            "spCompileRequest_getSession": (c_int32, c_void_p, c_void_p),
             "spGetTargetCodeBlob": (c_int32, c_void_p, c_int, c_void_p),
         },
     )
@@ -48,53 +62,110 @@ def _session() -> int:
 
 
 class _FileSystem:
-    """An ISlangFileSystem. Through it Slang gets cleaned sources, and failed look-ups are seen too."""
+    """An ISlangFileSystemExt. Through it Slang gets cleaned sources, and failed look-ups are seen too."""
 
     def __init__(self, read: Read) -> None:
         self.error: BaseException | None = None
         self._read = read
         count = CFUNCTYPE(c_uint32, c_void_p)(lambda _: 1)
         self._methods = (
-            CFUNCTYPE(c_int32, c_void_p, c_void_p, POINTER(c_void_p))(self._query_interface),
-            count,
-            count,
+            CFUNCTYPE(c_int32, c_void_p, c_void_p, _Result)(self._query_interface),
+            count,  # addRef
+            count,  # release
             CFUNCTYPE(c_void_p, c_void_p, c_void_p)(self._cast_as),
-            CFUNCTYPE(c_int32, c_void_p, c_char_p, POINTER(c_void_p))(self._load_file),
+            CFUNCTYPE(c_int32, c_void_p, c_char_p, _Result)(self._load_file),
+            CFUNCTYPE(c_int32, c_void_p, c_char_p, _Result)(self._identify),
+            CFUNCTYPE(c_int32, c_void_p, c_uint32, c_char_p, c_char_p, _Result)(self._combine),
+            CFUNCTYPE(c_int32, c_void_p, c_char_p, POINTER(c_uint32))(self._path_type),
+            CFUNCTYPE(c_int32, c_void_p, c_int, c_char_p, _Result)(
+                lambda _, __, p, out: _give(_path(p), out)
+            ),
+            CFUNCTYPE(None, c_void_p)(lambda _: None),  # clearCache
+            CFUNCTYPE(c_int32, *[c_void_p] * 4)(lambda *_: _NOT_FOUND),  # enumeratePathContents
+            CFUNCTYPE(ctypes.c_uint8, c_void_p)(lambda _: 0),  # getOSPathKind: none
         )
-        self._table = (c_void_p * 5)(*(ctypes.cast(method, c_void_p) for method in self._methods))
+        self._table = (c_void_p * len(self._methods))(*(ctypes.cast(m, c_void_p) for m in self._methods))
         self.object = ctypes.pointer(self._table)
 
+    def _data(self, name: bytes) -> bytes | None:
+        path = os.fsdecode(_path(name))
+        try:
+            if (data := self._read(path)) is None or path.endswith(".slang-module"):
+                return data
+            return sources.clean(data, path) or b"\n"  # A blob cannot be empty.
+        except ShaderError as error:  # An exception cannot pass through Slang's frames.
+            self.error = self.error or error
+            return None
+
     def _cast_as(self, this: int, interface: int) -> int | None:
-        return this if ctypes.string_at(interface, 16) == _FILE_SYSTEM else None
+        return this if ctypes.string_at(interface, 16) in _FILE_SYSTEMS else None
 
     def _query_interface(self, this: int, interface: int, result: "ctypes._Pointer[c_void_p]") -> int:
         result[0] = self._cast_as(this, interface)
         return 0 if result[0] else _NO_INTERFACE
 
     def _load_file(self, _this: int, name: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
-        path = posixpath.normpath(os.fsdecode(name).replace("\\", "/"))
-        try:
-            if (data := self._read(path)) is None:
-                return _NOT_FOUND
-            # A blob cannot be empty, and a precompiled module is not text.
-            data = data if path.endswith(".slang-module") else sources.clean(data, path) or b"\n"
-        except (ShaderError, OSError) as error:  # An exception cannot pass through Slang's frames.
-            self.error = self.error or error
-            return _NOT_FOUND
-        result[0] = _library().slang_createBlob(data, len(data))
-        return 0
+        data = self._data(name)
+        return _NOT_FOUND if data is None else _give(data, result)
+
+    def _identify(self, _this: int, name: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
+        return _NOT_FOUND if self._data(name) is None else _give(_path(name), result)
+
+    def _combine(
+        self, _this: int, kind: int, base: bytes, name: bytes, result: "ctypes._Pointer[c_void_p]"
+    ) -> int:
+        folder = posixpath.dirname(_path(base)) if kind == _FILE else base
+        return _give(_path(posixpath.join(folder, name)), result)
+
+    def _path_type(self, _this: int, name: bytes, result: "ctypes._Pointer[c_uint32]") -> int:
+        result[0] = _FILE
+        return _NOT_FOUND if self._data(name) is None else 0
 
 
-def _take(blob: c_void_p) -> bytes:
-    table = ctypes.cast(blob, POINTER(POINTER(c_void_p)))[0]
-    pointer = CFUNCTYPE(c_void_p, c_void_p)(table[_BUFFER_POINTER])(blob)
-    data = ctypes.string_at(pointer, CFUNCTYPE(c_size_t, c_void_p)(table[_BUFFER_SIZE])(blob))
-    CFUNCTYPE(c_uint32, c_void_p)(table[_RELEASE])(blob)
+def _path(name: bytes) -> bytes:
+    return posixpath.normpath(name.replace(b"\\", b"/"))
+
+
+def _give(data: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
+    result[0] = _library().slang_createBlob(data, len(data))
+    return 0
+
+
+def _call(interface: c_void_p, method: int, *arguments: Any, result: Any = c_int32) -> Any:
+    """Calls a COM method. Arguments are ctypes values or references."""
+    function = ctypes.cast(interface, POINTER(POINTER(c_void_p)))[0][method]
+    types = [type(a) if isinstance(a, c_int64 | c_uint32) else c_void_p for a in arguments]
+    return CFUNCTYPE(result, c_void_p, *types)(function)(interface, *arguments)
+
+
+def _take(blob: c_void_p) -> bytes | None:
+    if not blob:
+        return None
+    data = ctypes.string_at(
+        _call(blob, _BUFFER_POINTER, result=c_void_p), _call(blob, _BUFFER_SIZE, result=c_size_t)
+    )
+    _call(blob, _RELEASE)
     return data
 
 
-def run(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """Does what `slangc ARGUMENTS` does for one target. Gives the code, or None on an error, and the log."""
+def _relink_declared(request: int) -> bytes | None:
+    """What `-preserve-params -O0` would give, for a quarter of the cost of compiling again."""
+    library = _library()
+    program, entry, session, composite, linked, blob = (c_void_p() for _ in range(6))
+    library.spCompileRequest_getProgram(request, byref(program))
+    library.spCompileRequest_getEntryPoint(request, 0, byref(entry))
+    library.spCompileRequest_getSession(request, byref(session))
+    # A linked program remembers its code, so new options need a new composite.
+    _call(session, _COMPOSE, (c_void_p * 2)(program, entry), c_int64(2), byref(composite), None)
+    options = (_Option * 2)(_Option(name=_PRESERVE_PARAMETERS, value=1), _Option(name=_OPTIMIZATION, value=0))
+    if composite and _call(composite, _LINK_WITH_OPTIONS, byref(linked), c_uint32(2), options, None) >= 0:
+        _call(linked, _TARGET_CODE, c_int64(0), byref(blob), None)
+    for interface in filter(None, (linked, composite, session, entry, program)):
+        _call(interface, _RELEASE)
+    return _take(blob)
+
+
+def _compile(arguments: Sequence[str], read: Read, declared: bool) -> tuple[bytes | None, bytes | None, str]:
     library, files, blob = _library(), _FileSystem(read), c_void_p()
     request = library.spCreateCompileRequest(_session())
     try:
@@ -105,10 +176,22 @@ def run(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
             and library.spGetTargetCodeBlob(request, 0, byref(blob)) < 0
         ):
             library.spGetEntryPointCodeBlob(request, 0, 0, byref(blob))
-        code = _take(blob) if blob else None
+        code = _take(blob)
         log = (library.spGetDiagnosticOutput(request) or b"").decode(errors="replace")
+        full = _relink_declared(request) if code and declared else None
     finally:
         library.spDestroyCompileRequest(request)
     if files.error:
         raise files.error
+    return code, full, log
+
+
+def run(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
+    """Does what `slangc ARGUMENTS` does for one target. Gives the code, or None on an error, and the log."""
+    code, _, log = _compile(arguments, read, declared=False)
     return code, log
+
+
+def run_with_declared(arguments: Sequence[str], read: Read) -> tuple[bytes | None, bytes | None, str]:
+    """Like `run` for one entry point, with a second module that keeps all that the source declares."""
+    return _compile(arguments, read, declared=True)

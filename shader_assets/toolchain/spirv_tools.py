@@ -6,7 +6,7 @@ from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, 
 from functools import cache
 
 from shader_assets.errors import Diagnostic, Level, ShaderError
-from shader_assets.toolchain import install, native
+from shader_assets.toolchain import install, native, opt_flags
 
 _ENVIRONMENTS = {
     **{f"spv1.{minor}": number for minor, number in enumerate([0, 2, 10, 17, 20, 22, 24])},
@@ -14,6 +14,7 @@ _ENVIRONMENTS = {
     "opengl4.5": 9,
 }
 _LEVELS: dict[int, Level] = {3: "warning", 4: "note", 5: "note"}
+_REGISTER_PRESERVING = "spvOptimizerRegisterPassesFromFlagsWhilePreservingTheInterface"
 _FRIENDLY_TEXT = 1 << 3 | 1 << 6
 
 
@@ -42,6 +43,8 @@ def _core() -> ctypes.CDLL:
             "spvBinaryToText": (c_int, c_void_p, c_char_p, c_size_t, c_uint32, c_void_p, c_void_p),
             "spvOptimizerOptionsCreate": (c_void_p,),
             "spvOptimizerOptionsSetRunValidator": (None, c_void_p, c_bool),
+            "spvOptimizerOptionsSetPreserveBindings": (None, c_void_p, c_bool),
+            "spvOptimizerOptionsSetPreserveSpecConstants": (None, c_void_p, c_bool),
             "spvBinaryDestroy": (None, c_void_p),
             "spvTextDestroy": (None, c_void_p),
             "spvDiagnosticDestroy": (None, c_void_p),
@@ -58,6 +61,7 @@ def _optimizer() -> ctypes.CDLL:
             "spvOptimizerDestroy": (None, c_void_p),
             "spvOptimizerSetMessageConsumer": (None, c_void_p, _Consumer),
             "spvOptimizerRegisterPassesFromFlags": (c_bool, c_void_p, c_void_p, c_size_t),
+            _REGISTER_PRESERVING: (c_bool, c_void_p, c_void_p, c_size_t),
             "spvOptimizerRun": (c_int, c_void_p, c_char_p, c_size_t, c_void_p, c_void_p),
         },
     )
@@ -77,9 +81,11 @@ def _validator_options(scalar_layout: bool, friendly_names: bool) -> int:
 
 
 @cache
-def _optimizer_options() -> int:
+def _optimizer_options(preserve_bindings: bool, preserve_spec_constants: bool) -> int:
     options = int(_core().spvOptimizerOptionsCreate())
     _core().spvOptimizerOptionsSetRunValidator(options, False)
+    _core().spvOptimizerOptionsSetPreserveBindings(options, preserve_bindings)
+    _core().spvOptimizerOptionsSetPreserveSpecConstants(options, preserve_spec_constants)
     return options
 
 
@@ -111,8 +117,12 @@ def validate(spirv: bytes, env: str, *, scalar_layout: bool = False) -> None:
     raise ShaderError(f"not valid for {env}: {message}")
 
 
-def optimize(spirv: bytes, flags: Sequence[str], env: str) -> tuple[bytes, list[Diagnostic]]:
-    """Runs spirv-opt's `flags` on a valid module. Gives the result and any warnings."""
+def optimize(
+    spirv: bytes, flags: Sequence[str], env: str, program: str | None = None
+) -> tuple[bytes, list[Diagnostic]]:
+    """Runs spirv-opt's `flags` on a valid module, by the library or by `program`. Gives any warnings too."""
+    if program:
+        return _optimize_by_program(spirv, flags, env, program)
     messages: list[Diagnostic] = []
 
     def hear(level: int, _source: bytes, _position: int, text: bytes) -> None:
@@ -120,17 +130,35 @@ def optimize(spirv: bytes, flags: Sequence[str], env: str) -> tuple[bytes, list[
         messages.append(Diagnostic(message, level=_LEVELS.get(level, "error")))
 
     library, consumer, result = _optimizer(), _Consumer(hear), POINTER(_Buffer)()
+    passes = [flag for flag in flags if flag not in opt_flags.OPTIONS]
+    register = library.spvOptimizerRegisterPassesFromFlags
+    if "--preserve-interface" in flags:
+        register = getattr(library, _REGISTER_PRESERVING)
+    options = _optimizer_options("--preserve-bindings" in flags, "--preserve-spec-constants" in flags)
     optimizer = library.spvOptimizerCreate(_ENVIRONMENTS[env])
     try:
         library.spvOptimizerSetMessageConsumer(optimizer, consumer)
-        if not library.spvOptimizerRegisterPassesFromFlags(
-            optimizer, native.strings(flags), len(flags)
-        ) or library.spvOptimizerRun(optimizer, spirv, len(spirv) // 4, byref(result), _optimizer_options()):
+        registered = register(optimizer, native.strings(passes), len(passes))
+        if not registered or library.spvOptimizerRun(
+            optimizer, spirv, len(spirv) // 4, byref(result), options
+        ):
             explained = any(message.level == "error" for message in messages)
             raise ShaderError(messages if explained else f"spirv-opt failed on {' '.join(flags)}")
     finally:
         library.spvOptimizerDestroy(optimizer)
     return _take_module(result), messages
+
+
+def _optimize_by_program(
+    spirv: bytes, flags: Sequence[str], env: str, program: str
+) -> tuple[bytes, list[Diagnostic]]:
+    with native.sandbox({"in.spv": spirv}) as root:
+        arguments = [f"--target-env={env}", "--skip-validation", *flags, "in.spv", "-o", "out.spv"]
+        done, log = native.run(program, arguments, root)
+        if not done:
+            raise ShaderError(f"spirv-opt failed: {log.strip()}")
+        warnings = [Diagnostic(f"spirv-opt: {line}", level="warning") for line in log.splitlines()]
+        return (root / "out.spv").read_bytes(), warnings
 
 
 def assemble(text: bytes, env: str, path: str | None = None) -> bytes:

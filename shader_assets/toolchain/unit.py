@@ -22,3 +22,5 @@ class Unit(Struct, frozen=True):
 class Compiled(Struct, frozen=True):
     spirv: bytes
     warnings: tuple[Diagnostic, ...] = ()
+    declared: bytes | None = None
+    """If the compiler drops unused declarations from `spirv`: a module that keeps them."""

@@ -1,0 +1,3 @@
+from shader_assets.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""`shader-assets explain`"""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from shader_assets.builder import Builder
+from shader_assets.cli import options
+
+
+@click.command("explain")
+@options.project
+@options.target
+@options.select
+@options.out
+@options.cache
+@options.as_json
+def command(
+    project: Path,
+    targets: tuple[str, ...],
+    select: tuple[str, ...],
+    out: Path | None,
+    cache: Path | None,
+    as_json: bool,
+) -> None:
+    """Says what the next build would redo, and why."""
+    builder = Builder(project, targets=targets, out=out, cache=cache)
+    planned = builder.plan()
+    with builder.session(planned, dry=True) as session:
+        redone = list(session.executor.explain(builder.select(planned, select)))
+    removed = sorted(session.outputs.removed)
+    if as_json:
+        steps = [
+            {"asset": step.asset, "target": step.partition, "reason": reason, "certain": certain}
+            for step, reason, certain in redone
+        ]
+        click.echo(msgspec.json.encode({"steps": steps, "removed": removed}))
+        return
+    lines = [f"{step.id}: {reason}" for step, reason, _ in redone]
+    lines += [f"{path}: will be removed, since nothing makes it any more" for path in removed]
+    click.echo("\n".join(lines) or "nothing to do: everything is up to date")

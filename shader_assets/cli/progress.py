@@ -1,0 +1,84 @@
+"""Runs a build with a progress bar, and words its result."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import click
+import msgspec
+
+from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
+from shader_assets.engine.step import Outcome
+
+# A quick build ends before the bar would appear, and never pays for importing it.
+_BAR_DELAY = 0.4
+
+
+@contextlib.contextmanager
+def _bar(session: Session, outcomes: Sequence[Outcome], total: int) -> Iterator[None]:
+    finished = threading.Event()
+
+    def show() -> None:
+        # The first job is back only after any toolchain install, which has a bar of its own.
+        while not finished.wait(_BAR_DELAY) and not session.dispatcher.completed:
+            pass
+        if finished.is_set():
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as progress:
+            task = progress.add_task("Building")
+            while not finished.is_set():
+                jobs = session.dispatcher
+                progress.update(
+                    task,
+                    description=f"Building {len(outcomes)}/{total}",
+                    completed=len(outcomes) + jobs.completed,
+                    total=total + jobs.completed + jobs.outstanding,
+                )
+                finished.wait(0.1)
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+
+
+def run(builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
+    """Builds, and prints the diagnostics."""
+    steps, outcomes = builder.select(planned, select), list[Outcome]()
+    notice = cache(lambda: click.echo(f"waiting for another build into {planned.project.out}", err=True))
+    with (
+        builder.session(planned, dry=check, on_wait=notice) as session,
+        _bar(session, outcomes, len(steps)) if sys.stderr.isatty() else contextlib.nullcontext(),
+    ):
+        outcomes.extend(session.executor.run(steps))
+    result = summarize(planned, session, outcomes)
+    for diagnostic in result.diagnostics:
+        click.echo(diagnostic, err=True)
+    return result
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def summary(result: BuildResult) -> str:
+    parts = [f"compiled {plural(len(result.compiled), 'module')}"] * bool(result.compiled)
+    parts += [f"wrote {plural(len(result.written), 'file')}"] * bool(result.written)
+    parts += [f"removed {plural(len(result.removed), 'file')}"] * bool(result.removed)
+    parts += [f"{len(result.failed)} failed"] * bool(result.failed)
+    return ", ".join(parts) or "up to date"
+
+
+def to_json(result: BuildResult, check: bool = False, **more: object) -> bytes:
+    changes = {"written": result.written, "removed": result.removed}
+    if check:
+        changes = {"written": [], "removed": [], "stale": sorted(result.written + result.removed)}
+    return msgspec.json.encode({"compiled": result.compiled, **changes, "failed": result.failed, **more})

@@ -1,0 +1,123 @@
+"""Answers jobs: from the cache, from an equal job that is under way, or from a worker."""
+
+import heapq
+from collections.abc import Callable
+from itertools import count
+from typing import Any, Protocol
+
+import msgspec
+
+from shader_assets.engine.cache import Cache, LostBlobError
+from shader_assets.engine.files import Files, digest
+from shader_assets.engine.job import Job, Reply, Request, Result
+from shader_assets.engine.step import Answer
+
+# One job may have several results, one for each state of its includes, as on different branches.
+_RESULTS_KEPT = 8
+_DECODER = msgspec.msgpack.Decoder(list[Result])
+
+
+class Pool(Protocol):
+    timeout: float
+
+    def has_room(self, backlog: int) -> bool:
+        """Whether to submit one more request now, when `backlog` are waiting."""
+
+    def submit(self, ticket: str, request: Request) -> None: ...
+
+    def wait(self) -> tuple[str, Reply]:
+        """The next reply, with its request's ticket. A crash or a timeout is a failed result."""
+
+    def cancel(self) -> None:
+        """Drops the requests under way."""
+
+    def close(self) -> None: ...
+
+
+class Dispatcher:
+    """`salt` stands for the code and the tools. With `verify`, jobs run even if cached, and are compared."""
+
+    def __init__(self, files: Files, cache: Cache, pool: Callable[[], Pool], salt: str, verify: bool) -> None:
+        self._files, self._cache, self._pool, self.salt, self._verify = files, cache, pool, salt, verify
+        self._askers: dict[str, list[Callable[[Answer], None]]] = {}
+        self._verified: dict[str, Answer] = {}
+        self._backlog: list[tuple[int, int, str, Job[Any]]] = []
+        self._order = count()
+        self.completed = 0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._askers)
+
+    @property
+    def outstanding(self) -> int:
+        return len(self._askers)
+
+    def ask(self, job: Job[Any], answer: Callable[[Answer], None]) -> None:
+        named = [self._files.digest(path) for path in job.files()]
+        key = digest(msgspec.msgpack.encode([self.salt, type(job).__name__, job, named]))
+        if key in self._askers:
+            self._askers[key].append(answer)
+        elif key in self._verified:
+            answer(self._verified[key])
+        elif not self._verify and (result := self._cached(key)) and self._is_whole(result):
+            answer(Answer(result))
+        else:
+            for path in job.files():
+                self._files.read(path)  # An unreadable file fails the step that asks.
+            self._askers[key] = [answer]
+            heapq.heappush(self._backlog, (-job.weight(), next(self._order), key, job))
+
+    def _results(self, key: str) -> list[Result]:
+        entry = self._cache.get(key)
+        return _DECODER.decode(entry) if entry else []
+
+    def _cached(self, key: str) -> Result | None:
+        current = self._files.digest
+        return next(
+            (r for r in self._results(key) if all(current(path) == seen for path, seen in r.reads.items())),
+            None,
+        )
+
+    def _is_whole(self, result: Result) -> bool:
+        try:
+            for blob in result.blobs:
+                self._cache.load(blob)
+        except LostBlobError:
+            return False
+        return True
+
+    def feed(self) -> None:
+        while self._backlog and self._pool().has_room(len(self._backlog)):
+            _, _, key, job = heapq.heappop(self._backlog)
+            blobs = {blob: self._cache.load(blob) for blob in job.blobs()}
+            files = {path: self._files.read(path) for path in job.files()}
+            self._pool().submit(key, Request(job, blobs, files, self._files.root))
+
+    def wait(self) -> None:
+        """Answers the next job to finish."""
+        self.feed()
+        key, reply = self._pool().wait()
+        self.feed()
+        self.completed += 1
+        result, differs = reply.result, False
+        if result.value is not None:
+            for blob, data in reply.blobs.items():
+                self._cache.store(data, blob)
+            earlier = self._results(key)
+            differs = any(r.reads == result.reads and r.value != result.value for r in earlier)
+            others = [r for r in earlier if r.reads != result.reads]
+            self._cache.put(key, msgspec.msgpack.encode([result, *others][:_RESULTS_KEPT]))
+        shared = Answer(result, differs=differs and self._verify)
+        if self._verify:
+            self._verified[key] = shared
+        first, *rest = self._askers.pop(key)
+        first(Answer(result, ran=True, differs=shared.differs))
+        for answer in rest:
+            answer(shared)
+
+    def cancel(self) -> None:
+        if len(self._askers) > len(self._backlog):
+            self._pool().cancel()
+        self._askers.clear()
+        self._backlog.clear()

@@ -1,0 +1,214 @@
+"""The one executor: runs steps, publishes their files, and yields outcomes in dependency order."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+import msgspec
+
+from shader_assets.engine.cache import Cache, LostBlobError
+from shader_assets.engine.dispatch import Dispatcher
+from shader_assets.engine.files import digest, version_of
+from shader_assets.engine.history import History
+from shader_assets.engine.outputs import Outputs
+from shader_assets.engine.step import Answer, Outcome, Product, Recipe, Record, Step, Work
+from shader_assets.errors import Diagnostic, ShaderError
+
+T = TypeVar("T")
+_REASONS_SHOWN = 3
+
+
+class _Task:
+    """A step whose recipe has started."""
+
+    def __init__(self, work: Work, reason: str) -> None:
+        self.work, self.reason = work, reason
+        self.coroutine: Coroutine[Any, Any, Product] = work.step.recipe.make(work)
+        self.answers: Any = None
+        self.unanswered = 0
+
+
+def _summary(reasons: Iterator[str]) -> str:
+    shown = list(islice(reasons, _REASONS_SHOWN + 1))
+    return "; ".join(shown[:_REASONS_SHOWN]) + ("; and more" if len(shown) > _REASONS_SHOWN else "")
+
+
+class Executor:
+    """Files of the `unplanned` partitions outlive builds that do not ask for them."""
+
+    def __init__(
+        self,
+        cache: Cache,
+        history: History,
+        outputs: Outputs,
+        dispatcher: Dispatcher,
+        unplanned: Collection[str] = (),
+    ) -> None:
+        self._cache, self._history, self._outputs, self._dispatcher = cache, history, outputs, dispatcher
+        self._unplanned = unplanned
+        self._resumable: deque[_Task] = deque()
+        self._owned: dict[str, Collection[str]] = {}
+
+    def explain(self, steps: Sequence[Step]) -> Iterator[tuple[Step, str, bool]]:
+        """Each step that `run` may redo, why, and whether that is certain or hangs on another's result."""
+        redone: set[str] = set()
+        for step in steps:
+            ids = {asset: f"{step.partition}/{asset}" for asset in step.needs}
+            records = self._history.records
+            inputs = {asset: records[need].digest for asset, need in ids.items() if need in records}
+            if reason := _summary(self._history.reasons(step, inputs)):
+                yield step, reason, True
+            elif reason := _summary(f"if {asset} changes" for asset, need in ids.items() if need in redone):
+                yield step, reason, False
+            if reason:
+                redone.add(step.id)
+
+    def run(self, steps: Sequence[Step], force: str = "") -> Iterator[Outcome]:
+        """`steps` holds all that they need. `force` is a reason to redo even those that are up to date."""
+        reported: set[str] = set()
+        try:
+            try:
+                for outcome in self._run(steps, force):
+                    reported.add(outcome.step.id)
+                    yield outcome
+            except LostBlobError:
+                # Only a step's own jobs can make its data again, and every cached job is checked whole.
+                self._abandon()
+                for outcome in self._run(steps, force or "the cache has lost data"):
+                    if outcome.step.id not in reported:
+                        yield outcome
+        finally:
+            self._abandon()
+            owned = self._owned
+            self._outputs.remove(lambda entry: entry.owner in owned and entry.path not in owned[entry.owner])
+            self._history.save()
+
+    def _abandon(self) -> None:
+        self._dispatcher.cancel()
+        self._resumable.clear()
+
+    def _run(self, steps: Sequence[Step], force: str) -> Iterator[Outcome]:
+        finished: dict[str, Outcome] = {}
+        unmet = {step.id: len(step.needs) for step in steps if step.needs}
+        dependents: dict[str, list[Step]] = {}
+        for step in steps:
+            for asset in step.needs:
+                dependents.setdefault(f"{step.partition}/{asset}", []).append(step)
+        ready = deque(step for step in steps if not step.needs)
+        while ready or self._resumable or self._dispatcher.busy:
+            if self._resumable:
+                outcome = self._resume(self._resumable.popleft())
+            elif ready:
+                outcome = self._start(ready.popleft(), finished, force)
+            else:
+                self._dispatcher.wait()
+                continue
+            if outcome is None:
+                self._dispatcher.feed()
+                continue
+            finished[step_id := outcome.step.id] = outcome
+            for dependent in dependents.get(step_id, ()):
+                unmet[dependent.id] -= 1
+                if not unmet[dependent.id]:
+                    ready.append(dependent)
+            yield outcome
+
+    def _start(self, step: Step, finished: dict[str, Outcome], force: str) -> Outcome | None:
+        needs, inputs = [], {}
+        for asset in step.needs:
+            need = finished[f"{step.partition}/{asset}"]
+            if need.record is None:
+                return Outcome(
+                    step, "blocked", need.reason if need.status == "blocked" else f"{asset} failed"
+                )
+            needs.append((need.step.stage, need.record))
+            inputs[asset] = need.record.digest
+        if reason := _summary(self._history.reasons(step, inputs)) or force:
+            return self._resume(_Task(Work(step, needs, self._cache, self._dispatcher.salt), reason))
+        record = self._history.records[step.id]
+        return Outcome(step, "cached", "", record, record, record.diagnostics, record.reads)
+
+    def _resume(self, task: _Task) -> Outcome | None:
+        """Runs a recipe until it ends or asks for jobs."""
+        try:
+            try:
+                jobs = task.coroutine.send(task.answers)
+            except StopIteration as stop:
+                return self._finish(task, stop.value)
+            task.answers, task.unanswered = [None] * len(jobs), len(jobs)
+            for index, job in enumerate(jobs):
+                self._dispatcher.ask(job, partial(self._answer, task, index))
+        except ShaderError as error:
+            work, previous = task.work, self._history.records.get(task.work.step.id)
+            diagnostics = _placed([*work.diagnostics, *error.diagnostics], work.step)
+            return Outcome(work.step, "failed", task.reason, None, previous, diagnostics, work.reads)
+        return None
+
+    def _answer(self, task: _Task, index: int, answer: Answer) -> None:
+        task.answers[index] = answer
+        task.unanswered -= 1
+        if not task.unanswered:
+            self._resumable.append(task)
+
+    def _finish(self, task: _Task, product: Product) -> Outcome:
+        work, step, already = task.work, task.work.step, len(self._outputs.written)
+        unplanned = step.partition in self._unplanned
+        digests = [
+            self._outputs.publish(output.path, output.stamp, output.render, step.id, unplanned)
+            for output in product.outputs
+        ]
+        value = msgspec.msgpack.encode(product.value)
+        record = Record(
+            recipe=msgspec.msgpack.encode(step.recipe),
+            inputs={asset: need.digest for asset, need in zip(step.needs, work.inputs, strict=True)},
+            reads=work.reads,
+            files={output.path: output.stamp for output in product.outputs},
+            value=value,
+            digest=digest(value),
+            version=product.version or version_of(digests),
+            times=tuple(product.times),
+            diagnostics=_placed(work.diagnostics, step),
+        )
+        previous, written = self._history.records.get(step.id), tuple(self._outputs.written[already:])
+        self._history.add(step, record)
+        self._owned[step.id] = record.files
+        return Outcome(
+            step,
+            "built" if work.ran or written else "cached",
+            task.reason,
+            record,
+            previous,
+            record.diagnostics,
+            record.reads,
+            tuple(work.ran),
+            written,
+            work.irreproducible,
+        )
+
+
+def perform(
+    make: Callable[[Work], Coroutine[Any, Any, T]], subject: str, cache: Cache, dispatcher: Dispatcher
+) -> tuple[T, list[Diagnostic]]:
+    """Runs one recipe on its own, for a value rather than for files."""
+    work = Work(Step(subject, "", "", subject, Recipe()), [], cache, dispatcher.salt)
+    coroutine, answers = make(work), None
+    try:
+        while True:
+            jobs = coroutine.send(answers)
+            answers = [None] * len(jobs)
+            for index, job in enumerate(jobs):
+                dispatcher.ask(job, partial(answers.__setitem__, index))
+            while dispatcher.busy:
+                dispatcher.wait()
+    except StopIteration as stop:
+        return stop.value, list(_placed(work.diagnostics, work.step))
+    except ShaderError as error:
+        raise ShaderError(_placed([*work.diagnostics, *error.diagnostics], work.step)) from None
+    finally:
+        dispatcher.cancel()
+
+
+def _placed(diagnostics: Sequence[Diagnostic], step: Step) -> tuple[Diagnostic, ...]:
+    return tuple(dict.fromkeys(diagnostic.at(step.subject) for diagnostic in diagnostics))

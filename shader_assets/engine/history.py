@@ -1,0 +1,80 @@
+"""What the last build into an output folder made, and the one rule for what must be redone."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+import msgspec
+from msgspec import Struct
+
+from shader_assets.engine.cache import Cache
+from shader_assets.engine.files import Digest, Files
+from shader_assets.engine.outputs import Outputs
+from shader_assets.engine.step import Record, Step
+
+
+class _Saved(Struct, frozen=True, array_like=True):
+    salt: str
+    records: msgspec.Raw
+
+
+class History:
+    """It lives in the cache, beside the data that its records name, and may be lost like the rest of it."""
+
+    def __init__(self, cache: Cache, name: str, salt: str, files: Files, outputs: Outputs) -> None:
+        self.records: dict[str, Record] = {}
+        self._cache, self._key, self._salt = cache, f"history {name!a}", salt
+        self._files, self._outputs = files, outputs
+        self._unknown = "it has not been built here"
+        self._changed = False
+        if entry := cache.get(self._key):
+            saved = msgspec.msgpack.decode(entry, type=_Saved)
+            if saved.salt == salt:
+                self.records = msgspec.msgpack.decode(saved.records, type=dict[str, Record])
+            else:
+                self._unknown = "shader-assets or its tools changed"
+
+    def reasons(self, step: Step, inputs: Mapping[str, Digest]) -> Iterator[str]:
+        """Why the step must be redone, if the steps that it needs give `inputs`."""
+        if (record := self.records.get(step.id)) is None:
+            yield self._unknown
+            return
+        if (recipe := msgspec.msgpack.encode(step.recipe)) != record.recipe:
+            yield f"settings changed: {', '.join(_changed_fields(record.recipe, recipe))}"
+        for path, seen in record.reads.items():
+            if (now := self._files.digest(path)) != seen:
+                yield f"{path} {_how(seen, now)}"
+        if inputs != record.inputs:
+            for asset in {**inputs, **record.inputs}:
+                if (old := record.inputs.get(asset)) != (new := inputs.get(asset)):
+                    yield f"{asset} {_how(old, new)}"
+        for path, stamp in record.files.items():
+            if not self._outputs.is_current(path, stamp):
+                yield f"the output {path} is missing or was changed"
+
+    def add(self, step: Step, record: Record) -> None:
+        self.records[step.id], self._changed = record, True
+
+    def forget(self, ids: Collection[str]) -> None:
+        for step_id in ids:
+            del self.records[step_id]
+        self._changed |= bool(ids)
+
+    def save(self) -> None:
+        if self._changed:
+            records = msgspec.Raw(msgspec.msgpack.encode(self.records))
+            self._cache.put(self._key, msgspec.msgpack.encode(_Saved(self._salt, records)))
+
+
+def _how(old: Digest | None, new: Digest | None) -> str:
+    return "appeared" if old is None else "was removed" if new is None else "changed"
+
+
+def _changed_fields(old: bytes, new: bytes) -> list[str]:
+    def changed(before: dict[str, object], after: dict[str, object]) -> Iterator[str]:
+        for name in {**after, **before}:
+            was, now = before.get(name), after.get(name)
+            if isinstance(was, dict) and isinstance(now, dict):
+                yield from changed(was, now)
+            elif was != now:
+                yield name
+
+    return list(changed(msgspec.msgpack.decode(old), msgspec.msgpack.decode(new)))

@@ -1,0 +1,18 @@
+"""A hash of the product's own code, so that no cache key needs a hand-bumped version."""
+
+import hashlib
+import os
+from functools import cache
+
+import shader_assets
+
+
+@cache
+def code_digest() -> str:
+    hasher, top = hashlib.sha256(), os.path.dirname(shader_assets.__file__)
+    for folder, below, files in os.walk(top):
+        below[:] = sorted(name for name in below if name != "__pycache__")
+        for name in sorted(files):
+            with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                hasher.update(name.encode() + b"\0" + file.readall())
+    return hasher.hexdigest()

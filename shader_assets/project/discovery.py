@@ -1,0 +1,125 @@
+"""Finds a project's files, and tells shaders from includes."""
+
+import os
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from shader_assets import sources
+from shader_assets.engine.outputs import BOOKKEEPING
+from shader_assets.errors import ConfigError, ShaderError
+from shader_assets.project.model import Entries, Language, Settings, Shader
+from shader_assets.sources import Read
+from shader_assets.spirv.target import STAGES, stage_named
+
+_STAGE_EXTENSIONS = {stage.extension: stage.name for stage in STAGES.values()}
+_LANGUAGES: dict[str, Language] = {
+    "glsl": "glsl",
+    "hlsl": "hlsl",
+    "slang": "slang",
+    "spvasm": "spvasm",
+    "spv": "spv",
+}
+SOURCE_EXTENSIONS = frozenset([*_STAGE_EXTENSIONS, *_LANGUAGES]) - {"spv"}
+"""Files with any other extension are sources only where a glob names it."""
+
+_PRAGMA = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+shader_stage[ \t]*\([ \t]*(\w*)", re.MULTILINE)
+_ATTRIBUTE = re.compile(rb'[\[,]\s*shader\s*\(\s*"(\w*)"\s*\)', re.IGNORECASE)
+_UP_TO_A_NAME = re.compile(rb"[\[\]]|(\w+)\s*(?:<[^()]*>\s*)?\(")
+
+
+def extension(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[2].lower()
+
+
+def walk(root: Path, skipped: Collection[Path], enter: Callable[[str], bool]) -> tuple[list[str], list[str]]:
+    """The files under `root`, and the folders that were searched. Links are followed, but not in circles."""
+    files: list[str] = []
+    folders: list[str] = []
+    avoided = {os.path.realpath(path) for path in skipped}
+
+    def visit(folder: str, above: tuple[str, ...]) -> None:
+        try:
+            with os.scandir(above[-1]) as listing:
+                entries = list(listing)
+        except (FileNotFoundError, NotADirectoryError):  # removed just now
+            return
+        except OSError as error:
+            raise ConfigError(f"cannot list the folder: {error.strerror}", folder or ".") from error
+        if folder and any(entry.name == BOOKKEEPING and _is_output(entry.path) for entry in entries):
+            return
+        folders.append(folder.removesuffix("/") or ".")
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            linked = entry.is_symlink()
+            if not (os.path.isdir(entry.path) if linked else entry.is_dir()):
+                files.append(folder + entry.name)
+                continue
+            real = os.path.realpath(entry.path) if linked else entry.path
+            encloses = linked and any(Path(place).is_relative_to(real) for place in above)
+            if real not in avoided and not encloses and enter(below := f"{folder}{entry.name}/"):
+                visit(below, (*above, real))
+
+    visit("", (os.path.realpath(root),))
+    return sorted(files), sorted(folders)
+
+
+def _is_output(bookkeeping: str) -> bool:
+    return os.path.exists(os.path.join(bookkeeping, ".lock"))
+
+
+def classify(path: str, settings: Settings, read: Read) -> Shader | None:
+    """None if the file is not a shader: it has no stage and no entry point."""
+    *_, inner, last = ["", "", *path.rpartition("/")[2].lower().split(".")[1:]]
+    language = _LANGUAGES.get(last)
+    named_stage = _STAGE_EXTENSIONS.get(inner if language else last)
+    if language not in ("spv", "spvasm"):
+        language = settings.language or language or "glsl"
+    try:
+        if not path.isprintable():
+            raise ShaderError(
+                "the file's name holds a control character or is not UTF-8; rename it", ascii(path)
+            )
+        if (data := read(path)) is None:
+            return None
+        if language in ("spv", "spvasm"):
+            return Shader(path, language, ((None, None),), settings)
+        text = sources.clean(data, path)
+        stage = settings.stage or _pragma_stage(text, path) or named_stage
+        if language == "glsl" or settings.library:
+            entries: Entries = ((None, stage),) if stage or settings.library else ()
+        else:
+            entries = _entries(text, path, settings, stage)
+    except ShaderError as error:
+        return Shader(path, language, ((None, named_stage),), settings, error.diagnostics[0])
+    return Shader(path, language, entries, settings) if entries else None
+
+
+def _stage_at(match: re.Match[bytes], path: str) -> str:
+    if stage := stage_named(match[1].decode()):
+        return stage
+    line = match.string.count(b"\n", 0, match.start(1)) + 1
+    raise ShaderError(f"'{match[1].decode()}' is not a stage; the stages are {', '.join(STAGES)}", path, line)
+
+
+def _pragma_stage(text: bytes, path: str) -> str | None:
+    match = _PRAGMA.search(sources.live_code(text)) if b"shader_stage" in text else None
+    return _stage_at(match, path) if match else None
+
+
+def _entries(text: bytes, path: str, settings: Settings, stage: str | None) -> Entries:
+    marked = {}
+    for attribute in _ATTRIBUTE.finditer(code := sources.live_code(text)):
+        depth = 1
+        for token in _UP_TO_A_NAME.finditer(code, attribute.end()):
+            depth += (token[0] == b"[") - (token[0] == b"]")
+            if token[1] and depth <= 0:
+                marked[token[1].decode()] = _stage_at(attribute, path)
+                break
+    if settings.entries:
+        # The setting may stand over a whole set, whose includes have none of these functions.
+        wanted = [(name, own or marked.get(name) or stage) for name, own in settings.entries]
+        present = [entry for entry in wanted if re.search(rf"\b{entry[0]}\s*\(".encode(), code)]
+        return tuple(wanted if stage and not present else present)
+    return tuple(marked.items()) or ((("main", stage),) if stage else ())

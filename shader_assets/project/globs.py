@@ -1,0 +1,38 @@
+"""Globs over project paths: `*`, `?`, `**`, `[abc]` and `{a,b}`. A folder's name matches all below it."""
+
+import re
+
+_TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w.-]+\]|\{[^{}/]*\}|.", re.DOTALL)
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", ".": r"\."}
+
+
+def _translate(pattern: str) -> str:
+    def piece(token: str) -> str:
+        if len(token) > 1 and token[0] == "{":
+            return f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})"
+        if len(token) > 1 and token[0] == "[":
+            return token.replace("[!", "[^")
+        return _WILDCARDS.get(token) or re.escape(token)
+
+    return "".join(map(piece, _TOKEN.findall(pattern)))
+
+
+class Glob:
+    """Letter case is ignored, so that a project means the same on every file system."""
+
+    def __init__(self, pattern: str) -> None:
+        """Raises re.error if a `[...]` holds a range that runs backward."""
+        self.pattern = pattern = "**" if pattern == "." else pattern
+        # Taken literally too, since file names may hold brackets.
+        regex = f"(?:{_translate(pattern)}|{re.escape(pattern)})(?:/.*)?"
+        self.matches = re.compile(regex, re.IGNORECASE | re.DOTALL).fullmatch
+        self._start = re.split(r"[*?\[{]", pattern.lower())[0]
+        self._words = set(re.split(r"[.{},]", pattern.lower().rpartition("/")[2])[1:])
+
+    def may_match_below(self, folder: str) -> bool:
+        """`folder` ends with `/`."""
+        return folder.lower().startswith(self._start) or self._start.startswith(folder.lower())
+
+    def names(self, extension: str) -> bool:
+        """Whether the pattern spells out this extension, given in lower case and without its dot."""
+        return extension in self._words

@@ -1,0 +1,258 @@
+"""Reads shaders.toml and the folder around it into a Project."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from shader_assets import folders, limits
+from shader_assets.errors import ConfigError, Diagnostic, ShaderError
+from shader_assets.project import discovery, settings
+from shader_assets.project.globs import Glob
+from shader_assets.project.model import (
+    CONFIG,
+    DagsterSettings,
+    Pipeline,
+    Program,
+    Project,
+    Settings,
+    Shader,
+    ShaderSet,
+    Tools,
+)
+from shader_assets.project.node import Node
+from shader_assets.project.settings import Layer
+from shader_assets.sources import Read
+from shader_assets.spirv.target import TARGETS
+from shader_assets.toolchain import install
+
+_SHARED = [*settings.READERS, "exclude", "emit", "rules", "cpp_files"]
+_SET = [*_SHARED, "sources", "pipelines", "cpp_namespace"]
+_TOP = [*_SHARED, "sets", "out", "cache", "cache_size", "timeout", "tools", "dagster"]
+
+
+def _globs(node: Node | None) -> list[tuple[Glob, Node]]:
+    found = []
+    for item in node.items() if node else ():
+        if item.path().split("/")[0] in ("", "..") or re.match(r"[A-Za-z]:/", item.path()):
+            item.refuse("a glob is relative to the project, and stays inside it; a link can lead elsewhere")
+        try:
+            found.append((Glob(item.path()), item))
+        except re.error as error:
+            item.refuse(f"not a valid glob: {error.msg}")
+    return found
+
+
+class _Rule:
+    def __init__(self, node: Node, root: str) -> None:
+        table = node.table(["match", *settings.READERS])
+        self.node = table.get("match") or node.refuse("a rule needs `match`, a glob or a list of globs")
+        self.globs = [glob for glob, _ in _globs(self.node)]
+        self.layer = Layer(table, root)
+        self.used = False
+
+
+def _rules(table: dict[str, Node], root: str) -> list[_Rule]:
+    return [_Rule(node, root) for node in table["rules"].items()] if "rules" in table else []
+
+
+class _SetReader:
+    def __init__(self, name: str, node: Node, top: dict[str, Node], base: Layer, root: str) -> None:
+        own = node.table(_SET)
+        self._name, self._node, self._table = name, node, top | own
+        self.sources = _globs(own.get("sources")) if "sources" in own else [(Glob("**"), node)]
+        self._excluded = [glob for glob, _ in _globs(top.get("exclude")) + _globs(own.get("exclude"))]
+        self._layers = [base, Layer(own, root)]
+        self.rules = _rules(own, root)
+
+    def read(
+        self, paths: Sequence[str], top_rules: Sequence[_Rule], read: Read, looked_at: set[str]
+    ) -> ShaderSet:
+        shaders, rules = [], [*top_rules, *self.rules]
+        merged: dict[tuple[_Rule, ...], Settings] = {(): settings.merge(self._layers)}
+        for path in paths:
+            globs = [glob for glob, _ in self.sources if glob.matches(path)]
+            if not globs or any(glob.matches(path) for glob in self._excluded):
+                continue
+            applying = tuple(rule for rule in rules if any(glob.matches(path) for glob in rule.globs))
+            if (extension := discovery.extension(path)) not in discovery.SOURCE_EXTENSIONS:
+                globs += [glob for rule in applying for glob in rule.globs if glob.matches(path)]
+                if not any(glob.names(extension) for glob in globs):
+                    continue
+            if applying not in merged:
+                merged[applying] = settings.merge(self._layers + [rule.layer for rule in applying])
+            if shader := discovery.classify(path, merged[applying], read):
+                shaders.append(shader)
+                for rule in applying:
+                    rule.used = True
+            else:
+                looked_at.add(path)
+        table = self._table
+        return ShaderSet(
+            self._name,
+            tuple(shaders),
+            tuple(sorted({target for shader in shaders for target in shader.targets})) or merged[()].targets,
+            table["emit"].choices(settings.EMITS) if "emit" in table else ("cpp",),
+            _pipelines(table["pipelines"], shaders) if "pipelines" in table else (),
+            _namespace(table["cpp_namespace"]) if "cpp_namespace" in table else None,
+            table["cpp_files"].count(1, 1024) if "cpp_files" in table else None,
+        )
+
+    def unmatched(self, found: ShaderSet) -> list[Diagnostic]:
+        idle = [node for glob, node in self.sources if not any(glob.matches(s.path) for s in found.shaders)]
+        return [node.diagnostic("no shader matches", "warning") for node in idle]
+
+
+def _namespace(node: Node) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*", node.text(), re.ASCII):
+        node.expected('a C++ namespace such as "engine::shaders"')
+    return node.text()
+
+
+def _pipelines(node: Node, shaders: Sequence[Shader]) -> tuple[Pipeline, ...]:
+    members: dict[str, tuple[str, str | None]] = {}
+    for shader in shaders:
+        members[shader.path] = (shader.path, None)
+        for entry, _ in shader.entries:
+            members |= {f"{shader.path}{mark}{entry}": (shader.path, entry) for mark in ":." if entry}
+    folded = {name.lower(): member for name, member in members.items()}
+
+    def member(item: Node) -> tuple[str, str | None]:
+        found = members.get(item.path()) or folded.get(item.path().lower())
+        return found or item.refuse(f"{item.path()} is not a shader of this set, as `path` or `path:entry`")
+
+    return tuple(
+        Pipeline(name, tuple(dict.fromkeys(map(member, each.items()))) or each.expected("some shaders"))
+        for name, each in node.table().items()
+    )
+
+
+def program(name: str, root: Path) -> Program | None:
+    """A program by its path from `root`, or by its name on PATH."""
+    import shutil
+
+    found = shutil.which(os.path.join(root, name)) or shutil.which(name)
+    return Program(os.path.abspath(found), install.file_identity(Path(found))) if found else None
+
+
+def _tools(node: Node, root: Path) -> Tools:
+    return Tools(
+        **{
+            name: program(os.path.expanduser(tool.path()), root) or tool.refuse(f"no program {tool.text()}")
+            for name, tool in node.table(Tools.__struct_fields__).items()
+        }
+    )
+
+
+def _dagster(node: Node) -> DagsterSettings:
+    table = node.table(DagsterSettings.__struct_fields__)
+    values: dict[str, Any] = {}
+    if nightly := table.get("nightly"):
+        clock = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(nightly.value).strip())
+        values["nightly"] = (
+            (int(clock[1]), int(clock[2])) if clock else nightly.expected('a time such as "02:30"')
+        )
+    if zone := table.get("timezone"):
+        from zoneinfo import ZoneInfo
+
+        try:
+            values["timezone"] = ZoneInfo(zone.text()).key
+        except (KeyError, ValueError, OSError):
+            zone.expected('an IANA time zone such as "UTC" or "Europe/Berlin"')
+    if "assets" in table:
+        values["assets"] = table["assets"].choice(["shader", "set"])
+    if "scheduler" in table:
+        values["scheduler"] = table["scheduler"].text()
+    return DagsterSettings(**values)
+
+
+def _read_config(root: Path, read: Read) -> Node:
+    if not root.is_dir():
+        raise ConfigError(f"{root} is not a folder; a project is a folder of shaders")
+    try:
+        return Node.parse(read(CONFIG) or b"")
+    except ShaderError as error:
+        raise ConfigError(error.diagnostics) from None
+
+
+def _cache(top: dict[str, Node], root: Path) -> tuple[Path, int]:
+    folder = root / os.path.expanduser(top["cache"].path()) if "cache" in top else folders.default_cache()
+    return folder, top["cache_size"].size() if "cache_size" in top else limits.CACHE_BYTES
+
+
+def cache_settings(root: Path, read: Read) -> tuple[Path, int]:
+    """A project's cache folder and its limit in bytes, without a search for shaders."""
+    return _cache(_read_config(root, read).table(_TOP), root)
+
+
+def _set_readers(top: dict[str, Node], base: Layer, root: Path) -> list[_SetReader]:
+    nodes = dict(top["sets"].by_identifier("a set's name")) if "sets" in top else {}
+    folded = [name.lower() for name in nodes]
+    for name, node in nodes.items():
+        # A big set's further sources are named <set>_<n>_spirv.cpp.
+        if folded.count(name.lower()) > 1 or re.sub(r"_\d+$", "", name.lower()) in set(folded) - {
+            name.lower()
+        }:
+            node.refuse("this set's file names would clash with another's; rename it")
+    nodes = nodes or {"shaders": Node({}, "")}
+    return [_SetReader(name, node, top, base, str(root)) for name, node in nodes.items()]
+
+
+def load(
+    root: Path, read: Read, *, out: Path | None = None, cache: Path | None = None, targets: Sequence[str] = ()
+) -> Project:
+    """Any of `targets` that the settings do not list is added to the top-level ones."""
+    for target in targets:
+        if target not in TARGETS:
+            raise ConfigError(f"there is no target {target}; the targets are {', '.join(TARGETS)}")
+    top = _read_config(root, read).table(_TOP)
+    own_out = root / (top["out"].path() if "out" in top else "build")
+    own_cache, cache_size = _cache(top, root)
+    out, cache = out or own_out, cache or own_cache
+    if os.path.realpath(out) == os.path.realpath(root):
+        raise ConfigError("the output folder cannot be the project's own folder")
+
+    base, top_rules = Layer(top, str(root)), _rules(top, str(root))
+    readers = _set_readers(top, base, root)
+    globs = [glob for reader in readers for glob, _ in reader.sources]
+    paths, searched = discovery.walk(
+        root,
+        [out, own_out, cache, own_cache],
+        lambda at: any(glob.may_match_below(at) for glob in globs),
+    )
+    looked_at: set[str] = set()
+    sets = tuple(reader.read(paths, top_rules, read, looked_at) for reader in readers)
+    if unplanned := tuple(target for target in targets if not any(target in each.targets for each in sets)):
+        base.values["targets"] = (*base.values.get("targets", Settings().targets), *unplanned)
+        sets = tuple(reader.read(paths, top_rules, read, looked_at) for reader in readers)
+
+    if "sets" in top:
+        warnings = [
+            warning for reader, each in zip(readers, sets, strict=True) for warning in reader.unmatched(each)
+        ]
+    else:
+        warnings = [] if sets[0].shaders else [Diagnostic(f"found no shaders under {root}", level="warning")]
+    for rule in [*top_rules, *(rule for reader in readers for rule in reader.rules)]:
+        if not rule.used:
+            warnings.append(rule.node.diagnostic("no shader matches", "warning"))
+    project = Project(
+        root,
+        sets,
+        out,
+        cache,
+        cache_size=cache_size,
+        timeout=top["timeout"].count(1) if "timeout" in top else limits.COMPILE_SECONDS,
+        tools=_tools(top["tools"], root) if "tools" in top else Tools(),
+        dagster=_dagster(top["dagster"]) if "dagster" in top else DagsterSettings(),
+        unplanned=unplanned,
+        folders=tuple(searched),
+        looked_at=tuple(sorted(looked_at)),
+        warnings=tuple(warnings),
+    )
+    for target in targets:
+        if target not in project.targets:
+            raise ConfigError(
+                f"no shader is built for {target}; this project has {', '.join(project.targets)}"
+            )
+    return project

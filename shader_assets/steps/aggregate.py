@@ -1,0 +1,64 @@
+"""A set's host code. Arrays follow the modules' bytes, and structs only their layouts."""
+
+from collections.abc import Iterable
+
+from shader_assets.emit.model import Embedded, Generated, Reflected, SetName
+from shader_assets.engine.step import Output, Product, Recipe, Work
+from shader_assets.steps.pipelines import linked_pipelines
+from shader_assets.steps.values import EditedModule, Interface, layout_loader, modules_of
+
+
+def _embedded(work: Work) -> list[Embedded]:
+    return [
+        Embedded(each.name, each.refined.spirv, each.refined.size, each.refined.function_offsets)
+        for each in modules_of(work.of_stage("edited"), EditedModule)
+    ]
+
+
+def _reflected(work: Work) -> list[Reflected]:
+    layout = layout_loader(work.load)
+    return [
+        Reflected(each.name, layout(each.contract))
+        for each in modules_of(work.of_stage("manifest"), Interface)
+    ]
+
+
+def _product(work: Work, files: Iterable[Generated]) -> Product:
+    folder = work.step.partition
+    return Product(outputs=[Output(f"{folder}/{f.name}", work.stamp(f.inputs), f.render) for f in files])
+
+
+class WriteArrays(Recipe, frozen=True):
+    """Needs the edited steps."""
+
+    set: SetName
+    cpp_files: int | None
+
+    async def make(self, work: Work) -> Product:
+        from shader_assets.emit import cpp
+
+        return _product(work, cpp.files(self.set, _embedded(work), work.load, self.cpp_files))
+
+
+class WriteStructs(Recipe, frozen=True):
+    """Needs the manifest steps and the pipelines."""
+
+    set: SetName
+
+    async def make(self, work: Work) -> Product:
+        from shader_assets.emit import cpp_layout
+
+        pipelines = linked_pipelines(work.of_stage("pipeline"))
+        return _product(work, [cpp_layout.file(self.set, _reflected(work), pipelines)])
+
+
+class WriteRust(Recipe, frozen=True):
+    """Needs the edited and manifest steps, and the pipelines."""
+
+    set: SetName
+
+    async def make(self, work: Work) -> Product:
+        from shader_assets.emit import rust
+
+        pipelines = linked_pipelines(work.of_stage("pipeline"))
+        return _product(work, [rust.file(self.set, _embedded(work), _reflected(work), pipelines, work.load)])

@@ -1,0 +1,131 @@
+"""From a compiled module to a shipped one: edits, reflection, optimisation, stripping and validation."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct, structs
+
+from shader_assets.engine.files import Digest
+from shader_assets.engine.job import Context, Job
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.project.model import Program
+from shader_assets.spirv.target import TARGETS
+from shader_assets.steps.values import Binary, Refined
+
+if TYPE_CHECKING:
+    from shader_assets.edits.spec import Edit
+    from shader_assets.spirv.layout import Layout
+
+
+class Treatment(Struct, frozen=True):
+    """The settings that act on a compiled module."""
+
+    target: str
+    edits: "tuple[Edit, ...]" = ()
+    optimize: tuple[str, ...] = ()
+    strip: bool = False
+    validate: bool = True
+    scalar_layout: bool = False
+    source_target: str | None = None
+    spirv_opt: Program | None = None
+
+    def env(self, spirv: bytes, target: str | None = None) -> str:
+        from shader_assets.spirv.module import is_library
+
+        rules = TARGETS[target or self.target]
+        return rules.library_env if is_library(spirv) else rules.env
+
+    def check(self, spirv: bytes, target: str | None = None) -> None:
+        from shader_assets.toolchain import spirv_tools
+
+        if self.validate:
+            scalar_layout = self.scalar_layout or "--scalar-block-layout" in self.optimize
+            spirv_tools.validate(spirv, self.env(spirv, target), scalar_layout=scalar_layout)
+
+    def run_passes(self, spirv: bytes, flags: Sequence[str]) -> tuple[bytes, list[Diagnostic]]:
+        from shader_assets.toolchain import spirv_tools
+
+        program = self.spirv_opt.path if self.spirv_opt else None
+        return spirv_tools.optimize(spirv, flags, self.env(spirv), program)
+
+
+class Refine(Job[Refined], frozen=True):
+    returns = Refined
+    binary: Binary
+    treatment: Treatment
+
+    def blobs(self) -> Iterable[Digest]:
+        return filter(None, [self.binary.spirv, self.binary.declared])
+
+    def weight(self) -> int:
+        return self.binary.size
+
+    def run(self, context: Context) -> Refined:
+        from shader_assets.spirv import fingerprint, module, reflect
+        from shader_assets.spirv.enums import Op
+
+        edited, layout = self._edit_and_reflect(context)
+        spirv, offsets = self._finish(context, edited), tuple[int, ...]()
+        if module.is_library(spirv):
+            # A run-time linker reads the shipped words, so offsets must point into those.
+            shipped = module.Module.parse(spirv)
+            offsets = tuple(
+                offset for offset, instruction in shipped.offsets() if instruction.op == Op.Function
+            )
+            layout = structs.replace(layout, exports=reflect.reflect(shipped).exports)
+        return Refined(
+            context.store(spirv),
+            len(spirv),
+            module.count_instructions(spirv),
+            context.store(msgspec.msgpack.encode(layout)),
+            context.store(msgspec.msgpack.encode(fingerprint.contract(layout))),
+            offsets,
+        )
+
+    def _edit_and_reflect(self, context: Context) -> "tuple[bytes, Layout]":
+        from shader_assets.spirv.declared import with_declared
+        from shader_assets.spirv.link import check_bindings
+        from shader_assets.spirv.module import Module
+        from shader_assets.spirv.reflect import reflect
+
+        spirv, treatment = context.load(self.binary.spirv), self.treatment
+        declared = context.load(self.binary.declared) if self.binary.declared else None
+        parsed = Module.parse(spirv)  # First, since it names the word at which a prebuilt module is broken.
+        if treatment.source_target:
+            treatment.check(spirv, treatment.source_target)
+        if treatment.edits:
+            from shader_assets.edits.manager import apply
+            from shader_assets.edits.tools import Tools
+
+            # Only the declared module holds everything that a pass may name, and it is never shipped.
+            unchecked = Tools(lambda _: None, treatment.run_passes, context.read)
+            declared = declared and apply(declared, treatment.edits, unchecked)[0]
+            tools = structs.replace(unchecked, validate=treatment.check)
+            spirv, messages = apply(spirv, treatment.edits, tools, absent_ok=declared is not None)
+            context.warn(messages)
+            parsed = Module.parse(spirv)
+        else:
+            treatment.check(spirv)
+        layout = reflect(parsed)
+        if declared:
+            layout = with_declared(layout, reflect(Module.parse(declared)))
+        if clashes := check_bindings(layout):
+            raise ShaderError(clashes)
+        return spirv, layout
+
+    def _finish(self, context: Context, spirv: bytes) -> bytes:
+        flags = self.treatment.optimize
+        if self.treatment.strip:
+            from shader_assets.edits import strip
+
+            flags = (*flags, *strip.FLAGS)
+        if not flags:
+            return spirv
+        spirv, messages = self.treatment.run_passes(spirv, flags)
+        context.warn(messages)
+        try:
+            self.treatment.check(spirv)
+        except ShaderError as error:
+            raise ShaderError(f"after spirv-opt {' '.join(flags)}: {error.diagnostics[0].text}") from None
+        return spirv

@@ -1,0 +1,77 @@
+"""What steps hand to later ones. Digests name data in the cache."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from shader_assets.emit.model import ModuleName
+from shader_assets.engine.files import Digest
+from shader_assets.engine.step import Record
+
+if TYPE_CHECKING:
+    from shader_assets.spirv.layout import Layout
+
+T = TypeVar("T")
+
+
+class Binary(Struct, frozen=True, array_like=True, gc=False):
+    """A compiler's output."""
+
+    spirv: Digest
+    size: int
+    declared: Digest | None = None
+    """A module that keeps the unused declarations, if the compiler drops them from `spirv`."""
+
+
+class Refined(Struct, frozen=True, array_like=True, gc=False):
+    """A module as it is shipped."""
+
+    spirv: Digest
+    size: int
+    instructions: int
+    layout: Digest
+    contract: Digest
+    """The layout without what follows function bodies."""
+    function_offsets: tuple[int, ...] = ()
+
+
+class CompiledModule(Struct, frozen=True, array_like=True, gc=False):
+    """A compiled step's value is a list of these."""
+
+    name: ModuleName
+    binary: Binary
+
+
+class EditedModule(Struct, frozen=True, array_like=True, gc=False):
+    """An edited step's value is a list of these."""
+
+    name: ModuleName
+    refined: Refined
+
+
+class Interface(Struct, frozen=True, array_like=True, gc=False):
+    """A manifest step's value is a list of these, so a body edit stops there."""
+
+    name: ModuleName
+    contract: Digest
+
+
+def modules_of(records: Iterable[Record], kind: type[T]) -> list[T]:
+    decoder = msgspec.msgpack.Decoder(list[kind])  # type: ignore[valid-type]
+    return [module for record in records for module in decoder.decode(record.value)]
+
+
+def layout_loader(load: Callable[[Digest], bytes]) -> "Callable[[Digest], Layout]":
+    """Decodes each layout once, since most variants share theirs."""
+    from functools import cache
+
+    from shader_assets.spirv.layout import Layout
+
+    return cache(lambda blob: msgspec.msgpack.decode(load(blob), type=Layout))
+
+
+def label(name: ModuleName) -> str:
+    """What tells a module from the others of its shader."""
+    return ".".join(filter(None, (name.entry, name.variant)))

@@ -1,0 +1,135 @@
+"""Slang and HLSL to SPIR-V: by Slang's library, or by a slangc or DXC that the user names."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from msgspec import structs
+
+from shader_assets import sources
+from shader_assets.errors import Diagnostic, Level, ShaderError
+from shader_assets.sources import Read
+from shader_assets.spirv.target import STAGES, TARGETS
+from shader_assets.toolchain import native, slang_api
+from shader_assets.toolchain.unit import Compiled, Unit
+
+# Validation for the target settles whether the profile was "implicitly upgraded" or is "too old".
+_QUIET = ["-Wno-41012", "-Wno-50011"]
+_SLANG_MESSAGE = re.compile(r"^(E\d+)\t([a-z -]+)\t(.*)\t(\d+)\t\d+\t\d+\t\d+\t(.*)", re.MULTILINE)
+_DXC_MESSAGE = re.compile(r"^(.*?):(\d+):\d+: (?:fatal )?(error|warning): (.*)", re.MULTILINE)
+_DXC_PROFILES = {
+    "vertex": "vs",
+    "tessellation_control": "hs",
+    "tessellation_evaluation": "ds",
+    "geometry": "gs",
+    "fragment": "ps",
+    "compute": "cs",
+    "task": "as",
+    "mesh": "ms",
+}
+_scan = partial(sources.references, imports=True)
+
+
+def arguments(unit: Unit, language: str) -> list[str]:
+    """slangc's arguments for a unit."""
+    words = ["-lang", language, _as_argument(unit.path), "-target", "spirv"]
+    words += ["-profile", f"spirv_1_{TARGETS[unit.target].spirv}", "-matrix-layout-column-major"]
+    if unit.entry:
+        words += ["-entry", unit.entry, *(["-stage", STAGES[unit.stage].slang] if unit.stage else [])]
+    words += ["-g2"] * unit.debug
+    words += ["-fvk-use-scalar-layout"] * unit.scalar_layout
+    return [*words, *_search_and_defines(unit), *_QUIET, "-enable-machine-readable-diagnostics"]
+
+
+def _as_argument(path: str) -> str:
+    return f"./{path}" if path.startswith(("-", "@")) else path
+
+
+def _search_and_defines(unit: Unit) -> list[str]:
+    return [f"-I{folder}" for folder in unit.include] + [f"-D{name}={value}" for name, value in unit.defines]
+
+
+def diagnostics(log: str) -> list[Diagnostic]:
+    """The messages in Slang's machine-readable log."""
+    found: list[Diagnostic] = []
+    for code, kind, path, line, text in _SLANG_MESSAGE.findall(log):
+        if kind == "span" and found:
+            # The span's words are the exact ones, such as which identifier is undefined.
+            headline = found[-1].text.removeprefix(f"{code}: ")
+            if text and text not in headline:
+                detail = text if text.startswith(headline) else f"{headline}: {text}"
+                found[-1] = structs.replace(found[-1], text=f"{code}: {detail}")
+        elif "span" not in kind and "compilation ceased" not in text:
+            level: Level = "error" if "error" in kind else "warning" if kind == "warning" else "note"
+            found.append(Diagnostic(f"{code}: {text}", path or None, int(line) or None, level))
+    return found
+
+
+def _dxc_diagnostics(log: str) -> Iterator[Diagnostic]:
+    for path, line, level, text in _DXC_MESSAGE.findall(log):
+        yield Diagnostic(text, path, int(line), level)
+
+
+def _result(
+    unit: Unit, read: Read, spirv: bytes | None, declared: bytes | None, found: list[Diagnostic], log: str
+) -> Compiled:
+    if any(diagnostic.path not in (None, unit.path) for diagnostic in found):
+        chains = sources.reachable(unit.path, unit.include, read, _scan)
+        paths = [d.path and sources.candidates(d.path, (), ["."])[0] for d in found]
+        found = [
+            structs.replace(d, path=path, included_from=chains.get(path or "", ()))
+            for d, path in zip(found, paths, strict=True)
+        ]
+    if spirv is None:
+        explained = any(diagnostic.level == "error" for diagnostic in found)
+        raise ShaderError(
+            found if explained else f"the compiler failed: {log.strip() or 'it gave no reason'}"
+        )
+    return Compiled(spirv, tuple(found), declared)
+
+
+def _in_sandbox(
+    unit: Unit, read: Read, program: str, command: Callable[[bool], list[str]]
+) -> tuple[bytes | None, bytes | None, str]:
+    """Runs a program for the module, and again for the one that keeps unused declarations."""
+    paths = sources.reachable(unit.path, unit.include, read, _scan)
+    with native.sandbox({path: sources.clean(read(path) or b"", path) for path in paths}) as root:
+
+        def run(declared: bool) -> tuple[bytes | None, str]:
+            done, log = native.run(program, command(declared), root)
+            module = Path(root, ".module.spv")
+            return module.read_bytes() if done and module.exists() else None, log
+
+        spirv, log = run(declared=False)
+        return spirv, run(declared=True)[0] if spirv and unit.entry else None, log
+
+
+def compile_unit(unit: Unit, language: str, read: Read, slangc: str | None = None) -> Compiled:
+    if unit.library:
+        raise ShaderError(
+            "Slang cannot write a SPIR-V library; `library` needs GLSL, or HLSL with DXC in [tools]"
+        )
+    words = arguments(unit, language)
+    if slangc:
+        spirv, declared, log = _in_sandbox(
+            unit,
+            read,
+            slangc,
+            lambda full: [*words, *["-preserve-params", "-O0"] * full, "-o", ".module.spv"],
+        )
+    else:
+        spirv, declared, log = slang_api.run_with_declared(words, read)
+    return _result(unit, read, spirv, declared, diagnostics(log), log)
+
+
+def compile_with_dxc(unit: Unit, read: Read, dxc: str) -> Compiled:
+    profile = _DXC_PROFILES.get(unit.stage or "") if unit.entry else None
+    env = "universal1.5" if unit.library else f"vulkan1.{min(TARGETS[unit.target].vulkan, 3)}"
+    words = ["-spirv", f"-fspv-target-env={env}", "-T", f"{profile or 'lib'}_6_6", "-Fo", ".module.spv"]
+    words += ["-E", unit.entry] if profile and unit.entry else []
+    words += ["-Zi"] * unit.debug + ["-fvk-use-scalar-layout"] * unit.scalar_layout
+    words += [*_search_and_defines(unit), _as_argument(unit.path)]
+    keep = ["-fspv-preserve-bindings", "-fspv-preserve-interface"]
+    spirv, declared, log = _in_sandbox(unit, read, dxc, lambda full: words + keep * full)
+    return _result(unit, read, spirv, declared, list(_dxc_diagnostics(log)), log)
