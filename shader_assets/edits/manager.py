@@ -5,11 +5,11 @@ from importlib import import_module
 
 from msgspec import structs
 
+from shader_assets.edits import groups
 from shader_assets.edits.context import Context
 from shader_assets.edits.spec import Edit
 from shader_assets.edits.tools import Tools
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.spirv.enums import Op
 from shader_assets.spirv.module import Module, little_endian
 
 _INHERITED = "the module was invalid before its edits, and still is"
@@ -59,8 +59,7 @@ def _run(spirv: bytes, edit: Edit, context: Context) -> bytes:
     parameters = edit.parameters()
     if parameters.optional:
         context = structs.replace(context, absent_ok=True)
-    if any(instruction.op == Op.DecorationGroup for instruction in module.annotations):
-        module = context.optimize(module, ["--flatten-decorations"])
+    groups.flatten(module)
     run = import_module(f"{__package__}.{edit.name.replace('-', '_')}").run
     edited: Module = run(module, parameters, context) or module
     return edited.to_bytes()

@@ -1,0 +1,174 @@
+"""What functions do with pointers to Function storage: who writes a parameter, and who sees the write."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import combinations
+
+from shader_assets.edits.index import ACCESS_CHAINS, Index
+from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.module import Function, Instruction
+
+_DERIVING = (*ACCESS_CHAINS, Op.CopyObject)
+_BRANCHES = (Op.Branch, Op.BranchConditional, Op.Switch)
+
+
+class PointerFlow:
+    """Answers by a parameter's id. Where the module leaves doubt, the answer is the one that forbids an edit.
+
+    `private` says of a parameter of an exported function that no caller outside reads it back.
+    """
+
+    def __init__(self, index: Index, private: Callable[[int], bool] = lambda _: False) -> None:
+        self.index, self._private = index, private
+        self._parameters = {f.id: [p.words[1] for p in f.parameters] for f in index.module.functions}
+        self.owners = {p: index.functions[f] for f, ids in self._parameters.items() for p in ids}
+        self._roots: dict[int, int] = {}
+        self._touches: dict[int, list[Instruction]] = defaultdict(list)
+        self._sites: dict[int, list[tuple[Function, int]]] = defaultdict(list)
+        for function in index.module.functions:
+            self._scan(function)
+        self.written = _assuming_true_in_cycles(self._written)
+        self.escapes = _assuming_true_in_cycles(self._escapes)
+        self.read_back = _assuming_true_in_cycles(self._read_back)
+        self._labels = cache(self._label_positions)
+        self._overlaps = self._find_overlaps()
+
+    def is_local_pointer(self, value: int) -> bool:
+        kind = self.index.type_of(value)
+        return kind.op == Op.TypePointer and kind.words[1] == StorageClass.Function
+
+    def overlaps(self, parameter: int) -> bool:
+        """Whether another parameter may get the same variable, and one of the two is written."""
+        return any(self.written(parameter) or self.written(other) for other in self._overlaps[parameter])
+
+    def _scan(self, function: Function) -> None:
+        body = function.instructions
+        for position, instruction in enumerate(body):
+            op, words = instruction.op, instruction.words
+            if op in (Op.FunctionParameter, Op.Variable) and self.is_local_pointer(words[1]):
+                self._roots[words[1]] = words[1]
+            elif op in _DERIVING and words[2] in self._roots:
+                self._roots[words[1]] = self._roots[words[2]]
+            elif op == Op.FunctionCall:
+                self._sites[words[2]].append((function, position))
+        for instruction in body:
+            if instruction.op not in _DERIVING and not self.index.is_note(instruction):
+                for root in {self._roots.get(used) for used in self.index.ids_used(instruction)}:
+                    if root:
+                        self._touches[root].append(instruction)
+
+    def _receivers(self, call: Instruction, root: int) -> Iterator[int]:
+        """The callee's parameters that get `root`, or a part of it."""
+        pairs = zip(self._parameters[call.words[2]], call.words[3:], strict=False)
+        return (parameter for parameter, argument in pairs if self._roots.get(argument) == root)
+
+    def _is_imported(self, root: int) -> bool:
+        return root in self.owners and not self._labels(self.owners[root])
+
+    def _written(self, root: int) -> bool:
+        def writes(use: Instruction) -> bool:
+            if use.op == Op.FunctionCall:
+                return any(map(self.written, self._receivers(use, root)))
+            if use.op == Op.CopyMemory:
+                return self._roots.get(use.words[0]) == root
+            return use.op != Op.Load
+
+        return self._is_imported(root) or any(map(writes, self._touches[root]))
+
+    def _escapes(self, root: int) -> bool:
+        """Whether the pointer itself is kept, returned or selected, so that it cannot be followed."""
+
+        def escapes(use: Instruction) -> bool:
+            if use.op == Op.FunctionCall:
+                return any(map(self.escapes, self._receivers(use, root)))
+            if use.op == Op.Store:
+                return self._roots.get(use.words[1]) == root
+            # modf and frexp, the extended instructions that take a pointer, only write through it.
+            return use.op not in (Op.Load, Op.CopyMemory, Op.ExtInst)
+
+        return any(map(escapes, self._touches[root]))
+
+    def _read_back(self, parameter: int) -> bool:
+        """Whether any caller may read what the function leaves in this parameter."""
+        function = self.owners[parameter]
+        if function.id in self.index.exports and not self._private(parameter):
+            return True
+        return self.read_back_here(parameter)
+
+    def read_back_here(self, parameter: int) -> bool:
+        """Like `read_back`, but only for callers in this module."""
+        function = self.owners[parameter]
+        position = self._parameters[function.id].index(parameter)
+        for caller, site in self._sites[function.id]:
+            root = self._roots.get(caller.instructions[site].words[3 + position])
+            if (
+                root is None
+                or self.escapes(root)
+                or self._overlaps[root]
+                or self._live_after(caller, site, root)
+            ):
+                return True
+        return False
+
+    def _live_after(self, function: Function, site: int, root: int) -> bool:
+        """Whether some path from the instruction at `site` reads `root` before it overwrites all of it."""
+        body, labels, touches = function.instructions, self._labels(function), set(self._touches[root])
+        pending, seen = [site + 1], set[int]()
+        while pending:
+            for position in range(pending.pop(), len(body)):
+                instruction = body[position]
+                op, words = instruction.op, instruction.words
+                if instruction in touches:
+                    if op not in (Op.Store, Op.CopyMemory) or self._roots.get(words[1]) == root:
+                        return True
+                    if words[0] == root:
+                        break
+                elif op in _BRANCHES:
+                    targets = {labels[used] for used in self.index.ids_used(instruction) if used in labels}
+                    pending += targets - seen
+                    seen |= targets
+                    break
+                elif op in (Op.Return, Op.ReturnValue) and root in self.owners and self.read_back(root):
+                    return True
+                elif op == Op.Label:
+                    break
+        return False
+
+    def _label_positions(self, function: Function) -> dict[int, int]:
+        """Where each block's first instruction stands."""
+        return {i.words[0]: n + 1 for n, i in enumerate(function.instructions) if i.op == Op.Label}
+
+    def _find_overlaps(self) -> dict[int, set[int]]:
+        overlaps: dict[int, set[int]] = defaultdict(set)
+        for parameters in self._parameters.values():
+            aliased = {p for p in parameters if self.index.decoration(p, Decoration.Aliased)}
+            overlaps.update({parameter: aliased - {parameter} for parameter in aliased})
+        growing = True
+        while growing:
+            growing = False
+            for callee, sites in self._sites.items():
+                for caller, site in sites:
+                    pairs = zip(self._parameters[callee], caller.instructions[site].words[3:], strict=False)
+                    pointers = [
+                        (p, self._roots.get(argument, 0)) for p, argument in pairs if p in self._roots
+                    ]
+                    for (first, a), (second, b) in combinations(pointers, 2):
+                        if (a == b or not a or not b or b in overlaps[a]) and second not in overlaps[first]:
+                            overlaps[first].add(second)
+                            overlaps[second].add(first)
+                            growing = True
+        return overlaps
+
+
+def _assuming_true_in_cycles(question: Callable[[int], bool]) -> Callable[[int], bool]:
+    """Remembers answers. Shaders cannot recurse, but a library is not checked for that."""
+    answers: dict[int, bool] = {}
+
+    def ask(subject: int) -> bool:
+        if subject not in answers:
+            answers[subject] = True
+            answers[subject] = question(subject)
+        return answers[subject]
+
+    return ask
