@@ -7,6 +7,7 @@ from msgspec import Struct
 Language = Literal["glsl", "essl", "hlsl", "msl", "wgsl"]
 
 Kind = Literal[
+    "uniform",
     "uniform_buffer",
     "storage_buffer",
     "texture",
@@ -38,6 +39,8 @@ class Slot(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """HLSL's register space, WGSL's group, or the set of the Metal argument buffer that holds it."""
     sampler: tuple[int, int] | None = None
     """The set and binding of the separate sampler that OpenGL wants on this texture unit."""
+    symbol: str | None = None
+    """The name by which OpenGL finds it, in the versions that cannot state a binding or a location."""
 
 
 class SlotMap(Struct, frozen=True):

@@ -43,6 +43,12 @@ class GlOptions(Options, frozen=True, kw_only=True):
     vulkan_semantics: bool = False
     flatten_blocks: bool = False
     separate_shader_objects: bool = False
+    view_count: Annotated[int, Meta(ge=1, le=32)] = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.flatten_blocks and self.vulkan_semantics:
+            raise ValueError("flatten_blocks makes plain uniforms, which vulkan_semantics forbids")
 
 
 class GlslOptions(GlOptions, frozen=True, kw_only=True):
@@ -63,7 +69,7 @@ class EsslOptions(GlOptions, frozen=True, kw_only=True):
 class HlslOptions(Options, frozen=True, kw_only=True):
     shader_model: ShaderModel = "6.0"
     point_size_compat: bool = True
-    point_coord_compat: bool = False
+    point_coord_compat: bool = True
     nonzero_base_vertex: bool = False
     storage_buffers_as_uav: bool = False
     enable_16bit_types: bool = False
@@ -72,6 +78,7 @@ class HlslOptions(Options, frozen=True, kw_only=True):
 class MslOptions(Options, frozen=True, kw_only=True):
     version: MslVersion = "2.4"
     platform: Literal["macos", "ios"] = "macos"
+    ios_simdgroups: bool = False
     argument_buffers: bool = False
     discrete_sets: tuple[Annotated[int, Meta(ge=0, lt=2**32)], ...] = ()
 

@@ -1,0 +1,75 @@
+"""What each language lacks. For much of it SPIRV-Cross says nothing, and writes text that cannot compile."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from shader_assets.errors import Diagnostic
+from shader_assets.spirv.enums import BuiltIn
+from shader_assets.spirv.layout import Descriptor
+from shader_assets.spirv.slots import Language
+from shader_assets.spirv.slots_assign import Scheme
+from shader_assets.toolchain.cross.shader import Shader
+
+_BASIC = ("vertex", "fragment", "compute")
+_TESSELLATION = ("tessellation_control", "tessellation_evaluation")
+_STAGES: dict[Language, tuple[str, ...]] = {
+    "glsl": (*_BASIC, *_TESSELLATION, "geometry"),
+    "essl": (*_BASIC, *_TESSELLATION, "geometry"),
+    "hlsl": (*_BASIC, "task", "mesh"),
+    "msl": (*_BASIC, *_TESSELLATION, "task", "mesh"),
+    "wgsl": _BASIC,
+}
+_RAY_STAGES = ("raygen", "intersection", "any_hit", "closest_hit", "miss", "callable")
+_CAPABILITIES: dict[str, tuple[str, tuple[Language, ...]]] = {
+    "RayQueryKHR": ("ray queries", ("glsl", "essl", "wgsl")),
+    "PhysicalStorageBufferAddresses": ("buffer references", ("glsl", "essl", "hlsl", "wgsl")),
+    "Float64": ("64-bit floats", ("essl", "msl", "wgsl")),
+    "Int64": ("64-bit integers", ("wgsl",)),
+    "Int16": ("16-bit integers", ("wgsl",)),
+    "Int8": ("8-bit integers", ("hlsl", "wgsl")),
+    "MultiView": ("multiview", ("wgsl",)),
+    "ClipDistance": ("clip distances", ("wgsl",)),
+    "SparseResidency": ("sparse textures", ("essl", "hlsl", "wgsl")),
+    "Linkage": ("function libraries", ("wgsl",)),
+}
+
+
+def _shared_bindings(shader: Shader, language: Language) -> Iterator[str]:
+    views: dict[tuple[int, int, bool], list[Descriptor]] = defaultdict(list)
+    for d in shader.descriptors:
+        views[d.set, d.binding, d.type == "sampler"].append(d)
+    for (number, binding, _), found in views.items():
+        types = {d.type for d in found}
+        if len(found) > 1 and types != {"storage_buffer"} and language not in ("glsl", "essl"):
+            yield f"{' and '.join(d.name for d in found)} at one binding (set {number}, binding {binding})"
+
+
+def lacking(shader: Shader, language: Language, scheme: Scheme) -> Iterator[str]:
+    """What `shader` uses and `language` does not have."""
+    if scheme.style == "vulkan":
+        return
+    if shader.entry and shader.entry.stage not in _STAGES[language]:
+        stage = f"the {shader.entry.stage.replace('_', ' ')} stage"
+        yield f"ray tracing ({stage})" if shader.entry.stage in _RAY_STAGES else stage
+        return
+    for capability in shader.layout.capabilities:
+        feature, languages = _CAPABILITIES.get(capability, ("", ()))
+        if language in languages:
+            yield feature
+    for d in shader.descriptors:
+        if d.count is None and scheme.style != "spaces":
+            yield f"an unbounded array of resources ({d.name})"
+        if language == "wgsl" and d.type.endswith("texel_buffer"):
+            yield f"a texel buffer ({d.name})"
+    if language == "wgsl" and shader.atomic_images():
+        yield "atomic operations on an image"
+    yield from _shared_bindings(shader, language)
+
+
+def dropped(shader: Shader, language: Language) -> Iterator[Diagnostic]:
+    """Warnings for what the translation does without."""
+    name = language.upper()
+    if shader.lost_printf:
+        yield Diagnostic(f"{name} has no debugPrintfEXT, so its calls are left out", level="warning")
+    if language in ("hlsl", "wgsl") and shader.uses_builtin(BuiltIn.PointSize, BuiltIn.PointCoord):
+        yield Diagnostic(f"in {name} a point is always one pixel wide", level="warning")

@@ -1,0 +1,66 @@
+"""Finds SPIRV-Cross's C library without loading it, since every build asks for its identity."""
+
+import os
+import platform
+import sys
+from pathlib import Path
+
+from shader_assets.errors import ToolchainError
+from shader_assets.toolchain import install
+
+OWN_LIBRARY = "SHADER_ASSETS_SPIRV_CROSS"
+_FILES = {
+    "win32": ("spirv-cross-c-shared.dll",),
+    "darwin": ("libspirv-cross-c-shared.0.dylib", "libspirv-cross-c-shared.dylib"),
+}.get(sys.platform, ("libspirv-cross-c-shared.so.0", "libspirv-cross-c-shared.so"))
+_SEARCH_PATH = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
+_SYSTEM = ("/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxbrew", "/usr")
+_SDK = "install the Vulkan SDK, which sets VULKAN_SDK"
+_COMMANDS = {
+    "debian": "run `sudo apt-get install libspirv-cross-c-shared0`",
+    "arch": "run `sudo pacman -S spirv-cross`",
+    "darwin": "run `brew install spirv-cross`",
+}
+
+
+def _under(prefix: str) -> list[Path]:
+    names = ("lib", f"lib/{platform.machine()}-linux-gnu", "lib64", "bin", "Library/bin")
+    return [Path(prefix, name) for name in names]
+
+
+def find() -> Path | None:
+    if given := os.environ.get(OWN_LIBRARY):
+        if os.path.isfile(given):
+            return Path(given).absolute()
+        folders = [Path(given), *_under(given)]
+    else:
+        sdk = os.environ.get("VULKAN_SDK")
+        folders = _under(sdk) if sdk else []
+        folders += [Path(folder) for folder in os.environ.get(_SEARCH_PATH, "").split(os.pathsep) if folder]
+        folders += [folder for prefix in (sys.prefix, *_SYSTEM) for folder in _under(prefix)]
+    found = (folder / file for folder in folders for file in _FILES)
+    return next((path.absolute() for path in found if os.path.isfile(path)), None)
+
+
+def _how_to_install() -> str:
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        release = {}
+    systems = [sys.platform, release.get("ID", ""), *release.get("ID_LIKE", "").split()]
+    return next((_COMMANDS[system] for system in systems if system in _COMMANDS), _SDK)
+
+
+def library() -> Path:
+    if found := find():
+        return found
+    given = os.environ.get(OWN_LIBRARY)
+    problem = f"is not at {given}, where {OWN_LIBRARY} points" if given else "is not installed"
+    raise ToolchainError(
+        f"SPIRV-Cross {problem}: {_how_to_install()}, or set {OWN_LIBRARY} to its library, {_FILES[0]}"
+    )
+
+
+def identity() -> str:
+    """Changes when the library does. Raises ToolchainError if there is none."""
+    return install.file_identity(library().resolve())

@@ -1,0 +1,91 @@
+"""The Metal Shading Language."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from shader_assets.errors import ShaderError
+from shader_assets.spirv.slots import Kind, Slot, SlotMap
+from shader_assets.spirv.slots_assign import Need, Scheme
+from shader_assets.toolchain.cross import api
+from shader_assets.toolchain.cross.api import Option
+from shader_assets.toolchain.cross.options import MslOptions
+from shader_assets.toolchain.cross.shader import Shader, Translation
+
+_KINDS: dict[str, tuple[Kind, ...]] = {
+    "uniform_buffer": ("buffer",),
+    "storage_buffer": ("buffer",),
+    "acceleration_structure": ("buffer",),
+    "sampler": ("sampler",),
+    "combined_image_sampler": ("texture", "sampler"),
+}
+_LIMITS = {"buffer": 31, "texture": 128, "sampler": 16}
+_PARAMETER = re.compile(r"(\w+) \[\[(buffer|texture|sampler)\((\d+)\)")
+
+
+def scheme(options: MslOptions) -> Scheme:
+    if options.argument_buffers:
+        return Scheme("argument_buffers", tuple(sorted(set(options.discrete_sets))))
+    return Scheme("flat")
+
+
+def needs(shader: Shader, options: MslOptions) -> Iterator[Need]:
+    for number in sorted({descriptor.set for descriptor in shader.layout.descriptors}):
+        if scheme(options).in_argument_buffer(number):
+            yield Need(name=f"spvDescriptorSet{number}", role="argument_buffer", set=number, kind="buffer")
+    for d in shader.layout.descriptors:
+        for kind in _KINDS.get(d.type, ("texture",)):
+            yield Need(name=d.name, set=d.set, binding=d.binding, kind=kind, count=d.count)
+    for d in shader.atomic_images():  # SPIRV-Cross does these on the buffer that backs the texture.
+        yield Need(name=d.name, set=d.set, binding=d.binding, kind="buffer", count=d.count)
+    if push := shader.push_block:
+        yield Need(name=push.name, role="push_constants", kind="buffer")
+
+
+def _bind(compiler: api.Compiler, slots: SlotMap) -> None:
+    numbers: dict[tuple[int, int], dict[Kind, int]] = defaultdict(dict)
+    for slot in slots.slots:
+        binding = api.ARGUMENT_BUFFER_BINDING if slot.binding is None else slot.binding
+        numbers[api.PUSH_CONSTANTS if slot.set is None else (slot.set, binding)][slot.kind] = slot.slot
+    for place, given in numbers.items():
+        compiler.bind_msl(place, given.get("buffer", 0), given.get("texture", 0), given.get("sampler", 0))
+
+
+def _auxiliary(text: str, slots: SlotMap) -> Iterator[Slot]:
+    """What SPIRV-Cross adds by itself, such as the sizes of runtime arrays and tessellation buffers."""
+    taken = {
+        (slot.kind, slot.slot + index): slot
+        for slot in slots.slots
+        if slot.space is None
+        for index in range(slot.count or 1)
+    }
+    owners: dict[tuple[str, int], str] = {}
+    for name, kind, digits in _PARAMETER.findall(text):
+        number = int(digits)
+        if (other := owners.setdefault((kind, number), name)) != name:
+            raise ShaderError(f"{other} and {name} would share {kind} {number}; set argument_buffers")
+        if (slot := taken.get((kind, number))) is None:
+            yield Slot(name=name, role="auxiliary", set=None, binding=None, kind=kind, slot=number, count=1)
+        elif slot.slot + (slot.count or 1) > _LIMITS[kind]:
+            raise ShaderError(f"{slot.name} is past Metal's {_LIMITS[kind]} {kind}s; set argument_buffers")
+
+
+def translate(shader: Shader, options: MslOptions, slots: SlotMap) -> Translation:
+    major, minor = map(int, options.version.split("."))
+    with shader.compiler(api.Backend.MSL) as compiler:
+        compiler.configure(
+            options,
+            {
+                Option.MSL_VERSION: major * 10000 + minor * 100,
+                Option.MSL_PLATFORM: options.platform == "macos",
+                Option.MSL_IOS_USE_SIMDGROUP_FUNCTIONS: options.ios_simdgroups,
+                Option.MSL_ARGUMENT_BUFFERS: options.argument_buffers,
+                # An argument buffer's layout must not depend on what the body uses.
+                Option.MSL_FORCE_ACTIVE_ARGUMENT_BUFFER_RESOURCES: options.argument_buffers,
+            },
+        )
+        for number in options.discrete_sets:
+            compiler.keep_discrete(number)
+        _bind(compiler, slots)
+        text = compiler.compile()
+    return Translation(text, SlotMap("msl", (*slots.slots, *_auxiliary(text, slots))))

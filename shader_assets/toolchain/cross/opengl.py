@@ -1,0 +1,44 @@
+"""SPIR-V for OpenGL, by way of GLSL 450: sets, push constants and separate samplers have no other route."""
+
+import re
+
+from msgspec import structs
+
+from shader_assets.errors import ShaderError
+from shader_assets.spirv.layout import Layout
+from shader_assets.spirv.module import Module, decode_string, encode_string
+from shader_assets.spirv.slots import SlotMap
+from shader_assets.toolchain import glsl
+from shader_assets.toolchain.cross.options import GlslOptions
+from shader_assets.toolchain.cross.shader import choose_entry
+from shader_assets.toolchain.cross.translate import Inexpressible, translate
+
+_MACRO = "SPIRV_CROSS_CONSTANT_ID_"
+_CONSTANT = re.compile(rf"^(const \w+ \w+ = {_MACRO}(\d+);)$", re.M)
+_WORKGROUP_SIZE = re.compile(rf"local_size_(\w) = ({_MACRO}(\d+))")
+# SPIR-V for OpenGL has no uniforms without a location, and does have gl_BaseInstance.
+_WITHOUT_DRAW_PARAMETERS = re.compile(r"^#else\nuniform int SPIRV_Cross_Base\w+;\n", re.M)
+
+
+def options_for_opengl(given: GlslOptions) -> GlslOptions:
+    """The target's module and its text share one slot map, so both are desktop GLSL."""
+    return structs.replace(given, version=450, es=None, vulkan_semantics=False)
+
+
+def to_opengl(spirv: bytes, layout: Layout, options: GlslOptions, slots: SlotMap | None = None) -> bytes:
+    entry = choose_entry(layout, options)
+    text = translate(spirv, layout, "glsl", options_for_opengl(options), slots).text
+    # SPIRV-Cross makes macros of specialization constants, which OpenGL's SPIR-V can keep.
+    text = _CONSTANT.sub(r"layout(constant_id = \2) \1", text)
+    text = _WORKGROUP_SIZE.sub(r"local_size_\1 = \2, local_size_\1_id = \3", text)
+    try:
+        compiled = glsl.compile_text(
+            _WITHOUT_DRAW_PARAMETERS.sub("", text).encode(), entry.stage, "opengl4.5", opengl=True
+        )
+    except ShaderError as error:
+        reason = next((d.text for d in error.diagnostics if d.level == "error"), "")
+        raise Inexpressible(f"cannot be translated to OpenGL's SPIR-V: glslang says: {reason}") from error
+    module = Module.parse(compiled.spirv)
+    words = module.entry_points[0].words
+    words[2 : decode_string(words, 2)[1]] = encode_string(entry.name)
+    return module.to_bytes()
