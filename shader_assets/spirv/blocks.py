@@ -33,9 +33,9 @@ class Blocks:
         members = []
         for i, name in enumerate(names):
             offset = index.number((owner, i), Decoration.Offset)
-            if offset is None:
+            if offset is None and i:
                 raise index.fault(struct, f"is in a block, but its member {i} has no Offset")
-            members.append(self._member(name, offset, index.operand(struct, i + 1), (owner, i), depth))
+            members.append(self._member(name, offset or 0, index.operand(struct, i + 1), (owner, i), depth))
         return tuple(members)
 
     def referenced(self) -> tuple[Block, ...]:

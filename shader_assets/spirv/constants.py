@@ -138,7 +138,7 @@ class Constants:
             types = [self._scalar_type(index.operand(source, 0)) for source in sources]
             try:
                 value = _operate(words[2], values, words[3 + len(values) :], types, self._scalar_type(kind))
-            except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
+            except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError, struct.error):
                 # Division by zero, or operands that do not fit. That matters only if the layout needs it.
                 value = None
             return Constant(value, spec_ids)

@@ -45,7 +45,10 @@ class Index:
         self._decorations: defaultdict[Target, dict[int, Instruction]] = defaultdict(dict)
         for instruction in module.globals:
             result = instruction.result_id
-            if result is not None and self.declared.setdefault(result, instruction) is not instruction:
+            if result is None:
+                if instruction.op in _DECORATE or instruction.op in _DECORATE_MEMBER:
+                    raise self.fault(instruction, "stands after a declaration")
+            elif self.declared.setdefault(result, instruction) is not instruction:
                 raise self.fault(instruction, f"defines id {result} a second time")
         for instruction in module.names:
             if instruction.op == Op.Name:

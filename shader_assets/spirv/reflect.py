@@ -78,16 +78,19 @@ def _span(blocks: Sequence[PushBlock]) -> Range | None:
 
 
 def _exports(index: Index) -> tuple[Export, ...]:
-    names = {}
+    offsets = {
+        instruction.words[1]: offset
+        for offset, instruction in index.module.offsets()
+        if instruction.op == Op.Function or instruction.op in VARIABLES
+    }
+    exports = []
     for target, decoration in index.decorated(Decoration.LinkageAttributes):
         operands = decoration_operands(decoration)
         name, after = decode_string(operands)
         if after >= len(operands):
             raise index.fault(decoration, "gives LinkageAttributes no linkage type")
+        if target not in offsets:
+            raise index.fault(decoration, f"links id {target}, which is not in the module")
         if operands[after] != LinkageType.Import:
-            names[target] = name
-    return tuple(
-        Export(names[instruction.words[1]], offset)
-        for offset, instruction in index.module.offsets()
-        if (instruction.op == Op.Function or instruction.op in VARIABLES) and instruction.words[1] in names
-    )
+            exports.append(Export(name, offsets[target]))
+    return tuple(sorted(exports, key=lambda export: export.offset))

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-_TYPE = re.compile(r"([a-z_]+)(\d*)(e\dm\d)?(?:x(\d+))?(?:x(\d+))?((?:\[\d*\])*)")
+_TYPE = re.compile(r"([a-z_]+?)(\d*)(e\dm\d)?(?:x(\d+))?(?:x(\d+))?((?:\[\d*\])*)")
 _IMPLIED_BITS = {"bool": 32, "pointer": 64}
 
 
