@@ -1,0 +1,85 @@
+"""`shader-assets edit`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import msgspec
+
+from shader_assets.builder import Builder
+from shader_assets.cli import options
+from shader_assets.cli.publish import publish
+from shader_assets.edits import spec
+from shader_assets.edits.parameters import PASSES
+from shader_assets.engine.step import Work
+from shader_assets.errors import ShaderError
+from shader_assets.spirv.files import read_bytes
+from shader_assets.spirv.module import Module
+from shader_assets.spirv.target import TARGETS
+from shader_assets.steps.edit_file import EditFile
+
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Lets one `--pass` stand before several passes."""
+        spelled: list[str] = []
+        for word in args:
+            if spelled[-2:-1] == ["--pass"] and spec.is_pass(spec.split_argument(word)[0]):
+                spelled.append("--pass")
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
+
+
+@click.command(
+    "edit", cls=_Command, epilog=f"\b\nPasses:\n  {(chr(10) + '  ').join(PASSES)}\n  module:function"
+)
+@click.argument("module", metavar="IN.spv", type=click.Path(exists=True, dir_okay=False))
+@click.option("-o", "--output", metavar="OUT.spv", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--pass", "passes", multiple=True, metavar="NAME[:KEY=VALUE]...", help="Passes, in order.")
+@click.option("--get", multiple=True, metavar="NAME", help="Print the decorations of NAME, after the passes.")
+@click.option(
+    "--target",
+    type=click.Choice(list(TARGETS), case_sensitive=False),
+    help="Validate for this target. By default, for the strictest rules that IN.spv obeys.",
+)
+@click.option("--scalar-layout", is_flag=True, help="Allow scalar block layout.")
+@click.option("--validate/--no-validate", default=True, help="Validate after each pass. On by default.")
+@options.cache
+def command(
+    module: str,
+    output: Path | None,
+    passes: tuple[str, ...],
+    get: tuple[str, ...],
+    target: str | None,
+    scalar_layout: bool,
+    validate: bool,
+    cache: Path | None,
+) -> None:
+    """Applies passes to a SPIR-V module, and validates it."""
+    if not output and not get:
+        raise click.UsageError("give -o OUT.spv, or --get NAME to only read")
+    edits, spirv = tuple(map(spec.parse_argument, passes)), read_bytes(module)
+
+    async def make(work: Work) -> tuple[bytes, bytes]:
+        (blob,) = await work.run([EditFile(work.store(spirv), edits, target, scalar_layout, validate)])
+        edited = work.load(blob)
+        return edited, _decorations(edited, get) if get else b""
+
+    with Builder(cache=cache, jobs=1) as builder:
+        (edited, decorations), messages = builder.perform(make, module)
+    for message in messages:
+        click.echo(message, err=True)
+    if output:
+        publish({output: edited})
+    click.echo(decorations, nl=bool(decorations))
+
+
+def _decorations(spirv: bytes, names: Sequence[str]) -> bytes:
+    from shader_assets.edits import decorate, groups
+
+    module = Module.parse(spirv)
+    try:
+        groups.flatten(module)
+        return msgspec.json.format(msgspec.json.encode({name: decorate.get(module, name) for name in names}))
+    except LookupError:
+        raise ShaderError("the module is malformed; validate it to see how") from None

@@ -1,0 +1,32 @@
+"""The Vulkan Validation Layers' two files of embedded GPU-AV shaders."""
+
+from collections.abc import Sequence
+
+from shader_assets.emit import arrays, names
+from shader_assets.emit.model import BANNER, Embedded, Load
+
+HEADER, SOURCE = "gpuav_offline_spirv.h", "gpuav_offline_spirv.cpp"
+
+
+def files(modules: Sequence[Embedded], load: Load) -> dict[str, bytes]:
+    """The header and the source, by file name."""
+    named = sorted(((_name(module), module) for module in modules), key=lambda pair: pair[0])
+    names.refuse_clashes(
+        ((symbol, module.name) for name, module in named for symbol in names.symbols(module, name)), "C++"
+    )
+    # The header holds no values, since MSVC misses changes to arrays in headers.
+    header, source = [f"{BANNER}\n#pragma once\n\n#include <cstdint>\n"], [f'{BANNER}\n#include "{HEADER}"\n']
+    for name, module in named:
+        words = arrays.words(load(module.digest)).removesuffix(",\n")
+        count = module.size // 4
+        offsets = {f"{name}_function_{n}_offset": at for n, at in enumerate(module.function_offsets)}
+        declared = [f"{name}_size", f"{name}[]", *offsets]
+        defined = [f"{name}_size = {count}", f"{name}[{count}] = {{\n{words}}}"]
+        defined += [f"{symbol} = {at}" for symbol, at in offsets.items()]
+        header.append("".join(f"extern const uint32_t {each};\n" for each in declared))
+        source.append("".join(f"[[maybe_unused]] const uint32_t {each};\n" for each in defined))
+    return {HEADER: "\n".join(header).encode(), SOURCE: "\n".join(source).encode()}
+
+
+def _name(module: Embedded) -> str:
+    return names.identifier("_".join(module.name.source.split("/")[-2:]))

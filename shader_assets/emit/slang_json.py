@@ -1,0 +1,73 @@
+"""The parts of Slang's reflection JSON that the Faset manifest is made from."""
+
+import msgspec
+from msgspec import Struct
+
+from shader_assets.errors import ShaderError
+
+
+class _Node(Struct, frozen=True, rename="camel"):
+    pass
+
+
+class Binding(_Node, frozen=True):
+    kind: str = ""
+    index: int = 0
+    space: int = 0
+    offset: int = 0
+    size: int | str = 0
+    used: int | bool = True
+
+
+class Size(_Node, frozen=True):
+    kind: str
+    value: int | str
+
+
+class Type(_Node, frozen=True):
+    kind: str = ""
+    scalar_type: str = ""
+    element_type: "Type | None" = None
+    element_count: int | str = 0
+    row_count: int = 0
+    column_count: int = 0
+    fields: "tuple[Variable, ...]" = ()
+    base_shape: str = ""
+    access: str = "read"
+    array: bool = False
+    multisample: bool = False
+    combined: bool = False
+    element_var_layout: "Variable | None" = None
+    sizes: tuple[Size, ...] = ()
+
+
+class Variable(_Node, frozen=True):
+    name: str = ""
+    type: Type = Type()
+    binding: Binding = Binding()
+    bindings: tuple[Binding, ...] = ()
+    """In place of `binding`, for a variable that takes several kinds of slot."""
+    semantic_name: str = ""
+
+    def bound_as(self, kind: str) -> Binding | None:
+        return next((each for each in (self.binding, *self.bindings) if each.kind == kind), None)
+
+
+class EntryPoint(_Node, frozen=True):
+    name: str
+    stage: str
+    parameters: tuple[Variable, ...] = ()
+    result: Variable | None = None
+    bindings: tuple[Variable, ...] = ()
+
+
+class Reflection(_Node, frozen=True):
+    entry_points: tuple[EntryPoint, ...]
+    parameters: tuple[Variable, ...] = ()
+
+
+def decode(data: bytes) -> Reflection:
+    try:
+        return msgspec.json.decode(data, type=Reflection)
+    except msgspec.DecodeError as error:
+        raise ShaderError(f"cannot read Slang's reflection: {error}") from None
