@@ -29,7 +29,8 @@ class Need(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Scheme(Struct, frozen=True):
     """How an API numbers its slots."""
 
-    style: Literal["flat", "spaces", "argument_buffers", "groups", "vulkan"]
+    style: Literal["flat", "spaces", "argument_buffers", "groups", "vulkan", "opengl"]
+    """The last two keep the module's own numbers."""
     discrete_sets: tuple[int, ...] = ()
 
     def in_argument_buffer(self, number: int | None) -> bool:
@@ -126,8 +127,8 @@ def _pack(counts: dict[_Key, int | None], scheme: Scheme) -> dict[_Key, _Place]:
     for key, count in counts.items():
         counter: str = key.kind
         space = None
-        if scheme.style == "vulkan":
-            places[key] = key.binding, key.set
+        if scheme.style in ("vulkan", "opengl"):
+            places[key] = key.binding, key.set if scheme.style == "vulkan" else None
             continue
         if scheme.style == "spaces" and count is None:  # It fills its register space.
             space, spare_space = spare_space, spare_space + 1

@@ -1,24 +1,47 @@
 """A set's host code. Arrays follow the modules' bytes, and structs only their layouts."""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
-from shader_assets.emit.model import Embedded, Generated, Reflected, SetName
+from shader_assets.emit.model import Embedded, Generated, ModuleName, Reflected, SetName
 from shader_assets.engine.step import Output, Product, Recipe, Work
 from shader_assets.steps.pipelines import linked_pipelines
-from shader_assets.steps.values import EditedModule, Interface, layout_loader, modules_of
+from shader_assets.steps.values import CrossModule, EditedModule, Interface, layout_loader, modules_of
+
+T = TypeVar("T")
+_TEXTS = ("glsl", "essl", "hlsl", "msl", "wgsl")
+
+
+def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[T, ...]]:
+    found: dict[ModuleName, tuple[T, ...]] = {}
+    for name, value in pairs:
+        found[name] = (*found.get(name, ()), value)
+    return found
 
 
 def _embedded(work: Work) -> list[Embedded]:
+    texts = _by_module(
+        (each.name, (each.language, each.text)) for each in modules_of(work.of_stage(*_TEXTS), CrossModule)
+    )
     return [
-        Embedded(each.name, each.refined.spirv, each.refined.size, each.refined.function_offsets)
+        Embedded(
+            each.name,
+            each.refined.spirv,
+            each.refined.size,
+            each.refined.function_offsets,
+            texts.get(each.name, ()),
+        )
         for each in modules_of(work.of_stage("edited"), EditedModule)
     ]
 
 
 def _reflected(work: Work) -> list[Reflected]:
+    from shader_assets.spirv.slots import SlotMap
+
     layout = layout_loader(work.load)
+    slots = _by_module(modules_of(work.of_stage("slots"), tuple[ModuleName, SlotMap]))
     return [
-        Reflected(each.name, layout(each.contract))
+        Reflected(each.name, layout(each.contract), slots.get(each.name, ()))
         for each in modules_of(work.of_stage("manifest"), Interface)
     ]
 
@@ -29,7 +52,7 @@ def _product(work: Work, files: Iterable[Generated]) -> Product:
 
 
 class WriteArrays(Recipe, frozen=True):
-    """Needs the edited steps."""
+    """Needs the edited steps, and the translations to embed."""
 
     set: SetName
     cpp_files: int | None
@@ -41,7 +64,7 @@ class WriteArrays(Recipe, frozen=True):
 
 
 class WriteStructs(Recipe, frozen=True):
-    """Needs the manifest steps and the pipelines."""
+    """Needs the manifest steps, the pipelines and the slot maps."""
 
     set: SetName
 
@@ -53,7 +76,7 @@ class WriteStructs(Recipe, frozen=True):
 
 
 class WriteRust(Recipe, frozen=True):
-    """Needs the edited and manifest steps, and the pipelines."""
+    """Needs the edited and manifest steps, the pipelines and the slot maps."""
 
     set: SetName
 

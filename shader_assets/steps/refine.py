@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from shader_assets.edits.spec import Edit
     from shader_assets.spirv.layout import Layout
 
+ROBUST = ("--graphics-robust-access",)
+
 
 class Treatment(Struct, frozen=True):
     """The settings that act on a compiled module."""
@@ -49,6 +51,54 @@ class Treatment(Struct, frozen=True):
         program = self.spirv_opt.path if self.spirv_opt else None
         return spirv_tools.optimize(spirv, flags, self.env(spirv), program)
 
+    def check_source(self, spirv: bytes, version: tuple[int, int]) -> None:
+        """For a prebuilt module that says what it was made for."""
+        if self.source_target is None:
+            return
+        self.check(spirv, self.source_target)
+        refusal, newest = (
+            f"there is no translation from {self.source_target} to {self.target}",
+            TARGETS[self.target].spirv,
+        )
+        if self.source_target == "opengl4.5" != self.target:
+            raise ShaderError(f"{refusal}; a rule can set this module's `targets`")
+        if version > (1, newest):
+            raise ShaderError(
+                f"{refusal}: the module is SPIR-V 1.{version[1]}, and {self.target} takes up to 1.{newest}"
+            )
+
+    def make_robust(self, spirv: bytes) -> bytes:
+        """WebGPU's modules clamp every index."""
+        if self.target != "webgpu" or any(edit.name == "robust-access" for edit in self.edits):
+            return spirv
+        try:
+            spirv, _ = self.run_passes(spirv, ROBUST)
+        except ShaderError as error:
+            reason = error.diagnostics[0].text.partition("\n")[0]
+            raise ShaderError(
+                f"cannot be made robust for webgpu: {reason}; to build webgpu without it, "
+                "give it `targets` without webgpu in a rule that matches it"
+            ) from None
+        self.check(spirv)
+        return spirv
+
+    def finish(self, context: Context, spirv: bytes) -> bytes:
+        """Optimises and strips."""
+        flags = self.optimize
+        if self.strip:
+            from shader_assets.edits import strip
+
+            flags = (*flags, *strip.FLAGS)
+        if not flags:
+            return spirv
+        spirv, messages = self.run_passes(spirv, flags)
+        context.warn(messages)
+        try:
+            self.check(spirv)
+        except ShaderError as error:
+            raise ShaderError(f"after spirv-opt {' '.join(flags)}: {error.diagnostics[0].text}") from None
+        return spirv
+
 
 class Refine(Job[Refined], frozen=True):
     returns = Refined
@@ -66,7 +116,7 @@ class Refine(Job[Refined], frozen=True):
         from shader_assets.spirv.enums import Op
 
         edited, layout = self._edit_and_reflect(context)
-        spirv, offsets = self._finish(context, edited), tuple[int, ...]()
+        spirv, offsets = self.treatment.finish(context, self.treatment.make_robust(edited)), tuple[int, ...]()
         if module.is_library(spirv):
             # A run-time linker reads the shipped words, so offsets must point into those.
             shipped = module.Module.parse(spirv)
@@ -92,8 +142,7 @@ class Refine(Job[Refined], frozen=True):
         spirv, treatment = context.load(self.binary.spirv), self.treatment
         declared = context.load(self.binary.declared) if self.binary.declared else None
         parsed = Module.parse(spirv)  # First, since it names the word at which a prebuilt module is broken.
-        if treatment.source_target:
-            treatment.check(spirv, treatment.source_target)
+        treatment.check_source(spirv, parsed.version)
         if treatment.edits:
             from shader_assets.edits.manager import apply
             from shader_assets.edits.tools import Tools
@@ -110,22 +159,7 @@ class Refine(Job[Refined], frozen=True):
         layout = reflect(parsed)
         if declared:
             layout = with_declared(layout, reflect(Module.parse(declared)))
-        if clashes := check_bindings(layout):
+        # OpenGL numbers each kind of resource by itself.
+        if treatment.source_target != "opengl4.5" and (clashes := check_bindings(layout)):
             raise ShaderError(clashes)
         return spirv, layout
-
-    def _finish(self, context: Context, spirv: bytes) -> bytes:
-        flags = self.treatment.optimize
-        if self.treatment.strip:
-            from shader_assets.edits import strip
-
-            flags = (*flags, *strip.FLAGS)
-        if not flags:
-            return spirv
-        spirv, messages = self.treatment.run_passes(spirv, flags)
-        context.warn(messages)
-        try:
-            self.treatment.check(spirv)
-        except ShaderError as error:
-            raise ShaderError(f"after spirv-opt {' '.join(flags)}: {error.diagnostics[0].text}") from None
-        return spirv

@@ -35,6 +35,8 @@ class Refined(Struct, frozen=True, array_like=True, gc=False):
     contract: Digest
     """The layout without what follows function bodies."""
     function_offsets: tuple[int, ...] = ()
+    for_vulkan: Digest | None = None
+    """The module that `spirv` was translated from, if it was. Other languages start from that one."""
 
 
 class CompiledModule(Struct, frozen=True, array_like=True, gc=False):
@@ -49,6 +51,14 @@ class EditedModule(Struct, frozen=True, array_like=True, gc=False):
 
     name: ModuleName
     refined: Refined
+
+
+class CrossModule(Struct, frozen=True, array_like=True, gc=False):
+    """A translating step's value is a list of these."""
+
+    name: ModuleName
+    language: str
+    text: Digest
 
 
 class Interface(Struct, frozen=True, array_like=True, gc=False):

@@ -69,7 +69,7 @@ def lacking(shader: Shader, language: Language, scheme: Scheme) -> Iterator[str]
 def dropped(shader: Shader, language: Language) -> Iterator[Diagnostic]:
     """Warnings for what the translation does without."""
     name = language.upper()
-    if shader.lost_printf:
-        yield Diagnostic(f"{name} has no debugPrintfEXT, so its calls are left out", level="warning")
+    for feature in shader.lost:
+        yield Diagnostic(f"{name} has no {feature}", level="warning")
     if language in ("hlsl", "wgsl") and shader.uses_builtin(BuiltIn.PointSize, BuiltIn.PointCoord):
         yield Diagnostic(f"in {name} a point is always one pixel wide", level="warning")

@@ -17,7 +17,7 @@ from shader_assets.toolchain.cross.options import HlslOptions
 from shader_assets.toolchain.cross.packing import Place
 from shader_assets.toolchain.cross.shader import Shader, Translation
 
-WORKGROUP_COUNT = "num_workgroups"
+_COUNT, _BASES = "num_workgroups", "base_vertex_and_instance"
 _KINDS: dict[str, tuple[Kind, ...]] = {
     "uniform_buffer": ("cbv",),
     "storage_image": ("uav",),
@@ -50,7 +50,7 @@ def unbound_needs(shader: Shader, kind: Kind) -> Iterator[Need]:
     if push := shader.push_block:
         yield Need(name=push.name, role="push_constants", kind=kind)
     if shader.entry and any(builtin.name == "NumWorkgroups" for builtin in shader.entry.builtins):
-        yield Need(name=WORKGROUP_COUNT, role="auxiliary", kind=kind)
+        yield Need(name=_COUNT, role="auxiliary", kind=kind)
 
 
 def needs(shader: Shader, options: HlslOptions) -> Iterator[Need]:
@@ -58,6 +58,8 @@ def needs(shader: Shader, options: HlslOptions) -> Iterator[Need]:
         for kind in _kinds(d, shader, options):
             yield Need(name=d.name, set=d.set, binding=d.binding, kind=kind, count=d.count)
     yield from unbound_needs(shader, "cbv")
+    if options.nonzero_base_vertex and shader.stage == "vertex":
+        yield Need(name=_BASES, role="auxiliary", kind="cbv")
 
 
 def uniform_sizes(shader: Shader) -> dict[Place, int]:
@@ -80,6 +82,8 @@ def _place(slot: Slot) -> Place:
 def _bind(compiler: api.Compiler, slots: SlotMap, spare: dict[Place, Slot]) -> None:
     registers: dict[tuple[int, int], dict[Kind, tuple[int, int]]] = defaultdict(dict)
     for slot in slots.slots:
+        if (slot.role, slot.name) == ("auxiliary", _BASES):
+            continue
         unbound = api.PUSH_CONSTANTS if slot.role == "push_constants" else _WORKGROUP_COUNT
         registers[_place(slot) or unbound][slot.kind] = slot.space or 0, slot.slot
     for place, slot in spare.items():
@@ -152,4 +156,9 @@ def source(shader: Shader, options: HlslOptions, slots: SlotMap, raw: Collection
 
 
 def translate(shader: Shader, options: HlslOptions, slots: SlotMap) -> Translation:
-    return Translation(source(shader, options, slots), slots)
+    text = source(shader, options, slots)
+    for slot in slots.slots:
+        if (slot.role, slot.name) == ("auxiliary", _BASES):  # The C API cannot give this one a register.
+            block = "cbuffer SPIRV_Cross_VertexInfo"
+            text = text.replace(f"{block}\n", f"{block} : register({_register(slot, 'b', options)})\n")
+    return Translation(text, slots)

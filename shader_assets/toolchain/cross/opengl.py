@@ -2,14 +2,12 @@
 
 import re
 
-from msgspec import structs
-
 from shader_assets.errors import ShaderError
 from shader_assets.spirv.layout import Layout
 from shader_assets.spirv.module import Module, decode_string, encode_string
 from shader_assets.spirv.slots import SlotMap
 from shader_assets.toolchain import glsl
-from shader_assets.toolchain.cross.options import GlslOptions
+from shader_assets.toolchain.cross.options import GlslOptions, for_opengl
 from shader_assets.toolchain.cross.shader import choose_entry
 from shader_assets.toolchain.cross.translate import Inexpressible, translate
 
@@ -20,14 +18,9 @@ _WORKGROUP_SIZE = re.compile(rf"local_size_(\w) = ({_MACRO}(\d+))")
 _WITHOUT_DRAW_PARAMETERS = re.compile(r"^#else\nuniform int SPIRV_Cross_Base\w+;\n", re.M)
 
 
-def options_for_opengl(given: GlslOptions) -> GlslOptions:
-    """The target's module and its text share one slot map, so both are desktop GLSL."""
-    return structs.replace(given, version=450, es=None, vulkan_semantics=False)
-
-
 def to_opengl(spirv: bytes, layout: Layout, options: GlslOptions, slots: SlotMap | None = None) -> bytes:
     entry = choose_entry(layout, options)
-    text = translate(spirv, layout, "glsl", options_for_opengl(options), slots).text
+    text = translate(spirv, layout, "glsl", for_opengl(options), slots).text
     # SPIRV-Cross makes macros of specialization constants, which OpenGL's SPIR-V can keep.
     text = _CONSTANT.sub(r"layout(constant_id = \2) \1", text)
     text = _WORKGROUP_SIZE.sub(r"local_size_\1 = \2, local_size_\1_id = \3", text)

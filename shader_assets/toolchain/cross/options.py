@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from shader_assets.spirv.slots import Language
 from shader_assets.spirv.target import stage_named
@@ -97,6 +97,11 @@ class CrossOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     def of(self, language: Language) -> Options:
         options: Options = getattr(self, language)
         return options
+
+
+def for_opengl(given: GlslOptions) -> GlslOptions:
+    """The modules of opengl4.5 are compiled from its text, so that is always desktop GLSL 450."""
+    return structs.replace(given, version=450, es=None, vulkan_semantics=False)
 
 
 def is_es(version: int) -> bool:

@@ -11,8 +11,15 @@ from shader_assets.spirv.layout import Descriptor, EntryPoint, Layout, PushBlock
 from shader_assets.spirv.module import Module
 from shader_assets.spirv.slots import SlotMap
 from shader_assets.spirv.target import stage_named
-from shader_assets.toolchain.cross import api, library
-from shader_assets.toolchain.cross.options import GlOptions, Options
+from shader_assets.toolchain.cross import api, library, simplify
+from shader_assets.toolchain.cross.options import (
+    GlOptions,
+    GlslOptions,
+    HlslOptions,
+    MslOptions,
+    Options,
+    is_es,
+)
 
 
 class Translation(Struct, frozen=True):
@@ -30,7 +37,8 @@ class Shader(Struct, frozen=True):
     name: str
     stage: str
     model: int
-    lost_printf: bool
+    lost: tuple[str, ...]
+    """What was taken out, each in words that follow `HLSL has no`."""
 
     @contextmanager
     def compiler(self, backend: api.Backend) -> Iterator[api.Compiler]:
@@ -100,23 +108,25 @@ def choose_entry(layout: Layout, options: Options) -> EntryPoint:
     raise ShaderError(f"the module has no entry point{asked}" + (f"; it has {listed}" if listed else ""))
 
 
-def _drop_non_semantic(module: Module) -> bool:
-    """Removes debug instructions that only Vulkan knows. Says whether debugPrintfEXT was among them."""
-    sets = {i.words[0]: i.string(1) for i in module.imports if i.string(1).startswith("NonSemantic.")}
-    if sets:
-        module.imports = [instruction for instruction in module.imports if instruction.words[0] not in sets]
-        calls = (Op.ExtInst, Op.ExtInstWithForwardRefsKHR)
-        for section in module.sections():
-            section[:] = [i for i in section if not (i.op in calls and i.words[2] in sets)]
-    return "NonSemantic.DebugPrintf" in sets.values()
+def _has_bases(options: Options) -> bool:
+    """Whether the language can say which vertex and instance a draw starts at."""
+    if isinstance(options, HlslOptions):
+        return options.nonzero_base_vertex
+    if isinstance(options, GlslOptions):
+        return not (options.es or is_es(options.version or 0))
+    return isinstance(options, MslOptions)
 
 
 def select(spirv: bytes, layout: Layout, options: Options) -> Shader:
     is_library = not layout.entry_points and "Linkage" in layout.capabilities
     entry = None if is_library else choose_entry(layout, options)
     stage = entry.stage if entry else library.stage_for(stage_named(options.stage or ""))
-    module = library.with_entry_point(spirv, stage)
-    prints = not (isinstance(options, GlOptions) and options.vulkan_semantics) and _drop_non_semantic(module)
+    module, lost = library.with_entry_point(spirv, stage), []
+    if not (isinstance(options, GlOptions) and options.vulkan_semantics):
+        if simplify.drop_non_semantic(module):
+            lost.append("debugPrintfEXT, so its calls are left out")
+        if not _has_bases(options) and simplify.zero_bases(module):
+            lost.append("base vertex or base instance, so they are 0")
     # Reflection keeps the order of the entry points.
     chosen = module.entry_points[layout.entry_points.index(entry) if entry else 0]
-    return Shader(module.to_bytes(), layout, entry, chosen.string(2), stage, chosen.words[0], prints)
+    return Shader(module.to_bytes(), layout, entry, chosen.string(2), stage, chosen.words[0], tuple(lost))

@@ -1,0 +1,38 @@
+"""Takes out of a module what only Vulkan has, where a shader can do without it."""
+
+from shader_assets.spirv.enums import BuiltIn, Decoration, Op, SourceLanguage
+from shader_assets.spirv.module import Instruction, Module, decode_string
+
+_HLSL_FAMILY = (SourceLanguage.HLSL, SourceLanguage.Slang)
+
+
+def drop_non_semantic(module: Module) -> bool:
+    """Removes debug instructions. Says whether debugPrintfEXT was among them."""
+    sets = {i.words[0]: i.string(1) for i in module.imports if i.string(1).startswith("NonSemantic.")}
+    if sets:
+        module.imports = [instruction for instruction in module.imports if instruction.words[0] not in sets]
+        calls = (Op.ExtInst, Op.ExtInstWithForwardRefsKHR)
+        for section in module.sections():
+            section[:] = [i for i in section if not (i.op in calls and i.words[2] in sets)]
+    return "NonSemantic.DebugPrintf" in sets.values()
+
+
+def zero_bases(module: Module) -> bool:
+    """Makes the base vertex and instance 0. Says whether the shader's author asked for one of them.
+
+    Slang reads them by itself, to make SV_VertexID and SV_InstanceID count from 0.
+    """
+    bases = [[Decoration.BuiltIn, BuiltIn.BaseVertex], [Decoration.BuiltIn, BuiltIn.BaseInstance]]
+    gone = {i.words[0] for i in module.annotations if i.op == Op.Decorate and i.words[1:] in bases}
+    if not gone:
+        return False
+    for load in [i for i in module.instructions() if i.op == Op.Load and i.words[2] in gone]:
+        module.globals.append(Instruction(Op.Constant, [load.words[0], module.new_id(), 0]))
+        load.op, load.words = Op.CopyObject, [*load.words[:2], module.bound - 1]
+    module.globals = [i for i in module.globals if i.result_id not in gone]
+    module.names = [i for i in module.names if i.words[0] not in gone]
+    module.annotations = [i for i in module.annotations if i.words[0] not in gone]
+    for entry in module.entry_points:
+        first = decode_string(entry.words, 2)[1]
+        entry.words[first:] = [variable for variable in entry.words[first:] if variable not in gone]
+    return not any(i.op == Op.Source and i.words[0] in _HLSL_FAMILY for i in module.debug_sources)
