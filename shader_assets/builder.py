@@ -22,7 +22,7 @@ from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import load
 from shader_assets.project.model import CONFIG, Project
-from shader_assets.steps.compile import COMPILING_JOBS
+from shader_assets.steps.compile import COMPILING_JOBS, CompileShader
 from shader_assets.toolchain import install
 
 StrPath = str | os.PathLike[str]
@@ -187,6 +187,18 @@ class Builder:
             outcomes = list(session.executor.run(steps))
         return summarize(planned, session, outcomes)
 
+    def warm(self, planned: Plan, steps: Sequence[Step]) -> None:
+        """Has a worker load each compiler that the steps use, so that the first edit is as quick as the rest."""
+        simplest: dict[tuple[str, str], str] = {}
+        for step in steps:
+            if isinstance(step.recipe, CompileShader) and not step.recipe.variants.axes:
+                simplest.setdefault(
+                    (step.recipe.language, step.partition), f"{step.id.removesuffix('.compiled')}.spv"
+                )
+        with self.session(planned, dry=True, verify=True) as session:
+            for step_id in simplest.values():
+                list(session.executor.run(plan.with_needs(steps, [step_id]), force="warming up"))
+
     def perform(
         self, make: Callable[[Work], Coroutine[Any, Any, T]], subject: str
     ) -> tuple[T, list[Diagnostic]]:
@@ -203,6 +215,7 @@ class Builder:
 
 
 def summarize(planned: Plan, session: Session, outcomes: Iterable[Outcome]) -> BuildResult:
+    session.cache.flush()  # Any fault in writing it is among the diagnostics.
     order = {step.id: index for index, step in enumerate(planned.steps)}
     outcomes = sorted(outcomes, key=lambda outcome: order[outcome.step.id])
     compiled = [each.step.subject for each in outcomes for job in each.ran if job in COMPILING_JOBS]

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+PACKAGE = Path(__file__).parent
+
 
 def home() -> Path:
     """The per-user folder that holds the toolchain and the default cache."""

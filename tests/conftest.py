@@ -1,4 +1,36 @@
-# Dagster and pandas load the system's libstdc++, and the toolchain needs its own to be loaded first.
-from shader_assets.toolchain import spirv_tools
+import os
 
+import pytest
+
+from shader_assets.toolchain import spirv_tools
+from tests.support.projects import Workspace
+
+os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+# Dagster and pandas load the system's libstdc++, and the toolchain needs its own to be loaded first.
 spirv_tools.assemble(b"OpCapability Shader", "spv1.0")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _spare_the_users_cache(tmp_path_factory):
+    os.environ["SHADER_ASSETS_CACHE"] = str(tmp_path_factory.mktemp("default-cache"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skipping((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skipping((yield))
+
+
+def _without_skipping(report):
+    if report.skipped:
+        report.outcome, report.longrepr = "failed", f"a test may not be skipped: {report.longrepr}"
+    return report

@@ -50,18 +50,24 @@ def _bar(session: Session, outcomes: Sequence[Outcome], total: int) -> Iterator[
         thread.join()
 
 
-def run(builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
-    """Builds, and prints the diagnostics."""
+@contextlib.contextmanager
+def building(
+    builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False
+) -> Iterator[tuple[Session, BuildResult]]:
+    """Builds, and keeps the session open for a look at what was built."""
     steps, outcomes = builder.select(planned, select), list[Outcome]()
     notice = cache(lambda: click.echo(f"waiting for another build into {planned.project.out}", err=True))
-    with (
-        builder.session(planned, dry=check, on_wait=notice) as session,
-        _bar(session, outcomes, len(steps)) if sys.stderr.isatty() else contextlib.nullcontext(),
-    ):
-        outcomes.extend(session.executor.run(steps))
-    result = summarize(planned, session, outcomes)
-    for diagnostic in result.diagnostics:
-        click.echo(diagnostic, err=True)
+    with builder.session(planned, dry=check, on_wait=notice) as session:
+        with _bar(session, outcomes, len(steps)) if sys.stderr.isatty() else contextlib.nullcontext():
+            outcomes.extend(session.executor.run(steps))
+        yield session, summarize(planned, session, outcomes)
+
+
+def run(builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
+    """Builds, and prints the diagnostics."""
+    with building(builder, planned, select, check=check) as (_, result):
+        for diagnostic in result.diagnostics:
+            click.echo(diagnostic, err=True)
     return result
 
 

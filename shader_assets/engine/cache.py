@@ -93,7 +93,7 @@ class Cache:
 
     def _add(self, key: str, data: bytes) -> None:
         if self._pending_size > _MOST_PENDING:
-            self._flush()
+            self.flush()
         self._pending[key] = data
         self._pending_size += len(data)
 
@@ -115,8 +115,8 @@ class Cache:
         self._add(blob := blob or digest(data), data)
         return blob
 
-    def _flush(self) -> None:
-        if self._db is None or self._read_only:
+    def flush(self) -> None:
+        if self._db is None or self._read_only or not self._pending:
             return
         try:
             with self._db:
@@ -145,11 +145,10 @@ class Cache:
             db.executescript("PRAGMA incremental_vacuum")
 
     def close(self) -> None:
-        if self._pending:
-            self._flush()
-            if self._db and not self._read_only:
-                with contextlib.suppress(sqlite3.Error):
-                    self._evict(self._db)
+        self.flush()
+        if self._db and self._db.total_changes:
+            with contextlib.suppress(sqlite3.Error):
+                self._evict(self._db)
         if self._db:
             self._db.close()
             self._db = None

@@ -4,13 +4,13 @@ import hashlib
 import os
 from functools import cache
 
-import shader_assets
+from shader_assets import folders
 
 
 @cache
 def code_digest() -> str:
-    hasher, top = hashlib.sha256(), os.path.dirname(shader_assets.__file__)
-    for folder, below, files in os.walk(top):
+    hasher = hashlib.sha256()
+    for folder, below, files in os.walk(folders.PACKAGE):
         below[:] = sorted(name for name in below if name != "__pycache__")
         for name in sorted(files):
             with open(os.path.join(folder, name), "rb", buffering=0) as file:

@@ -17,7 +17,7 @@ from collections import deque
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-import shader_assets
+from shader_assets import folders
 from shader_assets.engine import worker
 from shader_assets.engine.job import Reply, Request, failure
 
@@ -30,7 +30,7 @@ class _Worker:
         self.queue: deque[tuple[str, Request]] = deque()
         self.since = time.monotonic()
         self._log = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (closed by `stop`)
-        paths = [*filter(None, sys.path), str(Path(shader_assets.__file__).parent.parent)]
+        paths = [*filter(None, sys.path), str(folders.PACKAGE.parent)]
         self._process = subprocess.Popen(
             [sys.executable, "-u", "-c", _START, *paths],
             stdin=subprocess.PIPE,

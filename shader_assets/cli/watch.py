@@ -1,0 +1,114 @@
+"""`shader-assets build --watch`"""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+import click
+import watchfiles
+from msgspec import Struct
+
+from shader_assets import changes
+from shader_assets.builder import Builder, BuildResult, Plan
+from shader_assets.cli import progress
+from shader_assets.errors import Diagnostic, ShaderAssetsError
+from shader_assets.project.model import CONFIG
+
+_VERDICTS = {
+    "code": "code only, safe to hot-reload",
+    "compatible": "layout changed, compatible with existing host code",
+    "breaking": "layout changed, rebuild the host",
+    "new": "new",
+    "removed": "removed",
+}
+_MOST_LINES = 20
+# Long enough for an editor to finish one save.
+_QUIET_MS = 5
+
+
+class _Change(Struct, frozen=True):
+    module: str
+    target: str
+    change: str
+    details: list[str]
+
+
+def _describe(modules: Sequence[_Change]) -> Iterator[str]:
+    for each in sorted(modules, key=lambda each: each.change == "code")[:_MOST_LINES]:
+        yield f"{each.module} ({each.target}): {_VERDICTS[each.change]}"
+        yield from (f"  {detail}" for detail in each.details)
+    if len(modules) > _MOST_LINES:
+        yield f"and {len(modules) - _MOST_LINES} more modules"
+
+
+class _Watcher:
+    def __init__(self, builder: Builder, select: Sequence[str], as_json: bool) -> None:
+        self._builder, self._select, self._as_json = builder, select, as_json
+        self._shown: list[Diagnostic] | None = None
+        self.folders = {str(builder.root)}
+
+    def build(self) -> None:
+        try:
+            planned = self._builder.plan()
+            result, modules = self._run(planned)
+        except ShaderAssetsError as error:
+            self._show(BuildResult([], [], [], [CONFIG], list(error.diagnostics), []), [])
+            return
+        first = self._shown is None
+        self._show(result, [] if first else modules)
+        inputs = changes.inputs(planned, result)
+        # An edit to a linked file shows in the folder that really holds it.
+        inputs += [os.path.realpath(path) for path in inputs if os.path.islink(path)]
+        self.folders = {path if os.path.isdir(path) else os.path.dirname(path) for path in inputs}
+        if first:
+            self._builder.warm(planned, self._builder.select(planned, self._select))
+            click.echo("watching for changes; Ctrl-C stops", err=True)
+
+    def _run(self, planned: Plan) -> tuple[BuildResult, list[_Change]]:
+        with progress.building(self._builder, planned, self._select) as (session, result):
+            return result, [
+                _Change(path, outcome.step.partition, kind, details)
+                for outcome in result.outcomes
+                if outcome.step.stage == "edited"
+                for path, kind, details in changes.module_changes(outcome, session.cache.load)
+            ]
+
+    def _show(self, result: BuildResult, modules: Sequence[_Change]) -> None:
+        """Says nothing if nothing is new: the output may go to a file in a watched folder."""
+        if result.diagnostics == self._shown and not (result.compiled or result.written or result.removed):
+            return
+        for diagnostic in result.diagnostics:
+            if diagnostic.level == "error" or diagnostic not in (self._shown or ()):
+                click.echo(diagnostic, err=True)
+        self._shown = result.diagnostics
+        if self._as_json:
+            click.echo(progress.to_json(result, changes=modules))
+            return
+        for line in _describe(modules):
+            click.echo(line)
+        click.echo(progress.summary(result) + ("" if result.ok else "; the last good outputs stay"))
+
+
+def keep_building(builder: Builder, select: Sequence[str], as_json: bool) -> NoReturn:
+    builder.select(builder.plan(), select)  # A wrong setting at the start ends the command.
+    watcher = _Watcher(builder, select, as_json)
+    while True:
+        watched = set(filter(os.path.isdir, watcher.folders)) or {str(builder.root)}
+        events = watchfiles.watch(
+            *watched,
+            watch_filter=None,
+            recursive=False,
+            step=_QUIET_MS,
+            debounce=200,
+            rust_timeout=50,
+            yield_on_timeout=True,
+        )
+        # The first item says that the watch is set, so that no edit can slip in between it and the build.
+        next(events)
+        watcher.build()
+        while watcher.folders == watched:
+            # A folder that was replaced has lost its watch.
+            if any(path in watched for _, path in next(filter(None, events))):
+                break
+            watcher.build()
+        events.close()
