@@ -1,8 +1,11 @@
-"""Globs over project paths: `*`, `?`, `**`, `[abc]` and `{a,b}`. A folder's name matches all below it."""
+"""Globs over project paths: `*`, `?`, `**`, `[abc]` and `{a,b}`. A folder's name matches all below it.
+
+`[*]`, `[?]`, `[[]` and `[{]` stand for those characters themselves.
+"""
 
 import re
 
-_TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w.-]+\]|\{[^{}/]*\}|.", re.DOTALL)
+_TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w.-]+\]|\[[*?\[{]\]|\{[^{}/]*\}|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", ".": r"\."}
 
 
@@ -11,7 +14,7 @@ def _translate(pattern: str) -> str:
         if len(token) > 1 and token[0] == "{":
             return f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})"
         if len(token) > 1 and token[0] == "[":
-            return token.replace("[!", "[^")
+            return re.escape(token[1]) if token[1] in "*?[{" else token.replace("[!", "[^")
         return _WILDCARDS.get(token) or re.escape(token)
 
     return "".join(map(piece, _TOKEN.findall(pattern)))
