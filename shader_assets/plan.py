@@ -135,7 +135,12 @@ def _compile(shader: Shader, target: str, tools: Tools) -> CompileShader:
     dxc = tools.dxc if language == "hlsl" else None
     program = None if prebuilt else tools.glslang if language == "glsl" else dxc or tools.slangc
     variants = settings.variants.for_target(target, settings.targets)
-    return CompileShader(unit, language, shader.entries, variants, program, dxc is not None, shader.problem)
+    problem = shader.problem
+    if not (problem or target.startswith("vulkan")):
+        from shader_assets.steps.cross_plan import beyond
+
+        problem = beyond(shader, target)
+    return CompileShader(unit, language, shader.entries, variants, program, dxc is not None, problem)
 
 
 def _edit(shader: Shader, folder: str, target: str, tools: Tools) -> EditShader:

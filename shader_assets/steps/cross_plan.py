@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import structs
 
 from shader_assets.engine.step import Recipe, Step
+from shader_assets.errors import Diagnostic
 from shader_assets.project.model import CONFIG, Pipeline, Shader, ShaderSet
 from shader_assets.spirv.slots import Language
-from shader_assets.steps.cross import GatherSlots, TranslateShader, WriteCrossReflection
+from shader_assets.spirv.target import STAGES
+from shader_assets.steps.cross import GatherSlots, TranslateShader, WriteCrossReflection, advice
 from shader_assets.steps.cross_jobs import Wish, tool_identity
 from shader_assets.steps.edit import EditShader
 from shader_assets.steps.opengl import EditForOpenGl
@@ -15,6 +17,16 @@ from shader_assets.toolchain.cross.options import LANGUAGES, REFLECTION, CrossOp
 
 _MANDATORY: dict[str, Language] = {"opengl4.5": "glsl", "webgpu": "wgsl"}
 _DEFAULTS = CrossOptions()
+
+
+def beyond(shader: Shader, target: str) -> Diagnostic | None:
+    """Why opengl4.5 or webgpu cannot have a shader, where its stage says so before it is compiled."""
+    for stage in (STAGES[name] for _, name in shader.entries if name):
+        if stage.vulkan:
+            feature = "mesh shading" if stage.name in ("task", "mesh") else "ray tracing"
+            how = advice(_MANDATORY[target], target, mandatory=True)
+            return Diagnostic(f"{target} has no {feature} (the {stage.name} stage); {how}", shader.path)
+    return None
 
 
 class CrossPlan:

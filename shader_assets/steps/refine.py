@@ -62,7 +62,7 @@ class Treatment(Struct, frozen=True):
         )
         if self.source_target == "opengl4.5" != self.target:
             raise ShaderError(f"{refusal}; a rule can set this module's `targets`")
-        if version > (1, newest):
+        if version > (1, newest) and self.target != self.source_target:
             raise ShaderError(
                 f"{refusal}: the module is SPIR-V 1.{version[1]}, and {self.target} takes up to 1.{newest}"
             )

@@ -28,7 +28,6 @@ _CAPABILITIES: dict[str, tuple[str, tuple[Language, ...]]] = {
     "Int16": ("16-bit integers", ("wgsl",)),
     "Int8": ("8-bit integers", ("hlsl", "wgsl")),
     "MultiView": ("multiview", ("wgsl",)),
-    "ClipDistance": ("clip distances", ("wgsl",)),
     "SparseResidency": ("sparse textures", ("essl", "hlsl", "wgsl")),
     "Linkage": ("function libraries", ("wgsl",)),
 }
@@ -63,6 +62,10 @@ def lacking(shader: Shader, language: Language, scheme: Scheme) -> Iterator[str]
             yield f"a texel buffer ({d.name})"
     if language == "wgsl" and shader.atomic_images():
         yield "atomic operations on an image"
+    if language == "wgsl" and shader.uses_builtin(BuiltIn.ClipDistance, BuiltIn.CullDistance):
+        yield "clip or cull distances"
+    if language == "wgsl" and shader.stage == "vertex" and not shader.uses_builtin(BuiltIn.Position):
+        yield "a vertex stage that gives no position"
     yield from _shared_bindings(shader, language)
 
 

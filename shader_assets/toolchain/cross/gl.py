@@ -42,8 +42,6 @@ _ES_EXTENSIONS = {
     "ClipDistance": ("GL_EXT_clip_cull_distance", None),
     "CullDistance": ("GL_EXT_clip_cull_distance", None),
     "MultiViewport": ("GL_OES_viewport_array", None),
-    "SampledCubeArray": ("GL_EXT_texture_cube_map_array", 320),
-    "ImageCubeArray": ("GL_EXT_texture_cube_map_array", 320),
     "SampleRateShading": ("GL_OES_sample_variables", 320),
 }
 
@@ -194,6 +192,8 @@ def _name_varyings(compiler: api.Compiler, stage: str) -> None:
 
 def _es_extensions(shader: Shader, version: int) -> list[str]:
     wanted = [_ES_EXTENSIONS[name] for name in shader.layout.capabilities if name in _ES_EXTENSIONS]
+    if any(d.image and d.image.arrayed and d.image.dim == "Cube" for d in shader.layout.descriptors):
+        wanted.append(("GL_EXT_texture_cube_map_array", 320))
     if version >= 310 and _indexes_resources_by_variable(shader):
         wanted.append(("GL_EXT_gpu_shader5", 320))
     return sorted({extension for extension, since in wanted if since is None or version < since})

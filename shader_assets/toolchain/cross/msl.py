@@ -88,4 +88,6 @@ def translate(shader: Shader, options: MslOptions, slots: SlotMap) -> Translatio
             compiler.keep_discrete(number)
         _bind(compiler, slots)
         text = compiler.compile()
+    if "\nunknown " in text:  # Where the function's qualifier should be.
+        raise ShaderError(f"this SPIRV-Cross does not know the {shader.stage} stage")
     return Translation(text, SlotMap("msl", (*slots.slots, *_auxiliary(text, slots))))

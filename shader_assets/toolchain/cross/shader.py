@@ -71,7 +71,7 @@ class Shader(Struct, frozen=True):
         pointees = {i.words[0]: i.words[2] for i in module.globals if i.op == Op.TypePointer}
         blocks = {i.words[1]: pointees[i.words[0]] for i in module.globals if i.op == Op.Variable}
         chains = (i.words for i in module.instructions() if i.op == Op.AccessChain)
-        return any((blocks.get(words[2]), values.get(words[-1])) in members for words in chains)
+        return any((blocks.get(words[2]), values.get(words[3])) in members for words in chains if words[3:])
 
     def atomic_images(self) -> list[Descriptor]:
         module = Module.parse(self.spirv)

@@ -90,6 +90,11 @@ def translate(shader: Shader, options: Options, slots: SlotMap) -> Translation:
         structs.replace(shader, spirv=spirv), settings, registers, wgsl_resources.raw_blocks(shader)
     )
     text, warnings = _overrides(wgsl_resources.restate(text, shader, registers), shader)
+    for d in shader.descriptors:
+        if d.type == "storage_image" and d.image and not d.image.format:
+            chosen = wgsl_resources.storage_format(d.image).lower()
+            note = f"{d.name} states no format, so in WGSL it is {chosen}"
+            warnings.append(Diagnostic(note, level="warning"))
     # Direct3D gives w where Vulkan and WebGPU give 1/w.
     text = text.replace("    gl_FragCoord.w = 1.0 / gl_FragCoord.w;\n", "")
     arguments = ["shader.hlsl", "-target", "wgsl", "-entry", "main", "-stage", STAGES[shader.stage].slang]

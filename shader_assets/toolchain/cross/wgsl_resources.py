@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from shader_assets.errors import ShaderError
-from shader_assets.spirv.layout import Descriptor, Member
+from shader_assets.spirv.layout import Descriptor, Image, Member
 from shader_assets.spirv.slots import SlotMap
 from shader_assets.spirv.type_names import parse_type
 from shader_assets.toolchain.cross import packing
@@ -80,19 +80,22 @@ def _atomic_workgroup(text: str) -> str:
     return "".join(macros) + text if names else text
 
 
+def storage_format(image: Image) -> str:
+    """WGSL must state one. For an image with none, as HLSL's are, it is the one that loses nothing."""
+    return image.format or {"int32": "Rgba32i", "uint32": "Rgba32ui"}.get(image.sampled_type, "Rgba32f")
+
+
 def _texture(kind: str, element: str, name: str, descriptor: Descriptor, text: str) -> tuple[str, str]:
     """A texture's attributes and type."""
     if descriptor.image and descriptor.type == "storage_image":
-        if descriptor.image.format not in _FORMATS:
-            found = (descriptor.image.format or "no format").lower()
-            raise ShaderError(
-                f"the storage image {descriptor.name} has {found}, and WebGPU takes other formats"
-            )
-        if descriptor.access == "write_only":
+        found = storage_format(descriptor.image)
+        if found not in _FORMATS:
+            raise ShaderError(f"WebGPU has no storage format {found.lower()}, which {descriptor.name} has")
+        # WebGPU can both read and write only a few formats, and HLSL has no word for write-only.
+        is_read = re.search(rf"^ +\S.*(?<![.\w]){name}\[", text, re.M)
+        if descriptor.access == "write_only" or not is_read:
             kind = kind.removeprefix("R")
-        return f'[format("{descriptor.image.format.lower().replace("snorm", "_snorm")}")] ', kind + re.sub(
-            r"[su]norm ", "", element
-        )
+        return f'[format("{found.lower().replace("snorm", "_snorm")}")] ', kind + element
     compared = re.search(rf"\b{name}(\[\w+\])?\.(Sample|Gather)Cmp", text)
     return "", f"Depth{kind}" if compared else kind + element
 
@@ -130,7 +133,7 @@ def restate(text: str, shader: Shader, slots: SlotMap) -> str:
             attributes, kind = _texture(kind, element, name, descriptor, text)
             if kind.startswith("WTexture"):
                 text = re.sub(
-                    rf"^(\s*){name}\[(.*?)\] = (.*);$", rf"\1{name}.Store(\2, \3);", text, flags=re.M
+                    rf"^( +{name}(?:\[\w+\])?)\[(.*?)\] = (.*);$", r"\1.Store(\2, \3);", text, flags=re.M
                 )
         elif f"{name}.Interlocked" in text:
             kind = "RWStructuredBuffer<Atomic<uint>>"

@@ -12,7 +12,7 @@ from shader_assets.toolchain.cross import locate
 from shader_assets.toolchain.cross.options import LANGUAGES
 from shader_assets.toolchain.cross.translate import reflection
 from tests.support.tools import CASES, assemble, compile_file
-from tests.toolchain.cross.compilers import cross, mix, module, options
+from tests.toolchain.cross.compilers import compile_hlsl, cross, mix, module, options
 
 SEVERAL = """
 OpCapability Shader
@@ -138,3 +138,19 @@ def test_options_and_the_search_load_no_native_code():
         "locate.identity(); print('ctypes' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_the_base_vertex_is_zero_where_a_language_has_none():
+    own = module("void main() { gl_Position = vec4(gl_BaseVertex + gl_VertexIndex); }", "vert", "460")
+    assert [w.text for w in cross(own, "essl").warnings] == [
+        "ESSL has no base vertex or base instance, so they are 0"
+    ]
+    assert "gl_BaseVertex" in cross(own, "glsl").text
+    kept = cross(own, "hlsl", nonzero_base_vertex=True)
+    assert "cbuffer SPIRV_Cross_VertexInfo : register(b0, space0)" in kept.text
+    assert [(slot.role, slot.kind, slot.slot) for slot in kept.slots.slots] == [("auxiliary", "cbv", 0)]
+
+    from_slang = compile_hlsl("float4 main(uint i : SV_InstanceID) : SV_Position { return i; }", "vert")
+    for language in ("essl", "hlsl", "wgsl"):
+        result = cross(from_slang, language)
+        assert not result.warnings and "VertexInfo" not in result.text

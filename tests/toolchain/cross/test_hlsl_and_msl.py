@@ -143,6 +143,14 @@ def test_more_samplers_than_metal_has_need_argument_buffers():
     assert "[[id(17)]]" in cross(spirv, "msl", argument_buffers=True).text
 
 
+def test_no_msl_has_a_function_of_an_unknown_stage():
+    body = "#extension GL_EXT_mesh_shader : require\nvoid main() { EmitMeshTasksEXT(1, 1, 1); }"
+    try:
+        assert "[[object]]" in cross(module(body, "task"), "msl", version="3.0").text
+    except ShaderError as error:  # Older libraries.
+        assert "does not know the task stage" in str(error)
+
+
 def test_msl_follows_the_version_and_the_platform():
     spirv = module("""#extension GL_KHR_shader_subgroup_arithmetic : require
         layout(location = 0) out float o; void main() { o = subgroupAdd(gl_FragCoord.x); }""")

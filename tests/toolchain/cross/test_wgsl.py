@@ -132,6 +132,21 @@ def test_samplers_and_arrays_take_bindings_after_the_last_of_their_group():
     webgpu().create_shader_module(code=result.text)
 
 
+def test_a_storage_image_is_write_only_unless_it_is_read_and_always_has_a_format():
+    spirv = compile_hlsl(
+        """[[vk::binding(0)]] RWTexture2D<float4> written; [[vk::binding(1)]] RWTexture2D<uint> both;
+        [numthreads(1, 1, 1)] void main(uint2 i : SV_DispatchThreadID) { written[i] = both[i]++; }""",
+        "comp",
+    )
+    result = cross(spirv, "wgsl")
+    assert sorted(re.findall(r"texture_storage_2d<(.*)>", result.text)) == [
+        "r32uint, read_write",
+        "rgba32float, write",
+    ]
+    assert [w.text for w in result.warnings] == ["written states no format, so in WGSL it is rgba32f"]
+    webgpu().create_shader_module(code=result.text)
+
+
 def test_two_stages_make_a_render_pipeline():
     vertex = module(
         """layout(push_constant) uniform Push { mat4 m; } push; layout(location = 2) in vec3 at;
@@ -171,7 +186,7 @@ def test_two_stages_make_a_render_pipeline():
             "o = texture(s[int(o.x)], o.xy)",
             "indexes the array of resources s with a",
         ),
-        ("writeonly uniform image2D s", "imageStore(s, ivec2(0), o)", "storage image s has no format"),
+        ("layout(r8) uniform image2D s", "imageStore(s, ivec2(0), o)", "no storage format r8, which s has"),
         ("buffer B { int n; } s", "atomicMin(s.n, int(o.x))", "signed atomic minimum or maximum in s"),
         ("uniform samplerBuffer s", "o = texelFetch(s, 0)", r"texel buffer \(s\)"),
     ],

@@ -1,0 +1,71 @@
+import json
+
+import pytest
+
+from shader_assets.cli.cross import command
+from shader_assets.toolchain.cross.options import LANGUAGES, CrossOptions
+from tests.toolchain.cross.compilers import cross, mix, module
+
+
+def run(workspace, spirv, *arguments):
+    return workspace.write({"a.spv": spirv}).cli("cross", "a.spv", *arguments)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_it_prints_each_language(workspace, language):
+    done = run(workspace, mix(), "--to", language)
+    assert (done.returncode, done.stderr, done.stdout) == (0, "", cross(mix(), language).text)
+
+
+def test_options_reach_the_text_and_the_map_goes_to_a_file(workspace):
+    options = ["--argument-buffers", "--discrete-set", 1, "--version", "3.0"]
+    assert run(workspace, mix(), "--to", "msl", *options, "-o", "a.msl", "--slots", "a.json").stdout == ""
+    expected = cross(mix(), "msl", argument_buffers=True, discrete_sets=[1], version="3.0")
+    assert (workspace.root / "a.msl").read_text() == expected.text
+    found = json.loads((workspace.root / "a.json").read_text())
+    assert [slot["slot"] for slot in found["slots"]] == [slot.slot for slot in expected.slots.slots]
+    assert "register(b1)\n" in run(workspace, mix(), "--to", "hlsl", "--shader-model", 50).stdout
+    assert len(json.loads(run(workspace, mix(), "--to", "cross-reflection").stdout)["textures"]) == 2
+
+
+def test_every_option_of_the_configuration_has_a_flag():
+    options = {name for language in LANGUAGES for name in CrossOptions().of(language).__struct_fields__}
+    assert options - {parameter.name for parameter in command.params} == {"embed"}
+
+
+def test_robust_clamps_and_validation_follows_the_source_target(workspace):
+    body = "layout(binding = 0) buffer B { int n[4]; }; void main() { n[n[0]] = 1; }"
+    spirv = module(body, "comp")
+    assert "clamp(" in run(workspace, spirv, "--to", "glsl", "--robust").stdout
+    assert "clamp(" not in run(workspace, spirv, "--to", "glsl").stdout
+    refused = run(workspace, spirv, "--to", "glsl", "--source-target", "vulkan1.0")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert refused.stderr.startswith("a.spv:1: error: not valid for vulkan1.0")
+    assert (
+        run(workspace, spirv, "--to", "glsl", "--source-target", "vulkan1.0", "--no-validate").returncode == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--to", "glsl", "--shader-model", "5.0"], 2, "--shader-model is not an option of glsl"),
+        (["--to", "essl", "--version", "450"], 2, "--version of essl is one of 100, 300, 310, 320"),
+        (["--to", "glsl", "--version", "450", "--es"], 2, "version 450 does not go with es = true"),
+        (
+            ["--to", "glsl", "--entry", "other"],
+            1,
+            "a.spv:1: error: the module has no entry point named other",
+        ),
+    ],
+)
+def test_wrong_options_are_explained(workspace, arguments, status, message):
+    done = run(workspace, mix(), *arguments)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert message in done.stderr
+
+
+def test_a_file_that_is_no_module_fails_with_one_line(workspace):
+    done = run(workspace, b"#version 450\n", "--to", "glsl")
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert "magic number" in done.stderr
