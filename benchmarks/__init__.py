@@ -1,0 +1,1 @@
+"""Compares shader-assets with other ways to build shaders. Run `python -m benchmarks --help`."""

@@ -1,0 +1,97 @@
+"""Runs and times programs. Memory and the use of cores are read from Linux's /proc."""
+
+import bisect
+import contextlib
+import os
+import re
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+Command = Sequence[str | Path]
+_SAMPLE_SECONDS = 0.02
+
+
+class BenchmarkError(Exception):
+    """A figure cannot be had."""
+
+
+class Run(Struct, frozen=True):
+    seconds: float
+    output: str
+    status: int = 0
+    peak_bytes: int = 0
+    """Of the process itself, without its children. Only a sampled run has it."""
+    cpu: tuple[tuple[float, float], ...] = ()
+    """Seconds since the start, and CPU seconds of the whole process tree by then."""
+
+    def busy_cores(self, last: float) -> float:
+        """The mean number of cores in use during the `last` part of a sampled run."""
+        start, before = self.cpu[bisect.bisect(self.cpu, (self.seconds * (1 - last),)) - 1]
+        return (self.cpu[-1][1] - before) / (self.seconds - start)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def _tree_ticks(pid: int | str) -> int:
+    process, ticks = Path("/proc", str(pid)), 0
+    with contextlib.suppress(OSError):  # It has just ended, and now counts with its parent.
+        # Its own user and system time, then those of the children that it has waited for.
+        ticks += sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:15]))
+        for thread in (process / "task").iterdir():
+            ticks += sum(map(_tree_ticks, (thread / "children").read_text().split()))
+    return ticks
+
+
+class _Sampler(threading.Thread):
+    # The peak that wait4 gives would include the workers', and this process's at the fork.
+    def __init__(self, pid: int, start: float) -> None:
+        super().__init__()
+        self._pid, self._start = pid, start
+        self.done, self.peak_bytes, self.cpu = threading.Event(), 0, [(0.0, 0.0)]
+
+    def run(self) -> None:
+        while not self.done.wait(_SAMPLE_SECONDS):
+            with contextlib.suppress(OSError):
+                if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._pid}/status").read_text()):
+                    self.peak_bytes = int(peak[1]) * 1024
+            used = max(_tree_ticks(self._pid) / os.sysconf("SC_CLK_TCK"), self.cpu[-1][1])
+            self.cpu.append((time.perf_counter() - self._start, used))
+
+
+def run(command: Command, cwd: Path | None = None, *, check: bool = True, sample: bool = False) -> Run:
+    """Times a program from its start to its exit."""
+    start, pipe = time.perf_counter(), subprocess.PIPE
+    with subprocess.Popen(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
+        sampler = _Sampler(process.pid, start)
+        if sample:
+            sampler.start()
+        try:
+            output, errors = process.communicate()
+            seconds = time.perf_counter() - start
+        finally:
+            sampler.done.set()
+    if sample:
+        sampler.join()
+    if check and process.returncode:
+        log = (output + errors).decode(errors="replace")[-2000:]
+        raise BenchmarkError(f"{Path(command[0]).name} exited with {process.returncode}:\n{log}")
+    text = output.decode(errors="replace")
+    return Run(seconds, text, process.returncode, sampler.peak_bytes, tuple(sampler.cpu))
+
+
+def alternate(rounds: int, *contenders: Callable[[], Run]) -> list[list[Run]]:
+    """Each contender's runs. They take turns, so that a slow spell of the machine falls on all alike."""
+    turns = [[contender() for contender in contenders] for _ in range(rounds)]
+    return [list(runs) for runs in zip(*turns, strict=True)]
+
+
+def median(runs: Sequence[Run]) -> float:
+    return statistics.median(each.seconds for each in runs)

@@ -1,0 +1,185 @@
+"""Other ways to do a project's work: ninja, a batched glslc, and bare warm workers.
+
+`tasks(root)` lists the work. `ninja`, `glslc` and `floor` each do it once, from nothing, and give a `Run`.
+"""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from benchmarks import measure
+from benchmarks.measure import BenchmarkError, Run
+from shader_assets import sources
+from shader_assets.builder import Builder
+from shader_assets.emit.model import ModuleName
+from shader_assets.spirv.target import STAGES, TARGETS
+from shader_assets.toolchain import install, slang
+from shader_assets.toolchain.unit import Unit
+
+_HERE = Path(__file__).parent
+_BARE_PYTHON = [sys.executable, "-I", "-S"]
+_ALLOW_INCLUDES = "#extension GL_GOOGLE_include_directive : enable"
+# Values of SPIRV-Tools' spv_target_env.
+_ENVIRONMENTS = {"vulkan1.0": 1, "vulkan1.1": 18, "vulkan1.2": 23, "vulkan1.3": 25, "vulkan1.4": 26}
+
+
+class Task(Struct, frozen=True):
+    """One module to compile, optimise for performance and validate."""
+
+    unit: Unit
+    language: str
+    output: str
+    """Where the product puts it, within its output folder."""
+    needs_extension: bool = False
+    """Whether it has includes without the extension line, which glslang then needs in its preamble."""
+
+    @property
+    def stage(self) -> str:
+        return self.unit.stage or "compute"
+
+
+def tasks(root: Path) -> list[Task]:
+    """One for each of the project's modules."""
+    found = []
+    for shader_set in Builder(root).plan().project.sets:
+        for shader in shader_set.shaders:
+            settings, text = shader.settings, sources.clean((root / shader.path).read_bytes(), shader.path)
+            asks = re.search(rb"extension\s+GL_\w+_include", sources.live_code(text))
+            needs_extension = bool(sources.references(text)) and not asks
+            for target in shader.targets:
+                for variant in settings.variants.for_target(target, settings.targets):
+                    defines = tuple(sorted((dict(settings.defines) | dict(variant.defines)).items()))
+                    for entry, stage in shader.entries:
+                        scalar = settings.scalar_layout
+                        unit = Unit(
+                            shader.path, stage, target, settings.include, defines, entry, scalar_layout=scalar
+                        )
+                        name = ModuleName(shader.path, entry, variant.name).path
+                        found.append(
+                            Task(
+                                unit,
+                                shader.language,
+                                f"{target}/{shader_set.name}/{name}.spv",
+                                needs_extension,
+                            )
+                        )
+    return found
+
+
+def _on_path(name: str) -> str:
+    if found := shutil.which(name):
+        return found
+    raise BenchmarkError(f"{name} is not on PATH")
+
+
+def _search_and_defines(unit: Unit) -> list[str]:
+    return [f"-I{folder}" for folder in unit.include] + [f"-D{name}={value}" for name, value in unit.defines]
+
+
+def slang_peer() -> str:
+    """What `compile_command` runs for Slang."""
+    return "slangc" if shutil.which("slangc") else "a bare Python process on Slang's library"
+
+
+def compile_command(task: Task, output: Path) -> list[str]:
+    """Runs in the project's folder."""
+    unit = task.unit
+    if task.language != "glsl":
+        stand_in = [*_BARE_PYTHON, str(_HERE / "slang_process.py"), str(install.slang_library())]
+        program = ["slangc"] if shutil.which("slangc") else stand_in
+        return [*program, *slang.arguments(unit, task.language), "-o", str(output)]
+    words = [str(install.program("glslang")), "--quiet", "-V", "--target-env", unit.target]
+    words += ["-S", STAGES[task.stage].extension, *_search_and_defines(unit)]
+    return [*words, *[f"-P{_ALLOW_INCLUDES}"] * task.needs_extension, "-o", str(output), unit.path]
+
+
+def _empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+
+
+def _ninja_command(root: Path, work: Sequence[Task], out: Path) -> list[str | Path]:
+    def escaped(path: object) -> str:
+        return re.sub(r"[$ :]", r"$\g<0>", str(path))
+
+    lines = [f"builddir = {escaped(out)}", "rule run", "  command = $line", "  description = $tool"]
+    for task in work:
+        module, compiled, checked = (out / f"{task.output}{suffix}" for suffix in ("", ".compiled", ".valid"))
+        rules = [f"--target-env={task.unit.target}", *["--scalar-block-layout"] * task.unit.scalar_layout]
+        optimize = [str(install.program("spirv-opt")), *rules, "-O", str(compiled), "-o", str(module)]
+        validate = [str(install.program("spirv-val")), *rules[0].split("="), *rules[1:], str(module)]
+        for tool, source, result, line in (
+            ("compile", task.unit.path, compiled, shlex.join(compile_command(task, compiled))),
+            ("optimize", compiled, module, shlex.join(optimize)),
+            ("validate", module, checked, f"{shlex.join(validate)} && : > {shlex.quote(str(checked))}"),
+        ):
+            lines += [f"build {escaped(result)}: run {escaped(source)}", f"  tool = {tool}"]
+            lines += [f"  line = {line.replace('$', '$$')}"]
+    (out / "build.ninja").write_text("\n".join(lines) + "\n")
+    return [_on_path("ninja"), "-C", root, "-f", out / "build.ninja"]
+
+
+def ninja(root: Path, work: Sequence[Task], out: Path, jobs: int = 2, *, sample: bool = False) -> Run:
+    """One process for each tool and module: the compiler, `spirv-opt -O` and `spirv-val`. Empties `out`."""
+    _empty(out)
+    return measure.run([*_ninja_command(root, work, out), f"-j{jobs}"], sample=sample)
+
+
+def ninja_compiles(root: Path, work: Sequence[Task], out: Path) -> int:
+    """How many modules ninja would compile now, after what it last built in `out`."""
+    out.mkdir(parents=True, exist_ok=True)
+    return measure.run([*_ninja_command(root, work, out), "-n"]).output.count("] compile\n")
+
+
+def glslc(root: Path, work: Sequence[Task], out: Path) -> Run:
+    """One `glslc -c -O` for all shaders that share their options. Empties `out`.
+
+    It has its own glslang, which may be of another version, so its bytes differ and it may refuse shaders.
+    """
+    _empty(out)
+    batches: dict[tuple[str, ...], list[str | Path]] = {}
+    for task in work:
+        unit, extension = task.unit, STAGES[task.stage].extension
+        options = [f"--target-env={unit.target}", *(f"-I{root / folder}" for folder in unit.include)]
+        options += [f"-D{name}={value}" for name, value in unit.defines]
+        options += [] if unit.path.endswith(f".{extension}") else [f"-fshader-stage={extension}"]
+        batches.setdefault(tuple(options), []).append(root / unit.path)
+    command = [_on_path("glslc"), "-c", "-O"]
+    runs = [measure.run([*command, *options, *files], out, check=False) for options, files in batches.items()]
+    return Run(sum(each.seconds for each in runs), "", max(abs(each.status) for each in runs))
+
+
+def floor(root: Path, work: Sequence[Task], out: Path, jobs: int = 2) -> Run:
+    """Bare warm workers on the C APIs, for GLSL, with their start-up. Empties `out`."""
+    _empty(out)
+    names = ("glslang", "glslang-default-resource-limits", "SPIRV-Tools-shared", "SPIRV-Tools-opt")
+    libraries = filter(None, [install.find_library("stdc++"), *map(install.library, names)])
+    described = [
+        {
+            "source": task.unit.path,
+            "output": str(out / task.output),
+            "stage": list(STAGES).index(task.stage),
+            "vulkan": 1 << 22 | TARGETS[task.unit.target].vulkan << 12,
+            "spirv": 1 << 16 | TARGETS[task.unit.target].spirv << 8,
+            "env": _ENVIRONMENTS[task.unit.target],
+            "include": task.unit.include,
+            "preamble": f"{_ALLOW_INCLUDES}\n" * task.needs_extension
+            + "".join(f"#define {name} {value}\n" for name, value in task.unit.defines),
+            "scalar_layout": task.unit.scalar_layout,
+        }
+        for task in work
+    ]
+    plan = out / "plan.json"
+    plan.write_text(json.dumps({"jobs": jobs, "libraries": list(map(str, libraries)), "tasks": described}))
+    return measure.run([*_BARE_PYTHON, _HERE / "floor.py", plan], root)
+
+
+def differing(work: Sequence[Task], one: Path, other: Path) -> list[str]:
+    """The modules whose bytes differ between two output folders."""
+    return [t.output for t in work if (one / t.output).read_bytes() != (other / t.output).read_bytes()]
