@@ -68,7 +68,7 @@ def _follow(index: Index, function: Function) -> Wrapper:
             memory |= {argument: ("out", n) for n, argument in enumerate(arguments) if argument in memory}
             values[words[1]] = _RESULT
         elif op in (Op.Return, Op.ReturnValue):
-            returned = values.get(words[0]) if words else _RESULT
+            returned = values.get(words[0] if words else calls[0].words[1])
             if returned != _RESULT or calls[0].words[0] != function.instructions[0].words[0]:
                 raise ShaderError(f"does not return the result of {index.label(callee)} unchanged")
             break

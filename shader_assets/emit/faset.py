@@ -44,8 +44,9 @@ def manifest(reflection: bytes, spirv: bytes, layout: Layout, entry_name: str) -
         raise ShaderError(f"Slang's reflection has no entry point {entry_name}")
     pushed = [each for each in program.parameters if each.binding.kind == "pushConstantBuffer"]
     unused = {each.name for each in entry.bindings if not each.binding.used}
+    names = {each.name for each in program.parameters}
     descriptors = [
-        _descriptor(each, each.name not in unused, layout)
+        _descriptor(each, each.name not in unused, layout, names)
         for each in program.parameters
         if each not in pushed
     ]
@@ -86,7 +87,7 @@ def _no_word(name: str, what: str) -> ShaderError:
     return ShaderError(f"Faset's manifest has no word for `{name}`, which is of the kind {what}")
 
 
-def _descriptor(parameter: Variable, used: bool, layout: Layout) -> _Descriptor:
+def _descriptor(parameter: Variable, used: bool, layout: Layout, names: set[str]) -> _Descriptor:
     name, kind, count = parameter.name, parameter.type, 1
     if kind.kind == "array" and kind.element_type:
         if not isinstance(kind.element_count, int) or not kind.element_count:
@@ -99,10 +100,13 @@ def _descriptor(parameter: Variable, used: bool, layout: Layout) -> _Descriptor:
         traits += [kind.access] * (kind.access != "read")
         plain = kind.kind in ("scalar", "vector", "matrix") and parameter.binding.kind
         raise _no_word(name, " ".join([*traits, plain or kind.base_shape or kind.kind]))
-    # Slang does not know of edits, so the module has the last word on where a resource is.
+    # Slang does not know of edits, so the module has the last word on where a resource is. One that has
+    # lost its name is known by its slot.
     slot = parameter.binding.space, parameter.binding.index
     candidates = [each for each in layout.descriptors if each.name == name]
-    candidates += [each for each in layout.descriptors if (each.set, each.binding) == slot]
+    candidates += [
+        each for each in layout.descriptors if (each.set, each.binding) == slot and each.name not in names
+    ]
     declared = candidates[0] if candidates else None
     stride = declared.members[-1].array_stride if declared and declared.members else None
     if word == "storage_buffer" and not stride:
