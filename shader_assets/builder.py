@@ -23,6 +23,7 @@ from shader_assets.project.globs import Glob
 from shader_assets.project.load import load
 from shader_assets.project.model import CONFIG, Project
 from shader_assets.steps.compile import COMPILING_JOBS, CompileShader
+from shader_assets.steps.manifest import published_earlier
 from shader_assets.toolchain import install
 
 StrPath = str | os.PathLike[str]
@@ -165,6 +166,8 @@ class Builder:
             dispatcher = Dispatcher(
                 planned.files, cache, lambda: self._start_pool(project.timeout, scratch), salt, verify
             )
+            for path, owner in () if outputs.has_ledger else published_earlier(project.out):
+                outputs.claim(path, owner)
             # Before anything is written: where letter case does not count, a renamed shader keeps its files.
             ids = {step.id for step in planned.steps}
             outputs.remove(
@@ -188,7 +191,7 @@ class Builder:
         return summarize(planned, session, outcomes)
 
     def warm(self, planned: Plan, steps: Sequence[Step]) -> None:
-        """Has a worker load each compiler that the steps use, so that the first edit is as quick as the rest."""
+        """Has a worker load each compiler that the steps use, so that the first edit is quick too."""
         simplest: dict[tuple[str, str], str] = {}
         for step in steps:
             if isinstance(step.recipe, CompileShader) and not step.recipe.variants.axes:

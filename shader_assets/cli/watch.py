@@ -1,5 +1,6 @@
 """`shader-assets build --watch`"""
 
+import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
@@ -11,7 +12,7 @@ from msgspec import Struct
 from shader_assets import changes
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import progress
-from shader_assets.errors import Diagnostic, ShaderAssetsError
+from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError
 from shader_assets.project.model import CONFIG
 
 _VERDICTS = {
@@ -93,7 +94,9 @@ def keep_building(builder: Builder, select: Sequence[str], as_json: bool) -> NoR
     builder.select(builder.plan(), select)  # A wrong setting at the start ends the command.
     watcher = _Watcher(builder, select, as_json)
     while True:
-        watched = set(filter(os.path.isdir, watcher.folders)) or {str(builder.root)}
+        watched = set(filter(os.path.isdir, watcher.folders))
+        if not watched:
+            raise ConfigError(f"{builder.root} has gone")
         events = watchfiles.watch(
             *watched,
             watch_filter=None,
@@ -103,12 +106,12 @@ def keep_building(builder: Builder, select: Sequence[str], as_json: bool) -> NoR
             rust_timeout=50,
             yield_on_timeout=True,
         )
-        # The first item says that the watch is set, so that no edit can slip in between it and the build.
-        next(events)
-        watcher.build()
-        while watcher.folders == watched:
+        with contextlib.closing(events), contextlib.suppress(FileNotFoundError):  # A folder has just gone.
+            # The first item says that the watch is set, so that no edit can slip in before the build.
+            changed = next(events)
             # A folder that was replaced has lost its watch.
-            if any(path in watched for _, path in next(filter(None, events))):
-                break
-            watcher.build()
-        events.close()
+            while not any(path in watched for _, path in changed):
+                watcher.build()
+                if watcher.folders != watched:
+                    break
+                changed = next(filter(None, events))

@@ -44,7 +44,7 @@ class ClusterPool:
             raise ConfigError(
                 "a scheduler needs Dask: install shader-assets with its [dask] extra"
             ) from error
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # It retries what it warns of.
         connect: Any = distributed.Client
         try:
             self._client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -94,6 +94,15 @@ class Outputs:
             self._earlier.setdefault(entry.path, []).append(old.digest)
         self._entries[entry.path] = entry
 
+    @property
+    def has_ledger(self) -> bool:
+        return bool(self._entries)
+
+    def claim(self, path: str, owner: str) -> None:
+        """Takes a file that is there as one that `owner` published."""
+        self._note(Entry(path, owner, "", self._digest_on_disk(path) or ""))
+        self._changed = True
+
     def _status(self, path: str) -> _Status | None:
         try:
             status = os.stat(self._folder + path)

@@ -21,7 +21,7 @@ from shader_assets import folders
 from shader_assets.engine import worker
 from shader_assets.engine.job import Reply, Request, failure
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from shader_assets.engine.worker import main; main()"
+_START = "import sys; sys.path[:] = sys.argv[2:]; from shader_assets.engine import worker; worker.main(sys.argv[1])"
 _DEEPEST_QUEUE = 8
 
 
@@ -32,7 +32,7 @@ class _Worker:
         self._log = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (closed by `stop`)
         paths = [*filter(None, sys.path), str(folders.PACKAGE.parent)]
         self._process = subprocess.Popen(
-            [sys.executable, "-u", "-c", _START, *paths],
+            [sys.executable, "-u", "-c", _START, scratch, *paths],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

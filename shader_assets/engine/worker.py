@@ -49,7 +49,7 @@ def _with_output(reply: Reply) -> Reply:
     return structs.replace(reply, result=structs.replace(reply.result, diagnostics=diagnostics))
 
 
-def main() -> None:
+def main(scratch: str) -> None:
     # Tools print, and that must not get into the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -59,6 +59,9 @@ def main() -> None:
         while message := receive(sys.stdin.buffer):
             requests.put(message)
         # The parent is gone, perhaps killed. Leave even in mid-job, and take any tool's process along.
+        import shutil
+
+        shutil.rmtree(scratch, ignore_errors=True)
         if sys.platform != "win32":
             os.killpg(0, signal.SIGKILL)
         os._exit(0)

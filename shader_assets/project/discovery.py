@@ -69,8 +69,8 @@ def _is_output(bookkeeping: str) -> bool:
     return os.path.exists(os.path.join(bookkeeping, ".lock"))
 
 
-def classify(path: str, settings: Settings, read: Read) -> Shader | None:
-    """None if the file is not a shader: it has no stage and no entry point."""
+def classify(path: str, settings: Settings, read: Read, *, singled_out: bool = False) -> Shader | None:
+    """None if the file has no stage and no entry point. `singled_out`: `entries` is set for it alone."""
     *_, inner, last = ["", "", *path.rpartition("/")[2].lower().split(".")[1:]]
     language = _LANGUAGES.get(last)
     named_stage = _STAGE_EXTENSIONS.get(inner if language else last)
@@ -90,7 +90,7 @@ def classify(path: str, settings: Settings, read: Read) -> Shader | None:
         if language == "glsl" or settings.library:
             entries: Entries = ((None, stage),) if stage or settings.library else ()
         else:
-            entries = _entries(text, path, settings, stage)
+            entries = _entries(text, path, settings, stage, singled_out)
     except ShaderError as error:
         return Shader(path, language, ((None, named_stage),), settings, error.diagnostics[0])
     return Shader(path, language, entries, settings) if entries else None
@@ -108,7 +108,7 @@ def _pragma_stage(text: bytes, path: str) -> str | None:
     return _stage_at(match, path) if match else None
 
 
-def _entries(text: bytes, path: str, settings: Settings, stage: str | None) -> Entries:
+def _entries(text: bytes, path: str, settings: Settings, stage: str | None, singled_out: bool) -> Entries:
     marked = {}
     for attribute in _ATTRIBUTE.finditer(code := sources.live_code(text)):
         depth = 1
@@ -121,5 +121,5 @@ def _entries(text: bytes, path: str, settings: Settings, stage: str | None) -> E
         # The setting may stand over a whole set, whose includes have none of these functions.
         wanted = [(name, own or marked.get(name) or stage) for name, own in settings.entries]
         present = [entry for entry in wanted if re.search(rf"\b{entry[0]}\s*\(".encode(), code)]
-        return tuple(wanted if stage and not present else present)
+        return tuple(wanted if singled_out or (stage and not present) else present)
     return tuple(marked.items()) or ((("main", stage),) if stage else ())

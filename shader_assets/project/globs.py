@@ -5,6 +5,8 @@
 
 import re
 
+from shader_assets.errors import ConfigError
+
 _TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w.-]+\]|\[[*?\[{]\]|\{[^{}/]*\}|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", ".": r"\."}
 
@@ -24,17 +26,22 @@ class Glob:
     """Letter case is ignored, so that a project means the same on every file system."""
 
     def __init__(self, pattern: str) -> None:
-        """Raises re.error if a `[...]` holds a range that runs backward."""
         self.pattern = pattern = "**" if pattern == "." else pattern
         # Taken literally too, since file names may hold brackets.
         regex = f"(?:{_translate(pattern)}|{re.escape(pattern)})(?:/.*)?"
-        self.matches = re.compile(regex, re.IGNORECASE | re.DOTALL).fullmatch
+        try:
+            self.matches = re.compile(regex, re.IGNORECASE | re.DOTALL).fullmatch
+        except re.error as error:
+            raise ConfigError(f"{pattern} is not a valid glob: {error.msg}") from None
         self._start = re.split(r"[*?\[{]", pattern.lower())[0]
         self._words = set(re.split(r"[.{},]", pattern.lower().rpartition("/")[2])[1:])
 
     def may_match_below(self, folder: str) -> bool:
         """`folder` ends with `/`."""
         return folder.lower().startswith(self._start) or self._start.startswith(folder.lower())
+
+    def is_only(self, path: str) -> bool:
+        return self.pattern.lower() == path.lower()
 
     def names(self, extension: str) -> bool:
         """Whether the pattern spells out this extension, given in lower case and without its dot."""

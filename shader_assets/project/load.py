@@ -39,8 +39,8 @@ def _globs(node: Node | None) -> list[tuple[Glob, Node]]:
             item.refuse("a glob is relative to the project, and stays inside it; a link can lead elsewhere")
         try:
             found.append((Glob(item.path()), item))
-        except re.error as error:
-            item.refuse(f"not a valid glob: {error.msg}")
+        except ConfigError as error:
+            item.refuse(error.diagnostics[0].text)
     return found
 
 
@@ -76,13 +76,19 @@ class _SetReader:
             if not globs or any(glob.matches(path) for glob in self._excluded):
                 continue
             applying = tuple(rule for rule in rules if any(glob.matches(path) for glob in rule.globs))
-            if (extension := discovery.extension(path)) not in discovery.SOURCE_EXTENSIONS:
-                globs += [glob for rule in applying for glob in rule.globs if glob.matches(path)]
-                if not any(glob.names(extension) for glob in globs):
-                    continue
+            extension = discovery.extension(path)
+            own_globs = [(rule, glob) for rule in applying for glob in rule.globs if glob.matches(path)]
+            globs += [glob for _, glob in own_globs]
+            if extension not in discovery.SOURCE_EXTENSIONS and not any(
+                glob.names(extension) for glob in globs
+            ):
+                continue
+            singled_out = any(
+                "entries" in rule.layer.values and glob.is_only(path) for rule, glob in own_globs
+            )
             if applying not in merged:
                 merged[applying] = settings.merge(self._layers + [rule.layer for rule in applying])
-            if shader := discovery.classify(path, merged[applying], read):
+            if shader := discovery.classify(path, merged[applying], read, singled_out=singled_out):
                 shaders.append(shader)
                 for rule in applying:
                     rule.used = True

@@ -9,7 +9,6 @@ from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction
 
-MOST_MEMBERS = 100_000
 """Of one module, with every nested struct written out: a few shared types can stand for billions."""
 
 _ENCODED_FLOATS = {"BFloat16KHR": "bfloat16", "Float8E4M3EXT": "float8e4m3", "Float8E5M2EXT": "float8e5m2"}
@@ -76,8 +75,8 @@ class Shapes:
         self._members += len(struct.words)
         if depth > limits.TYPE_NESTING:
             raise self._too_deep(struct)
-        if self._members > MOST_MEMBERS:
-            raise self.index.refusal(struct, f"the interface has more than {MOST_MEMBERS:,} members")
+        if self._members > limits.MEMBERS:
+            raise self.index.refusal(struct, f"the interface has more than {limits.MEMBERS:,} members")
         return range(len(struct.words) - 1)
 
     def _too_deep(self, kind: Instruction) -> Exception:

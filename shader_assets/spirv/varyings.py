@@ -7,12 +7,13 @@ from typing import Literal
 
 from msgspec import structs
 
+from shader_assets import limits
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.index import Target, distinct
 from shader_assets.spirv.layout import Builtin, Variable
 from shader_assets.spirv.module import Instruction
-from shader_assets.spirv.shapes import MOST_MEMBERS, Shape, Shapes, array_suffix
+from shader_assets.spirv.shapes import Shape, Shapes, array_suffix
 
 Direction = Literal["input", "output"]
 
@@ -126,7 +127,7 @@ class Varyings:
     ) -> int | None:
         index, struct = self._index, shape.base
         owner = struct.words[0]
-        lengths = [min(length or 1, MOST_MEMBERS) for length in shape.lengths]
+        lengths = [min(length or 1, limits.MEMBERS) for length in shape.lengths]
         shift, first = 0, len(self._found)
         for element in product(*map(range, lengths)):
             start, prefix = len(self._found), name + array_suffix(element)

@@ -1,11 +1,15 @@
 """The manifest beside each module."""
 
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
 from shader_assets.engine.files import digest
 from shader_assets.engine.step import Output, Product, Recipe, Work
+from shader_assets.errors import ShaderError
+from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.values import EditedModule, Interface, layout_loader, modules_of
 
 
@@ -37,3 +41,22 @@ class WriteManifests(Recipe, frozen=True):
             for each in edited
         ]
         return Product(interfaces, outputs, version=digest(msgspec.msgpack.encode(interfaces)))
+
+
+def published_earlier(out: Path) -> Iterator[tuple[str, str]]:
+    """The path and step id of each module and manifest that some build put in `out`, by the manifests' word.
+
+    A fresh clone has the outputs that were committed, but no ledger to say whose they are.
+    """
+    for file in (file for target in TARGETS for file in out.glob(f"{target}/*/**/*.json")):
+        from shader_assets.spirv import manifest
+
+        try:
+            found, spirv = manifest.decode(file.read_bytes(), ""), file.with_suffix(".spv").read_bytes()
+        except (ShaderError, OSError):
+            continue
+        path = file.relative_to(out).as_posix().removesuffix(".json")
+        stem = f"{found.target}/{path.split('/')[1]}/{found.source}"
+        if f"{path}.".startswith(f"{stem}.") and digest(spirv) == found.spirv_sha256:
+            yield f"{path}.spv", f"{stem}.spv"
+            yield f"{path}.json", f"{stem}.json"

@@ -17,7 +17,8 @@ def compute(size=1, head="", body=""):
 
 
 def fragment(colour="1.0", head=""):
-    return f"#version 450\n{head}\nlayout(location = 0) out vec4 colour;\nvoid main() {{ colour = vec4({colour}); }}\n"
+    main = f"void main() {{ colour = vec4({colour}); }}"
+    return f"#version 450\n{head}\nlayout(location = 0) out vec4 colour;\n{main}\n"
 
 
 def visible_files(folder):

@@ -1,0 +1,86 @@
+import os
+import random
+
+import pytest
+
+from shader_assets.builder import Builder
+from tests.support.projects import visible_files
+
+SETTINGS = {
+    "targets": ["['vulkan1.3']", "['vulkan1.1', 'vulkan1.3']"],
+    "include": ["['near', 'far']", "['far', 'near']", "['far']"],
+    "defines": ["{}", "{ EXTRA = 1 }"],
+    "variants": ["{}", "{ FOG = [0, 1] }", "[{ name = 'only', defines = { FOG = 1 } }]"],
+    "optimize": ["'none'", "'size'"],
+    "strip": ["false", "true"],
+    "emit": ["['cpp']", "['cpp', 'cpp-layout', 'rust']", "[]"],
+    "cpp_files": ["1", "3"],
+}
+
+
+def shader(chance):
+    return f"""#version 450
+#include "size.h"
+#if FOG || EXTRA
+#include "fog.h"
+#else
+const float DENSITY = 1.0;
+#endif
+layout(local_size_x = SIZE) in;
+layout(binding = {chance.randrange(2)}) buffer Data {{ float values[{chance.randrange(1, 3)}]; }};
+void main() {{ values[0] = DENSITY * {chance.choice(["1", "2", "2 /* same */", "3", "3", "broken"])}; }}
+"""
+
+
+def change(workspace, chance, settings):
+    shaders = sorted(path for path in workspace.root.glob("src/**/*.comp"))
+    headers = sorted(path for path in workspace.root.glob("*/*.h") if path.parent.name != "far")
+    name = f"src/{chance.choice(['', 'sub/'])}{chance.choice('abc')}.comp"
+    match chance.choice(["shader", "shader", "header", "header", "rename", "delete", "setting", "output"]):
+        case "shader":
+            workspace.write({name: shader(chance)})
+        case "header":
+            value, folder = chance.randrange(1, 4), chance.choice(["far", "near", "src"])
+            options = [("size.h", f"#define SIZE {value}\n"), ("fog.h", f"const float DENSITY = {value};\n")]
+            header, text = chance.choice(options)
+            workspace.write({f"{folder}/{header}": text})
+        case "rename" if shaders:
+            (workspace.root / name).parent.mkdir(exist_ok=True)
+            chance.choice(shaders).replace(workspace.root / name)
+        case "delete" if shaders + headers:
+            chance.choice(shaders + headers).unlink()
+        case "setting":
+            key = chance.choice(list(SETTINGS))
+            settings[key] = chance.choice(SETTINGS[key])
+        case "output" if outputs := sorted(workspace.outputs()):
+            (workspace.out / chance.choice(outputs)).unlink()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_random_edits_the_output_equals_a_clean_builds(workspace, seed):
+    chance, compared = random.Random(seed), 0
+    settings = {key: values[0] for key, values in SETTINGS.items()}
+    workspace.write({"far/size.h": "#define SIZE 1\n", "far/fog.h": "const float DENSITY = 1;\n"})
+    workspace.write({"src/a.comp": shader(chance)})
+    clean = Builder(
+        workspace.root, out=workspace.top / "clean/out", cache=workspace.top / "clean/cache", jobs=1
+    )
+    with Builder(workspace.root, cache=workspace.cache, jobs=2) as incremental, clean:
+        for turn in range(80):
+            for _ in range(chance.randrange(1, 3)):
+                change(workspace, chance, settings)
+            workspace.configure("".join(f"{key} = {value}\n" for key, value in settings.items()))
+            for path in workspace.root.rglob("*.[ch]*"):  # as if from an archive, all with one old time
+                if not path.is_relative_to(workspace.out):
+                    os.utime(path, (10**9, 10**9))
+            result, expected = incremental.build(), clean.build()
+            assert result.failed == expected.failed, turn
+            assert result.diagnostics == expected.diagnostics, turn
+            made = visible_files(workspace.top / "clean/out")
+            # What a failing shader published before stays, so only then may there be more.
+            assert (
+                workspace.outputs() == made if result.ok else workspace.outputs().items() >= made.items()
+            ), turn
+            compared += result.ok
+            (workspace.top / "clean").rename(workspace.top / f"clean-{turn}")
+    assert compared >= 20

@@ -1,0 +1,201 @@
+import resource
+import struct
+import sys
+
+import pytest
+
+from shader_assets import limits
+from tests.support.projects import compute, fragment
+from tests.support.tools import compile_glsl
+
+SLANG = """
+import lib.shade;
+[[vk::binding(0, 0)]] Texture2D albedo;
+[[vk::binding(1, 0)]] SamplerState linear;
+struct Varyings { float4 at : SV_Position; float2 uv : TEXCOORD0; };
+[shader("vertex")] Varyings vs(float3 at : POSITION) { return { float4(at, 1), at.xy }; }
+[shader("fragment")] float4 fs(Varyings input) : SV_Target { return BODY; }
+"""
+
+
+def test_all_failures_are_reported_and_the_rest_still_builds(workspace):
+    good = {"a.frag": fragment(), "b.frag": fragment("GAIN", '#include "lib/outer.h"'), "c.comp": compute()}
+    workspace.write(
+        good | {"lib/outer.h": '\n#include "inner.h"\n', "lib/inner.h": "const float GAIN = 1;\n"}
+    )
+    workspace.build_well()
+    before = workspace.outputs()
+
+    workspace.write(
+        {"a.frag": fragment("oops"), "lib/inner.h": "\n\nfloat GAIN = nope;\n", "c.comp": compute(2)}
+    )
+    done = workspace.cli("build")
+    assert done.returncode == 1
+    assert done.stderr.splitlines() == [
+        "a.frag:4: error: 'oops' : undeclared identifier",
+        "lib/inner.h:3: error: 'nope' : undeclared identifier",
+        "lib/outer.h:2: note: included from here",
+        "b.frag:2: note: included from here",
+    ]
+    changed = {path for path, data in workspace.outputs().items() if before[path] != data}
+    assert changed == {"vulkan1.3/shaders/c.comp.spv", "vulkan1.3/shaders/c.comp.json"}
+    assert workspace.outputs().keys() == before.keys()
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            {"a.comp": compute(1, '#include "No.h"'), "no.h": ""},
+            "a.comp:2: error: cannot find the include 'No.h'",
+        ),
+        (
+            {
+                "a.comp": compute(1, '#include "x.h"'),
+                "x.h": '#include "y.h"\n',
+                "y.h": '#include "x.h"\n' * 2,
+            },
+            "error: include cycle: x.h -> y.h -> x.h",
+        ),
+        (
+            {"a.comp": compute(1, '#include "0.h"')}
+            | {f"{n}.h": f'#include "{n + 1}.h"\n' for n in range(70)},
+            "error: includes nest deeper than the limit of 64",
+        ),
+        (
+            {"a.comp": compute(1, '#include "0.h"'), "40.h": ""}
+            | {f"{n}.h": f'#include "{n + 1}.h"\n' * 2 for n in range(40)},
+            "error: includes pass the limit of 20000 inclusions",
+        ),
+        (
+            {"a.comp": compute().encode("utf-16")},
+            "a.comp:1: error: the file holds NUL bytes, so it is UTF-16",
+        ),
+        (
+            {"a.slang": SLANG.encode("utf-16-le")},
+            "a.slang:1: error: the file holds NUL bytes, so it is UTF-16",
+        ),
+        (
+            {"a.comp": compute(1, '#include "w.h"'), "w.h": "x".encode("utf-16")},
+            "w.h:1: error: the file holds NUL",
+        ),
+        (
+            {"a.glsl": "\n#pragma shader_stage(pixels)"},
+            "a.glsl:2: error: 'pixels' is not a stage; the stages are",
+        ),
+        ({"a.comp": ""}, "a.comp:1: error: #version"),
+        ({"a.spvasm": "OpCapability Shader\nOpNope"}, "a.spvasm:2: error: Invalid Opcode name 'OpNope'"),
+        ({"a.spvasm": "OpCapability Shader"}, "a.spvasm:1: error: not valid for vulkan1.3"),
+        (
+            {"a.spv": b"\x03\x02\x23\x07\0", "shaders.toml": "[sets.s]\nsources = '*.spv'"},
+            "malformed SPIR-V at word 1",
+        ),
+        ({"a\nb.comp": compute()}, "error: the file's name holds a control character"),
+        (
+            {"a.slang": "", "shaders.toml": "library = true"},
+            "a.slang:1: error: Slang cannot write a SPIR-V library",
+        ),
+    ],
+)
+def test_bad_input_gets_a_message_with_its_place(workspace, files, message):
+    assert message in workspace.write(files).errors()[0]
+
+
+@pytest.mark.parametrize("size", [limits.SOURCE_BYTES + 1, 2**33])
+def test_an_oversized_file_is_refused_under_a_memory_cap(workspace, size):
+    workspace.write({"a.comp": compute(), "huge.comp": "", "b.comp": compute(1, '#include "huge.comp"')})
+    with open(workspace.root / "huge.comp", "r+b") as file:
+        file.truncate(size)
+    done = workspace.cli("build", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)))
+    assert (done.returncode, done.stdout) == (1, "compiled 1 module, wrote 2 files, 2 failed\n")
+    assert "huge.comp:1: error: the file is larger than the limit" in done.stderr
+
+
+def test_a_stage_that_the_target_lacks_says_what_it_needs(workspace):
+    workspace.write({"a.rgen": "#version 460\n#extension GL_EXT_ray_tracing : require\nvoid main() {}\n"})
+    result = workspace.configure('targets = ["vulkan1.0"]').build()
+    assert "raygen shaders need vulkan1.2 or later" in str(result.diagnostics[-1])
+
+
+@pytest.mark.parametrize("settings", ["", "debug = true", "variants = { V = [0] }"])
+def test_ordinary_awkward_paths_work(workspace, settings):
+    (workspace.top / "shared").mkdir()
+    (workspace.top / "shared/outside.h").write_bytes(b"\xef\xbb\xbf// caf\xe9\r\n#define N 6\r\n")
+    workspace.write({"-my shaders/größe.COMP": compute("N", r'#include "sub dir\ü.h"')})
+    workspace.write({"-my shaders/sub dir/ü.h": "#include <outside.h>\n"})
+    workspace.configure(f"include = ['{workspace.top / 'shared'}']\n{settings}").build_well()
+    assert len(workspace.outputs()) == 4
+    assert not any(str(workspace.top).encode() in data for data in workspace.outputs().values())
+
+
+def test_slang_has_a_module_for_each_entry_point_and_follows_imports(workspace):
+    workspace.write(
+        {"a.slang": SLANG.replace("BODY", "shade()"), "lib/shade.slang": "float shade() { return 1; }"}
+    )
+    assert workspace.build_well().compiled == ["a.slang", "a.slang"]
+    assert workspace.manifest("a.slang.vs")["entry_points"][0]["stage"] == "vertex"
+    unread = workspace.manifest("a.slang.fs")
+    assert [(d["name"], d["used"]) for d in unread["descriptors"]] == [("albedo", False), ("linear", False)]
+
+    written = workspace.write({"lib/shade.slang": "\ufefffloat shade() { return 2; }"}).build_well().written
+    assert [path for path in written if path.endswith(".spv")] == ["vulkan1.3/shaders/a.slang.fs.spv"]
+
+    workspace.write({"a.slang": SLANG.replace("BODY", "albedo.Sample(linear, input.uv)")}).build_well()
+    read = workspace.manifest("a.slang.fs")
+    assert read["entry_points"][0]["uses"] == [[0, 0], [0, 1]]
+    assert read["layout_fingerprint"] == unread["layout_fingerprint"]
+
+    assert workspace.write({"lib/shade.slang": "\nfloat shade() { return nope; }"}).errors()[
+        0
+    ].splitlines() == [
+        "lib/shade.slang:2: error: E30015: undefined identifier 'nope'.",
+        "a.slang:2: note: included from here",
+    ]
+
+
+def test_hlsl_with_defines_and_edits_of_an_unused_binding(workspace):
+    source = "[[vk::binding(3, 0)]] RWBuffer<float> spare;\n[numthreads(N, 1, 1)] void main() {}\n"
+    edit = '{ pass = "decorate", target = "spare", set = { Binding = 5 } }'
+    workspace.write({"a.comp.hlsl": source}).configure(
+        f"defines = {{ N = 32 }}\nedits = [{edit}]"
+    ).build_well()
+    assert workspace.workgroup("a.comp.hlsl.main") == 32
+    assert workspace.manifest("a.comp.hlsl.main")["descriptors"][0]["binding"] == 5
+
+
+def test_dxc_is_run_with_the_entry_points_profile(workspace):
+    """DXC has no package to install, so a script stands in for it."""
+    (workspace.top / "made.spv").write_bytes(compile_glsl(fragment(), "frag"))
+    dxc = workspace.top / "dxc"
+    dxc.write_text(f"""#!{sys.executable}
+import shutil, sys
+shutil.copy({str(workspace.top / "made.spv")!r}, sys.argv[sys.argv.index("-Fo") + 1])
+print("x.hlsli:3:1: warning:", open("x.hlsli").read(), *sys.argv[1:])
+""")
+    dxc.chmod(0o755)
+    workspace.write({"a.frag.hlsl": '#include "x.hlsli"', "x.hlsli": "given"})
+    (warning,) = (
+        workspace.configure(f"defines = {{ N = 2 }}\n[tools]\ndxc = '{dxc}'").build_well().diagnostics
+    )
+    assert (warning.path, warning.line, warning.included_from) == ("x.hlsli", 3, (("a.frag.hlsl", 1),))
+    assert (
+        warning.text
+        == "given -spirv -fspv-target-env=vulkan1.3 -T ps_6_6 -Fo .module.spv -E main -DN=2 a.frag.hlsl"
+    )
+
+
+def test_prebuilt_modules_are_taken_as_they_are(workspace):
+    spirv = compile_glsl(compute(5), target="vulkan1.1")
+    swapped = struct.pack(f">{len(spirv) // 4}I", *struct.unpack(f"<{len(spirv) // 4}I", spirv))
+    workspace.write({"a.spv": spirv, "b.spv": swapped}).configure(
+        "[sets.shaders]\nsources = ['*.spv']"
+    ).build_well()
+    assert workspace.module("a.spv") == workspace.module("b.spv") == spirv
+    assert "not valid for vulkan1.0" in workspace.errors(targets=["vulkan1.0"])[0]
+
+
+def test_scalar_layout_and_validate_settings(workspace):
+    head = "#extension GL_EXT_scalar_block_layout : require\nlayout(binding = 0, scalar) buffer B { vec3 v[2]; };"
+    assert "not valid" in workspace.write({"a.comp": compute(1, head, "v[0] = v[1];")}).errors()[0]
+    assert workspace.configure("scalar_layout = true").build().ok
+    assert workspace.configure("validate = false").build().ok
