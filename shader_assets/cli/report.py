@@ -1,0 +1,75 @@
+"""`shader-assets report`"""
+
+from pathlib import Path
+
+import click
+
+from shader_assets.builder import Builder
+from shader_assets.cli import options, progress
+
+_EXTENSIONS = {".txt": "table", ".csv": "csv", ".json": "json", ".html": "html", ".htm": "html"}
+_FORMATS = list(dict.fromkeys(_EXTENSIONS.values()))
+
+
+def _format(given: str | None, as_json: bool, output: Path | None) -> str:
+    if as_json and given not in (None, "json"):
+        raise click.UsageError(f"--json contradicts --format {given}")
+    if (
+        chosen := "json"
+        if as_json
+        else given or (_EXTENSIONS.get(output.suffix.lower()) if output else "table")
+    ):
+        return chosen
+    raise click.UsageError(f"{output} ends in none of {', '.join(_EXTENSIONS)}; give --format")
+
+
+@click.command("report")
+@options.project
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(_FORMATS, case_sensitive=False),
+    help="By default a table, or what the extension of -o says.",
+)
+@options.as_json
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file."
+)
+@options.target
+@options.select
+@options.out
+@options.cache
+@options.jobs
+def command(
+    project: Path,
+    form: str | None,
+    as_json: bool,
+    output: Path | None,
+    targets: tuple[str, ...],
+    select: tuple[str, ...],
+    out: Path | None,
+    cache: Path | None,
+    jobs: int | None,
+) -> None:
+    """Builds, then shows sizes, resources, capabilities and times."""
+    form = _format(form, as_json, output)
+    from shader_assets.report import formats, page
+    from shader_assets.report.table import table
+
+    with Builder(project, targets=targets, out=out, cache=cache, jobs=jobs) as builder:
+        planned = builder.plan()
+        with progress.building(builder, planned, select) as (session, result):
+            for diagnostic in result.diagnostics:
+                click.echo(diagnostic, err=True)
+            modules = table(planned, result.outcomes, session.cache.load)
+    if form == "html":
+        text = page.to_html(modules, builder.root.name)
+    else:
+        text = {"table": formats.to_text, "csv": formats.to_csv, "json": formats.to_json}[form](modules)
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(text.encode())
+    else:
+        click.echo(text.encode(), nl=False)
+    if not result.ok:
+        raise SystemExit(1)

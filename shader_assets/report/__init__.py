@@ -1,0 +1,1 @@
+"""A build in figures. Importing any module of this package loads pandas."""

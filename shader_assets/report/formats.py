@@ -1,0 +1,98 @@
+"""The table as text for a terminal, CSV, JSON or a page."""
+
+import csv
+import unicodedata
+
+import msgspec
+import pandas as pd
+
+from shader_assets.report import summaries
+
+_NAMES_SHOWN = 3
+_TERMINAL_COLUMNS = ["failed", "size", "instructions", "compile_ms", "edit_ms", "descriptors", "push_bytes"]
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, object]]:
+    """The rows as plain Python values, with None for what is missing."""
+    return [{str(name): value for name, value in row.items()} for row in frame.to_dict("records")]
+
+
+def _summaries(modules: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    return {
+        "sets": summaries.by_set(modules),
+        "largest": summaries.largest(modules),
+        "slowest": summaries.slowest(modules),
+        "variants": summaries.variants(modules),
+        "duplicates": summaries.duplicates(modules),
+        "capabilities": summaries.capabilities(modules),
+        "reach": summaries.reach(modules),
+        "failures": summaries.failures(modules),
+    }
+
+
+def to_json(modules: pd.DataFrame) -> str:
+    parts = {name: records(frame) for name, frame in {"modules": modules, **_summaries(modules)}.items()}
+    document = {"format": "shader-assets.report", "version": 1, "totals": summaries.totals(modules), **parts}
+    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
+
+
+def _inert(value: object) -> object:
+    text = " ".join(value) if isinstance(value, tuple) else value
+    # Spreadsheets skip leading space, and some take the full-width signs too.
+    if isinstance(text, str) and unicodedata.normalize("NFKC", text).lstrip().startswith(tuple("=+-@")):
+        return f"'{text}"
+    return text
+
+
+def to_csv(modules: pd.DataFrame) -> str:
+    """Text is always quoted, and gets an apostrophe in front where a spreadsheet would see a formula."""
+    texts = modules.select_dtypes(exclude=["number", "bool"])
+    safe = modules.assign(**{str(name): column.map(_inert) for name, column in texts.items()})
+    return safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, tuple):
+        more = f" and {len(value) - _NAMES_SHOWN:,} more" if len(value) > _NAMES_SHOWN else ""
+        return ", ".join(value[:_NAMES_SHOWN]) + more
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, int | float):
+        return f"{value:,.1f}" if isinstance(value, float) else f"{value:,}"
+    return "" if value is None else str(value)
+
+
+def _aligned(title: str, frame: pd.DataFrame) -> str:
+    """Never wraps or cuts a name, so that lines can be searched. Empty columns are left out."""
+    rows, columns = records(frame), []
+    for name in frame.columns:
+        if any(cells := [_cell(row[name]) for row in rows]):
+            width = max(map(len, [name, *cells]))
+            pad = str.rjust if pd.api.types.is_numeric_dtype(frame[name]) else str.ljust
+            columns.append([pad(cell, width) for cell in (name.replace("_", " "), "-" * width, *cells)])
+    return "\n".join([title, *("  ".join(line).rstrip() for line in zip(*columns, strict=True))])
+
+
+def to_text(modules: pd.DataFrame) -> str:
+    """The summaries come last, where a terminal leaves them in view."""
+    parts, total = _summaries(modules), summaries.totals(modules)
+    reach = parts["reach"]
+    tables = {
+        "Modules": modules[["set", "shader", "entry", "variant", "target", *_TERMINAL_COLUMNS]],
+        # With one target and no translation, it would only repeat the list above.
+        "Which shaders reach which API": reach if len(reach.columns) > 3 else reach.head(0),
+        "Sets": parts["sets"],
+        "Largest": parts["largest"],
+        "Slowest": parts["slowest"],
+        "Variants": parts["variants"],
+        "Duplicates": parts["duplicates"].head(summaries.TOP)[
+            ["set", "target", "copies", "size", "bytes_saved", "modules"]
+        ],
+        "Capabilities": parts["capabilities"],
+        "Failed": parts["failures"].drop(columns="error"),
+    }
+    last = (
+        f"shaders: {total.shaders:,}, failed: {total.failed_shaders:,}, modules: {total.modules:,}, "
+        f"bytes: {total.size:,}, saved on duplicates: {total.bytes_saved:,}\n"
+    )
+    return "\n\n".join([*(_aligned(title, frame) for title, frame in tables.items() if len(frame)), last])

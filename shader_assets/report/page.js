@@ -1,0 +1,30 @@
+// Filters and sorts the long tables. Without scripts, the page shows all of their rows.
+const SHOWN = 500;
+for (const section of document.querySelectorAll("section:has(input)")) {
+  const [input, output, body] = ["input", "output", "tbody"].map((name) => section.querySelector(name));
+  const rows = [...body.rows].map((element) => {
+    const cells = [...element.cells].map((cell) => cell.textContent.trim());
+    return { element, cells, text: cells.join(" ").toLowerCase() };
+  });
+  const show = () => {
+    const words = input.value.toLowerCase().split(/\s+/);
+    const found = rows.filter((row) => words.every((word) => row.text.includes(word)));
+    body.replaceChildren(...found.slice(0, SHOWN).map((row) => row.element));
+    const first = found.length > SHOWN ? `, the first ${SHOWN} shown` : "";
+    output.value = `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")}${first}`;
+  };
+  const headings = [...section.querySelectorAll("th")];
+  headings.forEach((heading, column) =>
+    heading.addEventListener("click", () => {
+      const numeric = heading.classList.contains("number");
+      const down = heading.ariaSort ? heading.ariaSort === "ascending" : numeric;
+      headings.forEach((each) => each.removeAttribute("aria-sort"));
+      heading.ariaSort = down ? "descending" : "ascending";
+      const value = (row) => (numeric ? Number(row.cells[column].replaceAll(",", "")) : row.cells[column]);
+      rows.sort((a, b) => ((value(a) > value(b)) - (value(a) < value(b))) * (down ? -1 : 1));
+      show();
+    }),
+  );
+  input.addEventListener("input", show);
+  show();
+}
