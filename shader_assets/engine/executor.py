@@ -1,7 +1,7 @@
 """The one executor: runs steps, publishes their files, and yields outcomes in dependency order."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -50,6 +50,11 @@ class Executor:
         self._unplanned = unplanned
         self._resumable: deque[_Task] = deque()
         self._owned: dict[str, Collection[str]] = {}
+
+    @property
+    def records(self) -> Mapping[str, Record]:
+        """What each step last made, by id."""
+        return self._history.records
 
     def explain(self, steps: Sequence[Step]) -> Iterator[tuple[Step, str, bool]]:
         """Each step that `run` may redo, why, and whether that is certain or hangs on another's result."""
