@@ -14,6 +14,7 @@ from shader_assets.spirv.enums import (
     StorageClass,
 )
 from shader_assets.spirv.module import Function, Instruction, Module, encode_string
+from shader_assets.toolchain.cross.building import add_function, type_id
 
 _CALLER = "spvCallsEveryExport"
 _MODELS = {
@@ -25,24 +26,6 @@ _CONSTANT = re.compile(
     r"^(#ifndef (SPIRV_CROSS_CONSTANT_ID_\d+)\n.*\n#endif\n(?:static )?const (?:\w+p )?(\w+) (\w+) = )\2;",
     re.M,
 )
-
-
-def _type(module: Module, op: int, *operands: int) -> int:
-    for instruction in module.globals:
-        if instruction.op == op and instruction.words[1:] == list(operands):
-            return instruction.words[0]
-    module.globals.append(Instruction(op, [module.new_id(), *operands]))
-    return module.bound - 1
-
-
-def _add_function(module: Module, body: list[Instruction]) -> int:
-    void = _type(module, Op.TypeVoid)
-    signature = _type(module, Op.TypeFunction, void)
-    head = Instruction(Op.Function, [void, module.new_id(), 0, signature])
-    label = Instruction(Op.Label, [module.new_id()])
-    end = [Instruction(Op.Return, []), Instruction(Op.FunctionEnd, [])]
-    module.functions.append(Function([head, label, *body, *end]))
-    return head.words[1]
 
 
 def _take_exports(module: Module) -> list[Function]:
@@ -69,22 +52,25 @@ def _add_entry_point(module: Module, stage: str) -> None:
     for function in _take_exports(module):
         arguments = []
         for kind in (parameter.words[0] for parameter in function.parameters):
-            pointer = kind if kind in pointers else _type(module, Op.TypePointer, StorageClass.Function, kind)
+            pointer = (
+                kind if kind in pointers else type_id(module, Op.TypePointer, StorageClass.Function, kind)
+            )
             variables.append(Instruction(Op.Variable, [pointer, module.new_id(), StorageClass.Function]))
             if kind not in pointers:
                 calls.append(Instruction(Op.Load, [kind, module.new_id(), variables[-1].words[1]]))
             arguments.append(module.bound - 1)
         result = function.instructions[0].words[0]
         calls.append(Instruction(Op.FunctionCall, [result, module.new_id(), function.id, *arguments]))
-    caller = _add_function(module, variables + calls)
-    module.names.append(Instruction(Op.Name, [caller, *encode_string(_CALLER)]))
-    call = Instruction(Op.FunctionCall, [_type(module, Op.TypeVoid), module.new_id(), caller])
-    main = _add_function(module, [call])
+    caller = add_function(module, _CALLER, variables + calls)
+    call = Instruction(Op.FunctionCall, [type_id(module, Op.TypeVoid), module.new_id(), caller])
+    main = add_function(module, "main", [call])
     model = _MODELS[stage]
     interface = [instruction.words[1] for instruction in module.globals if instruction.op == Op.Variable]
     module.entry_points.append(Instruction(Op.EntryPoint, [model, main, *encode_string("main"), *interface]))
     if model == ExecutionModel.Fragment:
         module.execution_modes.append(Instruction(Op.ExecutionMode, [main, ExecutionMode.OriginUpperLeft]))
+    elif model == ExecutionModel.GLCompute:
+        module.execution_modes.append(Instruction(Op.ExecutionMode, [main, ExecutionMode.LocalSize, 1, 1, 1]))
 
 
 def stage_for(asked: str | None) -> str:

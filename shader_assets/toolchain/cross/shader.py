@@ -125,6 +125,8 @@ def select(spirv: bytes, layout: Layout, options: Options) -> Shader:
     if not (isinstance(options, GlOptions) and options.vulkan_semantics):
         if simplify.drop_non_semantic(module):
             lost.append("debugPrintfEXT, so its calls are left out")
+        if isinstance(options, GlOptions) or (isinstance(options, MslOptions) and options.version < "2.3"):
+            simplify.plain_discard(module)
         if not _has_bases(options) and simplify.zero_bases(module):
             lost.append("base vertex or base instance, so they are 0")
     # Reflection keeps the order of the entry points.

@@ -2,6 +2,7 @@
 
 from shader_assets.spirv.enums import BuiltIn, Decoration, Op, SourceLanguage
 from shader_assets.spirv.module import Instruction, Module, decode_string
+from shader_assets.toolchain.cross.building import add_function, type_id
 
 _HLSL_FAMILY = (SourceLanguage.HLSL, SourceLanguage.Slang)
 
@@ -15,6 +16,16 @@ def drop_non_semantic(module: Module) -> bool:
         for section in module.sections():
             section[:] = [i for i in section if not (i.op in calls and i.words[2] in sets)]
     return "NonSemantic.DebugPrintf" in sets.values()
+
+
+def plain_discard(module: Module) -> None:
+    """From Vulkan 1.3 on `discard` compiles to a demotion, which OpenGL and early Metal lack."""
+    demotions = [i for i in module.instructions() if i.op == Op.DemoteToHelperInvocation]
+    if demotions:
+        # A call, since OpKill would end its block and a demotion does not.
+        discard, void = add_function(module, "spvDiscard", [], Op.Kill), type_id(module, Op.TypeVoid)
+        for instruction in demotions:
+            instruction.op, instruction.words = Op.FunctionCall, [void, module.new_id(), discard]
 
 
 def zero_bases(module: Module) -> bool:

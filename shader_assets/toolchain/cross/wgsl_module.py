@@ -1,5 +1,6 @@
 """What the way to WGSL needs to know about a module, or to change in it."""
 
+from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
 from shader_assets.spirv.module import Instruction, Module
@@ -49,6 +50,9 @@ def atomic_throughout(spirv: bytes) -> bytes:
             roots[i.words[1]] = roots[i.words[2]]
         elif grammar.op_name(i.op).startswith("OpAtomic"):
             atomic.add(roots.get(i.words[0 if i.op == Op.AtomicStore else 2]))
+            if i.op in (Op.AtomicSMin, Op.AtomicSMax) and i.words[2] not in roots:
+                # A buffer becomes unsigned words, which order negative numbers last.
+                raise ShaderError("it takes a signed atomic minimum or maximum in a buffer")
     pointers = {pointer for pointer, root in roots.items() if root in atomic}
     if not pointers:
         return spirv

@@ -49,8 +49,6 @@ def raw_blocks(shader: Shader) -> list[Place]:
 
 def _atomic_buffer(text: str, name: str) -> tuple[str, str]:
     """The text with calls in place of the byte buffer's methods, and the functions that it calls."""
-    if re.search(rf"\b{name}\.Interlocked(Min|Max)\(.*, (?:int\(|-?\d+,)", text):
-        raise ShaderError(f"it takes a signed atomic minimum or maximum in {name}")
     word = f"{name}[at / 4u]"
     lines = [
         packing.loads(name, f"{word}.load()"),

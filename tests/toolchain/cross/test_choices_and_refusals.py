@@ -154,3 +154,13 @@ def test_the_base_vertex_is_zero_where_a_language_has_none():
     for language in ("essl", "hlsl", "wgsl"):
         result = cross(from_slang, language)
         assert not result.warnings and "VertexInfo" not in result.text
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_what_vulkan_1_3_says_in_new_ways_is_translated(language):
+    older = {"version": "2.0"} if language == "msl" else {}
+    discards = module("void main() { if (gl_FragCoord.x < 1) discard; }", target="vulkan1.3")
+    assert "discard" in cross(discards, language, **older).text
+    body = "layout(local_size_x = 37) in; layout(binding = 0) buffer B { uint n; }; void main() { n = 1; }"
+    sized = module(body, "comp", target="vulkan1.3")
+    assert "37" in cross(sized, language).text or language == "msl"  # Metal's host gives the size.

@@ -49,6 +49,12 @@ def test_a_glsl_library_keeps_a_real_out_parameter_and_its_names_when_stripped()
     assert glsl.compile_text(user.encode(), "fragment", "vulkan1.0").spirv
 
 
+def test_a_library_for_compute_shaders_leaves_the_workgroup_size_to_its_user():
+    source = "#version 450\nuint rank() { barrier(); return gl_LocalInvocationIndex; }"
+    text = cross(compile_glsl(source, library=True), "essl", stage="compute").text
+    link_glsl(comp=f"#version 310 es\nlayout(local_size_x = 8) in;\n{text}\nvoid main() {{ rank(); }}")
+
+
 def test_a_library_becomes_hlsl_and_msl_but_not_wgsl():
     spirv = contract_library()
     compile_hlsl(cross(spirv, "hlsl").text + "float4 main() : SV_Target { return ramp(1.0, 2.0); }")

@@ -187,7 +187,7 @@ def test_two_stages_make_a_render_pipeline():
             "indexes the array of resources s with a",
         ),
         ("layout(r8) uniform image2D s", "imageStore(s, ivec2(0), o)", "no storage format r8, which s has"),
-        ("buffer B { int n; } s", "atomicMin(s.n, int(o.x))", "signed atomic minimum or maximum in s"),
+        ("buffer B { int n; } s", "int n = s.n; atomicMin(s.n, n)", "signed atomic minimum or maximum"),
         ("uniform samplerBuffer s", "o = texelFetch(s, 0)", r"texel buffer \(s\)"),
     ],
 )
