@@ -23,7 +23,7 @@ from shader_assets.toolchain import install, slang
 from shader_assets.toolchain.unit import Unit
 
 _HERE = Path(__file__).parent
-_BARE_PYTHON = [sys.executable, "-I", "-S"]
+_BARE_PYTHON = [sys.executable, "-P", "-S"]
 _ALLOW_INCLUDES = "#extension GL_GOOGLE_include_directive : enable"
 # Values of SPIRV-Tools' spv_target_env.
 _ENVIRONMENTS = {"vulkan1.0": 1, "vulkan1.1": 18, "vulkan1.2": 23, "vulkan1.3": 25, "vulkan1.4": 26}

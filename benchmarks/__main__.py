@@ -1,0 +1,71 @@
+"""`python -m benchmarks [FOLDER]`"""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+import shader_assets
+from benchmarks import generate, measure, rows
+from benchmarks.measure import BenchmarkError
+from benchmarks.scenarios import SCENARIOS, Bench
+from shader_assets.errors import ShaderAssetsError
+
+
+def _cache_bytecode(bench: Bench) -> None:
+    """An installed package has its bytecode. It goes to a folder of its own, and the checkout stays clean."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(bench.fresh())
+    measure.run([sys.executable, "-m", "compileall", "-q", *shader_assets.__path__])
+    # This reaches the libraries that a build imports, and installs the toolchain if need be.
+    generate.generate(root := bench.fresh(), 4)
+    bench.product(root).build()
+
+
+def _scenarios(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    names = [name.strip().lower() for each in given for name in each.split(",")]
+    if unknown := set(names) - set(SCENARIOS):
+        raise click.BadParameter(f"there is no {min(unknown)!r}; the scenarios are {', '.join(SCENARIOS)}")
+    return names or list(SCENARIOS)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--only", multiple=True, callback=_scenarios, help=f"Some of {', '.join(SCENARIOS)}.")
+@click.option("--runs", default=3, type=click.IntRange(1), help="Runs of each; five times as many if quick.")
+@click.option("-j", "--jobs", default=measure.cores(), type=click.IntRange(1), help="Processes at once.")
+@click.option(
+    "--count", default=350, type=click.IntRange(1), help="Generated GLSL shaders; the rest follows."
+)
+@click.option("--axes", default=12, type=click.IntRange(1, 16), help="Two-valued axes of `variants`.")
+def main(folder: Path | None, only: list[str], runs: int, jobs: int, count: int, axes: int) -> None:
+    """Measures shader-assets beside its peers, on a copy of FOLDER or on generated shaders.
+
+    A scenario for which FOLDER has no shaders uses generated ones, as `scale` and `variants` always do.
+    Exits with 1 if a scenario cannot run, or if any bytes differ from a peer's.
+    """
+    sound = True
+    with tempfile.TemporaryDirectory(prefix="shader-benchmarks-") as scratch:
+        bench = Bench(
+            Path(scratch), folder and folder.resolve(), runs=runs, jobs=jobs, count=count, axes=axes
+        )
+        _cache_bytecode(bench)
+        machine = f"{platform.machine()}, {measure.cores()} cores, Python {platform.python_version()}"
+        click.echo(f"{machine}, -j{jobs}. Medians of {runs} runs, or of {bench.quick_runs} for quick work.\n")
+        click.echo(rows.HEADING)
+        for name in only:
+            try:
+                for row in SCENARIOS[name](bench):
+                    click.echo(row)
+                    sound &= not row.differing
+            except (BenchmarkError, ShaderAssetsError) as error:
+                click.echo(f"{name}: {error}", err=True)
+                sound = False
+    sys.exit(not sound)
+
+
+if __name__ == "__main__":
+    main(prog_name="python -m benchmarks")
