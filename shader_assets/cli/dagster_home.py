@@ -1,0 +1,51 @@
+"""The folder in which Dagster keeps its settings and history."""
+
+import json
+import re
+from pathlib import Path
+
+_OURS = "  # `shader-assets dev` keeps this line current"
+_SETTINGS = """\
+# Written once by `shader-assets dev`, and yours to edit.
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+
+# Dagster's own SQLite files, with connections that stay open.
+event_log_storage:
+  module: shader_assets.defs.storage
+  class: PooledEventLogStorage
+  config:
+{base_dir}
+
+# Starts a run at once. The default queue holds each for seconds.
+run_coordinator:
+  module: dagster.core.run_coordinator
+  class: DefaultRunCoordinator
+
+# Compilers' messages are events, so there is no output to capture.
+compute_logs:
+  module: dagster.core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+
+# The sensor looks every few seconds.
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1
+"""
+
+
+def prepare(home: Path) -> None:
+    """Writes a dagster.yaml if there is none. In ours, it follows the folder when that has moved."""
+    home.mkdir(parents=True, exist_ok=True)
+    base_dir = f"    base_dir: {json.dumps(str(home / 'history' / 'runs'), ensure_ascii=False)}{_OURS}"
+    file = home / "dagster.yaml"
+    if file.exists():
+        old = file.read_bytes()
+        ours = rb"^ *base_dir: .*" + re.escape(_OURS.encode())
+        if (new := re.sub(ours, lambda _: base_dir.encode(), old, flags=re.MULTILINE)) != old:
+            file.write_bytes(new)
+    elif not (home / "dagster.yml").exists():
+        file.write_text(_SETTINGS.format(base_dir=base_dir), encoding="utf-8")

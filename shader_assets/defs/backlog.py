@@ -1,0 +1,133 @@
+"""For one target: the assets that Dagster's record, or the output folder, is behind on."""
+
+from collections.abc import Collection, Mapping
+
+from shader_assets.defs.forecast import Forecast
+from shader_assets.defs.graph import REPORT, Asset, Check, Graph, short_hash
+from shader_assets.defs.names import Names
+from shader_assets.defs.record import CODE_VERSION, INPUT_POINTER, INPUT_VERSION, Entry, Recorded
+from shader_assets.project.model import CONFIG
+
+
+class Backlog:
+    """`loaded` is the graph that Dagster knows, and `graph` the project as it is now."""
+
+    def __init__(
+        self,
+        loaded: Graph,
+        graph: Graph,
+        target: str,
+        forecast: Forecast,
+        entries: Mapping[str, Entry],
+        attempted: Collection[str],
+    ) -> None:
+        self._loaded, self._graph, self.target, self._forecast = loaded, graph, target, forecast
+        self._entries, self._attempted = entries, attempted
+        self._ids = {name: [step.id for step in graph.steps(name, target)] for name in graph.assets}
+        self.tokens: dict[str, str] = {}
+        """Stands for an asset's inputs and its record. While it is the same, asking again is no use."""
+        self.blocked: set[str] = set()
+        """Assets that have failed with these inputs, and those that need them."""
+        inputs: dict[str, str] = {}
+        for name, asset in graph.assets.items():
+            deps, redone = graph.deps_in(name, target), self._redone(name)
+            files = {file for source in asset.sources for file in graph.sources[source].files}
+            digests = [graph.planned.files.digest(file) for file in sorted(files | self._reads(name))]
+            inputs[name] = short_hash([asset.code_version, digests, [inputs[dep] for dep in deps]])
+            last = entries[name].id if name in entries else None
+            self.tokens[name] = short_hash([forecast.salt, target, name, inputs[name], last, redone])[:10]
+            if (redone and self.tokens[name] in attempted) or not self.blocked.isdisjoint(deps):
+                self.blocked.add(name)
+
+    def _redone(self, name: str) -> bool:
+        return not self._forecast.redone.isdisjoint(self._ids[name])
+
+    def _reads(self, name: str) -> set[str]:
+        records = self._forecast.records
+        return {path for step_id in self._ids[name] if step_id in records for path in records[step_id].reads}
+
+    def open_steps(self) -> list[str]:
+        """The steps to be redone that are worth trying."""
+        names = (name for name in self._ids if name not in self.blocked and self._redone(name))
+        return [step_id for name in names for step_id in self._ids[name]]
+
+    def settle(
+        self, recorded: Recorded, names: Names, sources: Mapping[str, Entry], failed: Collection[str]
+    ) -> tuple[list[str], list[str]]:
+        """The assets to request, and those requested in vain. Those that only look stale are confirmed."""
+        requested: dict[str, None] = {}
+        held, later = [], set[str]()
+        for name, asset in self._graph.assets.items():
+            if name in self.blocked or name not in self._loaded.assets:
+                held += [name] * (self.tokens[name] in self._attempted)
+                continue
+            deps = self._graph.deps_in(name, self.target)
+            waits = any(dep in requested or dep in later for dep in deps)
+            if waits and name in self._entries and name not in failed and self._in_doubt(asset):
+                later.add(name)  # Its shaders go first, and the next tick knows whether they changed.
+                continue
+            moved = self._moved_inputs(name, recorded, names, sources)
+            if name in failed or moved is None or self._behind(asset) or self._matters(asset, moved, deps):
+                if self.tokens[name] in self._attempted:
+                    held.append(name)
+                else:
+                    requested[name] = None
+            elif moved:
+                recorded.confirm(name, self.target, moved)
+        return list(requested), held
+
+    def _in_doubt(self, asset: Asset) -> bool:
+        """Whether it is a set's own asset that may or may not change."""
+        if asset.name == REPORT:
+            return any(not self._forecast.doubtful.isdisjoint(self._ids[dep]) for dep in asset.deps)
+        steps = self._graph.steps(asset.name, self.target)
+        return any(step.subject == CONFIG and step.id in self._forecast.doubtful for step in steps)
+
+    def version(self, name: str) -> str | None:
+        return self._graph.version(name, self.target, self._forecast.versions)
+
+    def changes(self, name: str) -> bool:
+        return name not in self._entries or self._entries[name].version != self.version(name)
+
+    def can_check(self, check: Check) -> bool:
+        """Whether a check may run without its asset, which must not retry a broken shader."""
+        return check.kind in ("compatible_layout", "budgets") and check.asset not in self.blocked
+
+    def _behind(self, asset: Asset) -> bool:
+        return (
+            self._redone(asset.name)
+            or self.changes(asset.name)
+            or self._entries[asset.name].tags.get(CODE_VERSION) != asset.code_version
+        )
+
+    def _moved_inputs(
+        self, name: str, recorded: Recorded, names: Names, sources: Mapping[str, Entry]
+    ) -> dict[str, Entry] | None:
+        """The inputs for which Dagster shows it as unsynced. None if it was not made from these."""
+        if (entry := self._entries.get(name)) is None:
+            return None
+        asset = self._loaded.assets[name]
+        keys = {each: names.key(each).to_user_string() for each in (*asset.sources, *asset.deps)}
+        if {INPUT_VERSION + key for key in keys.values()} != {
+            t for t in entry.tags if t.startswith(INPUT_VERSION)
+        }:
+            return None
+        moved = {
+            each: sources[each]
+            for each in asset.sources
+            if each in sources and sources[each].version != entry.tags[INPUT_VERSION + keys[each]]
+        }
+        for dep in asset.deps:
+            if latest := self._entries.get(dep):
+                pointer = entry.tags.get(INPUT_POINTER + keys[dep], "")
+                seen = int(pointer) if pointer.isdigit() else 0
+                if latest.version != recorded.version_before(dep, self.target, latest, seen + 1):
+                    moved[dep] = latest
+        return moved
+
+    def _matters(self, asset: Asset, moved: Collection[str], deps: Collection[str]) -> bool:
+        """Whether something that it really reads has changed, or is about to."""
+        reads, sources = self._reads(asset.name), self._graph.sources
+        return any(dep in moved or self.changes(dep) for dep in deps) or any(
+            not reads.isdisjoint(sources[name].files) for name in moved if name in sources
+        )

@@ -1,0 +1,168 @@
+"""One run's build. It publishes every file first, and the ops then record what it found."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import dagster as dg
+from msgspec import Struct
+
+from shader_assets import plan
+from shader_assets.builder import Builder, Session
+from shader_assets.defs import checks, metadata, text
+from shader_assets.defs.graph import NOT_BUILT, REPORT, Check, Graph, set_of
+from shader_assets.defs.layouts import Layouts
+from shader_assets.defs.record import Recorded
+from shader_assets.engine.step import Outcome, Step
+from shader_assets.project.model import CONFIG
+from shader_assets.spirv.diff import Diff, worst
+
+
+class Request(Struct, frozen=True):
+    target: str
+    assets: Sequence[str]
+    checks: Sequence[Check]
+    verify: bool
+
+
+class Made(Struct, frozen=True):
+    version: str
+    metadata: metadata.Metadata
+
+
+class Built(Struct, frozen=True):
+    graph: Graph
+    """The project as it was built, which may be newer than the loaded definitions."""
+    made: dict[str, Made]
+    errors: dict[str, str]
+    """For each asset that failed, the messages of the steps at fault."""
+    verdicts: dict[Check, dg.AssetCheckResult]
+    warnings: str
+
+
+def build(graph: Graph, request: Request, recorded: Recorded, log: dg.DagsterLogManager) -> Built:
+    project, waited = graph.project, False
+
+    def on_wait() -> None:
+        nonlocal waited
+        if not waited:
+            log.info("Waiting for another build of this output folder to end.")
+        waited = True
+
+    steps = plan.with_needs(graph.planned.steps, [step.id for step in _wanted(graph, request)])
+    force = "a rebuild without the cache was asked for" if request.verify else ""
+    with (
+        Builder(project.root, scheduler=project.dagster.scheduler) as builder,
+        builder.session(graph.planned, verify=request.verify, on_wait=on_wait) as session,
+    ):
+        outcomes = {each.step.id: each for each in session.executor.run(steps, force)}
+        return _Reader(graph, request, outcomes, session, recorded).read()
+
+
+def _wanted(graph: Graph, request: Request) -> Iterator[Step]:
+    for name in request.assets:
+        yield from graph.steps(name, request.target)
+    if REPORT in request.assets:
+        for name in graph.assets[REPORT].deps:
+            yield from graph.steps(name, request.target)
+        yield from (s for s in graph.planned.steps if s.partition == request.target and s.subject != CONFIG)
+    for check in request.checks:
+        if check.kind in checks.STAGES:
+            yield from graph.steps_of_set(check.set, request.target, *checks.STAGES[check.kind])
+        elif request.verify:
+            yield from (s for s in graph.planned.steps if s.id.startswith(f"{request.target}/{check.set}/"))
+
+
+class _Reader:
+    """Turns outcomes into what Dagster records, while the cache is open."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        request: Request,
+        outcomes: dict[str, Outcome],
+        session: Session,
+        recorded: Recorded,
+    ) -> None:
+        self._graph, self._request, self._target = graph, request, request.target
+        self._outcomes, self._session, self._recorded = outcomes, session, recorded
+        self._versions = {step_id: each.record.version for step_id, each in outcomes.items() if each.record}
+        self._layouts = Layouts(session.cache)
+        built = dict.fromkeys(
+            graph.owners[o.step.asset] for o in outcomes.values() if o.step.stage == "manifest"
+        )
+        self._manifests = [name for name in built if self._version(name)]
+        self._before = recorded.latest({*self._manifests, *(c.asset for c in request.checks)}, self._target)
+
+    def read(self) -> Built:
+        made, errors, files = {}, {}, self._graph.planned.files
+        for name in self._request.assets:
+            if version := self._version(name):
+                made[name] = Made(version, self._metadata(name, version))
+            else:
+                causes = self._causes(self._graph.assets[name].deps if name == REPORT else [name])
+                errors[name] = text.messages((d for each in causes for d in each.diagnostics), files)
+        verdicts = {
+            check: found for check in self._request.checks if (found := self._verdict(check)) is not None
+        }
+        warnings = [*self._graph.project.warnings, *self._session.cache.warnings]
+        return Built(self._graph, made, errors, verdicts, text.lines(map(str, warnings)))
+
+    def _version(self, name: str) -> str | None:
+        return self._graph.version(name, self._target, self._versions)
+
+    def _of(self, name: str) -> list[Outcome]:
+        return [self._outcomes[step.id] for step in self._graph.steps(name, self._target)]
+
+    def _needs(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
+        return [self._outcomes[f"{self._target}/{need}"] for each in outcomes for need in each.step.needs]
+
+    def _causes(self, assets: Collection[str]) -> Iterator[Outcome]:
+        """The failed steps of these assets, and those that block them."""
+        level = [each for name in assets for each in self._of(name)]
+        while level:
+            yield from (each for each in level if each.status == "failed")
+            needs = self._needs([each for each in level if each.status == "blocked"])
+            level = list({each.step.id: each for each in needs}.values())
+
+    def _metadata(self, name: str, version: str) -> metadata.Metadata:
+        if version == NOT_BUILT:
+            return {"reason": "not built for this target"}
+        if name == REPORT:
+            from shader_assets.defs import report
+
+            return report.write(self._graph.planned, self._target, self._outcomes.values(), self._session)
+        outcomes, stage = self._of(name), self._graph.assets[name].stage
+        found = metadata.common(outcomes, self._graph.planned)
+        if stage == "compiled":
+            return metadata.compiled(outcomes) | found
+        if stage == "edited":
+            subjects = {each.step.subject for each in outcomes}
+            own = [each for each in self._needs(outcomes) if each.step.subject in subjects]
+            return metadata.edited(outcomes, own) | found
+        if stage == "manifest":
+            self._layouts.remember(version, metadata.records(outcomes))
+            old = self._before[name].version if name in self._before else None
+            change = metadata.change(self._diff(name, old)) if old else {}
+            return change | metadata.manifest(outcomes, self._layouts.load) | found
+        files = [self._graph.project.out / path for each in metadata.records(outcomes) for path in each.files]
+        return {"size_bytes": sum(path.stat().st_size for path in files)} | found
+
+    def _diff(self, name: str, old: str | None) -> Diff:
+        return self._layouts.since(old, self._version(name) or NOT_BUILT, metadata.records(self._of(name)))
+
+    def _verdict(self, check: Check) -> dg.AssetCheckResult | None:
+        if check.kind == "reproducible":
+            outcomes = [each for each in self._outcomes.values() if set_of(each.step) == check.set]
+            return checks.reproducible(outcomes) if self._request.verify else None
+        steps = self._graph.steps_of_set(check.set, self._target, *checks.STAGES[check.kind])
+        outcomes = [self._outcomes[step.id] for step in steps]
+        if check.kind != "compatible_layout":
+            return checks.of_steps(outcomes, self._graph.planned.files)
+        if not all(each.record for each in outcomes):
+            return None
+        # Since the check's own asset was last made: an earlier run may have recorded the manifests.
+        anchor, diffs = self._before.get(check.asset), []
+        for name in self._manifests:
+            if self._graph.assets[name].set == check.set and (entry := self._before.get(name)):
+                old = self._recorded.version_before(name, self._target, entry, anchor.id) if anchor else None
+                diffs.append(self._diff(name, old or entry.version))
+        return checks.compatible_layout(worst(diffs))

@@ -1,0 +1,176 @@
+"""A plan's steps, of all targets, folded into assets."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from graphlib import TopologicalSorter
+
+import msgspec
+from msgspec import Struct
+
+from shader_assets.builder import Plan
+from shader_assets.engine.files import digest, version_of
+from shader_assets.engine.step import Step
+from shader_assets.errors import ConfigError
+from shader_assets.project.lineage import Lineage
+from shader_assets.project.model import CONFIG
+from shader_assets.project.settings import EMITS
+
+REPORT = "report"
+NOT_BUILT = "not built"
+"""The data version of an asset in a target that it has no step for."""
+_STAGES = frozenset(["compiled", "edited", "manifest", "pipeline", *EMITS])
+"""Steps of other stages publish nothing, and are not assets."""
+
+
+class Asset(Struct, frozen=True):
+    name: str
+    stage: str
+    set: str
+    """Empty for the report."""
+    shader: str | None
+    """None if it is about a whole set."""
+    members: tuple[str, ...]
+    """The `Step.asset` of the steps that it stands for."""
+    deps: tuple[str, ...]
+    sources: tuple[str, ...]
+    code_version: str
+    """Follows its settings."""
+
+
+class Source(Struct, frozen=True):
+    name: str
+    files: tuple[str, ...]
+    set: str | None
+    """None for an include."""
+
+
+class Check(Struct, frozen=True):
+    kind: str
+    set: str
+    asset: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.set}_{self.kind}" if self.asset == REPORT else self.kind
+
+
+def short_hash(value: object) -> str:
+    return digest(msgspec.msgpack.encode(value))[:16]
+
+
+def set_of(step: Step) -> str:
+    return step.asset.partition("/")[0]
+
+
+class Graph:
+    """`assets` has each asset after those that it depends on."""
+
+    def __init__(self, planned: Plan) -> None:
+        self.planned, self.project = planned, planned.project
+        self.by_id = {step.id: step for step in planned.steps}
+        self.sources: dict[str, Source] = {}
+        self._per_set = self.project.dagster.assets == "set"
+        self._shaders = {
+            (each.name, shader.path): shader for each in self.project.sets for shader in each.shaders
+        }
+        self._lineage = Lineage(planned.files.read)
+        self.owners = {step.asset: self._owner(step) for step in planned.steps if step.stage in _STAGES}
+        """The asset of each `Step.asset`."""
+        grouped: dict[str, list[Step]] = {}
+        for step in planned.steps:
+            if step.stage in _STAGES:
+                grouped.setdefault(self.owners[step.asset], []).append(step)
+        found = {name: self._asset(name, steps) for name, steps in grouped.items()}
+        self.checks = list(self._checks(found))
+        found[REPORT] = self._report(found)
+        order = TopologicalSorter({name: asset.deps for name, asset in found.items()}).static_order()
+        self.assets = {name: found[name] for name in order}
+        for name in self.sources.keys() & self.assets.keys():
+            raise ConfigError(f"{name} would name both a source and an output; rename the set `source`")
+
+    def _owner(self, step: Step) -> str:
+        if self._per_set and step.subject != CONFIG:
+            stem = f"{set_of(step)}/{step.subject}"
+            return f"{set_of(step)}/modules{step.asset.removeprefix(stem)}"
+        return step.asset
+
+    def _asset(self, name: str, steps: Sequence[Step]) -> Asset:
+        first = steps[0]
+        roots = dict.fromkeys(step.subject for step in steps if step.subject != CONFIG and not step.needs)
+        return Asset(
+            name,
+            first.stage,
+            set_of(first),
+            None if self._per_set or first.subject == CONFIG else first.subject,
+            tuple(dict.fromkeys(step.asset for step in steps)),
+            self._deps(steps),
+            self._sources(set_of(first), roots) if roots else (),
+            short_hash([(step.id, step.recipe) for step in steps]),
+        )
+
+    def _deps(self, steps: Iterable[Step]) -> tuple[str, ...]:
+        # What a step that is no asset needs, its consumers also reach through their manifests.
+        return tuple(dict.fromkeys(self.owners[n] for step in steps for n in step.needs if n in self.owners))
+
+    def _sources(self, set_name: str, shaders: Iterable[str]) -> tuple[str, ...]:
+        files = dict.fromkeys(
+            file for path in shaders for file in self._lineage.files(self._shaders[set_name, path])
+        )
+        if self._per_set:
+            name = f"source/{set_name}"
+            self.sources[name] = Source(name, tuple(files), set_name)
+            return (name,)
+        for file in files:
+            name = f"source/{file}"
+            if file in shaders or name not in self.sources:
+                self.sources[name] = Source(name, (file,), set_name if file in shaders else None)
+        return tuple(f"source/{file}" for file in files)
+
+    def _checks(self, assets: Mapping[str, Asset]) -> Iterator[Check]:
+        budgeted = {set_of(step) for step in self.planned.steps if step.stage == "budget"}
+        own = {(asset.set, asset.stage): name for name, asset in assets.items() if asset.shader is None}
+        for name in (each.name for each in self.project.sets):
+            # Dagster hangs a check on an asset. This one is redone whenever a module of the set changes.
+            anchor = own.get((name, "cpp")) or own.get((name, "rust")) or REPORT
+            for kind in ("validation", "compatible_layout", "reproducible"):
+                yield Check(kind, name, anchor)
+            if name in budgeted:
+                yield Check("budgets", name, anchor)
+            if pipelines := own.get((name, "pipeline")):
+                yield Check("pipeline_links", name, pipelines)
+
+    def _report(self, assets: Mapping[str, Asset]) -> Asset:
+        # Through a set's arrays where it has them, so that the lineage has one edge a set.
+        anchors = {check.set: check.asset for check in self.checks if check.kind == "validation"}
+        edited = [a.name for a in assets.values() if a.stage == "edited" and anchors[a.set] == REPORT]
+        deps = (*(name for name in anchors.values() if name != REPORT), *edited)
+        return Asset(REPORT, REPORT, "", None, (), deps, (), short_hash(REPORT))
+
+    @cached_property
+    def shape(self) -> str:
+        """Changes when the definitions would."""
+        project = self.project
+        return short_hash([self.assets, self.sources, self.checks, project.targets, project.dagster])
+
+    def steps(self, name: str, target: str) -> list[Step]:
+        members = self.assets[name].members if name in self.assets else ()
+        return [step for member in members if (step := self.by_id.get(f"{target}/{member}"))]
+
+    def steps_of_set(self, set_name: str, target: str, *stages: str) -> list[Step]:
+        steps = self.planned.steps
+        return [s for s in steps if s.stage in stages and s.partition == target and set_of(s) == set_name]
+
+    def deps_in(self, name: str, target: str) -> tuple[str, ...]:
+        """Dagster has one graph for all targets. These are the dependencies that count in one of them."""
+        return self.assets[name].deps if name == REPORT else self._deps(self.steps(name, target))
+
+    def version(self, name: str, target: str, versions: Mapping[str, str]) -> str | None:
+        """An asset's data version, from its steps' by id. None if one of them has none."""
+        names = self.assets[name].deps if name == REPORT else [name]
+        ids = [step.id for each in names for step in self.steps(each, target)]
+        if not all(step_id in versions for step_id in ids):
+            return None
+        return version_of([versions[step_id] for step_id in ids]) if ids else NOT_BUILT
+
+    def source_version(self, source: Source) -> str:
+        return version_of([self.planned.files.digest(file) or "missing" for file in source.files])

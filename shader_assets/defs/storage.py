@@ -1,0 +1,101 @@
+"""Dagster's SQLite event log, with connections that stay open.
+
+People's dagster.yaml files name this module and class, so both keep their names. The files and their
+schema are Dagster's own: its stock storage opens the same folder.
+"""
+
+import sqlite3
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as db
+from dagster._core.event_api import EventHandlerFn
+from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
+from dagster._serdes import ConfigurableClassData
+from sqlalchemy.pool import StaticPool
+
+MOST_OPEN = 8
+"""Each run has a database of its own."""
+_BUSY_SECONDS = 60
+
+
+class PooledEventLogStorage(SqliteEventLogStorage):
+    """The stock class makes a new engine, and so compiles its SQL again, for every query."""
+
+    def __init__(self, base_dir: str, inst_data: ConfigurableClassData | None = None) -> None:
+        self._engines: OrderedDict[str, db.Engine] = OrderedDict()
+        self._engine_lock = threading.Lock()
+        self._present: set[str] = set()
+        self._poller: SqlPollingEventWatcher | None = None
+        super().__init__(base_dir, inst_data)
+
+    @classmethod
+    def from_config_value(
+        cls, inst_data: ConfigurableClassData | None, config_value: Any
+    ) -> "PooledEventLogStorage":
+        return cls(inst_data=inst_data, **config_value)
+
+    def _engine(self, shard: str) -> db.Engine:
+        if shard not in self._engines:
+            if len(self._engines) == MOST_OPEN:
+                self._engines.popitem(last=False)[1].dispose()
+
+            def connect() -> sqlite3.Connection:
+                path = self.path_for_shard(shard)
+                connection = sqlite3.connect(path, _BUSY_SECONDS, check_same_thread=False)
+                # With a write-ahead log, a power cut can then lose the last events but damages nothing.
+                connection.execute("PRAGMA synchronous = NORMAL")
+                return connection
+
+            self._engines[shard] = db.create_engine("sqlite://", creator=connect, poolclass=StaticPool)
+        self._engines.move_to_end(shard)
+        return self._engines[shard]
+
+    @contextmanager
+    def _connect(self, shard: str) -> Iterator[db.Connection]:
+        if shard not in self._initialized_dbs:
+            with super()._connect(shard):  # Makes the tables.
+                pass
+        with self._engine_lock, self._engine(shard).begin() as connection:
+            yield connection
+
+    # The stock class asks the database for its schema at every event. Migrations only ever add to it.
+
+    def has_table(self, table_name: str) -> bool:
+        if table_name not in self._present and super().has_table(table_name):
+            self._present.add(table_name)
+        return table_name in self._present
+
+    def _has_asset_key_col_on_connection(self, conn: db.Connection, column_name: str) -> bool:
+        if column_name not in self._present and super()._has_asset_key_col_on_connection(conn, column_name):
+            self._present.add(column_name)
+        return column_name in self._present
+
+    # The stock class waits for a run's file to change, which happens only when its last connection closes.
+
+    def watch(self, run_id: str, cursor: str | None, callback: EventHandlerFn) -> None:
+        self._poller = self._poller or SqlPollingEventWatcher(self)
+        self._poller.watch_run(run_id, cursor, callback)
+
+    def end_watch(self, run_id: str, handler: EventHandlerFn) -> None:
+        if self._poller:
+            self._poller.unwatch_run(run_id, handler)
+
+    def _close_all(self) -> None:
+        with self._engine_lock:
+            while self._engines:
+                self._engines.popitem()[1].dispose()
+
+    def wipe(self) -> None:
+        self._close_all()
+        super().wipe()
+
+    def dispose(self) -> None:
+        if self._poller:
+            self._poller.close()
+            self._poller = None
+        self._close_all()

@@ -1,0 +1,59 @@
+"""Users' names and compilers' messages for a UI that reads Markdown."""
+
+import re
+from collections.abc import Iterable
+
+import dagster as dg
+from dagster._core.errors import DagsterUserCodeProcessError
+from dagster_shared.error import SerializableErrorInfo
+
+from shader_assets.engine.files import Files
+from shader_assets.errors import Diagnostic
+
+MOST_MESSAGES = 50
+_LONGEST_LINE = 200
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code(text: str) -> str:
+    fence, pad = _fence(text, 1), " " * ("`" in text)
+    return f"{fence}{pad}{' '.join(text.splitlines())}{pad}{fence}"
+
+
+def block(text: str) -> str:
+    return f"{_fence(text, 3)}\n{text}\n{_fence(text, 3)}"
+
+
+def lines(items: Iterable[str]) -> str:
+    """One a line, up to a number that a person would still read."""
+    unique = list(dict.fromkeys(items))
+    more = [f"and {len(unique) - MOST_MESSAGES} more"] * (len(unique) > MOST_MESSAGES)
+    return "\n".join(unique[:MOST_MESSAGES] + more)
+
+
+def messages(diagnostics: Iterable[Diagnostic], files: Files) -> str:
+    """Each message, with the line of source that it is about."""
+
+    def quoted(diagnostic: Diagnostic) -> str:
+        path, number = diagnostic.path, diagnostic.line
+        # A message with no line of its own stands at line 1, which then says nothing.
+        data = files.read(path) if path and number and number > 1 and files.digest(path) else None
+        if not data or not number or not (found := data.splitlines()[number - 1 : number]):
+            return str(diagnostic)
+        first, *chain = str(diagnostic).split("\n")
+        source = found[0].decode(errors="replace").expandtabs(4)[:_LONGEST_LINE]
+        return "\n".join([first, f"{number:>5} | {source}", *chain])
+
+    return lines(map(quoted, dict.fromkeys(diagnostics)))
+
+
+class BuildFailure(dg.Failure, DagsterUserCodeProcessError):
+    """Dagster records the second kind of error as it is given, so the UI shows no Python stack."""
+
+    def __init__(self, message: str) -> None:
+        Exception.__init__(self, message)
+        self.description, self.metadata, self.allow_retries = message, {}, False
+        self.user_code_process_error_infos = [SerializableErrorInfo(f"{message}\n", [], type(self).__name__)]

@@ -1,0 +1,24 @@
+"""What a workspace.yaml loads. Its `working_directory` is the project."""
+
+import sys
+from pathlib import Path
+
+import dagster as dg
+
+from shader_assets.defs import build_definitions
+from shader_assets.errors import ConfigError
+
+
+def _project() -> Path:
+    # Dagster tells a module its working directory in only one way: it is first on the path during the import.
+    folder = Path(sys.path[0])
+    if not folder.is_absolute() and not any(Path().glob("workspace.y*ml")):
+        raise ConfigError(
+            "Dagster looks for the project from the folder that it is started in: "
+            "start it beside workspace.yaml, or run `shader-assets dev PROJECT`"
+        )
+    return folder
+
+
+# The jobs name their own executor. This one is for what is materialized from the lineage view.
+defs = dg.Definitions.merge(build_definitions(_project()), dg.Definitions(executor=dg.in_process_executor))
