@@ -1,5 +1,7 @@
 """What the way to WGSL needs to know about a module, or to change in it."""
 
+from collections import Counter
+
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
@@ -22,7 +24,9 @@ def free_constants(spirv: bytes) -> set[int]:
     declarations = (*module.globals, *module.execution_modes)
     bound = {i.words[index] for i in declarations for index in grammar.id_uses(i.op, i.words)}
     marks = [i.words for i in module.annotations if i.op == Op.Decorate and i.words[1] == Decoration.SpecId]
-    return {words[2] for words in marks if words[0] not in bound}
+    # glslang may give several constants one id, which only one override could have.
+    counts = Counter(words[2] for words in marks)
+    return {words[2] for words in marks if words[0] not in bound and counts[words[2]] == 1}
 
 
 def without_resource_parameters(spirv: bytes) -> bytes:

@@ -117,6 +117,17 @@ def test_specialization_constants_become_overrides_unless_they_size_something():
     assert run_wgsl(result, {(0, 0): bytes(4)}, constants={"3": 4})[0, 0] == struct.pack("f", 1.5)
 
 
+@pytest.mark.parametrize("target", ["vulkan1.1", "vulkan1.3"])
+def test_a_specializable_workgroup_size_keeps_its_default(target):
+    spirv = module(
+        """layout(local_size_x = 5, local_size_x_id = 2) in; layout(binding = 0) buffer Out { uint n; };
+        void main() { atomicAdd(n, gl_WorkGroupSize.x); }""",
+        "comp",
+        target=target,
+    )
+    assert same_on_both(spirv, {(0, 0): bytes(4)}) == struct.pack("I", 25)
+
+
 def test_samplers_and_arrays_take_bindings_after_the_last_of_their_group():
     result = cross(mix(), "wgsl")
     assert [(s.name, s.kind, s.space, s.slot, s.count) for s in result.slots.slots] == [
