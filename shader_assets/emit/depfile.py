@@ -4,16 +4,27 @@ import os
 import re
 from collections.abc import Iterable
 
-from shader_assets.errors import ShaderError
+ALWAYS = "shader-assets-must-run-again"
+"""A file that does not exist. A rule that names it is never up to date."""
+
+# No escape for these is understood by both Make and Ninja, and after a `;` Make would run the rest
+# of the name as a command. A last `)` makes a name an archive's member.
+_UNSPEAKABLE = re.compile(r"""[\0-\x1f\x7f"%&'*;<=>?\\^`|]|\)$""")
+# CMake writes the rule anew, and loses the escapes of these.
+_LOST_BY_CMAKE = re.compile(r"[#$]|(?<!^[A-Za-z]):")
+
+
+def can_name(path: str, *, cmake: bool = False) -> bool:
+    path = path.replace(os.sep, "/")
+    return not (_UNSPEAKABLE.search(path) or (cmake and _LOST_BY_CMAKE.search(path)))
 
 
 def _escaped(path: str) -> str:
-    if "\n" in path or "\r" in path:
-        raise ShaderError(f"a depfile cannot name {path!r}, which holds a line break")
     return re.sub(r"([ #]|(?<!^[A-Za-z]):)", r"\\\1", path.replace(os.sep, "/")).replace("$", "$$")
 
 
 def render(targets: Iterable[str], inputs: Iterable[str]) -> bytes:
+    """Every path is one that a depfile `can_name`."""
     names = [_escaped(path) for path in inputs]
     rule = " \\\n  ".join([" ".join(map(_escaped, targets)) + ":", *names])
     # An empty rule for each input, so that Make carries on when one has been removed.

@@ -1,0 +1,1 @@
+"""Bringing shader-assets into an existing engine: a first shaders.toml, and other build systems."""

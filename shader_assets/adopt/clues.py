@@ -1,0 +1,139 @@
+"""Reads a file's language, stage and entry points from its name and code. A trial build has the last word."""
+
+import re
+from collections.abc import Iterator
+
+from shader_assets.project.model import Entries, Language
+from shader_assets.spirv.target import stage_named
+
+_SHORT_STAGES = {
+    **dict.fromkeys(["vs", "vsh", "vp", "glslv"], "vertex"),
+    **dict.fromkeys(["fs", "fsh", "fp", "ps", "psh", "glslf"], "fragment"),
+    **dict.fromkeys(["cs", "csh"], "compute"),
+    **dict.fromkeys(["gs", "gsh", "geo"], "geometry"),
+    **dict.fromkeys(["hs", "tcs"], "tessellation_control"),
+    **dict.fromkeys(["ds", "tes"], "tessellation_evaluation"),
+}
+OTHER_EXTENSIONS = frozenset([*_SHORT_STAGES, "vertex", "fragment", "compute", "geometry", "fx", "usf"])
+"""Shaders are often named so, but so are C#, F# and PostScript: only the text can tell."""
+
+_VERSION = re.compile(r"^[ \t]*#[ \t]*version\b", re.MULTILINE)
+_HLSL = re.compile(
+    r":\s*(?i:SV_\w+)|:\s*register\s*\(|\[\s*(?i:numthreads|shader)\s*\(|\[\[vk::|\bcbuffer\s+\w"
+)
+_SLANG = re.compile(r"^[ \t]*(?:import|module|implementing)[ \t]+[\w.\"/]+[ \t]*;", re.MULTILINE)
+_MAIN = re.compile(r"\bmain\s*\(")
+
+# The first that matches wins, so stages that write gl_Position come before the vertex stage.
+_GLSL_STAGES = {
+    "task": r"\bEmitMeshTasksEXT\b",
+    "mesh": r"\bmax_primitives\b",
+    "compute": r"\blocal_size_[xyz]|\bgl_(?:Global|Local)InvocationI",
+    "geometry": r"\bEmit(?:Stream)?Vertex\b",
+    "tessellation_control": r"\blayout\s*\(\s*vertices\b",
+    "tessellation_evaluation": r"\bgl_TessCoord\b",
+    "intersection": r"\breportIntersectionEXT\b",
+    "any_hit": r"\b(?:ignoreIntersection|terminateRay)EXT\b",
+    "closest_hit": r"\bhitAttributeEXT\b",
+    "callable": r"\bcallableDataInEXT\b",
+    "miss": r"\brayPayloadInEXT\b",
+    "raygen": r"\bgl_LaunchIDEXT\b",
+    "vertex": r"\bgl_(?:Position|VertexIndex)\b",
+    "fragment": r"\bgl_Frag|\bdiscard\b",
+}
+_GLSL_OUTPUT = re.compile(r"\)\s*out\s")
+_HLSL_ATTRIBUTES = {
+    "outputcontrolpoints": "tessellation_control",
+    "domain": "tessellation_evaluation",
+    "outputtopology": "mesh",
+    "maxvertexcount": "geometry",
+    "numthreads": "compute",
+}
+_STRUCT = re.compile(r"\bstruct\s+(\w+)[^{;]{0,200}\{([^{}]*)")
+_SIGNATURE = re.compile(r"\b(\w+)>?\s+(\w+)\s*\((.*)\)\s*(:\s*\w+)?\s*$", re.DOTALL)
+_ATTRIBUTE = re.compile(r"\[+\s*([\w:]*)[^\[\]]*\]+")
+_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
+_LONGEST_SIGNATURE = 4000
+
+
+def language(code: str) -> Language | None:
+    if _VERSION.search(code):
+        return "glsl"
+    return "slang" if _SLANG.search(code) else "hlsl" if _HLSL.search(code) else None
+
+
+def has_main(code: str) -> bool:
+    return bool(_MAIN.search(code))
+
+
+def stage_in_name(name: str) -> str | None:
+    """From `blur.fs`, `blur_frag.glsl`, `BlurPS.hlsl` or `VSMain`. The last such word counts."""
+    for word in reversed(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)):
+        stage = _SHORT_STAGES.get(word.lower()) or stage_named(word)
+        if stage and stage not in ("mesh", "task"):  # `mesh.glsl` far more often draws one.
+            return stage
+    return None
+
+
+def glsl_stage(name: str, code: str) -> str | None:
+    shown = [stage for stage, pattern in _GLSL_STAGES.items() if re.search(pattern, code)]
+    named = stage_in_name(name)
+    if shown and named not in shown:
+        # A shared include may mention another stage's built-ins, and a name is no proof either.
+        return named if named and {named, shown[0]} <= {"vertex", "fragment"} else shown[0]
+    return named or ("fragment" if _GLSL_OUTPUT.search(code) else None)
+
+
+def _heads(code: str) -> Iterator[str]:
+    """The text before each outermost `{`."""
+    depth = start = 0
+    for mark in re.finditer(r"[{};]", code):
+        if mark[0] == "{" and depth == 0:
+            yield code[start : mark.start()][-_LONGEST_SIGNATURE:]
+        depth = max(depth + (mark[0] == "{") - (mark[0] == "}"), 0)
+        start = mark.end()
+
+
+def hlsl_entries(own: str, whole: str, named: str | None) -> Entries:
+    """The functions in `own` that nothing calls and that look like entry points.
+
+    `whole` has the includes too, and `named` is the stage that the file's name suggests.
+    """
+    structs = dict(_STRUCT.findall(whole))
+    found = {}
+    for head in _heads(_DIRECTIVE.sub("", own)):
+        if not (signature := _SIGNATURE.search(_ATTRIBUTE.sub(" ", head))):
+            continue
+        returned, name, parameters, semantic = signature.groups("")
+        if len(re.findall(rf'\b{name}\s*\(|"{name}"', whole)) > 1 and name != "main":
+            continue
+        attributes = {word.lower() for word in _ATTRIBUTE.findall(head)}
+        written = re.findall(r"\bout\s+(\w+)([^,]*)", parameters)
+        outputs = " ".join(structs.get(kind, "") + rest for kind, rest in [(returned, semantic), *written])
+        stage = next((stage for word, stage in _HLSL_ATTRIBUTES.items() if word in attributes), None)
+        if stage == "compute" and "DispatchMesh" in own and "outputtopology" not in attributes:
+            stage = "task"
+        elif not stage and re.search(r"(?i):\s*SV_(?:Target|Depth)", outputs):
+            stage = "fragment"
+        elif not stage and re.search(r"(?i):\s*SV_Position", outputs):
+            stage = "vertex"
+        elif not stage and (":" in outputs or name.lower().endswith("main") or name.startswith("main")):
+            stage = stage_in_name(name) or named
+        if stage:
+            found[name] = stage
+    return tuple(found.items())
+
+
+def missing_macros(line: str, code: str) -> list[str]:
+    """The upper-case words in `line` that `code` neither declares nor defines outside an `#if`."""
+    depth, defined = 0, set()
+    for directive, name in re.findall(r"^[ \t]*#[ \t]*(if|endif|define)\w*[ \t]*(\w*)", code, re.MULTILINE):
+        depth += (directive == "if") - (directive == "endif")
+        if directive == "define" and depth == 0:
+            defined.add(name)
+    words = dict.fromkeys(re.findall(r"\b(?!GL_|SV_)[A-Z][A-Z0-9_]{2,}\b", re.sub(r":\s*\w+", "", line)))
+    return [
+        word
+        for word in words
+        if word not in defined and not re.search(rf"\w[ \t]+{word}[ \t]*[=;\[{{]", code)
+    ]

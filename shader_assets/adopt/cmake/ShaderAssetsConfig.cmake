@@ -1,0 +1,114 @@
+# shader_assets_add_library(<name> PROJECT <folder> [TARGETS <env>...] [OUT <folder>] [CACHE <folder>]
+#                           [JOBS <n>])
+#
+# Makes <name> a static library of a project's shaders, with the generated headers on its include path.
+# docs/build-systems.md describes it, and ../library.py is its other half.
+
+if(CMAKE_VERSION VERSION_LESS 3.21)
+  message(FATAL_ERROR "shader-assets needs CMake 3.21 or later, for depfiles with every generator")
+endif()
+cmake_policy(PUSH)
+cmake_policy(VERSION 3.21)
+
+# The hints lead from site-packages to the same environment's programs, on POSIX and on Windows.
+find_program(SHADER_ASSETS_EXECUTABLE shader-assets
+  HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../../../../bin" "${CMAKE_CURRENT_LIST_DIR}/../../../../../Scripts"
+  DOC "The shader-assets program"
+  REQUIRED)
+
+function(_shader_assets_list variable state key prefix)
+  set(paths "")
+  string(JSON count LENGTH "${state}" ${key})
+  while(count GREATER 0)
+    math(EXPR count "${count} - 1")
+    string(JSON path GET "${state}" ${key} ${count})
+    list(PREPEND paths "${prefix}/${path}")
+  endwhile()
+  set(${variable} "${paths}" PARENT_SCOPE)
+endfunction()
+
+function(shader_assets_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROJECT;OUT;CACHE;JOBS" "TARGETS")
+  if(DEFINED arg_UNPARSED_ARGUMENTS OR DEFINED arg_KEYWORDS_MISSING_VALUES OR NOT DEFINED arg_PROJECT)
+    message(FATAL_ERROR "usage: shader_assets_add_library(<name> PROJECT <folder> [TARGETS <env>...] "
+                        "[OUT <folder>] [CACHE <folder>] [JOBS <n>])")
+  endif()
+  if(NOT CMAKE_CXX_COMPILER_LOADED)
+    message(FATAL_ERROR "shader_assets_add_library needs C++: add CXX to project(), or enable_language(CXX)")
+  endif()
+
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.shaders")
+  set(out "${folder}/out")
+  if(DEFINED arg_OUT)
+    cmake_path(ABSOLUTE_PATH arg_OUT BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" NORMALIZE OUTPUT_VARIABLE out)
+    string(REGEX REPLACE "(.)/$" "\\1" out "${out}")
+  endif()
+  if("${folder} ${out} ${arg_CACHE}" MATCHES "[;#$<>|\"\n]")
+    message(FATAL_ERROR "CMake cannot generate into a path that holds `${CMAKE_MATCH_0}`; "
+                        "choose another build folder, OUT or CACHE")
+  endif()
+  set(project "${arg_PROJECT}")
+  if(NOT IS_ABSOLUTE "${project}")
+    set(project "${CMAKE_CURRENT_SOURCE_DIR}/${project}")
+  endif()
+
+  set(options ${arg_TARGETS})
+  list(TRANSFORM options PREPEND "--target=")
+  if(DEFINED arg_JOBS)
+    list(APPEND options "--jobs=${arg_JOBS}")
+  endif()
+  if(DEFINED arg_CACHE)
+    list(APPEND options "--cache=${arg_CACHE}")
+  endif()
+  execute_process(
+    COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake configure "${folder}" "${project}" "--out=${out}" ${options}
+    WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
+    RESULT_VARIABLE status
+    ERROR_VARIABLE errors)
+  if(NOT status EQUAL 0)
+    # Indented lines are shown as they are.
+    string(REPLACE "\n" "\n " errors "${errors}")
+    message(FATAL_ERROR "shader-assets cannot read the project ${project} (${status}):\n ${errors}")
+  endif()
+  file(READ "${folder}/library.json" state)
+  _shader_assets_list(headers "${state}" headers "${out}")
+  _shader_assets_list(units "${state}" units "${folder}")
+
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/library.json")
+  # This only saves time: a build that finds other headers than were listed changes library.json itself.
+  if(EXISTS "${project}/shaders.toml" AND NOT project MATCHES "[][;#$|\"\\\n]")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${project}/shaders.toml")
+  endif()
+
+  set(forget "")
+  if(CMAKE_GENERATOR MATCHES "Makefiles")
+    # These generators add each depfile to the earlier ones, so a removed shader would be missed for ever.
+    set(forget COMMAND "${CMAKE_COMMAND}" -E rm -f "CMakeFiles/${name}_build.dir/compiler_depend.internal")
+  endif()
+  add_custom_command(
+    OUTPUT "${folder}/stamp"
+    BYPRODUCTS ${headers} ${units}
+    COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build "${folder}"
+    ${forget}
+    DEPENDS "${SHADER_ASSETS_EXECUTABLE}" "${folder}/library.json"
+    DEPFILE "${folder}/stamp.d"
+    COMMENT "Building the shaders of ${name}"
+    VERBATIM)
+  add_custom_target(${name}_build DEPENDS "${folder}/stamp")
+
+  add_library(${name} STATIC ${units} ${headers})
+  add_dependencies(${name} ${name}_build)
+  target_compile_features(${name} PUBLIC cxx_std_17)
+  target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${out}>")
+  list(LENGTH arg_TARGETS count)
+  if(count EQUAL 1)
+    string(TOLOWER "${arg_TARGETS}" only)
+    target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${out}/${only}>")
+  endif()
+  set_target_properties(${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    UNITY_BUILD OFF
+    SHADER_ASSETS_OUT "${out}")
+endfunction()
+
+cmake_policy(POP)

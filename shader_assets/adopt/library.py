@@ -1,0 +1,144 @@
+"""The two halves of cmake/ShaderAssetsConfig.cmake: at configure time, and at build time.
+
+CMake must know a library's sources when it is configured, but a set's C++ files come and go with its
+modules. So CMake compiles a fixed number of units, and each build shares the sets' files out among them.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, structs
+
+from shader_assets.adopt import stamps
+from shader_assets.builder import Builder, BuildResult, Plan, summarize
+from shader_assets.emit import cpp
+from shader_assets.emit.model import BANNER
+from shader_assets.errors import ConfigError, Diagnostic
+from shader_assets.project.model import Project, Shader
+
+MODULE_FOLDER = Path(__file__).parent / "cmake"
+_STATE = "library.json"
+_LONG_AGO = 946_684_800
+
+
+class Library(Struct, frozen=True):
+    """CMake reads this, and configures again when it changes. It also keeps paths off command lines."""
+
+    project: str
+    out: str
+    targets: tuple[str, ...]
+    cache: str | None
+    jobs: int | None
+    headers: tuple[str, ...] = ()
+    """Within `out`."""
+    units: tuple[str, ...] = ()
+    """Within the library's own folder."""
+
+    def builder(self) -> Builder:
+        return Builder(self.project, targets=self.targets, out=self.out, cache=self.cache, jobs=self.jobs)
+
+
+def configure(folder: Path, library: Library) -> None:
+    builder = library.builder()
+    planned = builder.plan()
+    files = list(_host_files(planned.project, {step.partition for step in builder.select(planned)}))
+    count = max(sum(name.endswith(".cpp") for name in files), 1)
+    _save(folder, structs.replace(library, units=tuple(f"units/{n}.cpp" for n in range(count))), files)
+
+
+def _host_files(project: Project, targets: set[str]) -> Iterator[str]:
+    for each in project.sets:
+        for target in sorted(targets.intersection(each.targets)):
+            if "cpp-layout" in each.emit:
+                yield f"{target}/{each.name}_layout.h"
+            if "cpp" in each.emit:
+                modules = sum(_modules(shader, target) for shader in each.shaders if target in shader.targets)
+                names = [f"{each.name}_spirv.h", *cpp.source_names(each.name, modules, each.cpp_files)]
+                yield from (f"{target}/{name}" for name in names)
+
+
+def _modules(shader: Shader, target: str) -> int:
+    variants = shader.settings.variants.for_target(target, shader.settings.targets)
+    return len(shader.entries) * sum(1 for _ in variants)
+
+
+def _save(folder: Path, library: Library, files: Sequence[str]) -> None:
+    headers = tuple(sorted(name for name in files if name.endswith(".h")))
+    _update(folder / _STATE, msgspec.json.encode(structs.replace(library, headers=headers)))
+
+
+def _update(path: Path, data: bytes) -> None:
+    """Leaves a file that is right alone, since its time decides what is compiled."""
+    if not path.is_file() or path.read_bytes() != data:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+
+def build(folder: Path) -> tuple[BuildResult, list[Diagnostic]]:
+    """Gives the messages with whole paths, which an IDE can open from the build tree."""
+    try:
+        library = msgspec.json.decode((folder / _STATE).read_bytes(), type=Library)
+    except (OSError, msgspec.DecodeError) as error:
+        raise ConfigError(f"cannot read {folder / _STATE}; configure the CMake project again") from error
+    stamp = folder / "stamp"
+    stamp.unlink(missing_ok=True)
+    with library.builder() as builder:
+        planned = builder.plan()
+        with builder.session(planned) as session:
+            outcomes = list(session.executor.run(builder.select(planned)))
+        result = summarize(planned, session, outcomes)
+        messages = [_from_anywhere(each, builder.root) for each in result.diagnostics]
+        if result.ok:
+            _write_units(folder, library, result)
+            _save(folder, library, stamps.outputs(result))
+            stamp.touch()
+            needed = stamps.inputs(_without_build_trees(planned), result) + _sentinels(
+                folder, library, result
+            )
+            again = stamps.overtaken(builder, planned, result)
+            target = f"{folder.name}/{stamp.name}"
+            messages += stamps.write_depfile(folder / "stamp.d", [target], needed, again=again, cmake=True)
+    return result, messages
+
+
+def _from_anywhere(message: Diagnostic, root: Path) -> Diagnostic:
+    return structs.replace(
+        message,
+        path=message.path and str(root / message.path),
+        included_from=tuple((str(root / path), line) for path, line in message.included_from),
+    )
+
+
+def _write_units(folder: Path, library: Library, result: BuildResult) -> None:
+    # Ninja does not know that this step writes the included files. Their stamps make it see a change.
+    records = [outcome.record for outcome in result.outcomes if outcome.record]
+    lines = [
+        f'#include "{path}"  // {stamp}\n'
+        for record in records
+        for path, stamp in record.files.items()
+        if path.endswith(".cpp")
+    ]
+    for index, unit in enumerate(library.units):
+        _update(folder / unit, "".join([BANNER, *lines[index :: len(library.units)]]).encode())
+
+
+def _without_build_trees(planned: Plan) -> Plan:
+    """A build tree inside the project changes with every build."""
+    project = planned.project
+    trees = tuple(f"{at}/" for at in project.folders if (project.root / at / "CMakeCache.txt").exists())
+    folders = tuple(at for at in project.folders if not f"{at}/".startswith(trees))
+    return structs.replace(planned, project=structs.replace(project, folders=folders))
+
+
+def _sentinels(folder: Path, library: Library, result: BuildResult) -> list[str]:
+    """The outputs' folders. As inputs, they bring a deleted output back: deleting it changes their time."""
+    files = [Path(library.out, path) for path in stamps.outputs(result)] + [folder / library.units[0]]
+    found = sorted({str(path.parent) for path in files})
+    for each in found:
+        # Ninja takes an input that is younger than the step's start for changed.
+        with contextlib.suppress(PermissionError):
+            os.utime(each, (_LONG_AGO, _LONG_AGO))
+    return found

@@ -1,0 +1,39 @@
+"""Few and readable globs for a choice of files."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+from shader_assets.project.discovery import extension
+
+_ODD = "[!a-z0-9_.]"
+
+
+def literal(path: str) -> str:
+    """A glob for this path. What shaders.toml cannot spell becomes a wildcard."""
+    escaped = re.sub(r"[*?\[{]", r"[\g<0>]", path)
+    spelled = "".join(character if character.isprintable() else _ODD for character in escaped)
+    return re.sub(r"\\|^ | $|(?<=^[A-Za-z]):", _ODD, spelled)
+
+
+def _wider(path: str) -> Iterator[str]:
+    """The globs that hold `path`, the widest first."""
+    *folders, _ = path.split("/")
+    for depth in range(len(folders) + 1):
+        start = literal("".join(f"{folder}/" for folder in folders[:depth]))
+        yield f"{start}**"
+        yield f"{start}**/*.{extension(path)}"
+
+
+def cover(wanted: Collection[str], unwanted: Iterable[str]) -> list[str]:
+    """Globs that match all of `wanted` and none of `unwanted`."""
+    barred = {glob.lower() for path in unwanted for glob in _wider(path)}
+    options = {path: [glob for glob in _wider(path) if glob.lower() not in barred] for path in wanted}
+    chosen = []
+    while best := Counter(glob for globs in options.values() for glob in globs).most_common(1):
+        glob, matches = best[0]
+        if matches < 2:
+            break
+        chosen.append(glob)
+        options = {path: globs for path, globs in options.items() if glob not in globs}
+    return sorted(chosen) + sorted(map(literal, options))

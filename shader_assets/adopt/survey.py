@@ -1,0 +1,118 @@
+"""The first draft: all that can be told about a tree without compiling it."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Collection
+from itertools import count
+
+from msgspec import structs
+
+from shader_assets.adopt import clues
+from shader_assets.adopt.guess import Draft, Guess, LeftOut
+from shader_assets.adopt.tree import Tree
+from shader_assets.project import discovery
+from shader_assets.project.model import Language, Settings, Shader
+from shader_assets.spirv.target import STAGES
+
+_SLANG_VULKAN = 1
+"""Slang's own SPIR-V writer starts at SPIR-V 1.3."""
+
+
+def language_by_name(path: str) -> Language:
+    """What a build assumes without a setting."""
+    by_extension: dict[str, Language] = {"hlsl": "hlsl", "slang": "slang", "spvasm": "spvasm"}
+    return by_extension.get(discovery.extension(path), "glsl")
+
+
+def is_source(path: str) -> bool:
+    """Whether a build looks at the file although no glob names its extension."""
+    return discovery.extension(path) in discovery.SOURCE_EXTENSIONS
+
+
+def survey(tree: Tree, vulkan: int) -> tuple[Draft, set[str]]:
+    """The draft, and the files that others include."""
+    paths = [p for p in tree.paths if is_source(p) or discovery.extension(p) in clues.OTHER_EXTENSIONS]
+    needs = {path: tree.include_folders(path) for path in paths}
+    included = {other for path in paths for other in tree.reached(path, needs[path])[1:]}
+    shaders, left_out, disguised, bystanders = [], [], [], []
+    for path in paths:
+        if isinstance(found := _place(tree, path, needs[path], included), Guess):
+            shaders.append(found)
+        elif found:
+            left_out.append(found)
+        elif is_source(path) and discovery.classify(path, Settings(), tree.read):
+            disguised.append(path)
+        else:
+            bystanders.append(path)
+
+    shared = tuple(folder for folder, _ in Counter(f for s in shaders for f in s.include).most_common())
+    for index, shader in enumerate(shaders):
+        # Where headers share a name, the shared folders may lead to the wrong one.
+        if tree.reached(shader.path, shared) == tree.reached(shader.path, shader.include):
+            shaders[index] = structs.replace(shader, include=())
+    if any(shader.language in ("hlsl", "slang") for shader in shaders):
+        vulkan = max(vulkan, _SLANG_VULKAN)
+    draft = Draft(
+        tuple(shaders),
+        tuple(left_out),
+        tuple(disguised),
+        tuple(bystanders),
+        tuple(sorted(folder for folder, files in tree.foreign.items() if any(map(is_source, files)))),
+        shared,
+        vulkan,
+        _free_folder({path.partition("/")[0].lower() for path in paths}),
+    )
+    return draft, included
+
+
+def _free_folder(taken: Collection[str]) -> str:
+    """Discovery skips the output folder, so it must be none that holds shaders."""
+    return next(name for n in count(1) if (name := "build" if n == 1 else f"build{n}") not in taken)
+
+
+def _place(
+    tree: Tree, path: str, include: tuple[str, ...], included: Collection[str]
+) -> Guess | LeftOut | None:
+    """None for an include, or for a file that is no shader code."""
+    own, whole = tree.code(path), tree.whole_code(path, include)
+    language, seen = language_by_name(path), clues.language(own) or clues.language(whole)
+    if language == "glsl":
+        language = seen or language
+    if not is_source(path) and not seen:
+        return None
+    shader = discovery.classify(path, Settings(language=language), tree.read)
+    if shader and (shader.problem or language == "spvasm"):
+        return Guess(path, language)
+    name = posixpath.basename(path)
+    guess = Guess(path, language, include=include)
+    if language == "glsl":
+        if not clues.has_main(whole) and (path in included or not seen or not shader):
+            # With a stage and a #version, and included by nothing, it may be a library.
+            return None if path in included or not shader else LeftOut(path, language, _NO_MAIN)
+        if not shader:
+            if path in included:
+                return None
+            if not (stage := clues.glsl_stage(name, whole)):
+                return LeftOut(path, language, "neither its name nor its code shows its stage")
+            guess = structs.replace(guess, stage=stage)
+    elif not shader or (shader.entries[0][0] == "main" and not clues.has_main(whole)):
+        named = shader.entries[0][1] if shader else clues.stage_in_name(name)
+        entries = () if path in included else clues.hlsl_entries(own, whole, named)
+        if not entries:
+            if path in included or not (shader or clues.has_main(own)):
+                return None
+            return LeftOut(path, language, "it has no function that is clearly an entry point of one stage")
+        guess = structs.replace(guess, entries=entries)
+    return _completed(guess, shader)
+
+
+_NO_MAIN = "it has no main() and no #version, and nothing includes it"
+
+
+def _completed(guess: Guess, shader: Shader | None) -> Guess:
+    entries = guess.entries or (shader.entries if shader else ((None, guess.stage),))
+    return structs.replace(
+        guess,
+        vulkan=max(STAGES[stage].vulkan if stage else 0 for _, stage in entries),
+        modules=tuple(f"{guess.path}.{name}" if name else guess.path for name, _ in entries),
+    )

@@ -1,0 +1,118 @@
+"""Builds a draft, and mends or leaves out what fails, until all that is left builds."""
+
+import re
+import tempfile
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from statistics import median_high
+
+from msgspec import structs
+
+from shader_assets import plan
+from shader_assets.adopt import clues, config
+from shader_assets.adopt.guess import Draft, Guess, LeftOut
+from shader_assets.adopt.survey import survey
+from shader_assets.adopt.tree import Tree
+from shader_assets.builder import Builder, Plan
+from shader_assets.engine.files import Files
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.project.load import load
+from shader_assets.project.model import CONFIG
+from shader_assets.spirv.target import TARGETS
+
+_LATEST = max(target.vulkan for target in TARGETS.values())
+_NO_ENTRY_POINT = re.compile(r"Missing entry point")
+_BLOCK_LAYOUT = re.compile(r"layout rules|scalarBlockLayout")
+_TOO_SLOW = re.compile(r"`timeout`")
+
+Errors = dict[str, list[Diagnostic]]
+
+
+def settle(
+    root: Path,
+    vulkan: int = 0,
+    *,
+    cache: Path | None = None,
+    jobs: int | None = None,
+    on_trial: Callable[[Draft], None] = lambda _: None,
+) -> Draft:
+    """A draft whose shaders.toml has just been built. `vulkan` is the lowest minor version to consider."""
+    tree = Tree(root)
+    draft, included = survey(tree, vulkan)
+    # Real builds into a scratch folder fill the cache, so the user's first build compiles nothing.
+    with tempfile.TemporaryDirectory() as out, Builder(root, jobs=jobs) as builder:
+        while True:
+            on_trial(draft)
+            if errors := _trial(builder, draft, Path(out), cache):
+                draft = _mended(draft, errors, tree, included)
+            elif (usual := median_high([s.vulkan for s in draft.shaders] or [0])) > draft.vulkan:
+                # What most shaders need, the engine has. One target is simpler than two.
+                draft = structs.replace(draft, vulkan=usual)
+            else:
+                return draft
+
+
+def _trial(builder: Builder, draft: Draft, out: Path, cache: Path | None) -> Errors:
+    """The errors of each shader that the draft's text does not build."""
+    files, text = Files(builder.root), config.render(draft).encode()
+    project = load(builder.root, lambda at: text if at == CONFIG else files.read(at), out=out, cache=cache)
+    planned = Plan(project, plan.steps(project), files)
+    errors: Errors = {}
+    with builder.session(planned) as session:
+        for outcome in session.executor.run(planned.steps):
+            for error in outcome.diagnostics if outcome.status == "failed" else ():
+                subject = outcome.step.subject
+                if error.level == "error":
+                    errors.setdefault((error.path or subject) if subject == CONFIG else subject, []).append(
+                        error
+                    )
+    found = {shader.path for each in project.sets for shader in each.shaders}
+    guessed = {shader.path for shader in draft.shaders}
+    for path in guessed - found:
+        errors[path] = [Diagnostic("no glob tells it from an excluded file with nearly the same name")]
+    if errors and not errors.keys() & guessed:  # No change to the draft would help.
+        raise ShaderError(error for each in errors.values() for error in each)
+    return errors
+
+
+def _mended(draft: Draft, errors: Errors, tree: Tree, included: Collection[str]) -> Draft:
+    shaders, left_out, disguised = [], list(draft.left_out), list(draft.disguised)
+    for shader in draft.shaders:
+        if shader.path not in errors:
+            shaders.append(shader)
+        elif better := _next_guess(shader, errors[shader.path], draft.vulkan):
+            shaders.append(better)
+        elif shader.path in included:  # such as a template with a main(), whose includers fill it in
+            disguised.append(shader.path)
+        else:
+            left_out.append(_explained(shader, errors[shader.path][0], tree, draft.include))
+    return structs.replace(
+        draft,
+        shaders=tuple(shaders),
+        left_out=tuple(sorted(left_out, key=lambda each: each.path)),
+        disguised=tuple(sorted(disguised)),
+    )
+
+
+def _next_guess(shader: Guess, errors: Sequence[Diagnostic], lowest: int) -> Guess | None:
+    text = "\n".join(error.text for error in errors)
+    if _NO_ENTRY_POINT.search(text) and not shader.library:
+        return structs.replace(shader, library=True)
+    if _BLOCK_LAYOUT.search(text) and not shader.scalar_layout and max(shader.vulkan, lowest):
+        # Not yet on Vulkan 1.0: the relaxed rules that came with 1.1 may be all that it needs.
+        return structs.replace(shader, scalar_layout=True)
+    # Compilers have too many ways of saying that a target is too old, and a failure is quick.
+    if (vulkan := max(shader.vulkan, lowest)) < _LATEST and not _TOO_SLOW.search(text):
+        return structs.replace(shader, vulkan=vulkan + 1)
+    return None
+
+
+def _explained(shader: Guess, error: Diagnostic, tree: Tree, include: Sequence[str]) -> LeftOut:
+    reason = error.text.strip().partition("\n")[0]
+    if not (error.path and error.line):
+        return LeftOut(shader.path, shader.language, reason)
+    if re.search(r"syntax error|undeclared identifier|undefined identifier", reason):
+        line = "".join(tree.code(error.path).split("\n")[error.line - 1 : error.line])
+        if macros := clues.missing_macros(line, tree.whole_code(shader.path, [*shader.include, *include])):
+            reason = f"probably needs `defines`, starting with {', '.join(macros)}"
+    return LeftOut(shader.path, shader.language, reason, f"{error.path}:{error.line}")

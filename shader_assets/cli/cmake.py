@@ -1,0 +1,53 @@
+"""`shader-assets cmake`"""
+
+import os
+from pathlib import Path
+
+import click
+
+from shader_assets.adopt import library
+from shader_assets.cli import options, progress
+
+
+@click.group("cmake", invoke_without_command=True, subcommand_metavar="")
+@click.option("--module", is_flag=True, help="Print the file to include() instead.")
+@click.pass_context
+def command(context: click.Context, module: bool) -> None:
+    """Prints the folder for CMake's find_package(ShaderAssets)."""
+    if context.invoked_subcommand is None:
+        folder = library.MODULE_FOLDER
+        click.echo((folder / "ShaderAssetsConfig.cmake" if module else folder).as_posix())
+
+
+@command.command(hidden=True)
+@click.argument("folder", type=options.FOLDER)
+@options.project
+@options.target
+@options.out
+@options.cache
+@options.jobs
+def configure(
+    folder: Path,
+    project: Path,
+    targets: tuple[str, ...],
+    out: Path | None,
+    cache: Path | None,
+    jobs: int | None,
+) -> None:
+    """For the CMake module: lists the library's headers and sources in FOLDER, and compiles nothing."""
+    places = os.path.abspath(project), os.path.abspath(out or folder / "out")
+    library.configure(
+        folder, library.Library(*places, targets, os.path.abspath(cache) if cache else None, jobs)
+    )
+
+
+@command.command(hidden=True)
+@click.argument("folder", type=options.FOLDER)
+def build(folder: Path) -> None:
+    """For the CMake module: builds the library that was configured in FOLDER."""
+    result, messages = library.build(folder.absolute())
+    for message in messages:
+        click.echo(message, err=True)
+    click.echo(progress.summary(result))
+    if not result.ok:
+        raise SystemExit(1)

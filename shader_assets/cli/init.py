@@ -1,0 +1,64 @@
+"""`shader-assets init`"""
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from shader_assets.adopt import config, trials
+from shader_assets.adopt.guess import Draft
+from shader_assets.cli import options, workspace
+from shader_assets.cli.progress import plural
+from shader_assets.project.model import CONFIG
+from shader_assets.spirv.target import TARGETS
+
+_LANGUAGES = {"glsl": "GLSL", "hlsl": "HLSL", "slang": "Slang", "spvasm": "SPIR-V assembly"}
+
+
+@click.command("init")
+@click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--target",
+    type=click.Choice([name for name in TARGETS if name.startswith("vulkan")], case_sensitive=False),
+    default="vulkan1.0",
+    help="The lowest target to consider.",
+)
+@click.option("--force", is_flag=True, help="Replace files that exist.")
+@options.cache
+@options.jobs
+def command(folder: Path, target: str, force: bool, cache: Path | None, jobs: int | None) -> None:
+    """Writes a shaders.toml that fits the shaders it finds, and a workspace.yaml."""
+
+    def fitted() -> str:
+        root, own_cache = Path(os.path.abspath(folder)), cache and cache.absolute()
+        draft = trials.settle(root, TARGETS[target].vulkan, cache=own_cache, jobs=jobs, on_trial=_announce)
+        _report(draft)
+        return config.render(draft)
+
+    for path, text in ((folder / CONFIG, fitted), (folder / "workspace.yaml", workspace.text)):
+        if os.path.lexists(path) and not force:
+            click.echo(f"kept {path}, which exists; --force replaces it")
+            continue
+        data = text().encode()
+        with path.open("wb" if force else "xb") as file:
+            file.write(data)
+        click.echo(f"wrote {path}")
+
+
+def _announce(draft: Draft) -> None:
+    if sys.stderr.isatty():
+        click.echo(f"trying settings on {plural(len(draft.shaders), 'shader')}", err=True)
+
+
+def _report(draft: Draft) -> None:
+    for each in draft.left_out:
+        name = each.path if each.path.isprintable() else ascii(each.path)
+        click.echo(f"left out {name}: {each.reason}" + (f" ({each.place})" if each.place else ""))
+    built = Counter(shader.language for shader in draft.shaders)
+    found = built + Counter(each.language for each in draft.left_out)
+    for language, total in sorted(found.items()):
+        click.echo(f"{_LANGUAGES[language]}: {built[language]} of {plural(total, 'shader')} built")
+    if not found:
+        click.echo("found no shaders; any that you add will be built")

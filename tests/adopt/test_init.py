@@ -1,0 +1,217 @@
+import os
+import random
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from shader_assets.adopt import clues
+from shader_assets.adopt.patterns import cover
+from shader_assets.cli.workspace import text as workspace_text
+from shader_assets.project.globs import Glob
+from tests.support.projects import compute, fragment, visible_files
+
+SNAPSHOTS = Path(__file__).parent / "snapshots"
+VERTEX = "#version 450\nvoid main() { gl_Position = vec4(0); }\n"
+HLSL_PAIR = """
+struct Out { float4 position : SV_Position; };
+float4 tint(float4 c) { return c; }
+Out VSMain(float3 p : POSITION) { Out o; o.position = float4(p, 1); return o; }
+float4 PSMain(Out i) : SV_Target { return tint(i.position); }
+"""
+SCALAR = """#extension GL_EXT_scalar_block_layout : require
+layout(scalar, binding = 0) buffer B { vec3 v[4]; };"""
+ENGINE = {
+    "common/size.h": "#define SIZE 2\n",
+    "common/noise.frag": "float noise() { return 0.5; }\n",
+    "common/body.glsl": "void main() { RUN; }\n",
+    "forward/lit.frag": fragment("noise()", '#include "noise.frag"'),
+    "forward/mesh.VERT": b"\xef\xbb\xbf" + VERTEX.replace("\n", " // caf\xe9\r\n").encode("latin-1"),
+    "forward/cull.comp": compute("SIZE", "#include <common\\size.h>"),
+    "forward/sweep.comp": '#version 450\n#define RUN barrier()\n#include "../common/body.glsl"\n',
+    "forward/packed.comp": compute(1, SCALAR, "v[1] = vec3(1);"),
+    "old/blit.vs": VERTEX,
+    "old/blit_fs.glsl": fragment(),
+    "old/Tool.cs": "class Tool { static void main() {} }\n",
+    "old/puzzle.glsl": "#version 450\nvoid main() {}\n",
+    "old/unused.vert": "vec4 helper() { return vec4(0); }\n",
+    "old/lit.frag.spv": b"stale",
+    "dx/sky.vert": "float4 main(float3 p : POSITION) : SV_Position { return float4(p, 1); }\n",
+    "dx/sky.frag": "// #version 450\nfloat4 main() : SV_Target { return 1; }\n",
+    "pair.hlsl": HLSL_PAIR,
+    "slang/lib/tone.slang": "public float4 tone() { return 1; }\n",
+    "slang/post.slang": 'import tone;\n[shader("fragment")] float4 post() : SV_Target { return tone(); }\n',
+    "linked/a.comp": "#version 450\nuint twice(uint x) { return 2 * x; }\n",
+    "linked/b.comp": "#version 450\nuint thrice(uint x) { return 3 * x; }\n",
+    "rays/a.rgen": "#version 460\n#extension GL_EXT_ray_tracing : require\nvoid main() {}\n",
+    "rays/b.rmiss": "#version 460\n#extension GL_EXT_ray_tracing : require\nvoid main() {}\n",
+    "broken/typed.comp": compute(1, "layout(binding = 0) buffer B { ELEMENT data[]; };"),
+    "broken/wide.frag": fragment().encode("utf-16"),
+    "debug/CMakeCache.txt": "",
+    "debug/copy.frag": fragment(),
+}
+
+
+def adopt(workspace, *options):
+    """Runs init, which must add its two files and no more, and then a build, which must say nothing."""
+    before = set(workspace.root.rglob("*"))
+    done = workspace.cli("init", "-j1", *options)
+    assert done.returncode == 0, done.stderr
+    assert {path.name for path in set(workspace.root.rglob("*")) - before} == {
+        "shaders.toml",
+        "workspace.yaml",
+    }
+    result = workspace.build_well()
+    assert not [each for each in result.diagnostics if each.path == "shaders.toml"]
+    return done.stdout
+
+
+def settings(workspace):
+    return tomllib.loads((workspace.root / "shaders.toml").read_text(encoding="utf-8"))
+
+
+def modules(workspace, out="build"):
+    return sorted(
+        name.removesuffix(".spv") for name in visible_files(workspace.root / out) if name.endswith(".spv")
+    )
+
+
+def test_a_mixed_tree_builds_with_no_edit(workspace):
+    report = adopt(workspace.write(ENGINE))
+    config = (workspace.root / "shaders.toml").read_text()
+    for name, text in (("shaders.toml", config), ("report.txt", report)):
+        if os.environ.get("UPDATE_SNAPSHOTS"):
+            (SNAPSHOTS / name).write_text(text)
+        assert text == (SNAPSHOTS / name).read_text()
+    usual = """dx/sky.frag.main dx/sky.vert.main forward/cull.comp forward/lit.frag forward/mesh.VERT
+        forward/packed.comp forward/sweep.comp linked/a.comp linked/b.comp old/blit.vs old/blit_fs.glsl
+        pair.hlsl.PSMain pair.hlsl.VSMain slang/post.slang.post"""
+    assert modules(workspace) == [
+        *(f"vulkan1.1/shaders/{name}" for name in usual.split()),
+        "vulkan1.2/shaders/rays/a.rgen",
+        "vulkan1.2/shaders/rays/b.rmiss",
+    ]
+    assert (workspace.root / "workspace.yaml").read_text() == workspace_text()
+
+
+def test_each_shader_gets_the_header_nearest_to_it_and_headers_outside_the_folder(workspace):
+    shader = compute("SIZE + MORE", '#include "size.h"\n#include "engine/more.h"')
+    files = {"../include/engine/more.h": "#define MORE 10\n"}
+    for size in (1, 2):
+        files |= {f"app{size}/src/a.comp": shader, f"app{size}/inc/size.h": f"#define SIZE {size}\n"}
+    adopt(workspace.write(files))
+    assert [workspace.workgroup(f"app{size}/src/a.comp", "vulkan1.0") for size in (1, 2)] == [11, 12]
+
+
+@pytest.mark.parametrize(
+    ("subgroups", "options", "folders"),
+    [(0, (), "00"), (1, (), "01"), (2, (), "1"), (1, ("--target", "Vulkan1.3"), "3")],
+)
+def test_the_target_is_the_lowest_that_most_shaders_build_for(workspace, subgroups, options, folders):
+    later = compute(1, "#extension GL_KHR_shader_subgroup_basic : require", "subgroupBarrier();")
+    adopt(workspace.write({f"{n}.comp": later if n < subgroups else compute() for n in range(3)}), *options)
+    assert {name.partition("/")[0] for name in modules(workspace)} == {f"vulkan1.{n}" for n in folders}
+
+
+def test_file_names_stay_text_and_clashing_names_get_sets_of_their_own(workspace):
+    good = ["a.comp", "ab.comp", "x-y.comp", "x_y.comp", "x y.comp", "é.comp", "ü.comp", 'q"#].comp']
+    bad = [
+        "a*.comp",
+        "[a].comp",
+        "{a,ab}.comp",
+        "a?.comp",
+        " s.comp",
+        "b\\s.comp",
+        "c:/d.comp",
+        "n\nout = 1.comp",
+    ]
+    files = dict.fromkeys(good, compute()) | dict.fromkeys(bad, compute(head='#error "\x1b]"'))
+    report = adopt(workspace.write(files | {os.fsdecode(b"\xff\xfe.comp"): compute()}))
+    assert sorted(name.split("/")[2] for name in modules(workspace)) == sorted(good)
+    assert list(settings(workspace)["sets"]) == ["shaders", "shaders_a", "shaders_b"]
+    assert "8 of 17 shaders built" in report
+
+
+def test_a_shader_that_only_letter_case_tells_from_a_broken_one_is_reported(workspace):
+    report = adopt(workspace.write({"a.comp": compute(), "A.comp": compute(body="?"), "b.comp": compute()}))
+    assert "left out a.comp: no glob tells it from an excluded file" in report
+    assert modules(workspace) == ["vulkan1.0/shaders/b.comp"]
+
+
+def test_shaders_in_a_folder_named_build_move_the_output_folder(workspace):
+    adopt(workspace.write({"build/bvh.comp": compute()}))
+    assert modules(workspace, "build2") == ["vulkan1.0/shaders/build/bvh.comp"]
+
+
+def test_the_first_build_finds_its_modules_in_the_cache(workspace):
+    workspace.write({"a.comp": compute()}).cli("init")
+    assert workspace.build_well().compiled == []
+
+
+def test_existing_files_are_kept_unless_forced(workspace):
+    workspace.write({"a.comp": compute(), "shaders.toml": "not even TOML"})
+    done = workspace.cli("init")
+    assert done.stdout == "kept shaders.toml, which exists; --force replaces it\nwrote workspace.yaml\n"
+    workspace.write({"workspace.yaml": "mine"})
+    assert workspace.cli("init").stdout.count("kept") == 2
+    assert [(workspace.root / name).read_text() for name in ("shaders.toml", "workspace.yaml")] == [
+        "not even TOML",
+        "mine",
+    ]
+    assert workspace.cli("init", "--force").stdout.count("wrote") == 2
+    assert workspace.build_well().written
+
+
+def test_an_empty_folder_gets_settings_that_work_for_its_first_shader(workspace):
+    assert "found no shaders" in workspace.cli("init").stdout
+    workspace.write({"a.comp": compute()}).build_well()
+    assert modules(workspace) == ["vulkan1.0/shaders/a.comp"]
+    assert workspace.cli("init", "missing").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "stage"),
+    [
+        ("mesh.glsl", "gl_Position = p;", "vertex"),
+        ("a.glsl", "gl_Position = p; EmitVertex();", "geometry"),
+        ("a.glsl", "layout(local_size_x = 1) in; layout(max_primitives = 1) out;", "mesh"),
+        ("BlurFS.glsl", "vec4 clip() { return gl_Position; }", "fragment"),
+        ("vertex_skinning.glsl", "layout(local_size_x = 64) in;", "compute"),
+        ("a.glsl", "layout(location = 0) out vec4 colour;", "fragment"),
+        ("maps.glsl", "void main() {}", None),
+    ],
+)
+def test_glsl_stages_come_from_code_and_names(name, code, stage):
+    assert clues.glsl_stage(name, code) == stage
+
+
+@pytest.mark.parametrize(
+    ("code", "entries"),
+    [
+        (HLSL_PAIR, {"VSMain": "vertex", "PSMain": "fragment"}),
+        ("[numthreads(8, 8, 1)]\nvoid blur(uint3 id : SV_DispatchThreadID) {}", {"blur": "compute"}),
+        ("void shade(float4 p : SV_Position, out float4 c : SV_Target0) {}", {"shade": "fragment"}),
+        ("void DepthPS_main(float4 p : SV_Position) {}", {"DepthPS_main": "fragment"}),
+        ("[maxvertexcount(3)] void g(triangle V v[3], inout TriangleStream<V> s) {}", {"g": "geometry"}),
+        (
+            'P patch() {} [domain("tri")] [outputcontrolpoints(3)] [patchconstantfunc("patch")] V h() {}',
+            {"h": "tessellation_control"},
+        ),
+        ("cbuffer C : register(b0) { float4 c; }\nfloat4 helper(float4 x) { return x; }", {}),
+    ],
+)
+def test_hlsl_entry_points_come_from_attributes_and_semantics(code, entries):
+    assert dict(clues.hlsl_entries(code, code, None)) == entries
+
+
+def test_globs_match_exactly_the_chosen_files():
+    rng = random.Random(1)
+    parts = ["a", "b", "*", "[a]", "{a,b}", "?", "a b"]
+    for _ in range(300):
+        paths = {
+            "/".join(rng.choices(parts, k=rng.randint(1, 3))) + rng.choice([".vert", ".frag"])
+            for _ in range(9)
+        }
+        wanted = set(rng.sample(sorted(paths), rng.randint(1, len(paths))))
+        globs = [Glob(pattern) for pattern in cover(sorted(wanted), paths - wanted)]
+        assert {path for path in paths if any(glob.matches(path) for glob in globs)} == wanted
