@@ -1,7 +1,6 @@
 """A shader build system: sources to SPIR-V, manifests and host code. docs/python.md describes this API."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+TYPE_CHECKING = False  # Importing typing for it would add half to the time of an idle build.
 
 if TYPE_CHECKING:
     from shader_assets.builder import BuildResult, build
@@ -26,4 +25,6 @@ def __getattr__(name: str) -> object:
     # Every worker and every command imports this package, and most need none of these.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
     return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'errors')}"), name)

@@ -209,7 +209,7 @@ class Builder:
 
         Its jobs read from this builder's folder. Gives its value and warnings, or raises ShaderError.
         """
-        folder = self._cache or folders.default_cache()
+        folder = self._cache or Path(folders.default_cache())
         with contextlib.closing(Cache(folder)) as cache:
             pool = partial(self._start_pool, limits.COMPILE_SECONDS, folder)
             return perform(

@@ -1,20 +1,26 @@
-"""Where shader-assets keeps things outside a project."""
+"""Where shader-assets keeps things outside a project.
+
+Every command needs these at once, and platformdirs or pathlib would double the time of an idle build.
+"""
 
 import os
-from pathlib import Path
+import sys
 
-PACKAGE = Path(__file__).parent
+PACKAGE = os.path.dirname(__file__)
+RECEIPTS = "cache.receipt-"
+"""How the names of the command line's receipts start, in the cache folder."""
+
+_VARIABLE, _DEFAULT = {
+    "win32": ("LOCALAPPDATA", "~/AppData/Local"),
+    "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
+}.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
 
 
-def home() -> Path:
+def home() -> str:
     """The per-user folder that holds the toolchain and the default cache."""
-    if given := os.environ.get("SHADER_ASSETS_HOME"):
-        return Path(given).absolute()
-    from platformdirs import user_cache_path
-
-    return user_cache_path("shader-assets", appauthor=False)
+    caches = os.environ.get(_VARIABLE) or os.path.expanduser(_DEFAULT)
+    return os.path.abspath(os.environ.get("SHADER_ASSETS_HOME") or os.path.join(caches, "shader-assets"))
 
 
-def default_cache() -> Path:
-    given = os.environ.get("SHADER_ASSETS_CACHE")
-    return Path(given).absolute() if given else home() / "cache"
+def default_cache() -> str:
+    return os.path.abspath(os.environ.get("SHADER_ASSETS_CACHE") or os.path.join(home(), "cache"))

@@ -1,11 +1,14 @@
 """`shader-assets build`"""
 
+import os
 from pathlib import Path
 
 import click
 
 from shader_assets.builder import Builder, BuildResult, Plan
-from shader_assets.cli import options, progress
+from shader_assets.cli import options, progress, receipt
+from shader_assets.engine.identity import code_files
+from shader_assets.toolchain import install
 
 
 @click.command("build")
@@ -52,9 +55,15 @@ def command(
 
             keep_building(builder, select, as_json)
         planned = builder.plan()
-        result = progress.run(builder, planned, select, check=check)
-    if result.ok and (depfile or stamp):
-        _write_depfile(planned, result, depfile, stamp)
+        with progress.building(builder, planned, select, check=check) as (_, result):
+            progress.show_diagnostics(result)
+            if result.ok and not (check or depfile or stamp):
+                _leave_receipt(planned, result, as_json)
+    if depfile or stamp:
+        from shader_assets.adopt import stamps
+
+        for warning in stamps.record(builder, planned, result, depfile, stamp):
+            click.echo(warning, err=True)
     stale = check and bool(result.written or result.removed)
     if as_json:
         click.echo(progress.to_json(result, check))
@@ -68,16 +77,17 @@ def command(
         raise SystemExit(1)
 
 
-def _write_depfile(planned: Plan, result: BuildResult, depfile: Path | None, stamp: Path | None) -> None:
-    from shader_assets import changes
-    from shader_assets.emit.depfile import render
-
-    for path in filter(None, (depfile, stamp)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    if depfile:
-        # A set's own files come last among the outcomes, and are what a build system most likely names.
-        files = [path for each in reversed(result.outcomes) if each.record for path in each.record.files]
-        targets = [str(stamp)] if stamp else [str(planned.project.out / path) for path in files]
-        depfile.write_bytes(render(targets or [str(depfile)], changes.inputs(planned, result)))
-    if stamp:
-        stamp.touch()
+def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
+    project, found = planned.project, planned.files.looked_up()
+    found |= {path: seen is not None for outcome in result.outcomes for path, seen in outcome.reads.items()}
+    found |= dict.fromkeys(project.folders, True)
+    root, out = str(project.root), f"{project.out}{os.sep}"
+    idle = BuildResult([], [], [], [], [], [])
+    receipt.leave(
+        str(project.cache),
+        {os.path.join(root, path) for path in found if found[path]} | install.identified | set(code_files()),
+        {os.path.join(root, path) for path in found if not found[path]},
+        [out + path for outcome in result.outcomes if outcome.record for path in outcome.record.files],
+        "".join(f"{diagnostic}\n" for diagnostic in result.diagnostics),
+        progress.to_json(idle).decode() if as_json else progress.summary(idle),
+    )

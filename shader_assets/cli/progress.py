@@ -66,9 +66,13 @@ def building(
 def run(builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
     """Builds, and prints the diagnostics."""
     with building(builder, planned, select, check=check) as (_, result):
-        for diagnostic in result.diagnostics:
-            click.echo(diagnostic, err=True)
+        show_diagnostics(result)
     return result
+
+
+def show_diagnostics(result: BuildResult) -> None:
+    for diagnostic in result.diagnostics:
+        click.echo(diagnostic, err=True)
 
 
 def plural(count: int, noun: str) -> str:

@@ -6,7 +6,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-from shader_assets import limits
+from shader_assets import folders, limits
 from shader_assets.engine.files import Digest, digest
 from shader_assets.errors import Diagnostic
 
@@ -24,13 +24,17 @@ class LostBlobError(Exception):
     """Data that an earlier build stored has been evicted or damaged."""
 
 
+def _files(folder: Path) -> list[Path]:
+    return [*folder.glob(f"{_FILE}*"), *folder.glob(f"{folders.RECEIPTS}*")]
+
+
 def size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.glob(f"{_FILE}*"))
+    return sum(path.stat().st_size for path in _files(folder))
 
 
 def clear(folder: Path) -> None:
     """Removes the cache's own files, and no others."""
-    for path in folder.glob(f"{_FILE}*"):
+    for path in _files(folder):
         path.unlink(missing_ok=True)
 
 

@@ -38,6 +38,10 @@ class Files:
             self._data[path] = self._read(path)
         return self._data[path]
 
+    def looked_up(self) -> dict[str, bool]:
+        """Each path that was asked for, and whether a file was there."""
+        return {path: data is not None for path, data in self._data.items()}
+
     def digest(self, path: str) -> Digest | None:
         """None if there is no such file, and "" if it cannot be read."""
         if path not in self._digests:

@@ -6,40 +6,36 @@ The standard library's pools lose every pending task with a worker, and re-impor
 import contextlib
 import os
 import pickle
-import shutil
 import signal
-import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections import deque
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from shader_assets import folders
-from shader_assets.engine import worker
+from shader_assets.engine import process, worker
 from shader_assets.engine.job import Reply, Request, failure
 
-_START = "import sys; sys.path[:] = sys.argv[2:]; from shader_assets.engine import worker; worker.main(sys.argv[1])"
 _DEEPEST_QUEUE = 8
+_LAST_LINES = 10
 
 
 class _Worker:
     def __init__(self, scratch: str, events: "SimpleQueue[tuple[_Worker, bytes | None]]") -> None:
         self.queue: deque[tuple[str, Request]] = deque()
         self.since = time.monotonic()
-        self._log = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (closed by `stop`)
-        paths = [*filter(None, sys.path), str(folders.PACKAGE.parent)]
-        self._process = subprocess.Popen(
-            [sys.executable, "-u", "-c", _START, scratch, *paths],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env=os.environ | {"TMPDIR": scratch},
-            start_new_session=True,
-        )
+        self._process = process.start()
+        self._words: deque[bytes] = deque(maxlen=_LAST_LINES)
+        self._overhearing = threading.Thread(target=self._overhear, daemon=True)
+        self._overhearing.start()
         threading.Thread(target=self._listen, args=[events], daemon=True).start()
+        self._send(scratch)
+
+    def _overhear(self) -> None:
+        assert self._process.stderr
+        with self._process.stderr as lines:
+            for line in lines:
+                self._words.append(line)
 
     def _listen(self, events: "SimpleQueue[tuple[_Worker, bytes | None]]") -> None:
         assert self._process.stdout
@@ -52,27 +48,25 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def send(self, ticket: str, request: Request) -> None:
+    def _send(self, message: object) -> None:
         assert self._process.stdin
+        with contextlib.suppress(OSError):  # If it has died, its listener says so.
+            worker.send(self._process.stdin, message)
+
+    def send(self, ticket: str, request: Request) -> None:
         if not self.queue:
             self.since = time.monotonic()
         self.queue.append((ticket, request))
-        with contextlib.suppress(OSError):  # If it has died, its listener says so.
-            worker.send(self._process.stdin, request)
+        self._send(request)
 
-    def stop(self) -> str:
-        """Ends the process and its children. Says how it ended, with its last words."""
+    def kill(self) -> str:
+        """Says how it ended, with its last words."""
         assert self._process.stdin
-        with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                self._process.kill()
-            elif self._process.returncode is None:
-                os.killpg(self._process.pid, signal.SIGKILL)
+        status = process.kill(self._process)
         with contextlib.suppress(OSError):
             self._process.stdin.close()
-        status = self._process.wait()
-        with self._log:
-            words = worker.take_output(self._log.fileno())
+        self._overhearing.join(timeout=1)
+        words = b"".join(self._words).decode(errors="replace").strip()
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         return f"({how}): {words}" if words else f"({how})"
 
@@ -85,13 +79,7 @@ class LocalPool:
         self._size = size
         self._workers: list[_Worker] = []
         self._events: SimpleQueue[tuple[_Worker, bytes | None]] = SimpleQueue()
-        writable = scratch and os.access(scratch, os.W_OK)
-        self._scratch = tempfile.mkdtemp(prefix="workers-", dir=scratch if writable else None)
-
-    def warm(self, count: int) -> None:
-        """Starts workers ahead of their first job."""
-        while len(self._workers) < min(count, self._size):
-            self._workers.append(_Worker(self._scratch, self._events))
+        self._scratch = _new_folder(scratch)
 
     def has_room(self, backlog: int) -> bool:
         # Queued requests keep a worker busy between replies, but near the end they would leave others idle.
@@ -101,8 +89,8 @@ class LocalPool:
     def submit(self, ticket: str, request: Request) -> None:
         for idle in [w for w in self._workers if not w.queue and not w.alive]:
             self._retire(idle)
-        if all(w.queue for w in self._workers):
-            self.warm(len(self._workers) + 1)
+        if len(self._workers) < self._size and all(w.queue for w in self._workers):
+            self._workers.append(_Worker(self._scratch, self._events))
         min(self._workers, key=lambda w: len(w.queue)).send(ticket, request)
 
     def wait(self) -> tuple[str, Reply]:
@@ -128,7 +116,7 @@ class LocalPool:
 
     def _retire(self, lost: _Worker) -> str:
         self._workers.remove(lost)
-        return lost.stop()
+        return lost.kill()
 
     def _replace(self, lost: _Worker) -> tuple[str, str]:
         """Gives the ticket that it was running, and hands its other requests to the rest."""
@@ -145,4 +133,19 @@ class LocalPool:
     def close(self) -> None:
         while self._workers:
             self._retire(self._workers[0])
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        try:
+            os.rmdir(self._scratch)
+        except OSError:  # A job was ended while it had files there.
+            import shutil
+
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _new_folder(parent: Path | None) -> str:
+    if parent:
+        with contextlib.suppress(OSError):
+            os.mkdir(folder := os.path.join(parent, f"workers-{os.urandom(6).hex()}"))
+            return folder
+    import tempfile
+
+    return tempfile.mkdtemp(prefix="shader-assets-")

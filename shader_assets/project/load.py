@@ -183,7 +183,7 @@ def _read_config(root: Path, read: Read) -> Node:
 
 
 def _cache(top: dict[str, Node], root: Path) -> tuple[Path, int]:
-    folder = root / os.path.expanduser(top["cache"].path()) if "cache" in top else folders.default_cache()
+    folder = root / (os.path.expanduser(top["cache"].path()) if "cache" in top else folders.default_cache())
     return folder, top["cache_size"].size() if "cache_size" in top else limits.CACHE_BYTES
 
 

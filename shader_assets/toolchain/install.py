@@ -15,10 +15,13 @@ LOCK = Path(__file__).with_name("lock.toml")
 OWN_TOOLCHAIN = "SHADER_ASSETS_TOOLCHAIN"
 _PATTERNS = {"win32": "{}.dll", "darwin": "lib{}.dylib"}
 
+identified: set[str] = set()
+"""The tools' files whose identity has gone into a cache key."""
+
 
 def _pinned() -> Path:
     pin = hashlib.sha256(LOCK.read_bytes()).hexdigest()[:12]
-    return folders.home() / "toolchain" / f"{sys.platform}-{platform.machine()}-{pin}"
+    return Path(folders.home(), "toolchain", f"{sys.platform}-{platform.machine()}-{pin}")
 
 
 @cache
@@ -62,13 +65,15 @@ def slang_library() -> Path | None:
 
 def file_identity(path: Path) -> str:
     """Tells one build of a user's tool from another, without reading tens of megabytes."""
+    identified.add(str(path))
     status = path.stat()
     return f"{path.name} {status.st_size} {status.st_mtime_ns}"
 
 
 def identity() -> str:
     """Changes when the tools do."""
-    slang = slang_library()
+    if slang := slang_library():
+        identified.add(str(slang))
     builds = [f"{slang.name} {slang.stat().st_size}" if slang else "no Slang"]
     if not os.environ.get(OWN_TOOLCHAIN):
         return " ".join([*builds, _pinned().name])

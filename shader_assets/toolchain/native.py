@@ -2,8 +2,6 @@
 
 import ctypes
 import os
-import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -43,6 +41,8 @@ def strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
 @contextmanager
 def sandbox(files: Mapping[str, bytes]) -> Iterator[Path]:
     """A temporary copy of some project files, so that a program sees these bytes and no others."""
+    import tempfile  # Slow to import, like subprocess, and most workers run no program.
+
     climb = max((path.split("/").count("..") for path in files), default=0)
     with tempfile.TemporaryDirectory() as top:
         root = Path(top, *["_"] * climb)
@@ -56,6 +56,8 @@ def sandbox(files: Mapping[str, bytes]) -> Iterator[Path]:
 
 def run(program: Path | str, arguments: Sequence[str], folder: Path) -> tuple[bool, str]:
     """Whether the program succeeded, and what it printed."""
+    import subprocess
+
     try:
         done = subprocess.run(
             [program, *arguments],

@@ -51,7 +51,8 @@ def test_a_build_loads_neither_dagster_nor_a_compiler_when_nothing_changed(proje
         return {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
     assert not imported() & {"dagster", "pandas", "rich"}
-    assert not imported() & {"ctypes", "subprocess", "shader_assets.spirv.grammar"}
+    (project.root / "fx/b.frag").touch()
+    assert not imported() & {"ctypes", "shader_assets.spirv.grammar"}
 
 
 def test_a_body_edit_leaves_layout_consumers_alone_and_a_layout_edit_does_not(project):

@@ -6,7 +6,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from shader_assets.cli import cli
+from shader_assets.cli.app import cli
 from tests.support.projects import visible_files
 from tests.support.tools import CONTRACTS
 

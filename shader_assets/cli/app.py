@@ -1,0 +1,51 @@
+"""The group of commands. Each is a module beside this one, loaded only when it is asked for."""
+
+import signal
+from importlib import import_module
+
+import click
+
+from shader_assets.errors import ShaderAssetsError
+
+_COMMANDS = (
+    "build",
+    "dev",
+    "init",
+    "reflect",
+    "edit",
+    "cross",
+    "diff",
+    "explain",
+    "report",
+    "cache",
+    "cmake",
+    "compat",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__package__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except ShaderAssetsError as error:
+            click.echo(error, err=True)
+            ctx.exit(error.exit_status)
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except (OSError, MemoryError) as error:
+            click.echo(ShaderAssetsError(str(error) or "out of memory"), err=True)
+            ctx.exit(1)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="shader-assets")
+def cli() -> None:
+    """Builds GLSL, HLSL and Slang shaders into SPIR-V, manifests and host code."""

@@ -1,0 +1,52 @@
+"""Starts worker processes. It imports little, so that one can start before the rest has loaded."""
+
+import atexit
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+
+from shader_assets import folders
+
+_START = """
+import sys
+preload, *sys.path[:] = sys.argv[1:]
+from shader_assets.engine import worker
+worker.main(preload)
+"""
+_spares: list["subprocess.Popen[bytes]"] = []
+
+
+def _spawn(preload: str) -> "subprocess.Popen[bytes]":
+    paths = [*filter(None, sys.path), os.path.dirname(folders.PACKAGE)]
+    pipe = subprocess.PIPE
+    # In a session of its own, Ctrl-C does not reach it, and the tools that it runs can be ended with it.
+    return subprocess.Popen(
+        [sys.executable, "-c", _START, preload, *paths],
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        start_new_session=True,
+    )
+
+
+def start_spare(preload: str) -> None:
+    """Starts the process that the next `start` gives, and has it import the module `preload`."""
+    with contextlib.suppress(OSError):  # `start` meets the same fault, if a worker is needed at all.
+        _spares.append(_spawn(preload))
+        atexit.register(lambda: [kill(spare) for spare in _spares])
+
+
+def start() -> "subprocess.Popen[bytes]":
+    return _spares.pop() if _spares else _spawn("")
+
+
+def kill(process: "subprocess.Popen[bytes]") -> int:
+    """Ends it and its children, and gives its exit status."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            process.kill()
+        elif process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+    return process.wait()
