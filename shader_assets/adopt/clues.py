@@ -1,6 +1,7 @@
 """Reads a file's language, stage and entry points from its name and code. A trial build has the last word."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from shader_assets.project.model import Entries, Language
@@ -100,12 +101,13 @@ def hlsl_entries(own: str, whole: str, named: str | None) -> Entries:
     `whole` has the includes too, and `named` is the stage that the file's name suggests.
     """
     structs = dict(_STRUCT.findall(whole))
+    mentions = Counter(re.findall(r'\b(\w+)\s*[("]', whole))  # A hull shader names a function in quotes.
     found = {}
     for head in _heads(_DIRECTIVE.sub("", own)):
         if not (signature := _SIGNATURE.search(_ATTRIBUTE.sub(" ", head))):
             continue
         returned, name, parameters, semantic = signature.groups("")
-        if len(re.findall(rf'\b{name}\s*\(|"{name}"', whole)) > 1 and name != "main":
+        if mentions[name] > 1 and name != "main":
             continue
         attributes = {word.lower() for word in _ATTRIBUTE.findall(head)}
         written = re.findall(r"\bout\s+(\w+)([^,]*)", parameters)

@@ -27,9 +27,12 @@ def _string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)  # For printable text, JSON's strings are TOML's.
 
 
-def _comment(text: str, indent: str = "") -> list[str]:
-    printable = "".join(character if character.isprintable() else "?" for character in text)
-    return [f"{indent}# {line}" for line in textwrap.wrap(printable, _WIDTH - 6, max_lines=3)]
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def _comment(text: str) -> list[str]:
+    return [f"    # {line}" for line in textwrap.wrap(printable(text), _WIDTH - 6, max_lines=3)]
 
 
 def _rows(items: Iterable[str]) -> list[str]:
@@ -79,7 +82,7 @@ def _exclude(draft: Draft) -> list[str]:
     }
     for reason, files in sorted(grouped(draft.left_out, lambda each: each.reason).items()):
         groups[f"Left out: {reason}"] = [literal(each.path) for each in files]
-    lines = [line for why, globs in groups.items() if globs for line in _comment(why, "    ") + _rows(globs)]
+    lines = [line for why, globs in groups.items() if globs for line in _comment(why) + _rows(globs)]
     return ["exclude = [", *lines, "]"] if lines else []
 
 

@@ -40,7 +40,8 @@ def record(
 def _output_targets(planned: Plan, result: BuildResult, rule: Path) -> list[str]:
     """Make compares names as text, so these are relative if the depfile's own name is."""
     paths = [planned.project.out / path for path in outputs(result)]
-    names = [str(path) if rule.is_absolute() else os.path.relpath(path) for path in paths]
+    relative = not rule.is_absolute() and planned.project.out.drive == Path.cwd().drive
+    names = [os.path.relpath(path) if relative else str(path) for path in paths]
     return [name for name in names if depfile.can_name(name)]
 
 

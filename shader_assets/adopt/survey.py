@@ -11,11 +11,14 @@ from shader_assets.adopt import clues
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.tree import Tree
 from shader_assets.project import discovery
-from shader_assets.project.model import Language, Settings, Shader
+from shader_assets.project.model import Entries, Language, Settings
 from shader_assets.spirv.target import STAGES
 
 _SLANG_VULKAN = 1
 """Slang's own SPIR-V writer starts at SPIR-V 1.3."""
+_NO_MAIN = "it has no main() and no #version, and nothing includes it"
+_NO_STAGE = "neither its name nor its code shows its stage"
+_NO_ENTRY_POINT = "it has no function that is clearly an entry point of one stage"
 
 
 def language_by_name(path: str) -> Language:
@@ -36,7 +39,7 @@ def survey(tree: Tree, vulkan: int) -> tuple[Draft, set[str]]:
     included = {other for path in paths for other in tree.reached(path, needs[path])[1:]}
     shaders, left_out, disguised, bystanders = [], [], [], []
     for path in paths:
-        if isinstance(found := _place(tree, path, needs[path], included), Guess):
+        if isinstance(found := _place(tree, path, needs[path], path in included), Guess):
             shaders.append(found)
         elif found:
             left_out.append(found)
@@ -70,47 +73,38 @@ def _free_folder(taken: Collection[str]) -> str:
     return next(name for n in count(1) if (name := "build" if n == 1 else f"build{n}") not in taken)
 
 
-def _place(
-    tree: Tree, path: str, include: tuple[str, ...], included: Collection[str]
-) -> Guess | LeftOut | None:
+def _place(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> Guess | LeftOut | None:
     """None for an include, or for a file that is no shader code."""
     own, whole = tree.code(path), tree.whole_code(path, include)
     language, seen = language_by_name(path), clues.language(own) or clues.language(whole)
-    if language == "glsl":
-        language = seen or language
     if not is_source(path) and not seen:
         return None
+    if language == "glsl":
+        language = seen or language
     shader = discovery.classify(path, Settings(language=language), tree.read)
     if shader and (shader.problem or language == "spvasm"):
         return Guess(path, language)
-    name = posixpath.basename(path)
-    guess = Guess(path, language, include=include)
-    if language == "glsl":
-        if not clues.has_main(whole) and (path in included or not seen or not shader):
-            # With a stage and a #version, and included by nothing, it may be a library.
-            return None if path in included or not shader else LeftOut(path, language, _NO_MAIN)
-        if not shader:
-            if path in included:
-                return None
-            if not (stage := clues.glsl_stage(name, whole)):
-                return LeftOut(path, language, "neither its name nor its code shows its stage")
-            guess = structs.replace(guess, stage=stage)
-    elif not shader or (shader.entries[0][0] == "main" and not clues.has_main(whole)):
+    guess, name = Guess(path, language, include=include), posixpath.basename(path)
+    marked = shader and language != "glsl" and shader.entries[0][0] != "main"
+    if shader and (marked or clues.has_main(whole)):
+        return _completed(guess, shader.entries)
+    if included:
+        return None
+    if language != "glsl":
         named = shader.entries[0][1] if shader else clues.stage_in_name(name)
-        entries = () if path in included else clues.hlsl_entries(own, whole, named)
-        if not entries:
-            if path in included or not (shader or clues.has_main(own)):
-                return None
-            return LeftOut(path, language, "it has no function that is clearly an entry point of one stage")
-        guess = structs.replace(guess, entries=entries)
-    return _completed(guess, shader)
+        if entries := clues.hlsl_entries(own, whole, named):
+            return _completed(structs.replace(guess, entries=entries), entries)
+        return LeftOut(path, language, _NO_ENTRY_POINT) if shader or clues.has_main(own) else None
+    if shader:  # With a #version it may be a library, and the trial will show that.
+        return _completed(guess, shader.entries) if seen else LeftOut(path, language, _NO_MAIN)
+    if not clues.has_main(whole):
+        return None
+    if stage := clues.glsl_stage(name, whole):
+        return _completed(structs.replace(guess, stage=stage), ((None, stage),))
+    return LeftOut(path, language, _NO_STAGE)
 
 
-_NO_MAIN = "it has no main() and no #version, and nothing includes it"
-
-
-def _completed(guess: Guess, shader: Shader | None) -> Guess:
-    entries = guess.entries or (shader.entries if shader else ((None, guess.stage),))
+def _completed(guess: Guess, entries: Entries) -> Guess:
     return structs.replace(
         guess,
         vulkan=max(STAGES[stage].vulkan if stage else 0 for _, stage in entries),

@@ -30,7 +30,7 @@ class Tree:
                 self.foreign[folder[:-1]] = discovery.walk(root / folder, (), lambda _: True)[0]
             return folder[:-1] not in self.foreign
 
-        self.paths, _ = discovery.walk(root, [folders.default_cache()], enter)
+        self.paths, _ = discovery.walk(root, [Path(folders.default_cache())], enter)
         self._by_name: dict[str, list[str]] = {}
         for path in self.paths:
             self._by_name.setdefault(posixpath.basename(path), []).append(path)

@@ -53,9 +53,12 @@ def _announce(draft: Draft) -> None:
 
 
 def _report(draft: Draft) -> None:
+    lines = [f"skipped {folder}/, which another tool fills" for folder in draft.foreign]
+    lines += [f"took {path} for an include" for path in draft.disguised]
     for each in draft.left_out:
-        name = each.path if each.path.isprintable() else ascii(each.path)
-        click.echo(f"left out {name}: {each.reason}" + (f" ({each.place})" if each.place else ""))
+        lines.append(f"left out {each.path}: {each.reason}" + (f" ({each.place})" if each.place else ""))
+    for line in lines:
+        click.echo(config.printable(line))
     built = Counter(shader.language for shader in draft.shaders)
     found = built + Counter(each.language for each in draft.left_out)
     for language, total in sorted(found.items()):

@@ -138,6 +138,23 @@ def test_a_shader_that_only_letter_case_tells_from_a_broken_one_is_reported(work
     assert modules(workspace) == ["vulkan1.0/shaders/b.comp"]
 
 
+def test_a_template_with_a_main_is_an_include_and_hlsl_is_found_under_any_usual_name(workspace):
+    files = {
+        "template.comp": "layout(local_size_x = SIZE) in;\nvoid main() {}\n",
+        "user.comp": '#version 450\n#define SIZE 4\n#include "template.comp"\n',
+        "Water.FX": '#include "water.hlsli"\n' + HLSL_PAIR,
+        "water.hlsli": "cbuffer C : register(b0) { float4 c; }\n",
+        "helpers.hlsl": "float4 twice(float4 x) { return 2 * x; }\n",
+        "what.hlsl": "void main() {}\n",
+    }
+    report = adopt(workspace.write(files))
+    assert (
+        "took template.comp for an include" in report and "left out what.hlsl: it has no function" in report
+    )
+    names = ["Water.FX.PSMain", "Water.FX.VSMain", "user.comp"]
+    assert modules(workspace) == [f"vulkan1.1/shaders/{name}" for name in names]
+
+
 def test_shaders_in_a_folder_named_build_move_the_output_folder(workspace):
     adopt(workspace.write({"build/bvh.comp": compute()}))
     assert modules(workspace, "build2") == ["vulkan1.0/shaders/build/bvh.comp"]
