@@ -120,12 +120,11 @@ def _faset_step(shader: Shader, set_name: str, target: str, tools: Tools) -> Ste
 def _compile(shader: Shader, target: str, tools: Tools) -> CompileShader:
     settings, language = shader.settings, shader.language
     prebuilt = language in ("spv", "spvasm")
-    # Slang's SPIR-V 1.0 is not always valid, and OpenGL's own module is made later, by translation.
-    made_for = (prebuilt and settings.source_target) or ("vulkan1.1" if target == "opengl4.5" else target)
     unit = Unit(
         shader.path,
         None,
-        TARGETS[made_for].source_env,
+        # Assembly gets the SPIR-V version of what it was written for.
+        settings.source_target if prebuilt and settings.source_target else TARGETS[target].source_env,
         settings.include,
         settings.defines,
         library=settings.library,

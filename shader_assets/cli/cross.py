@@ -7,6 +7,7 @@ import click
 import msgspec
 
 from shader_assets.builder import Builder
+from shader_assets.edits import robust_access
 from shader_assets.engine.step import Work
 from shader_assets.spirv import files
 from shader_assets.spirv.module import little_endian
@@ -15,7 +16,7 @@ from shader_assets.spirv.target import TARGETS
 from shader_assets.steps import cross_jobs
 from shader_assets.steps.cross import slots_file
 from shader_assets.steps.cross_jobs import CrossReflect, Translate, Wish
-from shader_assets.steps.refine import ROBUST, Refine, Treatment
+from shader_assets.steps.refine import Refine, Treatment
 from shader_assets.steps.values import Binary
 from shader_assets.toolchain.cross.options import LANGUAGES, REFLECTION, CrossOptions, Options
 
@@ -107,7 +108,7 @@ def command(
     # With no environment named, the most lenient one for Vulkan.
     treatment = Treatment(
         source_target or "vulkan1.4",
-        optimize=ROBUST * robust,
+        optimize=robust_access.FLAGS * robust,
         validate=validate,
         scalar_layout=True,
         source_target=source_target,

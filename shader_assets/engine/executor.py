@@ -175,6 +175,7 @@ class Executor:
             version=product.version or version_of(digests),
             times=tuple(product.times),
             diagnostics=_placed(work.diagnostics, step),
+            provisional=product.provisional,
         )
         previous, written = self._history.records.get(step.id), tuple(self._outputs.written[already:])
         self._history.add(step, record)

@@ -37,6 +37,8 @@ class History:
         if (record := self.records.get(step.id)) is None:
             yield self._unknown
             return
+        if record.provisional:
+            yield "part of it failed last time"
         if (recipe := msgspec.msgpack.encode(step.recipe)) != record.recipe:
             yield f"settings changed: {', '.join(_changed_fields(record.recipe, recipe))}"
         for path, seen in record.reads.items():

@@ -31,6 +31,8 @@ class Product(Struct, frozen=True):
     """The asset's data version, if it is not to follow the bytes of `outputs`."""
     times: Sequence[float] = ()
     """Seconds of work for each part of `value`."""
+    provisional: bool = False
+    """It was made in spite of a failed job, so the next build tries again."""
 
 
 class Recipe(Struct, frozen=True):
@@ -69,6 +71,7 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     version: str
     times: tuple[float, ...]
     diagnostics: tuple[Diagnostic, ...]
+    provisional: bool = False
 
     def decode(self, kind: type[T]) -> T:
         return msgspec.msgpack.decode(self.value, type=kind)

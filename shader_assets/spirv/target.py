@@ -31,7 +31,7 @@ TARGETS = {
         Target("vulkan1.2", 2, 5, "vulkan1.2"),
         Target("vulkan1.3", 3, 6, "vulkan1.3"),
         Target("vulkan1.4", 4, 6, "vulkan1.4"),
-        Target("opengl4.5", 0, 0, "opengl4.5"),
+        Target("opengl4.5", 1, 0, "opengl4.5"),
         Target("webgpu", 1, 3, "vulkan1.1"),
     )
 }

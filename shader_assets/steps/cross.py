@@ -91,13 +91,11 @@ class GatherSlots(Recipe, frozen=True):
         for group in self.groups if self.tool else ():
             members += await self._jobs(work, group)
         done = await work.attempt([job for _, job in members])
-        value = []
-        for (module, _), each in zip(members, done, strict=True):
-            if each.value:
-                value.append((module.name, each.value.slots))
-            else:  # A failure may pass, so it is never kept: no file has this digest.
-                work.reads[module.name.source] = "untranslated"
-        return Product(value, version=digest(msgspec.msgpack.encode(value)))
+        pairs = zip(members, done, strict=True)
+        value = [(module.name, each.value.slots) for (module, _), each in pairs if each.value]
+        return Product(
+            value, version=digest(msgspec.msgpack.encode(value)), provisional=len(value) < len(done)
+        )
 
     async def _jobs(
         self, work: Work, group: Sequence[tuple[int, Wish]]

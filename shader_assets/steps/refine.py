@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from shader_assets.edits.spec import Edit
     from shader_assets.spirv.layout import Layout
 
-ROBUST = ("--graphics-robust-access",)
-
 
 class Treatment(Struct, frozen=True):
     """The settings that act on a compiled module."""
@@ -71,8 +69,10 @@ class Treatment(Struct, frozen=True):
         """WebGPU's modules clamp every index."""
         if self.target != "webgpu" or any(edit.name == "robust-access" for edit in self.edits):
             return spirv
+        from shader_assets.edits import robust_access
+
         try:
-            spirv, _ = self.run_passes(spirv, ROBUST)
+            spirv, _ = self.run_passes(spirv, robust_access.FLAGS)
         except ShaderError as error:
             reason = error.diagnostics[0].text.partition("\n")[0]
             raise ShaderError(
@@ -149,7 +149,9 @@ class Refine(Job[Refined], frozen=True):
 
             # Only the declared module holds everything that a pass may name, and it is never shipped.
             unchecked = Tools(lambda _: None, treatment.run_passes, context.read)
-            declared = declared and apply(declared, treatment.edits, unchecked)[0]
+            # Its unused declarations may need capabilities that the shipped module does without.
+            on_declared = [edit for edit in treatment.edits if edit.name != "keep-capabilities"]
+            declared = declared and apply(declared, on_declared, unchecked)[0]
             tools = structs.replace(unchecked, validate=treatment.check)
             spirv, messages = apply(spirv, treatment.edits, tools, absent_ok=declared is not None)
             context.warn(messages)

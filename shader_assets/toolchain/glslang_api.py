@@ -1,6 +1,7 @@
 """glslang's C API: preprocessing and compiling one string."""
 
 import ctypes
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
@@ -128,6 +129,29 @@ def preprocess(
         done = library.glslang_shader_preprocess(shader, byref(request))
         result = library.glslang_shader_get_preprocessed_code(shader) if done else None
         return result, library.glslang_shader_get_info_log(shader)
+
+
+def first_complaint(text: bytes, stage: str) -> str | None:
+    """The first error in GLSL as a driver would get it, with no SPIR-V rules."""
+    library = _library()
+    request = _Input(
+        language=1,
+        stage=_STAGE_NUMBERS[stage],
+        code=text,
+        default_version=100,
+        default_profile=1,
+        resource=_resources(),
+    )
+    shader = library.glslang_shader_create(byref(request))
+    try:
+        library.glslang_shader_set_preprocessed_code(shader, text)
+        if library.glslang_shader_parse(shader, byref(request)):
+            return None
+        log: str = library.glslang_shader_get_info_log(shader).decode(errors="replace")
+    finally:
+        library.glslang_shader_delete(shader)
+    first = re.search(r"^ERROR: (?:\d+:\d+: )?(.*)", log, re.MULTILINE)
+    return first[1].strip() if first else log.strip()
 
 
 def compile_string(

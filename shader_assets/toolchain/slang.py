@@ -1,9 +1,8 @@
 """Slang and HLSL to SPIR-V: by Slang's library, or by a slangc or DXC that the user names."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from msgspec import structs
 
@@ -11,7 +10,7 @@ from shader_assets import sources
 from shader_assets.errors import Diagnostic, Level, ShaderError
 from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, TARGETS
-from shader_assets.toolchain import native, slang_api
+from shader_assets.toolchain import native, slang_api, slang_repairs
 from shader_assets.toolchain.unit import Compiled, Unit
 
 # Validation for the target settles whether the profile was "implicitly upgraded" or is "too old".
@@ -89,47 +88,51 @@ def _result(
     return Compiled(spirv, tuple(found), declared)
 
 
-def _in_sandbox(
-    unit: Unit, read: Read, program: str, command: Callable[[bool], list[str]]
-) -> tuple[bytes | None, bytes | None, str]:
-    """Runs a program for the module, and again for the one that keeps unused declarations."""
+def run_program(
+    program: str, unit: Unit, output_flag: str, words: Sequence[str], read: Read
+) -> tuple[bytes | None, str]:
+    """Gives the module, or None on an error, and the log."""
     paths = sources.reachable(unit.path, unit.include, read, _scan)
     with native.sandbox({path: sources.clean(read(path) or b"", path) for path in paths}) as root:
-
-        def run(declared: bool) -> tuple[bytes | None, str]:
-            done, log = native.run(program, command(declared), root)
-            module = Path(root, ".module.spv")
-            return module.read_bytes() if done and module.exists() else None, log
-
-        spirv, log = run(declared=False)
-        return spirv, run(declared=True)[0] if spirv and unit.entry else None, log
+        module = root / ".module.spv"
+        done, log = native.run(program, [*words, output_flag, module.name], root)
+        return module.read_bytes() if done and module.exists() else None, log
 
 
-def compile_unit(unit: Unit, language: str, read: Read, slangc: str | None = None) -> Compiled:
+def compile_unit(
+    unit: Unit, language: str, read: Read, slangc: str | None = None, options: Sequence[str] = ()
+) -> Compiled:
+    """`options` are further arguments, for the module that is shipped."""
     if unit.library:
         raise ShaderError(
             "Slang cannot write a SPIR-V library; `library` needs GLSL, or HLSL with DXC in [tools]"
         )
     words = arguments(unit, language)
+    run: slang_repairs.Run = partial(run_program, slangc, unit, "-o") if slangc else slang_api.run
     if slangc:
-        spirv, declared, log = _in_sandbox(
-            unit,
-            read,
-            slangc,
-            lambda full: [*words, *["-preserve-params", "-O0"] * full, "-o", ".module.spv"],
-        )
+        spirv, log = run([*words, *options], read)
+        declared = spirv and run([*words, *slang_repairs.KEEP_DECLARED], read)[0]
     else:
-        spirv, declared, log = slang_api.run_with_declared(words, read)
-    return _result(unit, read, spirv, declared, diagnostics(log), log)
+        spirv, declared, log = slang_api.run_with_declared([*words, *options], read)
+    found = diagnostics(log)
+    if spirv and not (
+        declared := declared or slang_repairs.declared_with_raw_buffers(run, words, unit.path, read)
+    ):
+        text = "the manifest lists only what is used: Slang cannot keep the rest beside a ByteAddressBuffer[]"
+        found.append(Diagnostic(text, level="warning"))
+    if spirv and TARGETS[unit.target].spirv == 0:
+        spirv = slang_repairs.with_needed_extensions(spirv)
+    return _result(unit, read, spirv, declared, found, log)
 
 
 def compile_with_dxc(unit: Unit, read: Read, dxc: str) -> Compiled:
     profile = _DXC_PROFILES.get(unit.stage or "") if unit.entry else None
     env = "universal1.5" if unit.library else f"vulkan1.{min(TARGETS[unit.target].vulkan, 3)}"
-    words = ["-spirv", f"-fspv-target-env={env}", "-T", f"{profile or 'lib'}_6_6", "-Fo", ".module.spv"]
+    words = ["-spirv", f"-fspv-target-env={env}", "-T", f"{profile or 'lib'}_6_6"]
     words += ["-E", unit.entry] if profile and unit.entry else []
     words += ["-Zi"] * unit.debug + ["-fvk-use-scalar-layout"] * unit.scalar_layout
     words += [*_search_and_defines(unit), _as_argument(unit.path)]
     keep = ["-fspv-preserve-bindings", "-fspv-preserve-interface"]
-    spirv, declared, log = _in_sandbox(unit, read, dxc, lambda full: words + keep * full)
+    spirv, log = run_program(dxc, unit, "-Fo", words, read)
+    declared = run_program(dxc, unit, "-Fo", words + keep, read)[0] if spirv and unit.entry else None
     return _result(unit, read, spirv, declared, list(_dxc_diagnostics(log)), log)

@@ -6,7 +6,7 @@ import pytest
 
 from shader_assets import limits
 from tests.support.projects import compute, fragment
-from tests.support.tools import compile_glsl
+from tests.support.tools import CONTRACTS, compile_glsl
 
 SLANG = """
 import lib.shade;
@@ -178,10 +178,8 @@ print("x.hlsli:3:1: warning:", open("x.hlsli").read(), *sys.argv[1:])
         workspace.configure(f"defines = {{ N = 2 }}\n[tools]\ndxc = '{dxc}'").build_well().diagnostics
     )
     assert (warning.path, warning.line, warning.included_from) == ("x.hlsli", 3, (("a.frag.hlsl", 1),))
-    assert (
-        warning.text
-        == "given -spirv -fspv-target-env=vulkan1.3 -T ps_6_6 -Fo .module.spv -E main -DN=2 a.frag.hlsl"
-    )
+    arguments = "-spirv -fspv-target-env=vulkan1.3 -T ps_6_6 -E main -DN=2 a.frag.hlsl -Fo .module.spv"
+    assert warning.text == f"given {arguments}"
 
 
 def test_prebuilt_modules_are_taken_as_they_are(workspace):
@@ -199,3 +197,35 @@ def test_scalar_layout_and_validate_settings(workspace):
     assert "not valid" in workspace.write({"a.comp": compute(1, head, "v[0] = v[1];")}).errors()[0]
     assert workspace.configure("scalar_layout = true").build().ok
     assert workspace.configure("validate = false").build().ok
+
+
+def test_unused_raw_buffers_are_in_the_manifest_too(workspace):
+    source = """
+        struct Scene { ByteAddressBuffer meshes; Texture1D ramp; };
+        [[vk::binding(0)]] RWByteAddressBuffer words;
+        [[vk::binding(1)]] RWStructuredBuffer<float> result;
+        ParameterBlock<Scene> scene;
+        [shader("compute")] [numthreads(4, 1, 1)] void cs() { result[0] = BODY; }
+    """
+    workspace.configure("edits = [{ pass = 'keep-capabilities', capabilities = ['Shader'] }]")
+    assert workspace.write({"a.slang": source.replace("BODY", "1")}).build_well().diagnostics == []
+    unread = workspace.manifest("a.slang.cs")
+    assert {d["name"]: d["used"] for d in unread["descriptors"]} == {
+        "words": False,
+        "result": True,
+        "scene.meshes": False,
+        "scene.ramp": False,
+    }
+    workspace.write({"a.slang": source.replace("BODY", "words.Load(0) + scene.meshes.Load(4)")}).build_well()
+    assert workspace.manifest("a.slang.cs")["layout_fingerprint"] == unread["layout_fingerprint"]
+
+    workspace.write({"a.slang": source.replace("BODY", "1").replace("meshes", "meshes[2]")})
+    assert "warning: the manifest lists only what is used" in str(workspace.build_well().diagnostics[0])
+
+
+def test_slang_builds_for_vulkan_1_0(workspace):
+    workspace.write({"a.slang": (CONTRACTS / "faset/overlay.slang").read_bytes()})
+    workspace.build_well(targets=["vulkan1.0"])
+    assert workspace.manifest("a.slang.vertexMain", "vulkan1.0")["extensions"] == [
+        "SPV_KHR_shader_draw_parameters"
+    ]

@@ -44,7 +44,7 @@ def is_running(pid):
 
 
 def kill_builds(workspace, rounds, seed, count=60):
-    """Kills builds at random moments. Gives the number that were cut short after they had published a file."""
+    """Kills builds at random moments. Gives how many were cut short while publishing."""
     chance, partial = random.Random(seed), 0
     workspace.configure("optimize = 'performance'\nemit = ['cpp', 'cpp-layout']")
     workspace.write({f"s{n % 4}/{n}.comp": compute(f"N + {n}", '#include "../n.h"') for n in range(count)})

@@ -15,7 +15,8 @@ from shader_assets.spirv.slots import Kind, Slot, SlotMap
 from shader_assets.spirv.slots_assign import Need
 from shader_assets.spirv.target import STAGES
 from shader_assets.spirv.type_names import parse_type
-from shader_assets.toolchain.cross import api, gl_check, packing
+from shader_assets.toolchain import glslang_api
+from shader_assets.toolchain.cross import api, packing
 from shader_assets.toolchain.cross.api import Option, ResourceType
 from shader_assets.toolchain.cross.options import EsslOptions, GlslOptions, is_es
 from shader_assets.toolchain.cross.shader import Shader, Translation
@@ -222,7 +223,7 @@ def _size_before_use(text: str) -> str:
 
 def _check(text: str, stage: str, version: Dialect) -> tuple[Diagnostic, ...]:
     """SPIRV-Cross writes much that a version lacks, and says nothing."""
-    complaint = gl_check.complaint(text, stage)
+    complaint = glslang_api.first_complaint(text.encode(), stage)
     if complaint is None:
         return ()
     if unknown := re.search(r"extension not supported: (\w+)", complaint):
