@@ -8,7 +8,7 @@ import pandas as pd
 
 from shader_assets.report import summaries
 
-_NAMES_SHOWN = 3
+_LIST_WIDTH = 60
 _TERMINAL_COLUMNS = ["failed", "size", "instructions", "compile_ms", "edit_ms", "descriptors", "push_bytes"]
 
 
@@ -53,8 +53,12 @@ def to_csv(modules: pd.DataFrame) -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, tuple):
-        more = f" and {len(value) - _NAMES_SHOWN:,} more" if len(value) > _NAMES_SHOWN else ""
-        return ", ".join(value[:_NAMES_SHOWN]) + more
+        whole = ", ".join(value)
+        return (
+            whole
+            if len(whole) <= _LIST_WIDTH or len(value) == 1
+            else f"{value[0]} and {len(value) - 1:,} more"
+        )
     if isinstance(value, bool):
         return "yes" if value else ""
     if isinstance(value, int | float):
