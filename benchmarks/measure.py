@@ -1,6 +1,5 @@
 """Runs and times programs. Memory and the use of cores are read from Linux's /proc."""
 
-import bisect
 import contextlib
 import os
 import re
@@ -32,7 +31,7 @@ class Run(Struct, frozen=True):
 
     def busy_cores(self, last: float) -> float:
         """The mean number of cores in use during the `last` part of a sampled run."""
-        start, before = self.cpu[bisect.bisect(self.cpu, (self.seconds * (1 - last),)) - 1]
+        start, before = max(each for each in self.cpu if each[0] <= self.seconds * (1 - last))
         return (self.cpu[-1][1] - before) / (self.seconds - start)
 
 

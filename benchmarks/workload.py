@@ -27,8 +27,8 @@ class Workload(Struct, frozen=True):
     """Shaders of this kind that do not build."""
 
     def __str__(self) -> str:
-        left_out = f"; {self.left_out} failing shaders left out" if self.left_out else ""
-        return f"{len(self.tasks):,} modules, {self.origin}{left_out}"
+        left_out = f"; {self.left_out} failing left out" if self.left_out else ""
+        return f"{len(self.tasks):,} module{'s' * (len(self.tasks) != 1)}, {self.origin}{left_out}"
 
 
 def _toml(value: object) -> str:

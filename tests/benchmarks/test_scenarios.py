@@ -1,0 +1,94 @@
+"""The benchmarks at toy size. These tests look at what was built and compared, and never at a time."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks import generate, measure, peers, workload
+from benchmarks.rows import Row, Target
+from benchmarks.scenarios import SCENARIOS, Bench
+from tests.support.projects import Workspace, compute, fragment, visible_files
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    made = Bench(tmp_path_factory.mktemp("bench"), None, runs=1, jobs=2, count=2, axes=3)
+    made.quick_runs = 1
+    return made
+
+
+@pytest.mark.parametrize("name", ["cold", "slang", "heavy", "edit", "watch", "scale"])
+def test_the_product_and_its_peer_give_the_same_bytes(bench, name):
+    rows = list(SCENARIOS[name](bench))
+    assert rows[0].differing == []
+    assert not any(row.differing for row in rows)
+
+
+def test_going_back_compiles_nothing_where_ninja_does(bench):
+    back, second = SCENARIOS["branch"](bench)
+    assert (back.figure, back.peer_figure, back.differing, back.met) == (0, 2, [], True)
+    assert (second.figure, second.peer_figure, second.differing, second.met) == (0, 2, [], True)
+
+
+def test_variants_report_what_was_saved(bench):
+    whole, memory, compiled, distinct = SCENARIOS["variants"](bench)
+    assert whole.differing == []
+    assert 5 < memory.figure < 500
+    assert (compiled.figure, compiled.peer_figure) == (6, 8)
+    assert distinct.figure < distinct.peer_figure
+
+
+def test_a_given_folder_is_only_read_and_its_broken_shaders_are_left_out(tmp_path):
+    given = Workspace(tmp_path).write({"a.frag": fragment(), "broken.comp": "nonsense"}).root
+    before = visible_files(given)
+    command = [sys.executable, "-m", "benchmarks", given, "--only", "noop", "--runs", "1"]
+    output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    assert output.splitlines()[-1].startswith("| Nothing changed (1 module, project; 1 failing left out) |")
+    assert visible_files(given) == before
+
+
+def test_peers_follow_a_given_folders_variants_and_includes(tmp_path):
+    files = {"a b.comp": compute("N * SIZE", '#include "size.h"'), "lib/size.h": "#define SIZE 2\n"}
+    config = 'include = ["lib"]\nstrip = true\nvariants = { N = [1, 2] }\ntargets = ["vulkan1.1"]'
+    given = Workspace(tmp_path).write(files).configure(config).root
+    work = workload.prepare(given, "given", lambda _: True, tmp_path / "scratch")
+    assert [task.output for task in work.tasks] == [f"vulkan1.1/shaders/a b.comp.N-{n}.spv" for n in (1, 2)]
+
+    ours, ninja, floor = tmp_path / "scratch/trial-out", tmp_path / "ninja", tmp_path / "floor"
+    peers.ninja(work.root, work.tasks, ninja)
+    peers.floor(work.root, work.tasks, floor)
+    assert peers.differing(work.tasks, ours, ninja) == peers.differing(work.tasks, ours, floor) == []
+    (floor / work.tasks[0].output).write_bytes((floor / work.tasks[1].output).read_bytes())
+    assert peers.differing(work.tasks, ours, floor) == [work.tasks[0].output]
+
+
+def test_generated_shaders_are_distinct_and_the_same_every_time(tmp_path):
+    paths = generate.generate(tmp_path / "a", 350)
+    generate.generate(tmp_path / "b", 350)
+    files = visible_files(tmp_path / "a")
+    assert files == visible_files(tmp_path / "b")
+    assert len({files[path] for path in paths}) == 350
+
+
+def test_peak_memory_leaves_out_children():
+    child = "import time; held = b'x' * 200_000_000; time.sleep(0.1)"
+    parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
+    assert 0 < measure.run([sys.executable, "-c", parent], sample=True).peak_bytes < 100_000_000
+    assert measure.run([sys.executable, "-c", child], sample=True).peak_bytes > 200_000_000
+
+
+def test_busy_cores_are_those_of_the_end_of_a_run():
+    run = measure.Run(10, "", cpu=((0, 0), (4, 8), (8, 16), (10, 18)))
+    assert (run.busy_cores(last=0.2), run.busy_cores(last=1)) == (1, 1.8)
+
+
+def test_a_row_says_whether_its_target_is_met():
+    assert str(Row("Cold", 2, "s", "ninja", 30, Target("speed-up", "at least", 14), [])) == (
+        "| Cold | 2.00 s | ninja: 30.00 s | 15.00 times as fast | at least 14 times as fast | met | equal |"
+    )
+    assert str(Row("Edit", 0.5, "s", "glslang", 0.125, Target("cost", "at most", 3), ["a.spv"])) == (
+        "| Edit | 500 ms | glslang: 125 ms | 4.00 times | at most 3 times | **missed** "
+        "| **1 differ**, such as a.spv |"
+    )
