@@ -51,6 +51,7 @@ class Result(Struct, frozen=True, array_like=True):
     """Every look-up, the failed ones too: a new file in such a place changes the result."""
     blobs: tuple[Digest, ...] = ()
     seconds: float = 0.0
+    crashed: bool = False
 
 
 class Reply(Struct, frozen=True):
@@ -60,8 +61,8 @@ class Reply(Struct, frozen=True):
     """Files that the request lacked. If there are any, the result is void."""
 
 
-def failure(problem: str | Iterable[Diagnostic]) -> Reply:
-    return Reply(Result(None, ShaderAssetsError(problem).diagnostics))
+def failure(problem: str | Iterable[Diagnostic], *, crashed: bool = False) -> Reply:
+    return Reply(Result(None, ShaderAssetsError(problem).diagnostics, crashed=crashed))
 
 
 class Context:

@@ -110,7 +110,7 @@ class LocalPool:
                 continue
             if message is None:
                 ticket, how = self._replace(source)
-                return ticket, failure(f"the compiler crashed {how}")
+                return ticket, failure(f"the compiler crashed {how}", crashed=True)
             source.since = time.monotonic()
             return source.queue.popleft()[0], pickle.loads(message)
 

@@ -105,6 +105,7 @@ class Done(Struct, Generic[T], frozen=True):
     """None if the job failed."""
     diagnostics: tuple[Diagnostic, ...]
     seconds: float
+    crashed: bool = False
 
 
 @types.coroutine
@@ -148,7 +149,7 @@ class Work:
             if answer.ran and result.value is not None:
                 self.ran.append(type(job).__name__)
             value = None if result.value is None else msgspec.msgpack.decode(result.value, type=job.returns)
-            done.append(Done(value, result.diagnostics, result.seconds))
+            done.append(Done(value, result.diagnostics, result.seconds, result.crashed))
         return done
 
     def report(self, done: Sequence[Done[T]], labels: Sequence[str] = ()) -> list[T]:

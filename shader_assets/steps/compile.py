@@ -1,6 +1,7 @@
 """Source to SPIR-V: one module for each entry point and variant of a shader."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from msgspec import structs
 
@@ -145,9 +146,7 @@ class CompileShader(Recipe, frozen=True):
         if self.language == "glsl" and names[0].variant and not (self.program or self.unit.debug):
             done = await _compile_distinct(work, units)
         else:
-            done = await work.attempt(
-                [Compile(unit, self.language, self.program, self.dxc) for unit in units]
-            )
+            done = await self._compile_each(work, units)
         try:
             binaries = work.report(done, [label(name) for name in names])
         except ShaderError:
@@ -158,6 +157,16 @@ class CompileShader(Recipe, frozen=True):
             version=version_of([binary.spirv for binary in binaries]),
             times=[each.seconds for each in done],
         )
+
+    async def _compile_each(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+        job = partial(Compile, language=self.language, program=self.program, dxc=self.dxc)
+        done = await work.attempt([job(unit) for unit in units])
+        # Asked to keep unused declarations, Slang crashes on some valid shaders.
+        crashed = [i for i, each in enumerate(done) if each.crashed and self.language in ("slang", "hlsl")]
+        retried = await work.attempt([job(structs.replace(units[i], declared=False)) for i in crashed])
+        for index, each in zip(crashed, retried, strict=True):
+            done[index] = each
+        return done
 
 
 async def _compile_distinct(work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:

@@ -109,16 +109,16 @@ def compile_unit(
         )
     words = arguments(unit, language)
     run: slang_repairs.Run = partial(run_program, slangc, unit, "-o") if slangc else slang_api.run
-    if slangc:
-        spirv, log = run([*words, *options], read)
-        declared = spirv and run([*words, *slang_repairs.KEEP_DECLARED], read)[0]
-    else:
+    if unit.declared and not slangc:
         spirv, declared, log = slang_api.run_with_declared([*words, *options], read)
+    else:
+        spirv, log = run([*words, *options], read)
+        declared = run([*words, *slang_repairs.KEEP_DECLARED], read)[0] if spirv and unit.declared else None
+    if spirv and unit.declared and not declared:
+        declared = slang_repairs.declared_with_raw_buffers(run, words, unit.path, read)
     found = diagnostics(log)
-    if spirv and not (
-        declared := declared or slang_repairs.declared_with_raw_buffers(run, words, unit.path, read)
-    ):
-        text = "the manifest lists only what is used: Slang cannot keep the rest beside a ByteAddressBuffer[]"
+    if spirv and not declared:
+        text = "the manifest lists only what is used, since Slang fails when it keeps the other declarations"
         found.append(Diagnostic(text, level="warning"))
     if spirv and TARGETS[unit.target].spirv == 0:
         spirv = slang_repairs.with_needed_extensions(spirv)

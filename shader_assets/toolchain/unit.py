@@ -17,6 +17,8 @@ class Unit(Struct, frozen=True):
     library: bool = False
     debug: bool = False
     scalar_layout: bool = False
+    declared: bool = True
+    """Whether to ask Slang for a second module, which keeps unused declarations."""
 
 
 class Compiled(Struct, frozen=True):

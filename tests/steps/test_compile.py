@@ -229,3 +229,14 @@ def test_slang_builds_for_vulkan_1_0(workspace):
     assert workspace.manifest("a.slang.vertexMain", "vulkan1.0")["extensions"] == [
         "SPV_KHR_shader_draw_parameters"
     ]
+
+
+def test_a_shader_builds_although_slang_crashes_on_keeping_its_declarations(workspace):
+    source = """
+        struct Places { float4x4 *view; };
+        [shader("vertex")]
+        float4 vs(float4 at : POSITION, uniform Places places) : SV_Position { return mul(*places.view, at); }
+    """
+    (warning,) = workspace.write({"a.slang": source}).build_well().diagnostics
+    assert str(warning).startswith("a.slang:1: warning: the manifest lists only what is used")
+    assert workspace.manifest("a.slang.vs")["push_constants"][0]["size"] == 8
