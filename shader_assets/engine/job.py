@@ -75,6 +75,11 @@ class Context:
         self._stored: dict[Digest, bytes] = {}
         self._missing: list[str] = []
         self._diagnostics: list[Diagnostic] = []
+        self._start = time.perf_counter()
+
+    def restart_clock(self) -> None:
+        """Call it once the tools are loaded, so that a worker's first job does not look slow."""
+        self._start = time.perf_counter()
 
     def read(self, path: str) -> bytes | None:
         if path in self._request.files:
@@ -99,7 +104,7 @@ class Context:
         self._diagnostics += diagnostics
 
     def perform(self) -> Reply:
-        start, value = time.perf_counter(), None
+        value = None
         try:
             value = msgspec.msgpack.encode(self._request.job.run(self))
         except ShaderAssetsError as error:
@@ -108,7 +113,7 @@ class Context:
             self._diagnostics.append(Diagnostic("out of memory"))
         except Exception as error:  # A fault of ours should cost the user one shader, and not the build.
             self._diagnostics.append(Diagnostic(f"internal error: {type(error).__name__}: {error}"))
-        seconds = time.perf_counter() - start
+        seconds = time.perf_counter() - self._start
         result = Result(value, tuple(self._diagnostics), self._reads, tuple(self._stored), seconds)
         new = {blob: data for blob, data in self._stored.items() if blob not in self._request.blobs}
         return Reply(result, new, tuple(self._missing))

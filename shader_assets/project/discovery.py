@@ -32,7 +32,9 @@ def extension(path: str) -> str:
     return path.rpartition("/")[2].rpartition(".")[2].lower()
 
 
-def walk(root: Path, skipped: Collection[Path | str], enter: Callable[[str], bool]) -> tuple[list[str], list[str]]:
+def walk(
+    root: Path, skipped: Collection[Path | str], enter: Callable[[str], bool]
+) -> tuple[list[str], list[str]]:
     """The files under `root`, and the folders that were searched. Links are followed, but not in circles."""
     files: list[str] = []
     folders: list[str] = []

@@ -44,6 +44,7 @@ class Node:
             place = re.search(r"at line (\d+)", str(error))
             line = int(place[1]) if place else len(text.rstrip().split("\n"))
             hint = _BACKSLASH_HINT if "\\" in lines[line - 1] else ""
+            hint += "; the line holds a no-break space" * ("\xa0" in lines[line - 1])
             raise ConfigError(f"not valid TOML: {error}{hint}", CONFIG, line) from None
 
     def _line(self) -> int:

@@ -56,6 +56,8 @@ class Compile(Job[Binary], frozen=True):
         if self.language == "glsl":
             from shader_assets.toolchain import glsl
 
+            glsl.warm(data, unit.target)
+            context.restart_clock()
             return glsl.compile_unit(unit, data, context.read, program)
         if self.language == "spv":
             from shader_assets.spirv.module import little_endian
@@ -67,10 +69,13 @@ class Compile(Job[Binary], frozen=True):
 
             text = sources.clean(data, unit.path)
             return Compiled(spirv_tools.assemble(text, TARGETS[unit.target].library_env, unit.path))
-        from shader_assets.toolchain import slang
+        from shader_assets.toolchain import slang, slang_api
 
         if self.dxc and program:
             return slang.compile_with_dxc(unit, context.read, program)
+        if not program:
+            slang_api.session()
+            context.restart_clock()
         return slang.compile_unit(unit, self.language, context.read, program)
 
 
@@ -89,7 +94,9 @@ class Preprocess(Job[tuple[Digest | None, int]], frozen=True):
     def run(self, context: Context) -> tuple[Digest | None, int]:
         from shader_assets.toolchain import glsl
 
-        done = glsl.preprocess(self.unit, _source(context, self.unit.path), context.read)
+        glsl.warm(data := _source(context, self.unit.path), self.unit.target)
+        context.restart_clock()
+        done = glsl.preprocess(self.unit, data, context.read)
         context.warn(done.warnings)
         return (context.store(done.code), len(done.code)) if done.code else (None, 0)
 
@@ -113,7 +120,8 @@ class CompileCode(Job[Binary], frozen=True):
     def run(self, context: Context) -> Binary:
         from shader_assets.toolchain import glsl
 
-        code = context.load(self.code)
+        glsl.warm(code := context.load(self.code), self.target)
+        context.restart_clock()
         return _stored(context, glsl.compile_text(code, self.stage, self.target, library=self.library))
 
 

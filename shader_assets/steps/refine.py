@@ -139,6 +139,7 @@ class Refine(Job[Refined], frozen=True):
         from shader_assets.spirv.module import Module
         from shader_assets.spirv.reflect import reflect
 
+        context.restart_clock()
         spirv, treatment = context.load(self.binary.spirv), self.treatment
         declared = context.load(self.binary.declared) if self.binary.declared else None
         parsed = Module.parse(spirv)  # First, since it names the word at which a prebuilt module is broken.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from shader_assets.toolchain.glsl_includes import Includes, compact, origin
 from shader_assets.toolchain.unit import Compiled, Unit
 
 _ALLOW_INCLUDES = b"#extension GL_GOOGLE_include_directive : enable\n"
+_VERSION = re.compile(rb"#version [\w ]+")
 _ASKS_FOR_INCLUDES = re.compile(rb"extension\s+GL_(GOOGLE_include_directive|ARB_shading_language_include)")
 
 
@@ -63,6 +65,16 @@ def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compile
     if spirv is None or any(diagnostic.level == "error" for diagnostic in found):
         raise _failure(found, log)
     return Compiled(spirv, tuple(dict.fromkeys(found)))
+
+
+def warm(text: bytes, target: str) -> None:
+    """Has glslang build the tables for this text's `#version`, which it keeps."""
+    _warm(version[0] if (version := _VERSION.search(text)) else b"", target)
+
+
+@cache
+def _warm(version: bytes, target: str) -> None:
+    glslang_api.compile_string(version + b"\n", b"", "vertex", target)
 
 
 def compile_unit(unit: Unit, text: bytes, read: Read, program: str | None = None) -> Compiled:

@@ -57,7 +57,8 @@ def _library() -> ctypes.CDLL:
 
 
 @cache
-def _session() -> int:
+def session() -> int:
+    """Loads Slang's core module, which is most of what a slangc process spends its time on."""
     return int(_library().spCreateSession(None))
 
 
@@ -151,23 +152,23 @@ def _take(blob: c_void_p) -> bytes | None:
 def _relink_declared(request: int) -> bytes | None:
     """What `-preserve-params -O0` would give, for a quarter of the cost of compiling again."""
     library = _library()
-    program, entry, session, composite, linked, blob = (c_void_p() for _ in range(6))
+    program, entry, linkage, composite, linked, blob = (c_void_p() for _ in range(6))
     library.spCompileRequest_getProgram(request, byref(program))
     library.spCompileRequest_getEntryPoint(request, 0, byref(entry))
-    library.spCompileRequest_getSession(request, byref(session))
+    library.spCompileRequest_getSession(request, byref(linkage))
     # A linked program remembers its code, so new options need a new composite.
-    _call(session, _COMPOSE, (c_void_p * 2)(program, entry), c_int64(2), byref(composite), None)
+    _call(linkage, _COMPOSE, (c_void_p * 2)(program, entry), c_int64(2), byref(composite), None)
     options = (_Option * 2)(_Option(name=_PRESERVE_PARAMETERS, value=1), _Option(name=_OPTIMIZATION, value=0))
     if composite and _call(composite, _LINK_WITH_OPTIONS, byref(linked), c_uint32(2), options, None) >= 0:
         _call(linked, _TARGET_CODE, c_int64(0), byref(blob), None)
-    for interface in filter(None, (linked, composite, session, entry, program)):
+    for interface in filter(None, (linked, composite, linkage, entry, program)):
         _call(interface, _RELEASE)
     return _take(blob)
 
 
 def _compile(arguments: Sequence[str], read: Read, declared: bool) -> tuple[bytes | None, bytes | None, str]:
     library, files, blob = _library(), _FileSystem(read), c_void_p()
-    request = library.spCreateCompileRequest(_session())
+    request = library.spCreateCompileRequest(session())
     try:
         library.spSetFileSystem(request, byref(files.object))
         if (

@@ -193,7 +193,8 @@ def test_prebuilt_modules_are_taken_as_they_are(workspace):
 
 
 def test_scalar_layout_and_validate_settings(workspace):
-    head = "#extension GL_EXT_scalar_block_layout : require\nlayout(binding = 0, scalar) buffer B { vec3 v[2]; };"
+    head = "#extension GL_EXT_scalar_block_layout : require\n"
+    head += "layout(binding = 0, scalar) buffer B { vec3 v[2]; };"
     assert "not valid" in workspace.write({"a.comp": compute(1, head, "v[0] = v[1];")}).errors()[0]
     assert workspace.configure("scalar_layout = true").build().ok
     assert workspace.configure("validate = false").build().ok
