@@ -8,19 +8,18 @@ from pathlib import Path
 
 from shader_assets import folders, limits
 from shader_assets.engine.files import Digest, digest
-from shader_assets.errors import Diagnostic
+from shader_assets.errors import Diagnostic, ShaderAssetsError
 
 _FILE = "cache.sqlite"
 _MOST_PENDING = 16 * 2**20
 _SETUP = """
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, used INTEGER NOT NULL, data BLOB NOT NULL);
 """
 
 
-class LostBlobError(Exception):
+class LostBlobError(ShaderAssetsError):
     """Data that an earlier build stored has been evicted or damaged."""
 
 
@@ -55,7 +54,9 @@ class Cache:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self._folder / _FILE, timeout=60, check_same_thread=False)
-            self._db.executescript(_SETUP)
+            self._db.execute("PRAGMA synchronous = OFF")
+            if not (self._read_only or self._db.execute("SELECT 1 FROM sqlite_master").fetchall()):
+                self._db.executescript(_SETUP)
         except (OSError, sqlite3.Error) as error:
             # SQLite does not wait when two processes switch a new file to WAL at once.
             if tries and getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
@@ -112,7 +113,7 @@ class Cache:
         if (data := self._pending.get(blob)) is not None:
             return data
         if (data := self._fetch(blob)) is None or digest(data) != blob:
-            raise LostBlobError(blob)
+            raise LostBlobError(f"the cache in {self._folder} lost data during the build; build again")
         return data
 
     def store(self, data: bytes, blob: Digest | None = None) -> Digest:

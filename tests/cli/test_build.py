@@ -154,6 +154,9 @@ def test_check_writes_nothing_and_fails_unless_committed_outputs_are_current(pro
 
     assert check()[0] == 1
     project.build_well()
+    cached = visible_files(project.cache)
+    assert project.cli("build", "--check").returncode == 0
+    assert visible_files(project.cache) == cached
     shutil.rmtree(project.out / ".shader-assets")
     shutil.rmtree(project.cache)
     assert check() == (0, ["the outputs are current"])
