@@ -29,6 +29,10 @@ compute_logs:
   module: dagster.core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
+# Keeps the terminal free of a line for every event. The UI has them all.
+python_logs:
+  python_log_level: INFO
+
 # The sensor looks every few seconds.
 retention:
   sensor:

@@ -35,7 +35,8 @@ def command(project: Path, port: int) -> None:
         # In a group of its own, so that all of its processes can be stopped at once, and no others.
         server = subprocess.Popen(
             [
-                *(sys.executable, "-P", "-W", "ignore:Function `dev_command`", "-m", "dagster", "dev"),
+                *(sys.executable, "-P", "-m", "shader_assets.defs.serve"),
+                *([] if os.environ.get("DAGSTER_HOME") else ["--own-home"]),
                 *("--workspace", file, "--host", _HOST, "--port", str(port), "--log-level", "warning"),
             ],
             env={**os.environ, "DAGSTER_HOME": str(home), "DAGSTER_DISABLE_TELEMETRY": "1"},

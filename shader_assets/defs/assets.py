@@ -12,7 +12,7 @@ from shader_assets.defs.runs import Event, Runs
 from shader_assets.project.model import CONFIG
 
 # The cost of an op grows with the cube of its outputs.
-_ASSETS_AN_OP = 75
+_ASSETS_AN_OP = 48
 _KINDS = {
     "compiled": "spirv",
     "edited": "spirv",

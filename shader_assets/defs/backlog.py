@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from shader_assets.defs.forecast import Forecast
-from shader_assets.defs.graph import REPORT, Asset, Check, Graph, short_hash
+from shader_assets.defs.graph import Asset, Check, Graph, short_hash
 from shader_assets.defs.names import Names
 from shader_assets.defs.record import CODE_VERSION, INPUT_POINTER, INPUT_VERSION, Entry, Recorded
 from shader_assets.project.model import CONFIG
@@ -62,11 +62,11 @@ class Backlog:
                 held += [name] * (self.tokens[name] in self._attempted)
                 continue
             deps = self._graph.deps_in(name, self.target)
-            waits = any(dep in requested or dep in later for dep in deps)
-            if waits and name in self._entries and name not in failed and self._in_doubt(asset):
+            moved = self._moved_inputs(name, recorded, names, sources)
+            may_wait = moved is not None and name not in failed and self._in_doubt(asset)
+            if not later.isdisjoint(deps) or (may_wait and any(dep in requested for dep in deps)):
                 later.add(name)  # Its shaders go first, and the next tick knows whether they changed.
                 continue
-            moved = self._moved_inputs(name, recorded, names, sources)
             if name in failed or moved is None or self._behind(asset) or self._matters(asset, moved, deps):
                 if self.tokens[name] in self._attempted:
                     held.append(name)
@@ -78,8 +78,6 @@ class Backlog:
 
     def _in_doubt(self, asset: Asset) -> bool:
         """Whether it is a set's own asset that may or may not change."""
-        if asset.name == REPORT:
-            return any(not self._forecast.doubtful.isdisjoint(self._ids[dep]) for dep in asset.deps)
         steps = self._graph.steps(asset.name, self.target)
         return any(step.subject == CONFIG and step.id in self._forecast.doubtful for step in steps)
 

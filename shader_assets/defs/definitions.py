@@ -56,7 +56,7 @@ def build_definitions(project: StrPath, *, prefix: str | None = None) -> dg.Defi
         minimum_interval_seconds=1,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def on_source_change(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def on_source_change(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         return watcher.tick(context)
 
     return dg.Definitions(assets, [nightly], [on_source_change], [everything, *set_jobs])

@@ -5,7 +5,7 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from shader_assets.builder import Plan
 from shader_assets.engine.files import digest, version_of
@@ -83,6 +83,13 @@ class Graph:
         found = {name: self._asset(name, steps) for name, steps in grouped.items()}
         self.checks = list(self._checks(found))
         found[REPORT] = self._report(found)
+        # A changed budget has to run its check again, and a check runs with its asset.
+        for check in (each for each in self.checks if each.kind == "budgets"):
+            limits = [s.recipe for s in planned.steps if s.stage == "budget" and set_of(s) == check.set]
+            anchor = found[check.asset]
+            found[check.asset] = structs.replace(
+                anchor, code_version=short_hash([anchor.code_version, limits])
+            )
         order = TopologicalSorter({name: asset.deps for name, asset in found.items()}).static_order()
         self.assets = {name: found[name] for name in order}
         for name in self.sources.keys() & self.assets.keys():

@@ -23,7 +23,7 @@ _SILENT_SECONDS = 120
 _RETRY_SECONDS = 120
 """When to ask again for what a run left undone through no fault of a shader."""
 _FAILURES_READ = 20
-_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
+UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 
 
 class _Cursor(Struct, frozen=True):
@@ -52,7 +52,7 @@ class Watcher:
         self._memo: dict[str, tuple[Entry, Entries]] = {}
         self._failures: dict[str, _Failure] = {}
 
-    def tick(self, context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def tick(self, context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         try:
             cursor = msgspec.json.decode(context.cursor or "{}", type=_Cursor)
         except msgspec.DecodeError:  # The UI lets people edit it.
@@ -61,10 +61,8 @@ class Watcher:
             found, cursor = self._evaluate(context, cursor)
         except (ShaderAssetsError, OSError) as error:
             found = str(error)
-        state = msgspec.json.encode(cursor).decode()
-        if isinstance(found, str):
-            return dg.SensorResult(skip_reason=found, cursor=state)
-        return dg.SensorResult(found, cursor=state)
+        context.update_cursor(msgspec.json.encode(cursor).decode())
+        return dg.SkipReason(found) if isinstance(found, str) else found
 
     def _evaluate(
         self, context: dg.SensorEvaluationContext, cursor: _Cursor
@@ -145,12 +143,12 @@ class Watcher:
         )
 
     def _ours(self, run: dg.DagsterRun) -> bool:
-        if run.asset_selection is None:
+        if not run.asset_selection:
             return run.job_name in self._jobs
         return not self._keys.isdisjoint(run.asset_selection)
 
     def _run_is_active(self, instance: dg.DagsterInstance) -> bool:
-        for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
+        for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
             if self._ours(run):
                 last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
                 if last and time.time() - last[0].timestamp < _SILENT_SECONDS:
@@ -162,7 +160,7 @@ class Watcher:
         self._failures = {
             run.run_id: self._failures.get(run.run_id) or _failure(instance, run)
             for run in runs
-            if self._ours(run)
+            if not run.asset_selection or self._ours(run)
         }
         return list(self._failures.values())
 
