@@ -5,6 +5,7 @@ from shader_assets.edits.context import Context
 from shader_assets.edits.index import ARRAYS, Index, decoration_of
 from shader_assets.edits.parameters import Decorate
 from shader_assets.edits.places import Place
+from shader_assets.edits.requirements import in_core
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Decoration, Op
@@ -114,9 +115,8 @@ def _annotation(index: Index, place: Place, decoration: int, value: operands.Val
     else:
         ops = Op.Decorate, Op.MemberDecorate
     entry = grammar.KINDS["Decoration"][decoration]
-    in_core = entry.version != "None" and entry.version <= "{}.{}".format(*module.version)
     declared = any(i.string(0) in entry.extensions for i in module.extensions)
-    if entry.extensions and not in_core and not declared:
+    if entry.extensions and not in_core(entry, module.version) and not declared:
         module.extensions.append(Instruction(Op.Extension, encode_string(entry.extensions[0])))
     if place.member is None:
         return Instruction(ops[0], [place.id, decoration, *words])

@@ -1,26 +1,15 @@
 """keep-capabilities: drops every capability and extension that is not listed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from shader_assets.edits.context import Context
 from shader_assets.edits.operands import enumerant
 from shader_assets.edits.parameters import KeepCapabilities
+from shader_assets.edits.requirements import in_core, needs
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Op
-from shader_assets.spirv.grammar import Entry
 from shader_assets.spirv.module import Instruction, Module
-
-# The grammar has no word on these. Any one capability of a row allows the type.
-_STORAGE_8 = ("StorageBuffer8BitAccess", "StoragePushConstant8")
-_STORAGE_16 = ("StorageBuffer16BitAccess", "StoragePushConstant16", "StorageInputOutput16")
-_WIDTHS = {
-    (Op.TypeInt, 8): ("Int8", *_STORAGE_8),
-    (Op.TypeInt, 16): ("Int16", *_STORAGE_16),
-    (Op.TypeInt, 64): ("Int64",),
-    (Op.TypeFloat, 16): ("Float16", "Float16Buffer", *_STORAGE_16),
-    (Op.TypeFloat, 64): ("Float64",),
-}
 
 
 def run(module: Module, parameters: KeepCapabilities, _context: Context) -> None:
@@ -37,13 +26,12 @@ def run(module: Module, parameters: KeepCapabilities, _context: Context) -> None
     kept_extensions = had_extensions & set(parameters.extensions)
 
     needed: dict[str, str] = {}
-    for need in _needs(module):
+    for need in needs(module):
         enabling = {grammar.values_of("Capability").get(name) for name in need.capabilities}
         if not enabling & kept:
             for capability in sorted(had & enabling):
                 needed.setdefault(f"capability {grammar.name_of('Capability', capability)}", need.name)
-        in_core = need.version != "None" and need.version <= "{}.{}".format(*module.version)
-        if not in_core and kept_extensions.isdisjoint(need.extensions):
+        if not in_core(need, module.version) and kept_extensions.isdisjoint(need.extensions):
             for extension in sorted(had_extensions.intersection(need.extensions)):
                 needed.setdefault(f"extension {extension}", need.name)
     if needed:
@@ -59,20 +47,3 @@ def _with_implied(capabilities: Iterable[int]) -> set[int]:
         for entry in grammar.enumerants("Capability", capability):
             pending += (grammar.values_of("Capability")[name] for name in entry.capabilities)
     return found
-
-
-def _needs(module: Module) -> Iterator[Entry]:
-    """Each instruction, operand value and type of the module, with what allows it."""
-    for instruction in module.instructions():
-        op, words = instruction.op, instruction.words
-        if op in grammar.INSTRUCTIONS:
-            yield grammar.INSTRUCTIONS[op]
-        for kind, position in grammar.operands(op, words):
-            if kind in grammar.KINDS:
-                yield from grammar.enumerants(kind, words[position])
-        if op in (Op.TypeInt, Op.TypeFloat) and (op, words[1]) in _WIDTHS:
-            yield Entry(f"a {words[1]}-bit type", (), _WIDTHS[op, words[1]], (), "1.0", ())
-        elif op == Op.ExtInstImport and (name := instruction.string(1)).startswith("NonSemantic."):
-            yield Entry(name, (), (), ("SPV_KHR_non_semantic_info",), "1.6", ())
-        elif op == Op.ExtInstImport:
-            yield Entry(name, (), (), (name,), "None", ())

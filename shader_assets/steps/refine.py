@@ -16,6 +16,7 @@ from shader_assets.steps.values import Binary, Refined
 if TYPE_CHECKING:
     from shader_assets.edits.spec import Edit
     from shader_assets.spirv.layout import Layout
+    from shader_assets.spirv.module import Module
 
 
 class Treatment(Struct, frozen=True):
@@ -49,21 +50,25 @@ class Treatment(Struct, frozen=True):
         program = self.spirv_opt.path if self.spirv_opt else None
         return spirv_tools.optimize(spirv, flags, self.env(spirv), program)
 
-    def check_source(self, spirv: bytes, version: tuple[int, int]) -> None:
-        """For a prebuilt module that says what it was made for."""
+    def from_source_target(self, spirv: bytes, module: "Module") -> bytes:
+        """Translates a prebuilt module that says what it was made for. `module` is changed with it."""
         if self.source_target is None:
-            return
+            return spirv
         self.check(spirv, self.source_target)
-        refusal, newest = (
-            f"there is no translation from {self.source_target} to {self.target}",
-            TARGETS[self.target].spirv,
-        )
+        refusal = f"there is no translation from {self.source_target} to {self.target}"
         if self.source_target == "opengl4.5" != self.target:
             raise ShaderError(f"{refusal}; a rule can set this module's `targets`")
-        if version > (1, newest) and self.target != self.source_target:
-            raise ShaderError(
-                f"{refusal}: the module is SPIR-V 1.{version[1]}, and {self.target} takes up to 1.{newest}"
-            )
+        newest = (1, TARGETS[self.target].spirv)
+        if module.version <= newest or self.target == self.source_target:
+            return spirv
+        from shader_assets.edits.lower_version import lower
+
+        try:
+            lower(module, newest)
+            self.check(spirv := module.to_bytes())
+        except ShaderError as error:
+            raise ShaderError(f"{refusal} for this module: {error.diagnostics[0].text}") from None
+        return spirv
 
     def make_robust(self, spirv: bytes) -> bytes:
         """WebGPU's modules clamp every index."""
@@ -143,7 +148,7 @@ class Refine(Job[Refined], frozen=True):
         spirv, treatment = context.load(self.binary.spirv), self.treatment
         declared = context.load(self.binary.declared) if self.binary.declared else None
         parsed = Module.parse(spirv)  # First, since it names the word at which a prebuilt module is broken.
-        treatment.check_source(spirv, parsed.version)
+        spirv = treatment.from_source_target(spirv, parsed)
         if treatment.edits:
             from shader_assets.edits.manager import apply
             from shader_assets.edits.tools import Tools

@@ -3,6 +3,7 @@ import struct
 
 import pytest
 
+from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import glsl, spirv_tools
 from tests.support.gpu import run_compute
 from tests.support.projects import compute, fragment
@@ -137,11 +138,44 @@ def test_a_module_for_opengl_keeps_its_bindings_there(workspace):
     assert (workspace.out / "opengl4.5/shaders/a.spv.glsl").read_text().count("layout(binding = 3") == 2
 
 
+@pytest.mark.parametrize("target", ["vulkan1.3", "webgpu"])
+def test_a_pair_with_no_translation_is_an_error_that_names_both(workspace, target):
+    spirv = glsl.compile_text(compute().encode(), "compute", "opengl4.5", opengl=True).spirv
+    (error,) = prebuilt(workspace, spirv, "opengl4.5", target).errors()
+    assert f"there is no translation from opengl4.5 to {target}" in error
+
+
+@pytest.mark.parametrize("target", ["vulkan1.0", "vulkan1.2", "webgpu"])
+@pytest.mark.parametrize(("size", "width"), [("local_size_x = 2", 2), ("local_size_x_id = 7", 3)])
+def test_a_module_for_a_newer_vulkan_is_lowered_and_runs_the_same(workspace, target, size, width):
+    source = f"""#version 450
+        layout({size}) in; layout(binding = 0) buffer B {{ uint words[4]; }}; uint step = 5;
+        void main() {{ words[gl_LocalInvocationIndex] = step; }}"""
+    prebuilt(workspace, compile_glsl(source, "comp", "vulkan1.3"), "vulkan1.3", target).build_well()
+    spirv = workspace.module("a.spv", target)
+    spirv_tools.validate(spirv, TARGETS[target].env)
+    after = run_compute(spirv, {(0, 0): bytes(16)}, specialization={7: struct.pack("I", 3)})
+    assert struct.unpack("4I", after[0, 0]) == (5,) * width + (0,) * (4 - width)
+
+
+def test_lowering_declares_the_extensions_for_what_was_core(workspace):
+    spirv = compile_glsl(fragment("1); if (gl_FragCoord.x > 1) discard; (1"), "frag", "vulkan1.3")
+    prebuilt(workspace, spirv, "vulkan1.3", "vulkan1.1").build_well()
+    assert workspace.manifest("a.spv", "vulkan1.1")["extensions"] == ["SPV_EXT_demote_to_helper_invocation"]
+
+
 @pytest.mark.parametrize(
-    ("source", "target"), [("opengl4.5", "vulkan1.3"), ("opengl4.5", "webgpu"), ("vulkan1.3", "vulkan1.0")]
+    ("stage", "body", "reason"),
+    [
+        (
+            "comp",
+            "struct S { int a; }; layout(binding = 0) buffer B { S s; }; void main() { S t = s; }",
+            "Copy",
+        ),
+        ("rgen", "#extension GL_EXT_ray_tracing : require\nvoid main() {}", "stage needs SPIR-V 1.4"),
+    ],
 )
-def test_a_pair_with_no_translation_is_an_error_that_names_both(workspace, source, target):
-    opengl = source == "opengl4.5"
-    spirv = glsl.compile_text(compute().encode(), "compute", source, opengl=opengl).spirv
-    (error,) = prebuilt(workspace, spirv, source, target).errors()
-    assert f"there is no translation from {source} to {target}" in error
+def test_what_an_older_vulkan_lacks_is_an_error_that_names_both(workspace, stage, body, reason):
+    spirv = compile_glsl(f"#version 460\n{body}", stage, "vulkan1.2")
+    (error,) = prebuilt(workspace, spirv, "vulkan1.2", "vulkan1.1").errors()
+    assert "there is no translation from vulkan1.2 to vulkan1.1 for this module" in error and reason in error

@@ -1,0 +1,69 @@
+"""Restates a prebuilt module in an older SPIR-V. What has no older form stays, and fails validation."""
+
+from shader_assets.edits.index import Index
+from shader_assets.edits.requirements import in_core, needs
+from shader_assets.errors import ShaderError
+from shader_assets.spirv import grammar
+from shader_assets.spirv.enums import BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass
+from shader_assets.spirv.module import Instruction, Module, decode_string, encode_string
+
+
+def lower(module: Module, version: tuple[int, int]) -> None:
+    _literal_workgroup_sizes(module)
+    if version < (1, 4) <= module.version:
+        _trim_interfaces(module)
+    declared = {instruction.string(0) for instruction in module.extensions}
+    for need in list(needs(module)):
+        was_core = in_core(need, module.version) and not in_core(need, version)
+        if was_core and need.extensions and declared.isdisjoint(need.extensions):
+            extension = next((name for name in need.extensions if "_KHR_" in name), need.extensions[0])
+            declared.add(extension)
+            module.extensions.append(Instruction(Op.Extension, encode_string(extension)))
+    module.version = version
+
+
+def _trim_interfaces(module: Module) -> None:
+    """Before 1.4 an entry point lists only its inputs and outputs."""
+    storage = {i.words[1]: i.words[2] for i in module.globals if i.op == Op.Variable}
+    for entry in module.entry_points:
+        # The validator lets ray tracing through, though its payloads must be listed.
+        if entry.words[0] > ExecutionModel.GLCompute:
+            model = grammar.name_of("ExecutionModel", entry.words[0])
+            raise ShaderError(f"the {model} stage needs SPIR-V 1.4")
+        first = decode_string(entry.words, 2)[1]
+        entry.words[first:] = [
+            variable
+            for variable in entry.words[first:]
+            if storage.get(variable) in (StorageClass.Input, StorageClass.Output)
+        ]
+
+
+def _literal_workgroup_sizes(module: Module) -> None:
+    """LocalSizeId came with Vulkan 1.3. Before it, the built-in constant makes a size specializable."""
+    index = Index(module)
+    built_in = [Decoration.BuiltIn, BuiltIn.WorkgroupSize]
+    overridden = any(i.op == Op.Decorate and i.words[1:] == built_in for i in module.annotations)
+    for mode in module.execution_modes:
+        if mode.words[1] != ExecutionMode.LocalSizeId:
+            continue
+        sizes = [index.definitions.get(word) for word in mode.words[2:]]
+        known = [size for size in sizes if size and size.op in (Op.Constant, Op.SpecConstant)]
+        if len(known) < 3:
+            continue
+        if not overridden and any(size.op == Op.SpecConstant for size in known):
+            # The constant would hold for every entry point, and its parts have one type.
+            if len(module.entry_points) > 1 or len({size.words[0] for size in known}) > 1:
+                continue
+            vector, constant = _vector_of_three(module, known[0].words[0]), module.new_id()
+            module.globals.append(Instruction(Op.SpecConstantComposite, [vector, constant, *mode.words[2:]]))
+            module.annotations.append(Instruction(Op.Decorate, [constant, *built_in]))
+        mode.op = Op.ExecutionMode
+        mode.words[1:] = [ExecutionMode.LocalSize, *(size.words[2] for size in known)]
+
+
+def _vector_of_three(module: Module, scalar: int) -> int:
+    for instruction in module.globals:
+        if instruction.op == Op.TypeVector and instruction.words[1:] == [scalar, 3]:
+            return instruction.words[0]
+    module.globals.append(Instruction(Op.TypeVector, [module.new_id(), scalar, 3]))
+    return module.bound - 1
