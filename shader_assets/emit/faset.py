@@ -19,6 +19,7 @@ _CONVENTION = "column-major host matrices; Slang SPIR-V decorations recorded exp
 _RESOURCES = {
     ("texture2D", "read"): "sampled_image_2d",
     ("texture2D", "readWrite"): "storage_image_2d",
+    ("texture2D", "write"): "storage_image_2d",
     ("structuredBuffer", "read"): "storage_buffer",
     ("structuredBuffer", "readWrite"): "storage_buffer",
 }
@@ -94,9 +95,10 @@ def _descriptor(parameter: Variable, used: bool, layout: Layout, names: set[str]
             raise _no_word(name, "unbounded array")
         count = kind.element_count
         kind = kind.element_type
-    traits = [trait for trait in ("combined", "multisample", "array") if getattr(kind, trait)]
     word = "sampler" if kind.kind == "samplerState" else _RESOURCES.get((kind.base_shape, kind.access))
-    if word is None or traits or parameter.binding.kind != "descriptorTableSlot":
+    # Layers and samples leave the descriptor's type as it is. A sampler of its own does not.
+    if word is None or kind.combined or parameter.binding.kind != "descriptorTableSlot":
+        traits = [trait for trait in ("combined", "multisample", "array") if getattr(kind, trait)]
         traits += [kind.access] * (kind.access != "read")
         plain = kind.kind in ("scalar", "vector", "matrix") and parameter.binding.kind
         raise _no_word(name, " ".join([*traits, plain or kind.base_shape or kind.kind]))

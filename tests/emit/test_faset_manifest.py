@@ -33,6 +33,12 @@ def test_nested_locations_add_up_and_out_parameters_are_outputs():
     assert layout["outputs"] == [{"location": 0, "type": "float32x4"}]
 
 
+def test_every_2d_image_has_a_word():
+    images = "Texture2DArray a; Texture2DMS<float4> b; RWTexture2DArray<float4> c; WTexture2D<float4> d;"
+    types = [each["type"] for each in manifest(images + EMPTY)["layout"]["descriptors"]]
+    assert types == ["sampled_image_2d"] * 2 + ["storage_image_2d"] * 2
+
+
 def test_the_fingerprint_hashes_names_as_utf8():
     def rename(reflection):
         reflection["parameters"][0]["name"] = "größe"
@@ -58,7 +64,7 @@ def test_a_later_slangs_block_size_is_read():
     ("declaration", "kind"),
     [
         ("TextureCube it;", "textureCube"),
-        ("Texture2DArray it;", "array texture2D"),
+        ("Texture1DArray it;", "array texture1D"),
         ("Sampler2D it;", "combined texture2D"),
         ("Texture2D it[];", "unbounded array"),
         ("AppendStructuredBuffer<uint> it;", "append structuredBuffer"),
