@@ -29,13 +29,16 @@ class Row(Struct, frozen=True):
 
 
 def _rows(data: bytes, path: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(sources.clean(data, path).decode(errors="replace").split("\n"), "excel-tab")
-    try:
-        for cells in reader:
-            if "".join(cells).strip():
-                yield reader.line_num, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise ConfigError(str(error), path, reader.line_num) from None
+    # Line by line, so that a quote which is left open cannot swallow the rows after it.
+    for line, text in enumerate(sources.clean(data, path).decode(errors="replace").split("\n"), 1):
+        try:
+            cells = [cell.strip() for cell in next(csv.reader([text.rstrip()], "excel-tab", strict=True))]
+        except csv.Error as error:
+            raise ConfigError(
+                f"a cell's quotes do not pair up, or it is too long: {error}", path, line
+            ) from None
+        if any(cells):
+            yield line, cells
 
 
 def read_wrappers(data: bytes, path: str) -> list[Row]:
@@ -58,13 +61,13 @@ def read_wrappers(data: bytes, path: str) -> list[Row]:
 
 
 def read_capacity(data: bytes, path: str) -> int:
-    line, cells = next(_rows(data, path), (1, [""]))
-    first = "".join(" ".join(cells).split()[:1])
-    if not re.fullmatch("[0-9]{1,10}", first) or not 0 < int(first) < 2**31:
-        raise ConfigError(
-            "the file must start with the default capacity, a whole number from 1 up", path, line
-        )
-    return int(first)
+    """The first number, after any heading or label."""
+    words = ((line, word) for line, cells in _rows(data, path) for word in " ".join(cells).split())
+    line, first = next(((line, word) for line, word in words if re.match("[-+.]?[0-9]", word)), (1, ""))
+    whole = re.fullmatch(r"([0-9]{1,10})(\.0{1,2})?", first)
+    if not whole or not 0 < int(whole[1]) < 2**31:
+        raise ConfigError("the first number is the default capacity, a whole number from 1 up", path, line)
+    return int(whole[1])
 
 
 def edits(module: Module, rows: list[Row], capacity: int) -> list[spec.Edit]:

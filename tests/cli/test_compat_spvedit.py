@@ -102,6 +102,7 @@ def test_tables_saved_by_an_editor_or_a_spreadsheet_read_the_same():
     )
     assert rows("\ufeff\n" + untidy.replace("\n", "\r\n\t\t\r\n")) == rows(WRAPPERS)
     assert wrapped_library.read_capacity(b"\xef\xbb\xbf\r\n 8 9\r\n", "c.tsv") == 8
+    assert wrapped_library.read_capacity(b"default\tsentinel\n8.0\t9.0\n", "c.tsv") == 8
 
 
 @pytest.mark.parametrize(
@@ -122,9 +123,15 @@ def test_tables_saved_by_an_editor_or_a_spreadsheet_read_the_same():
         (
             wrapped_library.read_capacity,
             "\n0\t9",
-            "t:2: error: the file must start with the default capacity",
+            "t:2: error: the first number is the default capacity",
         ),
-        (wrapped_library.read_capacity, "", "t:1: error: the file must start with the default capacity"),
+        (wrapped_library.read_capacity, "", "t:1: error: the first number is the default capacity"),
+        (wrapped_library.read_capacity, "1,024\t9", "t:1: error: the first number is the default capacity"),
+        (
+            wrapped_library.read_wrappers,
+            changed(WRAPPERS, "float2 x", '"float2 x'),
+            "t:2: error: a cell's quotes do not pair up",
+        ),
     ],
 )
 def test_a_wrong_table_is_refused_with_its_line(read, text, message):
