@@ -7,6 +7,8 @@ import click
 import msgspec
 
 from shader_assets.builder import Builder
+from shader_assets.cli import options
+from shader_assets.cli.publish import publish
 from shader_assets.edits import robust_access
 from shader_assets.engine.step import Work
 from shader_assets.spirv import files
@@ -76,7 +78,11 @@ def _options(language: Language, given: dict[str, Any]) -> Options:
 @click.option("--to", required=True, type=click.Choice([*LANGUAGES, REFLECTION], case_sensitive=False))
 @click.option("-o", "--output", type=_FILE, help="Write the text here, and not to standard output.")
 @click.option("--slots", type=_FILE, help="Write the slot map here.")
-@click.option("--source-target", type=click.Choice(list(TARGETS)), help="What to validate the module for.")
+@click.option(
+    "--source-target",
+    type=click.Choice(list(TARGETS), case_sensitive=False),
+    help="What to validate the module for.",
+)
 @click.option("--robust", is_flag=True, help="Clamp every index first.")
 @click.option("--validate/--no-validate", default=True, help="Validation is on by default.")
 @click.option("--entry", metavar="NAME", help="The entry point, where the module has several.")
@@ -89,6 +95,7 @@ def _options(language: Language, given: dict[str, Any]) -> Options:
     "--discrete-set", "discrete_sets", type=int, multiple=True, metavar="N", help="MSL: bind it directly."
 )
 @_flags
+@options.cache
 def command(
     module: str,
     to: Any,
@@ -97,6 +104,7 @@ def command(
     source_target: str | None,
     robust: bool,
     validate: bool,
+    cache: Path | None,
     **given: Any,
 ) -> None:
     """Print a SPIR-V module as GLSL, ESSL, HLSL, MSL or WGSL."""
@@ -122,13 +130,11 @@ def command(
         (result,) = await work.run([Translate(cross_jobs.subject_of(refined, wish, tool), None)])
         return work.load(result.text), result.slots
 
-    with Builder(jobs=1) as builder:
+    with Builder(cache=cache, jobs=1) as builder:
         (text, slot_map), warnings = builder.perform(make, module)
     for warning in warnings:
         click.echo(warning, err=True)
-    if slots and slot_map:
-        slots.write_bytes(slots_file(slot_map))
-    if output:
-        output.write_bytes(text)
-    else:
+    written = {output: text} if output else {}
+    publish(written | ({slots: slots_file(slot_map)} if slots and slot_map else {}))
+    if not output:
         click.echo(text, nl=False)

@@ -28,6 +28,14 @@ def test_options_reach_the_text_and_the_map_goes_to_a_file(workspace):
     assert len(json.loads(run(workspace, mix(), "--to", "cross-reflection").stdout)["textures"]) == 2
 
 
+def test_the_text_and_its_map_are_written_together_or_not_at_all(workspace):
+    assert run(workspace, mix(), "--to", "msl", "-o", "new/a.msl", "--cache", "own").returncode == 0
+    assert (workspace.root / "own").is_dir()
+    failed = run(workspace, mix(), "--to", "msl", "--slots", "a.json", "-o", "new/a.msl/b.msl")
+    assert (failed.returncode, (workspace.root / "a.json").exists()) == (1, False)
+    assert (workspace.root / "new/a.msl").read_text() == cross(mix(), "msl").text
+
+
 def test_every_option_of_the_configuration_has_a_flag():
     options = {name for language in LANGUAGES for name in CrossOptions().of(language).__struct_fields__}
     assert options - {parameter.name for parameter in command.params} == {"embed"}

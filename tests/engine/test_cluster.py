@@ -52,8 +52,16 @@ SETTINGS = "include = ['nowhere', 'lib']\nvariants = { V = [0, 1] }\noptimize = 
 
 
 def test_a_cluster_gives_the_bytes_of_a_local_build_and_tracks_includes(project, scheduler):
-    project.configure(SETTINGS).build_well(scheduler=scheduler)
+    translated = """[sets.shaders]
+        sources = ["*.comp", "*.slang"]
+        [sets.other]
+        sources = ["0.comp"]
+        targets = ["opengl4.5", "webgpu"]
+        emit = ["msl", "cross-reflection"]"""
+    project.configure(SETTINGS + translated).build_well(scheduler=scheduler)
     assert project.outputs() == project.clean_outputs()
+    for target, suffix in [("opengl4.5", "glsl"), ("webgpu", "wgsl"), ("webgpu", "msl")]:
+        assert f"{target}/other/0.comp.V-1.{suffix}" in project.outputs()
     project.write({"nowhere/outer.h": "#define N 100\n"}).build_well(scheduler=scheduler)
     assert project.workgroup("3.comp.V-1") == 104
 
