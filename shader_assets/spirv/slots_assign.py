@@ -134,7 +134,7 @@ def _pack(counts: dict[_Key, int | None], scheme: Scheme) -> dict[_Key, _Place]:
             space, spare_space = spare_space, spare_space + 1
         elif scheme.style == "spaces":
             space = key.set
-        elif key.rank == _RANKS["descriptor"] and scheme.in_argument_buffer(key.set):
+        elif key.rank in (_RANKS["descriptor"], _RANKS["auxiliary"]) and scheme.in_argument_buffer(key.set):
             counter, space = "id", key.set
         places[key] = taken[counter, space], space
         taken[counter, space] += count or 1

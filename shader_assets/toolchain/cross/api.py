@@ -23,7 +23,7 @@ _TAKE_OWNERSHIP = 1
 _BUILTIN = re.compile(r"(?<=builtin in HLSL: )\d+")
 PUSH_CONSTANTS = (0xFFFFFFFF, 0)
 """The set and binding by which the library knows the push block."""
-ARGUMENT_BUFFER_BINDING = 0xFFFFFFFC
+ARGUMENT_BUFFER_BINDING, BUFFER_SIZES_BINDING = 0xFFFFFFFC, 0xFFFFFFFD
 
 
 class Backend(IntEnum):

@@ -43,6 +43,17 @@ def _shared_bindings(shader: Shader, language: Language) -> Iterator[str]:
             yield f"{' and '.join(d.name for d in found)} at one binding (set {number}, binding {binding})"
 
 
+def _shared_locations(shader: Shader, language: Language) -> Iterator[str]:
+    """SPIRV-Cross gives two of these one semantic in HLSL, and Slang then moves one to another location."""
+    if shader.entry is None or language not in ("hlsl", "wgsl"):
+        return
+    for variable in (*shader.entry.inputs, *shader.entry.outputs):
+        if variable.component:
+            yield f"a part of a location ({variable.name}, at component {variable.component})"
+        if variable.index and language == "wgsl":
+            yield f"dual-source blending ({variable.name})"
+
+
 def lacking(shader: Shader, language: Language, scheme: Scheme) -> Iterator[str]:
     """What `shader` uses and `language` does not have."""
     if scheme.style == "vulkan":
@@ -67,6 +78,7 @@ def lacking(shader: Shader, language: Language, scheme: Scheme) -> Iterator[str]
     if language == "wgsl" and shader.stage == "vertex" and not shader.uses_builtin(BuiltIn.Position):
         yield "a vertex stage that gives no position"
     yield from _shared_bindings(shader, language)
+    yield from _shared_locations(shader, language)
 
 
 def dropped(shader: Shader, language: Language) -> Iterator[Diagnostic]:

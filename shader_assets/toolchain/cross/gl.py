@@ -188,7 +188,8 @@ def _name_varyings(compiler: api.Compiler, stage: str) -> None:
     kind = ResourceType.STAGE_OUTPUT if stage == "vertex" else ResourceType.STAGE_INPUT
     for resource in compiler.resources(kind):
         if (location := compiler.decoration(resource.id, Decoration.Location)) is not None:
-            compiler.rename(resource.id, f"varying_{location}")
+            component = compiler.decoration(resource.id, Decoration.Component)
+            compiler.rename(resource.id, f"varying_{location}" + (f"_{component}" if component else ""))
 
 
 def _es_extensions(shader: Shader, version: int) -> list[str]:

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from shader_assets.errors import ShaderError
+from shader_assets.spirv.enums import Op
+from shader_assets.spirv.module import Module
 from shader_assets.spirv.slots import Kind, Slot, SlotMap
 from shader_assets.spirv.slots_assign import Need, Scheme
 from shader_assets.toolchain.cross import api
@@ -30,10 +32,13 @@ def scheme(options: MslOptions) -> Scheme:
 
 
 def needs(shader: Shader, options: MslOptions) -> Iterator[Need]:
-    for number in sorted({descriptor.set for descriptor in shader.layout.descriptors}):
-        if scheme(options).in_argument_buffer(number):
-            yield Need(name=f"spvDescriptorSet{number}", role="argument_buffer", set=number, kind="buffer")
-    for d in shader.layout.descriptors:
+    descriptors = shader.layout.descriptors
+    for number in filter(scheme(options).in_argument_buffer, sorted({d.set for d in descriptors})):
+        yield Need(name=f"spvDescriptorSet{number}", role="argument_buffer", set=number, kind="buffer")
+        # Each argument buffer has its own table of sizes, which SPIRV-Cross by itself puts at id 0.
+        if any(d.set == number and d.type == "storage_buffer" for d in descriptors) and _asks_length(shader):
+            yield Need(name="spvBufferSizeConstants", role="auxiliary", set=number, kind="buffer")
+    for d in descriptors:
         for kind in _KINDS.get(d.type, ("texture",)):
             yield Need(name=d.name, set=d.set, binding=d.binding, kind=kind, count=d.count)
     for d in shader.atomic_images():  # SPIRV-Cross does these on the buffer that backs the texture.
@@ -42,10 +47,15 @@ def needs(shader: Shader, options: MslOptions) -> Iterator[Need]:
         yield Need(name=push.name, role="push_constants", kind="buffer")
 
 
+def _asks_length(shader: Shader) -> bool:
+    return any(instruction.op == Op.ArrayLength for instruction in Module.parse(shader.spirv).instructions())
+
+
 def _bind(compiler: api.Compiler, slots: SlotMap) -> None:
     numbers: dict[tuple[int, int], dict[Kind, int]] = defaultdict(dict)
     for slot in slots.slots:
-        binding = api.ARGUMENT_BUFFER_BINDING if slot.binding is None else slot.binding
+        special = api.BUFFER_SIZES_BINDING if slot.role == "auxiliary" else api.ARGUMENT_BUFFER_BINDING
+        binding = special if slot.binding is None else slot.binding
         numbers[api.PUSH_CONSTANTS if slot.set is None else (slot.set, binding)][slot.kind] = slot.slot
     for place, given in numbers.items():
         compiler.bind_msl(place, given.get("buffer", 0), given.get("texture", 0), given.get("sampler", 0))

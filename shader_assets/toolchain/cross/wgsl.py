@@ -10,7 +10,7 @@ from shader_assets.spirv.slots import Kind, Slot, SlotMap
 from shader_assets.spirv.slots_assign import Need
 from shader_assets.spirv.target import STAGES
 from shader_assets.toolchain import slang, slang_api
-from shader_assets.toolchain.cross import hlsl, wgsl_module, wgsl_resources
+from shader_assets.toolchain.cross import hlsl, wgsl_module, wgsl_resources, wgsl_varyings
 from shader_assets.toolchain.cross.options import HlslOptions, Options
 from shader_assets.toolchain.cross.shader import Shader, Translation
 
@@ -89,6 +89,7 @@ def translate(shader: Shader, options: Options, slots: SlotMap) -> Translation:
     text = hlsl.source(
         structs.replace(shader, spirv=spirv), settings, registers, wgsl_resources.raw_blocks(shader)
     )
+    text = wgsl_varyings.split(text, shader.stage)
     text, warnings = _overrides(wgsl_resources.restate(text, shader, registers), shader)
     for d in shader.descriptors:
         if d.type == "storage_image" and d.image and not d.image.format:

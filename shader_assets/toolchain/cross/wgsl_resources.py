@@ -29,10 +29,16 @@ _OPERATIONS = {name: name.lower() for name in ("Add", "And", "Or", "Xor", "Min",
 
 
 def _slang_agrees(members: Sequence[Member]) -> bool:
-    """Slang ignores packoffset and lays a block out as std140, but for matrices of two rows or columns."""
-    kinds = [parse_type(member.type) for member in members]
-    narrow = any(kind.columns > 1 and 2 in (kind.columns, kind.rows) for kind in kinds)
-    return not narrow and all(_slang_agrees(member.members or ()) for member in members)
+    """Slang ignores packoffset and lays a block out as std140, but only a 4x4 matrix is safe with it."""
+    for member in members:
+        kind = parse_type(member.type)
+        # It reads a column of three with its padding as a fourth, and packs columns of two.
+        narrow = kind.columns > 1 and (kind.columns, kind.rows) != (4, 4)
+        # It loses the order that an array of matrices states.
+        transposed = kind.lengths and member.matrix_layout == "row-major"
+        if narrow or transposed or not _slang_agrees(member.members or ()):
+            return False
+    return True
 
 
 def raw_blocks(shader: Shader) -> list[Place]:
@@ -42,9 +48,16 @@ def raw_blocks(shader: Shader) -> list[Place]:
     }
     if push := shader.push_block:
         blocks[None] = push.members
-    return [
+    raw = [
         place for place, found in blocks.items() if not (packing.is_std140(found) and _slang_agrees(found))
     ]
+    for d in shader.descriptors:
+        if (d.set, d.binding) in raw and d.count != 1:
+            raise ShaderError(
+                f"{d.name} is an array of uniform blocks whose layout WGSL cannot state; "
+                "declare them one by one, or as storage buffers"
+            )
+    return raw
 
 
 def _atomic_buffer(text: str, name: str) -> tuple[str, str]:

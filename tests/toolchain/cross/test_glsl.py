@@ -187,3 +187,9 @@ def test_a_module_for_opengl_keeps_its_specialization_constants():
     result = layout(to_opengl(spirv, layout(spirv), options("glsl")))
     assert {(c.id, c.default) for c in result.spec_constants if c.id} == {(1, 8), (7, 5)}
     assert result.entry_points[0].workgroup_size_ids == (1, None, None)
+
+
+def test_varyings_that_share_a_location_are_named_for_their_components():
+    body = """layout(location = 0, component = 2) in float b; layout(location = 0) in vec2 a;
+        layout(location = 0) out vec3 o; void main() { o = vec3(b, a); }"""
+    assert "vec3(varying_0_2, varying_0)" in cross(module(body), "essl", version=300).text

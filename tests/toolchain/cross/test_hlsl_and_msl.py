@@ -135,6 +135,18 @@ def test_atomics_on_an_image_get_a_buffer_of_their_own():
     assert "heads_atomic [[buffer(1)]]" in result.text
 
 
+def test_an_argument_buffers_table_of_sizes_has_an_id_of_its_own():
+    spirv = module(
+        """layout(binding = 0) buffer A { int n; } a; layout(binding = 1) buffer B { int words[]; } b;
+        void main() { a.n = b.words.length(); }""",
+        "comp",
+    )
+    result = cross(spirv, "msl", argument_buffers=True)
+    inside = [(slot.name, str(slot.slot)) for slot in result.slots.slots if slot.space == 0]
+    assert inside == [("a", "0"), ("b", "1"), ("spvBufferSizeConstants", "2")]
+    assert re.findall(r"(\w+) \[\[id\((\d+)\)", result.text) == inside
+
+
 def test_more_samplers_than_metal_has_need_argument_buffers():
     spirv = module("""layout(binding = 0) uniform sampler2D many[17]; layout(location = 0) out vec4 o;
         void main() { o = texture(many[16], vec2(0)); }""")

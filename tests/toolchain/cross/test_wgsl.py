@@ -52,8 +52,10 @@ def test_a_matrix_a_push_block_and_two_sets_give_the_same_numbers():
         ("layout(offset = 32) vec2 a; layout(offset = 64) vec2 b;", "vec4(u.a, u.b)"),
         ("float a[3]; vec2 b[2]; float c;", "vec4(u.a[2], u.b[1], u.c)"),
         ("mat3 a; float b;", "vec4(u.a * vec3(1, 2, 4), u.b)"),
+        ("mat3 a; float b;", "vec4(dot(u.a[1], u.a[2]), u.b, 0, 0)"),
         ("mat2 a; vec2 b;", "vec4(u.a * vec2(1, 2), u.b)"),
         ("layout(row_major) mat3x4 a; mat4x3 b;", "u.a * (u.b * vec4(1, 2, 4, 8))"),
+        ("layout(row_major) mat4 a[2];", "u.a[1] * vec4(1, 2, 4, 8) + u.a[0][1]"),
         ("Light a[2]; float b;", "vec4(u.a[1].gain, u.a[1].at, u.b)"),
         ("Glow a; float b;", "vec4(u.a.colour, u.b)"),
     ],
@@ -208,3 +210,62 @@ def test_what_wgsl_cannot_do_is_named(declaration, statement, message):
     )
     with pytest.raises(ShaderError, match=message):
         cross(module(body), "wgsl")
+
+
+def test_an_array_of_blocks_that_would_lose_its_offsets_is_refused():
+    body = """layout(binding = 0) uniform U { mat2 turn; } each[2]; layout(location = 0) out vec2 o;
+        void main() { o = each[1].turn[1]; }"""
+    with pytest.raises(
+        ShaderError, match="each is an array of uniform blocks whose layout WGSL cannot state"
+    ):
+        cross(module(body), "wgsl")
+
+
+def test_matrices_arrays_and_structs_pass_between_stages_a_location_at_a_time():
+    shared = """struct S {{ vec2 x; float y; }};
+        layout(location = 0) {0} mat2x3 m; layout(location = 2) {0} float a[2];
+        layout(location = 4) {0} S s; layout(location = 6) {0} B {{ mat2 m; }} b;"""
+    vertex = f"""{shared.format("out")} layout(location = 8) out int n;
+        void main() {{
+            gl_Position = vec4(gl_VertexIndex % 2 * 4 - 1, gl_VertexIndex / 2 * 4 - 1, 0, 1);
+            m = mat2x3(1, 2, 3, 4, 5, 6); a = float[](7, 8); s = S(vec2(9, 10), 11);
+            b.m = mat2(12, 13, 14, 15); n = 16;
+        }}"""
+    pixel = f"""{shared.format("in")} layout(location = 8) flat in int n; layout(location = 0) out vec4 o[1];
+        void main() {{ o[0] = vec4(m[1].z, a[1], s.y, b.m[1].x + n) / 255; }}"""
+    device = webgpu()
+    stages = [
+        {"module": device.create_shader_module(code=each.text), "entry_point": "main"}
+        for each in cross_pipeline([module(vertex, "vert"), module(pixel)], "wgsl")
+    ]
+    pipeline = device.create_render_pipeline(
+        layout="auto", vertex=stages[0], fragment=stages[1] | {"targets": [{"format": "rgba8unorm"}]}
+    )
+    image = device.create_texture(size=(1, 1, 1), format="rgba8unorm", usage="RENDER_ATTACHMENT|COPY_SRC")
+    encoder = device.create_command_encoder()
+    target = {"view": image.create_view(), "load_op": "clear", "store_op": "store"}
+    commands = encoder.begin_render_pass(color_attachments=[target])
+    commands.set_pipeline(pipeline)
+    commands.draw(3)
+    commands.end()
+    device.queue.submit([encoder.finish()])
+    assert list(device.queue.read_texture({"texture": image}, {"bytes_per_row": 4}, (1, 1, 1))) == [
+        6,
+        8,
+        11,
+        30,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("language", "second", "feature"),
+    [
+        ("wgsl", "component = 1", "a part of a location (b, at component 1)"),
+        ("hlsl", "component = 1", "a part of a location (b, at component 1)"),
+        ("wgsl", "index = 1", "dual-source blending (b)"),
+    ],
+)
+def test_two_outputs_at_one_location_are_refused_and_not_moved(language, second, feature):
+    body = f"layout(location = 0) out float a; layout(location = 0, {second}) out float b;"
+    with pytest.raises(ShaderError, match=re.escape(feature)):
+        cross(module(body + "void main() { a = 1; b = 2; }"), language)
