@@ -1,6 +1,7 @@
 """Look-ups over a module's ids, for the built-in passes and a team's own.
 
-Reflection's index stops at the declarations. This one covers function bodies, and who uses each id.
+It is not built on reflection's index, which stops at the declarations, keeps one decoration of each kind
+and refuses a faulty module. A pass needs function bodies and every annotation, and may be there to repair.
 """
 
 from collections import defaultdict

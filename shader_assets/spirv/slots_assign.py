@@ -46,6 +46,8 @@ class Needs(Struct, frozen=True):
     scheme: Scheme
     stage: str
     items: tuple[Need, ...]
+    first_uav: int = 0
+    """Direct3D 11 gives the first of these slots to the render targets."""
 
 
 class _Key(Struct, frozen=True, order=True):
@@ -92,7 +94,8 @@ def assign(stages: Sequence[Needs]) -> list[SlotMap]:
         known = counts.get(_key(need), 0)
         counts[_key(need)] = None if known is None or need.count is None else max(known, need.count)
     counts = dict(sorted(counts.items()))
-    places = _keep_bindings(counts) if scheme.style == "groups" else _pack(counts, scheme)
+    first_uav = max(needs.first_uav for needs in stages)
+    places = _keep_bindings(counts) if scheme.style == "groups" else _pack(counts, scheme, first_uav)
 
     def slot(need: Need) -> Slot:
         number, space = places[_key(need)]
@@ -119,10 +122,10 @@ def _distinct_symbols(stages: Sequence[Needs]) -> list[list[Need]]:
     return [[distinct(need, needs.stage) for need in needs.items] for needs in stages]
 
 
-def _pack(counts: dict[_Key, int | None], scheme: Scheme) -> dict[_Key, _Place]:
+def _pack(counts: dict[_Key, int | None], scheme: Scheme, first_uav: int) -> dict[_Key, _Place]:
     """Numbers each kind from 0 without gaps, since these APIs have few slots."""
     places: dict[_Key, _Place] = {}
-    taken: Counter[tuple[str, int | None]] = Counter()
+    taken: Counter[tuple[str, int | None]] = Counter({("uav", None): first_uav})
     spare_space = max((key.set for key in counts), default=0) + 1
     for key, count in counts.items():
         counter: str = key.kind

@@ -1,5 +1,6 @@
 """HLSL, for Direct3D and as the way to WGSL."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -11,6 +12,7 @@ from shader_assets.spirv.enums import Decoration
 from shader_assets.spirv.layout import Descriptor
 from shader_assets.spirv.slots import Kind, Slot, SlotMap
 from shader_assets.spirv.slots_assign import Need
+from shader_assets.spirv.type_names import parse_type
 from shader_assets.toolchain.cross import api, packing
 from shader_assets.toolchain.cross.api import Option
 from shader_assets.toolchain.cross.options import HlslOptions
@@ -27,6 +29,7 @@ _KINDS: dict[str, tuple[Kind, ...]] = {
 }
 # Bindings that no real module has, for resources that Vulkan does not bind.
 _PUSH_AS_BUFFER, _WORKGROUP_COUNT = (0xFFFFFFF0, 0), (0xFFFFFFF0, 1)
+_GLSL_ONLY = re.compile(r"\b(uaddCarry|usubBorrow|[iu]mulExtended)\(")
 _BYTE_BUFFER = re.compile(r"^(?:\w+ )?(RW)?ByteAddressBuffer (\w+)(\[\w*\])? : register\((.*)\);$", re.M)
 
 
@@ -60,6 +63,17 @@ def needs(shader: Shader, options: HlslOptions) -> Iterator[Need]:
     yield from unbound_needs(shader, "cbv")
     if options.nonzero_base_vertex and shader.stage == "vertex":
         yield Need(name=_BASES, role="auxiliary", kind="cbv")
+
+
+def first_uav(shader: Shader, options: HlslOptions) -> int:
+    """Before shader model 5.1, render targets and UAVs share their slots."""
+    if has_spaces(options) or shader.entry is None or shader.stage != "fragment":
+        return 0
+    ends = (
+        output.location + output.index + math.prod(length or 1 for length in parse_type(output.type).lengths)
+        for output in shader.entry.outputs
+    )
+    return max(ends, default=0)
 
 
 def uniform_sizes(shader: Shader) -> dict[Place, int]:
@@ -122,6 +136,8 @@ def _compile(shader: Shader, options: HlslOptions, slots: SlotMap, raw: Collecti
             if compiler.binding(buffer.id) in writable:
                 compiler.allow_writes(buffer)
         text = compiler.compile()
+    if call := _GLSL_ONLY.search(text):
+        raise ShaderError(f"it uses {call[1]}, which SPIRV-Cross leaves as GLSL")
     sizes = uniform_sizes(shader)
     names = {match[4]: match[2] for match in _BYTE_BUFFER.finditer(text)}
     for place, slot in spare.items():

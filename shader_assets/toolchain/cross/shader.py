@@ -122,6 +122,7 @@ def select(spirv: bytes, layout: Layout, options: Options) -> Shader:
     entry = None if is_library else choose_entry(layout, options)
     stage = entry.stage if entry else library.stage_for(stage_named(options.stage or ""))
     module, lost = library.with_entry_point(spirv, stage), []
+    simplify.own_result_structs(module)
     if not (isinstance(options, GlOptions) and options.vulkan_semantics):
         if simplify.drop_non_semantic(module):
             lost.append("debugPrintfEXT, so its calls are left out")

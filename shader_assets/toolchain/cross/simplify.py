@@ -5,6 +5,7 @@ from shader_assets.spirv.module import Instruction, Module, decode_string
 from shader_assets.toolchain.cross.building import add_function, type_id
 
 _HLSL_FAMILY = (SourceLanguage.HLSL, SourceLanguage.Slang)
+_GIVE_PAIRS = (Op.IAddCarry, Op.ISubBorrow, Op.UMulExtended, Op.SMulExtended, Op.ExtInst)
 
 
 def drop_non_semantic(module: Module) -> bool:
@@ -26,6 +27,16 @@ def plain_discard(module: Module) -> None:
         discard, void = add_function(module, "spvDiscard", [], Op.Kill), type_id(module, Op.TypeVoid)
         for instruction in demotions:
             instruction.op, instruction.words = Op.FunctionCall, [void, module.new_id(), discard]
+
+
+def own_result_structs(module: Module) -> None:
+    """glslang lets `uaddCarry` or `modf` return a block's type if the members fit, and no language can."""
+    kinds = ([Decoration.Block], [Decoration.BufferBlock])
+    marked = {i.words[0] for i in module.annotations if i.op == Op.Decorate and i.words[1:] in kinds}
+    blocks = {i.words[0]: i for i in module.globals if i.op == Op.TypeStruct and i.words[0] in marked}
+    for instruction in [i for i in module.instructions() if i.op in _GIVE_PAIRS and i.words[0] in blocks]:
+        members, instruction.words[0] = blocks[instruction.words[0]].words[1:], module.new_id()
+        module.globals.append(Instruction(Op.TypeStruct, [instruction.words[0], *members]))
 
 
 def zero_bases(module: Module) -> bool:

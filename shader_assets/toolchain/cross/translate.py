@@ -56,7 +56,8 @@ def needs(spirv: bytes, layout: Layout, language: Language, options: Options) ->
                 items = msl.needs(shader, options)
             case _:
                 items = wgsl.needs(shader)
-        return Needs(language, _scheme(options), shader.stage, tuple(items))
+        first_uav = hlsl.first_uav(shader, options) if isinstance(options, HlslOptions) else 0
+        return Needs(language, _scheme(options), shader.stage, tuple(items), first_uav)
 
 
 def translate(

@@ -6,7 +6,15 @@ import pytest
 from shader_assets.errors import ShaderError
 from tests.support.gpu import run_compute
 from tests.support.tools import CASES, compile_file
-from tests.toolchain.cross.compilers import compile_hlsl, cross, mix, module, places
+from tests.toolchain.cross.compilers import (
+    compile_hlsl,
+    cross,
+    cross_pipeline,
+    link_glsl,
+    mix,
+    module,
+    places,
+)
 
 BUFFERS = """
 layout(local_size_x = 1) in;
@@ -97,6 +105,22 @@ def test_msl_slots_do_not_overlap():
     assert places(result) == expected | {("cascades", "sampler"): 0, ("grain", "sampler"): 4}
     for (name, kind), slot in expected.items():
         assert f"{name} [[{kind}({slot})]]" in result.text
+
+
+def test_before_model_5_1_uavs_follow_the_render_targets():
+    block = "layout(binding = 0) buffer B { float n; } b;"
+    vertex = module(block + "void main() { gl_Position = vec4(b.n); }", "vert")
+    pixel = module(block + "layout(location = 1) out vec4 o[2]; void main() { o[1] = vec4(b.n++); }")
+    for result in cross_pipeline([vertex, pixel], "hlsl", shader_model="5.0"):
+        assert places(result) == {("b", "uav"): 3} and "b : register(u3)" in result.text
+    assert places(cross(pixel, "hlsl", shader_model="5.1")) == {("b", "uav"): 0}
+
+
+def test_a_pair_of_results_does_not_take_the_type_of_a_block():
+    body = "layout(binding = 0) buffer B { uint a, b; }; void main() { a = uaddCarry(a, b, b); }"
+    link_glsl(comp=cross(module(body, "comp"), "glsl").text)
+    with pytest.raises(ShaderError, match="it uses uaddCarry"):
+        cross(module(body, "comp"), "hlsl")
 
 
 def test_an_argument_buffer_holds_each_set_that_is_not_discrete():
