@@ -19,10 +19,13 @@ event_log_storage:
   config:
 {base_dir}
 
-# Starts a run at once. The default queue holds each for seconds.
+# By default the queue holds each run for up to five seconds.
 run_coordinator:
   module: dagster.core.run_coordinator
-  class: DefaultRunCoordinator
+  class: QueuedRunCoordinator
+  config:
+    dequeue_interval_seconds: 1
+    max_concurrent_runs: -1
 
 # Compilers' messages are events, so there is no output to capture.
 compute_logs:

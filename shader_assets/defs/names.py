@@ -41,8 +41,8 @@ class Names:
         return identifier("_".join([*self._prefix, name]))
 
     def group(self, top: str, path: str | None = None) -> str:
-        """`top`, and below it the folder of `path`. A set's folder of the same name adds no level."""
+        """`top`, and below it the folder of `path`. A first folder of like name adds no level."""
         folders = [part for part in posixpath.dirname(path or "").split("/") if part.strip(".")]
-        if folders[:1] == [top]:
+        if folders and top in (folders[0], f"{folders[0]}s"):
             del folders[0]
         return "/".join(map(identifier, [*self._prefix, top, *folders]))

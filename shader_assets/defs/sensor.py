@@ -74,7 +74,9 @@ class Watcher:
         if graph.shape == self._loaded.shape:
             cursor = structs.replace(cursor, reloaded="")
         elif graph.shape != cursor.reloaded and _reload(context):
-            return "Shaders or settings changed: reloaded.", structs.replace(cursor, reloaded=graph.shape)
+            # A run that started during the change may have failed to load, so ask for its assets again.
+            cursor = structs.replace(cursor, reloaded=graph.shape, retry_at=0)
+            return "Shaders or settings changed, so the definitions were reloaded.", cursor
         forecast = Forecast(graph)
         retry = cursor.retry_at is not None and time.time() > cursor.retry_at
         if not retry and cursor.settled == self._state(instance, graph, forecast):

@@ -35,10 +35,14 @@ def lines(items: Iterable[str]) -> str:
 
 
 def messages(diagnostics: Iterable[Diagnostic], files: Files) -> str:
-    """Each message, with the line of source that it is about."""
+    """Each message. The first about a line of source quotes that line."""
+    shown: set[tuple[str | None, int | None]] = set()
 
     def quoted(diagnostic: Diagnostic) -> str:
         path, number = diagnostic.path, diagnostic.line
+        if (path, number) in shown:
+            return str(diagnostic)
+        shown.add((path, number))
         # A message with no line of its own stands at line 1, which then says nothing.
         data = files.read(path) if path and number and number > 1 and files.digest(path) else None
         if not data or not number or not (found := data.splitlines()[number - 1 : number]):

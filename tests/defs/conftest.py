@@ -1,0 +1,38 @@
+import shutil
+
+import dagster as dg
+import pytest
+
+from shader_assets.cli import dagster_home
+from tests.support.deployment import FILES, Deployment
+
+
+@pytest.fixture(scope="session")
+def _empty_home(tmp_path_factory):
+    """Copying its databases is quicker than making them."""
+    home = tmp_path_factory.mktemp("dagster-home")
+    dagster_home.prepare(home)
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        instance.get_runs()
+        instance.all_instigator_state()
+    return home
+
+
+@pytest.fixture
+def instance(tmp_path, _empty_home):
+    """As `shader-assets dev` sets it up."""
+    dagster_home.prepare(home := shutil.copytree(_empty_home, tmp_path / "home"))
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        yield instance
+
+
+@pytest.fixture
+def scene(workspace):
+    return workspace.write(FILES)
+
+
+@pytest.fixture
+def built(scene, instance):
+    deployment = Deployment(scene, instance)
+    assert deployment.run().success
+    return deployment

@@ -1,0 +1,199 @@
+import time
+
+import dagster as dg
+
+from shader_assets.defs import forecast, sensor
+from tests.support.deployment import (
+    ARRAYS,
+    PIPELINES,
+    SETTINGS,
+    STRUCTS,
+    TARGET,
+    Deployment,
+    edit,
+    made,
+    stages,
+    verdicts,
+)
+from tests.support.projects import compute
+
+LIT = stages("lit.frag")
+
+
+def selections(requests):
+    return {each.partition_key: {key.to_user_string() for key in each.asset_selection} for each in requests}
+
+
+def rerun(deployment):
+    """What the sensor materializes. Then all must be in sync, and as a clean build would leave it."""
+    results = deployment.settle()
+    assert all(result.success for result in results)
+    assert deployment.unsynced() == deployment.shown_as_failed() == set()
+    assert deployment.workspace.outputs() == deployment.workspace.clean_outputs()
+    return made(*results)
+
+
+def test_the_sensor_is_on_and_builds_a_new_project_once(scene, instance):
+    deployment = Deployment(scene, instance)
+    assert (
+        deployment.defs.resolve_sensor_def("on_source_change").default_status
+        == dg.DefaultSensorStatus.RUNNING
+    )
+    assert len(deployment.settle()) == 1
+    assert deployment.unsynced() == set()
+    assert deployment.skip_message == "Everything is up to date."
+
+
+def test_a_body_edit_reruns_the_shader_and_the_arrays_and_no_layout_consumer(built):
+    manifest, before = built.version("scene/scene/lit.frag.json"), built.workspace.outputs()
+    edit(built.workspace, "scene/lit.frag", "2.0", "4.0")
+    [request] = built.tick()
+    assert built.unsynced() == {"scene/scene/lit.frag.compiled"}
+    assert built.workspace.outputs() == before
+    result = built.execute(request)
+    assert made(result) == {*LIT, ARRAYS, "report"}
+    assert "pipeline_links" not in verdicts(result)
+    assert built.version("scene/scene/lit.frag.json") == manifest
+    assert rerun(built) == set()
+
+
+def test_a_layout_edit_also_reruns_host_structs_and_pipeline_checks(built):
+    edit(built.workspace, "scene/lit.frag", "float gain;", "float gain; float fog;")
+    [result] = built.settle()
+    assert made(result) == {*LIT, ARRAYS, STRUCTS, PIPELINES, "report"}
+    assert verdicts(result)["pipeline_links"].passed
+    assert built.unsynced() == set()
+
+
+def test_a_comment_edit_stops_where_the_bytes_are_equal(built):
+    edit(built.workspace, "scene/lit.frag", "void main", "/* sunlight */ void main")
+    assert rerun(built) == {"scene/scene/lit.frag.compiled"}
+
+
+def test_an_include_edit_reaches_only_the_shaders_that_read_it(built):
+    edit(built.workspace, "lib/tint.glsl", "0.25", "0.75")
+    assert rerun(built) == {*LIT, ARRAYS, "report"}
+    assert (
+        "does not read what changed in source/lib"
+        in built.metadata("scene/scene/blur.comp.compiled")["reason"]
+    )
+
+
+def test_a_new_header_that_shadows_an_include_is_noticed(built):
+    built.workspace.write({"scene/tint.glsl": "#define TINT 0.5\n"})
+    assert rerun(built) == {*LIT, ARRAYS, "report"}
+
+
+def test_a_setting_reaches_only_its_shaders_with_or_without_a_reload(built):
+    built.workspace.configure(SETTINGS + '[[sets.scene.rules]]\nmatch = "**/lit.frag"\nstrip = true\n')
+    assert made(*built.settle()) == {
+        "scene/scene/lit.frag.spv",
+        "scene/scene/lit.frag.json",
+        ARRAYS,
+        "report",
+    }
+    built.reload()
+    assert rerun(built) == set()
+
+
+def test_added_and_removed_shaders_change_the_sets_files(built):
+    built.workspace.write({"scene/new.comp": compute()})
+    built.reload()
+    assert rerun(built) == {*stages("new.comp"), ARRAYS, STRUCTS, "report"}
+    (built.workspace.root / "scene/blur.comp").unlink()
+    assert made(*built.settle()) == {ARRAYS, STRUCTS, "report"}
+    built.reload()
+    assert rerun(built) == {ARRAYS, STRUCTS}
+
+
+def test_only_the_affected_targets_are_requested(scene, instance):
+    rule = '[[sets.scene.rules]]\nmatch = "**/blur.comp"\ntargets = ["vulkan1.1"]\n'
+    deployment = Deployment(scene.configure(SETTINGS + rule), instance)
+    assert len(deployment.settle()) == 2
+    edit(scene, "scene/blur.comp", "3.0", "5.0")
+    requests = deployment.tick()
+    assert selections(requests) == {"vulkan1.1": {*stages("blur.comp"), ARRAYS, "report"}}
+    deployment.execute(*requests)
+    assert deployment.unsynced("vulkan1.1") == deployment.unsynced(TARGET) == set()
+
+
+def test_the_record_catches_up_after_command_line_builds(built):
+    edit(built.workspace, "scene/lit.frag", "vec4 sun; float gain;", "float gain; vec4 sun;")
+    built.workspace.build_well()
+    edit(built.workspace, "scene/blur.comp", "void main", "/* soon */ void main")
+    built.workspace.build_well()
+    assert rerun(built) == {*LIT, "scene/scene/blur.comp.compiled", ARRAYS, STRUCTS, PIPELINES, "report"}
+    assert built.metadata("scene/scene/lit.frag.json")["layout_change"] == "breaking"
+
+
+def test_assets_that_were_materialized_out_of_order_come_into_sync(built):
+    edit(built.workspace, "scene/lit.frag", "2.0", "4.0")
+    built.run([ARRAYS])
+    built.run(LIT)
+    assert rerun(built) == {ARRAYS, "report"}
+
+
+def test_a_deleted_output_is_made_again(built):
+    built.settle()
+    (built.workspace.out / TARGET / "scene_layout.h").unlink()
+    assert rerun(built) == {STRUCTS}
+
+
+def test_a_heavy_shader_is_not_tried_in_the_sensor_and_still_spares_layout_consumers(built, monkeypatch):
+    monkeypatch.setattr(forecast, "_TRIAL_SECONDS", 0)
+    edit(built.workspace, "scene/lit.frag", "2.0", "4.0")
+    assert list(map(made, built.settle())) == [LIT, {ARRAYS, "report"}]
+    assert built.unsynced() == set()
+
+
+def test_a_broken_shader_waits_for_its_inputs_and_holds_up_no_other(built, monkeypatch):
+    monkeypatch.setattr(sensor, "_RETRY_SECONDS", -1)
+    edit(built.workspace, "scene/lit.frag", "TINT", "SHADE")
+    assert [result.success for result in built.settle()] == [False]
+    assert built.skip_message == "What failed waits for its inputs to change."
+    edit(built.workspace, "scene/blur.comp", "3.0", "5.0")
+    [result] = built.settle()
+    assert (result.success, made(result)) == (True, stages("blur.comp"))
+    built.workspace.write({"lib/tint.glsl": "#define SHADE 0.5\n"})
+    assert rerun(built) == {*LIT, ARRAYS, STRUCTS, PIPELINES, "report"}
+
+
+def test_undoing_a_bad_edit_clears_the_failure_each_time(built):
+    keys = []
+    for _ in range(2):
+        for old, new in (("2.0", "oops"), ("oops", "2.0")):
+            edit(built.workspace, "scene/lit.frag", old, new)
+            [request] = built.tick()
+            keys.append(request.run_key)
+            built.execute(request)
+            assert bool(built.shown_as_failed()) == (new == "oops")
+    assert len(set(keys)) == 4
+    assert built.unsynced() == set()
+
+
+def test_a_request_whose_run_was_lost_is_repeated_later(built, monkeypatch):
+    edit(built.workspace, "scene/lit.frag", "2.0", "4.0")
+    [lost] = built.tick()
+    assert built.tick() == []
+    later = time.time() + 1000
+    monkeypatch.setattr(time, "time", lambda: later)
+    [again] = built.tick()
+    assert again.asset_selection == lost.asset_selection
+    assert again.run_key != lost.run_key
+
+
+def test_the_sensor_waits_for_a_run_unless_that_has_gone_silent(built, monkeypatch):
+    built.instance.create_run_for_job(
+        built.defs.resolve_job_def("build_shaders"), tags={"dagster/partition": TARGET}
+    )
+    edit(built.workspace, "scene/lit.frag", "2.0", "4.0")
+    assert (built.tick(), built.skip_message) == ([], "A build is running.")
+    monkeypatch.setattr(sensor, "_SILENT_SECONDS", -1)
+    assert len(built.tick()) == 1
+
+
+def test_wrong_settings_are_the_ticks_message_and_a_wrong_cursor_is_ignored(built):
+    built.cursor = "typed by hand"
+    built.workspace.configure('optimize = "fastest"\n')
+    assert built.tick() == []
+    assert built.skip_message.startswith("shaders.toml:1: error: ")

@@ -1,0 +1,75 @@
+import shutil
+from pathlib import Path
+
+import dagster as dg
+import psutil
+
+from shader_assets.defs.storage import MOST_OPEN, PooledEventLogStorage
+from tests.support.deployment import ARRAYS, Deployment, edit, made, stages
+from tests.support.postgres import postgres_url
+from tests.support.projects import wait_for
+
+EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "dagster.yaml"
+
+
+def log(instance, run_id, text):
+    instance.report_engine_event(text, job_name="job", run_id=run_id)
+
+
+def test_dagsters_stock_storage_opens_the_same_history(built):
+    assert type(built.instance.event_log_storage) is PooledEventLogStorage
+    (home := Path(built.instance.root_directory)).joinpath("dagster.yaml").write_text(
+        "telemetry: {enabled: false}"
+    )
+    with dg.DagsterInstance.from_config(str(home)) as stock:
+        assert type(stock.event_log_storage) is not PooledEventLogStorage
+        reopened = Deployment(built.workspace, stock)
+        assert reopened.unsynced() == set()
+        [run] = stock.get_runs()
+        assert stock.all_logs(run.run_id) == built.instance.all_logs(run.run_id) != []
+
+
+def test_only_a_few_databases_stay_open_and_none_after_the_end(instance):
+    def open_databases():
+        paths = [Path(file.path) for file in psutil.Process().open_files()]
+        return [p for p in paths if p.suffix == ".db" and p.is_relative_to(instance.root_directory)]
+
+    for number in range(MOST_OPEN + 3):
+        log(instance, f"run{number}", f"event {number}")
+    assert len(open_databases()) == MOST_OPEN
+    assert [event.message for event in instance.all_logs("run0")] == ["event 0"]
+    instance.event_log_storage.dispose()
+    assert open_databases() == []
+
+
+def test_a_watcher_gets_events_while_the_writer_stays_connected(instance):
+    seen = []
+    log(instance, "run", "first")
+    instance.watch_event_logs("run", None, lambda event, _: seen.append(event.message))
+    wait_for(lambda: seen)
+    log(instance, "run", "second")
+    wait_for(lambda: seen == ["first", "second"])
+
+
+def test_wiped_history_stays_wiped_and_the_storage_usable(instance):
+    log(instance, "run", "old")
+    instance.wipe()
+    log(instance, "run", "new")
+    assert [event.message for event in instance.all_logs("run")] == ["new"]
+
+
+def test_the_documented_postgresql_settings_work(scene, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    shutil.copy(EXAMPLE, home)
+    with postgres_url() as url:
+        monkeypatch.setenv("DAGSTER_POSTGRES_URL", url)
+        with dg.DagsterInstance.from_config(str(home)) as instance:
+            assert type(instance.event_log_storage).__name__ == "PostgresEventLogStorage"
+            assert Deployment(scene, instance).run().success
+        with dg.DagsterInstance.from_config(str(home)) as instance:
+            deployment = Deployment(scene, instance)
+            assert deployment.settle() == []
+            edit(scene, "lib/tint.glsl", "0.25", "0.75")
+            assert made(*deployment.settle()) == {*stages("lit.frag"), ARRAYS, "report"}
+            assert deployment.unsynced() == set()
+    assert not list(home.rglob("*.db"))

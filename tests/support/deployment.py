@@ -1,0 +1,139 @@
+"""A project's definitions on a real Dagster instance, without a server."""
+
+import dagster as dg
+from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
+from dagster._core.loader import LoadingContextForTest
+
+from shader_assets.defs import build_definitions
+
+TARGET = "vulkan1.3"
+VERTEX = """#version 450
+layout(location = 0) out vec2 uv;
+void main() { uv = vec2(0.5); gl_Position = vec4(1.0); }
+"""
+LIT = """#version 450
+#include "tint.glsl"
+layout(set = 0, binding = 0) uniform Scene { vec4 sun; float gain; } scene;
+layout(location = 0) in vec2 uv;
+layout(location = 0) out vec4 colour;
+void main() {
+    colour = scene.sun * scene.gain * uv.x * TINT * 2.0;
+}
+"""
+BLUR = """#version 450
+#extension GL_GOOGLE_include_directive : require
+#ifdef TINTED
+#include "tint.glsl"
+#endif
+layout(local_size_x = 8) in;
+layout(binding = 0) buffer Values { float values[]; };
+void main() {
+    values[0] = 3.0;
+}
+"""
+SETTINGS = """include = ["lib"]
+cache = "../cache"
+[sets.scene]
+sources = ["scene/**"]
+emit = ["cpp", "cpp-layout"]
+pipelines.lit = ["scene/mesh.vert", "scene/lit.frag"]
+"""
+FILES = {
+    "shaders.toml": SETTINGS,
+    "lib/tint.glsl": "#define TINT 0.25\n",
+    "scene/mesh.vert": VERTEX,
+    "scene/lit.frag": LIT,
+    "scene/blur.comp": BLUR,
+}
+ARRAYS, STRUCTS, PIPELINES = "scene/scene_spirv.cpp", "scene/scene_layout.h", "scene/scene_pipelines.json"
+
+
+def stages(shader, shader_set="scene/scene"):
+    return {f"{shader_set}/{shader}.{suffix}" for suffix in ("compiled", "spv", "json")}
+
+
+def key(name):
+    return dg.AssetKey(name.split("/"))
+
+
+def edit(workspace, path, old, new):
+    text = (workspace.root / path).read_text()
+    assert old in text
+    workspace.write({path: text.replace(old, new)})
+
+
+def made(*results):
+    return {e.asset_key.to_user_string() for r in results for e in r.get_asset_materialization_events()}
+
+
+def verdicts(*results):
+    return {each.check_name: each for result in results for each in result.get_asset_check_evaluations()}
+
+
+def errors(result):
+    return [event.event_specific_data.error for event in result.get_step_failure_events()]
+
+
+class Deployment:
+    def __init__(self, workspace, instance):
+        self.workspace, self.instance, self.cursor, self.skip_message = workspace, instance, None, None
+        self.reload()
+
+    def reload(self):
+        self.defs = build_definitions(self.workspace.root)
+        self.graph = self.defs.resolve_asset_graph()
+
+    def run(self, selection=None, target=TARGET, job="build_shaders", tags=None):
+        return self.defs.resolve_job_def(job).execute_in_process(
+            partition_key=target,
+            instance=self.instance,
+            asset_selection=selection and list(map(key, selection)),
+            raise_on_error=False,
+            tags=tags,
+        )
+
+    def tick(self):
+        context = dg.build_sensor_context(self.instance, self.cursor, definitions=self.defs)
+        result = self.defs.resolve_sensor_def("on_source_change").evaluate_tick(context)
+        self.cursor, self.skip_message = result.cursor, result.skip_message
+        return result.run_requests
+
+    def execute(self, request):
+        job = self.defs.resolve_job_def("build_shaders").get_subset(
+            asset_selection=set(request.asset_selection), asset_check_selection=set(request.asset_check_keys)
+        )
+        return job.execute_in_process(
+            partition_key=request.partition_key, instance=self.instance, raise_on_error=False
+        )
+
+    def settle(self):
+        """Does as the daemon would, until the sensor is quiet. Gives the runs."""
+        results = []
+        while requests := self.tick():
+            results += map(self.execute, requests)
+            assert len(results) < 10, "the sensor never comes to rest"
+        return results
+
+    def unsynced(self, target=TARGET):
+        """By the code that the UI asks."""
+        resolver = CachingStaleStatusResolver(self.instance, self.graph, LoadingContextForTest(self.instance))
+        keys = self.graph.materializable_asset_keys
+        return {k.to_user_string() for k in keys if resolver.get_status(k, target) != StaleStatus.FRESH}
+
+    def shown_as_failed(self, target=TARGET):
+        def status(each):
+            partitions = self.graph.get(each).partitions_def
+            return self.instance.get_status_by_partition(each, [target], partitions)[target]
+
+        keys = self.graph.materializable_asset_keys
+        return {each.to_user_string() for each in keys if (s := status(each)) and s.name == "FAILED"}
+
+    def last(self, name, target=TARGET):
+        wanted = dg.AssetRecordsFilter(key(name), asset_partitions=target and [target])
+        return self.instance.fetch_materializations(wanted, limit=1).records[0].asset_materialization
+
+    def version(self, name, target=TARGET):
+        return self.last(name, target).tags["dagster/data_version"]
+
+    def metadata(self, name, target=TARGET):
+        return {label: entry.value for label, entry in self.last(name, target).metadata.items()}

@@ -1,0 +1,91 @@
+"""Dagster's web server, started by one of the commands that users have for it."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import time
+import urllib.request
+
+import psutil
+
+PATIENCE = 300
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Server:
+    def __init__(self, command, cwd, log, env=None):
+        self.port, self.log = free_port(), log
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._seen = set()
+        environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"} | (
+            env or {}
+        )
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [*command, "--port", str(self.port)], cwd=cwd, env=environment, stdout=output, stderr=output
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for each in [*self.descendants(), self.process]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                each.kill()
+        self.process.wait()
+
+    def descendants(self):
+        """The live ones among those that any call has seen."""
+        if self.process.poll() is None:
+            self._seen.update(psutil.Process(self.process.pid).children(recursive=True))
+        alive = []
+        for each in self._seen:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                alive += [each] * (each.is_running() and each.status() != psutil.STATUS_ZOMBIE)
+        return alive
+
+    def query(self, text):
+        body = json.dumps({"query": text}).encode()
+        request = urllib.request.Request(f"{self.url}/graphql", body, {"content-type": "application/json"})
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(request, timeout=PATIENCE) as response:
+            return json.load(response)["data"]
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            with contextlib.suppress(OSError):
+                if value := condition():
+                    return value
+            assert self.process.poll() is None and time.monotonic() < deadline, self.log.read_text()[-5000:]
+            time.sleep(0.5)
+
+    def assets(self):
+        return {
+            "/".join(n["assetKey"]["path"])
+            for n in self.query("{assetNodes {assetKey {path}}}")["assetNodes"]
+        }
+
+    def runs(self):
+        """The newest first."""
+        fields = "id status jobName assetSelection {path} tags {key value}"
+        return self.query(f"{{runsOrError {{... on Runs {{results {{{fields}}}}}}}}}")["runsOrError"][
+            "results"
+        ]
+
+    def ended(self, known=()):
+        """Waits for the end of a run that is not among `known`."""
+        ids = {run["id"] for run in known}
+
+        def found():
+            return [
+                run for run in self.runs() if run["id"] not in ids and run["status"] in ("SUCCESS", "FAILURE")
+            ]
+
+        return self.until(found)[-1]
