@@ -117,7 +117,8 @@ class Builder:
         steps = [step for step in planned.steps if not self._targets or step.partition in self._targets]
         if not globs:
             return steps
-        matchers = [Glob(os.path.normpath(glob).replace("\\", "/")).matches for glob in globs]
+        relative = (os.path.relpath(glob, self.root) if os.path.isabs(glob) else glob for glob in globs)
+        matchers = [Glob(os.path.normpath(glob).replace("\\", "/")).matches for glob in relative]
         wanted: set[str] = set()
         for step in steps:
             if step.subject == CONFIG:
@@ -168,6 +169,8 @@ class Builder:
             )
             for path, owner in () if outputs.has_ledger else published_earlier(project.out):
                 outputs.claim(path, owner)
+            listed = set(project.targets) - set(project.unplanned)
+            outputs.adopt(lambda owner: owner.partition("/")[0] in listed)
             # Before anything is written: where letter case does not count, a renamed shader keeps its files.
             ids = {step.id for step in planned.steps}
             outputs.remove(

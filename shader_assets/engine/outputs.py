@@ -103,6 +103,12 @@ class Outputs:
         self._note(Entry(path, owner, "", self._digest_on_disk(path) or ""))
         self._changed = True
 
+    def adopt(self, is_planned: Callable[[str], bool]) -> None:
+        """Files that were once asked for by name become ordinary ones when the project lists their owner."""
+        for path, entry in self._entries.items():
+            if entry.unplanned and is_planned(entry.owner):
+                self._entries[path], self._changed = structs.replace(entry, unplanned=False), True
+
     def _status(self, path: str) -> _Status | None:
         try:
             status = os.stat(self._folder + path)

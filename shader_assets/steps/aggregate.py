@@ -6,10 +6,16 @@ from typing import TypeVar
 from shader_assets.emit.model import Embedded, Generated, ModuleName, Reflected, SetName
 from shader_assets.engine.step import Output, Product, Recipe, Work
 from shader_assets.steps.pipelines import linked_pipelines
-from shader_assets.steps.values import CrossModule, EditedModule, Interface, layout_loader, modules_of
+from shader_assets.steps.values import (
+    TRANSLATIONS,
+    CrossModule,
+    EditedModule,
+    Interface,
+    layout_loader,
+    modules_of,
+)
 
 T = TypeVar("T")
-_TEXTS = ("glsl", "essl", "hlsl", "msl", "wgsl")
 
 
 def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[T, ...]]:
@@ -21,7 +27,8 @@ def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[
 
 def _embedded(work: Work) -> list[Embedded]:
     texts = _by_module(
-        (each.name, (each.language, each.text)) for each in modules_of(work.of_stage(*_TEXTS), CrossModule)
+        (each.name, (each.language, each.text))
+        for each in modules_of(work.of_stage(*TRANSLATIONS), CrossModule)
     )
     return [
         Embedded(

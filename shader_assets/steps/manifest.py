@@ -1,16 +1,20 @@
 """The manifest beside each module."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from shader_assets.emit.model import BANNER
 from shader_assets.engine.files import digest
 from shader_assets.engine.step import Output, Product, Recipe, Work
 from shader_assets.errors import ShaderError
 from shader_assets.spirv.target import TARGETS
-from shader_assets.steps.values import EditedModule, Interface, layout_loader, modules_of
+from shader_assets.steps.values import TRANSLATIONS, EditedModule, Interface, layout_loader, modules_of
+
+_SET_FILE = r"(_layout\.h|_pipelines\.json|\.rs)|_spirv\.h|(?:_\d+)?_spirv\.cpp"
 
 
 class WriteManifests(Recipe, frozen=True):
@@ -44,10 +48,11 @@ class WriteManifests(Recipe, frozen=True):
 
 
 def published_earlier(out: Path) -> Iterator[tuple[str, str]]:
-    """The path and step id of each module and manifest that some build put in `out`, by the manifests' word.
+    """The path and step id of each file that some build put in `out`, by the manifests' word.
 
     A fresh clone has the outputs that were committed, but no ledger to say whose they are.
     """
+    sets = set()
     for file in (file for target in TARGETS for file in out.glob(f"{target}/*/**/*.json")):
         from shader_assets.spirv import manifest
 
@@ -60,3 +65,22 @@ def published_earlier(out: Path) -> Iterator[tuple[str, str]]:
         if f"{path}.".startswith(f"{stem}.") and digest(spirv) == found.spirv_sha256:
             yield f"{path}.spv", f"{stem}.spv"
             yield f"{path}.json", f"{stem}.json"
+            sets.add((found.target, path.split("/")[1]))
+            for language in TRANSLATIONS:
+                if (out / f"{path}.{language}.slots.json").is_file():
+                    yield f"{path}.{language}", f"{stem}.{language}"
+                    yield f"{path}.{language}.slots.json", f"{stem}.{language}"
+    for target, name in sets:
+        for file in out.glob(f"{target}/{name}*"):
+            if (ending := re.fullmatch(_SET_FILE, file.name[len(name) :])) and _is_generated(file):
+                asset = name + (ending[1] or "_spirv.cpp")
+                yield f"{target}/{file.name}", f"{target}/{name}/{asset}"
+
+
+def _is_generated(file: Path) -> bool:
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(100)
+    except OSError:
+        return False
+    return BANNER.strip().encode() in start or b'"shader-assets.pipelines"' in start

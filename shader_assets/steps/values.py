@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from shader_assets.spirv.layout import Layout
 
 T = TypeVar("T")
+TRANSLATIONS = ("glsl", "essl", "hlsl", "msl", "wgsl")
 
 
 class Binary(Struct, frozen=True, array_like=True, gc=False):
