@@ -19,7 +19,10 @@ def inputs(planned: Plan, result: BuildResult) -> list[str]:
     paths.update(path for outcome in result.outcomes for path in outcome.reads)
     found = set()
     for path in paths:
-        path = os.path.normpath(os.path.join(project.root, path))
+        folder, up, rest = path.rpartition("../")
+        # `..` leaves the folder that a link leads to.
+        start = os.path.realpath(os.path.join(project.root, folder + up)) if up else project.root
+        path = os.path.normpath(os.path.join(start, rest))
         while not os.path.exists(path):  # A file that appears changes the folder that it appears in.
             path = os.path.dirname(path)
         found.add(path)

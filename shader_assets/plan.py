@@ -139,7 +139,9 @@ def _compile(shader: Shader, target: str, tools: Tools) -> CompileShader:
         from shader_assets.steps.cross_plan import beyond
 
         problem = beyond(shader, target)
-    return CompileShader(unit, language, shader.entries, variants, program, dxc is not None, problem)
+    return CompileShader(
+        unit, language, shader.entries, variants, program, dxc is not None, problem, shader.conditional
+    )
 
 
 def _edit(shader: Shader, folder: str, target: str, tools: Tools) -> EditShader:

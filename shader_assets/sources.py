@@ -6,7 +6,7 @@ Sources stay bytes, so comments may be in any 8-bit encoding. Paths are relative
 import codecs
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -18,6 +18,7 @@ Read = Callable[[str], bytes | None]
 
 _COMMENT_OR_STRING = re.compile(rb'//(?:[^\n\\]+|\\.?)*+|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if[ \t]+0[ \t]*$|if|el|endif)", re.MULTILINE)
+_UP_AGAIN = re.compile(r"[^./]/(?:\.?/)*\.\./")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
 _IMPORT = re.compile(rb'\b(?:import|__include)[ \t]+(?:"([^"\n]+)"|([\w.]+))[ \t]*;')
 
@@ -40,6 +41,11 @@ def clean(data: bytes, path: str) -> bytes:
             "the file holds NUL bytes, so it is UTF-16, UTF-32 or not text; save it as UTF-8", path, 1
         )
     return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def clean_utf8(data: bytes, path: str) -> bytes:
+    """For Slang, which takes the `é` of Latin-1 for the start of a character and swallows what follows."""
+    return clean(data, path).decode(errors="replace").encode()
 
 
 def live_code(text: bytes) -> bytes:
@@ -82,11 +88,33 @@ def references(text: bytes, *, imports: bool = False) -> list[Reference]:
     return found
 
 
+def _joined(name: str, includers: Iterable[str], folders: Iterable[str]) -> Iterator[str]:
+    places = [*map(posixpath.dirname, includers), *folders]
+    return (posixpath.join(place, name.replace("\\", "/")) for place in places)
+
+
 def candidates(name: str, includers: Iterable[str], folders: Iterable[str]) -> list[str]:
     """The paths to try for an include, in order: beside each includer, innermost first, then `folders`."""
-    name = name.replace("\\", "/")
-    places = [*map(posixpath.dirname, includers), *folders]
-    return list(dict.fromkeys(posixpath.normpath(posixpath.join(place, name)) for place in places))
+    return list(dict.fromkeys(map(posixpath.normpath, _joined(name, includers, folders))))
+
+
+def shortest(path: str, read: Read) -> str:
+    """`path` without `.` and `folder/..`, except where the folder is a link and `..` leads elsewhere."""
+    plain = posixpath.normpath(path)
+    if not _UP_AGAIN.search(path) or (data := read(path)) == read(plain):
+        return plain
+    parts = [part for index, part in enumerate(path.split("/")) if part != "." and (part or not index)]
+    for index in range(len(parts) - 1):
+        shorter = "/".join(parts[:index] + parts[index + 2 :])
+        if parts[index] != ".." == parts[index + 1] and read(shorter) == data:
+            return shortest(shorter, read)
+    return "/".join(parts)
+
+
+def find(name: str, includers: Iterable[str], folders: Iterable[str], read: Read) -> str | None:
+    """The first of the `candidates` that exists."""
+    paths = (shortest(path, read) for path in _joined(name, includers, folders))
+    return next((path for path in paths if read(path) is not None), None)
 
 
 def reachable(
@@ -97,8 +125,7 @@ def reachable(
     for current in (queue := [path]):
         includers = [current, *(includer for includer, _ in chains[current])]
         for reference in scan(clean(read(current) or b"", current)):
-            tried = candidates(reference.name, includers if reference.local else (), folders)
-            found = next((candidate for candidate in tried if read(candidate) is not None), None)
+            found = find(reference.name, includers if reference.local else (), folders, read)
             if found is not None and found not in chains:
                 chains[found] = ((current, reference.line), *chains[current])
                 queue.append(found)

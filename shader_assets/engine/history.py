@@ -1,5 +1,6 @@
 """What the last build into an output folder made, and the one rule for what must be redone."""
 
+import posixpath
 from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
@@ -42,7 +43,7 @@ class History:
         if (recipe := msgspec.msgpack.encode(step.recipe)) != record.recipe:
             yield f"settings changed: {', '.join(_changed_fields(record.recipe, recipe))}"
         for path, seen in record.reads.items():
-            if (now := self._files.digest(path)) != seen:
+            if (now := self._files.digest(path)) != seen and not self._is_alias(path, record):
                 yield f"{path} {_how(seen, now)}"
         if inputs != record.inputs:
             for asset in {**inputs, **record.inputs}:
@@ -51,6 +52,14 @@ class History:
         for path, stamp in record.files.items():
             if not self._outputs.is_current(path, stamp):
                 yield f"the output {path} is missing or was changed"
+
+    def _is_alias(self, path: str, record: Record) -> bool:
+        """Whether it is like `a/../b.h`, and `b.h` tells the same story."""
+        plain, digest = posixpath.normpath(path), self._files.digest
+        return plain != path and (record.reads.get(plain, ""), digest(plain)) == (
+            record.reads[path],
+            digest(path),
+        )
 
     def add(self, step: Step, record: Record) -> None:
         self.records[step.id], self._changed = record, True

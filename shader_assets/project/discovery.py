@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
+
+from msgspec import structs
 
 from shader_assets import sources
 from shader_assets.engine.outputs import BOOKKEEPING
-from shader_assets.errors import ConfigError, ShaderError
+from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.project.model import Entries, Language, Settings, Shader
 from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, stage_named
@@ -25,6 +27,9 @@ SOURCE_EXTENSIONS = frozenset([*_STAGE_EXTENSIONS, *_LANGUAGES]) - {"spv"}
 
 _PRAGMA = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+shader_stage[ \t]*\([ \t]*(\w*)", re.MULTILINE)
 _ATTRIBUTE = re.compile(rb'[\[,]\s*shader\s*\(\s*"(\w*)"\s*\)', re.IGNORECASE)
+_DEFINE = re.compile(rb"^[ \t]*#[ \t]*define(?:.*\\\n)*.*", re.MULTILINE)
+_BRANCH = re.compile(rb"^[ \t]*#[ \t]*(if|endif)", re.MULTILINE)
+_SCOPE = re.compile(rb"(?:\bnamespace\s+([\w.:]+)\s*)?\{|\}")
 _UP_TO_A_NAME = re.compile(rb"[\[\]]|(\w+)\s*(?:<[^()]*>\s*)?\(")
 
 
@@ -90,12 +95,27 @@ def classify(path: str, settings: Settings, read: Read, *, singled_out: bool = F
         text = sources.clean(data, path)
         stage = settings.stage or _pragma_stage(text, path) or named_stage
         if language == "glsl" or settings.library:
-            entries: Entries = ((None, stage),) if stage or settings.library else ()
-        else:
-            entries = _entries(text, path, settings, stage, singled_out)
+            return Shader(path, language, ((None, stage),), settings) if stage or settings.library else None
+        entries, conditional = _entries(text, path, settings, stage, singled_out)
     except ShaderError as error:
         return Shader(path, language, ((None, named_stage),), settings, error.diagnostics[0])
-    return Shader(path, language, entries, settings) if entries else None
+    return Shader(path, language, entries, settings, conditional=conditional) if entries else None
+
+
+def with_clashes(shaders: Sequence[Shader]) -> list[Shader]:
+    """Fails each shader with a named variant, such as `a.frag`'s `glsl`, that has another's file names."""
+    paths = {shader.path.lower(): shader.path for shader in shaders}
+
+    def checked(shader: Shader) -> Shader:
+        for variant in shader.settings.variants.named:
+            if other := paths.get(f"{shader.path}.{variant.name}".lower()):
+                text = (
+                    f"its variant {variant.name} and {other} would be written to one file; rename one of them"
+                )
+                return structs.replace(shader, problem=Diagnostic(text, shader.path, 1))
+        return shader
+
+    return list(map(checked, shaders))
 
 
 def _stage_at(match: re.Match[bytes], path: str) -> str:
@@ -110,18 +130,41 @@ def _pragma_stage(text: bytes, path: str) -> str | None:
     return _stage_at(match, path) if match else None
 
 
-def _entries(text: bytes, path: str, settings: Settings, stage: str | None, singled_out: bool) -> Entries:
-    marked = {}
-    for attribute in _ATTRIBUTE.finditer(code := sources.live_code(text)):
+def _namespaces(code: bytes) -> list[bytes]:
+    """Those that are open at the end of `code`."""
+    scopes: list[bytes | None] = []
+    for token in _SCOPE.finditer(code) if b"namespace" in code else ():
+        scopes = scopes[:-1] if token[0] == b"}" else [*scopes, token[1]]
+    return [name.replace(b"::", b".") for name in scopes if name]
+
+
+def _marked(code: bytes, path: str) -> Iterator[tuple[str, str, bool]]:
+    """Each function with `[shader]`: its name, its stage, and whether it stands inside `#if`."""
+    if b"define" in code:  # A macro's attribute does not belong to the next function.
+        code = _DEFINE.sub(lambda define: b"\n" * define[0].count(b"\n"), code)
+    branches = (
+        [(m.start(), 1 if m[1] == b"if" else -1) for m in _BRANCH.finditer(code)] if b"endif" in code else []
+    )
+    for attribute in _ATTRIBUTE.finditer(code):
         depth = 1
         for token in _UP_TO_A_NAME.finditer(code, attribute.end()):
             depth += (token[0] == b"[") - (token[0] == b"]")
             if token[1] and depth <= 0:
-                marked[token[1].decode()] = _stage_at(attribute, path)
+                name = b".".join([*_namespaces(code[: token.start()]), token[1]]).decode()
+                yield name, _stage_at(attribute, path), sum(n for at, n in branches if at < token.start()) > 0
                 break
+
+
+def _entries(
+    text: bytes, path: str, settings: Settings, stage: str | None, singled_out: bool
+) -> tuple[Entries, tuple[str, ...]]:
+    """The entry points, and the names of those that only some defines may have."""
+    found = list(_marked(code := sources.live_code(text), path))
+    marked = {name: own for name, own, _ in found}
     if settings.entries:
         # The setting may stand over a whole set, whose includes have none of these functions.
         wanted = [(name, own or marked.get(name) or stage) for name, own in settings.entries]
         present = [entry for entry in wanted if re.search(rf"\b{entry[0]}\s*\(".encode(), code)]
-        return tuple(wanted if singled_out or (stage and not present) else present)
-    return tuple(marked.items()) or ((("main", stage),) if stage else ())
+        return tuple(wanted if singled_out or (stage and not present) else present), ()
+    conditional = tuple(name for name, _, inside in found if inside)
+    return tuple(marked.items()) or ((("main", stage),) if stage else ()), conditional

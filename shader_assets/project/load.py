@@ -94,6 +94,8 @@ class _SetReader:
                     rule.used = True
             else:
                 looked_at.add(path)
+        if any(each.variants.named for each in merged.values()):
+            shaders = discovery.with_clashes(shaders)
         table = self._table
         return ShaderSet(
             self._name,
@@ -213,7 +215,7 @@ def load(
         if target not in TARGETS:
             raise ConfigError(f"there is no target {target}; the targets are {', '.join(TARGETS)}")
     top = _read_config(root, read).table(_TOP)
-    own_out = root / (top["out"].path() if "out" in top else "build")
+    own_out = root / (os.path.expanduser(top["out"].path()) if "out" in top else "build")
     own_cache, cache_size = _cache(top, root)
     out, cache = out or own_out, cache or own_cache
     if os.path.realpath(out) == os.path.realpath(root):
@@ -242,6 +244,8 @@ def load(
     for rule in [*top_rules, *(rule for reader in readers for rule in reader.rules)]:
         if not rule.used:
             warnings.append(rule.node.diagnostic("no shader matches", "warning"))
+    text = "skipped, since it is not a file, or is a link that leads nowhere"
+    warnings += [Diagnostic(text, path, 1, "warning") for path in sorted(looked_at) if read(path) is None]
     project = Project(
         root,
         sets,

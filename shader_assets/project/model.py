@@ -58,6 +58,8 @@ class Shader(Struct, frozen=True):
     settings: Settings
     problem: Diagnostic | None = None
     """Why it cannot be compiled. This fails the shader, and not the project."""
+    conditional: tuple[str, ...] = ()
+    """Entry points that were found inside `#if`, and so may be absent under some defines."""
 
     @property
     def targets(self) -> tuple[str, ...]:

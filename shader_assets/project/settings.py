@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -217,10 +218,15 @@ class Layer:
         self.nodes = {name: node for name, node in table.items() if name in READERS}
         self.values = {name: READERS[name](node) for name, node in self.nodes.items()}
         if "include" in self.values:  # An absolute folder would get into debug information.
-            relative = (
-                os.path.relpath(os.path.join(root, folder), root) for folder in self.values["include"]
-            )
-            self.values["include"] = tuple(folder.replace(os.sep, "/") for folder in relative)
+            self.values["include"] = tuple(_relative(folder, root) for folder in self.values["include"])
+
+
+def _relative(folder: str, root: str) -> str:
+    if not os.path.isabs(folder := os.path.expanduser(folder)):
+        return folder
+    # Where the project is reached through a link, `..` starts from its real place.
+    start = root if Path(folder).is_relative_to(root) else os.path.realpath(root)
+    return os.path.relpath(folder, start).replace(os.sep, "/")
 
 
 def merge(layers: Sequence[Layer]) -> Settings:

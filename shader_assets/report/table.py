@@ -97,6 +97,8 @@ def _rows(
     not_reached = tuple(name for name in LANGUAGES if name in steps and name not in reached)
     for entry, stage in shader.entries:
         for variant in shader.settings.variants.for_target(target, shader.settings.targets):
+            if compiled and not errors and (entry, variant.name) not in compiled:
+                continue  # `#if` leaves this entry point out.
             _, compile_ms = compiled.get((entry, variant.name), (None, None))
             module, edit_ms = edited.get((entry, variant.name), (None, None))
             row = _Row(

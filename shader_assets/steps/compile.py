@@ -18,6 +18,7 @@ from shader_assets.toolchain.unit import Compiled, Unit
 
 # Compiling goes before refining, whose cost is known by then: the heaviest modules can start first.
 _FIRST = 2**40
+_NO_SUCH_ENTRY = "E38000"
 
 
 def _source(context: Context, path: str) -> bytes:
@@ -141,6 +142,7 @@ class CompileShader(Recipe, frozen=True):
     program: Program | None = None
     dxc: bool = False
     problem: Diagnostic | None = None
+    conditional: tuple[str, ...] = ()
 
     async def make(self, work: Work) -> Product:
         if self.problem:
@@ -155,6 +157,13 @@ class CompileShader(Recipe, frozen=True):
             done = await _compile_distinct(work, units)
         else:
             done = await self._compile_each(work, units)
+        present = [
+            (name, unit, each)
+            for name, unit, each in (zip(names, units, done, strict=True) if self.conditional else ())
+            if not (name.entry in self.conditional and _lacks_entry(each, name.entry))
+        ]
+        if present:
+            names, units, done = map(list, zip(*present, strict=True))
         try:
             binaries = work.report(done, [label(name) for name in names])
         except ShaderError:
@@ -205,6 +214,15 @@ async def _compile_distinct(work: Work, units: Sequence[Unit]) -> list[Done[Bina
         else Done(None, each.diagnostics, each.seconds)
         for job, each in zip(jobs, preprocessed, strict=True)
     ]
+
+
+def _lacks_entry(done: Done[Binary], entry: str | None) -> bool:
+    """Whether Slang's only complaint is that there is no such function."""
+    errors = [each.text for each in done.diagnostics if each.level == "error"]
+    return any(text.startswith(_NO_SUCH_ENTRY) for text in errors) and all(
+        text.startswith(_NO_SUCH_ENTRY) or any(f"'{part}'" in text for part in (entry or "").split("."))
+        for text in errors
+    )
 
 
 def _target_hints(failed: Sequence[Unit]) -> Iterable[Diagnostic]:

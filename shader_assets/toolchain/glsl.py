@@ -28,7 +28,7 @@ class Preprocessed(Struct, frozen=True):
 
 class _Source:
     def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
-        self.unit, self.text = unit, sources.clean(text, unit.path)
+        self.unit, self.text, self._read = unit, sources.clean(text, unit.path), read
         # A library has no entry point, so any stage's built-ins will do.
         self.stage = unit.stage or "compute"
         self.includes = Includes(unit, self.text, read)
@@ -41,6 +41,10 @@ class _Source:
         text, log = glslang_api.preprocess(
             self.text, self.extension + self.defines, self.stage, self.unit.target, self.includes
         )
+        if text is None and not self.extension and b"'#include' : required extension" in log:
+            # The source's own extension line is in a branch that is not taken.
+            self.extension, self.includes = _ALLOW_INCLUDES, Includes(self.unit, self.text, self._read)
+            return self.preprocess()
         found = self.includes.errors or self.includes.diagnostics(log)
         if text is None:
             raise _failure(found, log)

@@ -19,6 +19,7 @@ _MESSAGE = re.compile(
 _PLACED = re.compile(r"(.*?):(\d+): (.*)")
 _NOISE = re.compile(r"compilation errors\.|compilation terminated|Could not process include directive")
 _LINE = re.compile(rb'#line (\d+)(?: "(.*)"| (\d+))?')
+_SWIZZLED_NUMBER = re.compile(rb"\.(?<=\d\.)(?=[xrs])")
 _MAIN = "0"
 
 
@@ -65,16 +66,13 @@ class Includes:
 
     def _find(self, name: str, parent: _Inclusion, local: bool) -> str:
         chain = [inclusion.path for inclusion in parent.chain()]
-        tried = sources.candidates(name, chain if local else (), self._unit.include)
-        for path in tried:
-            if path in self.files:
-                break
-            if (data := self._read(path)) is not None:
-                self.files[path] = sources.clean(data, path)
-                break
-        else:
+        includers = chain if local else ()
+        if (path := sources.find(name, includers, self._unit.include, self._read)) is None:
+            tried = sources.candidates(name, includers, self._unit.include)
             where = f"tried {', '.join(tried)}" if tried else "no `include` folder is set"
             raise ShaderError(f"cannot find the include '{name}' ({where}; letter case matters)")
+        if path not in self.files:
+            self.files[path] = sources.clean(self._read(path) or b"", path)
         if len(chain) > limits.INCLUDE_DEPTH:
             if path in chain:
                 raise ShaderError(f"include cycle: {' -> '.join([*chain[chain.index(path) :: -1], path])}")
@@ -116,7 +114,7 @@ class Includes:
         """The inclusion behind a number, a path from the glslang program, or a name from `#line`."""
         if name in self._inclusions or name.isdigit():
             return self._inclusions.get(name, self._inclusions[_MAIN])
-        (path,) = sources.candidates(name, (), ["."])
+        path = sources.shortest(name.replace("\\", "/"), self._read)
         return next((i for i in self._inclusions.values() if i.path == path), _Inclusion(name))
 
 
@@ -135,7 +133,9 @@ def _code_lines(preprocessed: bytes) -> Iterator[tuple[bytes, str, int]]:
 def compact(preprocessed: bytes) -> bytes:
     """The code alone, so that edits elsewhere which only move lines leave it equal."""
     lines = map(bytes.strip, preprocessed.split(b"\n"))
-    return b"\n".join([line for line in lines if line and line[:6] != b"#line "]) + b"\n"
+    code = b"\n".join([line for line in lines if line and line[:6] != b"#line "]) + b"\n"
+    # The preprocessor prints the tokens of `COUNT.xxx` as `4.xxx`, which would start with a float.
+    return _SWIZZLED_NUMBER.sub(b" .", code)
 
 
 def origin(preprocessed: bytes) -> Place:

@@ -50,6 +50,11 @@ def sandbox(files: Mapping[str, bytes]) -> Iterator[Path]:
         for path, data in files.items():
             if not os.path.isabs(path):  # The program finds such a file where it is.
                 (root / path).parent.mkdir(parents=True, exist_ok=True)
+                if (root / path).exists() and (root / path).read_bytes() != data:
+                    raise ShaderError(
+                        f"{path} and another include differ only by a linked folder, which the "
+                        "compiler's temporary copy cannot hold; rename one of them"
+                    )
                 (root / path).write_bytes(data)
         yield root
 

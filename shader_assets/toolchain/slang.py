@@ -75,7 +75,7 @@ def _result(
 ) -> Compiled:
     if any(diagnostic.path not in (None, unit.path) for diagnostic in found):
         chains = sources.reachable(unit.path, unit.include, read, _scan)
-        paths = [d.path and sources.candidates(d.path, (), ["."])[0] for d in found]
+        paths = [d.path and sources.shortest(d.path.replace("\\", "/"), read) for d in found]
         found = [
             structs.replace(d, path=path, included_from=chains.get(path or "", ()))
             for d, path in zip(found, paths, strict=True)
@@ -93,7 +93,7 @@ def run_program(
 ) -> tuple[bytes | None, str]:
     """Gives the module, or None on an error, and the log."""
     paths = sources.reachable(unit.path, unit.include, read, _scan)
-    with native.sandbox({path: sources.clean(read(path) or b"", path) for path in paths}) as root:
+    with native.sandbox({path: sources.clean_utf8(read(path) or b"", path) for path in paths}) as root:
         module = root / ".module.spv"
         done, log = native.run(program, [*words, output_flag, module.name], root)
         return module.read_bytes() if done and module.exists() else None, log

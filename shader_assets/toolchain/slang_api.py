@@ -1,5 +1,6 @@
 """Slang's C API, from the library in the slangpy wheel. It sees only the files that `read` gives it."""
 
+import contextlib
 import ctypes
 import os
 import posixpath
@@ -79,7 +80,7 @@ class _FileSystem:
             CFUNCTYPE(c_int32, c_void_p, c_uint32, c_char_p, c_char_p, _Result)(self._combine),
             CFUNCTYPE(c_int32, c_void_p, c_char_p, POINTER(c_uint32))(self._path_type),
             CFUNCTYPE(c_int32, c_void_p, c_int, c_char_p, _Result)(
-                lambda _, __, p, out: _give(_path(p), out)
+                lambda _, __, p, out: _give(self._path(p), out)
             ),
             CFUNCTYPE(None, c_void_p)(lambda _: None),  # clearCache
             CFUNCTYPE(c_int32, *[c_void_p] * 4)(lambda *_: _NOT_FOUND),  # enumeratePathContents
@@ -88,12 +89,18 @@ class _FileSystem:
         self._table = (c_void_p * len(self._methods))(*(ctypes.cast(m, c_void_p) for m in self._methods))
         self.object = ctypes.pointer(self._table)
 
+    def _path(self, name: bytes) -> bytes:
+        path = os.fsdecode(name).replace("\\", "/")
+        with contextlib.suppress(ShaderError):  # `_data` meets it again.
+            path = sources.shortest(path, self._read)
+        return os.fsencode(path)
+
     def _data(self, name: bytes) -> bytes | None:
-        path = os.fsdecode(_path(name))
+        path = os.fsdecode(self._path(name))
         try:
             if (data := self._read(path)) is None or path.endswith(".slang-module"):
                 return data
-            return sources.clean(data, path) or b"\n"  # A blob cannot be empty.
+            return sources.clean_utf8(data, path) or b"\n"  # A blob cannot be empty.
         except ShaderError as error:  # An exception cannot pass through Slang's frames.
             self.error = self.error or error
             return None
@@ -110,21 +117,17 @@ class _FileSystem:
         return _NOT_FOUND if data is None else _give(data, result)
 
     def _identify(self, _this: int, name: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
-        return _NOT_FOUND if self._data(name) is None else _give(_path(name), result)
+        return _NOT_FOUND if self._data(name) is None else _give(self._path(name), result)
 
     def _combine(
         self, _this: int, kind: int, base: bytes, name: bytes, result: "ctypes._Pointer[c_void_p]"
     ) -> int:
-        folder = posixpath.dirname(_path(base)) if kind == _FILE else base
-        return _give(_path(posixpath.join(folder, name)), result)
+        folder = posixpath.dirname(self._path(base)) if kind == _FILE else base
+        return _give(self._path(posixpath.join(folder, name)), result)
 
     def _path_type(self, _this: int, name: bytes, result: "ctypes._Pointer[c_uint32]") -> int:
         result[0] = _FILE
         return _NOT_FOUND if self._data(name) is None else 0
-
-
-def _path(name: bytes) -> bytes:
-    return posixpath.normpath(name.replace(b"\\", b"/"))
 
 
 def _give(data: bytes, result: "ctypes._Pointer[c_void_p]") -> int:

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from shader_assets.toolchain import install
 from tests.support.projects import compute, fragment, visible_files
 
 BLOCK = "layout(binding = 0) uniform Scene { vec4 sun; vec4 fog; } scene;"
@@ -215,3 +216,16 @@ def test_the_python_api_needs_no_main_guard(project):
     script = project.top / "script.py"
     script.write_text(f"import shader_assets\nprint(len(shader_assets.build({str(project.root)!r}).written))")
     assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "24\n"
+
+
+def test_select_takes_an_absolute_path_as_editors_give_it(workspace):
+    workspace.write({"a.comp": compute(1), "b.comp": compute(2)})
+    assert workspace.build_well(select=[str(workspace.root / "b.comp")]).compiled == ["b.comp"]
+
+
+def test_a_tilde_in_a_setting_is_the_home_folder(workspace, monkeypatch):
+    workspace.write({"a.comp": compute("SIZE", "#include <size.h>"), "../lib/size.h": "#define SIZE 3\n"})
+    monkeypatch.setenv("SHADER_ASSETS_TOOLCHAIN", str(install.prefix()))
+    monkeypatch.setenv("HOME", str(workspace.top))
+    workspace.configure('include = "~/lib"\nout = "~/made"').build_well()
+    assert (workspace.top / "made/vulkan1.3/shaders/a.comp.spv").exists()

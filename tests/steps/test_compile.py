@@ -241,3 +241,35 @@ def test_a_shader_builds_although_slang_crashes_on_keeping_its_declarations(work
     (warning,) = workspace.write({"a.slang": source}).build_well().diagnostics
     assert str(warning).startswith("a.slang:1: warning: the manifest lists only what is used")
     assert workspace.manifest("a.slang.vs")["push_constants"][0]["size"] == 8
+
+
+@pytest.mark.parametrize("settings", ["defines = { N = 4 }", "variants = { N = [4] }"])
+def test_a_macro_for_a_whole_number_can_be_swizzled(workspace, settings):
+    workspace.write({"a.frag": fragment("N.xxx, 1.5.r", '#include "empty.h"'), "empty.h": ""})
+    assert workspace.configure(settings).errors() == []
+
+
+def test_a_named_variant_may_not_take_another_shaders_files(workspace):
+    workspace.write({"a.comp": compute(1), "a.comp.glsl": compute(2)})
+    workspace.configure('emit = []\n[[rules]]\nmatch = "a.comp"\nvariants = [{ name = "glsl" }]')
+    assert workspace.errors() == [
+        "a.comp:1: error: its variant glsl and a.comp.glsl would be written to one file; rename one of them"
+    ]
+    assert workspace.workgroup("a.comp.glsl") == 2
+
+
+@pytest.mark.parametrize("name", ["a.hlsl", "a.slang"])
+@pytest.mark.parametrize("comment", [b"// caf\xe9\n", b"// \xf0\xee\xf1\xf2\n", b"/* gr\xf6\xdf*/\n"])
+def test_an_8_bit_comment_does_not_swallow_the_code_after_it_in_slang(workspace, name, comment):
+    fallback = b'#ifndef N\n#define N 1\n#endif\n[shader("compute")] [numthreads(N, 1, 1)] void run() {}\n'
+    workspace.write({name: comment + b'#include "n.h"\n' + fallback, "n.h": comment + b"#define N 8\n"})
+    assert not workspace.build_well().diagnostics
+    assert workspace.workgroup(f"{name}.run") == 8
+
+
+@pytest.mark.parametrize("settings", ["", "debug = true", "variants = { A = [0] }"])
+@pytest.mark.parametrize("test", ["ifdef", "ifndef"])
+def test_includes_work_whether_or_not_their_extension_line_is_live(workspace, settings, test):
+    head = f'#{test} VULKAN\n#extension GL_ARB_shading_language_include : require\n#endif\n#include "n.h"'
+    workspace.write({"a.comp": compute("N", head), "n.h": "#define N 8\n"})
+    assert workspace.configure(settings).errors() == []
