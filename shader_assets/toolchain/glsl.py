@@ -49,7 +49,7 @@ class _Source:
         if text is None:
             raise _failure(found, log)
         # glslang echoes the preamble's extension line, which may not stand before #version.
-        return (text.replace(self.extension.strip(), b"", 1) if self.extension else text), found
+        return (text.replace(self.extension, b"", 1)), found
 
     def code(self, preprocessed: bytes) -> bytes | None:
         code = compact(preprocessed)
