@@ -126,8 +126,14 @@ def _stage_at(match: re.Match[bytes], path: str) -> str:
 
 
 def _pragma_stage(text: bytes, path: str) -> str | None:
-    match = _PRAGMA.search(sources.live_code(text)) if b"shader_stage" in text else None
-    return _stage_at(match, path) if match else None
+    matches = _PRAGMA.finditer(sources.live_code(text)) if b"shader_stage" in text else ()
+    stage = None
+    for match in matches:
+        earlier, stage = stage, _stage_at(match, path)
+        if earlier not in (None, stage):
+            problem = f"pragmas name both {earlier} and {stage}; choose with the `stage` setting"
+            raise ShaderError(problem, path, match.string.count(b"\n", 0, match.start(1)) + 1)
+    return stage
 
 
 def _namespaces(code: bytes) -> list[bytes]:
@@ -160,7 +166,10 @@ def _entries(
 ) -> tuple[Entries, tuple[str, ...]]:
     """The entry points, and the names of those that only some defines may have."""
     found = list(_marked(code := sources.live_code(text), path))
-    marked = {name: own for name, own, _ in found}
+    marked: dict[str, str | None] = {}
+    for name, own, _ in found:
+        # Where branches of `#if` disagree, the compiler reads the stage from the one that is taken.
+        marked[name] = own if marked.get(name, own) == own else None
     if settings.entries:
         # The setting may stand over a whole set, whose includes have none of these functions.
         wanted = [(name, own or marked.get(name) or stage) for name, own in settings.entries]

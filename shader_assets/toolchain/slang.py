@@ -1,7 +1,8 @@
 """Slang and HLSL to SPIR-V: by Slang's library, or by a slangc or DXC that the user names."""
 
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from msgspec import structs
@@ -17,6 +18,7 @@ from shader_assets.toolchain.unit import Compiled, Unit
 _QUIET = ["-Wno-41012", "-Wno-50011"]
 _SLANG_MESSAGE = re.compile(r"^(E\d+)\t([a-z -]+)\t(.*)\t(\d+)\t\d+\t\d+\t\d+\t(.*)", re.MULTILINE)
 _DXC_MESSAGE = re.compile(r"^(.*?):(\d+):\d+: (?:fatal )?(error|warning): (.*)", re.MULTILINE)
+_HIDDEN_BACKSLASH = re.compile(rb"\\(?<=[\x80-\xff]\\)\r?\n")
 _DXC_PROFILES = {
     "vertex": "vs",
     "tessellation_control": "hs",
@@ -65,6 +67,21 @@ def diagnostics(log: str) -> list[Diagnostic]:
     return found
 
 
+def _remembering(read: Read, files: dict[str, bytes | None], path: str) -> bytes | None:
+    files[posixpath.normpath(path)] = data = read(path)
+    return data
+
+
+def _swallowed_lines(files: Mapping[str, bytes | None]) -> Iterator[Diagnostic]:
+    """glslang warns of these, and Slang does not."""
+    for path, data in files.items():
+        for match in _HIDDEN_BACKSLASH.finditer(data or b""):
+            before = match.string[: match.start()]
+            if b"//" in before.rpartition(b"\n")[2]:
+                text = "the comment's last byte is a backslash, as in Shift-JIS, so it takes in the next line"
+                yield Diagnostic(text, path, before.count(b"\n") + 1, "warning")
+
+
 def _dxc_diagnostics(log: str) -> Iterator[Diagnostic]:
     for path, line, level, text in _DXC_MESSAGE.findall(log):
         yield Diagnostic(text, path, int(line), level)
@@ -107,7 +124,8 @@ def compile_unit(
         raise ShaderError(
             "Slang cannot write a SPIR-V library; `library` needs GLSL, or HLSL with DXC in [tools]"
         )
-    words = arguments(unit, language)
+    words, files = arguments(unit, language), dict[str, bytes | None]()
+    read = partial(_remembering, read, files)
     run: slang_repairs.Run = partial(run_program, slangc, unit, "-o") if slangc else slang_api.run
     if unit.declared and not slangc:
         spirv, declared, log = slang_api.run_with_declared([*words, *options], read)
@@ -116,7 +134,7 @@ def compile_unit(
         declared = run([*words, *slang_repairs.KEEP_DECLARED], read)[0] if spirv and unit.declared else None
     if spirv and unit.declared and not declared:
         declared = slang_repairs.declared_with_raw_buffers(run, words, unit.path, read)
-    found = diagnostics(log)
+    found = [*_swallowed_lines(files), *diagnostics(log)]
     if spirv and not declared:
         text = "the manifest lists only what is used, since Slang fails when it keeps the other declarations"
         found.append(Diagnostic(text, level="warning"))

@@ -273,3 +273,21 @@ def test_includes_work_whether_or_not_their_extension_line_is_live(workspace, se
     head = f'#{test} VULKAN\n#extension GL_ARB_shading_language_include : require\n#endif\n#include "n.h"'
     workspace.write({"a.comp": compute("N", head), "n.h": "#define N 8\n"})
     assert workspace.configure(settings).errors() == []
+
+
+def test_a_shift_jis_comment_that_swallows_a_line_is_a_warning_in_hlsl_too(workspace):
+    main = '#include "lib/n.h"\n[shader("compute")] [numthreads(1, 1, 1)] void run() {}\n'
+    workspace.write(
+        {"a.hlsl": main, "lib/n.h": "\r\n// 表示\r\n// 表\r\n#define N 8\r\n".encode("shift_jis")}
+    )
+    found = workspace.build_well().diagnostics
+    assert [(each.path, each.line, each.level) for each in found] == [("lib/n.h", 3, "warning")]
+
+
+def test_pragmas_that_disagree_need_a_setting(workspace):
+    head = "#ifdef VERTEX\n#pragma shader_stage(vertex)\n#else\n#pragma shader_stage(fragment)\n#endif"
+    workspace.write({"a.glsl": fragment(head=head)})
+    assert workspace.errors() == [
+        "a.glsl:5: error: pragmas name both vertex and fragment; choose with the `stage` setting"
+    ]
+    assert workspace.configure('stage = "fragment"').errors() == []

@@ -49,3 +49,14 @@ def test_an_attribute_in_a_macro_marks_no_other_function(workspace):
     assert modules(workspace) == ["a.hlsl.run.spv"]
     workspace.configure("").build_well()
     assert modules(workspace) == []
+
+
+def test_one_name_may_have_another_stage_in_each_branch(workspace):
+    source = """#if A
+    [shader("compute")] [numthreads(1, 1, 1)] void main() {}
+    #else
+    [shader("fragment")] float4 main() : SV_Target { return 1; }
+    #endif"""
+    workspace.write({"a.slang": source}).configure("variants = { A = [0, 1] }").build_well()
+    stages = [workspace.manifest(f"a.slang.main.A-{n}")["entry_points"][0]["stage"] for n in (0, 1)]
+    assert stages == ["fragment", "compute"]
