@@ -11,7 +11,7 @@ from shader_assets.engine.files import Digest, digest
 from shader_assets.errors import Diagnostic, ShaderAssetsError
 
 _FILE = "cache.sqlite"
-_MOST_PENDING = 16 * 2**20
+_MOST_PENDING = 2 * 2**20
 _SETUP = """
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;

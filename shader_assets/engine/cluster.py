@@ -30,7 +30,7 @@ def _perform(pickled: bytes, timeout: float, prepare: Callable[[], str], salt: s
         atexit.register(_local.pool.close)
     pool: LocalPool = _local.pool
     pool.timeout = timeout
-    pool.submit("", pickle.loads(pickled))
+    pool.submit([("", pickle.loads(pickled))])
     return pool.wait()[1]
 
 
@@ -57,10 +57,14 @@ class ClusterPool:
         self._asked: dict[tuple[str, ...], dict[str, None]] = {}
         """What jobs on these files turned out to read, to send along with the next such job."""
 
-    def has_room(self, backlog: int) -> bool:
-        return len(self._running) < _IN_FLIGHT
+    def room(self, backlog: int) -> int:
+        return _IN_FLIGHT - len(self._running)
 
-    def submit(self, ticket: str, request: Request) -> None:
+    def submit(self, requests: Iterable[tuple[str, Request]]) -> None:
+        for ticket, request in requests:
+            self._submit(ticket, request)
+
+    def _submit(self, ticket: str, request: Request) -> None:
         try:
             files = request.files | _read(request.root, self._asked.get(tuple(request.files), ()))
         except ShaderError as error:
@@ -101,7 +105,7 @@ class ClusterPool:
             if not reply.missing:
                 return ticket, reply
             self._asked.setdefault(tuple(request.files), {}).update(dict.fromkeys(reply.missing))
-            self.submit(ticket, request)
+            self._submit(ticket, request)
 
     def cancel(self) -> None:
         if self._running and self._client.status == "running":

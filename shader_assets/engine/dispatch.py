@@ -1,7 +1,7 @@
 """Answers jobs: from the cache, from an equal job that is under way, or from a worker."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any, Protocol
 
@@ -20,10 +20,11 @@ _DECODER = msgspec.msgpack.Decoder(list[Result])
 class Pool(Protocol):
     timeout: float
 
-    def has_room(self, backlog: int) -> bool:
-        """Whether to submit one more request now, when `backlog` are waiting."""
+    def room(self, backlog: int) -> int:
+        """How many requests to submit now, when `backlog` are waiting."""
 
-    def submit(self, ticket: str, request: Request) -> None: ...
+    def submit(self, requests: Iterable[tuple[str, Request]]) -> None:
+        """Each comes with a ticket."""
 
     def wait(self) -> tuple[str, Reply]:
         """The next reply, with its request's ticket. A crash or a timeout is a failed result."""
@@ -87,12 +88,14 @@ class Dispatcher:
             return False
         return True
 
+    def _request(self, job: Job[Any]) -> Request:
+        blobs = {blob: self._cache.load(blob) for blob in job.blobs()}
+        return Request(job, blobs, {path: self._files.read(path) for path in job.files()}, self._files.root)
+
     def feed(self) -> None:
-        while self._backlog and self._pool().has_room(len(self._backlog)):
-            _, _, key, job = heapq.heappop(self._backlog)
-            blobs = {blob: self._cache.load(blob) for blob in job.blobs()}
-            files = {path: self._files.read(path) for path in job.files()}
-            self._pool().submit(key, Request(job, blobs, files, self._files.root))
+        if self._backlog and (room := self._pool().room(len(self._backlog))):
+            batch = [heapq.heappop(self._backlog) for _ in range(min(room, len(self._backlog)))]
+            self._pool().submit([(key, self._request(job)) for _, _, key, job in batch])
 
     def wait(self) -> None:
         """Answers the next job to finish."""

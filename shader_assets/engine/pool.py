@@ -10,13 +10,14 @@ import signal
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from shader_assets.engine import process, worker
 from shader_assets.engine.job import Reply, Request, failure
 
-_DEEPEST_QUEUE = 8
+_DEEPEST_QUEUE = 24
 _LAST_LINES = 10
 
 
@@ -29,7 +30,7 @@ class _Worker:
         self._overhearing = threading.Thread(target=self._overhear, daemon=True)
         self._overhearing.start()
         threading.Thread(target=self._listen, args=[events], daemon=True).start()
-        self._send(scratch)
+        self._unsent: list[object] = [scratch]
 
     def _overhear(self) -> None:
         assert self._process.stderr
@@ -48,21 +49,27 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def _send(self, message: object) -> None:
-        assert self._process.stdin
-        with contextlib.suppress(OSError):  # If it has died, its listener says so.
-            worker.send(self._process.stdin, message)
-
-    def send(self, ticket: str, request: Request) -> None:
+    def assign(self, ticket: str, request: Request) -> None:
         if not self.queue:
             self.since = time.monotonic()
         self.queue.append((ticket, request))
-        self._send(request)
+        self._unsent.append(request)
+
+    def flush(self) -> None:
+        assert self._process.stdin
+        if self._unsent:
+            with contextlib.suppress(OSError):  # If it has died, its listener says so.
+                worker.send(self._process.stdin, *self._unsent)
+            self._unsent = []
+
+    def stop(self) -> None:
+        process.stop(self._process)
 
     def kill(self) -> str:
         """Says how it ended, with its last words."""
         assert self._process.stdin
-        status = process.kill(self._process)
+        self.stop()
+        status = self._process.wait()
         with contextlib.suppress(OSError):
             self._process.stdin.close()
         self._overhearing.join(timeout=1)
@@ -81,17 +88,22 @@ class LocalPool:
         self._events: SimpleQueue[tuple[_Worker, bytes | None]] = SimpleQueue()
         self._scratch = _new_folder(scratch)
 
-    def has_room(self, backlog: int) -> bool:
+    def room(self, backlog: int) -> int:
         # Queued requests keep a worker busy between replies, but near the end they would leave others idle.
         depth = min(_DEEPEST_QUEUE, 1 + backlog // (4 * self._size))
-        return len(self._workers) < self._size or any(len(w.queue) < depth for w in self._workers)
+        lengths = [len(w.queue) for w in self._workers] + [0] * (self._size - len(self._workers))
+        # In batches, since each write costs a switch between processes.
+        return sum(max(depth - length, 0) for length in lengths) if min(lengths) <= depth // 2 else 0
 
-    def submit(self, ticket: str, request: Request) -> None:
+    def submit(self, requests: Iterable[tuple[str, Request]]) -> None:
         for idle in [w for w in self._workers if not w.queue and not w.alive]:
             self._retire(idle)
-        if len(self._workers) < self._size and all(w.queue for w in self._workers):
-            self._workers.append(_Worker(self._scratch, self._events))
-        min(self._workers, key=lambda w: len(w.queue)).send(ticket, request)
+        for ticket, request in requests:
+            if len(self._workers) < self._size and all(w.queue for w in self._workers):
+                self._workers.append(_Worker(self._scratch, self._events))
+            min(self._workers, key=lambda w: len(w.queue)).assign(ticket, request)
+        for each in self._workers:
+            each.flush()
 
     def wait(self) -> tuple[str, Reply]:
         while True:
@@ -122,8 +134,7 @@ class LocalPool:
         """Gives the ticket that it was running, and hands its other requests to the rest."""
         how = self._retire(lost)
         ticket, _ = lost.queue.popleft()
-        for waiting in lost.queue:
-            self.submit(*waiting)
+        self.submit(lost.queue)
         return ticket, how
 
     def cancel(self) -> None:
@@ -131,6 +142,8 @@ class LocalPool:
             self._retire(busy)
 
     def close(self) -> None:
+        for each in self._workers:  # All at once, since a process takes a while to end.
+            each.stop()
         while self._workers:
             self._retire(self._workers[0])
         try:

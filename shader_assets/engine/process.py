@@ -35,18 +35,23 @@ def start_spare(preload: str) -> None:
     """Starts the process that the next `start` gives, and has it import the module `preload`."""
     with contextlib.suppress(OSError):  # `start` meets the same fault, if a worker is needed at all.
         _spares.append(_spawn(preload))
-        atexit.register(lambda: [kill(spare) for spare in _spares])
+        atexit.register(_stop_spares)
+
+
+def _stop_spares() -> None:
+    for spare in _spares:
+        stop(spare)
+        spare.wait()
 
 
 def start() -> "subprocess.Popen[bytes]":
     return _spares.pop() if _spares else _spawn("")
 
 
-def kill(process: "subprocess.Popen[bytes]") -> int:
-    """Ends it and its children, and gives its exit status."""
+def stop(process: "subprocess.Popen[bytes]") -> None:
+    """Ends it and its children."""
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
             process.kill()
         elif process.returncode is None:
             os.killpg(process.pid, signal.SIGKILL)
-    return process.wait()

@@ -16,9 +16,9 @@ from shader_assets.engine.job import Context
 Pipe = IO[bytes] | BufferedIOBase
 
 
-def send(pipe: Pipe, message: object) -> None:
-    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    pipe.write(len(data).to_bytes(8) + data)
+def send(pipe: Pipe, *messages: object) -> None:
+    pickled = (pickle.dumps(message, pickle.HIGHEST_PROTOCOL) for message in messages)
+    pipe.write(b"".join(len(data).to_bytes(8) + data for data in pickled))
     pipe.flush()
 
 

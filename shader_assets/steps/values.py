@@ -1,7 +1,8 @@
 """What steps hand to later ones. Digests name data in the cache."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
@@ -69,15 +70,18 @@ class Interface(Struct, frozen=True, array_like=True, gc=False):
     contract: Digest
 
 
+@cache
+def _list_decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(list[kind])
+
+
 def modules_of(records: Iterable[Record], kind: type[T]) -> list[T]:
-    decoder = msgspec.msgpack.Decoder(list[kind])  # type: ignore[valid-type]
+    decoder = _list_decoder(cast(Hashable, kind))
     return [module for record in records for module in decoder.decode(record.value)]
 
 
 def layout_loader(load: Callable[[Digest], bytes]) -> "Callable[[Digest], Layout]":
     """Decodes each layout once, since most variants share theirs."""
-    from functools import cache
-
     from shader_assets.spirv.layout import Layout
 
     return cache(lambda blob: msgspec.msgpack.decode(load(blob), type=Layout))
