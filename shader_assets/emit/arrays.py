@@ -1,4 +1,4 @@
-"""Formats array elements. Sets reach hundreds of megabytes, so nothing here loops in Python."""
+"""Formats array elements. Sets reach hundreds of megabytes, so nothing here loops over words."""
 
 from array import array
 
@@ -10,17 +10,22 @@ def words(module: bytes, per_line: int = 10, indent: str = "    ") -> str:
     digits = array("I", module)
     if not module.startswith(_BIG_ENDIAN_MAGIC):
         digits.byteswap()
-    return _lines(memoryview(digits).hex(" ", 4), 8, per_line, indent, "0x", ",")
+    return _lines(memoryview(digits).hex(), 8, per_line, indent, "0x", ",")
 
 
 def characters(text: bytes) -> str:
     """`text` and a NUL as lines of character literals, which fit `char` whether or not it is signed."""
-    return _lines((text + b"\0").hex(" "), 2, 14, "    ", "'\\x", "',")
+    return _lines((text + b"\0").hex(), 2, 14, "    ", "'\\x", "',")
 
 
 def _lines(digits: str, width: int, per_line: int, indent: str, before: str, after: str) -> str:
-    text = bytearray(digits, "ascii")
-    step = (width + 1) * per_line
-    text[step - 1 :: step] = b"\n" * (len(text) // step)
-    body = text.decode().replace(" ", f"{after} {before}").replace("\n", f"{after}\n{indent}{before}")
-    return f"{indent}{before}{body}{after}\n"
+    """Fills in a template of all the lines, one column of digits at a time."""
+    cell, in_a_line = f"{before}{'0' * width}{after} ", width * per_line
+    line = f"{indent}{(cell * per_line)[:-1]}\n".encode()
+    whole, rest = divmod(len(digits) // width, per_line)
+    text = bytearray(line * whole + f"{indent}{(cell * rest)[:-1]}\n".encode() * bool(rest))
+    source = digits.encode()
+    for column in range(min(in_a_line, len(source))):
+        start = len(indent) + column // width * len(cell) + len(before) + column % width
+        text[start :: len(line)] = source[column::in_a_line]
+    return text.decode()
