@@ -130,6 +130,10 @@ class Place(Compile, frozen=True):
     """Compiles a variant again, from its source, only to learn the files and lines of its messages."""
 
 
+class Take(Compile, frozen=True):
+    """Takes a prebuilt module, which goes through no compiler."""
+
+
 COMPILING_JOBS = (Compile.__name__, CompileCode.__name__)
 
 
@@ -176,7 +180,8 @@ class CompileShader(Recipe, frozen=True):
         )
 
     async def _compile_each(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
-        job = partial(Compile, language=self.language, program=self.program, dxc=self.dxc)
+        kind = Take if self.language == "spv" else Compile
+        job = partial(kind, language=self.language, program=self.program, dxc=self.dxc)
         done = await work.attempt([job(unit) for unit in units])
         # Asked to keep unused declarations, Slang crashes on some valid shaders.
         crashed = [i for i, each in enumerate(done) if each.crashed and self.language in ("slang", "hlsl")]

@@ -188,6 +188,7 @@ def test_prebuilt_modules_are_taken_as_they_are(workspace):
     workspace.write({"a.spv": spirv, "b.spv": swapped}).configure(
         "[sets.shaders]\nsources = ['*.spv']"
     ).build_well()
+    assert workspace.build_well(cache=workspace.top / "empty").compiled == []
     assert workspace.module("a.spv") == workspace.module("b.spv") == spirv
     assert "not valid for vulkan1.0" in workspace.errors(targets=["vulkan1.0"])[0]
 
