@@ -122,7 +122,7 @@ class Builder:
         wanted: set[str] = set()
         for step in steps:
             if step.subject == CONFIG:
-                if step.needs and all(f"{step.partition}/{asset}" in wanted for asset in step.needs):
+                if step.needs and wanted.issuperset(step.need_ids):
                     wanted.add(step.id)
             elif any(
                 match(step.subject) or match(f"{step.asset.partition('/')[0]}/{step.subject}")

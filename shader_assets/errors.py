@@ -1,6 +1,6 @@
 """Diagnostics, and the exceptions that carry them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
 from msgspec import Struct, structs
@@ -47,6 +47,11 @@ class ShaderAssetsError(Exception):
 
 class ShaderError(ShaderAssetsError):
     """A shader, a module or a check is at fault. Other shaders still build."""
+
+    @classmethod
+    def from_tool(cls, messages: Sequence[Diagnostic], otherwise: str) -> Self:
+        """A failed tool's own messages, or `otherwise` if none of them is an error."""
+        return cls(messages if any(message.level == "error" for message in messages) else otherwise)
 
 
 class ToolchainError(ShaderAssetsError):

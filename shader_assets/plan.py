@@ -40,7 +40,7 @@ def with_needs(all_steps: Sequence[Step], wanted: Collection[str]) -> list[Step]
     needed = set(wanted)
     for step in reversed(all_steps):
         if step.id in needed:
-            needed.update(f"{step.partition}/{asset}" for asset in step.needs)
+            needed.update(step.need_ids)
     return [step for step in all_steps if step.id in needed]
 
 
@@ -118,8 +118,7 @@ def _faset_step(shader: Shader, set_name: str, target: str, tools: Tools) -> Ste
 
 
 def _compile(shader: Shader, target: str, tools: Tools) -> CompileShader:
-    settings, language = shader.settings, shader.language
-    prebuilt = language in ("spv", "spvasm")
+    settings, language, prebuilt = shader.settings, shader.language, shader.prebuilt
     unit = Unit(
         shader.path,
         None,
@@ -153,7 +152,7 @@ def _edit(shader: Shader, folder: str, target: str, tools: Tools) -> EditShader:
         settings.strip,
         settings.validate,
         settings.scalar_layout,
-        settings.source_target if shader.language in ("spv", "spvasm") else None,
+        settings.source_target if shader.prebuilt else None,
         tools.spirv_opt,
     )
     own = tuple((each.name, each.optimize) for each in settings.variants.named if each.optimize is not None)

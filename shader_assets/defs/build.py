@@ -113,7 +113,7 @@ class _Reader:
         return [self._outcomes[step.id] for step in self._graph.steps(name, self._target)]
 
     def _needs(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
-        return [self._outcomes[f"{self._target}/{need}"] for each in outcomes for need in each.step.needs]
+        return [self._outcomes[need] for each in outcomes for need in each.step.need_ids]
 
     def _causes(self, assets: Collection[str]) -> Iterator[Outcome]:
         """The failed steps of these assets, and those that block them."""

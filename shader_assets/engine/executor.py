@@ -60,7 +60,7 @@ class Executor:
         """Each step that `run` may redo, why, and whether that is certain or hangs on another's result."""
         redone: set[str] = set()
         for step in steps:
-            ids = {asset: f"{step.partition}/{asset}" for asset in step.needs}
+            ids = dict(zip(step.needs, step.need_ids, strict=True))
             records = self._history.records
             inputs = {asset: records[need].digest for asset, need in ids.items() if need in records}
             if reason := _summary(self._history.reasons(step, inputs)):
@@ -99,8 +99,8 @@ class Executor:
         unmet = {step.id: len(step.needs) for step in steps if step.needs}
         dependents: dict[str, list[Step]] = {}
         for step in steps:
-            for asset in step.needs:
-                dependents.setdefault(f"{step.partition}/{asset}", []).append(step)
+            for need in step.need_ids:
+                dependents.setdefault(need, []).append(step)
         ready = deque(step for step in steps if not step.needs)
         while ready or self._resumable or self._dispatcher.busy:
             if self._resumable:
@@ -122,8 +122,8 @@ class Executor:
 
     def _start(self, step: Step, finished: dict[str, Outcome], force: str) -> Outcome | None:
         needs, inputs = [], {}
-        for asset in step.needs:
-            need = finished[f"{step.partition}/{asset}"]
+        for need in (finished[need_id] for need_id in step.need_ids):
+            asset = need.step.asset
             if need.record is None:
                 return Outcome(
                     step, "blocked", need.reason if need.status == "blocked" else f"{asset} failed"

@@ -57,6 +57,11 @@ class Step(Struct, frozen=True, gc=False):
     def id(self) -> str:
         return f"{self.partition}/{self.asset}"
 
+    @property
+    def need_ids(self) -> list[str]:
+        """The ids of the steps that it needs, in the order of `needs`."""
+        return [f"{self.partition}/{asset}" for asset in self.needs]
+
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
     """What a step last made, and from what."""

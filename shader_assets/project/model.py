@@ -62,6 +62,10 @@ class Shader(Struct, frozen=True):
     """Entry points that were found inside `#if`, and so may be absent under some defines."""
 
     @property
+    def prebuilt(self) -> bool:
+        return self.language in ("spv", "spvasm")
+
+    @property
     def targets(self) -> tuple[str, ...]:
         return self.settings.variants.targets(self.settings.targets)
 

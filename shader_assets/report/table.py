@@ -10,12 +10,19 @@ from shader_assets.builder import Plan
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Outcome
 from shader_assets.project.model import CONFIG, Shader
-from shader_assets.steps.values import CompiledModule, EditedModule, Refined, layout_loader, modules_of
+from shader_assets.steps.values import (
+    TRANSLATIONS,
+    CompiledModule,
+    EditedModule,
+    Refined,
+    layout_loader,
+    modules_of,
+)
 
 if TYPE_CHECKING:
     from shader_assets.spirv.layout import Layout
 
-LANGUAGES = ("glsl", "essl", "hlsl", "msl", "wgsl")
+LANGUAGES = TRANSLATIONS
 _COUNTS = ("size", "instructions", "descriptors", "push_bytes")
 _TIMES = ("compile_ms", "edit_ms")
 _Module = TypeVar("_Module", CompiledModule, EditedModule)

@@ -58,8 +58,7 @@ class CrossPlan:
         options = structs.replace((shader.settings.cross or _DEFAULTS).of(language), embed=False)
         if self._target == "opengl4.5" and isinstance(options, GlslOptions):
             options = for_opengl(options)
-        prebuilt = shader.language in ("spv", "spvasm")
-        return Wish(language, options, prebuilt and shader.settings.source_target == "opengl4.5")
+        return Wish(language, options, shader.prebuilt and shader.settings.source_target == "opengl4.5")
 
     def edited(self, shader: Shader, edit: Callable[[Shader], EditShader]) -> tuple[Recipe, tuple[str, ...]]:
         """The recipe and the needs of a shader's edited step."""

@@ -61,8 +61,7 @@ class _Source:
 
 def _failure(found: Iterable[Diagnostic], log: bytes) -> ShaderError:
     found = list(dict.fromkeys(found))
-    explained = any(diagnostic.level == "error" for diagnostic in found)
-    return ShaderError(found if explained else f"glslang failed: {log.decode(errors='replace').strip()}")
+    return ShaderError.from_tool(found, f"glslang failed: {log.decode(errors='replace').strip()}")
 
 
 def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compiled:

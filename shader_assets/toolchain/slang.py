@@ -98,10 +98,7 @@ def _result(
             for d, path in zip(found, paths, strict=True)
         ]
     if spirv is None:
-        explained = any(diagnostic.level == "error" for diagnostic in found)
-        raise ShaderError(
-            found if explained else f"the compiler failed: {log.strip() or 'it gave no reason'}"
-        )
+        raise ShaderError.from_tool(found, f"the compiler failed: {log.strip() or 'it gave no reason'}")
     return Compiled(spirv, tuple(found), declared)
 
 

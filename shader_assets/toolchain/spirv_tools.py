@@ -142,8 +142,7 @@ def optimize(
         if not registered or library.spvOptimizerRun(
             optimizer, spirv, len(spirv) // 4, byref(result), options
         ):
-            explained = any(message.level == "error" for message in messages)
-            raise ShaderError(messages if explained else f"spirv-opt failed on {' '.join(flags)}")
+            raise ShaderError.from_tool(messages, f"spirv-opt failed on {' '.join(flags)}")
     finally:
         library.spvOptimizerDestroy(optimizer)
     return _take_module(result), messages
