@@ -1,0 +1,26 @@
+import json
+import tarfile
+
+import pytest
+
+from tests.release.observe import HERE
+
+RELEASES = sorted(path.parent.name for path in HERE.glob("*/facts.json"))
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return HERE / request.param
+
+
+@pytest.fixture
+def facts(release):
+    return json.loads((release / "facts.json").read_text())
+
+
+@pytest.fixture
+def stored(release, workspace):
+    """The game as the release left it, but for its cache. The release's sample stands beside it."""
+    with tarfile.open(release / "stored.tar.xz") as archive:
+        archive.extractall(workspace.top, filter="data")
+    return workspace
