@@ -17,10 +17,13 @@ from benchmarks import measure
 from benchmarks.measure import BenchmarkError, Run
 from shader_assets import sources
 from shader_assets.builder import Builder
-from shader_assets.emit.model import ModuleName
+from shader_assets.compilers import slang
+from shader_assets.compilers.unit import Unit
+from shader_assets.kinds import EDITED
+from shader_assets.project.model import module_names
 from shader_assets.spirv.target import STAGES, TARGETS
-from shader_assets.toolchain import install, slang
-from shader_assets.toolchain.unit import Unit
+from shader_assets.steps.compile import CompileShader
+from shader_assets.toolchain import install
 
 _HERE = Path(__file__).parent
 _BARE_PYTHON = [sys.executable, "-P", "-S"]
@@ -33,9 +36,9 @@ class Task(Struct, frozen=True):
     """One module to compile, optimise for performance and validate."""
 
     unit: Unit
-    language: str
     output: str
     """Where the product puts it, within its output folder."""
+    scalar_layout: bool
     needs_extension: bool = False
     """Whether it has includes without the extension line, which glslang then needs in its preamble."""
 
@@ -47,28 +50,17 @@ class Task(Struct, frozen=True):
 def tasks(root: Path) -> list[Task]:
     """One for each of the project's modules."""
     found = []
-    for shader_set in Builder(root).plan().project.sets:
-        for shader in shader_set.shaders:
-            settings, text = shader.settings, sources.clean((root / shader.path).read_bytes(), shader.path)
+    planned = Builder(root).plan()
+    settings = {(each.name, s.path): s.settings for each in planned.project.sets for s in each.shaders}
+    for step in planned.steps:
+        if isinstance(recipe := step.recipe, CompileShader):
+            text = sources.clean((root / step.subject).read_bytes(), step.subject)
             asks = re.search(rb"extension\s+GL_\w+_include", sources.live_code(text))
             needs_extension = bool(sources.references(text)) and not asks
-            for target in shader.targets:
-                for variant in settings.variants.for_target(target, settings.targets):
-                    defines = tuple(sorted((dict(settings.defines) | dict(variant.defines)).items()))
-                    for entry, stage in shader.entries:
-                        scalar = settings.scalar_layout
-                        unit = Unit(
-                            shader.path, stage, target, settings.include, defines, entry, scalar_layout=scalar
-                        )
-                        name = ModuleName(shader.path, entry, variant.name).path
-                        found.append(
-                            Task(
-                                unit,
-                                shader.language,
-                                f"{target}/{shader_set.name}/{name}.spv",
-                                needs_extension,
-                            )
-                        )
+            scalar_layout = settings[step.set, step.subject].refine.scalar_layout
+            for name in module_names(step.subject, recipe.entries, recipe.variants):
+                (output,) = EDITED.paths(step.partition, step.set, name.path)
+                found.append(Task(recipe.unit_of(name), output, scalar_layout, needs_extension))
     return found
 
 
@@ -76,10 +68,6 @@ def _on_path(name: str) -> str:
     if found := shutil.which(name):
         return found
     raise BenchmarkError(f"{name} is not on PATH")
-
-
-def _search_and_defines(unit: Unit) -> list[str]:
-    return [f"-I{folder}" for folder in unit.include] + [f"-D{name}={value}" for name, value in unit.defines]
 
 
 def slang_peer() -> str:
@@ -90,12 +78,12 @@ def slang_peer() -> str:
 def compile_command(task: Task, output: Path) -> list[str]:
     """Runs in the project's folder."""
     unit = task.unit
-    if task.language != "glsl":
+    if unit.language != "glsl":
         stand_in = [*_BARE_PYTHON, str(_HERE / "slang_process.py"), str(install.slang_library())]
         program = ["slangc"] if shutil.which("slangc") else stand_in
-        return [*program, *slang.arguments(unit, task.language), "-o", str(output)]
+        return [*program, *slang.arguments(unit), "-o", str(output)]
     words = [str(install.program("glslang")), "--quiet", "-V", "--target-env", unit.target]
-    words += ["-S", STAGES[task.stage].extension, *_search_and_defines(unit)]
+    words += ["-S", STAGES[task.stage].extension, *unit.search_and_defines()]
     return [*words, *[f"-P{_ALLOW_INCLUDES}"] * task.needs_extension, "-o", str(output), unit.path]
 
 
@@ -111,7 +99,7 @@ def _ninja_command(root: Path, work: Sequence[Task], out: Path) -> list[str | Pa
     lines = [f"builddir = {escaped(out)}", "rule run", "  command = $line", "  description = $tool"]
     for task in work:
         module, compiled, checked = (out / f"{task.output}{suffix}" for suffix in ("", ".compiled", ".valid"))
-        rules = [f"--target-env={task.unit.target}", *["--scalar-block-layout"] * task.unit.scalar_layout]
+        rules = [f"--target-env={task.unit.target}", *["--scalar-block-layout"] * task.scalar_layout]
         optimize = [str(install.program("spirv-opt")), *rules, "-O", str(compiled), "-o", str(module)]
         validate = [str(install.program("spirv-val")), *rules[0].split("="), *rules[1:], str(module)]
         for tool, source, result, line in (
@@ -146,8 +134,8 @@ def glslc(root: Path, work: Sequence[Task], out: Path) -> Run:
     batches: dict[tuple[str, ...], list[str | Path]] = {}
     for task in work:
         unit, extension = task.unit, STAGES[task.stage].extension
-        options = [f"--target-env={unit.target}", *(f"-I{root / folder}" for folder in unit.include)]
-        options += [f"-D{name}={value}" for name, value in unit.defines]
+        options = [f"--target-env={unit.target}", *(f"-I{root / folder}" for folder in unit.options.include)]
+        options += [f"-D{name}={value}" for name, value in unit.options.defines]
         options += [] if unit.path.endswith(f".{extension}") else [f"-fshader-stage={extension}"]
         batches.setdefault(tuple(options), []).append(root / unit.path)
     command = [_on_path("glslc"), "-c", "-O"]
@@ -168,10 +156,10 @@ def floor(root: Path, work: Sequence[Task], out: Path, jobs: int = 2) -> Run:
             "vulkan": 1 << 22 | TARGETS[task.unit.target].vulkan << 12,
             "spirv": 1 << 16 | TARGETS[task.unit.target].spirv << 8,
             "env": _ENVIRONMENTS[task.unit.target],
-            "include": task.unit.include,
+            "include": task.unit.options.include,
             "preamble": f"{_ALLOW_INCLUDES}\n" * task.needs_extension
-            + "".join(f"#define {name} {value}\n" for name, value in task.unit.defines),
-            "scalar_layout": task.unit.scalar_layout,
+            + "".join(f"#define {name} {value}\n" for name, value in task.unit.options.defines),
+            "scalar_layout": task.scalar_layout,
         }
         for task in work
     ]

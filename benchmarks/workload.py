@@ -45,13 +45,13 @@ def _compiler_settings(shader: Shader) -> str:
     vulkan = tuple(name for name in settings.targets if name.startswith("vulkan")) or default.targets
     values: dict[str, object] = {
         "targets": vulkan != default.targets and vulkan,
-        "include": settings.include,
-        "defines": dict(settings.defines),
+        "include": settings.compile.include,
+        "defines": dict(settings.compile.defines),
         "variants": [{"name": v.name, "defines": dict(v.defines)} for v in settings.variants if v.name],
         "language": settings.language,
         "stage": settings.stage,
         "entries": settings.entries and {name: stage for name, stage in shader.entries if name},
-        "scalar_layout": settings.scalar_layout,
+        "scalar_layout": settings.compile.scalar_layout,
     }
     return "".join(f"{name} = {_toml(value)}\n" for name, value in values.items() if value)
 
@@ -75,7 +75,9 @@ def _shaders(root: Path) -> dict[str, Shader]:
 def prepare(folder: Path, origin: str, wanted: Callable[[Shader], bool], scratch: Path) -> Workload | None:
     """A copy of the `wanted` shaders that build, and of what they include. `folder` is only read."""
     trial, root = scratch / "trial", scratch / "project"
-    shaders = [each for each in _shaders(folder).values() if wanted(each) and not each.settings.library]
+    shaders = [
+        each for each in _shaders(folder).values() if wanted(each) and not each.settings.compile.library
+    ]
     if not shaders:
         return None
     # Plain copies, since the folder's own files may be read-only.

@@ -5,7 +5,7 @@ TYPE_CHECKING = False  # Importing typing for it would add half to the time of a
 if TYPE_CHECKING:
     from shader_assets.builder import BuildResult, build
     from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ShaderError
-    from shader_assets.spirv.api import reflect
+    from shader_assets.layout.api import reflect
     from shader_assets.spirv.module import Module
 
 __all__ = [
@@ -18,7 +18,7 @@ __all__ = [
     "build",
     "reflect",
 ]
-_HOMES = {"BuildResult": "builder", "build": "builder", "reflect": "spirv.api", "Module": "spirv.module"}
+_HOMES = {"BuildResult": "builder", "build": "builder", "reflect": "layout.api", "Module": "spirv.module"}
 
 
 def __getattr__(name: str) -> object:

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from msgspec import Struct
 
-from shader_assets import folders, limits, plan
+from shader_assets import folders, leftovers, limits, plan
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.dispatch import Dispatcher, Pool
 from shader_assets.engine.executor import Executor, perform
@@ -17,13 +17,13 @@ from shader_assets.engine.files import Files
 from shader_assets.engine.history import History
 from shader_assets.engine.identity import code_digest
 from shader_assets.engine.outputs import Outputs
-from shader_assets.engine.step import Outcome, Step, Work
+from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.errors import ConfigError, Diagnostic
+from shader_assets.kinds import EDITED
 from shader_assets.project.globs import Glob
-from shader_assets.project.load import load
-from shader_assets.project.model import CONFIG, Project
-from shader_assets.steps.compile import COMPILING_JOBS, CompileShader
-from shader_assets.steps.manifest import published_earlier
+from shader_assets.project.load import load, project_folder
+from shader_assets.project.model import Project
+from shader_assets.steps.compile import COMPILING, CompileShader
 from shader_assets.toolchain import install
 
 StrPath = str | os.PathLike[str]
@@ -90,8 +90,7 @@ class Builder:
         jobs: int | None = None,
         scheduler: str | None = None,
     ) -> None:
-        root = Path(os.path.abspath(project))
-        self.root = root.parent if root.name == CONFIG else root
+        self.root = project_folder(project)
         self._out = None if out is None else Path(os.path.abspath(out))
         self._cache = None if cache is None else Path(os.path.abspath(cache))
         self._targets = [target.strip().lower() for target in targets]
@@ -121,13 +120,10 @@ class Builder:
         matchers = [Glob(os.path.normpath(glob).replace("\\", "/")).matches for glob in relative]
         wanted: set[str] = set()
         for step in steps:
-            if step.subject == CONFIG:
+            if step.scope == "set":
                 if step.needs and wanted.issuperset(step.need_ids):
                     wanted.add(step.id)
-            elif any(
-                match(step.subject) or match(f"{step.asset.partition('/')[0]}/{step.subject}")
-                for match in matchers
-            ):
+            elif any(match(step.subject) or match(f"{step.set}/{step.subject}") for match in matchers):
                 wanted.add(step.id)
         if not wanted:
             raise ConfigError(f"no shader or set matches {', '.join(globs)}")
@@ -167,15 +163,13 @@ class Builder:
             dispatcher = Dispatcher(
                 planned.files, cache, lambda: self._start_pool(project.timeout, scratch), salt, verify
             )
-            for path, owner in () if outputs.has_ledger else published_earlier(project.out):
+            for path, owner in () if outputs.has_ledger else leftovers.published_earlier(project.out):
                 outputs.claim(path, owner)
             listed = set(project.targets) - set(project.unplanned)
-            outputs.adopt(lambda owner: owner.partition("/")[0] in listed)
+            outputs.adopt(lambda owner: partition_of(owner) in listed)
             # Before anything is written: where letter case does not count, a renamed shader keeps its files.
             ids = {step.id for step in planned.steps}
-            outputs.remove(
-                lambda entry: entry.owner not in ids and self._covers(entry.owner, entry.unplanned)
-            )
+            outputs.remove(lambda file: file.owner not in ids and self._covers(file.owner, file.unplanned))
             history.forget(
                 [each for each in history.records if each not in ids and self._covers(each, False)]
             )
@@ -183,11 +177,15 @@ class Builder:
                 Executor(cache, history, outputs, dispatcher, project.unplanned), dispatcher, cache, outputs
             )
 
-    def _covers(self, step_id: str, unplanned: bool) -> bool:
-        return step_id.partition("/")[0] in self._targets if self._targets else not unplanned
+    def _covers(self, owner: str, unplanned: bool) -> bool:
+        """Whether this build answers for what a step made, and so removes it once the step has gone."""
+        return partition_of(owner) in self._targets if self._targets else not unplanned
 
     def build(self, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
-        planned = self.plan()
+        return self.run(self.plan(), select, check=check)
+
+    def run(self, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
+        """Builds the project as it was when it was planned."""
         steps = self.select(planned, select)
         with self.session(planned, dry=check) as session:
             outcomes = list(session.executor.run(steps))
@@ -198,12 +196,11 @@ class Builder:
         simplest: dict[tuple[str, str], str] = {}
         for step in steps:
             if isinstance(step.recipe, CompileShader) and not step.recipe.variants.axes:
-                simplest.setdefault(
-                    (step.recipe.language, step.partition), f"{step.id.removesuffix('.compiled')}.spv"
-                )
+                edited = step_id(step.partition, EDITED.asset(step.set, step.subject))
+                simplest.setdefault((step.recipe.unit.language, step.partition), edited)
         with self.session(planned, dry=True, verify=True) as session:
-            for step_id in simplest.values():
-                list(session.executor.run(plan.with_needs(steps, [step_id]), force="warming up"))
+            for edited in simplest.values():
+                list(session.executor.run(plan.with_needs(steps, [edited]), force="warming up"))
 
     def perform(
         self, make: Callable[[Work], Coroutine[Any, Any, T]], subject: str
@@ -224,12 +221,8 @@ def summarize(planned: Plan, session: Session, outcomes: Iterable[Outcome]) -> B
     session.cache.flush()  # Any fault in writing it is among the diagnostics.
     order = {step.id: index for index, step in enumerate(planned.steps)}
     outcomes = sorted(outcomes, key=lambda outcome: order[outcome.step.id])
-    compiled = [each.step.subject for each in outcomes for job in each.ran if job in COMPILING_JOBS]
-    failed = {
-        each.step.asset if each.step.subject == CONFIG else each.step.subject
-        for each in outcomes
-        if each.status == "failed"
-    }
+    compiled = [each.step.subject for each in outcomes for job in each.ran if job == COMPILING]
+    failed = {each.step.name for each in outcomes if each.status == "failed"}
     diagnostics = [
         *planned.project.warnings,
         *(d for each in outcomes for d in each.diagnostics),

@@ -45,7 +45,7 @@ def module_changes(outcome: Outcome, load: Callable[[Digest], bytes]) -> Iterato
         if (old := before.pop(path, None)) is None:
             yield path, "new", []
         elif old.contract != new.contract:
-            from shader_assets.spirv.diff import compare_layouts
+            from shader_assets.layout.diff import compare_layouts
 
             try:
                 diff = compare_layouts(layout(old.layout), layout(new.layout))

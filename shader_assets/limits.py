@@ -7,6 +7,7 @@ INCLUDED_BYTES = 64 * 2**20
 INCLUSIONS = 20_000
 TYPE_NESTING = 64
 MEMBERS = 100_000
+"""Of one module, with every nested struct written out: a few shared types can stand for billions."""
 VARIANTS = 65_536
 COMPILE_SECONDS = 300
 CACHE_BYTES = 2 * 2**30

@@ -37,7 +37,7 @@ def test_it_shows_every_language_and_both_targets(built):
 def test_it_needs_no_system_package(built):
     result, _ = built
     translated = {"glsl", "essl", "hlsl", "msl", "wgsl", "cross-reflection"}
-    assert not translated & {outcome.step.stage for outcome in result.outcomes}
+    assert not translated & {outcome.step.kind.name for outcome in result.outcomes}
 
 
 def test_its_cpp_links_into_one_program_with_the_published_words(built, tmp_path):

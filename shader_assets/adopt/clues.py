@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from shader_assets.project.model import Entries, Language
+from shader_assets.project.model import Entries
 from shader_assets.spirv.target import stage_named
 
 _SHORT_STAGES = {
@@ -57,7 +57,7 @@ _DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
 _LONGEST_SIGNATURE = 4000
 
 
-def language(code: str) -> Language | None:
+def language(code: str) -> str | None:
     if _VERSION.search(code):
         return "glsl"
     return "slang" if _SLANG.search(code) else "hlsl" if _HLSL.search(code) else None

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from shader_assets.adopt.guess import Draft, Guess
 from shader_assets.adopt.patterns import cover, literal
-from shader_assets.adopt.survey import is_source, language_by_name
+from shader_assets.adopt.survey import is_source
 from shader_assets.emit.cpp import array_name
-from shader_assets.project.discovery import extension
+from shader_assets.project.discovery import extension, language_by_name
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)

@@ -2,14 +2,14 @@
 
 from msgspec import Struct
 
-from shader_assets.project.model import Entries, Language
+from shader_assets.project.model import Entries
 
 
 class Guess(Struct, frozen=True):
     """The settings that one shader needs beyond what its name and text already say."""
 
     path: str
-    language: Language
+    language: str
     vulkan: int = 0
     """The lowest minor version of Vulkan that may do."""
     stage: str | None = None
@@ -23,7 +23,7 @@ class Guess(Struct, frozen=True):
 
 class LeftOut(Struct, frozen=True):
     path: str
-    language: Language
+    language: str
     reason: str
     place: str = ""
     """The `path:line` of the error behind `reason`."""

@@ -6,18 +6,16 @@ modules. So CMake compiles a fixed number of units, and each build shares the se
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct, structs
 
 from shader_assets.adopt import stamps
-from shader_assets.builder import Builder, BuildResult, Plan, summarize
-from shader_assets.emit import cpp
-from shader_assets.emit.model import BANNER
+from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.errors import ConfigError, Diagnostic
-from shader_assets.project.model import Project, Shader
+from shader_assets.kinds import BANNER
 
 MODULE_FOLDER = Path(__file__).parent / "cmake"
 _STATE = "library.json"
@@ -43,26 +41,9 @@ class Library(Struct, frozen=True):
 
 def configure(folder: Path, library: Library) -> None:
     builder = library.builder()
-    planned = builder.plan()
-    files = list(_host_files(planned.project, {step.partition for step in builder.select(planned)}))
+    files = [path for step in builder.select(builder.plan()) for path in step.files]
     count = max(sum(name.endswith(".cpp") for name in files), 1)
     _save(folder, structs.replace(library, units=tuple(f"units/{n}.cpp" for n in range(count))), files)
-
-
-def _host_files(project: Project, targets: set[str]) -> Iterator[str]:
-    for each in project.sets:
-        for target in sorted(targets.intersection(each.targets)):
-            if "cpp-layout" in each.emit:
-                yield f"{target}/{each.name}_layout.h"
-            if "cpp" in each.emit:
-                modules = sum(_modules(shader, target) for shader in each.shaders if target in shader.targets)
-                names = [f"{each.name}_spirv.h", *cpp.source_names(each.name, modules, each.cpp_files)]
-                yield from (f"{target}/{name}" for name in names)
-
-
-def _modules(shader: Shader, target: str) -> int:
-    variants = shader.settings.variants.for_target(target, shader.settings.targets)
-    return len(shader.entries) * sum(1 for _ in variants)
 
 
 def _save(folder: Path, library: Library, files: Sequence[str]) -> None:
@@ -87,9 +68,7 @@ def build(folder: Path) -> tuple[BuildResult, list[Diagnostic]]:
     stamp.unlink(missing_ok=True)
     with library.builder() as builder:
         planned = builder.plan()
-        with builder.session(planned) as session:
-            outcomes = list(session.executor.run(builder.select(planned)))
-        result = summarize(planned, session, outcomes)
+        result = builder.run(planned)
         messages = [_from_anywhere(each, builder.root) for each in result.diagnostics]
         if result.ok:
             _write_units(folder, library, result)
@@ -113,12 +92,12 @@ def _from_anywhere(message: Diagnostic, root: Path) -> Diagnostic:
 
 
 def _write_units(folder: Path, library: Library, result: BuildResult) -> None:
-    # Ninja does not know that this step writes the included files. Their stamps make it see a change.
+    # Ninja does not know that this step writes the included files. Their keys make it see a change.
     records = [outcome.record for outcome in result.outcomes if outcome.record]
     lines = [
-        f'#include "{path}"  // {stamp}\n'
+        f'#include "{path}"  // {key}\n'
         for record in records
-        for path, stamp in record.files.items()
+        for path, key in record.files.items()
         if path.endswith(".cpp")
     ]
     for index, unit in enumerate(library.units):

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from msgspec import structs
-
 from shader_assets import changes
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.emit import depfile
@@ -46,8 +44,7 @@ def _output_targets(planned: Plan, result: BuildResult, rule: Path) -> list[str]
 
 
 def inputs(planned: Plan, result: BuildResult) -> list[str]:
-    tools = [tool.path for tool in structs.astuple(planned.project.tools) if tool]
-    return [*changes.inputs(planned, result), *tools]
+    return changes.inputs(planned, result) + [each.path for each in planned.project.programs.values()]
 
 
 def outputs(result: BuildResult) -> list[str]:
@@ -71,7 +68,9 @@ def write_depfile(
     """With `again`, the rule is out of date from the start. Gives warnings."""
     nameless = {each for each in needed if not depfile.can_name(each, cmake=cmake)}
     named = [each for each in needed if each not in nameless]
-    path.write_bytes(depfile.render(targets, named + [depfile.ALWAYS] * (again or bool(nameless))))
+    if again or nameless:
+        named.append(depfile.ALWAYS)
+    path.write_bytes(depfile.render(targets, named))
     if not nameless:
         return []
     text = (

@@ -10,8 +10,9 @@ from msgspec import structs
 from shader_assets.adopt import clues
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.tree import Tree
+from shader_assets.compilers import LANGUAGES
 from shader_assets.project import discovery
-from shader_assets.project.model import Entries, Language, Settings
+from shader_assets.project.model import Entries, Settings
 from shader_assets.spirv.target import STAGES
 
 _SLANG_VULKAN = 1
@@ -19,12 +20,6 @@ _SLANG_VULKAN = 1
 _NO_MAIN = "it has no main() and no #version, and nothing includes it"
 _NO_STAGE = "neither its name nor its code shows its stage"
 _NO_ENTRY_POINT = "it has no function that is clearly an entry point of one stage"
-
-
-def language_by_name(path: str) -> Language:
-    """What a build assumes without a setting."""
-    by_extension: dict[str, Language] = {"hlsl": "hlsl", "slang": "slang", "spvasm": "spvasm"}
-    return by_extension.get(discovery.extension(path), "glsl")
 
 
 def is_source(path: str) -> bool:
@@ -76,13 +71,13 @@ def _free_folder(taken: Collection[str]) -> str:
 def _place(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> Guess | LeftOut | None:
     """None for an include, or for a file that is no shader code."""
     own, whole = tree.code(path), tree.whole_code(path, include)
-    language, seen = language_by_name(path), clues.language(own) or clues.language(whole)
+    language, seen = discovery.language_by_name(path), clues.language(own) or clues.language(whole)
     if not is_source(path) and not seen:
         return None
     if language == "glsl":
         language = seen or language
     shader = discovery.classify(path, Settings(language=language), tree.read)
-    if shader and (shader.problem or language == "spvasm"):
+    if shader and (shader.problem or LANGUAGES[language].prebuilt):
         return Guess(path, language)
     guess, name = Guess(path, language, include=include), posixpath.basename(path)
     marked = shader and language != "glsl" and shader.entries[0][0] != "main"

@@ -58,14 +58,10 @@ def _trial(builder: Builder, draft: Draft, out: Path, cache: Path | None) -> Err
     project = load(builder.root, lambda at: text if at == CONFIG else files.read(at), out=out, cache=cache)
     planned = Plan(project, plan.steps(project), files)
     errors: Errors = {}
-    with builder.session(planned) as session:
-        for outcome in session.executor.run(planned.steps):
-            for error in outcome.diagnostics if outcome.status == "failed" else ():
-                subject = outcome.step.subject
-                if error.level == "error":
-                    errors.setdefault((error.path or subject) if subject == CONFIG else subject, []).append(
-                        error
-                    )
+    for outcome in builder.run(planned).outcomes:
+        for error in outcome.diagnostics if outcome.status == "failed" else ():
+            if error.level == "error":
+                errors.setdefault(outcome.step.at_fault(error), []).append(error)
     found = {shader.path for each in project.sets for shader in each.shaders}
     guessed = {shader.path for shader in draft.shaders}
     for path in guessed - found:

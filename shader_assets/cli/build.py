@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,44 +13,28 @@ from shader_assets.toolchain import install
 
 
 @click.command("build")
-@options.project
-@options.target
+@options.for_builder
 @options.select
-@options.out
-@options.cache
 @options.jobs
 @options.as_json
 @click.option("--watch", is_flag=True, help="Keep running, and build again on every change.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if the outputs are not current.")
-@click.option(
-    "--depfile",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write a Makefile rule with all inputs.",
-)
-@click.option(
-    "--stamp",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Touch this on success; it is the depfile's target.",
-)
+@click.option("--depfile", type=options.FILE, help="Write a Makefile rule with all inputs.")
+@click.option("--stamp", type=options.FILE, help="Touch this on success; it is the depfile's target.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the work on this Dask cluster.")
 def command(
-    project: Path,
-    targets: tuple[str, ...],
     select: tuple[str, ...],
-    out: Path | None,
-    cache: Path | None,
-    jobs: int | None,
     as_json: bool,
     watch: bool,
     check: bool,
     depfile: Path | None,
     stamp: Path | None,
-    scheduler: str | None,
+    **where: Any,
 ) -> None:
     """Builds what changed."""
-    if check + watch + bool(depfile or stamp) > 1:
+    if [check, watch, bool(depfile or stamp)].count(True) > 1:
         raise click.UsageError("choose one of --check, --watch, and --depfile or --stamp")
-    with Builder(project, targets=targets, out=out, cache=cache, jobs=jobs, scheduler=scheduler) as builder:
+    with Builder(**where) as builder:
         if watch:
             from shader_assets.cli.watch import keep_building
 

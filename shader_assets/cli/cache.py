@@ -7,7 +7,7 @@ import click
 from shader_assets.cli import options
 from shader_assets.engine import cache as store
 from shader_assets.engine.files import Files
-from shader_assets.project.load import cache_settings
+from shader_assets.project.load import cache_settings, project_folder
 
 
 def _readable(size: int) -> str:
@@ -20,7 +20,7 @@ def _readable(size: int) -> str:
 @click.option("--clear", is_flag=True, help="Empty it.")
 def command(project: Path, cache: Path | None, clear: bool) -> None:
     """Shows the cache's place and size."""
-    folder, limit = cache_settings(project.absolute(), Files(project).read)
+    folder, limit = cache_settings(root := project_folder(project), Files(root).read)
     folder = cache.absolute() if cache else folder
     if clear:
         store.clear(folder)

@@ -21,10 +21,7 @@ def command(context: click.Context, module: bool) -> None:
 
 @command.command(hidden=True)
 @click.argument("folder", type=options.FOLDER)
-@options.project
-@options.target
-@options.out
-@options.cache
+@options.for_builder
 @options.jobs
 def configure(
     folder: Path,

@@ -6,23 +6,22 @@ from typing import Any
 import click
 import msgspec
 
-from shader_assets.builder import Builder
 from shader_assets.cli import options
-from shader_assets.cli.publish import publish
-from shader_assets.edits import robust_access
+from shader_assets.cli.one_off import perform, publish
+from shader_assets.edits.passes import robust_access
 from shader_assets.engine.step import Work
-from shader_assets.spirv import files
+from shader_assets.formats.translations import translatable
+from shader_assets.kinds import CROSS_REFLECTION, TRANSLATIONS
+from shader_assets.layout import files
+from shader_assets.layout.slots import SlotMap
+from shader_assets.project.model import RefineOptions
+from shader_assets.project.node import literal_values
 from shader_assets.spirv.module import little_endian
-from shader_assets.spirv.slots import Language, SlotMap
-from shader_assets.spirv.target import TARGETS
-from shader_assets.steps import cross_jobs
-from shader_assets.steps.cross import slots_file
-from shader_assets.steps.cross_jobs import CrossReflect, Translate, Wish
-from shader_assets.steps.refine import Refine, Treatment
+from shader_assets.steps.refine import Refine, Refiner
 from shader_assets.steps.values import Binary
-from shader_assets.toolchain.cross.options import LANGUAGES, REFLECTION, CrossOptions, Options
+from shader_assets.translate import jobs
+from shader_assets.translate.options import CrossOptions, Options
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _FLAGS = {
     "remove_unused_variables": "Leave out the inputs, outputs and resources that are not used.",
     "flip_vertex_y": "Negate the position's y.",
@@ -53,7 +52,7 @@ def _flags(function: Any) -> Any:
     return function
 
 
-def _options(language: Language, given: dict[str, Any]) -> Options:
+def _options(language: str, given: dict[str, Any]) -> Options:
     kind = type(CrossOptions().of(language))
     if stray := [name for name in given if name not in kind.__struct_fields__]:
         raise click.UsageError(f"--{stray[0].replace('_', '-')} is not an option of {language}")
@@ -61,9 +60,8 @@ def _options(language: Language, given: dict[str, Any]) -> Options:
         given["version"] = int(given["version"])
     if len(model := given.get("shader_model", "")) == 2:  # As SPIRV-Cross's own program spells it.
         given["shader_model"] = ".".join(model)
-    for field in msgspec.inspect.type_info(kind).fields:  # type: ignore[attr-defined]
-        kinds = getattr(field.type, "types", [field.type])
-        allowed = sorted(value for each in kinds for value in getattr(each, "values", ()))
+    for field in msgspec.structs.fields(kind):
+        allowed = sorted(literal_values(field.type))
         if allowed and given.get(field.name, allowed[0]) not in allowed:
             flag, choices = field.name.replace("_", "-"), ", ".join(map(str, allowed))
             raise click.UsageError(f"--{flag} of {language} is one of {choices}")
@@ -74,15 +72,13 @@ def _options(language: Language, given: dict[str, Any]) -> Options:
 
 
 @click.command("cross")
-@click.argument("module", metavar="FILE.spv", type=click.Path(exists=True, dir_okay=False))
-@click.option("--to", required=True, type=click.Choice([*LANGUAGES, REFLECTION], case_sensitive=False))
-@click.option("-o", "--output", type=_FILE, help="Write the text here, and not to standard output.")
-@click.option("--slots", type=_FILE, help="Write the slot map here.")
+@click.argument("module", metavar="FILE.spv", type=options.EXISTING_FILE)
 @click.option(
-    "--source-target",
-    type=click.Choice(list(TARGETS), case_sensitive=False),
-    help="What to validate the module for.",
+    "--to", required=True, type=click.Choice([*TRANSLATIONS, CROSS_REFLECTION.name], case_sensitive=False)
 )
+@click.option("-o", "--output", type=options.FILE, help="Write the text here, and not to standard output.")
+@click.option("--slots", type=options.FILE, help="Write the slot map here.")
+@click.option("--source-target", type=options.TARGET, help="What to validate the module for.")
 @click.option("--robust", is_flag=True, help="Clamp every index first.")
 @click.option("--validate/--no-validate", default=True, help="Validation is on by default.")
 @click.option("--entry", metavar="NAME", help="The entry point, where the module has several.")
@@ -98,7 +94,7 @@ def _options(language: Language, given: dict[str, Any]) -> Options:
 @options.cache
 def command(
     module: str,
-    to: Any,
+    to: str,
     output: Path | None,
     slots: Path | None,
     source_target: str | None,
@@ -109,32 +105,27 @@ def command(
 ) -> None:
     """Print a SPIR-V module as GLSL, ESSL, HLSL, MSL or WGSL."""
     given = {name: value for name, value in given.items() if value not in (None, ())}
-    if to == REFLECTION and (given or slots):
-        raise click.UsageError(f"{REFLECTION} has no options and no slot map")
-    wish = None if to == REFLECTION else Wish(to, _options(to, given), source_target == "opengl4.5")
-    data = files.read_bytes(module)
+    is_reflection = to == CROSS_REFLECTION.name
+    if is_reflection and (given or slots):
+        raise click.UsageError(f"{to} has no options and no slot map")
+    dialect = None if is_reflection else jobs.Dialect(to, _options(to, given), source_target == "opengl4.5")
+    data, passes = files.read_bytes(module), robust_access.FLAGS if robust else ()
     # With no environment named, the most lenient one for Vulkan.
-    treatment = Treatment(
-        source_target or "vulkan1.4",
-        optimize=robust_access.FLAGS * robust,
-        validate=validate,
-        scalar_layout=True,
-        source_target=source_target,
+    lenient = RefineOptions(
+        optimize=passes, validate=validate, scalar_layout=True, source_target=source_target
     )
+    refiner = Refiner(source_target or "vulkan1.4", lenient)
 
     async def make(work: Work) -> tuple[bytes, SlotMap | None]:
-        cross_jobs.require(tool := cross_jobs.tool_identity())
-        (refined,) = await work.run([Refine(Binary(work.store(little_endian(data)), len(data)), treatment)])
-        if wish is None:
-            return work.load(*await work.run([CrossReflect(refined.spirv, tool)])), None
-        (result,) = await work.run([Translate(cross_jobs.subject_of(refined, wish, tool), None)])
+        jobs.require(spirv_cross := jobs.library_build())
+        (refined,) = await work.run([Refine(Binary(work.store(little_endian(data)), len(data)), refiner)])
+        if dialect is None:
+            return work.load(*await work.run([jobs.CrossReflect(refined.spirv, spirv_cross)])), None
+        (result,) = await work.run([jobs.Translate(translatable(refined, dialect, spirv_cross), None)])
         return work.load(result.text), result.slots
 
-    with Builder(cache=cache, jobs=1) as builder:
-        (text, slot_map), warnings = builder.perform(make, module)
-    for warning in warnings:
-        click.echo(warning, err=True)
+    text, slot_map = perform(make, module, cache)
     written = {output: text} if output else {}
-    publish(written | ({slots: slots_file(slot_map)} if slots and slot_map else {}))
+    publish(written | ({slots: slot_map.encode()} if slots and slot_map else {}))
     if not output:
         click.echo(text, nl=False)

@@ -6,8 +6,8 @@ import click
 import msgspec
 
 from shader_assets.errors import ConfigError
-from shader_assets.spirv import files
-from shader_assets.spirv.diff import Diff, compare, worst
+from shader_assets.layout import files
+from shader_assets.layout.diff import Diff, compare, worst
 
 _MEANINGS = {
     "none": "nothing changed",

@@ -4,18 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import msgspec
 
-from shader_assets.builder import Builder
+from shader_assets import documents
 from shader_assets.cli import options
-from shader_assets.cli.publish import publish
+from shader_assets.cli.one_off import perform, publish
 from shader_assets.edits import spec
 from shader_assets.edits.parameters import PASSES
 from shader_assets.engine.step import Work
 from shader_assets.errors import ShaderError
-from shader_assets.spirv.files import read_bytes
+from shader_assets.layout.files import read_bytes
 from shader_assets.spirv.module import Module
-from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.edit_file import EditFile
 
 
@@ -33,13 +31,13 @@ class _Command(click.Command):
 @click.command(
     "edit", cls=_Command, epilog=f"\b\nPasses:\n  {(chr(10) + '  ').join(PASSES)}\n  module:function"
 )
-@click.argument("module", metavar="IN.spv", type=click.Path(exists=True, dir_okay=False))
-@click.option("-o", "--output", metavar="OUT.spv", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("module", metavar="IN.spv", type=options.EXISTING_FILE)
+@click.option("-o", "--output", metavar="OUT.spv", type=options.FILE)
 @click.option("--pass", "passes", multiple=True, metavar="NAME[:KEY=VALUE]...", help="Passes, in order.")
 @click.option("--get", multiple=True, metavar="NAME", help="Print the decorations of NAME, after the passes.")
 @click.option(
     "--target",
-    type=click.Choice(list(TARGETS), case_sensitive=False),
+    type=options.TARGET,
     help="Validate for this target. By default, for the strictest rules that IN.spv obeys.",
 )
 @click.option("--scalar-layout", is_flag=True, help="Allow scalar block layout.")
@@ -65,21 +63,19 @@ def command(
         edited = work.load(blob)
         return edited, _decorations(edited, get) if get else b""
 
-    with Builder(cache=cache, jobs=1) as builder:
-        (edited, decorations), messages = builder.perform(make, module)
-    for message in messages:
-        click.echo(message, err=True)
+    edited, decorations = perform(make, module, cache)
     if output:
         publish({output: edited})
-    click.echo(decorations, nl=bool(decorations))
+    click.echo(decorations, nl=False)
 
 
 def _decorations(spirv: bytes, names: Sequence[str]) -> bytes:
-    from shader_assets.edits import decorate, groups
+    from shader_assets.edits import groups
+    from shader_assets.edits.passes import decorate
 
     module = Module.parse(spirv)
     try:
         groups.flatten(module)
-        return msgspec.json.format(msgspec.json.encode({name: decorate.get(module, name) for name in names}))
+        return documents.indented({name: decorate.get(module, name) for name in names})
     except LookupError:
         raise ShaderError("the module is malformed; validate it to see how") from None

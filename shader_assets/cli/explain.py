@@ -1,6 +1,6 @@
 """`shader-assets explain`"""
 
-from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
@@ -10,22 +10,12 @@ from shader_assets.cli import options
 
 
 @click.command("explain")
-@options.project
-@options.target
+@options.for_builder
 @options.select
-@options.out
-@options.cache
 @options.as_json
-def command(
-    project: Path,
-    targets: tuple[str, ...],
-    select: tuple[str, ...],
-    out: Path | None,
-    cache: Path | None,
-    as_json: bool,
-) -> None:
+def command(select: tuple[str, ...], as_json: bool, **where: Any) -> None:
     """Says what the next build would redo, and why."""
-    builder = Builder(project, targets=targets, out=out, cache=cache)
+    builder = Builder(**where)
     planned = builder.plan()
     with builder.session(planned, dry=True) as session:
         redone = list(session.executor.explain(builder.select(planned, select)))

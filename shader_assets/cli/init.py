@@ -11,19 +11,15 @@ from shader_assets.adopt import config, trials
 from shader_assets.adopt.guess import Draft
 from shader_assets.cli import options, workspace
 from shader_assets.cli.progress import plural
+from shader_assets.compilers import LANGUAGES
 from shader_assets.project.model import CONFIG
 from shader_assets.spirv.target import TARGETS
-
-_LANGUAGES = {"glsl": "GLSL", "hlsl": "HLSL", "slang": "Slang", "spvasm": "SPIR-V assembly"}
 
 
 @click.command("init")
 @click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
-    "--target",
-    type=click.Choice([name for name in TARGETS if name.startswith("vulkan")], case_sensitive=False),
-    default="vulkan1.0",
-    help="The lowest target to consider.",
+    "--target", type=options.VULKAN_TARGET, default="vulkan1.0", help="The lowest target to consider."
 )
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 @options.cache
@@ -62,6 +58,6 @@ def _report(draft: Draft) -> None:
     built = Counter(shader.language for shader in draft.shaders)
     found = built + Counter(each.language for each in draft.left_out)
     for language, total in sorted(found.items()):
-        click.echo(f"{_LANGUAGES[language]}: {built[language]} of {plural(total, 'shader')} built")
+        click.echo(f"{LANGUAGES[language].title}: {built[language]} of {plural(total, 'shader')} built")
     if not found:
         click.echo("found no shaders; any that you add will be built")

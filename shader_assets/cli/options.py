@@ -1,10 +1,19 @@
 """Arguments that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
+from shader_assets.spirv.target import TARGETS
+from shader_assets.toolchain import install
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+TARGET = click.Choice(list(TARGETS), case_sensitive=False)
+VULKAN_TARGET = click.Choice([name for name in TARGETS if name.startswith("vulkan")], case_sensitive=False)
 
 project = click.argument("project", default=".", type=click.Path(exists=True, path_type=Path))
 target = click.option(
@@ -21,3 +30,19 @@ jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Workers. One a core by default."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+
+
+def for_builder(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds PROJECT, --target, --out and --cache, under the names that `Builder` takes."""
+    return project(target(out(cache(command))))
+
+
+def find_program(
+    _context: click.Context, _option: click.Parameter, name: str | None
+) -> install.Program | None:
+    """The callback of an option that names a tool of the user's."""
+    if name is None:
+        return None
+    if found := install.find_program(name, Path.cwd()):
+        return found
+    raise click.BadParameter(f"there is no program {name}")

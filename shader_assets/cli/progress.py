@@ -63,28 +63,23 @@ def building(
         yield session, summarize(planned, session, outcomes)
 
 
-def run(builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
-    """Builds, and prints the diagnostics."""
-    with building(builder, planned, select, check=check) as (_, result):
-        show_diagnostics(result)
-    return result
-
-
 def show_diagnostics(result: BuildResult) -> None:
     for diagnostic in result.diagnostics:
         click.echo(diagnostic, err=True)
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def summary(result: BuildResult) -> str:
-    parts = [f"compiled {plural(len(result.compiled), 'module')}"] * bool(result.compiled)
-    parts += [f"wrote {plural(len(result.written), 'file')}"] * bool(result.written)
-    parts += [f"removed {plural(len(result.removed), 'file')}"] * bool(result.removed)
-    parts += [f"{len(result.failed)} failed"] * bool(result.failed)
-    return ", ".join(parts) or "up to date"
+    parts = [
+        (result.compiled, f"compiled {plural(len(result.compiled), 'module')}"),
+        (result.written, f"wrote {plural(len(result.written), 'file')}"),
+        (result.removed, f"removed {plural(len(result.removed), 'file')}"),
+        (result.failed, f"{len(result.failed)} failed"),
+    ]
+    return ", ".join(text for items, text in parts if items) or "up to date"
 
 
 def to_json(result: BuildResult, check: bool = False, **more: object) -> bytes:

@@ -2,7 +2,7 @@
 
 import click
 
-from shader_assets.spirv import files, manifest
+from shader_assets.layout import files, manifest
 
 
 @click.command("reflect")

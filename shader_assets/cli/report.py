@@ -1,6 +1,7 @@
 """`shader-assets report`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,17 +15,15 @@ _FORMATS = list(dict.fromkeys(_EXTENSIONS.values()))
 def _format(given: str | None, as_json: bool, output: Path | None) -> str:
     if as_json and given not in (None, "json"):
         raise click.UsageError(f"--json contradicts --format {given}")
-    if (
-        chosen := "json"
-        if as_json
-        else given or (_EXTENSIONS.get(output.suffix.lower()) if output else "table")
-    ):
+    if as_json:
+        return "json"
+    if chosen := given or (_EXTENSIONS.get(output.suffix.lower()) if output else "table"):
         return chosen
     raise click.UsageError(f"{output} ends in none of {', '.join(_EXTENSIONS)}; give --format")
 
 
 @click.command("report")
-@options.project
+@options.for_builder
 @click.option(
     "--format",
     "form",
@@ -32,35 +31,21 @@ def _format(given: str | None, as_json: bool, output: Path | None) -> str:
     help="By default a table, or what the extension of -o says.",
 )
 @options.as_json
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file."
-)
-@options.target
+@click.option("-o", "--output", type=options.FILE, help="Write the report to this file.")
 @options.select
-@options.out
-@options.cache
 @options.jobs
 def command(
-    project: Path,
-    form: str | None,
-    as_json: bool,
-    output: Path | None,
-    targets: tuple[str, ...],
-    select: tuple[str, ...],
-    out: Path | None,
-    cache: Path | None,
-    jobs: int | None,
+    form: str | None, as_json: bool, output: Path | None, select: tuple[str, ...], **where: Any
 ) -> None:
     """Builds, then shows sizes, resources, capabilities and times."""
     form = _format(form, as_json, output)
     from shader_assets.report import formats, page
     from shader_assets.report.table import table
 
-    with Builder(project, targets=targets, out=out, cache=cache, jobs=jobs) as builder:
+    with Builder(**where) as builder:
         planned = builder.plan()
         with progress.building(builder, planned, select) as (session, result):
-            for diagnostic in result.diagnostics:
-                click.echo(diagnostic, err=True)
+            progress.show_diagnostics(result)
             modules = table(planned, result.outcomes, session.cache.load)
     if form == "html":
         text = page.to_html(modules, builder.root.name)

@@ -13,6 +13,7 @@ from shader_assets import changes
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import progress
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError
+from shader_assets.kinds import EDITED
 from shader_assets.project.model import CONFIG
 
 _VERDICTS = {
@@ -70,7 +71,7 @@ class _Watcher:
             return result, [
                 _Change(path, outcome.step.partition, kind, details)
                 for outcome in result.outcomes
-                if outcome.step.stage == "edited"
+                if outcome.step.kind is EDITED
                 for path, kind, details in changes.module_changes(outcome, session.cache.load)
             ]
 

@@ -13,28 +13,6 @@ from shader_assets.project.model import CONFIG
 
 # The cost of an op grows with the cube of its outputs.
 _ASSETS_AN_OP = 48
-_KINDS = {
-    "compiled": "spirv",
-    "edited": "spirv",
-    "manifest": "json",
-    "pipeline": "json",
-    "cross-reflection": "json",
-    "cpp": "cplusplus",
-    "cpp-layout": "cplusplus",
-    "report": "pandas",
-}
-_DESCRIPTIONS = {
-    "compiled": "The compiler's output for {}.",
-    "edited": "The shipped SPIR-V of {}: edited, optimised and validated.",
-    "manifest": "The layout of {}. A body edit keeps its version.",
-    "pipeline": "The linked pipeline layouts of {}.",
-    "cpp": "The modules of {} as C++ arrays.",
-    "cpp-layout": "C++ structs and binding numbers for {}.",
-    "rust": "Modules, structs and binding numbers of {} for Rust.",
-    "cross-reflection": "SPIRV-Cross's reflection of {}.",
-    "faset": "The Faset engine's manifest for {}.",
-    "report": "Sizes, resources, capabilities and times of every module.",
-}
 
 
 def assign_ops(graph: Graph) -> dict[str, str]:
@@ -61,7 +39,7 @@ def assign_ops(graph: Graph) -> dict[str, str]:
     return ops
 
 
-class Translator:
+class Specs:
     def __init__(self, graph: Graph, names: Names) -> None:
         self._graph, self._names = graph, names
         self.partitions = dg.StaticPartitionsDefinition(graph.project.targets)
@@ -93,10 +71,10 @@ class Translator:
         return dg.AssetSpec(
             self._names.key(asset.name),
             deps=[self._names.key(name) for name in (*asset.sources, *asset.deps)],
-            description=_DESCRIPTIONS.get(asset.stage, f"{{}} as {asset.stage.upper()}.").format(subject),
+            description=asset.kind.description.format(subject),
             group_name=self._names.group(asset.set or REPORT, asset.shader),
-            kinds={_KINDS.get(asset.stage, asset.stage)},
-            tags={"stage": asset.stage},
+            kinds={asset.kind.label},
+            tags={"stage": asset.kind.name},
             metadata=self._link(asset.shader or CONFIG),
             code_version=asset.code_version,
             partitions_def=self.partitions,
@@ -111,10 +89,10 @@ class Translator:
         own = {asset.name for asset in assets}
         needed = dict.fromkeys(n for asset in assets for n in (*asset.sources, *asset.deps) if n not in own)
         check_specs = {
-            check.name: dg.AssetCheckSpec(
-                check.name,
+            check.dagster_name: dg.AssetCheckSpec(
+                check.dagster_name,
                 asset=self._names.key(check.asset),
-                description=checks.DESCRIPTIONS[check.kind],
+                description=checks.DESCRIPTIONS[check.name],
                 partitions_def=self.partitions,
             )
             for check in self._graph.checks

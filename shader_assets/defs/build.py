@@ -8,15 +8,15 @@ from msgspec import Struct
 from shader_assets import plan
 from shader_assets.builder import Builder, Session
 from shader_assets.defs import checks, metadata, text
-from shader_assets.defs.graph import NOT_BUILT, REPORT, Check, Graph, set_of
+from shader_assets.defs.graph import NOT_BUILT, REPORT, Check, Graph
 from shader_assets.defs.layouts import Layouts
 from shader_assets.defs.record import Recorded
 from shader_assets.engine.step import Outcome, Step
-from shader_assets.project.model import CONFIG
-from shader_assets.spirv.diff import Diff, worst
+from shader_assets.kinds import COMPILED, EDITED, MANIFEST
+from shader_assets.layout.diff import Diff, worst
 
 
-class Request(Struct, frozen=True):
+class Selection(Struct, frozen=True):
     target: str
     assets: Sequence[str]
     checks: Sequence[Check]
@@ -38,7 +38,7 @@ class Built(Struct, frozen=True):
     warnings: str
 
 
-def build(graph: Graph, request: Request, recorded: Recorded, log: dg.DagsterLogManager) -> Built:
+def build(graph: Graph, selection: Selection, recorded: Recorded, log: dg.DagsterLogManager) -> Built:
     project, waited = graph.project, False
 
     def on_wait() -> None:
@@ -47,28 +47,30 @@ def build(graph: Graph, request: Request, recorded: Recorded, log: dg.DagsterLog
             log.info("Waiting for another build of this output folder to end.")
         waited = True
 
-    steps = plan.with_needs(graph.planned.steps, [step.id for step in _wanted(graph, request)])
-    force = "a rebuild without the cache was asked for" if request.verify else ""
+    steps = plan.with_needs(graph.planned.steps, [step.id for step in _wanted(graph, selection)])
+    force = "a rebuild without the cache was asked for" if selection.verify else ""
     with (
         Builder(project.root, scheduler=project.dagster.scheduler) as builder,
-        builder.session(graph.planned, verify=request.verify, on_wait=on_wait) as session,
+        builder.session(graph.planned, verify=selection.verify, on_wait=on_wait) as session,
     ):
         outcomes = {each.step.id: each for each in session.executor.run(steps, force)}
-        return _Reader(graph, request, outcomes, session, recorded).read()
+        return _Reader(graph, selection, outcomes, session, recorded).read()
 
 
-def _wanted(graph: Graph, request: Request) -> Iterator[Step]:
-    for name in request.assets:
-        yield from graph.steps(name, request.target)
-    if REPORT in request.assets:
+def _wanted(graph: Graph, selection: Selection) -> Iterator[Step]:
+    for name in selection.assets:
+        yield from graph.steps(name, selection.target)
+    if REPORT in selection.assets:
         for name in graph.assets[REPORT].deps:
-            yield from graph.steps(name, request.target)
-        yield from (s for s in graph.planned.steps if s.partition == request.target and s.subject != CONFIG)
-    for check in request.checks:
-        if check.kind in checks.STAGES:
-            yield from graph.steps_of_set(check.set, request.target, *checks.STAGES[check.kind])
-        elif request.verify:
-            yield from (s for s in graph.planned.steps if s.id.startswith(f"{request.target}/{check.set}/"))
+            yield from graph.steps(name, selection.target)
+        yield from (s for s in graph.planned.steps if s.partition == selection.target and s.scope == "shader")
+    for check in selection.checks:
+        if check.name in checks.KINDS:
+            yield from graph.steps_of_set(check.set, selection.target, *checks.KINDS[check.name])
+        elif selection.verify:
+            yield from (
+                s for s in graph.planned.steps if (s.partition, s.set) == (selection.target, check.set)
+            )
 
 
 class _Reader:
@@ -77,31 +79,31 @@ class _Reader:
     def __init__(
         self,
         graph: Graph,
-        request: Request,
+        selection: Selection,
         outcomes: dict[str, Outcome],
         session: Session,
         recorded: Recorded,
     ) -> None:
-        self._graph, self._request, self._target = graph, request, request.target
+        self._graph, self._selection, self._target = graph, selection, selection.target
         self._outcomes, self._session, self._recorded = outcomes, session, recorded
         self._versions = {step_id: each.record.version for step_id, each in outcomes.items() if each.record}
         self._layouts = Layouts(session.cache)
         built = dict.fromkeys(
-            graph.owners[o.step.asset] for o in outcomes.values() if o.step.stage == "manifest"
+            graph.owners[o.step.asset] for o in outcomes.values() if o.step.kind is MANIFEST
         )
         self._manifests = [name for name in built if self._version(name)]
-        self._before = recorded.latest({*self._manifests, *(c.asset for c in request.checks)}, self._target)
+        self._before = recorded.latest({*self._manifests, *(c.asset for c in selection.checks)}, self._target)
 
     def read(self) -> Built:
         made, errors, files = {}, {}, self._graph.planned.files
-        for name in self._request.assets:
+        for name in self._selection.assets:
             if version := self._version(name):
                 made[name] = Made(version, self._metadata(name, version))
             else:
                 causes = self._causes(self._graph.assets[name].deps if name == REPORT else [name])
                 errors[name] = text.messages((d for each in causes for d in each.diagnostics), files)
         verdicts = {
-            check: found for check in self._request.checks if (found := self._verdict(check)) is not None
+            check: found for check in self._selection.checks if (found := self._verdict(check)) is not None
         }
         warnings = [*self._graph.project.warnings, *self._session.cache.warnings]
         return Built(self._graph, made, errors, verdicts, text.lines(map(str, warnings)))
@@ -130,15 +132,15 @@ class _Reader:
             from shader_assets.defs import report
 
             return report.write(self._graph.planned, self._target, self._outcomes.values(), self._session)
-        outcomes, stage = self._of(name), self._graph.assets[name].stage
+        outcomes, kind = self._of(name), self._graph.assets[name].kind
         found = metadata.common(outcomes, self._graph.planned)
-        if stage == "compiled":
+        if kind is COMPILED:
             return metadata.compiled(outcomes) | found
-        if stage == "edited":
+        if kind is EDITED:
             subjects = {each.step.subject for each in outcomes}
             own = [each for each in self._needs(outcomes) if each.step.subject in subjects]
             return metadata.edited(outcomes, own) | found
-        if stage == "manifest":
+        if kind is MANIFEST:
             self._layouts.remember(version, metadata.records(outcomes))
             old = self._before[name].version if name in self._before else None
             change = metadata.change(self._diff(name, old)) if old else {}
@@ -150,19 +152,19 @@ class _Reader:
         return self._layouts.since(old, self._version(name) or NOT_BUILT, metadata.records(self._of(name)))
 
     def _verdict(self, check: Check) -> dg.AssetCheckResult | None:
-        if check.kind == "reproducible":
-            outcomes = [each for each in self._outcomes.values() if set_of(each.step) == check.set]
-            return checks.reproducible(outcomes) if self._request.verify else None
-        steps = self._graph.steps_of_set(check.set, self._target, *checks.STAGES[check.kind])
+        if check.name == "reproducible":
+            outcomes = [each for each in self._outcomes.values() if each.step.set == check.set]
+            return checks.reproducible(outcomes) if self._selection.verify else None
+        steps = self._graph.steps_of_set(check.set, self._target, *checks.KINDS[check.name])
         outcomes = [self._outcomes[step.id] for step in steps]
-        if check.kind != "compatible_layout":
+        if check.name != "compatible_layout":
             return checks.of_steps(outcomes, self._graph.planned.files)
         if not all(each.record for each in outcomes):
             return None
         # Since the check's own asset was last made: an earlier run may have recorded the manifests.
         anchor, diffs = self._before.get(check.asset), []
         for name in self._manifests:
-            if self._graph.assets[name].set == check.set and (entry := self._before.get(name)):
-                old = self._recorded.version_before(name, self._target, entry, anchor.id) if anchor else None
-                diffs.append(self._diff(name, old or entry.version))
+            if self._graph.assets[name].set == check.set and (last := self._before.get(name)):
+                old = self._recorded.version_before(name, self._target, last, anchor.id) if anchor else None
+                diffs.append(self._diff(name, old or last.version))
         return checks.compatible_layout(worst(diffs))

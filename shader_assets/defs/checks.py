@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from shader_assets import kinds
 from shader_assets.defs import metadata, text
 from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome
-from shader_assets.spirv.diff import Diff
+from shader_assets.layout.diff import Diff
 from shader_assets.steps.values import EditedModule, modules_of
 
 DESCRIPTIONS = {
@@ -17,11 +18,11 @@ DESCRIPTIONS = {
     "budgets": "Every module is within its budgets.",
     "pipeline_links": "The stages of each pipeline agree on their inputs, outputs and bindings.",
 }
-STAGES = {
-    "validation": ("compiled", "edited"),
-    "compatible_layout": ("manifest",),
-    "budgets": ("budget",),
-    "pipeline_links": ("pipeline",),
+KINDS = {
+    "validation": (kinds.COMPILED, kinds.EDITED),
+    "compatible_layout": (kinds.MANIFEST,),
+    "budgets": (kinds.BUDGET,),
+    "pipeline_links": (kinds.PIPELINE,),
 }
 """The steps that each check looks at. `reproducible` looks at all that the run builds."""
 
@@ -44,7 +45,7 @@ def of_steps(outcomes: Sequence[Outcome], files: Files) -> dg.AssetCheckResult |
         )
     if any(each.status == "blocked" for each in outcomes):
         return None
-    if edited := [each for each in outcomes if each.step.stage == "edited"]:
+    if edited := [each for each in outcomes if each.step.kind is kinds.EDITED]:
         return _result(True, f"Modules: {len(modules_of(metadata.records(edited), EditedModule))}.")
     return _result(True, "No errors." if outcomes else "Nothing to check for this target.")
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import dagster as dg
 
 from shader_assets.builder import Builder, StrPath
-from shader_assets.defs.assets import Translator, assign_ops
+from shader_assets.defs.assets import Specs, assign_ops
 from shader_assets.defs.graph import Graph
 from shader_assets.defs.names import Names
 from shader_assets.defs.runs import VERIFY_TAG, Runs
-from shader_assets.defs.sensor import Watcher
+from shader_assets.defs.sensor import Sensor
 
 
 def build_definitions(project: StrPath, *, prefix: str | None = None) -> dg.Definitions:
@@ -17,7 +17,7 @@ def build_definitions(project: StrPath, *, prefix: str | None = None) -> dg.Defi
     builder, names = Builder(project), Names(prefix)
     graph = Graph(builder.plan())
     ops, settings = assign_ops(graph), graph.project.dagster
-    assets = Translator(graph, names).assets(ops, Runs(builder.root, graph, names, ops))
+    assets = Specs(graph, names).assets(ops, Runs(builder.root, graph, names, ops))
 
     def job(name: str, description: str, selected: Iterable[str]) -> "dg.UnresolvedAssetJobDefinition":
         return dg.define_asset_job(
@@ -47,7 +47,7 @@ def build_definitions(project: StrPath, *, prefix: str | None = None) -> dg.Defi
         tags = {VERIFY_TAG: "true"}
         return [dg.RunRequest(target, partition_key=target, tags=tags) for target in graph.project.targets]
 
-    watcher = Watcher(builder.root, graph, names, [each.name for each in (everything, *set_jobs)])
+    watcher = Sensor(builder.root, graph, names, [each.name for each in (everything, *set_jobs)])
 
     @dg.sensor(
         name=names.of("on_source_change"),

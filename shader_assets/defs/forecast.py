@@ -7,7 +7,6 @@ from msgspec import structs
 from shader_assets import plan
 from shader_assets.builder import Builder
 from shader_assets.defs.graph import Graph, short_hash
-from shader_assets.project.model import CONFIG
 
 # A tick must end well within Dagster's minute, also if the edit makes a compiler hang.
 _TRIAL_SECONDS = 3
@@ -33,7 +32,7 @@ class Forecast:
         """Builds these steps in memory if they were quick last time, to learn where the change stops."""
         planned = self._graph.planned
         steps = plan.with_needs(planned.steps, wanted)
-        work = [step.id for step in steps if step.id in self.redone and step.subject != CONFIG]
+        work = [step.id for step in steps if step.id in self.redone and step.scope == "shader"]
         if (
             self.doubtful.isdisjoint(wanted)
             or planned.project.dagster.scheduler
@@ -42,10 +41,10 @@ class Forecast:
             or sum(sum(self.records[step_id].times) for step_id in work) > _TRIAL_SECONDS
         ):
             return
-        hasty = structs.replace(planned.project, timeout=min(planned.project.timeout, _JOB_SECONDS))
+        short_timeout = structs.replace(planned.project, timeout=min(planned.project.timeout, _JOB_SECONDS))
         with (
             self._builder,
-            self._builder.session(structs.replace(planned, project=hasty), dry=True) as session,
+            self._builder.session(structs.replace(planned, project=short_timeout), dry=True) as session,
         ):
             for outcome in session.executor.run(steps):
                 self.doubtful.discard(outcome.step.id)

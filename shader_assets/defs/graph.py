@@ -9,22 +9,26 @@ from msgspec import Struct, structs
 
 from shader_assets.builder import Plan
 from shader_assets.engine.files import digest, version_of
-from shader_assets.engine.step import Step
+from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError
+from shader_assets.kinds import BUDGET, CPP, EDITED, PIPELINE, RUST, Kind
 from shader_assets.project.lineage import Lineage
-from shader_assets.project.model import CONFIG
-from shader_assets.project.settings import EMITS
 
 REPORT = "report"
 NOT_BUILT = "not built"
 """The data version of an asset in a target that it has no step for."""
-_STAGES = frozenset(["compiled", "edited", "manifest", "pipeline", *EMITS])
-"""Steps of other stages publish nothing, and are not assets."""
+_REPORT_KIND = Kind(
+    REPORT,
+    "set",
+    REPORT,
+    label="pandas",
+    description="Sizes, resources, capabilities and times of every module.",
+)
 
 
 class Asset(Struct, frozen=True):
     name: str
-    stage: str
+    kind: Kind
     set: str
     """Empty for the report."""
     shader: str | None
@@ -45,21 +49,17 @@ class Source(Struct, frozen=True):
 
 
 class Check(Struct, frozen=True):
-    kind: str
+    name: str
     set: str
     asset: str
 
     @property
-    def name(self) -> str:
-        return f"{self.set}_{self.kind}" if self.asset == REPORT else self.kind
+    def dagster_name(self) -> str:
+        return f"{self.set}_{self.name}" if self.asset == REPORT else self.name
 
 
 def short_hash(value: object) -> str:
     return digest(msgspec.msgpack.encode(value))[:16]
-
-
-def set_of(step: Step) -> str:
-    return step.asset.partition("/")[0]
 
 
 class Graph:
@@ -74,18 +74,19 @@ class Graph:
             (each.name, shader.path): shader for each in self.project.sets for shader in each.shaders
         }
         self._lineage = Lineage(planned.files.read)
-        self.owners = {step.asset: self._owner(step) for step in planned.steps if step.stage in _STAGES}
+        self.owners: dict[str, str] = {}
         """The asset of each `Step.asset`."""
         grouped: dict[str, list[Step]] = {}
-        for step in planned.steps:
-            if step.stage in _STAGES:
-                grouped.setdefault(self.owners[step.asset], []).append(step)
+        for step in (each for each in planned.steps if each.kind.is_asset):
+            is_pooled = self._per_set and step.scope == "shader"
+            self.owners[step.asset] = name = step.kind.asset(step.set, "modules") if is_pooled else step.asset
+            grouped.setdefault(name, []).append(step)
         found = {name: self._asset(name, steps) for name, steps in grouped.items()}
         self.checks = list(self._checks(found))
         found[REPORT] = self._report(found)
         # A changed budget has to run its check again, and a check runs with its asset.
-        for check in (each for each in self.checks if each.kind == "budgets"):
-            limits = [s.recipe for s in planned.steps if s.stage == "budget" and set_of(s) == check.set]
+        for check in (each for each in self.checks if each.name == "budgets"):
+            limits = [s.recipe for s in planned.steps if s.kind is BUDGET and s.set == check.set]
             anchor = found[check.asset]
             found[check.asset] = structs.replace(
                 anchor, code_version=short_hash([anchor.code_version, limits])
@@ -95,28 +96,24 @@ class Graph:
         for name in self.sources.keys() & self.assets.keys():
             raise ConfigError(f"{name} would name both a source and an output; rename the set `source`")
 
-    def _owner(self, step: Step) -> str:
-        if self._per_set and step.subject != CONFIG:
-            stem = f"{set_of(step)}/{step.subject}"
-            return f"{set_of(step)}/modules{step.asset.removeprefix(stem)}"
-        return step.asset
-
     def _asset(self, name: str, steps: Sequence[Step]) -> Asset:
         first = steps[0]
-        roots = dict.fromkeys(step.subject for step in steps if step.subject != CONFIG and not step.needs)
+        roots = dict.fromkeys(step.subject for step in steps if step.scope == "shader" and not step.needs)
+        # A step that is no asset counts here with its settings and its own needs.
+        needed = (self.by_id[need] for step in steps for need in step.need_ids)
+        parts = [*steps, *(step for step in needed if not step.kind.is_asset)]
         return Asset(
             name,
-            first.stage,
-            set_of(first),
-            None if self._per_set or first.subject == CONFIG else first.subject,
-            tuple(dict.fromkeys(step.asset for step in steps)),
-            self._deps(steps),
-            self._sources(set_of(first), roots) if roots else (),
-            short_hash([(step.id, step.recipe) for step in steps]),
+            first.kind,
+            first.set,
+            shader=None if self._per_set or first.scope == "set" else first.subject,
+            members=tuple(dict.fromkeys(step.asset for step in steps)),
+            deps=self._deps(parts),
+            sources=self._sources(first.set, roots) if roots else (),
+            code_version=short_hash([(step.id, step.recipe) for step in parts]),
         )
 
     def _deps(self, steps: Iterable[Step]) -> tuple[str, ...]:
-        # What a step that is no asset needs, its consumers also reach through their manifests.
         return tuple(dict.fromkeys(self.owners[n] for step in steps for n in step.needs if n in self.owners))
 
     def _sources(self, set_name: str, shaders: Iterable[str]) -> tuple[str, ...]:
@@ -134,24 +131,24 @@ class Graph:
         return tuple(f"source/{file}" for file in files)
 
     def _checks(self, assets: Mapping[str, Asset]) -> Iterator[Check]:
-        budgeted = {set_of(step) for step in self.planned.steps if step.stage == "budget"}
-        own = {(asset.set, asset.stage): name for name, asset in assets.items() if asset.shader is None}
+        budgeted = {step.set for step in self.planned.steps if step.kind is BUDGET}
+        own = {(asset.set, asset.kind): name for name, asset in assets.items() if asset.shader is None}
         for name in (each.name for each in self.project.sets):
             # Dagster hangs a check on an asset. This one is redone whenever a module of the set changes.
-            anchor = own.get((name, "cpp")) or own.get((name, "rust")) or REPORT
-            for kind in ("validation", "compatible_layout", "reproducible"):
-                yield Check(kind, name, anchor)
+            anchor = own.get((name, CPP)) or own.get((name, RUST)) or REPORT
+            for check in ("validation", "compatible_layout", "reproducible"):
+                yield Check(check, name, anchor)
             if name in budgeted:
                 yield Check("budgets", name, anchor)
-            if pipelines := own.get((name, "pipeline")):
+            if pipelines := own.get((name, PIPELINE)):
                 yield Check("pipeline_links", name, pipelines)
 
     def _report(self, assets: Mapping[str, Asset]) -> Asset:
         # Through a set's arrays where it has them, so that the lineage has one edge a set.
-        anchors = {check.set: check.asset for check in self.checks if check.kind == "validation"}
-        edited = [a.name for a in assets.values() if a.stage == "edited" and anchors[a.set] == REPORT]
+        anchors = {check.set: check.asset for check in self.checks if check.name == "validation"}
+        edited = [a.name for a in assets.values() if a.kind is EDITED and anchors[a.set] == REPORT]
         deps = (*(name for name in anchors.values() if name != REPORT), *edited)
-        return Asset(REPORT, REPORT, "", None, (), deps, (), short_hash(REPORT))
+        return Asset(REPORT, _REPORT_KIND, "", None, (), deps, (), short_hash(REPORT))
 
     @cached_property
     def shape(self) -> str:
@@ -161,23 +158,23 @@ class Graph:
 
     def steps(self, name: str, target: str) -> list[Step]:
         members = self.assets[name].members if name in self.assets else ()
-        return [step for member in members if (step := self.by_id.get(f"{target}/{member}"))]
+        return [step for member in members if (step := self.by_id.get(step_id(target, member)))]
 
-    def steps_of_set(self, set_name: str, target: str, *stages: str) -> list[Step]:
+    def steps_of_set(self, set_name: str, target: str, *kinds: Kind) -> list[Step]:
         steps = self.planned.steps
-        return [s for s in steps if s.stage in stages and s.partition == target and set_of(s) == set_name]
+        return [s for s in steps if s.kind in kinds and s.partition == target and s.set == set_name]
 
     def deps_in(self, name: str, target: str) -> tuple[str, ...]:
-        """Dagster has one graph for all targets. These are the dependencies that count in one of them."""
+        """Dagster has one graph for all targets. These are the assets that its own steps need in one."""
         return self.assets[name].deps if name == REPORT else self._deps(self.steps(name, target))
 
     def version(self, name: str, target: str, versions: Mapping[str, str]) -> str | None:
         """An asset's data version, from its steps' by id. None if one of them has none."""
         names = self.assets[name].deps if name == REPORT else [name]
         ids = [step.id for each in names for step in self.steps(each, target)]
-        if not all(step_id in versions for step_id in ids):
+        if not all(each in versions for each in ids):
             return None
-        return version_of([versions[step_id] for step_id in ids]) if ids else NOT_BUILT
+        return version_of([versions[each] for each in ids]) if ids else NOT_BUILT
 
     def source_version(self, source: Source) -> str:
         return version_of([self.planned.files.digest(file) or "missing" for file in source.files])

@@ -8,7 +8,7 @@ from shader_assets.defs.graph import NOT_BUILT
 from shader_assets.engine.cache import Cache, LostBlobError
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Record
-from shader_assets.spirv.diff import Diff, compare_layouts, worst
+from shader_assets.layout.diff import Diff, compare_layouts, worst
 from shader_assets.steps.values import Interface, layout_loader, modules_of
 
 

@@ -1,4 +1,4 @@
-"""What a materialization shows. Every entry is stored four times, so each stage shows only its own."""
+"""What a materialization shows. Every entry is stored four times, so each kind shows only its own."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,9 +11,10 @@ from shader_assets.builder import Plan
 from shader_assets.defs import text
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Outcome, Record
-from shader_assets.spirv.diff import Diff
-from shader_assets.spirv.layout import Layout, Member
-from shader_assets.steps.values import CompiledModule, EditedModule, Interface, label, modules_of
+from shader_assets.figures import FIGURES
+from shader_assets.layout.diff import Diff
+from shader_assets.layout.model import Layout, Member
+from shader_assets.steps.values import CompiledModule, EditedModule, Interface, modules_of
 
 Metadata = dict[str, str | int | float | dg.MetadataValue[Any]]
 _MOST_ROWS = 100
@@ -49,22 +50,18 @@ def compiled(outcomes: Sequence[Outcome]) -> Metadata:
 def edited(outcomes: Sequence[Outcome], compiling: Sequence[Outcome]) -> Metadata:
     modules = modules_of(records(outcomes), EditedModule)
     found: Metadata = {
-        "size_bytes": sum(each.refined.size for each in modules),
-        "instructions": sum(each.refined.instructions for each in modules),
-        "compile_ms": _milliseconds(compiling),
-        "edit_ms": _milliseconds(outcomes),
+        figure.metadata_key: figure.combine(each.refined.figures[figure.name] for each in modules)
+        for figure in FIGURES
     }
+    found |= {"compile_ms": _milliseconds(compiling), "edit_ms": _milliseconds(outcomes)}
     if len(modules) > 1:
-        modules.sort(key=lambda each: -each.refined.size)
+        modules.sort(key=lambda each: -each.refined.figures["size"])
         rows = (
-            (
-                label(each.name) if len(outcomes) == 1 else each.name.path,
-                each.refined.size,
-                each.refined.instructions,
-            )
+            (each.name.label if len(outcomes) == 1 else each.name.path, *each.refined.figures.values())
             for each in modules
         )
-        found |= {"module_count": len(modules), "modules": table(("Module", "Bytes", "Instructions"), rows)}
+        columns = ("Module", *(figure.title for figure in FIGURES))
+        found |= {"module_count": len(modules), "modules": table(columns, rows)}
     return found
 
 
@@ -72,10 +69,11 @@ def manifest(outcomes: Sequence[Outcome], layout: Callable[[Digest], Layout]) ->
     """The bindings of each distinct layout, under the first module that has it."""
     distinct: dict[Digest, str] = {}
     for each in modules_of(records(outcomes), Interface):
-        distinct.setdefault(each.contract, label(each.name) if len(outcomes) == 1 else each.name.path)
-    named = len(distinct) > 1
-    rows = (((name,) * named + row) for blob, name in distinct.items() for row in _bindings(layout(blob)))
-    return {"bindings": table(("Module",) * named + _BINDING_COLUMNS, rows)}
+        distinct.setdefault(each.contract, each.name.label if len(outcomes) == 1 else each.name.path)
+    if len(distinct) == 1:
+        return {"bindings": table(_BINDING_COLUMNS, _bindings(layout(*distinct)))}
+    rows = ((name, *row) for blob, name in distinct.items() for row in _bindings(layout(blob)))
+    return {"bindings": table(("Module", *_BINDING_COLUMNS), rows)}
 
 
 def change(diff: Diff) -> Metadata:
@@ -116,5 +114,5 @@ def table(columns: Sequence[str], rows: Iterable[_Row]) -> dg.MetadataValue[Any]
     if not shown:
         return dg.MetadataValue.text("none")
     table = [columns, ["---"] * len(columns), *(list(map(cell, row)) for row in shown[:_MOST_ROWS])]
-    more = f"\n\nOnly the first {_MOST_ROWS} rows are shown." * (len(shown) > _MOST_ROWS)
+    more = f"\n\nOnly the first {_MOST_ROWS} rows are shown." if len(shown) > _MOST_ROWS else ""
     return dg.MetadataValue.md("\n".join(f"| {' | '.join(row)} |" for row in table) + more)

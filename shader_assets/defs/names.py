@@ -34,7 +34,7 @@ class Names:
         return self._keys[name]
 
     def check_key(self, check: Check) -> dg.AssetCheckKey:
-        return dg.AssetCheckKey(self.key(check.asset), check.name)
+        return dg.AssetCheckKey(self.key(check.asset), check.dagster_name)
 
     def of(self, name: str) -> str:
         """For a job, an op, a schedule or a sensor."""

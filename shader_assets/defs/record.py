@@ -15,7 +15,7 @@ INPUT_POINTER = "dagster/input_event_pointer/"
 _BATCH = 500
 
 
-class Entry(Struct, frozen=True):
+class Materialization(Struct, frozen=True):
     """One materialization."""
 
     id: int
@@ -27,12 +27,12 @@ class Entry(Struct, frozen=True):
         return self.tags.get(DATA_VERSION)
 
 
-def _entry(record: dg.EventLogRecord) -> Entry:
+def _materialization(record: dg.EventLogRecord) -> Materialization:
     event = record.asset_materialization
-    return Entry(record.storage_id, record.timestamp, (event and event.tags) or {})
+    return Materialization(record.storage_id, record.timestamp, (event and event.tags) or {})
 
 
-Entries = dict[str | None, Entry | None]
+Latest = dict[str | None, Materialization | None]
 """An asset's latest materialization by target. A source's is under None."""
 
 
@@ -40,7 +40,10 @@ class Recorded:
     """`memo` may outlive this object: an asset is asked about again only if it has a newer event."""
 
     def __init__(
-        self, instance: dg.DagsterInstance, names: Names, memo: dict[str, tuple[Entry, Entries]] | None = None
+        self,
+        instance: dg.DagsterInstance,
+        names: Names,
+        memo: dict[str, tuple[Materialization, Latest]] | None = None,
     ) -> None:
         self.instance, self._names = instance, names
         self._memo = {} if memo is None else memo
@@ -51,34 +54,34 @@ class Recorded:
         )
         return next(iter(self.instance.fetch_materializations(wanted, limit=1).records), None)
 
-    def latest(self, assets: Iterable[str], target: str | None = None) -> dict[str, Entry]:
+    def latest(self, assets: Iterable[str], target: str | None = None) -> dict[str, Materialization]:
         return self.by_target(assets, [target])[target]
 
     def by_target(
         self, assets: Iterable[str], targets: Collection[str | None]
-    ) -> dict[str | None, dict[str, Entry]]:
+    ) -> dict[str | None, dict[str, Materialization]]:
         names = {self._names.key(name): name for name in assets}
-        keys, found = list(names), {target: dict[str, Entry]() for target in targets}
+        keys, found = list(names), {target: dict[str, Materialization]() for target in targets}
         for start in range(0, len(keys), _BATCH):
             for each in self.instance.get_asset_records(keys[start : start + _BATCH]):
                 if (last := each.asset_entry.last_materialization_record) is None:
                     continue
-                name, newest = names[each.asset_entry.asset_key], _entry(last)
+                name, newest = names[each.asset_entry.asset_key], _materialization(last)
                 if name not in self._memo or self._memo[name][0] != newest:
                     self._memo[name] = newest, {None: newest, last.partition_key: newest}
-                entries = self._memo[name][1]
+                by_target = self._memo[name][1]
                 for target in targets:
-                    if target not in entries:
-                        entries[target] = _entry(r) if (r := self._fetch(name, target)) else None
-                    if entry := entries[target]:
-                        found[target][name] = entry
+                    if target not in by_target:
+                        by_target[target] = _materialization(r) if (r := self._fetch(name, target)) else None
+                    if latest := by_target[target]:
+                        found[target][name] = latest
         return found
 
-    def version_before(self, name: str, target: str, entry: Entry, before: int) -> str | None:
-        """The version that an asset, whose latest entry is given, had before the event `before`."""
-        if entry.id < before:
-            return entry.version
-        return _entry(record).version if (record := self._fetch(name, target, before)) else None
+    def version_before(self, name: str, target: str, latest: Materialization, before: int) -> str | None:
+        """The version that an asset, whose latest materialization is given, had before the event `before`."""
+        if latest.id < before:
+            return latest.version
+        return _materialization(record).version if (record := self._fetch(name, target, before)) else None
 
     def update_sources(self, graph: Graph, sources: Iterable[str]) -> bool:
         """Records those that changed, and tells whether any did."""
@@ -92,7 +95,7 @@ class Recorded:
                 changed = True
         return changed
 
-    def confirm(self, name: str, target: str, inputs: Mapping[str, Entry]) -> None:
+    def confirm(self, name: str, target: str, inputs: Mapping[str, Materialization]) -> None:
         """Repeats an asset's last materialization with newer `inputs`, which make no difference to it.
 
         Dagster would otherwise show it as unsynced: its one graph also has the includes under an `#if`
@@ -102,9 +105,9 @@ class Recorded:
         if record is None or (last := record.asset_materialization) is None:
             return
         tags = dict(last.tags or {})
-        for each, entry in inputs.items():
+        for each, latest in inputs.items():
             key = self._names.key(each).to_user_string()
-            tags |= {INPUT_VERSION + key: entry.version or "", INPUT_POINTER + key: str(entry.id)}
+            tags |= {INPUT_VERSION + key: latest.version or "", INPUT_POINTER + key: str(latest.id)}
         reason = f"not rebuilt: for {target} it does not read what changed in {', '.join(inputs)}"
         metadata = {**last.metadata, "reason": dg.MetadataValue.text(reason)}
         event = dg.AssetMaterialization(last.asset_key, metadata=metadata, partition=target, tags=tags)

@@ -8,7 +8,7 @@ import dagster as dg
 
 from shader_assets.builder import Builder
 from shader_assets.defs import text
-from shader_assets.defs.build import Built, Request, build
+from shader_assets.defs.build import Built, Selection, build
 from shader_assets.defs.graph import Check, Graph
 from shader_assets.defs.names import Names
 from shader_assets.defs.record import CODE_VERSION, Recorded
@@ -26,14 +26,14 @@ Event = dg.MaterializeResult[None] | dg.AssetCheckResult | dg.AssetCheckEvaluati
 class _Run:
     """Shares a build out among the ops. `ops` names the op of each asset."""
 
-    def __init__(self, graph: Graph, ops: Mapping[str, str], request: Request, built: Built) -> None:
-        self.request, self.built = request, built
+    def __init__(self, graph: Graph, ops: Mapping[str, str], selection: Selection, built: Built) -> None:
+        self.selection, self.built = selection, built
         self.recordable: set[str] = set()
         self.logs: dict[str, list[str]] = {}
         self.skipped: set[str] = set()
-        selected = set(request.assets)
+        selected = set(selection.assets)
         below: dict[str, dict[str, None]] = {}
-        for name in request.assets:
+        for name in selection.assets:
             op = ops[name]
             outer = [dep for dep in graph.assets[name].deps if dep in selected and ops[dep] != op]
             if any(dep not in self.recordable for dep in outer):
@@ -67,7 +67,7 @@ class Runs:
                 for old in list(self._runs)[:-_RUNS_KEPT]:
                     del self._runs[old]
         assert run
-        for name in run.request.assets:
+        for name in run.selection.assets:
             if self._ops[name] == op and name in run.recordable:
                 made, fresh = run.built.made[name], run.built.graph.assets.get(name)
                 # Settings may have changed since the definitions were loaded.
@@ -79,9 +79,9 @@ class Runs:
                 )
         for check, verdict in run.built.verdicts.items():
             if self._ops[check.asset] == op:
-                yield verdict._replace(asset_key=self._names.key(check.asset), check_name=check.name)
+                yield verdict._replace(asset_key=self._names.key(check.asset), check_name=check.dagster_name)
             elif first and self._ops[check.asset] in run.skipped:
-                yield self._evaluation(check, verdict, run.request.target)
+                yield self._evaluation(check, verdict, run.selection.target)
         if op in run.raises:
             raise text.BuildFailure(text.lines(run.raises[op]))
         if op in run.logs:
@@ -91,7 +91,7 @@ class Runs:
         """For a check whose own op will not run."""
         return dg.AssetCheckEvaluation(
             self._names.key(check.asset),
-            check.name,
+            check.dagster_name,
             verdict.passed,
             verdict.metadata,
             severity=verdict.severity,
@@ -100,7 +100,7 @@ class Runs:
             partition=target,
         )
 
-    def _request(self, context: dg.AssetExecutionContext) -> Request:
+    def _selection(self, context: dg.AssetExecutionContext) -> Selection:
         if not context.has_partition_key:
             targets = ", ".join(self._graph.project.targets)
             raise text.BuildFailure(f"a run builds one target: give it one of {targets} as its partition key")
@@ -108,22 +108,22 @@ class Runs:
         keys, check_keys = layer.selected_asset_keys, layer.asset_graph.asset_check_keys
         assets = [name for name in self._graph.assets if self._names.key(name) in keys]
         checks = [check for check in self._graph.checks if self._names.check_key(check) in check_keys]
-        asked = not assets and any(check.kind == "reproducible" for check in checks)
+        asked = not assets and any(check.name == "reproducible" for check in checks)
         verify = asked or context.run.tags.get(VERIFY_TAG, "").lower() == "true"
-        return Request(context.partition_key, assets, checks, verify)
+        return Selection(context.partition_key, assets, checks, verify)
 
     def _start(self, context: dg.AssetExecutionContext) -> _Run:
-        request, recorded = self._request(context), Recorded(context.instance, self._names)
+        selection, recorded = self._selection(context), Recorded(context.instance, self._names)
         try:
-            built = build(Graph(Builder(self._root).plan()), request, recorded, context.log)
+            built = build(Graph(Builder(self._root).plan()), selection, recorded, context.log)
         except (ShaderAssetsError, OSError) as error:
             raise text.BuildFailure(str(error)) from None
         if built.warnings:
             context.log.warning(built.warnings)
         if built.errors:
             context.instance.add_run_tags(context.run.run_id, {BROKEN_TAG: "true"})
-        sources = (source for name in request.assets for source in self._graph.assets[name].sources)
+        sources = (source for name in selection.assets for source in self._graph.assets[name].sources)
         if recorded.update_sources(built.graph, sources):
             # Dagster read this op's input versions before it started.
             context.get_step_execution_context().fetch_external_input_asset_version_info()
-        return _Run(self._graph, self._ops, request, built)
+        return _Run(self._graph, self._ops, selection, built)

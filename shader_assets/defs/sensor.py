@@ -10,13 +10,14 @@ from dagster._core.remote_origin import GrpcServerCodeLocationOrigin
 from msgspec import Struct, structs
 
 from shader_assets.builder import Builder
-from shader_assets.defs.backlog import Backlog
+from shader_assets.defs.backlog import Backlog, State
 from shader_assets.defs.forecast import Forecast
 from shader_assets.defs.graph import Graph, short_hash
 from shader_assets.defs.names import Names
-from shader_assets.defs.record import Entries, Entry, Recorded
+from shader_assets.defs.record import Latest, Materialization, Recorded
 from shader_assets.defs.runs import BROKEN_TAG
 from shader_assets.errors import ShaderAssetsError
+from shader_assets.kinds import MANIFEST
 
 _SILENT_SECONDS = 120
 """A run that has logged nothing for this long may have been killed, and is not waited for."""
@@ -45,11 +46,11 @@ class _Failure(Struct, frozen=True):
     by_shader: bool
 
 
-class Watcher:
+class Sensor:
     def __init__(self, root: Path, loaded: Graph, names: Names, jobs: Collection[str]) -> None:
         self._root, self._loaded, self._names, self._jobs = root, loaded, names, jobs
         self._keys = {names.key(name) for name in loaded.assets}
-        self._memo: dict[str, tuple[Entry, Entries]] = {}
+        self._memo: dict[str, tuple[Materialization, Latest]] = {}
         self._failures: dict[str, _Failure] = {}
 
     def tick(self, context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
@@ -96,24 +97,28 @@ class Watcher:
         recorded.update_sources(graph, self._loaded.sources)
         state = self._state(instance, graph, forecast)
         targets = [target for target in graph.project.targets if target in self._loaded.project.targets]
-        entries = recorded.by_target(self._loaded.assets, targets)
+        materializations = recorded.by_target(self._loaded.assets, targets)
         sources, failures = recorded.latest(self._loaded.sources), self._read_failures(instance)
         attempted, backlogs = set(cursor.attempted), []
         for target in targets:
             if retry:
-                tokens = Backlog(self._loaded, graph, target, forecast, entries[target], ()).tokens
-                broken = self._failed(target, entries[target], [f for f in failures if f.by_shader])
+                tokens = Backlog(self._loaded, graph, target, forecast, materializations[target], ()).tokens
+                broken = self._failed(target, materializations[target], [f for f in failures if f.by_shader])
                 attempted -= {token for name, token in tokens.items() if name not in broken}
-            backlogs.append(Backlog(self._loaded, graph, target, forecast, entries[target], attempted))
+            backlogs.append(
+                Backlog(self._loaded, graph, target, forecast, materializations[target], attempted)
+            )
         forecast.try_out([step_id for backlog in backlogs for step_id in backlog.open_steps()])
 
         requests, pending = [], list[str]()
         for backlog in backlogs:
-            own = entries[backlog.target]
+            own = materializations[backlog.target]
             failed = self._failed(backlog.target, own, failures)
-            wanted, held = backlog.settle(recorded, self._names, sources, failed)
-            pending += [backlog.tokens[name] for name in (*wanted, *held)]
-            if wanted:
+            states = backlog.settle(recorded, self._names, sources, failed)
+            pending += [
+                backlog.tokens[name] for name in states if states[name] in (State.REQUEST, State.TRIED)
+            ]
+            if wanted := [name for name in states if states[name] is State.REQUEST]:
                 requests.append(self._request(backlog, wanted, cursor.requests))
         retry_at = (
             time.time() + _RETRY_SECONDS if requests else None if retry or not pending else cursor.retry_at
@@ -130,11 +135,11 @@ class Watcher:
     def _request(self, backlog: Backlog, wanted: Sequence[str], number: int) -> dg.RunRequest:
         assets = [self._loaded.assets[name] for name in wanted]
         # A layout can change while the optimised bytes, and so the asset that has the checks, do not.
-        relaid = {asset.set for asset in assets if asset.stage == "manifest" and backlog.changes(asset.name)}
+        relaid = {asset.set for asset in assets if asset.kind is MANIFEST and backlog.changes(asset.name)}
         checks = [
             self._names.check_key(check)
             for check in self._loaded.checks
-            if check.kind != "reproducible"
+            if check.name != "reproducible"
             and (check.asset in wanted or (check.set in relaid and backlog.can_check(check)))
         ]
         return dg.RunRequest(
@@ -166,7 +171,9 @@ class Watcher:
         }
         return list(self._failures.values())
 
-    def _failed(self, target: str, entries: dict[str, Entry], failures: Sequence[_Failure]) -> set[str]:
+    def _failed(
+        self, target: str, materializations: dict[str, Materialization], failures: Sequence[_Failure]
+    ) -> set[str]:
         """What Dagster shows as failed. Undoing a bad edit changes no version, yet must clear that."""
         return {
             name
@@ -174,7 +181,7 @@ class Watcher:
             if failure.target == target
             for name in self._loaded.assets
             if self._names.key(name) in failure.keys
-            and (name not in entries or entries[name].time < failure.time)
+            and (name not in materializations or materializations[name].time < failure.time)
         }
 
 

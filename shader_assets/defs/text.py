@@ -19,7 +19,7 @@ def _fence(text: str, least: int) -> str:
 
 
 def code(text: str) -> str:
-    fence, pad = _fence(text, 1), " " * ("`" in text)
+    fence, pad = _fence(text, 1), " " if "`" in text else ""
     return f"{fence}{pad}{' '.join(text.splitlines())}{pad}{fence}"
 
 
@@ -30,7 +30,7 @@ def block(text: str) -> str:
 def lines(items: Iterable[str]) -> str:
     """One a line, up to a number that a person would still read."""
     unique = list(dict.fromkeys(items))
-    more = [f"and {len(unique) - MOST_MESSAGES} more"] * (len(unique) > MOST_MESSAGES)
+    more = [f"and {len(unique) - MOST_MESSAGES} more"] if len(unique) > MOST_MESSAGES else []
     return "\n".join(unique[:MOST_MESSAGES] + more)
 
 

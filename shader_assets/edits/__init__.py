@@ -1,1 +1,1 @@
-"""Passes over a module, one a file."""
+"""Editing modules. The passes are in `passes/`, and this folder holds what runs them and what they share."""

@@ -1,15 +1,26 @@
 """One run of one pass: its tools, and where its messages go."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from shader_assets.edits.tools import Tools
 from shader_assets.errors import Diagnostic, Level, ShaderError
+from shader_assets.sources import Read
 from shader_assets.spirv.module import Module
 
 
-class Context(Struct, frozen=True):
+class Tools(Struct, frozen=True):
+    """What passes need from outside this package."""
+
+    validate: Callable[[bytes], None]
+    """Raises ShaderError if the module is not valid."""
+    optimize: Callable[[bytes, Sequence[str]], tuple[bytes, list[Diagnostic]]]
+    """Runs spirv-opt's flags."""
+    read: Read
+    """The project's files. What it gives is part of the cache key, so passes read nothing any other way."""
+
+
+class PassContext(Struct, frozen=True):
     name: str
     tools: Tools
     absent_ok: bool

@@ -1,7 +1,7 @@
 """Look-ups over a module's ids, for the built-in passes and a team's own.
 
-It is not built on reflection's index, which stops at the declarations, keeps one decoration of each kind
-and refuses a faulty module. A pass needs function bodies and every annotation, and may be there to repair.
+It is not built on reflection's `Declarations`, which skips function bodies, keeps one decoration of each
+kind and refuses a faulty module. A pass needs the bodies and every annotation, and may be there to repair.
 """
 
 from collections import defaultdict
@@ -9,19 +9,24 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from shader_assets.spirv import grammar
+from shader_assets.spirv.changes import forget as forget  # Teams' own passes import it from here.
+from shader_assets.spirv.decorations import (
+    ON_IDS,
+    ON_MEMBERS,
+    decoration_number,
+    decoration_operands,
+    find_decorations,
+)
 from shader_assets.spirv.enums import Decoration, LinkageType, Op
-from shader_assets.spirv.module import Function, Instruction, Module, decode_string
+from shader_assets.spirv.module import Function, Instruction, Module
 
 ACCESS_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
-_ON_IDS = (Op.Decorate, Op.DecorateId, Op.DecorateString)
-_ON_MEMBERS = (Op.MemberDecorate, Op.MemberDecorateString, Op.MemberDecorateIdEXT)
 
 
 def decoration_of(instruction: Instruction) -> tuple[int, list[int]]:
     """The decoration that an annotation applies, and its operands."""
-    start = 2 if instruction.op in _ON_MEMBERS else 1
-    return instruction.words[start], instruction.words[start + 1 :]
+    return decoration_number(instruction), decoration_operands(instruction)
 
 
 class Index:
@@ -50,15 +55,15 @@ class Index:
     def _annotations(self) -> dict[tuple[int, int | None], list[Instruction]]:
         found = defaultdict(list)
         for i in self.module.annotations:
-            if i.op in _ON_IDS or i.op in _ON_MEMBERS:
-                found[i.words[0], i.words[1] if i.op in _ON_MEMBERS else None].append(i)
+            if i.op in ON_IDS or i.op in ON_MEMBERS:
+                found[i.words[0], i.words[1] if i.op in ON_MEMBERS else None].append(i)
         return found
 
     def annotations(self, target: int, member: int | None = None) -> list[Instruction]:
         return self._annotations.get((target, member), [])
 
     def decoration(self, target: int, decoration: int, member: int | None = None) -> Instruction | None:
-        return next((i for i in self.annotations(target, member) if decoration_of(i)[0] == decoration), None)
+        return next((i for i in self.annotations(target, member) if decoration_number(i) == decoration), None)
 
     def number(self, target: int, decoration: int, member: int | None = None) -> int | None:
         """The operand of a decoration such as Binding, or None if `target` lacks it."""
@@ -73,13 +78,8 @@ class Index:
     @cached_property
     def exports(self) -> dict[int, str]:
         """The name under which each exported id is linked."""
-        return {
-            i.words[0]: decode_string(i.words, 2)[0]
-            for i in self.module.annotations
-            if i.op == Op.Decorate
-            and i.words[1] == Decoration.LinkageAttributes
-            and i.words[-1] != LinkageType.Import
-        }
+        links = find_decorations(self.module, Decoration.LinkageAttributes)
+        return {link.words[0]: link.string(2) for link in links if link.words[-1] != LinkageType.Import}
 
     @cached_property
     def _users(self) -> dict[int, list[Instruction]]:
@@ -127,12 +127,6 @@ class Index:
     def label(self, target: int) -> str:
         """What a message calls an id. glslang's function names end in their parameter types."""
         return self.names.get(target, "").partition("(")[0] or self.exports.get(target) or f"%{target}"
-
-
-def forget(module: Module, ids: set[int]) -> None:
-    """Removes the names and decorations of `ids`."""
-    for section in (module.names, module.annotations):
-        section[:] = [i for i in section if not i.words or i.words[0] not in ids]
 
 
 def drop_unused_function_types(module: Module, candidates: set[int]) -> None:

@@ -1,41 +1,34 @@
 """Restates a prebuilt module in an older SPIR-V. What has no older form stays, and fails validation."""
 
 from shader_assets.edits.index import Index
-from shader_assets.edits.requirements import in_core, needs
+from shader_assets.edits.requirements import in_core, requirements
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
+from shader_assets.spirv.changes import require_extension, trim_interfaces, type_id
 from shader_assets.spirv.enums import BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass
-from shader_assets.spirv.module import Instruction, Module, decode_string, encode_string
+from shader_assets.spirv.module import Instruction, Module
 
 
 def lower(module: Module, version: tuple[int, int]) -> None:
     _literal_workgroup_sizes(module)
     if version < (1, 4) <= module.version:
-        _trim_interfaces(module)
-    declared = {instruction.string(0) for instruction in module.extensions}
-    for need in list(needs(module)):
-        was_core = in_core(need, module.version) and not in_core(need, version)
-        if was_core and need.extensions and declared.isdisjoint(need.extensions):
-            extension = next((name for name in need.extensions if "_KHR_" in name), need.extensions[0])
-            declared.add(extension)
-            module.extensions.append(Instruction(Op.Extension, encode_string(extension)))
+        _list_only_inputs_and_outputs(module)
+    for used in list(requirements(module)):
+        if in_core(used, module.version) and not in_core(used, version):
+            khronos_first = sorted(used.extensions, key=lambda name: "_KHR_" not in name)
+            require_extension(module, khronos_first)
     module.version = version
 
 
-def _trim_interfaces(module: Module) -> None:
+def _list_only_inputs_and_outputs(module: Module) -> None:
     """Before 1.4 an entry point lists only its inputs and outputs."""
-    storage = {i.words[1]: i.words[2] for i in module.globals if i.op == Op.Variable}
     for entry in module.entry_points:
         # The validator lets ray tracing through, though its payloads must be listed.
         if entry.words[0] > ExecutionModel.GLCompute:
             model = grammar.name_of("ExecutionModel", entry.words[0])
             raise ShaderError(f"the {model} stage needs SPIR-V 1.4")
-        first = decode_string(entry.words, 2)[1]
-        entry.words[first:] = [
-            variable
-            for variable in entry.words[first:]
-            if storage.get(variable) in (StorageClass.Input, StorageClass.Output)
-        ]
+    storage = {i.words[1]: i.words[2] for i in module.globals if i.op == Op.Variable}
+    trim_interfaces(module, lambda listed: storage.get(listed) in (StorageClass.Input, StorageClass.Output))
 
 
 def _literal_workgroup_sizes(module: Module) -> None:
@@ -54,16 +47,8 @@ def _literal_workgroup_sizes(module: Module) -> None:
             # The constant would hold for every entry point, and its parts have one type.
             if len(module.entry_points) > 1 or len({size.words[0] for size in known}) > 1:
                 continue
-            vector, constant = _vector_of_three(module, known[0].words[0]), module.new_id()
+            vector, constant = type_id(module, Op.TypeVector, known[0].words[0], 3), module.new_id()
             module.globals.append(Instruction(Op.SpecConstantComposite, [vector, constant, *mode.words[2:]]))
             module.annotations.append(Instruction(Op.Decorate, [constant, *built_in]))
         mode.op = Op.ExecutionMode
         mode.words[1:] = [ExecutionMode.LocalSize, *(size.words[2] for size in known)]
-
-
-def _vector_of_three(module: Module, scalar: int) -> int:
-    for instruction in module.globals:
-        if instruction.op == Op.TypeVector and instruction.words[1:] == [scalar, 3]:
-            return instruction.words[0]
-    module.globals.append(Instruction(Op.TypeVector, [module.new_id(), scalar, 3]))
-    return module.bound - 1

@@ -6,9 +6,8 @@ from importlib import import_module
 from msgspec import structs
 
 from shader_assets.edits import groups
-from shader_assets.edits.context import Context
+from shader_assets.edits.context import PassContext, Tools
 from shader_assets.edits.spec import Edit
-from shader_assets.edits.tools import Tools
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.spirv.module import Module, little_endian
 
@@ -32,7 +31,7 @@ def apply(
         repeated = sum(other.name == edit.name for other in edits) > 1
         label = f"{edit.name} (edit {position + 1})" if repeated else edit.name
         try:
-            spirv = _run(spirv, edit, Context(label, tools, absent_ok, messages))
+            spirv = _run(spirv, edit, PassContext(label, tools, absent_ok, messages))
         except ShaderError as error:
             raise _prefixed(error, label) from None
         except (LookupError, StopIteration):
@@ -50,7 +49,7 @@ def apply(
     return spirv, messages
 
 
-def _run(spirv: bytes, edit: Edit, context: Context) -> bytes:
+def _run(spirv: bytes, edit: Edit, context: PassContext) -> bytes:
     module = Module.parse(spirv)
     if not edit.built_in:
         from shader_assets.edits import own_pass
@@ -60,7 +59,7 @@ def _run(spirv: bytes, edit: Edit, context: Context) -> bytes:
     if parameters.optional:
         context = structs.replace(context, absent_ok=True)
     groups.flatten(module)
-    run = import_module(f"{__package__}.{edit.name.replace('-', '_')}").run
+    run = import_module(f"{__package__}.passes.{edit.name.replace('-', '_')}").run
     edited: Module = run(module, parameters, context) or module
     return edited.to_bytes()
 

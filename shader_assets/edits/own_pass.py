@@ -8,14 +8,14 @@ import struct
 import traceback
 from collections.abc import Container
 
-from shader_assets.edits.context import Context
+from shader_assets.edits.context import PassContext
 from shader_assets.edits.importer import Importer
 from shader_assets.edits.spec import Edit
 from shader_assets.errors import ShaderAssetsError, ShaderError
 from shader_assets.spirv.module import Module
 
 
-def run(module: Module, edit: Edit, context: Context) -> bytes:
+def run(module: Module, edit: Edit, context: PassContext) -> bytes:
     importer, printed = Importer(context.tools.read), io.StringIO()
     try:
         # Standard output carries the command's results, so what a pass prints becomes notes.
@@ -35,7 +35,7 @@ def run(module: Module, edit: Edit, context: Context) -> bytes:
         ) from None
 
 
-def _call(module: Module, edit: Edit, importer: Importer, context: Context) -> Module:
+def _call(module: Module, edit: Edit, importer: Importer, context: PassContext) -> Module:
     name, _, attribute = edit.name.partition(":")
     source = importer.load(name)
     if source is None:

@@ -1,11 +1,14 @@
 """The parameters of each built-in pass. docs/edits.md describes them.
 
 They stand apart from the passes so that a project's settings can be checked without loading any pass.
+`operands` loads the SPIR-V grammar, so only the passes that name an enumerant import it.
 """
 
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
+
+from shader_assets.spirv.target import STAGES, stage_named
 
 Word = Annotated[int, Meta(ge=0, lt=2**32)]
 Name = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
@@ -22,10 +25,10 @@ class KeepCapabilities(Parameters, frozen=True):
     extensions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        from shader_assets.edits.operands import enumerant
+        from shader_assets.edits import operands
 
         for name in self.capabilities:
-            enumerant("Capability", name)
+            operands.enumerant("Capability", name)
 
 
 class UnwrapExports(Parameters, frozen=True):
@@ -88,8 +91,6 @@ class RenameEntry(Parameters, frozen=True):
     stage: str | None = None
 
     def __post_init__(self) -> None:
-        from shader_assets.spirv.target import STAGES, stage_named
-
         if self.stage is not None and not stage_named(self.stage):
             raise ValueError(f"`{self.stage}` is not a stage; the stages are {', '.join(STAGES)}")
 
@@ -116,4 +117,4 @@ PASSES: dict[str, type[Parameters]] = {
     "strip": Parameters,
     "spirv-opt": SpirvOpt,
 }
-"""Each is the function `run` in the file of the same name."""
+"""Each is the function `run` in the file of the same name under `passes/`."""

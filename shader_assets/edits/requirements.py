@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Op
-from shader_assets.spirv.grammar import Entry
+from shader_assets.spirv.grammar import Definition
 from shader_assets.spirv.module import Module
 
 # The grammar has no word on these. Any one capability of a row allows the type.
@@ -19,11 +19,11 @@ _WIDTHS = {
 }
 
 
-def in_core(entry: Entry, version: tuple[int, int]) -> bool:
+def in_core(entry: Definition, version: tuple[int, int]) -> bool:
     return entry.version != "None" and entry.version <= "{}.{}".format(*version)
 
 
-def needs(module: Module) -> Iterator[Entry]:
+def requirements(module: Module) -> Iterator[Definition]:
     """Each instruction, operand value and type of the module, with what allows it."""
     for instruction in module.instructions():
         op, words = instruction.op, instruction.words
@@ -33,8 +33,8 @@ def needs(module: Module) -> Iterator[Entry]:
             if kind in grammar.KINDS:
                 yield from grammar.enumerants(kind, words[position])
         if op in (Op.TypeInt, Op.TypeFloat) and (op, words[1]) in _WIDTHS:
-            yield Entry(f"a {words[1]}-bit type", (), _WIDTHS[op, words[1]], (), "1.0", ())
+            yield Definition(f"a {words[1]}-bit type", (), _WIDTHS[op, words[1]], (), "1.0", ())
         elif op == Op.ExtInstImport and (name := instruction.string(1)).startswith("NonSemantic."):
-            yield Entry(name, (), (), ("SPV_KHR_non_semantic_info",), "1.6", ())
+            yield Definition(name, (), (), ("SPV_KHR_non_semantic_info",), "1.6", ())
         elif op == Op.ExtInstImport:
-            yield Entry(name, (), (), (name,), "None", ())
+            yield Definition(name, (), (), (name,), "None", ())

@@ -11,10 +11,12 @@ from zlib import crc32
 
 from shader_assets.emit import arrays, cpp_lookup, variants
 from shader_assets.emit import cpp_syntax as syntax
-from shader_assets.emit.model import BANNER, Embedded, Generated, Load, ModuleName, SetName
+from shader_assets.emit.model import Embedded, Generated, Load, ModuleName, SetName
 from shader_assets.emit.names import escape, identifier, refuse_clashes, symbols
 from shader_assets.errors import ConfigError
+from shader_assets.kinds import BANNER, CPP, PART
 
+_HEADER, _SOURCE = CPP.suffixes
 _MODULES_IN_ONE_FILE = 128
 _MODULES_A_FILE = 64
 _KEPT_TOGETHER = 32
@@ -28,7 +30,7 @@ Named = tuple[str, Embedded]
 
 
 def array_name(path: str) -> str:
-    """NAME, for a module's path within its set."""
+    """The identifier of a module's words (NAME, in the header), from its path within its set."""
     name = identifier(path)
     # Many a NAME starts like a compiler's macro, as `__frag` does for `é.frag`. Few also end like one.
     return syntax.spell(name) if name.endswith("__") else escape(escape(name, syntax.reserved()), _OWN_NAMES)
@@ -41,7 +43,7 @@ def source_names(set_name: str, module_count: int, file_count: int | None = None
         file_count = 1 if module_count <= _MODULES_IN_ONE_FILE else 1 + (1 << (needed - 1).bit_length())
     if file_count < 1:
         raise ConfigError(f"set {set_name} needs at least 1 C++ source file, not {file_count}")
-    return [f"{set_name}_spirv.cpp", *(f"{set_name}_{n}_spirv.cpp" for n in range(1, file_count))]
+    return [set_name + _SOURCE, *(set_name + PART.format(n) + _SOURCE for n in range(1, file_count))]
 
 
 def files(
@@ -57,7 +59,7 @@ def files(
     refuse_clashes(((array_name(shader.path), shader) for shader in shaders), "C++")
 
     languages = sorted({language for module in modules for language, _ in module.texts})
-    index = cpp_lookup.Index(
+    listing = cpp_lookup.Listing(
         [name for name, _ in named], names, {array_name(s.path): at for s, at in shaders.items()}
     )
     sources = source_names(set.name, len(modules), file_count)
@@ -67,11 +69,11 @@ def files(
     declared = [(len(m.function_offsets), [language for language, _ in m.texts]) for _, m in named]
     generated = [
         Generated(
-            f"{set.name}_spirv.h", (set, names, declared), partial(_header, set, named, languages, index)
+            set.name + _HEADER, (set, names, declared), partial(_header, set, named, languages, listing)
         )
     ]
     for file, part in zip(sources, parts, strict=True):
-        tables = index if file == sources[0] else None
+        tables = listing if file == sources[0] else None
         inputs = (set, languages, part, tables and names)
         generated.append(Generated(file, inputs, partial(_source, set, part, languages, tables, load)))
     return generated
@@ -103,7 +105,9 @@ def _hash(name: ModuleName, siblings: int) -> int:
     return checksum * 0x9E3779B97F4A7C15 >> 40
 
 
-def _header(set: SetName, named: Sequence[Named], languages: Sequence[str], index: cpp_lookup.Index) -> bytes:
+def _header(
+    set: SetName, named: Sequence[Named], languages: Sequence[str], listing: cpp_lookup.Listing
+) -> bytes:
     lines = ["// NAME points to a module's words, and NAME_size counts them.\n"]
     for name, module in named:
         lines.append(f"extern const std::uint32_t* const {name};\nextern const std::uint32_t {name}_size;\n")
@@ -112,12 +116,16 @@ def _header(set: SetName, named: Sequence[Named], languages: Sequence[str], inde
         for language, _ in module.texts:
             lines.append(f"extern const char* const {name}_{language};\n")
             lines.append(f"extern const std::uint32_t {name}_{language}_size;\n")
-    body = "".join(lines) + "\n" + cpp_lookup.declarations(index, languages)
+    body = "".join(lines) + "\n" + cpp_lookup.declarations(listing, languages)
     return syntax.header(set, "SPIRV", "#include <cstddef>\n#include <cstdint>\n", body)
 
 
 def _source(
-    set: SetName, part: Sequence[Named], languages: Sequence[str], tables: cpp_lookup.Index | None, load: Load
+    set: SetName,
+    part: Sequence[Named],
+    languages: Sequence[str],
+    tables: cpp_lookup.Listing | None,
+    load: Load,
 ) -> bytes:
     stored: dict[str, tuple[str, int]] = {}
     data, public, records = [], [], []
@@ -152,6 +160,6 @@ def _source(
         ]
     if tables:
         sections.append(cpp_lookup.definitions(tables, {name for name, _ in part}))
-    includes = f'#include "{set.name}_spirv.h"\n' + ("\n#include <cstring>\n" if tables else "")
+    includes = f'#include "{set.name}{_HEADER}"\n' + ("\n#include <cstring>\n" if tables else "")
     body = syntax.in_namespace(set, "\n".join(sections))
     return f"{BANNER}{includes}\n{body}".encode()

@@ -8,6 +8,7 @@ from shader_assets.emit import cpp_syntax as syntax
 from shader_assets.emit.cpp import array_name
 from shader_assets.emit.host import declarations, tree
 from shader_assets.emit.model import Generated, Reflected, SetName
+from shader_assets.kinds import CPP_LAYOUT
 
 _INCLUDES = "".join(f"#include <{name}>\n" for name in ("array", "cstddef", "cstdint", "limits"))
 
@@ -57,7 +58,9 @@ def file(set: SetName, modules: Sequence[Reflected], pipelines: declarations.Pip
     syntax.namespace(set)
     declarations.check(modules, pipelines, array_name, "C++")
     return Generated(
-        f"{set.name}_layout.h", (set, modules, pipelines), partial(_render, set, modules, pipelines)
+        set.name + CPP_LAYOUT.suffixes[0],
+        (set, modules, pipelines),
+        partial(_render, set, modules, pipelines),
     )
 
 
@@ -98,11 +101,11 @@ def _item(item: tree.Item) -> Iterator[str]:
                 yield from (start + "{{", *(f"    {_literal(values)}," for values in rows), "}};")
             else:
                 yield start + "{};"
-        case tree.Record():
+        case tree.HostStruct():
             yield from _record(item)
 
 
-def _record(record: tree.Record) -> Iterator[str]:
+def _record(record: tree.HostStruct) -> Iterator[str]:
     if record.packed:
         yield f"#pragma pack(push, {record.alignment})"
     yield f"struct {record.name} {{"
@@ -124,7 +127,7 @@ def _declarator(type: tree.Type, name: str, hidden: frozenset[str] = frozenset()
     """Declares `name`, where members called `hidden` would hide types of the same names."""
     if isinstance(type, tree.Array):
         return _declarator(type.element, f"{name}[{type.length}]", hidden)
-    if isinstance(type, tree.Record):
+    if isinstance(type, tree.HostStruct):
         spelling = f"struct {type.name}" if type.name in hidden else type.name
     else:
         spelling = _SCALARS.get(type) or f"std::{type.kind}{type.bits}_t"

@@ -22,7 +22,7 @@ const Module* find(const char* name) noexcept {
 """
 
 
-class Index(Struct, frozen=True):
+class Listing(Struct, frozen=True):
     """A set's modules, sorted by path."""
 
     arrays: Sequence[str]
@@ -35,7 +35,7 @@ class Index(Struct, frozen=True):
             yield shader, variants.lookup(self.names, indexes, spell)
 
 
-def declarations(index: Index, languages: Sequence[str]) -> str:
+def declarations(listing: Listing, languages: Sequence[str]) -> str:
     lines = [
         "struct Module {",
         "    const char* name;",
@@ -51,7 +51,7 @@ def declarations(index: Index, languages: Sequence[str]) -> str:
         "// The module with this path in the set, without `.spv`, or null.",
         "const Module* find(const char* name) noexcept;",
     ]
-    for shader, lookup in index.lookups():
+    for shader, lookup in listing.lookups():
         lines += ["", f"namespace variants::{shader} {{"]
         lines += [
             f"enum class {axis.name} : unsigned {{ {', '.join(axis.values)} }};" for axis in lookup.axes
@@ -61,20 +61,20 @@ def declarations(index: Index, languages: Sequence[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def definitions(index: Index, defined: Container[str]) -> str:
+def definitions(listing: Listing, defined: Container[str]) -> str:
     """The tables and functions, for a file that has defined the records of `defined` already."""
-    elsewhere = [f"extern const Module {name};" for name in index.arrays if name not in defined]
+    elsewhere = [f"extern const Module {name};" for name in listing.arrays if name not in defined]
     lines = ["namespace detail::record {", *elsewhere, "}", ""] if elsewhere else []
     lines += [
         "const Module* const modules[] = {",
-        *(f"    &detail::record::{name}," for name in index.arrays),
+        *(f"    &detail::record::{name}," for name in listing.arrays),
         "    nullptr,",
         "};",
-        f"const std::size_t module_count = {len(index.arrays)};",
+        f"const std::size_t module_count = {len(listing.arrays)};",
         "",
         _FIND,
     ]
-    for shader, lookup in index.lookups():
+    for shader, lookup in listing.lookups():
         lines += _variant_lookup(shader, lookup)
     return "\n".join(lines)
 

@@ -4,9 +4,10 @@ import os
 import re
 from functools import cache
 
-from shader_assets.emit.model import BANNER, SetName
+from shader_assets.emit.model import SetName
 from shader_assets.emit.names import escape, identifier
 from shader_assets.errors import ShaderError
+from shader_assets.kinds import BANNER
 
 _KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t

@@ -10,9 +10,9 @@ from msgspec import Struct
 from shader_assets.emit import slang_json
 from shader_assets.emit.slang_json import Type, Variable
 from shader_assets.errors import ShaderError
+from shader_assets.layout.model import Layout
+from shader_assets.layout.reflection.declarations import Declarations
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
-from shader_assets.spirv.index import Index
-from shader_assets.spirv.layout import Layout
 from shader_assets.spirv.module import Module
 
 _CONVENTION = "column-major host matrices; Slang SPIR-V decorations recorded explicitly"
@@ -68,7 +68,7 @@ def manifest(reflection: bytes, spirv: bytes, layout: Layout, entry_name: str) -
         "outputs": outputs,
         "input_builtins": input_builtins,
         "output_builtins": output_builtins,
-        "spirv_push_constants": list(_decorated_push_blocks(Index(Module.parse(spirv)))),
+        "spirv_push_constants": list(_decorated_push_blocks(Declarations(Module.parse(spirv)))),
     }
     canonical = json.dumps(described, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     document = {
@@ -99,7 +99,8 @@ def _descriptor(parameter: Variable, used: bool, layout: Layout, names: set[str]
     # Layers and samples leave the descriptor's type as it is. A sampler of its own does not.
     if word is None or kind.combined or parameter.binding.kind != "descriptorTableSlot":
         traits = [trait for trait in ("combined", "multisample", "array") if getattr(kind, trait)]
-        traits += [kind.access] * (kind.access != "read")
+        if kind.access != "read":
+            traits.append(kind.access)
         plain = kind.kind in ("scalar", "vector", "matrix") and parameter.binding.kind
         raise _no_word(name, " ".join([*traits, plain or kind.base_shape or kind.kind]))
     # Slang does not know of edits, so the module has the last word on where a resource is. One that has
@@ -175,21 +176,19 @@ def _interface(variables: list[Variable], kind: str) -> tuple[list[object], list
     )
 
 
-def _decorated_push_blocks(index: Index) -> Iterator[dict[str, object]]:
-    for variable in index.module.globals:
+def _decorated_push_blocks(declarations: Declarations) -> Iterator[dict[str, object]]:
+    for variable in declarations.module.globals:
         if variable.op == Op.Variable and variable.words[2] == StorageClass.PushConstant:
-            block = index.operand(index.operand(variable, 0), 2)
-            yield {
-                "members": [_decorated_member(index, block.words[0], n) for n in range(len(block.words) - 1)]
-            }
+            block, *members = declarations.operand(declarations.operand(variable, 0), 2).words
+            yield {"members": [_decorated_member(declarations, block, n) for n in range(len(members))]}
 
 
-def _decorated_member(index: Index, block: int, member: int) -> dict[str, object]:
-    decorations = index.decorations((block, member))
+def _decorated_member(declarations: Declarations, block: int, member: int) -> dict[str, object]:
+    decorations = declarations.decorations((block, member))
     described = {
         "member": member,
-        "offset": index.number((block, member), Decoration.Offset),
+        "offset": declarations.number((block, member), Decoration.Offset),
         "matrix_layout": next((name for order, name in _ORDERS.items() if order in decorations), None),
-        "matrix_stride": index.number((block, member), Decoration.MatrixStride),
+        "matrix_stride": declarations.number((block, member), Decoration.MatrixStride),
     }
     return {key: value for key, value in described.items() if value is not None}

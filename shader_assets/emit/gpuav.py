@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from shader_assets.emit import arrays, names
-from shader_assets.emit.model import BANNER, Embedded, Load
+from shader_assets.emit.model import Embedded, Load
+from shader_assets.kinds import BANNER
 
 HEADER, SOURCE = "gpuav_offline_spirv.h", "gpuav_offline_spirv.cpp"
 

@@ -5,9 +5,10 @@ from functools import partial
 
 from shader_assets.emit import arrays, rust_layout, variants
 from shader_assets.emit.host import declarations
-from shader_assets.emit.model import BANNER, Embedded, Generated, Load, ModuleName, Reflected, SetName
+from shader_assets.emit.model import Embedded, Generated, Load, ModuleName, Reflected, SetName
 from shader_assets.emit.names import refuse_clashes, symbols
 from shader_assets.emit.rust_syntax import ALLOW, array_name, spell, string
+from shader_assets.kinds import BANNER, RUST
 
 _FIND = """\
 pub fn find(name: &str) -> Option<&'static Module> {
@@ -29,7 +30,7 @@ def file(
     refuse_clashes(((array_name(shader.path), shader) for shader in shaders), "Rust")
     declarations.check(reflected, pipelines, array_name, "Rust")
     render = partial(_render, modules, reflected, pipelines, load)
-    return Generated(f"{set.name}.rs", (set, modules, reflected, pipelines), render)
+    return Generated(set.name + RUST.suffixes[0], (set, modules, reflected, pipelines), render)
 
 
 def _render(

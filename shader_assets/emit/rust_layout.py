@@ -41,11 +41,11 @@ def _item(item: tree.Item, depth: int) -> Iterator[str]:
                 cells = (f"{key}: {_literal(v)}" for (key, _), v in zip(row.columns, values, strict=True))
                 yield f"    {path} {{ {', '.join(cells)} }},"
             yield "];"
-        case tree.Record():
+        case tree.HostStruct():
             yield from _record(item)
 
 
-def _record(record: tree.Record) -> Iterator[str]:
+def _record(record: tree.HostStruct) -> Iterator[str]:
     name = record.name
     yield f"#[repr(C, packed({record.alignment}))]" if record.packed else "#[repr(C)]"
     yield _DERIVE
@@ -67,7 +67,7 @@ def _record(record: tree.Record) -> Iterator[str]:
 def _type(type: tree.Type) -> str:
     if isinstance(type, tree.Array):
         return f"[{_type(type.element)}; {type.length}]"
-    if isinstance(type, tree.Record):
+    if isinstance(type, tree.HostStruct):
         return type.name
     return _SCALARS.get(type) or f"{type.kind[0]}{type.bits}"
 
@@ -75,7 +75,7 @@ def _type(type: tree.Type) -> str:
 def _value(type: tree.Type, value: int | float | None) -> str:
     if isinstance(type, tree.Array):
         return f"[{_value(type.element, None)}; {type.length}]"
-    if isinstance(type, tree.Record):
+    if isinstance(type, tree.HostStruct):
         return f"{type.name}::DEFAULT"
     if value is None:
         return "0.0" if type.kind == "float" else "0"

@@ -29,7 +29,7 @@ def spell(text: str) -> str:
 
 
 def array_name(path: str) -> str:
-    """NAME, for a module's path within its set."""
+    """The identifier of a module's words, from its path within its set."""
     return escape(spell(path), _OWN_NAMES)
 
 

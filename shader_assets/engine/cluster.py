@@ -57,7 +57,7 @@ class ClusterPool:
         self._asked: dict[tuple[str, ...], dict[str, None]] = {}
         """What jobs on these files turned out to read, to send along with the next such job."""
 
-    def room(self, backlog: int) -> int:
+    def room(self, waiting: int) -> int:
         return _IN_FLIGHT - len(self._running)
 
     def submit(self, requests: Iterable[tuple[str, Request]]) -> None:

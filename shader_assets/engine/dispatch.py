@@ -20,8 +20,8 @@ _DECODER = msgspec.msgpack.Decoder(list[Result])
 class Pool(Protocol):
     timeout: float
 
-    def room(self, backlog: int) -> int:
-        """How many requests to submit now, when `backlog` are waiting."""
+    def room(self, waiting: int) -> int:
+        """How many requests to submit now, out of so many that are `waiting`."""
 
     def submit(self, requests: Iterable[tuple[str, Request]]) -> None:
         """Each comes with a ticket."""
@@ -42,16 +42,13 @@ class Dispatcher:
         self._files, self._cache, self._pool, self.salt, self._verify = files, cache, pool, salt, verify
         self._askers: dict[str, list[Callable[[Answer], None]]] = {}
         self._verified: dict[str, Answer] = {}
-        self._backlog: list[tuple[int, int, str, Job[Any]]] = []
+        self._waiting: list[tuple[int, int, str, Job[Any]]] = []
         self._order = count()
         self.completed = 0
 
     @property
-    def busy(self) -> bool:
-        return bool(self._askers)
-
-    @property
     def outstanding(self) -> int:
+        """How many jobs have been asked for, and not yet answered."""
         return len(self._askers)
 
     def ask(self, job: Job[Any], answer: Callable[[Answer], None]) -> None:
@@ -67,7 +64,7 @@ class Dispatcher:
             for path in job.files():
                 self._files.read(path)  # An unreadable file fails the step that asks.
             self._askers[key] = [answer]
-            heapq.heappush(self._backlog, (-job.weight(), next(self._order), key, job))
+            heapq.heappush(self._waiting, (-job.weight(), next(self._order), key, job))
 
     def _results(self, key: str) -> list[Result]:
         entry = self._cache.get(key)
@@ -93,8 +90,8 @@ class Dispatcher:
         return Request(job, blobs, {path: self._files.read(path) for path in job.files()}, self._files.root)
 
     def feed(self) -> None:
-        if self._backlog and (room := self._pool().room(len(self._backlog))):
-            batch = [heapq.heappop(self._backlog) for _ in range(min(room, len(self._backlog)))]
+        if self._waiting and (room := self._pool().room(len(self._waiting))):
+            batch = [heapq.heappop(self._waiting) for _ in range(min(room, len(self._waiting)))]
             self._pool().submit([(key, self._request(job)) for _, _, key, job in batch])
 
     def wait(self) -> None:
@@ -120,7 +117,7 @@ class Dispatcher:
             answer(shared)
 
     def cancel(self) -> None:
-        if len(self._askers) > len(self._backlog):
+        if len(self._askers) > len(self._waiting):
             self._pool().cancel()
         self._askers.clear()
-        self._backlog.clear()
+        self._waiting.clear()

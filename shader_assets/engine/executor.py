@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -15,19 +15,44 @@ from shader_assets.engine.history import History
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Answer, Outcome, Product, Recipe, Record, Step, Work
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.kinds import Kind
 
 T = TypeVar("T")
 _REASONS_SHOWN = 3
 
 
-class _Task:
-    """A step whose recipe has started."""
+class _Task(Generic[T]):
+    """A recipe's coroutine under way. It joins `resumable` whenever all its jobs have been answered."""
 
-    def __init__(self, work: Work, reason: str) -> None:
+    def __init__(
+        self, work: Work, coroutine: Coroutine[Any, Any, T], reason: str, resumable: "deque[_Task[T]]"
+    ) -> None:
         self.work, self.reason = work, reason
-        self.coroutine: Coroutine[Any, Any, Product] = work.step.recipe.make(work)
-        self.answers: Any = None
-        self.unanswered = 0
+        self._coroutine, self._resumable = coroutine, resumable
+        self._answers: Any = None
+        self._unanswered = 0
+
+    def resume(self, dispatcher: Dispatcher) -> tuple[T] | None:
+        """Runs until it asks for jobs, or until it ends with a value."""
+        try:
+            jobs = self._coroutine.send(self._answers)
+            self._answers, self._unanswered = [None] * len(jobs), len(jobs)
+            for index, job in enumerate(jobs):
+                dispatcher.ask(job, partial(self._answer, index))
+        except StopIteration as stop:
+            return (stop.value,)
+        return None
+
+    def _answer(self, index: int, answer: Answer) -> None:
+        self._answers[index] = answer
+        self._unanswered -= 1
+        if not self._unanswered:
+            self._resumable.append(self)
+
+    def messages(self, further: Sequence[Diagnostic] = ()) -> tuple[Diagnostic, ...]:
+        """The recipe's so far, each once and with a place."""
+        subject = self.work.step.subject
+        return tuple(dict.fromkeys(each.at(subject) for each in (*self.work.diagnostics, *further)))
 
 
 def _summary(reasons: Iterator[str]) -> str:
@@ -48,7 +73,7 @@ class Executor:
     ) -> None:
         self._cache, self._history, self._outputs, self._dispatcher = cache, history, outputs, dispatcher
         self._unplanned = unplanned
-        self._resumable: deque[_Task] = deque()
+        self._resumable: deque[_Task[Product]] = deque()
         self._owned: dict[str, Collection[str]] = {}
 
     @property
@@ -87,7 +112,7 @@ class Executor:
         finally:
             self._abandon()
             owned = self._owned
-            self._outputs.remove(lambda entry: entry.owner in owned and entry.path not in owned[entry.owner])
+            self._outputs.remove(lambda file: file.owner in owned and file.path not in owned[file.owner])
             self._history.save()
 
     def _abandon(self) -> None:
@@ -102,7 +127,7 @@ class Executor:
             for need in step.need_ids:
                 dependents.setdefault(need, []).append(step)
         ready = deque(step for step in steps if not step.needs)
-        while ready or self._resumable or self._dispatcher.busy:
+        while ready or self._resumable or self._dispatcher.outstanding:
             if self._resumable:
                 outcome = self._resume(self._resumable.popleft())
             elif ready:
@@ -128,40 +153,32 @@ class Executor:
                 return Outcome(
                     step, "blocked", need.reason if need.status == "blocked" else f"{asset} failed"
                 )
-            needs.append((need.step.stage, need.record))
+            needs.append((need.step.kind, need.record))
             inputs[asset] = need.record.digest
         if reason := _summary(self._history.reasons(step, inputs)) or force:
-            return self._resume(_Task(Work(step, needs, self._cache, self._dispatcher.salt), reason))
+            work = Work(step, needs, self._cache, self._dispatcher.salt)
+            return self._resume(_Task(work, step.recipe.make(work), reason, self._resumable))
         record = self._history.records[step.id]
         return Outcome(step, "cached", "", record, record, record.diagnostics, record.reads)
 
-    def _resume(self, task: _Task) -> Outcome | None:
-        """Runs a recipe until it ends or asks for jobs."""
+    def _resume(self, task: _Task[Product]) -> Outcome | None:
         try:
-            try:
-                jobs = task.coroutine.send(task.answers)
-            except StopIteration as stop:
-                return self._finish(task, stop.value)
-            task.answers, task.unanswered = [None] * len(jobs), len(jobs)
-            for index, job in enumerate(jobs):
-                self._dispatcher.ask(job, partial(self._answer, task, index))
+            ended = task.resume(self._dispatcher)
+            return self._finish(task, *ended) if ended else None
         except ShaderError as error:
-            work, previous = task.work, self._history.records.get(task.work.step.id)
-            diagnostics = _placed([*work.diagnostics, *error.diagnostics], work.step)
-            return Outcome(work.step, "failed", task.reason, None, previous, diagnostics, work.reads)
-        return None
+            work, messages = task.work, task.messages(error.diagnostics)
+            previous = self._history.records.get(work.step.id)
+            return Outcome(work.step, "failed", task.reason, None, previous, messages, work.reads)
 
-    def _answer(self, task: _Task, index: int, answer: Answer) -> None:
-        task.answers[index] = answer
-        task.unanswered -= 1
-        if not task.unanswered:
-            self._resumable.append(task)
-
-    def _finish(self, task: _Task, product: Product) -> Outcome:
+    def _finish(self, task: _Task[Product], product: Product) -> Outcome:
         work, step, already = task.work, task.work.step, len(self._outputs.written)
+        if undeclared := {output.path for output in product.outputs}.difference(step.files):
+            raise ShaderError(f"internal error: {min(undeclared)} is not among the files of {step.asset}")
+        if refusals := [step.refused[each.path] for each in product.outputs if each.path in step.refused]:
+            raise ShaderError(refusals[0])
         unplanned = step.partition in self._unplanned
         digests = [
-            self._outputs.publish(output.path, output.stamp, output.render, step.id, unplanned)
+            self._outputs.publish(output.path, output.key, output.render, step.id, unplanned)
             for output in product.outputs
         ]
         value = msgspec.msgpack.encode(product.value)
@@ -169,12 +186,12 @@ class Executor:
             recipe=msgspec.msgpack.encode(step.recipe),
             inputs={asset: need.digest for asset, need in zip(step.needs, work.inputs, strict=True)},
             reads=work.reads,
-            files={output.path: output.stamp for output in product.outputs},
+            files={output.path: output.key for output in product.outputs},
             value=value,
             digest=digest(value),
             version=product.version or version_of(digests),
             times=tuple(product.times),
-            diagnostics=_placed(work.diagnostics, step),
+            diagnostics=task.messages(),
             provisional=product.provisional,
         )
         previous, written = self._history.records.get(step.id), tuple(self._outputs.written[already:])
@@ -198,23 +215,17 @@ def perform(
     make: Callable[[Work], Coroutine[Any, Any, T]], subject: str, cache: Cache, dispatcher: Dispatcher
 ) -> tuple[T, list[Diagnostic]]:
     """Runs one recipe on its own, for a value rather than for files."""
-    work = Work(Step(subject, "", "", subject, Recipe()), [], cache, dispatcher.salt)
-    coroutine, answers = make(work), None
+    step = Step(
+        Kind("", "shader", ""), set="", partition="", subject=subject, asset="", id="", recipe=Recipe()
+    )
+    work = Work(step, [], cache, dispatcher.salt)
+    task = _Task(work, make(work), "", deque())
     try:
-        while True:
-            jobs = coroutine.send(answers)
-            answers = [None] * len(jobs)
-            for index, job in enumerate(jobs):
-                dispatcher.ask(job, partial(answers.__setitem__, index))
-            while dispatcher.busy:
+        while not (ended := task.resume(dispatcher)):
+            while dispatcher.outstanding:
                 dispatcher.wait()
-    except StopIteration as stop:
-        return stop.value, list(_placed(work.diagnostics, work.step))
+        return ended[0], list(task.messages())
     except ShaderError as error:
-        raise ShaderError(_placed([*work.diagnostics, *error.diagnostics], work.step)) from None
+        raise ShaderError(task.messages(error.diagnostics)) from None
     finally:
         dispatcher.cancel()
-
-
-def _placed(diagnostics: Sequence[Diagnostic], step: Step) -> tuple[Diagnostic, ...]:
-    return tuple(dict.fromkeys(diagnostic.at(step.subject) for diagnostic in diagnostics))

@@ -1,10 +1,11 @@
-"""Reading a project's files, and naming bytes by their hash."""
+"""Reading a project's files, replacing files whole, and naming bytes by their hash."""
 
+import contextlib
 import errno
 import hashlib
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from shader_assets import limits
@@ -23,6 +24,35 @@ def digest(data: bytes) -> Digest:
 def version_of(digests: Sequence[str]) -> str:
     """One file's own SHA-256, or a hash over several."""
     return digests[0] if len(digests) == 1 else digest("".join(digests).encode())
+
+
+def replace_files(files: Mapping[str, bytes], drafts_in: str | None = None) -> None:
+    """Writes drafts for all the absolute paths, and then renames them in order. An OSError names the path.
+
+    A draft stands beside its file, or in `drafts_in`, a folder that no other process is writing to.
+    """
+    drafts: dict[str, str] = {}
+    try:
+        for path, data in files.items():
+            start = f"{drafts_in}/.draft" if drafts_in else f"{os.path.dirname(path)}/.draft-{os.getpid()}"
+            drafts[path] = f"{start}-{len(drafts)}"
+            if not drafts_in:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(drafts[path], "wb") as file:
+                file.write(data)
+        for path in files:
+            try:
+                os.replace(drafts[path], path)
+            except FileNotFoundError:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                os.replace(drafts[path], path)
+            del drafts[path]
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from error
+    finally:
+        for draft in drafts.values():
+            with contextlib.suppress(OSError):
+                os.remove(draft)
 
 
 class Files:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.files import Digest, Files
 from shader_assets.engine.outputs import Outputs
-from shader_assets.engine.step import Record, Step
+from shader_assets.engine.step import Record, Refuse, Step
 
 
 class _Saved(Struct, frozen=True, array_like=True):
@@ -35,6 +35,9 @@ class History:
 
     def reasons(self, step: Step, inputs: Mapping[str, Digest]) -> Iterator[str]:
         """Why the step must be redone, if the steps that it needs give `inputs`."""
+        if isinstance(step.recipe, Refuse):
+            yield step.recipe.problem.text
+            return
         if (record := self.records.get(step.id)) is None:
             yield self._unknown
             return
@@ -49,8 +52,10 @@ class History:
             for asset in {**inputs, **record.inputs}:
                 if (old := record.inputs.get(asset)) != (new := inputs.get(asset)):
                     yield f"{asset} {_how(old, new)}"
-        for path, stamp in record.files.items():
-            if not self._outputs.is_current(path, stamp):
+        for path, key in record.files.items():
+            if path in step.refused:
+                yield step.refused[path]
+            elif not self._outputs.is_current(path, key):
                 yield f"the output {path} is missing or was changed"
 
     def _is_alias(self, path: str, record: Record) -> bool:

@@ -31,6 +31,10 @@ class Job(Struct, Generic[T_co], frozen=True):
         """A guess at its cost. Heavy jobs start first, so that none runs alone at the end."""
         return 0
 
+    def activity(self) -> str:
+        """What a step's outcome lists it as."""
+        return type(self).__name__
+
     def run(self, context: "Context") -> T_co:
         raise NotImplementedError
 

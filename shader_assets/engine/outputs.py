@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from shader_assets.engine.files import Digest, digest
+from shader_assets.engine.files import Digest, digest, replace_files
 from shader_assets.errors import ShaderAssetsError, ShaderError
 
 BOOKKEEPING = ".shader-assets"
@@ -21,11 +21,11 @@ _TICK_NS = 20_000_000
 _Status = tuple[int, int, int, int]
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False):
+class OwnedFile(Struct, frozen=True, array_like=True, gc=False):
     path: str
     owner: str
     """The step that publishes it."""
-    stamp: str
+    key: str
     """Stands for what it was made from."""
     digest: Digest
     status: _Status | None = None
@@ -34,7 +34,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     """Asked for by name, although the project does not list it."""
 
 
-_DECODER = msgspec.json.Decoder(Entry)
+_DECODER = msgspec.json.Decoder(OwnedFile)
 
 
 class Outputs:
@@ -45,7 +45,7 @@ class Outputs:
         self.removed: list[str] = []
         self._folder, self._dry = f"{folder}{os.sep}", dry
         self._books = folder / BOOKKEEPING
-        self._entries: dict[str, Entry] = {}
+        self._owned: dict[str, OwnedFile] = {}
         self._earlier: dict[str, list[Digest]] = {}
         self._journal: int | None = None
         self._changed = False
@@ -88,26 +88,26 @@ class Outputs:
                 except (msgspec.DecodeError, UnicodeDecodeError):  # such as a killed build's last line
                     continue
 
-    def _note(self, entry: Entry) -> None:
-        if old := self._entries.get(entry.path):
+    def _note(self, owned: OwnedFile) -> None:
+        if old := self._owned.get(owned.path):
             # A build that was killed may have left either version.
-            self._earlier.setdefault(entry.path, []).append(old.digest)
-        self._entries[entry.path] = entry
+            self._earlier.setdefault(owned.path, []).append(old.digest)
+        self._owned[owned.path] = owned
 
     @property
     def has_ledger(self) -> bool:
-        return bool(self._entries)
+        return bool(self._owned)
 
     def claim(self, path: str, owner: str) -> None:
         """Takes a file that is there as one that `owner` published."""
-        self._note(Entry(path, owner, "", self._digest_on_disk(path) or ""))
+        self._note(OwnedFile(path, owner, "", self._digest_on_disk(path) or ""))
         self._changed = True
 
     def adopt(self, is_planned: Callable[[str], bool]) -> None:
         """Files that were once asked for by name become ordinary ones when the project lists their owner."""
-        for path, entry in self._entries.items():
-            if entry.unplanned and is_planned(entry.owner):
-                self._entries[path], self._changed = structs.replace(entry, unplanned=False), True
+        for path, owned in self._owned.items():
+            if owned.unplanned and is_planned(owned.owner):
+                self._owned[path], self._changed = structs.replace(owned, unplanned=False), True
 
     def _status(self, path: str) -> _Status | None:
         try:
@@ -123,31 +123,31 @@ class Outputs:
         except OSError:
             return None
 
-    def is_current(self, path: str, stamp: str) -> bool:
-        entry = self._entries.get(path)
-        if entry is None or entry.stamp != stamp or (status := self._status(path)) is None:
+    def is_current(self, path: str, key: str) -> bool:
+        owned = self._owned.get(path)
+        if owned is None or owned.key != key or (status := self._status(path)) is None:
             return False
-        if status != entry.status:
-            if self._digest_on_disk(path) != entry.digest:
+        if status != owned.status:
+            if self._digest_on_disk(path) != owned.digest:
                 return False
             if time.time_ns() - status[2] > _TICK_NS:
-                self._entries[path], self._changed = structs.replace(entry, status=status), True
+                self._owned[path], self._changed = structs.replace(owned, status=status), True
         return True
 
     def publish(
-        self, path: str, stamp: str, render: Callable[[], bytes], owner: str, unplanned: bool
+        self, path: str, key: str, render: Callable[[], bytes], owner: str, unplanned: bool
     ) -> Digest:
         """Makes the file current, and gives its digest. A file that has the right bytes is left alone."""
-        if self.is_current(path, stamp):
-            return self._entries[path].digest
+        if self.is_current(path, key) and self._owned[path].owner == owner:
+            return self._owned[path].digest
         data = render()
-        entry = Entry(path, owner, stamp, digest(data), unplanned=unplanned)
-        differs = self._digest_on_disk(path) != entry.digest
-        self._note(entry)
+        owned = OwnedFile(path, owner, key, digest(data), unplanned=unplanned)
+        differs = self._digest_on_disk(path) != owned.digest
+        self._note(owned)
         self._changed = True
         if not self._dry:
             try:
-                self._log(entry)
+                self._log(owned)
                 if differs:
                     self._write(self._folder + path, data)
             except OSError as error:
@@ -157,33 +157,21 @@ class Outputs:
         self._earlier.pop(path, None)
         if differs:
             self.written.append(path)
-        return entry.digest
+        return owned.digest
 
-    def _log(self, entry: Entry) -> None:
+    def _log(self, owned: OwnedFile) -> None:
         """Claims a file before it appears, so that a killed build leaves none unowned."""
         if self._journal is None:
             self._journal = os.open(self._books / ".ledger", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
-        os.write(self._journal, b"\n" + msgspec.json.encode(entry) + b"\n")
+        os.write(self._journal, b"\n" + msgspec.json.encode(owned) + b"\n")
 
     def _write(self, destination: str, data: bytes) -> None:
-        draft = f"{self._folder}{BOOKKEEPING}{os.sep}.draft"
-        try:
-            with open(draft, "wb") as file:
-                file.write(data)
-            try:
-                os.replace(draft, destination)
-            except FileNotFoundError:
-                os.makedirs(os.path.dirname(destination), exist_ok=True)
-                os.replace(draft, destination)
-        except OSError:
-            with contextlib.suppress(OSError):
-                os.remove(draft)
-            raise
+        replace_files({destination: data}, drafts_in=self._folder + BOOKKEEPING)
 
-    def remove(self, is_stale: Callable[[Entry], bool]) -> None:
+    def remove(self, is_stale: Callable[[OwnedFile], bool]) -> None:
         """Removes the chosen files, unless someone else has since put other bytes there."""
-        for path in [path for path, entry in self._entries.items() if is_stale(entry)]:
-            ours = [self._entries.pop(path).digest, *self._earlier.pop(path, ())]
+        for path in [path for path, owned in self._owned.items() if is_stale(owned)]:
+            ours = [self._owned.pop(path).digest, *self._earlier.pop(path, ())]
             self._changed = True
             inside = not os.path.isabs(path) and ".." not in Path(path).parts
             if inside and self._digest_on_disk(path) in ours:
@@ -199,10 +187,10 @@ class Outputs:
             os.close(self._journal)
         if self._changed:
             doubtful = [
-                structs.replace(self._entries[path], digest=earlier)
+                structs.replace(self._owned[path], digest=earlier)
                 for path, digests in self._earlier.items()
                 if (earlier := self._digest_on_disk(path)) and earlier in digests
             ]
-            lines = msgspec.json.Encoder().encode_lines([*doubtful, *self._entries.values()])
+            lines = msgspec.json.Encoder().encode_lines([*doubtful, *self._owned.values()])
             with contextlib.suppress(OSError):  # The journal says the same at more length.
                 self._write(str(self._books / ".ledger"), lines)

@@ -88,9 +88,9 @@ class LocalPool:
         self._events: SimpleQueue[tuple[_Worker, bytes | None]] = SimpleQueue()
         self._scratch = _new_folder(scratch)
 
-    def room(self, backlog: int) -> int:
+    def room(self, waiting: int) -> int:
         # Queued requests keep a worker busy between replies, but near the end they would leave others idle.
-        depth = min(_DEEPEST_QUEUE, 1 + backlog // (4 * self._size))
+        depth = min(_DEEPEST_QUEUE, 1 + waiting // (4 * self._size))
         lengths = [len(w.queue) for w in self._workers] + [0] * (self._size - len(self._workers))
         # In batches, since each write costs a switch between processes.
         return sum(max(depth - length, 0) for length in lengths) if min(lengths) <= depth // 2 else 0

@@ -2,6 +2,7 @@
 
 import types
 from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
@@ -11,6 +12,7 @@ from shader_assets.engine.cache import Cache
 from shader_assets.engine.files import Digest, digest
 from shader_assets.engine.job import Job, Result
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.kinds import Kind, Scope
 
 T = TypeVar("T")
 
@@ -18,7 +20,7 @@ T = TypeVar("T")
 class Output(Struct, frozen=True):
     path: str
     """Within the output folder."""
-    stamp: str
+    key: str
     """Stands for the content. While it stays the same, `render` is not called."""
     render: Callable[[], bytes]
 
@@ -42,25 +44,60 @@ class Recipe(Struct, frozen=True):
         raise NotImplementedError
 
 
+class Refuse(Recipe, frozen=True):
+    """For a step that is known to fail when it is planned."""
+
+    problem: Diagnostic
+
+    async def make(self, work: "Work") -> Product:
+        raise ShaderError([self.problem])
+
+
+def step_id(partition: str, asset: str) -> str:
+    """The ledger and the history know a step by this."""
+    return f"{partition}/{asset}"
+
+
+def partition_of(stored_id: str) -> str:
+    """For a step that may no longer be planned."""
+    return stored_id.partition("/")[0]
+
+
 class Step(Struct, frozen=True, gc=False):
+    kind: Kind
+    set: str
+    partition: str
+    """The target."""
+    subject: str
+    """The file that messages without a place of their own are about: its shader, or a set's settings."""
     asset: str
     """A path such as `forward/lit.frag.spv`, the same in every partition."""
-    partition: str
-    stage: str
-    subject: str
-    """The project file that messages without a place of their own are about."""
+    id: str
+    """Its `step_id`."""
     recipe: Recipe
     needs: tuple[str, ...] = ()
     """The assets, in the same partition, whose values it takes."""
+    need_ids: tuple[str, ...] = ()
+    """The ids of those steps."""
+    files: tuple[str, ...] = ()
+    """Every path in the output folder that it may publish."""
+    optional_files: bool = False
+    """Whether `#if` may leave some of them out."""
+    refused: dict[str, str] = {}
+    """Those that have another owner, each with the error that publishing it is."""
 
     @property
-    def id(self) -> str:
-        return f"{self.partition}/{self.asset}"
+    def scope(self) -> Scope:
+        return self.kind.scope
 
     @property
-    def need_ids(self) -> list[str]:
-        """The ids of the steps that it needs, in the order of `needs`."""
-        return [f"{self.partition}/{asset}" for asset in self.needs]
+    def name(self) -> str:
+        """What a message calls it."""
+        return self.subject if self.scope == "shader" else self.asset
+
+    def at_fault(self, message: Diagnostic) -> str:
+        """The shader that one of its messages is about. A set's own steps, such as budgets, name it there."""
+        return self.subject if self.scope == "shader" else message.path or self.subject
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
@@ -70,7 +107,7 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     inputs: dict[str, Digest]
     reads: dict[str, Digest | None]
     files: dict[str, str]
-    """The stamp of each published file."""
+    """The `Output.key` of each published file."""
     value: bytes
     digest: Digest
     version: str
@@ -93,7 +130,7 @@ class Outcome(Struct, frozen=True, gc=False):
     diagnostics: tuple[Diagnostic, ...] = ()
     reads: dict[str, Digest | None] = {}
     ran: tuple[str, ...] = ()
-    """The class of each job that a worker completed for it."""
+    """The `Job.activity` of each job that a worker completed for it."""
     written: tuple[str, ...] = ()
     irreproducible: bool = False
     """In a verifying run: a job's bytes differed from the cached ones."""
@@ -121,7 +158,7 @@ def _ask(jobs: Sequence[Job[Any]]) -> Generator[Sequence[Job[Any]], list[Answer]
 class Work:
     """A recipe's only way to the world."""
 
-    def __init__(self, step: Step, needs: Sequence[tuple[str, Record]], cache: Cache, salt: str) -> None:
+    def __init__(self, step: Step, needs: Sequence[tuple[Kind, Record]], cache: Cache, salt: str) -> None:
         self.step, self._needs, self._salt = step, needs, salt
         self.inputs = [record for _, record in needs]
         """The record of each of the step's `needs`, in that order."""
@@ -131,16 +168,22 @@ class Work:
         self.ran: list[str] = []
         self.irreproducible = False
 
-    def of_stage(self, *stages: str) -> list[Record]:
-        """The `inputs` that come from steps of these stages."""
-        return [record for stage, record in self._needs if stage in stages]
+    def inputs_of(self, *kinds: Kind) -> list[Record]:
+        """The `inputs` that come from steps of these kinds."""
+        return [record for kind, record in self._needs if kind in kinds]
 
-    def stamp(self, inputs: object) -> str:
+    def key(self, inputs: object) -> str:
         """For an output that this code renders from `inputs`."""
         return digest(msgspec.msgpack.encode([self._salt, inputs]))
 
-    def blob_output(self, path: str, blob: Digest) -> Output:
-        return Output(path, blob, lambda: self.load(blob))
+    def paths(self, module: str | None) -> list[str]:
+        """Where the step's kind puts the files of one module, or with None those of the set."""
+        return self.step.kind.paths(self.step.partition, self.step.set, module)
+
+    def outputs(self, module: str | None, *blobs: Digest) -> list[Output]:
+        """Stored data as the files at those `paths`."""
+        pairs = zip(self.paths(module), blobs, strict=True)
+        return [Output(path, blob, partial(self.load, blob)) for path, blob in pairs]
 
     async def attempt(self, jobs: Sequence[Job[T]]) -> list[Done[T]]:
         """Runs jobs side by side. Their failures and messages are the caller's to `report`."""
@@ -152,7 +195,7 @@ class Work:
                 self.reads[path] = seen if self.reads.get(path, seen) == seen else "changing"
             self.irreproducible |= answer.differs
             if answer.ran and result.value is not None:
-                self.ran.append(type(job).__name__)
+                self.ran.append(job.activity())
             value = None if result.value is None else msgspec.msgpack.decode(result.value, type=job.returns)
             done.append(Done(value, result.diagnostics, result.seconds, result.crashed))
         return done

@@ -2,27 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from msgspec import structs
-
 from shader_assets import sources
+from shader_assets.compilers import LANGUAGES
 from shader_assets.engine.outputs import BOOKKEEPING
-from shader_assets.errors import ConfigError, Diagnostic, ShaderError
-from shader_assets.project.model import Entries, Language, Settings, Shader
+from shader_assets.errors import ConfigError, ShaderError
+from shader_assets.project.model import Entries, Settings, Shader
 from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, stage_named
 
 _STAGE_EXTENSIONS = {stage.extension: stage.name for stage in STAGES.values()}
-_LANGUAGES: dict[str, Language] = {
-    "glsl": "glsl",
-    "hlsl": "hlsl",
-    "slang": "slang",
-    "spvasm": "spvasm",
-    "spv": "spv",
-}
-SOURCE_EXTENSIONS = frozenset([*_STAGE_EXTENSIONS, *_LANGUAGES]) - {"spv"}
+SOURCE_EXTENSIONS = frozenset([*_STAGE_EXTENSIONS, *LANGUAGES]) - {"spv"}
 """Files with any other extension are sources only where a glob names it."""
 
 _PRAGMA = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+shader_stage[ \t]*\([ \t]*(\w*)", re.MULTILINE)
@@ -35,6 +27,12 @@ _UP_TO_A_NAME = re.compile(rb"[\[\]]|(\w+)\s*(?:<[^()]*>\s*)?\(")
 
 def extension(path: str) -> str:
     return path.rpartition("/")[2].rpartition(".")[2].lower()
+
+
+def language_by_name(path: str) -> str:
+    """What a build assumes without a setting."""
+    _, dot, last = path.lower().rpartition(".")
+    return last if dot and last in LANGUAGES else "glsl"
 
 
 def walk(
@@ -79,10 +77,10 @@ def _is_output(bookkeeping: str) -> bool:
 def classify(path: str, settings: Settings, read: Read, *, singled_out: bool = False) -> Shader | None:
     """None if the file has no stage and no entry point. `singled_out`: `entries` is set for it alone."""
     *_, inner, last = ["", "", *path.rpartition("/")[2].lower().split(".")[1:]]
-    language = _LANGUAGES.get(last)
-    named_stage = _STAGE_EXTENSIONS.get(inner if language else last)
-    if language not in ("spv", "spvasm"):
-        language = settings.language or language or "glsl"
+    named_stage = _STAGE_EXTENSIONS.get(inner if last in LANGUAGES else last)
+    language = language_by_name(path)
+    if not LANGUAGES[language].prebuilt:
+        language = settings.language or language
     try:
         if not path.isprintable():
             raise ShaderError(
@@ -90,32 +88,16 @@ def classify(path: str, settings: Settings, read: Read, *, singled_out: bool = F
             )
         if (data := read(path)) is None:
             return None
-        if language in ("spv", "spvasm"):
+        if LANGUAGES[language].prebuilt:
             return Shader(path, language, ((None, None),), settings)
         text = sources.clean(data, path)
         stage = settings.stage or _pragma_stage(text, path) or named_stage
-        if language == "glsl" or settings.library:
-            return Shader(path, language, ((None, stage),), settings) if stage or settings.library else None
+        if (library := settings.compile.library) or not LANGUAGES[language].names_entries:
+            return Shader(path, language, ((None, stage),), settings) if stage or library else None
         entries, conditional = _entries(text, path, settings, stage, singled_out)
     except ShaderError as error:
         return Shader(path, language, ((None, named_stage),), settings, error.diagnostics[0])
     return Shader(path, language, entries, settings, conditional=conditional) if entries else None
-
-
-def with_clashes(shaders: Sequence[Shader]) -> list[Shader]:
-    """Fails each shader with a named variant, such as `a.frag`'s `glsl`, that has another's file names."""
-    paths = {shader.path.lower(): shader.path for shader in shaders}
-
-    def checked(shader: Shader) -> Shader:
-        for variant in shader.settings.variants.named:
-            if other := paths.get(f"{shader.path}.{variant.name}".lower()):
-                text = (
-                    f"its variant {variant.name} and {other} would be written to one file; rename one of them"
-                )
-                return structs.replace(shader, problem=Diagnostic(text, shader.path, 1))
-        return shader
-
-    return list(map(checked, shaders))
 
 
 def _stage_at(match: re.Match[bytes], path: str) -> str:

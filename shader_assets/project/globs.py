@@ -43,6 +43,6 @@ class Glob:
     def is_only(self, path: str) -> bool:
         return self.pattern.lower() == path.lower()
 
-    def names(self, extension: str) -> bool:
+    def spells_out(self, extension: str) -> bool:
         """Whether the pattern spells out this extension, given in lower case and without its dot."""
         return extension in self._words

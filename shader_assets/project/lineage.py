@@ -1,8 +1,9 @@
 """Which files a shader may read, found without compiling it."""
 
-from functools import cache
+from functools import cache, partial
 
 from shader_assets import sources
+from shader_assets.compilers import LANGUAGES
 from shader_assets.errors import ShaderError
 from shader_assets.project.model import Shader
 from shader_assets.sources import Read
@@ -13,21 +14,20 @@ class Lineage:
 
     def __init__(self, read: Read) -> None:
         self._read = read
-        self._scans = {
-            "glsl": cache(sources.references),
-            "hlsl": (with_imports := cache(lambda text: sources.references(text, imports=True))),
-            "slang": with_imports,
-        }
+        self._scan = cache(sources.references)
 
     def files(self, shader: Shader) -> list[str]:
         """The shader's own file, then its includes and imports, then the files of its team's own passes."""
         found = [shader.path]
-        if scan := self._scans.get(shader.language):
+        if not (language := LANGUAGES[shader.language]).prebuilt:
+            scan = partial(self._scan, imports=language.names_entries)
             try:
-                found = list(sources.reachable(shader.path, shader.settings.include, self._read, scan))
+                found = list(
+                    sources.reachable(shader.path, shader.settings.compile.include, self._read, scan)
+                )
             except ShaderError as error:  # The build reports it. Here it is one more file to watch.
                 found += [d.path for d in error.diagnostics if d.path and d.path != shader.path]
-        for edit in shader.settings.edits:
+        for edit in shader.settings.refine.edits:
             module = edit.name.partition(":")[0].replace(".", "/")
             if not edit.built_in:
                 found += [path for path in (f"{module}.py", f"{module}/__init__.py") if self._read(path)]

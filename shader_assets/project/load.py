@@ -6,20 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from shader_assets import folders, limits
+from shader_assets import folders, kinds, limits
+from shader_assets.compilers import LANGUAGES
 from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.project import discovery, settings
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import (
     CONFIG,
     DagsterSettings,
-    Pipeline,
-    Program,
+    PipelineMembers,
     Project,
     Settings,
     Shader,
     ShaderSet,
-    Tools,
 )
 from shader_assets.project.node import Node
 from shader_assets.project.settings import Layer
@@ -27,7 +26,7 @@ from shader_assets.sources import Read
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
-_SHARED = [*settings.READERS, "exclude", "emit", "rules", "cpp_files"]
+_SHARED = [*settings.NAMES, "exclude", "emit", "rules", "cpp_files"]
 _SET = [*_SHARED, "sources", "pipelines", "cpp_namespace"]
 _TOP = [*_SHARED, "sets", "out", "cache", "cache_size", "timeout", "tools", "dagster"]
 
@@ -46,7 +45,7 @@ def _globs(node: Node | None) -> list[tuple[Glob, Node]]:
 
 class _Rule:
     def __init__(self, node: Node, root: str) -> None:
-        table = node.table(["match", *settings.READERS])
+        table = node.table(["match", *settings.NAMES])
         self.node = table.get("match") or node.refuse("a rule needs `match`, a glob or a list of globs")
         self.globs = [glob for glob, _ in _globs(self.node)]
         self.layer = Layer(table, root)
@@ -60,7 +59,7 @@ def _rules(table: dict[str, Node], root: str) -> list[_Rule]:
 class _SetReader:
     def __init__(self, name: str, node: Node, top: dict[str, Node], base: Layer, root: str) -> None:
         own = node.table(_SET)
-        self._name, self._node, self._table = name, node, top | own
+        self._name, self._table = name, top | own
         self.sources = _globs(own.get("sources")) if "sources" in own else [(Glob("**"), node)]
         self._excluded = [glob for glob, _ in _globs(top.get("exclude")) + _globs(own.get("exclude"))]
         self._layers = [base, Layer(own, root)]
@@ -80,7 +79,7 @@ class _SetReader:
             own_globs = [(rule, glob) for rule in applying for glob in rule.globs if glob.matches(path)]
             globs += [glob for _, glob in own_globs]
             if extension not in discovery.SOURCE_EXTENSIONS and not any(
-                glob.names(extension) for glob in globs
+                glob.spells_out(extension) for glob in globs
             ):
                 continue
             singled_out = any(
@@ -94,14 +93,12 @@ class _SetReader:
                     rule.used = True
             else:
                 looked_at.add(path)
-        if any(each.variants.named for each in merged.values()):
-            shaders = discovery.with_clashes(shaders)
         table = self._table
         return ShaderSet(
             self._name,
             tuple(shaders),
             tuple(sorted({target for shader in shaders for target in shader.targets})) or merged[()].targets,
-            table["emit"].choices(settings.EMITS) if "emit" in table else ("cpp",),
+            table["emit"].choices(kinds.FORMATS) if "emit" in table else ("cpp",),
             _pipelines(table["pipelines"], shaders) if "pipelines" in table else (),
             _namespace(table["cpp_namespace"]) if "cpp_namespace" in table else None,
             table["cpp_files"].count(1, 1024) if "cpp_files" in table else None,
@@ -118,7 +115,7 @@ def _namespace(node: Node) -> str:
     return node.text()
 
 
-def _pipelines(node: Node, shaders: Sequence[Shader]) -> tuple[Pipeline, ...]:
+def _pipelines(node: Node, shaders: Sequence[Shader]) -> tuple[PipelineMembers, ...]:
     members: dict[str, tuple[str, str | None]] = {}
     for shader in shaders:
         members[shader.path] = (shader.path, None)
@@ -131,26 +128,19 @@ def _pipelines(node: Node, shaders: Sequence[Shader]) -> tuple[Pipeline, ...]:
         return found or item.refuse(f"{item.path()} is not a shader of this set, as `path` or `path:entry`")
 
     return tuple(
-        Pipeline(name, tuple(dict.fromkeys(map(member, each.items()))) or each.expected("some shaders"))
+        PipelineMembers(
+            name, tuple(dict.fromkeys(map(member, each.items()))) or each.expected("some shaders")
+        )
         for name, each in node.table().items()
     )
 
 
-def program(name: str, root: Path) -> Program | None:
-    """A program by its path from `root`, or by its name on PATH."""
-    import shutil
-
-    found = shutil.which(os.path.join(root, name)) or shutil.which(name)
-    return Program(os.path.abspath(found), install.file_identity(Path(found))) if found else None
-
-
-def _tools(node: Node, root: Path) -> Tools:
-    return Tools(
-        **{
-            name: program(os.path.expanduser(tool.path()), root) or tool.refuse(f"no program {tool.text()}")
-            for name, tool in node.table(Tools.__struct_fields__).items()
-        }
-    )
+def _programs(node: Node, root: Path) -> dict[str, install.Program]:
+    tools = [each.tool for language in LANGUAGES.values() for each in language.compilers if each.tool]
+    return {
+        name: install.find_program(tool.path(), root) or tool.refuse(f"no program {tool.text()}")
+        for name, tool in node.table(dict.fromkeys([*tools, "spirv_opt"])).items()
+    }
 
 
 def _dagster(node: Node) -> DagsterSettings:
@@ -189,6 +179,12 @@ def _cache(top: dict[str, Node], root: Path) -> tuple[Path, int]:
     return folder, top["cache_size"].size() if "cache_size" in top else limits.CACHE_BYTES
 
 
+def project_folder(path: str | os.PathLike[str]) -> Path:
+    """A project is named by its folder or by its shaders.toml."""
+    absolute = Path(os.path.abspath(path))
+    return absolute.parent if absolute.name == CONFIG else absolute
+
+
 def cache_settings(root: Path, read: Read) -> tuple[Path, int]:
     """A project's cache folder and its limit in bytes, without a search for shaders."""
     return _cache(_read_config(root, read).table(_TOP), root)
@@ -198,10 +194,9 @@ def _set_readers(top: dict[str, Node], base: Layer, root: Path) -> list[_SetRead
     nodes = dict(top["sets"].by_identifier("a set's name")) if "sets" in top else {}
     folded = [name.lower() for name in nodes]
     for name, node in nodes.items():
-        # A big set's further sources are named <set>_<n>_spirv.cpp.
-        if folded.count(name.lower()) > 1 or re.sub(r"_\d+$", "", name.lower()) in set(folded) - {
-            name.lower()
-        }:
+        # Such a name is refused before the other set has grown enough to have parts.
+        as_part = re.fullmatch("(.*)" + kinds.PART.format(r"\d+"), name.lower())
+        if folded.count(name.lower()) > 1 or (as_part and as_part[1] in folded):
             node.refuse("this set's file names would clash with another's; rename it")
     nodes = nodes or {"shaders": Node({}, "")}
     return [_SetReader(name, node, top, base, str(root)) for name, node in nodes.items()]
@@ -253,7 +248,7 @@ def load(
         cache,
         cache_size=cache_size,
         timeout=top["timeout"].count(1) if "timeout" in top else limits.COMPILE_SECONDS,
-        tools=_tools(top["tools"], root) if "tools" in top else Tools(),
+        programs=_programs(top["tools"], root) if "tools" in top else {},
         dagster=_dagster(top["dagster"]) if "dagster" in top else DagsterSettings(),
         unplanned=unplanned,
         folders=tuple(searched),

@@ -1,60 +1,72 @@
 """A project after its settings have been merged and its shaders found."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from shader_assets import limits
+from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.unit import CompileOptions
+from shader_assets.emit.model import ModuleName
 from shader_assets.errors import Diagnostic
-from shader_assets.project.variants import Pairs, Variants
+from shader_assets.project.variants import Variants
+from shader_assets.toolchain.install import Program
 
 if TYPE_CHECKING:  # Only projects that use them pay for importing these.
     from shader_assets.edits.spec import Edit
-    from shader_assets.toolchain.cross.options import CrossOptions
+    from shader_assets.translate.options import CrossOptions
 
 CONFIG = "shaders.toml"
-Language = Literal["glsl", "hlsl", "slang", "spv", "spvasm"]
 Entries = tuple[tuple[str | None, str | None], ...]
+"""The name and stage of each entry point that gets a module. Only Slang and HLSL have names here."""
 
 
 class Budgets(Struct, frozen=True):
-    size: int | None = None
-    instructions: int | None = None
-    push_constant_bytes: int | None = None
+    limits: tuple[tuple[str, int], ...] = ()
+    """By a figure's name in `figures.BUDGETS`."""
     descriptors: tuple[tuple[str, int], ...] = ()
     """Limits by descriptor type, or under "total"."""
     forbidden_capabilities: tuple[str, ...] = ()
 
 
-class Settings(Struct, frozen=True):
-    """The build settings of one shader. docs/configuration.md describes them."""
+class RefineOptions(Struct, frozen=True):
+    """The settings that act on a compiled module. Each field is a build setting of that name."""
 
+    edits: "tuple[Edit, ...]" = ()
+    optimize: tuple[str, ...] = ()
+    strip: bool = False
+    validate: bool = True
+    scalar_layout: bool = False
+    source_target: str | None = None
+
+
+class Settings(Struct, frozen=True):
+    """The build settings of one shader: the fields here, and those of `compile` and `refine`."""
+
+    compile: CompileOptions = CompileOptions()
+    refine: RefineOptions = RefineOptions()
     targets: tuple[str, ...] = ("vulkan1.3",)
-    include: tuple[str, ...] = ()
-    defines: Pairs = ()
     variants: Variants = Variants()
-    language: Language | None = None
+    language: str | None = None
     stage: str | None = None
     entries: tuple[tuple[str, str | None], ...] = ()
-    library: bool = False
-    debug: bool = False
-    strip: bool = False
-    scalar_layout: bool = False
-    optimize: tuple[str, ...] = ()
-    edits: "tuple[Edit, ...]" = ()
-    validate: bool = True
-    source_target: str | None = None
     cross: "CrossOptions | None" = None
     skip: tuple[str, ...] = ()
     budgets: Budgets | None = None
 
 
+def module_names(source: str, entries: Entries, variants: Variants) -> Iterator[ModuleName]:
+    for entry, _ in entries:
+        for variant in variants:
+            yield ModuleName(source, entry, variant.name, variant.defines, variant.named)
+
+
 class Shader(Struct, frozen=True):
     path: str
-    language: Language
+    language: str
     entries: Entries
-    """The name and stage of each entry point that gets a module. Only Slang and HLSL have names here."""
     settings: Settings
     problem: Diagnostic | None = None
     """Why it cannot be compiled. This fails the shader, and not the project."""
@@ -62,15 +74,21 @@ class Shader(Struct, frozen=True):
     """Entry points that were found inside `#if`, and so may be absent under some defines."""
 
     @property
-    def prebuilt(self) -> bool:
-        return self.language in ("spv", "spvasm")
+    def source_target(self) -> str | None:
+        """What it was made for, if it is prebuilt and the settings say."""
+        return self.settings.refine.source_target if LANGUAGES[self.language].prebuilt else None
 
     @property
     def targets(self) -> tuple[str, ...]:
         return self.settings.variants.targets(self.settings.targets)
 
+    def modules(self, target: str) -> Iterator[ModuleName]:
+        """All that it may give for one of its targets."""
+        variants = self.settings.variants.for_target(target, self.settings.targets)
+        return module_names(self.path, self.entries, variants)
 
-class Pipeline(Struct, frozen=True):
+
+class PipelineMembers(Struct, frozen=True):
     name: str
     members: tuple[tuple[str, str | None], ...]
     """Each shader's path, and one of its entry points or None for all."""
@@ -81,26 +99,9 @@ class ShaderSet(Struct, frozen=True):
     shaders: tuple[Shader, ...]
     targets: tuple[str, ...]
     emit: tuple[str, ...] = ("cpp",)
-    pipelines: tuple[Pipeline, ...] = ()
+    pipelines: tuple[PipelineMembers, ...] = ()
     cpp_namespace: str | None = None
     cpp_files: int | None = None
-
-
-class Program(Struct, frozen=True):
-    """A tool of the user's."""
-
-    path: str
-    build: str
-    """Changes when the file does."""
-
-
-class Tools(Struct, frozen=True):
-    """Programs to run in place of the built-in libraries."""
-
-    glslang: Program | None = None
-    spirv_opt: Program | None = None
-    slangc: Program | None = None
-    dxc: Program | None = None
 
 
 class DagsterSettings(Struct, frozen=True):
@@ -119,7 +120,8 @@ class Project(Struct, frozen=True):
     cache: Path
     cache_size: int = limits.CACHE_BYTES
     timeout: float = limits.COMPILE_SECONDS
-    tools: Tools = Tools()
+    programs: dict[str, Program] = {}
+    """Those that `[tools]` names."""
     dagster: DagsterSettings = DagsterSettings()
     unplanned: tuple[str, ...] = ()
     """Targets that were asked for by name, although the settings do not list them."""

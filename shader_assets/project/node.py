@@ -4,9 +4,11 @@ import math
 import posixpath
 import re
 import tomllib
-from bisect import bisect_left
 from collections.abc import Collection, Iterator
-from typing import Any, NoReturn
+from functools import lru_cache
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+import msgspec
 
 from shader_assets import sources
 from shader_assets.errors import ConfigError, Diagnostic, Level, ShaderError
@@ -44,31 +46,14 @@ class Node:
             place = re.search(r"at line (\d+)", str(error))
             line = int(place[1]) if place else len(text.rstrip().split("\n"))
             hint = _BACKSLASH_HINT if "\\" in lines[line - 1] else ""
-            hint += "; the line holds a no-break space" * ("\xa0" in lines[line - 1])
+            if "\xa0" in lines[line - 1]:
+                hint += "; the line holds a no-break space"
             raise ConfigError(f"not valid TOML: {error}{hint}", CONFIG, line) from None
-
-    def _line(self) -> int:
-        """tomllib keeps no positions, so this finds the shortest start of the file that holds the value."""
-        lines = self._text.split("\n")
-
-        def start_holds_it(count: int) -> bool:
-            for end in range(count, len(lines) + 1):  # A value may go on for several lines.
-                try:
-                    value: Any = tomllib.loads("\n".join(lines[:end]))
-                    for key in self._keys:
-                        value = value[key]
-                    return True
-                except tomllib.TOMLDecodeError:
-                    continue
-                except (KeyError, IndexError):
-                    break
-            return False
-
-        return bisect_left(range(1, len(lines) + 1), True, key=start_holds_it) + 1
 
     def diagnostic(self, problem: str, level: Level = "error") -> Diagnostic:
         place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self._keys)
-        return Diagnostic(f"{place[1:]}: {problem}" if place else problem, CONFIG, self._line(), level)
+        line = _lines(self._text).get(self._keys, 1)
+        return Diagnostic(f"{place[1:]}: {problem}" if place else problem, CONFIG, line, level)
 
     def refuse(self, problem: str) -> NoReturn:
         raise ConfigError([self.diagnostic(problem)])
@@ -130,6 +115,39 @@ class Node:
 
     def choices(self, allowed: Collection[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(item.choice(allowed) for item in self.items()))
+
+    def of_type(self, kind: Any) -> Any:
+        """For a setting whose type says how to read it. A struct gives a table of the fields that are set."""
+        if hasattr(kind, "__struct_fields__"):
+            fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
+            return {name: node.of_type(fields[name]) for name, node in self.table(fields).items()}
+        if get_origin(kind) is tuple:
+            return tuple(item.of_type(get_args(kind)[0]) for item in self.items())
+        if allowed := {str(value): value for value in literal_values(kind)}:
+            # Through text, so that 2.4 and "2.4" are the same version.
+            return allowed[Node(str(self.value), self._text, self._keys).choice(allowed)]
+        return self.flag() if kind is bool else self.convert(self.value, kind)
+
+    def convert(self, value: object, kind: Any) -> Any:
+        """Checks a value that was read from this node."""
+        try:
+            return msgspec.convert(value, kind)
+        except msgspec.ValidationError as error:
+            self.refuse(str(error).replace("`$.", "`"))
+
+
+def literal_values(kind: Any) -> list[Any]:
+    """What a `Literal`, or a union with some, allows. Other types give nothing."""
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
+    return [value for each in get_args(kind) for value in literal_values(each)]
+
+
+@lru_cache(maxsize=1)
+def _lines(text: str) -> dict[tuple[str | int, ...], int]:
+    from shader_assets.project.positions import lines_by_keys
+
+    return lines_by_keys(text)
 
 
 def _suggestion(word: str, allowed: Collection[str]) -> str:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from shader_assets import limits
+from shader_assets import figures, kinds, limits
+from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.unit import CompileOptions
 from shader_assets.errors import ConfigError
-from shader_assets.project.model import Budgets, Settings
+from shader_assets.project.model import Budgets, RefineOptions, Settings
 from shader_assets.project.node import Node
 from shader_assets.project.variants import Axes, Pairs, Variant, Variants
 from shader_assets.spirv.target import STAGES, TARGETS, stage_named
@@ -19,10 +19,7 @@ from shader_assets.toolchain import install, opt_flags
 
 if TYPE_CHECKING:
     from shader_assets.edits.spec import Edit
-    from shader_assets.toolchain.cross.options import CrossOptions
 
-EMITS = ("cpp", "cpp-layout", "rust", "glsl", "essl", "hlsl", "msl", "wgsl", "cross-reflection", "faset")
-_PER_SHADER = EMITS[3:]
 _DESCRIPTOR_LIMITS = (
     "total",
     "sampler",
@@ -135,33 +132,6 @@ def _edits(node: Node) -> "tuple[Edit, ...]":
     return tuple(map(edit, node.items()))
 
 
-def _cross_options(node: Node, tables: dict[str, dict[str, object]]) -> "CrossOptions":
-    from shader_assets.toolchain.cross.options import CrossOptions
-
-    try:
-        return msgspec.convert(tables, CrossOptions)
-    except msgspec.ValidationError as error:
-        node.refuse(str(error).replace("`$.", "`"))
-
-
-def _cross(node: Node) -> dict[str, dict[str, object]]:
-    from shader_assets.toolchain.cross.options import LANGUAGES, CrossOptions
-
-    tables: dict[str, dict[str, object]] = {}
-    for language, table in node.table(LANGUAGES).items():
-        options: Any = msgspec.inspect.type_info(type(getattr(CrossOptions(), language)))
-        fields = {field.name: field.type for field in options.fields}
-        tables[language] = {}
-        for name, option in table.table(fields).items():
-            kinds = getattr(fields[name], "types", [fields[name]])
-            allowed = {str(value): value for kind in kinds for value in getattr(kind, "values", ())}
-            # Through text, so that 2.4 and "2.4" are the same version.
-            option.value = str(option.value) if allowed else option.value
-            tables[language][name] = allowed[option.choice(allowed)] if allowed else option.value
-    _cross_options(node, tables)
-    return tables
-
-
 def _capabilities(node: Node) -> tuple[str, ...]:
     from shader_assets.spirv import grammar
 
@@ -179,44 +149,58 @@ def _descriptor_limits(node: Node) -> tuple[tuple[str, int], ...]:
 
 def _budgets(node: Node) -> dict[str, object]:
     readers: dict[str, Callable[[Node], object]] = {
-        "size": Node.size,
-        "instructions": Node.count,
-        "push_constant_bytes": Node.size,
-        "descriptors": _descriptor_limits,
-        "forbidden_capabilities": _capabilities,
+        name: Node.size if figure.in_bytes else Node.count for name, figure in figures.BUDGETS.items()
     }
+    readers |= {"descriptors": _descriptor_limits, "forbidden_capabilities": _capabilities}
     return {name: readers[name](value) for name, value in node.table(readers).items()}
 
 
-READERS: dict[str, Callable[[Node], Any]] = {
+_READERS: dict[str, Callable[[Node], Any]] = {
     "targets": _targets,
     "include": lambda node: tuple(item.path() for item in node.items()),
     "defines": _defines,
     "variants": _variants,
     "exclude_variants": lambda node: tuple((_axes(item), item) for item in node.items()),
-    "language": lambda node: node.choice(["glsl", "hlsl", "slang"]),
+    "language": lambda node: node.choice([name for name, each in LANGUAGES.items() if not each.prebuilt]),
     "stage": _stage,
     "entries": _entries,
-    "library": Node.flag,
-    "debug": Node.flag,
-    "strip": Node.flag,
-    "scalar_layout": Node.flag,
     "optimize": _optimize,
     "edits": _edits,
-    "validate": Node.flag,
     "source_target": lambda node: node.choice(TARGETS),
-    "cross": _cross,
-    "skip": lambda node: node.choices(_PER_SHADER),
+    "skip": lambda node: node.choices(
+        [name for name, kind in kinds.FORMATS.items() if kind.scope == "shader"]
+    ),
     "budgets": _budgets,
 }
+"""For the settings that their type alone does not say how to read."""
+
+_GROUPS = {"compile": CompileOptions, "refine": RefineOptions}
+_TYPES = {
+    name: kind
+    for struct in (Settings, *_GROUPS.values())
+    for name, kind in struct.__annotations__.items()
+    if name not in _GROUPS
+}
+NAMES = tuple(_READERS | _TYPES)
+
+
+def _type_of(name: str) -> Any:
+    if name == "cross":
+        from shader_assets.translate.options import CrossOptions
+
+        return CrossOptions
+    return _TYPES[name]
 
 
 class Layer:
     """The build settings of one table: the top, a set or a rule."""
 
     def __init__(self, table: dict[str, Node], root: str) -> None:
-        self.nodes = {name: node for name, node in table.items() if name in READERS}
-        self.values = {name: READERS[name](node) for name, node in self.nodes.items()}
+        self.nodes = {name: node for name, node in table.items() if name in NAMES}
+        self.values = {
+            name: _READERS[name](node) if name in _READERS else node.of_type(_type_of(name))
+            for name, node in self.nodes.items()
+        }
         if "include" in self.values:  # An absolute folder would get into debug information.
             self.values["include"] = tuple(_relative(folder, root) for folder in self.values["include"])
 
@@ -236,17 +220,25 @@ def merge(layers: Sequence[Layer]) -> Settings:
     for layer in layers:
         nodes |= layer.nodes
         for name, value in layer.values.items():
-            merged[name] = (
-                _MERGERS[name](merged[name], value) if name in merged and name in _MERGERS else value
-            )
-    if "cross" in merged:
-        merged["cross"] = _cross_options(nodes["cross"], merged["cross"])
+            merged[name] = _MERGERS.get(name, _nearer)(merged[name], value) if name in merged else value
+    for name in merged.keys() - _READERS.keys():
+        merged[name] = nodes[name].convert(merged[name], _type_of(name))
     if "budgets" in merged:
-        merged["budgets"] = Budgets(**merged["budgets"])
-    exclusions = merged.pop("exclude_variants", ())
+        lists = {name: merged["budgets"].get(name, ()) for name in ("descriptors", "forbidden_capabilities")}
+        merged["budgets"] = Budgets(
+            tuple(pair for pair in merged["budgets"].items() if pair[0] not in lists), **lists
+        )
     if "variants" in merged:
-        merged["variants"] = _checked(merged["variants"], exclusions, nodes["variants"])
-    return Settings(**merged)
+        merged["variants"] = _checked(
+            merged["variants"], merged.get("exclude_variants", ()), nodes["variants"]
+        )
+
+    def filled(struct: Any) -> Any:
+        return struct(**{name: merged[name] for name in struct.__struct_fields__ if name in merged})
+
+    merged |= {name: filled(struct) for name, struct in _GROUPS.items()}
+    settings: Settings = filled(Settings)
+    return settings
 
 
 def _checked(variants: Variants, exclusions: Sequence[tuple[Axes, Node]], node: Node) -> Variants:
@@ -265,6 +257,13 @@ def _checked(variants: Variants, exclusions: Sequence[tuple[Axes, Node]], node: 
     return variants
 
 
+def _nearer(far: Any, near: Any) -> Any:
+    """Tables merge by name, at every depth. Any other value replaces the farther one."""
+    if not isinstance(near, dict):
+        return near
+    return far | {name: _nearer(far[name], value) if name in far else value for name, value in near.items()}
+
+
 def _by_name(far: Sequence[tuple[str, Any]], near: Sequence[tuple[str, Any]]) -> tuple[tuple[str, Any], ...]:
     return tuple(sorted((dict(far) | dict(near)).items()))
 
@@ -281,6 +280,4 @@ _MERGERS: dict[str, Callable[[Any, Any], Any]] = {
     "defines": _by_name,
     "variants": _merge_variants,
     "exclude_variants": lambda far, near: far + near,
-    "cross": lambda far, near: {name: far.get(name, {}) | near.get(name, {}) for name in far | near},
-    "budgets": lambda far, near: far | near,
 }

@@ -3,13 +3,14 @@
 import csv
 import unicodedata
 
-import msgspec
 import pandas as pd
+from tabulate import tabulate
 
+from shader_assets import documents
 from shader_assets.report import summaries
+from shader_assets.report.table import NUMBERS
 
 _LIST_WIDTH = 60
-_TERMINAL_COLUMNS = ["failed", "size", "instructions", "compile_ms", "edit_ms", "descriptors", "push_bytes"]
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, object]]:
@@ -17,7 +18,7 @@ def records(frame: pd.DataFrame) -> list[dict[str, object]]:
     return [{str(name): value for name, value in row.items()} for row in frame.to_dict("records")]
 
 
-def _summaries(modules: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def all_summaries(modules: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {
         "sets": summaries.by_set(modules),
         "largest": summaries.largest(modules),
@@ -31,9 +32,9 @@ def _summaries(modules: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def to_json(modules: pd.DataFrame) -> str:
-    parts = {name: records(frame) for name, frame in {"modules": modules, **_summaries(modules)}.items()}
+    parts = {name: records(frame) for name, frame in {"modules": modules, **all_summaries(modules)}.items()}
     document = {"format": "shader-assets.report", "version": 1, "totals": summaries.totals(modules), **parts}
-    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
+    return documents.indented(document).decode()
 
 
 def _inert(value: object) -> object:
@@ -51,6 +52,10 @@ def to_csv(modules: pd.DataFrame) -> str:
     return safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
 
 
+def number(value: float | None) -> str:
+    return "" if value is None else f"{value:,.1f}" if isinstance(value, float) else f"{value:,}"
+
+
 def _cell(value: object) -> str:
     if isinstance(value, tuple):
         whole = ", ".join(value)
@@ -61,28 +66,24 @@ def _cell(value: object) -> str:
         )
     if isinstance(value, bool):
         return "yes" if value else ""
-    if isinstance(value, int | float):
-        return f"{value:,.1f}" if isinstance(value, float) else f"{value:,}"
-    return "" if value is None else str(value)
+    return number(value) if value is None or isinstance(value, int | float) else str(value)
 
 
 def _aligned(title: str, frame: pd.DataFrame) -> str:
     """Never wraps or cuts a name, so that lines can be searched. Empty columns are left out."""
-    rows, columns = records(frame), []
-    for name in frame.columns:
-        if any(cells := [_cell(row[name]) for row in rows]):
-            width = max(map(len, [name, *cells]))
-            pad = str.rjust if pd.api.types.is_numeric_dtype(frame[name]) else str.ljust
-            columns.append([pad(cell, width) for cell in (name.replace("_", " "), "-" * width, *cells)])
-    return "\n".join([title, *("  ".join(line).rstrip() for line in zip(*columns, strict=True))])
+    rows = records(frame)
+    cells = {name: column for name in frame.columns if any(column := [_cell(row[name]) for row in rows])}
+    sides = ["right" if pd.api.types.is_numeric_dtype(frame[name]) else "left" for name in cells]
+    headings = [name.replace("_", " ") for name in cells]
+    return f"{title}\n{tabulate(cells, headings, colalign=sides, disable_numparse=True)}"
 
 
 def to_text(modules: pd.DataFrame) -> str:
     """The summaries come last, where a terminal leaves them in view."""
-    parts, total = _summaries(modules), summaries.totals(modules)
+    parts, total = all_summaries(modules), summaries.totals(modules)
     reach = parts["reach"]
     tables = {
-        "Modules": modules[["set", "shader", "entry", "variant", "target", *_TERMINAL_COLUMNS]],
+        "Modules": modules[["set", "shader", "entry", "variant", "target", "failed", *NUMBERS]],
         # With one target and no translation, it would only repeat the list above.
         "Which shaders reach which API": reach if len(reach.columns) > 3 else reach.head(0),
         "Sets": parts["sets"],

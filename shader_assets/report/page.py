@@ -12,7 +12,8 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from shader_assets.report import summaries
-from shader_assets.report.formats import records
+from shader_assets.report.formats import all_summaries, number, records
+from shader_assets.report.table import NUMBERS
 
 _MOST_BINS = 24
 
@@ -41,10 +42,6 @@ def _size(count: int) -> str:
     return f"{count / 2**10:.1f} KiB" if count < 2**20 else f"{count / 2**20:.1f} MiB"
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:,.1f}" if isinstance(value, float) else f"{value:,}"
-
-
 def to_html(modules: pd.DataFrame, title: str = "shaders") -> str:
     files = resources.files(__package__)
     script, style, template = (
@@ -53,23 +50,15 @@ def to_html(modules: pd.DataFrame, title: str = "shaders") -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"size": _size, "number": _number}
-    reach = summaries.reach(modules)
-    return environment.from_string(template, {"TOP": summaries.TOP}).render(
+    environment.filters |= {"size": _size, "number": number}
+    return environment.from_string(template, {"TOP": summaries.TOP, "NUMBERS": NUMBERS}).render(
         title=title,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=Markup(style),
         totals=summaries.totals(modules),
         histogram=_histogram(modules["size"].dropna()),
-        sets=records(summaries.by_set(modules)),
-        largest=records(summaries.largest(modules)),
-        slowest=records(summaries.slowest(modules)),
-        variants=records(summaries.variants(modules)),
-        duplicates=records(summaries.duplicates(modules)),
-        capabilities=records(summaries.capabilities(modules)),
         apis=records(summaries.reach_totals(modules)),
-        reach=records(reach),
-        failures=records(summaries.failures(modules)),
         modules=records(modules),
+        **{name: records(frame) for name, frame in all_summaries(modules).items()},
     )

@@ -1,1 +1,1 @@
-"""SPIR-V as data: the grammar, modules, reflection and target environments."""
+"""The SPIR-V binary: its grammar, a module's instructions, and the targets and stages that it is made for."""

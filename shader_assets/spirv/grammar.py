@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False):
+class Definition(Struct, frozen=True, array_like=True, gc=False):
     """An instruction or an enumerant."""
 
     name: str
@@ -24,8 +24,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 
 class _Tables(Struct, frozen=True):
     masks: frozenset[str]
-    instructions: dict[int, Entry]
-    kinds: dict[str, dict[int, Entry]]
+    instructions: dict[int, Definition]
+    kinds: dict[str, dict[int, Definition]]
 
 
 _TABLES = msgspec.json.decode(Path(__file__).with_name("grammar.json").read_bytes(), type=_Tables)
@@ -54,7 +54,7 @@ def values_of(kind: str) -> dict[str, int]:
     return {name: value for value, entry in KINDS[kind].items() for name in (entry.name, *entry.aliases)}
 
 
-def enumerants(kind: str, value: int) -> list[Entry]:
+def enumerants(kind: str, value: int) -> list[Definition]:
     """The known enumerants that an operand's value names: one, or one for each bit of a mask."""
     table = KINDS[kind]
     if kind in _TABLES.masks:

@@ -11,6 +11,8 @@ class Target(Struct, frozen=True):
     """The minor version of SPIR-V."""
     env: str
     """SPIRV-Tools' name for the rules that the shipped module obeys."""
+    language: str | None = None
+    """The translation that every shader gets for it."""
 
     @property
     def source_env(self) -> str:
@@ -22,6 +24,12 @@ class Target(Struct, frozen=True):
         """The rules for a library, since Vulkan itself forbids Linkage."""
         return f"spv1.{self.spirv}"
 
+    @property
+    def how_to_leave_out(self) -> str:
+        """Advice about a shader that this target cannot have."""
+        name = self.name
+        return f"to build {name} without it, give it `targets` without {name} in a rule that matches it"
+
 
 TARGETS = {
     target.name: target
@@ -31,8 +39,8 @@ TARGETS = {
         Target("vulkan1.2", 2, 5, "vulkan1.2"),
         Target("vulkan1.3", 3, 6, "vulkan1.3"),
         Target("vulkan1.4", 4, 6, "vulkan1.4"),
-        Target("opengl4.5", 1, 0, "opengl4.5"),
-        Target("webgpu", 1, 3, "vulkan1.1"),
+        Target("opengl4.5", 1, 0, "opengl4.5", "glsl"),
+        Target("webgpu", 1, 3, "vulkan1.1", "wgsl"),
     )
 }
 
@@ -45,6 +53,10 @@ class Stage(Struct, frozen=True):
     """As `[shader("...")]` spells it."""
     flag: int
     """Its VkShaderStageFlagBits."""
+    model: str
+    """Its execution model in SPIR-V."""
+    profile: str | None = None
+    """How its HLSL profile starts, as in `vs_6_6`. Ray tracing stages have none of their own."""
     vulkan: int = 0
     """The first minor version of Vulkan whose SPIR-V can hold it."""
 
@@ -53,22 +65,25 @@ class Stage(Struct, frozen=True):
 STAGES = {
     stage.name: stage
     for stage in (
-        Stage("vertex", "vert", "vertex", 0x1),
-        Stage("tessellation_control", "tesc", "hull", 0x2),
-        Stage("tessellation_evaluation", "tese", "domain", 0x4),
-        Stage("geometry", "geom", "geometry", 0x8),
-        Stage("fragment", "frag", "fragment", 0x10),
-        Stage("compute", "comp", "compute", 0x20),
-        Stage("raygen", "rgen", "raygeneration", 0x100, vulkan=2),
-        Stage("intersection", "rint", "intersection", 0x1000, vulkan=2),
-        Stage("any_hit", "rahit", "anyhit", 0x200, vulkan=2),
-        Stage("closest_hit", "rchit", "closesthit", 0x400, vulkan=2),
-        Stage("miss", "rmiss", "miss", 0x800, vulkan=2),
-        Stage("callable", "rcall", "callable", 0x2000, vulkan=2),
-        Stage("task", "task", "amplification", 0x40, vulkan=2),
-        Stage("mesh", "mesh", "mesh", 0x80, vulkan=2),
+        Stage("vertex", "vert", "vertex", 0x1, model="Vertex", profile="vs"),
+        Stage("tessellation_control", "tesc", "hull", 0x2, model="TessellationControl", profile="hs"),
+        Stage("tessellation_evaluation", "tese", "domain", 0x4, model="TessellationEvaluation", profile="ds"),
+        Stage("geometry", "geom", "geometry", 0x8, model="Geometry", profile="gs"),
+        Stage("fragment", "frag", "fragment", 0x10, model="Fragment", profile="ps"),
+        Stage("compute", "comp", "compute", 0x20, model="GLCompute", profile="cs"),
+        Stage("raygen", "rgen", "raygeneration", 0x100, model="RayGenerationKHR", vulkan=2),
+        Stage("intersection", "rint", "intersection", 0x1000, model="IntersectionKHR", vulkan=2),
+        Stage("any_hit", "rahit", "anyhit", 0x200, model="AnyHitKHR", vulkan=2),
+        Stage("closest_hit", "rchit", "closesthit", 0x400, model="ClosestHitKHR", vulkan=2),
+        Stage("miss", "rmiss", "miss", 0x800, model="MissKHR", vulkan=2),
+        Stage("callable", "rcall", "callable", 0x2000, model="CallableKHR", vulkan=2),
+        Stage("task", "task", "amplification", 0x40, model="TaskEXT", profile="as", vulkan=2),
+        Stage("mesh", "mesh", "mesh", 0x80, model="MeshEXT", profile="ms", vulkan=2),
     )
 }
+STAGE_OF_MODEL = {stage.model: stage.name for stage in STAGES.values()} | {"TaskNV": "task", "MeshNV": "mesh"}
+RAY_TRACING = ("raygen", "miss", "closest_hit", "any_hit", "intersection", "callable")
+"""In the order in which a pipeline lists them."""
 
 _SPELLINGS = {
     spelling.replace("_", ""): stage.name

@@ -41,3 +41,7 @@ def parse_type(text: str) -> TypeName:
     lengths = tuple(int(length) if length else None for length in re.findall(r"\[(\d*)\]", arrays))
     width = int(bits) if bits else _IMPLIED_BITS.get(kind, 0)
     return TypeName(kind + bits + encoding, width, int(rows), int(columns), lengths)
+
+
+def round_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment

@@ -1,90 +1,116 @@
 """Source to SPIR-V: one module for each entry point and variant of a shader."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from msgspec import structs
 
+from shader_assets.compilers import BINARY, GLSLANG, LANGUAGES, Compiler, CompilerFile
+from shader_assets.compilers.unit import Compiled, CompileOptions, Unit
 from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest, version_of
 from shader_assets.engine.job import Context, Job
-from shader_assets.engine.step import Done, Product, Recipe, Work
+from shader_assets.engine.step import Done, Product, Recipe, Refuse, Work
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.project.model import Entries, Language, Program
+from shader_assets.kinds import COMPILED
+from shader_assets.project.model import Entries, Shader, module_names
 from shader_assets.project.variants import Variants
 from shader_assets.spirv.target import STAGES, TARGETS
-from shader_assets.steps.values import Binary, CompiledModule, label
-from shader_assets.toolchain.unit import Compiled, Unit
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import Binary, CompiledModule
+
+COMPILING = "compiling"
+"""The activity of the jobs that a build's result lists as `compiled`."""
 
 # Compiling goes before refining, whose cost is known by then: the heaviest modules can start first.
 _FIRST = 2**40
-_NO_SUCH_ENTRY = "E38000"
+_DEFAULTS = CompileOptions()
 
 
-def _source(context: Context, path: str) -> bytes:
-    if (data := context.read(path)) is None:
-        raise ShaderError("the file has gone", path)
-    return data
+def add_steps(plan: SetPlan) -> None:
+    for shader in plan.shaders:
+        problem = shader.problem or _stage_that_target_lacks(shader, plan.target)
+        plan.add(COMPILED, shader, Refuse(problem) if problem else recipe(plan, shader))
+
+
+def recipe(plan: SetPlan, shader: Shader) -> "CompileShader":
+    settings, compiler = shader.settings, LANGUAGES[shader.language].compiler(plan.programs)
+    unit = Unit(
+        shader.path,
+        stage=None,
+        # Assembly gets the SPIR-V version of what it was written for.
+        target=shader.source_target or TARGETS[plan.target].source_env,
+        options=_without(settings.compile, compiler.ignores),
+        language=shader.language,
+        program=plan.programs.get(compiler.tool or ""),
+        declared=compiler.drops_unused,
+    )
+    variants = settings.variants.for_target(plan.target, settings.targets)
+    return CompileShader(unit, compiler, shader.entries, variants, shader.conditional)
+
+
+@cache
+def _without(options: CompileOptions, names: tuple[str, ...]) -> CompileOptions:
+    return structs.replace(options, **{name: getattr(_DEFAULTS, name) for name in names})
+
+
+def _stage_that_target_lacks(shader: Shader, target: str) -> Diagnostic | None:
+    """OpenGL and WebGPU have none of the stages that came after Vulkan 1.0."""
+    for _, name in shader.entries if TARGETS[target].language else ():
+        if name and STAGES[name].vulkan:
+            feature = "mesh shading" if name in ("task", "mesh") else "ray tracing"
+            return Diagnostic(
+                f"{target} has no {feature} (the {name} stage); {TARGETS[target].how_to_leave_out}"
+            )
+    return None
+
+
+def _started(
+    compiler: Compiler, unit: Unit, text: bytes | None, context: Context
+) -> tuple[CompilerFile, bytes]:
+    if text is None:
+        raise ShaderError("the file has gone", unit.path)
+    loaded = compiler.load()
+    if hasattr(loaded, "warm"):
+        loaded.warm(unit, text)
+    context.restart_clock()
+    return loaded, text
 
 
 def _stored(context: Context, compiled: Compiled) -> Binary:
     context.warn(compiled.warnings)
-    declared = context.store(compiled.declared) if compiled.declared else None
-    return Binary(context.store(compiled.spirv), len(compiled.spirv), declared)
+    further = (context.store(data) if data else None for data in (compiled.declared, compiled.reflection))
+    return Binary(context.store(compiled.spirv), len(compiled.spirv), *further)
 
 
 class Compile(Job[Binary], frozen=True):
-    """`program` is a glslang or slangc, or with `dxc` a DXC, to run in place of the built-in library."""
-
     returns = Binary
     unit: Unit
-    language: Language
-    program: Program | None = None
-    dxc: bool = False
+    compiler: Compiler
+    counted: bool = True
+    """False where it repeats a compile, for its messages or its reflection."""
 
     def files(self) -> Iterable[str]:
         return [self.unit.path]
 
     def weight(self) -> int:
-        return _FIRST + (self.language != "glsl" or self.unit.library or self.unit.debug)
+        is_quick = self.compiler == GLSLANG and not (self.unit.options.library or self.unit.options.debug)
+        return _FIRST if is_quick else _FIRST + 1
+
+    def activity(self) -> str:
+        return COMPILING if self.counted and self.compiler != BINARY else super().activity()
 
     def run(self, context: Context) -> Binary:
-        return _stored(context, self._compile(context))
-
-    def _compile(self, context: Context) -> Compiled:
-        unit, data = self.unit, _source(context, self.unit.path)
-        program = self.program.path if self.program else None
-        if self.language == "glsl":
-            from shader_assets.toolchain import glsl
-
-            glsl.warm(data, unit.target)
-            context.restart_clock()
-            return glsl.compile_unit(unit, data, context.read, program)
-        if self.language == "spv":
-            from shader_assets.spirv.module import little_endian
-
-            return Compiled(little_endian(data))
-        if self.language == "spvasm":
-            from shader_assets import sources
-            from shader_assets.toolchain import spirv_tools
-
-            text = sources.clean(data, unit.path)
-            return Compiled(spirv_tools.assemble(text, TARGETS[unit.target].library_env, unit.path))
-        from shader_assets.toolchain import slang, slang_api
-
-        if self.dxc and program:
-            return slang.compile_with_dxc(unit, context.read, program)
-        if not program:
-            slang_api.session()
-            context.restart_clock()
-        return slang.compile_unit(unit, self.language, context.read, program)
+        compiler, text = _started(self.compiler, self.unit, context.read(self.unit.path), context)
+        return _stored(context, compiler.compile_unit(self.unit, text, context.read))
 
 
 class Preprocess(Job[tuple[Digest | None, int]], frozen=True):
-    """Gives a GLSL variant's code and its length, or None if only the source itself will compile right."""
+    """Gives a variant's code and its length, or None if only the source itself will compile right."""
 
     returns = tuple[Digest | None, int]
     unit: Unit
+    compiler: Compiler
 
     def files(self) -> Iterable[str]:
         return [self.unit.path]
@@ -93,24 +119,21 @@ class Preprocess(Job[tuple[Digest | None, int]], frozen=True):
         return _FIRST
 
     def run(self, context: Context) -> tuple[Digest | None, int]:
-        from shader_assets.toolchain import glsl
-
-        glsl.warm(data := _source(context, self.unit.path), self.unit.target)
-        context.restart_clock()
-        done = glsl.preprocess(self.unit, data, context.read)
-        context.warn(done.warnings)
-        return (context.store(done.code), len(done.code)) if done.code else (None, 0)
+        compiler, text = _started(self.compiler, self.unit, context.read(self.unit.path), context)
+        code, warnings = compiler.preprocess(self.unit, text, context.read)
+        context.warn(warnings)
+        return (context.store(code), len(code)) if code else (None, 0)
 
 
 class CompileCode(Job[Binary], frozen=True):
-    """Compiles preprocessed GLSL, which variants share if their defines make no difference."""
+    """Compiles preprocessed code, which variants share if their defines make no difference."""
 
     returns = Binary
     code: Digest
     length: int
-    stage: str | None
-    target: str
-    library: bool
+    unit: Unit
+    """Without what only the preprocessor reads: the path, include folders and defines."""
+    compiler: Compiler
 
     def blobs(self) -> Iterable[Digest]:
         return [self.code]
@@ -118,119 +141,107 @@ class CompileCode(Job[Binary], frozen=True):
     def weight(self) -> int:
         return _FIRST // 2 + self.length
 
+    def activity(self) -> str:
+        return COMPILING
+
     def run(self, context: Context) -> Binary:
-        from shader_assets.toolchain import glsl
-
-        glsl.warm(code := context.load(self.code), self.target)
-        context.restart_clock()
-        return _stored(context, glsl.compile_text(code, self.stage, self.target, library=self.library))
-
-
-class Place(Compile, frozen=True):
-    """Compiles a variant again, from its source, only to learn the files and lines of its messages."""
-
-
-class Take(Compile, frozen=True):
-    """Takes a prebuilt module, which goes through no compiler."""
-
-
-COMPILING_JOBS = (Compile.__name__, CompileCode.__name__)
+        compiler, code = _started(self.compiler, self.unit, context.load(self.code), context)
+        return _stored(context, compiler.compile_code(self.unit, code))
 
 
 class CompileShader(Recipe, frozen=True):
     unit: Unit
     """What the shader's modules have in common."""
-    language: Language
+    compiler: Compiler
     entries: Entries
     variants: Variants = Variants()
-    program: Program | None = None
-    dxc: bool = False
-    problem: Diagnostic | None = None
     conditional: tuple[str, ...] = ()
 
+    def unit_of(self, name: ModuleName) -> Unit:
+        options = self.unit.options
+        if name.axes:
+            options = structs.replace(
+                options, defines=tuple(sorted(dict(options.defines + name.axes).items()))
+            )
+        return structs.replace(
+            self.unit, entry=name.entry, stage=dict(self.entries)[name.entry], options=options
+        )
+
     async def make(self, work: Work) -> Product:
-        if self.problem:
-            raise ShaderError([self.problem])
-        names, units = [], []
-        for entry, stage in self.entries:
-            for variant in self.variants:
-                names.append(ModuleName(self.unit.path, entry, variant.name, variant.defines, variant.named))
-                defines = tuple(sorted((dict(self.unit.defines) | dict(variant.defines)).items()))
-                units.append(structs.replace(self.unit, entry=entry, stage=stage, defines=defines))
-        if self.language == "glsl" and names[0].variant and not (self.program or self.unit.debug):
-            done = await _compile_distinct(work, units)
+        names = list(module_names(self.unit.path, self.entries, self.variants))
+        units = list(map(self.unit_of, names))
+        # A program has its own preprocessor, and debug information holds the source as it was written.
+        if (
+            self.compiler.preprocesses
+            and names[0].variant
+            and not (self.unit.program or self.unit.options.debug)
+        ):
+            results = await self._compile_distinct(work, units)
         else:
-            done = await self._compile_each(work, units)
-        present = [
-            (name, unit, each)
-            for name, unit, each in (zip(names, units, done, strict=True) if self.conditional else ())
-            if not (name.entry in self.conditional and _lacks_entry(each, name.entry))
-        ]
-        if present:
-            names, units, done = map(list, zip(*present, strict=True))
+            results = await self._compile_each(work, units)
+        everything = dict(zip(names, results, strict=True))
+        done = {
+            name: each for name, each in everything.items() if not self._is_left_out(name, each)
+        } or everything
         try:
-            binaries = work.report(done, [label(name) for name in names])
+            binaries = work.report(list(done.values()), [name.label for name in done])
         except ShaderError:
-            failed = [unit for unit, each in zip(units, done, strict=True) if each.value is None]
-            raise ShaderError(_target_hints(failed)) from None
+            raise ShaderError(
+                _target_hints(self.unit_of(name) for name in done if not done[name].value)
+            ) from None
         return Product(
-            [CompiledModule(*pair) for pair in zip(names, binaries, strict=True)],
+            [CompiledModule(*pair) for pair in zip(done, binaries, strict=True)],
             version=version_of([binary.spirv for binary in binaries]),
-            times=[each.seconds for each in done],
+            times=[each.seconds for each in done.values()],
         )
 
     async def _compile_each(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
-        kind = Take if self.language == "spv" else Compile
-        job = partial(kind, language=self.language, program=self.program, dxc=self.dxc)
-        done = await work.attempt([job(unit) for unit in units])
+        done = await work.attempt([Compile(unit, self.compiler) for unit in units])
         # Asked to keep unused declarations, Slang crashes on some valid shaders.
-        crashed = [i for i, each in enumerate(done) if each.crashed and self.language in ("slang", "hlsl")]
-        retried = await work.attempt([job(structs.replace(units[i], declared=False)) for i in crashed])
-        for index, each in zip(crashed, retried, strict=True):
+        crashed = [index for index, each in enumerate(done) if each.crashed and self.unit.declared]
+        again = [Compile(structs.replace(units[index], declared=False), self.compiler) for index in crashed]
+        for index, each in zip(crashed, await work.attempt(again), strict=True):
             done[index] = each
         return done
 
+    async def _compile_distinct(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+        """Compiles variants with equal preprocessed code once."""
+        compiler, options = self.compiler, _without(self.unit.options, ("include", "defines"))
+        bare = structs.replace(units[0], path="generated.glsl", options=options)
+        done = await work.attempt([Preprocess(unit, compiler) for unit in units])
+        preprocessed = dict(zip(units, done, strict=True))
+        jobs: dict[Unit, Job[Binary]] = {}
+        for unit, first in preprocessed.items():
+            if first.value:
+                code, length = first.value
+                jobs[unit] = CompileCode(code, length, bare, compiler) if code else Compile(unit, compiler)
+        examples = {job: unit for unit, job in reversed(jobs.items())}
+        compiled = dict(zip(examples, await work.attempt(list(examples)), strict=True))
+        # Shared code has lost its line numbers, so its messages come from compiling one variant's source.
+        vague = [job for job, each in compiled.items() if each.diagnostics and isinstance(job, CompileCode)]
+        again = await work.attempt([Compile(examples[job], compiler, counted=False) for job in vague])
+        for job, each in zip(vague, again, strict=True):
+            if each.diagnostics:
+                compiled[job] = structs.replace(compiled[job], diagnostics=each.diagnostics)
 
-async def _compile_distinct(work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
-    """Compiles GLSL variants, those with equal preprocessed code once."""
-    preprocessed = await work.attempt([Preprocess(unit) for unit in units])
-    jobs: list[Job[Binary] | None] = []
-    for unit, each in zip(units, preprocessed, strict=True):
-        code, length = each.value or (None, 0)
-        shared = CompileCode(code, length, unit.stage, unit.target, unit.library) if code else None
-        jobs.append(each.value and (shared or Compile(unit, "glsl")))
-    examples = {job: unit for job, unit in zip(jobs[::-1], units[::-1], strict=True) if job}
-    compiled = dict(zip(examples, await work.attempt(list(examples)), strict=True))
-    # Shared code has lost its line numbers.
-    vague = [job for job, each in compiled.items() if each.diagnostics and isinstance(job, CompileCode)]
-    for job, placed in zip(
-        vague, await work.attempt([Place(examples[job], "glsl") for job in vague]), strict=True
-    ):
-        compiled[job] = structs.replace(
-            compiled[job], diagnostics=placed.diagnostics or compiled[job].diagnostics
+        def result(unit: Unit) -> Done[Binary]:
+            first, second = preprocessed[unit], compiled[jobs[unit]] if unit in jobs else Done(None, (), 0)
+            return Done(second.value, first.diagnostics + second.diagnostics, first.seconds + second.seconds)
+
+        return list(map(result, units))
+
+    def _is_left_out(self, name: ModuleName, done: Done[Binary]) -> bool:
+        """Whether the entry point is inside `#if`, and the only complaint is that this variant lacks it."""
+        if not (name.entry in self.conditional and (missing := self.compiler.missing_entry)):
+            return False
+        errors = [each.text for each in done.diagnostics if each.level == "error"]
+        return any(text.startswith(missing) for text in errors) and all(
+            text.startswith(missing) or any(f"'{part}'" in text for part in name.entry.split("."))
+            for text in errors
         )
-    return [
-        Done(
-            compiled[job].value,
-            each.diagnostics + compiled[job].diagnostics,
-            each.seconds + compiled[job].seconds,
-        )
-        if job
-        else Done(None, each.diagnostics, each.seconds)
-        for job, each in zip(jobs, preprocessed, strict=True)
-    ]
 
 
-def _lacks_entry(done: Done[Binary], entry: str | None) -> bool:
-    """Whether Slang's only complaint is that there is no such function."""
-    errors = [each.text for each in done.diagnostics if each.level == "error"]
-    return any(text.startswith(_NO_SUCH_ENTRY) for text in errors) and all(
-        text.startswith(_NO_SUCH_ENTRY) or any(f"'{part}'" in text for part in (entry or "").split("."))
-        for text in errors
-    )
-
-
-def _target_hints(failed: Sequence[Unit]) -> Iterable[Diagnostic]:
+def _target_hints(failed: Iterable[Unit]) -> Iterator[Diagnostic]:
     for unit in failed:
         if unit.stage and (needed := STAGES[unit.stage].vulkan) > TARGETS[unit.target].vulkan:
             text = f"{unit.stage} shaders need vulkan1.{needed} or later; a rule can set their `targets`"

@@ -5,38 +5,48 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from shader_assets.engine.step import Product, Recipe, Work
-from shader_assets.steps.refine import Refine, Treatment
-from shader_assets.steps.values import CompiledModule, EditedModule, Refined, label, modules_of
+from shader_assets.kinds import COMPILED, EDITED
+from shader_assets.project.model import Shader
+from shader_assets.steps.refine import Refine, Refiner
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import CompiledModule, EditedModule, Refined, labels, modules_of
+
+
+def add_steps(plan: SetPlan) -> None:
+    for shader in plan.shaders:
+        plan.add(EDITED, shader, recipe(plan, shader), [plan.asset(COMPILED, shader)])
+
+
+def recipe(plan: SetPlan, shader: Shader) -> "EditShader":
+    options = structs.replace(shader.settings.refine, source_target=shader.source_target)
+    own = tuple((v.name, v.optimize) for v in shader.settings.variants.named if v.optimize is not None)
+    return EditShader(Refiner(plan.target, options, plan.programs.get("spirv_opt")), own)
 
 
 class EditShader(Recipe, frozen=True):
     """Needs the compiled step."""
 
-    folder: str
-    treatment: Treatment
+    refiner: Refiner
     variant_optimize: tuple[tuple[str | None, tuple[str, ...]], ...] = ()
     """The flags of each named variant that has its own."""
 
     async def make(self, work: Work) -> Product:
         compiled = modules_of(work.inputs, CompiledModule)
         done = await work.attempt(self.jobs(compiled))
-        refined = work.report(done, [label(each.name) for each in compiled])
-        return self.product(work, compiled, refined, [each.seconds for each in done])
+        return product(work, compiled, work.report(done, labels(compiled)), [each.seconds for each in done])
 
     def jobs(self, compiled: Sequence[CompiledModule]) -> list[Refine]:
-        own = {name: structs.replace(self.treatment, optimize=flags) for name, flags in self.variant_optimize}
-        return [Refine(each.binary, own.get(each.name.variant, self.treatment)) for each in compiled]
+        usual = self.refiner
+        own = {
+            name: structs.replace(usual, options=structs.replace(usual.options, optimize=flags))
+            for name, flags in self.variant_optimize
+        }
+        return [Refine(each.binary, own.get(each.name.variant, usual)) for each in compiled]
 
-    def product(
-        self,
-        work: Work,
-        compiled: Sequence[CompiledModule],
-        refined: Sequence[Refined],
-        times: Sequence[float],
-    ) -> Product:
-        edited = [EditedModule(each.name, result) for each, result in zip(compiled, refined, strict=True)]
-        return Product(
-            edited,
-            [work.blob_output(f"{self.folder}/{each.name.path}.spv", each.refined.spirv) for each in edited],
-            times=times,
-        )
+
+def product(
+    work: Work, compiled: Sequence[CompiledModule], refined: Sequence[Refined], times: Sequence[float]
+) -> Product:
+    edited = [EditedModule(each.name, result) for each, result in zip(compiled, refined, strict=True)]
+    outputs = [file for each in edited for file in work.outputs(each.name.path, each.refined.spirv)]
+    return Product(edited, outputs, times=times)

@@ -1,32 +1,36 @@
 """Links a set's pipelines, for every combination of variants whose layouts differ."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from shader_assets import limits
+from shader_assets import documents, limits
 from shader_assets.engine.step import Product, Recipe, Work
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.project.model import Pipeline
+from shader_assets.kinds import MANIFEST, PIPELINE
+from shader_assets.project.model import PipelineMembers
+from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import Interface, layout_loader, modules_of
 
 if TYPE_CHECKING:
-    from shader_assets.engine.step import Record
-    from shader_assets.spirv import layout
+    from shader_assets.layout import model
 
 _Choice = tuple[tuple[str, str], ...]
 """Values of some axes. A named variant is a value of the axis with no name."""
 
 
+def add_steps(plan: SetPlan) -> None:
+    if members := dict.fromkeys(path for each in plan.pipelines for path, _ in each.members):
+        needs = [MANIFEST.asset(plan.set.name, path) for path in members]
+        plan.add_for_set(PIPELINE, LinkPipelines(plan.pipelines), needs)
+
+
 class LinkPipelines(Recipe, frozen=True):
     """Needs the manifest step of each member. Its value is a list of (name, merged layout)."""
 
-    path: str
-    pipelines: tuple[Pipeline, ...]
+    pipelines: tuple[PipelineMembers, ...]
 
     async def make(self, work: Work) -> Product:
-        from shader_assets.spirv.link import link
+        from shader_assets.layout.link import link
 
         layout_of, interfaces = layout_loader(work.load), modules_of(work.inputs, Interface)
         linked, problems = [], list[Diagnostic]()
@@ -49,14 +53,13 @@ class LinkPipelines(Recipe, frozen=True):
         if problems:
             raise ShaderError(problems)
         document = {"format": "shader-assets.pipelines", "version": 1, "pipelines": dict(linked)}
-        text = msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
-        return Product(linked, [work.blob_output(self.path, work.store(text))])
+        return Product(linked, work.outputs(None, work.store(documents.indented(document))))
 
 
-def linked_pipelines(records: "Iterable[Record]") -> "list[tuple[str, layout.Pipeline]]":
-    from shader_assets.spirv import layout
+def linked_pipelines(work: Work) -> "list[tuple[str, model.Pipeline]]":
+    from shader_assets.layout import model
 
-    return modules_of(records, tuple[str, layout.Pipeline])
+    return modules_of(work.inputs_of(PIPELINE), tuple[str, model.Pipeline])
 
 
 def _file_and_entry(member: Interface) -> str:
@@ -64,7 +67,7 @@ def _file_and_entry(member: Interface) -> str:
 
 
 def _combinations(
-    pipeline: Pipeline, interfaces: Sequence[Interface]
+    pipeline: PipelineMembers, interfaces: Sequence[Interface]
 ) -> list[tuple[_Choice, list[Interface]]]:
     """One module for each stage, in every way that agrees on the axes that the stages share."""
     stages: dict[str, list[Interface]] = {}

@@ -6,42 +6,40 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct, structs
 
+from shader_assets import figures
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.project.model import Program
+from shader_assets.project.model import RefineOptions
 from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.values import Binary, Refined
+from shader_assets.toolchain.install import Program
 
 if TYPE_CHECKING:
-    from shader_assets.edits.spec import Edit
-    from shader_assets.spirv.layout import Layout
+    from shader_assets.layout.model import Layout
     from shader_assets.spirv.module import Module
 
 
-class Treatment(Struct, frozen=True):
-    """The settings that act on a compiled module."""
+class Refiner(Struct, frozen=True):
+    """Validates and optimises modules by the rules of one target."""
 
     target: str
-    edits: "tuple[Edit, ...]" = ()
-    optimize: tuple[str, ...] = ()
-    strip: bool = False
-    validate: bool = True
-    scalar_layout: bool = False
-    source_target: str | None = None
+    options: RefineOptions = RefineOptions()
     spirv_opt: Program | None = None
+    fixed_env: str | None = None
+    """SPIRV-Tools' name for rules to use in place of the target's."""
 
     def env(self, spirv: bytes, target: str | None = None) -> str:
         from shader_assets.spirv.module import is_library
 
         rules = TARGETS[target or self.target]
-        return rules.library_env if is_library(spirv) else rules.env
+        return self.fixed_env or (rules.library_env if is_library(spirv) else rules.env)
 
     def check(self, spirv: bytes, target: str | None = None) -> None:
         from shader_assets.toolchain import spirv_tools
 
-        if self.validate:
-            scalar_layout = self.scalar_layout or "--scalar-block-layout" in self.optimize
+        if self.options.validate:
+            scalar_layout = self.options.scalar_layout or "--scalar-block-layout" in self.options.optimize
             spirv_tools.validate(spirv, self.env(spirv, target), scalar_layout=scalar_layout)
 
     def run_passes(self, spirv: bytes, flags: Sequence[str]) -> tuple[bytes, list[Diagnostic]]:
@@ -52,14 +50,14 @@ class Treatment(Struct, frozen=True):
 
     def from_source_target(self, spirv: bytes, module: "Module") -> bytes:
         """Translates a prebuilt module that says what it was made for. `module` is changed with it."""
-        if self.source_target is None:
+        if (source_target := self.options.source_target) is None:
             return spirv
-        self.check(spirv, self.source_target)
-        refusal = f"there is no translation from {self.source_target} to {self.target}"
-        if self.source_target == "opengl4.5" != self.target:
+        self.check(spirv, source_target)
+        refusal = f"there is no translation from {source_target} to {self.target}"
+        if source_target == "opengl4.5" != self.target:
             raise ShaderError(f"{refusal}; a rule can set this module's `targets`")
         newest = (1, TARGETS[self.target].spirv)
-        if module.version <= newest or self.target == self.source_target:
+        if module.version <= newest or self.target == source_target:
             return spirv
         from shader_assets.edits.lower_version import lower
 
@@ -72,26 +70,24 @@ class Treatment(Struct, frozen=True):
 
     def make_robust(self, spirv: bytes) -> bytes:
         """WebGPU's modules clamp every index."""
-        if self.target != "webgpu" or any(edit.name == "robust-access" for edit in self.edits):
+        if self.target != "webgpu" or any(edit.name == "robust-access" for edit in self.options.edits):
             return spirv
-        from shader_assets.edits import robust_access
+        from shader_assets.edits.passes import robust_access
 
         try:
             spirv, _ = self.run_passes(spirv, robust_access.FLAGS)
         except ShaderError as error:
             reason = error.diagnostics[0].text.partition("\n")[0]
-            raise ShaderError(
-                f"cannot be made robust for webgpu: {reason}; to build webgpu without it, "
-                "give it `targets` without webgpu in a rule that matches it"
-            ) from None
+            advice = TARGETS[self.target].how_to_leave_out
+            raise ShaderError(f"cannot be made robust for webgpu: {reason}; {advice}") from None
         self.check(spirv)
         return spirv
 
     def finish(self, context: Context, spirv: bytes) -> bytes:
         """Optimises and strips."""
-        flags = self.optimize
-        if self.strip:
-            from shader_assets.edits import strip
+        flags = self.options.optimize
+        if self.options.strip:
+            from shader_assets.edits.passes import strip
 
             flags = (*flags, *strip.FLAGS)
         if not flags:
@@ -108,7 +104,7 @@ class Treatment(Struct, frozen=True):
 class Refine(Job[Refined], frozen=True):
     returns = Refined
     binary: Binary
-    treatment: Treatment
+    refiner: Refiner
 
     def blobs(self) -> Iterable[Digest]:
         return filter(None, [self.binary.spirv, self.binary.declared])
@@ -117,11 +113,12 @@ class Refine(Job[Refined], frozen=True):
         return self.binary.size
 
     def run(self, context: Context) -> Refined:
-        from shader_assets.spirv import fingerprint, module, reflect
+        from shader_assets.layout import fingerprint, reflect
+        from shader_assets.spirv import module
         from shader_assets.spirv.enums import Op
 
         edited, layout = self._edit_and_reflect(context)
-        spirv, offsets = self.treatment.finish(context, self.treatment.make_robust(edited)), tuple[int, ...]()
+        spirv, offsets = self.refiner.finish(context, self.refiner.make_robust(edited)), tuple[int, ...]()
         if module.is_library(spirv):
             # A run-time linker reads the shipped words, so offsets must point into those.
             shipped = module.Module.parse(spirv)
@@ -131,43 +128,42 @@ class Refine(Job[Refined], frozen=True):
             layout = structs.replace(layout, exports=reflect.reflect(shipped).exports)
         return Refined(
             context.store(spirv),
-            len(spirv),
-            module.count_instructions(spirv),
+            figures.measure(spirv, layout),
             context.store(msgspec.msgpack.encode(layout)),
             context.store(msgspec.msgpack.encode(fingerprint.contract(layout))),
             offsets,
         )
 
     def _edit_and_reflect(self, context: Context) -> "tuple[bytes, Layout]":
-        from shader_assets.spirv.declared import with_declared
-        from shader_assets.spirv.link import check_bindings
+        from shader_assets.layout.declared import with_declared
+        from shader_assets.layout.link import check_bindings
+        from shader_assets.layout.reflect import reflect
         from shader_assets.spirv.module import Module
-        from shader_assets.spirv.reflect import reflect
 
         context.restart_clock()
-        spirv, treatment = context.load(self.binary.spirv), self.treatment
+        spirv, refiner, options = context.load(self.binary.spirv), self.refiner, self.refiner.options
         declared = context.load(self.binary.declared) if self.binary.declared else None
         parsed = Module.parse(spirv)  # First, since it names the word at which a prebuilt module is broken.
-        spirv = treatment.from_source_target(spirv, parsed)
-        if treatment.edits:
+        spirv = refiner.from_source_target(spirv, parsed)
+        if options.edits:
+            from shader_assets.edits.context import Tools
             from shader_assets.edits.manager import apply
-            from shader_assets.edits.tools import Tools
 
             # Only the declared module holds everything that a pass may name, and it is never shipped.
-            unchecked = Tools(lambda _: None, treatment.run_passes, context.read)
+            unchecked = Tools(lambda _: None, refiner.run_passes, context.read)
             # Its unused declarations may need capabilities that the shipped module does without.
-            on_declared = [edit for edit in treatment.edits if edit.name != "keep-capabilities"]
+            on_declared = [edit for edit in options.edits if edit.name != "keep-capabilities"]
             declared = declared and apply(declared, on_declared, unchecked)[0]
-            tools = structs.replace(unchecked, validate=treatment.check)
-            spirv, messages = apply(spirv, treatment.edits, tools, absent_ok=declared is not None)
+            tools = structs.replace(unchecked, validate=refiner.check)
+            spirv, messages = apply(spirv, options.edits, tools, absent_ok=declared is not None)
             context.warn(messages)
             parsed = Module.parse(spirv)
         else:
-            treatment.check(spirv)
+            refiner.check(spirv)
         layout = reflect(parsed)
         if declared:
             layout = with_declared(layout, reflect(Module.parse(declared)))
         # OpenGL numbers each kind of resource by itself.
-        if treatment.source_target != "opengl4.5" and (clashes := check_bindings(layout)):
+        if options.source_target != "opengl4.5" and (clashes := check_bindings(layout)):
             raise ShaderError(clashes)
         return spirv, layout

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import msgspec
 from msgspec import Struct
 
-from shader_assets.emit.model import ModuleName
+from shader_assets.emit.model import Embedded, ModuleName
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Record
 
 if TYPE_CHECKING:
-    from shader_assets.spirv.layout import Layout
+    from shader_assets.layout.model import Layout
 
 T = TypeVar("T")
-TRANSLATIONS = ("glsl", "essl", "hlsl", "msl", "wgsl")
 
 
 class Binary(Struct, frozen=True, array_like=True, gc=False):
@@ -25,20 +24,23 @@ class Binary(Struct, frozen=True, array_like=True, gc=False):
     size: int
     declared: Digest | None = None
     """A module that keeps the unused declarations, if the compiler drops them from `spirv`."""
+    reflection: Digest | None = None
 
 
 class Refined(Struct, frozen=True, array_like=True, gc=False):
     """A module as it is shipped."""
 
     spirv: Digest
-    size: int
-    instructions: int
+    figures: dict[str, int]
     layout: Digest
     contract: Digest
     """The layout without what follows function bodies."""
     function_offsets: tuple[int, ...] = ()
     for_vulkan: Digest | None = None
     """The module that `spirv` was translated from, if it was. Other languages start from that one."""
+
+    def embedded(self, name: ModuleName, texts: tuple[tuple[str, str], ...] = ()) -> Embedded:
+        return Embedded(name, self.spirv, self.figures["size"], self.function_offsets, texts)
 
 
 class CompiledModule(Struct, frozen=True, array_like=True, gc=False):
@@ -55,7 +57,7 @@ class EditedModule(Struct, frozen=True, array_like=True, gc=False):
     refined: Refined
 
 
-class CrossModule(Struct, frozen=True, array_like=True, gc=False):
+class TranslatedModule(Struct, frozen=True, array_like=True, gc=False):
     """A translating step's value is a list of these."""
 
     name: ModuleName
@@ -82,11 +84,10 @@ def modules_of(records: Iterable[Record], kind: type[T]) -> list[T]:
 
 def layout_loader(load: Callable[[Digest], bytes]) -> "Callable[[Digest], Layout]":
     """Decodes each layout once, since most variants share theirs."""
-    from shader_assets.spirv.layout import Layout
+    from shader_assets.layout.model import Layout
 
     return cache(lambda blob: msgspec.msgpack.decode(load(blob), type=Layout))
 
 
-def label(name: ModuleName) -> str:
-    """What tells a module from the others of its shader."""
-    return ".".join(filter(None, (name.entry, name.variant)))
+def labels(modules: Iterable[CompiledModule | EditedModule]) -> list[str]:
+    return [each.name.label for each in modules]

@@ -1,1 +1,1 @@
-"""The native tools, one a file. They can crash, so only worker processes call them."""
+"""Finding the native tools, and their C interfaces. They can crash, so only worker processes call them."""

@@ -84,23 +84,28 @@ def _resources() -> int:
     return int(native.load(limits, {"glslang_default_resource": (c_void_p,)}).glslang_default_resource())
 
 
+def _spirv_rules(target: str, *, opengl: bool = False) -> dict[str, int]:
+    """The fields of `_Input` that ask for SPIR-V, for Vulkan or for OpenGL."""
+    return {
+        "client": 2 if opengl else 1,
+        "client_version": 450 if opengl else 1 << 22 | TARGETS[target].vulkan << 12,
+        "target_language": 1,
+        "target_language_version": 1 << 16 | TARGETS[target].spirv << 8,
+        "messages": _SPIRV_RULES | _CASCADING_ERRORS | (0 if opengl else _VULKAN_RULES),
+    }
+
+
 @contextmanager
-def _shader(
-    text: bytes, preamble: bytes, stage: str, target: str, opengl: bool
-) -> Iterator[tuple[int, _Input]]:
+def _shader(text: bytes, preamble: bytes, stage: str, rules: dict[str, int]) -> Iterator[tuple[int, _Input]]:
     library = _library()
     request = _Input(
         language=1,
         stage=_STAGE_NUMBERS[stage],
-        client=2 if opengl else 1,
-        client_version=450 if opengl else 1 << 22 | TARGETS[target].vulkan << 12,
-        target_language=1,
-        target_language_version=1 << 16 | TARGETS[target].spirv << 8,
         code=text,
         default_version=100,
         default_profile=1,
-        messages=_SPIRV_RULES | _CASCADING_ERRORS | (0 if opengl else _VULKAN_RULES),
         resource=_resources(),
+        **rules,
     )
     shader = library.glslang_shader_create(byref(request))
     try:
@@ -123,7 +128,7 @@ def preprocess(
         return ctypes.addressof(alive[-1])
 
     library = _library()
-    with _shader(text, preamble, stage, target, opengl=False) as (shader, request):
+    with _shader(text, preamble, stage, _spirv_rules(target)) as (shader, request):
         request.include_local = _Include(lambda _, header, parent, _depth: include(header, parent, True))
         request.include_system = _Include(lambda _, header, parent, _depth: include(header, parent, False))
         done = library.glslang_shader_preprocess(shader, byref(request))
@@ -134,22 +139,11 @@ def preprocess(
 def first_complaint(text: bytes, stage: str) -> str | None:
     """The first error in GLSL as a driver would get it, with no SPIR-V rules."""
     library = _library()
-    request = _Input(
-        language=1,
-        stage=_STAGE_NUMBERS[stage],
-        code=text,
-        default_version=100,
-        default_profile=1,
-        resource=_resources(),
-    )
-    shader = library.glslang_shader_create(byref(request))
-    try:
+    with _shader(text, b"", stage, rules={}) as (shader, request):
         library.glslang_shader_set_preprocessed_code(shader, text)
         if library.glslang_shader_parse(shader, byref(request)):
             return None
         log: str = library.glslang_shader_get_info_log(shader).decode(errors="replace")
-    finally:
-        library.glslang_shader_delete(shader)
     first = re.search(r"^ERROR: (?:\d+:\d+: )?(.*)", log, re.MULTILINE)
     return first[1].strip() if first else log.strip()
 
@@ -159,7 +153,7 @@ def compile_string(
 ) -> tuple[bytes | None, bytes]:
     """The module, or None on an error, and the log. `text` may use macros, but not includes."""
     library = _library()
-    with _shader(text, preamble, stage, target, opengl) as (shader, request):
+    with _shader(text, preamble, stage, _spirv_rules(target, opengl=opengl)) as (shader, request):
         library.glslang_shader_set_preprocessed_code(shader, text)
         parsed = library.glslang_shader_parse(shader, byref(request))
         log = library.glslang_shader_get_info_log(shader)

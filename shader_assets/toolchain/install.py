@@ -8,6 +8,8 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from msgspec import Struct
+
 from shader_assets import folders
 from shader_assets.errors import ToolchainError
 
@@ -17,6 +19,14 @@ _PATTERNS = {"win32": "{}.dll", "darwin": "lib{}.dylib"}
 
 identified: set[str] = set()
 """The tools' files whose identity has gone into a cache key."""
+
+
+class Program(Struct, frozen=True):
+    """A tool of the user's."""
+
+    path: str
+    build: str
+    """Changes when the file does."""
 
 
 def _pinned() -> Path:
@@ -68,6 +78,15 @@ def file_identity(path: Path) -> str:
     identified.add(str(path))
     status = path.stat()
     return f"{path.name} {status.st_size} {status.st_mtime_ns}"
+
+
+def find_program(name: str, folder: Path) -> Program | None:
+    """By its path from `folder`, or by its name on PATH."""
+    import shutil
+
+    name = os.path.expanduser(name)
+    found = shutil.which(os.path.join(folder, name)) or shutil.which(name)
+    return Program(os.path.abspath(found), file_identity(Path(found))) if found else None
 
 
 def identity() -> str:

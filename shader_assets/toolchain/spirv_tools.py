@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
-from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
 
 from shader_assets.errors import Diagnostic, Level, ShaderError
@@ -15,7 +15,6 @@ _ENVIRONMENTS = {
 }
 _LEVELS: dict[int, Level] = {3: "warning", 4: "note", 5: "note"}
 _REGISTER_PRESERVING = "spvOptimizerRegisterPassesFromFlagsWhilePreservingTheInterface"
-_FRIENDLY_TEXT = 1 << 3 | 1 << 6
 
 
 class _Buffer(ctypes.Structure):
@@ -40,13 +39,11 @@ def _core() -> ctypes.CDLL:
             "spvValidatorOptionsSetFriendlyNames": (None, c_void_p, c_bool),
             "spvValidateWithOptions": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
             "spvTextToBinary": (c_int, c_void_p, c_char_p, c_size_t, c_void_p, c_void_p),
-            "spvBinaryToText": (c_int, c_void_p, c_char_p, c_size_t, c_uint32, c_void_p, c_void_p),
             "spvOptimizerOptionsCreate": (c_void_p,),
             "spvOptimizerOptionsSetRunValidator": (None, c_void_p, c_bool),
             "spvOptimizerOptionsSetPreserveBindings": (None, c_void_p, c_bool),
             "spvOptimizerOptionsSetPreserveSpecConstants": (None, c_void_p, c_bool),
             "spvBinaryDestroy": (None, c_void_p),
-            "spvTextDestroy": (None, c_void_p),
             "spvDiagnosticDestroy": (None, c_void_p),
         },
     )
@@ -166,14 +163,3 @@ def assemble(text: bytes, env: str, path: str | None = None) -> bytes:
         message, line = _take_message(diagnostic)
         raise ShaderError(message, path, line)
     return _take_module(result)
-
-
-def disassemble(spirv: bytes) -> str:
-    result, diagnostic = POINTER(_Buffer)(), POINTER(_Diagnostic)()
-    if _core().spvBinaryToText(
-        _context("spv1.6"), spirv, len(spirv) // 4, _FRIENDLY_TEXT, byref(result), byref(diagnostic)
-    ):
-        raise ShaderError(_take_message(diagnostic)[0])
-    text = ctypes.string_at(result.contents.data, result.contents.count).decode(errors="replace")
-    _core().spvTextDestroy(result)
-    return text

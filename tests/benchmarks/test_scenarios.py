@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import generate, measure, peers, workload
+from benchmarks import generate, measure, peers, revision, workload
 from benchmarks.rows import Row, Target
 from benchmarks.scenarios import SCENARIOS, Bench
 from tests.support.projects import Workspace, compute, fragment, visible_files
@@ -24,6 +24,12 @@ def test_the_product_and_its_peer_give_the_same_bytes(bench, name):
     rows = list(SCENARIOS[name](bench))
     assert rows[0].differing == []
     assert not any(row.differing for row in rows)
+
+
+def test_a_commit_is_compared_through_the_command_line_and_dagster(bench):
+    rows = list(revision.rows(bench, "HEAD"))
+    assert [("; 6 files)" in row.work, row.peer) for row in rows] == [(True, "HEAD")] * 4
+    assert not any(path.endswith(".spv") for row in rows for path in row.differing)
 
 
 def test_going_back_compiles_nothing_where_ninja_does(bench):

@@ -190,6 +190,13 @@ def test_explain_says_what_a_build_then_does(project):
     assert explained == {outcome.step.id for outcome in project.build_well().outcomes if outcome.reason}
 
 
+@pytest.mark.parametrize("command", ["build", "explain", "report", "cache"])
+def test_a_project_can_be_named_by_its_settings_file(project, command):
+    project.configure('cache = "../elsewhere"').cli("build")
+    by_file, by_folder = project.cli(command, "shaders.toml"), project.cli(command, ".")
+    assert (by_file.returncode, by_file.stdout) == (0, by_folder.stdout)
+
+
 def test_cache_shows_and_clears(project):
     project.build_well()
     (project.cache / "mine.txt").write_text("not the product's")

@@ -2,8 +2,8 @@ import pytest
 
 from shader_assets.edits import wrapped_library
 from shader_assets.errors import ConfigError
+from shader_assets.layout.reflect import reflect
 from shader_assets.spirv.module import Module
-from shader_assets.spirv.reflect import reflect
 from shader_assets.toolchain import spirv_tools
 from tests.edits.support import call, changed, library, sample, signatures
 from tests.support.tools import CONTRACTS

@@ -3,15 +3,16 @@ import json
 import pytest
 
 from shader_assets.cli.cross import command
-from shader_assets.toolchain.cross.options import LANGUAGES, CrossOptions
-from tests.toolchain.cross.compilers import cross, mix, module
+from shader_assets.kinds import TRANSLATIONS
+from shader_assets.translate.options import CrossOptions
+from tests.translate.compilers import cross, mix, module
 
 
 def run(workspace, spirv, *arguments):
     return workspace.write({"a.spv": spirv}).cli("cross", "a.spv", *arguments)
 
 
-@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("language", TRANSLATIONS)
 def test_it_prints_each_language(workspace, language):
     done = run(workspace, mix(), "--to", language)
     assert (done.returncode, done.stderr, done.stdout) == (0, "", cross(mix(), language).text)
@@ -37,7 +38,7 @@ def test_the_text_and_its_map_are_written_together_or_not_at_all(workspace):
 
 
 def test_every_option_of_the_configuration_has_a_flag():
-    options = {name for language in LANGUAGES for name in CrossOptions().of(language).__struct_fields__}
+    options = {name for language in TRANSLATIONS for name in CrossOptions().of(language).__struct_fields__}
     assert options - {parameter.name for parameter in command.params} == {"embed"}
 
 

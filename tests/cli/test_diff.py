@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from shader_assets.spirv import manifest
+from shader_assets.layout import manifest
 from shader_assets.toolchain import spirv_tools
-from tests.spirv.shaders import layout_of, spirv_of
+from tests.layout.shaders import layout_of, spirv_of
 
 OLD = "layout(binding=0) buffer Scene { mat4 view; float fog; } scene; void main() { scene.fog = 1; }"
 MOVED = OLD.replace("float fog", "vec4 sun; float fog")

@@ -36,8 +36,8 @@ def parents(graph, name):
 def test_the_graph_is_the_plans():
     graph, expected = build_definitions(SAMPLE).resolve_asset_graph(), {}
     for step in Builder(SAMPLE).plan().steps:
-        if step.stage != "budget":
-            expected.setdefault(step.asset, (step.stage, set()))[1].update(step.needs)
+        if step.kind.name != "budget":
+            expected.setdefault(step.asset, (step.kind.name, set()))[1].update(step.needs)
     found = {
         name: (graph.get(key(name)).tags["stage"], {p for p in parents(graph, name) if p[:7] != "source/"})
         for name in {each.to_user_string() for each in graph.materializable_asset_keys} - {"report"}

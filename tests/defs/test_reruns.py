@@ -197,3 +197,44 @@ def test_wrong_settings_are_the_ticks_message_and_a_wrong_cursor_is_ignored(buil
     built.workspace.configure('optimize = "fastest"\n')
     assert built.tick() == []
     assert built.skip_message.startswith("shaders.toml:1: error: ")
+
+
+def test_host_structs_follow_the_settings_of_their_slot_maps(scene, instance):
+    edit(scene, "shaders.toml", '"cpp-layout"]', '"cpp-layout", "rust", "msl"]')
+    deployment = Deployment(scene, instance)
+    assert deployment.run().success
+    before = deployment.version(STRUCTS)
+    edit(scene, "shaders.toml", '"msl"]', '"msl"]\ncross.msl.argument_buffers = true')
+    deployment.reload()
+    assert {STRUCTS, "scene/scene.rs"} <= deployment.unsynced()
+    deployment.settle()
+    assert deployment.version(STRUCTS) != before
+    assert deployment.unsynced() == set()
+
+
+def test_host_structs_follow_a_body_edit_that_moves_a_slot(scene, instance):
+    kinds = ["texture2D image", "texture2D other", "sampler near", "sampler far"]
+    samplers = " ".join(f"layout(binding = {n}) uniform {kind};" for n, kind in enumerate(kinds, 1))
+    body = "colour = texture(sampler2D(image, near), uv) + texture(sampler2D(other, far), uv);"
+    edit(scene, "scene/lit.frag", "void main() {", f"{samplers}\nvoid main() {{ {body}")
+    edit(scene, "shaders.toml", '"cpp-layout"]', '"cpp-layout", "glsl"]')
+    deployment = Deployment(scene, instance)
+    assert deployment.run().success
+    manifest, before = deployment.version("scene/scene/lit.frag.json"), deployment.version(STRUCTS)
+
+    # Only a body shows which sampler goes with which image, so the manifest's version stays.
+    edit(
+        scene,
+        "scene/lit.frag",
+        "(image, near), uv)",
+        "(image, near), uv) + texture(sampler2D(image, far), uv)",
+    )
+    assert deployment.run(stages("lit.frag")).success
+    assert deployment.version("scene/scene/lit.frag.json") == manifest
+    assert STRUCTS in deployment.unsynced()
+    deployment.settle()
+    assert deployment.version(STRUCTS) != before
+
+    edit(scene, "scene/lit.frag", "2.0", "3.0")
+    assert STRUCTS not in made(*deployment.settle())
+    assert deployment.unsynced() == set()

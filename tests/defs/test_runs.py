@@ -38,6 +38,7 @@ def test_a_materialization_shows_figures_bindings_warnings_and_why(built):
     assert "scene/lit.frag:2: warning: " in compiled["warnings"]
     assert edited["size_bytes"] == len(Path(edited["path"]).read_bytes())
     assert 10 < edited["instructions"] < edited["size_bytes"] / 4
+    assert (edited["descriptors"], edited["push_bytes"]) == (1, 0)
     assert edited["compile_ms"] == compiled["compile_ms"] > 0
     assert manifest["bindings"].splitlines()[2:] == [
         "| `set 0, binding 0` | `scene` | `uniform_buffer` |  | 24 |",

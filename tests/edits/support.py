@@ -6,8 +6,8 @@ import struct
 import pytest
 
 from shader_assets.edits import manager, spec
+from shader_assets.edits.context import Tools
 from shader_assets.edits.index import Index
-from shader_assets.edits.tools import Tools
 from shader_assets.errors import ShaderError
 from shader_assets.spirv.enums import Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass
 from shader_assets.spirv.module import Function, Instruction, Module, encode_string

@@ -4,7 +4,6 @@ import pytest
 
 from shader_assets.spirv.enums import Op
 from shader_assets.spirv.module import Module
-from shader_assets.toolchain.spirv_tools import disassemble
 from tests.edits.support import (
     UNWRAP,
     apply,
@@ -18,7 +17,7 @@ from tests.edits.support import (
     shader,
     signatures,
 )
-from tests.support.tools import assemble, compile_glsl
+from tests.support.tools import assemble, compile_glsl, disassemble
 
 LIBRARY = """
 float ramp(float x, float k) { x = x * k; return x + 1; }

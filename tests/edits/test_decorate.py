@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from shader_assets.edits import decorate
+from shader_assets.edits.passes import decorate
 from shader_assets.spirv.module import Module
 from tests.edits.support import edit, refusal, run, sample, shader
 

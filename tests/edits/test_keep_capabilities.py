@@ -1,7 +1,7 @@
 import pytest
 
-from shader_assets.toolchain.spirv_tools import disassemble
 from tests.edits.support import call, edit, refusal, sample, shader
+from tests.support.tools import disassemble
 
 
 def declared(spirv):

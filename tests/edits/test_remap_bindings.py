@@ -1,9 +1,8 @@
 import pytest
 
-from shader_assets.toolchain.spirv_tools import disassemble
 from tests.edits.support import edit, pack, refusal, seeded, shader
 from tests.support.gpu import run_compute
-from tests.support.tools import assemble
+from tests.support.tools import assemble, disassemble
 
 TEXT = """
 layout(set = 0, binding = 0) buffer Left { float left[]; };

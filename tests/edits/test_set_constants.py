@@ -2,8 +2,8 @@ import struct
 
 import pytest
 
-from shader_assets.toolchain.spirv_tools import disassemble
 from tests.edits.support import edit, refusal, run, shader
+from tests.support.tools import disassemble
 
 TEXT = """
 #extension GL_EXT_shader_explicit_arithmetic_types : require

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 import tomllib
 
 import msgspec
@@ -72,3 +74,12 @@ def test_a_wrong_edit_is_refused_with_what_is_allowed(item, message):
     with pytest.raises(ConfigError) as caught:
         parse(item)
     assert message in str(caught.value)
+
+
+def test_checking_a_pass_without_enumerants_loads_no_grammar():
+    program = (
+        "import sys, shader_assets.edits.spec as spec; spec.parse_argument('strip'); print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
+    assert "shader_assets.edits.parameters" in loaded
+    assert "shader_assets.spirv.grammar" not in loaded

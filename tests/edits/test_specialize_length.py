@@ -5,8 +5,8 @@ import pytest
 from shader_assets.edits.index import Index
 from shader_assets.spirv.enums import Op
 from shader_assets.spirv.module import Instruction, Module
-from shader_assets.toolchain.spirv_tools import disassemble
 from tests.edits.support import apply, call, edit, library, refusal, run, sample, seeded, shader
+from tests.support.tools import disassemble
 
 SITES = "specialize-length:arrays=w002_weight.0,weight.sites:id=5:name=capacity:default=8"
 BUFFER = "layout(binding = 0) buffer B { float n[]; };\n"

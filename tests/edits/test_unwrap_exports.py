@@ -2,8 +2,8 @@ import pytest
 
 from shader_assets.edits.index import Index
 from shader_assets.spirv.module import Module
-from shader_assets.toolchain.spirv_tools import disassemble
 from tests.edits.support import UNWRAP, call, edit, library, refusal, sample, signatures
+from tests.support.tools import disassemble
 
 CALL = "%w0_r = OpFunctionCall %float %ramp %w0_a %w0_b\n"
 

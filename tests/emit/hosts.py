@@ -5,8 +5,8 @@ import subprocess
 
 from shader_assets.emit import cpp, cpp_layout, rust
 from shader_assets.emit.model import Embedded, ModuleName, Reflected, SetName
+from shader_assets.layout.reflect import reflect
 from shader_assets.spirv.module import Module
-from shader_assets.spirv.reflect import reflect
 
 SET = SetName("demo", "vulkan1.3")
 MAGIC = 0x07230203

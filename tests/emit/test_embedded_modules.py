@@ -177,4 +177,4 @@ def test_arrays_need_neither_templates_nor_the_layout_types():
     program = "import sys, shader_assets.emit.cpp; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
     assert "shader_assets.emit.cpp" in loaded
-    assert not {"jinja2", "shader_assets.spirv.layout"} & set(loaded)
+    assert not {"jinja2", "shader_assets.layout.model"} & set(loaded)

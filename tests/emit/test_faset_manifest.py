@@ -3,19 +3,20 @@ import json
 
 import pytest
 
+from shader_assets.compilers import slang
+from shader_assets.compilers.unit import Unit
 from shader_assets.emit import faset
 from shader_assets.errors import ShaderError
+from shader_assets.layout.reflect import reflect
 from shader_assets.spirv.module import Module
-from shader_assets.spirv.reflect import reflect
-from shader_assets.toolchain import slang_reflection
-from shader_assets.toolchain.unit import Unit
 
 EMPTY = "float4 main() : SV_Target { return 1; }"
 
 
 def manifest(text, change=lambda reflection: None):
-    unit = Unit("a.slang", "fragment", "vulkan1.3", entry="main")
-    compiled, raw = slang_reflection.compile_unit(unit, "slang", {"a.slang": text.encode()}.get)
+    unit = Unit("a.slang", "fragment", "vulkan1.3", entry="main", language="slang", reflection=True)
+    compiled = slang.compile_unit(unit, text.encode(), {"a.slang": text.encode()}.get)
+    raw = compiled.reflection
     change(reflection := json.loads(raw))
     layout = reflect(Module.parse(compiled.declared or compiled.spirv))
     return json.loads(faset.manifest(json.dumps(reflection).encode(), compiled.spirv, layout, "main"))

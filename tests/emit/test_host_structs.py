@@ -6,9 +6,9 @@ import pytest
 from msgspec import structs
 
 from shader_assets.emit import cpp_layout
-from shader_assets.spirv.layout import Binding, Member, Pipeline, PushRange, SetLayout
-from shader_assets.spirv.link import link
-from shader_assets.spirv.slots import Slot, SlotMap
+from shader_assets.layout.link import link
+from shader_assets.layout.model import Binding, Member, Pipeline, PushRange, SetLayout
+from shader_assets.layout.slots import Slot, SlotMap
 from tests.emit.hosts import SET, embedded, generate, reflected, run_cpp, run_rust, variant
 from tests.support.gpu import run_compute
 from tests.support.tools import CASES, compile_file, compile_glsl

@@ -4,8 +4,8 @@ from msgspec import structs
 from shader_assets.emit import cpp_layout, cpp_syntax, rust_syntax
 from shader_assets.emit.model import SetName
 from shader_assets.errors import ShaderError
-from shader_assets.spirv.layout import Pipeline
-from shader_assets.spirv.slots import Slot, SlotMap
+from shader_assets.layout.model import Pipeline
+from shader_assets.layout.slots import Slot, SlotMap
 from tests.emit.hosts import SET, embedded, generate, reflected, run_cpp, run_rust, variant
 from tests.support.tools import compile_glsl
 

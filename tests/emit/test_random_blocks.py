@@ -96,7 +96,7 @@ def _host_path(type, steps):
 
 
 def _rank(type):
-    if isinstance(type, tree.Record):
+    if isinstance(type, tree.HostStruct):
         return _rank(type.fields[0].type) if type.fields[0].name == "value" else 0
     return 1 + _rank(type.element) if isinstance(type, tree.Array) else 0
 

@@ -139,7 +139,7 @@ def test_a_write_that_fails_midway_keeps_the_old_file(project):
 def test_a_full_disk_is_one_error(project):
     project.build_well()
     before = project.outputs()
-    (project.out / ".shader-assets/.draft").symlink_to("/dev/full")
+    (project.out / ".shader-assets/.draft-0").symlink_to("/dev/full")
     with pytest.raises(ShaderAssetsError, match=r"cannot write .*1.comp.spv: No space left on device"):
         project.write({"1.comp": compute(99)}).build()
     assert project.outputs() == before

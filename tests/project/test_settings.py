@@ -41,11 +41,11 @@ strip = false
 def test_the_nearer_setting_wins_and_some_merge(workspace):
     a, b = (shader.settings for shader in load(workspace, LAYERED).sets[0].shaders)
     assert (a.targets, b.targets) == (("vulkan1.3",), ("vulkan1.1", "vulkan1.3"))
-    assert a.include == ("rule/inner", "set", "top")
-    assert a.defines == (("A", "1"), ("B", "2"), ("C", "x + 1"))
-    assert b.defines == (("A", "1"), ("B", "2"), ("C", "1"))
+    assert a.compile.include == ("rule/inner", "set", "top")
+    assert a.compile.defines == (("A", "1"), ("B", "2"), ("C", "x + 1"))
+    assert b.compile.defines == (("A", "1"), ("B", "2"), ("C", "1"))
     assert [variant.name for variant in a.variants] == ["X-0.Y-1", "X-0.Y-4", "X-1.Y-1", "X-1.Y-4"]
-    assert (a.optimize, a.strip, b.strip) == (("-O",), False, True)
+    assert (a.refine.optimize, a.refine.strip, b.refine.strip) == (("-O",), False, True)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_file_as_people_save_it_means_the_same(workspace, saved):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ('\ntargets = [\n  "vulkan9",\n]', "2: error: targets[0]: expected one of vulkan1.0, vulkan1.1,"),
+        ('\ntargets = [\n  "vulkan9",\n]', "3: error: targets[0]: expected one of vulkan1.0, vulkan1.1,"),
         (
             "[sets.fx]\n\noptimise = 1",
             "3: error: sets.fx.optimise: no such setting here (did you mean optimize?)",
@@ -84,6 +84,9 @@ def test_a_file_as_people_save_it_means_the_same(workspace, saved):
         ('stage = "pixels"', "1: error: stage: expected one of vertex,"),
         ('edits = ["nope"]', "1: error: edits[0]: there is no pass `nope`; the passes are"),
         ('[cross.msl]\nplatform = "tv"', "2: error: cross.msl.platform: expected one of"),
+        ("[cross.msl]\n\nembed = 1", "3: error: cross.msl.embed: expected true or false, not 1"),
+        ("[cross.glsl]\nview_count = 0", "2: error: cross.glsl.view_count: Expected `int` >= 1"),
+        ("[cross.glsl]\nversion = 330\nes = true", "1: error: cross: version 330 does not go with es"),
         ('defines = { "A B" = 1 }', "1: error: defines.A B: a define must be an identifier"),
         (r'defines = { A = "1\n#define B" }', "holds a control character"),
         ("defines = { A = '1 /*' }", "cannot end in a backslash or inside a comment"),

@@ -55,6 +55,12 @@ def test_the_extension_gives_the_format_unless_one_is_named(run, tmp_path):
     assert (tmp_path / "report.json").read_text().startswith('"set",')
 
 
+def test_the_report_is_written_into_a_file_that_is_open_elsewhere(run, tmp_path):
+    with (tmp_path / "report.csv").open("w+") as held:
+        run("-o", held.name)
+        assert held.read().startswith('"set",')
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [(["-o", "report.xlsx"], "give --format"), (["--json", "--format", "csv"], "contradicts")],

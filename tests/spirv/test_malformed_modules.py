@@ -8,14 +8,15 @@ import pytest
 
 from shader_assets import limits
 from shader_assets.errors import ShaderError
-from shader_assets.spirv import grammar, manifest
-from shader_assets.spirv.api import reflect
-from shader_assets.spirv.diff import compare
+from shader_assets.layout import manifest
+from shader_assets.layout.api import reflect
+from shader_assets.layout.diff import compare
+from shader_assets.layout.link import check_bindings, link
+from shader_assets.layout.model import Layout
+from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Op
-from shader_assets.spirv.layout import Layout
-from shader_assets.spirv.link import check_bindings, link
 from shader_assets.spirv.module import Module, ModuleError
-from tests.spirv.shaders import compute_module, layout_of, spirv_of
+from tests.layout.shaders import compute_module, layout_of, spirv_of
 from tests.support.tools import CASES, compile_file, compile_glsl
 
 SAMPLES = {

@@ -250,15 +250,6 @@ def test_a_macro_for_a_whole_number_can_be_swizzled(workspace, settings):
     assert workspace.configure(settings).errors() == []
 
 
-def test_a_named_variant_may_not_take_another_shaders_files(workspace):
-    workspace.write({"a.comp": compute(1), "a.comp.glsl": compute(2)})
-    workspace.configure('emit = []\n[[rules]]\nmatch = "a.comp"\nvariants = [{ name = "glsl" }]')
-    assert workspace.errors() == [
-        "a.comp:1: error: its variant glsl and a.comp.glsl would be written to one file; rename one of them"
-    ]
-    assert workspace.workgroup("a.comp.glsl") == 2
-
-
 @pytest.mark.parametrize("name", ["a.hlsl", "a.slang"])
 @pytest.mark.parametrize("comment", [b"// caf\xe9\n", b"// \xf0\xee\xf1\xf2\n", b"/* gr\xf6\xdf*/\n"])
 def test_an_8_bit_comment_does_not_swallow_the_code_after_it_in_slang(workspace, name, comment):

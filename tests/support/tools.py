@@ -3,9 +3,10 @@
 import subprocess
 from pathlib import Path
 
+from shader_assets.compilers import glslang
+from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.spirv.target import stage_named
-from shader_assets.toolchain import glsl, install, spirv_tools
-from shader_assets.toolchain.unit import Unit
+from shader_assets.toolchain import install, spirv_tools
 
 CASES = Path(__file__).parent.parent / "data" / "cases"
 CONTRACTS = CASES.parent / "contracts"
@@ -16,21 +17,27 @@ def reader(root):
 
 
 def compile_glsl(text, stage="comp", target="vulkan1.3", **settings):
-    unit = Unit(f"test.{stage}", stage_named(stage), target, **settings)
-    return glsl.compile_unit(unit, text.encode(), lambda _: None).spirv
+    unit = Unit(f"test.{stage}", stage_named(stage), target, CompileOptions(**settings))
+    return glslang.compile_unit(unit, text.encode(), lambda _: None).spirv
 
 
 def compile_file(path, target="vulkan1.3", **settings):
-    unit = Unit(path.name, stage_named(path.suffix[1:]), target, **settings)
-    return glsl.compile_unit(unit, path.read_bytes(), reader(path.parent)).spirv
+    unit = Unit(path.name, stage_named(path.suffix[1:]), target, CompileOptions(**settings))
+    return glslang.compile_unit(unit, path.read_bytes(), reader(path.parent)).spirv
 
 
 def assemble(text, env="spv1.5"):
     return spirv_tools.assemble(text.encode(), env)
 
 
-def run_tool(name, *arguments, cwd=None):
+def disassemble(spirv):
+    return run_tool("spirv-dis", "--no-header", "-", stdin=spirv).decode(errors="replace")
+
+
+def run_tool(name, *arguments, cwd=None, stdin=None):
     """Runs one of the toolchain's own programs, and gives its standard output."""
-    done = subprocess.run([install.program(name), *map(str, arguments)], cwd=cwd, capture_output=True)
+    done = subprocess.run(
+        [install.program(name), *map(str, arguments)], cwd=cwd, input=stdin, capture_output=True
+    )
     assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
     return done.stdout

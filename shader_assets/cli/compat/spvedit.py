@@ -4,26 +4,23 @@ from pathlib import Path
 
 import click
 
-from shader_assets.builder import Builder
 from shader_assets.cli import options
+from shader_assets.cli.one_off import perform, publish
 from shader_assets.cli.progress import plural
-from shader_assets.cli.publish import publish
 from shader_assets.engine.step import Work
-
-_INPUT = click.Path(exists=True, dir_okay=False)
 
 
 @click.command("spvedit")
-@click.argument("module", metavar="IN.spv", type=_INPUT)
-@click.argument("output", metavar="OUT.spv", type=click.Path(dir_okay=False, path_type=Path))
-@click.argument("wrappers", metavar="WRAPPERS.tsv", type=_INPUT)
-@click.argument("capacity", metavar="CAPACITY.tsv", type=_INPUT)
+@click.argument("module", metavar="IN.spv", type=options.EXISTING_FILE)
+@click.argument("output", metavar="OUT.spv", type=options.FILE)
+@click.argument("wrappers", metavar="WRAPPERS.tsv", type=options.EXISTING_FILE)
+@click.argument("capacity", metavar="CAPACITY.tsv", type=options.EXISTING_FILE)
 @options.cache
 def command(module: str, output: Path, wrappers: str, capacity: str, cache: Path | None) -> None:
     """Unwraps an HLSL library's exports, passes by value, and makes its capacity a constant."""
     # The other drop-ins load with this file, and need none of these.
     from shader_assets.edits import wrapped_library
-    from shader_assets.spirv.files import read_bytes
+    from shader_assets.layout.files import read_bytes
     from shader_assets.spirv.module import Module
     from shader_assets.steps.edit_file import EditFile
 
@@ -40,10 +37,7 @@ def command(module: str, output: Path, wrappers: str, capacity: str, cache: Path
         wrapped_library.refuse_pointers(Module.parse(work.load(blob)))
         return work.load(blob)
 
-    with Builder(cache=cache, jobs=1) as builder:
-        edited, messages = builder.perform(make, module)
-    for message in messages:
-        click.echo(message, err=True)
+    edited = perform(make, module, cache)
     publish({output: edited})
     arrays = sum(len(row.capacities) for row in rows)
     sized = f"{plural(arrays, 'array')} sized by {wrapped_library.CONSTANT} = {default}"

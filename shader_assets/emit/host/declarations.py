@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from shader_assets.emit.host import specialization
-from shader_assets.emit.host.structs import Structs, round_up
+from shader_assets.emit.host.structs import Structs
 from shader_assets.emit.host.tree import (
     BINDING,
     BOOL,
@@ -22,9 +22,10 @@ from shader_assets.emit.host.tree import (
 from shader_assets.emit.model import ModuleName, Reflected
 from shader_assets.emit.names import Scope, refuse_clashes
 from shader_assets.errors import ShaderError
-from shader_assets.spirv.layout import Descriptor, EntryPoint, Layout, Member, Pipeline, PushBlock, Variable
-from shader_assets.spirv.slots import Slot, SlotMap
+from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Member, Pipeline, PushBlock, Variable
+from shader_assets.layout.slots import Slot, SlotMap
 from shader_assets.spirv.target import STAGES
+from shader_assets.spirv.type_names import round_up
 
 Spell = Callable[[str], str]
 Pipelines = Sequence[tuple[str, Pipeline]]
@@ -52,7 +53,7 @@ _MODULE_NAMES = (
 
 
 def check(modules: Sequence[Reflected], pipelines: Pipelines, name: Spell, language: str) -> None:
-    """Refuses what `of_set` could not name. Nothing else can make that fail."""
+    """Refuses two modules, or two pipelines, with one identifier. After it `of_set` cannot fail."""
     refuse_clashes(((name(module.name.path), module.name) for module in modules), language)
     owners: dict[str, str] = {}
     for pipeline, _ in pipelines:

@@ -3,11 +3,11 @@
 import struct
 from collections.abc import Callable, Sequence
 
-from shader_assets.emit.host.structs import Structs, host_scalar, round_up
+from shader_assets.emit.host.structs import Structs, host_scalar
 from shader_assets.emit.host.tree import MAP_ENTRY, Constant, Field, Item, Namespace, Table
 from shader_assets.emit.names import Scope
-from shader_assets.spirv.layout import SpecConstant
-from shader_assets.spirv.type_names import parse_type
+from shader_assets.layout.model import SpecConstant
+from shader_assets.spirv.type_names import parse_type, round_up
 
 
 def declare(constants: Sequence[SpecConstant], structs: Structs, spell: Callable[[str], str]) -> list[Item]:

@@ -10,17 +10,17 @@ from shader_assets.emit.host.tree import (
     Array,
     Constant,
     Field,
+    HostStruct,
     Item,
-    Record,
     Scalar,
     Type,
     TypeAlias,
 )
 from shader_assets.emit.names import Scope
-from shader_assets.spirv.layout import Member
-from shader_assets.spirv.type_names import TypeName, parse_type
+from shader_assets.layout.model import Member
+from shader_assets.spirv.type_names import TypeName, parse_type, round_up
 
-Level = tuple[int, int]
+ArrayLevel = tuple[int, int]
 """The length and stride of one level of array. A matrix is an array of vectors."""
 
 _NO_LIMIT = 2**64
@@ -33,10 +33,6 @@ def host_scalar(type: TypeName) -> Scalar | None:
     if type.scalar in ("float32", "float64"):
         return Scalar("float", type.bits)
     return Scalar("int" if type.scalar.startswith("int") else "uint", type.bits)
-
-
-def round_up(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
 
 
 class Structs:
@@ -59,11 +55,11 @@ class Structs:
                     self._strides.setdefault((member.type_name, member.members), member.strides[-1])
                 self._note_strides(member.members)
 
-    def block(self, name: str, members: Sequence[Member], size: int | None = None) -> Record | None:
+    def block(self, name: str, members: Sequence[Member], size: int | None = None) -> HostStruct | None:
         """The struct for `members`, or None if they have no bytes before their runtime array."""
         return self._struct(name, members, size or 0, size or _NO_LIMIT)
 
-    def record(self, name: str, fields: Sequence[Field], least: int = 0, most: int = _NO_LIMIT) -> Record:
+    def record(self, name: str, fields: Sequence[Field], least: int = 0, most: int = _NO_LIMIT) -> HostStruct:
         """Pads `fields`, which are in order and do not overlap, to between `least` and `most` bytes."""
         end = max(least, fields[-1].offset + fields[-1].type.size)
         alignment = max(field.type.alignment for field in fields)
@@ -82,16 +78,16 @@ class Structs:
             for n, (start, stop) in enumerate(gaps)
         ]
         padded = tuple(sorted([*fields, *padding], key=lambda field: field.offset))
-        wanted = Record(name, padded, size, alignment)
-        return Record(self._declare(wanted), padded, size, alignment)
+        wanted = HostStruct(name, padded, size, alignment)
+        return HostStruct(self._declare(wanted), padded, size, alignment)
 
-    def _declare(self, item: Record | Constant | TypeAlias) -> str:
+    def _declare(self, item: HostStruct | Constant | TypeAlias) -> str:
         if item not in self._known:
             self._known[item] = self._scope.claim(item.name)
             self.items.append(structs.replace(item, name=self._known[item]))
         return self._known[item]
 
-    def _struct(self, name: str, members: Sequence[Member], least: int, most: int) -> Record | None:
+    def _struct(self, name: str, members: Sequence[Member], least: int, most: int) -> HostStruct | None:
         scope = Scope(self._spell)
         names = scope.claim_all([member.name for member in members])
         ordered = sorted(zip(names, members, strict=True), key=lambda pair: (pair[1].offset, pair[1].size))
@@ -138,8 +134,8 @@ class Structs:
         type = self._type(member, levels, 0, room) or Array(BYTE, min(member.size, room))
         return [*fields, Field(name, type, offset, f"the last element of {note}" if fields else note)]
 
-    def _type(self, member: Member, levels: Sequence[Level], least: int, most: int) -> Type | None:
-        """What is left of the member's type at `levels`. None if that cannot be laid out in `most` bytes."""
+    def _type(self, member: Member, levels: Sequence[ArrayLevel], least: int, most: int) -> Type | None:
+        """The member's type with only these `levels`. None if it cannot be laid out in `most` bytes."""
         name = parse_type(member.type)
         type: Type | None
         if levels:
@@ -157,7 +153,7 @@ class Structs:
                 type = Array(type, count)
         return type if type and type.size <= most else None
 
-    def _element(self, member: Member, levels: Sequence[Level], stride: int) -> Type:
+    def _element(self, member: Member, levels: Sequence[ArrayLevel], stride: int) -> Type:
         """An array's element, of exactly `stride` bytes."""
         type = self._type(member, levels, stride, stride) or Array(BYTE, stride)
         if type.size == stride:
@@ -165,7 +161,7 @@ class Structs:
         return self.record(f"{_label(type)}_stride{stride}", [Field("value", type, 0)], stride, stride)
 
 
-def _levels(member: Member) -> list[Level]:
+def _levels(member: Member) -> list[ArrayLevel]:
     type = parse_type(member.type)
     strides = member.strides or (0,) * len(type.lengths)
     levels = [(length or 0, stride) for length, stride in zip(type.lengths, strides, strict=False)]
@@ -178,7 +174,7 @@ def _levels(member: Member) -> list[Level]:
 def _label(type: Type) -> str:
     if isinstance(type, Array):
         return f"{_label(type.element)}x{type.length}"
-    return type.name if isinstance(type, Record) else f"{type.kind}{type.bits}"
+    return type.name if isinstance(type, HostStruct) else f"{type.kind}{type.bits}"
 
 
 def _note(member: Member) -> str:

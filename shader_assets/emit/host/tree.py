@@ -41,7 +41,7 @@ class Field(Struct, frozen=True):
     padding: bool = False
 
 
-class Record(Struct, frozen=True, cache_hash=True):
+class HostStruct(Struct, frozen=True, cache_hash=True):
     """A struct whose fields cover every byte, so the compiler adds no padding of its own."""
 
     name: str
@@ -54,7 +54,7 @@ class Record(Struct, frozen=True, cache_hash=True):
         return any(field.type.alignment > self.alignment for field in self.fields)
 
 
-Type = Scalar | Array | Record
+Type = Scalar | Array | HostStruct
 
 BYTE = Scalar("uint", 8)
 U32 = Scalar("uint", 32)
@@ -100,7 +100,7 @@ class NamespaceAlias(Struct, frozen=True):
     sibling: str
 
 
-Item = Record | Constant | TypeAlias | Table | Namespace | NamespaceAlias
+Item = HostStruct | Constant | TypeAlias | Table | Namespace | NamespaceAlias
 
 MAP_ENTRY = Row("SpecializationMapEntry", (("id", U32), ("offset", U32), ("size", SIZE)))
 BINDING = Row(

@@ -1,0 +1,38 @@
+"""For commands that work on single files, with no project and no output folder of their own."""
+
+import os
+from collections.abc import Callable, Coroutine, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from shader_assets.builder import Builder
+from shader_assets.engine.files import replace_files
+from shader_assets.engine.step import Work
+from shader_assets.errors import ShaderAssetsError
+
+T = TypeVar("T")
+
+
+def perform(
+    make: Callable[[Work], Coroutine[Any, Any, T]], subject: str, cache: Path | None, jobs: int | None = 1
+) -> T:
+    """Runs a recipe on workers, and prints its warnings."""
+    with Builder(cache=cache, jobs=jobs) as builder:
+        value, warnings = builder.perform(make, subject)
+    for warning in warnings:
+        click.echo(warning, err=True)
+    return value
+
+
+def publish(files: Mapping[Path, bytes]) -> None:
+    """Renames each file into place, in order, and only after all have been written out."""
+    # A device or a pipe is not to be replaced, and a folder fails before anything is.
+    special = [path for path in files if path.exists() and not path.is_file()]
+    try:
+        for path in special:
+            path.write_bytes(files[path])
+        replace_files({os.path.realpath(path): data for path, data in files.items() if path not in special})
+    except OSError as error:
+        raise ShaderAssetsError(f"cannot write it: {error.strerror}", str(error.filename or path)) from None

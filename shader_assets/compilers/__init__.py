@@ -1,0 +1,74 @@
+"""The source languages and their compilers, a row each. Reading the rows loads no compiler."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Protocol, cast
+
+from msgspec import Struct
+
+from shader_assets.compilers.unit import Compiled, Unit
+from shader_assets.errors import Diagnostic
+from shader_assets.sources import Read
+
+
+class CompilerFile(Protocol):
+    """The functions in a compiler's file. Only `compile_unit` is always there. All raise ShaderError."""
+
+    def compile_unit(self, unit: Unit, text: bytes, read: Read) -> Compiled:
+        """`text` is the file at `unit.path`. Any other file must come through `read`."""
+
+    def warm(self, unit: Unit, text: bytes) -> None:
+        """Does the work that a process does only once, so that it is not timed as this unit's."""
+
+    def preprocess(self, unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[Diagnostic]]:
+        """Gives the text for `compile_code`, or None if only the source will do, and any warnings."""
+
+    def compile_code(self, unit: Unit, code: bytes) -> Compiled: ...
+
+
+class Compiler(Struct, frozen=True):
+    name: str
+    """Of its file in this package."""
+    tool: str | None = None
+    """Under this key, `[tools]` can name a program to run."""
+    built_in: bool = True
+    """Whether it works without that program."""
+    preprocesses: bool = False
+    """Whether it has `preprocess` and `compile_code`, so that equal variants are compiled once."""
+    drops_unused: bool = False
+    """Whether it leaves unused declarations out, and so gives a second module that has them."""
+    missing_entry: str | None = None
+    """How its error about a missing entry point starts, if `#if` may leave one out."""
+    ignores: tuple[str, ...] = ()
+    """Options that make no difference to it, so that changing them recompiles nothing."""
+
+    def load(self) -> CompilerFile:
+        return cast(CompilerFile, import_module(f"{__name__}.{self.name}"))
+
+
+class Language(Struct, frozen=True):
+    title: str
+    compilers: tuple[Compiler, ...]
+    """The first that is built in, or whose tool is named, is used."""
+    names_entries: bool = False
+    """Whether a file has any number of named entry points and may `import`, as in Slang."""
+    prebuilt: bool = False
+    """Whether a file is one finished module, with no stage to find and no includes."""
+
+    def compiler(self, programs: Mapping[str, object]) -> Compiler:
+        return next((c for c in self.compilers if c.built_in or c.tool in programs), self.compilers[-1])
+
+
+GLSLANG = Compiler("glslang", "glslang", preprocesses=True, ignores=("scalar_layout",))
+SLANG = Compiler("slang", "slangc", drops_unused=True, missing_entry="E38000")
+DXC = Compiler("dxc", "dxc", built_in=False, drops_unused=True)
+BINARY = Compiler("binary")
+
+LANGUAGES = {
+    "glsl": Language("GLSL", (GLSLANG,)),
+    "hlsl": Language("HLSL", (DXC, SLANG), names_entries=True),
+    "slang": Language("Slang", (SLANG,), names_entries=True),
+    "spvasm": Language("SPIR-V assembly", (Compiler("assembler"),), prebuilt=True),
+    "spv": Language("SPIR-V", (BINARY,), prebuilt=True),
+}
+"""By their files' extension."""

@@ -1,0 +1,137 @@
+"""GLSL to SPIR-V, with the bytes that the glslang program gives."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from shader_assets import sources
+from shader_assets.compilers.glslang_includes import Includes, compact, origin
+from shader_assets.compilers.unit import Compiled, Unit
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.sources import Read
+from shader_assets.spirv.target import STAGES, TARGETS
+from shader_assets.toolchain import glslang_api, install, native
+
+_ALLOW_INCLUDES = b"#extension GL_GOOGLE_include_directive : enable\n"
+_VERSION = re.compile(rb"#version [\w ]+")
+_ASKS_FOR_INCLUDES = re.compile(rb"extension\s+GL_(GOOGLE_include_directive|ARB_shading_language_include)")
+
+
+def _stage(unit: Unit) -> str:
+    # A library has no entry point, so any stage's built-ins will do.
+    return unit.stage or "compute"
+
+
+class _Source:
+    def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
+        self.unit, self.text, self._read = unit, sources.clean(text, unit.path), read
+        self.includes = Includes(unit, self.text, read)
+        self.defines = "".join(f"#define {name} {value}\n" for name, value in unit.options.defines).encode()
+        self.has_includes = bool(sources.references(self.text))
+        asks = self.has_includes and _ASKS_FOR_INCLUDES.search(sources.live_code(self.text))
+        self.extension = _ALLOW_INCLUDES if self.has_includes and not asks else b""
+
+    def preprocess(self) -> tuple[bytes, list[Diagnostic]]:
+        text, log = glslang_api.preprocess(
+            self.text, self.extension + self.defines, _stage(self.unit), self.unit.target, self.includes
+        )
+        if text is None and not self.extension and b"'#include' : required extension" in log:
+            # The source's own extension line is in a branch that is not taken.
+            self.extension, self.includes = _ALLOW_INCLUDES, Includes(self.unit, self.text, self._read)
+            return self.preprocess()
+        found = self.includes.errors or self.includes.diagnostics(log)
+        if text is None:
+            raise _failure(found, log)
+        # glslang echoes the preamble's extension line, which may not stand before #version.
+        return (text.replace(self.extension, b"", 1)), found
+
+    def code(self, preprocessed: bytes) -> bytes | None:
+        code = compact(preprocessed)
+        # The preprocessor's output loses escapes in strings and spaces in pragmas.
+        if self.unit.options.debug or b'"' in code or b"#pragma STDGL" in code:
+            return None
+        return code
+
+
+def _failure(found: Iterable[Diagnostic], log: bytes) -> ShaderError:
+    found = list(dict.fromkeys(found))
+    return ShaderError.from_tool(found, f"glslang failed: {log.decode(errors='replace').strip()}")
+
+
+def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compiled:
+    if spirv is None or any(diagnostic.level == "error" for diagnostic in found):
+        raise _failure(found, log)
+    return Compiled(spirv, tuple(dict.fromkeys(found)))
+
+
+def warm(unit: Unit, text: bytes) -> None:
+    """Has glslang build the tables for this text's `#version`, which it keeps."""
+    _warm(version[0] if (version := _VERSION.search(text)) else b"", unit.target)
+
+
+@cache
+def _warm(version: bytes, target: str) -> None:
+    glslang_api.compile_string(version + b"\n", b"", "vertex", target)
+
+
+def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
+    source = _Source(unit, text, read)
+    if not _needs_program(unit) and not source.has_includes:
+        spirv, log = _run_library(unit, source.text, source.defines)
+        return _result(spirv, source.includes.diagnostics(log), log)
+    preprocessed, warnings = source.preprocess()
+    if not _needs_program(unit) and (code := source.code(preprocessed)):
+        spirv, log = _run_library(unit, code, source.extension)
+        found = source.includes.diagnostics(log, origin(preprocessed)) if log.strip() else []
+        return _result(spirv, warnings + found, log)
+    spirv, log = _run_program(unit, source.includes.files, source.extension)
+    return _result(spirv, source.includes.diagnostics(log), log)
+
+
+def preprocess(unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[Diagnostic]]:
+    source = _Source(unit, text, read)
+    preprocessed, warnings = source.preprocess()
+    code = source.code(preprocessed)
+    if code and source.extension:
+        code = code.replace(b"\n", b"\n" + source.extension, 1)
+    return code, warnings
+
+
+def compile_code(unit: Unit, code: bytes) -> Compiled:
+    spirv, log = _run_program(unit, {unit.path: code}) if _needs_program(unit) else _run_library(unit, code)
+    return _generated_result(unit, code, spirv, log)
+
+
+def compile_text(code: bytes, stage: str, target: str, *, opengl: bool = False) -> Compiled:
+    """Compiles a translation. With `opengl`, under OpenGL's rules in place of Vulkan's."""
+    spirv, log = glslang_api.compile_string(code, b"", stage, target, opengl=opengl)
+    return _generated_result(Unit("generated.glsl", stage, target), code, spirv, log)
+
+
+def _generated_result(unit: Unit, code: bytes, spirv: bytes | None, log: bytes) -> Compiled:
+    return _result(spirv, Includes(unit, code, lambda _: None).diagnostics(log), log)
+
+
+def _needs_program(unit: Unit) -> bool:
+    # The C API has no --no-link, and its debug information differs from the program's.
+    return bool(unit.program or unit.options.library or unit.options.debug)
+
+
+def _run_library(unit: Unit, text: bytes, preamble: bytes = b"") -> tuple[bytes | None, bytes]:
+    return glslang_api.compile_string(text, preamble, _stage(unit), unit.target)
+
+
+def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") -> tuple[bytes | None, bytes]:
+    words = ["-V", "--target-env", TARGETS[unit.target].source_env, "-S", STAGES[_stage(unit)].extension]
+    words += unit.search_and_defines()
+    if unit.options.debug:
+        words.append("-g")
+    if unit.options.library:
+        words.append("--no-link")
+    if preamble:
+        words.append(f"-P{preamble.decode().strip()}")
+    with native.sandbox(files) as root:
+        program = unit.program.path if unit.program else install.program("glslang")
+        done, log = native.run(program, [*words, "-C", "-o", ".module", unit.argument()], root)
+        return Path(root, ".module").read_bytes() if done else None, log.encode()

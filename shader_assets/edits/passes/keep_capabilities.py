@@ -1,0 +1,49 @@
+"""keep-capabilities: drops every capability and extension that is not listed."""
+
+from collections.abc import Iterable
+
+from shader_assets.edits.context import PassContext
+from shader_assets.edits.operands import enumerant
+from shader_assets.edits.parameters import KeepCapabilities
+from shader_assets.edits.requirements import in_core, requirements
+from shader_assets.errors import ShaderError
+from shader_assets.spirv import grammar
+from shader_assets.spirv.enums import Op
+from shader_assets.spirv.module import Instruction, Module
+
+
+def run(module: Module, parameters: KeepCapabilities, _context: PassContext) -> None:
+    listed = {enumerant("Capability", name) for name in parameters.capabilities}
+    had = _with_implied(i.words[0] for i in module.capabilities)
+    module.capabilities[:] = [i for i in module.capabilities if i.words[0] in listed]
+    # A listed capability may have been there only as part of one that is now dropped.
+    for capability in sorted(listed & had):
+        if capability not in _with_implied(i.words[0] for i in module.capabilities):
+            module.capabilities.append(Instruction(Op.Capability, [capability]))
+    kept = _with_implied(i.words[0] for i in module.capabilities)
+    had_extensions = {i.string(0) for i in module.extensions}
+    module.extensions[:] = [i for i in module.extensions if i.string(0) in parameters.extensions]
+    kept_extensions = had_extensions & set(parameters.extensions)
+
+    needed: dict[str, str] = {}
+    for used in requirements(module):
+        enabling = {grammar.values_of("Capability").get(name) for name in used.capabilities}
+        if not enabling & kept:
+            for capability in sorted(had & enabling):
+                needed.setdefault(f"capability {grammar.name_of('Capability', capability)}", used.name)
+        if not in_core(used, module.version) and kept_extensions.isdisjoint(used.extensions):
+            for extension in sorted(had_extensions.intersection(used.extensions)):
+                needed.setdefault(f"extension {extension}", used.name)
+    if needed:
+        raise ShaderError(
+            "the module still needs " + ", ".join(f"the {what} (for {user})" for what, user in needed.items())
+        )
+
+
+def _with_implied(capabilities: Iterable[int]) -> set[int]:
+    found, pending = set(), list(capabilities)
+    while pending:
+        found.add(capability := pending.pop())
+        for entry in grammar.enumerants("Capability", capability):
+            pending += (grammar.values_of("Capability")[name] for name in entry.capabilities)
+    return found

@@ -1,0 +1,9 @@
+"""spirv-opt: runs any of SPIRV-Tools' passes."""
+
+from shader_assets.edits.context import PassContext
+from shader_assets.edits.parameters import SpirvOpt
+from shader_assets.spirv.module import Module
+
+
+def run(module: Module, parameters: SpirvOpt, context: PassContext) -> Module:
+    return context.optimize(module, parameters.flags)

@@ -1,9 +1,0 @@
-"""spirv-opt: runs any of SPIRV-Tools' passes."""
-
-from shader_assets.edits.context import Context
-from shader_assets.edits.parameters import SpirvOpt
-from shader_assets.spirv.module import Module
-
-
-def run(module: Module, parameters: SpirvOpt, context: Context) -> Module:
-    return context.optimize(module, parameters.flags)

@@ -1,0 +1,38 @@
+"""Every path in the output folder has one owner."""
+
+import sys
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from shader_assets.engine.step import Step
+from shader_assets.errors import ConfigError
+
+_IGNORES_CASE = sys.platform in ("win32", "darwin")
+
+
+def refuse_shared_paths(steps: Sequence[Step]) -> list[Step]:
+    """The steps, with the paths that they share marked as `refused`."""
+    by_id: dict[str, Step] = {}
+    owners: dict[str, tuple[Step, str]] = {}
+    refused: dict[str, dict[str, str]] = {}
+    for step in steps:
+        if (other := by_id.setdefault(step.id, step)) is not step:
+            raise ConfigError(
+                f"{other.name} and {step.name} would both be the asset {step.asset}; rename one"
+            )
+        for path in step.files:
+            key = path.lower() if _IGNORES_CASE else path
+            if key not in owners:
+                owners[key] = step, path
+                continue
+            other, others_path = owners[key]
+            both = (
+                f"two outputs of {step.name}" if other.name == step.name else f"{other.name} and {step.name}"
+            )
+            text = f"{both} would both be written to {path}; rename a file, an entry point or a variant"
+            for each, own_path, rival in ((other, others_path, step), (step, path, other)):
+                # Only a compile tells whether an optional file exists, so its step alone has to fail.
+                if each.optional_files or not rival.optional_files:
+                    refused.setdefault(each.id, {})[own_path] = text
+    return [structs.replace(step, refused=refused[step.id]) if step.id in refused else step for step in steps]

@@ -1,0 +1,1 @@
+"""The output formats. A row in kinds.py names the file whose `add_steps(plan, kind)` plans it."""

@@ -1,0 +1,56 @@
+"""What the C++ and Rust formats hand to their generators in `emit/`, and do with the results."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from shader_assets import kinds
+from shader_assets.emit.model import Embedded, Generated, ModuleName, Reflected, SetName
+from shader_assets.engine.step import Output, Product, Work
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import EditedModule, Interface, TranslatedModule, layout_loader, modules_of
+
+T = TypeVar("T")
+
+
+def set_name(plan: SetPlan) -> SetName:
+    return SetName(plan.set.name, plan.target, plan.set.cpp_namespace)
+
+
+def layout_needs(plan: SetPlan) -> list[str]:
+    """The assets that `reflected` and `linked_pipelines` read. Adds the step for slot maps if it is due."""
+    if plan.assets(*kinds.TRANSLATIONS.values()) and not plan.assets(kinds.SLOTS):
+        from shader_assets.formats import translations
+
+        translations.add_slots_step(plan)
+    return plan.assets(kinds.MANIFEST, kinds.PIPELINE, kinds.SLOTS)
+
+
+def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[T, ...]]:
+    found: dict[ModuleName, tuple[T, ...]] = {}
+    for name, value in pairs:
+        found[name] = (*found.get(name, ()), value)
+    return found
+
+
+def embedded(work: Work) -> list[Embedded]:
+    """From the edited steps that the step needs, and any translations."""
+    translated = modules_of(work.inputs_of(*kinds.TRANSLATIONS.values()), TranslatedModule)
+    texts = _by_module((each.name, (each.language, each.text)) for each in translated)
+    edited = modules_of(work.inputs_of(kinds.EDITED), EditedModule)
+    return [each.refined.embedded(each.name, texts.get(each.name, ())) for each in edited]
+
+
+def reflected(work: Work) -> list[Reflected]:
+    from shader_assets.layout.slots import SlotMap
+
+    layout = layout_loader(work.load)
+    slots = _by_module(modules_of(work.inputs_of(kinds.SLOTS), tuple[ModuleName, SlotMap]))
+    return [
+        Reflected(each.name, layout(each.contract), slots.get(each.name, ()))
+        for each in modules_of(work.inputs_of(kinds.MANIFEST), Interface)
+    ]
+
+
+def product(work: Work, files: Iterable[Generated]) -> Product:
+    folder = work.step.partition
+    return Product(outputs=[Output(f"{folder}/{f.name}", work.key(f.inputs), f.render) for f in files])

@@ -1,0 +1,102 @@
+"""The JSON file beside each module. manifest.schema.json is generated from it."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from shader_assets import documents
+from shader_assets.errors import ShaderError
+from shader_assets.layout.fingerprint import fingerprint
+from shader_assets.layout.model import Block, Descriptor, EntryPoint, Export, Layout, PushBlock, SpecConstant
+
+FORMAT: Literal["shader-assets.manifest"] = "shader-assets.manifest"
+VERSION: Literal[1] = 1
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    """Where a SPIR-V module came from, and its layout."""
+
+    format: Literal["shader-assets.manifest"]
+    version: Literal[1]
+    source: str | None
+    entry: str | None = None
+    target: str | None
+    variant: dict[str, str] | None
+    spirv_sha256: str
+    layout_fingerprint: str
+    capabilities: tuple[str, ...]
+    extensions: tuple[str, ...]
+    entry_points: tuple[EntryPoint, ...]
+    descriptors: tuple[Descriptor, ...]
+    push_constants: tuple[PushBlock, ...]
+    spec_constants: tuple[SpecConstant, ...]
+    exports: tuple[Export, ...]
+    referenced: tuple[Block, ...] = ()
+    shader_records: tuple[Block, ...] = ()
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(**{name: getattr(self, name) for name in Layout.__struct_fields__})
+
+
+class NotAManifestError(ShaderError):
+    """The file is sound JSON of some other format."""
+
+
+class _Header(Struct):
+    format: object = None
+    version: object = None
+
+
+def make(
+    layout: Layout,
+    *,
+    spirv_sha256: str,
+    source: str | None = None,
+    target: str | None = None,
+    variant: Mapping[str, str] | None = None,
+    entry: str | None = None,
+) -> Manifest:
+    return Manifest(
+        format=FORMAT,
+        version=VERSION,
+        source=source,
+        entry=entry,
+        target=target,
+        variant=None if variant is None else dict(sorted(variant.items())),
+        spirv_sha256=spirv_sha256,
+        layout_fingerprint=fingerprint(layout),
+        **msgspec.structs.asdict(layout),
+    )
+
+
+def encode(manifest: Manifest) -> bytes:
+    return documents.indented(manifest)
+
+
+def decode(data: bytes, path: str) -> Manifest:
+    """Raises ShaderError, naming `path`. Keys that this version does not know are skipped."""
+    try:
+        text = data.decode("utf-8-sig")
+        header = msgspec.json.decode(text, type=_Header | list[object])
+        if not isinstance(header, _Header) or header.format != FORMAT:
+            raise NotAManifestError(f'this is not a manifest: its "format" is not "{FORMAT}"', path)
+        if isinstance(header.version, int) and header.version > VERSION:
+            raise ShaderError(
+                f"this manifest has version {header.version}, and this shader-assets reads version "
+                f"{VERSION}: upgrade shader-assets",
+                path,
+            )
+        return msgspec.json.decode(text, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ShaderError(f"cannot read the manifest: {error}", path) from None
+    except RecursionError:
+        raise ShaderError("cannot read the manifest: it nests too deeply", path) from None
+
+
+def schema() -> bytes:
+    """The text of manifest.schema.json."""
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return documents.indented(header | msgspec.json.schema(Manifest))

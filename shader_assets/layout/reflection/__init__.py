@@ -1,0 +1,1 @@
+"""The parts of `layout.reflect`, each of which reads one side of a module."""

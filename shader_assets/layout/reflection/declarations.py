@@ -1,0 +1,129 @@
+"""A module's declarations, names and decorations by id, with look-ups that fail at a word offset."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from shader_assets.spirv import grammar
+from shader_assets.spirv.decorations import ON_IDS, ON_MEMBERS, decoration_operands
+from shader_assets.spirv.enums import Op
+from shader_assets.spirv.module import Instruction, Module, ModuleError
+
+IdOrMember = int | tuple[int, int]
+"""An id, or a struct's id and a member's index."""
+
+_NONE: dict[int, Instruction] = {}
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with `_2`, `_3` and so on after each repeat."""
+    result = list(names)
+    taken = set(result)
+    if len(taken) == len(result):
+        return result
+    last: dict[str, int] = {}
+    for position, name in enumerate(result):
+        number = last.get(name, 0) + 1
+        if number > 1:
+            while f"{name}_{number}" in taken:
+                number += 1
+            result[position] = f"{name}_{number}"
+            taken.add(result[position])
+        last[name] = number
+    return result
+
+
+class Declarations:
+    """All that stands outside function bodies: types, constants and global variables."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.declared: dict[int, Instruction] = {}
+        self._names: dict[IdOrMember, Instruction] = {}
+        self._decorations: defaultdict[IdOrMember, dict[int, Instruction]] = defaultdict(dict)
+        for instruction in module.globals:
+            result = instruction.result_id
+            if result is None:
+                if instruction.op in ON_IDS or instruction.op in ON_MEMBERS:
+                    raise self.fault(instruction, "stands after a declaration")
+            elif self.declared.setdefault(result, instruction) is not instruction:
+                raise self.fault(instruction, f"defines id {result} a second time")
+        for instruction in module.names:
+            if instruction.op == Op.Name:
+                self._names[instruction.words[0]] = instruction
+            elif instruction.op == Op.MemberName:
+                self._names[instruction.words[0], instruction.words[1]] = instruction
+        self._read_decorations()
+
+    def _read_decorations(self) -> None:
+        found = self._decorations
+        groups: list[tuple[int, Iterable[IdOrMember]]] = []
+        for instruction in self.module.annotations:
+            op, words = instruction.op, instruction.words
+            if op in ON_MEMBERS:
+                found[words[0], words[1]][words[2]] = instruction
+            elif op in ON_IDS:
+                found[words[0]][words[1]] = instruction
+            elif op == Op.GroupDecorate:
+                groups.append((words[0], words[1:]))
+            elif op == Op.GroupMemberDecorate:
+                groups.append((words[0], zip(words[1::2], words[2::2], strict=False)))
+        for group, targets in groups:
+            for target in targets:
+                found[target].update(found[group])
+
+    def fault(self, instruction: Instruction, problem: str) -> ModuleError:
+        return ModuleError.at_word(self.offset(instruction), f"{grammar.op_name(instruction.op)} {problem}")
+
+    def refusal(self, instruction: Instruction, problem: str) -> ModuleError:
+        """For what may be valid SPIR-V, but is past a limit."""
+        return ModuleError(f"cannot reflect the SPIR-V at word {self.offset(instruction)}: {problem}")
+
+    def offset(self, instruction: Instruction) -> int:
+        return next(offset for offset, other in self.module.offsets() if other is instruction)
+
+    def operand(self, user: Instruction, position: int) -> Instruction:
+        """The type, constant or global variable that one of `user`'s words refers to."""
+        if position >= len(user.words):
+            raise self.fault(user, "lacks operands")
+        found = self.declared.get(user.words[position])
+        if found is None:
+            raise self.fault(user, f"refers to id {user.words[position]}, which is not declared")
+        return found
+
+    def pointee(self, variable: Instruction) -> Instruction | None:
+        """The type that a variable holds. An untyped variable need not have one."""
+        if variable.op == Op.UntypedVariableKHR:
+            return self.operand(variable, 3) if len(variable.words) > 3 else None
+        pointer = self.operand(variable, 0)
+        if pointer.op != Op.TypePointer:
+            raise self.fault(variable, "has a type that is not a pointer")
+        return self.operand(pointer, 2)
+
+    def name(self, target: IdOrMember) -> str:
+        """The debug name, or an empty string."""
+        found = self._names.get(target)
+        return "" if found is None else found.string(1 if found.op == Op.Name else 2)
+
+    def decorations(self, target: IdOrMember) -> dict[int, Instruction]:
+        return self._decorations.get(target, _NONE)
+
+    def decorated(self, decoration: int) -> list[tuple[int, Instruction]]:
+        """Each id that has `decoration`, with the instruction that gives it."""
+        return [
+            (target, found[decoration])
+            for target, found in self._decorations.items()
+            if decoration in found and isinstance(target, int)
+        ]
+
+    def decorated_ids(self) -> list[int]:
+        return sorted(target for target in self._decorations if isinstance(target, int))
+
+    def number(self, target: IdOrMember, decoration: int) -> int | None:
+        """The operand of a decoration such as Offset, if the target has it."""
+        found = self._decorations.get(target, _NONE).get(decoration)
+        if found is None:
+            return None
+        operands = decoration_operands(found)
+        if not operands:
+            raise self.fault(found, f"gives {grammar.name_of('Decoration', decoration)} no value")
+        return operands[0]

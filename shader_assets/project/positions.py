@@ -1,0 +1,62 @@
+"""The line of each key and list item in a TOML file, which tomllib does not keep."""
+
+import re
+import tomllib
+from collections import Counter
+
+Keys = tuple[str | int, ...]
+"""The way from the top of the file to a value."""
+
+_STRING = r'''"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\])*"|\'\'\'.*?\'{3,5}|\'[^\']*\''''
+_TOKEN = re.compile(rf"""#[^\n]*|[\[\]{{}},=\n]|(?:{_STRING}|[^\[\]{{}},=\n#"']+)+""", re.DOTALL)
+"""A comment, a mark, or all the text up to the next mark: a whole key or a whole plain value."""
+
+
+def lines_by_keys(text: str) -> dict[Keys, int]:
+    """`text` must be valid TOML. A table has the line that first mentions it."""
+    found: dict[Keys, int] = {}
+    lengths = Counter[Keys]()
+    table: Keys = ()
+    unclosed: list[tuple[str, Keys]] = []
+    """The mark and the keys of each list and inline table that is open."""
+    awaited: Keys | None = None
+    """The key whose value comes next."""
+    header_marks, line = 0, 1
+
+    def enter(keys: Keys) -> Keys:
+        found.setdefault(keys, line)
+        return keys
+
+    def next_item(keys: Keys) -> Keys:
+        lengths[keys] += 1
+        return enter((*keys, lengths[keys] - 1))
+
+    def descend(keys: Keys, dotted: str) -> Keys:
+        names = tomllib.loads(f"{dotted} = 0")
+        while names:
+            ((name, names),) = names.items()
+            keys = enter((*keys, name))
+            if names and lengths[keys]:  # `[rules.defines]` goes on in the last of the `[[rules]]`.
+                keys = (*keys, lengths[keys] - 1)
+        return keys
+
+    for token in _TOKEN.findall(text):
+        word = token.strip()
+        in_list = bool(unclosed) and unclosed[-1][0] == "["
+        if word in ("", ",", "=") or word[0] == "#":
+            pass
+        elif word in ("]", "}"):
+            del unclosed[-1:]
+        elif awaited or in_list:
+            keys, awaited = awaited or next_item(unclosed[-1][1]), None
+            if word in ("[", "{"):
+                unclosed.append((word, keys))
+        elif word == "[":
+            header_marks += 1
+        elif header_marks:
+            table = descend((), word) if header_marks == 1 else next_item(descend((), word))
+            header_marks = 0
+        else:
+            awaited = descend(unclosed[-1][1] if unclosed else table, word)
+        line += token.count("\n")
+    return found

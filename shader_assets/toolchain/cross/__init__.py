@@ -1,1 +1,0 @@
-"""SPIR-V to the source languages of other graphics APIs."""

@@ -1,0 +1,57 @@
+"""Takes out of a module what only Vulkan has, where a shader can do without it."""
+
+from shader_assets.spirv.changes import add_function, forget, trim_interfaces, type_id
+from shader_assets.spirv.decorations import find_decorations
+from shader_assets.spirv.enums import BuiltIn, Decoration, Op, SourceLanguage
+from shader_assets.spirv.module import Instruction, Module
+
+_HLSL_FAMILY = (SourceLanguage.HLSL, SourceLanguage.Slang)
+_GIVE_PAIRS = (Op.IAddCarry, Op.ISubBorrow, Op.UMulExtended, Op.SMulExtended, Op.ExtInst)
+
+
+def drop_non_semantic(module: Module) -> bool:
+    """Removes debug instructions. Says whether debugPrintfEXT was among them."""
+    sets = {i.words[0]: i.string(1) for i in module.imports if i.string(1).startswith("NonSemantic.")}
+    if sets:
+        module.imports = [instruction for instruction in module.imports if instruction.words[0] not in sets]
+        calls = (Op.ExtInst, Op.ExtInstWithForwardRefsKHR)
+        for section in module.sections():
+            section[:] = [i for i in section if not (i.op in calls and i.words[2] in sets)]
+    return "NonSemantic.DebugPrintf" in sets.values()
+
+
+def plain_discard(module: Module) -> None:
+    """From Vulkan 1.3 on `discard` compiles to a demotion, which OpenGL and early Metal lack."""
+    demotions = [i for i in module.instructions() if i.op == Op.DemoteToHelperInvocation]
+    if demotions:
+        # A call, since OpKill would end its block and a demotion does not.
+        discard, void = add_function(module, "spvDiscard", [], Op.Kill), type_id(module, Op.TypeVoid)
+        for instruction in demotions:
+            instruction.op, instruction.words = Op.FunctionCall, [void, module.new_id(), discard]
+
+
+def own_result_structs(module: Module) -> None:
+    """glslang lets `uaddCarry` or `modf` return a block's type if the members fit, and no language can."""
+    marked = {i.words[0] for i in find_decorations(module, Decoration.Block, Decoration.BufferBlock)}
+    blocks = {i.words[0]: i for i in module.globals if i.op == Op.TypeStruct and i.words[0] in marked}
+    for instruction in [i for i in module.instructions() if i.op in _GIVE_PAIRS and i.words[0] in blocks]:
+        members, instruction.words[0] = blocks[instruction.words[0]].words[1:], module.new_id()
+        module.globals.append(Instruction(Op.TypeStruct, [instruction.words[0], *members]))
+
+
+def zero_bases(module: Module) -> bool:
+    """Makes the base vertex and instance 0. Says whether the shader's author asked for one of them.
+
+    Slang reads them by itself, to make SV_VertexID and SV_InstanceID count from 0.
+    """
+    bases = (BuiltIn.BaseVertex, BuiltIn.BaseInstance)
+    gone = {i.words[0] for i in find_decorations(module, Decoration.BuiltIn) if i.words[-1] in bases}
+    if not gone:
+        return False
+    for load in [i for i in module.instructions() if i.op == Op.Load and i.words[2] in gone]:
+        module.globals.append(Instruction(Op.Constant, [load.words[0], module.new_id(), 0]))
+        load.op, load.words = Op.CopyObject, [*load.words[:2], module.bound - 1]
+    module.globals = [i for i in module.globals if i.result_id not in gone]
+    forget(module, gone)
+    trim_interfaces(module, lambda variable: variable not in gone)
+    return not any(i.op == Op.Source and i.words[0] in _HLSL_FAMILY for i in module.debug_sources)
