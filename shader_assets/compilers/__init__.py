@@ -41,6 +41,8 @@ class Compiler(Struct, frozen=True):
     """How its error about a missing entry point starts, if `#if` may leave one out."""
     ignores: tuple[str, ...] = ()
     """Options that make no difference to it, so that changing them recompiles nothing."""
+    arguments: tuple[str, ...] = ()
+    """The lists of `compiler_args` that it looks at."""
 
     def load(self) -> CompilerFile:
         return cast(CompilerFile, import_module(f"{__name__}.{self.name}"))
@@ -59,9 +61,20 @@ class Language(Struct, frozen=True):
         return next((c for c in self.compilers if c.built_in or c.tool in programs), self.compilers[-1])
 
 
-GLSLANG = Compiler("glslang", "glslang", preprocesses=True, ignores=("scalar_layout",))
-SLANG = Compiler("slang", "slangc", drops_unused=True, missing_entry="E38000")
-DXC = Compiler("dxc", "dxc", built_in=False, drops_unused=True)
+GLSLANG = Compiler(
+    "glslang",
+    "glslang",
+    preprocesses=True,
+    ignores=("scalar_layout", "entry_name", "hlsl"),
+    arguments=("glslang",),
+)
+
+SLANG = Compiler(
+    "slang", "slangc", drops_unused=True, missing_entry="E38000", ignores=("hlsl",), arguments=("slang",)
+)
+
+DXC = Compiler("dxc", "dxc", built_in=False, drops_unused=True, arguments=("dxc",))
+
 BINARY = Compiler("binary")
 
 LANGUAGES = {

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from msgspec import structs
 
-from shader_assets.compilers import programs, slang_repairs
+from shader_assets.compilers import programs, slang_repairs, slangc
+from shader_assets.compilers.slang_messages import MACHINE_READABLE, diagnostics
 from shader_assets.compilers.unit import Compiled, Unit
-from shader_assets.errors import Diagnostic, Level, ShaderError
+from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.toolchain import slang_api
 
 # Validation for the target settles whether the profile was "implicitly upgraded" or is "too old".
 _QUIET = ["-Wno-41012", "-Wno-50011"]
-_SLANG_MESSAGE = re.compile(r"^(E\d+)\t([a-z -]+)\t(.*)\t(\d+)\t\d+\t\d+\t\d+\t(.*)", re.MULTILINE)
 _HIDDEN_BACKSLASH = re.compile(rb"\\(?<=[\x80-\xff]\\)\r?\n")
 
 
@@ -32,23 +32,7 @@ def arguments(unit: Unit) -> list[str]:
         words.append("-g2")
     if unit.options.scalar_layout:
         words.append("-fvk-use-scalar-layout")
-    return [*words, *unit.search_and_defines(), *_QUIET, "-enable-machine-readable-diagnostics"]
-
-
-def diagnostics(log: str) -> list[Diagnostic]:
-    """The messages in Slang's machine-readable log."""
-    found: list[Diagnostic] = []
-    for code, kind, path, line, text in _SLANG_MESSAGE.findall(log):
-        if kind == "span" and found:
-            # The span's words are the exact ones, such as which identifier is undefined.
-            headline = found[-1].text.removeprefix(f"{code}: ")
-            if text and text not in headline:
-                detail = text if text.startswith(headline) else f"{headline}: {text}"
-                found[-1] = structs.replace(found[-1], text=f"{code}: {detail}")
-        elif "span" not in kind and "compilation ceased" not in text:
-            level: Level = "error" if "error" in kind else "warning" if kind == "warning" else "note"
-            found.append(Diagnostic(f"{code}: {text}", path or None, int(line) or None, level))
-    return found
+    return [*words, *unit.search_and_defines(), *_QUIET, MACHINE_READABLE]
 
 
 def _remembering(read: Read, files: dict[str, bytes | None], path: str) -> bytes | None:
@@ -93,7 +77,7 @@ def _compile(unit: Unit, read: Read, further: Sequence[str] = ()) -> Compiled:
     """`further` arguments are only for the module that is shipped."""
     words, files = arguments(unit), dict[str, bytes | None]()
     read = partial(_remembering, read, files)
-    run: slang_repairs.Run = partial(programs.run, unit, "-o") if unit.program else slang_api.run
+    run: slang_repairs.Run = partial(slangc.run, unit) if unit.program else slang_api.run
     if unit.declared and not unit.program:
         spirv, declared, log = slang_api.run_with_declared([*words, *further], read)
     else:

@@ -1,9 +1,38 @@
 """What a compiler is asked to do, and what it gives back."""
 
-from msgspec import Struct
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
 
 from shader_assets.errors import Diagnostic
 from shader_assets.toolchain.install import Program
+
+_Shift = Annotated[int, Meta(ge=0, lt=2**31)]
+
+
+class Shifts(Struct, frozen=True):
+    """What is added to the number of each kind of register, in every space."""
+
+    t: _Shift = 0
+    s: _Shift = 0
+    b: _Shift = 0
+    u: _Shift = 0
+
+
+class HlslOptions(Struct, frozen=True):
+    shifts: Shifts = Shifts()
+    matrices: Literal["column-major", "row-major"] = "column-major"
+    packing: Literal["vulkan", "dx", "gl", "scalar"] | None = None
+    """None follows `scalar_layout`."""
+    shader_model: Literal["6.0", "6.1", "6.2", "6.3", "6.4", "6.5", "6.6", "6.7", "6.8", "6.9"] = "6.6"
+    version: Literal[2016, 2017, 2018, 2021] = 2021
+    types_16bit: bool = False
+
+
+class CompilerArguments(Struct, frozen=True):
+    dxc: tuple[str, ...] = ()
+    slang: tuple[str, ...] = ()
+    glslang: tuple[str, ...] = ()
 
 
 class CompileOptions(Struct, frozen=True):
@@ -14,6 +43,14 @@ class CompileOptions(Struct, frozen=True):
     library: bool = False
     debug: bool = False
     scalar_layout: bool = False
+    entry_name: Literal["source", "main"] | None = None
+    """None leaves it to the compiler: DXC keeps the function's name, and the others say `main`."""
+    compiler_args: CompilerArguments = CompilerArguments()
+    hlsl: HlslOptions = HlslOptions()
+
+    @property
+    def hlsl_packing(self) -> str:
+        return self.hlsl.packing or ("scalar" if self.scalar_layout else "vulkan")
 
 
 class Unit(Struct, frozen=True):

@@ -6,7 +6,7 @@ from functools import cache
 from msgspec import structs
 
 from shader_assets.compilers import BINARY, GLSLANG, LANGUAGES, Compiler, CompilerFile
-from shader_assets.compilers.unit import Compiled, CompileOptions, Unit
+from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
 from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest, version_of
 from shader_assets.engine.job import Context, Job
@@ -40,7 +40,7 @@ def recipe(plan: SetPlan, shader: Shader) -> "CompileShader":
         stage=None,
         # Assembly gets the SPIR-V version of what it was written for.
         target=shader.source_target or TARGETS[plan.target].source_env,
-        options=_without(settings.compile, compiler.ignores),
+        options=_heeded(settings.compile, compiler),
         language=shader.language,
         program=plan.programs.get(compiler.tool or ""),
         declared=compiler.drops_unused,
@@ -50,6 +50,11 @@ def recipe(plan: SetPlan, shader: Shader) -> "CompileShader":
 
 
 @cache
+def _heeded(options: CompileOptions, compiler: Compiler) -> CompileOptions:
+    own = CompilerArguments(**{name: getattr(options.compiler_args, name) for name in compiler.arguments})
+    return structs.replace(_without(options, compiler.ignores), compiler_args=own)
+
+
 def _without(options: CompileOptions, names: tuple[str, ...]) -> CompileOptions:
     return structs.replace(options, **{name: getattr(_DEFAULTS, name) for name in names})
 

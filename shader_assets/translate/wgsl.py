@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from shader_assets.compilers import slang
+from shader_assets.compilers import slang_messages
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.slots import Slot, SlotKind, SlotMap
 from shader_assets.spirv.target import STAGES
@@ -78,7 +78,7 @@ def _let_for_overrides(text: str) -> str:
 
 
 def _failure(log: str) -> ShaderError:
-    found = slang.diagnostics(log)
+    found = slang_messages.diagnostics(log)
     errors = [d.text.partition(": ")[2] for d in found if d.level == "error"]
     # Slang's first note names the function that the target lacks.
     lacking = [m[1] for d in found if (m := re.search(r"see using of '(\w+)'", d.text))]
