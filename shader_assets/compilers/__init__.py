@@ -43,6 +43,8 @@ class Compiler(Struct, frozen=True):
     """Options that make no difference to it, so that changing them recompiles nothing."""
     arguments: tuple[str, ...] = ()
     """The lists of `compiler_args` that it looks at."""
+    advice: str | None = None
+    """Goes with its first error about a shader, also if it crashes or gives an invalid module."""
 
     def load(self) -> CompilerFile:
         return cast(CompilerFile, import_module(f"{__name__}.{self.name}"))
@@ -72,6 +74,14 @@ GLSLANG = Compiler(
 SLANG = Compiler(
     "slang", "slangc", drops_unused=True, missing_entry="E38000", ignores=("hlsl",), arguments=("slang",)
 )
+HLSL_BY_SLANG = Compiler(
+    "hlsl_by_slang",
+    "slangc",
+    drops_unused=True,
+    missing_entry="E38000",
+    arguments=("slang", "dxc"),
+    advice="if DXC takes this shader, name a DXC with `[tools] dxc` in shaders.toml",
+)
 
 DXC = Compiler("dxc", "dxc", built_in=False, drops_unused=True, arguments=("dxc",))
 
@@ -79,7 +89,7 @@ BINARY = Compiler("binary")
 
 LANGUAGES = {
     "glsl": Language("GLSL", (GLSLANG,)),
-    "hlsl": Language("HLSL", (DXC, SLANG), names_entries=True),
+    "hlsl": Language("HLSL", (DXC, HLSL_BY_SLANG), names_entries=True),
     "slang": Language("Slang", (SLANG,), names_entries=True),
     "spvasm": Language("SPIR-V assembly", (Compiler("assembler"),), prebuilt=True),
     "spv": Language("SPIR-V", (BINARY,), prebuilt=True),

@@ -22,9 +22,9 @@ _QUIET = ["-Wno-41012", "-Wno-50011"]
 _HIDDEN_BACKSLASH = re.compile(rb"\\(?<=[\x80-\xff]\\)\r?\n")
 
 
-def arguments(unit: Unit) -> list[str]:
-    """slangc's arguments for a unit."""
-    words = ["-lang", unit.language, unit.argument(), "-target", "spirv"]
+def arguments(unit: Unit, main: str | None = None, language: str | None = None) -> list[str]:
+    """slangc's arguments for a unit. `main` is a file to start from that includes the unit's."""
+    words = ["-lang", language or unit.language, main or unit.argument(), "-target", "spirv"]
     words += ["-profile", f"spirv_1_{TARGETS[unit.target].spirv}", "-matrix-layout-column-major"]
     if unit.entry:
         words += ["-entry", unit.entry, *(["-stage", STAGES[unit.stage].slang] if unit.stage else [])]
@@ -32,6 +32,9 @@ def arguments(unit: Unit) -> list[str]:
         words.append("-g2")
     if unit.options.scalar_layout:
         words.append("-fvk-use-scalar-layout")
+    if unit.options.entry_name == "source":
+        words.append("-fvk-use-entrypoint-name")
+    words += unit.options.compiler_args.slang
     return [*words, *unit.search_and_defines(), *_QUIET, MACHINE_READABLE]
 
 
@@ -55,36 +58,70 @@ def warm(unit: Unit, _text: bytes) -> None:
         slang_api.session()
 
 
-def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
+def refuse_library(unit: Unit) -> None:
     if unit.options.library:
         raise ShaderError(
             "Slang cannot write a SPIR-V library; `library` needs GLSL, or HLSL with DXC in [tools]"
         )
-    if not unit.reflection:
-        return _compile(unit, read)
+
+
+def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
+    refuse_library(unit)
+    words, files = arguments(unit), dict[str, bytes | None]()
+    read = partial(_remembering, partial(slang_repairs.with_matrix_order_in_types, read), files)
+    result = (
+        _with_reflection(unit, words, read) if unit.reflection else compiled(unit, words, read, unit.path)
+    )
+    texts = filter(None, files.values()) if unit.stage in ("fragment", None) else ()
+    if not (locations := slang_repairs.misplaced_targets(_runner(unit), words, read, texts)):
+        return result
+    if unit.reflection:
+        raise ShaderError(
+            "Slang's reflection misplaces `SV_TargetN`; give each render target a `vk::location`"
+        )
+    declared = result.declared and slang_repairs.with_locations(result.declared, locations)
+    return structs.replace(
+        result, spirv=slang_repairs.with_locations(result.spirv, locations), declared=declared
+    )
+
+
+def _runner(unit: Unit) -> slang_repairs.Run:
+    return partial(slangc.run, unit) if unit.program else slang_api.run
+
+
+def _with_reflection(unit: Unit, words: Sequence[str], read: Read) -> Compiled:
     with tempfile.TemporaryDirectory() as folder:
         # Slang's API has reflection JSON too, but only this option says which bindings are used.
         report = Path(folder, "reflection.json")
         # Without an output file, which the library does not write, no binding is marked as unused.
         output = () if unit.program else ("-o", f"{folder}/module.spv")
-        compiled = _compile(unit, read, ["-reflection-json", str(report), *output])
+        result = compiled(unit, words, read, unit.path, ["-reflection-json", str(report), *output])
         if not report.exists():
             raise ShaderError("Slang gave no reflection")
-        return structs.replace(compiled, reflection=report.read_bytes())
+        return structs.replace(result, reflection=report.read_bytes())
 
 
-def _compile(unit: Unit, read: Read, further: Sequence[str] = ()) -> Compiled:
+def preprocessed(unit: Unit, words: Sequence[str], read: Read) -> bytes:
+    text, log = slangc.preprocess(unit, words, read) if unit.program else slang_api.preprocess(words, read)
+    if text is None:
+        raise programs.failure(programs.with_include_chains(unit, diagnostics(log), read), log)
+    return text
+
+
+def compiled(
+    unit: Unit, words: Sequence[str], read: Read, main: str, further: Sequence[str] = ()
+) -> Compiled:
     """`further` arguments are only for the module that is shipped."""
-    words, files = arguments(unit), dict[str, bytes | None]()
+    files = dict[str, bytes | None]()
     read = partial(_remembering, read, files)
-    run: slang_repairs.Run = partial(slangc.run, unit) if unit.program else slang_api.run
+    run = _runner(unit)
     if unit.declared and not unit.program:
         spirv, declared, log = slang_api.run_with_declared([*words, *further], read)
     else:
         spirv, log = run([*words, *further], read)
         declared = run([*words, *slang_repairs.KEEP_DECLARED], read)[0] if spirv and unit.declared else None
     if spirv and unit.declared and not declared:
-        declared = slang_repairs.declared_with_raw_buffers(run, words, unit.path, read)
+        declared = slang_repairs.declared_with_raw_buffers(run, words, main, read)
     found = programs.with_include_chains(unit, [*_swallowed_lines(files), *diagnostics(log)], read)
     if spirv is None:
         raise programs.failure(found, log)

@@ -1,41 +1,42 @@
-"""Ways around two faults of Slang 2026.12."""
+"""Ways around the faults of Slang 2026.12."""
 
+import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-import msgspec
-from msgspec import Struct
-
+from shader_assets import sources
+from shader_assets.errors import ShaderError
 from shader_assets.sources import Read
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import rename_entry_point, require_extension
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import Decoration, StorageClass
 from shader_assets.spirv.module import Module
+from shader_assets.toolchain import slang_json
+from shader_assets.toolchain.slang_json import Reflection, Type, Variable
 
 Run = Callable[[Sequence[str], Read], tuple[bytes | None, str]]
 """Runs Slang with slangc's arguments, and gives the module and the log."""
 
 KEEP_DECLARED = ("-preserve-params", "-O0")
 _READER = "shader_assets_read_raw_buffers"
+_OUTPUT = "varyingOutput"
+_NUMBERED_TARGET = re.compile(rb"SV_Target(?:[1-9]|\s*##)", re.IGNORECASE)
+_ORDERED_ARRAY = re.compile(
+    rb"\b(?P<order>row|column)_major\b(?P<modifiers>(?:\s+(?:const|uniform|static))*\s+)"
+    rb"(?:(?P<scalar>\w+)(?P<rows>[1-4])x(?P<columns>[1-4])\b)?(?=[^;(){}=]*(?<!\[)\[(?!\[))"
+)
 
 
-class _Type(Struct, rename="camel"):
-    kind: str
-    base_shape: str | None = None
-    element_type: "_Type | None" = None
-    fields: "list[_Variable]" = []
+def _reflection(run: Run, arguments: Sequence[str], read: Read) -> Reflection:
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "reflection.json")
+        run([*arguments, "-reflection-json", str(report)], read)
+        return slang_json.decode(report.read_bytes()) if report.exists() else Reflection(())
 
 
-class _Variable(Struct):
-    type: _Type
-    name: str = ""
-
-
-class _Reflection(Struct):
-    parameters: list[_Variable] = []
-
-
-def _raw_buffers(expression: str, kind: _Type) -> Iterator[str]:
+def _raw_buffers(expression: str, kind: Type) -> Iterator[str]:
     if kind.base_shape == "byteAddressBuffer":
         yield expression
     elif kind.element_type and kind.kind != "array":
@@ -49,12 +50,7 @@ def declared_with_raw_buffers(run: Run, arguments: Sequence[str], path: str, rea
 
     It also aborts on any array of them, for which there is no way round: then this gives None.
     """
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "reflection.json")
-        run([*arguments, "-reflection-json", str(report)], read)
-        parameters = (
-            msgspec.json.decode(report.read_bytes(), type=_Reflection).parameters if report.exists() else []
-        )
+    parameters = _reflection(run, arguments, read).parameters
     loads = "".join(
         f" + {name}.Load(0)" for each in parameters for name in _raw_buffers(each.name, each.type)
     )
@@ -83,3 +79,71 @@ def with_needed_extensions(spirv: bytes) -> bytes:
     for capability in module.capabilities:
         require_extension(module, grammar.KINDS["Capability"][capability.words[0]].extensions)
     return module.to_bytes()
+
+
+def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
+    """Slang ignores `row_major` and `column_major` on an array, and heeds an order that is part of a type."""
+    data = read(path)
+    if data is None or b"_major" not in data or path.endswith(".slang-module"):
+        return data
+
+    def in_type(match: re.Match[bytes]) -> bytes:
+        if not match["scalar"]:
+            return match[0]
+        order = b"1" if match["order"] == b"row" else b"2"
+        return b"%smatrix<%s, %s, %s, %s>" % (*match.group("modifiers", "scalar", "rows", "columns"), order)
+
+    text = _ORDERED_ARRAY.sub(in_type, sources.clean(data, path))
+    if left := _ORDERED_ARRAY.search(code := sources.live_code(text)):
+        keyword = f"{left['order'].decode()}_major"
+        problem = f"Slang ignores `{keyword}` on an array; put it in a typedef of the elements"
+        raise ShaderError(problem, path, code.count(b"\n", 0, left.start()) + 1)
+    return text
+
+
+def misplaced_targets(
+    run: Run, arguments: Sequence[str], read: Read, texts: Iterable[bytes]
+) -> dict[str, int]:
+    """Slang numbers render targets in order, whatever the N of `SV_TargetN`.
+
+    Gives the right location for each variable, or nothing if all are right. `texts` are the sources.
+    """
+    text = b"\n".join(texts)
+    entries = _reflection(run, arguments, read).entry_points if _NUMBERED_TARGET.search(text) else ()
+    wanted, following, is_right = {}, 0, True
+    for entry in entries[:1]:
+        outputs = [(each.name, each) for each in entry.parameters]
+        outputs += [(f"entryPointParam_{entry.name}", entry.result)] if entry.result else []
+        for name, location, leaf in (each for pair in outputs for each in _outputs(*pair, 0)):
+            stated = rf"location\s*\([^;{{}}]*\b{re.escape(leaf.name or entry.name)}\b[^;{{}}]*:\s*SV_Target"
+            if location != following or re.search(stated.encode(), text, re.IGNORECASE):
+                return {}  # A `vk::location` outranks the semantic.
+            following += (
+                leaf.type.element_count
+                if leaf.type.kind == "array" and isinstance(leaf.type.element_count, int)
+                else 1
+            )
+            if leaf.semantic_name == "SV_TARGET":
+                wanted[name], is_right = leaf.semantic_index, is_right and leaf.semantic_index == location
+    return {} if is_right else wanted
+
+
+def _outputs(name: str, variable: Variable, start: int) -> Iterator[tuple[str, int, Variable]]:
+    """Each that is no struct, with its name in the module and its location."""
+    if binding := variable.bound_as(_OUTPUT):
+        if variable.type.kind != "struct":
+            yield name, start + binding.index, variable
+        for field in variable.type.fields:
+            yield from _outputs(f"{name}.{field.name}", field, start + binding.index)
+
+
+def with_locations(spirv: bytes, locations: dict[str, int]) -> bytes:
+    editor = Editor(Module.parse(spirv))
+    for variable in editor.variables(StorageClass.Output):
+        if editor.decoration(target := variable.words[1], Decoration.Location):
+            if (name := editor.names.get(target, "")) not in locations:
+                raise ShaderError(
+                    f"Slang misplaces `SV_TargetN`; give `{name}` and the others a `vk::location`"
+                )
+            editor.decorate(target, Decoration.Location, locations[name])
+    return editor.finish()

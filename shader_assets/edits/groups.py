@@ -3,9 +3,9 @@
 SPIRV-Tools 2026.2 has a pass for this, but it can hang on a valid module.
 """
 
-from shader_assets.edits.index import Index
 from shader_assets.spirv.changes import forget
 from shader_assets.spirv.enums import Op
+from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction, Module
 
 _ON_A_MEMBER = {

@@ -1,12 +1,12 @@
 """Restates a prebuilt module in an older SPIR-V. What has no older form stays, and fails validation."""
 
-from shader_assets.edits.index import Index
-from shader_assets.edits.requirements import in_core, requirements
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import require_extension, trim_interfaces, type_id
 from shader_assets.spirv.enums import BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass
+from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction, Module
+from shader_assets.spirv.requirements import requirements
 
 
 def lower(module: Module, version: tuple[int, int]) -> None:
@@ -14,7 +14,7 @@ def lower(module: Module, version: tuple[int, int]) -> None:
     if version < (1, 4) <= module.version:
         _list_only_inputs_and_outputs(module)
     for used in list(requirements(module)):
-        if in_core(used, module.version) and not in_core(used, version):
+        if used.is_core(module.version) and not used.is_core(version):
             khronos_first = sorted(used.extensions, key=lambda name: "_KHR_" not in name)
             require_extension(module, khronos_first)
     module.version = version

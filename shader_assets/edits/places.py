@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from shader_assets.edits.index import Index
 from shader_assets.errors import ShaderError
 from shader_assets.spirv.enums import Decoration, Op
+from shader_assets.spirv.index import Index
 
 _SLOT = re.compile(r"(\d+)\.(\d+)")
 

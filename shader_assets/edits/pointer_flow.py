@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations
 
-from shader_assets.edits.index import ACCESS_CHAINS, Index
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.index import ACCESS_CHAINS, Index
 from shader_assets.spirv.module import Function, Instruction
 
 _DERIVING = (*ACCESS_CHAINS, Op.CopyObject)

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from shader_assets import sources
 from shader_assets.edits import spec
-from shader_assets.edits.index import Index
 from shader_assets.edits.pointer_flow import PointerFlow
 from shader_assets.edits.wrappers import find_wrapper
 from shader_assets.errors import ConfigError, Diagnostic, ShaderError
+from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Module
 
 CONSTANT, SPEC_ID = "cultmath_max_sites", 0x434D5331

@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from shader_assets.edits.index import Index
 from shader_assets.edits.places import functions_named
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Op
+from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Function
 
 # A value is followed as ("in", n) or ("out", n): parameter n before or after the call.

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
-from shader_assets.emit import slang_json
-from shader_assets.emit.slang_json import Type, Variable
 from shader_assets.errors import ShaderError
 from shader_assets.layout.model import Layout
 from shader_assets.layout.reflection.declarations import Declarations
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
 from shader_assets.spirv.module import Module
+from shader_assets.toolchain import slang_json
+from shader_assets.toolchain.slang_json import Type, Variable
 
 _CONVENTION = "column-major host matrices; Slang SPIR-V decorations recorded explicitly"
 _RESOURCES = {

@@ -1,11 +1,11 @@
 """Slang's reflection and the Faset engine's manifest, beside each module."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from shader_assets.compilers import SLANG
+from shader_assets.compilers import HLSL_BY_SLANG, SLANG
 from shader_assets.compilers.unit import Unit
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Product, Recipe, Work
@@ -48,7 +48,7 @@ class WriteFaset(Recipe, frozen=True):
     has_edits: bool
 
     async def make(self, work: Work) -> Product:
-        if self.shader.compiler != SLANG:
+        if self.shader.compiler not in (SLANG, HLSL_BY_SLANG):
             raise ShaderError(
                 "Faset's manifest is made from Slang's reflection, and Slang does not compile this shader; "
                 'a rule can give it skip = ["faset"]'
@@ -57,8 +57,16 @@ class WriteFaset(Recipe, frozen=True):
         jobs = [compile_with_reflection(self.shader.unit_of(each.name)) for each in edited]
         binaries = await work.run(jobs, labels(edited))
         work.diagnostics.clear()  # The compiled step has given these warnings.
-        if self.has_edits:
-            await _refuse_unseen_edits(work, binaries, edited)
+        if self.shader.compiler == HLSL_BY_SLANG and await _is_moved(work, binaries, edited, _all_places):
+            raise ShaderError(
+                "Faset's manifest is made from Slang's reflection, which has other locations, bindings or "
+                'offsets than DXC gives this HLSL; a rule can give it language = "slang" or skip = ["faset"]'
+            )
+        if self.has_edits and await _is_moved(work, binaries, edited, _places):
+            raise ShaderError(
+                "the edits move a location or a push constant, and Faset's manifest takes those from Slang's "
+                "reflection; make that change in the source"
+            )
         outputs = []
         for each, binary in zip(edited, binaries, strict=True):
             outputs += work.outputs(
@@ -67,20 +75,25 @@ class WriteFaset(Recipe, frozen=True):
         return Product(outputs=outputs)
 
 
-async def _refuse_unseen_edits(
-    work: Work, binaries: Sequence[Binary], edited: Sequence[EditedModule]
-) -> None:
-    def places(layout: "Layout") -> object:
-        ends = [(v.location, v.type) for each in layout.entry_points for v in (*each.inputs, *each.outputs)]
-        return ends, [member.offset for block in layout.push_constants for member in block.members]
+def _places(layout: "Layout") -> object:
+    ends = [(v.location, v.type) for each in layout.entry_points for v in (*each.inputs, *each.outputs)]
+    return ends, [member.offset for block in layout.push_constants for member in block.members]
 
+
+def _all_places(layout: "Layout") -> object:
+    return _places(layout), [(each.name, each.where, each.members) for each in layout.descriptors]
+
+
+async def _is_moved(
+    work: Work,
+    binaries: Sequence[Binary],
+    edited: Sequence[EditedModule],
+    places: "Callable[[Layout], object]",
+) -> bool:
+    """Whether the shipped modules differ from those that Slang reflected."""
     load, untouched = layout_loader(work.load), Refiner(work.step.partition, RefineOptions(validate=False))
     before = await work.run([Refine(binary, untouched) for binary in binaries])
-    if any(
+    return any(
         places(load(old.layout)) != places(load(new.refined.layout))
         for old, new in zip(before, edited, strict=True)
-    ):
-        raise ShaderError(
-            "the edits move a location or a push constant, and Faset's manifest takes those from Slang's "
-            "reflection; make that change in the source"
-        )
+    )

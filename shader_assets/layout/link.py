@@ -67,6 +67,16 @@ def check_bindings(layout: Layout) -> list[Diagnostic]:
     return list(dict.fromkeys(problems))
 
 
+def shared_buffers(layout: Layout) -> list[str]:
+    """Where a read-only buffer and a writable one are used at one slot, as HLSL's `t0` and `u0` are."""
+    used = [each for each in layout.descriptors if each.used and each.type == "storage_buffer"]
+    return [
+        f"{a.where} is both `{a.name}` and `{b.name}`, so they are one buffer"
+        for a, b in combinations(used, 2)
+        if a.where == b.where and (a.access == "read_only") != (b.access == "read_only")
+    ]
+
+
 def link(stages: Sequence[tuple[str, Layout]]) -> Pipeline:
     """Links every entry point of the named modules. Raises one ShaderError with all mismatches."""
     found = [_Stage(name, layout, i) for name, layout in stages for i in range(len(layout.entry_points))]

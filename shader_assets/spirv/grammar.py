@@ -21,6 +21,9 @@ class Definition(Struct, frozen=True, array_like=True, gc=False):
     """The SPIR-V version from which it needs no extension, or "None"."""
     aliases: tuple[str, ...]
 
+    def is_core(self, version: tuple[int, int]) -> bool:
+        return self.version != "None" and self.version <= "{}.{}".format(*version)
+
 
 class _Tables(Struct, frozen=True):
     masks: frozenset[str]

@@ -207,7 +207,7 @@ class CompileShader(Recipe, frozen=True):
         again = [Compile(structs.replace(units[index], declared=False), self.compiler) for index in crashed]
         for index, each in zip(crashed, await work.attempt(again), strict=True):
             done[index] = each
-        return done
+        return [_with_advice(each, self.compiler.advice) for each in done]
 
     async def _compile_distinct(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
         """Compiles variants with equal preprocessed code once."""
@@ -244,6 +244,14 @@ class CompileShader(Recipe, frozen=True):
             text.startswith(missing) or any(f"'{part}'" in text for part in name.entry.split("."))
             for text in errors
         )
+
+
+def _with_advice(done: Done[Binary], advice: str | None) -> Done[Binary]:
+    first = next((each for each in done.diagnostics if each.level == "error"), None)
+    if first is None or advice is None:
+        return done
+    advised = structs.replace(first, text=f"{first.text.rstrip('.')}; {advice}")
+    return structs.replace(done, diagnostics=tuple(advised if d is first else d for d in done.diagnostics))
 
 
 def _target_hints(failed: Iterable[Unit]) -> Iterator[Diagnostic]:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.unit import Shifts
 from shader_assets.engine.step import Product, Recipe, Work
 from shader_assets.kinds import COMPILED, EDITED
 from shader_assets.project.model import Shader
-from shader_assets.steps.refine import Refine, Refiner
+from shader_assets.steps.refine import FromHlsl, Refine, Refiner
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import CompiledModule, EditedModule, Refined, labels, modules_of
 
@@ -20,7 +22,13 @@ def add_steps(plan: SetPlan) -> None:
 def recipe(plan: SetPlan, shader: Shader) -> "EditShader":
     options = structs.replace(shader.settings.refine, source_target=shader.source_target)
     own = tuple((v.name, v.optimize) for v in shader.settings.variants.named if v.optimize is not None)
-    return EditShader(Refiner(plan.target, options, plan.programs.get("spirv_opt")), own)
+    hlsl = _from_hlsl(plan, shader) if shader.language == "hlsl" else None
+    return EditShader(Refiner(plan.target, options, plan.programs.get("spirv_opt"), hlsl=hlsl), own)
+
+
+def _from_hlsl(plan: SetPlan, shader: Shader) -> FromHlsl:
+    options, compiler = shader.settings.compile, LANGUAGES[shader.language].compiler(plan.programs)
+    return FromHlsl(options.hlsl_packing, options.hlsl.shifts != Shifts(), compiler.advice)
 
 
 class EditShader(Recipe, frozen=True):

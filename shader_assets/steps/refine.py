@@ -20,6 +20,21 @@ if TYPE_CHECKING:
     from shader_assets.spirv.module import Module
 
 
+_RELAXED = 'its packing needs VK_KHR_relaxed_block_layout on Vulkan 1.0, which `hlsl.packing = "gl"` does not'
+_SHIFTS = (
+    "if they are registers of different kinds, add `shifts = { t = 0, s = 128, b = 256, u = 384 }` to [hlsl]"
+)
+
+
+class FromHlsl(Struct, frozen=True):
+    """What validation and its messages need to know of a module's source."""
+
+    packing: str
+    has_shifts: bool
+    advice: str | None
+    """For a module that comes out of its compiler invalid."""
+
+
 class Refiner(Struct, frozen=True):
     """Validates and optimises modules by the rules of one target."""
 
@@ -28,6 +43,7 @@ class Refiner(Struct, frozen=True):
     spirv_opt: Program | None = None
     fixed_env: str | None = None
     """SPIRV-Tools' name for rules to use in place of the target's."""
+    hlsl: FromHlsl | None = None
 
     def env(self, spirv: bytes, target: str | None = None) -> str:
         from shader_assets.spirv.module import is_library
@@ -39,8 +55,29 @@ class Refiner(Struct, frozen=True):
         from shader_assets.toolchain import spirv_tools
 
         if self.options.validate:
-            scalar_layout = self.options.scalar_layout or "--scalar-block-layout" in self.options.optimize
-            spirv_tools.validate(spirv, self.env(spirv, target), scalar_layout=scalar_layout)
+            packing = self.hlsl.packing if self.hlsl else None
+            is_scalar = self.options.scalar_layout or "--scalar-block-layout" in self.options.optimize
+            spirv_tools.validate(
+                spirv,
+                self.env(spirv, target),
+                scalar_layout=is_scalar or packing in ("dx", "scalar"),
+                relaxed_layout=packing == "vulkan",
+            )
+
+    def check_compiled(self, spirv: bytes) -> list[Diagnostic]:
+        """Like `check`, for a module that nothing has changed. Gives warnings."""
+        try:
+            self.check(spirv)
+        except ShaderError as error:
+            if self.hlsl and self.hlsl.advice:
+                raise ShaderError(f"{error.diagnostics[0].text.rstrip()}\n{self.hlsl.advice}") from None
+            raise
+        if self.hlsl and self.hlsl.packing == "vulkan" and self.target == "vulkan1.0":
+            try:
+                structs.replace(self, hlsl=None).check(spirv)
+            except ShaderError:
+                return [Diagnostic(_RELAXED, level="warning")]
+        return []
 
     def run_passes(self, spirv: bytes, flags: Sequence[str]) -> tuple[bytes, list[Diagnostic]]:
         from shader_assets.toolchain import spirv_tools
@@ -136,7 +173,7 @@ class Refine(Job[Refined], frozen=True):
 
     def _edit_and_reflect(self, context: Context) -> "tuple[bytes, Layout]":
         from shader_assets.layout.declared import with_declared
-        from shader_assets.layout.link import check_bindings
+        from shader_assets.layout.link import check_bindings, shared_buffers
         from shader_assets.layout.reflect import reflect
         from shader_assets.spirv.module import Module
 
@@ -159,11 +196,19 @@ class Refine(Job[Refined], frozen=True):
             context.warn(messages)
             parsed = Module.parse(spirv)
         else:
-            refiner.check(spirv)
+            context.warn(refiner.check_compiled(spirv))
         layout = reflect(parsed)
         if declared:
             layout = with_declared(layout, reflect(Module.parse(declared)))
         # OpenGL numbers each kind of resource by itself.
+        lacks_shifts = refiner.hlsl and not refiner.hlsl.has_shifts
         if options.source_target != "opengl4.5" and (clashes := check_bindings(layout)):
-            raise ShaderError(clashes)
+            raise ShaderError(
+                structs.replace(each, text=f"{each.text}; {_SHIFTS}") if lacks_shifts else each
+                for each in clashes
+            )
+        if lacks_shifts:
+            context.warn(
+                [Diagnostic(f"{text}; {_SHIFTS}", level="warning") for text in shared_buffers(layout)]
+            )
         return spirv, layout

@@ -5,7 +5,7 @@ import ctypes
 import os
 import posixpath
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_void_p
 from functools import cache
 from typing import Any
@@ -22,7 +22,7 @@ _FILE_SYSTEMS = (
 )
 # Places in the method tables of slang.h's interfaces, and values of its enums.
 _RELEASE, _BUFFER_POINTER, _BUFFER_SIZE, _COMPOSE, _LINK_WITH_OPTIONS, _TARGET_CODE = 2, 3, 4, 6, 13, 14
-_FILE, _PRESERVE_PARAMETERS, _OPTIMIZATION = 1, 38, 46
+_FILE, _STANDARD_OUTPUT, _PRESERVE_PARAMETERS, _OPTIMIZATION = 1, 1, 38, 46
 _Result = POINTER(c_void_p)
 
 
@@ -45,6 +45,7 @@ def _library() -> ctypes.CDLL:
             "spCreateCompileRequest": (c_void_p, c_void_p),
             "spDestroyCompileRequest": (None, c_void_p),
             "spSetFileSystem": (None, c_void_p, c_void_p),
+            "spSetWriter": (None, c_void_p, c_uint32, c_void_p),
             "spProcessCommandLineArguments": (c_int32, c_void_p, c_void_p, c_int),
             "spCompile": (c_int32, c_void_p),
             "spGetDiagnosticOutput": (c_char_p, c_void_p),
@@ -63,17 +64,46 @@ def session() -> int:
     return int(_library().spCreateSession(None))
 
 
-class _FileSystem:
+class _Interface:
+    """An object that Slang can call. Python owns it, so its reference count means nothing."""
+
+    def __init__(self, query_interface: Any, *methods: Any) -> None:
+        count = CFUNCTYPE(c_uint32, c_void_p)(lambda _: 1)
+        query = CFUNCTYPE(c_int32, c_void_p, c_void_p, _Result)(query_interface)
+        self._methods = (query, count, count, *methods)
+        self._table = (c_void_p * len(self._methods))(*(ctypes.cast(m, c_void_p) for m in self._methods))
+        self.object = ctypes.pointer(self._table)
+
+
+class _Writer(_Interface):
+    """An ISlangWriter that keeps what it is given."""
+
+    def __init__(self) -> None:
+        self.text = b""
+        nothing = CFUNCTYPE(c_int32, c_void_p)(lambda _: 0)
+        super().__init__(
+            lambda *_: _NO_INTERFACE,
+            CFUNCTYPE(c_void_p, c_void_p)(lambda _: None),  # beginAppendBuffer
+            nothing,  # endAppendBuffer
+            CFUNCTYPE(c_int32, c_void_p, c_void_p, c_size_t)(self._write),
+            nothing,  # flush
+            nothing,  # isConsole
+            nothing,  # setMode
+        )
+
+    def _write(self, _this: int, characters: int, length: int) -> int:
+        self.text += ctypes.string_at(characters, length)
+        return 0
+
+
+class _FileSystem(_Interface):
     """An ISlangFileSystemExt. Through it Slang gets cleaned sources, and failed look-ups are seen too."""
 
     def __init__(self, read: Read) -> None:
         self.error: BaseException | None = None
         self._read = read
-        count = CFUNCTYPE(c_uint32, c_void_p)(lambda _: 1)
-        self._methods = (
-            CFUNCTYPE(c_int32, c_void_p, c_void_p, _Result)(self._query_interface),
-            count,  # addRef
-            count,  # release
+        super().__init__(
+            self._query_interface,
             CFUNCTYPE(c_void_p, c_void_p, c_void_p)(self._cast_as),
             CFUNCTYPE(c_int32, c_void_p, c_char_p, _Result)(self._load_file),
             CFUNCTYPE(c_int32, c_void_p, c_char_p, _Result)(self._identify),
@@ -86,8 +116,6 @@ class _FileSystem:
             CFUNCTYPE(c_int32, *[c_void_p] * 4)(lambda *_: _NOT_FOUND),  # enumeratePathContents
             CFUNCTYPE(ctypes.c_uint8, c_void_p)(lambda _: 0),  # getOSPathKind: none
         )
-        self._table = (c_void_p * len(self._methods))(*(ctypes.cast(m, c_void_p) for m in self._methods))
-        self.object = ctypes.pointer(self._table)
 
     def _path(self, name: bytes) -> bytes:
         path = os.fsdecode(name).replace("\\", "/")
@@ -169,25 +197,39 @@ def _relink_declared(request: int) -> bytes | None:
     return _take(blob)
 
 
-def _compile(arguments: Sequence[str], read: Read, declared: bool) -> tuple[bytes | None, bytes | None, str]:
-    library, files, blob = _library(), _FileSystem(read), c_void_p()
+@contextlib.contextmanager
+def _request(arguments: Sequence[str], read: Read) -> Iterator[tuple[int, bool, str, bytes]]:
+    """Runs Slang. Gives the request, whether it succeeded, its log and its standard output."""
+    library, files, output = _library(), _FileSystem(read), _Writer()
     request = library.spCreateCompileRequest(session())
     try:
         library.spSetFileSystem(request, byref(files.object))
-        if (
+        library.spSetWriter(request, _STANDARD_OUTPUT, byref(output.object))
+        done = (
             library.spProcessCommandLineArguments(request, native.strings(arguments), len(arguments)) >= 0
             and library.spCompile(request) >= 0
-            and library.spGetTargetCodeBlob(request, 0, byref(blob)) < 0
-        ):
-            library.spGetEntryPointCodeBlob(request, 0, 0, byref(blob))
-        code = _take(blob)
+        )
         log = (library.spGetDiagnosticOutput(request) or b"").decode(errors="replace")
-        full = _relink_declared(request) if code and declared else None
+        yield request, done, log, output.text
     finally:
         library.spDestroyCompileRequest(request)
     if files.error:
         raise files.error
-    return code, full, log
+
+
+def _compile(arguments: Sequence[str], read: Read, declared: bool) -> tuple[bytes | None, bytes | None, str]:
+    with _request(arguments, read) as (request, done, log, _):
+        blob = c_void_p()
+        if done and _library().spGetTargetCodeBlob(request, 0, byref(blob)) < 0:
+            _library().spGetEntryPointCodeBlob(request, 0, 0, byref(blob))
+        code = _take(blob)
+        return code, _relink_declared(request) if code and declared else None, log
+
+
+def preprocess(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
+    """What `slangc -E ARGUMENTS` prints: the tokens, each with a space after it. And the log."""
+    with _request([*arguments, "-E"], read) as (_, done, log, output):
+        return output if done else None, log
 
 
 def run(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:

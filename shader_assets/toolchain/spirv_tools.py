@@ -36,6 +36,7 @@ def _core() -> ctypes.CDLL:
             "spvContextCreate": (c_void_p, c_int),
             "spvValidatorOptionsCreate": (c_void_p,),
             "spvValidatorOptionsSetScalarBlockLayout": (None, c_void_p, c_bool),
+            "spvValidatorOptionsSetRelaxBlockLayout": (None, c_void_p, c_bool),
             "spvValidatorOptionsSetFriendlyNames": (None, c_void_p, c_bool),
             "spvValidateWithOptions": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
             "spvTextToBinary": (c_int, c_void_p, c_char_p, c_size_t, c_void_p, c_void_p),
@@ -70,9 +71,10 @@ def _context(env: str) -> int:
 
 
 @cache
-def _validator_options(scalar_layout: bool, friendly_names: bool) -> int:
+def _validator_options(scalar_layout: bool, relaxed_layout: bool, friendly_names: bool) -> int:
     options = int(_core().spvValidatorOptionsCreate())
     _core().spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout)
+    _core().spvValidatorOptionsSetRelaxBlockLayout(options, relaxed_layout)
     _core().spvValidatorOptionsSetFriendlyNames(options, friendly_names)
     return options
 
@@ -100,13 +102,13 @@ def _take_module(binary: "ctypes._Pointer[_Buffer]") -> bytes:
     return data
 
 
-def validate(spirv: bytes, env: str, *, scalar_layout: bool = False) -> None:
+def validate(spirv: bytes, env: str, *, scalar_layout: bool = False, relaxed_layout: bool = False) -> None:
     """Raises ShaderError if the module breaks a rule of `env`."""
     binary = _Buffer(ctypes.cast(c_char_p(spirv), c_void_p), len(spirv) // 4)
     # Names make a message readable but cost a pass over the module, so only a failure pays for them.
     for friendly_names in (False, True):
         diagnostic = POINTER(_Diagnostic)()
-        options = _validator_options(scalar_layout, friendly_names)
+        options = _validator_options(scalar_layout, relaxed_layout, friendly_names)
         failed = _core().spvValidateWithOptions(_context(env), options, byref(binary), byref(diagnostic))
         message, _ = _take_message(diagnostic)
         if not failed:

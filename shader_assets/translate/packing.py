@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Sequence
 
-from shader_assets.edits.index import Index
 from shader_assets.layout.model import Member, end_of
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction, Module
 from shader_assets.spirv.type_names import parse_type, round_up
 

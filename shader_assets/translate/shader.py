@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from shader_assets.edits.index import Index
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, PushBlock
 from shader_assets.layout.slots import SlotKind, SlotMap
 from shader_assets.spirv.enums import Decoration, Op
+from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import stage_named
 from shader_assets.toolchain import spirv_cross

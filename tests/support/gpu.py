@@ -8,11 +8,11 @@ from pathlib import Path
 import vulkan as vk
 
 _HOST_MEMORY = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
-_COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
+_COMPUTE, _ALL = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_SHADER_STAGE_ALL
 
 
 @cache
-def _device():
+def device_and_memory():
     """The process's one device, with every feature that lavapipe has, and its host memory type."""
     drivers = sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
     if drivers:
@@ -41,17 +41,18 @@ def _device():
     return device, next(i for i, flag in enumerate(flags) if flag & _HOST_MEMORY == _HOST_MEMORY)
 
 
-def _make(stack, kind, info):
-    device, _ = _device()
+def make(stack, kind, info):
+    device, _ = device_and_memory()
     handle = getattr(vk, f"vkCreate{kind}")(device, info, None)
     stack.callback(getattr(vk, f"vkDestroy{kind}"), device, handle, None)
     return handle
 
 
-def _buffer(stack, data):
-    device, memory_type = _device()
+def host_buffer(stack, data):
+    device, memory_type = device_and_memory()
     usage = vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
-    buffer = _make(stack, "Buffer", vk.VkBufferCreateInfo(size=len(data), usage=usage))
+    usage |= vk.VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
+    buffer = make(stack, "Buffer", vk.VkBufferCreateInfo(size=len(data), usage=usage))
     size = vk.vkGetBufferMemoryRequirements(device, buffer).size
     memory = vk.vkAllocateMemory(
         device, vk.VkMemoryAllocateInfo(allocationSize=size, memoryTypeIndex=memory_type), None
@@ -65,20 +66,20 @@ def _buffer(stack, data):
 
 def _descriptor_sets(stack, types, handles):
     """A layout and a filled set for each set number up to the largest."""
-    device, _ = _device()
+    device, _ = device_and_memory()
     layouts = []
     for number in range(max(number for number, _ in types) + 1):
         bindings = [
             vk.VkDescriptorSetLayoutBinding(
-                binding=slot[1], descriptorType=kind, descriptorCount=1, stageFlags=_COMPUTE
+                binding=slot[1], descriptorType=kind, descriptorCount=1, stageFlags=_ALL
             )
             for slot, kind in types.items()
             if slot[0] == number
         ]
         info = vk.VkDescriptorSetLayoutCreateInfo(bindingCount=len(bindings), pBindings=bindings or None)
-        layouts.append(_make(stack, "DescriptorSetLayout", info))
+        layouts.append(make(stack, "DescriptorSetLayout", info))
     sizes = [vk.VkDescriptorPoolSize(type=kind, descriptorCount=len(types)) for kind in set(types.values())]
-    pool = _make(
+    pool = make(
         stack, "DescriptorPool", vk.VkDescriptorPoolCreateInfo(maxSets=len(layouts), pPoolSizes=sizes)
     )
     sets = vk.vkAllocateDescriptorSets(
@@ -98,8 +99,8 @@ def _descriptor_sets(stack, types, handles):
 
 
 def _pipeline(stack, spirv, entry, layout, specialization):
-    device, _ = _device()
-    module = _make(stack, "ShaderModule", vk.VkShaderModuleCreateInfo(codeSize=len(spirv), pCode=spirv))
+    device, _ = device_and_memory()
+    module = make(stack, "ShaderModule", vk.VkShaderModuleCreateInfo(codeSize=len(spirv), pCode=spirv))
     entries, data = [], b""
     for spec_id, value in specialization.items():
         entries.append(vk.VkSpecializationMapEntry(constantID=spec_id, offset=len(data), size=len(value)))
@@ -123,34 +124,47 @@ def run_compute(
     `buffers` maps (set, binding) to bytes. They are storage buffers, but for the slots in `uniforms`.
     `specialization` maps a SpecId to its value's bytes.
     """
-    device, _ = _device()
     with ExitStack() as stack:
-        handles = {slot: _buffer(stack, data) for slot, data in buffers.items()}
+        work = Commands(stack, buffers, uniforms, push)
+        work.bind(
+            vk.VK_PIPELINE_BIND_POINT_COMPUTE,
+            _pipeline(stack, spirv, entry, work.layout, specialization or {}),
+        )
+        vk.vkCmdDispatch(work.commands, *groups)
+        return work.submit()
+
+
+class Commands:
+    """A command buffer, with buffers and push constants for one pipeline."""
+
+    def __init__(self, stack, buffers, uniforms, push):
+        device, _ = device_and_memory()
+        self._handles = {slot: host_buffer(stack, data) for slot, data in buffers.items()}
         types = dict.fromkeys(buffers, vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER)
         types |= dict.fromkeys(uniforms, vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER)
-        set_layouts, sets = _descriptor_sets(stack, types, handles)
-        push = bytes(push) + bytes(-len(push) % 4)
-        ranges = [vk.VkPushConstantRange(stageFlags=_COMPUTE, offset=0, size=len(push))] if push else None
-        layout = _make(
-            stack,
-            "PipelineLayout",
-            vk.VkPipelineLayoutCreateInfo(pSetLayouts=set_layouts, pPushConstantRanges=ranges),
-        )
-        pipeline = _pipeline(stack, spirv, entry, layout, specialization or {})
-
-        pool = _make(stack, "CommandPool", vk.VkCommandPoolCreateInfo(queueFamilyIndex=0))
-        commands = vk.vkAllocateCommandBuffers(
+        set_layouts, self._sets = _descriptor_sets(stack, types, self._handles) if types else (None, ())
+        self._push = bytes(push) + bytes(-len(push) % 4)
+        ranges = [vk.VkPushConstantRange(stageFlags=_ALL, offset=0, size=len(self._push))] if push else None
+        info = vk.VkPipelineLayoutCreateInfo(pSetLayouts=set_layouts, pPushConstantRanges=ranges)
+        self.layout = make(stack, "PipelineLayout", info)
+        pool = make(stack, "CommandPool", vk.VkCommandPoolCreateInfo(queueFamilyIndex=0))
+        self.commands = vk.vkAllocateCommandBuffers(
             device, vk.VkCommandBufferAllocateInfo(commandPool=pool, commandBufferCount=1)
         )[0]
-        point = vk.VK_PIPELINE_BIND_POINT_COMPUTE
-        vk.vkBeginCommandBuffer(commands, vk.VkCommandBufferBeginInfo())
+        vk.vkBeginCommandBuffer(self.commands, vk.VkCommandBufferBeginInfo())
+
+    def bind(self, point, pipeline):
+        commands, push = self.commands, self._push
         vk.vkCmdBindPipeline(commands, point, pipeline)
-        vk.vkCmdBindDescriptorSets(commands, point, layout, 0, len(sets), sets, 0, None)
+        if self._sets:
+            vk.vkCmdBindDescriptorSets(commands, point, self.layout, 0, len(self._sets), self._sets, 0, None)
         if push:
-            vk.vkCmdPushConstants(commands, layout, _COMPUTE, 0, len(push), vk.ffi.from_buffer(push))
-        vk.vkCmdDispatch(commands, *groups)
-        vk.vkEndCommandBuffer(commands)
-        queue = vk.vkGetDeviceQueue(device, 0, 0)
-        vk.vkQueueSubmit(queue, 1, [vk.VkSubmitInfo(pCommandBuffers=[commands])], vk.VK_NULL_HANDLE)
+            vk.vkCmdPushConstants(commands, self.layout, _ALL, 0, len(push), vk.ffi.from_buffer(push))
+
+    def submit(self):
+        """Gives the bytes of every buffer afterwards."""
+        vk.vkEndCommandBuffer(self.commands)
+        queue = vk.vkGetDeviceQueue(device_and_memory()[0], 0, 0)
+        vk.vkQueueSubmit(queue, 1, [vk.VkSubmitInfo(pCommandBuffers=[self.commands])], vk.VK_NULL_HANDLE)
         vk.vkQueueWaitIdle(queue)
-        return {slot: bytes(mapped) for slot, (_, mapped) in handles.items()}
+        return {slot: bytes(mapped) for slot, (_, mapped) in self._handles.items()}

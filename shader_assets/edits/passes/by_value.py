@@ -2,11 +2,11 @@
 
 from shader_assets.edits import places
 from shader_assets.edits.context import PassContext
-from shader_assets.edits.index import Index, drop_unused_function_types
 from shader_assets.edits.parameters import ByValue
 from shader_assets.edits.pointer_flow import PointerFlow
 from shader_assets.spirv.decorations import decoration_number
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.index import Index, drop_unused_function_types
 from shader_assets.spirv.module import Function, Instruction, Module
 
 # What a decoration on the pointer means for the value.

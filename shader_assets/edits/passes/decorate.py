@@ -2,15 +2,14 @@
 
 from shader_assets.edits import operands, places
 from shader_assets.edits.context import PassContext
-from shader_assets.edits.index import ARRAYS, Index, decoration_of
 from shader_assets.edits.parameters import Decorate
 from shader_assets.edits.places import Place
-from shader_assets.edits.requirements import in_core
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import require_extension
 from shader_assets.spirv.decorations import decoration_number
 from shader_assets.spirv.enums import Decoration, Op
+from shader_assets.spirv.index import ARRAYS, Index, decoration_of
 from shader_assets.spirv.module import Instruction, Module
 
 _ON_THE_STRUCT = (Decoration.Block, Decoration.BufferBlock)
@@ -117,7 +116,7 @@ def _annotation(index: Index, place: Place, decoration: int, value: operands.Val
     else:
         ops = Op.Decorate, Op.MemberDecorate
     entry = grammar.KINDS["Decoration"][decoration]
-    if not in_core(entry, module.version):
+    if not entry.is_core(module.version):
         require_extension(module, entry.extensions)
     if place.member is None:
         return Instruction(ops[0], [place.id, decoration, *words])

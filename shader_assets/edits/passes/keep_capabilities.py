@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from shader_assets.edits.context import PassContext
 from shader_assets.edits.operands import enumerant
 from shader_assets.edits.parameters import KeepCapabilities
-from shader_assets.edits.requirements import in_core, requirements
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Op
 from shader_assets.spirv.module import Instruction, Module
+from shader_assets.spirv.requirements import requirements
 
 
 def run(module: Module, parameters: KeepCapabilities, _context: PassContext) -> None:
@@ -31,7 +31,7 @@ def run(module: Module, parameters: KeepCapabilities, _context: PassContext) -> 
         if not enabling & kept:
             for capability in sorted(had & enabling):
                 needed.setdefault(f"capability {grammar.name_of('Capability', capability)}", used.name)
-        if not in_core(used, module.version) and kept_extensions.isdisjoint(used.extensions):
+        if not used.is_core(module.version) and kept_extensions.isdisjoint(used.extensions):
             for extension in sorted(had_extensions.intersection(used.extensions)):
                 needed.setdefault(f"extension {extension}", used.name)
     if needed:

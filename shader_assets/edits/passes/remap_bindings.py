@@ -2,10 +2,10 @@
 
 from shader_assets.edits import places
 from shader_assets.edits.context import PassContext
-from shader_assets.edits.index import Index
 from shader_assets.edits.parameters import RemapBindings
 from shader_assets.errors import ShaderError
 from shader_assets.spirv.enums import Decoration, Op
+from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction, Module
 
 _SetAndBinding = tuple[int, int]

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from shader_assets.edits import places
 from shader_assets.edits.context import PassContext
-from shader_assets.edits.index import ACCESS_CHAINS, ARRAYS, Index
 from shader_assets.edits.parameters import SpecializeLength
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Decoration, Op
+from shader_assets.spirv.index import ACCESS_CHAINS, ARRAYS, Index
 from shader_assets.spirv.module import Instruction, Module, encode_string
 
 _WHOLE_VALUES = (Op.CompositeConstruct, Op.ConstantComposite, Op.SpecConstantComposite)

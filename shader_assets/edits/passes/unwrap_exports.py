@@ -1,13 +1,13 @@
 """unwrap-exports: deletes exported wrappers, and exports and renames the functions that they call."""
 
 from shader_assets.edits.context import PassContext
-from shader_assets.edits.index import Index, drop_unused_function_types
 from shader_assets.edits.parameters import UnwrapExports
 from shader_assets.edits.wrappers import Wrapper, find_wrapper
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import forget
 from shader_assets.spirv.enums import Decoration, Op
+from shader_assets.spirv.index import Index, drop_unused_function_types
 from shader_assets.spirv.module import Instruction, Module, encode_string
 
 

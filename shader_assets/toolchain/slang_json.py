@@ -1,4 +1,4 @@
-"""The parts of Slang's reflection JSON that the Faset manifest is made from."""
+"""The parts of Slang's reflection JSON that Faset's manifest and the repairs of Slang's modules read."""
 
 import msgspec
 from msgspec import Struct
@@ -48,6 +48,7 @@ class Variable(_Node, frozen=True):
     bindings: tuple[Binding, ...] = ()
     """In place of `binding`, for a variable that takes several kinds of slot."""
     semantic_name: str = ""
+    semantic_index: int = 0
 
     def bound_as(self, kind: str) -> Binding | None:
         return next((each for each in (self.binding, *self.bindings) if each.kind == kind), None)

@@ -19,10 +19,6 @@ _WIDTHS = {
 }
 
 
-def in_core(entry: Definition, version: tuple[int, int]) -> bool:
-    return entry.version != "None" and entry.version <= "{}.{}".format(*version)
-
-
 def requirements(module: Module) -> Iterator[Definition]:
     """Each instruction, operand value and type of the module, with what allows it."""
     for instruction in module.instructions():

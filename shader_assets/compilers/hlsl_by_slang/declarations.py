@@ -1,0 +1,178 @@
+"""What HLSL source declares outside function bodies. An expression stays a tuple of its tokens."""
+
+import ast
+import math
+import operator
+import re
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+
+Expression = tuple[str, ...]
+
+_NUMERIC = re.compile(
+    r"(bool|u?int|dword|half|float|double|min1[026](?:float|u?int)|(?:u?int|float)(?:8|16|32|64)_t)"
+    r"(?:([1-4])(?:x([1-4]))?)?"
+)
+_RESOURCE = re.compile(
+    r"(RW|RasterizerOrdered|Append|Consume|Feedback)?"
+    r"(Texture([123]D|Cube)(MS)?(Array)?|(Structured|ByteAddress|Constant|Texture)?Buffer)"
+    r"|Sampler(Comparison)?State|Sampler([123]D|Cube)\w*|SubpassInput(MS)?|RaytracingAccelerationStructure"
+    r"|sampler"
+)
+_INTEGER = re.compile(r"(0x[0-9a-f]+|\d+)u?l{0,2}", re.IGNORECASE)
+_OPERATORS: dict[type[ast.operator], Callable[[int, int], int]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitOr: operator.or_,
+    ast.BitAnd: operator.and_,
+}
+
+
+class Refusal(Exception):
+    """Something that Slang cannot be made to compile with DXC's meaning."""
+
+    def __init__(self, construct: str, position: int | None = None) -> None:
+        """`position` is an index into the source's tokens."""
+        super().__init__(construct)
+        self.construct, self.position = construct, position
+
+
+class Type(Struct, frozen=True):
+    """Without its typedefs."""
+
+    name: str
+    """Of a scalar, vector or matrix, it is the scalar's."""
+    shape: tuple[int, ...] = ()
+    """A vector's length, or a matrix's rows and columns."""
+    order: str | None = None
+    """`row_major` or `column_major`, if a keyword or a pragma says."""
+    lengths: tuple[Expression, ...] = ()
+    element: "Type | None" = None
+    """The first template argument."""
+    record: "Record | None" = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.record is None and bool(_NUMERIC.fullmatch(self.name))
+
+    @property
+    def is_resource(self) -> bool:
+        return self.name in ("cbuffer", "tbuffer") if self.record else bool(_RESOURCE.fullmatch(self.name))
+
+    def records(self) -> Iterator["Record"]:
+        """Every struct that it holds, at any depth."""
+        if self.element:
+            yield from self.element.records()
+        if self.record:
+            yield self.record
+            for member in self.record.members:
+                yield from member.type.records()
+
+
+def type_named(name: str) -> Type:
+    """A built-in type."""
+    if match := _NUMERIC.fullmatch(name):
+        return Type(match[1], tuple(int(length) for length in match.groups()[1:] if length))
+    return Type(name)
+
+
+class Attribute(Struct, frozen=True):
+    spelling: str
+    """The last part of its name, as it was written."""
+    position: int
+    arguments: tuple[Expression, ...]
+
+    @property
+    def text(self) -> str:
+        """Its argument, if that is a string."""
+        return "".join(token.strip('"') for argument in self.arguments for token in argument)
+
+
+class Variable(Struct, frozen=True):
+    """A global, a member, a parameter or a function's result."""
+
+    name: str
+    position: int
+    type: Type
+    modifiers: frozenset[str] = frozenset()
+    attributes: dict[str, Attribute] = {}
+    """By name in lower case, such as `vk::binding`."""
+    semantic: str | None = None
+    register: tuple[str, ...] = ()
+    """The arguments of `register`, in lower case."""
+    packoffset: Expression = ()
+    bits: Expression = ()
+    is_base: bool = False
+
+
+class Record(Struct, eq=False):
+    """A struct, or the members of a cbuffer. A base struct is a first member with the name `base`."""
+
+    members: list[Variable]
+
+
+class Function(Struct, frozen=True):
+    result: Variable
+    """With the function's name and attributes."""
+    parameters: tuple[Variable, ...]
+
+
+class Declarations(Struct):
+    """Names are as Slang spells them in a module: all but a variable's have their namespaces, with dots."""
+
+    globals: list[Variable] = []
+    """Those that the host supplies, in order."""
+    functions: dict[str, list[Function]] = {}
+    types: dict[str, Type] = {}
+    constants: dict[str, Expression] = {}
+    attributes: list[tuple[str, Attribute]] = []
+    """All of them, by name in lower case."""
+
+    def number(self, expression: Expression, position: int | None) -> int:
+        """The value of a constant expression of whole numbers."""
+        try:
+            return _value(ast.parse(self._arithmetic(expression), mode="eval").body)
+        except (SyntaxError, ValueError, KeyError, ZeroDivisionError, RecursionError):
+            text = " ".join(expression)
+            raise Refusal(f"`{text}`, where a plain whole number is needed,", position) from None
+
+    def _arithmetic(self, expression: Expression) -> str:
+        words = []
+        for word in " ".join(expression).replace(" :: ", ".").split():
+            if match := _INTEGER.fullmatch(word):
+                words.append(str(int(match[1], 8 if re.fullmatch(r"0\d+", match[1]) else 0)))
+            elif word[0].isalpha() or word[0] == "_":
+                words.append(f"({self._arithmetic(self.constants[word])})")
+            else:
+                words.append(word)
+        return " ".join(words)
+
+    def element_count(self, variable: Variable) -> int:
+        """Of all its array dimensions together."""
+        return math.prod(self.number(length, variable.position) for length in variable.type.lengths)
+
+    def argument(self, variable: Variable, attribute: str, index: int = 0) -> int | None:
+        """A number that one of a variable's attributes gives."""
+        found = variable.attributes.get(attribute)
+        if found is None or index >= len(found.arguments):
+            return None
+        return self.number(found.arguments[index], found.position)
+
+
+def _value(node: ast.expr) -> int:
+    if isinstance(node, ast.Constant) and type(node.value) is int:
+        result = node.value
+    elif isinstance(node, ast.BinOp) and not (isinstance(node.op, ast.LShift) and _value(node.right) > 31):
+        result = _OPERATORS[type(node.op)](_value(node.left), _value(node.right))
+    else:
+        raise ValueError
+    # Outside this range, C's arithmetic and Python's differ.
+    if not 0 <= result < 2**31:
+        raise ValueError
+    return result

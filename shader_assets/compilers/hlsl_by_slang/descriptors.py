@@ -1,0 +1,128 @@
+"""Gives a module's buffers and images the bindings, layouts and formats that DXC gives them."""
+
+from collections.abc import Mapping
+
+from msgspec import structs
+
+from shader_assets.compilers.hlsl_by_slang.arguments import UNKNOWN_FORMATS
+from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal, Variable
+from shader_assets.compilers.hlsl_by_slang.packing import RULES, Packer
+from shader_assets.compilers.hlsl_by_slang.resources import Resource
+from shader_assets.compilers.hlsl_by_slang.retype import retype
+from shader_assets.compilers.unit import CompileOptions
+from shader_assets.spirv import grammar
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import Decoration, Dim, Op, StorageClass
+from shader_assets.spirv.index import ARRAYS
+
+_HOST_STORAGE = (
+    StorageClass.UniformConstant,
+    StorageClass.Uniform,
+    StorageClass.StorageBuffer,
+    StorageClass.PushConstant,
+    StorageClass.ShaderRecordBufferKHR,
+)
+_ENTRY_UNIFORMS = "entryPointParams"
+_TEXTURE_BUFFERS = ("tbuffer", "TextureBuffer")
+_FORMATS = {name.lower(): name for name in grammar.values_of("ImageFormat")} | {"r11g11b10f": "R11fG11fB10f"}
+_CHANNELS = {(): "r", (1,): "r", (2,): "rg", (4,): "rgba"}
+_COMPONENTS = {"float": "32f", "float32_t": "32f", "int": "32i", "int32_t": "32i", "int64_t": "64i"}
+_COMPONENTS |= {"uint": "32ui", "uint32_t": "32ui", "dword": "32ui", "uint64_t": "64ui"}
+_MINIMUM_PRECISION = {"half": "16f", "min16float": "16f", "min10float": "16f", "min16int": "16i"}
+_MINIMUM_PRECISION |= {"min12int": "16i", "min16uint": "16ui"}
+
+
+def mend_descriptors(
+    editor: Editor, found: Declarations, resources: Mapping[str, Resource], options: CompileOptions
+) -> None:
+    packer = Packer(editor, found, options.hlsl.matrices.replace("-", "_"))
+    variables: dict[int, Resource] = {}
+    for variable in editor.variables(*_HOST_STORAGE):
+        name = editor.names.get(variable.words[1], "")
+        if name in resources:
+            variables[variable.words[1]] = resources[name]
+        elif name != _ENTRY_UNIFORMS:  # DXC has no such parameters, so Slang's push constants stand.
+            raise Refusal(f"the resource `{name}`")
+        if name not in resources or not _has_typed_contents(resources[name]):
+            packer.keep(editor.pointee(variable.words[0]).words[0])
+    _pack_pointees(editor, found, packer, options)
+    types = {}
+    for target, resource in variables.items():
+        resource.bind(editor, target)
+        types[target] = _pointer_type(editor, packer, target, resource, options)
+    retype(editor, types)
+
+
+def _has_typed_contents(resource: Resource) -> bool:
+    return not (resource.is_counter or resource.variable.type.name.endswith("ByteAddressBuffer"))
+
+
+def _pointer_type(
+    editor: Editor, packer: Packer, target: int, resource: Resource, options: CompileOptions
+) -> int:
+    pointer, _, storage = editor.definitions[target].words[:3]
+    old, variable = editor.element(pointer), resource.variable
+    new = old.words[0]
+    if old.op == Op.TypeImage and old.words[2] != Dim.SubpassData:
+        image_format = editor.require("ImageFormat", _image_format(variable, old.words[2:], options))
+        new = editor.type(Op.TypeImage, *old.words[1:7], image_format)
+    elif old.op == Op.TypeStruct and _has_typed_contents(resource):
+        constants, textures, others = RULES[options.hlsl_packing]
+        is_texture_buffer = variable.type.name in _TEXTURE_BUFFERS
+        is_constant = variable.type.name in ("cbuffer", "ConstantBuffer") and resource.binding is not None
+        contents = variable.type.element or variable.type
+        contents = structs.replace(contents, order=contents.order or variable.type.order)
+        rule = textures if is_texture_buffer else constants if is_constant else others
+        new = packer.pack(new, structs.replace(variable, type=contents), rule)
+        if is_texture_buffer:
+            new, storage = _as_storage_buffer(editor, target, new)
+    whole = _around(editor, editor.pointee(pointer).words[0], new)
+    is_same = editor.definitions[pointer].words[1:] == [storage, whole]
+    return pointer if is_same else editor.type(Op.TypePointer, storage, whole)
+
+
+def _around(editor: Editor, type_id: int, element: int) -> int:
+    """The arrays of `type_id`, around another element."""
+    found = editor.definitions[type_id]
+    if found.op not in ARRAYS:
+        return element
+    inner = _around(editor, found.words[1], element)
+    return type_id if inner == found.words[1] else editor.copy_type(type_id, inner, *found.words[2:])
+
+
+def _as_storage_buffer(editor: Editor, target: int, block: int) -> tuple[int, int]:
+    editor.decorate(target, Decoration.NonWritable)
+    if editor.module.version >= (1, 3):
+        return block, StorageClass.StorageBuffer
+    block = editor.copy_type(block, *editor.parts(block))
+    editor.undecorate(block, Decoration.Block)
+    editor.decorate(block, Decoration.BufferBlock)
+    return block, StorageClass.Uniform
+
+
+def _image_format(variable: Variable, image: list[int], options: CompileOptions) -> str:
+    """`image` has the operands of its type, from the dimension on."""
+    if attribute := variable.attributes.get("vk::image_format"):
+        if attribute.text not in _FORMATS:
+            raise Refusal(f"the image format `{attribute.text}`", attribute.position)
+        return _FORMATS[attribute.text]
+    is_sampled = image[0] != Dim.Buffer and image[4] != 2
+    if is_sampled or UNKNOWN_FORMATS in options.compiler_args.dxc:
+        return "Unknown"
+    element = variable.type.element
+    name, shape = (element.name, element.shape) if element else ("float", (4,))
+    components = _COMPONENTS if options.hlsl.types_16bit else _COMPONENTS | _MINIMUM_PRECISION
+    return _FORMATS.get(f"{_CHANNELS.get(shape)}{components.get(name)}", "Unknown")
+
+
+def _pack_pointees(editor: Editor, found: Declarations, packer: Packer, options: CompileOptions) -> None:
+    """Structs behind device addresses have no variable to retype, so they must be packed where they stand."""
+    *_, rule = RULES[options.hlsl_packing]
+    for pointer in list(editor.module.globals):
+        if pointer.op == Op.TypePointer and pointer.words[1] == StorageClass.PhysicalStorageBuffer:
+            pointee = editor.definitions[pointer.words[2]]
+            name = editor.names.get(pointee.words[0], "").rpartition("_")[0]
+            if (declared := found.types.get(name)) and declared.record and declared.record.members:
+                variable = Variable(name, declared.record.members[0].position, declared)
+                if packer.pack(pointee.words[0], variable, rule) != pointee.words[0]:
+                    raise Refusal(f"the layout of `{name}` behind a pointer", variable.position)

@@ -1,0 +1,81 @@
+"""Finishes what the prelude cannot say in Slang: a structured buffer's counter, and its stride.
+
+The prelude leaves instructions that no valid module has: atomics on a whole buffer, and OpSizeOf.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from shader_assets.compilers.hlsl_by_slang.declarations import Refusal
+from shader_assets.compilers.hlsl_by_slang.resources import Resource
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.module import Instruction, encode_string
+
+
+def _counter_uses(editor: Editor) -> Iterator[tuple[list[Instruction], Instruction]]:
+    """Each with its function's code."""
+    for function in editor.module.functions:
+        for atomic in [
+            i for i in function.instructions if i.op in (Op.AtomicIIncrement, Op.AtomicIDecrement)
+        ]:
+            if editor.pointee(editor.type_of(atomic.words[2]).words[0]).op == Op.TypeStruct:
+                yield function.instructions, atomic
+
+
+def counted_buffers(editor: Editor) -> set[str]:
+    """The names of those whose counter is used."""
+    buffers = [editor.definitions[use.words[2]] for _, use in _counter_uses(editor)]
+    if any(each.op != Op.Variable for each in buffers):
+        raise Refusal("the counter of a buffer in an array")
+    return {editor.names[each.words[1]] for each in buffers}
+
+
+def add_counters(editor: Editor, resources: Mapping[str, Resource]) -> None:
+    counters: dict[int, int] = {}
+    for code, use in _counter_uses(editor):
+        if (buffer := use.words[2]) not in counters:
+            counters[buffer] = _new_counter(editor, buffer, resources[f"{editor.names[buffer]}.counter"])
+        storage, before = editor.definitions[buffer].words[2], list[Instruction]()
+        pointer = editor.type(Op.TypePointer, storage, use.words[0])
+        use.words[2] = editor.emit(before, Op.AccessChain, pointer, counters[buffer], editor.constant(0))
+        code.insert(code.index(use), *before)
+
+
+def _new_counter(editor: Editor, buffer: int, resource: Resource) -> int:
+    module, storage = editor.module, editor.definitions[buffer].words[2]
+    block = editor.add_type(Op.TypeStruct, editor.type(Op.TypeInt, 32, 0))
+    editor.decorate(block, Decoration.Offset, 0, member=0)
+    editor.decorate(block, Decoration.BufferBlock if storage == StorageClass.Uniform else Decoration.Block)
+    counter = editor.add_value(Op.Variable, editor.type(Op.TypePointer, storage, block), storage)
+    resource.bind(editor, counter)
+    module.names.append(Instruction(Op.Name, [counter, *encode_string(resource.name)]))
+    module.names.append(Instruction(Op.MemberName, [block, 0, *encode_string("counter")]))
+    if module.version >= (1, 4):
+        module.entry_points[0].words.append(counter)
+    return counter
+
+
+def stride_of(editor: Editor, buffer: int) -> int | None:
+    """`buffer` points to a structured buffer, or to an array of them."""
+    block = editor.element(editor.definitions[buffer].words[0])
+    return editor.number(block.words[-1], Decoration.ArrayStride)
+
+
+def slangs_strides(editor: Editor) -> dict[int, int | None]:
+    """For each buffer that is measured by Slang's own `GetDimensions`, the stride that it has built in."""
+    lengths = (
+        i for function in editor.module.functions for i in function.instructions if i.op == Op.ArrayLength
+    )
+    return {i.words[2]: stride_of(editor, i.words[2]) for i in lengths}
+
+
+def answer_dimensions(editor: Editor) -> None:
+    for function in editor.module.functions:
+        for marker in [i for i in function.instructions if i.op == Op.SizeOf]:
+            buffer, before = marker.words[2], list[Instruction]()
+            count = editor.emit(before, Op.ArrayLength, editor.type(Op.TypeInt, 32, 0), buffer, 0)
+            marker.op, marker.words[2:] = (
+                Op.CompositeConstruct,
+                [count, editor.constant(stride_of(editor, buffer) or 0)],
+            )
+            function.instructions.insert(function.instructions.index(marker), *before)

@@ -1,0 +1,31 @@
+"""Gives an entry point the execution modes that DXC gives it."""
+
+from shader_assets.compilers.hlsl_by_slang.signature import Signature
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import ExecutionMode, Op
+from shader_assets.spirv.module import Instruction
+
+ATTRIBUTE_MODES = {
+    "post_depth_coverage": "PostDepthCoverage",
+    "early_and_late_tests": "EarlyAndLateFragmentTestsAMD",
+    "depth_unchanged": "DepthUnchanged",
+    **{
+        f"stencil_ref_{test}_{face}": f"StencilRef{test.partition('_')[0].title()}{face.title()}AMD"
+        for test in ("unchanged", "greater_equal", "less_equal")
+        for face in ("front", "back")
+    },
+}
+"""By the name of a `vk::` attribute."""
+
+
+def mend_modes(editor: Editor, entry: Signature) -> None:
+    module = editor.module
+    if entry.stage == "tessellation_evaluation":
+        # Slang states a spacing here, which would contradict the hull shader's `partitioning`.
+        module.execution_modes = [
+            i for i in module.execution_modes if i.words[1] != ExecutionMode.SpacingEqual
+        ]
+    for attribute, mode in ATTRIBUTE_MODES.items():
+        if f"vk::{attribute}" in entry.attributes:
+            words = [module.entry_points[0].words[1], editor.require("ExecutionMode", mode)]
+            module.execution_modes.append(Instruction(Op.ExecutionMode, words))

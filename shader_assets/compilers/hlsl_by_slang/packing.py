@@ -1,0 +1,214 @@
+"""Gives the types in buffers the offsets, strides and matrix order that DXC gives them."""
+
+import re
+
+from msgspec import Struct, structs
+
+from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal, Type, Variable
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import Decoration, Op
+from shader_assets.spirv.index import ARRAYS, decoration_of
+from shader_assets.spirv.type_names import round_up
+
+_OFFSET = re.compile(r"c(\d+)(?:\.([xyzw]))?")
+_LAYOUT = (
+    Decoration.Offset,
+    Decoration.ArrayStride,
+    Decoration.MatrixStride,
+    Decoration.RowMajor,
+    Decoration.ColMajor,
+)
+_Decorations = tuple[tuple[int, ...], ...]
+"""Each decoration with its operands."""
+
+
+class Rule(Struct, frozen=True):
+    padded: bool = False
+    """Whether arrays, structs and a matrix's vectors are aligned to 16 bytes."""
+    relaxed: bool = False
+    """Whether a vector member may start wherever it crosses no 16-byte boundary."""
+    tight: bool = False
+    """Whether a vector is aligned like its components."""
+
+    @property
+    def fills_gaps(self) -> bool:
+        """Whether a member may start in the padding that ends the one before it, as in Direct3D."""
+        return self.padded and self.tight
+
+
+_SCALAR, _DX_CONSTANTS = Rule(tight=True), Rule(padded=True, relaxed=True, tight=True)
+RULES = {
+    "vulkan": (Rule(padded=True, relaxed=True), Rule(relaxed=True), Rule(relaxed=True)),
+    "gl": (Rule(padded=True), Rule(), Rule()),
+    "dx": (_DX_CONSTANTS, _DX_CONSTANTS, _SCALAR),
+    "scalar": (_SCALAR, _SCALAR, _SCALAR),
+}
+"""By `packing`: for constant buffers, for texture buffers, and for all others."""
+
+
+class _Placed(Struct, frozen=True):
+    type: int
+    alignment: int
+    size: int
+    component_size: int | None = None
+    """Of a vector."""
+    matrix: _Decorations = ()
+    """For the nearest member that holds it."""
+
+
+class Packer:
+    """Slang shares a type among members that DXC may lay out differently. The second of them gets a copy."""
+
+    def __init__(self, editor: Editor, found: Declarations, default_order: str) -> None:
+        self._editor, self._found, self._default_order = editor, found, default_order
+        self._settled: set[int] = set()
+        self._copies: dict[object, int] = {}
+
+    def keep(self, type_id: int) -> None:
+        """Leaves a type as Slang laid it out, with all that it holds."""
+        found = self._editor.definitions[type_id]
+        self._settled.add(type_id)
+        for part in found.words[1:2] if found.op in ARRAYS else set(self._editor.parts(type_id)):
+            self.keep(part)
+
+    def pack(self, type_id: int, variable: Variable, rule: Rule) -> int:
+        """The type to use in place of `type_id`, which is that of `variable`."""
+        return self._place(type_id, variable, rule).type
+
+    def _place(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
+        editor = self._editor
+        op, words = (found := editor.definitions[type_id]).op, found.words
+        if op == Op.TypeStruct:
+            name = editor.names.get(type_id, "")
+            is_buffer = editor.member_names.get((type_id, 0)) == "__member0"
+            if is_buffer or name.startswith("_Array_") or variable.type.name == "vk.BufferPointer":
+                inner = self._place(words[1], variable, rule)
+                wrapper = self._settle(type_id, [inner.type], {0: ((Decoration.Offset, 0), *inner.matrix)})
+                return _Placed(wrapper, inner.alignment, inner.size)
+            return self._struct(type_id, variable, rule)
+        if op in ARRAYS:
+            return self._array(type_id, variable, rule)
+        if op == Op.TypeMatrix:
+            return self._matrix(type_id, variable, rule)
+        if op == Op.TypeVector:
+            size = self._place(words[1], variable, rule).size
+            return _Placed(type_id, _vector_alignment(size, words[2], rule), size * words[2], size)
+        size = 8 if op == Op.TypePointer else 4 if op == Op.TypeBool else words[1] // 8
+        return _Placed(type_id, size, size)
+
+    def _is_row_major(self, variable: Variable) -> bool:
+        return (variable.type.order or self._default_order) == "row_major"
+
+    def _matrix(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
+        # A row of HLSL is a column of SPIR-V, so the decorations have the opposite names.
+        _, row, rows = self._editor.definitions[type_id].words
+        _, scalar, columns = self._editor.definitions[row].words
+        size, by_rows = self._place(scalar, variable, rule).size, self._is_row_major(variable)
+        count, length = (rows, columns) if by_rows else (columns, rows)
+        if rule == _SCALAR:
+            alignment, stride = size, size * length
+        else:
+            alignment = stride = round_up(_vector_alignment(size, length, Rule()), 16 if rule.padded else 1)
+        whole = 16 * (count - 1) + size * length if rule.fills_gaps else stride * count
+        order = Decoration.ColMajor if by_rows else Decoration.RowMajor
+        return _Placed(type_id, alignment, whole, matrix=((order,), (Decoration.MatrixStride, stride)))
+
+    def _array(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
+        found = self._editor.definitions[type_id]
+        count = self._editor.constant_value(found.words[2]) if found.op == Op.TypeArray else 1
+        if count is None:
+            raise Refusal(f"the length of `{variable.name}`, which is not fixed,", variable.position)
+        element = self._place(found.words[1], variable, rule)
+        # Both compilers make a matrix of integers an array of its rows.
+        if element.component_size and len(variable.type.shape) == 2 and not self._is_row_major(variable):
+            raise Refusal(f"`{variable.name}`, a column-major matrix of integers,", variable.position)
+        alignment = round_up(element.alignment, 16) if rule.padded else element.alignment
+        stride = round_up(element.size, alignment)
+        size = stride * (count - 1) + (element.size if rule.fills_gaps else stride)
+        array = self._settle(
+            type_id, [element.type, *found.words[2:]], {None: ((Decoration.ArrayStride, stride),)}
+        )
+        return _Placed(array, alignment, size, matrix=element.matrix)
+
+    def _struct(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
+        parts, members = self._editor.parts(type_id), self._members(type_id, variable)
+        decorations: dict[int | None, _Decorations] = {}
+        alignment, end = 16 if rule.padded else 1, 0
+        # Globals with a `register(cN)` come first.
+        registers = {index: self._offset(each.register, each) for index, each in enumerate(members)}
+        for index in sorted(registers, key=lambda index: (registers[index] is None, registers[index] or 0)):
+            member = members[index]
+            placed = self._place(parts[index], member, rule)
+            stated = (self._found.argument(member, "vk::offset"), self._offset(member.packoffset, member))
+            offset = next(
+                x for x in (*stated, registers[index], _next_offset(end, placed, rule)) if x is not None
+            )
+            parts[index], decorations[index] = placed.type, ((Decoration.Offset, offset), *placed.matrix)
+            alignment, end = max(alignment, placed.alignment), offset + placed.size
+        size = end if rule.fills_gaps else round_up(end, alignment)
+        return _Placed(self._settle(type_id, parts, decorations), alignment, size)
+
+    def _offset(self, words: tuple[str, ...], member: Variable) -> int | None:
+        """What a `packoffset` or `register` says."""
+        if not words:
+            return None
+        if not (match := _OFFSET.fullmatch("".join(words).lower())):
+            raise Refusal(f"`{''.join(words)}` as the place of `{member.name}`", member.position)
+        return 16 * int(match[1]) + 4 * "xyzw".index(match[2] or "x")
+
+    def _members(self, type_id: int, variable: Variable) -> list[Variable]:
+        """The declaration of each member in the module. Bit fields that share a word are one member."""
+        declared, free, word_type = [], 0, Type("")
+        for member in variable.type.record.members if variable.type.record else ():
+            if member.bits:
+                bits = self._found.number(member.bits, member.position)
+                if member.type.name not in ("int", "uint") or not bits or (free and member.type != word_type):
+                    raise Refusal(f"the bit field `{member.name}`, for its type or width,", member.position)
+                if bits > free:
+                    declared.append(structs.replace(member, name="$bit_field_backing"))
+                    free, word_type = 32, member.type
+                free -= bits
+            elif not member.type.is_resource:
+                declared.append(member)
+                free = 0
+        count = len(self._editor.parts(type_id))
+        names = [self._editor.member_names.get((type_id, index), "") for index in range(count)]
+        wanted = [each.name for each in declared]
+        if [re.sub(r"(\$bit_field_backing)_\d+", r"\1", name) for name in names] != wanted:
+            raise Refusal(f"the layout of `{variable.name}`", variable.position)
+        return declared
+
+    def _settle(self, type_id: int, operands: list[int], decorations: dict[int | None, _Decorations]) -> int:
+        """The type like `type_id` that has these operands, and these decorations on itself or its members."""
+        editor, key = self._editor, (type_id, *operands, *decorations.items())
+        if key in self._copies:
+            return self._copies[key]
+        is_same = editor.definitions[type_id].words[1:] == operands and (
+            type_id not in self._settled
+            or all(
+                self._decorations(type_id, member) == set(wanted) for member, wanted in decorations.items()
+            )
+        )
+        result = self._copies[key] = type_id if is_same else editor.copy_type(type_id, *operands)
+        self._settled.add(result)
+        for member, wanted in decorations.items():
+            if self._decorations(result, member) != set(wanted):
+                editor.undecorate(result, *_LAYOUT, member=member)
+                for decoration in wanted:
+                    editor.decorate(result, *decoration, member=member)
+        return result
+
+    def _decorations(self, type_id: int, member: int | None) -> set[tuple[int, ...]]:
+        found = map(decoration_of, self._editor.annotations(type_id, member))
+        return {(decoration, *operands) for decoration, operands in found if decoration in _LAYOUT}
+
+
+def _vector_alignment(size: int, length: int, rule: Rule) -> int:
+    return size if rule.tight else size * (4 if length == 3 else length)
+
+
+def _next_offset(end: int, placed: _Placed, rule: Rule) -> int:
+    if not (rule.relaxed and placed.component_size):
+        return round_up(end, placed.alignment)
+    offset = round_up(end, placed.component_size if placed.component_size <= 4 else placed.alignment)
+    return round_up(offset, 16) if offset % 16 + placed.size > 16 else offset

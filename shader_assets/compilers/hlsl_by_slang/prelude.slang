@@ -1,0 +1,119 @@
+// What DXC computes otherwise than Slang's own functions, or with fewer device features. A definition here
+// outranks Slang's where its types fit as well. Each part is on only for a source that calls it.
+
+// DXC converts the result of `integer *= real`. Slang would convert `real` first.
+#define ASSIGNMENT(ASSIGN, OP, A, B) \
+    [ForceInline] A operator ASSIGN(inout A a, B b) { a = A(a OP b); return a; } \
+    __generic<let N : int> [ForceInline] vector<A, N> operator ASSIGN(inout vector<A, N> a, B b) \
+    { a = vector<A, N>(a OP b); return a; } \
+    __generic<let N : int> [ForceInline] vector<A, N> operator ASSIGN(inout vector<A, N> a, vector<B, N> b) \
+    { a = vector<A, N>(a OP b); return a; }
+#define WITH_FLOAT(ASSIGN, OP) ASSIGNMENT(ASSIGN, OP, int, float) ASSIGNMENT(ASSIGN, OP, uint, float)
+
+#if USES_add
+WITH_FLOAT(+=, +)
+#endif
+#if USES_subtract
+WITH_FLOAT(-=, -)
+#endif
+#if USES_multiply
+WITH_FLOAT(*=, *)
+#endif
+#if USES_divide
+WITH_FLOAT(/=, /) ASSIGNMENT(/=, /, int, uint)
+#endif
+#if USES_remainder
+WITH_FLOAT(%=, %) ASSIGNMENT(%=, %, int, uint)
+#endif
+
+#if USES_abs
+uint abs(uint x) { return x; }
+__generic<let N : int> vector<uint, N> abs(vector<uint, N> x) { return x; }
+#endif
+
+#if USES_sign
+int sign(uint x) { return int(x != 0); }
+__generic<let N : int> vector<int, N> sign(vector<uint, N> x) { return vector<int, N>(x != 0); }
+#endif
+
+#if USES_mad
+#define MAD(T) T mad(T a, T b, T c) { return a * b + c; }
+MAD(int) MAD(int2) MAD(int3) MAD(int4) MAD(uint) MAD(uint2) MAD(uint3) MAD(uint4)
+#endif
+
+#if USES_dot
+#define DOT(T) \
+    T dot(T##2 a, T##2 b) { return a.x * b.x + a.y * b.y; } \
+    T dot(T##3 a, T##3 b) { return dot(a.xy, b.xy) + a.z * b.z; } \
+    T dot(T##4 a, T##4 b) { return dot(a.xy, b.xy) + dot(a.zw, b.zw); }
+DOT(int) DOT(uint)
+#endif
+
+#if USES_dst
+float4 dst(float4 a, float4 b) { return float4(1, a.y * b.y, a.z, b.w); }
+#endif
+
+#if USES_lit
+// For SPIR-V, DXC multiplies by the exponent.
+float4 lit(float l, float h, float m) { return float4(1, max(l, 0), min(l, h) < 0 ? 0 : h * m, 1); }
+#endif
+
+#define FOR_VECTORS(F, R, T) \
+    R##2 F(T##2 x) { return R##2(F(x.x), F(x.y)); } \
+    R##3 F(T##3 x) { return R##3(F(x.xy), F(x.z)); } \
+    R##4 F(T##4 x) { return R##4(F(x.xy), F(x.zw)); }
+
+#if USES_f32tof16
+uint f32tof16(float x)
+{
+    float2 pair = float2(x, 0);
+    return spirv_asm { result:$$uint = OpExtInst glsl450 PackHalf2x16 $pair };
+}
+FOR_VECTORS(f32tof16, uint, float)
+#endif
+
+#if USES_f16tof32
+float f16tof32(uint x)
+{
+    float2 pair = spirv_asm { result:$$float2 = OpExtInst glsl450 UnpackHalf2x16 $x };
+    return pair.x;
+}
+FOR_VECTORS(f16tof32, float, uint)
+#endif
+
+#define SIGNED(F) extension RWByteAddressBuffer { \
+    [ForceInline] void F(uint at, int x, out int was) \
+    { ::F(__getEquivalentStructuredBuffer<int>(this)[at / 4], x, was); } \
+    [ForceInline] void F(uint at, int x, out uint was) { int found; F(at, x, found); was = found; } \
+    [ForceInline] void F(uint at, int x) { int found; F(at, x, found); } }
+
+#if USES_InterlockedMin
+SIGNED(InterlockedMin)
+#endif
+#if USES_InterlockedMax
+SIGNED(InterlockedMax)
+#endif
+
+// markers.py replaces the instructions below, which take a whole buffer.
+
+#if USES_IncrementCounter || USES_DecrementCounter
+extension<T, L : IBufferDataLayout> RWStructuredBuffer<T, L>
+{
+    [ForceInline] uint shader_assets_IncrementCounter()
+    {
+        return spirv_asm { result:$$uint = OpAtomicIIncrement $this $(1u) $(0u) };
+    }
+    [ForceInline] uint shader_assets_DecrementCounter()
+    {
+        uint was = spirv_asm { result:$$uint = OpAtomicIDecrement $this $(1u) $(0u) };
+        return was - 1;
+    }
+}
+#endif
+
+#if USES_GetDimensions
+#define MEASURED(BUFFER) extension<T, L : IBufferDataLayout> BUFFER<T, L> { \
+    [ForceInline] void shader_assets_GetDimensions(out uint count, out uint stride) \
+    { uint2 both = spirv_asm { result:$$uint2 = OpSizeOf $this }; count = both.x; stride = both.y; } }
+MEASURED(StructuredBuffer) MEASURED(RWStructuredBuffer)
+#endif

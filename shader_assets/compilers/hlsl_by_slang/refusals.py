@@ -1,0 +1,59 @@
+"""The constructs that Slang would compile with another meaning than DXC's, and that nothing here mends."""
+
+import re
+
+from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal
+from shader_assets.compilers.hlsl_by_slang.modes import ATTRIBUTE_MODES
+from shader_assets.compilers.hlsl_by_slang.source import PACK_MATRIX, PRAGMA
+
+_VK_NAMES = {
+    *ATTRIBUTE_MODES,
+    "binding",
+    "counter_binding",
+    "push_constant",
+    "offset",
+    "constant_id",
+    "builtin",
+}
+_VK_NAMES |= {"input_attachment_index", "location", "index", "combinedImageSampler", "image_format"}
+_VK_NAMES |= {"shader_record_ext", "shader_record_nv", "BufferPointer"}
+_WORDS = {"template", "ResourceDescriptorHeap", "SamplerDescriptorHeap", "GetSamplePosition", "msad4"}
+_WORDS |= {"QuadAny", "QuadAll"}
+_ATTRIBUTES = re.compile(
+    # DXC heeds those of the first line, and Slang does not. Slang heeds the others, and DXC does not.
+    r"waveopsincludehelperlanes|clipplanes|node\w+"
+    r"|(vk|gl)_\w+|gl::\w+|format|shader_record|push_constant|specializationconstant"
+    r"|derivativegroup\w+|maximallyreconverges|quadderivatives|requirefullquads|flags"
+)
+_INTRINSICS = re.compile(
+    r"a?(sin|cos|tan)h?|atan2|(exp|log)(2|10)?|r?sqrt|pow|abs|sign|floor|ceil|round|trunc|frac|fmod|rcp|min|max"
+    r"|clamp|saturate|lerp|step|smoothstep|mad|degrees|radians|dot|cross|length|distance|normalize|reflect"
+    r"|refract|faceforward|lit|dst|mul|transpose|determinant|is(nan|inf|finite)|all|any|f16tof32|f32tof16"
+)
+
+
+def refuse_words(tokens: list[str]) -> None:
+    """Comes before the scan, which does not read all of these."""
+    for position, token in enumerate(tokens):
+        if token in _WORDS:
+            raise Refusal(f"`{token}`", position)
+        if token.startswith(PRAGMA) and not token.startswith(PACK_MATRIX):
+            raise Refusal(f"this `#pragma {token.removeprefix(PRAGMA)}`", position)
+        if tokens[position - 2 : position] == ["vk", "::"] and token not in _VK_NAMES:
+            raise Refusal(f"`vk::{token}`", position)
+
+
+def refuse_declarations(found: Declarations) -> None:
+    for name, attribute in found.attributes:
+        if _ATTRIBUTES.fullmatch(name):
+            raise Refusal(f"the attribute `{attribute.spelling}`", attribute.position)
+    for variable in found.globals:
+        outer = variable.type.record if variable.type.is_resource else None
+        for record in variable.type.records():
+            if record is not outer and any(member.type.is_resource for member in record.members):
+                raise Refusal(f"`{variable.name}`, a struct that holds resources,", variable.position)
+    for name, overloads in found.functions.items():
+        for function in overloads if _INTRINSICS.fullmatch(name) else ():
+            # Where both fit, DXC calls the intrinsic and Slang the function.
+            if not any(each.type.record or each.type.lengths for each in function.parameters):
+                raise Refusal(f"a function with the name of the intrinsic `{name}`", function.result.position)

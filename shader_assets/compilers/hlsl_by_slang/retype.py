@@ -1,0 +1,64 @@
+"""Gives global variables other types of the same shape, and makes the code follow."""
+
+from collections.abc import Mapping
+
+from shader_assets.compilers.hlsl_by_slang.declarations import Refusal
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import Op
+from shader_assets.spirv.index import ACCESS_CHAINS
+from shader_assets.spirv.module import Instruction
+
+_PASSED_ON = (Op.FunctionCall, Op.Phi, Op.Select, Op.ReturnValue)
+
+
+def retype(editor: Editor, types: Mapping[int, int]) -> None:
+    """`types` has the new pointer type of each variable."""
+    changed = {
+        variable: new for variable, new in types.items() if editor.definitions[variable].words[0] != new
+    }
+    for variable, new in changed.items():
+        editor.definitions[variable].words[0] = new
+        editor.definitions[variable].words[2] = editor.definitions[new].words[1]
+    for function in editor.module.functions if changed else ():
+        code: list[Instruction] = []
+        for instruction in function.instructions:
+            _follow(editor, changed, instruction, code)
+        function.instructions[:] = code
+
+
+def _follow(
+    editor: Editor, changed: dict[int, int], instruction: Instruction, code: list[Instruction]
+) -> None:
+    """`changed` has the new type of each pointer and image that has one."""
+    op, words = instruction.op, instruction.words
+    if op in _PASSED_ON and not changed.keys().isdisjoint(words):
+        raise Refusal("a buffer or image that is chosen or passed on while the shader runs")
+    if op == Op.Store and words[0] in changed:
+        words[1] = _converted(editor, words[1], editor.pointee(changed[words[0]]).words[0], code)
+    elif op in (*ACCESS_CHAINS, Op.CopyObject, Op.Load) and words[2] in changed:
+        new = changed[words[2]]
+        if op in ACCESS_CHAINS:
+            _, storage, target = editor.definitions[new].words
+            for index in words[3:]:
+                target = editor.part(target, index)
+            new = editor.type(Op.TypePointer, storage, target)
+        elif op == Op.Load:
+            new = editor.pointee(new).words[0]
+            if new != words[0] and editor.element(new).op != Op.TypeImage:
+                loaded = editor.emit(code, Op.Load, new, *words[2:])
+                instruction.op, words[2:] = Op.CopyObject, [_converted(editor, loaded, words[0], code)]
+                new = words[0]
+        if new != words[0]:
+            words[0] = changed[words[1]] = new
+    code.append(instruction)
+
+
+def _converted(editor: Editor, value: int, wanted: int, code: list[Instruction]) -> int:
+    given = editor.definitions[value].words[0]
+    if given == wanted:
+        return value
+    parts = [
+        _converted(editor, editor.emit(code, Op.CompositeExtract, old, value, index), new, code)
+        for index, (old, new) in enumerate(zip(editor.parts(given), editor.parts(wanted), strict=True))
+    ]
+    return editor.emit(code, Op.CompositeConstruct, wanted, *parts)

@@ -1,0 +1,174 @@
+"""HLSL as Slang gets to read it: behind a prelude that has DXC's macros."""
+
+import os
+import posixpath
+import re
+from collections.abc import Collection, Mapping
+from functools import cache, cached_property, partial
+
+from msgspec import structs
+
+from shader_assets import sources
+from shader_assets.compilers import programs, slang
+from shader_assets.compilers.unit import Unit
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.sources import Read
+from shader_assets.spirv.target import TARGETS
+
+PRELUDE = "shader-assets-prelude.hlsl"
+ORDERS = ("row_major", "column_major")
+OWN = "shader_assets_"
+"""Starts the names that stand in for the source's."""
+PRAGMA = f"{OWN}pragma_"
+"""Slang drops the pragmas that it does not know. Those that mean something become tokens that start so."""
+PACK_MATRIX = f"{PRAGMA}pack_matrix_"
+
+_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\S+')
+_PRAGMA = re.compile(
+    rb"^[ \t]*#[ \t]*pragma[ \t]+"
+    rb"(?:pack_matrix[ \t]*\([ \t]*((?:row|column)_major)[ \t]*\)|(pack_matrix|push_macro|pop_macro)\b)",
+    re.MULTILINE,
+)
+_HALF_LITERAL = re.compile(rb'"[^"\n]*"|(?<![\w.])((?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?)[hH]\b')
+# Slang would make these 64 bits wide.
+_LONG_LITERAL = re.compile(rb'"[^"\n]*"|(?<![-\w.])([1-4]\d{9})(?![\w.])')
+_UNSIGNED = re.compile(rb"\bunsigned[ \t]+int")
+_MEASURE = re.compile(rb"(\b(\w+)\s*(?:\[[^][]*\]\s*)?\.\s*)(?=GetDimensions\b)")
+_FEATURE_TEST = re.compile(rb"\b__has_(?:include|feature|extension|attribute|cpp_attribute|builtin)\b")
+_PLACE = f"{OWN}place"
+_SLANGS_MACROS = ("__SLANG__", "__SLANG_COMPILER__", "__HLSL__", "__HLSL_VERSION")
+_STAGES = {
+    "fragment": ("PIXEL", 0),
+    "vertex": ("VERTEX", 1),
+    "geometry": ("GEOMETRY", 2),
+    "tessellation_control": ("HULL", 3),
+    "tessellation_evaluation": ("DOMAIN", 4),
+    "compute": ("COMPUTE", 5),
+    None: ("LIBRARY", 6),
+    "mesh": ("MESH", 13),
+    "task": ("AMPLIFICATION", 14),
+}
+# Slang warns of an undefined name in `#if` and `#undef`, and DXC does not.
+_QUIET = ["-Wno-15205", "-Wno-15401"]
+
+
+def _dxcs_macros(unit: Unit) -> dict[str, object]:
+    options = unit.options.hlsl
+    major, minor = options.shader_model.split(".")
+    macros: dict[str, object] = {
+        "__hlsl_dx_compiler": 1,
+        "__DXC_VERSION_MAJOR": 1,
+        "__DXC_VERSION_MINOR": 9,
+        "__DXC_VERSION_RELEASE": 2607,
+        "__DXC_VERSION_COMMITS": 0,
+        "__HLSL_VERSION": options.version,
+        "__SHADER_TARGET_STAGE": _STAGES.get(unit.stage, _STAGES[None])[1],
+        "__SHADER_TARGET_MAJOR": major,
+        "__SHADER_TARGET_MINOR": minor,
+        "__spirv__": 1,
+        "__SPIRV_MAJOR_VERSION__": 1,
+        "__SPIRV_MINOR_VERSION__": TARGETS[unit.target].spirv,
+    }
+    if options.types_16bit:
+        macros["__HLSL_ENABLE_16_BIT"] = 1
+    return macros | {f"__SHADER_STAGE_{name}": number for name, number in _STAGES.values()}
+
+
+class Source:
+    def __init__(self, unit: Unit, read: Read) -> None:
+        self.unit, self._read = unit, read
+        own = {name for name, _ in unit.options.defines}
+        lines = [f"#undef {name}\n" for name in _SLANGS_MACROS if name not in own]
+        lines += [
+            f"#define {name} {value}\n" for name, value in _dxcs_macros(unit).items() if name not in own
+        ]
+        self._macros = "".join(lines)
+        self._prelude = ""
+        """The last that was made."""
+        self._includers: dict[str, tuple[str, ...]] = {}
+        self._further_places: dict[str, list[str]] = {}
+
+    def arguments(self) -> list[str]:
+        # As HLSL, Slang lets a `for` loop's variable outlive the loop, which DXC did before HLSL 2021.
+        language = "slang" if self.unit.options.hlsl.version >= 2021 else "hlsl"
+        return [*slang.arguments(self.unit, PRELUDE, language), *_QUIET]
+
+    def reader(self, code: str = "", renames: Mapping[str, str] = {}, measured: Collection[str] = ()) -> Read:
+        """Serves the prelude and the project's files.
+
+        `renames` are macros for the source, and not for `code`. The buffers with the names in `measured`
+        get the prelude's GetDimensions.
+        """
+        defines = "".join(f"#define {name} {value}\n" for name, value in renames.items())
+        self._prelude = f'{code}\n{self._macros}{defines}#include "{self.unit.path}"\n'
+        return cache(partial(self._serve, self._prelude.encode(errors="replace"), measured))
+
+    def _serve(self, prelude: bytes, measured: Collection[str], path: str) -> bytes | None:
+        """Makes the changes that no macro can. Every line keeps its number."""
+        if path == PRELUDE:
+            return prelude
+        if (data := self._read(path)) is None:
+            return self._forwarding_header(posixpath.normpath(path))
+        text = sources.clean(data, path)
+        self._note_includes(posixpath.normpath(path), text)
+        if b"__has_" in text and (match := _FEATURE_TEST.search(code := sources.live_code(text))):
+            problem = f"Slang's preprocessor has no `{match[0].decode()}`"
+            raise ShaderError(problem, path, code.count(b"\n", 0, match.start()) + 1)
+        text = _PRAGMA.sub(lambda m: PACK_MATRIX.encode() + m[1] if m[1] else PRAGMA.encode() + m[2], text)
+        text = _LONG_LITERAL.sub(lambda m: m[0] + b"u" if m[1] and 2**31 <= int(m[1]) < 2**32 else m[0], text)
+        text = _UNSIGNED.sub(b"uint", text)
+        if not self.unit.options.hlsl.types_16bit:
+            text = _HALF_LITERAL.sub(lambda m: m[1] + b"f" if m[1] else m[0], text)
+        if measured:
+            text = _MEASURE.sub(lambda m: m[1] + OWN.encode() if m[2].decode() in measured else m[0], text)
+        return text
+
+    def _note_includes(self, path: str, text: bytes) -> None:
+        includers = self._includers.get(path, ())
+        for each in sources.references(text):
+            places = sources.candidates(each.name, [path, *includers], self.unit.options.include)
+            for place in places:
+                self._includers.setdefault(place, (path, *includers))
+            if each.local:
+                self._further_places.setdefault(places[0], sources.candidates(each.name, includers, ()))
+
+    def _forwarding_header(self, missing: str) -> bytes | None:
+        """DXC looks beside every includer, and Slang only beside the last."""
+        for place in self._further_places.get(missing, ()):
+            if self._read(place) is not None:
+                relative = posixpath.relpath(place, posixpath.dirname(missing) or ".")
+                return os.fsencode(f'#include "{relative}"\n')
+        return None
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return self._preprocess({})
+
+    def _preprocess(self, renames: Mapping[str, str]) -> list[str]:
+        text = slang.preprocessed(self.unit, self.arguments(), self.reader(renames=renames))
+        return _TOKEN.findall(text.decode(errors="replace"))
+
+    def diagnostic(self, text: str, position: int | None) -> Diagnostic:
+        """An error at one of the tokens. Slang tells the place only of a macro, so of an identifier."""
+        before = reversed(range(len(self.tokens[: position + 1]))) if position is not None else ()
+        if (position := next((at for at in before if self.tokens[at].isidentifier()), None)) is not None:
+            name = self.tokens[position]
+            marked = self._preprocess({name: f"{name} {_PLACE} __FILE__ __LINE__"})
+            places = [marked[index + 1 : index + 3] for index, token in enumerate(marked) if token == _PLACE]
+            if len(places) == self.tokens.count(name):
+                path, line = places[self.tokens[:position].count(name)]
+                found = Diagnostic(text, path[1:-1], int(line))
+                return programs.with_include_chains(self.unit, [found], self._read)[0]
+        return Diagnostic(text, self.unit.path)
+
+    def outside_prelude(self, found: Diagnostic) -> Diagnostic:
+        """Slang places an error in a macro's definition. This moves it to the macro's first use."""
+        if found.path != PRELUDE:
+            return found
+        prelude = self._prelude
+        macro = re.match(r"#define (\w+)", prelude.splitlines()[(found.line or 1) - 1])
+        moved = self.diagnostic(
+            found.text, self.tokens.index(macro[1]) if macro and macro[1] in self.tokens else None
+        )
+        self._prelude = prelude
+        return structs.replace(moved, level=found.level)

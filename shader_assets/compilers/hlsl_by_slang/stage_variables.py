@@ -1,0 +1,139 @@
+"""Gives a module's inputs and outputs the locations, built-ins, types and interpolation of a signature."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal
+from shader_assets.compilers.hlsl_by_slang.redirect import Move, redirect
+from shader_assets.compilers.hlsl_by_slang.signature import Leaf, Signature
+from shader_assets.spirv.changes import trim_interfaces
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import BuiltIn, Decoration, Op, StorageClass
+from shader_assets.spirv.module import Instruction
+
+_INTERPOLATION = {
+    "nointerpolation": "Flat",
+    "noperspective": "NoPerspective",
+    "centroid": "Centroid",
+    "sample": "Sample",
+}
+_DISTANCES = ("ClipDistance", "CullDistance")
+_FLOATS = re.compile(r"half|double|.*float.*")
+
+
+def mend_stage_variables(editor: Editor, found: Declarations, entry: Signature) -> None:
+    leaves, stage = entry.leaves, entry.stage or ""
+    by_name = {(leaf.is_input, leaf.name): leaf for leaf in leaves}
+    moves: dict[int, Move] = {}
+    distances: dict[tuple[bool, str], int] = {}
+    for variable in editor.variables(StorageClass.Input, StorageClass.Output):
+        target = variable.words[1]
+        if editor.decoration(target, Decoration.BuiltIn):
+            # Slang forgets this for the built-ins of wave intrinsics.
+            is_read = stage == "fragment" and variable.words[2] == StorageClass.Input
+            if is_read and editor.pointee(variable.words[0]).op == Op.TypeInt:
+                editor.decorate(target, Decoration.Flat)
+            continue
+        name = editor.names.get(target, "")
+        if not (leaf := by_name.get((variable.words[2] == StorageClass.Input, name))):
+            raise Refusal(f"the input or output `{name}`")
+        if leaf.builtin in _DISTANCES:
+            holder = distances.setdefault((leaf.is_input, leaf.builtin), target)
+            moves[target] = _distance_move(editor, found, leaves, leaf, variable, holder)
+        else:
+            old = editor.pointee(variable.words[0]).words[0]
+            if (new := _unwrapped(editor, old)) != old:
+                moves[target] = Move(target, new, is_transposed=len(leaf.variable.type.shape) == 2)
+        _decorate(editor, target, leaf, stage)
+        if (index := found.argument(leaf.variable, "vk::index")) is not None:
+            editor.decorate(target, Decoration.Index, index)
+    redirect(editor, moves)
+    merged = {variable for variable, move in moves.items() if move.variable != variable}
+    for target in merged:
+        # Debug information may name it, so it stays, as a variable that nothing uses.
+        words = editor.definitions[target].words
+        words[0], words[2] = (
+            editor.type(Op.TypePointer, StorageClass.Private, editor.pointee(words[0]).words[0]),
+            StorageClass.Private,
+        )
+        editor.undecorate(target, *(i.words[1] for i in editor.annotations(target)))
+    trim_interfaces(editor.module, lambda variable: variable not in merged)
+
+
+def _decorate(editor: Editor, target: int, leaf: Leaf, stage: str) -> None:
+    if leaf.builtin:
+        editor.undecorate(target, Decoration.Location)
+        editor.decorate(target, Decoration.BuiltIn, _required_builtin(editor, leaf.builtin, stage))
+    else:
+        assert leaf.location is not None
+        editor.decorate(target, Decoration.Location, leaf.location)
+    if leaf.rate == "patch":
+        editor.decorate(target, Decoration.Patch)
+    if editor.decoration(target, Decoration.PerVertexKHR):
+        return
+    editor.undecorate(target, *(getattr(Decoration, name) for name in _INTERPOLATION.values()))
+    if stage in (("fragment",) if leaf.is_input else ("vertex", "mesh")):
+        for modifier in _interpolation(leaf):
+            editor.decorate(target, editor.require("Decoration", _INTERPOLATION[modifier]))
+
+
+def _interpolation(leaf: Leaf) -> list[str]:
+    kind = leaf.variable.type
+    if leaf.builtin in _DISTANCES or (leaf.builtin and not leaf.is_input):
+        return []
+    if _FLOATS.fullmatch(kind.name):
+        return sorted(leaf.variable.modifiers & _INTERPOLATION.keys())
+    return ["nointerpolation"]
+
+
+def _required_builtin(editor: Editor, name: str, stage: str) -> int:
+    if name not in ("Layer", "ViewportIndex"):
+        return editor.require("BuiltIn", name)
+    if stage in ("geometry", "fragment"):
+        editor.require("Capability", "Geometry" if name == "Layer" else "MultiViewport")
+    elif stage != "mesh":
+        is_core = editor.module.version >= (1, 5)
+        editor.require("Capability", f"Shader{name}" if is_core else "ShaderViewportIndexLayerEXT")
+    return BuiltIn.Layer if name == "Layer" else BuiltIn.ViewportIndex
+
+
+def _unwrapped(editor: Editor, type_id: int) -> int:
+    """Slang wraps some arrays and matrices in structs, which no other stage would match."""
+    found = editor.definitions[type_id]
+    if found.op == Op.TypeArray:
+        element = _unwrapped(editor, found.words[1])
+        is_plain = element == found.words[1] and not editor.annotations(type_id)
+        return type_id if is_plain else editor.add_type(Op.TypeArray, element, found.words[2])
+    if found.op != Op.TypeStruct:
+        return type_id
+    if not editor.names[type_id].startswith("_MatrixStorage_"):
+        return _unwrapped(editor, found.words[1])
+    columns = editor.parts(found.words[1])
+    rows = editor.parts(columns[0])
+    return editor.type(Op.TypeMatrix, editor.type(Op.TypeVector, rows[0], len(columns)), len(rows))
+
+
+def _distance_move(
+    editor: Editor,
+    found: Declarations,
+    leaves: Sequence[Leaf],
+    leaf: Leaf,
+    variable: Instruction,
+    holder: int,
+) -> Move:
+    """All the clip distances of one direction are one array, in the order of their indexes."""
+    if len(leaf.variable.type.shape) + len(leaf.variable.type.lengths) > 1:
+        raise Refusal(f"the type of `{leaf.variable.name}`, as a {leaf.spelling},", leaf.variable.position)
+    counts = {
+        each.index: found.element_count(each.variable) * math.prod(each.variable.type.shape)
+        for each in leaves
+        if (each.is_input, each.builtin) == (leaf.is_input, leaf.builtin)
+    }
+    whole = editor.add_type(
+        Op.TypeArray, editor.type(Op.TypeFloat, 32), editor.constant(sum(counts.values()))
+    )
+    if leaf.rate == "vertex":
+        vertices = editor.definitions[_unwrapped(editor, editor.pointee(variable.words[0]).words[0])]
+        whole = editor.add_type(Op.TypeArray, whole, vertices.words[2])
+    return Move(holder, whole, first=sum(count for index, count in counts.items() if index < leaf.index))

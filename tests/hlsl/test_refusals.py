@@ -1,0 +1,109 @@
+"""What Slang would compile with another meaning is an error that has the line, the construct and advice."""
+
+import pytest
+
+from tests.hlsl.support import Built
+
+_RESULT = "RWStructuredBuffer<float> o; RWByteAddressBuffer raw;"
+
+
+def compute(second_line, body="", rule=""):
+    return f"{_RESULT}\n{second_line}\n[numthreads(1, 1, 1)] void main() {{ {body}; }}\n", rule
+
+
+def in_body(second_line, head="", rule=""):
+    return f"{_RESULT} {head} [numthreads(1, 1, 1)] void main() {{\n{second_line};\n}}\n", rule
+
+
+def stage(second_line, third_line="", rule=""):
+    return f"// The first line.\n{second_line}\n{third_line}\n", rule
+
+
+_PAIR = "struct S { float2 a; float3 b; };"
+_RETURNS = "float4 main(S s) : SV_Target { return s.a; }"
+_HULL = """[domain("tri")] [partitioning("integer")] [outputtopology("point")] [outputcontrolpoints(1)]
+[patchconstantfunc("constants")] float4 main() : SV_Position { return 0; }"""
+REFUSED = {
+    "heap.comp": (in_body("Texture2D t = ResourceDescriptorHeap[0]"), "`ResourceDescriptorHeap`"),
+    "inline.comp": (compute("[[vk::ext_instruction(1)]] void nothing();"), "`vk::ext_instruction`"),
+    "address.comp": (in_body("o[0] = vk::RawBufferLoad<float>(8)"), "`vk::RawBufferLoad`"),
+    "helpers.comp": (compute("[WaveOpsIncludeHelperLanes]"), "`WaveOpsIncludeHelperLanes`"),
+    "slangs-format.comp": (compute('[format("rgba8")] RWTexture2D<float4> t;'), "`format`"),
+    "format.comp": (
+        compute('[[vk::image_format("bgra8")]] RWTexture2D<float4> t;', "t[0.xx] = 1"),
+        "`bgra8`",
+    ),
+    "push-macro.comp": (compute('#pragma push_macro("A")'), "`#pragma push_macro`"),
+    "pack-matrix.comp": (compute("#pragma pack_matrix(ORDER)"), "`#pragma pack_matrix`"),
+    "has-include.comp": (compute("#if defined(__has_include)\n#endif"), "`__has_include`"),
+    "resources.comp": (compute("struct M { Texture2D t; }; M material;"), "`material`"),
+    "namesakes.comp": (compute("namespace A { Texture2D t; } namespace B { Texture2D t; }"), "`t`"),
+    "binding.comp": (compute("[[vk::binding((int)2)]] Texture2D t;"), "`( int ) 2`"),
+    "counters.comp": (
+        compute("RWStructuredBuffer<int> p;", "o.IncrementCounter(); p.IncrementCounter()"),
+        "`p`",
+    ),
+    "integer-matrix.comp": (compute("cbuffer C { int2x2 m; };", "o[0] = m[0][1]"), "`m`"),
+    "bit-fields.comp": (compute("cbuffer C { struct { uint a : 4; int b : 4; } s; };", "o[0] = s.b"), "`b`"),
+    "empty-struct.comp": (compute("struct E {}; cbuffer C { float a; E e; float b; };", "o[0] = b"), "`C`"),
+    "intrinsic.comp": (compute("float saturate(float x) { return 7; }"), "`saturate`"),
+    "struct-cast.comp": (in_body("S s = (S)o[1]", _PAIR), "to `S`"),
+    "array-cast.comp": (in_body("float a[2] = (float[2])1"), "to `float[2]`"),
+    "size.comp": (in_body("o[0] = sizeof(bool2)"), "`sizeof(bool2)`"),
+    "raw-load.comp": (in_body("o[0] = raw.Load<S>(0).b.x", _PAIR), "`Load<S>`"),
+    "raw-store.comp": (in_body("raw.Store(0, s)", f"{_PAIR} static S s;"), "`Store` of `s`"),
+    "raw-literal.comp": (in_body("raw.InterlockedMin(0, 5)"), "`InterlockedMin`"),
+    "double.comp": (in_body("double d = o[1]; o[0] = (float)(d * 0.1)"), "0.1 as a double"),
+    "branches.comp": (in_body("int k = 0; o[0] = o[1] > 0 ? k++ : 1", rule="hlsl.version = 2018"), "`?:`"),
+    "syntax.comp": (compute("float4 tint = ;"), "syntax error"),
+    "in-a-macro.comp": (compute("static half3 h = half3(1, 2, 3, 4, 5);"), "E3"),
+    "some-locations.frag": (
+        stage("struct S { [[vk::location(1)]] float a : A; float b : B; };", _RETURNS),
+        "`b`",
+    ),
+    "derived.frag": (stage("struct B { float a : A; }; struct S : B { float b : B; };", _RETURNS), "`S`"),
+    "built-in.frag": (
+        stage('struct S { [[vk::builtin("HelperInvocation")]] bool a : A; };', _RETURNS),
+        "Helper",
+    ),
+    "patch.tesc": (stage("float constants(uint id : SV_PrimitiveID) : A { return 0; }", _HULL), "`id`"),
+}
+CRASHES = "[numthreads(1, 1, 1)] bool helper() { return true; }", "o[0] = helper()"
+INVALID = "RWStructuredBuffer<bool3> flags;", "flags[0] = true"
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    sources = {f"{name}.hlsl": source for name, (source, _) in REFUSED.items()}
+    sources |= {"crashes.comp.hlsl": compute(*CRASHES), "invalid.comp.hlsl": compute(*INVALID)}
+    return Built(tmp_path_factory.mktemp("refusals"), sources)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_construct(built, name):
+    error = built.messages(f"{name}.hlsl")[0]
+    assert REFUSED[name][1] in error.text
+    assert error.line == 2
+    assert "`[tools] dxc`" in error.text
+
+
+@pytest.mark.parametrize(("name", "text"), [("crashes", "crashed"), ("invalid", "not valid")])
+def test_slangs_own_failures_get_the_advice_too(built, name, text):
+    (error,) = built.messages(f"{name}.comp.hlsl")
+    assert text in error.text
+    assert "`[tools] dxc`" in error.text
+
+
+def test_the_place_is_in_the_include_and_the_branch_that_is_taken(workspace):
+    header = "#if !ON\ntemplate<typename T> T f();\n#else\n\n"
+    header += "#define GENERIC template\nGENERIC<typename T> T g();\n#endif\n"
+    workspace.write({"a.comp.hlsl": compute('#include "lib/a.hlsli"')[0], "lib/a.hlsli": header})
+    (error,) = workspace.configure("defines.ON = 1").errors()
+    assert error.startswith("lib/a.hlsli:6: error: Slang cannot compile `template`")
+    assert error.endswith("a.comp.hlsl:2: note: included from here")
+
+
+def test_what_is_switched_off_or_only_looks_alike_is_not_refused(workspace):
+    head = f'{_PAIR}\n#if 0\ntemplate\n#pragma push_macro("A")\n#endif\n// __has_include, (S)1'
+    body = 'S zero = (S)0.0f, same = (S)zero; o[0] = sizeof(S) * 2 + same.a.x; printf("(S)1 template")'
+    workspace.write({"a.comp.hlsl": compute(head, body)[0]}).build_well()

@@ -1,0 +1,187 @@
+"""Programs and what DXC's modules compute for them. Both HLSL compilers are tested against these."""
+
+import math
+import struct
+
+import pytest
+
+from tests.support.drawing import CLEAR, draw
+from tests.support.gpu import run_compute
+
+_PROGRAM = """
+StructuredBuffer<float> f : register(t0);  // 0.5, 1.5, 2.5, -2.5, NaN
+StructuredBuffer<int> n : register(t1);    // -7, 3, 33
+StructuredBuffer<uint> u : register(t2);   // 12, 0
+RWStructuredBuffer<float4> result : register(u3);
+%s
+[numthreads(1, 1, 1)] void main() { %s; result[0] = float4(%s); }
+"""
+_BUFFERS = {
+    (0, 0): struct.pack("5f", 0.5, 1.5, 2.5, -2.5, math.nan),
+    (0, 1): struct.pack("3i", -7, 3, 33),
+    (0, 2): struct.pack("2I", 12, 0),
+    (0, 3): bytes(16),
+    (0, 4): struct.pack("i", 2),
+    (0, 5): struct.pack("100f", *range(100)),
+}
+
+
+def _case(result, expected, body="", head="", rule=""):
+    return (_PROGRAM % (head, body, result), rule), expected
+
+
+_ARRAYS = "struct S { row_major float2x3 r[2]; column_major float2x3 c[2]; float last; };"
+_COUNTED = "[[vk::counter_binding(4)]] RWStructuredBuffer<float> s : register(u5);"
+_MEASURED = "struct S { float a; float3 b; }; StructuredBuffer<S> s : register(t5);"
+_EFFECTS = "int k = 0; bool b = n[0] > 0 && ++k > 0"
+COMPUTED = {
+    "rounding": _case("round(f[0]), round(f[1]), round(f[2]), round(f[3])", (0, 2, 2, -2)),
+    "not-a-number": _case("f[4] != f[0], (bool)f[4], min(f[4], f[0]), max(f[1], f[4])", (0, 0, 0.5, 1.5)),
+    "shifts": _case("1 << n[2], n[0] >> n[2], uint2(8, 4) >> n[2]", (2, -4, 4, 2)),
+    "integers": _case(
+        "mad(n[0], n[1], 1), dot(int3(n[0], n[1], 2), int3(1, 2, 3)), abs(u[1] - 1) >> 28, sign(u[0])",
+        (-20, 5, 15, 1),
+    ),
+    "halves": _case(
+        "f32tof16(f[1]), f16tof32(uint2(0x4000 + u[1], 0xC000)), 1.h / 3 > 0.3333", (0x3E00, 2, -2, 1)
+    ),
+    "lit": _case("lit(f[0], f[1], f[2])", (1, 0.5, 3.75, 1)),
+    "dst": _case("dst(float4(f[0], f[1], f[2], f[3]), 2)", (1, 3, 2.5, 2)),
+    "compound-assignment": _case(
+        "a, b, c",
+        (4, -5, 6, 18),
+        "int a = n[1], b = n[0]; uint2 c = u[0]; a *= 1.5; b += f[1]; c *= float2(0.5, f[1])",
+    ),
+    "long-literal": _case("(u[0] * 2654435761) >> 24, -3000000000.0, 0, 0", (106, -3e9, 0, 0)),
+    "statics": _case(
+        "total, next(), 0, 0",
+        (3, 2, 0, 0),
+        "total += n[1]; next()",
+        "static int total; int next() { static int calls; return ++calls; }",
+    ),
+    "loop-scope": _case(
+        "seen, 0, 0, 0", (5, 0, 0, 0), "int k = 5, seen; { for (int k = 0; k < 2; k++) {} seen = k; }"
+    ),
+    "short-circuit": _case("k, __HLSL_VERSION, 0, 0", (0, 2021, 0, 0), _EFFECTS),
+    "no-short-circuit": _case(
+        "k, __HLSL_VERSION, 0, 0", (1, 2018, 0, 0), _EFFECTS, rule="hlsl.version = 2018"
+    ),
+    "macros": _case(
+        "__SHADER_TARGET_MINOR, __SHADER_TARGET_STAGE, __SPIRV_MINOR_VERSION__, SLANG",
+        (2, 5, 6, 0),
+        head="#if defined(__SLANG__) || defined(__SLANG_COMPILER__)\n"
+        "#define SLANG 1\n#else\n#define SLANG 0\n#endif",
+        rule='hlsl.shader_model = "6.2"',
+    ),
+    "enums": _case(
+        "(int)A, (int)C, sizeof(half3), (unsigned int)n[1]", (0, 6, 12, 3), head="enum E { A, B = 5, C };"
+    ),
+    "matrix-arrays": _case(
+        "t.r[1][1][2], t.c[1][1][2], t.last, s[1].c[0][0][1]",
+        (14, 27, 28, 50),
+        "S t = s[0]",
+        f"{_ARRAYS} StructuredBuffer<S> s : register(t5);",
+    ),
+    "matrix-arrays-stored": _case(
+        "s[1].c[1][1][2], s[1].r[1][1][2], 0, 0",
+        (14, 27, 0, 0),
+        "S t = s[0], swapped = t; swapped.c = t.r; swapped.r = t.c; s[1] = swapped",
+        f"{_ARRAYS} RWStructuredBuffer<S> s : register(u5);",
+    ),
+    "raw-matrix": _case(
+        "s.Load<float2x3>(4)[1], s.Load<S>(0).m[1][2]",
+        (2, 4, 6, 13),
+        head="struct S { float4 a; row_major float4x4 m; }; ByteAddressBuffer s : register(t5);",
+    ),
+    "raw-atomics": _case(
+        "(int)s.Load(4), was == 0x3F800000, 0, 0",
+        (-7, 1, 0, 0),
+        "uint was; s.InterlockedMin(4, n[0], was)",
+        "RWByteAddressBuffer s : register(u5);",
+    ),
+    "bit-fields": _case(
+        "s[1].a, s[1].b, s[1].c, s[1].d",
+        (0, 0x404, 0x80, 5),
+        head="struct S { uint a : 20; uint b : 12; uint pad : 16; uint c : 8; float d; };"
+        "StructuredBuffer<S> s : register(t5);",
+    ),
+    "counter": _case(
+        "a, b, c, 0",
+        (2, 3, 3, 0),
+        "uint a = s.IncrementCounter(), b = s.IncrementCounter(), c = s.DecrementCounter()",
+        _COUNTED,
+    ),
+    "stride": _case(
+        "count, stride, s[1].b.x, 0",
+        (25, 16, 5, 0),
+        "uint count, stride; s.GetDimensions(count, stride)",
+        _MEASURED,
+    ),
+    "tbuffer": _case("b, a[1], 0", (2, 3, 1, 0), head="tbuffer T : register(t5) { float a[2]; float2 b; };"),
+}
+
+_VARYINGS = """
+struct V {
+    float4 at : SV_Position;
+    float3x2 m : M;
+    float2 later : SV_ClipDistance1;
+    float first : SV_ClipDistance0;
+    float a : A;
+};
+struct Patch { float edges[3] : SV_TessFactor; float inside : SV_InsideTessFactor; float2 extra : EXTRA; };
+"""
+_STAGES = {
+    "vert": """
+        V main(uint id : SV_VertexID, float3x2 m : M, float a : A) {
+            V v = { float4(id == 1 ? 3 : -1, id == 2 ? 3 : -1, 0.5, 1), m, float2(20, 30), FIRST, a };
+            return v;
+        }""",
+    "geom": """
+        [maxvertexcount(3)] void main(triangle V v[3], inout TriangleStream<V> stream) {
+            for (int i = 0; i < 3; i++) {
+                V o = v[i];
+                o.m[2][0] += v[1].m[0][1] + v[2].later.y;
+                stream.Append(o);
+            }
+        }""",
+    "tesc": """
+        Patch constants(InputPatch<V, 3> v) { Patch p = { { 1, 1, 1 }, 1, v[1].m[1] }; return p; }
+        [domain("tri")] [partitioning("integer")] [outputtopology("triangle_cw")] [outputcontrolpoints(3)]
+        [patchconstantfunc("constants")]
+        V main(InputPatch<V, 3> v, uint id : SV_OutputControlPointID) { return v[id]; }""",
+    "tese": """
+        [domain("tri")] V main(Patch p, float3 w : SV_DomainLocation, const OutputPatch<V, 3> v) {
+            V o = v[0];
+            o.at = v[0].at * w.x + v[1].at * w.y + v[2].at * w.z;
+            o.a += p.extra.y * 100;
+            return o;
+        }""",
+    "frag": """
+        struct Out { float4 b : SV_Target1; float4 a : SV_Target0; };
+        Out main(V v) { Out o = { float4(v.first, v.later, v.a), float4(v.m[0], v.m[2]) }; return o; }""",
+}
+STAGES = {f"stage.{stage}.hlsl": (_VARYINGS + text, "defines.FIRST = 10") for stage, text in _STAGES.items()}
+STAGES["clipped.vert.hlsl"] = (_VARYINGS + _STAGES["vert"], "defines.FIRST = -1")
+_ENDS = {"vertex": "stage.vert", "fragment": "stage.frag"}
+DRAWN = {
+    "two stages": (_ENDS, [(1, 2, 9, 10), (10, 20, 30, 13)]),
+    "clipped": (_ENDS | {"vertex": "clipped.vert"}, [CLEAR, CLEAR]),
+    "geometry": (_ENDS | {"geometry": "stage.geom"}, [(1, 2, 41, 10), (10, 20, 30, 13)]),
+    "tessellation": (
+        _ENDS | {"tessellation_control": "stage.tesc", "tessellation_evaluation": "stage.tese"},
+        [(1, 2, 9, 10), (10, 20, 30, 613)],
+    ),
+}
+SOURCES = {f"{name}.comp.hlsl": source for name, (source, _) in COMPUTED.items()} | STAGES
+
+
+def check_computed(built, name):
+    result = run_compute(built.module(f"{name}.comp.hlsl"), _BUFFERS)[0, 3]
+    assert struct.unpack("4f", result) == pytest.approx(COMPUTED[name][1])
+    assert built.layout(f"{name}.comp.hlsl").capabilities == ("Shader",)
+
+
+def check_drawn(built, name):
+    stages, expected = DRAWN[name]
+    colours = draw({stage: built.module(f"{source}.hlsl") for stage, source in stages.items()}, targets=2)
+    assert colours == [pytest.approx(each) for each in expected]
