@@ -20,6 +20,7 @@ _COMMENT_OR_STRING = re.compile(rb'//(?:[^\n\\]+|\\.?)*+|/\*.*?(?:\*/|\Z)|"[^"\n
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if[ \t]+0[ \t]*$|if|el|endif)", re.MULTILINE)
 _UP_AGAIN = re.compile(r"[^./]/(?:\.?/)*\.\./")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
+_MACRO_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)[ \t]*$", re.MULTILINE)
 _IMPORT = re.compile(rb'\b(?:import|__include)[ \t]+(?:"([^"\n]+)"|([\w.]+))[ \t]*;')
 
 
@@ -72,7 +73,10 @@ def live_code(text: bytes) -> bytes:
 
 
 def references(text: bytes, *, imports: bool = False) -> list[Reference]:
-    """What `text` may include under some set of defines."""
+    """What `text` may include under some set of defines.
+
+    `imports` is for HLSL and Slang. It adds modules, and includes through a macro that `text` defines.
+    """
     if b"include" not in text and not (imports and b"import" in text):
         return []
     code = live_code(text)
@@ -81,6 +85,9 @@ def references(text: bytes, *, imports: bool = False) -> list[Reference]:
         return Reference(name.decode(errors="replace"), code.count(b"\n", 0, match.end()) + 1, local)
 
     found = [reference(m[1] or m[2], m, local=bool(m[1])) for m in _INCLUDE.finditer(code)]
+    for match in _MACRO_INCLUDE.finditer(code) if imports else ():
+        texts = re.findall(rb'#[ \t]*define[ \t]+%s[ \t]+(?:"([^"\n]+)"|<([^>\n]+)>)' % match[1], code)
+        found += [reference(quoted or angled, match, local=bool(quoted)) for quoted, angled in texts]
     for match in _IMPORT.finditer(code) if imports else ():
         name = (match[1] or match[2].replace(b".", b"/")).removesuffix(b".slang") + b".slang"
         # Slang finds the module `a_b` in `a_b.slang` or `a-b.slang`.

@@ -25,6 +25,9 @@ class CompilerFile(Protocol):
 
     def compile_code(self, unit: Unit, code: bytes) -> Compiled: ...
 
+    def code_digest(self, unit: Unit, read: Read, *, exact: bool) -> str | None:
+        """Equal for variants that compile alike, or None. Unless `exact`, others may share it too."""
+
 
 class Compiler(Struct, frozen=True):
     name: str
@@ -35,6 +38,8 @@ class Compiler(Struct, frozen=True):
     """Whether it works without that program."""
     preprocesses: bool = False
     """Whether it has `preprocess` and `compile_code`, so that equal variants are compiled once."""
+    compares: bool = False
+    """Whether it has `code_digest`, which does the same for a compiler that needs the source itself."""
     drops_unused: bool = False
     """Whether it leaves unused declarations out, and so gives a second module that has them."""
     missing_entry: str | None = None
@@ -83,7 +88,27 @@ HLSL_BY_SLANG = Compiler(
     advice="if DXC takes this shader, name a DXC with `[tools] dxc` in shaders.toml",
 )
 
-DXC = Compiler("dxc", "dxc", built_in=False, drops_unused=True, arguments=("dxc",))
+DXC_MISSING_ENTRY = "missing entry point definition"
+
+DXC = Compiler(
+    "dxc",
+    "dxc",
+    built_in=False,
+    compares=True,
+    drops_unused=True,
+    missing_entry=DXC_MISSING_ENTRY,
+    arguments=("dxc",),
+)
+
+DXIL = Compiler(
+    "dxil",
+    "dxc",
+    built_in=False,
+    compares=True,
+    missing_entry=DXC_MISSING_ENTRY,
+    ignores=("scalar_layout", "entry_name"),
+    arguments=("dxc", "dxil"),
+)
 
 BINARY = Compiler("binary")
 

@@ -1,36 +1,67 @@
 """HLSL to SPIR-V, by a DXC that the user names."""
 
+import contextlib
 import re
 
-from shader_assets.compilers import programs
+from msgspec import structs
+
+from shader_assets.compilers import DXC_MISSING_ENTRY, dxc_modules, dxc_program
 from shader_assets.compilers.unit import Compiled, Unit
-from shader_assets.errors import Diagnostic
+from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.sources import Read
-from shader_assets.spirv.target import STAGES, TARGETS
+from shader_assets.spirv.target import TARGETS
 
-_MESSAGE = re.compile(r"^(.*?):(\d+):\d+: (?:fatal )?(error|warning): (.*)", re.MULTILINE)
 _KEEP_DECLARED = ("-fspv-preserve-bindings", "-fspv-preserve-interface")
+# With these DXC may keep some of what is unused, or writes its command line into the module.
+_NEEDS_OWN_RUN = re.compile(r"[-/](O[d0]|Oconfig=.*|fcgl|Zi|fspv-debug=.*|fspv-preserve-.*)")
 
 
-def _arguments(unit: Unit) -> list[str]:
-    profile = STAGES[unit.stage].profile if unit.stage and unit.entry else None
-    env = "universal1.5" if unit.options.library else f"vulkan1.{min(TARGETS[unit.target].vulkan, 3)}"
-    words = ["-spirv", f"-fspv-target-env={env}", "-T", f"{profile or 'lib'}_6_6"]
-    if profile and unit.entry:
-        words += ["-E", unit.entry]
-    if unit.options.debug:
-        words.append("-Zi")
-    if unit.options.scalar_layout:
-        words.append("-fvk-use-scalar-layout")
-    return [*words, *unit.search_and_defines(), unit.argument()]
+def arguments(unit: Unit) -> list[str]:
+    """DXC's arguments for a unit, without its output."""
+    options = unit.options
+    words = ["-spirv", f"-fspv-target-env=vulkan1.{min(TARGETS[unit.target].vulkan, 3)}"]
+    if dxc_program.profile(unit) == "lib":
+        # DXC's validator refuses exports, and a file with no entry point. What is shipped is validated.
+        words.append("-Vd")
+    if options.library:
+        words.append("-Od")  # The optimiser would inline the functions that edits are to work on.
+    if options.hlsl_packing != "vulkan":
+        words.append(f"-fvk-use-{options.hlsl_packing}-layout")
+    for letter, shift in structs.asdict(options.hlsl.shifts).items():
+        if shift:
+            words += [f"-fvk-{letter}-shift", str(shift), "all"]
+    return dxc_program.arguments(unit, words, options.compiler_args.dxc)
+
+
+def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
+    return dxc_program.code_digest(unit, arguments(unit), read, exact=exact)
 
 
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
-    words = _arguments(unit)
-    spirv, log = programs.run(unit, "-Fo", words, read)
-    found = [Diagnostic(text, path, int(line), level) for path, line, level, text in _MESSAGE.findall(log)]
-    messages = programs.with_include_chains(unit, found, read)
-    if spirv is None:
-        raise programs.failure(messages, log)
-    declared = programs.run(unit, "-Fo", [*words, *_KEEP_DECLARED], read)[0] if unit.entry else None
+    words = arguments(unit)
+    if not unit.entry:
+        return Compiled(*dxc_program.run(unit, words, read))
+    declared, has_own_run = None, any(map(_NEEDS_OWN_RUN.fullmatch, words))
+    if unit.declared:
+        try:
+            declared, messages = _run(unit, [*words, *_KEEP_DECLARED], read)
+        except ShaderError as error:
+            # An error with a line is the source's. Any other may come from what DXC would have dropped.
+            errors = [each for each in error.diagnostics if each.level == "error"]
+            if any(each.line or each.text.startswith(DXC_MISSING_ENTRY) for each in errors):
+                raise
+    if declared and not has_own_run:
+        with contextlib.suppress(ShaderError):  # The module may be newer than our SPIRV-Tools.
+            return Compiled(dxc_modules.without_unused(declared, unit), messages, declared)
+    spirv, messages = _run(unit, words, read, trim=True)
+    if not declared:
+        text = "the manifest lists only what is used, since DXC fails when it keeps the other declarations"
+        messages += (Diagnostic(text, level="warning"),)
     return Compiled(spirv, messages, declared)
+
+
+def _run(
+    unit: Unit, words: list[str], read: Read, *, trim: bool = False
+) -> tuple[bytes, tuple[Diagnostic, ...]]:
+    whole, messages = dxc_program.run(unit, words, read)
+    return dxc_modules.with_one_entry_point(whole, unit, trim=trim), messages

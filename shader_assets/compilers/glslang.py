@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shader_assets import sources
 from shader_assets.compilers.glslang_includes import Includes, compact, origin
+from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.sources import Read
@@ -14,6 +15,8 @@ from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.toolchain import glslang_api, install, native
 
 _ALLOW_INCLUDES = b"#extension GL_GOOGLE_include_directive : enable\n"
+_NEED_SOURCE = ("-g", "-D", "-R", "-d")
+"""The program's arguments for debug information, and those that define macros."""
 _VERSION = re.compile(rb"#version [\w ]+")
 _ASKS_FOR_INCLUDES = re.compile(rb"extension\s+GL_(GOOGLE_include_directive|ARB_shading_language_include)")
 
@@ -23,11 +26,22 @@ def _stage(unit: Unit) -> str:
     return unit.stage or "compute"
 
 
+def _macros_in(words: Iterable[str]) -> bytes:
+    """`-D` and `-U` as directives, so that the library finds the includes that the program will want."""
+    spelled = {"-D": "#define", "-U": "#undef"}
+    lines = (
+        f"{spelled[word[:2]]} {word[2:].replace('=', ' ', 1)}\n" for word in words if word[:2] in spelled
+    )
+    return "".join(lines).encode()
+
+
 class _Source:
     def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
+        refuse_redefinitions(unit, unit.options.compiler_args.glslang)
         self.unit, self.text, self._read = unit, sources.clean(text, unit.path), read
         self.includes = Includes(unit, self.text, read)
         self.defines = "".join(f"#define {name} {value}\n" for name, value in unit.options.defines).encode()
+        self.defines += _macros_in(unit.options.compiler_args.glslang)
         self.has_includes = bool(sources.references(self.text))
         asks = self.has_includes and _ASKS_FOR_INCLUDES.search(sources.live_code(self.text))
         self.extension = _ALLOW_INCLUDES if self.has_includes and not asks else b""
@@ -48,8 +62,10 @@ class _Source:
 
     def code(self, preprocessed: bytes) -> bytes | None:
         code = compact(preprocessed)
+        options = self.unit.options
+        keeps_source = options.debug or any(w.startswith(_NEED_SOURCE) for w in options.compiler_args.glslang)
         # The preprocessor's output loses escapes in strings and spaces in pragmas.
-        if self.unit.options.debug or b'"' in code or b"#pragma STDGL" in code:
+        if keeps_source or b'"' in code or b"#pragma STDGL" in code:
             return None
         return code
 
@@ -115,7 +131,8 @@ def _generated_result(unit: Unit, code: bytes, spirv: bytes | None, log: bytes) 
 
 def _needs_program(unit: Unit) -> bool:
     # The C API has no --no-link, and its debug information differs from the program's.
-    return bool(unit.program or unit.options.library or unit.options.debug)
+    options = unit.options
+    return bool(unit.program or options.library or options.debug or options.compiler_args.glslang)
 
 
 def _run_library(unit: Unit, text: bytes, preamble: bytes = b"") -> tuple[bytes | None, bytes]:
@@ -124,7 +141,7 @@ def _run_library(unit: Unit, text: bytes, preamble: bytes = b"") -> tuple[bytes 
 
 def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") -> tuple[bytes | None, bytes]:
     words = ["-V", "--target-env", TARGETS[unit.target].source_env, "-S", STAGES[_stage(unit)].extension]
-    words += unit.search_and_defines()
+    words += [*unit.options.compiler_args.glslang, *unit.search_and_defines()]
     if unit.options.debug:
         words.append("-g")
     if unit.options.library:

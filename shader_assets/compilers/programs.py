@@ -1,35 +1,71 @@
 """What Slang and DXC share: a copy of the sources to run on, and include chains for their messages."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 from msgspec import structs
 
 from shader_assets import sources
+from shader_assets.compilers.inputs import Inputs, Search
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.sources import Read
 from shader_assets.toolchain import native
 
-_scan = partial(sources.references, imports=True)
+_NOT_FOUND = re.compile(r"'(.+)' file not found|failed to find include file '(.+)'|cannot open file '(.+)'")
 
 
-def run(unit: Unit, output_flag: str, words: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """Runs `unit.program`. Gives the module, or None on an error, and the log."""
+def search(mains: Sequence[str], words: Sequence[str]) -> Search:
+    """With the folders and macros that a program's `-I` and `-D` arguments give."""
+
+    def values(flag: str) -> list[str]:
+        pairs = pairwise([*words, ""])
+        return [word.removeprefix(flag) or following for word, following in pairs if word.startswith(flag)]
+
+    defines = (define.partition("=") for define in values("-D"))
+    macros = {name: text if equals else "1" for name, equals, text in defines}
+    return Search(tuple(mains), tuple(values("-I")), macros)
+
+
+def run(
+    unit: Unit, words: Sequence[str], output_flag: str | None, inputs: Inputs
+) -> tuple[bytes | None, str]:
+    """Runs `unit.program`. Gives its output, or None on an error, and the log.
+
+    Without `output_flag`, the output is what it prints on its standard output.
+    """
     if unit.program is None:
         raise ShaderError(f"name a compiler for {unit.language} in the [tools] table of shaders.toml")
-    paths = sources.reachable(unit.path, unit.options.include, read, _scan)
-    with native.sandbox({path: sources.clean_utf8(read(path) or b"", path) for path in paths}) as root:
-        module = root / ".module.spv"
-        done, log = native.run(unit.program.path, [*words, output_flag, module.name], root)
-        return module.read_bytes() if done and module.exists() else None, log
+    inputs.gather()
+    while True:
+        with native.sandbox(inputs.files, inputs.search.folders, inputs.climb) as root:
+            output = root / ".output"
+            if output_flag:
+                done, log = native.run(unit.program.path, [*words, output_flag, output.name], root)
+            else:
+                done, log = native.run(unit.program.path, words, root, stdout=output)
+            # Only the first is sure to be wanted: without that file, later conditions may have gone astray.
+            if not any(map(inputs.ask, _missing(log))):
+                return output.read_bytes() if done and output.exists() else None, log
+
+
+def _missing(log: str) -> Iterator[str]:
+    for by_dxc, by_slang, module in _NOT_FOUND.findall(log):
+        yield by_dxc or by_slang or f"{module.removesuffix('.slang')}.slang"
 
 
 def with_include_chains(unit: Unit, found: Sequence[Diagnostic], read: Read) -> tuple[Diagnostic, ...]:
     if all(diagnostic.path in (None, unit.path) for diagnostic in found):
         return tuple(found)
-    chains = sources.reachable(unit.path, unit.options.include, read, _scan)
     paths = [d.path and sources.shortest(d.path.replace("\\", "/"), read) for d in found]
+    inputs = Inputs(search([unit.path], unit.search_and_defines()), read)
+    inputs.add_expected()
+    chains = inputs.chains
+    if not chains.keys() >= set(filter(None, paths)):
+        scan = partial(sources.references, imports=True)
+        chains = sources.reachable(unit.path, unit.options.include, read, scan) | chains
     return tuple(
         structs.replace(d, path=path, included_from=chains.get(path or "", ()))
         for d, path in zip(found, paths, strict=True)

@@ -1,19 +1,31 @@
 """Reading what Slang prints."""
 
 import re
+from collections.abc import Iterator
 
 from msgspec import structs
 
 from shader_assets.errors import Diagnostic, Level
 
 MACHINE_READABLE = "-enable-machine-readable-diagnostics"
-_SLANG_MESSAGE = re.compile(r"^(E\d+)\t([a-z -]+)\t(.*)\t(\d+)\t\d+\t\d+\t\d+\t(.*)", re.MULTILINE)
+_SLANG_MESSAGE = re.compile(r"^(E\d+)\t([a-z -]+)\t(.*)\t(\d+)\t\d+\t\d+\t\d+\t(.*)")
+_OLDER_MESSAGE = re.compile(r"(.*?)\((\d+)\): ([a-z ]*(?:error|warning|note))(?: (\d+))?: (.*)")
+
+
+def _rows(log: str) -> Iterator[tuple[str, ...]]:
+    """The code, kind, file, line and text of each message."""
+    for row in log.replace("\r\n", "\n").split("\n"):
+        if match := _SLANG_MESSAGE.match(row):
+            yield match.groups()
+        elif match := _OLDER_MESSAGE.match(row):
+            path, line, kind, number, text = match.groups()
+            yield f"E{int(number or 0):05}", kind, path, line, text
 
 
 def diagnostics(log: str) -> list[Diagnostic]:
-    """The messages in Slang's machine-readable log."""
+    """The messages in Slang's log: in the machine-readable form, or that of versions without it."""
     found: list[Diagnostic] = []
-    for code, kind, path, line, text in _SLANG_MESSAGE.findall(log):
+    for code, kind, path, line, text in _rows(log):
         if kind == "span" and found:
             # The span's words are the exact ones, such as which identifier is undefined.
             headline = found[-1].text.removeprefix(f"{code}: ")

@@ -33,6 +33,8 @@ class CompilerArguments(Struct, frozen=True):
     dxc: tuple[str, ...] = ()
     slang: tuple[str, ...] = ()
     glslang: tuple[str, ...] = ()
+    dxil: tuple[str, ...] = ()
+    """For DXC when it writes DXIL, after those of `dxc`."""
 
 
 class CompileOptions(Struct, frozen=True):

@@ -53,6 +53,7 @@ class Settings(Struct, frozen=True):
     stage: str | None = None
     entries: tuple[tuple[str, str | None], ...] = ()
     cross: "CrossOptions | None" = None
+    dxil_defines: tuple[tuple[str, str], ...] = ()
     skip: tuple[str, ...] = ()
     budgets: Budgets | None = None
 

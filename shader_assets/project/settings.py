@@ -159,6 +159,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "targets": _targets,
     "include": lambda node: tuple(item.path() for item in node.items()),
     "defines": _defines,
+    "dxil_defines": _defines,
     "variants": _variants,
     "exclude_variants": lambda node: tuple((_axes(item), item) for item in node.items()),
     "language": lambda node: node.choice([name for name, each in LANGUAGES.items() if not each.prebuilt]),
@@ -203,6 +204,16 @@ class Layer:
         }
         if "include" in self.values:  # An absolute folder would get into debug information.
             self.values["include"] = tuple(_relative(folder, root) for folder in self.values["include"])
+        if "compiler_args" in self.nodes:
+            _refuse_reserved(self.nodes["compiler_args"])
+
+
+def _refuse_reserved(node: Node) -> None:
+    from shader_assets.compilers.reserved import refusals
+
+    for name, words in node.table().items():
+        for index, problem in refusals(name, [item.text() for item in words.items()]):
+            words.items()[index].refuse(problem)
 
 
 def _relative(folder: str, root: str) -> str:
@@ -278,6 +289,7 @@ def _merge_variants(far: Variants, near: Variants) -> Variants:
 _MERGERS: dict[str, Callable[[Any, Any], Any]] = {
     "include": lambda far, near: tuple(dict.fromkeys(near + far)),
     "defines": _by_name,
+    "dxil_defines": _by_name,
     "variants": _merge_variants,
     "exclude_variants": lambda far, near: far + near,
 }

@@ -33,8 +33,9 @@ def add_steps(plan: SetPlan) -> None:
         plan.add(COMPILED, shader, Refuse(problem) if problem else recipe(plan, shader))
 
 
-def recipe(plan: SetPlan, shader: Shader) -> "CompileShader":
-    settings, compiler = shader.settings, LANGUAGES[shader.language].compiler(plan.programs)
+def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "CompileShader":
+    """With the language's own compiler, unless another is given."""
+    settings, compiler = shader.settings, compiler or LANGUAGES[shader.language].compiler(plan.programs)
     unit = Unit(
         shader.path,
         stage=None,
@@ -154,6 +155,25 @@ class CompileCode(Job[Binary], frozen=True):
         return _stored(context, compiler.compile_code(self.unit, code))
 
 
+class DigestCode(Job[str], frozen=True):
+    """Gives what variants share if they compile alike, or nothing if that cannot be told."""
+
+    returns = str
+    unit: Unit
+    compiler: Compiler
+    exact: bool
+
+    def files(self) -> Iterable[str]:
+        return [self.unit.path]
+
+    def weight(self) -> int:
+        return _FIRST + 2
+
+    def run(self, context: Context) -> str:
+        compiler, _ = _started(self.compiler, self.unit, context.read(self.unit.path), context)
+        return compiler.code_digest(self.unit, context.read, exact=self.exact) or ""
+
+
 class CompileShader(Recipe, frozen=True):
     unit: Unit
     """What the shader's modules have in common."""
@@ -182,6 +202,8 @@ class CompileShader(Recipe, frozen=True):
             and not (self.unit.program or self.unit.options.debug)
         ):
             results = await self._compile_distinct(work, units)
+        elif self.compiler.compares and len(units) > len(self.entries):
+            results = await self._compile_examples(work, units)
         else:
             results = await self._compile_each(work, units)
         everything = dict(zip(names, results, strict=True))
@@ -208,6 +230,23 @@ class CompileShader(Recipe, frozen=True):
         for index, each in zip(crashed, await work.attempt(again), strict=True):
             done[index] = each
         return [_with_advice(each, self.compiler.advice) for each in done]
+
+    async def _compile_examples(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+        """Compiles the first of each entry point's equal variants, for all of them."""
+        groups = [[unit for unit in units if unit.entry == entry] for entry, _ in self.entries]
+        # An exact digest costs almost half a compile, so only variants that look alike get one.
+        for exact in (False, True):
+            alike = [unit for group in groups if len(group) > 1 for unit in group]
+            done = await work.attempt([DigestCode(unit, self.compiler, exact) for unit in alike])
+            digests = {unit: each.value for unit, each in zip(alike, done, strict=True)}
+            split: dict[object, list[Unit]] = {}
+            for index, group in enumerate(groups):
+                for unit in group:
+                    split.setdefault((index, digests.get(unit) or unit), []).append(unit)
+            groups = list(split.values())
+        compiled = await self._compile_each(work, [group[0] for group in groups])
+        results = {unit: each for group, each in zip(groups, compiled, strict=True) for unit in group}
+        return [results[unit] for unit in units]
 
     async def _compile_distinct(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
         """Compiles variants with equal preprocessed code once."""

@@ -39,14 +39,19 @@ def strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
 
 
 @contextmanager
-def sandbox(files: Mapping[str, bytes]) -> Iterator[Path]:
-    """A temporary copy of some project files, so that a program sees these bytes and no others."""
+def sandbox(files: Mapping[str, bytes], folders: Sequence[str] = (), climb: int = 0) -> Iterator[Path]:
+    """A temporary copy of some project files, so that a program sees these bytes and no others.
+
+    It has `folders` even if they are empty, and `..` stays inside it at least `climb` times.
+    """
     import tempfile  # Slow to import, like subprocess, and most workers run no program.
 
-    climb = max((path.split("/").count("..") for path in files), default=0)
+    climb = max([climb, *(path.split("/").count("..") for path in (*files, *folders))])
     with tempfile.TemporaryDirectory() as top:
         root = Path(top, *["_"] * climb)
-        root.mkdir(parents=True, exist_ok=True)
+        for folder in (".", *folders):
+            if not os.path.isabs(folder):
+                (root / folder).mkdir(parents=True, exist_ok=True)
         for path, data in files.items():
             if not os.path.isabs(path):  # The program finds such a file where it is.
                 (root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -59,8 +64,10 @@ def sandbox(files: Mapping[str, bytes]) -> Iterator[Path]:
         yield root
 
 
-def run(program: Path | str, arguments: Sequence[str], folder: Path) -> tuple[bool, str]:
-    """Whether the program succeeded, and what it printed."""
+def run(
+    program: Path | str, arguments: Sequence[str], folder: Path, *, stdout: Path | None = None
+) -> tuple[bool, str]:
+    """Whether the program succeeded, and what it printed. With `stdout`, that part goes to the file."""
     import subprocess
 
     try:
@@ -69,10 +76,12 @@ def run(program: Path | str, arguments: Sequence[str], folder: Path) -> tuple[bo
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.PIPE if stdout else subprocess.STDOUT,
         )
     except OSError as error:
         raise ToolchainError(f"cannot run {program}: {error.strerror}") from error
     if done.returncode < 0:
         raise ShaderError(f"{Path(program).name} crashed with signal {-done.returncode}")
-    return done.returncode == 0, done.stdout.decode(errors="replace")
+    if stdout:
+        stdout.write_bytes(done.stdout)
+    return done.returncode == 0, (done.stderr if stdout else done.stdout).decode(errors="replace")

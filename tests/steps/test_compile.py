@@ -1,6 +1,5 @@
 import resource
 import struct
-import sys
 
 import pytest
 
@@ -161,25 +160,6 @@ def test_hlsl_with_defines_and_edits_of_an_unused_binding(workspace):
     ).build_well()
     assert workspace.workgroup("a.comp.hlsl.main") == 32
     assert workspace.manifest("a.comp.hlsl.main")["descriptors"][0]["binding"] == 5
-
-
-def test_dxc_is_run_with_the_entry_points_profile(workspace):
-    """DXC has no package to install, so a script stands in for it."""
-    (workspace.top / "made.spv").write_bytes(compile_glsl(fragment(), "frag"))
-    dxc = workspace.top / "dxc"
-    dxc.write_text(f"""#!{sys.executable}
-import shutil, sys
-shutil.copy({str(workspace.top / "made.spv")!r}, sys.argv[sys.argv.index("-Fo") + 1])
-print("x.hlsli:3:1: warning:", open("x.hlsli").read(), *sys.argv[1:])
-""")
-    dxc.chmod(0o755)
-    workspace.write({"a.frag.hlsl": '#include "x.hlsli"', "x.hlsli": "given"})
-    (warning,) = (
-        workspace.configure(f"defines = {{ N = 2 }}\n[tools]\ndxc = '{dxc}'").build_well().diagnostics
-    )
-    assert (warning.path, warning.line, warning.included_from) == ("x.hlsli", 3, (("a.frag.hlsl", 1),))
-    arguments = "-spirv -fspv-target-env=vulkan1.3 -T ps_6_6 -E main -DN=2 a.frag.hlsl -Fo .module.spv"
-    assert warning.text == f"given {arguments}"
 
 
 def test_prebuilt_modules_are_taken_as_they_are(workspace):

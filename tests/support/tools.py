@@ -10,6 +10,7 @@ from shader_assets.toolchain import install, spirv_tools
 
 CASES = Path(__file__).parent.parent / "data" / "cases"
 CONTRACTS = CASES.parent / "contracts"
+WITH_DXC = CASES.parent / "with_dxc"
 
 
 def reader(root):

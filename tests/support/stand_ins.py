@@ -1,0 +1,75 @@
+"""Scripts in place of slangc and DXC, which the tests cannot install. Each keeps a list of its runs."""
+
+import json
+import sys
+
+from tests.support.projects import compute
+from tests.support.tools import compile_glsl
+
+_START = """import json, os, pathlib, re, sys
+here, words = pathlib.Path(__file__), sys.argv[1:]
+with open(f"{here}.runs", "a") as runs:
+    print(json.dumps(words), file=runs)
+def write(flag, data):
+    pathlib.Path(words[words.index(flag) + 1]).write_bytes(data)
+"""
+# slangc's arguments go to Slang's library, which reads the real file system. An older one is like 2025.23.
+_SLANGC = r"""
+from shader_assets.toolchain import native, slang_api
+FLAG = "-enable-machine-readable-diagnostics"
+if OLDER and FLAG in words:
+    sys.exit(f"(1): error 17: unknown command-line option '{FLAG}'")
+read = lambda path: pathlib.Path(path).read_bytes() if os.path.isfile(path) else None
+if "-E" in words:  # There is no code to take, and the library prints the text.
+    library, given = slang_api._library(), native.strings([*words, FLAG])
+    request = library.spCreateCompileRequest(slang_api.session())
+    library.spProcessCommandLineArguments(request, given, len(given))
+    library.spCompile(request)
+    code, log = None, library.spGetDiagnosticOutput(request).decode()
+else:
+    code, log = slang_api.run([*words, FLAG], read)
+if OLDER:
+    if not code and "-reflection-json" in words:
+        os.kill(os.getpid(), 9)
+    rows = [row.split("\t") for row in log.splitlines()]
+    spans = [(row, span) for row, span in zip(rows, rows[1:]) if span[1] == "span"]
+    log = "".join(f"{r[2]}({r[3]}): {r[1]} {int(r[0][1:])}: {s[7]}\n    ^~~\n" for r, s in spans)
+print(log, file=sys.stderr)
+if "-E" not in words:
+    write("-o", code or sys.exit(1))
+"""
+# It compiles nothing: SPIR-V is one of two given modules, and DXIL is the arguments.
+_DXC = """
+if "-P" in words:
+    sys.exit()
+if "-spirv" not in words:
+    write("-Fo", b"DXBC " + " ".join(words).encode())
+else:
+    write("-Fo", SHIFTED if "-fvk-u-shift" in words else PLAIN)
+print(LOG)
+"""
+
+
+def script(path, code):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!{sys.executable}\n{_START}{code}")
+    path.chmod(0o755)
+    return path
+
+
+def slangc(folder, *, older=False):
+    return script(folder / "slangc", f"OLDER = {older}{_SLANGC}")
+
+
+def dxc(folder, *, plain=None, shifted=None, log=""):
+    """`plain` and `shifted` are the GLSL of what it gives without and with shifts."""
+    modules = [compile_glsl(text or compute(), target="vulkan1.0") for text in (plain, shifted)]
+    return script(folder / "dxc", f"PLAIN, SHIFTED = {modules!r}\nLOG = {log!r}{_DXC}")
+
+
+def runs(program):
+    """The arguments of each run since the last call."""
+    record = program.with_name(f"{program.name}.runs")
+    lines = record.read_text().splitlines() if record.exists() else []
+    record.unlink(missing_ok=True)
+    return list(map(json.loads, lines))
