@@ -191,4 +191,9 @@ def _decorated_member(declarations: Declarations, block: int, member: int) -> di
         "matrix_layout": next((name for order, name in _ORDERS.items() if order in decorations), None),
         "matrix_stride": declarations.number((block, member), Decoration.MatrixStride),
     }
+    kind = declarations.operand(declarations.declared[block], 1 + member)
+    if (name := declarations.name(kind.words[0])).startswith("_MatrixStorage_"):
+        # Slang before 2026 stores the same bytes as an array of vectors, in a struct that names the order.
+        described["matrix_layout"] = "row-major" if "_ColMajor" in name else "column-major"
+        described["matrix_stride"] = declarations.number(kind.words[1], Decoration.ArrayStride)
     return {key: value for key, value in described.items() if value is not None}

@@ -68,6 +68,8 @@ class Reflection(_Node, frozen=True):
 
 
 def decode(data: bytes) -> Reflection:
+    for key in (b"stage", b"result"):  # Slang 2024 writes these two with a colon inside the quotes.
+        data = data.replace(b'"%s:"' % key, b'"%s"' % key)
     try:
         return msgspec.json.decode(data, type=Reflection)
     except msgspec.DecodeError as error:

@@ -1,12 +1,12 @@
 import hashlib
 import json
 import os
-import sys
 
 import pytest
 from click.testing import CliRunner
 
 from shader_assets.cli.app import cli
+from tests.support import stand_ins
 from tests.support.projects import visible_files
 from tests.support.tools import CONTRACTS
 
@@ -18,16 +18,6 @@ STORAGE = """
 [[vk::binding(2, 0)]] RWTexture2D<float> depth;
 [shader("compute")] [numthreads(1, 1, 1)]
 void run(uint3 id : SV_DispatchThreadID) { points[0][id.x] = depth[id.xy]; }
-"""
-# No slangc can be installed here. This one takes the same arguments, and hands them to Slang's library.
-SLANGC = f"""#!{sys.executable}
-import pathlib, sys
-from shader_assets.toolchain import slang_api
-read = lambda path: pathlib.Path(path).read_bytes() if pathlib.Path(path).is_file() else None
-code, log = slang_api.run(sys.argv[1:], read)
-print(log)
-pathlib.Path(sys.argv[sys.argv.index("-o") + 1]).write_bytes(code or sys.exit(1))
-pathlib.Path(__file__).with_name("ran").touch()
 """
 
 
@@ -58,8 +48,7 @@ def test_the_three_files_are_the_expected_ones_and_the_manifest_comes_last(tmp_p
 @pytest.mark.parametrize("compiler", [(), ("--compiler", "./slangc")], ids=["built in", "named"])
 def test_storage_descriptors_defines_and_includes(workspace, compiler):
     files = {"shaders/a.slang": STORAGE, "shared/item.slang": "struct Item { float3 a; float2 b; };"}
-    workspace.write({**files, "slangc": SLANGC})
-    (workspace.root / "slangc").chmod(0o755)
+    slangc = stand_ins.slangc(workspace.write(files).root)
     done = faset(workspace, "shaders/a.slang", "run", "--define", "COUNT=2", "--define", "FAST", *compiler)
     assert (done.returncode, done.stderr) == (0, "")
     layout = json.loads((workspace.root / "out/run.reflection.json").read_text())["layout"]
@@ -69,7 +58,7 @@ def test_storage_descriptors_defines_and_includes(workspace, compiler):
         ("depth", 0, 2, "storage_image_2d", 1, True),
     ]
     assert layout["input_builtins"] == [{"semantic": "SV_DISPATCHTHREADID", "type": "uint32x3"}]
-    assert (workspace.root / "ran").exists() == bool(compiler)
+    assert bool(stand_ins.runs(slangc)) == bool(compiler)
 
 
 def test_a_failure_leaves_the_previous_files(workspace):
@@ -86,3 +75,27 @@ def test_a_failure_leaves_the_previous_files(workspace):
     assert faset(workspace, "a.slang", "../vertexMain").returncode == 2
     assert visible_files(workspace.root / "out") == before
     assert sorted(os.listdir(workspace.root / "out")) == sorted(before)
+
+
+def test_an_older_slangc_gives_the_same_manifest_and_errors_with_their_line(workspace):
+    compiler = ("--compiler", stand_ins.slangc(workspace.top, older=True))
+    assert faset(workspace, SOURCE, "vertexMain", *compiler).returncode == 0
+    name = "vertexMain.reflection.json"
+    assert (workspace.root / "out" / name).read_bytes() == (CONTRACTS / "faset" / name).read_bytes()
+
+    source = workspace.write({"a.slang": f"\nint x = nope;\n{SOURCE.read_text()}"}).root / "a.slang"
+    done = faset(workspace, source, "vertexMain", *compiler)
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"{source}:2: error: E30015: undefined identifier")
+
+
+def test_a_header_of_a_source_with_an_absolute_path_is_tracked_through_a_macro(workspace):
+    source = """#define QUOTED(name) #name
+        #include QUOTED(size.h)
+        [shader("compute")] [numthreads(N, 1, 1)] void run() {}"""
+    compiler, modules = ("--compiler", stand_ins.slangc(workspace.top)), set()
+    for size in (1, 2):
+        workspace.write({"a.slang": source, "size.h": f"#define N {size}"})
+        assert faset(workspace, workspace.root / "a.slang", "run", *compiler).returncode == 0
+        modules.add((workspace.root / "out/run.spv").read_bytes())
+    assert len(modules) == 2
