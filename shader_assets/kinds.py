@@ -106,6 +106,10 @@ FASET = _add(Kind(
     signature='"faset.shader-reflection"', format="faset",
     label="faset", description="The Faset engine's manifest for {}.",
 ))
+DXIL = _add(Kind(
+    "dxil", "shader", "{}.dxil", (".dxil",), signature="DXBC", format="dxil",
+    label="dxil", description="{} as DXIL, for Direct3D 12.",
+))
 # fmt: on
 
 FORMATS = {name: kind for name, kind in KINDS.items() if kind.format}
