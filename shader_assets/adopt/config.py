@@ -16,10 +16,11 @@ from shader_assets.project.discovery import extension, language_by_name
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 _WIDTH = 100
+SHIFTS = "shifts = { t = 0, s = 128, b = 256, u = 384 }"
 
 
 def render(draft: Draft) -> str:
-    sections = [_top(draft), _exclude(draft), *_sets(draft), *_rules(draft)]
+    sections = [_top(draft), _exclude(draft), *_hlsl(draft), *_sets(draft), *_rules(draft)]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
@@ -84,6 +85,14 @@ def _exclude(draft: Draft) -> list[str]:
         groups[f"Left out: {reason}"] = [literal(each.path) for each in files]
     lines = [line for why, globs in groups.items() if globs for line in _comment(why) + _rows(globs)]
     return ["exclude = [", *lines, "]"] if lines else []
+
+
+def _hlsl(draft: Draft) -> Iterator[list[str]]:
+    if draft.dxc:
+        yield ["# Compiles the HLSL.", "[tools]", f"dxc = {_string(draft.dxc)}"]
+    if draft.clashing:
+        why = "# In Vulkan, b0, t0, s0 and u0 would be one binding. The host must add the same numbers."
+        yield [why, "[hlsl]", SHIFTS]
 
 
 def _without_clashes(shaders: Iterable[Guess]) -> list[list[Guess]]:

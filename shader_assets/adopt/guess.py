@@ -41,3 +41,8 @@ class Draft(Struct, frozen=True):
     include: tuple[str, ...] = ()
     vulkan: int = 0
     out: str = "build"
+    dxc: str | None = None
+    unfit_dxcs: tuple[str, ...] = ()
+    """Those that were found, and cannot write SPIR-V."""
+    clashing: tuple[str, ...] = ()
+    """The HLSL shaders that build only with shifts. If there are any, all HLSL gets those."""

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from shader_assets import plan
 from shader_assets.adopt import clues, config
+from shader_assets.adopt.find_dxc import find_dxc
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.survey import survey
 from shader_assets.adopt.tree import Tree
@@ -23,6 +24,7 @@ from shader_assets.spirv.target import TARGETS
 _LATEST = max(target.vulkan for target in TARGETS.values())
 _NO_ENTRY_POINT = re.compile(r"Missing entry point")
 _BLOCK_LAYOUT = re.compile(r"layout rules|scalarBlockLayout")
+_CLASH = re.compile(r"is used both as")
 _TOO_SLOW = re.compile(r"`timeout`")
 
 Errors = dict[str, list[Diagnostic]]
@@ -39,11 +41,22 @@ def settle(
     """A draft whose shaders.toml has just been built. `vulkan` is the lowest minor version to consider."""
     tree = Tree(root)
     draft, included = survey(tree, vulkan)
+    if any(each.language == "hlsl" for each in draft.shaders + draft.left_out):
+        dxc, unfit = find_dxc()
+        draft = structs.replace(draft, dxc=dxc, unfit_dxcs=tuple(unfit))
+    tried: set[str] = set()
     # Real builds into a scratch folder fill the cache, so the user's first build compiles nothing.
     with tempfile.TemporaryDirectory() as out, Builder(root, jobs=jobs) as builder:
         while True:
             on_trial(draft)
-            if errors := _trial(builder, draft, Path(out), cache):
+            errors = _trial(builder, draft, Path(out), cache)
+            if not draft.clashing and (clashing := _clashing(draft, errors) - tried):
+                tried |= clashing
+                shifted = structs.replace(draft, clashing=tuple(clashing))
+                remaining = _trial(builder, shifted, Path(out), cache)
+                if mended := clashing - remaining.keys():
+                    draft, errors = structs.replace(draft, clashing=tuple(sorted(mended))), remaining
+            if errors:
                 draft = _mended(draft, errors, tree, included)
             elif (usual := median_high([s.vulkan for s in draft.shaders] or [0])) > draft.vulkan:
                 # What most shaders need, the engine has. One target is simpler than two.
@@ -69,6 +82,12 @@ def _trial(builder: Builder, draft: Draft, out: Path, cache: Path | None) -> Err
     if errors and not errors.keys() & guessed:  # No change to the draft would help.
         raise ShaderError(error for each in errors.values() for error in each)
     return errors
+
+
+def _clashing(draft: Draft, errors: Errors) -> set[str]:
+    """The HLSL shaders that have two kinds of resource at one binding."""
+    hlsl = (shader.path for shader in draft.shaders if shader.language == "hlsl")
+    return {path for path in hlsl if any(_CLASH.search(error.text) for error in errors.get(path, ()))}
 
 
 def _mended(draft: Draft, errors: Errors, tree: Tree, included: Collection[str]) -> Draft:

@@ -51,6 +51,15 @@ def _announce(draft: Draft) -> None:
 def _report(draft: Draft) -> None:
     lines = [f"skipped {folder}/, which another tool fills" for folder in draft.foreign]
     lines += [f"took {path} for an include" for path in draft.disguised]
+    lines += [f"passed over {path}, which does not compile to SPIR-V" for path in draft.unfit_dxcs]
+    if draft.dxc:
+        lines.append(f"found a DXC for the HLSL, and added [tools] dxc = {draft.dxc}")
+    if draft.clashing:
+        lines.append(
+            f"added [hlsl] {config.SHIFTS}, since registers share a binding in "
+            f"{plural(len(draft.clashing), 'shader')}, such as {draft.clashing[0]}; "
+            "this moves the bindings of all HLSL, so the host must add the same numbers"
+        )
     for each in draft.left_out:
         lines.append(f"left out {each.path}: {each.reason}" + (f" ({each.place})" if each.place else ""))
     for line in lines:

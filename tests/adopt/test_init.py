@@ -9,6 +9,7 @@ from shader_assets.adopt import clues
 from shader_assets.adopt.patterns import cover
 from shader_assets.cli.workspace import text as workspace_text
 from shader_assets.project.globs import Glob
+from tests.support import stand_ins
 from tests.support.projects import compute, fragment, visible_files
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
@@ -50,6 +51,12 @@ ENGINE = {
     "debug/CMakeCache.txt": "",
     "debug/copy.frag": fragment(),
 }
+
+
+@pytest.fixture(autouse=True)
+def _hide_this_machines_dxc(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.delenv("VULKAN_SDK", raising=False)
 
 
 def adopt(workspace, *options):
@@ -232,3 +239,36 @@ def test_globs_match_exactly_the_chosen_files():
         wanted = set(rng.sample(sorted(paths), rng.randint(1, len(paths))))
         globs = [Glob(pattern) for pattern in cover(sorted(wanted), paths - wanted)]
         assert {path for path in paths if any(glob.matches(path) for glob in globs)} == wanted
+
+
+def test_a_dxc_on_the_path_is_named_only_for_a_tree_with_hlsl(workspace):
+    stand_ins.dxc(workspace.top / "bin")
+    assert "DXC" not in adopt(workspace.write({"a.comp": compute()}))
+    assert "tools" not in settings(workspace)
+
+    done = workspace.write({"a.comp.hlsl": "void main() {}"}).cli("init", "--force")
+    assert "added [tools] dxc = dxc" in done.stdout
+    assert settings(workspace)["tools"] == {"dxc": "dxc"}
+    assert "hlsl" not in settings(workspace)
+
+
+def test_the_vulkan_sdks_dxc_is_named_where_the_paths_has_no_spirv(workspace, monkeypatch):
+    unfit = stand_ins.script(workspace.top / "bin/dxc", "exit('SPIR-V CodeGen not available.')")
+    dxc = stand_ins.dxc(workspace.top / "the sdk/bin")
+    monkeypatch.setenv("VULKAN_SDK", str(workspace.top / "the sdk"))
+    assert f"passed over {unfit}" in adopt(workspace.write({"a.comp.hlsl": "void main() {}"}))
+    assert settings(workspace)["tools"] == {"dxc": str(dxc)}
+
+
+@pytest.mark.parametrize("shifts_help", [True, False])
+def test_shifts_are_added_only_if_they_mend_a_clash(workspace, shifts_help):
+    def module(binding):
+        head = "layout(binding = 0) uniform A { float a; };\n"
+        return compute(1, f"{head}layout(binding = {binding}) buffer B {{ float b; }};", "b = a;")
+
+    stand_ins.dxc(workspace.top / "bin", plain=module(0), shifted=module(384 if shifts_help else 0))
+    report = adopt(workspace.write({"a.comp.hlsl": "void main() {}", "b.comp": compute()}))
+    assert ("added [hlsl] shifts = { t = 0, s = 128, b = 256, u = 384 }" in report) == shifts_help
+    assert ("left out a.comp.hlsl: (set 0, binding 0) is used both as" in report) != shifts_help
+    shifts = {"shifts": {"t": 0, "s": 128, "b": 256, "u": 384}}
+    assert settings(workspace).get("hlsl") == (shifts if shifts_help else None)
