@@ -12,7 +12,9 @@ import shader_assets
 from benchmarks import generate, measure, rows
 from benchmarks.measure import BenchmarkError
 from benchmarks.scenarios import SCENARIOS, Bench
+from shader_assets.cli import options
 from shader_assets.errors import ShaderAssetsError
+from shader_assets.toolchain.install import Program
 
 
 def _cache_bytecode(bench: Bench) -> None:
@@ -29,7 +31,7 @@ def _scenarios(_context: click.Context, _option: click.Parameter, given: tuple[s
     names = [name.strip().lower() for each in given for name in each.split(",")]
     if unknown := set(names) - set(SCENARIOS):
         raise click.BadParameter(f"there is no {min(unknown)!r}; the scenarios are {', '.join(SCENARIOS)}")
-    return names or list(SCENARIOS)
+    return names
 
 
 @click.command(context_settings={"show_default": True})
@@ -41,7 +43,10 @@ def _scenarios(_context: click.Context, _option: click.Parameter, given: tuple[s
     "--count", default=350, type=click.IntRange(1), help="Generated GLSL shaders; the rest follows."
 )
 @click.option("--axes", default=12, type=click.IntRange(1, 16), help="Two-valued axes of `variants`.")
-def main(folder: Path | None, only: list[str], runs: int, jobs: int, count: int, axes: int) -> None:
+@click.option("--dxc", metavar="PROGRAM", callback=options.find_program, help="Adds the scenario `dxc`.")
+def main(
+    folder: Path | None, only: list[str], runs: int, jobs: int, count: int, axes: int, dxc: Program | None
+) -> None:
     """Measures shader-assets beside its peers, on a copy of FOLDER or on generated shaders.
 
     A scenario for which FOLDER has no shaders uses generated ones, as `scale` and `variants` always do.
@@ -50,13 +55,19 @@ def main(folder: Path | None, only: list[str], runs: int, jobs: int, count: int,
     sound = True
     with tempfile.TemporaryDirectory(prefix="shader-benchmarks-") as scratch:
         bench = Bench(
-            Path(scratch), folder and folder.resolve(), runs=runs, jobs=jobs, count=count, axes=axes
+            Path(scratch),
+            folder and folder.resolve(),
+            runs=runs,
+            jobs=jobs,
+            count=count,
+            axes=axes,
+            dxc=dxc and dxc.path,
         )
         _cache_bytecode(bench)
         machine = f"{platform.machine()}, {measure.cores()} cores, Python {platform.python_version()}"
         click.echo(f"{machine}, -j{jobs}. Medians of {runs} runs, or of {bench.quick_runs} for quick work.\n")
         click.echo(rows.HEADING)
-        for name in only:
+        for name in only or [each for each in SCENARIOS if dxc or each != "dxc"]:
             try:
                 for row in SCENARIOS[name](bench):
                     click.echo(row)

@@ -6,7 +6,7 @@ from random import Random
 from string import Template
 
 _DATA = Path(__file__).with_name("data")
-_CONFIG = 'optimize = "performance"\ninclude = ["include"]\n'
+OPTIMIZE = 'optimize = "performance"\n'
 _PER_FOLDER = 10
 _INCLUDES = "#extension GL_GOOGLE_include_directive : require\n"
 
@@ -98,8 +98,8 @@ def _write(folder: Path, path: str, text: str) -> str:
     return path
 
 
-def _start(folder: Path, *includes: str, settings: str = "") -> None:
-    _write(folder, "shaders.toml", _CONFIG + settings)
+def _start(folder: Path, *includes: str, settings: str = OPTIMIZE) -> None:
+    _write(folder, "shaders.toml", f'include = ["include"]\n{settings}')
     (folder / "include").mkdir(exist_ok=True)
     for name in includes:
         shutil.copyfile(_DATA / name, folder / "include" / name)
@@ -137,14 +137,24 @@ def generate(folder: Path, count: int) -> list[str]:
     return paths
 
 
+def _materials(folder: Path, count: int, language: str) -> list[str]:
+    random, template = Random(2), (_DATA / f"lit.{language}").read_text()
+    return [
+        _write(folder, f"materials/lit{index:03}.{language}", _fill(template, random, index))
+        for index in range(count)
+    ]
+
+
 def generate_slang(folder: Path, count: int) -> list[str]:
     """Slang files with two entry points and an import each. Gives their paths."""
     _start(folder, "surface.slang")
-    random, template = Random(2), (_DATA / "lit.slang").read_text()
-    return [
-        _write(folder, f"materials/lit{index:03}.slang", _fill(template, random, index))
-        for index in range(count)
-    ]
+    return _materials(folder, count, "slang")
+
+
+def generate_hlsl(folder: Path, count: int, settings: str) -> list[str]:
+    """HLSL files with two entry points and an include each. Gives their paths."""
+    _start(folder, "surface.hlsli", settings=settings)
+    return _materials(folder, count, "hlsl")
 
 
 def generate_heavy(folder: Path, count: int) -> None:
@@ -155,7 +165,7 @@ def generate_heavy(folder: Path, count: int) -> None:
         f"defines = {{ TILE = {tile}, BITS = {bits}, ACTIVATION = {kind} }} }},\n"
         for tile, bits, kind in choices[:count]
     )
-    _start(folder, settings=f"variants = [\n{variants}]\n")
+    _start(folder, settings=f"{OPTIMIZE}variants = [\n{variants}]\n")
     shutil.copyfile(_DATA / "matmul.comp", folder / "matmul.comp")
 
 
@@ -166,7 +176,7 @@ def generate_variants(folder: Path, axes: int = 12) -> None:
     """
     names = [f"F{axis:02}" for axis in range(axes)]
     table = ", ".join(f"{name} = [0, 1]" for name in names)
-    _start(folder, "camera.glsl", "lighting.glsl", settings=f"variants = {{ {table} }}\n")
+    _start(folder, "camera.glsl", "lighting.glsl", settings=f"{OPTIMIZE}variants = {{ {table} }}\n")
     random, blocks = Random(3), []
     for axis, name in enumerate(names):
         condition = f"{name} && {names[axis - 1]}" if axis % 3 == 2 else name

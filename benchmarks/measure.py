@@ -28,6 +28,8 @@ class Run(Struct, frozen=True):
     """Of the process itself, without its children. Only a sampled run has it."""
     cpu: tuple[tuple[float, float], ...] = ()
     """Seconds since the start, and CPU seconds of the whole process tree by then."""
+    cpu_seconds: float = 0.0
+    """Of the process and the children that it waited for."""
 
     def busy_cores(self, last: float) -> float:
         """The mean number of cores in use during the `last` part of a sampled run."""
@@ -65,9 +67,14 @@ class _Sampler(threading.Thread):
             self.cpu.append((time.perf_counter() - self._start, used))
 
 
+def _childrens_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def run(command: Command, cwd: Path | None = None, *, check: bool = True, sample: bool = False) -> Run:
     """Times a program from its start to its exit."""
-    start, pipe = time.perf_counter(), subprocess.PIPE
+    before, start, pipe = _childrens_cpu(), time.perf_counter(), subprocess.PIPE
     with subprocess.Popen(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
         sampler = _Sampler(process.pid, start)
         if sample:
@@ -83,7 +90,9 @@ def run(command: Command, cwd: Path | None = None, *, check: bool = True, sample
         log = (output + errors).decode(errors="replace")[-2000:]
         raise BenchmarkError(f"{Path(command[0]).name} exited with {process.returncode}:\n{log}")
     text = output.decode(errors="replace")
-    return Run(seconds, text, process.returncode, sampler.peak_bytes, tuple(sampler.cpu))
+    return Run(
+        seconds, text, process.returncode, sampler.peak_bytes, tuple(sampler.cpu), _childrens_cpu() - before
+    )
 
 
 def alternate(rounds: int, *contenders: Callable[[], Run]) -> list[list[Run]]:

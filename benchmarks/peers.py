@@ -17,7 +17,7 @@ from benchmarks import measure
 from benchmarks.measure import BenchmarkError, Run
 from shader_assets import sources
 from shader_assets.builder import Builder
-from shader_assets.compilers import slang
+from shader_assets.compilers import dxc, slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.kinds import EDITED
 from shader_assets.project.model import module_names
@@ -92,21 +92,29 @@ def _empty(folder: Path) -> None:
     folder.mkdir(parents=True)
 
 
+def _edges(task: Task, out: Path) -> list[tuple[str, str | Path, Path, str]]:
+    """The name, input, output and shell line of each command for a module."""
+    module, compiled, checked = (out / f"{task.output}{suffix}" for suffix in ("", ".compiled", ".valid"))
+    if task.unit.language == "hlsl" and task.unit.program:  # DXC optimises and validates by itself.
+        command = [task.unit.program.path, *dxc.arguments(task.unit), "-Fo", str(module)]
+        return [("compile", task.unit.path, module, shlex.join(command))]
+    rules = [f"--target-env={task.unit.target}", *["--scalar-block-layout"] * task.scalar_layout]
+    optimize = [str(install.program("spirv-opt")), *rules, "-O", str(compiled), "-o", str(module)]
+    validate = [str(install.program("spirv-val")), *rules[0].split("="), *rules[1:], str(module)]
+    return [
+        ("compile", task.unit.path, compiled, shlex.join(compile_command(task, compiled))),
+        ("optimize", compiled, module, shlex.join(optimize)),
+        ("validate", module, checked, f"{shlex.join(validate)} && : > {shlex.quote(str(checked))}"),
+    ]
+
+
 def _ninja_command(root: Path, work: Sequence[Task], out: Path) -> list[str | Path]:
     def escaped(path: object) -> str:
         return re.sub(r"[$ :]", r"$\g<0>", str(path))
 
     lines = [f"builddir = {escaped(out)}", "rule run", "  command = $line", "  description = $tool"]
     for task in work:
-        module, compiled, checked = (out / f"{task.output}{suffix}" for suffix in ("", ".compiled", ".valid"))
-        rules = [f"--target-env={task.unit.target}", *["--scalar-block-layout"] * task.scalar_layout]
-        optimize = [str(install.program("spirv-opt")), *rules, "-O", str(compiled), "-o", str(module)]
-        validate = [str(install.program("spirv-val")), *rules[0].split("="), *rules[1:], str(module)]
-        for tool, source, result, line in (
-            ("compile", task.unit.path, compiled, shlex.join(compile_command(task, compiled))),
-            ("optimize", compiled, module, shlex.join(optimize)),
-            ("validate", module, checked, f"{shlex.join(validate)} && : > {shlex.quote(str(checked))}"),
-        ):
+        for tool, source, result, line in _edges(task, out):
             lines += [f"build {escaped(result)}: run {escaped(source)}", f"  tool = {tool}"]
             lines += [f"  line = {line.replace('$', '$$')}"]
     (out / "build.ninja").write_text("\n".join(lines) + "\n")

@@ -1,5 +1,6 @@
 """The benchmarks. Each scenario runs the product and its peers in turn, and yields rows of the table."""
 
+import json
 import shutil
 import statistics
 import sys
@@ -13,7 +14,9 @@ from benchmarks.measure import BenchmarkError, Run, alternate, median
 from benchmarks.product import Product, compiled
 from benchmarks.rows import Row, Target
 from benchmarks.workload import Workload
+from shader_assets.layout.reflect import reflect
 from shader_assets.project.model import Shader
+from shader_assets.spirv.module import Module
 
 _MEMORY = Target("figure", "under", 500)
 _NO_COMPILE = Target("figure", "at most", 0)
@@ -24,9 +27,17 @@ class Bench:
     """`count` sizes the generated projects. Quick scenarios run five times for each of the `runs`."""
 
     def __init__(
-        self, scratch: Path, folder: Path | None, *, runs: int, jobs: int, count: int, axes: int
+        self,
+        scratch: Path,
+        folder: Path | None,
+        *,
+        runs: int,
+        jobs: int,
+        count: int,
+        axes: int,
+        dxc: str | None = None,
     ) -> None:
-        self._scratch, self._folder = scratch, folder
+        self._scratch, self._folder, self.dxc = scratch, folder, dxc
         self.runs, self.quick_runs, self.jobs, self.count, self.axes = runs, 5 * runs, jobs, count, axes
 
     def fresh(self) -> Path:
@@ -35,10 +46,12 @@ class Bench:
     def product(self, root: Path, cache: Path | None = None) -> Product:
         return Product(root, self.fresh(), self.jobs, cache)
 
-    def shaders(self, wanted: Callable[[Shader], bool], make: Callable[[Path], object]) -> Workload:
+    def shaders(
+        self, wanted: Callable[[Shader], bool], make: Callable[[Path], object], top: str = generate.OPTIMIZE
+    ) -> Workload:
         """The given folder's shaders of one kind, or generated ones if it has none."""
         if self._folder and (
-            given := workload.prepare(self._folder, self._folder.name, wanted, self.fresh())
+            given := workload.prepare(self._folder, self._folder.name, wanted, self.fresh(), top)
         ):
             return given
         make(root := self.fresh())
@@ -99,6 +112,31 @@ def slang(bench: Bench) -> Iterator[Row]:
     peer, target = f"ninja with {peers.slang_peer()}", Target("speed-up", "at least", 5)
     differing = peers.differing(work.tasks, product.out, out)
     yield Row(f"Cold, Slang ({work})", median(ours), "s", peer, median(ninja), target, differing)
+
+
+def dxc(bench: Bench) -> Iterator[Row]:
+    def cpu(runs: list[Run]) -> float:
+        return statistics.median(run.cpu_seconds for run in runs)
+
+    if not bench.dxc:
+        raise BenchmarkError("name a DXC with --dxc")
+    top = f"tools.dxc = {json.dumps(bench.dxc, ensure_ascii=False)}\n"
+    make = partial(generate.generate_hlsl, count=max(bench.count // 2, 1), settings=top)
+    work, out = bench.shaders(lambda shader: shader.language == "hlsl", make, top), bench.fresh()
+    product = bench.product(work.root)
+    ours, ninja = alternate(
+        bench.runs, product.cold, partial(peers.ninja, work.root, work.tasks, out, bench.jobs)
+    )
+    peer, target = "ninja with that DXC", Target("cost", "at most", 1.2)
+    # Removing the unused declarations afterwards can leave constants and ids in another order.
+    differing = peers.differing(work.tasks, product.out, out)
+    for path in differing:
+        one, other = (reflect(Module.parse((each / path).read_bytes())) for each in (product.out, out))
+        if one != other:
+            raise BenchmarkError(f"{path} does not have the interface that DXC gives alone")
+    title = f"Cold, HLSL by DXC ({work}; {len(work.tasks) - len(differing):,} with the peer's bytes)"
+    yield Row(title, median(ours), "s", peer, median(ninja), target)
+    yield Row("CPU time of that", cpu(ours), "s", peer, cpu(ninja))
 
 
 def heavy(bench: Bench) -> Iterator[Row]:
@@ -221,4 +259,6 @@ def variants(bench: Bench) -> Iterator[Row]:
     )
 
 
-SCENARIOS = {each.__name__: each for each in (cold, slang, heavy, noop, edit, watch, branch, scale, variants)}
+SCENARIOS = {
+    each.__name__: each for each in (cold, slang, dxc, heavy, noop, edit, watch, branch, scale, variants)
+}

@@ -6,9 +6,10 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from benchmarks import peers
+from benchmarks.generate import OPTIMIZE
 from benchmarks.measure import BenchmarkError
 from benchmarks.peers import Task
 from shader_assets.builder import Builder, build
@@ -52,17 +53,19 @@ def _compiler_settings(shader: Shader) -> str:
         "stage": settings.stage,
         "entries": settings.entries and {name: stage for name, stage in shader.entries if name},
         "scalar_layout": settings.compile.scalar_layout,
+        "hlsl": settings.compile.hlsl != default.compile.hlsl
+        and {name: value for name, value in to_builtins(settings.compile.hlsl).items() if value},
     }
     return "".join(f"{name} = {_toml(value)}\n" for name, value in values.items() if value)
 
 
-def _configure(root: Path, shaders: Sequence[Shader]) -> None:
+def _configure(root: Path, shaders: Sequence[Shader], top: str) -> None:
     """Writes a shaders.toml for just these. It is short, so that it costs no more to read than a user's."""
     groups: dict[str, list[str]] = {}
     for shader in shaders:
         groups.setdefault(_compiler_settings(shader), []).append(shader.path)
     rules = "".join(f"[[rules]]\nmatch = {_toml(paths)}\n{text}" for text, paths in groups.items() if text)
-    config = f'optimize = "performance"\n{next(iter(groups)) if len(groups) == 1 else rules}'
+    config = top + (next(iter(groups)) if len(groups) == 1 else rules)
     (root / CONFIG).write_text(config, "utf-8")
     if others := sorted(set(_shaders(root)) - {shader.path for shader in shaders}):
         (root / CONFIG).write_text(f"exclude = {_toml(others)}\n{config}", "utf-8")
@@ -72,8 +75,13 @@ def _shaders(root: Path) -> dict[str, Shader]:
     return {shader.path: shader for each in Builder(root).plan().project.sets for shader in each.shaders}
 
 
-def prepare(folder: Path, origin: str, wanted: Callable[[Shader], bool], scratch: Path) -> Workload | None:
-    """A copy of the `wanted` shaders that build, and of what they include. `folder` is only read."""
+def prepare(
+    folder: Path, origin: str, wanted: Callable[[Shader], bool], scratch: Path, top: str = OPTIMIZE
+) -> Workload | None:
+    """A copy of the `wanted` shaders that build, and of what they include. `folder` is only read.
+
+    `top` has the settings that they all get.
+    """
     trial, root = scratch / "trial", scratch / "project"
     shaders = [
         each for each in _shaders(folder).values() if wanted(each) and not each.settings.compile.library
@@ -84,7 +92,7 @@ def prepare(folder: Path, origin: str, wanted: Callable[[Shader], bool], scratch
     for name in discovery.walk(folder, [], lambda _: True)[0]:
         if (folder / name).is_file():
             _copy(folder, trial, name)
-    _configure(trial, shaders)
+    _configure(trial, shaders, top)
     result = build(trial, out=scratch / "trial-out", cache=scratch / "trial-cache")
     if not (kept := [shader for shader in shaders if shader.path not in result.failed]):
         raise BenchmarkError(f"no shader of {origin} builds: {result.diagnostics[0]}")
@@ -92,7 +100,7 @@ def prepare(folder: Path, origin: str, wanted: Callable[[Shader], bool], scratch
     for name in {name for each in outcomes for name, digest in each.reads.items() if digest}:
         if not name.startswith(("/", "../")):
             _copy(trial, root, name)
-    _configure(root, kept)
+    _configure(root, kept, top)
     return Workload(root, peers.tasks(root), origin, len(shaders) - len(kept))
 
 
