@@ -10,13 +10,13 @@ from typing import TypeVar
 from shader_assets.adopt.guess import Draft, Guess
 from shader_assets.adopt.patterns import cover, literal
 from shader_assets.adopt.survey import is_source
+from shader_assets.compilers.unit import USUAL_SHIFTS
 from shader_assets.emit.cpp import array_name
 from shader_assets.project.discovery import extension, language_by_name
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 _WIDTH = 100
-SHIFTS = "shifts = { t = 0, s = 128, b = 256, u = 384 }"
 
 
 def render(draft: Draft) -> str:
@@ -92,7 +92,7 @@ def _hlsl(draft: Draft) -> Iterator[list[str]]:
         yield ["# Compiles the HLSL.", "[tools]", f"dxc = {_string(draft.dxc)}"]
     if draft.clashing:
         why = "# In Vulkan, b0, t0, s0 and u0 would be one binding. The host must add the same numbers."
-        yield [why, "[hlsl]", SHIFTS]
+        yield [why, "[hlsl]", USUAL_SHIFTS]
 
 
 def _without_clashes(shaders: Iterable[Guess]) -> list[list[Guess]]:

@@ -12,6 +12,7 @@ from shader_assets.adopt.guess import Draft
 from shader_assets.cli import options, workspace
 from shader_assets.cli.progress import plural
 from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.unit import USUAL_SHIFTS
 from shader_assets.project.model import CONFIG
 from shader_assets.spirv.target import TARGETS
 
@@ -56,7 +57,7 @@ def _report(draft: Draft) -> None:
         lines.append(f"found a DXC for the HLSL, and added [tools] dxc = {draft.dxc}")
     if draft.clashing:
         lines.append(
-            f"added [hlsl] {config.SHIFTS}, since registers share a binding in "
+            f"added [hlsl] {USUAL_SHIFTS}, since registers share a binding in "
             f"{plural(len(draft.clashing), 'shader')}, such as {draft.clashing[0]}; "
             "this moves the bindings of all HLSL, so the host must add the same numbers"
         )

@@ -36,7 +36,20 @@ _GLSLANG = {
     r"-no-link ": "use `library`",
     r"[oxEcvhs] |-(vn|variable-name|depfile|stdin|version|help) |dump(full)?version ": _OUTPUT,
 }
-_RESERVED = {"dxc": ("[-/]", _DXC), "dxil": ("[-/]", _DXC), "glslang": ("-", _GLSLANG)}
+_SLANG = {
+    r"(lang|stage|entry) ": "use `language`, `stage` and `entries`",
+    r"fvk-use-entrypoint-name ": "use `entry_name`",
+    r"(target|profile) ": "use `targets`",
+    r"I": "use `include`",
+    r"(o|E|h|v|help|version|depfile|reflection-json|no-codegen|output-\S+) ": _OUTPUT,
+    r"(r|file-system|load-repro\S*) ": _UNTRACKED,
+}
+_RESERVED = {
+    "dxc": ("[-/]", _DXC),
+    "dxil": ("[-/]", _DXC),
+    "glslang": ("-", _GLSLANG),
+    "slang": ("-", _SLANG),
+}
 
 
 def refusals(name: str, words: Sequence[str]) -> Iterator[tuple[int, str]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from shader_assets.compilers import programs, slang_repairs, slangc
+from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.slang_messages import MACHINE_READABLE, diagnostics
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
@@ -34,6 +35,7 @@ def arguments(unit: Unit, main: str | None = None, language: str | None = None) 
         words.append("-fvk-use-scalar-layout")
     if unit.options.entry_name == "source":
         words.append("-fvk-use-entrypoint-name")
+    refuse_redefinitions(unit, unit.options.compiler_args.slang)
     words += unit.options.compiler_args.slang
     return [*words, *unit.search_and_defines(), *_QUIET, MACHINE_READABLE]
 

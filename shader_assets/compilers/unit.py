@@ -8,6 +8,8 @@ from shader_assets.errors import Diagnostic
 from shader_assets.toolchain.install import Program
 
 _Shift = Annotated[int, Meta(ge=0, lt=2**31)]
+USUAL_SHIFTS = "shifts = { t = 0, s = 128, b = 256, u = 384 }"
+"""The line of `[hlsl]` that keeps the kinds of register apart."""
 
 
 class Shifts(Struct, frozen=True):

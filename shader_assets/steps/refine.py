@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from shader_assets import figures
+from shader_assets.compilers.unit import USUAL_SHIFTS
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.errors import Diagnostic, ShaderError
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
 
 
 _RELAXED = 'its packing needs VK_KHR_relaxed_block_layout on Vulkan 1.0, which `hlsl.packing = "gl"` does not'
-_SHIFTS = (
-    "if they are registers of different kinds, add `shifts = { t = 0, s = 128, b = 256, u = 384 }` to [hlsl]"
-)
+_SHIFTS = f"if they are registers of different kinds, add `{USUAL_SHIFTS}` to [hlsl]"
 
 
 class FromHlsl(Struct, frozen=True):

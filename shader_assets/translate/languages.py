@@ -41,6 +41,8 @@ def _prepared(spirv: bytes, layout: Layout, language: str, options: Options) -> 
         yield shader
     except ShaderError as error:
         reason = "; ".join(diagnostic.text for diagnostic in error.diagnostics)
+        if "cannot be expressed as any of std430" in reason:
+            reason += ' For HLSL, set `hlsl.packing = "gl"`'
         raise ShaderError(f"cannot be translated to {language.upper()}: {reason}") from error
 
 

@@ -71,6 +71,7 @@ def test_what_dxc_cannot_honour_is_an_error(workspace, settings, message):
 @pytest.mark.parametrize(
     ("compiler", "words", "advice"),
     [
+        ("slang", ["-target", "hlsl"], "`targets`"),
         ("dxc", ["-Fo", "x.spv"], "`out`"),
         ("dxc", ["/Tps_6_0"], "`hlsl.shader_model`"),
         ("dxc", ["-E", "other"], "`entries`"),

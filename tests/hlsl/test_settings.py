@@ -31,6 +31,12 @@ def test_the_clash_of_plain_registers_names_the_setting_that_mends_it(workspace)
     ]
 
 
+def test_init_adds_the_shifts_and_says_so(workspace):
+    done = workspace.write({"a.frag.hlsl": REGISTERS}).cli("init", env={"PATH": "", "VULKAN_SDK": ""})
+    assert f"added [hlsl] {SHIFTS}" in done.stdout + done.stderr
+    workspace.build_well()
+
+
 def test_two_buffers_that_land_on_one_binding_get_a_warning(workspace):
     source = """StructuredBuffer<float> a : register(t0); RWStructuredBuffer<float> b : register(u0);
         [numthreads(1, 1, 1)] void main() { b[0] = a[1]; }"""
@@ -76,6 +82,7 @@ def test_an_argument_that_both_compilers_have_is_honoured(workspace, setting):
     [
         ('dxc = ["-fvk-auto-shift-bindings"]', "Slang cannot honour -fvk-auto-shift-bindings"),
         ('slang = ["-matrix-layout-row-major"]', "see the [hlsl] table"),
+        ('slang = ["-DA=1"]\ndefines.A = 2', "sets the macro A"),
         ('slang = ["-no-such-option"]', "-no-such-option"),
     ],
 )
@@ -89,6 +96,13 @@ def test_vulkan_1_0_warns_of_packing_that_needs_an_extension(workspace):
     (warning,) = workspace.build_well().diagnostics
     assert "VK_KHR_relaxed_block_layout" in warning.text
     assert not workspace.configure('targets = "vulkan1.0"\nhlsl.packing = "gl"').build_well().diagnostics
+
+
+def test_a_translation_that_cannot_have_dxcs_packing_names_the_setting(workspace):
+    source = "cbuffer C { float a; float3 b; }; float4 main() : SV_Target { return b.x; }"
+    (error,) = workspace.write({"a.frag.hlsl": source}).configure('emit = "essl"').errors()
+    assert 'hlsl.packing = "gl"' in error
+    workspace.configure('emit = "essl"\nhlsl.packing = "gl"').build_well()
 
 
 def test_precise_arithmetic_is_not_contracted(workspace):

@@ -167,7 +167,7 @@ def test_init_names_the_dxc_and_adds_shifts(workspace, counted):
 )
 def test_packing(project, setting, offsets):
     source = "cbuffer B { float a; float3 b; float c[2]; float d; };\nfloat4 main() : SV_Target { return d; }"
-    workspace = project({"a.frag.hlsl": source}, f"validate = false\n{setting}")
+    workspace = project({"a.frag.hlsl": source}, setting)
     workspace.build_well()
     (block,) = workspace.manifest("a.frag.hlsl.main")["descriptors"]
     assert [member["offset"] for member in block["members"]] == offsets

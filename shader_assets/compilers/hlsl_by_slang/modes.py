@@ -16,6 +16,8 @@ ATTRIBUTE_MODES = {
     },
 }
 """By the name of a `vk::` attribute."""
+_MODES = {f"vk::{name}": mode for name, mode in ATTRIBUTE_MODES.items()}
+_MODES |= {"sv_depthgreaterequal": "DepthGreater", "sv_depthlessequal": "DepthLess"}  # For an older slangc.
 
 
 def mend_modes(editor: Editor, entry: Signature) -> None:
@@ -25,7 +27,7 @@ def mend_modes(editor: Editor, entry: Signature) -> None:
         module.execution_modes = [
             i for i in module.execution_modes if i.words[1] != ExecutionMode.SpacingEqual
         ]
-    for attribute, mode in ATTRIBUTE_MODES.items():
-        if f"vk::{attribute}" in entry.attributes:
-            words = [module.entry_points[0].words[1], editor.require("ExecutionMode", mode)]
+    for mode in [mode for name, mode in _MODES.items() if name in entry.names]:
+        words = [module.entry_points[0].words[1], editor.require("ExecutionMode", mode)]
+        if all(each.words != words for each in module.execution_modes):
             module.execution_modes.append(Instruction(Op.ExecutionMode, words))

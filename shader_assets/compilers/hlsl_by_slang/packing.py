@@ -80,11 +80,13 @@ class Packer:
         op, words = (found := editor.definitions[type_id]).op, found.words
         if op == Op.TypeStruct:
             name = editor.names.get(type_id, "")
-            is_buffer = editor.member_names.get((type_id, 0)) == "__member0"
+            is_buffer = [editor.definitions[part].op for part in words[1:]] == [Op.TypeRuntimeArray]
             if is_buffer or name.startswith("_Array_") or variable.type.name == "vk.BufferPointer":
                 inner = self._place(words[1], variable, rule)
                 wrapper = self._settle(type_id, [inner.type], {0: ((Decoration.Offset, 0), *inner.matrix)})
                 return _Placed(wrapper, inner.alignment, inner.size)
+            if name.startswith("_MatrixStorage_"):
+                return self._stored_matrix(type_id, variable, rule)
             return self._struct(type_id, variable, rule)
         if op in ARRAYS:
             return self._array(type_id, variable, rule)
@@ -105,13 +107,22 @@ class Packer:
         _, scalar, columns = self._editor.definitions[row].words
         size, by_rows = self._place(scalar, variable, rule).size, self._is_row_major(variable)
         count, length = (rows, columns) if by_rows else (columns, rows)
-        if rule == _SCALAR:
-            alignment, stride = size, size * length
-        else:
-            alignment = stride = round_up(_vector_alignment(size, length, Rule()), 16 if rule.padded else 1)
-        whole = 16 * (count - 1) + size * length if rule.fills_gaps else stride * count
+        alignment, stride, whole = _matrix_layout(size, length, count, rule)
         order = Decoration.ColMajor if by_rows else Decoration.RowMajor
         return _Placed(type_id, alignment, whole, matrix=((order,), (Decoration.MatrixStride, stride)))
+
+    def _stored_matrix(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
+        """Behind a pointer, and anywhere before 2026, Slang makes a matrix an array of its columns."""
+        if self._is_row_major(variable):
+            raise Refusal(f"`{variable.name}`, a row-major matrix in this place,", variable.position)
+        (array,) = self._editor.parts(type_id)
+        columns = self._editor.parts(array)
+        rows = self._editor.parts(columns[0])
+        size = self._place(rows[0], variable, rule).size
+        alignment, stride, whole = _matrix_layout(size, len(rows), len(columns), rule)
+        operands = self._editor.definitions[array].words[1:]
+        array = self._settle(array, operands, {None: ((Decoration.ArrayStride, stride),)})
+        return _Placed(self._settle(type_id, [array], {}), alignment, whole)
 
     def _array(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
         found = self._editor.definitions[type_id]
@@ -205,6 +216,14 @@ class Packer:
 
 def _vector_alignment(size: int, length: int, rule: Rule) -> int:
     return size if rule.tight else size * (4 if length == 3 else length)
+
+
+def _matrix_layout(size: int, length: int, count: int, rule: Rule) -> tuple[int, int, int]:
+    """The alignment, stride and size of `count` vectors, each with `length` scalars of `size` bytes."""
+    if rule == _SCALAR:
+        return size, size * length, size * length * count
+    stride = round_up(_vector_alignment(size, length, Rule()), 16 if rule.padded else 1)
+    return stride, stride, 16 * (count - 1) + size * length if rule.fills_gaps else stride * count
 
 
 def _next_offset(end: int, placed: _Placed, rule: Rule) -> int:

@@ -48,7 +48,8 @@ class Leaf(Struct):
 
 class Signature(Struct, frozen=True):
     stage: str | None = None
-    attributes: Collection[str] = ()
+    names: Collection[str] = ()
+    """Of the entry point's attributes and semantics, in lower case."""
     leaves: Sequence[Leaf] = ()
     """Those that need mending. The others are system values that Slang gets right."""
 
@@ -68,6 +69,7 @@ def signature(found: Declarations, entry: str | None, stage: str | None) -> Sign
     leaves = list(_of_entry(found, function, stage))
     for leaf in leaves:
         leaf.builtin = _builtin(leaf, stage)
+    names = {*function.result.attributes, *(leaf.semantic for leaf in leaves)}
     # A macro renames a semantic everywhere or nowhere.
     left = set(_RIGHT_AS_BUILTINS) - {leaf.semantic for leaf in leaves if not _is_left_to_slang(leaf)}
     own = {"sv_target", *_BUILTINS} - left
@@ -75,7 +77,7 @@ def signature(found: Declarations, entry: str | None, stage: str | None) -> Sign
     for is_input in (True, False):
         located = [leaf for leaf in leaves if leaf.is_input == is_input and not leaf.builtin]
         _locate(found, located, by_name=stage == (_DOMAIN if is_input else _HULL))
-    return Signature(stage, function.result.attributes, leaves)
+    return Signature(stage, names, leaves)
 
 
 def _is_left_to_slang(leaf: Leaf) -> bool:
