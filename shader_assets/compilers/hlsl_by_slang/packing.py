@@ -81,6 +81,7 @@ class Packer:
         if op == Op.TypeStruct:
             name = editor.names.get(type_id, "")
             is_buffer = [editor.definitions[part].op for part in words[1:]] == [Op.TypeRuntimeArray]
+            is_buffer = is_buffer or editor.member_names.get((type_id, 0)) == "__member0"
             if is_buffer or name.startswith("_Array_") or variable.type.name == "vk.BufferPointer":
                 inner = self._place(words[1], variable, rule)
                 wrapper = self._settle(type_id, [inner.type], {0: ((Decoration.Offset, 0), *inner.matrix)})
