@@ -2,15 +2,20 @@
 
 import contextlib
 import re
+from collections.abc import Iterator
+from functools import partial
 
 from msgspec import structs
 
-from shader_assets.compilers import DXC_MISSING_ENTRY, dxc_modules, dxc_program
+from shader_assets.compilers import DXC_MISSING_ENTRY, dxc_modules, dxc_program, programs, source_facts
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.layout.facts import SourceFacts
 from shader_assets.sources import Read
 from shader_assets.spirv.target import TARGETS
 
+_STAGE_VARIABLE = re.compile(rb"(in|out)\.var\.(\w+)\0")
+_DIRECTIVE = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
 _KEEP_DECLARED = ("-fspv-preserve-bindings", "-fspv-preserve-interface")
 # With these DXC may keep some of what is unused, or writes its command line into the module.
 _NEEDS_OWN_RUN = re.compile(r"[-/](O[d0]|Oconfig=.*|fcgl|Zi|fspv-debug=.*|fspv-preserve-.*)")
@@ -38,7 +43,26 @@ def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
 
 
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
-    words = arguments(unit)
+    words, files = arguments(unit), dict[str, bytes]()
+    compiled = _compile(unit, words, partial(programs.remembering, read, files))
+    code = b""
+    if source_facts.may_have_bit_fields(files.values()):
+        code = _DIRECTIVE.sub(b"", dxc_program.preprocess(unit, words, read)[0] or b"")
+    variables = [(f"{way}put {way}.var.{semantic}", semantic) for way, semantic in _stage_variables(compiled)]
+    facts = SourceFacts(
+        source_facts.bit_fields(code.decode(errors="replace")),
+        source_facts.semantics(variables, files.values()),
+    )
+    return structs.replace(compiled, facts=facts)
+
+
+def _stage_variables(compiled: Compiled) -> Iterator[tuple[str, str]]:
+    """DXC names each after its direction, `in` or `out`, and its semantic."""
+    for way, semantic in _STAGE_VARIABLE.findall(compiled.declared or compiled.spirv):
+        yield way.decode(), semantic.decode()
+
+
+def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:
     if not unit.entry:
         return Compiled(*dxc_program.run(unit, words, read))
     declared, has_own_run = None, any(map(_NEEDS_OWN_RUN.fullmatch, words))

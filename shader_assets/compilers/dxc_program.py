@@ -73,11 +73,16 @@ def run(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes, tuple[Diag
     return output, messages
 
 
+def preprocess(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes | None, str]:
+    """Gives the code, or None on an error, and the log."""
+    return programs.run(unit, [*words, "-P"], "-Fi", Inputs(_search(unit, words), read))
+
+
 def code_digest(unit: Unit, words: Sequence[str], read: Read, *, exact: bool) -> str | None:
     """A hash of the preprocessed code and its warnings. None if more than the code decides the output."""
     if any(map(_BEYOND_THE_CODE.fullmatch, words)):
         return None
     if not exact:
         return outline(_search(unit, words), read)
-    code, log = programs.run(unit, [*words, "-P"], "-Fi", Inputs(_search(unit, words), read))
+    code, log = preprocess(unit, words, read)
     return hashlib.sha256(_LAYOUT_ONLY.sub(b"", code) + log.encode()).hexdigest() if code else None

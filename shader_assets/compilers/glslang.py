@@ -1,15 +1,19 @@
 """GLSL to SPIR-V, with the bytes that the glslang program gives."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
+
+from msgspec import structs
 
 from shader_assets import sources
 from shader_assets.compilers.glslang_includes import Includes, compact, origin
 from shader_assets.compilers.reserved import refuse_redefinitions
+from shader_assets.compilers.source_facts import alignments
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.layout.facts import SourceFacts
 from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.toolchain import glslang_api, install, native
@@ -91,8 +95,21 @@ def _warm(version: bytes, target: str) -> None:
     glslang_api.compile_string(version + b"\n", b"", "vertex", target)
 
 
+def _with_alignments(compiled: Compiled, code: Callable[[], bytes]) -> Compiled:
+    """A buffer reference steps by its size rounded up to its alignment, which the module does not state."""
+    if b"GL_EXT_buffer_reference2" not in compiled.spirv:
+        return compiled
+    return structs.replace(
+        compiled, facts=SourceFacts(alignments=alignments(code().decode(errors="replace")))
+    )
+
+
 def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
-    source = _Source(unit, text, read)
+    compiled = _compile_source(unit, _Source(unit, text, read))
+    return _with_alignments(compiled, lambda: _Source(unit, text, read).preprocess()[0])
+
+
+def _compile_source(unit: Unit, source: _Source) -> Compiled:
     if not _needs_program(unit) and not source.has_includes:
         spirv, log = _run_library(unit, source.text, source.defines)
         return _result(spirv, source.includes.diagnostics(log), log)
@@ -116,7 +133,7 @@ def preprocess(unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[
 
 def compile_code(unit: Unit, code: bytes) -> Compiled:
     spirv, log = _run_program(unit, {unit.path: code}) if _needs_program(unit) else _run_library(unit, code)
-    return _generated_result(unit, code, spirv, log)
+    return _with_alignments(_generated_result(unit, code, spirv, log), lambda: code)
 
 
 def compile_text(code: bytes, stage: str, target: str, *, opengl: bool = False) -> Compiled:

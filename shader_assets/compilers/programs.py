@@ -1,5 +1,6 @@
 """What Slang and DXC share: a copy of the sources to run on, and include chains for their messages."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -54,6 +55,13 @@ def run(
 def _missing(log: str) -> Iterator[str]:
     for by_dxc, by_slang, module in _NOT_FOUND.findall(log):
         yield by_dxc or by_slang or f"{module.removesuffix('.slang')}.slang"
+
+
+def remembering(read: Read, files: dict[str, bytes], path: str) -> bytes | None:
+    """Reads a file, and keeps it in `files`."""
+    if (data := read(path)) is not None:
+        files[posixpath.normpath(path)] = data
+    return data
 
 
 def with_include_chains(unit: Unit, found: Sequence[Diagnostic], read: Read) -> tuple[Diagnostic, ...]:

@@ -42,6 +42,7 @@ _SLANG = {
     r"(target|profile) ": "use `targets`",
     r"I": "use `include`",
     r"(o|E|h|v|help|version|depfile|reflection-json|no-codegen|output-\S+) ": _OUTPUT,
+    r"msvc-style-bitfield-packing ": "manifests and host code would have the wrong bits",
     r"(r|file-system|load-repro\S*) ": _UNTRACKED,
 }
 _RESERVED = {

@@ -1,6 +1,5 @@
 """Slang and HLSL to SPIR-V: by Slang's library, or by a slangc that the user names."""
 
-import posixpath
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,14 +8,16 @@ from pathlib import Path
 
 from msgspec import structs
 
-from shader_assets.compilers import programs, slang_repairs, slangc
+from shader_assets import sources
+from shader_assets.compilers import programs, slang_repairs, slangc, source_facts
 from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.slang_messages import MACHINE_READABLE, diagnostics
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.layout.facts import SourceFacts
 from shader_assets.sources import Read
-from shader_assets.spirv.target import STAGES, TARGETS
-from shader_assets.toolchain import slang_api
+from shader_assets.spirv.target import RAY_TRACING, STAGES, TARGETS
+from shader_assets.toolchain import slang_api, slang_json
 
 # Validation for the target settles whether the profile was "implicitly upgraded" or is "too old".
 _QUIET = ["-Wno-41012", "-Wno-50011"]
@@ -40,15 +41,10 @@ def arguments(unit: Unit, main: str | None = None, language: str | None = None) 
     return [*words, *unit.search_and_defines(), *_QUIET, MACHINE_READABLE]
 
 
-def _remembering(read: Read, files: dict[str, bytes | None], path: str) -> bytes | None:
-    files[posixpath.normpath(path)] = data = read(path)
-    return data
-
-
-def _swallowed_lines(files: Mapping[str, bytes | None]) -> Iterator[Diagnostic]:
+def _swallowed_lines(files: Mapping[str, bytes]) -> Iterator[Diagnostic]:
     """glslang warns of these, and Slang does not."""
     for path, data in files.items():
-        for match in _HIDDEN_BACKSLASH.finditer(data or b""):
+        for match in _HIDDEN_BACKSLASH.finditer(data):
             before = match.string[: match.start()]
             if b"//" in before.rpartition(b"\n")[2]:
                 text = "the comment's last byte is a backslash, as in Shift-JIS, so it takes in the next line"
@@ -69,22 +65,42 @@ def refuse_library(unit: Unit) -> None:
 
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
     refuse_library(unit)
-    words, files = arguments(unit), dict[str, bytes | None]()
-    read = partial(_remembering, partial(slang_repairs.with_matrix_order_in_types, read), files)
-    result = (
-        _with_reflection(unit, words, read) if unit.reflection else compiled(unit, words, read, unit.path)
-    )
-    texts = filter(None, files.values()) if unit.stage in ("fragment", None) else ()
-    if not (locations := slang_repairs.misplaced_targets(_runner(unit), words, read, texts)):
-        return result
-    if unit.reflection:
-        raise ShaderError(
-            "Slang's reflection misplaces `SV_TargetN`; give each render target a `vk::location`"
+    words, files = arguments(unit), dict[str, bytes]()
+    read = partial(programs.remembering, partial(slang_repairs.with_matrix_order_in_types, read), files)
+    if unit.reflection or unit.stage not in ("compute", "task", *RAY_TRACING):
+        result = _with_reflection(unit, words, read)
+    else:
+        result = compiled(unit, words, read, unit.path)
+    variables = slang_json.varyings(result.reflection) if result.reflection else []
+    if locations := slang_repairs.misplaced_targets(variables, files.values()):
+        if unit.reflection:
+            raise ShaderError(
+                "Slang's reflection misplaces `SV_TargetN`; give each render target a `vk::location`"
+            )
+        declared = result.declared and slang_repairs.with_locations(result.declared, locations)
+        result = structs.replace(
+            result, spirv=slang_repairs.with_locations(result.spirv, locations), declared=declared
         )
-    declared = result.declared and slang_repairs.with_locations(result.declared, locations)
-    return structs.replace(
-        result, spirv=slang_repairs.with_locations(result.spirv, locations), declared=declared
+    named = ((f"{each.direction} {each.name}", each.semantic) for each in variables)
+    has_bit_fields = b"$bit_field_backing" in (result.declared or result.spirv)
+    facts = SourceFacts(
+        source_facts.bit_fields(_code_with_imports(unit, files, read)) if has_bit_fields else {},
+        source_facts.semantics(named, files.values()),
     )
+    return structs.replace(result, facts=facts, reflection=result.reflection if unit.reflection else None)
+
+
+def _code_with_imports(unit: Unit, files: Mapping[str, bytes], read: Read) -> str:
+    """Preprocessed. An imported module sees none of its importer's macros, so each is done by itself."""
+    texts = {path: sources.clean(text, path) for path, text in files.items() if not path.endswith("-module")}
+    included = {
+        place
+        for path, text in texts.items()
+        for each in sources.references(text)
+        for place in sources.candidates(each.name, [path], unit.options.include)
+    }
+    units = [structs.replace(unit, path=path) for path in texts if path == unit.path or path not in included]
+    return "\n".join(preprocessed(each, arguments(each), read).decode(errors="replace") for each in units)
 
 
 def _runner(unit: Unit) -> slang_repairs.Run:
@@ -96,7 +112,7 @@ def _with_reflection(unit: Unit, words: Sequence[str], read: Read) -> Compiled:
         # Slang's API has reflection JSON too, but only this option says which bindings are used.
         report = Path(folder, "reflection.json")
         # Without an output file, which the library does not write, no binding is marked as unused.
-        output = () if unit.program else ("-o", f"{folder}/module.spv")
+        output = () if unit.program or not unit.reflection else ("-o", f"{folder}/module.spv")
         result = compiled(unit, words, read, unit.path, ["-reflection-json", str(report), *output])
         if not report.exists():
             raise ShaderError("Slang gave no reflection")
@@ -114,8 +130,8 @@ def compiled(
     unit: Unit, words: Sequence[str], read: Read, main: str, further: Sequence[str] = ()
 ) -> Compiled:
     """`further` arguments are only for the module that is shipped."""
-    files = dict[str, bytes | None]()
-    read = partial(_remembering, read, files)
+    files = dict[str, bytes]()
+    read = partial(programs.remembering, read, files)
     run = _runner(unit)
     if unit.declared and not unit.program:
         spirv, declared, log = slang_api.run_with_declared([*words, *further], read)

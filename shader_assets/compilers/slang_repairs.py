@@ -14,15 +14,13 @@ from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Decoration, StorageClass
 from shader_assets.spirv.module import Module
 from shader_assets.toolchain import slang_json
-from shader_assets.toolchain.slang_json import Reflection, Type, Variable
+from shader_assets.toolchain.slang_json import Reflection, Type, Varying
 
 Run = Callable[[Sequence[str], Read], tuple[bytes | None, str]]
 """Runs Slang with slangc's arguments, and gives the module and the log."""
 
 KEEP_DECLARED = ("-preserve-params", "-O0")
 _READER = "shader_assets_read_raw_buffers"
-_OUTPUT = "varyingOutput"
-_NUMBERED_TARGET = re.compile(rb"SV_Target(?:[1-9]|\s*##)", re.IGNORECASE)
 _ORDERED_ARRAY = re.compile(
     rb"\b(?P<order>row|column)_major\b(?P<modifiers>(?:\s+(?:const|uniform|static))*\s+)"
     rb"(?:(?P<scalar>\w+)(?P<rows>[1-4])x(?P<columns>[1-4])\b)?(?=[^;(){}=]*(?<!\[)\[(?!\[))"
@@ -101,40 +99,23 @@ def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
     return text
 
 
-def misplaced_targets(
-    run: Run, arguments: Sequence[str], read: Read, texts: Iterable[bytes]
-) -> dict[str, int]:
+def misplaced_targets(variables: Iterable[Varying], texts: Iterable[bytes]) -> dict[str, int]:
     """Slang numbers render targets in order, whatever the N of `SV_TargetN`.
 
     Gives the right location for each variable, or nothing if all are right. `texts` are the sources.
     """
-    text = b"\n".join(texts)
-    entries = _reflection(run, arguments, read).entry_points if _NUMBERED_TARGET.search(text) else ()
-    wanted, following, is_right = {}, 0, True
-    for entry in entries[:1]:
-        outputs = [(each.name, each) for each in entry.parameters]
-        outputs += [(f"entryPointParam_{entry.name}", entry.result)] if entry.result else []
-        for name, location, leaf in (each for pair in outputs for each in _outputs(*pair, 0)):
-            stated = rf"location\s*\([^;{{}}]*\b{re.escape(leaf.name or entry.name)}\b[^;{{}}]*:\s*SV_Target"
-            if location != following or re.search(stated.encode(), text, re.IGNORECASE):
-                return {}  # A `vk::location` outranks the semantic.
-            following += (
-                leaf.type.element_count
-                if leaf.type.kind == "array" and isinstance(leaf.type.element_count, int)
-                else 1
-            )
-            if leaf.semantic_name == "SV_TARGET":
-                wanted[name], is_right = leaf.semantic_index, is_right and leaf.semantic_index == location
-    return {} if is_right else wanted
-
-
-def _outputs(name: str, variable: Variable, start: int) -> Iterator[tuple[str, int, Variable]]:
-    """Each that is no struct, with its name in the module and its location."""
-    if binding := variable.bound_as(_OUTPUT):
-        if variable.type.kind != "struct":
-            yield name, start + binding.index, variable
-        for field in variable.type.fields:
-            yield from _outputs(f"{name}.{field.name}", field, start + binding.index)
+    outputs = [each for each in variables if each.direction == "output"]
+    targets = [each for each in outputs if each.variable.semantic_name == "SV_TARGET"]
+    if all(each.location == each.variable.semantic_index for each in targets):
+        return {}
+    text, following = b"\n".join(texts), 0
+    for each in outputs:
+        stated = rf"location\s*\([^;{{}}]*\b{re.escape(each.own_name)}\b[^;{{}}]*:\s*SV_Target"
+        if each.location != following or re.search(stated.encode(), text, re.IGNORECASE):
+            return {}  # A `vk::location` outranks the semantic.
+        kind = each.variable.type
+        following += kind.element_count if kind.kind == "array" and isinstance(kind.element_count, int) else 1
+    return {each.name: each.variable.semantic_index for each in targets}
 
 
 def with_locations(spirv: bytes, locations: dict[str, int]) -> bytes:

@@ -1,11 +1,14 @@
 """What a compiler is asked to do, and what it gives back."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from shader_assets.errors import Diagnostic
 from shader_assets.toolchain.install import Program
+
+if TYPE_CHECKING:
+    from shader_assets.layout.facts import SourceFacts
 
 _Shift = Annotated[int, Meta(ge=0, lt=2**31)]
 USUAL_SHIFTS = "shifts = { t = 0, s = 128, b = 256, u = 384 }"
@@ -92,3 +95,4 @@ class Compiled(Struct, frozen=True):
     """A second module, which keeps the unused declarations. It is only reflected."""
     reflection: bytes | None = None
     """Slang's own reflection, as JSON."""
+    facts: "SourceFacts | None" = None

@@ -5,20 +5,34 @@ import hashlib
 import msgspec
 from msgspec.structs import replace
 
-from shader_assets.layout.model import Export, Layout
+from shader_assets.layout.device import needs_enabling
+from shader_assets.layout.model import EntryPoint, Export, Layout
+
+_HOSTS_MODES = (
+    "InputPoints",
+    "InputLines",
+    "InputLinesAdjacency",
+    "Triangles",
+    "InputTrianglesAdjacency",
+    "LocalSizeId",
+)
 
 
 def contract(layout: Layout) -> Layout:
-    """The declared interface, and what each entry point uses of it.
+    """The declared interface, what each entry point uses of it, and what the device has to enable.
 
-    The rest follows function bodies or the target: a compiler adds a capability, a builtin, a mode
-    such as DepthReplacing or a composite constant when a statement needs one.
+    The rest follows function bodies or the target: a compiler adds a builtin, a mode such as
+    DepthReplacing, a composite constant or a capability that every device has when a statement needs one.
     """
+    entries = (
+        replace(entry, builtins=(), modes=tuple(mode for mode in entry.modes if mode.name in _HOSTS_MODES))
+        for entry in layout.entry_points
+    )
     return replace(
         layout,
-        capabilities=(),
-        extensions=(),
-        entry_points=tuple(replace(entry, builtins=(), modes=()) for entry in layout.entry_points),
+        capabilities=tuple(filter(needs_enabling, layout.capabilities)),
+        extensions=tuple(filter(needs_enabling, layout.extensions)),
+        entry_points=tuple(entries),
         descriptors=tuple(replace(d, unused_members=()) for d in layout.descriptors),
         push_constants=tuple(replace(block, unused_members=()) for block in layout.push_constants),
         spec_constants=tuple(constant for constant in layout.spec_constants if constant.id is not None),
@@ -27,14 +41,27 @@ def contract(layout: Layout) -> Layout:
 
 
 def declared_interface(layout: Layout) -> Layout:
-    """The contract without what is used. Two layouts have one fingerprint exactly if this is equal."""
+    """What host and module declare alike. Two layouts have one fingerprint exactly if this is equal."""
     layout = contract(layout)
-    entries = [replace(entry, uses=(), push_constant_range=None) for entry in layout.entry_points]
     return replace(
         layout,
-        entry_points=tuple(sorted(entries, key=lambda entry: (entry.name, entry.stage))),
+        capabilities=(),
+        extensions=(),
+        entry_points=tuple(
+            sorted(map(_declared_entry, layout.entry_points), key=lambda e: (e.name, e.stage))
+        ),
         descriptors=tuple(replace(d, used=False, used_by=None) for d in layout.descriptors),
         push_constants=tuple(replace(block, used_by=None) for block in layout.push_constants),
+    )
+
+
+def _declared_entry(entry: EntryPoint) -> EntryPoint:
+    inputs, outputs = (
+        tuple(replace(each, semantic=None, located=False) if each.semantic else each for each in variables)
+        for variables in (entry.inputs, entry.outputs)
+    )
+    return replace(
+        entry, inputs=inputs, outputs=outputs, modes=(), payloads=(), uses=(), push_constant_range=None
     )
 
 

@@ -13,6 +13,14 @@ Scalar = bool | int | float | Literal["nan", "inf", "-inf"]
 """JSON has no numbers for the last three. `float()` reads them."""
 
 
+class BitField(Struct, frozen=True, omit_defaults=True):
+    name: str
+    shift: int
+    """The number of bits below it."""
+    width: int
+    signed: bool = False
+
+
 class Member(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     offset: int
@@ -32,6 +40,8 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The specialization constants that can change this array's lengths."""
     members: "tuple[Member, ...] | None" = None
     """Of a struct or an array of structs, in declaration order, which need not be by offset."""
+    bit_fields: tuple[BitField, ...] = ()
+    """Of an integer that the source divides."""
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -92,12 +102,14 @@ class PushBlock(Struct, frozen=True, kw_only=True, omit_defaults=True):
     unused_members: tuple[str, ...] = ()
 
 
-class Block(Struct, frozen=True, kw_only=True):
+class Block(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Memory that no descriptor binds: a buffer reference's target, or a shader record."""
 
     name: str
     size: int
     members: tuple[Member, ...]
+    stride: int | None = None
+    """How far a pointer to it steps, if that is not `size` rounded up to its widest scalar."""
 
 
 class SpecConstant(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -126,6 +138,21 @@ class Variable(Struct, frozen=True, kw_only=True, omit_defaults=True):
     per_primitive: bool = False
     interpolation: tuple[str, ...] = ()
     spec_ids: tuple[int, ...] = ()
+    semantic: str | None = None
+    """From HLSL or Slang, in upper case and with its index."""
+    located: bool = False
+    """Whether a variable with a semantic has a `vk::location`."""
+
+
+class Payload(Struct, frozen=True, order=True):
+    """What one stage hands to another beside its inputs and outputs."""
+
+    kind: str
+    """`ray`, `callable` or `task`."""
+    direction: str
+    type_name: str
+    parts: tuple[tuple[str, str], ...]
+    """The path and type of each member that is no struct."""
 
 
 class Builtin(Struct, frozen=True, order=True):
@@ -156,6 +183,7 @@ class EntryPoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
     outputs: tuple[Variable, ...]
     builtins: tuple[Builtin, ...] = ()
     modes: tuple[Mode, ...] = ()
+    payloads: tuple[Payload, ...] = ()
     uses: tuple[tuple[int, int], ...]
     push_constant_range: Range | None
 
@@ -174,7 +202,10 @@ class Layout(Struct, frozen=True, kw_only=True, omit_defaults=True):
     spec_constants: tuple[SpecConstant, ...]
     exports: tuple[Export, ...]
     referenced: tuple[Block, ...] = ()
-    """What the blocks' pointers lead to, by distinct name. A target that is no struct has one member."""
+    """What pointers lead to, by distinct name: those in blocks, and those that a body casts to a struct.
+
+    A target that is no struct has one member.
+    """
     shader_records: tuple[Block, ...] = ()
 
     def uses(self, position: int, resource: Descriptor | PushBlock) -> bool:

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from shader_assets.layout.facts import SourceFacts
 from shader_assets.layout.model import Export, Layout, PushBlock, Range
 from shader_assets.layout.reflection.declarations import Declarations
 from shader_assets.layout.reflection.entry_points import VARIABLES, entry_point
+from shader_assets.layout.reflection.payloads import PAYLOAD_CLASSES
 from shader_assets.layout.reflection.reach import Reach
 from shader_assets.layout.reflection.resources import DESCRIPTOR_CLASSES, Resources
 from shader_assets.layout.reflection.shapes import Shapes
@@ -16,10 +18,10 @@ from shader_assets.spirv.enums import Decoration, LinkageType, Op, StorageClass
 from shader_assets.spirv.module import Instruction, Module, ModuleError, decode_string
 
 
-def reflect(module: Module) -> Layout:
+def reflect(module: Module, facts: SourceFacts | None = None) -> Layout:
     """Raises ModuleError, with a word offset, if the module is malformed or past a limit."""
     declarations = Declarations(module)
-    shapes = Shapes(declarations)
+    shapes = Shapes(declarations, facts)
     capabilities = {
         grammar.name_of("Capability", i.words[0]) for i in _only(Op.Capability, module.capabilities)
     }
@@ -34,7 +36,8 @@ def reflect(module: Module) -> Layout:
     bound = [v for v in variables if v.words[2] in DESCRIPTOR_CLASSES]
     pushed = [v for v in variables if v.words[2] == StorageClass.PushConstant]
     records = [v for v in variables if v.words[2] == StorageClass.ShaderRecordBufferKHR]
-    reach = Reach(declarations, {variable.words[1] for variable in bound + pushed})
+    payloads = [v for v in variables if v.words[2] in PAYLOAD_CLASSES]
+    reach = Reach(declarations, {variable.words[1] for variable in bound + pushed + payloads})
     reached = [reach.from_entry(entry) for entry in entries]
 
     resources = Resources(shapes, reach, reached)
@@ -50,7 +53,8 @@ def reflect(module: Module) -> Layout:
     for entry, used in zip(entries, reached, strict=True):
         uses = tuple(sorted({slot for variable in used if (slot := resources.slot(variable))}))
         push_range = _span([push_blocks[variable] for variable in used if variable in push_blocks])
-        entry_points.append(entry_point(shapes, entry, modes[entry.words[1]], uses, push_range))
+        handed_on = [variable for variable in payloads if variable.words[1] in used]
+        entry_points.append(entry_point(shapes, entry, modes[entry.words[1]], uses, push_range, handed_on))
 
     return Layout(
         capabilities=tuple(sorted(capabilities)),

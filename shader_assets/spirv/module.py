@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from shader_assets import limits
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
-from shader_assets.spirv.enums import Capability, Op
+from shader_assets.spirv.enums import Op
 
 MAGIC = 0x07230203
 HEADER_WORDS = 5
@@ -212,15 +212,24 @@ def little_endian(data: bytes) -> bytes:
     return struct.pack(f"<{len(words)}I", *words)
 
 
-def is_library(data: bytes) -> bool:
-    """Whether a little-endian module declares Linkage, without parsing all of it."""
-    for offset in range(4 * HEADER_WORDS, len(data) - 7, 8):
-        first, capability = struct.unpack_from("<II", data, offset)
-        if first != 2 << 16 | Op.Capability:
+def requirements(data: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A well-formed little-endian module's sorted capabilities and extensions, without parsing it all."""
+    capabilities, extensions, offset = set(), set(), 4 * HEADER_WORDS
+    while offset + 8 <= len(data):
+        op, count, operand = struct.unpack_from("<HHI", data, offset)
+        if op == Op.Capability:
+            capabilities.add(grammar.name_of("Capability", operand))
+        elif op == Op.Extension:
+            extensions.add(data[offset + 4 : offset + 4 * count].partition(b"\0")[0].decode(errors="replace"))
+        else:
             break
-        if capability == Capability.Linkage:
-            return True
-    return False
+        offset += 4 * max(count, 1)
+    return tuple(sorted(capabilities)), tuple(sorted(extensions))
+
+
+def is_library(data: bytes) -> bool:
+    """Whether a little-endian module declares Linkage."""
+    return "Linkage" in requirements(data)[0]
 
 
 def count_instructions(data: bytes) -> int:

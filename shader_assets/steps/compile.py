@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from msgspec import structs
+from msgspec import msgpack, structs
 
 from shader_assets.compilers import BINARY, GLSLANG, LANGUAGES, Compiler, CompilerFile
 from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
@@ -85,7 +85,10 @@ def _started(
 
 def _stored(context: Context, compiled: Compiled) -> Binary:
     context.warn(compiled.warnings)
-    further = (context.store(data) if data else None for data in (compiled.declared, compiled.reflection))
+    facts = compiled.facts and msgpack.encode(compiled.facts)
+    further = (
+        context.store(data) if data else None for data in (compiled.declared, compiled.reflection, facts)
+    )
     return Binary(context.store(compiled.spirv), len(compiled.spirv), *further)
 
 

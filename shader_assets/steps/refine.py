@@ -143,7 +143,7 @@ class Refine(Job[Refined], frozen=True):
     refiner: Refiner
 
     def blobs(self) -> Iterable[Digest]:
-        return filter(None, [self.binary.spirv, self.binary.declared])
+        return filter(None, [self.binary.spirv, self.binary.declared, self.binary.facts])
 
     def weight(self) -> int:
         return self.binary.size
@@ -155,6 +155,9 @@ class Refine(Job[Refined], frozen=True):
 
         edited, layout = self._edit_and_reflect(context)
         spirv, offsets = self.refiner.finish(context, self.refiner.make_robust(edited)), tuple[int, ...]()
+        if spirv != edited:
+            capabilities, extensions = module.requirements(spirv)
+            layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
         if module.is_library(spirv):
             # A run-time linker reads the shipped words, so offsets must point into those.
             shipped = module.Module.parse(spirv)
@@ -172,6 +175,7 @@ class Refine(Job[Refined], frozen=True):
 
     def _edit_and_reflect(self, context: Context) -> "tuple[bytes, Layout]":
         from shader_assets.layout.declared import with_declared
+        from shader_assets.layout.facts import SourceFacts
         from shader_assets.layout.link import check_bindings, shared_buffers
         from shader_assets.layout.reflect import reflect
         from shader_assets.spirv.module import Module
@@ -196,9 +200,14 @@ class Refine(Job[Refined], frozen=True):
             parsed = Module.parse(spirv)
         else:
             context.warn(refiner.check_compiled(spirv))
-        layout = reflect(parsed)
+        facts = (
+            msgspec.msgpack.decode(context.load(self.binary.facts), type=SourceFacts)
+            if self.binary.facts
+            else None
+        )
+        layout = reflect(parsed, facts)
         if declared:
-            layout = with_declared(layout, reflect(Module.parse(declared)))
+            layout = with_declared(layout, reflect(Module.parse(declared), facts))
         # OpenGL numbers each kind of resource by itself.
         lacks_shifts = refiner.hlsl and not refiner.hlsl.has_shifts
         if options.source_target != "opengl4.5" and (clashes := check_bindings(layout)):

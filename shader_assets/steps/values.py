@@ -25,6 +25,8 @@ class Binary(Struct, frozen=True, array_like=True, gc=False):
     declared: Digest | None = None
     """A module that keeps the unused declarations, if the compiler drops them from `spirv`."""
     reflection: Digest | None = None
+    facts: Digest | None = None
+    """Its `SourceFacts`."""
 
 
 class Refined(Struct, frozen=True, array_like=True, gc=False):

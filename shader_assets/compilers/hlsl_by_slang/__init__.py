@@ -25,8 +25,10 @@ from shader_assets.compilers.hlsl_by_slang.scanner import Unreadable, scan
 from shader_assets.compilers.hlsl_by_slang.signature import Signature, signature
 from shader_assets.compilers.hlsl_by_slang.source import PRELUDE, Source
 from shader_assets.compilers.hlsl_by_slang.stage_variables import mend_stage_variables
+from shader_assets.compilers.source_facts import bit_fields
 from shader_assets.compilers.unit import Compiled, HlslOptions, Unit
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.layout.facts import SourceFacts
 from shader_assets.sources import Read
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.module import Module
@@ -98,7 +100,9 @@ def _compile(source: Source) -> Compiled:
     trim_capabilities(shipped)
     refuse_widths(shipped, tokens)
     declared = _mended(compiled.declared, unit, found, entry).finish() if compiled.declared else None
-    return Compiled(shipped.finish(), compiled.warnings, declared)
+    has_bit_fields = b"$bit_field_backing" in (compiled.declared or compiled.spirv)
+    facts = SourceFacts(bit_fields(" ".join(tokens)) if has_bit_fields else {}, entry.semantics)
+    return Compiled(shipped.finish(), compiled.warnings, declared, facts=facts)
 
 
 def _mended(spirv: bytes, unit: Unit, found: Declarations, entry: Signature) -> Editor:

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Function, Refusal, Variable
+from shader_assets.layout.facts import Semantic
 from shader_assets.spirv.target import RAY_TRACING, stage_named
 
 Rate = Literal["single", "vertex", "patch"]
@@ -57,6 +58,17 @@ class Signature(Struct, frozen=True):
     def renamed(self) -> set[str]:
         """The system values that Slang is to take for ordinary semantics, as the source spells them."""
         return {leaf.spelling for leaf in self.leaves if leaf.semantic.startswith("sv_")}
+
+    @property
+    def semantics(self) -> dict[str, Semantic]:
+        """For `SourceFacts`."""
+        return {
+            f"{'input' if leaf.is_input else 'output'} {leaf.name}": Semantic(
+                f"{leaf.semantic.upper()}{leaf.index}", "vk::location" in leaf.variable.attributes
+            )
+            for leaf in self.leaves
+            if leaf.semantic
+        }
 
 
 def signature(found: Declarations, entry: str | None, stage: str | None) -> Signature:

@@ -1,14 +1,21 @@
 """The members of uniform, storage and push blocks, and of the blocks that their pointers lead to."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
-from shader_assets.layout.model import Block, Member, end_of
+from msgspec import structs
+
+from shader_assets.layout.facts import DeclaredBits, source_name
+from shader_assets.layout.model import BitField, Block, Member, end_of
 from shader_assets.layout.reflection.declarations import IdOrMember, distinct
+from shader_assets.layout.reflection.pointers import Pointers
 from shader_assets.layout.reflection.shapes import Shapes
 from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.module import Instruction
+from shader_assets.spirv.type_names import parse_type, round_up
 
 _MOST_BYTES = 2**62
+_SLANGS_BITS = "$bit_field_backing"
 
 
 class Blocks:
@@ -33,15 +40,36 @@ class Blocks:
                 raise declarations.fault(struct, f"is in a block, but its member {i} has no Offset")
             kind = declarations.operand(struct, i + 1)
             members.append(self._member(name, offset or 0, kind, (owner, i), depth))
+        if runs := self._shapes.facts.bit_fields and self._shapes.facts.bit_fields.get(
+            source_name(declarations.name(owner))
+        ):
+            return tuple(_with_bit_fields(members, runs))
         return tuple(members)
 
     def referenced(self) -> tuple[Block, ...]:
-        """Every target of the pointers met so far, and of theirs."""
+        """Every target of the pointers met so far, each struct that an address is cast to, and theirs."""
+        pointers = Pointers(self._declarations, self._shapes.facts.alignments)
+        for target in pointers.cast_targets():
+            if self._shapes.of(target).base.op == Op.TypeStruct:
+                self._refer_to(target)
         blocks = []
         # Reading a target can add to this list. Each is added once, so cycles end.
         for target in self._targets:
             members = self.members(target)
-            blocks.append(Block(name=self._target_names[target], size=end_of(members), members=members))
+            size = end_of(members)
+            # A struct that ends in a runtime array has no next one.
+            stride = (
+                None if any("[]" in each.type for each in members) else pointers.stride(target.words[0], size)
+            )
+            is_plain = stride == round_up(size, _widest_scalar(members))
+            blocks.append(
+                Block(
+                    name=self._target_names[target],
+                    size=size,
+                    members=members,
+                    stride=None if is_plain else stride,
+                )
+            )
         return tuple(sorted(blocks, key=lambda block: block.name))
 
     def _member(self, name: str, offset: int, kind: Instruction, place: IdOrMember, depth: int) -> Member:
@@ -91,3 +119,25 @@ class Blocks:
             self._target_names[target] = name
             self._targets.append(target)
         return self._target_names[target]
+
+
+def _widest_scalar(members: Iterable[Member]) -> int:
+    """In bytes."""
+    return max(
+        [1, *(_widest_scalar(m.members) if m.members else parse_type(m.type).bits // 8 for m in members)]
+    )
+
+
+def _with_bit_fields(members: Sequence[Member], runs: list[list[DeclaredBits]]) -> Iterator[Member]:
+    """Both compilers fill a word from its lowest bit. DXC names it after its first field."""
+    waiting, names = [list(run) for run in runs], {member.name for member in members}
+    for member in members:
+        fields: list[BitField] = []
+        if waiting and (member.name.startswith(_SLANGS_BITS) or member.name == waiting[0][0].name):
+            run, shift = waiting[0], 0
+            while run and shift + run[0].width <= 8 * member.size and not (fields and run[0].name in names):
+                field = run.pop(0)
+                fields.append(BitField(field.name, shift, field.width, field.is_signed))
+                shift += field.width
+            waiting = [run for run in waiting if run]
+        yield structs.replace(member, bit_fields=tuple(fields))

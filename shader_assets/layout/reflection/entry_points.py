@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from shader_assets.layout.model import EntryPoint, Mode, Range
 from shader_assets.layout.reflection.constants import SCALARS
+from shader_assets.layout.reflection.payloads import payloads
 from shader_assets.layout.reflection.shapes import Shapes, is_from_slang
 from shader_assets.layout.reflection.varyings import Varyings
 from shader_assets.spirv import grammar
@@ -26,6 +27,7 @@ def entry_point(
     modes: Sequence[Instruction],
     uses: tuple[tuple[int, int], ...],
     push_range: Range | None,
+    handed_on: Sequence[Instruction],
 ) -> EntryPoint:
     declarations = shapes.declarations
     stage = _STAGES.get(grammar.name_of("ExecutionModel", entry.words[0]))
@@ -57,6 +59,7 @@ def entry_point(
         outputs=outputs.variables(),
         builtins=tuple(sorted({*inputs.builtins, *outputs.builtins})),
         modes=tuple(sorted([_mode(shapes, mode) for mode in modes])),
+        payloads=payloads(shapes, handed_on, stage),
         uses=uses,
         push_constant_range=push_range,
     )

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from shader_assets import limits
+from shader_assets.layout.facts import SourceFacts
 from shader_assets.layout.reflection.constants import Constants
 from shader_assets.layout.reflection.declarations import Declarations
 from shader_assets.spirv import grammar
@@ -55,8 +56,9 @@ def is_from_slang(declarations: Declarations) -> bool:
 
 
 class Shapes:
-    def __init__(self, declarations: Declarations) -> None:
+    def __init__(self, declarations: Declarations, facts: SourceFacts | None = None) -> None:
         self.declarations = declarations
+        self.facts = facts or SourceFacts()
         self.constants = Constants(declarations)
         self._known: dict[Instruction, Shape] = {}
         self._unwraps = is_from_slang(declarations)

@@ -97,6 +97,7 @@ class Varyings:
             return self._visit_struct(name, shape, outer, marks, location, depth)
         if location is None:
             return None
+        semantic = self._shapes.facts.semantics.get(f"{self._direction} {name}")
         self._found.append(
             Variable(
                 name=name,
@@ -109,6 +110,8 @@ class Varyings:
                 per_primitive=Decoration.PerPrimitiveEXT in marks,
                 interpolation=tuple([text for mark, text in _INTERPOLATION.items() if mark in marks]),
                 spec_ids=shape.spec_ids,
+                semantic=semantic.text if semantic else None,
+                located=bool(semantic and semantic.is_located),
             )
         )
         location += locations_taken(8 * shape.scalar_bytes, shape.rows, shape.columns, shape.lengths)

@@ -1,0 +1,124 @@
+"""The features and extensions that a host must enable on its device before it may use a module."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from shader_assets.layout.model import Block, Layout, Member, PushBlock
+from shader_assets.spirv.target import TARGETS
+from shader_assets.spirv.type_names import parse_type, round_up
+
+_BEFORE_FRAGMENTS = ("vertex", "tessellation_control", "tessellation_evaluation", "geometry")
+_WITH_EXTENSION_BEFORE_1_2 = {
+    "scalarBlockLayout": "VK_EXT_scalar_block_layout",
+    "uniformBufferStandardLayout": "VK_KHR_uniform_buffer_standard_layout",
+}
+
+
+class DeviceNeeds(Struct, frozen=True, array_like=True):
+    features: frozenset[str] = frozenset()
+    """Members of Vulkan's feature structs."""
+    extensions: frozenset[str] = frozenset()
+
+
+@cache
+def _table() -> dict[str, list[DeviceNeeds]]:
+    """By capability or SPIR-V extension, then by Vulkan's minor version. The last covers later ones."""
+    return msgspec.json.decode(
+        Path(__file__).with_name("device_needs.json").read_bytes(), type=dict[str, list[DeviceNeeds]]
+    )
+
+
+def needs_enabling(name: str) -> bool:
+    """Whether a capability or a SPIR-V extension asks something of the host on any version of Vulkan."""
+    return name in _table()
+
+
+def together(needs: Iterable[DeviceNeeds]) -> DeviceNeeds:
+    each = list(needs)
+    return DeviceNeeds(
+        frozenset().union(*(n.features for n in each)), frozenset().union(*(n.extensions for n in each))
+    )
+
+
+def device_needs(layout: Layout, target: str | None) -> DeviceNeeds:
+    """Without a target, on Vulkan 1.0."""
+    minor = TARGETS[target].vulkan if target in TARGETS else 0
+    rows = [_table()[name] for name in (*layout.capabilities, *layout.extensions) if name in _table()]
+    features, extensions = set(_features_of_stages(layout)), set()
+    for rule in _layout_rules(layout):
+        if rule == "relaxed":
+            extensions |= {"VK_KHR_relaxed_block_layout"} if minor == 0 else set()
+        else:
+            features.add(rule)
+            extensions |= {_WITH_EXTENSION_BEFORE_1_2[rule]} if minor < 2 else set()
+    own = DeviceNeeds(frozenset(features), frozenset(extensions))
+    return together([own, *(row[min(minor, len(row) - 1)] for row in rows)])
+
+
+def _features_of_stages(layout: Layout) -> Iterator[str]:
+    """These go by declarations, so that no edit to a body changes them."""
+    writes = any(
+        each.type.startswith("storage") and each.access not in ("read_only", "none")
+        for each in layout.descriptors
+    )
+    for entry in layout.entry_points:
+        if entry.stage in ("task", "mesh"):
+            yield f"{entry.stage}Shader"
+        elif writes and entry.stage in ("fragment", *_BEFORE_FRAGMENTS):
+            yield (
+                "fragmentStoresAndAtomics" if entry.stage == "fragment" else "vertexPipelineStoresAndAtomics"
+            )
+        if any(output.index for output in entry.outputs):
+            yield "dualSrcBlend"
+        if any(mode.name == "LocalSizeId" for mode in entry.modes):
+            yield "maintenance4"
+    if any(each.type == "acceleration_structure" for each in layout.descriptors):
+        yield "accelerationStructure"
+
+
+def _layout_rules(layout: Layout) -> set[str]:
+    """The loosened rules that its blocks rely on."""
+    rules = set()
+    for descriptor in layout.descriptors:
+        rules |= _rules_of(descriptor.members or (), descriptor.type == "uniform_buffer")
+    blocks: list[PushBlock | Block] = [*layout.push_constants, *layout.referenced, *layout.shader_records]
+    for block in blocks:
+        rules |= _rules_of(block.members, False)
+    return rules - {"uniformBufferStandardLayout", "relaxed"} if "scalarBlockLayout" in rules else rules
+
+
+def _alignment(member: Member) -> int:
+    """In std430."""
+    if member.members is not None:
+        return max(map(_alignment, member.members), default=1)
+    kind = parse_type(member.type)
+    length = kind.columns if member.matrix_layout == "row-major" else kind.rows
+    return max(kind.bits // 8, 1) * (4 if length == 3 else length)
+
+
+def _rules_of(members: Sequence[Member], is_uniform: bool, start: int = 0) -> set[str]:
+    rules, end, padded_end = set(), 0, 0
+    for member in sorted(members, key=lambda member: member.offset):
+        alignment, at = _alignment(member), start + member.offset
+        steps = [member.offset, *member.strides, *filter(None, [member.matrix_stride])]
+        if len(steps) == 1 and member.members is None:
+            straddles = at % 16 > 0 and at % 16 + member.size > 16
+            if straddles or member.offset < end:
+                rules.add("scalarBlockLayout")
+            elif member.offset < padded_end:
+                rules.add("uniformBufferStandardLayout")
+            if member.offset % alignment:
+                rules.add("relaxed")
+            continue
+        if member.offset < end or any(step % alignment for step in steps):
+            rules.add("scalarBlockLayout")
+        elif is_uniform and any(step % 16 for step in steps):
+            rules.add("uniformBufferStandardLayout")
+        rules |= _rules_of(member.members or (), is_uniform, at)
+        end = round_up(member.offset + member.size, alignment)
+        padded_end = round_up(end, 16) if is_uniform else end
+    return rules
