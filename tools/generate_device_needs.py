@@ -10,6 +10,22 @@ from xml.etree import ElementTree
 
 OUTPUT = Path(__file__).parent.parent / "shader_assets" / "layout" / "device_needs.json"
 MINORS = range(5)
+# Features that the specification's text asks for, and the registry's tables of SPIR-V do not.
+FURTHER_FEATURES = {
+    "ShaderClockKHR": ["shaderDeviceClock", "shaderSubgroupClock"],
+    "VariablePointers": ["variablePointersStorageBuffer"],
+    "SPV_KHR_maximal_reconvergence": ["shaderMaximalReconvergence"],
+    "SPV_KHR_subgroup_uniform_control_flow": ["shaderSubgroupUniformControlFlow"],
+    "SPV_KHR_terminate_invocation": ["shaderTerminateInvocation"],
+}
+# Features that no capability stands for, which layout/device.py works out, and their extensions.
+OTHER_FEATURES = {
+    "accelerationStructure": "VK_KHR_acceleration_structure",
+    "maintenance4": "VK_KHR_maintenance4",
+    "scalarBlockLayout": "VK_EXT_scalar_block_layout",
+    "shaderSubgroupExtendedTypes": "VK_KHR_shader_subgroup_extended_types",
+    "uniformBufferStandardLayout": "VK_KHR_uniform_buffer_standard_layout",
+}
 
 
 class Registry:
@@ -50,11 +66,22 @@ class Registry:
             # Taken into a version, an extension may have become a feature that is off by default.
             if way.get("extension") and found is not None:
                 found.add(condition)
-            ways.append((found is None, len(found or ()), "feature" in way.attrib, sorted(found or ()), way))
-        best = min(each[:3] for each in ways)
-        extensions = next(each[3] for each in ways if each[:3] == best)
-        chosen = [each[4] for each in ways if each[:4] == (*best, extensions)]
-        return [sorted({way.get("feature", "") for way in chosen} - {""}), extensions]
+            extensions = sorted(found or ())
+            cost = (
+                found is None,
+                max(map(_rarity, extensions), default=0),
+                len(extensions),
+                "feature" in way.attrib,
+            )
+            ways.append((cost, extensions, way.get("feature")))
+        best = min(ways, key=lambda way: way[0])
+        features = {way[2] for way in ways if way[:2] == best[:2] and way[2]}
+        return [sorted(features.union(FURTHER_FEATURES.get(item.get("name", ""), ()))), best[1]]
+
+
+def _rarity(extension: str) -> int:
+    """More devices have Khronos's form of an extension than an earlier one, or than one vendor's."""
+    return {"KHR": 0, "EXT": 1}.get(extension.split("_")[1], 2)
 
 
 def _split(expression: str, separator: str) -> list[str]:
@@ -71,13 +98,16 @@ def _split(expression: str, separator: str) -> list[str]:
 def main() -> None:
     root = ElementTree.parse(sys.argv[1]).getroot()
     registries = [Registry(root, minor) for minor in MINORS]
+    items = [*root.iterfind("spirvcapabilities/*"), *root.iterfind("spirvextensions/*")]
+    table = {item.get("name"): [registry.needs(item) for registry in registries] for item in items}
+    for feature, extension in OTHER_FEATURES.items():
+        table[feature] = [[[feature], sorted(each.extensions(extension) or ())] for each in registries]
     lines = []
-    for item in [*root.iterfind("spirvcapabilities/*"), *root.iterfind("spirvextensions/*")]:
-        rows = [registry.needs(item) for registry in registries]
+    for name, rows in table.items():
         while len(rows) > 1 and rows[-1] == rows[-2]:
             rows.pop()
         if rows != [[[], []]]:
-            lines.append(f"{json.dumps(item.get('name'))}: {json.dumps(rows, separators=(',', ':'))}")
+            lines.append(f"{json.dumps(name)}: {json.dumps(rows, separators=(',', ':'))}")
     OUTPUT.write_text("{\n" + ",\n".join(sorted(lines)) + "\n}\n")
 
 

@@ -12,10 +12,21 @@ from shader_assets.spirv.target import TARGETS
 from shader_assets.spirv.type_names import parse_type, round_up
 
 _BEFORE_FRAGMENTS = ("vertex", "tessellation_control", "tessellation_evaluation", "geometry")
-_WITH_EXTENSION_BEFORE_1_2 = {
-    "scalarBlockLayout": "VK_EXT_scalar_block_layout",
-    "uniformBufferStandardLayout": "VK_KHR_uniform_buffer_standard_layout",
-}
+_WITH_SHARED_MEMORY = ("compute", "task", "mesh")
+_ON_SUBGROUPS = frozenset(
+    f"GroupNonUniform{kind}"
+    for kind in (
+        "Arithmetic",
+        "Ballot",
+        "Clustered",
+        "Quad",
+        "RotateKHR",
+        "Shuffle",
+        "ShuffleRelative",
+        "Vote",
+    )
+)
+_EXTENDED_TYPES = frozenset({"Int8", "Int16", "Int64", "Float16"})
 
 
 class DeviceNeeds(Struct, frozen=True, array_like=True):
@@ -26,15 +37,15 @@ class DeviceNeeds(Struct, frozen=True, array_like=True):
 
 @cache
 def _table() -> dict[str, list[DeviceNeeds]]:
-    """By capability or SPIR-V extension, then by Vulkan's minor version. The last covers later ones."""
+    """By capability, SPIR-V extension or feature, then by minor version. The last covers later ones."""
     return msgspec.json.decode(
         Path(__file__).with_name("device_needs.json").read_bytes(), type=dict[str, list[DeviceNeeds]]
     )
 
 
 def needs_enabling(name: str) -> bool:
-    """Whether a capability or a SPIR-V extension asks something of the host on any version of Vulkan."""
-    return name in _table()
+    """Whether a capability or a SPIR-V extension can ask something of the host, on any version of Vulkan."""
+    return name in _table() or name in _ON_SUBGROUPS
 
 
 def together(needs: Iterable[DeviceNeeds]) -> DeviceNeeds:
@@ -46,17 +57,38 @@ def together(needs: Iterable[DeviceNeeds]) -> DeviceNeeds:
 
 def device_needs(layout: Layout, target: str | None) -> DeviceNeeds:
     """Without a target, on Vulkan 1.0."""
-    minor = TARGETS[target].vulkan if target in TARGETS else 0
-    rows = [_table()[name] for name in (*layout.capabilities, *layout.extensions) if name in _table()]
-    features, extensions = set(_features_of_stages(layout)), set()
-    for rule in _layout_rules(layout):
-        if rule == "relaxed":
-            extensions |= {"VK_KHR_relaxed_block_layout"} if minor == 0 else set()
-        else:
-            features.add(rule)
-            extensions |= {_WITH_EXTENSION_BEFORE_1_2[rule]} if minor < 2 else set()
-    own = DeviceNeeds(frozenset(features), frozenset(extensions))
-    return together([own, *(row[min(minor, len(row) - 1)] for row in rows)])
+    minor, table = TARGETS[target].vulkan if target in TARGETS else 0, _table()
+
+    def row(name: str) -> DeviceNeeds:
+        return table[name][min(minor, len(table[name]) - 1)]
+
+    own = {*_features_of_stages(layout), *_layout_rules(layout)}
+    if not (_ON_SUBGROUPS.isdisjoint(layout.capabilities) or _EXTENDED_TYPES.isdisjoint(layout.capabilities)):
+        own.add("shaderSubgroupExtendedTypes")
+    rows = [row(name) for name in (*layout.capabilities, *layout.extensions, *own) if name in table]
+    features, extensions = own - {"relaxed"}, {name for each in rows for name in each.extensions}
+    for each in rows:
+        # With several features a capability needs any one of them, and the module's code decides which.
+        features.update([name for name in each.features if _may_need(layout, name)] or each.features)
+    if "relaxed" in own and minor == 0:
+        extensions.add("VK_KHR_relaxed_block_layout")
+    if "VK_EXT_shader_viewport_index_layer" in extensions and minor >= 2:
+        features |= {"shaderOutputLayer", "shaderOutputViewportIndex"}  # vkCreateDevice insists on these.
+    return DeviceNeeds(frozenset(features), frozenset(extensions))
+
+
+def _may_need(layout: Layout, feature: str) -> bool:
+    """False where the declarations rule a feature out."""
+    stages, types = {e.stage for e in layout.entry_points}, {d.type for d in layout.descriptors}
+    if feature.startswith("shaderImage") and "Atomic" in feature:
+        return not types.isdisjoint(("storage_image", "storage_texel_buffer"))
+    if feature.startswith("shaderShared"):
+        return not stages or not stages.isdisjoint(_WITH_SHARED_MEMORY)
+    if feature in ("shaderFmaFloat16", "shaderFmaFloat64"):
+        return feature.removeprefix("shaderFma") in layout.capabilities
+    if feature == "primitiveFragmentShadingRate":
+        return stages != {"fragment"}
+    return feature != "attachmentFragmentShadingRate"
 
 
 def _features_of_stages(layout: Layout) -> Iterator[str]:
