@@ -24,7 +24,7 @@ _KEPT_TOGETHER = 32
 
 _OWN_NAMES = frozenset(
     {"Module", "find", "modules", "module_count", "variants", "layout", "pipelines", "detail"}
-)
+) | {"types", "shared_sets", "device_needs"}
 
 Named = tuple[str, Embedded]
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from shader_assets.emit.model import SetName
 from shader_assets.emit.names import escape, identifier
@@ -42,6 +42,7 @@ def reserved() -> frozenset[str]:
     return frozenset(_KEYWORDS.split() + _PLATFORM_MACROS.split() + _listed("cpp_macros.txt"))
 
 
+@lru_cache(maxsize=4096)
 def spell(text: str) -> str:
     """The identifier for a name in a shader."""
     name = identifier(text)
@@ -67,10 +68,19 @@ def _outermost(name: str) -> str:
     return escape(identifier(name), reserved() | {"main", *_listed("cpp_globals.txt")})
 
 
+def full_namespace(set: SetName) -> str:
+    """The set's namespace in a form that no name in it can hide, and that no other set shares."""
+    return f"::{namespace(set)}::{_inline(set)}" if set.cpp_namespace else f"::{namespace(set)}"
+
+
+def _inline(set: SetName) -> str:
+    return identifier(f"{set.name}_{set.target}")
+
+
 def in_namespace(set: SetName, body: str) -> str:
     if set.cpp_namespace:
         # Several sets and targets may be given one namespace, and must still link into one program.
-        body = f"inline namespace {identifier(f'{set.name}_{set.target}')} {{\n\n{body}\n}}\n"
+        body = f"inline namespace {_inline(set)} {{\n\n{body}\n}}\n"
     name = namespace(set)
     return f"namespace {name} {{\n\n{body}\n}}  // namespace {name}\n"
 
@@ -83,6 +93,7 @@ def header(set: SetName, kind: str, preamble: str, body: str) -> bytes:
     ).encode()
 
 
+@lru_cache(maxsize=4096)
 def string(text: str) -> str:
     """A literal in plain ASCII, with no trigraph or comment mark. Octal escapes end after three digits."""
     return '"' + "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in text.encode()) + '"'

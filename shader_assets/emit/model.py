@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 if TYPE_CHECKING:  # Defining their structs takes time that a build with only arrays need not spend.
-    from shader_assets.layout.model import Layout
+    from shader_assets.layout.model import Layout, Pipeline
     from shader_assets.layout.slots import SlotMap
 
 Load = Callable[[str], bytes]
@@ -29,6 +29,11 @@ class ModuleName(Struct, frozen=True, gc=False):
     def path(self) -> str:
         """Its place within the set's folder, without `.spv`."""
         return ".".join(part for part in (self.source, self.entry, self.variant) if part)
+
+    @property
+    def shader(self) -> str:
+        """What all its variants share, as a pipeline's stage names it: `source` or `source:entry`."""
+        return f"{self.source}:{self.entry}" if self.entry else self.source
 
     @property
     def label(self) -> str:
@@ -61,6 +66,38 @@ class Reflected(Struct, frozen=True):
     name: ModuleName
     layout: "Layout"
     slots: "tuple[SlotMap, ...]" = ()
+    language: str | None = None
+    """Of its source. It tells a matrix's rows from its columns, since HLSL and Slang swap the two."""
+
+
+class Linked(Struct, frozen=True):
+    """A pipeline, for one combination of its stages' layouts."""
+
+    name: str
+    """With the variants that make the combination, as in `lit.FOG-1`."""
+    pipeline: "Pipeline"
+    plain_name: str
+    """As the settings name it."""
+    modules: tuple[ModuleName, ...] = ()
+    """All that can be its stages."""
+
+
+class HostType(Struct, frozen=True):
+    """A vector or matrix type of the host's own."""
+
+    shape: str
+    """What it stands for, as a layout spells it: `float32x3`, `float32x4x4`."""
+    name: str
+    size: int
+    alignment: int
+
+
+class HostTypes(Struct, frozen=True):
+    """The `host_types` setting for one language."""
+
+    types: tuple[HostType, ...] = ()
+    includes: tuple[str, ...] = ()
+    """C++ headers, with their quotes or angle brackets."""
 
 
 class Generated(Struct, frozen=True):

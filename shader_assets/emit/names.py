@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from shader_assets.emit.model import Embedded, ModuleName
 from shader_assets.errors import Diagnostic, ShaderError
 
+Spell = Callable[[str], str]
+"""Gives the identifier for a text in one host language."""
+
 _NOT_IN_IDENTIFIER = re.compile(r"[^A-Za-z0-9_]")
 
 
@@ -42,6 +45,8 @@ class Scope:
 
     def claim_all(self, texts: Sequence[str]) -> list[str]:
         """A name for each text. Texts that are identifiers already choose first."""
+        if "".join(texts).isascii() and all(map(str.isidentifier, texts)):  # The usual case, and far faster.
+            return [self.claim(text) for text in texts]
         order = sorted(range(len(texts)), key=lambda index: identifier(texts[index]) != texts[index])
         names = {index: self.claim(texts[index]) for index in order}
         return [names[index] for index in range(len(texts))]

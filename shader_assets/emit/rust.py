@@ -5,7 +5,16 @@ from functools import partial
 
 from shader_assets.emit import arrays, rust_layout, variants
 from shader_assets.emit.host import declarations
-from shader_assets.emit.model import Embedded, Generated, Load, ModuleName, Reflected, SetName
+from shader_assets.emit.model import (
+    Embedded,
+    Generated,
+    HostTypes,
+    Linked,
+    Load,
+    ModuleName,
+    Reflected,
+    SetName,
+)
 from shader_assets.emit.names import refuse_clashes, symbols
 from shader_assets.emit.rust_syntax import ALLOW, array_name, spell, string
 from shader_assets.kinds import BANNER, RUST
@@ -21,7 +30,8 @@ def file(
     set: SetName,
     embedded: Sequence[Embedded],
     reflected: Sequence[Reflected],
-    pipelines: declarations.Pipelines,
+    pipelines: Sequence[Linked],
+    host_types: HostTypes,
     load: Load,
 ) -> Generated:
     modules = sorted(embedded, key=lambda module: module.name.path)
@@ -29,12 +39,17 @@ def file(
     shaders = variants.shaders(module.name for module in modules)
     refuse_clashes(((array_name(shader.path), shader) for shader in shaders), "Rust")
     declarations.check(reflected, pipelines, array_name, "Rust")
-    render = partial(_render, modules, reflected, pipelines, load)
-    return Generated(set.name + RUST.suffixes[0], (set, modules, reflected, pipelines), render)
+    inputs = set, modules, reflected, pipelines, host_types
+    return Generated(set.name + RUST.suffixes[0], inputs, partial(_render, *inputs, load))
 
 
 def _render(
-    modules: Sequence[Embedded], reflected: Sequence[Reflected], pipelines: declarations.Pipelines, load: Load
+    set: SetName,
+    modules: Sequence[Embedded],
+    reflected: Sequence[Reflected],
+    pipelines: Sequence[Linked],
+    host_types: HostTypes,
+    load: Load,
 ) -> bytes:
     lines = [
         BANNER,
@@ -43,7 +58,7 @@ def _render(
         *_lookup_by_name(modules),
         *_lookups_by_variant([module.name for module in modules]),
         "",
-        *rust_layout.lines(reflected, pipelines),
+        *rust_layout.lines(set, reflected, pipelines, host_types),
         "",
     ]
     return "\n".join(lines).encode()

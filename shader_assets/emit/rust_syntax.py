@@ -1,6 +1,7 @@
 """How Rust spells names and literals."""
 
 import re
+from functools import lru_cache
 
 from shader_assets.emit.names import escape, identifier
 
@@ -15,7 +16,7 @@ _RESERVED = frozenset(["", *_KEYWORDS.split(), *_PRIMITIVES.split()])
 # A static cannot share its name with a parameter, so these include the ones in `find`.
 _OWN_NAMES = frozenset(
     ("Module", "Option", "modules", "find", "variants", "layout", "pipelines", "shader_assets")
-) | {"Some", "None", "name", "module", "index"}
+) | {"Some", "None", "name", "module", "index", "types", "shared_sets", "device_needs"}
 _NOT_PLAIN = re.compile(r"[^\x20-\x7e]|[\"\\*]")
 _ESCAPES = {"\n": "\\n", '"': '\\"', "\\": "\\\\"}
 
@@ -23,6 +24,7 @@ _ESCAPES = {"\n": "\\n", '"': '\\"', "\\": "\\\\"}
 ALLOW = "#[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]"
 
 
+@lru_cache(maxsize=4096)
 def spell(text: str) -> str:
     """The identifier for a name in a shader."""
     return escape(identifier(text), _RESERVED)
@@ -31,6 +33,11 @@ def spell(text: str) -> str:
 def array_name(path: str) -> str:
     """The identifier of a module's words, from its path within its set."""
     return escape(spell(path), _OWN_NAMES)
+
+
+def type_path(name: str) -> str:
+    """A type of the host's own, in a form that no generated name can hide."""
+    return name if name.startswith("crate::") else f"::{name}"
 
 
 def string(text: str) -> str:

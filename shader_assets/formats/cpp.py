@@ -9,16 +9,9 @@ from shader_assets.steps.set_plan import SetPlan
 
 
 def add_steps(plan: SetPlan, kind: kinds.Kind) -> None:
-    texts = [
-        plan.asset(translation, shader)
-        for translation in plan.formats
-        if translation.name in kinds.TRANSLATIONS
-        for shader in plan.shaders_for(translation)
-        if shader.settings.cross and shader.settings.cross.of(translation.name).embed
-    ]
     _, *parts = cpp.source_names(plan.set.name, sum(map(len, plan.modules.values())), plan.set.cpp_files)
     recipe = WriteArrays(host_code.set_name(plan), plan.set.cpp_files)
-    plan.add_for_set(kind, recipe, plan.assets(kinds.EDITED) + texts, parts)
+    plan.add_for_set(kind, recipe, plan.assets(kinds.EDITED) + host_code.text_needs(plan), parts)
 
 
 class WriteArrays(Recipe, frozen=True):

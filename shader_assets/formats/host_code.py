@@ -1,10 +1,10 @@
 """What the C++ and Rust formats hand to their generators in `emit/`, and do with the results."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from shader_assets import kinds
-from shader_assets.emit.model import Embedded, Generated, ModuleName, Reflected, SetName
+from shader_assets.emit.model import Embedded, Generated, HostTypes, ModuleName, Reflected, SetName
 from shader_assets.engine.step import Output, Product, Work
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, Interface, TranslatedModule, layout_loader, modules_of
@@ -25,6 +25,22 @@ def layout_needs(plan: SetPlan) -> list[str]:
     return plan.assets(kinds.MANIFEST, kinds.PIPELINE, kinds.SLOTS)
 
 
+def text_needs(plan: SetPlan) -> list[str]:
+    """The translations that `embedded` reads."""
+    return [
+        plan.asset(translation, shader)
+        for translation in plan.formats
+        if translation.name in kinds.TRANSLATIONS
+        for shader in plan.shaders_for(translation)
+        if shader.settings.cross and shader.settings.cross.of(translation.name).embed
+    ]
+
+
+def languages(plan: SetPlan, host_types: HostTypes) -> tuple[tuple[str, str], ...]:
+    """Each shader's path and language, which matter only to the host's own matrix types."""
+    return tuple((each.path, each.language) for each in plan.shaders) if host_types.types else ()
+
+
 def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[T, ...]]:
     found: dict[ModuleName, tuple[T, ...]] = {}
     for name, value in pairs:
@@ -40,13 +56,13 @@ def embedded(work: Work) -> list[Embedded]:
     return [each.refined.embedded(each.name, texts.get(each.name, ())) for each in edited]
 
 
-def reflected(work: Work) -> list[Reflected]:
+def reflected(work: Work, languages: Mapping[str, str]) -> list[Reflected]:
     from shader_assets.layout.slots import SlotMap
 
     layout = layout_loader(work.load)
     slots = _by_module(modules_of(work.inputs_of(kinds.SLOTS), tuple[ModuleName, SlotMap]))
     return [
-        Reflected(each.name, layout(each.contract), slots.get(each.name, ()))
+        Reflected(each.name, layout(each.contract), slots.get(each.name, ()), languages.get(each.name.source))
         for each in modules_of(work.inputs_of(kinds.MANIFEST), Interface)
     ]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from shader_assets import folders, kinds, limits
 from shader_assets.compilers import LANGUAGES
+from shader_assets.emit.model import HostTypes
 from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.project import discovery, settings
 from shader_assets.project.globs import Glob
@@ -26,7 +27,7 @@ from shader_assets.sources import Read
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
-_SHARED = [*settings.NAMES, "exclude", "emit", "rules", "cpp_files"]
+_SHARED = [*settings.NAMES, "exclude", "emit", "rules", "cpp_files", "host_types"]
 _SET = [*_SHARED, "sources", "pipelines", "cpp_namespace"]
 _TOP = [*_SHARED, "sets", "out", "cache", "cache_size", "timeout", "tools", "dagster"]
 
@@ -64,6 +65,7 @@ class _SetReader:
         self._excluded = [glob for glob, _ in _globs(top.get("exclude")) + _globs(own.get("exclude"))]
         self._layers = [base, Layer(own, root)]
         self.rules = _rules(own, root)
+        self._host_types = _host_types(top) | _host_types(own)
 
     def read(
         self, paths: Sequence[str], top_rules: Sequence[_Rule], read: Read, looked_at: set[str]
@@ -102,11 +104,21 @@ class _SetReader:
             _pipelines(table["pipelines"], shaders) if "pipelines" in table else (),
             _namespace(table["cpp_namespace"]) if "cpp_namespace" in table else None,
             table["cpp_files"].count(1, 1024) if "cpp_files" in table else None,
+            cpp_types=self._host_types.get("cpp", HostTypes()),
+            rust_types=self._host_types.get("rust", HostTypes()),
         )
 
     def unmatched(self, found: ShaderSet) -> list[Diagnostic]:
         idle = [node for glob, node in self.sources if not any(glob.matches(s.path) for s in found.shaders)]
         return [node.diagnostic("no shader matches", "warning") for node in idle]
+
+
+def _host_types(table: dict[str, Node]) -> dict[str, HostTypes]:
+    if "host_types" not in table:
+        return {}
+    from shader_assets.project import host_types
+
+    return host_types.read(table["host_types"])
 
 
 def _namespace(node: Node) -> str:

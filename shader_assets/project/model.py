@@ -9,7 +9,7 @@ from msgspec import Struct
 from shader_assets import limits
 from shader_assets.compilers import LANGUAGES
 from shader_assets.compilers.unit import CompileOptions
-from shader_assets.emit.model import ModuleName
+from shader_assets.emit.model import HostTypes, ModuleName
 from shader_assets.errors import Diagnostic
 from shader_assets.project.variants import Variants
 from shader_assets.toolchain.install import Program
@@ -103,6 +103,8 @@ class ShaderSet(Struct, frozen=True):
     pipelines: tuple[PipelineMembers, ...] = ()
     cpp_namespace: str | None = None
     cpp_files: int | None = None
+    cpp_types: HostTypes = HostTypes()
+    rust_types: HostTypes = HostTypes()
 
 
 class DagsterSettings(Struct, frozen=True):

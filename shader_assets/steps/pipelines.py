@@ -1,9 +1,12 @@
 """Links a set's pipelines, for every combination of variants whose layouts differ."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+
+from msgspec.structs import replace
 
 from shader_assets import documents, limits
+from shader_assets.emit.model import Linked, ModuleName
 from shader_assets.engine.step import Product, Recipe, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import MANIFEST, PIPELINE
@@ -11,11 +14,12 @@ from shader_assets.project.model import PipelineMembers
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import Interface, layout_loader, modules_of
 
-if TYPE_CHECKING:
-    from shader_assets.layout import model
-
 _Choice = tuple[tuple[str, str], ...]
 """Values of some axes. A named variant is a value of the axis with no name."""
+_Stages = dict[str, list[Interface]]
+"""The variants of each of a pipeline's shaders."""
+_KindOf = Callable[[str], int]
+"""Gives equal numbers for the digests of contracts that link alike."""
 
 
 def add_steps(plan: SetPlan) -> None:
@@ -25,7 +29,7 @@ def add_steps(plan: SetPlan) -> None:
 
 
 class LinkPipelines(Recipe, frozen=True):
-    """Needs the manifest step of each member. Its value is a list of (name, merged layout)."""
+    """Needs the manifest step of each member. Its value lists the fields of each `Linked`."""
 
     pipelines: tuple[PipelineMembers, ...]
 
@@ -33,17 +37,32 @@ class LinkPipelines(Recipe, frozen=True):
         from shader_assets.layout.link import link
 
         layout_of, interfaces = layout_loader(work.load), modules_of(work.inputs, Interface)
+        numbers: dict[object, int] = {}
+
+        @cache
+        def kind_of(contract: str) -> int:
+            # What the device must enable is no part of a pipeline's layout, so it tells no variants apart.
+            layout = replace(layout_of(contract), capabilities=(), extensions=())
+            return numbers.setdefault(layout, len(numbers))
+
+        alike: dict[tuple[str, int], list[ModuleName]] = {}
+        for each in interfaces:
+            alike.setdefault((each.name.shader, kind_of(each.contract)), []).append(each.name)
         linked, problems = [], list[Diagnostic]()
+        modules: dict[str, tuple[str, tuple[ModuleName, ...]]] = {}
         for pipeline in self.pipelines:
-            for choice, members in _combinations(pipeline, interfaces):
+            variants = _variants_by_stage(pipeline, interfaces)
+            for choice, members in _combinations(pipeline, variants, kind_of):
                 name = ".".join(
                     [pipeline.name, *(f"{axis}-{value}" if axis else value for axis, value in choice)]
                 )
-                stages = [(_file_and_entry(member), layout_of(member.contract)) for member in members]
+                options = (alike[each.name.shader, kind_of(each.contract)] for each in members)
+                modules[name] = pipeline.name, tuple(_fitting(choice, options))
+                stages = [(member.name.shader, layout_of(member.contract)) for member in members]
                 try:
                     linked.append((name, link(stages)))
                 except ShaderError as error:
-                    files = {_file_and_entry(member): member.name.source for member in members}
+                    files = {member.name.shader: member.name.source for member in members}
                     problems += [
                         Diagnostic(
                             f"pipeline {name}: {d.text}", files.get(d.path or "", d.path), d.line, d.level
@@ -53,30 +72,44 @@ class LinkPipelines(Recipe, frozen=True):
         if problems:
             raise ShaderError(problems)
         document = {"format": "shader-assets.pipelines", "version": 1, "pipelines": dict(linked)}
-        return Product(linked, work.outputs(None, work.store(documents.indented(document))))
+        value = [(name, pipeline, *modules[name]) for name, pipeline in linked]
+        return Product(value, work.outputs(None, work.store(documents.indented(document))))
 
 
-def linked_pipelines(work: Work) -> "list[tuple[str, model.Pipeline]]":
+def linked_pipelines(work: Work) -> list[Linked]:
     from shader_assets.layout import model
 
-    return modules_of(work.inputs_of(PIPELINE), tuple[str, model.Pipeline])
+    values = modules_of(work.inputs_of(PIPELINE), tuple[str, model.Pipeline, str, tuple[ModuleName, ...]])
+    return [Linked(*each) for each in values]
 
 
-def _file_and_entry(member: Interface) -> str:
-    return f"{member.name.source}:{member.name.entry}" if member.name.entry else member.name.source
+def _variants_by_stage(pipeline: PipelineMembers, interfaces: Sequence[Interface]) -> _Stages:
+    stages: _Stages = {}
+    for each in interfaces:
+        if {(each.name.source, None), (each.name.source, each.name.entry)} & set(pipeline.members):
+            stages.setdefault(each.name.shader, []).append(each)
+    return stages
+
+
+def _choice_of(name: ModuleName) -> _Choice:
+    return (("", name.variant or ""),) if name.named else name.axes
+
+
+def _fitting(choice: _Choice, stages: Iterable[Sequence[ModuleName]]) -> Iterator[ModuleName]:
+    """Of each stage's variants that have the right layout, those that agree with `choice`, or else all."""
+    chosen = dict(choice)
+    for names in stages:
+        agreeing = [name for name in names if all(chosen.get(axis, v) == v for axis, v in _choice_of(name))]
+        yield from agreeing or names
 
 
 def _combinations(
-    pipeline: PipelineMembers, interfaces: Sequence[Interface]
+    pipeline: PipelineMembers, stages: _Stages, kind_of: _KindOf
 ) -> list[tuple[_Choice, list[Interface]]]:
     """One module for each stage, in every way that agrees on the axes that the stages share."""
-    stages: dict[str, list[Interface]] = {}
-    for each in interfaces:
-        if {(each.name.source, None), (each.name.source, each.name.entry)} & set(pipeline.members):
-            stages.setdefault(_file_and_entry(each), []).append(each)
     combinations: list[tuple[dict[str, str], list[Interface]]] = [({}, [])]
     for variants in stages.values():
-        options = _by_layout(variants)
+        options = _by_layout(variants, kind_of)
         shared = [axis for axis, _ in next(iter(options)) if axis in combinations[0][0]]
         fitting: dict[tuple[str, ...], list[_Choice]] = {}
         for choice in options:
@@ -95,16 +128,14 @@ def _combinations(
     return [(tuple(sorted(chosen.items())), members) for chosen, members in combinations]
 
 
-def _by_layout(variants: Sequence[Interface]) -> dict[_Choice, Interface]:
+def _by_layout(variants: Sequence[Interface], kind_of: _KindOf) -> dict[_Choice, Interface]:
     """A stage's variants, told apart only by the axes that change the layout."""
-    options = {
-        (("", each.name.variant or ""),) if each.name.named else each.name.axes: each for each in variants
-    }
+    options = {_choice_of(each.name): each for each in variants}
     for dropped, _ in next(iter(options)):
         fewer: dict[_Choice, Interface] = {}
         if all(
-            fewer.setdefault(tuple(pair for pair in choice if pair[0] != dropped), each).contract
-            == each.contract
+            kind_of(fewer.setdefault(tuple(pair for pair in choice if pair[0] != dropped), each).contract)
+            == kind_of(each.contract)
             for choice, each in options.items()
         ):
             options = fewer

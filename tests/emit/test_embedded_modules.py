@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from shader_assets.emit import arrays, cpp, rust
-from shader_assets.emit.model import ModuleName, SetName
+from shader_assets.emit.model import HostTypes, ModuleName, SetName
 from shader_assets.errors import ConfigError, ShaderError
 from tests.emit.hosts import MAGIC, SET, embedded, generate, load, run_cpp, run_rust, variant
 
@@ -158,7 +158,7 @@ def test_a_clash_is_refused_naming_both_files(first, second, symbol):
         f"{second}: error: {first} and {second} are both `{symbol}` in C++; rename one of them"
     )
     with pytest.raises(ShaderError, match="in Rust"):
-        rust.file(SET, modules, [], [], load)
+        rust.file(SET, modules, [], [], HostTypes(), load)
 
 
 def test_shaders_whose_variant_lookups_would_clash_are_refused():

@@ -5,11 +5,10 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
-from shader_assets.emit import cpp_layout
 from shader_assets.layout.link import link
 from shader_assets.layout.model import Binding, Member, Pipeline, PushRange, SetLayout
 from shader_assets.layout.slots import Slot, SlotMap
-from tests.emit.hosts import SET, embedded, generate, reflected, run_cpp, run_rust, variant
+from tests.emit.hosts import embedded, generate, layout_header, reflected, run_cpp, run_rust, variant
 from tests.support.gpu import run_compute
 from tests.support.tools import CASES, compile_file, compile_glsl
 
@@ -261,7 +260,7 @@ def test_a_body_edit_leaves_the_layout_header_alone():
     edited = source.replace("scene.spin * scene.sun", "gl_FragCoord.xyz")
     assert edited != source
     old, new = ([reflected("a.frag", compile_glsl(text, "frag"))] for text in (source, edited))
-    assert cpp_layout.file(SET, old, []).render() == cpp_layout.file(SET, new, []).render()
+    assert layout_header(old).render() == layout_header(new).render()
 
 
 def test_a_linked_pipeline_has_its_stages_merged_flags(tmp_path):

@@ -1,12 +1,12 @@
 import pytest
 from msgspec import structs
 
-from shader_assets.emit import cpp_layout, cpp_syntax, rust_syntax
+from shader_assets.emit import cpp_syntax, rust_syntax
 from shader_assets.emit.model import SetName
 from shader_assets.errors import ShaderError
 from shader_assets.layout.model import Pipeline
 from shader_assets.layout.slots import Slot, SlotMap
-from tests.emit.hosts import SET, embedded, generate, reflected, run_cpp, run_rust, variant
+from tests.emit.hosts import embedded, generate, layout_header, reflected, run_cpp, run_rust, variant
 from tests.support.tools import compile_glsl
 
 EMPTY = Pipeline(stages=(), sets=(), push_ranges=())
@@ -25,6 +25,8 @@ AWKWARD = [
     *("class", "class_", "errno", "self", "Self", "crate", "_", "__LINE__", "u32", "std", "offsetof", "core"),
     *("Module", "find", "modules", "layout", "pipelines", "variants", "detail", "data", "record", "table"),
     *("name", "None", "Option", "Default", "DEFAULT", "descriptors", "Specialization", "a0", "set", "_pad0"),
+    *("types", "shared_sets", "device_needs", "named_bindings", "vertex_input", "Vertex", "stride", "out"),
+    *("demo", "shader_assets", "Bytes", "to_bytes"),
 ]
 SHADER = """#version 450
 layout(constant_id = 1) const int K = 1;
@@ -44,9 +46,10 @@ def _renamed(layout, name):
         return structs.replace(item, name=name, **more)
 
     (entry,) = layout.entry_points
+    variables = tuple(map(rename, entry.outputs))
     return structs.replace(
         layout,
-        entry_points=(rename(entry, outputs=tuple(map(rename, entry.outputs))),) * 2,
+        entry_points=(rename(entry, stage="vertex", inputs=variables, outputs=variables),) * 2,
         descriptors=tuple(map(rename, layout.descriptors)),
         spec_constants=tuple(map(rename, layout.spec_constants)),
     )
@@ -60,6 +63,7 @@ def test_any_text_may_name_a_file_a_member_a_variant_or_a_pipeline(tmp_path):
         modules += [embedded(name, n), embedded(variant(f"v{n}", **{name: name, "B": ""}), n)]
         layout = _renamed(plain.layout, name)
         layouts.append(type(plain)(modules[-2].name, layout, (SlotMap("hlsl", (slot, slot)),)))
+        layouts.append(type(plain)(modules[-1].name, layout))  # Its structs are aliases.
     generate(tmp_path, modules, layouts, [(name, EMPTY) for name in AWKWARD])
     expected = b"".join(path + b"\0" for path in sorted(m.name.path.encode() for m in modules))
     from_cpp = """
@@ -100,6 +104,6 @@ def test_empty_sets_of_any_name_target_and_namespace_link_into_one_program(tmp_p
 def test_clashing_layouts_and_pipelines_are_refused_naming_both():
     spirv = compile_glsl(SHADER, "frag")
     with pytest.raises(ShaderError, match=r"a-b\.frag and a/b\.frag are both `a_b_frag`"):
-        cpp_layout.file(SET, [reflected("a-b.frag", spirv), reflected("a/b.frag", spirv)], [])
+        layout_header([reflected("a-b.frag", spirv), reflected("a/b.frag", spirv)])
     with pytest.raises(ShaderError, match=r"pipelines lit\.a and lit-a are both `lit_a`"):
-        cpp_layout.file(SET, [], [("lit.a", EMPTY), ("lit-a", EMPTY)])
+        layout_header([], [("lit.a", EMPTY), ("lit-a", EMPTY)])

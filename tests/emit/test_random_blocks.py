@@ -7,7 +7,8 @@ import struct
 import pytest
 
 from shader_assets.emit import cpp, cpp_syntax
-from shader_assets.emit.host import declarations, tree
+from shader_assets.emit.host import tree
+from shader_assets.emit.host.modules import declare as modules_declared
 from tests.emit.hosts import generate, reflected, run_cpp, run_rust
 from tests.support.gpu import run_compute
 from tests.support.tools import compile_glsl
@@ -117,7 +118,7 @@ def test_a_shader_reads_what_the_host_wrote(rule, seeds, tmp_path):
     header = generate(tmp_path, layouts=layouts)["demo_layout.h"]
     # Only scalar layout puts a member in another's padding, and it takes many seeds to meet that.
     assert ("#pragma pack" in header and "_last" in header) == (rule == "scalar")
-    spaces = declarations.of_set(layouts, [], cpp.array_name, cpp_syntax.spell)[0].items
+    spaces = modules_declared(layouts, cpp.array_name, cpp_syntax.spell).items
     program = []
     for block, space in zip(blocks, spaces, strict=True):
         (data,) = (item for item in space.items if item.name == "Data")

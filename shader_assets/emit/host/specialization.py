@@ -3,8 +3,9 @@
 import struct
 from collections.abc import Callable, Sequence
 
+from shader_assets.emit.host.rows import MAP_ENTRY
 from shader_assets.emit.host.structs import Structs, host_scalar
-from shader_assets.emit.host.tree import MAP_ENTRY, Constant, Field, Item, Namespace, Table
+from shader_assets.emit.host.tree import Constant, Field, Item, Namespace, Table
 from shader_assets.emit.names import Scope
 from shader_assets.layout.model import SpecConstant
 from shader_assets.spirv.type_names import parse_type, round_up

@@ -8,13 +8,16 @@ from shader_assets.emit.host.tree import (
     BYTE,
     SIZE,
     Array,
+    Bits,
     Constant,
+    Element,
     Field,
+    Holds,
     HostStruct,
     Item,
+    Mapped,
     Scalar,
     Type,
-    TypeAlias,
 )
 from shader_assets.emit.names import Scope
 from shader_assets.layout.model import Member
@@ -24,6 +27,8 @@ ArrayLevel = tuple[int, int]
 """The length and stride of one level of array. A matrix is an array of vectors."""
 
 _NO_LIMIT = 2**64
+# How a module marks a matrix that is stored column by column. HLSL's compilers mark the transpose.
+_BY_COLUMNS = {"glsl": "column-major", "hlsl": "row-major", "slang": "row-major"}
 
 
 def host_scalar(type: TypeName) -> Scalar | None:
@@ -38,10 +43,17 @@ def host_scalar(type: TypeName) -> Scalar | None:
 class Structs:
     """Builds the structs of one module. `items` declares each of them before its first use."""
 
-    def __init__(self, scope: Scope, spell: Callable[[str], str], blocks: Iterable[Sequence[Member]]) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        spell: Callable[[str], str],
+        blocks: Iterable[Sequence[Member]],
+        language: str | None,
+    ) -> None:
         self.items: list[Item] = []
         self._scope = scope
         self._spell = spell
+        self._by_columns = _BY_COLUMNS.get(language or "", "unknown")
         self._known: dict[Item, str] = {}
         self._strides: dict[tuple[str | None, tuple[Member, ...]], int] = {}
         for members in blocks:
@@ -78,10 +90,10 @@ class Structs:
             for n, (start, stop) in enumerate(gaps)
         ]
         padded = tuple(sorted([*fields, *padding], key=lambda field: field.offset))
-        wanted = HostStruct(name, padded, size, alignment)
-        return HostStruct(self._declare(wanted), padded, size, alignment)
+        wanted = HostStruct(name, padded, size, alignment, self._spell(name))
+        return structs.replace(wanted, name=self._declare(wanted))
 
-    def _declare(self, item: HostStruct | Constant | TypeAlias) -> str:
+    def _declare(self, item: HostStruct | Constant | Element) -> str:
         if item not in self._known:
             self._known[item] = self._scope.claim(item.name)
             self.items.append(structs.replace(item, name=self._known[item]))
@@ -114,7 +126,8 @@ class Structs:
         stride = levels[0][1] if levels else 0
         if stride:
             element = self._element(member, levels[1:], stride)
-            self._declare(TypeAlias(name, element, f"an element of {_note(member)}"))
+            note, holds = f"an element of {_note(member)}", self._holds(member, levels)
+            self._declare(Element(name, element, member.offset, note, holds))
         self._declare(Constant(f"{name}_offset", member.offset, SIZE))
         self._declare(Constant(f"{name}_stride", stride, SIZE))
 
@@ -129,10 +142,21 @@ class Structs:
             length, stride = levels.pop(0)
             if length > 1:
                 head = Array(self._element(member, levels, stride), length - 1)
-                fields.append(Field(name, head, offset, f"{note}, but for its last element"))
+                holds = self._holds(member, levels)
+                fields.append(Field(name, head, offset, f"{note}, but for its last element", holds=holds))
                 name, offset, room = scope.claim(f"{name}_last"), offset + head.size, room - head.size
-        type = self._type(member, levels, 0, room) or Array(BYTE, min(member.size, room))
-        return [*fields, Field(name, type, offset, f"the last element of {note}" if fields else note)]
+        type, note = self._type(member, levels, 0, room), f"the last element of {note}" if fields else note
+        if type is None:
+            return [*fields, Field(name, Array(BYTE, min(member.size, room)), offset, note)]
+        bits = _bits(member, type, scope)
+        return [*fields, Field(name, type, offset, note, holds=self._holds(member, levels), bits=bits)]
+
+    def _holds(self, member: Member, levels: Sequence[ArrayLevel]) -> Holds:
+        """Without `levels`, a matrix has been split into its vectors."""
+        type = parse_type(member.type)
+        if levels and type.columns > 1 and member.matrix_layout == self._by_columns:
+            return "matrices"
+        return "vectors" if type.rows > 1 else ""
 
     def _type(self, member: Member, levels: Sequence[ArrayLevel], least: int, most: int) -> Type | None:
         """The member's type with only these `levels`. None if it cannot be laid out in `most` bytes."""
@@ -158,7 +182,24 @@ class Structs:
         type = self._type(member, levels, stride, stride) or Array(BYTE, stride)
         if type.size == stride:
             return type
-        return self.record(f"{_label(type)}_stride{stride}", [Field("value", type, 0)], stride, stride)
+        # It goes by the type alone, since members of any kind share one such struct.
+        is_vector = isinstance(type, Array) and isinstance(type.element, Scalar)
+        value = Field("value", type, 0, holds="vectors" if is_vector else "")
+        return self.record(f"{_label(type)}_stride{stride}", [value], stride, stride)
+
+
+def _bits(member: Member, word: Type, scope: Scope) -> tuple[Bits, ...]:
+    return tuple(
+        Bits(
+            getter=scope.claim(f"get_{each.name}"),
+            setter=scope.claim(f"set_{each.name}"),
+            type=Scalar("int" if each.signed else "uint", 8 * word.size),
+            shift=each.shift,
+            width=each.width,
+        )
+        for each in member.bit_fields
+        if each.width
+    )
 
 
 def _levels(member: Member) -> list[ArrayLevel]:
@@ -174,6 +215,7 @@ def _levels(member: Member) -> list[ArrayLevel]:
 def _label(type: Type) -> str:
     if isinstance(type, Array):
         return f"{_label(type.element)}x{type.length}"
+    assert not isinstance(type, Mapped)
     return type.name if isinstance(type, HostStruct) else f"{type.kind}{type.bits}"
 
 

@@ -1,8 +1,16 @@
 """Declarations that any host language can print. Every name in them is a finished identifier."""
 
+from typing import Literal
+
 from msgspec import Struct
 
+from shader_assets.emit.model import HostType
+
 Value = bool | int | float | str
+Path = tuple[str, ...]
+"""The namespaces from a set's own down to a declaration, and then its name."""
+Holds = Literal["", "vectors", "matrices"]
+"""Whether a type's innermost arrays are vectors, and whether those are the columns of matrices."""
 
 
 class Scalar(Struct, frozen=True):
@@ -32,6 +40,35 @@ class Array(Struct, frozen=True):
         return self.element.alignment
 
 
+class Mapped(Struct, frozen=True):
+    """One of the host's own types, in the place of a generated one with the same bytes."""
+
+    host: HostType
+    plain: "Array | HostStruct"
+
+    @property
+    def size(self) -> int:
+        return self.plain.size
+
+    @property
+    def alignment(self) -> int:
+        return self.plain.alignment
+
+
+class Bits(Struct, frozen=True):
+    """A bit field, which gets a method to read it and one to write it."""
+
+    getter: str
+    setter: str
+    type: Scalar
+    shift: int
+    width: int
+
+    @property
+    def mask(self) -> int:
+        return ((1 << self.width) - 1) << self.shift
+
+
 class Field(Struct, frozen=True):
     name: str
     type: "Type"
@@ -39,6 +76,8 @@ class Field(Struct, frozen=True):
     note: str = ""
     default: int | float | None = None
     padding: bool = False
+    holds: Holds = ""
+    bits: tuple[Bits, ...] = ()
 
 
 class HostStruct(Struct, frozen=True, cache_hash=True):
@@ -48,13 +87,15 @@ class HostStruct(Struct, frozen=True, cache_hash=True):
     fields: tuple[Field, ...]
     size: int
     alignment: int
+    plain_name: str
+    """Its name without the number that tells it from another in its namespace."""
 
     @property
     def packed(self) -> bool:
         return any(field.type.alignment > self.alignment for field in self.fields)
 
 
-Type = Scalar | Array | HostStruct
+Type = Scalar | Array | Mapped | HostStruct
 
 BYTE = Scalar("uint", 8)
 U32 = Scalar("uint", 32)
@@ -71,10 +112,33 @@ class Constant(Struct, frozen=True):
     note: str = ""
 
 
-class TypeAlias(Struct, frozen=True):
+class Texts(Struct, frozen=True):
+    """An array of strings."""
+
+    name: str
+    values: tuple[str, ...]
+
+
+class FeatureFunctions(Struct, frozen=True):
+    """What sets and tests these members of Vulkan's feature structs, in a language that can."""
+
+    features: tuple[str, ...]
+
+
+class Element(Struct, frozen=True):
+    """A name for the element type of a runtime array."""
+
     name: str
     type: Type
-    note: str = ""
+    offset: int
+    """Where the array starts."""
+    note: str
+    holds: Holds
+
+
+class StructAlias(Struct, frozen=True):
+    name: str
+    definition: Path
 
 
 class Row(Struct, frozen=True):
@@ -100,20 +164,14 @@ class NamespaceAlias(Struct, frozen=True):
     sibling: str
 
 
-Item = HostStruct | Constant | TypeAlias | Table | Namespace | NamespaceAlias
-
-MAP_ENTRY = Row("SpecializationMapEntry", (("id", U32), ("offset", U32), ("size", SIZE)))
-BINDING = Row(
-    "DescriptorSetLayoutBinding",
-    (("binding", U32), ("descriptor_type", U32), ("count", U32), ("stage_flags", U32), ("unbounded", BOOL)),
+Item = (
+    HostStruct
+    | StructAlias
+    | Element
+    | Constant
+    | Texts
+    | FeatureFunctions
+    | Table
+    | Namespace
+    | NamespaceAlias
 )
-PUSH_RANGE = Row("PushConstantRange", (("stage_flags", U32), ("offset", U32), ("size", U32)))
-SLOT = Row(
-    "Slot",
-    (
-        *((name, TEXT) for name in ("name", "role", "kind", "symbol")),
-        *((name, I64) for name in ("set", "binding", "slot", "count", "space")),
-        *((name, I64) for name in ("sampler_set", "sampler_binding")),
-    ),
-)
-ROWS = (MAP_ENTRY, BINDING, PUSH_RANGE, SLOT)

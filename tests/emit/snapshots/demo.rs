@@ -104,6 +104,76 @@ pub mod shader_assets {
         pub sampler_set: i64,
         pub sampler_binding: i64,
     }
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct NamedBinding {
+        pub name: &'static str,
+        pub set: u32,
+        pub binding: u32,
+        pub descriptor_type: u32,
+        pub count: u32,
+        pub unbounded: bool,
+    }
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct DescriptorPoolSize {
+        pub descriptor_type: u32,
+        pub count: u32,
+        pub unbounded_arrays: u32,
+    }
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct SharedSetLayout {
+        pub index: u32,
+        pub first_binding: u32,
+        pub binding_count: u32,
+    }
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct PipelineStage {
+        pub stage: u32,
+        pub shader: &'static str,
+        pub module: &'static str,
+        pub entry_point: &'static str,
+    }
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct VertexAttribute {
+        pub name: &'static str,
+        pub location: u32,
+        pub format: u32,
+        pub offset: u32,
+    }
+    /// None unless exactly one row has the name.
+    pub fn find_binding<'a>(rows: &'a [NamedBinding], name: &str) -> Option<&'a NamedBinding> {
+        let mut found = rows.iter().filter(|row| row.name == name);
+        found.next().filter(|_| found.next().is_none())
+    }
+    /// A value that can be copied into the memory that a shader reads.
+    pub trait Bytes {
+        /// Fills the first `size_of_val(self)` bytes of `out`. Panics if there are fewer.
+        fn write_bytes(&self, out: &mut [u8]);
+    }
+    pub(super) fn to_bytes<const N: usize>(value: &impl Bytes) -> [u8; N] {
+        let mut out = [0; N];
+        value.write_bytes(&mut out);
+        out
+    }
+    impl<T: Bytes> Bytes for [T] {
+        fn write_bytes(&self, out: &mut [u8]) {
+            for (n, each) in self.iter().enumerate() {
+                each.write_bytes(&mut out[n * ::core::mem::size_of::<T>()..]);
+            }
+        }
+    }
+    impl<T: Bytes, const N: usize> Bytes for [T; N] {
+        fn write_bytes(&self, out: &mut [u8]) { self[..].write_bytes(out) }
+    }
+    macro_rules! numbers {
+        ($($number:ty)*) => {$(
+            impl Bytes for $number {
+                fn write_bytes(&self, out: &mut [u8]) {
+                    out[..::core::mem::size_of::<Self>()].copy_from_slice(&self.to_ne_bytes())
+                }
+            }
+        )*};
+    }
+    numbers!(u8 u16 u32 u64 i8 i16 i32 i64 f32 f64);
 }
 
 #[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
@@ -134,6 +204,20 @@ pub mod layout {
                 _pad0_2: [0; 4],
                 match_: [0.0; 4],
             };
+            pub fn to_bytes(&self) -> [u8; 48] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Fields {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.type_, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.self_, &mut out[4..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.self__, &mut out[8..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.delete, &mut out[12..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.near, &mut out[16..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[20..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.errno, &mut out[24..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0_2, &mut out[28..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.match_, &mut out[32..]);
+            }
         }
         impl ::core::default::Default for Fields { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Fields, type_) == 0);
@@ -153,6 +237,9 @@ pub mod layout {
                 pub const count: u32 = 1;
             }
         }
+        pub const named_bindings: [super::super::shader_assets::NamedBinding; 1] = [
+            super::super::shader_assets::NamedBinding { name: "fields", set: 0, binding: 0, descriptor_type: 7, count: 1, unbounded: false },
+        ];
         pub const entry_point: &'static str = "main";
         pub const stage: u32 = 32; // compute
         pub const workgroup_size: [u32; 3] = [1, 1, 1];
@@ -173,6 +260,15 @@ pub mod layout {
                 fade: 0.0,
                 mode: 0,
             };
+            pub fn to_bytes(&self) -> [u8; 84] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Tint {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.rgb, &mut out[64..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.fade, &mut out[76..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.mode, &mut out[80..]);
+            }
         }
         impl ::core::default::Default for Tint { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Tint, rgb) == 64);
@@ -203,6 +299,13 @@ pub mod layout {
                 value: [0.0; 3],
                 _pad0: [0; 4],
             };
+            pub fn to_bytes(&self) -> [u8; 16] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for float32x3_stride16 {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.value, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[12..]);
+            }
         }
         impl ::core::default::Default for float32x3_stride16 { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(float32x3_stride16, value) == 0);
@@ -218,6 +321,13 @@ pub mod layout {
                 value: 0.0,
                 _pad0: [0; 12],
             };
+            pub fn to_bytes(&self) -> [u8; 16] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for float32_stride16 {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.value, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[4..]);
+            }
         }
         impl ::core::default::Default for float32_stride16 { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(float32_stride16, value) == 0);
@@ -233,6 +343,13 @@ pub mod layout {
                 value: [0.0; 2],
                 _pad0: [0; 8],
             };
+            pub fn to_bytes(&self) -> [u8; 16] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for float32x2_stride16 {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.value, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[8..]);
+            }
         }
         impl ::core::default::Default for float32x2_stride16 { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(float32x2_stride16, value) == 0);
@@ -266,6 +383,22 @@ pub mod layout {
                 skew: [float32x2_stride16::DEFAULT; 2],
                 jitter: [0.0; 2],
             };
+            pub fn to_bytes(&self) -> [u8; 216] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Scene {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.sun, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.haze, &mut out[12..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.sky, &mut out[16..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[28..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.spin, &mut out[32..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.steps, &mut out[80..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.corners, &mut out[128..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.lit, &mut out[160..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad1, &mut out[164..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.skew, &mut out[176..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.jitter, &mut out[208..]);
+            }
         }
         impl ::core::default::Default for Scene { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Scene, sun) == 0);
@@ -286,6 +419,9 @@ pub mod layout {
                 pub const count: u32 = 1;
             }
         }
+        pub const named_bindings: [super::super::shader_assets::NamedBinding; 1] = [
+            super::super::shader_assets::NamedBinding { name: "scene", set: 0, binding: 0, descriptor_type: 6, count: 1, unbounded: false },
+        ];
         pub const entry_point: &'static str = "main";
         pub const stage: u32 = 16; // fragment
         pub mod outputs {
@@ -315,6 +451,13 @@ pub mod layout {
                 live: 0,
                 _pad0: [0; 12],
             };
+            pub fn to_bytes(&self) -> [u8; 16] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Pool {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.live, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[4..]);
+            }
         }
         impl ::core::default::Default for Pool { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Pool, live) == 0);
@@ -334,6 +477,15 @@ pub mod layout {
                 drift: [0.0; 2],
                 _pad0: [0; 8],
             };
+            pub fn to_bytes(&self) -> [u8; 32] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Spark {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.at, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.age, &mut out[12..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.drift, &mut out[16..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[24..]);
+            }
         }
         impl ::core::default::Default for Spark { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Spark, at) == 0);
@@ -356,6 +508,14 @@ pub mod layout {
                 died: 0,
                 peak: 0,
             };
+            pub fn to_bytes(&self) -> [u8; 12] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Totals {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.born, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.died, &mut out[4..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.peak, &mut out[8..]);
+            }
         }
         impl ::core::default::Default for Totals { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Totals, born) == 0);
@@ -388,6 +548,12 @@ pub mod layout {
                 pub const count: u32 = 3;
             }
         }
+        pub const named_bindings: [super::super::shader_assets::NamedBinding; 4] = [
+            super::super::shader_assets::NamedBinding { name: "pool", set: 0, binding: 0, descriptor_type: 7, count: 1, unbounded: false },
+            super::super::shader_assets::NamedBinding { name: "ramps", set: 2, binding: 0, descriptor_type: 1, count: 3, unbounded: false },
+            super::super::shader_assets::NamedBinding { name: "sheets", set: 1, binding: 0, descriptor_type: 1, count: 0, unbounded: true },
+            super::super::shader_assets::NamedBinding { name: "totals", set: 0, binding: 1, descriptor_type: 7, count: 1, unbounded: false },
+        ];
         pub const entry_point: &'static str = "main";
         pub const stage: u32 = 32; // compute
         pub const workgroup_size: [u32; 3] = [1, 1, 1];
@@ -404,6 +570,13 @@ pub mod layout {
                 bias: 0.0,
                 weights: [0.0; 11],
             };
+            pub fn to_bytes(&self) -> [u8; 48] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Kernel {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.bias, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.weights, &mut out[4..]);
+            }
         }
         impl ::core::default::Default for Kernel { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Kernel, bias) == 0);
@@ -420,6 +593,13 @@ pub mod layout {
                 TAPS: 5,
                 MIRROR: 1,
             };
+            pub fn to_bytes(&self) -> [u8; 8] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Specialization {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.TAPS, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.MIRROR, &mut out[4..]);
+            }
         }
         impl ::core::default::Default for Specialization { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Specialization, TAPS) == 0);
@@ -447,6 +627,10 @@ pub mod layout {
                 pub const count: u32 = 1;
             }
         }
+        pub const named_bindings: [super::super::shader_assets::NamedBinding; 2] = [
+            super::super::shader_assets::NamedBinding { name: "kernel", set: 0, binding: 1, descriptor_type: 7, count: 1, unbounded: false },
+            super::super::shader_assets::NamedBinding { name: "layers", set: 0, binding: 0, descriptor_type: 1, count: 5, unbounded: false },
+        ];
         pub const entry_point: &'static str = "main";
         pub const stage: u32 = 32; // compute
         pub const workgroup_size: [u32; 3] = [1, 1, 1];
@@ -467,6 +651,15 @@ pub mod layout {
                 _pad1: [0; 8],
                 late: 0.0,
             };
+            pub fn to_bytes(&self) -> [u8; 28] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Knobs {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.early, &mut out[8..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad1, &mut out[16..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.late, &mut out[24..]);
+            }
         }
         impl ::core::default::Default for Knobs { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Knobs, early) == 8);
@@ -505,6 +698,10 @@ pub mod layout {
                 pub const count: u32 = 1;
             }
         }
+        pub const named_bindings: [super::super::shader_assets::NamedBinding; 2] = [
+            super::super::shader_assets::NamedBinding { name: "AsQuads", set: 0, binding: 3, descriptor_type: 7, count: 1, unbounded: false },
+            super::super::shader_assets::NamedBinding { name: "AsWords", set: 0, binding: 3, descriptor_type: 7, count: 1, unbounded: false },
+        ];
         pub const entry_point: &'static str = "main";
         pub const stage: u32 = 32; // compute
         pub const workgroup_size: [u32; 3] = [1, 1, 1];
@@ -525,6 +722,15 @@ pub mod layout {
                 first: 0,
                 second: 0,
             };
+            pub fn to_bytes(&self) -> [u8; 24] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Roots {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.count, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[4..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.first, &mut out[8..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.second, &mut out[16..]);
+            }
         }
         impl ::core::default::Default for Roots { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Roots, count) == 0);
@@ -546,6 +752,15 @@ pub mod layout {
                 depth: 0,
                 _pad0: [0; 4],
             };
+            pub fn to_bytes(&self) -> [u8; 32] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Branch {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.kids, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.leaf, &mut out[16..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.depth, &mut out[24..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[28..]);
+            }
         }
         impl ::core::default::Default for Branch { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Branch, kids) == 0);
@@ -565,6 +780,14 @@ pub mod layout {
                 weight: 0.0,
                 _pad0: [0; 4],
             };
+            pub fn to_bytes(&self) -> [u8; 16] { super::super::shader_assets::to_bytes(self) }
+        }
+        impl super::super::shader_assets::Bytes for Leaf {
+            fn write_bytes(&self, out: &mut [u8]) {
+                super::super::shader_assets::Bytes::write_bytes(&self.owner, &mut out[0..]);
+                super::super::shader_assets::Bytes::write_bytes(&self.weight, &mut out[8..]);
+                super::super::shader_assets::Bytes::write_bytes(&self._pad0, &mut out[12..]);
+            }
         }
         impl ::core::default::Default for Leaf { fn default() -> Self { Self::DEFAULT } }
         const _: () = assert!(::core::mem::offset_of!(Leaf, owner) == 0);
@@ -583,18 +806,95 @@ pub mod layout {
 }
 
 #[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
+pub mod types {
+    pub use super::layout::walk_comp::Branch as Branch;
+    pub use super::layout::fields_comp::Fields as Fields;
+    pub use super::layout::taps_comp::Kernel as Kernel;
+    pub use super::layout::unordered_frag::Knobs as Knobs;
+    pub use super::layout::walk_comp::Leaf as Leaf;
+    pub use super::layout::sim_comp::Pool as Pool;
+    pub use super::layout::walk_comp::Roots as Roots;
+    pub use super::layout::scene_frag::Scene as Scene;
+    pub use super::layout::sim_comp::Spark as Spark;
+    pub use super::layout::taps_comp::Specialization as Specialization;
+    pub use super::layout::offset_frag::Tint as Tint;
+    pub use super::layout::sim_comp::Totals as Totals;
+    pub use super::layout::scene_frag::float32_stride16 as float32_stride16;
+    pub use super::layout::scene_frag::float32x2_stride16 as float32x2_stride16;
+    pub use super::layout::scene_frag::float32x3_stride16 as float32x3_stride16;
+}
+
+#[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
+pub mod shared_sets {
+    pub const layouts: [super::shader_assets::SharedSetLayout; 3] = [
+        super::shader_assets::SharedSetLayout { index: 0, first_binding: 0, binding_count: 1 },
+        super::shader_assets::SharedSetLayout { index: 1, first_binding: 1, binding_count: 0 },
+        super::shader_assets::SharedSetLayout { index: 2, first_binding: 1, binding_count: 2 },
+    ];
+    pub const bindings: [super::shader_assets::DescriptorSetLayoutBinding; 3] = [
+        super::shader_assets::DescriptorSetLayoutBinding { binding: 0, descriptor_type: 6, count: 1, stage_flags: 17, unbounded: false },
+        super::shader_assets::DescriptorSetLayoutBinding { binding: 1, descriptor_type: 0, count: 3, stage_flags: 17, unbounded: false },
+        super::shader_assets::DescriptorSetLayoutBinding { binding: 4, descriptor_type: 2, count: 0, stage_flags: 17, unbounded: true },
+    ];
+    pub const set_0: [super::shader_assets::DescriptorSetLayoutBinding; 1] = [
+        super::shader_assets::DescriptorSetLayoutBinding { binding: 0, descriptor_type: 6, count: 1, stage_flags: 17, unbounded: false },
+    ];
+    pub const set_0_pool_sizes: [super::shader_assets::DescriptorPoolSize; 1] = [
+        super::shader_assets::DescriptorPoolSize { descriptor_type: 6, count: 1, unbounded_arrays: 0 },
+    ];
+    pub const set_2: [super::shader_assets::DescriptorSetLayoutBinding; 2] = [
+        super::shader_assets::DescriptorSetLayoutBinding { binding: 1, descriptor_type: 0, count: 3, stage_flags: 17, unbounded: false },
+        super::shader_assets::DescriptorSetLayoutBinding { binding: 4, descriptor_type: 2, count: 0, stage_flags: 17, unbounded: true },
+    ];
+    pub const set_2_pool_sizes: [super::shader_assets::DescriptorPoolSize; 2] = [
+        super::shader_assets::DescriptorPoolSize { descriptor_type: 0, count: 3, unbounded_arrays: 0 },
+        super::shader_assets::DescriptorPoolSize { descriptor_type: 2, count: 0, unbounded_arrays: 1 },
+    ];
+}
+
+#[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
 pub mod pipelines {
     pub mod lit_FOG_1 {
         pub const set_count: u32 = 3;
         pub const set_0: [super::super::shader_assets::DescriptorSetLayoutBinding; 1] = [
             super::super::shader_assets::DescriptorSetLayoutBinding { binding: 0, descriptor_type: 6, count: 1, stage_flags: 17, unbounded: false },
         ];
+        pub const set_0_pool_sizes: [super::super::shader_assets::DescriptorPoolSize; 1] = [
+            super::super::shader_assets::DescriptorPoolSize { descriptor_type: 6, count: 1, unbounded_arrays: 0 },
+        ];
         pub const set_2: [super::super::shader_assets::DescriptorSetLayoutBinding; 2] = [
             super::super::shader_assets::DescriptorSetLayoutBinding { binding: 1, descriptor_type: 0, count: 3, stage_flags: 17, unbounded: false },
             super::super::shader_assets::DescriptorSetLayoutBinding { binding: 4, descriptor_type: 2, count: 0, stage_flags: 17, unbounded: true },
         ];
+        pub const set_2_pool_sizes: [super::super::shader_assets::DescriptorPoolSize; 2] = [
+            super::super::shader_assets::DescriptorPoolSize { descriptor_type: 0, count: 3, unbounded_arrays: 0 },
+            super::super::shader_assets::DescriptorPoolSize { descriptor_type: 2, count: 0, unbounded_arrays: 1 },
+        ];
+        pub const set_layouts: [super::super::shader_assets::SharedSetLayout; 3] = [
+            super::super::shader_assets::SharedSetLayout { index: 0, first_binding: 0, binding_count: 1 },
+            super::super::shader_assets::SharedSetLayout { index: 1, first_binding: 1, binding_count: 0 },
+            super::super::shader_assets::SharedSetLayout { index: 2, first_binding: 1, binding_count: 2 },
+        ];
+        pub const pool_sizes: [super::super::shader_assets::DescriptorPoolSize; 3] = [
+            super::super::shader_assets::DescriptorPoolSize { descriptor_type: 0, count: 3, unbounded_arrays: 0 },
+            super::super::shader_assets::DescriptorPoolSize { descriptor_type: 2, count: 0, unbounded_arrays: 1 },
+            super::super::shader_assets::DescriptorPoolSize { descriptor_type: 6, count: 1, unbounded_arrays: 0 },
+        ];
+        pub const named_bindings: [super::super::shader_assets::NamedBinding; 0] = [
+        ];
         pub const push_ranges: [super::super::shader_assets::PushConstantRange; 1] = [
             super::super::shader_assets::PushConstantRange { stage_flags: 16, offset: 64, size: 20 },
         ];
+        pub const push_calls: [super::super::shader_assets::PushConstantRange; 1] = [
+            super::super::shader_assets::PushConstantRange { stage_flags: 16, offset: 64, size: 20 },
+        ];
+        pub const stages: [super::super::shader_assets::PipelineStage; 0] = [
+        ];
     }
+}
+
+#[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
+pub mod device_needs {
+    pub const features: [&str; 3] = ["bufferDeviceAddress", "runtimeDescriptorArray", "shaderSampledImageArrayNonUniformIndexing"];
+    pub const extensions: [&str; 0] = [];
 }

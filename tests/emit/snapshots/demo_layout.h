@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <string_view>
+#include <type_traits>
 
 #ifndef SHADER_ASSETS_LAYOUT_TYPES
 #define SHADER_ASSETS_LAYOUT_TYPES
@@ -79,6 +81,142 @@ constexpr std::array<Vk, N> to_vulkan(
 }  // namespace shader_assets
 #endif
 
+#ifndef SHADER_ASSETS_LAYOUT_TYPES_2
+#define SHADER_ASSETS_LAYOUT_TYPES_2
+namespace shader_assets {
+
+struct NamedBinding {
+    const char* name;
+    std::uint32_t set;
+    std::uint32_t binding;
+    std::uint32_t descriptor_type;
+    std::uint32_t count;
+    bool unbounded;
+};
+
+struct DescriptorPoolSize {
+    std::uint32_t descriptor_type;
+    std::uint32_t count;
+    std::uint32_t unbounded_arrays;
+};
+
+struct SharedSetLayout {
+    std::uint32_t index;
+    std::uint32_t first_binding;
+    std::uint32_t binding_count;
+};
+
+struct PipelineStage {
+    std::uint32_t stage;
+    const char* shader;
+    const char* module;
+    const char* entry_point;
+};
+
+struct VertexAttribute {
+    const char* name;
+    std::uint32_t location;
+    std::uint32_t format;
+    std::uint32_t offset;
+};
+
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(
+    const std::array<DescriptorPoolSize, N>& rows, std::uint32_t unbounded_count = 0,
+    std::uint32_t copies = 1) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) {
+        const auto type = static_cast<decltype(Vk::type)>(row.descriptor_type);
+        result[n++] = Vk{type, (row.count + row.unbounded_arrays * unbounded_count) * copies};
+    }
+    return result;
+}
+
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(const std::array<VertexAttribute, N>& rows, std::uint32_t binding = 0) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows)
+        result[n++] = Vk{row.location, binding, static_cast<decltype(Vk::format)>(row.format), row.offset};
+    return result;
+}
+
+// Gives VkPipelineShaderStageCreateInfo, with the VkShaderModule that `module_of(row)` returns.
+template <class Vk, std::size_t N, class ModuleOf>
+constexpr std::array<Vk, N> to_vulkan(const std::array<PipelineStage, N>& rows, ModuleOf&& module_of) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) {
+        Vk& info = result[n++];
+        info.sType = static_cast<decltype(Vk::sType)>(18);
+        info.stage = static_cast<decltype(Vk::stage)>(row.stage);
+        info.module = module_of(row);
+        info.pName = row.entry_point;
+    }
+    return result;
+}
+
+// Gives VkDescriptorSetLayoutCreateInfo. They point into `bindings`, which is shared_sets::bindings as
+// Vulkan's structs.
+template <class Vk, std::size_t N, class Bindings>
+constexpr std::array<Vk, N> to_vulkan(const std::array<SharedSetLayout, N>& rows, Bindings& bindings) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) {
+        Vk& info = result[n++];
+        info.sType = static_cast<decltype(Vk::sType)>(32);
+        info.bindingCount = row.binding_count;
+        info.pBindings = bindings.data() + row.first_binding;
+    }
+    return result;
+}
+
+// Null unless exactly one row has the name.
+template <std::size_t N>
+constexpr const NamedBinding* find_binding(const std::array<NamedBinding, N>& rows, std::string_view name) {
+    const NamedBinding* found = nullptr;
+    std::size_t count = 0;
+    for (const auto& row : rows) {
+        if (name == row.name) {
+            found = &row;
+            ++count;
+        }
+    }
+    return count == 1 ? found : nullptr;
+}
+
+// Each Feature is a function object that picks one member, from those of Vulkan's structs that have it.
+template <class... Feature>
+struct DeviceFeatures {
+    template <class... Structs>
+    static constexpr void enable([[maybe_unused]] Structs&... structs) {
+        (each<Feature>([](auto& member) { member = 1; }, structs...), ...);
+    }
+
+    template <class... Structs>
+    static constexpr const char* missing([[maybe_unused]] const Structs&... structs) {
+        const char* name = nullptr;
+        (each<Feature>([&name](auto on) { if (!on && !name) name = Feature::name; }, structs...), ...);
+        return name;
+    }
+
+private:
+    template <class One, class Visit, class... Structs>
+    static constexpr void each(Visit visit, Structs&... structs) {
+        static_assert((std::is_invocable_v<One, Structs&> || ...), "no struct given has this feature");
+        (in<One>(visit, structs), ...);
+    }
+
+    template <class One, class Visit, class Struct>
+    static constexpr void in([[maybe_unused]] Visit visit, [[maybe_unused]] Struct& features) {
+        if constexpr (std::is_invocable_v<One, Struct&>) visit(One{}(features));
+    }
+};
+
+}  // namespace shader_assets
+#endif
+
 namespace demo::vulkan1_3 {
 
 namespace layout {
@@ -112,6 +250,9 @@ namespace fields_comp {
             inline constexpr std::uint32_t count = 1;
         }
     }
+    inline constexpr std::array<::shader_assets::NamedBinding, 1> named_bindings = {{
+        {"fields", 0, 0, 7, 1, false},
+    }};
     inline constexpr const char* entry_point = "main";
     inline constexpr std::uint32_t stage = 32;  // compute
     inline constexpr std::uint32_t workgroup_size[3] = {1, 1, 1};
@@ -191,6 +332,9 @@ namespace scene_frag {
             inline constexpr std::uint32_t count = 1;
         }
     }
+    inline constexpr std::array<::shader_assets::NamedBinding, 1> named_bindings = {{
+        {"scene", 0, 0, 6, 1, false},
+    }};
     inline constexpr const char* entry_point = "main";
     inline constexpr std::uint32_t stage = 16;  // fragment
     namespace outputs {
@@ -264,6 +408,12 @@ namespace sim_comp {
             inline constexpr std::uint32_t count = 3;
         }
     }
+    inline constexpr std::array<::shader_assets::NamedBinding, 4> named_bindings = {{
+        {"pool", 0, 0, 7, 1, false},
+        {"ramps", 2, 0, 1, 3, false},
+        {"sheets", 1, 0, 1, 0, true},
+        {"totals", 0, 1, 7, 1, false},
+    }};
     inline constexpr const char* entry_point = "main";
     inline constexpr std::uint32_t stage = 32;  // compute
     inline constexpr std::uint32_t workgroup_size[3] = {1, 1, 1};
@@ -306,6 +456,10 @@ namespace taps_comp {
             inline constexpr std::uint32_t count = 1;
         }
     }
+    inline constexpr std::array<::shader_assets::NamedBinding, 2> named_bindings = {{
+        {"kernel", 0, 1, 7, 1, false},
+        {"layers", 0, 0, 1, 5, false},
+    }};
     inline constexpr const char* entry_point = "main";
     inline constexpr std::uint32_t stage = 32;  // compute
     inline constexpr std::uint32_t workgroup_size[3] = {1, 1, 1};
@@ -355,6 +509,10 @@ namespace views_comp {
             inline constexpr std::uint32_t count = 1;
         }
     }
+    inline constexpr std::array<::shader_assets::NamedBinding, 2> named_bindings = {{
+        {"AsQuads", 0, 3, 7, 1, false},
+        {"AsWords", 0, 3, 7, 1, false},
+    }};
     inline constexpr const char* entry_point = "main";
     inline constexpr std::uint32_t stage = 32;  // compute
     inline constexpr std::uint32_t workgroup_size[3] = {1, 1, 1};
@@ -402,6 +560,55 @@ namespace walk_comp {
 
 }  // namespace layout
 
+namespace types {
+
+using Branch = ::demo::vulkan1_3::layout::walk_comp::Branch;
+using Fields = ::demo::vulkan1_3::layout::fields_comp::Fields;
+using Kernel = ::demo::vulkan1_3::layout::taps_comp::Kernel;
+using Knobs = ::demo::vulkan1_3::layout::unordered_frag::Knobs;
+using Leaf = ::demo::vulkan1_3::layout::walk_comp::Leaf;
+using Pool = ::demo::vulkan1_3::layout::sim_comp::Pool;
+using Roots = ::demo::vulkan1_3::layout::walk_comp::Roots;
+using Scene = ::demo::vulkan1_3::layout::scene_frag::Scene;
+using Spark = ::demo::vulkan1_3::layout::sim_comp::Spark;
+using Specialization = ::demo::vulkan1_3::layout::taps_comp::Specialization;
+using Tint = ::demo::vulkan1_3::layout::offset_frag::Tint;
+using Totals = ::demo::vulkan1_3::layout::sim_comp::Totals;
+using float32_stride16 = ::demo::vulkan1_3::layout::scene_frag::float32_stride16;
+using float32x2_stride16 = ::demo::vulkan1_3::layout::scene_frag::float32x2_stride16;
+using float32x3_stride16 = ::demo::vulkan1_3::layout::scene_frag::float32x3_stride16;
+
+}  // namespace types
+
+namespace shared_sets {
+
+inline constexpr std::array<::shader_assets::SharedSetLayout, 3> layouts = {{
+    {0, 0, 1},
+    {1, 1, 0},
+    {2, 1, 2},
+}};
+inline constexpr std::array<::shader_assets::DescriptorSetLayoutBinding, 3> bindings = {{
+    {0, 6, 1, 17, false},
+    {1, 0, 3, 17, false},
+    {4, 2, 0, 17, true},
+}};
+inline constexpr std::array<::shader_assets::DescriptorSetLayoutBinding, 1> set_0 = {{
+    {0, 6, 1, 17, false},
+}};
+inline constexpr std::array<::shader_assets::DescriptorPoolSize, 1> set_0_pool_sizes = {{
+    {6, 1, 0},
+}};
+inline constexpr std::array<::shader_assets::DescriptorSetLayoutBinding, 2> set_2 = {{
+    {1, 0, 3, 17, false},
+    {4, 2, 0, 17, true},
+}};
+inline constexpr std::array<::shader_assets::DescriptorPoolSize, 2> set_2_pool_sizes = {{
+    {0, 3, 0},
+    {2, 0, 1},
+}};
+
+}  // namespace shared_sets
+
 namespace pipelines {
 
 namespace lit_FOG_1 {
@@ -409,16 +616,71 @@ namespace lit_FOG_1 {
     inline constexpr std::array<::shader_assets::DescriptorSetLayoutBinding, 1> set_0 = {{
         {0, 6, 1, 17, false},
     }};
+    inline constexpr std::array<::shader_assets::DescriptorPoolSize, 1> set_0_pool_sizes = {{
+        {6, 1, 0},
+    }};
     inline constexpr std::array<::shader_assets::DescriptorSetLayoutBinding, 2> set_2 = {{
         {1, 0, 3, 17, false},
         {4, 2, 0, 17, true},
     }};
+    inline constexpr std::array<::shader_assets::DescriptorPoolSize, 2> set_2_pool_sizes = {{
+        {0, 3, 0},
+        {2, 0, 1},
+    }};
+    inline constexpr std::array<::shader_assets::SharedSetLayout, 3> set_layouts = {{
+        {0, 0, 1},
+        {1, 1, 0},
+        {2, 1, 2},
+    }};
+    inline constexpr std::array<::shader_assets::DescriptorPoolSize, 3> pool_sizes = {{
+        {0, 3, 0},
+        {2, 0, 1},
+        {6, 1, 0},
+    }};
+    inline constexpr std::array<::shader_assets::NamedBinding, 0> named_bindings = {};
     inline constexpr std::array<::shader_assets::PushConstantRange, 1> push_ranges = {{
         {16, 64, 20},
     }};
+    inline constexpr std::array<::shader_assets::PushConstantRange, 1> push_calls = {{
+        {16, 64, 20},
+    }};
+    inline constexpr std::array<::shader_assets::PipelineStage, 0> stages = {};
 }
 
 }  // namespace pipelines
+
+namespace device_needs {
+
+inline constexpr std::array<const char*, 3> features = {{
+    "bufferDeviceAddress",
+    "runtimeDescriptorArray",
+    "shaderSampledImageArrayNonUniformIndexing",
+}};
+inline constexpr std::array<const char*, 0> extensions = {};
+namespace detail {
+    struct bufferDeviceAddress {
+        static constexpr const char* name = "bufferDeviceAddress";
+        template <class S>
+        constexpr auto operator()(S& s) const -> decltype((s.bufferDeviceAddress)) { return s.bufferDeviceAddress; }
+    };
+    struct runtimeDescriptorArray {
+        static constexpr const char* name = "runtimeDescriptorArray";
+        template <class S>
+        constexpr auto operator()(S& s) const -> decltype((s.runtimeDescriptorArray)) { return s.runtimeDescriptorArray; }
+    };
+    struct shaderSampledImageArrayNonUniformIndexing {
+        static constexpr const char* name = "shaderSampledImageArrayNonUniformIndexing";
+        template <class S>
+        constexpr auto operator()(S& s) const -> decltype((s.shaderSampledImageArrayNonUniformIndexing)) { return s.shaderSampledImageArrayNonUniformIndexing; }
+    };
+    using All = ::shader_assets::DeviceFeatures<bufferDeviceAddress, runtimeDescriptorArray, shaderSampledImageArrayNonUniformIndexing>;
+}
+// Both take Vulkan's feature structs. `missing` names a feature that is off, or is null.
+template <class... S> constexpr void enable(S&... structs) { detail::All::enable(structs...); }
+template <class... S>
+constexpr const char* missing(const S&... structs) { return detail::All::missing(structs...); }
+
+}  // namespace device_needs
 
 }  // namespace demo::vulkan1_3
 

@@ -1,0 +1,133 @@
+"""The C++ functions that are the same in every layout header."""
+
+_TO_VULKAN = """\
+// to_vulkan<VkDescriptorSetLayoutBinding>(table) and its like copy a table into Vulkan's own structs,
+// so that this header need not include vulkan.h.
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(const std::array<SpecializationMapEntry, N>& rows) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) result[n++] = Vk{row.id, row.offset, row.size};
+    return result;
+}
+
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(const std::array<PushConstantRange, N>& rows) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) result[n++] = Vk{row.stage_flags, row.offset, row.size};
+    return result;
+}
+
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(
+    const std::array<DescriptorSetLayoutBinding, N>& rows, std::uint32_t unbounded_count = 0) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) {
+        const auto type = static_cast<decltype(Vk::descriptorType)>(row.descriptor_type);
+        const auto count = row.unbounded ? unbounded_count : row.count;
+        result[n++] = Vk{row.binding, type, count, row.stage_flags, nullptr};
+    }
+    return result;
+}
+"""
+
+_MORE = """\
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(
+    const std::array<DescriptorPoolSize, N>& rows, std::uint32_t unbounded_count = 0,
+    std::uint32_t copies = 1) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) {
+        const auto type = static_cast<decltype(Vk::type)>(row.descriptor_type);
+        result[n++] = Vk{type, (row.count + row.unbounded_arrays * unbounded_count) * copies};
+    }
+    return result;
+}
+
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(const std::array<VertexAttribute, N>& rows, std::uint32_t binding = 0) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows)
+        result[n++] = Vk{row.location, binding, static_cast<decltype(Vk::format)>(row.format), row.offset};
+    return result;
+}
+
+// Gives VkPipelineShaderStageCreateInfo, with the VkShaderModule that `module_of(row)` returns.
+template <class Vk, std::size_t N, class ModuleOf>
+constexpr std::array<Vk, N> to_vulkan(const std::array<PipelineStage, N>& rows, ModuleOf&& module_of) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) {
+        Vk& info = result[n++];
+        info.sType = static_cast<decltype(Vk::sType)>(18);
+        info.stage = static_cast<decltype(Vk::stage)>(row.stage);
+        info.module = module_of(row);
+        info.pName = row.entry_point;
+    }
+    return result;
+}
+
+// Gives VkDescriptorSetLayoutCreateInfo. They point into `bindings`, which is shared_sets::bindings as
+// Vulkan's structs.
+template <class Vk, std::size_t N, class Bindings>
+constexpr std::array<Vk, N> to_vulkan(const std::array<SharedSetLayout, N>& rows, Bindings& bindings) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) {
+        Vk& info = result[n++];
+        info.sType = static_cast<decltype(Vk::sType)>(32);
+        info.bindingCount = row.binding_count;
+        info.pBindings = bindings.data() + row.first_binding;
+    }
+    return result;
+}
+
+// Null unless exactly one row has the name.
+template <std::size_t N>
+constexpr const NamedBinding* find_binding(const std::array<NamedBinding, N>& rows, std::string_view name) {
+    const NamedBinding* found = nullptr;
+    std::size_t count = 0;
+    for (const auto& row : rows) {
+        if (name == row.name) {
+            found = &row;
+            ++count;
+        }
+    }
+    return count == 1 ? found : nullptr;
+}
+
+// Each Feature is a function object that picks one member, from those of Vulkan's structs that have it.
+template <class... Feature>
+struct DeviceFeatures {
+    template <class... Structs>
+    static constexpr void enable([[maybe_unused]] Structs&... structs) {
+        (each<Feature>([](auto& member) { member = 1; }, structs...), ...);
+    }
+
+    template <class... Structs>
+    static constexpr const char* missing([[maybe_unused]] const Structs&... structs) {
+        const char* name = nullptr;
+        (each<Feature>([&name](auto on) { if (!on && !name) name = Feature::name; }, structs...), ...);
+        return name;
+    }
+
+private:
+    template <class One, class Visit, class... Structs>
+    static constexpr void each(Visit visit, Structs&... structs) {
+        static_assert((std::is_invocable_v<One, Structs&> || ...), "no struct given has this feature");
+        (in<One>(visit, structs), ...);
+    }
+
+    template <class One, class Visit, class Struct>
+    static constexpr void in([[maybe_unused]] Visit visit, [[maybe_unused]] Struct& features) {
+        if constexpr (std::is_invocable_v<One, Struct&>) visit(One{}(features));
+    }
+};
+"""
+
+FUNCTIONS = {"SHADER_ASSETS_LAYOUT_TYPES": _TO_VULKAN, "SHADER_ASSETS_LAYOUT_TYPES_2": _MORE}
+"""For each of `rows.GROUPS`, by its include guard."""
