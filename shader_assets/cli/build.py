@@ -18,6 +18,9 @@ from shader_assets.toolchain import install
 @options.jobs
 @options.as_json
 @click.option("--watch", is_flag=True, help="Keep running, and build again on every change.")
+@click.option(
+    "--host", type=options.FILE, help="With --watch: the program. A rebuild of it clears the warnings."
+)
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if the outputs are not current.")
 @click.option("--depfile", type=options.FILE, help="Write a Makefile rule with all inputs.")
 @click.option("--stamp", type=options.FILE, help="Touch this on success; it is the depfile's target.")
@@ -26,6 +29,7 @@ def command(
     select: tuple[str, ...],
     as_json: bool,
     watch: bool,
+    host: Path | None,
     check: bool,
     depfile: Path | None,
     stamp: Path | None,
@@ -34,11 +38,13 @@ def command(
     """Builds what changed."""
     if [check, watch, bool(depfile or stamp)].count(True) > 1:
         raise click.UsageError("choose one of --check, --watch, and --depfile or --stamp")
+    if host and not watch:
+        raise click.UsageError("--host is for --watch")
     with Builder(**where) as builder:
         if watch:
             from shader_assets.cli.watch import keep_building
 
-            keep_building(builder, select, as_json)
+            keep_building(builder, select, as_json, host)
         planned = builder.plan()
         with progress.building(builder, planned, select, check=check) as (_, result):
             progress.show_diagnostics(result)

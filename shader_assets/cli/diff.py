@@ -7,7 +7,8 @@ import msgspec
 
 from shader_assets.errors import ConfigError
 from shader_assets.layout import files
-from shader_assets.layout.diff import Diff, compare, worst
+from shader_assets.layout.diff import Diff, compare
+from shader_assets.layout.verdict import judge, overall
 
 _MEANINGS = {
     "none": "nothing changed",
@@ -41,16 +42,7 @@ def command(context: click.Context, old: Path, new: Path, as_json: bool) -> None
 
 def _compare_folders(old: Path, new: Path) -> Diff:
     before, after = files.read_folder(old), files.read_folder(new)
-    if not before and not after:
+    if not before.modules and not after.modules:
         # A check that passed here would hide a wrong path.
         raise ConfigError(f"there are no modules or manifests in {old} or {new}")
-    diffs = []
-    for name in sorted(before.keys() | after.keys()):
-        shown = click.format_filename(name)
-        if name not in after:
-            diffs.append(Diff("breaking", (f"{shown} was removed",)))
-        elif name not in before:
-            diffs.append(Diff("compatible", (f"{shown} was added",)))
-        else:
-            diffs.append(compare(before[name], after[name]).within(shown))
-    return worst(diffs)
+    return overall({click.format_filename(name): diff for name, diff in judge(before, after).items()})

@@ -1,19 +1,21 @@
 """One run's build. It publishes every file first, and the ops then record what it found."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 
 import dagster as dg
 from msgspec import Struct
 
 from shader_assets import plan
 from shader_assets.builder import Builder, Session
-from shader_assets.defs import checks, metadata, text
+from shader_assets.defs import checks, layouts, metadata, text
 from shader_assets.defs.graph import NOT_BUILT, REPORT, Check, Graph
-from shader_assets.defs.layouts import Layouts
 from shader_assets.defs.record import Recorded
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.kinds import COMPILED, EDITED, MANIFEST
-from shader_assets.layout.diff import Diff, worst
+from shader_assets.layout.diff import Diff
+from shader_assets.layout.verdict import Shipped, overall
+from shader_assets.steps.values import Interface, layout_loader, modules_of
 
 
 class Selection(Struct, frozen=True):
@@ -21,6 +23,8 @@ class Selection(Struct, frozen=True):
     assets: Sequence[str]
     checks: Sequence[Check]
     verify: bool
+    accept: bool = False
+    """Whether the layouts that it builds become the accepted ones."""
 
 
 class Made(Struct, frozen=True):
@@ -49,12 +53,22 @@ def build(graph: Graph, selection: Selection, recorded: Recorded, log: dg.Dagste
 
     steps = plan.with_needs(graph.planned.steps, [step.id for step in _wanted(graph, selection)])
     force = "a rebuild without the cache was asked for" if selection.verify else ""
+    earlier = _recorded_layouts(graph, selection.target, recorded)
     with (
         Builder(project.root, scheduler=project.dagster.scheduler) as builder,
         builder.session(graph.planned, verify=selection.verify, on_wait=on_wait) as session,
     ):
         outcomes = {each.step.id: each for each in session.executor.run(steps, force)}
-        return _Reader(graph, selection, outcomes, session, recorded).read()
+        return _Reader(graph, selection, outcomes, session, recorded, earlier).read()
+
+
+def _recorded_layouts(graph: Graph, target: str, recorded: Recorded) -> dict[str, Shipped]:
+    """For a history that has builds and no accepted layouts, the outputs from before this run stand in."""
+    if layouts.Accepted(recorded.instance, recorded.names, target).sets:
+        return {}
+    manifests = [name for name, asset in graph.assets.items() if asset.kind is MANIFEST]
+    sets = {graph.assets[name].set for name in recorded.latest(manifests, target)}
+    return {name: layouts.published(graph, target, name) for name in sorted(sets)}
 
 
 def _wanted(graph: Graph, selection: Selection) -> Iterator[Step]:
@@ -83,16 +97,23 @@ class _Reader:
         outcomes: dict[str, Outcome],
         session: Session,
         recorded: Recorded,
+        earlier: dict[str, Shipped],
     ) -> None:
         self._graph, self._selection, self._target = graph, selection, selection.target
-        self._outcomes, self._session, self._recorded = outcomes, session, recorded
+        self._outcomes, self._session = outcomes, session
         self._versions = {step_id: each.record.version for step_id, each in outcomes.items() if each.record}
-        self._layouts = Layouts(session.cache)
-        built = dict.fromkeys(
-            graph.owners[o.step.asset] for o in outcomes.values() if o.step.kind is MANIFEST
-        )
-        self._manifests = [name for name in built if self._version(name)]
-        self._before = recorded.latest({*self._manifests, *(c.asset for c in selection.checks)}, self._target)
+        self._accepted = layouts.Accepted(recorded.instance, recorded.names, self._target)
+        for name, shipped in earlier.items():
+            self._accepted.accept(name, shipped)
+        self._changes = cache(self._judge)
+
+    def _judge(self, set_name: str) -> dict[str, Diff]:
+        """By each module's path in the set."""
+        now = layouts.published(self._graph, self._target, set_name)
+        if self._selection.accept:
+            self._accepted.accept(set_name, now)
+        start, verdicts = f"{self._target}/{set_name}/", self._accepted.judge(set_name, now)
+        return {name.replace(start, "", 1): diff for name, diff in verdicts.items()}
 
     def read(self) -> Built:
         made, errors, files = {}, {}, self._graph.planned.files
@@ -105,6 +126,7 @@ class _Reader:
         verdicts = {
             check: found for check in self._selection.checks if (found := self._verdict(check)) is not None
         }
+        self._accepted.save()
         warnings = [*self._graph.project.warnings, *self._session.cache.warnings]
         return Built(self._graph, made, errors, verdicts, text.lines(map(str, warnings)))
 
@@ -141,15 +163,15 @@ class _Reader:
             own = [each for each in self._needs(outcomes) if each.step.subject in subjects]
             return metadata.edited(outcomes, own) | found
         if kind is MANIFEST:
-            self._layouts.remember(version, metadata.records(outcomes))
-            old = self._before[name].version if name in self._before else None
-            change = metadata.change(self._diff(name, old)) if old else {}
-            return change | metadata.manifest(outcomes, self._layouts.load) | found
+            change = metadata.change(self._layout_changes(outcomes))
+            return change | metadata.manifest(outcomes, layout_loader(self._session.cache.load)) | found
         files = [self._graph.project.out / path for each in metadata.records(outcomes) for path in each.files]
         return {"size_bytes": sum(path.stat().st_size for path in files)} | found
 
-    def _diff(self, name: str, old: str | None) -> Diff:
-        return self._layouts.since(old, self._version(name) or NOT_BUILT, metadata.records(self._of(name)))
+    def _layout_changes(self, manifests: Sequence[Outcome]) -> Diff:
+        changes = self._changes(manifests[0].step.set)
+        modules = (each.name.path for each in modules_of(metadata.records(manifests), Interface))
+        return overall({path: changes[path] for path in modules})
 
     def _verdict(self, check: Check) -> dg.AssetCheckResult | None:
         if check.name == "reproducible":
@@ -161,10 +183,4 @@ class _Reader:
             return checks.of_steps(outcomes, self._graph.planned.files)
         if not all(each.record for each in outcomes):
             return None
-        # Since the check's own asset was last made: an earlier run may have recorded the manifests.
-        anchor, diffs = self._before.get(check.asset), []
-        for name in self._manifests:
-            if self._graph.assets[name].set == check.set and (last := self._before.get(name)):
-                old = self._recorded.version_before(name, self._target, last, anchor.id) if anchor else None
-                diffs.append(self._diff(name, old or last.version))
-        return checks.compatible_layout(worst(diffs))
+        return checks.compatible_layout(overall(self._changes(check.set)))

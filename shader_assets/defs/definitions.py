@@ -8,7 +8,7 @@ from shader_assets.builder import Builder, StrPath
 from shader_assets.defs.assets import Specs, assign_ops
 from shader_assets.defs.graph import Graph
 from shader_assets.defs.names import Names
-from shader_assets.defs.runs import VERIFY_TAG, Runs
+from shader_assets.defs.runs import ACCEPT_TAG, VERIFY_TAG, Runs
 from shader_assets.defs.sensor import Sensor
 
 
@@ -19,16 +19,25 @@ def build_definitions(project: StrPath, *, prefix: str | None = None) -> dg.Defi
     ops, settings = assign_ops(graph), graph.project.dagster
     assets = Specs(graph, names).assets(ops, Runs(builder.root, graph, names, ops))
 
-    def job(name: str, description: str, selected: Iterable[str]) -> "dg.UnresolvedAssetJobDefinition":
+    def job(
+        name: str, description: str, selected: Iterable[str], tags: dict[str, str] | None = None
+    ) -> "dg.UnresolvedAssetJobDefinition":
         return dg.define_asset_job(
             names.of(name),
             dg.AssetSelection.assets(*map(names.key, selected)),
             description=description,
+            tags=tags,
             # The build has its own workers. A process for each op would only load Dagster again.
             executor_def=dg.in_process_executor,
         )
 
     everything = job("build_shaders", "Builds every set for one target.", graph.assets)
+    accept = job(
+        "accept_layouts",
+        "Builds, and takes hosts to be rebuilt with the new layouts.",
+        graph.assets,
+        {ACCEPT_TAG: "true"},
+    )
     set_jobs = [
         job(f"build_set_{each.name}", f"Builds the set `{each.name}` for one target.", members)
         for each in graph.project.sets
@@ -47,7 +56,7 @@ def build_definitions(project: StrPath, *, prefix: str | None = None) -> dg.Defi
         tags = {VERIFY_TAG: "true"}
         return [dg.RunRequest(target, partition_key=target, tags=tags) for target in graph.project.targets]
 
-    watcher = Sensor(builder.root, graph, names, [each.name for each in (everything, *set_jobs)])
+    watcher = Sensor(builder.root, graph, names, [each.name for each in (everything, accept, *set_jobs)])
 
     @dg.sensor(
         name=names.of("on_source_change"),
@@ -59,4 +68,4 @@ def build_definitions(project: StrPath, *, prefix: str | None = None) -> dg.Defi
     def on_source_change(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         return watcher.tick(context)
 
-    return dg.Definitions(assets, [nightly], [on_source_change], [everything, *set_jobs])
+    return dg.Definitions(assets, [nightly], [on_source_change], [everything, accept, *set_jobs])

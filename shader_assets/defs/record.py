@@ -45,12 +45,12 @@ class Recorded:
         names: Names,
         memo: dict[str, tuple[Materialization, Latest]] | None = None,
     ) -> None:
-        self.instance, self._names = instance, names
+        self.instance, self.names = instance, names
         self._memo = {} if memo is None else memo
 
     def _fetch(self, name: str, target: str | None, before: int | None = None) -> dg.EventLogRecord | None:
         wanted = dg.AssetRecordsFilter(
-            self._names.key(name), asset_partitions=[target] if target else None, before_storage_id=before
+            self.names.key(name), asset_partitions=[target] if target else None, before_storage_id=before
         )
         return next(iter(self.instance.fetch_materializations(wanted, limit=1).records), None)
 
@@ -60,7 +60,7 @@ class Recorded:
     def by_target(
         self, assets: Iterable[str], targets: Collection[str | None]
     ) -> dict[str | None, dict[str, Materialization]]:
-        names = {self._names.key(name): name for name in assets}
+        names = {self.names.key(name): name for name in assets}
         keys, found = list(names), {target: dict[str, Materialization]() for target in targets}
         for start in range(0, len(keys), _BATCH):
             for each in self.instance.get_asset_records(keys[start : start + _BATCH]):
@@ -90,7 +90,7 @@ class Recorded:
         for source in wanted:
             version = graph.source_version(source)
             if source.name not in recorded or recorded[source.name].version != version:
-                event = dg.AssetMaterialization(self._names.key(source.name), tags={DATA_VERSION: version})
+                event = dg.AssetMaterialization(self.names.key(source.name), tags={DATA_VERSION: version})
                 self.instance.report_runless_asset_event(event)
                 changed = True
         return changed
@@ -106,7 +106,7 @@ class Recorded:
             return
         tags = dict(last.tags or {})
         for each, latest in inputs.items():
-            key = self._names.key(each).to_user_string()
+            key = self.names.key(each).to_user_string()
             tags |= {INPUT_VERSION + key: latest.version or "", INPUT_POINTER + key: str(latest.id)}
         reason = f"not rebuilt: for {target} it does not read what changed in {', '.join(inputs)}"
         metadata = {**last.metadata, "reason": dg.MetadataValue.text(reason)}

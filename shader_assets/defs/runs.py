@@ -16,6 +16,8 @@ from shader_assets.errors import ShaderAssetsError
 
 VERIFY_TAG = "shader-assets/verify"
 """On a run: rebuild without the cache, and compare."""
+ACCEPT_TAG = "shader-assets/accept-layouts"
+"""On a run: the layouts that it builds become those that later ones are compared with."""
 BROKEN_TAG = "shader-assets/broken"
 """On a run that failed because a shader did, and not because it was stopped or could not build."""
 _RUNS_KEPT = 4
@@ -110,7 +112,9 @@ class Runs:
         checks = [check for check in self._graph.checks if self._names.check_key(check) in check_keys]
         asked = not assets and any(check.name == "reproducible" for check in checks)
         verify = asked or context.run.tags.get(VERIFY_TAG, "").lower() == "true"
-        return Selection(context.partition_key, assets, checks, verify)
+        return Selection(
+            context.partition_key, assets, checks, verify, accept=context.run.tags.get(ACCEPT_TAG) == "true"
+        )
 
     def _start(self, context: dg.AssetExecutionContext) -> _Run:
         selection, recorded = self._selection(context), Recorded(context.instance, self._names)

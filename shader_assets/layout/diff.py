@@ -1,13 +1,17 @@
 """What changed between two layouts, and what that means for host code."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Literal, Protocol, TypeVar, get_args
 
-from msgspec import Struct
+import msgspec
+from msgspec import Struct, structs
 
-from shader_assets.layout.fingerprint import fingerprint
+from shader_assets.layout.device import device_needs
+from shader_assets.layout.fingerprint import declared_interface, fingerprint, input_primitive
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import (
+    BitField,
     Block,
     Descriptor,
     EntryPoint,
@@ -15,6 +19,7 @@ from shader_assets.layout.model import (
     Layout,
     Member,
     PushBlock,
+    Range,
     SpecConstant,
     Variable,
 )
@@ -22,6 +27,7 @@ from shader_assets.layout.model import (
 Change = Literal["none", "code", "compatible", "breaking"]
 CHANGES: tuple[Change, ...] = get_args(Change)
 """From harmless to worst."""
+CODE_CHANGED = "the code changed"
 
 
 class Diff(Struct, frozen=True):
@@ -45,27 +51,50 @@ def compare(old: Manifest, new: Manifest) -> Diff:
     if same_code and (old.source is None) != (new.source is None):
         # A module against its own manifest, which knows what optimising and stripping took out.
         return Diff()
-    found = compare_layouts(old.layout, new.layout)
+    if (
+        same_code
+        and old.layout_fingerprint != new.layout_fingerprint
+        and _only_says_more(old.layout, new.layout)
+    ):
+        return _note("compatible", "the manifest says more about the same module")
+    found = compare_layouts(old.layout, new.layout, new.target or old.target)
     if found.change in ("none", "code") and old.layout_fingerprint != new.layout_fingerprint:
         return worst([found, _breaking("the layout fingerprint changed")])
     if found.change == "none" and not same_code:
-        return _note("code", "the code changed")
+        return _note("code", CODE_CHANGED)
     return found
 
 
-def compare_layouts(old: Layout, new: Layout) -> Diff:
+def _only_says_more(old: Layout, new: Layout) -> bool:
+    """A manifest from an earlier release lacks bit fields, strides and the structs that a body casts to."""
+    known = {block.name for block in old.referenced}
+    fewer = structs.replace(new, referenced=tuple(block for block in new.referenced if block.name in known))
+    before, after = (msgspec.to_builtins(declared_interface(each)) for each in (old, fewer))
+    return fingerprint(old) != fingerprint(new) and _is_within(before, after)
+
+
+def _is_within(old: object, new: object) -> bool:
+    if isinstance(old, dict) and isinstance(new, dict):
+        added = new.keys() - old.keys()
+        return added <= {"bit_fields", "stride"} and all(_is_within(old[key], new.get(key)) for key in old)
+    if isinstance(old, tuple) and isinstance(new, tuple):
+        return len(old) == len(new) and all(map(_is_within, old, new))
+    return old == new
+
+
+def compare_layouts(old: Layout, new: Layout, target: str | None = None) -> Diff:
     """`code` here means that the declared interface is the same, and its use or requirements are not."""
     if old == new:
         return Diff()
     found = worst(
         [
-            *_entry_points(old.entry_points, new.entry_points),
             *_descriptors(old.descriptors, new.descriptors),
             *_push_blocks(old, new),
-            *_blocks("buffer reference", old.referenced, new.referenced),
-            *_blocks("shader record", old.shader_records, new.shader_records),
+            *_entry_points(old.entry_points, new.entry_points),
+            *_referenced(old, new),
+            *_shader_records(old.shader_records, new.shader_records),
             *_constants(old.spec_constants, new.spec_constants),
-            *_requirements(old, new),
+            *_requirements(old, new, target),
         ]
     )
     if found.change in ("none", "code") and fingerprint(old) != fingerprint(new):
@@ -132,6 +161,7 @@ def _entry_points(old: Sequence[EntryPoint], new: Sequence[EntryPoint]) -> Itera
         yield from _changed(b.name, "changed stage", a.stage, b.stage)
         yield from _changed(b.name, "changed workgroup size", a.workgroup_size, b.workgroup_size)
         yield from _changed(b.name, "changed workgroup_size_ids", a.workgroup_size_ids, b.workgroup_size_ids)
+        yield from _changed(b.name, "changed input primitive", input_primitive(a), input_primitive(b))
         owner = f"{b.name}'s " if len(new) > 1 else ""
         # Something has to feed a new input. Nothing has to read a new output.
         yield from _variables(f"{owner}input ", a.inputs, b.inputs, "breaking")
@@ -139,8 +169,23 @@ def _entry_points(old: Sequence[EntryPoint], new: Sequence[EntryPoint]) -> Itera
         for verb, gained, had in (("now uses", b, a), ("no longer uses", a, b)):
             for number, binding in sorted({*gained.uses} - {*had.uses}):
                 yield _note("code", f"{b.name} {verb} (set {number}, binding {binding})")
-            if gained.push_constant_range and not had.push_constant_range:
-                yield _note("code", f"{b.name} {verb} push constants")
+        yield from _push_use(b.name, a.push_constant_range, b.push_constant_range)
+        if a.payloads and a.payloads != b.payloads:
+            yield _note("code", f"{b.name} changed its payloads, so reload its pipeline's stages together")
+
+
+def _push_use(entry: str, old: Range | None, new: Range | None) -> Iterator[Diff]:
+    """A pipeline has ranges only for what its stages use, since each push has to name all their stages."""
+    if old and not new:
+        yield _note("code", f"{entry} no longer uses push constants")
+    elif new and not old:
+        yield _breaking(
+            f"{entry} now uses push constants, and the host's pipeline layout has no range for it"
+        )
+    elif old and new and not old.offset <= new.offset <= old.offset + old.size - new.size:
+        yield _breaking(
+            f"{entry} now uses push constants outside bytes {old.offset}..{old.offset + old.size}"
+        )
 
 
 def _variables(
@@ -155,6 +200,8 @@ def _variables(
         for field in ("type", "component", "index", "arrayed", "patch", "per_primitive", "spec_ids"):
             yield from _changed(name, f"changed {field}", getattr(a, field), getattr(b, field))
         yield from _changed(name, "changed interpolation", a.interpolation, b.interpolation, "compatible")
+        if a.semantic and b.semantic:
+            yield from _changed(name, "changed semantic", a.semantic, b.semantic)
 
 
 def _descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterator[Diff]:
@@ -163,12 +210,14 @@ def _descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterat
     bound = {(d.where, d.type, d.count, d.image) for d in old}
     for d in added:
         text = f"{d.name} was added at {d.where}"
-        if (d.where, d.type, d.count, d.image) in bound:
+        # A block that is read says what the host's buffer has to hold.
+        if (d.where, d.type, d.count, d.image) in bound and not (d.used and d.members):
             yield _note("compatible", f"{text}, as another view of what is bound there")
         elif d.used:
             yield _breaking(f"{text}, and the host has to bind it")
         else:
             yield _note("compatible", f"{text}, and is not used")
+    yield from _other_types_in_use(old, new)
     for a, b in pairs:
         yield from _changed(b.name, "moved", a.where, b.where)
         counts = ["unbounded" if d.count is None else d.count for d in (a, b)]
@@ -181,6 +230,15 @@ def _descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterat
             b.name, "changed access", a.access or "read_write", b.access or "read_write", narrower
         )
         yield from _members(b.name, a.members or (), b.members or (), _used_members(b, b.used))
+
+
+def _other_types_in_use(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterator[Diff]:
+    """Where variables of several types share a binding, those in use decide which type the host gives it."""
+    declared, used = ({(d.where, d.type) for d in each} for each in (old, [d for d in old if d.used]))
+    types_at = Counter(where for where, _ in declared)
+    for d in new:
+        if d.used and types_at[d.where] > 1 and (d.where, d.type) in declared - used:
+            yield _breaking(f"{d.name} is now used, and the host may have another type at {d.where}")
 
 
 def _used_members(block: Descriptor | PushBlock, is_used: bool) -> set[str]:
@@ -207,12 +265,48 @@ def _push_blocks(old: Layout, new: Layout) -> Iterator[Diff]:
         )
 
 
-def _blocks(kind: str, old: Sequence[Block], new: Sequence[Block]) -> Iterator[Diff]:
-    pairs, added, lost = _paired(old, new, f"{kind} ", lambda block: block.size)
+def _referenced(old: Layout, new: Layout) -> Iterator[Diff]:
+    before, after = _pointed_to(old), _pointed_to(new)
+    names = {block.name for block in new.referenced}
+    idle = [block for block in old.referenced if block.name not in before | names]
+    yield from (_note("compatible", f"no address is cast to {block.name} any more") for block in idle)
+    kept = [block for block in old.referenced if block not in idle]
+    pairs, added, lost = _paired(kept, new.referenced, "buffer reference ", lambda block: block.size)
     yield from lost
-    # A new target comes with a new pointer, which is judged as a member. A record has to be filled in.
-    adding: Change = "breaking" if kind == "shader record" else "compatible"
-    yield from (_note(adding, f"{kind} {block.name} was added") for block in added)
+    for block in added:
+        if block.name in after:  # The new pointer to it is judged as a member.
+            yield _note("compatible", f"buffer reference {block.name} was added")
+        else:
+            yield _breaking(f"an address is now cast to {block.name}, and the host has to provide it")
+    for a, b in pairs:
+        yield from _members(b.name, a.members, b.members, None)
+        yield from _changed(b.name, "changed its pointers' stride", a.stride or a.size, b.stride or b.size)
+
+
+def _pointed_to(layout: Layout) -> set[str]:
+    """The targets that pointers in the host's blocks lead to. The others are reached only by casts."""
+    targets = {block.name: block for block in layout.referenced}
+    blocks: list[Descriptor | PushBlock | Block] = [
+        *layout.descriptors,
+        *layout.push_constants,
+        *layout.shader_records,
+    ]
+    waiting = [member for block in blocks for member in block.members or ()] if targets else []
+    found = set()
+    while waiting:
+        member = waiting.pop()
+        if member.members is not None:
+            waiting += member.members
+        elif target := targets.pop(member.type_name or "", None):
+            found.add(target.name)
+            waiting += target.members
+    return found
+
+
+def _shader_records(old: Sequence[Block], new: Sequence[Block]) -> Iterator[Diff]:
+    pairs, added, lost = _paired(old, new, "shader record ", lambda block: block.size)
+    yield from lost
+    yield from (_breaking(f"shader record {block.name} was added") for block in added)
     for a, b in pairs:
         yield from _members(b.name, a.members, b.members, None)
 
@@ -237,8 +331,22 @@ def _members(
             for field in ("array_stride", "inner_strides", "matrix_stride", "matrix_layout", "type_name"):
                 yield from _changed(name, f"changed {field}", getattr(a, field), getattr(b, field))
         yield from _changed(name, "changed spec_ids", a.spec_ids, b.spec_ids)
+        yield from _bit_fields(path, a, b)
         if a.members is not None and b.members is not None:
             yield from _members(name, a.members, b.members, None if used is None or b.name in used else set())
+
+
+def _bit_fields(path: str, old: Member, new: Member) -> Iterator[Diff]:
+    pairs, added, lost = _paired(old.bit_fields, new.bit_fields, f"{path}.", lambda field: field.shift)
+    yield from lost
+    yield from (_breaking(f"{path}.{field.name} was added at {_bits(field)}") for field in added)
+    for a, b in pairs:
+        yield from _changed(f"{path}.{b.name}", "moved", _bits(a), _bits(b))
+        yield from _changed(f"{path}.{b.name}", "changed signed", a.signed, b.signed)
+
+
+def _bits(field: BitField) -> str:
+    return f"bits {field.shift}..{field.shift + field.width}"
 
 
 def _constants(old: Sequence[SpecConstant], new: Sequence[SpecConstant]) -> Iterator[Diff]:
@@ -254,12 +362,15 @@ def _constants(old: Sequence[SpecConstant], new: Sequence[SpecConstant]) -> Iter
         yield from _changed(name, "changed default", _text(a.default), _text(b.default), "compatible")
 
 
-def _requirements(old: Layout, new: Layout) -> Iterator[Diff]:
+def _requirements(old: Layout, new: Layout, target: str | None) -> Iterator[Diff]:
     pairs, added, lost = _paired(old.exports, new.exports, "export ", lambda export: export.name)
     yield from lost
     yield from (_note("compatible", f"export {export.name} was added") for export in added)
     for a, b in pairs:
         yield from _changed(f"export {b.name}", "moved", f"word {a.offset}", f"word {b.offset}", "code")
+    before, after = device_needs(old, target), device_needs(new, target)
+    for name in sorted((after.features - before.features) | (after.extensions - before.extensions)):
+        yield _breaking(f"the host now has to enable {name} on its device")
     for verb, gained, had in (("now needs", new, old), ("no longer needs", old, new)):
         for name in sorted({*gained.capabilities, *gained.extensions} - {*had.capabilities, *had.extensions}):
             yield _note("code", f"the module {verb} {name}")

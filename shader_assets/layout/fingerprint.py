@@ -8,14 +8,20 @@ from msgspec.structs import replace
 from shader_assets.layout.device import needs_enabling
 from shader_assets.layout.model import EntryPoint, Export, Layout
 
-_HOSTS_MODES = (
+_INPUT_PRIMITIVES = (
     "InputPoints",
     "InputLines",
     "InputLinesAdjacency",
     "Triangles",
     "InputTrianglesAdjacency",
-    "LocalSizeId",
 )
+_HOSTS_MODES = (*_INPUT_PRIMITIVES, "LocalSizeId")
+
+
+def input_primitive(entry: EntryPoint) -> str | None:
+    """Of a geometry stage. The host's topology has to fit it."""
+    modes = (mode.name for mode in entry.modes if mode.name in _INPUT_PRIMITIVES)
+    return next(modes, None) if entry.stage == "geometry" else None
 
 
 def contract(layout: Layout) -> Layout:

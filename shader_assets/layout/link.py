@@ -1,30 +1,30 @@
-"""Checks that a pipeline's stages fit together, and merges what they ask of the host."""
+"""Checks that a pipeline's stages fit together."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
-from msgspec import Struct
-
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.layout.mismatches import block_mismatches, view_mismatches, wiring_mismatches
-from shader_assets.layout.model import (
-    Binding,
-    Descriptor,
-    EntryPoint,
-    Layout,
-    Pipeline,
-    PipelineStage,
-    PushBlock,
-    PushRange,
-    SetLayout,
+from shader_assets.layout import tables
+from shader_assets.layout.mismatches import (
+    block_mismatches,
+    payload_mismatch,
+    semantic_mismatches,
+    view_mismatches,
+    wiring_mismatches,
 )
-from shader_assets.spirv.target import RAY_TRACING, STAGES
-from shader_assets.spirv.type_names import round_up
+from shader_assets.layout.model import Descriptor, Layout, Pipeline, PipelineStage, PushBlock
+from shader_assets.layout.stages import (
+    GRAPHICS,
+    ORDER,
+    VERTEX_PATH,
+    Stage,
+    View,
+    by_slot,
+    family,
+    stages_of,
+    types_clash,
+)
 
-_VERTEX_PATH = ("vertex", "tessellation_control", "tessellation_evaluation", "geometry")
-_GRAPHICS = (*_VERTEX_PATH, "task", "mesh", "fragment")
-_ORDER = (*_GRAPHICS, "compute", *RAY_TRACING)
 _NEEDS = {
     "tessellation_control": ("tessellation_evaluation",),
     "tessellation_evaluation": ("tessellation_control",),
@@ -32,37 +32,19 @@ _NEEDS = {
     "task": ("mesh",),
     "fragment": ("vertex", "mesh"),
 }
-# A shader may read either half of a combined image sampler through a variable of its own.
-_HALVES = {"combined_image_sampler", "sampled_image", "sampler"}
-
-
-class _Stage(Struct, frozen=True):
-    module: str
-    layout: Layout
-    position: int
-    """The index of its entry point in the layout."""
-
-    @property
-    def entry(self) -> EntryPoint:
-        return self.layout.entry_points[self.position]
-
-    def uses(self, resource: Descriptor | PushBlock) -> bool:
-        return self.layout.uses(self.position, resource)
-
-
-_View = tuple[_Stage, Descriptor]
+# Slang gathers an entry point's `uniform` parameters under this name.
+_OWN_UNIFORMS = "entryPointParams"
 
 
 def check_bindings(layout: Layout) -> list[Diagnostic]:
     """An error for each pair of descriptors that one entry point uses at one slot, and that cannot be one."""
     problems = []
-    for position in range(len(layout.entry_points)):
-        stage = _Stage("", layout, position)
-        for views in _by_slot([stage]).values():
+    for stage in stages_of("", layout):
+        for views in by_slot([stage]).values():
             problems += [
                 Diagnostic(f"{a.where} is used both as {_kind(a)} `{a.name}` and as {_kind(b)} `{b.name}`")
                 for a, b in combinations(_one_of_each_type([d for _, d in views if stage.uses(d)]), 2)
-                if _types_clash(a, b)
+                if types_clash(a, b)
             ]
     return list(dict.fromkeys(problems))
 
@@ -77,45 +59,67 @@ def shared_buffers(layout: Layout) -> list[str]:
     ]
 
 
-def link(stages: Sequence[tuple[str, Layout]]) -> Pipeline:
+def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None = None) -> Pipeline:
     """Links every entry point of the named modules. Raises one ShaderError with all mismatches."""
-    found = [_Stage(name, layout, i) for name, layout in stages for i in range(len(layout.entry_points))]
     problems = [
         Diagnostic("it has no Vulkan entry point, so it cannot be a stage of a pipeline", name)
         for name, layout in stages
-        if not any(entry.stage in _ORDER for entry in layout.entry_points)
+        if not any(entry.stage in ORDER for entry in layout.entry_points)
     ]
-    found = sorted((s for s in found if s.entry.stage in _ORDER), key=lambda s: _ORDER.index(s.entry.stage))
-    misfits = list(_stage_problems(found))
-    problems += misfits
-    if not misfits:
-        for before, after in pairwise(s for s in found if s.entry.stage in _GRAPHICS):
-            texts = wiring_mismatches(before.entry, before.module, after.entry)
-            problems += [Diagnostic(text, after.module) for text in texts]
-    slots = _by_slot(found)
-    for views in slots.values():
+    found = [each for name, layout in stages for each in stages_of(name, layout) if each.entry.stage in ORDER]
+    found.sort(key=lambda each: ORDER.index(each.entry.stage))
+    problems += list(_stage_problems(found)) or [*_wiring_problems(found), *_payload_problems(found)]
+    for views in by_slot(found).values():
         problems += _binding_problems([(stage, d) for stage, d in views if stage.uses(d)])
     problems += _push_problems(found)
-    if problems:
-        raise ShaderError(dict.fromkeys(problems))
-
-    sets = defaultdict(list)
-    for (number, _), views in sorted(slots.items()):
-        if binding := _merged(views):
-            sets[number].append(binding)
+    if errors := [each for each in problems if each.level == "error"]:
+        raise ShaderError(dict.fromkeys(errors))
+    if warnings is not None:
+        warnings += problems
     return Pipeline(
         stages=tuple(PipelineStage(module=s.module, entry=s.entry.name, stage=s.entry.stage) for s in found),
-        sets=tuple(SetLayout(set=number, bindings=tuple(bindings)) for number, bindings in sets.items()),
-        push_ranges=_push_ranges(found),
+        sets=tables.set_layouts(found),
+        push_ranges=tables.push_ranges(found),
     )
 
 
-def _stage_problems(stages: Sequence[_Stage]) -> Iterator[Diagnostic]:
+def _wiring_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
+    for before, after in pairwise(each for each in stages if each.entry.stage in GRAPHICS):
+        for text, is_certain in semantic_mismatches(before.entry, before.module, after.entry):
+            yield Diagnostic(text, after.module, level="error" if is_certain else "warning")
+        for text in wiring_mismatches(before.entry, before.module, after.entry):
+            yield Diagnostic(text, after.module)
+
+
+def _collide(first: Stage, a: Descriptor | PushBlock, second: Stage, b: Descriptor | PushBlock) -> bool:
+    """Whether these are different parameters of two entry points. Slang numbers each one's from the start."""
+    if first == second or first.entry.stage == "compute":  # Compute stages are separate dispatches.
+        return False
+    if not all(each.name.startswith(_OWN_UNIFORMS) for each in (a, b)):
+        return False
+    shorter, longer = sorted([_parameters(a), _parameters(b)], key=len)
+    return shorter != longer[: len(shorter)]
+
+
+def _parameters(resource: Descriptor | PushBlock) -> list[str]:
+    own = resource.name.removeprefix(_OWN_UNIFORMS).lstrip("._")
+    return [own] if own else [member.name for member in resource.members or ()]
+
+
+def _collision(a: Descriptor | PushBlock, other: str, b: Descriptor | PushBlock) -> str:
+    here, there = (", ".join(f"`{name}`" for name in _parameters(each)) for each in (b, a))
+    return (
+        f"this entry point's own {here} and the own {there} of {other} are in one place; "
+        "declare them outside the entry points"
+    )
+
+
+def _stage_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
     for a, b in combinations(stages, 2):
         first, second = a.entry.stage, b.entry.stage
-        if first == second and first in _GRAPHICS:
+        if first == second and first in GRAPHICS:
             yield Diagnostic(f"the pipeline already has a {first} stage, in {a.module}", b.module)
-        elif _family(first) != _family(second) or (first in _VERTEX_PATH and second in ("task", "mesh")):
+        elif family(first) != family(second) or (first in VERTEX_PATH and second in ("task", "mesh")):
             text = f"a {second} stage cannot be in one pipeline with the {first} stage in {a.module}"
             yield Diagnostic(text, b.module)
     present = {stage.entry.stage for stage in stages}
@@ -126,18 +130,6 @@ def _stage_problems(stages: Sequence[_Stage]) -> Iterator[Diagnostic]:
             yield Diagnostic(text, stage.module)
 
 
-def _family(stage: str) -> tuple[bool, bool]:
-    return stage in _GRAPHICS, stage in RAY_TRACING
-
-
-def _by_slot(stages: Sequence[_Stage]) -> dict[tuple[int, int], list[_View]]:
-    slots = defaultdict(list)
-    for stage in stages:
-        for descriptor in stage.layout.descriptors:
-            slots[descriptor.set, descriptor.binding].append((stage, descriptor))
-    return slots
-
-
 def _kind(descriptor: Descriptor) -> str:
     return descriptor.type.replace("_", " ")
 
@@ -146,16 +138,14 @@ def _one_of_each_type(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
     return [d for i, d in enumerate(descriptors) if all(d.type != other.type for other in descriptors[:i])]
 
 
-def _types_clash(a: Descriptor, b: Descriptor) -> bool:
-    return a.type != b.type and not {a.type, b.type} <= _HALVES
-
-
-def _binding_problems(views: Sequence[_View]) -> Iterator[Diagnostic]:
+def _binding_problems(views: Sequence[View]) -> Iterator[Diagnostic]:
     """How the variables that are used at one set and binding disagree."""
     declarations = [stage.module for stage, _ in views]
     for (first, a), (second, b) in combinations(views, 2):
-        if _types_clash(a, b):
+        if types_clash(a, b):
             texts = [f"it is {_kind(b)} `{b.name}` here, but {_kind(a)} `{a.name}` in {first.module}"]
+        elif _collide(first, a, second, b):
+            texts = [_collision(a, first.module, b)]
         elif declarations.count(first.module) == declarations.count(second.module) == 1:
             texts = list(view_mismatches(b, a, first.module))
         else:
@@ -163,54 +153,27 @@ def _binding_problems(views: Sequence[_View]) -> Iterator[Diagnostic]:
         yield from (Diagnostic(f"{b.where}: {text}", second.module) for text in texts)
 
 
-def _push_problems(stages: Sequence[_Stage]) -> Iterator[Diagnostic]:
+def _push_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
     blocks = [
         (stage, block) for stage in stages for block in stage.layout.push_constants if stage.uses(block)
     ]
     for (first, a), (second, b) in combinations(blocks, 2):
-        for text in block_mismatches(b, a, first.module):
-            yield Diagnostic(f"push constants: {text}", second.module)
+        texts = list(block_mismatches(b, a, first.module))
+        if _collide(first, a, second, b):
+            texts = [_collision(a, first.module, b)]
+        yield from (Diagnostic(f"push constants: {text}", second.module) for text in texts)
 
 
-def _merged(views: Sequence[_View]) -> Binding | None:
-    # A binding that no stage uses stays in the layout, since the host may still write to it.
-    chosen = [(stage, d) for stage, d in views if stage.uses(d)] or [
-        (stage, d)
-        for stage, d in views
-        if not _types_clash(d, views[0][1])
-        and (d.type != "input_attachment" or stage.entry.stage == "fragment")
-    ]
-    if not chosen:
-        return None
-    descriptors = [descriptor for _, descriptor in chosen]
-    counts = [descriptor.count for descriptor in descriptors]
-    stages = tuple(dict.fromkeys(stage.entry.stage for stage, _ in chosen))
-    return Binding(
-        binding=descriptors[0].binding,
-        type=descriptors[0].type if len({d.type for d in descriptors}) == 1 else "combined_image_sampler",
-        count=None if None in counts else max(count or 0 for count in counts),
-        stages=stages,
-        stage_flags=_flags(stages),
-        names=tuple(dict.fromkeys(descriptor.name for descriptor in descriptors)),
-        spec_ids=tuple(sorted({spec_id for d in descriptors for spec_id in d.spec_ids})),
-    )
-
-
-def _push_ranges(stages: Sequence[_Stage]) -> tuple[PushRange, ...]:
-    # Vulkan allows a stage in one range only, and a ray tracing pipeline can have a stage many times.
-    bounds: defaultdict[str, list[int]] = defaultdict(list)
+def _payload_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
+    """Which shader a ray or a call reaches is the host's choice, so one sender that fits is enough."""
+    sent = [(s, each) for s in stages for each in s.entry.payloads if each.direction == "output"]
     for stage in stages:
-        if used := stage.entry.push_constant_range:
-            bounds[stage.entry.stage] += [used.offset // 4 * 4, round_up(used.offset + used.size, 4)]
-    sharing = defaultdict(list)
-    for name, ends in bounds.items():
-        sharing[min(ends), max(ends)].append(name)
-    return tuple(
-        PushRange(offset=start, size=end - start, stages=tuple(names), stage_flags=_flags(names))
-        for (start, end), names in sorted(sharing.items())
-        if end > start
-    )
-
-
-def _flags(stages: Sequence[str]) -> int:
-    return sum(STAGES[stage].flag for stage in stages)
+        for payload in (each for each in stage.entry.payloads if each.direction == "input"):
+            senders = [(s, each) for s, each in sent if each.kind == payload.kind]
+            # One of the same name is the likeliest to have been meant.
+            senders.sort(key=lambda pair: pair[1].type_name != payload.type_name)
+            texts = [payload_mismatch(payload, each, sender.module) for sender, each in senders]
+            if texts and all(texts):
+                yield Diagnostic(texts[0], stage.module)
+            elif not texts and payload.kind == "task":
+                yield Diagnostic("it reads a task payload, and no task stage sends one", stage.module)

@@ -1,11 +1,12 @@
-"""How two stages can disagree about a location or a block. Each sentence is about the later stage."""
+"""How two stages can disagree on a location, payload or block. Each sentence is about the later stage."""
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from msgspec import structs
 
-from shader_assets.layout.model import Descriptor, EntryPoint, Image, Member, PushBlock, Variable
+from shader_assets.layout.model import Descriptor, EntryPoint, Image, Member, Payload, PushBlock, Variable
 from shader_assets.layout.reflection.varyings import locations_taken
 from shader_assets.spirv.type_names import TypeName, parse_type
 
@@ -25,6 +26,47 @@ def wiring_mismatches(producer: EntryPoint, other: str, consumer: EntryPoint) ->
             yield f"{here} has no matching output in {other}{hint}"
         elif _describe(given) != _describe(wanted):
             yield f"{here} is {_describe(wanted)}, but output `{given.name}` is {_describe(given)} in {other}"
+
+
+def semantic_mismatches(producer: EntryPoint, other: str, consumer: EntryPoint) -> Iterator[tuple[str, bool]]:
+    """Each input that reads another semantic than its own, and whether that is certain to be a fault.
+
+    Vulkan joins stages by location alone, and compilers number those in order of declaration.
+    """
+    outputs = {(output.location, output.component): output for output in producer.outputs}
+    for wanted in consumer.inputs:
+        given = outputs.get((wanted.location, wanted.component))
+        if not (given and given.semantic and wanted.semantic) or given.semantic == wanted.semantic:
+            continue
+        text = (
+            f"{_place(wanted)}: input `{wanted.name}` is {wanted.semantic}, "
+            f"but output `{given.name}` is {given.semantic} in {other}"
+        )
+        is_chosen = wanted.located and given.located
+        if meant := next((output for output in producer.outputs if output.semantic == wanted.semantic), None):
+            advice = "" if is_chosen else "; declare the same members in both stages, or use `vk::location`"
+            yield f"{text}, whose {meant.semantic} is at {_place(meant)}{advice}", not is_chosen
+        elif not is_chosen:
+            yield f"{text}, which has no {wanted.semantic}", False
+
+
+def payload_mismatch(own: Payload, sent: Payload, other: str) -> str:
+    """How a payload differs from the one that `other` sends. Empty if they agree.
+
+    Names matter only where both sides have the same ones in another order.
+    """
+    is_reordered = own.parts != sent.parts and sorted(own.parts) == sorted(sent.parts)
+    for here, there in zip_longest(own.parts, sent.parts):
+        if not (here and there) or here[1] != there[1] or (is_reordered and here != there):
+            name = f" `{own.type_name}`" if own.type_name else ""
+            return f"its {own.kind} payload{name} has {_part(here)} where {other} sends {_part(there)}"
+    return ""
+
+
+def _part(part: tuple[str, str] | None) -> str:
+    if part is None:
+        return "nothing"
+    return f"{part[1]} `{part[0]}`" if part[0] else part[1]
 
 
 def _place(variable: Variable) -> str:

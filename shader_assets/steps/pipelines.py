@@ -31,6 +31,7 @@ class LinkPipelines(Recipe, frozen=True):
 
     async def make(self, work: Work) -> Product:
         from shader_assets.layout.link import link
+        from shader_assets.layout.tables import with_common_flags
 
         layout_of, interfaces = layout_loader(work.load), modules_of(work.inputs, Interface)
         linked, problems = [], list[Diagnostic]()
@@ -40,18 +41,20 @@ class LinkPipelines(Recipe, frozen=True):
                     [pipeline.name, *(f"{axis}-{value}" if axis else value for axis, value in choice)]
                 )
                 stages = [(_file_and_entry(member), layout_of(member.contract)) for member in members]
+                found: list[Diagnostic] = []
                 try:
-                    linked.append((name, link(stages)))
+                    linked.append((name, link(stages, found)))
                 except ShaderError as error:
-                    files = {_file_and_entry(member): member.name.source for member in members}
-                    problems += [
-                        Diagnostic(
-                            f"pipeline {name}: {d.text}", files.get(d.path or "", d.path), d.line, d.level
-                        )
-                        for d in error.diagnostics
-                    ]
-        if problems:
+                    found += error.diagnostics
+                files = {_file_and_entry(member): member.name.source for member in members}
+                problems += [
+                    Diagnostic(f"pipeline {name}: {d.text}", files.get(d.path or "", d.path), d.line, d.level)
+                    for d in found
+                ]
+        if any(problem.level == "error" for problem in problems):
             raise ShaderError(problems)
+        work.diagnostics += problems
+        linked = with_common_flags(linked)
         document = {"format": "shader-assets.pipelines", "version": 1, "pipelines": dict(linked)}
         return Product(linked, work.outputs(None, work.store(documents.indented(document))))
 

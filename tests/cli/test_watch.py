@@ -10,13 +10,14 @@ BLOCK = "layout(binding = 0) uniform Scene { vec4 sun; vec4 fog; } scene;"
 
 
 @contextlib.contextmanager
-def watching(workspace):
-    process, lines = workspace.start("build", "--watch", stderr=-2), queue.SimpleQueue()
+def watching(workspace, *more):
+    process, lines = workspace.start("build", "--watch", *more, stderr=-2), queue.SimpleQueue()
     threading.Thread(target=lambda: [lines.put(line) for line in process.stdout], daemon=True).start()
 
     def until(text):
-        while text not in lines.get(timeout=60):
+        while text not in (line := lines.get(timeout=60)):
             pass
+        return line
 
     try:
         until("watching for changes")
@@ -65,3 +66,28 @@ def test_it_follows_includes_new_files_settings_and_replaced_folders(workspace):
         until("new/deep/b.comp (vulkan1.3)")
         workspace.write({"new/deep/c.comp": compute(5)})
         until("new/deep/c.comp (vulkan1.3): new")
+
+
+MOVED = BLOCK.replace("vec4 sun", "mat4 sun")
+
+
+def test_an_edit_is_judged_against_the_host_and_not_the_last_save(workspace):
+    workspace.write({"a.frag": fragment("scene.fog", BLOCK), "b.frag": fragment()})
+    with watching(workspace) as until:
+        for colour in ("scene.fog", "scene.fog * 2"):
+            workspace.write({"a.frag": fragment(colour, MOVED)})
+            assert until("a.frag (").endswith("rebuild the host\n")
+        workspace.write({"b.frag": fragment("0.5")})
+        until("the host still has to be rebuilt for a.frag")
+        workspace.write({"a.frag": fragment("scene.fog * 2", BLOCK)})
+        assert until("a.frag (").endswith("safe to hot-reload\n")
+
+
+def test_the_host_has_the_outputs_from_before_the_watch_until_it_is_rebuilt(workspace):
+    workspace.write({"a.frag": fragment("scene.fog", BLOCK), "../game": "old"}).build_well()
+    workspace.write({"a.frag": fragment("scene.fog", MOVED)})
+    with watching(workspace, "--host", "../game") as until:
+        workspace.write({"a.frag": fragment("scene.fog * 2", MOVED)})
+        assert until("a.frag (").endswith("rebuild the host\n")
+        workspace.write({"../game": "new"}).write({"a.frag": fragment("scene.fog * 3", MOVED)})
+        assert until("a.frag (").endswith("safe to hot-reload\n")

@@ -140,6 +140,8 @@ def test_a_breaking_layout_change_is_a_warning_also_when_recorded_in_two_runs(bu
     check = verdicts(result)["compatible_layout"]
     assert (result.success, check.passed, check.severity) == (True, False, dg.AssetCheckSeverity.WARN)
     assert "sun" in check.metadata["details"].value
+    assert not verdicts(built.run())["compatible_layout"].passed
+    assert verdicts(built.run(job="accept_layouts"))["compatible_layout"].passed
     assert verdicts(built.run())["compatible_layout"].passed
 
 

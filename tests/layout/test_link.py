@@ -2,9 +2,11 @@ import pytest
 
 from shader_assets.errors import ShaderError
 from shader_assets.layout.link import link
+from shader_assets.layout.tables import with_common_flags
 from tests.layout.shaders import case, glsl
 
 EXTENSIONS = {"mesh": "EXT_mesh_shader", "rgen": "EXT_ray_tracing", "rmiss": "EXT_ray_tracing"}
+EXTENSIONS |= {"task": "EXT_mesh_shader", "rcall": "EXT_ray_tracing"}
 
 
 def linked(**texts):
@@ -181,3 +183,71 @@ def test_a_repeated_ray_tracing_stage_gets_one_range_of_whole_words():
     pipeline = link([*modules, ("a.rgen", glsl("", "rgen", extensions))])
     assert [stage.stage for stage in pipeline.stages] == ["raygen", "miss", "miss"]
     assert [(r.offset, r.size, r.stage_flags) for r in pipeline.push_ranges] == [(4, 16, 0x800)]
+
+
+def test_a_stage_that_only_declares_a_binding_gets_its_flag():
+    declared = "layout(binding=0) uniform B { float x; } b;"
+    assert bindings(linked(vert=reading(declared, "b.x"), frag=declared)) == [
+        (0, 0, "uniform_buffer", 1, 0x11)
+    ]
+
+
+def test_pipelines_of_one_kind_agree_on_a_bindings_flags():
+    declared = "layout(binding=0) uniform B { float x; } b;"
+    each = [linked(vert=declared, frag=""), linked(vert="", frag=declared), linked(comp=declared)]
+    widened = with_common_flags([(str(n), pipeline) for n, pipeline in enumerate(each)])
+    assert [bindings(pipeline)[0][-1] for _, pipeline in widened] == [0x11, 0x11, 0x20]
+
+
+def sending(*members):
+    declared = "".join(
+        f"struct P{n} {{ {each} }}; layout(location={n}) rayPayloadEXT P{n} p{n};"
+        for n, each in enumerate(members)
+    )
+    trace = "traceRayEXT(world, 0, 255, 0, 0, 0, vec3(0), 0, vec3(1), 1, {});"
+    body = "".join(trace.format(n) for n in range(len(members)))
+    return f"{declared} layout(binding=0) uniform accelerationStructureEXT world; void main() {{ {body} }}"
+
+
+def receiving(members, qualifier="layout(location=0) rayPayloadInEXT"):
+    return f"struct P {{ {members} }}; {qualifier} P p; void main() {{ p.a = p.a; }}"
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ("vec4 a; float b;", "has float32x4 `a` where a.rgen sends float32x3 `a`"),
+        ("vec3 a;", "has nothing where a.rgen sends float32 `b`"),
+        ("vec3 a; float c; float b;", "has float32 `c` where a.rgen sends float32 `b`"),
+    ],
+)
+def test_a_ray_payload_that_no_stage_sends(members, message):
+    found = problems(rgen=sending("vec3 a; float b; float c;"), rmiss=receiving(members))
+    assert found == [f"a.rmiss: its ray payload `P` {message}"]
+
+
+def test_a_payload_may_have_other_names_and_fit_any_sender():
+    assert linked(rgen=sending("int n;", "vec3 colour; float t;"), rmiss=receiving("vec3 a; float b;")).stages
+
+
+def test_callable_data_has_to_agree():
+    caller = "layout(location=0) callableDataEXT vec2 d; void main() { executeCallableEXT(0, 0); }"
+    callee = receiving("vec3 a;", "layout(location=0) callableDataInEXT")
+    assert problems(rgen=caller, rcall=callee) == [
+        "a.rcall: its callable payload `P` has float32x3 `a` where a.rgen sends float32x2"
+    ]
+
+
+def test_a_task_payload_has_to_agree_and_to_be_sent():
+    declared = "struct P {{ uint ids[{}]; }}; taskPayloadSharedEXT P p;".format
+    task = declared(8) + "void main() { p.ids[0] = 1; EmitMeshTasksEXT(1, 1, 1); }"
+    mesh = "layout(points, max_vertices=1, max_primitives=1) out;"
+    mesh += "void main() { SetMeshOutputsEXT(p.ids[0], 1); }"
+    assert linked(task=task, mesh=declared(8) + mesh).stages
+    assert (
+        "has uint32[4] `ids` where a.task sends uint32[8] `ids`"
+        in problems(task=task, mesh=declared(4) + mesh)[0]
+    )
+    assert problems(mesh=declared(4) + mesh) == [
+        "a.mesh: it reads a task payload, and no task stage sends one"
+    ]

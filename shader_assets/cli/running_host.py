@@ -1,0 +1,57 @@
+"""What `--watch` judges each edit against."""
+
+from msgspec import Struct
+
+from shader_assets.builder import BuildResult, Plan
+from shader_assets.kinds import MANIFEST, PIPELINE
+from shader_assets.layout import files
+from shader_assets.layout.diff import CODE_CHANGED, Diff
+from shader_assets.layout.verdict import ADDED, REMOVED, Shipped, judge
+
+
+class ModuleChange(Struct, frozen=True):
+    module: str
+    target: str
+    change: str
+    """`new`, `removed`, or one of the kinds of `shader-assets diff`: `code`, `compatible` and `breaking`."""
+    details: tuple[str, ...]
+
+
+class RunningHost:
+    """It is taken to have been built with the outputs as they are when this is made."""
+
+    def __init__(self, planned: Plan) -> None:
+        self.out = planned.project.out
+        steps = (step for step in planned.steps if step.kind in (MANIFEST, PIPELINE))
+        self._now = files.read_readable(self.out, (path for step in steps for path in step.files))
+        self._built_with = Shipped(dict(self._now.modules), dict(self._now.pipelines))
+        self.behind: dict[str, ModuleChange] = {}
+        """The modules that it cannot load as they now are."""
+
+    def judge(self, result: BuildResult) -> list[ModuleChange]:
+        """Takes in a build, and gives the verdict on each module that it changed."""
+        written = files.read_readable(self.out, (path for path in result.written if path.endswith(".json")))
+        removed = [name for path in result.removed if (name := path.removesuffix(".spv")) != path]
+        self._now.modules.update(written.modules)
+        for name in removed:
+            self._now.modules.pop(name, None)
+        changed = [*written.modules, *removed]
+        # An edit to one stage can mend the pipeline that another's edit broke.
+        verdicts = judge(self._built_with, self._now, {*changed, *self.behind})
+        found = {name: _described(name, diff) for name, diff in verdicts.items()}
+        mended = [name for name in self.behind if verdicts[name].change != "breaking"]
+        self.behind = {name: found[name] for name, diff in verdicts.items() if diff.change == "breaking"}
+        # What the host has never seen is judged against its first form from here on.
+        for name, module in written.modules.items():
+            self._built_with.modules.setdefault(name, module)
+        for start, pipelines in written.pipelines.items():
+            self._built_with.pipelines.setdefault(start, pipelines)
+        return [found[name] for name in sorted({*changed, *mended})]
+
+
+def _described(name: str, diff: Diff) -> ModuleChange:
+    target, _, module = name.split("/", 2)
+    if diff in (ADDED, REMOVED):
+        return ModuleChange(module, target, "new" if diff == ADDED else "removed", ())
+    details = tuple(detail for detail in diff.details if detail != CODE_CHANGED)
+    return ModuleChange(module, target, "code" if diff.change == "none" else diff.change, details)
