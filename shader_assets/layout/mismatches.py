@@ -122,6 +122,10 @@ def _transposes(block: Descriptor | PushBlock) -> bool:
 def _member_mismatches(
     own: Sequence[Member], theirs: Sequence[Member], path: str, their_path: str, other: str, flip: bool
 ) -> Iterator[str]:
+    if _is_wrapped(own) and not _starts_with_struct(theirs):
+        own, path = own[0].members or (), f"{path}.{own[0].name}"
+    elif _is_wrapped(theirs) and not _starts_with_struct(own):
+        theirs, their_path = theirs[0].members or (), f"{their_path}.{theirs[0].name}"
     by_name = {member.name: member for member in theirs}
     by_offset = {member.offset: member for member in theirs}
     for member in own:
@@ -137,6 +141,15 @@ def _member_mismatches(
             yield f"`{name}` is {_spelled(member)} here, but `{their_name}` is {_spelled(rival)} in {other}"
         elif member.members and rival.members:
             yield from _member_mismatches(member.members, rival.members, name, their_name, other, flip)
+
+
+def _is_wrapped(members: Sequence[Member]) -> bool:
+    """Whether they are one struct, as in a block whose members come from a header that the host shares."""
+    return len(members) == 1 and _starts_with_struct(members)
+
+
+def _starts_with_struct(members: Sequence[Member]) -> bool:
+    return any(member.type == "struct" and member.offset == 0 for member in members)
 
 
 def _overlap(a: Member, b: Member) -> bool:

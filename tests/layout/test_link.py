@@ -251,3 +251,12 @@ def test_a_task_payload_has_to_agree_and_to_be_sent():
     assert problems(mesh=declared(4) + mesh) == [
         "a.mesh: it reads a task payload, and no task stage sends one"
     ]
+
+
+def test_a_block_of_one_struct_meets_the_same_members_written_out():
+    wrapped = reading("struct S { vec4 x; int y; }; layout(push_constant) uniform B { S s; } b;", "b.s.y")
+    assert linked(vert=wrapped, frag=block("push_constant", "vec4 x; int y;")).push_ranges
+    assert problems(vert=wrapped, frag=block("push_constant", "vec4 x; float y;")) == [
+        "a.frag: push constants: `b.y` is float32 at offset 16 here, "
+        "but `b.s.y` is int32 at offset 16 in a.vert"
+    ]
