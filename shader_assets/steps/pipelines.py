@@ -35,6 +35,7 @@ class LinkPipelines(Recipe, frozen=True):
 
     async def make(self, work: Work) -> Product:
         from shader_assets.layout.link import link
+        from shader_assets.layout.tables import with_common_flags
 
         layout_of, interfaces = layout_loader(work.load), modules_of(work.inputs, Interface)
         numbers: dict[object, int] = {}
@@ -59,18 +60,20 @@ class LinkPipelines(Recipe, frozen=True):
                 options = (alike[each.name.shader, kind_of(each.contract)] for each in members)
                 modules[name] = pipeline.name, tuple(_fitting(choice, options))
                 stages = [(member.name.shader, layout_of(member.contract)) for member in members]
+                found: list[Diagnostic] = []
                 try:
-                    linked.append((name, link(stages)))
+                    linked.append((name, link(stages, found)))
                 except ShaderError as error:
-                    files = {member.name.shader: member.name.source for member in members}
-                    problems += [
-                        Diagnostic(
-                            f"pipeline {name}: {d.text}", files.get(d.path or "", d.path), d.line, d.level
-                        )
-                        for d in error.diagnostics
-                    ]
-        if problems:
+                    found += error.diagnostics
+                files = {member.name.shader: member.name.source for member in members}
+                problems += [
+                    Diagnostic(f"pipeline {name}: {d.text}", files.get(d.path or "", d.path), d.line, d.level)
+                    for d in found
+                ]
+        if any(problem.level == "error" for problem in problems):
             raise ShaderError(problems)
+        work.diagnostics += problems
+        linked = with_common_flags(linked)
         document = {"format": "shader-assets.pipelines", "version": 1, "pipelines": dict(linked)}
         value = [(name, pipeline, *modules[name]) for name, pipeline in linked]
         return Product(value, work.outputs(None, work.store(documents.indented(document))))
