@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Literal, Protocol, TypeVar, get_args
 
-import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from shader_assets.layout.device import device_needs
 from shader_assets.layout.fingerprint import declared_interface, fingerprint, input_primitive
+from shader_assets.layout.later_facts import pointed_to, without_later_facts
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import (
     BitField,
@@ -66,20 +66,9 @@ def compare(old: Manifest, new: Manifest) -> Diff:
 
 
 def _only_says_more(old: Layout, new: Layout) -> bool:
-    """A manifest from an earlier release lacks bit fields, strides and the structs that a body casts to."""
-    known = {block.name for block in old.referenced}
-    fewer = structs.replace(new, referenced=tuple(block for block in new.referenced if block.name in known))
-    before, after = (msgspec.to_builtins(declared_interface(each)) for each in (old, fewer))
-    return fingerprint(old) != fingerprint(new) and _is_within(before, after)
-
-
-def _is_within(old: object, new: object) -> bool:
-    if isinstance(old, dict) and isinstance(new, dict):
-        added = new.keys() - old.keys()
-        return added <= {"bit_fields", "stride"} and all(_is_within(old[key], new.get(key)) for key in old)
-    if isinstance(old, tuple) and isinstance(new, tuple):
-        return len(old) == len(new) and all(map(_is_within, old, new))
-    return old == new
+    """As a manifest does beside one from the first release."""
+    before, after = declared_interface(old), declared_interface(new)
+    return before != after and before == without_later_facts(after)
 
 
 def compare_layouts(old: Layout, new: Layout, target: str | None = None) -> Diff:
@@ -266,7 +255,7 @@ def _push_blocks(old: Layout, new: Layout) -> Iterator[Diff]:
 
 
 def _referenced(old: Layout, new: Layout) -> Iterator[Diff]:
-    before, after = _pointed_to(old), _pointed_to(new)
+    before, after = pointed_to(old), pointed_to(new)
     names = {block.name for block in new.referenced}
     idle = [block for block in old.referenced if block.name not in before | names]
     yield from (_note("compatible", f"no address is cast to {block.name} any more") for block in idle)
@@ -281,26 +270,6 @@ def _referenced(old: Layout, new: Layout) -> Iterator[Diff]:
     for a, b in pairs:
         yield from _members(b.name, a.members, b.members, None)
         yield from _changed(b.name, "changed its pointers' stride", a.stride or a.size, b.stride or b.size)
-
-
-def _pointed_to(layout: Layout) -> set[str]:
-    """The targets that pointers in the host's blocks lead to. The others are reached only by casts."""
-    targets = {block.name: block for block in layout.referenced}
-    blocks: list[Descriptor | PushBlock | Block] = [
-        *layout.descriptors,
-        *layout.push_constants,
-        *layout.shader_records,
-    ]
-    waiting = [member for block in blocks for member in block.members or ()] if targets else []
-    found = set()
-    while waiting:
-        member = waiting.pop()
-        if member.members is not None:
-            waiting += member.members
-        elif target := targets.pop(member.type_name or "", None):
-            found.add(target.name)
-            waiting += target.members
-    return found
 
 
 def _shader_records(old: Sequence[Block], new: Sequence[Block]) -> Iterator[Diff]:

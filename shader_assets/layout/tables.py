@@ -75,11 +75,15 @@ def with_common_flags(pipelines: Sequence[tuple[str, Pipeline]]) -> list[tuple[s
 
 
 def push_ranges(stages: Sequence[Stage]) -> tuple[PushRange, ...]:
-    # Vulkan allows a stage in one range only, and a ray tracing pipeline can have a stage many times.
+    used = ((stage.entry.stage, stage.entry.push_constant_range) for stage in stages)
+    return covering_ranges((stage, each.offset, each.size) for stage, each in used if each)
+
+
+def covering_ranges(uses: Iterable[tuple[str, int, int]]) -> tuple[PushRange, ...]:
+    """From stages, offsets and sizes. A stage may come many times, and Vulkan allows it one range only."""
     bounds: defaultdict[str, list[int]] = defaultdict(list)
-    for stage in stages:
-        if used := stage.entry.push_constant_range:
-            bounds[stage.entry.stage] += [used.offset // 4 * 4, round_up(used.offset + used.size, 4)]
+    for stage, offset, size in uses:
+        bounds[stage] += [offset // 4 * 4, round_up(offset + size, 4)]
     sharing = defaultdict(list)
     for name, ends in bounds.items():
         sharing[min(ends), max(ends)].append(name)

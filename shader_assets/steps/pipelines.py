@@ -1,7 +1,8 @@
 """Links a set's pipelines, for every combination of variants whose layouts differ."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,12 +15,15 @@ from shader_assets.project.model import PipelineMembers
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import Interface, layout_loader, modules_of
 
+if TYPE_CHECKING:
+    from shader_assets.layout.model import Pipeline
+
 _Choice = tuple[tuple[str, str], ...]
 """Values of some axes. A named variant is a value of the axis with no name."""
 _Stages = dict[str, list[Interface]]
 """The variants of each of a pipeline's shaders."""
-_KindOf = Callable[[str], int]
-"""Gives equal numbers for the digests of contracts that link alike."""
+_KindOf = Callable[[str], Hashable]
+"""Gives equal values for the digests of contracts that link alike."""
 
 
 def add_steps(plan: SetPlan) -> None:
@@ -34,49 +38,75 @@ class LinkPipelines(Recipe, frozen=True):
     pipelines: tuple[PipelineMembers, ...]
 
     async def make(self, work: Work) -> Product:
-        from shader_assets.layout.link import link
         from shader_assets.layout.tables import with_common_flags
 
-        layout_of, interfaces = layout_loader(work.load), modules_of(work.inputs, Interface)
-        numbers: dict[object, int] = {}
-
-        @cache
-        def kind_of(contract: str) -> int:
-            # What the device must enable is no part of a pipeline's layout, so it tells no variants apart.
-            layout = replace(layout_of(contract), capabilities=(), extensions=())
-            return numbers.setdefault(layout, len(numbers))
-
-        alike: dict[tuple[str, int], list[ModuleName]] = {}
-        for each in interfaces:
-            alike.setdefault((each.name.shader, kind_of(each.contract)), []).append(each.name)
-        linked, problems = [], list[Diagnostic]()
-        modules: dict[str, tuple[str, tuple[ModuleName, ...]]] = {}
-        for pipeline in self.pipelines:
-            variants = _variants_by_stage(pipeline, interfaces)
-            for choice, members in _combinations(pipeline, variants, kind_of):
-                name = ".".join(
-                    [pipeline.name, *(f"{axis}-{value}" if axis else value for axis, value in choice)]
-                )
-                options = (alike[each.name.shader, kind_of(each.contract)] for each in members)
-                modules[name] = pipeline.name, tuple(_fitting(choice, options))
-                stages = [(member.name.shader, layout_of(member.contract)) for member in members]
-                found: list[Diagnostic] = []
-                try:
-                    linked.append((name, link(stages, found)))
-                except ShaderError as error:
-                    found += error.diagnostics
-                files = {member.name.shader: member.name.source for member in members}
-                problems += [
-                    Diagnostic(f"pipeline {name}: {d.text}", files.get(d.path or "", d.path), d.line, d.level)
-                    for d in found
-                ]
-        if any(problem.level == "error" for problem in problems):
-            raise ShaderError(problems)
-        work.diagnostics += problems
-        linked = with_common_flags(linked)
-        document = {"format": "shader-assets.pipelines", "version": 1, "pipelines": dict(linked)}
-        value = [(name, pipeline, *modules[name]) for name, pipeline in linked]
+        linker = _Linker(work)
+        linked = [each for pipeline in self.pipelines for each in linker.link(pipeline)]
+        if any(problem.level == "error" for problem in linker.problems):
+            raise ShaderError(linker.problems)
+        work.diagnostics += linker.problems
+        tables = dict(with_common_flags([(each.name, each.pipeline) for each in linked]))
+        document = {"format": "shader-assets.pipelines", "version": 1, "pipelines": tables}
+        value = [(each.name, tables[each.name], each.plain_name, each.modules) for each in linked]
         return Product(value, work.outputs(None, work.store(documents.indented(document))))
+
+
+class _Linker:
+    def __init__(self, work: Work) -> None:
+        self.problems: list[Diagnostic] = []
+        self._layout_of, self._interfaces = layout_loader(work.load), modules_of(work.inputs, Interface)
+        self._numbers: dict[object, int] = {}
+        self._named_kind = cache(self._kind_for_names)
+        self._alike: dict[tuple[str, int], list[ModuleName]] = {}
+        for each in self._interfaces:
+            self._alike.setdefault((each.name.shader, self._named_kind(each.contract)), []).append(each.name)
+
+    def _kind_for_names(self, contract: str) -> int:
+        """A pipeline's name has only the axes that change its tables or the host's blocks."""
+        from shader_assets.layout.later_facts import without_later_facts
+
+        layout = without_later_facts(self._layout_of(contract))
+        entries = tuple(replace(entry, modes=()) for entry in layout.entry_points)
+        layout = replace(layout, capabilities=(), extensions=(), entry_points=entries)
+        return self._numbers.setdefault(layout, len(self._numbers))
+
+    def link(self, pipeline: PipelineMembers) -> Iterator[Linked]:
+        stages = _variants_by_stage(pipeline, self._interfaces)
+        named = _combinations(pipeline, stages, self._named_kind)
+        for choice, members in named:
+            if linked := self._link(_name(pipeline, choice), members):
+                options = (self._alike[each.name.shader, self._named_kind(each.contract)] for each in members)
+                yield Linked(_name(pipeline, choice), linked, pipeline.name, tuple(_fitting(choice, options)))
+        # Variants that share their tables may still differ in a semantic or a payload.
+        seen = {tuple(member.contract for member in members) for _, members in named}
+        for choice, members in _combinations(pipeline, stages, self._checked_kind):
+            if tuple(member.contract for member in members) not in seen:
+                self._link(_name(pipeline, choice), members)
+
+    def _checked_kind(self, contract: str) -> Hashable:
+        entries = self._layout_of(contract).entry_points
+        return self._named_kind(contract), *((each.inputs, each.outputs, each.payloads) for each in entries)
+
+    def _link(self, name: str, members: Sequence[Interface]) -> "Pipeline | None":
+        from shader_assets.layout.link import link
+
+        linked, found = None, list[Diagnostic]()
+        try:
+            linked = link(
+                [(member.name.shader, self._layout_of(member.contract)) for member in members], found
+            )
+        except ShaderError as error:
+            found += error.diagnostics
+        files = {member.name.shader: member.name.source for member in members}
+        self.problems += [
+            Diagnostic(f"pipeline {name}: {d.text}", files.get(d.path or "", d.path), d.line, d.level)
+            for d in found
+        ]
+        return linked
+
+
+def _name(pipeline: PipelineMembers, choice: _Choice) -> str:
+    return ".".join([pipeline.name, *(f"{axis}-{value}" if axis else value for axis, value in choice)])
 
 
 def linked_pipelines(work: Work) -> list[Linked]:

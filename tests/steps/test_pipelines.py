@@ -1,5 +1,7 @@
 """Pipeline checks that need what a compiler knows of the source."""
 
+import json
+
 import pytest
 
 PIPELINE = "[sets.s]\npipelines.lit = ['{}']".format
@@ -53,3 +55,14 @@ def test_two_entry_points_own_uniforms_in_one_place(workspace, kind, read):
     (message,) = messages(workspace, "a.slang", own_uniforms(kind, "height", "albedo", read))
     assert message.startswith("error") and "`height`" in message and "`albedo`" in message
     assert messages(workspace, "a.slang", own_uniforms(kind, "height", "height", read)) == []
+
+
+def test_a_variant_that_differs_only_in_a_semantic_is_checked_and_adds_nothing_to_the_name(workspace):
+    text = STAGES.replace("OUTPUTS", BOTH).replace("INPUTS", "float2 b : WANTED;")
+    settings = "variants = {{ WANTED = {} }}\n" + PIPELINE("a.hlsl")
+    workspace.write({"a.hlsl": text}).configure(settings.format(["TEXCOORD0", "UV"])).build_well()
+    assert list(json.loads((workspace.out / "vulkan1.3" / "s_pipelines.json").read_text())["pipelines"]) == [
+        "lit"
+    ]
+    (error,) = workspace.configure(settings.format(["TEXCOORD0", "TEXCOORD1"])).errors()
+    assert "pipeline lit.WANTED-TEXCOORD1: location 0" in error

@@ -12,6 +12,7 @@ from shader_assets.emit.host.tree import Constant, Item, Namespace, Table, Value
 from shader_assets.emit.model import Linked, ModuleName, Reflected
 from shader_assets.emit.names import Spell
 from shader_assets.layout.model import PushRange
+from shader_assets.layout.tables import covering_ranges
 from shader_assets.spirv.target import STAGES
 
 _MOST_SETS = 1024
@@ -61,31 +62,12 @@ def _over_variants(linked: Iterable[Linked]) -> Iterator[Linked]:
         sets = bindings.united(layout for each in group for layout in each.pipeline.sets).values()
         stages = {each.pipeline.stages for each in group}
         if all(sets) and len(stages) == 1:
-            ranges = _widest_ranges(pushed for each in group for pushed in each.pipeline.push_ranges)
+            pushed = (one for each in group for one in each.pipeline.push_ranges)
+            ranges = covering_ranges((stage, one.offset, one.size) for one in pushed for stage in one.stages)
             pipeline = replace(group[0].pipeline, sets=tuple(filter(None, sets)), push_ranges=ranges)
             yield Linked(
                 name, pipeline, name, tuple(dict.fromkeys(m for each in group for m in each.modules))
             )
-
-
-def _widest_ranges(ranges: Iterable[PushRange]) -> tuple[PushRange, ...]:
-    """Vulkan allows a stage in one range only."""
-    bounds: defaultdict[str, list[int]] = defaultdict(list)
-    for each in ranges:
-        for stage in each.stages:
-            bounds[stage] += [each.offset, each.offset + each.size]
-    sharing = defaultdict(list)
-    for stage, ends in bounds.items():
-        sharing[min(ends), max(ends)].append(stage)
-    return tuple(
-        PushRange(
-            offset=start,
-            size=end - start,
-            stages=tuple(stages),
-            stage_flags=sum(STAGES[s].flag for s in stages),
-        )
-        for (start, end), stages in sorted(sharing.items())
-    )
 
 
 def _layout(linked: Linked, layouts: _SetLayouts) -> Iterator[Item]:
