@@ -107,3 +107,10 @@ def test_what_is_switched_off_or_only_looks_alike_is_not_refused(workspace):
     head = f'{_PAIR}\n#if 0\ntemplate\n#pragma push_macro("A")\n#endif\n// __has_include, (S)1'
     body = 'S zero = (S)0.0f, same = (S)zero; o[0] = sizeof(S) * 2 + same.a.x; printf("(S)1 template")'
     workspace.write({"a.comp.hlsl": compute(head, body)[0]}).build_well()
+
+
+@pytest.mark.parametrize("end", ["struct S {", "half f() { return 1;", "[[vk::binding(1,", "/* open"])
+def test_a_file_that_stops_short_has_its_error_on_the_last_line(workspace, end):
+    source = f"[numthreads(1, 1, 1)]\nvoid main() {{\n{end}\n\n"
+    error = workspace.write({"a.comp.hlsl": source}).errors()[0]
+    assert error.startswith("a.comp.hlsl:3: error: ")

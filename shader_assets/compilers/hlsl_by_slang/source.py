@@ -162,11 +162,17 @@ class Source:
         return Diagnostic(text, self.unit.path)
 
     def outside_prelude(self, found: Diagnostic) -> Diagnostic:
-        """Slang places an error in a macro's definition. This moves it to the macro's first use."""
+        """Slang places an error in a macro's definition, or at the prelude's end if the source stops short.
+
+        This moves it to the macro's first use, or to the source's last line.
+        """
         if found.path != PRELUDE:
             return found
-        prelude = self._prelude
-        macro = re.match(r"#define (\w+)", prelude.splitlines()[(found.line or 1) - 1])
+        prelude, line = self._prelude, found.line or 1
+        if line >= prelude.count("\n"):
+            text = sources.clean(self._read(self.unit.path) or b"", self.unit.path)
+            return structs.replace(found, path=self.unit.path, line=text.rstrip().count(b"\n") + 1)
+        macro = re.match(r"#define (\w+)", prelude.split("\n")[line - 1])
         moved = self.diagnostic(
             found.text, self.tokens.index(macro[1]) if macro and macro[1] in self.tokens else None
         )
