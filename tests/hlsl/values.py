@@ -117,6 +117,19 @@ COMPUTED = {
         "uint count, stride; s.GetDimensions(count, stride)",
         _MEASURED,
     ),
+    "scoped-constants": _case(
+        "A::s[1], 0, 0, 0",
+        (1, 0, 0, 0),
+        head="static const int N = 7; namespace A { static const int N = 3; enum E { X = N - ::N % 5, Y };"
+        "namespace B { static const int M = N + Y; } [[vk::binding(B::M)]] StructuredBuffer<float> s; }",
+    ),
+    "scoped-types": _case(
+        "s[0].m[1][0], s[0].k[1][0], s[0].g[1][0], 0",
+        (4, 12, 17, 0),
+        head="typedef float2x3 M; namespace A { typedef row_major float2x3 K; } using namespace A;"
+        "struct B { typedef row_major float2x3 M; M m; }; struct D : B { K k; ::M g; M last; };"
+        "StructuredBuffer<D> s : register(t5);",
+    ),
     "tbuffer": _case("b, a[1], 0", (2, 3, 1, 0), head="tbuffer T : register(t5) { float a[2]; float2 b; };"),
 }
 

@@ -1,12 +1,12 @@
 """What HLSL source declares outside function bodies. An expression stays a tuple of its tokens."""
 
-import ast
 import math
-import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
+
+from shader_assets.compilers.constants import value_of
 
 Expression = tuple[str, ...]
 
@@ -20,18 +20,6 @@ _RESOURCE = re.compile(
     r"|Sampler(Comparison)?State|Sampler([123]D|Cube)\w*|SubpassInput(MS)?|RaytracingAccelerationStructure"
     r"|sampler"
 )
-_INTEGER = re.compile(r"(0x[0-9a-f]+|\d+)u?l{0,2}", re.IGNORECASE)
-_OPERATORS: dict[type[ast.operator], Callable[[int, int], int]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.BitOr: operator.or_,
-    ast.BitAnd: operator.and_,
-}
 
 
 class Refusal(Exception):
@@ -130,28 +118,15 @@ class Declarations(Struct):
     """Those that the host supplies, in order."""
     functions: dict[str, list[Function]] = {}
     types: dict[str, Type] = {}
-    constants: dict[str, Expression] = {}
+    constants: dict[str, int | None] = {}
     attributes: list[tuple[str, Attribute]] = []
     """All of them, by name in lower case."""
 
     def number(self, expression: Expression, position: int | None) -> int:
         """The value of a constant expression of whole numbers."""
-        try:
-            return _value(ast.parse(self._arithmetic(expression), mode="eval").body)
-        except (SyntaxError, ValueError, KeyError, ZeroDivisionError, RecursionError):
-            text = " ".join(expression)
-            raise Refusal(f"`{text}`, where a plain whole number is needed,", position) from None
-
-    def _arithmetic(self, expression: Expression) -> str:
-        words = []
-        for word in " ".join(expression).replace(" :: ", ".").split():
-            if match := _INTEGER.fullmatch(word):
-                words.append(str(int(match[1], 8 if re.fullmatch(r"0\d+", match[1]) else 0)))
-            elif word[0].isalpha() or word[0] == "_":
-                words.append(f"({self._arithmetic(self.constants[word])})")
-            else:
-                words.append(word)
-        return " ".join(words)
+        if (value := value_of(expression, self.constants)) is None:
+            raise Refusal(f"`{' '.join(expression)}`, where a plain whole number is needed,", position)
+        return value
 
     def element_count(self, variable: Variable) -> int:
         """Of all its array dimensions together."""
@@ -163,16 +138,3 @@ class Declarations(Struct):
         if found is None or index >= len(found.arguments):
             return None
         return self.number(found.arguments[index], found.position)
-
-
-def _value(node: ast.expr) -> int:
-    if isinstance(node, ast.Constant) and type(node.value) is int:
-        result = node.value
-    elif isinstance(node, ast.BinOp) and not (isinstance(node.op, ast.LShift) and _value(node.right) > 31):
-        result = _OPERATORS[type(node.op)](_value(node.left), _value(node.right))
-    else:
-        raise ValueError
-    # Outside this range, C's arithmetic and Python's differ.
-    if not 0 <= result < 2**31:
-        raise ValueError
-    return result

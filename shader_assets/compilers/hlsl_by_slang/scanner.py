@@ -1,10 +1,12 @@
-"""Finds the declarations among preprocessed tokens. It skips function bodies, and checks nothing."""
+"""Finds the declarations among preprocessed tokens. Of function bodies it reads only the types."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from msgspec import structs
 
+from shader_assets.compilers.constants import value_of, whole_name, with_whole_names
 from shader_assets.compilers.hlsl_by_slang.declarations import (
     Attribute,
     Declarations,
@@ -23,6 +25,7 @@ _MODIFIERS |= {"inline", "export", "unorm", "snorm", "globallycoherent", "reorde
 _MODIFIERS |= {"inout", "linear", "center", "centroid", "sample", "noperspective", "nointerpolation", "point"}
 _MODIFIERS |= {"line", "triangle", "lineadj", "triangleadj", "vertices", "indices", "primitives", "payload"}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_AFTER_A_SEMANTIC = {",", ";", ":", ")", "{", "="}
 _NOT_FROM_THE_HOST = {"static", "groupshared"}
 
 
@@ -40,12 +43,13 @@ class _Scanner:
     def __init__(self, tokens: Sequence[str]) -> None:
         self.found = Declarations()
         self._tokens, self._position = tokens, 0
-        self._scope: list[str] = []
-        self._pragmas = [
-            (index, token.removeprefix(PACK_MATRIX))
-            for index, token in enumerate(tokens)
-            if token.startswith(PACK_MATRIX)
-        ]
+        self._scopes = [""]
+        """Those around this place, from the outside in, each as the start of its names."""
+        self._opened: dict[str, list[str]] = {}
+        """The further scopes that a scope sees: a struct's base, and those of `using namespace`."""
+        self._namespaces: set[str] = set()
+        self._type_names: set[str] = set()
+        self._pragmas = [index for index, token in enumerate(tokens) if token.startswith(PACK_MATRIX)]
         self._half_closed = False
         """Whether the first `>` of a `>>` has been taken."""
 
@@ -71,7 +75,7 @@ class _Scanner:
         return name
 
     def _path(self) -> str:
-        parts = [self._name()]
+        parts = ["", self._name()] if self._take("::") else [self._name()]
         while self._take("::"):
             parts.append(self._name())
         return ".".join(parts)
@@ -97,11 +101,30 @@ class _Scanner:
         return tuple(parts)
 
     def _whole(self, name: str) -> str:
-        return ".".join([*self._scope, name])
+        return self._scopes[-1] + name
+
+    def _visible(self) -> list[str]:
+        """The scopes in which a name is looked up, in order."""
+        visible: list[str] = []
+        for scope in reversed(self._scopes):
+            for each in (seen := [scope]):
+                seen += [further for further in self._opened.get(each, ()) if further not in seen]
+            visible += seen
+        return visible
 
     def _type_in_scope(self, name: str) -> Type | None:
-        paths = (".".join([*self._scope[:depth], name]) for depth in range(len(self._scope), -1, -1))
-        return next((self.found.types[path] for path in paths if path in self.found.types), None)
+        if name.rpartition(".")[2] not in self._type_names:
+            return None
+        path = whole_name(name, self._visible(), self.found.types)
+        return None if path is None else self.found.types[path]
+
+    def _add_type(self, name: str, found: Type) -> Type:
+        self._type_names.add(name.rpartition(".")[2])
+        self.found.types[self._whole(name)] = found
+        return found
+
+    def _resolved(self, expression: Expression) -> Expression:
+        return with_whole_names(expression, self._visible(), self.found.constants)
 
     def declarations(self, until: str) -> list[Variable]:
         """Gives the variables that are neither static nor shared by a group."""
@@ -112,22 +135,34 @@ class _Scanner:
 
     def _nested(self, name: str) -> list[Variable]:
         self._expect("{")
-        self._scope.append(name)
+        outer = list(self._scopes)
+        for part in name.split("."):
+            self._namespaces.add(self._whole(part))
+            self._scopes.append(self._whole(f"{part}."))
         variables = self.declarations(until="}")
-        self._scope.pop()
+        self._scopes = outer
         return variables
+
+    def _open(self, scope: str, name: str) -> None:
+        """Lets `scope` see into the namespace or struct `name`."""
+        if path := whole_name(name, self._visible(), self._namespaces):
+            self._opened.setdefault(scope, []).append(f"{path}.")
 
     def _declaration(self) -> Iterator[Variable]:
         if self._peek() == ";" or self._peek().startswith(PACK_MATRIX):
             self._position += 1
         elif self._take("namespace"):
             yield from self._nested(self._path())
-        elif self._peek() == "using" and self._peek(2) == "=":
-            name, self._position = self._peek(1), self._position + 3
-            self.found.types[self._whole(name)] = self._type(self._modifiers())
+        elif self._take("using"):
+            if self._take("namespace"):
+                self._open(self._scopes[-1], self._path())
+            else:
+                name = self._name()
+                self._expect("=")
+                self._add_type(name, self._type(self._modifiers()))
         elif self._take("typedef"):
             for each in self._declarators({}):
-                self.found.types[self._whole(each.name)] = each.type
+                self._add_type(each.name, each.type)
         else:
             attributes = self._attributes()
             if (keyword := self._peek()) in ("cbuffer", "tbuffer"):
@@ -146,7 +181,7 @@ class _Scanner:
             while self._peek() != "]":
                 name = self._path().replace(".", "::")
                 position = self._position - 1
-                arguments = self._group() if self._peek() == "(" else ()
+                arguments = tuple(map(self._resolved, self._group())) if self._peek() == "(" else ()
                 attributes[name.lower()] = Attribute(self._tokens[position], position, arguments)
                 self._take(",")
             self._position += 1 + doubled
@@ -166,24 +201,26 @@ class _Scanner:
         elif self._take("enum"):
             found = self._enum()
         else:
-            self._take("::")
             name = self._path()
             found = self._type_in_scope(name) or self._built_in(name)
         while self._peek() in ("const", *ORDERS):
             modifiers.add(self._name())
-        pragma = [order for position, order in self._pragmas if position < self._position][-1:]
+        last = bisect(self._pragmas, self._position - 1)
+        pragma = [self._tokens[at].removeprefix(PACK_MATRIX) for at in self._pragmas[max(last - 1, 0) : last]]
         orders = [*modifiers.intersection(ORDERS), found.order, *(pragma if len(found.shape) == 2 else ())]
         return structs.replace(found, order=next(filter(None, orders), None))
 
     def _built_in(self, name: str) -> Type:
         element, numbers, position = None, [], self._position - 1
+        if name.rpartition(".")[2] in self._type_names and not type_named(name).is_numeric:
+            raise Unreadable(f"this way to name the type `{self._tokens[position]}`", position)
         if self._take("<"):
-            if self._peek().isidentifier():
+            if self._peek().isidentifier() or self._peek() == "::":
                 element = self._type(self._modifiers())
-            else:
+            if not self._half_closed:
                 self._until(",", ">", ">>")
             while not self._half_closed and self._take(","):
-                numbers.append(self._until(",", ">", ">>"))
+                numbers.append(self._resolved(self._until(",", ">", ">>")))
             if self._peek() == ">>":
                 self._position += self._half_closed
                 self._half_closed = not self._half_closed
@@ -202,9 +239,12 @@ class _Scanner:
         if self._peek() not in ("{", ":"):
             return self._type_in_scope(name) or Type(name)
         record = Record([])
-        found = self.found.types[self._whole(name)] = Type(name, record=record)
+        found = self._add_type(name, Type(name, record=record))
         if self._take(":"):
             self._take("public")
+            start = self._position
+            self._open(self._whole(f"{name}."), self._path())
+            self._position = start
             record.members.append(Variable("base", position, self._type(set()), is_base=True))
         record.members += self._nested(name)
         return found
@@ -212,22 +252,16 @@ class _Scanner:
     def _enum(self) -> Type:
         is_scoped = self._take("class") or self._take("struct")
         name = self._name() if self._peek().isidentifier() else ""
-        found = self.found.types[self._whole(name)] = self._type(set()) if self._take(":") else Type("int")
-        value: Expression = ("0",)
+        found = self._add_type(name, self._type(set()) if self._take(":") else Type("int"))
+        constants, scope = self.found.constants, self._whole(f"{name}.")
+        following: Expression = ("0",)
         for item in filter(None, self._group() if self._peek() == "{" else ()):
-            value = item[2:] or value
-            self._constant(f"{name}.{item[0]}", value)
+            stated = with_whole_names(item[2:], [scope, *self._visible()], constants)
+            constants[scope + item[0]] = value = value_of(stated or following, constants)
             if not is_scoped:
-                self._constant(item[0], value)
-            value = (self._whole(f"{name}.{item[0]}"), "+", "1")
+                constants[self._whole(item[0])] = value
+            following = (str(value), "+", "1")
         return found
-
-    def _constant(self, name: str, value: Expression) -> None:
-        """Names in `value` are made whole, as they are looked up from here."""
-        constants = self.found.constants
-        constants[self._whole(name)] = tuple(
-            self._whole(word) if self._whole(word) in constants else word for word in value
-        )
 
     def _declarators(self, attributes: dict[str, Attribute]) -> Iterator[Variable]:
         modifiers = self._modifiers()
@@ -247,16 +281,22 @@ class _Scanner:
             if self._take("=") or self._peek() == "{":
                 value = self._until(",", ";")
                 if {"static", "const"} <= modifiers:
-                    self._constant(variable.name, value)
+                    self._constant(variable, value)
             yield variable
             if self._peek() != ";":
                 self._expect(",")
+
+    def _constant(self, variable: Variable, value: Expression) -> None:
+        kind, constants = variable.type, self.found.constants
+        is_whole = ("int" in kind.name or kind.name == "dword") and not (kind.shape or kind.lengths)
+        number = value_of(self._resolved(value), constants) if is_whole else None
+        constants[self._whole(variable.name)] = number
 
     def _declarator(self, base: Type, modifiers: set[str], attributes: dict[str, Attribute]) -> Variable:
         name, lengths = self._path() if self._peek().isidentifier() else "", []
         position = self._position - 1
         while self._peek() == "[":
-            lengths.append(self._group()[0])
+            lengths.append(self._resolved(self._group()[0]))
         whole = structs.replace(base, lengths=(*lengths, *base.lengths))
         return Variable(name, position, whole, frozenset(modifiers), attributes)
 
@@ -273,10 +313,10 @@ class _Scanner:
             elif self._peek(1) == "(":  # The `read` and `write` of a ray payload.
                 self._name()
                 self._group()
-            elif self._peek().isidentifier() and self._peek() not in self.found.constants:
+            elif self._peek().isidentifier() and self._peek(1) in _AFTER_A_SEMANTIC:
                 variable = structs.replace(variable, semantic=self._name())
             else:
-                variable = structs.replace(variable, bits=self._until(",", ";"))
+                variable = structs.replace(variable, bits=self._resolved(self._until(",", ";")))
         return variable
 
     def _function(self, result: Variable) -> None:
@@ -298,5 +338,15 @@ class _Scanner:
         self._function_end()
 
     def _function_end(self) -> None:
-        if not self._take(";"):
-            self._group()
+        if self._take(";"):
+            return
+        start = self._position
+        self._group()
+        end, self._position = self._position, start
+        self._scopes.append(self._whole(f"body{start}."))
+        while self._position < end:
+            if self._peek() in ("struct", "class", "typedef", "using") and self._peek(-1) != "(":
+                list(self._declaration())
+            else:
+                self._position += 1
+        self._scopes.pop()
