@@ -48,6 +48,14 @@ REFUSED = {
     "empty-struct.comp": (compute("struct E {}; cbuffer C { float a; E e; float b; };", "o[0] = b"), "`C`"),
     "intrinsic.comp": (compute("float saturate(float x) { return 7; }"), "`saturate`"),
     "struct-cast.comp": (in_body("S s = (S)o[1]", _PAIR), "to `S`"),
+    "local-cast.comp": (in_body("struct L { float a, b; }; L l = (L)3"), "to `L`"),
+    "local-typedef-cast.comp": (in_body("typedef float A[2]; A a = (A)3"), "to `A`"),
+    "sum-cast.comp": (in_body("S s = (S)(0 + 3)", _PAIR), "to `S`"),
+    "unary-cast.comp": (in_body("S s = (S)~0", _PAIR), "to `S`"),
+    "member-cast.comp": (in_body("S k = (S)0, s = (S)k.a.x", _PAIR), "to `S`"),
+    "cast-in-a-cast.comp": (in_body("o[0] = (float)((S)3).b.x", _PAIR), "to `S`"),
+    "namesake-cast.comp": (in_body("S s = (S)3", _PAIR + "namespace N { typedef float S; }"), "to `S`"),
+    "shadow-cast.comp": (in_body("float k = 3; S s = (S)k", f"{_PAIR} static S k;"), "to `S`"),
     "array-cast.comp": (in_body("float a[2] = (float[2])1"), "to `float[2]`"),
     "size.comp": (in_body("o[0] = sizeof(bool2)"), "`sizeof(bool2)`"),
     "raw-load.comp": (in_body("o[0] = raw.Load<S>(0).b.x", _PAIR), "`Load<S>`"),
@@ -105,7 +113,8 @@ def test_the_place_is_in_the_include_and_the_branch_that_is_taken(workspace):
 
 def test_what_is_switched_off_or_only_looks_alike_is_not_refused(workspace):
     head = f'{_PAIR}\n#if 0\ntemplate\n#pragma push_macro("A")\n#endif\n// __has_include, (S)1'
-    body = 'S zero = (S)0.0f, same = (S)zero; o[0] = sizeof(S) * 2 + same.a.x; printf("(S)1 template")'
+    body = "S zero = (S)0.0f, same = (S)(zero); S both[2] = {zero, (S)(0)}; same = (S)both[1 - 1];"
+    body += 'o[0] = sizeof(S) * 2 + same.a.x; printf("(S)1 template")'
     workspace.write({"a.comp.hlsl": compute(head, body)[0]}).build_well()
 
 

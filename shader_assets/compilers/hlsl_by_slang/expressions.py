@@ -2,49 +2,83 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal, Type, type_named
 from shader_assets.compilers.unit import CompileOptions
 
-_NAME = r"(?:\w+ :: )*(?P<name>[A-Za-z_]\w*)"
+_NAME = r"(?::: )?(?:\w+ :: )*(?P<name>[A-Za-z_]\w*)"
 _CAST = re.compile(
-    rf"(?:[^\w\s>]|\breturn) \( (?:const )?{_NAME}(?P<lengths>(?: \[ [^]]*\])*) \)"
-    r"(?= (?:\( )*(?P<operand>[-\w.]+))"
+    rf"(?<!\w )(?:return )?\( (?:const )?{_NAME}(?: const)?(?P<lengths>(?: \[ [^]]*\])*) \) (?=[-+~!.(\w])"
 )
+_DECLARED = re.compile(r"(?<!\S)(\w+)(?= (?:> )?([A-Za-z_]\w*))")
 _SIZE = re.compile(rf"\b(?P<word>sizeof \(|(?:Load|Store) <) {_NAME}")
 _STORE = re.compile(r"\. Store \( [^;]*, (?P<name>\w+) \) ;")
 _ATOMIC = re.compile(r"\. (?P<name>InterlockedM(?:in|ax)) \( [^;,]*, (?:0x[\da-fA-F]+|\d+) [,)]")
-_CHANGING_BRANCH = re.compile(r"(?P<name>\?) [^;,]*(?:\+\+|--| [-+*/%&|^]?= )")
-_ZERO = re.compile(r"(0+\.?0*|\.0+)[fFuU]?|false")
+_CHANGING_BRANCH = re.compile(r"(?P<name>\?) [^;,?]*(?:\+\+|--| [-+*/%&|^]?= )")
+_TOKEN = re.compile(r"\S+")
+_ZERO = re.compile(r"(0+\.?0*|\.0+|0x0+)[fFuU]?|false")
 _OF_FOUR_BYTES = ("bool", "int", "uint", "dword", "float", "int32_t", "uint32_t", "float32_t")
+
+
+class _Names:
+    """What a name may stand for, in any scope."""
+
+    def __init__(self, found: Declarations, text: str) -> None:
+        self._types: defaultdict[str, list[Type]] = defaultdict(list)
+        for name, each in found.types.items():
+            self._types[name.rpartition(".")[2]].append(each)
+        self._declared_as: defaultdict[str, list[str]] = defaultdict(list)
+        for type_name, name in set(_DECLARED.findall(text)):
+            self._declared_as[name].append(type_name)
+
+    def types(self, name: str) -> list[Type]:
+        return self._types.get(name) or ([built_in] if (built_in := type_named(name)).is_numeric else [])
+
+    def types_of(self, variable: str) -> list[Type]:
+        """Of each variable, member or function of this name. For a buffer, of its elements."""
+        return [each for name in self._declared_as.get(variable, ()) for each in self.types(name)]
 
 
 def refuse_expressions(tokens: Sequence[str], found: Declarations, options: CompileOptions) -> None:
     # With one word for each token, the spaces before a match count the tokens before it.
     text = " ".join('""' if token[0] == '"' else token for token in tokens)
-    types = {name.rpartition(".")[2]: each for name, each in found.types.items()}
+    names = _Names(found, text)
     is_aligned = options.hlsl_packing in ("vulkan", "gl")
 
     def refuse(construct: str, match: re.Match[str]) -> None:
         raise Refusal(construct, text.count(" ", 0, match.start("name")))
 
+    @cache
+    def is_struct(variable: str) -> bool:
+        return bool(types := names.types_of(variable)) and all(each.record for each in types)
+
+    @cache
+    def is_stored_alike(variable: str) -> bool:
+        return all(_lies_alike(each, found, is_aligned) for each in names.types_of(variable) if each.record)
+
+    # DXC gives a scalar to every part of a struct or array, and Slang only to the first.
     for match in _CAST.finditer(text):
-        if _fills_a_whole(match, types, text):
-            refuse(f"a cast of anything but 0 to `{match['name']}{match['lengths'].replace(' ', '')}`", match)
+        targets = names.types(match["name"])
+        is_array = any(each.lengths or match["lengths"] for each in targets)
+        if is_array or any(each.record for each in targets):
+            operand = _operand(text, match.end())
+            if not _ZERO.fullmatch(operand) and (is_array or not is_struct(operand)):
+                whole = match["name"] + match["lengths"].replace(" ", "")
+                refuse(f"a cast of anything but 0 to `{whole}`", match)
+    # The type of a variable may be any.
+    all_sizes_agree = "sizeof" not in tokens or all(map(_has_the_same_size, found.types.values()))
     for match in _SIZE.finditer(text):
-        named = types.get(match["name"]) or type_named(match["name"])
+        types = names.types(match["name"])
         if match["word"].startswith("sizeof"):
-            # The type of a variable may be any.
-            candidates = [named] if named.is_numeric or match["name"] in types else list(types.values())
-            if not all(map(_has_the_same_size, candidates)):
+            if not (all(map(_has_the_same_size, types)) if types else all_sizes_agree):
                 refuse(f"`sizeof({match['name']})`", match)
-        elif not _lies_alike(named, found, is_aligned):
+        elif not all(_lies_alike(each, found, is_aligned) for each in types):
             refuse(f"`{match['word'].replace(' ', '')}{match['name']}>`, for the layout of that type,", match)
     for match in _STORE.finditer(text):
-        if not all(
-            _lies_alike(each, found, is_aligned) for each in _structs_named(match["name"], types, text)
-        ):
+        if not is_stored_alike(match["name"]):
             refuse(f"the `Store` of `{match['name']}`, for the layout of its type,", match)
     for match in _ATOMIC.finditer(text):
         refuse(f"`{match['name']}` with a literal that lacks a `u`", match)
@@ -52,21 +86,22 @@ def refuse_expressions(tokens: Sequence[str], found: Declarations, options: Comp
         refuse("a `?:` that changes a variable, which HLSL before 2021 does in both branches,", match)
 
 
-def _structs_named(variable: str, types: dict[str, Type], text: str) -> list[Type]:
-    """The struct types with which a variable of this name, or a buffer of them, is declared anywhere."""
-    names = re.findall(rf"(\w+) (?:> )?{re.escape(variable)}\b", text)
-    return [types[name] for name in names if name in types and types[name].record]
-
-
-def _fills_a_whole(cast: re.Match[str], types: dict[str, Type], text: str) -> bool:
-    """DXC gives a scalar to every part of a struct or array, and Slang only to the first."""
-    name, operand = cast["name"], cast["operand"]
-    target = types.get(name) or type_named(name)
-    if _ZERO.fullmatch(operand) or not (name in types or target.is_numeric):
-        return False
-    return bool(
-        target.lengths or cast["lengths"] or (target.record and not _structs_named(operand, types, text))
-    )
+def _operand(text: str, start: int) -> str:
+    """The word that gives a cast's operand its type, as `c` in `(a.b[1].c)`. Empty if it has an operator."""
+    word, around, inside = "", 0, 0
+    for match in _TOKEN.finditer(text, start):
+        token = match[0]
+        if inside or (word and token in ("(", "[")):
+            inside += (token in ("(", "[")) - (token in (")", "]"))
+        elif token == "(" or (token == ")" and around):
+            around += 1 if token == "(" else -1
+        elif token in (".", "::"):
+            word = ""
+        elif not word and (token[-1].isalnum() or token[-1] in "._"):
+            word = token
+        else:
+            return "" if around else word
+    return word
 
 
 def _scalars(kind: Type) -> set[str]:
