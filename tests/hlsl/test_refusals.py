@@ -35,6 +35,10 @@ REFUSED = {
     ),
     "push-macro.comp": (compute('#pragma push_macro("A")'), "`#pragma push_macro`"),
     "pack-matrix.comp": (compute("#pragma pack_matrix(ORDER)"), "`#pragma pack_matrix`"),
+    "tested.comp": (
+        compute("static half h = 1;\n#ifdef half\n#define K 1\n#else\n#define K 2\n#endif", "o[0] = K"),
+        "`half`",
+    ),
     "has-include.comp": (compute("#if defined(__has_include)\n#endif"), "`__has_include`"),
     "resources.comp": (compute("struct M { Texture2D t; }; M material;"), "`material`"),
     "namesakes.comp": (compute("namespace A { Texture2D t; } namespace B { Texture2D t; }"), "`t`"),

@@ -117,6 +117,12 @@ COMPUTED = {
         "uint count, stride; s.GetDimensions(count, stride)",
         _MEASURED,
     ),
+    "pragma-with-comments": _case(
+        "s[0].m[1][0], __LINE__, 0, 0",
+        (4, 9, 0, 0),
+        head="/* Rows. */ # pragma /* all */ \\\n pack_matrix(row_major)\n"
+        "struct S { float2x3 m; }; StructuredBuffer<S> s : register(t5);",
+    ),
     "scoped-constants": _case(
         "A::s[1], 0, 0, 0",
         (1, 0, 0, 0),

@@ -92,6 +92,7 @@ def _compile(source: Source) -> Compiled:
                 f"`{leaf.variable.name}` as SV_Position, together with {flag},", leaf.variable.position
             )
     renames = prelude.renames(tokens, found, unit.options.hlsl, entry.renamed)
+    source.refuse_tests_of(renames)
     read = source.reader(prelude.code(tokens), renames, prelude.measured_buffers(tokens))
     compiled = slang.compiled(unit, words, read, PRELUDE)
 

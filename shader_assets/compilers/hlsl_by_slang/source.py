@@ -10,6 +10,7 @@ from msgspec import structs
 
 from shader_assets import sources
 from shader_assets.compilers import programs, slang
+from shader_assets.compilers.hlsl_by_slang.declarations import Refusal
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.sources import Read
@@ -24,11 +25,13 @@ PRAGMA = f"{OWN}pragma_"
 PACK_MATRIX = f"{PRAGMA}pack_matrix_"
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\S+')
+_GAP = rb"(?:[ \t]|\\\n|/\*(?s:.*?)\*/)*+"
 _PRAGMA = re.compile(
-    rb"^[ \t]*#[ \t]*pragma[ \t]+"
-    rb"(?:pack_matrix[ \t]*\([ \t]*((?:row|column)_major)[ \t]*\)|(pack_matrix|push_macro|pop_macro)\b)",
-    re.MULTILINE,
+    rb"#%(gap)bpragma\b%(gap)b"
+    rb"(?:pack_matrix%(gap)b\(%(gap)b((?:row|column)_major)%(gap)b\)|(pack_matrix|push_macro|pop_macro)\b)"
+    % {b"gap": _GAP}
 )
+_TESTED = re.compile(rb"(?:#[ \t]*ifn?def|\bdefined)\b[ \t(]*(\w+)")
 _HALF_LITERAL = re.compile(rb'"[^"\n]*"|(?<![\w.])((?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?)[hH]\b')
 # Slang would make these 64 bits wide.
 _LONG_LITERAL = re.compile(rb'"[^"\n]*"|(?<![-\w.])([1-4]\d{9})(?![\w.])')
@@ -74,6 +77,11 @@ def _dxcs_macros(unit: Unit) -> dict[str, object]:
     return macros | {f"__SHADER_STAGE_{name}": number for name, number in _STAGES.values()}
 
 
+def _as_token(pragma: re.Match[bytes]) -> bytes:
+    token = PACK_MATRIX.encode() + pragma[1] if pragma[1] else PRAGMA.encode() + pragma[2]
+    return token + b"\n" * pragma[0].count(b"\n")
+
+
 class Source:
     def __init__(self, unit: Unit, read: Read) -> None:
         self.unit, self._read = unit, read
@@ -85,6 +93,8 @@ class Source:
         self._macros = "".join(lines)
         self._prelude = ""
         """The last that was made."""
+        self._tested: set[bytes] = set()
+        """The names of which some condition asks whether they are macros."""
         self._includers: dict[str, tuple[str, ...]] = {}
         self._further_places: dict[str, list[str]] = {}
 
@@ -114,7 +124,8 @@ class Source:
         if b"__has_" in text and (match := _FEATURE_TEST.search(code := sources.live_code(text))):
             problem = f"Slang's preprocessor has no `{match[0].decode()}`"
             raise ShaderError(problem, path, code.count(b"\n", 0, match.start()) + 1)
-        text = _PRAGMA.sub(lambda m: PACK_MATRIX.encode() + m[1] if m[1] else PRAGMA.encode() + m[2], text)
+        self._tested.update(_TESTED.findall(text))
+        text = _PRAGMA.sub(_as_token, text)
         text = _LONG_LITERAL.sub(lambda m: m[0] + b"u" if m[1] and 2**31 <= int(m[1]) < 2**32 else m[0], text)
         text = _UNSIGNED.sub(b"uint", text)
         if not self.unit.options.hlsl.types_16bit:
@@ -147,6 +158,12 @@ class Source:
     def _preprocess(self, renames: Mapping[str, str]) -> list[str]:
         text = slang.preprocessed(self.unit, self.arguments(), self.reader(renames=renames))
         return _TOKEN.findall(text.decode(errors="replace"))
+
+    def refuse_tests_of(self, renames: Collection[str]) -> None:
+        """The prelude's macros must not change which branches are taken."""
+        for name in renames:
+            if name.encode() in self._tested and self._preprocess({name: name}) != self.tokens:
+                raise Refusal(f"`{name}`, which an `#if` also tests as a macro,", self.tokens.index(name))
 
     def diagnostic(self, text: str, position: int | None) -> Diagnostic:
         """An error at one of the tokens. Slang tells the place only of a macro, so of an identifier."""
