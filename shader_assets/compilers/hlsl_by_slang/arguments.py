@@ -14,7 +14,8 @@ _SETTLED_BY_THE_PASSES = re.compile(
     r"|default-image-format-unknown|obfuscate|emit-spirv-via-glsl)"
 )
 _STATIC_WITHOUT_VALUE = re.compile(
-    r"(?<!groupshared )\bstatic (?!groupshared)([^;(){}=]*[,;]|[^;(){}=]*=[^;]*, \w+ (\[[^]]*\] )*;)"
+    r"(?<!groupshared )\bstatic (?!groupshared)"
+    r"(struct |[^;(){}=]*[,;]|[^;(){}=]*=[^;]*, \w+ (\[[^]]*\] )*(;|, \w+ (\[[^]]*\] )*=))"
 )
 # Bindings, globals, resources in a cbuffer and inheritance are as HLSL has them.
 _QUIET = ["-Wno-39001", "-Wno-39019", "-Wno-31106", "-Wno-31107", "-Wno-30816"]

@@ -17,6 +17,7 @@ _SAME = {"dword": "uint", "float32_t": "float", "float64_t": "double", "int32_t"
 _RENAMES = {
     # The passes give the matrix order, and make a tbuffer a storage buffer.
     **dict.fromkeys([*ORDERS, *(PACK_MATRIX + order for order in ORDERS)], ""),
+    "sampler": "SamplerState",
     "tbuffer": "cbuffer",
     "TextureBuffer": "ConstantBuffer",
     "shader_record_ext": "shader_record",

@@ -56,10 +56,10 @@ def resources(found: Declarations, shifts: Shifts, counted: Collection[str]) -> 
     for each in bound:
         each.set, each.binding = _stated_slot(each, found, shifts)
     taken = {(each.set, each.binding) for each in bound}
+    numbers = {each.set: itertools.count() for each in bound}
     for each in bound:
         if each.binding is None:
-            each.binding = next(number for number in itertools.count() if (each.set, number) not in taken)
-            taken.add((each.set, each.binding))
+            each.binding = next(number for number in numbers[each.set] if (each.set, number) not in taken)
     by_name: dict[str, Resource] = {}
     for each in declared:
         if by_name.setdefault(each.name, each) is not each:

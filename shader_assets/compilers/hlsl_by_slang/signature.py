@@ -93,9 +93,10 @@ def signature(found: Declarations, entry: str | None, stage: str | None) -> Sign
 
 
 def _is_left_to_slang(leaf: Leaf) -> bool:
-    """It would drop the interpolation of a fragment's position."""
+    """It would drop the interpolation of a fragment's position, and refuse an array of positions."""
     is_placed = leaf.builtin == "FragCoord" and leaf.variable.modifiers & {"sample", "centroid"}
-    return leaf.builtin is not None and not is_placed
+    is_array = leaf.rate == "vertex" and "." not in leaf.name
+    return leaf.builtin is not None and not (is_placed or is_array)
 
 
 def _text(variable: Variable, attribute: str) -> str:
