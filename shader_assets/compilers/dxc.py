@@ -2,12 +2,14 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 
 from msgspec import structs
 
+from shader_assets import sources
 from shader_assets.compilers import DXC_MISSING_ENTRY, dxc_modules, dxc_program, programs, source_facts
+from shader_assets.compilers.members import Members, members
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
@@ -16,6 +18,7 @@ from shader_assets.spirv.target import TARGETS
 
 _STAGE_VARIABLE = re.compile(rb"(in|out)\.var\.(\w+)\0")
 _DIRECTIVE = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
+_SHAPES_THE_CODE = re.compile(rb"#\s*(?:if|define|include)")
 _KEEP_DECLARED = ("-fspv-preserve-bindings", "-fspv-preserve-interface")
 # With these DXC may keep some of what is unused, or writes its command line into the module.
 _NEEDS_OWN_RUN = re.compile(r"[-/](O[d0]|Oconfig=.*|fcgl|Zi|fspv-debug=.*|fspv-preserve-.*)")
@@ -45,21 +48,39 @@ def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
     words, files = arguments(unit), dict[str, bytes]()
     compiled = _compile(unit, words, partial(programs.remembering, read, files))
-    code = b""
-    if source_facts.may_have_bit_fields(files.values()):
-        code = _DIRECTIVE.sub(b"", dxc_program.preprocess(unit, words, read)[0] or b"")
-    variables = [(f"{way}put {way}.var.{semantic}", semantic) for way, semantic in _stage_variables(compiled)]
-    facts = SourceFacts(
-        source_facts.bit_fields(code.decode(errors="replace")),
-        source_facts.semantics(variables, files.values()),
-    )
-    return structs.replace(compiled, facts=facts)
+    module = compiled.declared or compiled.spirv
+    # DXC names each input and output after its direction and its semantic.
+    variables = [(way.decode(), text.decode()) for way, text in _STAGE_VARIABLE.findall(module)]
+    found = _members(unit, words, read, files.values(), has_variables=bool(variables))
+    # It wants a `vk::location` on all the variables of a direction, or on none.
+    located = {direction for direction, _ in source_facts.located(found, unit.entry)}
+    semantics = {
+        f"{way}put {way}.var.{text}": source_facts.semantic(text, f"{way}put" in located)
+        for way, text in variables
+    }
+    facts = SourceFacts(source_facts.bit_fields(found, by_dxc=True), semantics)
+    untold = [
+        Diagnostic(
+            f"the manifest lacks the bit fields of `{name}`; make their widths plain numbers", level="warning"
+        )
+        for name, namesakes in facts.bit_fields.items()
+        if any(each.runs is None for each in namesakes) and f"{name}\0".encode() in module
+    ]
+    return structs.replace(compiled, warnings=(*compiled.warnings, *untold), facts=facts)
 
 
-def _stage_variables(compiled: Compiled) -> Iterator[tuple[str, str]]:
-    """DXC names each after its direction, `in` or `out`, and its semantic."""
-    for way, semantic in _STAGE_VARIABLE.findall(compiled.declared or compiled.spirv):
-        yield way.decode(), semantic.decode()
+def _members(
+    unit: Unit, words: list[str], read: Read, files: Iterable[bytes], has_variables: bool
+) -> Members:
+    """Preprocessing takes a process, so it is done only where it may matter."""
+    code = b"\n".join(sources.live_code(sources.clean(text, unit.path)) for text in files)
+    if not (
+        source_facts.may_have_bit_fields(code) or (has_variables and source_facts.may_have_locations(code))
+    ):
+        return Members()
+    if _SHAPES_THE_CODE.search(code) or unit.options.defines or unit.options.compiler_args.dxc:
+        code = dxc_program.preprocess(unit, words, read)[0] or b""
+    return members(_DIRECTIVE.sub(b"", code).decode(errors="replace"))
 
 
 def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:

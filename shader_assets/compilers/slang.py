@@ -1,8 +1,9 @@
 """Slang and HLSL to SPIR-V: by Slang's library, or by a slangc that the user names."""
 
+import contextlib
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from msgspec import structs
 
 from shader_assets import sources
 from shader_assets.compilers import programs, slang_repairs, slangc, source_facts
+from shader_assets.compilers.members import Members, members
 from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.slang_messages import MACHINE_READABLE, diagnostics
 from shader_assets.compilers.unit import Compiled, Unit
@@ -72,7 +74,14 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
     else:
         result = compiled(unit, words, read, unit.path)
     variables = slang_json.varyings(result.reflection) if result.reflection else []
-    if locations := slang_repairs.misplaced_targets(variables, files.values()):
+    found = Members()
+    if b"$bit_field_backing" in (result.declared or result.spirv) or (
+        variables and any(map(source_facts.may_have_locations, files.values()))
+    ):
+        found = members(_code_with_imports(unit, files, read))
+    stated = set(source_facts.located(found, unit.entry))
+    located = [each for each in variables if _is_located(each, stated)]
+    if locations := slang_repairs.misplaced_targets(variables, located):
         if unit.reflection:
             raise ShaderError(
                 "Slang's reflection misplaces `SV_TargetN`; give each render target a `vk::location`"
@@ -81,13 +90,19 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
         result = structs.replace(
             result, spirv=slang_repairs.with_locations(result.spirv, locations), declared=declared
         )
-    named = ((f"{each.direction} {each.name}", each.semantic) for each in variables)
-    has_bit_fields = b"$bit_field_backing" in (result.declared or result.spirv)
-    facts = SourceFacts(
-        source_facts.bit_fields(_code_with_imports(unit, files, read)) if has_bit_fields else {},
-        source_facts.semantics(named, files.values()),
-    )
+    semantics = {
+        f"{each.direction} {each.name}": source_facts.semantic(each.semantic, each in located)
+        for each in variables
+        if each.semantic
+    }
+    facts = SourceFacts(source_facts.bit_fields(found, by_dxc=False), semantics)
     return structs.replace(result, facts=facts, reflection=result.reflection if unit.reflection else None)
+
+
+def _is_located(variable: slang_json.Varying, stated: Container[tuple[str, str]]) -> bool:
+    """By its own attribute, or by that of a struct around it."""
+    parts = variable.name.removeprefix("entryPointParam_").split(".")
+    return any((variable.direction, part) in stated for part in parts)
 
 
 def _code_with_imports(unit: Unit, files: Mapping[str, bytes], read: Read) -> str:
@@ -99,8 +114,13 @@ def _code_with_imports(unit: Unit, files: Mapping[str, bytes], read: Read) -> st
         for each in sources.references(text)
         for place in sources.candidates(each.name, [path], unit.options.include)
     }
-    units = [structs.replace(unit, path=path) for path in texts if path == unit.path or path not in included]
-    return "\n".join(preprocessed(each, arguments(each), read).decode(errors="replace") for each in units)
+    code = []
+    for each in (
+        structs.replace(unit, path=path) for path in texts if path == unit.path or path not in included
+    ):
+        with contextlib.suppress(ShaderError):  # A header that a macro names may not stand by itself.
+            code.append(preprocessed(each, arguments(each), read).decode(errors="replace"))
+    return "\n".join(code)
 
 
 def _runner(unit: Unit) -> slang_repairs.Run:

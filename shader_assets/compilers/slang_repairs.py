@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from shader_assets import sources
@@ -99,19 +99,18 @@ def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
     return text
 
 
-def misplaced_targets(variables: Iterable[Varying], texts: Iterable[bytes]) -> dict[str, int]:
+def misplaced_targets(variables: Iterable[Varying], located: Container[Varying]) -> dict[str, int]:
     """Slang numbers render targets in order, whatever the N of `SV_TargetN`.
 
-    Gives the right location for each variable, or nothing if all are right. `texts` are the sources.
+    Gives the right location for each variable, or nothing if all are right. `located` have a `vk::location`.
     """
     outputs = [each for each in variables if each.direction == "output"]
     targets = [each for each in outputs if each.variable.semantic_name == "SV_TARGET"]
     if all(each.location == each.variable.semantic_index for each in targets):
         return {}
-    text, following = b"\n".join(texts), 0
+    following = 0
     for each in outputs:
-        stated = rf"location\s*\([^;{{}}]*\b{re.escape(each.own_name)}\b[^;{{}}]*:\s*SV_Target"
-        if each.location != following or re.search(stated.encode(), text, re.IGNORECASE):
+        if each.location != following or each in located:
             return {}  # A `vk::location` outranks the semantic.
         kind = each.variable.type
         following += kind.element_count if kind.kind == "array" and isinstance(kind.element_count, int) else 1

@@ -1,83 +1,93 @@
 """Finds a layout's `SourceFacts` in source text."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from shader_assets.errors import ShaderError
-from shader_assets.layout.facts import DeclaredBits, Semantic
+from shader_assets.compilers.constants import value_of
+from shader_assets.compilers.members import Member, Members
+from shader_assets.layout.facts import DeclaredBits, DeclaredStruct, Semantic
 
-_MAY_HAVE_BIT_FIELDS = re.compile(
-    rb"\b(?:\w+\s+\w+\s*:\s*\d|(?:u?int\w*|dword|bool)\s+\w+\s*:\s*(?!(?i:sv_))[\w(])"
+# After a declarator, anything but a semantic or a place. It cannot tell a constant from an unusual semantic.
+_MAY_BE_A_WIDTH = re.compile(
+    rb"(?:\b(?!(?:float|half|min16float|struct|class|enum|cbuffer|case|return)\d*\b)\w++\s++|,\s*+)[\w#]++\s*+:\s*+"
+    rb"(?!(?i:sv_|(?:texcoord|blendindices|color)\d*\b)|register\b|packoffset\b)[\w(]"
 )
-_STRUCT_OR_BRACE = re.compile(r"\b(?:struct|class)\s+(?:\[[^{;]*\]\s*)?(\w+)[^{};()]*\{|[{};]")
-_DECLARATOR = re.compile(r"(?:(\w+)\s+)?(\w+)?\s*(?<!:):(?!:)\s*(.+?)\s*$", re.DOTALL)
-_CONSTANT = re.compile(r"\bconst\s+\w+\s+(\w+)\s*=\s*([^;]+?)\s*;")
-_NUMBER = re.compile(r"[(\s]*(0x[\da-f]+|[1-9]\d*|0)u?[)\s]*", re.IGNORECASE)
+_MAY_BE_LOCATED = re.compile(rb"\bvk(?:\s*::\s*|_)location\b")
 _REFERENCE = re.compile(r"layout\s*\(([^;{}]*\bbuffer_reference\b[^;{}]*?)\bbuffer\s+(\w+)\s*\{")
 _ALIGNMENT = re.compile(r"buffer_reference_align\s*=\s*(\d+)")
-_LOCATED = re.compile(rb"vk(?:\s*::\s*|_)location\s*\([^;{}]{0,300}?(?<!:):(?!:)\s*(\w+)")
-_SEMANTIC = re.compile(r"(.*?)(\d*)")
+_MESH_OUTPUTS = ("OutputVertices", "OutputPrimitives")
+_SIGNED = re.compile(r"int(\d+_t)?|min1[26]int")
 
 
-def may_have_bit_fields(texts: Iterable[bytes]) -> bool:
-    return any(map(_MAY_HAVE_BIT_FIELDS.search, texts))
+def may_have_bit_fields(text: bytes) -> bool:
+    return bool(_MAY_BE_A_WIDTH.search(text))
 
 
-def _members(code: str) -> Iterator[tuple[str, str]]:
-    """The name of the struct, and the text, of each declaration that stands directly in one."""
-    scopes: list[str | None] = []
-    start = 0
-    for match in _STRUCT_OR_BRACE.finditer(code):
-        if match[0] == ";" and scopes and scopes[-1]:
-            yield scopes[-1], code[start : match.start()]
-        elif match[0] == "}":
-            del scopes[-1:]
-        elif match[0] != ";":
-            scopes.append(match[1])
-        start = match.end()
+def may_have_locations(text: bytes) -> bool:
+    return bool(_MAY_BE_LOCATED.search(text))
 
 
-def _is_semantic(text: str, constants: Container[str]) -> bool:
-    """Whether what follows a member's colon is a semantic or a `packoffset(...)`, and so no width."""
-    return (text.isidentifier() and text not in constants) or (text[:1].isalpha() and "(" in text)
+def bit_fields(found: Members, *, by_dxc: bool) -> dict[str, list[DeclaredStruct]]:
+    """For `SourceFacts`."""
+    by_name: dict[str, list[DeclaredStruct]] = {}
+    for path, members in found.structs:
+        struct = DeclaredStruct(path, [each.name for each in members], _runs(members, found, by_dxc))
+        by_name.setdefault(path.rpartition(".")[2], []).append(struct)
+    return {name: structs for name, structs in by_name.items() if any(each.runs != [] for each in structs)}
 
 
-def bit_fields(code: str) -> dict[str, list[list[DeclaredBits]]]:
-    """`code` is preprocessed HLSL or Slang."""
-    constants = dict(_CONSTANT.findall(code))
-    found: dict[str, list[list[DeclaredBits]]] = {}
-    for struct, member in _members(code):
-        runs, type_name = found.setdefault(struct, [[]]), ""
-        for declarator in member.split(",") if member.strip() else ():
-            match = _DECLARATOR.search(declarator)
-            if match is None or _is_semantic(match[3], constants):
-                runs.append([])  # An ordinary member, with or without a semantic.
-                continue
-            type_name = match[1] or type_name
-            if not (width := _NUMBER.fullmatch(constants.get(match[3]) or match[3])):
-                raise ShaderError(
-                    f"the layout cannot tell the width of `{struct}.{match[2]}`; make it a plain number"
-                )
-            if int(width[1], 0):
-                runs[-1].append(DeclaredBits(match[2], int(width[1], 0), type_name.startswith("int")))
-            else:
-                runs.append([])
-    return {name: [run for run in runs if run] for name, runs in found.items() if any(runs)}
+def _runs(members: Iterable[Member], found: Members, by_dxc: bool) -> list[list[DeclaredBits]] | None:
+    runs: list[list[DeclaredBits]] = [[]]
+    for each in members:
+        if by_dxc and "static" in each.words:  # For Slang it ends a run, like any other variable.
+            continue
+        width = value_of(each.after_colon, found.constants) if _has_width(each, found, by_dxc) else 0
+        if width is None:
+            return None
+        if width:
+            is_signed = any(map(_SIGNED.fullmatch, _with_aliases(each.words, found)))
+            runs[-1].append(DeclaredBits(each.name, width, is_signed and "unsigned" not in each.words))
+        else:
+            runs.append([])
+    return [run for run in runs if run]
+
+
+def _has_width(member: Member, found: Members, by_dxc: bool) -> bool:
+    """Slang takes any name for a semantic. DXC first looks for a constant."""
+    first = next(iter(member.after_colon), ";")
+    return first[0].isdigit() or (by_dxc and (first == "(" or first in found.constants))
+
+
+def _with_aliases(words: Sequence[str], found: Members) -> list[str]:
+    for word in (seen := list(words)):
+        seen += [each for each in found.aliases.get(word, ()) if each not in seen]
+    return seen
+
+
+def located(found: Members, entry: str | None) -> Iterator[tuple[str, str]]:
+    """The direction and own name of each of an entry point's variables that has a `vk::location`."""
+    structs: dict[str, list[Member]] = {}
+    for path, members in found.structs:
+        structs.setdefault(path.rpartition(".")[2], []).extend(members)
+    for parameter in found.functions.get(entry or "", ()):
+        words = _with_aliases(parameter.words, found)
+        is_stream = any(word.endswith("Stream") or word in _MESH_OUTPUTS for word in words)
+        directions = ["input"] * (not is_stream and ("out" not in words or "in" in words))
+        directions += ["output"] * (is_stream or "out" in words or "inout" in words)
+        unvisited = dict(structs)
+        for each in (reached := [parameter]):
+            reached += [m for word in _with_aliases(each.words, found) for m in unvisited.pop(word, ())]
+            if each.is_located:
+                yield from ((direction, each.name) for direction in directions)
+
+
+def semantic(text: str, is_located: bool) -> Semantic:
+    """`texcoord` is `TEXCOORD0`."""
+    name = text.rstrip("0123456789")
+    return Semantic(f"{name.upper()}{int(text.removeprefix(name) or 0)}", is_located)
 
 
 def alignments(code: str) -> dict[str, int]:
     """`code` is preprocessed GLSL. Without a word on it, a buffer reference is aligned to 16 bytes."""
     stated = {name: _ALIGNMENT.search(qualifiers) for qualifiers, name in _REFERENCE.findall(code)}
     return {name: int(match[1]) if match else 16 for name, match in stated.items()}
-
-
-def _whole(semantic: str) -> str:
-    """`texcoord` is `TEXCOORD0`."""
-    name, index = match.groups() if (match := _SEMANTIC.fullmatch(semantic)) else (semantic, "")
-    return f"{name.upper()}{int(index or 0)}"
-
-
-def semantics(variables: Iterable[tuple[str, str]], texts: Iterable[bytes]) -> dict[str, Semantic]:
-    """`variables` has each one's key in `SourceFacts.semantics` and its semantic. `texts` are sources."""
-    located = {_whole(each.decode()) for text in texts for each in _LOCATED.findall(text)}
-    return {key: Semantic(_whole(text), _whole(text) in located) for key, text in variables if text}

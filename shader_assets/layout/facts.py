@@ -5,7 +5,9 @@ import re
 from msgspec import Struct
 
 _DXCS_PREFIX = re.compile(r"^type\.(\w+Buffer\w*|PushConstant)\.")
-_SLANGS_SUFFIX = re.compile(r"(<.*)?_(std140|std430|natural|scalar|c|default)$")
+_SLANGS_ADDITIONS = re.compile(
+    r"(<.*)?_(std140|std430|natural|scalar|c|default)$|SLANG_ParameterGroup_|SLANG_anonymous_\d+"
+)
 
 
 class DeclaredBits(Struct, frozen=True, array_like=True):
@@ -14,22 +16,36 @@ class DeclaredBits(Struct, frozen=True, array_like=True):
     is_signed: bool
 
 
+class DeclaredStruct(Struct, frozen=True, array_like=True):
+    path: str
+    """Its name, after those of the namespaces and structs around it."""
+    names: list[str]
+    """Of its members."""
+    runs: list[list[DeclaredBits]] | None
+    """Of adjacent bit fields. None if a width is no plain whole number."""
+
+
 class Semantic(Struct, frozen=True, array_like=True):
     text: str
     """In upper case and with its index, such as `TEXCOORD0`."""
     is_located: bool
-    """Whether a `vk::location` may have placed the variable."""
+    """Whether it has a `vk::location`."""
 
 
 class SourceFacts(Struct, frozen=True, omit_defaults=True):
-    bit_fields: dict[str, list[list[DeclaredBits]]] = {}
-    """For each struct, its runs of adjacent bit fields."""
+    bit_fields: dict[str, list[DeclaredStruct]] = {}
+    """By `source_name`: the structs that have bit fields, with their namesakes."""
     semantics: dict[str, Semantic] = {}
     """By `input` or `output`, a space, and the variable's name in the module."""
     alignments: dict[str, int] = {}
     """Each `buffer_reference_align`, by its block."""
 
 
+def source_path(type_name: str) -> str:
+    """A struct's name, without what a compiler adds. Only Slang's has the namespaces."""
+    return _SLANGS_ADDITIONS.sub("", _DXCS_PREFIX.sub("", type_name))
+
+
 def source_name(type_name: str) -> str:
-    """A struct's own name, without its namespace and what a compiler adds."""
-    return _SLANGS_SUFFIX.sub("", _DXCS_PREFIX.sub("", type_name)).rpartition(".")[2]
+    """A struct's own name."""
+    return source_path(type_name).rpartition(".")[2]

@@ -85,8 +85,6 @@ class Varying(Struct, frozen=True):
     direction: str
     name: str
     """Of its variable in the module."""
-    own_name: str
-    """Of the member or parameter, or of the function whose result it is."""
     location: int
     variable: Variable
 
@@ -100,20 +98,20 @@ def varyings(data: bytes) -> list[Varying]:
     """Of the first entry point, parameters first."""
     found: list[Varying] = []
     for entry in decode(data).entry_points[:1]:
-        named = [(each.name, each.name, each) for each in entry.parameters]
-        named += [(f"entryPointParam_{entry.name}", entry.name, entry.result)] if entry.result else []
-        for direction, (name, own_name, variable) in product(("input", "output"), named):
-            found += _leaves(direction, name, own_name, variable, 0)
+        named = [(each.name, each) for each in entry.parameters]
+        named += [(f"entryPointParam_{entry.name}", entry.result)] if entry.result else []
+        for direction, (name, variable) in product(("input", "output"), named):
+            found += _leaves(direction, name, variable, 0)
     return found
 
 
-def _leaves(direction: str, name: str, own_name: str, variable: Variable, start: int) -> Iterator[Varying]:
+def _leaves(direction: str, name: str, variable: Variable, start: int) -> Iterator[Varying]:
     if binding := variable.bound_as(f"varying{direction.title()}"):
         # An array, a patch or a stream of structs is flattened like one of them.
         kind = variable.type
         while kind.element_type and not kind.fields:
             kind = kind.element_type
         if not kind.fields:
-            yield Varying(direction, name, own_name, start + binding.index, variable)
+            yield Varying(direction, name, start + binding.index, variable)
         for field in kind.fields:
-            yield from _leaves(direction, f"{name}.{field.name}", field.name, field, start + binding.index)
+            yield from _leaves(direction, f"{name}.{field.name}", field, start + binding.index)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from shader_assets.compilers import slang
+from shader_assets.compilers import slang, source_facts
 from shader_assets.compilers.hlsl_by_slang import markers, prelude
 from shader_assets.compilers.hlsl_by_slang.arguments import arguments
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal
@@ -25,10 +25,10 @@ from shader_assets.compilers.hlsl_by_slang.scanner import Unreadable, scan
 from shader_assets.compilers.hlsl_by_slang.signature import Signature, signature
 from shader_assets.compilers.hlsl_by_slang.source import PRELUDE, Source
 from shader_assets.compilers.hlsl_by_slang.stage_variables import mend_stage_variables
-from shader_assets.compilers.source_facts import bit_fields
+from shader_assets.compilers.members import members
 from shader_assets.compilers.unit import Compiled, HlslOptions, Unit
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.layout.facts import SourceFacts
+from shader_assets.layout.facts import DeclaredStruct, SourceFacts
 from shader_assets.sources import Read
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.module import Module
@@ -84,6 +84,7 @@ def _compile(source: Source) -> Compiled:
         raise
     refuse_declarations(found)
     refuse_expressions(tokens, found, unit.options)
+    bit_fields = _bit_fields(tokens)
     entry = signature(found, unit.entry, unit.stage)
     for leaf in entry.leaves:
         flag = "-fvk-use-dx-position-w" if entry.stage == "fragment" else "-fvk-invert-y"
@@ -101,9 +102,20 @@ def _compile(source: Source) -> Compiled:
     trim_capabilities(shipped)
     refuse_widths(shipped, tokens)
     declared = _mended(compiled.declared, unit, found, entry).finish() if compiled.declared else None
-    has_bit_fields = b"$bit_field_backing" in (compiled.declared or compiled.spirv)
-    facts = SourceFacts(bit_fields(" ".join(tokens)) if has_bit_fields else {}, entry.semantics)
+    facts = SourceFacts(bit_fields, entry.semantics)
     return Compiled(shipped.finish(), compiled.warnings, declared, facts=facts)
+
+
+def _bit_fields(tokens: list[str]) -> dict[str, list[DeclaredStruct]]:
+    if not source_facts.may_have_bit_fields((code := " ".join(tokens)).encode()):
+        return {}
+    found = members(code)
+    slangs = source_facts.bit_fields(found, by_dxc=False)
+    for name, dxcs in source_facts.bit_fields(found, by_dxc=True).items():
+        if dxcs != slangs.get(name):
+            construct = f"`{name or 'struct'}`, with a named width or a `static` among its bit fields,"
+            raise Refusal(construct, tokens.index(name or "struct"))
+    return slangs
 
 
 def _mended(spirv: bytes, unit: Unit, found: Declarations, entry: Signature) -> Editor:

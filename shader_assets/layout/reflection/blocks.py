@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import structs
 
-from shader_assets.layout.facts import DeclaredBits, source_name
+from shader_assets.layout.facts import DeclaredBits, SourceFacts, source_name, source_path
 from shader_assets.layout.model import BitField, Block, Member, end_of
 from shader_assets.layout.reflection.declarations import IdOrMember, distinct
 from shader_assets.layout.reflection.pointers import Pointers
@@ -40,9 +40,7 @@ class Blocks:
                 raise declarations.fault(struct, f"is in a block, but its member {i} has no Offset")
             kind = declarations.operand(struct, i + 1)
             members.append(self._member(name, offset or 0, kind, (owner, i), depth))
-        if runs := self._shapes.facts.bit_fields and self._shapes.facts.bit_fields.get(
-            source_name(declarations.name(owner))
-        ):
+        if runs := _runs_of(self._shapes.facts, declarations.name(owner), names):
             return tuple(_with_bit_fields(members, runs))
         return tuple(members)
 
@@ -128,16 +126,30 @@ def _widest_scalar(members: Iterable[Member]) -> int:
     )
 
 
+def _runs_of(facts: SourceFacts, type_name: str, names: Sequence[str]) -> list[list[DeclaredBits]] | None:
+    """A struct's bit fields, unless it cannot be told from another of its name."""
+    found = facts.bit_fields.get(source_name(type_name), []) if facts.bit_fields else []
+    if len(found) > 1:
+        own = {name for name in names if not name.startswith((_SLANGS_BITS, "member"))}
+        found = [each for each in found if own.issubset(each.names)]
+    if len(found) > 1 and any(name.startswith(_SLANGS_BITS) for name in names):
+        found = [each for each in found if each.runs and each.path == source_path(type_name)]
+    return found[0].runs if found and all(each.runs == found[0].runs for each in found) else None
+
+
 def _with_bit_fields(members: Sequence[Member], runs: list[list[DeclaredBits]]) -> Iterator[Member]:
-    """Both compilers fill a word from its lowest bit. DXC names it after its first field."""
+    """Both compilers fill a word from its lowest bit. DXC gives it the name and type of its first field."""
     waiting, names = [list(run) for run in runs], {member.name for member in members}
     for member in members:
         fields: list[BitField] = []
-        if waiting and (member.name.startswith(_SLANGS_BITS) or member.name == waiting[0][0].name):
+        is_slangs = member.name.startswith(_SLANGS_BITS)
+        if waiting and (is_slangs or member.name == waiting[0][0].name):
             run, shift = waiting[0], 0
             while run and shift + run[0].width <= 8 * member.size and not (fields and run[0].name in names):
                 field = run.pop(0)
-                fields.append(BitField(field.name, shift, field.width, field.is_signed))
+                is_signed = field.is_signed if is_slangs else member.type.startswith("int")
+                if field.name:
+                    fields.append(BitField(field.name, shift, field.width, is_signed))
                 shift += field.width
             waiting = [run for run in waiting if run]
         yield structs.replace(member, bit_fields=tuple(fields))

@@ -1,0 +1,39 @@
+"""Manifests have the bit fields and semantics of what DXC compiles."""
+
+import pytest
+
+from tests.compilers import facts
+from tests.hlsl.support import Built
+
+ONLY_DXC = {
+    "arithmetic": (
+        "namespace A { static const int N = 3; } static const int N = A::N + 2; enum { X = 1, Y };"
+        "struct S { uint a : N; uint b : (32 - 30); uint c : N * 2; uint d : 1 + Y; };",
+        "a b c d",
+    ),
+    "unsigned": ("struct S { unsigned int a : 3; unsigned int b : 3; };", "a b"),
+    "template": ("template<class T> struct G { T a : 3; T b : 4; }; typedef G<int> S;", "a b"),
+}
+CASES = facts.BIT_FIELDS | facts.MIXED_BIT_FIELDS | ONLY_DXC
+UNTOLD = {"untold": ("template<int N> struct G { uint a : (N); }; typedef G<3> S;", "a")}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, dxc):
+    sources = facts.bit_field_sources(CASES | UNTOLD, "hlsl") | facts.semantic_sources("hlsl")
+    return Built(tmp_path_factory.mktemp("facts"), sources, f"tools.dxc = '{dxc}'")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_bit_fields(built, name):
+    facts.check_bit_fields(built, f"{name}.hlsl", CASES[name][1])
+
+
+def test_a_width_that_cannot_be_told_is_a_warning(built):
+    assert not built.layout("untold.hlsl").descriptors[0].members[0].members[0].bit_fields
+    assert any("bit fields of `G`" in each.text for each in built.messages("untold.hlsl", "warning"))
+
+
+@pytest.mark.parametrize("name", facts.SEMANTICS)
+def test_semantics_and_stated_locations(built, name):
+    assert facts.semantics(built, f"{name}.hlsl") == facts.SEMANTICS[name][1]
