@@ -131,9 +131,15 @@ def _with_reflection(unit: Unit, words: Sequence[str], read: Read) -> Compiled:
     with tempfile.TemporaryDirectory() as folder:
         # Slang's API has reflection JSON too, but only this option says which bindings are used.
         report = Path(folder, "reflection.json")
-        # Without an output file, which the library does not write, no binding is marked as unused.
-        output = () if unit.program or not unit.reflection else ("-o", f"{folder}/module.spv")
-        result = compiled(unit, words, read, unit.path, ["-reflection-json", str(report), *output])
+        further = ["-reflection-json", str(report)]
+        if unit.program:
+            result = compiled(unit, words, read, unit.path, further)
+        else:
+            # With that option the library crashes on any error, so the source is first compiled without it.
+            result = compiled(unit, words, read, unit.path)
+            # Without an output file, which the library does not write, no binding is marked as unused.
+            further += ["-o", f"{folder}/module.spv"] if unit.reflection else ["-O0"]
+            slang_api.run([*words, *further], read)
         if not report.exists():
             raise ShaderError("Slang gave no reflection")
         return structs.replace(result, reflection=report.read_bytes())

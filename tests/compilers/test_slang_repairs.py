@@ -61,3 +61,11 @@ def test_the_order_of_an_array_of_matrices_is_heeded(workspace, member, index):
 def test_an_order_on_an_array_of_another_type_is_refused(workspace):
     (error,) = workspace.write({"a.slang": "typedef float2x4 M;\n" + ARRAY % "row_major M m[2]"}).errors()
     assert error.startswith("a.slang:2: error: Slang ignores `row_major` on an array")
+
+
+@pytest.mark.parametrize("settings", ["", 'emit = "faset"'])
+@pytest.mark.parametrize("body", ["return missing;", "return 1"])
+def test_an_error_in_a_stage_that_is_reflected_has_its_line(workspace, settings, body):
+    source = f"{FRAGMENT} float4 main() : SV_Target\n{{ {body} }}"
+    error = workspace.write({"a.slang": source}).configure(settings).errors()[0]
+    assert error.startswith("a.slang:2: error: E")
