@@ -168,7 +168,9 @@ def compiled(
         declared = slang_repairs.declared_with_raw_buffers(run, words, main, read)
     found = programs.with_include_chains(unit, [*_swallowed_lines(files), *diagnostics(log)], read)
     if spirv is None:
-        raise programs.failure(found, log)
+        # A syntax error often makes Slang warn about the words before it, so the error goes first.
+        first = next((index for index, each in enumerate(found) if each.level == "error"), 0)
+        raise programs.failure(found[first:] + found[:first], log)
     if not declared:
         text = "the manifest lists only what is used, since Slang fails when it keeps the other declarations"
         found += (Diagnostic(text, level="warning"),)
