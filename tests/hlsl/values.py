@@ -123,6 +123,12 @@ COMPUTED = {
         head="/* Rows. */ # pragma /* all */ \\\n pack_matrix(row_major)\n"
         "struct S { float2x3 m; }; StructuredBuffer<S> s : register(t5);",
     ),
+    "true-in-a-condition": _case(
+        "K, B, ON, 0",
+        (1, 1, 1, 0),
+        head="#define ON true\n#if !ON\n#error off\n#else\n#define K 1\n#endif\n"
+        "[[vk::constant_id(0)]] const bool B = true;",
+    ),
     "scoped-constants": _case(
         "A::s[1], 0, 0, 0",
         (1, 0, 0, 0),

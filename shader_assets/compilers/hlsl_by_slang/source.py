@@ -32,6 +32,7 @@ _PRAGMA = re.compile(
     % {b"gap": _GAP}
 )
 _TESTED = re.compile(rb"(?:#[ \t]*ifn?def|\bdefined)\b[ \t(]*(\w+)")
+_TRUE_IN_A_DIRECTIVE = re.compile(rb"^[ \t]*#(?:.|(?<=\\)\n)*?\btrue\b", re.MULTILINE)
 _HALF_LITERAL = re.compile(rb'"[^"\n]*"|(?<![\w.])((?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?)[hH]\b')
 # Slang would make these 64 bits wide.
 _LONG_LITERAL = re.compile(rb'"[^"\n]*"|(?<![-\w.])([1-4]\d{9})(?![\w.])')
@@ -95,6 +96,7 @@ class Source:
         """The last that was made."""
         self._tested: set[bytes] = set()
         """The names of which some condition asks whether they are macros."""
+        self._may_test_true = any("true" in value for _, value in unit.options.defines)
         self._includers: dict[str, tuple[str, ...]] = {}
         self._further_places: dict[str, list[str]] = {}
 
@@ -124,6 +126,7 @@ class Source:
         if b"__has_" in text and (match := _FEATURE_TEST.search(code := sources.live_code(text))):
             problem = f"Slang's preprocessor has no `{match[0].decode()}`"
             raise ShaderError(problem, path, code.count(b"\n", 0, match.start()) + 1)
+        self._may_test_true |= b"true" in text and bool(_TRUE_IN_A_DIRECTIVE.search(text))
         self._tested.update(_TESTED.findall(text))
         text = _PRAGMA.sub(_as_token, text)
         text = _LONG_LITERAL.sub(lambda m: m[0] + b"u" if m[1] and 2**31 <= int(m[1]) < 2**32 else m[0], text)
@@ -153,7 +156,15 @@ class Source:
 
     @cached_property
     def tokens(self) -> list[str]:
-        return self._preprocess({})
+        try:
+            tokens = self._preprocess({})
+        except ShaderError:  # It may be an `#error` in the wrong branch.
+            if not self._may_test_true:
+                raise
+        if self._may_test_true:
+            self._macros += "#define true (1 == 1)\n"  # In Slang's `#if` it is 0, like any other name.
+            tokens = self._preprocess({})
+        return tokens
 
     def _preprocess(self, renames: Mapping[str, str]) -> list[str]:
         text = slang.preprocessed(self.unit, self.arguments(), self.reader(renames=renames))
