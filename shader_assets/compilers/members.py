@@ -37,7 +37,6 @@ class Members(Struct):
     aliases: dict[str, tuple[str, ...]] = {}
     """The words of each type that a typedef names."""
     constants: dict[str, int | None] = {}
-    enumerators: set[str] = set()
 
 
 def members(code: str) -> Members:
@@ -141,7 +140,6 @@ def _read_scope(found: Members, items: list[str], body: int, scopes: list[str]) 
             value = value_of(_after("=", part, inner, found) or following, found.constants)
             for scope in inner[: 2 if items[start - 1] == "enum" else 1]:
                 found.constants[scope + part[0]] = value
-                found.enumerators.add(scope + part[0])
             following = (str(value), "+", "1")
         return
     variables = _read(found, _inside(items[body]), inner)

@@ -7,10 +7,10 @@ from shader_assets.compilers.constants import value_of
 from shader_assets.compilers.members import Member, Members
 from shader_assets.layout.facts import DeclaredBits, DeclaredStruct, Semantic
 
-# After a declarator, anything but a semantic or a place. It cannot tell a constant from an unusual semantic.
+# A width starts with a digit or a bracket, or with a macro, which looks like an unusual semantic.
 _MAY_BE_A_WIDTH = re.compile(
-    rb"(?:\b(?!(?:float|half|min16float|struct|class|enum|cbuffer|case|return)\d*\b)\w++\s++|,\s*+)[\w#]++\s*+:\s*+"
-    rb"(?!(?i:sv_|(?:texcoord|blendindices|color)\d*\b)|register\b|packoffset\b)[\w(]"
+    rb"(?:\b(?!(?:float|half|min16float|struct|class|enum|cbuffer|case|return)\d*\b)\w++\s++|,\s*+)"
+    rb"[\w#]++\s*+:\s*+(?!(?i:sv_|(?:texcoord|blendindices|color)\d*\b)|register\b|packoffset\b)[\w(]"
 )
 _MAY_BE_LOCATED = re.compile(rb"\bvk(?:\s*::\s*|_)location\b")
 _REFERENCE = re.compile(r"layout\s*\(([^;{}]*\bbuffer_reference\b[^;{}]*?)\bbuffer\s+(\w+)\s*\{")
@@ -39,23 +39,19 @@ def bit_fields(found: Members, *, by_dxc: bool) -> dict[str, list[DeclaredStruct
 def _runs(members: Iterable[Member], found: Members, by_dxc: bool) -> list[list[DeclaredBits]] | None:
     runs: list[list[DeclaredBits]] = [[]]
     for each in members:
-        if by_dxc and "static" in each.words:  # For Slang it ends a run, like any other variable.
-            continue
-        width = value_of(each.after_colon, found.constants) if _has_width(each, found, by_dxc) else 0
+        # Both compilers take a name for a semantic, even that of a constant.
+        has_width = bool(each.after_colon) and (
+            each.after_colon[0][0].isdigit() or each.after_colon[0] == "("
+        )
+        width = value_of(each.after_colon, found.constants) if has_width else 0
         if width is None:
             return None
         if width:
             is_signed = any(map(_SIGNED.fullmatch, _with_aliases(each.words, found)))
-            runs[-1].append(DeclaredBits(each.name, width, is_signed and "unsigned" not in each.words))
-        else:
+            runs[-1].append(DeclaredBits(each.name, width, is_signed))
+        elif not (by_dxc and (has_width or "static" in each.words)):  # Only Slang ends a run at these.
             runs.append([])
     return [run for run in runs if run]
-
-
-def _has_width(member: Member, found: Members, by_dxc: bool) -> bool:
-    """Slang takes any name for a semantic. DXC first looks for a constant."""
-    first = next(iter(member.after_colon), ";")
-    return first[0].isdigit() or (by_dxc and (first == "(" or first in found.constants))
 
 
 def _with_aliases(words: Sequence[str], found: Members) -> list[str]:

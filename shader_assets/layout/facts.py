@@ -14,6 +14,7 @@ class DeclaredBits(Struct, frozen=True, array_like=True):
     name: str
     width: int
     is_signed: bool
+    """For Slang, whose words are all unsigned."""
 
 
 class DeclaredStruct(Struct, frozen=True, array_like=True):

@@ -22,9 +22,11 @@ BIT_FIELDS = {
         "a b",
     ),
     "macros": (
-        "#define FIELD(name, bits) uint name : bits\nstruct S { FIELD(a, 3); FIELD(b, 4); /* int c : 2; */ };",
+        "#define FIELD(name, bits) uint name : bits\n"
+        "struct S { FIELD(a, 3); FIELD(b, 4); /* int c : 2; */ };",
         "a b",
     ),
+    "constant-as-a-semantic": ("static const int N = 3; struct S { uint x : N; uint a : 3; };", "a"),
     "methods": ("struct S { uint a : 3; uint get() { return a > 1 ? a : 1; } uint b : 4; };", "a b"),
     "conditional-constant": (
         "struct S { static const int K = true ? 1 : 2; uint a : 3; uint b : 4; };",
@@ -45,6 +47,7 @@ BIT_FIELDS = {
 """The declaration of `S`, and its bit fields in order."""
 MIXED_BIT_FIELDS = {
     "signs": ("struct S { uint a : 3; int b : 4; uint c : 5; };", "a b c"),
+    "typedef-in-a-word": ("typedef uint U; struct S { U a : 3; uint b : 4; };", "a b"),
     "statics": ("struct S { uint a : 20; static const int K = 1; uint b : 8; uint c : 20; };", "a b c"),
 }
 """Slang and DXC pack these differently."""
@@ -70,7 +73,7 @@ def _listed(members, start=0):
 
 
 def check_bit_fields(built, name, fields):
-    """The manifest has the bits that the shader sets for each field, and the sign with which it reads them."""
+    """The manifest has the bits that the shader sets for each field, and the sign that it reads."""
     (elements,) = built.layout(name).descriptors[0].members
     stride, names = elements.array_stride, [field.rpartition(".")[2] for field in fields.split()]
     after = run_compute(built.module(name), {(0, 0): bytes(1024), (0, 1): struct.pack("100i", *[-1] * 100)})
@@ -97,7 +100,8 @@ SEMANTICS = {
     ),
     "switched-off": (
         f"{_OUT} struct Other {{ [[vk::location(1)]] float2 uv : UV; }}; struct In {{\n"
-        f"#ifdef VULKAN\n[[vk::location(2)]]\n#endif\n/* [[vk::location(3)]] */ float2 uv : UV; }}; {_COPIES}",
+        "#ifdef VULKAN\n[[vk::location(2)]]\n#endif\n"
+        f"/* [[vk::location(3)]] */ float2 uv : UV; }}; {_COPIES}",
         "UV0 > TEXCOORD0",
     ),
     "nested-typedef": (
@@ -112,12 +116,12 @@ SEMANTICS = {
     ),
     "result": (
         "struct T { [[vk::location(1)]] float4 c : SV_Target; };"
-        '[shader("fragment")] T main(float a : A) { T t; t.c = a; return t; }',
+        '[shader("pixel")] T main(float a : A) { T t; t.c = a; return t; }',
         "A0 > SV_TARGET0@",
     ),
     "on-a-struct": (
         "struct T { float a; float b; };"
-        '[shader("fragment")] float4 main(T t : TEXCOORD3) : SV_Target1 { return t.a + t.b; }',
+        '[shader("pixel")] float4 main(T t : TEXCOORD3) : SV_Target1 { return t.a + t.b; }',
         "TEXCOORD3 TEXCOORD4 > SV_TARGET1",
     ),
     "stream": (

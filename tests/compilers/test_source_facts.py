@@ -6,12 +6,13 @@ from tests.compilers import facts
 from tests.hlsl.support import Built
 
 ONLY_SLANG = {
-    "widths": ("struct S { uint16_t a : 5; uint b : 20; uint z : 0; int c : 1; }", "a b c"),
+    "widths": ("struct S { uint16_t a : 5; uint b : 20; uint8_t c : 8; }", "a b c"),
+    "zero-width": ("struct S { uint a : 3; uint z : 0; uint b : 4; }", "a b"),
     "generic": ("typealias I = int; struct G<T> { I a : 3; T t; }; typealias S = G<float>;", "a"),
     "imported": ("import bits;", "a b"),
 }
 SLANGS = facts.BIT_FIELDS | facts.MIXED_BIT_FIELDS | ONLY_SLANG
-REFUSED = facts.MIXED_BIT_FIELDS | {"named": ("static const int N = 3; struct S { uint a : N; };", "a")}
+REFUSED = facts.MIXED_BIT_FIELDS
 
 
 @pytest.fixture(scope="module")

@@ -35,6 +35,7 @@ REFUSED = {
     ),
     "push-macro.comp": (compute('#pragma push_macro("A")'), "`#pragma push_macro`"),
     "pack-matrix.comp": (compute("#pragma pack_matrix(ORDER)"), "`#pragma pack_matrix`"),
+    "pragma-and-more.comp": (compute("#pragma pack_matrix(row_major);"), "`#pragma pack_matrix`"),
     "tested.comp": (
         compute("static half h = 1;\n#ifdef half\n#define K 1\n#else\n#define K 2\n#endif", "o[0] = K"),
         "`half`",
@@ -73,6 +74,7 @@ REFUSED = {
         stage("struct S { [[vk::location(1)]] float a : A; float b : B; };", _RETURNS),
         "`b`",
     ),
+    "in-out.vert": (stage("void main(in out float4 p : SV_Position) { p *= 2; }"), "`in out`"),
     "derived.frag": (stage("struct B { float a : A; }; struct S : B { float b : B; };", _RETURNS), "`S`"),
     "built-in.frag": (
         stage('struct S { [[vk::builtin("HelperInvocation")]] bool a : A; };', _RETURNS),

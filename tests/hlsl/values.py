@@ -136,10 +136,10 @@ COMPUTED = {
         "namespace B { static const int M = N + Y; } [[vk::binding(B::M)]] StructuredBuffer<float> s; }",
     ),
     "scoped-types": _case(
-        "s[0].m[1][0], s[0].k[1][0], s[0].g[1][0], 0",
+        "s[0].t.m[1][0], s[0].k[1][0], s[0].g.m[1][0], 0",
         (4, 12, 17, 0),
-        head="typedef float2x3 M; namespace A { typedef row_major float2x3 K; } using namespace A;"
-        "struct B { typedef row_major float2x3 M; M m; }; struct D : B { K k; ::M g; M last; };"
+        head="struct T { float2x3 m; }; namespace A { typedef row_major float2x3 K; } using namespace A;"
+        "struct B { struct T { row_major float2x3 m; }; T t; }; struct D : B { K k; ::T g; T last; };"
         "StructuredBuffer<D> s : register(t5);",
     ),
     "tbuffer": _case("b, a[1], 0", (2, 3, 1, 0), head="tbuffer T : register(t5) { float a[2]; float2 b; };"),

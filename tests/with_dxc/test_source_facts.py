@@ -8,9 +8,10 @@ from tests.hlsl.support import Built
 ONLY_DXC = {
     "arithmetic": (
         "namespace A { static const int N = 3; } static const int N = A::N + 2; enum { X = 1, Y };"
-        "struct S { uint a : N; uint b : (32 - 30); uint c : N * 2; uint d : 1 + Y; };",
+        "struct S { uint a : (N); uint b : (32 - 30); uint c : 2 * N; uint d : 1 + Y; };",
         "a b c d",
     ),
+    "unnamed": ("struct S { uint : 3; uint a : 2; uint : 5; uint : 0; uint b : 2; };", "a b"),
     "unsigned": ("struct S { unsigned int a : 3; unsigned int b : 3; };", "a b"),
     "template": ("template<class T> struct G { T a : 3; T b : 4; }; typedef G<int> S;", "a b"),
 }

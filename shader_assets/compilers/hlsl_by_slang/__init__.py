@@ -113,7 +113,7 @@ def _bit_fields(tokens: list[str]) -> dict[str, list[DeclaredStruct]]:
     slangs = source_facts.bit_fields(found, by_dxc=False)
     for name, dxcs in source_facts.bit_fields(found, by_dxc=True).items():
         if dxcs != slangs.get(name):
-            construct = f"`{name or 'struct'}`, with a named width or a `static` among its bit fields,"
+            construct = f"`{name or 'struct'}`, with a `static` or a width of 0 among its bit fields,"
             raise Refusal(construct, tokens.index(name or "struct"))
     return slangs
 

@@ -97,6 +97,8 @@ class Variable(Struct, frozen=True):
     packoffset: Expression = ()
     bits: Expression = ()
     is_base: bool = False
+    type_word: str = ""
+    """The last word of its type, as it was written."""
 
 
 class Record(Struct, eq=False):

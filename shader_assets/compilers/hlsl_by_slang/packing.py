@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct, structs
 
-from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal, Type, Variable
+from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal, Variable
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.index import ARRAYS, decoration_of
@@ -170,15 +170,16 @@ class Packer:
 
     def _members(self, type_id: int, variable: Variable) -> list[Variable]:
         """The declaration of each member in the module. Bit fields that share a word are one member."""
-        declared, free, word_type = [], 0, Type("")
+        declared, free, word_type = [], 0, ""
         for member in variable.type.record.members if variable.type.record else ():
             if member.bits:
                 bits = self._found.number(member.bits, member.position)
-                if member.type.name not in ("int", "uint") or not bits or (free and member.type != word_type):
-                    raise Refusal(f"the bit field `{member.name}`, for its type or width,", member.position)
+                # DXC's sizes count a typedef as another type.
+                if member.type.name not in ("int", "uint") or (free and member.type_word != word_type):
+                    raise Refusal(f"the bit field `{member.name}`, for its type,", member.position)
                 if bits > free:
                     declared.append(structs.replace(member, name="$bit_field_backing"))
-                    free, word_type = 32, member.type
+                    free, word_type = 32, member.type_word
                 free -= bits
             elif not member.type.is_resource:
                 declared.append(member)

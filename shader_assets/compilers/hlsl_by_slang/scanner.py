@@ -267,7 +267,7 @@ class _Scanner:
         modifiers = self._modifiers()
         attributes |= self._attributes()
         modifiers |= self._modifiers()
-        base = self._type(modifiers)
+        base, type_word = self._type(modifiers), self._peek(-1)
         while not self._take(";"):
             if self._peek() == "operator":
                 self._until("{", ";")
@@ -282,7 +282,7 @@ class _Scanner:
                 value = self._until(",", ";")
                 if {"static", "const"} <= modifiers:
                     self._constant(variable, value)
-            yield variable
+            yield structs.replace(variable, type_word=type_word)
             if self._peek() != ";":
                 self._expect(",")
 

@@ -132,7 +132,9 @@ def _of_function(function: Function, stage: str, output_rate: Rate) -> Iterator[
             inner = structs.replace(parameter, type=structs.replace(kind, lengths=kind.lengths[1:]))
             yield from _flattened(name, inner, stage == "geometry", "vertex")
         else:
-            if "out" not in modifiers or "in" in modifiers:
+            if {"in", "out"} <= modifiers:  # DXC makes no input of it.
+                raise Refusal(f"`in out`, in place of `inout`, on `{name}`", parameter.position)
+            if "out" not in modifiers:
                 yield from _flattened(name, parameter, True, "patch" if stage == _DOMAIN else "single")
             if modifiers & {"out", "inout"}:
                 yield from _flattened(name, parameter, False, output_rate)

@@ -28,8 +28,8 @@ _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\S+')
 _GAP = rb"(?:[ \t]|\\\n|/\*(?s:.*?)\*/)*+"
 _PRAGMA = re.compile(
     rb"#%(gap)bpragma\b%(gap)b"
-    rb"(?:pack_matrix%(gap)b\(%(gap)b((?:row|column)_major)%(gap)b\)|(pack_matrix|push_macro|pop_macro)\b)"
-    % {b"gap": _GAP}
+    rb"(?:pack_matrix%(gap)b\(%(gap)b((?:row|column)_major)%(gap)b\)(?=%(gap)b(?://|\n|\Z))"
+    rb"|(pack_matrix|push_macro|pop_macro)\b)" % {b"gap": _GAP}
 )
 _TESTED = re.compile(rb"(?:#[ \t]*ifn?def|\bdefined)\b[ \t(]*(\w+)")
 _TRUE_IN_A_DIRECTIVE = re.compile(rb"^[ \t]*#(?:.|(?<=\\)\n)*?\btrue\b", re.MULTILINE)

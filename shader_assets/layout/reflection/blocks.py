@@ -140,10 +140,10 @@ def _runs_of(facts: SourceFacts, type_name: str, names: Sequence[str]) -> list[l
 def _with_bit_fields(members: Sequence[Member], runs: list[list[DeclaredBits]]) -> Iterator[Member]:
     """Both compilers fill a word from its lowest bit. DXC gives it the name and type of its first field."""
     waiting, names = [list(run) for run in runs], {member.name for member in members}
-    for member in members:
+    for index, member in enumerate(members):
         fields: list[BitField] = []
         is_slangs = member.name.startswith(_SLANGS_BITS)
-        if waiting and (is_slangs or member.name == waiting[0][0].name):
+        if waiting and (is_slangs or member.name == (waiting[0][0].name or f"member{index}")):
             run, shift = waiting[0], 0
             while run and shift + run[0].width <= 8 * member.size and not (fields and run[0].name in names):
                 field = run.pop(0)
