@@ -117,6 +117,31 @@ COMPUTED = {
         "uint count, stride; s.GetDimensions(count, stride)",
         _MEASURED,
     ),
+    "pragma-with-comments": _case(
+        "s[0].m[1][0], __LINE__, 0, 0",
+        (4, 9, 0, 0),
+        head="/* Rows. */ # pragma /* all */ \\\n pack_matrix(row_major)\n"
+        "struct S { float2x3 m; }; StructuredBuffer<S> s : register(t5);",
+    ),
+    "true-in-a-condition": _case(
+        "K, B, ON, 0",
+        (1, 1, 1, 0),
+        head="#define ON true\n#if !ON\n#error off\n#else\n#define K 1\n#endif\n"
+        "[[vk::constant_id(0)]] const bool B = true;",
+    ),
+    "scoped-constants": _case(
+        "A::s[1], 0, 0, 0",
+        (1, 0, 0, 0),
+        head="static const int N = 7; namespace A { static const int N = 3; enum E { X = N - ::N % 5, Y };"
+        "namespace B { static const int M = N + Y; } [[vk::binding(B::M)]] StructuredBuffer<float> s; }",
+    ),
+    "scoped-types": _case(
+        "s[0].t.m[1][0], s[0].k[1][0], s[0].g.m[1][0], 0",
+        (4, 12, 17, 0),
+        head="struct T { float2x3 m; }; namespace A { typedef row_major float2x3 K; } using namespace A;"
+        "struct B { struct T { row_major float2x3 m; }; T t; }; struct D : B { K k; ::T g; T last; };"
+        "StructuredBuffer<D> s : register(t5);",
+    ),
     "tbuffer": _case("b, a[1], 0", (2, 3, 1, 0), head="tbuffer T : register(t5) { float a[2]; float2 b; };"),
 }
 

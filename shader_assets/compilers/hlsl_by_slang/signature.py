@@ -93,9 +93,10 @@ def signature(found: Declarations, entry: str | None, stage: str | None) -> Sign
 
 
 def _is_left_to_slang(leaf: Leaf) -> bool:
-    """It would drop the interpolation of a fragment's position."""
+    """It would drop the interpolation of a fragment's position, and refuse an array of positions."""
     is_placed = leaf.builtin == "FragCoord" and leaf.variable.modifiers & {"sample", "centroid"}
-    return leaf.builtin is not None and not is_placed
+    is_array = leaf.rate == "vertex" and "." not in leaf.name
+    return leaf.builtin is not None and not (is_placed or is_array)
 
 
 def _text(variable: Variable, attribute: str) -> str:
@@ -131,7 +132,9 @@ def _of_function(function: Function, stage: str, output_rate: Rate) -> Iterator[
             inner = structs.replace(parameter, type=structs.replace(kind, lengths=kind.lengths[1:]))
             yield from _flattened(name, inner, stage == "geometry", "vertex")
         else:
-            if "out" not in modifiers or "in" in modifiers:
+            if {"in", "out"} <= modifiers:  # DXC makes no input of it.
+                raise Refusal(f"`in out`, in place of `inout`, on `{name}`", parameter.position)
+            if "out" not in modifiers:
                 yield from _flattened(name, parameter, True, "patch" if stage == _DOMAIN else "single")
             if modifiers & {"out", "inout"}:
                 yield from _flattened(name, parameter, False, output_rate)
