@@ -69,10 +69,11 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
     refuse_library(unit)
     words, files = arguments(unit), dict[str, bytes]()
     read = partial(programs.remembering, partial(slang_repairs.with_matrix_order_in_types, read), files)
-    if unit.reflection or unit.stage not in ("compute", "task", *RAY_TRACING):
+    has_semantics = unit.stage not in ("compute", "task", *RAY_TRACING)
+    if unit.reflection or (has_semantics and unit.program):
         result = _with_reflection(unit, words, read)
     else:
-        result = compiled(unit, words, read, unit.path)
+        result = compiled(unit, words, read, unit.path, reflection=has_semantics)
     variables = slang_json.varyings(result.reflection) if result.reflection else []
     found = Members()
     if b"$bit_field_backing" in (result.declared or result.spirv) or (
@@ -138,8 +139,7 @@ def _with_reflection(unit: Unit, words: Sequence[str], read: Read) -> Compiled:
             # With that option the library crashes on any error, so the source is first compiled without it.
             result = compiled(unit, words, read, unit.path)
             # Without an output file, which the library does not write, no binding is marked as unused.
-            further += ["-o", f"{folder}/module.spv"] if unit.reflection else ["-O0"]
-            slang_api.run([*words, *further], read)
+            slang_api.run([*words, *further, "-o", f"{folder}/module.spv"], read)
         if not report.exists():
             raise ShaderError("Slang gave no reflection")
         return structs.replace(result, reflection=report.read_bytes())
@@ -153,16 +153,25 @@ def preprocessed(unit: Unit, words: Sequence[str], read: Read) -> bytes:
 
 
 def compiled(
-    unit: Unit, words: Sequence[str], read: Read, main: str, further: Sequence[str] = ()
+    unit: Unit,
+    words: Sequence[str],
+    read: Read,
+    main: str,
+    further: Sequence[str] = (),
+    *,
+    reflection: bool = False,
 ) -> Compiled:
-    """`further` arguments are only for the module that is shipped."""
+    """`further` arguments are only for the module that is shipped. Only the library heeds `reflection`."""
     files = dict[str, bytes]()
     read = partial(programs.remembering, read, files)
     run = _runner(unit)
-    if unit.declared and not unit.program:
-        spirv, declared, log = slang_api.run_with_declared([*words, *further], read)
+    if not unit.program:
+        output = slang_api.compile_request(
+            [*words, *further], read, declared=unit.declared, reflection=reflection
+        )
+        spirv, log, declared, report = structs.astuple(output)
     else:
-        spirv, log = run([*words, *further], read)
+        (spirv, log), report = run([*words, *further], read), None
         declared = run([*words, *slang_repairs.KEEP_DECLARED], read)[0] if spirv and unit.declared else None
     if spirv and unit.declared and not declared:
         declared = slang_repairs.declared_with_raw_buffers(run, words, main, read)
@@ -176,4 +185,4 @@ def compiled(
         found += (Diagnostic(text, level="warning"),)
     if TARGETS[unit.target].spirv == 0:
         spirv = slang_repairs.with_needed_extensions(spirv)
-    return Compiled(spirv, found, declared)
+    return Compiled(spirv, found, declared, report)

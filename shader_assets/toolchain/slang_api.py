@@ -10,6 +10,8 @@ from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int32, c_int64,
 from functools import cache
 from typing import Any
 
+from msgspec import Struct
+
 from shader_assets import sources
 from shader_assets.errors import ShaderError, ToolchainError
 from shader_assets.sources import Read
@@ -53,6 +55,8 @@ def _library() -> ctypes.CDLL:
             "spCompileRequest_getProgram": (c_int32, c_void_p, c_void_p),
             "spCompileRequest_getEntryPoint": (c_int32, c_void_p, c_int64, c_void_p),
             "spCompileRequest_getSession": (c_int32, c_void_p, c_void_p),
+            "spGetReflection": (c_void_p, c_void_p),
+            "spReflection_ToJson": (c_int32, c_void_p, c_void_p, c_void_p),
             "spGetTargetCodeBlob": (c_int32, c_void_p, c_int, c_void_p),
         },
     )
@@ -217,13 +221,34 @@ def _request(arguments: Sequence[str], read: Read) -> Iterator[tuple[int, bool, 
         raise files.error
 
 
-def _compile(arguments: Sequence[str], read: Read, declared: bool) -> tuple[bytes | None, bytes | None, str]:
+def _reflection(request: int) -> bytes | None:
+    blob = c_void_p()
+    _library().spReflection_ToJson(_library().spGetReflection(request), request, byref(blob))
+    return _take(blob)
+
+
+class Output(Struct, frozen=True):
+    code: bytes | None
+    """None on an error."""
+    log: str
+    declared: bytes | None = None
+    """A second module for the one entry point, which keeps all that the source declares."""
+    reflection: bytes | None = None
+    """Slang's JSON, but for which bindings are used."""
+
+
+def compile_request(
+    arguments: Sequence[str], read: Read, *, declared: bool = False, reflection: bool = False
+) -> Output:
+    """Does what `slangc ARGUMENTS` does for one target."""
     with _request(arguments, read) as (request, done, log, _):
         blob = c_void_p()
         if done and _library().spGetTargetCodeBlob(request, 0, byref(blob)) < 0:
             _library().spGetEntryPointCodeBlob(request, 0, 0, byref(blob))
-        code = _take(blob)
-        return code, _relink_declared(request) if code and declared else None, log
+        if not (code := _take(blob)):
+            return Output(None, log)
+        json = _reflection(request) if reflection else None
+        return Output(code, log, _relink_declared(request) if declared else None, json)
 
 
 def preprocess(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
@@ -233,11 +258,6 @@ def preprocess(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]
 
 
 def run(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """Does what `slangc ARGUMENTS` does for one target. Gives the code, or None on an error, and the log."""
-    code, _, log = _compile(arguments, read, declared=False)
-    return code, log
-
-
-def run_with_declared(arguments: Sequence[str], read: Read) -> tuple[bytes | None, bytes | None, str]:
-    """Like `run` for one entry point, with a second module that keeps all that the source declares."""
-    return _compile(arguments, read, declared=True)
+    """The code, or None on an error, and the log."""
+    output = compile_request(arguments, read)
+    return output.code, output.log
