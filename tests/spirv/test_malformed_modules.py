@@ -83,8 +83,9 @@ def survives(data, original):
     check_bindings(layout)
     with suppress(ShaderError):
         link([("a", layout), ("b", original.layout)])
-    is_same = compare(original, found).change in ("none", "code")
-    assert is_same == (original.layout_fingerprint == found.layout_fingerprint)
+    # The other way round does not hold: a body can start to use push constants or a device feature.
+    if compare(original, found).change in ("none", "code"):
+        assert original.layout_fingerprint == found.layout_fingerprint
     return True
 
 
