@@ -17,9 +17,6 @@ class CompilerFile(Protocol):
     def compile_unit(self, unit: Unit, text: bytes, read: Read) -> Compiled:
         """`text` is the file at `unit.path`. Any other file must come through `read`."""
 
-    def warm(self, unit: Unit, text: bytes) -> None:
-        """Does the work that a process does only once, so that it is not timed as this unit's."""
-
     def preprocess(self, unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[Diagnostic]]:
         """Gives the text for `compile_code`, or None if only the source will do, and any warnings."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
 from pathlib import Path
 
 from msgspec import structs
@@ -21,7 +20,6 @@ from shader_assets.toolchain import glslang_api, install, native
 _ALLOW_INCLUDES = b"#extension GL_GOOGLE_include_directive : enable\n"
 _NEED_SOURCE = ("-g", "-D", "-R", "-d")
 """The program's arguments for debug information, and those that define macros."""
-_VERSION = re.compile(rb"#version [\w ]+")
 _ASKS_FOR_INCLUDES = re.compile(rb"extension\s+GL_(GOOGLE_include_directive|ARB_shading_language_include)")
 
 
@@ -83,16 +81,6 @@ def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compile
     if spirv is None or any(diagnostic.level == "error" for diagnostic in found):
         raise _failure(found, log)
     return Compiled(spirv, tuple(dict.fromkeys(found)))
-
-
-def warm(unit: Unit, text: bytes) -> None:
-    """Has glslang build the tables for this text's `#version`, which it keeps."""
-    _warm(version[0] if (version := _VERSION.search(text)) else b"", unit.target)
-
-
-@cache
-def _warm(version: bytes, target: str) -> None:
-    glslang_api.compile_string(version + b"\n", b"", "vertex", target)
 
 
 def _with_alignments(compiled: Compiled, code: Callable[[], bytes]) -> Compiled:

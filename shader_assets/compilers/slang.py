@@ -53,11 +53,6 @@ def _swallowed_lines(files: Mapping[str, bytes]) -> Iterator[Diagnostic]:
                 yield Diagnostic(text, path, before.count(b"\n") + 1, "warning")
 
 
-def warm(unit: Unit, _text: bytes) -> None:
-    if not unit.program:
-        slang_api.session()
-
-
 def refuse_library(unit: Unit) -> None:
     if unit.options.library:
         raise ShaderError(

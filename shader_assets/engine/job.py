@@ -1,12 +1,12 @@
 """A job is a pure function that runs in a worker, and whose result is cached by content."""
 
-import time
 from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from shader_assets import startup
 from shader_assets.engine.files import Digest, Files, digest
 from shader_assets.errors import Diagnostic, ShaderAssetsError
 
@@ -55,6 +55,7 @@ class Result(Struct, frozen=True, array_like=True):
     """Every look-up, the failed ones too: a new file in such a place changes the result."""
     blobs: tuple[Digest, ...] = ()
     seconds: float = 0.0
+    """Without the worker's start-up."""
     crashed: bool = False
 
 
@@ -79,11 +80,6 @@ class Context:
         self._stored: dict[Digest, bytes] = {}
         self._missing: list[str] = []
         self._diagnostics: list[Diagnostic] = []
-        self._start = time.perf_counter()
-
-    def restart_clock(self) -> None:
-        """Call it once the tools are loaded, so that a worker's first job does not look slow."""
-        self._start = time.perf_counter()
 
     def read(self, path: str) -> bytes | None:
         if path in self._request.files:
@@ -108,7 +104,7 @@ class Context:
         self._diagnostics += diagnostics
 
     def perform(self) -> Reply:
-        value = None
+        value, start = None, startup.clock()
         try:
             value = msgspec.msgpack.encode(self._request.job.run(self))
         except ShaderAssetsError as error:
@@ -117,7 +113,7 @@ class Context:
             self._diagnostics.append(Diagnostic("out of memory"))
         except Exception as error:  # A fault of ours should cost the user one shader, and not the build.
             self._diagnostics.append(Diagnostic(f"internal error: {type(error).__name__}: {error}"))
-        seconds = time.perf_counter() - self._start
+        seconds = startup.clock() - start
         result = Result(value, tuple(self._diagnostics), self._reads, tuple(self._stored), seconds)
         new = {blob: data for blob, data in self._stored.items() if blob not in self._request.blobs}
         return Reply(result, new, tuple(self._missing))

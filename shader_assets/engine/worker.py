@@ -11,6 +11,7 @@ from io import BufferedIOBase
 from queue import SimpleQueue
 from typing import IO
 
+from shader_assets import startup
 from shader_assets.engine.job import Context
 
 Pipe = IO[bytes] | BufferedIOBase
@@ -53,6 +54,7 @@ def main(preload: str) -> None:
     threading.Thread(target=listen, daemon=True).start()
     if preload:
         import_module(preload)
+    startup.leave_out_imports()
     scratch = os.environ["TMPDIR"] = pickle.loads(messages.get())
     while True:
         send(replies, Context(pickle.loads(messages.get())).perform())

@@ -5,7 +5,7 @@ from functools import cache
 
 from msgspec import msgpack, structs
 
-from shader_assets.compilers import BINARY, GLSLANG, LANGUAGES, Compiler, CompilerFile
+from shader_assets.compilers import BINARY, GLSLANG, LANGUAGES, Compiler
 from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
 from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest, version_of
@@ -71,16 +71,10 @@ def _stage_that_target_lacks(shader: Shader, target: str) -> Diagnostic | None:
     return None
 
 
-def _started(
-    compiler: Compiler, unit: Unit, text: bytes | None, context: Context
-) -> tuple[CompilerFile, bytes]:
-    if text is None:
+def _source(unit: Unit, context: Context) -> bytes:
+    if (text := context.read(unit.path)) is None:
         raise ShaderError("the file has gone", unit.path)
-    loaded = compiler.load()
-    if hasattr(loaded, "warm"):
-        loaded.warm(unit, text)
-    context.restart_clock()
-    return loaded, text
+    return text
 
 
 def _stored(context: Context, compiled: Compiled) -> Binary:
@@ -110,7 +104,7 @@ class Compile(Job[Binary], frozen=True):
         return COMPILING if self.counted and self.compiler != BINARY else super().activity()
 
     def run(self, context: Context) -> Binary:
-        compiler, text = _started(self.compiler, self.unit, context.read(self.unit.path), context)
+        compiler, text = self.compiler.load(), _source(self.unit, context)
         return _stored(context, compiler.compile_unit(self.unit, text, context.read))
 
 
@@ -128,7 +122,7 @@ class Preprocess(Job[tuple[Digest | None, int]], frozen=True):
         return _FIRST
 
     def run(self, context: Context) -> tuple[Digest | None, int]:
-        compiler, text = _started(self.compiler, self.unit, context.read(self.unit.path), context)
+        compiler, text = self.compiler.load(), _source(self.unit, context)
         code, warnings = compiler.preprocess(self.unit, text, context.read)
         context.warn(warnings)
         return (context.store(code), len(code)) if code else (None, 0)
@@ -154,7 +148,7 @@ class CompileCode(Job[Binary], frozen=True):
         return COMPILING
 
     def run(self, context: Context) -> Binary:
-        compiler, code = _started(self.compiler, self.unit, context.load(self.code), context)
+        compiler, code = self.compiler.load(), context.load(self.code)
         return _stored(context, compiler.compile_code(self.unit, code))
 
 
@@ -173,8 +167,8 @@ class DigestCode(Job[str], frozen=True):
         return _FIRST + 2
 
     def run(self, context: Context) -> str:
-        compiler, _ = _started(self.compiler, self.unit, context.read(self.unit.path), context)
-        return compiler.code_digest(self.unit, context.read, exact=self.exact) or ""
+        _source(self.unit, context)
+        return self.compiler.load().code_digest(self.unit, context.read, exact=self.exact) or ""
 
 
 class CompileShader(Recipe, frozen=True):

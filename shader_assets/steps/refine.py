@@ -180,7 +180,6 @@ class Refine(Job[Refined], frozen=True):
         from shader_assets.layout.reflect import reflect
         from shader_assets.spirv.module import Module
 
-        context.restart_clock()
         spirv, refiner, options = context.load(self.binary.spirv), self.refiner, self.refiner.options
         declared = context.load(self.binary.declared) if self.binary.declared else None
         parsed = Module.parse(spirv)  # First, since it names the word at which a prebuilt module is broken.

@@ -3,10 +3,10 @@
 import ctypes
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
-from functools import cache
 
+from shader_assets import startup
 from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.toolchain import install, native
 
@@ -15,6 +15,7 @@ Includer = Callable[[bytes, bytes, bool], tuple[bytes, bytes] | None]
 
 _STAGE_NUMBERS = {name: number for number, name in enumerate(STAGES)}
 _SPIRV_RULES, _VULKAN_RULES, _CASCADING_ERRORS = 1 << 3, 1 << 4, 1 << 7
+_VERSION = re.compile(rb"(?:\s|//[^\n]*|/\*.*?\*/)*+(#[ \t]*version[\w \t]+)", re.DOTALL)
 _Include = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t)
 
 
@@ -49,7 +50,7 @@ class _SpirvOptions(ctypes.Structure):
     _fields_ = (("debug", c_bool * 2), ("disable_optimizer", c_bool), ("rest", c_bool * 125))
 
 
-@cache
+@startup.once
 def _library() -> ctypes.CDLL:
     library = native.load(
         install.library("glslang"),
@@ -78,7 +79,7 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-@cache
+@startup.once
 def _resources() -> int:
     limits = install.library("glslang-default-resource-limits")
     return int(native.load(limits, {"glslang_default_resource": (c_void_p,)}).glslang_default_resource())
@@ -95,8 +96,25 @@ def _spirv_rules(target: str, *, opengl: bool = False) -> dict[str, int]:
     }
 
 
+@startup.once
+def _build_tables(version: bytes, **rules: int) -> None:
+    """glslang declares all stages' built-ins when it first meets a version and rules, and keeps them."""
+    with _new_shader(version, b"", "vertex", rules) as (shader, request):
+        _library().glslang_shader_preprocess(shader, byref(request))
+
+
+def _shader(
+    text: bytes, preamble: bytes, stage: str, rules: dict[str, int]
+) -> AbstractContextManager[tuple[int, _Input]]:
+    if version := _VERSION.match(text):
+        _build_tables(version[1] + b"\n", **rules)
+    return _new_shader(text, preamble, stage, rules)
+
+
 @contextmanager
-def _shader(text: bytes, preamble: bytes, stage: str, rules: dict[str, int]) -> Iterator[tuple[int, _Input]]:
+def _new_shader(
+    text: bytes, preamble: bytes, stage: str, rules: dict[str, int]
+) -> Iterator[tuple[int, _Input]]:
     library = _library()
     request = _Input(
         language=1,

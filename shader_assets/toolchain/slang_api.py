@@ -7,12 +7,11 @@ import posixpath
 import uuid
 from collections.abc import Iterator, Sequence
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_void_p
-from functools import cache
 from typing import Any
 
 from msgspec import Struct
 
-from shader_assets import sources
+from shader_assets import sources, startup
 from shader_assets.errors import ShaderError, ToolchainError
 from shader_assets.sources import Read
 from shader_assets.toolchain import install, native
@@ -32,7 +31,7 @@ class _Option(ctypes.Structure):
     _fields_ = (("name", c_int64), ("kind", c_int32), ("value", c_int32), ("rest", c_void_p * 3))
 
 
-@cache
+@startup.once
 def _library() -> ctypes.CDLL:
     if (path := install.slang_library()) is None:
         raise ToolchainError(
@@ -62,7 +61,7 @@ def _library() -> ctypes.CDLL:
     )
 
 
-@cache
+@startup.once
 def session() -> int:
     """Loads Slang's core module, which is most of what a slangc process spends its time on."""
     return int(_library().spCreateSession(None))

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_void_p
 from enum import IntEnum
-from functools import cache
 from typing import Any
 
 from msgspec import Struct
 
+from shader_assets import startup
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Decoration
@@ -88,7 +88,7 @@ class _Resource(ctypes.Structure):
     _fields_ = (("id", c_uint), ("base_type", c_uint), ("type", c_uint), ("name", c_char_p))
 
 
-@cache
+@startup.once
 def _library() -> ctypes.CDLL:
     handle = c_void_p
     return native.load(

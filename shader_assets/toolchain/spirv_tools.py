@@ -3,8 +3,8 @@
 import ctypes
 from collections.abc import Sequence
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
-from functools import cache
 
+from shader_assets import startup
 from shader_assets.errors import Diagnostic, Level, ShaderError
 from shader_assets.toolchain import install, native, opt_flags
 
@@ -28,7 +28,7 @@ class _Diagnostic(ctypes.Structure):
 _Consumer = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p, c_char_p)
 
 
-@cache
+@startup.once
 def _core() -> ctypes.CDLL:
     return native.load(
         install.library("SPIRV-Tools-shared"),
@@ -50,7 +50,7 @@ def _core() -> ctypes.CDLL:
     )
 
 
-@cache
+@startup.once
 def _optimizer() -> ctypes.CDLL:
     return native.load(
         install.library("SPIRV-Tools-opt"),
@@ -65,12 +65,12 @@ def _optimizer() -> ctypes.CDLL:
     )
 
 
-@cache
+@startup.once
 def _context(env: str) -> int:
     return int(_core().spvContextCreate(_ENVIRONMENTS[env]))
 
 
-@cache
+@startup.once
 def _validator_options(scalar_layout: bool, relaxed_layout: bool, friendly_names: bool) -> int:
     options = int(_core().spvValidatorOptionsCreate())
     _core().spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout)
@@ -79,7 +79,7 @@ def _validator_options(scalar_layout: bool, relaxed_layout: bool, friendly_names
     return options
 
 
-@cache
+@startup.once
 def _optimizer_options(preserve_bindings: bool, preserve_spec_constants: bool) -> int:
     options = int(_core().spvOptimizerOptionsCreate())
     _core().spvOptimizerOptionsSetRunValidator(options, False)

@@ -36,8 +36,6 @@ from shader_assets.spirv.module import Module
 _ONLY_SLANG = re.compile(r"(import|__include) [\w\"].*|ParameterBlock <")
 _SEEN_TO = re.compile(r"E31000: unknown attribute '(vk_|(?i:rootsignature)')")
 
-warm = slang.warm
-
 
 def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
     slang.refuse_library(unit)
