@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from msgspec import structs
+from msgspec import msgpack, structs
 
 from shader_assets import figures
 from shader_assets.engine.files import Digest
@@ -44,7 +44,8 @@ class ToOpenGl(Job[Refined], frozen=True):
         return self.module.spirv, self.module.layout
 
     def run(self, context: Context) -> Refined:
-        from shader_assets.spirv.module import is_library
+        from shader_assets.layout.fingerprint import contract
+        from shader_assets.spirv.module import is_library, requirements
         from shader_assets.translate.opengl import to_opengl
 
         (spirv, layout), options = self.module.load(context), self.module.dialect.options
@@ -54,11 +55,15 @@ class ToOpenGl(Job[Refined], frozen=True):
         spirv = to_opengl(spirv, layout, options, self.slots)
         self.refiner.check(spirv)
         spirv = self.refiner.finish(context, spirv)
+        capabilities, extensions = requirements(spirv)
+        layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
         return structs.replace(
             self.refined,
             spirv=context.store(spirv),
             figures=figures.measure(spirv, layout),
-            for_vulkan=self.module.spirv,
+            layout=context.store(msgpack.encode(layout)),
+            contract=context.store(msgpack.encode(contract(layout))),
+            for_vulkan=(self.module.spirv, self.module.layout),
         )
 
 

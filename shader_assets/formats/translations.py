@@ -63,7 +63,8 @@ def dialect(plan: SetPlan, shader: Shader, kind: Kind) -> Dialect:
 
 
 def translatable(refined: Refined, dialect: Dialect, spirv_cross: str) -> Translatable:
-    return Translatable(refined.for_vulkan or refined.spirv, refined.layout, dialect, spirv_cross)
+    spirv, layout = refined.for_vulkan or (refined.spirv, refined.layout)
+    return Translatable(spirv, layout, dialect, spirv_cross)
 
 
 def with_advice(done: Sequence[Done[T]], format_name: str, target: str) -> list[Done[T]]:

@@ -38,8 +38,8 @@ class Refined(Struct, frozen=True, array_like=True, gc=False):
     contract: Digest
     """The layout without what follows function bodies."""
     function_offsets: tuple[int, ...] = ()
-    for_vulkan: Digest | None = None
-    """The module that `spirv` was translated from, if it was. Other languages start from that one."""
+    for_vulkan: tuple[Digest, Digest] | None = None
+    """The module that `spirv` was translated from, if it was, and its layout. Other languages start there."""
 
     def embedded(self, name: ModuleName, texts: tuple[tuple[str, str], ...] = ()) -> Embedded:
         return Embedded(name, self.spirv, self.figures["size"], self.function_offsets, texts)
