@@ -19,7 +19,7 @@ from shader_assets.engine.identity import code_digest
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.errors import ConfigError, Diagnostic
-from shader_assets.kinds import EDITED
+from shader_assets.kinds import CHECKS, EDITED
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import load, project_folder
 from shader_assets.project.model import Project
@@ -112,7 +112,10 @@ class Builder:
         return Plan(project, plan.steps(project), files)
 
     def select(self, planned: Plan, globs: Sequence[str] = ()) -> list[Step]:
-        """The steps for this builder's targets. With globs: those that need only the matching shaders."""
+        """The steps for this builder's targets. Globs keep those that need only the matching shaders.
+
+        Budgets are cut down to what is built. Pipelines share one file, so a set has all linked or none.
+        """
         steps = [step for step in planned.steps if not self._targets or step.partition in self._targets]
         if not globs:
             return steps
@@ -127,7 +130,7 @@ class Builder:
                 wanted.add(step.id)
         if not wanted:
             raise ConfigError(f"no shader or set matches {', '.join(globs)}")
-        return plan.with_needs(steps, wanted)
+        return plan.with_budgets(steps, plan.with_needs(steps, wanted))
 
     def _start_pool(self, timeout: float, scratch: Path | None) -> Pool:
         if self._pool is None and self._scheduler:
@@ -217,6 +220,14 @@ class Builder:
             )
 
 
+def _left_out(planned: Plan, outcomes: Sequence[Outcome]) -> Iterator[Diagnostic]:
+    steps = plan.checks_left_out(planned.steps, {each.step.id for each in outcomes})
+    for kind, name in CHECKS.items():
+        if sets := ", ".join(dict.fromkeys(step.set for step in steps if step.kind is kind)):
+            text = f"the {name} of {sets} were not checked, since some of their shaders are not selected"
+            yield Diagnostic(text, level="note")
+
+
 def summarize(planned: Plan, session: Session, outcomes: Iterable[Outcome]) -> BuildResult:
     session.cache.flush()  # Any fault in writing it is among the diagnostics.
     order = {step.id: index for index, step in enumerate(planned.steps)}
@@ -226,6 +237,7 @@ def summarize(planned: Plan, session: Session, outcomes: Iterable[Outcome]) -> B
     diagnostics = [
         *planned.project.warnings,
         *(d for each in outcomes for d in each.diagnostics),
+        *_left_out(planned, outcomes),
         *session.cache.warnings,
     ]
     return BuildResult(

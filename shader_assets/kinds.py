@@ -113,6 +113,8 @@ DXIL = _add(Kind(
 # fmt: on
 
 FORMATS = {name: kind for name, kind in KINDS.items() if kind.format}
+CHECKS = {BUDGET: "budgets", PIPELINE: "pipelines"}
+"""The steps that judge a set's shaders, with what they check."""
 
 PART = "_{}"
 """A set's file that is split has further parts, whose numbers follow the set's name like this."""

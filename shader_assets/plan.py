@@ -4,11 +4,12 @@ source -> compiled -> edited -+-> arrays, Rust, other languages        follow by
                               +-> manifest -> pipelines, host structs  follow layout
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from importlib import import_module
 
 from shader_assets.engine.owners import refuse_shared_paths
 from shader_assets.engine.step import Step
+from shader_assets.kinds import BUDGET, CHECKS
 from shader_assets.project.model import Project
 from shader_assets.steps import budgets, compile, edit, manifest, pipelines
 from shader_assets.steps.set_plan import SetPlan
@@ -44,3 +45,18 @@ def with_needs(all_steps: Sequence[Step], wanted: Collection[str]) -> list[Step]
         if step.id in needed:
             needed.update(step.need_ids)
     return [step for step in all_steps if step.id in needed]
+
+
+def with_budgets(all_steps: Sequence[Step], chosen: Sequence[Step]) -> list[Step]:
+    """`chosen`, and the budgets of the modules that they build. Each module has its limits to itself."""
+    ids = {step.id for step in chosen}
+    return [
+        step if step.id in ids else budgets.for_only(step, ids)
+        for step in all_steps
+        if step.id in ids or (step.kind is BUDGET and not ids.isdisjoint(step.need_ids))
+    ]
+
+
+def checks_left_out(all_steps: Sequence[Step], run: Set[str]) -> list[Step]:
+    """The checks that are about a step whose id is in `run`, and are not among those themselves."""
+    return [s for s in all_steps if s.kind in CHECKS and s.id not in run and not run.isdisjoint(s.need_ids)]

@@ -1,10 +1,12 @@
 """Holds a set's modules to their budgets. It publishes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from shader_assets import figures
-from shader_assets.engine.step import Done, Product, Recipe, Work
+from shader_assets.engine.step import Done, Product, Recipe, Step, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import BUDGET, EDITED
 from shader_assets.project.model import Budgets
@@ -18,6 +20,18 @@ if TYPE_CHECKING:
 def add_steps(plan: SetPlan) -> None:
     if budgets := {plan.asset(EDITED, s): s.settings.budgets for s in plan.shaders if s.settings.budgets}:
         plan.add_for_set(BUDGET, CheckBudgets(tuple(budgets.values())), list(budgets))
+
+
+def for_only(step: Step, built: Container[str]) -> Step:
+    """A set's budget step, for those of its shaders whose steps' ids are in `built`."""
+    assert isinstance(step.recipe, CheckBudgets)
+    kept = [index for index, need in enumerate(step.need_ids) if need in built]
+    return structs.replace(
+        step,
+        recipe=CheckBudgets(tuple(step.recipe.budgets[index] for index in kept)),
+        needs=tuple(step.needs[index] for index in kept),
+        need_ids=tuple(step.need_ids[index] for index in kept),
+    )
 
 
 class CheckBudgets(Recipe, frozen=True):
