@@ -8,6 +8,14 @@ from msgspec import Struct, structs
 Level = Literal["error", "warning", "note"]
 
 
+def printable(text: str) -> str:
+    r"""For a file's name. A byte that is not UTF-8 becomes `\xe9`, and a line break `\n`."""
+    if text.isprintable():
+        return text
+    escaped = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return escaped.replace(r"\udc", r"\x")  # How Python holds such a byte.
+
+
 class Diagnostic(Struct, frozen=True, omit_defaults=True):
     """One message for the user. Paths are relative to the project."""
 

@@ -43,6 +43,8 @@ def _modules(out: Path) -> Iterator[tuple[str, str, str, str]]:
         from shader_assets.layout import manifest
 
         target, set_name, module = file.relative_to(out).as_posix().removesuffix(suffix).split("/", 2)
+        if not f"{set_name}{module}".isprintable():  # No build makes such a name.
+            continue
         try:
             spirv = out.joinpath(*EDITED.paths(target, set_name, module)).read_bytes()
             found = manifest.decode(file.read_bytes(), "")

@@ -12,6 +12,7 @@ from shader_assets.adopt.patterns import cover, literal
 from shader_assets.adopt.survey import is_source
 from shader_assets.compilers.unit import USUAL_SHIFTS
 from shader_assets.emit.cpp import array_name
+from shader_assets.errors import printable
 from shader_assets.project.discovery import extension, language_by_name
 
 T = TypeVar("T")
@@ -26,10 +27,6 @@ def render(draft: Draft) -> str:
 
 def _string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)  # For printable text, JSON's strings are TOML's.
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _comment(text: str) -> list[str]:

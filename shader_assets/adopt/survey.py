@@ -77,6 +77,8 @@ def _place(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> G
     if language == "glsl":
         language = seen or language
     shader = discovery.classify(path, Settings(language=language), tree.read)
+    if shader and shader.problem and shader.path != path:  # A trial would know it by another name.
+        return LeftOut(path, language, shader.problem.text)
     if shader and (shader.problem or LANGUAGES[language].prebuilt):
         return Guess(path, language)
     guess, name = Guess(path, language, include=include), posixpath.basename(path)

@@ -1,6 +1,7 @@
 """The command line. This file imports little, so that a build with nothing to do ends at once."""
 
 import gc
+import io
 import sys
 
 from shader_assets.cli import receipt
@@ -28,6 +29,9 @@ def _run_command() -> None:
 
     from shader_assets.cli.app import cli
 
+    # A file's name is printed as it is on disk, whatever its encoding, so that a script can use it.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")
     # A program started in the background inherits an ignored SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -45,4 +45,4 @@ def _compare_folders(old: Path, new: Path) -> Diff:
     if not before.modules and not after.modules:
         # A check that passed here would hide a wrong path.
         raise ConfigError(f"there are no modules or manifests in {old} or {new}")
-    return overall({click.format_filename(name): diff for name, diff in judge(before, after).items()})
+    return overall(judge(before, after))

@@ -13,6 +13,7 @@ from shader_assets.cli import options, workspace
 from shader_assets.cli.progress import plural
 from shader_assets.compilers import LANGUAGES
 from shader_assets.compilers.unit import USUAL_SHIFTS
+from shader_assets.errors import printable
 from shader_assets.project.model import CONFIG
 from shader_assets.spirv.target import TARGETS
 
@@ -64,7 +65,7 @@ def _report(draft: Draft) -> None:
     for each in draft.left_out:
         lines.append(f"left out {each.path}: {each.reason}" + (f" ({each.place})" if each.place else ""))
     for line in lines:
-        click.echo(config.printable(line))
+        click.echo(printable(line))
     built = Counter(shader.language for shader in draft.shaders)
     found = built + Counter(each.language for each in draft.left_out)
     for language, total in sorted(found.items()):

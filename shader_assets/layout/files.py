@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from shader_assets import limits
-from shader_assets.errors import ConfigError, ShaderAssetsError, ShaderError
+from shader_assets.errors import ConfigError, ShaderAssetsError, ShaderError, printable
 from shader_assets.kinds import PIPELINE
 from shader_assets.layout import manifest
 from shader_assets.layout.manifest import Manifest, NotAManifestError
@@ -86,11 +86,11 @@ def read_readable(folder: Path, paths: Iterable[str]) -> Shipped:
 def _read_files(folder: Path, paths: Iterable[str]) -> Shipped:
     modules, texts, found = {}, {}, Shipped()
     for path in paths:
-        name, suffix = posixpath.splitext(path)
+        name, suffix = posixpath.splitext(printable(path))
         if suffix.lower() == ".spv":
             modules[name] = folder / path
         elif path.endswith(_PIPELINES) and (pipelines := _pipelines(folder / path)):
-            found.pipelines[path.removesuffix(_PIPELINES) + "/"] = pipelines
+            found.pipelines[printable(path).removesuffix(_PIPELINES) + "/"] = pipelines
         elif suffix.lower() == ".json":
             texts[name] = folder / path
     for name, file in texts.items():

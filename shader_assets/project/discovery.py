@@ -8,7 +8,7 @@ from pathlib import Path
 from shader_assets import sources
 from shader_assets.compilers import LANGUAGES
 from shader_assets.engine.outputs import BOOKKEEPING
-from shader_assets.errors import ConfigError, ShaderError
+from shader_assets.errors import ConfigError, Diagnostic, ShaderError, printable
 from shader_assets.project.model import Entries, Settings, Shader
 from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, stage_named
@@ -81,11 +81,11 @@ def classify(path: str, settings: Settings, read: Read, *, singled_out: bool = F
     language = language_by_name(path)
     if not LANGUAGES[language].prebuilt:
         language = settings.language or language
+    if (shown := printable(path)) != path:
+        # It only ever fails, so it can go by a name that JSON, a page and Dagster's storage can hold.
+        problem = Diagnostic("the file's name holds a control character or is not UTF-8; rename it", shown)
+        return Shader(shown, language, ((None, named_stage),), settings, problem)
     try:
-        if not path.isprintable():
-            raise ShaderError(
-                "the file's name holds a control character or is not UTF-8; rename it", ascii(path)
-            )
         if (data := read(path)) is None:
             return None
         if LANGUAGES[language].prebuilt:

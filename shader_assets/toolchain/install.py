@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from shader_assets import folders
-from shader_assets.errors import ToolchainError
+from shader_assets.errors import ConfigError, ToolchainError, printable
 
 LOCK = Path(__file__).with_name("lock.toml")
 OWN_TOOLCHAIN = "SHADER_ASSETS_TOOLCHAIN"
@@ -86,7 +86,13 @@ def find_program(name: str, folder: Path) -> Program | None:
 
     name = os.path.expanduser(name)
     found = shutil.which(os.path.join(folder, name)) or shutil.which(name)
-    return Program(os.path.abspath(found), file_identity(Path(found))) if found else None
+    if not found:
+        return None
+    try:
+        (path := os.path.abspath(found)).encode()  # It goes into cache keys.
+    except UnicodeEncodeError:
+        raise ConfigError(f"a tool's path must be UTF-8, and {printable(path)} is not; rename it") from None
+    return Program(path, file_identity(Path(found)))
 
 
 def identity() -> str:
