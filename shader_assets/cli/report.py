@@ -40,17 +40,17 @@ def command(
     """Builds, then shows sizes, resources, capabilities and times."""
     form = _format(form, as_json, output)
     from shader_assets.report import formats, page
-    from shader_assets.report.table import table
+    from shader_assets.report.collect import collect
 
     with Builder(**where) as builder:
         planned = builder.plan()
         with progress.building(builder, planned, select) as (session, result):
             progress.show_diagnostics(result)
-            modules = table(planned, result.outcomes, session.cache.load)
+            report = collect(planned, result.outcomes, session.cache.load)
     if form == "html":
-        text = page.to_html(modules, builder.root.name)
+        text = page.to_html(report, builder.root.name)
     else:
-        text = {"table": formats.to_text, "csv": formats.to_csv, "json": formats.to_json}[form](modules)
+        text = {"table": formats.to_text, "csv": formats.to_csv, "json": formats.to_json}[form](report)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(text.encode())

@@ -1,1 +1,1 @@
-"""A build in figures. Importing any module of this package loads pandas."""
+"""A build in figures. Only `table` and `summaries` load pandas."""

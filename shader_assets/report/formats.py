@@ -1,55 +1,49 @@
-"""The table as text for a terminal, CSV, JSON or a page."""
+"""A report as text for a terminal, CSV or JSON."""
 
 import csv
+import io
 import unicodedata
-
-import pandas as pd
-from tabulate import tabulate
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
 
 from shader_assets import documents
-from shader_assets.report import summaries
-from shader_assets.report.table import NUMBERS
+from shader_assets.report.model import NUMBERS, Row
+from shader_assets.report.tallies import MODULE, SUMMARIES, Report
+from shader_assets.report.tallies import records as records
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LIST_WIDTH = 60
 
 
-def records(frame: pd.DataFrame) -> list[dict[str, object]]:
-    """The rows as plain Python values, with None for what is missing."""
-    return [{str(name): value for name, value in row.items()} for row in frame.to_dict("records")]
-
-
-def all_summaries(modules: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    return {
-        "sets": summaries.by_set(modules),
-        "largest": summaries.largest(modules),
-        "slowest": summaries.slowest(modules),
-        "variants": summaries.variants(modules),
-        "duplicates": summaries.duplicates(modules),
-        "capabilities": summaries.capabilities(modules),
-        "reach": summaries.reach(modules),
-        "failures": summaries.failures(modules),
+def to_json(modules: "Report | pd.DataFrame") -> str:
+    report = Report.of(modules)
+    document = {
+        "format": "shader-assets.report",
+        "version": 1,
+        "date": report.build.date,
+        "revision": report.build.revision,
+        **{name: getattr(report, name) for name in ("totals", "modules", *SUMMARIES)},
     }
-
-
-def to_json(modules: pd.DataFrame) -> str:
-    parts = {name: records(frame) for name, frame in {"modules": modules, **all_summaries(modules)}.items()}
-    document = {"format": "shader-assets.report", "version": 1, "totals": summaries.totals(modules), **parts}
     return documents.indented(document).decode()
 
 
-def _inert(value: object) -> object:
+def _inert(value: str | tuple[str, ...]) -> str:
     text = " ".join(value) if isinstance(value, tuple) else value
     # Spreadsheets skip leading space, and some take the full-width signs too.
-    if isinstance(text, str) and unicodedata.normalize("NFKC", text).lstrip().startswith(tuple("=+-@")):
-        return f"'{text}"
-    return text
+    return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(tuple("=+-@")) else text
 
 
-def to_csv(modules: pd.DataFrame) -> str:
+def to_csv(modules: "Report | pd.DataFrame") -> str:
     """Text is always quoted, and gets an apostrophe in front where a spreadsheet would see a formula."""
-    texts = modules.select_dtypes(exclude=["number", "bool"])
-    safe = modules.assign(**{str(name): column.map(_inert) for name, column in texts.items()})
-    return safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    report, text, inert = Report.of(modules), io.StringIO(), cache(_inert)
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(report.columns)
+    for row in report.modules:
+        writer.writerow([inert(cell) if isinstance(cell, str | tuple) else cell for cell in row.values()])
+    return text.getvalue()
 
 
 def number(value: float | None) -> str:
@@ -69,35 +63,39 @@ def _cell(value: object) -> str:
     return number(value) if value is None or isinstance(value, int | float) else str(value)
 
 
-def _aligned(title: str, frame: pd.DataFrame) -> str:
+def _aligned(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
     """Never wraps or cuts a name, so that lines can be searched. Empty columns are left out."""
-    rows = records(frame)
-    cells = {name: column for name in frame.columns if any(column := [_cell(row[name]) for row in rows])}
-    sides = ["right" if pd.api.types.is_numeric_dtype(frame[name]) else "left" for name in cells]
+    from tabulate import tabulate
+
+    if not rows:
+        return ""
+    cells = {name: texts for name in columns or rows[0] if any(texts := [_cell(row[name]) for row in rows])}
+    sides = ["left" if isinstance(rows[0][name], str | tuple) else "right" for name in cells]
     headings = [name.replace("_", " ") for name in cells]
-    return f"{title}\n{tabulate(cells, headings, colalign=sides, disable_numparse=True)}"
+    return tabulate(cells, headings, colalign=sides, disable_numparse=True)
 
 
-def to_text(modules: pd.DataFrame) -> str:
+def to_text(modules: "Report | pd.DataFrame") -> str:
     """The summaries come last, where a terminal leaves them in view."""
-    parts, total = all_summaries(modules), summaries.totals(modules)
-    reach = parts["reach"]
+    report = Report.of(modules).in_natural_order()
+    total = report.totals
     tables = {
-        "Modules": modules[["set", "shader", "entry", "variant", "target", "failed", *NUMBERS]],
+        "Modules": _aligned(report.modules, [*MODULE, "failed", *NUMBERS]),
         # With one target and no translation, it would only repeat the list above.
-        "Which shaders reach which API": reach if len(reach.columns) > 3 else reach.head(0),
-        "Sets": parts["sets"],
-        "Largest": parts["largest"],
-        "Slowest": parts["slowest"],
-        "Variants": parts["variants"],
-        "Duplicates": parts["duplicates"].head(summaries.TOP)[
-            ["set", "target", "copies", "size", "bytes_saved", "modules"]
-        ],
-        "Capabilities": parts["capabilities"],
-        "Failed": parts["failures"].drop(columns="error"),
+        "Which shaders reach which API": _aligned(report.reach if len(report.reach_totals) > 1 else []),
+        "Sets": _aligned([row | {"failed_steps": row["failed_steps"] or None} for row in report.sets]),
+        "Largest": _aligned(report.largest),
+        "Slowest": _aligned(report.slowest),
+        "Variants": _aligned(report.variants),
+        "Duplicates": _aligned(
+            report.duplicates, ["set", "target", "copies", "size", "bytes_saved", "modules"]
+        ),
+        "Capabilities": _aligned(report.capabilities_by_target),
+        "Not checked": _aligned(report.unchecked),
+        "Failed": _aligned(report.failures, ["set", "shader", "step", "targets"]),
     }
     last = (
-        f"shaders: {total.shaders:,}, failed: {total.failed_shaders:,}, modules: {total.modules:,}, "
+        f"shaders: {total.shaders:,}, failed: {total.failures:,}, modules: {total.modules:,}, "
         f"bytes: {total.size:,}, saved on duplicates: {total.bytes_saved:,}\n"
     )
-    return "\n\n".join([*(_aligned(title, frame) for title, frame in tables.items() if len(frame)), last])
+    return "\n\n".join([*(f"{title}\n{text}" for title, text in tables.items() if text), last])

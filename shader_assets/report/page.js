@@ -1,5 +1,6 @@
 // Filters and sorts the long tables. Without scripts, the page shows all of their rows.
 const SHOWN = 500;
+const naturally = new Intl.Collator("en", { numeric: true }).compare;
 for (const section of document.querySelectorAll("section:has(input)")) {
   const [input, output, body] = ["input", "output", "tbody"].map((name) => section.querySelector(name));
   const rows = [...body.rows].map((element) => {
@@ -20,8 +21,8 @@ for (const section of document.querySelectorAll("section:has(input)")) {
       const down = heading.ariaSort ? heading.ariaSort === "ascending" : numeric;
       headings.forEach((each) => each.removeAttribute("aria-sort"));
       heading.ariaSort = down ? "descending" : "ascending";
-      const value = (row) => (numeric ? Number(row.cells[column].replaceAll(",", "")) : row.cells[column]);
-      rows.sort((a, b) => ((value(a) > value(b)) - (value(a) < value(b))) * (down ? -1 : 1));
+      const compare = numeric ? (a, b) => a.replaceAll(",", "") - b.replaceAll(",", "") : naturally;
+      rows.sort((a, b) => compare(a.cells[column], b.cells[column]) * (down ? -1 : 1));
       show();
     }),
   );

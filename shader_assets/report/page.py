@@ -1,64 +1,70 @@
-"""The table as one HTML page that needs no other file and no network."""
+"""A report as one HTML page that needs no other file and no network."""
 
 import base64
 import hashlib
-import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
 from importlib import resources
-from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import jinja2
-import pandas as pd
 from markupsafe import Markup
-from msgspec import Struct
 
-from shader_assets.report import summaries
-from shader_assets.report.formats import all_summaries, number, records
-from shader_assets.report.table import NUMBERS
+from shader_assets.errors import printable
+from shader_assets.report.formats import number
+from shader_assets.report.model import NUMBERS, Row, natural
+from shader_assets.report.tallies import Report
 
-_MOST_BINS = 24
-
-
-class _Bin(Struct, frozen=True):
-    start: int
-    end: int
-    count: int
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def _histogram(sizes: "pd.Series[int]") -> list[_Bin]:
-    """Bins that grow by a constant factor, since a few modules are often a hundred times the rest."""
-    if sizes.nunique() < 2:
-        return []
-    least, span, count = int(sizes.min()), (sizes.max() + 1) / sizes.min(), min(_MOST_BINS, sizes.nunique())
-    edges = sorted({math.ceil(least * span ** (index / count)) for index in range(count + 1)})
-    return [
-        _Bin(start, end, int(sizes.between(start, end, inclusive="left").sum()))
-        for start, end in pairwise(edges)
-    ]
+def _histogram(sizes: Sequence[int]) -> list[tuple[int, int]]:
+    """The end and the count of bins that double, since a few modules are often a hundred times the rest."""
+    counts = Counter(size.bit_length() for size in sizes)
+    return [(2**bits, counts[bits]) for bits in range(min(counts), max(counts) + 1)] if counts else []
 
 
-def _size(count: int) -> str:
+def _capabilities(report: Report) -> list[tuple[str, str, list[Row]]]:
+    """For each target and capability, the rows of the sets that need it."""
+    found: dict[tuple[str, ...], list[Row]] = {}
+    key = ("target", "capability", "set")
+    for row in sorted(report.capabilities_by_target, key=lambda row: [natural(row[name]) for name in key]):
+        found.setdefault((row["target"], row["capability"]), []).append(row)
+    return [(target, capability, rows) for (target, capability), rows in found.items()]
+
+
+def _size(count: int, digits: int = 1) -> str:
     if count < 2**10:
         return f"{count} B"
-    return f"{count / 2**10:.1f} KiB" if count < 2**20 else f"{count / 2**20:.1f} MiB"
+    return f"{count / 2**10:.{digits}f} KiB" if count < 2**20 else f"{count / 2**20:.{digits}f} MiB"
 
 
-def to_html(modules: pd.DataFrame, title: str = "shaders") -> str:
+@cache
+def _template() -> jinja2.Template:
     files = resources.files(__package__)
-    script, style, template = (
+    script, style, text = (
         files.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("js", "css", "html")
     )
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"size": _size, "number": number}
-    return environment.from_string(template, {"TOP": summaries.TOP, "NUMBERS": NUMBERS}).render(
-        title=title,
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=Markup(style),
-        totals=summaries.totals(modules),
-        histogram=_histogram(modules["size"].dropna()),
-        apis=records(summaries.reach_totals(modules)),
-        modules=records(modules),
-        **{name: records(frame) for name, frame in all_summaries(modules).items()},
+    fixed = {
+        "NUMBERS": NUMBERS,
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "style": Markup(style),
+    }
+    return environment.from_string(text, fixed)
+
+
+def to_html(modules: "Report | pd.DataFrame", title: str = "shaders") -> str:
+    report = Report.of(modules).in_natural_order()
+    return _template().render(
+        title=printable(title),
+        report=report,
+        histogram=_histogram([row["size"] for row in report.built]),
+        capabilities=_capabilities(report),
     )

@@ -109,6 +109,8 @@ def test_the_page_stands_alone_shows_names_as_text_and_sorts_and_filters(run, tm
         assert (requests, problems) == ([path.as_uri()], [])
 
 
-def test_help_does_not_load_pandas():
-    code = "import sys, shader_assets.cli.report; sys.exit('pandas' in sys.modules)"
+def test_neither_the_command_nor_the_files_load_pandas():
+    code = (
+        "import sys, shader_assets.cli.report, shader_assets.report.files; sys.exit('pandas' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

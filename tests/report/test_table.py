@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -28,6 +29,7 @@ layout(points) in;
 layout(points, max_vertices = 1) out;
 void main() { gl_Position = gl_in[0].gl_Position; EmitVertex(); }
 """
+SUBPASS = "layout(input_attachment_index = 0, binding = 0) uniform subpassInput s;"
 CONFIG = """
 [sets.main]
 sources = ["main/**"]
@@ -147,6 +149,7 @@ def test_rankings_name_each_shader_once_by_its_worst_module(modules):
         modules.dropna(subset="size").groupby("shader")["size"].max().to_dict()
     )
     assert largest["size"].is_monotonic_decreasing
+    pd.testing.assert_frame_equal(modules.loc[largest.index, largest.columns], largest)
     timed = modules.assign(compile_ms=1.0, edit_ms=modules["variant"].map({"A-2.UNREAD-1": 9.0}).fillna(2.0))
     slowest = summaries.slowest(timed, count=2)
     assert slowest["total_ms"].tolist() == [10.0, 3.0]
@@ -158,6 +161,37 @@ def test_capabilities_name_the_shaders_that_need_them(modules):
     assert needs["main", "Float64"] == ("main/resources.comp",)
     assert needs["portable", "Geometry"] == ("portable/points.geom",)
     assert ("main", "Geometry") not in needs
+
+
+def test_capabilities_are_those_of_each_targets_shipped_module(tmp_path):
+    files = {
+        "instanced.vert": "#version 450\nvoid main() { gl_Position = vec4(gl_InstanceIndex); }",
+        "subpass.frag": fragment("subpassLoad(s)", SUBPASS),
+        "trimmed.comp": compute(body="double unused = 1.0lf;"),
+    }
+    settings = 'targets = ["vulkan1.3", "opengl4.5"]\noptimize = ["-O", "--trim-capabilities"]'
+    workspace = Workspace(tmp_path).write(files).configure(settings)
+    modules = report(workspace)
+    for row in modules.itertuples():
+        text = run_tool("spirv-dis", workspace.out / row.target / "shaders" / f"{row.shader}.spv").decode()
+        manifest, declared = (
+            workspace.manifest(row.shader, row.target),
+            re.findall(r"OpCapability (\w+)", text),
+        )
+        assert list(row.capabilities) == manifest["capabilities"] == sorted(declared)
+        assert manifest["extensions"] == sorted(re.findall(r'OpExtension "(\w+)"', text))
+    needs = summaries.capabilities_by_target(modules).query("capability != 'Shader'")
+    assert needs.to_numpy().tolist() == [
+        ["opengl4.5", "DrawParameters", "shaders", ("instanced.vert",)],
+        ["vulkan1.3", "InputAttachment", "shaders", ("subpass.frag",)],
+    ]
+
+
+def test_an_entry_point_that_a_variant_lacks_has_no_row_even_over_budget(tmp_path):
+    source = f'{TWO_ENTRIES}#if A\n[shader("compute")] [numthreads(1, 1, 1)] void extra() {{}}\n#endif'
+    workspace = Workspace(tmp_path).write({"a.slang": source})
+    modules = report(workspace.configure("variants.A = [0, 1]\nbudgets.size = 8"))
+    assert modules[modules["entry"] == "extra"][["variant", "failed"]].to_numpy().tolist() == [["A-1", True]]
 
 
 def test_reach_tells_failed_from_skipped(modules):
@@ -187,7 +221,7 @@ def test_every_format_copes_without_a_module(tmp_path, files):
     modules = report(Workspace(tmp_path).write(files))
     count = len(files)
     totals = {"shaders": count, "failed_shaders": count, "modules": count, "size": 0, "bytes_saved": 0}
-    assert json.loads(formats.to_json(modules))["totals"] == totals
+    assert json.loads(formats.to_json(modules))["totals"] == totals | {"failures": count}
     assert formats.to_csv(modules).startswith('"set","shader",')
     assert f"shaders: {count}, failed: {count}," in formats.to_text(modules)
     assert ('id="failures"' in page.to_html(modules)) == bool(files)

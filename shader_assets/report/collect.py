@@ -1,0 +1,145 @@
+"""Reads a build's outcomes into a report."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from typing import TypeVar
+
+from msgspec import Struct, msgpack
+
+from shader_assets import plan
+from shader_assets.builder import Plan
+from shader_assets.emit.model import ModuleName
+from shader_assets.engine.files import Digest
+from shader_assets.engine.step import Outcome
+from shader_assets.kinds import CHECKS, COMPILED, EDITED, TRANSLATIONS, Kind
+from shader_assets.project.model import CONFIG, Shader
+from shader_assets.report import revision
+from shader_assets.report.model import COLUMNS, Build, Row, SetProblem
+from shader_assets.report.tallies import Report
+from shader_assets.steps.values import CompiledModule, EditedModule, modules_of
+
+_Module = TypeVar("_Module", CompiledModule, EditedModule)
+_Key = tuple[str, str, str]
+"""A set, a shader and a target."""
+
+
+class _EntryPoint(Struct):
+    stage: str
+
+
+class _Layout(Struct):
+    """The little that a row takes from a layout."""
+
+    capabilities: tuple[str, ...]
+    entry_points: tuple[_EntryPoint, ...]
+
+
+def collect(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest], bytes]) -> Report:
+    """Of the shaders that `outcomes` cover, failed ones too. `load` reads the cache."""
+    by_id = {each.step.id: each for each in outcomes}
+    # The order in which steps end differs from build to build.
+    outcomes = [by_id[step.id] for step in planned.steps if step.id in by_id]
+    steps: dict[_Key, dict[Kind, Outcome]] = {}
+    for each in (each for each in outcomes if each.step.scope == "shader"):
+        steps.setdefault((each.step.set, each.step.subject, each.step.partition), {})[each.step.kind] = each
+    errors, failed_steps = _errors(outcomes, steps)
+    layout_of = cache(lambda blob: msgpack.decode(load(blob), type=_Layout))
+    rows = [
+        row
+        for shader_set in planned.project.sets
+        for shader in shader_set.shaders
+        for target in shader.targets
+        if (key := (shader_set.name, shader.path, target)) in steps
+        for row in _rows(shader, key, steps[key], errors.get(key, []), layout_of)
+    ]
+    build = Build(
+        date=datetime.now().astimezone().isoformat(timespec="seconds"),
+        revision=revision.find(planned.project.root, planned.project.out, _inputs(planned, outcomes)),
+        failed_steps=tuple(failed_steps),
+        unchecked=tuple(_unchecked(planned, outcomes)),
+    )
+    return Report(rows, build)
+
+
+def _errors(
+    outcomes: Sequence[Outcome], shaders: Mapping[_Key, object]
+) -> tuple[dict[_Key, list[str]], list[SetProblem]]:
+    """Every error goes to the shader that it is about, or else to its step."""
+    errors: dict[_Key, list[str]] = {}
+    failed_steps = []
+    for outcome in outcomes:
+        step, own = outcome.step, list[str]()
+        for error in (each for each in outcome.diagnostics if each.level == "error"):
+            key = step.set, step.at_fault(error), step.partition
+            (errors.setdefault(key, []) if key in shaders else own).append(str(error))
+        if own:
+            failed_steps.append(SetProblem(step.set, step.partition, step.asset, "\n".join(own)))
+    return errors, failed_steps
+
+
+def _unchecked(planned: Plan, outcomes: Sequence[Outcome]) -> Iterator[SetProblem]:
+    reasons = [(each.step, each.reason) for each in outcomes if each.status == "blocked"]
+    left_out = plan.checks_left_out(planned.steps, {each.step.id for each in outcomes})
+    for step, reason in [*reasons, *((step, "some of their shaders are not selected") for step in left_out)]:
+        if step.kind in CHECKS:
+            yield SetProblem(step.set, step.partition, CHECKS[step.kind], reason)
+
+
+def _inputs(planned: Plan, outcomes: Sequence[Outcome]) -> set[str]:
+    """The files that the build read."""
+    sources = filter(planned.files.digest, {CONFIG, *(each.step.subject for each in outcomes)})
+    return {*sources, *(path for each in outcomes for path, seen in each.reads.items() if seen)}
+
+
+def _timed(outcome: Outcome | None, kind: type[_Module]) -> dict[ModuleName, tuple[_Module, float]]:
+    """Each module that a step made, with its milliseconds."""
+    if outcome is None or outcome.record is None:
+        return {}
+    pairs = zip(modules_of([outcome.record], kind), outcome.record.times, strict=True)
+    return {each.name: (each, round(1000 * seconds, 2)) for each, seconds in pairs}
+
+
+def _rows(
+    shader: Shader,
+    key: _Key,
+    steps: Mapping[Kind, Outcome],
+    errors: Sequence[str],
+    layout_of: Callable[[Digest], _Layout],
+) -> Iterator[Row]:
+    compiled, edited = _timed(steps.get(COMPILED), CompiledModule), _timed(steps.get(EDITED), EditedModule)
+    # Stages of a pipeline share their slots, so a shader can be held up by another's error.
+    errors = errors or [each.reason for each in steps.values() if each.status == "blocked"]
+    translated = {name: steps[kind].record for name, kind in TRANSLATIONS.items() if kind in steps}
+    (set_name, _, target), stages = key, dict(shader.entries)
+    shared: Row = dict.fromkeys(COLUMNS) | {
+        "set": set_name,
+        "shader": shader.path,
+        "target": target,
+        "language": shader.language,
+        "failed": bool(errors) or any(each.record is None for each in steps.values()),
+        "capabilities": (),
+        "reached": tuple(language for language, record in translated.items() if record),
+        "not_reached": tuple(language for language, record in translated.items() if not record),
+        "sha256": "",
+        "error": "\n".join(dict.fromkeys(errors)),
+    }
+    for name in shader.modules(target):
+        if compiled and name not in compiled:
+            continue  # `#if` leaves this entry point out.
+        row = shared | {
+            "entry": name.entry or "",
+            "variant": name.variant or "",
+            "stage": stages[name.entry] or "",
+            "compile_ms": compiled[name][1] if compiled else None,
+        }
+        if name in edited:
+            module, row["edit_ms"] = edited[name]
+            layout = layout_of(module.refined.layout)
+            row["stage"] = " ".join(dict.fromkeys(each.stage for each in layout.entry_points)) or "library"
+            row |= {
+                "capabilities": layout.capabilities,
+                "sha256": module.refined.spirv,
+                **module.refined.figures,
+            }
+        yield row

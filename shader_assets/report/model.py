@@ -1,0 +1,51 @@
+"""What a report is made from. docs/report.md describes the columns."""
+
+import re
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+
+from shader_assets.figures import FIGURES
+from shader_assets.kinds import TRANSLATIONS
+from shader_assets.report.revision import Revision
+
+Row = dict[str, Any]
+"""Plain values by column, with None for a missing figure."""
+
+LANGUAGES = tuple(TRANSLATIONS)
+NUMBERS = {each.name: each.title for each in FIGURES} | {"compile_ms": "Compile ms", "edit_ms": "Edit ms"}
+"""The title of each numeric column."""
+
+# Programs read the CSV by position, so a new figure comes after these.
+_FIRST_COLUMNS = """set shader entry variant target language stage failed size instructions compile_ms edit_ms
+    descriptors push_bytes capabilities reached not_reached sha256 error"""
+COLUMNS = tuple(dict.fromkeys([*_FIRST_COLUMNS.split(), *NUMBERS]))
+
+
+class SetProblem(Struct, frozen=True):
+    """With one of a set's own steps, for one target."""
+
+    set: str
+    target: str
+    name: str
+    text: str
+
+
+class Build(Struct, frozen=True):
+    """What belongs to no module's row."""
+
+    date: str | None = None
+    """In ISO 8601, with the offset of the local time."""
+    revision: Revision | None = None
+    failed_steps: tuple[SetProblem, ...] = ()
+    """Each step with errors that name no shader, by its asset."""
+    unchecked: tuple[SetProblem, ...] = ()
+    """Each check that did not run, and why."""
+
+
+@cache
+def natural(name: str) -> list[str | int]:
+    """Sorts `blur2` before `blur10`, whatever the letter case."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]

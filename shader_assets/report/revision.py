@@ -1,0 +1,62 @@
+"""Which commit a project's sources are at."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct
+
+_PATIENCE_SECONDS = 10
+
+
+class Revision(Struct, frozen=True):
+    commit: str
+    uncommitted: bool
+    """Whether the commit alone does not give these sources."""
+
+
+def find(root: Path, out: Path, inputs: Iterable[str]) -> Revision | None:
+    """None outside git, before the first commit, or if git cannot say. `inputs` are relative to `root`."""
+    try:
+        top, _, commit = _git(root, "rev-parse", "--show-toplevel", "HEAD").rstrip("\n").rpartition("\n")
+        top = os.path.join(os.path.realpath(top), "")
+        return Revision(commit, _has_changes(top, root, out, inputs))
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def _has_changes(top: str, root: Path, out: Path, inputs: Iterable[str]) -> bool:
+    """An untracked file counts only if it was read, so that outputs and earlier reports do not."""
+    project, outputs = (os.path.join(os.path.realpath(folder), "") for folder in (root, out))
+    files = {path for path in _real_paths(root, inputs) if path.startswith(top)}
+    # The rest of a game's repository is large, and makes no difference.
+    places = [f":(literal){path}" for path in (project, *(f for f in files if not f.startswith(project)))]
+    tracked = _git(root, "ls-files", "-z", "--full-name", "--recurse-submodules", "--", *places)
+    if files.difference(os.path.normpath(top + path) for path in tracked.split("\0")):
+        return True
+    if outputs.startswith(project):
+        places.append(f":(literal,exclude){outputs}")
+    return bool(_git(root, "status", "--porcelain", "--untracked-files=no", "--", *places))
+
+
+def _real_paths(root: Path, paths: Iterable[str]) -> Iterable[str]:
+    real_folder = cache(os.path.realpath)
+    for path in paths:
+        folder, name = os.path.split(full := os.path.join(root, path))
+        yield os.path.realpath(full) if os.path.islink(full) else os.path.join(real_folder(folder), name)
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    # This may run after every edit, and must not hold the index while the user commits.
+    command = ["git", "--no-optional-locks", *arguments]
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=True,
+        timeout=_PATIENCE_SECONDS,
+    )
+    return os.fsdecode(done.stdout)

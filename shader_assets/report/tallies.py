@@ -1,0 +1,219 @@
+"""A report's rows, and what people ask of them. It runs after every edit, so it does without pandas."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import Struct
+
+from shader_assets.report.model import COLUMNS, LANGUAGES, Build, Row, SetProblem, natural
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TOP = 12
+ATTRIBUTE = "shader_assets"
+"""Under this key, a frame's `attrs` hold its `Build`."""
+SHADER = ("set", "shader")
+MODULE = (*SHADER, "entry", "variant", "target")
+SUMMARIES = {
+    "sets": ("set", "target", "shaders", "modules", "failed", "size", "failed_steps"),
+    "largest": (*MODULE, "size", "instructions"),
+    "slowest": (*MODULE, "compile_ms", "edit_ms", "total_ms"),
+    "variants": (*SHADER, "entry", "target", "variants", "distinct", "smallest", "largest"),
+    "duplicates": ("set", "target", "modules", "copies", "size", "bytes_saved"),
+    "capabilities": ("set", "capability", "shaders"),
+    "capabilities_by_target": ("target", "capability", "set", "shaders"),
+    "reach": SHADER,
+    "failures": (*SHADER, "error", "targets", "step"),
+    "unchecked": ("set", "check", "reason", "targets"),
+}
+"""Each is an attribute of `Report`, with these columns. `reach` has one more for each API."""
+
+
+class Totals(Struct, frozen=True):
+    shaders: int
+    failed_shaders: int
+    modules: int
+    size: int
+    bytes_saved: int
+    failures: int = 0
+    """The failed shaders, and the sets' own steps that failed without naming one."""
+
+
+def records(frame: "pd.DataFrame") -> list[Row]:
+    """The rows as plain Python values, with None for what is missing."""
+    plain = frame.astype(object).where(frame.notna(), None)
+    return [{str(name): value for name, value in row.items()} for row in plain.to_dict("records")]
+
+
+def _groups(rows: Iterable[Row], *columns: str) -> Iterable[tuple[tuple[Any, ...], list[Row]]]:
+    """In the order of their first rows."""
+    found: dict[tuple[Any, ...], list[Row]] = {}
+    key = itemgetter(*columns)
+    for row in rows:
+        found.setdefault(key(row), []).append(row)
+    return found.items()
+
+
+def _distinct(rows: Iterable[Row], column: str) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(row[column] for row in rows))
+
+
+def _named(summary: str, rows: Iterable[Iterable[object]]) -> list[Row]:
+    return [dict(zip(SUMMARIES[summary], row, strict=True)) for row in rows]
+
+
+def _over_targets(problems: Iterable[SetProblem]) -> list[tuple[Any, ...]]:
+    """The set, name and text of each problem, once, and its targets."""
+    groups = _groups(map(msgspec.structs.asdict, problems), "set", "name", "text")
+    return [(*key, _distinct(rows, "target")) for key, rows in groups]
+
+
+def _total_ms(row: Row) -> float:
+    return float(round(row["compile_ms"] + row["edit_ms"], 2))
+
+
+def _verdict(results: set[bool]) -> str:
+    return "" if not results else "yes" if all(results) else "partly" if any(results) else "no"
+
+
+class Report:
+    """`modules` has a row for each module, failed ones too. `top` is the length of the rankings."""
+
+    def __init__(
+        self, modules: list[Row], build: Build, columns: Sequence[str] = COLUMNS, top: int = TOP
+    ) -> None:
+        self.modules, self.build, self.columns, self._top = modules, build, columns, top
+
+    @staticmethod
+    def of(modules: "Report | pd.DataFrame", top: int = TOP) -> "Report":
+        """Takes the frame of `table` too, or a part of it."""
+        if isinstance(modules, Report):
+            return modules
+        build = msgspec.convert(modules.attrs.get(ATTRIBUTE, {}), Build)
+        return Report(records(modules), build, list(map(str, modules.columns)), top)
+
+    def in_natural_order(self) -> "Report":
+        rows = sorted(self.modules, key=lambda row: [natural(row[column]) for column in MODULE])
+        return Report(rows, self.build, self.columns, self._top)
+
+    @cached_property
+    def built(self) -> list[Row]:
+        return [row for row in self.modules if row["size"] is not None]
+
+    def total(self, column: str) -> Any:
+        return sum(row[column] or 0 for row in self.modules)
+
+    @cached_property
+    def totals(self) -> Totals:
+        shaders = [any(row["failed"] for row in rows) for _, rows in _groups(self.modules, *SHADER)]
+        return Totals(
+            shaders=len(shaders),
+            failed_shaders=sum(shaders),
+            modules=len(self.modules),
+            size=self.total("size"),
+            bytes_saved=sum(row["bytes_saved"] for row in self.duplicates),
+            failures=sum(shaders) + len({each.name for each in self.build.failed_steps}),
+        )
+
+    @cached_property
+    def sets(self) -> list[Row]:
+        steps = Counter((each.set, each.target) for each in self.build.failed_steps)
+        found = []
+        for key, rows in _groups(self.modules, "set", "target"):
+            failed, size = sum(row["failed"] for row in rows), sum(row["size"] or 0 for row in rows)
+            found.append((*key, len(_distinct(rows, "shader")), len(rows), failed, size, steps[key]))
+        return _named("sets", found)
+
+    def _worst_of_each(self, measure: Callable[[Row], float]) -> list[Row]:
+        """One row for a shader, so that its variants cannot crowd out all the others."""
+        ranked = sorted(self.built, key=measure, reverse=True)
+        return [rows[0] for _, rows in _groups(ranked, *SHADER)][: self._top]
+
+    @cached_property
+    def largest(self) -> list[Row]:
+        rows = self._worst_of_each(itemgetter("size"))
+        return _named("largest", map(itemgetter(*SUMMARIES["largest"]), rows))
+
+    @cached_property
+    def slowest(self) -> list[Row]:
+        rows = (row | {"total_ms": _total_ms(row)} for row in self._worst_of_each(_total_ms))
+        return _named("slowest", map(itemgetter(*SUMMARIES["slowest"]), rows))
+
+    @cached_property
+    def variants(self) -> list[Row]:
+        """How far the variants of each shader differ."""
+        found = []
+        for key, rows in _groups((row for row in self.built if row["variant"]), *SHADER, "entry", "target"):
+            sizes = _distinct(rows, "size")
+            found.append((*key, len(rows), len(_distinct(rows, "sha256")), min(sizes), max(sizes)))
+        return _named("variants", found)
+
+    @cached_property
+    def duplicates(self) -> list[Row]:
+        """Equal modules of one set and target, which host code embeds once. The greatest saving is first."""
+        found = []
+        for (set_name, target, _, size), rows in _groups(self.built, "set", "target", "sha256", "size"):
+            if len(rows) > 1:
+                names = tuple(".".join(filter(None, [r["shader"], r["entry"], r["variant"]])) for r in rows)
+                found.append((set_name, target, names, len(rows), size, (len(rows) - 1) * size))
+        return sorted(_named("duplicates", found), key=itemgetter("bytes_saved"), reverse=True)
+
+    def _needs(self, summary: str) -> list[Row]:
+        needs = (
+            {"set": row["set"], "shader": row["shader"], "target": row["target"], "capability": name}
+            for row in self.modules
+            for name in row["capabilities"]
+        )
+        groups = _groups(needs, *SUMMARIES[summary][:-1])
+        return _named(summary, sorted((*key, _distinct(rows, "shader")) for key, rows in groups))
+
+    @cached_property
+    def capabilities(self) -> list[Row]:
+        """What each set asks of a device for any of its targets, and which of its shaders do."""
+        return self._needs("capabilities")
+
+    @cached_property
+    def capabilities_by_target(self) -> list[Row]:
+        return self._needs("capabilities_by_target")
+
+    @cached_property
+    def reach(self) -> list[Row]:
+        """Shaders against targets and languages: yes, partly, no, or empty where nobody asked."""
+        tries: dict[tuple[str, str], dict[str, set[bool]]] = {}
+        for row in self.modules:
+            # WebGPU takes no SPIR-V, so there a module alone reaches nothing.
+            usable = bool(row["sha256"]) and not (row["target"] == "webgpu" and "wgsl" in row["not_reached"])
+            results = dict.fromkeys(row["reached"], True) | dict.fromkeys(row["not_reached"], False)
+            for api, result in {row["target"]: usable, **results}.items():
+                tries.setdefault((row["set"], row["shader"]), {}).setdefault(api, set()).add(result)
+        asked = {api for each in tries.values() for api in each}
+        apis = [*sorted(asked - set(LANGUAGES)), *(name for name in LANGUAGES if name in asked)]
+        return [
+            {"set": set_name, "shader": shader} | {api: _verdict(each.get(api, set())) for api in apis}
+            for (set_name, shader), each in tries.items()
+        ]
+
+    @cached_property
+    def reach_totals(self) -> list[Row]:
+        """For each target and language, how many shaders were meant for it, and how many got there whole."""
+        apis = [api for row in self.reach[:1] for api in row if api not in SHADER]
+        counts = {api: Counter(row[api] for row in self.reach) for api in apis}
+        return [{"api": api, "reached": n["yes"], "asked": n.total() - n[""]} for api, n in counts.items()]
+
+    @cached_property
+    def failures(self) -> list[Row]:
+        """Each has a `shader`, or else a `step`."""
+        failed = _groups((row for row in self.modules if row["failed"]), *SHADER, "error")
+        of_shaders = [(*key, _distinct(rows, "target"), "") for key, rows in failed]
+        steps = _over_targets(self.build.failed_steps)
+        of_steps = [(set_name, "", error, targets, step) for set_name, step, error, targets in steps]
+        return _named("failures", [*of_shaders, *of_steps])
+
+    @cached_property
+    def unchecked(self) -> list[Row]:
+        return _named("unchecked", _over_targets(self.build.unchecked))
