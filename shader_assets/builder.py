@@ -151,17 +151,23 @@ class Builder:
         planned: Plan,
         *,
         dry: bool = False,
+        keep_jobs: bool = False,
         verify: bool = False,
         on_wait: Callable[[], None] = lambda: None,
     ) -> Iterator[Session]:
-        """`dry` writes nothing. `verify` runs jobs even if they are cached, and compares the results."""
+        """`dry` writes nothing, or with `keep_jobs` only the results of jobs, for the build that follows.
+
+        `verify` runs jobs even if they are cached, and compares the results.
+        """
         project, salt = planned.project, _salt()
         outputs = Outputs(project.out, dry=dry)
         with (
             outputs.open(on_wait),
-            contextlib.closing(Cache(project.cache, project.cache_size, read_only=dry)) as cache,
+            contextlib.closing(
+                Cache(project.cache, project.cache_size, read_only=dry and not keep_jobs)
+            ) as cache,
         ):
-            history = History(cache, f"{project.root} {project.out}", salt, planned.files, outputs)
+            history = History(cache, f"{project.root} {project.out}", salt, planned.files, outputs, dry=dry)
             scratch = None if dry else project.cache
             dispatcher = Dispatcher(
                 planned.files, cache, lambda: self._start_pool(project.timeout, scratch), salt, verify

@@ -22,10 +22,7 @@ event_log_storage:
 # By default the queue holds each run for up to five seconds.
 run_coordinator:
   module: dagster.core.run_coordinator
-  class: QueuedRunCoordinator
-  config:
-    dequeue_interval_seconds: 1
-    max_concurrent_runs: -1
+  class: DefaultRunCoordinator
 
 # Compilers' messages are events, so there is no output to capture.
 compute_logs:

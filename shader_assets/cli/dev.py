@@ -10,9 +10,11 @@ import tempfile
 from pathlib import Path
 
 import click
+import filelock
 
 from shader_assets.builder import Builder
-from shader_assets.cli import dagster_home, options, workspace
+from shader_assets.cli import dagster_home, options, report_server, workspace
+from shader_assets.engine.files import digest
 from shader_assets.errors import ConfigError, ShaderAssetsError
 
 _HOST = "127.0.0.1"
@@ -25,21 +27,42 @@ _STOP_SECONDS = 15
 def command(project: Path, port: int) -> None:
     """Starts the Dagster UI and daemon on loopback."""
     builder = Builder(project)
+    own_home = not os.environ.get("DAGSTER_HOME")
+    home = builder.root / ".shader-assets" / "dagster" if own_home else _given_home()
+    # The server holds this, and so still does if this process is killed.
+    lock = home / f".dev-{digest(os.fsencode(builder.root))[:12]}.lock"
+    if _is_held(lock):
+        click.echo(f"This project's UI is already at {lock.with_suffix('.url').read_text()}")
+        return
     for warning in builder.plan().project.warnings:
         click.echo(warning, err=True)
     _check_port(port)
-    home = _home(builder.root)
-    with tempfile.TemporaryDirectory(dir=home, prefix=".workspace-") as folder:
+    dagster_home.prepare(home)
+    if own_home:
+        (home / ".gitignore").write_text("*\n")
+    with (
+        tempfile.TemporaryDirectory(dir=home, prefix=".workspace-") as folder,
+        report_server.serving(builder, _HOST, port + 1) as report_url,
+    ):
         file = Path(folder, "workspace.yaml")
         file.write_text(workspace.text(str(builder.root)), encoding="utf-8")
         # In a group of its own, so that all of its processes can be stopped at once, and no others.
         server = subprocess.Popen(
             [
                 *(sys.executable, "-P", "-m", "shader_assets.defs.serve"),
-                *([] if os.environ.get("DAGSTER_HOME") else ["--own-home"]),
-                *("--workspace", file, "--host", _HOST, "--port", str(port), "--log-level", "warning"),
+                *(lock, f"http://{_HOST}:{port}", "own" if own_home else "shared"),
+                *("dev", "--workspace", file, "--host", _HOST, "--port", str(port), "--log-level", "warning"),
             ],
-            env={**os.environ, "DAGSTER_HOME": str(home), "DAGSTER_DISABLE_TELEMETRY": "1"},
+            env={
+                **os.environ,
+                "DAGSTER_HOME": str(home),
+                "DAGSTER_DISABLE_TELEMETRY": "1",
+                "SHADER_ASSETS_DEV_PORT": str(port),
+                "SHADER_ASSETS_REPORT_URL": report_url,
+                "no_proxy": ",".join(
+                    filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), _HOST])
+                ),
+            },
             stdin=subprocess.DEVNULL,
             start_new_session=True,
         )
@@ -59,15 +82,18 @@ def _check_port(port: int) -> None:
         raise ConfigError(f"cannot listen on port {port}: {reason}; choose another with --port") from None
 
 
-def _home(root: Path) -> Path:
-    if given := os.environ.get("DAGSTER_HOME"):
-        home = Path(given).expanduser().absolute()
-    else:
-        home = root / ".shader-assets" / "dagster"
-        home.mkdir(parents=True, exist_ok=True)
-        (home / ".gitignore").write_text("*\n")
-    dagster_home.prepare(home)
-    return home
+def _given_home() -> Path:
+    return Path(os.environ["DAGSTER_HOME"]).expanduser().absolute()
+
+
+def _is_held(lock: Path) -> bool:
+    if not lock.with_suffix(".url").exists():
+        return False
+    try:
+        with filelock.FileLock(lock, timeout=0):
+            return False
+    except filelock.Timeout:
+        return True
 
 
 def _serve(server: subprocess.Popen[bytes], port: int) -> None:

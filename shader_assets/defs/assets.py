@@ -1,14 +1,16 @@
 """The graph as Dagster's specs, in ops of a size that it handles well."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import dagster as dg
 
 from shader_assets.defs import checks, text
-from shader_assets.defs.graph import REPORT, Asset, Graph, Source, short_hash
-from shader_assets.defs.names import Names, identifier
-from shader_assets.defs.runs import Event, Runs
+from shader_assets.defs.graph import Asset, Graph, Source, short_hash
+from shader_assets.defs.loaded import Loaded
+from shader_assets.defs.names import identifier
+from shader_assets.defs.runs import Event, Run
 from shader_assets.project.model import CONFIG
 
 # The cost of an op grows with the cube of its outputs.
@@ -40,10 +42,14 @@ def assign_ops(graph: Graph) -> dict[str, str]:
 
 
 class Specs:
-    def __init__(self, graph: Graph, names: Names) -> None:
-        self._graph, self._names = graph, names
+    def __init__(self, loaded: Loaded) -> None:
+        graph = loaded.graph
+        self._graph, self._names, self._ops = graph, loaded.names, loaded.ops
+        self._run_key = loaded.names.of("shader_assets_run")
+        self._run = dg.ResourceDefinition(
+            lambda context: Run(loaded, context), description="One run's build."
+        )
         self.partitions = dg.StaticPartitionsDefinition(graph.project.targets)
-        self._languages = {s.path: s.language for each in graph.project.sets for s in each.shaders}
 
     def _link(self, path: str) -> dict[str, object]:
         if self._graph.planned.files.digest(path) is None:
@@ -51,37 +57,54 @@ class Specs:
         file = dg.LocalFileCodeReference(file_path=str(self._graph.project.root / path), line_number=1)
         return {"dagster/code_references": dg.CodeReferencesMetadataValue(code_references=[file])}
 
-    def source(self, source: Source) -> dg.AssetSpec:
+    def _translated(self, name: str) -> dict[str, Any]:
+        asset, translator = self._names.assets[name], self._names.translator
+        return {
+            "key": self._names.key(name),
+            "group_name": translator.get_group_name(asset),
+            "owners": list(translator.get_owners(asset)),
+            "tags": {**translator.get_tags(asset), "stage": asset.stage},
+        }
+
+    def _source(self, source: Source) -> dg.AssetSpec:
         if self._graph.project.dagster.assets == "set":
             path, description = CONFIG, f"The shaders and includes of the set {source.set}."
         else:
             path = source.files[0]
             description = f"The {'shader' if source.set else 'include'} {text.code(path)}."
         return dg.AssetSpec(
-            self._names.key(source.name),
+            **self._translated(source.name),
             description=description,
-            group_name=self._names.group(source.set or "includes", path),
-            kinds={self._languages.get(path, "file")},
-            tags={"stage": "source"},
+            kinds={source.language},
             metadata=self._link(path),
         )
+
+    def _removed(self) -> Iterator[dg.AssetSpec]:
+        job = self._names.of("wipe_removed_assets")
+        for key in map(dg.AssetKey, self._graph.shape.removed.values()):
+            if not any(self._names.of_keys([key])):
+                yield dg.AssetSpec(
+                    key,
+                    description=f"Removed: the project no longer has it. `{job}` deletes its history.",
+                    group_name=self._names.of("removed"),
+                    kinds={"removed"},
+                    tags={"stage": "removed"},
+                )
 
     def _spec(self, asset: Asset) -> dg.AssetSpec:
         subject = text.code(asset.shader) if asset.shader else f"the set {text.code(asset.set)}"
         return dg.AssetSpec(
-            self._names.key(asset.name),
+            **self._translated(asset.name),
             deps=[self._names.key(name) for name in (*asset.sources, *asset.deps)],
             description=asset.kind.description.format(subject),
-            group_name=self._names.group(asset.set or REPORT, asset.shader),
             kinds={asset.kind.label},
-            tags={"stage": asset.kind.name},
             metadata=self._link(asset.shader or CONFIG),
             code_version=asset.code_version,
             partitions_def=self.partitions,
             skippable=True,
         )
 
-    def _op(self, op: str, assets: Sequence[Asset], runs: Runs) -> dg.AssetsDefinition:
+    def _op(self, op: str, assets: Sequence[Asset]) -> dg.AssetsDefinition:
         # Not `multi_asset`: it names inputs and outputs after their keys, where a.frag and a_frag clash.
         def port(name: str) -> str:
             return f"{identifier(name.rpartition('/')[2])}_{short_hash(name)[:8]}"
@@ -103,11 +126,12 @@ class Specs:
 
         @dg.op(
             name=self._names.of(op),
+            required_resource_keys={self._run_key},
             ins={name: dg.In(dg.Nothing) for name in inputs},
             out={name: dg.Out(dg.Nothing, is_required=False) for name in (*outputs, *check_specs)},
         )
         def record(context: dg.AssetExecutionContext) -> Iterator[Event]:
-            yield from runs.execute(context, op)
+            yield from getattr(context.resources, self._run_key).execute(context, op)
 
         return dg.AssetsDefinition(
             node_def=record,
@@ -115,18 +139,18 @@ class Specs:
             keys_by_output_name=outputs,
             check_specs_by_output_name=check_specs,
             specs=[self._spec(asset) for asset in assets],
+            resource_defs={self._run_key: self._run},
             can_subset=True,
         )
 
-    def assets(self, ops: Mapping[str, str], runs: Runs) -> list[dg.AssetsDefinition]:
+    def assets(self) -> list[dg.AssetsDefinition]:
         grouped: dict[str, list[Asset]] = {}
         for name, asset in self._graph.assets.items():
-            grouped.setdefault(ops[name], []).append(asset)
+            grouped.setdefault(self._ops[name], []).append(asset)
         with warnings.catch_warnings():
-            # Partitioned checks and links to files. The range of Dagster versions is narrow, and tested.
+            # Partitioned checks and links to files.
             warnings.simplefilter("ignore", dg.PreviewWarning)
             warnings.simplefilter("ignore", dg.BetaWarning)
-            sources = [
-                dg.AssetsDefinition(specs=[self.source(each)]) for each in self._graph.sources.values()
-            ]
-            return [*sources, *(self._op(op, assets, runs) for op, assets in grouped.items())]
+            specs = [*map(self._source, self._graph.sources.values()), *self._removed()]
+            sources = [dg.AssetsDefinition(specs=[spec]) for spec in specs]
+            return [*sources, *(self._op(op, assets) for op, assets in grouped.items())]

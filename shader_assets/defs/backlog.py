@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping
 from enum import Enum, auto
 
 from shader_assets.defs.forecast import Forecast
-from shader_assets.defs.graph import Asset, Check, Graph, short_hash
-from shader_assets.defs.names import Names
+from shader_assets.defs.graph import Asset, Graph, short_hash
 from shader_assets.defs.record import CODE_VERSION, INPUT_POINTER, INPUT_VERSION, Materialization, Recorded
 
 
@@ -13,15 +12,11 @@ class State(Enum):
     """What a tick of the sensor does about an asset. docs/architecture.md has the rules."""
 
     SYNCED = auto()
-    CONFIRM = auto()
-    """Dagster shows it as behind, for inputs that make no difference. Its last event is repeated."""
     REQUEST = auto()
     WAIT = auto()
     """Its shaders go first, and the next tick knows whether they changed."""
     TRIED = auto()
     """It was requested with these very inputs, and is still behind."""
-    BLOCKED = auto()
-    """It needs an asset that was tried, or the loaded definitions do not have it yet."""
 
 
 class Backlog:
@@ -33,26 +28,28 @@ class Backlog:
         graph: Graph,
         target: str,
         forecast: Forecast,
-        recorded: Mapping[str, Materialization],
-        attempted: Collection[str],
+        last: Mapping[str, Materialization],
+        sources: Mapping[str, Materialization],
     ) -> None:
-        self._loaded, self._graph, self.target, self._forecast = loaded, graph, target, forecast
-        self._recorded, self._attempted = recorded, attempted
+        self.target, self.last, self._sources = target, last, sources
+        self._loaded, self._graph, self._forecast = loaded, graph, forecast
         self._ids = {name: [step.id for step in graph.steps(name, target)] for name in graph.assets}
         self.tokens: dict[str, str] = {}
         """Stands for an asset's inputs and its record. While it is the same, asking again is no use."""
-        self.blocked: set[str] = set()
-        """Assets that have failed with these inputs, and those that need them."""
         inputs: dict[str, str] = {}
         for name, asset in graph.assets.items():
-            deps, redone = graph.deps_in(name, target), self._redone(name)
             files = {file for source in asset.sources for file in graph.sources[source].files}
             digests = [graph.planned.files.digest(file) for file in sorted(files | self._reads(name))]
-            inputs[name] = short_hash([asset.code_version, digests, [inputs[dep] for dep in deps]])
-            last = recorded[name].id if name in recorded else None
-            self.tokens[name] = short_hash([forecast.salt, target, name, inputs[name], last, redone])[:10]
-            if (redone and self.tokens[name] in attempted) or not self.blocked.isdisjoint(deps):
-                self.blocked.add(name)
+            # The sources' events tell an edit from the same edit made again.
+            events = [sources[each].id for each in asset.sources if each in sources]
+            inputs[name] = short_hash(
+                [asset.code_version, digests, events, [inputs[dep] for dep in asset.deps]]
+            )
+            # If a run has recorded it and it still looks unbuilt, another run would do no better.
+            is_built = graph.version(name, target, forecast.versions) is not None
+            is_news = is_built or not forecast.lost.isdisjoint(self._ids[name])
+            record = last[name].id if is_news and name in last else is_news
+            self.tokens[name] = short_hash([forecast.salt, target, name, inputs[name], record])[:10]
 
     def _redone(self, name: str) -> bool:
         return not self._forecast.redone.isdisjoint(self._ids[name])
@@ -61,90 +58,92 @@ class Backlog:
         records = self._forecast.records
         return {path for step_id in self._ids[name] if step_id in records for path in records[step_id].reads}
 
-    def open_steps(self) -> list[str]:
+    def _below(self, causes: Collection[str], attempted: Collection[str]) -> set[str]:
+        """Those of `causes` that were tried with these inputs and are unbuilt, and all that need them."""
+        found: set[str] = set()
+        for name in self._graph.assets:
+            is_cause = name in causes and self._redone(name) and self.tokens[name] in attempted
+            if is_cause or not found.isdisjoint(self._graph.deps_in(name, self.target)):
+                found.add(name)
+        return found
+
+    def open_steps(self, attempted: Collection[str]) -> list[str]:
         """The steps to be redone that are worth trying."""
-        names = (name for name in self._ids if name not in self.blocked and self._redone(name))
+        tried = self._below(self._graph.assets, attempted)
+        names = (name for name in self._ids if name not in tried and self._redone(name))
         return [step_id for name in names for step_id in self._ids[name]]
 
     def settle(
         self,
         recorded: Recorded,
-        names: Names,
-        sources: Mapping[str, Materialization],
         failed: Collection[str],
+        attempted: Collection[str],
     ) -> dict[str, State]:
-        """Decides about every asset, and confirms those that only look stale."""
+        """Decides about every asset that both graphs have."""
         states: dict[str, State] = {}
-        for name, asset in self._graph.assets.items():
-            tried = self.tokens[name] in self._attempted
-            if name in self.blocked or name not in self._loaded.assets:
-                states[name] = State.TRIED if tried else State.BLOCKED
-                continue
-            deps = self._graph.deps_in(name, self.target)
-            above = {states[dep] for dep in deps}
-            moved = self._moved_inputs(name, recorded, names, sources)
-            may_wait = moved is not None and name not in failed and self._in_doubt(asset)
-            if State.WAIT in above or (may_wait and State.REQUEST in above):
+        blocked = self._below(failed, attempted)
+        names = [name for name in self._graph.assets if name in self._loaded.assets]
+        for name in names:
+            asset = self._graph.assets[name]
+            above = {states.get(dep) for dep in self._graph.deps_in(name, self.target)}
+            may_wait = (
+                name in self.last and name not in failed and name not in blocked and self._in_doubt(name)
+            )
+            if self.tokens[name] in attempted and self._redone(name):
+                states[name] = State.TRIED
+            elif State.WAIT in above or (may_wait and not above.isdisjoint((State.REQUEST, State.TRIED))):
                 states[name] = State.WAIT
-            elif name in failed or moved is None or self._behind(asset) or self._matters(asset, moved, deps):
-                states[name] = State.TRIED if tried else State.REQUEST
-            elif moved:
-                states[name] = State.CONFIRM
-                recorded.confirm(name, self.target, moved)
+            elif (
+                name in failed
+                or self._is_behind(asset)
+                or self._has_other_inputs(name, recorded)
+                or self._has_stale_checks(name, states)
+            ):
+                states[name] = State.TRIED if self.tokens[name] in attempted else State.REQUEST
             else:
                 states[name] = State.SYNCED
         return states
 
-    def _in_doubt(self, asset: Asset) -> bool:
+    def _in_doubt(self, name: str) -> bool:
         """Whether it is a set's own asset that may or may not change."""
-        steps = self._graph.steps(asset.name, self.target)
+        steps = self._graph.steps(name, self.target)
         return any(step.scope == "set" and step.id in self._forecast.doubtful for step in steps)
 
-    def version(self, name: str) -> str | None:
-        return self._graph.version(name, self.target, self._forecast.versions)
+    def _changes(self, name: str) -> bool:
+        version = self._graph.version(name, self.target, self._forecast.versions)
+        return name not in self.last or self.last[name].version != version
 
-    def changes(self, name: str) -> bool:
-        return name not in self._recorded or self._recorded[name].version != self.version(name)
-
-    def can_check(self, check: Check) -> bool:
-        """Whether a check may run without its asset, which must not retry a broken shader."""
-        return check.name in ("compatible_layout", "budgets") and check.asset not in self.blocked
-
-    def _behind(self, asset: Asset) -> bool:
+    def _is_behind(self, asset: Asset) -> bool:
+        deps = self._graph.deps_in(asset.name, self.target)
         return (
             self._redone(asset.name)
-            or self.changes(asset.name)
-            or self._recorded[asset.name].tags.get(CODE_VERSION) != asset.code_version
+            or self._changes(asset.name)
+            or self.last[asset.name].tags.get(CODE_VERSION) != asset.code_version
+            or any(self._changes(dep) for dep in deps if dep in self._loaded.assets)
         )
 
-    def _moved_inputs(
-        self, name: str, recorded: Recorded, names: Names, sources: Mapping[str, Materialization]
-    ) -> dict[str, Materialization] | None:
-        """The inputs for which Dagster shows it as unsynced. None if it was not made from these."""
-        if (previous := self._recorded.get(name)) is None:
-            return None
-        asset = self._loaded.assets[name]
-        keys = {each: names.key(each).to_user_string() for each in (*asset.sources, *asset.deps)}
-        if {INPUT_VERSION + key for key in keys.values()} != {
-            t for t in previous.tags if t.startswith(INPUT_VERSION)
-        }:
-            return None
-        moved = {
-            each: sources[each]
-            for each in asset.sources
-            if each in sources and sources[each].version != previous.tags[INPUT_VERSION + keys[each]]
-        }
+    def _has_other_inputs(self, name: str, recorded: Recorded) -> bool:
+        """Whether Dagster shows it as unsynced, which may be for an include under an `#if` that is off."""
+        tags, asset, sources = self.last[name].tags, self._loaded.assets[name], self._sources
+        if (asset.deps, asset.sources) != (self._graph.assets[name].deps, self._graph.assets[name].sources):
+            return False  # Runs may have newer definitions than these, and then record other inputs for ever.
+        keys = {each: recorded.names.key(each).to_user_string() for each in (*asset.sources, *asset.deps)}
+        if {INPUT_VERSION + key for key in keys.values()} != {t for t in tags if t.startswith(INPUT_VERSION)}:
+            return True
+        if any(sources[s].version != tags[INPUT_VERSION + keys[s]] for s in asset.sources if s in sources):
+            return True
         for dep in asset.deps:
-            if latest := self._recorded.get(dep):
-                pointer = previous.tags.get(INPUT_POINTER + keys[dep], "")
+            if latest := self.last.get(dep):
+                pointer = tags.get(INPUT_POINTER + keys[dep], "")
                 seen = int(pointer) if pointer.isdigit() else 0
                 if latest.version != recorded.version_before(dep, self.target, latest, seen + 1):
-                    moved[dep] = latest
-        return moved
+                    return True
+        return False
 
-    def _matters(self, asset: Asset, moved: Collection[str], deps: Collection[str]) -> bool:
-        """Whether something that it really reads has changed, or is about to."""
-        reads, sources = self._reads(asset.name), self._graph.sources
-        return any(dep in moved or self.changes(dep) for dep in deps) or any(
-            not reads.isdisjoint(sources[name].files) for name in moved if name in sources
+    def _has_stale_checks(self, name: str, states: Mapping[str, State]) -> bool:
+        """Checks run with their asset, whose bytes may stay the same while a layout changes."""
+        return any(
+            states.get(each) is State.REQUEST
+            or (each in self.last and self.last[each].id > self.last[name].id)
+            for each in self._graph.judged_by(name)
         )

@@ -1,70 +1,102 @@
 """One run's build. It publishes every file first, and the ops then record what it found."""
 
-from collections.abc import Collection, Iterator, Sequence
+import contextlib
+import pickle
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 
 import dagster as dg
 from msgspec import Struct
 
 from shader_assets import plan
-from shader_assets.builder import Builder, Session
-from shader_assets.defs import checks, layouts, metadata, text
-from shader_assets.defs.graph import NOT_BUILT, REPORT, Check, Graph
+from shader_assets.builder import Session
+from shader_assets.defs import catalog, checks, forecast, layouts, metadata, report, text, variants
+from shader_assets.defs.graph import NOT_BUILT, REPORT, Check, Graph, short_hash
+from shader_assets.defs.loaded import Loaded
 from shader_assets.defs.record import Recorded
+from shader_assets.emit.model import ModuleName
+from shader_assets.engine.files import replace_files
 from shader_assets.engine.step import Outcome, Step
-from shader_assets.kinds import COMPILED, EDITED, MANIFEST
+from shader_assets.kinds import COMPILED, EDITED, MANIFEST, PIPELINE
 from shader_assets.layout.diff import Diff
-from shader_assets.layout.verdict import Shipped, overall
+from shader_assets.layout.verdict import ADDED, Shipped
 from shader_assets.steps.values import Interface, layout_loader, modules_of
+
+_SHARED_SECONDS = 24 * 60 * 60
 
 
 class Selection(Struct, frozen=True):
     target: str
-    assets: Sequence[str]
-    checks: Sequence[Check]
-    verify: bool
+    assets: tuple[str, ...]
+    """In dependency order."""
+    checks: tuple[Check, ...]
+    verify: bool = False
     accept: bool = False
     """Whether the layouts that it builds become the accepted ones."""
 
 
 class Made(Struct, frozen=True):
     version: str
+    code_version: str | None
     metadata: metadata.Metadata
 
 
 class Built(Struct, frozen=True):
-    graph: Graph
-    """The project as it was built, which may be newer than the loaded definitions."""
     made: dict[str, Made]
     errors: dict[str, str]
     """For each asset that failed, the messages of the steps at fault."""
-    verdicts: dict[Check, dg.AssetCheckResult]
-    warnings: str
+    verdicts: dict[Check, checks.Verdict]
+    links: metadata.Metadata = {}
+    """To the report's page, which is written in spite of errors."""
+    sources_at_fault: bool = True
+    """False if the build itself could not be done."""
 
 
-def build(graph: Graph, selection: Selection, recorded: Recorded, log: dg.DagsterLogManager) -> Built:
-    project, waited = graph.project, False
-
-    def on_wait() -> None:
-        nonlocal waited
-        if not waited:
-            log.info("Waiting for another build of this output folder to end.")
-        waited = True
-
+def build(
+    loaded: Loaded,
+    graph: Graph,
+    selection: Selection,
+    recorded: Recorded,
+    log: dg.DagsterLogManager,
+    shared_as: str | None = None,
+) -> Built:
+    """`graph` is the project as it is now. All calls with one `shared_as` get the result of the first."""
+    notice = cache(lambda: log.info("Waiting for another build of this output folder to end."))
     steps = plan.with_needs(graph.planned.steps, [step.id for step in _wanted(graph, selection)])
     force = "a rebuild without the cache was asked for" if selection.verify else ""
+    shared = graph.bookkeeping / "runs" / short_hash([shared_as, selection])
     earlier = _recorded_layouts(graph, selection.target, recorded)
     with (
-        Builder(project.root, scheduler=project.dagster.scheduler) as builder,
-        builder.session(graph.planned, verify=selection.verify, on_wait=on_wait) as session,
+        loaded.project.builder(graph.project.dagster.scheduler) as builder,
+        builder.session(graph.planned, verify=selection.verify, on_wait=notice) as session,
     ):
+        if shared_as and shared.exists():
+            found: Built = pickle.loads(shared.read_bytes())
+            return found
         outcomes = {each.step.id: each for each in session.executor.run(steps, force)}
-        return _Reader(graph, selection, outcomes, session, recorded, earlier).read()
+        forecast.keep_history(graph, session)
+        catalog.mark_removed(recorded.instance, loaded, graph)
+        found = _Reader(graph, selection, outcomes, session, recorded, earlier).read()
+        if warnings := [*graph.project.warnings, *session.cache.warnings]:
+            log.warning(text.lines(map(str, warnings)))
+        if shared_as:
+            _share(shared, found)
+        return found
+
+
+def _share(path: Path, built: Built) -> None:
+    for old in path.parent.glob("*"):
+        with contextlib.suppress(OSError):
+            if time.time() - old.stat().st_mtime > _SHARED_SECONDS:
+                old.unlink()
+    replace_files({str(path): pickle.dumps(built)}, drafts_in=str(path.parent.parent.parent))
 
 
 def _recorded_layouts(graph: Graph, target: str, recorded: Recorded) -> dict[str, Shipped]:
     """For a history that has builds and no accepted layouts, the outputs from before this run stand in."""
-    if layouts.Accepted(recorded.instance, recorded.names, target).sets:
+    if layouts.Accepted(recorded.instance, recorded.names, graph, target).sets:
         return {}
     manifests = [name for name, asset in graph.assets.items() if asset.kind is MANIFEST]
     sets = {graph.assets[name].set for name in recorded.latest(manifests, target)}
@@ -72,19 +104,13 @@ def _recorded_layouts(graph: Graph, target: str, recorded: Recorded) -> dict[str
 
 
 def _wanted(graph: Graph, selection: Selection) -> Iterator[Step]:
+    if REPORT in selection.assets:
+        yield from (step for step in graph.planned.steps if step.partition == selection.target)
     for name in selection.assets:
         yield from graph.steps(name, selection.target)
-    if REPORT in selection.assets:
-        for name in graph.assets[REPORT].deps:
-            yield from graph.steps(name, selection.target)
-        yield from (s for s in graph.planned.steps if s.partition == selection.target and s.scope == "shader")
     for check in selection.checks:
-        if check.name in checks.KINDS:
-            yield from graph.steps_of_set(check.set, selection.target, *checks.KINDS[check.name])
-        elif selection.verify:
-            yield from (
-                s for s in graph.planned.steps if (s.partition, s.set) == (selection.target, check.set)
-            )
+        if check.name in checks.KINDS or selection.verify:
+            yield from graph.steps_of_set(check.set, selection.target, *checks.KINDS.get(check.name, ()))
 
 
 class _Reader:
@@ -100,38 +126,38 @@ class _Reader:
         earlier: dict[str, Shipped],
     ) -> None:
         self._graph, self._selection, self._target = graph, selection, selection.target
-        self._outcomes, self._session = outcomes, session
+        self._outcomes, self._session, self._files = outcomes, session, graph.planned.files
         self._versions = {step_id: each.record.version for step_id, each in outcomes.items() if each.record}
-        self._accepted = layouts.Accepted(recorded.instance, recorded.names, self._target)
+        self._built_before = recorded.latest(selection.assets, self._target).keys()
+        self._layout = layout_loader(session.cache.load)
+        self._accepted = layouts.Accepted(recorded.instance, recorded.names, graph, self._target)
         for name, shipped in earlier.items():
             self._accepted.accept(name, shipped)
+        if selection.accept:
+            self._accepted.drop_removed_sets()
+        self._known_sets = set(self._accepted.sets)
         self._changes = cache(self._judge)
 
-    def _judge(self, set_name: str) -> dict[str, Diff]:
-        """By each module's path in the set."""
-        now = layouts.published(self._graph, self._target, set_name)
-        if self._selection.accept:
-            self._accepted.accept(set_name, now)
-        start, verdicts = f"{self._target}/{set_name}/", self._accepted.judge(set_name, now)
-        return {name.replace(start, "", 1): diff for name, diff in verdicts.items()}
-
     def read(self) -> Built:
-        made, errors, files = {}, {}, self._graph.planned.files
+        made, errors, page = {}, {}, metadata.Metadata()
+        if REPORT in self._selection.assets:
+            page = report.write(self._graph, self._target, self._outcomes.values(), self._session)
         for name in self._selection.assets:
-            if version := self._version(name):
-                made[name] = Made(version, self._metadata(name, version))
+            asset = self._graph.assets.get(name)
+            if version := self._graph.version(name, self._target, self._versions):
+                shown = {} if version == NOT_BUILT else page if name == REPORT else self._metadata(name)
+                made[name] = Made(version, asset.code_version if asset else None, shown)
             else:
-                causes = self._causes(self._graph.assets[name].deps if name == REPORT else [name])
-                errors[name] = text.messages((d for each in causes for d in each.diagnostics), files)
-        verdicts = {
-            check: found for check in self._selection.checks if (found := self._verdict(check)) is not None
-        }
+                members = self._graph.assets[name].deps if name == REPORT else [name]
+                causes = self._causes(each for member in members for each in self._of(member))
+                errors[name] = text.messages((d for each in causes for d in each.diagnostics), self._files)
+        # In a run that fails, Dagster shows a check that is left out as failed until it is next evaluated.
+        wanted = (
+            c for c in self._selection.checks if c.name != "reproducible" or self._selection.verify or errors
+        )
+        verdicts = {check: self._verdict(check) for check in wanted}
         self._accepted.save()
-        warnings = [*self._graph.project.warnings, *self._session.cache.warnings]
-        return Built(self._graph, made, errors, verdicts, text.lines(map(str, warnings)))
-
-    def _version(self, name: str) -> str | None:
-        return self._graph.version(name, self._target, self._versions)
+        return Built(made, errors, verdicts, {key: page[key] for key in report.LINKS if key in page})
 
     def _of(self, name: str) -> list[Outcome]:
         return [self._outcomes[step.id] for step in self._graph.steps(name, self._target)]
@@ -139,23 +165,18 @@ class _Reader:
     def _needs(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
         return [self._outcomes[need] for each in outcomes for need in each.step.need_ids]
 
-    def _causes(self, assets: Collection[str]) -> Iterator[Outcome]:
-        """The failed steps of these assets, and those that block them."""
-        level = [each for name in assets for each in self._of(name)]
+    def _causes(self, outcomes: Iterable[Outcome]) -> list[Outcome]:
+        """The failed ones among these, and those that block them."""
+        found, level = dict[str, Outcome](), list(outcomes)
         while level:
-            yield from (each for each in level if each.status == "failed")
+            found |= {each.step.id: each for each in level if each.status == "failed"}
             needs = self._needs([each for each in level if each.status == "blocked"])
             level = list({each.step.id: each for each in needs}.values())
+        return list(found.values())
 
-    def _metadata(self, name: str, version: str) -> metadata.Metadata:
-        if version == NOT_BUILT:
-            return {"reason": "not built for this target"}
-        if name == REPORT:
-            from shader_assets.defs import report
-
-            return report.write(self._graph.planned, self._target, self._outcomes.values(), self._session)
+    def _metadata(self, name: str) -> metadata.Metadata:
         outcomes, kind = self._of(name), self._graph.assets[name].kind
-        found = metadata.common(outcomes, self._graph.planned)
+        found = metadata.common(outcomes, self._graph.planned, is_first=name not in self._built_before)
         if kind is COMPILED:
             return metadata.compiled(outcomes) | found
         if kind is EDITED:
@@ -163,24 +184,45 @@ class _Reader:
             own = [each for each in self._needs(outcomes) if each.step.subject in subjects]
             return metadata.edited(outcomes, own) | found
         if kind is MANIFEST:
-            change = metadata.change(self._layout_changes(outcomes))
-            return change | metadata.manifest(outcomes, layout_loader(self._session.cache.load)) | found
-        files = [self._graph.project.out / path for each in metadata.records(outcomes) for path in each.files]
-        return {"size_bytes": sum(path.stat().st_size for path in files)} | found
+            modules, changes = _modules(outcomes), self._changes(outcomes[0].step.set)[0]
+            own_changes = {module.path: changes[module.path] for module in modules}
+            is_new = all(each == ADDED for each in own_changes.values())
+            change = metadata.change(None if is_new else variants.overall_change(own_changes, modules))
+            return change | metadata.manifest(outcomes, self._layout) | found
+        return metadata.sizes(outcomes, self._graph.project.out) | found
 
-    def _layout_changes(self, manifests: Sequence[Outcome]) -> Diff:
-        changes = self._changes(manifests[0].step.set)
-        modules = (each.name.path for each in modules_of(metadata.records(manifests), Interface))
-        return overall({path: changes[path] for path in modules})
+    def _judge(self, set_name: str) -> tuple[dict[str, Diff], list[str]]:
+        """As `Accepted.judge`, with each module's path in the set."""
+        steps = self._graph.steps_of_set(set_name, self._target, MANIFEST, PIPELINE)
+        now = layouts.published(self._graph, self._target, set_name)
+        if self._selection.accept:
+            self._accepted.accept(set_name, now)
+        verdicts, unknown = self._accepted.judge(
+            set_name, now, [s for s in steps if s.id not in self._versions]
+        )
+        start = f"{self._target}/{set_name}/"
+        by_path = {name.replace(start, "", 1): diff for name, diff in verdicts.items()}
+        return by_path, [name.removeprefix(start) for name in unknown]
 
-    def _verdict(self, check: Check) -> dg.AssetCheckResult | None:
-        if check.name == "reproducible":
-            outcomes = [each for each in self._outcomes.values() if each.step.set == check.set]
-            return checks.reproducible(outcomes) if self._selection.verify else None
-        steps = self._graph.steps_of_set(check.set, self._target, *checks.KINDS[check.name])
+    def _verdict(self, check: Check) -> checks.Verdict:
+        if check.name == "compatible_sets":
+            return checks.compatible_sets(self._accepted.removed_sets())
+        if check.name == "reproducible" and not self._selection.verify:
+            return checks.Verdict(False, "Not checked: the run failed", is_warning=True)
+        steps = self._graph.steps_of_set(check.set, self._target, *checks.KINDS.get(check.name, ()))
         outcomes = [self._outcomes[step.id] for step in steps]
+        if check.name == "reproducible":
+            # A blown budget keeps no file from being built.
+            files = [each for each in outcomes if each.step.kind.is_asset]
+            return checks.reproducible(outcomes, self._causes(files), self._files)
         if check.name != "compatible_layout":
-            return checks.of_steps(outcomes, self._graph.planned.files)
-        if not all(each.record for each in outcomes):
-            return None
-        return checks.compatible_layout(overall(self._changes(check.set)))
+            return checks.of_steps(outcomes, self._causes(outcomes), self._files)
+        manifests = [each for each in outcomes if each.step.kind is MANIFEST]
+        verdicts, unknown = self._changes(check.set)
+        change = variants.overall_change(verdicts, _modules(manifests))
+        unbuilt = [each.step.subject for each in manifests if not each.record]
+        return checks.compatible_layout(change, unbuilt, unknown, is_first=check.set not in self._known_sets)
+
+
+def _modules(manifests: Iterable[Outcome]) -> list[ModuleName]:
+    return [each.name for each in modules_of(metadata.records(manifests), Interface)]

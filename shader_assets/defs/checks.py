@@ -3,58 +3,124 @@
 from collections.abc import Sequence
 
 import dagster as dg
+from msgspec import Struct
 
 from shader_assets import kinds
-from shader_assets.defs import metadata, text
+from shader_assets.defs import metadata, private_api, text
+from shader_assets.defs.graph import Check
+from shader_assets.defs.record import Recorded
 from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome
 from shader_assets.layout.diff import Diff
 from shader_assets.steps.values import EditedModule, modules_of
 
 DESCRIPTIONS = {
-    "validation": "Every shader of the set compiles, and gives modules that are valid for the target.",
-    "compatible_layout": "A warning: no layout has changed in a way that breaks existing host code.",
-    "reproducible": "A build without the cache gives the cached bytes. The nightly run checks this.",
-    "budgets": "Every module is within its budgets.",
-    "pipeline_links": "The stages of each pipeline agree on their inputs, outputs and bindings.",
+    "validation": "Whether the set's shaders compile to valid modules.",
+    "compatible_layout": "Whether hosts that were built with the accepted layouts still work.",
+    "compatible_sets": "Whether the project still has every set whose layouts were accepted.",
+    "reproducible": "Whether a build without the cache gives the cached bytes. The nightly run tries it.",
+    "budgets": "Whether the set's modules are within their budgets.",
+    "pipeline_links": "Whether the stages of each pipeline agree.",
 }
 KINDS = {
     "validation": (kinds.COMPILED, kinds.EDITED),
-    "compatible_layout": (kinds.MANIFEST,),
+    "compatible_layout": (kinds.MANIFEST, kinds.PIPELINE),
     "budgets": (kinds.BUDGET,),
     "pipeline_links": (kinds.PIPELINE,),
 }
-"""The steps that each check looks at. `reproducible` looks at all that the run builds."""
+"""The steps that each check looks at. `reproducible` looks at all of the set's."""
 
 
-def _result(passed: bool, summary: str, details: str = "", *, warn: bool = False) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(
-        passed=passed,
-        description=summary,
-        severity=dg.AssetCheckSeverity.WARN if warn else dg.AssetCheckSeverity.ERROR,
-        metadata={"details": dg.MetadataValue.md(text.block(details))} if details else {},
-    )
+class Verdict(Struct, frozen=True):
+    passed: bool
+    summary: str
+    """Of a failure, its first cause."""
+    details: str = ""
+    is_warning: bool = False
 
+    @property
+    def _severity(self) -> dg.AssetCheckSeverity:
+        return dg.AssetCheckSeverity.WARN if self.is_warning else dg.AssetCheckSeverity.ERROR
 
-def of_steps(outcomes: Sequence[Outcome], files: Files) -> dg.AssetCheckResult | None:
-    """Passes if the steps did. None if they could not be tried."""
-    if failed := [each for each in outcomes if each.status == "failed"]:
-        found = [diagnostic for each in failed for diagnostic in each.diagnostics]
-        return _result(
-            False, f"Errors: {sum(d.level == 'error' for d in found)}.", text.messages(found, files)
+    @property
+    def _metadata(self) -> dict[str, dg.MetadataValue[str | None]]:
+        return {"details": dg.MetadataValue.md(text.block(self.details))} if self.details else {}
+
+    def result(self, check: Check, recorded: Recorded) -> dg.AssetCheckResult:
+        """For the check's own op."""
+        return dg.AssetCheckResult(
+            passed=self.passed,
+            asset_key=recorded.names.key(check.asset),
+            check_name=check.dagster_name,
+            metadata=self._metadata,
+            severity=self._severity,
+            description=text.plain(self.summary),
         )
-    if any(each.status == "blocked" for each in outcomes):
-        return None
+
+    def evaluation(self, check: Check, recorded: Recorded, target: str) -> dg.AssetCheckEvaluation:
+        """For any other op."""
+        last = recorded.fetch(check.asset, [target])
+        return dg.AssetCheckEvaluation(
+            recorded.names.key(check.asset),
+            check.dagster_name,
+            self.passed,
+            self._metadata,
+            target_materialization_data=last and private_api.checked_materialization(last),
+            severity=self._severity,
+            description=text.plain(self.summary),
+            blocking=False,
+            partition=target,
+        )
+
+
+def failed(message: str, *, tried: bool = True) -> Verdict:
+    """`message` has one cause a line."""
+    return Verdict(False, ("" if tried else "Not checked: ") + message.partition("\n")[0], message)
+
+
+def _errors(causes: Sequence[Outcome], files: Files, *, tried: bool) -> Verdict:
+    found = sorted((d for each in causes for d in each.diagnostics), key=lambda d: d.level != "error")
+    verdict = failed(text.messages(found, files), tried=tried)
+    places = dict.fromkeys(each.path for each in found if each.level == "error" and each.path)
+    others = f" (also {text.some(list(places)[1:])})" if len(places) > 1 else ""
+    return Verdict(False, verdict.summary + others, verdict.details)
+
+
+def of_steps(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: Files) -> Verdict:
+    """Passes if the steps did. `causes` are the failed ones among them and what they need."""
+    if causes:
+        return _errors(causes, files, tried=any(each.status == "failed" for each in outcomes))
     if edited := [each for each in outcomes if each.step.kind is kinds.EDITED]:
-        return _result(True, f"Modules: {len(modules_of(metadata.records(edited), EditedModule))}.")
-    return _result(True, "No errors." if outcomes else "Nothing to check for this target.")
+        return Verdict(True, f"Valid modules: {len(modules_of(metadata.records(edited), EditedModule))}.")
+    return Verdict(True, "No errors." if outcomes else "Nothing to check for this target.")
 
 
-def compatible_layout(diff: Diff) -> dg.AssetCheckResult:
-    summary = f"The worst layout change: {diff.change}."
-    return _result(diff.change != "breaking", summary, text.lines(diff.details), warn=True)
+def compatible_sets(removed: Sequence[str]) -> Verdict:
+    summary = (
+        f"Breaking: the project no longer has {text.some(removed)}" if removed else "No set was removed."
+    )
+    return Verdict(not removed, summary, is_warning=True)
 
 
-def reproducible(outcomes: Sequence[Outcome]) -> dg.AssetCheckResult:
-    differing = [each.step.asset for each in outcomes if each.irreproducible]
-    return _result(not differing, f"Steps whose bytes differ: {len(differing)}.", text.lines(differing))
+def compatible_layout(
+    diff: Diff, unbuilt: Sequence[str], unknown: Sequence[str], *, is_first: bool
+) -> Verdict:
+    """`unbuilt` shaders are broken. Of the `unknown` modules there is no earlier build either."""
+    if diff.change == "breaking":
+        summary = f"Breaking: {diff.details[0]}"
+    elif unknown:
+        return Verdict(False, f"Not checked: there is no build of {text.some(unknown)}", is_warning=True)
+    elif is_first:
+        return Verdict(True, "The first build: its layouts are accepted.", is_warning=True)
+    else:
+        summary = f"The worst layout change: {diff.change}."
+        summary += f" As they were last built: {text.some(unbuilt)}." if unbuilt else ""
+    return Verdict(diff.change != "breaking", summary, text.lines(diff.details), is_warning=True)
+
+
+def reproducible(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: Files) -> Verdict:
+    if differing := [each.step.asset for each in outcomes if each.irreproducible]:
+        return Verdict(
+            False, f"Other bytes than the cached ones: {text.some(differing)}", text.lines(differing)
+        )
+    return _errors(causes, files, tried=False) if causes else Verdict(True, "The bytes are the same.")

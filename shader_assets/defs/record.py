@@ -1,6 +1,6 @@
 """What Dagster has recorded. The command line moves the cache and the files on without it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import dagster as dg
 from msgspec import Struct
@@ -47,10 +47,13 @@ class Recorded:
     ) -> None:
         self.instance, self.names = instance, names
         self._memo = {} if memo is None else memo
+        self.unmade: dict[str, list[str]] = {}
+        """By run: the assets, of those asked about, that it was the last to plan and has not materialized."""
 
-    def _fetch(self, name: str, target: str | None, before: int | None = None) -> dg.EventLogRecord | None:
+    def fetch(self, name: str, targets: Sequence[str], before: int | None = None) -> dg.EventLogRecord | None:
+        """The latest materialization in any of these targets."""
         wanted = dg.AssetRecordsFilter(
-            self.names.key(name), asset_partitions=[target] if target else None, before_storage_id=before
+            self.names.key(name), asset_partitions=targets, before_storage_id=before
         )
         return next(iter(self.instance.fetch_materializations(wanted, limit=1).records), None)
 
@@ -60,19 +63,25 @@ class Recorded:
     def by_target(
         self, assets: Iterable[str], targets: Collection[str | None]
     ) -> dict[str | None, dict[str, Materialization]]:
-        names = {self.names.key(name): name for name in assets}
+        names = {self.names.key(name): name for name in assets if name in self.names.keys}
         keys, found = list(names), {target: dict[str, Materialization]() for target in targets}
         for start in range(0, len(keys), _BATCH):
             for each in self.instance.get_asset_records(keys[start : start + _BATCH]):
-                if (last := each.asset_entry.last_materialization_record) is None:
+                entry = each.asset_entry
+                name, last = names[entry.asset_key], entry.last_materialization_record
+                if entry.last_run_id and (last is None or last.run_id != entry.last_run_id):
+                    self.unmade.setdefault(entry.last_run_id, []).append(name)
+                if last is None:
                     continue
-                name, newest = names[each.asset_entry.asset_key], _materialization(last)
+                newest = _materialization(last)
                 if name not in self._memo or self._memo[name][0] != newest:
                     self._memo[name] = newest, {None: newest, last.partition_key: newest}
                 by_target = self._memo[name][1]
                 for target in targets:
                     if target not in by_target:
-                        by_target[target] = _materialization(r) if (r := self._fetch(name, target)) else None
+                        by_target[target] = (
+                            _materialization(r) if (r := target and self.fetch(name, [target])) else None
+                        )
                     if latest := by_target[target]:
                         found[target][name] = latest
         return found
@@ -81,34 +90,16 @@ class Recorded:
         """The version that an asset, whose latest materialization is given, had before the event `before`."""
         if latest.id < before:
             return latest.version
-        return _materialization(record).version if (record := self._fetch(name, target, before)) else None
+        return _materialization(record).version if (record := self.fetch(name, [target], before)) else None
 
-    def update_sources(self, graph: Graph, sources: Iterable[str]) -> bool:
-        """Records those that changed, and tells whether any did."""
-        wanted = [graph.sources[name] for name in dict.fromkeys(sources) if name in graph.sources]
-        recorded, changed = self.latest(source.name for source in wanted), False
-        for source in wanted:
-            version = graph.source_version(source)
-            if source.name not in recorded or recorded[source.name].version != version:
-                event = dg.AssetMaterialization(self.names.key(source.name), tags={DATA_VERSION: version})
+    def update_sources(self, graph: Graph, sources: Iterable[str]) -> dict[str, Materialization]:
+        """Records those that changed, and gives the latest materialization of each."""
+        names = list(dict.fromkeys(sources))
+        recorded, changed = self.latest(names), []
+        for name in (each for each in names if each in graph.sources):
+            version = graph.source_version(graph.sources[name])
+            if name not in recorded or recorded[name].version != version:
+                event = dg.AssetMaterialization(self.names.key(name), tags={DATA_VERSION: version})
                 self.instance.report_runless_asset_event(event)
-                changed = True
-        return changed
-
-    def confirm(self, name: str, target: str, inputs: Mapping[str, Materialization]) -> None:
-        """Repeats an asset's last materialization with newer `inputs`, which make no difference to it.
-
-        Dagster would otherwise show it as unsynced: its one graph also has the includes under an `#if`
-        that is off, and the edges of other targets.
-        """
-        record = self._fetch(name, target)
-        if record is None or (last := record.asset_materialization) is None:
-            return
-        tags = dict(last.tags or {})
-        for each, latest in inputs.items():
-            key = self.names.key(each).to_user_string()
-            tags |= {INPUT_VERSION + key: latest.version or "", INPUT_POINTER + key: str(latest.id)}
-        reason = f"not rebuilt: for {target} it does not read what changed in {', '.join(inputs)}"
-        metadata = {**last.metadata, "reason": dg.MetadataValue.text(reason)}
-        event = dg.AssetMaterialization(last.asset_key, metadata=metadata, partition=target, tags=tags)
-        self.instance.report_runless_asset_event(event)
+                changed.append(name)
+        return recorded | self.latest(changed)

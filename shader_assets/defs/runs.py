@@ -1,133 +1,118 @@
 """The body of every op: the first to run builds all that the run selects, and each records its own part."""
 
-import threading
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator
 
 import dagster as dg
 
-from shader_assets.builder import Builder
-from shader_assets.defs import text
+from shader_assets.defs import checks, private_api, text
 from shader_assets.defs.build import Built, Selection, build
-from shader_assets.defs.graph import Check, Graph
-from shader_assets.defs.names import Names
+from shader_assets.defs.graph import NOT_BUILT, Graph
+from shader_assets.defs.loaded import VERIFY_TAG, Loaded
+from shader_assets.defs.metadata import Metadata
 from shader_assets.defs.record import CODE_VERSION, Recorded
+from shader_assets.defs.shares import Shares
 from shader_assets.errors import ShaderAssetsError
 
-VERIFY_TAG = "shader-assets/verify"
-"""On a run: rebuild without the cache, and compare."""
-ACCEPT_TAG = "shader-assets/accept-layouts"
-"""On a run: the layouts that it builds become those that later ones are compared with."""
-BROKEN_TAG = "shader-assets/broken"
-"""On a run that failed because a shader did, and not because it was stopped or could not build."""
-_RUNS_KEPT = 4
+AT_FAULT = "at_fault"
+"""In a failure's metadata: `sources` if only an edit can mend it."""
+_IN_PROCESS = ("in_process", "execute_in_process_executor")
 
-Event = dg.MaterializeResult[None] | dg.AssetCheckResult | dg.AssetCheckEvaluation
+Event = dg.MaterializeResult[None] | dg.AssetCheckResult | dg.AssetCheckEvaluation | dg.Output[None]
 
 
-class _Run:
-    """Shares a build out among the ops. `ops` names the op of each asset."""
+class Run:
+    """A resource, so that it is made before any op has read the versions of its sources."""
 
-    def __init__(self, graph: Graph, ops: Mapping[str, str], selection: Selection, built: Built) -> None:
-        self.selection, self.built = selection, built
-        self.recordable: set[str] = set()
-        self.logs: dict[str, list[str]] = {}
-        self.skipped: set[str] = set()
-        selected = set(selection.assets)
-        below: dict[str, dict[str, None]] = {}
-        for name in selection.assets:
-            op = ops[name]
-            outer = [dep for dep in graph.assets[name].deps if dep in selected and ops[dep] != op]
-            if any(dep not in self.recordable for dep in outer):
-                self.skipped.add(op)
-            elif name in built.made:
-                self.recordable.add(name)
-                for dep in outer:
-                    below.setdefault(ops[dep], {})[op] = None
-            else:
-                self.logs.setdefault(op, []).append(built.errors[name])
-        # Dagster abandons every op below one that raises, also those that need only its good assets.
-        # So an op with such work below it only logs its errors, and the end of that work raises them.
-        self.raises: dict[str, list[str]] = {}
-        for op, errors in self.logs.items():
-            while op in below:
-                op = next(iter(below[op]))
-            self.raises.setdefault(op, []).extend(errors)
-
-
-class Runs:
-    def __init__(self, root: Path, graph: Graph, names: Names, ops: Mapping[str, str]) -> None:
-        self._root, self._graph, self._names, self._ops = root, graph, names, ops
-        self._runs: dict[str, _Run] = {}
-        self._lock = threading.Lock()
+    def __init__(self, loaded: Loaded, context: dg.InitResourceContext) -> None:
+        assert context.instance and context.run
+        self._loaded, self._run = loaded, context.run
+        self._recorded = Recorded(context.instance, loaded.names)
+        self._built: dict[Selection, tuple[Built, Shares]] = {}
+        self._graph: Graph | ShaderAssetsError | OSError
+        try:
+            self._graph = loaded.plan()
+        except (ShaderAssetsError, OSError) as error:
+            self._graph = error
+            return
+        assets = loaded.selected_by(context.run) or loaded.graph.assets
+        sources = (source for name in assets for source in loaded.graph.assets[name].sources)
+        self._recorded.update_sources(self._graph, sources)
 
     def execute(self, context: dg.AssetExecutionContext, op: str) -> Iterator[Event]:
-        with self._lock:
-            run = self._runs.get(context.run.run_id)
-            if first := run is None:
-                run = self._runs[context.run.run_id] = self._start(context)
-                for old in list(self._runs)[:-_RUNS_KEPT]:
-                    del self._runs[old]
-        assert run
-        for name in run.selection.assets:
-            if self._ops[name] == op and name in run.recordable:
-                made, fresh = run.built.made[name], run.built.graph.assets.get(name)
+        selection = self._selection(context)
+        if selection not in self._built:
+            built = self._build(selection, context)
+            self._built[selection] = (
+                built,
+                Shares(self._loaded, selection, built, self._run.step_keys_to_execute),
+            )
+        built, shares = self._built[selection]
+        for name in shares.assets.get(op, ()):
+            made = built.made[name]
+            yield dg.MaterializeResult(
+                asset_key=self._loaded.names.key(name),
+                data_version=dg.DataVersion(made.version),
+                metadata=made.metadata
+                if made.version != NOT_BUILT
+                else self._not_built(name, selection.target),
                 # Settings may have changed since the definitions were loaded.
-                yield dg.MaterializeResult(
-                    asset_key=self._names.key(name),
-                    data_version=dg.DataVersion(made.version),
-                    metadata=made.metadata,
-                    tags={CODE_VERSION: fresh.code_version} if fresh else None,
-                )
-        for check, verdict in run.built.verdicts.items():
-            if self._ops[check.asset] == op:
-                yield verdict._replace(asset_key=self._names.key(check.asset), check_name=check.dagster_name)
-            elif first and self._ops[check.asset] in run.skipped:
-                yield self._evaluation(check, verdict, run.selection.target)
-        if op in run.raises:
-            raise text.BuildFailure(text.lines(run.raises[op]))
-        if op in run.logs:
-            context.log.error(text.lines(run.logs[op]))
-
-    def _evaluation(self, check: Check, verdict: dg.AssetCheckResult, target: str) -> dg.AssetCheckEvaluation:
-        """For a check whose own op will not run."""
-        return dg.AssetCheckEvaluation(
-            self._names.key(check.asset),
-            check.dagster_name,
-            verdict.passed,
-            verdict.metadata,
-            severity=verdict.severity,
-            description=verdict.description,
-            blocking=False,
-            partition=target,
-        )
+                tags={CODE_VERSION: made.code_version} if made.code_version else None,
+            )
+        for check in shares.checks.get(op, ()):
+            if self._loaded.names.check_key(check) in context.selected_asset_check_keys:
+                yield built.verdicts[check].result(check, self._recorded)
+            else:
+                yield built.verdicts[check].evaluation(check, self._recorded, selection.target)
+        # Dagster would print a line about each check that is left for the nightly run.
+        for check in selection.checks:
+            if check not in built.verdicts and self._loaded.ops[check.asset] == op:
+                yield dg.Output(None, check.dagster_name)
+        if op in shares.raised:
+            at_fault = "sources" if built.sources_at_fault else "machine"
+            raise private_api.failure(text.lines(shares.raised[op]), {AT_FAULT: at_fault, **built.links})
+        if op in shares.logged:
+            context.log.error(text.lines(shares.logged[op]))
 
     def _selection(self, context: dg.AssetExecutionContext) -> Selection:
+        loaded, run = self._loaded, self._run
         if not context.has_partition_key:
-            targets = ", ".join(self._graph.project.targets)
-            raise text.BuildFailure(f"a run builds one target: give it one of {targets} as its partition key")
-        layer = context.job_def.asset_layer
-        keys, check_keys = layer.selected_asset_keys, layer.asset_graph.asset_check_keys
-        assets = [name for name in self._graph.assets if self._names.key(name) in keys]
-        checks = [check for check in self._graph.checks if self._names.check_key(check) in check_keys]
-        asked = not assets and any(check.name == "reproducible" for check in checks)
-        verify = asked or context.run.tags.get(VERIFY_TAG, "").lower() == "true"
+            targets = ", ".join(loaded.graph.project.targets)
+            raise private_api.failure(
+                f"a run builds one target: give it one of {targets} as its partition key", {}
+            )
+        keys, check_keys = private_api.selected_in_run(context)
+        chosen = set(loaded.names.of_keys(keys))
+        assets = [name for name in loaded.graph.assets if name in chosen]
+        selected = [check for check in loaded.graph.checks if loaded.names.check_key(check) in check_keys]
+        is_asked = not assets and any(check.name == "reproducible" for check in selected)
+        verify = is_asked or run.tags.get(VERIFY_TAG, "").lower() == "true"
+        nightly = (
+            c for c in loaded.graph.checks if verify and c.name == "reproducible" and c.asset in chosen
+        )
         return Selection(
-            context.partition_key, assets, checks, verify, accept=context.run.tags.get(ACCEPT_TAG) == "true"
+            context.partition_key, tuple(assets), tuple(dict.fromkeys([*selected, *nightly])), verify
         )
 
-    def _start(self, context: dg.AssetExecutionContext) -> _Run:
-        selection, recorded = self._selection(context), Recorded(context.instance, self._names)
-        try:
-            built = build(Graph(Builder(self._root).plan()), selection, recorded, context.log)
-        except (ShaderAssetsError, OSError) as error:
-            raise text.BuildFailure(str(error)) from None
-        if built.warnings:
-            context.log.warning(built.warnings)
-        if built.errors:
-            context.instance.add_run_tags(context.run.run_id, {BROKEN_TAG: "true"})
-        sources = (source for name in selection.assets for source in self._graph.assets[name].sources)
-        if recorded.update_sources(built.graph, sources):
-            # Dagster read this op's input versions before it started.
-            context.get_step_execution_context().fetch_external_input_asset_version_info()
-        return _Run(self._graph, self._ops, selection, built)
+    def _build(self, selection: Selection, context: dg.AssetExecutionContext) -> Built:
+        problem = self._graph
+        if isinstance(problem, Graph):
+            # Where each op has a process, they share one build through a file.
+            shared_as = None if context.job_def.executor_def.name in _IN_PROCESS else self._run.run_id
+            try:
+                return build(self._loaded, problem, selection, self._recorded, context.log, shared_as)
+            except (ShaderAssetsError, OSError) as error:
+                problem = error
+        verdicts = {c: checks.failed(str(problem), tried=c.name == "validation") for c in selection.checks}
+        errors = dict.fromkeys(selection.assets, str(problem))
+        return Built({}, errors, verdicts, sources_at_fault=problem is self._graph)
+
+    def _not_built(self, name: str, target: str) -> Metadata:
+        """An asset's page shows its latest materialization of any target, so the figures are handed on."""
+        graph = self._graph
+        if not isinstance(graph, Graph) or name not in graph.assets:
+            return {"reason": "removed: the project no longer has it"}
+        targets = [each for each in graph.project.targets if each != target and graph.steps(name, each)]
+        if targets and (last := self._recorded.fetch(name, targets)) and last.asset_materialization:
+            reason = f"not built for {target}; these are the figures of {last.partition_key}"
+            return {**last.asset_materialization.metadata, "reason": reason}
+        return {"reason": "not built for this target"}

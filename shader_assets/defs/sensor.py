@@ -1,209 +1,152 @@
 """`on_source_change`: compares the project with Dagster's record, and requests the difference."""
 
 import time
+import weakref
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 import dagster as dg
 import msgspec
-from dagster._core.remote_origin import GrpcServerCodeLocationOrigin
 from msgspec import Struct, structs
 
-from shader_assets.builder import Builder
+from shader_assets.defs import server
 from shader_assets.defs.backlog import Backlog, State
 from shader_assets.defs.forecast import Forecast
-from shader_assets.defs.graph import Graph, short_hash
-from shader_assets.defs.names import Names
+from shader_assets.defs.graph import REPORT, Graph, short_hash
+from shader_assets.defs.loaded import PROJECT_TAG, Loaded
+from shader_assets.defs.past_runs import PastRuns, shown_as_failed
 from shader_assets.defs.record import Latest, Materialization, Recorded
-from shader_assets.defs.runs import BROKEN_TAG
 from shader_assets.errors import ShaderAssetsError
-from shader_assets.kinds import MANIFEST
 
-_SILENT_SECONDS = 120
-"""A run that has logged nothing for this long may have been killed, and is not waited for."""
 _RETRY_SECONDS = 120
 """When to ask again for what a run left undone through no fault of a shader."""
-_FAILURES_READ = 20
-UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
+_TRUSTED_SECONDS = 60
+"""How long the record is taken to stand while no run of ours starts or ends. A wipe leaves no such sign."""
+
+_Answer = list[dg.RunRequest] | str
+"""The requests, or why there are none."""
 
 
 class _Cursor(Struct, frozen=True):
     settled: str = ""
-    """The project and the record at the last tick that found nothing to request."""
+    """The project and the runs at the last tick that found nothing to request."""
+    settled_at: float = 0
     attempted: tuple[str, ...] = ()
-    """Tokens of assets that were requested, and have not been recorded since."""
+    """Tokens of assets that were requested, and are still behind."""
     retry_at: float | None = None
     reloaded: str = ""
     """The shape that a reload was last asked for."""
     requests: int = 0
-
-
-class _Failure(Struct, frozen=True):
-    target: str
-    time: float
-    keys: frozenset[dg.AssetKey]
-    """All that the run planned."""
-    by_shader: bool
+    shown_error: str = ""
+    """Stands for the error in the settings that runs were last requested to show."""
 
 
 class Sensor:
-    def __init__(self, root: Path, loaded: Graph, names: Names, jobs: Collection[str]) -> None:
-        self._root, self._loaded, self._names, self._jobs = root, loaded, names, jobs
-        self._keys = {names.key(name) for name in loaded.assets}
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded, self._runs = loaded, PastRuns(loaded)
+        self._builder = loaded.project.builder()
+        weakref.finalize(self, self._builder.__exit__)
         self._memo: dict[str, tuple[Materialization, Latest]] = {}
-        self._failures: dict[str, _Failure] = {}
 
     def tick(self, context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         try:
             cursor = msgspec.json.decode(context.cursor or "{}", type=_Cursor)
         except msgspec.DecodeError:  # The UI lets people edit it.
             cursor = _Cursor()
-        try:
-            found, cursor = self._evaluate(context, cursor)
-        except (ShaderAssetsError, OSError) as error:
-            found = str(error)
+        found: _Answer = ""
+        with server.workers(self._builder):
+            for _ in server.looks(self._loaded.graph):
+                found, cursor = self._look(context, cursor)
+                if not isinstance(found, str) or cursor.reloaded:
+                    break
         context.update_cursor(msgspec.json.encode(cursor).decode())
         return dg.SkipReason(found) if isinstance(found, str) else found
 
-    def _evaluate(
-        self, context: dg.SensorEvaluationContext, cursor: _Cursor
-    ) -> tuple[list[dg.RunRequest] | str, _Cursor]:
-        instance = context.instance
-        if self._run_is_active(instance):
+    def _look(self, context: dg.SensorEvaluationContext, cursor: _Cursor) -> tuple[_Answer, _Cursor]:
+        recorded = Recorded(context.instance, self._loaded.names, self._memo)
+        if self._runs.is_active(recorded):
             return "A build is running.", cursor
-        graph = Graph(Builder(self._root).plan())
-        if graph.shape == self._loaded.shape:
+        try:
+            graph = self._loaded.plan()
+            forecast = Forecast(graph, self._builder)
+        except (ShaderAssetsError, OSError) as error:
+            return self._show_error(str(error), cursor)
+        if graph.version_of_shape == self._loaded.graph.version_of_shape:
             cursor = structs.replace(cursor, reloaded="")
-        elif graph.shape != cursor.reloaded and _reload(context):
+        elif graph.version_of_shape != cursor.reloaded and server.reload(context):
             # A run that started during the change may have failed to load, so ask for its assets again.
-            cursor = structs.replace(cursor, reloaded=graph.shape, retry_at=0)
+            cursor = structs.replace(cursor, reloaded=graph.version_of_shape, retry_at=0)
             return "Shaders or settings changed, so the definitions were reloaded.", cursor
-        forecast = Forecast(graph)
-        retry = cursor.retry_at is not None and time.time() > cursor.retry_at
-        if not retry and cursor.settled == self._state(instance, graph, forecast):
-            return _idle(cursor.attempted), cursor
-        return self._catch_up(instance, graph, forecast, cursor, retry)
-
-    def _state(self, instance: dg.DagsterInstance, graph: Graph, forecast: Forecast) -> str:
-        """Far cheaper than reading the record."""
         files = [graph.source_version(source) for source in graph.sources.values()]
-        last_event = instance.event_log_storage.get_maximum_record_id()
-        return short_hash([self._loaded.shape, graph.shape, files, forecast.state, last_event])
+        runs = self._runs.latest(context.instance)
+        state = short_hash(
+            [self._loaded.graph.version_of_shape, graph.version_of_shape, files, forecast.state, runs]
+        )
+        retry = cursor.retry_at is not None and time.time() > cursor.retry_at
+        if not retry and cursor.settled == state and time.time() - cursor.settled_at < _TRUSTED_SECONDS:
+            return _idle(cursor.attempted), cursor
+        requests, cursor = self._catch_up(recorded, graph, forecast, cursor, retry)
+        cursor = structs.replace(
+            cursor, settled="" if requests else state, settled_at=time.time(), shown_error=""
+        )
+        return requests or _idle(cursor.attempted), cursor
+
+    def _show_error(self, message: str, cursor: _Cursor) -> tuple[_Answer, _Cursor]:
+        """A skipped tick is grey. So the assets that have checks get a run, which fails with the message."""
+        graph = self._loaded.graph
+        token = short_hash([message, graph.version_of_shape])
+        if token == cursor.shown_error:
+            return message, cursor
+        assets = list(dict.fromkeys([*(check.asset for check in graph.checks), REPORT]))
+        requests = [
+            self._request(target, assets, [cursor.requests, token]) for target in graph.project.targets
+        ]
+        return requests, _Cursor(requests=cursor.requests + len(requests), shown_error=token)
 
     def _catch_up(
-        self, instance: dg.DagsterInstance, graph: Graph, forecast: Forecast, cursor: _Cursor, retry: bool
-    ) -> tuple[list[dg.RunRequest] | str, _Cursor]:
-        recorded = Recorded(instance, self._names, self._memo)
-        recorded.update_sources(graph, self._loaded.sources)
-        state = self._state(instance, graph, forecast)
-        targets = [target for target in graph.project.targets if target in self._loaded.project.targets]
-        materializations = recorded.by_target(self._loaded.assets, targets)
-        sources, failures = recorded.latest(self._loaded.sources), self._read_failures(instance)
-        attempted, backlogs = set(cursor.attempted), []
-        for target in targets:
-            if retry:
-                tokens = Backlog(self._loaded, graph, target, forecast, materializations[target], ()).tokens
-                broken = self._failed(target, materializations[target], [f for f in failures if f.by_shader])
-                attempted -= {token for name, token in tokens.items() if name not in broken}
-            backlogs.append(
-                Backlog(self._loaded, graph, target, forecast, materializations[target], attempted)
-            )
-        forecast.try_out([step_id for backlog in backlogs for step_id in backlog.open_steps()])
+        self, recorded: Recorded, graph: Graph, forecast: Forecast, cursor: _Cursor, retry: bool
+    ) -> tuple[list[dg.RunRequest], _Cursor]:
+        loaded = self._loaded.graph
+        sources = recorded.update_sources(graph, loaded.sources)
+        targets = [target for target in graph.project.targets if target in loaded.project.targets]
+        last = recorded.by_target(loaded.assets, targets)
+        backlogs = [Backlog(loaded, graph, target, forecast, last[target], sources) for target in targets]
+        failures, attempted = self._runs.failures(recorded), set(cursor.attempted)
+        for backlog in backlogs if retry else ():
+            asked_at = (cursor.retry_at or 0) - _RETRY_SECONDS
+            done = {name for name, each in backlog.last.items() if each.time > asked_at > 0}
+            done |= shown_as_failed([f for f in failures if f.sources_at_fault], backlog.target, backlog.last)
+            attempted -= {token for name, token in backlog.tokens.items() if name not in done}
+        forecast.try_out([step_id for backlog in backlogs for step_id in backlog.open_steps(attempted)])
 
         requests, pending = [], list[str]()
         for backlog in backlogs:
-            own = materializations[backlog.target]
-            failed = self._failed(backlog.target, own, failures)
-            states = backlog.settle(recorded, self._names, sources, failed)
+            failed = shown_as_failed(failures, backlog.target, backlog.last)
+            states = backlog.settle(recorded, failed, attempted)
             pending += [
                 backlog.tokens[name] for name in states if states[name] in (State.REQUEST, State.TRIED)
             ]
             if wanted := [name for name in states if states[name] is State.REQUEST]:
-                requests.append(self._request(backlog, wanted, cursor.requests))
-        retry_at = (
-            time.time() + _RETRY_SECONDS if requests else None if retry or not pending else cursor.retry_at
+                tokens = [backlog.tokens[name] for name in wanted]
+                requests.append(self._request(backlog.target, wanted, [cursor.requests, tokens]))
+        retry_at = cursor.retry_at if pending and not retry else None
+        return requests, structs.replace(
+            cursor,
+            attempted=tuple(pending),
+            retry_at=time.time() + _RETRY_SECONDS if requests else retry_at,
+            requests=cursor.requests + len(requests),
         )
-        cursor = _Cursor(
-            "" if requests else state,
-            tuple(pending),
-            retry_at,
-            cursor.reloaded,
-            cursor.requests + len(requests),
-        )
-        return requests or _idle(pending), cursor
 
-    def _request(self, backlog: Backlog, wanted: Sequence[str], number: int) -> dg.RunRequest:
-        assets = [self._loaded.assets[name] for name in wanted]
-        # A layout can change while the optimised bytes, and so the asset that has the checks, do not.
-        relaid = {asset.set for asset in assets if asset.kind is MANIFEST and backlog.changes(asset.name)}
-        checks = [
-            self._names.check_key(check)
-            for check in self._loaded.checks
-            if check.name != "reproducible"
-            and (check.asset in wanted or (check.set in relaid and backlog.can_check(check)))
-        ]
+    def _request(self, target: str, assets: Sequence[str], occasion: object) -> dg.RunRequest:
+        names, chosen = self._loaded.names, set(assets)
+        checks = (c for c in self._loaded.graph.checks if c.asset in chosen and c.name != "reproducible")
         return dg.RunRequest(
-            short_hash([number, [backlog.tokens[name] for name in wanted]]),
-            partition_key=backlog.target,
-            asset_selection=[self._names.key(name) for name in wanted],
-            asset_check_keys=checks,
+            short_hash([target, occasion]),
+            partition_key=target,
+            tags={PROJECT_TAG: names.project},
+            asset_selection=[names.key(name) for name in assets],
+            asset_check_keys=[names.check_key(check) for check in checks],
         )
-
-    def _ours(self, run: dg.DagsterRun) -> bool:
-        if not run.asset_selection:
-            return run.job_name in self._jobs
-        return not self._keys.isdisjoint(run.asset_selection)
-
-    def _run_is_active(self, instance: dg.DagsterInstance) -> bool:
-        for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
-            if self._ours(run):
-                last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-                if last and time.time() - last[0].timestamp < _SILENT_SECONDS:
-                    return True
-        return False
-
-    def _read_failures(self, instance: dg.DagsterInstance) -> list[_Failure]:
-        runs = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]), limit=_FAILURES_READ)
-        self._failures = {
-            run.run_id: self._failures.get(run.run_id) or _failure(instance, run)
-            for run in runs
-            if not run.asset_selection or self._ours(run)
-        }
-        return list(self._failures.values())
-
-    def _failed(
-        self, target: str, materializations: dict[str, Materialization], failures: Sequence[_Failure]
-    ) -> set[str]:
-        """What Dagster shows as failed. Undoing a bad edit changes no version, yet must clear that."""
-        return {
-            name
-            for failure in failures
-            if failure.target == target
-            for name in self._loaded.assets
-            if self._names.key(name) in failure.keys
-            and (name not in materializations or materializations[name].time < failure.time)
-        }
-
-
-def _failure(instance: dg.DagsterInstance, run: dg.DagsterRun) -> _Failure:
-    kind = dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
-    planned = instance.get_records_for_run(run.run_id, of_type=kind).records
-    return _Failure(
-        run.tags.get("dagster/partition", ""),
-        planned[0].timestamp if planned else 0,
-        frozenset(each.asset_key for each in planned if each.asset_key),
-        BROKEN_TAG in run.tags,
-    )
 
 
 def _idle(attempted: Collection[str]) -> str:
     return "What failed waits for its inputs to change." if attempted else "Everything is up to date."
-
-
-def _reload(context: dg.SensorEvaluationContext) -> bool:
-    """Asks the code server that runs this sensor to load the definitions again, as the UI's button does."""
-    origin = context.code_location_origin
-    if not isinstance(origin, GrpcServerCodeLocationOrigin):
-        return False
-    origin.reload_location(context.instance).cleanup()
-    return True

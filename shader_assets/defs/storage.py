@@ -7,11 +7,12 @@ schema are Dagster's own: its stock storage opens the same folder.
 import sqlite3
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as db
+from dagster import AssetKey
 from dagster._core.event_api import EventHandlerFn
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
@@ -30,6 +31,7 @@ class PooledEventLogStorage(SqliteEventLogStorage):
         self._engines: OrderedDict[str, db.Engine] = OrderedDict()
         self._engine_lock = threading.Lock()
         self._present: set[str] = set()
+        self._decoded: dict[str, tuple[object, AssetKey | None, Any]] = {}
         self._poller: SqlPollingEventWatcher | None = None
         super().__init__(base_dir, inst_data)
 
@@ -74,6 +76,24 @@ class PooledEventLogStorage(SqliteEventLogStorage):
         if column_name not in self._present and super()._has_asset_key_col_on_connection(conn, column_name):
             self._present.add(column_name)
         return column_name in self._present
+
+    # The stock class decodes each asset's last event at every look, and the sensor looks at all of them.
+
+    def _get_latest_materialization_records(self, raw_asset_rows: Any) -> Mapping[AssetKey, Any]:
+        found, unknown = {}, []
+        for row in raw_asset_rows:
+            stored, key, record = self._decoded.get(row["asset_key"], (None, None, None))
+            if key and record and stored == (row["last_materialization"], row["asset_details"]):
+                found[key] = record
+            else:
+                unknown.append(row)
+        if unknown:
+            found |= super()._get_latest_materialization_records(unknown)
+        for row in (each for each in unknown if each["last_materialization"]):
+            if key := AssetKey.from_db_string(row["asset_key"]):
+                stored = row["last_materialization"], row["asset_details"]
+                self._decoded[row["asset_key"]] = stored, key, found.get(key)
+        return found
 
     # The stock class waits for a run's file to change, which happens only when its last connection closes.
 

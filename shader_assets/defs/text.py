@@ -1,16 +1,13 @@
 """Users' names and compilers' messages for a UI that reads Markdown."""
 
 import re
-from collections.abc import Iterable
-
-import dagster as dg
-from dagster._core.errors import DagsterUserCodeProcessError
-from dagster_shared.error import SerializableErrorInfo
+from collections.abc import Iterable, Sequence
 
 from shader_assets.engine.files import Files
 from shader_assets.errors import Diagnostic
 
 MOST_MESSAGES = 50
+_MOST_NAMES = 5
 _LONGEST_LINE = 200
 
 
@@ -25,6 +22,16 @@ def code(text: str) -> str:
 
 def block(text: str) -> str:
     return f"{_fence(text, 3)}\n{text}\n{_fence(text, 3)}"
+
+
+def plain(text: str) -> str:
+    """For a description, which Dagster reads as Markdown. It is quoted only if it could be taken for that."""
+    return code(text) if re.search(r"[<\[*`]|\b_|_\b", text) else text
+
+
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
 
 
 def lines(items: Iterable[str]) -> str:
@@ -52,12 +59,3 @@ def messages(diagnostics: Iterable[Diagnostic], files: Files) -> str:
         return "\n".join([first, f"{number:>5} | {source}", *chain])
 
     return lines(map(quoted, dict.fromkeys(diagnostics)))
-
-
-class BuildFailure(dg.Failure, DagsterUserCodeProcessError):
-    """Dagster records the second kind of error as it is given, so the UI shows no Python stack."""
-
-    def __init__(self, message: str) -> None:
-        Exception.__init__(self, message)
-        self.description, self.metadata, self.allow_retries = message, {}, False
-        self.user_code_process_error_infos = [SerializableErrorInfo(f"{message}\n", [], type(self).__name__)]

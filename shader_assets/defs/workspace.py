@@ -1,5 +1,6 @@
 """What a workspace.yaml loads. Its `working_directory` is the project."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -20,5 +21,12 @@ def _project() -> Path:
     return folder
 
 
+# This process is ours alone. Definitions and events are many small objects that live long, and by default
+# Python would search them for cycles over and over.
+gc.freeze()
+gc.set_threshold(100_000)
+
 # The jobs name their own executor. This one is for what is materialized from the lineage view.
-defs = dg.Definitions.merge(build_definitions(_project()), dg.Definitions(executor=dg.in_process_executor))
+defs = dg.Definitions.merge(
+    build_definitions(_project(), survive_errors=True), dg.Definitions(executor=dg.in_process_executor)
+)

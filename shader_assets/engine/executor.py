@@ -81,14 +81,19 @@ class Executor:
         """What each step last made, by id."""
         return self._history.records
 
-    def explain(self, steps: Sequence[Step]) -> Iterator[tuple[Step, str, bool]]:
-        """Each step that `run` may redo, why, and whether that is certain or hangs on another's result."""
+    def explain(
+        self, steps: Sequence[Step], records: Mapping[str, Record] | None = None
+    ) -> Iterator[tuple[Step, str, bool]]:
+        """Each step that `run` may redo, why, and whether that is certain or hangs on another's result.
+
+        `records` stand in for the history.
+        """
         redone: set[str] = set()
+        records = self.records if records is None else records
         for step in steps:
             ids = dict(zip(step.needs, step.need_ids, strict=True))
-            records = self._history.records
             inputs = {asset: records[need].digest for asset, need in ids.items() if need in records}
-            if reason := _summary(self._history.reasons(step, inputs)):
+            if reason := _summary(self._history.reasons(step, records.get(step.id), inputs)):
                 yield step, reason, True
             elif reason := _summary(f"if {asset} changes" for asset, need in ids.items() if need in redone):
                 yield step, reason, False
@@ -155,7 +160,7 @@ class Executor:
                 )
             needs.append((need.step.kind, need.record))
             inputs[asset] = need.record.digest
-        if reason := _summary(self._history.reasons(step, inputs)) or force:
+        if reason := _summary(self._history.reasons(step, self.records.get(step.id), inputs)) or force:
             work = Work(step, needs, self._cache, self._dispatcher.salt)
             return self._resume(_Task(work, step.recipe.make(work), reason, self._resumable))
         record = self._history.records[step.id]

@@ -17,28 +17,42 @@ class _Saved(Struct, frozen=True, array_like=True):
     records: msgspec.Raw
 
 
+def encode(records: Mapping[str, Record], salt: str) -> bytes:
+    return msgspec.msgpack.encode(_Saved(salt, msgspec.Raw(msgspec.msgpack.encode(records))))
+
+
+def decode(data: bytes, salt: str) -> dict[str, Record] | None:
+    """None if other code or tools wrote it, or if it is damaged."""
+    try:
+        saved = msgspec.msgpack.decode(data, type=_Saved)
+        return msgspec.msgpack.decode(saved.records, type=dict[str, Record]) if saved.salt == salt else None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
 class History:
     """It lives in the cache, beside the data that its records name, and may be lost like the rest of it."""
 
-    def __init__(self, cache: Cache, name: str, salt: str, files: Files, outputs: Outputs) -> None:
+    def __init__(
+        self, cache: Cache, name: str, salt: str, files: Files, outputs: Outputs, *, dry: bool = False
+    ) -> None:
         self.records: dict[str, Record] = {}
         self._cache, self._key, self._salt = cache, f"history {name!a}", salt
         self._files, self._outputs = files, outputs
         self._unknown = "it has not been built here"
-        self._changed = False
+        self._changed, self._dry = False, dry
         if entry := cache.get(self._key):
-            saved = msgspec.msgpack.decode(entry, type=_Saved)
-            if saved.salt == salt:
-                self.records = msgspec.msgpack.decode(saved.records, type=dict[str, Record])
+            if (records := decode(entry, salt)) is not None:
+                self.records = records
             else:
                 self._unknown = "shader-assets or its tools changed"
 
-    def reasons(self, step: Step, inputs: Mapping[str, Digest]) -> Iterator[str]:
-        """Why the step must be redone, if the steps that it needs give `inputs`."""
+    def reasons(self, step: Step, record: Record | None, inputs: Mapping[str, Digest]) -> Iterator[str]:
+        """Why a step that last made `record` must be redone, if the steps that it needs give `inputs`."""
         if isinstance(step.recipe, Refuse):
             yield step.recipe.problem.text
             return
-        if (record := self.records.get(step.id)) is None:
+        if record is None:
             yield self._unknown
             return
         if record.provisional:
@@ -75,9 +89,8 @@ class History:
         self._changed |= bool(ids)
 
     def save(self) -> None:
-        if self._changed:
-            records = msgspec.Raw(msgspec.msgpack.encode(self.records))
-            self._cache.put(self._key, msgspec.msgpack.encode(_Saved(self._salt, records)))
+        if self._changed and not self._dry:
+            self._cache.put(self._key, encode(self.records, self._salt))
 
 
 def _how(old: Digest | None, new: Digest | None) -> str:

@@ -64,11 +64,14 @@ def test_an_edit_triggers_a_rerun_that_says_why(project, server, page):
     known = server.runs()
     edit(project, "lib/tint.glsl", "0.25", "0.75")
     run = server.ended(known)
-    assert (run["status"], selected(run)) == ("SUCCESS", {*stages("lit.frag"), ARRAYS, "report"})
+    assert (run["status"], selected(run)) == (
+        "SUCCESS",
+        {*stages("lit.frag"), "scene/scene/blur.comp.compiled", ARRAYS, "report"},
+    )
     page.goto(f"{server.url}/assets/scene/scene/lit.frag.compiled")
     expect(page.get_by_text("lib/tint.glsl changed").first).to_be_visible()
     page.goto(f"{server.url}/assets/scene/scene/lit.frag.json")
-    expect(page.get_by_role("cell", name="scene.gain", exact=True)).to_be_visible()
+    expect(page.get_by_role("cell", name="offset 16, size 4")).to_be_visible()
 
 
 def test_a_failing_shader_shows_its_message_and_source_line(project, server, page):
@@ -95,3 +98,24 @@ def test_a_new_shader_appears_without_a_restart_and_its_name_and_messages_stay_t
     expect(page.locator("code", has_text=name).first).to_be_visible()
     expect(page.locator("pre", has_text=f"{name}:2: warning: ")).to_contain_text("``` <b>bold</b> [link](z)")
     expect(page.get_by_role("link", name=re.compile("^(x|link)$"))).to_have_count(0)
+
+
+def test_the_reports_page_opens_from_its_asset(server, page):
+    page.goto(f"{server.url}/assets/report")
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name=re.compile(f"{TARGET}.html")).first.click()
+    expect(opened.value.get_by_text("scene/lit.frag").first).to_be_visible()
+
+
+def test_wrong_settings_show_red_and_recover_also_after_a_reload(project, server, page):
+    known = server.runs()
+    (project.root / "scene/lit.frag").rename(project.root / "scene/away.txt")
+    assert server.ended(known)["status"] == "FAILURE"
+    page.goto(f"{server.url}/assets/{ARRAYS}?view=checks&checkDetail=validation")
+    expect(page.get_by_text("scene/lit.frag is not a shader of this set").first).to_be_visible()
+    known = server.runs()
+    server.query('mutation {reloadRepositoryLocation(repositoryLocationName: "shaders") {__typename}}')
+    assert ARRAYS in server.assets()
+    (project.root / "scene/away.txt").rename(project.root / "scene/lit.frag")
+    run = server.ended(known)
+    assert run["status"] == "SUCCESS" and ARRAYS in selected(run)

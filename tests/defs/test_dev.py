@@ -1,5 +1,6 @@
 """The three ways to start the server."""
 
+import re
 import shutil
 import signal
 import socket
@@ -27,12 +28,18 @@ def test_dev_serves_loopback_keeps_its_history_and_leaves_nothing_behind(scene):
     with Server([*COMMAND, "dev", scene.root], scene.top, log) as server:
         run = server.ended()
         assert run["status"] == "SUCCESS"
+        second = scene.cli("dev", "--port", server.port)
+        assert (second.returncode, second.stdout) == (0, f"This project's UI is already at {server.url}\n")
         sockets = [each for process in server.descendants() for each in process.net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(PATIENCE) == 130
         assert psutil.wait_procs(server.descendants(), PATIENCE)[1] == []
-    assert f"The UI is at {server.url}" in log.read_text()
+    assert log.read_text().splitlines()[:2] == [
+        "Starting Dagster...",
+        f"The UI is at {server.url} (Ctrl-C stops it)",
+    ]
+    assert not re.search("(?i)warn| - INFO - ", log.read_text())
     assert (home / ".gitignore").read_text() == "*\n"
     assert yaml.safe_load((home / "dagster.yaml").read_text())["telemetry"] == {"enabled": False}
     assert scene.outputs() == scene.clean_outputs()

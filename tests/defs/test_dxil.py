@@ -17,5 +17,5 @@ def test_dxil_is_an_asset_that_follows_its_source_and_includes(workspace, instan
     assert deployment.metadata(ASSET)["path"].endswith("a.comp.hlsl.main.dxil")
 
     workspace.write({"d3d.h": "#define MORE"})
-    assert made(*deployment.settle()) == {ASSET}
+    assert made(*deployment.settle()) == {ASSET, "shaders/a.comp.hlsl.compiled", "report"}
     assert deployment.unsynced() == set()

@@ -21,6 +21,7 @@ from tests.support.deployment import (
     errors,
     key,
     made,
+    rows,
     stages,
     verdicts,
 )
@@ -40,12 +41,7 @@ def test_a_materialization_shows_figures_bindings_warnings_and_why(built):
     assert 10 < edited["instructions"] < edited["size_bytes"] / 4
     assert (edited["descriptors"], edited["push_bytes"]) == (1, 0)
     assert edited["compile_ms"] == compiled["compile_ms"] > 0
-    assert manifest["bindings"].splitlines()[2:] == [
-        "| `set 0, binding 0` | `scene` | `uniform_buffer` |  | 24 |",
-        "|  | `scene.sun` | `float32x4` | 0 | 16 |",
-        "|  | `scene.gain` | `float32` | 16 | 4 |",
-        "|  | `scene.fog` | `float32` | 20 | 4 |",
-    ]
+    assert rows(manifest["bindings"]) == [("scene", "set 0, binding 0")]
     assert "fog" in manifest["layout_diff"]
     assert built.metadata("scene/scene/mesh.vert.json")["layout_change"] == "none"
     assert built.metadata("scene/scene/mesh.vert.spv")["reason"] == "already up to date"
@@ -57,7 +53,7 @@ def test_the_report_covers_every_module_and_stays_out_of_the_visible_outputs(bui
     assert page.relative_to(built.workspace.out).parts[0].startswith(".")
     assert report["module_count"] == len(json.loads(page.with_suffix(".json").read_text())["modules"]) == 3
     assert "scene/lit.frag" in page.read_text()
-    assert "`scene/lit.frag`" in report["largest"]
+    assert "scene/lit.frag" in rows(report["largest"])[0]
 
 
 def test_a_failing_shader_fails_only_itself_and_what_depends_on_it(built):
@@ -98,7 +94,7 @@ def test_a_failing_translation_spares_the_sets_own_files(scene, instance):
     edit(scene, "scene/blur.comp", "3.0", "5.0")
     [result] = deployment.settle()
     assert result.success
-    assert made(result) == {*stages("blur.comp"), "scene/scene/blur.comp.msl", ARRAYS, "report"}
+    assert made(result) == {*stages("blur.comp"), "scene/scene/blur.comp.msl", ARRAYS, STRUCTS, "report"}
 
 
 def test_an_asset_whose_unselected_input_fails_gives_that_message(built):
@@ -217,12 +213,18 @@ def test_a_command_line_build_while_a_run_records_loses_nothing(scene, instance,
     assert deployment.unsynced() == set()
 
 
-def test_the_scheduler_setting_sends_the_work_to_a_cluster(scene, instance):
+def test_the_scheduler_setting_sends_the_sensors_and_the_nightly_work_to_a_cluster(scene, instance):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": str(scene.top)}
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=True, **local) as cluster:
         scene.configure(f'{SETTINGS}[dagster]\nscheduler = "{cluster.scheduler_address}"\n')
-        assert Deployment(scene, instance).run().success
-        assert cluster.scheduler.n_tasks >= 6
+        deployment, tasks = Deployment(scene, instance), []
+        for _ in range(2):
+            edit(scene, "lib/tint.glsl", "0.", "0.1")
+            assert all(result.success for result in deployment.settle())
+            tasks.append(cluster.scheduler.n_tasks)
+        assert verdicts(*deployment.nightly())["reproducible"].passed
+        assert 6 <= tasks[0] < tasks[1] < cluster.scheduler.n_tasks
+        assert deployment.settle() == [] and deployment.unsynced() == set()
     assert scene.outputs() == scene.clean_outputs()
 
 

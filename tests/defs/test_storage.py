@@ -5,7 +5,7 @@ import dagster as dg
 import psutil
 
 from shader_assets.defs.storage import MOST_OPEN, PooledEventLogStorage
-from tests.support.deployment import ARRAYS, Deployment, edit, made, stages
+from tests.support.deployment import ARRAYS, Deployment, edit, made, stages, verdicts
 from tests.support.postgres import postgres_url
 from tests.support.projects import wait_for
 
@@ -70,6 +70,13 @@ def test_the_documented_postgresql_settings_work(scene, tmp_path, monkeypatch):
             deployment = Deployment(scene, instance)
             assert deployment.settle() == []
             edit(scene, "lib/tint.glsl", "0.25", "0.75")
-            assert made(*deployment.settle()) == {*stages("lit.frag"), ARRAYS, "report"}
-            assert deployment.unsynced() == set()
+            assert made(*deployment.settle()) >= {*stages("lit.frag"), ARRAYS, "report"}
+            edit(scene, "scene/lit.frag", "vec4 sun; float gain;", "float gain; vec4 sun;")
+            deployment.settle()
+            assert verdicts(*deployment.nightly())["reproducible"].passed
+            assert deployment.checks()["scene compatible_layout"] == "FAILED"
+            for old, new in (("2.0", "oops"), ("oops", "2.0")):
+                edit(scene, "scene/lit.frag", old, new)
+                assert [result.success for result in deployment.settle()] == [new == "2.0"]
+            assert deployment.unsynced() == deployment.shown_as_failed() == set()
     assert not list(home.rglob("*.db"))

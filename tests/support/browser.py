@@ -15,7 +15,7 @@ _FLAGS = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-PATIENCE_MS = 240_000
+PATIENCE_MS = 120_000
 
 
 @contextlib.contextmanager

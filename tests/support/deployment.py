@@ -1,5 +1,7 @@
 """A project's definitions on a real Dagster instance, without a server."""
 
+from datetime import UTC, datetime
+
 import dagster as dg
 from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
 from dagster._core.loader import LoadingContextForTest
@@ -74,13 +76,19 @@ def errors(result):
     return [event.event_specific_data.error for event in result.get_step_failure_events()]
 
 
+def rows(table):
+    names = [column.name for column in table.schema.columns]
+    return [tuple(record.data[name] for name in names) for record in table.records]
+
+
 class Deployment:
-    def __init__(self, workspace, instance):
+    def __init__(self, workspace, instance, **options):
         self.workspace, self.instance, self.cursor, self.skip_message = workspace, instance, None, None
+        self._options = options
         self.reload()
 
     def reload(self):
-        self.defs = build_definitions(self.workspace.root)
+        self.defs = build_definitions(self.workspace.root, **self._options)
         self.graph = self.defs.resolve_asset_graph()
 
     def run(self, selection=None, target=TARGET, job="build_shaders", tags=None):
@@ -114,6 +122,13 @@ class Deployment:
             assert len(results) < 10, "the sensor never comes to rest"
         return results
 
+    def nightly(self):
+        context = dg.build_schedule_context(
+            self.instance, datetime(2026, 1, 1, tzinfo=UTC), repository_def=self.defs.get_repository_def()
+        )
+        requests = self.defs.resolve_schedule_def("nightly_rebuild").evaluate_tick(context).run_requests
+        return [self.run(target=each.partition_key, tags=each.tags) for each in requests]
+
     def unsynced(self, target=TARGET):
         """By the code that the UI asks."""
         resolver = CachingStaleStatusResolver(self.instance, self.graph, LoadingContextForTest(self.instance))
@@ -123,10 +138,20 @@ class Deployment:
     def shown_as_failed(self, target=TARGET):
         def status(each):
             partitions = self.graph.get(each).partitions_def
-            return self.instance.get_status_by_partition(each, [target], partitions)[target]
+            return (self.instance.get_status_by_partition(each, [target], partitions) or {}).get(target)
 
         keys = self.graph.materializable_asset_keys
         return {each.to_user_string() for each in keys if (s := status(each)) and s.name == "FAILED"}
+
+    def checks(self, target=TARGET):
+        """The status of each that has one, as the UI works it out."""
+        keys = [(each, self.graph.get(each).partitions_def) for each in self.graph.asset_check_keys]
+        return {
+            f"{check.asset_key.path[0]} {check.name}": status.name
+            for check, state in self.instance.event_log_storage.get_asset_check_state(keys).items()
+            for status, subset in state.subsets.items()
+            if target in subset.subset_value
+        }
 
     def last(self, name, target=TARGET):
         wanted = dg.AssetRecordsFilter(key(name), asset_partitions=target and [target])

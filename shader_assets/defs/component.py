@@ -1,0 +1,33 @@
+"""A project as a component, for a `defs.yaml`."""
+
+import dagster as dg
+
+from shader_assets.defs.definitions import build_definitions
+from shader_assets.defs.translator import ShaderTranslator
+
+
+class ShaderProjectComponent(dg.Component, dg.Model, dg.Resolvable):
+    """The shaders of a shader-assets project. Paths count from the folder of the `defs.yaml`."""
+
+    project: str
+    prefix: str | None = None
+    out: str | None = None
+    cache: str | None = None
+    jobs: int | None = None
+    automation: bool = True
+
+    def get_translator(self) -> ShaderTranslator:
+        """For a subclass to override."""
+        return ShaderTranslator()
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        return build_definitions(
+            context.path / self.project,
+            prefix=self.prefix,
+            out=context.path / self.out if self.out else None,
+            cache=context.path / self.cache if self.cache else None,
+            jobs=self.jobs,
+            automation=self.automation,
+            translator=self.get_translator(),
+            survive_errors=True,
+        )
