@@ -16,6 +16,12 @@ def printable(text: str) -> str:
     return escaped.replace(r"\udc", r"\x")  # How Python holds such a byte.
 
 
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    """For a message: `a, b, c and 2 more`."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 class Diagnostic(Struct, frozen=True, omit_defaults=True):
     """One message for the user. Paths are relative to the project."""
 

@@ -13,7 +13,7 @@ from shader_assets import changes
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import progress
 from shader_assets.cli.running_host import ModuleChange, RunningHost
-from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError
+from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, first_few
 from shader_assets.project.model import CONFIG
 
 _VERDICTS = {
@@ -35,8 +35,7 @@ def _describe(modules: Sequence[ModuleChange], behind: Sequence[ModuleChange]) -
     if len(modules) > _MOST_LINES:
         yield f"and {len(modules) - _MOST_LINES} more modules"
     if earlier := sorted({each.module for each in behind} - {each.module for each in modules}):
-        more = f" and {len(earlier) - 3} more" if len(earlier) > 3 else ""
-        yield f"the host still has to be rebuilt for {', '.join(earlier[:3])}{more}"
+        yield f"the host still has to be rebuilt for {first_few(earlier)}"
 
 
 def _modified(path: Path | None) -> int | None:

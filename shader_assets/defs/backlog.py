@@ -34,6 +34,7 @@ class Backlog:
         self.target, self.last, self._sources = target, last, sources
         self._loaded, self._graph, self._forecast = loaded, graph, forecast
         self._ids = {name: [step.id for step in graph.steps(name, target)] for name in graph.assets}
+        self._deps = {name: graph.deps_in(name, target) for name in graph.assets}
         self.tokens: dict[str, str] = {}
         """Stands for an asset's inputs and its record. While it is the same, asking again is no use."""
         inputs: dict[str, str] = {}
@@ -63,7 +64,7 @@ class Backlog:
         found: set[str] = set()
         for name in self._graph.assets:
             is_cause = name in causes and self._redone(name) and self.tokens[name] in attempted
-            if is_cause or not found.isdisjoint(self._graph.deps_in(name, self.target)):
+            if is_cause or not found.isdisjoint(self._deps[name]):
                 found.add(name)
         return found
 
@@ -85,7 +86,7 @@ class Backlog:
         names = [name for name in self._graph.assets if name in self._loaded.assets]
         for name in names:
             asset = self._graph.assets[name]
-            above = {states.get(dep) for dep in self._graph.deps_in(name, self.target)}
+            above = {states.get(dep) for dep in self._deps[name]}
             may_wait = (
                 name in self.last and name not in failed and name not in blocked and self._in_doubt(name)
             )
@@ -114,12 +115,11 @@ class Backlog:
         return name not in self.last or self.last[name].version != version
 
     def _is_behind(self, asset: Asset) -> bool:
-        deps = self._graph.deps_in(asset.name, self.target)
         return (
             self._redone(asset.name)
             or self._changes(asset.name)
             or self.last[asset.name].tags.get(CODE_VERSION) != asset.code_version
-            or any(self._changes(dep) for dep in deps if dep in self._loaded.assets)
+            or any(self._changes(dep) for dep in self._deps[asset.name] if dep in self._loaded.assets)
         )
 
     def _has_other_inputs(self, name: str, recorded: Recorded) -> bool:

@@ -22,7 +22,7 @@ class Shares:
 
         ops, selected, made = loaded.ops, set(selection.assets), set[str]()
         skipped, below = set[str](), dict[str, dict[str, None]]()
-        for name in (each for each in loaded.graph.assets if each in selected):
+        for name in selection.assets:
             op = ops[name]
             inputs = [dep for dep in loaded.graph.assets[name].deps if dep in selected and ops[dep] != op]
             if not made.issuperset(inputs):

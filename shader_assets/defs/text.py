@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from shader_assets.engine.files import Files
-from shader_assets.errors import Diagnostic
+from shader_assets.errors import Diagnostic, first_few
 
 MOST_MESSAGES = 50
 _MOST_NAMES = 5
@@ -30,8 +30,7 @@ def plain(text: str) -> str:
 
 
 def some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+    return first_few(names, _MOST_NAMES)
 
 
 def lines(items: Iterable[str]) -> str:

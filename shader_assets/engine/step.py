@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.files import Digest, digest
 from shader_assets.engine.job import Job, Result
-from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.errors import Diagnostic, ShaderError, first_few
 from shader_assets.kinds import Kind, Scope
 
 T = TypeVar("T")
@@ -209,10 +209,7 @@ class Work:
         for diagnostic, indexes in givers.items():
             names = [labels[index] for index in indexes if labels and labels[index]]
             if names and len(indexes) < len(done):
-                more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-                diagnostic = structs.replace(
-                    diagnostic, text=f"{diagnostic.text} [{', '.join(names[:3])}{more}]"
-                )
+                diagnostic = structs.replace(diagnostic, text=f"{diagnostic.text} [{first_few(names)}]")
             self.diagnostics.append(diagnostic)
         values = [each.value for each in done if each.value is not None]
         if len(values) < len(done):
