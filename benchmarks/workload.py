@@ -13,8 +13,9 @@ from benchmarks.generate import OPTIMIZE
 from benchmarks.measure import BenchmarkError
 from benchmarks.peers import Task
 from shader_assets.builder import Builder, build
-from shader_assets.project import discovery
 from shader_assets.project.model import CONFIG, Settings, Shader
+from shader_assets.project.walk import Walk
+from shader_assets.recorder import Recorder
 
 _DECIMAL = re.compile(rb"(?<![\w.])\d+\.\d+")
 _SHADERS_TRIED = 20
@@ -89,7 +90,7 @@ def prepare(
     if not shaders:
         return None
     # Plain copies, since the folder's own files may be read-only.
-    for name in discovery.walk(folder, [], lambda _: True)[0]:
+    for name in Walk(folder, Recorder()).files:
         if (folder / name).is_file():
             _copy(folder, trial, name)
     _configure(trial, shaders, top)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence, Set
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -23,6 +23,8 @@ from shader_assets.kinds import CHECKS, EDITED
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import load, project_folder
 from shader_assets.project.model import Project
+from shader_assets.project.reader import ProjectReader
+from shader_assets.recorder import Recorder
 from shader_assets.steps.compile import COMPILING, CompileShader
 from shader_assets.toolchain import install
 
@@ -36,6 +38,8 @@ class Plan(Struct, frozen=True):
     project: Project
     steps: list[Step]
     files: Files
+    """Its recorder has all that planning looked at, and gets all that building does."""
+    reader: ProjectReader | None = None
 
 
 class Session(Struct, frozen=True):
@@ -45,6 +49,7 @@ class Session(Struct, frozen=True):
     dispatcher: Dispatcher
     cache: Cache
     outputs: Outputs
+    history: History
 
 
 class BuildResult(Struct, frozen=True):
@@ -64,13 +69,13 @@ class BuildResult(Struct, frozen=True):
         return not self.failed
 
 
-def _salt() -> str:
-    return f"{code_digest()} {install.identity()}"
+def _salt(recorder: Recorder) -> str:
+    return f"{code_digest(recorder)} {install.identity(recorder)}"
 
 
 def _prepare_worker() -> str:
     install.prefix()
-    return _salt()
+    return _salt(Recorder())
 
 
 def _cores() -> int:
@@ -96,6 +101,7 @@ class Builder:
         self._targets = [target.strip().lower() for target in targets]
         self._jobs, self._scheduler = jobs or _cores(), scheduler
         self._pool: Pool | None = None
+        self._loaded_tools: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -105,11 +111,11 @@ class Builder:
             self._pool.close()
             self._pool = None
 
-    def plan(self) -> Plan:
-        """Reads the project afresh. Raises ConfigError."""
-        files = Files(self.root)
-        project = load(self.root, files.read, out=self._out, cache=self._cache, targets=self._targets)
-        return Plan(project, plan.steps(project), files)
+    def plan(self, files: Files | None = None) -> Plan:
+        """Reads the project afresh, or as `files` has it. Raises ConfigError."""
+        reader = ProjectReader(files := files or Files(self.root))
+        project = load(reader, out=self._out, cache=self._cache, targets=self._targets)
+        return Plan(project, plan.steps(project, files.recorder), files, reader)
 
     def select(self, planned: Plan, globs: Sequence[str] = ()) -> list[Step]:
         """The steps for this builder's targets. Globs keep those that need only the matching shaders.
@@ -136,7 +142,7 @@ class Builder:
         if self._pool is None and self._scheduler:
             from shader_assets.engine.cluster import ClusterPool
 
-            self._pool = ClusterPool(self._scheduler, timeout, _prepare_worker, _salt())
+            self._pool = ClusterPool(self._scheduler, timeout, _prepare_worker, _salt(Recorder()))
         elif self._pool is None:
             from shader_assets.engine.pool import LocalPool
 
@@ -154,37 +160,52 @@ class Builder:
         keep_jobs: bool = False,
         verify: bool = False,
         on_wait: Callable[[], None] = lambda: None,
+        earlier: Session | None = None,
     ) -> Iterator[Session]:
         """`dry` writes nothing, or with `keep_jobs` only the results of jobs, for the build that follows.
 
-        `verify` runs jobs even if they are cached, and compares the results.
+        `verify` runs jobs even if they are cached, and compares the results. With an `earlier` session
+        of the same plan, its history and its ledger are not read again.
         """
-        project, salt = planned.project, _salt()
-        outputs = Outputs(project.out, dry=dry)
+        project, files = planned.project, planned.files
+        salt = earlier.history.salt if earlier else _salt(files.recorder)
+        if (tools := files.recorder.tools()) != self._loaded_tools:
+            self.__exit__()  # Warm workers would go on with the libraries that they have loaded.
+            self._loaded_tools = tools
+        outputs = (
+            earlier.outputs if earlier else Outputs(project.out, files.recorder, leftovers.is_ours, dry=dry)
+        )
         with (
-            outputs.open(on_wait),
+            outputs.open(leftovers.origin(project), partial(self._tidy, planned, outputs, dry), on_wait),
             contextlib.closing(
                 Cache(project.cache, project.cache_size, read_only=dry and not keep_jobs)
             ) as cache,
         ):
-            history = History(cache, f"{project.root} {project.out}", salt, planned.files, outputs, dry=dry)
-            scratch = None if dry else project.cache
-            dispatcher = Dispatcher(
-                planned.files, cache, lambda: self._start_pool(project.timeout, scratch), salt, verify
-            )
-            for path, owner in () if outputs.has_ledger else leftovers.published_earlier(project.out):
-                outputs.claim(path, owner)
-            listed = set(project.targets) - set(project.unplanned)
-            outputs.adopt(lambda owner: partition_of(owner) in listed)
-            # Before anything is written: where letter case does not count, a renamed shader keeps its files.
-            ids = {step.id for step in planned.steps}
-            outputs.remove(lambda file: file.owner not in ids and self._covers(file.owner, file.unplanned))
-            history.forget(
-                [each for each in history.records if each not in ids and self._covers(each, False)]
-            )
-            yield Session(
-                Executor(cache, history, outputs, dispatcher, project.unplanned), dispatcher, cache, outputs
-            )
+            if earlier:
+                history = earlier.history
+            else:
+                history = History(cache, f"{project.root} {project.out}", salt, files, outputs)
+                unknown = history.records.keys() - {step.id for step in planned.steps}
+                history.forget([each for each in unknown if self._covers(each, False)])
+            pool = partial(self._start_pool, project.timeout, None if dry else project.cache)
+            dispatcher = Dispatcher(files, cache, pool, salt, verify)
+            executor = Executor(cache, history, outputs, dispatcher, project.unplanned, dry=dry)
+            yield Session(executor, dispatcher, cache, outputs, history)
+
+    def _tidy(self, planned: Plan, outputs: Outputs, dry: bool) -> None:
+        """Removes the files of steps that have gone.
+
+        That comes first, so that a renamed shader keeps its files where letter case does not count.
+        """
+        project, ledger = planned.project, outputs.ledger
+        leftovers.recognise(outputs, project)
+        if not dry:
+            leftovers.refuse_another_projects(ledger, project, planned.steps)
+        listed = set(project.targets) - set(project.unplanned)
+        outputs.adopt(lambda owner: partition_of(owner) in listed)
+        gone = ledger.by_owner.keys() - {step.id for step in planned.steps}
+        orphans = (ledger.files[path] for owner in gone for path in ledger.by_owner[owner])
+        outputs.remove(file.path for file in orphans if self._covers(file.owner, file.unplanned))
 
     def _covers(self, owner: str, unplanned: bool) -> bool:
         """Whether this build answers for what a step made, and so removes it once the step has gone."""
@@ -221,13 +242,13 @@ class Builder:
         folder = self._cache or Path(folders.default_cache())
         with contextlib.closing(Cache(folder)) as cache:
             pool = partial(self._start_pool, limits.COMPILE_SECONDS, folder)
-            return perform(
-                make, subject, cache, Dispatcher(Files(self.root), cache, pool, _salt(), verify=False)
-            )
+            files = Files(self.root)
+            return perform(make, subject, cache, Dispatcher(files, cache, pool, _salt(files.recorder), False))
 
 
-def _left_out(planned: Plan, outcomes: Sequence[Outcome]) -> Iterator[Diagnostic]:
-    steps = plan.checks_left_out(planned.steps, {each.step.id for each in outcomes})
+def left_out(planned: Plan, run: Set[str]) -> Iterator[Diagnostic]:
+    """A note for each kind of check that the steps with these ids are not enough for."""
+    steps = plan.checks_left_out(planned.steps, run)
     for kind, name in CHECKS.items():
         if sets := ", ".join(dict.fromkeys(step.set for step in steps if step.kind is kind)):
             text = f"the {name} of {sets} were not checked, since some of their shaders are not selected"
@@ -235,15 +256,21 @@ def _left_out(planned: Plan, outcomes: Sequence[Outcome]) -> Iterator[Diagnostic
 
 
 def summarize(planned: Plan, session: Session, outcomes: Iterable[Outcome]) -> BuildResult:
-    session.cache.flush()  # Any fault in writing it is among the diagnostics.
     order = {step.id: index for index, step in enumerate(planned.steps)}
     outcomes = sorted(outcomes, key=lambda outcome: order[outcome.step.id])
+    return result_of(planned, session, outcomes, list(left_out(planned, {each.step.id for each in outcomes})))
+
+
+def result_of(
+    planned: Plan, session: Session, outcomes: list[Outcome], notes: Sequence[Diagnostic]
+) -> BuildResult:
+    session.cache.flush()  # Any fault in writing it is among the diagnostics.
     compiled = [each.step.subject for each in outcomes for job in each.ran if job == COMPILING]
     failed = {each.step.name for each in outcomes if each.status == "failed"}
     diagnostics = [
         *planned.project.warnings,
         *(d for each in outcomes for d in each.diagnostics),
-        *_left_out(planned, outcomes),
+        *notes,
         *session.cache.warnings,
     ]
     return BuildResult(

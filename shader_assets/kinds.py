@@ -74,7 +74,7 @@ EDITED = _add(Kind(
     label="spirv", description="The shipped SPIR-V of {}: edited, optimised and validated.",
 ))
 MANIFEST = _add(Kind(
-    "manifest", "shader", "{}.json", (".json",),
+    "manifest", "shader", "{}.json", (".json",), signature='"shader-assets.manifest"',
     label="json", description="The layout of {}. A body edit keeps its version.",
 ))
 PIPELINE = _add(Kind(

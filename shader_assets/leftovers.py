@@ -1,19 +1,85 @@
-"""Recognises our files in an output folder that has no ledger, as in a fresh clone of committed outputs."""
+"""Tells whose files are in an output folder where its ledger does not, as in a fresh clone."""
 
+import contextlib
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from shader_assets.engine.files import digest
-from shader_assets.engine.step import step_id
-from shader_assets.errors import ShaderError
+from shader_assets.engine.ledger import Ledger, Origin
+from shader_assets.engine.outputs import Outputs
+from shader_assets.engine.step import Step, step_id
+from shader_assets.errors import ConfigError, ShaderError
 from shader_assets.kinds import EDITED, KINDS, MANIFEST, PART, Kind
+from shader_assets.project.model import Project
 from shader_assets.spirv.target import TARGETS
 
 _SIGNATURE_WITHIN = 200
+_SPIRV = (bytes.fromhex("03022307"), bytes.fromhex("07230203"))
 
 
-def published_earlier(out: Path) -> Iterator[tuple[str, str]]:
+def origin(project: Project) -> Origin:
+    root = relative = os.path.realpath(project.root)
+    with contextlib.suppress(ValueError):  # They are on different drives.
+        relative = os.path.relpath(root, os.path.realpath(project.out))
+    return Origin(os.fsencode(root), os.fsencode(relative))
+
+
+def refuse_another_projects(ledger: Ledger, project: Project, steps: Sequence[Step]) -> None:
+    """A build would take the other project's files for leftovers of its own, and remove them."""
+    if other := ledger.project:
+        own = origin(project)
+        if own.absolute == other.absolute or own.from_output == other.from_output:
+            return
+        if not os.path.isdir(other.absolute) or os.path.samefile(other.absolute, own.absolute):
+            return
+        whose = f"the project {os.fsdecode(other.absolute)}"
+    else:
+        names = {each.name for each in project.sets} | {_in_set(step.id) for step in steps}
+        if any(_set_of(owner) in names or _in_set(owner) in names for owner in ledger.by_owner):
+            return
+        whose = "a project that has no set and no shader in common with this one"
+    if any(os.path.exists(os.path.join(project.out, path)) for path in ledger.files):
+        raise ConfigError(
+            f"{project.out} holds the outputs of {whose}; give each project its own output folder, "
+            "or delete this one to hand it over"
+        )
+
+
+def _set_of(owner: str) -> str:
+    return owner.partition("/")[2].partition("/")[0]
+
+
+def _in_set(owner: str) -> str:
+    return owner.split("/", 2)[-1]
+
+
+def recognise(outputs: Outputs, project: Project) -> None:
+    """Claims our files, if the ledger may lack some.
+
+    If it has any, only the sets that it or the project knows count: another folder may be someone's copy.
+    """
+    ledger = outputs.ledger
+    if ledger.is_whole and ledger.files:
+        return
+    sets = set(map(_set_of, ledger.by_owner))
+    for path, owner in _published_earlier(project.out):
+        if not sets or _set_of(owner) in sets or any(each.name == _set_of(owner) for each in project.sets):
+            outputs.claim(path, owner)
+
+
+def is_ours(file: Path, kind: Kind) -> bool:
+    """Whether a file where an output of this kind belongs is one. A module is known by its manifest."""
+    if kind is EDITED:
+        return _start(file).startswith(_SPIRV) and _is_signed(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
+    if kind.scope == "shader":
+        suffix = max((each for each in kind.suffixes if file.name.endswith(each)), key=len)
+        file = file.with_name(file.name.removesuffix(suffix) + kind.suffixes[-1])
+    return _is_signed(file, kind)
+
+
+def _published_earlier(out: Path) -> Iterator[tuple[str, str]]:
     """The path and step id of each file whose module or set a manifest vouches for."""
     sets = set()
     for target, set_name, source, module in _modules(out):
@@ -56,8 +122,12 @@ def _modules(out: Path) -> Iterator[tuple[str, str, str, str]]:
 
 
 def _is_signed(file: Path, kind: Kind) -> bool:
+    return file.is_file() and kind.signature.strip().encode() in _start(file)
+
+
+def _start(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
-            return kind.signature.strip().encode() in stream.read(_SIGNATURE_WITHIN)
+            return stream.read(_SIGNATURE_WITHIN)
     except OSError:
-        return False
+        return b""

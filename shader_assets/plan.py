@@ -11,13 +11,16 @@ from shader_assets.engine.owners import refuse_shared_paths
 from shader_assets.engine.step import Step
 from shader_assets.kinds import BUDGET, CHECKS
 from shader_assets.project.model import Project
+from shader_assets.recorder import Recorder
 from shader_assets.steps import budgets, compile, edit, manifest, pipelines
 from shader_assets.steps.set_plan import SetPlan
 
 
-def steps(project: Project) -> list[Step]:
+def steps(project: Project, recorder: Recorder) -> list[Step]:
     """Every step of every target, each after those that it needs."""
-    plans = [SetPlan(each, target, project.programs) for each in project.sets for target in each.targets]
+    plans = [
+        SetPlan(each, target, project.programs, recorder) for each in project.sets for target in each.targets
+    ]
     for plan in plans:
         _add_steps(plan)
     return refuse_shared_paths([step for plan in plans for step in plan.steps])

@@ -16,6 +16,7 @@ from shader_assets.adopt import stamps
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.kinds import BANNER
+from shader_assets.recorder import FOLDER
 
 MODULE_FOLDER = Path(__file__).parent / "cmake"
 _STATE = "library.json"
@@ -74,10 +75,8 @@ def build(folder: Path) -> tuple[BuildResult, list[Diagnostic]]:
             _write_units(folder, library, result)
             _save(folder, library, stamps.outputs(result))
             stamp.touch()
-            needed = stamps.inputs(_without_build_trees(planned), result) + _sentinels(
-                folder, library, result
-            )
-            again = stamps.overtaken(builder, planned, result)
+            needed = stamps.inputs(planned, _build_trees(planned)) + _sentinels(folder, library, result)
+            again = stamps.overtaken(builder, planned)
             target = f"{folder.name}/{stamp.name}"
             messages += stamps.write_depfile(folder / "stamp.d", [target], needed, again=again, cmake=True)
     return result, messages
@@ -104,12 +103,10 @@ def _write_units(folder: Path, library: Library, result: BuildResult) -> None:
         _update(folder / unit, "".join([BANNER, *lines[index :: len(library.units)]]).encode())
 
 
-def _without_build_trees(planned: Plan) -> Plan:
-    """A build tree inside the project changes with every build."""
-    project = planned.project
-    trees = tuple(f"{at}/" for at in project.folders if (project.root / at / "CMakeCache.txt").exists())
-    folders = tuple(at for at in project.folders if not f"{at}/".startswith(trees))
-    return structs.replace(planned, project=structs.replace(project, folders=folders))
+def _build_trees(planned: Plan) -> list[str]:
+    """Those inside the project."""
+    listed = (path for kind, path in planned.files.recorder.seen if kind == FOLDER)
+    return [path for path in listed if os.path.exists(os.path.join(path, "CMakeCache.txt"))]
 
 
 def _sentinels(folder: Path, library: Library, result: BuildResult) -> list[str]:

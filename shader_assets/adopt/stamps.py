@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from shader_assets import changes
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.emit import depfile
 from shader_assets.errors import ConfigError, Diagnostic
+from shader_assets.recorder import FILE, OUTPUT, PLACE, TOOL, VARIABLE, Recorder
+from shader_assets.routes import Routes
 
 
 def record(
@@ -26,13 +27,13 @@ def record(
         path.touch()
     if stamp:
         stamp.touch()
-    again = overtaken(builder, planned, result)
+    again = overtaken(builder, planned)
     if rule is None:
         if again and stamp:
             stamp.unlink()
         return []
     targets = [str(stamp)] if stamp else _output_targets(planned, result, rule) or [depfile.ALWAYS]
-    return write_depfile(rule, targets, inputs(planned, result), again=again)
+    return write_depfile(rule, targets, inputs(planned), again=again)
 
 
 def _output_targets(planned: Plan, result: BuildResult, rule: Path) -> list[str]:
@@ -43,8 +44,26 @@ def _output_targets(planned: Plan, result: BuildResult, rule: Path) -> list[str]
     return [name for name in names if depfile.can_name(name)]
 
 
-def inputs(planned: Plan, result: BuildResult) -> list[str]:
-    return changes.inputs(planned, result) + [each.path for each in planned.project.programs.values()]
+def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
+    """The files and folders whose times tell of any change to what the build looked at.
+
+    Only files count in the output folder, the cache and the `volatile` folders, which every build changes.
+    """
+    project, routes, found = planned.project, Routes(), set[str]()
+    busy = tuple(os.path.join(os.path.realpath(each), "") for each in [*map(str, project.skipped), *volatile])
+    for kind, path in planned.files.recorder.seen:
+        if kind in (OUTPUT, VARIABLE):
+            continue
+        route = routes.to(path)
+        if kind not in (FILE, TOOL) and os.path.join(route.end, "").startswith(busy):
+            continue
+        # Make follows a link, and its new target may be old. The folder that holds the link is not.
+        found.update(map(os.path.dirname, route.links))
+        if not route.arrives:
+            found.add(os.path.dirname(route.end))
+        elif kind != PLACE:
+            found.add(os.path.normpath(path) if ".." not in Path(path).parts else route.end)
+    return sorted(found)
 
 
 def outputs(result: BuildResult) -> list[str]:
@@ -52,14 +71,15 @@ def outputs(result: BuildResult) -> list[str]:
     return [path for each in reversed(result.outcomes) if each.record for path in each.record.files]
 
 
-def overtaken(builder: Builder, planned: Plan, result: BuildResult) -> bool:
+def overtaken(builder: Builder, planned: Plan) -> bool:
     """Whether something was saved during the build. It is older than the outputs, and yet not in them."""
+    recorder = Recorder(dict(planned.files.recorder.seen))
+    changed = {kind for kind, _ in recorder.changes(look for look in recorder.seen if look[0] != OUTPUT)}
     try:
-        now = builder.plan()
+        # A folder may have gained no more than the outputs or the stamp.
+        return FILE in changed or TOOL in changed or (bool(changed) and builder.plan().steps != planned.steps)
     except ConfigError:
         return True
-    reads = (read for outcome in result.outcomes for read in outcome.reads.items())
-    return now.steps != planned.steps or any(now.files.digest(path) != seen for path, seen in reads)
 
 
 def write_depfile(

@@ -9,9 +9,9 @@ from pathlib import Path
 from shader_assets import folders, sources
 from shader_assets.engine.files import Files
 from shader_assets.errors import ShaderError
-from shader_assets.project import discovery
+from shader_assets.project.walk import MARKS_OF_OTHER_TOOLS, Walk
+from shader_assets.recorder import Recorder
 
-_MARKS_OF_OTHER_TOOLS = ("CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "meson-info", "conda-meta")
 _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
 """Where an engine's headers tend to be, if they are not among its shaders."""
 
@@ -25,12 +25,12 @@ class Tree:
         """Build trees and environments, with the files in each."""
 
         def enter(folder: str) -> bool:
-            marked = any(os.path.exists(root / folder / mark) for mark in _MARKS_OF_OTHER_TOOLS)
+            marked = any(os.path.exists(root / folder / mark) for mark in MARKS_OF_OTHER_TOOLS)
             if marked or posixpath.basename(folder[:-1]) == "node_modules":
-                self.foreign[folder[:-1]] = discovery.walk(root / folder, (), lambda _: True)[0]
+                self.foreign[folder[:-1]] = Walk(root / folder, Recorder()).files
             return folder[:-1] not in self.foreign
 
-        self.paths, _ = discovery.walk(root, [Path(folders.default_cache())], enter)
+        self.paths = Walk(root, Recorder(), [Path(folders.default_cache())], enter).files
         self._by_name: dict[str, list[str]] = {}
         for path in self.paths:
             self._by_name.setdefault(posixpath.basename(path), []).append(path)

@@ -18,7 +18,7 @@ from shader_assets.builder import Builder, Plan
 from shader_assets.engine.files import Files
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.project.load import load
-from shader_assets.project.model import CONFIG
+from shader_assets.project.reader import ProjectReader
 from shader_assets.spirv.target import TARGETS
 
 _LATEST = max(target.vulkan for target in TARGETS.values())
@@ -67,9 +67,9 @@ def settle(
 
 def _trial(builder: Builder, draft: Draft, out: Path, cache: Path | None) -> Errors:
     """The errors of each shader that the draft's text does not build."""
-    files, text = Files(builder.root), config.render(draft).encode()
-    project = load(builder.root, lambda at: text if at == CONFIG else files.read(at), out=out, cache=cache)
-    planned = Plan(project, plan.steps(project), files)
+    files = Files(builder.root)
+    project = load(ProjectReader(files, config.render(draft).encode()), out=out, cache=cache)
+    planned = Plan(project, plan.steps(project, files.recorder), files)
     errors: Errors = {}
     for outcome in builder.run(planned).outcomes:
         for error in outcome.diagnostics if outcome.status == "failed" else ():

@@ -1,6 +1,5 @@
 """`shader-assets build`"""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +7,6 @@ import click
 
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import options, progress, receipt
-from shader_assets.engine.identity import code_files
-from shader_assets.toolchain import install
 
 
 @click.command("build")
@@ -48,8 +45,8 @@ def command(
         planned = builder.plan()
         with progress.building(builder, planned, select, check=check) as (_, result):
             progress.show_diagnostics(result)
-            if result.ok and not (check or depfile or stamp):
-                _leave_receipt(planned, result, as_json)
+    if result.ok and not (check or depfile or stamp):
+        _leave_receipt(planned, result, as_json)
     if depfile or stamp:
         from shader_assets.adopt import stamps
 
@@ -69,16 +66,10 @@ def command(
 
 
 def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
-    project, found = planned.project, planned.files.looked_up()
-    found |= {path: seen is not None for outcome in result.outcomes for path, seen in outcome.reads.items()}
-    found |= dict.fromkeys(project.folders, True)
-    root, out = str(project.root), f"{project.out}{os.sep}"
     idle = BuildResult([], [], [], [], [], [])
     receipt.leave(
-        str(project.cache),
-        {os.path.join(root, path) for path in found if found[path]} | install.identified | set(code_files()),
-        {os.path.join(root, path) for path in found if not found[path]},
-        [out + path for outcome in result.outcomes if outcome.record for path in outcome.record.files],
+        str(planned.project.cache),
+        planned.files.recorder,
         "".join(f"{diagnostic}\n" for diagnostic in result.diagnostics),
         progress.to_json(idle).decode() if as_json else progress.summary(idle),
     )

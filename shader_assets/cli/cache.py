@@ -6,7 +6,6 @@ import click
 
 from shader_assets.cli import options
 from shader_assets.engine import cache as store
-from shader_assets.engine.files import Files
 from shader_assets.project.load import cache_settings, project_folder
 
 
@@ -20,7 +19,7 @@ def _readable(size: int) -> str:
 @click.option("--clear", is_flag=True, help="Empty it.")
 def command(project: Path, cache: Path | None, clear: bool) -> None:
     """Shows the cache's place and size."""
-    folder, limit = cache_settings(root := project_folder(project), Files(root).read)
+    folder, limit = cache_settings(project_folder(project))
     folder = cache.absolute() if cache else folder
     if clear:
         store.clear(folder)

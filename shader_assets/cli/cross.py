@@ -16,9 +16,11 @@ from shader_assets.layout import files
 from shader_assets.layout.slots import SlotMap
 from shader_assets.project.model import RefineOptions
 from shader_assets.project.node import literal_values
+from shader_assets.recorder import Recorder
 from shader_assets.spirv.module import little_endian
 from shader_assets.steps.refine import Refine, Refiner
 from shader_assets.steps.values import Binary
+from shader_assets.toolchain import find_spirv_cross
 from shader_assets.translate import jobs
 from shader_assets.translate.options import CrossOptions, Options
 
@@ -117,7 +119,7 @@ def command(
     refiner = Refiner(source_target or "vulkan1.4", lenient)
 
     async def make(work: Work) -> tuple[bytes, SlotMap | None]:
-        jobs.require(spirv_cross := jobs.library_build())
+        jobs.require(spirv_cross := find_spirv_cross.identity(Recorder()))
         (refined,) = await work.run([Refine(Binary(work.store(little_endian(data)), len(data)), refiner)])
         if dialect is None:
             return work.load(*await work.run([jobs.CrossReflect(refined.spirv, spirv_cross)])), None

@@ -3,8 +3,9 @@
 import contextlib
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 
 import click
 import msgspec
@@ -50,17 +51,25 @@ def _bar(session: Session, outcomes: Sequence[Outcome], total: int) -> Iterator[
         thread.join()
 
 
+def collect(session: Session, running: Iterable[Outcome], total: int) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    with _bar(session, outcomes, total) if sys.stderr.isatty() else contextlib.nullcontext():
+        outcomes.extend(running)
+    return outcomes
+
+
+def waiting_notice(out: Path) -> Callable[[], None]:
+    return cache(lambda: click.echo(f"waiting for another build into {out}", err=True))
+
+
 @contextlib.contextmanager
 def building(
     builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False
 ) -> Iterator[tuple[Session, BuildResult]]:
     """Builds, and keeps the session open for a look at what was built."""
-    steps, outcomes = builder.select(planned, select), list[Outcome]()
-    notice = cache(lambda: click.echo(f"waiting for another build into {planned.project.out}", err=True))
-    with builder.session(planned, dry=check, on_wait=notice) as session:
-        with _bar(session, outcomes, len(steps)) if sys.stderr.isatty() else contextlib.nullcontext():
-            outcomes.extend(session.executor.run(steps))
-        yield session, summarize(planned, session, outcomes)
+    steps = builder.select(planned, select)
+    with builder.session(planned, dry=check, on_wait=waiting_notice(planned.project.out)) as session:
+        yield session, summarize(planned, session, collect(session, session.executor.run(steps), len(steps)))
 
 
 def show_diagnostics(result: BuildResult) -> None:

@@ -1,20 +1,21 @@
 """`shader-assets build --watch`"""
 
 import contextlib
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 import click
-import watchfiles
 
-from shader_assets import changes
 from shader_assets.builder import Builder, BuildResult, Plan
+from shader_assets.changes import Changes
 from shader_assets.cli import progress
 from shader_assets.cli.running_host import ModuleChange, RunningHost
-from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, first_few
+from shader_assets.engine.identity import is_code
+from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError, first_few
 from shader_assets.project.model import CONFIG
+from shader_assets.rebuild import Rebuilder
+from shader_assets.recorder import Look
 
 _VERDICTS = {
     "code": "code only, safe to hot-reload",
@@ -24,8 +25,6 @@ _VERDICTS = {
     "removed": "removed",
 }
 _MOST_LINES = 20
-# Long enough for an editor to finish one save.
-_QUIET_MS = 5
 
 
 def _describe(modules: Sequence[ModuleChange], behind: Sequence[ModuleChange]) -> Iterator[str]:
@@ -47,40 +46,33 @@ def _modified(path: Path | None) -> int | None:
 
 class _Watcher:
     def __init__(self, builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> None:
-        self._builder, self._select, self._as_json, self._program = builder, select, as_json, program
+        self._as_json, self._program = as_json, program
         self._shown: list[Diagnostic] | None = None
-        self.folders = {str(builder.root)}
-        planned = builder.plan()
-        builder.select(planned, select)  # A wrong setting at the start ends the command.
-        self._host, self._linked = RunningHost(planned), _modified(program)
+        self.rebuilder = Rebuilder(builder, select)
+        # A wrong setting at the start ends the command.
+        self._host, self._linked = RunningHost(self.rebuilder.plan({})), _modified(program)
 
-    def build(self) -> None:
+    def build(self, changed: Mapping[Look, object]) -> None:
+        if any(map(is_code, changed)):
+            raise ToolchainError("shader-assets itself has changed; start it again")
         try:
-            planned = self._builder.plan()
-            result, modules = self._run(planned)
+            result, modules = self._run(self.rebuilder.plan(changed))
         except ShaderAssetsError as error:
             self._show(BuildResult([], [], [], [CONFIG], list(error.diagnostics), []), [])
             return
         first = self._shown is None
         self._show(result, [each for each in modules if not (first and each.change == "new")])
-        inputs = changes.inputs(planned, result)
-        # An edit to a linked file shows in the folder that really holds it.
-        inputs += [os.path.realpath(path) for path in inputs if os.path.islink(path)]
-        self.folders = {path if os.path.isdir(path) else os.path.dirname(path) for path in inputs}
-        if first:
-            self._builder.warm(planned, self._builder.select(planned, self._select))
-            click.echo("watching for changes; Ctrl-C stops", err=True)
 
     def _run(self, planned: Plan) -> tuple[BuildResult, list[ModuleChange]]:
         # A link that fails removes the program, and the old one may still be running.
         linked = _modified(self._program) or self._linked
         if linked != self._linked or planned.project.out != self._host.out:
             self._host, self._linked = RunningHost(planned), linked
-        with progress.building(self._builder, planned, self._select) as (_, result):
-            return result, self._host.judge(result)
+        result = self.rebuilder.build(progress.collect, progress.waiting_notice(planned.project.out))
+        return result, self._host.judge(result)
 
     def _show(self, result: BuildResult, modules: Sequence[ModuleChange]) -> None:
-        """Says nothing if nothing is new: the output may go to a file in a watched folder."""
+        """Says nothing if nothing is new."""
         if result.diagnostics == self._shown and not (result.compiled or result.written or result.removed):
             return
         for diagnostic in result.diagnostics:
@@ -99,25 +91,14 @@ class _Watcher:
 def keep_building(builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> NoReturn:
     """`program` is the host's. Once it is newer, edits are judged against the outputs of that time."""
     watcher = _Watcher(builder, select, as_json, program)
-    while True:
-        watched = set(filter(os.path.isdir, watcher.folders))
-        if not watched:
-            raise ConfigError(f"{builder.root} has gone")
-        events = watchfiles.watch(
-            *watched,
-            watch_filter=None,
-            recursive=False,
-            step=_QUIET_MS,
-            debounce=200,
-            rust_timeout=50,
-            yield_on_timeout=True,
-        )
-        with contextlib.closing(events), contextlib.suppress(FileNotFoundError):  # A folder has just gone.
-            # The first item says that the watch is set, so that no edit can slip in before the build.
-            changed = next(events)
-            # A folder that was replaced has lost its watch.
-            while not any(path in watched for _, path in changed):
-                watcher.build()
-                if watcher.folders != watched:
-                    break
-                changed = next(filter(None, events))
+    watcher.build({})
+    watcher.rebuilder.warm()
+    with contextlib.closing(Changes(watcher.rebuilder.files.recorder)) as changes:
+        if changed := changes.wait(0):
+            watcher.build(changed)
+        click.echo("watching for changes; Ctrl-C stops", err=True)
+        while True:
+            changed = changes.wait()
+            if not builder.root.is_dir():
+                raise ConfigError(f"{builder.root} has gone")
+            watcher.build(changed)

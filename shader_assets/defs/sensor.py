@@ -16,6 +16,7 @@ from shader_assets.defs.loaded import PROJECT_TAG, Loaded
 from shader_assets.defs.past_runs import PastRuns, shown_as_failed
 from shader_assets.defs.record import Latest, Materialization, Recorded
 from shader_assets.errors import ShaderAssetsError
+from shader_assets.recorder import Recorder
 
 _RETRY_SECONDS = 120
 """When to ask again for what a run left undone through no fault of a shader."""
@@ -46,6 +47,7 @@ class Sensor:
         self._builder = loaded.project.builder()
         weakref.finalize(self, self._builder.__exit__)
         self._memo: dict[str, tuple[Materialization, Latest]] = {}
+        self._record = Recorder(dict(loaded.graph.planned.files.recorder.seen))
 
     def tick(self, context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         try:
@@ -54,7 +56,7 @@ class Sensor:
             cursor = _Cursor()
         found: _Answer = ""
         with server.workers(self._builder):
-            for _ in server.looks(self._loaded.graph):
+            for _ in server.looks(lambda: self._record):
                 found, cursor = self._look(context, cursor)
                 if not isinstance(found, str) or cursor.reloaded:
                     break
@@ -67,6 +69,7 @@ class Sensor:
             return "A build is running.", cursor
         try:
             graph = self._loaded.plan()
+            self._record = graph.planned.files.recorder
             forecast = Forecast(graph, self._builder)
         except (ShaderAssetsError, OSError) as error:
             return self._show_error(str(error), cursor)

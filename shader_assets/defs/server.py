@@ -3,13 +3,13 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import dagster as dg
 
 from shader_assets.builder import Builder
 from shader_assets.defs import private_api
-from shader_assets.defs.graph import Graph
+from shader_assets.recorder import Recorder
 
 _DEV_PORT = "SHADER_ASSETS_DEV_PORT"
 _LOCATION = "shaders"
@@ -35,27 +35,17 @@ def workers(builder: Builder) -> contextlib.AbstractContextManager[object]:
     return contextlib.nullcontext() if _DEV_PORT in os.environ else builder
 
 
-def looks(graph: Graph) -> Iterator[None]:
-    """When a tick looks at the project: at once, and under `dev` after each save until the next tick."""
-    if _DEV_PORT not in os.environ:
-        yield
-        return
-    import watchfiles
+def looks(record: Callable[[], Recorder]) -> Iterator[None]:
+    """When a tick looks at the project: at once, and under `dev` after each change until the next tick.
 
-    end, root = time.monotonic() + _WAIT_SECONDS, graph.project.root
-    files = (root / file for source in graph.sources.values() for file in source.files)
-    folders = {root, *(file.parent for file in files), *(root / each for each in graph.project.folders)}
-    events = watchfiles.watch(
-        *filter(os.path.isdir, folders),
-        watch_filter=None,
-        recursive=False,
-        step=_QUIET_MS,
-        rust_timeout=_QUIET_MS,
-        yield_on_timeout=True,
-    )
-    with contextlib.closing(events):
-        next(events)  # The watch is set, so no save can slip in before the first look.
-        yield
-        while time.monotonic() < end:
-            if next(events):
-                yield
+    `record` gives what the last look saw.
+    """
+    end = time.monotonic() + _WAIT_SECONDS
+    yield
+    while _DEV_PORT in os.environ and time.monotonic() < end:
+        from shader_assets.changes import Changes
+
+        with contextlib.closing(Changes(record(), quiet_ms=_QUIET_MS)) as changes:
+            changed = changes.wait(end - time.monotonic())
+        if changed:
+            yield

@@ -11,6 +11,7 @@ from shader_assets.engine.cache import Cache, LostBlobError
 from shader_assets.engine.files import Files, digest
 from shader_assets.engine.job import Job, Reply, Request, Result
 from shader_assets.engine.step import Answer
+from shader_assets.errors import ToolchainError
 
 # One job may have several results, one for each state of its includes, as on different branches.
 _RESULTS_KEPT = 8
@@ -101,6 +102,9 @@ class Dispatcher:
         self.feed()
         self.completed += 1
         result, differs = reply.result, False
+        self._files.confirm(result.reads)
+        if tool := self._files.recorder.replaced_tool():
+            raise ToolchainError(f"{tool} changed during the build; build again")
         if result.value is not None:
             for blob, data in reply.blobs.items():
                 self._cache.store(data, blob)

@@ -70,9 +70,11 @@ class Executor:
         outputs: Outputs,
         dispatcher: Dispatcher,
         unplanned: Collection[str] = (),
+        *,
+        dry: bool = False,
     ) -> None:
         self._cache, self._history, self._outputs, self._dispatcher = cache, history, outputs, dispatcher
-        self._unplanned = unplanned
+        self._unplanned, self._dry = unplanned, dry
         self._resumable: deque[_Task[Product]] = deque()
         self._owned: dict[str, Collection[str]] = {}
 
@@ -100,38 +102,46 @@ class Executor:
             if reason:
                 redone.add(step.id)
 
-    def run(self, steps: Sequence[Step], force: str = "") -> Iterator[Outcome]:
-        """`steps` holds all that they need. `force` is a reason to redo even those that are up to date."""
+    def run(
+        self, steps: Sequence[Step], force: str = "", finished: dict[str, Outcome] | None = None
+    ) -> Iterator[Outcome]:
+        """`force` is a reason to redo even the steps that are up to date.
+
+        What they need is among them, or in `finished`, which gets their outcomes too.
+        """
         reported: set[str] = set()
+        finished = {} if finished is None else finished
         try:
             try:
-                for outcome in self._run(steps, force):
+                for outcome in self._run(steps, force, finished):
                     reported.add(outcome.step.id)
                     yield outcome
             except LostBlobError:
                 # Only a step's own jobs can make its data again, and every cached job is checked whole.
                 self._abandon()
-                for outcome in self._run(steps, force or "the cache has lost data"):
+                for outcome in self._run(steps, force or "the cache has lost data", finished):
                     if outcome.step.id not in reported:
                         yield outcome
         finally:
             self._abandon()
-            owned = self._owned
-            self._outputs.remove(lambda file: file.owner in owned and file.path not in owned[file.owner])
-            self._history.save()
+            by_owner = self._outputs.ledger.by_owner
+            for owner, files in self._owned.items():
+                self._outputs.remove(path for path in by_owner.get(owner, ()) if path not in files)
+            if not self._dry:
+                self._history.save(self._cache)
 
     def _abandon(self) -> None:
         self._dispatcher.cancel()
         self._resumable.clear()
 
-    def _run(self, steps: Sequence[Step], force: str) -> Iterator[Outcome]:
-        finished: dict[str, Outcome] = {}
-        unmet = {step.id: len(step.needs) for step in steps if step.needs}
-        dependents: dict[str, list[Step]] = {}
+    def _run(self, steps: Sequence[Step], force: str, finished: dict[str, Outcome]) -> Iterator[Outcome]:
+        dependents: dict[str, list[Step]] = {step.id: [] for step in steps}
+        unmet = dict.fromkeys(dependents, 0)
         for step in steps:
-            for need in step.need_ids:
-                dependents.setdefault(need, []).append(step)
-        ready = deque(step for step in steps if not step.needs)
+            for need in filter(dependents.__contains__, step.need_ids):
+                dependents[need].append(step)
+                unmet[step.id] += 1
+        ready = deque(step for step in steps if not unmet[step.id])
         while ready or self._resumable or self._dispatcher.outstanding:
             if self._resumable:
                 outcome = self._resume(self._resumable.popleft())
@@ -144,7 +154,7 @@ class Executor:
                 self._dispatcher.feed()
                 continue
             finished[step_id := outcome.step.id] = outcome
-            for dependent in dependents.get(step_id, ()):
+            for dependent in dependents[step_id]:
                 unmet[dependent.id] -= 1
                 if not unmet[dependent.id]:
                     ready.append(dependent)
@@ -181,11 +191,7 @@ class Executor:
             raise ShaderError(f"internal error: {min(undeclared)} is not among the files of {step.asset}")
         if refusals := [step.refused[each.path] for each in product.outputs if each.path in step.refused]:
             raise ShaderError(refusals[0])
-        unplanned = step.partition in self._unplanned
-        digests = [
-            self._outputs.publish(output.path, output.key, output.render, step.id, unplanned)
-            for output in product.outputs
-        ]
+        digests = self._outputs.publish(product.outputs, step, step.partition in self._unplanned)
         value = msgspec.msgpack.encode(product.value)
         record = Record(
             recipe=msgspec.msgpack.encode(step.recipe),

@@ -4,17 +4,15 @@ import contextlib
 import errno
 import hashlib
 import os
-import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from shader_assets import limits
 from shader_assets.errors import ShaderError
+from shader_assets.recorder import Recorder
 
 Digest = str
 """A SHA-256 in hex."""
-
-_ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL}
 
 
 def digest(data: bytes) -> Digest:
@@ -59,45 +57,46 @@ class Files:
     """A folder as one build sees it: each file is read once, and judged by its bytes, never by its time."""
 
     def __init__(self, root: Path | str) -> None:
-        self.root = os.fspath(root)
-        self._data: dict[str, bytes | None] = {}
-        self._digests: dict[str, Digest | None] = {}
+        self.root, self.recorder = os.fspath(root), Recorder()
+        self._found: dict[str, tuple[bytes, Digest] | None] = {}
+        self._names: dict[str, list[str]] = {}
 
     def read(self, path: str) -> bytes | None:
-        if path not in self._data:
-            self._data[path] = self._read(path)
-        return self._data[path]
-
-    def looked_up(self) -> dict[str, bool]:
-        """Each path that was asked for, and whether a file was there."""
-        return {path: data is not None for path, data in self._data.items()}
+        return found[0] if (found := self._find(path)) else None
 
     def digest(self, path: str) -> Digest | None:
         """None if there is no such file, and "" if it cannot be read."""
-        if path not in self._digests:
-            try:
-                data = self.read(path)
-            except ShaderError:
-                return ""
-            self._digests[path] = None if data is None else digest(data)
-        return self._digests[path]
-
-    def _read(self, path: str) -> bytes | None:
-        full = os.path.join(self.root, path)
         try:
-            status = os.stat(full)
-            if not stat.S_ISREG(status.st_mode):
-                return None
-            if status.st_size > limits.MODULE_BYTES:
-                raise ShaderError(
-                    f"the file is larger than the limit ({limits.SOURCE_BYTES >> 20} MiB for a source, "
-                    f"{limits.MODULE_BYTES >> 20} MiB for a module)",
-                    path,
-                    1,
-                )
-            with open(full, "rb", buffering=0) as file:
-                return file.readall()
+            return found[1] if (found := self._find(path)) else None
+        except ShaderError:
+            return ""
+
+    def confirm(self, reads: Mapping[str, Digest | None]) -> None:
+        """Takes into the record what a worker read for itself."""
+        for path, seen in reads.items():
+            if self.digest(path) != seen:
+                self.recorder.doubt(os.path.join(self.root, path))
+
+    def forget(self, full: str) -> list[str]:
+        """Has a file of the record read afresh. Gives the paths by which it has been asked for."""
+        for path in (paths := self._names.get(full, [])):
+            self._found.pop(path, None)
+        return paths
+
+    def _find(self, path: str) -> tuple[bytes, Digest] | None:
+        if path in self._found:
+            return self._found[path]
+        if path not in (names := self._names.setdefault(full := os.path.join(self.root, path), [])):
+            names.append(path)
+        try:
+            others = [self._found[name] for name in names if name in self._found]
+            found = self._found[path] = others[0] if others else self.recorder.read(full)
         except OSError as error:
-            if error.errno in _ABSENT:
-                return None
-            raise ShaderError(f"cannot read the file: {error.strerror}", path, 1) from error
+            problem = (
+                f"the file is larger than the limit ({limits.SOURCE_BYTES >> 20} MiB for a source, "
+                f"{limits.MODULE_BYTES >> 20} MiB for a module)"
+                if error.errno == errno.EFBIG
+                else f"cannot read the file: {error.strerror}"
+            )
+            raise ShaderError(problem, path, 1) from error
+        return found

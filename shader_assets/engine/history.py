@@ -17,6 +17,10 @@ class _Saved(Struct, frozen=True, array_like=True):
     records: msgspec.Raw
 
 
+# Records that have changed are saved by themselves while they are no more than this share of all.
+_FEW = 1 / 8
+
+
 def encode(records: Mapping[str, Record], salt: str) -> bytes:
     return msgspec.msgpack.encode(_Saved(salt, msgspec.Raw(msgspec.msgpack.encode(records))))
 
@@ -33,19 +37,16 @@ def decode(data: bytes, salt: str) -> dict[str, Record] | None:
 class History:
     """It lives in the cache, beside the data that its records name, and may be lost like the rest of it."""
 
-    def __init__(
-        self, cache: Cache, name: str, salt: str, files: Files, outputs: Outputs, *, dry: bool = False
-    ) -> None:
-        self.records: dict[str, Record] = {}
-        self._cache, self._key, self._salt = cache, f"history {name!a}", salt
-        self._files, self._outputs = files, outputs
-        self._unknown = "it has not been built here"
-        self._changed, self._dry = False, dry
-        if entry := cache.get(self._key):
-            if (records := decode(entry, salt)) is not None:
-                self.records = records
-            else:
-                self._unknown = "shader-assets or its tools changed"
+    def __init__(self, cache: Cache, name: str, salt: str, files: Files, outputs: Outputs) -> None:
+        self.salt, self._files, self._outputs = salt, files, outputs
+        self._key, self._key_of_recent = f"history {name!a}", f"recent history {name!a}"
+        entry = cache.get(self._key)
+        records = decode(entry or b"", salt)
+        is_foreign = entry and records is None
+        self._unknown = "shader-assets or its tools changed" if is_foreign else "it has not been built here"
+        self._recent = decode(cache.get(self._key_of_recent) or b"", salt) or {}
+        self.records = (records or {}) | self._recent
+        self._changed, self._must_rewrite = False, records is None
 
     def reasons(self, step: Step, record: Record | None, inputs: Mapping[str, Digest]) -> Iterator[str]:
         """Why a step that last made `record` must be redone, if the steps that it needs give `inputs`."""
@@ -81,16 +82,23 @@ class History:
         )
 
     def add(self, step: Step, record: Record) -> None:
-        self.records[step.id], self._changed = record, True
+        self.records[step.id] = self._recent[step.id] = record
+        self._changed = True
 
     def forget(self, ids: Collection[str]) -> None:
         for step_id in ids:
             del self.records[step_id]
-        self._changed |= bool(ids)
+            self._changed = self._must_rewrite = True
 
-    def save(self) -> None:
-        if self._changed and not self._dry:
-            self._cache.put(self._key, encode(self.records, self._salt))
+    def save(self, cache: Cache) -> None:
+        """Each record is true by itself, so the loss of either entry only costs work."""
+        if not self._changed:
+            return
+        if self._must_rewrite or len(self._recent) > _FEW * len(self.records):
+            cache.put(self._key, encode(self.records, self.salt))
+            self._recent = {}
+        cache.put(self._key_of_recent, encode(self._recent, self.salt))
+        self._changed = self._must_rewrite = False
 
 
 def _how(old: Digest | None, new: Digest | None) -> str:

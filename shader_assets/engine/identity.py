@@ -1,25 +1,29 @@
 """A hash of the product's own code, so that no cache key needs a hand-bumped version."""
 
-import hashlib
 import os
 from functools import cache
 
 from shader_assets import folders
+from shader_assets.engine.files import digest
+from shader_assets.recorder import Look, Recorder
 
 
 @cache
-def code_files() -> list[str]:
-    found = []
+def _code() -> tuple[str, Recorder]:
+    """Read once, since a process goes on running the code that it started with."""
+    recorder, digests = Recorder(), []
     for folder, below, files in os.walk(folders.PACKAGE):
         below[:] = sorted(name for name in below if name != "__pycache__")
-        found += [os.path.join(folder, name) for name in sorted(files)]
+        found = (recorder.read(os.path.join(folder, name)) for name in sorted(files))
+        digests += [each[1] for each in found if each]
+    return digest(" ".join(digests).encode()), recorder
+
+
+def code_digest(recorder: Recorder) -> str:
+    found, looks = _code()
+    recorder.seen.update(looks.seen)
     return found
 
 
-@cache
-def code_digest() -> str:
-    hasher = hashlib.sha256()
-    for path in code_files():
-        with open(path, "rb", buffering=0) as file:
-            hasher.update(file.readall() + b"\0")
-    return hasher.hexdigest()
+def is_code(look: Look) -> bool:
+    return look in _code()[1].seen

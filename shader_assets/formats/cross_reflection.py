@@ -9,7 +9,7 @@ from shader_assets.translate import jobs
 
 
 def add_steps(plan: SetPlan, kind: Kind) -> None:
-    recipe = WriteCrossReflection(jobs.library_build())
+    recipe = WriteCrossReflection(plan.spirv_cross)
     for shader in plan.shaders_for(kind):
         plan.add(kind, shader, recipe, [plan.asset(EDITED, shader)])
 

@@ -21,7 +21,7 @@ from shader_assets.translate.options import GlslOptions
 
 
 def add_steps(plan: SetPlan) -> None:
-    glsl, spirv_cross = TRANSLATIONS["glsl"], jobs.library_build()
+    glsl, spirv_cross = TRANSLATIONS["glsl"], plan.spirv_cross
     for group in translations.slot_groups(plan, glsl):
         shader, edits = group[0], tuple(edit.recipe(plan, each) for each in group)
         dialects = tuple(translations.dialect(plan, each, glsl) for each in group)

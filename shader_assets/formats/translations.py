@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 def add_steps(plan: SetPlan, kind: Kind) -> None:
-    spirv_cross = jobs.library_build()
+    spirv_cross = plan.spirv_cross
     for group in slot_groups(plan, kind):
         recipe = TranslateShader(tuple(dialect(plan, each, kind) for each in group), spirv_cross)
         plan.add(kind, group[0], recipe, [plan.asset(EDITED, each) for each in group])
@@ -39,7 +39,7 @@ def add_slots_step(plan: SetPlan) -> None:
         for group in slot_groups(plan, kind)
         if group[0].path == min(each.path for each in group)
     ]
-    plan.add_for_set(SLOTS, GatherSlots(tuple(groups), jobs.library_build()), plan.assets(EDITED))
+    plan.add_for_set(SLOTS, GatherSlots(tuple(groups), plan.spirv_cross), plan.assets(EDITED))
 
 
 def slot_groups(plan: SetPlan, kind: Kind) -> list[list[Shader]]:

@@ -1,14 +1,11 @@
-"""Finds a project's files, and tells shaders from includes."""
+"""Tells shaders from includes, and finds their stages and entry points."""
 
-import os
 import re
-from collections.abc import Callable, Collection, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 from shader_assets import sources
 from shader_assets.compilers import LANGUAGES
-from shader_assets.engine.outputs import BOOKKEEPING
-from shader_assets.errors import ConfigError, Diagnostic, ShaderError, printable
+from shader_assets.errors import Diagnostic, ShaderError, printable
 from shader_assets.project.model import Entries, Settings, Shader
 from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, stage_named
@@ -33,45 +30,6 @@ def language_by_name(path: str) -> str:
     """What a build assumes without a setting."""
     _, dot, last = path.lower().rpartition(".")
     return last if dot and last in LANGUAGES else "glsl"
-
-
-def walk(
-    root: Path, skipped: Collection[Path | str], enter: Callable[[str], bool]
-) -> tuple[list[str], list[str]]:
-    """The files under `root`, and the folders that were searched. Links are followed, but not in circles."""
-    files: list[str] = []
-    folders: list[str] = []
-    avoided = {os.path.realpath(path) for path in skipped}
-
-    def visit(folder: str, above: tuple[str, ...]) -> None:
-        try:
-            with os.scandir(above[-1]) as listing:
-                entries = list(listing)
-        except (FileNotFoundError, NotADirectoryError):  # removed just now
-            return
-        except OSError as error:
-            raise ConfigError(f"cannot list the folder: {error.strerror}", folder or ".") from error
-        if folder and any(entry.name == BOOKKEEPING and _is_output(entry.path) for entry in entries):
-            return
-        folders.append(folder.removesuffix("/") or ".")
-        for entry in entries:
-            if entry.name.startswith("."):
-                continue
-            linked = entry.is_symlink()
-            if not (os.path.isdir(entry.path) if linked else entry.is_dir()):
-                files.append(folder + entry.name)
-                continue
-            real = os.path.realpath(entry.path) if linked else entry.path
-            encloses = linked and any(Path(place).is_relative_to(real) for place in above)
-            if real not in avoided and not encloses and enter(below := f"{folder}{entry.name}/"):
-                visit(below, (*above, real))
-
-    visit("", (os.path.realpath(root),))
-    return sorted(files), sorted(folders)
-
-
-def _is_output(bookkeeping: str) -> bool:
-    return os.path.exists(os.path.join(bookkeeping, ".lock"))
 
 
 def classify(path: str, settings: Settings, read: Read, *, singled_out: bool = False) -> Shader | None:

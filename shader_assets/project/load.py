@@ -9,7 +9,8 @@ from typing import Any
 from shader_assets import folders, kinds, limits
 from shader_assets.compilers import LANGUAGES
 from shader_assets.emit.model import HostTypes
-from shader_assets.errors import ConfigError, Diagnostic, ShaderError
+from shader_assets.engine.files import Files
+from shader_assets.errors import ConfigError, Diagnostic, ShaderError, first_few
 from shader_assets.project import discovery, settings
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import (
@@ -22,8 +23,10 @@ from shader_assets.project.model import (
     ShaderSet,
 )
 from shader_assets.project.node import Node
+from shader_assets.project.reader import ProjectReader
 from shader_assets.project.settings import Layer
-from shader_assets.sources import Read
+from shader_assets.project.walk import Walk, refuse_if_too_deep
+from shader_assets.recorder import FOLDER, Recorder
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
@@ -67,11 +70,17 @@ class _SetReader:
         self.rules = _rules(own, root)
         self._host_types = _host_types(top) | _host_types(own)
 
-    def read(
-        self, paths: Sequence[str], top_rules: Sequence[_Rule], read: Read, looked_at: set[str]
-    ) -> ShaderSet:
+    def may_have_below(self, folder: str) -> bool:
+        """`folder` ends with `/`."""
+        return any(glob.may_match_below(folder) for glob, _ in self.sources) and not any(
+            glob.matches(folder[:-1]) for glob in self._excluded
+        )
+
+    def shaders(
+        self, paths: Sequence[str], top_rules: Sequence[_Rule], reader: ProjectReader
+    ) -> list[Shader]:
         shaders, rules = [], [*top_rules, *self.rules]
-        merged: dict[tuple[_Rule, ...], Settings] = {(): settings.merge(self._layers)}
+        merged: dict[tuple[_Rule, ...], Settings] = {}
         for path in paths:
             globs = [glob for glob, _ in self.sources if glob.matches(path)]
             if not globs or any(glob.matches(path) for glob in self._excluded):
@@ -89,17 +98,19 @@ class _SetReader:
             )
             if applying not in merged:
                 merged[applying] = settings.merge(self._layers + [rule.layer for rule in applying])
-            if shader := discovery.classify(path, merged[applying], read, singled_out=singled_out):
+            if shader := reader.classify(path, merged[applying], singled_out):
                 shaders.append(shader)
                 for rule in applying:
                     rule.used = True
-            else:
-                looked_at.add(path)
-        table = self._table
+        return shaders
+
+    def read(self, paths: Sequence[str], top_rules: Sequence[_Rule], reader: ProjectReader) -> ShaderSet:
+        table, own = self._table, settings.merge(self._layers)
+        shaders = self.shaders(paths, top_rules, reader)
         return ShaderSet(
             self._name,
             tuple(shaders),
-            tuple(sorted({target for shader in shaders for target in shader.targets})) or merged[()].targets,
+            tuple(sorted({target for shader in shaders for target in shader.targets})) or own.targets,
             table["emit"].choices(kinds.FORMATS) if "emit" in table else ("cpp",),
             _pipelines(table["pipelines"], shaders) if "pipelines" in table else (),
             _namespace(table["cpp_namespace"]) if "cpp_namespace" in table else None,
@@ -147,10 +158,10 @@ def _pipelines(node: Node, shaders: Sequence[Shader]) -> tuple[PipelineMembers, 
     )
 
 
-def _programs(node: Node, root: Path) -> dict[str, install.Program]:
+def _programs(node: Node, root: Path, recorder: Recorder) -> dict[str, install.Program]:
     tools = [each.tool for language in LANGUAGES.values() for each in language.compilers if each.tool]
     return {
-        name: install.find_program(tool.path(), root) or tool.refuse(f"no program {tool.text()}")
+        name: install.find_program(tool.path(), root, recorder) or tool.refuse(f"no program {tool.text()}")
         for name, tool in node.table(dict.fromkeys([*tools, "spirv_opt"])).items()
     }
 
@@ -177,11 +188,11 @@ def _dagster(node: Node) -> DagsterSettings:
     return DagsterSettings(**values)
 
 
-def _read_config(root: Path, read: Read) -> Node:
-    if not root.is_dir():
-        raise ConfigError(f"{root} is not a folder; a project is a folder of shaders")
+def _read_config(reader: ProjectReader) -> Node:
+    if reader.recorder.entry(str(reader.root)) != FOLDER:
+        raise ConfigError(f"{reader.root} is not a folder; a project is a folder of shaders")
     try:
-        return Node.parse(read(CONFIG) or b"")
+        return Node.parse(reader.read_settings(CONFIG) or b"")
     except ShaderError as error:
         raise ConfigError(error.diagnostics) from None
 
@@ -197,9 +208,9 @@ def project_folder(path: str | os.PathLike[str]) -> Path:
     return absolute.parent if absolute.name == CONFIG else absolute
 
 
-def cache_settings(root: Path, read: Read) -> tuple[Path, int]:
+def cache_settings(root: Path) -> tuple[Path, int]:
     """A project's cache folder and its limit in bytes, without a search for shaders."""
-    return _cache(_read_config(root, read).table(_TOP), root)
+    return _cache(_read_config(ProjectReader(Files(root))).table(_TOP), root)
 
 
 def _set_readers(top: dict[str, Node], base: Layer, root: Path) -> list[_SetReader]:
@@ -215,44 +226,54 @@ def _set_readers(top: dict[str, Node], base: Layer, root: Path) -> list[_SetRead
 
 
 def load(
-    root: Path, read: Read, *, out: Path | None = None, cache: Path | None = None, targets: Sequence[str] = ()
+    reader: ProjectReader, *, out: Path | None = None, cache: Path | None = None, targets: Sequence[str] = ()
 ) -> Project:
     """Any of `targets` that the settings do not list is added to the top-level ones."""
     for target in targets:
         if target not in TARGETS:
             raise ConfigError(f"there is no target {target}; the targets are {', '.join(TARGETS)}")
-    top = _read_config(root, read).table(_TOP)
+    top, root, recorder = _read_config(reader).table(_TOP), reader.root, reader.recorder
+    for name in ("HOME", "USERPROFILE"):  # They give `~` its meaning.
+        recorder.variable(name)
     own_out = root / (os.path.expanduser(top["out"].path()) if "out" in top else "build")
     own_cache, cache_size = _cache(top, root)
     out, cache = out or own_out, cache or own_cache
-    if os.path.realpath(out) == os.path.realpath(root):
+    if recorder.place(str(out)) == recorder.place(str(root)):
         raise ConfigError("the output folder cannot be the project's own folder")
 
     base, top_rules = Layer(top, str(root)), _rules(top, str(root))
-    readers = _set_readers(top, base, root)
-    globs = [glob for reader in readers for glob, _ in reader.sources]
-    paths, searched = discovery.walk(
-        root,
-        [out, own_out, cache, own_cache],
-        lambda at: any(glob.may_match_below(at) for glob in globs),
-    )
-    looked_at: set[str] = set()
-    sets = tuple(reader.read(paths, top_rules, read, looked_at) for reader in readers)
+    set_readers = _set_readers(top, base, root)
+    reader.globs += [glob for each in set_readers for glob, _ in each.sources]
+    for rule in (rules := [*top_rules, *(rule for each in set_readers for rule in each.rules)]):
+        reader.globs += rule.globs
+    for place in (skipped := tuple(dict.fromkeys([out, own_out, cache, own_cache]))):
+        refuse_if_too_deep(str(place), len(place.parts))
+    found = Walk(root, recorder, skipped, lambda at: any(each.may_have_below(at) for each in set_readers))
+    sets = tuple(each.read(found.files, top_rules, reader) for each in set_readers)
     if unplanned := tuple(target for target in targets if not any(target in each.targets for each in sets)):
         base.values["targets"] = (*base.values.get("targets", Settings().targets), *unplanned)
-        sets = tuple(reader.read(paths, top_rules, read, looked_at) for reader in readers)
+        sets = tuple(each.read(found.files, top_rules, reader) for each in set_readers)
 
     if "sets" in top:
         warnings = [
-            warning for reader, each in zip(readers, sets, strict=True) for warning in reader.unmatched(each)
+            warning for by, each in zip(set_readers, sets, strict=True) for warning in by.unmatched(each)
         ]
     else:
         warnings = [] if sets[0].shaders else [Diagnostic(f"found no shaders under {root}", level="warning")]
-    for rule in [*top_rules, *(rule for reader in readers for rule in reader.rules)]:
+    for rule in rules:
         if not rule.used:
             warnings.append(rule.node.diagnostic("no shader matches", "warning"))
     text = "skipped, since it is not a file, or is a link that leads nowhere"
-    warnings += [Diagnostic(text, path, 1, "warning") for path in sorted(looked_at) if read(path) is None]
+    warnings += [Diagnostic(text, path, 1, "warning") for path in reader.not_files()]
+    for folder, paths in found.hidden.items():
+        if hidden := [
+            shader.path for each in set_readers for shader in each.shaders(paths, top_rules, reader)
+        ]:
+            text = (
+                f"{folder} is the output or cache folder, so no shader in it is built "
+                f"({first_few(sorted(set(hidden)))}); choose another folder, or add this one to `exclude`"
+            )
+            warnings.append(Diagnostic(text, level="warning"))
     project = Project(
         root,
         sets,
@@ -260,11 +281,10 @@ def load(
         cache,
         cache_size=cache_size,
         timeout=top["timeout"].count(1) if "timeout" in top else limits.COMPILE_SECONDS,
-        programs=_programs(top["tools"], root) if "tools" in top else {},
+        programs=_programs(top["tools"], root, recorder) if "tools" in top else {},
         dagster=_dagster(top["dagster"]) if "dagster" in top else DagsterSettings(),
         unplanned=unplanned,
-        folders=tuple(searched),
-        looked_at=tuple(sorted(looked_at)),
+        skipped=skipped,
         warnings=tuple(warnings),
     )
     for target in targets:

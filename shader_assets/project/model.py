@@ -128,10 +128,8 @@ class Project(Struct, frozen=True):
     dagster: DagsterSettings = DagsterSettings()
     unplanned: tuple[str, ...] = ()
     """Targets that were asked for by name, although the settings do not list them."""
-    folders: tuple[str, ...] = ()
-    """Where discovery looked."""
-    looked_at: tuple[str, ...] = ()
-    """Files that discovery read and took for includes. An edit may turn one into a shader."""
+    skipped: tuple[Path, ...] = ()
+    """The output and cache folders, both the configured ones and those that were given instead."""
     warnings: tuple[Diagnostic, ...] = ()
 
     @property

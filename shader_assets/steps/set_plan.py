@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from shader_assets.engine.step import Recipe, Step, step_id
 from shader_assets.kinds import FORMATS, Kind
 from shader_assets.project.model import CONFIG, Shader, ShaderSet
+from shader_assets.recorder import Recorder
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain.install import Program
 
@@ -12,8 +13,10 @@ from shader_assets.toolchain.install import Program
 class SetPlan:
     """The steps of one set for one target. `shaders` and `pipelines` are those that the target has."""
 
-    def __init__(self, shader_set: ShaderSet, target: str, programs: Mapping[str, Program]) -> None:
-        self.set, self.target, self.programs = shader_set, target, programs
+    def __init__(
+        self, shader_set: ShaderSet, target: str, programs: Mapping[str, Program], recorder: Recorder
+    ) -> None:
+        self.set, self.target, self.programs, self._recorder = shader_set, target, programs, recorder
         self.shaders = [shader for shader in shader_set.shaders if target in shader.targets]
         self.modules = {each.path: [name.path for name in each.modules(target)] for each in self.shaders}
         """The paths of each shader's modules."""
@@ -24,6 +27,13 @@ class SetPlan:
         self.formats = sorted(wanted, key=lambda kind: kind.scope == "set")
         """The shaders' own come first, since a set's may need them."""
         self.steps: list[Step] = []
+
+    @property
+    def spirv_cross(self) -> str:
+        """Stands for the library's build, in the recipes that use it."""
+        from shader_assets.toolchain import find_spirv_cross
+
+        return find_spirv_cross.identity(self._recorder)
 
     def requires(self, kind: Kind) -> bool:
         """Whether the target gets this format whatever `emit` and `skip` say."""

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from shader_assets.errors import ToolchainError
+from shader_assets.recorder import FILE, PROGRAM, Recorder
 from shader_assets.toolchain import install
 
 OWN_LIBRARY = "SHADER_ASSETS_SPIRV_CROSS"
@@ -13,7 +14,6 @@ _FILES = {
     "win32": ("spirv-cross-c-shared.dll",),
     "darwin": ("libspirv-cross-c-shared.0.dylib", "libspirv-cross-c-shared.dylib"),
 }.get(sys.platform, ("libspirv-cross-c-shared.so.0", "libspirv-cross-c-shared.so"))
-_SEARCH_PATH = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
 _SYSTEM = ("/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxbrew", "/usr")
 _SDK = "install the Vulkan SDK, which sets VULKAN_SDK"
 _COMMANDS = {
@@ -28,18 +28,18 @@ def _under(prefix: str) -> list[Path]:
     return [Path(prefix, name) for name in names]
 
 
-def find() -> Path | None:
-    if given := os.environ.get(OWN_LIBRARY):
-        if os.path.isfile(given):
-            return Path(given).absolute()
-        folders = [Path(given), *_under(given)]
+def find(recorder: Recorder | None = None) -> Path | None:
+    recorder = recorder or Recorder()
+    if given := recorder.variable(OWN_LIBRARY):
+        paths = [Path(given), *(folder / file for folder in (Path(given), *_under(given)) for file in _FILES)]
     else:
-        sdk = os.environ.get("VULKAN_SDK")
+        sdk = recorder.variable("VULKAN_SDK")
         folders = _under(sdk) if sdk else []
-        folders += [Path(folder) for folder in os.environ.get(_SEARCH_PATH, "").split(os.pathsep) if folder]
+        folders += map(Path, install.search_path(install.LIBRARY_PATH, recorder))
         folders += [folder for prefix in (sys.prefix, *_SYSTEM) for folder in _under(prefix)]
-    found = (folder / file for folder in folders for file in _FILES)
-    return next((path.absolute() for path in found if os.path.isfile(path)), None)
+        paths = [folder / file for folder in folders for file in _FILES]
+    found = (path.absolute() for path in paths)
+    return next((path for path in found if recorder.entry(str(path)) in (FILE, PROGRAM)), None)
 
 
 def _how_to_install() -> str:
@@ -61,6 +61,6 @@ def library() -> Path:
     )
 
 
-def identity() -> str:
-    """Changes when the library does. Raises ToolchainError if there is none."""
-    return install.file_identity(library().resolve())
+def identity(recorder: Recorder) -> str:
+    """Empty if there is no library. It is part of each recipe, so installing the library reruns them."""
+    return recorder.tool(str(found)) if (found := find(recorder)) else ""

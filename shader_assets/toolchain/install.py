@@ -12,13 +12,21 @@ from msgspec import Struct
 
 from shader_assets import folders
 from shader_assets.errors import ConfigError, ToolchainError, printable
+from shader_assets.recorder import PROGRAM, Recorder
 
 LOCK = Path(__file__).with_name("lock.toml")
 OWN_TOOLCHAIN = "SHADER_ASSETS_TOOLCHAIN"
-_PATTERNS = {"win32": "{}.dll", "darwin": "lib{}.dylib"}
-
-identified: set[str] = set()
-"""The tools' files whose identity has gone into a cache key."""
+_LIBRARY = {"win32": "{}.dll", "darwin": "lib{}.dylib"}.get(sys.platform, "lib{}.so")
+LIBRARY_PATH = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
+_PROGRAM_ENDING = ".exe" if sys.platform == "win32" else ""
+_LIBRARY_FOLDERS = ("lib", "lib64", "bin", "Library/bin")
+_COMPANIONS = {
+    "dxc": ("dxcompiler", "dxil"),
+    "slangc": ("slang-compiler", "slang"),
+    "glslang": ("glslang", "SPIRV-Tools", "SPIRV-Tools-opt"),
+    "spirv-opt": ("SPIRV-Tools", "SPIRV-Tools-opt"),
+}
+"""The libraries that do a program's work, by how its name starts."""
 
 
 class Program(Struct, frozen=True):
@@ -26,7 +34,7 @@ class Program(Struct, frozen=True):
 
     path: str
     build: str
-    """Changes when the file does."""
+    """A hash of its bytes, and of its libraries'."""
 
 
 def _pinned() -> Path:
@@ -47,8 +55,8 @@ def prefix() -> Path:
 
 
 def find_library(name: str) -> Path | None:
-    file = _PATTERNS.get(sys.platform, "lib{}.so").format(name)
-    places = (prefix() / folder for folder in ("lib", "lib64", "bin", "Library/bin"))
+    file = _LIBRARY.format(name)
+    places = (prefix() / folder for folder in _LIBRARY_FOLDERS)
     return next((path for place in places for path in sorted(place.glob(f"{file}*"))), None)
 
 
@@ -59,7 +67,7 @@ def library(name: str) -> Path:
 
 
 def program(name: str) -> Path:
-    file = f"{name}.exe" if sys.platform == "win32" else name
+    file = name + _PROGRAM_ENDING
     for folder in ("bin", "Library/bin"):
         if (prefix() / folder / file).is_file():
             return prefix() / folder / file
@@ -73,34 +81,45 @@ def slang_library() -> Path | None:
     return next((path for path in found if path.suffix != ".lib"), None)
 
 
-def file_identity(path: Path) -> str:
-    """Tells one build of a user's tool from another, without reading tens of megabytes."""
-    identified.add(str(path))
-    status = path.stat()
-    return f"{path.name} {status.st_size} {status.st_mtime_ns}"
+def search_path(variable: str, recorder: Recorder) -> list[str]:
+    return [os.path.abspath(each) for each in recorder.variable(variable).split(os.pathsep) if each]
 
 
-def find_program(name: str, folder: Path) -> Program | None:
+def _build_of(program: str, recorder: Recorder) -> str:
+    folder, name = os.path.split(recorder.place(program))
+    libraries = [each for start, names in _COMPANIONS.items() if name.startswith(start) for each in names]
+    places = [*search_path(LIBRARY_PATH, recorder), folder, os.path.join(os.path.dirname(folder), "lib")]
+    files = [program, *(os.path.join(at, _LIBRARY.format(each)) for each in libraries for at in places)]
+    return hashlib.sha256("".join(map(recorder.tool, files)).encode()).hexdigest()
+
+
+def find_program(name: str, folder: Path, recorder: Recorder | None = None) -> Program | None:
     """By its path from `folder`, or by its name on PATH."""
-    import shutil
-
-    name = os.path.expanduser(name)
-    found = shutil.which(os.path.join(folder, name)) or shutil.which(name)
-    if not found:
+    name, recorder = os.path.expanduser(name), recorder or Recorder()
+    places = [str(folder), *([os.getcwd()] if os.path.dirname(name) else search_path("PATH", recorder))]
+    endings = ["", *recorder.variable("PATHEXT").split(os.pathsep)] if sys.platform == "win32" else [""]
+    tried = (os.path.abspath(os.path.join(at, name + ending)) for at in places for ending in endings)
+    if not (path := next((each for each in tried if recorder.entry(each) == PROGRAM), None)):
         return None
     try:
-        (path := os.path.abspath(found)).encode()  # It goes into cache keys.
+        path.encode()  # It goes into cache keys.
     except UnicodeEncodeError:
         raise ConfigError(f"a tool's path must be UTF-8, and {printable(path)} is not; rename it") from None
-    return Program(path, file_identity(Path(found)))
+    return Program(path, _build_of(path, recorder))
 
 
-def identity() -> str:
-    """Changes when the tools do."""
-    if slang := slang_library():
-        identified.add(str(slang))
-    builds = [f"{slang.name} {slang.stat().st_size}" if slang else "no Slang"]
-    if not os.environ.get(OWN_TOOLCHAIN):
+def identity(recorder: Recorder) -> str:
+    """Changes when the built-in tools do. The pinned ones were checked against their hashes."""
+    builds = [recorder.tool(str(slang)) if (slang := slang_library()) else "no Slang"]
+    if not recorder.variable(OWN_TOOLCHAIN):
         return " ".join([*builds, _pinned().name])
-    names = ("glslang", "SPIRV-Tools-shared", "SPIRV-Tools-opt")
-    return " ".join(builds + [file_identity(library(name)) for name in names])
+    for folder in _LIBRARY_FOLDERS:
+        recorder.listing(str(prefix() / folder))
+    needed = [library(name) for name in ("glslang", "SPIRV-Tools-shared", "SPIRV-Tools-opt")]
+    further = [find_library(name) for name in ("glslang-default-resource-limits", "SPIRV-Tools")]
+    programs = [path for folder in ("bin", "Library/bin") for path in _programs_in(prefix() / folder)]
+    return " ".join(builds + [recorder.tool(str(path)) for path in (*needed, *further, *programs) if path])
+
+
+def _programs_in(folder: Path) -> list[Path]:
+    return [folder / f"{name}{_PROGRAM_ENDING}" for name in ("glslang", "spirv-opt")]

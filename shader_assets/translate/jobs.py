@@ -97,13 +97,8 @@ class CrossReflect(Job[Digest], frozen=True):
         return context.store(f"{languages.reflection(context.load(self.spirv))}\n".encode())
 
 
-def library_build() -> str:
-    """Empty if SPIRV-Cross is missing. It is part of each recipe, so installing the library reruns them."""
-    return find_spirv_cross.identity() if find_spirv_cross.find() else ""
-
-
 def require(spirv_cross: str) -> None:
-    """Fails the step that calls it, and not the build, if `library_build` found nothing."""
+    """Fails the step that calls it, and not the build, if the library's `identity` is empty."""
     try:
         if not spirv_cross:
             find_spirv_cross.library()

@@ -75,7 +75,7 @@ def test_a_file_saved_during_the_build_leaves_the_rule_out_of_date(workspace, sa
     workspace.write({"a.comp": compute("SIZE", '#include "size.h"'), "size.h": "#define SIZE 2\n"})
     rule, stamp = workspace.top / "rule.d", workspace.top / "stamp"
     with Builder(workspace.root, jobs=1) as builder:
-        planned, result = builder.plan(), builder.build()
+        result = builder.run(planned := builder.plan())
         workspace.write(saved)
         stamps.record(builder, planned, result, rule, stamp)
         assert (depfile.ALWAYS in rule.read_text()) == bool(saved)

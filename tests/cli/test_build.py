@@ -161,7 +161,8 @@ def test_check_writes_nothing_and_fails_unless_committed_outputs_are_current(pro
     shutil.rmtree(project.out / ".shader-assets")
     shutil.rmtree(project.cache)
     assert check() == (0, ["the outputs are current"])
-    (project.out / "vulkan1.1/fx_layout.h").write_text("edited by hand")
+    with (project.out / "vulkan1.1/fx_layout.h").open("a") as header:
+        header.write("// edited by hand")
     assert check() == (1, ["vulkan1.1/fx_layout.h is not current", "the outputs are not current"])
     (project.root / "fx/b.frag").unlink()
     assert "vulkan1.3/fx/fx/b.frag.spv is left over" in check()[1]

@@ -126,7 +126,7 @@ def test_a_missing_library_says_how_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setenv(find_spirv_cross.OWN_LIBRARY, str(tmp_path))
     monkeypatch.setattr("platform.freedesktop_os_release", lambda: {"ID": "ubuntu", "ID_LIKE": "debian"})
     with pytest.raises(ToolchainError, match="sudo apt-get install libspirv-cross-c-shared0"):
-        find_spirv_cross.identity()
+        find_spirv_cross.library()
     (tmp_path / "lib").mkdir()
     os.symlink(real, tmp_path / "lib" / real.name)
     assert find_spirv_cross.library() == tmp_path / "lib" / real.name
@@ -135,7 +135,7 @@ def test_a_missing_library_says_how_to_install_it(monkeypatch, tmp_path):
 def test_options_and_the_search_load_no_native_code():
     code = (
         "import sys, shader_assets.translate.options; from shader_assets.toolchain import find_spirv_cross; "
-        "find_spirv_cross.identity(); print('ctypes' in sys.modules)"
+        "find_spirv_cross.find(); print('ctypes' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 

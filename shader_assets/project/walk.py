@@ -1,0 +1,81 @@
+"""Finds the files under a project's folder."""
+
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from shader_assets.engine.outputs import LOCK
+from shader_assets.errors import ConfigError
+from shader_assets.recorder import FOLDER, LINK, Listing, Recorder
+from shader_assets.spirv.target import TARGETS
+
+MARKS_OF_OTHER_TOOLS = ("CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "meson-info", "conda-meta")
+"""A folder that holds one of these is a build tree or an environment."""
+DEEPEST = 500
+
+
+def refuse_if_too_deep(folder: str, depth: int) -> None:
+    if depth > DEEPEST:
+        raise ConfigError(f"folders nest more than {DEEPEST} deep in {folder[:80]}...; move or exclude them")
+
+
+class Walk:
+    """Links are followed, but not in circles. `enter` gets each folder's path, with a last `/`."""
+
+    def __init__(
+        self,
+        root: Path,
+        recorder: Recorder,
+        skipped: Collection[Path] = (),
+        enter: Callable[[str], bool] = lambda _: True,
+    ) -> None:
+        self.files: list[str] = []
+        self.hidden: dict[str, list[str]] = {}
+        """The files that others have put in each of the `skipped` folders."""
+        self._recorder, self._enter = recorder, enter
+        self._skipped = {recorder.place(str(path)) for path in skipped}
+        self._waiting: list[tuple[str, tuple[str, ...], list[str]]] = [
+            ("", (recorder.place(str(root)),), self.files)
+        ]
+        while self._waiting:
+            self._visit(*self._waiting.pop())
+        self.files.sort()
+
+    def _visit(self, folder: str, above: tuple[str, ...], files: list[str]) -> None:
+        """`above` has the real paths of the folders on the way, and last of this one."""
+        refuse_if_too_deep(folder, len(above))
+        try:
+            listing = self._recorder.listing(here := above[-1])
+        except OSError as error:
+            if files is not self.files:
+                return
+            raise ConfigError(f"cannot list the folder: {error.strerror}", folder or ".") from error
+        is_skipped = bool(folder) and here in self._skipped
+        is_output = is_skipped or (bool(folder) and self._has_outputs(here, listing))
+        if (is_output or files is not self.files) and any(
+            name in MARKS_OF_OTHER_TOOLS for name, _ in listing
+        ):
+            return
+        if is_skipped:
+            files = self.hidden.setdefault(folder[:-1], [])
+        for name, kind in listing:
+            if kind not in (FOLDER, LINK):
+                files.append(folder + name)
+                continue
+            real = os.path.join(here, name)
+            if kind == LINK:
+                if self._recorder.entry(real) != FOLDER:
+                    files.append(folder + name)
+                    continue
+                real = self._recorder.place(real)
+                if any(Path(place).is_relative_to(real) for place in above):
+                    continue
+            is_ours = (is_output and name in TARGETS) or (is_skipped and name.startswith("workers-"))
+            if not is_ours and self._enter(below := f"{folder}{name}/"):
+                self._waiting.append((below, (*above, real), files))
+
+    def _has_outputs(self, folder: str, listing: Listing) -> bool:
+        """Whether some build has published to it."""
+        return any(name in TARGETS for name, _ in listing) and bool(
+            self._recorder.entry(os.path.join(folder, LOCK))
+        )
