@@ -1,16 +1,94 @@
-"""Kills many builds at random moments: `python -m tools.soak [ROUNDS] [SEED]` from the repository's root."""
+"""Long random runs against clean builds: `python -m tools.soak --help` from the repository's root."""
 
-import sys
+import itertools
+import random
+import shutil
 import tempfile
+import time
+from collections import Counter
+from fnmatch import fnmatch
 from pathlib import Path
 
+import click
+
+from tests.support.accidents import ACCIDENTS
+from tests.support.doors import DOORS
 from tests.support.faults import kill_builds
 from tests.support.projects import Workspace
+from tests.support.trial import Trial, TrialFailed
 
-if __name__ == "__main__":
-    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 100
-    with tempfile.TemporaryDirectory() as top:
-        partial = kill_builds(Workspace(Path(top)), rounds, seed="".join(sys.argv[2:]))
-    print(
+# The doors take turns at one project, so each meets what the others have left.
+STEPS_A_TURN = 25
+
+
+def matching(patterns):
+    for pattern in patterns:
+        if not any(fnmatch(kind, pattern) for kind in ACCIDENTS):
+            raise click.UsageError(f"no kind matches {pattern}; the kinds are {', '.join(ACCIDENTS)}")
+    return [kind for kind in ACCIDENTS if any(fnmatch(kind, pattern) for pattern in patterns)]
+
+
+def endless_deck(trial, door, kinds):
+    while True:
+        yield from trial.shuffled(door, kinds)
+
+
+def show_counts(steps, doors):
+    counts = Counter(steps)
+    rows = {kind: [counts[door, kind] for door in doors] for kind in sorted({kind for _, kind in steps})}
+    rows["all"] = [sum(each == door for each, _ in steps) for door in doors]
+    width = max(map(len, rows))
+    click.echo(" " * width + "".join(f"{name:>7}" for name in [*doors, "all"]))
+    for kind, row in rows.items():
+        click.echo(kind.ljust(width) + "".join(f"{count:7}" for count in [*row, sum(row)]))
+
+
+def soak_accidents(top, steps, seed, doors, kinds):
+    start = time.monotonic()
+    with Trial(top, seed) as trial:
+        decks = {door: endless_deck(trial, door, kinds) for door in doors}
+        turns = itertools.cycle(doors)
+        while left := steps - len(trial.steps):
+            door = next(turns)
+            trial.run(door, itertools.islice(decks[door], min(left, STEPS_A_TURN)))
+            click.echo(f"{len(trial.steps)} of {steps} steps", err=True)
+    show_counts(trial.steps, doors)
+    each = (time.monotonic() - start) / steps
+    click.echo(f"{steps} steps with seed {seed}, {each:.2f} s each: every build equal to a clean one")
+
+
+def soak_kills(top, rounds, seed):
+    partial = kill_builds(Workspace(top), rounds, seed)
+    click.echo(
         f"{rounds} builds killed, {partial} of them while publishing: all files whole, all next builds clean"
     )
+
+
+@click.command()
+@click.argument("steps", type=click.IntRange(1), default=100)
+@click.argument("seed", type=int, default=lambda: random.randrange(10**6))
+@click.option("--kills", is_flag=True, help="Kill a build at a random moment in each step instead.")
+@click.option("--door", "doors", type=click.Choice(list(DOORS)), multiple=True, help="Only this front door.")
+@click.option("--only", metavar="GLOB", multiple=True, default=["*"], help="Only these kinds of accident.")
+@click.option("--skip", metavar="GLOB", multiple=True, help="Not these kinds of accident.")
+def main(steps, seed, kills, doors, only, skip):
+    """Lets STEPS accidents happen to a project, and compares each next build with a clean one."""
+    skipped = matching(skip)
+    kinds = [kind for kind in matching(only) if kind not in skipped]
+    doors = [door for door in doors or DOORS if any(door in ACCIDENTS[kind].doors for kind in kinds)]
+    if not doors:
+        raise click.UsageError("none of these kinds can happen at these doors")
+    top = Path(tempfile.mkdtemp(prefix="soak-"))
+    click.echo(f"seed {seed}, in {top}, which stays if a step fails", err=True)
+    try:
+        if kills:
+            soak_kills(top, steps, seed)
+        else:
+            soak_accidents(top, steps, seed, doors, kinds)
+    except TrialFailed as failure:
+        raise SystemExit(str(failure)) from None
+    shutil.rmtree(top)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,11 +1,17 @@
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from shader_assets.builder import Builder
+from tests.support.accidents import ACCIDENTS, MID_BUILD
 from tests.support.projects import visible_files
+from tests.support.trial import Trial
 
+SEEDS = int(os.environ.get("SHADER_ASSETS_TEST_SEEDS", "1"))
+# The first seed has every kind between builds, and these during one. Further seeds have them all.
+FIRST_MID_BUILD = ("edit-in-place", "folder-link-retargeted", "output-deleted")
 SETTINGS = {
     "targets": ["['vulkan1.3']", "['vulkan1.1', 'vulkan1.3']"],
     "include": ["['near', 'far']", "['far', 'near']", "['far']"],
@@ -56,7 +62,7 @@ def change(workspace, chance, settings):
             (workspace.out / chance.choice(outputs)).unlink()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2 + SEEDS))
 def test_after_random_edits_the_output_equals_a_clean_builds(workspace, seed):
     chance, compared = random.Random(seed), 0
     settings = {key: values[0] for key, values in SETTINGS.items()}
@@ -84,3 +90,20 @@ def test_after_random_edits_the_output_equals_a_clean_builds(workspace, seed):
             compared += result.ok
             (workspace.top / "clean").rename(workspace.top / f"clean-{turn}")
     assert compared >= 20
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_after_each_accident_the_output_equals_a_clean_builds(tmp_path, seed):
+    kinds = [kind for kind, accident in ACCIDENTS.items() if seed or not accident.mid_build]
+    if not seed:
+        kinds += [kind + MID_BUILD for kind in FIRST_MID_BUILD]
+
+    def meet_every_kind(door):
+        with Trial(tmp_path / door, f"{seed}-{door}") as trial:
+            trial.run(door, trial.shuffled(door, kinds))
+
+    # The doors mostly wait for processes, so they go at once. Each step of `check` ends in a plain `build`.
+    with ThreadPoolExecutor() as threads:
+        runs = [threads.submit(meet_every_kind, door) for door in ("check", "make", "watch")]
+    if failures := [failure for run in runs if (failure := run.exception())]:
+        raise ExceptionGroup("a door did not give what a clean build does", failures)

@@ -1,0 +1,422 @@
+"""What may happen to a scene between builds, or during one.
+
+An accident is a generator, and a build is judged at each `yield`. It yields words of the error that the build
+is to end in, or nothing. Each ends with a sound project, so junk never meets a lost ledger line or a removed
+shader, where it would rightly stay.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.support.doors import DOORS, Watch
+from tests.support.scene import HEADERS, PROGRAM, SETTINGS
+
+MID_BUILD = "-mid-build"
+
+
+@dataclass(frozen=True)
+class Accident:
+    happen: Callable
+    doors: tuple[str, ...]
+    shows_in_times: bool
+    """Whether Make can be expected to notice."""
+    mid_build: bool
+    """Whether all up to its first `yield` happens while a build waits at the gate."""
+
+
+ACCIDENTS = {}
+
+
+def _accident(*, doors=tuple(DOORS), shows_in_times=True, also_mid_build=True):
+    def add(function):
+        name = function.__name__.replace("_", "-")
+        ACCIDENTS[name] = Accident(function, doors, shows_in_times, mid_build=False)
+        if also_mid_build:
+            ACCIDENTS[name + MID_BUILD] = Accident(function, doors, shows_in_times, mid_build=True)
+        return function
+
+    return add
+
+
+# Edits
+
+
+@_accident()
+def edit_in_place(scene, door):
+    scene.edit(scene.any_source())
+    yield
+
+
+@_accident()
+def edit_by_rename(scene, door):
+    scene.create(path := scene.any_source(), scene.edited(path))
+    yield
+
+
+def _edit_keeping_time(scene, path):
+    before = path.stat()
+    scene.edit(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@_accident(shows_in_times=False)
+def edit_keeping_size_and_time(scene, door):
+    _edit_keeping_time(scene, scene.any_source())
+    yield
+
+
+@_accident()
+def edit_through_hard_link(scene, door):
+    scene.note("through its hard link, edit", path := scene.any_source())
+    scene.twin(path).write_text(scene.edited(path))
+    yield
+
+
+@_accident()
+def edit_and_revert(scene, door):
+    text = (path := scene.any_source()).read_text()
+    scene.edit(path)
+    yield
+    scene.overwrite(path, text)
+    yield
+
+
+@_accident(also_mid_build=False)
+def edit_reverted_while_it_builds(scene, door):
+    text = (path := scene.any_source()).read_text()
+    scene.edit(path)
+    with door.held():
+        scene.overwrite(path, text)
+    yield
+
+
+def _set(scene, key, value):
+    text = re.sub(rf"(?m)^{key} = .*", f"{key} = {value}", scene.config.read_text())
+    scene.overwrite(scene.config, text)
+    scene.note(f"with {key} = {value}")
+
+
+@_accident()
+def setting_changed(scene, door):
+    text = scene.config.read_text()
+    others = [(key, each) for key in SETTINGS for each in SETTINGS[key] if f"{key} = {each}\n" not in text]
+    _set(scene, *scene.chance.choice(others))
+    yield
+
+
+def _break_and_mend(scene, path):
+    mended, word = scene.edited(path), f"broken_{scene.number()}"
+    scene.overwrite(path, f"{word} = 1\n{mended}" if path == scene.config else scene.edited(path, word))
+    yield word
+    scene.overwrite(path, mended)
+    yield
+
+
+@_accident()
+def shader_broken_and_mended(scene, door):
+    yield from _break_and_mend(scene, scene.chance.choice([scene.any_shader(), scene.any_header()]))
+
+
+@_accident()
+def settings_broken_and_mended(scene, door):
+    yield from _break_and_mend(scene, scene.config)
+
+
+# Files and folders
+
+
+@_accident()
+def shader_added(scene, door):
+    scene.create(scene.free_shader(), scene.shader())
+    yield
+
+
+@_accident()
+def shader_removed(scene, door):
+    scene.remove(scene.any_shader())
+    yield
+
+
+@_accident()
+def shader_renamed(scene, door):
+    scene.rename(scene.any_shader(), scene.free_shader())
+    yield
+
+
+@_accident()
+def folder_added(scene, door):
+    folder = scene.free_name(scene.chance.choice([scene.src, *scene.folders()]))
+    scene.create(folder / scene.chance.choice(["a.comp", "deep/a.comp"]), scene.shader())
+    yield
+
+
+@_accident()
+def folder_removed(scene, door):
+    scene.note("remove", folder := scene.chance.choice(scene.folders()))
+    shutil.rmtree(folder)
+    yield
+
+
+@_accident()
+def folder_renamed(scene, door):
+    scene.rename(scene.chance.choice(scene.folders()), scene.free_name(scene.src))
+    yield
+
+
+@_accident()
+def folders_swapped(scene, door):
+    aside = scene.spare.with_name("aside")
+    scene.rename(scene.vendor, aside)
+    scene.rename(scene.spare, scene.vendor)
+    scene.rename(aside, scene.spare)
+    yield
+
+
+@_accident()
+def names_in_other_scripts(scene, door):
+    if "emit = []" in scene.config.read_text():  # Names clash as identifiers.
+        _set(scene, "emit", SETTINGS["emit"][0])
+    number = scene.number()
+    for name in scene.chance.choice([("天空", "水面"), ("вода", "небо"), ("影\u3000", "光\u3000")]):
+        scene.create(scene.src / f"{name}{number}.comp", scene.shader())
+    yield
+
+
+@_accident()
+def header_shadows_and_stops(scene, door):
+    folder = scene.chance.choice([scene.root / "near", scene.held.parent])
+    header = scene.create_header(folder, scene.chance.choice(HEADERS))
+    yield
+    scene.remove(header)
+    yield
+
+
+@_accident()
+def folder_link_retargeted(scene, door):
+    scene.note("retarget", scene.folder_chain.retarget(scene.chance))
+    yield
+
+
+@_accident()
+def file_link_retargeted(scene, door):
+    scene.note("retarget", scene.file_chain.retarget(scene.chance))
+    yield
+
+
+# Programs
+
+
+@_accident()
+def program_replaced_and_put_back(scene, door):
+    """Putting it back shows whether the new program's work was cached as the old one's."""
+    text = (program := scene.path[1] / PROGRAM).read_text()
+    scene.create_program(program.parent)
+    yield
+    scene.create(program, text, 0o755)
+    yield
+
+
+@_accident(shows_in_times=False)
+def program_edited_keeping_size_and_time(scene, door):
+    _edit_keeping_time(scene, scene.path[1] / PROGRAM)
+    yield
+
+
+@_accident()
+def program_shadows_and_stops(scene, door):
+    program = scene.create_program(scene.path[0])
+    yield
+    scene.remove(program)
+    yield
+
+
+@_accident(doors=("build", "check", "make"), shows_in_times=False, also_mid_build=False)
+def path_changed(scene, door):
+    scene.path[1] = scene.create_program(scene.outside / f"bin/{scene.number()}").parent
+    yield
+
+
+# The output folder
+
+
+def _any_output(scene):
+    return scene.out / scene.chance.choice(sorted(scene.last_good))
+
+
+@_accident(shows_in_times=False)
+def output_deleted(scene, door):
+    scene.remove(_any_output(scene))
+    yield
+
+
+@_accident(shows_in_times=False)
+def output_overwritten(scene, door):
+    path = _any_output(scene)
+    before = path.stat()
+    scene.overwrite(path, "?" * scene.chance.choice([0, 4, before.st_size]))
+    if scene.chance.randrange(2):
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    yield
+
+
+@_accident(shows_in_times=False)
+def output_folder_deleted(scene, door):
+    shutil.rmtree(scene.out, ignore_errors=True)  # A watcher may be filling it again already.
+    scene.users_files.clear()
+    yield
+
+
+def _put_users_file(scene, path):
+    scene.users_files[path] = (text := f"// the user's own, {scene.number()}\n").encode()
+    scene.create(scene.out / path, text)
+
+
+def _remove_users_file(scene, path):
+    del scene.users_files[path]
+    scene.remove(scene.out / path)
+
+
+def _output_stem(scene, shader):
+    return f"vulkan1.3/shaders/{shader.relative_to(scene.root).as_posix()}"
+
+
+@_accident()
+def users_file_beside_outputs(scene, door):
+    for path in list(scene.users_files)[:-1]:
+        _remove_users_file(scene, path)
+    stem, own = _output_stem(scene, shader := scene.any_shader()), f"own{scene.number()}"
+    places = [f"{stem}.{own}.spv", f"{stem}.{own}.json", f"{stem}.{own}", f"vulkan1.3/{own}_spirv.h"]
+    _put_users_file(scene, scene.chance.choice(places))
+    scene.remove(shader)
+    yield
+
+
+@_accident(also_mid_build=False)
+def users_file_in_the_way(scene, door):
+    settings = scene.config.read_text()
+    if "'rust'" not in settings and scene.chance.randrange(2):
+        path = "vulkan1.3/" + scene.chance.choice(["shaders.rs", "shaders_layout.h"])
+        _put_users_file(scene, path)
+        _set(scene, "emit", SETTINGS["emit"][1])
+    else:
+        shader = scene.src / f"n{scene.number()}.comp"
+        ending = (".FOG-1" if "FOG" in settings else "") + scene.chance.choice([".spv", ".json"])
+        _put_users_file(scene, path := _output_stem(scene, shader) + ending)
+        scene.create(shader, scene.shader())
+    yield path.rpartition("/")[2]
+    _remove_users_file(scene, path)
+    yield
+
+
+@_accident(also_mid_build=False)
+def second_project(scene, door):
+    other, before = scene.outside / "other/project", scene.outputs()
+    scene.create(other / "other.comp", "#version 450\nvoid main() {}\n")
+    scene.create(other / "shaders.toml", scene.chance.choice(["", "[sets.other]\n"]))
+    done = scene.cli("build", other, "-j1", "--out", scene.out)
+    assert done.returncode > 0, "a second project was let into the output folder"
+    assert scene.outputs() == before, "a project that was refused has changed the outputs"
+    yield
+
+
+@_accident(also_mid_build=False)
+def out_at_a_source_folder(scene, door):
+    folder = scene.chance.choice(scene.folders())
+    before = set(folder.iterdir())
+    scene.note("build with --out", folder)
+    messages = scene.cli("build", "-j1", "--out", folder).stderr
+    assert "warning" in messages, f"no warning of the sources in the output folder\n{messages}"
+    scene.edit(min(folder.glob("*.comp")))
+    yield
+    for litter in sorted(set(folder.iterdir()) - before):
+        scene.note("remove", litter)
+        shutil.rmtree(litter)
+    yield
+
+
+@_accident(doors=("watch",), also_mid_build=False)
+def build_beside_the_watcher(scene, door):
+    scene.edit(scene.any_source())
+    done = scene.cli("build", "-j1")
+    assert done.returncode == 0, done.stderr
+    yield
+
+
+# The ledger and the cache. Their loss shows only when there is work, so each comes with some.
+
+
+def _flip_bits(scene, path, places):
+    with path.open("r+b", buffering=0) as file:
+        for place, bit in places:
+            if byte := os.pread(file.fileno(), 1, place):
+                os.pwrite(file.fileno(), bytes([byte[0] ^ 1 << bit]), place)
+    scene.note("flip bits in", path)
+
+
+def _any_bits(scene, size, count):
+    """Draws as often whatever the size is, so that a seed gives the same steps each time."""
+    return [(int(scene.chance.random() * size), scene.chance.randrange(8)) for _ in range(count)]
+
+
+def _ledger(scene):
+    return scene.out / ".shader-assets/.ledger"
+
+
+def _work_for_the_ledger(scene, door, removed):
+    scene.remove(removed)
+    scene.edit(scene.any_shader())
+    yield
+    if isinstance(door, Watch):
+        # Its outputs are right a moment before its ledger is. One more build shows that this one has ended.
+        scene.edit(scene.any_shader())
+        yield
+
+
+@_accident()
+def ledger_lines_lost(scene, door):
+    shader, lines = scene.any_shader(), _ledger(scene).read_bytes().splitlines(keepends=True)
+    lost = {int(scene.chance.random() * len(lines)) for _ in range(2)}
+    name = _output_stem(scene, shader).encode()
+    kept = [line for index, line in enumerate(lines) if index not in lost and name not in line]
+    _ledger(scene).write_bytes(b"".join(kept))
+    yield from _work_for_the_ledger(scene, door, shader)
+
+
+@_accident()
+def ledger_bits_flipped(scene, door):
+    size = (ledger := _ledger(scene)).stat().st_size
+    _flip_bits(scene, ledger, _any_bits(scene, size, scene.chance.choice([1, 10, 40])))
+    yield from _work_for_the_ledger(scene, door, scene.any_shader())
+
+
+@_accident()
+def ledger_deleted(scene, door):
+    scene.remove(_ledger(scene))
+    yield from _work_for_the_ledger(scene, door, scene.any_shader())
+
+
+@_accident()
+def cache_damaged(scene, door):
+    store, how = scene.cache / "cache.sqlite", scene.chance.choice(["schema", "bits", "end"])
+    scene.note(f"damage the {how} of", store)
+    # A watcher whose cache was deleted need not have made a new one.
+    data = store.read_bytes() if store.exists() else b""
+    anywhere = _any_bits(scene, len(data), 30)
+    if data and how == "schema":
+        _flip_bits(scene, store, [(data.find(b"TABLE") + 2, 7)])
+    elif data and how == "bits":
+        _flip_bits(scene, store, anywhere)
+    elif data:
+        os.truncate(store, len(data) // 2)
+    scene.edit(scene.any_header())
+    yield
+
+
+@_accident()
+def cache_deleted(scene, door):
+    shutil.rmtree(scene.cache, ignore_errors=True)
+    scene.edit(scene.any_header())
+    yield

@@ -1,0 +1,96 @@
+"""What a scene's output folder should hold, going by a build that remembers nothing."""
+
+import contextlib
+import os
+import shutil
+import threading
+from dataclasses import dataclass
+
+from shader_assets.builder import Builder
+from shader_assets.errors import ConfigError
+from tests.support.projects import visible_files
+
+_PATH_LOCK = threading.Lock()
+
+
+@contextlib.contextmanager
+def _searching(path):
+    """Scenes on several threads take turns at this process's PATH."""
+    with _PATH_LOCK:
+        before, os.environ["PATH"] = os.environ["PATH"], path
+        try:
+            yield
+        finally:
+            os.environ["PATH"] = before
+
+
+@dataclass(frozen=True)
+class Expected:
+    files: dict[str, bytes]
+    status: int = 0
+    error: str = ""
+    """Words that the error must hold."""
+    staying: frozenset[str] = frozenset()
+    """Files that a failing build keeps, whichever version they have."""
+
+    def differences(self, found):
+        wanted = self.files.keys() | self.staying
+        wrong = [path for path in self.files if found.get(path, self.files[path]) != self.files[path]]
+        return [
+            *(f"{path} is missing" for path in sorted(wanted - found.keys())),
+            *(f"{path} has other bytes" for path in sorted(wrong)),
+            *(f"{path} is left over" for path in sorted(found.keys() - wanted) if not self.status),
+        ]
+
+
+class CleanBuild:
+    """Each build has a new `Builder`, cache and output folder. Only the worker process is handed on."""
+
+    def __init__(self, scene):
+        self._scene, self._folder = scene, scene.outside / "clean"
+        self._pool = None
+
+    def close(self):
+        if self._pool:
+            self._pool.close()
+
+    def _build(self):
+        """Gives the exit status, the messages and the files."""
+        # The worker keeps its temporary files in the cache that it started with, so that one stays.
+        folder = self._folder / ("later" if self._pool else "first")
+        shutil.rmtree(folder, ignore_errors=True)
+        builder = Builder(self._scene.root, out=folder / "out", cache=folder / "cache", jobs=1)
+        builder._pool = self._pool
+        try:
+            with _searching(self._scene.search_path()):
+                result = builder.build()
+            status, diagnostics = int(not result.ok), result.diagnostics
+        except ConfigError as error:
+            status, diagnostics = 2, error.diagnostics
+        finally:
+            self._pool = builder._pool
+        return status, "\n".join(map(str, diagnostics)), visible_files(folder / "out")
+
+    def expected(self, error=None):
+        """`error` has words of the error that the next build is to end in, if any."""
+        scene = self._scene
+        status, messages, files = self._build()
+        if error and status:
+            assert error in messages, f"a clean build fails for another reason:\n{messages}"
+            return Expected(files | scene.users_files, status, error, frozenset(scene.last_good))
+        assert not status, f"a clean build of sound sources fails:\n{messages}"
+        if error:  # The sources are sound, so the trouble is in the output folder.
+            return Expected(dict(scene.users_files), 1, error, frozenset(scene.last_good))
+        # A fault in discovery would hide a shader from both builds alike.
+        for shader in scene.root.rglob("*.comp"):
+            module = f"vulkan1.3/shaders/{shader.relative_to(scene.root).as_posix()}."
+            assert any(path.startswith(module) for path in files), f"a clean build has no {module}spv"
+        scene.last_good = files
+        return Expected(files | scene.users_files)
+
+    def confirm(self):
+        """Holds the last of these builds to one that shares no process with them."""
+        fresh = self._folder / "fresh"
+        done = self._scene.cli("build", "-j1", "--out", fresh / "out", "--cache", fresh / "cache")
+        wrong = Expected(visible_files(fresh / "out")).differences(self._scene.last_good)
+        assert not wrong, f"two clean builds differ: {wrong}\n{done.stderr}"

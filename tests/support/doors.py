@@ -1,0 +1,209 @@
+"""The ways to start a build of a scene, each with what it promises. All run the real command line."""
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from tests.support.projects import COMMAND, visible_files, wait_for
+
+PATIENCE = 60
+"""Seconds until a build that has not got there counts as one that never will."""
+
+
+def _refuse_crashes(messages):
+    assert "Traceback" not in messages and "internal error" not in messages, messages
+
+
+def _finish(process):
+    """Gives the exit status and the messages."""
+    try:
+        messages = process.communicate(timeout=PATIENCE)[1]
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+        raise AssertionError("the build never ended") from None
+    _refuse_crashes(messages)
+    return process.returncode, messages
+
+
+def _eventually(complaint):
+    """Waits until the function has nothing to complain of, and fails with its last complaint."""
+    deadline = time.monotonic() + PATIENCE
+    while text := complaint():
+        assert time.monotonic() < deadline, text
+        time.sleep(0.01)
+
+
+class Build:
+    """`build`"""
+
+    def __init__(self, scene):
+        self.scene = scene
+
+    def close(self):
+        pass
+
+    def _start(self):
+        return self.scene.start("build", "-j1")
+
+    def judge(self, expected):
+        """Builds, and holds the result to what is expected."""
+        self._compare(expected, expected.status, *_finish(self._start()))
+
+    def judge_accident(self, expected):
+        """Like `judge`, for the first build after an accident."""
+        self.judge(expected)
+
+    def _compare(self, expected, right_status, status, messages):
+        assert status == right_status, f"exit status {status}, not {right_status}\n{messages}"
+        assert expected.error in messages, f"no error names {expected.error}\n{messages}"
+        wrong = expected.differences(self.scene.outputs())
+        assert not wrong, "\n".join([*wrong, messages])
+
+    def excuse(self):
+        """Says that the last accident left no sign in the times of the build's inputs."""
+
+    @contextlib.contextmanager
+    def held(self):
+        """The block runs in the middle of a build, which may end in an error."""
+        process = None
+        try:
+            with self._gate_closed() as reached:
+                process = self._start()
+                _eventually(lambda: process.poll() is None and not reached() and "no build reached the gate")
+                assert reached(), "the build ended before the gate"
+                yield
+        finally:
+            status, messages = _finish(process) if process else (0, "")
+        assert status == 0 or (status > 0 and "error" in messages), f"exit status {status}\n{messages}"
+
+    @contextlib.contextmanager
+    def _gate_closed(self):
+        scene, reached = self.scene, Path(f"{self.scene.gate}.reached")
+        reached.unlink(missing_ok=True)
+        scene.gate.unlink()
+        try:
+            scene.edit(scene.held)
+            scene.note("[a build waits")
+            yield reached.exists
+            scene.note("it goes on]")
+        finally:
+            scene.gate.touch()
+
+
+class Check(Build):
+    """`build --check` after each accident, and then `build`"""
+
+    def judge_accident(self, expected):
+        self._check(expected)
+        self.judge(expected)
+        if self.scene.chance.randrange(8) == 0:
+            self._check(expected)
+
+    def _check(self, expected):
+        before, wrong = self._everything(), expected.differences(self.scene.outputs())
+        status, messages = _finish(self.scene.start("build", "-j1", "--check"))
+        right = expected.status or int(bool(wrong))
+        assert status == right, "\n".join([f"--check exits with {status}, not {right}", *wrong, messages])
+        assert self._everything() == before, "--check wrote to the output folder"
+
+    def _everything(self):
+        return {path: path.is_file() and path.read_bytes() for path in self.scene.out.rglob("*")}
+
+
+class Make(Build):
+    """`build --depfile --stamp`, which runs only when Make thinks that it has to"""
+
+    def __init__(self, scene):
+        super().__init__(scene)
+        self._folder = scene.outside / "make"
+        command = shlex.join([*COMMAND, "build", str(scene.root), "-j1"]).replace("$", "$$")
+        rule = f"stamp:\n\t{command} --stamp $@ --depfile rule.d\n-include rule.d\n"
+        (self._folder / "Makefile").write_text(rule)
+        self.excuse()
+
+    def excuse(self):
+        (self._folder / "stamp").unlink(missing_ok=True)
+
+    def _start(self, *options):
+        return subprocess.Popen(
+            ["make", "--no-builtin-rules", *options],
+            cwd=self._folder,
+            env=os.environ | self.scene.environment() | {"MAKEFLAGS": ""},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def judge(self, expected):
+        # A rule that always ran would never be stale. It may doubt files that are as new as its build.
+        for _ in range(3):
+            self._compare(expected, 2 if expected.status else 0, *_finish(self._start()))
+            if expected.status:
+                return
+            if _finish(self._start("--question"))[0] == 0:
+                wait_for(self._clock_is_past_the_stamp)
+                return
+        raise AssertionError("Make runs the build every time")
+
+    def _clock_is_past_the_stamp(self):
+        (probe := self._folder / "now").touch()
+        return probe.stat().st_mtime_ns > (self._folder / "stamp").stat().st_mtime_ns
+
+
+class Watch(Build):
+    """`build --watch`, which has to get there with no further touch"""
+
+    def __init__(self, scene):
+        super().__init__(scene)
+        self._log, self._judged = scene.outside / "logs/watch", 0
+        with self._log.open("wb") as log:
+            self._process = scene.start("build", "-j2", "--watch", stdout=subprocess.DEVNULL, stderr=log)
+        try:
+            _eventually(lambda: "watching" not in self._messages() and "--watch never began to watch")
+        except BaseException:
+            self._process.kill()
+            raise
+
+    def close(self):
+        self._process.send_signal(signal.SIGINT)
+        try:
+            self._process.wait(PATIENCE)
+        finally:
+            self._process.kill()
+        _refuse_crashes(self._log.read_text(errors="replace"))
+
+    def _messages(self):
+        """Those since the last judgement."""
+        ended = self._process.poll() is not None
+        messages = self._log.read_bytes()[self._judged :].decode(errors="replace")
+        assert not ended, f"--watch has ended\n{messages}"
+        return messages
+
+    def judge(self, expected):
+        _eventually(lambda: self._complaint(expected))
+        self._judged = self._log.stat().st_size
+
+    def _complaint(self, expected):
+        messages = self._messages()
+        _refuse_crashes(messages)
+        if expected.error not in messages:
+            return f"no error names {expected.error}\n{messages}"
+        try:
+            wrong = expected.differences(visible_files(self.scene.out))
+        except FileNotFoundError as error:
+            wrong = [f"{error.filename} went while it was read"]
+        return wrong and "\n".join([*wrong, messages])
+
+    @contextlib.contextmanager
+    def held(self):
+        with self._gate_closed() as reached:
+            _eventually(lambda: not reached() and f"no build reached the gate\n{self._messages()}")
+            yield
+
+
+DOORS = {"build": Build, "check": Check, "make": Make, "watch": Watch}
