@@ -398,19 +398,30 @@ def ledger_deleted(scene, door):
     yield from _work_for_the_ledger(scene, door, scene.any_shader())
 
 
+def _stored(scene):
+    """The cache's file and its bytes. A watcher whose cache was deleted need not have made a new one."""
+    store = scene.cache / "cache.sqlite"
+    return store, store.read_bytes() if store.exists() else b""
+
+
+@_accident()
+def cache_schema_damaged(scene, door):
+    store, data = _stored(scene)
+    if data:
+        _flip_bits(scene, store, [(found.start() + 2, 7) for found in re.finditer(b"TABLE", data)])
+    scene.edit(scene.any_header())
+    yield
+
+
 @_accident()
 def cache_damaged(scene, door):
-    store, how = scene.cache / "cache.sqlite", scene.chance.choice(["schema", "bits", "end"])
-    scene.note(f"damage the {how} of", store)
-    # A watcher whose cache was deleted need not have made a new one.
-    data = store.read_bytes() if store.exists() else b""
-    anywhere = _any_bits(scene, len(data), 30)
-    if data and how == "schema":
-        _flip_bits(scene, store, [(data.find(b"TABLE") + 2, 7)])
-    elif data and how == "bits":
-        _flip_bits(scene, store, anywhere)
-    elif data:
+    store, data = _stored(scene)
+    places, cut = _any_bits(scene, len(data), 30), scene.chance.randrange(3) == 0
+    if data and cut:
+        scene.note("cut short", store)
         os.truncate(store, len(data) // 2)
+    elif data:
+        _flip_bits(scene, store, places)
     scene.edit(scene.any_header())
     yield
 

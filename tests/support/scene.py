@@ -4,13 +4,13 @@ Every source holds one number that reaches the outputs. Numbers are of one width
 keeps its file's size, and an edit that a build misses shows.
 """
 
+import atexit
 import itertools
 import os
 import re
 import shlex
 import sys
 import tempfile
-from functools import cache
 
 from shader_assets.toolchain import install
 from tests.support import faults
@@ -27,11 +27,8 @@ PROGRAM = "own-spirv-opt"
 _NUMBER = re.compile(r"(?<=[ :])\d{6}\b")
 _MOST_SHADERS = 8
 _PATH = os.environ["PATH"]
-
-
-@cache
-def _bytecode_folder():
-    return tempfile.TemporaryDirectory(prefix="bytecode-")
+_BYTECODE = tempfile.TemporaryDirectory(prefix="bytecode-")
+atexit.register(_BYTECODE.cleanup)
 
 
 def point(link, target):
@@ -120,7 +117,7 @@ class Scene(Workspace):
     def environment(self):
         variables = {"PATH": self.search_path(), "SHADER_ASSETS_CACHE": str(self.cache)}
         if sys.dont_write_bytecode:  # Compiling the package would take half of each command's time.
-            variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": _bytecode_folder().name}
+            variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": _BYTECODE.name}
         return variables
 
     def start(self, *arguments, **options):
