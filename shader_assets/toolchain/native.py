@@ -47,6 +47,7 @@ def sandbox(files: Mapping[str, bytes], folders: Sequence[str] = (), climb: int 
     import tempfile  # Slow to import, like subprocess, and most workers run no program.
 
     climb = max([climb, *(path.split("/").count("..") for path in (*files, *folders))])
+    os.makedirs(tempfile.gettempdir(), exist_ok=True)  # A worker's is in the cache, which people delete.
     with tempfile.TemporaryDirectory() as top:
         root = Path(top, *["_"] * climb)
         for folder in (".", *folders):
