@@ -10,7 +10,7 @@ from shader_assets import folders, kinds, limits
 from shader_assets.compilers import LANGUAGES
 from shader_assets.emit.model import HostTypes
 from shader_assets.engine.files import Files
-from shader_assets.errors import ConfigError, Diagnostic, ShaderError, first_few
+from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.project import discovery, settings
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import (
@@ -25,7 +25,7 @@ from shader_assets.project.model import (
 from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
 from shader_assets.project.settings import Layer
-from shader_assets.project.walk import Walk, refuse_if_too_deep
+from shader_assets.project.walk import Walk, about_hidden, refuse_if_too_deep, without_outputs
 from shader_assets.recorder import FOLDER, Recorder
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
@@ -266,14 +266,11 @@ def load(
     text = "skipped, since it is not a file, or is a link that leads nowhere"
     warnings += [Diagnostic(text, path, 1, "warning") for path in reader.not_files()]
     for folder, paths in found.hidden.items():
-        if hidden := [
+        paths = without_outputs(folder, paths, [each.name for each in sets])
+        if hidden := {
             shader.path for each in set_readers for shader in each.shaders(paths, top_rules, reader)
-        ]:
-            text = (
-                f"{folder} is the output or cache folder, so no shader in it is built "
-                f"({first_few(sorted(set(hidden)))}); choose another folder, or add this one to `exclude`"
-            )
-            warnings.append(Diagnostic(text, level="warning"))
+        }:
+            warnings.append(about_hidden(folder, sorted(hidden)))
     project = Project(
         root,
         sets,

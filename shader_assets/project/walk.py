@@ -1,11 +1,11 @@
 """Finds the files under a project's folder."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from shader_assets.engine.outputs import LOCK
-from shader_assets.errors import ConfigError
+from shader_assets.errors import ConfigError, Diagnostic, first_few
 from shader_assets.recorder import FOLDER, LINK, Listing, Recorder
 from shader_assets.spirv.target import TARGETS
 
@@ -51,8 +51,8 @@ class Walk:
                 return
             raise ConfigError(f"cannot list the folder: {error.strerror}", folder or ".") from error
         is_skipped = bool(folder) and here in self._skipped
-        is_output = is_skipped or (bool(folder) and self._has_outputs(here, listing))
-        if (is_output or files is not self.files) and any(
+        is_output = bool(folder) and self._has_outputs(here, listing)
+        if (is_output or is_skipped or files is not self.files) and any(
             name in MARKS_OF_OTHER_TOOLS for name, _ in listing
         ):
             return
@@ -79,3 +79,23 @@ class Walk:
         return any(name in TARGETS for name, _ in listing) and bool(
             self._recorder.entry(os.path.join(folder, LOCK))
         )
+
+
+def without_outputs(folder: str, paths: Sequence[str], sets: Sequence[str]) -> list[str]:
+    """Of the `hidden` files. A fresh clone has outputs among them, and some of those look like sources."""
+    places = tuple(f"{folder}/{target}/{name}/" for target in TARGETS for name in sets)
+    described = {
+        path.removesuffix(".json").removesuffix(".slots") for path in paths if path.endswith(".json")
+    }
+    return [path for path in paths if not (path.startswith(places) or path.removesuffix(".spv") in described)]
+
+
+def about_hidden(folder: str, shaders: Sequence[str]) -> Diagnostic:
+    """A warning. Raises ConfigError if later builds would not find them, and so could not warn."""
+    text = (
+        f"{folder} is the output or cache folder, so no shader in it is built ({first_few(shaders)}); "
+        "choose another folder, or add this one to `exclude`"
+    )
+    if any(path.removeprefix(f"{folder}/").partition("/")[0] in TARGETS for path in shaders):
+        raise ConfigError(text)
+    return Diagnostic(text, level="warning")

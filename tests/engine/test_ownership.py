@@ -1,4 +1,13 @@
-from tests.support.projects import compute
+import os
+import shutil
+import tempfile
+from fnmatch import fnmatch
+
+import pytest
+
+from shader_assets.builder import Builder
+from shader_assets.errors import ConfigError
+from tests.support.projects import Workspace, compute, visible_files
 
 
 def test_outputs_go_with_their_shaders_variants_targets_and_sets(workspace):
@@ -48,3 +57,100 @@ def test_nothing_is_written_outside_the_output_and_cache_folders(workspace):
     assert (done.returncode, done.stderr) == (0, "a.comp:1: note: own:run: hello\n")
     inside = {path for top in (workspace.out, workspace.cache) for path in [top, *top.rglob("*")]}
     assert (set(workspace.top.rglob("*")) - inside, scratch.stat().st_mtime_ns) == before
+
+
+EVERY_FORMAT = (
+    "emit = ['cpp', 'cpp-layout', 'rust', 'glsl', 'cross-reflection']\npipelines = { one = ['a.comp'] }"
+)
+
+
+def test_a_file_of_the_users_where_any_output_goes_is_refused_and_stays(workspace):
+    workspace.write({"a.comp": compute()}).configure(f"[sets.fx]\n{EVERY_FORMAT}")
+    clean = workspace.clean_outputs()
+    assert len(clean) == 10
+    with Builder(workspace.root, cache=workspace.cache, jobs=1) as builder:
+        for path in clean:
+            workspace.write({f"build/{path}": "// by hand\n"})
+            (error,) = builder.build().diagnostics
+            assert error.text.startswith(f"{workspace.out / path} is in the way of an output")
+            assert workspace.outputs()[path] == b"// by hand\n"
+            (workspace.out / path).unlink()
+            assert builder.build().ok and workspace.outputs() == clean
+            shutil.rmtree(workspace.out)
+
+
+def test_a_module_from_elsewhere_and_a_link_are_the_users_too(workspace):
+    workspace.write({"a.comp": compute(1), "b.comp": compute(2)})
+    theirs = workspace.clean_outputs()["vulkan1.3/shaders/b.comp.spv"]
+    workspace.write({"build/vulkan1.3/shaders/a.comp.spv": theirs})
+    (workspace.out / "vulkan1.3/shaders/b.comp.spv").symlink_to("nowhere")
+    assert workspace.build().failed == ["a.comp", "b.comp"]
+    assert workspace.module("a.comp") == theirs
+    assert (workspace.out / "vulkan1.3/shaders/b.comp.spv").is_symlink()
+
+
+@pytest.mark.parametrize("committed", ["*", "*_spirv.*"])
+def test_a_fresh_clone_replaces_its_committed_outputs(workspace, committed):
+    workspace.write({"a.comp": compute()}).configure(f"[sets.fx]\n{EVERY_FORMAT}").build_well()
+    kept = {f"build/{path}": data for path, data in workspace.outputs().items() if fnmatch(path, committed)}
+    shutil.rmtree(workspace.out)
+    workspace.write(kept).write({"a.comp": compute(2, "layout(binding = 0) buffer B { int x; };", "x = 1;")})
+    assert workspace.build_well().diagnostics == []
+    assert workspace.outputs() == workspace.clean_outputs()
+
+
+def test_a_second_project_is_refused_until_the_first_has_gone(workspace):
+    other, out = Workspace(workspace.top / "other").write({"b.comp": compute(2)}), workspace.top / "out"
+    workspace.write({"a.comp": compute()}).build_well(out=out)
+    first = visible_files(out)
+    with pytest.raises(ConfigError, match=f"holds the outputs of the project {workspace.root}"):
+        other.build(out=out)
+    assert visible_files(out) == first
+    shutil.rmtree(workspace.root)
+    other.build_well(out=out)
+    assert visible_files(out) == other.clean_outputs()
+
+
+def test_without_a_ledger_a_project_with_nothing_in_common_is_refused(workspace):
+    other, out = Workspace(workspace.top / "other"), workspace.top / "out"
+    workspace.write({"a.comp": compute()}).configure("[sets.ui]").build_well(out=out)
+    shutil.rmtree(out / ".shader-assets")
+    first = visible_files(out)
+    with pytest.raises(ConfigError, match="no set and no shader in common"):
+        other.write({"b.comp": compute(2)}).configure("[sets.world]").build(out=out)
+    assert visible_files(out) == first
+    assert workspace.build_well(out=out).written == []
+
+
+def test_a_copy_of_a_project_with_its_outputs_builds(workspace):
+    workspace.write({"a.comp": compute()}).build_well()
+    copy = Workspace(workspace.top / "copy").copy(workspace.root).write({"a.comp": compute(2)})
+    assert len(copy.build_well().written) == 3
+
+
+def test_a_damaged_ledger_loses_no_output_and_takes_no_copy_of_a_set(workspace):
+    workspace.write({"a.comp": compute(), "b.comp": compute(2)}).build_well()
+    shutil.copytree(workspace.out / "vulkan1.3/shaders", workspace.out / "vulkan1.3/backup")
+    ledger = workspace.out / ".shader-assets/.ledger"
+    ledger.write_text("".join(line for line in ledger.read_text().splitlines(True) if "b.comp" not in line))
+    (workspace.root / "b.comp").unlink()
+    assert workspace.build_well().removed == ["vulkan1.3/shaders/b.comp.json", "vulkan1.3/shaders/b.comp.spv"]
+
+
+@pytest.mark.parametrize("name", [".ledger", ".lock"])
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_something_else_in_place_of_the_bookkeeping_gives_a_build_or_names_it(workspace, name, make):
+    workspace.write({"a.comp": compute()}).build_well()
+    (workspace.out / ".shader-assets" / name).unlink()
+    make(workspace.out / ".shader-assets" / name)
+    done = workspace.write({"a.comp": compute(2)}).cli("build")
+    assert str(workspace.out) in done.stderr if done.returncode else workspace.workgroup("a.comp") == 2
+
+
+def test_a_targets_folder_may_be_on_another_disk(workspace):
+    workspace.write({"a.comp": compute()}).out.mkdir()
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
+        assert os.stat(other).st_dev != workspace.out.stat().st_dev
+        (workspace.out / "vulkan1.3").symlink_to(other)
+        workspace.build_well()
+        assert workspace.workgroup("a.comp") == 1

@@ -1,0 +1,49 @@
+"""No folder hides a shader silently, and none is too deep for an answer."""
+
+import subprocess
+
+import pytest
+
+from shader_assets.errors import ConfigError
+from tests.support.projects import compute
+
+
+@pytest.mark.parametrize("option", ["out", "cache"])
+def test_a_folder_of_sources_that_is_taken_once_is_named_and_then_searched_again(workspace, option):
+    workspace.write({"forward/a.comp": compute(1), "b.comp": compute(2)}).configure("emit = ['glsl']")
+    for _ in range(2):
+        (warning,) = workspace.build_well(**{option: workspace.root / "forward"}).diagnostics
+        assert "no shader in it is built (forward/a.comp)" in warning.text
+    assert workspace.build_well().diagnostics == []
+    assert sorted(path for path in workspace.outputs() if path.endswith(".spv")) == [
+        "vulkan1.3/shaders/b.comp.spv",
+        "vulkan1.3/shaders/forward/a.comp.spv",
+    ]
+
+
+def test_shaders_where_a_targets_outputs_would_go_are_refused(workspace):
+    workspace.write({"forward/webgpu/post/a.comp": compute()})
+    with pytest.raises(ConfigError, match=r"forward/webgpu/post/a\.comp"):
+        workspace.build(out=workspace.root / "forward")
+    assert workspace.build_well().compiled == ["forward/webgpu/post/a.comp"]
+
+
+@pytest.mark.parametrize("more", [{"shaders.toml": "exclude = ['build']"}, {"build/CMakeCache.txt": ""}])
+def test_a_build_tree_or_an_excluded_output_folder_may_hold_shaders(workspace, more):
+    workspace.write({"a.comp": compute(), "build/_deps/b.comp": compute()})
+    assert len(workspace.build_well().diagnostics) == 1
+    assert workspace.write(more).build_well().diagnostics == []
+
+
+def test_folders_past_the_limit_are_named_and_can_be_excluded(workspace):
+    deep = "a/" * 450
+    workspace.write({f"{deep}b.comp": compute()})
+    subprocess.run(["mkdir", "-p", "z/" * 1100], cwd=workspace.root, check=True)
+    try:
+        done = workspace.cli("build")
+        assert done.returncode == 2 and "more than 500 deep in z/z/" in done.stderr
+        assert workspace.configure("exclude = ['z']").cli("build", "--out", "y/" * 1100).returncode == 2
+        assert workspace.cli("build").returncode == 0
+        assert workspace.workgroup(f"{deep}b.comp") == 1
+    finally:
+        subprocess.run(["rm", "-r", workspace.root], check=True)
