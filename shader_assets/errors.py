@@ -1,19 +1,30 @@
 """Diagnostics, and the exceptions that carry them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
 from msgspec import Struct, structs
 
 Level = Literal["error", "warning", "note"]
+_UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+"""Control characters, those that break or reorder a line of text, and surrogates."""
 
 
 def printable(text: str) -> str:
-    r"""For a file's name. A byte that is not UTF-8 becomes `\xe9`, and a line break `\n`."""
+    r"""For a file's name. A byte that is not UTF-8 becomes `\xe9`, and a line break `\n`.
+
+    It changes just the names that no build accepts. The spaces and joiners of every script stay.
+    """
     if text.isprintable():
         return text
-    escaped = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-    return escaped.replace(r"\udc", r"\x")  # How Python holds such a byte.
+    # Python holds such a byte as a surrogate.
+    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1].replace(r"\udc", r"\x"), text)
+
+
+def readable_size(size: int) -> str:
+    """For a message: `1.5 GiB`."""
+    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB" if size else "0 bytes"
 
 
 def first_few(names: Sequence[str], most: int = 3) -> str:

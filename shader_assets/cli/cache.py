@@ -7,11 +7,8 @@ import click
 from shader_assets.cli import options
 from shader_assets.engine import cache as store
 from shader_assets.engine.files import Files
+from shader_assets.errors import readable_size
 from shader_assets.project.load import cache_settings, project_folder
-
-
-def _readable(size: int) -> str:
-    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB" if size else "0 bytes"
 
 
 @click.command("cache")
@@ -24,4 +21,4 @@ def command(project: Path, cache: Path | None, clear: bool) -> None:
     folder = cache.absolute() if cache else folder
     if clear:
         store.clear(folder)
-    click.echo(f"{folder}\n{_readable(store.size(folder))} of at most {_readable(limit)}")
+    click.echo(f"{folder}\n{readable_size(store.size(folder))} of at most {readable_size(limit)}")

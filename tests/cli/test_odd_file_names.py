@@ -91,3 +91,19 @@ def test_a_tool_in_such_a_folder_is_refused(tmp_path):
     (workspace.root / "opt").chmod(0o755)
     with pytest.raises(ConfigError, match=r"a tool's path must be UTF-8, and .*caf\\xe9/project/opt is not"):
         workspace.build()
+
+
+def test_the_spaces_and_joiners_of_any_script_are_accepted(workspace):
+    marks = "\u3000\u00a0\u202f\u200c\u200d\u200f\u00ad\uf8ff\U0001fae9"
+    names = [f"{mark}a{mark}.comp" for mark in marks]
+    slang = '[shader("compute")] [numthreads(1, 1, 1)] void cs() {}'
+    workspace.write(dict.fromkeys(names, compute()) | {"影\u3000.slang": slang})
+    assert workspace.build_well().compiled == sorted([*names, "影\u3000.slang"])
+    (error,) = workspace.write({names[0]: compute("missing")}).errors()[:1]
+    assert error.startswith(f"{names[0]}:3: error:")
+
+
+def test_characters_that_control_or_reorder_a_line_are_refused(workspace):
+    shown = [r"\t", r"\x1b", r"\x7f", r"\x85", r"\u2028", r"\u202e", r"\u2066"]
+    workspace.write({f"a{each.encode().decode('unicode_escape')}.comp": compute() for each in shown})
+    assert workspace.build().failed == sorted(f"a{each}.comp" for each in shown)
