@@ -12,7 +12,7 @@ from zlib import crc32
 from shader_assets.emit import arrays, cpp_lookup, variants
 from shader_assets.emit import cpp_syntax as syntax
 from shader_assets.emit.model import Embedded, Generated, Load, ModuleName, SetName
-from shader_assets.emit.names import escape, identifier, refuse_clashes, symbols
+from shader_assets.emit.names import Names, escape, identifier, of_arrays, of_modules
 from shader_assets.errors import ConfigError
 from shader_assets.kinds import BANNER, CPP, PART
 
@@ -26,7 +26,7 @@ _OWN_NAMES = frozenset(
     {"Module", "find", "modules", "module_count", "variants", "layout", "pipelines", "detail"}
 ) | {"types", "shared_sets", "device_needs"}
 
-Named = tuple[str, Embedded]
+Named = tuple[Names, Embedded]
 
 
 def array_name(path: str) -> str:
@@ -51,22 +51,19 @@ def files(
 ) -> list[Generated]:
     """The header, then the files of `source_names`."""
     syntax.namespace(set)
-    by_path = sorted(((module.name.path, module) for module in modules), key=lambda pair: pair[0])
-    named = [(array_name(path), module) for path, module in by_path]
-    names = [module.name for _, module in named]
-    refuse_clashes(((symbol, m.name) for name, m in named for symbol in symbols(m, name)), "C++")
+    by_path = sorted(modules, key=lambda module: module.name.path)
+    named = list(zip(of_arrays(by_path, array_name, "C++"), by_path, strict=True))
+    names = [module.name for module in by_path]
     shaders = variants.shaders(names)
-    refuse_clashes(((array_name(shader.path), shader) for shader in shaders), "C++")
+    lookups = dict(zip(of_modules(list(shaders), array_name, "C++"), shaders.values(), strict=True))
 
     languages = sorted({language for module in modules for language, _ in module.texts})
-    listing = cpp_lookup.Listing(
-        [name for name, _ in named], names, {array_name(s.path): at for s, at in shaders.items()}
-    )
+    listing = cpp_lookup.Listing([own[0] for own, _ in named], names, lookups)
     sources = source_names(set.name, len(modules), file_count)
     parts = _split(named, max(len(sources) - 1, 1))
     if len(sources) > 1:
         parts.insert(0, [])
-    declared = [(len(m.function_offsets), [language for language, _ in m.texts]) for _, m in named]
+    declared = [(own, len(m.function_offsets), [language for language, _ in m.texts]) for own, m in named]
     generated = [
         Generated(
             set.name + _HEADER, (set, names, declared), partial(_header, set, named, languages, listing)
@@ -74,7 +71,7 @@ def files(
     ]
     for file, part in zip(sources, parts, strict=True):
         tables = listing if file == sources[0] else None
-        inputs = (set, languages, part, tables and names)
+        inputs = (set, languages, part, tables and (names, tables.arrays))
         generated.append(Generated(file, inputs, partial(_source, set, part, languages, tables, load)))
     return generated
 
@@ -109,7 +106,7 @@ def _header(
     set: SetName, named: Sequence[Named], languages: Sequence[str], listing: cpp_lookup.Listing
 ) -> bytes:
     lines = ["// NAME points to a module's words, and NAME_size counts them.\n"]
-    for name, module in named:
+    for name, module in ((name, module) for own, module in named for name in own):
         lines.append(f"extern const std::uint32_t* const {name};\nextern const std::uint32_t {name}_size;\n")
         for n in range(len(module.function_offsets)):
             lines.append(f"extern const std::uint32_t {name}_function_{n}_offset;\n")
@@ -129,7 +126,7 @@ def _source(
 ) -> bytes:
     stored: dict[str, tuple[str, int]] = {}
     data, public, records = [], [], []
-    for name, module in part:
+    for name, first, module in ((name, own[0], module) for own, module in part for name in own):
         size = module.size // 4
         if module.digest not in stored:
             stored[module.digest] = name, size
@@ -150,7 +147,8 @@ def _source(
             public.append(f"const char* const {symbol} = detail::{texts[language]};\n")
             public.append(f"const std::uint32_t {symbol}_size = {stored[digest][1]};\n")
         fields = ", ".join([syntax.string(module.name.path), words, str(size), *texts.values()])
-        records.append(f"extern const Module {name} = {{{fields}}};\n")
+        if name == first:
+            records.append(f"extern const Module {name} = {{{fields}}};\n")
     sections = []
     if part:
         sections += [
@@ -159,7 +157,7 @@ def _source(
             f"namespace detail::record {{\n{''.join(records)}}}\n",
         ]
     if tables:
-        sections.append(cpp_lookup.definitions(tables, {name for name, _ in part}))
+        sections.append(cpp_lookup.definitions(tables, {own[0] for own, _ in part}))
     includes = f'#include "{set.name}{_HEADER}"\n' + ("\n#include <cstring>\n" if tables else "")
     body = syntax.in_namespace(set, "\n".join(sections))
     return f"{BANNER}{includes}\n{body}".encode()

@@ -7,6 +7,7 @@ from msgspec import Struct
 from shader_assets.emit import variants
 from shader_assets.emit.cpp_syntax import spell
 from shader_assets.emit.model import ModuleName
+from shader_assets.emit.names import Names
 
 _FIND = """\
 const Module* find(const char* name) noexcept {
@@ -27,10 +28,10 @@ class Listing(Struct, frozen=True):
 
     arrays: Sequence[str]
     names: Sequence[ModuleName]
-    shaders: dict[str, list[int]]
-    """The identifier of each shader that has variants, and their places in `names`."""
+    shaders: dict[Names, list[int]]
+    """The identifiers of each shader that has variants, and their places in `names`."""
 
-    def lookups(self) -> Iterator[tuple[str, variants.Lookup]]:
+    def lookups(self) -> Iterator[tuple[Names, variants.Lookup]]:
         for shader, indexes in self.shaders.items():
             yield shader, variants.lookup(self.names, indexes, spell)
 
@@ -51,13 +52,14 @@ def declarations(listing: Listing, languages: Sequence[str]) -> str:
         "// The module with this path in the set, without `.spv`, or null.",
         "const Module* find(const char* name) noexcept;",
     ]
-    for shader, lookup in listing.lookups():
+    for (shader, *aliases), lookup in listing.lookups():
         lines += ["", f"namespace variants::{shader} {{"]
         lines += [
             f"enum class {axis.name} : unsigned {{ {', '.join(axis.values)} }};" for axis in lookup.axes
         ]
         lines.append("// Null for a combination that is not built.")
         lines += [f"const Module* find({', '.join(axis.name for axis in lookup.axes)}) noexcept;", "}"]
+        lines += [f"namespace variants {{ namespace {alias} = {shader}; }}" for alias in aliases]
     return "\n".join(lines) + "\n"
 
 
@@ -74,7 +76,7 @@ def definitions(listing: Listing, defined: Container[str]) -> str:
         "",
         _FIND,
     ]
-    for shader, lookup in listing.lookups():
+    for (shader, *_), lookup in listing.lookups():
         lines += _variant_lookup(shader, lookup)
     return "\n".join(lines)
 

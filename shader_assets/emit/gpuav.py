@@ -11,10 +11,9 @@ HEADER, SOURCE = "gpuav_offline_spirv.h", "gpuav_offline_spirv.cpp"
 
 def files(modules: Sequence[Embedded], load: Load) -> dict[str, bytes]:
     """The header and the source, by file name."""
-    named = sorted(((_name(module), module) for module in modules), key=lambda pair: pair[0])
-    names.refuse_clashes(
-        ((symbol, module.name) for name, module in named for symbol in names.symbols(module, name)), "C++"
-    )
+    paths = ["_".join(module.name.source.split("/")[-2:]) for module in modules]
+    given = zip(names.of_arrays(modules, names.identifier, "C++", paths), modules, strict=True)
+    named = sorted(((name, module) for own, module in given for name in own), key=lambda pair: pair[0])
     # The header holds no values, since MSVC misses changes to arrays in headers.
     header, source = [f"{BANNER}\n#pragma once\n\n#include <cstdint>\n"], [f'{BANNER}\n#include "{HEADER}"\n']
     for name, module in named:
@@ -27,7 +26,3 @@ def files(modules: Sequence[Embedded], load: Load) -> dict[str, bytes]:
         header.append("".join(f"extern const uint32_t {each};\n" for each in declared))
         source.append("".join(f"[[maybe_unused]] const uint32_t {each};\n" for each in defined))
     return {HEADER: "\n".join(header).encode(), SOURCE: "\n".join(source).encode()}
-
-
-def _name(module: Embedded) -> str:
-    return names.identifier("_".join(module.name.source.split("/")[-2:]))

@@ -15,7 +15,7 @@ from shader_assets.emit.model import (
     Reflected,
     SetName,
 )
-from shader_assets.emit.names import refuse_clashes, symbols
+from shader_assets.emit.names import Names, of_arrays, of_modules
 from shader_assets.emit.rust_syntax import ALLOW, array_name, spell, string
 from shader_assets.kinds import BANNER, RUST
 
@@ -35,17 +35,18 @@ def file(
     load: Load,
 ) -> Generated:
     modules = sorted(embedded, key=lambda module: module.name.path)
-    refuse_clashes(((s, m.name) for m in modules for s in symbols(m, array_name(m.name.path))), "Rust")
+    named = list(zip(of_arrays(modules, array_name, "Rust"), modules, strict=True))
     shaders = variants.shaders(module.name for module in modules)
-    refuse_clashes(((array_name(shader.path), shader) for shader in shaders), "Rust")
+    lookups = list(zip(of_modules(list(shaders), array_name, "Rust"), shaders.values(), strict=True))
     declarations.check(reflected, pipelines, array_name, "Rust")
-    inputs = set, modules, reflected, pipelines, host_types
+    inputs = set, named, lookups, reflected, pipelines, host_types
     return Generated(set.name + RUST.suffixes[0], inputs, partial(_render, *inputs, load))
 
 
 def _render(
     set: SetName,
-    modules: Sequence[Embedded],
+    named: Sequence[tuple[Names, Embedded]],
+    lookups: Sequence[tuple[Names, list[int]]],
     reflected: Sequence[Reflected],
     pipelines: Sequence[Linked],
     host_types: HostTypes,
@@ -53,10 +54,10 @@ def _render(
 ) -> bytes:
     lines = [
         BANNER,
-        *(f"{ALLOW}\n{item}" for item in _arrays(modules, load)),
+        *(f"{ALLOW}\n{item}" for item in _arrays(named, load)),
         "",
-        *_lookup_by_name(modules),
-        *_lookups_by_variant([module.name for module in modules]),
+        *_lookup_by_name(named),
+        *_lookups_by_variant([module.name for _, module in named], lookups),
         "",
         *rust_layout.lines(set, reflected, pipelines, host_types),
         "",
@@ -64,10 +65,10 @@ def _render(
     return "\n".join(lines).encode()
 
 
-def _arrays(modules: Sequence[Embedded], load: Load) -> Iterator[str]:
+def _arrays(named: Sequence[tuple[Names, Embedded]], load: Load) -> Iterator[str]:
     stored: dict[str, str] = {}
-    for module in modules:
-        name, size = array_name(module.name.path), module.size // 4
+    for name, module in ((name, module) for own, module in named for name in own):
+        size = module.size // 4
         if (first := stored.setdefault(module.digest, name)) == name:
             yield f"pub static {name}: [u32; {size}] = [\n{arrays.words(load(module.digest))}];"
         else:
@@ -82,26 +83,27 @@ def _arrays(modules: Sequence[Embedded], load: Load) -> Iterator[str]:
             yield f"pub static {symbol}: &str = {text};"
 
 
-def _lookup_by_name(modules: Sequence[Embedded]) -> Iterator[str]:
-    languages = sorted({language for module in modules for language, _ in module.texts})
+def _lookup_by_name(named: Sequence[tuple[Names, Embedded]]) -> Iterator[str]:
+    languages = sorted({language for _, module in named for language, _ in module.texts})
     yield from (ALLOW, "#[derive(Clone, Copy, Debug)]", "pub struct Module {")
     yield from ("    pub name: &'static str,", "    pub words: &'static [u32],")
     yield from (f"    pub {language}: Option<&'static str>," for language in languages)
     yield from ("}", "", "/// Every module, sorted by name.", ALLOW)
-    yield f"pub static modules: [Module; {len(modules)}] = ["
-    for module in modules:
-        name = array_name(module.name.path)
+    yield f"pub static modules: [Module; {len(named)}] = ["
+    for (name, *_), module in named:
         texts = dict.fromkeys(languages, "None") | {key: f"Some({name}_{key})" for key, _ in module.texts}
         fields = {"name": string(module.name.path), "words": f"&{name}"} | texts
         yield f"    Module {{ {', '.join(f'{key}: {value}' for key, value in fields.items())} }},"
     yield from ("];", "", "/// The module with this path in the set, without `.spv`.", ALLOW, _FIND)
 
 
-def _lookups_by_variant(names: Sequence[ModuleName]) -> Iterator[str]:
+def _lookups_by_variant(
+    names: Sequence[ModuleName], shaders: Sequence[tuple[Names, list[int]]]
+) -> Iterator[str]:
     yield from (ALLOW, "pub mod variants {")
-    for shader, indexes in variants.shaders(names).items():
+    for (shader, *aliases), indexes in shaders:
         lookup = variants.lookup(names, indexes, spell)
-        yield f"    pub mod {array_name(shader.path)} {{"
+        yield f"    pub mod {shader} {{"
         for axis in lookup.axes:
             yield "        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]"
             yield f"        pub enum {axis.name} {{ {', '.join(axis.values)} }}"
@@ -114,4 +116,5 @@ def _lookups_by_variant(names: Sequence[ModuleName]) -> Iterator[str]:
         yield "            ];"
         yield f"            super::super::modules.get(table[{place}] as usize)"
         yield from ("        }", "    }")
+        yield from (f"    pub use self::{shader} as {alias};" for alias in aliases)
     yield "}"

@@ -147,7 +147,7 @@ def test_a_new_module_moves_no_other():
     [
         ("post-blur.comp", "post/blur.comp", "post_blur_comp"),
         ("a.frag", "a.frag.size", "a_frag_size"),
-        ("\u00e9.frag", "\u5f71.frag", "__frag"),
+        ("_.frag", "\u5f71.frag", "__frag"),
     ],
 )
 def test_a_clash_is_refused_naming_both_files(first, second, symbol):

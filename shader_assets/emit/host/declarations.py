@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from shader_assets.emit import names
 from shader_assets.emit.host import modules as of_modules
 from shader_assets.emit.host import pipelines
 from shader_assets.emit.host.mapping import with_host_types
 from shader_assets.emit.host.sharing import Definitions
 from shader_assets.emit.host.tree import FeatureFunctions, Namespace, Texts
 from shader_assets.emit.model import HostType, HostTypes, Linked, Reflected
-from shader_assets.emit.names import Spell, refuse_clashes
+from shader_assets.emit.names import Spell
 from shader_assets.errors import ShaderError
 from shader_assets.layout import device
 from shader_assets.spirv.target import TARGETS
@@ -16,16 +17,12 @@ from shader_assets.spirv.target import TARGETS
 
 def check(modules: Sequence[Reflected], linked: Sequence[Linked], name: Spell, language: str) -> None:
     """Refuses two modules, or two pipelines, with one identifier. After it `of_set` cannot fail."""
-    refuse_clashes(((name(module.name.path), module.name) for module in modules), language)
-    owners: dict[str, str] = {}
-    for pipeline in (each.name for each in linked):
-        symbol = name(pipeline)
-        if symbol in owners:
-            raise ShaderError(
-                f"pipelines {owners[symbol]} and {pipeline} are both `{symbol}` in {language}; "
-                "rename one of them"
-            )
-        owners[symbol] = pipeline
+    names.of_modules([module.name for module in modules], name, language)
+    for first, second, symbol in names.share_out([each.name for each in linked], name)[1]:
+        raise ShaderError(
+            f"pipelines {linked[first].name} and {linked[second].name} are both `{symbol}` in {language}; "
+            "rename one of them"
+        )
 
 
 def of_set(

@@ -1,6 +1,6 @@
 """The namespace `layout`: what host code declares for each module's own interface."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -20,7 +20,7 @@ from shader_assets.emit.host.tree import (
     Value,
 )
 from shader_assets.emit.model import ModuleName, Reflected
-from shader_assets.emit.names import Scope, Spell
+from shader_assets.emit.names import Names, Scope, Spell, of_extras, share_out
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Member, PushBlock, Variable
 from shader_assets.layout.slots import Slot
 from shader_assets.spirv.target import STAGES
@@ -37,27 +37,33 @@ def declare(modules: Sequence[Reflected], name: Spell, spell: Spell) -> Namespac
     items: list[Item] = []
     built: dict[object, tuple[Item, ...]] = {}
     shaders: dict[ModuleName, dict[tuple[Item, ...], Reflected]] = {}
-    taken = {name(module.name.path) for module in modules}
+    paths = [module.name.path for module in modules]
+    names = dict(zip(paths, share_out(paths, name)[0], strict=True))
     for module in sorted(modules, key=lambda module: module.name.path):
         key = module.layout, module.slots, module.language
         body = built.get(key)
         if body is None:
             body = built[key] = _module(module, spell)
         bodies = shaders.setdefault(ModuleName(module.name.source, module.name.entry), {})
-        own, first = name(module.name.path), bodies.setdefault(body, module)
-        items.append(Namespace(own, body) if first is module else NamespaceAlias(own, name(first.name.path)))
-    for shader, bodies in shaders.items():
-        own = name(shader.path)
-        if own not in taken and (common := _for_all_variants(own, list(bodies.values()), name, spell)):
-            taken.add(own)
-            items.append(common)
+        (own, *aliases), first = names[module.name.path], bodies.setdefault(body, module)
+        home = names[first.name.path][0]
+        items.append(Namespace(own, body) if first is module else NamespaceAlias(own, home))
+        items += (NamespaceAlias(alias, home) for alias in aliases)
+    taken = {each for own in names.values() for each in own}
+    for bodies, wanted in zip(shaders.values(), of_extras([s.path for s in shaders], name), strict=True):
+        free = [each for each in wanted if each not in taken]
+        if free and (common := _for_all_variants(free[0], list(bodies.values()), names, spell)):
+            taken.update(free)
+            items += common, *(NamespaceAlias(alias, free[0]) for alias in free[1:])
     return Namespace("layout", tuple(items))
 
 
-def _for_all_variants(own: str, variants: Sequence[Reflected], name: Spell, spell: Spell) -> Item | None:
+def _for_all_variants(
+    own: str, variants: Sequence[Reflected], names: Mapping[str, Names], spell: Spell
+) -> Item | None:
     """Host code need not pick a variant to name a layout that all of them have."""
     if len(variants) == 1:
-        return NamespaceAlias(own, name(variants[0].name.path))
+        return NamespaceAlias(own, names[variants[0].name.path][0])
     # A struct that only one variant's body casts an address to does not cost the shader its name.
     blocks = variants[0].layout.referenced
     common = tuple(block for block in blocks if all(block in each.layout.referenced for each in variants))

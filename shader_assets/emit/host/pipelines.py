@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from shader_assets.emit.host import bindings, vertex_input
 from shader_assets.emit.host.rows import BINDING, PUSH_RANGE, SET_LAYOUT, STAGE
-from shader_assets.emit.host.tree import Constant, Item, Namespace, Table, Value
+from shader_assets.emit.host.tree import Constant, Item, Namespace, NamespaceAlias, Table, Value
 from shader_assets.emit.model import Linked, ModuleName, Reflected
-from shader_assets.emit.names import Spell
+from shader_assets.emit.names import Spell, of_extras, share_out
 from shader_assets.layout.model import PushRange
 from shader_assets.layout.tables import covering_ranges
 from shader_assets.spirv.target import STAGES
@@ -39,14 +39,17 @@ class _SetLayouts:
 def declare(
     linked: Sequence[Linked], modules: Sequence[Reflected], name: Spell, spell: Spell
 ) -> list[Namespace]:
-    named = {name(each.name): each for each in linked}
-    for each in _over_variants(linked):
-        named.setdefault(name(each.name), each)
+    named = list(zip(share_out([each.name for each in linked], name)[0], linked, strict=True))
+    taken, united = {each for own, _ in named for each in own}, list(_over_variants(linked))
+    for wanted, each in zip(of_extras([each.name for each in united], name), united, strict=True):
+        if free := tuple(one for one in wanted if one not in taken):
+            taken.update(free)
+            named.append((free, each))
     layouts, by_name = _SetLayouts(), {module.name: module for module in modules}
-    pipelines = [
-        Namespace(key, (*_layout(each, layouts), *_stages(each, by_name, spell)))
-        for key, each in sorted(named.items(), key=lambda pair: pair[1].name)
-    ]
+    pipelines: list[Item] = []
+    for (key, *aliases), each in sorted(named, key=lambda pair: pair[1].name):
+        pipelines.append(Namespace(key, (*_layout(each, layouts), *_stages(each, by_name, spell))))
+        pipelines += (NamespaceAlias(alias, key) for alias in aliases)
     for_all = bindings.united(layout for each in linked for layout in each.pipeline.sets)
     common = [table for layout in for_all.values() if layout for table in bindings.of_set(layout)]
     return [Namespace("shared_sets", (*layouts.tables(), *common)), Namespace("pipelines", tuple(pipelines))]
