@@ -1,4 +1,4 @@
-"""The largest input that is accepted. docs/limits.md lists these for users."""
+"""The largest input that is accepted, and the longest waits. docs/limits.md lists these for users."""
 
 SOURCE_BYTES = 16 * 2**20
 MODULE_BYTES = 64 * 2**20
@@ -10,4 +10,9 @@ MEMBERS = 100_000
 """Of one module, with every nested struct written out: a few shared types can stand for billions."""
 VARIANTS = 65_536
 COMPILE_SECONDS = 300
+MEMORY_BYTES = 8 * 2**30
+"""Resident, of one worker and the programs that it runs. Optimising one huge function can take half."""
+SILENT_SECONDS = 60
+"""Of a download that makes no progress, and of a cluster that does not answer or has no workers."""
+CACHE_LOCK_SECONDS = 20
 CACHE_BYTES = 2 * 2**30

@@ -1,0 +1,34 @@
+"""Measures the memory that workers hold.
+
+It is resident memory. A limit on address space would refuse drivers that reserve much and use little,
+and would count each of a worker's programs apart.
+"""
+
+import contextlib
+import os
+import sys
+from collections.abc import Collection, Iterator
+
+import psutil  # type: ignore[import-untyped]
+
+
+def held(workers: Collection[int]) -> dict[int, int]:
+    """The bytes that each of these processes holds, together with the programs that it runs."""
+    totals = dict.fromkeys(workers, 0)
+    for worker, member in _members(workers):
+        with contextlib.suppress(psutil.Error, OSError):  # It has just ended.
+            totals[worker] += psutil.Process(member).memory_info().rss
+    return totals
+
+
+def _members(workers: Collection[int]) -> Iterator[tuple[int, int]]:
+    if sys.platform == "win32":
+        for worker in workers:
+            yield worker, worker
+            with contextlib.suppress(psutil.Error):
+                yield from ((worker, child.pid) for child in psutil.Process(worker).children(recursive=True))
+    else:  # Each worker leads a process group. Asking for that is far faster than reading every parent.
+        for pid in psutil.pids():
+            with contextlib.suppress(OSError):
+                if (leader := os.getpgid(pid)) in workers:
+                    yield leader, pid
