@@ -2,21 +2,31 @@
 
 import contextlib
 import hashlib
+import os
 import sqlite3
+import stat
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from shader_assets import folders, limits
 from shader_assets.engine.files import Digest, digest
 from shader_assets.errors import Diagnostic, ShaderAssetsError
 
+T = TypeVar("T")
 _FILE = "cache.sqlite"
+_FILES = [_FILE + suffix for suffix in ("", "-wal", "-shm", "-journal")]
 _MOST_PENDING = 2 * 2**20
-_SETUP = """
-PRAGMA auto_vacuum = INCREMENTAL;
-PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, used INTEGER NOT NULL, data BLOB NOT NULL);
-"""
+_TABLE = "entries (key TEXT PRIMARY KEY, used INTEGER NOT NULL, data BLOB NOT NULL)"
+_SETUP = f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS {_TABLE}"
+# SQLite's message may quote damaged bytes that Python cannot decode, and a damaged length may be huge.
+_FAULTS = (OSError, sqlite3.Error, UnicodeDecodeError, MemoryError)
+_NOT_DAMAGE = {
+    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL),
+    *(sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
+    *(sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_NOLFS, sqlite3.SQLITE_TOOBIG),
+}
 
 
 class LostBlobError(ShaderAssetsError):
@@ -24,72 +34,121 @@ class LostBlobError(ShaderAssetsError):
 
 
 def _files(folder: Path) -> list[Path]:
-    return [*folder.glob(f"{_FILE}*"), *folder.glob(f"{folders.RECEIPTS}*")]
+    present = (folder / name for name in _FILES if os.path.lexists(folder / name))
+    return [*present, *folder.glob(f"{folders.RECEIPTS}*")]
 
 
 def size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in _files(folder))
+    total = 0
+    for path in _files(folder):
+        with contextlib.suppress(OSError):  # A build has just removed it, or it is a broken link.
+            total += path.stat().st_size if path.is_file() else 0
+    return total
 
 
 def clear(folder: Path) -> None:
-    """Removes the cache's own files, and no others."""
+    """Removes the cache's own files, and no others: not even those in a folder that has such a name."""
+    problems = []
     for path in _files(folder):
-        path.unlink(missing_ok=True)
+        try:
+            if path.is_dir() and not path.is_symlink():
+                path.rmdir()
+            else:
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            problems.append(Diagnostic(f"cannot remove {path}: {error.strerror}"))
+    if problems:
+        raise ShaderAssetsError(problems)
 
 
 class Cache:
-    def __init__(self, folder: Path, limit: int = limits.CACHE_BYTES, *, read_only: bool = False) -> None:
+    """`patience` is how many seconds it waits for another process's lock. After that it writes no more."""
+
+    def __init__(
+        self,
+        folder: Path,
+        limit: int = limits.CACHE_BYTES,
+        *,
+        read_only: bool = False,
+        patience: float = limits.CACHE_LOCK_SECONDS,
+    ) -> None:
         self.warnings: list[Diagnostic] = []
-        self._folder, self._limit, self._read_only = folder, limit, read_only
+        self._folder, self._limit, self._read_only, self._patience = folder, limit, read_only, patience
         self._pending: dict[str, bytes] = {}
         self._pending_size = 0
         self._used: set[str] = set()
         self._now = int(time.time())
         self._db: sqlite3.Connection | None = None
-        self._open()
+        self._usable = not read_only or os.path.exists(folder / _FILE)
+        self._renewed = False
+        self._attempt(lambda _: None)
 
-    def _open(self, tries: int = 50) -> None:
-        if self._read_only and not (self._folder / _FILE).exists():
-            return
+    def _open(self) -> sqlite3.Connection:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for path in (self._folder / name for name in _FILES):
+            with contextlib.suppress(FileNotFoundError):
+                if not stat.S_ISREG(path.stat().st_mode):  # SQLite would wait for ever on a FIFO.
+                    raise sqlite3.DatabaseError(f"{path.name} is not a file")
+        # Ctrl-C cannot end SQLite's own waiting, so `_attempt` does most of it.
+        db = sqlite3.connect(self._folder / _FILE, timeout=0.1, check_same_thread=False)
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self._folder / _FILE, timeout=60, check_same_thread=False)
-            self._db.execute("PRAGMA synchronous = OFF")
-            if not (self._read_only or self._db.execute("SELECT 1 FROM sqlite_master").fetchall()):
-                self._db.executescript(_SETUP)
-        except (OSError, sqlite3.Error) as error:
-            # SQLite does not wait when two processes switch a new file to WAL at once.
-            if tries and getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
-                time.sleep(0.02)
-                self._open(tries - 1)
-            else:
-                self._recover(error, reopen=tries > 0)
+            db.execute("PRAGMA synchronous = OFF")
+            schema = db.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL").fetchall()
+            if not schema and not self._read_only:
+                db.executescript(_SETUP)
+            elif schema != [(f"CREATE TABLE {_TABLE}",)]:
+                raise sqlite3.DatabaseError(f"{_FILE} has other tables")
+        except BaseException:
+            db.close()
+            raise
+        return db
 
-    def _recover(self, error: Exception, reopen: bool = True) -> None:
-        """Starts a damaged file afresh. After any other fault, new entries stay in memory."""
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-        if damaged and self._db:
-            self._db.close()
-            self._db = None
-        if damaged and reopen and not self._read_only:
-            with contextlib.suppress(OSError):
-                clear(self._folder)
-            self._open(tries=0)
-        elif not self._read_only:
+    def _attempt(self, action: Callable[[sqlite3.Connection], T], *, writes: bool = False) -> T | None:
+        """Every use of the file. None if it fails; new entries then stay in memory.
+
+        A lock is waited for, and a damaged file is started afresh.
+        """
+        deadline = time.monotonic() + self._patience
+        while self._usable and not (writes and self._read_only):
+            try:
+                self._db = self._db or self._open()
+                return action(self._db)
+            except _FAULTS as error:
+                if _code(error) & 0xFF == sqlite3.SQLITE_BUSY and time.monotonic() < deadline:
+                    time.sleep(0.02)
+                elif self._is_damage(error) and not self._read_only and not self._renewed:
+                    self._renew()
+                else:
+                    self._usable = writes
+                    self._stop_writing(str(error) or "out of memory")
+        return None
+
+    def _is_damage(self, error: Exception) -> bool:
+        if _code(error) == sqlite3.SQLITE_READONLY:  # A byte of the header can say so too.
+            return all(os.access(path, os.W_OK) for path in (self._folder, *_files(self._folder)))
+        return not isinstance(error, OSError) and _code(error) & 0xFF not in _NOT_DAMAGE
+
+    def _renew(self) -> None:
+        self._disconnect()
+        self._renewed = True
+        with contextlib.suppress(ShaderAssetsError):  # What is still in the way fails the next attempt.
+            clear(self._folder)
+
+    def _stop_writing(self, why: str) -> None:
+        if not self._read_only:
             self._read_only = True
             self.warnings.append(
-                Diagnostic(f"cannot write the cache in {self._folder}: {error}", level="warning")
+                Diagnostic(f"cannot write the cache in {self._folder}: {why}", level="warning")
             )
 
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
     def _fetch(self, key: str) -> bytes | None:
-        if self._db is None:
-            return None
-        try:
-            row = self._db.execute("SELECT used, data FROM entries WHERE key = ?", [key]).fetchone()
-        except sqlite3.Error as error:
-            self._recover(error)
-            return None
+        query = "SELECT used, data FROM entries WHERE key = ?"
+        row = self._attempt(lambda db: db.execute(query, [key]).fetchone())
         if row is None or not isinstance(row[1], bytes):
             return None
         if row[0] != self._now:
@@ -121,42 +180,44 @@ class Cache:
         return blob
 
     def flush(self) -> None:
-        if self._db is None or self._read_only or not self._pending:
-            return
-        try:
-            with self._db:
-                rows = ((key, self._now, data) for key, data in self._pending.items())
-                self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
-                uses = ((self._now, key) for key in self._used)
-                self._db.executemany("UPDATE entries SET used = ? WHERE key = ?", uses)
-        except sqlite3.Error as error:
-            self._recover(error)
-        else:
-            self._pending, self._pending_size, self._used = {}, 0, set()
+        if self._pending:
+            self._attempt(self._write, writes=True)
+
+    def _write(self, db: sqlite3.Connection) -> None:
+        with db:
+            rows = ((key, self._now, data) for key, data in self._pending.items())
+            db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
+            uses = ((self._now, key) for key in self._used)
+            db.executemany("UPDATE entries SET used = ? WHERE key = ?", uses)
+        self._pending, self._pending_size, self._used = {}, 0, set()
 
     def _evict(self, db: sqlite3.Connection) -> None:
         """Drops the least recently used entries, to well under the limit so that this is rare."""
+        query = "SELECT rowid, ifnull(length(data), 0) FROM entries ORDER BY used, rowid"
         while (taken := _bytes_taken(db)) > self._limit:
             excess, victims = taken - self._limit * 0.8, []
-            for row, length in db.execute("SELECT rowid, length(data) FROM entries ORDER BY used, rowid"):
-                if excess <= 0:
-                    break
-                victims.append((row,))
-                excess -= length + 150
-            if not victims:
-                return
+            with contextlib.closing(db.execute(query)) as rows:
+                for row, length in rows:
+                    if excess <= 0:
+                        break
+                    victims.append((row,))
+                    excess -= length + 150
             with db:
-                db.executemany("DELETE FROM entries WHERE rowid = ?", victims)
+                removed = db.executemany("DELETE FROM entries WHERE rowid = ?", victims).rowcount
             db.executescript("PRAGMA incremental_vacuum")
+            if removed <= 0:
+                return
 
     def close(self) -> None:
         self.flush()
         if self._db and self._db.total_changes:
-            with contextlib.suppress(sqlite3.Error):
-                self._evict(self._db)
-        if self._db:
-            self._db.close()
-            self._db = None
+            self._attempt(self._evict, writes=True)
+        self._usable = False
+        self._disconnect()
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0)
 
 
 def _check(key: str, data: bytes) -> bytes:
