@@ -138,7 +138,7 @@ class Builder:
             raise ConfigError(f"no shader or set matches {', '.join(globs)}")
         return plan.with_budgets(steps, plan.with_needs(steps, wanted))
 
-    def _start_pool(self, timeout: float, scratch: Path | None) -> Pool:
+    def _start_pool(self, timeout: float, memory: int, scratch: Path | None) -> Pool:
         if self._pool is None and self._scheduler:
             from shader_assets.engine.cluster import ClusterPool
 
@@ -148,7 +148,7 @@ class Builder:
 
             install.prefix()  # Here, where its progress bar can be seen.
             self._pool = LocalPool(self._jobs, timeout, scratch)
-        self._pool.timeout = timeout
+        self._pool.timeout, self._pool.memory = timeout, memory
         return self._pool
 
     @contextlib.contextmanager
@@ -187,7 +187,7 @@ class Builder:
                 history = History(cache, f"{project.root} {project.out}", salt, files, outputs)
                 unknown = history.records.keys() - {step.id for step in planned.steps}
                 history.forget([each for each in unknown if self._covers(each, False)])
-            pool = partial(self._start_pool, project.timeout, None if dry else project.cache)
+            pool = partial(self._start_pool, project.timeout, project.memory, None if dry else project.cache)
             dispatcher = Dispatcher(files, cache, pool, salt, verify)
             executor = Executor(cache, history, outputs, dispatcher, project.unplanned, dry=dry)
             yield Session(executor, dispatcher, cache, outputs, history)
@@ -241,7 +241,7 @@ class Builder:
         """
         folder = self._cache or Path(folders.default_cache())
         with contextlib.closing(Cache(folder)) as cache:
-            pool = partial(self._start_pool, limits.COMPILE_SECONDS, folder)
+            pool = partial(self._start_pool, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, folder)
             files = Files(self.root)
             return perform(make, subject, cache, Dispatcher(files, cache, pool, _salt(files.recorder), False))
 

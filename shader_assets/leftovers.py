@@ -10,7 +10,7 @@ from shader_assets.engine.files import digest
 from shader_assets.engine.ledger import Ledger, Origin
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Step, step_id
-from shader_assets.errors import ConfigError, ShaderError
+from shader_assets.errors import ConfigError, ShaderError, printable
 from shader_assets.kinds import EDITED, KINDS, MANIFEST, PART, Kind
 from shader_assets.project.model import Project
 from shader_assets.spirv.target import TARGETS
@@ -109,7 +109,7 @@ def _modules(out: Path) -> Iterator[tuple[str, str, str, str]]:
         from shader_assets.layout import manifest
 
         target, set_name, module = file.relative_to(out).as_posix().removesuffix(suffix).split("/", 2)
-        if not f"{set_name}{module}".isprintable():  # No build makes such a name.
+        if printable(name := set_name + module) != name:  # No build makes such a name.
             continue
         try:
             spirv = out.joinpath(*EDITED.paths(target, set_name, module)).read_bytes()

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
+from shader_assets.errors import printable
 from shader_assets.project.discovery import extension
 
 _ODD = "[!a-z0-9_.]"
@@ -12,7 +13,7 @@ _ODD = "[!a-z0-9_.]"
 def literal(path: str) -> str:
     """A glob for this path. What shaders.toml cannot spell becomes a wildcard."""
     escaped = re.sub(r"[*?\[{]", r"[\g<0>]", path)
-    spelled = "".join(character if character.isprintable() else _ODD for character in escaped)
+    spelled = "".join(character if printable(character) == character else _ODD for character in escaped)
     return re.sub(r"\\|^ | $|(?<=^[A-Za-z]):", _ODD, spelled)
 
 

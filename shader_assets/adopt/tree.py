@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shader_assets import folders, sources
 from shader_assets.engine.files import Files
-from shader_assets.errors import ShaderError
+from shader_assets.errors import ShaderError, printable
 from shader_assets.project.walk import MARKS_OF_OTHER_TOOLS, Walk
 from shader_assets.recorder import Recorder
 
@@ -81,4 +81,6 @@ class Tree:
         holders.sort(key=lambda at: (-len(posixpath.commonpath([at, shader])), at.count("/"), at))
         holders += [at for at in _OUTSIDE if self._readable(posixpath.join(at, name)) is not None]
         # shaders.toml has no way to spell the others.
-        return next((at for at in holders if at.isprintable() and "\\" not in at and at == at.rstrip()), None)
+        return next(
+            (at for at in holders if printable(at) == at and "\\" not in at and at == at.rstrip()), None
+        )

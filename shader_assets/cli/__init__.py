@@ -12,11 +12,11 @@ def main() -> None:
     gc.set_threshold(100_000)
     try:
         if sys.argv[1:2] == ["build"]:
-            if receipt.replay():
+            if (hints := receipt.replay()) is None:
                 return
             from shader_assets.engine import process
 
-            process.start_spare(preload="shader_assets.steps.preload")
+            process.start_spare(["shader_assets.steps.preload", *hints])
         _run_command()
     except KeyboardInterrupt:
         sys.exit(130)

@@ -70,6 +70,7 @@ def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
     receipt.leave(
         str(planned.project.cache),
         planned.files.recorder,
+        result.outcomes[0].step.partition if result.outcomes else "",
         "".join(f"{diagnostic}\n" for diagnostic in result.diagnostics),
         progress.to_json(idle).decode() if as_json else progress.summary(idle),
     )

@@ -10,7 +10,7 @@ import sys
 import zlib
 
 from shader_assets import folders
-from shader_assets.recorder import Recorder
+from shader_assets.recorder import FILE, Recorder
 
 _SLOTS = 64
 
@@ -28,34 +28,39 @@ def _check(command: str, data: bytes) -> bytes:
     return zlib.crc32(data, zlib.crc32(command.encode())).to_bytes(4)
 
 
-def replay() -> bool:
-    """Prints the build's result, if nothing has changed since it left its receipt."""
+def replay() -> list[str] | None:
+    """Prints the build's result and gives None, if nothing has changed since it left its receipt.
+
+    Otherwise gives what is known of the work ahead: nothing, or a target and the first path that has changed.
+    """
     try:
         command, cache, file = _place()
         if not os.path.isfile(file):
-            return False
+            return []
         with open(file, "rb") as stream:
             check, data = stream.read(4), stream.read()
     except OSError:
-        return False
+        return []
     if check != _check(command, data):
-        return False
-    issued_for, seen, messages, result = marshal.loads(data)
+        return []
+    issued_for, seen, target, messages, result = marshal.loads(data)
     recorder = Recorder(dict(seen))
-    if issued_for != command or any(map(recorder.look_again, seen)):
-        return False
+    if issued_for != command:
+        return []
+    if changed := next(filter(recorder.look_again, seen), None):
+        return [target, changed[1]] if target and changed[0] == FILE and recorder.seen[changed][1] else []
     if recorder.seen != seen:  # The next look can go by the new times.
-        leave(cache, recorder, messages, result)
+        leave(cache, recorder, target, messages, result)
     sys.stderr.write(messages)
     print(result)
-    return True
+    return None
 
 
-def leave(cache: str, recorder: Recorder, messages: str, result: str) -> None:
+def leave(cache: str, recorder: Recorder, target: str, messages: str, result: str) -> None:
     command, named_cache, file = _place()
     if cache != named_cache:  # shaders.toml names the cache, and `replay` cannot read that.
         return
-    data = marshal.dumps((command, recorder.seen, messages, result))
+    data = marshal.dumps((command, recorder.seen, target, messages, result))
     try:
         if os.path.lexists(file):
             os.remove(file)

@@ -6,13 +6,16 @@ trace in the header, so that no edit to a function body recompiles the code that
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
+from hashlib import sha256
 from zlib import crc32
+
+from msgspec import Struct, msgpack
 
 from shader_assets.emit import arrays, cpp_lookup, variants
 from shader_assets.emit import cpp_syntax as syntax
 from shader_assets.emit.model import Embedded, Generated, Load, ModuleName, SetName
-from shader_assets.emit.names import escape, identifier, refuse_clashes, symbols
+from shader_assets.emit.names import Names, escape, identifier, of_arrays, of_modules
 from shader_assets.errors import ConfigError
 from shader_assets.kinds import BANNER, CPP, PART
 
@@ -26,7 +29,7 @@ _OWN_NAMES = frozenset(
     {"Module", "find", "modules", "module_count", "variants", "layout", "pipelines", "detail"}
 ) | {"types", "shared_sets", "device_needs"}
 
-Named = tuple[str, Embedded]
+Named = tuple[Names, Embedded]
 
 
 def array_name(path: str) -> str:
@@ -46,56 +49,75 @@ def source_names(set_name: str, module_count: int, file_count: int | None = None
     return [set_name + _SOURCE, *(set_name + PART.format(n) + _SOURCE for n in range(1, file_count))]
 
 
+class _Roll(Struct, frozen=True):
+    """What follows from the names of a set's modules alone. Its lists are in the order of their paths."""
+
+    order: list[int]
+    identifiers: list[Names]
+    hashes: list[int]
+    listing: cpp_lookup.Listing
+    languages: list[str]
+    digest: str
+
+
+@lru_cache(maxsize=32)
+def _roll(names: tuple[ModuleName, ...], extras: tuple[tuple[int, int, tuple[str, ...]], ...]) -> _Roll:
+    """An edit leaves it alone. `extras` has a module's index, its count of offsets and its languages."""
+    modules = [Embedded(name, "", 0) for name in names]
+    for index, offsets, languages in extras:
+        modules[index] = Embedded(
+            names[index], "", 0, (0,) * offsets, tuple((each, "") for each in languages)
+        )
+    order = sorted(range(len(names)), key=lambda index: names[index].path)
+    by_path = [modules[index] for index in order]
+    identifiers, in_order = of_arrays(by_path, array_name, "C++"), [module.name for module in by_path]
+    shaders, siblings = variants.shaders(in_order), Counter(name.source for name in names)
+    lookups = dict(zip(of_modules(list(shaders), array_name, "C++"), shaders.values(), strict=True))
+    return _Roll(
+        order,
+        identifiers,
+        [_hash(name, siblings[name.source]) for name in in_order],
+        cpp_lookup.Listing([own[0] for own in identifiers], in_order, lookups),
+        sorted({language for _, _, languages in extras for language in languages}),
+        sha256(msgpack.encode(by_path)).hexdigest(),
+    )
+
+
 def files(
     set: SetName, modules: Sequence[Embedded], load: Load, file_count: int | None = None
 ) -> list[Generated]:
     """The header, then the files of `source_names`."""
     syntax.namespace(set)
-    by_path = sorted(((module.name.path, module) for module in modules), key=lambda pair: pair[0])
-    named = [(array_name(path), module) for path, module in by_path]
-    names = [module.name for _, module in named]
-    refuse_clashes(((symbol, m.name) for name, m in named for symbol in symbols(m, name)), "C++")
-    shaders = variants.shaders(names)
-    refuse_clashes(((array_name(shader.path), shader) for shader in shaders), "C++")
-
-    languages = sorted({language for module in modules for language, _ in module.texts})
-    listing = cpp_lookup.Listing(
-        [name for name, _ in named], names, {array_name(s.path): at for s, at in shaders.items()}
-    )
+    extras = [
+        (index, len(module.function_offsets), tuple(language for language, _ in module.texts))
+        for index, module in enumerate(modules)
+        if module.function_offsets or module.texts
+    ]
+    roll = _roll(tuple([module.name for module in modules]), tuple(extras))
+    named = list(zip(roll.identifiers, map(modules.__getitem__, roll.order), strict=True))
     sources = source_names(set.name, len(modules), file_count)
-    parts = _split(named, max(len(sources) - 1, 1))
+    parts = _split(named, roll.hashes, max(len(sources) - 1, 1))
     if len(sources) > 1:
         parts.insert(0, [])
-    declared = [(len(m.function_offsets), [language for language, _ in m.texts]) for _, m in named]
-    generated = [
-        Generated(
-            set.name + _HEADER, (set, names, declared), partial(_header, set, named, languages, listing)
-        )
-    ]
+    header = partial(_header, set, named, roll.languages, roll.listing)
+    generated = [Generated(set.name + _HEADER, (set, roll.digest), header)]
     for file, part in zip(sources, parts, strict=True):
-        tables = listing if file == sources[0] else None
-        inputs = (set, languages, part, tables and names)
-        generated.append(Generated(file, inputs, partial(_source, set, part, languages, tables, load)))
+        tables = roll.listing if file == sources[0] else None
+        inputs = (set, roll.languages, part, tables and roll.digest)
+        generated.append(Generated(file, inputs, partial(_source, set, part, roll.languages, tables, load)))
     return generated
 
 
-def _split(named: Sequence[Named], count: int) -> list[list[Named]]:
+def _split(named: Sequence[Named], hashes: Sequence[int], count: int) -> list[list[Named]]:
     """Shares the modules out. Equal modules go where the first of them belongs.
 
     So a module that joins or leaves a group of equals changes the groups' files and its own, however
     many members they have.
     """
-    if count == 1:
-        return [list(named)]
     parts: list[list[Named]] = [[] for _ in range(count)]
-    siblings = Counter(module.name.source for _, module in named)
-    homes: dict[str, list[Named]] = {}
-    for pair in named:
-        module = pair[1]
-        home = homes.get(module.digest)
-        if home is None:
-            home = homes[module.digest] = parts[_hash(module.name, siblings[module.name.source]) % count]
-        home.append(pair)
+    homes: dict[str, int] = {}
+    for pair, own in zip(named, hashes, strict=True):
+        parts[homes.setdefault(pair[1].digest, own) % count].append(pair)
     return parts
 
 
@@ -109,7 +131,7 @@ def _header(
     set: SetName, named: Sequence[Named], languages: Sequence[str], listing: cpp_lookup.Listing
 ) -> bytes:
     lines = ["// NAME points to a module's words, and NAME_size counts them.\n"]
-    for name, module in named:
+    for name, module in ((name, module) for own, module in named for name in own):
         lines.append(f"extern const std::uint32_t* const {name};\nextern const std::uint32_t {name}_size;\n")
         for n in range(len(module.function_offsets)):
             lines.append(f"extern const std::uint32_t {name}_function_{n}_offset;\n")
@@ -129,7 +151,7 @@ def _source(
 ) -> bytes:
     stored: dict[str, tuple[str, int]] = {}
     data, public, records = [], [], []
-    for name, module in part:
+    for name, first, module in ((name, own[0], module) for own, module in part for name in own):
         size = module.size // 4
         if module.digest not in stored:
             stored[module.digest] = name, size
@@ -150,7 +172,8 @@ def _source(
             public.append(f"const char* const {symbol} = detail::{texts[language]};\n")
             public.append(f"const std::uint32_t {symbol}_size = {stored[digest][1]};\n")
         fields = ", ".join([syntax.string(module.name.path), words, str(size), *texts.values()])
-        records.append(f"extern const Module {name} = {{{fields}}};\n")
+        if name == first:
+            records.append(f"extern const Module {name} = {{{fields}}};\n")
     sections = []
     if part:
         sections += [
@@ -159,7 +182,7 @@ def _source(
             f"namespace detail::record {{\n{''.join(records)}}}\n",
         ]
     if tables:
-        sections.append(cpp_lookup.definitions(tables, {name for name, _ in part}))
+        sections.append(cpp_lookup.definitions(tables, {own[0] for own, _ in part}))
     includes = f'#include "{set.name}{_HEADER}"\n' + ("\n#include <cstring>\n" if tables else "")
     body = syntax.in_namespace(set, "\n".join(sections))
     return f"{BANNER}{includes}\n{body}".encode()

@@ -20,6 +20,7 @@ _DECODER = msgspec.msgpack.Decoder(list[Result])
 
 class Pool(Protocol):
     timeout: float
+    memory: int
 
     def room(self, waiting: int) -> int:
         """How many requests to submit now, out of so many that are `waiting`."""

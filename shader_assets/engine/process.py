@@ -11,7 +11,8 @@ from shader_assets import folders
 
 _START = """
 import sys
-preload, *sys.path[:] = sys.argv[1:]
+count, *words = sys.argv[1:]
+preload, sys.path[:] = words[: int(count)], words[int(count) :]
 from shader_assets.engine import worker
 worker.main(preload)
 """
@@ -29,12 +30,12 @@ _MALLOC = ":".join(
 _spares: list["subprocess.Popen[bytes]"] = []
 
 
-def _spawn(preload: str) -> "subprocess.Popen[bytes]":
+def _spawn(preload: list[str]) -> "subprocess.Popen[bytes]":
     paths = [*filter(None, sys.path), os.path.dirname(folders.PACKAGE)]
     pipe = subprocess.PIPE
     # In a session of its own, Ctrl-C does not reach it, and the tools that it runs can be ended with it.
     return subprocess.Popen(
-        [sys.executable, "-c", _START, preload, *paths],
+        [sys.executable, "-c", _START, str(len(preload)), *preload, *paths],
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,
@@ -43,8 +44,8 @@ def _spawn(preload: str) -> "subprocess.Popen[bytes]":
     )
 
 
-def start_spare(preload: str) -> None:
-    """Starts the process that the next `start` gives, and has it import the module `preload`."""
+def start_spare(preload: list[str]) -> None:
+    """Starts the process that the next `start` gives. `preload` is a module, and words for its `prepare`."""
     with contextlib.suppress(OSError):  # `start` meets the same fault, if a worker is needed at all.
         _spares.append(_spawn(preload))
         atexit.register(_stop_spares)
@@ -57,7 +58,7 @@ def _stop_spares() -> None:
 
 
 def start() -> "subprocess.Popen[bytes]":
-    return _spares.pop() if _spares else _spawn("")
+    return _spares.pop() if _spares else _spawn([])
 
 
 def stop(process: "subprocess.Popen[bytes]") -> None:

@@ -30,7 +30,7 @@ def receive(pipe: Pipe) -> bytes | None:
     return data if size and len(data) == size else None
 
 
-def main(preload: str) -> None:
+def main(preload: list[str]) -> None:
     """Its first message is a folder for temporary files, and the rest are requests."""
     # Tools print, and that must not get into the replies.
     replies = os.fdopen(os.dup(1), "wb")
@@ -53,7 +53,7 @@ def main(preload: str) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     if preload:
-        import_module(preload)
+        import_module(preload[0]).prepare(*preload[1:])
     startup.leave_out_imports()
     scratch = os.environ["TMPDIR"] = pickle.loads(messages.get())
     while True:

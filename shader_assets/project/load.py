@@ -32,7 +32,7 @@ from shader_assets.toolchain import install
 
 _SHARED = [*settings.NAMES, "exclude", "emit", "rules", "cpp_files", "host_types"]
 _SET = [*_SHARED, "sources", "pipelines", "cpp_namespace"]
-_TOP = [*_SHARED, "sets", "out", "cache", "cache_size", "timeout", "tools", "dagster"]
+_TOP = [*_SHARED, "sets", "out", "cache", "cache_size", "timeout", "memory", "tools", "dagster"]
 
 
 def _globs(node: Node | None) -> list[tuple[Glob, Node]]:
@@ -278,6 +278,7 @@ def load(
         cache,
         cache_size=cache_size,
         timeout=top["timeout"].count(1) if "timeout" in top else limits.COMPILE_SECONDS,
+        memory=top["memory"].size() if "memory" in top else limits.MEMORY_BYTES,
         programs=_programs(top["tools"], root, recorder) if "tools" in top else {},
         dagster=_dagster(top["dagster"]) if "dagster" in top else DagsterSettings(),
         unplanned=unplanned,

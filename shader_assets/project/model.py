@@ -123,6 +123,7 @@ class Project(Struct, frozen=True):
     cache: Path
     cache_size: int = limits.CACHE_BYTES
     timeout: float = limits.COMPILE_SECONDS
+    memory: int = limits.MEMORY_BYTES
     programs: dict[str, Program] = {}
     """Those that `[tools]` names."""
     dagster: DagsterSettings = DagsterSettings()
