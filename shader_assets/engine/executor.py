@@ -10,7 +10,7 @@ import msgspec
 
 from shader_assets.engine.cache import Cache, LostBlobError
 from shader_assets.engine.dispatch import Dispatcher
-from shader_assets.engine.files import digest, version_of
+from shader_assets.engine.files import Digest, digest, version_of
 from shader_assets.engine.history import History
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Answer, Outcome, Product, Recipe, Record, Step, Work
@@ -25,9 +25,14 @@ class _Task(Generic[T]):
     """A recipe's coroutine under way. It joins `resumable` whenever all its jobs have been answered."""
 
     def __init__(
-        self, work: Work, coroutine: Coroutine[Any, Any, T], reason: str, resumable: "deque[_Task[T]]"
+        self,
+        work: Work,
+        coroutine: Coroutine[Any, Any, T],
+        reason: str,
+        resumable: "deque[_Task[T]]",
+        inputs: dict[str, Digest],
     ) -> None:
-        self.work, self.reason = work, reason
+        self.work, self.reason, self.inputs = work, reason, inputs
         self._coroutine, self._resumable = coroutine, resumable
         self._answers: Any = None
         self._unanswered = 0
@@ -161,18 +166,16 @@ class Executor:
             yield outcome
 
     def _start(self, step: Step, finished: dict[str, Outcome], force: str) -> Outcome | None:
-        needs, inputs = [], {}
-        for need in (finished[need_id] for need_id in step.need_ids):
-            asset = need.step.asset
-            if need.record is None:
-                return Outcome(
-                    step, "blocked", need.reason if need.status == "blocked" else f"{asset} failed"
-                )
-            needs.append((need.step.kind, need.record))
-            inputs[asset] = need.record.digest
+        needs = list(map(finished.__getitem__, step.need_ids))
+        records = [need.record for need in needs if need.record is not None]
+        if len(records) < len(needs):
+            first = next(need for need in needs if need.record is None)
+            why = first.reason if first.status == "blocked" else f"{first.step.asset} failed"
+            return Outcome(step, "blocked", why)
+        inputs = dict(zip(step.needs, [record.digest for record in records], strict=True))
         if reason := _summary(self._history.reasons(step, self.records.get(step.id), inputs)) or force:
-            work = Work(step, needs, self._cache, self._dispatcher.salt)
-            return self._resume(_Task(work, step.recipe.make(work), reason, self._resumable))
+            work = Work(step, [need.step.kind for need in needs], records, self._cache, self._dispatcher.salt)
+            return self._resume(_Task(work, step.recipe.make(work), reason, self._resumable, inputs))
         record = self._history.records[step.id]
         return Outcome(step, "cached", "", record, record, record.diagnostics, record.reads)
 
@@ -195,7 +198,7 @@ class Executor:
         value = msgspec.msgpack.encode(product.value)
         record = Record(
             recipe=msgspec.msgpack.encode(step.recipe),
-            inputs={asset: need.digest for asset, need in zip(step.needs, work.inputs, strict=True)},
+            inputs=task.inputs,
             reads=work.reads,
             files={output.path: output.key for output in product.outputs},
             value=value,
@@ -229,8 +232,8 @@ def perform(
     step = Step(
         Kind("", "shader", ""), set="", partition="", subject=subject, asset="", id="", recipe=Recipe()
     )
-    work = Work(step, [], cache, dispatcher.salt)
-    task = _Task(work, make(work), "", deque())
+    work = Work(step, [], [], cache, dispatcher.salt)
+    task = _Task(work, make(work), "", deque(), {})
     try:
         while not (ended := task.resume(dispatcher)):
             while dispatcher.outstanding:

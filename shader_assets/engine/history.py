@@ -64,9 +64,8 @@ class History:
             if (now := self._files.digest(path)) != seen and not self._is_alias(path, record):
                 yield f"{path} {_how(seen, now)}"
         if inputs != record.inputs:
-            for asset in {**inputs, **record.inputs}:
-                if (old := record.inputs.get(asset)) != (new := inputs.get(asset)):
-                    yield f"{asset} {_how(old, new)}"
+            for asset in sorted(dict(inputs.items() ^ record.inputs.items())):
+                yield f"{asset} {_how(record.inputs.get(asset), inputs.get(asset))}"
         for path, key in record.files.items():
             if path in step.refused:
                 yield step.refused[path]

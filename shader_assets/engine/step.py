@@ -3,6 +3,7 @@
 import types
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
@@ -158,9 +159,11 @@ def _ask(jobs: Sequence[Job[Any]]) -> Generator[Sequence[Job[Any]], list[Answer]
 class Work:
     """A recipe's only way to the world."""
 
-    def __init__(self, step: Step, needs: Sequence[tuple[Kind, Record]], cache: Cache, salt: str) -> None:
-        self.step, self._needs, self._salt = step, needs, salt
-        self.inputs = [record for _, record in needs]
+    def __init__(
+        self, step: Step, kinds: Sequence[Kind], inputs: list[Record], cache: Cache, salt: str
+    ) -> None:
+        self.step, self._kinds, self._salt = step, kinds, salt
+        self.inputs = inputs
         """The record of each of the step's `needs`, in that order."""
         self.load, self.store = cache.load, cache.store
         self.diagnostics: list[Diagnostic] = []
@@ -170,7 +173,7 @@ class Work:
 
     def inputs_of(self, *kinds: Kind) -> list[Record]:
         """The `inputs` that come from steps of these kinds."""
-        return [record for kind, record in self._needs if kind in kinds]
+        return list(compress(self.inputs, map(set(kinds).__contains__, self._kinds)))
 
     def key(self, inputs: object) -> str:
         """For an output that this code renders from `inputs`."""

@@ -1,7 +1,11 @@
 """What the C++ and Rust formats hand to their generators in `emit/`, and do with the results."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import chain
 from typing import TypeVar
+
+from msgspec import msgpack, structs
 
 from shader_assets import kinds
 from shader_assets.emit.model import Embedded, Generated, HostTypes, ModuleName, Reflected, SetName
@@ -10,6 +14,7 @@ from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, Interface, TranslatedModule, layout_loader, modules_of
 
 T = TypeVar("T")
+_EDITED = msgpack.Decoder(list[EditedModule])
 
 
 def set_name(plan: SetPlan) -> SetName:
@@ -52,8 +57,14 @@ def embedded(work: Work) -> list[Embedded]:
     """From the edited steps that the step needs, and any translations."""
     translated = modules_of(work.inputs_of(*kinds.TRANSLATIONS.values()), TranslatedModule)
     texts = _by_module((each.name, (each.language, each.text)) for each in translated)
-    edited = modules_of(work.inputs_of(kinds.EDITED), EditedModule)
-    return [each.refined.embedded(each.name, texts.get(each.name, ())) for each in edited]
+    modules = list(chain.from_iterable(map(_embedded, [each.value for each in work.inputs_of(kinds.EDITED)])))
+    return [structs.replace(each, texts=texts.get(each.name, ())) for each in modules] if texts else modules
+
+
+@lru_cache(maxsize=2**16)
+def _embedded(value: bytes) -> list[Embedded]:
+    """Of one edited step. Under `--watch`, all but the edited shader's are as they were."""
+    return [each.refined.embedded(each.name) for each in _EDITED.decode(value)]
 
 
 def reflected(work: Work, languages: Mapping[str, str]) -> list[Reflected]:
