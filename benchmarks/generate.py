@@ -120,12 +120,12 @@ def _glsl(template: str, body: str, random: Random, index: int, *, include: bool
     return f"#version 450\n{head}{_fill(template, random, index, body)}"
 
 
-def generate(folder: Path, count: int) -> list[str]:
+def generate(folder: Path, count: int, settings: str = OPTIMIZE) -> list[str]:
     """Distinct GLSL shaders, half of them with includes. Gives their paths.
 
     As in real samples, most are short, and a few are several times as long.
     """
-    _start(folder, "camera.glsl", "lighting.glsl")
+    _start(folder, "camera.glsl", "lighting.glsl", settings=settings)
     random, paths = Random(1), []
     for index in range(count):
         [stage] = random.choices(list(_STAGES), weights=[45, 47, 8])

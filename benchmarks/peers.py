@@ -83,7 +83,7 @@ def compile_command(task: Task, output: Path) -> list[str]:
         program = ["slangc"] if shutil.which("slangc") else stand_in
         return [*program, *slang.arguments(unit), "-o", str(output)]
     words = [str(install.program("glslang")), "--quiet", "-V", "--target-env", unit.target]
-    words += ["-S", STAGES[task.stage].extension, *unit.search_and_defines()]
+    words += ["-S", STAGES[task.stage].extension, *unit.search_and_defines(), *["-g"] * unit.options.debug]
     return [*words, *[f"-P{_ALLOW_INCLUDES}"] * task.needs_extension, "-o", str(output), unit.path]
 
 

@@ -102,6 +102,19 @@ def cold(bench: Bench) -> Iterator[Row]:
     yield row("batched glslc" + ", which refuses some shaders" * bool(glslc[0].status), median(glslc))
 
 
+def debug(bench: Bench) -> Iterator[Row]:
+    top = f"{generate.OPTIMIZE}debug = true\n"
+    make = partial(generate.generate, count=bench.count, settings=top)
+    work, out = bench.shaders(lambda shader: shader.language == "glsl", make, top), bench.fresh()
+    product = bench.product(work.root)
+    ours, ninja = alternate(
+        bench.runs, product.cold, partial(peers.ninja, work.root, work.tasks, out, bench.jobs)
+    )
+    title, target = f"Cold, GLSL with `debug` ({work})", Target("speed-up", "at least", 8)
+    differing = peers.differing(work.tasks, product.out, out)
+    yield Row(title, median(ours), "s", "ninja", median(ninja), target, differing)
+
+
 def slang(bench: Bench) -> Iterator[Row]:
     make = partial(generate.generate_slang, count=max(bench.count // 7, 1))
     work, out = bench.shaders(lambda shader: shader.language == "slang", make), bench.fresh()
@@ -109,7 +122,7 @@ def slang(bench: Bench) -> Iterator[Row]:
     ours, ninja = alternate(
         bench.runs, product.cold, partial(peers.ninja, work.root, work.tasks, out, bench.jobs)
     )
-    peer, target = f"ninja with {peers.slang_peer()}", Target("speed-up", "at least", 5)
+    peer, target = f"ninja with {peers.slang_peer()}", Target("speed-up", "at least", 9)
     differing = peers.differing(work.tasks, product.out, out)
     yield Row(f"Cold, Slang ({work})", median(ours), "s", peer, median(ninja), target, differing)
 
@@ -260,5 +273,6 @@ def variants(bench: Bench) -> Iterator[Row]:
 
 
 SCENARIOS = {
-    each.__name__: each for each in (cold, slang, dxc, heavy, noop, edit, watch, branch, scale, variants)
+    each.__name__: each
+    for each in (cold, debug, slang, dxc, heavy, noop, edit, watch, branch, scale, variants)
 }

@@ -1,5 +1,6 @@
 """GLSL to SPIR-V, with the bytes that the glslang program gives."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from shader_assets import sources
-from shader_assets.compilers.glslang_includes import Includes, compact, origin
+from shader_assets.compilers.glslang_includes import Includes, ProgramIncludes, compact, origin
 from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.source_facts import alignments
 from shader_assets.compilers.unit import Compiled, Unit
@@ -15,7 +16,7 @@ from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
 from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, TARGETS
-from shader_assets.toolchain import glslang_api, install, native
+from shader_assets.toolchain import glslang_api, glslang_cpp, install, native
 
 _ALLOW_INCLUDES = b"#extension GL_GOOGLE_include_directive : enable\n"
 _NEED_SOURCE = ("-g", "-D", "-R", "-d")
@@ -98,7 +99,7 @@ def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
 
 
 def _compile_source(unit: Unit, source: _Source) -> Compiled:
-    if not _needs_program(unit) and not source.has_includes:
+    if not (_needs_program(unit) or unit.options.debug or source.has_includes):
         spirv, log = _run_library(unit, source.text, source.defines)
         return _result(spirv, source.includes.diagnostics(log), log)
     preprocessed, warnings = source.preprocess()
@@ -106,7 +107,8 @@ def _compile_source(unit: Unit, source: _Source) -> Compiled:
         spirv, log = _run_library(unit, code, source.extension)
         found = source.includes.diagnostics(log, origin(preprocessed)) if log.strip() else []
         return _result(spirv, warnings + found, log)
-    spirv, log = _run_program(unit, source.includes.files, source.extension)
+    run = _run_program if _needs_program(unit) or not glslang_cpp.is_available() else _run_like_program
+    spirv, log = run(unit, source.includes.files, source.extension)
     return _result(spirv, source.includes.diagnostics(log), log)
 
 
@@ -135,13 +137,24 @@ def _generated_result(unit: Unit, code: bytes, spirv: bytes | None, log: bytes) 
 
 
 def _needs_program(unit: Unit) -> bool:
-    # The C API has no --no-link, and its debug information differs from the program's.
-    options = unit.options
-    return bool(unit.program or options.library or options.debug or options.compiler_args.glslang)
+    # The library exports nothing for --no-link.
+    return bool(unit.program or unit.options.library or unit.options.compiler_args.glslang)
 
 
 def _run_library(unit: Unit, text: bytes, preamble: bytes = b"") -> tuple[bytes | None, bytes]:
     return glslang_api.compile_string(text, preamble, _stage(unit), unit.target)
+
+
+def _run_like_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes) -> tuple[bytes | None, bytes]:
+    """Gives the library what the program would make of `_run_program`'s arguments."""
+    defines = [os.fsencode(f"{name}={value}").partition(b"\n")[0] for name, value in unit.options.defines]
+    processes = [b"define-macro " + each for each in defines]
+    processes += [b"preamble-text" + line for line in preamble.splitlines()]
+    preamble = b"".join(b"#define %s\n" % each.replace(b"=", b" ", 1) for each in defines) + preamble
+    file = glslang_cpp.File(os.fsencode(unit.argument()), files[unit.path], ProgramIncludes(unit, files))
+    return glslang_api.compile_file(
+        file, preamble, processes, _stage(unit), unit.target, debug=unit.options.debug
+    )
 
 
 def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") -> tuple[bytes | None, bytes]:

@@ -1,7 +1,9 @@
 """Serves glslang's includes, and turns its log into diagnostics with files, lines and include chains."""
 
+import os
+import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -116,6 +118,28 @@ class Includes:
             return self._inclusions.get(name, self._inclusions[_MAIN])
         path = sources.shortest(name.replace("\\", "/"), self._read)
         return next((i for i in self._inclusions.values() if i.path == path), _Inclusion(name))
+
+
+class ProgramIncludes:
+    """Serves files that `Includes` has found, under the names that the glslang program would give them.
+
+    It joins a folder and a header's name as they are written, and debug information holds the result.
+    """
+
+    def __init__(self, unit: Unit, files: Mapping[str, bytes]) -> None:
+        self._files = {os.fsencode(posixpath.normpath(path)): text for path, text in files.items()}
+        self._folders = list(map(os.fsencode, unit.options.include))
+        self._open = [os.fsencode(unit.argument())]
+
+    def __call__(self, header: bytes, depth: int, local: bool) -> tuple[bytes, bytes] | None:
+        del self._open[depth:]
+        beside = [name.rpartition(b"/")[0] if b"/" in name else b"." for name in reversed(self._open)]
+        for folder in beside if local else self._folders:
+            name = (folder + b"/" + header).replace(b"\\", b"/")
+            if (text := self._files.get(posixpath.normpath(name))) is not None:
+                self._open.append(name)
+                return name, text
+        return None
 
 
 def _code_lines(preprocessed: bytes) -> Iterator[tuple[bytes, str, int]]:

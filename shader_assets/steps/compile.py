@@ -97,7 +97,7 @@ class Compile(Job[Binary], frozen=True):
         return [self.unit.path]
 
     def weight(self) -> int:
-        is_quick = self.compiler == GLSLANG and not (self.unit.options.library or self.unit.options.debug)
+        is_quick = self.compiler == GLSLANG and not self.unit.options.library
         return _FIRST if is_quick else _FIRST + 1
 
     def activity(self) -> str:

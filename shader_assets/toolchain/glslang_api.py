@@ -1,20 +1,20 @@
-"""glslang's C API: preprocessing and compiling one string."""
+"""glslang's library: preprocessing, and compiling one string or a file with its includes."""
 
 import ctypes
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
 
 from shader_assets import startup
 from shader_assets.spirv.target import STAGES, TARGETS
-from shader_assets.toolchain import install, native
+from shader_assets.toolchain import glslang_cpp, install, native
 
 Includer = Callable[[bytes, bytes, bool], tuple[bytes, bytes] | None]
 """From (header, includer's name, whether local) to (a name for the header, its text)."""
 
 _STAGE_NUMBERS = {name: number for number, name in enumerate(STAGES)}
-_SPIRV_RULES, _VULKAN_RULES, _CASCADING_ERRORS = 1 << 3, 1 << 4, 1 << 7
+_SPIRV_RULES, _VULKAN_RULES, _CASCADING_ERRORS, _DEBUG_INFO = 1 << 3, 1 << 4, 1 << 7, 1 << 10
 _VERSION = re.compile(rb"(?:\s|//[^\n]*|/\*.*?\*/)*+(#[ \t]*version[\w \t]+)", re.DOTALL)
 _Include = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t)
 
@@ -47,7 +47,7 @@ class _Input(ctypes.Structure):
 
 class _SpirvOptions(ctypes.Structure):
     # Room for any version's struct. All zero but `disable_optimizer` is what the program does for GLSL.
-    _fields_ = (("debug", c_bool * 2), ("disable_optimizer", c_bool), ("rest", c_bool * 125))
+    _fields_ = (("debug", c_bool), ("strip", c_bool), ("disable_optimizer", c_bool), ("rest", c_bool * 125))
 
 
 @startup.once
@@ -173,22 +173,42 @@ def compile_string(
     library = _library()
     with _shader(text, preamble, stage, _spirv_rules(target, opengl=opengl)) as (shader, request):
         library.glslang_shader_set_preprocessed_code(shader, text)
-        parsed = library.glslang_shader_parse(shader, byref(request))
-        log = library.glslang_shader_get_info_log(shader)
-        if not parsed:
+        return _module(shader, request, library.glslang_shader_parse(shader, byref(request)))
+
+
+def compile_file(
+    file: glslang_cpp.File,
+    preamble: bytes,
+    processes: Sequence[bytes],
+    stage: str,
+    target: str,
+    *,
+    debug: bool,
+) -> tuple[bytes | None, bytes]:
+    """The module, or None on an error, and the log. Only where `glslang_cpp.is_available`."""
+    with _shader(file.text, preamble, stage, _spirv_rules(target)) as (shader, request):
+        request.messages |= _DEBUG_INFO * debug
+        with glslang_cpp.parsed(shader, file, processes, request.resource, request.messages) as parsed:
+            return _module(shader, request, parsed)
+
+
+def _module(shader: int, request: _Input, parsed: bool) -> tuple[bytes | None, bytes]:
+    library = _library()
+    log = library.glslang_shader_get_info_log(shader)
+    if not parsed:
+        return None, log
+    program = library.glslang_program_create()
+    try:
+        library.glslang_program_add_shader(program, shader)
+        linked = library.glslang_program_link(program, request.messages)
+        linked = linked and library.glslang_program_map_io(program)
+        log += library.glslang_program_get_info_log(program)
+        if not linked:
             return None, log
-        program = library.glslang_program_create()
-        try:
-            library.glslang_program_add_shader(program, shader)
-            linked = library.glslang_program_link(program, request.messages)
-            linked = linked and library.glslang_program_map_io(program)
-            log += library.glslang_program_get_info_log(program)
-            if not linked:
-                return None, log
-            options = _SpirvOptions(disable_optimizer=True)
-            library.glslang_program_SPIRV_generate_with_options(program, request.stage, byref(options))
-            log += library.glslang_program_SPIRV_get_messages(program) or b""
-            size = 4 * library.glslang_program_SPIRV_get_size(program)
-            return ctypes.string_at(library.glslang_program_SPIRV_get_ptr(program), size), log
-        finally:
-            library.glslang_program_delete(program)
+        options = _SpirvOptions(debug=bool(request.messages & _DEBUG_INFO), disable_optimizer=True)
+        library.glslang_program_SPIRV_generate_with_options(program, request.stage, byref(options))
+        log += library.glslang_program_SPIRV_get_messages(program) or b""
+        size = 4 * library.glslang_program_SPIRV_get_size(program)
+        return ctypes.string_at(library.glslang_program_SPIRV_get_ptr(program), size), log
+    finally:
+        library.glslang_program_delete(program)

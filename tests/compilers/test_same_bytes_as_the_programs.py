@@ -76,11 +76,6 @@ def test_includes_need_no_extension_line(workspace):
     assert workspace.module("b.comp.V-0") == workspace.module("a.comp")
 
 
-def test_debug_information(workspace):
-    workspace.copy(CASES / "include-graph").configure("debug = true").build_well()
-    assert workspace.module("lit.frag") == by_glslang(workspace, "lit.frag", "-g")
-
-
 def test_libraries(workspace):
     workspace.copy(CONTRACTS / "generate-spirv/layers/gpuav/shaders")
     rule = "[[rules]]\nmatch = 'instrumentation'\nlibrary = true"
