@@ -30,8 +30,7 @@ def arguments(unit: Unit, main: str | None = None, language: str | None = None) 
     """slangc's arguments for a unit. `main` is a file to start from that includes the unit's."""
     words = ["-lang", language or unit.language, main or unit.argument(), "-target", "spirv"]
     words += ["-profile", f"spirv_1_{TARGETS[unit.target].spirv}", "-matrix-layout-column-major"]
-    if unit.entry:
-        words += ["-entry", unit.entry, *(["-stage", STAGES[unit.stage].slang] if unit.stage else [])]
+    words += entry_arguments(unit)
     if unit.options.debug:
         words.append("-g2")
     if unit.options.scalar_layout:
@@ -41,6 +40,11 @@ def arguments(unit: Unit, main: str | None = None, language: str | None = None) 
     refuse_redefinitions(unit, unit.options.compiler_args.slang)
     words += unit.options.compiler_args.slang
     return [*words, *unit.search_and_defines(), *_QUIET, MACHINE_READABLE]
+
+
+def entry_arguments(unit: Unit) -> list[str]:
+    stage = ["-stage", STAGES[unit.stage].slang] if unit.stage else []
+    return ["-entry", unit.entry, *stage] if unit.entry else []
 
 
 def _swallowed_lines(files: Mapping[str, bytes]) -> Iterator[Diagnostic]:
@@ -60,18 +64,31 @@ def refuse_library(unit: Unit) -> None:
         )
 
 
+def reader(read: Read, files: dict[str, bytes]) -> Read:
+    """Gives files as Slang is to see them, and keeps them in `files`."""
+    return partial(programs.remembering, partial(slang_repairs.with_matrix_order_in_types, read), files)
+
+
+def has_semantics(unit: Unit) -> bool:
+    return unit.stage not in ("compute", "task", *RAY_TRACING)
+
+
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
     refuse_library(unit)
     words, files = arguments(unit), dict[str, bytes]()
-    read = partial(programs.remembering, partial(slang_repairs.with_matrix_order_in_types, read), files)
-    has_semantics = unit.stage not in ("compute", "task", *RAY_TRACING)
-    if unit.reflection or (has_semantics and unit.program):
+    read = reader(read, files)
+    if unit.reflection or (has_semantics(unit) and unit.program):
         result = _with_reflection(unit, words, read)
     else:
-        result = compiled(unit, words, read, unit.path, reflection=has_semantics)
-    variables = slang_json.varyings(result.reflection) if result.reflection else []
+        result = compiled(unit, words, read, unit.path, reflection=has_semantics(unit))
+    return with_facts(unit, result, files, read)
+
+
+def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: Read) -> Compiled:
+    """Adds what only the source states, and moves render targets to where it puts them."""
+    variables = slang_json.varyings(slang_json.decode(result.reflection)) if result.reflection else []
     found = Members()
-    if b"$bit_field_backing" in (result.declared or result.spirv) or (
+    if any(b"$bit_field_backing" in module for module in (result.spirv, result.declared or b"")) or (
         variables and any(map(source_facts.may_have_locations, files.values()))
     ):
         found = members(_code_with_imports(unit, files, read))
@@ -164,12 +181,25 @@ def compiled(
         output = slang_api.compile_request(
             [*words, *further], read, declared=unit.declared, reflection=reflection
         )
-        spirv, log, declared, report = structs.astuple(output)
     else:
-        (spirv, log), report = run([*words, *further], read), None
+        spirv, log = run([*words, *further], read)
         declared = run([*words, *slang_repairs.KEEP_DECLARED], read)[0] if spirv and unit.declared else None
+        output = slang_api.Output(spirv, log, declared)
+    return from_output(unit, output, words, main, files, read)
+
+
+def from_output(
+    unit: Unit,
+    output: slang_api.Output,
+    words: Sequence[str],
+    main: str,
+    files: Mapping[str, bytes],
+    read: Read,
+) -> Compiled:
+    """Turns the log into messages, and repairs the modules. `files` are those that were read."""
+    spirv, log, declared, report = structs.astuple(output)
     if spirv and unit.declared and not declared:
-        declared = slang_repairs.declared_with_raw_buffers(run, words, main, read)
+        declared = slang_repairs.declared_with_raw_buffers(_runner(unit), words, main, read)
     found = programs.with_include_chains(unit, [*_swallowed_lines(files), *diagnostics(log)], read)
     if spirv is None:
         # A syntax error often makes Slang warn about the words before it, so the error goes first.

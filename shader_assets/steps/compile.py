@@ -5,7 +5,7 @@ from functools import cache
 
 from msgspec import msgpack, structs
 
-from shader_assets.compilers import BINARY, GLSLANG, LANGUAGES, Compiler
+from shader_assets.compilers import BINARY, GLSLANG, LANGUAGES, SLANG, Compiler
 from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
 from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest, version_of
@@ -24,6 +24,8 @@ COMPILING = "compiling"
 
 # Compiling goes before refining, whose cost is known by then: the heaviest modules can start first.
 _FIRST = 2**40
+_ENTRIES_IN_A_JOB = 8
+"""A file with more is shared among the workers."""
 _DEFAULTS = CompileOptions()
 
 
@@ -47,7 +49,8 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
         declared=compiler.drops_unused,
     )
     variants = settings.variants.for_target(plan.target, settings.targets)
-    return CompileShader(unit, compiler, shader.entries, variants, shader.conditional)
+    edited = compiler == SLANG and bool(settings.refine.edits)
+    return CompileShader(unit, compiler, shader.entries, variants, shader.conditional, edited)
 
 
 @cache
@@ -106,6 +109,30 @@ class Compile(Job[Binary], frozen=True):
     def run(self, context: Context) -> Binary:
         compiler, text = self.compiler.load(), _source(self.unit, context)
         return _stored(context, compiler.compile_unit(self.unit, text, context.read))
+
+
+class CompileTogether(Job[list[Binary | None]], frozen=True):
+    """Entry points of one Slang file and variant. Gives None for each that needs a `Compile` of its own."""
+
+    returns = list[Binary | None]
+    units: tuple[Unit, ...]
+    edited: bool
+
+    def files(self) -> Iterable[str]:
+        return [self.units[0].path]
+
+    def weight(self) -> int:
+        return _FIRST + len(self.units)
+
+    def activity(self) -> str:
+        return f"checking {self.units[0].entry} with {self.units[0].options.defines}"
+
+    def run(self, context: Context) -> list[Binary | None]:
+        from shader_assets.compilers.slang_together import compile_units
+
+        _source(self.units[0], context)
+        results = compile_units(self.units, context.read, edited=self.edited)
+        return [_stored(context, compiled) if compiled else None for compiled in results]
 
 
 class Preprocess(Job[tuple[Digest | None, int]], frozen=True):
@@ -178,6 +205,8 @@ class CompileShader(Recipe, frozen=True):
     entries: Entries
     variants: Variants = Variants()
     conditional: tuple[str, ...] = ()
+    edited: bool = False
+    """Whether passes will run on Slang's second module, which then needs the entry point's code."""
 
     def unit_of(self, name: ModuleName) -> Unit:
         options = self.unit.options
@@ -201,6 +230,8 @@ class CompileShader(Recipe, frozen=True):
             results = await self._compile_distinct(work, units)
         elif self.compiler.compares and len(units) > len(self.entries):
             results = await self._compile_examples(work, units)
+        elif self.compiler == SLANG:
+            results = await self._compile_together(work, units)
         else:
             results = await self._compile_each(work, units)
         everything = dict(zip(names, results, strict=True))
@@ -227,6 +258,27 @@ class CompileShader(Recipe, frozen=True):
         for index, each in zip(crashed, await work.attempt(again), strict=True):
             done[index] = each
         return [_with_advice(each, self.compiler.advice) for each in done]
+
+    async def _compile_together(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+        """Checks each variant once. After any message or crash, entry points are compiled one by one."""
+        groups: dict[CompileOptions, list[Unit]] = {}
+        for unit in units:
+            if unit.entry not in self.conditional and _can_share_a_check(unit):
+                groups.setdefault(unit.options, []).append(unit)
+        jobs = [
+            CompileTogether(tuple(group[start : start + _ENTRIES_IN_A_JOB]), self.edited)
+            for group in groups.values()
+            for start in range(0, len(group), _ENTRIES_IN_A_JOB)
+        ]
+        done, ran, results = await work.attempt(jobs), set(work.ran), dict[Unit, Done[Binary]]()
+        for job, each in zip(jobs, done, strict=True):
+            for unit, binary in zip(job.units, each.value or (), strict=False):
+                if binary:
+                    results[unit] = Done(binary, (), each.seconds / len(job.units))
+                    work.ran += [COMPILING] * (job.activity() in ran)
+        left = [unit for unit in units if unit not in results]
+        results.update(zip(left, await self._compile_each(work, left), strict=True))
+        return [results[unit] for unit in units]
 
     async def _compile_examples(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
         """Compiles the first of each entry point's equal variants, for all of them."""
@@ -280,6 +332,14 @@ class CompileShader(Recipe, frozen=True):
             text.startswith(missing) or any(f"'{part}'" in text for part in name.entry.split("."))
             for text in errors
         )
+
+
+def _can_share_a_check(unit: Unit) -> bool:
+    # Debug information holds the command line, and the user's own arguments may be about one entry point.
+    options = unit.options
+    return bool(unit.entry) and not (
+        unit.program or options.library or options.debug or options.compiler_args.slang
+    )
 
 
 def _with_advice(done: Done[Binary], advice: str | None) -> Done[Binary]:

@@ -22,8 +22,12 @@ _FILE_SYSTEMS = (
     uuid.UUID("5fb632d2-979d-4481-9fee-663c3f1449e1").bytes_le,
 )
 # Places in the method tables of slang.h's interfaces, and values of its enums.
-_RELEASE, _BUFFER_POINTER, _BUFFER_SIZE, _COMPOSE, _LINK_WITH_OPTIONS, _TARGET_CODE = 2, 3, 4, 6, 13, 14
+_RELEASE, _BUFFER_POINTER, _BUFFER_SIZE = 2, 3, 4
+_COMPOSE, _CREATE_REQUEST, _MODULE_COUNT, _LOAD_STRING = 6, 14, 17, 20
+_LAYOUT, _SPECIALIZATION_PARAMETERS, _LINK_WITH_OPTIONS, _TARGET_CODE, _FIND_ENTRY = 4, 5, 13, 14, 17
 _FILE, _STANDARD_OUTPUT, _PRESERVE_PARAMETERS, _OPTIMIZATION = 1, 1, 38, 46
+_KEEP_DECLARED = ((_PRESERVE_PARAMETERS, 1), (_OPTIMIZATION, 0))
+_ONLY_CHECK = "-skip-codegen"
 _Result = POINTER(c_void_p)
 
 
@@ -52,6 +56,7 @@ def _library() -> ctypes.CDLL:
             "spGetDiagnosticOutput": (c_char_p, c_void_p),
             "spGetEntryPointCodeBlob": (c_int32, c_void_p, c_int, c_int, c_void_p),
             "spCompileRequest_getProgram": (c_int32, c_void_p, c_void_p),
+            "spCompileRequest_getProgramWithEntryPoints": (c_int32, c_void_p, c_void_p),
             "spCompileRequest_getEntryPoint": (c_int32, c_void_p, c_int64, c_void_p),
             "spCompileRequest_getSession": (c_int32, c_void_p, c_void_p),
             "spGetReflection": (c_void_p, c_void_p),
@@ -104,7 +109,7 @@ class _FileSystem(_Interface):
 
     def __init__(self, read: Read) -> None:
         self.error: BaseException | None = None
-        self._read = read
+        self.read = read
         super().__init__(
             self._query_interface,
             CFUNCTYPE(c_void_p, c_void_p, c_void_p)(self._cast_as),
@@ -123,13 +128,13 @@ class _FileSystem(_Interface):
     def _path(self, name: bytes) -> bytes:
         path = os.fsdecode(name).replace("\\", "/")
         with contextlib.suppress(ShaderError):  # `_data` meets it again.
-            path = sources.shortest(path, self._read)
+            path = sources.shortest(path, self.read)
         return os.fsencode(path)
 
     def _data(self, name: bytes) -> bytes | None:
         path = os.fsdecode(self._path(name))
         try:
-            if (data := self._read(path)) is None or path.endswith(".slang-module"):
+            if (data := self.read(path)) is None or path.endswith(".slang-module"):
                 return data
             return sources.clean_utf8(data, path) or b"\n"  # A blob cannot be empty.
         except ShaderError as error:  # An exception cannot pass through Slang's frames.
@@ -183,46 +188,14 @@ def _take(blob: c_void_p) -> bytes | None:
     return data
 
 
-def _relink_declared(request: int) -> bytes | None:
-    """What `-preserve-params -O0` would give, for a quarter of the cost of compiling again."""
-    library = _library()
-    program, entry, linkage, composite, linked, blob = (c_void_p() for _ in range(6))
-    library.spCompileRequest_getProgram(request, byref(program))
-    library.spCompileRequest_getEntryPoint(request, 0, byref(entry))
-    library.spCompileRequest_getSession(request, byref(linkage))
-    # A linked program remembers its code, so new options need a new composite.
-    _call(linkage, _COMPOSE, (c_void_p * 2)(program, entry), c_int64(2), byref(composite), None)
-    options = (_Option * 2)(_Option(name=_PRESERVE_PARAMETERS, value=1), _Option(name=_OPTIMIZATION, value=0))
-    if composite and _call(composite, _LINK_WITH_OPTIONS, byref(linked), c_uint32(2), options, None) >= 0:
-        _call(linked, _TARGET_CODE, c_int64(0), byref(blob), None)
-    for interface in filter(None, (linked, composite, linkage, entry, program)):
+def _release(*interfaces: c_void_p) -> None:
+    for interface in filter(None, interfaces):
         _call(interface, _RELEASE)
-    return _take(blob)
 
 
-@contextlib.contextmanager
-def _request(arguments: Sequence[str], read: Read) -> Iterator[tuple[int, bool, str, bytes]]:
-    """Runs Slang. Gives the request, whether it succeeded, its log and its standard output."""
-    library, files, output = _library(), _FileSystem(read), _Writer()
-    request = library.spCreateCompileRequest(session())
-    try:
-        library.spSetFileSystem(request, byref(files.object))
-        library.spSetWriter(request, _STANDARD_OUTPUT, byref(output.object))
-        done = (
-            library.spProcessCommandLineArguments(request, native.strings(arguments), len(arguments)) >= 0
-            and library.spCompile(request) >= 0
-        )
-        log = (library.spGetDiagnosticOutput(request) or b"").decode(errors="replace")
-        yield request, done, log, output.text
-    finally:
-        library.spDestroyCompileRequest(request)
-    if files.error:
-        raise files.error
-
-
-def _reflection(request: int) -> bytes | None:
+def _json(layout: int, request: int | None) -> bytes | None:
     blob = c_void_p()
-    _library().spReflection_ToJson(_library().spGetReflection(request), request, byref(blob))
+    _library().spReflection_ToJson(layout, request, byref(blob))
     return _take(blob)
 
 
@@ -236,6 +209,141 @@ class Output(Struct, frozen=True):
     """Slang's JSON, but for which bindings are used."""
 
 
+class Checked:
+    """A file that a request has checked. Each link makes one module of it."""
+
+    def __init__(self, request: int) -> None:
+        self._request = request
+
+    def shipped(self, index: int) -> Output:
+        """For the request's entry point of that number, with its reflection."""
+        return self._link(self._entry(index), (), reflection=True)
+
+    def declared(self, index: int) -> bytes | None:
+        """What `-preserve-params -O0` would give, without checking the file again."""
+        return self._link(self._entry(index), _KEEP_DECLARED).code
+
+    def globals(self) -> bytes | None:
+        """The same for an empty compute shader, so with the global declarations and none of the code."""
+        entry, name = c_void_p(), b"shader_assets_empty"
+        source = b'[shader("compute")] [numthreads(1, 1, 1)] void %s() {}' % name
+        with _linkage_of(self._request) as linkage:
+            module = _call(linkage, _LOAD_STRING, name, name + b".slang", source, None, result=c_void_p)
+        if module:
+            _call(c_void_p(module), _FIND_ENTRY, name, byref(entry))
+        return self._link(entry, _KEEP_DECLARED).code if entry else None
+
+    def _entry(self, index: int) -> c_void_p:
+        entry = c_void_p()
+        _library().spCompileRequest_getEntryPoint(self._request, index, byref(entry))
+        return entry
+
+    def _link(
+        self, entry: c_void_p, options: Sequence[tuple[int, int]], *, reflection: bool = False
+    ) -> Output:
+        """Releases `entry`."""
+        program, composite, linked, blob, log = (c_void_p() for _ in range(5))
+        _library().spCompileRequest_getProgram(self._request, byref(program))
+        # A linked program remembers its code, so new options need a new composite.
+        with _linkage_of(self._request) as linkage:
+            _call(linkage, _COMPOSE, (c_void_p * 2)(program, entry), c_int64(2), byref(composite), None)
+        given = (_Option * len(options))(*(_Option(name=name, value=value) for name, value in options))
+        if composite:
+            _call(composite, _LINK_WITH_OPTIONS, byref(linked), c_uint32(len(options)), given, None)
+        if linked:
+            _call(linked, _TARGET_CODE, c_int64(0), byref(blob), byref(log))
+        json = None
+        if blob and reflection:
+            json = _json(_call(linked, _LAYOUT, c_int64(0), None, result=c_void_p), None)
+        _release(linked, composite, entry, program)
+        return Output(_take(blob), (_take(log) or b"").decode(errors="replace"), reflection=json)
+
+    def reflection(self) -> bytes | None:
+        """Of all the entry points."""
+        return _json(_library().spGetReflection(self._request), None)
+
+    def is_generic(self) -> bool:
+        """Whether the file or an entry point has parameters that `-specialize` is for."""
+        whole = c_void_p()
+        _library().spCompileRequest_getProgramWithEntryPoints(self._request, byref(whole))
+        count = _call(whole, _SPECIALIZATION_PARAMETERS, result=c_int64)
+        _release(whole)
+        return bool(count)
+
+
+@contextlib.contextmanager
+def _linkage_of(request: int) -> Iterator[c_void_p]:
+    """The ISession that holds a request's options and imported modules."""
+    linkage = c_void_p()
+    _library().spCompileRequest_getSession(request, byref(linkage))
+    try:
+        yield linkage
+    finally:
+        _release(linkage)
+
+
+def _perform(request: int, arguments: Sequence[str]) -> tuple[bool, str]:
+    """Whether it succeeded, and the log."""
+    library = _library()
+    done = (
+        library.spProcessCommandLineArguments(request, native.strings(arguments), len(arguments)) >= 0
+        and library.spCompile(request) >= 0
+    )
+    return done, (library.spGetDiagnosticOutput(request) or b"").decode(errors="replace")
+
+
+@contextlib.contextmanager
+def _request(arguments: Sequence[str], read: Read) -> Iterator[tuple[int, bool, str, bytes]]:
+    """Runs Slang. Gives the request, whether it succeeded, its log and its standard output."""
+    library, files, output = _library(), _FileSystem(read), _Writer()
+    request = library.spCreateCompileRequest(session())
+    try:
+        library.spSetFileSystem(request, byref(files.object))
+        library.spSetWriter(request, _STANDARD_OUTPUT, byref(output.object))
+        yield request, *_perform(request, arguments), output.text
+    finally:
+        library.spDestroyCompileRequest(request)
+    if files.error:
+        raise files.error
+
+
+@contextlib.contextmanager
+def check(arguments: Sequence[str], read: Read) -> Iterator[Checked | None]:
+    """Gives None if Slang has anything to say about the file."""
+    with _request([*arguments, _ONLY_CHECK], read) as (request, done, log, _):
+        yield Checked(request) if done and not log else None
+
+
+class Linkage:
+    """Keeps the options of a first request, the modules that it imported, and every file's text."""
+
+    def __init__(self, arguments: Sequence[str], read: Read) -> None:
+        self._files, self._request = _FileSystem(read), _library().spCreateCompileRequest(session())
+        _library().spSetFileSystem(self._request, byref(self._files.object))
+        done, log = _perform(self._request, [*arguments, _ONLY_CHECK])
+        self.is_clean = done and not log and not self._files.error
+        """Whether all its requests went without a message, and only the first loaded modules."""
+
+    @contextlib.contextmanager
+    def check(self, arguments: Sequence[str], read: Read) -> Iterator[Checked | None]:
+        """Like the function `check`. `arguments` name only a file and its entry points."""
+        self._files.read, request = read, c_void_p()
+        with _linkage_of(self._request) as linkage:
+            _call(linkage, _CREATE_REQUEST, byref(request))
+            assert request.value
+            try:
+                modules = _call(linkage, _MODULE_COUNT, result=c_int64)
+                done, log = _perform(request.value, arguments)
+                self.is_clean &= done and not log and not self._files.error
+                self.is_clean &= modules == _call(linkage, _MODULE_COUNT, result=c_int64)
+                yield Checked(request.value) if self.is_clean else None
+            finally:
+                _library().spDestroyCompileRequest(request)
+
+    def close(self) -> None:
+        _library().spDestroyCompileRequest(self._request)
+
+
 def compile_request(
     arguments: Sequence[str], read: Read, *, declared: bool = False, reflection: bool = False
 ) -> Output:
@@ -246,8 +354,8 @@ def compile_request(
             _library().spGetEntryPointCodeBlob(request, 0, 0, byref(blob))
         if not (code := _take(blob)):
             return Output(None, log)
-        json = _reflection(request) if reflection else None
-        return Output(code, log, _relink_declared(request) if declared else None, json)
+        json = _json(_library().spGetReflection(request), request) if reflection else None
+        return Output(code, log, Checked(request).declared(0) if declared else None, json)
 
 
 def preprocess(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:

@@ -94,10 +94,10 @@ class Varying(Struct, frozen=True):
         return name and f"{name}{self.variable.semantic_index}"
 
 
-def varyings(data: bytes) -> list[Varying]:
+def varyings(report: Reflection) -> list[Varying]:
     """Of the first entry point, parameters first."""
     found: list[Varying] = []
-    for entry in decode(data).entry_points[:1]:
+    for entry in report.entry_points[:1]:
         named = [(each.name, each) for each in entry.parameters]
         named += [(f"entryPointParam_{entry.name}", entry.result)] if entry.result else []
         for direction, (name, variable) in product(("input", "output"), named):
