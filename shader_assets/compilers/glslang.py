@@ -1,6 +1,7 @@
 """GLSL to SPIR-V, with the bytes that the glslang program gives."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -107,7 +108,7 @@ def _compile_source(unit: Unit, source: _Source) -> Compiled:
         spirv, log = _run_library(unit, code, source.extension)
         found = source.includes.diagnostics(log, origin(preprocessed)) if log.strip() else []
         return _result(spirv, warnings + found, log)
-    run = _run_program if _needs_program(unit) or not glslang_cpp.is_available() else _run_like_program
+    run = _run_like_program if _library_can_stand_in(unit, source.includes.files) else _run_program
     spirv, log = run(unit, source.includes.files, source.extension)
     return _result(spirv, source.includes.diagnostics(log), log)
 
@@ -139,6 +140,12 @@ def _generated_result(unit: Unit, code: bytes, spirv: bytes | None, log: bytes) 
 def _needs_program(unit: Unit) -> bool:
     # The library exports nothing for --no-link.
     return bool(unit.program or unit.options.library or unit.options.compiler_args.glslang)
+
+
+def _library_can_stand_in(unit: Unit, files: Mapping[str, bytes]) -> bool:
+    # `ProgramIncludes` knows files by their plain paths, which two can share by way of a linked folder.
+    are_distinct = len(set(map(posixpath.normpath, files))) == len(files)
+    return are_distinct and not _needs_program(unit) and glslang_cpp.is_available()
 
 
 def _run_library(unit: Unit, text: bytes, preamble: bytes = b"") -> tuple[bytes | None, bytes]:
