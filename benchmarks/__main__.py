@@ -10,8 +10,9 @@ import click
 
 import shader_assets
 from benchmarks import generate, measure, rows
+from benchmarks.bench import Bench
 from benchmarks.measure import BenchmarkError
-from benchmarks.scenarios import SCENARIOS, Bench
+from benchmarks.scenarios import SCENARIOS
 from shader_assets.cli import options
 from shader_assets.errors import ShaderAssetsError
 from shader_assets.toolchain.install import Program
@@ -49,7 +50,7 @@ def main(
 ) -> None:
     """Measures shader-assets beside its peers, on a copy of FOLDER or on generated shaders.
 
-    A scenario for which FOLDER has no shaders uses generated ones, as `scale` and `variants` always do.
+    A scenario for which FOLDER has no shaders uses generated ones, as `growth`, `scale` and `variants` do.
     Exits with 1 if a scenario cannot run, or if any bytes differ from a peer's.
     """
     sound = True

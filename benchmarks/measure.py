@@ -31,6 +31,9 @@ class Run(Struct, frozen=True):
     cpu_seconds: float = 0.0
     """Of the process and the children that it waited for."""
 
+    ended_seconds: float = 0.0
+    """Under `--watch`, until the build said that it was over."""
+
     def busy_cores(self, last: float) -> float:
         """The mean number of cores in use during the `last` part of a sampled run."""
         start, before = max(each for each in self.cpu if each[0] <= self.seconds * (1 - last))

@@ -108,7 +108,7 @@ def _edges(task: Task, out: Path) -> list[tuple[str, str | Path, Path, str]]:
     ]
 
 
-def _ninja_command(root: Path, work: Sequence[Task], out: Path) -> list[str | Path]:
+def ninja_command(root: Path, work: Sequence[Task], out: Path) -> list[str | Path]:
     def escaped(path: object) -> str:
         return re.sub(r"[$ :]", r"$\g<0>", str(path))
 
@@ -124,13 +124,13 @@ def _ninja_command(root: Path, work: Sequence[Task], out: Path) -> list[str | Pa
 def ninja(root: Path, work: Sequence[Task], out: Path, jobs: int = 2, *, sample: bool = False) -> Run:
     """One process for each tool and module: the compiler, `spirv-opt -O` and `spirv-val`. Empties `out`."""
     _empty(out)
-    return measure.run([*_ninja_command(root, work, out), f"-j{jobs}"], sample=sample)
+    return measure.run([*ninja_command(root, work, out), f"-j{jobs}"], sample=sample)
 
 
 def ninja_compiles(root: Path, work: Sequence[Task], out: Path) -> int:
     """How many modules ninja would compile now, after what it last built in `out`."""
     out.mkdir(parents=True, exist_ok=True)
-    return measure.run([*_ninja_command(root, work, out), "-n"]).output.count("] compile\n")
+    return measure.run([*ninja_command(root, work, out), "-n"]).output.count("] compile\n")
 
 
 def glslc(root: Path, work: Sequence[Task], out: Path) -> Run:

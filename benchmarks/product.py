@@ -42,16 +42,16 @@ class Product:
     @contextlib.contextmanager
     def watching(self, module: str) -> Iterator[Callable[[Callable[[], None]], Run]]:
         """Runs `build --watch`. Gives a function that times a save until `module` has new bytes."""
-        lines, published = queue.SimpleQueue[str](), self.out / module
+        lines, published = queue.SimpleQueue[tuple[str, float]](), self.out / module
 
-        def wait_for(start: str) -> str:
+        def wait_for(start: str) -> tuple[str, float]:
             log = ""
             with contextlib.suppress(queue.Empty):
-                while line := lines.get(timeout=_PATIENCE_SECONDS):
-                    if line.startswith(start):
+                while (line := lines.get(timeout=_PATIENCE_SECONDS))[0]:
+                    if line[0].startswith(start):
                         time.sleep(_SETTLE_SECONDS)
                         return line
-                    log += line
+                    log += line[0]
             raise BenchmarkError(f"build --watch never printed {start!r}:\n{log}")
 
         def timed(save: Callable[[], None]) -> Run:
@@ -61,12 +61,13 @@ class Product:
                 if time.perf_counter() - start > _PATIENCE_SECONDS:
                     raise BenchmarkError(f"build --watch did not publish {module}")
                 time.sleep(_POLL_SECONDS)
-            return Run(time.perf_counter() - start, wait_for("{"))
+            seconds, (said, when) = time.perf_counter() - start, wait_for("{")
+            return Run(seconds, said, ended_seconds=when - start)
 
         def listen() -> None:
             for line in process.stdout or ():
-                lines.put(line)
-            lines.put("")
+                lines.put((line, time.perf_counter()))
+            lines.put(("", 0))
 
         command = [*self._command, "--watch"]
         with subprocess.Popen(

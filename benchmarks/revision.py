@@ -14,9 +14,9 @@ from pathlib import Path
 import click
 
 from benchmarks import measure
+from benchmarks.bench import Bench
 from benchmarks.measure import Run
 from benchmarks.rows import HEADING, Row
-from benchmarks.scenarios import Bench
 
 _ROOT = Path(__file__).parent.parent
 _MATERIALIZE = """

@@ -1,84 +1,22 @@
 """The benchmarks. Each scenario runs the product and its peers in turn, and yields rows of the table."""
 
 import json
-import shutil
 import statistics
-import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from pathlib import Path
+from collections.abc import Iterator
+from functools import partial
 
-from benchmarks import generate, measure, peers, workload
+from benchmarks import generate, peers
+from benchmarks.bench import Bench, expect
+from benchmarks.edit_loop import branch, edit, growth, noop, watch
 from benchmarks.measure import BenchmarkError, Run, alternate, median
-from benchmarks.product import Product, compiled
+from benchmarks.product import compiled
 from benchmarks.rows import Row, Target
-from benchmarks.workload import Workload
 from shader_assets.layout.reflect import reflect
 from shader_assets.project.model import Shader
 from shader_assets.spirv.module import Module
 
 _MEMORY = Target("figure", "under", 500)
-_NO_COMPILE = Target("figure", "at most", 0)
 _MEGABYTE = 10**6
-
-
-class Bench:
-    """`count` sizes the generated projects. Quick scenarios run five times for each of the `runs`."""
-
-    def __init__(
-        self,
-        scratch: Path,
-        folder: Path | None,
-        *,
-        runs: int,
-        jobs: int,
-        count: int,
-        axes: int,
-        dxc: str | None = None,
-    ) -> None:
-        self._scratch, self._folder, self.dxc = scratch, folder, dxc
-        self.runs, self.quick_runs, self.jobs, self.count, self.axes = runs, 5 * runs, jobs, count, axes
-
-    def fresh(self) -> Path:
-        return Path(tempfile.mkdtemp(dir=self._scratch))
-
-    def product(self, root: Path, cache: Path | None = None) -> Product:
-        return Product(root, self.fresh(), self.jobs, cache)
-
-    def shaders(
-        self, wanted: Callable[[Shader], bool], make: Callable[[Path], object], top: str = generate.OPTIMIZE
-    ) -> Workload:
-        """The given folder's shaders of one kind, or generated ones if it has none."""
-        if self._folder and (
-            given := workload.prepare(self._folder, self._folder.name, wanted, self.fresh(), top)
-        ):
-            return given
-        make(root := self.fresh())
-        return Workload(root, peers.tasks(root), "generated", 0)
-
-    @cached_property
-    def glsl(self) -> Workload:
-        return self.shaders(
-            lambda shader: shader.language == "glsl", partial(generate.generate, count=self.count)
-        )
-
-    @cached_property
-    def editor(self) -> workload.Editor:
-        return workload.editor(self.glsl, self.fresh())
-
-    def warmed(self) -> Product:
-        """With the GLSL built twice, since a build trusts only file times from before the last one."""
-        product = self.product(self.glsl.root)
-        product.build()
-        product.build()
-        return product
-
-
-def _expect(runs: list[Run], modules: int) -> None:
-    """A time means nothing if the build did other work than the row says."""
-    if wrong := {compiled(run) for run in runs} - {modules}:
-        raise BenchmarkError(f"a build compiled {min(wrong)} modules, and not {modules}")
 
 
 def _peak(runs: list[Run]) -> float:
@@ -98,7 +36,7 @@ def cold(bench: Bench) -> Iterator[Row]:
     row = partial(Row, f"Cold, GLSL ({work})", median(ours), "s")
     differing = partial(peers.differing, work.tasks, product.out)
     yield row("ninja", median(ninja), Target("speed-up", "at least", 14), differing(ninja_out))
-    yield row("the floor", median(floor), Target("cost", "at most", 1.5), differing(floor_out))
+    yield row("the floor", median(floor), Target("cost", "at most", 1.3), differing(floor_out))
     yield row("batched glslc" + ", which refuses some shaders" * bool(glslc[0].status), median(glslc))
 
 
@@ -172,70 +110,6 @@ def heavy(bench: Bench) -> Iterator[Row]:
     yield Row("Busy in the last fifth of that", busy(ours), "cores", "ninja", busy(ninja), target)
 
 
-def noop(bench: Bench) -> Iterator[Row]:
-    python = partial(measure.run, [sys.executable, "-c", "pass"])
-    ours, peer = alternate(bench.quick_runs, bench.warmed().build, python)
-    _expect(ours, 0)
-    target = Target("cost", "at most", 10)
-    yield Row(f"Nothing changed ({bench.glsl})", median(ours), "s", "`python -c pass`", median(peer), target)
-
-
-def _edited(
-    bench: Bench, work: str, product: Product, save_and_build: Callable[[], Run], target: Target
-) -> Row:
-    root, task, out = bench.glsl.root, bench.editor.task, bench.fresh()
-    glslang = partial(measure.run, peers.compile_command(task, out / "module.spv"), root)
-    ours, peer = alternate(bench.quick_runs, save_and_build, glslang)
-    tasks = [each for each in bench.glsl.tasks if each.unit.path == task.unit.path]
-    if not all(0 < compiled(run) <= len(tasks) for run in ours):
-        raise BenchmarkError(f"an edit of {task.unit.path} compiled other modules, or none")
-    peers.ninja(root, tasks, out)
-    differing = peers.differing(tasks, product.out, out)
-    return Row(
-        f"{work} ({bench.glsl})", median(ours), "s", "one run of glslang", median(peer), target, differing
-    )
-
-
-def edit(bench: Bench) -> Iterator[Row]:
-    def save_and_build() -> Run:
-        editor.save()
-        return product.build()
-
-    editor, product = bench.editor, bench.warmed()
-    yield _edited(bench, "One shader edited", product, save_and_build, Target("cost", "at most", 3))
-
-
-def watch(bench: Bench) -> Iterator[Row]:
-    editor, product = bench.editor, bench.warmed()
-    with product.watching(editor.task.output) as timed:
-        work, target = "Save to published module, with `--watch`", Target("cost", "under", 1)
-        row = _edited(bench, work, product, partial(timed, editor.save), target)
-    yield row
-
-
-def branch(bench: Bench) -> Iterator[Row]:
-    """A checkout rewrites the files that differ, and this does the same to a tenth of the shaders."""
-    work, editor, product, out = bench.glsl, bench.editor, bench.warmed(), bench.fresh()
-    peers.ninja(work.root, work.tasks, out, bench.jobs)
-    paths = {work.root / task.unit.path for task in [editor.task, *work.tasks[::10]]}
-    first = {path: path.read_bytes() for path in paths}
-    for path, text in first.items():
-        path.write_bytes(text + b"\nconst int on_another_branch = 1;\n")
-    editor.save()
-    if not compiled(product.build()):
-        raise BenchmarkError("the other branch compiled nothing")
-    for path, text in first.items():
-        path.write_bytes(text)
-    second = shutil.copytree(work.root, bench.fresh() / "checkout")
-    for name, root, builder, ninja_out in (
-        ("Back to an earlier branch", work.root, product, out),
-        ("A second checkout on the same cache", second, bench.product(second, product.cache), bench.fresh()),
-    ):
-        run, peer = builder.build(), peers.ninja_compiles(root, work.tasks, ninja_out)
-        differing = peers.differing(work.tasks, builder.out, out)
-        yield Row(f"{name} ({work})", compiled(run), "compiled", "ninja", peer, _NO_COMPILE, differing)
-
-
 def scale(bench: Bench) -> Iterator[Row]:
     small, large, out = bench.fresh(), bench.fresh(), bench.fresh()
     generate.generate(small, bench.count)
@@ -244,7 +118,7 @@ def scale(bench: Bench) -> Iterator[Row]:
     ours, fewer = alternate(
         bench.runs, partial(product.cold, sample=True), partial(bench.product(small).cold, sample=True)
     )
-    _expect(ours, 10 * bench.count)
+    expect(ours, 10 * bench.count)
     peers.floor(large, tasks, out, bench.jobs)
     work, peer = f"Cold, {len(tasks):,} generated shaders", f"{bench.count:,} shaders"
     differing = peers.differing(tasks, product.out, out)
@@ -274,5 +148,5 @@ def variants(bench: Bench) -> Iterator[Row]:
 
 SCENARIOS = {
     each.__name__: each
-    for each in (cold, debug, slang, dxc, heavy, noop, edit, watch, branch, scale, variants)
+    for each in (cold, debug, slang, dxc, heavy, noop, edit, watch, growth, branch, scale, variants)
 }

@@ -122,6 +122,10 @@ class Editor:
             0,
         )
 
+    def in_copy(self, root: Path) -> "Editor":
+        """For another project that has the same shader."""
+        return Editor(root, self.task, self._text, self._number)
+
     def save(self) -> None:
         self._saves += 1
         value = (float(self._number[0]) + 1) * (1 + self._saves / 64)

@@ -103,7 +103,8 @@ def _look_at_tool(path: str) -> Seen:
         pass
     seen = look_at_file(path)
     try:
-        os.makedirs(os.path.dirname(note), exist_ok=True)
+        if not os.path.isdir(os.path.dirname(note)):
+            os.mkdir(os.path.dirname(note))  # Not the folder above: someone who has none wants none.
         with open(note, "w", encoding="latin-1") as file:
             file.write(f"{(path, seen[0])!a} {seen[1]}")
     except OSError:

@@ -66,11 +66,11 @@ def test_a_program_is_known_by_its_bytes_and_its_librarys(tmp_path, monkeypatch,
         time.sleep(0.05)  # Only the hash of a file that has settled is noted.
         return install.find_program("bin/dxc", tmp_path).build
 
-    monkeypatch.setenv("SHADER_ASSETS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("SHADER_ASSETS_HOME", str(tmp_path))
     build_after("bin/dxc", b"a")
     first, second, third = (build_after(name, letter) for letter in (b"a", b"b", b"a"))
     assert first == third != second
-    assert list(tmp_path.glob("home/tool-hashes/*"))
+    assert list(tmp_path.glob("tool-hashes/*"))
 
 
 def test_a_route_names_every_link_and_ends_where_the_system_does(tmp_path):

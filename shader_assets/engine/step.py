@@ -149,6 +149,8 @@ class Done(Struct, Generic[T], frozen=True):
     diagnostics: tuple[Diagnostic, ...]
     seconds: float
     crashed: bool = False
+    ran: bool = False
+    """Whether a worker did it for this step, and not the cache or an equal job."""
 
 
 @types.coroutine
@@ -200,7 +202,7 @@ class Work:
             if answer.ran and result.value is not None:
                 self.ran.append(job.activity())
             value = None if result.value is None else msgspec.msgpack.decode(result.value, type=job.returns)
-            done.append(Done(value, result.diagnostics, result.seconds, result.crashed))
+            done.append(Done(value, result.diagnostics, result.seconds, result.crashed, answer.ran))
         return done
 
     def report(self, done: Sequence[Done[T]], labels: Sequence[str] = ()) -> list[T]:

@@ -124,9 +124,6 @@ class CompileTogether(Job[list[Binary | None]], frozen=True):
     def weight(self) -> int:
         return _FIRST + len(self.units)
 
-    def activity(self) -> str:
-        return f"checking {self.units[0].entry} with {self.units[0].options.defines}"
-
     def run(self, context: Context) -> list[Binary | None]:
         from shader_assets.compilers.slang_together import compile_units
 
@@ -270,12 +267,12 @@ class CompileShader(Recipe, frozen=True):
             for group in groups.values()
             for start in range(0, len(group), _ENTRIES_IN_A_JOB)
         ]
-        done, ran, results = await work.attempt(jobs), set(work.ran), dict[Unit, Done[Binary]]()
+        done, results = await work.attempt(jobs), dict[Unit, Done[Binary]]()
         for job, each in zip(jobs, done, strict=True):
             for unit, binary in zip(job.units, each.value or (), strict=False):
                 if binary:
                     results[unit] = Done(binary, (), each.seconds / len(job.units))
-                    work.ran += [COMPILING] * (job.activity() in ran)
+                    work.ran += [COMPILING] * each.ran
         left = [unit for unit in units if unit not in results]
         results.update(zip(left, await self._compile_each(work, left), strict=True))
         return [results[unit] for unit in units]

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from benchmarks import generate, measure, peers, revision, workload
+from benchmarks.bench import Bench
 from benchmarks.rows import Row, Target
-from benchmarks.scenarios import SCENARIOS, Bench
+from benchmarks.scenarios import SCENARIOS
 from tests.support.projects import Workspace, compute, fragment, visible_files
 
 
@@ -30,6 +31,14 @@ def test_a_commit_is_compared_through_the_command_line_and_dagster(bench):
     rows = list(revision.rows(bench, "HEAD"))
     assert [("; 6 files)" in row.work, row.peer) for row in rows] == [(True, "HEAD")] * 4
     assert not any(path.endswith(".spv") for row in rows for path in row.differing)
+
+
+def test_an_edit_is_measured_at_three_sizes(bench):
+    rows = list(SCENARIOS["growth"](bench))
+    assert [(row.work[-13:], row.peer) for row in rows[:2]] == [
+        (" (20 shaders)", "2 shaders"),
+        ("(114 shaders)", "2 shaders"),
+    ]
 
 
 def test_going_back_compiles_nothing_where_ninja_does(bench):

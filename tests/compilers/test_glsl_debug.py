@@ -2,7 +2,8 @@
 
 import pytest
 
-from benchmarks.scenarios import SCENARIOS, Bench
+from benchmarks.bench import Bench
+from benchmarks.scenarios import SCENARIOS
 from shader_assets.compilers import glslang
 from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.toolchain import glslang_cpp, install, native

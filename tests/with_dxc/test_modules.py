@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.scenarios import SCENARIOS, Bench
+from benchmarks.bench import Bench
+from benchmarks.scenarios import SCENARIOS
 from shader_assets.layout.reflect import reflect
 from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import TARGETS
