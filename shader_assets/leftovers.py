@@ -12,7 +12,7 @@ from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError, ShaderError, printable
 from shader_assets.kinds import EDITED, KINDS, MANIFEST, PART, Kind
-from shader_assets.project.model import Project
+from shader_assets.project.model import DEFAULT_SET, Project
 from shader_assets.spirv.target import TARGETS
 
 _SIGNATURE_WITHIN = 200
@@ -20,10 +20,10 @@ _SPIRV = (bytes.fromhex("03022307"), bytes.fromhex("07230203"))
 
 
 def origin(project: Project) -> Origin:
-    root = relative = os.path.realpath(project.root)
+    relative = str(project.root)
     with contextlib.suppress(ValueError):  # They are on different drives.
-        relative = os.path.relpath(root, os.path.realpath(project.out))
-    return Origin(os.fsencode(root), os.fsencode(relative))
+        relative = os.path.relpath(os.path.realpath(project.root), os.path.realpath(project.out))
+    return Origin(os.fsencode(project.root), os.fsencode(relative))
 
 
 def refuse_another_projects(ledger: Ledger, project: Project, steps: Sequence[Step]) -> None:
@@ -36,10 +36,13 @@ def refuse_another_projects(ledger: Ledger, project: Project, steps: Sequence[St
             return
         whose = f"the project {os.fsdecode(other.absolute)}"
     else:
-        names = {each.name for each in project.sets} | {_in_set(step.id) for step in steps}
-        if any(_set_of(owner) in names or _in_set(owner) in names for owner in ledger.by_owner):
+        names = {each.name for each in project.sets} - {DEFAULT_SET}
+        names |= {_in_set(step.id) for step in steps if step.scope == "shader"}
+        if Path(os.path.normpath(project.out)).is_relative_to(project.root) or any(
+            _set_of(owner) in names or _in_set(owner) in names for owner in ledger.by_owner
+        ):
             return
-        whose = "a project that has no set and no shader in common with this one"
+        whose = "a project that has no shader in common with this one"
     if any(os.path.exists(os.path.join(project.out, path)) for path in ledger.files):
         raise ConfigError(
             f"{project.out} holds the outputs of {whose}; give each project its own output folder, "
@@ -56,16 +59,15 @@ def _in_set(owner: str) -> str:
 
 
 def recognise(outputs: Outputs, project: Project) -> None:
-    """Claims our files, if the ledger may lack some.
-
-    If it has any, only the sets that it or the project knows count: another folder may be someone's copy.
-    """
+    """Claims our files, as far as the ledger may have lost them. Others may be someone's copies."""
     ledger = outputs.ledger
     if ledger.is_whole and ledger.files:
         return
-    sets = set(map(_set_of, ledger.by_owner))
-    for path, owner in _published_earlier(project.out):
-        if not sets or _set_of(owner) in sets or any(each.name == _set_of(owner) for each in project.sets):
+    owners = set(ledger.by_owner)
+    sets = set(map(_set_of, owners)) | {each.name for each in project.sets}
+    for path, owner, kind in _published_earlier(project.out):
+        may_be_lost = ledger.is_damaged or (kind.scope == "shader" and owner not in owners)
+        if not owners or (may_be_lost and _set_of(owner) in sets):
             outputs.claim(path, owner)
 
 
@@ -73,27 +75,29 @@ def is_ours(file: Path, kind: Kind) -> bool:
     """Whether a file where an output of this kind belongs is one. A module is known by its manifest."""
     if kind is EDITED:
         return _start(file).startswith(_SPIRV) and _is_signed(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
+    if "shader-assets" not in kind.signature:  # Another tool's files start in the same way.
+        return False
     if kind.scope == "shader":
         suffix = max((each for each in kind.suffixes if file.name.endswith(each)), key=len)
         file = file.with_name(file.name.removesuffix(suffix) + kind.suffixes[-1])
     return _is_signed(file, kind)
 
 
-def _published_earlier(out: Path) -> Iterator[tuple[str, str]]:
-    """The path and step id of each file whose module or set a manifest vouches for."""
+def _published_earlier(out: Path) -> Iterator[tuple[str, str, Kind]]:
+    """The path, step id and kind of each file whose module or set a manifest vouches for."""
     sets = set()
     for target, set_name, source, module in _modules(out):
         sets.add((target, set_name))
         for kind in (each for each in KINDS.values() if each.scope == "shader" and each.suffixes):
             paths = kind.paths(target, set_name, module)
             if _is_signed(out / paths[-1], kind):
-                yield from ((path, step_id(target, kind.asset(set_name, source))) for path in paths)
+                yield from ((path, step_id(target, kind.asset(set_name, source)), kind) for path in paths)
     for target, set_name in sets:
         for file in out.glob(f"{target}/{set_name}*"):
             ending = file.name.removeprefix(set_name)
             for kind in KINDS.values():
                 if kind.scope == "set" and _ends_like(ending, kind) and _is_signed(file, kind):
-                    yield f"{target}/{file.name}", step_id(target, kind.asset(set_name))
+                    yield f"{target}/{file.name}", step_id(target, kind.asset(set_name)), kind
 
 
 def _ends_like(ending: str, kind: Kind) -> bool:

@@ -1,7 +1,7 @@
 """Builds again and again. It keeps the plan and the history, and redoes only what a change reaches."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import cast
 
 from msgspec import structs
@@ -62,6 +62,17 @@ class _Kept:
         return sorted([*outcomes, *standing], key=lambda each: self.places[each.step.id])
 
 
+def _run(session: Session, kept: _Kept, steps: Sequence[Step]) -> Iterator[Outcome]:
+    done = set()
+    try:
+        for outcome in session.executor.run(steps, finished=kept.outcomes):
+            done.add(outcome.step.id)
+            yield outcome
+    except LostBlobError:  # The executor makes lost data again, but only that of the steps that it is given.
+        everything = session.executor.run(kept.steps, finished=kept.outcomes)
+        yield from (outcome for outcome in everything if outcome.step.id not in done)
+
+
 class Rebuilder:
     def __init__(self, builder: Builder, select: Sequence[str] = ()) -> None:
         self._builder, self._select = builder, select
@@ -100,11 +111,7 @@ class Rebuilder:
         assert kept
         with self._builder.session(kept.planned, on_wait=on_wait, earlier=kept.session) as session:
             steps = kept.reached()
-            try:
-                outcomes = collect(session, session.executor.run(steps, finished=kept.outcomes), len(steps))
-            except LostBlobError:  # The data of a step that was not looked at.
-                again = session.executor.run(kept.steps, finished=kept.outcomes)
-                outcomes = collect(session, again, len(kept.steps))
+            outcomes = collect(session, _run(session, kept, steps), len(steps))
             result = result_of(kept.planned, session, kept.take_in(outcomes), kept.notes)
         self._look_at_includes(kept.planned, result.failed)
         self._kept, kept.session = kept, session
@@ -116,6 +123,11 @@ class Rebuilder:
         for each in planned.project.sets if failed else ():
             for shader in (shader for shader in each.shaders if shader.path in names):
                 lineage.files(shader)
+
+    @property
+    def is_obstructed(self) -> bool:
+        """Whether the last build could not write, so that another may succeed with no change."""
+        return bool(self._kept and self._kept.session and self._kept.session.outputs.is_obstructed)
 
     def warm(self) -> None:
         if self._kept:

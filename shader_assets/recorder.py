@@ -170,6 +170,11 @@ class Recorder:
         """For a file that a worker found otherwise than `read` did. It counts as changed."""
         self.seen[FILE, path] = _UNSURE
 
+    def output(self, path: str, seen: Seen) -> Seen:
+        """Notes what a build has just found in a file of its own, or put there."""
+        self.seen[OUTPUT, path] = seen
+        return seen
+
     def listing(self, path: str) -> Listing:
         """Each name that is not hidden, and whether it is a FOLDER, a LINK or a FILE. Raises OSError."""
         if isinstance(found := self._ask(FOLDER, path), int):

@@ -4,7 +4,7 @@ import pytest
 
 from shader_assets.builder import Builder
 from shader_assets.rebuild import Rebuilder
-from tests.support.projects import compute
+from tests.support.projects import compute, visible_files
 
 WARNED = compute(1, "// a comment that swallows a line \\\n")
 
@@ -58,3 +58,9 @@ def test_the_messages_of_other_shaders_stand(after):
 def test_a_later_command_knows_what_was_rebuilt(after, workspace):
     after({"n.glsl": "#define N 2\n"})
     assert workspace.cli("explain", "--out", "../out").stdout.startswith("nothing to do")
+
+
+def test_a_cleared_cache_costs_work_and_loses_nothing(after, workspace):
+    workspace.cli("cache", "--clear")
+    assert "a.comp" in after({"n.glsl": "#define N 2\n"})[2].compiled
+    assert visible_files(workspace.top / "out") == workspace.clean_outputs()

@@ -51,6 +51,9 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
     """
     project, routes, found = planned.project, Routes(), set[str]()
     busy = tuple(os.path.join(os.path.realpath(each), "") for each in [*map(str, project.skipped), *volatile])
+    busy = tuple(
+        each for each in busy if not os.path.join(os.path.realpath(project.root), "").startswith(each)
+    )
     for kind, path in planned.files.recorder.seen:
         if kind in (OUTPUT, VARIABLE):
             continue

@@ -1,6 +1,7 @@
 """`shader-assets build --watch`"""
 
 import contextlib
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -25,6 +26,7 @@ _VERDICTS = {
     "removed": "removed",
 }
 _MOST_LINES = 20
+_RETRY_SECONDS = 2
 
 
 def _describe(modules: Sequence[ModuleChange], behind: Sequence[ModuleChange]) -> Iterator[str]:
@@ -48,6 +50,7 @@ class _Watcher:
     def __init__(self, builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> None:
         self._as_json, self._program = as_json, program
         self._shown: list[Diagnostic] | None = None
+        self.should_retry = False
         self.rebuilder = Rebuilder(builder, select)
         # A wrong setting at the start ends the command.
         self._host, self._linked = RunningHost(self.rebuilder.plan({})), _modified(program)
@@ -58,9 +61,11 @@ class _Watcher:
         try:
             result, modules = self._run(self.rebuilder.plan(changed))
         except ShaderAssetsError as error:
+            # The plain kind is for an output folder that cannot be written.
+            self.should_retry = type(error) is ShaderAssetsError
             self._show(BuildResult([], [], [], [CONFIG], list(error.diagnostics), []), [])
             return
-        first = self._shown is None
+        first, self.should_retry = self._shown is None, self.rebuilder.is_obstructed
         self._show(result, [each for each in modules if not (first and each.change == "new")])
 
     def _run(self, planned: Plan) -> tuple[BuildResult, list[ModuleChange]]:
@@ -98,7 +103,7 @@ def keep_building(builder: Builder, select: Sequence[str], as_json: bool, progra
             watcher.build(changed)
         click.echo("watching for changes; Ctrl-C stops", err=True)
         while True:
-            changed = changes.wait()
+            changed = changes.wait(_RETRY_SECONDS if watcher.should_retry else math.inf)
             if not builder.root.is_dir():
                 raise ConfigError(f"{builder.root} has gone")
             watcher.build(changed)

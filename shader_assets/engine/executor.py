@@ -177,6 +177,7 @@ class Executor:
             work = Work(step, [need.step.kind for need in needs], records, self._cache, self._dispatcher.salt)
             return self._resume(_Task(work, step.recipe.make(work), reason, self._resumable, inputs))
         record = self._history.records[step.id]
+        self._owned[step.id] = record.files
         return Outcome(step, "cached", "", record, record, record.diagnostics, record.reads)
 
     def _resume(self, task: _Task[Product]) -> Outcome | None:

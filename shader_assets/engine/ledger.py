@@ -55,7 +55,8 @@ class Ledger:
         """Other bytes that a file may have. A build that was killed may have left either version."""
         self.by_owner: dict[str, set[str]] = {}
         self.project: Origin | None = None
-        self.is_whole = False
+        self.is_whole = self.is_damaged = False
+        """It is neither if it just ends without a seal, as after a kill or from the first release."""
         self._path, self._recorder = path, recorder
         self._journal: int | None = None
         self._unwritten: list[OwnedFile] = []
@@ -67,19 +68,22 @@ class Ledger:
         with contextlib.suppress(OSError), open(self._path if found else os.devnull, "rb") as file:
             data = file.read()
         self._hash, lines = hashlib.sha256(data), data.splitlines(keepends=True)
-        self._lines, last = len(lines), None
-        self._recorder.seen[OUTPUT, self._path] = None, self._hash.hexdigest() if found else None
-        for line in lines:
+        self._lines, sealed = len(lines), None
+        self._recorder.output(self._path, (None, self._hash.hexdigest() if found else None))
+        for index, line in enumerate(lines):
             try:
-                last = _SEAL.decode(line) if line.startswith(b"{") else _FILE.decode(line)
-            except (msgspec.DecodeError, UnicodeDecodeError):  # such as a killed build's last line
-                continue
-            if isinstance(last, _Seal):
-                self.project = last.project
-            else:
-                self._note(last)
-        if isinstance(last, _Seal):
-            self.is_whole = last.sha256 == hashlib.sha256(memoryview(data)[: -len(lines[-1])]).hexdigest()
+                if line.startswith(b"{"):
+                    sealed = index, _SEAL.decode(line)
+                else:
+                    self._note(_FILE.decode(line))
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                # A killed build may leave half a line.
+                self.is_damaged |= bool(line.strip()) and line.endswith(b"\n")
+        if sealed:
+            index, seal = sealed
+            self.project = seal.project
+            self.is_damaged |= seal.sha256 != hashlib.sha256(b"".join(lines[:index])).hexdigest()
+            self.is_whole = index == len(lines) - 1 and not self.is_damaged
         if not self.is_whole:
             self.files = {path: structs.replace(each, status=None) for path, each in self.files.items()}
             self._must_rewrite = True
@@ -129,7 +133,10 @@ class Ledger:
     def seal(self, project: Origin) -> None:
         with contextlib.suppress(OSError):  # The next build finds no true seal, and looks at the files.
             try:
-                if self._must_rewrite or self._lines + len(self._unwritten) > _MOST_LINES * len(self.files):
+                if (
+                    self._must_rewrite
+                    or self._lines + len(self._unwritten) > _MOST_LINES * len(self.files) + 8
+                ):
                     self._close()
                     self._rewrite(project)
                 elif self._unwritten or self._is_open_ended or project != self.project:
@@ -141,7 +148,7 @@ class Ledger:
             finally:
                 self._close()
             self.project, self.is_whole, self._is_open_ended = project, True, False
-            self._recorder.seen[OUTPUT, self._path] = None, self._hash.hexdigest()
+            self._recorder.output(self._path, (None, self._hash.hexdigest()))
 
     def _rewrite(self, project: Origin) -> None:
         doubtful = [

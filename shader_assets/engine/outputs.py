@@ -14,7 +14,7 @@ from shader_assets.engine.ledger import Ledger, Origin, OwnedFile
 from shader_assets.engine.step import Output, Step
 from shader_assets.errors import ShaderAssetsError, ShaderError
 from shader_assets.kinds import Kind
-from shader_assets.recorder import ENTRY, OUTPUT, Recorder, look_at_file, status_of
+from shader_assets.recorder import Recorder, look_at_file, status_of
 
 BOOKKEEPING = ".shader-assets"
 LOCK = f"{BOOKKEEPING}/.lock"
@@ -31,6 +31,8 @@ class Outputs:
     ) -> None:
         self.written: list[str] = []
         self.removed: list[str] = []
+        self.is_obstructed = False
+        """Whether a write has failed for a cause that may pass with no change to the record."""
         self._folder, self._recorder, self._is_ours, self._dry = f"{folder}{os.sep}", recorder, is_ours, dry
         self._books = folder / BOOKKEEPING
         self._ledger: Ledger | None = None
@@ -48,7 +50,7 @@ class Outputs:
 
         The ledger stays in memory from one opening to the next. `on_read` runs whenever it has been read.
         """
-        self.written, self.removed = [], []
+        self.written, self.removed, self.is_obstructed = [], [], False
         with contextlib.nullcontext() if self._dry else contextlib.closing(self._lock(on_wait)):
             if self._ledger is None or self._ledger.has_changed():
                 self._ledger = Ledger(str(self._books / ".ledger"), self._recorder)
@@ -84,10 +86,9 @@ class Outputs:
         return str(found) if found else None
 
     def claim(self, path: str, owner: str) -> None:
-        """Takes a file that is there as one that `owner` published."""
-        known = self.ledger.files.get(path)
-        if (found := self._digest_on_disk(path)) and not (known and known.digest == found):
-            self.ledger.add(OwnedFile(path, owner, "", found, unplanned=bool(known and known.unplanned)))
+        """Takes a file that is there, and that the ledger lacks, as one that `owner` published."""
+        if path not in self.ledger.files and (found := self._digest_on_disk(path)):
+            self.ledger.add(OwnedFile(path, owner, "", found))
 
     def adopt(self, is_planned: Callable[[str], bool]) -> None:
         """Files that were once asked for by name become ordinary ones when the project lists their owner."""
@@ -100,9 +101,9 @@ class Outputs:
         if owned is None or owned.key != key:
             return False
         if owned.status and owned.status == status_of(full):
-            self._recorder.seen[OUTPUT, full] = owned.status, owned.digest
+            self._recorder.output(full, (owned.status, owned.digest))
             return True
-        status, found = self._recorder.seen[OUTPUT, full] = look_at_file(full)
+        status, found = self._recorder.output(full, look_at_file(full))
         if status and found == owned.digest:
             self.ledger.add(structs.replace(owned, status=status))
         return found == owned.digest
@@ -116,10 +117,9 @@ class Outputs:
 
     def _refuse_if_foreign(self, output: Output, kind: Kind) -> None:
         full = self._folder + output.path
-        _, found = self._recorder.seen[OUTPUT, full] = look_at_file(full)
+        _, found = self._recorder.output(full, look_at_file(full))
         if not (found and (self._is_ours(Path(full), kind) or found == digest(output.render()))):
-            self._recorder.seen.pop((ENTRY, full), None)
-            self._recorder.entry(full)  # It may be a folder.
+            self.is_obstructed = True
             if self._dry:
                 self.written.append(output.path)
             raise ShaderError(
@@ -139,7 +139,7 @@ class Outputs:
             self.written.append(path)
         ledger.earlier.pop(path, None)
         if not self._dry:
-            self._recorder.seen[OUTPUT, self._folder + path] = None, owned.digest
+            self._recorder.output(self._folder + path, (None, owned.digest))
         return owned.digest
 
     def _write(self, path: str, data: bytes) -> None:
@@ -153,6 +153,7 @@ class Outputs:
                     raise
                 replace_files(file)  # A folder on the way is on another disk, which no rename reaches.
         except OSError as error:
+            self.is_obstructed = True
             # A full disk would fail every later step in the same way.
             kind = ShaderAssetsError if error.errno in (errno.ENOSPC, errno.EDQUOT) else ShaderError
             name = self._folder + path if error.filename in file else self._books
@@ -169,7 +170,7 @@ class Outputs:
                     self._delete(full)
 
     def _delete(self, full: str) -> None:
-        self._recorder.seen[OUTPUT, full] = None, None
+        self._recorder.output(full, (None, None))
         # This stops at a folder that is not empty, at the latest the one with the ledger.
         with contextlib.suppress(OSError):
             os.remove(full)

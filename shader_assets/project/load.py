@@ -15,6 +15,7 @@ from shader_assets.project import discovery, settings
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import (
     CONFIG,
+    DEFAULT_SET,
     DagsterSettings,
     PipelineMembers,
     Project,
@@ -221,7 +222,7 @@ def _set_readers(top: dict[str, Node], base: Layer, root: Path) -> list[_SetRead
         as_part = re.fullmatch("(.*)" + kinds.PART.format(r"\d+"), name.lower())
         if folded.count(name.lower()) > 1 or (as_part and as_part[1] in folded):
             node.refuse("this set's file names would clash with another's; rename it")
-    nodes = nodes or {"shaders": Node({}, "")}
+    nodes = nodes or {DEFAULT_SET: Node({}, "")}
     return [_SetReader(name, node, top, base, str(root)) for name, node in nodes.items()]
 
 
@@ -271,6 +272,9 @@ def load(
             shader.path for each in set_readers for shader in each.shaders(paths, top_rules, reader)
         }:
             warnings.append(about_hidden(folder, sorted(hidden)))
+    for folder in found.published_to:
+        if not any(shader.path.startswith(folder) for each in sets for shader in each.shaders):
+            skipped += (root / folder,)
     project = Project(
         root,
         sets,

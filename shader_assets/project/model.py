@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # Only projects that use them pay for importing these.
     from shader_assets.translate.options import CrossOptions
 
 CONFIG = "shaders.toml"
+DEFAULT_SET = "shaders"
 Entries = tuple[tuple[str | None, str | None], ...]
 """The name and stage of each entry point that gets a module. Only Slang and HLSL have names here."""
 
@@ -130,7 +131,7 @@ class Project(Struct, frozen=True):
     unplanned: tuple[str, ...] = ()
     """Targets that were asked for by name, although the settings do not list them."""
     skipped: tuple[Path, ...] = ()
-    """The output and cache folders, both the configured ones and those that were given instead."""
+    """The output and cache folders, configured or given, and other builds' that hold no shader."""
     warnings: tuple[Diagnostic, ...] = ()
 
     @property

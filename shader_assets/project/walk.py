@@ -32,6 +32,8 @@ class Walk:
         self.files: list[str] = []
         self.hidden: dict[str, list[str]] = {}
         """The files that others have put in each of the `skipped` folders."""
+        self.published_to: list[str] = []
+        """The output folders of any build."""
         self._recorder, self._enter = recorder, enter
         self._skipped = {recorder.place(str(path)) for path in skipped}
         self._waiting: list[tuple[str, tuple[str, ...], list[str]]] = [
@@ -51,7 +53,8 @@ class Walk:
                 return
             raise ConfigError(f"cannot list the folder: {error.strerror}", folder or ".") from error
         is_skipped = bool(folder) and here in self._skipped
-        is_output = bool(folder) and self._has_outputs(here, listing)
+        if is_output := bool(folder) and self._has_outputs(here, listing):
+            self.published_to.append(folder)
         if (is_output or is_skipped or files is not self.files) and any(
             name in MARKS_OF_OTHER_TOOLS for name, _ in listing
         ):
@@ -64,6 +67,8 @@ class Walk:
                 continue
             real = os.path.join(here, name)
             if kind == LINK:
+                if files is not self.files:
+                    continue
                 if self._recorder.entry(real) != FOLDER:
                     files.append(folder + name)
                     continue

@@ -81,3 +81,14 @@ def test_a_file_saved_during_the_build_leaves_the_rule_out_of_date(workspace, sa
         assert (depfile.ALWAYS in rule.read_text()) == bool(saved)
         stamps.record(builder, planned, result, None, stamp)
         assert stamp.exists() != bool(saved)
+
+
+def test_a_project_below_its_output_folder_has_its_folders_named(workspace):
+    workspace.write({"src/a.comp": compute()}).cli("build", "--out", "..", "--depfile", "../rule.d")
+    assert f"{workspace.root}/src:" in (workspace.top / "rule.d").read_text().split()
+
+
+def test_another_builds_output_folder_is_no_input(workspace):
+    workspace.write({"a.comp": compute()}).cli("build", "--out", "out/debug")
+    workspace.cli("build", "--out", "out/release", "--depfile", "../rule.d")
+    assert "out/debug" not in (workspace.top / "rule.d").read_text()

@@ -91,3 +91,13 @@ def test_the_host_has_the_outputs_from_before_the_watch_until_it_is_rebuilt(work
         assert until("a.frag (").endswith("rebuild the host\n")
         workspace.write({"../game": "new"}).write({"a.frag": fragment("scene.fog * 3", MOVED)})
         assert until("a.frag (").endswith("safe to hot-reload\n")
+
+
+def test_a_write_that_failed_is_tried_again(workspace):
+    workspace.write({"a.comp": compute()})
+    with watching(workspace) as until:
+        (obstacle := workspace.out / ".shader-assets/.draft-0").mkdir()
+        workspace.write({"a.comp": compute(2)})
+        until("cannot write")
+        obstacle.rmdir()
+        until("(2, 1, 1)")

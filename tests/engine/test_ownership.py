@@ -113,11 +113,11 @@ def test_a_second_project_is_refused_until_the_first_has_gone(workspace):
 
 def test_without_a_ledger_a_project_with_nothing_in_common_is_refused(workspace):
     other, out = Workspace(workspace.top / "other"), workspace.top / "out"
-    workspace.write({"a.comp": compute()}).configure("[sets.ui]").build_well(out=out)
+    workspace.write({"a.comp": compute()}).build_well(out=out)
     shutil.rmtree(out / ".shader-assets")
     first = visible_files(out)
-    with pytest.raises(ConfigError, match="no set and no shader in common"):
-        other.write({"b.comp": compute(2)}).configure("[sets.world]").build(out=out)
+    with pytest.raises(ConfigError, match="no shader in common"):
+        other.write({"b.comp": compute(2)}).build(out=out)
     assert visible_files(out) == first
     assert workspace.build_well(out=out).written == []
 
@@ -154,3 +154,41 @@ def test_a_targets_folder_may_be_on_another_disk(workspace):
         (workspace.out / "vulkan1.3").symlink_to(other)
         workspace.build_well()
         assert workspace.workgroup("a.comp") == 1
+
+
+def test_a_ledger_without_a_seal_keeps_an_edited_output_and_a_copy_of_a_module(workspace):
+    workspace.write({"a.comp": compute(), "b.comp": compute(2)}).configure("emit = ['rust']").build_well()
+    made = workspace.outputs()
+    theirs = {
+        f"vulkan1.3/shaders/a.comp.old{end}": made[f"vulkan1.3/shaders/a.comp{end}"]
+        for end in (".spv", ".json")
+    }
+    theirs["vulkan1.3/shaders.rs"] = made["vulkan1.3/shaders.rs"] + b"// mine"
+    workspace.write({f"build/{path}": data for path, data in theirs.items()})
+    ledger = workspace.out / ".shader-assets/.ledger"
+    lines = ledger.read_text().splitlines(True)
+    ledger.write_text("".join(line for line in lines if line[0] == "[" and "b.comp" not in line))
+    (workspace.root / "b.comp").unlink()
+    workspace.configure("emit = []").write({"a.comp": compute(3)}).build_well()
+    assert workspace.outputs() == workspace.clean_outputs() | theirs
+
+
+def test_what_a_build_with_another_cache_added_is_removed(workspace):
+    workspace.write({"a.comp": compute()}).configure("emit = []\nvariants = { A = [0] }").build_well()
+    workspace.configure("emit = []\nvariants = { A = [0, 1] }").build_well(cache=workspace.top / "other")
+    workspace.configure("emit = []\nvariants = { A = [0] }").build_well()
+    assert workspace.outputs() == workspace.clean_outputs()
+
+
+def test_a_project_behind_a_link_keeps_its_output_folder_when_the_link_moves(workspace):
+    other = Workspace(workspace.top / "other").write({"a.comp": compute(2)})
+    for each in (workspace.write({"a.comp": compute()}), other):
+        (link := workspace.top / "current").unlink(missing_ok=True)
+        link.symlink_to(each.root)
+        assert workspace.cli("build", link, "--out", "../out").returncode == 0
+
+
+def test_another_tools_file_in_a_format_that_we_write_too_is_the_users(workspace):
+    workspace.write({"a.comp": compute()}).build_well()
+    workspace.write({"build/vulkan1.3/shaders/a.comp.cross-reflection.json": '{"entryPoints": []}'})
+    assert workspace.configure("emit = ['cross-reflection']").build().failed == ["a.comp"]

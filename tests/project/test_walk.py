@@ -47,3 +47,9 @@ def test_folders_past_the_limit_are_named_and_can_be_excluded(workspace):
         assert workspace.workgroup(f"{deep}b.comp") == 1
     finally:
         subprocess.run(["rm", "-r", workspace.root], check=True)
+
+
+def test_a_link_from_the_output_folder_to_the_sources_hides_nothing(workspace):
+    workspace.write({"fx/a.comp": compute()}).out.mkdir()
+    (workspace.out / "fx").symlink_to("../fx")
+    assert workspace.build_well().diagnostics == []
