@@ -7,6 +7,8 @@ import click
 
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import options, progress, receipt
+from shader_assets.spirv.target import TARGETS
+from shader_assets.toolchain import install
 
 
 @click.command("build")
@@ -70,7 +72,16 @@ def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
     receipt.leave(
         str(planned.project.cache),
         planned.files.recorder,
-        result.outcomes[0].step.partition if result.outcomes else "",
+        _hints(result.outcomes[0].step.partition) if result.outcomes else [],
         "".join(f"{diagnostic}\n" for diagnostic in result.diagnostics),
         progress.to_json(idle).decode() if as_json else progress.summary(idle),
     )
+
+
+def _hints(target: str) -> list[str]:
+    """What the next command's first worker needs for a head start on an edited GLSL file."""
+    if not install.is_installed():
+        return []
+    source = TARGETS[TARGETS[target].source_env]
+    found = map(install.find_library, ("stdc++", "glslang-default-resource-limits", "glslang"))
+    return [str(source.vulkan), str(source.spirv), *(str(path) for path in found if path)]

@@ -31,7 +31,8 @@ def _check(command: str, data: bytes) -> bytes:
 def replay() -> list[str] | None:
     """Prints the build's result and gives None, if nothing has changed since it left its receipt.
 
-    Otherwise gives what is known of the work ahead: nothing, or a target and the first path that has changed.
+    Otherwise gives what is known of the work ahead: nothing, or the first file that has changed and
+    the receipt's `hints`.
     """
     try:
         command, cache, file = _place()
@@ -43,24 +44,24 @@ def replay() -> list[str] | None:
         return []
     if check != _check(command, data):
         return []
-    issued_for, seen, target, messages, result = marshal.loads(data)
+    issued_for, seen, hints, messages, result = marshal.loads(data)
     recorder = Recorder(dict(seen))
     if issued_for != command:
         return []
     if changed := next(filter(recorder.look_again, seen), None):
-        return [target, changed[1]] if target and changed[0] == FILE and recorder.seen[changed][1] else []
+        return [changed[1], *hints] if hints and changed[0] == FILE and recorder.seen[changed][1] else []
     if recorder.seen != seen:  # The next look can go by the new times.
-        leave(cache, recorder, target, messages, result)
+        leave(cache, recorder, hints, messages, result)
     sys.stderr.write(messages)
     print(result)
     return None
 
 
-def leave(cache: str, recorder: Recorder, target: str, messages: str, result: str) -> None:
+def leave(cache: str, recorder: Recorder, hints: list[str], messages: str, result: str) -> None:
     command, named_cache, file = _place()
     if cache != named_cache:  # shaders.toml names the cache, and `replay` cannot read that.
         return
-    data = marshal.dumps((command, recorder.seen, target, messages, result))
+    data = marshal.dumps((command, recorder.seen, hints, messages, result))
     try:
         if os.path.lexists(file):
             os.remove(file)

@@ -63,6 +63,7 @@ def namespace(set: SetName) -> str:
     return set.cpp_namespace
 
 
+@cache
 def _outermost(name: str) -> str:
     # A namespace `time` or `gamma` cannot stand beside the C library's function of that name.
     return escape(identifier(name), reserved() | {"main", *_listed("cpp_globals.txt")})

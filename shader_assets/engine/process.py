@@ -10,11 +10,14 @@ import sys
 from shader_assets import folders
 
 _START = """
-import sys
+import gc, sys
+gc.set_threshold(100_000)
 count, *words = sys.argv[1:]
 preload, sys.path[:] = words[: int(count)], words[int(count) :]
+if preload:
+    __import__(preload[0], fromlist=["prepare"]).prepare(*preload[1:])
 from shader_assets.engine import worker
-worker.main(preload)
+worker.main()
 """
 # Compilers make and free very many small blocks. With glibc this saves a tenth to a fifth of their time.
 _MALLOC = ":".join(
@@ -22,6 +25,7 @@ _MALLOC = ":".join(
     for setting in (
         "tcache_count=4096",
         "hugetlb=1",
+        "arena_max=1",
         f"top_pad={2**24}",
         f"mmap_threshold={2**25}",
         f"trim_threshold={2**28}",

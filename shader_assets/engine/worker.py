@@ -1,12 +1,10 @@
 """A worker process: runs the requests on its standard input until that closes."""
 
-import gc
 import os
 import pickle
 import signal
 import sys
 import threading
-from importlib import import_module
 from io import BufferedIOBase
 from queue import SimpleQueue
 from typing import IO
@@ -30,12 +28,11 @@ def receive(pipe: Pipe) -> bytes | None:
     return data if size and len(data) == size else None
 
 
-def main(preload: list[str]) -> None:
+def main() -> None:
     """Its first message is a folder for temporary files, and the rest are requests."""
     # Tools print, and that must not get into the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    gc.set_threshold(100_000)
     messages: SimpleQueue[bytes] = SimpleQueue()
     scratch = ""
 
@@ -52,8 +49,6 @@ def main(preload: list[str]) -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    if preload:
-        import_module(preload[0]).prepare(*preload[1:])
     startup.leave_out_imports()
     scratch = os.environ["TMPDIR"] = pickle.loads(messages.get())
     while True:

@@ -1,26 +1,20 @@
 """What nearly every job needs. A worker loads this while the main process is still planning."""
 
-import contextlib
-import re
+import threading
 from importlib import import_module
 
-from shader_assets.errors import ShaderAssetsError
-from shader_assets.spirv.target import TARGETS
-from shader_assets.toolchain import glslang_api
+from shader_assets.toolchain import glslang_start
 
 _MODULES = (
-    *("compilers.glslang", "steps.compile", "steps.refine", "toolchain.spirv_tools"),
+    *("engine.worker", "compilers.glslang", "steps.compile", "steps.refine", "toolchain.spirv_tools"),
     *("layout.declared", "layout.fingerprint", "layout.link", "layout.reflect"),
 )
-_START = 2**14
 
 
-def prepare(target: str = "", edited: str = "") -> None:
-    """If the `edited` file is GLSL, has glslang declare the built-ins of its version: most of a compile."""
-    with contextlib.suppress(OSError, ShaderAssetsError), open(edited, "rb") as file:
-        if version := re.search(rb"#version[\w \t]+", file.read(_START)):
-            glslang_api.preprocess(
-                version[0] + b"\n", b"", "vertex", TARGETS[target].source_env, lambda *_: None
-            )
+def prepare(*hints: str) -> None:
+    """`hints` are none, or the arguments of `declare_built_ins` for the file that was edited."""
+    thread = threading.Thread(target=glslang_start.declare_built_ins if hints else None, args=hints)
+    thread.start()
     for name in _MODULES:
         import_module(f"shader_assets.{name}")
+    thread.join()

@@ -8,41 +8,19 @@ from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
 
 from shader_assets import startup
 from shader_assets.spirv.target import STAGES, TARGETS
-from shader_assets.toolchain import glslang_cpp, install, native
+from shader_assets.toolchain import glslang_cpp, glslang_start, install, native
+from shader_assets.toolchain.glslang_start import Include, Input
 
 Includer = Callable[[bytes, bytes, bool], tuple[bytes, bytes] | None]
 """From (header, includer's name, whether local) to (a name for the header, its text)."""
 
 _STAGE_NUMBERS = {name: number for number, name in enumerate(STAGES)}
-_SPIRV_RULES, _VULKAN_RULES, _CASCADING_ERRORS, _DEBUG_INFO = 1 << 3, 1 << 4, 1 << 7, 1 << 10
+_DEBUG_INFO = 1 << 10
 _VERSION = re.compile(rb"(?:\s|//[^\n]*|/\*.*?\*/)*+(#[ \t]*version[\w \t]+)", re.DOTALL)
-_Include = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t)
 
 
 class _Included(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("data", c_char_p), ("length", c_size_t))
-
-
-class _Input(ctypes.Structure):
-    _fields_ = (
-        ("language", c_int),
-        ("stage", c_int),
-        ("client", c_int),
-        ("client_version", c_int),
-        ("target_language", c_int),
-        ("target_language_version", c_int),
-        ("code", c_char_p),
-        ("default_version", c_int),
-        ("default_profile", c_int),
-        ("force_default_version_and_profile", c_int),
-        ("forward_compatible", c_int),
-        ("messages", c_int),
-        ("resource", c_void_p),
-        ("include_system", _Include),
-        ("include_local", _Include),
-        ("free_include_result", c_void_p),
-        ("callbacks_context", c_void_p),
-    )
 
 
 class _SpirvOptions(ctypes.Structure):
@@ -86,14 +64,7 @@ def _resources() -> int:
 
 
 def _spirv_rules(target: str, *, opengl: bool = False) -> dict[str, int]:
-    """The fields of `_Input` that ask for SPIR-V, for Vulkan or for OpenGL."""
-    return {
-        "client": 2 if opengl else 1,
-        "client_version": 450 if opengl else 1 << 22 | TARGETS[target].vulkan << 12,
-        "target_language": 1,
-        "target_language_version": 1 << 16 | TARGETS[target].spirv << 8,
-        "messages": _SPIRV_RULES | _CASCADING_ERRORS | (0 if opengl else _VULKAN_RULES),
-    }
+    return glslang_start.spirv_rules(TARGETS[target].vulkan, TARGETS[target].spirv, opengl=opengl)
 
 
 @startup.once
@@ -105,7 +76,7 @@ def _build_tables(version: bytes, **rules: int) -> None:
 
 def _shader(
     text: bytes, preamble: bytes, stage: str, rules: dict[str, int]
-) -> AbstractContextManager[tuple[int, _Input]]:
+) -> AbstractContextManager[tuple[int, Input]]:
     if version := _VERSION.match(text):
         _build_tables(version[1] + b"\n", **rules)
     return _new_shader(text, preamble, stage, rules)
@@ -114,17 +85,9 @@ def _shader(
 @contextmanager
 def _new_shader(
     text: bytes, preamble: bytes, stage: str, rules: dict[str, int]
-) -> Iterator[tuple[int, _Input]]:
+) -> Iterator[tuple[int, Input]]:
     library = _library()
-    request = _Input(
-        language=1,
-        stage=_STAGE_NUMBERS[stage],
-        code=text,
-        default_version=100,
-        default_profile=1,
-        resource=_resources(),
-        **rules,
-    )
+    request = glslang_start.request(text, _STAGE_NUMBERS[stage], _resources(), rules)
     shader = library.glslang_shader_create(byref(request))
     try:
         library.glslang_shader_set_preamble(shader, preamble)
@@ -147,8 +110,8 @@ def preprocess(
 
     library = _library()
     with _shader(text, preamble, stage, _spirv_rules(target)) as (shader, request):
-        request.include_local = _Include(lambda _, header, parent, _depth: include(header, parent, True))
-        request.include_system = _Include(lambda _, header, parent, _depth: include(header, parent, False))
+        request.include_local = Include(lambda _, header, parent, _depth: include(header, parent, True))
+        request.include_system = Include(lambda _, header, parent, _depth: include(header, parent, False))
         done = library.glslang_shader_preprocess(shader, byref(request))
         result = library.glslang_shader_get_preprocessed_code(shader) if done else None
         return result, library.glslang_shader_get_info_log(shader)
@@ -192,7 +155,7 @@ def compile_file(
             return _module(shader, request, parsed)
 
 
-def _module(shader: int, request: _Input, parsed: bool) -> tuple[bytes | None, bytes]:
+def _module(shader: int, request: Input, parsed: bool) -> tuple[bytes | None, bytes]:
     library = _library()
     log = library.glslang_shader_get_info_log(shader)
     if not parsed:

@@ -42,6 +42,10 @@ def _pinned() -> Path:
     return Path(folders.home(), "toolchain", f"{sys.platform}-{platform.machine()}-{pin}")
 
 
+def is_installed() -> bool:
+    return bool(os.environ.get(OWN_TOOLCHAIN)) or _pinned().is_dir()
+
+
 @cache
 def prefix() -> Path:
     """The folder with the tools' `bin` and `lib`. Installs them if the user has named none."""

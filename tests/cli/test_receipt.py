@@ -66,3 +66,22 @@ def test_other_arguments_or_a_damaged_receipt_mean_a_real_build(settled):
     for path in settled.cache.glob("cache.receipt-*"):
         path.write_bytes(path.read_bytes()[:-9])
     assert build(settled, "--json") == (slow, False)
+
+
+def test_the_head_start_is_for_the_tables_that_the_compile_uses(settled):
+    """glslang then declares no built-ins again, and so takes no more memory."""
+    code = """
+import psutil, sys
+from shader_assets.cli.build import _hints
+from shader_assets.steps import preload
+from shader_assets.toolchain import glslang_api
+preload.prepare(*([sys.argv[1], *_hints("vulkan1.3")] if sys.argv[1:] else []))
+before = psutil.Process().memory_info().rss
+assert glslang_api.compile_string(b"#version 450\\nvoid main() {}", b"", "compute", "vulkan1.3")[0]
+print(psutil.Process().memory_info().rss - before)
+"""
+    without, early = (
+        int(subprocess.check_output([sys.executable, "-c", code, *words]))
+        for words in ([], [settled.root / "src/a.comp"])
+    )
+    assert early < without / 4

@@ -1,0 +1,68 @@
+"""The request that glslang's C API takes, and a head start on its first compile.
+
+Nine tenths of that compile go to declaring the built-ins. This module imports little, so that a thread can
+begin on them while the rest of a worker loads.
+"""
+
+import ctypes
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
+
+Include = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t)
+SPIRV_RULES, VULKAN_RULES, CASCADING_ERRORS = 1 << 3, 1 << 4, 1 << 7
+_START_OF_FILE = 2**14
+
+
+class Input(ctypes.Structure):
+    _fields_ = (
+        ("language", c_int),
+        ("stage", c_int),
+        ("client", c_int),
+        ("client_version", c_int),
+        ("target_language", c_int),
+        ("target_language_version", c_int),
+        ("code", c_char_p),
+        ("default_version", c_int),
+        ("default_profile", c_int),
+        ("force_default_version_and_profile", c_int),
+        ("forward_compatible", c_int),
+        ("messages", c_int),
+        ("resource", c_void_p),
+        ("include_system", Include),
+        ("include_local", Include),
+        ("free_include_result", c_void_p),
+        ("callbacks_context", c_void_p),
+    )
+
+
+def request(text: bytes, stage: int, resources: int, rules: dict[str, int]) -> Input:
+    return Input(1, stage, code=text, default_version=100, default_profile=1, resource=resources, **rules)
+
+
+def spirv_rules(vulkan: int, spirv: int, *, opengl: bool = False) -> dict[str, int]:
+    """The fields of `Input` that ask for SPIR-V, for Vulkan or for OpenGL. Both versions are minor ones."""
+    return {
+        "client": 2 if opengl else 1,
+        "client_version": 450 if opengl else 1 << 22 | vulkan << 12,
+        "target_language": 1,
+        "target_language_version": 1 << 16 | spirv << 8,
+        "messages": SPIRV_RULES | CASCADING_ERRORS | (0 if opengl else VULKAN_RULES),
+    }
+
+
+def declare_built_ins(source: str, vulkan: str, spirv: str, *libraries: str) -> None:
+    """For the version that the file `source` names, if any. The last libraries are the limits and glslang."""
+    try:
+        with open(source, "rb") as file:
+            _, found, rest = file.read(_START_OF_FILE).partition(b"#version")
+        if not found:
+            return
+        *_, limits, library = map(ctypes.CDLL, libraries)
+    except OSError:  # The compile meets the same fault, and says so.
+        return
+    limits.glslang_default_resource.restype = library.glslang_shader_create.restype = c_void_p
+    text, rules = found + rest.partition(b"\n")[0] + b"\n", spirv_rules(int(vulkan), int(spirv))
+    asked = request(text, 0, limits.glslang_default_resource(), rules)
+    library.glslang_initialize_process()
+    shader = c_void_p(library.glslang_shader_create(byref(asked)))
+    library.glslang_shader_preprocess(shader, byref(asked))
+    library.glslang_shader_delete(shader)
