@@ -1,6 +1,8 @@
 """A repeated build is answered from file times. Whatever changes must get past that."""
 
 import os
+import subprocess
+import sys
 import time
 
 import pytest
