@@ -74,13 +74,19 @@ GLSLANG = Compiler(
 )
 
 SLANG = Compiler(
-    "slang", "slangc", drops_unused=True, missing_entry="E38000", ignores=("hlsl",), arguments=("slang",)
+    "slang",
+    "slangc",
+    drops_unused=True,
+    missing_entry="E38000",
+    ignores=("auto_bind", "hlsl"),
+    arguments=("slang",),
 )
 HLSL_BY_SLANG = Compiler(
     "hlsl_by_slang",
     "slangc",
     drops_unused=True,
     missing_entry="E38000",
+    ignores=("auto_bind",),
     arguments=("slang", "dxc"),
     advice="if DXC takes this shader, name a DXC with `[tools] dxc` in shaders.toml",
 )
@@ -94,6 +100,7 @@ DXC = Compiler(
     compares=True,
     drops_unused=True,
     missing_entry=DXC_MISSING_ENTRY,
+    ignores=("auto_bind",),
     arguments=("dxc",),
 )
 
@@ -103,7 +110,7 @@ DXIL = Compiler(
     built_in=False,
     compares=True,
     missing_entry=DXC_MISSING_ENTRY,
-    ignores=("scalar_layout", "entry_name"),
+    ignores=("scalar_layout", "auto_bind", "entry_name"),
     arguments=("dxc", "dxil"),
 )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from shader_assets import sources
+from shader_assets.compilers import glslang_auto_bind
 from shader_assets.compilers.glslang_includes import Includes, ProgramIncludes, compact, origin
 from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.source_facts import alignments
@@ -85,18 +86,28 @@ def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compile
     return Compiled(spirv, tuple(dict.fromkeys(found)))
 
 
-def _with_alignments(compiled: Compiled, code: Callable[[], bytes]) -> Compiled:
-    """A buffer reference steps by its size rounded up to its alignment, which the module does not state."""
-    if b"GL_EXT_buffer_reference2" not in compiled.spirv:
+def _with_facts(unit: Unit, compiled: Compiled, code: Callable[[], bytes]) -> Compiled:
+    # A buffer reference steps by its size rounded up to its alignment, which the module does not state.
+    has_steps = b"GL_EXT_buffer_reference2" in compiled.spirv
+    if not (has_steps or _assigns(unit)):
         return compiled
-    return structs.replace(
-        compiled, facts=SourceFacts(alignments=alignments(code().decode(errors="replace")))
+    text = code().decode(errors="replace")
+    facts = SourceFacts(
+        alignments=alignments(text) if has_steps else {},
+        assigned=glslang_auto_bind.assigned(text) if _assigns(unit) else {},
     )
+    unused = glslang_auto_bind.unused_warnings(compiled.spirv, facts) if facts.assigned else ()
+    return structs.replace(compiled, warnings=compiled.warnings + unused, facts=facts)
+
+
+def _assigns(unit: Unit) -> bool:
+    # glslang assigns as it links, and would leave all of a library's resources at binding 0.
+    return unit.options.auto_bind and not unit.options.library
 
 
 def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
     compiled = _compile_source(unit, _Source(unit, text, read))
-    return _with_alignments(compiled, lambda: _Source(unit, text, read).preprocess()[0])
+    return _with_facts(unit, compiled, lambda: _Source(unit, text, read).preprocess()[0])
 
 
 def _compile_source(unit: Unit, source: _Source) -> Compiled:
@@ -124,7 +135,7 @@ def preprocess(unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[
 
 def compile_code(unit: Unit, code: bytes) -> Compiled:
     spirv, log = _run_program(unit, {unit.path: code}) if _needs_program(unit) else _run_library(unit, code)
-    return _with_alignments(_generated_result(unit, code, spirv, log), lambda: code)
+    return _with_facts(unit, _generated_result(unit, code, spirv, log), lambda: code)
 
 
 def compile_text(code: bytes, stage: str, target: str, *, opengl: bool = False) -> Compiled:
@@ -149,7 +160,7 @@ def _library_can_stand_in(unit: Unit, files: Mapping[str, bytes]) -> bool:
 
 
 def _run_library(unit: Unit, text: bytes, preamble: bytes = b"") -> tuple[bytes | None, bytes]:
-    return glslang_api.compile_string(text, preamble, _stage(unit), unit.target)
+    return glslang_api.compile_string(text, preamble, _stage(unit), unit.target, auto_bind=_assigns(unit))
 
 
 def _run_like_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes) -> tuple[bytes | None, bytes]:
@@ -160,7 +171,13 @@ def _run_like_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes) -
     preamble = b"".join(b"#define %s\n" % each.replace(b"=", b" ", 1) for each in defines) + preamble
     file = glslang_cpp.File(os.fsencode(unit.argument()), files[unit.path], ProgramIncludes(unit, files))
     return glslang_api.compile_file(
-        file, preamble, processes, _stage(unit), unit.target, debug=unit.options.debug
+        file,
+        preamble,
+        processes,
+        _stage(unit),
+        unit.target,
+        debug=unit.options.debug,
+        auto_bind=_assigns(unit),
     )
 
 
@@ -169,6 +186,8 @@ def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") 
     words += [*unit.options.compiler_args.glslang, *unit.search_and_defines()]
     if unit.options.debug:
         words.append("-g")
+    if _assigns(unit):
+        words += ["--auto-map-bindings", "--auto-map-locations"]
     if unit.options.library:
         words.append("--no-link")
     if preamble:

@@ -20,9 +20,12 @@ _MESSAGE = re.compile(
 )
 _PLACED = re.compile(r"(.*?):(\d+): (.*)")
 _NOISE = re.compile(r"compilation errors\.|compilation terminated|Could not process include directive")
+_UNNUMBERED = re.compile(r"requires? layout\(binding=X\)|requires location for user input")
 _LINE = re.compile(rb'#line (\d+)(?: "(.*)"| (\d+))?')
 _SWIZZLED_NUMBER = re.compile(rb"\.(?<=\d\.)(?=[xrs])")
 _MAIN = "0"
+_AUTO_BIND = "; write it in the source, or set `auto_bind = true`"
+_NOT_IN_A_LIBRARY = "; write it in the source, since `auto_bind` does not reach a library"
 
 
 class _Inclusion(Struct, frozen=True):
@@ -109,6 +112,8 @@ class Includes:
             name, line = place(placed[1], int(placed[2]))
             inclusion = self._named(name)
             text = placed[3].removeprefix("'' :").strip()
+            if _UNNUMBERED.search(text):
+                text += _NOT_IN_A_LIBRARY if self._unit.options.library else _AUTO_BIND
             found.append(Diagnostic(text, inclusion.path, max(line, 1), level, self._chain(inclusion)))
         return found
 

@@ -50,6 +50,8 @@ class CompileOptions(Struct, frozen=True):
     library: bool = False
     debug: bool = False
     scalar_layout: bool = False
+    auto_bind: bool = False
+    """Whether GLSL without bindings or locations gets them assigned."""
     entry_name: Literal["source", "main"] | None = None
     """None leaves it to the compiler: DXC keeps the function's name, and the others say `main`."""
     compiler_args: CompilerArguments = CompilerArguments()

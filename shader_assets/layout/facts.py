@@ -40,6 +40,9 @@ class SourceFacts(Struct, frozen=True, omit_defaults=True):
     """By `input` or `output`, a space, and the variable's name in the module."""
     alignments: dict[str, int] = {}
     """Each `buffer_reference_align`, by its block."""
+    assigned: dict[str, str] = {}
+    """What `auto_bind` numbered: by `input`, `output` or `resource`, a space, and a variable's name or a
+    resource's block. Each has the name by which GLSL matches it between stages."""
 
 
 def source_path(type_name: str) -> str:

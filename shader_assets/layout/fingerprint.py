@@ -56,14 +56,14 @@ def declared_interface(layout: Layout) -> Layout:
         entry_points=tuple(
             sorted(map(_declared_entry, layout.entry_points), key=lambda e: (e.name, e.stage))
         ),
-        descriptors=tuple(replace(d, used=False, used_by=None) for d in layout.descriptors),
+        descriptors=tuple(replace(d, used=False, used_by=None, assigned=False) for d in layout.descriptors),
         push_constants=tuple(replace(block, used_by=None) for block in layout.push_constants),
     )
 
 
 def _declared_entry(entry: EntryPoint) -> EntryPoint:
     inputs, outputs = (
-        tuple(replace(each, semantic=None, located=False) if each.semantic else each for each in variables)
+        tuple(replace(each, semantic=None, located=False, assigned_as=None) for each in variables)
         for variables in (entry.inputs, entry.outputs)
     )
     return replace(

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from shader_assets.layout.model import Block, Descriptor, Layout, PushBlock
 
-_KEYS = frozenset({"bit_fields", "stride", "semantic", "located", "payloads"})
+_KEYS = frozenset({"bit_fields", "stride", "semantic", "located", "payloads", "assigned", "assigned_as"})
 
 
 def pointed_to(layout: Layout) -> set[str]:
@@ -29,7 +29,7 @@ def pointed_to(layout: Layout) -> set[str]:
 
 
 def without_later_facts(layout: Layout) -> Layout:
-    """Those are bit fields, pointers' strides, semantics, payloads, and structs that only casts reach."""
+    """Those are the facts under `_KEYS`, and structs that only casts reach."""
     targets = pointed_to(layout)
     fewer = replace(layout, referenced=tuple(block for block in layout.referenced if block.name in targets))
     return msgspec.convert(_without_keys(msgspec.to_builtins(fewer)), Layout)

@@ -6,6 +6,7 @@ from itertools import combinations, pairwise
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout import tables
 from shader_assets.layout.mismatches import (
+    assignment_mismatches,
     block_mismatches,
     payload_mismatch,
     semantic_mismatches,
@@ -71,7 +72,7 @@ def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None
     problems += list(_stage_problems(found)) or [*_wiring_problems(found), *_payload_problems(found)]
     for views in by_slot(found).values():
         problems += _binding_problems([(stage, d) for stage, d in views if stage.uses(d)])
-    problems += _push_problems(found)
+    problems += [*_assignment_problems(found), *_push_problems(found)]
     if errors := [each for each in problems if each.level == "error"]:
         raise ShaderError(dict.fromkeys(errors))
     if warnings is not None:
@@ -85,8 +86,9 @@ def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None
 
 def _wiring_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
     for before, after in pairwise(each for each in stages if each.entry.stage in GRAPHICS):
-        for text, is_certain in semantic_mismatches(before.entry, before.module, after.entry):
-            yield Diagnostic(text, after.module, level="error" if is_certain else "warning")
+        for mismatches in (semantic_mismatches, assignment_mismatches):
+            for text, is_certain in mismatches(before.entry, before.module, after.entry):
+                yield Diagnostic(text, after.module, level="error" if is_certain else "warning")
         for text in wiring_mismatches(before.entry, before.module, after.entry):
             yield Diagnostic(text, after.module)
 
@@ -151,6 +153,24 @@ def _binding_problems(views: Sequence[View]) -> Iterator[Diagnostic]:
         else:
             continue  # A module that aliases a slot means to see it in several ways.
         yield from (Diagnostic(f"{b.where}: {text}", second.module) for text in texts)
+
+
+def _assignment_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
+    """Where `auto_bind` has given two resources one binding, or one resource two."""
+    views = [(stage, d) for stage in stages for d in stage.layout.descriptors if stage.uses(d)]
+    if not any(d.assigned for _, d in views):
+        return
+    advice = "`auto_bind` numbers each stage alone, so write their bindings"
+    for (first, a), (second, b) in combinations(views, 2):
+        if first.module == second.module or not (a.assigned or b.assigned):
+            continue
+        here, there = b.type_name or b.name, a.type_name or a.name
+        if a.where == b.where and here != there:
+            text = f"{b.where} is `{here}` here, but `{there}` in {first.module}"
+            yield Diagnostic(f"{text}; {advice}", second.module)
+        elif a.where != b.where and here == there:
+            text = f"`{here}` is at {b.where} here, but at {a.where} in {first.module}"
+            yield Diagnostic(f"{text}; {advice}", second.module, level="warning")
 
 
 def _push_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:

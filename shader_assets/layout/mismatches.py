@@ -50,6 +50,27 @@ def semantic_mismatches(producer: EntryPoint, other: str, consumer: EntryPoint) 
             yield f"{text}, which has no {wanted.semantic}", False
 
 
+def assignment_mismatches(
+    producer: EntryPoint, other: str, consumer: EntryPoint
+) -> Iterator[tuple[str, bool]]:
+    """Each input that `auto_bind` has joined to an output of another name, and whether it is surely wrong."""
+    outputs = {(output.location, output.component): output for output in producer.outputs}
+    for wanted in consumer.inputs:
+        given = outputs.get((wanted.location, wanted.component))
+        if not (given and (given.assigned_as or wanted.assigned_as)) or _are_namesakes(wanted, given):
+            continue
+        meant = next((output for output in producer.outputs if _are_namesakes(wanted, output)), None)
+        where = f"whose `{meant.name}` is at {_place(meant)}" if meant else "which has none of its name"
+        text = f"{_place(wanted)}: input `{wanted.name}` reads output `{given.name}` of {other}, {where}"
+        yield f"{text}; `auto_bind` numbers each stage alone, so write their locations", meant is not None
+
+
+def _are_namesakes(a: Variable, b: Variable) -> bool:
+    if a.assigned_as and b.assigned_as:
+        return a.assigned_as == b.assigned_as
+    return a.name.rpartition(".")[2] == b.name.rpartition(".")[2]
+
+
 def payload_mismatch(own: Payload, sent: Payload, other: str) -> str:
     """How a payload differs from the one that `other` sends. Empty if they agree.
 

@@ -83,6 +83,8 @@ class Descriptor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     members: tuple[Member, ...] | None = None
     unused_members: tuple[str, ...] = ()
     """The members of a used block that no entry point reads or writes."""
+    assigned: bool = False
+    """Whether `auto_bind` chose its binding."""
 
     @property
     def where(self) -> str:
@@ -142,6 +144,8 @@ class Variable(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """From HLSL or Slang, in upper case and with its index."""
     located: bool = False
     """Whether a variable with a semantic has a `vk::location`."""
+    assigned_as: str | None = None
+    """If `auto_bind` chose its location, the name by which GLSL matches it: a block's, not its instance's."""
 
 
 class Payload(Struct, frozen=True, order=True):

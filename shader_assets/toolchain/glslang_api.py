@@ -16,6 +16,7 @@ Includer = Callable[[bytes, bytes, bool], tuple[bytes, bytes] | None]
 
 _STAGE_NUMBERS = {name: number for number, name in enumerate(STAGES)}
 _DEBUG_INFO = 1 << 10
+_AUTO_MAP_BINDINGS_AND_LOCATIONS = 1 | 2
 _VERSION = re.compile(rb"(?:\s|//[^\n]*|/\*.*?\*/)*+(#[ \t]*version[\w \t]+)", re.DOTALL)
 
 
@@ -36,6 +37,7 @@ def _library() -> ctypes.CDLL:
             "glslang_shader_create": (c_void_p, c_void_p),
             "glslang_shader_delete": (None, c_void_p),
             "glslang_shader_set_preamble": (None, c_void_p, c_char_p),
+            "glslang_shader_set_options": (None, c_void_p, c_int),
             "glslang_shader_preprocess": (c_int, c_void_p, c_void_p),
             "glslang_shader_get_preprocessed_code": (c_char_p, c_void_p),
             "glslang_shader_set_preprocessed_code": (None, c_void_p, c_char_p),
@@ -130,11 +132,12 @@ def first_complaint(text: bytes, stage: str) -> str | None:
 
 
 def compile_string(
-    text: bytes, preamble: bytes, stage: str, target: str, *, opengl: bool = False
+    text: bytes, preamble: bytes, stage: str, target: str, *, opengl: bool = False, auto_bind: bool = False
 ) -> tuple[bytes | None, bytes]:
     """The module, or None on an error, and the log. `text` may use macros, but not includes."""
     library = _library()
     with _shader(text, preamble, stage, _spirv_rules(target, opengl=opengl)) as (shader, request):
+        library.glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
         library.glslang_shader_set_preprocessed_code(shader, text)
         return _module(shader, request, library.glslang_shader_parse(shader, byref(request)))
 
@@ -147,10 +150,12 @@ def compile_file(
     target: str,
     *,
     debug: bool,
+    auto_bind: bool,
 ) -> tuple[bytes | None, bytes]:
     """The module, or None on an error, and the log. Only where `glslang_cpp.is_available`."""
     with _shader(file.text, preamble, stage, _spirv_rules(target)) as (shader, request):
         request.messages |= _DEBUG_INFO * debug
+        _library().glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
         with glslang_cpp.parsed(shader, file, processes, request.resource, request.messages) as parsed:
             return _module(shader, request, parsed)
 

@@ -145,6 +145,7 @@ class Resources:
             size=None if members is None else end_of(members),
             members=members,
             unused_members=self._unused(variable, len(lengths), members) if members else (),
+            assigned=f"resource {self._type_name(base) or name}" in self._shapes.facts.assigned,
         )
 
     def _image(self, kind: Instruction) -> tuple[str, Image]:

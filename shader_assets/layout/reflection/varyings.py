@@ -112,12 +112,18 @@ class Varyings:
                 spec_ids=shape.spec_ids,
                 semantic=semantic.text if semantic else None,
                 located=bool(semantic and semantic.is_located),
+                assigned_as=self._assigned_as(name),
             )
         )
         location += locations_taken(8 * shape.scalar_bytes, shape.rows, shape.columns, shape.lengths)
         if location > _MOST_LOCATIONS:
             raise declarations.refusal(shape.base, "the variable runs past the last location")
         return location
+
+    def _assigned_as(self, path: str) -> str | None:
+        variable = path.partition(".")[0].partition("[")[0]
+        linked = self._shapes.facts.assigned.get(f"{self._direction} {variable}")
+        return linked and linked + path.removeprefix(variable)
 
     def _visit_struct(
         self,
