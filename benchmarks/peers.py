@@ -20,7 +20,6 @@ from shader_assets.builder import Builder
 from shader_assets.compilers import dxc, slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.kinds import EDITED
-from shader_assets.project.model import module_names
 from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.steps.compile import CompileShader
 from shader_assets.toolchain import install
@@ -58,7 +57,7 @@ def tasks(root: Path) -> list[Task]:
             asks = re.search(rb"extension\s+GL_\w+_include", sources.live_code(text))
             needs_extension = bool(sources.references(text)) and not asks
             scalar_layout = settings[step.set, step.subject].refine.scalar_layout
-            for name in module_names(step.subject, recipe.entries, recipe.variants):
+            for name in recipe.modules:
                 (output,) = EDITED.paths(step.partition, step.set, name.path)
                 found.append(Task(recipe.unit_of(name), output, scalar_layout, needs_extension))
     return found

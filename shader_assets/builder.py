@@ -2,14 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from msgspec import Struct
 
-from shader_assets import folders, leftovers, limits, plan
+from shader_assets import folders, leftovers, limits, plan, selection
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.dispatch import Dispatcher, Pool
 from shader_assets.engine.executor import Executor, perform
@@ -18,7 +18,7 @@ from shader_assets.engine.history import History
 from shader_assets.engine.identity import code_digest
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
-from shader_assets.errors import ConfigError, Diagnostic
+from shader_assets.errors import ConfigError, Diagnostic, without_repeats
 from shader_assets.kinds import CHECKS, EDITED
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import load, project_folder
@@ -94,7 +94,10 @@ class Builder:
         cache: StrPath | None = None,
         jobs: int | None = None,
         scheduler: str | None = None,
+        defines: Mapping[str, object] | None = None,
+        copies: bool = True,
     ) -> None:
+        self._defines, self._copies = defines, copies
         self.root = project_folder(project)
         self._out = None if out is None else Path(os.path.abspath(out))
         self._cache = None if cache is None else Path(os.path.abspath(cache))
@@ -114,11 +117,18 @@ class Builder:
     def plan(self, files: Files | None = None) -> Plan:
         """Reads the project afresh, or as `files` has it. Raises ConfigError."""
         reader = ProjectReader(files := files or Files(self.root))
-        project = load(reader, out=self._out, cache=self._cache, targets=self._targets)
+        project = load(
+            reader,
+            out=self._out,
+            cache=self._cache,
+            targets=self._targets,
+            defines=self._defines,
+            copies=self._copies,
+        )
         return Plan(project, plan.steps(project, files.recorder), files, reader)
 
     def select(self, planned: Plan, globs: Sequence[str] = ()) -> list[Step]:
-        """The steps for this builder's targets. Globs keep those that need only the matching shaders.
+        """The steps for this builder's targets. Globs keep those that need only what matches.
 
         Budgets are cut down to what is built. Pipelines share one file, so a set has all linked or none.
         """
@@ -126,17 +136,10 @@ class Builder:
         if not globs:
             return steps
         relative = (os.path.relpath(glob, self.root) if os.path.isabs(glob) else glob for glob in globs)
-        matchers = [Glob(os.path.normpath(glob).replace("\\", "/")).matches for glob in relative]
-        wanted: set[str] = set()
-        for step in steps:
-            if step.scope == "set":
-                if step.needs and wanted.issuperset(step.need_ids):
-                    wanted.add(step.id)
-            elif any(match(step.subject) or match(f"{step.set}/{step.subject}") for match in matchers):
-                wanted.add(step.id)
-        if not wanted:
-            raise ConfigError(f"no shader or set matches {', '.join(globs)}")
-        return plan.with_budgets(steps, plan.with_needs(steps, wanted))
+        matchers = [Glob(os.path.normpath(glob).replace("\\", "/")) for glob in relative]
+        if not (chosen := selection.select(planned.project, planned.files.recorder, steps, matchers)):
+            raise ConfigError(f"no shader, module or set matches {', '.join(globs)}")
+        return chosen
 
     def _start_pool(self, timeout: float, memory: int, scratch: Path | None) -> Pool:
         if self._pool is None and self._scheduler:
@@ -225,7 +228,9 @@ class Builder:
         """Has a worker load each compiler that the steps use, so that the first edit is quick too."""
         simplest: dict[tuple[str, str], str] = {}
         for step in steps:
-            if isinstance(step.recipe, CompileShader) and not step.recipe.variants.axes:
+            if isinstance(step.recipe, CompileShader) and not any(
+                v.axes for v in step.recipe.modules.variants
+            ):
                 edited = step_id(step.partition, EDITED.asset(step.set, step.subject))
                 simplest.setdefault((step.recipe.unit.language, step.partition), edited)
         with self.session(planned, dry=True, verify=True) as session:
@@ -278,7 +283,7 @@ def result_of(
         sorted(session.outputs.written),
         sorted(session.outputs.removed),
         sorted(failed),
-        list(dict.fromkeys(diagnostics)),
+        without_repeats(diagnostics),
         outcomes,
     )
 
@@ -293,7 +298,10 @@ def build(
     jobs: int | None = None,
     check: bool = False,
     scheduler: str | None = None,
+    defines: Mapping[str, object] | None = None,
 ) -> BuildResult:
     """Like `shader-assets build`. A failing shader is in the result; a wrong setting raises ConfigError."""
-    with Builder(project, targets=targets, out=out, cache=cache, jobs=jobs, scheduler=scheduler) as builder:
+    with Builder(
+        project, targets=targets, out=out, cache=cache, jobs=jobs, scheduler=scheduler, defines=defines
+    ) as builder:
         return builder.build(select, check=check)

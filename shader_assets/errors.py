@@ -1,7 +1,7 @@
 """Diagnostics, and the exceptions that carry them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, Self
 
 from msgspec import Struct, structs
@@ -53,6 +53,41 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
     def at(self, path: str) -> Self:
         """This message, placed at the top of `path` unless it has a place already."""
         return structs.replace(self, path=self.path or path, line=self.line or 1)
+
+
+AS_ERROR = ' [warnings = "error"]'
+"""Ends the text of an error that was a warning."""
+
+
+class WarningRules(Struct, frozen=True):
+    warnings: Literal["show", "error", "hide"]
+    ignore_warnings: tuple[str, ...]
+    """A warning is left out if its text holds one of these, in any letter case."""
+
+    def apply(self, messages: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+        for each in messages:
+            if each.level != "warning":
+                yield each
+            elif self.warnings != "hide" and not any(
+                words.lower() in each.text.lower() for words in self.ignore_warnings
+            ):
+                is_error = self.warnings == "error"
+                yield structs.replace(each, text=each.text + AS_ERROR, level="error") if is_error else each
+
+
+def without_repeats(messages: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """A warning about one line is the same whichever shader or variant has included that line."""
+    found: dict[object, Diagnostic] = {}
+    for each in messages:
+        is_warning = each.level == "warning" or each.text.endswith(AS_ERROR)
+        # Those that only some variants give end with their names.
+        text = (
+            re.sub(r" \[[^\[\]]*\]$", "", each.text.removesuffix(AS_ERROR))
+            if each.included_from
+            else each.text
+        )
+        found.setdefault((each.level, text, each.path, each.line) if is_warning else each, each)
+    return list(found.values())
 
 
 class ShaderAssetsError(Exception):

@@ -77,6 +77,10 @@ MANIFEST = _add(Kind(
     "manifest", "shader", "{}.json", (".json",), signature='"shader-assets.manifest"',
     label="json", description="The layout of {}. A body edit keeps its version.",
 ))
+COPY = _add(Kind(
+    "copy", "shader", "{}.copy",
+    label="spirv", description="The shipped SPIR-V of {}, where `copy_to` puts it.",
+))
 PIPELINE = _add(Kind(
     "pipeline", "set", "{}_pipelines.json", ("_pipelines.json",), signature='"shader-assets.pipelines"',
     label="json", description="The linked pipeline layouts of {}.",

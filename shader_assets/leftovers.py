@@ -11,7 +11,7 @@ from shader_assets.engine.ledger import Ledger, Origin
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError, ShaderError, printable
-from shader_assets.kinds import EDITED, KINDS, MANIFEST, PART, Kind
+from shader_assets.kinds import COPY, EDITED, KINDS, MANIFEST, PART, Kind
 from shader_assets.project.model import DEFAULT_SET, Project
 from shader_assets.spirv.target import TARGETS
 
@@ -66,13 +66,18 @@ def recognise(outputs: Outputs, project: Project) -> None:
     owners = set(ledger.by_owner)
     sets = set(map(_set_of, owners)) | {each.name for each in project.sets}
     for path, owner, kind in _published_earlier(project.out):
-        may_be_lost = ledger.is_damaged or (kind.scope == "shader" and owner not in owners)
+        if kind.scope == "shader":
+            may_be_lost = ledger.is_damaged or owner not in owners
+        else:  # Nothing but the ledger's digest tells whether someone has edited host code.
+            may_be_lost = ledger.is_damaged and path not in ledger.files
         if not owners or (may_be_lost and _set_of(owner) in sets):
             outputs.claim(path, owner)
 
 
 def is_ours(file: Path, kind: Kind) -> bool:
     """Whether a file where an output of this kind belongs is one. A module is known by its manifest."""
+    if kind is COPY:
+        return _start(file).startswith(_SPIRV)
     if kind is EDITED:
         return _start(file).startswith(_SPIRV) and _is_signed(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
     if "shader-assets" not in kind.signature:  # Another tool's files start in the same way.

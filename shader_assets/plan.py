@@ -12,7 +12,7 @@ from shader_assets.engine.step import Step
 from shader_assets.kinds import BUDGET, CHECKS
 from shader_assets.project.model import Project
 from shader_assets.recorder import Recorder
-from shader_assets.steps import budgets, compile, edit, manifest, pipelines
+from shader_assets.steps import budgets, compile, copy, edit, manifest, pipelines
 from shader_assets.steps.set_plan import SetPlan
 
 
@@ -23,6 +23,7 @@ def steps(project: Project, recorder: Recorder) -> list[Step]:
     ]
     for plan in plans:
         _add_steps(plan)
+        copy.add_steps(plan, project, recorder)
     return refuse_shared_paths([step for plan in plans for step in plan.steps])
 
 

@@ -1,6 +1,5 @@
 """Builds again and again. It keeps the plan and the history, and redoes only what a change reaches."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import cast
 
@@ -28,8 +27,7 @@ class _Kept:
         self.due = {step.id for step in steps}
         self.with_messages: set[str] = set()
         self.readers: dict[str, set[str]] = {}
-        out = os.path.join(planned.project.out, "")
-        self.writers = {out + path: step.id for step in steps for path in step.files}
+        self.writers: dict[str, str] = {}
         self.places = {step.id: index for index, step in enumerate(steps)}
         self._dependents: dict[str, list[str]] = {}
         for step in steps:
@@ -111,6 +109,8 @@ class Rebuilder:
         assert kept
         with self._builder.session(kept.planned, on_wait=on_wait, earlier=kept.session) as session:
             steps = kept.reached()
+            if not kept.session:
+                kept.writers = {session.outputs.place(path): each.id for each in steps for path in each.files}
             outcomes = collect(session, _run(session, kept, steps), len(steps))
             result = result_of(kept.planned, session, kept.take_in(outcomes), kept.notes)
         self._look_at_includes(kept.planned, result.failed)

@@ -113,8 +113,9 @@ def _sentinels(folder: Path, library: Library, result: BuildResult) -> list[str]
     """The outputs' folders. As inputs, they bring a deleted output back: deleting it changes their time."""
     files = [Path(library.out, path) for path in stamps.outputs(result)] + [folder / library.units[0]]
     found = sorted({str(path.parent) for path in files})
-    for each in found:
+    # A copy's folder may hold sources, and then its time tells of those.
+    for each in (folder for folder in found if ".." not in Path(folder).parts):
         # Ninja takes an input that is younger than the step's start for changed.
         with contextlib.suppress(PermissionError):
             os.utime(each, (_LONG_AGO, _LONG_AGO))
-    return found
+    return sorted(map(os.path.realpath, found))

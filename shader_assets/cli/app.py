@@ -19,6 +19,7 @@ _COMMANDS = (
     "report",
     "cache",
     "cmake",
+    "schema",
     "compat",
 )
 

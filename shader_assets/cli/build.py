@@ -1,5 +1,7 @@
 """`shader-assets build`"""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +9,7 @@ import click
 
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import options, progress, receipt
+from shader_assets.errors import ShaderAssetsError
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
@@ -14,6 +17,7 @@ from shader_assets.toolchain import install
 @click.command("build")
 @options.for_builder
 @options.select
+@options.defines
 @options.jobs
 @options.as_json
 @click.option("--watch", is_flag=True, help="Keep running, and build again on every change.")
@@ -39,7 +43,7 @@ def command(
         raise click.UsageError("choose one of --check, --watch, and --depfile or --stamp")
     if host and not watch:
         raise click.UsageError("--host is for --watch")
-    with Builder(**where) as builder:
+    with _errors_as_json(as_json and not watch, check), Builder(**where) as builder:
         if watch:
             from shader_assets.cli.watch import keep_building
 
@@ -67,8 +71,19 @@ def command(
         raise SystemExit(1)
 
 
+@contextlib.contextmanager
+def _errors_as_json(wanted: bool, check: bool) -> Iterator[None]:
+    """An error that stops the whole build is a result too, to a program that reads those."""
+    try:
+        yield
+    except ShaderAssetsError as error:
+        if wanted:
+            click.echo(progress.to_json(progress.stopped_by(error), check))
+        raise
+
+
 def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
-    idle = BuildResult([], [], [], [], [], [])
+    idle = BuildResult([], [], [], [], result.diagnostics, [])
     receipt.leave(
         str(planned.project.cache),
         planned.files.recorder,

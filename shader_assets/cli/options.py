@@ -20,7 +20,7 @@ target = click.option(
     "--target", "targets", multiple=True, metavar="ENV", help="Only this target. Repeatable."
 )
 select = click.option(
-    "--select", multiple=True, metavar="GLOB", help="Only these shaders or sets. Repeatable."
+    "--select", multiple=True, metavar="GLOB", help="Only these shaders, modules or sets. Repeatable."
 )
 out = click.option(
     "--out", type=FOLDER, metavar="DIR", help="The output folder, in place of the configured one."
@@ -28,6 +28,18 @@ out = click.option(
 cache = click.option("--cache", type=FOLDER, metavar="DIR", help="The cache folder.")
 jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Workers. One a core by default."
+)
+defines = click.option(
+    "-D",
+    "--define",
+    "defines",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    callback=lambda _, __, words: {
+        name.strip(): value if equals else 1
+        for name, equals, value in (word.partition("=") for word in words)
+    },
+    help="A macro for all shaders, over those of the settings. Repeatable.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 

@@ -12,6 +12,8 @@ import msgspec
 
 from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
 from shader_assets.engine.step import Outcome
+from shader_assets.errors import Diagnostic, ShaderAssetsError, printable
+from shader_assets.project.model import CONFIG
 
 # A quick build ends before the bar would appear, and never pays for importing it.
 _BAR_DELAY = 0.4
@@ -72,6 +74,10 @@ def building(
         yield session, summarize(planned, session, collect(session, session.executor.run(steps), len(steps)))
 
 
+def stopped_by(error: ShaderAssetsError) -> BuildResult:
+    return BuildResult([], [], [], [CONFIG], list(error.diagnostics), [])
+
+
 def show_diagnostics(result: BuildResult) -> None:
     for diagnostic in result.diagnostics:
         click.echo(diagnostic, err=True)
@@ -95,4 +101,15 @@ def to_json(result: BuildResult, check: bool = False, **more: object) -> bytes:
     changes = {"written": result.written, "removed": result.removed}
     if check:
         changes = {"written": [], "removed": [], "stale": sorted(result.written + result.removed)}
-    return msgspec.json.encode({"compiled": result.compiled, **changes, "failed": result.failed, **more})
+    found = {"failed": result.failed, "diagnostics": list(map(_fields, result.diagnostics))}
+    return msgspec.json.encode({"compiled": result.compiled, **changes, **found, **more})
+
+
+def _fields(message: Diagnostic) -> dict[str, object]:
+    return {
+        "path": message.path and printable(message.path),
+        "line": message.line,
+        "level": message.level,
+        "text": message.text.encode(errors="backslashreplace").decode(),
+        "included_from": [{"path": printable(path), "line": line} for path, line in message.included_from],
+    }

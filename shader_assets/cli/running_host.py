@@ -7,6 +7,7 @@ from shader_assets.kinds import MANIFEST, PIPELINE
 from shader_assets.layout import files
 from shader_assets.layout.diff import CODE_CHANGED, Diff
 from shader_assets.layout.verdict import ADDED, REMOVED, Shipped, judge
+from shader_assets.spirv.target import TARGETS
 
 
 class ModuleChange(Struct, frozen=True):
@@ -32,6 +33,7 @@ class RunningHost:
         """Takes in a build, and gives the verdict on each module that it changed."""
         written = files.read_readable(self.out, (path for path in result.written if path.endswith(".json")))
         removed = [name for path in result.removed if (name := path.removesuffix(".spv")) != path]
+        removed = [name for name in removed if name.partition("/")[0] in TARGETS]  # The others are copies.
         self._now.modules.update(written.modules)
         for name in removed:
             self._now.modules.pop(name, None)

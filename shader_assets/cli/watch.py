@@ -14,7 +14,6 @@ from shader_assets.cli import progress
 from shader_assets.cli.running_host import ModuleChange, RunningHost
 from shader_assets.engine.identity import is_code
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError, first_few
-from shader_assets.project.model import CONFIG
 from shader_assets.rebuild import Rebuilder
 from shader_assets.recorder import Look
 
@@ -63,7 +62,7 @@ class _Watcher:
         except ShaderAssetsError as error:
             # The plain kind is for an output folder that cannot be written.
             self.should_retry = type(error) is ShaderAssetsError
-            self._show(BuildResult([], [], [], [CONFIG], list(error.diagnostics), []), [])
+            self._show(progress.stopped_by(error), [])
             return
         first, self.should_retry = self._shown is None, self.rebuilder.is_obstructed
         self._show(result, [each for each in modules if not (first and each.change == "new")])

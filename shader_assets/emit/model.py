@@ -19,11 +19,13 @@ class ModuleName(Struct, frozen=True, gc=False):
     source: str
     entry: str | None = None
     variant: str | None = None
-    """A variant's own name, or its axes as in `FOG-1.LIGHTS-4`."""
+    """A variant's own name, or its axes as in `FOG-1.LIGHTS-4`, or a short form of those."""
     axes: tuple[tuple[str, str], ...] = ()
     """The variant's defines, sorted by name."""
     named: bool = False
     """Whether the variant has a name of its own."""
+    undefined: tuple[str, ...] = ()
+    """The macros among `axes` that it leaves undefined."""
 
     @property
     def path(self) -> str:

@@ -14,7 +14,7 @@ from shader_assets.engine.files import Digest, digest, version_of
 from shader_assets.engine.history import History
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Answer, Outcome, Product, Recipe, Record, Step, Work
-from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.errors import AS_ERROR, Diagnostic, ShaderError
 from shader_assets.kinds import Kind
 
 T = TypeVar("T")
@@ -56,8 +56,9 @@ class _Task(Generic[T]):
 
     def messages(self, further: Sequence[Diagnostic] = ()) -> tuple[Diagnostic, ...]:
         """The recipe's so far, each once and with a place."""
-        subject = self.work.step.subject
-        return tuple(dict.fromkeys(each.at(subject) for each in (*self.work.diagnostics, *further)))
+        step = self.work.step
+        found = dict.fromkeys(each.at(step.subject) for each in (*self.work.diagnostics, *further))
+        return tuple(step.warning_rules.apply(found) if step.warning_rules else found)
 
 
 def _summary(reasons: Iterator[str]) -> str:
@@ -135,6 +136,11 @@ class Executor:
             if not self._dry:
                 self._history.save(self._cache)
 
+    def _keep_only(self, step: Step, record: Record) -> None:
+        """At the end of the run, the step's other files go."""
+        if not step.is_partial:
+            self._owned[step.id] = record.files
+
     def _abandon(self) -> None:
         self._dispatcher.cancel()
         self._resumable.clear()
@@ -177,7 +183,7 @@ class Executor:
             work = Work(step, [need.step.kind for need in needs], records, self._cache, self._dispatcher.salt)
             return self._resume(_Task(work, step.recipe.make(work), reason, self._resumable, inputs))
         record = self._history.records[step.id]
-        self._owned[step.id] = record.files
+        self._keep_only(step, record)
         return Outcome(step, "cached", "", record, record, record.diagnostics, record.reads)
 
     def _resume(self, task: _Task[Product]) -> Outcome | None:
@@ -195,10 +201,12 @@ class Executor:
             raise ShaderError(f"internal error: {min(undeclared)} is not among the files of {step.asset}")
         if refusals := [step.refused[each.path] for each in product.outputs if each.path in step.refused]:
             raise ShaderError(refusals[0])
+        if step.warning_rules and any(each.text.endswith(AS_ERROR) for each in task.messages()):
+            raise ShaderError(())
         digests = self._outputs.publish(product.outputs, step, step.partition in self._unplanned)
         value = msgspec.msgpack.encode(product.value)
         record = Record(
-            recipe=msgspec.msgpack.encode(step.recipe),
+            settings=step.settings,
             inputs=task.inputs,
             reads=work.reads,
             files={output.path: output.key for output in product.outputs},
@@ -211,7 +219,7 @@ class Executor:
         )
         previous, written = self._history.records.get(step.id), tuple(self._outputs.written[already:])
         self._history.add(step, record)
-        self._owned[step.id] = record.files
+        self._keep_only(step, record)
         return Outcome(
             step,
             "built" if work.ran or written else "cached",

@@ -4,6 +4,8 @@ import contextlib
 import errno
 import hashlib
 import os
+import sys
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from shader_assets.recorder import Recorder
 
 Digest = str
 """A SHA-256 in hex."""
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6)
 
 
 def digest(data: bytes) -> Digest:
@@ -22,6 +25,16 @@ def digest(data: bytes) -> Digest:
 def version_of(digests: Sequence[str]) -> str:
     """One file's own SHA-256, or a hash over several."""
     return digests[0] if len(digests) == 1 else digest("".join(digests).encode())
+
+
+def _rename(draft: str, path: str) -> None:
+    """Windows refuses while an engine, an editor or a virus scanner has either file open."""
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with contextlib.suppress(PermissionError):
+            os.replace(draft, path)
+            return
+        time.sleep(pause)
+    os.replace(draft, path)
 
 
 def replace_files(files: Mapping[str, bytes], drafts_in: str | None = None) -> None:
@@ -40,10 +53,10 @@ def replace_files(files: Mapping[str, bytes], drafts_in: str | None = None) -> N
                 file.write(data)
         for path in files:
             try:
-                os.replace(drafts[path], path)
+                _rename(drafts[path], path)
             except FileNotFoundError:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
-                os.replace(drafts[path], path)
+                _rename(drafts[path], path)
             del drafts[path]
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from error

@@ -58,8 +58,8 @@ class History:
             return
         if record.provisional:
             yield "part of it failed last time"
-        if (recipe := msgspec.msgpack.encode(step.recipe)) != record.recipe:
-            yield f"settings changed: {', '.join(_changed_fields(record.recipe, recipe))}"
+        if (settings := step.settings) != record.settings:
+            yield f"settings changed: {', '.join(_changed_fields(record.settings, settings))}"
         for path, seen in record.reads.items():
             if (now := self._files.digest(path)) != seen and not self._is_alias(path, record):
                 yield f"{path} {_how(seen, now)}"
@@ -107,7 +107,7 @@ def _how(old: Digest | None, new: Digest | None) -> str:
 def _changed_fields(old: bytes, new: bytes) -> list[str]:
     def changed(before: dict[str, object], after: dict[str, object]) -> Iterator[str]:
         for name in {**after, **before}:
-            was, now = before.get(name), after.get(name)
+            was, now = before.get(name, {}), after.get(name, {})
             if isinstance(was, dict) and isinstance(now, dict):
                 yield from changed(was, now)
             elif was != now:

@@ -13,11 +13,15 @@ from shader_assets.engine.files import Digest, digest, replace_files
 from shader_assets.engine.ledger import Ledger, Origin, OwnedFile
 from shader_assets.engine.step import Output, Step
 from shader_assets.errors import ShaderAssetsError, ShaderError
-from shader_assets.kinds import Kind
+from shader_assets.kinds import COPY, Kind
 from shader_assets.recorder import Recorder, look_at_file, status_of
 
 BOOKKEEPING = ".shader-assets"
 LOCK = f"{BOOKKEEPING}/.lock"
+
+
+def _is_inside(path: str) -> bool:
+    return not (os.path.isabs(path) or (".." in path and ".." in Path(path).parts))
 
 
 class Outputs:
@@ -81,14 +85,21 @@ class Outputs:
         except (OSError, sqlite3.Error) as error:
             raise ShaderAssetsError(f"cannot write to {self._folder}: {error}") from error
 
+    def place(self, path: str) -> str:
+        """Where an output is. The way to a copy starts from the real place of the folder."""
+        if _is_inside(path):
+            return self._folder + path
+        return os.path.normpath(os.path.join(self._recorder.place(self._folder[:-1]), path))
+
     def _digest_on_disk(self, path: str) -> Digest | None:
-        found = look_at_file(self._folder + path)[1]
+        found = look_at_file(self.place(path))[1]
         return str(found) if found else None
 
     def claim(self, path: str, owner: str) -> None:
-        """Takes a file that is there, and that the ledger lacks, as one that `owner` published."""
-        if path not in self.ledger.files and (found := self._digest_on_disk(path)):
-            self.ledger.add(OwnedFile(path, owner, "", found))
+        """Takes a file that is there as one that `owner` published."""
+        known = self.ledger.files.get(path)
+        if (found := self._digest_on_disk(path)) and not (known and known.digest == found):
+            self.ledger.add(OwnedFile(path, owner, "", found, unplanned=bool(known and known.unplanned)))
 
     def adopt(self, is_planned: Callable[[str], bool]) -> None:
         """Files that were once asked for by name become ordinary ones when the project lists their owner."""
@@ -97,7 +108,7 @@ class Outputs:
                 self.ledger.add(structs.replace(owned, unplanned=False))
 
     def is_current(self, path: str, key: str) -> bool:
-        owned, full = self.ledger.files.get(path), self._folder + path
+        owned, full = self.ledger.files.get(path), self.place(path)
         if owned is None or owned.key != key:
             return False
         if owned.status and owned.status == status_of(full):
@@ -111,20 +122,24 @@ class Outputs:
     def publish(self, outputs: Sequence[Output], step: Step, unplanned: bool) -> list[Digest]:
         """Makes a step's files current, and gives their digests. One with the right bytes is left alone."""
         for output in outputs:
-            if output.path not in self.ledger.files and os.path.lexists(self._folder + output.path):
+            # A copy stands among the user's files, so the ledger's word is not enough.
+            is_known = output.path in self.ledger.files and step.kind is not COPY
+            if not is_known and os.path.lexists(self.place(output.path)):
                 self._refuse_if_foreign(output, step.kind)
         return [self._publish(output, step.id, unplanned) for output in outputs]
 
     def _refuse_if_foreign(self, output: Output, kind: Kind) -> None:
-        full = self._folder + output.path
+        full = self.place(output.path)
         _, found = self._recorder.output(full, look_at_file(full))
         if not (found and (self._is_ours(Path(full), kind) or found == digest(output.render()))):
             self.is_obstructed = True
             if self._dry:
                 self.written.append(output.path)
+            why, setting = "shader-assets did not write it", "choose another output folder"
+            if kind is COPY:
+                why, setting = "is not a SPIR-V module", "change `copy_to`"
             raise ShaderError(
-                f"{full} is in the way of an output, and shader-assets did not write it; "
-                "move or delete it, or choose another output folder"
+                f"{full} is in the way of an output, and {why}; move or delete it, or {setting}"
             )
 
     def _publish(self, output: Output, owner: str, unplanned: bool) -> Digest:
@@ -139,11 +154,11 @@ class Outputs:
             self.written.append(path)
         ledger.earlier.pop(path, None)
         if not self._dry:
-            self._recorder.output(self._folder + path, (None, owned.digest))
+            self._recorder.output(self.place(path), (None, owned.digest))
         return owned.digest
 
     def _write(self, path: str, data: bytes) -> None:
-        file = {self._folder + path: data}
+        file = {self.place(path): data}
         try:
             self.ledger.flush()
             try:
@@ -156,22 +171,22 @@ class Outputs:
             self.is_obstructed = True
             # A full disk would fail every later step in the same way.
             kind = ShaderAssetsError if error.errno in (errno.ENOSPC, errno.EDQUOT) else ShaderError
-            name = self._folder + path if error.filename in file else self._books
+            name = self.place(path) if error.filename in file else self._books
             raise kind(f"cannot write {name}: {error.strerror}") from error
 
     def remove(self, paths: Iterable[str]) -> None:
         """Removes files of the ledger, unless someone else has since put other bytes there."""
         for path in list(paths):
-            ours, full = self.ledger.drop(path), self._folder + path
-            inside = not os.path.isabs(path) and ".." not in Path(path).parts
-            if inside and self._digest_on_disk(path) in ours:
+            ours, full = self.ledger.drop(path), self.place(path)
+            if self._digest_on_disk(path) in ours and (_is_inside(path) or self._is_ours(Path(full), COPY)):
                 self.removed.append(path)
                 if not self._dry:
-                    self._delete(full)
+                    self._delete(full, with_folders=_is_inside(path))
 
-    def _delete(self, full: str) -> None:
+    def _delete(self, full: str, *, with_folders: bool) -> None:
         self._recorder.output(full, (None, None))
         # This stops at a folder that is not empty, at the latest the one with the ledger.
         with contextlib.suppress(OSError):
             os.remove(full)
-            os.removedirs(os.path.dirname(full))
+            if with_folders:
+                os.removedirs(os.path.dirname(full))

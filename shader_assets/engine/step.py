@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.files import Digest, digest
 from shader_assets.engine.job import Job, Result
-from shader_assets.errors import Diagnostic, ShaderError, first_few
+from shader_assets.errors import Diagnostic, ShaderError, WarningRules, first_few
 from shader_assets.kinds import Kind, Scope
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 class Output(Struct, frozen=True):
     path: str
-    """Within the output folder."""
+    """From the output folder. Only a module's copy may be outside it."""
     key: str
     """Stands for the content. While it stays the same, `render` is not called."""
     render: Callable[[], bytes]
@@ -81,11 +81,21 @@ class Step(Struct, frozen=True, gc=False):
     need_ids: tuple[str, ...] = ()
     """The ids of those steps."""
     files: tuple[str, ...] = ()
-    """Every path in the output folder that it may publish."""
+    """Every `Output.path` that it may publish."""
     optional_files: bool = False
     """Whether `#if` may leave some of them out."""
     refused: dict[str, str] = {}
     """Those that have another owner, each with the error that publishing it is."""
+
+    is_partial: bool = False
+    """Whether it makes only some of its shader's modules. The files of the others then stay."""
+    warning_rules: WarningRules | None = None
+
+    @property
+    def settings(self) -> bytes:
+        """All of it that decides its outcome."""
+        rules = {"rules": self.warning_rules} if self.warning_rules else {}
+        return msgspec.msgpack.encode({"recipe": self.recipe, **rules})
 
     @property
     def scope(self) -> Scope:
@@ -104,7 +114,7 @@ class Step(Struct, frozen=True, gc=False):
 class Record(Struct, frozen=True, array_like=True, gc=False):
     """What a step last made, and from what."""
 
-    recipe: bytes
+    settings: bytes
     inputs: dict[str, Digest]
     reads: dict[str, Digest | None]
     files: dict[str, str]

@@ -3,6 +3,7 @@
 `diff`, `--watch` and Dagster's check all ask `judge`.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 
@@ -98,12 +99,18 @@ def _variants(build: Shipped, start: str, stage: str, title: str) -> _Variants:
     """The modules that can be this stage of the pipeline `title`, which may name values of axes."""
     source = start + stage.partition(":")[0]
     found = {
-        name: set(name.removeprefix(source).split("."))
+        name: {*name.removeprefix(source).split("."), *_axes(name, module)}
         for name, module in build.modules.items()
         if name.startswith(source) and _stage_name(module) == stage
     }
     chosen = set(title.split(".")[1:]).intersection(set().union(*found.values()))
     return {name: parts for name, parts in found.items() if chosen <= parts}
+
+
+def _axes(name: str, module: Manifest) -> list[str]:
+    """Those that a shortened name leaves out."""
+    is_short = re.search(r"[.-][0-9a-f]{8}(?:[0-9a-f]{8})?$", name)
+    return [f"{axis}-{value}" for axis, value in (module.variant or {}).items()] if is_short else []
 
 
 def _link_errors(build: Shipped, members: Mapping[str, _Variants], name: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +27,15 @@ from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
 from shader_assets.project.settings import Layer
 from shader_assets.project.walk import Walk, about_hidden, refuse_if_too_deep, without_outputs
-from shader_assets.recorder import FOLDER, Recorder
+from shader_assets.recorder import FOLDER, Listing, Recorder
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
 _SHARED = [*settings.NAMES, "exclude", "emit", "rules", "cpp_files", "host_types"]
-_SET = [*_SHARED, "sources", "pipelines", "cpp_namespace"]
-_TOP = [*_SHARED, "sets", "out", "cache", "cache_size", "timeout", "memory", "tools", "dagster"]
+SET_NAMES = [*_SHARED, "sources", "pipelines", "cpp_namespace"]
+TOP_NAMES = [*_SHARED, "sets", "out", "cache", "cache_size", "timeout", "memory", "tools", "dagster"]
+_COMPILERS = (each.tool for language in LANGUAGES.values() for each in language.compilers if each.tool)
+TOOLS = (*dict.fromkeys(_COMPILERS), "spirv_opt")
 
 
 def _globs(node: Node | None) -> list[tuple[Glob, Node]]:
@@ -48,28 +50,55 @@ def _globs(node: Node | None) -> list[tuple[Glob, Node]]:
     return found
 
 
+def _layer(table: dict[str, Node], reader: ProjectReader) -> Layer:
+    return Layer(table, str(reader.root), reader.read_settings)
+
+
+def _given(defines: Mapping[str, object], copies: bool, reader: ProjectReader) -> Layer:
+    """What the caller has asked for. It is nearer than any rule."""
+    values = {"defines": dict(defines)} if defines else {}
+    return _layer(Node(values | ({} if copies else {"copy_to": False}), "", path="").table(), reader)
+
+
 class _Rule:
-    def __init__(self, node: Node, root: str) -> None:
+    def __init__(self, node: Node, reader: ProjectReader) -> None:
         table = node.table(["match", *settings.NAMES])
         self.node = table.get("match") or node.refuse("a rule needs `match`, a glob or a list of globs")
         self.globs = [glob for glob, _ in _globs(self.node)]
-        self.layer = Layer(table, root)
+        self.layer = _layer(table, reader)
         self.used = False
 
 
-def _rules(table: dict[str, Node], root: str) -> list[_Rule]:
-    return [_Rule(node, root) for node in table["rules"].items()] if "rules" in table else []
+def _rules(table: dict[str, Node], reader: ProjectReader) -> list[_Rule]:
+    return [_Rule(node, reader) for node in table["rules"].items()] if "rules" in table else []
 
 
 class _SetReader:
-    def __init__(self, name: str, node: Node, top: dict[str, Node], base: Layer, root: str) -> None:
-        own = node.table(_SET)
+    def __init__(
+        self, name: str, node: Node, top: dict[str, Node], base: Layer, last: Layer, reader: ProjectReader
+    ) -> None:
+        own = node.table(SET_NAMES)
         self._name, self._table = name, top | own
         self.sources = _globs(own.get("sources")) if "sources" in own else [(Glob("**"), node)]
         self._excluded = [glob for glob, _ in _globs(top.get("exclude")) + _globs(own.get("exclude"))]
-        self._layers = [base, Layer(own, root)]
-        self.rules = _rules(own, root)
+        self._layers = [base, _layer(own, reader)]
+        self._last = last
+        self._emit = self._table["emit"].choices(kinds.FORMATS) if "emit" in self._table else ("cpp",)
+        self.rules = _rules(own, reader)
         self._host_types = _host_types(top) | _host_types(own)
+
+    def _merge(self, rules: Sequence[_Rule]) -> Settings:
+        layers = [*self._layers, *(rule.layer for rule in rules), self._last]
+        targets = {target for layer in layers for target in layer.values.get("targets", ())}
+        formats = [*self._emit, *filter(None, (TARGETS[target].language for target in targets))]
+        published = [kinds.MANIFEST, *(kinds.FORMATS[name] for name in formats)]
+        longest = max(len(end) for kind in published if kind.scope == "shader" for end in kind.suffixes)
+        merged = settings.merge(layers, longest)
+        for name, _ in self._last.values.get("defines", ()):
+            for each in (merged.variants, *dict(merged.entry_variants).values()):
+                if name in dict(each.axes) or any(name in dict(named.defines) for named in each.named):
+                    raise ConfigError(f"variants set {name}, so -D cannot; --select builds one variant")
+        return merged
 
     def may_have_below(self, folder: str) -> bool:
         """`folder` ends with `/`."""
@@ -98,7 +127,7 @@ class _SetReader:
                 "entries" in rule.layer.values and glob.is_only(path) for rule, glob in own_globs
             )
             if applying not in merged:
-                merged[applying] = settings.merge(self._layers + [rule.layer for rule in applying])
+                merged[applying] = self._merge(applying)
             if shader := reader.classify(path, merged[applying], singled_out):
                 shaders.append(shader)
                 for rule in applying:
@@ -112,13 +141,22 @@ class _SetReader:
             self._name,
             tuple(shaders),
             tuple(sorted({target for shader in shaders for target in shader.targets})) or own.targets,
-            table["emit"].choices(kinds.FORMATS) if "emit" in table else ("cpp",),
+            self._emit,
             _pipelines(table["pipelines"], shaders) if "pipelines" in table else (),
+            own.warning_rules,
             _namespace(table["cpp_namespace"]) if "cpp_namespace" in table else None,
             table["cpp_files"].count(1, 1024) if "cpp_files" in table else None,
             cpp_types=self._host_types.get("cpp", HostTypes()),
             rust_types=self._host_types.get("rust", HostTypes()),
         )
+
+    def idle_entries(self, top_rules: Sequence[_Rule], sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
+        shaders = (each for one in sets for each in one.shaders if each.settings.entry_variants)
+        known = {name for shader in shaders for name, _ in shader.entries}
+        for layer in (*self._layers, *(rule.layer for rule in (*top_rules, *self.rules))):
+            for name, _, node in layer.values.get("entry_variants", ()):
+                if name not in known:
+                    yield node.diagnostic("no shader with this setting has that entry point", "warning")
 
     def unmatched(self, found: ShaderSet) -> list[Diagnostic]:
         idle = [node for glob, node in self.sources if not any(glob.matches(s.path) for s in found.shaders)]
@@ -160,10 +198,9 @@ def _pipelines(node: Node, shaders: Sequence[Shader]) -> tuple[PipelineMembers, 
 
 
 def _programs(node: Node, root: Path, recorder: Recorder) -> dict[str, install.Program]:
-    tools = [each.tool for language in LANGUAGES.values() for each in language.compilers if each.tool]
     return {
         name: install.find_program(tool.path(), root, recorder) or tool.refuse(f"no program {tool.text()}")
-        for name, tool in node.table(dict.fromkeys([*tools, "spirv_opt"])).items()
+        for name, tool in node.table(TOOLS).items()
     }
 
 
@@ -189,11 +226,21 @@ def _dagster(node: Node) -> DagsterSettings:
     return DagsterSettings(**values)
 
 
+def _listing(reader: ProjectReader) -> Listing:
+    try:
+        return reader.recorder.listing(reader.recorder.place(str(reader.root)))
+    except OSError as error:
+        raise ConfigError(f"cannot list the folder: {error.strerror}", ".") from error
+
+
 def _read_config(reader: ProjectReader) -> Node:
     if reader.recorder.entry(str(reader.root)) != FOLDER:
         raise ConfigError(f"{reader.root} is not a folder; a project is a folder of shaders")
+    names = [name for name, _ in _listing(reader) if name.lower() == CONFIG] or [CONFIG]
+    if len(names) > 1:
+        raise ConfigError(f"both {' and '.join(names)} are here; keep one", names[0], 1)
     try:
-        return Node.parse(reader.read_settings(CONFIG) or b"")
+        return Node.parse(reader.read_settings(names[0]) or b"", names[0])
     except ShaderError as error:
         raise ConfigError(error.diagnostics) from None
 
@@ -206,15 +253,15 @@ def _cache(top: dict[str, Node], root: Path) -> tuple[Path, int]:
 def project_folder(path: str | os.PathLike[str]) -> Path:
     """A project is named by its folder or by its shaders.toml."""
     absolute = Path(os.path.abspath(path))
-    return absolute.parent if absolute.name == CONFIG else absolute
+    return absolute.parent if absolute.name.lower() == CONFIG else absolute
 
 
 def cache_settings(root: Path) -> tuple[Path, int]:
     """A project's cache folder and its limit in bytes, without a search for shaders."""
-    return _cache(_read_config(ProjectReader(Files(root))).table(_TOP), root)
+    return _cache(_read_config(ProjectReader(Files(root))).table(TOP_NAMES), root)
 
 
-def _set_readers(top: dict[str, Node], base: Layer, root: Path) -> list[_SetReader]:
+def _set_readers(top: dict[str, Node], base: Layer, last: Layer, reader: ProjectReader) -> list[_SetReader]:
     nodes = dict(top["sets"].by_identifier("a set's name")) if "sets" in top else {}
     folded = [name.lower() for name in nodes]
     for name, node in nodes.items():
@@ -223,17 +270,26 @@ def _set_readers(top: dict[str, Node], base: Layer, root: Path) -> list[_SetRead
         if folded.count(name.lower()) > 1 or (as_part and as_part[1] in folded):
             node.refuse("this set's file names would clash with another's; rename it")
     nodes = nodes or {DEFAULT_SET: Node({}, "")}
-    return [_SetReader(name, node, top, base, str(root)) for name, node in nodes.items()]
+    return [_SetReader(name, node, top, base, last, reader) for name, node in nodes.items()]
 
 
 def load(
-    reader: ProjectReader, *, out: Path | None = None, cache: Path | None = None, targets: Sequence[str] = ()
+    reader: ProjectReader,
+    *,
+    out: Path | None = None,
+    cache: Path | None = None,
+    targets: Sequence[str] = (),
+    defines: Mapping[str, object] | None = None,
+    copies: bool = True,
 ) -> Project:
-    """Any of `targets` that the settings do not list is added to the top-level ones."""
+    """Any of `targets` that the settings do not list is added to the top-level ones.
+
+    `defines` stand over the settings'. Without `copies`, `copy_to` is left out.
+    """
     for target in targets:
         if target not in TARGETS:
             raise ConfigError(f"there is no target {target}; the targets are {', '.join(TARGETS)}")
-    top, root, recorder = _read_config(reader).table(_TOP), reader.root, reader.recorder
+    top, root, recorder = _read_config(reader).table(TOP_NAMES), reader.root, reader.recorder
     for name in ("HOME", "USERPROFILE"):  # They give `~` its meaning.
         recorder.variable(name)
     own_out = root / (os.path.expanduser(top["out"].path()) if "out" in top else "build")
@@ -242,8 +298,8 @@ def load(
     if recorder.place(str(out)) == recorder.place(str(root)):
         raise ConfigError("the output folder cannot be the project's own folder")
 
-    base, top_rules = Layer(top, str(root)), _rules(top, str(root))
-    set_readers = _set_readers(top, base, root)
+    base, top_rules = _layer(top, reader), _rules(top, reader)
+    set_readers = _set_readers(top, base, _given(defines or {}, copies, reader), reader)
     reader.globs += [glob for each in set_readers for glob, _ in each.sources]
     for rule in (rules := [*top_rules, *(rule for each in set_readers for rule in each.rules)]):
         reader.globs += rule.globs
@@ -272,6 +328,11 @@ def load(
             shader.path for each in set_readers for shader in each.shaders(paths, top_rules, reader)
         }:
             warnings.append(about_hidden(folder, sorted(hidden)))
+    warnings += dict.fromkeys(idle for each in set_readers for idle in each.idle_entries(top_rules, sets))
+    if warnings and (own_rules := settings.merge([base]).warning_rules):
+        warnings = list(own_rules.apply(warnings))
+        if errors := [each for each in warnings if each.level == "error"]:
+            raise ConfigError(errors)
     for folder in found.published_to:
         if not any(shader.path.startswith(folder) for each in sets for shader in each.shaders):
             skipped += (root / folder,)

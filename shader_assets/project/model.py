@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct, structs
 
 from shader_assets import limits
 from shader_assets.compilers import LANGUAGES
 from shader_assets.compilers.unit import CompileOptions
 from shader_assets.emit.model import HostTypes, ModuleName
-from shader_assets.errors import Diagnostic
-from shader_assets.project.variants import Variants
+from shader_assets.errors import Diagnostic, WarningRules
+from shader_assets.project.variants import UNDEFINED, Variants, shown
 from shader_assets.toolchain.install import Program
 
 if TYPE_CHECKING:  # Only projects that use them pay for importing these.
@@ -50,6 +50,12 @@ class Settings(Struct, frozen=True):
     refine: RefineOptions = RefineOptions()
     targets: tuple[str, ...] = ("vulkan1.3",)
     variants: Variants = Variants()
+    entry_variants: tuple[tuple[str, Variants], ...] = ()
+    """What some entry points have in place of `variants`."""
+    longest_name: Annotated[int, Meta(ge=64, le=255)] = 255
+    copy_to: str | None = None
+    warnings: Literal["show", "error", "hide"] = "show"
+    ignore_warnings: tuple[str, ...] = ()
     language: str | None = None
     stage: str | None = None
     entries: tuple[tuple[str, str | None], ...] = ()
@@ -58,11 +64,30 @@ class Settings(Struct, frozen=True):
     skip: tuple[str, ...] = ()
     budgets: Budgets | None = None
 
+    @property
+    def warning_rules(self) -> WarningRules | None:
+        is_usual = self.warnings == "show" and not self.ignore_warnings
+        return None if is_usual else WarningRules(self.warnings, self.ignore_warnings)
 
-def module_names(source: str, entries: Entries, variants: Variants) -> Iterator[ModuleName]:
-    for entry, _ in entries:
-        for variant in variants:
-            yield ModuleName(source, entry, variant.name, variant.defines, variant.named)
+
+class Modules(Struct, frozen=True):
+    """Those that one shader may give for one target."""
+
+    source: str
+    entries: Entries
+    variants: tuple[Variants, ...]
+    """Of each entry point."""
+    only: tuple[str, ...] = ()
+    """The paths of those that are selected, if not all are."""
+
+    def __iter__(self) -> Iterator[ModuleName]:
+        for (entry, _), variants in zip(self.entries, self.variants, strict=True):
+            for each in variants:
+                axes, undefined = each.defines, tuple(n for n, value in each.defines if value == UNDEFINED)
+                axes = tuple((n, shown(value)) for n, value in axes) if undefined else axes
+                name = ModuleName(self.source, entry, each.name, axes, each.named, undefined)
+                if not self.only or name.path in self.only:
+                    yield name
 
 
 class Shader(Struct, frozen=True):
@@ -74,6 +99,8 @@ class Shader(Struct, frozen=True):
     """Why it cannot be compiled. This fails the shader, and not the project."""
     conditional: tuple[str, ...] = ()
     """Entry points that were found inside `#if`, and so may be absent under some defines."""
+    only: tuple[str, ...] = ()
+    """The paths of the modules that are selected, if not all are."""
 
     @property
     def source_target(self) -> str | None:
@@ -82,12 +109,25 @@ class Shader(Struct, frozen=True):
 
     @property
     def targets(self) -> tuple[str, ...]:
-        return self.settings.variants.targets(self.settings.targets)
+        if not self.settings.entry_variants:
+            return self.settings.variants.targets(self.settings.targets)
+        each_entrys = (self.variants_of(entry).targets(self.settings.targets) for entry, _ in self.entries)
+        return tuple(dict.fromkeys(target for targets in each_entrys for target in targets))
 
-    def modules(self, target: str) -> Iterator[ModuleName]:
-        """All that it may give for one of its targets."""
-        variants = self.settings.variants.for_target(target, self.settings.targets)
-        return module_names(self.path, self.entries, variants)
+    def variants_of(self, entry: str | None) -> Variants:
+        own = (variants for name, variants in self.settings.entry_variants if name == entry)
+        return next(own, self.settings.variants)
+
+    def modules(self, target: str) -> Modules:
+        inherited, entries, found = self.settings.targets, [], []
+        for entry in self.entries:
+            if target in (variants := self.variants_of(entry[0])).targets(inherited):
+                if variants.axes:
+                    before = f"{self.path.rpartition('/')[2]}.{f'{entry[0]}.' if entry[0] else ''}"
+                    variants = structs.replace(variants, room=variants.room - len(before.encode()))
+                entries.append(entry)
+                found.append(variants.for_target(target, inherited))
+        return Modules(self.path, tuple(entries), tuple(found), self.only)
 
 
 class PipelineMembers(Struct, frozen=True):
@@ -102,6 +142,8 @@ class ShaderSet(Struct, frozen=True):
     targets: tuple[str, ...]
     emit: tuple[str, ...] = ("cpp",)
     pipelines: tuple[PipelineMembers, ...] = ()
+    warning_rules: WarningRules | None = None
+    """For the set's own steps."""
     cpp_namespace: str | None = None
     cpp_files: int | None = None
     cpp_types: HostTypes = HostTypes()

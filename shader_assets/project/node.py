@@ -1,4 +1,4 @@
-"""A value in shaders.toml that knows its place, so that a wrong one is reported with its line."""
+"""A value in shaders.toml or in a list of variants. It knows its place, for the message if it is wrong."""
 
 import math
 import posixpath
@@ -26,46 +26,46 @@ def parse_size(text: str) -> int | None:
 
 
 class Node:
-    def __init__(self, value: Any, text: str, keys: tuple[str | int, ...] = ()) -> None:
-        self.value, self._text, self._keys = value, text, keys
+    def __init__(self, value: Any, text: str, keys: tuple[str | int, ...] = (), path: str = CONFIG) -> None:
+        self.value, self._text, self._keys, self._path = value, text, keys, path
+
+    def _below(self, value: Any, *keys: str | int) -> "Node":
+        return Node(value, self._text, (*self._keys, *keys), self._path)
 
     @classmethod
-    def parse(cls, data: bytes) -> "Node":
+    def parse(cls, data: bytes, path: str = CONFIG) -> "Node":
+        """TOML if the name says so, and otherwise JSON."""
         try:
-            text = sources.clean(data, CONFIG).decode()
-            return cls(tomllib.loads(text), text)
+            text = sources.clean(data, path).decode()
+            return cls((_toml if _is_toml(path) else _json)(text, path), text, (), path)
         except ShaderError as error:
             raise ConfigError(error.diagnostics) from None
         except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise ConfigError("this line is not UTF-8, which TOML requires", CONFIG, line) from None
+            line, form = error.object.count(b"\n", 0, error.start) + 1, "TOML" if _is_toml(path) else "JSON"
+            raise ConfigError(f"this line is not UTF-8, which {form} requires", path, line) from None
         except RecursionError:
-            raise ConfigError("lists or tables nest too deeply", CONFIG, 1) from None
-        except tomllib.TOMLDecodeError as error:
-            lines = text.split("\n")
-            place = re.search(r"at line (\d+)", str(error))
-            line = int(place[1]) if place else len(text.rstrip().split("\n"))
-            hint = _BACKSLASH_HINT if "\\" in lines[line - 1] else ""
-            if "\xa0" in lines[line - 1]:
-                hint += "; the line holds a no-break space"
-            raise ConfigError(f"not valid TOML: {error}{hint}", CONFIG, line) from None
+            raise ConfigError("lists or tables nest too deeply", path, 1) from None
 
     def diagnostic(self, problem: str, level: Level = "error") -> Diagnostic:
         place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self._keys)
-        line = _lines(self._text).get(self._keys, 1)
-        return Diagnostic(f"{place[1:]}: {problem}" if place else problem, CONFIG, line, level)
+        line = _lines(self._text, _is_toml(self._path)).get(self._keys, 1)
+        return Diagnostic(
+            f"{place.removeprefix('.')}: {problem}" if place else problem, self._path or None, line, level
+        )
 
     def refuse(self, problem: str) -> NoReturn:
         raise ConfigError([self.diagnostic(problem)])
 
     def expected(self, wanted: str) -> NoReturn:
-        found = {"dict": "a table", "list": "a list"}.get(type(self.value).__name__) or repr(self.value)
+        found = {"dict": "a table", "list": "a list", "NoneType": "null"}.get(
+            type(self.value).__name__
+        ) or repr(self.value)
         self.refuse(f"expected {wanted}, not {found.lower() if isinstance(self.value, bool) else found}")
 
     def table(self, allowed: Collection[str] | None = None) -> dict[str, "Node"]:
         if not isinstance(self.value, dict):
             self.expected("a table")
-        nodes = {key: Node(value, self._text, (*self._keys, key)) for key, value in self.value.items()}
+        nodes = {key: self._below(value, key) for key, value in self.value.items()}
         for key, node in nodes.items():
             if allowed is not None and key not in allowed:
                 node.refuse(f"no such setting here{_suggestion(key, allowed)}; allowed: {', '.join(allowed)}")
@@ -81,12 +81,12 @@ class Node:
         """A list's items. One item may stand without its brackets."""
         if not isinstance(self.value, list):
             return [self]
-        return [Node(value, self._text, (*self._keys, index)) for index, value in enumerate(self.value)]
+        return [self._below(value, index) for index, value in enumerate(self.value)]
 
     def text(self) -> str:
         if not isinstance(self.value, str) or not self.value.strip():
             self.expected("text")
-        if re.search(r"[\0-\x1f]", self.value):
+        if re.search(r"[\0-\x1f\ud800-\udfff]", self.value):
             self.refuse(f"{self.value!r} holds a control character{_BACKSLASH_HINT}")
         return self.value.strip()
 
@@ -125,7 +125,7 @@ class Node:
             return tuple(item.of_type(get_args(kind)[0]) for item in self.items())
         if allowed := {str(value): value for value in literal_values(kind)}:
             # Through text, so that 2.4 and "2.4" are the same version.
-            return allowed[Node(str(self.value), self._text, self._keys).choice(allowed)]
+            return allowed[self._below(str(self.value)).choice(allowed)]
         return self.flag() if kind is bool else self.convert(self.value, kind)
 
     def convert(self, value: object, kind: Any) -> Any:
@@ -143,11 +143,45 @@ def literal_values(kind: Any) -> list[Any]:
     return [value for each in get_args(kind) for value in literal_values(each)]
 
 
-@lru_cache(maxsize=1)
-def _lines(text: str) -> dict[tuple[str | int, ...], int]:
-    from shader_assets.project.positions import lines_by_keys
+def _is_toml(path: str) -> bool:
+    return path.lower().endswith(".toml")
 
-    return lines_by_keys(text)
+
+def _toml(text: str, path: str) -> object:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        lines = text.split("\n")
+        place = re.search(r"at line (\d+)", str(error))
+        line = int(place[1]) if place else len(text.rstrip().split("\n"))
+        hint = _BACKSLASH_HINT if "\\" in lines[line - 1] else ""
+        if "\xa0" in lines[line - 1]:
+            hint += "; the line holds a no-break space"
+        raise ConfigError(f"not valid TOML: {error}{hint}", path, line) from None
+
+
+def _json(text: str, path: str) -> object:
+    import json
+
+    def table(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        if len(found := dict(pairs)) < len(pairs):
+            twice = next(key for index, (key, _) in enumerate(pairs) if key in dict(pairs[:index]))
+            line = text.count("\n", 0, max(text.find(json.dumps(twice)), 0)) + 1
+            raise ConfigError(f"{twice!r} stands twice in one object, here or further down", path, line)
+        return found
+
+    try:
+        return json.loads(text, object_pairs_hook=table)
+    except ValueError as error:
+        problem, line = getattr(error, "msg", error), getattr(error, "lineno", 1)
+        raise ConfigError(f"not valid JSON: {problem}", path, line) from None
+
+
+@lru_cache(maxsize=1)
+def _lines(text: str, is_toml: bool) -> dict[tuple[str | int, ...], int]:
+    from shader_assets.project import positions
+
+    return positions.lines_by_keys(text) if is_toml else positions.json_lines_by_keys(text)
 
 
 def _suggestion(word: str, allowed: Collection[str]) -> str:

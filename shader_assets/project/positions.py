@@ -1,5 +1,6 @@
-"""The line of each key and list item in a TOML file, which tomllib does not keep."""
+"""The line of each key and list item in a TOML or JSON file, which their parsers do not keep."""
 
+import json
 import re
 import tomllib
 from collections import Counter
@@ -59,4 +60,24 @@ def lines_by_keys(text: str) -> dict[Keys, int]:
         else:
             awaited = descend(unclosed[-1][1] if unclosed else table, word)
         line += token.count("\n")
+    return found
+
+
+def json_lines_by_keys(text: str) -> dict[Keys, int]:
+    """`text` must be valid JSON."""
+    found: dict[Keys, int] = {}
+    keys: list[str | int] = []
+    line = 1
+    for token, colon in re.findall(r"""("(?:\\.|[^"\\])*"|[^\s"\[\]{},]+|[\[\]{},\n])(\s*:)?""", text):
+        if colon:
+            keys[-1] = json.loads(token)
+        if token in ("]", "}"):
+            keys.pop()
+        elif token == "," and isinstance(keys[-1], int):
+            keys[-1] += 1
+        elif token not in (",", "\n"):
+            found.setdefault(tuple(keys), line)
+            if token in ("[", "{"):
+                keys.append(0 if token == "[" else "")
+        line += (token + colon).count("\n")
     return found

@@ -1,26 +1,25 @@
 """Build settings: reading them from one table, and merging the tables that apply to a shader."""
 
-import math
 import os
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shader_assets import figures, kinds, limits
+from shader_assets import figures, kinds
 from shader_assets.compilers import LANGUAGES
 from shader_assets.compilers.unit import CompileOptions
 from shader_assets.errors import ConfigError
+from shader_assets.project import copies, variant_settings
 from shader_assets.project.model import Budgets, RefineOptions, Settings
 from shader_assets.project.node import Node
-from shader_assets.project.variants import Axes, Pairs, Variant, Variants
+from shader_assets.project.variants import UNDEFINED, Variants
+from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, TARGETS, stage_named
-from shader_assets.toolchain import install, opt_flags
 
 if TYPE_CHECKING:
     from shader_assets.edits.spec import Edit
 
-_DESCRIPTOR_LIMITS = (
+DESCRIPTOR_LIMITS = (
     "total",
     "sampler",
     "combined_image_sampler",
@@ -33,85 +32,10 @@ _DESCRIPTOR_LIMITS = (
     "input_attachment",
     "acceleration_structure",
 )
-_FILE_NAME_PART = re.compile(r"[\w.+-]+", re.ASCII)
-
-
-def _targets(node: Node) -> tuple[str, ...]:
-    return node.choices(TARGETS) or node.refuse(f"list at least one of {', '.join(TARGETS)}")
 
 
 def _stage(node: Node) -> str:
     return stage_named(node.text()) or node.choice(STAGES)
-
-
-def _define_value(node: Node) -> str:
-    if isinstance(node.value, bool):
-        return str(int(node.value))
-    if isinstance(node.value, int | float) or node.value == "":
-        return str(node.value)
-    text = node.text()
-    # Either would carry on into the next define.
-    if text.endswith("\\") or text.count("/*") > text.count("*/"):
-        node.refuse("a define cannot end in a backslash or inside a comment")
-    return text
-
-
-def _defines(node: Node) -> Pairs:
-    return tuple(sorted((name, _define_value(value)) for name, value in node.by_identifier("a define")))
-
-
-def _optimize(node: Node) -> tuple[str, ...]:
-    if isinstance(node.value, str) and node.value.strip().lower() in opt_flags.PRESETS:
-        return opt_flags.PRESETS[node.value.strip().lower()]
-    if not isinstance(node.value, list):
-        node.expected(f"one of {', '.join(opt_flags.PRESETS)}, or a list of spirv-opt flags")
-    known = (*opt_flags.PASSES, *opt_flags.OPTIONS)
-    for item in node.items():
-        # Another version of SPIRV-Tools may have other passes.
-        if item.text().partition("=")[0] not in known and not os.environ.get(install.OWN_TOOLCHAIN):
-            item.expected(f"one of spirv-opt's flags {', '.join(known)}")
-    return tuple(item.text() for item in node.items())
-
-
-def _in_file_name(node: Node, text: str) -> str:
-    if not _FILE_NAME_PART.fullmatch(text):
-        node.refuse(f"{text!r} becomes part of a file name, so it may hold only letters, digits and _ . + -")
-    return text
-
-
-def _refuse_twins(node: Node, names: Sequence[str]) -> None:
-    if len({name.lower() for name in names}) < len(names):
-        node.refuse("two variants would get the same file name")
-
-
-def _axes(node: Node) -> Axes:
-    axes = []
-    for name, axis in node.by_identifier("an axis"):
-        values = tuple(_in_file_name(item, _define_value(item)) for item in axis.items())
-        _refuse_twins(axis, values)
-        axes.append((name, values or axis.refuse("an axis needs at least one value")))
-    return tuple(sorted(axes))
-
-
-def _named_variant(node: Node) -> Variant:
-    table = node.table(["name", "defines", "target", "targets", "optimize"])
-    name = table.get("name") or node.refuse("a variant in a list needs a `name`")
-    targets = table.get("targets") or table.get("target")
-    return Variant(
-        _in_file_name(name, name.text()),
-        _defines(table["defines"]) if "defines" in table else (),
-        named=True,
-        targets=_targets(targets) if targets else None,
-        optimize=_optimize(table["optimize"]) if "optimize" in table else None,
-    )
-
-
-def _variants(node: Node) -> Variants:
-    if not isinstance(node.value, list):
-        return Variants(axes=_axes(node))
-    named = tuple(map(_named_variant, node.items()))
-    _refuse_twins(node, [variant.name or "" for variant in named])
-    return Variants(named=named)
 
 
 def _entries(node: Node) -> tuple[tuple[str, str | None], ...]:
@@ -143,7 +67,7 @@ def _capabilities(node: Node) -> tuple[str, ...]:
 
 
 def _descriptor_limits(node: Node) -> tuple[tuple[str, int], ...]:
-    table = node.table(_DESCRIPTOR_LIMITS) if isinstance(node.value, dict) else {"total": node}
+    table = node.table(DESCRIPTOR_LIMITS) if isinstance(node.value, dict) else {"total": node}
     return tuple((kind, limit.count()) for kind, limit in table.items())
 
 
@@ -155,17 +79,34 @@ def _budgets(node: Node) -> dict[str, object]:
     return {name: readers[name](value) for name, value in node.table(readers).items()}
 
 
+def _copy_to(node: Node) -> str | None:
+    if node.value is False:
+        return None
+    if problem := copies.problem(pattern := node.text().replace("\\", "/")):
+        node.refuse(problem)
+    return pattern
+
+
+def _entry_variants(node: Node, read: Read) -> tuple[tuple[str, Variants, Node], ...]:
+    return tuple((name, variant_settings.variants(each, read), each) for name, each in node.table().items())
+
+
+_READERS_OF_FILES: dict[str, Callable[[Node, Read], Any]] = {
+    "variants": variant_settings.variants,
+    "entry_variants": _entry_variants,
+}
 _READERS: dict[str, Callable[[Node], Any]] = {
-    "targets": _targets,
+    "targets": variant_settings.targets,
     "include": lambda node: tuple(item.path() for item in node.items()),
-    "defines": _defines,
-    "dxil_defines": _defines,
-    "variants": _variants,
-    "exclude_variants": lambda node: tuple((_axes(item), item) for item in node.items()),
+    "defines": variant_settings.defines,
+    "dxil_defines": variant_settings.defines,
+    "copy_to": _copy_to,
+    "ignore_warnings": lambda node: tuple(item.text() for item in node.items()),
+    "exclude_variants": lambda node: tuple((variant_settings.axes(item), item) for item in node.items()),
     "language": lambda node: node.choice([name for name, each in LANGUAGES.items() if not each.prebuilt]),
     "stage": _stage,
     "entries": _entries,
-    "optimize": _optimize,
+    "optimize": variant_settings.optimize,
     "edits": _edits,
     "source_target": lambda node: node.choice(TARGETS),
     "skip": lambda node: node.choices(
@@ -182,10 +123,11 @@ _TYPES = {
     for name, kind in struct.__annotations__.items()
     if name not in _GROUPS
 }
-NAMES = tuple(_READERS | _TYPES)
+OWN_FORMS = (*_READERS, *_READERS_OF_FILES)
+NAMES = tuple(dict.fromkeys([*OWN_FORMS, *_TYPES]))
 
 
-def _type_of(name: str) -> Any:
+def type_of(name: str) -> Any:
     if name == "cross":
         from shader_assets.translate.options import CrossOptions
 
@@ -193,15 +135,18 @@ def _type_of(name: str) -> Any:
     return _TYPES[name]
 
 
+def _value(name: str, node: Node, read: Read) -> Any:
+    if name in _READERS_OF_FILES:
+        return _READERS_OF_FILES[name](node, read)
+    return _READERS[name](node) if name in _READERS else node.of_type(type_of(name))
+
+
 class Layer:
     """The build settings of one table: the top, a set or a rule."""
 
-    def __init__(self, table: dict[str, Node], root: str) -> None:
+    def __init__(self, table: dict[str, Node], root: str, read: Read) -> None:
         self.nodes = {name: node for name, node in table.items() if name in NAMES}
-        self.values = {
-            name: _READERS[name](node) if name in _READERS else node.of_type(_type_of(name))
-            for name, node in self.nodes.items()
-        }
+        self.values = {name: _value(name, node, read) for name, node in self.nodes.items()}
         if "include" in self.values:  # An absolute folder would get into debug information.
             self.values["include"] = tuple(_relative(folder, root) for folder in self.values["include"])
         if "compiler_args" in self.nodes:
@@ -224,24 +169,25 @@ def _relative(folder: str, root: str) -> str:
     return os.path.relpath(folder, start).replace(os.sep, "/")
 
 
-def merge(layers: Sequence[Layer]) -> Settings:
-    """`layers` run from the farthest to the nearest."""
+def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
+    """`layers` run from the farthest to the nearest. `longest_suffix` is of the files of a module."""
     merged: dict[str, Any] = {}
     nodes: dict[str, Node] = {}
     for layer in layers:
         nodes |= layer.nodes
         for name, value in layer.values.items():
             merged[name] = _MERGERS.get(name, _nearer)(merged[name], value) if name in merged else value
-    for name in merged.keys() - _READERS.keys():
-        merged[name] = nodes[name].convert(merged[name], _type_of(name))
+    for name in merged.keys() - set(OWN_FORMS):
+        merged[name] = nodes[name].convert(merged[name], type_of(name))
     if "budgets" in merged:
         lists = {name: merged["budgets"].get(name, ()) for name in ("descriptors", "forbidden_capabilities")}
         merged["budgets"] = Budgets(
             tuple(pair for pair in merged["budgets"].items() if pair[0] not in lists), **lists
         )
-    if "variants" in merged:
-        merged["variants"] = _checked(
-            merged["variants"], merged.get("exclude_variants", ()), nodes["variants"]
+    merged["defines"] = tuple(pair for pair in merged.get("defines", ()) if pair[1] != UNDEFINED)
+    if "variants" in merged or "entry_variants" in merged:
+        _complete_variants(
+            merged, nodes, merged.get("longest_name", Settings().longest_name) - longest_suffix
         )
 
     def filled(struct: Any) -> Any:
@@ -252,20 +198,17 @@ def merge(layers: Sequence[Layer]) -> Settings:
     return settings
 
 
-def _checked(variants: Variants, exclusions: Sequence[tuple[Axes, Node]], node: Node) -> Variants:
-    count = len(variants.named) or math.prod(len(values) for _, values in variants.axes)
-    if count > limits.VARIANTS:
-        node.refuse(f"{count} variants of one shader are more than the limit of {limits.VARIANTS}")
-    axes = dict(variants.axes)
-    for rule, item in exclusions if axes else ():
-        for name, values in rule:
-            if name not in axes or not set(values) & set(axes[name]):
-                known = "; ".join(f"{axis} = {', '.join(each)}" for axis, each in variants.axes)
-                item.refuse(f"no variant has {name} = {', '.join(values)}; the axes are {known}")
-    variants = Variants(variants.axes, tuple(rule for rule, _ in exclusions if axes), variants.named)
-    if variants.excluded and next(iter(variants), None) is None:
-        exclusions[-1][1].refuse("every variant is excluded")
-    return variants
+def _complete_variants(merged: dict[str, Any], nodes: dict[str, Node], room: int) -> None:
+    shared, exclusions = merged.get("variants", Variants()), merged.get("exclude_variants", ())
+    own: dict[str, tuple[Variants, Node]] = {}
+    for name, near, node in merged.get("entry_variants", ()):
+        own[name] = variant_settings.merge(own[name][0] if name in own else shared, near), node
+    variant_settings.refuse_idle(exclusions, [shared, *(each for each, _ in own.values())])
+    if "variants" in merged:
+        merged["variants"] = variant_settings.completed(shared, exclusions, room, nodes["variants"])
+    merged["entry_variants"] = tuple(
+        (name, variant_settings.completed(each, exclusions, room, node)) for name, (each, node) in own.items()
+    )
 
 
 def _nearer(far: Any, near: Any) -> Any:
@@ -275,21 +218,12 @@ def _nearer(far: Any, near: Any) -> Any:
     return far | {name: _nearer(far[name], value) if name in far else value for name, value in near.items()}
 
 
-def _by_name(far: Sequence[tuple[str, Any]], near: Sequence[tuple[str, Any]]) -> tuple[tuple[str, Any], ...]:
-    return tuple(sorted((dict(far) | dict(near)).items()))
-
-
-def _merge_variants(far: Variants, near: Variants) -> Variants:
-    """Axes merge with axes, and names with names. Otherwise the nearer kind stands alone."""
-    if near.named:
-        return Variants(named=tuple({variant.name: variant for variant in far.named + near.named}.values()))
-    return Variants(axes=_by_name(far.axes, near.axes)) if near.axes else near
-
-
 _MERGERS: dict[str, Callable[[Any, Any], Any]] = {
     "include": lambda far, near: tuple(dict.fromkeys(near + far)),
-    "defines": _by_name,
-    "dxil_defines": _by_name,
-    "variants": _merge_variants,
+    "defines": variant_settings.by_name,
+    "dxil_defines": variant_settings.by_name,
+    "variants": variant_settings.merge,
+    "entry_variants": lambda far, near: far + near,
+    "ignore_warnings": lambda far, near: far + near,
     "exclude_variants": lambda far, near: far + near,
 }

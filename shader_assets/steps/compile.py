@@ -13,9 +13,9 @@ from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import Done, Product, Recipe, Refuse, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import COMPILED
-from shader_assets.project.model import Entries, Shader, module_names
-from shader_assets.project.variants import Variants
+from shader_assets.project.model import Modules, Shader
 from shader_assets.spirv.target import STAGES, TARGETS
+from shader_assets.steps import idle_axes
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import Binary, CompiledModule
 
@@ -48,9 +48,8 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
         program=plan.programs.get(compiler.tool or ""),
         declared=compiler.drops_unused,
     )
-    variants = settings.variants.for_target(plan.target, settings.targets)
     edited = compiler == SLANG and bool(settings.refine.edits)
-    return CompileShader(unit, compiler, shader.entries, variants, shader.conditional, edited)
+    return CompileShader(unit, compiler, shader.modules(plan.target), shader.conditional, edited)
 
 
 @cache
@@ -199,8 +198,7 @@ class CompileShader(Recipe, frozen=True):
     unit: Unit
     """What the shader's modules have in common."""
     compiler: Compiler
-    entries: Entries
-    variants: Variants = Variants()
+    modules: Modules
     conditional: tuple[str, ...] = ()
     edited: bool = False
     """Whether passes will run on Slang's second module, which then needs the entry point's code."""
@@ -208,15 +206,16 @@ class CompileShader(Recipe, frozen=True):
     def unit_of(self, name: ModuleName) -> Unit:
         options = self.unit.options
         if name.axes:
+            defines = sorted(dict(options.defines + name.axes).items())
             options = structs.replace(
-                options, defines=tuple(sorted(dict(options.defines + name.axes).items()))
+                options, defines=tuple(d for d in defines if d[0] not in name.undefined)
             )
         return structs.replace(
-            self.unit, entry=name.entry, stage=dict(self.entries)[name.entry], options=options
+            self.unit, entry=name.entry, stage=dict(self.modules.entries)[name.entry], options=options
         )
 
     async def make(self, work: Work) -> Product:
-        names = list(module_names(self.unit.path, self.entries, self.variants))
+        names = list(self.modules)
         units = list(map(self.unit_of, names))
         # A program has its own preprocessor, and debug information holds the source as it was written.
         if (
@@ -225,7 +224,7 @@ class CompileShader(Recipe, frozen=True):
             and not (self.unit.program or self.unit.options.debug)
         ):
             results = await self._compile_distinct(work, units)
-        elif self.compiler.compares and len(units) > len(self.entries):
+        elif self.compiler.compares and len(units) > len(self.modules.entries):
             results = await self._compile_examples(work, units)
         elif self.compiler == SLANG:
             results = await self._compile_together(work, units)
@@ -241,8 +240,11 @@ class CompileShader(Recipe, frozen=True):
             raise ShaderError(
                 _target_hints(self.unit_of(name) for name in done if not done[name].value)
             ) from None
+        modules = [CompiledModule(*pair) for pair in zip(done, binaries, strict=True)]
+        if len(modules) > 1 and not self.modules.only:
+            work.diagnostics += idle_axes.warnings(modules)
         return Product(
-            [CompiledModule(*pair) for pair in zip(done, binaries, strict=True)],
+            modules,
             version=version_of([binary.spirv for binary in binaries]),
             times=[each.seconds for each in done.values()],
         )
@@ -279,7 +281,7 @@ class CompileShader(Recipe, frozen=True):
 
     async def _compile_examples(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
         """Compiles the first of each entry point's equal variants, for all of them."""
-        groups = [[unit for unit in units if unit.entry == entry] for entry, _ in self.entries]
+        groups = [[unit for unit in units if unit.entry == entry] for entry, _ in self.modules.entries]
         # An exact digest costs almost half a compile, so only variants that look alike get one.
         for exact in (False, True):
             alike = [unit for group in groups if len(group) > 1 for unit in group]

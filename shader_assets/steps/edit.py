@@ -21,7 +21,8 @@ def add_steps(plan: SetPlan) -> None:
 
 def recipe(plan: SetPlan, shader: Shader) -> "EditShader":
     options = structs.replace(shader.settings.refine, source_target=shader.source_target)
-    own = tuple((v.name, v.optimize) for v in shader.settings.variants.named if v.optimize is not None)
+    named = ((entry, each) for entry, _ in shader.entries for each in shader.variants_of(entry).named)
+    own = tuple((entry, each.name, each.optimize) for entry, each in named if each.optimize is not None)
     hlsl = _from_hlsl(plan, shader) if shader.language == "hlsl" else None
     return EditShader(Refiner(plan.target, options, plan.programs.get("spirv_opt"), hlsl=hlsl), own)
 
@@ -35,8 +36,8 @@ class EditShader(Recipe, frozen=True):
     """Needs the compiled step."""
 
     refiner: Refiner
-    variant_optimize: tuple[tuple[str | None, tuple[str, ...]], ...] = ()
-    """The flags of each named variant that has its own."""
+    variant_optimize: tuple[tuple[str | None, str | None, tuple[str, ...]], ...] = ()
+    """The entry point, name and flags of each named variant that has its own."""
 
     async def make(self, work: Work) -> Product:
         compiled = modules_of(work.inputs, CompiledModule)
@@ -46,10 +47,12 @@ class EditShader(Recipe, frozen=True):
     def jobs(self, compiled: Sequence[CompiledModule]) -> list[Refine]:
         usual = self.refiner
         own = {
-            name: structs.replace(usual, options=structs.replace(usual.options, optimize=flags))
-            for name, flags in self.variant_optimize
+            (entry, name): structs.replace(usual, options=structs.replace(usual.options, optimize=flags))
+            for entry, name, flags in self.variant_optimize
         }
-        return [Refine(each.binary, own.get(each.name.variant, usual)) for each in compiled]
+        return [
+            Refine(each.binary, own.get((each.name.entry, each.name.variant), usual)) for each in compiled
+        ]
 
 
 def product(

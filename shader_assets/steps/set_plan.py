@@ -20,6 +20,9 @@ class SetPlan:
         self.shaders = [shader for shader in shader_set.shaders if target in shader.targets]
         self.modules = {each.path: [name.path for name in each.modules(target)] for each in self.shaders}
         """The paths of each shader's modules."""
+        if not all(self.modules.values()):  # Only modules of other targets are selected.
+            self.modules = {path: modules for path, modules in self.modules.items() if modules}
+            self.shaders = [shader for shader in self.shaders if shader.path in self.modules]
         self.pipelines = tuple(
             each for each in shader_set.pipelines if all(path in self.modules for path, _ in each.members)
         )
@@ -50,9 +53,17 @@ class SetPlan:
         """Of the steps of these kinds that have been added."""
         return [step.asset for step in self.steps if step.kind in kinds]
 
-    def add(self, kind: Kind, shader: Shader, recipe: Recipe, needs: Sequence[str] = ()) -> None:
-        name, target = self.set.name, self.target
-        files = [path for module in self.modules[shader.path] for path in kind.paths(target, name, module)]
+    def add(
+        self,
+        kind: Kind,
+        shader: Shader,
+        recipe: Recipe,
+        needs: Sequence[str] = (),
+        files: list[str] | None = None,
+    ) -> None:
+        """Without `files`, it may publish those that the kind's suffixes give."""
+        name, target, modules = self.set.name, self.target, self.modules[shader.path]
+        files = files or [path for module in modules for path in kind.paths(target, name, module)]
         self._add(kind, shader, recipe, needs, files)
 
     def add_for_set(
@@ -78,5 +89,7 @@ class SetPlan:
             need_ids=tuple([step_id(self.target, need) for need in needs]),
             files=tuple(files),
             optional_files=bool(shader and shader.conditional),
+            is_partial=bool(shader and shader.only),
+            warning_rules=shader.settings.warning_rules if shader else self.set.warning_rules,
         )
         self.steps.append(step)

@@ -1,0 +1,28 @@
+"""The `copy_to` setting: a pattern for the path of each module's further copy."""
+
+import posixpath
+import re
+
+from shader_assets.emit.model import ModuleName
+
+FIELDS = ("target", "set", "dir", "name", "stem", "entry", "variant")
+_FIELD = re.compile(r"([._-]?)\{(\w*)\}")
+
+
+def problem(pattern: str) -> str | None:
+    unknown = [name for _, name in _FIELD.findall(pattern) if name.lower() not in FIELDS]
+    if unknown or re.search(r"[{}]", _FIELD.sub("", pattern)):
+        return f"braces may hold only one of {', '.join(FIELDS)}"
+    if posixpath.basename(pattern) in ("", ".", ".."):
+        return f'it names a file and not a folder, as "{pattern.rstrip("/")}/{{name}}.spv" does'
+    return None
+
+
+def path(pattern: str, module: ModuleName, set_name: str, target: str) -> str:
+    """From the project's folder. An empty entry or variant takes the mark before it along."""
+    folder, name = posixpath.split(module.source)
+    stem = re.sub(r"\.(glsl|hlsl|slang)$", "", name, flags=re.IGNORECASE)
+    values = (target, set_name, folder or ".", name, stem, module.entry, module.variant)
+    fields = dict(zip(FIELDS, values, strict=True))
+    filled = _FIELD.sub(lambda m: f"{m[1]}{fields[m[2].lower()]}" if fields[m[2].lower()] else "", pattern)
+    return posixpath.normpath(filled if pattern.startswith("/") else filled.lstrip("/"))

@@ -1,0 +1,44 @@
+"""A further copy of each shipped module, where the engine loads it."""
+
+import contextlib
+import os
+from functools import partial
+
+from shader_assets.engine.step import Output, Product, Recipe, Refuse, Work
+from shader_assets.errors import Diagnostic
+from shader_assets.kinds import COPY, EDITED
+from shader_assets.project import copies
+from shader_assets.project.model import Project
+from shader_assets.recorder import Recorder
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import EditedModule, modules_of
+
+
+def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
+    if not (shaders := [each for each in plan.shaders if each.settings.copy_to]):
+        return
+    root, out = recorder.place(str(project.root)), recorder.place(str(project.out))
+    sources = {os.path.join(root, shader.path) for each in project.sets for shader in each.shaders}
+    for shader in shaders:
+        pattern, places = os.path.expanduser(shader.settings.copy_to or ""), {}
+        recipe: Recipe | None = None
+        for name in shader.modules(plan.target):
+            path = copies.path(pattern, name, plan.set.name, plan.target)
+            if (place := os.path.normpath(os.path.join(root, path))) in sources:
+                text = f"its copy would replace the source {path}; change `copy_to`, or `exclude` that file"
+                recipe = Refuse(Diagnostic(text))
+            with contextlib.suppress(ValueError):  # It is on another drive.
+                place = os.path.relpath(place, out)
+            places[name.path] = place.replace(os.sep, "/")
+        recipe = recipe or CopyModules(tuple(places.items()))
+        plan.add(COPY, shader, recipe, [plan.asset(EDITED, shader)], files=list(places.values()))
+
+
+class CopyModules(Recipe, frozen=True):
+    copy_to: tuple[tuple[str, str], ...]
+    """Each module's path, and that of its copy from the output folder."""
+
+    async def make(self, work: Work) -> Product:
+        places, modules = dict(self.copy_to), modules_of(work.inputs, EditedModule)
+        blobs = ((places[each.name.path], each.refined.spirv) for each in modules)
+        return Product(outputs=[Output(path, blob, partial(work.load, blob)) for path, blob in blobs])
