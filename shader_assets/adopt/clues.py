@@ -18,11 +18,16 @@ _SHORT_STAGES = {
 OTHER_EXTENSIONS = frozenset([*_SHORT_STAGES, "vertex", "fragment", "compute", "geometry", "fx", "usf"])
 """Shaders are often named so, but so are C#, F# and PostScript: only the text can tell."""
 
+HEADER_EXTENSIONS = frozenset(["hlsli", "fxh", "ush", "glsli", "glslh", "inc", "shader", "cg"])
+"""Shader code, which is built only where a list names it."""
+FOREIGN_LANGUAGES = {"wgsl": "WGSL", "metal": "Metal"}
+
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b", re.MULTILINE)
 _HLSL = re.compile(
     r":\s*(?i:SV_\w+)|:\s*register\s*\(|\[\s*(?i:numthreads|shader)\s*\(|\[\[vk::|\bcbuffer\s+\w"
 )
 _SLANG = re.compile(r"^[ \t]*(?:import|module|implementing)[ \t]+[\w.\"/]+[ \t]*;", re.MULTILINE)
+_THREAD_ID = re.compile(r"(?i):\s*SV_(?:DispatchThreadID|GroupThreadID|GroupID|GroupIndex)")
 _MAIN = re.compile(r"\bmain\s*\(")
 
 # The first that matches wins, so stages that write gl_Position come before the vertex stage.
@@ -65,6 +70,16 @@ def language(code: str) -> str | None:
 
 def has_main(code: str) -> bool:
     return bool(_MAIN.search(code))
+
+
+def looks_like_shader(code: str) -> bool:
+    """Whether it has something like an entry point of its own, and is not, say, C#."""
+    is_glsl = has_main(code) and bool(re.search(r"\bgl_[A-Z]|\b[iu]?vec[234]\b|#\s*version\b", code))
+    return is_glsl or bool(hlsl_entries(code, code, None))
+
+
+def starts_as_glsl(code: str) -> bool:
+    return bool(re.match(r"\s*#[ \t]*version[ \t]+\d", code))
 
 
 def stage_in_name(name: str) -> str | None:
@@ -119,6 +134,8 @@ def hlsl_entries(own: str, whole: str, named: str | None) -> Entries:
             stage = "fragment"
         elif not stage and re.search(r"(?i):\s*SV_Position", outputs):
             stage = "vertex"
+        elif not stage and _THREAD_ID.search(parameters):  # A macro may hold its attributes.
+            stage = "mesh" if re.search(r"\b(?:vertices|indices)\s+\w+\s+\w", parameters) else "compute"
         elif not stage and (":" in outputs or name.lower().endswith("main") or name.startswith("main")):
             stage = stage_in_name(name) or named
         if stage:

@@ -7,26 +7,53 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import count, product
 from typing import TypeVar
 
-from shader_assets.adopt.guess import Draft, Guess
+from shader_assets.adopt import shadermake
+from shader_assets.adopt.guess import Draft, Guess, Listed
 from shader_assets.adopt.patterns import cover, literal
+from shader_assets.adopt.permutations import define_table
 from shader_assets.adopt.survey import is_source
 from shader_assets.compilers.unit import USUAL_SHIFTS
 from shader_assets.emit.cpp import array_name
-from shader_assets.errors import printable
+from shader_assets.errors import first_few, printable
 from shader_assets.project.discovery import extension, language_by_name
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 _WIDTH = 100
+SCHEMA = "shaders.schema.json"
+"""It stands beside shaders.toml, so that the link holds in every checkout."""
 
 
 def render(draft: Draft) -> str:
-    sections = [_top(draft), _exclude(draft), *_hlsl(draft), *_sets(draft), *_rules(draft)]
+    sections = [_top(draft), _exclude(draft), *_hlsl(draft), *_sets(draft), *_listed(draft), *_rules(draft)]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
 def _string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)  # For printable text, JSON's strings are TOML's.
+
+
+def _value(value: object) -> str:
+    """On one line. Every key is an identifier."""
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{key} = {_value(each)}" for key, each in value.items())
+        return f"{{ {pairs} }}" if pairs else "{}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _setting(key: str, value: object) -> list[str]:
+    line = f"{key} = {_value(value)}"
+    if len(line) > _WIDTH and isinstance(value, dict):
+        return [line for name, each in value.items() for line in _setting(f"{key}.{name}", each)]
+    if len(line) > _WIDTH and isinstance(value, list):
+        return [f"{key} = [", *(f"    {_value(each)}," for each in value), "]"]
+    return [line]
+
+
+def _settings(table: dict[str, object]) -> list[str]:
+    return [line for key, value in table.items() for line in _setting(key, value)]
 
 
 def _comment(text: str) -> list[str]:
@@ -60,6 +87,7 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 def _top(draft: Draft) -> list[str]:
     lines = [
+        f"#:schema ./{SCHEMA}",
         "# Written by `shader-assets init`, and yours to edit. Paths are relative to this file.",
         "",
         "# Every shader is built for these, unless a rule says otherwise.",
@@ -67,6 +95,10 @@ def _top(draft: Draft) -> list[str]:
     ]
     if draft.include:
         lines += ["# Searched after the including file's own folder.", *_folders(draft.include)]
+    if draft.defines:
+        lines += ["# From the command line.", *_setting("defines", define_table(draft.defines))]
+    if draft.copy_to:
+        lines += ["# Where the committed modules are.", *_setting("copy_to", draft.copy_to)]
     if draft.out != "build":
         lines += ["# The default, build, holds shaders.", f"out = {_string(draft.out)}"]
     return [*lines, '# optimize = "performance"', '# emit = ["cpp", "cpp-layout", "rust"]']
@@ -87,7 +119,10 @@ def _exclude(draft: Draft) -> list[str]:
 def _hlsl(draft: Draft) -> Iterator[list[str]]:
     if draft.dxc:
         yield ["# Compiles the HLSL.", "[tools]", f"dxc = {_string(draft.dxc)}"]
-    if draft.clashing:
+    if draft.lists:
+        why = "# ShaderMake's defaults. If your build script passes --tRegShift and the like, put those here."
+        yield [why, "[hlsl]", shadermake.SHIFTS]
+    elif draft.clashing:
         why = "# In Vulkan, b0, t0, s0 and u0 would be one binding. The host must add the same numbers."
         yield [why, "[hlsl]", USUAL_SHIFTS]
 
@@ -107,7 +142,8 @@ def _without_clashes(shaders: Iterable[Guess]) -> list[list[Guess]]:
 
 def _sets(draft: Draft) -> Iterator[list[str]]:
     first, *others = _without_clashes(draft.shaders)
-    unusual = sorted({extension(shader.path) for shader in first if not is_source(shader.path)})
+    guessed = (shader for shader in first if not shader.listed)  # A listed file's rule names it in full.
+    unusual = sorted({extension(shader.path) for shader in guessed if not is_source(shader.path)})
     moved = [literal(shader.path) for members in others for shader in members]
     yield [
         "# A set's shaders share one C++ header and namespace.",
@@ -123,6 +159,30 @@ def _sets(draft: Draft) -> Iterator[list[str]]:
             f"[sets.shaders_{suffix}]",
             *_list("sources", [literal(shader.path) for shader in members]),
         ]
+
+
+def _listed(draft: Draft) -> Iterator[list[str]]:
+    """Each file by its name: under a wider glob, `entries` skips those that an include defines."""
+
+    def rule(shader: Guess, listed: Listed, options: dict[str, object]) -> list[str]:
+        table = {"match": literal(shader.path), "entries": dict(shader.entries)} | options
+        return [
+            f"# {printable(first_few(listed.places))}",
+            "[[rules]]",
+            *_settings(table | listed.permutations),
+        ]
+
+    listed = [(shader, shader.listed) for shader in draft.shaders if shader.listed]
+    for members in grouped(listed, lambda each: _value(each[1].options)).values():
+        paths = [literal(shader.path) for shader, _ in members]
+        options = _settings(members[0][1].options)
+        yield ["# As ShaderMake compiles them.", "[[rules]]", *_list("match", paths), *options]
+    for shader, lines in listed:
+        yield rule(shader, lines, {})
+    for tried in (each.tried for each in draft.left_out if each.tried):
+        if tried.listed:
+            origin, *text = rule(tried, tried.listed, {"language": tried.language} | tried.listed.options)
+            yield [f"{origin}, for when the file leaves `exclude`", *(f"# {line}" for line in text)]
 
 
 def _rules(draft: Draft) -> Iterator[list[str]]:
@@ -143,10 +203,10 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
     for stage, members in grouped(draft.shaders, lambda shader: shader.stage).items():
         if stage:
             yield rule("Guessed from names and code.", [f'stage = "{stage}"'], members, everything)
-    for entries, members in grouped(draft.shaders, lambda shader: tuple(sorted(shader.entries))).items():
+    guessed = (shader for shader in draft.shaders if not shader.listed)
+    for entries, members in grouped(guessed, lambda shader: tuple(sorted(shader.entries))).items():
         if entries:
-            table = ", ".join(f'{name} = "{stage}"' for name, stage in entries)
-            yield rule("Guessed from the code.", [f"entries = {{ {table} }}"], members, everything)
+            yield rule("Guessed from the code.", _setting("entries", dict(entries)), members, everything)
     for include, members in grouped(draft.shaders, lambda shader: shader.include).items():
         if include:
             yield rule("Another header has the same name as theirs.", _folders(include), members, languages)
@@ -155,6 +215,16 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
     if members := [shader for shader in draft.shaders if shader.scalar_layout]:
         why = "Their blocks need the device's scalarBlockLayout feature."
         yield rule(why, ["scalar_layout = true"], members, languages)
+    if members := [shader for shader in draft.shaders if shader.auto_bind]:
+        why = "They lack bindings or locations. The manifests have the numbers that they get."
+        yield rule(why, ["auto_bind = true"], members, languages)
+    for name, members in grouped(draft.shaders, lambda shader: shader.entry_name).items():
+        if name:
+            yield rule("As in the committed modules.", _setting("entry_name", name), members, languages)
+    for pattern, members in grouped(draft.shaders, lambda shader: shader.copy_to).items():
+        if pattern != draft.copy_to:
+            why = "Where their committed modules are." if pattern else "The usual path is not theirs alone."
+            yield rule(why, _setting("copy_to", pattern or False), members, languages)
     for vulkan, members in sorted(grouped(draft.shaders, lambda shader: shader.vulkan).items()):
         if vulkan > draft.vulkan:
             why = "Their stage or features need a later Vulkan."

@@ -2,21 +2,25 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 
 from msgspec import structs
 
+from shader_assets import sources
 from shader_assets.adopt import clues
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
+from shader_assets.adopt.listed import Lists
 from shader_assets.adopt.tree import Tree
 from shader_assets.compilers import LANGUAGES
+from shader_assets.errors import first_few
 from shader_assets.project import discovery
 from shader_assets.project.model import Entries, Settings
 from shader_assets.spirv.target import STAGES
 
 _SLANG_VULKAN = 1
 """Slang's own SPIR-V writer starts at SPIR-V 1.3."""
+_HEAD_BYTES = 2**16
 _NO_MAIN = "it has no main() and no #version, and nothing includes it"
 _NO_STAGE = "neither its name nor its code shows its stage"
 _NO_ENTRY_POINT = "it has no function that is clearly an entry point of one stage"
@@ -27,14 +31,20 @@ def is_source(path: str) -> bool:
     return discovery.extension(path) in discovery.SOURCE_EXTENSIONS
 
 
-def survey(tree: Tree, vulkan: int) -> tuple[Draft, set[str]]:
+def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, set[str]]:
     """The draft, and the files that others include."""
     paths = [p for p in tree.paths if is_source(p) or discovery.extension(p) in clues.OTHER_EXTENSIONS]
+    lists = Lists(tree, defines)
+    listed = lists.shaders()
+    paths = sorted({*paths, *listed})
     needs = {path: tree.include_folders(path) for path in paths}
     included = {other for path in paths for other in tree.reached(path, needs[path])[1:]}
     shaders, left_out, disguised, bystanders = [], [], [], []
     for path in paths:
-        if isinstance(found := _place(tree, path, needs[path], path in included), Guess):
+        found = listed.get(path) or _place(tree, path, needs[path], path in included)
+        if isinstance(found, Guess) and found.listed:
+            shaders.append(_completed(structs.replace(found, include=needs[path]), found.entries))
+        elif isinstance(found, Guess):
             shaders.append(found)
         elif found:
             left_out.append(found)
@@ -50,17 +60,45 @@ def survey(tree: Tree, vulkan: int) -> tuple[Draft, set[str]]:
             shaders[index] = structs.replace(shader, include=())
     if any(shader.language in ("hlsl", "slang") for shader in shaders):
         vulkan = max(vulkan, _SLANG_VULKAN)
+    placed = {*disguised, *(each.path for each in shaders), *(each.path for each in left_out)}
+    notes = [*lists.notes, *_passed_over(tree, placed, included)]
+    if lists.paths and (unlisted := [shader.path for shader in shaders if not shader.listed]):
+        notes.append(f"guessed at {first_few(unlisted)}, which no list names")
     draft = Draft(
         tuple(shaders),
         tuple(left_out),
         tuple(disguised),
-        tuple(bystanders),
-        tuple(sorted(folder for folder, files in tree.foreign.items() if any(map(is_source, files)))),
-        shared,
-        vulkan,
-        _free_folder({path.partition("/")[0].lower() for path in paths}),
+        notes=tuple(notes),
+        lists=tuple(lists.paths),
+        defines=tuple(defines.items()),
+        bystanders=tuple(bystanders),
+        foreign=tuple(sorted(at for at, files in tree.foreign.items() if any(map(is_source, files)))),
+        include=shared,
+        vulkan=vulkan,
+        out=_free_folder({path.partition("/")[0].lower() for path in paths}),
     )
     return draft, included
+
+
+def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str]) -> Iterator[str]:
+    """A line for each other file that someone could expect a module from."""
+    for path in tree.paths:
+        if path in placed or (extension := discovery.extension(path)) == "spv":
+            continue
+        if language := clues.FOREIGN_LANGUAGES.get(extension):
+            yield f"passed over {path}: {language} is no source language here"
+            continue
+        is_usual = is_source(path) or extension in clues.OTHER_EXTENSIONS | clues.HEADER_EXTENSIONS
+        text = tree.text(path) if is_usual else tree.text(path, _HEAD_BYTES)
+        code = "" if "\0" in text else sources.live_code(text.encode()).decode()
+        has_entry = is_usual and clues.looks_like_shader(code)
+        if path in included:
+            if has_entry:
+                yield f"took {path} for an include, although it has an entry point"
+        elif is_source(path):
+            yield f"passed over {path}: found no entry point in it, and nothing includes it"
+        elif has_entry or clues.starts_as_glsl(code):
+            yield f"passed over {path}: it looks like a shader; to build it, name it in `sources` and a rule"
 
 
 def _free_folder(taken: Collection[str]) -> str:

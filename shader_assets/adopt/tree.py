@@ -1,12 +1,14 @@
 """A folder of unknown shaders: its files, and the include folders that they need."""
 
+import codecs
+import io
 import os
 import posixpath
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from shader_assets import folders, sources
+from shader_assets import folders, limits, sources
 from shader_assets.engine.files import Files
 from shader_assets.errors import ShaderError, printable
 from shader_assets.project.walk import MARKS_OF_OTHER_TOOLS, Walk
@@ -18,7 +20,7 @@ _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
 
 class Tree:
     def __init__(self, root: Path) -> None:
-        self.read = Files(root).read
+        self._root, self.read = root, Files(root).read
         self._scan = cache(partial(sources.references, imports=True))
         self.code = cache(self._code)
         self.foreign: dict[str, list[str]] = {}
@@ -42,6 +44,18 @@ class Tree:
             return data and sources.clean(data, path)
         except ShaderError:
             return b""
+
+    def text(self, path: str, most: int = limits.SOURCE_BYTES) -> str:
+        """The start of any file, as an editor would show it. Empty if it cannot be read."""
+        try:
+            if not (self._root / path).is_file():
+                return ""
+            with open(self._root / path, "rb") as file:
+                data = file.read(most)
+        except OSError:
+            return ""
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig", "replace").read()
 
     def _code(self, path: str) -> str:
         return sources.live_code(self._readable(path) or b"").decode("latin-1")

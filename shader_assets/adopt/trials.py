@@ -2,14 +2,14 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from statistics import median_high
 
 from msgspec import structs
 
 from shader_assets import plan
-from shader_assets.adopt import clues, config
+from shader_assets.adopt import clues, committed, config
 from shader_assets.adopt.find_dxc import find_dxc
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.survey import survey
@@ -18,12 +18,14 @@ from shader_assets.builder import Builder, Plan
 from shader_assets.engine.files import Files
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.project.load import load
+from shader_assets.project.model import Project
 from shader_assets.project.reader import ProjectReader
 from shader_assets.spirv.target import TARGETS
 
 _LATEST = max(target.vulkan for target in TARGETS.values())
 _NO_ENTRY_POINT = re.compile(r"Missing entry point")
 _BLOCK_LAYOUT = re.compile(r"layout rules|scalarBlockLayout")
+_UNNUMBERED = re.compile(r"`auto_bind = true`")
 _CLASH = re.compile(r"is used both as")
 _TOO_SLOW = re.compile(r"`timeout`")
 
@@ -34,23 +36,25 @@ def settle(
     root: Path,
     vulkan: int = 0,
     *,
+    defines: Mapping[str, str] | None = None,
     cache: Path | None = None,
     jobs: int | None = None,
     on_trial: Callable[[Draft], None] = lambda _: None,
 ) -> Draft:
     """A draft whose shaders.toml has just been built. `vulkan` is the lowest minor version to consider."""
     tree = Tree(root)
-    draft, included = survey(tree, vulkan)
+    draft, included = survey(tree, vulkan, defines or {})
     if any(each.language == "hlsl" for each in draft.shaders + draft.left_out):
         dxc, unfit = find_dxc()
         draft = structs.replace(draft, dxc=dxc, unfit_dxcs=tuple(unfit))
     tried: set[str] = set()
+    has_copies = False
     # Real builds into a scratch folder fill the cache, so the user's first build compiles nothing.
     with tempfile.TemporaryDirectory() as out, Builder(root, jobs=jobs) as builder:
         while True:
             on_trial(draft)
             errors = _trial(builder, draft, Path(out), cache)
-            if not draft.clashing and (clashing := _clashing(draft, errors) - tried):
+            if not draft.clashing and not draft.lists and (clashing := _clashing(draft, errors) - tried):
                 tried |= clashing
                 shifted = structs.replace(draft, clashing=tuple(clashing))
                 remaining = _trial(builder, shifted, Path(out), cache)
@@ -61,14 +65,24 @@ def settle(
             elif (usual := median_high([s.vulkan for s in draft.shaders] or [0])) > draft.vulkan:
                 # What most shaders need, the engine has. One target is simpler than two.
                 draft = structs.replace(draft, vulkan=usual)
-            else:
+            elif has_copies:
                 return draft
+            else:
+                placed = committed.with_copies(draft, tree, _project(Files(root), draft, Path(out), cache))
+                if not any(shader.entry_name for shader in placed.shaders):
+                    return placed
+                draft, has_copies = placed, True
+
+
+def _project(files: Files, draft: Draft, out: Path, cache: Path | None) -> Project:
+    """Without its copies, which would land in the user's tree."""
+    return load(ProjectReader(files, config.render(draft).encode()), out=out, cache=cache, copies=False)
 
 
 def _trial(builder: Builder, draft: Draft, out: Path, cache: Path | None) -> Errors:
     """The errors of each shader that the draft's text does not build."""
     files = Files(builder.root)
-    project = load(ProjectReader(files, config.render(draft).encode()), out=out, cache=cache)
+    project = _project(files, draft, out, cache)
     planned = Plan(project, plan.steps(project, files.recorder), files)
     errors: Errors = {}
     for outcome in builder.run(planned).outcomes:
@@ -97,10 +111,11 @@ def _mended(draft: Draft, errors: Errors, tree: Tree, included: Collection[str])
             shaders.append(shader)
         elif better := _next_guess(shader, errors[shader.path], draft.vulkan):
             shaders.append(better)
-        elif shader.path in included:  # such as a template with a main(), whose includers fill it in
+        elif shader.path in included and not shader.listed:  # such as a template that includers fill in
             disguised.append(shader.path)
         else:
-            left_out.append(_explained(shader, errors[shader.path][0], tree, draft.include))
+            reason, place = _explained(shader, errors[shader.path][0], tree, draft)
+            left_out.append(LeftOut(shader.path, shader.language, reason, place, shader))
     return structs.replace(
         draft,
         shaders=tuple(shaders),
@@ -113,6 +128,8 @@ def _next_guess(shader: Guess, errors: Sequence[Diagnostic], lowest: int) -> Gue
     text = "\n".join(error.text for error in errors)
     if _NO_ENTRY_POINT.search(text) and not shader.library:
         return structs.replace(shader, library=True)
+    if _UNNUMBERED.search(text) and not shader.auto_bind:
+        return structs.replace(shader, auto_bind=True)
     if _BLOCK_LAYOUT.search(text) and not shader.scalar_layout and max(shader.vulkan, lowest):
         # Not yet on Vulkan 1.0: the relaxed rules that came with 1.1 may be all that it needs.
         return structs.replace(shader, scalar_layout=True)
@@ -122,12 +139,14 @@ def _next_guess(shader: Guess, errors: Sequence[Diagnostic], lowest: int) -> Gue
     return None
 
 
-def _explained(shader: Guess, error: Diagnostic, tree: Tree, include: Sequence[str]) -> LeftOut:
+def _explained(shader: Guess, error: Diagnostic, tree: Tree, draft: Draft) -> tuple[str, str]:
+    """The reason for leaving it out, and the error's place."""
     reason = error.text.strip().partition("\n")[0]
     if not (error.path and error.line):
-        return LeftOut(shader.path, shader.language, reason)
+        return reason, ""
     if re.search(r"syntax error|undeclared identifier|undefined identifier", reason):
         line = "".join(tree.code(error.path).split("\n")[error.line - 1 : error.line])
-        if macros := clues.missing_macros(line, tree.whole_code(shader.path, [*shader.include, *include])):
+        code = tree.whole_code(shader.path, [*shader.include, *draft.include])
+        if macros := [name for name in clues.missing_macros(line, code) if name not in dict(draft.defines)]:
             reason = f"probably needs `defines`, starting with {', '.join(macros)}"
-    return LeftOut(shader.path, shader.language, reason, f"{error.path}:{error.line}")
+    return reason, f"{error.path}:{error.line}"

@@ -3,17 +3,19 @@
 import os
 import sys
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from shader_assets.adopt import config, trials
+from shader_assets.adopt import config, listed, shadermake, trials
 from shader_assets.adopt.guess import Draft
 from shader_assets.cli import options, workspace
 from shader_assets.cli.progress import plural
 from shader_assets.compilers import LANGUAGES
 from shader_assets.compilers.unit import USUAL_SHIFTS
-from shader_assets.errors import printable
+from shader_assets.errors import first_few, printable
+from shader_assets.project import schema
 from shader_assets.project.model import CONFIG
 from shader_assets.spirv.target import TARGETS
 
@@ -23,26 +25,44 @@ from shader_assets.spirv.target import TARGETS
 @click.option(
     "--target", type=options.VULKAN_TARGET, default="vulkan1.0", help="The lowest target to consider."
 )
+@options.defines
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 @options.cache
 @options.jobs
-def command(folder: Path, target: str, force: bool, cache: Path | None, jobs: int | None) -> None:
-    """Writes a shaders.toml that fits the shaders it finds, and a workspace.yaml."""
+def command(
+    folder: Path, target: str, defines: dict[str, object], force: bool, cache: Path | None, jobs: int | None
+) -> None:
+    """Writes a shaders.toml that fits the shaders it finds, its schema and a workspace.yaml."""
 
-    def fitted() -> str:
+    listed.refuse_unfit({"defines": defines})
+    macros = {name: str(value) for name, value in defines.items()}
+
+    def fitted() -> bytes:
         root, own_cache = Path(os.path.abspath(folder)), cache and cache.absolute()
-        draft = trials.settle(root, TARGETS[target].vulkan, cache=own_cache, jobs=jobs, on_trial=_announce)
+        draft = trials.settle(
+            root, TARGETS[target].vulkan, defines=macros, cache=own_cache, jobs=jobs, on_trial=_announce
+        )
         _report(draft)
-        return config.render(draft)
+        return config.render(draft).encode()
 
-    for path, text in ((folder / CONFIG, fitted), (folder / "workspace.yaml", workspace.text)):
-        if os.path.lexists(path) and not force:
-            click.echo(f"kept {path}, which exists; --force replaces it")
-            continue
-        data = text().encode()
-        with path.open("wb" if force else "xb") as file:
-            file.write(data)
-        click.echo(f"wrote {path}")
+    if _write(folder / CONFIG, fitted, force):
+        _write(folder / config.SCHEMA, schema.text, force)
+    _write(folder / "workspace.yaml", lambda: workspace.text().encode(), force)
+
+
+def _write(path: Path, content: Callable[[], bytes], force: bool) -> bool:
+    """A name in another letter case is the same file on Windows and macOS, so it counts here too."""
+    present = sorted(each for each in path.parent.iterdir() if each.name.lower() == path.name)
+    if present and not force:
+        click.echo(f"kept {present[-1]}, which exists; --force replaces it")
+        return False
+    if present and path.name not in (each.name for each in present):
+        present[-1].rename(path)
+    data = content()
+    with path.open("wb" if force else "xb") as file:
+        file.write(data)
+    click.echo(f"wrote {path}")
+    return True
 
 
 def _announce(draft: Draft) -> None:
@@ -62,8 +82,25 @@ def _report(draft: Draft) -> None:
             f"{plural(len(draft.clashing), 'shader')}, such as {draft.clashing[0]}; "
             "this moves the bindings of all HLSL, so the host must add the same numbers"
         )
+    if unnumbered := [shader.path for shader in draft.shaders if shader.auto_bind]:
+        lines.append(
+            f"added auto_bind for {first_few(unnumbered)}; each shader is numbered by itself, "
+            "so the host must take bindings and locations from the manifests"
+        )
+    if draft.lists:
+        modules = sum(shader.listed.count for shader in draft.shaders if shader.listed)
+        lines.append(f"carried over {plural(modules, 'permutation')} from {', '.join(draft.lists)}")
+        lines.append(
+            f"assumed ShaderMake's defaults, [hlsl] {shadermake.SHIFTS} and shader model "
+            f"{shadermake.SHADER_MODEL}; carry over what your build script passes, such as --tRegShift"
+        )
+    lines += draft.notes
     for each in draft.left_out:
         lines.append(f"left out {each.path}: {each.reason}" + (f" ({each.place})" if each.place else ""))
+        listed = each.tried and each.tried.listed
+        lines += (
+            [f"{at}: not carried over: {each.path} is left out" for at in listed.places] if listed else []
+        )
     for line in lines:
         click.echo(printable(line))
     built = Counter(shader.language for shader in draft.shaders)

@@ -1,6 +1,5 @@
 import os
 import random
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -8,9 +7,13 @@ import pytest
 from shader_assets.adopt import clues
 from shader_assets.adopt.patterns import cover
 from shader_assets.cli.workspace import text as workspace_text
+from shader_assets.project import schema
 from shader_assets.project.globs import Glob
+from tests.adopt.adopting import adopt, hide_this_machines_dxc, modules, settings
 from tests.support import stand_ins
-from tests.support.projects import compute, fragment, visible_files
+from tests.support.projects import compute, fragment
+
+_no_dxc = pytest.fixture(autouse=True)(hide_this_machines_dxc)
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
 VERTEX = "#version 450\nvoid main() { gl_Position = vec4(0); }\n"
@@ -48,39 +51,10 @@ ENGINE = {
     "rays/b.rmiss": "#version 460\n#extension GL_EXT_ray_tracing : require\nvoid main() {}\n",
     "broken/typed.comp": compute(1, "layout(binding = 0) buffer B { ELEMENT data[]; };"),
     "broken/wide.frag": fragment().encode("utf-16"),
+    "old/plain.frag": "#version 330\nout vec4 c; uniform U { vec4 u; };\nvoid main() { c = u; }",
     "debug/CMakeCache.txt": "",
     "debug/copy.frag": fragment(),
 }
-
-
-@pytest.fixture(autouse=True)
-def _hide_this_machines_dxc(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.delenv("VULKAN_SDK", raising=False)
-
-
-def adopt(workspace, *options):
-    """Runs init, which must add its two files and no more, and then a build, which must say nothing."""
-    before = set(workspace.root.rglob("*"))
-    done = workspace.cli("init", "-j1", *options)
-    assert done.returncode == 0, done.stderr
-    assert {path.name for path in set(workspace.root.rglob("*")) - before} == {
-        "shaders.toml",
-        "workspace.yaml",
-    }
-    result = workspace.build_well()
-    assert not [each for each in result.diagnostics if each.path == "shaders.toml"]
-    return done.stdout
-
-
-def settings(workspace):
-    return tomllib.loads((workspace.root / "shaders.toml").read_text(encoding="utf-8"))
-
-
-def modules(workspace, out="build"):
-    return sorted(
-        name.removesuffix(".spv") for name in visible_files(workspace.root / out) if name.endswith(".spv")
-    )
 
 
 def test_a_mixed_tree_builds_with_no_edit(workspace):
@@ -92,13 +66,15 @@ def test_a_mixed_tree_builds_with_no_edit(workspace):
         assert text == (SNAPSHOTS / name).read_text()
     usual = """dx/sky.frag.main dx/sky.vert.main forward/cull.comp forward/lit.frag forward/mesh.VERT
         forward/packed.comp forward/sweep.comp linked/a.comp linked/b.comp old/blit.vs old/blit_fs.glsl
-        pair.hlsl.PSMain pair.hlsl.VSMain slang/post.slang.post"""
+        old/plain.frag pair.hlsl.PSMain pair.hlsl.VSMain slang/post.slang.post"""
     assert modules(workspace) == [
         *(f"vulkan1.1/shaders/{name}" for name in usual.split()),
         "vulkan1.2/shaders/rays/a.rgen",
         "vulkan1.2/shaders/rays/b.rmiss",
     ]
     assert (workspace.root / "workspace.yaml").read_text() == workspace_text()
+    linked = config.partition("\n")[0].removeprefix("#:schema ")
+    assert (workspace.root / linked).read_bytes() == schema.text()
 
 
 def test_each_shader_gets_the_header_nearest_to_it_and_headers_outside_the_folder(workspace):
@@ -182,8 +158,57 @@ def test_existing_files_are_kept_unless_forced(workspace):
         "not even TOML",
         "mine",
     ]
-    assert workspace.cli("init", "--force").stdout.count("wrote") == 2
+    assert workspace.cli("init", "--force").stdout.count("wrote") == 3
     assert workspace.build_well().written
+
+
+def test_settings_in_another_letter_case_get_no_second_file(workspace):
+    workspace.write({"a.comp": compute(), "Shaders.TOML": "not even TOML"})
+    assert workspace.cli("init").stdout.startswith("kept Shaders.TOML")
+    assert [path.name for path in workspace.root.glob("[sS]haders.*")] == ["Shaders.TOML"]
+    assert "1 of 1 shader built" in workspace.cli("init", "--force").stdout
+    names = sorted(path.name for path in workspace.root.glob("[sS]haders.*"))
+    assert names == ["shaders.schema.json", "shaders.toml"]
+
+
+def test_defines_reach_the_trials_and_stay_text(workspace):
+    workspace.write({"a.comp": compute("SIZE + ON + OCTAL")})
+    odd = '"it\'s #}\\n = 1"'
+    adopt(workspace, "-DSIZE=(1 + 2)", "-D", "ON", "-DOCTAL=010", "-DEMPTY=", f"-DODD={odd}")
+    assert settings(workspace)["defines"] == {
+        "SIZE": "(1 + 2)",
+        "ON": 1,
+        "OCTAL": "010",
+        "EMPTY": "",
+        "ODD": odd,
+    }
+    assert workspace.workgroup("a.comp", "vulkan1.0") == 12
+    refused = workspace.cli("init", "--force", "-D", "a b=1")
+    assert refused.returncode == 2 and "must be an identifier" in refused.stderr
+
+
+def test_every_file_that_looks_like_a_shader_is_built_or_named(workspace):
+    threads = "#define THREADS [numthreads(8, 1, 1)]\nRWStructuredBuffer<float> o;\nTHREADS\n"
+    named = {
+        "macro.hlsl": "#define ENTRY(f) [numthreads(1, 1, 1)] void f()\nENTRY(run) {}\n",
+        "helpers.glsl": "float one() { return 1.0; }\n",
+        "base.hlsl": "float4 shade() : SV_Target { return 1; }\n",
+        "pair.hlsli": HLSL_PAIR,
+        "old.vs": "void main() { gl_Position = vec4(0); }\n",
+        "wide.fx": HLSL_PAIR.encode("utf-16"),
+        "sky.txt": "// The sky.\n" + VERTEX,
+        "sky.wgsl": "@compute @workgroup_size(1) fn main() {}\n",
+    }
+    unnamed = {
+        "used.hlsli": "",
+        "Tool.cs": "class T { void main() {} }",
+        "app.cpp": f'auto s = R"(\n{VERTEX})";',
+    }
+    source = '#include "base.hlsl"\n#include "used.hlsli"\n' + threads
+    source += "void CS(uint3 id : SV_DispatchThreadID) { o[id.x] = 1; }\n"
+    report = adopt(workspace.write(named | unnamed | {"pass.hlsl": source}))
+    assert workspace.workgroup("pass.hlsl.CS", "vulkan1.1") == 8
+    assert [name for name in named | unnamed if f" {name}" in report] == list(named)
 
 
 def test_an_empty_folder_gets_settings_that_work_for_its_first_shader(workspace):

@@ -1,0 +1,175 @@
+"""Carries a tree's ShaderMake lists over to settings, and names each line that it cannot."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct, field
+
+from shader_assets.adopt import permutations, shadermake
+from shader_assets.adopt.guess import Guess, LeftOut, Listed
+from shader_assets.adopt.permutations import Permutation
+from shader_assets.adopt.shadermake import Compile, Line
+from shader_assets.adopt.tree import Tree
+from shader_assets.errors import ConfigError
+from shader_assets.project import discovery
+from shader_assets.project.model import Settings
+from shader_assets.project.node import Node
+from shader_assets.project.settings import Layer
+
+
+class _Source(Struct, frozen=True):
+    """All that the lines so far ask of one file."""
+
+    options: dict[str, object]
+    stages: dict[str, str | None] = field(default_factory=dict)
+    permutations: dict[str, dict[object, Permutation]] = field(default_factory=dict)
+    places: list[str] = field(default_factory=list)
+
+
+class Lists:
+    def __init__(self, tree: Tree, defines: Mapping[str, str]) -> None:
+        self._tree, self._defines = tree, defines
+        self._by_folded = {path.lower(): path for path in tree.paths}
+        self._sources: dict[str, _Source] = {}
+        self._unused: dict[str, LeftOut] = {}
+        self.notes: list[str] = []
+        """For the report."""
+        candidates = (path for path in tree.paths if discovery.extension(path) == "cfg")
+        self.paths = [path for path in candidates if shadermake.is_list(tree.text(path))]
+        for path in self.paths:
+            self._read(path)
+
+    def shaders(self) -> dict[str, Guess | LeftOut]:
+        """For each file that a list names. Its defines are the list's to say, so none is guessed at."""
+        found: dict[str, Guess | LeftOut] = dict(self._unused)
+        for path, source in self._sources.items():
+            groups = {entry: list(each.values()) for entry, each in source.permutations.items()}
+            modules = sum(map(len, groups.values()))
+            listed = Listed(tuple(source.places), source.options, permutations.settings(groups), modules)
+            found[path] = Guess(path, _language(path), entries=tuple(source.stages.items()), listed=listed)
+        return found
+
+    def _read(self, path: str) -> None:
+        lines = list(shadermake.lines(self._tree.text(path), self._defines))
+        beside = posixpath.dirname(path)
+        folder = self._source_folder(beside, [source for line in lines for source in line.sources])
+        if folder != beside:
+            self.notes.append(f"{path}: found its sources in {folder or '.'}/")
+        for line in lines:
+            place, problem = f"{path}:{line.number}", line.problem
+            try:
+                remarks = [line.remark, *self._add(line, folder, place)]
+            except ConfigError as error:
+                remarks, problem = [], error.diagnostics[0].text
+            remarks.append(f"not carried over: {problem}" if problem else "")
+            self.notes += [f"{place}: {remark}" for remark in dict.fromkeys(remarks) if remark]
+            why = "could not be carried over" if problem else "is in a branch that is not taken"
+            for source in filter(None, (self._file(folder, name) for name in line.sources)):
+                unused = LeftOut(source, _language(source), f"its line in the list {why}", place)
+                self._unused.setdefault(source, unused)
+
+    def _file(self, folder: str, name: str) -> str | None:
+        """Lists are written on Windows too, where letter case and the kind of slash make no difference."""
+        path = posixpath.normpath(posixpath.join(folder, name.replace("\\", "/")))
+        found = self._by_folded.get(path.lower())
+        return path if found and found != path and path in self._tree.paths else found
+
+    def _source_folder(self, beside: str, names: Sequence[str]) -> str:
+        """ShaderMake's `--sourceDir` is not in the list. Only one folder that fits best can stand for it."""
+        if any(self._file(beside, name) for name in names):
+            return beside
+        holders = Counter(
+            path[: -len(end)]
+            for end in {posixpath.normpath("/" + name.replace("\\", "/").lower()) for name in names}
+            for path in self._tree.paths
+            if f"/{path.lower()}".endswith(end)
+        )
+        best = [folder for folder, files in holders.items() if files == max(holders.values())]
+        return best[0] if len(best) == 1 else beside
+
+    def _add(self, line: Line, folder: str, place: str) -> list[str]:
+        """Takes all of a line or none, and gives remarks on it. Raises ConfigError."""
+        asked, remarks = [], []
+        seen: dict[str, _Source] = {}
+        for each in line.compiles:
+            if not (path := self._file(folder, each.source)):
+                raise ConfigError(f"the project's folder has no file {each.source}")
+            options, entries = _options(each, _language(path)), self._entries(each, path)
+            table = options | {"defines": each.defines, "entries": list(entries)}
+            refuse_unfit(table)
+            if path not in seen:
+                earlier = self._sources.get(path) or _Source(options)
+                seen[path] = _Source(earlier.options, dict(earlier.stages), places=earlier.places or [place])
+            for entry, stage in entries.items():
+                _refuse_conflict(seen[path], options, entry, stage)
+                asked.append((path, options, entry, stage, self._permutation(each)))
+            remarks += self._remarks(each)
+        for path, options, entry, stage, permutation in asked:
+            source = self._sources.setdefault(path, _Source(options))
+            source.stages[entry] = stage
+            key = (frozenset(permutation.defines.items()), permutation.label)
+            source.permutations.setdefault(entry, {})[key] = permutation
+        for path in seen:
+            self._sources[path].places.append(place)
+        return remarks
+
+    def _entries(self, asked: Compile, path: str) -> dict[str, str | None]:
+        if asked.stage:
+            return {asked.entry: asked.stage}
+        shader = discovery.classify(path, Settings(language=_language(path)), self._tree.read)
+        marked = {name: stage for name, stage in shader.entries if name and stage} if shader else {}
+        if not marked:
+            raise ConfigError(
+                "-T lib, and the file marks no function with [shader]; see the `library` setting"
+            )
+        return dict(marked)
+
+    def _permutation(self, asked: Compile) -> Permutation:
+        own = {name: value for name, value in asked.defines.items() if name not in self._defines}
+        return Permutation(own, asked.suffix)
+
+    def _remarks(self, asked: Compile) -> list[str]:
+        # ShaderMake gives the compiler its own defines last.
+        remarks = [f"-D {name} of the command line wins" for name in asked.defines if name in self._defines]
+        if not asked.stage:
+            remarks.append("-T lib gives a module for each entry point here, and not one for all")
+        if asked.folder:
+            remarks.append(f"-o {asked.folder} is not carried over; `copy_to` places a module")
+        if asked.suffix:
+            remarks.append(f"-s {asked.suffix} goes into the variant's name")
+        return remarks
+
+
+def refuse_unfit(settings: dict[str, object]) -> None:
+    """Raises ConfigError for build settings that shaders.toml would not take."""
+    Layer(Node(settings, "", path="").table(), ".", lambda _: None)
+
+
+def _language(path: str) -> str:
+    return "slang" if discovery.extension(path) == "slang" else "hlsl"
+
+
+def _options(asked: Compile, language: str) -> dict[str, object]:
+    """The settings that hold for a whole file."""
+    options: dict[str, object] = {"entry_name": "source"}
+    level = [] if asked.optimization is None else [f"-O{asked.optimization}"]
+    if language == "slang":
+        arguments = {"slang": [*level, *asked.spirv_arguments]}
+    else:
+        level = {0: ["-Od"], 3: []}.get(3 if asked.optimization is None else asked.optimization, level)
+        arguments = {"dxc": [*level, *asked.spirv_arguments], "dxil": list(asked.dxil_arguments)}
+        # ShaderMake turns 16-bit types on wherever the model has them.
+        has_16_bits = asked.shader_model not in ("6.0", "6.1")
+        options["hlsl"] = {"shader_model": asked.shader_model, "types_16bit": has_16_bits}
+    if given := {name: words for name, words in arguments.items() if words}:
+        options["compiler_args"] = given
+    return options
+
+
+def _refuse_conflict(source: _Source, options: dict[str, object], entry: str, stage: str | None) -> None:
+    advice = "a second set can build the file again"
+    if options != source.options:
+        raise ConfigError(f"{source.places[0]} gives the file another -O, -m or compiler option; {advice}")
+    if (earlier := source.stages.setdefault(entry, stage)) != stage:
+        raise ConfigError(f"{entry} is already the file's {earlier} entry point; {advice}")
