@@ -35,6 +35,7 @@ def test_the_manuals_examples_and_the_projects_here_fit():
         for page in ROOT.glob("docs/*.md")
         for text in re.findall(r"```toml\n(.*?)```", page.read_text(), re.S)
     ]
+    texts = [f"edits = {text}" if text.startswith("{") else text for text in texts]
     examples = [each for each in map(tomllib.loads, texts) if not each.keys().isdisjoint(load.TOP_NAMES)]
     assert len(examples) > 15
     assert [error.message for each in examples for error in VALIDATOR.iter_errors(each)] == []
