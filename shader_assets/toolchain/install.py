@@ -5,7 +5,6 @@ import os
 import platform
 import sys
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,6 +12,7 @@ from msgspec import Struct
 from shader_assets import folders
 from shader_assets.errors import ConfigError, ToolchainError, printable
 from shader_assets.recorder import PROGRAM, Recorder
+from shader_assets.toolchain import slang_wheel
 
 LOCK = Path(__file__).with_name("lock.toml")
 OWN_TOOLCHAIN = "SHADER_ASSETS_TOOLCHAIN"
@@ -78,11 +78,13 @@ def program(name: str) -> Path:
     raise ToolchainError(f"{prefix()} has no program {name}; check {OWN_TOOLCHAIN}")
 
 
-def slang_library() -> Path | None:
-    """Slang's library in the slangpy wheel. Importing slangpy itself would load a GPU stack."""
-    spec = find_spec("slangpy")
-    found = Path(spec.origin).parent.glob("*slang-compiler*") if spec and spec.origin else ()
-    return next((path for path in found if path.suffix != ".lib"), None)
+def slang_library() -> Path:
+    """Installs it on first use, unless pip has."""
+    if found := slang_wheel.installed_by_pip():
+        return found
+    from shader_assets.toolchain import slang_download
+
+    return slang_download.library()
 
 
 def search_path(variable: str, recorder: Recorder) -> list[str]:
@@ -114,7 +116,7 @@ def find_program(name: str, folder: Path, recorder: Recorder | None = None) -> P
 
 def identity(recorder: Recorder) -> str:
     """Changes when the built-in tools do. The pinned ones were checked against their hashes."""
-    builds = [recorder.tool(str(slang)) if (slang := slang_library()) else "no Slang"]
+    builds = [slang_wheel.identity(recorder)]
     if not recorder.variable(OWN_TOOLCHAIN):
         return " ".join([*builds, _pinned().name])
     for folder in _LIBRARY_FOLDERS:

@@ -1,4 +1,4 @@
-"""Slang's C API, from the library in the slangpy wheel. It sees only the files that `read` gives it."""
+"""Slang's C API, from its library. It sees only the files that `read` gives it."""
 
 import contextlib
 import ctypes
@@ -28,25 +28,35 @@ _LAYOUT, _SPECIALIZATION_PARAMETERS, _LINK_WITH_OPTIONS, _TARGET_CODE, _FIND_ENT
 _FILE, _STANDARD_OUTPUT, _PRESERVE_PARAMETERS, _OPTIMIZATION = 1, 1, 38, 46
 _KEEP_DECLARED = ((_PRESERVE_PARAMETERS, 1), (_OPTIMIZATION, 0))
 _ONLY_CHECK = "-skip-codegen"
+_NO_GLSL_MODULE = "E38201"
 _Result = POINTER(c_void_p)
+_has_glsl_session = False
 
 
 class _Option(ctypes.Structure):
     _fields_ = (("name", c_int64), ("kind", c_int32), ("value", c_int32), ("rest", c_void_p * 3))
 
 
+class _SessionOptions(ctypes.Structure):
+    """SlangGlobalSessionDesc."""
+
+    _fields_ = (
+        ("size", c_uint32),
+        ("api_version", c_uint32),
+        ("oldest_language", c_uint32),
+        ("glsl", ctypes.c_bool),
+        ("reserved", c_uint32 * 16),
+    )
+
+
 @startup.once
 def _library() -> ctypes.CDLL:
-    if (path := install.slang_library()) is None:
-        raise ToolchainError(
-            "Slang is not installed: slangpy has no wheel for this platform. "
-            "Name a slangc program in the [tools] table of shaders.toml."
-        )
     return native.load(
-        path,
+        install.slang_library(),
         {
             "slang_createBlob": (c_void_p, c_char_p, c_size_t),
             "spCreateSession": (c_void_p, c_char_p),
+            "slang_createGlobalSession2": (c_int32, c_void_p, c_void_p),
             "spCreateCompileRequest": (c_void_p, c_void_p),
             "spDestroyCompileRequest": (None, c_void_p),
             "spSetFileSystem": (None, c_void_p, c_void_p),
@@ -70,6 +80,18 @@ def _library() -> ctypes.CDLL:
 def session() -> int:
     """Loads Slang's core module, which is most of what a slangc process spends its time on."""
     return int(_library().spCreateSession(None))
+
+
+@startup.once
+def _glsl_session() -> int:
+    """With the `glsl` module too, as slangc's has. Only a file that imports it pays for this one."""
+    global _has_glsl_session
+    options = _SessionOptions(size=ctypes.sizeof(_SessionOptions), oldest_language=2025, glsl=True)
+    _library().slang_createGlobalSession2(byref(options), byref(created := c_void_p()))
+    if not created.value:
+        raise ToolchainError("Slang cannot load its `glsl` module")
+    _has_glsl_session = True
+    return created.value
 
 
 class _Interface:
@@ -295,8 +317,25 @@ def _perform(request: int, arguments: Sequence[str]) -> tuple[bool, str]:
 @contextlib.contextmanager
 def _request(arguments: Sequence[str], read: Read) -> Iterator[tuple[int, bool, str, bytes]]:
     """Runs Slang. Gives the request, whether it succeeded, its log and its standard output."""
+    # With this option a failed attempt crashes the library, so callers have first compiled without it.
+    if "-reflection-json" in arguments and _has_glsl_session:
+        at = arguments.index("-reflection-json")
+        with _attempt(session(), [*arguments[:at], *arguments[at + 2 :], _ONLY_CHECK], read) as first:
+            chosen = _glsl_session() if _NO_GLSL_MODULE in first[2] else session()
+    else:
+        with _attempt(session(), arguments, read) as first:
+            if _NO_GLSL_MODULE not in first[2]:
+                yield first
+                return
+        chosen = _glsl_session()
+    with _attempt(chosen, arguments, read) as second:
+        yield second
+
+
+@contextlib.contextmanager
+def _attempt(within: int, arguments: Sequence[str], read: Read) -> Iterator[tuple[int, bool, str, bytes]]:
     library, files, output = _library(), _FileSystem(read), _Writer()
-    request = library.spCreateCompileRequest(session())
+    request = library.spCreateCompileRequest(within)
     try:
         library.spSetFileSystem(request, byref(files.object))
         library.spSetWriter(request, _STANDARD_OUTPUT, byref(output.object))
