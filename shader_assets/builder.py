@@ -21,7 +21,7 @@ from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.kinds import CHECKS, EDITED
 from shader_assets.project.globs import Glob
-from shader_assets.project.load import load, project_folder
+from shader_assets.project.load import cache_settings, load, project_folder
 from shader_assets.project.model import Project
 from shader_assets.project.reader import ProjectReader
 from shader_assets.recorder import Recorder
@@ -114,8 +114,20 @@ class Builder:
     def plan(self, files: Files | None = None) -> Plan:
         """Reads the project afresh, or as `files` has it. Raises ConfigError."""
         reader = ProjectReader(files := files or Files(self.root))
-        project = load(reader, out=self._out, cache=self._cache, targets=self._targets)
+        loader = partial(load, out=self._out, cache=self._cache, targets=self._targets)
+        project = reader.settle(loader, partial(self._perform_for_plan, files))
         return Plan(project, plan.steps(project, files.recorder), files, reader)
+
+    def _perform_for_plan(self, files: Files, make: Callable[[Work], Coroutine[Any, Any, T]]) -> T:
+        """Leaves no new worker behind, since a builder that only plans is never closed."""
+        (folder, size), salt = cache_settings(self.root), _salt(files.recorder)
+        with (
+            Builder(self.root, jobs=self._jobs, scheduler=self._scheduler) as spare,
+            contextlib.closing(Cache(self._cache or folder, size)) as cache,
+        ):
+            owner = self if self._pool and files.recorder.tools() == self._loaded_tools else spare
+            pool = partial(owner._start_pool, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, None)
+            return perform(make, "", cache, Dispatcher(files, cache, pool, salt, False))[0]
 
     def select(self, planned: Plan, globs: Sequence[str] = ()) -> list[Step]:
         """The steps for this builder's targets. Globs keep those that need only the matching shaders.

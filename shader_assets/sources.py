@@ -20,8 +20,8 @@ _COMMENT_OR_STRING = re.compile(rb'//(?:[^\n\\]+|\\.?)*+|/\*.*?(?:\*/|\Z)|"[^"\n
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if[ \t]+0[ \t]*$|if|el|endif)", re.MULTILINE)
 _UP_AGAIN = re.compile(r"[^./]/(?:\.?/)*\.\./")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
-_MACRO_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)[ \t]*$", re.MULTILINE)
-_IMPORT = re.compile(rb'\b(?:import|__include)[ \t]+(?:"([^"\n]+)"|([\w.]+))[ \t]*;')
+MACRO_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)", re.MULTILINE)
+_MODULE = re.compile(rb'\b((?:__)?import|__include)\b\s*(?:"([^"\n]+)"|(\w+(?:\s*\.\s*\w+)*))\s*;')
 
 
 class Reference(Struct, frozen=True):
@@ -41,7 +41,8 @@ def clean(data: bytes, path: str) -> bytes:
         raise ShaderError(
             "the file holds NUL bytes, so it is UTF-16, UTF-32 or not text; save it as UTF-8", path, 1
         )
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = data.removeprefix(codecs.BOM_UTF8)
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def clean_utf8(data: bytes, path: str) -> bytes:
@@ -57,7 +58,7 @@ def live_code(text: bytes) -> bytes:
 
     text = _COMMENT_OR_STRING.sub(blank, text)
     pieces, kept_from, dead_from, depth = [], 0, 0, 0
-    for match in _CONDITIONAL.finditer(text):
+    for match in _CONDITIONAL.finditer(text) if b"#" in text and b"if" in text else ():
         word = match[1]
         if depth == 0:
             if word.startswith(b"if") and word != b"if":
@@ -79,20 +80,31 @@ def references(text: bytes, *, imports: bool = False) -> list[Reference]:
     """
     if b"include" not in text and not (imports and b"import" in text):
         return []
-    code = live_code(text)
-
-    def reference(name: bytes, match: re.Match[bytes], local: bool = True) -> Reference:
-        return Reference(name.decode(errors="replace"), code.count(b"\n", 0, match.end()) + 1, local)
-
-    found = [reference(m[1] or m[2], m, local=bool(m[1])) for m in _INCLUDE.finditer(code)]
-    for match in _MACRO_INCLUDE.finditer(code) if imports else ():
+    found = includes(code := live_code(text))
+    for match in MACRO_INCLUDE.finditer(code) if imports else ():
         texts = re.findall(rb'#[ \t]*define[ \t]+%s[ \t]+(?:"([^"\n]+)"|<([^>\n]+)>)' % match[1], code)
-        found += [reference(quoted or angled, match, local=bool(quoted)) for quoted, angled in texts]
-    for match in _IMPORT.finditer(code) if imports else ():
-        name = (match[1] or match[2].replace(b".", b"/")).removesuffix(b".slang") + b".slang"
-        # Slang finds the module `a_b` in `a_b.slang` or `a-b.slang`.
-        found += [reference(spelling, match) for spelling in dict.fromkeys([name, name.replace(b"_", b"-")])]
+        found += [_reference(quoted or angled, match, local=bool(quoted)) for quoted, angled in texts]
+    for spellings in (*modules(code, b"import"), *modules(code, b"__include")) if imports else ():
+        found += spellings
     return found
+
+
+def _reference(name: bytes, match: re.Match[bytes], local: bool = True) -> Reference:
+    return Reference(name.decode(errors="replace"), match.string.count(b"\n", 0, match.end()) + 1, local)
+
+
+def includes(code: bytes) -> list[Reference]:
+    """Each `#include` that spells out a name. `code` has no comments."""
+    return [_reference(m[1] or m[2], m, local=bool(m[1])) for m in _INCLUDE.finditer(code)]
+
+
+def modules(code: bytes, keyword: bytes) -> Iterator[list[Reference]]:
+    """For each of Slang's `import` or `__include` statements, the files that it tries, in order."""
+    for match in _MODULE.finditer(code) if keyword in code else ():
+        if match[1].endswith(keyword):
+            name = match[2] or b"".join(match[3].split()).replace(b".", b"/")
+            name = name.removesuffix(b".slang") + b".slang"
+            yield [_reference(each, match) for each in dict.fromkeys([name, name.replace(b"_", b"-")])]
 
 
 def _joined(name: str, includers: Iterable[str], folders: Iterable[str]) -> Iterator[str]:

@@ -45,6 +45,13 @@ def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
     return dxc_program.code_digest(unit, arguments(unit), read, exact=exact)
 
 
+def whole_code(unit: Unit, read: Read) -> bytes:
+    code, log = dxc_program.preprocess(unit, arguments(unit), read)
+    if code is None:
+        raise programs.failure(dxc_program.messages(unit, log, read), log)
+    return code
+
+
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
     words, files = arguments(unit), dict[str, bytes]()
     compiled = _compile(unit, words, partial(programs.remembering, read, files))

@@ -63,14 +63,17 @@ def run(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes, tuple[Diag
     """Gives the output and the warnings. Raises ShaderError."""
     output, log = programs.run(unit, words, "-Fo", Inputs(_search(unit, words), read))
     log = log.replace("Could not find target for export", DXC_MISSING_ENTRY)
+    if output is None:
+        raise programs.failure(messages(unit, log, read), log)
+    return output, messages(unit, log, read)
+
+
+def messages(unit: Unit, log: str, read: Read) -> tuple[Diagnostic, ...]:
     found = [
         Diagnostic(text, path or None, int(line) if line else None, level)
         for path, line, level, text in dict.fromkeys(_MESSAGE.findall(log))
     ]
-    messages = programs.with_include_chains(unit, found, read)
-    if output is None:
-        raise programs.failure(messages, log)
-    return output, messages
+    return programs.with_include_chains(unit, found, read)
 
 
 def preprocess(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes | None, str]:

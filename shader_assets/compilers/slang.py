@@ -159,9 +159,26 @@ def _with_reflection(unit: Unit, words: Sequence[str], read: Read) -> Compiled:
 
 def preprocessed(unit: Unit, words: Sequence[str], read: Read) -> bytes:
     text, log = slangc.preprocess(unit, words, read) if unit.program else slang_api.preprocess(words, read)
-    if text is None:
-        raise programs.failure(programs.with_include_chains(unit, diagnostics(log), read), log)
+    found = diagnostics(log)
+    # With -E Slang reports success even after an error.
+    if text is None or any(each.level == "error" for each in found):
+        raise programs.failure(programs.with_include_chains(unit, found, read), log)
     return text
+
+
+def whole_code(unit: Unit, read: Read) -> bytes:
+    """The file and the parts that it takes in with `__include`, each preprocessed by itself."""
+    texts = []
+    for path in (paths := [unit.path]):
+        part = structs.replace(unit, path=path)
+        texts.append(preprocessed(part, arguments(part), read))
+        for spellings in sources.modules(texts[-1], b"__include"):
+            places = (sources.find(each.name, [path], unit.options.include, read) for each in spellings)
+            if not (found := next(filter(None, places), None)):
+                raise ShaderError(f"cannot find {spellings[0].name}, which `__include` names", path)
+            if found not in paths:
+                paths.append(found)
+    return b"\n".join(texts)
 
 
 def compiled(

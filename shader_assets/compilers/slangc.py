@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from shader_assets.compilers import programs
 from shader_assets.compilers.inputs import Inputs
-from shader_assets.compilers.slang_messages import MACHINE_READABLE, diagnostics
+from shader_assets.compilers.slang_messages import MACHINE_READABLE
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import ShaderError
 from shader_assets.sources import Read
@@ -34,11 +34,9 @@ def run(unit: Unit, arguments: Sequence[str], read: Read) -> tuple[bytes | None,
 
 
 def preprocess(unit: Unit, arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """Gives the preprocessed text, or None on an error, and the log."""
+    """Gives the preprocessed text, or None if the program fails, and the log."""
     words, inputs = _prepared([*arguments, "-E"], read)
-    text, log = _run(unit, words, None, inputs)
-    # With -E its exit status is 0 even after an error.
-    return None if any(each.level == "error" for each in diagnostics(log)) else text, log
+    return _run(unit, words, None, inputs)
 
 
 def _prepared(arguments: Sequence[str], read: Read) -> tuple[list[str], Inputs]:

@@ -2,8 +2,9 @@
 
 import pytest
 
-from shader_assets.compilers import slang_messages, slangc
+from shader_assets.compilers import slang, slang_messages, slangc
 from shader_assets.compilers.unit import Unit
+from shader_assets.errors import ShaderError
 from shader_assets.toolchain.install import find_program
 from tests.support import stand_ins
 from tests.support.tools import WITH_DXC
@@ -71,4 +72,5 @@ def test_preprocessing_starts_from_a_file_that_is_not_on_disk(tmp_path, older):
     assert [(each.path, each.line, each.level) for each in slang_messages.diagnostics(log)] == [
         ("a.hlsl", 1, "warning")
     ]
-    assert slangc.preprocess(unit, arguments, (files | {"a.hlsl": b'#include "gone.h"'}).get)[0] is None
+    with pytest.raises(ShaderError, match=r"gone\.h"):
+        slang.preprocessed(unit, arguments, (files | {"a.hlsl": b'#include "gone.h"'}).get)

@@ -41,7 +41,7 @@ def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
     slang.refuse_library(unit)
     source = Source(unit, read)
     try:
-        if any(_ONLY_SLANG.fullmatch(f"{a} {b}") for a, b in itertools.pairwise(source.tokens)):
+        if _is_slang(source):
             return _compile_as_slang(unit, text, read)
         compiled = _compile(source)
     except Refusal as refusal:
@@ -50,6 +50,18 @@ def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
     except ShaderError as error:
         raise ShaderError(map(source.outside_prelude, _worth_showing(error.diagnostics))) from None
     return structs.replace(compiled, warnings=_worth_showing(compiled.warnings))
+
+
+def whole_code(unit: Unit, read: Read) -> bytes:
+    source = Source(unit, read)
+    try:
+        return slang.whole_code(unit, read) if _is_slang(source) else " ".join(source.tokens).encode()
+    except ShaderError as error:
+        raise ShaderError(map(source.outside_prelude, _worth_showing(error.diagnostics))) from None
+
+
+def _is_slang(source: Source) -> bool:
+    return any(_ONLY_SLANG.fullmatch(f"{a} {b}") for a, b in itertools.pairwise(source.tokens))
 
 
 def _compile_as_slang(unit: Unit, text: bytes, read: Read) -> Compiled:

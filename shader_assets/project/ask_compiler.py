@@ -1,0 +1,78 @@
+"""Finds entry points in the code that a file's own compiler has preprocessed, once for each variant."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+
+from msgspec import structs
+
+from shader_assets import sources
+from shader_assets.compilers import LANGUAGES, Compiler
+from shader_assets.compilers.unit import Unit
+from shader_assets.engine.job import Context, Job
+from shader_assets.engine.step import Done, Work
+from shader_assets.errors import Diagnostic
+from shader_assets.project import marks
+from shader_assets.project.entry_points import Question, Seen
+from shader_assets.spirv.target import TARGETS
+from shader_assets.toolchain.install import Program
+
+FindProgram = Callable[[str], Program | None]
+
+
+class FindEntryPoints(Job[Seen], frozen=True):
+    returns = Seen
+    unit: Unit
+    compiler: Compiler
+    functions: tuple[str, ...]
+
+    def files(self) -> Iterable[str]:
+        return [self.unit.path]
+
+    def run(self, context: Context) -> Seen:
+        whole_code = vars(self.compiler.load())["whole_code"]
+        code = sources.live_code(whole_code(self.unit, context.read))
+        return Seen(
+            tuple(each for each in marks.find(code) if each.name and each.stage),
+            tuple(name for name in self.functions if marks.declares(code, name)),
+        )
+
+
+def _jobs(question: Question, find_program: FindProgram) -> Iterator[FindEntryPoints]:
+    settings, language = question.settings, LANGUAGES[question.language]
+    tools = (each.tool for each in language.compilers if each.tool)
+    programs = {tool: found for tool in tools if (found := find_program(tool))}
+    compiler = language.compiler(programs)
+    for target in settings.variants.targets(settings.targets):
+        for variant in settings.variants.for_target(target, settings.targets):
+            defines = tuple(sorted(dict(settings.compile.defines + variant.defines).items()))
+            unit = Unit(
+                question.path,
+                question.stage,
+                TARGETS[target].source_env,
+                structs.replace(settings.compile, defines=defines),
+                entry="main" if question.stage else None,
+                language=question.language,
+                program=programs.get(compiler.tool or ""),
+            )
+            yield FindEntryPoints(unit, compiler, question.functions)
+
+
+def _answer(question: Question, done: Sequence[Done[Seen]]) -> list[Seen] | Diagnostic:
+    for each in done:
+        if each.value is None:
+            error = next(found for found in each.diagnostics if found.level == "error")
+            return error if error.path else structs.replace(error, path=question.path, line=1)
+    return [each.value for each in done if each.value]
+
+
+async def ask(
+    work: Work, questions: Sequence[Question], find_program: FindProgram
+) -> list[list[Seen] | Diagnostic]:
+    """For each question, what its variants have, or the first error."""
+    find_program = cache(find_program)
+    groups = [list(_jobs(each, find_program)) for each in questions]
+    done = iter(await work.attempt([job for group in groups for job in group]))
+    return [
+        _answer(each, list(islice(done, len(jobs)))) for each, jobs in zip(questions, groups, strict=True)
+    ]
