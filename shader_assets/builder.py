@@ -21,7 +21,7 @@ from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.errors import ConfigError, Diagnostic, without_repeats
 from shader_assets.kinds import CHECKS, EDITED
 from shader_assets.project.globs import Glob
-from shader_assets.project.load import load, project_folder
+from shader_assets.project.load import cache_settings, load, project_folder
 from shader_assets.project.model import Project
 from shader_assets.project.reader import ProjectReader
 from shader_assets.recorder import Recorder
@@ -114,18 +114,33 @@ class Builder:
             self._pool.close()
             self._pool = None
 
-    def plan(self, files: Files | None = None) -> Plan:
-        """Reads the project afresh, or as `files` has it. Raises ConfigError."""
-        reader = ProjectReader(files := files or Files(self.root))
-        project = load(
-            reader,
+    def plan(self, files: Files | None = None, *, dry: bool = False, config: bytes | None = None) -> Plan:
+        """Reads the project afresh, or as `files` has it. Raises ConfigError.
+
+        `dry` leaves the cache as it is. `config` stands in for the text of shaders.toml.
+        """
+        reader = ProjectReader(files := files or Files(self.root), config)
+        loader = partial(
+            load,
             out=self._out,
             cache=self._cache,
             targets=self._targets,
             defines=self._defines,
             copies=self._copies,
         )
+        project = reader.settle(loader, partial(self._perform_for_plan, files, dry))
         return Plan(project, plan.steps(project, files.recorder), files, reader)
+
+    def _perform_for_plan(self, files: Files, dry: bool, make: Callable[[Work], Coroutine[Any, Any, T]]) -> T:
+        """Leaves no new worker behind, since a builder that only plans is never closed."""
+        (folder, size), salt = cache_settings(self.root), _salt(files.recorder)
+        with (
+            Builder(self.root, jobs=self._jobs, scheduler=self._scheduler) as spare,
+            contextlib.closing(Cache(self._cache or folder, size, read_only=dry)) as cache,
+        ):
+            owner = self if self._pool and files.recorder.tools() == self._loaded_tools else spare
+            pool = partial(owner._start_pool, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, None)
+            return perform(make, "", cache, Dispatcher(files, cache, pool, salt, False))[0]
 
     def select(self, planned: Plan, globs: Sequence[str] = ()) -> list[Step]:
         """The steps for this builder's targets. Globs keep those that need only what matches.
@@ -138,7 +153,7 @@ class Builder:
         relative = (os.path.relpath(glob, self.root) if os.path.isabs(glob) else glob for glob in globs)
         matchers = [Glob(os.path.normpath(glob).replace("\\", "/")) for glob in relative]
         if not (chosen := selection.select(planned.project, planned.files.recorder, steps, matchers)):
-            raise ConfigError(f"no shader, module or set matches {', '.join(globs)}")
+            raise ConfigError(f"no shader or set matches {', '.join(globs)}")
         return chosen
 
     def _start_pool(self, timeout: float, memory: int, scratch: Path | None) -> Pool:
@@ -215,7 +230,7 @@ class Builder:
         return partition_of(owner) in self._targets if self._targets else not unplanned
 
     def build(self, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
-        return self.run(self.plan(), select, check=check)
+        return self.run(self.plan(dry=check), select, check=check)
 
     def run(self, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
         """Builds the project as it was when it was planned."""

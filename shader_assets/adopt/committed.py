@@ -59,7 +59,7 @@ def with_copies(draft: Draft, tree: Tree, project: Project) -> Draft:
 
 
 def _path(pattern: str, module: ModuleName) -> str:
-    return copies.path(pattern, module, set_name="", target="")
+    return copies.path(pattern, module, stage=None, set_name="", target="")
 
 
 def _file_names(module: ModuleName) -> Iterator[str]:

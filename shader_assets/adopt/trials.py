@@ -8,18 +8,13 @@ from statistics import median_high
 
 from msgspec import structs
 
-from shader_assets import plan
 from shader_assets.adopt import clues, committed, config
 from shader_assets.adopt.find_dxc import find_dxc
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.survey import survey
 from shader_assets.adopt.tree import Tree
 from shader_assets.builder import Builder, Plan
-from shader_assets.engine.files import Files
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.project.load import load
-from shader_assets.project.model import Project
-from shader_assets.project.reader import ProjectReader
 from shader_assets.spirv.target import TARGETS
 
 _LATEST = max(target.vulkan for target in TARGETS.values())
@@ -50,14 +45,18 @@ def settle(
     tried: set[str] = set()
     has_copies = False
     # Real builds into a scratch folder fill the cache, so the user's first build compiles nothing.
-    with tempfile.TemporaryDirectory() as out, Builder(root, jobs=jobs) as builder:
+    # Copies would land in the user's tree.
+    with (
+        tempfile.TemporaryDirectory() as out,
+        Builder(root, out=out, cache=cache, jobs=jobs, copies=False) as builder,
+    ):
         while True:
             on_trial(draft)
-            errors = _trial(builder, draft, Path(out), cache)
+            errors = _trial(builder, draft)
             if not draft.clashing and not draft.lists and (clashing := _clashing(draft, errors) - tried):
                 tried |= clashing
                 shifted = structs.replace(draft, clashing=tuple(clashing))
-                remaining = _trial(builder, shifted, Path(out), cache)
+                remaining = _trial(builder, shifted)
                 if mended := clashing - remaining.keys():
                     draft, errors = structs.replace(draft, clashing=tuple(sorted(mended))), remaining
             if errors:
@@ -68,28 +67,25 @@ def settle(
             elif has_copies:
                 return draft
             else:
-                placed = committed.with_copies(draft, tree, _project(Files(root), draft, Path(out), cache))
+                placed = committed.with_copies(draft, tree, _plan(builder, draft).project)
                 if not any(shader.entry_name for shader in placed.shaders):
                     return placed
                 draft, has_copies = placed, True
 
 
-def _project(files: Files, draft: Draft, out: Path, cache: Path | None) -> Project:
-    """Without its copies, which would land in the user's tree."""
-    return load(ProjectReader(files, config.render(draft).encode()), out=out, cache=cache, copies=False)
+def _plan(builder: Builder, draft: Draft) -> Plan:
+    return builder.plan(config=config.render(draft).encode())
 
 
-def _trial(builder: Builder, draft: Draft, out: Path, cache: Path | None) -> Errors:
+def _trial(builder: Builder, draft: Draft) -> Errors:
     """The errors of each shader that the draft's text does not build."""
-    files = Files(builder.root)
-    project = _project(files, draft, out, cache)
-    planned = Plan(project, plan.steps(project, files.recorder), files)
+    planned = _plan(builder, draft)
     errors: Errors = {}
     for outcome in builder.run(planned).outcomes:
         for error in outcome.diagnostics if outcome.status == "failed" else ():
             if error.level == "error":
                 errors.setdefault(outcome.step.at_fault(error), []).append(error)
-    found = {shader.path for each in project.sets for shader in each.shaders}
+    found = {shader.path for each in planned.project.sets for shader in each.shaders}
     guessed = {shader.path for shader in draft.shaders}
     for path in guessed - found:
         errors[path] = [Diagnostic("no glob tells it from an excluded file with nearly the same name")]

@@ -48,7 +48,7 @@ def command(
             from shader_assets.cli.watch import keep_building
 
             keep_building(builder, select, as_json, host)
-        planned = builder.plan()
+        planned = builder.plan(dry=check)
         with progress.building(builder, planned, select, check=check) as (_, result):
             progress.show_diagnostics(result)
     if result.ok and not (check or depfile or stamp):

@@ -17,7 +17,7 @@ from shader_assets.cli import options
 def command(select: tuple[str, ...], as_json: bool, **where: Any) -> None:
     """Says what the next build would redo, and why."""
     builder = Builder(**where)
-    planned = builder.plan()
+    planned = builder.plan(dry=True)
     with builder.session(planned, dry=True) as session:
         redone = list(session.executor.explain(builder.select(planned, select)))
     removed = sorted(session.outputs.removed)

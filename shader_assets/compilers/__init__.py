@@ -22,6 +22,9 @@ class CompilerFile(Protocol):
 
     def compile_code(self, unit: Unit, code: bytes) -> Compiled: ...
 
+    def whole_code(self, unit: Unit, read: Read) -> bytes:
+        """Preprocessed, with all that it takes in. A language that `names_entries` needs it."""
+
     def code_digest(self, unit: Unit, read: Read, *, exact: bool) -> str | None:
         """Equal for variants that compile alike, or None. Unless `exact`, others may share it too."""
 

@@ -4,8 +4,9 @@ import posixpath
 import re
 
 from shader_assets.emit.model import ModuleName
+from shader_assets.spirv.target import STAGES
 
-FIELDS = ("target", "set", "dir", "name", "stem", "entry", "variant")
+FIELDS = ("target", "set", "dir", "name", "stem", "stage", "entry", "variant")
 _FIELD = re.compile(r"([._-]?)\{(\w*)\}")
 
 
@@ -18,11 +19,20 @@ def problem(pattern: str) -> str | None:
     return None
 
 
-def path(pattern: str, module: ModuleName, set_name: str, target: str) -> str:
+def path(pattern: str, module: ModuleName, stage: str | None, set_name: str, target: str) -> str:
     """From the project's folder. An empty entry or variant takes the mark before it along."""
     folder, name = posixpath.split(module.source)
     stem = re.sub(r"\.(glsl|hlsl|slang)$", "", name, flags=re.IGNORECASE)
-    values = (target, set_name, folder or ".", name, stem, module.entry, module.variant)
+    values = (
+        target,
+        set_name,
+        folder or ".",
+        name,
+        stem,
+        stage and STAGES[stage].extension,
+        module.entry,
+        module.variant,
+    )
     fields = dict(zip(FIELDS, values, strict=True))
     filled = _FIELD.sub(lambda m: f"{m[1]}{fields[m[2].lower()]}" if fields[m[2].lower()] else "", pattern)
     return posixpath.normpath(filled if pattern.startswith("/") else filled.lstrip("/"))

@@ -10,7 +10,7 @@ from shader_assets import folders, kinds, limits
 from shader_assets.compilers import LANGUAGES
 from shader_assets.emit.model import HostTypes
 from shader_assets.engine.files import Files
-from shader_assets.errors import ConfigError, Diagnostic, ShaderError
+from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.project import discovery, settings
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import (
@@ -27,7 +27,7 @@ from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
 from shader_assets.project.settings import Layer
 from shader_assets.project.walk import Walk, about_hidden, refuse_if_too_deep, without_outputs
-from shader_assets.recorder import FOLDER, Listing, Recorder
+from shader_assets.recorder import Recorder
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
@@ -95,7 +95,7 @@ class _SetReader:
         longest = max(len(end) for kind in published if kind.scope == "shader" for end in kind.suffixes)
         merged = settings.merge(layers, longest)
         for name, _ in self._last.values.get("defines", ()):
-            for each in (merged.variants, *dict(merged.entry_variants).values()):
+            for each in merged.all_variants:
                 if name in dict(each.axes) or any(name in dict(named.defines) for named in each.named):
                     raise ConfigError(f"variants set {name}, so -D cannot; --select builds one variant")
         return merged
@@ -226,25 +226,6 @@ def _dagster(node: Node) -> DagsterSettings:
     return DagsterSettings(**values)
 
 
-def _listing(reader: ProjectReader) -> Listing:
-    try:
-        return reader.recorder.listing(reader.recorder.place(str(reader.root)))
-    except OSError as error:
-        raise ConfigError(f"cannot list the folder: {error.strerror}", ".") from error
-
-
-def _read_config(reader: ProjectReader) -> Node:
-    if reader.recorder.entry(str(reader.root)) != FOLDER:
-        raise ConfigError(f"{reader.root} is not a folder; a project is a folder of shaders")
-    names = [name for name, _ in _listing(reader) if name.lower() == CONFIG] or [CONFIG]
-    if len(names) > 1:
-        raise ConfigError(f"both {' and '.join(names)} are here; keep one", names[0], 1)
-    try:
-        return Node.parse(reader.read_settings(names[0]) or b"", names[0])
-    except ShaderError as error:
-        raise ConfigError(error.diagnostics) from None
-
-
 def _cache(top: dict[str, Node], root: Path) -> tuple[Path, int]:
     folder = root / (os.path.expanduser(top["cache"].path()) if "cache" in top else folders.default_cache())
     return folder, top["cache_size"].size() if "cache_size" in top else limits.CACHE_BYTES
@@ -258,7 +239,7 @@ def project_folder(path: str | os.PathLike[str]) -> Path:
 
 def cache_settings(root: Path) -> tuple[Path, int]:
     """A project's cache folder and its limit in bytes, without a search for shaders."""
-    return _cache(_read_config(ProjectReader(Files(root))).table(TOP_NAMES), root)
+    return _cache(ProjectReader(Files(root)).config().table(TOP_NAMES), root)
 
 
 def _set_readers(top: dict[str, Node], base: Layer, last: Layer, reader: ProjectReader) -> list[_SetReader]:
@@ -289,7 +270,7 @@ def load(
     for target in targets:
         if target not in TARGETS:
             raise ConfigError(f"there is no target {target}; the targets are {', '.join(TARGETS)}")
-    top, root, recorder = _read_config(reader).table(TOP_NAMES), reader.root, reader.recorder
+    top, root, recorder = reader.config().table(TOP_NAMES), reader.root, reader.recorder
     for name in ("HOME", "USERPROFILE"):  # They give `~` its meaning.
         recorder.variable(name)
     own_out = root / (os.path.expanduser(top["out"].path()) if "out" in top else "build")
@@ -329,10 +310,6 @@ def load(
         }:
             warnings.append(about_hidden(folder, sorted(hidden)))
     warnings += dict.fromkeys(idle for each in set_readers for idle in each.idle_entries(top_rules, sets))
-    if warnings and (own_rules := settings.merge([base]).warning_rules):
-        warnings = list(own_rules.apply(warnings))
-        if errors := [each for each in warnings if each.level == "error"]:
-            raise ConfigError(errors)
     for folder in found.published_to:
         if not any(shader.path.startswith(folder) for each in sets for shader in each.shaders):
             skipped += (root / folder,)
@@ -349,6 +326,7 @@ def load(
         unplanned=unplanned,
         skipped=skipped,
         warnings=tuple(warnings),
+        warning_rules=settings.merge([base]).warning_rules,
     )
     for target in targets:
         if target not in project.targets:

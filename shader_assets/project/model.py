@@ -65,6 +65,10 @@ class Settings(Struct, frozen=True):
     budgets: Budgets | None = None
 
     @property
+    def all_variants(self) -> list[Variants]:
+        return [self.variants, *(each for _, each in self.entry_variants)]
+
+    @property
     def warning_rules(self) -> WarningRules | None:
         is_usual = self.warnings == "show" and not self.ignore_warnings
         return None if is_usual else WarningRules(self.warnings, self.ignore_warnings)
@@ -175,6 +179,8 @@ class Project(Struct, frozen=True):
     skipped: tuple[Path, ...] = ()
     """The output and cache folders, configured or given, and other builds' that hold no shader."""
     warnings: tuple[Diagnostic, ...] = ()
+    warning_rules: WarningRules | None = None
+    """For those."""
 
     @property
     def targets(self) -> tuple[str, ...]:

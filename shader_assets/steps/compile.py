@@ -1,5 +1,6 @@
 """Source to SPIR-V: one module for each entry point and variant of a shader."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
@@ -11,13 +12,14 @@ from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest, version_of
 from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import Done, Product, Recipe, Refuse, Work
-from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.errors import Diagnostic, ShaderError, ToolchainError
 from shader_assets.kinds import COMPILED
 from shader_assets.project.model import Modules, Shader
 from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.steps import idle_axes
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import Binary, CompiledModule
+from shader_assets.toolchain import install
 
 COMPILING = "compiling"
 """The activity of the jobs that a build's result lists as `compiled`."""
@@ -215,6 +217,10 @@ class CompileShader(Recipe, frozen=True):
         )
 
     async def make(self, work: Work) -> Product:
+        if self.compiler.tool == "slangc" and not self.unit.program:
+            # Here a download shows its progress, and has no timeout. Each job says so if it has failed.
+            with contextlib.suppress(ToolchainError):
+                install.slang_library()
         names = list(self.modules)
         units = list(map(self.unit_of, names))
         # A program has its own preprocessor, and debug information holds the source as it was written.

@@ -23,7 +23,7 @@ def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
         pattern, places = os.path.expanduser(shader.settings.copy_to or ""), {}
         recipe: Recipe | None = None
         for name in shader.modules(plan.target):
-            path = copies.path(pattern, name, plan.set.name, plan.target)
+            path = copies.path(pattern, name, dict(shader.entries)[name.entry], plan.set.name, plan.target)
             if (place := os.path.normpath(os.path.join(root, path))) in sources:
                 text = f"its copy would replace the source {path}; change `copy_to`, or `exclude` that file"
                 recipe = Refuse(Diagnostic(text))

@@ -9,13 +9,13 @@ from shader_assets.steps.values import CompiledModule
 def warnings(modules: Sequence[CompiledModule]) -> Iterator[Diagnostic]:
     """An axis that changes any one entry point is of use."""
     on_axes = [each for each in modules if not each.name.named]
-    for axis in dict.fromkeys(name for each in on_axes for name, _ in each.name.axes):
-        if _is_idle(axis, on_axes):
-            yield Diagnostic(
-                f"all values of {axis} give equal code; if the shader tests it with #ifdef, "
-                "make one of them { defined = false }",
-                level="warning",
-            )
+    axes = dict.fromkeys(name for each in on_axes for name, _ in each.name.axes)
+    if idle := [axis for axis in axes if _is_idle(axis, on_axes)]:
+        text = (
+            f"all values of {', '.join(idle)} give equal code; "
+            "for a macro that is tested with #ifdef, make one value { defined = false }"
+        )
+        yield Diagnostic(text, level="warning")
 
 
 def _is_idle(axis: str, modules: Sequence[CompiledModule]) -> bool:

@@ -43,13 +43,13 @@ def test_a_copy_is_published_checked_restored_and_removed(workspace):
 
 def test_every_field_is_filled_and_an_empty_one_takes_its_mark_along(workspace):
     workspace.write({"fx/a.comp.HLSL": HLSL, "b.comp": compute("N"), "c.comp": compute()}).configure(r"""
-        copy_to = 'bin\{target}/{set}/{dir}/{name}+{stem}_{entry}.{variant}.spv'
+        copy_to = 'bin\{target}/{set}/{dir}/{name}+{stem}-{stage}_{entry}.{variant}.spv'
         rules = [{ match = "b.comp", variants.N = [4] }, { match = "c.comp", copy_to = false }]
     """)
     workspace.build_well()
     assert sorted(copies(workspace)) == [
-        "bin/vulkan1.3/shaders/b.comp+b.comp.N-4.spv",
-        "bin/vulkan1.3/shaders/fx/a.comp.HLSL+a.comp_main.spv",
+        "bin/vulkan1.3/shaders/b.comp+b.comp-comp.N-4.spv",
+        "bin/vulkan1.3/shaders/fx/a.comp.HLSL+a.comp-comp_main.spv",
     ]
 
 
