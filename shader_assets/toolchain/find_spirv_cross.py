@@ -15,11 +15,10 @@ _FILES = {
     "darwin": ("libspirv-cross-c-shared.0.dylib", "libspirv-cross-c-shared.dylib"),
 }.get(sys.platform, ("libspirv-cross-c-shared.so.0", "libspirv-cross-c-shared.so"))
 _SYSTEM = ("/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxbrew", "/usr")
-_SDK = "install the Vulkan SDK, which sets VULKAN_SDK"
+_SDK = "install the Vulkan SDK and set VULKAN_SDK, or build SPIRV-Cross with -DSPIRV_CROSS_SHARED=ON"
 _COMMANDS = {
     "debian": "run `sudo apt-get install libspirv-cross-c-shared0`",
     "arch": "run `sudo pacman -S spirv-cross`",
-    "darwin": "run `brew install spirv-cross`",
 }
 
 
@@ -47,7 +46,7 @@ def _how_to_install() -> str:
         release = platform.freedesktop_os_release()
     except OSError:
         release = {}
-    systems = [sys.platform, release.get("ID", ""), *release.get("ID_LIKE", "").split()]
+    systems = [release.get("ID", ""), *release.get("ID_LIKE", "").split()]
     return next((_COMMANDS[system] for system in systems if system in _COMMANDS), _SDK)
 
 
