@@ -80,8 +80,7 @@ def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
 
 def _hints(target: str) -> list[str]:
     """What the next command's first worker needs for a head start on an edited GLSL file."""
-    if not install.is_installed():
+    if not (install.is_installed() and (libraries := install.glslang_libraries())):
         return []
     source = TARGETS[TARGETS[target].source_env]
-    found = map(install.find_library, ("stdc++", "glslang-default-resource-limits", "glslang"))
-    return [str(source.vulkan), str(source.spirv), *(str(path) for path in found if path)]
+    return [str(source.vulkan), str(source.spirv), *map(str, libraries)]

@@ -3,13 +3,13 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 
 from msgspec import structs
 
 from shader_assets import sources
-from shader_assets.compilers import glslang_auto_bind
+from shader_assets.compilers import glslang_auto_bind, glslang_preprocess
 from shader_assets.compilers.glslang_includes import Includes, ProgramIncludes, compact, origin
 from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.source_facts import alignments
@@ -17,12 +17,17 @@ from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
 from shader_assets.sources import Read
-from shader_assets.spirv.target import STAGES, TARGETS
-from shader_assets.toolchain import glslang_api, glslang_cpp, install, native
+from shader_assets.spirv.target import TARGETS
+from shader_assets.toolchain import glslang_api, glslang_cpp, glslang_program, install
 
 _ALLOW_INCLUDES = b"#extension GL_GOOGLE_include_directive : enable\n"
-_NEED_SOURCE = ("-g", "-D", "-R", "-d")
-"""The program's arguments for debug information, and those that define macros."""
+_NEEDS_SOURCE = re.compile(r"-[gDRd]|--glsl-version|.*\.conf$")
+"""The program's arguments for debug information, and those that define macros or name a file."""
+_ASSIGNS = re.compile(r"--am[bl]$|--auto-map-")
+_NAMES_A_FILE = re.compile(rb'#[ \t]*(?:include|line\b.*")')
+_LACKS_EXTENSION = re.compile(rb"(?:#include|filename-based #line)' : required extension")
+_FIRST_ERROR = re.compile(r"^ERROR: (?:\d+:\d+: )?(.*)", re.MULTILINE)
+_GENERATED = "generated.glsl"
 _ASKS_FOR_INCLUDES = re.compile(rb"extension\s+GL_(GOOGLE_include_directive|ARB_shading_language_include)")
 
 
@@ -40,25 +45,41 @@ def _macros_in(words: Iterable[str]) -> bytes:
     return "".join(lines).encode()
 
 
+def _version_in(words: Sequence[str]) -> int | None:
+    given = [value.removesuffix("es") for flag, value in pairwise(words) if flag == "--glsl-version"]
+    return int(given[-1]) if given and given[-1].isdecimal() else None
+
+
 class _Source:
     def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
-        refuse_redefinitions(unit, unit.options.compiler_args.glslang)
+        self._words = unit.options.compiler_args.glslang
+        refuse_redefinitions(unit, self._words)
         self.unit, self.text, self._read = unit, sources.clean(text, unit.path), read
         self.includes = Includes(unit, self.text, read)
         self.defines = "".join(f"#define {name} {value}\n" for name, value in unit.options.defines).encode()
-        self.defines += _macros_in(unit.options.compiler_args.glslang)
-        self.has_includes = bool(sources.references(self.text))
-        asks = self.has_includes and _ASKS_FOR_INCLUDES.search(sources.live_code(self.text))
-        self.extension = _ALLOW_INCLUDES if self.has_includes and not asks else b""
+        self.defines += _macros_in(self._words)
+        has_includes = bool(sources.references(self.text))
+        self.names_files = has_includes or bool(_NAMES_A_FILE.search(self.text))
+        asks = has_includes and _ASKS_FOR_INCLUDES.search(sources.live_code(self.text))
+        self.extension = _ALLOW_INCLUDES if has_includes and not asks else b""
+        self._preprocessed: tuple[bytes, list[Diagnostic]] | None = None
 
     def preprocess(self) -> tuple[bytes, list[Diagnostic]]:
-        text, log = glslang_api.preprocess(
-            self.text, self.extension + self.defines, _stage(self.unit), self.unit.target, self.includes
-        )
-        if text is None and not self.extension and b"'#include' : required extension" in log:
-            # The source's own extension line is in a branch that is not taken.
+        self._preprocessed = self._preprocessed or self._preprocess()
+        return self._preprocessed
+
+    def _preprocess(self) -> tuple[bytes, list[Diagnostic]]:
+        start = self.text, self.extension + self.defines, _stage(self.unit)
+        if _has_library():
+            text, log = glslang_api.preprocess(
+                *start, self.unit.target, _version_in(self._words), self.includes
+            )
+        else:
+            text, log = glslang_preprocess.preprocess(*start, _version_in(self._words), self.includes)
+        if text is None and not self.extension and _LACKS_EXTENSION.search(log):
+            # A `#line` names a file, or the source's own extension line is in a branch that is not taken.
             self.extension, self.includes = _ALLOW_INCLUDES, Includes(self.unit, self.text, self._read)
-            return self.preprocess()
+            return self._preprocess()
         found = self.includes.errors or self.includes.diagnostics(log)
         if text is None:
             raise _failure(found, log)
@@ -67,12 +88,23 @@ class _Source:
 
     def code(self, preprocessed: bytes) -> bytes | None:
         code = compact(preprocessed)
-        options = self.unit.options
-        keeps_source = options.debug or any(w.startswith(_NEED_SOURCE) for w in options.compiler_args.glslang)
+        keeps_source = self.unit.options.debug or any(map(_NEEDS_SOURCE.match, self._words))
         # The preprocessor's output loses escapes in strings and spaces in pragmas.
         if keeps_source or b'"' in code or b"#pragma STDGL" in code:
             return None
         return code
+
+    def files(self) -> dict[str, bytes]:
+        """All that the program will read: the includes so far, and any file of limits."""
+        files = self.includes.files()
+        for path in (word for word in self._words if word.endswith(".conf")):
+            if os.path.isabs(path) or (limits := self._read(path)) is None:
+                raise ShaderError(
+                    f"`compiler_args` names {path}, which is not a path from the project to a file"
+                )
+            # The program takes a limit that its file leaves out for 0.
+            files[path] = glslang_program.usual_limits() + sources.clean(limits, path)
+        return files
 
 
 def _failure(found: Iterable[Diagnostic], log: bytes) -> ShaderError:
@@ -89,12 +121,13 @@ def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compile
 def _with_facts(unit: Unit, compiled: Compiled, code: Callable[[], bytes]) -> Compiled:
     # A buffer reference steps by its size rounded up to its alignment, which the module does not state.
     has_steps = b"GL_EXT_buffer_reference2" in compiled.spirv
-    if not (has_steps or _assigns(unit)):
+    assigns = _assigns(unit) or any(map(_ASSIGNS.match, unit.options.compiler_args.glslang))
+    if not (has_steps or assigns):
         return compiled
     text = code().decode(errors="replace")
     facts = SourceFacts(
         alignments=alignments(text) if has_steps else {},
-        assigned=glslang_auto_bind.assigned(text) if _assigns(unit) else {},
+        assigned=glslang_auto_bind.assigned(text) if assigns else {},
     )
     unused = glslang_auto_bind.unused_warnings(compiled.spirv, facts) if facts.assigned else ()
     return structs.replace(compiled, warnings=compiled.warnings + unused, facts=facts)
@@ -106,25 +139,30 @@ def _assigns(unit: Unit) -> bool:
 
 
 def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
-    compiled = _compile_source(unit, _Source(unit, text, read))
-    return _with_facts(unit, compiled, lambda: _Source(unit, text, read).preprocess()[0])
+    source = _Source(unit, text, read)
+    return _with_facts(unit, _compile_source(unit, source), lambda: source.preprocess()[0])
 
 
 def _compile_source(unit: Unit, source: _Source) -> Compiled:
-    if not (_needs_program(unit) or unit.options.debug or source.has_includes):
+    by_library = _has_library() and not _needs_program(unit)
+    if _needs_program(unit) or unit.options.debug or source.names_files:
+        preprocessed, warnings = source.preprocess()
+        if by_library and (code := source.code(preprocessed)):
+            spirv, log = _run_library(unit, code, source.extension)
+            found = source.includes.diagnostics(log, origin(preprocessed)) if log.strip() else []
+            return _result(spirv, warnings + found, log)
+    elif by_library:
         spirv, log = _run_library(unit, source.text, source.defines)
         return _result(spirv, source.includes.diagnostics(log), log)
-    preprocessed, warnings = source.preprocess()
-    if not _needs_program(unit) and (code := source.code(preprocessed)):
-        spirv, log = _run_library(unit, code, source.extension)
-        found = source.includes.diagnostics(log, origin(preprocessed)) if log.strip() else []
-        return _result(spirv, warnings + found, log)
-    run = _run_like_program if _library_can_stand_in(unit, source.includes.files) else _run_program
-    spirv, log = run(unit, source.includes.files, source.extension)
+    files = source.files()
+    run = _run_like_program if by_library and _library_can_stand_in(files) else _run_program
+    spirv, log = run(unit, files, source.extension)
     return _result(spirv, source.includes.diagnostics(log), log)
 
 
 def preprocess(unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[Diagnostic]]:
+    if not _has_library():
+        return None, []
     source = _Source(unit, text, read)
     preprocessed, warnings = source.preprocess()
     code = source.code(preprocessed)
@@ -140,12 +178,33 @@ def compile_code(unit: Unit, code: bytes) -> Compiled:
 
 def compile_text(code: bytes, stage: str, target: str, *, opengl: bool = False) -> Compiled:
     """Compiles a translation. With `opengl`, under OpenGL's rules in place of Vulkan's."""
-    spirv, log = glslang_api.compile_string(code, b"", stage, target, opengl=opengl)
-    return _generated_result(Unit("generated.glsl", stage, target), code, spirv, log)
+    unit = Unit(_GENERATED, stage, target)
+    if _has_library():
+        spirv, log = glslang_api.compile_string(code, b"", stage, target, opengl=opengl)
+    elif opengl:
+        spirv, log = glslang_program.compile_file({_GENERATED: code}, (), stage, ["-G", _GENERATED])
+    else:
+        spirv, log = _run_program(unit, {_GENERATED: code})
+    return _generated_result(unit, code, spirv, log)
+
+
+def first_complaint(text: bytes, stage: str) -> str | None:
+    """The first error in GLSL as a driver would get it, with no SPIR-V rules."""
+    if _has_library():
+        done, log = glslang_api.parse(text, stage)
+    else:
+        done, printed, errors = glslang_program.print_of({"0": text}, stage, ["0"])
+        log = printed + errors
+    first = _FIRST_ERROR.search(message := log.decode(errors="replace"))
+    return None if done else (first[1] if first else message).strip()
 
 
 def _generated_result(unit: Unit, code: bytes, spirv: bytes | None, log: bytes) -> Compiled:
     return _result(spirv, Includes(unit, code, lambda _: None).diagnostics(log), log)
+
+
+def _has_library() -> bool:
+    return install.has_libraries("glslang")
 
 
 def _needs_program(unit: Unit) -> bool:
@@ -153,10 +212,10 @@ def _needs_program(unit: Unit) -> bool:
     return bool(unit.program or unit.options.library or unit.options.compiler_args.glslang)
 
 
-def _library_can_stand_in(unit: Unit, files: Mapping[str, bytes]) -> bool:
+def _library_can_stand_in(files: Mapping[str, bytes]) -> bool:
     # `ProgramIncludes` knows files by their plain paths, which two can share by way of a linked folder.
     are_distinct = len(set(map(posixpath.normpath, files))) == len(files)
-    return are_distinct and not _needs_program(unit) and glslang_cpp.is_available()
+    return are_distinct and glslang_cpp.is_available()
 
 
 def _run_library(unit: Unit, text: bytes, preamble: bytes = b"") -> tuple[bytes | None, bytes]:
@@ -182,8 +241,8 @@ def _run_like_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes) -
 
 
 def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") -> tuple[bytes | None, bytes]:
-    words = ["-V", "--target-env", TARGETS[unit.target].source_env, "-S", STAGES[_stage(unit)].extension]
-    words += [*unit.options.compiler_args.glslang, *unit.search_and_defines()]
+    words = ["-V", "--target-env", TARGETS[unit.target].source_env, *unit.options.compiler_args.glslang]
+    words += [f"-D{name}={value}" for name, value in unit.options.defines]
     if unit.options.debug:
         words.append("-g")
     if _assigns(unit):
@@ -192,7 +251,7 @@ def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") 
         words.append("--no-link")
     if preamble:
         words.append(f"-P{preamble.decode().strip()}")
-    with native.sandbox(files) as root:
-        program = unit.program.path if unit.program else install.program("glslang")
-        done, log = native.run(program, [*words, "-C", "-o", ".module", unit.argument()], root)
-        return Path(root, ".module").read_bytes() if done else None, log.encode()
+    program = unit.program.path if unit.program else None
+    return glslang_program.compile_file(
+        files, unit.options.include, _stage(unit), [*words, unit.argument()], program
+    )

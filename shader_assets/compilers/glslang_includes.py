@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from msgspec import Struct
 
 from shader_assets import limits, sources
+from shader_assets.compilers.glslang_once import Guards
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, Level, ShaderError
 from shader_assets.sources import Read
@@ -19,7 +20,10 @@ _MESSAGE = re.compile(
     r"^(ERROR|WARNING|[A-Z ]+ERROR|error|warning|Missing functionality): (.*)", re.MULTILINE
 )
 _PLACED = re.compile(r"(.*?):(\d+): (.*)")
-_NOISE = re.compile(r"compilation errors\.|compilation terminated|Could not process include directive")
+_NOISE = re.compile(
+    r"compilation errors\.|compilation terminated|Could not process include directive"
+    r"|'#pragma once' : not implemented"
+)
 _UNNUMBERED = re.compile(r"requires? layout\(binding=X\)|requires location for user input")
 _LINE = re.compile(rb'#line (\d+)(?: "(.*)"| (\d+))?')
 _SWIZZLED_NUMBER = re.compile(rb"\.(?<=\d\.)(?=[xrs])")
@@ -44,18 +48,24 @@ class Includes:
     """The files of one compilation. glslang knows each inclusion by a number, so paths need no escaping."""
 
     def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
-        self.files = {unit.path: text}
+        self._files, self._guards = {unit.path: text}, Guards(unit.options.include, read)
         self.errors: list[Diagnostic] = []
         self._unit, self._read, self._size = unit, read, 0
         self._inclusions = {_MAIN: _Inclusion(unit.path)}
+
+    def files(self) -> dict[str, bytes]:
+        """Those that were included so far, for a compile that finds its own way among them."""
+        return self._files | self._guards.repeated
 
     def __call__(self, header: bytes, includer: bytes, local: bool) -> tuple[bytes, bytes] | None:
         if self.errors:
             return None
         parent = self._inclusions.get(includer.decode(errors="replace"), self._inclusions[_MAIN])
-        name = header.decode(errors="replace")
+        name = header.decode(errors="replace").replace("\\", "/")
         try:
             path = self._find(name, parent, local)
+            text = self._files[path]
+            text = text if path == self._unit.path else self._guards.guarded(path, text)
         except ShaderError as error:
             line, chain = self._line_of(name, parent), self._chain(parent)
             self.errors += [
@@ -67,7 +77,7 @@ class Includes:
             return None
         number = f"#{len(self._inclusions)}"
         self._inclusions[number] = _Inclusion(path, parent, name)
-        return number.encode(), self.files[path]
+        return number.encode(), text
 
     def _find(self, name: str, parent: _Inclusion, local: bool) -> str:
         chain = [inclusion.path for inclusion in parent.chain()]
@@ -76,13 +86,13 @@ class Includes:
             tried = sources.candidates(name, includers, self._unit.options.include)
             where = f"tried {', '.join(tried)}" if tried else "no `include` folder is set"
             raise ShaderError(f"cannot find the include '{name}' ({where}; letter case matters)")
-        if path not in self.files:
-            self.files[path] = sources.clean(self._read(path) or b"", path)
+        if path not in self._files:
+            self._files[path] = sources.clean(self._read(path) or b"", path)
         if len(chain) > limits.INCLUDE_DEPTH:
             if path in chain:
                 raise ShaderError(f"include cycle: {' -> '.join([*chain[chain.index(path) :: -1], path])}")
             raise ShaderError(f"includes nest deeper than the limit of {limits.INCLUDE_DEPTH}")
-        self._size += len(self.files[path])
+        self._size += len(self._files[path])
         if self._size > limits.INCLUDED_BYTES or len(self._inclusions) > limits.INCLUSIONS:
             raise ShaderError(
                 f"includes pass the limit of {limits.INCLUSIONS} inclusions "
@@ -91,8 +101,8 @@ class Includes:
         return path
 
     def _line_of(self, header: str, includer: _Inclusion) -> int:
-        found = sources.references(self.files[includer.path])
-        return next((reference.line for reference in found if reference.name == header), 1)
+        found = sources.references(self._files[includer.path])
+        return next((reference.line for reference in found if reference.name.replace("\\", "/") == header), 1)
 
     def _chain(self, inclusion: _Inclusion) -> tuple[tuple[str, int], ...]:
         links = ((i.parent.path, self._line_of(i.header, i.parent)) for i in inclusion.chain() if i.parent)
@@ -140,7 +150,7 @@ class ProgramIncludes:
         del self._open[depth:]
         beside = [name.rpartition(b"/")[0] if b"/" in name else b"." for name in reversed(self._open)]
         for folder in beside if local else self._folders:
-            name = (folder + b"/" + header).replace(b"\\", b"/")
+            name = (header if os.path.isabs(header) else folder + b"/" + header).replace(b"\\", b"/")
             if (text := self._files.get(posixpath.normpath(name))) is not None:
                 self._open.append(name)
                 return name, text

@@ -29,10 +29,9 @@ _DXC = {
 _GLSLANG = {
     r"S |D ": "use `stage` and `language`",
     r"e |-entry-point |-source-entrypoint |-sep ": "use the `rename-entry` edit",
-    r"[VG]\d* |-client |-target-env ": "use `targets`",
+    r"[VG]\d* |-client |-target-env (?!spirv1)": "use `targets`",
     r"I": "use `include`",
     r"P|-[DUP] |-define-macro |-undef-macro |-preamble-text ": "use `defines`, or -DNAME and -UNAME",
-    r"-glsl-version ": "write #version in the source",
     r"-no-link ": "use `library`",
     r"[oxEcvhs] |-(vn|variable-name|depfile|stdin|version|help) |dump(full)?version ": _OUTPUT,
 }

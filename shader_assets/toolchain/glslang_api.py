@@ -38,6 +38,7 @@ def _library() -> ctypes.CDLL:
             "glslang_shader_delete": (None, c_void_p),
             "glslang_shader_set_preamble": (None, c_void_p, c_char_p),
             "glslang_shader_set_options": (None, c_void_p, c_int),
+            "glslang_shader_set_glsl_version": (None, c_void_p, c_int),
             "glslang_shader_preprocess": (c_int, c_void_p, c_void_p),
             "glslang_shader_get_preprocessed_code": (c_char_p, c_void_p),
             "glslang_shader_set_preprocessed_code": (None, c_void_p, c_char_p),
@@ -99,7 +100,7 @@ def _new_shader(
 
 
 def preprocess(
-    text: bytes, preamble: bytes, stage: str, target: str, includer: Includer
+    text: bytes, preamble: bytes, stage: str, target: str, version: int | None, includer: Includer
 ) -> tuple[bytes | None, bytes]:
     """The preprocessed text, or None on an error, and the log. `includer` must not raise."""
     alive: list[_Included] = []
@@ -112,6 +113,7 @@ def preprocess(
 
     library = _library()
     with _shader(text, preamble, stage, _spirv_rules(target)) as (shader, request):
+        library.glslang_shader_set_glsl_version(shader, version or 0)
         request.include_local = Include(lambda _, header, parent, _depth: include(header, parent, True))
         request.include_system = Include(lambda _, header, parent, _depth: include(header, parent, False))
         done = library.glslang_shader_preprocess(shader, byref(request))
@@ -119,16 +121,13 @@ def preprocess(
         return result, library.glslang_shader_get_info_log(shader)
 
 
-def first_complaint(text: bytes, stage: str) -> str | None:
-    """The first error in GLSL as a driver would get it, with no SPIR-V rules."""
+def parse(text: bytes, stage: str) -> tuple[bool, bytes]:
+    """Whether GLSL is right as a driver would get it, with no SPIR-V rules, and the log."""
     library = _library()
     with _shader(text, b"", stage, rules={}) as (shader, request):
         library.glslang_shader_set_preprocessed_code(shader, text)
-        if library.glslang_shader_parse(shader, byref(request)):
-            return None
-        log: str = library.glslang_shader_get_info_log(shader).decode(errors="replace")
-    first = re.search(r"^ERROR: (?:\d+:\d+: )?(.*)", log, re.MULTILINE)
-    return first[1].strip() if first else log.strip()
+        done = library.glslang_shader_parse(shader, byref(request))
+        return bool(done), library.glslang_shader_get_info_log(shader)
 
 
 def compile_string(

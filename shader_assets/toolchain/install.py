@@ -20,6 +20,14 @@ _LIBRARY = {"win32": "{}.dll", "darwin": "lib{}.dylib"}.get(sys.platform, "lib{}
 LIBRARY_PATH = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
 _PROGRAM_ENDING = ".exe" if sys.platform == "win32" else ""
 _LIBRARY_FOLDERS = ("lib", "lib64", "bin", "Library/bin")
+_PROGRAM_FOLDERS = ("bin", "Library/bin")
+_LIBRARIES = {
+    "glslang": ("glslang-default-resource-limits", "glslang"),
+    "spirv-val": ("SPIRV-Tools-shared",),
+    "spirv-as": ("SPIRV-Tools-shared",),
+    "spirv-opt": ("SPIRV-Tools-shared", "SPIRV-Tools-opt"),
+}
+"""The toolchain's programs, each with the libraries that are called in its place if they are all there."""
 _COMPANIONS = {
     "dxc": ("dxcompiler", "dxil"),
     "slangc": ("slang-compiler", "slang"),
@@ -70,12 +78,26 @@ def library(name: str) -> Path:
     raise ToolchainError(f"{prefix()} has no shared library {name}; check {OWN_TOOLCHAIN}")
 
 
+@cache
+def has_libraries(tool: str) -> bool:
+    """Whether the program `tool` need not be run."""
+    return all(map(find_library, _LIBRARIES[tool]))
+
+
+def _places_of(program: str) -> list[Path]:
+    return [prefix() / folder / (program + _PROGRAM_ENDING) for folder in _PROGRAM_FOLDERS]
+
+
 def program(name: str) -> Path:
-    file = name + _PROGRAM_ENDING
-    for folder in ("bin", "Library/bin"):
-        if (prefix() / folder / file).is_file():
-            return prefix() / folder / file
+    if found := next(filter(Path.is_file, _places_of(name)), None):
+        return found
     raise ToolchainError(f"{prefix()} has no program {name}; check {OWN_TOOLCHAIN}")
+
+
+def glslang_libraries() -> list[Path]:
+    """In the order in which they are loaded. None where the program is run."""
+    names = ("stdc++", *_LIBRARIES["glslang"]) if has_libraries("glslang") else ()
+    return [path for path in map(find_library, names) if path]
 
 
 def slang_library() -> Path | None:
@@ -119,11 +141,12 @@ def identity(recorder: Recorder) -> str:
         return " ".join([*builds, _pinned().name])
     for folder in _LIBRARY_FOLDERS:
         recorder.listing(str(prefix() / folder))
-    needed = [library(name) for name in ("glslang", "SPIRV-Tools-shared", "SPIRV-Tools-opt")]
-    further = [find_library(name) for name in ("glslang-default-resource-limits", "SPIRV-Tools")]
-    programs = [path for folder in ("bin", "Library/bin") for path in _programs_in(prefix() / folder)]
-    return " ".join(builds + [recorder.tool(str(path)) for path in (*needed, *further, *programs) if path])
-
-
-def _programs_in(folder: Path) -> list[Path]:
-    return [folder / f"{name}{_PROGRAM_ENDING}" for name in ("glslang", "spirv-opt")]
+    for tool, names in _LIBRARIES.items():
+        missing = next((name for name in names if not find_library(name)), None)
+        if missing and not any(map(Path.is_file, _places_of(tool))):
+            raise ToolchainError(
+                f"{prefix()} has no shared library {missing} and no program {tool}; check {OWN_TOOLCHAIN}"
+            )
+    libraries = sorted({name for names in _LIBRARIES.values() for name in names} | {"SPIRV-Tools"})
+    files = [*map(find_library, libraries), *(path for tool in _LIBRARIES for path in _places_of(tool))]
+    return " ".join(builds + [recorder.tool(str(path)) for path in files if path])

@@ -1,8 +1,15 @@
 """The flags that `optimize` takes, so that a wrong one is refused before anything is built."""
 
+from collections.abc import Sequence
+
+from shader_assets.errors import ShaderError
+
+_USUAL_ID_BOUND = 0x3FFFFF
+
 PRESETS = {"none": (), "size": ("-Os",), "performance": ("-O",)}
 
 OPTIONS = (
+    "--max-id-bound",
     "--preserve-bindings",
     "--preserve-interface",
     "--preserve-spec-constants",
@@ -87,3 +94,12 @@ PASSES = (
     "--wrap-opkill",
 )
 """The passes of the pinned SPIRV-Tools."""
+
+
+def max_id_bound(flags: Sequence[str]) -> int | None:
+    """What the last `--max-id-bound` says."""
+    if not (given := [flag.partition("=")[2] for flag in flags if flag.startswith("--max-id-bound")]):
+        return None
+    if not (given[-1].isdecimal() and _USUAL_ID_BOUND <= int(given[-1]) < 2**31):
+        raise ShaderError(f"write --max-id-bound=N, with N from {_USUAL_ID_BOUND} to {2**31 - 1}")
+    return int(given[-1])

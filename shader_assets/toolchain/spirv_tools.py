@@ -1,12 +1,15 @@
-"""SPIRV-Tools through its C API. Modules are little-endian, and `env` is a name such as "vulkan1.3"."""
+"""SPIRV-Tools through its C API, or its programs where the toolchain lacks a library.
+
+Modules are little-endian, and `env` is a name such as "vulkan1.3".
+"""
 
 import ctypes
 from collections.abc import Sequence
-from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 
 from shader_assets import startup
 from shader_assets.errors import Diagnostic, Level, ShaderError
-from shader_assets.toolchain import install, native, opt_flags
+from shader_assets.toolchain import install, native, opt_flags, spirv_programs
 
 _ENVIRONMENTS = {
     **{f"spv1.{minor}": number for minor, number in enumerate([0, 2, 10, 17, 20, 22, 24])},
@@ -44,6 +47,7 @@ def _core() -> ctypes.CDLL:
             "spvOptimizerOptionsSetRunValidator": (None, c_void_p, c_bool),
             "spvOptimizerOptionsSetPreserveBindings": (None, c_void_p, c_bool),
             "spvOptimizerOptionsSetPreserveSpecConstants": (None, c_void_p, c_bool),
+            "spvOptimizerOptionsSetMaxIdBound": (None, c_void_p, c_uint32),
             "spvBinaryDestroy": (None, c_void_p),
             "spvDiagnosticDestroy": (None, c_void_p),
         },
@@ -80,11 +84,15 @@ def _validator_options(scalar_layout: bool, relaxed_layout: bool, friendly_names
 
 
 @startup.once
-def _optimizer_options(preserve_bindings: bool, preserve_spec_constants: bool) -> int:
+def _optimizer_options(
+    preserve_bindings: bool, preserve_spec_constants: bool, max_id_bound: int | None
+) -> int:
     options = int(_core().spvOptimizerOptionsCreate())
     _core().spvOptimizerOptionsSetRunValidator(options, False)
     _core().spvOptimizerOptionsSetPreserveBindings(options, preserve_bindings)
     _core().spvOptimizerOptionsSetPreserveSpecConstants(options, preserve_spec_constants)
+    if max_id_bound is not None:
+        _core().spvOptimizerOptionsSetMaxIdBound(options, max_id_bound)
     return options
 
 
@@ -104,6 +112,12 @@ def _take_module(binary: "ctypes._Pointer[_Buffer]") -> bytes:
 
 def validate(spirv: bytes, env: str, *, scalar_layout: bool = False, relaxed_layout: bool = False) -> None:
     """Raises ShaderError if the module breaks a rule of `env`."""
+    complain = _complaint if install.has_libraries("spirv-val") else spirv_programs.complaint
+    if (message := complain(spirv, env, scalar_layout, relaxed_layout)) is not None:
+        raise ShaderError(f"not valid for {env}: {message}")
+
+
+def _complaint(spirv: bytes, env: str, scalar_layout: bool, relaxed_layout: bool) -> str | None:
     binary = _Buffer(ctypes.cast(c_char_p(spirv), c_void_p), len(spirv) // 4)
     # Names make a message readable but cost a pass over the module, so only a failure pays for them.
     for friendly_names in (False, True):
@@ -112,16 +126,27 @@ def validate(spirv: bytes, env: str, *, scalar_layout: bool = False, relaxed_lay
         failed = _core().spvValidateWithOptions(_context(env), options, byref(binary), byref(diagnostic))
         message, _ = _take_message(diagnostic)
         if not failed:
-            return
-    raise ShaderError(f"not valid for {env}: {message}")
+            return None
+    return message
 
 
 def optimize(
     spirv: bytes, flags: Sequence[str], env: str, program: str | None = None
 ) -> tuple[bytes, list[Diagnostic]]:
     """Runs spirv-opt's `flags` on a valid module, by the library or by `program`. Gives any warnings too."""
-    if program:
-        return _optimize_by_program(spirv, flags, env, program)
+    max_id_bound = opt_flags.max_id_bound(flags)
+    if program or not install.has_libraries("spirv-opt"):
+        result, messages = spirv_programs.optimize(spirv, flags, env, program)
+    else:
+        result, messages = _optimize(spirv, flags, env, max_id_bound)
+    if result is None:
+        raise ShaderError.from_tool(messages, f"spirv-opt failed on {' '.join(flags)}")
+    return result, messages
+
+
+def _optimize(
+    spirv: bytes, flags: Sequence[str], env: str, max_id_bound: int | None
+) -> tuple[bytes | None, list[Diagnostic]]:
     messages: list[Diagnostic] = []
 
     def hear(level: int, _source: bytes, _position: int, text: bytes) -> None:
@@ -129,11 +154,13 @@ def optimize(
         messages.append(Diagnostic(message, level=_LEVELS.get(level, "error")))
 
     library, consumer, result = _optimizer(), _Consumer(hear), POINTER(_Buffer)()
-    passes = [flag for flag in flags if flag not in opt_flags.OPTIONS]
+    passes = [flag for flag in flags if flag.partition("=")[0] not in opt_flags.OPTIONS]
     register = library.spvOptimizerRegisterPassesFromFlags
     if "--preserve-interface" in flags:
         register = getattr(library, _REGISTER_PRESERVING)
-    options = _optimizer_options("--preserve-bindings" in flags, "--preserve-spec-constants" in flags)
+    options = _optimizer_options(
+        "--preserve-bindings" in flags, "--preserve-spec-constants" in flags, max_id_bound
+    )
     optimizer = library.spvOptimizerCreate(_ENVIRONMENTS[env])
     try:
         library.spvOptimizerSetMessageConsumer(optimizer, consumer)
@@ -141,25 +168,15 @@ def optimize(
         if not registered or library.spvOptimizerRun(
             optimizer, spirv, len(spirv) // 4, byref(result), options
         ):
-            raise ShaderError.from_tool(messages, f"spirv-opt failed on {' '.join(flags)}")
+            return None, messages
     finally:
         library.spvOptimizerDestroy(optimizer)
     return _take_module(result), messages
 
 
-def _optimize_by_program(
-    spirv: bytes, flags: Sequence[str], env: str, program: str
-) -> tuple[bytes, list[Diagnostic]]:
-    with native.sandbox({"in.spv": spirv}) as root:
-        arguments = [f"--target-env={env}", "--skip-validation", *flags, "in.spv", "-o", "out.spv"]
-        done, log = native.run(program, arguments, root)
-        if not done:
-            raise ShaderError(f"spirv-opt failed: {log.strip()}")
-        warnings = [Diagnostic(f"spirv-opt: {line}", level="warning") for line in log.splitlines()]
-        return (root / "out.spv").read_bytes(), warnings
-
-
 def assemble(text: bytes, env: str, path: str | None = None) -> bytes:
+    if not install.has_libraries("spirv-as"):
+        return spirv_programs.assemble(text, env, path)
     result, diagnostic = POINTER(_Buffer)(), POINTER(_Diagnostic)()
     if _core().spvTextToBinary(_context(env), text, len(text), byref(result), byref(diagnostic)):
         message, line = _take_message(diagnostic)

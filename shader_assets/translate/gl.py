@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct, structs
 
+from shader_assets.compilers import glslang
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.model import Descriptor, Member, PushBlock
 from shader_assets.layout.slots import Slot, SlotKind, SlotMap
@@ -15,7 +16,7 @@ from shader_assets.spirv.enums import Decoration, Op, SourceLanguage
 from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import STAGES
 from shader_assets.spirv.type_names import parse_type
-from shader_assets.toolchain import glslang_api, spirv_cross
+from shader_assets.toolchain import spirv_cross
 from shader_assets.toolchain.spirv_cross import Option, ResourceType
 from shader_assets.translate import packing
 from shader_assets.translate.numbering import Need, Scheme
@@ -216,7 +217,7 @@ def _size_before_use(text: str) -> str:
 
 def _check(text: str, stage: str, version: Version) -> tuple[Diagnostic, ...]:
     """SPIRV-Cross writes much that a version lacks, and says nothing."""
-    complaint = glslang_api.first_complaint(text.encode(), stage)
+    complaint = glslang.first_complaint(text.encode(), stage)
     if complaint is None:
         return ()
     if unknown := re.search(r"extension not supported: (\w+)", complaint):

@@ -42,4 +42,5 @@ def test_a_folder_without_the_tools_is_named(workspace):
         "build", env={"SHADER_ASSETS_TOOLCHAIN": str(workspace.top)}
     )
     assert done.returncode == 1
-    assert f"{workspace.top} has no shared library glslang; check SHADER_ASSETS_TOOLCHAIN" in done.stderr
+    assert f"{workspace.top} has no shared library glslang" in done.stderr
+    assert "and no program glslang; check SHADER_ASSETS_TOOLCHAIN" in done.stderr
