@@ -44,7 +44,7 @@ class ToOpenGl(Job[Refined], frozen=True):
         return self.module.spirv, self.module.layout
 
     def run(self, context: Context) -> Refined:
-        from shader_assets.layout.fingerprint import contract
+        from shader_assets.layout.fingerprint import packed_contract
         from shader_assets.spirv.module import is_library, requirements
         from shader_assets.translate.opengl import to_opengl
 
@@ -62,7 +62,7 @@ class ToOpenGl(Job[Refined], frozen=True):
             spirv=context.store(spirv),
             figures=figures.measure(spirv, layout),
             layout=context.store(msgpack.encode(layout)),
-            contract=context.store(msgpack.encode(contract(layout))),
+            contract=context.store(packed_contract(layout)),
             for_vulkan=(self.module.spirv, self.module.layout),
         )
 

@@ -46,6 +46,11 @@ def contract(layout: Layout) -> Layout:
     )
 
 
+def packed_contract(layout: Layout) -> bytes:
+    """Its hash is an asset's version. A struct's own MessagePack would change with its number of fields."""
+    return msgspec.msgpack.encode(msgspec.to_builtins(contract(layout)))
+
+
 def declared_interface(layout: Layout) -> Layout:
     """What host and module declare alike. Two layouts have one fingerprint exactly if this is equal."""
     layout = contract(layout)

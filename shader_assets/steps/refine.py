@@ -169,7 +169,7 @@ class Refine(Job[Refined], frozen=True):
             context.store(spirv),
             figures.measure(spirv, layout),
             context.store(msgspec.msgpack.encode(layout)),
-            context.store(msgspec.msgpack.encode(fingerprint.contract(layout))),
+            context.store(fingerprint.packed_contract(layout)),
             offsets,
         )
 
