@@ -1,6 +1,6 @@
 """Regenerates layout/device_needs.json from Vulkan's registry, whose vk.xml is the one argument.
 
-conda-forge's libvulkan-headers has that file.
+Vulkan-Headers has that file. toolchain/lock.toml names the last version that was used.
 """
 
 import json
@@ -26,6 +26,11 @@ OTHER_FEATURES = {
     "shaderSubgroupExtendedTypes": "VK_KHR_shader_subgroup_extended_types",
     "uniformBufferStandardLayout": "VK_KHR_uniform_buffer_standard_layout",
 }
+# The registry's names for what spirv/grammar.json knows by an older one.
+OLDER_NAMES = {"RayTracingOpacityMicromapKHR": "RayTracingOpacityMicromapEXT"}
+# Far newer than their alternatives, and so no way to ask less of a device.
+AVOIDED = "VK_KHR_extended_flags"
+RARE = "VK_KHR_opacity_micromap"
 
 
 class Registry:
@@ -51,7 +56,7 @@ class Registry:
             return self.extensions(expression[1:-1])
         if not expression or self.is_core(expression):
             return set()
-        if expression.startswith("VK_VERSION_"):
+        if expression.startswith("VK_VERSION_") or expression == AVOIDED:
             return None
         extension = self._extensions[expression]
         further = self.extensions(extension.get("depends", "")) or set()
@@ -81,7 +86,7 @@ class Registry:
 
 def _rarity(extension: str) -> int:
     """More devices have Khronos's form of an extension than an earlier one, or than one vendor's."""
-    return {"KHR": 0, "EXT": 1}.get(extension.split("_")[1], 2)
+    return 2 if extension == RARE else {"KHR": 0, "EXT": 1}.get(extension.split("_")[1], 2)
 
 
 def _split(expression: str, separator: str) -> list[str]:
@@ -100,6 +105,7 @@ def main() -> None:
     registries = [Registry(root, minor) for minor in MINORS]
     items = [*root.iterfind("spirvcapabilities/*"), *root.iterfind("spirvextensions/*")]
     table = {item.get("name"): [registry.needs(item) for registry in registries] for item in items}
+    table = {OLDER_NAMES.get(name, name): rows for name, rows in table.items()}
     for feature, extension in OTHER_FEATURES.items():
         table[feature] = [[[feature], sorted(each.extensions(extension) or ())] for each in registries]
     lines = []

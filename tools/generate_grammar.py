@@ -1,10 +1,12 @@
-"""Regenerates spirv/enums.py and spirv/grammar.json from the pinned SPIRV-Headers."""
+"""Regenerates spirv/enums.py and spirv/grammar.json from spirv.core.grammar.json, which is the one argument.
+
+Take it from a SPIRV-Headers that has all that the pinned glslang writes. toolchain/lock.toml names the last.
+"""
 
 import json
 import keyword
+import sys
 from pathlib import Path
-
-from shader_assets.toolchain.install import prefix
 
 PACKAGE = Path(__file__).parent.parent / "shader_assets" / "spirv"
 KINDS = [
@@ -22,6 +24,24 @@ KINDS = [
     "SourceLanguage",
     "StorageClass",
 ]
+
+
+def keep_names(grammar: dict, present: dict) -> None:
+    """Where Khronos has renamed something, the new name is the alias: manifests and passes hold the old."""
+    groups = [("opname", grammar["instructions"], present["instructions"])]
+    groups += [
+        ("enumerant", kind.get("enumerants", []), present["kinds"].get(kind["kind"], {}))
+        for kind in grammar["operand_kinds"]
+    ]
+    renamed = {}
+    for key, items, rows in groups:
+        names = {row[0] for row in rows.values()}
+        for item in items:
+            if old := next((alias for alias in item.get("aliases", []) if alias in names), None):
+                renamed[item[key]] = old
+                item["aliases"][item["aliases"].index(old)], item[key] = item[key], old
+    for item in (item for _, items, _ in groups for item in items):
+        item["capabilities"] = [renamed.get(name, name) for name in item.get("capabilities", [])]
 
 
 def constants(name: str, values: list[tuple[str, int]]) -> str:
@@ -71,6 +91,7 @@ def tables(grammar: dict) -> str:
 
 
 if __name__ == "__main__":
-    core = json.loads((prefix() / "include/spirv/unified1/spirv.core.grammar.json").read_bytes())
+    core = json.loads(Path(sys.argv[1]).read_bytes())
+    keep_names(core, json.loads((PACKAGE / "grammar.json").read_bytes()))
     (PACKAGE / "enums.py").write_text(enums(core))
     (PACKAGE / "grammar.json").write_text(tables(core))

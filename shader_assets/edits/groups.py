@@ -1,6 +1,6 @@
 """Replaces decoration groups by plain decorations, so that no pass needs to know of them.
 
-SPIRV-Tools 2026.2 has a pass for this, but it can hang on a valid module.
+SPIRV-Tools has a pass for this, but that of 2026.2 can hang on a valid module.
 """
 
 from shader_assets.spirv.changes import forget

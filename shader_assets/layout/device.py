@@ -27,6 +27,19 @@ _ON_SUBGROUPS = frozenset(
     )
 )
 _EXTENDED_TYPES = frozenset({"Int8", "Int16", "Int64", "Float16"})
+_TAKEN_OVER = {
+    "CooperativeMatrixReductionsNV": (
+        "SPV_EXT_cooperative_matrix_maintenance1",
+        "CooperativeMatrixReductionsEXT",
+    ),
+    "CooperativeMatrixPerElementOperationsNV": (
+        "SPV_EXT_cooperative_matrix_maintenance1",
+        "CooperativeMatrixPerElementOperationsEXT",
+    ),
+    "RayTracingOpacityMicromapEXT": ("SPV_KHR_opacity_micromap", "SPV_KHR_opacity_micromap"),
+    "SplitBarrierINTEL": ("SPV_EXT_split_barrier", "SplitBarrierEXT"),
+}
+"""Capabilities that a later extension shares, with that extension and the row for a module that has it."""
 
 
 class DeviceNeeds(Struct, frozen=True, array_like=True):
@@ -45,7 +58,7 @@ def _table() -> dict[str, list[DeviceNeeds]]:
 
 def needs_enabling(name: str) -> bool:
     """Whether a capability or a SPIR-V extension can ask something of the host, on any version of Vulkan."""
-    return name in _table() or name in _ON_SUBGROUPS
+    return name in _table() or name in _ON_SUBGROUPS or name in _TAKEN_OVER
 
 
 def together(needs: Iterable[DeviceNeeds]) -> DeviceNeeds:
@@ -65,7 +78,9 @@ def device_needs(layout: Layout, target: str | None) -> DeviceNeeds:
     own = {*_features_of_stages(layout), *_layout_rules(layout)}
     if not (_ON_SUBGROUPS.isdisjoint(layout.capabilities) or _EXTENDED_TYPES.isdisjoint(layout.capabilities)):
         own.add("shaderSubgroupExtendedTypes")
-    rows = [row(name) for name in (*layout.capabilities, *layout.extensions, *own) if name in table]
+    later = {name: new for name, (extension, new) in _TAKEN_OVER.items() if extension in layout.extensions}
+    capabilities = (later.get(name, name) for name in layout.capabilities)
+    rows = [row(name) for name in (*capabilities, *layout.extensions, *own) if name in table]
     features, extensions = own - {"relaxed"}, {name for each in rows for name in each.extensions}
     for each in rows:
         # With several features a capability needs any one of them, and the module's code decides which.

@@ -363,6 +363,7 @@ class Op:
     GraphSetOutputARM = 4185
     GraphEndARM = 4186
     TypeGraphARM = 4190
+    BitcastExtractEXT = 4195
     TerminateInvocation = 4416
     TypeUntypedPointerKHR = 4417
     UntypedVariableKHR = 4418
@@ -420,6 +421,7 @@ class Op:
     CompositeConstructCoopMatQCOM = 4540
     CompositeExtractCoopMatQCOM = 4541
     ExtractSubArrayQCOM = 4542
+    ImageGatherQCOM = 4545
     GroupIAddNonUniformAMD = 5000
     GroupFAddNonUniformAMD = 5001
     GroupFMinNonUniformAMD = 5002
@@ -551,6 +553,7 @@ class Op:
     CooperativeMatrixStoreNV = 5360
     CooperativeMatrixMulAddNV = 5361
     CooperativeMatrixLengthNV = 5362
+    CooperativeMatrixGetCoordinateEXT = 5363
     BeginInvocationInterlockEXT = 5364
     EndInvocationInterlockEXT = 5365
     CooperativeMatrixReduceNV = 5366
@@ -859,6 +862,8 @@ class Op:
     SpecConstantArchitectureINTEL = 6252
     SpecConstantCapabilitiesINTEL = 6253
     ConditionalCopyObjectINTEL = 6254
+    PredicatedLoadINTEL = 6258
+    PredicatedStoreINTEL = 6259
     GroupIMulKHR = 6401
     GroupFMulKHR = 6402
     GroupBitwiseAndKHR = 6403
@@ -1104,6 +1109,11 @@ class Capability:
     CooperativeMatrixLayoutsARM = 4201
     Float8EXT = 4212
     Float8CooperativeMatrixEXT = 4213
+    Float6EXT = 4228
+    Float4EXT = 4229
+    Float8UnsignedE8M0EXT = 4230
+    MXInt8EXT = 4231
+    BitcastExtractEXT = 4232
     FragmentShadingRateKHR = 4422
     SubgroupBallotKHR = 4423
     DrawParameters = 4427
@@ -1140,6 +1150,9 @@ class Capability:
     TileShadingQCOM = 4495
     CooperativeMatrixConversionQCOM = 4496
     TextureBlockMatch2QCOM = 4498
+    MultipleWaitQueuesQCOM = 4539
+    ImageGatherLinearQCOM = 4543
+    ImageGatherExtendedModesQCOM = 4544
     Float16ImageAMD = 5008
     ImageGatherBiasLodAMD = 5009
     FragmentMaskAMD = 5010
@@ -1158,6 +1171,7 @@ class Capability:
     DescriptorHeapEXT = 5128
     ConstantDataKHR = 5146
     PoisonFreezeKHR = 5156
+    WeakLinkageAMD = 5181
     SampleMaskOverrideCoverageNV = 5249
     GeometryShaderPassthroughNV = 5251
     ShaderViewportIndexLayerEXT = 5254
@@ -1213,6 +1227,7 @@ class Capability:
     PushConstantBanksNV = 5423
     LongVectorEXT = 5425
     Shader64BitIndexingEXT = 5426
+    CooperativeMatrixConversionsEXT = 5429
     CooperativeMatrixReductionsNV = 5430
     CooperativeMatrixConversionsNV = 5431
     CooperativeMatrixPerElementOperationsNV = 5432
@@ -1220,7 +1235,9 @@ class Capability:
     CooperativeMatrixBlockLoadsNV = 5434
     CooperativeVectorTrainingNV = 5435
     RayTracingClusterAccelerationStructureNV = 5437
+    CooperativeMatrixGetCoordinateEXT = 5438
     TensorAddressingNV = 5439
+    CooperativeMatrixDecodeVectorNV = 5447
     SubgroupShuffleINTEL = 5568
     SubgroupBufferBlockIOINTEL = 5569
     SubgroupImageBlockIOINTEL = 5570
@@ -1274,6 +1291,7 @@ class Capability:
     GroupNonUniformRotateKHR = 6026
     FloatControls2 = 6029
     FMAKHR = 6030
+    RayTracingOpacityMicromapExecutionModeKHR = 6032
     AtomicFloat32AddEXT = 6033
     AtomicFloat64AddEXT = 6034
     LongCompositesINTEL = 6089
@@ -1300,6 +1318,8 @@ class Capability:
     UntypedVariableLengthArrayINTEL = 6243
     SpecConditionalINTEL = 6245
     FunctionVariantsINTEL = 6246
+    PredicatedIOINTEL = 6257
+    RoundedDivideSqrtINTEL = 6265
     GroupUniformArithmeticKHR = 6400
     TensorFloat32RoundingINTEL = 6425
     MaskedGatherScatterINTEL = 6427
@@ -1310,6 +1330,7 @@ class Capability:
     DotProductFloat16AccFloat16VALVE = 6913
     DotProductBFloat16AccVALVE = 6914
     DotProductFloat8AccFloat32VALVE = 6915
+    IntrinsicSAMSUNG = 7041
 
 
 class Decoration:
@@ -1397,6 +1418,7 @@ class Decoration:
     BindlessImageNV = 5399
     BoundSamplerNV = 5400
     BoundImageNV = 5401
+    CooperativeMatrixTransposeEXT = 5440
     SIMTCallINTEL = 5599
     ReferencedIndirectlyINTEL = 5602
     ClobberINTEL = 5607
@@ -1463,6 +1485,7 @@ class Decoration:
     ConditionalINTEL = 6247
     CacheControlLoadINTEL = 6442
     CacheControlStoreINTEL = 6443
+    IntrinsicSAMSUNG = 7040
 
 
 class Dim:
@@ -1569,6 +1592,7 @@ class ExecutionMode:
     SchedulerTargetFmaxMhzINTEL = 5903
     MaximallyReconvergesKHR = 6023
     FPFastMathDefault = 6028
+    OpacityMicromapIdKHR = 6031
     StreamingInterfaceINTEL = 6154
     RegisterMapInterfaceINTEL = 6160
     NamedBarrierCountINTEL = 6417
@@ -1646,6 +1670,7 @@ class LinkageType:
     Export = 0
     Import = 1
     LinkOnceODR = 2
+    WeakAMD = 3
 
 
 class MemoryModel:
@@ -1670,6 +1695,8 @@ class SourceLanguage:
     Slang = 11
     Zig = 12
     Rust = 13
+    Pred = 14
+    ApilaJai = 15
 
 
 class StorageClass:

@@ -8,6 +8,14 @@ from shader_assets.spirv.module import Instruction, Module
 from tests.release import observe
 from tests.release.compare import lost
 
+REOPTIMISED = {
+    # compute/cull.comp for vulkan1.3: SPIRV-Tools 2026.4 folds an OpCopyLogical of a new struct.
+    "859e87e1a4bbded6e42ca5ea029eb91dfadbb01bb786f639d36577aac910c4ec": (
+        "5079d79b1e494102a28e89ceeeb9d5608dc746e8f08360bd3cc7caf11e6c526f"
+    ),
+}
+"""The hash of each released module that the pinned optimiser makes otherwise, with today's."""
+
 
 def test_the_comparison_sees_losses_and_allows_gains():
     old = {"a": {"b": 1, "c": [1, {"d": 2}]}}
@@ -35,7 +43,8 @@ def test_the_functions_beside_the_passes_index():
 
 
 def test_the_samples_asset_keys_output_paths_and_glsl_modules(facts, stored):
-    assert lost(facts["sample"], observe.sample(stored.top / "sample")) == []
+    outputs = {path: REOPTIMISED.get(sha256, sha256) for path, sha256 in facts["sample"]["outputs"].items()}
+    assert lost(facts["sample"] | {"outputs": outputs}, observe.sample(stored.top / "sample")) == []
 
 
 def test_the_asset_keys_of_every_format(facts, stored):

@@ -16,7 +16,7 @@ def test_the_first_build_installs_the_toolchain(workspace):
 
 def test_a_package_with_another_hash_is_refused(tmp_path):
     head, _, files = install.LOCK.read_text().partition("[files.linux-64]\n")
-    name = next(line for line in files.splitlines() if "spirv-headers" in line).partition(" = ")[0]
+    name = next(line for line in files.splitlines() if "libgcc" in line).partition(" = ")[0]
     (tmp_path / "lock.toml").write_text(f'{head}[files.linux-64]\n{name} = "{"0" * 64}"\n')
     with pytest.raises(ToolchainError, match=r"(?s)cannot install.*SHADER_ASSETS_TOOLCHAIN"):
         download(tmp_path / "lock.toml", tmp_path / "toolchain")
