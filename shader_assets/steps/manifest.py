@@ -10,6 +10,8 @@ from shader_assets.kinds import COMPILED, EDITED, MANIFEST
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, Interface, layout_loader, modules_of
 
+_IN_VERSION = ("source", "entry", "variant", "axes", "named")
+
 
 def add_steps(plan: SetPlan) -> None:
     for shader in plan.shaders:
@@ -43,4 +45,9 @@ class WriteManifests(Recipe, frozen=True):
             for each in edited
             for path in work.paths(each.name.path)
         ]
-        return Product(interfaces, outputs, version=digest(msgspec.msgpack.encode(interfaces)))
+        # Dagster has stored such versions, so they follow no field that a name gains.
+        named = [
+            ({field: getattr(each.name, field) for field in _IN_VERSION}, each.contract)
+            for each in interfaces
+        ]
+        return Product(interfaces, outputs, version=digest(msgspec.msgpack.encode(named)))

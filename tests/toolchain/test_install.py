@@ -16,7 +16,7 @@ def test_the_first_build_installs_the_toolchain(workspace):
 
 def test_a_package_with_another_hash_is_refused(tmp_path):
     head, _, files = install.LOCK.read_text().partition("[files.linux-64]\n")
-    name = next(line for line in files.splitlines() if "spirv-headers" in line).partition(" = ")[0]
+    name = next(line for line in files.splitlines() if "libgcc" in line).partition(" = ")[0]
     (tmp_path / "lock.toml").write_text(f'{head}[files.linux-64]\n{name} = "{"0" * 64}"\n')
     with pytest.raises(ToolchainError, match=r"(?s)cannot install.*SHADER_ASSETS_TOOLCHAIN"):
         download(tmp_path / "lock.toml", tmp_path / "toolchain")
@@ -42,4 +42,5 @@ def test_a_folder_without_the_tools_is_named(workspace):
         "build", env={"SHADER_ASSETS_TOOLCHAIN": str(workspace.top)}
     )
     assert done.returncode == 1
-    assert f"{workspace.top} has no shared library glslang; check SHADER_ASSETS_TOOLCHAIN" in done.stderr
+    assert f"{workspace.top} has no shared library glslang" in done.stderr
+    assert "and no program glslang; check SHADER_ASSETS_TOOLCHAIN" in done.stderr
