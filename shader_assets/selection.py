@@ -1,6 +1,6 @@
 """`--select`: the steps that some globs ask for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec import structs
 
@@ -16,18 +16,17 @@ from shader_assets.recorder import Recorder
 
 def select(project: Project, recorder: Recorder, steps: list[Step], globs: Sequence[Glob]) -> list[Step]:
     """Those of `steps` that need only what matches, with all that they need."""
-
-    def matches(set_name: str, path: str) -> bool:
-        return any(glob.matches(path) or glob.matches(f"{set_name}/{path}") for glob in globs)
-
+    paths = [(each.name, shader.path) for each in project.sets for shader in each.shaders]
+    # A shader's name may be that of another's module too.
+    for_modules = [glob for glob in globs if not any(_matches([glob], *path) for path in paths)]
     # Variants share their slot numbers, so a translation needs them all.
     translated = {step.set for step in steps if step.kind.name in TRANSLATIONS}
     chosen: dict[tuple[str, str], Shader] = {}
     for each in project.sets:
         for shader in each.shaders:
-            if matches(each.name, shader.path):
+            if _matches(globs, each.name, shader.path):
                 chosen[each.name, shader.path] = shader
-            elif found := _with_matching_modules(each, shader, matches):
+            elif for_modules and (found := _with_matching_modules(each, shader, for_modules)):
                 chosen[each.name, shader.path] = shader if each.name in translated else found
     if any(shader.only for shader in chosen.values()):
         steps = _planned_with(chosen, project, recorder, steps)
@@ -40,16 +39,20 @@ def select(project: Project, recorder: Recorder, steps: list[Step], globs: Seque
     return plan.with_budgets(steps, plan.with_needs(steps, wanted))
 
 
+def _matches(globs: Sequence[Glob], set_name: str, path: str) -> bool:
+    return any(glob.matches(path) or glob.matches(f"{set_name}/{path}") for glob in globs)
+
+
 def _has_all(step: Step, ids: set[str]) -> bool:
     return bool(step.needs) and ids.issuperset(step.need_ids)
 
 
-def _with_matching_modules(
-    shader_set: ShaderSet, shader: Shader, matches: Callable[[str, str], bool]
-) -> Shader | None:
+def _with_matching_modules(shader_set: ShaderSet, shader: Shader, globs: Sequence[Glob]) -> Shader | None:
     modules = {name.path: name for target in shader.targets for name in shader.modules(target)}
     only = [
-        path for path, name in modules.items() if any(matches(shader_set.name, s) for s in _spellings(name))
+        path
+        for path, name in modules.items()
+        if any(_matches(globs, shader_set.name, s) for s in _spellings(name))
     ]
     if not only:
         return None

@@ -42,6 +42,7 @@ def test_a_bare_folder_is_one_set_for_vulkan_1_3(workspace):
         ],
         "removed": [],
         "failed": [],
+        "diagnostics": [],
     }
     assert workspace.cli("build").stdout == "up to date\n"
 
