@@ -191,7 +191,15 @@ class Builder:
             self.__exit__()  # Warm workers would go on with the libraries that they have loaded.
             self._loaded_tools = tools
         outputs = (
-            earlier.outputs if earlier else Outputs(project.out, files.recorder, leftovers.is_ours, dry=dry)
+            earlier.outputs
+            if earlier
+            else Outputs(
+                project.out,
+                files.recorder,
+                leftovers.is_ours,
+                dry=dry,
+                sources=project.prebuilt_files(files.recorder),
+            )
         )
         with (
             outputs.open(leftovers.origin(project), partial(self._tidy, planned, outputs, dry), on_wait),

@@ -61,7 +61,7 @@ def _with_matching_modules(shader_set: ShaderSet, shader: Shader, globs: Sequenc
 
 def _spellings(name: ModuleName) -> set[str]:
     full = name if name.named else structs.replace(name, variant=full_name(name.axes))
-    return {name.path, f"{name.path}.spv", full.path}
+    return {name.path, f"{name.path}.spv", full.path, f"{full.path}.spv"}
 
 
 def _planned_with(

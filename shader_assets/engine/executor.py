@@ -138,8 +138,10 @@ class Executor:
 
     def _keep_only(self, step: Step, record: Record) -> None:
         """At the end of the run, the step's other files go."""
-        if not step.is_partial:
-            self._owned[step.id] = record.files
+        self._owned[step.id] = record.files
+        if step.is_partial:
+            others = self._outputs.ledger.by_owner.get(step.id, set()).difference(step.files)
+            self._owned[step.id] = others | record.files.keys()
 
     def _abandon(self) -> None:
         self._dispatcher.cancel()

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -28,11 +28,19 @@ class Outputs:
     """With `dry`, nothing is touched, and `written` and `removed` tell what would have been.
 
     `is_ours` tells by a file's content whether it is an output of that kind, for one that the ledger lacks.
+    `sources` are the real paths of files that are never removed.
     """
 
     def __init__(
-        self, folder: Path, recorder: Recorder, is_ours: Callable[[Path, Kind], bool], *, dry: bool = False
+        self,
+        folder: Path,
+        recorder: Recorder,
+        is_ours: Callable[[Path, Kind], bool],
+        *,
+        dry: bool = False,
+        sources: Collection[str] = (),
     ) -> None:
+        self._sources = sources
         self.written: list[str] = []
         self.removed: list[str] = []
         self.is_obstructed = False
@@ -178,6 +186,8 @@ class Outputs:
         """Removes files of the ledger, unless someone else has since put other bytes there."""
         for path in list(paths):
             ours, full = self.ledger.drop(path), self.place(path)
+            if self._sources and os.path.realpath(full) in self._sources:
+                continue
             if self._digest_on_disk(path) in ours and (_is_inside(path) or self._is_ours(Path(full), COPY)):
                 self.removed.append(path)
                 if not self._dry:

@@ -77,7 +77,9 @@ def examine(
         found = search.stated() if only_stated else search.entry_points(seen)
     except ShaderError as error:
         return Findings(Shader(path, language, ((None, named_stage),), settings, error.diagnostics[0]))
-    shader = Shader(path, language, found.entries, settings, conditional=found.conditional)
+    shader = Shader(
+        path, language, found.entries, settings, conditional=found.conditional, inferred=found.inferred
+    )
     return Findings(shader if found.entries else None, found)
 
 

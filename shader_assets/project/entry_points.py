@@ -56,6 +56,7 @@ class EntryPoints(Struct, frozen=True):
     is_final: bool = False
     """Whether it leaves a marked function out only by a rule for this very file, or by a false `#if`."""
     is_part: bool = False
+    inferred: tuple[str, ...] = ()
 
 
 def stage_at(name: str, path: str, line: int | None) -> str:
@@ -155,7 +156,12 @@ class Search:
         if own.is_part:
             return EntryPoints(marked=marked, is_part=True)
         question = None if answer else self._question()
-        entries, conditional = self._entries(answer or [self._by_text(self._texts)])
+        entries, conditional = self._entries(seen := answer or [self._by_text(self._texts)])
+        asked_for = {
+            *self._stages(seen, True),
+            *dict(self._settings.entries),
+            "main" if self._stage else None,
+        }
         is_shader = self._stage or (
             self._named if self._settings.entries else any(m.stated for m in own.marks)
         )
@@ -170,6 +176,7 @@ class Search:
             unless_included=bool((entries or question) and not is_shader),
             included=frozenset(each.path for each in others if others_matter),
             marked=marked,
+            inferred=tuple(name for name, _ in entries if name and name not in asked_for),
             is_final=self._singled_out or bool(answer and not self._settings.entries),
         )
 

@@ -90,7 +90,11 @@ class _SetReader:
     def _merge(self, rules: Sequence[_Rule]) -> Settings:
         layers = [*self._layers, *(rule.layer for rule in rules), self._last]
         targets = {target for layer in layers for target in layer.values.get("targets", ())}
-        formats = [*self._emit, *filter(None, (TARGETS[target].language for target in targets))]
+        skipped = next((each.values["skip"] for each in reversed(layers) if "skip" in each.values), ())
+        formats = [
+            *set(self._emit).difference(skipped),
+            *filter(None, (TARGETS[target].language for target in targets)),
+        ]
         published = [kinds.MANIFEST, *(kinds.FORMATS[name] for name in formats)]
         longest = max(len(end) for kind in published if kind.scope == "shader" for end in kind.suffixes)
         merged = settings.merge(layers, longest)
@@ -178,23 +182,23 @@ def _namespace(node: Node) -> str:
 
 
 def _pipelines(node: Node, shaders: Sequence[Shader]) -> tuple[PipelineMembers, ...]:
-    members: dict[str, tuple[str, str | None]] = {}
+    members: dict[str, list[tuple[str, str | None]]] = {}
     for shader in shaders:
-        members[shader.path] = (shader.path, None)
+        marked = [(shader.path, entry) for entry, _ in shader.entries if entry not in shader.inferred]
+        members[shader.path] = marked if marked and shader.inferred else [(shader.path, None)]
         for entry, _ in shader.entries:
-            members |= {f"{shader.path}{mark}{entry}": (shader.path, entry) for mark in ":." if entry}
+            members |= {f"{shader.path}{mark}{entry}": [(shader.path, entry)] for mark in ":." if entry}
     folded = {name.lower(): member for name, member in members.items()}
 
-    def member(item: Node) -> tuple[str, str | None]:
+    def named_by(item: Node) -> list[tuple[str, str | None]]:
         found = members.get(item.path()) or folded.get(item.path().lower())
         return found or item.refuse(f"{item.path()} is not a shader of this set, as `path` or `path:entry`")
 
-    return tuple(
-        PipelineMembers(
-            name, tuple(dict.fromkeys(map(member, each.items()))) or each.expected("some shaders")
-        )
-        for name, each in node.table().items()
-    )
+    def stages(pipeline: Node) -> tuple[tuple[str, str | None], ...]:
+        found = dict.fromkeys(member for item in pipeline.items() for member in named_by(item))
+        return tuple(found) or pipeline.expected("some shaders")
+
+    return tuple(PipelineMembers(name, stages(each)) for name, each in node.table().items())
 
 
 def _programs(node: Node, root: Path, recorder: Recorder) -> dict[str, install.Program]:

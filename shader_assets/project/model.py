@@ -12,6 +12,7 @@ from shader_assets.compilers.unit import CompileOptions
 from shader_assets.emit.model import HostTypes, ModuleName
 from shader_assets.errors import Diagnostic, WarningRules
 from shader_assets.project.variants import UNDEFINED, Variants, shown
+from shader_assets.recorder import Recorder
 from shader_assets.toolchain.install import Program
 
 if TYPE_CHECKING:  # Only projects that use them pay for importing these.
@@ -103,6 +104,8 @@ class Shader(Struct, frozen=True):
     """Why it cannot be compiled. This fails the shader, and not the project."""
     conditional: tuple[str, ...] = ()
     """Entry points that were found inside `#if`, and so may be absent under some defines."""
+    inferred: tuple[str, ...] = ()
+    """Entry points that neither `[shader]`, a stage nor `entries` asks for."""
     only: tuple[str, ...] = ()
     """The paths of the modules that are selected, if not all are."""
 
@@ -185,3 +188,8 @@ class Project(Struct, frozen=True):
     @property
     def targets(self) -> tuple[str, ...]:
         return tuple(sorted({target for each in self.sets for target in each.targets}))
+
+    def prebuilt_files(self, recorder: Recorder) -> set[str]:
+        """The real paths of the sources that are modules, which could be taken for copies."""
+        shaders = (shader for each in self.sets for shader in each.shaders if shader.language == "spv")
+        return {recorder.place(str(self.root / shader.path)) for shader in shaders}

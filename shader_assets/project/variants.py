@@ -47,21 +47,24 @@ class Variants(Struct, frozen=True):
 
     def __iter__(self) -> Iterator[Variant]:
         """A shader without variants has one, with no name."""
-        if self.named:
-            yield from self.named
+        if not self.axes:
+            yield from self.named or [Variant()]
             return
-        longest = (
-            sum(len(name) + max(len(shown(each)) for each in values) + 2 for name, values in self.axes) - 1
-        )
-        widest = sum(max(len(shown(each)) for each in values) + 1 for _, values in self.axes)
-        for defines in product(*([(name, value) for value in values] for name, values in self.axes)):
-            chosen = dict(defines)
-            if not any(all(chosen.get(name) in values for name, values in rule) for rule in self.excluded):
-                name = full_name(defines)
-                if name and longest > self.room:
-                    values, check = "-".join(shown(v) for _, v in defines), sha256(name.encode()).hexdigest()
-                    name = f"{values}-{check[:8]}" if widest + 8 <= self.room else check[:16]
-                yield Variant(name or None, defines)
+        kept = [
+            defines
+            for defines in product(*([(name, value) for value in values] for name, values in self.axes))
+            if not self._is_excluded(dict(defines))
+        ]
+        names = list(map(full_name, kept))
+        if max(map(len, names), default=0) > self.room:
+            checks = [sha256(name.encode()).hexdigest() for name in names]
+            values = ("-".join(shown(value) for _, value in defines) for defines in kept)
+            names = [f"{each}-{check[:8]}" for each, check in zip(values, checks, strict=True)]
+            names = names if max(map(len, names)) <= self.room else [check[:16] for check in checks]
+        yield from (Variant(name, defines) for name, defines in zip(names, kept, strict=True))
+
+    def _is_excluded(self, chosen: dict[str, str]) -> bool:
+        return any(all(chosen.get(name) in values for name, values in rule) for rule in self.excluded)
 
 
 def full_name(axes: Pairs) -> str:

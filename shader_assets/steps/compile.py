@@ -6,7 +6,7 @@ from functools import cache
 
 from msgspec import msgpack, structs
 
-from shader_assets.compilers import BINARY, GLSLANG, LANGUAGES, SLANG, Compiler
+from shader_assets.compilers import BINARY, DXIL, GLSLANG, LANGUAGES, SLANG, Compiler
 from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
 from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest, version_of
@@ -28,6 +28,7 @@ COMPILING = "compiling"
 _FIRST = 2**40
 _ENTRIES_IN_A_JOB = 8
 """A file with more is shared among the workers."""
+_NO_ENTRY = "add the file to `exclude`, or list the others in `entries`"
 _DEFAULTS = CompileOptions()
 
 
@@ -51,7 +52,9 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
         declared=compiler.drops_unused,
     )
     edited = compiler == SLANG and bool(settings.refine.edits)
-    return CompileShader(unit, compiler, shader.modules(plan.target), shader.conditional, edited)
+    return CompileShader(
+        unit, compiler, shader.modules(plan.target), shader.conditional, edited, shader.inferred
+    )
 
 
 @cache
@@ -205,6 +208,8 @@ class CompileShader(Recipe, frozen=True):
     edited: bool = False
     """Whether passes will run on Slang's second module, which then needs the entry point's code."""
 
+    inferred: tuple[str, ...] = ()
+
     def unit_of(self, name: ModuleName) -> Unit:
         options = self.unit.options
         if name.axes:
@@ -243,11 +248,15 @@ class CompileShader(Recipe, frozen=True):
         try:
             binaries = work.report(list(done.values()), [name.label for name in done])
         except ShaderError:
-            raise ShaderError(
-                _target_hints(self.unit_of(name) for name in done if not done[name].value)
-            ) from None
+            failed = [name for name in done if not done[name].value]
+            hints = list(_target_hints(map(self.unit_of, failed)))
+            if all(name.entry in self.inferred for name in failed):
+                text = f"{failed[0].entry} has no [shader]; if it is no entry point, {_NO_ENTRY}"
+                hints.append(Diagnostic(text, level="note"))
+            raise ShaderError(hints) from None
         modules = [CompiledModule(*pair) for pair in zip(done, binaries, strict=True)]
-        if len(modules) > 1 and not self.modules.only:
+        # An axis may also decide which entry points there are, or be meant for SPIR-V alone.
+        if 1 < len(modules) == len(names) and not self.modules.only and self.compiler != DXIL:
             work.diagnostics += idle_axes.warnings(modules)
         return Product(
             modules,

@@ -15,16 +15,20 @@ from shader_assets.steps.values import EditedModule, modules_of
 
 
 def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
-    if not (shaders := [each for each in plan.shaders if each.settings.copy_to]):
+    needed = "{target}" if plan.target in project.unplanned else ""
+    shaders = [each for each in plan.shaders if (to := each.settings.copy_to) and needed in to.lower()]
+    if not shaders:
         return
     root, out = recorder.place(str(project.root)), recorder.place(str(project.out))
-    sources = {os.path.join(root, shader.path) for each in project.sets for shader in each.shaders}
+    sources = set(map(os.path.normcase, project.prebuilt_files(recorder)))
     for shader in shaders:
         pattern, places = os.path.expanduser(shader.settings.copy_to or ""), {}
         recipe: Recipe | None = None
         for name in shader.modules(plan.target):
             path = copies.path(pattern, name, dict(shader.entries)[name.entry], plan.set.name, plan.target)
-            if (place := os.path.normpath(os.path.join(root, path))) in sources:
+            folder, file = os.path.split(os.path.join(root, path))
+            place = os.path.join(recorder.place(folder), file)
+            if sources and os.path.normcase(recorder.place(place)) in sources:
                 text = f"its copy would replace the source {path}; change `copy_to`, or `exclude` that file"
                 recipe = Refuse(Diagnostic(text))
             with contextlib.suppress(ValueError):  # It is on another drive.

@@ -1,10 +1,11 @@
 """What each kind of step is told about a set, and where it adds itself."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from shader_assets.engine.step import Recipe, Step, step_id
 from shader_assets.kinds import FORMATS, Kind
-from shader_assets.project.model import CONFIG, Shader, ShaderSet
+from shader_assets.project.model import CONFIG, PipelineMembers, Shader, ShaderSet
 from shader_assets.recorder import Recorder
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain.install import Program
@@ -23,13 +24,24 @@ class SetPlan:
         if not all(self.modules.values()):  # Only modules of other targets are selected.
             self.modules = {path: modules for path, modules in self.modules.items() if modules}
             self.shaders = [shader for shader in self.shaders if shader.path in self.modules]
-        self.pipelines = tuple(
-            each for each in shader_set.pipelines if all(path in self.modules for path, _ in each.members)
-        )
+        self.pipelines = tuple(filter(self._has_all_stages, shader_set.pipelines))
         wanted = [kind for name, kind in FORMATS.items() if name in shader_set.emit or self.requires(kind)]
         self.formats = sorted(wanted, key=lambda kind: kind.scope == "set")
         """The shaders' own come first, since a set's may need them."""
         self.steps: list[Step] = []
+
+    @cached_property
+    def _by_path(self) -> dict[str, Shader]:
+        return {each.path: each for each in self.shaders}
+
+    def _has_all_stages(self, pipeline: PipelineMembers) -> bool:
+        for path, entry in pipeline.members:
+            if not (shader := self._by_path.get(path)):
+                return False
+            built = dict(shader.modules(self.target).entries)
+            if not all(name in built for name in ([entry] if entry else dict(shader.entries))):
+                return False
+        return True
 
     @property
     def spirv_cross(self) -> str:

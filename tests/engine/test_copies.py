@@ -124,3 +124,29 @@ def test_on_windows_a_rename_is_tried_again_for_a_moment(tmp_path, monkeypatch, 
             files.replace_files({str(file): b"new"})
     assert (file.read_bytes(), os.listdir(tmp_path)) == (b"new" if works else b"old", ["a.spv"])
     assert sum(pauses) < 3
+
+
+def test_a_copy_that_has_become_a_source_stays(workspace):
+    workspace.write({"a.comp": compute(), "b.comp": compute(2)}).configure(BESIDE).build_well()
+    (workspace.root / "b.comp").unlink()
+    workspace.configure(f"{BESIDE}\n[sets.shaders]\nsources = ['*.comp', 'b.comp.spv']").build_well()
+    assert "b.comp.spv" in copies(workspace)
+
+
+def test_a_link_hides_neither_a_source_nor_another_copy(workspace):
+    workspace.write({"real/a.comp": compute()}).build_well()
+    (workspace.root / "linked").symlink_to("real")
+    assert "would both be written" in workspace.configure(BESIDE).errors()[0]
+    workspace.write({"real/a.comp.spv": workspace.module("real/a.comp")})
+    workspace.configure(
+        "copy_to = 'linked/{stem}.spv'\n[sets.shaders]\nsources = ['real/a.comp', 'real/*.spv']"
+    )
+    assert "would replace the source" in workspace.errors()[0]
+
+
+def test_a_second_output_folder_or_a_target_on_trial_can_leave_the_copies_alone(workspace):
+    workspace.write({"a.comp": compute("N")}).configure(f"{BESIDE}\ndefines.N = 1").build_well()
+    first = copies(workspace)
+    assert workspace.cli("build", "--out", "../debug", "-DN=2", "--no-copies").returncode == 0
+    workspace.build_well(targets=["vulkan1.1"])
+    assert copies(workspace) == first

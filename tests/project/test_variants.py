@@ -157,3 +157,50 @@ def test_a_define_on_the_command_line_beats_every_setting_and_leaves_no_trace(wo
     assert "must be an identifier" in workspace.cli("build", "-D", "1 x=2").stderr
     done = workspace.configure("variants.N = [1, 2]").cli("build", "-DN=3")
     assert done.returncode == 2 and "variants set N, so -D cannot" in done.stderr
+
+
+STAGES = """
+[shader("vertex")] float4 vs() : SV_Position { return 1; }
+#if F
+[shader("fragment")] float4 ps() : SV_Target { return 1; }
+#endif
+"""
+
+
+def test_an_axis_that_adds_an_entry_point_is_of_use_and_a_selected_module_can_go(workspace):
+    workspace.write({"m.slang": STAGES}).configure("variants.F = [0, 1]")
+    assert workspace.build_well().diagnostics == []
+    workspace.write({"m.slang": STAGES.replace("#if F", "#if !F")}).build_well(select=["*.F-1"])
+    assert modules(workspace) == ["m.slang.vs.F-0", "m.slang.vs.F-1"]
+
+
+def test_a_pipeline_is_linked_only_for_targets_that_have_all_its_entry_points(workspace):
+    workspace.write({"m.slang": STAGES}).configure("""
+        [sets.s]
+        targets = ["vulkan1.1", "vulkan1.3"]
+        defines.F = 1
+        entry_variants.ps = [{ name = "high", targets = "vulkan1.3" }]
+        pipelines = { named = ["m.slang:vs", "m.slang:ps"], whole = "m.slang" }
+    """).build_well()
+    assert [path for path in workspace.outputs() if "pipelines" in path] == ["vulkan1.3/s_pipelines.json"]
+
+
+def test_an_entry_point_that_only_its_threads_show_joins_no_pipeline_and_says_how_to_leave_it_out(workspace):
+    kernel = "[numthreads(N, 1, 1)] void cs() {}"
+    workspace.write({"m.slang": STAGES + kernel})
+    workspace.configure("defines = { F = 1, N = 1 }\nsets.s.pipelines.p = 'm.slang'").build_well()
+    result = workspace.write({"k.hlsl": kernel.replace("N", "M")}).build()
+    assert result.failed == ["k.hlsl"] and "`exclude`" in result.diagnostics[-1].text
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "variants.AXIS = [1, 2]\nemit = 'msl'\nskip = 'msl'",
+        "variants.AXIS = [1, 2, 333]\nexclude_variants.AXIS = 333",
+    ],
+)
+def test_what_is_not_built_shortens_no_name(workspace, more):
+    axis = "N" * (255 - len("a.comp.-1.json"))
+    workspace.write({"a.comp": compute(axis)}).configure(more.replace("AXIS", axis)).build_well()
+    assert axis in modules(workspace)[0]
