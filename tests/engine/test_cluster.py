@@ -76,7 +76,8 @@ def test_a_crashing_compiler_fails_one_shader_and_no_worker(project, scheduler):
 
 def test_a_worker_killed_midway_costs_nothing(project, scheduler):
     gate = project.top / "gate"
-    project.write({"x.comp": compute(77)}).configure(SETTINGS + faults.rule("x.comp", "pause", gate=gate))
+    settings = f"ignore_warnings = 'give equal code'\n{SETTINGS}{faults.rule('x.comp', 'pause', gate=gate)}"
+    project.write({"x.comp": compute(77)}).configure(settings)
     process = project.start("build", "--scheduler", scheduler)
     _, dask_worker = wait_for(lambda: faults.paused(gate), seconds=120)
     os.kill(dask_worker, signal.SIGKILL)

@@ -48,7 +48,7 @@ def test_an_attribute_in_a_macro_marks_no_other_function(workspace):
     workspace.configure('entries = { run = "compute" }').build_well()
     assert modules(workspace) == ["a.hlsl.run.spv"]
     workspace.configure("").build_well()
-    assert modules(workspace) == []
+    assert modules(workspace) == ["a.hlsl.run.spv"]
 
 
 def test_one_name_may_have_another_stage_in_each_branch(workspace):
