@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from shader_assets.errors import Diagnostic
 from shader_assets.layout.model import Descriptor
+from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import BuiltIn
+from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import RAY_TRACING
 from shader_assets.translate.numbering import Scheme
 from shader_assets.translate.shader import PreparedShader
@@ -30,6 +32,25 @@ _CAPABILITIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "SparseResidency": ("sparse textures", ("essl", "hlsl", "wgsl")),
     "Linkage": ("function libraries", ("wgsl",)),
 }
+_UNTRANSLATED = {
+    "FMAKHR",
+    "CooperativeMatrixKHR",
+    "CooperativeMatrixReductionsNV",
+    "CooperativeMatrixConversionsNV",
+    "CooperativeMatrixConversionQCOM",
+    "TernaryBitwiseFunctionINTEL",
+    "BFloat16ConversionINTEL",
+    "TensorFloat32RoundingINTEL",
+}
+"""The capabilities of operations that have no equal in GLSL for OpenGL, in HLSL or in WGSL."""
+
+
+def _operations(shader: PreparedShader, language: str) -> list[str]:
+    if language == "msl" or _UNTRANSLATED.isdisjoint(shader.layout.capabilities):
+        return []
+    used = {instruction.op for instruction in Module.parse(shader.spirv).instructions()}
+    known = [grammar.INSTRUCTIONS[op] for op in sorted(used & grammar.INSTRUCTIONS.keys())]
+    return [each.name for each in known if _UNTRANSLATED.intersection(each.capabilities)]
 
 
 def _shared_bindings(shader: PreparedShader, language: str) -> Iterator[str]:
@@ -76,6 +97,7 @@ def lacking(shader: PreparedShader, language: str, scheme: Scheme) -> Iterator[s
         yield "clip or cull distances"
     if language == "wgsl" and shader.stage == "vertex" and not shader.uses_builtin(BuiltIn.Position):
         yield "a vertex stage that gives no position"
+    yield from _operations(shader, language)
     yield from _shared_bindings(shader, language)
     yield from _shared_locations(shader, language)
 

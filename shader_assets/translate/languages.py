@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
+from msgspec import structs
+
 from shader_assets.errors import ShaderError
 from shader_assets.layout.model import Layout
 from shader_assets.layout.slots import SlotMap
 from shader_assets.toolchain import spirv_cross
-from shader_assets.translate import features, gl, hlsl, library, msl, wgsl
+from shader_assets.translate import features, gl, hlsl, library, msl, operations, wgsl
 from shader_assets.translate.numbering import Need, Needs, Scheme, assign
 from shader_assets.translate.options import HlslOptions, Options
 from shader_assets.translate.shader import PreparedShader, Translation, prepare
@@ -61,8 +63,10 @@ def translate(
     """Without `slots` the module stands alone. The result's map adds what only translating reveals."""
     slots = slots or assign([needs(spirv, layout, language, options)])[0]
     with _prepared(spirv, layout, language, options) as shader:
+        shader = structs.replace(shader, spirv=operations.rewrite(shader.spirv, language))
         result = _TRANSLATORS[language].translate(shader, options, slots)
-    text = result.text if shader.entry else library.as_include(result.text)
+        text = operations.finish(result.text, language)
+    text = text if shader.entry else library.as_include(text)
     return Translation(text, result.slots, (*result.warnings, *features.dropped(shader, language)))
 
 

@@ -8,6 +8,7 @@ from shader_assets.spirv.enums import Decoration, Op, StorageClass
 from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction, Module
 from shader_assets.spirv.type_names import parse_type, round_up
+from shader_assets.translate import patterns
 
 BlockBinding = tuple[int, int] | None
 """A block's set and binding. None is the push block."""
@@ -89,5 +90,7 @@ def as_constant_buffer(text: str, name: str, size: int, register: str) -> str:
         f"{{\n    uint4 {name}_words[{round_up(size, 16) // 16}];\n}};\n"
         + loads(name, f"{name}_words[at / 16u][at / 4u % 4u]")
     )
-    text = re.sub(rf"^ByteAddressBuffer {name} : .*$", declaration, text, flags=re.M)
-    return re.sub(rf"\b{name}\.(Load\d?\()", rf"{name}_\1", text)
+    text = patterns.replace(text, rf"^ByteAddressBuffer {name} : .*$", declaration, f"the block {name}")
+    if not re.search(rf"(?<![.\w]){name}\.", text):
+        return text
+    return patterns.replace(text, rf"(?<![.\w]){name}\.(Load\d?\()", rf"{name}_\1", f"the loads from {name}")

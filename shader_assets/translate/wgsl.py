@@ -1,7 +1,7 @@
 """WGSL: SPIRV-Cross writes HLSL, which is restated where WGSL differs, and Slang compiles that."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import structs
 
@@ -10,10 +10,19 @@ from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.slots import Slot, SlotKind, SlotMap
 from shader_assets.spirv.target import STAGES
 from shader_assets.toolchain import slang_api
-from shader_assets.translate import hlsl, wgsl_module, wgsl_resources, wgsl_varyings
+from shader_assets.translate import (
+    hlsl,
+    wgsl_arrays,
+    wgsl_constants,
+    wgsl_module,
+    wgsl_resources,
+    wgsl_usage,
+    wgsl_varyings,
+)
 from shader_assets.translate.numbering import Need, Scheme
 from shader_assets.translate.options import HlslOptions, Options
 from shader_assets.translate.shader import PreparedShader, Translation, need_for
+from shader_assets.translate.wgsl_arrays import Place
 
 _KINDS: dict[str, tuple[SlotKind, ...]] = {
     "uniform_buffer": ("buffer",),
@@ -21,9 +30,6 @@ _KINDS: dict[str, tuple[SlotKind, ...]] = {
     "sampler": ("sampler",),
     "combined_image_sampler": ("texture", "sampler"),
 }
-_CONSTANT = re.compile(
-    r"^#ifndef SPIRV_CROSS_CONSTANT_ID_(\d+)\n#define \w+ (.*)\n#endif\nstatic const (\w+) (\w+) = \w+;", re.M
-)
 
 
 def scheme(_options: Options) -> Scheme:
@@ -48,33 +54,15 @@ def _registers(shader: PreparedShader, options: HlslOptions, slots: SlotMap) -> 
     return SlotMap("hlsl", tuple(structs.replace(by_key[key(need)], kind=need.kind) for need in wanted))
 
 
-def _overrides(text: str, shader: PreparedShader) -> tuple[str, list[Diagnostic]]:
-    """Keeps the specialization constants that WGSL can override, and warns of the others."""
-    free, warnings = wgsl_module.free_constants(shader.spirv), []
-
-    def restate(match: re.Match[str]) -> str:
-        number, default, kind, name = match.groups()
-        if int(number) in free and int(number) < 2**16 and kind in ("bool", "int", "uint", "float"):
-            return f"[[vk::constant_id({number})]] const {kind} {name} = {default};"
-        note = f"in WGSL the specialization constant {name} (id {number}) is fixed at {default}"
-        warnings.append(Diagnostic(note, level="warning"))
-        return match[0]
-
-    return _CONSTANT.sub(restate, text), warnings
-
-
-def _let_for_overrides(text: str) -> str:
-    """Slang declares locals `const` even if they depend on an override, which WGSL forbids."""
-    late = set(re.findall(r"\boverride (\w+)", text))
-
-    def restate(match: re.Match[str]) -> str:
-        indent, name, rest = match.groups()
-        if late.isdisjoint(re.findall(r"\w+", rest)):
-            return match[0]
-        late.add(name)
-        return f"{indent}let {name}{rest}"
-
-    return re.sub(r"^( +)const (\w+)(.*)", restate, text, flags=re.M)
+def _with_elements(registers: SlotMap, bindings: Mapping[tuple[Place, int], int]) -> SlotMap:
+    """Adds a register for each element of an array that has been given a binding of its own."""
+    added = [
+        structs.replace(slot, binding=binding, slot=slot.slot + index, count=1)
+        for (place, index), binding in bindings.items()
+        for slot in registers.slots
+        if (slot.set, slot.binding) == place and index < (slot.count or 0)
+    ]
+    return SlotMap("hlsl", (*registers.slots, *added))
 
 
 def _failure(log: str) -> ShaderError:
@@ -82,6 +70,8 @@ def _failure(log: str) -> ShaderError:
     errors = [d.text.partition(": ")[2] for d in found if d.level == "error"]
     # Slang's first note names the function that the target lacks.
     lacking = [m[1] for d in found if (m := re.search(r"see using of '(\w+)'", d.text))]
+    if any("min16float" in error for error in errors):
+        return ShaderError("it uses 16-bit floats")
     if lacking:
         return ShaderError(f"it uses {lacking[0]}, which Slang does not translate")
     return ShaderError(f"Slang says: {errors[0] if errors else log.strip()}")
@@ -90,12 +80,20 @@ def _failure(log: str) -> ShaderError:
 def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Translation:
     settings = HlslOptions(**structs.asdict(options))
     registers = _registers(shader, settings, slots)
-    spirv = wgsl_module.atomic_throughout(wgsl_module.without_resource_parameters(shader.spirv))
-    text = hlsl.source(
-        structs.replace(shader, spirv=spirv), settings, registers, wgsl_resources.raw_blocks(shader)
+    raw = wgsl_resources.raw_blocks(shader)
+    storage = [(d.set, d.binding) for d in shader.descriptors if d.type == "storage_buffer"]
+    spirv, warnings = wgsl_constants.fix(
+        wgsl_module.only_entry_point(shader.spirv, shader.name, shader.model)
     )
+    spirv = wgsl_module.atomic_throughout(wgsl_module.without_resource_parameters(spirv))
+    uses = wgsl_usage.find(spirv)
+    spirv = wgsl_module.float_images(wgsl_module.matrices_by_column(spirv, [*raw, *storage]))
+    spirv, elements = wgsl_arrays.split(spirv)
+    text = hlsl.source(
+        structs.replace(shader, spirv=spirv), settings, _with_elements(registers, elements), raw
+    )
+    text = wgsl_constants.as_overrides(wgsl_resources.restate(text, shader, registers, uses), spirv)
     text = wgsl_varyings.split(text, shader.stage)
-    text, warnings = _overrides(wgsl_resources.restate(text, shader, registers), shader)
     for d in shader.descriptors:
         if d.type == "storage_image" and d.image and not d.image.format:
             chosen = wgsl_resources.storage_format(d.image).lower()
@@ -110,7 +108,7 @@ def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Trans
     )
     if code is None:
         raise _failure(log)
-    text = _let_for_overrides(code.decode())
+    text = wgsl_constants.let_for_overrides(code.decode())
     if shader.stage == "fragment":  # Vulkan allows sampling in a branch, and browsers refuse it unless told.
         text = f"diagnostic(off, derivative_uniformity);\n\n{text}"
     if re.fullmatch(r"[A-Za-z]\w*", shader.name, re.ASCII):

@@ -1,21 +1,22 @@
 """Restates the resources of SPIRV-Cross's HLSL in the Slang that becomes the right WGSL."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from shader_assets.errors import ShaderError
 from shader_assets.layout.model import Descriptor, Image, Member
 from shader_assets.layout.slots import SlotMap
 from shader_assets.spirv.type_names import parse_type
-from shader_assets.translate import packing
+from shader_assets.translate import packing, patterns
 from shader_assets.translate.packing import BlockBinding
 from shader_assets.translate.shader import PreparedShader
+from shader_assets.translate.wgsl_arrays import Place
+from shader_assets.translate.wgsl_usage import Use
 
 _DECLARATION = re.compile(
-    r"^(?:globallycoherent )?(\w+)(<.*>)? (\w+)(\[\w*\])? : register\(\w(\d+), space(\d+)\)(;?)$", re.M
+    r"^(?:globallycoherent )?(\w+)(<.*>)? (\w+) : register\(\w(\d+), space(\d+)\)(;?)$", re.M
 )
-_SIZE_QUERY = re.compile(r"^uint\d? spv(?:Texture|Image)Size\((\S+) Tex.*?^}$", re.M | re.S)
-_MATRIX_LOAD = re.compile(r"asfloat\(uint(\d)x(\d)\(")
+_SIZE_QUERY = r"^uint\d? spv(?:Texture|Image)Size\((\S+) Tex(?s:.*?)^}$"
 _FORMATS = {
     f"{channels}{bits}{kind}"
     for channels, bits, kinds in (
@@ -60,8 +61,8 @@ def raw_blocks(shader: PreparedShader) -> list[BlockBinding]:
     return raw
 
 
-def _atomic_buffer(text: str, name: str) -> tuple[str, str]:
-    """The text with calls in place of the byte buffer's methods, and the functions that it calls."""
+def _atomic_methods(name: str) -> str:
+    """Functions on an array of atomic words that do what a byte buffer's methods do."""
     word = f"{name}[at / 4u]"
     lines = [
         packing.loads(name, f"{word}.load()"),
@@ -77,13 +78,14 @@ def _atomic_buffer(text: str, name: str) -> tuple[str, str]:
         f"old = {name}[(at) / 4u].compareExchange(c, v)",
         f"void {name}_GetDimensions(out uint size) {{ uint s; {name}.GetDimensions(size, s); size *= 4u; }}",
     ]
-    return re.sub(rf"(?<![.\w]){name}\.(?=\w+\()", f"{name}_", text), "\n".join(lines)
+    return "\n".join(lines)
 
 
 def _atomic_workgroup(text: str) -> str:
     names = set(re.findall(r"(?<![.\w])Interlocked\w+\((\w+)", text))
     for name in names:
-        text = re.sub(rf"^groupshared (u?int) (?={name}\b)", r"groupshared Atomic<\1> ", text, flags=re.M)
+        declaration = rf"^groupshared (u?int) (?={name}\b)"
+        text = patterns.replace(text, declaration, r"groupshared Atomic<\1> ", f"the atomic variable {name}")
     macros = [
         f"#define Interlocked{method}(x, v, old) old = x.{op}(v)\n" for method, op in _OPERATIONS.items()
     ]
@@ -96,19 +98,17 @@ def storage_format(image: Image) -> str:
     return image.format or {"int32": "Rgba32i", "uint32": "Rgba32ui"}.get(image.sampled_type, "Rgba32f")
 
 
-def _texture(kind: str, element: str, name: str, descriptor: Descriptor, text: str) -> tuple[str, str]:
+def _texture(kind: str, element: str, descriptor: Descriptor, uses: Collection[Use]) -> str:
     """A texture's attributes and type."""
     if descriptor.image and descriptor.type == "storage_image":
         found = storage_format(descriptor.image)
         if found not in _FORMATS:
             raise ShaderError(f"WebGPU has no storage format {found.lower()}, which {descriptor.name} has")
         # WebGPU can both read and write only a few formats, and HLSL has no word for write-only.
-        is_read = re.search(rf"^ +\S.*(?<![.\w]){name}\[", text, re.M)
-        if descriptor.access == "write_only" or not is_read:
+        if descriptor.access == "write_only" or "read" not in uses:
             kind = kind.removeprefix("R")
-        return f'[format("{found.lower().replace("snorm", "_snorm")}")] ', kind + element
-    compared = re.search(rf"\b{name}(\[\w+\])?\.(Sample|Gather)Cmp", text)
-    return "", f"Depth{kind}" if compared else kind + element
+        return f'[format("{found.lower().replace("snorm", "_snorm")}")] {kind}{element}'
+    return f"Depth{kind}" if "compared" in uses else kind + element
 
 
 def _size_queries(match: re.Match[str]) -> str:
@@ -120,49 +120,27 @@ def _size_queries(match: re.Match[str]) -> str:
     return "\n".join(f"[ForceInline] {each}" for each in helpers)
 
 
-def _float_matrices(text: str) -> str:
-    """A matrix is loaded as one of integers and then cast, and WGSL has no such matrices."""
-    helpers = []
-    for rows, columns in sorted(set(_MATRIX_LOAD.findall(text))):
-        for kind, count in ((f"uint{columns}", int(rows)), ("uint", int(rows) * int(columns))):
-            parameters = ", ".join(f"{kind} p{index}" for index in range(count))
-            floats = ", ".join(f"asfloat(p{index})" for index in range(count))
-            matrix = f"float{rows}x{columns}"
-            helpers.append(f"{matrix} spv_{matrix}({parameters}) {{ return {matrix}({floats}); }}\n")
-    return "".join(helpers) + _MATRIX_LOAD.sub(r"(spv_float\1x\2(", text)
-
-
-def restate(text: str, shader: PreparedShader, slots: SlotMap) -> str:
-    by_place = {(d.set, d.binding, d.type == "sampler"): d for d in shader.descriptors}
-    by_register = {(slot.slot, slot.space): slot for slot in slots.slots}
-    declared = {}
+def restate(text: str, shader: PreparedShader, slots: SlotMap, uses: Mapping[Place, set[Use]]) -> str:
+    by_place = {(d.set, d.binding): d for d in shader.descriptors if d.type != "sampler"}
+    by_register = {(s.slot + n, s.space): s for s in slots.slots for n in range(s.count or 0)}
     for match in list(_DECLARATION.finditer(text)):
-        kind, element, name, array, number, group, end = match.groups("")
-        slot, attributes, functions = by_register[int(number), int(group)], "", ""
-        descriptor = by_place.get((slot.set or 0, slot.binding or 0, False))
-        if "Texture" in kind and descriptor:
-            attributes, kind = _texture(kind, element, name, descriptor, text)
-            if kind.startswith("WTexture"):
-                text = re.sub(
-                    rf"^( +{name}(?:\[\w+\])?)\[(.*?)\] = (.*);$", r"\1.Store(\2, \3);", text, flags=re.M
-                )
-        elif f"{name}.Interlocked" in text:
-            kind = "RWStructuredBuffer<Atomic<uint>>"
-            text, functions = _atomic_buffer(text, name)
+        kind, element, name, number, group, end = match.groups("")
+        slot, functions = by_register[int(number), int(group)], ""
+        place = slot.set or 0, slot.binding or 0
+        own = uses.get(place, ()) if slot.role == "descriptor" and slot.kind != "sampler" else ()
+        if "Texture" in kind and place in by_place:
+            kind = _texture(kind, element, by_place[place], own)
+        elif "atomic" in own:
+            kind, functions = "RWStructuredBuffer<Atomic<uint>>", _atomic_methods(name)
+            text = patterns.replace(text, rf"(?<![.\w]){name}\.(?=\w+\()", f"{name}_", f"the uses of {name}")
         else:
             kind += element
-        names = [name]
-        if array:  # WGSL has no arrays of resources, so each element becomes one.
-            names = [f"{name}_element{index}" for index in range(slot.count or 0)]
-            text = text.replace(match[0], "@" + name)
-            text = re.sub(rf"(?<![.\w]){name}\[(\d+)u?\]", rf"{name}_element\1", text)
-            if re.search(rf"(?<![.\w@]){name}\b", text):
-                raise ShaderError(f"it indexes the array of resources {slot.name} with a variable")
-        lines = [
-            f"[[vk::binding({slot.slot + index}, {group})]] {attributes}{kind} {each}{end}"
-            for index, each in enumerate(names)
-        ]
-        declared["@" + name if array else match[0]] = "\n".join([*lines, functions])
-    text = "\n".join(declared.get(line, line) for line in text.split("\n"))
-    text = _SIZE_QUERY.sub(_size_queries, re.sub(r"<[su]norm ", "<", text))
-    return _atomic_workgroup(_float_matrices(text))
+        if " WTexture" in kind and re.search(rf"(?<![.\w]){name}\[", text):
+            store = rf"^( +{name})\[(.*?)\] = (.*);$"
+            text = patterns.replace(text, store, r"\1.Store(\2, \3);", f"the stores to {name}")
+        text = text.replace(match[0], f"[[vk::binding({number}, {group})]] {kind} {name}{end}\n{functions}")
+    if left := re.search(r"^.*: register\(.*", text, re.M):
+        raise patterns.unknown(f"the declaration `{left[0]}`")
+    if any("measured" in each for each in uses.values()):
+        text = patterns.replace(text, _SIZE_QUERY, _size_queries, "the query of an image's size")
+    return _atomic_workgroup(text)

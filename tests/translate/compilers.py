@@ -74,9 +74,9 @@ def webgpu():
     return software[0].request_device_sync()
 
 
-def run_wgsl(translation, buffers, *, uniforms=(), push=b"", constants=None, entry="main"):
+def run_wgsl(translation, buffers, *, uniforms=(), push=b"", constants=None, entry="main", groups=1):
     """Dispatches once, binding by the slot map alone. Gives each storage buffer's bytes."""
-    device, groups, storage = webgpu(), {}, {}
+    device, bound, storage = webgpu(), {}, {}
     for slot in translation.slots.slots:
         place = slot.set, slot.binding
         data = push if slot.role == "push_constants" else buffers[place]
@@ -84,18 +84,18 @@ def run_wgsl(translation, buffers, *, uniforms=(), push=b"", constants=None, ent
             buffer = device.create_buffer_with_data(data=data + bytes(-len(data) % 16), usage="UNIFORM")
         else:
             buffer = storage[place] = device.create_buffer_with_data(data=data, usage="STORAGE|COPY_SRC")
-        groups.setdefault(slot.space, {})[slot.slot] = {"binding": slot.slot, "resource": {"buffer": buffer}}
+        bound.setdefault(slot.space, {})[slot.slot] = {"binding": slot.slot, "resource": {"buffer": buffer}}
     stage = {"module": device.create_shader_module(code=translation.text), "entry_point": entry}
     pipeline = device.create_compute_pipeline(layout="auto", compute=stage | {"constants": constants or {}})
     encoder = device.create_command_encoder()
     commands = encoder.begin_compute_pass()
     commands.set_pipeline(pipeline)
-    for number, entries in groups.items():
+    for number, entries in bound.items():
         group_layout = pipeline.get_bind_group_layout(number)
         commands.set_bind_group(
             number, device.create_bind_group(layout=group_layout, entries=[*entries.values()])
         )
-    commands.dispatch_workgroups(1)
+    commands.dispatch_workgroups(groups)
     commands.end()
     device.queue.submit([encoder.finish()])
     return {place: bytes(device.queue.read_buffer(buffer)) for place, buffer in storage.items()}

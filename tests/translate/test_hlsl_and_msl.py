@@ -119,8 +119,7 @@ def test_before_model_5_1_uavs_follow_the_render_targets():
 def test_a_pair_of_results_does_not_take_the_type_of_a_block():
     body = "layout(binding = 0) buffer B { uint a, b; }; void main() { a = uaddCarry(a, b, b); }"
     link_glsl(comp=cross(module(body, "comp"), "glsl").text)
-    with pytest.raises(ShaderError, match="it uses uaddCarry"):
-        cross(module(body, "comp"), "hlsl")
+    compile_hlsl(cross(module(body, "comp"), "hlsl").text, "comp")
 
 
 def test_an_argument_buffer_holds_each_set_that_is_not_discrete():

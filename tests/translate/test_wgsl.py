@@ -212,6 +212,13 @@ def test_what_wgsl_cannot_do_is_named(declaration, statement, message):
         cross(module(body), "wgsl")
 
 
+def test_16_bit_floats_are_refused_by_name():
+    body = """#extension GL_EXT_shader_explicit_arithmetic_types : require
+        layout(location = 0) out float o; void main() { o = float(float16_t(gl_FragCoord.x)); }"""
+    with pytest.raises(ShaderError, match="it uses 16-bit floats"):
+        cross(module(body), "wgsl")
+
+
 def test_an_array_of_blocks_that_would_lose_its_offsets_is_refused():
     body = """layout(binding = 0) uniform U { mat2 turn; } each[2]; layout(location = 0) out vec2 o;
         void main() { o = each[1].turn[1]; }"""

@@ -1,0 +1,103 @@
+import json
+import re
+from functools import cache
+
+import pytest
+
+from shader_assets.errors import ShaderError
+from shader_assets.spirv import grammar
+from shader_assets.spirv.enums import Capability, Op
+from shader_assets.spirv.module import Instruction, Module
+from shader_assets.toolchain import install, spirv_tools
+from shader_assets.translate import operations
+from tests.support.tools import CASES
+from tests.translate.compilers import cross, module
+from tests.translate.operation_cases import GROUPS
+from tests.translate.operation_runs import differences, inputs_of, module_of, run
+
+LANGUAGES = ("glsl", "essl", "hlsl", "wgsl")
+MANUAL = (CASES.parents[2] / "docs" / "operations.md").read_text()
+REFUSED = {
+    ("doubles", "essl"): "64-bit floats",
+    ("doubles", "wgsl"): "64-bit floats",
+    ("double_words", "essl"): "64-bit floats",
+    ("double_words", "hlsl"): "packDouble2x32",
+    ("double_words", "wgsl"): "64-bit floats",
+    ("longs", "essl"): "64 - bit integers|64-bit integers",
+    ("longs", "wgsl"): "64-bit integers",
+}
+
+
+def instructions(name):
+    path = install.prefix() / f"include/spirv/unified1/{name}.grammar.json"
+    return json.loads(path.read_bytes())["instructions"]
+
+
+@cache
+def reference(group):
+    cases = GROUPS[group]
+    spirv, inputs = module_of(cases), inputs_of(cases)
+    return spirv, inputs, run(spirv, inputs)
+
+
+def wrong_results(group, language, **settings):
+    spirv, inputs, expected = reference(group)
+    return differences(GROUPS[group], inputs, expected, run(spirv, inputs, language, **settings))
+
+
+@pytest.mark.parametrize("group", GROUPS)
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_each_operation_gives_lavapipes_value_or_is_refused_by_name(group, language):
+    if (group, language) in REFUSED:
+        with pytest.raises(ShaderError, match=REFUSED[group, language]):
+            cross(reference(group)[0], language)
+    else:
+        assert wrong_results(group, language) == []
+
+
+@pytest.mark.parametrize("language", [*LANGUAGES, "msl"])
+def test_a_rewritten_module_is_valid(language):
+    for group in GROUPS:
+        spirv_tools.validate(operations.rewrite(reference(group)[0], language), "vulkan1.2")
+
+
+def test_no_instruction_of_the_grammar_is_left_out():
+    classes = ("Arithmetic", "Bit", "Conversion", "Relational_and_Logical")
+    core = [
+        i for i in instructions("spirv.core") if i["class"] in classes or i.get("capabilities") == ["Matrix"]
+    ]
+    names = {i["opname"] for i in core if i.get("capabilities") != ["Kernel"]}
+    names |= {i["opname"] for i in instructions("extinst.glsl.std.450")}
+    left = names - {case.op for cases in GROUPS.values() for case in cases}
+    # These need a fragment stage or compute nothing, and no module may use IMix, which is reserved.
+    others = {"InterpolateAtCentroid", "InterpolateAtSample", "InterpolateAtOffset", "OpTypeMatrix", "IMix"}
+    assert left == others | set(UNTRANSLATED)
+
+
+UNTRANSLATED = {
+    name: "buffer references" if "Ptr" in name else name
+    for name in re.findall(r"`(Op\w+)`", MANUAL.partition("## Refused")[2].partition("\n## ")[0])
+}
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_each_instruction_that_the_manual_lists_as_refused_is(language):
+    plain = module("void main() {}", "comp")
+    for name, message in UNTRANSLATED.items():
+        changed, op = Module.parse(plain), getattr(Op, name.removeprefix("Op"))
+        definition = grammar.INSTRUCTIONS[op]
+        changed.capabilities.append(
+            Instruction(Op.Capability, [getattr(Capability, definition.capabilities[-1])])
+        )
+        changed.functions[0].instructions.insert(
+            2, Instruction(op, [changed.new_id() for _ in definition.operands])
+        )
+        with pytest.raises(ShaderError, match=f"it uses {message}"):
+            cross(changed.to_bytes(), language)
+
+
+def test_an_instruction_that_spirv_cross_would_leave_out_is_refused():
+    changed = Module.parse(module("void main() {}", "comp"))
+    changed.functions[0].instructions.insert(2, Instruction(4000, []))
+    with pytest.raises(ShaderError, match="it uses opcode 4000, which SPIRV-Cross does not translate"):
+        cross(changed.to_bytes(), "hlsl")
