@@ -8,9 +8,8 @@ from msgspec import Struct, structs
 from shader_assets.spirv import grammar
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import GLSLstd450, Op
-from shader_assets.spirv.module import Instruction, encode_string
+from shader_assets.spirv.module import Instruction
 
-_IMPORT = "GLSL.std.450"
 _STANDARD = {number: name for name, number in vars(GLSLstd450).items() if not name.startswith("_")}
 _FLOATS = {16: "e", 32: "f", 64: "d"}
 
@@ -37,7 +36,7 @@ class Writer:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
         self.code: list[Instruction] = []
-        self._standard = [i.words[0] for i in editor.module.imports if i.string(1) == _IMPORT]
+        self._standard = [i.words[0] for i in editor.module.imports if i.string(1) == "GLSL.std.450"]
         self._types: dict[Shape, int] = {}
         self._constants: dict[tuple[Shape, float], int] = {}
 
@@ -98,11 +97,7 @@ class Writer:
         return self.apply(op, value, self.constant(self.shape(value), number))
 
     def call(self, number: int, first: int, *others: int) -> int:
-        """As `apply`, for GLSL.std.450."""
-        if not self._standard:
-            module = self.editor.module
-            self._standard.append(module.new_id())
-            module.imports.append(Instruction(Op.ExtInstImport, [*self._standard, *encode_string(_IMPORT)]))
+        """As `apply`, for GLSL.std.450, which the module must import."""
         return self.emit(Op.ExtInst, self.shape(first), self._standard[0], number, first, *others)
 
     def compare(self, op: int, a: int, b: int) -> int:

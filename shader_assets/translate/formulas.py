@@ -51,11 +51,12 @@ def _atanh(w: Writer, _: Instruction, x: int) -> int:
     return w.with_number(Op.FMul, w.call(GLSLstd450.Log, ratio), 0.5)
 
 
-def _modulo(w: Writer, _: Instruction, x: int, y: int) -> int | None:
-    """SPIRV-Cross's function for this takes only 32-bit floats."""
-    if w.shape(x).bits != 64:
+def _shift_left(w: Writer, instruction: Instruction, x: int, count: int) -> int | None:
+    """WGSL rejects a shift of constants that loses a bit, and Slang works out only those of scalars."""
+    if w.shape(x).size == 1:
         return None
-    return w.apply(Op.FSub, x, w.apply(Op.FMul, y, w.call(GLSLstd450.Floor, w.apply(Op.FDiv, x, y))))
+    power = w.apply(Op.ShiftLeftLogical, w.constant(w.shape(x).of("uint"), 1), count)
+    return w.cast(w.apply(Op.IMul, w.cast(x, "uint"), power), w.shape_of_type(instruction.words[0]).kind)
 
 
 def _ldexp(w: Writer, _: Instruction, x: int, exponent: int) -> int:
@@ -216,7 +217,7 @@ FORMULAS: dict[str, tuple[Formula, tuple[str, ...]]] = {
     "FrexpStruct": (_frexp, _HLSL),
     "FindSMsb": (_signed_msb, _HLSL),
     "Ldexp": (_ldexp, ("hlsl",)),
-    "OpFMod": (_modulo, ("hlsl",)),
+    "OpShiftLeftLogical": (_shift_left, ("wgsl",)),
     "Reflect": (_reflect, ("wgsl",)),
 }
 """By the operation's name, with the languages that need each."""

@@ -13,6 +13,22 @@ from shader_assets.translate.formulas import FORMULAS
 
 _UNWRITTEN = re.compile(r"^ *// unimplemented (.* )?op (\d+)", re.M)
 _LONG_VECTOR = re.compile(r"\b(?:i|(u))64vec([234])\b")
+_SINGLE_IN_HLSL = re.compile(
+    "Round|RoundEven|Trunc|Floor|Ceil|Fract|Sqrt|InverseSqrt|(Modf|Frexp)(Struct)?|Ldexp|Length|Distance|"
+    "Normalize|FMix|Step|SmoothStep|Cross|FaceForward|Reflect|Refract|Determinant|MatrixInverse|"
+    "OpFMod|OpFRem|OpIsInf"
+)
+
+
+def _refuse_lost_precision(w: Writer) -> None:
+    """HLSL has these only for 32-bit floats, and its compilers narrow a wider operand."""
+    for function in w.editor.module.functions:
+        for name, operands in map(w.operation, function.instructions):
+            if _SINGLE_IN_HLSL.fullmatch(name):
+                kind = w.editor.type_of(operands[0])
+                shape = w.shape_of_type(kind.words[1 if kind.op == Op.TypeMatrix else 0])
+                if shape.bits == 64 and (name, shape.size) != ("Normalize", 1):
+                    raise ShaderError(f"it uses {name} of 64-bit floats, which HLSL would narrow to 32 bits")
 
 
 def _frexp_as_pair(w: Writer, instruction: Instruction) -> int | None:
@@ -30,6 +46,8 @@ def _frexp_as_pair(w: Writer, instruction: Instruction) -> int | None:
 
 def rewrite(spirv: bytes, language: str) -> bytes:
     w = Writer(Editor(Module.parse(spirv)))
+    if language == "hlsl":
+        _refuse_lost_precision(w)
 
     def by_formula(instruction: Instruction) -> int | None:
         name, operands = w.operation(instruction)

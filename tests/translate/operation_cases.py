@@ -292,7 +292,6 @@ def _doubles():
     yield from _row("OpFConvert", "d f", REAL)
     yield from _row("OpFConvert", "f d", REAL)
     yield from _row("FSign", "d d", REAL)
-    yield from _row("OpFMod", "d d d", between(1e7, 1e8), between(1.1, 9.3), absolute=2**-20)
 
 
 def _double_words():

@@ -14,6 +14,7 @@ from tests.support.tools import CASES
 from tests.translate.compilers import cross, module
 from tests.translate.operation_cases import GROUPS
 from tests.translate.operation_runs import differences, inputs_of, module_of, run
+from tests.translate.test_wgsl import same_on_both
 
 LANGUAGES = ("glsl", "essl", "hlsl", "wgsl")
 MANUAL = (CASES.parents[2] / "docs" / "operations.md").read_text()
@@ -25,6 +26,10 @@ REFUSED = {
     ("double_words", "wgsl"): "64-bit floats",
     ("longs", "essl"): "64 - bit integers|64-bit integers",
     ("longs", "wgsl"): "64-bit integers",
+}
+UNTRANSLATED = {
+    name: "buffer references" if "Ptr" in name else name
+    for name in re.findall(r"`(Op\w+)`", MANUAL.partition("## Refused")[2].partition("\n\nHLSL has")[0])
 }
 
 
@@ -74,12 +79,6 @@ def test_no_instruction_of_the_grammar_is_left_out():
     assert left == others | set(UNTRANSLATED)
 
 
-UNTRANSLATED = {
-    name: "buffer references" if "Ptr" in name else name
-    for name in re.findall(r"`(Op\w+)`", MANUAL.partition("## Refused")[2].partition("\n## ")[0])
-}
-
-
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_each_instruction_that_the_manual_lists_as_refused_is(language):
     plain = module("void main() {}", "comp")
@@ -94,6 +93,23 @@ def test_each_instruction_that_the_manual_lists_as_refused_is(language):
         )
         with pytest.raises(ShaderError, match=f"it uses {message}"):
             cross(changed.to_bytes(), language)
+
+
+@pytest.mark.parametrize(
+    ("value", "name"),
+    [("floor(a)", "Floor"), ("mod(a, 3)", "OpFMod"), ("determinant(dmat2(a))", "Determinant")],
+)
+def test_what_hlsl_would_compute_with_fewer_bits_is_refused(value, name):
+    body = f"layout(binding = 0) buffer B {{ double a; }}; void main() {{ a = {value}; }}"
+    with pytest.raises(ShaderError, match=f"it uses {name} of 64-bit floats"):
+        cross(module(body, "comp"), "hlsl")
+
+
+def test_a_shift_may_lose_bits_of_a_vector_that_turns_out_to_be_constant():
+    body = (
+        "layout(binding = 0) buffer B { ivec2 a; }; void main() { ivec2 b = ivec2(-1, 0x7001); a = b << 20; }"
+    )
+    same_on_both(module(body, "comp"), {(0, 0): bytes(8)})
 
 
 def test_an_instruction_that_spirv_cross_would_leave_out_is_refused():
