@@ -131,18 +131,24 @@ def _finite_halves(word):
 def _row(names, signature, *values, sizes=(1, 2, 3, 4), **rest):
     """`signature` has the result first. A type with no size takes each of `sizes`.
 
-    `x` is signed and unsigned, the same throughout. Each `?` is either by itself: all mixtures get the
-    sizes 1 and 3, signed alone gets 2 as well, and unsigned alone 4.
+    `x` is signed and unsigned, the same throughout. Each `?` is either by itself: see `_is_taken`.
     """
     for name, size, same in product(names.split(), sizes, "iu" if "x" in signature else "i"):
         for signs in product("iu", repeat=signature.count("?")):
-            if set(signs) - set({2: "i", 4: "u"}.get(size, "iu")):
+            if not _is_taken(signs, size):
                 continue
             text = signature.replace("x", same).replace("?", "{}").format(*signs)
             sized = [c + (str(size) if c.isalpha() and not d.isdigit() else "") for c, d in _pairs(text)]
             result, *operands = "".join(sized).split()
             given = values * len(operands) if len(values) == 1 else values
             yield Case(name, result, tuple(operands), given, **rest)
+
+
+def _is_taken(signs, size):
+    """Every mixture of signs at every size would take too long. Each gets at least one."""
+    if len(signs) > 2 and len(set(signs)) > 1:
+        return size == (1 if signs.count("u") % 2 else 3)
+    return set(signs) <= set({2: "i", 4: "u"}.get(size, "iu"))
 
 
 def _pairs(text):

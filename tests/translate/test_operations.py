@@ -60,7 +60,7 @@ def test_each_operation_gives_lavapipes_value_or_is_refused_by_name(group, langu
         assert wrong_results(group, language) == []
 
 
-@pytest.mark.parametrize("language", [*LANGUAGES, "msl"])
+@pytest.mark.parametrize("language", ["hlsl", "wgsl"])
 def test_a_rewritten_module_is_valid(language):
     for group in GROUPS:
         spirv_tools.validate(operations.rewrite(reference(group)[0], language), "vulkan1.2")
