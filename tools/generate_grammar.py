@@ -1,4 +1,5 @@
-"""Regenerates spirv/enums.py and spirv/grammar.json from spirv.core.grammar.json, which is the one argument.
+"""Regenerates the SPIR-V tables from spirv.core.grammar.json, which is the one argument, and the file of
+GLSL.std.450 beside it.
 
 Take it from a SPIRV-Headers that has all that the pinned glslang writes. toolchain/lock.toml names the last.
 """
@@ -9,6 +10,7 @@ import sys
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "shader_assets" / "spirv"
+OPERATIONS = Path(__file__).parent.parent / "tests" / "translate" / "operation_names.txt"
 KINDS = [
     "AccessQualifier",
     "AddressingModel",
@@ -90,9 +92,18 @@ def tables(grammar: dict) -> str:
     )
 
 
+def operations(core: dict, standard: dict) -> str:
+    """The instructions that compute a value in a shader, which the translations' tests must all have."""
+    classes = ("Arithmetic", "Bit", "Conversion", "Relational_and_Logical")
+    chosen = (i for i in core["instructions"] if i["class"] in classes or i.get("capabilities") == ["Matrix"])
+    found = [*(i for i in chosen if i.get("capabilities") != ["Kernel"]), *standard["instructions"]]
+    return "".join(f"{each['opname']}\n" for each in found)
+
+
 if __name__ == "__main__":
     core = json.loads((path := Path(sys.argv[1])).read_bytes())
     standard = json.loads(path.with_name("extinst.glsl.std.450.grammar.json").read_bytes())
     keep_names(core, json.loads((PACKAGE / "grammar.json").read_bytes()))
     (PACKAGE / "enums.py").write_text(enums(core, standard))
     (PACKAGE / "grammar.json").write_text(tables(core))
+    OPERATIONS.write_text(operations(core, standard))

@@ -34,6 +34,8 @@ _CAPABILITIES: dict[str, tuple[str, tuple[str, ...]]] = {
 }
 _UNTRANSLATED = {
     "FMAKHR",
+    "BitcastExtractEXT",
+    "CooperativeMatrixConversionsEXT",
     "CooperativeMatrixKHR",
     "CooperativeMatrixReductionsNV",
     "CooperativeMatrixConversionsNV",
