@@ -204,6 +204,11 @@ class Executor:
         if step.warning_rules and any(each.text.endswith(AS_ERROR) for each in task.messages()):
             raise ShaderError(())
         digests = self._outputs.publish(product.outputs, step, step.partition in self._unplanned)
+        if product.failed:
+            previous, written = self.records.get(step.id), tuple(self._outputs.written[already:])
+            return Outcome(
+                step, "failed", task.reason, None, previous, task.messages(), work.reads, (), written
+            )
         value = msgspec.msgpack.encode(product.value)
         record = Record(
             settings=step.settings,

@@ -36,6 +36,8 @@ class Product(Struct, frozen=True):
     """Seconds of work for each part of `value`."""
     provisional: bool = False
     """It was made in spite of a failed job, so the next build tries again."""
+    failed: bool = False
+    """The step fails with the errors that it has reported, once `outputs` are published."""
 
 
 class Recipe(Struct, frozen=True):

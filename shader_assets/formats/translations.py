@@ -11,6 +11,7 @@ from msgspec import structs
 
 from shader_assets.engine.step import Done, Product, Recipe, Record, Work
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.formats.neighbours import Members, pipeline_links
 from shader_assets.kinds import EDITED, SLOTS, TRANSLATIONS, Kind
 from shader_assets.project.model import Shader
 from shader_assets.spirv.target import TARGETS
@@ -26,7 +27,8 @@ T = TypeVar("T")
 def add_steps(plan: SetPlan, kind: Kind) -> None:
     spirv_cross = plan.spirv_cross
     for group in slot_groups(plan, kind):
-        recipe = TranslateShader(tuple(dialect(plan, each, kind) for each in group), spirv_cross)
+        dialects = tuple(dialect(plan, each, kind) for each in group)
+        recipe = TranslateShader(dialects, _pipelines(plan, group), spirv_cross)
         plan.add(kind, group[0], recipe, [plan.asset(EDITED, each) for each in group])
 
 
@@ -39,7 +41,13 @@ def add_slots_step(plan: SetPlan) -> None:
         for group in slot_groups(plan, kind)
         if group[0].path == min(each.path for each in group)
     ]
-    plan.add_for_set(SLOTS, GatherSlots(tuple(groups), plan.spirv_cross), plan.assets(EDITED))
+    recipe = GatherSlots(tuple(groups), _pipelines(plan, plan.shaders), plan.spirv_cross)
+    plan.add_for_set(SLOTS, recipe, plan.assets(EDITED))
+
+
+def _pipelines(plan: SetPlan, shaders: Sequence[Shader]) -> tuple[Members, ...]:
+    paths = {shader.path for shader in shaders}
+    return tuple(each.members for each in plan.pipelines if any(path in paths for path, _ in each.members))
 
 
 def slot_groups(plan: SetPlan, kind: Kind) -> list[list[Shader]]:
@@ -83,16 +91,22 @@ def with_advice(done: Sequence[Done[T]], format_name: str, target: str) -> list[
 
 
 async def _jobs(
-    work: Work, group: Sequence[tuple[Record, Dialect]], spirv_cross: str
+    work: Work, group: Sequence[tuple[Record, Dialect]], pipelines: Sequence[Members], spirv_cross: str
 ) -> list[tuple[EditedModule, Translate]]:
-    """Each module of the edited steps in `group`, with the job that translates it to the group's slots."""
+    """Each module of the edited steps in `group`, with the job that translates it to fit the others."""
     members = [
         (module, translatable(module.refined, each, spirv_cross))
         for record, each in group
         for module in modules_of([record], EditedModule)
     ]
-    slots = await jobs.shared_slots(work, [each for _, each in members])
-    return [(module, Translate(each, slots.get(each))) for module, each in members]
+    needs = await jobs.find_needs(work, [each for _, each in members])
+    interfaces = {
+        module.name: interface
+        for module, each in members
+        if each in needs and (interface := needs[each].interface)
+    }
+    slots, links = jobs.slots_for(needs), pipeline_links(interfaces, pipelines)
+    return [(module, Translate(each, slots.get(each), links.get(module.name))) for module, each in members]
 
 
 class TranslateShader(Recipe, frozen=True):
@@ -100,19 +114,24 @@ class TranslateShader(Recipe, frozen=True):
 
     dialects: tuple[Dialect, ...]
     """One for each step that it needs."""
+    pipelines: tuple[Members, ...]
     spirv_cross: str
 
     async def make(self, work: Work) -> Product:
         jobs.require(self.spirv_cross)
         step, language = work.step, self.dialects[0].language
-        group = await _jobs(work, list(zip(work.inputs, self.dialects, strict=True)), self.spirv_cross)
+        records = list(zip(work.inputs, self.dialects, strict=True))
+        group = await _jobs(work, records, self.pipelines, self.spirv_cross)
         own = {module.name: job for module, job in group if module.name.source == step.subject}
         done = with_advice(await work.attempt(list(own.values())), language, step.partition)
         value, outputs = [], []
-        for name, result in zip(own, work.report(done, [name.label for name in own]), strict=True):
-            value.append(TranslatedModule(name, language, result.text))
-            outputs += work.outputs(name.path, result.text, work.store(result.slots.encode()))
-        return Product(value, outputs, times=[each.seconds for each in done])
+        with contextlib.suppress(ShaderError):  # The step fails once the other modules are published.
+            work.report(done, [name.label for name in own])
+        for name, each in zip(own, done, strict=True):
+            if result := each.value:
+                value.append(TranslatedModule(name, language, result.text))
+                outputs += work.outputs(name.path, result.text, work.store(result.slots.encode()))
+        return Product(value, outputs, times=[each.seconds for each in done], failed=len(value) < len(done))
 
 
 class GatherSlots(Recipe, frozen=True):
@@ -124,6 +143,7 @@ class GatherSlots(Recipe, frozen=True):
 
     groups: tuple[tuple[tuple[int, Dialect], ...], ...]
     """The shaders that share slots in one language, as indexes into its needs."""
+    pipelines: tuple[Members, ...]
     spirv_cross: str
 
     async def make(self, work: Work) -> Product:
@@ -131,7 +151,7 @@ class GatherSlots(Recipe, frozen=True):
         for group in self.groups if self.spirv_cross else ():
             with contextlib.suppress(ShaderError):  # The translating steps report it.
                 members += await _jobs(
-                    work, [(work.inputs[at], each) for at, each in group], self.spirv_cross
+                    work, [(work.inputs[at], each) for at, each in group], self.pipelines, self.spirv_cross
                 )
         done = await work.attempt([job for _, job in members])
         pairs = zip(members, done, strict=True)

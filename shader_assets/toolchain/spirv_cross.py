@@ -2,7 +2,7 @@
 
 import ctypes
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_void_p
 from enum import IntEnum
@@ -224,8 +224,13 @@ class Compiler:
         """Makes a constant buffer stand for NumWorkgroups, which HLSL lacks. Gives its id, or 0."""
         return int(self._ask("hlsl_remap_num_workgroups_builtin"))
 
-    def bind_msl(self, place: tuple[int, int], buffer: int, texture: int, sampler: int) -> None:
-        self._do("msl_add_resource_binding", (c_uint * 6)(self._model, *place, buffer, texture, sampler))
+    def bind_msl(self, place: tuple[int, int], count: int, numbers: Sequence[int]) -> None:
+        """`numbers` has the resource's first slot as a buffer, a texture and a sampler."""
+        # A library that has this function takes the length of an array in an argument buffer from it.
+        if counted := getattr(_library(), "spvc_compiler_msl_add_resource_binding_2", None):
+            self._check(counted(self._handle, (c_uint * 7)(self._model, *place, count, *numbers)))
+        else:
+            self._do("msl_add_resource_binding", (c_uint * 6)(self._model, *place, *numbers))
 
     def keep_discrete(self, number: int) -> None:
         self._do("msl_add_discrete_descriptor_set", number)

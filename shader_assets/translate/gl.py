@@ -5,21 +5,21 @@ import re
 from collections.abc import Iterator
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.model import Descriptor, Member, PushBlock
 from shader_assets.layout.slots import Slot, SlotKind, SlotMap
-from shader_assets.spirv.decorations import find_decorations
+from shader_assets.spirv.decorations import decoration_number, find_decorations
 from shader_assets.spirv.enums import Decoration, Op, SourceLanguage
 from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import STAGES
 from shader_assets.spirv.type_names import parse_type
 from shader_assets.toolchain import glslang_api, spirv_cross
 from shader_assets.toolchain.spirv_cross import Option, ResourceType
-from shader_assets.translate import packing
+from shader_assets.translate import gl_varyings, packing
 from shader_assets.translate.numbering import Need, Scheme
-from shader_assets.translate.options import EsslOptions, GlslOptions, is_es
+from shader_assets.translate.options import EsslOptions, GlslOptions, Version, is_es
 from shader_assets.translate.shader import PreparedShader, Translation, configure, need_for
 
 _KINDS: dict[str, SlotKind] = {
@@ -46,14 +46,6 @@ _ES_EXTENSIONS = {
     "MultiViewport": ("GL_OES_viewport_array", None),
     "SampleRateShading": ("GL_OES_sample_variables", 320),
 }
-
-
-class Version(Struct, frozen=True):
-    version: int
-    es: bool
-
-    def since(self, desktop: int, es: int) -> bool:
-        return self.version >= (es if self.es else desktop)
 
 
 def _version(shader: PreparedShader, options: GlslOptions | EsslOptions) -> Version:
@@ -177,22 +169,22 @@ def _variables(compiler: spirv_cross.Compiler, slots: SlotMap) -> Iterator[tuple
             yield resource, slot
 
 
-def _name_varyings(compiler: spirv_cross.Compiler, stage: str) -> None:
-    """ES before 3.10 joins stages by name, where Vulkan joins them by location."""
-    kind = ResourceType.STAGE_OUTPUT if stage == "vertex" else ResourceType.STAGE_INPUT
-    for resource in compiler.resources(kind):
-        if (location := compiler.decoration(resource.id, Decoration.Location)) is not None:
-            component = compiler.decoration(resource.id, Decoration.Component)
-            compiler.rename(resource.id, f"varying_{location}" + (f"_{component}" if component else ""))
-
-
 def _es_extensions(shader: PreparedShader, version: int) -> list[str]:
     wanted = [_ES_EXTENSIONS[name] for name in shader.layout.capabilities if name in _ES_EXTENSIONS]
+    if shader.stage == "fragment" and "Geometry" in shader.layout.capabilities:  # gl_PrimitiveID or gl_Layer.
+        wanted.append(("GL_EXT_geometry_shader", 320))
+    if "InterpolationFunction" in shader.layout.capabilities or Decoration.Sample in _qualifiers(shader):
+        wanted.append(("GL_OES_shader_multisample_interpolation", 320))
     if any(d.image and d.image.arrayed and d.image.dim == "Cube" for d in shader.layout.descriptors):
         wanted.append(("GL_EXT_texture_cube_map_array", 320))
     if version >= 310 and _indexes_resources_by_variable(shader):
         wanted.append(("GL_EXT_gpu_shader5", 320))
     return sorted({extension for extension, since in wanted if since is None or version < since})
+
+
+def _qualifiers(shader: PreparedShader) -> Iterator[int]:
+    annotations = Module.parse(shader.spirv).annotations
+    return (decoration_number(i) for i in annotations if i.op in (Op.Decorate, Op.MemberDecorate))
 
 
 def _indexes_resources_by_variable(shader: PreparedShader) -> bool:
@@ -227,6 +219,12 @@ def _check(text: str, stage: str, version: Version) -> tuple[Diagnostic, ...]:
 
 def translate(shader: PreparedShader, options: GlslOptions | EsslOptions, slots: SlotMap) -> Translation:
     version = _version(shader, options)
+    names, warnings = dict[int, str](), list[Diagnostic]()
+    if not options.vulkan_semantics:
+        shader, names, warnings = gl_varyings.conform(shader, version)
+    if shader.stage == "geometry" and (options.flip_vertex_y or options.fixup_clip_space):
+        note = "flip_vertex_y and fixup_clip_space do not change the positions that a geometry stage emits"
+        warnings.append(Diagnostic(note, level="warning"))
     push = next((slot for slot in slots.slots if slot.role == "push_constants"), None)
     has_views = "MultiView" in shader.layout.capabilities and not options.vulkan_semantics
     has_views = has_views and bool(shader.entry and shader.entry.stage == "vertex")
@@ -249,8 +247,6 @@ def translate(shader: PreparedShader, options: GlslOptions | EsslOptions, slots:
         )
         for extension in _es_extensions(shader, version.version) if version.es else ():
             compiler.require(extension)
-        if shader.entry and version.es and version.version < 310:
-            _name_varyings(compiler, shader.entry.stage)
         for resource, slot in placed:
             flat = slot.kind == "uniform" and options.flatten_blocks
             decoration = Decoration.Location if slot.kind == "uniform" else Decoration.Binding
@@ -261,7 +257,9 @@ def translate(shader: PreparedShader, options: GlslOptions | EsslOptions, slots:
                 compiler.flatten(resource.id)
             elif slot.kind == "uniform":
                 compiler.rename(resource.base_type, f"{slot.symbol}_Struct")
-        text = _size_before_use(compiler.compile())
+        text = gl_varyings.invariant_first(_size_before_use(compiler.compile()))
+        if taken := [name for variable, name in names.items() if compiler.name(variable) != name]:
+            raise ShaderError(f"a varying needs the name {taken[0]}, so rename what has it")
         # The library changes a name that is a keyword or is taken.
         symbols = {}
         for resource, slot in placed:
@@ -274,9 +272,9 @@ def translate(shader: PreparedShader, options: GlslOptions | EsslOptions, slots:
                     text = re.sub(declaration, f"layout(location = {slot.slot}) ", text, flags=re.M)
             else:
                 symbols[slot] = compiler.name(resource.id)
-    warnings = () if options.vulkan_semantics else _check(text, shader.stage, version)
+    warnings += () if options.vulkan_semantics else _check(text, shader.stage, version)
     final = tuple(structs.replace(slot, symbol=symbols.get(slot) or slot.symbol) for slot in slots.slots)
-    return Translation(text, SlotMap(slots.language, final), warnings)
+    return Translation(text, SlotMap(slots.language, final), tuple(warnings))
 
 
 def _is_block(slot: Slot) -> bool:

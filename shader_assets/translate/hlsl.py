@@ -14,7 +14,7 @@ from shader_assets.spirv.enums import Decoration
 from shader_assets.spirv.type_names import parse_type
 from shader_assets.toolchain import spirv_cross
 from shader_assets.toolchain.spirv_cross import Option
-from shader_assets.translate import packing
+from shader_assets.translate import hlsl_varyings, packing, reserved
 from shader_assets.translate.numbering import Need, Scheme
 from shader_assets.translate.options import HlslOptions
 from shader_assets.translate.packing import BlockBinding
@@ -172,6 +172,7 @@ def source(
     shader: PreparedShader, options: HlslOptions, slots: SlotMap, raw: Collection[BlockBinding] = ()
 ) -> str:
     """HLSL with the registers of `slots`. The uniform blocks in `raw` are read as plain words."""
+    shader = reserved.avoid(shader, reserved.HLSL)
     try:
         return _compile(shader, options, slots, raw)
     except ShaderError as error:
@@ -182,9 +183,15 @@ def source(
 
 
 def translate(shader: PreparedShader, options: HlslOptions, slots: SlotMap) -> Translation:
-    text = source(shader, options, slots)
+    shader, warnings = hlsl_varyings.conform(shader)
+    text = hlsl_varyings.order_system_values(source(shader, options, slots), shader)
+    text = hlsl_varyings.spell_centroid(text)
     for slot in slots.slots:
         if (slot.role, slot.name) == ("auxiliary", _BASES):  # The C API cannot give this one a register.
             block = "cbuffer SPIRV_Cross_VertexInfo"
+            if "SPIRV_Cross_Base" in text and f"{block}\n" not in text:
+                raise ShaderError(
+                    "SPIRV-Cross declared the base vertex in a way that shader-assets does not know"
+                )
             text = text.replace(f"{block}\n", f"{block} : register({_register(slot, 'b', options)})\n")
-    return Translation(text, slots)
+    return Translation(text, slots, tuple(warnings))

@@ -1,6 +1,6 @@
 """The jobs that call SPIRV-Cross, and giving a group of modules their slots."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,6 +12,7 @@ from shader_assets.engine.step import Work
 from shader_assets.errors import ShaderError, ToolchainError
 from shader_assets.layout.slots import SlotMap
 from shader_assets.toolchain import find_spirv_cross
+from shader_assets.translate.linking import Link
 from shader_assets.translate.numbering import Needs, Scheme, assign
 from shader_assets.translate.options import Options
 
@@ -69,6 +70,7 @@ class Translate(Job[Text], frozen=True):
     module: Translatable
     slots: SlotMap | None
     """None for a module that shares its slots with no other."""
+    link: Link | None = None
 
     def blobs(self) -> Iterable[Digest]:
         return self.module.spirv, self.module.layout
@@ -78,7 +80,9 @@ class Translate(Job[Text], frozen=True):
 
         module, dialect = self.module, self.module.dialect
         slots = self.slots or assign([FindNeeds(module).run(context)])[0]
-        result = languages.translate(*module.load(context), dialect.language, dialect.options, slots)
+        result = languages.translate(
+            *module.load(context), dialect.language, dialect.options, slots, self.link
+        )
         context.warn(result.warnings)
         return Text(context.store(result.text.encode()), result.slots)
 
@@ -106,13 +110,19 @@ def require(spirv_cross: str) -> None:
         raise ShaderError(error.diagnostics) from None
 
 
-async def shared_slots(work: Work, group: Sequence[Translatable]) -> dict[Translatable, SlotMap]:
-    """The map of each module that has one. The others work theirs out alone, or fail when they try."""
+async def find_needs(work: Work, group: Sequence[Translatable]) -> dict[Translatable, Needs]:
+    """Leaves out a module that is alone, and those that will fail when they are translated."""
     distinct = list(dict.fromkeys(group))
-    if len(distinct) < 2:
-        return {}
-    done = await work.attempt([FindNeeds(module) for module in distinct])
-    found = {module: each.value for module, each in zip(distinct, done, strict=True) if each.value}
+    done = await work.attempt([FindNeeds(module) for module in distinct]) if len(distinct) > 1 else []
+    return {module: each.value for module, each in zip(distinct, done, strict=False) if each.value}
+
+
+def slots_for(found: Mapping[Translatable, Needs]) -> dict[Translatable, SlotMap]:
     needs = list(dict.fromkeys(found.values()))
     maps = dict(zip(needs, assign(needs), strict=True)) if needs else {}
     return {module: maps[each] for module, each in found.items()}
+
+
+async def shared_slots(work: Work, group: Sequence[Translatable]) -> dict[Translatable, SlotMap]:
+    """The map of each module that has one. The others work theirs out alone, or fail when they try."""
+    return slots_for(await find_needs(work, group))

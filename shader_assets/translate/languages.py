@@ -8,11 +8,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
+from msgspec import structs
+
 from shader_assets.errors import ShaderError
 from shader_assets.layout.model import Layout
 from shader_assets.layout.slots import SlotMap
 from shader_assets.toolchain import spirv_cross
-from shader_assets.translate import features, gl, hlsl, library, msl, wgsl
+from shader_assets.translate import features, gl, hlsl, library, msl, stage_checks, varyings, wgsl
+from shader_assets.translate.linking import Link
 from shader_assets.translate.numbering import Need, Needs, Scheme, assign
 from shader_assets.translate.options import HlslOptions, Options
 from shader_assets.translate.shader import PreparedShader, Translation, prepare
@@ -52,16 +55,23 @@ def needs(spirv: bytes, layout: Layout, language: str, options: Options) -> Need
     with _prepared(spirv, layout, language, options) as shader:
         items = tuple(translator.needs(shader, options))
         first_uav = hlsl.first_uav(shader, options) if isinstance(options, HlslOptions) else 0
-        return Needs(language, translator.scheme(options), shader.stage, items, first_uav)
+        scheme = translator.scheme(options)
+        return Needs(language, scheme, shader.stage, items, first_uav, varyings.interface(shader))
 
 
 def translate(
-    spirv: bytes, layout: Layout, language: str, options: Options, slots: SlotMap | None = None
+    spirv: bytes,
+    layout: Layout,
+    language: str,
+    options: Options,
+    slots: SlotMap | None = None,
+    link: Link | None = None,
 ) -> Translation:
     """Without `slots` the module stands alone. The result's map adds what only translating reveals."""
     slots = slots or assign([needs(spirv, layout, language, options)])[0]
     with _prepared(spirv, layout, language, options) as shader:
-        result = _TRANSLATORS[language].translate(shader, options, slots)
+        shader = structs.replace(shader, link=link or Link())
+        result = stage_checks.checked(_TRANSLATORS[language].translate(shader, options, slots), shader)
     text = result.text if shader.entry else library.as_include(result.text)
     return Translation(text, result.slots, (*result.warnings, *features.dropped(shader, language)))
 

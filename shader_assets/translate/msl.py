@@ -10,6 +10,7 @@ from shader_assets.spirv.enums import Op
 from shader_assets.spirv.module import Module
 from shader_assets.toolchain import spirv_cross
 from shader_assets.toolchain.spirv_cross import Option
+from shader_assets.translate import reserved
 from shader_assets.translate.numbering import Need, Scheme
 from shader_assets.translate.options import MslOptions
 from shader_assets.translate.shader import PreparedShader, Translation, configure, need_for
@@ -53,6 +54,7 @@ def _asks_length(shader: PreparedShader) -> bool:
 
 def _bind(compiler: spirv_cross.Compiler, slots: SlotMap) -> None:
     numbers: dict[tuple[int, int], dict[SlotKind, int]] = defaultdict(dict)
+    counts: dict[tuple[int, int], int] = {}
     for slot in slots.slots:
         if slot.set is None:
             place = spirv_cross.PUSH_CONSTANTS
@@ -63,8 +65,11 @@ def _bind(compiler: spirv_cross.Compiler, slots: SlotMap) -> None:
         else:
             place = slot.set, spirv_cross.ARGUMENT_BUFFER_BINDING
         numbers[place][slot.kind] = slot.slot
+        counts[place] = max(counts.get(place, 0), slot.count or 0)
     for place, given in numbers.items():
-        compiler.bind_msl(place, given.get("buffer", 0), given.get("texture", 0), given.get("sampler", 0))
+        compiler.bind_msl(
+            place, counts[place], [given.get(kind, 0) for kind in ("buffer", "texture", "sampler")]
+        )
 
 
 def _auxiliary(text: str, slots: SlotMap) -> Iterator[Slot]:
@@ -88,7 +93,7 @@ def _auxiliary(text: str, slots: SlotMap) -> Iterator[Slot]:
 
 def translate(shader: PreparedShader, options: MslOptions, slots: SlotMap) -> Translation:
     major, minor = map(int, options.version.split("."))
-    with shader.compiler(spirv_cross.Backend.MSL) as compiler:
+    with reserved.avoid(shader, reserved.MSL).compiler(spirv_cross.Backend.MSL) as compiler:
         configure(
             compiler,
             options,
@@ -107,4 +112,5 @@ def translate(shader: PreparedShader, options: MslOptions, slots: SlotMap) -> Tr
         text = compiler.compile()
     if "\nunknown " in text:  # Where the function's qualifier should be.
         raise ShaderError(f"this SPIRV-Cross does not know the {shader.stage} stage")
+    reserved.check_msl_entry(text, shader.name)
     return Translation(text, SlotMap("msl", (*slots.slots, *_auxiliary(text, slots))))

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from shader_assets.errors import ShaderError
 from shader_assets.layout.slots import Role, Slot, SlotKind, SlotMap
 from shader_assets.spirv.target import STAGES
+from shader_assets.translate.linking import Interface
 
 
 class Need(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -48,6 +49,7 @@ class Needs(Struct, frozen=True):
     items: tuple[Need, ...]
     first_uav: int = 0
     """Direct3D 11 gives the first of these slots to the render targets."""
+    interface: Interface | None = None
 
 
 class _Key(Struct, frozen=True, order=True):

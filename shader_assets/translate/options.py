@@ -94,6 +94,14 @@ class CrossOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         return options
 
 
+class Version(Struct, frozen=True):
+    version: int
+    es: bool
+
+    def since(self, desktop: int, es: int) -> bool:
+        return self.version >= (es if self.es else desktop)
+
+
 def for_opengl(given: GlslOptions) -> GlslOptions:
     """The modules of opengl4.5 are compiled from its text, so that is always desktop GLSL 450."""
     return structs.replace(given, version=450, es=None, vulkan_semantics=False)

@@ -15,6 +15,7 @@ from shader_assets.spirv.target import stage_named
 from shader_assets.toolchain import spirv_cross
 from shader_assets.toolchain.spirv_cross import Option
 from shader_assets.translate import library, simplify
+from shader_assets.translate.linking import Link
 from shader_assets.translate.numbering import Need
 from shader_assets.translate.options import (
     GlOptions,
@@ -48,6 +49,7 @@ class PreparedShader(Struct, frozen=True):
     """The entry point's execution model in SPIR-V."""
     lost: tuple[str, ...]
     """What was taken out, each worded to finish a warning such as "HLSL has no ..."."""
+    link: Link = Link()
 
     @contextmanager
     def compiler(self, backend: spirv_cross.Backend) -> Iterator[spirv_cross.Compiler]:

@@ -10,7 +10,7 @@ from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.slots import Slot, SlotKind, SlotMap
 from shader_assets.spirv.target import STAGES
 from shader_assets.toolchain import slang_api
-from shader_assets.translate import hlsl, wgsl_module, wgsl_resources, wgsl_varyings
+from shader_assets.translate import hlsl, reserved, wgsl_module, wgsl_resources, wgsl_varyings
 from shader_assets.translate.numbering import Need, Scheme
 from shader_assets.translate.options import HlslOptions, Options
 from shader_assets.translate.shader import PreparedShader, Translation, need_for
@@ -88,21 +88,20 @@ def _failure(log: str) -> ShaderError:
 
 
 def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Translation:
+    shader, attributes = wgsl_varyings.conform(shader)
     settings = HlslOptions(**structs.asdict(options))
     registers = _registers(shader, settings, slots)
     spirv = wgsl_module.atomic_throughout(wgsl_module.without_resource_parameters(shader.spirv))
     text = hlsl.source(
         structs.replace(shader, spirv=spirv), settings, registers, wgsl_resources.raw_blocks(shader)
     )
-    text = wgsl_varyings.split(text, shader.stage)
+    text = wgsl_varyings.keep_w(text)
     text, warnings = _overrides(wgsl_resources.restate(text, shader, registers), shader)
     for d in shader.descriptors:
         if d.type == "storage_image" and d.image and not d.image.format:
             chosen = wgsl_resources.storage_format(d.image).lower()
             note = f"{d.name} states no format, so in WGSL it is {chosen}"
             warnings.append(Diagnostic(note, level="warning"))
-    # Direct3D gives w where Vulkan and WebGPU give 1/w.
-    text = text.replace("    gl_FragCoord.w = 1.0 / gl_FragCoord.w;\n", "")
     arguments = ["shader.hlsl", "-target", "wgsl", "-entry", "main", "-stage", STAGES[shader.stage].slang]
     code, log = slang_api.run(
         [*arguments, "-enable-machine-readable-diagnostics"],
@@ -113,6 +112,5 @@ def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Trans
     text = _let_for_overrides(code.decode())
     if shader.stage == "fragment":  # Vulkan allows sampling in a branch, and browsers refuse it unless told.
         text = f"diagnostic(off, derivative_uniformity);\n\n{text}"
-    if re.fullmatch(r"[A-Za-z]\w*", shader.name, re.ASCII):
-        text = text.replace("\nfn main(", f"\nfn {shader.name}(")
+    text = reserved.name_wgsl_entry(wgsl_varyings.annotate(text, attributes), shader.name)
     return Translation(text, slots, tuple(warnings))

@@ -1,50 +1,109 @@
-"""Gives each location of SPIRV-Cross's HLSL a member of its own: WGSL passes only scalars and vectors."""
+"""WGSL passes only scalars and vectors between stages, and both must state one interpolation for each.
+
+Slang drops or refuses most qualifiers, so they are taken from the module and written into its WGSL.
+"""
 
 import re
-from collections.abc import Iterator
 
-_STRUCT = re.compile(r"^struct (\w+)\n\{\n(.*?)\n\};", re.M | re.S)
-_FIELD = re.compile(r"(\w+) (\w+)((?:\[\d+\])*);")
-_LOCATED = re.compile(r"^    ((?:\w+ )*)(\w+) (\w+)((?:\[\d+\])*) : (TEXCOORD|SV_Target)(\d+);$", re.M)
-_MATRIX = re.compile(r"(float|half)(\d)x(\d)")
+from msgspec import Struct, structs
+
+from shader_assets.errors import ShaderError
+from shader_assets.spirv.enums import BuiltIn, Decoration
+from shader_assets.translate.linking import SPLITTABLE, Direction, Varying
+from shader_assets.translate.shader import PreparedShader
+from shader_assets.translate.varyings import INTERPOLATE_AT, Varyings
+
+_LACKING = {
+    BuiltIn.PrimitiveId: "gl_PrimitiveID",
+    BuiltIn.Layer: "gl_Layer",
+    BuiltIn.ViewportIndex: "gl_ViewportIndex",
+    BuiltIn.SamplePosition: "gl_SamplePosition",
+    BuiltIn.HelperInvocation: "gl_HelperInvocation",
+}
+_RECIPROCAL = "    gl_FragCoord.w = 1.0 / gl_FragCoord.w;\n"
+_OUTPUTS = re.compile(r"^struct SPIRV_Cross_Output\w*\n\{\n.*?^\}", re.M | re.S)
+_LOCATION = re.compile(r"(?:@interpolate\([^)]*\) )?@location\((\d+)\)")
+_UNKNOWN = "in a way that shader-assets does not know"
 
 
-def _parts(kind: str, lengths: str, structs: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """The type at each location of a value, and what selects it, such as `[1].normal`."""
-    if lengths:
-        length, _, inner = lengths[1:].partition("]")
-        for index in range(int(length)):
-            yield from ((part, f"[{index}]{path}") for part, path in _parts(kind, inner, structs))
-    elif kind in structs:
-        for field, name, inner in _FIELD.findall(structs[kind]):
-            yield from ((part, f".{name}{path}") for part, path in _parts(field, inner, structs))
-    elif matrix := _MATRIX.fullmatch(kind):
-        yield from ((matrix[1] + matrix[3], f"[{index}]") for index in range(int(matrix[2])))
-    else:
-        yield kind, ""
+class Attributes(Struct, frozen=True):
+    """What goes before each location in the text."""
+
+    inputs: dict[int, str] = {}
+    outputs: dict[int, str] = {}
+    invariant_position: bool = False
 
 
-def split(text: str, stage: str) -> str:
-    structs = dict(_STRUCT.findall(text))
-    for struct, is_output in (("SPIRV_Cross_Input", False), ("SPIRV_Cross_Output", True)):
-        body = structs.get(struct, "")
-        for match in _LOCATED.finditer(body):
-            qualifiers, kind, name, lengths, semantic, first = match.groups()
-            members, copies = [], []
-            for index, (part, path) in enumerate(_parts(kind, lengths, structs)):
-                member = f"{name}_part{index}" if path else name
-                # Vulkan asks only the fragment stage to say that an integer is flat.
-                flat = is_output and stage == "vertex" and "int" in part
-                how = "nointerpolation " if flat else qualifiers
-                members.append(f"    {how}{part} {member} : {semantic}{int(first) + index};")
-                copies.append(
-                    rf"    stage_output.{member} = \1{path};"
-                    if is_output
-                    else rf"    \1{path} = stage_input.{member};"
-                )
-            copy = rf"stage_output\.{name} = (.*)" if is_output else rf"(.*) = stage_input\.{name}"
-            text = re.sub(rf"^    {copy};$", "\n".join(copies), text, flags=re.M)
-            body = body.replace(match[0], "\n".join(members))
-        if body:
-            text = text.replace(f"{struct}\n{{\n{structs[struct]}", f"{struct}\n{{\n{body}")
+def _attribute(varying: Varying) -> str:
+    marks = set(varying.interpolation)
+    if Decoration.Flat in marks:
+        if Decoration.Sample in marks:
+            raise ShaderError(f"location {varying.location} is both flat and sample")
+        return "@interpolate(flat) "
+    kind = "linear" if Decoration.NoPerspective in marks else "perspective"
+    where = ", sample" if Decoration.Sample in marks else ", centroid" if Decoration.Centroid in marks else ""
+    return f"@interpolate({kind}{where}) " if marks else ""
+
+
+def conform(shader: PreparedShader) -> tuple[PreparedShader, Attributes]:
+    """Gives each location a variable of its own with no qualifiers, for `annotate` to state them."""
+    if shader.stage not in SPLITTABLE:
+        return shader, Attributes()
+    varyings = Varyings(shader)
+    if calls := varyings.interpolations():
+        raise ShaderError(f"it uses {INTERPOLATE_AT[calls[0].words[3]]}")
+    for builtin, name in _LACKING.items():
+        if shader.uses_builtin(builtin):
+            raise ShaderError(f"it uses {name}")
+    varyings.drop_depth_promise()
+    inputs, outputs = (_conform(varyings, shader, direction) for direction in ("input", "output"))
+    return varyings.finish(), Attributes(inputs, outputs, varyings.is_position_invariant())
+
+
+def _conform(varyings: Varyings, shader: PreparedShader, direction: Direction) -> dict[int, str]:
+    boundary = shader.link.inputs if direction == "input" else shader.link.outputs
+    declared = varyings.declared(direction)
+    wanted = {leaf.varying.place: leaf.varying for variable in declared for leaf in variable.leaves}
+    own = set(wanted)
+    wanted |= {each.place: each for each in (boundary.varyings if boundary else ()) if each.place in own}
+    bare = {place: structs.replace(each, interpolation=(), invariant=False) for place, each in wanted.items()}
+    for variable in declared:
+        if (
+            variable.is_plain
+            and bare[variable.leaves[0].varying.place].width == variable.leaves[0].varying.width
+        ):
+            varyings.qualify(variable, bare)
+        elif variable.is_rigid:
+            raise ShaderError(
+                f"{variable.name} cannot be split into locations, since its length is not fixed"
+            )
+        else:
+            varyings.split(direction, variable, bare, lambda each: f"{direction}_{each.location}")
+    is_interpolated = (shader.stage == "vertex") == (direction == "output")
+    return {each.location: _attribute(each) if is_interpolated else "" for each in wanted.values()}
+
+
+def keep_w(hlsl: str) -> str:
+    """Direct3D gives w where Vulkan and WebGPU give 1/w, so SPIRV-Cross's correction must go."""
+    if "stage_input.gl_FragCoord" in hlsl and _RECIPROCAL not in hlsl:
+        raise ShaderError(f"SPIRV-Cross read gl_FragCoord {_UNKNOWN}")
+    return hlsl.replace(_RECIPROCAL, "")
+
+
+def annotate(text: str, attributes: Attributes) -> str:
+    found = _OUTPUTS.search(text)
+
+    def restate(match: re.Match[str]) -> str:
+        is_output = found and found.start() < match.start() < found.end()
+        left, location = outputs if is_output else inputs, int(match[1])
+        if location not in left:
+            raise ShaderError(f"Slang moved an input or output to location {location}")
+        return f"{left.pop(location)}@location({location})"
+
+    inputs, outputs = dict(attributes.inputs), dict(attributes.outputs)
+    text = _LOCATION.sub(restate, text)
+    if outputs:
+        raise ShaderError(f"Slang declared the output at location {min(outputs)} {_UNKNOWN}")
+    if attributes.invariant_position:
+        text = text.replace("@builtin(position)", "@invariant @builtin(position)")
     return text

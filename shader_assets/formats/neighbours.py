@@ -1,0 +1,54 @@
+"""Which modules follow each other in a pipeline, and so must have varyings that fit."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise, product
+
+from shader_assets.emit.model import ModuleName
+from shader_assets.translate.linking import ORDER, Interface, Link, links
+
+Members = tuple[tuple[str, str | None], ...]
+"""Each of a pipeline's shaders, and one of its entry points or None for all."""
+_Node = tuple[str, Interface]
+"""Stands for the variants of a shader that have one interface."""
+_Variants = Mapping[ModuleName, Interface]
+
+
+def pipeline_links(interfaces: _Variants, pipelines: Sequence[Members]) -> dict[ModuleName, Link]:
+    pairs: set[tuple[_Node, _Node]] = set()
+    for members in pipelines:
+        stages: dict[str, dict[ModuleName, Interface]] = defaultdict(dict)
+        for name, interface in interfaces.items():
+            if (name.source, None) in members or (name.source, name.entry) in members:
+                stages[interface.stage][name] = interface
+        for before, after in pairwise(sorted(stages, key=ORDER.index)):
+            pairs.update(_pairs(stages[before], stages[after]))
+    found = links({node: node[1] for pair in pairs for node in pair}, pairs)
+    return {
+        name: found[name.shader, each] for name, each in interfaces.items() if (name.shader, each) in found
+    }
+
+
+def _axes(name: ModuleName) -> dict[str, str]:
+    return {"": name.variant or ""} if name.named else dict(name.axes)
+
+
+def _pairs(before: _Variants, after: _Variants) -> Iterator[tuple[_Node, _Node]]:
+    """Variants go together if they agree on each axis that changes the interface of both."""
+    shared = sorted(_deciding_axes(before) & _deciding_axes(after))
+    nodes: dict[tuple[str | None, ...], tuple[set[_Node], set[_Node]]] = defaultdict(lambda: (set(), set()))
+    for side, variants in enumerate((before, after)):
+        for name, interface in variants.items():
+            nodes[tuple(map(_axes(name).get, shared))][side].add((name.shader, interface))
+    for first, second in nodes.values():
+        yield from product(first, second)
+
+
+def _deciding_axes(variants: _Variants) -> set[str]:
+    choices = [(_axes(name), interface) for name, interface in variants.items()]
+    axes = {axis for choice, _ in choices for axis in choice}
+    for axis in sorted(axes):
+        others, seen = sorted(axes - {axis}), dict[tuple[str | None, ...], Interface]()
+        if all(seen.setdefault(tuple(map(choice.get, others)), each) == each for choice, each in choices):
+            axes.remove(axis)
+    return axes
