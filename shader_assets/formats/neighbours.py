@@ -14,13 +14,24 @@ _Node = tuple[str, Interface]
 _Variants = Mapping[ModuleName, Interface]
 
 
-def pipeline_links(interfaces: _Variants, pipelines: Sequence[Members]) -> dict[ModuleName, Link]:
+def pipeline_links(
+    modules: Mapping[ModuleName, Interface | None], pipelines: Sequence[Members]
+) -> dict[ModuleName, Link]:
+    """A pipeline counts only if each of its stages has a module with an interface in this language."""
+    interfaces = {name: each for name, each in modules.items() if each}
+    translated = {name.shader for name in interfaces}
     pairs: set[tuple[_Node, _Node]] = set()
     for members in pipelines:
+        names = [
+            each for each in modules if (each.source, None) in members or (each.source, each.entry) in members
+        ]
+        if {path for path, _ in members} - {e.source for e in names} or {
+            e.shader for e in names
+        } - translated:
+            continue
         stages: dict[str, dict[ModuleName, Interface]] = defaultdict(dict)
-        for name, interface in interfaces.items():
-            if (name.source, None) in members or (name.source, name.entry) in members:
-                stages[interface.stage][name] = interface
+        for name in filter(interfaces.__contains__, names):
+            stages[interfaces[name].stage][name] = interfaces[name]
         for before, after in pairwise(sorted(stages, key=ORDER.index)):
             pairs.update(_pairs(stages[before], stages[after]))
     found = links({node: node[1] for pair in pairs for node in pair}, pairs)

@@ -100,11 +100,7 @@ async def _jobs(
         for module in modules_of([record], EditedModule)
     ]
     needs = await jobs.find_needs(work, [each for _, each in members])
-    interfaces = {
-        module.name: interface
-        for module, each in members
-        if each in needs and (interface := needs[each].interface)
-    }
+    interfaces = {module.name: needs[each].interface if each in needs else None for module, each in members}
     slots, links = jobs.slots_for(needs), pipeline_links(interfaces, pipelines)
     return [(module, Translate(each, slots.get(each), links.get(module.name))) for module, each in members]
 

@@ -173,6 +173,8 @@ def _es_extensions(shader: PreparedShader, version: int) -> list[str]:
     wanted = [_ES_EXTENSIONS[name] for name in shader.layout.capabilities if name in _ES_EXTENSIONS]
     if shader.stage == "fragment" and "Geometry" in shader.layout.capabilities:  # gl_PrimitiveID or gl_Layer.
         wanted.append(("GL_EXT_geometry_shader", 320))
+    if shader.entry and any(output.index for output in shader.entry.outputs):
+        wanted.append(("GL_EXT_blend_func_extended", None))
     if "InterpolationFunction" in shader.layout.capabilities or Decoration.Sample in _qualifiers(shader):
         wanted.append(("GL_OES_shader_multisample_interpolation", 320))
     if any(d.image and d.image.arrayed and d.image.dim == "Cube" for d in shader.layout.descriptors):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from shader_assets.errors import Diagnostic
-from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.translate.linking import Boundary, Direction, Varying
 from shader_assets.translate.options import Version
 from shader_assets.translate.shader import PreparedShader
@@ -44,7 +43,7 @@ def _conform(
         prefix = boundary.prefix if boundary else "varying"
         return f"{prefix}_{varying.location}" + (f"_{varying.component}" if varying.component else "")
 
-    editor, declared = varyings.editor, varyings.declared(direction)
+    declared = varyings.declared(direction)
     own = {leaf.varying.place: leaf.varying for variable in declared for leaf in variable.leaves}
     wanted = {each.place: each for each in boundary.varyings} if boundary else own
     if version.since(420, 300):  # From here on only an output says that it is invariant.
@@ -55,7 +54,7 @@ def _conform(
     for variable in declared:
         first = variable.leaves[0].varying
         is_reshaped = any(wanted[leaf.varying.place].reshaped for leaf in variable.leaves)
-        if is_reshaped and boundary and boundary.can_split and not variable.is_rigid:
+        if is_reshaped and (boundary is None or boundary.can_split) and not variable.is_rigid:
             parts = varyings.split(direction, variable, wanted, name)
             names |= zip(parts, (name(leaf.varying) for leaf in variable.leaves), strict=True)
             continue
@@ -65,8 +64,7 @@ def _conform(
         if not boundary and version.since(110, 310):
             continue
         varyings.rename(variable.id, names.setdefault(variable.id, name(first)))
-        block = editor.element(variable.type)
-        if block.op == Op.TypeStruct and editor.decoration(block.words[0], Decoration.Block):
+        if block := varyings.block_of(variable.type):
             varyings.rename(block.words[0], f"Varying_{first.location}")
             for member in range(len(block.words) - 1):
                 varyings.rename(block.words[0], f"member{member}", member)

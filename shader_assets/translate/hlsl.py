@@ -146,6 +146,7 @@ def _compile(
         text = compiler.compile()
     if call := _GLSL_ONLY.search(text):
         raise ShaderError(f"it uses {call[1]}, which SPIRV-Cross leaves as GLSL")
+    reserved.check_resources(text, reserved.HLSL)
     sizes = _uniform_sizes(shader)
     names = {match[4]: match[2] for match in _BYTE_BUFFER.finditer(text)}
     for place, slot in spare.items():

@@ -5,7 +5,7 @@ import re
 from msgspec import structs
 
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.spirv.enums import BuiltIn, Op
+from shader_assets.spirv.enums import BuiltIn, Decoration, Op
 from shader_assets.spirv.module import Instruction
 from shader_assets.translate.linking import SPLITTABLE, Direction
 from shader_assets.translate.shader import PreparedShader
@@ -40,18 +40,21 @@ def conform(shader: PreparedShader) -> tuple[PreparedShader, list[Diagnostic]]:
         each.place: structs.replace(
             each,
             width=4 if each.contested else each.width,
+            interpolation=(Decoration.Flat,)
+            if Decoration.PerVertexKHR in each.interpolation
+            else each.interpolation,
             invariant=direction == "output" and each.place in own and own[each.place].invariant,
         )
         for each in (boundary.varyings if boundary else ())
     }
     for variable in declared:
-        is_wider = any(wanted[leaf.varying.place].width != leaf.varying.width for leaf in variable.leaves)
+        must_widen = variable.is_narrower(wanted)
         if variable.is_rigid:
-            if boundary and (is_wider or any(wanted[e.varying.place].reshaped for e in variable.leaves)):
+            if boundary and (must_widen or any(wanted[e.varying.place].reshaped for e in variable.leaves)):
                 note = f"Direct3D may not link it: {variable.name} has another type in another stage"
                 warnings.append(Diagnostic(note, level="warning"))
             varyings.qualify(variable, wanted)
-        elif is_wider or not variable.is_plain:
+        elif must_widen or not variable.is_plain:
             varyings.split(direction, variable, wanted, lambda each: f"varying_{each.location}")
         else:
             varyings.qualify(variable, wanted)

@@ -29,7 +29,7 @@ class Varying(Struct, frozen=True, order=True, array_like=True):
     shape: str = ""
     """Stands for the type of the variable that it is part of."""
     reshaped: bool = False
-    """Whether another stage has it in a variable of another shape."""
+    """Whether another stage has it in a variable of another shape, or in one that GLSL cannot declare."""
     contested: bool = False
     """Whether pipelines with a common stage give its location different types or interpolation."""
 
@@ -139,6 +139,6 @@ def _merged(
             width=max(each.width for each in alike),
             invariant=any(each.invariant for each in alike),
             shape="",
-            reshaped=len({each.shape for each in alike}) > 1,
+            reshaped=len({each.shape for each in alike}) > 1 or any(each.reshaped for each in alike),
             contested=len(alike) < len(declared) or _differ(anywhere.get(place, ())),
         )

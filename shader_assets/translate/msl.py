@@ -10,7 +10,7 @@ from shader_assets.spirv.enums import Op
 from shader_assets.spirv.module import Module
 from shader_assets.toolchain import spirv_cross
 from shader_assets.toolchain.spirv_cross import Option
-from shader_assets.translate import reserved
+from shader_assets.translate import reserved, varyings
 from shader_assets.translate.numbering import Need, Scheme
 from shader_assets.translate.options import MslOptions
 from shader_assets.translate.shader import PreparedShader, Translation, configure, need_for
@@ -93,7 +93,7 @@ def _auxiliary(text: str, slots: SlotMap) -> Iterator[Slot]:
 
 def translate(shader: PreparedShader, options: MslOptions, slots: SlotMap) -> Translation:
     major, minor = map(int, options.version.split("."))
-    with reserved.avoid(shader, reserved.MSL).compiler(spirv_cross.Backend.MSL) as compiler:
+    with reserved.avoid(varyings.widen(shader), reserved.MSL).compiler(spirv_cross.Backend.MSL) as compiler:
         configure(
             compiler,
             options,
@@ -113,4 +113,5 @@ def translate(shader: PreparedShader, options: MslOptions, slots: SlotMap) -> Tr
     if "\nunknown " in text:  # Where the function's qualifier should be.
         raise ShaderError(f"this SPIRV-Cross does not know the {shader.stage} stage")
     reserved.check_msl_entry(text, shader.name)
+    reserved.check_resources(text, reserved.MSL)
     return Translation(text, SlotMap("msl", (*slots.slots, *_auxiliary(text, slots))))

@@ -5,7 +5,9 @@ import re
 from msgspec import Struct, structs
 
 from shader_assets.errors import ShaderError
-from shader_assets.spirv.enums import Op
+from shader_assets.spirv.decorations import find_decorations
+from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.index import ARRAYS
 from shader_assets.spirv.module import Module, encode_string
 from shader_assets.translate.shader import PreparedShader
 
@@ -16,13 +18,21 @@ class Reserved(Struct, frozen=True):
     keywords: str
     """Nothing may have these names."""
     hidden: str
-    """What the translation refers to. Only a member may have these names."""
+    """What the translation may refer to. A member keeps such a name, and so does a resource, for its host."""
+    escape: str = "_{}"
+    """How SPIRV-Cross changes the names that it does know."""
 
 
 def _any(words: str) -> str:
     return "|".join(words.split())
 
 
+_RESOURCES = (
+    StorageClass.UniformConstant,
+    StorageClass.Uniform,
+    StorageClass.StorageBuffer,
+    StorageClass.PushConstant,
+)
 _CPP = """
     auto catch char const_cast delete dynamic_cast explicit friend mutable new operator private protected
     reinterpret_cast signed static_cast throw try typename virtual typeid register NULL
@@ -55,7 +65,9 @@ MSL = Reserved(
         (?:texture|depth)(?:[123]d|cube)(?:_ms)?(?:_array)? array metal fast access as_type select rsqrt atan2
         powr rint fmod fmin fmax dfd[xy] popcount discard_fragment threadgroup_barrier mem_flags
     """),
+    "{}0",
 )
+SLANG = Reserved(_any("let var func typealias This"), _any("none is as defer each expand no_diff spirv_asm"))
 _WGSL = _any("""
     alias break case const const_assert continue continuing default diagnostic discard else enable false fn
     for if let loop override requires return struct switch true var while NULL Self abstract active alignas
@@ -74,14 +86,36 @@ _WGSL = _any("""
 
 
 def avoid(shader: PreparedShader, reserved: Reserved) -> PreparedShader:
-    """Appends a 0 to each such name, as SPIRV-Cross does in MSL."""
     module = Module.parse(shader.spirv)
+    resources = {i.words[1] for i in module.globals if i.op == Op.Variable and i.words[2] in _RESOURCES}
+    # In HLSL a constant buffer's members start with its variable's name, which makes any name safe.
+    prefixed = _lone_blocks(module) if reserved is HLSL else set()
     for instruction in module.names:
-        start = 1 if instruction.op == Op.Name else 2
+        target, start = instruction.words[0], 1 if instruction.op == Op.Name else 2
         name = instruction.string(start).partition("(")[0]  # glslang adds a function's parameter types.
-        if re.fullmatch(reserved.keywords, name) or (start == 1 and re.fullmatch(reserved.hidden, name)):
-            instruction.words[start:] = encode_string(f"{name}_0" if name[-1].isdigit() else f"{name}0")
+        if start == 2:
+            is_taken = target not in prefixed and re.fullmatch(reserved.keywords, name)
+        else:
+            is_taken = re.fullmatch(
+                reserved.keywords + ("" if target in resources else f"|{reserved.hidden}"), name
+            )
+        if is_taken:
+            instruction.words[start:] = encode_string(reserved.escape.format(name))
     return structs.replace(shader, spirv=module.to_bytes())
+
+
+def _lone_blocks(module: Module) -> set[int]:
+    """The types of the uniform and push blocks that are in no array."""
+    blocks = {i.words[0] for i in find_decorations(module, Decoration.Block)}
+    storage = (StorageClass.Uniform, StorageClass.PushConstant)
+    pointees = {i.words[2] for i in module.globals if i.op == Op.TypePointer and i.words[1] in storage}
+    return (blocks & pointees) - {i.words[1] for i in module.globals if i.op in ARRAYS}
+
+
+def check_resources(text: str, reserved: Reserved) -> None:
+    for name in re.findall(r"(\w+)(?:\[\w*\])? (?:: register\(|\[\[(?:buffer|texture|sampler)\()", text):
+        if re.fullmatch(reserved.hidden, name) and re.search(rf"(?<![.\w]){name}\(", text):
+            raise ShaderError(f"the resource {name} hides a function that the translation calls; rename it")
 
 
 def _refusal(name: str) -> ShaderError:

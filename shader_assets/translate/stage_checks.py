@@ -75,6 +75,7 @@ _QUALIFIERS: dict[int, _Feature] = {
     Decoration.Sample: _Feature(
         "sample", r"\bsample ", r"\bsample ", r"sample_(no_)?persp|_at_sample", r", sample\)"
     ),
+    Decoration.PerVertexKHR: _Feature("pervertexEXT", "pervertex", "GetAttributeAtVertex"),
 }
 _PULLS = {
     name: _Feature(name, name, f"EvaluateAttribute{hlsl}", f"interpolate_at_{msl}")
@@ -122,6 +123,8 @@ def _features(shader: PreparedShader) -> Iterator[_Feature]:
     for mode in shader.entry.modes if shader.entry else ():
         if mode.name == "EarlyFragmentTests":
             yield structs.replace(_EARLY_TESTS, is_hint=not _sees_early_tests(Module.parse(shader.spirv)))
+        elif mode.name == "PostDepthCoverage" and not shader.uses_builtin(BuiltIn.SampleMask):
+            continue
         elif not _STRUCTURAL.fullmatch(mode.name):
             yield _MODES.get(mode.name) or _Feature(f"the execution mode {mode.name}", is_hint=True)
     if shader.entry is None or shader.stage not in ORDER:
@@ -137,11 +140,13 @@ def _features(shader: PreparedShader) -> Iterator[_Feature]:
         return
     read = {i.words[2] for i in varyings.body() if i.op in _READS}
     for variable in (each for each in varyings.declared("input") if each.id in read):
-        for varying in (leaf.varying for leaf in variable.leaves if leaf.varying.scalar[0] == Op.TypeFloat):
-            for mark in varying.interpolation:
-                # Where both stand, sample decides.
-                if mark != Decoration.Centroid or Decoration.Sample not in varying.interpolation:
-                    yield _QUALIFIERS[mark]
+        for varying in (leaf.varying for leaf in variable.leaves):
+            marks = set(varying.interpolation)
+            if varying.scalar[0] != Op.TypeFloat:  # In Metal that goes without saying.
+                marks.discard(Decoration.Flat)
+            if Decoration.Sample in marks:
+                marks.discard(Decoration.Centroid)
+            yield from (_QUALIFIERS[mark] for mark in sorted(marks))
 
 
 def _notes(result: Translation, shader: PreparedShader) -> Iterator[str]:

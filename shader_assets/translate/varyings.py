@@ -16,6 +16,7 @@ INTERPOLATE_AT = {76: "interpolateAtCentroid", 77: "interpolateAtSample", 78: "i
 """By their numbers in GLSL.std.450."""
 _INTERPOLATION = (Decoration.Flat, Decoration.NoPerspective, Decoration.Centroid, Decoration.Sample)
 _QUALIFIERS = (*_INTERPOLATION, Decoration.Invariant)
+_UNINTERPOLATED = (Decoration.Patch, Decoration.PerVertexKHR)
 _PLACING = (Decoration.Location, Decoration.Component, Decoration.Index, Decoration.Block)
 _CAPTURE = (Decoration.XfbBuffer, Decoration.XfbStride, Decoration.Offset)
 _STORAGE = {"input": StorageClass.Input, "output": StorageClass.Output}
@@ -45,6 +46,9 @@ class Declared(Struct, frozen=True):
     @property
     def is_plain(self) -> bool:
         return not self.leaves[0].path
+
+    def is_narrower(self, wanted: Mapping[tuple[int, int], Varying]) -> bool:
+        return any(leaf.varying.width < wanted[leaf.varying.place].width for leaf in self.leaves)
 
 
 class Varyings:
@@ -76,9 +80,10 @@ class Varyings:
             if not leaves:
                 continue
             shape = f"{leaves[0].varying.place}{self._shape(inner)}"
-            leaves = tuple(
-                structs.replace(e, varying=structs.replace(e.varying, shape=shape)) for e in leaves
-            )
+            # GLSL can qualify the members of a block, but not those of a struct.
+            is_mixed = len({leaf.varying.interpolation for leaf in leaves}) > 1 and not self.block_of(inner)
+            facts = {"shape": shape, "reshaped": is_mixed and self._shader.stage == "fragment"}
+            leaves = tuple(structs.replace(e, varying=structs.replace(e.varying, **facts)) for e in leaves)
             is_rigid = arrayed or "?" in shape or Decoration.Offset in marks
             name = (
                 editor.names.get(variable)
@@ -87,6 +92,10 @@ class Varyings:
             )
             found.append(Declared(variable, name, inner, leaves, is_rigid))
         return found
+
+    def block_of(self, type_id: int) -> Instruction | None:
+        element = self.editor.element(type_id)
+        return element if self.editor.decoration(element.words[0], Decoration.Block) else None
 
     def _marks(self, target: int, member: int | None) -> set[int]:
         return {i.words[1 if member is None else 2] for i in self.editor.annotations(target, member)}
@@ -140,11 +149,13 @@ class Varyings:
                 scalar, width = editor.definitions[kind.words[1]], kind.words[2]
             bits = scalar.words[1] if scalar.words[1:] else 32
             # Vulkan asks only the fragment stage to say that an integer is flat.
-            if (scalar.op != Op.TypeFloat or bits == 64) and Decoration.Patch not in marks:
+            if (scalar.op != Op.TypeFloat or bits == 64) and marks.isdisjoint(_UNINTERPOLATED):
                 marks = marks | {Decoration.Flat}
             if Decoration.Flat in marks:
                 marks = marks - {Decoration.Centroid, Decoration.NoPerspective}
-            interpolation = tuple(int(mark) for mark in _INTERPOLATION if mark in marks)
+            interpolation = tuple(
+                int(mark) for mark in (*_INTERPOLATION, Decoration.PerVertexKHR) if mark in marks
+            )
             scalar_type = (scalar.op, *scalar.words[1:])
             varying = Varying(
                 place[0], place[1], scalar_type, width, interpolation, Decoration.Invariant in marks
@@ -196,22 +207,28 @@ class Varyings:
         return [i for i in calls if i.words[2] in sets and i.words[3] in INTERPOLATE_AT]
 
     def qualify(self, variable: Declared, wanted: Mapping[tuple[int, int], Varying]) -> None:
-        """Gives a variable, or each member of a block, the qualifiers of its first location."""
-        block = self.editor.element(variable.type).words[0]
-        if not self.editor.decoration(block, Decoration.Block):
-            self._qualify(variable.id, None, wanted[variable.leaves[0].varying.place])
+        """Gives a variable, or each member of a block, the qualifiers that its locations are to have."""
+
+        def strictest(leaves: Iterable[Leaf]) -> Varying:
+            found = (wanted[leaf.varying.place] for leaf in leaves)
+            return max(found, key=lambda varying: Decoration.Flat in varying.interpolation)
+
+        if not (block := self.block_of(variable.type)):
+            self._qualify(variable.id, None, strictest(variable.leaves))
             return
         self.editor.undecorate(variable.id, *_QUALIFIERS)
         depth, kind = 0, self.editor.definitions[variable.type]
         while kind.op == Op.TypeArray:
             depth, kind = depth + 1, self.editor.definitions[kind.words[1]]
-        for leaf in reversed(variable.leaves):
-            self._qualify(block, leaf.path[depth], wanted[leaf.varying.place])
+        for member in sorted({leaf.path[depth] for leaf in variable.leaves}):
+            leaves = (leaf for leaf in variable.leaves if leaf.path[depth] == member)
+            self._qualify(block.words[0], member, strictest(leaves))
 
     def _qualify(self, target: int, member: int | None, varying: Varying) -> None:
         self.editor.undecorate(target, *_QUALIFIERS, member=member)
         for mark in (*varying.interpolation, *([Decoration.Invariant] if varying.invariant else [])):
-            self.editor.decorate(target, mark, member=member)
+            if mark in _QUALIFIERS:
+                self.editor.decorate(target, mark, member=member)
 
     def rename(self, target: int, name: str, member: int | None = None) -> None:
         op, key = (Op.Name, [target]) if member is None else (Op.MemberName, [target, member])
@@ -343,7 +360,8 @@ class Varyings:
 
     def _at_start(self, code: list[Instruction]) -> None:
         body = self.editor.functions[self._entry.words[1]].instructions
-        start = 1 + max(index for index, i in enumerate(body) if i.op == Op.Variable or index == 1)
+        label = next(i for i in body if i.op == Op.Label)
+        start = 1 + max(index for index, i in enumerate(body) if i.op == Op.Variable or i is label)
         body[start:start] = code
 
     def finish(self) -> PreparedShader:
@@ -352,6 +370,19 @@ class Varyings:
             modes = self.module.execution_modes
             self.module.execution_modes = [i for i in modes if i.words[0] == self._entry.words[1]]
         return structs.replace(self._shader, spirv=self.editor.finish())
+
+
+def widen(shader: PreparedShader) -> PreparedShader:
+    """Makes each varying as wide as in the stages that it meets. Vulkan lets an input be narrower."""
+    direction: Direction = "output" if shader.stage == "vertex" else "input"
+    boundary = shader.link.outputs if shader.stage == "vertex" else shader.link.inputs
+    if not (boundary and boundary.can_split):
+        return shader
+    varyings, wanted = Varyings(shader), {each.place: each for each in boundary.varyings}
+    for variable in varyings.declared(direction):
+        if variable.is_narrower(wanted) and not variable.is_rigid:
+            varyings.split(direction, variable, wanted, lambda each: f"varying_{each.location}")
+    return varyings.finish()
 
 
 def interface(shader: PreparedShader) -> Interface | None:

@@ -88,7 +88,7 @@ def _failure(log: str) -> ShaderError:
 
 
 def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Translation:
-    shader, attributes = wgsl_varyings.conform(shader)
+    shader, attributes = wgsl_varyings.conform(reserved.avoid(shader, reserved.SLANG))
     settings = HlslOptions(**structs.asdict(options))
     registers = _registers(shader, settings, slots)
     spirv = wgsl_module.atomic_throughout(wgsl_module.without_resource_parameters(shader.spirv))

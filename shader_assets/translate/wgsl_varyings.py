@@ -36,6 +36,8 @@ class Attributes(Struct, frozen=True):
 
 def _attribute(varying: Varying) -> str:
     marks = set(varying.interpolation)
+    if Decoration.PerVertexKHR in marks:
+        raise ShaderError(f"it uses pervertexEXT at location {varying.location}")
     if Decoration.Flat in marks:
         if Decoration.Sample in marks:
             raise ShaderError(f"location {varying.location} is both flat and sample")
@@ -68,10 +70,7 @@ def _conform(varyings: Varyings, shader: PreparedShader, direction: Direction) -
     wanted |= {each.place: each for each in (boundary.varyings if boundary else ()) if each.place in own}
     bare = {place: structs.replace(each, interpolation=(), invariant=False) for place, each in wanted.items()}
     for variable in declared:
-        if (
-            variable.is_plain
-            and bare[variable.leaves[0].varying.place].width == variable.leaves[0].varying.width
-        ):
+        if variable.is_plain and not variable.is_narrower(bare):
             varyings.qualify(variable, bare)
         elif variable.is_rigid:
             raise ShaderError(

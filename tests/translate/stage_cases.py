@@ -113,12 +113,16 @@ REFUSED = {
 
 
 @cache
-def modules(case):
+def modules(case, target="vulkan1.2"):
     given, statements, taken, colours, *more = CASES[case]
     stores = "".join(f"o{n} = {colour};" for n, colour in enumerate(colours))
     return {
-        "vertex": module(f"{given} {CORNER} void main() {{ gl_Position = corner(); {statements} }}", "vert"),
-        "fragment": module(f"{taken} {outputs(len(colours))} void main() {{ {stores} {''.join(more)} }}"),
+        "vertex": module(
+            f"{given} {CORNER} void main() {{ gl_Position = corner(); {statements} }}", "vert", target=target
+        ),
+        "fragment": module(
+            f"{taken} {outputs(len(colours))} void main() {{ {stores} {''.join(more)} }}", target=target
+        ),
     }
 
 

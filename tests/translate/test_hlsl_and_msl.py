@@ -139,6 +139,22 @@ def test_an_argument_buffer_holds_each_set_that_is_not_discrete():
     assert "spvDescriptorSet0 [[buffer(0)]]" in result.text and "item [[buffer(1)]]" in result.text
 
 
+def test_an_array_in_an_argument_buffer_has_its_whole_length():
+    spirv = module("""layout(binding = 0) uniform sampler2D both[4];
+        layout(binding = 1) uniform texture2D maps[3];
+        layout(binding = 2) uniform sampler how[2]; layout(binding = 3) uniform U { vec4 v; } blocks[5];
+        layout(location = 0) out vec4 o;
+        void main() { o = texture(both[2], blocks[4].v.xy) + texture(sampler2D(maps[1], how[1]), o.xy); }""")
+    text = cross(spirv, "msl", argument_buffers=True).text
+    assert re.findall(r", (\d)> (\w+) \[\[id\((\d+)", text) == [
+        ("4", "both", "0"),
+        ("4", "bothSmplr", "4"),
+        ("3", "maps", "8"),
+        ("2", "how", "11"),
+    ]
+    assert "blocks [[id(13)]][5]" in text
+
+
 def test_the_map_lists_the_buffers_that_msl_adds():
     result = cross(module(BUFFERS, "comp"), "msl")
     assert [(s.name, s.slot) for s in result.slots.slots if s.role == "auxiliary"] == [

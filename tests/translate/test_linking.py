@@ -3,10 +3,16 @@
 import re
 
 import pytest
+from msgspec import structs
 
 from shader_assets.errors import ShaderError
+from shader_assets.toolchain import spirv_tools
+from shader_assets.translate import hlsl_varyings
+from shader_assets.translate.linking import links
+from shader_assets.translate.shader import prepare
+from shader_assets.translate.varyings import interface, widen
 from tests.support import drawing, opengl_drawing
-from tests.translate.compilers import cross, module, webgpu
+from tests.translate.compilers import cross, layout, module, options, webgpu
 from tests.translate.pictures import linked, picture, texts
 from tests.translate.stage_cases import CORNER, alike, modules, reference
 
@@ -108,6 +114,61 @@ def test_a_geometry_stage_links_on_both_sides(version):
     assert "do not change the positions that a geometry stage emits" in warning.text
 
 
+@pytest.mark.parametrize(("language", "version"), [("glsl", 400), ("glsl", 450), ("essl", 320)])
+def test_tessellation_stages_link(language, version):
+    stages = {
+        "vertex": module(
+            f"{CORNER} layout(location = 0) out vec4 a; void main() {{ gl_Position = a = corner(); }}", "vert"
+        ),
+        "tessellation_control": module(
+            """layout(vertices = 3) out; layout(location = 0) in vec4 b[];
+            layout(location = 0) out C { vec4 at; } c[]; layout(location = 1) patch out int n;
+            void main() {
+                c[gl_InvocationID].at = b[gl_InvocationID]; n = 3;
+                gl_TessLevelInner[0] = gl_TessLevelOuter[0] = gl_TessLevelOuter[1] = gl_TessLevelOuter[2] = 1;
+            }""",
+            "tesc",
+        ),
+        "tessellation_evaluation": module(
+            """layout(triangles) in; layout(location = 0) in D { vec4 p; } d[];
+            layout(location = 1) patch in int m; layout(location = 0) out vec4 e;
+            void main() { gl_Position = e = mat3x4(d[0].p, d[1].p, d[2].p) * gl_TessCoord * m; }""",
+            "tese",
+        ),
+        "fragment": module(
+            "layout(location = 0) in vec4 f; layout(location = 0) out vec4 o; void main() { o = f; }"
+        ),
+    }
+    opengl_drawing.link(texts(stages, language, version=version))
+
+
+@pytest.mark.parametrize("target", ["vulkan1.0", "vulkan1.3"])
+@pytest.mark.parametrize("case", ["composites", "other shapes", "interpolateAt"])
+def test_a_module_stays_valid_when_its_varyings_are_declared_anew(case, target):
+    stages = modules(case, target)
+    shaders = {stage: prepare(spirv, layout(spirv), options("hlsl")) for stage, spirv in stages.items()}
+    found = links({stage: interface(each) for stage, each in shaders.items()}, [("vertex", "fragment")])
+    for stage, shader in shaders.items():
+        changed, _ = hlsl_varyings.conform(structs.replace(shader, link=found[stage]))
+        # HLSL's offset is a pair of integers, which SPIR-V does not allow.
+        if (case, stage) != ("interpolateAt", "fragment"):
+            spirv_tools.validate(changed.spirv, target)
+        spirv_tools.validate(widen(structs.replace(shader, link=found[stage])).spirv, target)
+
+
+def test_metal_gets_one_type_for_each_location():
+    given, taken = (
+        set(re.findall(r"(\w+) \w+ \[\[user\((\w+)", text))
+        for text in texts(modules("other shapes"), "msl").values()
+    )
+    assert taken == {("float4", "locn1"), ("float3", "locn2"), ("float", "locn3")} < given
+
+
+def test_es_gets_the_extension_for_a_second_blend_source():
+    second = fragment("layout(location = 0, index = 1) out vec4 weight;", "weight = vec4(1)")
+    opengl_drawing.link(texts(compiled(vertex=vertex(""), fragment=second), "essl"))
+
+
 def test_a_shader_in_no_pipeline_keeps_its_names():
     assert "in vec2 in_v0;" in cross(modules("qualifiers")["fragment"], "glsl", version=330).text
 
@@ -169,6 +230,24 @@ def test_a_stage_fits_all_its_pipelines_and_follows_their_edits(workspace):
         expected.append(("float4", "SV_Position"))
         assert signature(output(workspace, "m.vert.hlsl"), "Output") == expected
         assert signature(output(workspace, "flat.frag.hlsl"), "Input") == expected
+
+
+def test_a_pipeline_that_a_language_cannot_have_changes_no_stage(workspace):
+    workspace.write(
+        {
+            "m.vert": vertex("layout(location = 0) out float a;"),
+            "m.frag": fragment("layout(location = 0) flat in float a;", "a"),
+            "g.geom": """#version 450
+                layout(points) in; layout(points, max_vertices = 1) out; layout(location = 0) out float a;
+                void main() { a = 1; EmitVertex(); }""",
+            "g.frag": fragment("layout(location = 0) in float a;", "a"),
+        }
+    ).configure("""[sets.s]
+        emit = ["wgsl"]
+        pipelines = { m = ["m.vert", "m.frag"], g = ["m.vert", "g.geom", "g.frag"] }""")
+    (error,) = workspace.errors()
+    assert "the geometry stage" in error
+    assert "@interpolate(flat) @location(0)" in output(workspace, "m.vert.wgsl")
 
 
 def test_variants_are_linked_with_those_that_they_go_with(workspace):

@@ -15,6 +15,7 @@ from tests.translate.pictures import picture
 from tests.translate.stage_cases import CASES, REFUSED, alike, modules, reference
 
 LANGUAGES = ("glsl", "essl", "hlsl", "wgsl")
+POST_DEPTH = "#extension GL_ARB_post_depth_coverage : require\nlayout(post_depth_coverage) in;"
 # Slang cannot compile this HLSL. tests/with_dxc draws it.
 NEED_DXC = ("noperspective centroid", "noperspective sample", "interpolateAt")
 
@@ -81,18 +82,8 @@ def test_wgsl_does_without_early_tests_only_if_no_result_shows_it():
 @pytest.mark.parametrize(
     ("language", "head", "body", "feature"),
     [
-        (
-            "hlsl",
-            "#extension GL_ARB_post_depth_coverage : require\nlayout(post_depth_coverage) in;",
-            "",
-            "post_",
-        ),
-        (
-            "wgsl",
-            "#extension GL_ARB_post_depth_coverage : require\nlayout(post_depth_coverage) in;",
-            "",
-            "post_",
-        ),
+        ("hlsl", POST_DEPTH, "o.x = gl_SampleMaskIn[0];", "post_depth_coverage"),
+        ("wgsl", POST_DEPTH, "o.x = gl_SampleMaskIn[0];", "post_depth_coverage"),
         ("wgsl", "layout(location = 0) flat sample in float v;", "o.x = v;", "both flat and sample"),
         ("wgsl", "", "o.x = gl_Layer;", "gl_Layer"),
         ("wgsl", "", "o.x = gl_ViewportIndex;", "gl_ViewportIndex"),
@@ -107,6 +98,17 @@ def test_wgsl_does_without_early_tests_only_if_no_result_shows_it():
 def test_what_would_change_a_result_is_refused(language, head, body, feature):
     with pytest.raises(ShaderError, match=feature):
         cross(fragment(head, body), language)
+
+
+def test_an_input_for_each_vertex_does_not_become_an_array():
+    head = "#extension GL_EXT_fragment_shader_barycentric : require\n"
+    spirv = fragment(head + "layout(location = 0) pervertexEXT in vec4 v[];", "o = v[1];")
+    with pytest.raises(ShaderError, match="it uses pervertexEXT"):
+        cross(spirv, "wgsl")
+    try:
+        assert "GetAttributeAtVertex" in cross(spirv, "hlsl", shader_model="6.1").text
+    except ShaderError as error:  # Older libraries.
+        assert "it uses pervertexEXT" in str(error)
 
 
 def test_metal_states_each_qualifier():
@@ -153,9 +155,19 @@ def test_other_names_give_way_to_the_language():
         float frac(float delete) { return fract(delete) + 1; }
         void main() {
             float lerp = frac(cbuffer.thread.new), let = cbuffer.thread.linear, float4 = lerp;
-            register = vec4(mix(stage_input, vec3(let), lerp), float4);
+            let *= 2; register = vec4(mix(stage_input, vec3(let), lerp), float4);
         }"""
     )
     compile_hlsl(cross(spirv, "hlsl").text)
     webgpu().create_shader_module(code=cross(spirv, "wgsl").text)
     assert not re.search(r"\b(new|delete|register|struct float3|float float4)\b", cross(spirv, "msl").text)
+
+
+def test_a_resource_keeps_the_name_that_its_host_knows():
+    head = """layout(binding = 0) uniform Planes { vec4 new; } clip;
+        layout(binding = 1) uniform sampler2D frac; layout(binding = 2) uniform sampler2D line;"""
+    text = cross(fragment(head, "o = clip.new + texture(frac, o.xy) + texture(line, o.xy);"), "hlsl").text
+    assert " clip_new : " in text and " frac : " in text and " _line : " in text
+    compile_hlsl(text)
+    with pytest.raises(ShaderError, match="the resource frac hides a function"):
+        cross(fragment(head, "o = fract(texture(frac, o.xy));"), "hlsl")

@@ -48,7 +48,8 @@ def test_each_pixel_input_is_where_the_vertex_stage_puts_it(run, case):
 @pytest.mark.parametrize("remove", [False, True])
 def test_gaps_and_system_values_move_no_register(run, remove):
     vertex = """layout(location = 0) out float a; layout(location = 1) out int n;
-        layout(location = 2) out vec2 b; layout(location = 5) out mat3x2 m; layout(location = 8) out float last;
+        layout(location = 2) out vec2 b; layout(location = 5) out mat3x2 m;
+        layout(location = 8) out float last;
         void main() { gl_Position = vec4(1); gl_ClipDistance[1] = 1; b = vec2(1); m = mat3x2(1); }"""
     fragment = """layout(location = 2) noperspective in vec2 b; layout(location = 5) in mat3x2 m;
         in float gl_ClipDistance[2]; layout(location = 0) out vec4 o;
