@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from shader_assets.errors import Diagnostic
-from shader_assets.translate.linking import Boundary, Direction, Varying
+from shader_assets.translate.linking import ORDER, Boundary, Direction, Varying
 from shader_assets.translate.options import Version
 from shader_assets.translate.shader import PreparedShader
-from shader_assets.translate.varyings import Varyings, interface
+from shader_assets.translate.varyings import Varyings
 
 
 def conform(
     shader: PreparedShader, version: Version
 ) -> tuple[PreparedShader, dict[int, str], list[Diagnostic]]:
     """Also gives the name that each linked variable must keep, and a warning for what will not link."""
-    if not interface(shader):
+    if shader.entry is None or shader.stage not in ORDER:
         return shader, {}, []
     varyings, names, problems = Varyings(shader), dict[int, str](), list[str]()
     inputs, outputs = shader.link.inputs, shader.link.outputs

@@ -9,7 +9,8 @@ from shader_assets.spirv.enums import BuiltIn, Decoration, Op
 from shader_assets.spirv.module import Instruction
 from shader_assets.translate.linking import SPLITTABLE, Direction
 from shader_assets.translate.shader import PreparedShader
-from shader_assets.translate.varyings import INTERPOLATE_AT, Varyings
+from shader_assets.translate.stage_variables import INTERPOLATE_AT
+from shader_assets.translate.varyings import Varyings
 
 _INPUTS = re.compile(r"(?<=^struct SPIRV_Cross_Input\n\{\n).*?(?=^\};)", re.M | re.S)
 # As SPIRV-Cross orders a vertex stage's outputs. What the rasterizer makes must follow them.

@@ -14,7 +14,7 @@ from shader_assets.errors import ShaderError
 from shader_assets.layout.model import Layout
 from shader_assets.layout.slots import SlotMap
 from shader_assets.toolchain import spirv_cross
-from shader_assets.translate import features, gl, hlsl, library, msl, stage_checks, varyings, wgsl
+from shader_assets.translate import features, gl, hlsl, library, msl, stage_checks, stage_variables, wgsl
 from shader_assets.translate.linking import Link
 from shader_assets.translate.numbering import Need, Needs, Scheme, assign
 from shader_assets.translate.options import HlslOptions, Options
@@ -56,7 +56,7 @@ def needs(spirv: bytes, layout: Layout, language: str, options: Options) -> Need
         items = tuple(translator.needs(shader, options))
         first_uav = hlsl.first_uav(shader, options) if isinstance(options, HlslOptions) else 0
         scheme = translator.scheme(options)
-        return Needs(language, scheme, shader.stage, items, first_uav, varyings.interface(shader))
+        return Needs(language, scheme, shader.stage, items, first_uav, stage_variables.interface(shader))
 
 
 def translate(

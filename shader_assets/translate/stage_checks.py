@@ -16,7 +16,7 @@ from shader_assets.spirv.index import ACCESS_CHAINS, Index
 from shader_assets.spirv.module import Module
 from shader_assets.translate.linking import ORDER
 from shader_assets.translate.shader import PreparedShader, Translation
-from shader_assets.translate.varyings import INTERPOLATE_AT, Varyings
+from shader_assets.translate.stage_variables import INTERPOLATE_AT, StageVariables
 
 _NEVER = "(?!)"
 
@@ -129,17 +129,17 @@ def _features(shader: PreparedShader) -> Iterator[_Feature]:
             yield _MODES.get(mode.name) or _Feature(f"the execution mode {mode.name}", is_hint=True)
     if shader.entry is None or shader.stage not in ORDER:
         return
-    varyings = Varyings(shader)
-    for call in varyings.interpolations():
+    variables = StageVariables(shader)
+    for call in variables.interpolations():
         yield _PULLS[INTERPOLATE_AT[call.words[3]]]
-    if varyings.is_position_invariant():
+    if variables.is_position_invariant():
         yield _INVARIANT_POSITION
     if shader.stage != "fragment":
-        if any(leaf.varying.invariant for each in varyings.declared("output") for leaf in each.leaves):
+        if any(leaf.varying.invariant for each in variables.declared("output") for leaf in each.leaves):
             yield _INVARIANT
         return
-    read = {i.words[2] for i in varyings.body() if i.op in _READS}
-    for variable in (each for each in varyings.declared("input") if each.id in read):
+    read = {i.words[2] for i in variables.body() if i.op in _READS}
+    for variable in (each for each in variables.declared("input") if each.id in read):
         for varying in (leaf.varying for leaf in variable.leaves):
             marks = set(varying.interpolation)
             if varying.scalar[0] != Op.TypeFloat:  # In Metal that goes without saying.

@@ -11,7 +11,8 @@ from shader_assets.errors import ShaderError
 from shader_assets.spirv.enums import BuiltIn, Decoration
 from shader_assets.translate.linking import SPLITTABLE, Direction, Varying
 from shader_assets.translate.shader import PreparedShader
-from shader_assets.translate.varyings import INTERPOLATE_AT, Varyings
+from shader_assets.translate.stage_variables import INTERPOLATE_AT
+from shader_assets.translate.varyings import Varyings
 
 _LACKING = {
     BuiltIn.PrimitiveId: "gl_PrimitiveID",

@@ -6,15 +6,19 @@ import pytest
 from msgspec import structs
 
 from shader_assets.errors import ShaderError
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import Decoration
+from shader_assets.spirv.module import Module
 from shader_assets.toolchain import spirv_tools
 from shader_assets.translate import hlsl_varyings
 from shader_assets.translate.linking import links
 from shader_assets.translate.shader import prepare
-from shader_assets.translate.varyings import interface, widen
+from shader_assets.translate.stage_variables import interface
+from shader_assets.translate.varyings import widen
 from tests.support import drawing, opengl_drawing
 from tests.translate.compilers import cross, layout, module, options, webgpu
 from tests.translate.pictures import linked, picture, texts
-from tests.translate.stage_cases import CORNER, alike, modules, reference
+from tests.translate.stage_cases import CORNER, alike, modules, outputs, reference
 
 DESKTOP = (110, 120, 130, 140, 150, 330, 400, 410, 420, 430, 440, 450)
 VERSIONS = [*(("glsl", each) for each in DESKTOP), *(("essl", each) for each in (100, 300, 310, 320))]
@@ -167,6 +171,17 @@ def test_metal_gets_one_type_for_each_location():
 def test_es_gets_the_extension_for_a_second_blend_source():
     second = fragment("layout(location = 0, index = 1) out vec4 weight;", "weight = vec4(1)")
     opengl_drawing.link(texts(compiled(vertex=vertex(""), fragment=second), "essl"))
+
+
+@pytest.mark.parametrize("language", ["glsl", "wgsl"])
+def test_a_member_of_a_struct_keeps_its_own_interpolation(language):
+    """Lavapipe ignores such a decoration, so the reference has a variable for each member."""
+    head = "struct S { vec2 a, b; }; layout(location = 0) in S s;"
+    colours = "o0 = vec4(s.a, sin(s.a * 3)); o1 = vec4(s.b, sin(s.b * 3));"
+    editor = Editor(Module.parse(module(f"{head} {outputs(2)} void main() {{ {colours} }}")))
+    editor.decorate(next(key for key, name in editor.names.items() if name == "S"), Decoration.Flat, member=1)
+    stages = modules("qualifiers") | {"fragment": editor.finish()}
+    assert alike(picture(stages, 2, language), reference("qualifiers")[:2])
 
 
 def test_a_shader_in_no_pipeline_keeps_its_names():

@@ -85,6 +85,7 @@ def test_wgsl_does_without_early_tests_only_if_no_result_shows_it():
         ("hlsl", POST_DEPTH, "o.x = gl_SampleMaskIn[0];", "post_depth_coverage"),
         ("wgsl", POST_DEPTH, "o.x = gl_SampleMaskIn[0];", "post_depth_coverage"),
         ("wgsl", "layout(location = 0) flat sample in float v;", "o.x = v;", "both flat and sample"),
+        ("hlsl", "layout(location = 0) in float v[2000];", "", "v takes more than 1024 locations"),
         ("wgsl", "", "o.x = gl_Layer;", "gl_Layer"),
         ("wgsl", "", "o.x = gl_ViewportIndex;", "gl_ViewportIndex"),
         (
