@@ -14,7 +14,18 @@ from shader_assets.errors import ShaderError
 from shader_assets.layout.model import Layout
 from shader_assets.layout.slots import SlotMap
 from shader_assets.toolchain import spirv_cross
-from shader_assets.translate import features, gl, hlsl, library, msl, operations, wgsl
+from shader_assets.translate import (
+    features,
+    gl,
+    hlsl,
+    library,
+    msl,
+    operations,
+    stage_checks,
+    stage_variables,
+    wgsl,
+)
+from shader_assets.translate.linking import Link
 from shader_assets.translate.numbering import Need, Needs, Scheme, assign
 from shader_assets.translate.options import HlslOptions, Options
 from shader_assets.translate.shader import PreparedShader, Translation, prepare
@@ -54,17 +65,25 @@ def needs(spirv: bytes, layout: Layout, language: str, options: Options) -> Need
     with _prepared(spirv, layout, language, options) as shader:
         items = tuple(translator.needs(shader, options))
         first_uav = hlsl.first_uav(shader, options) if isinstance(options, HlslOptions) else 0
-        return Needs(language, translator.scheme(options), shader.stage, items, first_uav)
+        scheme = translator.scheme(options)
+        return Needs(language, scheme, shader.stage, items, first_uav, stage_variables.interface(shader))
 
 
 def translate(
-    spirv: bytes, layout: Layout, language: str, options: Options, slots: SlotMap | None = None
+    spirv: bytes,
+    layout: Layout,
+    language: str,
+    options: Options,
+    slots: SlotMap | None = None,
+    link: Link | None = None,
 ) -> Translation:
     """Without `slots` the module stands alone. The result's map adds what only translating reveals."""
     slots = slots or assign([needs(spirv, layout, language, options)])[0]
     with _prepared(spirv, layout, language, options) as shader:
-        shader = structs.replace(shader, spirv=operations.rewrite(shader.spirv, language))
-        result = _TRANSLATORS[language].translate(shader, options, slots)
+        shader = structs.replace(
+            shader, spirv=operations.rewrite(shader.spirv, language), link=link or Link()
+        )
+        result = stage_checks.checked(_TRANSLATORS[language].translate(shader, options, slots), shader)
         text = operations.finish(result.text, language)
     text = text if shader.entry else library.as_include(text)
     return Translation(text, result.slots, (*result.warnings, *features.dropped(shader, language)))

@@ -12,6 +12,7 @@ from shader_assets.spirv.target import STAGES
 from shader_assets.toolchain import slang_api
 from shader_assets.translate import (
     hlsl,
+    reserved,
     wgsl_arrays,
     wgsl_constants,
     wgsl_module,
@@ -78,6 +79,7 @@ def _failure(log: str) -> ShaderError:
 
 
 def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Translation:
+    shader, attributes = wgsl_varyings.conform(reserved.avoid(shader, reserved.SLANG))
     settings = HlslOptions(**structs.asdict(options))
     registers = _registers(shader, settings, slots)
     raw = wgsl_resources.raw_blocks(shader)
@@ -93,14 +95,12 @@ def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Trans
         structs.replace(shader, spirv=spirv), settings, _with_elements(registers, elements), raw
     )
     text = wgsl_constants.as_overrides(wgsl_resources.restate(text, shader, registers, uses), spirv)
-    text = wgsl_varyings.split(text, shader.stage)
+    text = wgsl_varyings.keep_w(text)
     for d in shader.descriptors:
         if d.type == "storage_image" and d.image and not d.image.format:
             chosen = wgsl_resources.storage_format(d.image).lower()
             note = f"{d.name} states no format, so in WGSL it is {chosen}"
             warnings.append(Diagnostic(note, level="warning"))
-    # Direct3D gives w where Vulkan and WebGPU give 1/w.
-    text = text.replace("    gl_FragCoord.w = 1.0 / gl_FragCoord.w;\n", "")
     arguments = ["shader.hlsl", "-target", "wgsl", "-entry", "main", "-stage", STAGES[shader.stage].slang]
     code, log = slang_api.run(
         [*arguments, "-enable-machine-readable-diagnostics"],
@@ -111,6 +111,5 @@ def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Trans
     text = wgsl_constants.let_for_overrides(code.decode())
     if shader.stage == "fragment":  # Vulkan allows sampling in a branch, and browsers refuse it unless told.
         text = f"diagnostic(off, derivative_uniformity);\n\n{text}"
-    if re.fullmatch(r"[A-Za-z]\w*", shader.name, re.ASCII):
-        text = text.replace("\nfn main(", f"\nfn {shader.name}(")
+    text = reserved.name_wgsl_entry(wgsl_varyings.annotate(text, attributes), shader.name)
     return Translation(text, slots, tuple(warnings))
