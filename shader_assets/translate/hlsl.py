@@ -30,7 +30,6 @@ _KINDS: dict[str, tuple[SlotKind, ...]] = {
 }
 # Bindings that no real module has, for resources that Vulkan does not bind.
 _PUSH_AS_BUFFER, _WORKGROUP_COUNT = (0xFFFFFFF0, 0), (0xFFFFFFF0, 1)
-_GLSL_ONLY = re.compile(r"\b(uaddCarry|usubBorrow|[iu]mulExtended)\(")
 _BYTE_BUFFER = re.compile(r"^(?:\w+ )?(RW)?ByteAddressBuffer (\w+)(\[\w*\])? : register\((.*)\);$", re.M)
 
 
@@ -144,8 +143,6 @@ def _compile(
             if compiler.binding(buffer.id) in writable:
                 compiler.allow_writes(buffer)
         text = compiler.compile()
-    if call := _GLSL_ONLY.search(text):
-        raise ShaderError(f"it uses {call[1]}, which SPIRV-Cross leaves as GLSL")
     reserved.check_resources(text, reserved.HLSL)
     sizes = _uniform_sizes(shader)
     names = {match[4]: match[2] for match in _BYTE_BUFFER.finditer(text)}
