@@ -227,4 +227,4 @@ def from_output(
         found += (Diagnostic(text, level="warning"),)
     if TARGETS[unit.target].spirv == 0:
         spirv = slang_repairs.with_needed_extensions(spirv)
-    return Compiled(spirv, found, declared, report)
+    return Compiled(slang_repairs.without_offsets_in_varyings(spirv), found, declared, report)

@@ -11,7 +11,8 @@ from shader_assets.sources import Read
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import rename_entry_point, require_extension
 from shader_assets.spirv.editor import Editor
-from shader_assets.spirv.enums import Decoration, StorageClass
+from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.index import ARRAYS
 from shader_assets.spirv.module import Module
 from shader_assets.toolchain import slang_json
 from shader_assets.toolchain.slang_json import Reflection, Type, Varying
@@ -20,6 +21,13 @@ Run = Callable[[Sequence[str], Read], tuple[bytes | None, str]]
 """Runs Slang with slangc's arguments, and gives the module and the log."""
 
 KEEP_DECLARED = ("-preserve-params", "-O0")
+_LAID_OUT = (
+    StorageClass.Uniform,
+    StorageClass.StorageBuffer,
+    StorageClass.PushConstant,
+    StorageClass.PhysicalStorageBuffer,
+    StorageClass.ShaderRecordBufferKHR,
+)
 _READER = "shader_assets_read_raw_buffers"
 _ORDERED_ARRAY = re.compile(
     rb"\b(?P<order>row|column)_major\b(?P<modifiers>(?:\s+(?:const|uniform|static))*\s+)"
@@ -77,6 +85,29 @@ def with_needed_extensions(spirv: bytes) -> bytes:
     for capability in module.capabilities:
         require_extension(module, grammar.KINDS["Capability"][capability.words[0]].extensions)
     return module.to_bytes()
+
+
+def without_offsets_in_varyings(spirv: bytes) -> bytes:
+    """Slang wraps a matrix that passes between stages in a struct with an offset, which Vulkan forbids."""
+    if b"_MatrixStorage" not in spirv:
+        return spirv
+    editor = Editor(Module.parse(spirv))
+
+    def held_in(*classes: int) -> set[int]:
+        pointers = (i for i in editor.module.globals if i.op == Op.TypePointer and i.words[1] in classes)
+        found = [pointer.words[2] for pointer in pointers]
+        for each in found:
+            if (kind := editor.definitions[each]).op in (Op.TypeStruct, *ARRAYS):
+                found += set(kind.words[1:] if kind.op == Op.TypeStruct else kind.words[1:2]).difference(
+                    found
+                )
+        return set(found)
+
+    in_varyings = held_in(StorageClass.Input, StorageClass.Output) - held_in(*_LAID_OUT)
+    wrappers = [each for each in in_varyings if editor.names.get(each, "").startswith("_MatrixStorage")]
+    for wrapper in wrappers:
+        editor.undecorate(wrapper, Decoration.Offset, member=0)
+    return editor.finish() if wrappers else spirv
 
 
 def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:

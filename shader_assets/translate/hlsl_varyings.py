@@ -5,7 +5,7 @@ import re
 from msgspec import structs
 
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.spirv.enums import BuiltIn, Decoration, Op
+from shader_assets.spirv.enums import BuiltIn, Decoration, GLSLstd450, Op
 from shader_assets.spirv.module import Instruction
 from shader_assets.translate.linking import SPLITTABLE, Direction
 from shader_assets.translate.shader import PreparedShader
@@ -23,7 +23,6 @@ _ORDER = (
     "SV_ViewportArray",
     "",
 )
-_FLOOR, _CLAMP = 8, 43
 _SIXTEEN, _MINUS_EIGHT, _SEVEN = 0x41800000, 0xC1000000, 0x40E00000
 
 
@@ -90,8 +89,8 @@ def _snap_offsets(varyings: Varyings) -> None:
             )
             code: list[Instruction] = []
             value = editor.emit(code, Op.FMul, pair, call.words[5], scale)
-            value = editor.emit(code, Op.ExtInst, pair, call.words[2], _FLOOR, value)
-            value = editor.emit(code, Op.ExtInst, pair, call.words[2], _CLAMP, value, low, high)
+            value = editor.emit(code, Op.ExtInst, pair, call.words[2], GLSLstd450.Floor, value)
+            value = editor.emit(code, Op.ExtInst, pair, call.words[2], GLSLstd450.FClamp, value, low, high)
             whole = editor.type(Op.TypeVector, editor.type(Op.TypeInt, 32, 1), 2)
             call.words[5] = editor.emit(code, Op.ConvertFToS, whole, value)
             varyings.insert_before(call, code)
