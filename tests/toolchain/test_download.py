@@ -55,15 +55,15 @@ PACKAGE = _package()
 
 class Channel(BaseHTTPRequestHandler):
     def do_GET(self):
-        server = self.server
+        server, manner = self.server, self.server.manner  # A test may change it once it has been asked.
         server.asked.set()
-        if server.manner != "silent":
+        if manner != "silent":
             self.send_response(200)
             self.send_header("Content-Length", str(len(PACKAGE)))
             self.end_headers()
-            for start in range(0, 1000 if server.manner == "halting" else len(PACKAGE), 1000):
+            for start in range(0, 1000 if manner == "halting" else len(PACKAGE), 1000):
                 self.wfile.write(PACKAGE[start : start + 1000])
-                time.sleep(0.12 if server.manner == "slow" else 0)
+                time.sleep(0.12 if manner == "slow" else 0)
         server.over.wait()
 
     def log_message(self, *_):
