@@ -38,6 +38,11 @@ class ModuleName(Struct, frozen=True, gc=False):
         return f"{self.source}:{self.entry}" if self.entry else self.source
 
     @property
+    def choice(self) -> tuple[tuple[str, str], ...]:
+        """Its axes and their values. A named variant is a value of the axis with no name."""
+        return (("", self.variant or ""),) if self.named else self.axes
+
+    @property
     def label(self) -> str:
         """What tells it from the other modules of its shader."""
         return ".".join(filter(None, (self.entry, self.variant)))

@@ -203,14 +203,13 @@ class Executor:
             raise ShaderError(f"internal error: {min(undeclared)} is not among the files of {step.asset}")
         if refusals := [step.refused[each.path] for each in product.outputs if each.path in step.refused]:
             raise ShaderError(refusals[0])
-        if step.warning_rules and any(each.text.endswith(AS_ERROR) for each in task.messages()):
+        messages = task.messages()
+        if step.warning_rules and any(each.text.endswith(AS_ERROR) for each in messages):
             raise ShaderError(())
         digests = self._outputs.publish(product.outputs, step, step.partition in self._unplanned)
+        previous, written = self.records.get(step.id), tuple(self._outputs.written[already:])
         if product.failed:
-            previous, written = self.records.get(step.id), tuple(self._outputs.written[already:])
-            return Outcome(
-                step, "failed", task.reason, None, previous, task.messages(), work.reads, (), written
-            )
+            return Outcome(step, "failed", task.reason, None, previous, messages, work.reads, (), written)
         value = msgspec.msgpack.encode(product.value)
         record = Record(
             settings=step.settings,
@@ -221,10 +220,9 @@ class Executor:
             digest=digest(value),
             version=product.version or version_of(digests),
             times=tuple(product.times),
-            diagnostics=task.messages(),
+            diagnostics=messages,
             provisional=product.provisional,
         )
-        previous, written = self._history.records.get(step.id), tuple(self._outputs.written[already:])
         self._history.add(step, record)
         self._keep_only(step, record)
         return Outcome(

@@ -10,7 +10,7 @@ from shader_assets.engine.step import Product, Recipe, Refuse, Work
 from shader_assets.errors import Diagnostic
 from shader_assets.kinds import Kind
 from shader_assets.project.model import Shader
-from shader_assets.project.variants import UNDEFINED
+from shader_assets.project.variants import defined
 from shader_assets.steps import compile
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import CompiledModule
@@ -36,10 +36,9 @@ def _problem(plan: SetPlan, shader: Shader) -> Diagnostic | None:
 
 def _recipe(plan: SetPlan, shader: Shader) -> compile.CompileShader:
     recipe, settings = compile.recipe(plan, shader, DXIL), shader.settings
-    defines = dict(settings.compile.defines + settings.dxil_defines)
     options = structs.replace(
         recipe.unit.options,
-        defines=tuple(pair for pair in sorted(defines.items()) if pair[1] != UNDEFINED),
+        defines=defined(settings.compile.defines + settings.dxil_defines),
         debug=settings.compile.debug and not settings.refine.strip,
         hlsl=structs.replace(settings.compile.hlsl, shifts=Shifts(), packing=None),
     )

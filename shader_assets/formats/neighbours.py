@@ -40,23 +40,19 @@ def pipeline_links(
     }
 
 
-def _axes(name: ModuleName) -> dict[str, str]:
-    return {"": name.variant or ""} if name.named else dict(name.axes)
-
-
 def _pairs(before: _Variants, after: _Variants) -> Iterator[tuple[_Node, _Node]]:
     """Variants go together if they agree on each axis that changes the interface of both."""
     shared = sorted(_deciding_axes(before) & _deciding_axes(after))
     nodes: dict[tuple[str | None, ...], tuple[set[_Node], set[_Node]]] = defaultdict(lambda: (set(), set()))
     for side, variants in enumerate((before, after)):
         for name, interface in variants.items():
-            nodes[tuple(map(_axes(name).get, shared))][side].add((name.shader, interface))
+            nodes[tuple(map(dict(name.choice).get, shared))][side].add((name.shader, interface))
     for first, second in nodes.values():
         yield from product(first, second)
 
 
 def _deciding_axes(variants: _Variants) -> set[str]:
-    choices = [(_axes(name), interface) for name, interface in variants.items()]
+    choices = [(dict(name.choice), interface) for name, interface in variants.items()]
     axes = {axis for choice, _ in choices for axis in choice}
     for axis in sorted(axes):
         others, seen = sorted(axes - {axis}), dict[tuple[str | None, ...], Interface]()

@@ -14,7 +14,7 @@ from shader_assets.engine.step import Done, Work
 from shader_assets.errors import Diagnostic
 from shader_assets.project import marks
 from shader_assets.project.entry_points import Question, Seen
-from shader_assets.project.variants import UNDEFINED
+from shader_assets.project.variants import defined
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain.install import Program
 
@@ -45,8 +45,7 @@ def _jobs(question: Question, find_program: FindProgram) -> Iterator[FindEntryPo
     compiler = language.compiler(programs)
     for variants, target in ((v, t) for v in settings.all_variants for t in v.targets(settings.targets)):
         for variant in variants.for_target(target, settings.targets):
-            pairs = sorted(dict(settings.compile.defines + variant.defines).items())
-            defines = tuple(pair for pair in pairs if pair[1] != UNDEFINED)
+            defines = defined(settings.compile.defines + variant.defines)
             unit = Unit(
                 question.path,
                 question.stage,

@@ -12,7 +12,7 @@ from shader_assets.errors import ConfigError
 from shader_assets.project import copies, variant_settings
 from shader_assets.project.model import Budgets, RefineOptions, Settings
 from shader_assets.project.node import Node
-from shader_assets.project.variants import UNDEFINED, Variants
+from shader_assets.project.variants import Variants, defined
 from shader_assets.sources import Read
 from shader_assets.spirv.target import STAGES, TARGETS, stage_named
 
@@ -184,7 +184,7 @@ def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
         merged["budgets"] = Budgets(
             tuple(pair for pair in merged["budgets"].items() if pair[0] not in lists), **lists
         )
-    merged["defines"] = tuple(pair for pair in merged.get("defines", ()) if pair[1] != UNDEFINED)
+    merged["defines"] = defined(merged.get("defines", ()))
     if "variants" in merged or "entry_variants" in merged:
         _complete_variants(
             merged, nodes, merged.get("longest_name", Settings().longest_name) - longest_suffix

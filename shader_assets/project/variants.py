@@ -18,6 +18,11 @@ def shown(value: str) -> str:
     return "undefined" if value == UNDEFINED else value
 
 
+def defined(defines: Pairs) -> Pairs:
+    """Each macro's last value, sorted by name, and without those that end up undefined."""
+    return tuple(pair for pair in sorted(dict(defines).items()) if pair[1] != UNDEFINED)
+
+
 class Variant(Struct, frozen=True, gc=False):
     name: str | None = None
     defines: Pairs = ()

@@ -124,15 +124,11 @@ def _variants_by_stage(pipeline: PipelineMembers, interfaces: Sequence[Interface
     return stages
 
 
-def _choice_of(name: ModuleName) -> _Choice:
-    return (("", name.variant or ""),) if name.named else name.axes
-
-
 def _fitting(choice: _Choice, stages: Iterable[Sequence[ModuleName]]) -> Iterator[ModuleName]:
     """Of each stage's variants that have the right layout, those that agree with `choice`, or else all."""
     chosen = dict(choice)
     for names in stages:
-        agreeing = [name for name in names if all(chosen.get(axis, v) == v for axis, v in _choice_of(name))]
+        agreeing = [name for name in names if all(chosen.get(axis, v) == v for axis, v in name.choice)]
         yield from agreeing or names
 
 
@@ -163,7 +159,7 @@ def _combinations(
 
 def _by_layout(variants: Sequence[Interface], kind_of: _KindOf) -> dict[_Choice, Interface]:
     """A stage's variants, told apart only by the axes that change the layout."""
-    options = {_choice_of(each.name): each for each in variants}
+    options = {each.name.choice: each for each in variants}
     for dropped, _ in next(iter(options)):
         fewer: dict[_Choice, Interface] = {}
         if all(

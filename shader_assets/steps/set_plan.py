@@ -43,7 +43,7 @@ class SetPlan:
                 return False
         return True
 
-    @property
+    @cached_property
     def spirv_cross(self) -> str:
         """Stands for the library's build, in the recipes that use it."""
         from shader_assets.toolchain import find_spirv_cross

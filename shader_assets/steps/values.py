@@ -41,8 +41,8 @@ class Refined(Struct, frozen=True, array_like=True, gc=False):
     for_vulkan: tuple[Digest, Digest] | None = None
     """The module that `spirv` was translated from, if it was, and its layout. Other languages start there."""
 
-    def embedded(self, name: ModuleName, texts: tuple[tuple[str, str], ...] = ()) -> Embedded:
-        return Embedded(name, self.spirv, self.figures["size"], self.function_offsets, texts)
+    def embedded(self, name: ModuleName) -> Embedded:
+        return Embedded(name, self.spirv, self.figures["size"], self.function_offsets)
 
 
 class CompiledModule(Struct, frozen=True, array_like=True, gc=False):

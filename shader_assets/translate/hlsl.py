@@ -14,7 +14,7 @@ from shader_assets.spirv.enums import Decoration
 from shader_assets.spirv.type_names import parse_type
 from shader_assets.toolchain import spirv_cross
 from shader_assets.toolchain.spirv_cross import Option
-from shader_assets.translate import hlsl_varyings, packing, reserved
+from shader_assets.translate import hlsl_varyings, packing, patterns, reserved
 from shader_assets.translate.numbering import Need, Scheme
 from shader_assets.translate.options import HlslOptions
 from shader_assets.translate.packing import BlockBinding
@@ -188,8 +188,6 @@ def translate(shader: PreparedShader, options: HlslOptions, slots: SlotMap) -> T
         if (slot.role, slot.name) == ("auxiliary", _BASES):  # The C API cannot give this one a register.
             block = "cbuffer SPIRV_Cross_VertexInfo"
             if "SPIRV_Cross_Base" in text and f"{block}\n" not in text:
-                raise ShaderError(
-                    "SPIRV-Cross declared the base vertex in a way that shader-assets does not know"
-                )
+                raise patterns.unknown("the base vertex", "SPIRV-Cross declared")
             text = text.replace(f"{block}\n", f"{block} : register({_register(slot, 'b', options)})\n")
     return Translation(text, slots, tuple(warnings))

@@ -7,6 +7,7 @@ from msgspec import structs
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.spirv.enums import BuiltIn, Decoration, GLSLstd450, Op
 from shader_assets.spirv.module import Instruction
+from shader_assets.translate import patterns
 from shader_assets.translate.linking import SPLITTABLE, Direction
 from shader_assets.translate.shader import PreparedShader
 from shader_assets.translate.stage_variables import INTERPOLATE_AT
@@ -106,7 +107,7 @@ def order_system_values(text: str, shader: PreparedShader) -> str:
     if shader.entry is None or shader.stage != "fragment" or "stage_input" not in text:
         return text
     if not (found := _INPUTS.search(text)):
-        raise ShaderError("SPIRV-Cross declared the inputs in a way that shader-assets does not know")
+        raise patterns.unknown("the inputs", "SPIRV-Cross declared")
 
     def rank(line: str) -> int:
         return next(index for index, start in enumerate(_ORDER) if f" : {start}" in line)

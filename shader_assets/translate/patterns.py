@@ -6,8 +6,8 @@ from collections.abc import Callable
 from shader_assets.errors import ShaderError
 
 
-def unknown(what: str) -> ShaderError:
-    return ShaderError(f"SPIRV-Cross wrote {what} in a way that shader-assets does not know")
+def unknown(what: str, maker: str = "SPIRV-Cross wrote") -> ShaderError:
+    return ShaderError(f"{maker} {what} in a way that shader-assets does not know")
 
 
 def replace(text: str, pattern: str, new: str | Callable[[re.Match[str]], str], what: str) -> str:

@@ -9,6 +9,7 @@ from shader_assets.spirv.decorations import find_decorations
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
 from shader_assets.spirv.index import ARRAYS
 from shader_assets.spirv.module import Module, encode_string
+from shader_assets.translate import patterns
 from shader_assets.translate.shader import PreparedShader
 
 
@@ -138,5 +139,5 @@ def name_wgsl_entry(text: str, name: str) -> str:
     if re.fullmatch(_WGSL, name) or re.search(rf"\b{name}\b", needed):
         raise _refusal(name)
     if "\nfn main(" not in text:
-        raise ShaderError("Slang declared the entry point in a way that shader-assets does not know")
+        raise patterns.unknown("the entry point", "Slang declared")
     return text.replace("\nfn main(", f"\nfn {name}(")

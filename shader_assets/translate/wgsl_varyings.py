@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from shader_assets.errors import ShaderError
 from shader_assets.spirv.enums import BuiltIn, Decoration
+from shader_assets.translate import patterns
 from shader_assets.translate.linking import SPLITTABLE, Direction, Varying
 from shader_assets.translate.shader import PreparedShader
 from shader_assets.translate.stage_variables import INTERPOLATE_AT
@@ -24,7 +25,6 @@ _LACKING = {
 _RECIPROCAL = "    gl_FragCoord.w = 1.0 / gl_FragCoord.w;\n"
 _OUTPUTS = re.compile(r"^struct SPIRV_Cross_Output\w*\n\{\n.*?^\}", re.M | re.S)
 _LOCATION = re.compile(r"(?:@interpolate\([^)]*\) )?@location\((\d+)\)")
-_UNKNOWN = "in a way that shader-assets does not know"
 
 
 class Attributes(Struct, frozen=True):
@@ -86,7 +86,7 @@ def _conform(varyings: Varyings, shader: PreparedShader, direction: Direction) -
 def keep_w(hlsl: str) -> str:
     """Direct3D gives w where Vulkan and WebGPU give 1/w, so SPIRV-Cross's correction must go."""
     if "stage_input.gl_FragCoord" in hlsl and _RECIPROCAL not in hlsl:
-        raise ShaderError(f"SPIRV-Cross read gl_FragCoord {_UNKNOWN}")
+        raise patterns.unknown("gl_FragCoord", "SPIRV-Cross read")
     return hlsl.replace(_RECIPROCAL, "")
 
 
@@ -103,7 +103,7 @@ def annotate(text: str, attributes: Attributes) -> str:
     inputs, outputs = dict(attributes.inputs), dict(attributes.outputs)
     text = _LOCATION.sub(restate, text)
     if outputs:
-        raise ShaderError(f"Slang declared the output at location {min(outputs)} {_UNKNOWN}")
+        raise patterns.unknown(f"the output at location {min(outputs)}", "Slang declared")
     if attributes.invariant_position:
         text = text.replace("@builtin(position)", "@invariant @builtin(position)")
     return text
