@@ -19,7 +19,7 @@ from shader_assets.engine.identity import code_digest
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.errors import ConfigError, Diagnostic, without_repeats
-from shader_assets.kinds import CHECKS, EDITED
+from shader_assets.kinds import CHECKS, EDITED, ON_GPUS
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import cache_settings, load, project_folder
 from shader_assets.project.model import Project
@@ -96,8 +96,9 @@ class Builder:
         scheduler: str | None = None,
         defines: Mapping[str, object] | None = None,
         copies: bool = True,
+        gpus: bool = True,
     ) -> None:
-        self._defines, self._copies = defines, copies
+        self._defines, self._copies, self._gpus = defines, copies, gpus
         self.root = project_folder(project)
         self._out = None if out is None else Path(os.path.abspath(out))
         self._cache = None if cache is None else Path(os.path.abspath(cache))
@@ -142,12 +143,15 @@ class Builder:
             pool = partial(owner._start_pool, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, None)
             return perform(make, "", cache, Dispatcher(files, cache, pool, salt, False))[0]
 
-    def select(self, planned: Plan, globs: Sequence[str] = ()) -> list[Step]:
+    def select(self, planned: Plan, globs: Sequence[str] = (), *, check: bool = False) -> list[Step]:
         """The steps for this builder's targets. Globs keep those that need only what matches.
 
         Budgets are cut down to what is built. Pipelines share one file, so a set has all linked or none.
+        A `check` of the outputs measures nothing on GPUs.
         """
         steps = [step for step in planned.steps if not self._targets or step.partition in self._targets]
+        if check or not self._gpus:
+            steps = [step for step in steps if step.kind not in ON_GPUS]
         if not globs:
             return steps
         relative = (os.path.relpath(glob, self.root) if os.path.isabs(glob) else glob for glob in globs)
@@ -242,7 +246,7 @@ class Builder:
 
     def run(self, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
         """Builds the project as it was when it was planned."""
-        steps = self.select(planned, select)
+        steps = self.select(planned, select, check=check)
         with self.session(planned, dry=check) as session:
             outcomes = list(session.executor.run(steps))
         return summarize(planned, session, outcomes)

@@ -56,5 +56,26 @@ FIGURES = (
 BUDGETS = {figure.budget_name or figure.name: figure for figure in FIGURES}
 
 
+class GpuFigure(Struct, frozen=True):
+    """A number that a driver gives. `gpu/statistics.py` has each driver's name for it."""
+
+    name: str
+    title: str
+    more_is_better: bool = False
+    has_budget: bool = False
+
+
+GPU_FIGURES = (
+    GpuFigure("registers", "Registers", has_budget=True),
+    GpuFigure("occupancy", "Occupancy", more_is_better=True, has_budget=True),
+    GpuFigure("spills", "Spills", has_budget=True),
+    GpuFigure("scratch_bytes", "Scratch bytes"),
+    GpuFigure("shared_bytes", "Shared bytes"),
+    GpuFigure("instructions", "Instructions"),
+    GpuFigure("code_bytes", "Code bytes"),
+)
+GPU_BUDGETS = {figure.name: figure for figure in GPU_FIGURES if figure.has_budget}
+
+
 def measure(spirv: bytes, layout: "Layout") -> dict[str, int]:
     return {figure.name: figure.measure(spirv, layout) for figure in FIGURES}

@@ -86,6 +86,12 @@ PIPELINE = _add(Kind(
     label="json", description="The linked pipeline layouts of {}.",
 ))
 BUDGET = _add(Kind("budget", "set", "budgets"))
+DRIVERS = _add(Kind("drivers", "set", "drivers"))
+GPU = _add(Kind(
+    "gpu", "shader", "{}.gpu",
+    label="vulkan", description="What {} costs on each GPU: registers, occupancy, spills and more.",
+))
+GPU_BUDGET = _add(Kind("gpu-budget", "set", "gpu-budgets"))
 SLOTS = _add(Kind("slots", "set", "slots"))
 CPP = _add(Kind(
     "cpp", "set", "{}_spirv.cpp", ("_spirv.h", "_spirv.cpp"), signature=BANNER, split=True, format="cpp",
@@ -117,8 +123,10 @@ DXIL = _add(Kind(
 # fmt: on
 
 FORMATS = {name: kind for name, kind in KINDS.items() if kind.format}
-CHECKS = {BUDGET: "budgets", PIPELINE: "pipelines"}
+CHECKS = {BUDGET: "budgets", GPU_BUDGET: "GPU budgets", PIPELINE: "pipelines"}
 """The steps that judge a set's shaders, with what they check."""
+ON_GPUS = frozenset({DRIVERS, GPU, GPU_BUDGET})
+"""The steps that need a driver. What they give depends on the machine, so no other step needs them."""
 
 PART = "_{}"
 """A set's file that is split has further parts, whose numbers follow the set's name like this."""

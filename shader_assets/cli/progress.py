@@ -69,7 +69,7 @@ def building(
     builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False
 ) -> Iterator[tuple[Session, BuildResult]]:
     """Builds, and keeps the session open for a look at what was built."""
-    steps = builder.select(planned, select)
+    steps = builder.select(planned, select, check=check)
     with builder.session(planned, dry=check, on_wait=waiting_notice(planned.project.out)) as session:
         yield session, summarize(planned, session, collect(session, session.executor.run(steps), len(steps)))
 

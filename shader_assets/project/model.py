@@ -31,6 +31,14 @@ class Budgets(Struct, frozen=True):
     descriptors: tuple[tuple[str, int], ...] = ()
     """Limits by descriptor type, or under "total"."""
     forbidden_capabilities: tuple[str, ...] = ()
+    gpu_limits: tuple[tuple[str, int], ...] = ()
+    """By a figure's name in `figures.GPU_BUDGETS`."""
+
+
+class NamedGpu(Struct, frozen=True):
+    name: str
+    line: int | None
+    """Of shaders.toml. Only the driver can tell whether the name is wrong."""
 
 
 class RefineOptions(Struct, frozen=True):
@@ -64,6 +72,8 @@ class Settings(Struct, frozen=True):
     dxil_defines: tuple[tuple[str, str], ...] = ()
     skip: tuple[str, ...] = ()
     budgets: Budgets | None = None
+    gpus: tuple[NamedGpu, ...] | None = None
+    """None if no table sets it."""
 
     @property
     def all_variants(self) -> list[Variants]:

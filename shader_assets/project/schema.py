@@ -73,6 +73,7 @@ def _own_forms() -> dict[str, Schema]:
     named = {"name": _TEXT, "defines": defines, "target": targets, "targets": targets, "optimize": optimize}
     variants = _either(axes, {"type": "array", "items": _table(named, ["name"])}, _TEXT)
     budgets = {name: _SIZE if figure.in_bytes else _COUNT for name, figure in figures.BUDGETS.items()}
+    budgets |= dict.fromkeys(figures.GPU_BUDGETS, _COUNT)
     budgets["descriptors"] = _either(_COUNT, _table(dict.fromkeys(settings.DESCRIPTOR_LIMITS, _COUNT)))
     fields = ", ".join(f"{{{name}}}" for name in copies.FIELDS)
     return {
@@ -93,6 +94,7 @@ def _own_forms() -> dict[str, Schema]:
         "source_target": _choice(TARGETS),
         "skip": _list(_choice(name for name, kind in kinds.FORMATS.items() if kind.scope == "shader")),
         "budgets": _table(budgets | {"forbidden_capabilities": _list(_TEXT)}),
+        "gpus": _list(_TEXT | {"examples": ["navi21", "device"]}),
     }
 
 

@@ -1,6 +1,7 @@
 """Build settings: reading them from one table, and merging the tables that apply to a shader."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from shader_assets.compilers import LANGUAGES
 from shader_assets.compilers.unit import CompileOptions
 from shader_assets.errors import ConfigError
 from shader_assets.project import copies, variant_settings
-from shader_assets.project.model import Budgets, RefineOptions, Settings
+from shader_assets.project.model import Budgets, NamedGpu, RefineOptions, Settings
 from shader_assets.project.node import Node
 from shader_assets.project.variants import Variants, defined
 from shader_assets.sources import Read
@@ -75,8 +76,17 @@ def _budgets(node: Node) -> dict[str, object]:
     readers: dict[str, Callable[[Node], object]] = {
         name: Node.size if figure.in_bytes else Node.count for name, figure in figures.BUDGETS.items()
     }
+    readers |= dict.fromkeys(figures.GPU_BUDGETS, Node.count)
     readers |= {"descriptors": _descriptor_limits, "forbidden_capabilities": _capabilities}
     return {name: readers[name](value) for name, value in node.table(readers).items()}
+
+
+def _gpus(node: Node) -> tuple[NamedGpu, ...]:
+    named = {item.text().lower(): item for item in node.items()}
+    for name, item in named.items():
+        if not re.fullmatch(r"[a-z0-9_]+", name):
+            item.expected("`device`, or Mesa's name for an AMD chip, such as navi21")
+    return tuple(NamedGpu(name, item.diagnostic("").line) for name, item in named.items())
 
 
 def _copy_to(node: Node) -> str | None:
@@ -113,6 +123,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
         [name for name, kind in kinds.FORMATS.items() if kind.scope == "shader"]
     ),
     "budgets": _budgets,
+    "gpus": _gpus,
 }
 """For the settings that their type alone does not say how to read."""
 
@@ -180,10 +191,7 @@ def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
     for name in merged.keys() - set(OWN_FORMS):
         merged[name] = nodes[name].convert(merged[name], type_of(name))
     if "budgets" in merged:
-        lists = {name: merged["budgets"].get(name, ()) for name in ("descriptors", "forbidden_capabilities")}
-        merged["budgets"] = Budgets(
-            tuple(pair for pair in merged["budgets"].items() if pair[0] not in lists), **lists
-        )
+        merged["budgets"] = _merged_budgets(merged["budgets"])
     merged["defines"] = defined(merged.get("defines", ()))
     if "variants" in merged or "entry_variants" in merged:
         _complete_variants(
@@ -196,6 +204,15 @@ def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
     merged |= {name: filled(struct) for name, struct in _GROUPS.items()}
     settings: Settings = filled(Settings)
     return settings
+
+
+def _merged_budgets(table: dict[str, Any]) -> Budgets:
+    lists = {name: table.get(name, ()) for name in ("descriptors", "forbidden_capabilities")}
+    return Budgets(
+        limits=tuple(pair for pair in table.items() if pair[0] in figures.BUDGETS.keys() - lists.keys()),
+        gpu_limits=tuple(pair for pair in table.items() if pair[0] in figures.GPU_BUDGETS),
+        **lists,
+    )
 
 
 def _complete_variants(merged: dict[str, Any], nodes: dict[str, Node], room: int) -> None:
