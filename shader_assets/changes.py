@@ -12,7 +12,7 @@ from itertools import islice
 
 import watchfiles
 
-from shader_assets.recorder import FILE, FOLDER, OUTPUT, VARIABLE, Look, Recorder
+from shader_assets.recorder import FILE, FOLDER, OUTPUT, WITHOUT_PATH, Look, Recorder
 from shader_assets.routes import Routes
 
 _TICK_MS = 50
@@ -85,7 +85,7 @@ class Changes:
         new = list(islice(reversed(seen), len(seen) - self._routed))
         self._routed = len(seen)
         # Our own writes would wake it for nothing.
-        for look in (each for each in new if each[0] not in (OUTPUT, VARIABLE)):
+        for look in (each for each in new if each[0] not in (OUTPUT, *WITHOUT_PATH)):
             self._add(look)
         if self._events and len(self._folders) == watched:
             return self._recorder.changes(new)

@@ -2,6 +2,7 @@
 
 source -> compiled -> edited -+-> arrays, Rust, other languages        follow bytes
                               +-> manifest -> pipelines, host structs  follow layout
+                              +-> GPU figures                          follow both, and the driver
 """
 
 from collections.abc import Collection, Sequence, Set
@@ -9,7 +10,7 @@ from importlib import import_module
 
 from shader_assets.engine.owners import refuse_shared_paths
 from shader_assets.engine.step import Step
-from shader_assets.kinds import BUDGET, CHECKS
+from shader_assets.kinds import CHECKS
 from shader_assets.project.model import Project
 from shader_assets.recorder import Recorder
 from shader_assets.steps import budgets, compile, copy, edit, manifest, pipelines
@@ -38,6 +39,11 @@ def _add_steps(plan: SetPlan) -> None:
     manifest.add_steps(plan)
     pipelines.add_steps(plan)
     budgets.add_steps(plan)
+    if any(shader.settings.gpus for shader in plan.shaders):
+        from shader_assets.steps import gpu, gpu_budgets
+
+        gpu.add_steps(plan)
+        gpu_budgets.add_steps(plan)
     for kind in plan.formats:
         import_module(f"shader_assets.formats.{kind.format}").add_steps(plan, kind)
 
@@ -57,7 +63,8 @@ def with_budgets(all_steps: Sequence[Step], chosen: Sequence[Step]) -> list[Step
     return [
         step if step.id in ids else budgets.for_only(step, ids)
         for step in all_steps
-        if step.id in ids or (step.kind is BUDGET and not ids.isdisjoint(step.need_ids))
+        if step.id in ids
+        or (isinstance(step.recipe, budgets.BudgetRecipe) and not ids.isdisjoint(step.need_ids))
     ]
 
 

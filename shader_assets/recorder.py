@@ -29,7 +29,8 @@ Listing = tuple[tuple[str, str], ...]
 FILE, TOOL, OUTPUT = "file", "tool", "output"
 """Their answer is a SHA-256, None if there is no such file, or "" if it cannot be read."""
 FOLDER, ENTRY, PLACE, VARIABLE = "folder", "entry", "place", "variable"
-LINK, PROGRAM = "link", "program"
+LINK, PROGRAM, BOOT = "link", "program", "boot"
+WITHOUT_PATH = (VARIABLE, BOOT)
 
 _UNSURE: Seen = (None, False)
 _ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL, errno.ENXIO}
@@ -134,6 +135,12 @@ def _look_at_entry(path: str) -> Seen:
     return None, FOLDER if os.path.isdir(path) else ""
 
 
+def _look_at_boot(_: str) -> Seen:
+    import psutil  # type: ignore[import-untyped]
+
+    return None, str(psutil.boot_time())
+
+
 _LOOK_AT: "dict[str, Callable[[str], Seen]]" = {
     FILE: lambda path: look_at_file(path, limits.MODULE_BYTES),
     OUTPUT: look_at_file,
@@ -142,6 +149,7 @@ _LOOK_AT: "dict[str, Callable[[str], Seen]]" = {
     ENTRY: _look_at_entry,
     PLACE: lambda path: (None, os.path.realpath(path)),
     VARIABLE: lambda name: (None, os.environ.get(name, "")),
+    BOOT: _look_at_boot,
 }
 
 
@@ -192,6 +200,10 @@ class Recorder:
 
     def variable(self, name: str) -> str:
         return str(self._ask(VARIABLE, name))
+
+    def boot(self) -> str:
+        """Differs after the machine has been started again."""
+        return str(self._ask(BOOT, ""))
 
     def tool(self, path: str) -> str:
         """The SHA-256 of a program or a library, or "" if there is none to read."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.emit import depfile
 from shader_assets.errors import ConfigError, Diagnostic
-from shader_assets.recorder import FILE, OUTPUT, PLACE, TOOL, VARIABLE, Recorder
+from shader_assets.recorder import FILE, OUTPUT, PLACE, TOOL, WITHOUT_PATH, Recorder
 from shader_assets.routes import Routes
 
 
@@ -55,7 +55,7 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
         each for each in busy if not os.path.join(os.path.realpath(project.root), "").startswith(each)
     )
     for kind, path in planned.files.recorder.seen:
-        if kind in (OUTPUT, VARIABLE):
+        if kind in (OUTPUT, *WITHOUT_PATH):
             continue
         route = routes.to(path)
         if kind not in (FILE, TOOL) and os.path.join(route.end, "").startswith(busy):

@@ -25,6 +25,7 @@ from shader_assets.toolchain import install
     "--host", type=options.FILE, help="With --watch: the program. A rebuild of it clears the warnings."
 )
 @click.option("--no-copies", "copies", flag_value=False, default=True, help="As if `copy_to` were not set.")
+@options.gpus
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if the outputs are not current.")
 @click.option("--depfile", type=options.FILE, help="Write a Makefile rule with all inputs.")
 @click.option("--stamp", type=options.FILE, help="Touch this on success; it is the depfile's target.")

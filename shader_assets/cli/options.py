@@ -41,6 +41,9 @@ defines = click.option(
     },
     help="A macro for all shaders, over those of the settings. Repeatable.",
 )
+gpus = click.option(
+    "--no-gpus", "gpus", flag_value=False, default=True, help="Measure nothing on the GPUs that `gpus` names."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 
 

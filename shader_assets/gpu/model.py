@@ -11,11 +11,25 @@ Figures = Mapping[str, int]
 """By a name in `GPU_FIGURES`. One that the driver does not give is absent."""
 
 
+class NotMeasuredError(Exception):
+    """Its text says why a driver can give no figures for a pipeline."""
+
+
+class Driver(Struct, frozen=True):
+    gpu: str
+    """As `gpus` names it."""
+    description: str
+    """The device and the driver's version, for people."""
+    build: str
+    """Stands for all of the driver and the device that can change a figure."""
+
+
 class Measurement(Struct, frozen=True, omit_defaults=True):
     """One entry point of a module, in one pipeline."""
 
     entry: str
     stage: str
+    """Both are empty where a reason is about the whole module."""
     pipeline: str | None = None
     """A listed pipeline's name. Otherwise the entry point stands alone, or has a generated partner."""
     program: str = ""
@@ -32,9 +46,8 @@ class MeasuredModule(Struct, frozen=True):
 
     name: ModuleName
     gpu: str
-    """As `gpus` names it."""
     driver: str
-    """The device and the driver's version, for people."""
+    """Its `Driver.description`."""
     measurements: tuple[Measurement, ...]
 
     @property

@@ -314,6 +314,7 @@ def load(
         }:
             warnings.append(about_hidden(folder, sorted(hidden)))
     warnings += dict.fromkeys(idle for each in set_readers for idle in each.idle_entries(top_rules, sets))
+    warnings += _about_idle_gpu_budgets(sets)
     for folder in found.published_to:
         if not any(shader.path.startswith(folder) for each in sets for shader in each.shaders):
             skipped += (root / folder,)
@@ -338,3 +339,14 @@ def load(
                 f"no shader is built for {target}; this project has {', '.join(project.targets)}"
             )
     return project
+
+
+def _about_idle_gpu_budgets(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
+    """`gpus = []` says that this is meant."""
+    for each in sets:
+        settings = [shader.settings for shader in each.shaders]
+        if any(s.budgets and s.budgets.gpu_limits for s in settings) and all(
+            s.gpus is None for s in settings
+        ):
+            text = f"the set {each.name} has budgets for a GPU, which are not checked until it has `gpus` too"
+            yield Diagnostic(text, CONFIG, 1, "warning")

@@ -24,21 +24,23 @@ def add_steps(plan: SetPlan) -> None:
 
 def for_only(step: Step, built: Container[str]) -> Step:
     """A set's budget step, for those of its shaders whose steps' ids are in `built`."""
-    assert isinstance(step.recipe, CheckBudgets)
+    assert isinstance(step.recipe, BudgetRecipe)
     kept = [index for index, need in enumerate(step.need_ids) if need in built]
     return structs.replace(
         step,
-        recipe=CheckBudgets(tuple(step.recipe.budgets[index] for index in kept)),
+        recipe=type(step.recipe)(tuple(step.recipe.budgets[index] for index in kept)),
         needs=tuple(step.needs[index] for index in kept),
         need_ids=tuple(step.need_ids[index] for index in kept),
     )
 
 
-class CheckBudgets(Recipe, frozen=True):
-    """Needs one edited step for each of `budgets`."""
+class BudgetRecipe(Recipe, frozen=True):
+    """Needs one step for each of `budgets`."""
 
     budgets: tuple[Budgets, ...]
 
+
+class CheckBudgets(BudgetRecipe, frozen=True):
     async def make(self, work: Work) -> Product:
         layout = layout_loader(work.load)
         for budgets, record in zip(self.budgets, work.inputs, strict=True):

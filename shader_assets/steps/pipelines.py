@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
@@ -13,11 +13,12 @@ from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import MANIFEST, PIPELINE
 from shader_assets.project.model import PipelineMembers
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import Interface, layout_loader, modules_of
+from shader_assets.steps.values import EditedModule, Interface, layout_loader, modules_of
 
 if TYPE_CHECKING:
     from shader_assets.layout.model import Pipeline
 
+_Module = TypeVar("_Module", Interface, EditedModule)
 _Choice = tuple[tuple[str, str], ...]
 """Values of some axes. A named variant is a value of the axis with no name."""
 _Stages = dict[str, list[Interface]]
@@ -71,7 +72,7 @@ class _Linker:
         return self._numbers.setdefault(layout, len(self._numbers))
 
     def link(self, pipeline: PipelineMembers) -> Iterator[Linked]:
-        stages = _variants_by_stage(pipeline, self._interfaces)
+        stages = variants_by_stage(pipeline, self._interfaces)
         named = _combinations(pipeline, stages, self._named_kind)
         for choice, members in named:
             if linked := self._link(_name(pipeline, choice), members):
@@ -116,9 +117,9 @@ def linked_pipelines(work: Work) -> list[Linked]:
     return [Linked(*each) for each in values]
 
 
-def _variants_by_stage(pipeline: PipelineMembers, interfaces: Sequence[Interface]) -> _Stages:
-    stages: _Stages = {}
-    for each in interfaces:
+def variants_by_stage(pipeline: PipelineMembers, modules: Sequence[_Module]) -> dict[str, list[_Module]]:
+    stages: dict[str, list[_Module]] = {}
+    for each in modules:
         if {(each.name.source, None), (each.name.source, each.name.entry)} & set(pipeline.members):
             stages.setdefault(each.name.shader, []).append(each)
     return stages

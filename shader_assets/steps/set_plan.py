@@ -50,6 +50,13 @@ class SetPlan:
 
         return find_spirv_cross.identity(self._recorder)
 
+    def driver_build(self, gpu: str) -> tuple[str, str]:
+        """Stand for the driver that a name in `gpus` leads to, and for the hardware if that counts."""
+        from shader_assets.gpu import installed
+
+        found = installed.find(gpu, self._recorder)
+        return found.build, found.boot
+
     def requires(self, kind: Kind) -> bool:
         """Whether the target gets this format whatever `emit` and `skip` say."""
         return kind.name == TARGETS[self.target].language

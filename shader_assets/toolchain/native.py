@@ -16,7 +16,7 @@ Signatures = Mapping[str, tuple[Any, ...]]
 
 
 @cache
-def _load_runtime() -> None:
+def load_runtime() -> None:
     # The first libstdc++ in a process serves every library, and the system's may be too old for ours.
     if runtime := install.find_library("stdc++"):
         ctypes.CDLL(str(runtime))
@@ -24,7 +24,7 @@ def _load_runtime() -> None:
 
 def load(path: Path | str, signatures: Signatures) -> ctypes.CDLL:
     try:
-        _load_runtime()
+        load_runtime()
         library = ctypes.CDLL(str(path))
         for name, (result, *parameters) in signatures.items():
             function = getattr(library, name)

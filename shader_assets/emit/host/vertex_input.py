@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from msgspec import Struct
@@ -38,34 +38,58 @@ class _Part(Struct, frozen=True):
     """How many scalars of its location come before it."""
 
 
-@lru_cache(maxsize=256)  # A set has many vertex shaders, and few kinds of vertex.
-def declare(name: str, inputs: tuple[Variable, ...], language: str | None, spell: Spell) -> tuple[Item, ...]:
-    """Nothing if no attributes can describe the inputs."""
+class Attribute(Struct, frozen=True):
+    location: int
+    format: int
+    """A VkFormat."""
+    offset: int
+    end: int
+    parts: tuple[_Part, ...]
+
+
+def interleaved(inputs: tuple[Variable, ...]) -> list[Attribute] | None:
+    """By location. None if no attributes can describe the inputs."""
     if any(parse_type(each.type).scalar not in _VK_FORMATS for each in inputs):
-        return ()
+        return None
     locations = defaultdict(list)
     for variable in inputs:
         for part in _parts(variable):
             locations[part.location].append(part)
-    # Inputs that share locations are interleaved, and so cannot be arrays on the host.
-    split = {part.variable for parts in locations.values() for part in parts if part.first or len(parts) > 1}
-    attributes: list[tuple[Value, ...]] = []
-    members, end, free = [], 0, 0
+    attributes, end, free = [], 0, 0
     for location, parts in sorted(locations.items()):
-        leading = min(parts, key=lambda part: part.first).variable
-        type = parse_type(leading.type)
+        type = parse_type(_leading(parts).type)
         count, step = max(part.first + parse_type(part.variable.type).rows for part in parts), type.bits // 8
         if count > 4 or location < free:
-            return ()
+            return None
         free = location + (2 if count * step > 16 else 1)
         offset = round_up(end, step)
         end = offset + count * step
-        attributes.append((leading.name, location, _VK_FORMATS[type.scalar][count - 1], offset))
-        for part in parts:
+        attributes.append(Attribute(location, _VK_FORMATS[type.scalar][count - 1], offset, end, tuple(parts)))
+    return attributes
+
+
+def _leading(parts: Iterable[_Part]) -> Variable:
+    return min(parts, key=lambda part: part.first).variable
+
+
+@lru_cache(maxsize=256)  # A set has many vertex shaders, and few kinds of vertex.
+def declare(name: str, inputs: tuple[Variable, ...], language: str | None, spell: Spell) -> tuple[Item, ...]:
+    """Nothing if no attributes can describe the inputs."""
+    if (found := interleaved(inputs)) is None:
+        return ()
+    # Inputs that share locations are interleaved, and so cannot be arrays on the host.
+    split = {part.variable for each in found for part in each.parts if part.first or len(each.parts) > 1}
+    attributes: list[tuple[Value, ...]] = []
+    members = []
+    for each in found:
+        leading = _leading(each.parts)
+        attributes.append((leading.name, each.location, each.format, each.offset))
+        for part in each.parts:
             if part.variable in split:
-                members.append(_part_as_member(part, offset + part.first * step))
+                offset = each.offset + part.first * parse_type(leading.type).bits // 8
+                members.append(_part_as_member(part, offset))
             elif part.index == 0:
-                members.append(_as_member(part.variable, offset))
+                members.append(_as_member(part.variable, each.offset))
     structs = Structs(Scope(spell), spell, [], language)
     vertex = structs.block("Vertex", members)
     stride = Constant("stride", vertex.size if vertex else 0)

@@ -1,0 +1,150 @@
+"""Opens the driver for a name in `gpus`, and gives a device that has what a pipeline needs."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from vulkan import lib
+
+from shader_assets import folders, startup
+from shader_assets.engine.files import digest
+from shader_assets.errors import ToolchainError, first_few
+from shader_assets.gpu import features
+from shader_assets.gpu.calls import NULL, Memory, VulkanError, constant, function_of, listed_by, made_by, text
+from shader_assets.gpu.installed import DEVICE, Installed
+from shader_assets.gpu.model import Driver, NotMeasuredError
+from shader_assets.layout.device import device_needs, together
+from shader_assets.layout.model import Layout
+from shader_assets.spirv.target import TARGETS
+
+_STATISTICS = "VK_KHR_pipeline_executable_properties"
+_KINDS = [constant(f"physical_device_type_{kind}_gpu") for kind in ("discrete", "integrated", "virtual")]
+"""From the most wanted. A driver that runs on the processor is no GPU."""
+_OLDEST_MINOR, _NEWEST_MINOR = 2, max(target.vulkan for target in TARGETS.values())
+_UNRECORDED = re.compile(r"VK_|RADV_|ACO_|NIR_|AMD_|MESA_|ANV_|INTEL_|NVK_|NAK_|DRI_PRIME")
+"""Variables that can change a driver's code, or which driver it is."""
+_PLAIN = {
+    "VK_LOADER_LAYERS_DISABLE": "~all~",
+    "MESA_SHADER_CACHE_DISABLE": "true",
+    "__GL_SHADER_DISK_CACHE": "0",
+}
+
+
+class Device:
+    """A VkDevice."""
+
+    def __init__(self, handle: Any, enabled: frozenset[str]) -> None:
+        self.handle, self.features = handle, enabled
+        self.programs = function_of(handle, "vkGetPipelineExecutablePropertiesKHR")
+        self.statistics = function_of(handle, "vkGetPipelineExecutableStatisticsKHR")
+
+
+class Gpu:
+    """A VkPhysicalDevice. Call its driver only within `running`. Raises ToolchainError."""
+
+    def __init__(self, name: str, installed: Installed) -> None:
+        # RADV keeps its own built-in shaders there, and takes 30 times as long to make a device without them.
+        self._folder = os.path.join(folders.home(), "drivers", name)
+        self._variables: dict[str, str | None] = dict.fromkeys(filter(_UNRECORDED.match, os.environ))
+        self._variables |= _PLAIN | {"XDG_CACHE_HOME": self._folder} | installed.variables
+        self._memory = memory = Memory()
+        with self.running():
+            self._physical = _choose(name, memory)
+            about = memory.struct("VkPhysicalDeviceDriverProperties")
+            whole = memory.struct("VkPhysicalDeviceProperties2", pNext=about)
+            lib.vkGetPhysicalDeviceProperties2(self._physical, whole)
+            listed = listed_by(
+                lib.vkEnumerateDeviceExtensionProperties, "VkExtensionProperties", self._physical, NULL
+            )
+        self._extensions, properties = {text(each.extensionName) for each in listed}, whole.properties
+        self.limits, self.driver_id = properties.limits, int(about.driverID)
+        self.minor = min(properties.apiVersion >> 12 & 0x3FF, _NEWEST_MINOR)
+        description = f"{text(properties.deviceName)}, {text(about.driverName)} {text(about.driverInfo)}"
+        numbers = [properties.deviceID, properties.driverVersion, *properties.pipelineCacheUUID]
+        self.driver = Driver(name, description, digest(msgspec.msgpack.encode([installed.build, numbers])))
+        if self.minor < _OLDEST_MINOR or _STATISTICS not in self._extensions:
+            raise ToolchainError(f"{description} gives no figures: that takes Vulkan 1.2 and {_STATISTICS}")
+        self._device = startup.once(self._new_device)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """A worker also runs other drivers, and programs."""
+        before = {name: os.environ.get(name) for name in self._variables}
+        _set(self._variables)
+        try:
+            yield
+        finally:
+            _set(before)
+
+    def prepare(self) -> None:
+        """Shows that a device can be made, and lets the driver store what makes the next ones quick."""
+        with contextlib.suppress(OSError):
+            os.makedirs(self._folder, exist_ok=True)
+        lib.vkDestroyDevice(self._new_device(frozenset()).handle, NULL)
+
+    def device_for(self, layouts: Iterable[Layout]) -> Device:
+        """It has no further extension, since one that is merely enabled can change the code."""
+        needs = together(device_needs(layout, f"vulkan1.{self.minor}") for layout in layouts)
+        lacking = (
+            needs.extensions - self._extensions or needs.features - self._device(needs.extensions).features
+        )
+        if lacking:
+            raise NotMeasuredError(f"the driver lacks {first_few(sorted(lacking))}")
+        return self._device(needs.extensions)
+
+    def _new_device(self, further: frozenset[str]) -> Device:
+        memory, extensions = Memory(), sorted(further | {_STATISTICS})
+        chain, enabled = features.supported(memory, self._physical, self.minor, extensions)
+        has_queues = len(
+            listed_by(lib.vkGetPhysicalDeviceQueueFamilyProperties, "VkQueueFamilyProperties", self._physical)
+        )
+        queue = memory.struct(
+            "VkDeviceQueueCreateInfo", queueCount=1, pQueuePriorities=memory.array("float", [1])
+        )
+        info = memory.struct(
+            "VkDeviceCreateInfo",
+            pNext=chain,
+            queueCreateInfoCount=min(has_queues, 1),
+            pQueueCreateInfos=queue,
+            enabledExtensionCount=len(extensions),
+            ppEnabledExtensionNames=memory.array("char*", map(memory.string, extensions)),
+        )
+        return Device(made_by(lib.vkCreateDevice, "VkDevice", self._physical, info, NULL), enabled)
+
+
+def _set(variables: dict[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _choose(name: str, memory: Memory) -> Any:
+    application = memory.struct("VkApplicationInfo", apiVersion=1 << 22 | _NEWEST_MINOR << 12)
+    info, why = memory.struct("VkInstanceCreateInfo", pApplicationInfo=application), ""
+    try:
+        instance = made_by(lib.vkCreateInstance, "VkInstance", info, NULL)
+        found = list(listed_by(lib.vkEnumeratePhysicalDevices, "VkPhysicalDevice", instance))
+    except VulkanError as error:
+        found, why = [], str(error)
+    described = [(each, memory.struct("VkPhysicalDeviceProperties")) for each in found]
+    for physical, properties in described:
+        lib.vkGetPhysicalDeviceProperties(physical, properties)
+    why = (
+        why or f"Vulkan has only {first_few([text(each.deviceName) for _, each in described]) or 'no device'}"
+    )
+    if name == DEVICE:
+        fitting = [physical for kind in _KINDS for physical, each in described if each.deviceType == kind]
+        problem = f"`{DEVICE}` needs a GPU, and there is none ({why}): install your GPU's Vulkan driver"
+    else:
+        fitting = [p for p, each in described if re.search(rf"RADV {name.upper()}\b", text(each.deviceName))]
+        problem = (
+            f"this Mesa's RADV does not compile for a chip that is absent ({why}); that of Mesa 22.3 does"
+        )
+    if not fitting:
+        raise ToolchainError(problem)
+    return fitting[0]

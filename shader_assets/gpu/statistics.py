@@ -1,0 +1,40 @@
+"""A driver's own statistics, under the names of `GPU_FIGURES`."""
+
+from collections.abc import Mapping
+
+Statistics = Mapping[str, bool | int | float]
+
+_RADV, _NVIDIA = 3, 4
+_NAMES: dict[int, dict[str, tuple[str, ...]]] = {
+    _RADV: {
+        "registers": ("VGPRs",),
+        "occupancy": ("Subgroups per SIMD",),
+        "spills": ("Spilled VGPRs", "Spilled SGPRs"),
+        "scratch_bytes": ("Scratch size",),
+        "shared_bytes": ("LDS size",),
+        "instructions": ("Instructions",),
+        "code_bytes": ("Code size",),
+    },
+    _NVIDIA: {
+        "registers": ("Register Count",),
+        "scratch_bytes": ("Local Memory Size",),
+        "shared_bytes": ("Shared Memory Size",),
+        "code_bytes": ("Binary Size",),
+    },
+}
+"""By VkDriverId: the statistics whose sum is each figure. A name is not guessed for any other driver."""
+
+
+def cleaned(driver_id: int, statistics: Statistics) -> dict[str, bool | int | float]:
+    found = dict(statistics)
+    if driver_id == _NVIDIA and (name := "Local Memory Size") in found:
+        found[name] = int(found[name]) & 0xFFFFFFFF  # The upper half is rubbish.
+    return found
+
+
+def figures_of(driver_id: int, statistics: Statistics) -> dict[str, int]:
+    return {
+        figure: int(sum(statistics[name] for name in names))
+        for figure, names in _NAMES.get(driver_id, {}).items()
+        if all(name in statistics for name in names)
+    }

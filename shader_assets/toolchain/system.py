@@ -1,0 +1,31 @@
+"""Where this system keeps libraries, and how its users install them."""
+
+import platform
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from shader_assets.recorder import Recorder
+from shader_assets.toolchain import install
+
+_PREFIXES = (sys.prefix, "/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxbrew", "/usr")
+
+
+def folders_under(prefix: str) -> list[Path]:
+    names = ("lib", f"lib/{platform.machine()}-linux-gnu", "lib64", "bin", "Library/bin")
+    return [Path(prefix, name) for name in names]
+
+
+def library_folders(recorder: Recorder) -> list[Path]:
+    named = map(Path, install.search_path(install.LIBRARY_PATH, recorder))
+    return [*named, *(folder for prefix in _PREFIXES for folder in folders_under(prefix))]
+
+
+def advice(by_distribution: Mapping[str, str], otherwise: str) -> str:
+    """The words for this Linux distribution, or for one that it derives from."""
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        release = {}
+    names = [release.get("ID", ""), *release.get("ID_LIKE", "").split()]
+    return next((by_distribution[name] for name in names if name in by_distribution), otherwise)

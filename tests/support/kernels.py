@@ -1,0 +1,53 @@
+"""A kernel whose cost on a GPU follows one number, and stand-ins for another build of its driver."""
+
+import json
+import shutil
+from pathlib import Path
+
+SMALL, LARGE, SPILLING = 8, 112, 400
+"""Sizes for `kernel`. On navi21, LARGE has a lower occupancy than SMALL, and only SPILLING spills."""
+
+
+def kernel(size):
+    """It keeps `size` values alive through a loop."""
+    each = range(size)
+    return "\n".join(
+        [
+            "#version 450",
+            "layout(local_size_x = 64) in;",
+            "layout(set = 0, binding = 0) buffer Data { float values[]; };",
+            "layout(push_constant) uniform Push { uint rounds; };",
+            "void main() {",
+            "    uint at = gl_GlobalInvocationID.x;",
+            *(f"    float v{i} = values[at + {64 * i}];" for i in each),
+            "    for (uint round = 0; round < rounds; ++round) {",
+            *(f"        v{i} = v{i} * v{(i + 1) % size} + 1.0;" for i in each),
+            "    }",
+            *(f"    values[at + {64 * i}] = v{i};" for i in each),
+            "}\n",
+        ]
+    )
+
+
+def radv_manifest():
+    return next(Path("/usr/share/vulkan/icd.d").glob("radeon_icd*.json"))
+
+
+def without_drivers(folder):
+    """Variables under which no Vulkan driver is found."""
+    names = ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_DATA_HOME", "XDG_DATA_DIRS")
+    return dict.fromkeys(names, str(folder / "no-drivers"))
+
+
+def another_radv(folder, mark=b"another build"):
+    """Variables that name a copy of RADV with `mark` after its end. Call it again to replace that copy."""
+    manifest = json.loads(radv_manifest().read_text())
+    folder.mkdir(parents=True, exist_ok=True)
+    library = folder / "libvulkan_radeon.so"
+    library.unlink(missing_ok=True)
+    shutil.copy(manifest["ICD"]["library_path"], library)
+    with library.open("ab") as file:
+        file.write(mark)
+    manifest["ICD"]["library_path"] = str(library)
+    (folder / "radeon_icd.json").write_text(json.dumps(manifest))
+    return {"VK_DRIVER_FILES": str(folder / "radeon_icd.json")}
