@@ -13,6 +13,7 @@ from shader_assets.cli import options
 @options.for_builder
 @options.select
 @options.defines
+@options.gpus
 @options.as_json
 def command(select: tuple[str, ...], as_json: bool, **where: Any) -> None:
     """Says what the next build would redo, and why."""

@@ -13,6 +13,7 @@ import msgspec
 from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
 from shader_assets.engine.step import Outcome
 from shader_assets.errors import Diagnostic, ShaderAssetsError, printable
+from shader_assets.kinds import GPU
 from shader_assets.project.model import CONFIG
 
 # A quick build ends before the bar would appear, and never pays for importing it.
@@ -92,9 +93,18 @@ def summary(result: BuildResult) -> str:
         (result.compiled, f"compiled {plural(len(result.compiled), 'module')}"),
         (result.written, f"wrote {plural(len(result.written), 'file')}"),
         (result.removed, f"removed {plural(len(result.removed), 'file')}"),
-        (result.failed, f"{len(result.failed)} failed"),
     ]
-    return ", ".join(text for items, text in parts if items) or "up to date"
+    failed = [f"{len(result.failed)} failed"] if result.failed else []
+    return ", ".join([*(text for items, text in parts if items), *_measured(result), *failed]) or "up to date"
+
+
+def _measured(result: BuildResult) -> Iterator[str]:
+    if any(each.step.kind is GPU for each in result.outcomes):
+        from shader_assets.cli.gpu_news import tallies
+
+        for gpu, measured, asked in tallies(result.outcomes):
+            some = f"{measured} of " if measured < asked else ""
+            yield f"measured {some}{plural(asked, 'module')} on {gpu}"
 
 
 def to_json(result: BuildResult, check: bool = False, **more: object) -> bytes:

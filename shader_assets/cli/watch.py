@@ -11,6 +11,7 @@ import click
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.changes import Changes
 from shader_assets.cli import progress
+from shader_assets.cli.gpu_news import FigureWatch, GpuChange
 from shader_assets.cli.running_host import ModuleChange, RunningHost
 from shader_assets.engine.identity import is_code
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError, first_few
@@ -38,6 +39,12 @@ def _describe(modules: Sequence[ModuleChange], behind: Sequence[ModuleChange]) -
         yield f"the host still has to be rebuilt for {first_few(earlier)}"
 
 
+def _describe_figures(changes: Sequence[GpuChange]) -> Iterator[str]:
+    yield from (f"{each.module} ({each.target}, {each.gpu}): {each.text}" for each in changes[:_MOST_LINES])
+    if len(changes) > _MOST_LINES:
+        yield f"and {len(changes) - _MOST_LINES} more changes in GPU figures"
+
+
 def _modified(path: Path | None) -> int | None:
     try:
         return path.stat().st_mtime_ns if path else None
@@ -49,7 +56,7 @@ class _Watcher:
     def __init__(self, builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> None:
         self._as_json, self._program = as_json, program
         self._shown: list[Diagnostic] | None = None
-        self.should_retry = False
+        self.should_retry, self._figures = False, FigureWatch()
         self.rebuilder = Rebuilder(builder, select)
         # A wrong setting at the start ends the command.
         self._host, self._linked = RunningHost(self.rebuilder.plan({})), _modified(program)
@@ -77,7 +84,10 @@ class _Watcher:
 
     def _show(self, result: BuildResult, modules: Sequence[ModuleChange]) -> None:
         """Says nothing if nothing is new."""
-        if result.diagnostics == self._shown and not (result.compiled or result.written or result.removed):
+        figures = self._figures.changes(result.outcomes)
+        if result.diagnostics == self._shown and not (
+            result.compiled or result.written or result.removed or figures
+        ):
             return
         for diagnostic in result.diagnostics:
             if diagnostic.level == "error" or diagnostic not in (self._shown or ()):
@@ -85,9 +95,9 @@ class _Watcher:
         self._shown = result.diagnostics
         behind = list(self._host.behind.values())
         if self._as_json:
-            click.echo(progress.to_json(result, changes=modules, behind=behind))
+            click.echo(progress.to_json(result, changes=modules, behind=behind, gpu_changes=figures))
             return
-        for line in _describe(modules, behind):
+        for line in (*_describe(modules, behind), *_describe_figures(figures)):
             click.echo(line)
         click.echo(progress.summary(result) + ("" if result.ok else "; the last good outputs stay"))
 

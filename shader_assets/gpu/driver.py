@@ -14,9 +14,9 @@ from shader_assets.engine.files import digest
 from shader_assets.errors import ToolchainError, first_few
 from shader_assets.gpu import features
 from shader_assets.gpu.calls import NULL, Memory, VulkanError, constant, function_of, listed_by, made_by, text
-from shader_assets.gpu.installed import DEVICE, Installed
+from shader_assets.gpu.installed import DEVICE, WITHOUT_GPUS, Installed
 from shader_assets.gpu.model import Driver, NotMeasuredError
-from shader_assets.layout.device import device_needs, together
+from shader_assets.layout.device import DeviceNeeds, device_needs, together
 from shader_assets.layout.model import Layout
 from shader_assets.spirv.target import TARGETS
 
@@ -83,21 +83,22 @@ class Gpu:
         """Shows that a device can be made, and lets the driver store what makes the next ones quick."""
         with contextlib.suppress(OSError):
             os.makedirs(self._folder, exist_ok=True)
-        lib.vkDestroyDevice(self._new_device(frozenset()).handle, NULL)
+        lib.vkDestroyDevice(self._new_device(DeviceNeeds()).handle, NULL)
 
     def device_for(self, layouts: Iterable[Layout]) -> Device:
         """It has no further extension, since one that is merely enabled can change the code."""
         needs = together(device_needs(layout, f"vulkan1.{self.minor}") for layout in layouts)
-        lacking = (
-            needs.extensions - self._extensions or needs.features - self._device(needs.extensions).features
-        )
-        if lacking:
-            raise NotMeasuredError(f"the driver lacks {first_few(sorted(lacking))}")
-        return self._device(needs.extensions)
+        if not (lacking := needs.extensions - self._extensions):
+            device = self._device(DeviceNeeds(needs.features & features.ONLY_IF_NEEDED, needs.extensions))
+            if not (lacking := needs.features - device.features):
+                return device
+        raise NotMeasuredError(f"the driver lacks {first_few(sorted(lacking))}")
 
-    def _new_device(self, further: frozenset[str]) -> Device:
-        memory, extensions = Memory(), sorted(further | {_STATISTICS})
-        chain, enabled = features.supported(memory, self._physical, self.minor, extensions)
+    def _new_device(self, needs: DeviceNeeds) -> Device:
+        memory, extensions = Memory(), needs.extensions | {_STATISTICS}
+        chain, enabled = features.supported(
+            memory, self._physical, self.minor, DeviceNeeds(needs.features, extensions)
+        )
         has_queues = len(
             listed_by(lib.vkGetPhysicalDeviceQueueFamilyProperties, "VkQueueFamilyProperties", self._physical)
         )
@@ -110,7 +111,7 @@ class Gpu:
             queueCreateInfoCount=min(has_queues, 1),
             pQueueCreateInfos=queue,
             enabledExtensionCount=len(extensions),
-            ppEnabledExtensionNames=memory.array("char*", map(memory.string, extensions)),
+            ppEnabledExtensionNames=memory.array("char*", map(memory.string, sorted(extensions))),
         )
         return Device(made_by(lib.vkCreateDevice, "VkDevice", self._physical, info, NULL), enabled)
 
@@ -139,12 +140,10 @@ def _choose(name: str, memory: Memory) -> Any:
     )
     if name == DEVICE:
         fitting = [physical for kind in _KINDS for physical, each in described if each.deviceType == kind]
-        problem = f"`{DEVICE}` needs a GPU, and there is none ({why}): install your GPU's Vulkan driver"
+        problem = f"`{DEVICE}` needs a GPU, and there is none ({why}): install its Vulkan driver"
     else:
         fitting = [p for p, each in described if re.search(rf"RADV {name.upper()}\b", text(each.deviceName))]
-        problem = (
-            f"this Mesa's RADV does not compile for a chip that is absent ({why}); that of Mesa 22.3 does"
-        )
+        problem = f"this Mesa's RADV does not compile for a chip that is absent ({why}): use one like 22.3"
     if not fitting:
-        raise ToolchainError(problem)
+        raise ToolchainError(f"{problem}, {WITHOUT_GPUS}")
     return fitting[0]

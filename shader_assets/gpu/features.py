@@ -1,6 +1,6 @@
 """Asks a device for its features, and turns on those that shaders can use."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,10 @@ from msgspec import Struct
 from vulkan import ffi, lib
 
 from shader_assets.gpu.calls import NULL, Memory
+from shader_assets.layout.device import DeviceNeeds
 
+ONLY_IF_NEEDED = frozenset({"shaderTessellationAndGeometryPointSize"})
+"""Those that ask something of all shaders. Any other is on if the device has it, so that few devices serve."""
 _HEADER = ffi.sizeof("VkBaseOutStructure") // 4
 
 
@@ -45,10 +48,9 @@ def _chain(memory: Memory, rows: Iterable[_Row]) -> list[tuple[_Row, Any]]:
     return chain
 
 
-def supported(
-    memory: Memory, physical: Any, minor: int, extensions: Collection[str]
-) -> tuple[Any, frozenset[str]]:
-    """Structs for a device with these extensions, and the names of the features that they turn on."""
+def supported(memory: Memory, physical: Any, minor: int, needs: DeviceNeeds) -> tuple[Any, frozenset[str]]:
+    """Structs for a device with those extensions, and the names of the features that they turn on."""
+    extensions, unwanted = needs.extensions, ONLY_IF_NEEDED - needs.features
     rows = [
         row
         for row in _rows()
@@ -59,7 +61,7 @@ def supported(
     lib.vkGetPhysicalDeviceFeatures2(physical, ffi.cast("VkPhysicalDeviceFeatures2*", asked[0][1]))
     for (row, answer), (_, words) in zip(asked, enabled, strict=True):
         for name, place in row.features.items():
-            if answer[_HEADER + place]:
+            if answer[_HEADER + place] and name not in unwanted:
                 words[_HEADER + place] = 1
                 names.add(name)
     return enabled[0][1], frozenset(names)

@@ -13,6 +13,7 @@ from shader_assets.toolchain import install, system
 
 DEVICE = "device"
 """The machine's own GPU. Any other name is that of an AMD chip, which RADV compiles for without hardware."""
+WITHOUT_GPUS = "or build with --no-gpus"
 
 _NAMING_DRIVERS = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES")
 _CHOOSING = ("VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE", "RADV_FORCE_FAMILY")

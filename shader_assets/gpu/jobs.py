@@ -23,12 +23,13 @@ _PACKAGES = {
     "fedora": "run `sudo dnf install mesa-vulkan-drivers vulkan-loader`",
     "arch": "run `sudo pacman -S vulkan-radeon vulkan-icd-loader`",
 }
-_OTHERWISE = "or build with --no-gpus"
 
 
 def missing_radv() -> str:
     how = system.advice(_PACKAGES, "install Mesa's Vulkan drivers, on Linux")
-    return f"`gpus` names an AMD chip, which needs Mesa's Vulkan driver, RADV: {how}, {_OTHERWISE}"
+    return (
+        f"`gpus` names an AMD chip, which needs Mesa's Vulkan driver, RADV: {how}, {installed.WITHOUT_GPUS}"
+    )
 
 
 @startup.once
@@ -43,7 +44,9 @@ def _opened(name: str) -> "tuple[Gpu, installed.Installed]":
         from shader_assets.gpu.driver import Gpu
     except OSError:
         how = system.advice(_PACKAGES, "install it with your GPU's driver")
-        raise ToolchainError(f"`gpus` needs Vulkan's loader, libvulkan: {how}, {_OTHERWISE}") from None
+        raise ToolchainError(
+            f"`gpus` needs Vulkan's loader, libvulkan: {how}, {installed.WITHOUT_GPUS}"
+        ) from None
     return Gpu(name, found), found
 
 
