@@ -9,9 +9,9 @@ import msgspec
 
 from shader_assets.engine.cache import Cache, LostBlobError
 from shader_assets.engine.files import Files, digest
-from shader_assets.engine.job import Job, Reply, Request, Result
+from shader_assets.engine.job import Job, Reply, Request, Result, failure
 from shader_assets.engine.step import Answer
-from shader_assets.errors import ToolchainError
+from shader_assets.errors import ShaderError, ToolchainError
 
 # One job may have several results, one for each state of its includes, as on different branches.
 _RESULTS_KEPT = 8
@@ -45,6 +45,7 @@ class Dispatcher:
         self._askers: dict[str, list[Callable[[Answer], None]]] = {}
         self._verified: dict[str, Answer] = {}
         self._waiting: list[tuple[int, int, str, Job[Any]]] = []
+        self._running: dict[str, Job[Any]] = {}
         self._order = count()
         self.completed = 0
 
@@ -66,7 +67,10 @@ class Dispatcher:
             for path in job.files():
                 self._files.read(path)  # An unreadable file fails the step that asks.
             self._askers[key] = [answer]
-            heapq.heappush(self._waiting, (-job.weight(), next(self._order), key, job))
+            self._enqueue(key, job)
+
+    def _enqueue(self, key: str, job: Job[Any]) -> None:
+        heapq.heappush(self._waiting, (-job.weight(), next(self._order), key, job))
 
     def _results(self, key: str) -> list[Result]:
         entry = self._cache.get(key)
@@ -89,17 +93,36 @@ class Dispatcher:
 
     def _request(self, job: Job[Any]) -> Request:
         blobs = {blob: self._cache.load(blob) for blob in job.blobs()}
-        return Request(job, blobs, {path: self._files.read(path) for path in job.files()}, self._files.root)
+        files, named = self._files, tuple(job.files())
+        readable = [path for path in files.sent_along.get(named, ()) if files.digest(path) != ""]
+        contents = {path: files.read(path) for path in (*named, *readable)}
+        return Request(job, blobs, contents, files.root if files.on_disk else None)
 
     def feed(self) -> None:
         if self._waiting and (room := self._pool().room(len(self._waiting))):
             batch = [heapq.heappop(self._waiting) for _ in range(min(room, len(self._waiting)))]
+            self._running.update((key, job) for _, _, key, job in batch)
             self._pool().submit([(key, self._request(job)) for _, _, key, job in batch])
+
+    def _next_reply(self) -> tuple[str, Reply]:
+        """A job that lacked files runs again, with them."""
+        while True:
+            self.feed()
+            key, reply = self._pool().wait()
+            job = self._running.pop(key)
+            if not reply.missing:
+                return key, reply
+            try:
+                for path in reply.missing:
+                    self._files.read(path)
+            except ShaderError as error:
+                return key, failure(error.diagnostics)
+            self._files.sent_along.setdefault(tuple(job.files()), set()).update(reply.missing)
+            self._enqueue(key, job)
 
     def wait(self) -> None:
         """Answers the next job to finish."""
-        self.feed()
-        key, reply = self._pool().wait()
+        key, reply = self._next_reply()
         self.feed()
         self.completed += 1
         result, differs = reply.result, False
@@ -126,3 +149,4 @@ class Dispatcher:
             self._pool().cancel()
         self._askers.clear()
         self._waiting.clear()
+        self._running.clear()

@@ -69,10 +69,15 @@ def replace_files(files: Mapping[str, bytes], drafts_in: str | None = None) -> N
 class Files:
     """A folder as one build sees it: each file is read once, and judged by its bytes, never by its time."""
 
+    on_disk = True
+    """False if only `recorder` can read the files. Workers then ask for each that they lack."""
+
     def __init__(self, root: Path | str) -> None:
         self.root, self.recorder = os.fspath(root), Recorder()
         self._found: dict[str, tuple[bytes, Digest] | None] = {}
         self._names: dict[str, list[str]] = {}
+        self.sent_along: dict[tuple[str, ...], set[str]] = {}
+        """Unless `on_disk`: what a job on these files is likely to read too."""
 
     def read(self, path: str) -> bytes | None:
         return found[0] if (found := self._find(path)) else None
