@@ -1,33 +1,66 @@
 """`shader-assets diff`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
+from click.core import ParameterSource
 
+from shader_assets.cli import options
 from shader_assets.errors import ConfigError
 from shader_assets.layout import files
 from shader_assets.layout.diff import Diff, compare
-from shader_assets.layout.verdict import judge, overall
+from shader_assets.layout.verdict import MEANINGS, judge, overall
 
-_MEANINGS = {
-    "none": "nothing changed",
-    "code": "the layout is the same",
-    "compatible": "existing host code is still right",
-    "breaking": "host code has to change",
-}
+_PATH = click.Path(exists=True, path_type=Path)
+_FOR_SINCE = ("form", "targets", "select", "defines", "cache", "jobs", "gpus")
 
 
-@click.command("diff")
-@click.argument("old", type=click.Path(exists=True, path_type=Path))
-@click.argument("new", type=click.Path(exists=True, path_type=Path))
-@click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@click.command("diff", short_help="Compare two builds, or a project with a git revision.")
+@click.argument("old", type=_PATH, required=False)
+@click.argument("new", type=_PATH, required=False)
+@options.as_json
+@click.option("--since", metavar="REV", help="A git revision. `main...` is where this branch left main.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "json"], case_sensitive=False),
+    help="With --since, as are the options below. Markdown is for a pull request.",
+)
+@options.target
+@options.select
+@options.defines
+@options.cache
+@options.jobs
+@click.option("--no-gpus", "gpus", flag_value=False, default=True, help="As if `gpus` were not set.")
 @click.pass_context
-def command(context: click.Context, old: Path, new: Path, as_json: bool) -> None:
-    """Compare two modules, manifests or output folders.
+def command(
+    context: click.Context,
+    /,
+    old: Path | None,
+    new: Path | None,
+    as_json: bool,
+    since: str | None,
+    **rest: Any,
+) -> None:
+    """Compare two modules, manifests or output folders, or a project with a git revision.
 
-    The exit status is 1 if a change breaks host code.
+    \b
+    diff OLD NEW
+    diff --since REV [PROJECT]
+
+    The exit status is 1 if a change breaks host code, or if the project fails to build.
     """
+    if since is not None:
+        if new:
+            raise click.UsageError("--since takes one PROJECT, and not OLD and NEW.")
+        context.exit(_since(since, as_json, project=old or Path(), **rest))
+    for option in context.command.params:
+        if option.name in _FOR_SINCE and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option.opts[-1]} is for --since.")
+    if not (old and new):
+        raise click.UsageError(f"Missing argument '{'NEW' if old else 'OLD'}'.")
     if old.is_dir() != new.is_dir():
         raise click.UsageError("OLD and NEW must be two files or two folders.")
     found = (
@@ -36,8 +69,22 @@ def command(context: click.Context, old: Path, new: Path, as_json: bool) -> None
     if as_json:
         click.echo(msgspec.json.encode(found))
     else:
-        click.echo("\n".join([*found.details, f"{found.change}: {_MEANINGS[found.change]}"]))
+        click.echo("\n".join([*found.details, f"{found.change}: {MEANINGS[found.change]}"]))
     context.exit(1 if found.change == "breaking" else 0)
+
+
+def _since(revision: str, as_json: bool, form: str | None, select: tuple[str, ...], **where: Any) -> int:
+    """Gives the exit status."""
+    if as_json and form not in (None, "json"):
+        raise click.UsageError(f"--json contradicts --format {form}")
+    from shader_assets.cli import progress
+    from shader_assets.since import builds, formats
+
+    found, result = builds.since(revision, select, progress.collect, **where)
+    progress.show_diagnostics(result)
+    writers = {"text": formats.to_text, "markdown": formats.to_markdown, "json": formats.to_json}
+    click.echo(writers["json" if as_json else form or "text"](found).encode(), nl=False)
+    return 1 if found.change == "breaking" or not result.ok else 0
 
 
 def _compare_folders(old: Path, new: Path) -> Diff:

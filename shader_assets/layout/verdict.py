@@ -18,6 +18,12 @@ from shader_assets.layout.tables import unserved
 
 ADDED = Diff("compatible", ("was added",))
 REMOVED = Diff("breaking", ("was removed",))
+MEANINGS = {
+    "none": "nothing changed",
+    "code": "the layout is the same",
+    "compatible": "existing host code is still right",
+    "breaking": "host code has to change",
+}
 
 _Variants = dict[str, set[str]]
 """A stage's modules, each with the parts of its name that follow the source."""

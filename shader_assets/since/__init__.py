@@ -1,0 +1,1 @@
+"""`diff --since`: what the working tree changes, against a git revision."""

@@ -1,0 +1,153 @@
+"""Two sides to a `Comparison`. Nothing is said of a shader that failed on either, but that it did."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from shader_assets.gpu.model import changes
+from shader_assets.layout.device import device_needs
+from shader_assets.layout.diff import CHANGES, CODE_CHANGED, Diff, worst
+from shader_assets.layout.verdict import ADDED, REMOVED, judge
+from shader_assets.since.model import (
+    CodeChange,
+    Comparison,
+    Feature,
+    GpuChange,
+    LayoutChange,
+    Note,
+    Place,
+    Problem,
+)
+from shader_assets.since.side import Module, Side, first_error, shader_of
+
+_PIPELINE = "pipeline "
+
+
+def compare(old: Side, new: Side, since: str, commit: str, notes: list[Note]) -> Comparison:
+    failing, unlinked = old.failed.keys() | new.failed.keys(), (*old.unlinked, *new.unlinked)
+    places = {path: each.place for side in (old, new) for path, each in side.modules.items()}
+    verdicts, pipelines = dict[str, Diff](), dict[Place, Diff]()
+    for path, verdict in judge(old.shipped, new.shipped).items():
+        if path in places and places[path].shader not in failing:
+            verdicts[path] = verdict
+        elif path not in places and not (name := path.removeprefix(_PIPELINE)).startswith(unlinked):
+            pipelines[Place(*name.split("/", 2))] = verdict
+    both = [path for path in verdicts if path in old.modules and path in new.modules]
+    layouts = [
+        LayoutChange(places[path], verdict.change, verdict.details)
+        for path in both
+        if (verdict := verdicts[path]).details not in ((), (CODE_CHANGED,))
+    ]
+    layouts += _other_stages(old, new)
+    code = [
+        CodeChange(places[path], old.modules[path].figures, new.modules[path].figures)
+        for path in both
+        if old.shipped.modules[path].spirv_sha256 != new.shipped.modules[path].spirv_sha256
+    ]
+    gpus = [each for path in both for each in _gpu_changes(old.modules[path], new.modules[path])]
+    failed, not_comparable = list(_failures(new)), list(_not_comparable(old, new))
+    change = worst([*verdicts.values(), *pipelines.values(), *(Diff(each.change) for each in layouts)]).change
+    changed = [path for path in both if verdicts[path].change != "none"]
+    return Comparison(
+        since=since,
+        commit=commit,
+        change="unknown" if (failed or not_comparable) and change != "breaking" else change,
+        compared=len(both),
+        changed=len(changed),
+        targets=sorted({place.target for place in (*places.values(), *failing)}),
+        sets=sorted({place.set for place in (*places.values(), *failing)}),
+        failed=failed,
+        not_comparable=not_comparable,
+        layouts=sorted(layouts, key=lambda each: -CHANGES.index(each.change)),
+        code=sorted(code, key=lambda each: -abs(each.growth)),
+        gpus=sorted(gpus, key=_weight, reverse=True),
+        drivers={gpu: each.driver for module in new.modules.values() for gpu, each in module.gpus.items()},
+        added=[places[path] for path, verdict in verdicts.items() if verdict == ADDED],
+        removed=[places[path] for path, verdict in verdicts.items() if verdict == REMOVED],
+        added_pipelines=[place for place, verdict in pipelines.items() if verdict == ADDED],
+        removed_pipelines=[place for place, verdict in pipelines.items() if verdict == REMOVED],
+        added_features=_only_needed_by(new, old, verdicts),
+        # A shader that fails may need any of them still.
+        removed_features=[] if new.failed else _only_needed_by(old, new, verdicts),
+        notes=[*notes, *_unmeasured(new.modules[path] for path in changed)],
+    )
+
+
+def _other_stages(old: Side, new: Side) -> Iterator[LayoutChange]:
+    """The pipelines that the settings now make of other shaders. The host's old ones have their verdicts."""
+    before, after = (
+        {
+            (start, name.partition(".")[0]): ", ".join(sorted(stage.module for stage in pipeline.stages))
+            for start, each in side.shipped.pipelines.items()
+            for name, pipeline in each.items()
+        }
+        for side in (old, new)
+    )
+    for (start, name), stages in after.items():
+        if (earlier := before.get((start, name), stages)) != stages:
+            target, set_name, _ = start.split("/")
+            detail = f"its stages changed from ({earlier}) to ({stages})"
+            yield LayoutChange(Place(target, set_name, _PIPELINE + name), "compatible", (detail,))
+
+
+def _failures(side: Side) -> Iterator[Problem]:
+    for outcome in (each for each in side.result.outcomes if each.status == "failed"):
+        step, place = outcome.step, shader_of(outcome.step)
+        if step.scope == "shader":
+            yield Problem(place, first_error(outcome))
+            continue
+        errors = [str(each) for each in outcome.diagnostics if each.level == "error"]
+        for error in errors or [""]:
+            yield Problem(Place(step.partition, step.set, step.asset.partition("/")[2]), error)
+
+
+def _not_comparable(old: Side, new: Side) -> Iterator[Problem]:
+    yield from (Problem(place, error) for place, error in old.failed.items() if place not in new.failed)
+    for start, error in old.unlinked.items():
+        if error and not new.unlinked.get(start):
+            target, set_name, _ = start.split("/")
+            yield Problem(Place(target, set_name, "pipelines"), error)
+
+
+def _gpu_changes(old: Module, new: Module) -> Iterator[GpuChange]:
+    for gpu in {**new.gpus, **old.gpus}:
+        (before, old_reason), (after, new_reason) = (
+            (side.gpus[gpu].figures, side.gpus[gpu].reason) if gpu in side.gpus else ({}, "its step failed")
+            for side in (old, new)
+        )
+        if before != after or (before and bool(old_reason) != bool(new_reason)):
+            yield GpuChange(new.place, gpu, before, after, old_reason, new_reason)
+
+
+def _unmeasured(changed: Iterable[Module]) -> Iterator[Note]:
+    lacking = {each.place.source for each in changed if not all(gpu.figures for gpu in each.gpus.values())}
+    if lacking:
+        yield Note("These shaders changed, and are not measured on some GPU", tuple(sorted(lacking)))
+
+
+def _weight(change: GpuChange) -> tuple[float, ...]:
+    """Each figure's change as a share of its larger value, the largest first. Coming or going is 1."""
+    shares = [abs(now - was) / max(now, was) for was, now in changes(change.old, change.new).values()]
+    if change.old.keys() != change.new.keys():
+        shares.append(1)
+    return tuple(sorted(shares, reverse=True))
+
+
+def _needs(side: Side) -> dict[tuple[str, str], list[str]]:
+    """The modules that need each feature or extension, by that and their target."""
+    found: dict[tuple[str, str], list[str]] = {}
+    known: dict[object, frozenset[str]] = {}
+    for path, module in side.modules.items():
+        if (key := (side.shipped.modules[path].layout, module.place.target)) not in known:
+            needs = device_needs(*key)
+            known[key] = needs.features | needs.extensions
+        for name in known[key]:
+            found.setdefault((name, module.place.target), []).append(path)
+    return found
+
+
+def _only_needed_by(side: Side, other: Side, verdicts: Mapping[str, Diff]) -> list[Feature]:
+    others = _needs(other)
+    return [
+        Feature(key[0], tuple(side.modules[path].place for path in paths))
+        for key, paths in sorted(_needs(side).items())
+        if key not in others and all(path in verdicts for path in paths)
+    ]

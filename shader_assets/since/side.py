@@ -1,0 +1,84 @@
+"""One side of a comparison: what a build in memory gave."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from shader_assets.builder import BuildResult, Plan
+from shader_assets.emit.model import ModuleName
+from shader_assets.engine.step import Outcome, Step
+from shader_assets.gpu.model import MeasuredModule
+from shader_assets.kinds import EDITED, GPU, PIPELINE, Kind
+from shader_assets.layout import manifest
+from shader_assets.layout.model import Pipeline
+from shader_assets.layout.verdict import Shipped
+from shader_assets.since.model import Place
+from shader_assets.steps.values import EditedModule, layout_loader, modules_of
+
+
+class Module(Struct, frozen=True):
+    place: Place
+    figures: dict[str, int]
+    gpus: dict[str, MeasuredModule]
+
+
+class Side(Struct, frozen=True):
+    modules: dict[str, Module]
+    """By the same paths as in `shipped`."""
+    shipped: Shipped
+    failed: dict[Place, str]
+    """The shaders that gave no modules, each with its first error."""
+    unlinked: dict[str, str]
+    """Why some sets' pipelines are unknown, by their start in `shipped`. Empty if they are not selected."""
+    result: BuildResult
+
+
+def shader_of(step: Step) -> Place:
+    return Place(step.partition, step.set, step.subject)
+
+
+def first_error(outcome: Outcome) -> str:
+    return next((str(each) for each in outcome.diagnostics if each.level == "error"), "").partition("\n")[0]
+
+
+def _start(step: Step) -> str:
+    return f"{step.partition}/{step.set}/"
+
+
+def _of_kind(outcomes: Iterable[Outcome], kind: Kind) -> list[Outcome]:
+    return [each for each in outcomes if each.step.kind is kind]
+
+
+def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Side:
+    side, layout = Side({}, Shipped(), {}, {}, result), layout_loader(load)
+    errors = {shader_of(each.step): first_error(each) for each in result.outcomes if each.status == "failed"}
+    for outcome in _of_kind(result.outcomes, EDITED):
+        step = outcome.step
+        if not outcome.record:
+            side.failed[shader_of(step)] = errors.get(shader_of(step)) or outcome.reason
+            continue
+        for each in modules_of([outcome.record], EditedModule):
+            name, path = each.name, _start(step) + each.name.path
+            place = Place(step.partition, step.set, name.source, name.label)
+            side.modules[path] = Module(place, each.refined.figures, {})
+            side.shipped.modules[path] = manifest.make(
+                layout(each.refined.layout),
+                spirv_sha256=each.refined.spirv,
+                source=name.source,
+                entry=name.entry,
+                target=step.partition,
+                variant=dict(name.axes),
+            )
+    for outcome in _of_kind(result.outcomes, GPU):
+        for measured in modules_of(filter(None, [outcome.record]), MeasuredModule):
+            side.modules[_start(outcome.step) + measured.name.path].gpus[measured.gpu] = measured
+    linked = {each.step.id: each for each in _of_kind(result.outcomes, PIPELINE)}
+    for step in (each for each in planned.steps if each.kind is PIPELINE):
+        if not (link := linked.get(step.id)):
+            side.unlinked[_start(step)] = ""
+        elif not link.record:
+            side.unlinked[_start(step)] = first_error(link) or link.reason
+        else:
+            found = modules_of([link.record], tuple[str, Pipeline, str, tuple[ModuleName, ...]])
+            side.shipped.pipelines[_start(step)] = {name: pipeline for name, pipeline, _, _ in found}
+    return side

@@ -1,0 +1,182 @@
+"""The machine as it would be with another commit checked out. Only what is asked for is read from git."""
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+from msgspec import Struct
+
+from shader_assets import limits
+from shader_assets.engine.files import Files, digest
+from shader_assets.errors import ConfigError
+from shader_assets.recorder import FILE, FOLDER, LINK, Listing, Recorder
+from shader_assets.since.git import Repository
+
+_KINDS = {stat.S_IFDIR: FOLDER, stat.S_IFLNK: LINK, stat.S_IFREG: FILE}
+_SUBMODULE = stat.S_IFDIR | stat.S_IFLNK
+_MOST_LINKS = 40
+
+
+class _Entry(Struct, frozen=True):
+    kind: str
+    repository: Repository | None = None
+    """None for what is taken from the disk."""
+    stored: str = ""
+    """Its hash in git. Empty for a folder that the commit lacks, which may yet hold ignored files."""
+    is_ignored: bool = False
+    lost_submodule: str = ""
+    """The path of the submodule that it is in, if the commit of that is not at hand."""
+
+
+def _kind_on_disk(path: str) -> str | None:
+    try:
+        return _KINDS.get(stat.S_IFMT(os.lstat(path).st_mode))
+    except (OSError, ValueError):
+        return None
+
+
+def _names_on_disk(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+class Snapshot(Recorder):
+    """Its paths are the working tree's, so cache keys, links and absolute includes are as they are there.
+
+    Programs, what git ignores and what is outside the repository are taken from the disk.
+    """
+
+    def __init__(self, repository: Repository, commit: str) -> None:
+        super().__init__()
+        self.borrowed: set[str] = set()
+        """The ignored files that have been read."""
+        self.lost_submodules: set[str] = set()
+        self._submodules: list[Repository] = []
+        self._entries: dict[str, _Entry | None] = {repository.top: _Entry(FOLDER, repository, commit)}
+        self._trees: dict[str, dict[str, tuple[int, str]]] = {}
+        self._ignored: dict[str, set[str]] = {}
+
+    def close(self) -> None:
+        for each in self._submodules:
+            each.close()
+
+    def files(self, root: Path) -> Files:
+        files = Files(root)
+        files.recorder, files.on_disk = self, False
+        return files
+
+    def is_committed(self, path: str) -> bool:
+        return bool((found := self._follow(path)[1]) and found.stored)
+
+    def read(self, path: str) -> tuple[bytes, str] | None:
+        real, found = self._follow(path)
+        if found and found.lost_submodule:
+            raise OSError(0, f"the commit of the submodule {found.lost_submodule} is not at hand")
+        if not found or found.kind != FILE:
+            return None
+        if not found.repository:
+            self.borrowed.update([real] if found.is_ignored else [])
+            return super().read(real)
+        current = None
+        with contextlib.suppress(OSError):
+            if os.path.isfile(real) and os.path.getsize(real) <= limits.MODULE_BYTES:
+                current = Path(real).read_bytes()
+        data = found.repository.checked_out(found.stored, real, current)
+        return data, digest(data)
+
+    def listing(self, path: str) -> Listing:
+        real, found = self._follow(path)
+        if not found or found.kind != FOLDER:
+            return ()
+        names = sorted({*self._tree(real, found), *_names_on_disk(real)})
+        entries = ((name, self._entry(real, name)) for name in names if name[0] != ".")
+        committed = self._tree(real, found)
+        return tuple(
+            (name, each.kind)
+            for name, each in entries
+            if each and (name in committed or not each.stored)  # Or it is another name's letter case.
+        )
+
+    def entry(self, path: str) -> str:
+        if (found := self._follow(path)[1]) and found.kind == FOLDER:
+            return FOLDER
+        return "" if (on_disk := super().entry(path)) == FOLDER else on_disk
+
+    def place(self, path: str) -> str:
+        return self._follow(path)[0]
+
+    def _follow(self, path: str) -> tuple[str, _Entry | None]:
+        """The absolute `path` without links, and what is there."""
+        here, ahead, links = "", list(reversed(Path(path).parts)), 0
+        while ahead:
+            name = ahead.pop()
+            if os.path.isabs(name):
+                here = name
+                self._entries.setdefault(here, _Entry(FOLDER))
+            elif name == os.pardir:
+                here = os.path.dirname(here)
+            elif (found := self._entry(here, name)) and found.kind == LINK and links < _MOST_LINKS:
+                links += 1
+                ahead += reversed(Path(self._target(os.path.join(here, name), found)).parts)
+            elif found and (found.kind == FOLDER or not ahead):
+                here = os.path.join(here, name)
+            else:
+                folder = self._entries[here]
+                unknown = folder if folder and folder.lost_submodule else None
+                end = os.path.normpath(os.path.join(here, name, *reversed(ahead)))
+                return end, unknown and _Entry("", lost_submodule=unknown.lost_submodule)
+        return here, self._entries[here]
+
+    def _target(self, path: str, link: _Entry) -> str:
+        return os.fsdecode(link.repository.stored(link.stored)) if link.repository else os.readlink(path)
+
+    def _tree(self, path: str, folder: _Entry) -> dict[str, tuple[int, str]]:
+        if path not in self._trees:
+            try:
+                found = folder.repository.tree(folder.stored) if folder.repository and folder.stored else ()
+                self._trees[path] = {name: (mode, stored) for name, mode, stored in found}
+            except OSError as error:
+                raise ConfigError(f"cannot list {path}: {error.strerror}") from None
+        return self._trees[path]
+
+    def _entry(self, folder: str, name: str) -> _Entry | None:
+        """`folder` has no links, and has been reached before."""
+        if (path := os.path.join(folder, name)) not in self._entries:
+            self._entries[path] = self._look(folder, name)
+        return self._entries[path]
+
+    def _look(self, folder: str, name: str) -> _Entry | None:
+        path, above = os.path.join(folder, name), self._entries[folder]
+        assert above
+        if not (repository := above.repository):
+            kind = _kind_on_disk(path)
+            return _Entry(kind, None, "", above.is_ignored, above.lost_submodule) if kind else None
+        tree = self._tree(folder, above)
+        if name not in tree and repository.ignores_case:
+            name = next((each for each in tree if each.lower() == name.lower()), name)
+        if name in tree:
+            mode, stored = tree[name]
+            if mode == _SUBMODULE:
+                return self._submodule(repository, path, stored)
+            return _Entry(_KINDS[stat.S_IFMT(mode)], repository, stored)
+        # Where the working tree has made a link of a folder, what is behind it is no part of that folder.
+        if not (kind := _kind_on_disk(path)) or os.path.realpath(folder) != folder:
+            return None
+        if folder not in self._ignored:
+            self._ignored[folder] = repository.ignored(folder, set(_names_on_disk(folder)) - tree.keys())
+        if name in self._ignored[folder]:
+            return _Entry(kind, is_ignored=True)
+        return _Entry(FOLDER, repository) if kind == FOLDER else None
+
+    def _submodule(self, outer: Repository, path: str, commit: str) -> _Entry:
+        if os.path.exists(os.path.join(path, ".git")):
+            self._submodules.append(inner := Repository(path))
+            if inner.find_commit(commit):
+                return _Entry(FOLDER, inner, commit)
+        elif os.path.isdir(path) and not os.listdir(path):  # Neither side has it checked out.
+            return _Entry(FOLDER)
+        self.lost_submodules.add(name := Path(path).relative_to(outer.top).as_posix())
+        return _Entry(FOLDER, lost_submodule=name)

@@ -1,0 +1,176 @@
+"""What is said about a change, and what the command leaves alone."""
+
+import sqlite3
+
+import pytest
+
+from shader_assets.since import builds
+from tests.support.projects import compute, fragment
+
+SCENE = "layout(binding = 0) buffer Scene { float a; float fog; } scene;"
+BROKEN = compute(body="nonsense;")
+VERTEX = "#version 450\nlayout(location = 0) out vec4 tint;\nvoid main() { tint = vec4(1); }\n"
+
+
+def kernel(body="scene.fog = 1;", head=SCENE):
+    return compute(head=head, body=body)
+
+
+def sources(places):
+    return [each["source"] for each in places]
+
+
+def test_says_what_a_branch_did_in_order(checkout):
+    names = ("a_further.comp", "b_little.comp", "c_much.comp", "d_moved.comp", "gone.comp", "same.comp")
+    commit = checkout.commit(dict.fromkeys(names, kernel()))
+    (checkout.root / "gone.comp").unlink()
+    checkout.write(
+        {
+            "a_further.comp": kernel(head=SCENE + "layout(binding = 1) uniform sampler2D idle;"),
+            "b_little.comp": kernel("scene.fog = 2;"),
+            "c_much.comp": kernel("scene.fog = 1;" * 20),
+            "d_moved.comp": kernel(head=SCENE.replace("float a;", "vec4 a;")),
+            "new.comp": kernel("scene.fog = float(double(scene.a) * 0.1lf);"),
+        }
+    )
+    done = checkout.cli("diff", "--since", "main")
+    assert done.returncode == 1
+    assert done.stdout == EXPECTED.replace("COMMIT", commit[:10])
+
+
+EXPECTED = """\
+Shaders since main at COMMIT: 4 of 5 modules changed, by +756 bytes in all; 1 new; 1 removed
+
+Layouts
+  breaking: d_moved.comp
+    scene.a changed type from float32 to float32x4
+    scene.fog moved from 4 to 16
+  compatible: a_further.comp
+    idle was added at (set 0, binding 1), and is not used
+
+Sizes
+  Shader          Change          Bytes         Instructions
+  c_much.comp     +608 (+106.3%)  572 to 1,180  36 to 74
+  a_further.comp  +132 (+23.1%)   572 to 704    36 to 43
+  d_moved.comp    +16 (+2.8%)     572 to 588    36 to 37
+  b_little.comp   +0              572           36
+
+New
+  new.comp
+
+Removed, which breaks host code
+  gone.comp
+
+Device features
+  shaderFloat64 is now needed, by new.comp
+
+breaking: host code has to change
+"""
+
+
+def test_touches_nothing_and_compiles_nothing_again(checkout):
+    settings = 'copy_to = "{name}.spv"\ninclude = "lib"\n'
+    shader = compute("N", '#include "n.h"')
+    old = f'{settings}cache = "{checkout.top}/old-cache"'
+    checkout.commit({"shaders.toml": old, "a.comp": shader, "lib/n.h": "#define N 2\n"})
+    checkout.configure(f'{settings}cache = "{checkout.cache}"').write({"lib/n.h": "#define N 3\n"})
+    checkout.build_well()
+    checkout.write({"lib/n.h": "#define N 4\n"})
+
+    def state():
+        files = {
+            p: (p.stat().st_mtime_ns, p.is_file() and p.read_bytes()) for p in checkout.repository.rglob("*")
+        }
+        with sqlite3.connect(next(checkout.cache.glob("*.sqlite*"))) as cache:
+            return files, sum("history" in line for line in cache.iterdump())
+
+    def jobs():
+        ran = []
+
+        def collect(_, running, __):
+            ran.append(list(running))
+            return ran[-1]
+
+        found, _ = builds.since("HEAD", (), collect, project=checkout.root, jobs=1)
+        assert found.layouts[0].details == ("main changed workgroup size from (2, 1, 1) to (4, 1, 1)",)
+        return [sum(each.ran.count("compiling") for each in side) for side in ran]
+
+    before = state()
+    assert before[1]
+    assert (jobs(), jobs()) == ([1, 1], [0, 0])
+    assert state() == before
+    assert not (checkout.top / "old-cache").exists()
+
+
+def test_a_failing_working_tree_is_neither_unchanged_nor_removed(checkout):
+    uses_doubles = kernel("scene.fog = float(double(scene.a) * 0.1lf);")
+    checkout.commit({"a.comp": uses_doubles, "b.frag": fragment(), "c.vert": VERTEX})
+    checkout.write({"a.comp": BROKEN})
+    found = checkout.found(status=1)
+    assert (found["change"], found["compared"]) == ("unknown", 2)
+    assert found["removed"] == found["removed_features"] == found["not_comparable"] == []
+    done = checkout.diff()
+    assert "a.comp:4: error: 'nonsense' : undeclared identifier" in done.stderr
+    assert "a.comp: a.comp:4: error: 'nonsense' : undeclared identifier" in done.stdout
+    assert done.stdout.endswith("\nfailed: the working tree has errors\n")
+
+
+def test_what_fails_at_the_revision_is_not_comparable(checkout):
+    settings = 'pipelines = { lit = ["c.vert", "b.frag"] }'
+    good = {"shaders.toml": f"[sets.main]\n{settings}", "b.frag": fragment(), "c.vert": VERTEX}
+    checkout.commit(good | {"b.frag": BROKEN})
+    checkout.write(good)
+    found = checkout.found()
+    assert sources(each["place"] for each in found["not_comparable"]) == ["b.frag", "pipelines"]
+    assert (found["change"], found["added"], found["added_pipelines"]) == ("unknown", [], [])
+    assert checkout.diff().stdout.endswith("\nunknown: not everything could be compared\n")
+
+
+def test_an_exceeded_budget_fails_and_is_compared(checkout):
+    checkout.commit({"a.comp": kernel(), "shaders.toml": "budgets.size = 700"})
+    checkout.write({"a.comp": kernel("scene.fog = 1;" * 20)})
+    found = checkout.found(status=1)
+    size = found["code"][0]["new"]["size"]
+    assert found["failed"][0]["error"].endswith(f"over budget: size is {size}, and the limit is 700")
+
+
+def test_pipelines_that_came_went_or_changed(checkout):
+    settings = '[sets.main.pipelines]\nkept = ["c.vert", "{}.frag"]\n{} = ["c.vert", "a.frag"]'
+    checkout.configure(settings.format("a", "old"))
+    checkout.commit({"a.frag": fragment(), "b.frag": fragment(), "c.vert": VERTEX})
+    checkout.configure(settings.format("b", "new"))
+    found = checkout.found(status=1)
+    assert (sources(found["added_pipelines"]), sources(found["removed_pipelines"])) == (["new"], ["old"])
+    assert found["layouts"][0]["details"] == ["its stages changed from (a.frag, c.vert) to (b.frag, c.vert)"]
+    # Only the revision's pipelines have all their shaders among these.
+    assert checkout.found("--select=a.frag", "--select=c.vert")["removed_pipelines"] == []
+
+
+def test_options_hold_for_both_sides(checkout):
+    settings = 'targets = ["vulkan1.1", "vulkan1.3"]'
+    checkout.commit({"shaders.toml": settings, "a.comp": compute("N"), "gone.comp": compute()})
+    (checkout.root / "gone.comp").unlink()
+    checkout.write({"a.comp": compute("N * 2"), "new.comp": compute()})
+    found = checkout.found("-DN=4", "--target=vulkan1.1", "--select=a.comp", status=1)
+    assert [(each["module"]["target"], each["details"]) for each in found["layouts"]] == [
+        ("vulkan1.1", ["main changed workgroup size from (4, 1, 1) to (8, 1, 1)"])
+    ]
+    assert found["added"] == found["removed"] == []
+    assert "\n  new.comp (vulkan1.1, vulkan1.3)\n" in checkout.diff("--select=new.comp").stdout
+    assert sources(checkout.found("--select=gone.comp", status=1)["removed"]) == ["gone.comp"] * 2
+    assert "no shader or set matches other" in checkout.diff("--select=other").stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--since=HEAD", ".", "."], "--since takes one PROJECT"),
+        (["--since=HEAD", "--json", "--format=text"], "--json contradicts --format text"),
+        ([".", ".", "--format=markdown"], "--format is for --since"),
+        (["."], "Missing argument 'NEW'"),
+    ],
+)
+def test_wrong_usage(checkout, words, message):
+    done = checkout.cli("diff", *words)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
