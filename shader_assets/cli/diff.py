@@ -18,8 +18,8 @@ _FOR_SINCE = ("form", "targets", "select", "defines", "cache", "jobs", "gpus")
 
 
 @click.command("diff", short_help="Compare two builds, or a project with a git revision.")
-@click.argument("old", type=_PATH, required=False)
-@click.argument("new", type=_PATH, required=False)
+@click.argument("old", type=_PATH, required=False, metavar="OLD")
+@click.argument("new", type=_PATH, required=False, metavar="NEW")
 @options.as_json
 @click.option("--since", metavar="REV", help="A git revision. `main...` is where this branch left main.")
 @click.option(

@@ -36,12 +36,12 @@ def since(
         # The folder stays empty, so no output or ledger of the project's has a say.
         out = stack.enter_context(tempfile.TemporaryDirectory(prefix="shader-assets-"))
         builder = stack.enter_context(Builder(out=out, copies=False, **where))
+        now = builder.plan()
         repository = stack.enter_context(contextlib.closing(Repository(str(builder.root))))
         commit = repository.commit(revision)
         snapshot = stack.enter_context(contextlib.closing(Snapshot(repository, commit)))
         if not Path(snapshot.place(str(builder.root))).is_relative_to(repository.top):
             raise ConfigError(f"at {printable(revision)}, {builder.root} is not inside {repository.top}")
-        now = builder.plan()
         then = _plan_revision(builder, snapshot, now, revision)
         new_steps, old_steps = _select(builder, now, then, select)
         new = _build(builder, now, new_steps, collect)
@@ -55,9 +55,9 @@ def since(
             old = Side({}, Shipped(), {}, {}, BuildResult([], [], [], [], [], []))
         if not any(each.modules or each.failed for each in (old, new)):  # A pass would hide a wrong path.
             raise ConfigError(f"there are no shaders in {builder.root}, now or at {printable(revision)}")
-        notes = [*_about_history(repository, commit, revision), *_about_files(snapshot, now, then)]
+        notes = [*_about_history(repository, commit, printable(revision)), *_about_files(snapshot, now, then)]
         if select:
-            notes.append(Note("The comparison covers only what these select", (*select,)))
+            notes.append(Note("The comparison covers only what these select", (*map(printable, select),)))
         return compare(old, new, printable(revision), commit, notes), new.result
 
 
@@ -110,7 +110,9 @@ def _build(builder: Builder, planned: Plan, steps: Sequence[Step], collect: Coll
 def _about_history(repository: Repository, commit: str, revision: str) -> Iterator[Note]:
     if repository.merge_base(commit, "HEAD") not in ("", commit):
         text = "The revision has commits that HEAD lacks, and what they did shows here as undone. "
-        yield Note(text + "For the merge base, use", (f"--since {revision}...",))
+        yield Note(
+            text + "For the merge base, use", (f"--since {commit if '...' in revision else revision}...",)
+        )
 
 
 def _about_files(snapshot: Snapshot, now: Plan, then: Plan | None) -> Iterator[Note]:
@@ -124,7 +126,7 @@ def _about_files(snapshot: Snapshot, now: Plan, then: Plan | None) -> Iterator[N
         yield Note("Both sides have the working tree's copy of these files, which git ignores", borrowed)
     if tools := _names((p.path for p in then.project.programs.values() if _differs(snapshot, p.path)), root):
         yield Note("These tools have changed, and both sides were built with the working tree's", tools)
-    if lost := tuple(sorted(snapshot.lost_submodules)):
+    if lost := tuple(sorted(map(printable, snapshot.lost_submodules))):
         yield Note(
             "The revision's commit of these submodules is not at hand, so they were not compared", lost
         )
@@ -144,4 +146,5 @@ def _differs(snapshot: Snapshot, tool: str) -> bool:
 
 
 def _names(paths: Iterable[str], root: Path) -> tuple[str, ...]:
-    return tuple(sorted(os.path.relpath(path, os.path.realpath(root)).replace(os.sep, "/") for path in paths))
+    relative = (os.path.relpath(path, os.path.realpath(root)) for path in paths)
+    return tuple(sorted(printable(path.replace(os.sep, "/")) for path in relative))

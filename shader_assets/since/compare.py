@@ -16,7 +16,7 @@ from shader_assets.since.model import (
     Place,
     Problem,
 )
-from shader_assets.since.side import Module, Side, first_error, shader_of
+from shader_assets.since.side import Module, Side, errors, shader_of
 
 _PIPELINE = "pipeline "
 
@@ -90,13 +90,11 @@ def _other_stages(old: Side, new: Side) -> Iterator[LayoutChange]:
 
 def _failures(side: Side) -> Iterator[Problem]:
     for outcome in (each for each in side.result.outcomes if each.status == "failed"):
-        step, place = outcome.step, shader_of(outcome.step)
-        if step.scope == "shader":
-            yield Problem(place, first_error(outcome))
-            continue
-        errors = [str(each) for each in outcome.diagnostics if each.level == "error"]
-        for error in errors or [""]:
-            yield Problem(Place(step.partition, step.set, step.asset.partition("/")[2]), error)
+        if (step := outcome.step).scope == "shader":
+            yield Problem(shader_of(step), errors(outcome)[0])
+        else:  # Its errors are about several shaders.
+            place = Place(step.partition, step.set, step.asset.partition("/")[2])
+            yield from (Problem(place, error) for error in errors(outcome))
 
 
 def _not_comparable(old: Side, new: Side) -> Iterator[Problem]:

@@ -86,7 +86,7 @@ class _Writer:
 
     def problems(self, problems: Iterable[Problem]) -> Iterator[Row]:
         for error, same in _grouped(problems, lambda each: each.error).items():
-            yield Row([[*_few(self._shader(each.place) for each in same), ": ", Name(error or "it failed")]])
+            yield Row([[*_few(self._shader(each.place) for each in same), ": ", Name(error)]])
 
     def layouts(self) -> Iterator[Row]:
         """Shaders with the same changes, as from one header, share a row."""

@@ -7,6 +7,7 @@ from msgspec import Struct
 from shader_assets.builder import BuildResult, Plan
 from shader_assets.emit.model import ModuleName
 from shader_assets.engine.step import Outcome, Step
+from shader_assets.errors import printable
 from shader_assets.gpu.model import MeasuredModule
 from shader_assets.kinds import EDITED, GPU, PIPELINE, Kind
 from shader_assets.layout import manifest
@@ -37,8 +38,10 @@ def shader_of(step: Step) -> Place:
     return Place(step.partition, step.set, step.subject)
 
 
-def first_error(outcome: Outcome) -> str:
-    return next((str(each) for each in outcome.diagnostics if each.level == "error"), "").partition("\n")[0]
+def errors(outcome: Outcome) -> list[str]:
+    """A line for each, and at least one."""
+    lines = (str(each).partition("\n")[0] for each in outcome.diagnostics if each.level == "error")
+    return [*map(printable, lines)] or [outcome.reason if outcome.status == "blocked" else "it failed"]
 
 
 def _start(step: Step) -> str:
@@ -51,11 +54,11 @@ def _of_kind(outcomes: Iterable[Outcome], kind: Kind) -> list[Outcome]:
 
 def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Side:
     side, layout = Side({}, Shipped(), {}, {}, result), layout_loader(load)
-    errors = {shader_of(each.step): first_error(each) for each in result.outcomes if each.status == "failed"}
+    causes = {shader_of(each.step): errors(each)[0] for each in result.outcomes if each.status == "failed"}
     for outcome in _of_kind(result.outcomes, EDITED):
         step = outcome.step
         if not outcome.record:
-            side.failed[shader_of(step)] = errors.get(shader_of(step)) or outcome.reason
+            side.failed[shader_of(step)] = causes.get(shader_of(step)) or errors(outcome)[0]
             continue
         for each in modules_of([outcome.record], EditedModule):
             name, path = each.name, _start(step) + each.name.path
@@ -77,7 +80,7 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
         if not (link := linked.get(step.id)):
             side.unlinked[_start(step)] = ""
         elif not link.record:
-            side.unlinked[_start(step)] = first_error(link) or link.reason
+            side.unlinked[_start(step)] = errors(link)[0]
         else:
             found = modules_of([link.record], tuple[str, Pipeline, str, tuple[ModuleName, ...]])
             side.shipped.pipelines[_start(step)] = {name: pipeline for name, pipeline, _, _ in found}
