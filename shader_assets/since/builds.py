@@ -62,14 +62,14 @@ def since(
 
 
 def _plan_revision(builder: Builder, snapshot: Snapshot, now: Plan, revision: str) -> Plan | None:
-    """With the working tree's cache and `gpus`. None if the revision lacks the project."""
+    """With the working tree's cache, `gpus` and drivers. None if the revision lacks the project."""
     try:
         if not snapshot.is_committed(str(builder.root)):
             return None
         planned = builder.plan(snapshot.files(builder.root))
         project = _with_gpus_of(now.project, planned.project)
         project = structs.replace(project, cache=now.project.cache, cache_size=now.project.cache_size)
-        return Plan(project, plan.steps(project, snapshot), planned.files)
+        return Plan(project, plan.steps(project, now.files.recorder), planned.files)
     except ConfigError as error:
         text = f"nothing can be compared, since the project does not load at {printable(revision)}:"
         raise ConfigError([Diagnostic(text), *error.diagnostics]) from None
@@ -121,7 +121,7 @@ def _about_files(snapshot: Snapshot, now: Plan, then: Plan | None) -> Iterator[N
         yield Note("The revision lacks the project's folder, so every shader is new")
         return
     if _has_settings(now.files.recorder, root) and not _has_settings(snapshot, root):
-        yield Note("The revision was built with the default settings, since it has no", (CONFIG,))
+        yield Note(f"The revision has no {CONFIG}, so it was built with the default settings")
     if borrowed := _names(snapshot.borrowed, root):
         yield Note("Both sides have the working tree's copy of these files, which git ignores", borrowed)
     if tools := _names((p.path for p in then.project.programs.values() if _differs(snapshot, p.path)), root):

@@ -108,7 +108,7 @@ def _not_comparable(old: Side, new: Side) -> Iterator[Problem]:
 def _gpu_changes(old: Module, new: Module) -> Iterator[GpuChange]:
     for gpu in {**new.gpus, **old.gpus}:
         (before, old_reason), (after, new_reason) = (
-            (side.gpus[gpu].figures, side.gpus[gpu].reason) if gpu in side.gpus else ({}, "its step failed")
+            (side.gpus[gpu].figures, side.gpus[gpu].reason) if gpu in side.gpus else ({}, side.obstacle)
             for side in (old, new)
         )
         if before != after or (before and bool(old_reason) != bool(new_reason)):

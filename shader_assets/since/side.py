@@ -21,6 +21,8 @@ class Module(Struct, frozen=True):
     place: Place
     figures: dict[str, int]
     gpus: dict[str, MeasuredModule]
+    obstacle: str | None
+    """What has kept its GPU step from running."""
 
 
 class Side(Struct, frozen=True):
@@ -55,6 +57,8 @@ def _of_kind(outcomes: Iterable[Outcome], kind: Kind) -> list[Outcome]:
 def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Side:
     side, layout = Side({}, Shipped(), {}, {}, result), layout_loader(load)
     causes = {shader_of(each.step): errors(each)[0] for each in result.outcomes if each.status == "failed"}
+    on_gpus = _of_kind(result.outcomes, GPU)
+    obstacles = {shader_of(each.step): errors(each)[0] for each in on_gpus if not each.record}
     for outcome in _of_kind(result.outcomes, EDITED):
         step = outcome.step
         if not outcome.record:
@@ -63,7 +67,7 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
         for each in modules_of([outcome.record], EditedModule):
             name, path = each.name, _start(step) + each.name.path
             place = Place(step.partition, step.set, name.source, name.label)
-            side.modules[path] = Module(place, each.refined.figures, {})
+            side.modules[path] = Module(place, each.refined.figures, {}, obstacles.get(place.shader))
             side.shipped.modules[path] = manifest.make(
                 layout(each.refined.layout),
                 spirv_sha256=each.refined.spirv,
@@ -72,7 +76,7 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
                 target=step.partition,
                 variant=dict(name.axes),
             )
-    for outcome in _of_kind(result.outcomes, GPU):
+    for outcome in on_gpus:
         for measured in modules_of(filter(None, [outcome.record]), MeasuredModule):
             side.modules[_start(outcome.step) + measured.name.path].gpus[measured.gpu] = measured
     linked = {each.step.id: each for each in _of_kind(result.outcomes, PIPELINE)}

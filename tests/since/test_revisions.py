@@ -159,7 +159,7 @@ def test_a_revision_without_the_project_or_its_settings(checkout):
     found = checkout.found(since=empty)
     assert (found["change"], found["added"][0]["source"]) == ("compatible", "a.comp")
     assert "lacks the project's folder" in found["notes"][0]["text"]
-    assert notes(checkout.found(since=bare)) == [["shaders.toml"]]
+    assert "has no shaders.toml" in checkout.found(since=bare)["notes"][0]["text"]
     message = refusal(checkout.diff(since=wrong))
     assert f"does not load at {wrong}:\nshaders.toml:1: error: colour: no such setting" in message
     (checkout.root / "a.comp").unlink()

@@ -1,0 +1,58 @@
+"""GPU figures, from RADV's null device."""
+
+import re
+
+from tests.support.kernels import LARGE, SMALL, kernel, without_drivers
+from tests.support.projects import fragment
+
+GPUS = 'gpus = ["navi21"]\n'
+
+
+def test_figures_by_largest_change_though_the_revision_names_no_gpu(checkout):
+    checkout.commit({"shaders.toml": "", **dict.fromkeys(("a.comp", "b.comp", "same.comp"), kernel(SMALL))})
+    checkout.write({"a.comp": kernel(SMALL + 1), "b.comp": kernel(LARGE)})
+    checkout.configure(GPUS + "budgets.registers = 64")
+    found = checkout.found(status=1)
+    assert [each["module"]["source"] for each in found["gpus"]] == ["b.comp", "a.comp"]
+    old, new = found["gpus"][0]["old"], found["gpus"][0]["new"]
+    assert old["registers"] < 64 < LARGE <= new["registers"] and new["occupancy"] < old["occupancy"]
+    assert f"over budget: registers is {new['registers']} on navi21" in found["failed"][0]["error"]
+    words = ", ".join(f"{name} {old[name]} to {new[name]}" for name in ("registers", "occupancy"))
+    assert f"\n| `b.comp` | `navi21` | {words}, " in checkout.diff("--format=markdown").stdout
+    assert checkout.found("--no-gpus")["gpus"] == []
+
+    done = checkout.cli("diff", "--since=HEAD", env=without_drivers(checkout.top))
+    assert done.returncode == 1 and "2 of 3 modules changed" in done.stdout
+    assert re.search("Errors in the working tree\n  drivers: .*RADV", done.stdout)
+    assert "GPU figure" not in done.stdout
+
+
+def test_figures_that_come_or_go_are_told(checkout):
+    vertex = "#version 450\nvoid main() { gl_Position = vec4(1); }\n"
+    refused = kernel(SMALL).replace("450", "460\n#extension GL_NV_shader_sm_builtins : require", 1)
+    refused = refused.replace("gl_GlobalInvocationID.x", "gl_SMIDNV")
+    checkout.configure(GPUS + '[sets.main]\npipelines.lit = ["d.vert", "e.frag"]')
+    checkout.commit(
+        {
+            "a.comp": kernel(SMALL),
+            "b.comp": refused,
+            "c.comp": refused,
+            "d.vert": vertex,
+            "e.frag": fragment(),
+        }
+    )
+    checkout.write(
+        {
+            "a.comp": refused,
+            "b.comp": kernel(SMALL),
+            "c.comp": refused.replace("1.0", "2.0"),
+            "e.frag": fragment("nonsense"),
+        }
+    )
+    text = checkout.diff().stdout
+    assert re.search(r"a.comp +navi21 +no longer measured: .*VK_NV_shader_sm_builtins", text)
+    assert re.search(
+        r"b.comp +navi21 +registers \d+, .*; not measured before: .*VK_NV_shader_sm_builtins", text
+    )
+    assert re.search(r"d.vert +navi21 +no longer measured: main/e.frag.compiled failed", text)
+    assert "are not measured on some GPU: a.comp, c.comp\n" in text
