@@ -12,7 +12,7 @@ from shader_assets.builder import Plan
 from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Outcome
-from shader_assets.kinds import CHECKS, COMPILED, EDITED, TRANSLATIONS, Kind
+from shader_assets.kinds import CHECKS, COMPILED, EDITED, GPU, TRANSLATIONS, Kind
 from shader_assets.project.model import CONFIG, Shader
 from shader_assets.report import revision
 from shader_assets.report.model import COLUMNS, Build, Row, SetProblem
@@ -41,7 +41,7 @@ def collect(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest],
     # The order in which steps end differs from build to build.
     outcomes = [by_id[step.id] for step in planned.steps if step.id in by_id]
     steps: dict[_Key, dict[Kind, Outcome]] = {}
-    for each in (each for each in outcomes if each.step.scope == "shader"):
+    for each in (each for each in outcomes if each.step.scope == "shader" and each.step.kind is not GPU):
         steps.setdefault((each.step.set, each.step.subject, each.step.partition), {})[each.step.kind] = each
     errors, failed_steps = _errors(outcomes, steps)
     layout_of = cache(lambda blob: msgpack.decode(load(blob), type=_Layout))
@@ -53,26 +53,35 @@ def collect(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest],
         if (key := (shader_set.name, shader.path, target)) in steps
         for row in _rows(shader, key, steps[key], errors.get(key, []), layout_of)
     ]
+    gpu_rows: tuple[Row, ...] = ()
+    if any(step.kind is GPU for step in planned.steps):
+        from shader_assets.report import gpus
+
+        gpu_rows = tuple(gpus.rows(planned, by_id, rows))
+        rows = gpus.widened(rows, gpu_rows)
     build = Build(
         date=datetime.now().astimezone().isoformat(timespec="seconds"),
         revision=revision.find(planned.project.root, planned.project.out, _inputs(planned, outcomes)),
         failed_steps=tuple(failed_steps),
         unchecked=tuple(_unchecked(planned, outcomes)),
+        gpus=gpu_rows,
     )
-    return Report(rows, build)
+    return Report(rows, build, tuple(rows[0]) if rows else COLUMNS)
 
 
 def _errors(
     outcomes: Sequence[Outcome], shaders: Mapping[_Key, object]
 ) -> tuple[dict[_Key, list[str]], list[SetProblem]]:
-    """Every error goes to the shader that it is about, or else to its step."""
+    """Every error goes to the shader that it is about, or else to its step, as a GPU step's always do."""
     errors: dict[_Key, list[str]] = {}
     failed_steps = []
     for outcome in outcomes:
         step, own = outcome.step, list[str]()
         for error in (each for each in outcome.diagnostics if each.level == "error"):
             key = step.set, step.at_fault(error), step.partition
-            (errors.setdefault(key, []) if key in shaders else own).append(str(error))
+            (errors.setdefault(key, []) if key in shaders and step.kind is not GPU else own).append(
+                str(error)
+            )
         if own:
             failed_steps.append(SetProblem(step.set, step.partition, step.asset, "\n".join(own)))
     return errors, failed_steps

@@ -8,8 +8,8 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from shader_assets import documents
-from shader_assets.report.model import NUMBERS, Row
-from shader_assets.report.tallies import MODULE, SUMMARIES, Report
+from shader_assets.report.model import GPU_NUMBERS, MODULE, NUMBERS, Row
+from shader_assets.report.tallies import ONLY_WITH_GPUS, SUMMARIES, Report
 from shader_assets.report.tallies import records as records
 
 if TYPE_CHECKING:
@@ -20,12 +20,13 @@ _LIST_WIDTH = 60
 
 def to_json(modules: "Report | pd.DataFrame") -> str:
     report = Report.of(modules)
+    summaries = (name for name in SUMMARIES if report.gpus or name not in ONLY_WITH_GPUS)
     document = {
         "format": "shader-assets.report",
         "version": 1,
         "date": report.build.date,
         "revision": report.build.revision,
-        **{name: getattr(report, name) for name in ("totals", "modules", *SUMMARIES)},
+        **{name: getattr(report, name) for name in ("totals", "modules", *summaries)},
     }
     return documents.indented(document).decode()
 
@@ -40,7 +41,7 @@ def to_csv(modules: "Report | pd.DataFrame") -> str:
     """Text is always quoted, and gets an apostrophe in front where a spreadsheet would see a formula."""
     report, text, inert = Report.of(modules), io.StringIO(), cache(_inert)
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(report.columns)
+    writer.writerow(map(inert, report.columns))
     for row in report.modules:
         writer.writerow([inert(cell) if isinstance(cell, str | tuple) else cell for cell in row.values()])
     return text.getvalue()
@@ -81,6 +82,7 @@ def to_text(modules: "Report | pd.DataFrame") -> str:
     total = report.totals
     tables = {
         "Modules": _aligned(report.modules, [*MODULE, "failed", *NUMBERS]),
+        "GPU figures": _aligned(report.gpus, [*MODULE, "gpu", *GPU_NUMBERS, "not_measured"]),
         # With one target and no translation, it would only repeat the list above.
         "Which shaders reach which API": _aligned(report.reach if len(report.reach_totals) > 1 else []),
         "Sets": _aligned([row | {"failed_steps": row["failed_steps"] or None} for row in report.sets]),
@@ -91,6 +93,7 @@ def to_text(modules: "Report | pd.DataFrame") -> str:
             report.duplicates, ["set", "target", "copies", "size", "bytes_saved", "modules"]
         ),
         "Capabilities": _aligned(report.capabilities_by_target),
+        "Drivers": _aligned(report.drivers),
         "Not checked": _aligned(report.unchecked),
         "Failed": _aligned(report.failures, ["set", "shader", "step", "targets"]),
     }

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from shader_assets.figures import FIGURES
+from shader_assets.figures import FIGURES, GPU_FIGURES
 from shader_assets.kinds import TRANSLATIONS
 from shader_assets.report.revision import Revision
 
@@ -16,11 +16,21 @@ Row = dict[str, Any]
 LANGUAGES = tuple(TRANSLATIONS)
 NUMBERS = {each.name: each.title for each in FIGURES} | {"compile_ms": "Compile ms", "edit_ms": "Edit ms"}
 """The title of each numeric column."""
+GPU_NUMBERS = {each.name: each.title for each in GPU_FIGURES}
+SHADER = ("set", "shader")
+MODULE = (*SHADER, "entry", "variant", "target")
 
 # Programs read the CSV by position, so a new figure comes after these.
 _FIRST_COLUMNS = """set shader entry variant target language stage failed size instructions compile_ms edit_ms
     descriptors push_bytes capabilities reached not_reached sha256 error"""
 COLUMNS = tuple(dict.fromkeys([*_FIRST_COLUMNS.split(), *NUMBERS]))
+GPU_COLUMNS = (*GPU_NUMBERS, "not_measured", "driver")
+"""What a module has for each GPU."""
+
+
+def gpu_columns(gpu: str) -> dict[str, str]:
+    """What a module's row calls each of `GPU_COLUMNS`."""
+    return {name: f"{gpu}_{name}" for name in GPU_COLUMNS}
 
 
 class SetProblem(Struct, frozen=True):
@@ -42,6 +52,8 @@ class Build(Struct, frozen=True):
     """Each step with errors that name no shader, by its asset."""
     unchecked: tuple[SetProblem, ...] = ()
     """Each check that did not run, and why."""
+    gpus: tuple[Row, ...] = ()
+    """A row for each module and GPU, with the driver's own lists."""
 
 
 @cache

@@ -4,7 +4,10 @@ const naturally = new Intl.Collator("en", { numeric: true }).compare;
 for (const section of document.querySelectorAll("section:has(input)")) {
   const [input, output, body] = ["input", "output", "tbody"].map((name) => section.querySelector(name));
   const rows = [...body.rows].map((element) => {
-    const cells = [...element.cells].map((cell) => cell.textContent.trim());
+    // A driver's own list has the same words in every row, so it is not searched.
+    const cells = [...element.cells].map((cell) =>
+      [...cell.childNodes].map((node) => (node.querySelector?.("summary") ?? node).textContent).join("").trim(),
+    );
     return { element, cells, text: cells.join(" ").toLowerCase() };
   });
   const show = () => {
@@ -22,7 +25,8 @@ for (const section of document.querySelectorAll("section:has(input)")) {
       headings.forEach((each) => each.removeAttribute("aria-sort"));
       heading.ariaSort = down ? "descending" : "ascending";
       const compare = numeric ? (a, b) => a.replaceAll(",", "") - b.replaceAll(",", "") : naturally;
-      rows.sort((a, b) => compare(a.cells[column], b.cells[column]) * (down ? -1 : 1));
+      const missing = (row) => numeric && !row.cells[column];
+      rows.sort((a, b) => missing(a) - missing(b) || compare(a.cells[column], b.cells[column]) * (down ? -1 : 1));
       show();
     }),
   );

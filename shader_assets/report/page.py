@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from shader_assets.errors import printable
 from shader_assets.report.formats import number
-from shader_assets.report.model import NUMBERS, Row, natural
+from shader_assets.report.model import GPU_NUMBERS, NUMBERS, Row, natural
 from shader_assets.report.tallies import Report
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {"size": _size, "number": number}
     fixed = {
         "NUMBERS": NUMBERS,
+        "GPU_NUMBERS": GPU_NUMBERS,
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "style": Markup(style),

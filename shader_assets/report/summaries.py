@@ -2,11 +2,15 @@
 
 import pandas as pd
 
-from shader_assets.report.model import Row
+from shader_assets.report.model import GPU_NUMBERS, MODULE, Row
 from shader_assets.report.table import TYPES
-from shader_assets.report.tallies import MODULE, SUMMARIES, TOP, Report, Totals
+from shader_assets.report.tallies import SUMMARIES, TOP, Report, Totals
 
-_TYPES = TYPES | {"total_ms": "Float64"} | dict.fromkeys(["smallest", "largest", "bytes_saved"], "Int64")
+_TYPES = (
+    TYPES
+    | {"total_ms": "Float64"}
+    | dict.fromkeys(["smallest", "largest", "bytes_saved", *GPU_NUMBERS], "Int64")
+)
 
 
 def _summary(name: str, modules: pd.DataFrame, count: int = TOP) -> pd.DataFrame:
@@ -68,3 +72,11 @@ def failures(modules: pd.DataFrame) -> pd.DataFrame:
 
 def unchecked(modules: pd.DataFrame) -> pd.DataFrame:
     return _summary("unchecked", modules)
+
+
+def gpus(modules: pd.DataFrame) -> pd.DataFrame:
+    return _summary("gpus", modules)
+
+
+def drivers(modules: pd.DataFrame) -> pd.DataFrame:
+    return _summary("drivers", modules)

@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec import Struct
 
-from shader_assets.report.model import COLUMNS, LANGUAGES, Build, Row, SetProblem, natural
+from shader_assets.report.model import (
+    COLUMNS,
+    GPU_COLUMNS,
+    LANGUAGES,
+    MODULE,
+    SHADER,
+    Build,
+    Row,
+    SetProblem,
+    natural,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,8 +27,6 @@ if TYPE_CHECKING:
 TOP = 12
 ATTRIBUTE = "shader_assets"
 """Under this key, a frame's `attrs` hold its `Build`."""
-SHADER = ("set", "shader")
-MODULE = (*SHADER, "entry", "variant", "target")
 SUMMARIES = {
     "sets": ("set", "target", "shaders", "modules", "failed", "size", "failed_steps"),
     "largest": (*MODULE, "size", "instructions"),
@@ -30,8 +38,11 @@ SUMMARIES = {
     "reach": SHADER,
     "failures": (*SHADER, "error", "targets", "step"),
     "unchecked": ("set", "check", "reason", "targets"),
+    "gpus": (*MODULE, "gpu", *GPU_COLUMNS, "measurements"),
+    "drivers": ("gpu", "driver", "measured", "not_measured"),
 }
 """Each is an attribute of `Report`, with these columns. `reach` has one more for each API."""
+ONLY_WITH_GPUS = ("gpus", "drivers")
 
 
 class Totals(Struct, frozen=True):
@@ -217,3 +228,19 @@ class Report:
     @cached_property
     def unchecked(self) -> list[Row]:
         return _named("unchecked", _over_targets(self.build.unchecked))
+
+    @cached_property
+    def gpus(self) -> list[Row]:
+        """A row for each module and GPU, in the order of `modules`."""
+        found = dict(_groups(self.build.gpus, *MODULE))
+        return [row for key in map(itemgetter(*MODULE), self.modules) for row in found.get(key, ())]
+
+    @cached_property
+    def drivers(self) -> list[Row]:
+        """For each GPU, how many modules are measured whole, and how many are not."""
+        found = []
+        for gpu in _distinct(self.gpus, "gpu"):
+            rows = [row for row in self.gpus if row["gpu"] == gpu]
+            gaps = sum(bool(row["not_measured"]) for row in rows)
+            found.append((gpu, ", ".join(filter(None, _distinct(rows, "driver"))), len(rows) - gaps, gaps))
+        return _named("drivers", found)
