@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from shader_assets.defs import checks, text
-from shader_assets.defs.graph import Asset, Graph, Source, short_hash
+from shader_assets.defs.graph import GPU_COST, Asset, Graph, Source, short_hash
 from shader_assets.defs.loaded import Loaded
 from shader_assets.defs.names import identifier
 from shader_assets.defs.runs import Event, Run
@@ -112,7 +112,7 @@ class Specs:
         own = {asset.name for asset in assets}
         needed = dict.fromkeys(n for asset in assets for n in (*asset.sources, *asset.deps) if n not in own)
         check_specs = {
-            check.dagster_name: dg.AssetCheckSpec(
+            f"{port(check.asset)}_cost" if check.name == GPU_COST else check.dagster_name: dg.AssetCheckSpec(
                 check.dagster_name,
                 asset=self._names.key(check.asset),
                 description=checks.DESCRIPTIONS[check.name],

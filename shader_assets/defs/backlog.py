@@ -6,6 +6,7 @@ from enum import Enum, auto
 from shader_assets.defs.forecast import Forecast
 from shader_assets.defs.graph import Asset, Graph, short_hash
 from shader_assets.defs.record import CODE_VERSION, INPUT_POINTER, INPUT_VERSION, Materialization, Recorded
+from shader_assets.kinds import GPU
 
 
 class State(Enum):
@@ -43,8 +44,9 @@ class Backlog:
             digests = [graph.planned.files.digest(file) for file in sorted(files | self._reads(name))]
             # The sources' events tell an edit from the same edit made again.
             events = [sources[each].id for each in asset.sources if each in sources]
+            drivers = graph.version_of_drivers if asset.kind is GPU else ""
             inputs[name] = short_hash(
-                [asset.code_version, digests, events, [inputs[dep] for dep in asset.deps]]
+                [asset.code_version, digests, events, drivers, [inputs[dep] for dep in asset.deps]]
             )
             # If a run has recorded it and it still looks unbuilt, another run would do no better.
             is_built = graph.version(name, target, forecast.versions) is not None

@@ -6,23 +6,27 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import dagster as dg
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from shader_assets import plan
 from shader_assets.builder import Session
 from shader_assets.defs import catalog, checks, forecast, layouts, metadata, report, text, variants
-from shader_assets.defs.graph import NOT_BUILT, REPORT, Check, Graph, short_hash
+from shader_assets.defs.graph import GPU_COST, NOT_BUILT, REPORT, Check, Graph, short_hash
 from shader_assets.defs.loaded import Loaded
 from shader_assets.defs.record import Recorded
 from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import replace_files
 from shader_assets.engine.step import Outcome, Step
-from shader_assets.kinds import COMPILED, EDITED, MANIFEST, PIPELINE
+from shader_assets.kinds import COMPILED, EDITED, GPU, MANIFEST, PIPELINE
 from shader_assets.layout.diff import Diff
 from shader_assets.layout.verdict import ADDED, Shipped
 from shader_assets.steps.values import Interface, layout_loader, modules_of
+
+if TYPE_CHECKING:
+    from shader_assets.defs.gpu_cost import Comparison
 
 _SHARED_SECONDS = 24 * 60 * 60
 
@@ -109,8 +113,8 @@ def _wanted(graph: Graph, selection: Selection) -> Iterator[Step]:
     for name in selection.assets:
         yield from graph.steps(name, selection.target)
     for check in selection.checks:
-        if check.name in checks.KINDS or selection.verify:
-            yield from graph.steps_of_set(check.set, selection.target, *checks.KINDS.get(check.name, ()))
+        if check.name != "reproducible" or selection.verify:
+            yield from checks.steps(check, graph, selection.target)
 
 
 class _Reader:
@@ -137,6 +141,7 @@ class _Reader:
             self._accepted.drop_removed_sets()
         self._known_sets = set(self._accepted.sets)
         self._changes = cache(self._judge)
+        self._recorded, self._compared = recorded, cache(self._compare)
 
     def read(self) -> Built:
         made, errors, page = {}, {}, metadata.Metadata()
@@ -183,6 +188,8 @@ class _Reader:
             subjects = {each.step.subject for each in outcomes}
             own = [each for each in self._needs(outcomes) if each.step.subject in subjects]
             return metadata.edited(outcomes, own) | found
+        if kind is GPU:
+            return self._compared(name).metadata() | found
         if kind is MANIFEST:
             modules, changes = _modules(outcomes), self._changes(outcomes[0].step.set)[0]
             own_changes = {module.path: changes[module.path] for module in modules}
@@ -204,13 +211,22 @@ class _Reader:
         by_path = {name.replace(start, "", 1): diff for name, diff in verdicts.items()}
         return by_path, [name.removeprefix(start) for name in unknown]
 
+    def _compare(self, name: str) -> "Comparison":
+        from shader_assets.defs.gpu_cost import Comparison
+
+        return Comparison(metadata.records(self._of(name)), self._recorded, name, self._target)
+
     def _verdict(self, check: Check) -> checks.Verdict:
         if check.name == "compatible_sets":
             return checks.compatible_sets(self._accepted.removed_sets())
         if check.name == "reproducible" and not self._selection.verify:
             return checks.Verdict(False, "Not checked: the run failed", is_warning=True)
-        steps = self._graph.steps_of_set(check.set, self._target, *checks.KINDS.get(check.name, ()))
-        outcomes = [self._outcomes[step.id] for step in steps]
+        outcomes = [self._outcomes[step.id] for step in checks.steps(check, self._graph, self._target)]
+        if check.name == GPU_COST:
+            if outcomes and all(each.record for each in outcomes):
+                return self._compared(check.asset).verdict()
+            verdict = checks.of_steps(outcomes, self._causes(outcomes), self._files)
+            return structs.replace(verdict, is_warning=True)
         if check.name == "reproducible":
             # A blown budget keeps no file from being built.
             files = [each for each in outcomes if each.step.kind.is_asset]

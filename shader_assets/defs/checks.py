@@ -1,16 +1,16 @@
-"""A set's checks for one target, judged from the outcomes of its steps."""
+"""The checks for one target, judged from the outcomes of its steps."""
 
 from collections.abc import Sequence
 
 import dagster as dg
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from shader_assets import kinds
 from shader_assets.defs import metadata, private_api, text
-from shader_assets.defs.graph import Check
+from shader_assets.defs.graph import GPU_COST, Check, Graph
 from shader_assets.defs.record import Recorded
 from shader_assets.engine.files import Files
-from shader_assets.engine.step import Outcome
+from shader_assets.engine.step import Outcome, Step
 from shader_assets.layout.diff import Diff
 from shader_assets.steps.values import EditedModule, modules_of
 
@@ -21,14 +21,23 @@ DESCRIPTIONS = {
     "reproducible": "Whether a build without the cache gives the cached bytes. The nightly run tries it.",
     "budgets": "Whether the set's modules are within their budgets.",
     "pipeline_links": "Whether the stages of each pipeline agree.",
+    GPU_COST: "Whether each module kept its occupancy, and spilled no more, when its figures last changed.",
 }
-KINDS = {
+_KINDS = {
     "validation": (kinds.COMPILED, kinds.EDITED),
     "compatible_layout": (kinds.MANIFEST, kinds.PIPELINE),
-    "budgets": (kinds.BUDGET,),
+    "budgets": (kinds.BUDGET, kinds.GPU_BUDGET),
     "pipeline_links": (kinds.PIPELINE,),
 }
-"""The steps that each check looks at. `reproducible` looks at all of the set's."""
+
+
+def steps(check: Check, graph: Graph, target: str) -> list[Step]:
+    """Those that it looks at."""
+    if check.name == GPU_COST:
+        return graph.steps(check.asset, target)
+    if check.name == "reproducible":
+        return [step for step in graph.steps_of_set(check.set, target) if step.kind not in kinds.ON_GPUS]
+    return graph.steps_of_set(check.set, target, *_KINDS[check.name]) if check.set else []
 
 
 class Verdict(Struct, frozen=True):
@@ -78,6 +87,11 @@ def failed(message: str, *, tried: bool = True) -> Verdict:
     return Verdict(False, ("" if tried else "Not checked: ") + message.partition("\n")[0], message)
 
 
+def without_a_build(check: Check, message: str) -> Verdict:
+    verdict = failed(message, tried=check.name == "validation")
+    return structs.replace(verdict, is_warning=check.name == GPU_COST)
+
+
 def _errors(causes: Sequence[Outcome], files: Files, *, tried: bool) -> Verdict:
     found = sorted((d for each in causes for d in each.diagnostics), key=lambda d: d.level != "error")
     verdict = failed(text.messages(found, files), tried=tried)
@@ -90,6 +104,8 @@ def of_steps(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: File
     """Passes if the steps did. `causes` are the failed ones among them and what they need."""
     if causes:
         return _errors(causes, files, tried=any(each.status == "failed" for each in outcomes))
+    if gaps := [d for each in outcomes if each.step.kind is kinds.GPU_BUDGET for d in each.diagnostics]:
+        return structs.replace(failed(text.messages(gaps, files), tried=False), is_warning=True)
     if edited := [each for each in outcomes if each.step.kind is kinds.EDITED]:
         return Verdict(True, f"Valid modules: {len(modules_of(metadata.records(edited), EditedModule))}.")
     return Verdict(True, "No errors." if outcomes else "Nothing to check for this target.")

@@ -12,13 +12,28 @@ from shader_assets.engine.files import digest, version_of
 from shader_assets.engine.outputs import BOOKKEEPING
 from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError
-from shader_assets.kinds import BUDGET, CHECKS, COMPILED, CPP, EDITED, MANIFEST, PIPELINE, RUST, Kind
+from shader_assets.kinds import (
+    BUDGET,
+    CHECKS,
+    COMPILED,
+    CPP,
+    DRIVERS,
+    EDITED,
+    GPU,
+    GPU_BUDGET,
+    MANIFEST,
+    PIPELINE,
+    RUST,
+    Kind,
+)
 from shader_assets.project.lineage import Lineage
 from shader_assets.project.model import DagsterSettings
 
 REPORT = "report"
 NOT_BUILT = "not built"
 """The data version of an asset in a target that it has no step for."""
+GPU_COST = "gpu_cost"
+"""The check on each GPU asset. The others are about a whole set."""
 _REPORT_KIND = Kind(
     REPORT,
     "set",
@@ -151,7 +166,8 @@ class Graph:
             members=tuple(dict.fromkeys(step.asset for step in steps)),
             deps=self._deps(parts),
             sources=self._sources(first.set, roots) if roots else (),
-            code_version=short_hash([(step.id, step.recipe) for step in parts]),
+            # The drivers are the machine's, and the definitions are the same on any.
+            code_version=short_hash([(step.id, step.recipe) for step in parts if step.kind is not DRIVERS]),
         )
 
     def _with_parts(self, steps: Sequence[Step]) -> list[Step]:
@@ -182,7 +198,7 @@ class Graph:
         return tuple(f"source/{file}" for file in files)
 
     def _checks(self, assets: Mapping[str, Asset]) -> Iterator[Check]:
-        budgeted = {step.set for step in self.planned.steps if step.kind is BUDGET}
+        budgeted = {step.set for step in self.planned.steps if step.kind in (BUDGET, GPU_BUDGET)}
         own = {(asset.set, asset.kind): name for name, asset in assets.items() if asset.shader is None}
         for name in (each.name for each in self.project.sets):
             # Dagster hangs a check on an asset. This one is redone whenever a module of the set changes.
@@ -193,6 +209,7 @@ class Graph:
                 yield Check("budgets", name, anchor)
             if pipelines := own.get((name, PIPELINE)):
                 yield Check("pipeline_links", name, pipelines)
+        yield from (Check(GPU_COST, each.set, name) for name, each in assets.items() if each.kind is GPU)
         yield Check("compatible_sets", "", REPORT)
 
     def _report(self, assets: Mapping[str, Asset], checks: Iterable[Check]) -> Asset:
@@ -207,6 +224,11 @@ class Graph:
     def version_of_shape(self) -> str:
         """Changes when the definitions would."""
         return short_hash(self.shape)
+
+    @cached_property
+    def version_of_drivers(self) -> str:
+        """Changes when one of this machine's drivers comes, goes or is replaced."""
+        return short_hash([step.recipe for step in self.planned.steps if step.kind is DRIVERS])
 
     def steps(self, name: str, target: str) -> list[Step]:
         members = self.assets[name].members if name in self.assets else ()
@@ -228,7 +250,9 @@ class Graph:
         if (asset := self.assets[name]).kind.scope == "set" and Check(
             "validation", asset.set, name
         ) in self.checks:
-            return [each for each in self.sets[asset.set] if self.assets[each].kind is MANIFEST]
+            limited = {n for step in self._by_set[asset.set] if step.kind is GPU_BUDGET for n in step.needs}
+            measured = {self.owners[each] for each in limited if each in self.owners}
+            return [n for n in self.sets[asset.set] if self.assets[n].kind is MANIFEST or n in measured]
         return []
 
     def deps_in(self, name: str, target: str) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Data that has to outlast the cache and the outputs. It stands in observations of the asset `report`."""
 
 import zlib
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import dagster as dg
 import msgspec
@@ -17,6 +17,15 @@ class _Stored(msgspec.Struct):
     version: int
     packed: bytes
     """JSON, compressed."""
+
+
+def pack(value: object) -> dg.MetadataValue[Any]:
+    stored = _Stored(version=1, packed=zlib.compress(msgspec.json.encode(value)))
+    return dg.MetadataValue.json(msgspec.to_builtins(stored))
+
+
+def unpack(entry: dg.MetadataValue[Any], kind: type[T]) -> T:
+    return msgspec.json.decode(zlib.decompress(msgspec.convert(entry.value, _Stored).packed), type=kind)
 
 
 class Note(Generic[T]):
@@ -35,15 +44,12 @@ class Note(Generic[T]):
             page = self._instance.fetch_observations(wanted, limit=_PAGE, cursor=cursor)
             for record in page.records:
                 if record.asset_observation and (entry := record.asset_observation.metadata.get(self._entry)):
-                    packed = msgspec.convert(entry.value, _Stored).packed
-                    return msgspec.json.decode(zlib.decompress(packed), type=self._kind)
+                    return unpack(entry, self._kind)
             if not page.has_more:
                 return None
             cursor = page.cursor
 
     def write(self, value: T, description: str) -> None:
-        stored = _Stored(version=1, packed=zlib.compress(msgspec.json.encode(value)))
-        metadata = {self._entry: dg.MetadataValue.json(msgspec.to_builtins(stored))}
         self._instance.report_runless_asset_event(
-            dg.AssetObservation(self._key, description, metadata, partition=self._target)
+            dg.AssetObservation(self._key, description, {self._entry: pack(value)}, partition=self._target)
         )

@@ -102,7 +102,7 @@ class Run:
                 return build(self._loaded, problem, selection, self._recorded, context.log, shared_as)
             except (ShaderAssetsError, OSError) as error:
                 problem = error
-        verdicts = {c: checks.failed(str(problem), tried=c.name == "validation") for c in selection.checks}
+        verdicts = {check: checks.without_a_build(check, str(problem)) for check in selection.checks}
         errors = dict.fromkeys(selection.assets, str(problem))
         return Built({}, errors, verdicts, sources_at_fault=problem is self._graph)
 

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from shader_assets.defs import server
 from shader_assets.defs.backlog import Backlog, State
 from shader_assets.defs.forecast import Forecast
-from shader_assets.defs.graph import REPORT, Graph, short_hash
+from shader_assets.defs.graph import GPU_COST, REPORT, Graph, short_hash
 from shader_assets.defs.loaded import PROJECT_TAG, Loaded
 from shader_assets.defs.past_runs import PastRuns, shown_as_failed
 from shader_assets.defs.record import Latest, Materialization, Recorded
@@ -81,9 +81,8 @@ class Sensor:
             return "Shaders or settings changed, so the definitions were reloaded.", cursor
         files = [graph.source_version(source) for source in graph.sources.values()]
         runs = self._runs.latest(context.instance)
-        state = short_hash(
-            [self._loaded.graph.version_of_shape, graph.version_of_shape, files, forecast.state, runs]
-        )
+        shapes = [self._loaded.graph.version_of_shape, graph.version_of_shape]
+        state = short_hash([shapes, graph.version_of_drivers, files, forecast.state, runs])
         retry = cursor.retry_at is not None and time.time() > cursor.retry_at
         if not retry and cursor.settled == state and time.time() - cursor.settled_at < _TRUSTED_SECONDS:
             return _idle(cursor.attempted), cursor
@@ -94,12 +93,12 @@ class Sensor:
         return requests or _idle(cursor.attempted), cursor
 
     def _show_error(self, message: str, cursor: _Cursor) -> tuple[_Answer, _Cursor]:
-        """A skipped tick is grey. So the assets that have checks get a run, which fails with the message."""
+        """A skipped tick is grey. So the assets with a set's checks get a run, which shows the message."""
         graph = self._loaded.graph
         token = short_hash([message, graph.version_of_shape])
         if token == cursor.shown_error:
             return message, cursor
-        assets = list(dict.fromkeys([*(check.asset for check in graph.checks), REPORT]))
+        assets = list(dict.fromkeys([*(c.asset for c in graph.checks if c.name != GPU_COST), REPORT]))
         requests = [
             self._request(target, assets, [cursor.requests, token]) for target in graph.project.targets
         ]
