@@ -144,8 +144,10 @@ class Backlog:
 
     def _has_stale_checks(self, name: str, states: Mapping[str, State]) -> bool:
         """Checks run with their asset, whose bytes may stay the same while a layout changes."""
+        own = self.last[name]
         return any(
             states.get(each) is State.REQUEST
-            or (each in self.last and self.last[each].id > self.last[name].id)
+            # A run has one build, in whatever order its ops record it.
+            or ((other := self.last.get(each)) and other.id > own.id and other.run != own.run)
             for each in self._graph.judged_by(name)
         )

@@ -21,6 +21,7 @@ class Materialization(Struct, frozen=True):
     id: int
     time: float
     tags: Mapping[str, str]
+    run: str
 
     @property
     def version(self) -> str | None:
@@ -29,7 +30,7 @@ class Materialization(Struct, frozen=True):
 
 def _materialization(record: dg.EventLogRecord) -> Materialization:
     event = record.asset_materialization
-    return Materialization(record.storage_id, record.timestamp, (event and event.tags) or {})
+    return Materialization(record.storage_id, record.timestamp, (event and event.tags) or {}, record.run_id)
 
 
 Latest = dict[str | None, Materialization | None]

@@ -12,7 +12,7 @@ from shader_assets.builder import Plan
 from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Outcome
-from shader_assets.kinds import CHECKS, COMPILED, EDITED, GPU, TRANSLATIONS, Kind
+from shader_assets.kinds import CHECKS, COMPILED, EDITED, GPU, GPU_BUDGET, TRANSLATIONS, Kind
 from shader_assets.project.model import CONFIG, Shader
 from shader_assets.report import revision
 from shader_assets.report.model import COLUMNS, Build, Row, SetProblem
@@ -89,6 +89,13 @@ def _errors(
 
 def _unchecked(planned: Plan, outcomes: Sequence[Outcome]) -> Iterator[SetProblem]:
     reasons = [(each.step, each.reason) for each in outcomes if each.status == "blocked"]
+    reasons += [
+        (each.step, f"in {gap.path} {gap.text}")
+        for each in outcomes
+        if each.step.kind is GPU_BUDGET
+        for gap in each.diagnostics
+        if gap.level == "warning"
+    ]
     left_out = plan.checks_left_out(planned.steps, {each.step.id for each in outcomes})
     for step, reason in [*reasons, *((step, "some of their shaders are not selected") for step in left_out)]:
         if step.kind in CHECKS:

@@ -6,6 +6,13 @@ from pathlib import Path
 
 SMALL, LARGE, SPILLING = 8, 112, 400
 """Sizes for `kernel`. On navi21, LARGE has a lower occupancy than SMALL, and only SPILLING spills."""
+RAYS = """#version 460
+#extension GL_EXT_ray_query : require
+layout(local_size_x = 1) in;
+layout(binding = 0) uniform accelerationStructureEXT scene;
+void main() { rayQueryEXT query; rayQueryInitializeEXT(query, scene, 0, 255, vec3(0), 0.0, vec3(1), 1.0); }
+"""
+"""A kernel that polaris10 cannot run."""
 
 
 def kernel(size):
