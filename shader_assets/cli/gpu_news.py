@@ -38,8 +38,11 @@ def _differing(
 
 def tallies(outcomes: Iterable[Outcome]) -> Iterator[tuple[str, int, int]]:
     """Each GPU, for how many modules a driver has just given figures, and for how many it was asked."""
-    ran = (each for each in outcomes if each.step.kind is GPU and each.ran)
-    modules = [new for each in ran if each.record for _, new in _differing(each.previous, each.record)]
+    built = [each for each in outcomes if each.step.kind is GPU and each.status == "built"]
+    # Equal modules share a job, which counts as run for only one of their steps.
+    if not any(each.ran for each in built):
+        return
+    modules = [new for each in built if each.record for _, new in _differing(each.previous, each.record)]
     measured = Counter(each.gpu for each in modules if each.figures)
     for gpu, asked in Counter(each.gpu for each in modules).items():
         yield gpu, measured[gpu], asked

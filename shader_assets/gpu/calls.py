@@ -57,6 +57,11 @@ class Memory:
         self._kept.append(made := ffi.new(f"{kind}*", {**_header(kind), **fields}))
         return made
 
+    def words(self, data: bytes) -> Any:
+        self._kept.append(made := ffi.new("uint32_t[]", len(data) // 4))
+        ffi.memmove(made, data, len(data))
+        return made
+
     def string(self, value: str) -> Any:
         return self.array("char", value.encode())
 

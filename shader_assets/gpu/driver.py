@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ from shader_assets.gpu import features
 from shader_assets.gpu.calls import NULL, Memory, VulkanError, constant, function_of, listed_by, made_by, text
 from shader_assets.gpu.installed import DEVICE, WITHOUT_GPUS, Installed
 from shader_assets.gpu.model import Driver, NotMeasuredError
+from shader_assets.gpu.statistics import RADV
 from shader_assets.layout.device import DeviceNeeds, device_needs, together
 from shader_assets.layout.model import Layout
 from shader_assets.spirv.target import TARGETS
@@ -26,6 +28,8 @@ _KINDS = [constant(f"physical_device_type_{kind}_gpu") for kind in ("discrete", 
 _OLDEST_MINOR, _NEWEST_MINOR = 2, max(target.vulkan for target in TARGETS.values())
 _UNRECORDED = re.compile(r"VK_|RADV_|ACO_|NIR_|AMD_|MESA_|ANV_|INTEL_|NVK_|NAK_|DRI_PRIME")
 """Variables that can change a driver's code, or which driver it is."""
+_WARM_SECONDS = 0.06
+"""With its shaders stored, RADV makes a device in a quarter of this. Without them it takes up to 0.5 s."""
 _PLAIN = {
     "VK_LOADER_LAYERS_DISABLE": "~all~",
     "MESA_SHADER_CACHE_DISABLE": "true",
@@ -46,10 +50,9 @@ class Gpu:
     """A VkPhysicalDevice. Call its driver only within `running`. Raises ToolchainError."""
 
     def __init__(self, name: str, installed: Installed) -> None:
-        # RADV keeps its own built-in shaders there, and takes 30 times as long to make a device without them.
         self._folder = os.path.join(folders.home(), "drivers", name)
-        self._variables: dict[str, str | None] = dict.fromkeys(filter(_UNRECORDED.match, os.environ))
-        self._variables |= _PLAIN | {"XDG_CACHE_HOME": self._folder} | installed.variables
+        own = _PLAIN | {"XDG_CACHE_HOME": self._folder} | installed.variables
+        self._variables = dict.fromkeys(filter(_UNRECORDED.match, os.environ)) | own
         self._memory = memory = Memory()
         with self.running():
             self._physical = _choose(name, memory)
@@ -67,7 +70,7 @@ class Gpu:
         self.driver = Driver(name, description, digest(msgspec.msgpack.encode([installed.build, numbers])))
         if self.minor < _OLDEST_MINOR or _STATISTICS not in self._extensions:
             raise ToolchainError(f"{description} gives no figures: that takes Vulkan 1.2 and {_STATISTICS}")
-        self._device = startup.once(self._new_device)
+        self._device = startup.once(self._warm_device)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -80,10 +83,8 @@ class Gpu:
             _set(before)
 
     def prepare(self) -> None:
-        """Shows that a device can be made, and lets the driver store what makes the next ones quick."""
-        with contextlib.suppress(OSError):
-            os.makedirs(self._folder, exist_ok=True)
-        lib.vkDestroyDevice(self._new_device(DeviceNeeds()).handle, NULL)
+        """Shows that a device can be made."""
+        self._device(DeviceNeeds())
 
     def device_for(self, layouts: Iterable[Layout]) -> Device:
         """It has no further extension, since one that is merely enabled can change the code."""
@@ -93,6 +94,17 @@ class Gpu:
             if not (lacking := needs.features - device.features):
                 return device
         raise NotMeasuredError(f"the driver lacks {first_few(sorted(lacking))}")
+
+    def _warm_device(self, needs: DeviceNeeds) -> Device:
+        """RADV compiles shaders of its own for a device, and stores them only when that is destroyed."""
+        with self.running():
+            start, device = time.process_time(), self._new_device(needs)
+            if self.driver_id != RADV or time.process_time() - start < _WARM_SECONDS:
+                return device
+            with contextlib.suppress(OSError):
+                os.makedirs(self._folder, exist_ok=True)
+            lib.vkDestroyDevice(device.handle, NULL)
+            return self._new_device(needs)
 
     def _new_device(self, needs: DeviceNeeds) -> Device:
         memory, extensions = Memory(), needs.extensions | {_STATISTICS}

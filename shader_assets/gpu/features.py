@@ -13,7 +13,7 @@ from shader_assets.gpu.calls import NULL, Memory
 from shader_assets.layout.device import DeviceNeeds
 
 ONLY_IF_NEEDED = frozenset({"shaderTessellationAndGeometryPointSize"})
-"""Those that ask something of all shaders. Any other is on if the device has it, so that few devices serve."""
+"""Those that ask something of all shaders. Any other is always on, so that few devices serve."""
 _HEADER = ffi.sizeof("VkBaseOutStructure") // 4
 
 

@@ -88,7 +88,7 @@ class MeasurePipeline(Job[list[list[Measurement]]], frozen=True):
         return [blob for each in self.members for blob in (each.spirv, each.layout)]
 
     def weight(self) -> int:
-        return self.size
+        return self.size - 2**62  # No output waits for it.
 
     def run(self, context: Context) -> list[list[Measurement]]:
         gpu, _ = _opened(self.driver.gpu)

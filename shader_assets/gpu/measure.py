@@ -42,7 +42,8 @@ def _compile_alone(gpu: Gpu, stage: Stage, spirv: bytes) -> list[Program]:
         raise NotMeasuredError(f"the {kind.replace('_', ' ')} stage is measured only in a listed pipeline")
     draws_points = _draws_points(stage, spirv)
     partner, layout = partner_of(stage.entry, draws_points)
-    return compile_pipeline(gpu, [stage, Stage("", layout, 0)], [spirv, partner], draws_points)
+    stages = [stage, Stage("", layout, 0)]
+    return compile_pipeline(gpu, stages, [spirv, partner], draws_points, STAGES[kind].flag)
 
 
 def together(gpu: Gpu, modules: Sequence[Shipped]) -> list[list[Measurement]]:

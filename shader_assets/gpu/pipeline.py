@@ -39,13 +39,13 @@ class Program(Struct, frozen=True):
 
 
 def compile_pipeline(
-    gpu: Gpu, stages: Sequence[Stage], modules: Sequence[bytes], draws_points: bool
+    gpu: Gpu, stages: Sequence[Stage], modules: Sequence[bytes], draws_points: bool, wanted: int = -1
 ) -> list[Program]:
-    """`modules` has each stage's SPIR-V. Raises NotMeasuredError."""
+    """`modules` has each stage's SPIR-V, and `wanted` the stages to read. Raises NotMeasuredError."""
     _refuse_past_limits(gpu, stages, modules)
     try:
         with gpu.running(), contextlib.ExitStack() as alive:
-            return _Pipeline(gpu, stages, alive).compile(modules, draws_points)
+            return _Pipeline(gpu, stages, alive).compile(modules, draws_points, wanted)
     except VulkanError as error:
         raise NotMeasuredError(f"the driver refuses it with {error}") from None
 
@@ -113,7 +113,7 @@ class _Pipeline:
         return self._create("PipelineLayout", info)
 
     def _stage(self, stage: Stage, spirv: bytes) -> dict[str, object]:
-        words = self._memory.array("uint32_t", memoryview(spirv).cast("I"))
+        words = self._memory.words(spirv)
         info = self._memory.struct("VkShaderModuleCreateInfo", codeSize=len(spirv), pCode=words)
         return {
             "stage": STAGES[stage.entry.stage].flag,
@@ -121,7 +121,7 @@ class _Pipeline:
             "pName": self._memory.string(stage.entry.name),
         }
 
-    def compile(self, modules: Sequence[bytes], draws_points: bool) -> list[Program]:
+    def compile(self, modules: Sequence[bytes], draws_points: bool, wanted: int) -> list[Program]:
         memory, device, first = self._memory, self._device.handle, self._stages[0].entry.stage
         stages = memory.structs("VkPipelineShaderStageCreateInfo", map(self._stage, self._stages, modules))
         common = {"flags": constant("pipeline_create_capture_statistics_bit_khr"), "layout": self._layout()}
@@ -154,6 +154,7 @@ class _Pipeline:
         return [
             Program(text(each.name), each.stages, self._statistics(pipeline, index))
             for index, each in enumerate(programs)
+            if each.stages & wanted
         ]
 
     def _statistics(self, pipeline: Any, index: int) -> dict[str, bool | int | float]:

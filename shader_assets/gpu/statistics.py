@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 Statistics = Mapping[str, bool | int | float]
 
-_RADV, _NVIDIA = 3, 4
+RADV, _NVIDIA = 3, 4
 _NAMES: dict[int, dict[str, tuple[str, ...]]] = {
-    _RADV: {
+    RADV: {
         "registers": ("VGPRs",),
         "occupancy": ("Subgroups per SIMD",),
         "spills": ("Spilled VGPRs", "Spilled SGPRs"),
