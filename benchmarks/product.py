@@ -1,6 +1,7 @@
 """shader-assets as a user runs it: a new process for each build."""
 
 import contextlib
+import copy
 import json
 import queue
 import shutil
@@ -30,6 +31,12 @@ class Product:
         program = [script] if script else [sys.executable, "-m", "shader_assets"]
         folders = [str(root), f"--out={self.out}", f"--cache={self.cache}"]
         self._command = [*program, "build", *folders, f"-j{jobs}", "--json"]
+
+    def with_options(self, *options: str) -> "Product":
+        """With the same output folder and cache."""
+        other = copy.copy(self)
+        other._command = [*self._command, *options]
+        return other
 
     def build(self, *, sample: bool = False) -> Run:
         return measure.run(self._command, sample=sample)

@@ -8,6 +8,7 @@ from functools import partial
 from benchmarks import generate, peers
 from benchmarks.bench import Bench, expect
 from benchmarks.edit_loop import branch, edit, growth, noop, watch
+from benchmarks.gpu_figures import gpu
 from benchmarks.measure import BenchmarkError, Run, alternate, median
 from benchmarks.product import compiled
 from benchmarks.rows import Row, Target
@@ -148,5 +149,5 @@ def variants(bench: Bench) -> Iterator[Row]:
 
 SCENARIOS = {
     each.__name__: each
-    for each in (cold, debug, slang, dxc, heavy, noop, edit, watch, growth, branch, scale, variants)
+    for each in (cold, debug, slang, dxc, heavy, noop, edit, watch, growth, branch, scale, variants, gpu)
 }

@@ -47,6 +47,11 @@ def test_going_back_compiles_nothing_where_ninja_does(bench):
     assert (second.figure, second.peer_figure, second.differing, second.met) == (0, 2, [], True)
 
 
+def test_the_driver_alone_compiles_a_pipeline_for_each_module(bench):
+    added, alone = SCENARIOS["gpu"](bench)
+    assert "(2 modules, generated)" in added.work and added.peer == alone.peer == "the driver, 2 pipelines"
+
+
 def test_variants_report_what_was_saved(bench):
     whole, memory, compiled, distinct = SCENARIOS["variants"](bench)
     assert whole.differing == []

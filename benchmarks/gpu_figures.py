@@ -1,0 +1,68 @@
+"""The scenario `gpu`. Its peer is the time that the driver spends in `vkCreate*Pipelines`, and no more."""
+
+import json
+import multiprocessing
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+from unittest import mock
+
+from benchmarks import generate
+from benchmarks.bench import Bench
+from benchmarks.measure import BenchmarkError, Run, alternate, median
+from benchmarks.product import compiled
+from benchmarks.rows import Row, Target
+from shader_assets.gpu import calls, driver, installed, measure, pipeline
+from shader_assets.recorder import Recorder
+from shader_assets.toolchain import native
+from tools.validate_pipelines import pipelines_of
+
+_CHIP = "navi21"
+
+
+def _seconds_in_driver(modules: Sequence[measure.Shipped]) -> list[float]:
+    """For each pipeline."""
+    spent = []
+
+    def timed(function: Callable[..., int | None], kind: str, *arguments: object) -> Any:
+        start, made = time.perf_counter(), calls.made_by(function, kind, *arguments)
+        if kind == "VkPipeline":
+            spent.append(time.perf_counter() - start)
+        return made
+
+    native.load_runtime()
+    opened = driver.Gpu(_CHIP, installed.find(_CHIP, Recorder()))
+    with mock.patch.object(pipeline, "made_by", timed):
+        for module in modules:
+            measure.alone(opened, module)
+    return spent
+
+
+def _driver_alone(modules: Sequence[measure.Shipped], jobs: int) -> Run:
+    """In `jobs` processes at once, and as if they had equal shares. Its output is the number of pipelines."""
+    with multiprocessing.get_context("spawn").Pool(jobs) as pool:
+        shares = pool.map(_seconds_in_driver, [modules[start::jobs] for start in range(jobs)], chunksize=1)
+    return Run(sum(map(sum, shares)) / jobs, json.dumps(sum(map(len, shares))))
+
+
+def gpu(bench: Bench) -> Iterator[Row]:
+    def only_measuring() -> Run:
+        without.append(plain.cold())
+        if compiled(run := measuring.build()):
+            raise BenchmarkError("a build that should only measure has compiled")
+        return run
+
+    top = f'{generate.OPTIMIZE}gpus = ["{_CHIP}"]\n'
+    make = partial(generate.generate, count=bench.count, settings=top)
+    work, without = bench.shaders(lambda shader: shader.language == "glsl", make, top), list[Run]()
+    measuring = bench.product(work.root)
+    plain = measuring.with_options("--no-gpus")
+    distinct = list(dict.fromkeys(modules[0] for _, modules, _ in pipelines_of(work.root)))
+    whole, alone, peer = alternate(
+        bench.quick_runs, measuring.cold, only_measuring, partial(_driver_alone, distinct, bench.jobs)
+    )
+    row = partial(Row, unit="s", peer=f"the driver, {peer[0].output} pipelines", peer_figure=median(peer))
+    added, target = median(whole) - median(without), Target("cost", "at most", 1.5)
+    yield row(f"What {_CHIP} adds to a cold build ({work})", added, target=target)
+    yield row("A build that has only that to do", median(alone))
