@@ -27,22 +27,20 @@ class GpuChange(Struct, frozen=True):
         return moved.get("occupancy", 0), moved.get("registers", 0) + moved.get("spills", 0)
 
 
-def _differing(
-    before: Record | None, after: Record
-) -> Iterator[tuple[MeasuredModule | None, MeasuredModule]]:
-    earlier = {(each.name, each.gpu): each for each in modules_of(filter(None, [before]), MeasuredModule)}
+def _pairs(before: Record, after: Record) -> Iterator[tuple[MeasuredModule, MeasuredModule]]:
+    earlier = {(each.name, each.gpu): each for each in modules_of([before], MeasuredModule)}
     for each in modules_of([after], MeasuredModule):
-        if (old := earlier.get((each.name, each.gpu))) != each:
+        if old := earlier.get((each.name, each.gpu)):
             yield old, each
 
 
 def tallies(outcomes: Iterable[Outcome]) -> Iterator[tuple[str, int, int]]:
-    """Each GPU, for how many modules a driver has just given figures, and for how many it was asked."""
-    built = [each for each in outcomes if each.step.kind is GPU and each.status == "built"]
+    """For each GPU: how many of the modules just measured have figures, and how many there are."""
+    redone = [each for each in outcomes if each.step.kind is GPU and each.reason]
     # Equal modules share a job, which counts as run for only one of their steps.
-    if not any(each.ran for each in built):
+    if not any(each.ran for each in redone):
         return
-    modules = [new for each in built if each.record for _, new in _differing(each.previous, each.record)]
+    modules = modules_of((each.record for each in redone if each.record), MeasuredModule)
     measured = Counter(each.gpu for each in modules if each.figures)
     for gpu, asked in Counter(each.gpu for each in modules).items():
         yield gpu, measured[gpu], asked
@@ -60,8 +58,8 @@ class FigureWatch:
             if (step := outcome.step).kind is not GPU or not outcome.record:
                 continue
             before, self._last[step.id] = self._last.get(step.id, outcome.previous), outcome.record
-            for old, new in _differing(before, outcome.record) if before != outcome.record else ():
-                if old and (text := _describe(old, new)):
+            for old, new in _pairs(before, outcome.record) if before and before != outcome.record else ():
+                if text := _describe(old, new):
                     place = new.name.path, step.partition, new.gpu
                     found.append(GpuChange(*place, old.figures, new.figures, text))
         return sorted(found, key=lambda each: each.size, reverse=True)

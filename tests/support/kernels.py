@@ -4,6 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+from shader_assets.gpu.model import MeasuredModule
+from shader_assets.kinds import GPU
+from shader_assets.steps.values import modules_of
+
 SMALL, LARGE, SPILLING = 8, 112, 400
 """Sizes for `kernel`. On navi21, LARGE has a lower occupancy than SMALL, and only SPILLING spills."""
 RAYS = """#version 460
@@ -58,3 +62,11 @@ def another_radv(folder, mark=b"another build"):
     manifest["ICD"]["library_path"] = str(library)
     (folder / "radeon_icd.json").write_text(json.dumps(manifest))
     return {"VK_DRIVER_FILES": str(folder / "radeon_icd.json")}
+
+
+def measured(result):
+    """A build's `MeasuredModule`s, by their path, or by that and the GPU where there are several."""
+    records = [each.record for each in result.outcomes if each.step.kind is GPU and each.record]
+    modules = modules_of(records, MeasuredModule)
+    has_several = len({each.gpu for each in modules}) > 1
+    return {(each.name.path, each.gpu) if has_several else each.name.path: each for each in modules}

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+from tests.cli.test_watch import watching
+from tests.support.kernels import LARGE, RAYS, SMALL, SPILLING, kernel, measured
+
+NAVI = 'gpus = ["navi21"]\n'
+
+
+@pytest.mark.parametrize(("name", "past"), [("registers", -1), ("spills", -1), ("occupancy", 1)])
+def test_a_budget_holds_at_its_limit_and_fails_one_past_it(workspace, name, past):
+    workspace.write({"small.comp": kernel(SMALL), "large.comp": kernel(SPILLING)}).configure(NAVI)
+    figure = measured(workspace.build_well())["large.comp"].figures[name]
+    assert workspace.configure(f"{NAVI}budgets.{name} = {figure}").errors() == []
+
+    [error] = workspace.configure(f"{NAVI}budgets.{name} = {figure + past}").errors()
+    assert error.startswith(f"large.comp:1: error: over budget: {name} is {figure} on navi21")
+    assert workspace.errors() == workspace.errors(select=["large.comp"]) == [error]
+    assert workspace.errors(select=["small.comp"]) == []
+
+
+def test_a_budget_that_cannot_be_checked_says_so(workspace):
+    workspace.write({"a.comp": RAYS}).configure('gpus = ["polaris10"]\nbudgets.spills = 0')
+    [warning] = workspace.build_well().diagnostics
+    assert warning.text.startswith("the budget for spills is not checked on polaris10: the driver lacks")
+    [warning] = workspace.configure("budgets.spills = 0").build_well().diagnostics
+    assert "not checked until it has `gpus`" in warning.text
+
+
+def test_watch_tells_how_a_save_moved_the_figures(workspace):
+    workspace.write({"k.comp": kernel(LARGE)}).configure(NAVI)
+    large = measured(workspace.build_well())["k.comp"].figures
+    small = measured(workspace.write({"k.comp": kernel(SMALL)}).build_well())["k.comp"].figures
+    with watching(workspace) as until:
+        workspace.write({"k.comp": "nonsense"})
+        until("the last good outputs stay")
+        workspace.write({"k.comp": kernel(LARGE)})
+        assert until("navi21").startswith(
+            f"k.comp (vulkan1.3, navi21): registers {small['registers']} to {large['registers']}, "
+            f"occupancy {small['occupancy']} to {large['occupancy']}, "
+        )
+    with watching(workspace, "--json") as until:
+        workspace.write({"k.comp": kernel(SMALL)})
+        [change] = json.loads(until('"gpu":"navi21"'))["gpu_changes"]
+        assert (change["module"], change["before"], change["after"]) == ("k.comp", large, small)

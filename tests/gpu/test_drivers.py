@@ -1,0 +1,123 @@
+"""Drivers that are missing, replaced or crash, and what a build keeps of their figures."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from shader_assets.kinds import GPU
+from tests.support.kernels import (
+    LARGE,
+    SMALL,
+    another_radv,
+    kernel,
+    measured,
+    radv_manifest,
+    without_drivers,
+)
+from tests.support.projects import compute
+
+NAVI = 'gpus = ["navi21"]\n'
+MARK = 123456789
+
+
+@pytest.fixture
+def two(workspace):
+    return workspace.write({"a.comp": kernel(SMALL), "b.comp": kernel(LARGE)}).configure(NAVI)
+
+
+def asked(result):
+    """The shaders that a driver has just compiled."""
+    return sorted(each.step.subject for each in result.outcomes if each.step.kind is GPU and each.ran)
+
+
+def test_figures_are_cached_by_module_and_driver_build(two, monkeypatch):
+    first = two.build_well()
+    assert asked(first) == ["a.comp", "b.comp"]
+    again = two.build_well(out=two.top / "elsewhere")
+    assert asked(again) == [] and measured(again) == measured(first)
+    assert asked(two.write({"a.comp": kernel(SMALL) + "// a comment"}).build_well()) == []
+    assert asked(two.write({"a.comp": kernel(SMALL + 1)}).build_well()) == ["a.comp"]
+    monkeypatch.setenv(*another_radv(two.top / "radv").popitem())
+    assert asked(two.build_well()) == ["a.comp", "b.comp"]
+
+
+def test_a_driver_that_is_replaced_in_place_measures_again(two):
+    variables = another_radv(two.top / "radv")
+    assert two.cli("build", env=variables).stdout.endswith("measured 2 modules on navi21\n")
+    assert [two.cli("build", env=variables).stdout for _ in range(2)] == ["up to date\n"] * 2
+    another_radv(two.top / "radv", b"a third build")
+    assert two.cli("build", env=variables).stdout == "measured 2 modules on navi21\n"
+
+
+def test_the_summary_counts_modules_that_share_a_job_and_those_without_figures(workspace):
+    geometry = "#version 450\nlayout(points) in; layout(points, max_vertices = 1) out; void main() {}"
+    workspace.write({"a.comp": compute(), "b.comp": compute(), "c.geom": geometry}).configure(NAVI)
+    assert workspace.cli("build").stdout.endswith("measured 2 of 3 modules on navi21\n")
+
+
+def test_the_users_own_driver_variables_and_cache_folder_play_no_part(two):
+    def figures(name, **variables):
+        report = json.loads(two.cli("report", "--json", "--cache", two.top / name, env=variables).stdout)
+        return [(row["registers"], row["instructions"]) for row in report["gpus"]]
+
+    assert figures("tuned", RADV_PERFTEST="cswave32", ACO_DEBUG="noopt") == figures("plain")
+
+
+def test_figures_stay_out_of_the_outputs_and_of_check(two):
+    two.build_well()
+    outputs, none = two.outputs(), without_drivers(two.top)
+    assert two.configure("").clean_outputs() == outputs
+    two.configure(f"{NAVI}budgets.registers = 1")
+    assert two.cli("build", "--check", env=none).returncode == 0
+    assert two.cli("build", "--no-gpus", env=none).returncode == 0
+
+
+def test_without_gpus_nothing_of_them_is_loaded(two):
+    script = "import sys, shader_assets; assert shader_assets.build(jobs=1).ok; print(*sys.modules)"
+
+    def loaded():
+        names = subprocess.check_output([sys.executable, "-c", script], cwd=two.root, text=True).split()
+        return [name for name in names if "gpu" in name or name.startswith("vulkan")]
+
+    assert "shader_assets.steps.gpu" in loaded() and "vulkan" not in loaded()
+    two.configure("")
+    assert loaded() == []
+
+
+@pytest.mark.parametrize(
+    ("gpu", "advice"), [("navi21", "mesa-vulkan-drivers"), ("device", "install its Vulkan driver")]
+)
+def test_a_missing_driver_is_one_error_and_the_outputs_are_built(two, gpu, advice):
+    two.configure(f'gpus = ["{gpu}"]\ntargets = ["vulkan1.1", "vulkan1.3"]')
+    done = two.cli("build", env=without_drivers(two.top))
+    [error] = done.stderr.splitlines()
+    assert done.returncode == 1 and advice in error and "--no-gpus" in error
+    assert two.outputs() == two.configure('targets = ["vulkan1.1", "vulkan1.3"]').clean_outputs()
+
+
+def test_an_unknown_chip_is_named_with_its_line(two):
+    [error] = two.configure('gpus = [\n"NAVI21",\n"navi99"]').errors()
+    assert error.startswith("shaders.toml:3: error: gpus: this Mesa knows no chip `navi99`")
+
+
+def test_a_drivers_crash_costs_one_figure_and_is_tried_again(two, monkeypatch):
+    real = json.loads(radv_manifest().read_text())["ICD"]["library_path"]
+    monkeypatch.setenv(*another_radv(two.top / "radv").popitem())
+    source = Path(__file__).parents[1] / "data" / "gpu" / "crashing_driver.cpp"
+    options = ["-shared", "-fPIC", "-Wl,-Bsymbolic", f'-DREAL="{real}"', f"-DMARK={MARK}u"]
+    subprocess.run(["g++", source, *options, "-o", two.top / "radv" / "libvulkan_radeon.so"], check=True)
+    two.write({"fatal.comp": compute(1, "layout(binding = 0) buffer B { uint b; };", f"b = {MARK};")})
+
+    result = two.build_well()
+    found, [warning] = measured(result), result.diagnostics
+    assert [path for path, each in found.items() if not each.figures] == ["fatal.comp"]
+    assert found["fatal.comp"].reason.startswith("the driver crashed (Segmentation fault)")
+    assert warning.level == "warning" and warning.text.startswith("fatal.comp is not measured on navi21")
+    assert two.module("fatal.comp")
+    redone = [
+        each.step.subject for each in two.build_well().outcomes if each.step.kind is GPU and each.reason
+    ]
+    assert redone == ["fatal.comp"]
