@@ -326,9 +326,17 @@ def build(
     check: bool = False,
     scheduler: str | None = None,
     defines: Mapping[str, object] | None = None,
+    gpus: bool = True,
 ) -> BuildResult:
     """Like `shader-assets build`. A failing shader is in the result; a wrong setting raises ConfigError."""
     with Builder(
-        project, targets=targets, out=out, cache=cache, jobs=jobs, scheduler=scheduler, defines=defines
+        project,
+        targets=targets,
+        out=out,
+        cache=cache,
+        jobs=jobs,
+        scheduler=scheduler,
+        defines=defines,
+        gpus=gpus,
     ) as builder:
         return builder.build(select, check=check)

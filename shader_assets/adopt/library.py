@@ -31,13 +31,16 @@ class Library(Struct, frozen=True):
     targets: tuple[str, ...]
     cache: str | None
     jobs: int | None
+    gpus: bool = True
     headers: tuple[str, ...] = ()
     """Within `out`."""
     units: tuple[str, ...] = ()
     """Within the library's own folder."""
 
     def builder(self) -> Builder:
-        return Builder(self.project, targets=self.targets, out=self.out, cache=self.cache, jobs=self.jobs)
+        return Builder(
+            self.project, targets=self.targets, out=self.out, cache=self.cache, jobs=self.jobs, gpus=self.gpus
+        )
 
 
 def configure(folder: Path, library: Library) -> None:

@@ -23,6 +23,7 @@ def command(context: click.Context, module: bool) -> None:
 @click.argument("folder", type=options.FOLDER)
 @options.for_builder
 @options.jobs
+@options.gpus
 def configure(
     folder: Path,
     project: Path,
@@ -30,11 +31,12 @@ def configure(
     out: Path | None,
     cache: Path | None,
     jobs: int | None,
+    gpus: bool,
 ) -> None:
     """For the CMake module: lists the library's headers and sources in FOLDER, and compiles nothing."""
     places = os.path.abspath(project), os.path.abspath(out or folder / "out")
     library.configure(
-        folder, library.Library(*places, targets, os.path.abspath(cache) if cache else None, jobs)
+        folder, library.Library(*places, targets, os.path.abspath(cache) if cache else None, jobs, gpus)
     )
 
 

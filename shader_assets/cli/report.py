@@ -34,6 +34,7 @@ def _format(given: str | None, as_json: bool, output: Path | None) -> str:
 @click.option("-o", "--output", type=options.FILE, help="Write the report to this file.")
 @options.select
 @options.jobs
+@options.gpus
 def command(
     form: str | None, as_json: bool, output: Path | None, select: tuple[str, ...], **where: Any
 ) -> None:

@@ -168,6 +168,15 @@ def test_a_build_tree_inside_the_project_and_one_target_with_its_own_output_fold
     assert (game.folder / "data/vulkan1.3/fx/a.comp.spv").exists()
 
 
+@pytest.mark.parametrize("arguments", ["", "NO_GPUS"])
+def test_a_gpu_budget_fails_the_build_unless_gpus_are_left_out(tmp_path, arguments):
+    game = Game(tmp_path, "Ninja", arguments=arguments)
+    write(game.project, {"shaders.toml": 'gpus = ["navi21"]\nbudgets.registers = 1\n' + CONFIG})
+    game.configure()
+    log = run(tmp_path, "cmake", "--build", "build", "--target", "shaders_build", ok=bool(arguments))
+    assert ("over budget: registers" in log) == (not arguments)
+
+
 def test_mistakes_stop_the_configure_step_with_their_cause(tmp_path):
     for arguments, config, message in [
         ("", "optimise = 1\n", "shaders.toml:1: error: optimise: no such setting here"),

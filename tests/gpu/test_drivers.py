@@ -73,6 +73,8 @@ def test_figures_stay_out_of_the_outputs_and_of_check(two):
     two.configure(f"{NAVI}budgets.registers = 1")
     assert two.cli("build", "--check", env=none).returncode == 0
     assert two.cli("build", "--no-gpus", env=none).returncode == 0
+    assert "GPU budgets" in two.cli("report", "--no-gpus", env=none).stdout.partition("Not checked")[2]
+    assert two.build(gpus=False).ok and not two.build().ok
 
 
 def test_without_gpus_nothing_of_them_is_loaded(two):

@@ -1,5 +1,5 @@
 # shader_assets_add_library(<name> PROJECT <folder> [TARGETS <env>...] [OUT <folder>] [CACHE <folder>]
-#                           [JOBS <n>])
+#                           [JOBS <n>] [NO_GPUS])
 #
 # Makes <name> a static library of a project's shaders, with the generated headers on its include path.
 # docs/build-systems.md describes it, and ../library.py is its other half.
@@ -28,10 +28,10 @@ function(_shader_assets_list variable state key prefix)
 endfunction()
 
 function(shader_assets_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROJECT;OUT;CACHE;JOBS" "TARGETS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_GPUS" "PROJECT;OUT;CACHE;JOBS" "TARGETS")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR DEFINED arg_KEYWORDS_MISSING_VALUES OR NOT DEFINED arg_PROJECT)
     message(FATAL_ERROR "usage: shader_assets_add_library(<name> PROJECT <folder> [TARGETS <env>...] "
-                        "[OUT <folder>] [CACHE <folder>] [JOBS <n>])")
+                        "[OUT <folder>] [CACHE <folder>] [JOBS <n>] [NO_GPUS])")
   endif()
   if(NOT CMAKE_CXX_COMPILER_LOADED)
     message(FATAL_ERROR "shader_assets_add_library needs C++: add CXX to project(), or enable_language(CXX)")
@@ -56,6 +56,9 @@ function(shader_assets_add_library name)
   list(TRANSFORM options PREPEND "--target=")
   if(DEFINED arg_JOBS)
     list(APPEND options "--jobs=${arg_JOBS}")
+  endif()
+  if(arg_NO_GPUS)
+    list(APPEND options "--no-gpus")
   endif()
   if(DEFINED arg_CACHE)
     list(APPEND options "--cache=${arg_CACHE}")
