@@ -280,11 +280,11 @@ class Builder:
 
 def left_out(planned: Plan, run: Set[str]) -> Iterator[Diagnostic]:
     """A note for each kind of check that the steps with these ids are not enough for."""
-    steps = plan.checks_left_out(planned.steps, run)
-    for kind, name in CHECKS.items():
-        if sets := ", ".join(dict.fromkeys(step.set for step in steps if step.kind is kind)):
-            text = f"the {name} of {sets} were not checked, since some of their shaders are not selected"
-            yield Diagnostic(text, level="note")
+    sets: dict[tuple[str, str], dict[str, None]] = {}
+    for step, reason in plan.checks_left_out(planned.steps, run):
+        sets.setdefault((CHECKS[step.kind], reason), {})[step.set] = None
+    for (name, reason), names in sets.items():
+        yield Diagnostic(f"the {name} of {', '.join(names)} were not checked, since {reason}", level="note")
 
 
 def summarize(planned: Plan, session: Session, outcomes: Iterable[Outcome]) -> BuildResult:

@@ -9,6 +9,8 @@ import sys
 PACKAGE = os.path.dirname(__file__)
 RECEIPTS = "cache.receipt-"
 """How the names of the command line's receipts start, in the cache folder."""
+VULKAN_DRIVERS = os.path.join("vulkan", "icd.d")
+"""Where, in each of the system's folders for settings and data, Vulkan's drivers are described."""
 
 _VARIABLE, _DEFAULT = {
     "win32": ("LOCALAPPDATA", "~/AppData/Local"),

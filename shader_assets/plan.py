@@ -5,12 +5,12 @@ source -> compiled -> edited -+-> arrays, Rust, other languages        follow by
                               +-> GPU figures                          follow both, and the driver
 """
 
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Iterator, Sequence, Set
 from importlib import import_module
 
 from shader_assets.engine.owners import refuse_shared_paths
 from shader_assets.engine.step import Step
-from shader_assets.kinds import CHECKS
+from shader_assets.kinds import CHECKS, GPU_BUDGET
 from shader_assets.project.model import Project
 from shader_assets.recorder import Recorder
 from shader_assets.steps import budgets, compile, copy, edit, manifest, pipelines
@@ -68,6 +68,12 @@ def with_budgets(all_steps: Sequence[Step], chosen: Sequence[Step]) -> list[Step
     ]
 
 
-def checks_left_out(all_steps: Sequence[Step], run: Set[str]) -> list[Step]:
-    """The checks that are about a step whose id is in `run`, and are not among those themselves."""
-    return [s for s in all_steps if s.kind in CHECKS and s.id not in run and not run.isdisjoint(s.need_ids)]
+def checks_left_out(all_steps: Sequence[Step], run: Set[str]) -> Iterator[tuple[Step, str]]:
+    """The checks that are about a step whose id is in `run`, and are not among those themselves, with why."""
+    for step in (each for each in all_steps if each.kind in CHECKS and each.id not in run):
+        if not run.isdisjoint(step.need_ids):
+            yield step, "some of their shaders are not selected"
+        elif step.kind is GPU_BUDGET:
+            measuring = set(step.need_ids)
+            if any(each.id in measuring and each.need_ids[0] in run for each in all_steps):
+                yield step, "this build measures nothing on GPUs"

@@ -34,7 +34,7 @@ def pipelines_of(project: str | Path) -> list[tuple[str, list[measure.Shipped], 
                 records = [o.record for o in own if o.step.partition == each.targets[0]]
                 modules = modules_of(records, EditedModule)
                 groups = [([module], False) for module in modules]
-                groups += [(members, True) for p in each.pipelines for members in pairings(p, modules)]
+                groups += [(members, True) for p in each.pipelines for members in pairings(p, modules)[0]]
                 for members, listed in groups:
                     shipped = [
                         measure.Shipped(load(m.refined.spirv), layout(m.refined.layout)) for m in members

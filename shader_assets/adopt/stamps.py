@@ -7,6 +7,7 @@ from pathlib import Path
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.emit import depfile
 from shader_assets.errors import ConfigError, Diagnostic
+from shader_assets.folders import VULKAN_DRIVERS
 from shader_assets.recorder import FILE, OUTPUT, PLACE, TOOL, WITHOUT_PATH, Recorder
 from shader_assets.routes import Routes
 
@@ -63,7 +64,8 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
         # Make follows a link, and its new target may be old. The folder that holds the link is not.
         found.update(map(os.path.dirname, route.links))
         if not route.arrives:
-            found.add(os.path.dirname(route.end))
+            # No output follows a driver, and the nearest folder that exists may be the busy home folder.
+            found.update([] if path.endswith(VULKAN_DRIVERS) else [os.path.dirname(route.end)])
         elif kind != PLACE:
             found.add(os.path.normpath(path) if ".." not in Path(path).parts else route.end)
     return sorted(found)

@@ -26,7 +26,7 @@ _STATISTICS = "VK_KHR_pipeline_executable_properties"
 _KINDS = [constant(f"physical_device_type_{kind}_gpu") for kind in ("discrete", "integrated", "virtual")]
 """From the most wanted. A driver that runs on the processor is no GPU."""
 _OLDEST_MINOR, _NEWEST_MINOR = 2, max(target.vulkan for target in TARGETS.values())
-_UNRECORDED = re.compile(r"VK_|RADV_|ACO_|NIR_|AMD_|MESA_|ANV_|INTEL_|NVK_|NAK_|DRI_PRIME")
+_UNRECORDED = re.compile(r"VK_|RADV_|ACO_|NIR_|AMD_|MESA_|ANV_|INTEL_|NVK_|NAK_|DRI_PRIME", re.IGNORECASE)
 """Variables that can change a driver's code, or which driver it is."""
 _WARM_SECONDS = 0.06
 """With its shaders stored, RADV makes a device in a quarter of this. Without them it takes up to 0.5 s."""
@@ -52,6 +52,8 @@ class Gpu:
     def __init__(self, name: str, installed: Installed) -> None:
         self._folder = os.path.join(folders.home(), "drivers", name)
         own = _PLAIN | {"XDG_CACHE_HOME": self._folder} | installed.variables
+        if name != DEVICE:
+            own["HOME"] = self._folder  # Mesa reads options from ~/.drirc.
         self._variables = dict.fromkeys(filter(_UNRECORDED.match, os.environ)) | own
         self._memory = memory = Memory()
         with self.running():

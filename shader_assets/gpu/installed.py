@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from shader_assets.engine.files import digest
+from shader_assets.folders import VULKAN_DRIVERS
 from shader_assets.recorder import FOLDER, Recorder
 from shader_assets.toolchain import install, system
 
@@ -67,7 +68,7 @@ def _places(recorder: Recorder) -> Iterator[dict[str, str]]:
     """For each file or folder that may describe drivers: the library that each of its manifests names."""
     named = [path for name in _NAMING_DRIVERS for path in install.search_path(name, recorder)]
     usual = [
-        os.path.join(os.path.abspath(os.path.expanduser(folder)), "vulkan", "icd.d")
+        os.path.join(os.path.abspath(os.path.expanduser(folder)), VULKAN_DRIVERS)
         for name, default in _MANIFEST_FOLDERS.items()
         for folder in (name and install.search_path(name, recorder)) or default.split(os.pathsep)
     ]

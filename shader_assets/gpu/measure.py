@@ -87,6 +87,11 @@ def _of_stage(gpu: Gpu, stage: Stage, programs: Sequence[Program]) -> list[Measu
     for program in (each for each in programs if each.stage_flags & STAGES[entry.stage].flag):
         own = statistics.cleaned(gpu.driver_id, program.statistics)
         figures = statistics.figures_of(gpu.driver_id, own)
+        shared, most = figures.get("shared_bytes", 0), gpu.limits.maxComputeSharedMemorySize
+        if entry.stage == "compute" and shared > most:
+            return [
+                _unmeasured(stage, f"it needs {shared} bytes of shared memory, and the device has {most}")
+            ]
         reason = None if figures else "the driver gives none of the common figures"
         found.append(Measurement(entry.name, entry.stage, None, program.name, figures, own, reason))
     return found or [_unmeasured(stage, "the driver lists no code for this stage")]

@@ -1,7 +1,7 @@
 """The other stage for a vertex or fragment shader that is in no listed pipeline.
 
 A driver removes the outputs that nothing reads, and folds inputs that are constant or equal. So a vertex
-partner gives each scalar a value of its own, and a fragment partner multiplies all that it gets.
+partner gives each scalar a value of its own, and a fragment partner makes a hash of all that it gets.
 """
 
 import itertools
@@ -81,16 +81,19 @@ def _vertex(outputs: tuple[Variable, ...], builtins: tuple[tuple[str, str], ...]
 
 @lru_cache(maxsize=1024)
 def _fragment(inputs: tuple[Variable, ...]) -> tuple[bytes, Layout]:
-    writer, colour = _Writer(), Variable(name="", location=0, type="float32")
-    product = writer.value(
+    writer, colour = _Writer(), Variable(name="", location=0, type="int32")
+    start = writer.value(
         "OpLoad", "float32", next(writer.scalars("Input", "float32x4", ["BuiltIn FragCoord"]))
     )
+    # In integers, since a constant 0, infinity or NaN among floats can swallow the other operands.
+    hashed = writer.value("OpBitcast", "int32", start)
     for each in inputs:
         scalar = parse_type(each.type).scalar
         for pointer in writer.scalars("Input", each.type, _place(each) + ["Flat"] * bool(each.interpolation)):
-            factor = writer.converted(writer.value("OpLoad", scalar, pointer), scalar, "float32")
-            product = writer.value("OpFMul", "float32", product, factor)
-    writer.body.append(f"OpStore {writer.variable('Output', colour.type, _place(colour))} {product}")
+            read = writer.converted(writer.value("OpLoad", scalar, pointer), scalar, "float32")
+            spread = writer.value("OpIMul", "int32", hashed, writer.constant(31))
+            hashed = writer.value("OpBitwiseXor", "int32", spread, writer.value("OpBitcast", "int32", read))
+    writer.body.append(f"OpStore {writer.variable('Output', colour.type, _place(colour))} {hashed}")
     return writer.module("fragment", inputs, (colour,))
 
 

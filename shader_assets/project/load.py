@@ -10,7 +10,7 @@ from shader_assets import folders, kinds, limits
 from shader_assets.compilers import LANGUAGES
 from shader_assets.emit.model import HostTypes
 from shader_assets.engine.files import Files
-from shader_assets.errors import ConfigError, Diagnostic
+from shader_assets.errors import ConfigError, Diagnostic, first_few
 from shader_assets.project import discovery, settings
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import (
@@ -342,11 +342,8 @@ def load(
 
 
 def _about_idle_gpu_budgets(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
-    """`gpus = []` says that this is meant."""
     for each in sets:
-        settings = [shader.settings for shader in each.shaders]
-        if any(s.budgets and s.budgets.gpu_limits for s in settings) and all(
-            s.gpus is None for s in settings
-        ):
-            text = f"the set {each.name} has budgets for a GPU, which are not checked until it has `gpus` too"
+        limited = (s for s in each.shaders if s.settings.budgets and s.settings.budgets.gpu_limits)
+        if idle := [shader.path for shader in limited if shader.settings.gpus is None]:
+            text = f"the GPU budgets of {first_few(idle)} are not checked: set `gpus`, to [] if that is meant"
             yield Diagnostic(text, CONFIG, 1, "warning")

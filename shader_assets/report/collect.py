@@ -97,7 +97,7 @@ def _unchecked(planned: Plan, outcomes: Sequence[Outcome]) -> Iterator[SetProble
         if gap.level == "warning"
     ]
     left_out = plan.checks_left_out(planned.steps, {each.step.id for each in outcomes})
-    for step, reason in [*reasons, *((step, "some of their shaders are not selected") for step in left_out)]:
+    for step, reason in [*reasons, *left_out]:
         if step.kind in CHECKS:
             yield SetProblem(step.set, step.partition, CHECKS[step.kind], reason)
 

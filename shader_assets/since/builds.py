@@ -26,6 +26,10 @@ from shader_assets.since.snapshot import Snapshot
 
 Collect = Callable[[Session, Iterable[Outcome], int], list[Outcome]]
 """Takes the outcomes of so many steps, as a progress bar does."""
+_OF_A_SET = {name: name for name in ("emit", "cpp_namespace", "cpp_files")}
+_OF_A_SET |= dict.fromkeys(("cpp_types", "rust_types"), "host_types")
+"""Fields of a `ShaderSet`, each with its setting."""
+_OF_A_SHADER = ("skip", "cross", "copy_to", "dxil_defines")
 
 
 def since(
@@ -56,6 +60,10 @@ def since(
         if not any(each.modules or each.failed for each in (old, new)):  # A pass would hide a wrong path.
             raise ConfigError(f"there are no shaders in {builder.root}, now or at {printable(revision)}")
         notes = [*_about_history(repository, commit, printable(revision)), *_about_files(snapshot, now, then)]
+        if then and (changed := _settings_of_outputs(now.project, then.project)):
+            notes.append(
+                Note("Generated files are not compared, and these settings of theirs changed", changed)
+            )
         if select:
             notes.append(Note("The comparison covers only what these select", (*map(printable, select),)))
         return compare(old, new, printable(revision), commit, notes), new.result
@@ -130,6 +138,20 @@ def _about_files(snapshot: Snapshot, now: Plan, then: Plan | None) -> Iterator[N
         yield Note(
             "The revision's commit of these submodules is not at hand, so they were not compared", lost
         )
+
+
+def _settings_of_outputs(now: Project, then: Project) -> tuple[str, ...]:
+    """Those that differ, of the settings that change generated files and no module."""
+    old_sets, found = {each.name: each for each in then.sets}, list[str]()
+    for new, old in ((each, old_sets[each.name]) for each in now.sets if each.name in old_sets):
+        found += [name for field, name in _OF_A_SET.items() if getattr(new, field) != getattr(old, field)]
+        earlier = {shader.path: shader.settings for shader in old.shaders}
+        for shader in new.shaders:
+            before = earlier.get(shader.path, shader.settings)
+            found += [
+                name for name in _OF_A_SHADER if getattr(shader.settings, name) != getattr(before, name)
+            ]
+    return tuple(dict.fromkeys(found))
 
 
 def _has_settings(recorder: Recorder, root: Path) -> bool:

@@ -159,8 +159,8 @@ def _gpu_cell(change: GpuChange) -> Line:
 
 def _verdict(found: Comparison) -> str:
     known = [f"{found.change}: {MEANINGS[found.change]}"] if found.change in MEANINGS else []
-    if found.change == "none" and found.gpus:
-        known = ["none: the modules are the same, and their GPU figures are not"]
+    if found.change == "none":
+        known = ["none: no module changed" + ", but GPU figures did" * bool(found.gpus)]
     failed = ["failed: the working tree has errors"] * bool(found.failed)
     unknown = ["unknown: not everything could be compared"] * bool(found.not_comparable)
     return "; ".join(failed + known + unknown)

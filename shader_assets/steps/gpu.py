@@ -75,6 +75,8 @@ def _about_driver(done: Done[Any]) -> str:
 class _Request(Struct, frozen=True):
     pipeline: str | None
     members: Sequence[EditedModule]
+    is_stand_in: bool = False
+    """Whether a generated partner stands in for the variants that the module is not compiled with."""
 
     def job(self, driver: Driver) -> MeasurePipeline:
         members = tuple(Member(each.refined.spirv, each.refined.layout) for each in self.members)
@@ -84,7 +86,9 @@ class _Request(Struct, frozen=True):
     def measurements(self, done: Done[list[list[Measurement]]]) -> Iterator[tuple[ModuleName, Measurement]]:
         given = done.value or [[Measurement("", "", reason=_about_driver(done))]] * len(self.members)
         for member, measurements in zip(self.members, given, strict=True):
-            yield from ((member.name, replace(each, pipeline=self.pipeline)) for each in measurements)
+            for each in measurements:
+                if not self.is_stand_in or each.stage in ("", "vertex", "fragment"):
+                    yield member.name, replace(each, pipeline=self.pipeline)
 
 
 class Measure(Recipe, frozen=True):
@@ -112,14 +116,17 @@ class Measure(Recipe, frozen=True):
         return Product(value, version=version, provisional=bool(work.diagnostics))
 
     def _requests(self, own: Sequence[EditedModule], edited: Sequence[EditedModule]) -> Iterator[_Request]:
-        """Each listed pipeline that has one of the `own` modules, and each of those that is in none."""
-        wanted, covered = {each.name.path for each in own}, set[str]()
+        """Each listed pipeline that has one of the `own` modules, and alone those that it leaves in doubt."""
+        wanted, covered, partly = {each.name.path for each in own}, set[str](), set[str]()
         for pipeline in self.pipelines:
-            for members in pairings(pipeline, edited):
+            combinations, is_whole = pairings(pipeline, edited)
+            for members in combinations:
                 if paths := wanted.intersection(each.name.path for each in members):
-                    covered |= paths
+                    (covered if is_whole else partly).update(paths)
                     yield _Request(pipeline.name, members)
-        yield from (_Request(None, [each]) for each in own if each.name.path not in covered)
+        for each in own:
+            if each.name.path in partly or each.name.path not in covered:
+                yield _Request(None, [each], each.name.path in partly)
 
 
 async def _measure(

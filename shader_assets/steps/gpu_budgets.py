@@ -39,6 +39,10 @@ def _findings(budgets: Budgets, module: MeasuredModule) -> Iterator[Diagnostic]:
         if name in figures and (figures[name] < limit if is_least else figures[name] > limit):
             bound = "the least allowed" if is_least else "the limit"
             text = f"over budget: {name} is {figures[name]} on {module.gpu}, and {bound} is {limit}"
+            # The program may have merged other stages, whose cost this then is.
+            worst = next(each for each in module.measurements if each.figures.get(name) == figures[name])
+            if worst.pipeline:
+                text += f" ({worst.program}, in the pipeline {worst.pipeline})"
             yield Diagnostic(text, source)
     unknown = [name for name, _ in budgets.gpu_limits if module.reason or name not in figures]
     if unknown:

@@ -1,4 +1,4 @@
-"""Few combinations of a pipeline's variants, among which each variant is."""
+"""The combinations of a pipeline's variants that a driver compiles."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,36 +6,67 @@ from shader_assets.project.model import PipelineMembers
 from shader_assets.steps.pipelines import variants_by_stage
 from shader_assets.steps.values import EditedModule
 
+_MOST = 256
+"""Past this, and past the number of variants, only enough combinations are taken to have each variant."""
+
 
 class _Stage:
     def __init__(self, variants: Sequence[EditedModule]) -> None:
         self.variants = variants
         self._axes = [axis for axis, _ in variants[0].name.choice]
-        self._first: dict[tuple[str, ...], dict[tuple[str | None, ...], EditedModule]] = {}
+        self._indexes: dict[tuple[str, ...], dict[tuple[str | None, ...], list[EditedModule]]] = {}
 
-    def fitting(self, chosen: dict[str, str]) -> EditedModule:
-        """The first variant that agrees on the axes that it shares with `chosen`, or else on most of them."""
+    def agreeing(self, chosen: dict[str, str]) -> list[EditedModule]:
+        """The variants that have the values of `chosen`, on the axes that they share with it."""
         shared = tuple(axis for axis in self._axes if axis in chosen)
-        if shared not in self._first:
-            self._first[shared] = {
-                tuple(map(dict(each.name.choice).get, shared)): each for each in reversed(self.variants)
-            }
-        return self._first[shared].get(tuple(map(chosen.get, shared))) or max(
-            self.variants, key=lambda each: len(chosen.items() & set(each.name.choice))
-        )
+        if shared not in self._indexes:
+            index = self._indexes[shared] = {}
+            for each in self.variants:
+                index.setdefault(tuple(map(dict(each.name.choice).get, shared)), []).append(each)
+        return self._indexes[shared].get(tuple(map(chosen.get, shared)), [])
+
+    def nearest(self, chosen: dict[str, str]) -> EditedModule:
+        if agreeing := self.agreeing(chosen):
+            return agreeing[0]
+        return max(self.variants, key=lambda each: len(chosen.items() & set(each.name.choice)))
 
 
-def pairings(pipeline: PipelineMembers, modules: Sequence[EditedModule]) -> Iterator[list[EditedModule]]:
-    """Each has one module for each of the pipeline's shaders. `modules` may have those of others too."""
-    by_stage, seen = variants_by_stage(pipeline, modules), set[tuple[str, ...]]()
+def pairings(
+    pipeline: PipelineMembers, modules: Sequence[EditedModule]
+) -> tuple[list[list[EditedModule]], bool]:
+    """Each has one module for each of the pipeline's shaders. Also says whether they are all that there are.
+
+    `modules` may have those of other shaders too.
+    """
+    by_stage = variants_by_stage(pipeline, modules)
     # Each member's step gets the modules in an order of its own, and all must ask for the same jobs.
     stages = [_Stage(by_stage[name]) for name in sorted(by_stage)]
+    count = sum(len(stage.variants) for stage in stages)
+    every = _every(stages, max(_MOST, count))
+    if len({each.name.path for members in every for each in members}) == count:
+        return every, True
+    return list({tuple(m.name.path for m in members): members for members in _few(stages)}.values()), False
+
+
+def _every(stages: Sequence[_Stage], most: int) -> list[list[EditedModule]]:
+    """Those that agree on their common axes. Empty if there are more than `most`."""
+    found: list[tuple[dict[str, str], list[EditedModule]]] = [({}, [])]
+    for stage in stages:
+        if sum(len(stage.agreeing(chosen)) for chosen, _ in found) > most:
+            return []
+        found = [
+            (chosen | dict(each.name.choice), [*members, each])
+            for chosen, members in found
+            for each in stage.agreeing(chosen)
+        ]
+    return [members for _, members in found]
+
+
+def _few(stages: Sequence[_Stage]) -> Iterator[list[EditedModule]]:
     for leading in stages:
         for module in leading.variants:
             chosen, members = dict(module.name.choice), []
             for stage in stages:
-                members.append(member := module if stage is leading else stage.fitting(chosen))
+                members.append(member := module if stage is leading else stage.nearest(chosen))
                 chosen = dict(member.name.choice) | chosen
-            if (paths := tuple(each.name.path for each in members)) not in seen:
-                seen.add(paths)
-                yield members
+            yield members

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -24,8 +25,18 @@ def test_a_budget_that_cannot_be_checked_says_so(workspace):
     workspace.write({"a.comp": RAYS}).configure('gpus = ["polaris10"]\nbudgets.spills = 0')
     [warning] = workspace.build_well().diagnostics
     assert warning.text.startswith("the budget for spills is not checked on polaris10: the driver lacks")
-    [warning] = workspace.configure("budgets.spills = 0").build_well().diagnostics
-    assert "not checked until it has `gpus`" in warning.text
+    rules = 'rules = [{ match = "b.comp", gpus = ["navi21"] }, { match = "c.comp", gpus = [] }]'
+    workspace.write({"b.comp": kernel(SMALL), "c.comp": kernel(SMALL)})
+    [warning] = workspace.configure(f"budgets.spills = 0\n{rules}").build_well().diagnostics
+    assert warning.text.startswith("the GPU budgets of a.comp are not checked: set `gpus`")
+
+
+def test_a_budget_names_the_program_that_the_driver_merged_a_stage_into(workspace):
+    workspace.copy(Path(__file__).parents[1] / "data/gpu/stages").configure(f"""{NAVI}scalar_layout = true
+        rules = [{{ match = "plain.vert", budgets.registers = 1 }}]
+        sets.stages.pipelines.lines = ["plain.vert", "lines.geom", "plain.frag"]""")
+    [error] = workspace.errors()
+    assert error.endswith("the limit is 1 (Vertex + Geometry Shader, in the pipeline lines)")
 
 
 def test_watch_tells_how_a_save_moved_the_figures(workspace):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from shader_assets import folders
 from shader_assets.kinds import GPU
 from tests.support.kernels import (
     LARGE,
@@ -58,12 +59,23 @@ def test_the_summary_counts_modules_that_share_a_job_and_those_without_figures(w
     assert workspace.cli("build").stdout.endswith("measured 2 of 3 modules on navi21\n")
 
 
-def test_the_users_own_driver_variables_and_cache_folder_play_no_part(two):
+def test_the_users_own_driver_variables_and_options_play_no_part(two):
     def figures(name, **variables):
         report = json.loads(two.cli("report", "--json", "--cache", two.top / name, env=variables).stdout)
         return [(row["registers"], row["instructions"]) for row in report["gpus"]]
 
-    assert figures("tuned", RADV_PERFTEST="cswave32", ACO_DEBUG="noopt") == figures("plain")
+    body = (
+        "layout(location = 0) in vec4 p; void main() { gl_Position = fma(p, p.yzwx, p.zwxy) * p + p.wxyz; }"
+    )
+    options = "".join(
+        f'<option name="radv_{name}" value="true"/>' for name in ("invariant_geom", "split_fma")
+    )
+    drirc = f'<driconf><device><application name="all">{options}</application></device></driconf>'
+    two.write({"v.vert": f"#version 450\n{body}", ".drirc": drirc})
+    plain = figures("plain")
+    assert figures("tuned", RADV_PERFTEST="cswave32", ACO_DEBUG="noopt") == plain
+    assert figures("options", radv_invariant_geom="true", radv_split_fma="true") == plain
+    assert figures("drirc", HOME=str(two.root), SHADER_ASSETS_HOME=folders.home()) == plain
 
 
 def test_figures_stay_out_of_the_outputs_and_of_check(two):
@@ -72,9 +84,17 @@ def test_figures_stay_out_of_the_outputs_and_of_check(two):
     assert two.configure("").clean_outputs() == outputs
     two.configure(f"{NAVI}budgets.registers = 1")
     assert two.cli("build", "--check", env=none).returncode == 0
-    assert two.cli("build", "--no-gpus", env=none).returncode == 0
+    done = two.cli("build", "--no-gpus", env=none)
+    assert done.returncode == 0 and "the GPU budgets of shaders were not checked" in done.stderr
     assert "GPU budgets" in two.cli("report", "--no-gpus", env=none).stdout.partition("Not checked")[2]
     assert two.build(gpus=False).ok and not two.build().ok
+
+
+def test_a_depfile_names_the_driver_and_no_folder_that_might_get_one(two):
+    (data := two.top / "data").mkdir()
+    two.cli("build", "--depfile", two.top / "rule.d", env={"XDG_DATA_HOME": str(data)})
+    named = (two.top / "rule.d").read_text()
+    assert "libvulkan_radeon" in named and str(data) not in named
 
 
 def test_without_gpus_nothing_of_them_is_loaded(two):

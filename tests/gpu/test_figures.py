@@ -71,12 +71,43 @@ def test_a_generated_partner_lets_the_driver_remove_nothing(workspace):
     assert [found[f"{name}.vert"].measurements[0].pipeline for name in ("alone", "all")] == [None, "all"]
 
 
+@pytest.mark.parametrize("constant", ["0.0", "1.0 / 0.0", "uintBitsToFloat(0x7fc00000)"])
+def test_a_constant_output_hides_no_other(workspace, constant):
+    vertex = stage_pair(6)[0]
+    workspace.write({"all.vert": vertex, "odd.vert": vertex.replace("; }", f"; v3.y = {constant}; }}")})
+    cost = {
+        path: m.figures["instructions"]
+        for path, m in measured(workspace.configure(NAVI).build_well()).items()
+    }
+    assert cost["all.vert"] - 12 < cost["odd.vert"] < cost["all.vert"]
+
+
+def by_define(name, off, on):
+    bodies = (text.removeprefix("#version 450\n") for text in (on, off))
+    return "#version 450\n#if {}\n{}#else\n{}#endif\n".format(name, *bodies)
+
+
+@pytest.mark.parametrize("idle", [1, 12], ids=["every combination", "too many combinations"])
+def test_a_variant_has_its_cost_beside_the_partner_that_reads_most(workspace, idle):
+    (vertex, reads_all), (_, reads_one) = stage_pair(6), stage_pair(1)
+    workspace.write(
+        {"alone.vert": vertex, "a.vert": vertex, "a.frag": by_define("ALL", reads_one, reads_all)}
+    )
+    workspace.configure(f"""{NAVI}rules = [
+            {{ match = "a.vert", variants.V = {[*range(idle)]} }},
+            {{ match = "a.frag", variants = {{ ALL = [0, 1], F = {[*range(idle)]} }} }},
+        ]
+        [sets.shaders.pipelines]
+        a = ["a.vert", "a.frag"]""")
+    found = measured(workspace.build_well())
+    last = found[f"a.vert.V-{idle - 1}"]
+    assert last.figures == found["alone.vert"].figures and last.reason is None
+    assert {each.pipeline for each in last.measurements} == ({"a"} if idle == 1 else {"a", None})
+
+
 def test_each_variant_in_a_pipeline_meets_the_variant_with_its_own_defines(workspace):
     (vertex, reads_all), (_, reads_one) = stage_pair(6), stage_pair(1)
-    bodies = [text.removeprefix("#version 450\n") for text in (reads_all, reads_one)]
-    workspace.write(
-        {"a.vert": vertex, "a.frag": "#version 450\n#if ALL\n{}#else\n{}#endif\n".format(*bodies)}
-    )
+    workspace.write({"a.vert": vertex, "a.frag": by_define("ALL", reads_one, reads_all)})
     workspace.configure(f'{NAVI}variants.ALL = [0, 1]\n[sets.shaders.pipelines]\na = ["a.vert", "a.frag"]')
     cost = {path: each.figures["instructions"] for path, each in measured(workspace.build_well()).items()}
     assert cost["a.vert.ALL-0"] < cost["a.vert.ALL-1"] - 50 and cost["a.frag.ALL-0"] < cost["a.frag.ALL-1"]
@@ -132,6 +163,7 @@ def test_the_validation_layers_accept_every_pipeline_and_would_notice_a_wrong_la
 
 
 PUSH = "layout(push_constant) uniform Push { uint n[256]; }; layout(binding = 0) buffer B { uint b; };"
+SHARED = "shared uint s[20000]; layout(binding = 0) buffer B { uint b; };"
 GEOMETRY = "#version 450\nlayout(points) in; layout(points, max_vertices = 1) out; void main() {}"
 
 
@@ -142,6 +174,12 @@ GEOMETRY = "#version 450\nlayout(points) in; layout(points, max_vertices = 1) ou
         ("a.geom", GEOMETRY, NAVI, "the geometry stage is measured only in a listed pipeline"),
         ("a.comp", compute(1, PUSH, "b = n[b];"), NAVI, "it needs 1024 bytes of push constants, and the"),
         ("a.comp", compute("64, local_size_y = 64"), NAVI, "it needs 4096 invocations in a workgroup, and"),
+        (
+            "a.comp",
+            compute(64, SHARED, "s[b] = 1; barrier(); b = s[9];"),
+            NAVI,
+            "it needs 80384 bytes of shared",
+        ),
         ("a.comp", "#version 450\nvoid f() {}", f"{NAVI}library = true", "it is a library, with no entry"),
         (
             "a.comp",
@@ -150,7 +188,7 @@ GEOMETRY = "#version 450\nlayout(points) in; layout(points, max_vertices = 1) ou
             "no Vulkan driver takes a module for opengl4.5",
         ),
     ],
-    ids=["feature", "stage", "push", "workgroup", "library", "opengl"],
+    ids=["feature", "stage", "push", "workgroup", "shared", "library", "opengl"],
 )
 def test_what_cannot_be_measured_has_a_reason_and_no_figure(workspace, name, source, settings, reason):
     [module] = measured(workspace.write({name: source}).configure(settings).build_well()).values()

@@ -20,6 +20,12 @@ def sources(places):
     return [each["source"] for each in places]
 
 
+def test_settings_that_change_only_generated_files_are_named(checkout):
+    checkout.commit({"a.comp": kernel(), "shaders.toml": "[sets.fx]\nemit = ['cpp-layout']"})
+    checkout.configure("[sets.fx]\nemit = ['cpp-layout']\ncpp_namespace = 'other'\nhost_types = 'glm'")
+    assert [each["names"] for each in checkout.found()["notes"]] == [["cpp_namespace", "host_types"]]
+
+
 def test_says_what_a_branch_did_in_order(checkout):
     names = ("a_further.comp", "b_little.comp", "c_much.comp", "d_moved.comp", "gone.comp", "same.comp")
     commit = checkout.commit(dict.fromkeys(names, kernel()))

@@ -80,7 +80,7 @@ def test_debug_information_and_attributes_make_no_difference(checkout):
         (checkout.repository / name).unlink()
     checkout.git("checkout", ".")
     assert b" $\r\n" in (checkout.repository / "lib/n.h").read_bytes()
-    assert checkout.diff().stdout.endswith(": 0 of 1 module changed\nnone: nothing changed\n")
+    assert checkout.diff().stdout.endswith(": 0 of 1 module changed\nnone: no module changed\n")
 
 
 def test_ignored_files_and_tools_are_the_working_trees(checkout):
