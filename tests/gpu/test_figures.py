@@ -87,7 +87,7 @@ def by_define(name, off, on):
     return "#version 450\n#if {}\n{}#else\n{}#endif\n".format(name, *bodies)
 
 
-@pytest.mark.parametrize("idle", [1, 12], ids=["every combination", "too many combinations"])
+@pytest.mark.parametrize("idle", [2, 12], ids=["every combination", "too many combinations"])
 def test_a_variant_has_its_cost_beside_the_partner_that_reads_most(workspace, idle):
     (vertex, reads_all), (_, reads_one) = stage_pair(6), stage_pair(1)
     workspace.write(
@@ -102,7 +102,7 @@ def test_a_variant_has_its_cost_beside_the_partner_that_reads_most(workspace, id
     found = measured(workspace.build_well())
     last = found[f"a.vert.V-{idle - 1}"]
     assert last.figures == found["alone.vert"].figures and last.reason is None
-    assert {each.pipeline for each in last.measurements} == ({"a"} if idle == 1 else {"a", None})
+    assert {each.pipeline for each in last.measurements} == ({"a"} if idle == 2 else {"a", None})
 
 
 def test_each_variant_in_a_pipeline_meets_the_variant_with_its_own_defines(workspace):
