@@ -15,10 +15,11 @@ from benchmarks.product import compiled
 from benchmarks.rows import Row, Target
 from shader_assets.gpu import calls, driver, installed, measure, pipeline
 from shader_assets.recorder import Recorder
+from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import native
 from tools.validate_pipelines import pipelines_of
 
-_CHIP = "navi21"
+_CHIP, _TARGET = "navi21", "vulkan1.3"
 
 
 def _seconds_in_driver(modules: Sequence[measure.Shipped]) -> list[float]:
@@ -32,7 +33,7 @@ def _seconds_in_driver(modules: Sequence[measure.Shipped]) -> list[float]:
         return made
 
     native.load_runtime()
-    opened = driver.Gpu(_CHIP, installed.find(_CHIP, Recorder()))
+    opened = driver.Gpu(_CHIP, installed.find(_CHIP, Recorder()), TARGETS[_TARGET].vulkan)
     with mock.patch.object(pipeline, "made_by", timed):
         for module in modules:
             measure.alone(opened, module)
@@ -58,7 +59,7 @@ def gpu(bench: Bench) -> Iterator[Row]:
     work, without = bench.shaders(lambda shader: shader.language == "glsl", make, top), list[Run]()
     measuring = bench.product(work.root)
     plain = measuring.with_options("--no-gpus")
-    distinct = list(dict.fromkeys(modules[0] for _, modules, _ in pipelines_of(work.root)))
+    distinct = list(dict.fromkeys(modules[0] for _, modules, _ in pipelines_of(work.root, _TARGET)))
     whole, alone, peer = alternate(
         bench.quick_runs, measuring.cold, only_measuring, partial(_driver_alone, distinct, bench.jobs)
     )

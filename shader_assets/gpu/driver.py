@@ -20,12 +20,11 @@ from shader_assets.gpu.model import Driver, NotMeasuredError
 from shader_assets.gpu.statistics import RADV
 from shader_assets.layout.device import DeviceNeeds, device_needs, together
 from shader_assets.layout.model import Layout
-from shader_assets.spirv.target import TARGETS
 
 _STATISTICS = "VK_KHR_pipeline_executable_properties"
 _KINDS = [constant(f"physical_device_type_{kind}_gpu") for kind in ("discrete", "integrated", "virtual")]
 """From the most wanted. A driver that runs on the processor is no GPU."""
-_OLDEST_MINOR, _NEWEST_MINOR = 2, max(target.vulkan for target in TARGETS.values())
+_OLDEST_MINOR = 2
 _UNRECORDED = re.compile(r"VK_|RADV_|ACO_|NIR_|AMD_|MESA_|ANV_|INTEL_|NVK_|NAK_|DRI_PRIME", re.IGNORECASE)
 """Variables that can change a driver's code, or which driver it is."""
 _WARM_SECONDS = 0.06
@@ -47,9 +46,13 @@ class Device:
 
 
 class Gpu:
-    """A VkPhysicalDevice. Call its driver only within `running`. Raises ToolchainError."""
+    """A VkPhysicalDevice. Call its driver only within `running`. Raises ToolchainError.
 
-    def __init__(self, name: str, installed: Installed) -> None:
+    It is opened as by a program for Vulkan 1.`vulkan`, since NVIDIA's code depends on that version.
+    """
+
+    def __init__(self, name: str, installed: Installed, vulkan: int) -> None:
+        vulkan = max(vulkan, _OLDEST_MINOR)
         self._folder = os.path.join(folders.home(), "drivers", name)
         own = _PLAIN | {"XDG_CACHE_HOME": self._folder} | installed.variables
         if name != DEVICE:
@@ -57,7 +60,7 @@ class Gpu:
         self._variables = dict.fromkeys(filter(_UNRECORDED.match, os.environ)) | own
         self._memory = memory = Memory()
         with self.running():
-            self._physical = _choose(name, memory)
+            self._physical = _choose(name, vulkan, memory)
             about = memory.struct("VkPhysicalDeviceDriverProperties")
             whole = memory.struct("VkPhysicalDeviceProperties2", pNext=about)
             lib.vkGetPhysicalDeviceProperties2(self._physical, whole)
@@ -66,7 +69,7 @@ class Gpu:
             )
         self._extensions, properties = {text(each.extensionName) for each in listed}, whole.properties
         self.limits, self.driver_id = properties.limits, int(about.driverID)
-        self.minor = min(properties.apiVersion >> 12 & 0x3FF, _NEWEST_MINOR)
+        self.minor = min(properties.apiVersion >> 12 & 0x3FF, vulkan)
         description = f"{text(properties.deviceName)}, {text(about.driverName)} {text(about.driverInfo)}"
         numbers = [properties.deviceID, properties.driverVersion, *properties.pipelineCacheUUID]
         self.driver = Driver(name, description, digest(msgspec.msgpack.encode([installed.build, numbers])))
@@ -138,8 +141,8 @@ def _set(variables: dict[str, str | None]) -> None:
             os.environ[name] = value
 
 
-def _choose(name: str, memory: Memory) -> Any:
-    application = memory.struct("VkApplicationInfo", apiVersion=1 << 22 | _NEWEST_MINOR << 12)
+def _choose(name: str, vulkan: int, memory: Memory) -> Any:
+    application = memory.struct("VkApplicationInfo", apiVersion=1 << 22 | vulkan << 12)
     info, why = memory.struct("VkInstanceCreateInfo", pApplicationInfo=application), ""
     try:
         instance = made_by(lib.vkCreateInstance, "VkInstance", info, NULL)

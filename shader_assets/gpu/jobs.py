@@ -33,7 +33,7 @@ def missing_radv() -> str:
 
 
 @startup.once
-def _opened(name: str) -> "tuple[Gpu, installed.Installed]":
+def _opened(name: str, vulkan: int) -> "tuple[Gpu, installed.Installed]":
     from shader_assets.toolchain import native
 
     native.load_runtime()
@@ -47,7 +47,7 @@ def _opened(name: str) -> "tuple[Gpu, installed.Installed]":
         raise ToolchainError(
             f"`gpus` needs Vulkan's loader, libvulkan: {how}, {installed.WITHOUT_GPUS}"
         ) from None
-    return Gpu(name, found), found
+    return Gpu(name, found, vulkan), found
 
 
 class ProbeDriver(Job[Driver], frozen=True):
@@ -55,6 +55,7 @@ class ProbeDriver(Job[Driver], frozen=True):
 
     returns = Driver
     gpu: str
+    vulkan: int
     build: str
     boot: str
 
@@ -62,7 +63,7 @@ class ProbeDriver(Job[Driver], frozen=True):
         return 2**62  # All that is measured waits for it.
 
     def run(self, context: Context) -> Driver:
-        gpu, found = _opened(self.gpu)
+        gpu, found = _opened(self.gpu, self.vulkan)
         if found.build != self.build:
             raise ToolchainError(f"a worker has another driver for `{self.gpu}` than the build's own machine")
         gpu.prepare()
@@ -79,6 +80,8 @@ class MeasurePipeline(Job[list[list[Measurement]]], frozen=True):
 
     returns = list[list[Measurement]]
     driver: Driver
+    vulkan: int
+    """The target's minor version."""
     members: tuple[Member, ...]
     listed: bool
     size: int
@@ -91,7 +94,7 @@ class MeasurePipeline(Job[list[list[Measurement]]], frozen=True):
         return self.size - 2**62  # No output waits for it.
 
     def run(self, context: Context) -> list[list[Measurement]]:
-        gpu, _ = _opened(self.driver.gpu)
+        gpu, _ = _opened(self.driver.gpu, self.vulkan)
         if gpu.driver != self.driver:
             raise ToolchainError(f"a worker has another driver, {gpu.driver.description}")
         from shader_assets.gpu import measure

@@ -27,7 +27,7 @@ from shader_assets.steps.values import EditedModule, modules_of
 def add_steps(plan: SetPlan) -> None:
     measured = [each for each in plan.shaders if each.settings.gpus]
     lines = {gpu.name: gpu.line for each in measured for gpu in each.settings.gpus or ()}
-    probes = [ProbeDriver(name, *plan.driver_build(name)) for name in lines]
+    probes = [ProbeDriver(name, TARGETS[plan.target].vulkan, *plan.driver_build(name)) for name in lines]
     plan.add_for_set(DRIVERS, ProbeDrivers(tuple(probes), tuple(lines.values())), [])
     listed: dict[str, list[PipelineMembers]] = {}
     for pipeline in plan.pipelines:
@@ -78,10 +78,10 @@ class _Request(Struct, frozen=True):
     is_stand_in: bool = False
     """Whether a generated partner stands in for the variants that the module is not compiled with."""
 
-    def job(self, driver: Driver) -> MeasurePipeline:
+    def job(self, driver: Driver, vulkan: int) -> MeasurePipeline:
         members = tuple(Member(each.refined.spirv, each.refined.layout) for each in self.members)
         size = sum(each.refined.figures["size"] for each in self.members)
-        return MeasurePipeline(driver, members, self.pipeline is not None, size)
+        return MeasurePipeline(driver, vulkan, members, self.pipeline is not None, size)
 
     def measurements(self, done: Done[list[list[Measurement]]]) -> Iterator[tuple[ModuleName, Measurement]]:
         given = done.value or [[Measurement("", "", reason=_about_driver(done))]] * len(self.members)
@@ -134,7 +134,8 @@ async def _measure(
 ) -> dict[tuple[ModuleName, Driver], list[Measurement]]:
     """A job that fails costs only its own figures, and gives a warning."""
     asked, found = list(product(requests, drivers)), defaultdict(list)
-    done = await work.attempt([request.job(driver) for request, driver in asked])
+    vulkan = TARGETS[work.step.partition].vulkan
+    done = await work.attempt([request.job(driver, vulkan) for request, driver in asked])
     for (request, driver), result in zip(asked, done, strict=True):
         for name, measurement in request.measurements(result):
             found[name, driver].append(measurement)

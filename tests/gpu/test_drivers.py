@@ -125,21 +125,32 @@ def test_an_unknown_chip_is_named_with_its_line(two):
     assert error.startswith("shaders.toml:3: error: gpus: this Mesa knows no chip `navi99`")
 
 
-def test_a_drivers_crash_costs_one_figure_and_is_tried_again(two, monkeypatch):
+@pytest.fixture
+def crashing(two, monkeypatch):
+    """`two`, with a driver that crashes on a third shader."""
     real = json.loads(radv_manifest().read_text())["ICD"]["library_path"]
     monkeypatch.setenv(*another_radv(two.top / "radv").popitem())
     source = Path(__file__).parents[1] / "data" / "gpu" / "crashing_driver.cpp"
     options = ["-shared", "-fPIC", "-Wl,-Bsymbolic", f'-DREAL="{real}"', f"-DMARK={MARK}u"]
     subprocess.run(["g++", source, *options, "-o", two.top / "radv" / "libvulkan_radeon.so"], check=True)
     two.write({"fatal.comp": compute(1, "layout(binding = 0) buffer B { uint b; };", f"b = {MARK};")})
+    return two
 
-    result = two.build_well()
+
+@pytest.mark.parametrize(("target", "asked"), [("1.1", "1.2"), ("1.3", "1.3"), ("1.4", "1.4")])
+def test_a_driver_is_opened_for_the_targets_version_of_vulkan(crashing, target, asked):
+    crashing.configure(f'gpus = ["navi21"]\ntargets = ["vulkan{target}"]')
+    assert measured(crashing.build_well())["fatal.comp"].reason.endswith(f"Vulkan {asked}")
+
+
+def test_a_drivers_crash_costs_one_figure_and_is_tried_again(crashing):
+    result = crashing.build_well()
     found, [warning] = measured(result), result.diagnostics
     assert [path for path, each in found.items() if not each.figures] == ["fatal.comp"]
     assert found["fatal.comp"].reason.startswith("the driver crashed (Segmentation fault)")
     assert warning.level == "warning" and warning.text.startswith("fatal.comp is not measured on navi21")
-    assert two.module("fatal.comp")
+    assert crashing.module("fatal.comp")
     redone = [
-        each.step.subject for each in two.build_well().outcomes if each.step.kind is GPU and each.reason
+        each.step.subject for each in crashing.build_well().outcomes if each.step.kind is GPU and each.reason
     ]
     assert redone == ["fatal.comp"]

@@ -149,9 +149,10 @@ def test_listed_pipelines_of_every_stage_are_measured_or_say_what_the_driver_lac
     assert found["resources.comp"].figures["shared_bytes"] == 64 * 16
 
 
-def validate(project, *before):
-    script = ";".join([*before, "import sys, tools.validate_pipelines as tool", "tool.main(sys.argv[1])"])
-    return subprocess.run([sys.executable, "-c", script, project], cwd=ROOT, capture_output=True, text=True)
+def validate(project, *before, target="vulkan1.3"):
+    script = ";".join([*before, "import sys, tools.validate_pipelines as tool", "tool.main(*sys.argv[1:])"])
+    command = [sys.executable, "-c", script, project, "navi21", target]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
 def test_the_validation_layers_accept_every_pipeline_and_would_notice_a_wrong_layout():
@@ -160,6 +161,14 @@ def test_the_validation_layers_accept_every_pipeline_and_would_notice_a_wrong_la
     wrong = "import shader_assets.layout.tables as tables; tables.push_ranges = lambda stages: []"
     done = validate(DATA / "stages", wrong)
     assert done.returncode == 1 and "resources.comp:\n" in done.stdout and "ush constant" in done.stdout
+
+
+@pytest.mark.parametrize("target", ["vulkan1.2", "vulkan1.4"])
+def test_the_validation_layers_accept_the_device_for_an_older_or_newer_target(workspace, target):
+    workspace.copy(DATA / "stages")
+    workspace.configure(f'targets = ["{target}"]\n' + (DATA / "stages" / "shaders.toml").read_text())
+    done = validate(workspace.root, target=target)
+    assert (done.returncode, done.stdout) == (0, "12 pipelines compiled, 0 with errors\n")
 
 
 PUSH = "layout(push_constant) uniform Push { uint n[256]; }; layout(binding = 0) buffer B { uint b; };"

@@ -1,9 +1,11 @@
-// The driver at REAL, but for a module that holds the number MARK, which ends the process.
+// The driver at REAL, but for a module that holds the number MARK, which ends the process. Its last words
+// are the version of Vulkan that was asked for.
 #include <dlfcn.h>
 #include <vulkan/vulkan.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 #include <string_view>
 
 template <class Function>
@@ -12,10 +14,20 @@ static Function real(const char* name) {
 }
 
 static PFN_vkGetDeviceProcAddr realDeviceFunction;
+static PFN_vkCreateInstance realCreateInstance;
+static uint32_t askedFor;
+
+static VkResult createInstance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* memory, VkInstance* made) {
+    askedFor = info->pApplicationInfo->apiVersion;
+    return realCreateInstance(info, memory, made);
+}
 
 static VkResult createShaderModule(
     VkDevice device, const VkShaderModuleCreateInfo* info, const VkAllocationCallbacks* memory, VkShaderModule* made) {
-    if (std::count(info->pCode, info->pCode + info->codeSize / 4, MARK)) std::raise(SIGSEGV);
+    if (std::count(info->pCode, info->pCode + info->codeSize / 4, MARK)) {
+        std::fprintf(stderr, "Vulkan 1.%u\n", VK_API_VERSION_MINOR(askedFor));
+        std::raise(SIGSEGV);
+    }
     return PFN_vkCreateShaderModule(realDeviceFunction(device, "vkCreateShaderModule"))(device, info, memory, made);
 }
 
@@ -26,6 +38,10 @@ static PFN_vkVoidFunction deviceFunction(VkDevice device, const char* name) {
 
 extern "C" PFN_vkVoidFunction vk_icdGetInstanceProcAddr(VkInstance instance, const char* name) {
     PFN_vkVoidFunction found = real<PFN_vkGetInstanceProcAddr>(__func__)(instance, name);
+    if (std::string_view(name) == "vkCreateInstance") {
+        realCreateInstance = PFN_vkCreateInstance(found);
+        return PFN_vkVoidFunction(createInstance);
+    }
     if (std::string_view(name) != "vkGetDeviceProcAddr") return found;
     realDeviceFunction = PFN_vkGetDeviceProcAddr(found);
     return PFN_vkVoidFunction(deviceFunction);
