@@ -10,11 +10,13 @@ RELEASES = sorted(path.parent.name for path in HERE.glob("*/facts.json"))
 
 @pytest.fixture(params=RELEASES)
 def release(request):
+    """The folder of each pinned release in turn."""
     return HERE / request.param
 
 
 @pytest.fixture
 def facts(release):
+    """What the functions of observe.py returned when the release was pinned."""
     return json.loads((release / "facts.json").read_text())
 
 

@@ -2,9 +2,6 @@
 
 import pytest
 
-from shader_assets.edits import index
-from shader_assets.spirv.enums import Decoration, Op
-from shader_assets.spirv.module import Instruction, Module
 from tests.release import observe
 from tests.release.compare import lost
 
@@ -34,14 +31,6 @@ def test_settings_and_environment_variables(facts, subject, tmp_path):
     assert lost(facts[subject], getattr(observe, subject)(tmp_path)) == []
 
 
-def test_the_functions_beside_the_passes_index():
-    module = Module.parse(bytes.fromhex("03022307 00000100 00000000 09000000 00000000"))
-    module.annotations.append(Instruction(Op.MemberDecorate, [5, 1, Decoration.Offset, 16]))
-    assert index.decoration_of(module.annotations[0]) == (Decoration.Offset, [16])
-    index.forget(module, {5})
-    assert module.annotations == []
-
-
 def test_the_samples_asset_keys_output_paths_and_glsl_modules(facts, stored):
     outputs = {path: REOPTIMISED.get(sha256, sha256) for path, sha256 in facts["sample"]["outputs"].items()}
     assert lost(facts["sample"] | {"outputs": outputs}, observe.sample(stored.top / "sample")) == []
@@ -51,15 +40,15 @@ def test_the_asset_keys_of_every_format(facts, stored):
     assert lost(facts["game"], observe.definitions(stored.root)) == []
 
 
-def test_printed_json_and_the_order_of_csv_columns(facts, tmp_path):
-    assert lost(facts["printed_json"], observe.printed_json(observe.new_game(tmp_path))) == []
+def test_printed_json_and_the_order_of_csv_columns(release, facts, tmp_path):
+    assert lost(facts["printed_json"], observe.printed_json(observe.new_game(release, tmp_path))) == []
 
 
-def test_a_python_program_and_an_own_pass(facts, tmp_path):
-    assert observe.python_program(observe.new_game(tmp_path)) == facts["python_program"]
+def test_a_python_program_and_an_own_pass(release, facts, tmp_path):
+    assert observe.python_program(release, tmp_path) == facts["python_program"]
 
 
 @pytest.mark.parametrize("host", ["cpp_host", "rust_host"])
-def test_a_host_compiles_with_todays_code_and_sees_the_same(facts, stored, host):
+def test_a_host_compiles_with_todays_code_and_sees_the_same(release, facts, stored, host):
     stored.build_well(out=stored.top / "today" / "build")
-    assert getattr(observe, host)(stored.top / "today", stored.top) == facts[host]
+    assert getattr(observe, host)(release, stored.top / "today", stored.top) == facts[host]

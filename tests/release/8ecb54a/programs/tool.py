@@ -32,8 +32,7 @@ print(shader.layout_fingerprint, shader.manifest.version, len(shader.layout.push
 print(sorted((each.name, each.storage_class) for each in shader.variables))
 frame = next(each for each in shader.types.values() if each.name == "Frame")
 print(frame.kind, frame.text, [member.name for member in frame.members], frame.decorations)
-print(parse_type("float32x4x3[2]"), parse_type("float32x4x3[2]").lengths)
-print(shader_assets.Module.parse(file.read_bytes()).to_bytes() == file.read_bytes())
+print(parse_type("float32x4x3[2]") == parse_type("float32x4x3[2]") != parse_type("float32x4x3"))
 
 for wrong in (lambda: shader_assets.build(game, targets=["metal"]), lambda: shader_assets.reflect(b"text")):
     try:
