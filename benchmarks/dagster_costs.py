@@ -19,7 +19,7 @@ from msgspec import Struct
 from benchmarks import measure, peers
 from benchmarks.generate import generate
 from benchmarks.rows import HEADING, Row, Target
-from shader_assets.cli import dagster_home
+from shader_assets.cli.dev import dagster_home
 from shader_assets.toolchain import install
 
 _TARGET = "vulkan1.3"

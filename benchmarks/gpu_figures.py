@@ -14,9 +14,9 @@ from benchmarks.measure import BenchmarkError, Run, alternate, median
 from benchmarks.product import compiled
 from benchmarks.rows import Row, Target
 from shader_assets.gpu import calls, driver, installed, measure, pipeline
-from shader_assets.recorder import Recorder
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import native
+from shader_assets.tracking.recorder import Recorder
 from tools.validate_pipelines import pipelines_of
 
 _CHIP, _TARGET = "navi21", "vulkan1.3"

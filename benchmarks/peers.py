@@ -15,11 +15,12 @@ from msgspec import Struct
 
 from benchmarks import measure
 from benchmarks.measure import BenchmarkError, Run
-from shader_assets import sources
 from shader_assets.builder import Builder
-from shader_assets.compilers import dxc, slang
+from shader_assets.compilers.dxc import compiler as dxc
+from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.kinds import EDITED
+from shader_assets.source import text as sources
 from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.steps.compile import CompileShader
 from shader_assets.toolchain import install

@@ -17,13 +17,12 @@ from benchmarks import measure
 from benchmarks.bench import Bench
 from benchmarks.measure import Run
 from benchmarks.rows import HEADING, Row
+from shader_assets.cli.dev import dagster_home
 
 _ROOT = Path(__file__).parent.parent
 _MATERIALIZE = """
-import pathlib, sys, dagster
-from shader_assets.cli import dagster_home
+import sys, dagster
 from shader_assets.defs import build_definitions
-dagster_home.prepare(pathlib.Path(sys.argv[2]))
 job = build_definitions(sys.argv[1]).resolve_job_def("build_shaders")
 for target in job.partitions_def.get_partition_keys():
     job.execute_in_process(partition_key=target, instance=dagster.DagsterInstance.from_config(sys.argv[2]))
@@ -55,6 +54,7 @@ class _Side:
 
     def materialize(self) -> Run:
         self._empty()
+        dagster_home.prepare(self._folder / "home")
         return self._python("-c", _MATERIALIZE, self.project, self._folder / "home")
 
     def outputs(self) -> set[tuple[str, bytes]]:

@@ -15,7 +15,7 @@ from benchmarks.peers import Task
 from shader_assets.builder import Builder, build
 from shader_assets.project.model import CONFIG, Settings, Shader
 from shader_assets.project.walk import Walk
-from shader_assets.recorder import Recorder
+from shader_assets.tracking.recorder import Recorder
 
 _DECIMAL = re.compile(rb"(?<![\w.])\d+\.\d+")
 _SHADERS_TRIED = 20

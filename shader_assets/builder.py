@@ -9,7 +9,8 @@ from typing import Any, Self, TypeVar
 
 from msgspec import Struct
 
-from shader_assets import folders, leftovers, limits, plan, selection
+from shader_assets import limits
+from shader_assets.base import folders
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.dispatch import Dispatcher, Pool
 from shader_assets.engine.executor import Executor, perform
@@ -20,13 +21,14 @@ from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.errors import ConfigError, Diagnostic, without_repeats
 from shader_assets.kinds import CHECKS, EDITED, ON_GPUS
+from shader_assets.planning import leftovers, plan, selection
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import cache_settings, load, project_folder
 from shader_assets.project.model import Project
 from shader_assets.project.reader import ProjectReader
-from shader_assets.recorder import Recorder
 from shader_assets.steps.compile import COMPILING, CompileShader
 from shader_assets.toolchain import install
+from shader_assets.tracking.recorder import Recorder
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")

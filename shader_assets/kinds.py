@@ -27,7 +27,7 @@ class Kind(Struct, frozen=True, eq=False):
     split: bool = False
     """Whether the file with its last suffix may have further parts, which are named by `PART`."""
     format: str | None = None
-    """For a kind that `emit` can name: the file under `formats/` that plans its steps."""
+    """For a kind that `emit` can name: the module whose `add_steps` plans its steps."""
 
     @property
     def is_asset(self) -> bool:
@@ -60,7 +60,7 @@ def _translation(language: str) -> Kind:
         label=language,
         description=f"{{}} as {language.upper()}.",
         signature='"shader-assets.slots"',
-        format="translations",
+        format="outputs.cross.steps",
     )
 
 
@@ -94,30 +94,31 @@ GPU = _add(Kind(
 GPU_BUDGET = _add(Kind("gpu-budget", "set", "gpu-budgets"))
 SLOTS = _add(Kind("slots", "set", "slots"))
 CPP = _add(Kind(
-    "cpp", "set", "{}_spirv.cpp", ("_spirv.h", "_spirv.cpp"), signature=BANNER, split=True, format="cpp",
+    "cpp", "set", "{}_spirv.cpp", ("_spirv.h", "_spirv.cpp"), signature=BANNER, split=True,
+    format="outputs.cpp.array_steps",
     label="cplusplus", description="The modules of {} as C++ arrays.",
 ))
 CPP_LAYOUT = _add(Kind(
-    "cpp-layout", "set", "{}_layout.h", ("_layout.h",), signature=BANNER, format="cpp_layout",
+    "cpp-layout", "set", "{}_layout.h", ("_layout.h",), signature=BANNER, format="outputs.cpp.layout_steps",
     label="cplusplus", description="C++ structs and binding numbers for {}.",
 ))
 RUST = _add(Kind(
-    "rust", "set", "{}.rs", (".rs",), signature=BANNER, format="rust",
+    "rust", "set", "{}.rs", (".rs",), signature=BANNER, format="outputs.rust.steps",
     label="rust", description="Modules, structs and binding numbers of {} for Rust.",
 ))
 TRANSLATIONS = {name: _add(_translation(name)) for name in ("glsl", "essl", "hlsl", "msl", "wgsl")}
 CROSS_REFLECTION = _add(Kind(
     "cross-reflection", "shader", "{}.cross-reflection", (".cross-reflection.json",),
-    signature='"entryPoints"', format="cross_reflection",
+    signature='"entryPoints"', format="outputs.cross.reflection_steps",
     label="json", description="SPIRV-Cross's reflection of {}.",
 ))
 FASET = _add(Kind(
     "faset", "shader", "{}.reflection.json", (".slang-reflection.json", ".reflection.json"),
-    signature='"faset.shader-reflection"', format="faset",
+    signature='"faset.shader-reflection"', format="compat.faset.steps",
     label="faset", description="The Faset engine's manifest for {}.",
 ))
 DXIL = _add(Kind(
-    "dxil", "shader", "{}.dxil", (".dxil",), signature="DXBC", format="dxil",
+    "dxil", "shader", "{}.dxil", (".dxil",), signature="DXBC", format="outputs.dxil.steps",
     label="dxil", description="{} as DXIL, for Direct3D 12.",
 ))
 # fmt: on

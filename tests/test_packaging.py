@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.adopt.hosts import write
+from tests.buildsystems.hosts import write
 from tests.support.projects import compute, wait_for
 
 CHECKOUT = Path(__file__).parent.parent

@@ -7,8 +7,8 @@ from msgspec import structs
 
 from shader_assets.builder import Builder
 from shader_assets.compilers.unit import CompileOptions
-from shader_assets.figures import BUDGETS
 from shader_assets.kinds import FORMATS, KINDS
+from shader_assets.layout.figures import BUDGETS
 from shader_assets.report import formats, page
 from shader_assets.report.table import table
 from tests.support import stand_ins

@@ -28,7 +28,7 @@ def record(release: Path) -> None:
     """
     import dagster as dg
 
-    from shader_assets.cli import dagster_home
+    from shader_assets.cli.dev import dagster_home
     from tests.release import observe
     from tests.support.deployment import Deployment
     from tests.support.projects import Workspace

@@ -13,12 +13,12 @@ from msgspec import structs
 from shader_assets.builder import Builder
 from shader_assets.gpu import installed, measure
 from shader_assets.gpu.driver import Gpu
+from shader_assets.gpu.pairings import pairings
 from shader_assets.kinds import EDITED
-from shader_assets.recorder import Recorder
 from shader_assets.spirv.target import TARGETS
-from shader_assets.steps.pairings import pairings
 from shader_assets.steps.values import EditedModule, layout_loader, modules_of
 from shader_assets.toolchain import native
+from shader_assets.tracking.recorder import Recorder
 
 LAYER = "VK_LAYER_KHRONOS_validation"
 

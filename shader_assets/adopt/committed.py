@@ -9,13 +9,13 @@ from msgspec import Struct, structs
 
 from shader_assets.adopt.guess import Draft, Guess
 from shader_assets.adopt.tree import Tree
-from shader_assets.compilers import LANGUAGES
-from shader_assets.emit.model import ModuleName
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import ShaderError, first_few, printable
 from shader_assets.layout.reflect import reflect
 from shader_assets.project import copies
 from shader_assets.project.discovery import extension
 from shader_assets.project.model import Project
+from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv import grammar
 from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import STAGES

@@ -13,8 +13,8 @@ from shader_assets.adopt.patterns import cover, literal
 from shader_assets.adopt.permutations import define_table
 from shader_assets.adopt.survey import is_source
 from shader_assets.compilers.unit import USUAL_SHIFTS
-from shader_assets.emit.cpp import array_name
 from shader_assets.errors import first_few, printable
+from shader_assets.outputs.cpp.arrays import array_name
 from shader_assets.project.discovery import extension, language_by_name
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from itertools import count
 
 from msgspec import Struct
 
-from shader_assets.emit.cpp import array_name
+from shader_assets.outputs.cpp.arrays import array_name
 from shader_assets.project.variants import UNDEFINED, shown
 
 _NOT_IN_A_NAME = re.compile(r"[^\w.+-]+", re.ASCII)

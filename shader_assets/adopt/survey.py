@@ -7,15 +7,15 @@ from itertools import count
 
 from msgspec import structs
 
-from shader_assets import sources
 from shader_assets.adopt import clues
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.listed import Lists
 from shader_assets.adopt.tree import Tree
-from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import first_few
 from shader_assets.project import discovery
 from shader_assets.project.model import Entries, Settings
+from shader_assets.source import text as sources
 from shader_assets.spirv.target import STAGES
 
 _SLANG_VULKAN = 1

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from shader_assets import folders, limits, sources
+from shader_assets import limits
+from shader_assets.base import folders
 from shader_assets.engine.files import Files
 from shader_assets.errors import ShaderError, printable
 from shader_assets.project.walk import MARKS_OF_OTHER_TOOLS, Walk
-from shader_assets.recorder import Recorder
+from shader_assets.source import text as sources
+from shader_assets.tracking.recorder import Recorder
 
 _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
 """Where an engine's headers tend to be, if they are not among its shaders."""

@@ -29,7 +29,8 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__package__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+        module = "shader_assets.compat.command" if cmd_name == "compat" else f"{__package__}.{cmd_name}"
+        return import_module(module).command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> object:
         try:

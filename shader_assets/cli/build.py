@@ -56,7 +56,7 @@ def command(
     if result.ok and not (check or depfile or stamp):
         _leave_receipt(planned, result, as_json)
     if depfile or stamp:
-        from shader_assets.adopt import stamps
+        from shader_assets.buildsystems import stamps
 
         for warning in stamps.record(builder, planned, result, depfile, stamp):
             click.echo(warning, err=True)

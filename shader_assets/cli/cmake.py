@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from shader_assets.adopt import library
+from shader_assets.buildsystems import cmake_library
 from shader_assets.cli import options, progress
 
 
@@ -15,7 +15,7 @@ from shader_assets.cli import options, progress
 def command(context: click.Context, module: bool) -> None:
     """Prints the folder for CMake's find_package(ShaderAssets)."""
     if context.invoked_subcommand is None:
-        folder = library.MODULE_FOLDER
+        folder = cmake_library.MODULE_FOLDER
         click.echo((folder / "ShaderAssetsConfig.cmake" if module else folder).as_posix())
 
 
@@ -35,8 +35,8 @@ def configure(
 ) -> None:
     """For the CMake module: lists the library's headers and sources in FOLDER, and compiles nothing."""
     places = os.path.abspath(project), os.path.abspath(out or folder / "out")
-    library.configure(
-        folder, library.Library(*places, targets, os.path.abspath(cache) if cache else None, jobs, gpus)
+    cmake_library.configure(
+        folder, cmake_library.Library(*places, targets, os.path.abspath(cache) if cache else None, jobs, gpus)
     )
 
 
@@ -44,7 +44,7 @@ def configure(
 @click.argument("folder", type=options.FOLDER)
 def build(folder: Path) -> None:
     """For the CMake module: builds the library that was configured in FOLDER."""
-    result, messages = library.build(folder.absolute())
+    result, messages = cmake_library.build(folder.absolute())
     for message in messages:
         click.echo(message, err=True)
     click.echo(progress.summary(result))

@@ -10,19 +10,18 @@ from shader_assets.cli import options
 from shader_assets.cli.one_off import perform, publish
 from shader_assets.edits.passes import robust_access
 from shader_assets.engine.step import Work
-from shader_assets.formats.translations import translatable
 from shader_assets.kinds import CROSS_REFLECTION, TRANSLATIONS
 from shader_assets.layout import files
 from shader_assets.layout.slots import SlotMap
+from shader_assets.outputs.cross import find_spirv_cross, jobs
+from shader_assets.outputs.cross.steps import translatable
+from shader_assets.project.cross_options import CrossOptions, Options
 from shader_assets.project.model import RefineOptions
 from shader_assets.project.node import literal_values
-from shader_assets.recorder import Recorder
 from shader_assets.spirv.module import little_endian
-from shader_assets.steps.refine import Refine, Refiner
+from shader_assets.steps.edit_module import Refine, Refiner
 from shader_assets.steps.values import Binary
-from shader_assets.toolchain import find_spirv_cross
-from shader_assets.translate import jobs
-from shader_assets.translate.options import CrossOptions, Options
+from shader_assets.tracking.recorder import Recorder
 
 _FLAGS = {
     "remove_unused_variables": "Leave out the inputs, outputs and resources that are not used.",

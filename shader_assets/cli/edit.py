@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from shader_assets import documents
+from shader_assets.base import documents
 from shader_assets.cli import options
 from shader_assets.cli.one_off import perform, publish
 from shader_assets.edits import spec

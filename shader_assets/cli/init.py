@@ -10,9 +10,9 @@ import click
 
 from shader_assets.adopt import config, listed, shadermake, trials
 from shader_assets.adopt.guess import Draft
-from shader_assets.cli import options, workspace
+from shader_assets.cli import options, workspace_file
 from shader_assets.cli.progress import plural
-from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.compilers.unit import USUAL_SHIFTS
 from shader_assets.errors import first_few, printable
 from shader_assets.project import schema
@@ -47,7 +47,7 @@ def command(
 
     if _write(folder / CONFIG, fitted, force):
         _write(folder / config.SCHEMA, schema.text, force)
-    _write(folder / "workspace.yaml", lambda: workspace.text().encode(), force)
+    _write(folder / "workspace.yaml", lambda: workspace_file.text().encode(), force)
 
 
 def _write(path: Path, content: Callable[[], bytes], force: bool) -> bool:

@@ -100,7 +100,7 @@ def summary(result: BuildResult) -> str:
 
 def _measured(result: BuildResult) -> Iterator[str]:
     if any(each.step.kind is GPU for each in result.outcomes):
-        from shader_assets.cli.gpu_news import tallies
+        from shader_assets.gpu.news import tallies
 
         for gpu, measured, asked in tallies(result.outcomes):
             some = f"{measured} of " if measured < asked else ""

@@ -9,8 +9,8 @@ import os
 import sys
 import zlib
 
-from shader_assets import folders
-from shader_assets.recorder import FILE, Recorder
+from shader_assets.base import folders
+from shader_assets.tracking.recorder import FILE, Recorder
 
 _SLOTS = 64
 

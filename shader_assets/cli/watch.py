@@ -9,14 +9,14 @@ from typing import NoReturn
 import click
 
 from shader_assets.builder import Builder, BuildResult, Plan
-from shader_assets.changes import Changes
 from shader_assets.cli import progress
-from shader_assets.cli.gpu_news import FigureWatch, GpuChange
-from shader_assets.cli.running_host import ModuleChange, RunningHost
 from shader_assets.engine.identity import is_code
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError, first_few
-from shader_assets.rebuild import Rebuilder
-from shader_assets.recorder import Look
+from shader_assets.gpu.news import FigureWatch, GpuChange
+from shader_assets.tracking.recorder import Look
+from shader_assets.watch.changes import Changes
+from shader_assets.watch.rebuild import Rebuilder
+from shader_assets.watch.running_host import ModuleChange, RunningHost
 
 _VERDICTS = {
     "code": "code only, safe to hot-reload",

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from shader_assets import sources
 from shader_assets.compilers.conditions import UNSURE, holds
+from shader_assets.source import text as sources
 
 CODE = ""
 """The word of the text between two directives."""

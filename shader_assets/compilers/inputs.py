@@ -13,12 +13,13 @@ from itertools import product
 
 from msgspec import Struct
 
-from shader_assets import limits, sources
+from shader_assets import limits
 from shader_assets.compilers import directives
 from shader_assets.compilers.conditions import Macros
 from shader_assets.compilers.directives import CODE, Directive, Header, Source, quoted
 from shader_assets.errors import ShaderError
-from shader_assets.sources import Read
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
 
 Chain = tuple[tuple[str, int], ...]
 """The file and line of each include that leads to a file, innermost first."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from shader_assets.compilers.conditions import Macros
 from shader_assets.compilers.inputs import Inputs, Search
-from shader_assets.sources import Read
+from shader_assets.source.text import Read
 
 
 def outline(search: Search, read: Read) -> str:

@@ -8,11 +8,11 @@ from itertools import pairwise
 
 from msgspec import structs
 
-from shader_assets import sources
 from shader_assets.compilers.inputs import Inputs, Search
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.sources import Read
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
 from shader_assets.toolchain import native
 
 _NOT_FOUND = re.compile(r"'(.+)' file not found|failed to find include file '(.+)'|cannot open file '(.+)'")

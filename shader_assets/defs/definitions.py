@@ -5,13 +5,14 @@ import os
 import dagster as dg
 
 from shader_assets.builder import StrPath
-from shader_assets.defs import last_good, upkeep
-from shader_assets.defs.assets import Specs, assign_ops
-from shader_assets.defs.graph import Graph
-from shader_assets.defs.loaded import PROJECT_TAG, VERIFY_TAG, Loaded
-from shader_assets.defs.names import Names
+from shader_assets.defs.assets import last_good
+from shader_assets.defs.assets.graph import Graph
+from shader_assets.defs.assets.loaded import PROJECT_TAG, VERIFY_TAG, Loaded
+from shader_assets.defs.assets.names import Names
 from shader_assets.defs.project import ShaderProject
-from shader_assets.defs.sensor import Sensor
+from shader_assets.defs.runs import upkeep
+from shader_assets.defs.runs.ops import Specs, assign_ops
+from shader_assets.defs.sensor.tick import Sensor
 from shader_assets.defs.translator import ShaderTranslator
 from shader_assets.errors import ConfigError
 from shader_assets.project.load import project_folder

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from shader_assets.errors import Diagnostic, Level, ShaderError
-from shader_assets.sources import Read
+from shader_assets.source.text import Read
 from shader_assets.spirv.module import Module
 
 

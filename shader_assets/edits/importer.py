@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from importlib.util import resolve_name
 from types import ModuleType
 
-from shader_assets.sources import Read
+from shader_assets.source.text import Read
 
 
 class Importer:

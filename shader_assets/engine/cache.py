@@ -10,7 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from shader_assets import folders, limits
+from shader_assets import limits
+from shader_assets.base import folders
 from shader_assets.engine.files import Digest, digest
 from shader_assets.errors import Diagnostic, ShaderAssetsError
 

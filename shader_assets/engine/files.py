@@ -11,7 +11,7 @@ from pathlib import Path
 
 from shader_assets import limits
 from shader_assets.errors import ShaderError
-from shader_assets.recorder import Recorder
+from shader_assets.tracking.recorder import Recorder
 
 Digest = str
 """A SHA-256 in hex."""

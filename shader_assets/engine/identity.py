@@ -3,9 +3,9 @@
 import os
 from functools import cache
 
-from shader_assets import folders
+from shader_assets.base import folders
 from shader_assets.engine.files import digest
-from shader_assets.recorder import Look, Recorder
+from shader_assets.tracking.recorder import Look, Recorder
 
 
 @cache

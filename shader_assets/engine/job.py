@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from shader_assets import startup
+from shader_assets.base import startup
 from shader_assets.engine.files import Digest, Files, digest
 from shader_assets.errors import Diagnostic, ShaderAssetsError
 

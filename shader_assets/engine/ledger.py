@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from shader_assets.engine.files import Digest, replace_files
-from shader_assets.recorder import OUTPUT, Recorder, Status
+from shader_assets.tracking.recorder import OUTPUT, Recorder, Status
 
 # It is written anew once it has this many lines for each file.
 _MOST_LINES = 1.25

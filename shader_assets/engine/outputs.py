@@ -14,7 +14,7 @@ from shader_assets.engine.ledger import Ledger, Origin, OwnedFile
 from shader_assets.engine.step import Output, Step
 from shader_assets.errors import ShaderAssetsError, ShaderError
 from shader_assets.kinds import COPY, Kind
-from shader_assets.recorder import Recorder, look_at_file, status_of
+from shader_assets.tracking.recorder import Recorder, look_at_file, status_of
 
 BOOKKEEPING = ".shader-assets"
 LOCK = f"{BOOKKEEPING}/.lock"

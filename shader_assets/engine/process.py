@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 
-from shader_assets import folders
+from shader_assets.base import folders
 
 _START = """
 import gc, sys

@@ -9,7 +9,7 @@ from io import BufferedIOBase
 from queue import SimpleQueue
 from typing import IO
 
-from shader_assets import startup
+from shader_assets.base import startup
 from shader_assets.engine.job import Context
 
 Pipe = IO[bytes] | BufferedIOBase

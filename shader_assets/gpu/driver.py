@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from vulkan import lib
 
-from shader_assets import folders, startup
+from shader_assets.base import folders, startup
 from shader_assets.engine.files import digest
 from shader_assets.errors import ToolchainError, first_few
 from shader_assets.gpu import features

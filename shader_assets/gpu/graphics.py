@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from shader_assets.emit.host.vertex_input import interleaved
 from shader_assets.gpu.calls import NULL, Memory, constant
 from shader_assets.gpu.model import NotMeasuredError
 from shader_assets.layout.model import EntryPoint
 from shader_assets.layout.stages import Stage
+from shader_assets.outputs.host.vertex_input import interleaved
 from shader_assets.spirv.type_names import parse_type, round_up
 
 _TOPOLOGIES = {

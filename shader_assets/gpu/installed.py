@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
+from shader_assets.base.folders import VULKAN_DRIVERS
 from shader_assets.engine.files import digest
-from shader_assets.folders import VULKAN_DRIVERS
-from shader_assets.recorder import FOLDER, Recorder
 from shader_assets.toolchain import install, system
+from shader_assets.tracking.recorder import FOLDER, Recorder
 
 DEVICE = "device"
 """The machine's own GPU. Any other name is that of an AMD chip, which RADV compiles for without hardware."""

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from shader_assets import startup
+from shader_assets.base import startup
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.errors import ToolchainError
 from shader_assets.gpu import installed
 from shader_assets.gpu.model import Driver, Measurement
-from shader_assets.recorder import Recorder
 from shader_assets.toolchain import system
+from shader_assets.tracking.recorder import Recorder
 
 if TYPE_CHECKING:
     from shader_assets.gpu.driver import Gpu

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from shader_assets.emit.model import ModuleName
-from shader_assets.figures import GPU_FIGURES
+from shader_assets.layout.figures import GPU_FIGURES
+from shader_assets.project.module_name import ModuleName
 
 Figures = Mapping[str, int]
 """By a name in `GPU_FIGURES`. One that the driver does not give is absent."""

@@ -9,13 +9,13 @@ from typing import Any
 from msgspec import Struct
 from vulkan import lib
 
-from shader_assets.emit.host.bindings import descriptor_type
 from shader_assets.gpu import graphics
 from shader_assets.gpu.calls import NULL, Memory, VulkanError, constant, function_of, listed_by, made_by, text
 from shader_assets.gpu.driver import Gpu
 from shader_assets.gpu.model import NotMeasuredError
 from shader_assets.layout import tables
 from shader_assets.layout.stages import GRAPHICS, Stage
+from shader_assets.outputs.host.bindings import descriptor_type
 from shader_assets.spirv.target import STAGES, TARGETS
 
 _UNBOUNDED = 64

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from shader_assets import documents
+from shader_assets.base import documents
 from shader_assets.errors import ShaderError
 from shader_assets.layout.fingerprint import fingerprint
 from shader_assets.layout.model import Block, Descriptor, EntryPoint, Export, Layout, PushBlock, SpecConstant

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from shader_assets import documents
+from shader_assets.base import documents
 
 SlotKind = Literal[
     "uniform",

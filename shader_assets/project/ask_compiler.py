@@ -6,8 +6,7 @@ from itertools import islice
 
 from msgspec import structs
 
-from shader_assets import sources
-from shader_assets.compilers import LANGUAGES, Compiler
+from shader_assets.compilers.languages import LANGUAGES, Compiler
 from shader_assets.compilers.unit import Unit
 from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import Done, Work
@@ -15,6 +14,7 @@ from shader_assets.errors import Diagnostic
 from shader_assets.project import marks
 from shader_assets.project.entry_points import Question, Seen
 from shader_assets.project.variants import defined
+from shader_assets.source import text as sources
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain.install import Program
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from shader_assets.emit.model import ModuleName
+from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import STAGES
 
 FIELDS = ("target", "set", "dir", "name", "stem", "stage", "entry", "variant")

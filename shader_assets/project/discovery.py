@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from shader_assets import sources
-from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import Diagnostic, ShaderError, printable
 from shader_assets.project.entry_points import EntryPoints, Search, Seen, stage_at
 from shader_assets.project.model import Settings, Shader
 from shader_assets.project.texts import Texts
-from shader_assets.sources import Read
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
 from shader_assets.spirv.target import STAGES
 
 _STAGE_EXTENSIONS = {stage.extension: stage.name for stage in STAGES.values()}

@@ -12,7 +12,7 @@ from shader_assets.project.marks import Mark
 from shader_assets.project.model import Entries, Settings
 from shader_assets.project.texts import Text, Texts, marking
 from shader_assets.project.variants import UNDEFINED
-from shader_assets.sources import Reference
+from shader_assets.source.text import Reference
 from shader_assets.spirv.target import STAGES, stage_named
 
 _Macros = dict[bytes, list[bytes]]

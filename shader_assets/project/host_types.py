@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from shader_assets.emit.model import HostType, HostTypes
+from shader_assets.project.model import HostType, HostTypes
 from shader_assets.project.node import Node
 from shader_assets.spirv.type_names import parse_type
 

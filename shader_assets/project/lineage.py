@@ -2,11 +2,11 @@
 
 from functools import cache, partial
 
-from shader_assets import sources
-from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import ShaderError
 from shader_assets.project.model import Shader
-from shader_assets.sources import Read
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
 
 
 class Lineage:

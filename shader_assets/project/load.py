@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from shader_assets import folders, kinds, limits
-from shader_assets.compilers import LANGUAGES
-from shader_assets.emit.model import HostTypes
+from shader_assets import kinds, limits
+from shader_assets.base import folders
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, first_few
 from shader_assets.project import discovery, settings
@@ -17,6 +17,7 @@ from shader_assets.project.model import (
     CONFIG,
     DEFAULT_SET,
     DagsterSettings,
+    HostTypes,
     PipelineMembers,
     Project,
     Settings,
@@ -27,9 +28,9 @@ from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
 from shader_assets.project.settings import Layer
 from shader_assets.project.walk import Walk, about_hidden, refuse_if_too_deep, without_outputs
-from shader_assets.recorder import Recorder
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
+from shader_assets.tracking.recorder import Recorder
 
 _SHARED = [*settings.NAMES, "exclude", "emit", "rules", "cpp_files", "host_types"]
 SET_NAMES = [*_SHARED, "sources", "pipelines", "cpp_namespace"]

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta, Struct, structs
 
 from shader_assets import limits
-from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.compilers.unit import CompileOptions
-from shader_assets.emit.model import HostTypes, ModuleName
 from shader_assets.errors import Diagnostic, WarningRules
+from shader_assets.project.module_name import ModuleName
 from shader_assets.project.variants import UNDEFINED, Variants, shown
-from shader_assets.recorder import Recorder
 from shader_assets.toolchain.install import Program
+from shader_assets.tracking.recorder import Recorder
 
 if TYPE_CHECKING:  # Only projects that use them pay for importing these.
     from shader_assets.edits.spec import Edit
-    from shader_assets.translate.options import CrossOptions
+    from shader_assets.project.cross_options import CrossOptions
 
 CONFIG = "shaders.toml"
 DEFAULT_SET = "shaders"
@@ -145,6 +145,24 @@ class Shader(Struct, frozen=True):
                 entries.append(entry)
                 found.append(variants.for_target(target, inherited))
         return Modules(self.path, tuple(entries), tuple(found), self.only)
+
+
+class HostType(Struct, frozen=True):
+    """A vector or matrix type of the host's own."""
+
+    shape: str
+    """What it stands for, as a layout spells it: `float32x3`, `float32x4x4`."""
+    name: str
+    size: int
+    alignment: int
+
+
+class HostTypes(Struct, frozen=True):
+    """The `host_types` setting for one language."""
+
+    types: tuple[HostType, ...] = ()
+    includes: tuple[str, ...] = ()
+    """C++ headers, with their quotes or angle brackets."""
 
 
 class PipelineMembers(Struct, frozen=True):

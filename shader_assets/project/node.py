@@ -10,9 +10,9 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 import msgspec
 
-from shader_assets import sources
 from shader_assets.errors import ConfigError, Diagnostic, Level, ShaderError
 from shader_assets.project.model import CONFIG
+from shader_assets.source import text as sources
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])i?)?b?")

@@ -17,8 +17,8 @@ from shader_assets.project.model import CONFIG, Project, Settings, Shader
 from shader_assets.project.node import Node
 from shader_assets.project.texts import Texts
 from shader_assets.project.walk import MARKS_OF_OTHER_TOOLS
-from shader_assets.recorder import FILE, FOLDER
 from shader_assets.toolchain import install
+from shader_assets.tracking.recorder import FILE, FOLDER
 
 if TYPE_CHECKING:
     from shader_assets.engine.step import Work

@@ -5,8 +5,10 @@ from typing import Any, get_args, get_origin
 
 import msgspec
 
-from shader_assets import documents, figures, kinds
-from shader_assets.compilers import LANGUAGES
+from shader_assets import kinds
+from shader_assets.base import documents
+from shader_assets.compilers.languages import LANGUAGES
+from shader_assets.layout import figures
 from shader_assets.project import copies, load, settings
 from shader_assets.project.node import literal_values
 from shader_assets.spirv.target import STAGES, TARGETS

@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shader_assets import figures, kinds
-from shader_assets.compilers import LANGUAGES
+from shader_assets import kinds
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.compilers.unit import CompileOptions
 from shader_assets.errors import ConfigError
+from shader_assets.layout import figures
 from shader_assets.project import copies, variant_settings
 from shader_assets.project.model import Budgets, NamedGpu, RefineOptions, Settings
 from shader_assets.project.node import Node
 from shader_assets.project.variants import Variants, defined
-from shader_assets.sources import Read
+from shader_assets.source.text import Read
 from shader_assets.spirv.target import STAGES, TARGETS, stage_named
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ NAMES = tuple(dict.fromkeys([*OWN_FORMS, *_TYPES]))
 
 def type_of(name: str) -> Any:
     if name == "cross":
-        from shader_assets.translate.options import CrossOptions
+        from shader_assets.project.cross_options import CrossOptions
 
         return CrossOptions
     return _TYPES[name]

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
 
-from shader_assets import sources
 from shader_assets.errors import ShaderError
 from shader_assets.project import marks
-from shader_assets.sources import Read, Reference
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read, Reference
 
 _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)((?:.*\\\n)*.*)")
 _ATTRIBUTE = re.compile(rb"(?i)\b(?:%b)\s*(?:\(|$)" % b"|".join(marks.ATTRIBUTE_NAMES))

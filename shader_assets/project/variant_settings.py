@@ -12,7 +12,7 @@ from shader_assets import limits
 from shader_assets.errors import ConfigError, ShaderError
 from shader_assets.project.node import Node
 from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variant, Variants, shown
-from shader_assets.sources import Read
+from shader_assets.source.text import Read
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install, opt_flags
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from shader_assets.engine.outputs import LOCK
 from shader_assets.errors import ConfigError, Diagnostic, first_few
-from shader_assets.recorder import FOLDER, LINK, Listing, Recorder
 from shader_assets.spirv.target import TARGETS
+from shader_assets.tracking.recorder import FOLDER, LINK, Listing, Recorder
 
 MARKS_OF_OTHER_TOOLS = ("CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "meson-info", "conda-meta")
 """A folder that holds one of these is a build tree or an environment."""

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from msgspec import Struct, msgpack
 
-from shader_assets import plan
 from shader_assets.builder import Plan
-from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Outcome
 from shader_assets.kinds import CHECKS, COMPILED, EDITED, GPU, GPU_BUDGET, TRANSLATIONS, Kind
+from shader_assets.planning import plan
 from shader_assets.project.model import CONFIG, Shader
+from shader_assets.project.module_name import ModuleName
 from shader_assets.report import revision
 from shader_assets.report.model import COLUMNS, Build, Row, SetProblem
 from shader_assets.report.tallies import Report

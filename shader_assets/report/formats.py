@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from shader_assets import documents
+from shader_assets.base import documents
 from shader_assets.report.model import GPU_NUMBERS, MODULE, NUMBERS, Row
 from shader_assets.report.tallies import ONLY_WITH_GPUS, SUMMARIES, Report
 from shader_assets.report.tallies import records as records

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from shader_assets.figures import FIGURES, GPU_FIGURES
 from shader_assets.kinds import TRANSLATIONS
+from shader_assets.layout.figures import FIGURES, GPU_FIGURES
 from shader_assets.report.revision import Revision
 
 Row = dict[str, Any]

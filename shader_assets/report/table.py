@@ -8,7 +8,7 @@ import pandas as pd
 from shader_assets.builder import Plan
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Outcome
-from shader_assets.figures import FIGURES
+from shader_assets.layout.figures import FIGURES
 from shader_assets.report.collect import collect
 from shader_assets.report.model import GPU_NUMBERS, NUMBERS, gpu_columns
 from shader_assets.report.tallies import ATTRIBUTE

@@ -9,20 +9,20 @@ from typing import Any
 
 from msgspec import structs
 
-from shader_assets import plan
 from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import ConfigError, Diagnostic, printable
 from shader_assets.kinds import COMPILED, EDITED, GPU, PIPELINE
 from shader_assets.layout.verdict import Shipped
+from shader_assets.planning import plan
 from shader_assets.project.model import CONFIG, Project
-from shader_assets.recorder import Recorder
 from shader_assets.since import side
 from shader_assets.since.compare import compare
 from shader_assets.since.git import Repository
 from shader_assets.since.model import Comparison, Note
 from shader_assets.since.side import Side
 from shader_assets.since.snapshot import Snapshot
+from shader_assets.tracking.recorder import Recorder
 
 Collect = Callable[[Session, Iterable[Outcome], int], list[Outcome]]
 """Takes the outcomes of so many steps, as a progress bar does."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from shader_assets.builder import BuildResult, Plan
-from shader_assets.emit.model import ModuleName
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import printable
 from shader_assets.gpu.model import MeasuredModule
@@ -13,6 +12,7 @@ from shader_assets.kinds import EDITED, GPU, PIPELINE, Kind
 from shader_assets.layout import manifest
 from shader_assets.layout.model import Pipeline
 from shader_assets.layout.verdict import Shipped
+from shader_assets.project.module_name import ModuleName
 from shader_assets.since.model import Place
 from shader_assets.steps.values import EditedModule, layout_loader, modules_of
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 from shader_assets import limits
 from shader_assets.engine.files import Files, digest
 from shader_assets.errors import ConfigError
-from shader_assets.recorder import FILE, FOLDER, LINK, Listing, Recorder
 from shader_assets.since.git import Repository
+from shader_assets.tracking.recorder import FILE, FOLDER, LINK, Listing, Recorder
 
 _KINDS = {stat.S_IFDIR: FOLDER, stat.S_IFLNK: LINK, stat.S_IFREG: FILE}
 _SUBMODULE = stat.S_IFDIR | stat.S_IFLNK

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from shader_assets import figures
 from shader_assets.engine.step import Done, Product, Recipe, Step, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import BUDGET, EDITED
+from shader_assets.layout import figures
 from shader_assets.project.model import Budgets
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, Refined, labels, layout_loader, modules_of

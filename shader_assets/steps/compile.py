@@ -6,15 +6,15 @@ from functools import cache
 
 from msgspec import msgpack, structs
 
-from shader_assets.compilers import BINARY, DXIL, GLSLANG, LANGUAGES, SLANG, Compiler
+from shader_assets.compilers.languages import BINARY, DXIL, GLSLANG, LANGUAGES, SLANG, Compiler
 from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
-from shader_assets.emit.model import ModuleName
 from shader_assets.engine.files import Digest, version_of
 from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import Done, Product, Recipe, Refuse, Work
 from shader_assets.errors import Diagnostic, ShaderError, ToolchainError
 from shader_assets.kinds import COMPILED
 from shader_assets.project.model import Modules, Shader
+from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.steps import idle_axes
 from shader_assets.steps.set_plan import SetPlan
@@ -129,7 +129,7 @@ class CompileTogether(Job[list[Binary | None]], frozen=True):
         return _FIRST + len(self.units)
 
     def run(self, context: Context) -> list[Binary | None]:
-        from shader_assets.compilers.slang_together import compile_units
+        from shader_assets.compilers.slang.batches import compile_units
 
         _source(self.units[0], context)
         results = compile_units(self.units, context.read, edited=self.edited)

@@ -9,9 +9,9 @@ from shader_assets.errors import Diagnostic
 from shader_assets.kinds import COPY, EDITED
 from shader_assets.project import copies
 from shader_assets.project.model import Project
-from shader_assets.recorder import Recorder
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, modules_of
+from shader_assets.tracking.recorder import Recorder
 
 
 def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from shader_assets.compilers import LANGUAGES
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.compilers.unit import Shifts
 from shader_assets.engine.step import Product, Recipe, Work
 from shader_assets.kinds import COMPILED, EDITED
 from shader_assets.project.model import Shader
-from shader_assets.steps.refine import FromHlsl, Refine, Refiner
+from shader_assets.steps.edit_module import FromHlsl, Refine, Refiner
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import CompiledModule, EditedModule, Refined, labels, modules_of
 

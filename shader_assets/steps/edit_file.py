@@ -9,7 +9,7 @@ from shader_assets.engine.job import Context, Job
 from shader_assets.errors import ShaderError
 from shader_assets.project.model import RefineOptions
 from shader_assets.spirv.target import TARGETS
-from shader_assets.steps.refine import Refiner
+from shader_assets.steps.edit_module import Refiner
 
 
 class EditFile(Job[Digest], frozen=True):

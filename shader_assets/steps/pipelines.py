@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
-from shader_assets import documents, limits
-from shader_assets.emit.model import Linked, ModuleName
+from shader_assets import limits
+from shader_assets.base import documents
 from shader_assets.engine.step import Product, Recipe, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import MANIFEST, PIPELINE
 from shader_assets.project.model import PipelineMembers
+from shader_assets.project.module_name import ModuleName
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import EditedModule, Interface, layout_loader, modules_of
+from shader_assets.steps.values import EditedModule, Interface, Linked, layout_loader, modules_of
 
 if TYPE_CHECKING:
     from shader_assets.layout.model import Pipeline

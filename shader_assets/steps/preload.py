@@ -3,17 +3,23 @@
 import threading
 from importlib import import_module
 
-from shader_assets.toolchain import glslang_start
+from shader_assets.compilers.glslang import warm_up
 
 _MODULES = (
-    *("engine.worker", "compilers.glslang", "steps.compile", "steps.refine", "toolchain.spirv_tools"),
+    *(
+        "engine.worker",
+        "compilers.glslang.compiler",
+        "steps.compile",
+        "steps.edit_module",
+        "toolchain.spirv_tools",
+    ),
     *("layout.declared", "layout.fingerprint", "layout.link", "layout.reflect"),
 )
 
 
 def prepare(*hints: str) -> None:
     """`hints` are none, or the arguments of `declare_built_ins` for the file that was edited."""
-    thread = threading.Thread(target=glslang_start.declare_built_ins if hints else None, args=hints)
+    thread = threading.Thread(target=warm_up.declare_built_ins if hints else None, args=hints)
     thread.start()
     for name in _MODULES:
         import_module(f"shader_assets.{name}")

@@ -6,9 +6,9 @@ from functools import cached_property
 from shader_assets.engine.step import Recipe, Step, step_id
 from shader_assets.kinds import FORMATS, Kind
 from shader_assets.project.model import CONFIG, PipelineMembers, Shader, ShaderSet
-from shader_assets.recorder import Recorder
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain.install import Program
+from shader_assets.tracking.recorder import Recorder
 
 
 class SetPlan:
@@ -17,7 +17,7 @@ class SetPlan:
     def __init__(
         self, shader_set: ShaderSet, target: str, programs: Mapping[str, Program], recorder: Recorder
     ) -> None:
-        self.set, self.target, self.programs, self._recorder = shader_set, target, programs, recorder
+        self.set, self.target, self.programs, self.recorder = shader_set, target, programs, recorder
         self.shaders = [shader for shader in shader_set.shaders if target in shader.targets]
         self.modules = {each.path: [name.path for name in each.modules(target)] for each in self.shaders}
         """The paths of each shader's modules."""
@@ -42,20 +42,6 @@ class SetPlan:
             if not all(name in built for name in ([entry] if entry else dict(shader.entries))):
                 return False
         return True
-
-    @cached_property
-    def spirv_cross(self) -> str:
-        """Stands for the library's build, in the recipes that use it."""
-        from shader_assets.toolchain import find_spirv_cross
-
-        return find_spirv_cross.identity(self._recorder)
-
-    def driver_build(self, gpu: str) -> tuple[str, str]:
-        """Stand for the driver that a name in `gpus` leads to, and for the hardware if that counts."""
-        from shader_assets.gpu import installed
-
-        found = installed.find(gpu, self._recorder)
-        return found.build, found.boot
 
     def requires(self, kind: Kind) -> bool:
         """Whether the target gets this format whatever `emit` and `skip` say."""

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import msgspec
 from msgspec import Struct
 
-from shader_assets.emit.model import Embedded, ModuleName
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Record
+from shader_assets.project.module_name import ModuleName
 
 if TYPE_CHECKING:
-    from shader_assets.layout.model import Layout
+    from shader_assets.layout.model import Layout, Pipeline
 
 T = TypeVar("T")
 
@@ -40,9 +40,6 @@ class Refined(Struct, frozen=True, array_like=True, gc=False):
     function_offsets: tuple[int, ...] = ()
     for_vulkan: tuple[Digest, Digest] | None = None
     """The module that `spirv` was translated from, if it was, and its layout. Other languages start there."""
-
-    def embedded(self, name: ModuleName) -> Embedded:
-        return Embedded(name, self.spirv, self.figures["size"], self.function_offsets)
 
 
 class CompiledModule(Struct, frozen=True, array_like=True, gc=False):
@@ -72,6 +69,18 @@ class Interface(Struct, frozen=True, array_like=True, gc=False):
 
     name: ModuleName
     contract: Digest
+
+
+class Linked(Struct, frozen=True):
+    """A pipeline, for one combination of its stages' layouts."""
+
+    name: str
+    """With the variants that make the combination, as in `lit.FOG-1`."""
+    pipeline: "Pipeline"
+    plain_name: str
+    """As the settings name it."""
+    modules: tuple[ModuleName, ...] = ()
+    """All that can be its stages."""
 
 
 @cache

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from shader_assets import folders
+from shader_assets.base import folders
 from shader_assets.errors import ConfigError, ToolchainError, printable
-from shader_assets.recorder import PROGRAM, Recorder
 from shader_assets.toolchain import slang_wheel
+from shader_assets.tracking.recorder import PROGRAM, Recorder
 
 LOCK = Path(__file__).with_name("lock.toml")
 OWN_TOOLCHAIN = "SHADER_ASSETS_TOOLCHAIN"

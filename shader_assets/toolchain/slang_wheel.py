@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from shader_assets import folders
-from shader_assets.recorder import Recorder
+from shader_assets.base import folders
+from shader_assets.tracking.recorder import Recorder
 
 VERSION = "0.43.1"
 """It holds Slang 2026.12. pyproject.toml names it too."""

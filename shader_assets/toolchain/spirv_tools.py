@@ -7,7 +7,7 @@ import ctypes
 from collections.abc import Sequence
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 
-from shader_assets import startup
+from shader_assets.base import startup
 from shader_assets.errors import Diagnostic, Level, ShaderError
 from shader_assets.toolchain import install, native, opt_flags, spirv_programs
 

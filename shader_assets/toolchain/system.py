@@ -5,8 +5,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from shader_assets.recorder import Recorder
 from shader_assets.toolchain import install
+from shader_assets.tracking.recorder import Recorder
 
 _PREFIXES = (sys.prefix, "/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxbrew", "/usr")
 

@@ -6,7 +6,7 @@ import pytest
 
 from shader_assets.adopt import clues
 from shader_assets.adopt.patterns import cover
-from shader_assets.cli.workspace import text as workspace_text
+from shader_assets.cli.workspace_file import text as workspace_text
 from shader_assets.project import schema
 from shader_assets.project.globs import Glob
 from tests.adopt.adopting import adopt, hide_this_machines_dxc, modules, settings

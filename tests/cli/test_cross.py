@@ -4,8 +4,8 @@ import pytest
 
 from shader_assets.cli.cross import command
 from shader_assets.kinds import TRANSLATIONS
-from shader_assets.translate.options import CrossOptions
-from tests.translate.compilers import cross, mix, module
+from shader_assets.project.cross_options import CrossOptions
+from tests.outputs.cross.compilers import cross, mix, module
 
 
 def run(workspace, spirv, *arguments):

@@ -18,7 +18,7 @@ def build(workspace, *arguments):
     lines = done.stderr.splitlines()
     messages = [line for line in lines if not line.startswith("import time:")]
     return (done.returncode, done.stdout, messages), not any(
-        line.endswith("shader_assets.plan") for line in lines
+        line.endswith("shader_assets.planning.plan") for line in lines
     )
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from shader_assets.compilers.glslang_auto_bind import assigned
+from shader_assets.compilers.glslang.auto_bind import assigned
 from shader_assets.toolchain import install
 from tests.support.tools import run_tool
 

@@ -4,9 +4,10 @@ import pytest
 
 from benchmarks.bench import Bench
 from benchmarks.scenarios import SCENARIOS
-from shader_assets.compilers import glslang
+from shader_assets.compilers.glslang import compiler as glslang
+from shader_assets.compilers.glslang import cpp_api
 from shader_assets.compilers.unit import CompileOptions, Unit
-from shader_assets.toolchain import glslang_cpp, install, native
+from shader_assets.toolchain import install, native
 from tests.compilers.test_same_bytes_as_the_programs import EVERY_STAGE, INCLUDES, by_glslang
 from tests.support.projects import compute
 from tests.support.tools import CASES
@@ -91,7 +92,7 @@ def test_the_program_runs_only_where_the_library_lacks_its_methods(monkeypatch):
     files = {"n.h": b"#define N 2\n"}
     by_library = glslang.compile_unit(unit, source, files.get)
     assert not runs
-    monkeypatch.setattr(glslang_cpp, "is_available", lambda: False)
+    monkeypatch.setattr(cpp_api, "is_available", lambda: False)
     assert glslang.compile_unit(unit, source, files.get) == by_library
     assert len(runs) == 1
 

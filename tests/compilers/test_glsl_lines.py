@@ -1,6 +1,6 @@
 import pytest
 
-from shader_assets.compilers import glslang
+from shader_assets.compilers.glslang import compiler as glslang
 from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.errors import ShaderError
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from shader_assets.compilers import slang
+from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.spirv.target import STAGES
 from shader_assets.toolchain import install, opt_flags

@@ -1,8 +1,8 @@
 """Slang's `glsl` module, which only the files that want it load."""
 
-from shader_assets.compilers import slang
+from shader_assets.compilers.slang import api as slang_api
+from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
-from shader_assets.toolchain import slang_api
 
 IMPORTER = 'import glsl;\n[shader("fragment")] vec4 main() : SV_Target { return vec4(fract(1.5)); }'
 PLAIN = '[shader("fragment")] float4 main() : SV_Target { return 1; }'

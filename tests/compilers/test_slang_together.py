@@ -6,13 +6,14 @@ from functools import partial
 import pytest
 from msgspec import structs
 
-from shader_assets.compilers import slang, slang_imports
-from shader_assets.compilers.slang_together import compile_units
+from shader_assets.compilers.slang import api as slang_api
+from shader_assets.compilers.slang import compiler as slang
+from shader_assets.compilers.slang import imports
+from shader_assets.compilers.slang.batches import compile_units
 from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.layout.declared import with_declared
 from shader_assets.layout.reflect import reflect
 from shader_assets.spirv.module import Module
-from shader_assets.toolchain import slang_api
 
 DRAW = {"vs": "vertex", "fs": "fragment"}
 RUN = {"run": "compute"}
@@ -102,7 +103,7 @@ def linkages(monkeypatch):
             super().close()
 
     monkeypatch.setattr(slang_api, "Linkage", Counted)
-    monkeypatch.setattr(slang_imports, "_kept", {})
+    monkeypatch.setattr(imports, "_kept", {})
     return made
 
 
@@ -166,7 +167,7 @@ def test_files_share_their_imports_in_any_order(linkages):
         for path in order:
             as_alone(user(path), LIBRARY | USERS)
         assert list(linkages.values()) == [True]
-        slang_imports._kept.popitem()[1].linkage.close()
+        imports._kept.popitem()[1].linkage.close()
         linkages.clear()
 
 
@@ -220,14 +221,14 @@ def test_an_import_with_a_warning_is_tried_once_until_it_is_mended(linkages):
 
 
 def test_what_a_worker_keeps_is_bounded(linkages, monkeypatch):
-    monkeypatch.setattr(slang_imports, "FILES_IN_A_LINKAGE", 2)
+    monkeypatch.setattr(imports, "FILES_IN_A_LINKAGE", 2)
     read = partial(reading, LIBRARY | USERS, set())
     for _ in range(5):
         assert all(compile_units(user("fx/a.slang"), read, edited=False))
     assert list(linkages.values()) == [False, False, True]
-    for gain in range(slang_imports.LINKAGES_KEPT + 2):
+    for gain in range(imports.LINKAGES_KEPT + 2):
         assert all(compile_units(user("fx/a.slang", defines=(("GAIN", str(gain)),)), read, edited=False))
-    assert sum(linkages.values()) == slang_imports.LINKAGES_KEPT
+    assert sum(linkages.values()) == imports.LINKAGES_KEPT
 
 
 def test_each_module_counts_as_compiled_once(workspace):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from shader_assets.compilers import slang, slang_messages, slangc
+from shader_assets.compilers.slang import compiler as slang
+from shader_assets.compilers.slang import messages, slangc
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import ShaderError
 from shader_assets.toolchain.install import find_program
@@ -53,7 +54,7 @@ def test_the_older_form_of_messages():
         "b.slang(1): error 1: cannot open file 'a_b/c.slang'.\nimport a_b.c;\n       ^~~\n"
         "(0): error 30015: undefined identifier 'run'.\n"
     )
-    assert list(map(str, slang_messages.diagnostics(log))) == [
+    assert list(map(str, messages.diagnostics(log))) == [
         "c (1).slang:2: warning: E30081: implicit conversion from 'float' to 'int' is not recommended",
         "b.slang:1: error: E00001: cannot open file 'a_b/c.slang'.",
         "shader-assets: error: E30015: undefined identifier 'run'.",
@@ -66,10 +67,10 @@ def test_preprocessing_starts_from_a_file_that_is_not_on_disk(tmp_path, older):
         "a.hlsl", None, "vulkan1.3", program=find_program(stand_ins.slangc(tmp_path, older=older), tmp_path)
     )
     files = {"prelude": b'#define N 7\n#include "a.hlsl"', "a.hlsl": b"#warning mind\nint x = N;"}
-    arguments = ["-lang", "hlsl", "prelude", "-target", "spirv", slang_messages.MACHINE_READABLE]
+    arguments = ["-lang", "hlsl", "prelude", "-target", "spirv", messages.MACHINE_READABLE]
     text, log = slangc.preprocess(unit, arguments, files.get)
     assert text.split() == b"int x = 7 ;".split()
-    assert [(each.path, each.line, each.level) for each in slang_messages.diagnostics(log)] == [
+    assert [(each.path, each.line, each.level) for each in messages.diagnostics(log)] == [
         ("a.hlsl", 1, "warning")
     ]
     with pytest.raises(ShaderError, match=r"gone\.h"):

@@ -3,7 +3,7 @@ import shutil
 import dagster as dg
 import pytest
 
-from shader_assets.cli import dagster_home
+from shader_assets.cli.dev import dagster_home
 from tests.support.deployment import FILES, Deployment
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from shader_assets.builder import Builder
 from shader_assets.defs import build_definitions
-from shader_assets.defs.names import escape
+from shader_assets.defs.assets.names import escape
 from shader_assets.errors import ConfigError
 from tests.support.deployment import (
     ARRAYS,

@@ -11,7 +11,8 @@ import dagster as dg
 import pytest
 
 from shader_assets import defs as package
-from shader_assets.defs import ShaderTranslator, build_definitions, record
+from shader_assets.defs import ShaderTranslator, build_definitions
+from shader_assets.defs.history import record
 from shader_assets.errors import ConfigError
 from tests.support.deployment import ARRAYS, TARGET, Deployment, edit, key, made
 from tests.support.projects import visible_files

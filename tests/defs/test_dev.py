@@ -13,8 +13,8 @@ import pytest
 import yaml
 from dagster._core.workspace.load import location_origins_from_yaml_paths
 
-from shader_assets.cli import dagster_home
-from shader_assets.cli import workspace as workspace_file
+from shader_assets.cli import workspace_file
+from shader_assets.cli.dev import dagster_home
 from tests.support.deployment import ARRAYS, TARGET, Deployment
 from tests.support.projects import COMMAND
 from tests.support.server import PATIENCE, Server

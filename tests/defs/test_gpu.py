@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 from shader_assets.builder import Builder
-from shader_assets.defs.graph import Graph
+from shader_assets.defs.assets.graph import Graph
 from tests.support.deployment import (
     ARRAYS,
     FILES,

@@ -2,7 +2,8 @@ import time
 
 import dagster as dg
 
-from shader_assets.defs import forecast, past_runs, sensor
+from shader_assets.defs.runs import forecast
+from shader_assets.defs.sensor import past_runs, tick
 from tests.support.deployment import (
     ARRAYS,
     PIPELINES,
@@ -149,7 +150,7 @@ def test_a_heavy_shader_is_not_tried_in_the_sensor_and_still_spares_layout_consu
 
 
 def test_a_broken_shader_waits_for_its_inputs_and_holds_up_no_other(built, monkeypatch):
-    monkeypatch.setattr(sensor, "_RETRY_SECONDS", -1)
+    monkeypatch.setattr(tick, "_RETRY_SECONDS", -1)
     edit(built.workspace, "scene/lit.frag", "TINT", "SHADE")
     assert [result.success for result in built.settle()] == [False]
     assert built.skip_message == "What failed waits for its inputs to change."

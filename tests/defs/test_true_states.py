@@ -5,7 +5,8 @@ import shutil
 import dagster as dg
 import pytest
 
-from shader_assets.defs import build_definitions, forecast
+from shader_assets.defs import build_definitions
+from shader_assets.defs.runs import forecast
 from tests.support.deployment import (
     ARRAYS,
     PIPELINES,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from shader_assets import folders
+from shader_assets.base import folders
 from shader_assets.kinds import GPU
 from tests.support.kernels import (
     LARGE,
@@ -104,7 +104,7 @@ def test_without_gpus_nothing_of_them_is_loaded(two):
         names = subprocess.check_output([sys.executable, "-c", script], cwd=two.root, text=True).split()
         return [name for name in names if "gpu" in name or name.startswith("vulkan")]
 
-    assert "shader_assets.steps.gpu" in loaded() and "vulkan" not in loaded()
+    assert "shader_assets.gpu.steps" in loaded() and "vulkan" not in loaded()
     two.configure("")
     assert loaded() == []
 

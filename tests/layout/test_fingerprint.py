@@ -1,6 +1,6 @@
 import pytest
 
-from shader_assets.compilers import slang
+from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.layout.declared import with_declared
 from shader_assets.layout.fingerprint import contract, fingerprint

@@ -12,8 +12,8 @@ import pytest
 from shader_assets.builder import Builder
 from shader_assets.layout.files import read_folder
 from shader_assets.layout.verdict import judge, overall
-from tests.emit.hosts import on_lavapipe
 from tests.layout.random_pipelines import BODY_EDITS, OTHER_EDITS, STAGES, Shaders
+from tests.outputs.hosts import on_lavapipe
 
 HOST = Path(__file__).with_name("old_host.cpp")
 SEEDS = int(os.environ.get("SHADER_ASSETS_TEST_SEEDS", "1"))

@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 
 import shader_assets
-from shader_assets.cli import dagster_home
+from shader_assets.cli.dev import dagster_home
 from tests.release import observe
 from tests.release.compare import lost
 from tests.release.conftest import RELEASES

@@ -8,7 +8,7 @@ import dagster as dg
 import jsonschema
 import pytest
 
-from shader_assets.cli import dagster_home
+from shader_assets.cli.dev import dagster_home
 from tests.release import observe
 from tests.release.compare import lost
 from tests.support.deployment import Deployment, edit, verdicts

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from shader_assets.compilers import glslang
+from shader_assets.compilers.glslang import compiler as glslang
 from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.spirv.target import stage_named
 from shader_assets.toolchain import install, spirv_tools

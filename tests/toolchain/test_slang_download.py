@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from shader_assets.errors import ToolchainError
-from shader_assets.recorder import Recorder
 from shader_assets.toolchain import install, slang_download, slang_wheel
+from shader_assets.tracking.recorder import Recorder
 from tests.support.projects import compute
 
 FILES = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shader_assets.compilers import glslang
+from shader_assets.compilers.glslang import compiler as glslang
 from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.toolchain import install
 from tests.support.projects import compute, fragment

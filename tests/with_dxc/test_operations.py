@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.translate.operation_cases import GROUPS
-from tests.translate.test_operations import REFUSED, wrong_results
+from tests.outputs.cross.operation_cases import GROUPS
+from tests.outputs.cross.test_operations import REFUSED, wrong_results
 
 
 @pytest.mark.parametrize("group", [group for group in GROUPS if (group, "hlsl") not in REFUSED])

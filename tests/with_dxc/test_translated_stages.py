@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from tests.translate.compilers import module
-from tests.translate.pictures import DIRECT3D_W, hlsl_picture, texts
-from tests.translate.stage_cases import CASES, REFUSED, alike, modules, reference
+from tests.outputs.cross.compilers import module
+from tests.outputs.cross.pictures import DIRECT3D_W, hlsl_picture, texts
+from tests.outputs.cross.stage_cases import CASES, REFUSED, alike, modules, reference
 
 TRANSLATED = [case for case in CASES if (case, "hlsl") not in REFUSED]
 _PROFILES = {"vertex": "vs_6_0", "fragment": "ps_6_0"}

@@ -8,12 +8,13 @@ from functools import cache, cached_property, partial
 
 from msgspec import structs
 
-from shader_assets import sources
-from shader_assets.compilers import programs, slang
+from shader_assets.compilers import programs
 from shader_assets.compilers.hlsl_by_slang.declarations import Refusal
+from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.sources import Read
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
 from shader_assets.spirv.target import TARGETS
 
 PRELUDE = "shader-assets-prelude.hlsl"

@@ -1,0 +1,28 @@
+"""Where shader-assets keeps things outside a project.
+
+Every command needs these at once, and platformdirs or pathlib would double the time of an idle build.
+"""
+
+import os
+import sys
+
+PACKAGE = os.path.dirname(os.path.dirname(__file__))
+RECEIPTS = "cache.receipt-"
+"""How the names of the command line's receipts start, in the cache folder."""
+VULKAN_DRIVERS = os.path.join("vulkan", "icd.d")
+"""Where, in each of the system's folders for settings and data, Vulkan's drivers are described."""
+
+_VARIABLE, _DEFAULT = {
+    "win32": ("LOCALAPPDATA", "~/AppData/Local"),
+    "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
+}.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
+
+
+def home() -> str:
+    """The per-user folder that holds the toolchain and the default cache."""
+    caches = os.environ.get(_VARIABLE) or os.path.expanduser(_DEFAULT)
+    return os.path.abspath(os.environ.get("SHADER_ASSETS_HOME") or os.path.join(caches, "shader-assets"))
+
+
+def default_cache() -> str:
+    return os.path.abspath(os.environ.get("SHADER_ASSETS_CACHE") or os.path.join(home(), "cache"))

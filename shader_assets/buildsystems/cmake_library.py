@@ -1,0 +1,124 @@
+"""The two halves of cmake/ShaderAssetsConfig.cmake: at configure time, and at build time.
+
+CMake must know a library's sources when it is configured, but a set's C++ files come and go with its
+modules. So CMake compiles a fixed number of units, and each build shares the sets' files out among them.
+"""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, structs
+
+from shader_assets.builder import Builder, BuildResult, Plan
+from shader_assets.buildsystems import stamps
+from shader_assets.errors import ConfigError, Diagnostic
+from shader_assets.kinds import BANNER
+from shader_assets.tracking.recorder import FOLDER
+
+MODULE_FOLDER = Path(__file__).parent / "cmake"
+_STATE = "library.json"
+_LONG_AGO = 946_684_800
+
+
+class Library(Struct, frozen=True):
+    """CMake reads this, and configures again when it changes. It also keeps paths off command lines."""
+
+    project: str
+    out: str
+    targets: tuple[str, ...]
+    cache: str | None
+    jobs: int | None
+    gpus: bool = True
+    headers: tuple[str, ...] = ()
+    """Within `out`."""
+    units: tuple[str, ...] = ()
+    """Within the library's own folder."""
+
+    def builder(self) -> Builder:
+        return Builder(
+            self.project, targets=self.targets, out=self.out, cache=self.cache, jobs=self.jobs, gpus=self.gpus
+        )
+
+
+def configure(folder: Path, library: Library) -> None:
+    builder = library.builder()
+    files = [path for step in builder.select(builder.plan()) for path in step.files]
+    count = max(sum(name.endswith(".cpp") for name in files), 1)
+    _save(folder, structs.replace(library, units=tuple(f"units/{n}.cpp" for n in range(count))), files)
+
+
+def _save(folder: Path, library: Library, files: Sequence[str]) -> None:
+    headers = tuple(sorted(name for name in files if name.endswith(".h")))
+    _update(folder / _STATE, msgspec.json.encode(structs.replace(library, headers=headers)))
+
+
+def _update(path: Path, data: bytes) -> None:
+    """Leaves a file that is right alone, since its time decides what is compiled."""
+    if not path.is_file() or path.read_bytes() != data:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+
+def build(folder: Path) -> tuple[BuildResult, list[Diagnostic]]:
+    """Gives the messages with whole paths, which an IDE can open from the build tree."""
+    try:
+        library = msgspec.json.decode((folder / _STATE).read_bytes(), type=Library)
+    except (OSError, msgspec.DecodeError) as error:
+        raise ConfigError(f"cannot read {folder / _STATE}; configure the CMake project again") from error
+    stamp = folder / "stamp"
+    stamp.unlink(missing_ok=True)
+    with library.builder() as builder:
+        planned = builder.plan()
+        result = builder.run(planned)
+        messages = [_from_anywhere(each, builder.root) for each in result.diagnostics]
+        if result.ok:
+            _write_units(folder, library, result)
+            _save(folder, library, stamps.outputs(result))
+            stamp.touch()
+            needed = stamps.inputs(planned, _build_trees(planned)) + _sentinels(folder, library, result)
+            again = stamps.overtaken(builder, planned)
+            target = f"{folder.name}/{stamp.name}"
+            messages += stamps.write_depfile(folder / "stamp.d", [target], needed, again=again, cmake=True)
+    return result, messages
+
+
+def _from_anywhere(message: Diagnostic, root: Path) -> Diagnostic:
+    return structs.replace(
+        message,
+        path=message.path and str(root / message.path),
+        included_from=tuple((str(root / path), line) for path, line in message.included_from),
+    )
+
+
+def _write_units(folder: Path, library: Library, result: BuildResult) -> None:
+    # Ninja does not know that this step writes the included files. Their keys make it see a change.
+    records = [outcome.record for outcome in result.outcomes if outcome.record]
+    lines = [
+        f'#include "{path}"  // {key}\n'
+        for record in records
+        for path, key in record.files.items()
+        if path.endswith(".cpp")
+    ]
+    for index, unit in enumerate(library.units):
+        _update(folder / unit, "".join([BANNER, *lines[index :: len(library.units)]]).encode())
+
+
+def _build_trees(planned: Plan) -> list[str]:
+    """Those inside the project."""
+    listed = (path for kind, path in planned.files.recorder.seen if kind == FOLDER)
+    return [path for path in listed if os.path.exists(os.path.join(path, "CMakeCache.txt"))]
+
+
+def _sentinels(folder: Path, library: Library, result: BuildResult) -> list[str]:
+    """The outputs' folders. As inputs, they bring a deleted output back: deleting it changes their time."""
+    files = [Path(library.out, path) for path in stamps.outputs(result)] + [folder / library.units[0]]
+    found = sorted({str(path.parent) for path in files})
+    # A copy's folder may hold sources, and then its time tells of those.
+    for each in (folder for folder in found if ".." not in Path(folder).parts):
+        # Ninja takes an input that is younger than the step's start for changed.
+        with contextlib.suppress(PermissionError):
+            os.utime(each, (_LONG_AGO, _LONG_AGO))
+    return sorted(map(os.path.realpath, found))

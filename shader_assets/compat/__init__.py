@@ -1,0 +1,1 @@
+"""`shader-assets compat`: drop-in replacements for three scripts, one folder each."""

@@ -1,0 +1,13 @@
+"""`shader-assets compat`: drop-ins for three scripts. docs/migrating.md describes them."""
+
+import click
+
+from shader_assets.compat.faset import command as faset
+from shader_assets.compat.generate_spirv import command as generate_spirv
+from shader_assets.compat.spvedit import command as spvedit
+
+command = click.Group(
+    "compat",
+    [faset.command, spvedit.command, generate_spirv.command],
+    help="Drop-ins for three scripts, with their arguments and files.",
+)

@@ -1,0 +1,64 @@
+"""`shader-assets compat faset`"""
+
+import os
+import re
+from pathlib import Path
+
+import click
+
+from shader_assets.cli import options
+from shader_assets.cli.one_off import perform, publish
+from shader_assets.compat.faset import steps
+from shader_assets.compilers.unit import CompileOptions, Unit
+from shader_assets.engine.step import Work
+from shader_assets.kinds import FASET
+from shader_assets.project.model import RefineOptions
+from shader_assets.steps.edit_module import Refine, Refiner
+from shader_assets.toolchain.install import Program
+
+# Its SPIR-V is 1.6, the profile that the engine asks for.
+_TARGET = "vulkan1.3"
+_IDENTIFIER = re.compile(r"(?!\d)\w+")
+
+
+@click.command("faset")
+@click.option(
+    "--compiler", metavar="SLANGC", callback=options.find_program, help="In place of the built-in Slang."
+)
+@click.option("--source", required=True, metavar="FILE", type=options.EXISTING_FILE)
+@click.option("--entry", required=True, metavar="NAME")
+@click.option("--output", required=True, metavar="DIR", type=options.FOLDER)
+@click.option("--define", "defines", multiple=True, metavar="NAME[=VALUE]", help="Repeatable.")
+@options.cache
+def command(
+    compiler: Program | None,
+    source: str,
+    entry: str,
+    output: Path,
+    defines: tuple[str, ...],
+    cache: Path | None,
+) -> None:
+    """Compiles a Slang entry point, with the Faset engine's manifest."""
+    values = {name.strip(): value for name, _, value in (define.partition("=") for define in defines)}
+    for name in (entry, *values):
+        if not _IDENTIFIER.fullmatch(name):
+            raise click.UsageError(f"{name!r} is not an identifier")
+    unit = Unit(
+        Path(os.path.normpath(source)).as_posix(),
+        stage=None,
+        target=_TARGET,
+        options=CompileOptions(defines=tuple(values.items())),
+        entry=entry,
+        language="hlsl" if source.lower().endswith(".hlsl") else "slang",
+        program=compiler,
+    )
+
+    async def make(work: Work) -> dict[Path, bytes]:
+        (binary,) = await work.run([steps.compile_with_reflection(unit)])
+        (refined,) = await work.run([Refine(binary, Refiner(_TARGET, RefineOptions(scalar_layout=True)))])
+        first, last = zip(FASET.suffixes, steps.files(work, binary, refined, entry), strict=True)
+        # In this order, an engine that reloads midway finds a hash that does not fit, and waits.
+        files = (first, (".spv", refined.spirv), last)
+        return {output / f"{entry}{suffix}": work.load(blob) for suffix, blob in files}
+
+    publish(perform(make, unit.path, cache))

@@ -1,0 +1,199 @@
+"""The Faset engine's manifest of one Slang entry point. docs/migrating.md describes it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from shader_assets.compilers.slang import reflection_json
+from shader_assets.compilers.slang.reflection_json import Type, Variable
+from shader_assets.errors import ShaderError
+from shader_assets.layout.model import Layout
+from shader_assets.layout.reflection.declarations import Declarations
+from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.module import Module
+
+_CONVENTION = "column-major host matrices; Slang SPIR-V decorations recorded explicitly"
+_RESOURCES = {
+    ("texture2D", "read"): "sampled_image_2d",
+    ("texture2D", "readWrite"): "storage_image_2d",
+    ("texture2D", "write"): "storage_image_2d",
+    ("structuredBuffer", "read"): "storage_buffer",
+    ("structuredBuffer", "readWrite"): "storage_buffer",
+}
+_ORDERS = {Decoration.RowMajor: "row-major", Decoration.ColMajor: "column-major"}
+_INPUT, _OUTPUT = "varyingInput", "varyingOutput"
+
+
+class _Descriptor(Struct, frozen=True, omit_defaults=True):
+    name: str
+    set: int
+    binding: int
+    type: str
+    count: int
+    used: bool
+    element_stride: int | None = None
+
+
+def manifest(reflection: bytes, spirv: bytes, layout: Layout, entry_name: str) -> bytes:
+    """`reflection` is Slang's JSON, `spirv` the shipped module, and `layout` its declared layout."""
+    program = reflection_json.decode(reflection)
+    entry = next((each for each in program.entry_points if each.name == entry_name), None)
+    if entry is None:
+        raise ShaderError(f"Slang's reflection has no entry point {entry_name}")
+    pushed = [each for each in program.parameters if each.binding.kind == "pushConstantBuffer"]
+    unused = {each.name for each in entry.bindings if not each.binding.used}
+    names = {each.name for each in program.parameters}
+    descriptors = [
+        _descriptor(each, each.name not in unused, layout, names)
+        for each in program.parameters
+        if each not in pushed
+    ]
+    if lost := {(d.set, d.binding) for d in layout.descriptors} - {(d.set, d.binding) for d in descriptors}:
+        raise ShaderError(
+            "Slang's reflection has nothing for set {}, binding {} of the module".format(*min(lost))
+        )
+    ends = {_INPUT: list[Variable](), _OUTPUT: [entry.result] if entry.result else []}
+    for parameter in entry.parameters:
+        for kind in [kind for kind in ends if parameter.bound_as(kind)] or [_INPUT]:
+            ends[kind].append(parameter)
+    (inputs, input_builtins), (outputs, output_builtins) = (_interface(ends[kind], kind) for kind in ends)
+    described = {
+        "stage": entry.stage,
+        "descriptors": msgspec.to_builtins(sorted(descriptors, key=lambda each: (each.set, each.binding))),
+        "push_constants": list(map(_push_block, pushed)),
+        "inputs": inputs,
+        "outputs": outputs,
+        "input_builtins": input_builtins,
+        "output_builtins": output_builtins,
+        "spirv_push_constants": list(_decorated_push_blocks(Declarations(Module.parse(spirv)))),
+    }
+    canonical = json.dumps(described, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    document = {
+        "format": "faset.shader-reflection",
+        "version": 1,
+        "source_entry": entry_name,
+        "entry_point": layout.entry_points[0].name,
+        "matrix_convention": _CONVENTION,
+        "spirv_sha256": hashlib.sha256(spirv).hexdigest(),
+        "layout_fingerprint": hashlib.sha256(canonical.encode()).hexdigest(),
+        "layout": described,
+    }
+    return f"{json.dumps(document, indent=2, ensure_ascii=False)}\n".encode()
+
+
+def _no_word(name: str, what: str) -> ShaderError:
+    return ShaderError(f"Faset's manifest has no word for `{name}`, which is of the kind {what}")
+
+
+def _descriptor(parameter: Variable, used: bool, layout: Layout, names: set[str]) -> _Descriptor:
+    name, kind, count = parameter.name, parameter.type, 1
+    if kind.kind == "array" and kind.element_type:
+        if not isinstance(kind.element_count, int) or not kind.element_count:
+            raise _no_word(name, "unbounded array")
+        count = kind.element_count
+        kind = kind.element_type
+    word = "sampler" if kind.kind == "samplerState" else _RESOURCES.get((kind.base_shape, kind.access))
+    # Layers and samples leave the descriptor's type as it is. A sampler of its own does not.
+    if word is None or kind.combined or parameter.binding.kind != "descriptorTableSlot":
+        traits = [trait for trait in ("combined", "multisample", "array") if getattr(kind, trait)]
+        if kind.access != "read":
+            traits.append(kind.access)
+        plain = kind.kind in ("scalar", "vector", "matrix") and parameter.binding.kind
+        raise _no_word(name, " ".join([*traits, plain or kind.base_shape or kind.kind]))
+    # Slang does not know of edits, so the module has the last word on where a resource is. One that has
+    # lost its name is known by its slot.
+    slot = parameter.binding.space, parameter.binding.index
+    candidates = [each for each in layout.descriptors if each.name == name]
+    candidates += [
+        each for each in layout.descriptors if (each.set, each.binding) == slot and each.name not in names
+    ]
+    declared = candidates[0] if candidates else None
+    stride = declared.members[-1].array_stride if declared and declared.members else None
+    if word == "storage_buffer" and not stride:
+        raise ShaderError(f"the module does not give the element stride of `{name}`")
+    slot = (declared.set, declared.binding) if declared else slot
+    return _Descriptor(name, *slot, word, count, used, stride if word == "storage_buffer" else None)
+
+
+def _type_name(kind: Type, owner: str) -> str:
+    if kind.kind == "scalar":
+        return kind.scalar_type
+    shapes = {
+        "vector": f"x{kind.element_count}",
+        "matrix": f"x{kind.row_count}x{kind.column_count}",
+        "array": f"[{kind.element_count}]",
+    }
+    if kind.kind not in shapes or kind.element_type is None:
+        raise _no_word(owner, kind.kind)
+    return _type_name(kind.element_type, owner) + shapes[kind.kind]
+
+
+def _push_block(parameter: Variable) -> dict[str, object]:
+    block, whole = parameter.type.element_type or Type(), parameter.type.element_var_layout
+    sizes = [size.value for size in block.sizes if size.kind == "uniform"]
+    sizes += [whole.binding.size] if whole and whole.binding.kind == "uniform" else []
+    if block.kind != "struct" or not sizes:
+        raise _no_word(parameter.name, "push constant that is not a struct of plain data")
+    members = [
+        {
+            "name": field.name,
+            "offset": field.binding.offset,
+            "size": field.binding.size,
+            "type": _type_name(field.type, f"{parameter.name}.{field.name}"),
+        }
+        for field in sorted(block.fields, key=lambda field: field.binding.offset)
+    ]
+    return {"name": parameter.name, "offset": 0, "size": sizes[0], "members": members}
+
+
+def _leaves(variable: Variable, kind: str, start: int = 0) -> Iterator[tuple[int | None, Variable]]:
+    """Each variable that is no struct, with its location if it has one."""
+    binding = variable.bound_as(kind)
+    if variable.type.kind != "struct":
+        yield start + binding.index if binding else None, variable
+    for field in variable.type.fields:
+        yield from _leaves(field, kind, start + (binding.index if binding else 0))
+
+
+def _interface(variables: list[Variable], kind: str) -> tuple[list[object], list[object]]:
+    located, builtins = [], []
+    for location, leaf in (pair for variable in variables for pair in _leaves(variable, kind)):
+        if location is not None:
+            located.append((location, _type_name(leaf.type, leaf.name)))
+        elif leaf.semantic_name.startswith("SV_"):
+            builtins.append((leaf.semantic_name, _type_name(leaf.type, leaf.name)))
+        else:
+            raise _no_word(leaf.name, "entry point parameter without a location or a system value")
+    return (
+        [{"location": location, "type": name} for location, name in sorted(located)],
+        [
+            {"semantic": semantic, "type": name}
+            for semantic, name in sorted(builtins, key=lambda each: each[0])
+        ],
+    )
+
+
+def _decorated_push_blocks(declarations: Declarations) -> Iterator[dict[str, object]]:
+    for variable in declarations.module.globals:
+        if variable.op == Op.Variable and variable.words[2] == StorageClass.PushConstant:
+            block, *members = declarations.operand(declarations.operand(variable, 0), 2).words
+            yield {"members": [_decorated_member(declarations, block, n) for n in range(len(members))]}
+
+
+def _decorated_member(declarations: Declarations, block: int, member: int) -> dict[str, object]:
+    decorations = declarations.decorations((block, member))
+    described = {
+        "member": member,
+        "offset": declarations.number((block, member), Decoration.Offset),
+        "matrix_layout": next((name for order, name in _ORDERS.items() if order in decorations), None),
+        "matrix_stride": declarations.number((block, member), Decoration.MatrixStride),
+    }
+    kind = declarations.operand(declarations.declared[block], 1 + member)
+    if (name := declarations.name(kind.words[0])).startswith("_MatrixStorage_"):
+        # Slang before 2026 stores the same bytes as an array of vectors, in a struct that names the order.
+        described["matrix_layout"] = "row-major" if "_ColMajor" in name else "column-major"
+        described["matrix_stride"] = declarations.number(kind.words[1], Decoration.ArrayStride)
+    return {key: value for key, value in described.items() if value is not None}

@@ -1,0 +1,99 @@
+"""Slang's reflection and the Faset engine's manifest, beside each module."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from shader_assets.compilers.languages import HLSL_BY_SLANG, SLANG
+from shader_assets.compilers.unit import Unit
+from shader_assets.engine.files import Digest
+from shader_assets.engine.step import Product, Recipe, Work
+from shader_assets.errors import ShaderError
+from shader_assets.kinds import EDITED, Kind
+from shader_assets.project.model import RefineOptions
+from shader_assets.steps import compile
+from shader_assets.steps.edit_module import Refine, Refiner
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import Binary, EditedModule, Refined, labels, layout_loader, modules_of
+
+if TYPE_CHECKING:
+    from shader_assets.layout.model import Layout
+
+
+def add_steps(plan: SetPlan, kind: Kind) -> None:
+    for shader in plan.shaders_for(kind):
+        recipe = WriteFaset(compile.recipe(plan, shader), bool(shader.settings.refine.edits))
+        plan.add(kind, shader, recipe, [plan.asset(EDITED, shader)])
+
+
+def compile_with_reflection(unit: Unit) -> compile.Compile:
+    return compile.Compile(structs.replace(unit, reflection=True), SLANG, counted=False)
+
+
+def files(work: Work, binary: Binary, refined: Refined, entry: str) -> tuple[Digest, Digest]:
+    """Slang's reflection and the engine's manifest. `binary` comes from `compile_with_reflection`."""
+    from shader_assets.compat.faset import manifest as faset
+
+    assert binary.reflection
+    layout = layout_loader(work.load)(refined.layout)
+    manifest = faset.manifest(work.load(binary.reflection), work.load(refined.spirv), layout, entry)
+    return binary.reflection, work.store(manifest)
+
+
+class WriteFaset(Recipe, frozen=True):
+    """Needs the edited step."""
+
+    shader: compile.CompileShader
+    has_edits: bool
+
+    async def make(self, work: Work) -> Product:
+        if self.shader.compiler not in (SLANG, HLSL_BY_SLANG):
+            raise ShaderError(
+                "Faset's manifest is made from Slang's reflection, and Slang does not compile this shader; "
+                'a rule can give it skip = ["faset"]'
+            )
+        edited = modules_of(work.inputs, EditedModule)
+        jobs = [compile_with_reflection(self.shader.unit_of(each.name)) for each in edited]
+        binaries = await work.run(jobs, labels(edited))
+        work.diagnostics.clear()  # The compiled step has given these warnings.
+        if self.shader.compiler == HLSL_BY_SLANG and await _is_moved(work, binaries, edited, _all_places):
+            raise ShaderError(
+                "Faset's manifest is made from Slang's reflection, which has other locations, bindings or "
+                'offsets than DXC gives this HLSL; a rule can give it language = "slang" or skip = ["faset"]'
+            )
+        if self.has_edits and await _is_moved(work, binaries, edited, _places):
+            raise ShaderError(
+                "the edits move a location or a push constant, and Faset's manifest takes those from Slang's "
+                "reflection; make that change in the source"
+            )
+        outputs = []
+        for each, binary in zip(edited, binaries, strict=True):
+            outputs += work.outputs(
+                each.name.path, *files(work, binary, each.refined, each.name.entry or "main")
+            )
+        return Product(outputs=outputs)
+
+
+def _places(layout: "Layout") -> object:
+    ends = [(v.location, v.type) for each in layout.entry_points for v in (*each.inputs, *each.outputs)]
+    return ends, [member.offset for block in layout.push_constants for member in block.members]
+
+
+def _all_places(layout: "Layout") -> object:
+    return _places(layout), [(each.name, each.where, each.members) for each in layout.descriptors]
+
+
+async def _is_moved(
+    work: Work,
+    binaries: Sequence[Binary],
+    edited: Sequence[EditedModule],
+    places: "Callable[[Layout], object]",
+) -> bool:
+    """Whether the shipped modules differ from those that Slang reflected."""
+    load, untouched = layout_loader(work.load), Refiner(work.step.partition, RefineOptions(validate=False))
+    before = await work.run([Refine(binary, untouched) for binary in binaries])
+    return any(
+        places(load(old.layout)) != places(load(new.refined.layout))
+        for old, new in zip(before, edited, strict=True)
+    )

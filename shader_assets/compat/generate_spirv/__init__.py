@@ -1,0 +1,1 @@
+"""The drop-in for the Vulkan Validation Layers' generate_spirv.py."""

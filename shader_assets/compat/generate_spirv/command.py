@@ -1,0 +1,107 @@
+"""`shader-assets compat generate-spirv`"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import click
+from msgspec import structs
+
+from shader_assets.cli import options
+from shader_assets.cli.one_off import perform, publish
+from shader_assets.compat.generate_spirv import gpuav
+from shader_assets.compilers.languages import GLSLANG
+from shader_assets.compilers.unit import CompileOptions, Unit
+from shader_assets.engine.step import Done, Work
+from shader_assets.errors import ShaderError
+from shader_assets.outputs.host.model import Embedded
+from shader_assets.project.model import RefineOptions
+from shader_assets.project.module_name import ModuleName
+from shader_assets.spirv.target import STAGES
+from shader_assets.steps.compile import Compile
+from shader_assets.steps.edit_module import Refine, Refiner
+from shader_assets.toolchain.install import Program
+
+T = TypeVar("T")
+_SHADERS = "layers/gpuav/shaders"
+_LIBRARIES = "instrumentation"
+_FOLDERS = ("validation_cmd", _LIBRARIES, "setup")
+_STAGES = {stage.extension: stage.name for stage in STAGES.values()}
+_RAY_TRACING = ("rgen", "rint", "rahit", "rchit", "rmiss", "rcall")
+_PASSES = (
+    "--eliminate-dead-const",
+    "--eliminate-local-single-block",
+    "--eliminate-local-single-store",
+    "--vector-dce",
+    "--simplify-instructions",
+    "--eliminate-dead-code-aggressive",
+    "--scalar-block-layout",
+)
+
+
+@click.command("generate-spirv")
+@click.option("--api", type=click.Choice(["vulkan"]), default="vulkan")
+@click.option(
+    "--glslang", metavar="PATH", callback=options.find_program, help="In place of the built-in one."
+)
+@click.option(
+    "--spirv-opt", metavar="PATH", callback=options.find_program, help="In place of the built-in one."
+)
+@click.option("--outdir", metavar="DIR", type=options.FOLDER, default=".", help="The root to write under.")
+@click.option("--targetenv", type=options.VULKAN_TARGET, help="One target for all shaders.")
+@click.option("--single-thread", is_flag=True, help="Use one worker.")
+@options.cache
+def command(
+    api: str,
+    glslang: Program | None,
+    spirv_opt: Program | None,
+    outdir: Path,
+    targetenv: str | None,
+    single_thread: bool,
+    cache: Path | None,
+) -> None:
+    """Embeds the Vulkan Validation Layers' GPU-AV shaders as C++. Run it from the repository's root."""
+    units = list(_units(targetenv, glslang))
+    if not units:
+        raise ShaderError(
+            f"no shaders in {_SHADERS}/{{{','.join(_FOLDERS)}}}; run this from the repository's root"
+        )
+
+    async def make(work: Work) -> dict[str, bytes]:
+        compiled = _placed(await work.attempt([Compile(unit, GLSLANG) for unit in units]), units)
+        good = [(unit, each.value) for unit, each in zip(units, compiled, strict=True) if each.value]
+        jobs = [
+            Refine(binary, Refiner(unit.target, RefineOptions(optimize=_PASSES), spirv_opt))
+            for unit, binary in good
+        ]
+        refined = _placed(await work.attempt(jobs), [unit for unit, _ in good])
+        # The optimiser's errors are shown even when another shader did not compile.
+        work.diagnostics += (message for each in refined for message in each.diagnostics)
+        work.report(compiled)
+        modules = [
+            Embedded.of(ModuleName(unit.path), each)
+            for unit, each in zip(units, work.report(refined), strict=True)
+        ]
+        return gpuav.files(modules, work.load)
+
+    rendered = perform(make, _SHADERS, cache, jobs=1 if single_thread else None)
+    files = {outdir / "layers" / api / "generated" / name: data for name, data in rendered.items()}
+    # An untouched header spares the C++ build.
+    publish({path: data for path, data in files.items() if not path.is_file() or path.read_bytes() != data})
+
+
+def _units(target: str | None, glslang: Program | None) -> Iterator[Unit]:
+    for folder in _FOLDERS:
+        for path in sorted(Path(_SHADERS, folder).glob("*")):
+            extension, library = path.suffix[1:].lower(), folder == _LIBRARIES
+            if extension in _STAGES and path.is_file():
+                usual = "vulkan1.2" if extension in _RAY_TRACING else "vulkan1.1" if library else "vulkan1.0"
+                given = CompileOptions(include=(_SHADERS,), library=library)
+                yield Unit(path.as_posix(), _STAGES[extension], target or usual, given, program=glslang)
+
+
+def _placed(done: list[Done[T]], units: list[Unit]) -> list[Done[T]]:
+    return [
+        structs.replace(each, diagnostics=tuple(message.at(unit.path) for message in each.diagnostics))
+        for each, unit in zip(done, units, strict=True)
+    ]

@@ -1,0 +1,28 @@
+"""The Vulkan Validation Layers' two files of embedded GPU-AV shaders."""
+
+from collections.abc import Sequence
+
+from shader_assets.kinds import BANNER
+from shader_assets.outputs.host import array_elements, names
+from shader_assets.outputs.host.model import Embedded, Load
+
+HEADER, SOURCE = "gpuav_offline_spirv.h", "gpuav_offline_spirv.cpp"
+
+
+def files(modules: Sequence[Embedded], load: Load) -> dict[str, bytes]:
+    """The header and the source, by file name."""
+    paths = ["_".join(module.name.source.split("/")[-2:]) for module in modules]
+    given = zip(names.of_arrays(modules, names.identifier, "C++", paths), modules, strict=True)
+    named = sorted(((name, module) for own, module in given for name in own), key=lambda pair: pair[0])
+    # The header holds no values, since MSVC misses changes to arrays in headers.
+    header, source = [f"{BANNER}\n#pragma once\n\n#include <cstdint>\n"], [f'{BANNER}\n#include "{HEADER}"\n']
+    for name, module in named:
+        words = array_elements.words(load(module.digest)).removesuffix(",\n")
+        count = module.size // 4
+        offsets = {f"{name}_function_{n}_offset": at for n, at in enumerate(module.function_offsets)}
+        declared = [f"{name}_size", f"{name}[]", *offsets]
+        defined = [f"{name}_size = {count}", f"{name}[{count}] = {{\n{words}}}"]
+        defined += [f"{symbol} = {at}" for symbol, at in offsets.items()]
+        header.append("".join(f"extern const uint32_t {each};\n" for each in declared))
+        source.append("".join(f"[[maybe_unused]] const uint32_t {each};\n" for each in defined))
+    return {HEADER: "\n".join(header).encode(), SOURCE: "\n".join(source).encode()}

@@ -1,0 +1,1 @@
+"""The drop-in for spvedit, a script that edits a library of SPIR-V functions."""

@@ -1,0 +1,138 @@
+"""The edits of `compat spvedit`, from its two tables, and the checks that make them safe."""
+
+import csv
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from shader_assets.edits import spec
+from shader_assets.edits.pointer_flow import PointerFlow
+from shader_assets.edits.wrappers import find_wrapper
+from shader_assets.errors import ConfigError, Diagnostic, ShaderError
+from shader_assets.source import text as sources
+from shader_assets.spirv.index import Index
+from shader_assets.spirv.module import Module
+
+CONSTANT, SPEC_ID = "cultmath_max_sites", 0x434D5331
+_WRITES_BACK = re.compile(rb"\b(inout|out)\b")
+_CANNOT = "passing it by value would lose what the function writes there"
+
+
+class Row(Struct, frozen=True):
+    wrapper: str
+    name: str
+    parameters: str
+    capacities: tuple[int, ...]
+    path: str
+    line: int
+
+
+def _rows(data: bytes, path: str) -> Iterator[tuple[int, list[str]]]:
+    # Line by line, so that a quote which is left open cannot swallow the rows after it.
+    for line, text in enumerate(sources.clean(data, path).decode(errors="replace").split("\n"), 1):
+        try:
+            cells = [cell.strip() for cell in next(csv.reader([text.rstrip()], "excel-tab", strict=True))]
+        except csv.Error as error:
+            raise ConfigError(
+                f"a cell's quotes do not pair up, or it is too long: {error}", path, line
+            ) from None
+        if any(cells):
+            yield line, cells
+
+
+def read_wrappers(data: bytes, path: str) -> list[Row]:
+    rows: dict[str, Row] = {}
+    for line, cells in _rows(data, path):
+        # Editors trim the tabs of empty cells from the end of a line.
+        wrapper, name, _, parameters, capacities, *extra = [*cells, "", "", "", ""]
+        if len(cells) < 3 or any(extra) or not wrapper or not name:
+            problem = "a row has five cells between tabs: wrapper, name, file, parameters, capacity indexes"
+            raise ConfigError(problem, path, line)
+        indexes = [index.strip() for index in capacities.split(",") if index.strip()]
+        if not all(re.fullmatch("[0-9]{1,3}", index) for index in indexes):
+            raise ConfigError(f"`{capacities}` is not a list of parameter indexes", path, line)
+        if wrapper in rows:
+            raise ConfigError(f"{wrapper} is on line {rows[wrapper].line} already", path, line)
+        rows[wrapper] = Row(wrapper, name, parameters, tuple(map(int, indexes)), path, line)
+    if not rows:
+        raise ConfigError("the table lists no wrapper", path, 1)
+    return list(rows.values())
+
+
+def read_capacity(data: bytes, path: str) -> int:
+    """The first number, after any heading or label."""
+    words = ((line, word) for line, cells in _rows(data, path) for word in " ".join(cells).split())
+    line, first = next(((line, word) for line, word in words if re.match("[-+.]?[0-9]", word)), (1, ""))
+    whole = re.fullmatch(r"([0-9]{1,10})(\.0{1,2})?", first)
+    if not whole or not 0 < int(whole[1]) < 2**31:
+        raise ConfigError("the first number is the default capacity, a whole number from 1 up", path, line)
+    return int(whole[1])
+
+
+def edits(module: Module, rows: list[Row], capacity: int) -> list[spec.Edit]:
+    """Raises ShaderError for each row that cannot be unwrapped and passed by value."""
+    index = Index(module)
+    flow, exports, problems = PointerFlow(index), {}, list[Diagnostic]()
+    for row in rows:
+        try:
+            exports[row] = _checked_export(flow, row)
+        except ShaderError as error:
+            problems.append(Diagnostic(f"{row.name}: {error.diagnostics[0].text}", row.path, row.line))
+    if problems:
+        raise ShaderError(problems)
+    # Overloads share a name, so the later passes go by the export, which moves to the callee.
+    arrays = [f"{exports[row]}.{position}" for row in rows for position in row.capacities]
+    items: list[object] = [
+        "keep-capabilities",
+        {"pass": "unwrap-exports", "wrappers": {row.wrapper: row.name for row in rows}},
+        {"pass": "by-value", "functions": list(exports.values())},
+    ]
+    if arrays:
+        items.append(
+            {
+                "pass": "specialize-length",
+                "arrays": arrays,
+                "id": SPEC_ID,
+                "name": CONSTANT,
+                "default": capacity,
+            }
+        )
+    return list(map(spec.parse, items))
+
+
+def _checked_export(flow: PointerFlow, row: Row) -> str:
+    index = flow.index
+    if marked := _WRITES_BACK.search(sources.live_code(row.parameters.encode())):
+        raise ShaderError(f"a parameter is declared `{marked[1].decode()}`; {_CANNOT}")
+    wrapper = find_wrapper(index, row.wrapper)
+    if wrapper is None:
+        raise ShaderError(f"the module has no wrapper {row.wrapper}")
+    parameters = [parameter.words[1] for parameter in index.functions[wrapper.callee].parameters]
+    for position in wrapper.passed_back:
+        if flow.written(parameters[position]):
+            name = index.label(parameters[position])
+            raise ShaderError(f"{row.wrapper} reads `{name}` back, so it is `out` or `inout`; {_CANNOT}")
+    if row.capacities and max(row.capacities) >= len(parameters):
+        raise ShaderError(
+            f"there is no parameter {max(row.capacities)}; it has {len(parameters)}, counted from 0"
+        )
+    return index.exports[wrapper.function.id]
+
+
+def refuse_pointers(edited: Module) -> None:
+    """Raises ShaderError for each parameter that `by-value` had to leave, which GLSL would call `inout`."""
+    index = Index(edited)
+    flow, problems = PointerFlow(index), []
+    for parameter, function in flow.owners.items():
+        if flow.is_local_pointer(parameter):
+            if flow.read_back_here(parameter) or function.id not in index.exports:
+                reason = "a caller can see it change, so it is `out` or `inout`"
+            else:
+                reason = "the function is exported, and no row of the table shows that it is not `inout`"
+            text = (
+                f"{index.label(function.id)}: `{index.label(parameter)}` cannot be passed by value: {reason}"
+            )
+            problems.append(Diagnostic(text))
+    if problems:
+        raise ShaderError(problems)

@@ -1,0 +1,1 @@
+"""Compiles HLSL with Microsoft's DXC, to SPIR-V or to DXIL."""

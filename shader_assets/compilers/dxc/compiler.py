@@ -1,0 +1,121 @@
+"""HLSL to SPIR-V, by a DXC that the user names."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+from functools import partial
+
+from msgspec import structs
+
+from shader_assets.compilers import programs, source_facts
+from shader_assets.compilers.dxc import modules, program
+from shader_assets.compilers.languages import DXC_MISSING_ENTRY
+from shader_assets.compilers.members import Members, members
+from shader_assets.compilers.unit import Compiled, Unit
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.layout.facts import SourceFacts
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
+from shader_assets.spirv.target import TARGETS
+
+_STAGE_VARIABLE = re.compile(rb"(in|out)\.var\.(\w+)\0")
+_DIRECTIVE = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
+_SHAPES_THE_CODE = re.compile(rb"#\s*(?:if|define|include)")
+_KEEP_DECLARED = ("-fspv-preserve-bindings", "-fspv-preserve-interface")
+# With these DXC may keep some of what is unused, or writes its command line into the module.
+_NEEDS_OWN_RUN = re.compile(r"[-/](O[d0]|Oconfig=.*|fcgl|Zi|fspv-debug=.*|fspv-preserve-.*)")
+
+
+def arguments(unit: Unit) -> list[str]:
+    """DXC's arguments for a unit, without its output."""
+    options = unit.options
+    words = ["-spirv", f"-fspv-target-env=vulkan1.{min(TARGETS[unit.target].vulkan, 3)}"]
+    if program.profile(unit) == "lib":
+        # DXC's validator refuses exports, and a file with no entry point. What is shipped is validated.
+        words.append("-Vd")
+    if options.library:
+        words.append("-Od")  # The optimiser would inline the functions that edits are to work on.
+    if options.hlsl_packing != "vulkan":
+        words.append(f"-fvk-use-{options.hlsl_packing}-layout")
+    for letter, shift in structs.asdict(options.hlsl.shifts).items():
+        if shift:
+            words += [f"-fvk-{letter}-shift", str(shift), "all"]
+    return program.arguments(unit, words, options.compiler_args.dxc)
+
+
+def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
+    return program.code_digest(unit, arguments(unit), read, exact=exact)
+
+
+def whole_code(unit: Unit, read: Read) -> bytes:
+    code, log = program.preprocess(unit, arguments(unit), read)
+    if code is None:
+        raise programs.failure(program.messages(unit, log, read), log)
+    return code
+
+
+def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
+    words, files = arguments(unit), dict[str, bytes]()
+    compiled = _compile(unit, words, partial(programs.remembering, read, files))
+    module = compiled.declared or compiled.spirv
+    # DXC names each input and output after its direction and its semantic.
+    variables = [(way.decode(), text.decode()) for way, text in _STAGE_VARIABLE.findall(module)]
+    found = _members(unit, words, read, files.values(), has_variables=bool(variables))
+    # It wants a `vk::location` on all the variables of a direction, or on none.
+    located = {direction for direction, _ in source_facts.located(found, unit.entry)}
+    semantics = {
+        f"{way}put {way}.var.{text}": source_facts.semantic(text, f"{way}put" in located)
+        for way, text in variables
+    }
+    facts = SourceFacts(source_facts.bit_fields(found, by_dxc=True), semantics)
+    untold = [
+        Diagnostic(
+            f"the manifest lacks the bit fields of `{name}`; make their widths plain numbers", level="warning"
+        )
+        for name, namesakes in facts.bit_fields.items()
+        if any(each.runs is None for each in namesakes) and f"{name}\0".encode() in module
+    ]
+    return structs.replace(compiled, warnings=(*compiled.warnings, *untold), facts=facts)
+
+
+def _members(
+    unit: Unit, words: list[str], read: Read, files: Iterable[bytes], has_variables: bool
+) -> Members:
+    """Preprocessing takes a process, so it is done only where it may matter."""
+    code = b"\n".join(sources.live_code(sources.clean(text, unit.path)) for text in files)
+    if not (
+        source_facts.may_have_bit_fields(code) or (has_variables and source_facts.may_have_locations(code))
+    ):
+        return Members()
+    if _SHAPES_THE_CODE.search(code) or unit.options.defines or unit.options.compiler_args.dxc:
+        code = program.preprocess(unit, words, read)[0] or b""
+    return members(_DIRECTIVE.sub(b"", code).decode(errors="replace"))
+
+
+def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:
+    if not unit.entry:
+        return Compiled(*program.run(unit, words, read))
+    declared, has_own_run = None, any(map(_NEEDS_OWN_RUN.fullmatch, words))
+    if unit.declared:
+        try:
+            declared, messages = _run(unit, [*words, *_KEEP_DECLARED], read)
+        except ShaderError as error:
+            # An error with a line is the source's. Any other may come from what DXC would have dropped.
+            errors = [each for each in error.diagnostics if each.level == "error"]
+            if any(each.line or each.text.startswith(DXC_MISSING_ENTRY) for each in errors):
+                raise
+    if declared and not has_own_run:
+        with contextlib.suppress(ShaderError):  # The module may be newer than our SPIRV-Tools.
+            return Compiled(modules.without_unused(declared, unit), messages, declared)
+    spirv, messages = _run(unit, words, read, trim=True)
+    if not declared:
+        text = "the manifest lists only what is used, since DXC fails when it keeps the other declarations"
+        messages += (Diagnostic(text, level="warning"),)
+    return Compiled(spirv, messages, declared)
+
+
+def _run(
+    unit: Unit, words: list[str], read: Read, *, trim: bool = False
+) -> tuple[bytes, tuple[Diagnostic, ...]]:
+    whole, messages = program.run(unit, words, read)
+    return modules.with_one_entry_point(whole, unit, trim=trim), messages

@@ -1,0 +1,92 @@
+"""Running the DXC that the user names, for SPIR-V or for DXIL."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from shader_assets.compilers import programs
+from shader_assets.compilers.inputs import Inputs, Search
+from shader_assets.compilers.languages import DXC_MISSING_ENTRY
+from shader_assets.compilers.outline import outline
+from shader_assets.compilers.reserved import refuse_redefinitions
+from shader_assets.compilers.unit import Unit
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.source.text import Read
+from shader_assets.spirv.target import STAGES
+
+_MESSAGE = re.compile(r"^(?:(\S.*?):(\d+)(?::\d+)?: )?(?:fatal )?(error|warning): (.*?)\r?$", re.MULTILINE)
+_FIRST_MODELS = {"lib": "6.3", "ms": "6.5", "as": "6.5"}
+_BEYOND_THE_CODE = re.compile(r"[-/](Zi|fspv-debug=.*|rootsig-define|binding-table-define)")
+_LAYOUT_ONLY = re.compile(rb"^[ \t]*(?:#line .*)?(?:\r?\n)?", re.MULTILINE)
+
+
+def profile(unit: Unit) -> str:
+    """How the unit's profile starts. Ray tracing stages have only `lib`."""
+    return (STAGES[unit.stage].profile if unit.stage and unit.entry else None) or "lib"
+
+
+def arguments(unit: Unit, own: Sequence[str], further: Sequence[str]) -> list[str]:
+    """What SPIR-V and DXIL share, around the output's `own` arguments and the user's `further` ones."""
+    hlsl, kind = unit.options.hlsl, profile(unit)
+    if hlsl.shader_model < (first := _FIRST_MODELS.get(kind, "6.0")):
+        what = f"{unit.stage} shaders" if unit.stage and unit.entry else "libraries"
+        raise ShaderError(f"{what} need `hlsl.shader_model` {first} or later, and it is {hlsl.shader_model}")
+    if hlsl.types_16bit and (hlsl.shader_model < "6.2" or hlsl.version < 2018):
+        raise ShaderError("`hlsl.types_16bit` needs `shader_model` 6.2 and `version` 2018, or later ones")
+    refuse_redefinitions(unit, further)
+    words = [*own, "-T", f"{kind}_{hlsl.shader_model.replace('.', '_')}", "-HV", str(hlsl.version)]
+    if kind != "lib" and unit.entry:
+        words += ["-E", unit.entry]
+    if hlsl.matrices == "row-major":
+        words.append("-Zpr")
+    if hlsl.types_16bit:
+        words.append("-enable-16bit-types")
+    if unit.options.debug:
+        words.append("-Zi")
+    return [*words, *further, *unit.search_and_defines(), unit.argument()]
+
+
+def _search(unit: Unit, words: Sequence[str]) -> Search:
+    start = programs.search([unit.path], words)
+    # Knowing the commonest of DXC's own macros spares a run for each include that hangs on them.
+    macros = {
+        "__hlsl_dx_compiler": "1",
+        "__spirv__": "1" if "-spirv" in words else None,
+        "__HLSL_VERSION": str(unit.options.hlsl.version),
+        **start.macros,
+    }
+    return structs.replace(start, macros=macros, outward=True)
+
+
+def run(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes, tuple[Diagnostic, ...]]:
+    """Gives the output and the warnings. Raises ShaderError."""
+    output, log = programs.run(unit, words, "-Fo", Inputs(_search(unit, words), read))
+    log = log.replace("Could not find target for export", DXC_MISSING_ENTRY)
+    if output is None:
+        raise programs.failure(messages(unit, log, read), log)
+    return output, messages(unit, log, read)
+
+
+def messages(unit: Unit, log: str, read: Read) -> tuple[Diagnostic, ...]:
+    found = [
+        Diagnostic(text, path or None, int(line) if line else None, level)
+        for path, line, level, text in dict.fromkeys(_MESSAGE.findall(log))
+    ]
+    return programs.with_include_chains(unit, found, read)
+
+
+def preprocess(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes | None, str]:
+    """Gives the code, or None on an error, and the log."""
+    return programs.run(unit, [*words, "-P"], "-Fi", Inputs(_search(unit, words), read))
+
+
+def code_digest(unit: Unit, words: Sequence[str], read: Read, *, exact: bool) -> str | None:
+    """A hash of the preprocessed code and its warnings. None if more than the code decides the output."""
+    if any(map(_BEYOND_THE_CODE.fullmatch, words)):
+        return None
+    if not exact:
+        return outline(_search(unit, words), read)
+    code, log = preprocess(unit, words, read)
+    return hashlib.sha256(_LAYOUT_ONLY.sub(b"", code) + log.encode()).hexdigest() if code else None

@@ -1,0 +1,1 @@
+"""Compiles GLSL with glslang."""

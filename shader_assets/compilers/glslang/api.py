@@ -1,0 +1,182 @@
+"""glslang's library: preprocessing, and compiling one string or a file with its includes."""
+
+import ctypes
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
+
+from shader_assets.base import startup
+from shader_assets.compilers.glslang import cpp_api, warm_up
+from shader_assets.compilers.glslang.warm_up import Include, Input
+from shader_assets.spirv.target import STAGES, TARGETS
+from shader_assets.toolchain import install, native
+
+Includer = Callable[[bytes, bytes, bool], tuple[bytes, bytes] | None]
+"""From (header, includer's name, whether local) to (a name for the header, its text)."""
+
+_STAGE_NUMBERS = {name: number for number, name in enumerate(STAGES)}
+_DEBUG_INFO = 1 << 10
+_AUTO_MAP_BINDINGS_AND_LOCATIONS = 1 | 2
+_VERSION = re.compile(rb"(?:\s|//[^\n]*|/\*.*?\*/)*+(#[ \t]*version[\w \t]+)", re.DOTALL)
+
+
+class _Included(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("data", c_char_p), ("length", c_size_t))
+
+
+class _SpirvOptions(ctypes.Structure):
+    # Room for any version's struct. All zero but `disable_optimizer` is what the program does for GLSL.
+    _fields_ = (("debug", c_bool), ("strip", c_bool), ("disable_optimizer", c_bool), ("rest", c_bool * 125))
+
+
+@startup.once
+def _library() -> ctypes.CDLL:
+    library = native.load(
+        install.library("glslang"),
+        {
+            "glslang_shader_create": (c_void_p, c_void_p),
+            "glslang_shader_delete": (None, c_void_p),
+            "glslang_shader_set_preamble": (None, c_void_p, c_char_p),
+            "glslang_shader_set_options": (None, c_void_p, c_int),
+            "glslang_shader_set_glsl_version": (None, c_void_p, c_int),
+            "glslang_shader_preprocess": (c_int, c_void_p, c_void_p),
+            "glslang_shader_get_preprocessed_code": (c_char_p, c_void_p),
+            "glslang_shader_set_preprocessed_code": (None, c_void_p, c_char_p),
+            "glslang_shader_parse": (c_int, c_void_p, c_void_p),
+            "glslang_shader_get_info_log": (c_char_p, c_void_p),
+            "glslang_program_create": (c_void_p,),
+            "glslang_program_delete": (None, c_void_p),
+            "glslang_program_add_shader": (None, c_void_p, c_void_p),
+            "glslang_program_link": (c_int, c_void_p, c_int),
+            "glslang_program_map_io": (c_int, c_void_p),
+            "glslang_program_get_info_log": (c_char_p, c_void_p),
+            "glslang_program_SPIRV_generate_with_options": (None, c_void_p, c_int, c_void_p),
+            "glslang_program_SPIRV_get_size": (c_size_t, c_void_p),
+            "glslang_program_SPIRV_get_ptr": (c_void_p, c_void_p),
+            "glslang_program_SPIRV_get_messages": (c_char_p, c_void_p),
+        },
+    )
+    library.glslang_initialize_process()
+    return library
+
+
+@startup.once
+def _resources() -> int:
+    limits = install.library("glslang-default-resource-limits")
+    return int(native.load(limits, {"glslang_default_resource": (c_void_p,)}).glslang_default_resource())
+
+
+def _spirv_rules(target: str, *, opengl: bool = False) -> dict[str, int]:
+    return warm_up.spirv_rules(TARGETS[target].vulkan, TARGETS[target].spirv, opengl=opengl)
+
+
+@startup.once
+def _build_tables(version: bytes, **rules: int) -> None:
+    """glslang declares all stages' built-ins when it first meets a version and rules, and keeps them."""
+    with _new_shader(version, b"", "vertex", rules) as (shader, request):
+        _library().glslang_shader_preprocess(shader, byref(request))
+
+
+def _shader(
+    text: bytes, preamble: bytes, stage: str, rules: dict[str, int]
+) -> AbstractContextManager[tuple[int, Input]]:
+    if version := _VERSION.match(text):
+        _build_tables(version[1] + b"\n", **rules)
+    return _new_shader(text, preamble, stage, rules)
+
+
+@contextmanager
+def _new_shader(
+    text: bytes, preamble: bytes, stage: str, rules: dict[str, int]
+) -> Iterator[tuple[int, Input]]:
+    library = _library()
+    request = warm_up.request(text, _STAGE_NUMBERS[stage], _resources(), rules)
+    shader = library.glslang_shader_create(byref(request))
+    try:
+        library.glslang_shader_set_preamble(shader, preamble)
+        yield shader, request
+    finally:
+        library.glslang_shader_delete(shader)
+
+
+def preprocess(
+    text: bytes, preamble: bytes, stage: str, target: str, version: int | None, includer: Includer
+) -> tuple[bytes | None, bytes]:
+    """The preprocessed text, or None on an error, and the log. `includer` must not raise."""
+    alive: list[_Included] = []
+
+    def include(header: bytes, parent: bytes, local: bool) -> int | None:
+        if (found := includer(header, parent, local)) is None:
+            return None
+        alive.append(_Included(*found, len(found[1])))
+        return ctypes.addressof(alive[-1])
+
+    library = _library()
+    with _shader(text, preamble, stage, _spirv_rules(target)) as (shader, request):
+        library.glslang_shader_set_glsl_version(shader, version or 0)
+        request.include_local = Include(lambda _, header, parent, _depth: include(header, parent, True))
+        request.include_system = Include(lambda _, header, parent, _depth: include(header, parent, False))
+        done = library.glslang_shader_preprocess(shader, byref(request))
+        result = library.glslang_shader_get_preprocessed_code(shader) if done else None
+        return result, library.glslang_shader_get_info_log(shader)
+
+
+def parse(text: bytes, stage: str) -> tuple[bool, bytes]:
+    """Whether GLSL is right as a driver would get it, with no SPIR-V rules, and the log."""
+    library = _library()
+    with _shader(text, b"", stage, rules={}) as (shader, request):
+        library.glslang_shader_set_preprocessed_code(shader, text)
+        done = library.glslang_shader_parse(shader, byref(request))
+        return bool(done), library.glslang_shader_get_info_log(shader)
+
+
+def compile_string(
+    text: bytes, preamble: bytes, stage: str, target: str, *, opengl: bool = False, auto_bind: bool = False
+) -> tuple[bytes | None, bytes]:
+    """The module, or None on an error, and the log. `text` may use macros, but not includes."""
+    library = _library()
+    with _shader(text, preamble, stage, _spirv_rules(target, opengl=opengl)) as (shader, request):
+        library.glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
+        library.glslang_shader_set_preprocessed_code(shader, text)
+        return _module(shader, request, library.glslang_shader_parse(shader, byref(request)))
+
+
+def compile_file(
+    file: cpp_api.File,
+    preamble: bytes,
+    processes: Sequence[bytes],
+    stage: str,
+    target: str,
+    *,
+    debug: bool,
+    auto_bind: bool,
+) -> tuple[bytes | None, bytes]:
+    """The module, or None on an error, and the log. Only where `glslang_cpp.is_available`."""
+    with _shader(file.text, preamble, stage, _spirv_rules(target)) as (shader, request):
+        request.messages |= _DEBUG_INFO * debug
+        _library().glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
+        with cpp_api.parsed(shader, file, processes, request.resource, request.messages) as parsed:
+            return _module(shader, request, parsed)
+
+
+def _module(shader: int, request: Input, parsed: bool) -> tuple[bytes | None, bytes]:
+    library = _library()
+    log = library.glslang_shader_get_info_log(shader)
+    if not parsed:
+        return None, log
+    program = library.glslang_program_create()
+    try:
+        library.glslang_program_add_shader(program, shader)
+        linked = library.glslang_program_link(program, request.messages)
+        linked = linked and library.glslang_program_map_io(program)
+        log += library.glslang_program_get_info_log(program)
+        if not linked:
+            return None, log
+        options = _SpirvOptions(debug=bool(request.messages & _DEBUG_INFO), disable_optimizer=True)
+        library.glslang_program_SPIRV_generate_with_options(program, request.stage, byref(options))
+        log += library.glslang_program_SPIRV_get_messages(program) or b""
+        size = 4 * library.glslang_program_SPIRV_get_size(program)
+        return ctypes.string_at(library.glslang_program_SPIRV_get_ptr(program), size), log
+    finally:
+        library.glslang_program_delete(program)

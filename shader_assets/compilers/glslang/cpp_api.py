@@ -1,0 +1,103 @@
+"""The methods of glslang's C++ class `TShader` that its C API leaves out.
+
+The C API parses one string that has no name and no includes, and cannot record the defines. Debug
+information holds all three. The structs here are those of libstdc++, which `_ADD_PROCESSES` names: a
+glslang that was built with another C++ library does not have that symbol.
+"""
+
+import ctypes
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from ctypes import CFUNCTYPE, addressof, byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
+
+from msgspec import Struct
+
+from shader_assets.base import startup
+from shader_assets.errors import ToolchainError
+from shader_assets.toolchain import install, native
+
+_SET_STRINGS = "_ZN7glslang7TShader29setStringsWithLengthsAndNamesEPKPKcPKiS4_i"
+_PARSE = "_ZN7glslang7TShader5parseEPK16TBuiltInResourcei8EProfilebb11EShMessagesRNS0_8IncluderE"
+_ADD_PROCESSES = (
+    "_ZN7glslang7TShader12addProcessesERKSt6vector"
+    "INSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS7_EE"
+)
+_DEFAULT_VERSION, _NO_PROFILE = 100, 1
+_Include = CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t)
+_Release = CFUNCTYPE(None, c_void_p, c_void_p)
+
+
+class File(Struct, frozen=True):
+    name: bytes
+    text: bytes
+    include: Callable[[bytes, int, bool], tuple[bytes, bytes] | None]
+    """From (header, depth from 1, whether local) to (a name for the header, its text). It must not raise."""
+
+
+class _String(ctypes.Structure):
+    """A `std::string` that glslang only reads."""
+
+    _fields_ = (("data", c_char_p), ("length", c_size_t), ("room", c_char_p * 2))
+
+
+class _Included(ctypes.Structure):
+    _fields_ = (("name", _String), ("data", c_char_p), ("length", c_size_t), ("user_data", c_void_p))
+
+
+class _IncluderMethods(ctypes.Structure):
+    _fields_ = (("system", _Include), ("local", _Include), ("release", _Release))
+
+
+@startup.once
+def _library() -> ctypes.CDLL | None:
+    try:
+        return native.load(
+            install.library("glslang"),
+            {
+                _SET_STRINGS: (None, c_void_p, c_void_p, c_void_p, c_void_p, c_int),
+                _ADD_PROCESSES: (None, c_void_p, c_void_p),
+                _PARSE: (c_bool, c_void_p, c_void_p, c_int, c_int, c_bool, c_bool, c_int, c_void_p),
+            },
+        )
+    except ToolchainError:
+        return None
+
+
+def is_available() -> bool:
+    return _library() is not None
+
+
+@contextmanager
+def parsed(
+    shader: int, file: File, processes: Sequence[bytes], resources: int, messages: int
+) -> Iterator[bool]:
+    """Parses `file` into a shader of the C API, and gives whether that succeeded.
+
+    The shader points into the file's names until its module is made. `processes` are for OpModuleProcessed.
+    """
+    alive: list[_Included] = []
+
+    def include(header: bytes, depth: int, local: bool) -> int | None:
+        if (found := file.include(header, depth, local)) is None:
+            return None
+        name, text = found
+        alive.append(_Included(_String(name, len(name)), text, len(text)))
+        return addressof(alive[-1])
+
+    library = _library()
+    assert library
+    this = c_void_p.from_address(shader)  # The first field of `glslang_shader_t`.
+    text, name = c_char_p(file.text), c_char_p(file.name)
+    getattr(library, _SET_STRINGS)(this, byref(text), None, byref(name), 1)
+    strings = (_String * len(processes))(*(_String(each, len(each)) for each in processes))
+    end = addressof(strings) + ctypes.sizeof(strings)
+    getattr(library, _ADD_PROCESSES)(this, (c_void_p * 3)(addressof(strings), end, end))
+    methods = _IncluderMethods(
+        _Include(lambda _, header, _parent, depth: include(header, depth, False)),
+        _Include(lambda _, header, _parent, depth: include(header, depth, True)),
+        _Release(lambda *_: None),
+    )
+    includer = byref(ctypes.pointer(methods))
+    yield getattr(library, _PARSE)(
+        this, resources, _DEFAULT_VERSION, _NO_PROFILE, False, False, messages, includer
+    )

@@ -1,0 +1,184 @@
+"""Serves glslang's includes, and turns its log into diagnostics with files, lines and include chains."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from msgspec import Struct
+
+from shader_assets import limits
+from shader_assets.compilers.glslang.pragma_once import Guards
+from shader_assets.compilers.unit import Unit
+from shader_assets.errors import Diagnostic, Level, ShaderError
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
+
+LineMap = Callable[[str, int], tuple[str, int]]
+"""From glslang's name for a file and a line there, to the name and line that they stand for."""
+
+_MESSAGE = re.compile(
+    r"^(ERROR|WARNING|[A-Z ]+ERROR|error|warning|Missing functionality): (.*)", re.MULTILINE
+)
+_PLACED = re.compile(r"(.*?):(\d+): (.*)")
+_NOISE = re.compile(
+    r"compilation errors\.|compilation terminated|Could not process include directive"
+    r"|'#pragma once' : not implemented"
+)
+_UNNUMBERED = re.compile(r"requires? layout\(binding=X\)|requires location for user input")
+_LINE = re.compile(rb'#line (\d+)(?: "(.*)"| (\d+))?')
+_SWIZZLED_NUMBER = re.compile(rb"\.(?<=\d\.)(?=[xrs])")
+_MAIN = "0"
+_AUTO_BIND = "; write it in the source, or set `auto_bind = true`"
+_NOT_IN_A_LIBRARY = "; write it in the source, since `auto_bind` does not reach a library"
+
+
+class _Inclusion(Struct, frozen=True):
+    path: str
+    parent: "_Inclusion | None" = None
+    header: str = ""
+
+    def chain(self) -> Iterator["_Inclusion"]:
+        inclusion: _Inclusion | None = self
+        while inclusion:
+            yield inclusion
+            inclusion = inclusion.parent
+
+
+class Includes:
+    """The files of one compilation. glslang knows each inclusion by a number, so paths need no escaping."""
+
+    def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
+        self._files, self._guards = {unit.path: text}, Guards(unit.options.include, read)
+        self.errors: list[Diagnostic] = []
+        self._unit, self._read, self._size = unit, read, 0
+        self._inclusions = {_MAIN: _Inclusion(unit.path)}
+
+    def files(self) -> dict[str, bytes]:
+        """Those that were included so far, for a compile that finds its own way among them."""
+        return self._files | self._guards.repeated
+
+    def __call__(self, header: bytes, includer: bytes, local: bool) -> tuple[bytes, bytes] | None:
+        if self.errors:
+            return None
+        parent = self._inclusions.get(includer.decode(errors="replace"), self._inclusions[_MAIN])
+        name = header.decode(errors="replace").replace("\\", "/")
+        try:
+            path = self._find(name, parent, local)
+            text = self._files[path]
+            text = text if path == self._unit.path else self._guards.guarded(path, text)
+        except ShaderError as error:
+            line, chain = self._line_of(name, parent), self._chain(parent)
+            self.errors += [
+                Diagnostic(d.text, d.path, d.line, included_from=((parent.path, line), *chain))
+                if d.path
+                else Diagnostic(d.text, parent.path, line, included_from=chain)
+                for d in error.diagnostics
+            ]
+            return None
+        number = f"#{len(self._inclusions)}"
+        self._inclusions[number] = _Inclusion(path, parent, name)
+        return number.encode(), text
+
+    def _find(self, name: str, parent: _Inclusion, local: bool) -> str:
+        chain = [inclusion.path for inclusion in parent.chain()]
+        includers = chain if local else ()
+        if (path := sources.find(name, includers, self._unit.options.include, self._read)) is None:
+            tried = sources.candidates(name, includers, self._unit.options.include)
+            where = f"tried {', '.join(tried)}" if tried else "no `include` folder is set"
+            raise ShaderError(f"cannot find the include '{name}' ({where}; letter case matters)")
+        if path not in self._files:
+            self._files[path] = sources.clean(self._read(path) or b"", path)
+        if len(chain) > limits.INCLUDE_DEPTH:
+            if path in chain:
+                raise ShaderError(f"include cycle: {' -> '.join([*chain[chain.index(path) :: -1], path])}")
+            raise ShaderError(f"includes nest deeper than the limit of {limits.INCLUDE_DEPTH}")
+        self._size += len(self._files[path])
+        if self._size > limits.INCLUDED_BYTES or len(self._inclusions) > limits.INCLUSIONS:
+            raise ShaderError(
+                f"includes pass the limit of {limits.INCLUSIONS} inclusions "
+                f"or {limits.INCLUDED_BYTES >> 20} MiB"
+            )
+        return path
+
+    def _line_of(self, header: str, includer: _Inclusion) -> int:
+        found = sources.references(self._files[includer.path])
+        return next((reference.line for reference in found if reference.name.replace("\\", "/") == header), 1)
+
+    def _chain(self, inclusion: _Inclusion) -> tuple[tuple[str, int], ...]:
+        links = ((i.parent.path, self._line_of(i.header, i.parent)) for i in inclusion.chain() if i.parent)
+        return tuple(dict.fromkeys(links))
+
+    def diagnostics(self, log: bytes, place: LineMap = lambda name, line: (name, line)) -> list[Diagnostic]:
+        found: list[Diagnostic] = []
+        for word, text in _MESSAGE.findall(log.decode(errors="replace")):
+            level: Level = "warning" if word.lower() == "warning" else "error"
+            if _NOISE.search(text):
+                continue
+            if not (placed := _PLACED.match(text)):
+                if text.startswith("Linking") and any(earlier.level == "error" for earlier in found):
+                    continue  # The program links even what it could not parse.
+                found.append(Diagnostic(text.strip(), self._unit.path, 1, level))
+                continue
+            name, line = place(placed[1], int(placed[2]))
+            inclusion = self._named(name)
+            text = placed[3].removeprefix("'' :").strip()
+            if _UNNUMBERED.search(text):
+                text += _NOT_IN_A_LIBRARY if self._unit.options.library else _AUTO_BIND
+            found.append(Diagnostic(text, inclusion.path, max(line, 1), level, self._chain(inclusion)))
+        return found
+
+    def _named(self, name: str) -> _Inclusion:
+        """The inclusion behind a number, a path from the glslang program, or a name from `#line`."""
+        if name in self._inclusions or name.isdigit():
+            return self._inclusions.get(name, self._inclusions[_MAIN])
+        path = sources.shortest(name.replace("\\", "/"), self._read)
+        return next((i for i in self._inclusions.values() if i.path == path), _Inclusion(name))
+
+
+class ProgramIncludes:
+    """Serves files that `Includes` has found, under the names that the glslang program would give them.
+
+    It joins a folder and a header's name as they are written, and debug information holds the result.
+    """
+
+    def __init__(self, unit: Unit, files: Mapping[str, bytes]) -> None:
+        self._files = {os.fsencode(posixpath.normpath(path)): text for path, text in files.items()}
+        self._folders = list(map(os.fsencode, unit.options.include))
+        self._open = [os.fsencode(unit.argument())]
+
+    def __call__(self, header: bytes, depth: int, local: bool) -> tuple[bytes, bytes] | None:
+        del self._open[depth:]
+        beside = [name.rpartition(b"/")[0] if b"/" in name else b"." for name in reversed(self._open)]
+        for folder in beside if local else self._folders:
+            name = (header if os.path.isabs(header) else folder + b"/" + header).replace(b"\\", b"/")
+            if (text := self._files.get(posixpath.normpath(name))) is not None:
+                self._open.append(name)
+                return name, text
+        return None
+
+
+def _code_lines(preprocessed: bytes) -> Iterator[tuple[bytes, str, int]]:
+    """Each line that holds code, with the file and line that it came from."""
+    name, number = _MAIN, 1
+    for line in preprocessed.split(b"\n"):
+        if line[:6] == b"#line " and (marker := _LINE.match(line)):
+            name, number = (marker[2] or marker[3] or name.encode()).decode(errors="replace"), int(marker[1])
+            continue
+        if line := line.strip():
+            yield line, name, number
+        number += 1
+
+
+def compact(preprocessed: bytes) -> bytes:
+    """The code alone, so that edits elsewhere which only move lines leave it equal."""
+    lines = map(bytes.strip, preprocessed.split(b"\n"))
+    code = b"\n".join([line for line in lines if line and line[:6] != b"#line "]) + b"\n"
+    # The preprocessor prints the tokens of `COUNT.xxx` as `4.xxx`, which would start with a float.
+    return _SWIZZLED_NUMBER.sub(b" .", code)
+
+
+def origin(preprocessed: bytes) -> LineMap:
+    """Places the lines of `compact(preprocessed)`."""
+    places = [(name, number) for _, name, number in _code_lines(preprocessed)] or [(_MAIN, 1)]
+    return lambda _name, line: places[max(min(line, len(places)), 1) - 1]

@@ -1,0 +1,125 @@
+"""Preprocesses with the glslang program, and asks for the includes that the library would, in its order.
+
+The program cannot ask for a file. So each `#include` is pointed at a file of its own, which holds a marker
+until it is known to be taken. Most conditions can be evaluated here. For the rest, a run shows which
+markers are reached.
+
+The program's `-E` does not go with Vulkan's rules, so its text is only read, and never compiled.
+"""
+
+import re
+from collections.abc import Sequence
+
+from shader_assets.compilers import directives
+from shader_assets.compilers.conditions import UNSURE
+from shader_assets.compilers.glslang import program
+from shader_assets.compilers.glslang.api import Includer
+
+_MAIN = "0"
+_MARKER = b"#extension shader_assets_include_%s : warn\n"
+_REACHED = re.compile(rb"extension not supported: shader_assets_include_(\d+)")
+_HEADER = re.compile(rb'(include.*?)(?:"[^"]*"|<[^>]*>)', re.DOTALL)
+_FILE_IN_LOG = re.compile(rb"^(\w+: )(?:\./)*(\d+):", re.MULTILINE)
+_GLSLANGS_MACRO = re.compile(r"\bGL_\w+")
+_NEEDS_SPIRV = re.compile(rb"'(\w+)' : not supported for current targeted SPIR-V version")
+_NOT_FOR_SPIRV = re.compile(rb"\bGL_ARB_bindless_texture\b(?![ \t]*:)")
+"""The one macro that glslang defines only when it is not making SPIR-V."""
+
+
+class _NotFoundError(Exception):
+    pass
+
+
+def _point_at(file: str, lines: list[bytes], start: int) -> None:
+    """Changes the header of the `#include` that begins at `lines[start]`."""
+    end = start + 1
+    while end < len(lines) and lines[end - 1].endswith(b"\\\n"):
+        end += 1
+    directive = _HEADER.sub(rb'\1"%s"' % file.encode(), b"".join(lines[start:end]), 1)
+    lines[start:end] = directive.splitlines(keepends=True)
+
+
+class _Preprocessor:
+    def __init__(self, preamble: bytes, stage: str, words: Sequence[str], includer: Includer) -> None:
+        self._stage, self._includer = stage, includer
+        self._words = ["-E", "-C", "-DVULKAN=100", *words]
+        self._words += [f"-P{line}" for line in preamble.decode().splitlines()]
+        self._macros: dict[str, str | None] = {"VULKAN": "100"}
+        self._files = {_MAIN: b""}
+        self._names: dict[str, bytes] = {}
+        """What the includer calls each file."""
+        self._waiting: dict[str, tuple[directives.Header, str]] = {}
+        """What each file with a marker stands for, and the file that includes it."""
+        self._lenient: set[bytes] = set()
+        self._result: tuple[bytes | None, bytes] | None = None
+        self._note_macros(preamble)
+        list(directives.reached(directives.parse(preamble), self._macros))
+
+    def run(self, text: bytes) -> tuple[bytes | None, bytes]:
+        self._enter(_MAIN, _MAIN.encode(), text)
+        while reached := self._reached():
+            self._follow(reached[0])
+        text_or_none, log = self._output()
+        return text_or_none, _FILE_IN_LOG.sub(self._renamed, log)
+
+    def _renamed(self, match: re.Match[bytes]) -> bytes:
+        return b"%s%s:" % (match[1], self._names.get(match[2].decode(), match[2]))
+
+    def _note_macros(self, text: bytes) -> None:
+        for name in _GLSLANGS_MACRO.findall(text.decode(errors="replace")):
+            self._macros.setdefault(name, UNSURE)
+
+    def _enter(self, file: str, name: bytes, text: bytes) -> None:
+        self._note_macros(text)
+        lines = _NOT_FOR_SPIRV.sub(b"shader_assets_undefined", text).splitlines(keepends=True)
+        source, own_files = directives.parse(text.replace(b"\r", b"\n")), {}
+        for each in source.searches:
+            if each.word == "include" and each.headers:
+                own = own_files[each.line] = str(len(self._files))
+                self._files[own], self._waiting[own] = _MARKER % own.encode(), (each.headers[0], file)
+                _point_at(own, lines, each.line - 1)
+        self._files[file], self._names[file], self._result = b"".join(lines), name, None
+        for each, is_sure in directives.reached(source, self._macros):
+            own = own_files.get(each.line, "") if each.word == "include" else ""
+            if own and (is_sure or own in self._reached()):
+                self._follow(own)
+
+    def _follow(self, file: str) -> None:
+        header, parent = self._waiting.pop(file)
+        if (found := self._includer(header.name.encode(), self._names[parent], header.local)) is None:
+            raise _NotFoundError
+        self._enter(file, *found)
+
+    def _reached(self) -> list[str]:
+        return [
+            file for file in map(bytes.decode, _REACHED.findall(self._output()[1])) if file in self._waiting
+        ]
+
+    def _output(self) -> tuple[bytes | None, bytes]:
+        while self._result is None:
+            files = {file: self._with_lenient_extensions(text) for file, text in self._files.items()}
+            done, text, log = program.print_of(files, self._stage, [*self._words, _MAIN])
+            if refused := set(_NEEDS_SPIRV.findall(log)) - self._lenient:
+                self._lenient |= refused
+            else:
+                self._result = text if done else None, log
+        return self._result
+
+    def _with_lenient_extensions(self, text: bytes) -> bytes:
+        """Those that need a version of SPIR-V get the behaviour `warn`, for which glslang does not check."""
+        for name in self._lenient:
+            text = re.sub(rb"(\b%s\s*:\s*)(?:require|enable)" % name, rb"\1warn", text)
+        return text
+
+
+def preprocess(
+    text: bytes, preamble: bytes, stage: str, version: int | None, includer: Includer
+) -> tuple[bytes | None, bytes]:
+    """The preprocessed text, or None on an error, and the log."""
+    words = (
+        ["--glsl-version", f"{version}es" if version in (300, 310, 320) else str(version)] if version else []
+    )
+    try:
+        return _Preprocessor(preamble, stage, words, includer).run(text)
+    except _NotFoundError:
+        return None, b""

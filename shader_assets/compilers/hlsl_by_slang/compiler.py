@@ -1,0 +1,144 @@
+"""HLSL to SPIR-V by Slang, with DXC's meaning or not at all. docs/hlsl.md lists what that takes.
+
+The preprocessed source is scanned for declarations. Slang then compiles the source behind a prelude, and
+passes give the module what DXC would make of those declarations.
+"""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from shader_assets.compilers import source_facts
+from shader_assets.compilers.hlsl_by_slang import markers, prelude
+from shader_assets.compilers.hlsl_by_slang.arguments import arguments
+from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal
+from shader_assets.compilers.hlsl_by_slang.descriptors import mend_descriptors
+from shader_assets.compilers.hlsl_by_slang.expressions import refuse_expressions
+from shader_assets.compilers.hlsl_by_slang.features import refuse_widths, trim_capabilities
+from shader_assets.compilers.hlsl_by_slang.instructions import mend_instructions
+from shader_assets.compilers.hlsl_by_slang.modes import mend_modes
+from shader_assets.compilers.hlsl_by_slang.refusals import refuse_declarations, refuse_words
+from shader_assets.compilers.hlsl_by_slang.resources import resources
+from shader_assets.compilers.hlsl_by_slang.scanner import Unreadable, scan
+from shader_assets.compilers.hlsl_by_slang.signature import Signature, signature
+from shader_assets.compilers.hlsl_by_slang.source import PRELUDE, Source
+from shader_assets.compilers.hlsl_by_slang.stage_variables import mend_stage_variables
+from shader_assets.compilers.members import members
+from shader_assets.compilers.slang import compiler as slang
+from shader_assets.compilers.unit import Compiled, HlslOptions, Unit
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.layout.facts import DeclaredStruct, SourceFacts
+from shader_assets.source.text import Read
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.module import Module
+
+_ONLY_SLANG = re.compile(r"(import|__include) [\w\"].*|ParameterBlock <")
+_SEEN_TO = re.compile(r"E31000: unknown attribute '(vk_|(?i:rootsignature)')")
+
+
+def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
+    slang.refuse_library(unit)
+    source = Source(unit, read)
+    try:
+        if _is_slang(source):
+            return _compile_as_slang(unit, text, read)
+        compiled = _compile(source)
+    except Refusal as refusal:
+        problem = f"Slang cannot compile {refusal.construct} with DXC's meaning"
+        raise ShaderError([source.diagnostic(problem, refusal.position)]) from None
+    except ShaderError as error:
+        raise ShaderError(map(source.outside_prelude, _worth_showing(error.diagnostics))) from None
+    return structs.replace(compiled, warnings=_worth_showing(compiled.warnings))
+
+
+def whole_code(unit: Unit, read: Read) -> bytes:
+    source = Source(unit, read)
+    try:
+        return slang.whole_code(unit, read) if _is_slang(source) else " ".join(source.tokens).encode()
+    except ShaderError as error:
+        raise ShaderError(map(source.outside_prelude, _worth_showing(error.diagnostics))) from None
+
+
+def _is_slang(source: Source) -> bool:
+    return any(_ONLY_SLANG.fullmatch(f"{a} {b}") for a, b in itertools.pairwise(source.tokens))
+
+
+def _compile_as_slang(unit: Unit, text: bytes, read: Read) -> Compiled:
+    """No DXC can compile such a file, so it has only Slang's meaning."""
+    problem = "this file has an `import` or a `ParameterBlock`, so it is Slang and not HLSL"
+    if unit.options.hlsl != HlslOptions():
+        raise ShaderError(f'{problem}, and [hlsl] cannot apply; give it language = "slang"')
+    compiled = slang.compile_unit(unit, text, read)
+    warning = Diagnostic(f'{problem}; language = "slang" says so', level="warning")
+    return structs.replace(compiled, warnings=(warning, *compiled.warnings))
+
+
+def _worth_showing(found: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
+    kept = (
+        each
+        for each in found
+        if each.level == "error" or not (each.path == PRELUDE or _SEEN_TO.match(each.text))
+    )
+    return tuple(dict.fromkeys(kept))
+
+
+def _compile(source: Source) -> Compiled:
+    unit, tokens = source.unit, source.tokens
+    words = [*source.arguments(), *arguments(unit.options, tokens)]
+    refuse_words(tokens)
+    try:
+        found = scan(tokens)
+    except Unreadable:
+        slang.compiled(unit, words, source.reader(), PRELUDE)  # Raises any syntax error.
+        raise
+    refuse_declarations(found)
+    refuse_expressions(tokens, found, unit.options)
+    bit_fields = _bit_fields(tokens)
+    entry = signature(found, unit.entry, unit.stage)
+    for leaf in entry.leaves:
+        flag = "-fvk-use-dx-position-w" if entry.stage == "fragment" else "-fvk-invert-y"
+        if leaf.semantic == "sv_position" and flag in words:  # Slang does not get to see the position.
+            raise Refusal(
+                f"`{leaf.variable.name}` as SV_Position, together with {flag},", leaf.variable.position
+            )
+    renames = prelude.renames(tokens, found, unit.options.hlsl, entry.renamed)
+    source.refuse_tests_of(renames)
+    read = source.reader(prelude.code(tokens), renames, prelude.measured_buffers(tokens))
+    compiled = slang.compiled(unit, words, read, PRELUDE)
+
+    shipped = _mended(compiled.spirv, unit, found, entry)
+    mend_instructions(shipped, "precise" in tokens)
+    trim_capabilities(shipped)
+    refuse_widths(shipped, tokens)
+    declared = _mended(compiled.declared, unit, found, entry).finish() if compiled.declared else None
+    facts = SourceFacts(bit_fields, entry.semantics)
+    return Compiled(shipped.finish(), compiled.warnings, declared, facts=facts)
+
+
+def _bit_fields(tokens: list[str]) -> dict[str, list[DeclaredStruct]]:
+    if not source_facts.may_have_bit_fields((code := " ".join(tokens)).encode()):
+        return {}
+    found = members(code)
+    slangs = source_facts.bit_fields(found, by_dxc=False)
+    for name, dxcs in source_facts.bit_fields(found, by_dxc=True).items():
+        if dxcs != slangs.get(name):
+            construct = f"`{name or 'struct'}`, with a `static` or a width of 0 among its bit fields,"
+            raise Refusal(construct, tokens.index(name or "struct"))
+    return slangs
+
+
+def _mended(spirv: bytes, unit: Unit, found: Declarations, entry: Signature) -> Editor:
+    """With the interface that DXC gives."""
+    editor = Editor(Module.parse(spirv))
+    bound = resources(found, unit.options.hlsl.shifts, markers.counted_buffers(editor))
+    strides = markers.slangs_strides(editor)
+    mend_descriptors(editor, found, bound, unit.options)
+    if strides != markers.slangs_strides(editor):
+        raise Refusal("`GetDimensions` on a structured buffer that is not called by its own name")
+    markers.add_counters(editor, bound)
+    markers.answer_dimensions(editor)
+    mend_stage_variables(editor, found, entry)
+    mend_modes(editor, entry)
+    return editor

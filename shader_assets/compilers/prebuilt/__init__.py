@@ -1,0 +1,1 @@
+"""Takes in sources that are SPIR-V already, as a binary or as assembly."""

@@ -1,0 +1,1 @@
+"""Compiles Slang with its own compiler."""

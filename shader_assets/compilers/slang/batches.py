@@ -1,0 +1,118 @@
+"""Several entry points of a Slang file from one check of it, each with the bytes that it would have alone.
+
+Slang does not say which entry point a message is about. So this gives up wherever there is one, and
+`slang.compile_unit` then has the last word.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+
+from shader_assets.compilers.slang import compiler, imports, reflection_json
+from shader_assets.compilers.slang.api import Checked, Output
+from shader_assets.compilers.unit import Compiled, Unit
+from shader_assets.errors import ShaderError
+from shader_assets.layout.declared import with_declared
+from shader_assets.layout.model import Layout
+from shader_assets.layout.reflect import reflect
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
+from shader_assets.spirv.module import Module, requirements
+
+_PLAIN_STAGES = ("vertex", "fragment", "compute")
+_VARYING = {"varyingInput", "varyingOutput"}
+_OWN_UNIFORMS = "entryPointParams"
+"""The one block that holds all of an entry point's plain `uniform` parameters."""
+
+
+def compile_units(units: Sequence[Unit], read: Read, *, edited: bool) -> list[Compiled | None]:
+    """`units` differ only in entry point and stage. Gives None for each that must be compiled alone.
+
+    Unless `edited`, the module with the unused declarations may lack the entry point's code.
+    """
+    files = dict[str, bytes]()
+    read = compiler.reader(read, files)
+    with imports.check(units, read) as checked:
+        if (
+            not checked
+            or checked.is_generic()
+            or _takes_pointers(checked)
+            or _may_call_each_other(units, files)
+        ):
+            return [None] * len(units)
+        outputs = list(_outputs(checked, units, edited))
+    return [_finished(unit, output, files, read) for unit, output in zip(units, outputs, strict=True)]
+
+
+def _takes_pointers(checked: Checked) -> bool:
+    """The second link crashes on many such files, and would then cost a worker here and another alone."""
+    return b'"kind": "pointer"' in (checked.reflection() or b"")
+
+
+def _may_call_each_other(units: Sequence[Unit], files: Mapping[str, bytes]) -> bool:
+    """A function compiles differently once it is an entry point too."""
+    if len(units) == 1:
+        return False
+    code = b"\n".join(map(sources.live_code, files.values()))
+    names = (re.escape((unit.entry or "").rpartition(".")[2].encode()) for unit in units)
+    return any(len(re.findall(rb"\b%s\b" % name, code)) != 1 for name in names)
+
+
+def _outputs(checked: Checked, units: Sequence[Unit], edited: bool) -> Iterator[Output | None]:
+    @cache
+    def shared() -> tuple[bytes, Layout] | None:
+        return (code, reflect(Module.parse(code))) if (code := checked.globals()) else None
+
+    for index, unit in enumerate(units):
+        output = checked.shipped(index)
+        if output.log or not (output.code and output.reflection):
+            yield None
+            continue
+        has_pointers = "PhysicalStorageBufferAddresses" in requirements(output.code)[0]
+        # What a pointer leads to is read from the code.
+        needs_code = edited or has_pointers or unit.stage not in _PLAIN_STAGES
+        declared = None if needs_code else _globals_if_enough(output.code, output.reflection, shared)
+        reflection = output.reflection if compiler.has_semantics(unit) else None
+        yield Output(output.code, "", declared or checked.declared(index), reflection)
+
+
+def _globals_if_enough(
+    spirv: bytes, reflection: bytes, shared: Callable[[], tuple[bytes, Layout] | None]
+) -> bytes | None:
+    """The module of the file's globals, if a second link of the entry point would add nothing to it."""
+    report = reflection_json.decode(reflection)
+    # An entry point's own resources are not among the globals, and global inputs depend on the stage.
+    own = _kinds(report.entry_points[0].parameters) - _VARYING
+    if own - {"uniform"} or _kinds(report.parameters) & _VARYING:
+        return None
+    real = reflect(Module.parse(spirv))
+    entry = real.entry_points[0]
+    kept = {("input", each.name) for each in entry.inputs} | {("output", each.name) for each in entry.outputs}
+    if any((each.direction, each.name) not in kept for each in reflection_json.varyings(report)):
+        return None
+    if own and not any(block.name == _OWN_UNIFORMS for block in real.push_constants):
+        return None
+    if not (found := shared()):
+        return None
+    code, layout = found
+    both = with_declared(real, layout)
+    agrees = (
+        all(each in both.descriptors for each in real.descriptors)
+        and all(each in both.push_constants for each in real.push_constants)
+        and all(each in both.spec_constants for each in real.spec_constants)
+    )
+    return code if agrees else None
+
+
+def _kinds(variables: Iterable[reflection_json.Variable]) -> set[str]:
+    return {binding.kind for each in variables for binding in (each.binding, *each.bindings)} - {""}
+
+
+def _finished(unit: Unit, output: Output | None, files: Mapping[str, bytes], read: Read) -> Compiled | None:
+    if output is None:
+        return None
+    try:
+        result = compiler.from_output(unit, output, compiler.arguments(unit), unit.path, files, read)
+        return None if result.warnings else compiler.with_facts(unit, result, files, read)
+    except ShaderError:
+        return None

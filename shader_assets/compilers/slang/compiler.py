@@ -1,0 +1,230 @@
+"""Slang and HLSL to SPIR-V: by Slang's library, or by a slangc that the user names."""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec import structs
+
+from shader_assets.compilers import programs, source_facts
+from shader_assets.compilers.members import Members, members
+from shader_assets.compilers.reserved import refuse_redefinitions
+from shader_assets.compilers.slang import api, reflection_json, repairs, slangc
+from shader_assets.compilers.slang.messages import MACHINE_READABLE, diagnostics
+from shader_assets.compilers.unit import Compiled, Unit
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.layout.facts import SourceFacts
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
+from shader_assets.spirv.target import RAY_TRACING, STAGES, TARGETS
+
+# Validation for the target settles whether the profile was "implicitly upgraded" or is "too old".
+_QUIET = ["-Wno-41012", "-Wno-50011"]
+_HIDDEN_BACKSLASH = re.compile(rb"\\(?<=[\x80-\xff]\\)\r?\n")
+
+
+def arguments(unit: Unit, main: str | None = None, language: str | None = None) -> list[str]:
+    """slangc's arguments for a unit. `main` is a file to start from that includes the unit's."""
+    words = ["-lang", language or unit.language, main or unit.argument(), "-target", "spirv"]
+    words += ["-profile", f"spirv_1_{TARGETS[unit.target].spirv}", "-matrix-layout-column-major"]
+    words += entry_arguments(unit)
+    if unit.options.debug:
+        words.append("-g2")
+    if unit.options.scalar_layout:
+        words.append("-fvk-use-scalar-layout")
+    if unit.options.entry_name == "source":
+        words.append("-fvk-use-entrypoint-name")
+    refuse_redefinitions(unit, unit.options.compiler_args.slang)
+    words += unit.options.compiler_args.slang
+    return [*words, *unit.search_and_defines(), *_QUIET, MACHINE_READABLE]
+
+
+def entry_arguments(unit: Unit) -> list[str]:
+    stage = ["-stage", STAGES[unit.stage].slang] if unit.stage else []
+    return ["-entry", unit.entry, *stage] if unit.entry else []
+
+
+def _swallowed_lines(files: Mapping[str, bytes]) -> Iterator[Diagnostic]:
+    """glslang warns of these, and Slang does not."""
+    for path, data in files.items():
+        for match in _HIDDEN_BACKSLASH.finditer(data):
+            before = match.string[: match.start()]
+            if b"//" in before.rpartition(b"\n")[2]:
+                text = "the comment's last byte is a backslash, as in Shift-JIS, so it takes in the next line"
+                yield Diagnostic(text, path, before.count(b"\n") + 1, "warning")
+
+
+def refuse_library(unit: Unit) -> None:
+    if unit.options.library:
+        raise ShaderError(
+            "Slang cannot write a SPIR-V library; `library` needs GLSL, or HLSL with DXC in [tools]"
+        )
+
+
+def reader(read: Read, files: dict[str, bytes]) -> Read:
+    """Gives files as Slang is to see them, and keeps them in `files`."""
+    return partial(programs.remembering, partial(repairs.with_matrix_order_in_types, read), files)
+
+
+def has_semantics(unit: Unit) -> bool:
+    return unit.stage not in ("compute", "task", *RAY_TRACING)
+
+
+def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
+    refuse_library(unit)
+    words, files = arguments(unit), dict[str, bytes]()
+    read = reader(read, files)
+    if unit.reflection or (has_semantics(unit) and unit.program):
+        result = _with_reflection(unit, words, read)
+    else:
+        result = compiled(unit, words, read, unit.path, reflection=has_semantics(unit))
+    return with_facts(unit, result, files, read)
+
+
+def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: Read) -> Compiled:
+    """Adds what only the source states, and moves render targets to where it puts them."""
+    variables = (
+        reflection_json.varyings(reflection_json.decode(result.reflection)) if result.reflection else []
+    )
+    found = Members()
+    if any(b"$bit_field_backing" in module for module in (result.spirv, result.declared or b"")) or (
+        variables and any(map(source_facts.may_have_locations, files.values()))
+    ):
+        found = members(_code_with_imports(unit, files, read))
+    stated = set(source_facts.located(found, unit.entry))
+    located = [each for each in variables if _is_located(each, stated)]
+    if locations := repairs.misplaced_targets(variables, located):
+        if unit.reflection:
+            raise ShaderError(
+                "Slang's reflection misplaces `SV_TargetN`; give each render target a `vk::location`"
+            )
+        declared = result.declared and repairs.with_locations(result.declared, locations)
+        result = structs.replace(
+            result, spirv=repairs.with_locations(result.spirv, locations), declared=declared
+        )
+    semantics = {
+        f"{each.direction} {each.name}": source_facts.semantic(each.semantic, each in located)
+        for each in variables
+        if each.semantic
+    }
+    facts = SourceFacts(source_facts.bit_fields(found, by_dxc=False), semantics)
+    return structs.replace(result, facts=facts, reflection=result.reflection if unit.reflection else None)
+
+
+def _is_located(variable: reflection_json.Varying, stated: Container[tuple[str, str]]) -> bool:
+    """By its own attribute, or by that of a struct around it."""
+    parts = variable.name.removeprefix("entryPointParam_").split(".")
+    return any((variable.direction, part) in stated for part in parts)
+
+
+def _code_with_imports(unit: Unit, files: Mapping[str, bytes], read: Read) -> str:
+    """Preprocessed. An imported module sees none of its importer's macros, so each is done by itself."""
+    texts = {path: sources.clean(text, path) for path, text in files.items() if not path.endswith("-module")}
+    included = {
+        place
+        for path, text in texts.items()
+        for each in sources.references(text)
+        for place in sources.candidates(each.name, [path], unit.options.include)
+    }
+    code = []
+    for each in (
+        structs.replace(unit, path=path) for path in texts if path == unit.path or path not in included
+    ):
+        with contextlib.suppress(ShaderError):  # A header that a macro names may not stand by itself.
+            code.append(preprocessed(each, arguments(each), read).decode(errors="replace"))
+    return "\n".join(code)
+
+
+def _runner(unit: Unit) -> repairs.Run:
+    return partial(slangc.run, unit) if unit.program else api.run
+
+
+def _with_reflection(unit: Unit, words: Sequence[str], read: Read) -> Compiled:
+    with tempfile.TemporaryDirectory() as folder:
+        # Slang's API has reflection JSON too, but only this option says which bindings are used.
+        report = Path(folder, "reflection.json")
+        further = ["-reflection-json", str(report)]
+        if unit.program:
+            result = compiled(unit, words, read, unit.path, further)
+        else:
+            # With that option the library crashes on any error, so the source is first compiled without it.
+            result = compiled(unit, words, read, unit.path)
+            # Without an output file, which the library does not write, no binding is marked as unused.
+            api.run([*words, *further, "-o", f"{folder}/module.spv"], read)
+        if not report.exists():
+            raise ShaderError("Slang gave no reflection")
+        return structs.replace(result, reflection=report.read_bytes())
+
+
+def preprocessed(unit: Unit, words: Sequence[str], read: Read) -> bytes:
+    text, log = slangc.preprocess(unit, words, read) if unit.program else api.preprocess(words, read)
+    found = diagnostics(log)
+    # With -E Slang reports success even after an error.
+    if text is None or any(each.level == "error" for each in found):
+        raise programs.failure(programs.with_include_chains(unit, found, read), log)
+    return text
+
+
+def whole_code(unit: Unit, read: Read) -> bytes:
+    """The file and the parts that it takes in with `__include`, each preprocessed by itself."""
+    texts = []
+    for path in (paths := [unit.path]):
+        part = structs.replace(unit, path=path)
+        texts.append(preprocessed(part, arguments(part), read))
+        for spellings in sources.modules(texts[-1], b"__include"):
+            places = (sources.find(each.name, [path], unit.options.include, read) for each in spellings)
+            if not (found := next(filter(None, places), None)):
+                raise ShaderError(f"cannot find {spellings[0].name}, which `__include` names", path)
+            if found not in paths:
+                paths.append(found)
+    return b"\n".join(texts)
+
+
+def compiled(
+    unit: Unit,
+    words: Sequence[str],
+    read: Read,
+    main: str,
+    further: Sequence[str] = (),
+    *,
+    reflection: bool = False,
+) -> Compiled:
+    """`further` arguments are only for the module that is shipped. Only the library heeds `reflection`."""
+    files = dict[str, bytes]()
+    read = partial(programs.remembering, read, files)
+    run = _runner(unit)
+    if not unit.program:
+        output = api.compile_request([*words, *further], read, declared=unit.declared, reflection=reflection)
+    else:
+        spirv, log = run([*words, *further], read)
+        declared = run([*words, *repairs.KEEP_DECLARED], read)[0] if spirv and unit.declared else None
+        output = api.Output(spirv, log, declared)
+    return from_output(unit, output, words, main, files, read)
+
+
+def from_output(
+    unit: Unit,
+    output: api.Output,
+    words: Sequence[str],
+    main: str,
+    files: Mapping[str, bytes],
+    read: Read,
+) -> Compiled:
+    """Turns the log into messages, and repairs the modules. `files` are those that were read."""
+    spirv, log, declared, report = structs.astuple(output)
+    if spirv and unit.declared and not declared:
+        declared = repairs.declared_with_raw_buffers(_runner(unit), words, main, read)
+    found = programs.with_include_chains(unit, [*_swallowed_lines(files), *diagnostics(log)], read)
+    if spirv is None:
+        # A syntax error often makes Slang warn about the words before it, so the error goes first.
+        first = next((index for index, each in enumerate(found) if each.level == "error"), 0)
+        raise programs.failure(found[first:] + found[:first], log)
+    if not declared:
+        text = "the manifest lists only what is used, since Slang fails when it keeps the other declarations"
+        found += (Diagnostic(text, level="warning"),)
+    if TARGETS[unit.target].spirv == 0:
+        spirv = repairs.with_needed_extensions(spirv)
+    return Compiled(repairs.without_offsets_in_varyings(spirv), found, declared, report)

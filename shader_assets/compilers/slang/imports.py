@@ -1,0 +1,98 @@
+"""Checks a Slang file against imported modules that this worker has already checked.
+
+Slang knows a loaded module by its name alone, and never looks at its file again. So files share modules
+only if they have the same folder, options and imports in the same order, and only after each look-up that
+loaded the modules has been made again, for the job's record, and has given the same bytes.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from msgspec import structs
+
+from shader_assets.compilers.slang import api, compiler
+from shader_assets.compilers.unit import Unit
+from shader_assets.source.text import Read
+
+LINKAGES_KEPT = 4
+FILES_IN_A_LINKAGE = 32
+"""A linkage frees nothing of the files that it has checked."""
+
+_IMPORTER = "shader_assets_imports.slang"
+_IMPORT = re.compile(rb'"(?:\\.|[^"\\])*"|\b((?:__)?import (?:"[^"]*" |[\w. ]+);)')
+
+_LookUps = dict[str, bytes | None]
+
+
+def _noting(read: Read, look_ups: _LookUps, path: str) -> bytes | None:
+    look_ups[path] = data = read(path)
+    return data
+
+
+class _Imports:
+    """A linkage whose first file, `importer`, is nothing but `statements`."""
+
+    def __init__(self, importer: Unit, statements: bytes, read: Read) -> None:
+        def with_importer(path: str) -> bytes | None:
+            return statements if path == importer.path else _noting(read, self._look_ups, path)
+
+        self._look_ups: _LookUps = {}
+        self.linkage = api.Linkage(compiler.arguments(importer), with_importer)
+        self.texts = dict(self._look_ups)
+        """Of all files that the linkage has met, which it would not read again."""
+        self.uses = 0
+
+    def is_current(self, own: Mapping[str, bytes | None], read: Read) -> bool:
+        """The look-ups stop at the first change, so loading the modules afresh makes all of them too."""
+        return all(self.texts.get(path, data) == data for path, data in own.items()) and all(
+            read(path) == data for path, data in self._look_ups.items()
+        )
+
+
+_kept: dict[tuple[Unit, bytes], _Imports] = {}
+"""The one used longest ago comes first."""
+
+
+def _statements(unit: Unit, read: Read) -> bytes:
+    """The file's imports, after preprocessing. Nothing if they cannot all be told that way."""
+    text = read(unit.path) or b""
+    if b"import" not in text and b"include" not in text:
+        return b""
+    code = api.preprocess(compiler.arguments(unit), read)[0] or b""
+    return b"" if b"__include" in code else b"\n".join(filter(None, _IMPORT.findall(code)))
+
+
+@contextmanager
+def check(units: Sequence[Unit], read: Read) -> Iterator[api.Checked | None]:
+    """`units` are entry points of one file. Gives None if Slang has anything to say."""
+    first, own = units[0], _LookUps()
+    further = [word for unit in units[1:] for word in compiler.entry_arguments(unit)]
+    if not (statements := _statements(first, partial(_noting, read, own))):
+        with api.check([*compiler.arguments(first), *further], read) as checked:
+            yield checked
+        return
+    path = posixpath.join(posixpath.dirname(first.path), _IMPORTER)
+    key = structs.replace(first, path=path, entry=None, stage=None), statements
+    if key in _kept and not _kept[key].is_current(own, read):
+        _kept.pop(key).linkage.close()
+    imports = _kept.pop(key, None) or _Imports(*key, read)
+    imports.texts |= own
+    imports.uses += 1
+    try:
+        if was_clean := imports.linkage.is_clean:
+            words = [first.argument(), *compiler.entry_arguments(first), *further]
+            with imports.linkage.check(words, read) as checked:
+                yield checked
+        else:
+            yield None
+        # Imports that have messages of their own are kept too, so that the next file gives up at once.
+        if imports.linkage.is_clean == was_clean and imports.uses < FILES_IN_A_LINKAGE:
+            _kept[key] = imports
+    finally:
+        if key not in _kept:
+            imports.linkage.close()
+    if len(_kept) > LINKAGES_KEPT:
+        _kept.pop(next(iter(_kept))).linkage.close()

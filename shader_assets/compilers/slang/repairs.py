@@ -1,0 +1,160 @@
+"""Ways around the faults of Slang 2026.12."""
+
+import re
+import tempfile
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from shader_assets.compilers.slang import reflection_json
+from shader_assets.compilers.slang.reflection_json import Reflection, Type, Varying
+from shader_assets.errors import ShaderError
+from shader_assets.source import text as sources
+from shader_assets.source.text import Read
+from shader_assets.spirv import grammar
+from shader_assets.spirv.changes import rename_entry_point, require_extension
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.index import ARRAYS
+from shader_assets.spirv.module import Module
+
+Run = Callable[[Sequence[str], Read], tuple[bytes | None, str]]
+"""Runs Slang with slangc's arguments, and gives the module and the log."""
+
+KEEP_DECLARED = ("-preserve-params", "-O0")
+_LAID_OUT = (
+    StorageClass.Uniform,
+    StorageClass.StorageBuffer,
+    StorageClass.PushConstant,
+    StorageClass.PhysicalStorageBuffer,
+    StorageClass.ShaderRecordBufferKHR,
+)
+_READER = "shader_assets_read_raw_buffers"
+_ORDERED_ARRAY = re.compile(
+    rb"\b(?P<order>row|column)_major\b(?P<modifiers>(?:\s+(?:const|uniform|static))*\s+)"
+    rb"(?:(?P<scalar>\w+)(?P<rows>[1-4])x(?P<columns>[1-4])\b)?(?=[^;(){}=]*(?<!\[)\[(?!\[))"
+)
+
+
+def _reflection(run: Run, arguments: Sequence[str], read: Read) -> Reflection:
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "reflection.json")
+        run([*arguments, "-reflection-json", str(report)], read)
+        return reflection_json.decode(report.read_bytes()) if report.exists() else Reflection(())
+
+
+def _raw_buffers(expression: str, kind: Type) -> Iterator[str]:
+    if kind.base_shape == "byteAddressBuffer":
+        yield expression
+    elif kind.element_type and kind.kind != "array":
+        yield from _raw_buffers(expression, kind.element_type)
+    for field in kind.fields:
+        yield from _raw_buffers(f"{expression}.{field.name}", field.type)
+
+
+def declared_with_raw_buffers(run: Run, arguments: Sequence[str], path: str, read: Read) -> bytes | None:
+    """`-preserve-params` aborts on a ByteAddressBuffer that nothing reads, so this adds a reader.
+
+    It also aborts on any array of them, for which there is no way round: then this gives None.
+    """
+    parameters = _reflection(run, arguments, read).parameters
+    loads = "".join(
+        f" + {name}.Load(0)" for each in parameters for name in _raw_buffers(each.name, each.type)
+    )
+    reader = f"""
+        groupshared uint {_READER}_sum;
+        [numthreads(1, 1, 1)] void {_READER}() {{ {_READER}_sum = 0{loads}; }}
+    """
+
+    def with_reader(name: str) -> bytes | None:
+        return (read(name) or b"") + reader.encode() if name == path else read(name)
+
+    extra = ["-entry", _READER, "-stage", "compute", "-fvk-use-entrypoint-name", *KEEP_DECLARED]
+    if (spirv := run([*arguments, *extra], with_reader)[0]) is None:
+        return None
+    module = Module.parse(spirv)
+    added = next(entry for entry in module.entry_points if entry.string(2) == _READER)
+    module.entry_points.remove(added)
+    module.execution_modes = [mode for mode in module.execution_modes if mode.words[0] != added.words[1]]
+    rename_entry_point(module.entry_points[0], "main")
+    return module.to_bytes()
+
+
+def with_needed_extensions(spirv: bytes) -> bytes:
+    """For SPIR-V 1.0, Slang declares capabilities such as DrawParameters without their extensions."""
+    module = Module.parse(spirv)
+    for capability in module.capabilities:
+        require_extension(module, grammar.KINDS["Capability"][capability.words[0]].extensions)
+    return module.to_bytes()
+
+
+def without_offsets_in_varyings(spirv: bytes) -> bytes:
+    """Slang wraps a matrix that passes between stages in a struct with an offset, which Vulkan forbids."""
+    if b"_MatrixStorage" not in spirv:
+        return spirv
+    editor = Editor(Module.parse(spirv))
+
+    def held_in(*classes: int) -> set[int]:
+        pointers = (i for i in editor.module.globals if i.op == Op.TypePointer and i.words[1] in classes)
+        found = [pointer.words[2] for pointer in pointers]
+        for each in found:
+            if (kind := editor.definitions[each]).op in (Op.TypeStruct, *ARRAYS):
+                found += set(kind.words[1:] if kind.op == Op.TypeStruct else kind.words[1:2]).difference(
+                    found
+                )
+        return set(found)
+
+    in_varyings = held_in(StorageClass.Input, StorageClass.Output) - held_in(*_LAID_OUT)
+    wrappers = [each for each in in_varyings if editor.names.get(each, "").startswith("_MatrixStorage")]
+    for wrapper in wrappers:
+        editor.undecorate(wrapper, Decoration.Offset, member=0)
+    return editor.finish() if wrappers else spirv
+
+
+def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
+    """Slang ignores `row_major` and `column_major` on an array, and heeds an order that is part of a type."""
+    data = read(path)
+    if data is None or b"_major" not in data or path.endswith(".slang-module"):
+        return data
+
+    def in_type(match: re.Match[bytes]) -> bytes:
+        if not match["scalar"]:
+            return match[0]
+        order = b"1" if match["order"] == b"row" else b"2"
+        return b"%smatrix<%s, %s, %s, %s>" % (*match.group("modifiers", "scalar", "rows", "columns"), order)
+
+    text = _ORDERED_ARRAY.sub(in_type, sources.clean(data, path))
+    if left := _ORDERED_ARRAY.search(code := sources.live_code(text)):
+        keyword = f"{left['order'].decode()}_major"
+        problem = f"Slang ignores `{keyword}` on an array; put it in a typedef of the elements"
+        raise ShaderError(problem, path, code.count(b"\n", 0, left.start()) + 1)
+    return text
+
+
+def misplaced_targets(variables: Iterable[Varying], located: Container[Varying]) -> dict[str, int]:
+    """Slang numbers render targets in order, whatever the N of `SV_TargetN`.
+
+    Gives the right location for each variable, or nothing if all are right. `located` have a `vk::location`.
+    """
+    outputs = [each for each in variables if each.direction == "output"]
+    targets = [each for each in outputs if each.variable.semantic_name == "SV_TARGET"]
+    if all(each.location == each.variable.semantic_index for each in targets):
+        return {}
+    following = 0
+    for each in outputs:
+        if each.location != following or each in located:
+            return {}  # A `vk::location` outranks the semantic.
+        kind = each.variable.type
+        following += kind.element_count if kind.kind == "array" and isinstance(kind.element_count, int) else 1
+    return {each.name: each.variable.semantic_index for each in targets}
+
+
+def with_locations(spirv: bytes, locations: dict[str, int]) -> bytes:
+    editor = Editor(Module.parse(spirv))
+    for variable in editor.variables(StorageClass.Output):
+        if editor.decoration(target := variable.words[1], Decoration.Location):
+            if (name := editor.names.get(target, "")) not in locations:
+                raise ShaderError(
+                    f"Slang misplaces `SV_TargetN`; give `{name}` and the others a `vk::location`"
+                )
+            editor.decorate(target, Decoration.Location, locations[name])
+    return editor.finish()

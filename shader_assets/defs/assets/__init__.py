@@ -1,0 +1,1 @@
+"""Which Dagster assets a project has, and what they are called."""

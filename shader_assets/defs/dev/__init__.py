@@ -1,0 +1,1 @@
+"""The Dagster server that `shader-assets dev` starts."""

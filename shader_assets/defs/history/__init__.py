@@ -1,0 +1,1 @@
+"""Reads and writes what Dagster's event log remembers about a project."""

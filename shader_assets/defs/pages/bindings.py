@@ -1,0 +1,85 @@
+"""A shader's layouts as rows: one for each binding, and one for each member."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct, structs
+
+from shader_assets.defs.pages import variants
+from shader_assets.layout.model import Layout, Member
+from shader_assets.project.module_name import ModuleName
+from shader_assets.spirv.type_names import parse_type
+
+
+class Row(Struct, frozen=True):
+    where: str
+    name: str
+    type: str
+    offset: int | None = None
+    """Only a member has one."""
+    size: int | None = None
+    stride: str = ""
+    only_in: str = ""
+    """The variants that have it, unless all do."""
+
+    @property
+    def description(self) -> str:
+        facts = {"offset": self.offset, "size": self.size, "stride": self.stride, "only in": self.only_in}
+        parts = [f"{name} {value}" for name, value in facts.items() if value not in (None, "")]
+        return ", ".join([self.where, *parts] if self.offset is None else parts)
+
+
+def rows(modules: Sequence[tuple[ModuleName, Layout]]) -> list[Row]:
+    """A row that several variants have stands once. With several shaders, each name starts with its own."""
+    shaders: dict[str, list[tuple[ModuleName, Layout]]] = {}
+    for name, layout in modules:
+        shaders.setdefault(name.source, []).append((name, layout))
+    return [
+        structs.replace(row, name=f"{source}: {row.name}") if len(shaders) > 1 else row
+        for source, each in shaders.items()
+        for row in _of_shader(each)
+    ]
+
+
+def _of_shader(modules: Sequence[tuple[ModuleName, Layout]]) -> list[Row]:
+    having: dict[Row, list[ModuleName]] = {}
+    listed: dict[int, list[Row]] = {}  # Most variants share their layout.
+    for name, layout in modules:
+        if id(layout) not in listed:
+            listed[id(layout)] = list(dict.fromkeys(_of_layout(layout)))
+        for row in listed[id(layout)]:
+            having.setdefault(row, []).append(name)
+    places = {where: index for index, where in enumerate(dict.fromkeys(row.where for row in having))}
+    every, ordered = [name for name, _ in modules], sorted(having, key=lambda row: places[row.where])
+    return [structs.replace(row, only_in=variants.which(having[row], every)) for row in ordered]
+
+
+def _of_layout(layout: Layout) -> Iterator[Row]:
+    for each in layout.descriptors:
+        where = f"set {each.set}, binding {each.binding}"
+        kind = each.type if each.count == 1 else f"{each.type}[{each.count or ''}]"
+        yield Row(where, each.name, kind, size=each.size)
+        yield from _members(where, each.members or (), each.name, 0)
+    for push in layout.push_constants:
+        yield Row("push constants", push.name, "struct", size=push.offset + push.size)
+        yield from _members("push constants", push.members, push.name, 0)
+    for where, blocks in ("by address", layout.referenced), ("shader record", layout.shader_records):
+        for block in blocks:
+            yield Row(where, block.name, "struct", size=block.size, stride=str(block.stride or ""))
+            yield from _members(where, block.members, block.name, 0)
+    for constant in layout.spec_constants:
+        if constant.id is not None:
+            yield Row(f"constant {constant.id}", constant.name, constant.type, size=constant.size)
+
+
+def _members(where: str, members: Iterable[Member], parent: str, start: int) -> Iterator[Row]:
+    for member in members:
+        name, offset = f"{parent}.{member.name}", start + member.offset
+        strides = " and ".join(map(str, filter(None, [*member.strides, member.matrix_stride])))
+        yield Row(where, name, member.type, offset, member.size, strides)
+        for field in member.bit_fields:
+            yield Row(
+                where, f"{parent}.{field.name}", f"bits {field.shift}..{field.shift + field.width}", offset
+            )
+        if member.members:
+            element = name + "[0]" * len(parse_type(member.type).lengths)
+            yield from _members(where, member.members, element, offset)

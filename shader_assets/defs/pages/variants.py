@@ -1,0 +1,43 @@
+"""Says once what several variants of a shader have in common."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from shader_assets.defs.pages import text
+from shader_assets.layout.diff import CHANGES, CODE_CHANGED, Change, Diff, worst
+from shader_assets.layout.verdict import overall
+from shader_assets.project.module_name import ModuleName
+
+
+def which(some: Sequence[ModuleName], every: Collection[ModuleName]) -> str:
+    """Names some of a shader's modules by what they alone share, or else one by one. Empty for all."""
+    if len(some) == len(every):
+        return ""
+
+    def parts(name: ModuleName) -> set[str]:
+        return {f"{axis}-{value}" for axis, value in name.axes if not name.named} | {name.entry or ""}
+
+    shared = set.intersection(*map(parts, some))
+    if sum(shared <= parts(each) for each in every) == len(some):
+        return ".".join(sorted(shared - set.intersection(*map(parts, every))))
+    return text.some([each.label for each in some])
+
+
+def overall_change(verdicts: Mapping[str, Diff], modules: Sequence[ModuleName]) -> Diff:
+    """Like `overall`. `verdicts` are by path in the set, and may be about more than `modules`."""
+    shaders: dict[str, list[ModuleName]] = {}
+    for module in modules:
+        shaders.setdefault(module.source, []).append(module)
+    found, rest = [], dict(verdicts)
+    for source, every in shaders.items():
+        having: dict[str, list[tuple[ModuleName, Change]]] = {}
+        for module in every if len(every) > 1 else ():
+            diff = rest.pop(module.path, Diff())
+            found.append(Diff(diff.change))
+            for detail in diff.details:
+                having.setdefault(detail, []).append((module, diff.change))
+        for detail, some in having.items():
+            part = which([module for module, _ in some], every)
+            mildest = min((change for _, change in some), key=CHANGES.index)
+            found.append(overall({f"{source} ({part})" if part else source: Diff(mildest, (detail,))}))
+    whole = worst([overall(rest), *found])
+    return Diff(whole.change, tuple(each for each in whole.details if not each.endswith(CODE_CHANGED)))

@@ -1,0 +1,143 @@
+"""The checks for one target, judged from the outcomes of its steps."""
+
+from collections.abc import Sequence
+
+import dagster as dg
+from msgspec import Struct, structs
+
+from shader_assets import kinds
+from shader_assets.defs import private_api
+from shader_assets.defs.assets.graph import GPU_COST, Check, Graph
+from shader_assets.defs.history.record import Recorded
+from shader_assets.defs.pages import metadata, text
+from shader_assets.engine.files import Files
+from shader_assets.engine.step import Outcome, Step
+from shader_assets.layout.diff import Diff
+from shader_assets.steps.values import EditedModule, modules_of
+
+DESCRIPTIONS = {
+    "validation": "Whether the set's shaders compile to valid modules.",
+    "compatible_layout": "Whether hosts that were built with the accepted layouts still work.",
+    "compatible_sets": "Whether the project still has every set whose layouts were accepted.",
+    "reproducible": "Whether a build without the cache gives the cached bytes. The nightly run tries it.",
+    "budgets": "Whether the set's modules are within their budgets.",
+    "pipeline_links": "Whether the stages of each pipeline agree.",
+    GPU_COST: "Whether each module kept its occupancy, and spilled no more, when its figures last changed.",
+}
+_KINDS = {
+    "validation": (kinds.COMPILED, kinds.EDITED),
+    "compatible_layout": (kinds.MANIFEST, kinds.PIPELINE),
+    "budgets": (kinds.BUDGET, kinds.GPU_BUDGET),
+    "pipeline_links": (kinds.PIPELINE,),
+}
+
+
+def steps(check: Check, graph: Graph, target: str) -> list[Step]:
+    """Those that it looks at."""
+    if check.name == GPU_COST:
+        return graph.steps(check.asset, target)
+    if check.name == "reproducible":
+        return [step for step in graph.steps_of_set(check.set, target) if step.kind not in kinds.ON_GPUS]
+    return graph.steps_of_set(check.set, target, *_KINDS[check.name]) if check.set else []
+
+
+class Verdict(Struct, frozen=True):
+    passed: bool
+    summary: str
+    """Of a failure, its first cause."""
+    details: str = ""
+    is_warning: bool = False
+
+    @property
+    def _severity(self) -> dg.AssetCheckSeverity:
+        return dg.AssetCheckSeverity.WARN if self.is_warning else dg.AssetCheckSeverity.ERROR
+
+    @property
+    def _metadata(self) -> dict[str, dg.MetadataValue[str | None]]:
+        return {"details": dg.MetadataValue.md(text.block(self.details))} if self.details else {}
+
+    def result(self, check: Check, recorded: Recorded) -> dg.AssetCheckResult:
+        """For the check's own op."""
+        return dg.AssetCheckResult(
+            passed=self.passed,
+            asset_key=recorded.names.key(check.asset),
+            check_name=check.dagster_name,
+            metadata=self._metadata,
+            severity=self._severity,
+            description=text.plain(self.summary),
+        )
+
+    def evaluation(self, check: Check, recorded: Recorded, target: str) -> dg.AssetCheckEvaluation:
+        """For any other op."""
+        last = recorded.fetch(check.asset, [target])
+        return dg.AssetCheckEvaluation(
+            recorded.names.key(check.asset),
+            check.dagster_name,
+            self.passed,
+            self._metadata,
+            target_materialization_data=last and private_api.checked_materialization(last),
+            severity=self._severity,
+            description=text.plain(self.summary),
+            blocking=False,
+            partition=target,
+        )
+
+
+def failed(message: str, *, tried: bool = True) -> Verdict:
+    """`message` has one cause a line."""
+    return Verdict(False, ("" if tried else "Not checked: ") + message.partition("\n")[0], message)
+
+
+def without_a_build(check: Check, message: str) -> Verdict:
+    verdict = failed(message, tried=check.name == "validation")
+    return structs.replace(verdict, is_warning=check.name == GPU_COST)
+
+
+def _errors(causes: Sequence[Outcome], files: Files, *, tried: bool) -> Verdict:
+    found = sorted((d for each in causes for d in each.diagnostics), key=lambda d: d.level != "error")
+    verdict = failed(text.messages(found, files), tried=tried)
+    places = dict.fromkeys(each.path for each in found if each.level == "error" and each.path)
+    others = f" (also {text.some(list(places)[1:])})" if len(places) > 1 else ""
+    return Verdict(False, verdict.summary + others, verdict.details)
+
+
+def of_steps(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: Files) -> Verdict:
+    """Passes if the steps did. `causes` are the failed ones among them and what they need."""
+    if causes:
+        return _errors(causes, files, tried=any(each.status == "failed" for each in outcomes))
+    if gaps := [d for each in outcomes if each.step.kind is kinds.GPU_BUDGET for d in each.diagnostics]:
+        return structs.replace(failed(text.messages(gaps, files), tried=False), is_warning=True)
+    if edited := [each for each in outcomes if each.step.kind is kinds.EDITED]:
+        return Verdict(True, f"Valid modules: {len(modules_of(metadata.records(edited), EditedModule))}.")
+    return Verdict(True, "No errors." if outcomes else "Nothing to check for this target.")
+
+
+def compatible_sets(removed: Sequence[str]) -> Verdict:
+    summary = (
+        f"Breaking: the project no longer has {text.some(removed)}" if removed else "No set was removed."
+    )
+    return Verdict(not removed, summary, is_warning=True)
+
+
+def compatible_layout(
+    diff: Diff, unbuilt: Sequence[str], unknown: Sequence[str], *, is_first: bool
+) -> Verdict:
+    """`unbuilt` shaders are broken. Of the `unknown` modules there is no earlier build either."""
+    if diff.change == "breaking":
+        summary = f"Breaking: {diff.details[0]}"
+    elif unknown:
+        return Verdict(False, f"Not checked: there is no build of {text.some(unknown)}", is_warning=True)
+    elif is_first:
+        return Verdict(True, "The first build: its layouts are accepted.", is_warning=True)
+    else:
+        summary = f"The worst layout change: {diff.change}."
+        summary += f" As they were last built: {text.some(unbuilt)}." if unbuilt else ""
+    return Verdict(diff.change != "breaking", summary, text.lines(diff.details), is_warning=True)
+
+
+def reproducible(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: Files) -> Verdict:
+    if differing := [each.step.asset for each in outcomes if each.irreproducible]:
+        return Verdict(
+            False, f"Other bytes than the cached ones: {text.some(differing)}", text.lines(differing)
+        )
+    return _errors(causes, files, tried=False) if causes else Verdict(True, "The bytes are the same.")

@@ -1,0 +1,1 @@
+"""The sensor that requests a run when a source file has changed."""

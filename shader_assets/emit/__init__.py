@@ -1,1 +1,0 @@
-"""Generated files, one format a file."""

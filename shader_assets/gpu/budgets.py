@@ -1,0 +1,51 @@
+"""Holds what drivers have measured to a set's budgets. It publishes nothing."""
+
+from collections.abc import Iterator
+
+from shader_assets.engine.step import Done, Product, Work
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.gpu.model import MeasuredModule
+from shader_assets.kinds import GPU, GPU_BUDGET
+from shader_assets.layout.figures import GPU_BUDGETS
+from shader_assets.project.model import Budgets
+from shader_assets.steps.budgets import BudgetRecipe
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import modules_of
+
+
+def add_steps(plan: SetPlan) -> None:
+    limited = ((s, s.settings.budgets) for s in plan.shaders if s.settings.gpus)
+    if budgets := {plan.asset(GPU, shader): each for shader, each in limited if each and each.gpu_limits}:
+        plan.add_for_set(GPU_BUDGET, CheckGpuBudgets(tuple(budgets.values())), list(budgets))
+
+
+class CheckGpuBudgets(BudgetRecipe, frozen=True):
+    async def make(self, work: Work) -> Product:
+        for budgets, record in zip(self.budgets, work.inputs, strict=True):
+            modules = modules_of([record], MeasuredModule)
+            for gpu in dict.fromkeys(each.gpu for each in modules):
+                on_it = [each for each in modules if each.gpu == gpu]
+                findings = [Done(each, tuple(_findings(budgets, each)), 0) for each in on_it]
+                work.report(findings, [each.name.label for each in on_it])
+        if any(each.level == "error" for each in work.diagnostics):
+            raise ShaderError(())
+        return Product()
+
+
+def _findings(budgets: Budgets, module: MeasuredModule) -> Iterator[Diagnostic]:
+    figures, source = module.figures, module.name.source
+    for name, limit in budgets.gpu_limits:
+        is_least = GPU_BUDGETS[name].more_is_better
+        if name in figures and (figures[name] < limit if is_least else figures[name] > limit):
+            bound = "the least allowed" if is_least else "the limit"
+            text = f"over budget: {name} is {figures[name]} on {module.gpu}, and {bound} is {limit}"
+            # The program may have merged other stages, whose cost this then is.
+            worst = next(each for each in module.measurements if each.figures.get(name) == figures[name])
+            if worst.pipeline:
+                text += f" ({worst.program}, in the pipeline {worst.pipeline})"
+            yield Diagnostic(text, source)
+    unknown = [name for name, _ in budgets.gpu_limits if module.reason or name not in figures]
+    if unknown:
+        why = module.reason or f"the driver does not give {'it' if len(unknown) == 1 else 'them'}"
+        text = f"the budget for {', '.join(unknown)} is not checked on {module.gpu}: {why}"
+        yield Diagnostic(text, source, level="warning")

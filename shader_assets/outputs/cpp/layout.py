@@ -1,0 +1,190 @@
+"""A set's host structs and binding numbers for C++: `<set>_layout.h`."""
+
+import math
+from collections.abc import Container, Iterator, Sequence
+from functools import partial
+
+from shader_assets.kinds import CPP_LAYOUT
+from shader_assets.outputs.cpp import support, syntax
+from shader_assets.outputs.cpp.arrays import array_name
+from shader_assets.outputs.host import declarations, rows, tree
+from shader_assets.outputs.host.model import Generated, Reflected, SetName
+from shader_assets.project.model import HostType, HostTypes
+from shader_assets.steps.values import Linked
+
+_INCLUDES = ("<array>", "<cstddef>", "<cstdint>", "<limits>", "<string_view>", "<type_traits>")
+
+_SCALARS = {
+    tree.Scalar("float", 32): "float",
+    tree.Scalar("float", 64): "double",
+    tree.BOOL: "bool",
+    tree.SIZE: "std::size_t",
+    tree.TEXT: "const char*",
+}
+
+
+def file(
+    set: SetName, modules: Sequence[Reflected], pipelines: Sequence[Linked], host_types: HostTypes
+) -> Generated:
+    syntax.namespace(set)
+    declarations.check(modules, pipelines, array_name, "C++")
+    inputs = set, modules, pipelines, host_types
+    return Generated(set.name + CPP_LAYOUT.suffixes[0], inputs, partial(_render, *inputs))
+
+
+def _render(
+    set: SetName, modules: Sequence[Reflected], pipelines: Sequence[Linked], host_types: HostTypes
+) -> bytes:
+    groups, used = declarations.of_set(
+        modules, pipelines, array_name, syntax.spell, target=set.target, host_types=host_types
+    )
+    lines, root = [*map(_host_type_assert, used), ""] if used else [], syntax.full_namespace(set)
+    for group in groups:
+        lines += [f"namespace {group.name} {{", ""]
+        for item in group.items:
+            lines += _item(item, root, f"{root}::{group.name}")
+            if isinstance(item, tree.Namespace | tree.NamespaceAlias) or item is group.items[-1]:
+                lines.append("")
+        lines += [f"}}  // namespace {group.name}", ""]
+    includes = "".join(f"#include {name}\n" for name in (*_INCLUDES, *host_types.includes))
+    return syntax.header(set, "LAYOUT", "\n".join([includes, *_shared_types()]), "\n".join(lines))
+
+
+def _host_type_assert(type: HostType) -> str:
+    fits = f"sizeof(::{type.name}) == {type.size} && alignof(::{type.name}) <= {type.alignment}"
+    return f'static_assert({fits}, "host_types in shaders.toml must give its size and alignment");'
+
+
+def _shared_types() -> Iterator[str]:
+    for group, (guard, functions) in zip(rows.GROUPS, support.FUNCTIONS.items(), strict=True):
+        yield from (f"#ifndef {guard}", f"#define {guard}", "namespace shader_assets {", "")
+        for row in group:
+            columns = (f"    {_declarator(type, name)};" for name, type in row.columns)
+            yield from (f"struct {row.name} {{", *columns, "};", "")
+        yield from (functions, "}  // namespace shader_assets", "#endif", "")
+
+
+def _item(item: tree.Item, root: str, here: str) -> list[str]:
+    """`root` is the whole name of the set's namespace, and `here` that of the item's."""
+    match item:
+        case tree.Constant(name, value, type, note):
+            return [_noted(f"inline constexpr {_declarator(type, name)} = {_literal(value)};", note)]
+        case tree.Namespace(name, items):
+            here = f"{here}::{name}"
+            lines = [f"    {line}" for inner in items for line in _item(inner, root, here)]
+            return [f"namespace {name} {{", *lines, "}"]
+        case tree.NamespaceAlias(name, sibling):
+            return [f"namespace {name} = {sibling};"]
+        case tree.StructAlias(name, definition):
+            return [f"using {name} = {root}::{'::'.join(definition)};"]
+        case tree.Element():
+            return [_noted(f"using {item.name} = {_declarator(item.type, '')};", item.note)]
+        case tree.Table(name, row, values):
+            return _array(f"::shader_assets::{row.name}", name, values)
+        case tree.Texts(name, texts):
+            return _array("const char*", name, texts)
+        case tree.FeatureFunctions(features):
+            return list(_feature_functions(features))
+        case tree.HostStruct():
+            return list(_record(item, here))
+
+
+def _array(type: str, name: str, values: Sequence[tree.Value | tuple[tree.Value, ...]]) -> list[str]:
+    start = f"inline constexpr std::array<{type}, {len(values)}> {name} = "
+    return (
+        [start + "{{", *(f"    {_literal(each)}," for each in values), "}};"] if values else [start + "{};"]
+    )
+
+
+def _feature_functions(features: Sequence[str]) -> Iterator[str]:
+    yield "namespace detail {"
+    for name in features:
+        yield f"    struct {name} {{"
+        yield f'        static constexpr const char* name = "{name}";'
+        yield "        template <class S>"
+        yield f"        constexpr auto operator()(S& s) const -> decltype((s.{name})) {{ return s.{name}; }}"
+        yield "    };"
+    yield f"    using All = ::shader_assets::DeviceFeatures<{', '.join(features)}>;"
+    yield "}"
+    yield "// Both take Vulkan's feature structs. `missing` names a feature that is off, or is null."
+    yield "template <class... S> constexpr void enable(S&... structs) { detail::All::enable(structs...); }"
+    yield "template <class... S>"
+    yield "constexpr const char* missing(const S&... structs) { return detail::All::missing(structs...); }"
+
+
+def _record(record: tree.HostStruct, here: str) -> Iterator[str]:
+    if record.packed:
+        yield f"#pragma pack(push, {record.alignment})"
+    yield f"struct {record.name} {{"
+    names = {field.name for field in record.fields}
+    names.update(
+        name for field in record.fields for bits in field.bits for name in (bits.getter, bits.setter)
+    )
+    has_defaults = any(field.default is not None for field in record.fields)
+    for field in record.fields:
+        value = f" = {_default(field)}" if has_defaults else ""
+        yield _noted(f"    {_declarator(field.type, field.name, names, here)}{value};", field.note)
+    for field in record.fields:
+        for bits in field.bits:
+            yield from _accessors(field, bits)
+    yield "};"
+    if record.packed:
+        yield "#pragma pack(pop)"
+    for field in record.fields:
+        if not field.padding:
+            yield f"static_assert(offsetof({record.name}, {field.name}) == {field.offset});"
+    yield f"static_assert(sizeof({record.name}) == {record.size});"
+
+
+def _accessors(field: tree.Field, bits: tree.Bits) -> Iterator[str]:
+    type, word, above = _declarator(bits.type, ""), f"this->{field.name}", bits.type.bits - bits.width
+    # The field goes to the top of the word and back, so that a signed one keeps its sign.
+    read = f"{type}({type}(std::uint64_t({word}) << {above - bits.shift}) >> {above})"
+    mask = f"std::uint64_t({bits.mask:#x})"
+    merged = f"(std::uint64_t({word}) & ~{mask}) | (std::uint64_t(bits) << {bits.shift} & {mask})"
+    yield f"    constexpr {type} {bits.getter}() const {{ return {read}; }}"
+    yield f"    constexpr void {bits.setter}({type} bits) {{"
+    yield from (f"        {word} = {_declarator(field.type, '')}({merged});", "    }")
+
+
+def _declarator(type: tree.Type, name: str, hidden: Container[str] = (), here: str = "") -> str:
+    """Declares `name`, where members called `hidden` would hide those types of the namespace `here`."""
+    if isinstance(type, tree.Scalar):
+        spelling = _SCALARS.get(type) or f"std::{type.kind}{type.bits}_t"
+    elif isinstance(type, tree.Array):
+        return _declarator(type.element, f"{name}[{type.length}]", hidden, here)
+    elif isinstance(type, tree.Mapped):
+        spelling = f"::{type.host.name}"
+    else:
+        spelling = f"{here}::{type.name}" if type.name in hidden else type.name
+    return f"{spelling} {name}" if name[:1] not in "[" else spelling + name
+
+
+def _default(field: tree.Field) -> str:
+    value = field.default
+    if value is None:
+        return "{}"
+    if isinstance(value, int):
+        return _literal(value)
+    if math.isfinite(value):
+        return f"{value!r}f" if field.type.size == 4 else repr(value)
+    limits = f"std::numeric_limits<{_declarator(field.type, '')}>"
+    return (
+        f"{limits}::quiet_NaN()" if math.isnan(value) else f"{'-' if value < 0 else ''}{limits}::infinity()"
+    )
+
+
+def _literal(value: tree.Value | tuple[tree.Value, ...]) -> str:
+    if type(value) is int and 0 <= value < 2**63:
+        return str(value)
+    if isinstance(value, tuple):
+        return f"{{{', '.join(map(_literal, value))}}}"
+    if isinstance(value, str):
+        return syntax.string(value)
+    if value == -(2**63):  # Its magnitude fits no signed type.
+        return f"{value + 1} - 1"
+    return f"{value}u" if value >= 2**63 else str(value).lower()
+
+
+def _noted(line: str, note: str) -> str:
+    return f"{line}  // {note}" if note else line

@@ -1,0 +1,100 @@
+"""How C++ spells names and literals."""
+
+import os
+import re
+from functools import cache, lru_cache
+
+from shader_assets.errors import ShaderError
+from shader_assets.kinds import BANNER
+from shader_assets.outputs.host.model import SetName
+from shader_assets.outputs.host.names import escape, identifier
+
+_KEYWORDS = """
+    alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t
+    class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue
+    decltype default delete do double dynamic_cast else enum explicit export extern false float for friend
+    goto if inline int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private
+    protected public register reinterpret_cast requires return short signed sizeof static static_assert
+    static_cast struct switch template this thread_local throw true try typedef typeid typename typeof union
+    unsigned using virtual void volatile wchar_t while xor xor_eq std
+"""
+# From <windows.h>, Xlib, Qt, Objective-C and build systems. macros.txt has the object-like macros of
+# the standard and POSIX headers and of <X11/X.h>, as `g++ -dM -E` lists them.
+_PLATFORM_MACROS = """
+    near far pascal cdecl small hyper interface NEAR FAR IN OUT OPTIONAL CONST VOID TRUE FALSE ERROR DELETE
+    ABSOLUTE RELATIVE TRANSPARENT OPAQUE ALTERNATE WINDING DIFFERENCE IGNORE INFINITE CALLBACK DOMAIN
+    OVERFLOW UNDERFLOW STRICT UNICODE WIN32 Bool Status True False emit signals slots foreach forever
+    nil Nil YES NO DEBUG NDEBUG i386 stdin stdout stderr
+"""
+_IMPLEMENTATION_NAME = re.compile(r"__\w*|_[A-Z][A-Z0-9_]*")
+_PLAIN = frozenset(range(0x20, 0x7F)) - frozenset(b'"\\?*')
+
+
+def _listed(file: str) -> list[str]:
+    # pathlib and importlib.resources take longer to import than a set takes to plan.
+    with open(os.path.join(os.path.dirname(__file__), file), encoding="ascii") as names:
+        return names.read().split()
+
+
+@cache
+def reserved() -> frozenset[str]:
+    """Keywords and well-known macros."""
+    return frozenset(_KEYWORDS.split() + _PLATFORM_MACROS.split() + _listed("macros.txt"))
+
+
+@lru_cache(maxsize=4096)
+def spell(text: str) -> str:
+    """The identifier for a name in a shader."""
+    name = identifier(text)
+    # The compiler's own macros, such as __LINE__ and _WIN32, are too many to list.
+    return f"x{name}" if _IMPLEMENTATION_NAME.fullmatch(name) else escape(name, reserved())
+
+
+def namespace(set: SetName) -> str:
+    """The namespace that holds everything of one set and target."""
+    if set.cpp_namespace is None:
+        return f"{_outermost(set.name)}::{identifier(set.target)}"
+    for part in set.cpp_namespace.split("::"):
+        if identifier(part) != part or part in reserved():
+            raise ShaderError(
+                f"cpp_namespace {set.cpp_namespace!r} of set {set.name} is not a C++ namespace: "
+                f"{part!r} is a keyword, a macro or no identifier"
+            )
+    return set.cpp_namespace
+
+
+@cache
+def _outermost(name: str) -> str:
+    # A namespace `time` or `gamma` cannot stand beside the C library's function of that name.
+    return escape(identifier(name), reserved() | {"main", *_listed("globals.txt")})
+
+
+def full_namespace(set: SetName) -> str:
+    """The set's namespace in a form that no name in it can hide, and that no other set shares."""
+    return f"::{namespace(set)}::{_inline(set)}" if set.cpp_namespace else f"::{namespace(set)}"
+
+
+def _inline(set: SetName) -> str:
+    return identifier(f"{set.name}_{set.target}")
+
+
+def in_namespace(set: SetName, body: str) -> str:
+    if set.cpp_namespace:
+        # Several sets and targets may be given one namespace, and must still link into one program.
+        body = f"inline namespace {_inline(set)} {{\n\n{body}\n}}\n"
+    name = namespace(set)
+    return f"namespace {name} {{\n\n{body}\n}}  // namespace {name}\n"
+
+
+def header(set: SetName, kind: str, preamble: str, body: str) -> bytes:
+    guard = identifier(f"SHADER_ASSETS_{set.cpp_namespace or ''}_{set.name}_{set.target}_{kind}_H")
+    guard = guard.replace("ASSETS__", "ASSETS_", 1)
+    return (
+        f"{BANNER}#ifndef {guard}\n#define {guard}\n\n{preamble}\n{in_namespace(set, body)}\n#endif\n"
+    ).encode()
+
+
+@lru_cache(maxsize=4096)
+def string(text: str) -> str:
+    """A literal in plain ASCII, with no trigraph or comment mark. Octal escapes end after three digits."""
+    return '"' + "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in text.encode()) + '"'

@@ -1,0 +1,113 @@
+"""What each language lacks. For much of it SPIRV-Cross says nothing, and writes text that cannot compile."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from shader_assets.errors import Diagnostic
+from shader_assets.layout.model import Descriptor
+from shader_assets.outputs.cross.numbering import Scheme
+from shader_assets.outputs.cross.shader import PreparedShader
+from shader_assets.spirv import grammar
+from shader_assets.spirv.enums import BuiltIn
+from shader_assets.spirv.module import Module
+from shader_assets.spirv.target import RAY_TRACING
+
+_BASIC = ("vertex", "fragment", "compute")
+_TESSELLATION = ("tessellation_control", "tessellation_evaluation")
+_STAGES: dict[str, tuple[str, ...]] = {
+    "glsl": (*_BASIC, *_TESSELLATION, "geometry"),
+    "essl": (*_BASIC, *_TESSELLATION, "geometry"),
+    "hlsl": (*_BASIC, "task", "mesh"),
+    "msl": (*_BASIC, *_TESSELLATION, "task", "mesh"),
+    "wgsl": _BASIC,
+}
+_CAPABILITIES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "RayQueryKHR": ("ray queries", ("glsl", "essl", "wgsl")),
+    "PhysicalStorageBufferAddresses": ("buffer references", ("glsl", "essl", "hlsl", "wgsl")),
+    "Float64": ("64-bit floats", ("essl", "msl", "wgsl")),
+    "Int64": ("64-bit integers", ("wgsl",)),
+    "Int16": ("16-bit integers", ("wgsl",)),
+    "Int8": ("8-bit integers", ("hlsl", "wgsl")),
+    "MultiView": ("multiview", ("wgsl",)),
+    "SparseResidency": ("sparse textures", ("essl", "hlsl", "wgsl")),
+    "Linkage": ("function libraries", ("wgsl",)),
+}
+_UNTRANSLATED = {
+    "FMAKHR",
+    "BitcastExtractEXT",
+    "CooperativeMatrixConversionsEXT",
+    "CooperativeMatrixKHR",
+    "CooperativeMatrixReductionsNV",
+    "CooperativeMatrixConversionsNV",
+    "CooperativeMatrixConversionQCOM",
+    "TernaryBitwiseFunctionINTEL",
+    "BFloat16ConversionINTEL",
+    "TensorFloat32RoundingINTEL",
+}
+"""The capabilities of operations that have no equal in GLSL for OpenGL, in HLSL or in WGSL."""
+
+
+def _operations(shader: PreparedShader, language: str) -> list[str]:
+    if language == "msl" or _UNTRANSLATED.isdisjoint(shader.layout.capabilities):
+        return []
+    used = {instruction.op for instruction in Module.parse(shader.spirv).instructions()}
+    known = [grammar.INSTRUCTIONS[op] for op in sorted(used & grammar.INSTRUCTIONS.keys())]
+    return [each.name for each in known if _UNTRANSLATED.intersection(each.capabilities)]
+
+
+def _shared_bindings(shader: PreparedShader, language: str) -> Iterator[str]:
+    views: dict[tuple[int, int, bool], list[Descriptor]] = defaultdict(list)
+    for d in shader.descriptors:
+        views[d.set, d.binding, d.type == "sampler"].append(d)
+    for (number, binding, _), found in views.items():
+        types = {d.type for d in found}
+        if len(found) > 1 and types != {"storage_buffer"} and language not in ("glsl", "essl"):
+            yield f"{' and '.join(d.name for d in found)} at one binding (set {number}, binding {binding})"
+
+
+def _shared_locations(shader: PreparedShader, language: str) -> Iterator[str]:
+    """SPIRV-Cross gives two of these one semantic in HLSL, and Slang then moves one to another location."""
+    if shader.entry is None or language not in ("hlsl", "wgsl"):
+        return
+    for variable in (*shader.entry.inputs, *shader.entry.outputs):
+        if variable.component:
+            yield f"a part of a location ({variable.name}, at component {variable.component})"
+        if variable.index and language == "wgsl":
+            yield f"dual-source blending ({variable.name})"
+
+
+def lacking(shader: PreparedShader, language: str, scheme: Scheme) -> Iterator[str]:
+    """What `shader` uses and `language` does not have."""
+    if scheme.style == "vulkan":
+        return
+    if shader.entry and shader.entry.stage not in _STAGES[language]:
+        stage = f"the {shader.entry.stage.replace('_', ' ')} stage"
+        yield f"ray tracing ({stage})" if shader.entry.stage in RAY_TRACING else stage
+        return
+    for capability in shader.layout.capabilities:
+        feature, languages = _CAPABILITIES.get(capability, ("", ()))
+        if language in languages:
+            yield feature
+    for d in shader.descriptors:
+        if d.count is None and scheme.style != "spaces":
+            yield f"an unbounded array of resources ({d.name})"
+        if language == "wgsl" and d.type.endswith("texel_buffer"):
+            yield f"a texel buffer ({d.name})"
+    if language == "wgsl" and shader.atomic_images():
+        yield "atomic operations on an image"
+    if language == "wgsl" and shader.uses_builtin(BuiltIn.ClipDistance, BuiltIn.CullDistance):
+        yield "clip or cull distances"
+    if language == "wgsl" and shader.stage == "vertex" and not shader.uses_builtin(BuiltIn.Position):
+        yield "a vertex stage that gives no position"
+    yield from _operations(shader, language)
+    yield from _shared_bindings(shader, language)
+    yield from _shared_locations(shader, language)
+
+
+def dropped(shader: PreparedShader, language: str) -> Iterator[Diagnostic]:
+    """Warnings for what the translation does without."""
+    name = language.upper()
+    for feature in shader.lost:
+        yield Diagnostic(f"{name} has no {feature}", level="warning")
+    if language in ("hlsl", "wgsl") and shader.uses_builtin(BuiltIn.PointSize, BuiltIn.PointCoord):
+        yield Diagnostic(f"in {name} a point is always one pixel wide", level="warning")

@@ -1,0 +1,1 @@
+"""The output formats `glsl` and `essl`, for OpenGL and OpenGL ES."""

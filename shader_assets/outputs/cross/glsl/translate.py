@@ -1,0 +1,284 @@
+"""GLSL and ESSL."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import structs
+
+from shader_assets.compilers.glslang import compiler as glslang
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.layout.model import Descriptor, Member, PushBlock
+from shader_assets.layout.slots import Slot, SlotKind, SlotMap
+from shader_assets.outputs.cross import packing, spirv_cross
+from shader_assets.outputs.cross.glsl import varyings
+from shader_assets.outputs.cross.numbering import Need, Scheme
+from shader_assets.outputs.cross.shader import PreparedShader, Translation, configure, need_for
+from shader_assets.outputs.cross.spirv_cross import Option, ResourceType
+from shader_assets.project.cross_options import EsslOptions, GlslOptions, Version, is_es
+from shader_assets.spirv.decorations import decoration_number, find_decorations
+from shader_assets.spirv.enums import Decoration, Op, SourceLanguage
+from shader_assets.spirv.module import Module
+from shader_assets.spirv.target import STAGES
+from shader_assets.spirv.type_names import parse_type
+
+_KINDS: dict[str, SlotKind] = {
+    "storage_buffer": "storage_buffer",
+    "combined_image_sampler": "texture",
+    "uniform_texel_buffer": "texture",
+    "input_attachment": "texture",
+    "storage_image": "image",
+    "storage_texel_buffer": "image",
+}
+_VARIABLES: dict[ResourceType, tuple[SlotKind, ...]] = {
+    ResourceType.UNIFORM_BUFFER: ("uniform_buffer", "uniform"),
+    ResourceType.PUSH_CONSTANT: ("uniform_buffer", "uniform"),
+    ResourceType.STORAGE_BUFFER: ("storage_buffer",),
+    ResourceType.SAMPLED_IMAGE: ("texture",),
+    ResourceType.SEPARATE_IMAGE: ("texture",),
+    ResourceType.SUBPASS_INPUT: ("texture",),
+    ResourceType.STORAGE_IMAGE: ("image",),
+}
+# What ES needs for a capability and SPIRV-Cross does not ask for, with the version that has it built in.
+_ES_EXTENSIONS = {
+    "ClipDistance": ("GL_EXT_clip_cull_distance", None),
+    "CullDistance": ("GL_EXT_clip_cull_distance", None),
+    "MultiViewport": ("GL_OES_viewport_array", None),
+    "SampleRateShading": ("GL_OES_sample_variables", 320),
+}
+
+
+def _version(shader: PreparedShader, options: GlslOptions | EsslOptions) -> Version:
+    """The version that was asked for, else the module's, else 450, or 310 for ES."""
+    if options.version:
+        return Version(options.version, is_es(options.version))
+    es = True if isinstance(options, EsslOptions) else options.es
+    for source in Module.parse(shader.spirv).debug_sources:
+        if source.op == Op.Source and source.words[0] in (SourceLanguage.GLSL, SourceLanguage.ESSL):
+            own = Version(source.words[1], source.words[0] == SourceLanguage.ESSL)
+            if es in (None, own.es):
+                return own
+    return Version(310 if es else 450, bool(es))
+
+
+def _symbol(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+
+
+def _shape(resource: Descriptor | PushBlock) -> str:
+    image = resource.image if isinstance(resource, Descriptor) else None
+    return hashlib.sha256(msgspec.json.encode((resource.members, image))).hexdigest()[:16]
+
+
+def _locations(members: tuple[Member, ...]) -> int:
+    total = 0
+    for member in members:
+        count = 1 if member.members is None else _locations(member.members)
+        for length in parse_type(member.type).lengths:
+            count *= length or 1
+        total += count
+    return total
+
+
+def _block(need: Need, block: Descriptor | PushBlock, fits: bool, options: GlslOptions | EsslOptions) -> Need:
+    """A uniform buffer where it can be one, else plain uniforms."""
+    block_name = _symbol(block.type_name or block.name)
+    if options.flatten_blocks:
+        size = (block.size or 0) + (block.offset if isinstance(block, PushBlock) else 0)
+        return structs.replace(need, kind="uniform", count=-(-size // 16), symbol=block_name)
+    if fits:
+        return structs.replace(need, symbol=block_name)
+    count = _locations(block.members or ()) * (need.count or 1)
+    return structs.replace(need, kind="uniform", count=count, symbol=_symbol(block.name))
+
+
+def scheme(options: GlslOptions | EsslOptions) -> Scheme:
+    return Scheme("vulkan" if options.vulkan_semantics else "flat")
+
+
+def needs(shader: PreparedShader, options: GlslOptions | EsslOptions) -> Iterator[Need]:
+    if options.vulkan_semantics:
+        for d in shader.layout.descriptors:
+            yield Need(name=d.name, set=d.set, binding=d.binding, kind="binding")
+        return
+    version = _version(shader, options)
+    has_blocks = version.since(140, 300)
+    for d in shader.layout.descriptors:
+        kind = _KINDS.get(d.type, "uniform_buffer")
+        symbol = _symbol(d.type_name or d.name if kind == "storage_buffer" else d.name)
+        need = structs.replace(need_for(d, kind), symbol=symbol, shape=_shape(d))
+        if d.type == "uniform_buffer":
+            yield _block(need, d, has_blocks, options)
+        elif d.type in _KINDS:
+            yield need
+    if push := shader.push_block:
+        fits = has_blocks and packing.is_std140(push.members, gaps=not version.es and version.version >= 440)
+        need = Need(name=push.name, role="push_constants", kind="uniform_buffer", shape=_shape(push))
+        if has_blocks and not fits:  # Another stage may have a block of this name, which would not link.
+            push = structs.replace(push, name=f"{push.name}_{STAGES[shader.stage].extension}")
+        yield _block(need, push, fits, options)
+    yield from _pairs(shader)
+
+
+def _pairs(shader: PreparedShader) -> Iterator[Need]:
+    """OpenGL has no separate samplers, so an image takes a texture unit for each of its samplers."""
+    images = {(d.set, d.binding): d for d in shader.descriptors if d.type == "sampled_image"}
+    samplers = {(d.set, d.binding): d for d in shader.descriptors if d.type == "sampler"}
+    if not images:
+        return
+    with shader.compiler(spirv_cross.Backend.GLSL) as compiler:
+        for pair in compiler.combine_samplers():
+            image = images.get(compiler.binding(pair.image))
+            place = compiler.binding(pair.sampler) if pair.sampler else None
+            if image:
+                sampler = samplers[place].name if place in samplers else "SPIRV_Cross_DummySampler"
+                yield structs.replace(
+                    need_for(image, "texture"),
+                    name=f"{image.name}_{sampler}" if place else image.name,
+                    sampler=place,
+                    symbol=_symbol(f"SPIRV_Cross_Combined{image.name}{sampler}"),
+                    shape=_shape(image),
+                )
+
+
+def _variables(compiler: spirv_cross.Compiler, slots: SlotMap) -> Iterator[tuple[spirv_cross.Resource, Slot]]:
+    """Each variable that the text will declare, with its slot."""
+    found = [(resource, kind) for kind in _VARIABLES for resource in compiler.resources(kind)]
+    left = list(slots.slots)
+
+    def take(
+        name: str, place: tuple[int | None, ...], sampler: object, kinds: tuple[SlotKind, ...]
+    ) -> Slot | None:
+        fitting = [
+            s for s in left if (s.set, s.binding) == place and s.sampler == sampler and s.kind in kinds
+        ]
+        # Several views may share a binding, and a stripped module does not say which is which.
+        slot = next((slot for slot in fitting if slot.name == name), fitting[0] if fitting else None)
+        if slot:
+            left.remove(slot)
+        return slot
+
+    for pair in compiler.combine_samplers():
+        sampler = compiler.binding(pair.sampler) if pair.sampler else None
+        if not (slot := take("", compiler.binding(pair.image), sampler, ("texture",))):
+            raise ShaderError(f"it uses the image of {compiler.name(pair.image)} with another sampler")
+        yield spirv_cross.Resource(pair.id, 0), slot
+    for resource, kind in found:
+        place = (None, None) if kind == ResourceType.PUSH_CONSTANT else compiler.binding(resource.id)
+        if slot := take(compiler.name(resource.id), place, None, _VARIABLES[kind]):
+            yield resource, slot
+
+
+def _es_extensions(shader: PreparedShader, version: int) -> list[str]:
+    wanted = [_ES_EXTENSIONS[name] for name in shader.layout.capabilities if name in _ES_EXTENSIONS]
+    if shader.stage == "fragment" and "Geometry" in shader.layout.capabilities:  # gl_PrimitiveID or gl_Layer.
+        wanted.append(("GL_EXT_geometry_shader", 320))
+    if shader.entry and any(output.index for output in shader.entry.outputs):
+        wanted.append(("GL_EXT_blend_func_extended", None))
+    if "InterpolationFunction" in shader.layout.capabilities or Decoration.Sample in _qualifiers(shader):
+        wanted.append(("GL_OES_shader_multisample_interpolation", 320))
+    if any(d.image and d.image.arrayed and d.image.dim == "Cube" for d in shader.layout.descriptors):
+        wanted.append(("GL_EXT_texture_cube_map_array", 320))
+    if version >= 310 and _indexes_resources_by_variable(shader):
+        wanted.append(("GL_EXT_gpu_shader5", 320))
+    return sorted({extension for extension, since in wanted if since is None or version < since})
+
+
+def _qualifiers(shader: PreparedShader) -> Iterator[int]:
+    annotations = Module.parse(shader.spirv).annotations
+    return (decoration_number(i) for i in annotations if i.op in (Op.Decorate, Op.MemberDecorate))
+
+
+def _indexes_resources_by_variable(shader: PreparedShader) -> bool:
+    module = Module.parse(shader.spirv)
+    bound = {i.words[0] for i in find_decorations(module, Decoration.Binding)}
+    arrays = {i.words[0] for i in module.globals if i.op == Op.TypeArray}
+    pointers = {i.words[0] for i in module.globals if i.op == Op.TypePointer and i.words[2] in arrays}
+    bound &= {i.words[1] for i in module.globals if i.op == Op.Variable and i.words[0] in pointers}
+    constants = {i.result_id for i in module.globals}
+    chains = (i.words for i in module.instructions() if i.op == Op.AccessChain and len(i.words) > 3)
+    return any(words[2] in bound and words[3] not in constants for words in chains)
+
+
+def _size_before_use(text: str) -> str:
+    """SPIRV-Cross states a specializable workgroup size after the constants that read it."""
+    size, use = re.search(r"^layout\(local_size_x.*\n", text, re.M), re.search(r".*gl_WorkGroupSize", text)
+    if size and use and use.start() < size.start():
+        return text[: use.start()] + size[0] + text[use.start() : size.start()] + text[size.end() :]
+    return text
+
+
+def _check(text: str, stage: str, version: Version) -> tuple[Diagnostic, ...]:
+    """SPIRV-Cross writes much that a version lacks, and says nothing."""
+    complaint = glslang.first_complaint(text.encode(), stage)
+    if complaint is None:
+        return ()
+    if unknown := re.search(r"extension not supported: (\w+)", complaint):
+        note = f"the translation needs {unknown[1]}, which glslang lacks, so it was not checked"
+        return (Diagnostic(note, level="warning"),)
+    raise ShaderError(f"version {version.version} does not take the result: {complaint}")
+
+
+def translate(shader: PreparedShader, options: GlslOptions | EsslOptions, slots: SlotMap) -> Translation:
+    version = _version(shader, options)
+    names, warnings = dict[int, str](), list[Diagnostic]()
+    if not options.vulkan_semantics:
+        shader, names, warnings = varyings.conform(shader, version)
+    if shader.stage == "geometry" and (options.flip_vertex_y or options.fixup_clip_space):
+        note = "flip_vertex_y and fixup_clip_space do not change the positions that a geometry stage emits"
+        warnings.append(Diagnostic(note, level="warning"))
+    push = next((slot for slot in slots.slots if slot.role == "push_constants"), None)
+    has_views = "MultiView" in shader.layout.capabilities and not options.vulkan_semantics
+    has_views = has_views and bool(shader.entry and shader.entry.stage == "vertex")
+    with shader.compiler(spirv_cross.Backend.GLSL) as compiler:
+        placed = [] if options.vulkan_semantics else list(_variables(compiler, slots))
+        configure(
+            compiler,
+            options,
+            {
+                Option.GLSL_VERSION: version.version,
+                Option.GLSL_ES: version.es,
+                Option.GLSL_VULKAN_SEMANTICS: options.vulkan_semantics,
+                Option.GLSL_SEPARATE_SHADER_OBJECTS: options.separate_shader_objects,
+                Option.GLSL_EMIT_PUSH_CONSTANT_AS_UNIFORM_BUFFER: bool(push and push.kind != "uniform"),
+                Option.GLSL_OVR_MULTIVIEW_VIEW_COUNT: options.view_count if has_views else 0,
+                # A library spells out every highp, since the defaults are its user's.
+                Option.GLSL_ES_DEFAULT_FLOAT_PRECISION_HIGHP: False,
+                Option.GLSL_ES_DEFAULT_INT_PRECISION_HIGHP: shader.entry is not None,
+            },
+        )
+        for extension in _es_extensions(shader, version.version) if version.es else ():
+            compiler.require(extension)
+        for resource, slot in placed:
+            flat = slot.kind == "uniform" and options.flatten_blocks
+            decoration = Decoration.Location if slot.kind == "uniform" else Decoration.Binding
+            compiler.decorate(resource.id, decoration, slot.slot)
+            if slot.symbol:
+                compiler.rename(resource.base_type if flat or _is_block(slot) else resource.id, slot.symbol)
+            if flat:
+                compiler.flatten(resource.id)
+            elif slot.kind == "uniform":
+                compiler.rename(resource.base_type, f"{slot.symbol}_Struct")
+        text = varyings.invariant_first(_size_before_use(compiler.compile()))
+        if taken := [name for variable, name in names.items() if compiler.name(variable) != name]:
+            raise ShaderError(f"a varying needs the name {taken[0]}, so rename what has it")
+        # The library changes a name that is a keyword or is taken.
+        symbols = {}
+        for resource, slot in placed:
+            if _is_block(slot):
+                symbols[slot] = compiler.block_name(resource.id)
+            elif slot.kind == "uniform" and options.flatten_blocks:
+                symbols[slot] = compiler.name(resource.base_type)
+                if version.since(430, 310):
+                    declaration = rf"^(?=uniform (\w+ )+{symbols[slot]}\[)"
+                    text = re.sub(declaration, f"layout(location = {slot.slot}) ", text, flags=re.M)
+            else:
+                symbols[slot] = compiler.name(resource.id)
+    warnings += () if options.vulkan_semantics else _check(text, shader.stage, version)
+    final = tuple(structs.replace(slot, symbol=symbols.get(slot) or slot.symbol) for slot in slots.slots)
+    return Translation(text, SlotMap(slots.language, final), tuple(warnings))
+
+
+def _is_block(slot: Slot) -> bool:
+    return slot.kind in ("uniform_buffer", "storage_buffer")

@@ -1,0 +1,80 @@
+"""OpenGL joins varyings by name, and wants their types and, in most versions, their qualifiers to agree."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from shader_assets.errors import Diagnostic
+from shader_assets.outputs.cross.linking import ORDER, Boundary, Direction, Varying
+from shader_assets.outputs.cross.shader import PreparedShader
+from shader_assets.outputs.cross.varyings import Varyings
+from shader_assets.project.cross_options import Version
+
+
+def conform(
+    shader: PreparedShader, version: Version
+) -> tuple[PreparedShader, dict[int, str], list[Diagnostic]]:
+    """Also gives the name that each linked variable must keep, and a warning for what will not link."""
+    if shader.entry is None or shader.stage not in ORDER:
+        return shader, {}, []
+    varyings, names, problems = Varyings(shader), dict[int, str](), list[str]()
+    inputs, outputs = shader.link.inputs, shader.link.outputs
+    if inputs and outputs and inputs.prefix == outputs.prefix:
+        inputs = structs.replace(inputs, prefix=f"{inputs.prefix}_in")
+        if not version.since(410, 310):
+            problems.append("its pipelines need one name for an input and an output; use version 410")
+    if shader.stage != "vertex":
+        problems += _conform(varyings, "input", inputs, version, names)
+    if shader.stage != "fragment":
+        problems += _conform(varyings, "output", outputs, version, names)
+    warnings = [Diagnostic(f"OpenGL may not link it: {each}", level="warning") for each in problems]
+    return varyings.finish(), names, warnings
+
+
+def _conform(
+    varyings: Varyings,
+    direction: Direction,
+    boundary: Boundary | None,
+    version: Version,
+    names: dict[int, str],
+) -> Iterator[str]:
+    def name(varying: Varying) -> str:
+        prefix = boundary.prefix if boundary else "varying"
+        return f"{prefix}_{varying.location}" + (f"_{varying.component}" if varying.component else "")
+
+    declared = varyings.declared(direction)
+    own = {leaf.varying.place: leaf.varying for variable in declared for leaf in variable.leaves}
+    wanted = {each.place: each for each in boundary.varyings} if boundary else own
+    if version.since(420, 300):  # From here on only an output says that it is invariant.
+        wanted = {
+            place: structs.replace(wanted[place], invariant=direction == "output" and each.invariant)
+            for place, each in own.items()
+        }
+    for variable in declared:
+        first = variable.leaves[0].varying
+        is_reshaped = any(wanted[leaf.varying.place].reshaped for leaf in variable.leaves)
+        if is_reshaped and (boundary is None or boundary.can_split) and not variable.is_rigid:
+            parts = varyings.split(direction, variable, wanted, name)
+            names |= zip(parts, (name(leaf.varying) for leaf in variable.leaves), strict=True)
+            continue
+        if is_reshaped:
+            yield f"{variable.name} has another type in another stage; declare them alike"
+        varyings.qualify(variable, wanted)
+        if not boundary and version.since(110, 310):
+            continue
+        varyings.rename(variable.id, names.setdefault(variable.id, name(first)))
+        if block := varyings.block_of(variable.type):
+            varyings.rename(block.words[0], f"Varying_{first.location}")
+            for member in range(len(block.words) - 1):
+                varyings.rename(block.words[0], f"member{member}", member)
+    if boundary and (version.es or version.version < 440):
+        for location in boundary.disputed:
+            yield f"its readers interpolate location {location} differently"
+
+
+def invariant_first(text: str) -> str:
+    """Early versions take qualifiers in one order only. glslang's check tells if this has missed one."""
+    return re.sub(
+        r"^( *)((?:(?:flat|noperspective|centroid|sample) )+)invariant ", r"\1invariant \2", text, flags=re.M
+    )

@@ -1,0 +1,1 @@
+"""The output format `hlsl`, for Direct3D."""

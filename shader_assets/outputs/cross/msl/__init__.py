@@ -1,0 +1,1 @@
+"""The output format `msl`, for Metal."""

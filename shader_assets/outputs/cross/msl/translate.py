@@ -1,0 +1,116 @@
+"""The Metal Shading Language."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from shader_assets.errors import ShaderError
+from shader_assets.layout.slots import Slot, SlotKind, SlotMap
+from shader_assets.outputs.cross import reserved, spirv_cross, varyings
+from shader_assets.outputs.cross.numbering import Need, Scheme
+from shader_assets.outputs.cross.shader import PreparedShader, Translation, configure, need_for
+from shader_assets.outputs.cross.spirv_cross import Option
+from shader_assets.project.cross_options import MslOptions
+from shader_assets.spirv.enums import Op
+from shader_assets.spirv.module import Module
+
+_KINDS: dict[str, tuple[SlotKind, ...]] = {
+    "uniform_buffer": ("buffer",),
+    "storage_buffer": ("buffer",),
+    "acceleration_structure": ("buffer",),
+    "sampler": ("sampler",),
+    "combined_image_sampler": ("texture", "sampler"),
+}
+_LIMITS = {"buffer": 31, "texture": 128, "sampler": 16}
+_PARAMETER = re.compile(r"(\w+) \[\[(buffer|texture|sampler)\((\d+)\)")
+
+
+def scheme(options: MslOptions) -> Scheme:
+    if options.argument_buffers:
+        return Scheme("argument_buffers", tuple(sorted(set(options.discrete_sets))))
+    return Scheme("flat")
+
+
+def needs(shader: PreparedShader, options: MslOptions) -> Iterator[Need]:
+    descriptors = shader.layout.descriptors
+    for number in filter(scheme(options).in_argument_buffer, sorted({d.set for d in descriptors})):
+        yield Need(name=f"spvDescriptorSet{number}", role="argument_buffer", set=number, kind="buffer")
+        # Each argument buffer has its own table of sizes, which SPIRV-Cross by itself puts at id 0.
+        if any(d.set == number and d.type == "storage_buffer" for d in descriptors) and _asks_length(shader):
+            yield Need(name="spvBufferSizeConstants", role="auxiliary", set=number, kind="buffer")
+    for d in descriptors:
+        for kind in _KINDS.get(d.type, ("texture",)):
+            yield need_for(d, kind)
+    for d in shader.atomic_images():  # SPIRV-Cross does these on the buffer that backs the texture.
+        yield need_for(d, "buffer")
+    if push := shader.push_block:
+        yield Need(name=push.name, role="push_constants", kind="buffer")
+
+
+def _asks_length(shader: PreparedShader) -> bool:
+    return any(instruction.op == Op.ArrayLength for instruction in Module.parse(shader.spirv).instructions())
+
+
+def _bind(compiler: spirv_cross.Compiler, slots: SlotMap) -> None:
+    numbers: dict[tuple[int, int], dict[SlotKind, int]] = defaultdict(dict)
+    counts: dict[tuple[int, int], int] = {}
+    for slot in slots.slots:
+        if slot.set is None:
+            place = spirv_cross.PUSH_CONSTANTS
+        elif slot.binding is not None:
+            place = slot.set, slot.binding
+        elif slot.role == "auxiliary":
+            place = slot.set, spirv_cross.BUFFER_SIZES_BINDING
+        else:
+            place = slot.set, spirv_cross.ARGUMENT_BUFFER_BINDING
+        numbers[place][slot.kind] = slot.slot
+        counts[place] = max(counts.get(place, 0), slot.count or 0)
+    for place, given in numbers.items():
+        compiler.bind_msl(
+            place, counts[place], [given.get(kind, 0) for kind in ("buffer", "texture", "sampler")]
+        )
+
+
+def _auxiliary(text: str, slots: SlotMap) -> Iterator[Slot]:
+    """What SPIRV-Cross adds by itself, such as the sizes of runtime arrays and tessellation buffers."""
+    taken = {
+        (slot.kind, slot.slot + index): slot
+        for slot in slots.slots
+        if slot.space is None
+        for index in range(slot.count or 1)
+    }
+    owners: dict[tuple[str, int], str] = {}
+    for name, kind, digits in _PARAMETER.findall(text):
+        number = int(digits)
+        if (other := owners.setdefault((kind, number), name)) != name:
+            raise ShaderError(f"{other} and {name} would share {kind} {number}; set argument_buffers")
+        if (slot := taken.get((kind, number))) is None:
+            yield Slot(name=name, role="auxiliary", set=None, binding=None, kind=kind, slot=number, count=1)
+        elif slot.slot + (slot.count or 1) > _LIMITS[kind]:
+            raise ShaderError(f"{slot.name} is past Metal's {_LIMITS[kind]} {kind}s; set argument_buffers")
+
+
+def translate(shader: PreparedShader, options: MslOptions, slots: SlotMap) -> Translation:
+    major, minor = map(int, options.version.split("."))
+    with reserved.avoid(varyings.widen(shader), reserved.MSL).compiler(spirv_cross.Backend.MSL) as compiler:
+        configure(
+            compiler,
+            options,
+            {
+                Option.MSL_VERSION: major * 10000 + minor * 100,
+                Option.MSL_PLATFORM: options.platform == "macos",
+                Option.MSL_IOS_USE_SIMDGROUP_FUNCTIONS: options.ios_simdgroups,
+                Option.MSL_ARGUMENT_BUFFERS: options.argument_buffers,
+                # An argument buffer's layout must not depend on what the body uses.
+                Option.MSL_FORCE_ACTIVE_ARGUMENT_BUFFER_RESOURCES: options.argument_buffers,
+            },
+        )
+        for number in options.discrete_sets:
+            compiler.keep_discrete(number)
+        _bind(compiler, slots)
+        text = compiler.compile()
+    if "\nunknown " in text:  # Where the function's qualifier should be.
+        raise ShaderError(f"this SPIRV-Cross does not know the {shader.stage} stage")
+    reserved.check_msl_entry(text, shader.name)
+    reserved.check_resources(text, reserved.MSL)
+    return Translation(text, SlotMap("msl", (*slots.slots, *_auxiliary(text, slots))))

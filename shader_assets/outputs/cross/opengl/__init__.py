@@ -1,0 +1,1 @@
+"""The SPIR-V modules of the target `opengl4.5`."""

@@ -1,0 +1,71 @@
+"""Makes each operation of a module one that SPIRV-Cross translates to the same value, or refuses it."""
+
+import re
+
+from shader_assets.errors import ShaderError
+from shader_assets.outputs.cross import signedness
+from shader_assets.outputs.cross.expressions import Writer
+from shader_assets.outputs.cross.formulas import FORMULAS
+from shader_assets.spirv import grammar
+from shader_assets.spirv.editor import Editor
+from shader_assets.spirv.enums import GLSLstd450, Op
+from shader_assets.spirv.module import Instruction, Module
+
+_UNWRITTEN = re.compile(r"^ *// unimplemented (.* )?op (\d+)", re.M)
+_LONG_VECTOR = re.compile(r"\b(?:i|(u))64vec([234])\b")
+_SINGLE_IN_HLSL = re.compile(
+    "Round|RoundEven|Trunc|Floor|Ceil|Fract|Sqrt|InverseSqrt|(Modf|Frexp)(Struct)?|Ldexp|Length|Distance|"
+    "Normalize|FMix|Step|SmoothStep|Cross|FaceForward|Reflect|Refract|Determinant|MatrixInverse|"
+    "OpFMod|OpFRem|OpIsInf"
+)
+
+
+def _refuse_lost_precision(w: Writer) -> None:
+    """HLSL has these only for 32-bit floats, and its compilers narrow a wider operand."""
+    for function in w.editor.module.functions:
+        for name, operands in map(w.operation, function.instructions):
+            if _SINGLE_IN_HLSL.fullmatch(name):
+                kind = w.editor.type_of(operands[0])
+                shape = w.shape_of_type(kind.words[1 if kind.op == Op.TypeMatrix else 0])
+                if shape.bits == 64 and (name, shape.size) != ("Normalize", 1):
+                    raise ShaderError(f"it uses {name} of 64-bit floats, which HLSL would narrow to 32 bits")
+
+
+def _frexp_as_pair(w: Writer, instruction: Instruction) -> int | None:
+    """So that the later steps meet one form of `frexp`."""
+    name, operands = w.operation(instruction)
+    if name != "Frexp":
+        return None
+    x, pointer = operands
+    members = instruction.words[0], w.editor.type_of(pointer).words[2]
+    both = w.editor.add_type(Op.TypeStruct, *members)
+    pair = w.emit(Op.ExtInst, both, instruction.words[2], GLSLstd450.FrexpStruct, x)
+    w.code.append(Instruction(Op.Store, [pointer, w.emit(Op.CompositeExtract, members[1], pair, 1)]))
+    return w.emit(Op.CompositeExtract, members[0], pair, 0)
+
+
+def rewrite(spirv: bytes, language: str) -> bytes:
+    w = Writer(Editor(Module.parse(spirv)))
+    if language == "hlsl":
+        _refuse_lost_precision(w)
+
+    def by_formula(instruction: Instruction) -> int | None:
+        name, operands = w.operation(instruction)
+        formula, languages = FORMULAS.get(name, (None, ()))
+        return formula(w, instruction, *operands) if formula and language in languages else None
+
+    changes = [
+        w.replace(lambda instruction: _frexp_as_pair(w, instruction)),
+        w.replace(by_formula),
+        w.replace(lambda instruction: signedness.restate(w, instruction, language)),
+    ]
+    return w.editor.module.to_bytes() if any(changes) else spirv
+
+
+def finish(text: str, language: str) -> str:
+    """For an instruction that it does not know, SPIRV-Cross writes a comment and goes on."""
+    if found := _UNWRITTEN.search(text):
+        name = "an extended instruction" if found[1] else grammar.op_name(int(found[2]))
+        raise ShaderError(f"it uses {name}, which SPIRV-Cross does not translate")
+    # Older libraries give a vector of 64-bit integers its name in GLSL.
+    return _LONG_VECTOR.sub(r"\1int64_t\2", text) if language == "hlsl" else text

@@ -1,0 +1,50 @@
+"""Gives integer operations the types of the functions and operators that they become.
+
+In SPIR-V the opcode says whether a number is signed, and elsewhere the type does. SPIRV-Cross casts for most
+operations, but not for these.
+"""
+
+from shader_assets.outputs.cross.expressions import Writer
+from shader_assets.spirv.enums import Op
+from shader_assets.spirv.module import Instruction
+
+_PACKED = ("Snorm4x8", "Unorm4x8", "Snorm2x16", "Unorm2x16", "Half2x16", "Double2x32")
+# The kind of an integer result, and of each leading operand.
+_Kinds = dict[str, tuple[str, ...]]
+_EVERYWHERE: _Kinds = {
+    "OpSRem": ("int", "int", "int"),
+    "OpSMulExtended": ("int", "int", "int"),
+    "FrexpStruct": ("int",),
+    **{f"Pack{name}": ("uint", "uint") for name in _PACKED},
+    **{f"Unpack{name}": ("uint", "uint") for name in _PACKED},
+}
+_HLSL: _Kinds = {
+    "OpBitCount": ("uint", "uint"),
+    "OpBitReverse": ("uint", "uint"),
+    "OpBitFieldUExtract": ("uint", "uint"),
+    "FindILsb": ("uint", "uint"),
+    "OpSNegate": ("int", "int"),
+}
+
+
+def _as(w: Writer, value: int, kind: str | None) -> int:
+    return w.cast(value, kind) if kind and w.shape(value).kind != "float" else value
+
+
+def restate(w: Writer, instruction: Instruction, language: str) -> int | None:
+    name, operands = w.operation(instruction)
+    kinds = _EVERYWHERE.get(name) or (_HLSL.get(name) if language in ("hlsl", "wgsl") else None)
+    if not kinds:
+        return None
+    result = instruction.words[0]
+    is_pair = w.editor.definitions[result].op == Op.TypeStruct
+    shapes = [w.shape_of_type(each) for each in (w.editor.parts(result) if is_pair else [result])]
+    wanted = [shape if shape.kind == "float" else shape.of(kinds[0]) for shape in shapes]
+    given = [_as(w, value, kind) for value, kind in zip(operands, (*kinds[1:], None, None), strict=False)]
+    if (wanted, given) == (shapes, operands):
+        return None
+    if not is_pair:
+        return w.cast(w.again(instruction, wanted[0], *given), shapes[0].kind)
+    pair = w.again(instruction, w.editor.add_type(Op.TypeStruct, *map(w.type, wanted)), *given)
+    members = [w.cast(w.emit(Op.CompositeExtract, wanted[n], pair, n), shapes[n].kind) for n in (0, 1)]
+    return w.emit(Op.CompositeConstruct, result, *members)

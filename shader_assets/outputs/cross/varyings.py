@@ -1,0 +1,203 @@
+"""Declares an entry point's inputs and outputs anew."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from msgspec import structs
+
+from shader_assets.outputs.cross.linking import Direction, Varying
+from shader_assets.outputs.cross.shader import PreparedShader
+from shader_assets.outputs.cross.stage_variables import INTERPOLATION, STORAGE, Declared, Leaf, StageVariables
+from shader_assets.spirv.enums import Decoration, ExecutionMode, Op, StorageClass
+from shader_assets.spirv.index import ACCESS_CHAINS
+from shader_assets.spirv.module import Instruction, decode_string, encode_string
+
+_QUALIFIERS = (*INTERPOLATION, Decoration.Invariant)
+_PLACING = (Decoration.Location, Decoration.Component, Decoration.Index, Decoration.Block)
+
+
+class Varyings(StageVariables):
+    """Changes a copy of a shader's module, which `finish` gives."""
+
+    _is_split = False
+
+    def drop_depth_promise(self) -> None:
+        promises = (ExecutionMode.DepthGreater, ExecutionMode.DepthLess)
+        self.module.execution_modes = [i for i in self.module.execution_modes if i.words[1] not in promises]
+
+    def qualify(self, variable: Declared, wanted: Mapping[tuple[int, int], Varying]) -> None:
+        """Gives a variable, or each member of a block, the qualifiers that its locations are to have."""
+
+        def strictest(leaves: Iterable[Leaf]) -> Varying:
+            found = (wanted[leaf.varying.place] for leaf in leaves)
+            return max(found, key=lambda varying: Decoration.Flat in varying.interpolation)
+
+        if not (block := self.block_of(variable.type)):
+            self._qualify(variable.id, None, strictest(variable.leaves))
+            return
+        self.editor.undecorate(variable.id, *_QUALIFIERS)
+        depth, kind = 0, self.editor.definitions[variable.type]
+        while kind.op == Op.TypeArray:
+            depth, kind = depth + 1, self.editor.definitions[kind.words[1]]
+        for member in sorted({leaf.path[depth] for leaf in variable.leaves}):
+            leaves = (leaf for leaf in variable.leaves if leaf.path[depth] == member)
+            self._qualify(block.words[0], member, strictest(leaves))
+
+    def _qualify(self, target: int, member: int | None, varying: Varying) -> None:
+        self.editor.undecorate(target, *_QUALIFIERS, member=member)
+        for mark in (*varying.interpolation, *([Decoration.Invariant] if varying.invariant else [])):
+            if mark in _QUALIFIERS:
+                self.editor.decorate(target, mark, member=member)
+
+    def rename(self, target: int, name: str, member: int | None = None) -> None:
+        op, key = (Op.Name, [target]) if member is None else (Op.MemberName, [target, member])
+        self.module.names = [i for i in self.module.names if (i.op, i.words[: len(key)]) != (op, key)]
+        self.module.names.append(Instruction(op, [*key, *encode_string(name)]))
+
+    def pad(self, direction: Direction, varying: Varying, name: str) -> None:
+        """Adds an input that is ignored, or an output of zeros. Neither counts as unused."""
+        code: list[Instruction] = []
+        variable, kind = self._add(direction, varying, name)
+        if direction == "input":
+            self.editor.emit(code, Op.Load, kind, variable)
+        else:
+            code.append(Instruction(Op.Store, [variable, self.editor.add_value(Op.ConstantNull, kind)]))
+        self._at_start(code)
+
+    def _add(self, direction: Direction, varying: Varying, name: str) -> tuple[int, int]:
+        """A new variable, and its type."""
+        editor, storage = self.editor, STORAGE[direction]
+        kind = editor.type(*varying.scalar)
+        kind = editor.type(Op.TypeVector, kind, varying.width) if varying.width > 1 else kind
+        variable = editor.add_value(Op.Variable, editor.type(Op.TypePointer, storage, kind), storage)
+        editor.decorate(variable, Decoration.Location, varying.location)
+        if varying.component:
+            editor.decorate(variable, Decoration.Component, varying.component)
+        self._qualify(variable, None, varying)
+        self.rename(variable, name)
+        self._entry.words.append(variable)
+        return variable, kind
+
+    def split(
+        self,
+        direction: Direction,
+        variable: Declared,
+        wanted: Mapping[tuple[int, int], Varying],
+        name: Callable[[Varying], str],
+    ) -> list[int]:
+        """Makes a variable private, and copies it from or to a new one for each location. Gives those."""
+        editor, parts = self.editor, []
+        for leaf in variable.leaves:
+            varying = wanted[leaf.varying.place]
+            parts.append(self._add(direction, varying, name(varying)))
+            if leaf.relaxed:
+                editor.decorate(parts[-1][0], Decoration.RelaxedPrecision)
+        paths = self._make_private(variable)
+        if direction == "input":
+            self._at_start(self._read(variable.id, variable, parts))
+            for call in (i for i in self.interpolations() if i.words[4] in paths):
+                self._interpolate_parts(call, paths[call.words[4]], variable, parts)
+        else:
+            body = editor.functions[self._entry.words[1]].instructions
+            for end in [i for i in body if i.op == Op.Return]:
+                body[body.index(end) : body.index(end)] = self._write(variable, parts)
+        return [part for part, _ in parts]
+
+    def _make_private(self, variable: Declared) -> dict[int, list[int]]:
+        """Gives the indexes that lead to each pointer into it."""
+        editor, self._is_split = self.editor, True
+        paths: dict[int, list[int]] = {variable.id: []}
+        for i in (i for function in self.module.functions for i in function.instructions):
+            if i.op in (*ACCESS_CHAINS, Op.CopyObject) and i.words[2] in paths:
+                paths[i.words[1]] = [*paths[i.words[2]], *i.words[3:]]
+        for pointer in (editor.definitions[each] for each in paths):
+            pointer.words[0] = self._private(editor.pointee(pointer.words[0]).words[0])
+        editor.definitions[variable.id].words[2] = StorageClass.Private
+        editor.undecorate(variable.id, *_QUALIFIERS, *_PLACING)
+        if (struct := editor.element(variable.type)).op == Op.TypeStruct:
+            for member in (None, *range(len(struct.words) - 1)):
+                editor.undecorate(struct.words[0], *_QUALIFIERS, *_PLACING, member=member)
+        if self.module.version < (1, 4):
+            first = decode_string(self._entry.words, 2)[1]
+            del self._entry.words[self._entry.words.index(variable.id, first)]
+        return paths
+
+    def _private(self, type_id: int) -> int:
+        return self.editor.type(Op.TypePointer, StorageClass.Private, type_id)
+
+    def _pointer(self, code: list[Instruction], root: int, type_id: int, indexes: Iterable[int]) -> int:
+        path = list(indexes)
+        return self.editor.emit(code, Op.AccessChain, self._private(type_id), root, *path) if path else root
+
+    def _read(
+        self, root: int, variable: Declared, parts: Sequence[tuple[int, int]], call: Instruction | None = None
+    ) -> list[Instruction]:
+        """Code that fills `root` from the parts, by loading them or by a call like `call`."""
+        editor, code = self.editor, list[Instruction]()
+        for leaf, (part, kind) in zip(variable.leaves, parts, strict=True):
+            if call and leaf.varying.scalar[0] == Op.TypeFloat:
+                value = editor.emit(code, Op.ExtInst, kind, *call.words[2:4], part, *call.words[5:])
+            else:
+                value = editor.emit(code, Op.Load, kind, part)
+            if kind != leaf.type and leaf.varying.width == 1:
+                value = editor.emit(code, Op.CompositeExtract, leaf.type, value, 0)
+            elif kind != leaf.type:
+                value = editor.emit(
+                    code, Op.VectorShuffle, leaf.type, value, value, *range(leaf.varying.width)
+                )
+            pointer = self._pointer(code, root, leaf.type, map(editor.constant, leaf.path))
+            code.append(Instruction(Op.Store, [pointer, value]))
+        return code
+
+    def _write(self, variable: Declared, parts: Sequence[tuple[int, int]]) -> list[Instruction]:
+        editor, code = self.editor, list[Instruction]()
+        for leaf, (part, kind) in zip(variable.leaves, parts, strict=True):
+            pointer = self._pointer(code, variable.id, leaf.type, map(editor.constant, leaf.path))
+            value = editor.emit(code, Op.Load, leaf.type, pointer)
+            if kind != leaf.type:
+                components = editor.parts(kind)
+                zeros = [editor.add_value(Op.ConstantNull, each) for each in components[leaf.varying.width :]]
+                value = editor.emit(code, Op.CompositeConstruct, kind, value, *zeros)
+            code.append(Instruction(Op.Store, [part, value]))
+        return code
+
+    def _interpolate_parts(
+        self, call: Instruction, path: list[int], variable: Declared, parts: Sequence[tuple[int, int]]
+    ) -> None:
+        """Only an input can be interpolated. So each part is, into a copy that `path` leads into."""
+        copy = self.editor.add_value(Op.Variable, self._private(variable.type), StorageClass.Private)
+        if self.module.version >= (1, 4):
+            self._entry.words.append(copy)
+        code = self._read(copy, variable, parts, call)
+        pointer = self._pointer(code, copy, call.words[0], path)
+        self.insert_before(call, code)
+        call.op, call.words = Op.Load, [*call.words[:2], pointer]
+
+    def insert_before(self, instruction: Instruction, code: list[Instruction]) -> None:
+        body = next(each.instructions for each in self.module.functions if instruction in each.instructions)
+        body[body.index(instruction) : body.index(instruction)] = code
+
+    def _at_start(self, code: list[Instruction]) -> None:
+        body = self.editor.functions[self._entry.words[1]].instructions
+        label = next(i for i in body if i.op == Op.Label)
+        start = 1 + max(index for index, i in enumerate(body) if i.op == Op.Variable or i is label)
+        body[start:start] = code
+
+    def finish(self) -> PreparedShader:
+        if self._is_split:  # Another entry point may list a variable that is now private.
+            self.module.entry_points = [self._entry]
+            modes = self.module.execution_modes
+            self.module.execution_modes = [i for i in modes if i.words[0] == self._entry.words[1]]
+        return structs.replace(self._shader, spirv=self.editor.finish())
+
+
+def widen(shader: PreparedShader) -> PreparedShader:
+    """Makes each varying as wide as in the stages that it meets. Vulkan lets an input be narrower."""
+    direction: Direction = "output" if shader.stage == "vertex" else "input"
+    boundary = shader.link.outputs if shader.stage == "vertex" else shader.link.inputs
+    if not (boundary and boundary.can_split):
+        return shader
+    varyings, wanted = Varyings(shader), {each.place: each for each in boundary.varyings}
+    for variable in varyings.declared(direction):
+        if variable.is_narrower(wanted) and not variable.is_rigid:
+            varyings.split(direction, variable, wanted, lambda each: f"varying_{each.location}")
+    return varyings.finish()

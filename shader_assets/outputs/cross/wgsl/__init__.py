@@ -1,0 +1,1 @@
+"""The output format `wgsl`, for WebGPU."""

@@ -1,0 +1,83 @@
+"""Specialization constants, which become overrides where WGSL allows it and plain constants elsewhere."""
+
+import re
+import struct
+from collections import Counter
+
+from shader_assets.errors import Diagnostic
+from shader_assets.outputs.cross import patterns
+from shader_assets.spirv import grammar
+from shader_assets.spirv.decorations import find_decorations
+from shader_assets.spirv.enums import Decoration, Op
+from shader_assets.spirv.index import Index
+from shader_assets.spirv.module import Instruction, Module
+from shader_assets.toolchain import spirv_tools
+
+_FIXED = {
+    Op.SpecConstant: Op.Constant,
+    Op.SpecConstantTrue: Op.ConstantTrue,
+    Op.SpecConstantFalse: Op.ConstantFalse,
+}
+
+
+def _default(index: Index, constant: Instruction) -> str:
+    if constant.op != Op.SpecConstant:
+        return str(constant.op == Op.SpecConstantTrue).lower()
+    kind = index.definitions[constant.words[0]]
+    letter = {16: "e", 32: "f"}[kind.words[1]] if kind.op == Op.TypeFloat else "Ii"[kind.words[2]]
+    value = struct.unpack_from(f"<{letter}", struct.pack("<I", constant.words[2]))[0]
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def fix(spirv: bytes) -> tuple[bytes, list[Diagnostic]]:
+    """Fixes those on which a type, a workgroup size or another constant depends, and warns of each."""
+    module = Module.parse(spirv)
+    index, warnings = Index(module), []
+    declarations = (*module.globals, *module.execution_modes)
+    bound = {i.words[position] for i in declarations for position in grammar.id_uses(i.op, i.words)}
+    marks = find_decorations(module, Decoration.SpecId)
+    # glslang may give several constants one id, which only one override could have.
+    counts = Counter(mark.words[2] for mark in marks)
+    for mark in marks:
+        target, _, number = mark.words
+        constant = index.definitions[target]
+        is_half = index.type_of(target).words[1:2] == [16]
+        if target in bound or counts[number] > 1 or number >= 2**16 or is_half:
+            name, default = index.names.get(target) or f"_{target}", _default(index, constant)
+            note = f"in WGSL the specialization constant {name} (id {number}) is fixed at {default}"
+            warnings.append(Diagnostic(note, level="warning"))
+            constant.op = _FIXED[constant.op]
+            module.annotations.remove(mark)
+    spirv = module.to_bytes()
+    lengths = (index.definitions[i.words[2]] for i in module.globals if i.op == Op.TypeArray)
+    if any(length.op == Op.SpecConstantOp for length in lengths):
+        spirv = spirv_tools.optimize(spirv, ["--fold-spec-const-op-composite"], "spv1.6")[0]
+    return spirv, warnings
+
+
+def as_overrides(text: str, spirv: bytes) -> str:
+    """Restates SPIRV-Cross's macro for each one that is left as the attribute that Slang knows."""
+    for mark in find_decorations(Module.parse(spirv), Decoration.SpecId):
+        number = mark.words[2]
+        text = patterns.replace(
+            text,
+            rf"^#ifndef SPIRV_CROSS_CONSTANT_ID_{number}\n#define \w+ (.*)\n#endif\n"
+            r"static (const \w+ \w+) = \w+;",
+            rf"[[vk::constant_id({number})]] \2 = \1;",
+            f"the specialization constant {number}",
+        )
+    return text
+
+
+def let_for_overrides(text: str) -> str:
+    """Slang declares locals `const` even if they depend on an override, which WGSL forbids."""
+    late = set(re.findall(r"\boverride (\w+)", text))
+
+    def restate(match: re.Match[str]) -> str:
+        indent, name, rest = match.groups()
+        if late.isdisjoint(re.findall(r"\w+", rest)):
+            return match[0]
+        late.add(name)
+        return f"{indent}let {name}{rest}"
+
+    return re.sub(r"^( +)const (\w+)(.*)", restate, text, flags=re.M)

@@ -1,0 +1,1 @@
+"""The output format `dxil`: HLSL compiled for Direct3D 12."""

@@ -1,0 +1,55 @@
+"""DXIL for Direct3D 12, beside each module. It is compiled from the HLSL, so its step needs no other."""
+
+from typing import cast
+
+from msgspec import structs
+
+from shader_assets.compilers.languages import DXIL
+from shader_assets.compilers.unit import Shifts
+from shader_assets.engine.step import Product, Recipe, Refuse, Work
+from shader_assets.errors import Diagnostic
+from shader_assets.kinds import Kind
+from shader_assets.project.model import Shader
+from shader_assets.project.variants import defined
+from shader_assets.steps import compile
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import CompiledModule
+
+# The target makes no difference, so all of them ask for the same jobs.
+_ANY_TARGET = "vulkan1.3"
+_SKIP = 'a rule can give it skip = ["dxil"]'
+
+
+def add_steps(plan: SetPlan, kind: Kind) -> None:
+    for shader in plan.shaders_for(kind):
+        problem = shader.problem or _problem(plan, shader)
+        plan.add(kind, shader, Refuse(problem) if problem else WriteDxil(_recipe(plan, shader)))
+
+
+def _problem(plan: SetPlan, shader: Shader) -> Diagnostic | None:
+    if shader.language != "hlsl":
+        return Diagnostic(f"DXIL is compiled from HLSL, and this shader is not HLSL; {_SKIP}")
+    if DXIL.tool not in plan.programs:
+        return Diagnostic('DXIL needs a DXC; name one in shaders.toml, as in [tools] dxc = "dxc"')
+    return None
+
+
+def _recipe(plan: SetPlan, shader: Shader) -> compile.CompileShader:
+    recipe, settings = compile.recipe(plan, shader, DXIL), shader.settings
+    options = structs.replace(
+        recipe.unit.options,
+        defines=defined(settings.compile.defines + settings.dxil_defines),
+        debug=settings.compile.debug and not settings.refine.strip,
+        hlsl=structs.replace(settings.compile.hlsl, shifts=Shifts(), packing=None),
+    )
+    return structs.replace(recipe, unit=structs.replace(recipe.unit, target=_ANY_TARGET, options=options))
+
+
+class WriteDxil(Recipe, frozen=True):
+    shader: compile.CompileShader
+
+    async def make(self, work: Work) -> Product:
+        compiled = await self.shader.make(work)
+        modules = cast(list[CompiledModule], compiled.value)
+        outputs = [file for each in modules for file in work.outputs(each.name.path, each.binary.spirv)]
+        return Product(outputs=outputs, times=compiled.times)

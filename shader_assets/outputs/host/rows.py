@@ -1,0 +1,29 @@
+"""The types of the tables' rows, which every set's host code has in the namespace `shader_assets`."""
+
+from shader_assets.outputs.host.tree import BOOL, I64, SIZE, TEXT, U32, Row, Scalar
+
+
+def _row(name: str, /, **columns: Scalar) -> Row:
+    return Row(name, tuple(columns.items()))
+
+
+MAP_ENTRY = _row("SpecializationMapEntry", id=U32, offset=U32, size=SIZE)
+BINDING = _row(
+    "DescriptorSetLayoutBinding", binding=U32, descriptor_type=U32, count=U32, stage_flags=U32, unbounded=BOOL
+)
+PUSH_RANGE = _row("PushConstantRange", stage_flags=U32, offset=U32, size=U32)
+SLOT = _row(
+    "Slot",
+    **dict.fromkeys(("name", "role", "kind", "symbol"), TEXT),
+    **dict.fromkeys(("set", "binding", "slot", "count", "space", "sampler_set", "sampler_binding"), I64),
+)
+NAMED_BINDING = _row(
+    "NamedBinding", name=TEXT, set=U32, binding=U32, descriptor_type=U32, count=U32, unbounded=BOOL
+)
+POOL_SIZE = _row("DescriptorPoolSize", descriptor_type=U32, count=U32, unbounded_arrays=U32)
+SET_LAYOUT = _row("SharedSetLayout", index=U32, first_binding=U32, binding_count=U32)
+STAGE = _row("PipelineStage", stage=U32, shader=TEXT, module=TEXT, entry_point=TEXT)
+ATTRIBUTE = _row("VertexAttribute", name=TEXT, location=U32, format=U32, offset=U32)
+
+GROUPS = ((MAP_ENTRY, BINDING, PUSH_RANGE, SLOT), (NAMED_BINDING, POOL_SIZE, SET_LAYOUT, STAGE, ATTRIBUTE))
+"""C++ has an include guard for each. Headers of two releases may meet, so a released group never changes."""

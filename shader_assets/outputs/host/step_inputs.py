@@ -1,0 +1,85 @@
+"""What the C++ and Rust formats hand to their generators in `emit/`, and do with the results."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import chain
+from typing import TypeVar
+
+from msgspec import msgpack, structs
+
+from shader_assets import kinds
+from shader_assets.engine.step import Output, Product, Work
+from shader_assets.outputs.host.model import Embedded, Generated, Reflected, SetName
+from shader_assets.project.model import HostTypes
+from shader_assets.project.module_name import ModuleName
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import EditedModule, Interface, TranslatedModule, layout_loader, modules_of
+
+T = TypeVar("T")
+_EDITED = msgpack.Decoder(list[EditedModule])
+
+
+def set_name(plan: SetPlan) -> SetName:
+    return SetName(plan.set.name, plan.target, plan.set.cpp_namespace)
+
+
+def layout_needs(plan: SetPlan) -> list[str]:
+    """The assets that `reflected` and `linked_pipelines` read. Adds the step for slot maps if it is due."""
+    if plan.assets(*kinds.TRANSLATIONS.values()) and not plan.assets(kinds.SLOTS):
+        from shader_assets.outputs.cross import steps as translations
+
+        translations.add_slots_step(plan)
+    return plan.assets(kinds.MANIFEST, kinds.PIPELINE, kinds.SLOTS)
+
+
+def text_needs(plan: SetPlan) -> list[str]:
+    """The translations that `embedded` reads."""
+    return [
+        plan.asset(translation, shader)
+        for translation in plan.formats
+        if translation.name in kinds.TRANSLATIONS
+        for shader in plan.shaders_for(translation)
+        if shader.settings.cross and shader.settings.cross.of(translation.name).embed
+    ]
+
+
+def languages(plan: SetPlan, host_types: HostTypes) -> tuple[tuple[str, str], ...]:
+    """Each shader's path and language, which matter only to the host's own matrix types."""
+    return tuple((each.path, each.language) for each in plan.shaders) if host_types.types else ()
+
+
+def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[T, ...]]:
+    found: dict[ModuleName, tuple[T, ...]] = {}
+    for name, value in pairs:
+        found[name] = (*found.get(name, ()), value)
+    return found
+
+
+def embedded(work: Work) -> list[Embedded]:
+    """From the edited steps that the step needs, and any translations."""
+    translated = modules_of(work.inputs_of(*kinds.TRANSLATIONS.values()), TranslatedModule)
+    texts = _by_module((each.name, (each.language, each.text)) for each in translated)
+    modules = list(chain.from_iterable(map(_embedded, [each.value for each in work.inputs_of(kinds.EDITED)])))
+    return [structs.replace(each, texts=texts.get(each.name, ())) for each in modules] if texts else modules
+
+
+@lru_cache(maxsize=2**16)
+def _embedded(value: bytes) -> list[Embedded]:
+    """Of one edited step. Under `--watch`, all but the edited shader's are as they were."""
+    return [Embedded.of(each.name, each.refined) for each in _EDITED.decode(value)]
+
+
+def reflected(work: Work, languages: Mapping[str, str]) -> list[Reflected]:
+    from shader_assets.layout.slots import SlotMap
+
+    layout = layout_loader(work.load)
+    slots = _by_module(modules_of(work.inputs_of(kinds.SLOTS), tuple[ModuleName, SlotMap]))
+    return [
+        Reflected(each.name, layout(each.contract), slots.get(each.name, ()), languages.get(each.name.source))
+        for each in modules_of(work.inputs_of(kinds.MANIFEST), Interface)
+    ]
+
+
+def product(work: Work, files: Iterable[Generated]) -> Product:
+    folder = work.step.partition
+    return Product(outputs=[Output(f"{folder}/{f.name}", work.key(f.inputs), f.render) for f in files])

@@ -1,0 +1,227 @@
+"""Host structs with exactly the offsets and strides of a shader's blocks."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import structs
+
+from shader_assets.layout.model import Member
+from shader_assets.outputs.host.names import Scope
+from shader_assets.outputs.host.tree import (
+    BYTE,
+    SIZE,
+    Array,
+    Bits,
+    Constant,
+    Element,
+    Field,
+    Holds,
+    HostStruct,
+    Item,
+    Mapped,
+    Scalar,
+    Type,
+)
+from shader_assets.spirv.type_names import TypeName, parse_type, round_up
+
+ArrayLevel = tuple[int, int]
+"""The length and stride of one level of array. A matrix is an array of vectors."""
+
+_NO_LIMIT = 2**64
+# How a module marks a matrix that is stored column by column. HLSL's compilers mark the transpose.
+_BY_COLUMNS = {"glsl": "column-major", "hlsl": "row-major", "slang": "row-major"}
+
+
+def host_scalar(type: TypeName) -> Scalar | None:
+    """Booleans, pointers and floats that the host lacks are unsigned integers that hold their bits."""
+    if type.bits not in (8, 16, 32, 64):
+        return None
+    if type.scalar in ("float32", "float64"):
+        return Scalar("float", type.bits)
+    return Scalar("int" if type.scalar.startswith("int") else "uint", type.bits)
+
+
+class Structs:
+    """Builds the structs of one module. `items` declares each of them before its first use."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        spell: Callable[[str], str],
+        blocks: Iterable[Sequence[Member]],
+        language: str | None,
+    ) -> None:
+        self.items: list[Item] = []
+        self._scope = scope
+        self._spell = spell
+        self._by_columns = _BY_COLUMNS.get(language or "", "unknown")
+        self._known: dict[Item, str] = {}
+        self._strides: dict[tuple[str | None, tuple[Member, ...]], int] = {}
+        for members in blocks:
+            self._note_strides(members)
+
+    def _note_strides(self, members: Sequence[Member]) -> None:
+        """Lets a struct be one host type both alone and as an array's element, where there is room."""
+        for member in members:
+            if member.members:
+                if member.strides:
+                    self._strides.setdefault((member.type_name, member.members), member.strides[-1])
+                self._note_strides(member.members)
+
+    def block(self, name: str, members: Sequence[Member], size: int | None = None) -> HostStruct | None:
+        """The struct for `members`, or None if they have no bytes before their runtime array."""
+        return self._struct(name, members, size or 0, size or _NO_LIMIT)
+
+    def record(self, name: str, fields: Sequence[Field], least: int = 0, most: int = _NO_LIMIT) -> HostStruct:
+        """Pads `fields`, which are in order and do not overlap, to between `least` and `most` bytes."""
+        end = max(least, fields[-1].offset + fields[-1].type.size)
+        alignment = max(field.type.alignment for field in fields)
+        while alignment > 1 and (
+            round_up(end, alignment) > most
+            or any(field.offset % min(field.type.alignment, alignment) for field in fields)
+        ):
+            alignment //= 2
+        size = round_up(end, alignment)
+        names = Scope(self._spell, (field.name for field in fields))
+        ends = [0, *(field.offset + field.type.size for field in fields)]
+        starts = [*(field.offset for field in fields), size]
+        gaps = [(start, stop) for start, stop in zip(ends, starts, strict=True) if stop > start]
+        padding = [
+            Field(names.claim(f"_pad{n}"), Array(BYTE, stop - start), start, padding=True)
+            for n, (start, stop) in enumerate(gaps)
+        ]
+        padded = tuple(sorted([*fields, *padding], key=lambda field: field.offset))
+        wanted = HostStruct(name, padded, size, alignment, self._spell(name))
+        return structs.replace(wanted, name=self._declare(wanted))
+
+    def _declare(self, item: HostStruct | Constant | Element) -> str:
+        if item not in self._known:
+            self._known[item] = self._scope.claim(item.name)
+            self.items.append(structs.replace(item, name=self._known[item]))
+        return self._known[item]
+
+    def _struct(self, name: str, members: Sequence[Member], least: int, most: int) -> HostStruct | None:
+        scope = Scope(self._spell)
+        names = scope.claim_all([member.name for member in members])
+        ordered = sorted(zip(names, members, strict=True), key=lambda pair: (pair[1].offset, pair[1].size))
+        limits = [*(member.offset for _, member in ordered[1:]), most]
+        fields: list[Field] = []
+        open_ended = None
+        for (field_name, member), limit in zip(ordered, limits, strict=False):
+            if parse_type(member.type).lengths[:1] == (None,):
+                open_ended = member
+                least = most = member.offset
+                break
+            if member.size and limit > member.offset:
+                fields += self._fields(field_name, member, limit - member.offset, scope)
+            elif member.size:
+                note = "shares its bytes with another member"
+                self._declare(Constant(f"{name}_{member.name}_offset", member.offset, SIZE, note))
+        record = self.record(name, fields, least, most) if fields else None
+        if open_ended:
+            self._runtime_array(f"{record.name if record else name}_{open_ended.name}", open_ended)
+        return record
+
+    def _runtime_array(self, name: str, member: Member) -> None:
+        levels = _levels(member)
+        stride = levels[0][1] if levels else 0
+        if stride:
+            element = self._element(member, levels[1:], stride)
+            note, holds = f"an element of {_note(member)}", self._holds(member, levels)
+            self._declare(Element(name, element, member.offset, note, holds))
+        self._declare(Constant(f"{name}_offset", member.offset, SIZE))
+        self._declare(Constant(f"{name}_stride", stride, SIZE))
+
+    def _fields(self, name: str, member: Member, room: int, scope: Scope) -> list[Field]:
+        """One field, unless the next member starts in the padding of this array's last element.
+
+        No host array can end early, so that element then gets a field of its own.
+        """
+        fields: list[Field] = []
+        offset, levels, note = member.offset, _levels(member), _note(member)
+        while levels and (levels[0][0] - 1) * levels[0][1] < room < levels[0][0] * levels[0][1]:
+            length, stride = levels.pop(0)
+            if length > 1:
+                head = Array(self._element(member, levels, stride), length - 1)
+                holds = self._holds(member, levels)
+                fields.append(Field(name, head, offset, f"{note}, but for its last element", holds=holds))
+                name, offset, room = scope.claim(f"{name}_last"), offset + head.size, room - head.size
+        type, note = self._type(member, levels, 0, room), f"the last element of {note}" if fields else note
+        if type is None:
+            return [*fields, Field(name, Array(BYTE, min(member.size, room)), offset, note)]
+        bits = _bits(member, type, scope)
+        return [*fields, Field(name, type, offset, note, holds=self._holds(member, levels), bits=bits)]
+
+    def _holds(self, member: Member, levels: Sequence[ArrayLevel]) -> Holds:
+        """Without `levels`, a matrix has been split into its vectors."""
+        type = parse_type(member.type)
+        if levels and type.columns > 1 and member.matrix_layout == self._by_columns:
+            return "matrices"
+        return "vectors" if type.rows > 1 else ""
+
+    def _type(self, member: Member, levels: Sequence[ArrayLevel], least: int, most: int) -> Type | None:
+        """The member's type with only these `levels`. None if it cannot be laid out in `most` bytes."""
+        name = parse_type(member.type)
+        type: Type | None
+        if levels:
+            length, stride = levels[0]
+            type = Array(self._element(member, levels[1:], stride), length) if length and stride else None
+        elif member.members is not None:
+            stride = self._strides.get((member.type_name, member.members), 0)
+            if not least and 0 < stride <= most:
+                least = most = stride
+            type = self._struct(member.type_name or member.name, member.members, least, most)
+        else:
+            type = host_scalar(name)
+            count = name.columns if name.columns > 1 and member.matrix_layout == "row-major" else name.rows
+            if type and count > 1:
+                type = Array(type, count)
+        return type if type and type.size <= most else None
+
+    def _element(self, member: Member, levels: Sequence[ArrayLevel], stride: int) -> Type:
+        """An array's element, of exactly `stride` bytes."""
+        type = self._type(member, levels, stride, stride) or Array(BYTE, stride)
+        if type.size == stride:
+            return type
+        # It goes by the type alone, since members of any kind share one such struct.
+        is_vector = isinstance(type, Array) and isinstance(type.element, Scalar)
+        value = Field("value", type, 0, holds="vectors" if is_vector else "")
+        return self.record(f"{_label(type)}_stride{stride}", [value], stride, stride)
+
+
+def _bits(member: Member, word: Type, scope: Scope) -> tuple[Bits, ...]:
+    return tuple(
+        Bits(
+            getter=scope.claim(f"get_{each.name}"),
+            setter=scope.claim(f"set_{each.name}"),
+            type=Scalar("int" if each.signed else "uint", 8 * word.size),
+            shift=each.shift,
+            width=each.width,
+        )
+        for each in member.bit_fields
+        if each.width
+    )
+
+
+def _levels(member: Member) -> list[ArrayLevel]:
+    type = parse_type(member.type)
+    strides = member.strides or (0,) * len(type.lengths)
+    levels = [(length or 0, stride) for length, stride in zip(type.lengths, strides, strict=False)]
+    if type.columns > 1:
+        vectors = type.rows if member.matrix_layout == "row-major" else type.columns
+        levels.append((vectors, member.matrix_stride or 0))
+    return levels
+
+
+def _label(type: Type) -> str:
+    if isinstance(type, Array):
+        return f"{_label(type.element)}x{type.length}"
+    assert not isinstance(type, Mapped)
+    return type.name if isinstance(type, HostStruct) else f"{type.kind}{type.bits}"
+
+
+def _note(member: Member) -> str:
+    """The shader's type. It holds no name from the shader, so it is safe in a comment."""
+    parts = [member.type, member.matrix_layout]
+    if member.spec_ids:
+        parts.append(f"length set by specialization id {' and '.join(map(str, member.spec_ids))}")
+    return ", ".join(filter(None, parts))

@@ -1,0 +1,71 @@
+"""The typed lookup from a shader's variant to its module, apart from any host language."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
+
+from msgspec import Struct
+
+from shader_assets.outputs.host.names import Scope
+from shader_assets.project.module_name import ModuleName
+
+
+class Axis(Struct, frozen=True):
+    name: str
+    values: tuple[str, ...]
+
+
+class Lookup(Struct, frozen=True):
+    axes: tuple[Axis, ...]
+    table: tuple[int, ...]
+    """By combination, last axis fastest: an index into the set's modules, one past them if excluded."""
+
+    def rows(self) -> Iterator[str]:
+        """`table` as lines of an array literal."""
+        for start in range(0, len(self.table), 16):
+            yield ", ".join(map(str, self.table[start : start + 16])) + ","
+
+    def index(self, arguments: Sequence[str]) -> str:
+        """The expression for a place in `table`, given an integer expression for each axis."""
+        terms, step = [], len(self.table)
+        for axis, argument in zip(self.axes, arguments, strict=True):
+            step //= len(axis.values)
+            terms.append(argument if step == 1 else f"{argument} * {step}")
+        return " + ".join(terms)
+
+
+def shaders(names: Iterable[ModuleName]) -> dict[ModuleName, list[int]]:
+    """Each shader that has variants, and their places in `names`."""
+    found: dict[tuple[str, str | None], list[int]] = {}
+    for index, name in enumerate(names):
+        if name.variant:
+            found.setdefault((name.source, name.entry), []).append(index)
+    return {ModuleName(*shader): indexes for shader, indexes in found.items()}
+
+
+def lookup(names: Sequence[ModuleName], indexes: Sequence[int], spell: Callable[[str], str]) -> Lookup:
+    """The lookup for one of `shaders`, with identifiers from `spell`."""
+    variants = [names[index] for index in indexes]
+    if any(variant.named or not variant.axes for variant in variants):
+        points = [{"Variant": variant.variant or ""} for variant in variants]
+    else:
+        points = [dict(variant.axes) for variant in variants]
+    axes = sorted({axis for point in points for axis in point})
+    values = [sorted({point.get(axis, "") for point in points}, key=_numbers_first) for axis in axes]
+    at = {tuple(p.get(axis, "") for axis in axes): index for p, index in zip(points, indexes, strict=True)}
+    types = Scope(spell, ["find", "Module", "modules", "table", "Option"]).claim_all(axes)
+    return Lookup(
+        tuple(
+            Axis(name, tuple(Scope(spell).claim_all([_readable(value) for value in choices])))
+            for name, choices in zip(types, values, strict=True)
+        ),
+        tuple(at.get(point, len(names)) for point in product(*values)),
+    )
+
+
+def _numbers_first(value: str) -> tuple[int, float, str]:
+    return (0, float(value), value) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value) else (1, 0, value)
+
+
+def _readable(value: str) -> str:
+    return f"minus_{value[1:]}" if value.startswith("-") else value or "empty"

@@ -1,0 +1,134 @@
+"""A vertex shader's inputs as one interleaved buffer: its struct, its stride and its attributes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from shader_assets.layout.model import Member, Variable
+from shader_assets.outputs.host.names import Scope, Spell
+from shader_assets.outputs.host.rows import ATTRIBUTE
+from shader_assets.outputs.host.structs import Structs
+from shader_assets.outputs.host.tree import Constant, Item, Namespace, Table, Value
+from shader_assets.spirv.type_names import parse_type, round_up
+
+_VK_FORMATS = {
+    "uint16": (74, 81, 88, 95),
+    "int16": (75, 82, 89, 96),
+    "float16": (76, 83, 90, 97),
+    "uint32": (98, 101, 104, 107),
+    "int32": (99, 102, 105, 108),
+    "float32": (100, 103, 106, 109),
+    "uint64": (110, 113, 116, 119),
+    "int64": (111, 114, 117, 120),
+    "float64": (112, 115, 118, 121),
+}
+"""By scalar, for one to four components."""
+
+
+class _Part(Struct, frozen=True):
+    """A scalar or vector: a whole input, an element of an array, or a column of a matrix."""
+
+    variable: Variable
+    index: int
+    location: int
+    first: int
+    """How many scalars of its location come before it."""
+
+
+class Attribute(Struct, frozen=True):
+    location: int
+    format: int
+    """A VkFormat."""
+    offset: int
+    end: int
+    parts: tuple[_Part, ...]
+
+
+def interleaved(inputs: tuple[Variable, ...]) -> list[Attribute] | None:
+    """By location. None if no attributes can describe the inputs."""
+    if any(parse_type(each.type).scalar not in _VK_FORMATS for each in inputs):
+        return None
+    locations = defaultdict(list)
+    for variable in inputs:
+        for part in _parts(variable):
+            locations[part.location].append(part)
+    attributes, end, free = [], 0, 0
+    for location, parts in sorted(locations.items()):
+        type = parse_type(_leading(parts).type)
+        count, step = max(part.first + parse_type(part.variable.type).rows for part in parts), type.bits // 8
+        if count > 4 or location < free:
+            return None
+        free = location + (2 if count * step > 16 else 1)
+        offset = round_up(end, step)
+        end = offset + count * step
+        attributes.append(Attribute(location, _VK_FORMATS[type.scalar][count - 1], offset, end, tuple(parts)))
+    return attributes
+
+
+def _leading(parts: Iterable[_Part]) -> Variable:
+    return min(parts, key=lambda part: part.first).variable
+
+
+@lru_cache(maxsize=256)  # A set has many vertex shaders, and few kinds of vertex.
+def declare(name: str, inputs: tuple[Variable, ...], language: str | None, spell: Spell) -> tuple[Item, ...]:
+    """Nothing if no attributes can describe the inputs."""
+    if (found := interleaved(inputs)) is None:
+        return ()
+    # Inputs that share locations are interleaved, and so cannot be arrays on the host.
+    split = {part.variable for each in found for part in each.parts if part.first or len(each.parts) > 1}
+    attributes: list[tuple[Value, ...]] = []
+    members = []
+    for each in found:
+        leading = _leading(each.parts)
+        attributes.append((leading.name, each.location, each.format, each.offset))
+        for part in each.parts:
+            if part.variable in split:
+                offset = each.offset + part.first * parse_type(leading.type).bits // 8
+                members.append(_part_as_member(part, offset))
+            elif part.index == 0:
+                members.append(_as_member(part.variable, each.offset))
+    structs = Structs(Scope(spell), spell, [], language)
+    vertex = structs.block("Vertex", members)
+    stride = Constant("stride", vertex.size if vertex else 0)
+    return (Namespace(name, (*structs.items, stride, Table("attributes", ATTRIBUTE, tuple(attributes)))),)
+
+
+def _parts(variable: Variable) -> Iterator[_Part]:
+    type = parse_type(variable.type)
+    # A location holds 128 bits, and `component` counts 32 of them even for a wider scalar.
+    step = 2 if type.bits * type.rows > 128 else 1
+    first = variable.component // 2 if type.bits == 64 else variable.component
+    for index in range(type.columns * math.prod(length or 1 for length in type.lengths)):
+        yield _Part(variable, index, variable.location + index * step, first)
+
+
+def _as_member(variable: Variable, offset: int) -> Member:
+    type = parse_type(variable.type)
+    vector = type.rows * type.bits // 8
+    sizes = [vector * type.columns]
+    for length in reversed(type.lengths):
+        sizes.insert(0, sizes[0] * (length or 1))
+    return Member(
+        name=variable.name,
+        offset=offset,
+        size=sizes[0],
+        type=variable.type,
+        array_stride=sizes[1] if type.lengths else None,
+        inner_strides=tuple(sizes[2:]),
+        matrix_stride=vector if type.columns > 1 else None,
+        matrix_layout="column-major" if type.columns > 1 else None,
+    )
+
+
+def _part_as_member(part: _Part, offset: int) -> Member:
+    type = parse_type(part.variable.type)
+    is_whole = not type.lengths and type.columns == 1
+    return Member(
+        name=part.variable.name if is_whole else f"{part.variable.name}_{part.index}",
+        offset=offset,
+        size=type.rows * type.bits // 8,
+        type=type.scalar if type.rows == 1 else f"{type.scalar}x{type.rows}",
+    )

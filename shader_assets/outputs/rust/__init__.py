@@ -1,0 +1,1 @@
+"""The output format `rust`: modules and their layouts as one Rust file."""

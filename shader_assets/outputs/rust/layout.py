@@ -1,0 +1,135 @@
+"""The Rust for a set's host structs and binding numbers."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from shader_assets.outputs.host import declarations, rows, tree
+from shader_assets.outputs.host.model import Reflected, SetName
+from shader_assets.outputs.rust import support as rust_support
+from shader_assets.outputs.rust import syntax
+from shader_assets.project.model import HostTypes
+from shader_assets.steps.values import Linked
+
+_SCALARS = {tree.BOOL: "bool", tree.SIZE: "usize", tree.TEXT: "&'static str"}
+_DERIVE = "#[derive(Clone, Copy, Debug, PartialEq)]"
+
+
+def lines(
+    set: SetName, modules: Sequence[Reflected], pipelines: Sequence[Linked], host_types: HostTypes
+) -> Iterator[str]:
+    groups, used = declarations.of_set(
+        modules, pipelines, syntax.array_name, syntax.spell, target=set.target, host_types=host_types
+    )
+    yield from (syntax.ALLOW, "pub mod shader_assets {")
+    for row in (row for group in rows.GROUPS for row in group):
+        yield from (f"    {_DERIVE}", f"    pub struct {row.name} {{")
+        yield from (f"        pub {name}: {_type(type)}," for name, type in row.columns)
+        yield "    }"
+    yield from (rust_support.FUNCTIONS, *map(rust_support.for_host_type, used), "}")
+    for group in groups:
+        yield from ("", syntax.ALLOW, *_item(group, ""))
+
+
+def _item(item: tree.Item, root: str) -> list[str]:
+    """`root` leads from the item's module up to the set's."""
+    match item:
+        case tree.Constant(name, value, type, note):
+            return [_noted(f"pub const {name}: {_type(type)} = {_literal(value)};", note)]
+        case tree.Namespace(name, items):
+            inside = [f"    {line}" for inner in items for line in _item(inner, f"{root}super::")]
+            return [f"pub mod {name} {{", *inside, "}"]
+        case tree.NamespaceAlias(name, sibling):
+            return [f"pub use self::{sibling} as {name};"]
+        case tree.StructAlias(name, definition):
+            return [f"pub use {root}{'::'.join(definition)} as {name};"]
+        case tree.Element():
+            return [_noted(f"pub type {item.name} = {_type(item.type)};", item.note)]
+        case tree.Table():
+            return list(_table(item, f"{root}shader_assets::{item.row.name}"))
+        case tree.Texts(name, texts):
+            return [f"pub const {name}: [&str; {len(texts)}] = [{', '.join(map(syntax.string, texts))}];"]
+        case tree.FeatureFunctions():  # Each crate of Vulkan bindings spells the members in its own way.
+            return []
+        case tree.HostStruct():
+            return list(_record(item, f"{root}shader_assets"))
+
+
+def _table(table: tree.Table, row: str) -> Iterator[str]:
+    yield f"pub const {table.name}: [{row}; {len(table.rows)}] = ["
+    for values in table.rows:
+        cells = [f"{key}: {_literal(v)}" for (key, _), v in zip(table.row.columns, values, strict=True)]
+        yield f"    {row} {{ {', '.join(cells)} }},"
+    yield "];"
+
+
+def _record(record: tree.HostStruct, support: str) -> Iterator[str]:
+    name, packed, trait = record.name, record.packed, f"{support}::Bytes"
+    yield f"#[repr(C, packed({record.alignment}))]" if packed else "#[repr(C)]"
+    yield _DERIVE
+    yield f"pub struct {name} {{"
+    yield from (_noted(f"    pub {field.name}: {_type(field.type)},", field.note) for field in record.fields)
+    yield "}"
+    # Deriving Default stops at arrays of 32, and would not know the specialization defaults.
+    yield f"impl {name} {{"
+    yield "    pub const DEFAULT: Self = Self {"
+    yield from (f"        {field.name}: {_value(field.type, field.default)}," for field in record.fields)
+    yield "    };"
+    yield f"    pub fn to_bytes(&self) -> [u8; {record.size}] {{ {support}::to_bytes(self) }}"
+    for field in record.fields:
+        for bits in field.bits:
+            yield from _accessors(field, bits)
+    yield from ("}", f"impl {trait} for {name} {{", "    fn write_bytes(&self, out: &mut [u8]) {")
+    for field in record.fields:
+        # The braces make a copy, since a packed struct lends no field.
+        value = f"{{ self.{field.name} }}" if packed else f"self.{field.name}"
+        yield f"        {trait}::write_bytes(&{value}, &mut out[{field.offset}..]);"
+    yield from ("    }", "}")
+    yield f"impl ::core::default::Default for {name} {{ fn default() -> Self {{ Self::DEFAULT }} }}"
+    for field in record.fields:
+        if not field.padding:
+            yield f"const _: () = assert!(::core::mem::offset_of!({name}, {field.name}) == {field.offset});"
+    yield f"const _: () = assert!(::core::mem::size_of::<{name}>() == {record.size});"
+
+
+def _accessors(field: tree.Field, bits: tree.Bits) -> Iterator[str]:
+    type, word, above = _type(bits.type), f"self.{field.name}", bits.type.bits - bits.width
+    # The field goes to the top of the word and back, so that a signed one keeps its sign.
+    read = f"(({word} as {type}) << {above - bits.shift}) >> {above}"
+    merged = f"({word} as u64 & !{bits.mask:#x}) | ((bits as u64) << {bits.shift} & {bits.mask:#x})"
+    yield f"    pub fn {bits.getter}(&self) -> {type} {{ {read} }}"
+    yield f"    pub fn {bits.setter}(&mut self, bits: {type}) {{"
+    yield from (f"        {word} = ({merged}) as {_type(field.type)};", "    }")
+
+
+def _type(type: tree.Type) -> str:
+    if isinstance(type, tree.Array):
+        return f"[{_type(type.element)}; {type.length}]"
+    if isinstance(type, tree.HostStruct):
+        return type.name
+    if isinstance(type, tree.Mapped):
+        return syntax.type_path(type.host.name)
+    return _SCALARS.get(type) or f"{type.kind[0]}{type.bits}"
+
+
+def _value(type: tree.Type, value: int | float | None) -> str:
+    if isinstance(type, tree.Array):
+        return f"[{_value(type.element, None)}; {type.length}]"
+    if isinstance(type, tree.HostStruct):
+        return f"{type.name}::DEFAULT"
+    if isinstance(type, tree.Mapped):
+        return f"<{_type(type)}>::ZERO"
+    if value is None:
+        return "0.0" if type.kind == "float" else "0"
+    if math.isfinite(value):
+        return repr(value)
+    return f"{_type(type)}::{'NAN' if math.isnan(value) else 'INFINITY' if value > 0 else 'NEG_INFINITY'}"
+
+
+def _literal(value: tree.Value | tuple[int, ...]) -> str:
+    if isinstance(value, tuple):
+        return str(list(value))
+    return syntax.string(value) if isinstance(value, str) else str(value).lower()
+
+
+def _noted(line: str, note: str) -> str:
+    return f"{line} // {note}" if note else line

@@ -1,0 +1,45 @@
+"""How Rust spells names and literals."""
+
+import re
+from functools import lru_cache
+
+from shader_assets.outputs.host.names import escape, identifier
+
+_KEYWORDS = """
+    abstract as async await become box break const continue crate do dyn else enum extern false final fn
+    for gen if impl in let loop macro match mod move mut override priv pub ref return self Self static
+    struct super trait true try type typeof unsafe unsized use virtual where while yield
+"""
+_PRIMITIVES = "bool str usize u8 u16 u32 u64 i8 i16 i32 i64 f32 f64"
+# The empty name stands for `_`, which is no identifier.
+_RESERVED = frozenset(["", *_KEYWORDS.split(), *_PRIMITIVES.split()])
+# A static cannot share its name with a parameter, so these include the ones in `find`.
+_OWN_NAMES = frozenset(
+    ("Module", "Option", "modules", "find", "variants", "layout", "pipelines", "shader_assets")
+) | {"Some", "None", "name", "module", "index", "types", "shared_sets", "device_needs"}
+_NOT_PLAIN = re.compile(r"[^\x20-\x7e]|[\"\\*]")
+_ESCAPES = {"\n": "\\n", '"': '\\"', "\\": "\\\\"}
+
+# `include!` takes no inner attributes, so each item at the top carries this.
+ALLOW = "#[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]"
+
+
+@lru_cache(maxsize=4096)
+def spell(text: str) -> str:
+    """The identifier for a name in a shader."""
+    return escape(identifier(text), _RESERVED)
+
+
+def array_name(path: str) -> str:
+    """The identifier of a module's words, from its path within its set."""
+    return escape(spell(path), _OWN_NAMES)
+
+
+def type_path(name: str) -> str:
+    """A type of the host's own, in a form that no generated name can hide."""
+    return name if name.startswith("crate::") else f"::{name}"
+
+
+def string(text: str) -> str:
+    """A literal in plain ASCII on one line."""
+    return '"' + _NOT_PLAIN.sub(lambda m: _ESCAPES.get(m[0]) or f"\\u{{{ord(m[0]):x}}}", text) + '"'

@@ -1,0 +1,1 @@
+"""Turns a project into the steps of a build, and chooses among them."""

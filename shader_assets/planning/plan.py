@@ -1,0 +1,80 @@
+"""The pipeline, written once: a Project to its Steps.
+
+source -> compiled -> edited -+-> arrays, Rust, other languages        follow bytes
+                              +-> manifest -> pipelines, host structs  follow layout
+                              +-> GPU figures                          follow both, and the driver
+"""
+
+from collections.abc import Collection, Iterator, Sequence, Set
+from importlib import import_module
+
+from shader_assets.engine.owners import refuse_shared_paths
+from shader_assets.engine.step import Step
+from shader_assets.kinds import CHECKS, GPU_BUDGET
+from shader_assets.project.model import Project
+from shader_assets.steps import budgets, compile, copy, edit, manifest, pipelines
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.tracking.recorder import Recorder
+
+
+def steps(project: Project, recorder: Recorder) -> list[Step]:
+    """Every step of every target, each after those that it needs."""
+    plans = [
+        SetPlan(each, target, project.programs, recorder) for each in project.sets for target in each.targets
+    ]
+    for plan in plans:
+        _add_steps(plan)
+        copy.add_steps(plan, project, recorder)
+    return refuse_shared_paths([step for plan in plans for step in plan.steps])
+
+
+def _add_steps(plan: SetPlan) -> None:
+    compile.add_steps(plan)
+    if plan.target == "opengl4.5":  # Its modules are compiled again, from their translation to GLSL.
+        from shader_assets.outputs.cross.opengl import steps as opengl
+
+        opengl.add_steps(plan)
+    else:
+        edit.add_steps(plan)
+    manifest.add_steps(plan)
+    pipelines.add_steps(plan)
+    budgets.add_steps(plan)
+    if any(shader.settings.gpus for shader in plan.shaders):
+        from shader_assets.gpu import budgets as gpu_budgets
+        from shader_assets.gpu import steps as gpu
+
+        gpu.add_steps(plan)
+        gpu_budgets.add_steps(plan)
+    for kind in plan.formats:
+        import_module(f"shader_assets.{kind.format}").add_steps(plan, kind)
+
+
+def with_needs(all_steps: Sequence[Step], wanted: Collection[str]) -> list[Step]:
+    """The steps with the ids `wanted`, and all that they need."""
+    needed = set(wanted)
+    for step in reversed(all_steps):
+        if step.id in needed:
+            needed.update(step.need_ids)
+    return [step for step in all_steps if step.id in needed]
+
+
+def with_budgets(all_steps: Sequence[Step], chosen: Sequence[Step]) -> list[Step]:
+    """`chosen`, and the budgets of the modules that they build. Each module has its limits to itself."""
+    ids = {step.id for step in chosen}
+    return [
+        step if step.id in ids else budgets.for_only(step, ids)
+        for step in all_steps
+        if step.id in ids
+        or (isinstance(step.recipe, budgets.BudgetRecipe) and not ids.isdisjoint(step.need_ids))
+    ]
+
+
+def checks_left_out(all_steps: Sequence[Step], run: Set[str]) -> Iterator[tuple[Step, str]]:
+    """The checks that are about a step whose id is in `run`, and are not among those themselves, with why."""
+    for step in (each for each in all_steps if each.kind in CHECKS and each.id not in run):
+        if not run.isdisjoint(step.need_ids):
+            yield step, "some of their shaders are not selected"
+        elif step.kind is GPU_BUDGET:
+            measuring = set(step.need_ids)
+            if any(each.id in measuring and each.need_ids[0] in run for each in all_steps):
+                yield step, "this build measures nothing on GPUs"

@@ -1,0 +1,1 @@
+"""Reads the text of GLSL, HLSL and Slang files, without running a compiler."""

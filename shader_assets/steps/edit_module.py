@@ -1,0 +1,221 @@
+"""From a compiled module to a shipped one: edits, reflection, optimisation, stripping and validation."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct, structs
+
+from shader_assets.compilers.unit import USUAL_SHIFTS
+from shader_assets.engine.files import Digest
+from shader_assets.engine.job import Context, Job
+from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.layout import figures
+from shader_assets.project.model import RefineOptions
+from shader_assets.spirv.target import TARGETS
+from shader_assets.steps.values import Binary, Refined
+from shader_assets.toolchain.install import Program
+
+if TYPE_CHECKING:
+    from shader_assets.layout.model import Layout
+    from shader_assets.spirv.module import Module
+
+
+_RELAXED = 'its packing needs VK_KHR_relaxed_block_layout on Vulkan 1.0, which `hlsl.packing = "gl"` does not'
+_SHIFTS = f"if they are registers of different kinds, add `{USUAL_SHIFTS}` to [hlsl]"
+
+
+class FromHlsl(Struct, frozen=True):
+    """What validation and its messages need to know of a module's source."""
+
+    packing: str
+    has_shifts: bool
+    advice: str | None
+    """For a module that comes out of its compiler invalid."""
+
+
+class Refiner(Struct, frozen=True):
+    """Validates and optimises modules by the rules of one target."""
+
+    target: str
+    options: RefineOptions = RefineOptions()
+    spirv_opt: Program | None = None
+    fixed_env: str | None = None
+    """SPIRV-Tools' name for rules to use in place of the target's."""
+    hlsl: FromHlsl | None = None
+
+    def env(self, spirv: bytes, target: str | None = None) -> str:
+        from shader_assets.spirv.module import is_library
+
+        rules = TARGETS[target or self.target]
+        return self.fixed_env or (rules.library_env if is_library(spirv) else rules.env)
+
+    def check(self, spirv: bytes, target: str | None = None) -> None:
+        from shader_assets.toolchain import spirv_tools
+
+        if self.options.validate:
+            packing = self.hlsl.packing if self.hlsl else None
+            is_scalar = self.options.scalar_layout or "--scalar-block-layout" in self.options.optimize
+            spirv_tools.validate(
+                spirv,
+                self.env(spirv, target),
+                scalar_layout=is_scalar or packing in ("dx", "scalar"),
+                relaxed_layout=packing == "vulkan",
+            )
+
+    def check_compiled(self, spirv: bytes) -> list[Diagnostic]:
+        """Like `check`, for a module that nothing has changed. Gives warnings."""
+        try:
+            self.check(spirv)
+        except ShaderError as error:
+            if self.hlsl and self.hlsl.advice:
+                raise ShaderError(f"{error.diagnostics[0].text.rstrip()}\n{self.hlsl.advice}") from None
+            raise
+        if self.hlsl and self.hlsl.packing == "vulkan" and self.target == "vulkan1.0":
+            try:
+                structs.replace(self, hlsl=None).check(spirv)
+            except ShaderError:
+                return [Diagnostic(_RELAXED, level="warning")]
+        return []
+
+    def run_passes(self, spirv: bytes, flags: Sequence[str]) -> tuple[bytes, list[Diagnostic]]:
+        from shader_assets.toolchain import spirv_tools
+
+        program = self.spirv_opt.path if self.spirv_opt else None
+        return spirv_tools.optimize(spirv, flags, self.env(spirv), program)
+
+    def from_source_target(self, spirv: bytes, module: "Module") -> bytes:
+        """Translates a prebuilt module that says what it was made for. `module` is changed with it."""
+        if (source_target := self.options.source_target) is None:
+            return spirv
+        self.check(spirv, source_target)
+        refusal = f"there is no translation from {source_target} to {self.target}"
+        if source_target == "opengl4.5" != self.target:
+            raise ShaderError(f"{refusal}; a rule can set this module's `targets`")
+        newest = (1, TARGETS[self.target].spirv)
+        if module.version <= newest or self.target == source_target:
+            return spirv
+        from shader_assets.edits.lower_version import lower
+
+        try:
+            lower(module, newest)
+            self.check(spirv := module.to_bytes())
+        except ShaderError as error:
+            raise ShaderError(f"{refusal} for this module: {error.diagnostics[0].text}") from None
+        return spirv
+
+    def make_robust(self, spirv: bytes) -> bytes:
+        """WebGPU's modules clamp every index."""
+        if self.target != "webgpu" or any(edit.name == "robust-access" for edit in self.options.edits):
+            return spirv
+        from shader_assets.edits.passes import robust_access
+
+        try:
+            spirv, _ = self.run_passes(spirv, robust_access.FLAGS)
+        except ShaderError as error:
+            reason = error.diagnostics[0].text.partition("\n")[0]
+            advice = TARGETS[self.target].how_to_leave_out
+            raise ShaderError(f"cannot be made robust for webgpu: {reason}; {advice}") from None
+        self.check(spirv)
+        return spirv
+
+    def finish(self, context: Context, spirv: bytes) -> bytes:
+        """Optimises and strips."""
+        flags = self.options.optimize
+        if self.options.strip:
+            from shader_assets.edits.passes import strip
+
+            flags = (*flags, *strip.FLAGS)
+        if not flags:
+            return spirv
+        spirv, messages = self.run_passes(spirv, flags)
+        context.warn(messages)
+        try:
+            self.check(spirv)
+        except ShaderError as error:
+            raise ShaderError(f"after spirv-opt {' '.join(flags)}: {error.diagnostics[0].text}") from None
+        return spirv
+
+
+class Refine(Job[Refined], frozen=True):
+    returns = Refined
+    binary: Binary
+    refiner: Refiner
+
+    def blobs(self) -> Iterable[Digest]:
+        return filter(None, [self.binary.spirv, self.binary.declared, self.binary.facts])
+
+    def weight(self) -> int:
+        return self.binary.size
+
+    def run(self, context: Context) -> Refined:
+        from shader_assets.layout import fingerprint, reflect
+        from shader_assets.spirv import module
+        from shader_assets.spirv.enums import Op
+
+        edited, layout = self._edit_and_reflect(context)
+        spirv, offsets = self.refiner.finish(context, self.refiner.make_robust(edited)), tuple[int, ...]()
+        if spirv != edited:
+            capabilities, extensions = module.requirements(spirv)
+            layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
+        if module.is_library(spirv):
+            # A run-time linker reads the shipped words, so offsets must point into those.
+            shipped = module.Module.parse(spirv)
+            offsets = tuple(
+                offset for offset, instruction in shipped.offsets() if instruction.op == Op.Function
+            )
+            layout = structs.replace(layout, exports=reflect.reflect(shipped).exports)
+        return Refined(
+            context.store(spirv),
+            figures.measure(spirv, layout),
+            context.store(msgspec.msgpack.encode(layout)),
+            context.store(fingerprint.packed_contract(layout)),
+            offsets,
+        )
+
+    def _edit_and_reflect(self, context: Context) -> "tuple[bytes, Layout]":
+        from shader_assets.layout.declared import with_declared
+        from shader_assets.layout.facts import SourceFacts
+        from shader_assets.layout.link import check_bindings, shared_buffers
+        from shader_assets.layout.reflect import reflect
+        from shader_assets.spirv.module import Module
+
+        spirv, refiner, options = context.load(self.binary.spirv), self.refiner, self.refiner.options
+        declared = context.load(self.binary.declared) if self.binary.declared else None
+        parsed = Module.parse(spirv)  # First, since it names the word at which a prebuilt module is broken.
+        spirv = refiner.from_source_target(spirv, parsed)
+        if options.edits:
+            from shader_assets.edits.context import Tools
+            from shader_assets.edits.manager import apply
+
+            # Only the declared module holds everything that a pass may name, and it is never shipped.
+            unchecked = Tools(lambda _: None, refiner.run_passes, context.read)
+            # Its unused declarations may need capabilities that the shipped module does without.
+            on_declared = [edit for edit in options.edits if edit.name != "keep-capabilities"]
+            declared = declared and apply(declared, on_declared, unchecked)[0]
+            tools = structs.replace(unchecked, validate=refiner.check)
+            spirv, messages = apply(spirv, options.edits, tools, absent_ok=declared is not None)
+            context.warn(messages)
+            parsed = Module.parse(spirv)
+        else:
+            context.warn(refiner.check_compiled(spirv))
+        facts = (
+            msgspec.msgpack.decode(context.load(self.binary.facts), type=SourceFacts)
+            if self.binary.facts
+            else None
+        )
+        layout = reflect(parsed, facts)
+        if declared:
+            layout = with_declared(layout, reflect(Module.parse(declared), facts))
+        # OpenGL numbers each kind of resource by itself.
+        lacks_shifts = refiner.hlsl and not refiner.hlsl.has_shifts
+        if options.source_target != "opengl4.5" and (clashes := check_bindings(layout)):
+            raise ShaderError(
+                structs.replace(each, text=f"{each.text}; {_SHIFTS}") if lacks_shifts else each
+                for each in clashes
+            )
+        if lacks_shifts:
+            context.warn(
+                [Diagnostic(f"{text}; {_SHIFTS}", level="warning") for text in shared_buffers(layout)]
+            )
+        return spirv, layout

@@ -1,0 +1,1 @@
+"""Keeps track of everything that a build reads from the machine, to tell later whether it has changed."""

@@ -1,0 +1,1 @@
+"""Rebuilding after each save: waiting for a change, redoing what it reaches, and judging the result."""

@@ -1,0 +1,109 @@
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from shader_assets.errors import ShaderError
+from shader_assets.outputs.cross import operations
+from shader_assets.spirv import grammar
+from shader_assets.spirv.enums import Capability, Op
+from shader_assets.spirv.module import Instruction, Module
+from shader_assets.toolchain import spirv_tools
+from tests.outputs.cross.compilers import cross, module
+from tests.outputs.cross.operation_cases import GROUPS
+from tests.outputs.cross.operation_runs import differences, inputs_of, module_of, run
+from tests.outputs.cross.test_wgsl import same_on_both
+from tests.support.tools import CASES
+
+LANGUAGES = ("glsl", "essl", "hlsl", "wgsl")
+MANUAL = (CASES.parents[2] / "docs" / "operations.md").read_text()
+REFUSED = {
+    ("doubles", "essl"): "64-bit floats",
+    ("doubles", "wgsl"): "64-bit floats",
+    ("double_words", "essl"): "64-bit floats",
+    ("double_words", "hlsl"): "packDouble2x32",
+    ("double_words", "wgsl"): "64-bit floats",
+    ("longs", "essl"): "64 - bit integers|64-bit integers",
+    ("longs", "wgsl"): "64-bit integers",
+}
+UNTRANSLATED = {
+    name: "buffer references" if "Ptr" in name else name
+    for name in re.findall(r"`(Op\w+)`", MANUAL.partition("## Refused")[2].partition("\n\nHLSL has")[0])
+}
+
+
+@cache
+def reference(group):
+    cases = GROUPS[group]
+    spirv, inputs = module_of(cases), inputs_of(cases)
+    return spirv, inputs, run(spirv, inputs)
+
+
+def wrong_results(group, language, **settings):
+    spirv, inputs, expected = reference(group)
+    return differences(GROUPS[group], inputs, expected, run(spirv, inputs, language, **settings))
+
+
+@pytest.mark.parametrize("group", GROUPS)
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_each_operation_gives_lavapipes_value_or_is_refused_by_name(group, language):
+    if (group, language) in REFUSED:
+        with pytest.raises(ShaderError, match=REFUSED[group, language]):
+            cross(reference(group)[0], language)
+    else:
+        assert wrong_results(group, language) == []
+
+
+@pytest.mark.parametrize("language", ["hlsl", "wgsl"])
+def test_a_rewritten_module_is_valid(language):
+    for group in GROUPS:
+        spirv_tools.validate(operations.rewrite(reference(group)[0], language), "vulkan1.2")
+
+
+def test_no_instruction_of_the_grammar_is_left_out():
+    names = set(Path(__file__).with_name("operation_names.txt").read_text().split())
+    left = names - {case.op for cases in GROUPS.values() for case in cases}
+    # These need a fragment stage or compute nothing, and no module may use IMix, which is reserved.
+    others = {"InterpolateAtCentroid", "InterpolateAtSample", "InterpolateAtOffset", "OpTypeMatrix", "IMix"}
+    assert left - set(UNTRANSLATED) == others
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_each_instruction_that_the_manual_lists_as_refused_is(language):
+    plain = module("void main() {}", "comp")
+    for name, message in UNTRANSLATED.items():
+        changed, op = Module.parse(plain), getattr(Op, name.removeprefix("Op"))
+        definition = grammar.INSTRUCTIONS[op]
+        changed.capabilities.append(
+            Instruction(Op.Capability, [getattr(Capability, definition.capabilities[-1])])
+        )
+        changed.functions[0].instructions.insert(
+            2, Instruction(op, [changed.new_id() for _ in definition.operands])
+        )
+        with pytest.raises(ShaderError, match=f"it uses {message}"):
+            cross(changed.to_bytes(), language)
+
+
+@pytest.mark.parametrize(
+    ("value", "name"),
+    [("floor(a)", "Floor"), ("mod(a, 3)", "OpFMod"), ("determinant(dmat2(a))", "Determinant")],
+)
+def test_what_hlsl_would_compute_with_fewer_bits_is_refused(value, name):
+    body = f"layout(binding = 0) buffer B {{ double a; }}; void main() {{ a = {value}; }}"
+    with pytest.raises(ShaderError, match=f"it uses {name} of 64-bit floats"):
+        cross(module(body, "comp"), "hlsl")
+
+
+def test_a_shift_may_lose_bits_of_a_vector_that_turns_out_to_be_constant():
+    body = (
+        "layout(binding = 0) buffer B { ivec2 a; }; void main() { ivec2 b = ivec2(-1, 0x7001); a = b << 20; }"
+    )
+    same_on_both(module(body, "comp"), {(0, 0): bytes(8)})
+
+
+def test_an_instruction_that_spirv_cross_would_leave_out_is_refused():
+    changed = Module.parse(module("void main() {}", "comp"))
+    changed.functions[0].instructions.insert(2, Instruction(4000, []))
+    with pytest.raises(ShaderError, match="it uses opcode 4000, which SPIRV-Cross does not translate"):
+        cross(changed.to_bytes(), "hlsl")
