@@ -96,7 +96,7 @@ class _Tools:
         api.glslang_shader_delete(shader)
         return spirv
 
-    def refine(self, spirv: bytes, task: dict[str, Any]) -> bytes:
+    def edit(self, spirv: bytes, task: dict[str, Any]) -> bytes:
         core, opt, env, result = self._core, self._opt, task["env"], POINTER(_Binary)()
         if env not in self._contexts:
             self._contexts[env] = _pointer(core.spvContextCreate, env)
@@ -124,7 +124,7 @@ def main(plan_file: str) -> int:
             os.close(giver)
             while ticket := os.read(tickets, 4):
                 task = plan["tasks"][int.from_bytes(ticket)]
-                spirv = tools.refine(tools.compile(task), task)
+                spirv = tools.edit(tools.compile(task), task)
                 os.makedirs(os.path.dirname(task["output"]), exist_ok=True)
                 with open(task["output"], "wb") as file:
                     file.write(spirv)

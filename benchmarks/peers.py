@@ -57,7 +57,7 @@ def tasks(root: Path) -> list[Task]:
             text = sources.clean((root / step.subject).read_bytes(), step.subject)
             asks = re.search(rb"extension\s+GL_\w+_include", sources.live_code(text))
             needs_extension = bool(sources.references(text)) and not asks
-            scalar_layout = settings[step.set, step.subject].refine.scalar_layout
+            scalar_layout = settings[step.set, step.subject].edit.scalar_layout
             for name in recipe.modules:
                 (output,) = EDITED.paths(step.partition, step.set, name.path)
                 found.append(Task(recipe.unit_of(name), output, scalar_layout, needs_extension))

@@ -39,7 +39,7 @@ def pipelines_of(project: str | Path, target: str) -> list[tuple[str, list[measu
                 groups += [(members, True) for p in each.pipelines for members in pairings(p, modules)[0]]
                 for members, listed in groups:
                     shipped = [
-                        measure.Shipped(load(m.refined.spirv), layout(m.refined.layout)) for m in members
+                        measure.Shipped(load(m.binary.spirv), layout(m.binary.layout)) for m in members
                     ]
                     found.append((" + ".join(m.name.path for m in members), shipped, listed))
     return found

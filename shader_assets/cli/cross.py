@@ -16,10 +16,10 @@ from shader_assets.layout.slots import SlotMap
 from shader_assets.outputs.cross import find_spirv_cross, jobs
 from shader_assets.outputs.cross.steps import translatable
 from shader_assets.project.cross_options import CrossOptions, Options
-from shader_assets.project.model import RefineOptions
+from shader_assets.project.model import EditOptions
 from shader_assets.project.node import literal_values
 from shader_assets.spirv.module import little_endian
-from shader_assets.steps.edit_module import Refine, Refiner
+from shader_assets.steps.edit_module import EditModule, ModuleEditor
 from shader_assets.steps.values import Binary
 from shader_assets.tracking.recorder import Recorder
 
@@ -112,17 +112,15 @@ def command(
     dialect = None if is_reflection else jobs.Dialect(to, _options(to, given), source_target == "opengl4.5")
     data, passes = files.read_bytes(module), robust_access.FLAGS if robust else ()
     # With no environment named, the most lenient one for Vulkan.
-    lenient = RefineOptions(
-        optimize=passes, validate=validate, scalar_layout=True, source_target=source_target
-    )
-    refiner = Refiner(source_target or "vulkan1.4", lenient)
+    lenient = EditOptions(optimize=passes, validate=validate, scalar_layout=True, source_target=source_target)
+    editor = ModuleEditor(source_target or "vulkan1.4", lenient)
 
     async def make(work: Work) -> tuple[bytes, SlotMap | None]:
         jobs.require(spirv_cross := find_spirv_cross.identity(Recorder()))
-        (refined,) = await work.run([Refine(Binary(work.store(little_endian(data)), len(data)), refiner)])
+        (edited,) = await work.run([EditModule(Binary(work.store(little_endian(data)), len(data)), editor)])
         if dialect is None:
-            return work.load(*await work.run([jobs.CrossReflect(refined.spirv, spirv_cross)])), None
-        (result,) = await work.run([jobs.Translate(translatable(refined, dialect, spirv_cross), None)])
+            return work.load(*await work.run([jobs.CrossReflect(edited.spirv, spirv_cross)])), None
+        (result,) = await work.run([jobs.Translate(translatable(edited, dialect, spirv_cross), None)])
         return work.load(result.text), result.slots
 
     text, slot_map = perform(make, module, cache)

@@ -82,8 +82,8 @@ class _Request(Struct, frozen=True):
     """Whether a generated partner stands in for the variants that the module is not compiled with."""
 
     def job(self, driver: Driver, vulkan: int) -> MeasurePipeline:
-        members = tuple(Member(each.refined.spirv, each.refined.layout) for each in self.members)
-        size = sum(each.refined.figures["size"] for each in self.members)
+        members = tuple(Member(each.binary.spirv, each.binary.layout) for each in self.members)
+        size = sum(each.binary.figures["size"] for each in self.members)
         return MeasurePipeline(driver, vulkan, members, self.pipeline is not None, size)
 
     def measurements(self, done: Done[list[list[Measurement]]]) -> Iterator[tuple[ModuleName, Measurement]]:

@@ -27,7 +27,7 @@ class Lineage:
                 )
             except ShaderError as error:  # The build reports it. Here it is one more file to watch.
                 found += [d.path for d in error.diagnostics if d.path and d.path != shader.path]
-        for edit in shader.settings.refine.edits:
+        for edit in shader.settings.edit.edits:
             module = edit.name.partition(":")[0].replace(".", "/")
             if not edit.built_in:
                 found += [path for path in (f"{module}.py", f"{module}/__init__.py") if self._read(path)]

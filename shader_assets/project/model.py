@@ -41,7 +41,7 @@ class NamedGpu(Struct, frozen=True):
     """Of shaders.toml. Only the driver can tell whether the name is wrong."""
 
 
-class RefineOptions(Struct, frozen=True):
+class EditOptions(Struct, frozen=True):
     """The settings that act on a compiled module. Each field is a build setting of that name."""
 
     edits: "tuple[Edit, ...]" = ()
@@ -53,10 +53,10 @@ class RefineOptions(Struct, frozen=True):
 
 
 class Settings(Struct, frozen=True):
-    """The build settings of one shader: the fields here, and those of `compile` and `refine`."""
+    """The build settings of one shader: the fields here, and those of `compile` and `edit`."""
 
     compile: CompileOptions = CompileOptions()
-    refine: RefineOptions = RefineOptions()
+    edit: EditOptions = EditOptions()
     targets: tuple[str, ...] = ("vulkan1.3",)
     variants: Variants = Variants()
     entry_variants: tuple[tuple[str, Variants], ...] = ()
@@ -122,7 +122,7 @@ class Shader(Struct, frozen=True):
     @property
     def source_target(self) -> str | None:
         """What it was made for, if it is prebuilt and the settings say."""
-        return self.settings.refine.source_target if LANGUAGES[self.language].prebuilt else None
+        return self.settings.edit.source_target if LANGUAGES[self.language].prebuilt else None
 
     @property
     def targets(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from shader_assets.compilers.unit import CompileOptions
 from shader_assets.errors import ConfigError
 from shader_assets.layout import figures
 from shader_assets.project import copies, variant_settings
-from shader_assets.project.model import Budgets, NamedGpu, RefineOptions, Settings
+from shader_assets.project.model import Budgets, EditOptions, NamedGpu, Settings
 from shader_assets.project.node import Node
 from shader_assets.project.variants import Variants, defined
 from shader_assets.source.text import Read
@@ -128,7 +128,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
 }
 """For the settings that their type alone does not say how to read."""
 
-_GROUPS = {"compile": CompileOptions, "refine": RefineOptions}
+_GROUPS = {"compile": CompileOptions, "edit": EditOptions}
 _TYPES = {
     name: kind
     for struct in (Settings, *_GROUPS.values())

@@ -151,11 +151,11 @@ def _rows(
         }
         if name in edited:
             module, row["edit_ms"] = edited[name]
-            layout = layout_of(module.refined.layout)
+            layout = layout_of(module.binary.layout)
             row["stage"] = " ".join(dict.fromkeys(each.stage for each in layout.entry_points)) or "library"
             row |= {
                 "capabilities": layout.capabilities,
-                "sha256": module.refined.spirv,
-                **module.refined.figures,
+                "sha256": module.binary.spirv,
+                **module.binary.figures,
             }
         yield row

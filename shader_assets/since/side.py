@@ -67,10 +67,10 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
         for each in modules_of([outcome.record], EditedModule):
             name, path = each.name, _start(step) + each.name.path
             place = Place(step.partition, step.set, name.source, name.label)
-            side.modules[path] = Module(place, each.refined.figures, {}, obstacles.get(place.shader))
+            side.modules[path] = Module(place, each.binary.figures, {}, obstacles.get(place.shader))
             side.shipped.modules[path] = manifest.make(
-                layout(each.refined.layout),
-                spirv_sha256=each.refined.spirv,
+                layout(each.binary.layout),
+                spirv_sha256=each.binary.spirv,
                 source=name.source,
                 entry=name.entry,
                 target=step.partition,

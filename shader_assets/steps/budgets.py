@@ -11,7 +11,7 @@ from shader_assets.kinds import BUDGET, EDITED
 from shader_assets.layout import figures
 from shader_assets.project.model import Budgets
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import EditedModule, Refined, labels, layout_loader, modules_of
+from shader_assets.steps.values import EditedBinary, EditedModule, labels, layout_loader, modules_of
 
 if TYPE_CHECKING:
     from shader_assets.layout.model import Layout
@@ -46,7 +46,7 @@ class CheckBudgets(BudgetRecipe, frozen=True):
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
             modules, findings = modules_of([record], EditedModule), []
             for each in modules:
-                breaches = _breaches(budgets, each.refined, layout(each.refined.layout))
+                breaches = _breaches(budgets, each.binary, layout(each.binary.layout))
                 messages = tuple(Diagnostic(f"over budget: {text}", each.name.source) for text in breaches)
                 findings.append(Done(each, messages, 0))
             work.report(findings, labels(modules))
@@ -55,7 +55,7 @@ class CheckBudgets(BudgetRecipe, frozen=True):
         return Product()
 
 
-def _breaches(budgets: Budgets, module: Refined, layout: "Layout") -> Iterator[str]:
+def _breaches(budgets: Budgets, module: EditedBinary, layout: "Layout") -> Iterator[str]:
     for name, limit in budgets.limits:
         if (found := module.figures[figures.BUDGETS[name].name]) > limit:
             yield f"{name} is {found}, and the limit is {limit}"

@@ -51,7 +51,7 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
         program=plan.programs.get(compiler.tool or ""),
         declared=compiler.drops_unused,
     )
-    edited = compiler == SLANG and bool(settings.refine.edits)
+    edited = compiler == SLANG and bool(settings.edit.edits)
     return CompileShader(
         unit, compiler, shader.modules(plan.target), shader.conditional, edited, shader.inferred
     )

@@ -44,5 +44,5 @@ class CopyModules(Recipe, frozen=True):
 
     async def make(self, work: Work) -> Product:
         places, modules = dict(self.copy_to), modules_of(work.inputs, EditedModule)
-        blobs = ((places[each.name.path], each.refined.spirv) for each in modules)
+        blobs = ((places[each.name.path], each.binary.spirv) for each in modules)
         return Product(outputs=[Output(path, blob, partial(work.load, blob)) for path, blob in blobs])

@@ -7,9 +7,9 @@ from shader_assets.edits.spec import Edit
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.errors import ShaderError
-from shader_assets.project.model import RefineOptions
+from shader_assets.project.model import EditOptions
 from shader_assets.spirv.target import TARGETS
-from shader_assets.steps.edit_module import Refiner
+from shader_assets.steps.edit_module import ModuleEditor
 
 
 class EditFile(Job[Digest], frozen=True):
@@ -30,25 +30,25 @@ class EditFile(Job[Digest], frozen=True):
         from shader_assets.spirv.module import Module, little_endian
 
         spirv = context.load(self.spirv)
-        refiner = self._refiner(little_endian(spirv), Module.parse(spirv).version[1])
+        editor = self._editor(little_endian(spirv), Module.parse(spirv).version[1])
         if not self.edits:
-            refiner.check(little_endian(spirv))
-        edited, messages = apply(spirv, self.edits, Tools(refiner.check, refiner.run_passes, context.read))
+            editor.check(little_endian(spirv))
+        edited, messages = apply(spirv, self.edits, Tools(editor.check, editor.run_passes, context.read))
         context.warn(messages)
         return context.store(edited)
 
-    def _refiner(self, spirv: bytes, minor: int) -> Refiner:
+    def _editor(self, spirv: bytes, minor: int) -> ModuleEditor:
         from shader_assets.spirv.module import is_library
 
-        given = RefineOptions(validate=self.validate, scalar_layout=self.scalar_layout)
-        lenient = RefineOptions(validate=self.validate, scalar_layout=True)
+        given = EditOptions(validate=self.validate, scalar_layout=self.scalar_layout)
+        lenient = EditOptions(validate=self.validate, scalar_layout=True)
         if self.target:
-            return Refiner(self.target, given)
+            return ModuleEditor(self.target, given)
         vulkan = next((target.name for target in TARGETS.values() if target.spirv >= minor), None)
         if vulkan is None:
             raise ShaderError(f"SPIR-V 1.{minor} is newer than the tools")
         for options in () if is_library(spirv) else (given, lenient):
             with contextlib.suppress(ShaderError):
-                (refiner := Refiner(vulkan, options, fixed_env=vulkan)).check(spirv)
-                return refiner
-        return Refiner(vulkan, lenient, fixed_env=f"spv1.{minor}")
+                (editor := ModuleEditor(vulkan, options, fixed_env=vulkan)).check(spirv)
+                return editor
+        return ModuleEditor(vulkan, lenient, fixed_env=f"spv1.{minor}")

@@ -11,9 +11,9 @@ from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout import figures
-from shader_assets.project.model import RefineOptions
+from shader_assets.project.model import EditOptions
 from shader_assets.spirv.target import TARGETS
-from shader_assets.steps.values import Binary, Refined
+from shader_assets.steps.values import Binary, EditedBinary
 from shader_assets.toolchain.install import Program
 
 if TYPE_CHECKING:
@@ -34,11 +34,11 @@ class FromHlsl(Struct, frozen=True):
     """For a module that comes out of its compiler invalid."""
 
 
-class Refiner(Struct, frozen=True):
+class ModuleEditor(Struct, frozen=True):
     """Validates and optimises modules by the rules of one target."""
 
     target: str
-    options: RefineOptions = RefineOptions()
+    options: EditOptions = EditOptions()
     spirv_opt: Program | None = None
     fixed_env: str | None = None
     """SPIRV-Tools' name for rules to use in place of the target's."""
@@ -137,10 +137,10 @@ class Refiner(Struct, frozen=True):
         return spirv
 
 
-class Refine(Job[Refined], frozen=True):
-    returns = Refined
+class EditModule(Job[EditedBinary], frozen=True):
+    returns = EditedBinary
     binary: Binary
-    refiner: Refiner
+    editor: ModuleEditor
 
     def blobs(self) -> Iterable[Digest]:
         return filter(None, [self.binary.spirv, self.binary.declared, self.binary.facts])
@@ -148,13 +148,13 @@ class Refine(Job[Refined], frozen=True):
     def weight(self) -> int:
         return self.binary.size
 
-    def run(self, context: Context) -> Refined:
+    def run(self, context: Context) -> EditedBinary:
         from shader_assets.layout import fingerprint, reflect
         from shader_assets.spirv import module
         from shader_assets.spirv.enums import Op
 
         edited, layout = self._edit_and_reflect(context)
-        spirv, offsets = self.refiner.finish(context, self.refiner.make_robust(edited)), tuple[int, ...]()
+        spirv, offsets = self.editor.finish(context, self.editor.make_robust(edited)), tuple[int, ...]()
         if spirv != edited:
             capabilities, extensions = module.requirements(spirv)
             layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
@@ -165,7 +165,7 @@ class Refine(Job[Refined], frozen=True):
                 offset for offset, instruction in shipped.offsets() if instruction.op == Op.Function
             )
             layout = structs.replace(layout, exports=reflect.reflect(shipped).exports)
-        return Refined(
+        return EditedBinary(
             context.store(spirv),
             figures.measure(spirv, layout),
             context.store(msgspec.msgpack.encode(layout)),
@@ -180,25 +180,25 @@ class Refine(Job[Refined], frozen=True):
         from shader_assets.layout.reflect import reflect
         from shader_assets.spirv.module import Module
 
-        spirv, refiner, options = context.load(self.binary.spirv), self.refiner, self.refiner.options
+        spirv, editor, options = context.load(self.binary.spirv), self.editor, self.editor.options
         declared = context.load(self.binary.declared) if self.binary.declared else None
         parsed = Module.parse(spirv)  # First, since it names the word at which a prebuilt module is broken.
-        spirv = refiner.from_source_target(spirv, parsed)
+        spirv = editor.from_source_target(spirv, parsed)
         if options.edits:
             from shader_assets.edits.context import Tools
             from shader_assets.edits.manager import apply
 
             # Only the declared module holds everything that a pass may name, and it is never shipped.
-            unchecked = Tools(lambda _: None, refiner.run_passes, context.read)
+            unchecked = Tools(lambda _: None, editor.run_passes, context.read)
             # Its unused declarations may need capabilities that the shipped module does without.
             on_declared = [edit for edit in options.edits if edit.name != "keep-capabilities"]
             declared = declared and apply(declared, on_declared, unchecked)[0]
-            tools = structs.replace(unchecked, validate=refiner.check)
+            tools = structs.replace(unchecked, validate=editor.check)
             spirv, messages = apply(spirv, options.edits, tools, absent_ok=declared is not None)
             context.warn(messages)
             parsed = Module.parse(spirv)
         else:
-            context.warn(refiner.check_compiled(spirv))
+            context.warn(editor.check_compiled(spirv))
         facts = (
             msgspec.msgpack.decode(context.load(self.binary.facts), type=SourceFacts)
             if self.binary.facts
@@ -208,7 +208,7 @@ class Refine(Job[Refined], frozen=True):
         if declared:
             layout = with_declared(layout, reflect(Module.parse(declared), facts))
         # OpenGL numbers each kind of resource by itself.
-        lacks_shifts = refiner.hlsl and not refiner.hlsl.has_shifts
+        lacks_shifts = editor.hlsl and not editor.hlsl.has_shifts
         if options.source_target != "opengl4.5" and (clashes := check_bindings(layout)):
             raise ShaderError(
                 structs.replace(each, text=f"{each.text}; {_SHIFTS}") if lacks_shifts else each

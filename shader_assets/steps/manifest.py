@@ -29,8 +29,8 @@ class WriteManifests(Recipe, frozen=True):
 
         def render(module: EditedModule) -> bytes:
             made = manifest.make(
-                layout(module.refined.layout),
-                spirv_sha256=module.refined.spirv,
+                layout(module.binary.layout),
+                spirv_sha256=module.binary.spirv,
                 source=module.name.source,
                 entry=module.name.entry,
                 target=work.step.partition,
@@ -39,7 +39,7 @@ class WriteManifests(Recipe, frozen=True):
             return manifest.encode(made)
 
         edited = modules_of(work.inputs_of(EDITED), EditedModule)
-        interfaces = [Interface(each.name, each.refined.contract) for each in edited]
+        interfaces = [Interface(each.name, each.binary.contract) for each in edited]
         outputs = [
             Output(path, work.key(each), partial(render, each))
             for each in edited

@@ -29,7 +29,7 @@ class Binary(Struct, frozen=True, array_like=True, gc=False):
     """Its `SourceFacts`."""
 
 
-class Refined(Struct, frozen=True, array_like=True, gc=False):
+class EditedBinary(Struct, frozen=True, array_like=True, gc=False):
     """A module as it is shipped."""
 
     spirv: Digest
@@ -53,7 +53,7 @@ class EditedModule(Struct, frozen=True, array_like=True, gc=False):
     """An edited step's value is a list of these."""
 
     name: ModuleName
-    refined: Refined
+    binary: EditedBinary
 
 
 class TranslatedModule(Struct, frozen=True, array_like=True, gc=False):

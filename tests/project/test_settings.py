@@ -45,7 +45,7 @@ def test_the_nearer_setting_wins_and_some_merge(workspace):
     assert a.compile.defines == (("A", "1"), ("B", "2"), ("C", "x + 1"))
     assert b.compile.defines == (("A", "1"), ("B", "2"), ("C", "1"))
     assert [variant.name for variant in a.variants] == ["X-0.Y-1", "X-0.Y-4", "X-1.Y-1", "X-1.Y-4"]
-    assert (a.refine.optimize, a.refine.strip, b.refine.strip) == (("-O",), False, True)
+    assert (a.edit.optimize, a.edit.strip, b.edit.strip) == (("-O",), False, True)
 
 
 @pytest.mark.parametrize(

@@ -29,10 +29,10 @@ def test_axes_multiply_and_exclusions_subtract(workspace):
     assert workspace.manifest(f"a.frag.{names[2]}")["variant"] == {"FOG": "1", "IDLE": "0", "LIGHTS": "4"}
 
 
-def test_equal_variants_are_compiled_refined_and_embedded_once(workspace):
+def test_equal_variants_are_compiled_edited_and_embedded_once(workspace):
     result = workspace.write({"a.frag": FOGGY}).configure(AXES).build_well()
     assert (len(modules(workspace)), len(result.compiled)) == (8, 4)
-    assert [job for outcome in result.outcomes for job in outcome.ran].count("Refine") == 4
+    assert [job for outcome in result.outcomes for job in outcome.ran].count("EditModule") == 4
     assert workspace.outputs()["vulkan1.3/shaders_spirv.cpp"].count(b"0x07230203") == 4
 
 

@@ -12,8 +12,8 @@ from shader_assets.compat.faset import steps
 from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.engine.step import Work
 from shader_assets.kinds import FASET
-from shader_assets.project.model import RefineOptions
-from shader_assets.steps.edit_module import Refine, Refiner
+from shader_assets.project.model import EditOptions
+from shader_assets.steps.edit_module import EditModule, ModuleEditor
 from shader_assets.toolchain.install import Program
 
 # Its SPIR-V is 1.6, the profile that the engine asks for.
@@ -55,10 +55,12 @@ def command(
 
     async def make(work: Work) -> dict[Path, bytes]:
         (binary,) = await work.run([steps.compile_with_reflection(unit)])
-        (refined,) = await work.run([Refine(binary, Refiner(_TARGET, RefineOptions(scalar_layout=True)))])
-        first, last = zip(FASET.suffixes, steps.files(work, binary, refined, entry), strict=True)
+        (edited,) = await work.run(
+            [EditModule(binary, ModuleEditor(_TARGET, EditOptions(scalar_layout=True)))]
+        )
+        first, last = zip(FASET.suffixes, steps.files(work, binary, edited, entry), strict=True)
         # In this order, an engine that reloads midway finds a hash that does not fit, and waits.
-        files = (first, (".spv", refined.spirv), last)
+        files = (first, (".spv", edited.spirv), last)
         return {output / f"{entry}{suffix}": work.load(blob) for suffix, blob in files}
 
     publish(perform(make, unit.path, cache))

@@ -11,11 +11,11 @@ from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Product, Recipe, Work
 from shader_assets.errors import ShaderError
 from shader_assets.kinds import EDITED, Kind
-from shader_assets.project.model import RefineOptions
+from shader_assets.project.model import EditOptions
 from shader_assets.steps import compile
-from shader_assets.steps.edit_module import Refine, Refiner
+from shader_assets.steps.edit_module import EditModule, ModuleEditor
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import Binary, EditedModule, Refined, labels, layout_loader, modules_of
+from shader_assets.steps.values import Binary, EditedBinary, EditedModule, labels, layout_loader, modules_of
 
 if TYPE_CHECKING:
     from shader_assets.layout.model import Layout
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def add_steps(plan: SetPlan, kind: Kind) -> None:
     for shader in plan.shaders_for(kind):
-        recipe = WriteFaset(compile.recipe(plan, shader), bool(shader.settings.refine.edits))
+        recipe = WriteFaset(compile.recipe(plan, shader), bool(shader.settings.edit.edits))
         plan.add(kind, shader, recipe, [plan.asset(EDITED, shader)])
 
 
@@ -31,13 +31,13 @@ def compile_with_reflection(unit: Unit) -> compile.Compile:
     return compile.Compile(structs.replace(unit, reflection=True), SLANG, counted=False)
 
 
-def files(work: Work, binary: Binary, refined: Refined, entry: str) -> tuple[Digest, Digest]:
+def files(work: Work, binary: Binary, edited: EditedBinary, entry: str) -> tuple[Digest, Digest]:
     """Slang's reflection and the engine's manifest. `binary` comes from `compile_with_reflection`."""
     from shader_assets.compat.faset import manifest as faset
 
     assert binary.reflection
-    layout = layout_loader(work.load)(refined.layout)
-    manifest = faset.manifest(work.load(binary.reflection), work.load(refined.spirv), layout, entry)
+    layout = layout_loader(work.load)(edited.layout)
+    manifest = faset.manifest(work.load(binary.reflection), work.load(edited.spirv), layout, entry)
     return binary.reflection, work.store(manifest)
 
 
@@ -70,7 +70,7 @@ class WriteFaset(Recipe, frozen=True):
         outputs = []
         for each, binary in zip(edited, binaries, strict=True):
             outputs += work.outputs(
-                each.name.path, *files(work, binary, each.refined, each.name.entry or "main")
+                each.name.path, *files(work, binary, each.binary, each.name.entry or "main")
             )
         return Product(outputs=outputs)
 
@@ -91,9 +91,9 @@ async def _is_moved(
     places: "Callable[[Layout], object]",
 ) -> bool:
     """Whether the shipped modules differ from those that Slang reflected."""
-    load, untouched = layout_loader(work.load), Refiner(work.step.partition, RefineOptions(validate=False))
-    before = await work.run([Refine(binary, untouched) for binary in binaries])
+    load, untouched = layout_loader(work.load), ModuleEditor(work.step.partition, EditOptions(validate=False))
+    before = await work.run([EditModule(binary, untouched) for binary in binaries])
     return any(
-        places(load(old.layout)) != places(load(new.refined.layout))
+        places(load(old.layout)) != places(load(new.binary.layout))
         for old, new in zip(before, edited, strict=True)
     )

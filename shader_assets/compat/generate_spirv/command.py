@@ -15,11 +15,11 @@ from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.engine.step import Done, Work
 from shader_assets.errors import ShaderError
 from shader_assets.outputs.host.model import Embedded
-from shader_assets.project.model import RefineOptions
+from shader_assets.project.model import EditOptions
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import STAGES
 from shader_assets.steps.compile import Compile
-from shader_assets.steps.edit_module import Refine, Refiner
+from shader_assets.steps.edit_module import EditModule, ModuleEditor
 from shader_assets.toolchain.install import Program
 
 T = TypeVar("T")
@@ -71,16 +71,16 @@ def command(
         compiled = _placed(await work.attempt([Compile(unit, GLSLANG) for unit in units]), units)
         good = [(unit, each.value) for unit, each in zip(units, compiled, strict=True) if each.value]
         jobs = [
-            Refine(binary, Refiner(unit.target, RefineOptions(optimize=_PASSES), spirv_opt))
+            EditModule(binary, ModuleEditor(unit.target, EditOptions(optimize=_PASSES), spirv_opt))
             for unit, binary in good
         ]
-        refined = _placed(await work.attempt(jobs), [unit for unit, _ in good])
+        edited = _placed(await work.attempt(jobs), [unit for unit, _ in good])
         # The optimiser's errors are shown even when another shader did not compile.
-        work.diagnostics += (message for each in refined for message in each.diagnostics)
+        work.diagnostics += (message for each in edited for message in each.diagnostics)
         work.report(compiled)
         modules = [
             Embedded.of(ModuleName(unit.path), each)
-            for unit, each in zip(units, work.report(refined), strict=True)
+            for unit, each in zip(units, work.report(edited), strict=True)
         ]
         return gpuav.files(modules, work.load)
 

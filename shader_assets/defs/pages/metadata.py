@@ -62,13 +62,13 @@ def compiled(outcomes: Sequence[Outcome]) -> Metadata:
 def edited(outcomes: Sequence[Outcome], compiling: Sequence[Outcome]) -> Metadata:
     modules = modules_of(records(outcomes), EditedModule)
     found: Metadata = {
-        figure.metadata_key: figure.combine(each.refined.figures[figure.name] for each in modules)
+        figure.metadata_key: figure.combine(each.binary.figures[figure.name] for each in modules)
         for figure in FIGURES
     }
     found |= {"compile_ms": _milliseconds(compiling), "edit_ms": _milliseconds(outcomes)}
     if len(modules) > 1:
-        modules.sort(key=lambda each: -each.refined.figures["size"])
-        rows = ((f"{each.name.path}.spv", *each.refined.figures.values()) for each in modules)
+        modules.sort(key=lambda each: -each.binary.figures["size"])
+        rows = ((f"{each.name.path}.spv", *each.binary.figures.values()) for each in modules)
         columns = ("File", *(figure.title for figure in FIGURES))
         found |= {"module_count": len(modules), "modules": table(columns, rows)}
     return found

@@ -21,7 +21,7 @@ class WriteCrossReflection(Recipe, frozen=True):
         jobs.require(self.spirv_cross)
         modules = modules_of(work.inputs, EditedModule)
         done = await work.attempt(
-            [jobs.CrossReflect(each.refined.spirv, self.spirv_cross) for each in modules]
+            [jobs.CrossReflect(each.binary.spirv, self.spirv_cross) for each in modules]
         )
         texts = work.report(with_advice(done, work.step.kind.name, work.step.partition), labels(modules))
         pairs = zip(modules, texts, strict=True)

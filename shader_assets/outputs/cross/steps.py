@@ -19,7 +19,7 @@ from shader_assets.project.cross_options import CrossOptions, GlslOptions, for_o
 from shader_assets.project.model import Shader
 from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import EditedModule, Refined, TranslatedModule, modules_of
+from shader_assets.steps.values import EditedBinary, EditedModule, TranslatedModule, modules_of
 
 T = TypeVar("T")
 
@@ -72,8 +72,8 @@ def dialect(plan: SetPlan, shader: Shader, kind: Kind) -> Dialect:
     return Dialect(kind.name, options, from_opengl=shader.source_target == "opengl4.5")
 
 
-def translatable(refined: Refined, dialect: Dialect, spirv_cross: str) -> Translatable:
-    spirv, layout = refined.for_vulkan or (refined.spirv, refined.layout)
+def translatable(edited: EditedBinary, dialect: Dialect, spirv_cross: str) -> Translatable:
+    spirv, layout = edited.for_vulkan or (edited.spirv, edited.layout)
     return Translatable(spirv, layout, dialect, spirv_cross)
 
 
@@ -97,7 +97,7 @@ async def _jobs(
 ) -> list[tuple[EditedModule, Translate]]:
     """Each module of the edited steps in `group`, with the job that translates it to fit the others."""
     members = [
-        (module, translatable(module.refined, each, spirv_cross))
+        (module, translatable(module.binary, each, spirv_cross))
         for record, each in group
         for module in modules_of([record], EditedModule)
     ]

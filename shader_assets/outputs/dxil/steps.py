@@ -39,7 +39,7 @@ def _recipe(plan: SetPlan, shader: Shader) -> compile.CompileShader:
     options = structs.replace(
         recipe.unit.options,
         defines=defined(settings.compile.defines + settings.dxil_defines),
-        debug=settings.compile.debug and not settings.refine.strip,
+        debug=settings.compile.debug and not settings.edit.strip,
         hlsl=structs.replace(settings.compile.hlsl, shifts=Shifts(), packing=None),
     )
     return structs.replace(recipe, unit=structs.replace(recipe.unit, target=_ANY_TARGET, options=options))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from shader_assets.project.module_name import ModuleName
-from shader_assets.steps.values import Refined
+from shader_assets.steps.values import EditedBinary
 
 if TYPE_CHECKING:  # Defining their structs takes time that a build with only arrays need not spend.
     from shader_assets.layout.model import Layout
@@ -35,7 +35,7 @@ class Embedded(Struct, frozen=True, gc=False):
     """The language and digest of each cross-compiled text to embed."""
 
     @classmethod
-    def of(cls, name: ModuleName, binary: Refined) -> "Embedded":
+    def of(cls, name: ModuleName, binary: EditedBinary) -> "Embedded":
         """Returns what host code needs to know to embed the result of an edit step."""
         return cls(name, binary.spirv, binary.figures["size"], binary.function_offsets)
 

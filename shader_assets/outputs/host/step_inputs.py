@@ -66,7 +66,7 @@ def embedded(work: Work) -> list[Embedded]:
 @lru_cache(maxsize=2**16)
 def _embedded(value: bytes) -> list[Embedded]:
     """Of one edited step. Under `--watch`, all but the edited shader's are as they were."""
-    return [Embedded.of(each.name, each.refined) for each in _EDITED.decode(value)]
+    return [Embedded.of(each.name, each.binary) for each in _EDITED.decode(value)]
 
 
 def reflected(work: Work, languages: Mapping[str, str]) -> list[Reflected]:

@@ -1,4 +1,4 @@
-"""The `.spv` files of opengl4.5: refined for Vulkan, then translated with the slots that their GLSL has."""
+"""The `.spv` files of opengl4.5: edited for Vulkan, then translated with the slots that their GLSL has."""
 
 from collections.abc import Iterable
 
@@ -15,9 +15,9 @@ from shader_assets.outputs.cross import steps as translations
 from shader_assets.outputs.cross.jobs import Dialect, Translatable
 from shader_assets.project.cross_options import GlslOptions
 from shader_assets.steps import edit
-from shader_assets.steps.edit_module import Refine, Refiner
+from shader_assets.steps.edit_module import EditModule, ModuleEditor
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import CompiledModule, Refined, labels, modules_of
+from shader_assets.steps.values import CompiledModule, EditedBinary, labels, modules_of
 
 
 def add_steps(plan: SetPlan) -> None:
@@ -33,17 +33,17 @@ def add_steps(plan: SetPlan) -> None:
             plan.add(EDITED, shader, EditForOpenGl(edits, dialects, spirv_cross), needs)
 
 
-class ToOpenGl(Job[Refined], frozen=True):
-    returns = Refined
-    refined: Refined
+class ToOpenGl(Job[EditedBinary], frozen=True):
+    returns = EditedBinary
+    edited: EditedBinary
     module: Translatable
     slots: SlotMap | None
-    refiner: Refiner
+    editor: ModuleEditor
 
     def blobs(self) -> Iterable[Digest]:
         return self.module.spirv, self.module.layout
 
-    def run(self, context: Context) -> Refined:
+    def run(self, context: Context) -> EditedBinary:
         from shader_assets.layout.fingerprint import packed_contract
         from shader_assets.outputs.cross.opengl.spirv import to_opengl
         from shader_assets.spirv.module import is_library, requirements
@@ -51,14 +51,14 @@ class ToOpenGl(Job[Refined], frozen=True):
         (spirv, layout), options = self.module.load(context), self.module.dialect.options
         assert isinstance(options, GlslOptions)
         if is_library(spirv):  # OpenGL cannot link SPIR-V, so only the text is of use there.
-            return self.refined
+            return self.edited
         spirv = to_opengl(spirv, layout, options, self.slots)
-        self.refiner.check(spirv)
-        spirv = self.refiner.finish(context, spirv)
+        self.editor.check(spirv)
+        spirv = self.editor.finish(context, spirv)
         capabilities, extensions = requirements(spirv)
         layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
         return structs.replace(
-            self.refined,
+            self.edited,
             spirv=context.store(spirv),
             figures=figures.measure(spirv, layout),
             layout=context.store(msgpack.encode(layout)),
@@ -67,10 +67,10 @@ class ToOpenGl(Job[Refined], frozen=True):
         )
 
 
-def _for_vulkan(job: Refine) -> Refine:
+def _for_vulkan(job: EditModule) -> EditModule:
     # The newest Vulkan takes every module, and the translation says what OpenGL lacks.
-    target = job.refiner.options.source_target or "vulkan1.4"
-    return Refine(job.binary, structs.replace(job.refiner, target=target))
+    target = job.editor.options.source_target or "vulkan1.4"
+    return EditModule(job.binary, structs.replace(job.editor, target=target))
 
 
 class EditForOpenGl(Recipe, frozen=True):
@@ -84,9 +84,9 @@ class EditForOpenGl(Recipe, frozen=True):
     async def make(self, work: Work) -> Product:
         jobs.require(self.spirv_cross)
         compiled = [modules_of([record], CompiledModule) for record in work.inputs]
-        refining = [each.jobs(modules) for each, modules in zip(self.edits, compiled, strict=True)]
-        dialects = [dialect for dialect, each in zip(self.dialects, refining, strict=True) for _ in each]
-        first = await work.attempt([_for_vulkan(job) for each in refining for job in each])
+        edit_jobs = [each.jobs(modules) for each, modules in zip(self.edits, compiled, strict=True)]
+        dialects = [dialect for dialect, each in zip(self.dialects, edit_jobs, strict=True) for _ in each]
+        first = await work.attempt([_for_vulkan(job) for each in edit_jobs for job in each])
         names = labels(compiled[0])
         own = work.report(first[: len(names)], names)
         group = [
@@ -97,10 +97,10 @@ class EditForOpenGl(Recipe, frozen=True):
         slots = await jobs.shared_slots(work, group)
         second = await work.attempt(
             [
-                ToOpenGl(refined, module, slots.get(module), job.refiner)
-                for refined, module, job in zip(own, group, refining[0], strict=False)
+                ToOpenGl(edited, module, slots.get(module), job.editor)
+                for edited, module, job in zip(own, group, edit_jobs[0], strict=False)
             ]
         )
-        refined = work.report(translations.with_advice(second, "glsl", "opengl4.5"), names)
+        edited = work.report(translations.with_advice(second, "glsl", "opengl4.5"), names)
         times = [a.seconds + b.seconds for a, b in zip(first, second, strict=False)]
-        return edit.product(work, compiled[0], refined, times)
+        return edit.product(work, compiled[0], edited, times)
