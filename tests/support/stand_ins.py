@@ -15,7 +15,8 @@ def write(flag, data):
 """
 # slangc's arguments go to Slang's library, which reads the real file system. An older one is like 2025.23.
 _SLANGC = r"""
-from shader_assets.toolchain import native, slang_api
+from shader_assets.compilers.slang import api as slang_api
+from shader_assets.toolchain import native
 FLAG = "-enable-machine-readable-diagnostics"
 if OLDER and FLAG in words:
     sys.exit(f"(1): error 17: unknown command-line option '{FLAG}'")
