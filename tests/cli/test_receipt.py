@@ -76,7 +76,7 @@ def test_the_head_start_is_for_the_tables_that_the_compile_uses(settled):
 import psutil, sys
 from shader_assets.cli.build import _hints
 from shader_assets.steps import preload
-from shader_assets.toolchain import glslang_api
+from shader_assets.compilers.glslang import api as glslang_api
 preload.prepare(*([sys.argv[1], *_hints("vulkan1.3")] if sys.argv[1:] else []))
 before = psutil.Process().memory_info().rss
 assert glslang_api.compile_string(b"#version 450\\nvoid main() {}", b"", "compute", "vulkan1.3")[0]
