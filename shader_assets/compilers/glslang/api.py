@@ -1,4 +1,8 @@
-"""glslang's library: preprocessing, and compiling one string or a file with its includes."""
+"""Preprocesses and compiles GLSL in this process, through the C API of glslang's shared library.
+
+Stages and targets are named as in `spirv/target.py`. A `preamble` is text that glslang reads before the
+source, such as `#define` lines. A log is glslang's own, unparsed.
+"""
 
 import ctypes
 import re
@@ -13,7 +17,9 @@ from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.toolchain import install, native
 
 Includer = Callable[[bytes, bytes, bool], tuple[bytes, bytes] | None]
-"""From (header, includer's name, whether local) to (a name for the header, its text)."""
+"""Finds an `#include`. It takes the header's name, the including file's name, and whether the name stood in
+quotes. It returns a name for the header and its text, or None if there is no such file.
+"""
 
 _STAGE_NUMBERS = {name: number for number, name in enumerate(STAGES)}
 _DEBUG_INFO = 1 << 10
@@ -22,16 +28,21 @@ _VERSION = re.compile(rb"(?:\s|//[^\n]*|/\*.*?\*/)*+(#[ \t]*version[\w \t]+)", r
 
 
 class _Included(ctypes.Structure):
+    """glslang's `glsl_include_result_t`: a header that an include callback has found."""
+
     _fields_ = (("name", c_char_p), ("data", c_char_p), ("length", c_size_t))
 
 
 class _SpirvOptions(ctypes.Structure):
-    # Room for any version's struct. All zero but `disable_optimizer` is what the program does for GLSL.
+    """glslang's `glslang_spv_options_t`, with room for the fields of any version."""
+
+    # All zero but `disable_optimizer` is what the glslang program uses for GLSL.
     _fields_ = (("debug", c_bool), ("strip", c_bool), ("disable_optimizer", c_bool), ("rest", c_bool * 125))
 
 
 @startup.once
 def _library() -> ctypes.CDLL:
+    """Returns glslang's library, loaded and initialised once in a process."""
     library = native.load(
         install.library("glslang"),
         {
@@ -62,27 +73,34 @@ def _library() -> ctypes.CDLL:
 
 
 @startup.once
-def _resources() -> int:
+def _default_limits() -> int:
+    """Returns the address of glslang's default resource limits, such as the most vertex attributes."""
     limits = install.library("glslang-default-resource-limits")
     return int(native.load(limits, {"glslang_default_resource": (c_void_p,)}).glslang_default_resource())
 
 
 def _spirv_rules(target: str, *, opengl: bool = False) -> dict[str, int]:
+    """Returns the fields of `Input` that ask for SPIR-V for a target such as `vulkan1.3`."""
     return warm_up.spirv_rules(TARGETS[target].vulkan, TARGETS[target].spirv, opengl=opengl)
 
 
 @startup.once
-def _build_tables(version: bytes, **rules: int) -> None:
-    """glslang declares all stages' built-ins when it first meets a version and rules, and keeps them."""
+def _declare_built_ins(version: bytes, **rules: int) -> None:
+    """Makes glslang declare the built-ins for a `#version` line and these fields of `Input`.
+
+    glslang does that for all stages when it first meets a version and rules, and keeps the result. Doing it
+    here counts the time as start-up, so that no shader is charged for it.
+    """
     with _new_shader(version, b"", "vertex", rules) as (shader, request):
         _library().glslang_shader_preprocess(shader, byref(request))
 
 
-def _shader(
+def _shader_with_built_ins(
     text: bytes, preamble: bytes, stage: str, rules: dict[str, int]
 ) -> AbstractContextManager[tuple[int, Input]]:
+    """Returns `_new_shader`'s context manager, after declaring the built-ins for the text's `#version`."""
     if version := _VERSION.match(text):
-        _build_tables(version[1] + b"\n", **rules)
+        _declare_built_ins(version[1] + b"\n", **rules)
     return _new_shader(text, preamble, stage, rules)
 
 
@@ -90,8 +108,12 @@ def _shader(
 def _new_shader(
     text: bytes, preamble: bytes, stage: str, rules: dict[str, int]
 ) -> Iterator[tuple[int, Input]]:
+    """Yields the address of a new glslang shader object for `text`, and the `Input` that it was made from.
+
+    The shader is deleted afterwards. `rules` are further fields of `Input`, and none means plain GLSL.
+    """
     library = _library()
-    request = warm_up.request(text, _STAGE_NUMBERS[stage], _resources(), rules)
+    request = warm_up.request(text, _STAGE_NUMBERS[stage], _default_limits(), rules)
     shader = library.glslang_shader_create(byref(request))
     try:
         library.glslang_shader_set_preamble(shader, preamble)
@@ -103,7 +125,10 @@ def _new_shader(
 def preprocess(
     text: bytes, preamble: bytes, stage: str, target: str, version: int | None, includer: Includer
 ) -> tuple[bytes | None, bytes]:
-    """The preprocessed text, or None on an error, and the log. `includer` must not raise."""
+    """Returns GLSL with its macros expanded and its includes inserted, or None on an error, and the log.
+
+    `version` overrides the source's `#version`. `includer` must not raise, since glslang calls it from C.
+    """
     alive: list[_Included] = []
 
     def include(header: bytes, parent: bytes, local: bool) -> int | None:
@@ -113,7 +138,7 @@ def preprocess(
         return ctypes.addressof(alive[-1])
 
     library = _library()
-    with _shader(text, preamble, stage, _spirv_rules(target)) as (shader, request):
+    with _shader_with_built_ins(text, preamble, stage, _spirv_rules(target)) as (shader, request):
         library.glslang_shader_set_glsl_version(shader, version or 0)
         request.include_local = Include(lambda _, header, parent, _depth: include(header, parent, True))
         request.include_system = Include(lambda _, header, parent, _depth: include(header, parent, False))
@@ -123,9 +148,9 @@ def preprocess(
 
 
 def parse(text: bytes, stage: str) -> tuple[bool, bytes]:
-    """Whether GLSL is right as a driver would get it, with no SPIR-V rules, and the log."""
+    """Returns whether GLSL parses as an OpenGL driver would get it, with no SPIR-V rules, and the log."""
     library = _library()
-    with _shader(text, b"", stage, rules={}) as (shader, request):
+    with _shader_with_built_ins(text, b"", stage, rules={}) as (shader, request):
         library.glslang_shader_set_preprocessed_code(shader, text)
         done = library.glslang_shader_parse(shader, byref(request))
         return bool(done), library.glslang_shader_get_info_log(shader)
@@ -134,12 +159,19 @@ def parse(text: bytes, stage: str) -> tuple[bool, bytes]:
 def compile_string(
     text: bytes, preamble: bytes, stage: str, target: str, *, opengl: bool = False, auto_bind: bool = False
 ) -> tuple[bytes | None, bytes]:
-    """The module, or None on an error, and the log. `text` may use macros, but not includes."""
+    """Compiles GLSL that has no includes. Returns the SPIR-V module, or None on an error, and the log.
+
+    `text` may use macros. `opengl` asks for OpenGL's rules in place of Vulkan's, and with `auto_bind` glslang
+    assigns the bindings and locations that the source leaves out.
+    """
     library = _library()
-    with _shader(text, preamble, stage, _spirv_rules(target, opengl=opengl)) as (shader, request):
+    with _shader_with_built_ins(text, preamble, stage, _spirv_rules(target, opengl=opengl)) as (
+        shader,
+        request,
+    ):
         library.glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
         library.glslang_shader_set_preprocessed_code(shader, text)
-        return _module(shader, request, library.glslang_shader_parse(shader, byref(request)))
+        return _link(shader, request, library.glslang_shader_parse(shader, byref(request)))
 
 
 def compile_file(
@@ -152,15 +184,23 @@ def compile_file(
     debug: bool,
     auto_bind: bool,
 ) -> tuple[bytes | None, bytes]:
-    """The module, or None on an error, and the log. Only where `glslang_cpp.is_available`."""
-    with _shader(file.text, preamble, stage, _spirv_rules(target)) as (shader, request):
+    """Compiles a GLSL file with its includes. Returns the SPIR-V module, or None on an error, and the log.
+
+    Unlike `compile_string` it knows the files' names, which debug information needs. `processes` are the
+    texts for OpModuleProcessed. Call it only if `cpp_api.is_available()`.
+    """
+    with _shader_with_built_ins(file.text, preamble, stage, _spirv_rules(target)) as (shader, request):
         request.messages |= _DEBUG_INFO * debug
         _library().glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
         with cpp_api.parsed(shader, file, processes, request.resource, request.messages) as parsed:
-            return _module(shader, request, parsed)
+            return _link(shader, request, parsed)
 
 
-def _module(shader: int, request: Input, parsed: bool) -> tuple[bytes | None, bytes]:
+def _link(shader: int, request: Input, parsed: bool) -> tuple[bytes | None, bytes]:
+    """Links a parsed shader. Returns its SPIR-V module, or None on an error, and the log of all phases.
+
+    `parsed` says whether parsing succeeded. If not, only the parser's log is returned.
+    """
     library = _library()
     log = library.glslang_shader_get_info_log(shader)
     if not parsed:

@@ -1,8 +1,8 @@
-"""The methods of glslang's C++ class `TShader` that its C API leaves out.
+"""Calls the methods of glslang's C++ class `TShader` that its C API leaves out.
 
-The C API parses one string that has no name and no includes, and cannot record the defines. Debug
-information holds all three. The structs here are those of libstdc++, which `_ADD_PROCESSES` names: a
-glslang that was built with another C++ library does not have that symbol.
+The C API parses one string that has no name and no includes, and cannot record the defines. Debug information
+holds all three. The structs here are those of libstdc++, which `_ADD_PROCESSES` names: a glslang that was
+built with another C++ library does not have that symbol.
 """
 
 import ctypes
@@ -28,10 +28,14 @@ _Release = CFUNCTYPE(None, c_void_p, c_void_p)
 
 
 class File(Struct, frozen=True):
+    """A GLSL source file to parse, with the function that finds its includes."""
+
     name: bytes
     text: bytes
     include: Callable[[bytes, int, bool], tuple[bytes, bytes] | None]
-    """From (header, depth from 1, whether local) to (a name for the header, its text). It must not raise."""
+    """Takes a header's name, the depth of the `#include` from 1, and whether the name stood in quotes.
+    Returns a name for the header and its text, or None if there is no such file. It must not raise.
+    """
 
 
 class _String(ctypes.Structure):
@@ -41,15 +45,20 @@ class _String(ctypes.Structure):
 
 
 class _Included(ctypes.Structure):
+    """glslang's `TShader::Includer::IncludeResult`: a header that has been found."""
+
     _fields_ = (("name", _String), ("data", c_char_p), ("length", c_size_t), ("user_data", c_void_p))
 
 
 class _IncluderMethods(ctypes.Structure):
+    """The virtual method table of a `TShader::Includer`."""
+
     _fields_ = (("system", _Include), ("local", _Include), ("release", _Release))
 
 
 @startup.once
 def _library() -> ctypes.CDLL | None:
+    """Returns glslang's library with the three C++ methods declared, or None if it does not export them."""
     try:
         return native.load(
             install.library("glslang"),
@@ -64,6 +73,7 @@ def _library() -> ctypes.CDLL | None:
 
 
 def is_available() -> bool:
+    """Returns whether the installed glslang exports the C++ methods that `parsed` calls."""
     return _library() is not None
 
 
@@ -71,9 +81,11 @@ def is_available() -> bool:
 def parsed(
     shader: int, file: File, processes: Sequence[bytes], resources: int, messages: int
 ) -> Iterator[bool]:
-    """Parses `file` into a shader of the C API, and gives whether that succeeded.
+    """Parses `file` into a shader object of the C API, and yields whether that succeeded.
 
-    The shader points into the file's names until its module is made. `processes` are for OpModuleProcessed.
+    Generate the module inside the `with` block: the shader points into names that live only that long.
+    `processes` are the texts for OpModuleProcessed, `resources` is the address of the resource limits, and
+    `messages` are glslang's `EShMessages` flags.
     """
     alive: list[_Included] = []
 
@@ -89,7 +101,7 @@ def parsed(
     this = c_void_p.from_address(shader)  # The first field of `glslang_shader_t`.
     text, name = c_char_p(file.text), c_char_p(file.name)
     getattr(library, _SET_STRINGS)(this, byref(text), None, byref(name), 1)
-    strings = (_String * len(processes))(*(_String(each, len(each)) for each in processes))
+    strings = (_String * len(processes))(*(_String(process, len(process)) for process in processes))
     end = addressof(strings) + ctypes.sizeof(strings)
     getattr(library, _ADD_PROCESSES)(this, (c_void_p * 3)(addressof(strings), end, end))
     methods = _IncluderMethods(

@@ -1,4 +1,4 @@
-"""The request that glslang's C API takes, and a head start on its first compile.
+"""Gives glslang a head start on its first compile, and defines the request that its C API takes.
 
 Nine tenths of that compile go to declaring the built-ins. This module imports little, so that a thread can
 begin on them while the rest of a worker loads.
@@ -13,6 +13,8 @@ _START_OF_FILE = 2**14
 
 
 class Input(ctypes.Structure):
+    """glslang's `glslang_input_t`: the source, stage, target and callbacks of one compile."""
+
     _fields_ = (
         ("language", c_int),
         ("stage", c_int),
@@ -35,11 +37,19 @@ class Input(ctypes.Structure):
 
 
 def request(text: bytes, stage: int, resources: int, rules: dict[str, int]) -> Input:
+    """Returns the `Input` that asks glslang to compile `text` as GLSL.
+
+    `stage` is glslang's number for the stage, and `resources` the address of the resource limits. `rules` are
+    further fields, as from `spirv_rules`.
+    """
     return Input(1, stage, code=text, default_version=100, default_profile=1, resource=resources, **rules)
 
 
 def spirv_rules(vulkan: int, spirv: int, *, opengl: bool = False) -> dict[str, int]:
-    """The fields of `Input` that ask for SPIR-V, for Vulkan or for OpenGL. Both versions are minor ones."""
+    """Returns the fields of `Input` that ask for SPIR-V, for Vulkan or else for OpenGL 4.5.
+
+    `vulkan` and `spirv` are minor versions: 3 and 6 mean Vulkan 1.3 and SPIR-V 1.6.
+    """
     return {
         "client": 2 if opengl else 1,
         "client_version": 450 if opengl else 1 << 22 | vulkan << 12,
@@ -50,7 +60,12 @@ def spirv_rules(vulkan: int, spirv: int, *, opengl: bool = False) -> dict[str, i
 
 
 def declare_built_ins(source: str, vulkan: str, spirv: str, *libraries: str) -> None:
-    """For the version that the file `source` names, if any. The last libraries are the limits and glslang."""
+    """Makes glslang declare the built-ins for the `#version` of the file at `source`, ahead of its compile.
+
+    It does nothing if the file has no version or something cannot be opened. `vulkan` and `spirv` are minor
+    versions, as text. `libraries` are the paths of shared libraries to load in order, and end with glslang's
+    resource limits and glslang itself.
+    """
     try:
         with open(source, "rb") as file:
             _, found, rest = file.read(_START_OF_FILE).partition(b"#version")

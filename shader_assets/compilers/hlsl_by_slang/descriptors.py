@@ -22,6 +22,7 @@ _HOST_STORAGE = (
     StorageClass.PushConstant,
     StorageClass.ShaderRecordBufferKHR,
 )
+"""The storage classes of the variables that the host supplies."""
 _ENTRY_UNIFORMS = "entryPointParams"
 _TEXTURE_BUFFERS = ("tbuffer", "TextureBuffer")
 _FORMATS = {name.lower(): name for name in grammar.values_of("ImageFormat")} | {"r11g11b10f": "R11fG11fB10f"}
@@ -35,6 +36,11 @@ _MINIMUM_PRECISION |= {"min12int": "16i", "min16uint": "16ui"}
 def mend_descriptors(
     editor: Editor, found: Declarations, resources: Mapping[str, Resource], options: CompileOptions
 ) -> None:
+    """Gives each buffer and image in Slang's module the set, binding, layout and format that DXC gives it.
+
+    `found` is what the source declares, and `resources` has the bindings by variable name. Raises Refusal for
+    a variable that matches no declaration.
+    """
     packer = Packer(editor, found, options.hlsl.matrices.replace("-", "_"))
     variables: dict[int, Resource] = {}
     for variable in editor.variables(*_HOST_STORAGE):
@@ -45,7 +51,7 @@ def mend_descriptors(
             raise Refusal(f"the resource `{name}`")
         if name not in resources or not _has_typed_contents(resources[name]):
             packer.keep(editor.pointee(variable.words[0]).words[0])
-    _pack_pointees(editor, found, packer, options)
+    _pack_pointer_targets(editor, found, packer, options)
     types = {}
     for target, resource in variables.items():
         resource.bind(editor, target)
@@ -54,12 +60,18 @@ def mend_descriptors(
 
 
 def _has_typed_contents(resource: Resource) -> bool:
+    """Returns whether a resource has a declared type to lay out, which counters and byte buffers lack."""
     return not (resource.is_counter or resource.variable.type.name.endswith("ByteAddressBuffer"))
 
 
 def _pointer_type(
     editor: Editor, packer: Packer, target: int, resource: Resource, options: CompileOptions
 ) -> int:
+    """Returns the id of the pointer type that the resource variable `target` is to have.
+
+    An image gets DXC's format, a buffer DXC's offsets, and a `tbuffer` becomes a read-only storage buffer. If
+    nothing changes, the result is the variable's present type.
+    """
     pointer, _, storage = editor.definitions[target].words[:3]
     old, variable = editor.element(pointer), resource.variable
     new = old.words[0]
@@ -76,21 +88,25 @@ def _pointer_type(
         new = packer.pack(new, structs.replace(variable, type=contents), rule)
         if is_texture_buffer:
             new, storage = _as_storage_buffer(editor, target, new)
-    whole = _around(editor, editor.pointee(pointer).words[0], new)
+    whole = _with_element(editor, editor.pointee(pointer).words[0], new)
     is_same = editor.definitions[pointer].words[1:] == [storage, whole]
     return pointer if is_same else editor.type(Op.TypePointer, storage, whole)
 
 
-def _around(editor: Editor, type_id: int, element: int) -> int:
-    """The arrays of `type_id`, around another element."""
+def _with_element(editor: Editor, type_id: int, element: int) -> int:
+    """Returns the array type `type_id` with another innermost element, or `element` if it is no array."""
     found = editor.definitions[type_id]
     if found.op not in ARRAYS:
         return element
-    inner = _around(editor, found.words[1], element)
+    inner = _with_element(editor, found.words[1], element)
     return type_id if inner == found.words[1] else editor.copy_type(type_id, inner, *found.words[2:])
 
 
 def _as_storage_buffer(editor: Editor, target: int, block: int) -> tuple[int, int]:
+    """Marks the variable `target` read-only. Returns the block type and storage class of a storage buffer.
+
+    Before SPIR-V 1.3 that is a copy of `block` with BufferBlock, in the storage class Uniform.
+    """
     editor.decorate(target, Decoration.NonWritable)
     if editor.module.version >= (1, 3):
         return block, StorageClass.StorageBuffer
@@ -101,7 +117,11 @@ def _as_storage_buffer(editor: Editor, target: int, block: int) -> tuple[int, in
 
 
 def _image_format(variable: Variable, image: list[int], options: CompileOptions) -> str:
-    """`image` has the operands of its type, from the dimension on."""
+    """Returns the name of the SPIR-V image format that DXC gives a texture or buffer, such as `Rgba32f`.
+
+    That is the one in `vk::image_format`, or else for storage images and texel buffers the one that the
+    element type implies, or else `Unknown`. `image` has OpTypeImage's operands from the dimension on.
+    """
     if attribute := variable.attributes.get("vk::image_format"):
         if attribute.text not in _FORMATS:
             raise Refusal(f"the image format `{attribute.text}`", attribute.position)
@@ -115,8 +135,13 @@ def _image_format(variable: Variable, image: list[int], options: CompileOptions)
     return _FORMATS.get(f"{_CHANNELS.get(shape)}{components.get(name)}", "Unknown")
 
 
-def _pack_pointees(editor: Editor, found: Declarations, packer: Packer, options: CompileOptions) -> None:
-    """Structs behind device addresses have no variable to retype, so they must be packed where they stand."""
+def _pack_pointer_targets(
+    editor: Editor, found: Declarations, packer: Packer, options: CompileOptions
+) -> None:
+    """Gives DXC's offsets to the structs that buffer device addresses point to.
+
+    They have no variable to retype, so they are changed in place. Raises Refusal if one would need a copy.
+    """
     *_, rule = RULES[options.hlsl_packing]
     for pointer in list(editor.module.globals):
         if pointer.op == Op.TypePointer and pointer.words[1] == StorageClass.PhysicalStorageBuffer:

@@ -1,4 +1,4 @@
-"""Holds a module to the device features that DXC's would need."""
+"""Keeps a module from needing more device features than DXC's module of the same source would."""
 
 import re
 import struct
@@ -14,16 +14,20 @@ _WITHOUT_FORMAT = {
     Capability.StorageImageReadWithoutFormat: {Op.ImageRead: 2, Op.ImageSparseRead: 2},
     Capability.StorageImageWriteWithoutFormat: {Op.ImageWrite: 0},
 }
-"""The instructions that may need each, with the place of their image."""
+"""The instructions that may need each capability, with the index of their image operand."""
 _WIDTHS = {
     "Int64": re.compile(r"u?int64_t.*|BufferPointer|Interlocked\w+64|(0x[\da-f]+|\d+)u?l+u?", re.IGNORECASE),
     "Float64": re.compile(r"(as)?double.*|float64_t.*|[\d.]+(e[-+]?\d+)?lf?", re.IGNORECASE),
 }
-"""The tokens that call for each capability."""
+"""For each 64-bit capability, the tokens by which a source asks for it."""
 _PLAIN_FLOAT = re.compile(r"(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def trim_capabilities(editor: Editor) -> None:
+    """Removes the capabilities that Slang declares without need, and adds those that the new types need.
+
+    It looks at storage images without a format, extended gathers, and 16-bit types in uniform buffers.
+    """
     module = editor.module
     declared = {i.words[0] for i in module.capabilities}
     unneeded = set()
@@ -36,9 +40,11 @@ def trim_capabilities(editor: Editor) -> None:
             unneeded.add(capability)
     if Capability.ImageGatherExtended in declared and not _is_required(editor, "ImageGatherExtended"):
         unneeded.add(Capability.ImageGatherExtended)
-    uniforms = [editor.element(each.words[0]).words[0] for each in editor.variables(StorageClass.Uniform)]
+    uniforms = [
+        editor.element(variable.words[0]).words[0] for variable in editor.variables(StorageClass.Uniform)
+    ]
     if Capability.UniformAndStorageBuffer16BitAccess in declared and not any(
-        editor.decoration(block, Decoration.Block) and _holds_16_bits(editor, block) for block in uniforms
+        editor.decoration(block, Decoration.Block) and _has_16_bit_scalar(editor, block) for block in uniforms
     ):
         unneeded.add(Capability.UniformAndStorageBuffer16BitAccess)
         editor.require("Capability", "StorageBuffer16BitAccess")
@@ -46,18 +52,25 @@ def trim_capabilities(editor: Editor) -> None:
 
 
 def _is_required(editor: Editor, capability: str) -> bool:
-    return any(capability in each.capabilities for each in requirements(editor.module))
+    """Returns whether anything in the module calls for the capability with this name."""
+    return any(capability in requirement.capabilities for requirement in requirements(editor.module))
 
 
-def _holds_16_bits(editor: Editor, type_id: int) -> bool:
+def _has_16_bit_scalar(editor: Editor, type_id: int) -> bool:
+    """Returns whether a type is a 16-bit integer or float, or contains one at any depth."""
     found = editor.definitions[type_id]
     if found.op in (Op.TypeInt, Op.TypeFloat):
         return found.words[1] == 16
-    return any(_holds_16_bits(editor, part) for part in set(editor.parts(type_id)))
+    return any(_has_16_bit_scalar(editor, part) for part in set(editor.parts(type_id)))
 
 
 def refuse_widths(editor: Editor, tokens: Sequence[str]) -> None:
-    """DXC gives a literal without a suffix the type that its place calls for. Slang goes by its value."""
+    """Raises Refusal if Slang has given a literal or function another width than DXC would.
+
+    DXC gives a literal without a suffix the type that its place calls for, and Slang goes by its value. The
+    signs are a 64-bit capability that none of the source's `tokens` asks for, or a double constant that has
+    been rounded to a float.
+    """
     declared = {grammar.name_of("Capability", i.words[0]) for i in editor.module.capabilities}
     for name, pattern in _WIDTHS.items():
         if name in declared and not any(map(pattern.fullmatch, set(tokens))):
@@ -69,9 +82,12 @@ def refuse_widths(editor: Editor, tokens: Sequence[str]) -> None:
 
 
 def _rounded_doubles(editor: Editor) -> Iterator[float]:
-    """Only a rounded float has low bits set among its 23, and none among a double's next 29."""
-    for each in editor.module.globals:
-        if each.op == Op.Constant and len(each.words) == 4:
-            kind, _, low, high = each.words
+    """Yields the values of the module's double constants that seem to have been rounded to a float.
+
+    Only a rounded float has low bits set among its 23, and none among a double's next 29.
+    """
+    for instruction in editor.module.globals:
+        if instruction.op == Op.Constant and len(instruction.words) == 4:
+            kind, _, low, high = instruction.words
             if editor.definitions[kind].op == Op.TypeFloat and low % 2**29 == 0 and (low or high % 2**4):
                 yield struct.unpack("<d", struct.pack("<2I", low, high))[0]

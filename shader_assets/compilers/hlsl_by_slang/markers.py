@@ -1,6 +1,7 @@
-"""Finishes what the prelude cannot say in Slang: a structured buffer's counter, and its stride.
+"""Implements a structured buffer's counter and `GetDimensions`, which cannot be written in Slang.
 
-The prelude leaves instructions that no valid module has: atomics on a whole buffer, and OpSizeOf.
+prelude.slang leaves placeholders for them, which no valid module has: atomics on a whole buffer, and
+OpSizeOf. The passes here replace those.
 """
 
 from collections.abc import Iterator, Mapping
@@ -13,7 +14,7 @@ from shader_assets.spirv.module import Instruction, encode_string
 
 
 def _counter_uses(editor: Editor) -> Iterator[tuple[list[Instruction], Instruction]]:
-    """Each with its function's code."""
+    """Yields each placeholder for `IncrementCounter` or `DecrementCounter`, after its function's code."""
     for function in editor.module.functions:
         for atomic in [
             i for i in function.instructions if i.op in (Op.AtomicIIncrement, Op.AtomicIDecrement)
@@ -23,14 +24,21 @@ def _counter_uses(editor: Editor) -> Iterator[tuple[list[Instruction], Instructi
 
 
 def counted_buffers(editor: Editor) -> set[str]:
-    """The names of those whose counter is used."""
+    """Returns the names of the structured buffers whose counter the module increments or decrements.
+
+    Raises Refusal if such a buffer is an element of an array.
+    """
     buffers = [editor.definitions[use.words[2]] for _, use in _counter_uses(editor)]
-    if any(each.op != Op.Variable for each in buffers):
+    if any(buffer.op != Op.Variable for buffer in buffers):
         raise Refusal("the counter of a buffer in an array")
-    return {editor.names[each.words[1]] for each in buffers}
+    return {editor.names[buffer.words[1]] for buffer in buffers}
 
 
 def add_counters(editor: Editor, resources: Mapping[str, Resource]) -> None:
+    """Adds a counter buffer for each structured buffer that uses one, and points the atomics at it.
+
+    `resources` has the counter's binding under the name `<buffer>.counter`.
+    """
     counters: dict[int, int] = {}
     for code, use in _counter_uses(editor):
         if (buffer := use.words[2]) not in counters:
@@ -42,6 +50,10 @@ def add_counters(editor: Editor, resources: Mapping[str, Resource]) -> None:
 
 
 def _new_counter(editor: Editor, buffer: int, resource: Resource) -> int:
+    """Adds a storage buffer of one `uint` as the counter of `buffer`, and returns its variable's id.
+
+    It takes the name and binding of `resource`.
+    """
     module, storage = editor.module, editor.definitions[buffer].words[2]
     block = editor.add_type(Op.TypeStruct, editor.type(Op.TypeInt, 32, 0))
     editor.decorate(block, Decoration.Offset, 0, member=0)
@@ -55,27 +67,38 @@ def _new_counter(editor: Editor, buffer: int, resource: Resource) -> int:
     return counter
 
 
-def stride_of(editor: Editor, buffer: int) -> int | None:
-    """`buffer` points to a structured buffer, or to an array of them."""
+def _element_stride(editor: Editor, buffer: int) -> int | None:
+    """Returns the bytes between a structured buffer's elements, or None if the module does not say.
+
+    `buffer` is the id of a pointer to the buffer, or to an array of them.
+    """
     block = editor.element(editor.definitions[buffer].words[0])
     return editor.number(block.words[-1], Decoration.ArrayStride)
 
 
 def slangs_strides(editor: Editor) -> dict[int, int | None]:
-    """For each buffer that is measured by Slang's own `GetDimensions`, the stride that it has built in."""
+    """Returns the element stride of each buffer that Slang's own `GetDimensions` measures, by the buffer's
+    id.
+
+    Slang has compiled that stride in as a constant, which is wrong if a later pass changes the layout.
+    """
     lengths = (
         i for function in editor.module.functions for i in function.instructions if i.op == Op.ArrayLength
     )
-    return {i.words[2]: stride_of(editor, i.words[2]) for i in lengths}
+    return {i.words[2]: _element_stride(editor, i.words[2]) for i in lengths}
 
 
 def answer_dimensions(editor: Editor) -> None:
+    """Replaces each placeholder for `GetDimensions` by the buffer's element count and its stride.
+
+    Run it after the buffers have their final layout.
+    """
     for function in editor.module.functions:
-        for marker in [i for i in function.instructions if i.op == Op.SizeOf]:
-            buffer, before = marker.words[2], list[Instruction]()
+        for placeholder in [i for i in function.instructions if i.op == Op.SizeOf]:
+            buffer, before = placeholder.words[2], list[Instruction]()
             count = editor.emit(before, Op.ArrayLength, editor.type(Op.TypeInt, 32, 0), buffer, 0)
-            marker.op, marker.words[2:] = (
+            placeholder.op, placeholder.words[2:] = (
                 Op.CompositeConstruct,
-                [count, editor.constant(stride_of(editor, buffer) or 0)],
+                [count, editor.constant(_element_stride(editor, buffer) or 0)],
             )
-            function.instructions.insert(function.instructions.index(marker), *before)
+            function.instructions.insert(function.instructions.index(placeholder), *before)

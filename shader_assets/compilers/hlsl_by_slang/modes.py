@@ -15,12 +15,16 @@ ATTRIBUTE_MODES = {
         for face in ("front", "back")
     },
 }
-"""By the name of a `vk::` attribute."""
+"""The SPIR-V execution mode that each `vk::` attribute asks for, by the attribute's name."""
 _MODES = {f"vk::{name}": mode for name, mode in ATTRIBUTE_MODES.items()}
 _MODES |= {"sv_depthgreaterequal": "DepthGreater", "sv_depthlessequal": "DepthLess"}  # For an older slangc.
 
 
 def mend_modes(editor: Editor, entry: Signature) -> None:
+    """Adds the execution modes that the entry point's attributes and semantics ask for, and Slang left out.
+
+    From a domain shader it also removes the spacing, which is the hull shader's to state.
+    """
     module = editor.module
     if entry.stage == "tessellation_evaluation":
         # Slang states a spacing here, which would contradict the hull shader's `partitioning`.
@@ -29,5 +33,5 @@ def mend_modes(editor: Editor, entry: Signature) -> None:
         ]
     for mode in [mode for name, mode in _MODES.items() if name in entry.names]:
         words = [module.entry_points[0].words[1], editor.require("ExecutionMode", mode)]
-        if all(each.words != words for each in module.execution_modes):
+        if all(declared.words != words for declared in module.execution_modes):
             module.execution_modes.append(Instruction(Op.ExecutionMode, words))

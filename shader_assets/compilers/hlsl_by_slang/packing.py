@@ -23,6 +23,8 @@ _Decorations = tuple[tuple[int, ...], ...]
 
 
 class Rule(Struct, frozen=True):
+    """The packing rules for one kind of buffer. With no flag they are std430, and with `padded` std140."""
+
     padded: bool = False
     """Whether arrays, structs and a matrix's vectors are aligned to 16 bytes."""
     relaxed: bool = False
@@ -43,39 +45,54 @@ RULES = {
     "dx": (_DX_CONSTANTS, _DX_CONSTANTS, _SCALAR),
     "scalar": (_SCALAR, _SCALAR, _SCALAR),
 }
-"""By `packing`: for constant buffers, for texture buffers, and for all others."""
+"""For each value of `packing`: the rules for constant buffers, for texture buffers, and for all others."""
 
 
-class _Placed(Struct, frozen=True):
+class _TypeLayout(Struct, frozen=True):
+    """The id of a type that has been laid out, with its alignment and size in bytes."""
+
     type: int
     alignment: int
     size: int
     component_size: int | None = None
-    """Of a vector."""
+    """The size of a vector's components. None for other types."""
     matrix: _Decorations = ()
-    """For the nearest member that holds it."""
+    """The order and stride of a matrix, which SPIR-V puts on the nearest struct member that holds it."""
 
 
 class Packer:
-    """Slang shares a type among members that DXC may lay out differently. The second of them gets a copy."""
+    """Lays out the types of one module's buffers as DXC would.
+
+    Slang shares a type among members that DXC may lay out differently. The first use changes the type in
+    place, and a later one that needs another layout gets a copy.
+    """
 
     def __init__(self, editor: Editor, found: Declarations, default_order: str) -> None:
+        """`default_order` is `row_major` or `column_major`, for matrices whose declaration states neither."""
         self._editor, self._found, self._default_order = editor, found, default_order
-        self._settled: set[int] = set()
+        self._final: set[int] = set()
         self._copies: dict[object, int] = {}
 
     def keep(self, type_id: int) -> None:
-        """Leaves a type as Slang laid it out, with all that it holds."""
+        """Protects a type and all types within it from being changed, so that they keep Slang's layout."""
         found = self._editor.definitions[type_id]
-        self._settled.add(type_id)
+        self._final.add(type_id)
         for part in found.words[1:2] if found.op in ARRAYS else set(self._editor.parts(type_id)):
             self.keep(part)
 
     def pack(self, type_id: int, variable: Variable, rule: Rule) -> int:
-        """The type to use in place of `type_id`, which is that of `variable`."""
-        return self._place(type_id, variable, rule).type
+        """Lays out `type_id`, which is the type of `variable`, and returns the id to use for it: it or a
+        copy.
 
-    def _place(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
+        Raises Refusal if DXC's layout cannot be reproduced.
+        """
+        return self._lay_out(type_id, variable, rule).type
+
+    def _lay_out(self, type_id: int, variable: Variable, rule: Rule) -> _TypeLayout:
+        """Lays out a type of any kind, and returns the id to use for it with its alignment and size.
+
+        `variable` is the declaration that has this type, and gives the matrix order and a struct's members.
+        """
         editor = self._editor
         op, words = (found := editor.definitions[type_id]).op, found.words
         if op == Op.TypeStruct:
@@ -83,9 +100,11 @@ class Packer:
             is_buffer = [editor.definitions[part].op for part in words[1:]] == [Op.TypeRuntimeArray]
             is_buffer = is_buffer or editor.member_names.get((type_id, 0)) == "__member0"
             if is_buffer or name.startswith("_Array_") or variable.type.name == "vk.BufferPointer":
-                inner = self._place(words[1], variable, rule)
-                wrapper = self._settle(type_id, [inner.type], {0: ((Decoration.Offset, 0), *inner.matrix)})
-                return _Placed(wrapper, inner.alignment, inner.size)
+                inner = self._lay_out(words[1], variable, rule)
+                wrapper = self._with_layout(
+                    type_id, [inner.type], {0: ((Decoration.Offset, 0), *inner.matrix)}
+                )
+                return _TypeLayout(wrapper, inner.alignment, inner.size)
             if name.startswith("_MatrixStorage_"):
                 return self._stored_matrix(type_id, variable, rule)
             return self._struct(type_id, variable, rule)
@@ -94,74 +113,93 @@ class Packer:
         if op == Op.TypeMatrix:
             return self._matrix(type_id, variable, rule)
         if op == Op.TypeVector:
-            size = self._place(words[1], variable, rule).size
-            return _Placed(type_id, _vector_alignment(size, words[2], rule), size * words[2], size)
+            size = self._lay_out(words[1], variable, rule).size
+            return _TypeLayout(type_id, _vector_alignment(size, words[2], rule), size * words[2], size)
         size = 8 if op == Op.TypePointer else 4 if op == Op.TypeBool else words[1] // 8
-        return _Placed(type_id, size, size)
+        return _TypeLayout(type_id, size, size)
 
     def _is_row_major(self, variable: Variable) -> bool:
+        """Returns whether a variable's matrices are row-major in HLSL's sense, by its type or by default."""
         return (variable.type.order or self._default_order) == "row_major"
 
-    def _matrix(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
+    def _matrix(self, type_id: int, variable: Variable, rule: Rule) -> _TypeLayout:
+        """Returns the layout of a SPIR-V matrix type, with the order and stride for its struct member."""
         # A row of HLSL is a column of SPIR-V, so the decorations have the opposite names.
         _, row, rows = self._editor.definitions[type_id].words
         _, scalar, columns = self._editor.definitions[row].words
-        size, by_rows = self._place(scalar, variable, rule).size, self._is_row_major(variable)
+        size, by_rows = self._lay_out(scalar, variable, rule).size, self._is_row_major(variable)
         count, length = (rows, columns) if by_rows else (columns, rows)
         alignment, stride, whole = _matrix_layout(size, length, count, rule)
         order = Decoration.ColMajor if by_rows else Decoration.RowMajor
-        return _Placed(type_id, alignment, whole, matrix=((order,), (Decoration.MatrixStride, stride)))
+        return _TypeLayout(type_id, alignment, whole, matrix=((order,), (Decoration.MatrixStride, stride)))
 
-    def _stored_matrix(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
-        """Behind a pointer, and anywhere before 2026, Slang makes a matrix an array of its columns."""
+    def _stored_matrix(self, type_id: int, variable: Variable, rule: Rule) -> _TypeLayout:
+        """Lays out a matrix that Slang has made a struct around an array of its columns.
+
+        Slang does so behind a pointer, and everywhere before its 2026 releases. Row-major ones are refused.
+        """
         if self._is_row_major(variable):
             raise Refusal(f"`{variable.name}`, a row-major matrix in this place,", variable.position)
         (array,) = self._editor.parts(type_id)
         columns = self._editor.parts(array)
         rows = self._editor.parts(columns[0])
-        size = self._place(rows[0], variable, rule).size
+        size = self._lay_out(rows[0], variable, rule).size
         alignment, stride, whole = _matrix_layout(size, len(rows), len(columns), rule)
         operands = self._editor.definitions[array].words[1:]
-        array = self._settle(array, operands, {None: ((Decoration.ArrayStride, stride),)})
-        return _Placed(self._settle(type_id, [array], {}), alignment, whole)
+        array = self._with_layout(array, operands, {None: ((Decoration.ArrayStride, stride),)})
+        return _TypeLayout(self._with_layout(type_id, [array], {}), alignment, whole)
 
-    def _array(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
+    def _array(self, type_id: int, variable: Variable, rule: Rule) -> _TypeLayout:
+        """Lays out an array type and its element, and sets its stride. A runtime array has the length 1."""
         found = self._editor.definitions[type_id]
         count = self._editor.constant_value(found.words[2]) if found.op == Op.TypeArray else 1
         if count is None:
             raise Refusal(f"the length of `{variable.name}`, which is not fixed,", variable.position)
-        element = self._place(found.words[1], variable, rule)
+        element = self._lay_out(found.words[1], variable, rule)
         # Both compilers make a matrix of integers an array of its rows.
         if element.component_size and len(variable.type.shape) == 2 and not self._is_row_major(variable):
             raise Refusal(f"`{variable.name}`, a column-major matrix of integers,", variable.position)
         alignment = round_up(element.alignment, 16) if rule.padded else element.alignment
         stride = round_up(element.size, alignment)
         size = stride * (count - 1) + (element.size if rule.fills_gaps else stride)
-        array = self._settle(
+        array = self._with_layout(
             type_id, [element.type, *found.words[2:]], {None: ((Decoration.ArrayStride, stride),)}
         )
-        return _Placed(array, alignment, size, matrix=element.matrix)
+        return _TypeLayout(array, alignment, size, matrix=element.matrix)
 
-    def _struct(self, type_id: int, variable: Variable, rule: Rule) -> _Placed:
+    def _struct(self, type_id: int, variable: Variable, rule: Rule) -> _TypeLayout:
+        """Lays out a struct type and its members, and sets their offsets.
+
+        `vk::offset`, `packoffset` and `register(cN)` place a member, in that order of rank. Any other member
+        follows the one before it.
+        """
         parts, members = self._editor.parts(type_id), self._members(type_id, variable)
         decorations: dict[int | None, _Decorations] = {}
         alignment, end = 16 if rule.padded else 1, 0
         # Globals with a `register(cN)` come first.
-        registers = {index: self._offset(each.register, each) for index, each in enumerate(members)}
+        registers = {
+            index: self._register_offset(member.register, member) for index, member in enumerate(members)
+        }
         for index in sorted(registers, key=lambda index: (registers[index] is None, registers[index] or 0)):
             member = members[index]
-            placed = self._place(parts[index], member, rule)
-            stated = (self._found.argument(member, "vk::offset"), self._offset(member.packoffset, member))
-            offset = next(
-                x for x in (*stated, registers[index], _next_offset(end, placed, rule)) if x is not None
+            layout = self._lay_out(parts[index], member, rule)
+            stated = (
+                self._found.argument(member, "vk::offset"),
+                self._register_offset(member.packoffset, member),
             )
-            parts[index], decorations[index] = placed.type, ((Decoration.Offset, offset), *placed.matrix)
-            alignment, end = max(alignment, placed.alignment), offset + placed.size
+            offset = next(
+                x for x in (*stated, registers[index], _next_offset(end, layout, rule)) if x is not None
+            )
+            parts[index], decorations[index] = layout.type, ((Decoration.Offset, offset), *layout.matrix)
+            alignment, end = max(alignment, layout.alignment), offset + layout.size
         size = end if rule.fills_gaps else round_up(end, alignment)
-        return _Placed(self._settle(type_id, parts, decorations), alignment, size)
+        return _TypeLayout(self._with_layout(type_id, parts, decorations), alignment, size)
 
-    def _offset(self, words: tuple[str, ...], member: Variable) -> int | None:
-        """What a `packoffset` or `register` says."""
+    def _register_offset(self, words: tuple[str, ...], member: Variable) -> int | None:
+        """Returns the byte offset that the tokens of a `packoffset` or `register` name: `c1.y` gives 20.
+
+        Without tokens the result is None. Any other form raises Refusal.
+        """
         if not words:
             return None
         if not (match := _OFFSET.fullmatch("".join(words).lower())):
@@ -169,7 +207,11 @@ class Packer:
         return 16 * int(match[1]) + 4 * "xyzw".index(match[2] or "x")
 
     def _members(self, type_id: int, variable: Variable) -> list[Variable]:
-        """The declaration of each member in the module. Bit fields that share a word are one member."""
+        """Returns the source's declaration of each member of the SPIR-V struct `type_id`, in order.
+
+        Bit fields that share a word are one member, and resources are none. Raises Refusal if the names in
+        the module do not match the declarations.
+        """
         declared, free, word_type = [], 0, ""
         for member in variable.type.record.members if variable.type.record else ():
             if member.bits:
@@ -186,50 +228,63 @@ class Packer:
                 free = 0
         count = len(self._editor.parts(type_id))
         names = [self._editor.member_names.get((type_id, index), "") for index in range(count)]
-        wanted = [each.name for each in declared]
+        wanted = [member.name for member in declared]
         if [re.sub(r"(\$bit_field_backing)_\d+", r"\1", name) for name in names] != wanted:
             raise Refusal(f"the layout of `{variable.name}`", variable.position)
         return declared
 
-    def _settle(self, type_id: int, operands: list[int], decorations: dict[int | None, _Decorations]) -> int:
-        """The type like `type_id` that has these operands, and these decorations on itself or its members."""
+    def _with_layout(
+        self, type_id: int, operands: list[int], decorations: dict[int | None, _Decorations]
+    ) -> int:
+        """Returns the id of a type like `type_id` that has these operands and these layout decorations.
+
+        That is `type_id` itself, changed in place, unless its operands differ or it is in use with another
+        layout. Then it is a copy. `decorations` are by member index, and under None for the type itself.
+        """
         editor, key = self._editor, (type_id, *operands, *decorations.items())
         if key in self._copies:
             return self._copies[key]
         is_same = editor.definitions[type_id].words[1:] == operands and (
-            type_id not in self._settled
+            type_id not in self._final
             or all(
-                self._decorations(type_id, member) == set(wanted) for member, wanted in decorations.items()
+                self._layout_decorations(type_id, member) == set(wanted)
+                for member, wanted in decorations.items()
             )
         )
         result = self._copies[key] = type_id if is_same else editor.copy_type(type_id, *operands)
-        self._settled.add(result)
+        self._final.add(result)
         for member, wanted in decorations.items():
-            if self._decorations(result, member) != set(wanted):
+            if self._layout_decorations(result, member) != set(wanted):
                 editor.undecorate(result, *_LAYOUT, member=member)
                 for decoration in wanted:
                     editor.decorate(result, *decoration, member=member)
         return result
 
-    def _decorations(self, type_id: int, member: int | None) -> set[tuple[int, ...]]:
+    def _layout_decorations(self, type_id: int, member: int | None) -> set[tuple[int, ...]]:
+        """Returns the offset, stride and order decorations of a type or its member, with operands."""
         found = map(decoration_of, self._editor.annotations(type_id, member))
         return {(decoration, *operands) for decoration, operands in found if decoration in _LAYOUT}
 
 
 def _vector_alignment(size: int, length: int, rule: Rule) -> int:
+    """Returns the alignment in bytes of a vector with `length` components of `size` bytes."""
     return size if rule.tight else size * (4 if length == 3 else length)
 
 
 def _matrix_layout(size: int, length: int, count: int, rule: Rule) -> tuple[int, int, int]:
-    """The alignment, stride and size of `count` vectors, each with `length` scalars of `size` bytes."""
+    """Returns the alignment, stride and size of a matrix, in bytes.
+
+    It is stored as `count` vectors, each with `length` scalars of `size` bytes.
+    """
     if rule == _SCALAR:
         return size, size * length, size * length * count
     stride = round_up(_vector_alignment(size, length, Rule()), 16 if rule.padded else 1)
     return stride, stride, 16 * (count - 1) + size * length if rule.fills_gaps else stride * count
 
 
-def _next_offset(end: int, placed: _Placed, rule: Rule) -> int:
-    if not (rule.relaxed and placed.component_size):
-        return round_up(end, placed.alignment)
-    offset = round_up(end, placed.component_size if placed.component_size <= 4 else placed.alignment)
-    return round_up(offset, 16) if offset % 16 + placed.size > 16 else offset
+def _next_offset(end: int, layout: _TypeLayout, rule: Rule) -> int:
+    """Returns the offset of a member with this layout, if the member before it ends at the byte `end`."""
+    if not (rule.relaxed and layout.component_size):
+        return round_up(end, layout.alignment)
+    offset = round_up(end, layout.component_size if layout.component_size <= 4 else layout.alignment)
+    return round_up(offset, 16) if offset % 16 + layout.size > 16 else offset

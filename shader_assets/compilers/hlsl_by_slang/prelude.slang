@@ -1,5 +1,6 @@
-// What DXC computes otherwise than Slang's own functions, or with fewer device features. A definition here
-// outranks Slang's where its types fit as well. Each part is on only for a source that calls it.
+// Slang code that goes before each HLSL source. It redefines the functions and operators that DXC computes
+// otherwise than Slang, or with fewer device features. A definition here outranks Slang's where its types
+// fit as well. prelude.py switches each part on only for a source that uses it.
 
 // DXC converts the result of `integer *= real`. Slang would convert `real` first.
 #define ASSIGNMENT(ASSIGN, OP, A, B) \
@@ -94,7 +95,8 @@ SIGNED(InterlockedMin)
 SIGNED(InterlockedMax)
 #endif
 
-// markers.py replaces the instructions below, which take a whole buffer.
+// The instructions below take a whole buffer, which no valid module does. They are placeholders, and
+// markers.py replaces them.
 
 #if USES_IncrementCounter || USES_DecrementCounter
 extension<T, L : IBufferDataLayout> RWStructuredBuffer<T, L>

@@ -1,4 +1,8 @@
-"""Sends the loads and stores of an input or output to a variable of another shape, a scalar at a time."""
+"""Redirects the loads and stores of a stage's input or output to a variable of another shape.
+
+It works a scalar at a time. That serves to unwrap Slang's structs around matrices and arrays, and to join
+several clip distances in one array.
+"""
 
 from collections.abc import Mapping
 
@@ -12,11 +16,12 @@ from shader_assets.spirv.module import Instruction
 
 
 class Move(Struct, frozen=True):
-    """Where a variable's scalars go. They keep their indexes, but for those into structs."""
+    """Where a variable's scalars go. They keep their indexes, except those into structs, which vanish."""
 
     variable: int
+    """The id of the variable that takes the scalars: the same one, or another that several share."""
     type: int
-    """What `variable` is to hold."""
+    """The id of the type that `variable` is to hold."""
     is_transposed: bool = False
     """Whether the last two indexes change places, if they lead into a matrix."""
     first: int | None = None
@@ -24,6 +29,8 @@ class Move(Struct, frozen=True):
 
 
 class _Pointer(Struct, frozen=True):
+    """A pointer into a moved variable, as the access chain's `indexes` that have been applied so far."""
+
     move: Move
     type: int
     """What it pointed to before the move."""
@@ -31,6 +38,10 @@ class _Pointer(Struct, frozen=True):
 
 
 def redirect(editor: Editor, moves: Mapping[int, Move]) -> None:
+    """Gives moved variables their new types, and rewrites every load and store of them to match.
+
+    `moves` is by the id of the old variable. Raises Refusal if one is used in any other way.
+    """
     pointers = {
         variable: _Pointer(move, editor.pointee(editor.definitions[variable].words[0]).words[0])
         for variable, move in moves.items()
@@ -45,7 +56,7 @@ def redirect(editor: Editor, moves: Mapping[int, Move]) -> None:
             if op in ACCESS_CHAINS and words[2] in pointers:
                 pointer = pointers[words[2]]
                 for index in words[3:]:
-                    pointer = _step(editor, pointer, index)
+                    pointer = _indexed(editor, pointer, index)
                 pointers[words[1]] = pointer
             elif op == Op.Load and words[2] in pointers:
                 words[2:] = [_load(editor, pointers[words[2]], code)]
@@ -62,33 +73,37 @@ def redirect(editor: Editor, moves: Mapping[int, Move]) -> None:
     editor.module.names[:] = [i for i in editor.module.names if i.words[0] not in gone]
 
 
-def _step(editor: Editor, pointer: _Pointer, index: int) -> _Pointer:
+def _indexed(editor: Editor, pointer: _Pointer, index: int) -> _Pointer:
+    """Returns the pointer to one part of what `pointer` points to. `index` is the id of the index."""
     is_wrapper = editor.definitions[pointer.type].op == Op.TypeStruct
     indexes = pointer.indexes if is_wrapper else (*pointer.indexes, index)
     return _Pointer(pointer.move, editor.part(pointer.type, index), indexes)
 
 
 def _parts(editor: Editor, pointer: _Pointer) -> list[_Pointer]:
+    """Returns a pointer to each member, element or component behind `pointer`. A scalar has none."""
     return [
-        _step(editor, pointer, editor.constant(index)) for index in range(len(editor.parts(pointer.type)))
+        _indexed(editor, pointer, editor.constant(index)) for index in range(len(editor.parts(pointer.type)))
     ]
 
 
 def _load(editor: Editor, pointer: _Pointer, code: list[Instruction]) -> int:
+    """Appends code that loads a value of the old type from its new place, by scalars. Returns its id."""
     if parts := [_load(editor, part, code) for part in _parts(editor, pointer)]:
         return editor.emit(code, Op.CompositeConstruct, pointer.type, *parts)
-    return editor.emit(code, Op.Load, pointer.type, _scalar(editor, pointer, code))
+    return editor.emit(code, Op.Load, pointer.type, _new_scalar_pointer(editor, pointer, code))
 
 
 def _store(editor: Editor, pointer: _Pointer, value: int, code: list[Instruction]) -> None:
+    """Appends code that stores `value`, which has the old type, in its new place, scalar by scalar."""
     for index, part in enumerate(parts := _parts(editor, pointer)):
         _store(editor, part, editor.emit(code, Op.CompositeExtract, part.type, value, index), code)
     if not parts:
-        code.append(Instruction(Op.Store, [_scalar(editor, pointer, code), value]))
+        code.append(Instruction(Op.Store, [_new_scalar_pointer(editor, pointer, code), value]))
 
 
-def _scalar(editor: Editor, pointer: _Pointer, code: list[Instruction]) -> int:
-    """The new pointer to a scalar."""
+def _new_scalar_pointer(editor: Editor, pointer: _Pointer, code: list[Instruction]) -> int:
+    """Appends an access chain to the new place of the scalar that `pointer` points to, and returns its id."""
     move, indexes = pointer.move, list(pointer.indexes)
     if move.is_transposed and editor.element(move.type).op == Op.TypeMatrix:
         indexes[-2:] = reversed(indexes[-2:])

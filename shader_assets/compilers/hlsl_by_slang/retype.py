@@ -1,4 +1,4 @@
-"""Gives global variables other types of the same shape, and makes the code follow."""
+"""Gives global variables other types of the same shape, and updates the code that uses them."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,12 @@ _PASSED_ON = (Op.FunctionCall, Op.Phi, Op.Select, Op.ReturnValue)
 
 
 def retype(editor: Editor, types: Mapping[int, int]) -> None:
-    """`types` has the new pointer type of each variable."""
+    """Changes the types of global variables, and of the access chains, loads and stores that use them.
+
+    `types` has the id of the new pointer type by the variable's id. A new type may differ in layout, image
+    format or storage class, but not in shape. Raises Refusal if such a variable is chosen at run time, or
+    passed to or from a function.
+    """
     changed = {
         variable: new for variable, new in types.items() if editor.definitions[variable].words[0] != new
     }
@@ -22,14 +27,17 @@ def retype(editor: Editor, types: Mapping[int, int]) -> None:
     for function in editor.module.functions if changed else ():
         code: list[Instruction] = []
         for instruction in function.instructions:
-            _follow(editor, changed, instruction, code)
+            _retype_instruction(editor, changed, instruction, code)
         function.instructions[:] = code
 
 
-def _follow(
+def _retype_instruction(
     editor: Editor, changed: dict[int, int], instruction: Instruction, code: list[Instruction]
 ) -> None:
-    """`changed` has the new type of each pointer and image that has one."""
+    """Appends an instruction to `code`, adapted to the new types of its operands, after any conversion.
+
+    `changed` has the new type of each pointer and image by id, and gains the result if its type changes.
+    """
     op, words = instruction.op, instruction.words
     if op in _PASSED_ON and not changed.keys().isdisjoint(words):
         raise Refusal("a buffer or image that is chosen or passed on while the shader runs")
@@ -54,6 +62,10 @@ def _follow(
 
 
 def _converted(editor: Editor, value: int, wanted: int, code: list[Instruction]) -> int:
+    """Returns the id of `value` as the type `wanted`, which has the same shape.
+
+    If the types differ, code that copies the value part by part is appended to `code`.
+    """
     given = editor.definitions[value].words[0]
     if given == wanted:
         return value

@@ -1,4 +1,7 @@
-"""Gives a module's inputs and outputs the locations, built-ins, types and interpolation of a signature."""
+"""Gives a module's inputs and outputs the locations, built-ins, types and interpolation that DXC gives them.
+
+A `Leaf` is one input or output of the entry point's signature, after structs have been flattened.
+"""
 
 import math
 import re
@@ -23,6 +26,11 @@ _FLOATS = re.compile(r"half|double|.*float.*")
 
 
 def mend_stage_variables(editor: Editor, found: Declarations, entry: Signature) -> None:
+    """Makes the input and output variables of Slang's module match the entry point's signature.
+
+    It decorates them, takes them out of Slang's wrapper structs, and joins clip or cull distances in one
+    array. Raises Refusal for a variable that the signature lacks.
+    """
     leaves, stage = entry.leaves, entry.stage or ""
     by_name = {(leaf.is_input, leaf.name): leaf for leaf in leaves}
     moves: dict[int, Move] = {}
@@ -39,8 +47,8 @@ def mend_stage_variables(editor: Editor, found: Declarations, entry: Signature) 
         if not (leaf := by_name.get((variable.words[2] == StorageClass.Input, name))):
             raise Refusal(f"the input or output `{name}`")
         if leaf.builtin in _DISTANCES:
-            holder = distances.setdefault((leaf.is_input, leaf.builtin), target)
-            moves[target] = _distance_move(editor, found, leaves, leaf, variable, holder)
+            shared = distances.setdefault((leaf.is_input, leaf.builtin), target)
+            moves[target] = _distance_move(editor, found, leaves, leaf, variable, shared)
         else:
             old = editor.pointee(variable.words[0]).words[0]
             if (new := _unwrapped(editor, old)) != old:
@@ -62,6 +70,7 @@ def mend_stage_variables(editor: Editor, found: Declarations, entry: Signature) 
 
 
 def _decorate(editor: Editor, target: int, leaf: Leaf, stage: str) -> None:
+    """Gives the variable `target` the location or built-in, `Patch` and interpolation of `leaf`."""
     if leaf.builtin:
         editor.undecorate(target, Decoration.Location)
         editor.decorate(target, Decoration.BuiltIn, _required_builtin(editor, leaf.builtin, stage))
@@ -79,6 +88,10 @@ def _decorate(editor: Editor, target: int, leaf: Leaf, stage: str) -> None:
 
 
 def _interpolation(leaf: Leaf) -> list[str]:
+    """Returns the HLSL interpolation modifiers that apply to an input or output, such as `centroid`.
+
+    Integers always have `nointerpolation`. Built-in outputs and clip or cull distances have none.
+    """
     kind = leaf.variable.type
     if leaf.builtin in _DISTANCES or (leaf.builtin and not leaf.is_input):
         return []
@@ -88,6 +101,7 @@ def _interpolation(leaf: Leaf) -> list[str]:
 
 
 def _required_builtin(editor: Editor, name: str, stage: str) -> int:
+    """Declares the capability that the built-in `name` needs in a stage, and returns its number."""
     if name not in ("Layer", "ViewportIndex"):
         return editor.require("BuiltIn", name)
     if stage in ("geometry", "fragment"):
@@ -99,7 +113,10 @@ def _required_builtin(editor: Editor, name: str, stage: str) -> int:
 
 
 def _unwrapped(editor: Editor, type_id: int) -> int:
-    """Slang wraps some arrays and matrices in structs, which no other stage would match."""
+    """Returns the id of a type without the structs in which Slang wraps some arrays and matrices.
+
+    No other stage would match those structs. A type that has none is returned as it is.
+    """
     found = editor.definitions[type_id]
     if found.op == Op.TypeArray:
         element = _unwrapped(editor, found.words[1])
@@ -120,15 +137,19 @@ def _distance_move(
     leaves: Sequence[Leaf],
     leaf: Leaf,
     variable: Instruction,
-    holder: int,
+    shared: int,
 ) -> Move:
-    """All the clip distances of one direction are one array, in the order of their indexes."""
+    """Returns where the scalars of one clip or cull distance variable go in the array that joins them.
+
+    SPIR-V has one array for all clip distances of a direction, and one for the cull distances, in the order
+    of their semantics' indexes. `shared` is the id of the variable that becomes that array.
+    """
     if len(leaf.variable.type.shape) + len(leaf.variable.type.lengths) > 1:
         raise Refusal(f"the type of `{leaf.variable.name}`, as a {leaf.spelling},", leaf.variable.position)
     counts = {
-        each.index: found.element_count(each.variable) * math.prod(each.variable.type.shape)
-        for each in leaves
-        if (each.is_input, each.builtin) == (leaf.is_input, leaf.builtin)
+        other.index: found.element_count(other.variable) * math.prod(other.variable.type.shape)
+        for other in leaves
+        if (other.is_input, other.builtin) == (leaf.is_input, leaf.builtin)
     }
     whole = editor.add_type(
         Op.TypeArray, editor.type(Op.TypeFloat, 32), editor.constant(sum(counts.values()))
@@ -136,4 +157,4 @@ def _distance_move(
     if leaf.rate == "vertex":
         vertices = editor.definitions[_unwrapped(editor, editor.pointee(variable.words[0]).words[0])]
         whole = editor.add_type(Op.TypeArray, whole, vertices.words[2])
-    return Move(holder, whole, first=sum(count for index, count in counts.items() if index < leaf.index))
+    return Move(shared, whole, first=sum(count for index, count in counts.items() if index < leaf.index))

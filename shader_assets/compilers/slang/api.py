@@ -1,4 +1,8 @@
-"""Slang's C API, from its library. It sees only the files that `read` gives it."""
+"""Compiles Slang and HLSL in this process, through the C and COM interfaces of Slang's shared library.
+
+The functions take slangc's command-line arguments. Slang never reads the disk: it sees only the files that
+the caller's `read` returns, so the caller learns of every dependency.
+"""
 
 import contextlib
 import ctypes
@@ -35,11 +39,13 @@ _has_glsl_session = False
 
 
 class _Option(ctypes.Structure):
+    """Slang's `CompilerOptionEntry`, for an option with one integer value."""
+
     _fields_ = (("name", c_int64), ("kind", c_int32), ("value", c_int32), ("rest", c_void_p * 3))
 
 
 class _SessionOptions(ctypes.Structure):
-    """SlangGlobalSessionDesc."""
+    """Slang's `SlangGlobalSessionDesc`."""
 
     _fields_ = (
         ("size", c_uint32),
@@ -52,6 +58,7 @@ class _SessionOptions(ctypes.Structure):
 
 @startup.once
 def _library() -> ctypes.CDLL:
+    """Returns Slang's library, loaded once in a process."""
     return native.load(
         install.slang_library(),
         {
@@ -79,13 +86,19 @@ def _library() -> ctypes.CDLL:
 
 @startup.once
 def session() -> int:
-    """Loads Slang's core module, which is most of what a slangc process spends its time on."""
+    """Returns the address of this process's global Slang session, and creates it on the first call.
+
+    That loads Slang's core module, which is most of what a slangc process spends its time on.
+    """
     return int(_library().spCreateSession(None))
 
 
 @startup.once
 def _glsl_session() -> int:
-    """With the `glsl` module too, as slangc's has. Only a file that imports it pays for this one."""
+    """Returns the address of a second global session, which has Slang's `glsl` module too, as slangc's has.
+
+    Only a file that imports that module pays for this session.
+    """
     global _has_glsl_session
     options = _SessionOptions(size=ctypes.sizeof(_SessionOptions), oldest_language=2025, glsl=True)
     _library().slang_createGlobalSession2(byref(options), byref(created := c_void_p()))
@@ -96,9 +109,13 @@ def _glsl_session() -> int:
 
 
 class _Interface:
-    """An object that Slang can call. Python owns it, so its reference count means nothing."""
+    """A COM object, implemented in Python, that Slang can call. `object` is what to pass to Slang.
+
+    Python owns it, so its reference count means nothing.
+    """
 
     def __init__(self, query_interface: Any, *methods: Any) -> None:
+        """Builds the method table. `methods` are the ctypes callbacks that follow IUnknown's three."""
         count = CFUNCTYPE(c_uint32, c_void_p)(lambda _: 1)
         query = CFUNCTYPE(c_int32, c_void_p, c_void_p, _Result)(query_interface)
         self._methods = (query, count, count, *methods)
@@ -107,7 +124,7 @@ class _Interface:
 
 
 class _Writer(_Interface):
-    """An ISlangWriter that keeps what it is given."""
+    """An ISlangWriter that collects what Slang prints, in `text`."""
 
     def __init__(self) -> None:
         self.text = b""
@@ -128,7 +145,10 @@ class _Writer(_Interface):
 
 
 class _FileSystem(_Interface):
-    """An ISlangFileSystemExt. Through it Slang gets cleaned sources, and failed look-ups are seen too."""
+    """An ISlangFileSystemExt that serves Slang's file look-ups from `read`, the failed ones too.
+
+    An exception cannot pass through Slang's frames, so the first ShaderError is kept in `error`.
+    """
 
     def __init__(self, read: Read) -> None:
         self.error: BaseException | None = None
@@ -141,7 +161,7 @@ class _FileSystem(_Interface):
             CFUNCTYPE(c_int32, c_void_p, c_uint32, c_char_p, c_char_p, _Result)(self._combine),
             CFUNCTYPE(c_int32, c_void_p, c_char_p, POINTER(c_uint32))(self._path_type),
             CFUNCTYPE(c_int32, c_void_p, c_int, c_char_p, _Result)(
-                lambda _, __, p, out: _give(self._path(p), out)
+                lambda _, __, p, out: _return_blob(self._path(p), out)
             ),
             CFUNCTYPE(None, c_void_p)(lambda _: None),  # clearCache
             CFUNCTYPE(c_int32, *[c_void_p] * 4)(lambda *_: _NOT_FOUND),  # enumeratePathContents
@@ -149,59 +169,75 @@ class _FileSystem(_Interface):
         )
 
     def _path(self, name: bytes) -> bytes:
+        """Returns the shortest spelling of a path that Slang has given, with forward slashes."""
         path = os.fsdecode(name).replace("\\", "/")
         with contextlib.suppress(ShaderError):  # `_data` meets it again.
             path = sources.shortest(path, self.read)
         return os.fsencode(path)
 
     def _data(self, name: bytes) -> bytes | None:
+        """Returns a file's contents for Slang, or None if it is missing or cannot be read.
+
+        Source text is cleaned and made UTF-8. A precompiled `.slang-module` is returned as it is.
+        """
         path = os.fsdecode(self._path(name))
         try:
             if (data := self.read(path)) is None or path.endswith(".slang-module"):
                 return data
             return sources.clean_utf8(data, path) or b"\n"  # A blob cannot be empty.
-        except ShaderError as error:  # An exception cannot pass through Slang's frames.
+        except ShaderError as error:
             self.error = self.error or error
             return None
 
     def _cast_as(self, this: int, interface: int) -> int | None:
+        """Implements `castAs`: returns this object if the GUID at `interface` is a file system's, or None."""
         return this if ctypes.string_at(interface, 16) in _FILE_SYSTEMS else None
 
     def _query_interface(self, this: int, interface: int, result: "ctypes._Pointer[c_void_p]") -> int:
+        """Implements `queryInterface`: stores what `_cast_as` gives in `result`, and returns a status."""
         result[0] = self._cast_as(this, interface)
         return 0 if result[0] else _NO_INTERFACE
 
     def _load_file(self, _this: int, name: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
+        """Implements `loadFile`: stores a blob with the file's contents in `result`, and returns a status."""
         data = self._data(name)
-        return _NOT_FOUND if data is None else _give(data, result)
+        return _NOT_FOUND if data is None else _return_blob(data, result)
 
     def _identify(self, _this: int, name: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
-        return _NOT_FOUND if self._data(name) is None else _give(self._path(name), result)
+        """Implements `getFileUniqueIdentity`, by which Slang tells two spellings of a file to be one."""
+        return _NOT_FOUND if self._data(name) is None else _return_blob(self._path(name), result)
 
     def _combine(
         self, _this: int, kind: int, base: bytes, name: bytes, result: "ctypes._Pointer[c_void_p]"
     ) -> int:
+        """Implements `calcCombinedPath`: joins `name` to the folder `base`, or to that of the file `base`."""
         folder = posixpath.dirname(self._path(base)) if kind == _FILE else base
-        return _give(self._path(posixpath.join(folder, name)), result)
+        return _return_blob(self._path(posixpath.join(folder, name)), result)
 
     def _path_type(self, _this: int, name: bytes, result: "ctypes._Pointer[c_uint32]") -> int:
+        """Implements `getPathType`. Whatever can be read is a file, and folders are not found."""
         result[0] = _FILE
         return _NOT_FOUND if self._data(name) is None else 0
 
 
-def _give(data: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
+def _return_blob(data: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
+    """Stores a new Slang blob with `data` in a callback's out-parameter, and returns success."""
     result[0] = _library().slang_createBlob(data, len(data))
     return 0
 
 
 def _call(interface: c_void_p, method: int, *arguments: Any, result: Any = c_int32) -> Any:
-    """Calls a COM method. Arguments are ctypes values or references."""
+    """Calls the COM method that has the index `method` in an object's table, and returns its result.
+
+    Arguments are ctypes values or references, and `result` is the ctypes type of the return value.
+    """
     function = ctypes.cast(interface, POINTER(POINTER(c_void_p)))[0][method]
     types = [type(a) if isinstance(a, c_int64 | c_uint32) else c_void_p for a in arguments]
     return CFUNCTYPE(result, c_void_p, *types)(function)(interface, *arguments)
 
 
-def _take(blob: c_void_p) -> bytes | None:
+def _take_blob(blob: c_void_p) -> bytes | None:
+    """Returns the bytes of a Slang blob, and releases the blob. A null pointer gives None."""
     if not blob:
         return None
     data = ctypes.string_at(
@@ -212,42 +248,55 @@ def _take(blob: c_void_p) -> bytes | None:
 
 
 def _release(*interfaces: c_void_p) -> None:
+    """Releases COM objects, and skips null pointers."""
     for interface in filter(None, interfaces):
         _call(interface, _RELEASE)
 
 
-def _json(layout: int, request: int | None) -> bytes | None:
+def _reflection_json(layout: int, request: int | None) -> bytes | None:
+    """Returns Slang's reflection JSON for the program layout at the address `layout`, or None."""
     blob = c_void_p()
     _library().spReflection_ToJson(layout, request, byref(blob))
-    return _take(blob)
+    return _take_blob(blob)
 
 
 class Output(Struct, frozen=True):
+    """What one compile or link by Slang has produced."""
+
     code: bytes | None
-    """None on an error."""
+    """The module, or the text for a target such as WGSL. None on an error."""
     log: str
     declared: bytes | None = None
     """A second module for the one entry point, which keeps all that the source declares."""
     reflection: bytes | None = None
-    """Slang's JSON, but for which bindings are used."""
+    """Slang's reflection JSON. It does not say which bindings are used."""
 
 
 class Checked:
-    """A file that a request has checked. Each link makes one module of it."""
+    """A source file that Slang has parsed and type-checked, from which modules can be linked one by one.
+
+    It is valid only while the compile request that checked it lives.
+    """
 
     def __init__(self, request: int) -> None:
         self._request = request
 
     def shipped(self, index: int) -> Output:
-        """For the request's entry point of that number, with its reflection."""
+        """Links the entry point with this index into its SPIR-V module, with its reflection."""
         return self._link(self._entry(index), (), reflection=True)
 
     def declared(self, index: int) -> bytes | None:
-        """What `-preserve-params -O0` would give, without checking the file again."""
+        """Returns a module of the entry point with this index that keeps unused declarations, or None.
+
+        It is what `-preserve-params -O0` would give, without checking the file again.
+        """
         return self._link(self._entry(index), _KEEP_DECLARED).code
 
     def globals(self) -> bytes | None:
-        """The same for an empty compute shader, so with the global declarations and none of the code."""
+        """Returns a module with all of the file's global declarations and none of its code, or None.
+
+        It is made by linking an empty compute shader with the file.
+        """
         entry, name = c_void_p(), b"shader_assets_empty"
         source = b'[shader("compute")] [numthreads(1, 1, 1)] void %s() {}' % name
         with _linkage_of(self._request) as linkage:
@@ -257,6 +306,7 @@ class Checked:
         return self._link(entry, _KEEP_DECLARED).code if entry else None
 
     def _entry(self, index: int) -> c_void_p:
+        """Returns Slang's object for the entry point with this index. The caller must release it."""
         entry = c_void_p()
         _library().spCompileRequest_getEntryPoint(self._request, index, byref(entry))
         return entry
@@ -264,7 +314,10 @@ class Checked:
     def _link(
         self, entry: c_void_p, options: Sequence[tuple[int, int]], *, reflection: bool = False
     ) -> Output:
-        """Releases `entry`."""
+        """Links the file with one entry point, generates its code, and releases `entry`.
+
+        `options` are pairs of a `CompilerOptionName` and its value.
+        """
         program, composite, linked, blob, log = (c_void_p() for _ in range(5))
         _library().spCompileRequest_getProgram(self._request, byref(program))
         # A linked program remembers its code, so new options need a new composite.
@@ -277,16 +330,16 @@ class Checked:
             _call(linked, _TARGET_CODE, c_int64(0), byref(blob), byref(log))
         json = None
         if blob and reflection:
-            json = _json(_call(linked, _LAYOUT, c_int64(0), None, result=c_void_p), None)
+            json = _reflection_json(_call(linked, _LAYOUT, c_int64(0), None, result=c_void_p), None)
         _release(linked, composite, entry, program)
-        return Output(_take(blob), (_take(log) or b"").decode(errors="replace"), reflection=json)
+        return Output(_take_blob(blob), (_take_blob(log) or b"").decode(errors="replace"), reflection=json)
 
     def reflection(self) -> bytes | None:
-        """Of all the entry points."""
-        return _json(_library().spGetReflection(self._request), None)
+        """Returns the reflection JSON of the file with all of its entry points, or None on an error."""
+        return _reflection_json(_library().spGetReflection(self._request), None)
 
     def is_generic(self) -> bool:
-        """Whether the file or an entry point has parameters that `-specialize` is for."""
+        """Returns whether the file or an entry point has generic parameters, which `-specialize` is for."""
         whole = c_void_p()
         _library().spCompileRequest_getProgramWithEntryPoints(self._request, byref(whole))
         count = _call(whole, _SPECIALIZATION_PARAMETERS, result=c_int64)
@@ -296,7 +349,7 @@ class Checked:
 
 @contextlib.contextmanager
 def _linkage_of(request: int) -> Iterator[c_void_p]:
-    """The ISession that holds a request's options and imported modules."""
+    """Yields the ISession that holds a compile request's options and imported modules, and releases it."""
     linkage = c_void_p()
     _library().spCompileRequest_getSession(request, byref(linkage))
     try:
@@ -305,8 +358,8 @@ def _linkage_of(request: int) -> Iterator[c_void_p]:
         _release(linkage)
 
 
-def _perform(request: int, arguments: Sequence[str]) -> tuple[bool, str]:
-    """Whether it succeeded, and the log."""
+def _compile(request: int, arguments: Sequence[str]) -> tuple[bool, str]:
+    """Runs a compile request with slangc's arguments. Returns whether it succeeded, and the log."""
     library = _library()
     done = (
         library.spProcessCommandLineArguments(request, native.strings(arguments), len(arguments)) >= 0
@@ -317,30 +370,39 @@ def _perform(request: int, arguments: Sequence[str]) -> tuple[bool, str]:
 
 @contextlib.contextmanager
 def _request(arguments: Sequence[str], read: Read) -> Iterator[tuple[int, bool, str, bytes]]:
-    """Runs Slang. Gives the request, whether it succeeded, its log and its standard output."""
+    """Runs Slang, and yields the compile request, whether it succeeded, its log and its standard output.
+
+    A source that turns out to need the `glsl` module is run again, in the session which has that.
+    """
     # With this option a failed attempt crashes the library, so callers have first compiled without it.
     if "-reflection-json" in arguments and _has_glsl_session:
         at = arguments.index("-reflection-json")
-        with _attempt(session(), [*arguments[:at], *arguments[at + 2 :], _ONLY_CHECK], read) as first:
+        with _request_in(session(), [*arguments[:at], *arguments[at + 2 :], _ONLY_CHECK], read) as first:
             chosen = _glsl_session() if _NO_GLSL_MODULE in first[2] else session()
     else:
-        with _attempt(session(), arguments, read) as first:
+        with _request_in(session(), arguments, read) as first:
             if _NO_GLSL_MODULE not in first[2]:
                 yield first
                 return
         chosen = _glsl_session()
-    with _attempt(chosen, arguments, read) as second:
+    with _request_in(chosen, arguments, read) as second:
         yield second
 
 
 @contextlib.contextmanager
-def _attempt(within: int, arguments: Sequence[str], read: Read) -> Iterator[tuple[int, bool, str, bytes]]:
+def _request_in(
+    global_session: int, arguments: Sequence[str], read: Read
+) -> Iterator[tuple[int, bool, str, bytes]]:
+    """Runs Slang once in a global session, and yields the same four values as `_request`.
+
+    Afterwards it destroys the request, and raises any ShaderError that `read` raised.
+    """
     library, files, output = _library(), _FileSystem(read), _Writer()
-    request = library.spCreateCompileRequest(within)
+    request = library.spCreateCompileRequest(global_session)
     try:
         library.spSetFileSystem(request, byref(files.object))
         library.spSetWriter(request, _STANDARD_OUTPUT, byref(output.object))
-        yield request, *_perform(request, arguments), output.text
+        yield request, *_compile(request, arguments), output.text
     finally:
         library.spDestroyCompileRequest(request)
     if files.error:
@@ -349,31 +411,39 @@ def _attempt(within: int, arguments: Sequence[str], read: Read) -> Iterator[tupl
 
 @contextlib.contextmanager
 def check(arguments: Sequence[str], read: Read) -> Iterator[Checked | None]:
-    """Gives None if Slang has anything to say about the file."""
+    """Parses and type-checks a file, and yields it ready for linking. Any error or warning yields None."""
     with _request([*arguments, _ONLY_CHECK], read) as (request, done, log, _):
         yield Checked(request) if done and not log else None
 
 
 class Linkage:
-    """Keeps the options of a first request, the modules that it imported, and every file's text."""
+    """A Slang session in which several files can be checked while their imports are loaded only once.
+
+    It keeps the options of a first request, the modules which that imported, and the text of every file that
+    it has read. Call `close` to free it.
+    """
 
     def __init__(self, arguments: Sequence[str], read: Read) -> None:
+        """Checks the file that `arguments` name, which loads its imports."""
         self._files, self._request = _FileSystem(read), _library().spCreateCompileRequest(session())
         _library().spSetFileSystem(self._request, byref(self._files.object))
-        done, log = _perform(self._request, [*arguments, _ONLY_CHECK])
+        done, log = _compile(self._request, [*arguments, _ONLY_CHECK])
         self.is_clean = done and not log and not self._files.error
-        """Whether all its requests went without a message, and only the first loaded modules."""
+        """Whether all requests so far went without a message, and only the first loaded modules."""
 
     @contextlib.contextmanager
     def check(self, arguments: Sequence[str], read: Read) -> Iterator[Checked | None]:
-        """Like the function `check`. `arguments` name only a file and its entry points."""
+        """Type-checks a file against the loaded imports, and yields it ready for linking.
+
+        It yields None unless `is_clean` still holds. `arguments` name only the file and its entry points.
+        """
         self._files.read, request = read, c_void_p()
         with _linkage_of(self._request) as linkage:
             _call(linkage, _CREATE_REQUEST, byref(request))
             assert request.value
             try:
                 modules = _call(linkage, _MODULE_COUNT, result=c_int64)
-                done, log = _perform(request.value, arguments)
+                done, log = _compile(request.value, arguments)
                 self.is_clean &= done and not log and not self._files.error
                 self.is_clean &= modules == _call(linkage, _MODULE_COUNT, result=c_int64)
                 yield Checked(request.value) if self.is_clean else None
@@ -381,30 +451,37 @@ class Linkage:
                 _library().spDestroyCompileRequest(request)
 
     def close(self) -> None:
+        """Frees the session and all that it has loaded."""
         _library().spDestroyCompileRequest(self._request)
 
 
 def compile_request(
     arguments: Sequence[str], read: Read, *, declared: bool = False, reflection: bool = False
 ) -> Output:
-    """Does what `slangc ARGUMENTS` does for one target."""
+    """Compiles as `slangc ARGUMENTS` does for one target, and returns the code with the log.
+
+    `declared` and `reflection` ask for the fields of `Output` that have those names.
+    """
     with _request(arguments, read) as (request, done, log, _):
         blob = c_void_p()
         if done and _library().spGetTargetCodeBlob(request, 0, byref(blob)) < 0:
             _library().spGetEntryPointCodeBlob(request, 0, 0, byref(blob))
-        if not (code := _take(blob)):
+        if not (code := _take_blob(blob)):
             return Output(None, log)
-        json = _json(_library().spGetReflection(request), request) if reflection else None
+        json = _reflection_json(_library().spGetReflection(request), request) if reflection else None
         return Output(code, log, Checked(request).declared(0) if declared else None, json)
 
 
 def preprocess(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """What `slangc -E ARGUMENTS` prints: the tokens, each with a space after it. And the log."""
+    """Returns what `slangc -E ARGUMENTS` prints, or None on an error, and the log.
+
+    The text is the preprocessed tokens, each with a space after it.
+    """
     with _request([*arguments, "-E"], read) as (_, done, log, output):
         return output if done else None, log
 
 
 def run(arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """The code, or None on an error, and the log."""
+    """Compiles as `slangc ARGUMENTS` does. Returns the code, or None on an error, and the log."""
     output = compile_request(arguments, read)
     return output.code, output.log

@@ -1,4 +1,4 @@
-"""Reading what Slang prints."""
+"""Parses Slang's log into errors, warnings and notes with their files and lines."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,11 @@ _OLDER_MESSAGE = re.compile(r"(.*?)\((\d+)\): ([a-z ]*(?:error|warning|note))(?:
 
 
 def _rows(log: str) -> Iterator[tuple[str, ...]]:
-    """The code, kind, file, line and text of each message."""
+    """Yields the code, kind, file, line and text of each message in Slang's log, and skips other lines.
+
+    A code is such as `E30015`. The kind is such as `error`, `warning`, or `span`, which adds detail to the
+    message before it.
+    """
     for row in log.replace("\r\n", "\n").split("\n"):
         if match := _SLANG_MESSAGE.match(row):
             yield match.groups()
@@ -23,7 +27,10 @@ def _rows(log: str) -> Iterator[tuple[str, ...]]:
 
 
 def diagnostics(log: str) -> list[Diagnostic]:
-    """The messages in Slang's log: in the machine-readable form, or that of versions without it."""
+    """Returns the errors, warnings and notes in Slang's log, in order.
+
+    It reads the form that `MACHINE_READABLE` asks for, and that of older versions which lack the option.
+    """
     found: list[Diagnostic] = []
     for code, kind, path, line, text in _rows(log):
         if kind == "span" and found:

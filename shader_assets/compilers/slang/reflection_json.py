@@ -1,4 +1,4 @@
-"""The parts of Slang's reflection JSON that are read."""
+"""Decodes the parts of Slang's reflection JSON that are needed, and lists an entry point's varyings."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -10,10 +10,12 @@ from shader_assets.errors import ShaderError
 
 
 class _Node(Struct, frozen=True, rename="camel"):
-    pass
+    """An object of the JSON, whose keys are in camel case."""
 
 
 class Binding(_Node, frozen=True):
+    """Where Slang has placed a variable, for one kind of slot such as `uniform` or `varyingInput`."""
+
     kind: str = ""
     index: int = 0
     space: int = 0
@@ -23,11 +25,15 @@ class Binding(_Node, frozen=True):
 
 
 class Size(_Node, frozen=True):
+    """How much of one kind of slot a type takes. For the kind `uniform` that is bytes."""
+
     kind: str
     value: int | str
 
 
 class Type(_Node, frozen=True):
+    """A scalar, vector, matrix, array, struct or resource type. `kind` says which fields apply."""
+
     kind: str = ""
     scalar_type: str = ""
     element_type: "Type | None" = None
@@ -45,6 +51,8 @@ class Type(_Node, frozen=True):
 
 
 class Variable(_Node, frozen=True):
+    """A global, a parameter, a struct's field or a function's result, with its type and binding."""
+
     name: str = ""
     type: Type = Type()
     binding: Binding = Binding()
@@ -54,10 +62,13 @@ class Variable(_Node, frozen=True):
     semantic_index: int = 0
 
     def bound_as(self, kind: str) -> Binding | None:
-        return next((each for each in (self.binding, *self.bindings) if each.kind == kind), None)
+        """Returns the variable's binding of one kind, such as `varyingInput`, or None if it has none."""
+        return next((binding for binding in (self.binding, *self.bindings) if binding.kind == kind), None)
 
 
 class EntryPoint(_Node, frozen=True):
+    """An entry point with its parameters and result. `bindings` says which globals it uses."""
+
     name: str
     stage: str
     parameters: tuple[Variable, ...] = ()
@@ -66,11 +77,14 @@ class EntryPoint(_Node, frozen=True):
 
 
 class Reflection(_Node, frozen=True):
+    """A whole reflection document. `parameters` are the global shader parameters."""
+
     entry_points: tuple[EntryPoint, ...]
     parameters: tuple[Variable, ...] = ()
 
 
 def decode(data: bytes) -> Reflection:
+    """Parses Slang's reflection JSON. Raises ShaderError if it is malformed."""
     for key in (b"stage", b"result"):  # Slang 2024 writes these two with a colon inside the quotes.
         data = data.replace(b'"%s:"' % key, b'"%s"' % key)
     try:
@@ -80,32 +94,38 @@ def decode(data: bytes) -> Reflection:
 
 
 class Varying(Struct, frozen=True):
-    """An input or output that is no struct and has a location."""
+    """A stage's input or output that has a location. A struct counts as one of these for each field."""
 
     direction: str
+    """`input` or `output`."""
     name: str
-    """Of its variable in the module."""
+    """The name of its variable in the SPIR-V module, such as `vertex.uv`."""
     location: int
     variable: Variable
 
     @property
     def semantic(self) -> str:
+        """The HLSL semantic with its index, such as `TEXCOORD0`. It is empty if there is none."""
         name = self.variable.semantic_name
         return name and f"{name}{self.variable.semantic_index}"
 
 
 def varyings(report: Reflection) -> list[Varying]:
-    """Of the first entry point, parameters first."""
+    """Returns the inputs and outputs of the first entry point: its parameters', and then its result's."""
     found: list[Varying] = []
     for entry in report.entry_points[:1]:
-        named = [(each.name, each) for each in entry.parameters]
+        named = [(parameter.name, parameter) for parameter in entry.parameters]
         named += [(f"entryPointParam_{entry.name}", entry.result)] if entry.result else []
         for direction, (name, variable) in product(("input", "output"), named):
-            found += _leaves(direction, name, variable, 0)
+            found += _flatten(direction, name, variable, 0)
     return found
 
 
-def _leaves(direction: str, name: str, variable: Variable, start: int) -> Iterator[Varying]:
+def _flatten(direction: str, name: str, variable: Variable, start: int) -> Iterator[Varying]:
+    """Yields the varyings that `variable` has in one direction: itself, or for a struct its fields'.
+
+    `start` is the location of the struct around it, from which its own location counts.
+    """
     if binding := variable.bound_as(f"varying{direction.title()}"):
         # An array, a patch or a stream of structs is flattened like one of them.
         kind = variable.type
@@ -114,4 +134,4 @@ def _leaves(direction: str, name: str, variable: Variable, start: int) -> Iterat
         if not kind.fields:
             yield Varying(direction, name, start + binding.index, variable)
         for field in kind.fields:
-            yield from _leaves(direction, f"{name}.{field.name}", field, start + binding.index)
+            yield from _flatten(direction, f"{name}.{field.name}", field, start + binding.index)
