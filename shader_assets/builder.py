@@ -20,7 +20,7 @@ from shader_assets.engine.identity import code_digest
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.errors import ConfigError, Diagnostic, without_repeats
-from shader_assets.kinds import CHECKS, EDITED, ON_GPUS
+from shader_assets.kinds import EDITED
 from shader_assets.planning import leftovers, plan, selection
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import cache_settings, load, project_folder
@@ -153,7 +153,7 @@ class Builder:
         """
         steps = [step for step in planned.steps if not self._targets or step.partition in self._targets]
         if check or not self._gpus:
-            steps = [step for step in steps if step.kind not in ON_GPUS]
+            steps = [step for step in steps if not step.kind.needs_driver]
         if not globs:
             return steps
         relative = (os.path.relpath(glob, self.root) if os.path.isabs(glob) else glob for glob in globs)
@@ -284,7 +284,7 @@ def left_out(planned: Plan, run: Set[str]) -> Iterator[Diagnostic]:
     """A note for each kind of check that the steps with these ids are not enough for."""
     sets: dict[tuple[str, str], dict[str, None]] = {}
     for step, reason in plan.checks_left_out(planned.steps, run):
-        sets.setdefault((CHECKS[step.kind], reason), {})[step.set] = None
+        sets.setdefault((step.kind.checks, reason), {})[step.set] = None
     for (name, reason), names in sets.items():
         yield Diagnostic(f"the {name} of {', '.join(names)} were not checked, since {reason}", level="note")
 

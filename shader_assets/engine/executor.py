@@ -15,7 +15,7 @@ from shader_assets.engine.history import History
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Answer, Outcome, Product, Recipe, Record, Step, Work
 from shader_assets.errors import AS_ERROR, Diagnostic, ShaderError
-from shader_assets.kinds import Kind
+from shader_assets.kind import Kind
 
 T = TypeVar("T")
 _REASONS_SHOWN = 3

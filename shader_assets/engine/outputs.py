@@ -13,7 +13,7 @@ from shader_assets.engine.files import Digest, digest, replace_files
 from shader_assets.engine.ledger import Ledger, Origin, OwnedFile
 from shader_assets.engine.step import Output, Step
 from shader_assets.errors import ShaderAssetsError, ShaderError
-from shader_assets.kinds import COPY, Kind
+from shader_assets.kind import Kind
 from shader_assets.tracking.recorder import Recorder, look_at_file, status_of
 
 BOOKKEEPING = ".shader-assets"
@@ -35,7 +35,7 @@ class Outputs:
         self,
         folder: Path,
         recorder: Recorder,
-        is_ours: Callable[[Path, Kind], bool],
+        is_ours: Callable[[Path, Kind | None], bool],
         *,
         dry: bool = False,
         sources: Collection[str] = (),
@@ -130,8 +130,8 @@ class Outputs:
     def publish(self, outputs: Sequence[Output], step: Step, unplanned: bool) -> list[Digest]:
         """Makes a step's files current, and gives their digests. One with the right bytes is left alone."""
         for output in outputs:
-            # A copy stands among the user's files, so the ledger's word is not enough.
-            is_known = output.path in self.ledger.files and step.kind is not COPY
+            # Among the user's files, one that the ledger lists may have been replaced on purpose.
+            is_known = output.path in self.ledger.files and not step.kind.among_user_files
             if not is_known and os.path.lexists(self.place(output.path)):
                 self._refuse_if_foreign(output, step.kind)
         return [self._publish(output, step.id, unplanned) for output in outputs]
@@ -143,12 +143,7 @@ class Outputs:
             self.is_obstructed = True
             if self._dry:
                 self.written.append(output.path)
-            why, setting = "shader-assets did not write it", "choose another output folder"
-            if kind is COPY:
-                why, setting = "is not a SPIR-V module", "change `copy_to`"
-            raise ShaderError(
-                f"{full} is in the way of an output, and {why}; move or delete it, or {setting}"
-            )
+            raise ShaderError(f"{full} is in the way of an output, and {kind.if_path_is_taken}")
 
     def _publish(self, output: Output, owner: str, unplanned: bool) -> Digest:
         path, ledger = output.path, self.ledger
@@ -188,7 +183,7 @@ class Outputs:
             ours, full = self.ledger.drop(path), self.place(path)
             if self._sources and os.path.realpath(full) in self._sources:
                 continue
-            if self._digest_on_disk(path) in ours and (_is_inside(path) or self._is_ours(Path(full), COPY)):
+            if self._digest_on_disk(path) in ours and (_is_inside(path) or self._is_ours(Path(full), None)):
                 self.removed.append(path)
                 if not self._dry:
                     self._delete(full, with_folders=_is_inside(path))

@@ -7,7 +7,6 @@ from msgspec import structs
 
 from shader_assets.engine.step import Step
 from shader_assets.errors import ConfigError
-from shader_assets.kinds import COPY
 
 _IGNORES_CASE = sys.platform in ("win32", "darwin")
 
@@ -31,12 +30,9 @@ def refuse_shared_paths(steps: Sequence[Step]) -> list[Step]:
             both = (
                 f"two outputs of {step.name}" if other.name == step.name else f"{other.name} and {step.name}"
             )
-            advice = "rename a file, an entry point or a variant"
-            if COPY in (step.kind, other.kind):
-                advice = (
-                    "tell them apart in `copy_to`, with {dir}, {name}, {entry}, {variant}, {set} or {target}"
-                )
-            text = f"{both} would both be written to {path}; {advice}"
+            # Where a file stands among the user's, a setting chose its path, and is the thing to change.
+            kind = other.kind if other.kind.among_user_files else step.kind
+            text = f"{both} would both be written to {path}; {kind.if_path_is_shared}"
             for each, own_path, rival in ((other, others_path, step), (step, path, other)):
                 # Only a compile tells whether an optional file exists, so its step alone has to fail.
                 if each.optional_files or not rival.optional_files:

@@ -13,7 +13,7 @@ from shader_assets.engine.cache import Cache
 from shader_assets.engine.files import Digest, digest
 from shader_assets.engine.job import Job, Result
 from shader_assets.errors import Diagnostic, ShaderError, WarningRules, first_few
-from shader_assets.kinds import Kind, Scope
+from shader_assets.kind import Kind, Scope
 
 T = TypeVar("T")
 

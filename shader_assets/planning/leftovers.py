@@ -11,12 +11,12 @@ from shader_assets.engine.ledger import Ledger, Origin
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError, ShaderError, printable
-from shader_assets.kinds import COPY, EDITED, KINDS, MANIFEST, PART, Kind
+from shader_assets.kind import Kind
+from shader_assets.kinds import EDITED, KINDS, MANIFEST, PART
 from shader_assets.project.model import DEFAULT_SET, Project
 from shader_assets.spirv.target import TARGETS
 
 _SIGNATURE_WITHIN = 200
-_SPIRV = (bytes.fromhex("03022307"), bytes.fromhex("07230203"))
 
 
 def origin(project: Project) -> Origin:
@@ -74,12 +74,14 @@ def recognise(outputs: Outputs, project: Project) -> None:
             outputs.claim(path, owner)
 
 
-def is_ours(file: Path, kind: Kind) -> bool:
+def is_ours(file: Path, kind: Kind | None) -> bool:
     """Whether a file where an output of this kind belongs is one. A module is known by its manifest."""
-    if kind is COPY:
-        return _start(file).startswith(_SPIRV)
-    if kind is EDITED:
-        return _start(file).startswith(_SPIRV) and _is_signed(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
+    if kind is None:
+        return any(is_ours(file, candidate) for candidate in KINDS.values() if candidate.among_user_files)
+    if kind.magic:
+        return _start(file).startswith(kind.magic) and (
+            kind.among_user_files or _is_signed(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
+        )
     if "shader-assets" not in kind.signature:  # Another tool's files start in the same way.
         return False
     if kind.scope == "shader":

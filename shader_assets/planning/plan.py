@@ -10,9 +10,9 @@ from importlib import import_module
 
 from shader_assets.engine.owners import refuse_shared_paths
 from shader_assets.engine.step import Step
-from shader_assets.kinds import CHECKS, GPU_BUDGET
 from shader_assets.project.model import Project
-from shader_assets.steps import budgets, compile, copy, edit, manifest, pipelines
+from shader_assets.spirv.target import TARGETS
+from shader_assets.steps import budgets, copy, pipelines
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.tracking.recorder import Recorder
 
@@ -29,14 +29,8 @@ def steps(project: Project, recorder: Recorder) -> list[Step]:
 
 
 def _add_steps(plan: SetPlan) -> None:
-    compile.add_steps(plan)
-    if plan.target == "opengl4.5":  # Its modules are compiled again, from their translation to GLSL.
-        from shader_assets.outputs.cross.opengl import steps as opengl
-
-        opengl.add_steps(plan)
-    else:
-        edit.add_steps(plan)
-    manifest.add_steps(plan)
+    for planner in TARGETS[plan.target].planners:
+        import_module(f"shader_assets.{planner}").add_steps(plan)
     pipelines.add_steps(plan)
     budgets.add_steps(plan)
     if any(shader.settings.gpus for shader in plan.shaders):
@@ -71,10 +65,10 @@ def with_budgets(all_steps: Sequence[Step], chosen: Sequence[Step]) -> list[Step
 
 def checks_left_out(all_steps: Sequence[Step], run: Set[str]) -> Iterator[tuple[Step, str]]:
     """The checks that are about a step whose id is in `run`, and are not among those themselves, with why."""
-    for step in (each for each in all_steps if each.kind in CHECKS and each.id not in run):
+    for step in (each for each in all_steps if each.kind.checks and each.id not in run):
         if not run.isdisjoint(step.need_ids):
             yield step, "some of their shaders are not selected"
-        elif step.kind is GPU_BUDGET:
+        elif step.kind.needs_driver:
             measuring = set(step.need_ids)
             if any(each.id in measuring and each.need_ids[0] in run for each in all_steps):
                 yield step, "this build measures nothing on GPUs"

@@ -12,7 +12,18 @@ class Target(Struct, frozen=True):
     env: str
     """SPIRV-Tools' name for the rules that the shipped module obeys."""
     language: str | None = None
-    """The translation that every shader gets for it."""
+    """The language that every shader is translated to for this target, whatever `emit` says."""
+    planners: tuple[str, ...] = ("steps.compile", "steps.edit", "steps.manifest")
+    """The Python modules whose `add_steps(plan)` plan the way from a source to its modules and manifests."""
+    bindings_by_type: bool = False
+    """Whether each type of resource has its own binding numbers, so that equal numbers do not clash."""
+    clamps_indices: bool = False
+    """Whether every module gets the `robust-access` pass, which keeps each index within its array."""
+
+    @property
+    def obeys_vulkan(self) -> bool:
+        """Whether its edited modules are valid for Vulkan, and so may serve another target too."""
+        return self.env.startswith("vulkan")
 
     @property
     def source_env(self) -> str:
@@ -31,6 +42,9 @@ class Target(Struct, frozen=True):
         return f"to build {name} without it, give it `targets` without {name} in a rule that matches it"
 
 
+_THROUGH_GLSL = ("steps.compile", "outputs.cross.opengl.steps", "steps.manifest")
+"""OpenGL's modules are compiled a second time, from their translation to GLSL."""
+
 TARGETS = {
     target.name: target
     for target in (
@@ -39,8 +53,8 @@ TARGETS = {
         Target("vulkan1.2", 2, 5, "vulkan1.2"),
         Target("vulkan1.3", 3, 6, "vulkan1.3"),
         Target("vulkan1.4", 4, 6, "vulkan1.4"),
-        Target("opengl4.5", 1, 0, "opengl4.5", "glsl"),
-        Target("webgpu", 1, 3, "vulkan1.1", "wgsl"),
+        Target("opengl4.5", 1, 0, "opengl4.5", "glsl", _THROUGH_GLSL, bindings_by_type=True),
+        Target("webgpu", 1, 3, "vulkan1.1", "wgsl", clamps_indices=True),
     )
 }
 

@@ -71,7 +71,7 @@ class ModuleEditor(Struct, frozen=True):
             if self.hlsl and self.hlsl.advice:
                 raise ShaderError(f"{error.diagnostics[0].text.rstrip()}\n{self.hlsl.advice}") from None
             raise
-        if self.hlsl and self.hlsl.packing == "vulkan" and self.target == "vulkan1.0":
+        if self.hlsl and self.hlsl.packing == "vulkan" and TARGETS[self.target].vulkan == 0:
             try:
                 structs.replace(self, hlsl=None).check(spirv)
             except ShaderError:
@@ -90,7 +90,7 @@ class ModuleEditor(Struct, frozen=True):
             return spirv
         self.check(spirv, source_target)
         refusal = f"there is no translation from {source_target} to {self.target}"
-        if source_target == "opengl4.5" != self.target:
+        if source_target != self.target and not TARGETS[source_target].obeys_vulkan:
             raise ShaderError(f"{refusal}; a rule can set this module's `targets`")
         newest = (1, TARGETS[self.target].spirv)
         if module.version <= newest or self.target == source_target:
@@ -106,7 +106,8 @@ class ModuleEditor(Struct, frozen=True):
 
     def make_robust(self, spirv: bytes) -> bytes:
         """WebGPU's modules clamp every index."""
-        if self.target != "webgpu" or any(edit.name == "robust-access" for edit in self.options.edits):
+        target = TARGETS[self.target]
+        if not target.clamps_indices or any(edit.name == "robust-access" for edit in self.options.edits):
             return spirv
         from shader_assets.edits.passes import robust_access
 
@@ -114,8 +115,8 @@ class ModuleEditor(Struct, frozen=True):
             spirv, _ = self.run_passes(spirv, robust_access.FLAGS)
         except ShaderError as error:
             reason = error.diagnostics[0].text.partition("\n")[0]
-            advice = TARGETS[self.target].how_to_leave_out
-            raise ShaderError(f"cannot be made robust for webgpu: {reason}; {advice}") from None
+            text = f"cannot be made robust for {target.name}: {reason}; {target.how_to_leave_out}"
+            raise ShaderError(text) from None
         self.check(spirv)
         return spirv
 
@@ -207,9 +208,9 @@ class EditModule(Job[EditedBinary], frozen=True):
         layout = reflect(parsed, facts)
         if declared:
             layout = with_declared(layout, reflect(Module.parse(declared), facts))
-        # OpenGL numbers each kind of resource by itself.
+        by_type = options.source_target and TARGETS[options.source_target].bindings_by_type
         lacks_shifts = editor.hlsl and not editor.hlsl.has_shifts
-        if options.source_target != "opengl4.5" and (clashes := check_bindings(layout)):
+        if not by_type and (clashes := check_bindings(layout)):
             raise ShaderError(
                 structs.replace(each, text=f"{each.text}; {_SHIFTS}") if lacks_shifts else each
                 for each in clashes

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from shader_assets.engine.step import Recipe, Step, step_id
-from shader_assets.kinds import FORMATS, Kind
+from shader_assets.kind import Kind
+from shader_assets.kinds import FORMATS
 from shader_assets.project.model import CONFIG, PipelineMembers, Shader, ShaderSet
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain.install import Program

@@ -101,6 +101,6 @@ class EditForOpenGl(Recipe, frozen=True):
                 for edited, module, job in zip(own, group, edit_jobs[0], strict=False)
             ]
         )
-        edited = work.report(translations.with_advice(second, "glsl", "opengl4.5"), names)
+        edited = work.report(translations.with_advice(second, "glsl", work.step.partition), names)
         times = [a.seconds + b.seconds for a, b in zip(first, second, strict=False)]
         return edit.product(work, compiled[0], edited, times)

@@ -1,0 +1,61 @@
+"""What a kind of step is. kinds.py has the table of kinds, which the engine never reads."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Scope = Literal["shader", "set"]
+
+
+class Kind(Struct, frozen=True, eq=False):
+    """A sort of step, such as compiling or writing C++ arrays, with the names of its assets and files."""
+
+    name: str
+    """As `emit` and `skip` spell it. Dagster shows it as the tag `stage`."""
+    scope: Scope
+    """Whether there is a step for each shader, or one for the whole set."""
+    asset_name: str
+    """The name of a step's asset within its set. `{}` is replaced by the shader's path or the set's name."""
+    suffixes: tuple[str, ...] = ()
+    """What follows a module's path, or the set's name, in each file that a step publishes, in their order."""
+    label: str = ""
+    """Dagster's badge, such as `json`. Without one, the steps are no assets."""
+    description: str = ""
+    """The asset's description in Dagster. `{}` is replaced by the shader or the set."""
+    signature: str = ""
+    """Text near the start of its files, or of a module's last file, that tells them from a user's."""
+    magic: tuple[bytes, ...] = ()
+    """For binary files that have no room for a `signature`: the bytes that one may begin with."""
+    split: bool = False
+    """Whether the file with its last suffix may have further parts, which are named by `kinds.PART`."""
+    format: str | None = None
+    """For a kind that `emit` can name: the Python module whose `add_steps` plans its steps."""
+    checks: str = ""
+    """For a kind that passes or fails a set's shaders: what it checks, as messages call it."""
+    needs_driver: bool = False
+    """Whether its steps need a GPU driver. Their results depend on the machine, so no output follows them."""
+    among_user_files: bool = False
+    """Whether its files stand among the user's own, so that one is replaced only if its content fits."""
+    if_path_is_taken: str = (
+        "shader-assets did not write it; move or delete it, or choose another output folder"
+    )
+    """How the error ends when another file is in the way of one of its files."""
+    if_path_is_shared: str = "rename a file, an entry point or a variant"
+    """The advice when two outputs would be written to one path."""
+
+    @property
+    def is_asset(self) -> bool:
+        """Whether its steps are Dagster assets.
+
+        A step that is no asset publishes nothing, and Dagster shows it as part of the steps that need it.
+        """
+        return bool(self.label)
+
+    def asset(self, set_name: str, source: str | None = None) -> str:
+        """Returns the asset name of one shader's step, as in `forward/lit.frag.spv`, or else of the set's."""
+        return f"{set_name}/{self.asset_name.format(source or set_name)}"
+
+    def paths(self, target: str, set_name: str, module: str | None = None) -> list[str]:
+        """Returns where in the output folder this kind's files go: those of one module, or else the set's."""
+        stem = f"{target}/{set_name}/{module}" if module else f"{target}/{set_name}"
+        return [stem + suffix for suffix in self.suffixes]
