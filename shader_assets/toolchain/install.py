@@ -1,4 +1,8 @@
-"""Finds glslang and SPIRV-Tools, and installs the pinned builds on first use."""
+"""Finds the built-in tools and the user's own programs, and installs the pinned builds on first use.
+
+"The toolchain" is one folder with glslang and SPIRV-Tools: the builds that `lock.toml` pins, or the folder
+that `SHADER_ASSETS_TOOLCHAIN` names.
+"""
 
 import hashlib
 import os
@@ -9,6 +13,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from shader_assets import limits
 from shader_assets.base import folders
 from shader_assets.errors import ConfigError, ToolchainError, printable
 from shader_assets.toolchain import slang_wheel
@@ -16,8 +21,10 @@ from shader_assets.tracking.recorder import PROGRAM, Recorder
 
 LOCK = Path(__file__).with_name("lock.toml")
 OWN_TOOLCHAIN = "SHADER_ASSETS_TOOLCHAIN"
+"""The environment variable that names a toolchain folder of the user's."""
 _LIBRARY = {"win32": "{}.dll", "darwin": "lib{}.dylib"}.get(sys.platform, "lib{}.so")
 LIBRARY_PATH = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
+"""The environment variable that lists the folders in which this system looks for shared libraries."""
 _PROGRAM_ENDING = ".exe" if sys.platform == "win32" else ""
 _LIBRARY_FOLDERS = ("lib", "lib64", "bin", "Library/bin")
 _PROGRAM_FOLDERS = ("bin", "Library/bin")
@@ -28,51 +35,74 @@ _LIBRARIES = {
     "spirv-opt": ("SPIRV-Tools-shared", "SPIRV-Tools-opt"),
 }
 """The toolchain's programs, each with the libraries that are called in its place if they are all there."""
-_COMPANIONS = {
+_OWN_LIBRARIES = {
     "dxc": ("dxcompiler", "dxil"),
     "slangc": ("slang-compiler", "slang"),
     "glslang": ("glslang", "SPIRV-Tools", "SPIRV-Tools-opt"),
     "spirv-opt": ("SPIRV-Tools", "SPIRV-Tools-opt"),
 }
-"""The libraries that do a program's work, by how its name starts."""
+"""The shared libraries that do a program's work, by the start of the program's name."""
 
 
 class Program(Struct, frozen=True):
-    """A tool of the user's."""
+    """An executable that the user has named, such as `dxc` under `[tools]`."""
 
     path: str
     build: str
-    """A hash of its bytes, and of its libraries'."""
+    """A hash of its bytes and of its libraries', so that another version gives other cache keys."""
 
 
-def _pinned() -> Path:
+def _pinned_folder() -> Path:
+    """Returns the folder for the pinned toolchain, whether or not it is installed.
+
+    Its name has a hash of `lock.toml`, so each pin gets a folder of its own.
+    """
     pin = hashlib.sha256(LOCK.read_bytes()).hexdigest()[:12]
     return Path(folders.home(), "toolchain", f"{sys.platform}-{platform.machine()}-{pin}")
 
 
 def is_installed() -> bool:
-    return bool(os.environ.get(OWN_TOOLCHAIN)) or _pinned().is_dir()
+    """Returns whether `prefix()` can answer without downloading the toolchain."""
+    return bool(os.environ.get(OWN_TOOLCHAIN)) or _pinned_folder().is_dir()
 
 
 @cache
 def prefix() -> Path:
-    """The folder with the tools' `bin` and `lib`. Installs them if the user has named none."""
+    """Returns the toolchain's folder, which has its `bin` and `lib`.
+
+    If the user has named none, the pinned builds are installed first where they are missing. That raises
+    ToolchainError if it fails.
+    """
     if given := os.environ.get(OWN_TOOLCHAIN):
         return Path(given).absolute()
-    if not _pinned().is_dir():
-        from shader_assets.toolchain.download import download
+    if not _pinned_folder().is_dir():
+        download(LOCK, _pinned_folder())
+    return _pinned_folder()
 
-        download(LOCK, _pinned())
-    return _pinned()
+
+def download(lock_file: Path, destination: Path, patience: float = limits.SILENT_SECONDS) -> None:
+    """Installs the conda packages of `lock_file`, glslang and SPIRV-Tools, as the folder `destination`.
+
+    Raises ToolchainError if that fails, or makes no progress for `patience` seconds.
+    """
+    from shader_assets.toolchain import installer
+
+    advice = f"set {OWN_TOOLCHAIN} to a folder that holds glslang and SPIRV-Tools"
+    installer.install("glslang and SPIRV-Tools", ["conda_packages", lock_file], destination, advice, patience)
 
 
 def find_library(name: str) -> Path | None:
+    """Returns the path of a shared library in the toolchain, or None if it has none.
+
+    `name` has no prefix or suffix: on Linux "glslang" finds `libglslang.so` or `libglslang.so.16`.
+    """
     file = _LIBRARY.format(name)
     places = (prefix() / folder for folder in _LIBRARY_FOLDERS)
     return next((path for place in places for path in sorted(place.glob(f"{file}*"))), None)
 
 
 def library(name: str) -> Path:
+    """Returns the path of a shared library in the toolchain, such as "glslang", or raises ToolchainError."""
     if found := find_library(name):
         return found
     raise ToolchainError(f"{prefix()} has no shared library {name}; check {OWN_TOOLCHAIN}")
@@ -80,75 +110,97 @@ def library(name: str) -> Path:
 
 @cache
 def has_libraries(tool: str) -> bool:
-    """Whether the program `tool` need not be run."""
+    """Returns whether the toolchain has all the shared libraries that can replace the program `tool`.
+
+    If it does, they are called, and that program ("glslang", "spirv-opt", ...) need not be run.
+    """
     return all(map(find_library, _LIBRARIES[tool]))
 
 
-def _places_of(program: str) -> list[Path]:
+def _possible_paths(program: str) -> list[Path]:
+    """Returns each path at which the toolchain may have the executable `program`."""
     return [prefix() / folder / (program + _PROGRAM_ENDING) for folder in _PROGRAM_FOLDERS]
 
 
 def program(name: str) -> Path:
-    if found := next(filter(Path.is_file, _places_of(name)), None):
+    """Returns the path of an executable in the toolchain, such as "spirv-val", or raises ToolchainError."""
+    if found := next(filter(Path.is_file, _possible_paths(name)), None):
         return found
     raise ToolchainError(f"{prefix()} has no program {name}; check {OWN_TOOLCHAIN}")
 
 
 def glslang_libraries() -> list[Path]:
-    """In the order in which they are loaded. None where the program is run."""
+    """Returns the shared libraries that calling glslang needs, in the order in which they are loaded.
+
+    The list is empty if the toolchain lacks them, so that the glslang program is run instead.
+    """
     names = ("stdc++", *_LIBRARIES["glslang"]) if has_libraries("glslang") else ()
     return [path for path in map(find_library, names) if path]
 
 
 def slang_library() -> Path:
-    """Installs it on first use, unless pip has."""
-    if found := slang_wheel.installed_by_pip():
-        return found
-    from shader_assets.toolchain import slang_download
+    """Returns the path of Slang's compiler library, from an installed slangpy or else from a download.
 
-    return slang_download.library()
+    Raises ToolchainError if it is needed and cannot be downloaded.
+    """
+    return slang_wheel.installed_by_pip() or slang_wheel.downloaded()
 
 
 def search_path(variable: str, recorder: Recorder) -> list[str]:
-    return [os.path.abspath(each) for each in recorder.variable(variable).split(os.pathsep) if each]
+    """Returns the folders that an environment variable such as PATH lists, as absolute paths."""
+    return [os.path.abspath(folder) for folder in recorder.variable(variable).split(os.pathsep) if folder]
 
 
-def _build_of(program: str, recorder: Recorder) -> str:
+def _hash_with_libraries(program: str, recorder: Recorder) -> str:
+    """Returns a hash of the bytes of an executable and of the shared libraries that do its work.
+
+    Those, such as `dxcompiler` for `dxc`, are looked for on the library path, beside the program and in
+    `../lib`. `recorder` notes each place, so a library that appears later changes the hash.
+    """
     folder, name = os.path.split(recorder.place(program))
-    libraries = [each for start, names in _COMPANIONS.items() if name.startswith(start) for each in names]
+    libraries = [stem for start, stems in _OWN_LIBRARIES.items() if name.startswith(start) for stem in stems]
     places = [*search_path(LIBRARY_PATH, recorder), folder, os.path.join(os.path.dirname(folder), "lib")]
-    files = [program, *(os.path.join(at, _LIBRARY.format(each)) for each in libraries for at in places)]
+    files = [program, *(os.path.join(at, _LIBRARY.format(stem)) for stem in libraries for at in places)]
     return hashlib.sha256("".join(map(recorder.tool, files)).encode()).hexdigest()
 
 
 def find_program(name: str, folder: Path, recorder: Recorder | None = None) -> Program | None:
-    """By its path from `folder`, or by its name on PATH."""
+    """Returns the executable that the user calls `name`, or None if there is none.
+
+    `name` is first taken as a path from `folder`. Failing that, a path is tried from the current folder, and
+    a bare name on PATH. Raises ConfigError if the path that is found is not UTF-8.
+    """
     name, recorder = os.path.expanduser(name), recorder or Recorder()
     places = [str(folder), *([os.getcwd()] if os.path.dirname(name) else search_path("PATH", recorder))]
     endings = ["", *recorder.variable("PATHEXT").split(os.pathsep)] if sys.platform == "win32" else [""]
     tried = (os.path.abspath(os.path.join(at, name + ending)) for at in places for ending in endings)
-    if not (path := next((each for each in tried if recorder.entry(each) == PROGRAM), None)):
+    if not (path := next((file for file in tried if recorder.entry(file) == PROGRAM), None)):
         return None
     try:
         path.encode()  # It goes into cache keys.
     except UnicodeEncodeError:
         raise ConfigError(f"a tool's path must be UTF-8, and {printable(path)} is not; rename it") from None
-    return Program(path, _build_of(path, recorder))
+    return Program(path, _hash_with_libraries(path, recorder))
 
 
 def identity(recorder: Recorder) -> str:
-    """Changes when the built-in tools do. The pinned ones were checked against their hashes."""
+    """Returns a text for cache keys that changes whenever glslang, SPIRV-Tools or the built-in Slang does.
+
+    The pinned toolchain was checked against its hashes, so its folder's name will do, and nothing is
+    installed. The files of a user's toolchain are hashed. Raises ToolchainError if that one has neither a
+    tool's libraries nor its program.
+    """
     builds = [slang_wheel.identity(recorder)]
     if not recorder.variable(OWN_TOOLCHAIN):
-        return " ".join([*builds, _pinned().name])
+        return " ".join([*builds, _pinned_folder().name])
     for folder in _LIBRARY_FOLDERS:
         recorder.listing(str(prefix() / folder))
     for tool, names in _LIBRARIES.items():
         missing = next((name for name in names if not find_library(name)), None)
-        if missing and not any(map(Path.is_file, _places_of(tool))):
+        if missing and not any(map(Path.is_file, _possible_paths(tool))):
             raise ToolchainError(
                 f"{prefix()} has no shared library {missing} and no program {tool}; check {OWN_TOOLCHAIN}"
             )
     libraries = sorted({name for names in _LIBRARIES.values() for name in names} | {"SPIRV-Tools"})
-    files = [*map(find_library, libraries), *(path for tool in _LIBRARIES for path in _places_of(tool))]
+    files = [*map(find_library, libraries), *(path for tool in _LIBRARIES for path in _possible_paths(tool))]
     return " ".join(builds + [recorder.tool(str(path)) for path in files if path])

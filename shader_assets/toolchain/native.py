@@ -1,4 +1,4 @@
-"""Loading the tools' libraries, and running their programs."""
+"""Loads the native tools' shared libraries, and runs their programs on temporary copies of files."""
 
 import ctypes
 import os
@@ -17,12 +17,21 @@ Signatures = Mapping[str, tuple[Any, ...]]
 
 @cache
 def load_runtime() -> None:
+    """Loads the toolchain's own libstdc++ into this process, if the toolchain has one.
+
+    The first libstdc++ in a process serves every library, and the system's may be too old for ours. So call
+    this before loading any library that is written in C++.
+    """
     # The first libstdc++ in a process serves every library, and the system's may be too old for ours.
     if runtime := install.find_library("stdc++"):
         ctypes.CDLL(str(runtime))
 
 
 def load(path: Path | str, signatures: Signatures) -> ctypes.CDLL:
+    """Loads a shared library, and declares the types of its C functions in `signatures`.
+
+    Raises ToolchainError if it cannot be loaded, or lacks one of them.
+    """
     try:
         load_runtime()
         library = ctypes.CDLL(str(path))
@@ -35,14 +44,18 @@ def load(path: Path | str, signatures: Signatures) -> ctypes.CDLL:
 
 
 def strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
+    """Returns `texts` as a C array of strings, like `argv`."""
     return (ctypes.c_char_p * len(texts))(*map(os.fsencode, texts))
 
 
 @contextmanager
 def sandbox(files: Mapping[str, bytes], folders: Sequence[str] = (), climb: int = 0) -> Iterator[Path]:
-    """A temporary copy of some project files, so that a program sees these bytes and no others.
+    """Yields a temporary folder that holds copies of `files`, so that a program sees these bytes and no
+    others.
 
-    It has `folders` even if they are empty, and `..` stays inside it at least `climb` times.
+    `files` maps paths to contents, and absolute paths are left out. The copy has `folders` even if they are
+    empty. It lies deep enough for `..` to stay in the temporary tree `climb` times, or as often as a path
+    needs. Raises ShaderError if two files with different bytes would get one path.
     """
     import tempfile  # Slow to import, like subprocess, and most workers run no program.
 
@@ -68,7 +81,11 @@ def sandbox(files: Mapping[str, bytes], folders: Sequence[str] = (), climb: int 
 def run(
     program: Path | str, arguments: Sequence[str], folder: Path, *, stdout: Path | None = None
 ) -> tuple[bool, str]:
-    """Whether the program succeeded, and what it printed. With `stdout`, that part goes to the file."""
+    """Runs a program in `folder`, and returns whether it succeeded and all that it printed.
+
+    With `stdout`, its standard output goes to that file, and only its standard error is returned. Raises
+    ToolchainError if it cannot be started, and ShaderError if a signal ends it.
+    """
     import subprocess
 
     try:

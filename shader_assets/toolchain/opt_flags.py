@@ -1,4 +1,4 @@
-"""The flags that `optimize` takes, so that a wrong one is refused before anything is built."""
+"""The flags of spirv-opt that the `optimize` setting takes, so that a wrong one is refused before a build."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from shader_assets.errors import ShaderError
 _USUAL_ID_BOUND = 0x3FFFFF
 
 PRESETS = {"none": (), "size": ("-Os",), "performance": ("-O",)}
+"""The flags for each name that `optimize` accepts in place of a list."""
 
 OPTIONS = (
     "--max-id-bound",
@@ -97,7 +98,10 @@ PASSES = (
 
 
 def max_id_bound(flags: Sequence[str]) -> int | None:
-    """What the last `--max-id-bound` says."""
+    """Returns the N of the last `--max-id-bound=N` in `flags`, or None if there is no such flag.
+
+    Raises ShaderError if N is no number, is below spirv-opt's default, or does not fit in 31 bits.
+    """
     if not (given := [flag.partition("=")[2] for flag in flags if flag.startswith("--max-id-bound")]):
         return None
     if not (given[-1].isdecimal() and _USUAL_ID_BOUND <= int(given[-1]) < 2**31):

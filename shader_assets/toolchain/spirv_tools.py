@@ -1,6 +1,7 @@
-"""SPIRV-Tools through its C API, or its programs where the toolchain lacks a library.
+"""Validates, optimises and assembles SPIR-V, through SPIRV-Tools' C API or, without its libraries, its
+programs.
 
-Modules are little-endian, and `env` is a name such as "vulkan1.3".
+Modules are little-endian, and `env` is the name of a target environment, such as "vulkan1.3".
 """
 
 import ctypes
@@ -16,15 +17,21 @@ _ENVIRONMENTS = {
     **{f"vulkan1.{minor}": number for minor, number in enumerate([1, 18, 23, 25, 26])},
     "opengl4.5": 9,
 }
+"""The value of the C enum `spv_target_env` for each name."""
 _LEVELS: dict[int, Level] = {3: "warning", 4: "note", 5: "note"}
+"""Our level for each `spv_message_level_t` that is no error."""
 _REGISTER_PRESERVING = "spvOptimizerRegisterPassesFromFlagsWhilePreservingTheInterface"
 
 
 class _Buffer(ctypes.Structure):
+    """The C struct `spv_binary_t`: a pointer to a module, and its length in words."""
+
     _fields_ = (("data", c_void_p), ("count", c_size_t))
 
 
 class _Diagnostic(ctypes.Structure):
+    """The C struct `spv_diagnostic_t`: a message and its position."""
+
     _fields_ = (("line", c_size_t), ("column", c_size_t), ("index", c_size_t), ("error", c_char_p))
 
 
@@ -33,6 +40,7 @@ _Consumer = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p, c_char_p)
 
 @startup.once
 def _core() -> ctypes.CDLL:
+    """Returns SPIRV-Tools' main library, with the validator and the assembler. It is loaded once."""
     return native.load(
         install.library("SPIRV-Tools-shared"),
         {
@@ -56,6 +64,7 @@ def _core() -> ctypes.CDLL:
 
 @startup.once
 def _optimizer() -> ctypes.CDLL:
+    """Returns SPIRV-Tools' optimiser library. It is loaded once."""
     return native.load(
         install.library("SPIRV-Tools-opt"),
         {
@@ -71,11 +80,13 @@ def _optimizer() -> ctypes.CDLL:
 
 @startup.once
 def _context(env: str) -> int:
+    """Returns the address of this process's `spv_context` for a target environment."""
     return int(_core().spvContextCreate(_ENVIRONMENTS[env]))
 
 
 @startup.once
 def _validator_options(scalar_layout: bool, relaxed_layout: bool, friendly_names: bool) -> int:
+    """Returns the address of an `spv_validator_options` with these settings, which is made once and kept."""
     options = int(_core().spvValidatorOptionsCreate())
     _core().spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout)
     _core().spvValidatorOptionsSetRelaxBlockLayout(options, relaxed_layout)
@@ -87,6 +98,10 @@ def _validator_options(scalar_layout: bool, relaxed_layout: bool, friendly_names
 def _optimizer_options(
     preserve_bindings: bool, preserve_spec_constants: bool, max_id_bound: int | None
 ) -> int:
+    """Returns the address of an `spv_optimizer_options` with these settings, which is made once and kept.
+
+    It turns off the optimiser's own validation.
+    """
     options = int(_core().spvOptimizerOptionsCreate())
     _core().spvOptimizerOptionsSetRunValidator(options, False)
     _core().spvOptimizerOptionsSetPreserveBindings(options, preserve_bindings)
@@ -97,6 +112,10 @@ def _optimizer_options(
 
 
 def _take_message(diagnostic: "ctypes._Pointer[_Diagnostic]") -> tuple[str, int]:
+    """Frees a diagnostic of the library's, and returns its text and its line, counted from 1.
+
+    For a null pointer the text says that no reason was given.
+    """
     if not diagnostic:
         return "SPIRV-Tools gave no reason", 1
     message = diagnostic.contents.error.decode(errors="replace").strip(), diagnostic.contents.line + 1
@@ -105,19 +124,24 @@ def _take_message(diagnostic: "ctypes._Pointer[_Diagnostic]") -> tuple[str, int]
 
 
 def _take_module(binary: "ctypes._Pointer[_Buffer]") -> bytes:
+    """Frees a module that the library allocated, and returns a copy of its bytes."""
     data = ctypes.string_at(binary.contents.data, binary.contents.count * 4)
     _core().spvBinaryDestroy(binary)
     return data
 
 
 def validate(spirv: bytes, env: str, *, scalar_layout: bool = False, relaxed_layout: bool = False) -> None:
-    """Raises ShaderError if the module breaks a rule of `env`."""
-    complain = _complaint if install.has_libraries("spirv-val") else spirv_programs.complaint
-    if (message := complain(spirv, env, scalar_layout, relaxed_layout)) is not None:
+    """Raises ShaderError if the module breaks a rule of the target environment `env`.
+
+    `scalar_layout` and `relaxed_layout` allow those block layouts, as spirv-val's flags do.
+    """
+    find_error = _validation_error if install.has_libraries("spirv-val") else spirv_programs.validation_error
+    if (message := find_error(spirv, env, scalar_layout, relaxed_layout)) is not None:
         raise ShaderError(f"not valid for {env}: {message}")
 
 
-def _complaint(spirv: bytes, env: str, scalar_layout: bool, relaxed_layout: bool) -> str | None:
+def _validation_error(spirv: bytes, env: str, scalar_layout: bool, relaxed_layout: bool) -> str | None:
+    """Returns the reason why the validator library refuses a module, or None if the module is valid."""
     binary = _Buffer(ctypes.cast(c_char_p(spirv), c_void_p), len(spirv) // 4)
     # Names make a message readable but cost a pass over the module, so only a failure pays for them.
     for friendly_names in (False, True):
@@ -133,7 +157,11 @@ def _complaint(spirv: bytes, env: str, scalar_layout: bool, relaxed_layout: bool
 def optimize(
     spirv: bytes, flags: Sequence[str], env: str, program: str | None = None
 ) -> tuple[bytes, list[Diagnostic]]:
-    """Runs spirv-opt's `flags` on a valid module, by the library or by `program`. Gives any warnings too."""
+    """Runs spirv-opt's `flags` on a valid module, and returns the optimised module and any warnings.
+
+    `program` is the path of the user's own spirv-opt, to run in place of the toolchain's. Raises ShaderError
+    if the optimiser fails.
+    """
     max_id_bound = opt_flags.max_id_bound(flags)
     if program or not install.has_libraries("spirv-opt"):
         result, messages = spirv_programs.optimize(spirv, flags, env, program)
@@ -147,13 +175,14 @@ def optimize(
 def _optimize(
     spirv: bytes, flags: Sequence[str], env: str, max_id_bound: int | None
 ) -> tuple[bytes | None, list[Diagnostic]]:
+    """Runs the optimiser library, and returns the optimised module, or None if it fails, and its messages."""
     messages: list[Diagnostic] = []
 
-    def hear(level: int, _source: bytes, _position: int, text: bytes) -> None:
+    def collect(level: int, _source: bytes, _position: int, text: bytes) -> None:
         message = f"spirv-opt: {text.decode(errors='replace').strip()}"
         messages.append(Diagnostic(message, level=_LEVELS.get(level, "error")))
 
-    library, consumer, result = _optimizer(), _Consumer(hear), POINTER(_Buffer)()
+    library, consumer, result = _optimizer(), _Consumer(collect), POINTER(_Buffer)()
     passes = [flag for flag in flags if flag.partition("=")[0] not in opt_flags.OPTIONS]
     register = library.spvOptimizerRegisterPassesFromFlags
     if "--preserve-interface" in flags:
@@ -175,6 +204,10 @@ def _optimize(
 
 
 def assemble(text: bytes, env: str, path: str | None = None) -> bytes:
+    """Returns the module for SPIR-V assembly text.
+
+    An error is a ShaderError at its line of the file `path`.
+    """
     if not install.has_libraries("spirv-as"):
         return spirv_programs.assemble(text, env, path)
     result, diagnostic = POINTER(_Buffer)(), POINTER(_Diagnostic)()

@@ -1,4 +1,4 @@
-"""Where this system keeps libraries, and how its users install them."""
+"""Where this system keeps its shared libraries, and how its users install them."""
 
 import platform
 import sys
@@ -12,17 +12,25 @@ _PREFIXES = (sys.prefix, "/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxb
 
 
 def folders_under(prefix: str) -> list[Path]:
+    """Returns the folders in which an installation prefix, such as `/usr`, may have shared libraries."""
     names = ("lib", f"lib/{platform.machine()}-linux-gnu", "lib64", "bin", "Library/bin")
     return [Path(prefix, name) for name in names]
 
 
 def library_folders(recorder: Recorder) -> list[Path]:
+    """Returns the folders to search for a system library: the library path, then Python's and the usual
+    prefixes.
+    """
     named = map(Path, install.search_path(install.LIBRARY_PATH, recorder))
     return [*named, *(folder for prefix in _PREFIXES for folder in folders_under(prefix))]
 
 
 def advice(by_distribution: Mapping[str, str], otherwise: str) -> str:
-    """The words for this Linux distribution, or for one that it derives from."""
+    """Returns the installation advice for this Linux distribution, or for one that it derives from.
+
+    `by_distribution` has a text for each id of `/etc/os-release`, such as "debian". Any other system gets
+    `otherwise`.
+    """
     try:
         release = platform.freedesktop_os_release()
     except OSError:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 import json
 import signal
 import subprocess
@@ -10,13 +11,16 @@ import tarfile
 import threading
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
+from filelock import FileLock
 
 from shader_assets.errors import ToolchainError
-from shader_assets.toolchain.download import download
+from shader_assets.toolchain import installer
+from shader_assets.toolchain.install import download
 from tests.support import faults
 from tests.support.projects import compute, wait_for
 
@@ -56,6 +60,7 @@ PACKAGE = _package()
 class Channel(BaseHTTPRequestHandler):
     def do_GET(self):
         server, manner = self.server, self.server.manner  # A test may change it once it has been asked.
+        server.requests.append(self.path)
         server.asked.set()
         if manner != "silent":
             self.send_response(200)
@@ -75,6 +80,7 @@ def channel(tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Channel) as server:
         server.asked, server.over, server.lock = threading.Event(), threading.Event(), tmp_path / "lock.toml"
+        server.requests = []
         server.lock.write_text(
             f'channel = "http://127.0.0.1:{server.server_port}/channel"\nspecs = ["tool"]\n'
             f'files.linux-64."tool-1-0.conda" = "{hashlib.sha256(PACKAGE).hexdigest()}"\n'
@@ -100,6 +106,38 @@ def test_a_slow_download_finishes(channel, tmp_path):
     channel.manner = "slow"
     download(channel.lock, tmp_path / "home/tools", patience=1.5)
     assert (tmp_path / "home/tools/bin/tool").read_bytes() == TOOL
+
+
+def test_a_stalled_wheel_is_an_error_and_leaves_nothing(channel, tmp_path, monkeypatch):
+    channel.manner = "halting"
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    # pip is slow to start, which counts as progress here so that the stall is the download's.
+    size, polls = installer._size, itertools.count(1)
+    monkeypatch.setattr(
+        installer, "_size", lambda work: size(work) if channel.asked.is_set() else next(polls)
+    )
+    wheel = f"http://127.0.0.1:{channel.server_port}/tool-1-py3-none-any.whl"
+    source = ["wheel_files", f"tool @ {wheel} --hash=sha256:{'0' * 64}", "3.11", "bin"]
+    with pytest.raises(
+        ToolchainError, match=r"cannot install a tool .*no progress for 0\.4 s\n.*, give up\."
+    ):
+        installer.install("a tool", source, tmp_path / "home/tools", "give up", patience=0.4)
+    assert list((tmp_path / "home").iterdir()) == []
+
+
+def test_installations_into_one_folder_share_a_download(channel, tmp_path):
+    channel.manner = "quick"
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(download, [channel.lock] * 3, [tmp_path / "home/tools"] * 3))
+    assert len(channel.requests) == 1
+    assert (tmp_path / "home/tools/bin/tool").read_bytes() == TOOL
+
+
+def test_a_suspended_installation_does_not_hold_up_another(channel, tmp_path):
+    channel.manner = "quick"
+    with FileLock(tmp_path / ".installing-tools.lock"):
+        download(channel.lock, tmp_path / "tools", patience=2)
+    assert (tmp_path / "tools/bin/tool").read_bytes() == TOOL
 
 
 def _downloading(channel, workspace):

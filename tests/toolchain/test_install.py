@@ -2,7 +2,7 @@ import pytest
 
 from shader_assets.errors import ToolchainError
 from shader_assets.toolchain import install
-from shader_assets.toolchain.download import download
+from shader_assets.toolchain.install import download
 from tests.support.projects import compute
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from shader_assets.errors import ToolchainError
-from shader_assets.toolchain import install, slang_download, slang_wheel
+from shader_assets.toolchain import install, slang_wheel
 from shader_assets.tracking.recorder import Recorder
 from tests.support.projects import compute
 
@@ -55,15 +55,25 @@ def test_a_wheel_with_another_hash_is_refused(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     with pytest.raises(ToolchainError, match="DO NOT MATCH THE HASHES"):
-        slang_download.library()
+        slang_wheel.downloaded()
     assert not any(path.is_dir() for path in (tmp_path / "slang").iterdir())
+
+
+def test_a_failed_download_is_not_tried_again_for_the_next_shader(tmp_path, monkeypatch, capsys):
+    for name in ("PIP_FIND_LINKS", "SHADER_ASSETS_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    for _ in range(2):
+        with pytest.raises(ToolchainError, match=r"(?s)cannot install Slang into .*slangpy.*offline machine"):
+            slang_wheel.downloaded()
+    assert capsys.readouterr().err == "Installing Slang\n"
 
 
 def test_an_older_system_gets_advice(tmp_path, monkeypatch):
     monkeypatch.setenv("SHADER_ASSETS_HOME", str(tmp_path))
     monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", "2.28"))
     with pytest.raises(ToolchainError, match=r"glibc 2\.34 or later.*name a `slangc`"):
-        slang_download.library()
+        slang_wheel.downloaded()
 
 
 def test_the_download_and_the_wheel_share_cached_results(monkeypatch):
@@ -77,6 +87,6 @@ def test_only_windows_depends_on_the_wheel():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     pin = f"slangpy=={slang_wheel.VERSION}"
     assert project["optional-dependencies"]["slang"] == [pin]
-    assert [each for each in project["dependencies"] if "slangpy" in each] == [
+    assert [line for line in project["dependencies"] if "slangpy" in line] == [
         f"{pin}; sys_platform == 'win32' and platform_machine == 'AMD64'"
     ]
