@@ -22,7 +22,7 @@ from tools.validate_pipelines import pipelines_of
 _CHIP, _TARGET = "navi21", "vulkan1.3"
 
 
-def _seconds_in_driver(modules: Sequence[measure.Shipped]) -> list[float]:
+def _seconds_in_driver(modules: Sequence[measure.LoadedModule]) -> list[float]:
     """For each pipeline."""
     spent = []
 
@@ -40,7 +40,7 @@ def _seconds_in_driver(modules: Sequence[measure.Shipped]) -> list[float]:
     return spent
 
 
-def _driver_alone(modules: Sequence[measure.Shipped], jobs: int) -> Run:
+def _driver_alone(modules: Sequence[measure.LoadedModule], jobs: int) -> Run:
     """In `jobs` processes at once, and as if they had equal shares. Its output is the number of pipelines."""
     with multiprocessing.get_context("spawn").Pool(jobs) as pool:
         shares = pool.map(_seconds_in_driver, [modules[start::jobs] for start in range(jobs)], chunksize=1)

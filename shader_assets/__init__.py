@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from shader_assets.builder import BuildResult, build
     from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ShaderError
     from shader_assets.layout.api import reflect
+    from shader_assets.report.table import report_table
     from shader_assets.spirv.module import Module
 
 __all__ = [
@@ -17,8 +18,15 @@ __all__ = [
     "ShaderError",
     "build",
     "reflect",
+    "report_table",
 ]
-_HOMES = {"BuildResult": "builder", "build": "builder", "reflect": "layout.api", "Module": "spirv.module"}
+_HOMES = {
+    "BuildResult": "builder",
+    "build": "builder",
+    "reflect": "layout.api",
+    "Module": "spirv.module",
+    "report_table": "report.table",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -23,7 +23,7 @@ from shader_assets.tracking.recorder import Recorder
 LAYER = "VK_LAYER_KHRONOS_validation"
 
 
-def pipelines_of(project: str | Path, target: str) -> list[tuple[str, list[measure.Shipped], bool]]:
+def pipelines_of(project: str | Path, target: str) -> list[tuple[str, list[measure.LoadedModule], bool]]:
     """Each module alone, and each listed pipeline: its name, its modules, and whether it is listed."""
     found = []
     with tempfile.TemporaryDirectory() as out, Builder(project, out=out, copies=False, gpus=False) as builder:
@@ -39,7 +39,7 @@ def pipelines_of(project: str | Path, target: str) -> list[tuple[str, list[measu
                 groups += [(members, True) for p in each.pipelines for members in pairings(p, modules)[0]]
                 for members, listed in groups:
                     shipped = [
-                        measure.Shipped(load(m.binary.spirv), layout(m.binary.layout)) for m in members
+                        measure.LoadedModule(load(m.binary.spirv), layout(m.binary.layout)) for m in members
                     ]
                     found.append((" + ".join(m.name.path for m in members), shipped, listed))
     return found

@@ -34,16 +34,7 @@ _FOR_SINCE = ("form", "targets", "select", "defines", "cache", "jobs", "gpus")
 @options.cache
 @options.jobs
 @click.option("--no-gpus", "gpus", flag_value=False, default=True, help="As if `gpus` were not set.")
-@click.pass_context
-def command(
-    context: click.Context,
-    /,
-    old: Path | None,
-    new: Path | None,
-    as_json: bool,
-    since: str | None,
-    **rest: Any,
-) -> None:
+def command(old: Path | None, new: Path | None, as_json: bool, since: str | None, **rest: Any) -> None:
     """Compare two modules, manifests or output folders, or a project with a git revision.
 
     \b
@@ -52,6 +43,7 @@ def command(
 
     The exit status is 1 if a change breaks host code, or if the project fails to build.
     """
+    context = click.get_current_context()
     if since is not None:
         if new:
             raise click.UsageError("--since takes one PROJECT, and not OLD and NEW.")
@@ -63,9 +55,7 @@ def command(
         raise click.UsageError(f"Missing argument '{'NEW' if old else 'OLD'}'.")
     if old.is_dir() != new.is_dir():
         raise click.UsageError("OLD and NEW must be two files or two folders.")
-    found = (
-        _compare_folders(old, new) if old.is_dir() else compare(files.read_file(old), files.read_file(new))
-    )
+    found = _compare_folders(old, new) if old.is_dir() else compare(*map(files.read_file, (old, new)))
     if as_json:
         click.echo(msgspec.json.encode(found))
     else:

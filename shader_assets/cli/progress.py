@@ -99,12 +99,13 @@ def summary(result: BuildResult) -> str:
 
 
 def _measured(result: BuildResult) -> Iterator[str]:
-    if any(each.step.kind is GPU for each in result.outcomes):
-        from shader_assets.gpu.news import tallies
+    if any(outcome.step.kind is GPU for outcome in result.outcomes):
+        from shader_assets.gpu.summary import just_measured
 
-        for gpu, measured, asked in tallies(result.outcomes):
-            some = f"{measured} of " if measured < asked else ""
-            yield f"measured {some}{plural(asked, 'module')} on {gpu}"
+        measured = just_measured(result.outcomes)
+        for gpu, modules in measured.by_gpu.items():
+            some = f"{count} of " if (count := measured.measured_count(gpu)) < len(modules) else ""
+            yield f"measured {some}{plural(len(modules), 'module')} on {gpu}"
 
 
 def to_json(result: BuildResult, check: bool = False, **more: object) -> bytes:

@@ -40,22 +40,19 @@ def command(
 ) -> None:
     """Builds, then shows sizes, resources, capabilities and times."""
     form = _format(form, as_json, output)
-    from shader_assets.report import formats, page
-    from shader_assets.report.collect import collect
+    from shader_assets.report.collect import build_report
+    from shader_assets.report.files import render
 
     with Builder(**where) as builder:
         planned = builder.plan()
-        with progress.building(builder, planned, select) as (session, result):
-            progress.show_diagnostics(result)
-            report = collect(planned, result.outcomes, session.cache.load)
-    if form == "html":
-        text = page.to_html(report, builder.root.name)
-    else:
-        text = {"table": formats.to_text, "csv": formats.to_csv, "json": formats.to_json}[form](report)
+        on_wait = progress.waiting_notice(planned.project.out)
+        report, result = build_report(builder, planned, select, progress.collect, on_wait)
+    progress.show_diagnostics(result)
+    data = render(report, form, builder.root.name)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(text.encode())
+        output.write_bytes(data)
     else:
-        click.echo(text.encode(), nl=False)
+        click.echo(data, nl=False)
     if not result.ok:
         raise SystemExit(1)

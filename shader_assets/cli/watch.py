@@ -4,19 +4,23 @@ import contextlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import progress
 from shader_assets.engine.identity import is_code
+from shader_assets.engine.step import Record
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError, first_few
-from shader_assets.gpu.news import FigureWatch, GpuChange
+from shader_assets.kinds import GPU
 from shader_assets.tracking.recorder import Look
 from shader_assets.watch.changes import Changes
 from shader_assets.watch.rebuild import Rebuilder
 from shader_assets.watch.running_host import ModuleChange, RunningHost
+
+if TYPE_CHECKING:
+    from shader_assets.gpu.watch import GpuChange
 
 _VERDICTS = {
     "code": "code only, safe to hot-reload",
@@ -39,7 +43,7 @@ def _describe(modules: Sequence[ModuleChange], behind: Sequence[ModuleChange]) -
         yield f"the host still has to be rebuilt for {first_few(earlier)}"
 
 
-def _describe_figures(changes: Sequence[GpuChange]) -> Iterator[str]:
+def _describe_figures(changes: "Sequence[GpuChange]") -> Iterator[str]:
     yield from (f"{each.module} ({each.target}, {each.gpu}): {each.text}" for each in changes[:_MOST_LINES])
     if len(changes) > _MOST_LINES:
         yield f"and {len(changes) - _MOST_LINES} more changes in GPU figures"
@@ -56,7 +60,7 @@ class _Watcher:
     def __init__(self, builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> None:
         self._as_json, self._program = as_json, program
         self._shown: list[Diagnostic] | None = None
-        self.should_retry, self._figures = False, FigureWatch()
+        self.should_retry, self._gpu_records = False, dict[str, Record]()
         self.rebuilder = Rebuilder(builder, select)
         # A wrong setting at the start ends the command.
         self._host, self._linked = RunningHost(self.rebuilder.plan({})), _modified(program)
@@ -84,7 +88,11 @@ class _Watcher:
 
     def _show(self, result: BuildResult, modules: Sequence[ModuleChange]) -> None:
         """Says nothing if nothing is new."""
-        figures = self._figures.changes(result.outcomes)
+        figures = []
+        if any(outcome.step.kind is GPU for outcome in result.outcomes):
+            from shader_assets.gpu.watch import figure_changes
+
+            figures = figure_changes(result.outcomes, self._gpu_records)
         if result.diagnostics == self._shown and not (
             result.compiled or result.written or result.removed or figures
         ):

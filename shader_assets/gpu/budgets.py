@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from shader_assets.engine.step import Done, Product, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.gpu.model import MeasuredModule
+from shader_assets.gpu.summary import GpuSummary
 from shader_assets.kinds import GPU, GPU_BUDGET
 from shader_assets.layout.figures import GPU_BUDGETS
 from shader_assets.project.model import Budgets
 from shader_assets.steps.budgets import BudgetRecipe
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import modules_of
 
 
 def add_steps(plan: SetPlan) -> None:
@@ -22,11 +22,9 @@ def add_steps(plan: SetPlan) -> None:
 class CheckGpuBudgets(BudgetRecipe, frozen=True):
     async def make(self, work: Work) -> Product:
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
-            modules = modules_of([record], MeasuredModule)
-            for gpu in dict.fromkeys(each.gpu for each in modules):
-                on_it = [each for each in modules if each.gpu == gpu]
-                findings = [Done(each, tuple(_findings(budgets, each)), 0) for each in on_it]
-                work.report(findings, [each.name.label for each in on_it])
+            for modules in GpuSummary.of_records(record).by_gpu.values():
+                findings = [Done(module, tuple(_findings(budgets, module)), 0) for module in modules]
+                work.report(findings, [module.name.label for module in modules])
         if any(each.level == "error" for each in work.diagnostics):
             raise ShaderError(())
         return Product()

@@ -1,8 +1,9 @@
 """Vulkan's structs and functions. It uses the `vulkan` package's declarations, and not its slow wrappers."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import vulkan as vk
@@ -29,11 +30,21 @@ def constant(name: str) -> int:
 
 @cache
 def _header(kind: str) -> dict[str, int]:
-    """The `sType` of a struct that has one."""
-    if "sType" not in dict(ffi.typeof(kind).fields):
+    """Returns the `sType` field that the Vulkan type with this name must have, or {} if it has none."""
+    if "sType" not in dict(getattr(ffi.typeof(kind), "fields", ())):
         return {}
-    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "_", kind.removeprefix("Vk"))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "_", kind.partition("Vk")[2])
     return {"sType": constant(f"structure_type_{words}")}
+
+
+@cache
+def _pointee(kind: str, field: str) -> tuple[str, str]:
+    """Returns the type that a Vulkan struct's pointer field points to, and the name of the field before it.
+
+    If the pointer is to an array, that field is the array's length.
+    """
+    fields = dict(ffi.typeof(kind).fields)
+    return fields[field].type.item.cname, dict(pairwise(reversed(fields)))[field]
 
 
 def text(characters: Any) -> str:
@@ -46,16 +57,33 @@ class Memory:
     def __init__(self) -> None:
         self._kept: list[Any] = []
 
-    def array(self, kind: str, items: Iterable[object]) -> Any:
-        self._kept.append(made := ffi.new(f"{kind}[]", items if isinstance(items, bytes) else list(items)))
+    def array(self, kind: str, items: bytes | Sequence[object]) -> Any:
+        """Returns a C array of the type `kind`, filled with `items`."""
+        self._kept.append(made := ffi.new(f"{kind}[]", items))
         return made
-
-    def structs(self, kind: str, items: Iterable[Mapping[str, object]]) -> Any:
-        return self.array(kind, [{**_header(kind), **fields} for fields in items])
 
     def struct(self, kind: str, **fields: object) -> Any:
-        self._kept.append(made := ffi.new(f"{kind}*", {**_header(kind), **fields}))
+        """Returns a pointer to a new Vulkan struct with these fields, its `sType`, and zero elsewhere.
+
+        A pointer field may be given as a dict, which becomes the struct that it points to. It may also be
+        a list, which becomes an array and sets the count before it: `pBindings=[...]` sets `bindingCount`.
+        """
+        self._kept.append(made := ffi.new(f"{kind}*", self._initializer(kind, fields)))
         return made
+
+    def _initializer(self, kind: str, value: object) -> object:
+        """Returns what cffi takes for a value of the type `kind`, allocating whatever a struct points to."""
+        if not isinstance(value, dict):
+            return value
+        fields = _header(kind) | value
+        for name, given in value.items():
+            if isinstance(given, dict):
+                fields[name] = self.struct(_pointee(kind, name)[0], **given)
+            elif isinstance(given, list):
+                item, count = _pointee(kind, name)
+                fields[name] = self.array(item, [self._initializer(item, element) for element in given])
+                fields[count] = len(given)
+        return fields
 
     def words(self, data: bytes) -> Any:
         self._kept.append(made := ffi.new("uint32_t[]", len(data) // 4))
@@ -75,8 +103,7 @@ def made_by(function: Callable[..., int | None], kind: str, *arguments: object) 
 def listed_by(function: Callable[..., int | None], kind: str, *arguments: object) -> Any:
     """The array that a function fills once it has been asked for the length."""
     check(function(*arguments, count := ffi.new("uint32_t*"), NULL))
-    is_struct = ffi.typeof(kind).kind == "struct"
-    items = ffi.new(f"{kind}[]", [_header(kind)] * count[0] if is_struct else count[0])
+    items = ffi.new(f"{kind}[]", [_header(kind)] * count[0] if _header(kind) else count[0])
     check(function(*arguments, count, items))
     return items
 

@@ -113,22 +113,15 @@ class Gpu:
 
     def _new_device(self, needs: DeviceNeeds) -> Device:
         memory, extensions = Memory(), needs.extensions | {_STATISTICS}
-        chain, enabled = features.supported(
-            memory, self._physical, self.minor, DeviceNeeds(needs.features, extensions)
+        needs = DeviceNeeds(needs.features, extensions)
+        chain, enabled = features.supported(memory, self._physical, self.minor, needs)
+        families = listed_by(
+            lib.vkGetPhysicalDeviceQueueFamilyProperties, "VkQueueFamilyProperties", self._physical
         )
-        has_queues = len(
-            listed_by(lib.vkGetPhysicalDeviceQueueFamilyProperties, "VkQueueFamilyProperties", self._physical)
-        )
-        queue = memory.struct(
-            "VkDeviceQueueCreateInfo", queueCount=1, pQueuePriorities=memory.array("float", [1])
-        )
+        queues = [{"pQueuePriorities": [1]}] if len(families) else []
+        names = [memory.string(name) for name in sorted(extensions)]
         info = memory.struct(
-            "VkDeviceCreateInfo",
-            pNext=chain,
-            queueCreateInfoCount=min(has_queues, 1),
-            pQueueCreateInfos=queue,
-            enabledExtensionCount=len(extensions),
-            ppEnabledExtensionNames=memory.array("char*", map(memory.string, sorted(extensions))),
+            "VkDeviceCreateInfo", pNext=chain, pQueueCreateInfos=queues, ppEnabledExtensionNames=names
         )
         return Device(made_by(lib.vkCreateDevice, "VkDevice", self._physical, info, NULL), enabled)
 
@@ -142,24 +135,25 @@ def _set(variables: dict[str, str | None]) -> None:
 
 
 def _choose(name: str, vulkan: int, memory: Memory) -> Any:
-    application = memory.struct("VkApplicationInfo", apiVersion=1 << 22 | vulkan << 12)
-    info, why = memory.struct("VkInstanceCreateInfo", pApplicationInfo=application), ""
+    info = memory.struct("VkInstanceCreateInfo", pApplicationInfo={"apiVersion": 1 << 22 | vulkan << 12})
     try:
         instance = made_by(lib.vkCreateInstance, "VkInstance", info, NULL)
-        found = list(listed_by(lib.vkEnumeratePhysicalDevices, "VkPhysicalDevice", instance))
+        found, why = list(listed_by(lib.vkEnumeratePhysicalDevices, "VkPhysicalDevice", instance)), ""
     except VulkanError as error:
         found, why = [], str(error)
-    described = [(each, memory.struct("VkPhysicalDeviceProperties")) for each in found]
-    for physical, properties in described:
-        lib.vkGetPhysicalDeviceProperties(physical, properties)
-    why = (
-        why or f"Vulkan has only {first_few([text(each.deviceName) for _, each in described]) or 'no device'}"
-    )
+    described = {
+        physical: made_by(lib.vkGetPhysicalDeviceProperties, "VkPhysicalDeviceProperties", physical)
+        for physical in found
+    }
+    names = {physical: text(properties.deviceName) for physical, properties in described.items()}
+    why = why or f"Vulkan has only {first_few(list(names.values())) or 'no device'}"
     if name == DEVICE:
-        fitting = [physical for kind in _KINDS for physical, each in described if each.deviceType == kind]
+        fitting = [
+            physical for kind in _KINDS for physical in found if described[physical].deviceType == kind
+        ]
         problem = f"`{DEVICE}` needs a GPU, and there is none ({why}): install its Vulkan driver"
     else:
-        fitting = [p for p, each in described if re.search(rf"RADV {name.upper()}\b", text(each.deviceName))]
+        fitting = [physical for physical in found if re.search(rf"RADV {name.upper()}\b", names[physical])]
         problem = f"this Mesa's RADV does not compile for a chip that is absent ({why}): use one like 22.3"
     if not fitting:
         raise ToolchainError(f"{problem}, {WITHOUT_GPUS}")

@@ -22,6 +22,8 @@ _TOPOLOGIES = {
 """By a geometry shader's mode."""
 _BY_SAMPLE = {"SampleId", "SamplePosition", "SampleMask"}
 _SAMPLES = 4
+_UNUSED = 2**32 - 1
+"""VK_ATTACHMENT_UNUSED."""
 
 
 class Attachments(Struct, frozen=True):
@@ -59,74 +61,48 @@ def attachments_of(stages: Sequence[Stage]) -> Attachments:
     return Attachments(colours, inputs, samples, has_views)
 
 
-def render_pass(memory: Memory, wanted: Attachments) -> Any:
-    """A VkRenderPassCreateInfo. It always has depth and stencil."""
+def render_pass(memory: Memory, wanted: Attachments) -> dict[str, object]:
     general, described = constant("image_layout_general"), list[dict[str, int]]()
 
-    def references(formats: dict[int, tuple[int, int]]) -> tuple[int, Any]:
+    def references(formats: dict[int, tuple[int, int]]) -> list[dict[str, int]]:
+        """Adds attachments, each given as a format and a sample count, and returns references to them."""
         found = []
-        for place in range(max(formats, default=-1) + 1):
-            found.append({"attachment": len(described) if place in formats else 2**32 - 1, "layout": general})
-            if place in formats:
-                fields = dict(zip(("format", "samples"), formats[place], strict=True))
+        for index in range(max(formats, default=-1) + 1):
+            found.append({"attachment": len(described) if index in formats else _UNUSED, "layout": general})
+            if index in formats:
+                fields = dict(zip(("format", "samples"), formats[index], strict=True))
                 described.append(fields | {"initialLayout": general, "finalLayout": general})
-        return len(found), memory.array("VkAttachmentReference", found)
+        return found
 
-    colour_count, colours = references({at: (each, wanted.samples) for at, each in wanted.colours.items()})
-    input_count, inputs = references(wanted.inputs)
-    subpass = memory.struct(
-        "VkSubpassDescription",
-        colorAttachmentCount=colour_count,
-        pColorAttachments=colours,
-        inputAttachmentCount=input_count,
-        pInputAttachments=inputs,
-        pDepthStencilAttachment=references({0: (constant("format_d32_sfloat_s8_uint"), wanted.samples)})[1],
-    )
-    two_views = memory.struct(
-        "VkRenderPassMultiviewCreateInfo", subpassCount=1, pViewMasks=memory.array("uint32_t", [0b11])
-    )
-    return memory.struct(
-        "VkRenderPassCreateInfo",
-        pNext=two_views if wanted.has_views else NULL,
-        attachmentCount=len(described),
-        pAttachments=memory.array("VkAttachmentDescription", described),
-        subpassCount=1,
-        pSubpasses=subpass,
-    )
+    subpass = {
+        "pColorAttachments": references({at: (each, wanted.samples) for at, each in wanted.colours.items()}),
+        "pInputAttachments": references(wanted.inputs),
+        "pDepthStencilAttachment": references({0: (constant("format_d32_sfloat_s8_uint"), wanted.samples)})[
+            0
+        ],
+    }
+    views = memory.struct("VkRenderPassMultiviewCreateInfo", pViewMasks=[0b11]) if wanted.has_views else NULL
+    return {"pNext": views, "pAttachments": described, "pSubpasses": [subpass]}
 
 
 def fixed_state(
-    memory: Memory, stages: Sequence[Stage], attachments: Attachments, draws_points: bool, limits: Any
+    stages: Sequence[Stage], attachments: Attachments, draws_points: bool, limits: Any
 ) -> dict[str, Any]:
-    """Fields of a VkGraphicsPipelineCreateInfo."""
-    entries = {each.entry.stage: each.entry for each in stages}
+    entries = {stage.entry.stage: stage.entry for stage in stages}
     if max(attachments.colours, default=0) >= limits.maxColorAttachments:
         raise NotMeasuredError(f"the device has only {limits.maxColorAttachments} colour attachments")
-
-    def state(name: str, **fields: object) -> Any:
-        return memory.struct(f"VkPipeline{name}StateCreateInfo", **fields)
-
-    dynamic = [constant("dynamic_state_viewport"), constant("dynamic_state_scissor")]
-    chooses_viewport = any(
-        each.name == "ViewportIndex" for entry in entries.values() for each in entry.builtins
-    )
-    viewports = limits.maxViewports if chooses_viewport else 1
+    builtins = {builtin.name for entry in entries.values() for builtin in entry.builtins}
+    viewports = limits.maxViewports if "ViewportIndex" in builtins else 1
     blends = [_blend(entries.values())] * (max(attachments.colours, default=-1) + 1)
+    dynamic = [constant("dynamic_state_viewport"), constant("dynamic_state_scissor")]
+    less = constant("compare_op_less")
     fields = {
-        "pViewportState": state("Viewport", viewportCount=viewports, scissorCount=viewports),
-        "pRasterizationState": state("Rasterization", lineWidth=1),
-        "pMultisampleState": state("Multisample", rasterizationSamples=attachments.samples),
-        "pDepthStencilState": state(
-            "DepthStencil", depthTestEnable=1, depthWriteEnable=1, depthCompareOp=constant("compare_op_less")
-        ),
-        "pColorBlendState": state(
-            "ColorBlend",
-            attachmentCount=len(blends),
-            pAttachments=memory.array("VkPipelineColorBlendAttachmentState", blends),
-        ),
-        "pDynamicState": state(
-            "Dynamic", dynamicStateCount=len(dynamic), pDynamicStates=memory.array("VkDynamicState", dynamic)
-        ),
+        "pViewportState": {"viewportCount": viewports, "scissorCount": viewports},
+        "pRasterizationState": {"lineWidth": 1},
+        "pMultisampleState": {"rasterizationSamples": attachments.samples},
+        "pDepthStencilState": {"depthTestEnable": 1, "depthWriteEnable": 1, "depthCompareOp": less},
+        "pColorBlendState": {"pAttachments": blends},
+        "pDynamicState": {"pDynamicStates": dynamic},
     }
     if "vertex" not in entries:
         return fields
@@ -134,16 +110,13 @@ def fixed_state(
     if "tessellation_control" in entries:
         modes = [*entries["tessellation_control"].modes, *entries["tessellation_evaluation"].modes]
         points = next((mode.operands[0] for mode in modes if mode.name == "OutputVertices"), 3)
-        topology, fields["pTessellationState"] = (
-            "patch_list",
-            state("Tessellation", patchControlPoints=points),
-        )
+        topology, fields["pTessellationState"] = "patch_list", {"patchControlPoints": points}
     elif "geometry" in entries:
         named = (_TOPOLOGIES[mode.name] for mode in entries["geometry"].modes if mode.name in _TOPOLOGIES)
         topology = next(named, "triangle_list")
     return fields | {
-        "pInputAssemblyState": state("InputAssembly", topology=constant(f"primitive_topology_{topology}")),
-        "pVertexInputState": state("VertexInput", **_vertex_input(memory, entries["vertex"], limits)),
+        "pInputAssemblyState": {"topology": constant(f"primitive_topology_{topology}")},
+        "pVertexInputState": _vertex_input(entries["vertex"], limits),
     }
 
 
@@ -161,7 +134,7 @@ def _blend(entries: Iterable[EntryPoint]) -> dict[str, int]:
     }
 
 
-def _vertex_input(memory: Memory, entry: EntryPoint, limits: Any) -> dict[str, object]:
+def _vertex_input(entry: EntryPoint, limits: Any) -> dict[str, object]:
     """One buffer, as the generated host code lays it out."""
     if (attributes := interleaved(entry.inputs)) is None:
         raise NotMeasuredError("no vertex attributes can describe its inputs")
@@ -170,11 +143,5 @@ def _vertex_input(memory: Memory, entry: EntryPoint, limits: Any) -> dict[str, o
     if attributes[-1].location >= limits.maxVertexInputAttributes:
         raise NotMeasuredError(f"the device has only {limits.maxVertexInputAttributes} vertex attributes")
     described = [{"location": a.location, "format": a.format, "offset": a.offset} for a in attributes]
-    return {
-        "vertexBindingDescriptionCount": 1,
-        "pVertexBindingDescriptions": memory.struct(
-            "VkVertexInputBindingDescription", stride=round_up(attributes[-1].end, 8)
-        ),
-        "vertexAttributeDescriptionCount": len(described),
-        "pVertexAttributeDescriptions": memory.array("VkVertexInputAttributeDescription", described),
-    }
+    binding = {"stride": round_up(attributes[-1].end, 8)}
+    return {"pVertexBindingDescriptions": [binding], "pVertexAttributeDescriptions": described}

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec import Struct
 
 from shader_assets.base import startup
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.errors import ToolchainError
-from shader_assets.gpu import installed
+from shader_assets.gpu.installed import WITHOUT_GPUS, Installed, find
 from shader_assets.gpu.model import Driver, Measurement
+from shader_assets.steps.values import layout_loader
 from shader_assets.toolchain import system
 from shader_assets.tracking.recorder import Recorder
 
@@ -27,26 +27,22 @@ _PACKAGES = {
 
 def missing_radv() -> str:
     how = system.advice(_PACKAGES, "install Mesa's Vulkan drivers, on Linux")
-    return (
-        f"`gpus` names an AMD chip, which needs Mesa's Vulkan driver, RADV: {how}, {installed.WITHOUT_GPUS}"
-    )
+    return f"`gpus` names an AMD chip, which needs Mesa's Vulkan driver, RADV: {how}, {WITHOUT_GPUS}"
 
 
 @startup.once
-def _opened(name: str, vulkan: int) -> "tuple[Gpu, installed.Installed]":
+def _opened(name: str, vulkan: int) -> "tuple[Gpu, Installed]":
     from shader_assets.toolchain import native
 
     native.load_runtime()
-    found = installed.find(name, Recorder())
+    found = find(name, Recorder())
     if not found.build:
         raise ToolchainError(missing_radv())
     try:
         from shader_assets.gpu.driver import Gpu
     except OSError:
         how = system.advice(_PACKAGES, "install it with your GPU's driver")
-        raise ToolchainError(
-            f"`gpus` needs Vulkan's loader, libvulkan: {how}, {installed.WITHOUT_GPUS}"
-        ) from None
+        raise ToolchainError(f"`gpus` needs Vulkan's loader, libvulkan: {how}, {WITHOUT_GPUS}") from None
     return Gpu(name, found, vulkan), found
 
 
@@ -98,12 +94,9 @@ class MeasurePipeline(Job[list[list[Measurement]]], frozen=True):
         if gpu.driver != self.driver:
             raise ToolchainError(f"a worker has another driver, {gpu.driver.description}")
         from shader_assets.gpu import measure
-        from shader_assets.layout.model import Layout
 
+        layout = layout_loader(context.load)
         modules = [
-            measure.Shipped(
-                context.load(m.spirv), msgspec.msgpack.decode(context.load(m.layout), type=Layout)
-            )
-            for m in self.members
+            measure.LoadedModule(context.load(member.spirv), layout(member.layout)) for member in self.members
         ]
         return measure.together(gpu, modules) if self.listed else [measure.alone(gpu, *modules)]

@@ -17,12 +17,12 @@ from shader_assets.spirv.enums import BuiltIn
 from shader_assets.spirv.target import STAGES
 
 
-class Shipped(Struct, frozen=True):
+class LoadedModule(Struct, frozen=True):
     spirv: bytes
     layout: Layout
 
 
-def alone(gpu: Gpu, module: Shipped) -> list[Measurement]:
+def alone(gpu: Gpu, module: LoadedModule) -> list[Measurement]:
     """Each entry point in a pipeline of its own."""
     found = []
     for stage in stages_of("", module.layout):
@@ -46,7 +46,7 @@ def _compile_alone(gpu: Gpu, stage: Stage, spirv: bytes) -> list[Program]:
     return compile_pipeline(gpu, stages, [spirv, partner], draws_points, STAGES[kind].flag)
 
 
-def together(gpu: Gpu, modules: Sequence[Shipped]) -> list[list[Measurement]]:
+def together(gpu: Gpu, modules: Sequence[LoadedModule]) -> list[list[Measurement]]:
     """For each module of a listed pipeline."""
     from shader_assets.layout.link import link
 
@@ -58,9 +58,8 @@ def together(gpu: Gpu, modules: Sequence[Shipped]) -> list[list[Measurement]]:
         programs = compile_pipeline(gpu, stages, code, any(map(_draws_points, stages, code)))
     except (ShaderError, NotMeasuredError) as error:
         why = str(error) if isinstance(error, NotMeasuredError) else "its pipeline does not link"
-        return [
-            [_unmeasured(s, why) for s in each] or [Measurement("", "", reason=why)] for each in by_module
-        ]
+        library = [Measurement("", "", reason=why)]
+        return [[_unmeasured(stage, why) for stage in own] or library for own in by_module]
 
     def share(stage: Stage) -> list[Measurement]:
         if sum(each.entry.stage == stage.entry.stage for each in stages) > 1:
@@ -89,9 +88,8 @@ def _of_stage(gpu: Gpu, stage: Stage, programs: Sequence[Program]) -> list[Measu
         figures = statistics.figures_of(gpu.driver_id, own)
         shared, most = figures.get("shared_bytes", 0), gpu.limits.maxComputeSharedMemorySize
         if entry.stage == "compute" and shared > most:
-            return [
-                _unmeasured(stage, f"it needs {shared} bytes of shared memory, and the device has {most}")
-            ]
+            why = f"it needs {shared} bytes of shared memory, and the device has {most}"
+            return [_unmeasured(stage, why)]
         reason = None if figures else "the driver gives none of the common figures"
         found.append(Measurement(entry.name, entry.stage, None, program.name, figures, own, reason))
     return found or [_unmeasured(stage, "the driver lists no code for this stage")]

@@ -73,6 +73,13 @@ def changes(old: Figures, new: Figures) -> dict[str, tuple[int, int]]:
     return {name: (old[name], new[name]) for name in names if old[name] != new[name]}
 
 
+def is_worse(old: Figures, new: Figures) -> bool:
+    """Returns whether a module has got worse on a GPU: its occupancy has fallen, or it spills more."""
+    moved = changes(old, new)
+    occupancy, spills = moved.get("occupancy", (0, 0)), moved.get("spills", (0, 0))
+    return occupancy[1] < occupancy[0] or spills[1] > spills[0]
+
+
 def describe_changes(old: Figures, new: Figures) -> str:
     """Such as `registers 24 to 128, occupancy 32 to 8`. Empty if there are none."""
     titles = {figure.name: figure.title.lower() for figure in GPU_FIGURES}

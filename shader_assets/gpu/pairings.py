@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from shader_assets.base.grouping import grouped
 from shader_assets.project.model import PipelineMembers
 from shader_assets.steps.pipelines import variants_by_stage
 from shader_assets.steps.values import EditedModule
@@ -20,9 +21,9 @@ class _Stage:
         """The variants that have the values of `chosen`, on the axes that they share with it."""
         shared = tuple(axis for axis in self._axes if axis in chosen)
         if shared not in self._indexes:
-            index = self._indexes[shared] = {}
-            for each in self.variants:
-                index.setdefault(tuple(map(dict(each.name.choice).get, shared)), []).append(each)
+            self._indexes[shared] = grouped(
+                self.variants, lambda variant: tuple(map(dict(variant.name.choice).get, shared))
+            )
         return self._indexes[shared].get(tuple(map(chosen.get, shared)), [])
 
     def nearest(self, chosen: dict[str, str]) -> EditedModule:

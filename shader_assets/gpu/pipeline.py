@@ -23,11 +23,13 @@ _UNBOUNDED = 64
 _VALUES = ("b32", "i64", "u64", "f64")
 """By VkPipelineExecutableStatisticFormatKHR."""
 _NO_SHADER = 2**32 - 1
-_HIT_FIELDS = {
-    "closest_hit": "closestHitShader",
-    "any_hit": "anyHitShader",
-    "intersection": "intersectionShader",
+_GENERAL_GROUP = "generalShader", "general"
+_HIT_GROUPS = {
+    "closest_hit": ("closestHitShader", "triangles_hit_group"),
+    "any_hit": ("anyHitShader", "triangles_hit_group"),
+    "intersection": ("intersectionShader", "procedural_hit_group"),
 }
+"""For each ray tracing stage that is part of a hit group: the group's field for it, and the group's type."""
 
 
 class Program(Struct, frozen=True):
@@ -58,14 +60,11 @@ def _refuse_past_limits(gpu: Gpu, stages: Sequence[Stage], modules: Sequence[byt
     for stage in stages:
         pushed, size = stage.entry.push_constant_range, stage.entry.workgroup_size
         sets = max((each.set + 1 for each in stage.layout.descriptors if stage.uses(each)), default=0)
+        push_bytes = pushed.offset + pushed.size if pushed else 0
         invocations = math.prod(size) if size and stage.entry.stage == "compute" else 0
         for what, count, most in (
             ("descriptor sets", sets, limits.maxBoundDescriptorSets),
-            (
-                "bytes of push constants",
-                pushed.offset + pushed.size if pushed else 0,
-                limits.maxPushConstantsSize,
-            ),
+            ("bytes of push constants", push_bytes, limits.maxPushConstantsSize),
             ("invocations in a workgroup", invocations, limits.maxComputeWorkGroupInvocations),
         ):
             if count > most:
@@ -77,13 +76,14 @@ class _Pipeline:
         self._gpu, self._stages, self._alive, self._memory = gpu, stages, alive, Memory()
         self._device = gpu.device_for(each.layout for each in stages)
 
-    def _create(self, kind: str, info: Any) -> Any:
+    def _create(self, kind: str, **fields: object) -> Any:
+        info = self._memory.struct(f"Vk{kind}CreateInfo", **fields)
         handle = made_by(getattr(lib, f"vkCreate{kind}"), f"Vk{kind}", self._device.handle, info, NULL)
         self._alive.callback(getattr(lib, f"vkDestroy{kind}"), self._device.handle, handle, NULL)
         return handle
 
     def _layout(self) -> Any:
-        memory, most = self._memory, self._gpu.limits.maxBoundDescriptorSets
+        most = self._gpu.limits.maxBoundDescriptorSets
         # One past the limit is not used, or the pipeline would have been refused.
         sets = {each.set: each.bindings for each in tables.set_layouts(self._stages) if each.set < most}
         layouts = []
@@ -97,55 +97,37 @@ class _Pipeline:
                 }
                 for each in sets.get(number, ())
             ]
-            listed = memory.array("VkDescriptorSetLayoutBinding", bindings)
-            info = memory.struct(
-                "VkDescriptorSetLayoutCreateInfo", bindingCount=len(bindings), pBindings=listed
-            )
-            layouts.append(self._create("DescriptorSetLayout", info))
+            layouts.append(self._create("DescriptorSetLayout", pBindings=bindings))
         ranges = [(each.stage_flags, each.offset, each.size) for each in tables.push_ranges(self._stages)]
-        info = memory.struct(
-            "VkPipelineLayoutCreateInfo",
-            setLayoutCount=len(layouts),
-            pSetLayouts=memory.array("VkDescriptorSetLayout", layouts),
-            pushConstantRangeCount=len(ranges),
-            pPushConstantRanges=memory.array("VkPushConstantRange", ranges),
-        )
-        return self._create("PipelineLayout", info)
+        return self._create("PipelineLayout", pSetLayouts=layouts, pPushConstantRanges=ranges)
 
     def _stage(self, stage: Stage, spirv: bytes) -> dict[str, object]:
-        words = self._memory.words(spirv)
-        info = self._memory.struct("VkShaderModuleCreateInfo", codeSize=len(spirv), pCode=words)
         return {
             "stage": STAGES[stage.entry.stage].flag,
-            "module": self._create("ShaderModule", info),
+            "module": self._create("ShaderModule", codeSize=len(spirv), pCode=self._memory.words(spirv)),
             "pName": self._memory.string(stage.entry.name),
         }
 
     def compile(self, modules: Sequence[bytes], draws_points: bool, wanted: int) -> list[Program]:
         memory, device, first = self._memory, self._device.handle, self._stages[0].entry.stage
-        stages = memory.structs("VkPipelineShaderStageCreateInfo", map(self._stage, self._stages, modules))
-        common = {"flags": constant("pipeline_create_capture_statistics_bit_khr"), "layout": self._layout()}
-        several = common | {"stageCount": len(stages), "pStages": stages}
+        stages = list(map(self._stage, self._stages, modules))
+        fields = {"flags": constant("pipeline_create_capture_statistics_bit_khr"), "layout": self._layout()}
         if first == "compute":
-            info = memory.struct("VkComputePipelineCreateInfo", stage=stages[0], **common)
+            stage = memory.struct("VkPipelineShaderStageCreateInfo", **stages[0])
+            info = memory.struct("VkComputePipelineCreateInfo", stage=stage[0], **fields)
             pipeline = made_by(lib.vkCreateComputePipelines, "VkPipeline", device, NULL, 1, info, NULL)
         elif first in GRAPHICS:
             attachments = graphics.attachments_of(self._stages)
-            state = graphics.fixed_state(memory, self._stages, attachments, draws_points, self._gpu.limits)
-            render_pass = self._create("RenderPass", graphics.render_pass(memory, attachments))
-            info = memory.struct("VkGraphicsPipelineCreateInfo", renderPass=render_pass, **several, **state)
+            fields |= graphics.fixed_state(self._stages, attachments, draws_points, self._gpu.limits)
+            fields["renderPass"] = self._create("RenderPass", **graphics.render_pass(memory, attachments))
+            info = memory.struct("VkGraphicsPipelineCreateInfo", pStages=stages, **fields)
             pipeline = made_by(lib.vkCreateGraphicsPipelines, "VkPipeline", device, NULL, 1, info, NULL)
         else:
-            groups = memory.structs(
-                "VkRayTracingShaderGroupCreateInfoKHR", starmap(_group, enumerate(self._stages))
-            )
-            info = memory.struct(
-                "VkRayTracingPipelineCreateInfoKHR",
-                groupCount=len(groups),
-                pGroups=groups,
-                maxPipelineRayRecursionDepth=1,
-                **several,
-            )
+            fields |= {
+                "pGroups": [*starmap(_group, enumerate(self._stages))],
+                "maxPipelineRayRecursionDepth": 1,
+            }
+            info = memory.struct("VkRayTracingPipelineCreateInfoKHR", pStages=stages, **fields)
             create = function_of(device, "vkCreateRayTracingPipelinesKHR")
             pipeline = made_by(create, "VkPipeline", device, NULL, NULL, 1, info, NULL)
         self._alive.callback(lib.vkDestroyPipeline, device, pipeline, NULL)
@@ -168,16 +150,6 @@ class _Pipeline:
 
 def _group(index: int, stage: Stage) -> dict[str, int]:
     """Each ray tracing stage has a shader group to itself."""
-    name = stage.entry.stage
-    kind = (
-        "procedural_hit_group"
-        if name == "intersection"
-        else "triangles_hit_group"
-        if name in _HIT_FIELDS
-        else "general"
-    )
-    fields = dict.fromkeys(("generalShader", *_HIT_FIELDS.values()), _NO_SHADER)
-    return fields | {
-        "type": constant(f"ray_tracing_shader_group_type_{kind}_khr"),
-        _HIT_FIELDS.get(name, "generalShader"): index,
-    }
+    field, kind = _HIT_GROUPS.get(stage.entry.stage, _GENERAL_GROUP)
+    unused = {name: _NO_SHADER for name, _ in (_GENERAL_GROUP, *_HIT_GROUPS.values())}
+    return unused | {"type": constant(f"ray_tracing_shader_group_type_{kind}_khr"), field: index}

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec import Struct, msgpack
 
-from shader_assets.builder import Plan
+from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Outcome
 from shader_assets.kinds import CHECKS, COMPILED, EDITED, GPU, GPU_BUDGET, TRANSLATIONS, Kind
@@ -33,6 +33,24 @@ class _Layout(Struct):
 
     capabilities: tuple[str, ...]
     entry_points: tuple[_EntryPoint, ...]
+
+
+def build_report(
+    builder: Builder,
+    planned: Plan,
+    select: Sequence[str],
+    consume: Callable[[Session, Iterable[Outcome], int], Iterable[Outcome]] = lambda _, running, __: running,
+    on_wait: Callable[[], None] = lambda: None,
+) -> tuple[Report, BuildResult]:
+    """Builds the shaders that the globs `select` match, or all, and returns their report and the result.
+
+    `consume` may show progress: it gets the session, the outcomes as they come and their number, and returns
+    the outcomes. `on_wait` is called if another build has locked the output folder.
+    """
+    steps = builder.select(planned, select)
+    with builder.session(planned, on_wait=on_wait) as session:
+        result = summarize(planned, session, consume(session, session.executor.run(steps), len(steps)))
+        return collect(planned, result.outcomes, session.cache.load), result
 
 
 def collect(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest], bytes]) -> Report:
@@ -79,9 +97,8 @@ def _errors(
         step, own = outcome.step, list[str]()
         for error in (each for each in outcome.diagnostics if each.level == "error"):
             key = step.set, step.at_fault(error), step.partition
-            (errors.setdefault(key, []) if key in shaders and step.kind is not GPU else own).append(
-                str(error)
-            )
+            has_row = key in shaders and step.kind is not GPU
+            (errors.setdefault(key, []) if has_row else own).append(str(error))
         if own:
             failed_steps.append(SetProblem(step.set, step.partition, step.asset, "\n".join(own)))
     return errors, failed_steps
@@ -156,6 +173,5 @@ def _rows(
             row |= {
                 "capabilities": layout.capabilities,
                 "sha256": module.binary.spirv,
-                **module.binary.figures,
-            }
+            } | module.binary.figures
         yield row

@@ -11,17 +11,17 @@ from shader_assets.report.collect import collect
 from shader_assets.report.tallies import Report
 
 
+def render(report: Report, form: str, title: str) -> bytes:
+    """Returns a report as UTF-8 text in the format `table`, `csv`, `json` or `html`. `title` is for HTML."""
+    writers = {"table": formats.to_text, "csv": formats.to_csv, "json": formats.to_json}
+    return (page.to_html(report, title) if form == "html" else writers[form](report)).encode()
+
+
 def write(
     planned: Plan, target: str, outcomes: Iterable[Outcome], load: Callable[[Digest], bytes], folder: Path
-) -> tuple[Report, int]:
+) -> Report:
     """Writes `<target>.html`, `.csv` and `.json`, whatever has failed. Gives the number of failures too."""
     report = collect(planned, (each for each in outcomes if each.step.partition == target), load)
-    texts = {
-        "csv": formats.to_csv(report),
-        "json": formats.to_json(report),
-        "html": page.to_html(report, f"{planned.project.root.name}, {target}"),
-    }
-    replace_files(
-        {str(folder.absolute() / f"{target}.{kind}"): text.encode() for kind, text in texts.items()}
-    )
-    return report, report.totals.failures
+    start, title = folder.absolute() / target, f"{planned.project.root.name}, {target}"
+    replace_files({f"{start}.{form}": render(report, form, title) for form in ("csv", "json", "html")})
+    return report

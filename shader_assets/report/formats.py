@@ -5,20 +5,15 @@ import io
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
 
 from shader_assets.base import documents
 from shader_assets.report.model import GPU_NUMBERS, MODULE, NUMBERS, Row
-from shader_assets.report.tallies import ONLY_WITH_GPUS, SUMMARIES, Report
-from shader_assets.report.tallies import records as records
-
-if TYPE_CHECKING:
-    import pandas as pd
+from shader_assets.report.tallies import ONLY_WITH_GPUS, SUMMARIES, Report, Table
 
 _LIST_WIDTH = 60
 
 
-def to_json(modules: "Report | pd.DataFrame") -> str:
+def to_json(modules: Table) -> str:
     report = Report.of(modules)
     summaries = (name for name in SUMMARIES if report.gpus or name not in ONLY_WITH_GPUS)
     document = {
@@ -37,7 +32,7 @@ def _inert(value: str | tuple[str, ...]) -> str:
     return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(tuple("=+-@")) else text
 
 
-def to_csv(modules: "Report | pd.DataFrame") -> str:
+def to_csv(modules: Table) -> str:
     """Text is always quoted, and gets an apostrophe in front where a spreadsheet would see a formula."""
     report, text, inert = Report.of(modules), io.StringIO(), cache(_inert)
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
@@ -54,11 +49,8 @@ def number(value: float | None) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, tuple):
         whole = ", ".join(value)
-        return (
-            whole
-            if len(whole) <= _LIST_WIDTH or len(value) == 1
-            else f"{value[0]} and {len(value) - 1:,} more"
-        )
+        fits = len(whole) <= _LIST_WIDTH or len(value) == 1
+        return whole if fits else f"{value[0]} and {len(value) - 1:,} more"
     if isinstance(value, bool):
         return "yes" if value else ""
     return number(value) if value is None or isinstance(value, int | float) else str(value)
@@ -76,7 +68,7 @@ def _aligned(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
     return tabulate(cells, headings, colalign=sides, disable_numparse=True)
 
 
-def to_text(modules: "Report | pd.DataFrame") -> str:
+def to_text(modules: Table) -> str:
     """The summaries come last, where a terminal leaves them in view."""
     report = Report.of(modules).in_natural_order()
     total = report.totals

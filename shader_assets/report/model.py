@@ -33,6 +33,11 @@ def gpu_columns(gpu: str) -> dict[str, str]:
     return {name: f"{gpu}_{name}" for name in GPU_COLUMNS}
 
 
+def module_path(row: Row) -> str:
+    """Returns the path of a row's module within its set, without `.spv`, as in `lit.slang.shade.FOG-1`."""
+    return ".".join(filter(None, (row["shader"], row["entry"], row["variant"])))
+
+
 class SetProblem(Struct, frozen=True):
     """With one of a set's own steps, for one target."""
 

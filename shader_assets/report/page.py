@@ -5,19 +5,17 @@ import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from importlib import resources
-from typing import TYPE_CHECKING
+from operator import itemgetter
+from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
+from shader_assets.base.grouping import grouped
 from shader_assets.errors import printable
 from shader_assets.report.formats import number
 from shader_assets.report.model import GPU_NUMBERS, NUMBERS, Row, natural
-from shader_assets.report.tallies import Report
-
-if TYPE_CHECKING:
-    import pandas as pd
+from shader_assets.report.tallies import Report, Table
 
 
 def _histogram(sizes: Sequence[int]) -> list[tuple[int, int]]:
@@ -26,13 +24,11 @@ def _histogram(sizes: Sequence[int]) -> list[tuple[int, int]]:
     return [(2**bits, counts[bits]) for bits in range(min(counts), max(counts) + 1)] if counts else []
 
 
-def _capabilities(report: Report) -> list[tuple[str, str, list[Row]]]:
+def _capabilities(report: Report) -> dict[tuple[str, str], list[Row]]:
     """For each target and capability, the rows of the sets that need it."""
-    found: dict[tuple[str, ...], list[Row]] = {}
-    key = ("target", "capability", "set")
-    for row in sorted(report.capabilities_by_target, key=lambda row: [natural(row[name]) for name in key]):
-        found.setdefault((row["target"], row["capability"]), []).append(row)
-    return [(target, capability, rows) for (target, capability), rows in found.items()]
+    key = itemgetter("target", "capability", "set")
+    rows = sorted(report.capabilities_by_target, key=lambda row: list(map(natural, key(row))))
+    return grouped(rows, itemgetter("target", "capability"))
 
 
 def _size(count: int, digits: int = 1) -> str:
@@ -43,9 +39,8 @@ def _size(count: int, digits: int = 1) -> str:
 
 @cache
 def _template() -> jinja2.Template:
-    files = resources.files(__package__)
     script, style, text = (
-        files.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("js", "css", "html")
+        Path(__file__).with_suffix(end).read_text("utf-8") for end in (".js", ".css", ".html")
     )
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -61,7 +56,7 @@ def _template() -> jinja2.Template:
     return environment.from_string(text, fixed)
 
 
-def to_html(modules: "Report | pd.DataFrame", title: str = "shaders") -> str:
+def to_html(modules: Table, title: str = "shaders") -> str:
     report = Report.of(modules).in_natural_order()
     return _template().render(
         title=printable(title),

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-_PATIENCE_SECONDS = 10
+from shader_assets.base import git
+
+_TIMEOUT_SECONDS = 10
 
 
 class Revision(Struct, frozen=True):
@@ -49,14 +51,4 @@ def _real_paths(root: Path, paths: Iterable[str]) -> Iterable[str]:
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    # This may run after every edit, and must not hold the index while the user commits.
-    command = ["git", "--no-optional-locks", *arguments]
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        check=True,
-        timeout=_PATIENCE_SECONDS,
-    )
-    return os.fsdecode(done.stdout)
+    return os.fsdecode(git.run(folder, *arguments, timeout=_TIMEOUT_SECONDS))

@@ -1,24 +1,61 @@
 """A build's outcomes as a pandas frame, with a row for each module."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import msgspec
 import pandas as pd
 
-from shader_assets.builder import Plan
+from shader_assets.builder import Builder, Plan, StrPath
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Outcome
 from shader_assets.layout.figures import FIGURES
-from shader_assets.report.collect import collect
+from shader_assets.report.collect import build_report, collect
 from shader_assets.report.model import GPU_NUMBERS, NUMBERS, gpu_columns
-from shader_assets.report.tallies import ATTRIBUTE
+from shader_assets.report.tallies import ATTRIBUTE, Report
 
 TYPES = dict.fromkeys(NUMBERS, "Float64") | {each.name: "Int64" for each in FIGURES}
 
 
+def report_table(
+    project: StrPath = ".",
+    *,
+    targets: Sequence[str] = (),
+    select: Sequence[str] = (),
+    out: StrPath | None = None,
+    cache: StrPath | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    defines: Mapping[str, object] | None = None,
+    gpus: bool = True,
+) -> pd.DataFrame:
+    """Builds a project as `shader-assets report` does, and returns a pandas frame with a row for each module.
+
+    The arguments are those of `shader_assets.build`, and it prints nothing. A shader that fails has rows too,
+    with `failed` set. A wrong setting raises ConfigError. docs/report.md describes the columns.
+    """
+    with Builder(
+        project,
+        targets=targets,
+        out=out,
+        cache=cache,
+        jobs=jobs,
+        scheduler=scheduler,
+        defines=defines,
+        gpus=gpus,
+    ) as builder:
+        return _frame(build_report(builder, builder.plan(), select)[0])
+
+
 def table(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest], bytes]) -> pd.DataFrame:
-    """The modules of the shaders that `outcomes` cover, failed ones too. `load` reads the cache."""
-    report = collect(planned, outcomes, load)
+    """Returns the frame of `report_table` for a build that the caller runs in a session of its own.
+
+    It has the modules of the shaders that `outcomes` cover, failed ones too. `load` reads the cache.
+    """
+    return _frame(collect(planned, outcomes, load))
+
+
+def _frame(report: Report) -> pd.DataFrame:
+    """Returns a report's modules as a typed pandas frame, with all else about the build in its `attrs`."""
     of_gpus = {gpu_columns(row["gpu"])[name]: "Int64" for row in report.drivers for name in GPU_NUMBERS}
     frame = pd.DataFrame(report.modules, columns=list(report.columns))
     frame = frame.astype(TYPES | of_gpus | {"failed": "bool"})

@@ -4,26 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import msgspec
 from msgspec import Struct
 
-from shader_assets.report.model import (
-    COLUMNS,
-    GPU_COLUMNS,
-    LANGUAGES,
-    MODULE,
-    SHADER,
-    Build,
-    Row,
-    SetProblem,
-    natural,
-)
+from shader_assets.base.grouping import grouped
+from shader_assets.report import model
+from shader_assets.report.model import MODULE, SHADER, Build, Row, SetProblem
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Table: TypeAlias = "Report | pd.DataFrame"
+"""A report, or the pandas frame of its modules, or some rows of that frame."""
 TOP = 12
 ATTRIBUTE = "shader_assets"
 """Under this key, a frame's `attrs` hold its `Build`."""
@@ -38,7 +32,7 @@ SUMMARIES = {
     "reach": SHADER,
     "failures": (*SHADER, "error", "targets", "step"),
     "unchecked": ("set", "check", "reason", "targets"),
-    "gpus": (*MODULE, "gpu", *GPU_COLUMNS, "measurements"),
+    "gpus": (*MODULE, "gpu", *model.GPU_COLUMNS, "measurements"),
     "drivers": ("gpu", "driver", "measured", "not_measured"),
 }
 """Each is an attribute of `Report`, with these columns. `reach` has one more for each API."""
@@ -51,23 +45,13 @@ class Totals(Struct, frozen=True):
     modules: int
     size: int
     bytes_saved: int
-    failures: int = 0
+    failures: int
     """The failed shaders, and the sets' own steps that failed without naming one."""
-
-
-def records(frame: "pd.DataFrame") -> list[Row]:
-    """The rows as plain Python values, with None for what is missing."""
-    plain = frame.astype(object).where(frame.notna(), None)
-    return [{str(name): value for name, value in row.items()} for row in plain.to_dict("records")]
 
 
 def _groups(rows: Iterable[Row], *columns: str) -> Iterable[tuple[tuple[Any, ...], list[Row]]]:
     """In the order of their first rows."""
-    found: dict[tuple[Any, ...], list[Row]] = {}
-    key = itemgetter(*columns)
-    for row in rows:
-        found.setdefault(key(row), []).append(row)
-    return found.items()
+    return grouped(rows, itemgetter(*columns)).items()
 
 
 def _distinct(rows: Iterable[Row], column: str) -> tuple[Any, ...]:
@@ -96,20 +80,21 @@ class Report:
     """`modules` has a row for each module, failed ones too. `top` is the length of the rankings."""
 
     def __init__(
-        self, modules: list[Row], build: Build, columns: Sequence[str] = COLUMNS, top: int = TOP
+        self, modules: list[Row], build: Build, columns: Sequence[str] = model.COLUMNS, top: int = TOP
     ) -> None:
         self.modules, self.build, self.columns, self._top = modules, build, columns, top
 
     @staticmethod
-    def of(modules: "Report | pd.DataFrame", top: int = TOP) -> "Report":
+    def of(modules: Table, top: int = TOP) -> "Report":
         """Takes the frame of `table` too, or a part of it."""
         if isinstance(modules, Report):
             return modules
         build = msgspec.convert(modules.attrs.get(ATTRIBUTE, {}), Build)
-        return Report(records(modules), build, list(map(str, modules.columns)), top)
+        plain = modules.astype(object).where(modules.notna(), None).rename(columns=str)
+        return Report(cast(list[Row], plain.to_dict("records")), build, list(plain.columns), top)
 
     def in_natural_order(self) -> "Report":
-        rows = sorted(self.modules, key=lambda row: [natural(row[column]) for column in MODULE])
+        rows = sorted(self.modules, key=lambda row: [model.natural(row[column]) for column in MODULE])
         return Report(rows, self.build, self.columns, self._top)
 
     @cached_property
@@ -170,7 +155,7 @@ class Report:
         found = []
         for (set_name, target, _, size), rows in _groups(self.built, "set", "target", "sha256", "size"):
             if len(rows) > 1:
-                names = tuple(".".join(filter(None, [r["shader"], r["entry"], r["variant"]])) for r in rows)
+                names = tuple(map(model.module_path, rows))
                 found.append((set_name, target, names, len(rows), size, (len(rows) - 1) * size))
         return sorted(_named("duplicates", found), key=itemgetter("bytes_saved"), reverse=True)
 
@@ -203,7 +188,7 @@ class Report:
             for api, result in {row["target"]: usable, **results}.items():
                 tries.setdefault((row["set"], row["shader"]), {}).setdefault(api, set()).add(result)
         asked = {api for each in tries.values() for api in each}
-        apis = [*sorted(asked - set(LANGUAGES)), *(name for name in LANGUAGES if name in asked)]
+        apis = [*sorted(asked - set(model.LANGUAGES)), *(name for name in model.LANGUAGES if name in asked)]
         return [
             {"set": set_name, "shader": shader} | {api: _verdict(each.get(api, set())) for api in apis}
             for (set_name, shader), each in tries.items()
@@ -239,8 +224,7 @@ class Report:
     def drivers(self) -> list[Row]:
         """For each GPU, how many modules are measured whole, and how many are not."""
         found = []
-        for gpu in _distinct(self.gpus, "gpu"):
-            rows = [row for row in self.gpus if row["gpu"] == gpu]
+        for gpu, rows in grouped(self.gpus, itemgetter("gpu")).items():
             gaps = sum(bool(row["not_measured"]) for row in rows)
             found.append((gpu, ", ".join(filter(None, _distinct(rows, "driver"))), len(rows) - gaps, gaps))
         return _named("drivers", found)

@@ -9,17 +9,17 @@ from typing import Any
 
 from msgspec import structs
 
+from shader_assets.base.git import Repository
 from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import ConfigError, Diagnostic, printable
 from shader_assets.kinds import COMPILED, EDITED, GPU, PIPELINE
-from shader_assets.layout.verdict import Shipped
 from shader_assets.planning import plan
 from shader_assets.project.model import CONFIG, Project
 from shader_assets.since import side
 from shader_assets.since.compare import compare
-from shader_assets.since.git import Repository
 from shader_assets.since.model import Comparison, Note
+from shader_assets.since.revisions import open_repository, resolve
 from shader_assets.since.side import Side
 from shader_assets.since.snapshot import Snapshot
 from shader_assets.tracking.recorder import Recorder
@@ -41,8 +41,8 @@ def since(
         out = stack.enter_context(tempfile.TemporaryDirectory(prefix="shader-assets-"))
         builder = stack.enter_context(Builder(out=out, copies=False, **where))
         now = builder.plan()
-        repository = stack.enter_context(contextlib.closing(Repository(str(builder.root))))
-        commit = repository.commit(revision)
+        repository = stack.enter_context(contextlib.closing(open_repository(str(builder.root))))
+        commit = resolve(repository, revision)
         snapshot = stack.enter_context(contextlib.closing(Snapshot(repository, commit)))
         if not Path(snapshot.place(str(builder.root))).is_relative_to(repository.top):
             raise ConfigError(f"at {printable(revision)}, {builder.root} is not inside {repository.top}")
@@ -56,14 +56,13 @@ def since(
             wanted = [step.id for step in old_steps if step.kind in (EDITED, PIPELINE, GPU)]
             old = _build(builder, then, plan.with_needs(old_steps, wanted), collect)
         else:
-            old = Side({}, Shipped(), {}, {}, BuildResult([], [], [], [], [], []))
+            old = Side(BuildResult([], [], [], [], [], []))
         if not any(each.modules or each.failed for each in (old, new)):  # A pass would hide a wrong path.
             raise ConfigError(f"there are no shaders in {builder.root}, now or at {printable(revision)}")
         notes = [*_about_history(repository, commit, printable(revision)), *_about_files(snapshot, now, then)]
         if then and (changed := _settings_of_outputs(now.project, then.project)):
-            notes.append(
-                Note("Generated files are not compared, and these settings of theirs changed", changed)
-            )
+            text = "Generated files are not compared, and these settings of theirs changed"
+            notes.append(Note(text, changed))
         if select:
             notes.append(Note("The comparison covers only what these select", (*map(printable, select),)))
         return compare(old, new, printable(revision), commit, notes), new.result
@@ -116,11 +115,10 @@ def _build(builder: Builder, planned: Plan, steps: Sequence[Step], collect: Coll
 
 
 def _about_history(repository: Repository, commit: str, revision: str) -> Iterator[Note]:
-    if repository.merge_base(commit, "HEAD") not in ("", commit):
+    if repository.query("merge-base", commit, "HEAD") not in ("", commit):
         text = "The revision has commits that HEAD lacks, and what they did shows here as undone. "
-        yield Note(
-            text + "For the merge base, use", (f"--since {commit if '...' in revision else revision}...",)
-        )
+        option = f"--since {commit if '...' in revision else revision}..."
+        yield Note(text + "For the merge base, use", (option,))
 
 
 def _about_files(snapshot: Snapshot, now: Plan, then: Plan | None) -> Iterator[Note]:
@@ -135,22 +133,18 @@ def _about_files(snapshot: Snapshot, now: Plan, then: Plan | None) -> Iterator[N
     if tools := _names((p.path for p in then.project.programs.values() if _differs(snapshot, p.path)), root):
         yield Note("These tools have changed, and both sides were built with the working tree's", tools)
     if lost := tuple(sorted(map(printable, snapshot.lost_submodules))):
-        yield Note(
-            "The revision's commit of these submodules is not at hand, so they were not compared", lost
-        )
+        text = "The revision's commit of these submodules is not at hand, so they were not compared"
+        yield Note(text, lost)
 
 
 def _settings_of_outputs(now: Project, then: Project) -> tuple[str, ...]:
-    """Those that differ, of the settings that change generated files and no module."""
     old_sets, found = {each.name: each for each in then.sets}, list[str]()
     for new, old in ((each, old_sets[each.name]) for each in now.sets if each.name in old_sets):
         found += [name for field, name in _OF_A_SET.items() if getattr(new, field) != getattr(old, field)]
         earlier = {shader.path: shader.settings for shader in old.shaders}
         for shader in new.shaders:
-            before = earlier.get(shader.path, shader.settings)
-            found += [
-                name for name in _OF_A_SHADER if getattr(shader.settings, name) != getattr(before, name)
-            ]
+            before, after = earlier.get(shader.path, shader.settings), shader.settings
+            found += [name for name in _OF_A_SHADER if getattr(after, name) != getattr(before, name)]
     return tuple(dict.fromkeys(found))
 
 

@@ -1,6 +1,7 @@
 """Two sides to a `Comparison`. Nothing is said of a shader that failed on either, but that it did."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 from shader_assets.gpu.model import changes
 from shader_assets.layout.device import device_needs
@@ -132,12 +133,10 @@ def _weight(change: GpuChange) -> tuple[float, ...]:
 def _needs(side: Side) -> dict[tuple[str, str], list[str]]:
     """The modules that need each feature or extension, by that and their target."""
     found: dict[tuple[str, str], list[str]] = {}
-    known: dict[object, frozenset[str]] = {}
+    needs_of = cache(device_needs)
     for path, module in side.modules.items():
-        if (key := (side.shipped.modules[path].layout, module.place.target)) not in known:
-            needs = device_needs(*key)
-            known[key] = needs.features | needs.extensions
-        for name in known[key]:
+        needs = needs_of(side.shipped.modules[path].layout, module.place.target)
+        for name in needs.features | needs.extensions:
             found.setdefault((name, module.place.target), []).append(path)
     return found
 

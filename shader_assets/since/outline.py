@@ -1,16 +1,14 @@
 """A `Comparison` in words, with each shader's variants and targets grouped. `formats.py` prints it."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain
 
 from msgspec import Struct
 
+from shader_assets.base.grouping import grouped
 from shader_assets.gpu.model import describe_changes
 from shader_assets.layout.verdict import MEANINGS
 from shader_assets.since.model import CodeChange, Comparison, Feature, GpuChange, Place, Problem
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 _NAMES_SHOWN = 3
 
@@ -39,14 +37,6 @@ class Outline(Struct, frozen=True):
     verdict: str
     counts: str
     sections: list[Section]
-
-
-def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    """In the order of each group's first item."""
-    groups: dict[K, list[T]] = {}
-    for each in items:
-        groups.setdefault(key(each), []).append(each)
-    return groups
 
 
 def _count(number: int, noun: str) -> str:
@@ -85,22 +75,20 @@ class _Writer:
         return [Name(self._shader(places[0])), *self._which(places[:1]), among]
 
     def problems(self, problems: Iterable[Problem]) -> Iterator[Row]:
-        for error, same in _grouped(problems, lambda each: each.error).items():
+        for error, same in grouped(problems, lambda each: each.error).items():
             yield Row([[*_few(self._shader(each.place) for each in same), ": ", Name(error)]])
 
     def layouts(self) -> Iterator[Row]:
         """Shaders with the same changes, as from one header, share a row."""
-        shaders = _grouped(self._found.layouts, lambda each: self._shader(each.module))
-        alike = _grouped(
-            shaders,
-            lambda name: (
-                shaders[name][0].change,
-                tuple(dict.fromkeys(detail for each in shaders[name] for detail in each.details)),
-            ),
-        )
+        shaders = grouped(self._found.layouts, lambda each: self._shader(each.module))
+        details_of = {
+            name: tuple(dict.fromkeys(chain(*(each.details for each in changes))))
+            for name, changes in shaders.items()
+        }
+        alike = grouped(shaders, lambda name: (shaders[name][0].change, details_of[name]))
         for (change, details), names in alike.items():
             modules = [each for name in names for each in shaders[name]]
-            givers = _grouped(((d, each.module) for each in modules for d in each.details), lambda p: p[0])
+            givers = grouped(((d, each.module) for each in modules for d in each.details), lambda p: p[0])
             below: list[Line] = []
             for detail in details:
                 places = [place for _, place in givers[detail]]
@@ -112,25 +100,24 @@ class _Writer:
             yield Row([[f"{change}: ", *_few(names), *which]], below)
 
     def code(self) -> Iterator[Row]:
-        for same in _grouped(self._found.code, lambda each: self._shader(each.module)).values():
+        for same in grouped(self._found.code, lambda each: self._shader(each.module)).values():
             yield Row([self._largest([each.module for each in same]), *_code_cells(same[0])])
 
     def gpus(self) -> Iterator[Row]:
         def kind(each: GpuChange) -> Hashable:
             return self._shader(each.module), each.gpu, bool(each.old_reason), bool(each.new_reason)
 
-        for same in _grouped(self._found.gpus, kind).values():
-            yield Row(
-                [self._largest([each.module for each in same]), [Name(same[0].gpu)], _gpu_cell(same[0])]
-            )
+        for same in grouped(self._found.gpus, kind).values():
+            places = [each.module for each in same]
+            yield Row([self._largest(places), [Name(same[0].gpu)], _gpu_cell(same[0])])
 
     def places(self, modules: Iterable[Place], pipelines: Iterable[Place]) -> Iterator[Row]:
         for start, places in (("", modules), ("pipeline ", pipelines)):
-            for name, same in _grouped(places, self._shader).items():
+            for name, same in grouped(places, self._shader).items():
                 yield Row([[start, Name(name), *self._which(same)]])
 
     def features(self, features: Iterable[Feature], words: str) -> Iterator[Row]:
-        for name, same in _grouped(features, lambda each: each.name).items():
+        for name, same in grouped(features, lambda each: each.name).items():
             targets = [" on ", *_few(each.modules[0].target for each in same)] * self._with_target
             shaders = _few(self._shader(place) for each in same for place in each.modules)
             yield Row([[Name(name), f" {words} ", *shaders, *targets]])

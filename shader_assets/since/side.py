@@ -1,14 +1,15 @@
 """One side of a comparison: what a build in memory gave."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from shader_assets.base.grouping import grouped
 from shader_assets.builder import BuildResult, Plan
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import printable
 from shader_assets.gpu.model import MeasuredModule
-from shader_assets.kinds import EDITED, GPU, PIPELINE, Kind
+from shader_assets.kinds import EDITED, GPU, PIPELINE
 from shader_assets.layout import manifest
 from shader_assets.layout.model import Pipeline
 from shader_assets.layout.verdict import Shipped
@@ -26,14 +27,14 @@ class Module(Struct, frozen=True):
 
 
 class Side(Struct, frozen=True):
-    modules: dict[str, Module]
-    """By the same paths as in `shipped`."""
-    shipped: Shipped
-    failed: dict[Place, str]
-    """The shaders that gave no modules, each with its first error."""
-    unlinked: dict[str, str]
-    """Why some sets' pipelines are unknown, by their start in `shipped`. Empty if they are not selected."""
     result: BuildResult
+    modules: dict[str, Module] = {}
+    """By the same paths as in `shipped`."""
+    shipped: Shipped = field(default_factory=Shipped)
+    failed: dict[Place, str] = {}
+    """The shaders that gave no modules, each with its first error."""
+    unlinked: dict[str, str] = {}
+    """Why some sets' pipelines are unknown, by their start in `shipped`. Empty if they are not selected."""
 
 
 def shader_of(step: Step) -> Place:
@@ -50,16 +51,17 @@ def _start(step: Step) -> str:
     return f"{step.partition}/{step.set}/"
 
 
-def _of_kind(outcomes: Iterable[Outcome], kind: Kind) -> list[Outcome]:
-    return [each for each in outcomes if each.step.kind is kind]
-
-
 def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Side:
-    side, layout = Side({}, Shipped(), {}, {}, result), layout_loader(load)
+    side, layout = Side(result), layout_loader(load)
+    by_kind = grouped(result.outcomes, lambda outcome: outcome.step.kind)
     causes = {shader_of(each.step): errors(each)[0] for each in result.outcomes if each.status == "failed"}
-    on_gpus = _of_kind(result.outcomes, GPU)
-    obstacles = {shader_of(each.step): errors(each)[0] for each in on_gpus if not each.record}
-    for outcome in _of_kind(result.outcomes, EDITED):
+    obstacles = {shader_of(each.step): errors(each)[0] for each in by_kind.get(GPU, ()) if not each.record}
+    measured = {}
+    if GPU in by_kind:
+        from shader_assets.gpu.summary import GpuSummary
+
+        measured = GpuSummary.of_build(by_kind[GPU]).by_path
+    for outcome in by_kind.get(EDITED, ()):
         step = outcome.step
         if not outcome.record:
             side.failed[shader_of(step)] = causes.get(shader_of(step)) or errors(outcome)[0]
@@ -67,7 +69,9 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
         for each in modules_of([outcome.record], EditedModule):
             name, path = each.name, _start(step) + each.name.path
             place = Place(step.partition, step.set, name.source, name.label)
-            side.modules[path] = Module(place, each.binary.figures, {}, obstacles.get(place.shader))
+            side.modules[path] = Module(
+                place, each.binary.figures, measured.get(path, {}), obstacles.get(place.shader)
+            )
             side.shipped.modules[path] = manifest.make(
                 layout(each.binary.layout),
                 spirv_sha256=each.binary.spirv,
@@ -76,10 +80,7 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
                 target=step.partition,
                 variant=dict(name.axes),
             )
-    for outcome in on_gpus:
-        for measured in modules_of(filter(None, [outcome.record]), MeasuredModule):
-            side.modules[_start(outcome.step) + measured.name.path].gpus[measured.gpu] = measured
-    linked = {each.step.id: each for each in _of_kind(result.outcomes, PIPELINE)}
+    linked = {each.step.id: each for each in by_kind.get(PIPELINE, ())}
     for step in (each for each in planned.steps if each.kind is PIPELINE):
         if not (link := linked.get(step.id)):
             side.unlinked[_start(step)] = ""

@@ -8,9 +8,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from shader_assets import limits
+from shader_assets.base import git
 from shader_assets.engine.files import Files, digest
 from shader_assets.errors import ConfigError
-from shader_assets.since.git import Repository
+from shader_assets.since.revisions import open_repository
 from shader_assets.tracking.recorder import FILE, FOLDER, LINK, Listing, Recorder
 
 _KINDS = {stat.S_IFDIR: FOLDER, stat.S_IFLNK: LINK, stat.S_IFREG: FILE}
@@ -20,7 +21,7 @@ _MOST_LINKS = 40
 
 class _Entry(Struct, frozen=True):
     kind: str
-    repository: Repository | None = None
+    repository: git.Repository | None = None
     """None for what is taken from the disk."""
     stored: str = ""
     """Its hash in git. Empty for a folder that the commit lacks, which may yet hold ignored files."""
@@ -49,12 +50,12 @@ class Snapshot(Recorder):
     Programs, what git ignores and what is outside the repository are taken from the disk.
     """
 
-    def __init__(self, repository: Repository, commit: str) -> None:
+    def __init__(self, repository: git.Repository, commit: str) -> None:
         super().__init__()
         self.borrowed: set[str] = set()
         """The ignored files that have been read."""
         self.lost_submodules: set[str] = set()
-        self._submodules: list[Repository] = []
+        self._submodules: list[git.Repository] = []
         self._entries: dict[str, _Entry | None] = {repository.top: _Entry(FOLDER, repository, commit)}
         self._trees: dict[str, dict[str, tuple[int, str]]] = {}
         self._ignored: dict[str, set[str]] = {}
@@ -91,9 +92,9 @@ class Snapshot(Recorder):
         real, found = self._follow(path)
         if not found or found.kind != FOLDER:
             return ()
-        names = sorted({*self._tree(real, found), *_names_on_disk(real)})
-        entries = ((name, self._entry(real, name)) for name in names if name[0] != ".")
         committed = self._tree(real, found)
+        names = sorted({*committed, *_names_on_disk(real)})
+        entries = ((name, self._entry(real, name)) for name in names if name[0] != ".")
         return tuple(
             (name, each.kind)
             for name, each in entries
@@ -131,12 +132,14 @@ class Snapshot(Recorder):
         return here, self._entries[here]
 
     def _target(self, path: str, link: _Entry) -> str:
-        return os.fsdecode(link.repository.stored(link.stored)) if link.repository else os.readlink(path)
+        return os.fsdecode(link.repository.read_object(link.stored)) if link.repository else os.readlink(path)
 
     def _tree(self, path: str, folder: _Entry) -> dict[str, tuple[int, str]]:
         if path not in self._trees:
             try:
-                found = folder.repository.tree(folder.stored) if folder.repository and folder.stored else ()
+                found = (
+                    folder.repository.list_tree(folder.stored) if folder.repository and folder.stored else ()
+                )
                 self._trees[path] = {name: (mode, stored) for name, mode, stored in found}
             except OSError as error:
                 raise ConfigError(f"cannot list {path}: {error.strerror}") from None
@@ -166,14 +169,14 @@ class Snapshot(Recorder):
         if not (kind := _kind_on_disk(path)) or os.path.realpath(folder) != folder:
             return None
         if folder not in self._ignored:
-            self._ignored[folder] = repository.ignored(folder, set(_names_on_disk(folder)) - tree.keys())
+            self._ignored[folder] = git.ignored(folder, set(_names_on_disk(folder)) - tree.keys())
         if name in self._ignored[folder]:
             return _Entry(kind, is_ignored=True)
         return _Entry(FOLDER, repository) if kind == FOLDER else None
 
-    def _submodule(self, outer: Repository, path: str, commit: str) -> _Entry:
+    def _submodule(self, outer: git.Repository, path: str, commit: str) -> _Entry:
         if os.path.exists(os.path.join(path, ".git")):
-            self._submodules.append(inner := Repository(path))
+            self._submodules.append(inner := open_repository(path))
             if inner.find_commit(commit):
                 return _Entry(FOLDER, inner, commit)
         elif os.path.isdir(path) and not os.listdir(path):  # Neither side has it checked out.

@@ -107,6 +107,8 @@ def test_without_gpus_nothing_of_them_is_loaded(two):
     assert "shader_assets.gpu.steps" in loaded() and "vulkan" not in loaded()
     two.configure("")
     assert loaded() == []
+    script = script.replace("shader_assets;", "shader_assets.cli.watch; shader_assets.report_table(jobs=1);")
+    assert loaded() == []
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,8 @@ def run(workspace, read):
 def write(workspace):
     """The number of failures, which the page and the JSON must agree with, and the JSON."""
     folder = workspace.top / "report"
-    report, failures = run(
-        workspace, lambda plan, steps, load: files.write(plan, TARGET, steps, load, folder)
-    )
+    report = run(workspace, lambda plan, steps, load: files.write(plan, TARGET, steps, load, folder))
+    failures = report.totals.failures
     assert {path.name for path in folder.iterdir()} == {f"{TARGET}.{end}" for end in ("html", "csv", "json")}
     document = json.loads((folder / f"{TARGET}.json").read_bytes())
     assert {row["target"] for row in document["modules"]} == {TARGET}

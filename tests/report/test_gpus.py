@@ -6,10 +6,9 @@ import json
 
 import pytest
 
-from shader_assets.builder import Builder
+from shader_assets import report_table
 from shader_assets.report import formats, page, summaries
 from shader_assets.report.model import COLUMNS
-from shader_assets.report.table import table
 from shader_assets.report.tallies import ATTRIBUTE
 from tests.support.browser import chromium_page
 from tests.support.kernels import LARGE, RAYS, SMALL, kernel, without_drivers
@@ -28,10 +27,7 @@ def modules(tmp_path_factory):
     files = {"small.comp": kernel(SMALL), "large.comp": kernel(LARGE), "rays.comp": RAYS}
     workspace = Workspace(tmp_path_factory.mktemp("gpus")).configure(SETTINGS)
     workspace.write(files | {"plain.comp": compute(), "broken.comp": "nonsense"})
-    with Builder(workspace.root, cache=workspace.cache, jobs=1) as builder:
-        planned = builder.plan()
-        with builder.session(planned) as session:
-            return table(planned, session.executor.run(planned.steps), session.cache.load)
+    return report_table(workspace.root, cache=workspace.cache, jobs=1)
 
 
 def test_json_has_each_module_and_gpu_with_the_drivers_own_list(modules):

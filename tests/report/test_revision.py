@@ -73,6 +73,11 @@ def test_there_is_none_outside_git_before_a_commit_or_without_the_program(worksp
     assert revision(workspace, env={"PATH": ""}) is None
 
 
+def test_a_git_hooks_variables_do_not_hide_the_revision(workspace):
+    head = commit(workspace.write(SOURCES))
+    assert revision(workspace, env={"GIT_DIR": ".git"}) == {"commit": head, "uncommitted": False}
+
+
 def test_the_page_shows_the_date_and_the_revision(workspace):
     head, before = commit(workspace.write(SOURCES)), datetime.now(UTC).replace(microsecond=0)
     html = workspace.cli("report", "--format", "html").stdout

@@ -53,6 +53,10 @@ skip = ["msl"]
 """
 
 
+def records(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
 def report(workspace, select=()):
     with Builder(workspace.root, cache=workspace.cache, jobs=1) as builder:
         planned = builder.plan()
@@ -81,7 +85,7 @@ def modules(workspace):
 
 
 def rows(frame, shader):
-    return formats.records(frame[frame["shader"] == shader])
+    return records(frame[frame["shader"] == shader])
 
 
 def test_every_published_module_has_one_row_with_its_size_and_hash(workspace, modules):
@@ -116,7 +120,7 @@ def test_a_broken_shader_keeps_its_rows_and_has_no_figures(modules):
 
 def test_a_failed_check_marks_only_the_shader_at_fault(workspace):
     select = ["main/big.frag", "main/lit.frag"]
-    failures = formats.records(summaries.failures(report(workspace, select)))
+    failures = records(summaries.failures(report(workspace, select)))
     assert {row["shader"] for row in failures} == {"main/big.frag"}
     assert "over budget" in failures[0]["error"]
 
@@ -127,7 +131,7 @@ def test_times_are_those_of_the_work_and_outlive_it(workspace, modules):
 
 
 def test_duplicates_are_counted_within_a_set_and_target(modules):
-    groups = formats.records(summaries.duplicates(modules))
+    groups = records(summaries.duplicates(modules))
     size = rows(modules, "main/lit.frag")[0]["size"]
     # portable/plain.frag equals three of the variants, but its set embeds a copy of its own.
     assert [(row["set"], row["copies"]) for row in groups] == [("main", 3)] * 4
@@ -201,7 +205,7 @@ def test_reach_tells_failed_from_skipped(modules):
     assert list(reach.loc["portable/shy.frag"]) == ["", "yes", "yes", ""]
     assert list(reach.loc["portable/points.geom"]) == ["", "yes", "yes", "no"]
     assert list(reach.loc["main/broken.comp"]) == ["no", "no", "", ""]
-    assert {"api": "msl", "reached": 1, "asked": 2} in formats.records(summaries.reach_totals(modules))
+    assert {"api": "msl", "reached": 1, "asked": 2} in records(summaries.reach_totals(modules))
 
 
 def test_opengl_and_webgpu_reach_their_own_languages(tmp_path):

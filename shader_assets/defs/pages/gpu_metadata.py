@@ -1,28 +1,31 @@
-"""What a GPU asset's materialization shows."""
+"""The metadata that Dagster's UI shows for a materialization of a shader's GPU asset."""
 
 from collections.abc import Sequence
 
 import dagster as dg
 
 from shader_assets.defs.pages import metadata, text
-from shader_assets.gpu.model import MeasuredModule, worst
+from shader_assets.gpu.model import MeasuredModule
+from shader_assets.gpu.summary import GpuSummary
 from shader_assets.layout.figures import GPU_FIGURES
 
 _MOST_LISTS = 20
 
 
-def shown(modules: Sequence[MeasuredModule]) -> metadata.Metadata:
-    """The UI plots each number whose key recurs, so a key names only the GPU and the figure."""
-    found: metadata.Metadata = {}
-    for gpu in dict.fromkeys(each.gpu for each in modules):
-        figures = worst(each.figures for each in modules if each.gpu == gpu)
-        found |= {f"{gpu}_{name}": value for name, value in figures.items()}
-    found["driver"] = text.lines(f"{each.gpu}: {each.driver}" for each in modules)
-    if reasons := not_measured(modules):
+def metadata_of(summary: GpuSummary) -> metadata.Metadata:
+    """Returns a GPU asset's metadata: the worst figures on each GPU, the drivers, and a table of the modules.
+
+    The UI plots each number whose key recurs, so a key names only the GPU and the figure.
+    """
+    found: metadata.Metadata = {
+        f"{gpu}_{name}": value for gpu in summary.by_gpu for name, value in summary.worst_figures(gpu).items()
+    }
+    found["driver"] = text.lines(f"{module.gpu}: {module.driver}" for module in summary.modules)
+    if reasons := not_measured(summary):
         found["not_measured"] = text.lines(reasons)
-    ranked = sorted(modules, key=_cost, reverse=True)
+    ranked, names = sorted(summary.modules, key=_cost, reverse=True), [figure.name for figure in GPU_FIGURES]
     rows = (
-        (m.name.path, m.gpu, *map(m.figures.get, (f.name for f in GPU_FIGURES)), m.reason) for m in ranked
+        (module.name.path, module.gpu, *map(module.figures.get, names), module.reason) for module in ranked
     )
     columns = ("Module", "GPU", *(figure.title for figure in GPU_FIGURES), "Not measured")
     found["modules"] = metadata.table(columns, rows)
@@ -31,28 +34,34 @@ def shown(modules: Sequence[MeasuredModule]) -> metadata.Metadata:
     return found
 
 
-def not_measured(modules: Sequence[MeasuredModule]) -> list[str]:
-    """A line for each GPU and reason."""
-    paths: dict[tuple[str, str], list[str]] = {}
-    for each in modules:
-        if reason := each.reason:
-            paths.setdefault((each.gpu, reason), []).append(each.name.path)
-    return [f"{text.some(some)} on {gpu}: {reason}" for (gpu, reason), some in paths.items()]
+def not_measured(summary: GpuSummary) -> list[str]:
+    """Returns lines that say which modules lack figures on which GPU, and why."""
+    return [
+        f"{text.some([module.name.path for module in modules])} on {gpu}: {reason}"
+        for (gpu, reason), modules in summary.not_measured().items()
+    ]
 
 
 def _cost(module: MeasuredModule) -> tuple[int, int]:
+    """Returns a module's spills and registers, as a key that sorts modules by their cost on the GPU."""
     figures = module.figures
     return figures.get("spills", 0), figures.get("registers", 0)
 
 
 def _statistics(modules: Sequence[MeasuredModule]) -> list[object]:
-    """The drivers' own lists."""
+    """Returns the drivers' raw statistics as JSON values, one for each entry point in each pipeline.
+
+    After the first 20, a line of text says how many more there are.
+    """
     lists: list[object] = [
         {"module": module.name.path, "gpu": module.gpu}
-        | {name: getattr(each, name) for name in ("entry", "stage", "pipeline", "program", "statistics")}
+        | {
+            name: getattr(measurement, name)
+            for name in ("entry", "stage", "pipeline", "program", "statistics")
+        }
         for module in modules
-        for each in module.measurements
-        if each.statistics
+        for measurement in module.measurements
+        if measurement.statistics
     ]
     if len(lists) > _MOST_LISTS:
         lists[_MOST_LISTS:] = [f"and {len(lists) - _MOST_LISTS} more, which the report has"]

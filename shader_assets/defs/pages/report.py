@@ -30,11 +30,11 @@ def _table(report: Report, summary: str) -> dg.MetadataValue[Any]:
 def write(graph: Graph, target: str, outcomes: Iterable[Outcome], session: Session) -> metadata.Metadata:
     # It holds times, so it stays out of the visible outputs, which are the same from any build.
     folder = graph.project.out / BOOKKEEPING / "report"
-    report, failures = files.write(graph.planned, target, outcomes, session.cache.load, folder)
+    report = files.write(graph.planned, target, outcomes, session.cache.load, folder)
     served_at = os.environ.get("SHADER_ASSETS_REPORT_URL", "").rstrip("/")
     return {
         **({"page": dg.MetadataValue.url(f"{served_at}/{target}.html")} if served_at else {}),
-        "failed": failures,
+        "failed": report.totals.failures,
         "module_count": len(report.modules),
         **{each.metadata_key: report.total(each.name) for each in FIGURES if each.combine is sum},
         "compile_ms": round(float(report.total("compile_ms")), 2),

@@ -10,8 +10,8 @@ from shader_assets.defs.pages import gpu_metadata, text
 from shader_assets.defs.pages.metadata import Metadata
 from shader_assets.defs.runs.checks import Verdict
 from shader_assets.engine.step import Record
-from shader_assets.gpu.model import MeasuredModule, changes, describe_changes
-from shader_assets.steps.values import modules_of
+from shader_assets.gpu.model import describe_changes, is_worse
+from shader_assets.gpu.summary import GpuSummary
 
 _ENTRY = "compared"
 
@@ -42,20 +42,14 @@ def _last_recorded(recorded: Recorded, asset: str, target: str) -> dict[str, _Ch
     return kept.modules if kept and kept.target == target else {}
 
 
-def _is_worse(old: _Reading, new: _Reading) -> bool:
-    found = changes(old.figures, new.figures)
-    occupancy, spills = found.get("occupancy", (0, 0)), found.get("spills", (0, 0))
-    return occupancy[1] < occupancy[0] or spills[1] > spills[0]
-
-
 class Comparison:
     """Of an asset's modules with what Dagster last recorded for it in this target."""
 
     def __init__(self, records: Iterable[Record], recorded: Recorded, asset: str, target: str) -> None:
-        modules = modules_of(records, MeasuredModule)
-        self._modules, self._target, self._changes = modules, target, dict[str, _Change]()
+        self._summary, self._target = GpuSummary.of_records(*records), target
+        self._changes: dict[str, _Change] = {}
         earlier = _last_recorded(recorded, asset, target)
-        for each in modules:
+        for each in self._summary.modules:
             name, now = f"{each.name.path} on {each.gpu}", _Reading(each.figures, each.driver)
             last = earlier.get(name)
             if last and not now.figures:
@@ -68,19 +62,19 @@ class Comparison:
 
     def metadata(self) -> Metadata:
         kept = notes.pack(_Kept(self._target, self._changes))
-        return gpu_metadata.shown(self._modules) | {_ENTRY: kept}
+        return gpu_metadata.metadata_of(self._summary) | {_ENTRY: kept}
 
     def verdict(self) -> Verdict:
         worse = [
             f"{name}: {describe_changes(old.figures, each.now.figures)}"
             + (f"; the driver was {old.driver}" if old.driver != each.now.driver else "")
             for name, each in self._changes.items()
-            if (old := each.before) and _is_worse(old, each.now)
+            if (old := each.before) and is_worse(old.figures, each.now.figures)
         ]
-        gaps = [f"Not measured: {line}" for line in gpu_metadata.not_measured(self._modules)]
+        gaps = [f"Not measured: {line}" for line in gpu_metadata.not_measured(self._summary)]
         if worse:
             summary = worse[0] + (f" (and {len(worse) - 1} more)" if len(worse) > 1 else "")
-        elif not any(each.figures.keys() & {"occupancy", "spills"} for each in self._modules):
+        elif not any(each.figures.keys() & {"occupancy", "spills"} for each in self._summary.modules):
             summary = "Nothing to compare. " + (gaps[0] if gaps else "No driver gives occupancy or spills.")
         else:
             summary = (
