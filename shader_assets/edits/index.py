@@ -1,6 +1,5 @@
-"""What a team's own pass needs to find things in a module."""
+"""The import path that the manual gives a team's own passes for `Index`, which finds things in a module."""
 
-from shader_assets.spirv.changes import forget
-from shader_assets.spirv.index import ACCESS_CHAINS, ARRAYS, Index, decoration_of, drop_unused_function_types
+from shader_assets.spirv.index import Index
 
-__all__ = ["ACCESS_CHAINS", "ARRAYS", "Index", "decoration_of", "drop_unused_function_types", "forget"]
+__all__ = ["Index"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shader_assets.layout.reflect import reflect
 from shader_assets.outputs.cpp import arrays, layout
-from shader_assets.outputs.host.model import Embedded, Reflected, SetName
+from shader_assets.outputs.host.model import Embedded, Reflected, ReflectedSet, SetName
 from shader_assets.outputs.rust import file as rust
 from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
@@ -54,11 +54,11 @@ def reflected(name, spirv, slots=()):
 
 
 def layout_header(layouts=(), pipelines=(), set=SET):
-    return layout.file(set, layouts, _linked(pipelines), HostTypes())
+    return layout.file(reflected_set(layouts, pipelines, set))
 
 
-def _linked(pipelines):
-    return [Linked(name, pipeline, name) for name, pipeline in pipelines]
+def reflected_set(layouts=(), pipelines=(), set=SET):
+    return ReflectedSet(set, layouts, [Linked(name, merged, name) for name, merged in pipelines], HostTypes())
 
 
 def generate(folder, modules=(), layouts=(), pipelines=(), set=SET, file_count=None):
@@ -66,7 +66,7 @@ def generate(folder, modules=(), layouts=(), pipelines=(), set=SET, file_count=N
     files = [
         *arrays.files(set, modules, load, file_count),
         layout_header(layouts, pipelines, set),
-        rust.file(set, modules, layouts, _linked(pipelines), HostTypes(), load),
+        rust.file(modules, reflected_set(layouts, pipelines, set), load),
     ]
     folder.mkdir(exist_ok=True)
     for file in files:

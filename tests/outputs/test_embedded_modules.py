@@ -12,9 +12,18 @@ from shader_assets.outputs.cpp import arrays as cpp
 from shader_assets.outputs.host import array_elements
 from shader_assets.outputs.host.model import SetName
 from shader_assets.outputs.rust import file as rust
-from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
-from tests.outputs.hosts import MAGIC, SET, embedded, generate, load, run_cpp, run_rust, variant
+from tests.outputs.hosts import (
+    MAGIC,
+    SET,
+    embedded,
+    generate,
+    load,
+    reflected_set,
+    run_cpp,
+    run_rust,
+    variant,
+)
 
 
 @pytest.mark.parametrize("order", ["little", "big"])
@@ -151,7 +160,7 @@ def test_a_new_module_moves_no_other():
     [
         ("post-blur.comp", "post/blur.comp", "post_blur_comp"),
         ("a.frag", "a.frag.size", "a_frag_size"),
-        ("_.frag", "\u5f71.frag", "__frag"),
+        ("u5F71.frag", "\u5f71.frag", "u5F71_frag"),
     ],
 )
 def test_a_clash_is_refused_naming_both_files(first, second, symbol):
@@ -162,7 +171,7 @@ def test_a_clash_is_refused_naming_both_files(first, second, symbol):
         f"{second}: error: {first} and {second} are both `{symbol}` in C++; rename one of them"
     )
     with pytest.raises(ShaderError, match="in Rust"):
-        rust.file(SET, modules, [], [], HostTypes(), load)
+        rust.file(modules, reflected_set(), load)
 
 
 def test_shaders_whose_variant_lookups_would_clash_are_refused():

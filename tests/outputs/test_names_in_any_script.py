@@ -5,7 +5,7 @@ import pytest
 from shader_assets.compat.generate_spirv import gpuav
 from shader_assets.errors import ShaderError
 from shader_assets.outputs.cpp import arrays as cpp
-from tests.outputs.hosts import SET, built, embedded, generate, load, run_cpp, run_rust
+from tests.outputs.hosts import SET, built, embedded, generate, layout_header, load, run_cpp, run_rust
 from tests.support.projects import compute
 
 COMPOSED, DECOMPOSED = "\u00e9.frag", "e\u0301.frag"
@@ -20,40 +20,36 @@ def arrays(*paths):
 @pytest.mark.parametrize(
     ("paths", "names"),
     [
-        ([COMPOSED], {"u00E9_frag", "__frag"}),
-        ([DECOMPOSED], {"u00E9_frag", "e__frag"}),
-        ([COMPOSED, DECOMPOSED], {"__frag", "e__frag"}),
+        ([COMPOSED], {"u00E9_frag"}),
+        ([DECOMPOSED], {"u00E9_frag"}),
+        ([COMPOSED, "_.frag"], {"u00E9_frag", "__frag"}),
         ([COMPOSED, "影.frag"], {"u00E9_frag", "u5F71_frag"}),
         ([COMPOSED, "影.frag.size"], {"u00E9_frag", "u5F71_frag_size"}),
-        (["\U0001f600.frag", "\u1f600.frag"], {"u0001F600_frag", "u1F600_frag", "__frag", "_0_frag"}),
-        (["\u212a.frag", "K.frag"], {"u212A_frag", "__frag", "K_frag"}),
+        (["\U0001f600.frag", "\u1f600.frag"], {"u0001F600_frag", "u1F600_frag"}),
+        (["\u212a.frag", "K.frag"], {"u212A_frag", "K_frag"}),
     ],
 )
-def test_a_name_that_two_files_want_goes_to_neither(paths, names):
+def test_each_file_has_one_identifier_with_its_code_points(paths, names):
     assert arrays(*paths) == arrays(*reversed(paths)) == names
 
 
-@pytest.mark.parametrize("name", ["__frag", "u00E9_frag"])
-def test_an_ascii_file_cannot_take_over_a_name(name):
-    with pytest.raises(ShaderError, match=f"are both `{name}`"):
-        arrays(COMPOSED, name.replace("_frag", ".frag"))
+@pytest.mark.parametrize("other", [DECOMPOSED, "u00E9.frag"])
+def test_two_files_with_one_identifier_are_an_error_that_names_both(other):
+    with pytest.raises(ShaderError, match=f"{other} and {COMPOSED} are both `u00E9_frag`"):
+        arrays(COMPOSED, other)
 
 
-def test_a_file_that_loses_a_name_is_rendered_again():
-    def keys(*paths):
-        return [file.inputs for file in cpp.files(SET, [embedded(p, ord(p[0])) for p in paths], load, 9)]
-
-    (before,) = (inputs for inputs in keys(COMPOSED)[2:] if inputs[2])
-    assert before not in keys(COMPOSED, "影.frag")
+def test_two_pipelines_with_one_identifier_are_an_error_that_names_both():
+    with pytest.raises(ShaderError, match="pipelines thé and thu00E9 are both `thu00E9`"):
+        layout_header(pipelines=[("thé", None), ("thu00E9", None)])
 
 
-def test_both_names_give_the_same_words_offsets_and_texts(tmp_path):
+def test_the_identifier_gives_words_offsets_and_texts(tmp_path):
     generate(tmp_path, [embedded(COMPOSED, 7, function_offsets=(5,), texts={"glsl": "text"})])
-    for name in ("u00E9_frag", "__frag"):
-        values = f"{name}[1], {name}_size, {name}_function_0_offset, {name}_glsl"
-        in_cpp = f'using namespace demo::vulkan1_3; std::printf("%u %u %u %s", {values});'
-        in_rust = f'use demo::*; print!("{{}} {{}} {{}} {{}}", {values});'
-        assert run_cpp(tmp_path, in_cpp) == run_rust(tmp_path, in_rust) == b"7 2 5 text"
+    values = "u00E9_frag[1], u00E9_frag_size, u00E9_frag_function_0_offset, u00E9_frag_glsl"
+    in_cpp = f'using namespace demo::vulkan1_3; std::printf("%u %u %u %s", {values});'
+    in_rust = f'use demo::*; print!("{{}} {{}} {{}} {{}}", {values});'
+    assert run_cpp(tmp_path, in_cpp) == run_rust(tmp_path, in_rust) == b"7 2 5 text"
 
 
 def test_the_validation_layers_arrays_are_told_apart():
@@ -70,10 +66,9 @@ def test_modules_variants_and_pipelines_in_any_script_reach_a_host(workspace):
         "u6C34u9762_comp": "水面",
         "u5929u7A7A_comp": "天空",
         "cafu00E9_comp": "café",
-        "caf__comp": "café",
         "u0432u043Eu0434u0430_comp": "вода",
     }
-    pipelines = {"u6C34": "水面", "u7A7A": "天空", "thu00E9": "café", "th_": "café"}
+    pipelines = {"u6C34": "水面", "u7A7A": "天空", "thu00E9": "café"}
     in_cpp, in_rust, expected = "using namespace demo::vulkan1_3;", "use demo::*;", ""
     for name, file in modules.items():
         find = f"variants::{name}::find(variants::{name}::V::_1)"
@@ -87,4 +82,6 @@ def test_modules_variants_and_pipelines_in_any_script_reach_a_host(workspace):
         in_rust += f'print!("{{}},", pipelines::{name}::stages[0].shader);'
         expected += f"{file}.comp,"
     assert run_cpp(folder, in_cpp).decode() == run_rust(folder, in_rust).decode() == expected
-    assert not re.search(r"\b_+comp", "".join(path.read_text() for path in folder.glob("demo*.*")))
+    assert not re.search(
+        r"\b(_+comp|caf__comp|th_\b)", "".join(path.read_text() for path in folder.glob("demo*.*"))
+    )

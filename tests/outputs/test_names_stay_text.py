@@ -77,7 +77,7 @@ def test_any_text_may_name_a_file_a_member_a_variant_or_a_pipeline(tmp_path):
     assert run_cpp(tmp_path, from_cpp) == run_rust(tmp_path, from_rust) == expected
 
 
-@pytest.mark.parametrize("spell", [syntax.spell, rust_syntax.spell])
+@pytest.mark.parametrize("spell", [syntax.sanitize, rust_syntax.sanitize])
 def test_reserved_names_map_one_to_one(spell):
     names = ["static", "static_", "static__", "plain", "plain_"]
     assert [spell(name) for name in names] == ["static_", "static__", "static___", "plain", "plain_"]

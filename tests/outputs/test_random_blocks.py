@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from shader_assets.outputs.cpp import arrays, syntax
+from shader_assets.outputs.cpp import arrays
 from shader_assets.outputs.host import tree
 from shader_assets.outputs.host.modules import declare as modules_declared
 from tests.outputs.hosts import generate, reflected, run_cpp, run_rust
@@ -118,7 +118,7 @@ def test_a_shader_reads_what_the_host_wrote(rule, seeds, tmp_path):
     header = generate(tmp_path, layouts=layouts)["demo_layout.h"]
     # Only scalar layout puts a member in another's padding, and it takes many seeds to meet that.
     assert ("#pragma pack" in header and "_last" in header) == (rule == "scalar")
-    spaces = modules_declared(layouts, arrays.array_name, syntax.spell).items
+    spaces = modules_declared(layouts, arrays.NAMING).items
     program = []
     for block, space in zip(blocks, spaces, strict=True):
         (data,) = (item for item in space.items if item.name == "Data")

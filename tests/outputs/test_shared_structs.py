@@ -1,10 +1,14 @@
 """Which structs of a set are one type, and what else a struct says about its memory."""
 
+import re
 import struct
 import tarfile
+from itertools import permutations
 from pathlib import Path
 
-from tests.outputs.hosts import built, run_cpp, run_rust
+import pytest
+
+from tests.outputs.hosts import built, cpp_errors, run_cpp, run_rust
 from tests.support.gpu import run_compute
 from tests.support.projects import compute, fragment
 
@@ -56,17 +60,22 @@ def test_structs_that_differ_only_in_meaning_stay_apart(workspace):
     assert run_cpp(built(workspace, "", shaders), body) == b"0 -0"
 
 
-def test_a_header_of_the_last_release_can_stand_before_or_after_a_new_one(workspace):
+@pytest.mark.parametrize("release", ["8ecb54a", "f69898f"])
+def test_a_header_with_other_row_types_is_refused_in_one_unit_and_links_from_another(workspace, release):
     folder = built(workspace, "", {"a.frag": fragment("frame.tint", FRAME)})
-    with tarfile.open(Path(__file__).parents[1] / "release/8ecb54a/stored.tar.xz") as stored:
+    with tarfile.open(Path(__file__).parents[1] / f"release/{release}/stored.tar.xz") as stored:
         old = stored.extractfile("project/build/vulkan1.3/scene_layout.h").read()
+    (folder / "old.inc").write_bytes(old)
+    for first, second in permutations(["old.inc", "demo_layout.h"]):
+        errors = cpp_errors(folder, f'#include "{first}"\n#include "{second}"\n')
+        assert re.search("is ambiguous|template argument 1 is invalid", errors)
+
+    count = "unsigned count() { return scene::vulkan1_3::pipelines::lit::set_0[0].count; }"
+    (folder / "old.cpp").write_text(f'#include "old.inc"\n{count}\n')
     body = f"""{USING}
-        std::printf("%u %u", scene::vulkan1_3::pipelines::lit::set_0[0].count,
+        std::printf("%u %u", count(),
                     shader_assets::find_binding(a_frag::named_bindings, "frame")->descriptor_type);"""
-    (folder / "a_old.h").write_bytes(old)
-    assert run_cpp(folder, body) == b"1 6"
-    (folder / "a_old.h").rename(folder / "z_old.h")
-    assert run_cpp(folder, body) == b"1 6"
+    assert run_cpp(folder, body, "unsigned count();", ["old.cpp"]) == b"1 6"
 
 
 ADDRESSES = """

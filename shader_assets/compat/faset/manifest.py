@@ -3,9 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-
-import msgspec
-from msgspec import Struct
+from operator import itemgetter
 
 from shader_assets.compilers.slang import reflection_json
 from shader_assets.compilers.slang.reflection_json import Type, Variable
@@ -25,16 +23,7 @@ _RESOURCES = {
 }
 _ORDERS = {Decoration.RowMajor: "row-major", Decoration.ColMajor: "column-major"}
 _INPUT, _OUTPUT = "varyingInput", "varyingOutput"
-
-
-class _Descriptor(Struct, frozen=True, omit_defaults=True):
-    name: str
-    set: int
-    binding: int
-    type: str
-    count: int
-    used: bool
-    element_stride: int | None = None
+_SLOT = itemgetter("set", "binding")
 
 
 def manifest(reflection: bytes, spirv: bytes, layout: Layout, entry_name: str) -> bytes:
@@ -51,7 +40,7 @@ def manifest(reflection: bytes, spirv: bytes, layout: Layout, entry_name: str) -
         for each in program.parameters
         if each not in pushed
     ]
-    if lost := {(d.set, d.binding) for d in layout.descriptors} - {(d.set, d.binding) for d in descriptors}:
+    if lost := {(d.set, d.binding) for d in layout.descriptors} - set(map(_SLOT, descriptors)):
         raise ShaderError(
             "Slang's reflection has nothing for set {}, binding {} of the module".format(*min(lost))
         )
@@ -62,7 +51,7 @@ def manifest(reflection: bytes, spirv: bytes, layout: Layout, entry_name: str) -
     (inputs, input_builtins), (outputs, output_builtins) = (_interface(ends[kind], kind) for kind in ends)
     described = {
         "stage": entry.stage,
-        "descriptors": msgspec.to_builtins(sorted(descriptors, key=lambda each: (each.set, each.binding))),
+        "descriptors": sorted(descriptors, key=_SLOT),
         "push_constants": list(map(_push_block, pushed)),
         "inputs": inputs,
         "outputs": outputs,
@@ -88,7 +77,7 @@ def _no_word(name: str, what: str) -> ShaderError:
     return ShaderError(f"Faset's manifest has no word for `{name}`, which is of the kind {what}")
 
 
-def _descriptor(parameter: Variable, used: bool, layout: Layout, names: set[str]) -> _Descriptor:
+def _descriptor(parameter: Variable, used: bool, layout: Layout, names: set[str]) -> dict[str, object]:
     name, kind, count = parameter.name, parameter.type, 1
     if kind.kind == "array" and kind.element_type:
         if not isinstance(kind.element_count, int) or not kind.element_count:
@@ -114,8 +103,9 @@ def _descriptor(parameter: Variable, used: bool, layout: Layout, names: set[str]
     stride = declared.members[-1].array_stride if declared and declared.members else None
     if word == "storage_buffer" and not stride:
         raise ShaderError(f"the module does not give the element stride of `{name}`")
-    slot = (declared.set, declared.binding) if declared else slot
-    return _Descriptor(name, *slot, word, count, used, stride if word == "storage_buffer" else None)
+    space, index = (declared.set, declared.binding) if declared else slot
+    described = {"name": name, "set": space, "binding": index, "type": word, "count": count, "used": used}
+    return described | {"element_stride": stride} if word == "storage_buffer" else described
 
 
 def _type_name(kind: Type, owner: str) -> str:

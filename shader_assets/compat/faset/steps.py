@@ -1,7 +1,6 @@
 """Slang's reflection and the Faset engine's manifest, beside each module."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from msgspec import structs
 
@@ -16,9 +15,6 @@ from shader_assets.steps import compile
 from shader_assets.steps.edit_module import EditModule, ModuleEditor
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import Binary, EditedBinary, EditedModule, labels, layout_loader, modules_of
-
-if TYPE_CHECKING:
-    from shader_assets.layout.model import Layout
 
 
 def add_steps(plan: SetPlan, kind: Kind) -> None:
@@ -57,12 +53,17 @@ class WriteFaset(Recipe, frozen=True):
         jobs = [compile_with_reflection(self.shader.unit_of(each.name)) for each in edited]
         binaries = await work.run(jobs, labels(edited))
         work.diagnostics.clear()  # The compiled step has given these warnings.
-        if self.shader.compiler == HLSL_BY_SLANG and await _is_moved(work, binaries, edited, _all_places):
+        is_hlsl = self.shader.compiler == HLSL_BY_SLANG
+        if is_hlsl and await _has_moved(work, binaries, edited, with_descriptors=True):
             raise ShaderError(
                 "Faset's manifest is made from Slang's reflection, which has other locations, bindings or "
                 'offsets than DXC gives this HLSL; a rule can give it language = "slang" or skip = ["faset"]'
             )
-        if self.has_edits and await _is_moved(work, binaries, edited, _places):
+        if (
+            self.has_edits
+            and not is_hlsl
+            and await _has_moved(work, binaries, edited, with_descriptors=False)
+        ):
             raise ShaderError(
                 "the edits move a location or a push constant, and Faset's manifest takes those from Slang's "
                 "reflection; make that change in the source"
@@ -75,25 +76,23 @@ class WriteFaset(Recipe, frozen=True):
         return Product(outputs=outputs)
 
 
-def _places(layout: "Layout") -> object:
-    ends = [(v.location, v.type) for each in layout.entry_points for v in (*each.inputs, *each.outputs)]
-    return ends, [member.offset for block in layout.push_constants for member in block.members]
-
-
-def _all_places(layout: "Layout") -> object:
-    return _places(layout), [(each.name, each.where, each.members) for each in layout.descriptors]
-
-
-async def _is_moved(
-    work: Work,
-    binaries: Sequence[Binary],
-    edited: Sequence[EditedModule],
-    places: "Callable[[Layout], object]",
+async def _has_moved(
+    work: Work, binaries: Sequence[Binary], edited: Sequence[EditedModule], *, with_descriptors: bool
 ) -> bool:
-    """Whether the shipped modules differ from those that Slang reflected."""
+    """Returns whether an edited module's locations or push offsets differ from those that Slang reflected.
+
+    `binaries` are the modules that came with the reflection, one for each of `edited`. `with_descriptors`
+    also compares the descriptors' names, bindings and members.
+    """
     load, untouched = layout_loader(work.load), ModuleEditor(work.step.partition, EditOptions(validate=False))
+
+    def positions(binary: EditedBinary) -> object:
+        layout = load(binary.layout)
+        return (
+            [(v.location, v.type) for entry in layout.entry_points for v in (*entry.inputs, *entry.outputs)],
+            [member.offset for block in layout.push_constants for member in block.members],
+            with_descriptors and [(d.name, d.where, d.members) for d in layout.descriptors],
+        )
+
     before = await work.run([EditModule(binary, untouched) for binary in binaries])
-    return any(
-        places(load(old.layout)) != places(load(new.binary.layout))
-        for old, new in zip(before, edited, strict=True)
-    )
+    return any(positions(old) != positions(new.binary) for old, new in zip(before, edited, strict=True))

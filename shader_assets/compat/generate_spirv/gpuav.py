@@ -12,11 +12,12 @@ HEADER, SOURCE = "gpuav_offline_spirv.h", "gpuav_offline_spirv.cpp"
 def files(modules: Sequence[Embedded], load: Load) -> dict[str, bytes]:
     """The header and the source, by file name."""
     paths = ["_".join(module.name.source.split("/")[-2:]) for module in modules]
-    given = zip(names.of_arrays(modules, names.identifier, "C++", paths), modules, strict=True)
-    named = sorted(((name, module) for own, module in given for name in own), key=lambda pair: pair[0])
+    arrays = [(names.identifier(names.with_code_points(p)), m) for p, m in zip(paths, modules, strict=True)]
+    symbols = ([name + suffix for suffix in module.suffixes] for name, module in arrays)
+    names.refuse_clashes([module.name for module in modules], symbols, "C++")
     # The header holds no values, since MSVC misses changes to arrays in headers.
     header, source = [f"{BANNER}\n#pragma once\n\n#include <cstdint>\n"], [f'{BANNER}\n#include "{HEADER}"\n']
-    for name, module in named:
+    for name, module in sorted(arrays, key=lambda pair: pair[0]):
         words = array_elements.words(load(module.digest)).removesuffix(",\n")
         count = module.size // 4
         offsets = {f"{name}_function_{n}_offset": at for n, at in enumerate(module.function_offsets)}

@@ -7,18 +7,15 @@ trace in the header, so that no edit to a function body recompiles the code that
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from hashlib import sha256
 from zlib import crc32
-
-from msgspec import Struct, msgpack
 
 from shader_assets.errors import ConfigError
 from shader_assets.kinds import BANNER, CPP, PART
 from shader_assets.outputs.cpp import lookup, syntax
-from shader_assets.outputs.host import array_elements, variants
+from shader_assets.outputs.host import array_elements
+from shader_assets.outputs.host.listing import Listing, NamedArray, list_modules
 from shader_assets.outputs.host.model import Embedded, Generated, Load, SetName
-from shader_assets.outputs.host.names import Names, escape, identifier, of_arrays, of_modules
-from shader_assets.project.module_name import ModuleName
+from shader_assets.outputs.host.names import Naming, escape, identifier, with_code_points
 
 _HEADER, _SOURCE = CPP.suffixes
 _MODULES_IN_ONE_FILE = 128
@@ -27,17 +24,21 @@ _KEPT_TOGETHER = 32
 """Up to this many modules of one source share a file, since one edit changes them all."""
 
 _OWN_NAMES = frozenset(
-    {"Module", "find", "modules", "module_count", "variants", "layout", "pipelines", "detail"}
-) | {"types", "shared_sets", "device_needs"}
-
-Named = tuple[Names, Embedded]
+    {"Module", "find", "modules", "module_count", "variants", "detail"}
+    | {"layout", "types", "pipelines", "shared_sets", "device_needs"}
+)
 
 
 def array_name(path: str) -> str:
     """The identifier of a module's words (NAME, in the header), from its path within its set."""
-    name = identifier(path)
-    # Many a NAME starts like a compiler's macro, as `__frag` does for `é.frag`. Few also end like one.
-    return syntax.spell(name) if name.endswith("__") else escape(escape(name, syntax.reserved()), _OWN_NAMES)
+    name = identifier(with_code_points(path))
+    # A name may start like a compiler's macro, as `__frag` does for `_.frag`. Few also end like one.
+    return (
+        syntax.sanitize(name) if name.endswith("__") else escape(escape(name, syntax.reserved()), _OWN_NAMES)
+    )
+
+
+NAMING = Naming("C++", array_name, syntax.sanitize)
 
 
 def source_names(set_name: str, module_count: int, file_count: int | None = None) -> list[str]:
@@ -50,107 +51,68 @@ def source_names(set_name: str, module_count: int, file_count: int | None = None
     return [set_name + _SOURCE, *(set_name + PART.format(n) + _SOURCE for n in range(1, file_count))]
 
 
-class _Roll(Struct, frozen=True):
-    """What follows from the names of a set's modules alone. Its lists are in the order of their paths."""
-
-    order: list[int]
-    identifiers: list[Names]
-    hashes: list[int]
-    listing: lookup.Listing
-    languages: list[str]
-    digest: str
-
-
-@lru_cache(maxsize=32)
-def _roll(names: tuple[ModuleName, ...], extras: tuple[tuple[int, int, tuple[str, ...]], ...]) -> _Roll:
-    """An edit leaves it alone. `extras` has a module's index, its count of offsets and its languages."""
-    modules = [Embedded(name, "", 0) for name in names]
-    for index, offsets, languages in extras:
-        modules[index] = Embedded(
-            names[index], "", 0, (0,) * offsets, tuple((each, "") for each in languages)
-        )
-    order = sorted(range(len(names)), key=lambda index: names[index].path)
-    by_path = [modules[index] for index in order]
-    identifiers, in_order = of_arrays(by_path, array_name, "C++"), [module.name for module in by_path]
-    shaders, siblings = variants.shaders(in_order), Counter(name.source for name in names)
-    lookups = dict(zip(of_modules(list(shaders), array_name, "C++"), shaders.values(), strict=True))
-    return _Roll(
-        order,
-        identifiers,
-        [_hash(name, siblings[name.source]) for name in in_order],
-        lookup.Listing([own[0] for own in identifiers], in_order, lookups),
-        sorted({language for _, _, languages in extras for language in languages}),
-        sha256(msgpack.encode(by_path)).hexdigest(),
-    )
-
-
 def files(
     set: SetName, modules: Sequence[Embedded], load: Load, file_count: int | None = None
 ) -> list[Generated]:
     """The header, then the files of `source_names`."""
     syntax.namespace(set)
-    extras = [
-        (index, len(module.function_offsets), tuple(language for language, _ in module.texts))
-        for index, module in enumerate(modules)
-        if module.function_offsets or module.texts
-    ]
-    roll = _roll(tuple([module.name for module in modules]), tuple(extras))
-    named = list(zip(roll.identifiers, map(modules.__getitem__, roll.order), strict=True))
+    listing, arrays = list_modules(modules, NAMING)
     sources = source_names(set.name, len(modules), file_count)
-    parts = _split(named, roll.hashes, max(len(sources) - 1, 1))
+    parts = _split(arrays, _file_hashes(listing), max(len(sources) - 1, 1))
     if len(sources) > 1:
         parts.insert(0, [])
-    header = partial(_header, set, named, roll.languages, roll.listing)
-    generated = [Generated(set.name + _HEADER, (set, roll.digest), header)]
+    generated = [Generated(set.name + _HEADER, (set, listing.digest), partial(_header, set, arrays, listing))]
     for file, part in zip(sources, parts, strict=True):
-        tables = roll.listing if file == sources[0] else None
-        inputs = (set, roll.languages, part, tables and roll.digest)
-        generated.append(Generated(file, inputs, partial(_source, set, part, roll.languages, tables, load)))
+        has_tables = file == sources[0]
+        inputs = (set, listing.languages, part, has_tables and listing.digest)
+        generated.append(Generated(file, inputs, partial(_source, set, part, listing, has_tables, load)))
     return generated
 
 
-def _split(named: Sequence[Named], hashes: Sequence[int], count: int) -> list[list[Named]]:
-    """Shares the modules out. Equal modules go where the first of them belongs.
+def _split(arrays: Sequence[NamedArray], hashes: Sequence[int], count: int) -> list[list[NamedArray]]:
+    """Divides a set's arrays among `count` source files, each by its number in `hashes`.
 
-    So a module that joins or leaves a group of equals changes the groups' files and its own, however
-    many members they have.
+    Equal modules go where the first of them belongs. So a module that joins or leaves a group of equals
+    changes the groups' files and its own, however many members they have.
     """
-    parts: list[list[Named]] = [[] for _ in range(count)]
-    homes: dict[str, int] = {}
-    for pair, own in zip(named, hashes, strict=True):
-        parts[homes.setdefault(pair[1].digest, own) % count].append(pair)
+    parts: list[list[NamedArray]] = [[] for _ in range(count)]
+    first_hashes: dict[str, int] = {}
+    for array, own_hash in zip(arrays, hashes, strict=True):
+        parts[first_hashes.setdefault(array[1].digest, own_hash) % count].append(array)
     return parts
 
 
-def _hash(name: ModuleName, siblings: int) -> int:
-    checksum = crc32((name.source if siblings <= _KEPT_TOGETHER else name.path).encode())
+@lru_cache(maxsize=32)
+def _file_hashes(listing: Listing) -> list[int]:
+    """Returns for each module the hash that picks its source file.
+
+    It is the hash of the shader's path, or of the module's own if the shader has too many for one file.
+    """
+    counts = Counter(name.source for name in listing.names)
+    keys = (name.source if counts[name.source] <= _KEPT_TOGETHER else name.path for name in listing.names)
     # A CRC is linear, so names that differ in a few digits would leave some files empty without mixing.
-    return checksum * 0x9E3779B97F4A7C15 >> 40
+    return [crc32(key.encode()) * 0x9E3779B97F4A7C15 >> 40 for key in keys]
 
 
-def _header(set: SetName, named: Sequence[Named], languages: Sequence[str], listing: lookup.Listing) -> bytes:
+def _header(set: SetName, arrays: Sequence[NamedArray], listing: Listing) -> bytes:
     lines = ["// NAME points to a module's words, and NAME_size counts them.\n"]
-    for name, module in ((name, module) for own, module in named for name in own):
+    for name, module in arrays:
         lines.append(f"extern const std::uint32_t* const {name};\nextern const std::uint32_t {name}_size;\n")
         for n in range(len(module.function_offsets)):
             lines.append(f"extern const std::uint32_t {name}_function_{n}_offset;\n")
         for language, _ in module.texts:
             lines.append(f"extern const char* const {name}_{language};\n")
             lines.append(f"extern const std::uint32_t {name}_{language}_size;\n")
-    body = "".join(lines) + "\n" + lookup.declarations(listing, languages)
+    body = "".join(lines) + "\n" + lookup.declarations(listing)
     return syntax.header(set, "SPIRV", "#include <cstddef>\n#include <cstdint>\n", body)
 
 
 def _source(
-    set: SetName,
-    part: Sequence[Named],
-    languages: Sequence[str],
-    tables: lookup.Listing | None,
-    load: Load,
+    set: SetName, part: Sequence[NamedArray], listing: Listing, has_tables: bool, load: Load
 ) -> bytes:
     stored: dict[str, tuple[str, int]] = {}
     data, public, records = [], [], []
-    for name, first, module in ((name, own[0], module) for own, module in part for name in own):
+    for name, module in part:
         size = module.size // 4
         if module.digest not in stored:
             stored[module.digest] = name, size
@@ -162,7 +124,7 @@ def _source(
         public.append(f"const std::uint32_t {name}_size = {size};\n")
         for n, offset in enumerate(module.function_offsets):
             public.append(f"const std::uint32_t {name}_function_{n}_offset = {offset};\n")
-        texts = dict.fromkeys(languages, "nullptr")
+        texts = dict.fromkeys(listing.languages, "nullptr")
         for language, digest in module.texts:
             symbol = f"{name}_{language}"
             if digest not in stored:
@@ -175,8 +137,7 @@ def _source(
             public.append(f"const char* const {symbol} = detail::{texts[language]};\n")
             public.append(f"const std::uint32_t {symbol}_size = {stored[digest][1]};\n")
         fields = ", ".join([syntax.string(module.name.path), words, str(size), *texts.values()])
-        if name == first:
-            records.append(f"extern const Module {name} = {{{fields}}};\n")
+        records.append(f"extern const Module {name} = {{{fields}}};\n")
     sections = []
     if part:
         sections += [
@@ -184,8 +145,8 @@ def _source(
             "".join(public),
             f"namespace detail::record {{\n{''.join(records)}}}\n",
         ]
-    if tables:
-        sections.append(lookup.definitions(tables, {own[0] for own, _ in part}))
-    includes = f'#include "{set.name}{_HEADER}"\n' + ("\n#include <cstring>\n" if tables else "")
+    if has_tables:
+        sections.append(lookup.definitions(listing, {name for name, _ in part}))
+    includes = f'#include "{set.name}{_HEADER}"\n' + ("\n#include <cstring>\n" if has_tables else "")
     body = syntax.in_namespace(set, "\n".join(sections))
     return f"{BANNER}{includes}\n{body}".encode()

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
+from hashlib import sha256
 
 from shader_assets.kinds import CPP_LAYOUT
 from shader_assets.outputs.cpp import support, syntax
-from shader_assets.outputs.cpp.arrays import array_name
+from shader_assets.outputs.cpp.arrays import NAMING
 from shader_assets.outputs.host import declarations, rows, tree
-from shader_assets.outputs.host.model import Generated, Reflected, SetName
-from shader_assets.project.model import HostType, HostTypes
-from shader_assets.steps.values import Linked
+from shader_assets.outputs.host.model import Generated, ReflectedSet
+from shader_assets.project.model import HostType
 
 _INCLUDES = ("<array>", "<cstddef>", "<cstdint>", "<limits>", "<string_view>", "<type_traits>")
 
@@ -23,31 +23,25 @@ _SCALARS = {
 }
 
 
-def file(
-    set: SetName, modules: Sequence[Reflected], pipelines: Sequence[Linked], host_types: HostTypes
-) -> Generated:
-    syntax.namespace(set)
-    declarations.check(modules, pipelines, array_name, "C++")
-    inputs = set, modules, pipelines, host_types
-    return Generated(set.name + CPP_LAYOUT.suffixes[0], inputs, partial(_render, *inputs))
+def file(reflected: ReflectedSet) -> Generated:
+    syntax.namespace(reflected.set)
+    declarations.check_names(reflected, NAMING)
+    return Generated(reflected.set.name + CPP_LAYOUT.suffixes[0], reflected, partial(_render, reflected))
 
 
-def _render(
-    set: SetName, modules: Sequence[Reflected], pipelines: Sequence[Linked], host_types: HostTypes
-) -> bytes:
-    groups, used = declarations.of_set(
-        modules, pipelines, array_name, syntax.spell, target=set.target, host_types=host_types
-    )
-    lines, root = [*map(_host_type_assert, used), ""] if used else [], syntax.full_namespace(set)
-    for group in groups:
-        lines += [f"namespace {group.name} {{", ""]
-        for item in group.items:
-            lines += _item(item, root, f"{root}::{group.name}")
-            if isinstance(item, tree.Namespace | tree.NamespaceAlias) or item is group.items[-1]:
+def _render(reflected: ReflectedSet) -> bytes:
+    namespaces, used_types = declarations.of_set(reflected, NAMING)
+    lines = [*map(_host_type_assert, used_types), ""] if used_types else []
+    root = syntax.full_namespace(reflected.set)
+    for namespace in namespaces:
+        lines += [f"namespace {namespace.name} {{", ""]
+        for item in namespace.items:
+            lines += _item(item, root, f"{root}::{namespace.name}")
+            if isinstance(item, tree.Namespace | tree.NamespaceAlias) or item is namespace.items[-1]:
                 lines.append("")
-        lines += [f"}}  // namespace {group.name}", ""]
-    includes = "".join(f"#include {name}\n" for name in (*_INCLUDES, *host_types.includes))
-    return syntax.header(set, "LAYOUT", "\n".join([includes, *_shared_types()]), "\n".join(lines))
+        lines += [f"}}  // namespace {namespace.name}", ""]
+    includes = "".join(f"#include {name}\n" for name in (*_INCLUDES, *reflected.host_types.includes))
+    return syntax.header(reflected.set, "LAYOUT", f"{includes}\n{_shared_types()}", "\n".join(lines))
 
 
 def _host_type_assert(type: HostType) -> str:
@@ -55,13 +49,19 @@ def _host_type_assert(type: HostType) -> str:
     return f'static_assert({fits}, "host_types in shaders.toml must give its size and alignment");'
 
 
-def _shared_types() -> Iterator[str]:
-    for group, (guard, functions) in zip(rows.GROUPS, support.FUNCTIONS.items(), strict=True):
-        yield from (f"#ifndef {guard}", f"#define {guard}", "namespace shader_assets {", "")
-        for row in group:
-            columns = (f"    {_declarator(type, name)};" for name, type in row.columns)
-            yield from (f"struct {row.name} {{", *columns, "};", "")
-        yield from (functions, "}  // namespace shader_assets", "#endif", "")
+def _shared_types() -> str:
+    """Returns the namespace `shader_assets`, with the row types and functions that all layout headers repeat.
+
+    Its include guard and an inline namespace are named after a hash of that text. So equal copies are one
+    definition, and a release with other types can never have them taken for these: in one translation unit
+    the names are ambiguous, and in two they are different types.
+    """
+    lines: list[str] = []
+    for row in rows.ALL:
+        columns = (f"    {_declarator(type, name)};" for name, type in row.columns)
+        lines += [f"struct {row.name} {{", *columns, "};", ""]
+    body = "\n".join([*lines, support.FUNCTIONS])
+    return support.NAMESPACE.format(version=sha256(body.encode()).hexdigest()[:8], body=body)
 
 
 def _item(item: tree.Item, root: str, here: str) -> list[str]:
@@ -77,11 +77,11 @@ def _item(item: tree.Item, root: str, here: str) -> list[str]:
             return [f"namespace {name} = {sibling};"]
         case tree.StructAlias(name, definition):
             return [f"using {name} = {root}::{'::'.join(definition)};"]
-        case tree.Element():
+        case tree.ElementAlias():
             return [_noted(f"using {item.name} = {_declarator(item.type, '')};", item.note)]
         case tree.Table(name, row, values):
             return _array(f"::shader_assets::{row.name}", name, values)
-        case tree.Texts(name, texts):
+        case tree.StringArray(name, texts):
             return _array("const char*", name, texts)
         case tree.FeatureFunctions(features):
             return list(_feature_functions(features))
@@ -136,10 +136,9 @@ def _record(record: tree.HostStruct, here: str) -> Iterator[str]:
     yield f"static_assert(sizeof({record.name}) == {record.size});"
 
 
-def _accessors(field: tree.Field, bits: tree.Bits) -> Iterator[str]:
-    type, word, above = _declarator(bits.type, ""), f"this->{field.name}", bits.type.bits - bits.width
-    # The field goes to the top of the word and back, so that a signed one keeps its sign.
-    read = f"{type}({type}(std::uint64_t({word}) << {above - bits.shift}) >> {above})"
+def _accessors(field: tree.Field, bits: tree.BitField) -> Iterator[str]:
+    type, word, (left, right) = _declarator(bits.type, ""), f"this->{field.name}", bits.read_shifts
+    read = f"{type}({type}(std::uint64_t({word}) << {left}) >> {right})"
     mask = f"std::uint64_t({bits.mask:#x})"
     merged = f"(std::uint64_t({word}) & ~{mask}) | (std::uint64_t(bits) << {bits.shift} & {mask})"
     yield f"    constexpr {type} {bits.getter}() const {{ return {read}; }}"
@@ -153,8 +152,8 @@ def _declarator(type: tree.Type, name: str, hidden: Container[str] = (), here: s
         spelling = _SCALARS.get(type) or f"std::{type.kind}{type.bits}_t"
     elif isinstance(type, tree.Array):
         return _declarator(type.element, f"{name}[{type.length}]", hidden, here)
-    elif isinstance(type, tree.Mapped):
-        spelling = f"::{type.host.name}"
+    elif isinstance(type, tree.MappedType):
+        spelling = f"::{type.name}"
     else:
         spelling = f"{here}::{type.name}" if type.name in hidden else type.name
     return f"{spelling} {name}" if name[:1] not in "[" else spelling + name

@@ -1,13 +1,9 @@
 """The C++ that finds a module by name or variant. It holds no sizes, so shader edits leave it alone."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container
 
-from msgspec import Struct
-
-from shader_assets.outputs.cpp.syntax import spell
 from shader_assets.outputs.host import variants
-from shader_assets.outputs.host.names import Names
-from shader_assets.project.module_name import ModuleName
+from shader_assets.outputs.host.listing import Listing
 
 _FIND = """\
 const Module* find(const char* name) noexcept {
@@ -23,26 +19,13 @@ const Module* find(const char* name) noexcept {
 """
 
 
-class Listing(Struct, frozen=True):
-    """A set's modules, sorted by path."""
-
-    arrays: Sequence[str]
-    names: Sequence[ModuleName]
-    shaders: dict[Names, list[int]]
-    """The identifiers of each shader that has variants, and their places in `names`."""
-
-    def lookups(self) -> Iterator[tuple[Names, variants.Lookup]]:
-        for shader, indexes in self.shaders.items():
-            yield shader, variants.lookup(self.names, indexes, spell)
-
-
-def declarations(listing: Listing, languages: Sequence[str]) -> str:
+def declarations(listing: Listing) -> str:
     lines = [
         "struct Module {",
         "    const char* name;",
         "    const std::uint32_t* words;",
         "    std::uint32_t size;  // in words",
-        *(f"    const char* {language};  // ends with NUL; null if not embedded" for language in languages),
+        *(f"    const char* {name};  // ends with NUL; null if not embedded" for name in listing.languages),
         "};",
         "",
         "// Every module, sorted by name, then null.",
@@ -52,31 +35,30 @@ def declarations(listing: Listing, languages: Sequence[str]) -> str:
         "// The module with this path in the set, without `.spv`, or null.",
         "const Module* find(const char* name) noexcept;",
     ]
-    for (shader, *aliases), lookup in listing.lookups():
+    for shader, lookup in listing.lookups():
         lines += ["", f"namespace variants::{shader} {{"]
         lines += [
             f"enum class {axis.name} : unsigned {{ {', '.join(axis.values)} }};" for axis in lookup.axes
         ]
         lines.append("// Null for a combination that is not built.")
         lines += [f"const Module* find({', '.join(axis.name for axis in lookup.axes)}) noexcept;", "}"]
-        lines += [f"namespace variants {{ namespace {alias} = {shader}; }}" for alias in aliases]
     return "\n".join(lines) + "\n"
 
 
 def definitions(listing: Listing, defined: Container[str]) -> str:
     """The tables and functions, for a file that has defined the records of `defined` already."""
-    elsewhere = [f"extern const Module {name};" for name in listing.arrays if name not in defined]
+    elsewhere = [f"extern const Module {name};" for name in listing.identifiers if name not in defined]
     lines = ["namespace detail::record {", *elsewhere, "}", ""] if elsewhere else []
     lines += [
         "const Module* const modules[] = {",
-        *(f"    &detail::record::{name}," for name in listing.arrays),
+        *(f"    &detail::record::{name}," for name in listing.identifiers),
         "    nullptr,",
         "};",
-        f"const std::size_t module_count = {len(listing.arrays)};",
+        f"const std::size_t module_count = {len(listing.identifiers)};",
         "",
         _FIND,
     ]
-    for (shader, *_), lookup in listing.lookups():
+    for shader, lookup in listing.lookups():
         lines += _variant_lookup(shader, lookup)
     return "\n".join(lines)
 

@@ -1,6 +1,17 @@
 """The C++ functions that are the same in every layout header."""
 
-_TO_VULKAN = """\
+NAMESPACE = """\
+#ifndef SHADER_ASSETS_TYPES_{version}
+#define SHADER_ASSETS_TYPES_{version}
+// If one of these names is ambiguous, another header is from another release: generate them all again.
+namespace shader_assets {{ inline namespace version_{version} {{
+
+{body}
+}} }}  // namespace shader_assets
+#endif
+"""
+
+FUNCTIONS = """\
 // to_vulkan<VkDescriptorSetLayoutBinding>(table) and its like copy a table into Vulkan's own structs,
 // so that this header need not include vulkan.h.
 template <class Vk, std::size_t N>
@@ -31,9 +42,7 @@ constexpr std::array<Vk, N> to_vulkan(
     }
     return result;
 }
-"""
 
-_MORE = """\
 template <class Vk, std::size_t N>
 constexpr std::array<Vk, N> to_vulkan(
     const std::array<DescriptorPoolSize, N>& rows, std::uint32_t unbounded_count = 0,
@@ -128,6 +137,3 @@ private:
     }
 };
 """
-
-FUNCTIONS = {"SHADER_ASSETS_LAYOUT_TYPES": _TO_VULKAN, "SHADER_ASSETS_LAYOUT_TYPES_2": _MORE}
-"""For each of `rows.GROUPS`, by its include guard."""

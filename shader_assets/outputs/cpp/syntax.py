@@ -43,7 +43,7 @@ def reserved() -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)
-def spell(text: str) -> str:
+def sanitize(text: str) -> str:
     """The identifier for a name in a shader."""
     name = identifier(text)
     # The compiler's own macros, such as __LINE__ and _WIN32, are too many to list.

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import or_
 
 from msgspec.structs import replace
 
@@ -52,25 +54,16 @@ def pool_sizes(name: str, layouts: Iterable[SetLayout]) -> Table:
     return Table(name, POOL_SIZE, tuple(sorted(sizes)))
 
 
-def of_module(name: str, descriptors: Iterable[Descriptor]) -> Table:
-    return _by_name(name, ((each.name, each.set, each) for each in descriptors))
-
-
-def of_pipeline(name: str, layouts: Iterable[SetLayout]) -> Table:
-    return _by_name(
-        name, ((text, each.set, b) for each in layouts for b in each.bindings for text in b.names)
-    )
-
-
-def _by_name(name: str, named: Iterable[tuple[str, int, Binding | Descriptor]]) -> Table:
+def by_name(table_name: str, named: Iterable[tuple[str, int, Binding | Descriptor]]) -> Table:
+    """Returns the sorted table that `find_binding` searches."""
     found = {
-        (text, number, each.binding, descriptor_type(each.type), each.count or 0, each.count is None)
-        for text, number, each in named
+        (name, set, b.binding, descriptor_type(b.type), b.count or 0, b.count is None)
+        for name, set, b in named
     }
-    return Table(name, NAMED_BINDING, tuple(sorted(found)))
+    return Table(table_name, NAMED_BINDING, tuple(sorted(found)))
 
 
-def united(layouts: Iterable[SetLayout]) -> dict[int, SetLayout | None]:
+def merge(layouts: Iterable[SetLayout]) -> dict[int, SetLayout | None]:
     """For each set number, one layout that serves for all of these. None if a binding has two types."""
     found: defaultdict[int, defaultdict[int, list[Binding]]] = defaultdict(lambda: defaultdict(list))
     for layout in layouts:
@@ -85,13 +78,11 @@ def united(layouts: Iterable[SetLayout]) -> dict[int, SetLayout | None]:
 
 
 def _widest(views: Sequence[Binding]) -> Binding:
-    counts, flags = [each.count for each in views], 0
-    for each in views:
-        flags |= each.stage_flags
+    counts = [each.count for each in views]
     return replace(
         views[0],
         count=None if None in counts else max(count or 0 for count in counts),
         stages=tuple(dict.fromkeys(stage for each in views for stage in each.stages)),
-        stage_flags=flags,
+        stage_flags=reduce(or_, (each.stage_flags for each in views)),
         names=tuple(dict.fromkeys(name for each in views for name in each.names)),
     )

@@ -4,53 +4,49 @@ from collections.abc import Sequence
 
 from shader_assets.errors import ShaderError
 from shader_assets.layout import device
-from shader_assets.outputs.host import modules as of_modules
-from shader_assets.outputs.host import names, pipelines
+from shader_assets.outputs.host import modules, names, pipelines
 from shader_assets.outputs.host.mapping import with_host_types
-from shader_assets.outputs.host.model import Reflected
-from shader_assets.outputs.host.names import Spell
+from shader_assets.outputs.host.model import Reflected, ReflectedSet
 from shader_assets.outputs.host.sharing import Definitions
-from shader_assets.outputs.host.tree import FeatureFunctions, Namespace, Texts
-from shader_assets.project.model import HostType, HostTypes
+from shader_assets.outputs.host.tree import FeatureFunctions, Namespace, StringArray
+from shader_assets.project.model import HostType
 from shader_assets.spirv.target import TARGETS
-from shader_assets.steps.values import Linked
 
 
-def check(modules: Sequence[Reflected], linked: Sequence[Linked], name: Spell, language: str) -> None:
-    """Refuses two modules, or two pipelines, with one identifier. After it `of_set` cannot fail."""
-    names.of_modules([module.name for module in modules], name, language)
-    for first, second, symbol in names.share_out([each.name for each in linked], name)[1]:
+def check_names(reflected: ReflectedSet, naming: names.Naming) -> None:
+    """Raises ShaderError if two modules, or two pipelines, get one identifier.
+
+    After this check `of_set` cannot fail, so it can wait until a file has to be rendered.
+    """
+    names.of_modules([module.name for module in reflected.modules], naming)
+    linked = [pipeline.name for pipeline in reflected.pipelines]
+    for first, second, symbol in names.find_clashes([naming.of_path(name)] for name in linked):
         raise ShaderError(
-            f"pipelines {linked[first].name} and {linked[second].name} are both `{symbol}` in {language}; "
+            f"pipelines {linked[first]} and {linked[second]} are both `{symbol}` in {naming.language}; "
             "rename one of them"
         )
 
 
-def of_set(
-    modules: Sequence[Reflected],
-    linked: Sequence[Linked],
-    name: Spell,
-    spell: Spell,
-    *,
-    target: str,
-    host_types: HostTypes,
-) -> tuple[list[Namespace], list[HostType]]:
-    """The set's namespaces, and those of `host_types` that they use.
+def of_set(reflected: ReflectedSet, naming: names.Naming) -> tuple[list[Namespace], list[HostType]]:
+    """Returns the top namespaces of a set's layout code, and the host's own types that their structs use.
 
-    `name` gives the identifier of a module or pipeline, and `spell` that of a name in a shader.
+    The namespaces are `layout`, `types`, `shared_sets`, `pipelines` and, for a Vulkan target, `device_needs`.
     """
-    definitions = Definitions()
-    layouts = definitions.share(of_modules.declare(modules, name, spell))
-    spaces = [layouts, definitions.by_name("types")]
-    spaces += map(definitions.share, pipelines.declare(linked, modules, name, spell))
+    definitions, target, types = Definitions(), reflected.set.target, reflected.host_types.types
+    namespaces = [definitions.share(modules.declare(reflected.modules, naming)), definitions.by_name("types")]
+    namespaces += map(definitions.share, pipelines.declare(reflected.pipelines, reflected.modules, naming))
     if TARGETS[target].language is None:
-        spaces.append(_device_needs(modules, target))
-    return with_host_types(spaces, host_types.types) if host_types.types else (spaces, [])
+        namespaces.append(_device_needs(reflected.modules, target))
+    return with_host_types(namespaces, types) if types else (namespaces, [])
 
 
-def _device_needs(modules: Sequence[Reflected], target: str) -> Namespace:
-    layouts = {id(module.layout): module.layout for module in modules}  # Most variants share theirs.
+def _device_needs(reflected: Sequence[Reflected], target: str) -> Namespace:
+    layouts = {id(module.layout): module.layout for module in reflected}  # Most variants share theirs.
     needs = device.together(device.device_needs(layout, target) for layout in layouts.values())
     features, extensions = tuple(sorted(needs.features)), tuple(sorted(needs.extensions))
-    items = Texts("features", features), Texts("extensions", extensions), FeatureFunctions(features)
+    items = (
+        StringArray("features", features),
+        StringArray("extensions", extensions),
+        FeatureFunctions(features),
+    )
     return Namespace("device_needs", items)

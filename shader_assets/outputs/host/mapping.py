@@ -5,41 +5,67 @@ from math import gcd
 
 from msgspec.structs import replace
 
+from shader_assets.outputs.host import tree
 from shader_assets.outputs.host.tree import (
     Array,
-    Element,
-    Holds,
+    ElementAlias,
     HostStruct,
     Item,
-    Mapped,
     Namespace,
     Path,
     Scalar,
-    StructAlias,
     Type,
 )
 from shader_assets.project.model import HostType
 
 
 def with_host_types(
-    spaces: Sequence[Namespace], types: Sequence[HostType]
+    namespaces: Sequence[Namespace], types: Sequence[HostType]
 ) -> tuple[list[Namespace], list[HostType]]:
-    """Also gives the types that were used."""
-    mapper = _Mapper(types, _allowed_alignments(spaces))
-    return [mapper.namespace(space, ()) for space in spaces], [each for each in types if each in mapper.used]
+    """Replaces plain arrays by the host's own `types`, such as `glm::vec3`, wherever no byte moves.
+
+    Returns the changed namespaces, and those of `types` that they use.
+    """
+    by_shape, allowed = {(host.shape, host.size): host for host in types}, _allowed_alignments(namespaces)
+    used: set[HostType] = set()
+
+    def map_type(type: Type, array_kind: tree.ArrayKind, offset: int) -> Type:
+        """Returns `type` or its elements as a host type whose alignment divides `offset`, if one fits."""
+        if not (array_kind and isinstance(type, Array | HostStruct)):
+            return type
+        host = by_shape.get((_shape(type, array_kind), type.size))
+        if host and offset % host.alignment == 0:
+            used.add(host)
+            return tree.MappedType(host.name, type.size, type.alignment)
+        return (
+            Array(map_type(type.element, array_kind, offset), type.length)
+            if isinstance(type, Array)
+            else type
+        )
+
+    def map_item(here: Path, item: HostStruct | ElementAlias) -> Item:
+        """Returns a struct or element alias of the namespace `here`, with host types wherever they fit."""
+        if isinstance(item, ElementAlias):
+            return replace(item, type=map_type(item.type, item.array_kind, item.offset))
+        limit = allowed[(*here, item.name)]
+        fields = (replace(f, type=map_type(f.type, f.array_kind, gcd(limit, f.offset))) for f in item.fields)
+        return replace(item, fields=tuple(fields))
+
+    mapped = [tree.replace_types(namespace, map_item) for namespace in namespaces]
+    return mapped, [host for host in types if host in used]
 
 
-def _declarations(space: Namespace, outer: Path) -> Iterator[tuple[Path, Item]]:
+def _declarations(namespace: Namespace, outer: Path) -> Iterator[tuple[Path, Item]]:
     """Each item, with the path of its namespace."""
-    here = (*outer, space.name)
-    for item in space.items:
+    here = (*outer, namespace.name)
+    for item in namespace.items:
         if isinstance(item, Namespace):
             yield from _declarations(item, here)
         else:
             yield here, item
 
 
-def _allowed_alignments(spaces: Sequence[Namespace]) -> dict[Path, int]:
+def _allowed_alignments(namespaces: Sequence[Namespace]) -> dict[Path, int]:
     """The number that each struct's alignment must divide if no size or offset in the set is to change."""
     allowed: dict[Path, int] = {}
 
@@ -47,61 +73,26 @@ def _allowed_alignments(spaces: Sequence[Namespace]) -> dict[Path, int]:
         allowed[path] = gcd(allowed.get(path, 0), *numbers)
         return allowed[path]
 
-    def place(here: Path, type: Type, offset: int) -> None:
+    def limit_by_offset(here: Path, type: Type, offset: int) -> None:
         while isinstance(type, Array):
             type = type.element
         if isinstance(type, HostStruct):
             limit((*here, type.name), offset)
 
     # Backwards, every use of a struct comes before its declaration.
-    for here, item in reversed([each for space in spaces for each in _declarations(space, ())]):
-        if isinstance(item, StructAlias):
+    for here, item in reversed([pair for namespace in namespaces for pair in _declarations(namespace, ())]):
+        if isinstance(item, tree.StructAlias):
             limit(item.definition, allowed.get((*here, item.name), 0))
-        elif isinstance(item, Element):
-            place(here, item.type, item.offset)
+        elif isinstance(item, ElementAlias):
+            limit_by_offset(here, item.type, item.offset)
         elif isinstance(item, HostStruct):
             own = limit((*here, item.name), item.alignment if item.packed else item.size)
             for field in item.fields:
-                place(here, field.type, gcd(own, field.offset))
+                limit_by_offset(here, field.type, gcd(own, field.offset))
     return allowed
 
 
-class _Mapper:
-    def __init__(self, types: Sequence[HostType], allowed: dict[Path, int]) -> None:
-        self._types = {(each.shape, each.size): each for each in types}
-        self._allowed = allowed
-        self.used: set[HostType] = set()
-
-    def namespace(self, space: Namespace, outer: Path) -> Namespace:
-        here = (*outer, space.name)
-        return Namespace(space.name, tuple(self._item(item, here) for item in space.items))
-
-    def _item(self, item: Item, here: Path) -> Item:
-        if isinstance(item, Namespace):
-            return self.namespace(item, here)
-        if isinstance(item, Element):
-            return replace(item, type=self._type(item.type, item.holds, item.offset))
-        if isinstance(item, HostStruct):
-            allowed = self._allowed[(*here, item.name)]
-            fields = (
-                replace(f, type=self._type(f.type, f.holds, gcd(allowed, f.offset))) for f in item.fields
-            )
-            return replace(item, fields=tuple(fields))
-        return item
-
-    def _type(self, type: Type, holds: Holds, offset: int) -> Type:
-        if not (holds and isinstance(type, Array | HostStruct)):
-            return type
-        host = self._types.get((_shape(type, holds), type.size))
-        if host and offset % host.alignment == 0:
-            self.used.add(host)
-            return Mapped(host, type)
-        if isinstance(type, Array):
-            return Array(self._type(type.element, holds, offset), type.length)
-        return type
-
-
-def _shape(type: Type, holds: Holds) -> str:
+def _shape(type: Type, array_kind: tree.ArrayKind) -> str:
     """As `HostType.shape`. Empty for a type that is neither one vector nor one matrix."""
     array = _unpadded(type)
     if not isinstance(array, Array):
@@ -110,7 +101,7 @@ def _shape(type: Type, holds: Holds) -> str:
         return f"{array.element.kind}{array.element.bits}x{array.length}"
     column = _unpadded(array.element)
     if (
-        holds == "matrices"
+        array_kind == "matrices"
         and array is type
         and isinstance(column, Array)
         and isinstance(column.element, Scalar)

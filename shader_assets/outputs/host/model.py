@@ -1,12 +1,13 @@
 """What the generators are told about a set, and what they give back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
-from shader_assets.steps.values import EditedBinary
+from shader_assets.steps.values import EditedBinary, Linked
 
 if TYPE_CHECKING:  # Defining their structs takes time that a build with only arrays need not spend.
     from shader_assets.layout.model import Layout
@@ -39,6 +40,13 @@ class Embedded(Struct, frozen=True, gc=False):
         """Returns what host code needs to know to embed the result of an edit step."""
         return cls(name, binary.spirv, binary.figures["size"], binary.function_offsets)
 
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """The endings that turn the module's identifier into each of its symbols: ``, `_size`, and so on."""
+        offsets = (f"_function_{n}_offset" for n in range(len(self.function_offsets)))
+        texts = (f"_{language}{end}" for language, _ in self.texts for end in ("", "_size"))
+        return "", "_size", *offsets, *texts
+
 
 class Reflected(Struct, frozen=True):
     """A module whose interface goes into host code. Nothing here depends on function bodies."""
@@ -48,6 +56,16 @@ class Reflected(Struct, frozen=True):
     slots: "tuple[SlotMap, ...]" = ()
     language: str | None = None
     """Of its source. It tells a matrix's rows from its columns, since HLSL and Slang swap the two."""
+
+
+class ReflectedSet(Struct, frozen=True):
+    """Everything from which a set's host structs, binding numbers and pipeline tables are generated."""
+
+    set: SetName
+    modules: Sequence[Reflected]
+    pipelines: Sequence[Linked]
+    host_types: HostTypes
+    """The host's own vector and matrix types, in the language that is being generated."""
 
 
 class Generated(Struct, frozen=True):

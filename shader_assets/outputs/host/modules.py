@@ -1,14 +1,15 @@
 """The namespace `layout`: what host code declares for each module's own interface."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Member, PushBlock, Variable
-from shader_assets.layout.slots import Slot
+from shader_assets.layout.slots import Slot, SlotMap
 from shader_assets.outputs.host import bindings, specialization, vertex_input
 from shader_assets.outputs.host.model import Reflected
-from shader_assets.outputs.host.names import Names, Scope, Spell, of_extras, share_out
+from shader_assets.outputs.host.names import Naming, Sanitize, Scope
 from shader_assets.outputs.host.rows import SLOT
 from shader_assets.outputs.host.structs import Structs
 from shader_assets.outputs.host.tree import (
@@ -34,75 +35,84 @@ _MODULE_NAMES = (
 )
 
 
-def declare(modules: Sequence[Reflected], name: Spell, spell: Spell) -> Namespace:
+def declare(modules: Sequence[Reflected], naming: Naming) -> Namespace:
+    """Returns the namespace `layout`, which has a namespace for each module.
+
+    A variant whose declarations equal an earlier variant's is an alias of that one. A shader whose variants
+    all agree is also declared under its own name, unless that identifier is taken.
+    """
     items: list[Item] = []
-    built: dict[object, tuple[Item, ...]] = {}
+    names: dict[ModuleName, str] = {}
     shaders: dict[ModuleName, dict[tuple[Item, ...], Reflected]] = {}
-    paths = [module.name.path for module in modules]
-    names = dict(zip(paths, share_out(paths, name)[0], strict=True))
+    declare_once = cache(_declare_module)  # Most variants share their layout.
     for module in sorted(modules, key=lambda module: module.name.path):
-        key = module.layout, module.slots, module.language
-        body = built.get(key)
-        if body is None:
-            body = built[key] = _module(module, spell)
-        bodies = shaders.setdefault(ModuleName(module.name.source, module.name.entry), {})
-        (own, *aliases), first = names[module.name.path], bodies.setdefault(body, module)
-        home = names[first.name.path][0]
-        items.append(Namespace(own, body) if first is module else NamespaceAlias(own, home))
-        items += (NamespaceAlias(alias, home) for alias in aliases)
-    taken = {each for own in names.values() for each in own}
-    for bodies, wanted in zip(shaders.values(), of_extras([s.path for s in shaders], name), strict=True):
-        free = [each for each in wanted if each not in taken]
-        if free and (common := _for_all_variants(free[0], list(bodies.values()), names, spell)):
-            taken.update(free)
-            items += common, *(NamespaceAlias(alias, free[0]) for alias in free[1:])
+        body = declare_once(module.layout, module.slots, module.language, naming.of_name)
+        distinct = shaders.setdefault(ModuleName(module.name.source, module.name.entry), {})
+        first = distinct.setdefault(body, module)
+        name = names[module.name] = naming.of_path(module.name.path)
+        items.append(Namespace(name, body) if first is module else NamespaceAlias(name, names[first.name]))
+    taken = set(names.values())
+    for shader, distinct in shaders.items():
+        name = naming.of_path(shader.path)
+        if name not in taken and (common := _for_all_variants(name, list(distinct.values()), naming)):
+            taken.add(name)
+            items.append(common)
     return Namespace("layout", tuple(items))
 
 
-def _for_all_variants(
-    own: str, variants: Sequence[Reflected], names: Mapping[str, Names], spell: Spell
-) -> Item | None:
-    """Host code need not pick a variant to name a layout that all of them have."""
+def _for_all_variants(name: str, variants: Sequence[Reflected], naming: Naming) -> Item | None:
+    """Returns the namespace `name` with the layout that all of a shader's variants share, or None.
+
+    With it, host code need not pick a variant. `variants` has one module for each distinct layout. They may
+    differ in the structs that their bodies cast an address to; those are left out.
+    """
     if len(variants) == 1:
-        return NamespaceAlias(own, names[variants[0].name.path][0])
-    # A struct that only one variant's body casts an address to does not cost the shader its name.
-    blocks = variants[0].layout.referenced
-    common = tuple(block for block in blocks if all(block in each.layout.referenced for each in variants))
-    if all(each.layout.referenced == common for each in variants):
+        return NamespaceAlias(name, naming.of_path(variants[0].name.path))
+    referenced = [variant.layout.referenced for variant in variants]
+    common = tuple(block for block in referenced[0] if all(block in blocks for blocks in referenced))
+    if all(blocks == common for blocks in referenced):
         return None
     bodies = {
-        _module(replace(each, layout=replace(each.layout, referenced=common)), spell) for each in variants
+        _declare_module(replace(v.layout, referenced=common), v.slots, v.language, naming.of_name)
+        for v in variants
     }
-    return Namespace(own, bodies.pop()) if len(bodies) == 1 else None
+    return Namespace(name, bodies.pop()) if len(bodies) == 1 else None
 
 
-def _module(module: Reflected, spell: Spell) -> tuple[Item, ...]:
-    layout, scope = module.layout, Scope(spell, _MODULE_NAMES)
-    blocks = list(_blocks(layout))
-    structs = Structs(scope, spell, (members for _, members, _ in blocks), module.language)
+def _declare_module(
+    layout: Layout, slots: Sequence[SlotMap], language: str | None, sanitize: Sanitize
+) -> tuple[Item, ...]:
+    """Returns the declarations in one module's namespace: its structs, constants and tables.
+
+    `slots` has a slot map for each of the module's translations, and `language` is that of its source.
+    """
+    scope, blocks = Scope(sanitize, _MODULE_NAMES), list(_blocks(layout))
+    structs = Structs(scope, sanitize, (members for _, members, _ in blocks), language)
     for block in blocks:
         structs.block(*block)
-    constants = specialization.declare(layout.spec_constants, structs, spell)
+    constants = specialization.declare(layout.spec_constants, structs, sanitize)
     descriptors = [(descriptor.name, _descriptor(descriptor)) for descriptor in layout.descriptors]
     pushed = [(block.name, _push_range(block)) for block in layout.push_constants]
     # These two are claimed last, so that a shader's own struct keeps such a name.
-    by_name = bindings.of_module(scope.claim("named_bindings"), layout.descriptors)
+    by_name = bindings.by_name(
+        scope.claim("named_bindings"), ((d.name, d.set, d) for d in layout.descriptors)
+    )
     vertices = scope.claim("vertex_input")
     entries = []
     for entry in layout.entry_points:
-        items = _entry_point(entry, spell)
+        items = _entry_point(entry, sanitize)
         if entry.stage == "vertex":
-            items += vertex_input.declare(vertices, entry.inputs, module.language, spell)
+            items += vertex_input.declare(vertices, entry.inputs, language, sanitize)
         entries.append((entry.name, items))
-    slot_maps = [(each.language, _slot_map(each.slots, spell)) for each in module.slots]
+    slot_maps = [(slot_map.language, _slot_map(slot_map.slots, sanitize)) for slot_map in slots]
     return (
         *structs.items,
         *constants,
-        *_group("descriptors", descriptors, spell),
+        *_group("descriptors", descriptors, sanitize),
         *([by_name] if by_name.rows else []),
-        *_group("push_constants", pushed, spell),
-        *(entries[0][1] if len(entries) == 1 else _group("entry_points", entries, spell)),
-        *_group("slot_maps", slot_maps, spell),
+        *_group("push_constants", pushed, sanitize),
+        *(entries[0][1] if len(entries) == 1 else _group("entry_points", entries, sanitize)),
+        *_group("slot_maps", slot_maps, sanitize),
     )
 
 
@@ -127,8 +137,8 @@ def _named(bodies: Sequence[tuple[str, tuple[Item, ...]]], scope: Scope) -> tupl
     return tuple(Namespace(name, body) for name, (_, body) in zip(names, bodies, strict=True))
 
 
-def _group(name: str, bodies: Sequence[tuple[str, tuple[Item, ...]]], spell: Spell) -> list[Item]:
-    return [Namespace(name, _named(bodies, Scope(spell)))] if bodies else []
+def _group(name: str, bodies: Sequence[tuple[str, tuple[Item, ...]]], sanitize: Sanitize) -> list[Item]:
+    return [Namespace(name, _named(bodies, Scope(sanitize)))] if bodies else []
 
 
 def _descriptor(descriptor: Descriptor) -> tuple[Item, ...]:
@@ -143,7 +153,7 @@ def _descriptor(descriptor: Descriptor) -> tuple[Item, ...]:
     )
 
 
-def _entry_point(entry: EntryPoint, spell: Spell) -> tuple[Item, ...]:
+def _entry_point(entry: EntryPoint, sanitize: Sanitize) -> tuple[Item, ...]:
     items: list[Item] = [Constant("entry_point", entry.name, TEXT)]
     if entry.stage in STAGES:
         items.append(Constant("stage", STAGES[entry.stage].flag, note=entry.stage))
@@ -154,16 +164,16 @@ def _entry_point(entry: EntryPoint, spell: Spell) -> tuple[Item, ...]:
             items.append(Constant(f"workgroup_size_{axis}_id", id))
     for name, variables in ("inputs", entry.inputs), ("outputs", entry.outputs):
         if variables:
-            items.append(Namespace(name, _locations(variables, spell)))
+            items.append(Namespace(name, _locations(variables, sanitize)))
     return tuple(items)
 
 
-def _locations(variables: Sequence[Variable], spell: Spell) -> tuple[Item, ...]:
-    names = Scope(spell).claim_all([variable.name for variable in variables])
+def _locations(variables: Sequence[Variable], sanitize: Sanitize) -> tuple[Item, ...]:
+    names = Scope(sanitize).claim_all([variable.name for variable in variables])
     return tuple(Constant(name, v.location, note=v.type) for name, v in zip(names, variables, strict=True))
 
 
-def _slot_map(slots: Sequence[Slot], spell: Spell) -> tuple[Item, ...]:
+def _slot_map(slots: Sequence[Slot], sanitize: Sanitize) -> tuple[Item, ...]:
     resources: dict[tuple[object, ...], list[Slot]] = {}
     for slot in slots:
         resources.setdefault((slot.name, slot.set, slot.binding, slot.sampler), []).append(slot)
@@ -173,7 +183,7 @@ def _slot_map(slots: Sequence[Slot], spell: Spell) -> tuple[Item, ...]:
         if group[0].space is not None:
             numbers["space"] = group[0].space
         bodies.append((group[0].name, tuple(Constant(*pair) for pair in numbers.items())))
-    return (Table("table", SLOT, tuple(map(_slot_row, slots))), *_named(bodies, Scope(spell, ["table"])))
+    return (Table("table", SLOT, tuple(map(_slot_row, slots))), *_named(bodies, Scope(sanitize, ["table"])))
 
 
 def _slot_row(slot: Slot) -> tuple[Value, ...]:

@@ -3,18 +3,26 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from msgspec import Struct
+
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.outputs.host.model import Embedded
 from shader_assets.project.module_name import ModuleName
 
-Spell = Callable[[str], str]
-"""Gives the identifier for a text in one host language."""
-Names = tuple[str, ...]
-"""The identifiers of one thing. It is defined under the first."""
-Clash = tuple[int, int, str]
-"""The indexes of two texts, and an identifier that both want."""
+Sanitize = Callable[[str], str]
+"""A function that turns any text into a legal identifier of one host language."""
 
 _NOT_IN_IDENTIFIER = re.compile(r"[^A-Za-z0-9_]")
+
+
+class Naming(Struct, frozen=True):
+    """One host language's rules for making identifiers."""
+
+    language: str
+    """The language as messages name it: `C++` or `Rust`."""
+    of_path: Sanitize
+    """Gives the identifier for a module's path or a pipeline's name."""
+    of_name: Sanitize
+    """Gives the identifier for a name that a shader declares, such as a struct's or a member's."""
 
 
 def identifier(text: str) -> str:
@@ -35,21 +43,21 @@ def escape(name: str, reserved: frozenset[str]) -> str:
 class Scope:
     """Hands out distinct identifiers."""
 
-    def __init__(self, spell: Callable[[str], str], taken: Iterable[str] = ()) -> None:
-        self._spell = spell
+    def __init__(self, sanitize: Sanitize, taken: Iterable[str] = ()) -> None:
+        self._sanitize = sanitize
         self._taken = set(taken)
         self._numbers: dict[str, int] = {}
 
     def claim(self, text: str) -> str:
-        name = wanted = self._spell(text)
+        name = wanted = self._sanitize(text)
         while name in self._taken:
             number = self._numbers[wanted] = self._numbers.get(wanted, 1) + 1
-            name = self._spell(f"{wanted.rstrip('_')}_{number}")
+            name = self._sanitize(f"{wanted.rstrip('_')}_{number}")
         self._taken.add(name)
         return name
 
     def claim_all(self, texts: Sequence[str]) -> list[str]:
-        """A name for each text. Texts that are identifiers already choose first."""
+        """A name for each text. StringArray that are identifiers already choose first."""
         if "".join(texts).isascii() and all(map(str.isidentifier, texts)):  # The usual case, and far faster.
             return [self.claim(text) for text in texts]
         order = sorted(range(len(texts)), key=lambda index: identifier(texts[index]) != texts[index])
@@ -57,63 +65,47 @@ class Scope:
         return [names[index] for index in range(len(texts))]
 
 
-def symbols(module: Embedded, name: str) -> list[str]:
-    """Everything that is declared for a module whose array is `name`."""
-    found = [name, f"{name}_size"]
-    if module.function_offsets:
-        found += [f"{name}_function_{n}_offset" for n in range(len(module.function_offsets))]
-    for language, _ in module.texts:
-        found += [f"{name}_{language}", f"{name}_{language}_size"]
-    return found
+def with_code_points(path: str) -> str:
+    """Returns `path` with each character beyond ASCII as `u` and its code point: `café` gives `cafu00E9`.
 
-
-def spellings(text: str, spell: Spell) -> Names:
-    """The identifiers that a path or a pipeline's name can have.
-
-    Beyond ASCII there are two. The full one has each character's number, and the short one `_` in its place.
+    The result is the same whether a file system stores `é` as one character or as two.
     """
-    if text.isascii():
-        return (spell(text),)
+    if path.isascii():
+        return path
     from unicodedata import normalize
 
-    # Systems differ in whether they store `é` as one character or as two.
-    composed = normalize("NFC", text)
-    return spell("".join(map(_numbered, text if composed.isascii() else composed))), spell(text)
+    composed = normalize("NFC", path)
+    # A few characters, such as the Kelvin sign, compose to ASCII. They must not take an ASCII file's name.
+    return "".join(map(_code_point, path if composed.isascii() else composed))
 
 
-def _numbered(character: str) -> str:
+def _code_point(character: str) -> str:
+    """Returns an ASCII character as it is, and any other as `u` and four or eight hexadecimal digits."""
     number = ord(character)
     return character if number < 0x80 else f"u{number:04X}" if number <= 0xFFFF else f"u{number:08X}"
 
 
-def share_out(
-    texts: Sequence[str], spell: Spell, declared: Callable[[int, str], Iterable[str]] = lambda _, name: [name]
-) -> tuple[list[Names], list[Clash]]:
-    """Each text's identifiers, and the clashes that leave a text with none.
+def find_clashes(symbols: Iterable[Iterable[str]]) -> list[tuple[int, int, str]]:
+    """Finds the declarers of equal symbols, given a list of symbols for each declarer.
 
-    An identifier that two texts want goes to neither, so that a new file never takes over the name of an
-    old one. `declared` gives all that is declared for the text at an index, under one identifier.
+    Returns sorted triples of the earlier declarer's index, the later one's, and the first symbol that the
+    later one repeats.
     """
-    wanted = [spellings(text, spell) for text in texts]
     owners: dict[str, int] = {}
-    lost: dict[tuple[int, str], Clash] = {}
-    first_names: dict[str, str] = {}
-    for index, names in enumerate(wanted):
-        for name in names:
-            for symbol in declared(index, name):
-                owner, its_name = owners.setdefault(symbol, index), first_names.setdefault(symbol, name)
-                if owner != index:
-                    clash = lost.setdefault((index, name), (owner, index, symbol))
-                    lost.setdefault((owner, its_name), clash)
-    if not lost:
-        return wanted, []
-    kept = [tuple(name for name in names if (index, name) not in lost) for index, names in enumerate(wanted)]
-    clashes = {lost[index, names[0]] for index, names in enumerate(wanted) if not kept[index]}
-    return kept, sorted(clashes)
+    clashes: dict[int, tuple[int, int, str]] = {}
+    for index, declared in enumerate(symbols):
+        for symbol in declared:
+            if owners.setdefault(symbol, index) != index:
+                clashes.setdefault(index, (owners[symbol], index, symbol))
+    return sorted(clashes.values())
 
 
-def _refuse(clashes: Sequence[Clash], modules: Sequence[ModuleName], language: str) -> None:
-    if clashes:
+def refuse_clashes(modules: Sequence[ModuleName], symbols: Iterable[Iterable[str]], language: str) -> None:
+    """Raises ShaderError, naming both files, for modules that would declare the same symbol in host code.
+
+    `symbols` has a list for each of `modules`, and `language` is only for the message.
+    """
+    if clashes := find_clashes(symbols):
         raise ShaderError(
             Diagnostic(
                 f"{modules[first].path} and {modules[second].path} are both `{symbol}` in {language}; "
@@ -124,24 +116,8 @@ def _refuse(clashes: Sequence[Clash], modules: Sequence[ModuleName], language: s
         )
 
 
-def of_modules(modules: Sequence[ModuleName], spell: Spell, language: str) -> list[Names]:
-    """Each one's identifiers. Raises an error for each pair that cannot be told apart."""
-    names, clashes = share_out([module.path for module in modules], spell)
-    _refuse(clashes, modules, language)
-    return names
-
-
-def of_arrays(
-    modules: Sequence[Embedded], spell: Spell, language: str, paths: Sequence[str] | None = None
-) -> list[Names]:
-    """Like `of_modules`, minding their `symbols`. `paths` stand in for the modules' own."""
-    paths = paths or [module.name.path for module in modules]
-    names, clashes = share_out(paths, spell, lambda index, name: symbols(modules[index], name))
-    _refuse(clashes, [module.name for module in modules], language)
-    return names
-
-
-def of_extras(texts: Sequence[str], spell: Spell) -> list[Names]:
-    """Identifiers for what is declared only where its name is free. The caller sees to that."""
-    shared, _ = share_out(texts, spell)
-    return [(spell(text),) if text.isascii() else names for text, names in zip(texts, shared, strict=True)]
+def of_modules(modules: Sequence[ModuleName], naming: Naming) -> list[str]:
+    """Returns each module's identifier. Raises ShaderError, naming both, if two modules get the same one."""
+    identifiers = [naming.of_path(module.path) for module in modules]
+    refuse_clashes(modules, ([name] for name in identifiers), naming.language)
+    return identifiers

@@ -10,9 +10,9 @@ from shader_assets.layout.model import PushRange
 from shader_assets.layout.tables import covering_ranges
 from shader_assets.outputs.host import bindings, vertex_input
 from shader_assets.outputs.host.model import Reflected
-from shader_assets.outputs.host.names import Spell, of_extras, share_out
+from shader_assets.outputs.host.names import Naming, Sanitize
 from shader_assets.outputs.host.rows import BINDING, PUSH_RANGE, SET_LAYOUT, STAGE
-from shader_assets.outputs.host.tree import Constant, Item, Namespace, NamespaceAlias, Table, Value
+from shader_assets.outputs.host.tree import Constant, Item, Namespace, Table, Value
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import STAGES
 from shader_assets.steps.values import Linked
@@ -38,41 +38,42 @@ class _SetLayouts:
         return layouts, Table("bindings", BINDING, tuple(self._bindings))
 
 
-def declare(
-    linked: Sequence[Linked], modules: Sequence[Reflected], name: Spell, spell: Spell
-) -> list[Namespace]:
-    named = list(zip(share_out([each.name for each in linked], name)[0], linked, strict=True))
-    taken, united = {each for own, _ in named for each in own}, list(_over_variants(linked))
-    for wanted, each in zip(of_extras([each.name for each in united], name), united, strict=True):
-        if free := tuple(one for one in wanted if one not in taken):
-            taken.update(free)
-            named.append((free, each))
+def declare(pipelines: Sequence[Linked], modules: Sequence[Reflected], naming: Naming) -> list[Namespace]:
+    """Returns the namespaces `shared_sets` and `pipelines`, with the tables of all of a set's pipelines.
+
+    A pipeline whose variants differ in layout is also declared under its plain name, with a layout that
+    serves them all, if there is one and that identifier is free.
+    """
+    named = {naming.of_path(linked.name): linked for linked in pipelines}
+    for merged in _merged_over_variants(pipelines):
+        named.setdefault(naming.of_path(merged.name), merged)
     layouts, by_name = _SetLayouts(), {module.name: module for module in modules}
-    pipelines: list[Item] = []
-    for (key, *aliases), each in sorted(named, key=lambda pair: pair[1].name):
-        pipelines.append(Namespace(key, (*_layout(each, layouts), *_stages(each, by_name, spell))))
-        pipelines += (NamespaceAlias(alias, key) for alias in aliases)
-    for_all = bindings.united(layout for each in linked for layout in each.pipeline.sets)
+    items = tuple(
+        Namespace(name, (*_layout(linked, layouts), *_stages(linked, by_name, naming.of_name)))
+        for name, linked in sorted(named.items(), key=lambda pair: pair[1].name)
+    )
+    for_all = bindings.merge(layout for linked in pipelines for layout in linked.pipeline.sets)
     common = [table for layout in for_all.values() if layout for table in bindings.of_set(layout)]
-    return [Namespace("shared_sets", (*layouts.tables(), *common)), Namespace("pipelines", tuple(pipelines))]
+    return [Namespace("shared_sets", (*layouts.tables(), *common)), Namespace("pipelines", items)]
 
 
-def _over_variants(linked: Iterable[Linked]) -> Iterator[Linked]:
-    """For each pipeline that was linked several times, one layout that serves them all, if there is one."""
+def _merged_over_variants(pipelines: Iterable[Linked]) -> Iterator[Linked]:
+    """Yields, for each pipeline whose variants differ in layout, one pipeline whose layout serves them all.
+
+    A pipeline is passed over if its variants have different stages, or give one binding two types.
+    """
     groups = defaultdict(list)
-    for each in linked:
-        if each.name != each.plain_name:
-            groups[each.plain_name].append(each)
+    for linked in pipelines:
+        if linked.name != linked.plain_name:
+            groups[linked.plain_name].append(linked)
     for name, group in groups.items():
-        sets = bindings.united(layout for each in group for layout in each.pipeline.sets).values()
-        stages = {each.pipeline.stages for each in group}
-        if all(sets) and len(stages) == 1:
-            pushed = (one for each in group for one in each.pipeline.push_ranges)
-            ranges = covering_ranges((stage, one.offset, one.size) for one in pushed for stage in one.stages)
+        sets = bindings.merge(layout for linked in group for layout in linked.pipeline.sets).values()
+        if all(sets) and len({linked.pipeline.stages for linked in group}) == 1:
+            pushes = (push for linked in group for push in linked.pipeline.push_ranges)
+            ranges = covering_ranges((stage, p.offset, p.size) for p in pushes for stage in p.stages)
             pipeline = replace(group[0].pipeline, sets=tuple(filter(None, sets)), push_ranges=ranges)
-            yield Linked(
-                name, pipeline, name, tuple(dict.fromkeys(m for each in group for m in each.modules))
-            )
+            modules = dict.fromkeys(module for linked in group for module in linked.modules)
+            yield Linked(name, pipeline, name, tuple(modules))
 
 
 def _layout(linked: Linked, layouts: _SetLayouts) -> Iterator[Item]:
@@ -86,7 +87,8 @@ def _layout(linked: Linked, layouts: _SetLayouts) -> Iterator[Item]:
     if count <= _MOST_SETS:
         yield Table("set_layouts", SET_LAYOUT, tuple(layouts.row(rows.get(n, ())) for n in range(count)))
     yield bindings.pool_sizes("pool_sizes", sets)
-    yield bindings.of_pipeline("named_bindings", sets)
+    named = ((name, layout.set, b) for layout in sets for b in layout.bindings for name in b.names)
+    yield bindings.by_name("named_bindings", named)
     yield Table(
         "push_ranges", PUSH_RANGE, tuple((each.stage_flags, each.offset, each.size) for each in ranges)
     )
@@ -103,7 +105,7 @@ def _push_calls(ranges: Sequence[PushRange]) -> Iterator[tuple[Value, ...]]:
             yield flags, start, end - start
 
 
-def _stages(linked: Linked, modules: Mapping[ModuleName, Reflected], spell: Spell) -> Iterator[Item]:
+def _stages(linked: Linked, modules: Mapping[ModuleName, Reflected], sanitize: Sanitize) -> Iterator[Item]:
     rows = []
     for stage in linked.pipeline.stages:
         fitting = [name for name in linked.modules if name.shader == stage.module]
@@ -112,17 +114,8 @@ def _stages(linked: Linked, modules: Mapping[ModuleName, Reflected], spell: Spel
             (STAGES[stage.stage].flag, shader, fitting[0].path if len(fitting) == 1 else "", stage.entry)
         )
         if stage.stage == "vertex":
-            yield from _vertex_input([modules[name] for name in fitting], spell)
+            variants = [modules[name] for name in fitting]
+            inputs = {e.inputs for v in variants for e in v.layout.entry_points if e.stage == "vertex"}
+            if len(inputs) == 1:
+                yield from vertex_input.declare("vertex_input", inputs.pop(), variants[0].language, sanitize)
     yield Table("stages", STAGE, tuple(rows))
-
-
-def _vertex_input(modules: Sequence[Reflected], spell: Spell) -> tuple[Item, ...]:
-    """Nothing if the variants' inputs differ."""
-    kinds = {
-        entry.inputs for each in modules for entry in each.layout.entry_points if entry.stage == "vertex"
-    }
-    return (
-        vertex_input.declare("vertex_input", kinds.pop(), modules[0].language, spell)
-        if len(kinds) == 1
-        else ()
-    )

@@ -1,10 +1,10 @@
 """The types of the tables' rows, which every set's host code has in the namespace `shader_assets`."""
 
-from shader_assets.outputs.host.tree import BOOL, I64, SIZE, TEXT, U32, Row, Scalar
+from shader_assets.outputs.host.tree import BOOL, I64, SIZE, TEXT, U32, RowType, Scalar
 
 
-def _row(name: str, /, **columns: Scalar) -> Row:
-    return Row(name, tuple(columns.items()))
+def _row(name: str, /, **columns: Scalar) -> RowType:
+    return RowType(name, tuple(columns.items()))
 
 
 MAP_ENTRY = _row("SpecializationMapEntry", id=U32, offset=U32, size=SIZE)
@@ -25,5 +25,4 @@ SET_LAYOUT = _row("SharedSetLayout", index=U32, first_binding=U32, binding_count
 STAGE = _row("PipelineStage", stage=U32, shader=TEXT, module=TEXT, entry_point=TEXT)
 ATTRIBUTE = _row("VertexAttribute", name=TEXT, location=U32, format=U32, offset=U32)
 
-GROUPS = ((MAP_ENTRY, BINDING, PUSH_RANGE, SLOT), (NAMED_BINDING, POOL_SIZE, SET_LAYOUT, STAGE, ATTRIBUTE))
-"""C++ has an include guard for each. Headers of two releases may meet, so a released group never changes."""
+ALL = (MAP_ENTRY, BINDING, PUSH_RANGE, SLOT, NAMED_BINDING, POOL_SIZE, SET_LAYOUT, STAGE, ATTRIBUTE)

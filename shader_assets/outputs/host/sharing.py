@@ -1,49 +1,60 @@
 """Makes equal structs of one name one type. The first is the definition, and the others are aliases."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
-from shader_assets.outputs.host.tree import Array, HostStruct, Item, Namespace, Path, StructAlias, Type
+from shader_assets.outputs.host import tree
+from shader_assets.outputs.host.tree import (
+    Array,
+    ElementAlias,
+    HostStruct,
+    Item,
+    Namespace,
+    Path,
+    StructAlias,
+    Type,
+)
 
 _OF_A_MODULE = 3
 """The length of a path such as `layout::lit_frag::Scene`."""
 
 
 class Definitions:
+    """The distinct structs of one set, each with the path of its first declaration, which defines it."""
+
     def __init__(self) -> None:
-        self._paths: dict[object, Path] = {}
+        self._by_identity: dict[object, Path] = {}
+        self._by_path: dict[Path, Path] = {}
         self._by_name: defaultdict[str, set[Path]] = defaultdict(set)
 
-    def share(self, space: Namespace, outer: Path = ()) -> Namespace:
-        """`space` with an alias in the place of each struct that has been met before."""
-        here = (*outer, space.name)
-        known: dict[str, Path] = {}
-        items: list[Item] = []
-        for item in space.items:
-            if isinstance(item, Namespace):
-                item = self.share(item, here)
-            elif isinstance(item, HostStruct):
-                own = (*here, item.name)
-                first = known[item.name] = self._paths.setdefault(_identity(item, known), own)
-                if len(own) == _OF_A_MODULE:
-                    self._by_name[item.plain_name].add(first)
-                if first != own:
-                    item = StructAlias(item.name, first)
-            items.append(item)
-        return Namespace(space.name, tuple(items))
+    def share(self, namespace: Namespace) -> Namespace:
+        """Returns `namespace` with an alias for each struct that equals one from this call or an earlier."""
+        return tree.replace_types(namespace, self._define_or_alias)
 
     def by_name(self, name: str) -> Namespace:
-        """An alias for each name that means one struct in all modules."""
+        """Returns the namespace `name`, with an alias for each struct name that all modules agree on.
+
+        It covers the structs that `share` has seen so far.
+        """
         named = sorted(self._by_name.items())
         return Namespace(name, tuple(StructAlias(plain, *paths) for plain, paths in named if len(paths) == 1))
 
+    def _define_or_alias(self, here: Path, item: HostStruct | ElementAlias) -> Item:
+        """Returns an alias if `item`, of the namespace `here`, is a struct seen before; else `item`."""
+        if isinstance(item, ElementAlias):
+            return item
+        # Defaults are compared as text, since 0.0 equals -0.0 and NaN equals nothing.
+        fields = (
+            (f.name, self._identity(here, f.type), f.note, repr(f.default), f.array_kind, f.bits)
+            for f in item.fields
+        )
+        path, identity = (*here, item.name), (item.plain_name, item.alignment, *fields)
+        definition = self._by_path[path] = self._by_identity.setdefault(identity, path)
+        if len(path) == _OF_A_MODULE:
+            self._by_name[item.plain_name].add(definition)
+        return item if definition == path else StructAlias(item.name, definition)
 
-def _identity(struct: HostStruct, known: Mapping[str, Path]) -> object:
-    def of_type(type: Type) -> object:
+    def _identity(self, here: Path, type: Type) -> object:
+        """Returns a value that is equal for equal field types: for a struct, the path of its definition."""
         if isinstance(type, Array):
-            return of_type(type.element), type.length
-        return known[type.name] if isinstance(type, HostStruct) else type
-
-    # As text, since 0.0 equals -0.0 and NaN equals nothing.
-    fields = ((f.name, of_type(f.type), f.note, repr(f.default), f.holds, f.bits) for f in struct.fields)
-    return struct.plain_name, struct.alignment, *fields
+            return self._identity(here, type.element), type.length
+        return self._by_path[(*here, type.name)] if isinstance(type, HostStruct) else type

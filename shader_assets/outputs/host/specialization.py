@@ -1,20 +1,20 @@
 """The struct of a module's specialization constants, with its defaults and map entries."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from shader_assets.layout.model import SpecConstant
-from shader_assets.outputs.host.names import Scope
+from shader_assets.outputs.host.names import Sanitize, Scope
 from shader_assets.outputs.host.rows import MAP_ENTRY
 from shader_assets.outputs.host.structs import Structs, host_scalar
 from shader_assets.outputs.host.tree import Constant, Field, Item, Namespace, Table
 from shader_assets.spirv.type_names import parse_type, round_up
 
 
-def declare(constants: Sequence[SpecConstant], structs: Structs, spell: Callable[[str], str]) -> list[Item]:
+def declare(constants: Sequence[SpecConstant], structs: Structs, sanitize: Sanitize) -> list[Item]:
     """Adds the struct to `structs`, and gives the other declarations."""
     settable = [(constant.id, constant) for constant in constants if constant.id is not None]
-    names = Scope(spell).claim_all([constant.name for _, constant in settable])
+    names = Scope(sanitize).claim_all([constant.name for _, constant in settable])
     ids = tuple(Constant(name, id) for name, (id, _) in zip(names, settable, strict=True))
     fields: dict[int, Field] = {}  # Constants may share an id, and Vulkan takes each id once.
     end = 0

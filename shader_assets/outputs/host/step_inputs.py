@@ -1,15 +1,15 @@
 """What the C++ and Rust formats hand to their generators in `emit/`, and do with the results."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from msgspec import msgpack, structs
 
 from shader_assets import kinds
-from shader_assets.engine.step import Output, Product, Work
-from shader_assets.outputs.host.model import Embedded, Generated, Reflected, SetName
+from shader_assets.engine.step import Output, Product, Recipe, Work
+from shader_assets.outputs.host.model import Embedded, Generated, Reflected, ReflectedSet, SetName
 from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
 from shader_assets.steps.set_plan import SetPlan
@@ -43,11 +43,6 @@ def text_needs(plan: SetPlan) -> list[str]:
     ]
 
 
-def languages(plan: SetPlan, host_types: HostTypes) -> tuple[tuple[str, str], ...]:
-    """Each shader's path and language, which matter only to the host's own matrix types."""
-    return tuple((each.path, each.language) for each in plan.shaders) if host_types.types else ()
-
-
 def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[T, ...]]:
     found: dict[ModuleName, tuple[T, ...]] = {}
     for name, value in pairs:
@@ -69,15 +64,32 @@ def _embedded(value: bytes) -> list[Embedded]:
     return [Embedded.of(each.name, each.binary) for each in _EDITED.decode(value)]
 
 
-def reflected(work: Work, languages: Mapping[str, str]) -> list[Reflected]:
-    from shader_assets.layout.slots import SlotMap
+class LayoutRecipe(Recipe, frozen=True):
+    """The base of the recipes that write a set's layouts as host code. Their steps need `layout_needs`."""
 
-    layout = layout_loader(work.load)
-    slots = _by_module(modules_of(work.inputs_of(kinds.SLOTS), tuple[ModuleName, SlotMap]))
-    return [
-        Reflected(each.name, layout(each.contract), slots.get(each.name, ()), languages.get(each.name.source))
-        for each in modules_of(work.inputs_of(kinds.MANIFEST), Interface)
-    ]
+    set: SetName
+    host_types: HostTypes
+    languages: tuple[tuple[str, str], ...]
+    """Each shader's path and source language. Only the host's own matrix types need them; else empty."""
+
+    @classmethod
+    def of(cls, plan: SetPlan, host_types: HostTypes) -> Self:
+        """Returns the recipe for the set and target that `plan` is for."""
+        languages = tuple((shader.path, shader.language) for shader in plan.shaders if host_types.types)
+        return cls(set_name(plan), host_types, languages)
+
+    def reflected(self, work: Work) -> ReflectedSet:
+        """Returns the set's layouts, slot maps and pipelines, from the results of the steps that it needs."""
+        from shader_assets.layout.slots import SlotMap
+        from shader_assets.steps.pipelines import linked_pipelines
+
+        layout, languages = layout_loader(work.load), dict(self.languages)
+        slots = _by_module(modules_of(work.inputs_of(kinds.SLOTS), tuple[ModuleName, SlotMap]))
+        modules = [
+            Reflected(m.name, layout(m.contract), slots.get(m.name, ()), languages.get(m.name.source))
+            for m in modules_of(work.inputs_of(kinds.MANIFEST), Interface)
+        ]
+        return ReflectedSet(self.set, modules, linked_pipelines(work), self.host_types)
 
 
 def product(work: Work, files: Iterable[Generated]) -> Product:

@@ -1,23 +1,22 @@
 """Host structs with exactly the offsets and strides of a shader's blocks."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
 from shader_assets.layout.model import Member
-from shader_assets.outputs.host.names import Scope
+from shader_assets.outputs.host.names import Sanitize, Scope
 from shader_assets.outputs.host.tree import (
     BYTE,
     SIZE,
     Array,
-    Bits,
+    ArrayKind,
+    BitField,
     Constant,
-    Element,
+    ElementAlias,
     Field,
-    Holds,
     HostStruct,
     Item,
-    Mapped,
     Scalar,
     Type,
 )
@@ -44,15 +43,11 @@ class Structs:
     """Builds the structs of one module. `items` declares each of them before its first use."""
 
     def __init__(
-        self,
-        scope: Scope,
-        spell: Callable[[str], str],
-        blocks: Iterable[Sequence[Member]],
-        language: str | None,
+        self, scope: Scope, sanitize: Sanitize, blocks: Iterable[Sequence[Member]], language: str | None
     ) -> None:
         self.items: list[Item] = []
         self._scope = scope
-        self._spell = spell
+        self._sanitize = sanitize
         self._by_columns = _BY_COLUMNS.get(language or "", "unknown")
         self._known: dict[Item, str] = {}
         self._strides: dict[tuple[str | None, tuple[Member, ...]], int] = {}
@@ -81,7 +76,7 @@ class Structs:
         ):
             alignment //= 2
         size = round_up(end, alignment)
-        names = Scope(self._spell, (field.name for field in fields))
+        names = Scope(self._sanitize, (field.name for field in fields))
         ends = [0, *(field.offset + field.type.size for field in fields)]
         starts = [*(field.offset for field in fields), size]
         gaps = [(start, stop) for start, stop in zip(ends, starts, strict=True) if stop > start]
@@ -90,17 +85,17 @@ class Structs:
             for n, (start, stop) in enumerate(gaps)
         ]
         padded = tuple(sorted([*fields, *padding], key=lambda field: field.offset))
-        wanted = HostStruct(name, padded, size, alignment, self._spell(name))
+        wanted = HostStruct(name, padded, size, alignment, self._sanitize(name))
         return structs.replace(wanted, name=self._declare(wanted))
 
-    def _declare(self, item: HostStruct | Constant | Element) -> str:
+    def _declare(self, item: HostStruct | Constant | ElementAlias) -> str:
         if item not in self._known:
             self._known[item] = self._scope.claim(item.name)
             self.items.append(structs.replace(item, name=self._known[item]))
         return self._known[item]
 
     def _struct(self, name: str, members: Sequence[Member], least: int, most: int) -> HostStruct | None:
-        scope = Scope(self._spell)
+        scope = Scope(self._sanitize)
         names = scope.claim_all([member.name for member in members])
         ordered = sorted(zip(names, members, strict=True), key=lambda pair: (pair[1].offset, pair[1].size))
         limits = [*(member.offset for _, member in ordered[1:]), most]
@@ -126,8 +121,8 @@ class Structs:
         stride = levels[0][1] if levels else 0
         if stride:
             element = self._element(member, levels[1:], stride)
-            note, holds = f"an element of {_note(member)}", self._holds(member, levels)
-            self._declare(Element(name, element, member.offset, note, holds))
+            note, array_kind = f"an element of {_note(member)}", self._array_kind(member, levels)
+            self._declare(ElementAlias(name, element, member.offset, note, array_kind))
         self._declare(Constant(f"{name}_offset", member.offset, SIZE))
         self._declare(Constant(f"{name}_stride", stride, SIZE))
 
@@ -142,16 +137,21 @@ class Structs:
             length, stride = levels.pop(0)
             if length > 1:
                 head = Array(self._element(member, levels, stride), length - 1)
-                holds = self._holds(member, levels)
-                fields.append(Field(name, head, offset, f"{note}, but for its last element", holds=holds))
+                array_kind = self._array_kind(member, levels)
+                fields.append(
+                    Field(name, head, offset, f"{note}, but for its last element", array_kind=array_kind)
+                )
                 name, offset, room = scope.claim(f"{name}_last"), offset + head.size, room - head.size
         type, note = self._type(member, levels, 0, room), f"the last element of {note}" if fields else note
         if type is None:
             return [*fields, Field(name, Array(BYTE, min(member.size, room)), offset, note)]
         bits = _bits(member, type, scope)
-        return [*fields, Field(name, type, offset, note, holds=self._holds(member, levels), bits=bits)]
+        return [
+            *fields,
+            Field(name, type, offset, note, array_kind=self._array_kind(member, levels), bits=bits),
+        ]
 
-    def _holds(self, member: Member, levels: Sequence[ArrayLevel]) -> Holds:
+    def _array_kind(self, member: Member, levels: Sequence[ArrayLevel]) -> ArrayKind:
         """Without `levels`, a matrix has been split into its vectors."""
         type = parse_type(member.type)
         if levels and type.columns > 1 and member.matrix_layout == self._by_columns:
@@ -184,13 +184,13 @@ class Structs:
             return type
         # It goes by the type alone, since members of any kind share one such struct.
         is_vector = isinstance(type, Array) and isinstance(type.element, Scalar)
-        value = Field("value", type, 0, holds="vectors" if is_vector else "")
+        value = Field("value", type, 0, array_kind="vectors" if is_vector else "")
         return self.record(f"{_label(type)}_stride{stride}", [value], stride, stride)
 
 
-def _bits(member: Member, word: Type, scope: Scope) -> tuple[Bits, ...]:
+def _bits(member: Member, word: Type, scope: Scope) -> tuple[BitField, ...]:
     return tuple(
-        Bits(
+        BitField(
             getter=scope.claim(f"get_{each.name}"),
             setter=scope.claim(f"set_{each.name}"),
             type=Scalar("int" if each.signed else "uint", 8 * word.size),
@@ -215,8 +215,7 @@ def _levels(member: Member) -> list[ArrayLevel]:
 def _label(type: Type) -> str:
     if isinstance(type, Array):
         return f"{_label(type.element)}x{type.length}"
-    assert not isinstance(type, Mapped)
-    return type.name if isinstance(type, HostStruct) else f"{type.kind}{type.bits}"
+    return f"{type.kind}{type.bits}" if isinstance(type, Scalar) else type.name
 
 
 def _note(member: Member) -> str:

@@ -1,15 +1,14 @@
 """Declarations that any host language can print. Every name in them is a finished identifier."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
 
-from shader_assets.project.model import HostType
-
 Value = bool | int | float | str
 Path = tuple[str, ...]
 """The namespaces from a set's own down to a declaration, and then its name."""
-Holds = Literal["", "vectors", "matrices"]
+ArrayKind = Literal["", "vectors", "matrices"]
 """Whether a type's innermost arrays are vectors, and whether those are the columns of matrices."""
 
 
@@ -40,22 +39,16 @@ class Array(Struct, frozen=True):
         return self.element.alignment
 
 
-class Mapped(Struct, frozen=True):
+class MappedType(Struct, frozen=True):
     """One of the host's own types, in the place of a generated one with the same bytes."""
 
-    host: HostType
-    plain: "Array | HostStruct"
-
-    @property
-    def size(self) -> int:
-        return self.plain.size
-
-    @property
-    def alignment(self) -> int:
-        return self.plain.alignment
+    name: str
+    size: int
+    alignment: int
+    """That of the generated type which it replaces. The host type's own may be larger."""
 
 
-class Bits(Struct, frozen=True):
+class BitField(Struct, frozen=True):
     """A bit field, which gets a method to read it and one to write it."""
 
     getter: str
@@ -68,6 +61,14 @@ class Bits(Struct, frozen=True):
     def mask(self) -> int:
         return ((1 << self.width) - 1) << self.shift
 
+    @property
+    def read_shifts(self) -> tuple[int, int]:
+        """How far to shift the word left, and then right, to read the field.
+
+        The field goes to the top of the word and back, so that a signed one keeps its sign.
+        """
+        return self.type.bits - self.width - self.shift, self.type.bits - self.width
+
 
 class Field(Struct, frozen=True):
     name: str
@@ -76,8 +77,8 @@ class Field(Struct, frozen=True):
     note: str = ""
     default: int | float | None = None
     padding: bool = False
-    holds: Holds = ""
-    bits: tuple[Bits, ...] = ()
+    array_kind: ArrayKind = ""
+    bits: tuple[BitField, ...] = ()
 
 
 class HostStruct(Struct, frozen=True, cache_hash=True):
@@ -95,7 +96,7 @@ class HostStruct(Struct, frozen=True, cache_hash=True):
         return any(field.type.alignment > self.alignment for field in self.fields)
 
 
-Type = Scalar | Array | Mapped | HostStruct
+Type = Scalar | Array | MappedType | HostStruct
 
 BYTE = Scalar("uint", 8)
 U32 = Scalar("uint", 32)
@@ -112,7 +113,7 @@ class Constant(Struct, frozen=True):
     note: str = ""
 
 
-class Texts(Struct, frozen=True):
+class StringArray(Struct, frozen=True):
     """An array of strings."""
 
     name: str
@@ -125,7 +126,7 @@ class FeatureFunctions(Struct, frozen=True):
     features: tuple[str, ...]
 
 
-class Element(Struct, frozen=True):
+class ElementAlias(Struct, frozen=True):
     """A name for the element type of a runtime array."""
 
     name: str
@@ -133,7 +134,7 @@ class Element(Struct, frozen=True):
     offset: int
     """Where the array starts."""
     note: str
-    holds: Holds
+    array_kind: ArrayKind
 
 
 class StructAlias(Struct, frozen=True):
@@ -141,7 +142,7 @@ class StructAlias(Struct, frozen=True):
     definition: Path
 
 
-class Row(Struct, frozen=True):
+class RowType(Struct, frozen=True):
     """The type of a table's rows. All sets use the same ones."""
 
     name: str
@@ -150,7 +151,7 @@ class Row(Struct, frozen=True):
 
 class Table(Struct, frozen=True):
     name: str
-    row: Row
+    row: RowType
     rows: tuple[tuple[Value, ...], ...]
 
 
@@ -167,11 +168,28 @@ class NamespaceAlias(Struct, frozen=True):
 Item = (
     HostStruct
     | StructAlias
-    | Element
+    | ElementAlias
     | Constant
-    | Texts
+    | StringArray
     | FeatureFunctions
     | Table
     | Namespace
     | NamespaceAlias
 )
+
+
+def replace_types(
+    namespace: Namespace, replacement: Callable[[Path, HostStruct | ElementAlias], Item], outer: Path = ()
+) -> Namespace:
+    """Returns a copy of `namespace` with each struct and element alias, at any depth, replaced.
+
+    `replacement` is called in the order of declaration, with the path of the enclosing namespace and the
+    declaration. `outer` is the path that leads to `namespace` itself.
+    """
+    here, items = (*outer, namespace.name), list(namespace.items)
+    for index, item in enumerate(items):
+        if isinstance(item, Namespace):
+            items[index] = replace_types(item, replacement, here)
+        elif isinstance(item, (HostStruct, ElementAlias)):
+            items[index] = replacement(here, item)
+    return Namespace(namespace.name, tuple(items))

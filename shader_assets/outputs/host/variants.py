@@ -1,12 +1,12 @@
 """The typed lookup from a shader's variant to its module, apart from any host language."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from msgspec import Struct
 
-from shader_assets.outputs.host.names import Scope
+from shader_assets.outputs.host.names import Sanitize, Scope
 from shader_assets.project.module_name import ModuleName
 
 
@@ -34,7 +34,7 @@ class Lookup(Struct, frozen=True):
         return " + ".join(terms)
 
 
-def shaders(names: Iterable[ModuleName]) -> dict[ModuleName, list[int]]:
+def by_shader(names: Iterable[ModuleName]) -> dict[ModuleName, list[int]]:
     """Each shader that has variants, and their places in `names`."""
     found: dict[tuple[str, str | None], list[int]] = {}
     for index, name in enumerate(names):
@@ -43,8 +43,8 @@ def shaders(names: Iterable[ModuleName]) -> dict[ModuleName, list[int]]:
     return {ModuleName(*shader): indexes for shader, indexes in found.items()}
 
 
-def lookup(names: Sequence[ModuleName], indexes: Sequence[int], spell: Callable[[str], str]) -> Lookup:
-    """The lookup for one of `shaders`, with identifiers from `spell`."""
+def lookup(names: Sequence[ModuleName], indexes: Sequence[int], sanitize: Sanitize) -> Lookup:
+    """The lookup for one of `shaders`, with identifiers from `sanitize`."""
     variants = [names[index] for index in indexes]
     if any(variant.named or not variant.axes for variant in variants):
         points = [{"Variant": variant.variant or ""} for variant in variants]
@@ -53,10 +53,10 @@ def lookup(names: Sequence[ModuleName], indexes: Sequence[int], spell: Callable[
     axes = sorted({axis for point in points for axis in point})
     values = [sorted({point.get(axis, "") for point in points}, key=_numbers_first) for axis in axes]
     at = {tuple(p.get(axis, "") for axis in axes): index for p, index in zip(points, indexes, strict=True)}
-    types = Scope(spell, ["find", "Module", "modules", "table", "Option"]).claim_all(axes)
+    types = Scope(sanitize, ["find", "Module", "modules", "table", "Option"]).claim_all(axes)
     return Lookup(
         tuple(
-            Axis(name, tuple(Scope(spell).claim_all([_readable(value) for value in choices])))
+            Axis(name, tuple(Scope(sanitize).claim_all([_readable(value) for value in choices])))
             for name, choices in zip(types, values, strict=True)
         ),
         tuple(at.get(point, len(names)) for point in product(*values)),

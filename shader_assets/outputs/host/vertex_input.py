@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shader_assets.layout.model import Member, Variable
-from shader_assets.outputs.host.names import Scope, Spell
+from shader_assets.outputs.host.names import Sanitize, Scope
 from shader_assets.outputs.host.rows import ATTRIBUTE
 from shader_assets.outputs.host.structs import Structs
 from shader_assets.outputs.host.tree import Constant, Item, Namespace, Table, Value
@@ -73,7 +74,9 @@ def _leading(parts: Iterable[_Part]) -> Variable:
 
 
 @lru_cache(maxsize=256)  # A set has many vertex shaders, and few kinds of vertex.
-def declare(name: str, inputs: tuple[Variable, ...], language: str | None, spell: Spell) -> tuple[Item, ...]:
+def declare(
+    name: str, inputs: tuple[Variable, ...], language: str | None, sanitize: Sanitize
+) -> tuple[Item, ...]:
     """Nothing if no attributes can describe the inputs."""
     if (found := interleaved(inputs)) is None:
         return ()
@@ -87,10 +90,10 @@ def declare(name: str, inputs: tuple[Variable, ...], language: str | None, spell
         for part in each.parts:
             if part.variable in split:
                 offset = each.offset + part.first * parse_type(leading.type).bits // 8
-                members.append(_part_as_member(part, offset))
+                members.append(_as_member(_as_variable(part), offset))
             elif part.index == 0:
                 members.append(_as_member(part.variable, each.offset))
-    structs = Structs(Scope(spell), spell, [], language)
+    structs = Structs(Scope(sanitize), sanitize, [], language)
     vertex = structs.block("Vertex", members)
     stride = Constant("stride", vertex.size if vertex else 0)
     return (Namespace(name, (*structs.items, stride, Table("attributes", ATTRIBUTE, tuple(attributes)))),)
@@ -123,12 +126,10 @@ def _as_member(variable: Variable, offset: int) -> Member:
     )
 
 
-def _part_as_member(part: _Part, offset: int) -> Member:
-    type = parse_type(part.variable.type)
-    is_whole = not type.lengths and type.columns == 1
-    return Member(
-        name=part.variable.name if is_whole else f"{part.variable.name}_{part.index}",
-        offset=offset,
-        size=type.rows * type.bits // 8,
-        type=type.scalar if type.rows == 1 else f"{type.scalar}x{type.rows}",
-    )
+def _as_variable(part: _Part) -> Variable:
+    """Returns one scalar or vector of an input as an input of its own: element 1 of `a` is named `a_1`."""
+    type, name = parse_type(part.variable.type), part.variable.name
+    if not type.lengths and type.columns == 1:
+        return part.variable
+    vector = type.scalar if type.rows == 1 else f"{type.scalar}x{type.rows}"
+    return replace(part.variable, name=f"{name}_{part.index}", type=vector)

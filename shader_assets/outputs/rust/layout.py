@@ -1,33 +1,26 @@
 """The Rust for a set's host structs and binding numbers."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from shader_assets.outputs.host import declarations, rows, tree
-from shader_assets.outputs.host.model import Reflected, SetName
-from shader_assets.outputs.rust import support as rust_support
-from shader_assets.outputs.rust import syntax
-from shader_assets.project.model import HostTypes
-from shader_assets.steps.values import Linked
+from shader_assets.outputs.host.model import ReflectedSet
+from shader_assets.outputs.rust import support, syntax
 
 _SCALARS = {tree.BOOL: "bool", tree.SIZE: "usize", tree.TEXT: "&'static str"}
 _DERIVE = "#[derive(Clone, Copy, Debug, PartialEq)]"
 
 
-def lines(
-    set: SetName, modules: Sequence[Reflected], pipelines: Sequence[Linked], host_types: HostTypes
-) -> Iterator[str]:
-    groups, used = declarations.of_set(
-        modules, pipelines, syntax.array_name, syntax.spell, target=set.target, host_types=host_types
-    )
+def lines(reflected: ReflectedSet) -> Iterator[str]:
+    namespaces, used_types = declarations.of_set(reflected, syntax.NAMING)
     yield from (syntax.ALLOW, "pub mod shader_assets {")
-    for row in (row for group in rows.GROUPS for row in group):
+    for row in rows.ALL:
         yield from (f"    {_DERIVE}", f"    pub struct {row.name} {{")
         yield from (f"        pub {name}: {_type(type)}," for name, type in row.columns)
         yield "    }"
-    yield from (rust_support.FUNCTIONS, *map(rust_support.for_host_type, used), "}")
-    for group in groups:
-        yield from ("", syntax.ALLOW, *_item(group, ""))
+    yield from (support.FUNCTIONS, *map(support.for_host_type, used_types), "}")
+    for namespace in namespaces:
+        yield from ("", syntax.ALLOW, *_item(namespace, ""))
 
 
 def _item(item: tree.Item, root: str) -> list[str]:
@@ -42,11 +35,11 @@ def _item(item: tree.Item, root: str) -> list[str]:
             return [f"pub use self::{sibling} as {name};"]
         case tree.StructAlias(name, definition):
             return [f"pub use {root}{'::'.join(definition)} as {name};"]
-        case tree.Element():
+        case tree.ElementAlias():
             return [_noted(f"pub type {item.name} = {_type(item.type)};", item.note)]
         case tree.Table():
             return list(_table(item, f"{root}shader_assets::{item.row.name}"))
-        case tree.Texts(name, texts):
+        case tree.StringArray(name, texts):
             return [f"pub const {name}: [&str; {len(texts)}] = [{', '.join(map(syntax.string, texts))}];"]
         case tree.FeatureFunctions():  # Each crate of Vulkan bindings spells the members in its own way.
             return []
@@ -62,8 +55,8 @@ def _table(table: tree.Table, row: str) -> Iterator[str]:
     yield "];"
 
 
-def _record(record: tree.HostStruct, support: str) -> Iterator[str]:
-    name, packed, trait = record.name, record.packed, f"{support}::Bytes"
+def _record(record: tree.HostStruct, support_module: str) -> Iterator[str]:
+    name, packed, trait = record.name, record.packed, f"{support_module}::Bytes"
     yield f"#[repr(C, packed({record.alignment}))]" if packed else "#[repr(C)]"
     yield _DERIVE
     yield f"pub struct {name} {{"
@@ -74,7 +67,7 @@ def _record(record: tree.HostStruct, support: str) -> Iterator[str]:
     yield "    pub const DEFAULT: Self = Self {"
     yield from (f"        {field.name}: {_value(field.type, field.default)}," for field in record.fields)
     yield "    };"
-    yield f"    pub fn to_bytes(&self) -> [u8; {record.size}] {{ {support}::to_bytes(self) }}"
+    yield f"    pub fn to_bytes(&self) -> [u8; {record.size}] {{ {support_module}::to_bytes(self) }}"
     for field in record.fields:
         for bits in field.bits:
             yield from _accessors(field, bits)
@@ -91,10 +84,9 @@ def _record(record: tree.HostStruct, support: str) -> Iterator[str]:
     yield f"const _: () = assert!(::core::mem::size_of::<{name}>() == {record.size});"
 
 
-def _accessors(field: tree.Field, bits: tree.Bits) -> Iterator[str]:
-    type, word, above = _type(bits.type), f"self.{field.name}", bits.type.bits - bits.width
-    # The field goes to the top of the word and back, so that a signed one keeps its sign.
-    read = f"(({word} as {type}) << {above - bits.shift}) >> {above}"
+def _accessors(field: tree.Field, bits: tree.BitField) -> Iterator[str]:
+    type, word, (left, right) = _type(bits.type), f"self.{field.name}", bits.read_shifts
+    read = f"(({word} as {type}) << {left}) >> {right}"
     merged = f"({word} as u64 & !{bits.mask:#x}) | ((bits as u64) << {bits.shift} & {bits.mask:#x})"
     yield f"    pub fn {bits.getter}(&self) -> {type} {{ {read} }}"
     yield f"    pub fn {bits.setter}(&mut self, bits: {type}) {{"
@@ -106,8 +98,8 @@ def _type(type: tree.Type) -> str:
         return f"[{_type(type.element)}; {type.length}]"
     if isinstance(type, tree.HostStruct):
         return type.name
-    if isinstance(type, tree.Mapped):
-        return syntax.type_path(type.host.name)
+    if isinstance(type, tree.MappedType):
+        return syntax.type_path(type.name)
     return _SCALARS.get(type) or f"{type.kind[0]}{type.bits}"
 
 
@@ -116,7 +108,7 @@ def _value(type: tree.Type, value: int | float | None) -> str:
         return f"[{_value(type.element, None)}; {type.length}]"
     if isinstance(type, tree.HostStruct):
         return f"{type.name}::DEFAULT"
-    if isinstance(type, tree.Mapped):
+    if isinstance(type, tree.MappedType):
         return f"<{_type(type)}>::ZERO"
     if value is None:
         return "0.0" if type.kind == "float" else "0"

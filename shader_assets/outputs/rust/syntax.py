@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from shader_assets.outputs.host.names import escape, identifier
+from shader_assets.outputs.host.names import Naming, escape, identifier, with_code_points
 
 _KEYWORDS = """
     abstract as async await become box break const continue crate do dyn else enum extern false final fn
@@ -15,8 +15,9 @@ _PRIMITIVES = "bool str usize u8 u16 u32 u64 i8 i16 i32 i64 f32 f64"
 _RESERVED = frozenset(["", *_KEYWORDS.split(), *_PRIMITIVES.split()])
 # A static cannot share its name with a parameter, so these include the ones in `find`.
 _OWN_NAMES = frozenset(
-    ("Module", "Option", "modules", "find", "variants", "layout", "pipelines", "shader_assets")
-) | {"Some", "None", "name", "module", "index", "types", "shared_sets", "device_needs"}
+    {"Module", "modules", "find", "variants", "layout", "types", "pipelines", "shared_sets", "device_needs"}
+    | {"shader_assets", "Option", "Some", "None", "name", "module", "index"}
+)
 _NOT_PLAIN = re.compile(r"[^\x20-\x7e]|[\"\\*]")
 _ESCAPES = {"\n": "\\n", '"': '\\"', "\\": "\\\\"}
 
@@ -25,14 +26,17 @@ ALLOW = "#[allow(dead_code, nonstandard_style, unused_imports, missing_docs, cli
 
 
 @lru_cache(maxsize=4096)
-def spell(text: str) -> str:
+def sanitize(text: str) -> str:
     """The identifier for a name in a shader."""
     return escape(identifier(text), _RESERVED)
 
 
 def array_name(path: str) -> str:
     """The identifier of a module's words, from its path within its set."""
-    return escape(spell(path), _OWN_NAMES)
+    return escape(sanitize(with_code_points(path)), _OWN_NAMES)
+
+
+NAMING = Naming("Rust", array_name, sanitize)
 
 
 def type_path(name: str) -> str:

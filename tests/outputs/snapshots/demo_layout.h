@@ -9,9 +9,10 @@
 #include <string_view>
 #include <type_traits>
 
-#ifndef SHADER_ASSETS_LAYOUT_TYPES
-#define SHADER_ASSETS_LAYOUT_TYPES
-namespace shader_assets {
+#ifndef SHADER_ASSETS_TYPES_db52a9b9
+#define SHADER_ASSETS_TYPES_db52a9b9
+// If one of these names is ambiguous, another header is from another release: generate them all again.
+namespace shader_assets { inline namespace types_db52a9b9 {
 
 struct SpecializationMapEntry {
     std::uint32_t id;
@@ -47,44 +48,6 @@ struct Slot {
     std::int64_t sampler_binding;
 };
 
-// to_vulkan<VkDescriptorSetLayoutBinding>(table) and its like copy a table into Vulkan's own structs,
-// so that this header need not include vulkan.h.
-template <class Vk, std::size_t N>
-constexpr std::array<Vk, N> to_vulkan(const std::array<SpecializationMapEntry, N>& rows) {
-    std::array<Vk, N> result{};
-    std::size_t n = 0;
-    for (const auto& row : rows) result[n++] = Vk{row.id, row.offset, row.size};
-    return result;
-}
-
-template <class Vk, std::size_t N>
-constexpr std::array<Vk, N> to_vulkan(const std::array<PushConstantRange, N>& rows) {
-    std::array<Vk, N> result{};
-    std::size_t n = 0;
-    for (const auto& row : rows) result[n++] = Vk{row.stage_flags, row.offset, row.size};
-    return result;
-}
-
-template <class Vk, std::size_t N>
-constexpr std::array<Vk, N> to_vulkan(
-    const std::array<DescriptorSetLayoutBinding, N>& rows, std::uint32_t unbounded_count = 0) {
-    std::array<Vk, N> result{};
-    std::size_t n = 0;
-    for (const auto& row : rows) {
-        const auto type = static_cast<decltype(Vk::descriptorType)>(row.descriptor_type);
-        const auto count = row.unbounded ? unbounded_count : row.count;
-        result[n++] = Vk{row.binding, type, count, row.stage_flags, nullptr};
-    }
-    return result;
-}
-
-}  // namespace shader_assets
-#endif
-
-#ifndef SHADER_ASSETS_LAYOUT_TYPES_2
-#define SHADER_ASSETS_LAYOUT_TYPES_2
-namespace shader_assets {
-
 struct NamedBinding {
     const char* name;
     std::uint32_t set;
@@ -119,6 +82,37 @@ struct VertexAttribute {
     std::uint32_t format;
     std::uint32_t offset;
 };
+
+// to_vulkan<VkDescriptorSetLayoutBinding>(table) and its like copy a table into Vulkan's own structs,
+// so that this header need not include vulkan.h.
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(const std::array<SpecializationMapEntry, N>& rows) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) result[n++] = Vk{row.id, row.offset, row.size};
+    return result;
+}
+
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(const std::array<PushConstantRange, N>& rows) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) result[n++] = Vk{row.stage_flags, row.offset, row.size};
+    return result;
+}
+
+template <class Vk, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(
+    const std::array<DescriptorSetLayoutBinding, N>& rows, std::uint32_t unbounded_count = 0) {
+    std::array<Vk, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) {
+        const auto type = static_cast<decltype(Vk::descriptorType)>(row.descriptor_type);
+        const auto count = row.unbounded ? unbounded_count : row.count;
+        result[n++] = Vk{row.binding, type, count, row.stage_flags, nullptr};
+    }
+    return result;
+}
 
 template <class Vk, std::size_t N>
 constexpr std::array<Vk, N> to_vulkan(
@@ -214,7 +208,7 @@ private:
     }
 };
 
-}  // namespace shader_assets
+} }  // namespace shader_assets
 #endif
 
 namespace demo::vulkan1_3 {
