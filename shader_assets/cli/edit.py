@@ -1,4 +1,4 @@
-"""`shader-assets edit`"""
+"""The command `shader-assets edit`, which applies passes to one SPIR-V file outside any project."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,14 +18,16 @@ from shader_assets.steps.edit_file import EditFile
 
 
 class _Command(click.Command):
+    """A command whose `--pass` option takes several passes, as in `--pass robust-access strip`."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Lets one `--pass` stand before several passes."""
-        spelled: list[str] = []
+        """Parses the arguments, after repeating `--pass` before each further pass that follows one."""
+        expanded: list[str] = []
         for word in args:
-            if spelled[-2:-1] == ["--pass"] and spec.is_pass(spec.split_argument(word)[0]):
-                spelled.append("--pass")
-            spelled.append(word)
-        return super().parse_args(ctx, spelled)
+            if expanded[-2:-1] == ["--pass"] and spec.is_pass(spec.split_argument(word)[0]):
+                expanded.append("--pass")
+            expanded.append(word)
+        return super().parse_args(ctx, expanded)
 
 
 @click.command(
@@ -59,6 +61,7 @@ def command(
     edits, spirv = tuple(map(spec.parse_argument, passes)), read_bytes(module)
 
     async def make(work: Work) -> tuple[bytes, bytes]:
+        """Runs the passes. Returns the edited module, and the JSON that `--get` asks for."""
         (blob,) = await work.run([EditFile(work.store(spirv), edits, target, scalar_layout, validate)])
         edited = work.load(blob)
         return edited, _decorations(edited, get) if get else b""
@@ -70,6 +73,10 @@ def command(
 
 
 def _decorations(spirv: bytes, names: Sequence[str]) -> bytes:
+    """Returns JSON with the decorations of each of `names` in a module, for `--get`.
+
+    Raises ShaderError if the module lacks a name or is malformed.
+    """
     from shader_assets.edits import groups
     from shader_assets.edits.passes import decorate
 

@@ -1,4 +1,6 @@
-"""`shader-assets compat`: drop-ins for three scripts. docs/migrating.md describes them."""
+"""The command group `shader-assets compat`, with drop-ins for three scripts. docs/migrating.md describes
+them.
+"""
 
 import click
 

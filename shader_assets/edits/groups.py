@@ -16,6 +16,9 @@ _ON_A_MEMBER = {
 
 
 def flatten(module: Module) -> None:
+    """Replaces a module's `OpDecorationGroup`s, in place, by the same decorations on each of their
+    targets.
+    """
     groups = {i.words[0] for i in module.annotations if i.op == Op.DecorationGroup}
     if not groups:
         return

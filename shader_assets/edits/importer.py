@@ -14,6 +14,12 @@ from shader_assets.source.text import Read
 
 
 class Importer:
+    """A private import system that runs a project's Python files, which it gets from `read`.
+
+    `paths` has the files that it has run. Imports of the standard library, of `shader_assets`, and of
+    anything that the project lacks go to Python's own import.
+    """
+
     def __init__(self, read: Read) -> None:
         self.paths: set[str] = set()
         self._read = read
@@ -24,11 +30,14 @@ class Importer:
         self._root = f"_project_{id(self)}"
 
     def close(self) -> None:
+        """Removes the project's modules from `sys.modules`, so that the next pass loads them afresh."""
         for module in self._modules.values():
             sys.modules.pop(module.__name__, None)
 
     def load(self, name: str) -> ModuleType | None:
-        """The project's module of this dotted name, or None if it has no file."""
+        """Returns the project's Python module with this dotted name, running it if need be; None if it has no
+        file.
+        """
         if name not in self._modules:
             stem = name.replace(".", "/")
             for path in (f"{stem}/__init__.py", f"{stem}.py"):
@@ -37,10 +46,17 @@ class Importer:
         return self._modules.get(name)
 
     def _package(self, name: str) -> ModuleType:
-        """Like `load`, but a folder needs no `__init__.py`."""
+        """Returns the project's package with this dotted name. A folder needs no `__init__.py` for that.
+
+        The empty name gives the package for the project's root.
+        """
         return (self.load(name) if name else self._modules.get(name)) or self._execute(name, None, b"")
 
     def _execute(self, name: str, path: str | None, source: bytes) -> ModuleType:
+        """Creates the module `name` and its parent packages, runs `source` in it, and returns it.
+
+        `path` is the source's file, or None for a package that has no `__init__.py`.
+        """
         parent_name, _, leaf = name.rpartition(".")
         parent = self._package(parent_name) if name else None
         if name in self._modules:  # The parent's __init__.py has imported it.
@@ -65,6 +81,12 @@ class Importer:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
+        """Serves an `import` statement in a project's file, with the arguments and the result of
+        `__import__`.
+
+        The project's own files come before installed packages, but never before the standard library or
+        `shader_assets`.
+        """
         top = name.partition(".")[0]
         if level:
             package = str((globals or {})["__package__"])

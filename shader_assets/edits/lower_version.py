@@ -1,4 +1,6 @@
-"""Restates a prebuilt module in an older SPIR-V. What has no older form stays, and fails validation."""
+"""Rewrites a prebuilt module for an older SPIR-V version. What has no older form stays, and fails
+validation.
+"""
 
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
@@ -10,6 +12,11 @@ from shader_assets.spirv.requirements import requirements
 
 
 def lower(module: Module, version: tuple[int, int]) -> None:
+    """Changes a module in place to the older SPIR-V `version`, given as major and minor.
+
+    It declares the extensions for what is not core in that version. Raises ShaderError for a stage that needs
+    SPIR-V 1.4, such as ray tracing, if the module is lowered past that.
+    """
     _literal_workgroup_sizes(module)
     if version < (1, 4) <= module.version:
         _list_only_inputs_and_outputs(module)
@@ -21,7 +28,10 @@ def lower(module: Module, version: tuple[int, int]) -> None:
 
 
 def _list_only_inputs_and_outputs(module: Module) -> None:
-    """Before 1.4 an entry point lists only its inputs and outputs."""
+    """Trims each entry point's interface to its inputs and outputs, as SPIR-V before 1.4 demands.
+
+    Raises ShaderError for a ray tracing, task or mesh stage.
+    """
     for entry in module.entry_points:
         # The validator lets ray tracing through, though its payloads must be listed.
         if entry.words[0] > ExecutionModel.GLCompute:
@@ -32,7 +42,11 @@ def _list_only_inputs_and_outputs(module: Module) -> None:
 
 
 def _literal_workgroup_sizes(module: Module) -> None:
-    """LocalSizeId came with Vulkan 1.3. Before it, the built-in constant makes a size specializable."""
+    """Replaces each `LocalSizeId` execution mode, which came with Vulkan 1.3, by a literal `LocalSize`.
+
+    A specializable size stays so through the `WorkgroupSize` built-in constant. A mode that cannot be written
+    that way is left as it is.
+    """
     index = Index(module)
     built_in = [Decoration.BuiltIn, BuiltIn.WorkgroupSize]
     overridden = any(i.op == Op.Decorate and i.words[1:] == built_in for i in module.annotations)
@@ -44,7 +58,7 @@ def _literal_workgroup_sizes(module: Module) -> None:
         if len(known) < 3:
             continue
         if not overridden and any(size.op == Op.SpecConstant for size in known):
-            # The constant would hold for every entry point, and its parts have one type.
+            # The constant would apply to every entry point, and its parts have one type.
             if len(module.entry_points) > 1 or len({size.words[0] for size in known}) > 1:
                 continue
             vector, constant = type_id(module, Op.TypeVector, known[0].words[0], 3), module.new_id()

@@ -1,4 +1,4 @@
-"""module:function: runs a team's own pass."""
+"""Runs a team's own pass: a Python function in the project, which an edit names as `module:function`."""
 
 import contextlib
 import inspect
@@ -16,15 +16,20 @@ from shader_assets.spirv.module import Module
 
 
 def run(module: Module, edit: Edit, context: PassContext) -> bytes:
+    """Runs the project's Python function that `edit` names on `module`, and returns the result as SPIR-V.
+
+    What the function prints becomes notes. Any exception becomes a ShaderError at the team's own file and
+    line.
+    """
     importer, printed = Importer(context.tools.read), io.StringIO()
     try:
         # Standard output carries the command's results, so what a pass prints becomes notes.
         with contextlib.closing(importer), contextlib.redirect_stdout(printed):
             edited = _call(module, edit, importer, context)
     except (Exception, SystemExit) as error:
-        raise _placed(error, importer.paths) from None
+        raise _at_own_code(error, importer.paths) from None
     for line in printed.getvalue().splitlines():
-        context.say("note", line)
+        context.report("note", line)
     try:
         edited.bound = max(edited.bound, *((i.result_id or 0) + 1 for i in edited.instructions()), 1)
         edited.byte_order = "<"
@@ -36,6 +41,11 @@ def run(module: Module, edit: Edit, context: PassContext) -> bytes:
 
 
 def _call(module: Module, edit: Edit, importer: Importer, context: PassContext) -> Module:
+    """Imports the project's function that `edit` names, and calls it with `module` and the edit's parameters.
+
+    Returns the module that the function returned, or else the one that it was given. Raises ShaderError if
+    the function is missing, does not take those parameters, or returns something else.
+    """
     name, _, attribute = edit.name.partition(":")
     source = importer.load(name)
     if source is None:
@@ -58,8 +68,12 @@ def _call(module: Module, edit: Edit, importer: Importer, context: PassContext) 
     return result or module
 
 
-def _placed(error: BaseException, paths: Container[str]) -> ShaderError:
-    """`error` at the innermost line of the team's own code."""
+def _at_own_code(error: BaseException, paths: Container[str]) -> ShaderError:
+    """Returns any exception as a ShaderError at the innermost line of its traceback that is in one of
+    `paths`.
+
+    `paths` are the team's own Python files. An error of ours that names a file already keeps that file.
+    """
     if isinstance(error, SyntaxError) and error.filename in paths:
         return ShaderError(f"{type(error).__name__}: {error.msg}", error.filename, error.lineno)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in paths]

@@ -1,4 +1,7 @@
-"""Finds the variable, constant, function, type or member that a user names."""
+"""Finds the variable, constant, function, type or member that a user names in a pass's parameters.
+
+Such a thing is called a place here. "Naming things" in docs/edits.md lists the forms of a name.
+"""
 
 import re
 from collections.abc import Iterator
@@ -13,12 +16,18 @@ _SLOT = re.compile(r"(\d+)\.(\d+)")
 
 
 class Place(Struct, frozen=True):
+    """Something in a module that can be named and decorated: a result id, or a member of a struct type."""
+
     id: int
     member: int | None = None
-    """Given for a member of the struct type `id`."""
+    """The member's index, if the place is a member of the struct type `id`."""
 
 
 def find_one(index: Index, path: str) -> Place | None:
+    """Returns the one thing in the module that `path` names, as `find` reads it, or None if there is none.
+
+    Raises ShaderError if it names several.
+    """
     found = find(index, path)
     if len(found) > 1:
         ids = ", ".join(f"%{place.id}" for place in found)
@@ -29,9 +38,10 @@ def find_one(index: Index, path: str) -> Place | None:
 
 
 def find(index: Index, path: str) -> list[Place]:
-    """Every match of a name, `set.binding` or `%id`, then of `.member`, `.parameter` or `.N` after it.
+    """Returns everything in the module that a user's `path` names, such as `scene.sun.color` or `1.4`.
 
-    Names may hold dots themselves, as DXC's do, so the longest name that fits is taken.
+    A path starts with a name, `set.binding` or `%id`. Then come any `.member`, `.parameter` or `.N`. Names
+    may contain dots themselves, as DXC's do, so the longest name that fits is taken.
     """
     parts = path.split(".")
     for count in range(len(parts), 0, -1):
@@ -43,7 +53,7 @@ def find(index: Index, path: str) -> list[Place]:
 
 
 def type_at(index: Index, place: Place) -> int:
-    """The id of a place's type. A type is its own."""
+    """Returns the id of the type of a variable, constant, function or member. A type gives its own id."""
     definition = index.definitions[place.id]
     if place.member is not None:
         return definition.words[1 + place.member]
@@ -51,6 +61,7 @@ def type_at(index: Index, place: Place) -> int:
 
 
 def functions_named(index: Index, name: str) -> list[int]:
+    """Returns the ids of the functions that `name` fits, as debug name, plain name, export name or `%id`."""
     return [
         function
         for function in index.functions
@@ -60,7 +71,11 @@ def functions_named(index: Index, name: str) -> list[int]:
 
 
 def _roots(index: Index, name: str) -> Iterator[list[Place]]:
-    """The candidates for `name`, the likelier kinds first."""
+    """Yields lists of what the first part of a user's path may name, one list for each kind, likeliest first.
+
+    The kinds are an id, a set and binding, variables and constants, functions, blocks, members of blocks
+    without an instance name, and types.
+    """
     if name[:1] == "%" and name[1:].isdecimal():
         yield [Place(int(name[1:]))] if int(name[1:]) in index.definitions else []
         return
@@ -82,10 +97,15 @@ def _roots(index: Index, name: str) -> Iterator[list[Place]]:
 
 
 def _is_block(index: Index, type_id: int) -> bool:
+    """Returns whether a type is decorated `Block` or `BufferBlock`."""
     return any(index.decoration(type_id, kind) for kind in (Decoration.Block, Decoration.BufferBlock))
 
 
 def _descend(index: Index, place: Place, parts: list[str]) -> list[Place]:
+    """Returns what the remaining `parts` of a user's path name inside `place`.
+
+    A part is a struct's member or a function's parameter, by name or index, or a function's local by name.
+    """
     if not parts:
         return [place]
     if function := index.functions.get(place.id):

@@ -1,4 +1,7 @@
-"""What functions do with pointers to Function storage: who writes a parameter, and who sees the write."""
+"""Analyses pointers to Function storage: which parameters a function writes, and who sees the write.
+
+A root is the id of a local variable or pointer parameter, from which access chains derive other pointers.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -14,9 +17,14 @@ _BRANCHES = (Op.Branch, Op.BranchConditional, Op.Switch)
 
 
 class PointerFlow:
-    """Answers by a parameter's id. Where the module leaves doubt, the answer is the one that forbids an edit.
+    """An analysis of a module's pointer parameters, which tells whether one can be passed by value.
 
-    `private` says of a parameter of an exported function that no caller outside reads it back.
+    Each question takes a parameter's id. `written` says whether the function or its callees may write through
+    the pointer, `escapes` whether the pointer goes where it cannot be followed, and `read_back` whether a
+    caller may read what was written. Where the module leaves doubt, the answer is the one that forbids an
+    edit. `owners` has each parameter's function.
+
+    `private` says of a parameter of an exported function that no caller outside the module reads it back.
     """
 
     def __init__(self, index: Index, private: Callable[[int], bool] = lambda _: False) -> None:
@@ -35,14 +43,21 @@ class PointerFlow:
         self._overlaps = self._find_overlaps()
 
     def is_local_pointer(self, value: int) -> bool:
+        """Returns whether the value with this id is a pointer to Function storage."""
         kind = self.index.type_of(value)
         return kind.op == Op.TypePointer and kind.words[1] == StorageClass.Function
 
     def overlaps(self, parameter: int) -> bool:
-        """Whether another parameter may get the same variable, and one of the two is written."""
+        """Returns whether another parameter may point to the same variable, with one of the two written."""
         return any(self.written(parameter) or self.written(other) for other in self._overlaps[parameter])
 
     def _scan(self, function: Function) -> None:
+        """Records a function's calls, and for each local variable and pointer parameter the instructions that
+        use it.
+
+        A use of a pointer that an access chain derives from one counts as a use of that variable or
+        parameter.
+        """
         body = function.instructions
         for position, instruction in enumerate(body):
             op, words = instruction.op, instruction.words
@@ -59,15 +74,23 @@ class PointerFlow:
                         self._touches[root].append(instruction)
 
     def _receivers(self, call: Instruction, root: int) -> Iterator[int]:
-        """The callee's parameters that get `root`, or a part of it."""
+        """Yields the callee's parameters to which `call` passes the variable or parameter `root`, or a part
+        of it.
+        """
         pairs = zip(self._parameters[call.words[2]], call.words[3:], strict=False)
         return (parameter for parameter, argument in pairs if self._roots.get(argument) == root)
 
     def _is_imported(self, root: int) -> bool:
+        """Returns whether `root` is a parameter of a function that has no body in this module."""
         return root in self.owners and not self._labels(self.owners[root])
 
     def _written(self, root: int) -> bool:
+        """Returns whether anything may write through the pointer `root`, in its own function or in
+        a callee.
+        """
+
         def writes(use: Instruction) -> bool:
+            """Returns whether one instruction that uses `root` may write through it."""
             if use.op == Op.FunctionCall:
                 return any(map(self.written, self._receivers(use, root)))
             if use.op == Op.CopyMemory:
@@ -77,9 +100,12 @@ class PointerFlow:
         return self._is_imported(root) or any(map(writes, self._touches[root]))
 
     def _escapes(self, root: int) -> bool:
-        """Whether the pointer itself is kept, returned or selected, so that it cannot be followed."""
+        """Returns whether the pointer `root` itself is stored, returned or selected, so that it cannot be
+        followed.
+        """
 
         def escapes(use: Instruction) -> bool:
+            """Returns whether one instruction that uses `root` lets the pointer escape."""
             if use.op == Op.FunctionCall:
                 return any(map(self.escapes, self._receivers(use, root)))
             if use.op == Op.Store:
@@ -90,14 +116,18 @@ class PointerFlow:
         return any(map(escapes, self._touches[root]))
 
     def _read_back(self, parameter: int) -> bool:
-        """Whether any caller may read what the function leaves in this parameter."""
+        """Returns whether any caller, in or outside the module, may read what a function leaves in
+        `parameter`.
+        """
         function = self.owners[parameter]
         if function.id in self.index.exports and not self._private(parameter):
             return True
         return self.read_back_here(parameter)
 
     def read_back_here(self, parameter: int) -> bool:
-        """Like `read_back`, but only for callers in this module."""
+        """Returns whether a caller in this module may read what a function leaves in its pointer
+        `parameter`.
+        """
         function = self.owners[parameter]
         position = self._parameters[function.id].index(parameter)
         for caller, site in self._sites[function.id]:
@@ -112,7 +142,11 @@ class PointerFlow:
         return False
 
     def _live_after(self, function: Function, site: int, root: int) -> bool:
-        """Whether some path from the instruction at `site` reads `root` before it overwrites all of it."""
+        """Returns whether `function` may read the variable `root` after its instruction at the index `site`.
+
+        A path that first overwrites the whole variable does not count. If `root` is a parameter, a read by
+        the function's own callers does.
+        """
         body, labels, touches = function.instructions, self._labels(function), set(self._touches[root])
         pending, seen = [site + 1], set[int]()
         while pending:
@@ -136,10 +170,17 @@ class PointerFlow:
         return False
 
     def _label_positions(self, function: Function) -> dict[int, int]:
-        """Where each block's first instruction stands."""
+        """Returns, for the label id of each of a function's blocks, the index of the instruction after the
+        label.
+        """
         return {i.words[0]: n + 1 for n, i in enumerate(function.instructions) if i.op == Op.Label}
 
     def _find_overlaps(self) -> dict[int, set[int]]:
+        """Returns, for each pointer parameter, the other parameters of its function that may point to the
+        same memory.
+
+        That is so if both are decorated `Aliased`, or if a call may pass one variable for both.
+        """
         overlaps: dict[int, set[int]] = defaultdict(set)
         for parameters in self._parameters.values():
             aliased = {p for p in parameters if self.index.decoration(p, Decoration.Aliased)}
@@ -162,7 +203,11 @@ class PointerFlow:
 
 
 def _assuming_true_in_cycles(question: Callable[[int], bool]) -> Callable[[int], bool]:
-    """Remembers answers. Shaders cannot recurse, but a library is not checked for that."""
+    """Returns a memoised `question` that answers True when it is asked about an id which it is still working
+    on.
+
+    Shaders cannot recurse, but a library is not checked for that.
+    """
     answers: dict[int, bool] = {}
 
     def ask(subject: int) -> bool:

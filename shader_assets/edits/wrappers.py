@@ -1,4 +1,4 @@
-"""Checks that a wrapper only passes its parameters on to one function, and its result back."""
+"""Finds a library's wrappers: exported functions that only pass their parameters on to one other function."""
 
 from msgspec import Struct
 
@@ -15,14 +15,21 @@ _RESULT, _UNSET, _COMPUTED = ("result", 0), ("unset", 0), ("computed", 0)
 
 
 class Wrapper(Struct, frozen=True):
+    """An exported function that passes its parameters to the function with the id `callee`, and returns the
+    result.
+    """
+
     function: Function
     callee: int
     passed_back: tuple[int, ...]
-    """The parameters in which the wrapper's caller sees what the callee wrote."""
+    """The indexes of the parameters in which the wrapper's caller sees what the callee wrote."""
 
 
 def find_wrapper(index: Index, name: str) -> Wrapper | None:
-    """The exported wrapper `name`, or None. Raises ShaderError if it does more than wrap."""
+    """Returns the exported wrapper function `name`, or None if the module has no function of that name.
+
+    Raises ShaderError if the function is overloaded, is not exported, or does more than forward one call.
+    """
     found = functions_named(index, name)
     if not found:
         return None
@@ -31,12 +38,16 @@ def find_wrapper(index: Index, name: str) -> Wrapper | None:
             raise ShaderError(f"has {len(found)} overloads; give each wrapper a name of its own")
         if found[0] not in index.exports:
             raise ShaderError("is not exported")
-        return _follow(index, index.functions[found[0]])
+        return _trace_wrapper(index, index.functions[found[0]])
     except ShaderError as error:
         raise ShaderError(f"the wrapper {name} {error.diagnostics[0].text}") from None
 
 
-def _follow(index: Index, function: Function) -> Wrapper:
+def _trace_wrapper(index: Index, function: Function) -> Wrapper:
+    """Traces the values through a function's body to prove that it only forwards one call, and describes it.
+
+    Raises ShaderError otherwise, with a text that continues "the wrapper NAME ...".
+    """
     calls = list(index.calls(function))
     if len(calls) != 1:
         raise ShaderError(f"makes {len(calls)} calls, and must make exactly one")
@@ -81,6 +92,8 @@ def _follow(index: Index, function: Function) -> Wrapper:
 
 
 def _only_computes(index: Index, result: int | None, operands: list[int]) -> bool:
-    """Whether an instruction gives a value and touches no memory."""
+    """Returns whether an instruction with this result id and these operand ids gives a value and uses no
+    pointer.
+    """
     types = (index.definitions[operand].type_id for operand in operands if operand in index.definitions)
     return result is not None and all(index.definitions[t].op != Op.TypePointer for t in types if t)

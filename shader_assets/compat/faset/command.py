@@ -1,4 +1,4 @@
-"""`shader-assets compat faset`"""
+"""The command `shader-assets compat faset`, which replaces the Faset engine's script for compiling Slang."""
 
 import os
 import re
@@ -54,6 +54,7 @@ def command(
     )
 
     async def make(work: Work) -> dict[Path, bytes]:
+        """Compiles and validates the entry point. Returns its three files, in the order to write them."""
         (binary,) = await work.run([steps.compile_with_reflection(unit)])
         (edited,) = await work.run(
             [EditModule(binary, ModuleEditor(_TARGET, EditOptions(scalar_layout=True)))]

@@ -1,4 +1,4 @@
-"""Slang's reflection and the Faset engine's manifest, beside each module."""
+"""The steps of the format `faset`, which write Slang's reflection and Faset's manifest beside each module."""
 
 from collections.abc import Sequence
 
@@ -18,17 +18,25 @@ from shader_assets.steps.values import Binary, EditedBinary, EditedModule, label
 
 
 def add_steps(plan: SetPlan, kind: Kind) -> None:
+    """Adds a step for each shader that writes Faset's two JSON files for each of its modules."""
     for shader in plan.shaders_for(kind):
         recipe = WriteFaset(compile.recipe(plan, shader), bool(shader.settings.edit.edits))
         plan.add(kind, shader, recipe, [plan.asset(EDITED, shader)])
 
 
 def compile_with_reflection(unit: Unit) -> compile.Compile:
+    """Returns the job that compiles `unit` with Slang and keeps Slang's reflection JSON.
+
+    The job does not count toward the modules that a build reports as compiled.
+    """
     return compile.Compile(structs.replace(unit, reflection=True), SLANG, counted=False)
 
 
 def files(work: Work, binary: Binary, edited: EditedBinary, entry: str) -> tuple[Digest, Digest]:
-    """Slang's reflection and the engine's manifest. `binary` comes from `compile_with_reflection`."""
+    """Returns the digests of one module's two JSON files: Slang's reflection, and then Faset's manifest.
+
+    `binary` comes from `compile_with_reflection`, and `edited` is the module that the manifest describes.
+    """
     from shader_assets.compat.faset import manifest as faset
 
     assert binary.reflection
@@ -38,21 +46,26 @@ def files(work: Work, binary: Binary, edited: EditedBinary, entry: str) -> tuple
 
 
 class WriteFaset(Recipe, frozen=True):
-    """Needs the edited step."""
+    """The recipe that writes Faset's two JSON files for each module of a shader. It needs the edit step."""
 
     shader: compile.CompileShader
     has_edits: bool
 
     async def make(self, work: Work) -> Product:
+        """Compiles the shader again with reflection, and returns the JSON files to publish.
+
+        Raises ShaderError if Slang is not the shader's compiler, or its reflection does not fit an edited
+        module.
+        """
         if self.shader.compiler not in (SLANG, HLSL_BY_SLANG):
             raise ShaderError(
                 "Faset's manifest is made from Slang's reflection, and Slang does not compile this shader; "
                 'a rule can give it skip = ["faset"]'
             )
         edited = modules_of(work.inputs, EditedModule)
-        jobs = [compile_with_reflection(self.shader.unit_of(each.name)) for each in edited]
+        jobs = [compile_with_reflection(self.shader.unit_of(module.name)) for module in edited]
         binaries = await work.run(jobs, labels(edited))
-        work.diagnostics.clear()  # The compiled step has given these warnings.
+        work.diagnostics.clear()  # The compile step has given these warnings.
         is_hlsl = self.shader.compiler == HLSL_BY_SLANG
         if is_hlsl and await _has_moved(work, binaries, edited, with_descriptors=True):
             raise ShaderError(
@@ -69,9 +82,9 @@ class WriteFaset(Recipe, frozen=True):
                 "reflection; make that change in the source"
             )
         outputs = []
-        for each, binary in zip(edited, binaries, strict=True):
+        for module, binary in zip(edited, binaries, strict=True):
             outputs += work.outputs(
-                each.name.path, *files(work, binary, each.binary, each.name.entry or "main")
+                module.name.path, *files(work, binary, module.binary, module.name.entry or "main")
             )
         return Product(outputs=outputs)
 
@@ -87,6 +100,7 @@ async def _has_moved(
     load, untouched = layout_loader(work.load), ModuleEditor(work.step.partition, EditOptions(validate=False))
 
     def positions(binary: EditedBinary) -> object:
+        """Returns the locations, offsets and bindings to compare for one module."""
         layout = load(binary.layout)
         return (
             [(v.location, v.type) for entry in layout.entry_points for v in (*entry.inputs, *entry.outputs)],

@@ -1,4 +1,4 @@
-"""`shader-assets compat generate-spirv`"""
+"""The command `shader-assets compat generate-spirv`, which replaces the Validation Layers' script."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,19 +68,20 @@ def command(
         )
 
     async def make(work: Work) -> dict[str, bytes]:
-        compiled = _placed(await work.attempt([Compile(unit, GLSLANG) for unit in units]), units)
-        good = [(unit, each.value) for unit, each in zip(units, compiled, strict=True) if each.value]
+        """Compiles and optimises every shader, and returns the two C++ files by name."""
+        compiled = _with_paths(await work.attempt([Compile(unit, GLSLANG) for unit in units]), units)
+        good = [(unit, result.value) for unit, result in zip(units, compiled, strict=True) if result.value]
         jobs = [
             EditModule(binary, ModuleEditor(unit.target, EditOptions(optimize=_PASSES), spirv_opt))
             for unit, binary in good
         ]
-        edited = _placed(await work.attempt(jobs), [unit for unit, _ in good])
+        edited = _with_paths(await work.attempt(jobs), [unit for unit, _ in good])
         # The optimiser's errors are shown even when another shader did not compile.
-        work.diagnostics += (message for each in edited for message in each.diagnostics)
+        work.diagnostics += (message for result in edited for message in result.diagnostics)
         work.report(compiled)
         modules = [
-            Embedded.of(ModuleName(unit.path), each)
-            for unit, each in zip(units, work.report(edited), strict=True)
+            Embedded.of(ModuleName(unit.path), binary)
+            for unit, binary in zip(units, work.report(edited), strict=True)
         ]
         return gpuav.files(modules, work.load)
 
@@ -91,6 +92,10 @@ def command(
 
 
 def _units(target: str | None, glslang: Program | None) -> Iterator[Unit]:
+    """Yields what to compile for each GPU-AV shader under the working folder.
+
+    Without `target`, each gets the Vulkan version that the script chooses for its stage and folder.
+    """
     for folder in _FOLDERS:
         for path in sorted(Path(_SHADERS, folder).glob("*")):
             extension, library = path.suffix[1:].lower(), folder == _LIBRARIES
@@ -100,8 +105,9 @@ def _units(target: str | None, glslang: Program | None) -> Iterator[Unit]:
                 yield Unit(path.as_posix(), _STAGES[extension], target or usual, given, program=glslang)
 
 
-def _placed(done: list[Done[T]], units: list[Unit]) -> list[Done[T]]:
+def _with_paths(done: list[Done[T]], units: list[Unit]) -> list[Done[T]]:
+    """Returns the jobs' results with each message attributed to the shader at the same index of `units`."""
     return [
-        structs.replace(each, diagnostics=tuple(message.at(unit.path) for message in each.diagnostics))
-        for each, unit in zip(done, units, strict=True)
+        structs.replace(result, diagnostics=tuple(message.at(unit.path) for message in result.diagnostics))
+        for result, unit in zip(done, units, strict=True)
     ]

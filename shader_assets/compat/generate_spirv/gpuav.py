@@ -1,4 +1,4 @@
-"""The Vulkan Validation Layers' two files of embedded GPU-AV shaders."""
+"""Prints the Vulkan Validation Layers' two C++ files of embedded GPU-AV shaders."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,10 @@ HEADER, SOURCE = "gpuav_offline_spirv.h", "gpuav_offline_spirv.cpp"
 
 
 def files(modules: Sequence[Embedded], load: Load) -> dict[str, bytes]:
-    """The header and the source, by file name."""
+    """Returns the header and the source that embed `modules` as arrays, by file name.
+
+    An array is named after its shader's folder and file. Raises ShaderError if two get the same name.
+    """
     paths = ["_".join(module.name.source.split("/")[-2:]) for module in modules]
     arrays = [(names.identifier(names.with_code_points(p)), m) for p, m in zip(paths, modules, strict=True)]
     symbols = ([name + suffix for suffix in module.suffixes] for name, module in arrays)
@@ -24,6 +27,6 @@ def files(modules: Sequence[Embedded], load: Load) -> dict[str, bytes]:
         declared = [f"{name}_size", f"{name}[]", *offsets]
         defined = [f"{name}_size = {count}", f"{name}[{count}] = {{\n{words}}}"]
         defined += [f"{symbol} = {at}" for symbol, at in offsets.items()]
-        header.append("".join(f"extern const uint32_t {each};\n" for each in declared))
-        source.append("".join(f"[[maybe_unused]] const uint32_t {each};\n" for each in defined))
+        header.append("".join(f"extern const uint32_t {item};\n" for item in declared))
+        source.append("".join(f"[[maybe_unused]] const uint32_t {item};\n" for item in defined))
     return {HEADER: "\n".join(header).encode(), SOURCE: "\n".join(source).encode()}

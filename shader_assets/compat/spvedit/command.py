@@ -1,4 +1,6 @@
-"""`shader-assets compat spvedit`"""
+"""The command `shader-assets compat spvedit`, which replaces CultMath's script for editing a SPIR-V
+library.
+"""
 
 from pathlib import Path
 
@@ -28,12 +30,15 @@ def command(module: str, output: Path, wrappers: str, capacity: str, cache: Path
     default, spirv = wrapped_library.read_capacity(read_bytes(capacity), capacity), read_bytes(module)
 
     async def make(work: Work) -> bytes:
+        """Validates and edits the library, and returns the edited module."""
         # Validation comes first, since the checks rely on a well-formed module.
         (blob,) = await work.run([EditFile(work.store(spirv), ())])
         edits = wrapped_library.edits(Module.parse(spirv), rows, default)
         (blob,) = await work.run([EditFile(blob, tuple(edits))])
         # What by-value says of the pointers that it left is for shaders.toml. Here they are errors.
-        work.diagnostics[:] = [each for each in work.diagnostics if not each.text.startswith("by-value:")]
+        work.diagnostics[:] = [
+            message for message in work.diagnostics if not message.text.startswith("by-value:")
+        ]
         wrapped_library.refuse_pointers(Module.parse(work.load(blob)))
         return work.load(blob)
 

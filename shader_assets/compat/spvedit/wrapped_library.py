@@ -1,4 +1,8 @@
-"""The edits of `compat spvedit`, from its two tables, and the checks that make them safe."""
+"""Turns the two tables of `compat spvedit` into passes, with the checks that make those safe.
+
+The library exports wrappers, each of which calls one function. A capacity is the length of some array
+parameters, which becomes a specialization constant.
+"""
 
 import csv
 import re
@@ -20,15 +24,25 @@ _CANNOT = "passing it by value would lose what the function writes there"
 
 
 class Row(Struct, frozen=True):
+    """One row of the wrappers table: an exported wrapper, and the function that it calls."""
+
     wrapper: str
     name: str
+    """The name that the called function is to get."""
     parameters: str
+    """The source text of the function's parameter list."""
     capacities: tuple[int, ...]
+    """The indexes of the array parameters whose length is the capacity."""
     path: str
+    """The table's file. With `line`, it is where errors about this row point."""
     line: int
 
 
 def _rows(data: bytes, path: str) -> Iterator[tuple[int, list[str]]]:
+    """Yields the line number and the cells of each row of a tab-separated file that is not blank.
+
+    `path` is only for errors. Raises ConfigError for a line that cannot be split into cells.
+    """
     # Line by line, so that a quote which is left open cannot swallow the rows after it.
     for line, text in enumerate(sources.clean(data, path).decode(errors="replace").split("\n"), 1):
         try:
@@ -42,6 +56,10 @@ def _rows(data: bytes, path: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def read_wrappers(data: bytes, path: str) -> list[Row]:
+    """Returns the rows of the wrappers table, whose bytes are `data`.
+
+    Raises ConfigError, at its line of `path`, for a malformed or repeated row, and for an empty table.
+    """
     rows: dict[str, Row] = {}
     for line, cells in _rows(data, path):
         # Editors trim the tabs of empty cells from the end of a line.
@@ -61,7 +79,10 @@ def read_wrappers(data: bytes, path: str) -> list[Row]:
 
 
 def read_capacity(data: bytes, path: str) -> int:
-    """The first number, after any heading or label."""
+    """Returns the default capacity: the first number in the capacity table, after any heading or label.
+
+    Raises ConfigError unless that is a whole number from 1 up.
+    """
     words = ((line, word) for line, cells in _rows(data, path) for word in " ".join(cells).split())
     line, first = next(((line, word) for line, word in words if re.match("[-+.]?[0-9]", word)), (1, ""))
     whole = re.fullmatch(r"([0-9]{1,10})(\.0{1,2})?", first)
@@ -71,7 +92,11 @@ def read_capacity(data: bytes, path: str) -> int:
 
 
 def edits(module: Module, rows: list[Row], capacity: int) -> list[spec.Edit]:
-    """Raises ShaderError for each row that cannot be unwrapped and passed by value."""
+    """Returns the passes that unwrap the functions in `rows`, pass by value, and specialize the capacity.
+
+    `capacity` is the constant's default. Raises ShaderError with a message for each row that cannot be
+    unwrapped and passed by value.
+    """
     index = Index(module)
     flow, exports, problems = PointerFlow(index), {}, list[Diagnostic]()
     for row in rows:
@@ -102,9 +127,14 @@ def edits(module: Module, rows: list[Row], capacity: int) -> list[spec.Edit]:
 
 
 def _checked_export(flow: PointerFlow, row: Row) -> str:
+    """Returns the export name of a row's wrapper, after checking that its function can take values.
+
+    Raises ShaderError if the wrapper is missing or does more than wrap, if a parameter is `out` or `inout`,
+    or if a capacity index is past the last parameter.
+    """
     index = flow.index
-    if marked := _WRITES_BACK.search(sources.live_code(row.parameters.encode())):
-        raise ShaderError(f"a parameter is declared `{marked[1].decode()}`; {_CANNOT}")
+    if qualifier := _WRITES_BACK.search(sources.live_code(row.parameters.encode())):
+        raise ShaderError(f"a parameter is declared `{qualifier[1].decode()}`; {_CANNOT}")
     wrapper = find_wrapper(index, row.wrapper)
     if wrapper is None:
         raise ShaderError(f"the module has no wrapper {row.wrapper}")
@@ -121,7 +151,9 @@ def _checked_export(flow: PointerFlow, row: Row) -> str:
 
 
 def refuse_pointers(edited: Module) -> None:
-    """Raises ShaderError for each parameter that `by-value` had to leave, which GLSL would call `inout`."""
+    """Raises ShaderError for each parameter that `by-value` had to leave a pointer, which GLSL
+    calls `inout`.
+    """
     index = Index(edited)
     flow, problems = PointerFlow(index), []
     for parameter, function in flow.owners.items():

@@ -1,4 +1,4 @@
-"""by-value: a parameter that points into Function storage takes the value instead."""
+"""The pass `by-value`, which makes functions take values in place of pointers to Function storage."""
 
 from shader_assets.edits import places
 from shader_assets.edits.context import PassContext
@@ -18,6 +18,10 @@ _CARRIED = {
 
 
 def run(module: Module, parameters: ByValue, context: PassContext) -> None:
+    """Turns each pointer parameter into a value parameter, in place, where no caller can tell the difference.
+
+    Callers load the argument, and the function copies it into a local variable.
+    """
     index = Index(module)
     listed = _listed(index, parameters, context)
     flow = PointerFlow(index, listed.__contains__)
@@ -46,7 +50,10 @@ def run(module: Module, parameters: ByValue, context: PassContext) -> None:
 
 
 def _listed(index: Index, parameters: ByValue, context: PassContext) -> set[int]:
-    """The parameters that, on the user's word, no caller outside the module reads back."""
+    """Returns the ids of the parameters that the pass's `functions` list names, singly or by their function.
+
+    By listing them, the user promises that no caller outside the module reads them back.
+    """
     listed: set[int] = set()
     for name in parameters.functions:
         found = list(index.functions) if name == "*" else [place.id for place in places.find(index, name)]
@@ -60,7 +67,7 @@ def _listed(index: Index, parameters: ByValue, context: PassContext) -> set[int]
 
 
 def _only_called(index: Index, function: Function) -> bool:
-    """Whether this module has the function's body, and uses the function in no way that fixes its type."""
+    """Returns whether a function has a body and is only ever called, so that its signature may change."""
     harmless = (Op.FunctionCall, Op.Name, Op.Decorate)
     return any(i.op == Op.Label for i in function.instructions) and all(
         user.op in harmless or index.is_note(user) for user in index.users(function.id)
@@ -68,6 +75,11 @@ def _only_called(index: Index, function: Function) -> bool:
 
 
 def _lowerable(flow: PointerFlow, function: Function, listed: set[int], context: PassContext) -> list[int]:
+    """Returns the indexes of a function's pointer parameters that can safely become values.
+
+    `listed` has the ids of the parameters that the user named. One that must stay a pointer gets a warning or
+    a note, unless it is unlisted and plainly `out` or `inout`.
+    """
     positions = []
     for position, instruction in enumerate(function.parameters):
         parameter = instruction.words[1]
@@ -76,17 +88,21 @@ def _lowerable(flow: PointerFlow, function: Function, listed: set[int], context:
         name = flow.index.names.get(parameter) or position
         stays = f"{flow.index.label(function.id)}.{name} stays a pointer"
         if flow.escapes(parameter) or flow.overlaps(parameter):
-            context.say("warning", f"{stays}, since its memory can be reached in another way")
+            context.report("warning", f"{stays}, since its memory can be reached in another way")
         elif not flow.written(parameter) or not flow.read_back(parameter):
             positions.append(position)
         elif parameter in listed:
-            context.say("warning", f"{stays}, since it is written and a caller reads it back")
+            context.report("warning", f"{stays}, since it is written and a caller reads it back")
         elif not flow.read_back_here(parameter):
-            context.say("note", f"{stays}; if it is not `out` or `inout`, list it in `functions`")
+            context.report("note", f"{stays}; if it is not `out` or `inout`, list it in `functions`")
     return positions
 
 
 def _load_arguments(index: Index, caller: Function, lowered: dict[int, list[int]]) -> None:
+    """Makes each call in `caller` load and pass the value for the parameters that stop being pointers.
+
+    `lowered` has those parameters' indexes, by the id of their function.
+    """
     body = []
     for instruction in caller.instructions:
         if instruction.op == Op.FunctionCall:
@@ -99,7 +115,10 @@ def _load_arguments(index: Index, caller: Function, lowered: dict[int, list[int]
 
 
 def _take_values(index: Index, function: Function, positions: list[int]) -> dict[int, int]:
-    """Gives each pointer's id to a new local, so that the body needs no change. Maps it to the value's id."""
+    """Turns the pointer parameters at `positions` into values, and returns each new id by the old one.
+
+    The old id goes to a new local variable that is set to the value, so the function's body needs no change.
+    """
     module, body, parameters = index.module, function.instructions, function.parameters
     values, variables, stores = {}, [], []
     for position in positions:

@@ -1,4 +1,4 @@
-"""remap-bindings: moves resources to other sets and bindings, all at once."""
+"""The pass `remap-bindings`, which moves resources to other descriptor sets and bindings."""
 
 from shader_assets.edits import places
 from shader_assets.edits.context import PassContext
@@ -12,6 +12,12 @@ _SetAndBinding = tuple[int, int]
 
 
 def run(module: Module, parameters: RemapBindings, context: PassContext) -> None:
+    """Changes the sets and bindings of a module's resources in place, all at once, so that two can be
+    swapped.
+
+    Raises ShaderError if a resource is moved twice, a binding is out of range, or two resources would share
+    one.
+    """
     index = Index(module)
     slots = {i.words[1]: slot for i in module.globals if i.type_id and (slot := index.slot(i.words[1]))}
     sets = {int(old): new for old, new in parameters.sets.items()}
@@ -46,8 +52,10 @@ def run(module: Module, parameters: RemapBindings, context: PassContext) -> None
 
 
 def _text(slot: _SetAndBinding) -> str:
+    """Returns a set and binding as messages write them: `set 0, binding 3`."""
     return f"set {slot[0]}, binding {slot[1]}"
 
 
 def _label(index: Index, variable: int) -> str:
+    """Returns a resource variable's name for a message, or its type's name if it has none."""
     return index.names.get(variable) or index.label(index.element(index.type_of(variable).words[0]).words[0])

@@ -1,4 +1,4 @@
-"""rename-entry: gives an entry point another name."""
+"""The pass `rename-entry`, which gives an entry point another name."""
 
 from shader_assets.edits.context import PassContext
 from shader_assets.edits.parameters import RenameEntry
@@ -11,6 +11,11 @@ from shader_assets.spirv.target import STAGE_OF_MODEL, stage_named
 
 
 def run(module: Module, parameters: RenameEntry, context: PassContext) -> None:
+    """Renames the one entry point that fits `from` and `stage`, in place, and its function's equal debug
+    name.
+
+    Raises ShaderError if several fit, or the stage has an entry point of the new name already.
+    """
     stage = parameters.stage and stage_named(parameters.stage)
     found = [
         entry
@@ -35,9 +40,11 @@ def run(module: Module, parameters: RenameEntry, context: PassContext) -> None:
 
 
 def _list(entries: list[Instruction]) -> str:
+    """Returns `OpEntryPoint` instructions as text for a message: `main (vertex), main (fragment)`."""
     return ", ".join(f"{entry.string(2)} ({_stage(entry)})" for entry in entries)
 
 
 def _stage(entry: Instruction) -> str:
+    """Returns the stage of an `OpEntryPoint`, such as `vertex`, or else the name of its execution model."""
     model = grammar.name_of("ExecutionModel", entry.words[0])
     return STAGE_OF_MODEL.get(model, model)

@@ -1,4 +1,4 @@
-"""set-constants: changes the defaults of specialization constants, or freezes them."""
+"""The pass `set-constants`, which changes the defaults of specialization constants, or freezes them."""
 
 import struct
 
@@ -18,6 +18,12 @@ _FLOATS = {16: "<exx", 32: "<f", 64: "<d"}
 
 
 def run(module: Module, parameters: SetConstants, context: PassContext) -> Module:
+    """Returns the module with new defaults for specialization constants, and the chosen ones made plain
+    constants.
+
+    What is computed only from such frozen constants is folded. Raises ShaderError if a value does not fit its
+    constant, or two keys name the same one.
+    """
     index = Index(module)
     # One id can have several constants, as glslang gives a workgroup size.
     by_id: dict[int, list[Instruction]] = {}
@@ -29,6 +35,9 @@ def run(module: Module, parameters: SetConstants, context: PassContext) -> Modul
             by_id.setdefault(spec_id, []).append(instruction)
 
     def find(key: str) -> list[Instruction]:
+        """Returns the constants that share the specialization id which `key` gives, as a number or
+        by a name.
+        """
         for spec_id, constants in by_id.items():
             if key == str(spec_id) or any(index.names.get(c.words[1]) == key for c in constants):
                 return constants
@@ -56,6 +65,10 @@ def run(module: Module, parameters: SetConstants, context: PassContext) -> Modul
 
 
 def _assign(constant: Instruction, kind: Instruction, key: str, value: bool | int | float) -> None:
+    """Sets the default of a specialization constant, whose type is the instruction `kind`, to `value`.
+
+    Raises ShaderError if the value does not fit that type. `key` is the user's name for the constant.
+    """
     shown = str(value).lower()
     if kind.op == Op.TypeBool:
         if value not in (0, 1):

@@ -1,4 +1,4 @@
-"""specialize-length: turns the length of some arrays into a specialization constant."""
+"""The pass `specialize-length`, which turns the length of some arrays into a specialization constant."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,11 @@ _WHOLE_VALUES = (Op.CompositeConstruct, Op.ConstantComposite, Op.SpecConstantCom
 
 
 def run(module: Module, parameters: SpecializeLength, context: PassContext) -> None:
+    """Turns the constant that is the listed arrays' length into a specialization constant, in place.
+
+    Raises ShaderError if the arrays do not share one length, the id is taken, or anything else in the module
+    relies on that length. Warns of unlisted arrays that have the same type.
+    """
     index = Index(module)
     arrays, listed = _arrays(index, parameters, context)
     if not arrays:
@@ -36,7 +41,7 @@ def run(module: Module, parameters: SpecializeLength, context: PassContext) -> N
     if problem := next(_obstacles(index, set(arrays), length, default), None):
         raise ShaderError(f"the length of {first} cannot change alone: {problem}")
     for name in _resized_too(index, set(arrays), listed):
-        context.say("warning", f"{name} has the same type as {first}, and is resized with it")
+        context.report("warning", f"{name} has the same type as {first}, and is resized with it")
 
     length.op, length.words[2] = Op.SpecConstant, default
     module.annotations.append(Instruction(Op.Decorate, [length_id, Decoration.SpecId, parameters.id]))
@@ -48,7 +53,11 @@ def run(module: Module, parameters: SpecializeLength, context: PassContext) -> N
 def _arrays(
     index: Index, parameters: SpecializeLength, context: PassContext
 ) -> tuple[dict[int, str], set[places.Place]]:
-    """A name for each listed array type, and the places that were listed."""
+    """Looks up the arrays that the user listed.
+
+    Returns the user's name for each array type by the type's id, and the set of variables, parameters and
+    members that were listed. Raises ShaderError for one that is no array of fixed length.
+    """
     arrays: dict[int, str] = {}
     listed = set()
     for name in parameters.arrays:
@@ -67,6 +76,11 @@ def _arrays(
 
 
 def _obstacles(index: Index, arrays: set[int], length: Instruction, default: int) -> Iterator[str]:
+    """Yields, as text, each reason why the array types with the ids `arrays` cannot get a specializable
+    length.
+
+    `length` is the constant that they share, and `default` the value that it is to have.
+    """
     module = index.module
     describing = {*module.names, *module.annotations}
     for user in index.users(length.words[1]):
@@ -96,7 +110,7 @@ def _obstacles(index: Index, arrays: set[int], length: Instruction, default: int
 
 
 def _fixed_elements(index: Index, instruction: Instruction, arrays: set[int]) -> Iterator[int]:
-    """The constant indexes that an instruction applies to any of `arrays`."""
+    """Yields each constant index with which an instruction reaches into one of the array types `arrays`."""
     op, words = instruction.op, instruction.words
     steps: list[int | None]
     if op in ACCESS_CHAINS:
@@ -116,7 +130,10 @@ def _fixed_elements(index: Index, instruction: Instruction, arrays: set[int]) ->
 
 
 def _resized_too(index: Index, arrays: set[int], listed: set[places.Place]) -> Iterator[str]:
-    """What others can see, was not listed, and shares a listed type. Locals are expected to follow."""
+    """Yields the name of each unlisted global, exported parameter or struct member with a type in `arrays`.
+
+    Those are resized with the listed arrays, and others can see it. Locals are expected to follow.
+    """
     module = index.module
     seen = [(index.label(i.words[1]), i) for i in module.globals if i.op == Op.Variable]
     seen += [

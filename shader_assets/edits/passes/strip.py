@@ -1,4 +1,4 @@
-"""strip: removes names, source text, line numbers and non-semantic instructions."""
+"""The pass `strip`, which removes names, source text, line numbers and non-semantic instructions."""
 
 from shader_assets.edits.context import PassContext
 from shader_assets.edits.parameters import Parameters
@@ -8,4 +8,5 @@ FLAGS = ("--strip-debug", "--strip-nonsemantic")
 
 
 def run(module: Module, _parameters: Parameters, context: PassContext) -> Module:
+    """Returns a new module without debug information and non-semantic instructions."""
     return context.optimize(module, FLAGS)

@@ -1,4 +1,4 @@
-"""unwrap-exports: deletes exported wrappers, and exports and renames the functions that they call."""
+"""The pass `unwrap-exports`, which deletes exported wrappers, and exports the functions that they call."""
 
 from shader_assets.edits.context import PassContext
 from shader_assets.edits.parameters import UnwrapExports
@@ -12,6 +12,12 @@ from shader_assets.spirv.module import Instruction, Module, encode_string
 
 
 def run(module: Module, parameters: UnwrapExports, context: PassContext) -> None:
+    """Deletes each listed wrapper in place, and gives the function that it called its export and the new
+    name.
+
+    Raises ShaderError if a wrapper does more than forward one call, calls an imported function, is used
+    inside the module, or has the same callee as another.
+    """
     index = Index(module)
     by_callee: dict[int, tuple[str, Wrapper]] = {}
     describing = {*module.names, *module.annotations}

@@ -1,4 +1,4 @@
-"""A set's modules as C++ arrays. They follow the modules' bytes."""
+"""The step of the format `cpp`, which writes a set's modules as C++ arrays whenever their bytes change."""
 
 from shader_assets import kinds
 from shader_assets.engine.step import Product, Recipe, Work
@@ -9,16 +9,21 @@ from shader_assets.steps.set_plan import SetPlan
 
 
 def add_steps(plan: SetPlan, kind: kinds.Kind) -> None:
+    """Adds the set's one step that writes the C++ header and source files with its modules' words."""
     _, *parts = arrays.source_names(plan.set.name, sum(map(len, plan.modules.values())), plan.set.cpp_files)
     recipe = WriteArrays(step_inputs.set_name(plan), plan.set.cpp_files)
     plan.add_for_set(kind, recipe, plan.assets(kinds.EDITED) + step_inputs.text_needs(plan), parts)
 
 
 class WriteArrays(Recipe, frozen=True):
+    """The recipe that embeds a set's edited modules, and any translations, in C++ files."""
+
     set: SetName
     cpp_files: int | None
+    """The number of source files, or None to choose it by the number of modules."""
 
     async def make(self, work: Work) -> Product:
+        """Returns the header and the source files to publish."""
         return step_inputs.product(
             work, arrays.files(self.set, step_inputs.embedded(work), work.load, self.cpp_files)
         )

@@ -1,7 +1,7 @@
-"""A set's modules as C++ arrays: `<set>_spirv.h` and its source files.
+"""Prints a set's modules as C++ arrays: `<set>_spirv.h` and its source files.
 
-NAME is a constant pointer and not the array itself. That lets equal modules share one array with no
-trace in the header, so that no edit to a function body recompiles the code that includes it.
+A module's identifier, NAME, is a constant pointer and not the array itself. That lets equal modules share one
+array with no trace in the header, so that no edit to a function body recompiles the code that includes it.
 """
 
 from collections import Counter
@@ -30,7 +30,7 @@ _OWN_NAMES = frozenset(
 
 
 def array_name(path: str) -> str:
-    """The identifier of a module's words (NAME, in the header), from its path within its set."""
+    """Returns the C++ identifier for a module's path in its set: `fx/blur.comp` gives `fx_blur_comp`."""
     name = identifier(with_code_points(path))
     # A name may start like a compiler's macro, as `__frag` does for `_.frag`. Few also end like one.
     return (
@@ -42,7 +42,10 @@ NAMING = Naming("C++", array_name, syntax.sanitize)
 
 
 def source_names(set_name: str, module_count: int, file_count: int | None = None) -> list[str]:
-    """The source files of a set. If there are several, the first holds only the lookup tables."""
+    """Returns the names of a set's `.cpp` files. If there are several, the first has only the lookup tables.
+
+    Without `file_count`, their number follows from `module_count`. Raises ConfigError for a count below 1.
+    """
     if file_count is None:
         needed = -(-module_count // _MODULES_A_FILE)
         file_count = 1 if module_count <= _MODULES_IN_ONE_FILE else 1 + (1 << (needed - 1).bit_length())
@@ -54,8 +57,11 @@ def source_names(set_name: str, module_count: int, file_count: int | None = None
 def files(
     set: SetName, modules: Sequence[Embedded], load: Load, file_count: int | None = None
 ) -> list[Generated]:
-    """The header, then the files of `source_names`."""
-    syntax.namespace(set)
+    """Returns the C++ files that embed `modules`, not yet rendered: the header, then those of `source_names`.
+
+    Raises ShaderError if two modules get one identifier, or the set's namespace is not valid.
+    """
+    syntax.namespace(set)  # Refuses a bad `cpp_namespace` before anything is rendered.
     listing, arrays = list_modules(modules, NAMING)
     sources = source_names(set.name, len(modules), file_count)
     parts = _split(arrays, _file_hashes(listing), max(len(sources) - 1, 1))
@@ -95,6 +101,7 @@ def _file_hashes(listing: Listing) -> list[int]:
 
 
 def _header(set: SetName, arrays: Sequence[NamedArray], listing: Listing) -> bytes:
+    """Returns the text of `<set>_spirv.h`, which declares each module's symbols and the lookups."""
     lines = ["// NAME points to a module's words, and NAME_size counts them.\n"]
     for name, module in arrays:
         lines.append(f"extern const std::uint32_t* const {name};\nextern const std::uint32_t {name}_size;\n")
@@ -110,6 +117,10 @@ def _header(set: SetName, arrays: Sequence[NamedArray], listing: Listing) -> byt
 def _source(
     set: SetName, part: Sequence[NamedArray], listing: Listing, has_tables: bool, load: Load
 ) -> bytes:
+    """Returns the text of one `.cpp` file, which defines the modules in `part`. Equal data is stored once.
+
+    With `has_tables`, it also defines the lookup tables and functions for the whole set.
+    """
     stored: dict[str, tuple[str, int]] = {}
     data, public, records = [], [], []
     for name, module in part:

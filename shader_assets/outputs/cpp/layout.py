@@ -1,4 +1,4 @@
-"""A set's host structs and binding numbers for C++: `<set>_layout.h`."""
+"""Prints a set's host structs, binding numbers and pipeline tables as the C++ header `<set>_layout.h`."""
 
 import math
 from collections.abc import Container, Iterator, Sequence
@@ -24,12 +24,17 @@ _SCALARS = {
 
 
 def file(reflected: ReflectedSet) -> Generated:
-    syntax.namespace(reflected.set)
+    """Returns the set's layout header, not yet rendered.
+
+    Raises ShaderError if two modules or pipelines get one identifier, or the set's namespace is not valid.
+    """
+    syntax.namespace(reflected.set)  # Refuses a bad `cpp_namespace` before anything is rendered.
     declarations.check_names(reflected, NAMING)
     return Generated(reflected.set.name + CPP_LAYOUT.suffixes[0], reflected, partial(_render, reflected))
 
 
 def _render(reflected: ReflectedSet) -> bytes:
+    """Returns the text of the set's layout header."""
     namespaces, used_types = declarations.of_set(reflected, NAMING)
     lines = [*map(_host_type_assert, used_types), ""] if used_types else []
     root = syntax.full_namespace(reflected.set)
@@ -45,6 +50,7 @@ def _render(reflected: ReflectedSet) -> bytes:
 
 
 def _host_type_assert(type: HostType) -> str:
+    """Returns the `static_assert` that one of the host's own types has the configured size and alignment."""
     fits = f"sizeof(::{type.name}) == {type.size} && alignof(::{type.name}) <= {type.alignment}"
     return f'static_assert({fits}, "host_types in shaders.toml must give its size and alignment");'
 
@@ -65,7 +71,11 @@ def _shared_types() -> str:
 
 
 def _item(item: tree.Item, root: str, here: str) -> list[str]:
-    """`root` is the whole name of the set's namespace, and `here` that of the item's."""
+    """Returns the lines of C++ for one declaration.
+
+    `root` is the fully qualified name of the set's namespace, and `here` that of the namespace around the
+    item.
+    """
     match item:
         case tree.Constant(name, value, type, note):
             return [_noted(f"inline constexpr {_declarator(type, name)} = {_literal(value)};", note)]
@@ -86,17 +96,23 @@ def _item(item: tree.Item, root: str, here: str) -> list[str]:
         case tree.FeatureFunctions(features):
             return list(_feature_functions(features))
         case tree.HostStruct():
-            return list(_record(item, here))
+            return list(_struct(item, here))
 
 
 def _array(type: str, name: str, values: Sequence[tree.Value | tuple[tree.Value, ...]]) -> list[str]:
+    """Returns the lines that define `name` as a constant `std::array` of `values`, with elements of
+    `type`.
+    """
     start = f"inline constexpr std::array<{type}, {len(values)}> {name} = "
     return (
-        [start + "{{", *(f"    {_literal(each)}," for each in values), "}};"] if values else [start + "{};"]
+        [start + "{{", *(f"    {_literal(value)}," for value in values), "}};"] if values else [start + "{};"]
     )
 
 
 def _feature_functions(features: Sequence[str]) -> Iterator[str]:
+    """Yields the lines of `enable` and `missing`, which set and test `features` in Vulkan's feature
+    structs.
+    """
     yield "namespace detail {"
     for name in features:
         yield f"    struct {name} {{"
@@ -112,31 +128,35 @@ def _feature_functions(features: Sequence[str]) -> Iterator[str]:
     yield "constexpr const char* missing(const S&... structs) { return detail::All::missing(structs...); }"
 
 
-def _record(record: tree.HostStruct, here: str) -> Iterator[str]:
-    if record.packed:
-        yield f"#pragma pack(push, {record.alignment})"
-    yield f"struct {record.name} {{"
-    names = {field.name for field in record.fields}
+def _struct(struct: tree.HostStruct, here: str) -> Iterator[str]:
+    """Yields the lines that define a struct in the namespace `here`, with asserts for its offsets
+    and size.
+    """
+    if struct.packed:
+        yield f"#pragma pack(push, {struct.alignment})"
+    yield f"struct {struct.name} {{"
+    names = {field.name for field in struct.fields}
     names.update(
-        name for field in record.fields for bits in field.bits for name in (bits.getter, bits.setter)
+        name for field in struct.fields for bits in field.bits for name in (bits.getter, bits.setter)
     )
-    has_defaults = any(field.default is not None for field in record.fields)
-    for field in record.fields:
+    has_defaults = any(field.default is not None for field in struct.fields)
+    for field in struct.fields:
         value = f" = {_default(field)}" if has_defaults else ""
         yield _noted(f"    {_declarator(field.type, field.name, names, here)}{value};", field.note)
-    for field in record.fields:
+    for field in struct.fields:
         for bits in field.bits:
             yield from _accessors(field, bits)
     yield "};"
-    if record.packed:
+    if struct.packed:
         yield "#pragma pack(pop)"
-    for field in record.fields:
+    for field in struct.fields:
         if not field.padding:
-            yield f"static_assert(offsetof({record.name}, {field.name}) == {field.offset});"
-    yield f"static_assert(sizeof({record.name}) == {record.size});"
+            yield f"static_assert(offsetof({struct.name}, {field.name}) == {field.offset});"
+    yield f"static_assert(sizeof({struct.name}) == {struct.size});"
 
 
 def _accessors(field: tree.Field, bits: tree.BitField) -> Iterator[str]:
+    """Yields the lines of the getter and the setter for the bit field `bits` inside `field`."""
     type, word, (left, right) = _declarator(bits.type, ""), f"this->{field.name}", bits.read_shifts
     read = f"{type}({type}(std::uint64_t({word}) << {left}) >> {right})"
     mask = f"std::uint64_t({bits.mask:#x})"
@@ -147,7 +167,11 @@ def _accessors(field: tree.Field, bits: tree.BitField) -> Iterator[str]:
 
 
 def _declarator(type: tree.Type, name: str, hidden: Container[str] = (), here: str = "") -> str:
-    """Declares `name`, where members called `hidden` would hide those types of the namespace `here`."""
+    """Returns the C++ that declares `name` with `type`, such as `float sun[3]`. An empty name gives the type.
+
+    `hidden` has the names of the surrounding struct's members. A struct type that one of them would hide is
+    qualified with its namespace, `here`.
+    """
     if isinstance(type, tree.Scalar):
         spelling = _SCALARS.get(type) or f"std::{type.kind}{type.bits}_t"
     elif isinstance(type, tree.Array):
@@ -160,6 +184,7 @@ def _declarator(type: tree.Type, name: str, hidden: Container[str] = (), here: s
 
 
 def _default(field: tree.Field) -> str:
+    """Returns the C++ initialiser for a field's default value, or `{}` if it has none."""
     value = field.default
     if value is None:
         return "{}"
@@ -174,6 +199,7 @@ def _default(field: tree.Field) -> str:
 
 
 def _literal(value: tree.Value | tuple[tree.Value, ...]) -> str:
+    """Returns the C++ literal for a value. A tuple becomes a list in braces."""
     if type(value) is int and 0 <= value < 2**63:
         return str(value)
     if isinstance(value, tuple):
@@ -186,4 +212,5 @@ def _literal(value: tree.Value | tuple[tree.Value, ...]) -> str:
 
 
 def _noted(line: str, note: str) -> str:
+    """Returns `line` with `note` as a trailing comment, if there is a note."""
     return f"{line}  // {note}" if note else line

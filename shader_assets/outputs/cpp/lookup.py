@@ -1,4 +1,4 @@
-"""The C++ that finds a module by name or variant. It holds no sizes, so shader edits leave it alone."""
+"""Prints the C++ that finds a module by name or variant. It has no sizes, so shader edits leave it alone."""
 
 from collections.abc import Container
 
@@ -20,6 +20,9 @@ const Module* find(const char* name) noexcept {
 
 
 def declarations(listing: Listing) -> str:
+    """Returns the header's part of the lookups: the struct `Module`, `find`, and each shader's
+    variant enums.
+    """
     lines = [
         "struct Module {",
         "    const char* name;",
@@ -46,7 +49,10 @@ def declarations(listing: Listing) -> str:
 
 
 def definitions(listing: Listing, defined: Container[str]) -> str:
-    """The tables and functions, for a file that has defined the records of `defined` already."""
+    """Returns the source file's part of the lookups: the table of all modules, and each `find` function.
+
+    `defined` has the identifiers of the modules that the same file defines. The others are declared `extern`.
+    """
     elsewhere = [f"extern const Module {name};" for name in listing.identifiers if name not in defined]
     lines = ["namespace detail::record {", *elsewhere, "}", ""] if elsewhere else []
     lines += [
@@ -64,6 +70,7 @@ def definitions(listing: Listing, defined: Container[str]) -> str:
 
 
 def _variant_lookup(shader: str, lookup: variants.Lookup) -> list[str]:
+    """Returns the lines that define `variants::<shader>::find`, which takes one enumerator for each axis."""
     # `enum`, since a parameter may hide an axis of the same name.
     parameters = ", ".join(f"enum {axis.name} a{n}" for n, axis in enumerate(lookup.axes))
     numbers = [f"unsigned(a{n})" for n in range(len(lookup.axes))]

@@ -1,4 +1,4 @@
-"""The C++ functions that are the same in every layout header."""
+"""The fixed C++ text in every layout header's namespace `shader_assets`."""
 
 NAMESPACE = """\
 #ifndef SHADER_ASSETS_TYPES_{version}
@@ -10,6 +10,7 @@ namespace shader_assets {{ inline namespace version_{version} {{
 }} }}  // namespace shader_assets
 #endif
 """
+"""A template for the guarded namespace. `body` is the row types and `FUNCTIONS`, and `version` its hash."""
 
 FUNCTIONS = """\
 // to_vulkan<VkDescriptorSetLayoutBinding>(table) and its like copy a table into Vulkan's own structs,

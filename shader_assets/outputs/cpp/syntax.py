@@ -1,4 +1,4 @@
-"""How C++ spells names and literals."""
+"""C++'s rules for identifiers, namespaces, include guards and string literals."""
 
 import os
 import re
@@ -31,6 +31,7 @@ _PLAIN = frozenset(range(0x20, 0x7F)) - frozenset(b'"\\?*')
 
 
 def _listed(file: str) -> list[str]:
+    """Returns the words in a text file that lies beside this module."""
     # pathlib and importlib.resources take longer to import than a set takes to plan.
     with open(os.path.join(os.path.dirname(__file__), file), encoding="ascii") as names:
         return names.read().split()
@@ -38,20 +39,25 @@ def _listed(file: str) -> list[str]:
 
 @cache
 def reserved() -> frozenset[str]:
-    """Keywords and well-known macros."""
+    """Returns the words that generated C++ cannot use as identifiers: keywords and well-known macros."""
     return frozenset(_KEYWORDS.split() + _PLATFORM_MACROS.split() + _listed("macros.txt"))
 
 
 @lru_cache(maxsize=4096)
 def sanitize(text: str) -> str:
-    """The identifier for a name in a shader."""
+    """Returns a legal C++ identifier for a name in a shader: `class` gives `class_`, and `__x`
+    gives `x__x`.
+    """
     name = identifier(text)
     # The compiler's own macros, such as __LINE__ and _WIN32, are too many to list.
     return f"x{name}" if _IMPLEMENTATION_NAME.fullmatch(name) else escape(name, reserved())
 
 
 def namespace(set: SetName) -> str:
-    """The namespace that holds everything of one set and target."""
+    """Returns the C++ namespace for one set and target: `<set>::<target>`, or the set's `cpp_namespace`.
+
+    Raises ShaderError if a part of `cpp_namespace` is no legal identifier.
+    """
     if set.cpp_namespace is None:
         return f"{_outermost(set.name)}::{identifier(set.target)}"
     for part in set.cpp_namespace.split("::"):
@@ -65,20 +71,25 @@ def namespace(set: SetName) -> str:
 
 @cache
 def _outermost(name: str) -> str:
+    """Returns the identifier for a namespace at global scope, where the C library's names are taken too."""
     # A namespace `time` or `gamma` cannot stand beside the C library's function of that name.
     return escape(identifier(name), reserved() | {"main", *_listed("globals.txt")})
 
 
 def full_namespace(set: SetName) -> str:
-    """The set's namespace in a form that no name in it can hide, and that no other set shares."""
+    """Returns the set's namespace fully qualified, so that no name in it can hide it and no other set shares
+    it.
+    """
     return f"::{namespace(set)}::{_inline(set)}" if set.cpp_namespace else f"::{namespace(set)}"
 
 
 def _inline(set: SetName) -> str:
+    """Returns the name of the inline namespace that keeps apart sets and targets with one `cpp_namespace`."""
     return identifier(f"{set.name}_{set.target}")
 
 
 def in_namespace(set: SetName, body: str) -> str:
+    """Returns the C++ text `body` wrapped in the set's namespace."""
     if set.cpp_namespace:
         # Several sets and targets may be given one namespace, and must still link into one program.
         body = f"inline namespace {_inline(set)} {{\n\n{body}\n}}\n"
@@ -87,6 +98,10 @@ def in_namespace(set: SetName, body: str) -> str:
 
 
 def header(set: SetName, kind: str, preamble: str, body: str) -> bytes:
+    """Returns a whole C++ header: banner, include guard, `preamble`, and `body` inside the set's namespace.
+
+    `kind` is a word, such as `LAYOUT`, that makes the guard differ from that of the set's other header.
+    """
     guard = identifier(f"SHADER_ASSETS_{set.cpp_namespace or ''}_{set.name}_{set.target}_{kind}_H")
     guard = guard.replace("ASSETS__", "ASSETS_", 1)
     return (
@@ -96,5 +111,8 @@ def header(set: SetName, kind: str, preamble: str, body: str) -> bytes:
 
 @lru_cache(maxsize=4096)
 def string(text: str) -> str:
-    """A literal in plain ASCII, with no trigraph or comment mark. Octal escapes end after three digits."""
+    """Returns a C++ string literal for `text` as UTF-8, in plain ASCII with no trigraph or comment delimiter.
+
+    The escapes are octal because those end after three digits, whatever follows them.
+    """
     return '"' + "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in text.encode()) + '"'

@@ -1,4 +1,7 @@
-"""DXIL for Direct3D 12, beside each module. It is compiled from the HLSL, so its step needs no other."""
+"""The steps of the format `dxil`, which write DXIL for Direct3D 12 beside each module.
+
+DXIL is compiled from the HLSL source, so such a step needs no other step.
+"""
 
 from typing import cast
 
@@ -15,18 +18,20 @@ from shader_assets.steps import compile
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import CompiledModule
 
-# The target makes no difference, so all of them ask for the same jobs.
+# The target makes no difference, so all targets ask for the same jobs.
 _ANY_TARGET = "vulkan1.3"
 _SKIP = 'a rule can give it skip = ["dxil"]'
 
 
 def add_steps(plan: SetPlan, kind: Kind) -> None:
+    """Adds a step for each shader that compiles it to DXIL, or that fails with the reason why it cannot."""
     for shader in plan.shaders_for(kind):
         problem = shader.problem or _problem(plan, shader)
         plan.add(kind, shader, Refuse(problem) if problem else WriteDxil(_recipe(plan, shader)))
 
 
 def _problem(plan: SetPlan, shader: Shader) -> Diagnostic | None:
+    """Returns the error that keeps a shader from becoming DXIL, or None: it must be HLSL, and a DXC named."""
     if shader.language != "hlsl":
         return Diagnostic(f"DXIL is compiled from HLSL, and this shader is not HLSL; {_SKIP}")
     if DXIL.tool not in plan.programs:
@@ -35,6 +40,7 @@ def _problem(plan: SetPlan, shader: Shader) -> Diagnostic | None:
 
 
 def _recipe(plan: SetPlan, shader: Shader) -> compile.CompileShader:
+    """Returns the recipe that compiles a shader to DXIL, with `dxil_defines` and no Vulkan-only options."""
     recipe, settings = compile.recipe(plan, shader, DXIL), shader.settings
     options = structs.replace(
         recipe.unit.options,
@@ -46,10 +52,13 @@ def _recipe(plan: SetPlan, shader: Shader) -> compile.CompileShader:
 
 
 class WriteDxil(Recipe, frozen=True):
+    """The recipe that compiles each entry point and variant of one HLSL shader to a DXIL file."""
+
     shader: compile.CompileShader
 
     async def make(self, work: Work) -> Product:
+        """Compiles the shader, and returns the DXIL files to publish."""
         compiled = await self.shader.make(work)
         modules = cast(list[CompiledModule], compiled.value)
-        outputs = [file for each in modules for file in work.outputs(each.name.path, each.binary.spirv)]
+        outputs = [file for module in modules for file in work.outputs(module.name.path, module.binary.spirv)]
         return Product(outputs=outputs, times=compiled.times)

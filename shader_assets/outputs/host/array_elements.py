@@ -1,4 +1,7 @@
-"""Formats array elements. Sets reach hundreds of megabytes, so nothing here loops over words."""
+"""Formats bytes as the elements of a C++ or Rust array literal.
+
+Sets reach hundreds of megabytes, so nothing here loops over words.
+"""
 
 from array import array
 
@@ -7,7 +10,10 @@ _INDENT = "    "
 
 
 def words(module: bytes) -> str:
-    """A module of either byte order as lines of `0x%08x,` words, each line with its newline."""
+    """Returns the words of a SPIR-V module, of either byte order, as indented lines of ten `0x%08x,`.
+
+    Every line ends with a newline.
+    """
     digits = array("I", module)
     if not module.startswith(_BIG_ENDIAN_MAGIC):
         digits.byteswap()
@@ -15,12 +21,19 @@ def words(module: bytes) -> str:
 
 
 def characters(text: bytes) -> str:
-    """`text` and a NUL as lines of character literals, which fit `char` whether or not it is signed."""
+    """Returns `text` and a closing NUL as indented lines of C++ character literals in hexadecimal.
+
+    Unlike numbers, such literals fit `char` whether or not it is signed.
+    """
     return _lines((text + b"\0").hex(), width=2, per_line=14, before="'\\x", after="',")
 
 
 def _lines(digits: str, *, width: int, per_line: int, before: str, after: str) -> str:
-    """Fills in a template of all the lines, one column of digits at a time."""
+    """Returns a string of hexadecimal digits as indented lines of `per_line` array elements.
+
+    An element is `width` digits between `before` and `after`. For speed, the text starts as a template of all
+    the lines, and one slice assignment fills in a whole column of digits.
+    """
     cell, in_a_line = f"{before}{'0' * width}{after} ", width * per_line
     line = f"{_INDENT}{(cell * per_line)[:-1]}\n".encode()
     whole, rest = divmod(len(digits) // width, per_line)

@@ -1,4 +1,4 @@
-"""Tables of descriptor bindings: for a set layout, for a pool, and by name."""
+"""Builds the host's tables of descriptor bindings: for a set layout, for a descriptor pool, and by name."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,6 +12,7 @@ from shader_assets.outputs.host.rows import BINDING, NAMED_BINDING, POOL_SIZE
 from shader_assets.outputs.host.tree import Table, Value
 
 Rows = tuple[tuple[Value, ...], ...]
+"""The rows of a `DescriptorSetLayoutBinding` table."""
 
 _VK_DESCRIPTOR_TYPES = {
     "sampler": 0,
@@ -30,32 +31,44 @@ _VK_DESCRIPTOR_TYPE_MAX_ENUM = 0x7FFFFFFF
 
 
 def descriptor_type(name: str) -> int:
+    """Returns the `VkDescriptorType` for a manifest's name of it: `uniform_buffer` gives 6.
+
+    An unknown name gives `VK_DESCRIPTOR_TYPE_MAX_ENUM`.
+    """
     return _VK_DESCRIPTOR_TYPES.get(name, _VK_DESCRIPTOR_TYPE_MAX_ENUM)
 
 
 def rows(bindings: Iterable[Binding]) -> Rows:
+    """Returns a `DescriptorSetLayoutBinding` row for each binding. An unbounded array has a count of 0."""
     return tuple(
         (b.binding, descriptor_type(b.type), b.count or 0, b.stage_flags, b.count is None) for b in bindings
     )
 
 
 def of_set(layout: SetLayout) -> tuple[Table, Table]:
+    """Returns two tables for one descriptor set: its bindings, `set_<n>`, and `set_<n>_pool_sizes`."""
     name = f"set_{layout.set}"
     return Table(name, BINDING, rows(layout.bindings)), pool_sizes(f"{name}_pool_sizes", [layout])
 
 
 def pool_sizes(name: str, layouts: Iterable[SetLayout]) -> Table:
-    """What one descriptor set of each layout takes from a pool."""
+    """Returns the table of what one descriptor set of each of `layouts` takes from a descriptor pool.
+
+    A row has a descriptor type, the number of such descriptors, and the number of unbounded arrays of them.
+    """
     counts = defaultdict(list)
     for layout in layouts:
         for binding in layout.bindings:
             counts[descriptor_type(binding.type)].append(binding.count)
-    sizes = ((type, sum(filter(None, each)), each.count(None)) for type, each in counts.items())
+    sizes = ((type, sum(filter(None, of_type)), of_type.count(None)) for type, of_type in counts.items())
     return Table(name, POOL_SIZE, tuple(sorted(sizes)))
 
 
 def by_name(table_name: str, named: Iterable[tuple[str, int, Binding | Descriptor]]) -> Table:
-    """Returns the sorted table that `find_binding` searches."""
+    """Returns the sorted table that a host's `find_binding` searches.
+
+    `named` has a resource's name, its set number and its binding for each row. Equal rows are listed once.
+    """
     found = {
         (name, set, b.binding, descriptor_type(b.type), b.count or 0, b.count is None)
         for name, set, b in named
@@ -64,25 +77,31 @@ def by_name(table_name: str, named: Iterable[tuple[str, int, Binding | Descripto
 
 
 def merge(layouts: Iterable[SetLayout]) -> dict[int, SetLayout | None]:
-    """For each set number, one layout that serves for all of these. None if a binding has two types."""
+    """Returns, for each descriptor set number, one layout with every binding that `layouts` have there.
+
+    The layout is None if one of its bindings has two descriptor types.
+    """
     found: defaultdict[int, defaultdict[int, list[Binding]]] = defaultdict(lambda: defaultdict(list))
     for layout in layouts:
         for binding in layout.bindings:
             found[layout.set][binding.binding].append(binding)
     return {
         number: SetLayout(set=number, bindings=tuple(_widest(slots[slot]) for slot in sorted(slots)))
-        if all(each.type == views[0].type for views in slots.values() for each in views)
+        if all(use.type == uses[0].type for uses in slots.values() for use in uses)
         else None
         for number, slots in sorted(found.items())
     }
 
 
-def _widest(views: Sequence[Binding]) -> Binding:
-    counts = [each.count for each in views]
+def _widest(uses: Sequence[Binding]) -> Binding:
+    """Returns one binding that covers several uses of a binding number: largest count, all stages
+    and names.
+    """
+    counts = [use.count for use in uses]
     return replace(
-        views[0],
+        uses[0],
         count=None if None in counts else max(count or 0 for count in counts),
-        stages=tuple(dict.fromkeys(stage for each in views for stage in each.stages)),
-        stage_flags=reduce(or_, (each.stage_flags for each in views)),
-        names=tuple(dict.fromkeys(name for each in views for name in each.names)),
+        stages=tuple(dict.fromkeys(stage for use in uses for stage in use.stages)),
+        stage_flags=reduce(or_, (use.stage_flags for use in uses)),
+        names=tuple(dict.fromkeys(name for use in uses for name in use.names)),
     )

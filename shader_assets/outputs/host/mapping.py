@@ -1,4 +1,7 @@
-"""Puts the host's own vector and matrix types into finished structs, where that moves no byte."""
+"""Applies the `host_types` setting: puts the host's own vector and matrix types into finished structs.
+
+A type is used only where it changes no size and no offset.
+"""
 
 from collections.abc import Iterator, Sequence
 from math import gcd
@@ -56,7 +59,10 @@ def with_host_types(
 
 
 def _declarations(namespace: Namespace, outer: Path) -> Iterator[tuple[Path, Item]]:
-    """Each item, with the path of its namespace."""
+    """Yields each declaration at any depth of `namespace`, after the path of its own namespace.
+
+    `outer` is the path that leads to `namespace`.
+    """
     here = (*outer, namespace.name)
     for item in namespace.items:
         if isinstance(item, Namespace):
@@ -66,14 +72,20 @@ def _declarations(namespace: Namespace, outer: Path) -> Iterator[tuple[Path, Ite
 
 
 def _allowed_alignments(namespaces: Sequence[Namespace]) -> dict[Path, int]:
-    """The number that each struct's alignment must divide if no size or offset in the set is to change."""
+    """Returns, by each struct's path, the number that the struct's alignment must divide.
+
+    A host type can raise the alignment of its struct. Any other alignment would change a size or an offset,
+    in the struct itself or in one that contains it. A number of 0 allows any alignment.
+    """
     allowed: dict[Path, int] = {}
 
     def limit(path: Path, *numbers: int) -> int:
+        """Makes the alignment of the struct at `path` divide `numbers` too, and returns its new limit."""
         allowed[path] = gcd(allowed.get(path, 0), *numbers)
         return allowed[path]
 
     def limit_by_offset(here: Path, type: Type, offset: int) -> None:
+        """Makes the alignment of a struct, or of an array's element struct, divide its `offset`."""
         while isinstance(type, Array):
             type = type.element
         if isinstance(type, HostStruct):
@@ -93,7 +105,11 @@ def _allowed_alignments(namespaces: Sequence[Namespace]) -> dict[Path, int]:
 
 
 def _shape(type: Type, array_kind: tree.ArrayKind) -> str:
-    """As `HostType.shape`. Empty for a type that is neither one vector nor one matrix."""
+    """Returns the vector or matrix that `type` is, written as in `HostType.shape`: `float32x3`,
+    `float32x4x4`.
+
+    The result is empty for a type that is neither one vector nor one matrix.
+    """
     array = _unpadded(type)
     if not isinstance(array, Array):
         return ""
@@ -111,5 +127,8 @@ def _shape(type: Type, array_kind: tree.ArrayKind) -> str:
 
 
 def _unpadded(type: Type) -> Type:
-    """The only structs among vectors and matrices are those that pad an element to its stride."""
+    """Returns the value inside a struct that pads an array element to its stride, or else `type` itself.
+
+    Those are the only structs that occur among vectors and matrices.
+    """
     return type.fields[0].type if isinstance(type, HostStruct) else type

@@ -1,4 +1,4 @@
-"""What the generators are told about a set, and what they give back."""
+"""The inputs and the results of the C++ and Rust generators."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -14,24 +14,28 @@ if TYPE_CHECKING:  # Defining their structs takes time that a build with only ar
     from shader_assets.layout.slots import SlotMap
 
 Load = Callable[[str], bytes]
-"""Gives the bytes that have a digest."""
+"""A function that returns the stored bytes with a given digest."""
 
 
 class SetName(Struct, frozen=True):
+    """A set's name and target, from which the generated files and namespaces are named."""
+
     name: str
     target: str
     cpp_namespace: str | None = None
+    """The setting that replaces the C++ namespace `<set>::<target>`, if there is one."""
 
 
 class Embedded(Struct, frozen=True, gc=False):
-    """A module whose words go into host code."""
+    """A module whose SPIR-V words go into host code as an array."""
 
     name: ModuleName
     digest: str
+    """The key under which `Load` finds the module's bytes."""
     size: int
     """In bytes."""
     function_offsets: tuple[int, ...] = ()
-    """In words. Only a library has them."""
+    """Where each function starts, in words. Only a library has these offsets."""
     texts: tuple[tuple[str, str], ...] = ()
     """The language and digest of each cross-compiled text to embed."""
 
@@ -42,7 +46,9 @@ class Embedded(Struct, frozen=True, gc=False):
 
     @property
     def suffixes(self) -> tuple[str, ...]:
-        """The endings that turn the module's identifier into each of its symbols: ``, `_size`, and so on."""
+        """The endings that turn the module's identifier into each of its symbols: none, `_size`,
+        and so on.
+        """
         offsets = (f"_function_{n}_offset" for n in range(len(self.function_offsets)))
         texts = (f"_{language}{end}" for language, _ in self.texts for end in ("", "_size"))
         return "", "_size", *offsets, *texts
@@ -54,8 +60,9 @@ class Reflected(Struct, frozen=True):
     name: ModuleName
     layout: "Layout"
     slots: "tuple[SlotMap, ...]" = ()
+    """For each language that the module is translated to, where its resources are bound there."""
     language: str | None = None
-    """Of its source. It tells a matrix's rows from its columns, since HLSL and Slang swap the two."""
+    """The source's language, which tells a matrix's rows from its columns: HLSL and Slang swap the two."""
 
 
 class ReflectedSet(Struct, frozen=True):
@@ -69,7 +76,7 @@ class ReflectedSet(Struct, frozen=True):
 
 
 class Generated(Struct, frozen=True):
-    """A file that is rendered only when `inputs` has changed."""
+    """A file of host code that is not rendered yet. `render` is called only if `inputs` has changed."""
 
     name: str
     inputs: object

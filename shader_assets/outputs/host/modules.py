@@ -1,4 +1,4 @@
-"""The namespace `layout`: what host code declares for each module's own interface."""
+"""Builds the namespace `layout`, which has the host's declarations for each module's own interface."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -117,11 +117,16 @@ def _declare_module(
 
 
 def _push_range(block: PushBlock) -> tuple[Item, ...]:
+    """Returns the constants `offset` and `size` of a push constant block, widened to whole words."""
     start, end = block.offset // 4 * 4, round_up(block.offset + block.size, 4)
     return Constant("offset", start), Constant("size", end - start)
 
 
 def _blocks(layout: Layout) -> Iterator[tuple[str, Sequence[Member], int | None]]:
+    """Yields the name, the members and the required size of each block of a module that needs a host struct.
+
+    The size is in bytes, or None where the members alone decide it.
+    """
     for descriptor in layout.descriptors:
         if descriptor.members:
             yield descriptor.type_name or descriptor.name, descriptor.members, None
@@ -133,15 +138,23 @@ def _blocks(layout: Layout) -> Iterator[tuple[str, Sequence[Member], int | None]
 
 
 def _named(bodies: Sequence[tuple[str, tuple[Item, ...]]], scope: Scope) -> tuple[Item, ...]:
+    """Returns a namespace for each pair of a name and declarations, with a distinct identifier from
+    `scope`.
+    """
     names = scope.claim_all([text for text, _ in bodies])
     return tuple(Namespace(name, body) for name, (_, body) in zip(names, bodies, strict=True))
 
 
 def _group(name: str, bodies: Sequence[tuple[str, tuple[Item, ...]]], sanitize: Sanitize) -> list[Item]:
+    """Returns a list with one namespace, `name`, that has an inner namespace for each of `bodies`.
+
+    A body is a name from the shader and its declarations. With no bodies, the list is empty.
+    """
     return [Namespace(name, _named(bodies, Scope(sanitize)))] if bodies else []
 
 
 def _descriptor(descriptor: Descriptor) -> tuple[Item, ...]:
+    """Returns a descriptor's constants: `set`, `binding`, `descriptor_type`, and `count` or `unbounded`."""
     ids = " and ".join(map(str, descriptor.spec_ids))
     return (
         Constant("set", descriptor.set),
@@ -154,6 +167,7 @@ def _descriptor(descriptor: Descriptor) -> tuple[Item, ...]:
 
 
 def _entry_point(entry: EntryPoint, sanitize: Sanitize) -> tuple[Item, ...]:
+    """Returns an entry point's declarations: its name, stage, workgroup size, and locations."""
     items: list[Item] = [Constant("entry_point", entry.name, TEXT)]
     if entry.stage in STAGES:
         items.append(Constant("stage", STAGES[entry.stage].flag, note=entry.stage))
@@ -169,11 +183,16 @@ def _entry_point(entry: EntryPoint, sanitize: Sanitize) -> tuple[Item, ...]:
 
 
 def _locations(variables: Sequence[Variable], sanitize: Sanitize) -> tuple[Item, ...]:
+    """Returns a constant for each input or output variable, with its name and its location."""
     names = Scope(sanitize).claim_all([variable.name for variable in variables])
     return tuple(Constant(name, v.location, note=v.type) for name, v in zip(names, variables, strict=True))
 
 
 def _slot_map(slots: Sequence[Slot], sanitize: Sanitize) -> tuple[Item, ...]:
+    """Returns the declarations that say where a translation, such as HLSL or MSL, binds each resource.
+
+    They are a table of all slots, and a namespace for each resource with a constant for each kind of slot.
+    """
     resources: dict[tuple[object, ...], list[Slot]] = {}
     for slot in slots:
         resources.setdefault((slot.name, slot.set, slot.binding, slot.sampler), []).append(slot)
@@ -187,6 +206,7 @@ def _slot_map(slots: Sequence[Slot], sanitize: Sanitize) -> tuple[Item, ...]:
 
 
 def _slot_row(slot: Slot) -> tuple[Value, ...]:
+    """Returns a slot as a row of the generated type `Slot`, with -1 for a number that does not apply."""
     numbers = [slot.set, slot.binding, slot.slot, slot.count, slot.space, *(slot.sampler or (None, None))]
     texts: list[Value] = [slot.name, slot.role, slot.kind, slot.symbol or ""]
     return (*texts, *(-1 if number is None else number for number in numbers))

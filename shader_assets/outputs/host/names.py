@@ -1,4 +1,4 @@
-"""Turns users' text into identifiers, the same way for every host language."""
+"""Turns paths and shaders' names into identifiers, the same way for every host language."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -26,22 +26,24 @@ class Naming(Struct, frozen=True):
 
 
 def identifier(text: str) -> str:
-    """`text` with `_` for each character that an identifier cannot hold, and before a leading digit."""
+    """Returns `text` with `_` for each character that no identifier can have, and before a leading digit."""
     name = _NOT_IN_IDENTIFIER.sub("_", text)
     return name if name and not name[0].isdigit() else f"_{name}"
 
 
 def escape(name: str, reserved: frozenset[str]) -> str:
-    """`name`, with `_` added if it is reserved.
+    """Returns `name`, with `_` added if it is a `reserved` word, or such a word followed by underscores.
 
-    `class_` becomes `class__` even where there is no `class`: that keeps the mapping one to one, and
-    a new member never takes over the name of an old one.
+    `class_` becomes `class__` even where there is no `class`: that keeps the mapping one to one, and a new
+    member never takes over the name of an old one.
     """
     return f"{name}_" if name.rstrip("_") in reserved else name
 
 
 class Scope:
-    """Hands out distinct identifiers."""
+    """The identifiers in use in one namespace or struct. It hands out new ones, distinct also from
+    `taken`.
+    """
 
     def __init__(self, sanitize: Sanitize, taken: Iterable[str] = ()) -> None:
         self._sanitize = sanitize
@@ -49,6 +51,7 @@ class Scope:
         self._numbers: dict[str, int] = {}
 
     def claim(self, text: str) -> str:
+        """Returns an unused identifier for `text`, and reserves it. A taken one gets `_2`, `_3` and so on."""
         name = wanted = self._sanitize(text)
         while name in self._taken:
             number = self._numbers[wanted] = self._numbers.get(wanted, 1) + 1
@@ -57,7 +60,10 @@ class Scope:
         return name
 
     def claim_all(self, texts: Sequence[str]) -> list[str]:
-        """A name for each text. StringArray that are identifiers already choose first."""
+        """Returns and reserves an unused identifier for each text, in the same order.
+
+        Where two would be equal, a text that is an identifier already keeps its name.
+        """
         if "".join(texts).isascii() and all(map(str.isidentifier, texts)):  # The usual case, and far faster.
             return [self.claim(text) for text in texts]
         order = sorted(range(len(texts)), key=lambda index: identifier(texts[index]) != texts[index])

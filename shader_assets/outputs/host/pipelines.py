@@ -1,4 +1,4 @@
-"""The namespaces `shared_sets` and `pipelines`: what a host needs to create and feed each pipeline."""
+"""Builds the namespaces `shared_sets` and `pipelines`: what a host needs to create and feed each pipeline."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,19 +21,25 @@ _MOST_SETS = 1024
 
 
 class _SetLayouts:
-    """Numbers the distinct set layouts, and lists their bindings end to end."""
+    """The distinct descriptor set layouts of all pipelines, numbered, with their bindings end to end."""
 
     def __init__(self) -> None:
         self._rows: dict[bindings.Rows, tuple[Value, ...]] = {}
         self._bindings: list[tuple[Value, ...]] = []
 
     def row(self, layout: bindings.Rows) -> tuple[Value, ...]:
+        """Returns the `SharedSetLayout` row for a layout with these bindings, and adds the layout if it is
+        new.
+
+        The row has the layout's number, the index of its first binding, and its number of bindings.
+        """
         if layout not in self._rows:
             self._rows[layout] = len(self._rows), len(self._bindings), len(layout)
             self._bindings += layout
         return self._rows[layout]
 
     def tables(self) -> tuple[Table, Table]:
+        """Returns the table `layouts`, with every layout so far, and the table `bindings` that it indexes."""
         layouts = Table("layouts", SET_LAYOUT, tuple(self._rows.values()))
         return layouts, Table("bindings", BINDING, tuple(self._bindings))
 
@@ -77,35 +83,47 @@ def _merged_over_variants(pipelines: Iterable[Linked]) -> Iterator[Linked]:
 
 
 def _layout(linked: Linked, layouts: _SetLayouts) -> Iterator[Item]:
+    """Yields the tables that describe one pipeline's layout: descriptor sets, pool sizes and push constants.
+
+    The pipeline's descriptor set layouts are added to `layouts`, which all pipelines share.
+    """
     sets, ranges = linked.pipeline.sets, linked.pipeline.push_ranges
-    rows = {each.set: bindings.rows(each.bindings) for each in sets}
+    rows = {layout.set: bindings.rows(layout.bindings) for layout in sets}
     count = max(rows, default=-1) + 1
     yield Constant("set_count", count)
     for layout in sets:
         yield from bindings.of_set(layout)
-    # No device binds so many sets, and a module may name any number.
+    # No device binds more than `_MOST_SETS` sets, but a module may name any number.
     if count <= _MOST_SETS:
         yield Table("set_layouts", SET_LAYOUT, tuple(layouts.row(rows.get(n, ())) for n in range(count)))
     yield bindings.pool_sizes("pool_sizes", sets)
     named = ((name, layout.set, b) for layout in sets for b in layout.bindings for name in b.names)
     yield bindings.by_name("named_bindings", named)
     yield Table(
-        "push_ranges", PUSH_RANGE, tuple((each.stage_flags, each.offset, each.size) for each in ranges)
+        "push_ranges", PUSH_RANGE, tuple((push.stage_flags, push.offset, push.size) for push in ranges)
     )
     yield Table("push_calls", PUSH_RANGE, tuple(_push_calls(ranges)))
 
 
 def _push_calls(ranges: Sequence[PushRange]) -> Iterator[tuple[Value, ...]]:
-    """A call must name exactly the stages whose ranges hold its bytes, so it ends wherever a range does."""
-    edges = sorted({edge for each in ranges for edge in (each.offset, each.offset + each.size)})
+    """Yields the stage flags, offset and size of each `vkCmdPushConstants` call that fills `ranges`.
+
+    A call must name exactly the stages whose ranges contain its bytes, so it ends wherever a range does.
+    """
+    edges = sorted({edge for push in ranges for edge in (push.offset, push.offset + push.size)})
     for start, end in pairwise(edges):
         if flags := sum(
-            each.stage_flags for each in ranges if each.offset <= start < each.offset + each.size
+            push.stage_flags for push in ranges if push.offset <= start < push.offset + push.size
         ):
             yield flags, start, end - start
 
 
 def _stages(linked: Linked, modules: Mapping[ModuleName, Reflected], sanitize: Sanitize) -> Iterator[Item]:
+    """Yields a pipeline's namespace `vertex_input`, if it has one, and then its table `stages`.
+
+    A stage's row names a module only if exactly one variant fits. There is no `vertex_input` if the variants
+    of the vertex stage differ in their inputs.
+    """
     rows = []
     for stage in linked.pipeline.stages:
         fitting = [name for name in linked.modules if name.shader == stage.module]

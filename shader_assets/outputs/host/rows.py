@@ -1,9 +1,10 @@
-"""The types of the tables' rows, which every set's host code has in the namespace `shader_assets`."""
+"""The row types of the generated tables, which every set's host code has in the namespace `shader_assets`."""
 
 from shader_assets.outputs.host.tree import BOOL, I64, SIZE, TEXT, U32, RowType, Scalar
 
 
 def _row(name: str, /, **columns: Scalar) -> RowType:
+    """Returns the row type `name`, with a column for each keyword in order."""
     return RowType(name, tuple(columns.items()))
 
 

@@ -1,4 +1,6 @@
-"""Makes equal structs of one name one type. The first is the definition, and the others are aliases."""
+"""Makes a set's equal structs of one name one type. The first is the definition, and the others are
+aliases.
+"""
 
 from collections import defaultdict
 

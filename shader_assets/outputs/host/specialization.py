@@ -1,4 +1,4 @@
-"""The struct of a module's specialization constants, with its defaults and map entries."""
+"""Builds the host struct of a module's specialization constants, with its defaults and map entries."""
 
 import struct
 from collections.abc import Sequence
@@ -12,7 +12,10 @@ from shader_assets.spirv.type_names import parse_type, round_up
 
 
 def declare(constants: Sequence[SpecConstant], structs: Structs, sanitize: Sanitize) -> list[Item]:
-    """Adds the struct to `structs`, and gives the other declarations."""
+    """Adds the struct `Specialization` to `structs`, and returns `spec_ids` and `specialization_entries`.
+
+    Constants without an id are left out, and so is any of the three declarations that would be empty.
+    """
     settable = [(constant.id, constant) for constant in constants if constant.id is not None]
     names = Scope(sanitize).claim_all([constant.name for _, constant in settable])
     ids = tuple(Constant(name, id) for name, (id, _) in zip(names, settable, strict=True))
@@ -25,14 +28,18 @@ def declare(constants: Sequence[SpecConstant], structs: Structs, sanitize: Sanit
             end = fields[id].offset + type.size
     items: list[Item] = [Namespace("spec_ids", ids)] if ids else []
     if fields:
-        structs.record("Specialization", list(fields.values()))
+        structs.add("Specialization", list(fields.values()))
         entries = tuple((id, field.offset, field.type.size) for id, field in fields.items())
         items.append(Table("specialization_entries", MAP_ENTRY, entries))
     return items
 
 
 def _default(constant: SpecConstant) -> int | float | None:
-    """The value of the host's field. None leaves it out, so the shader keeps its own default."""
+    """Returns a specialization constant's default as the value of its host field: a 16-bit float gives its
+    bits.
+
+    None means that the constant gets no field, so the shader keeps its own default.
+    """
     value = constant.default
     if value is None or isinstance(value, tuple):
         return None

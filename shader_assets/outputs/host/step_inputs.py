@@ -1,4 +1,4 @@
-"""What the C++ and Rust formats hand to their generators in `emit/`, and do with the results."""
+"""Connects the C++ and Rust generators to the build: what their steps need, read and publish."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -20,11 +20,15 @@ _EDITED = msgpack.Decoder(list[EditedModule])
 
 
 def set_name(plan: SetPlan) -> SetName:
+    """Returns the name, target and C++ namespace of the set that is being planned."""
     return SetName(plan.set.name, plan.target, plan.set.cpp_namespace)
 
 
 def layout_needs(plan: SetPlan) -> list[str]:
-    """The assets that `reflected` and `linked_pipelines` read. Adds the step for slot maps if it is due."""
+    """Returns the assets that a `LayoutRecipe` reads: the set's manifests, pipelines and slot maps.
+
+    If the set has translations, this also adds the step that gathers their slot maps, unless the plan has it.
+    """
     if plan.assets(*kinds.TRANSLATIONS.values()) and not plan.assets(kinds.SLOTS):
         from shader_assets.outputs.cross import steps as translations
 
@@ -33,7 +37,7 @@ def layout_needs(plan: SetPlan) -> list[str]:
 
 
 def text_needs(plan: SetPlan) -> list[str]:
-    """The translations that `embedded` reads."""
+    """Returns the assets of the translations whose text is to be embedded in host code."""
     return [
         plan.asset(translation, shader)
         for translation in plan.formats
@@ -44,6 +48,7 @@ def text_needs(plan: SetPlan) -> list[str]:
 
 
 def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[T, ...]]:
+    """Returns the values of (module, value) pairs, grouped by module in their order."""
     found: dict[ModuleName, tuple[T, ...]] = {}
     for name, value in pairs:
         found[name] = (*found.get(name, ()), value)
@@ -51,17 +56,23 @@ def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[
 
 
 def embedded(work: Work) -> list[Embedded]:
-    """From the edited steps that the step needs, and any translations."""
+    """Returns the modules to embed, with their translations, from the results of the steps that
+    `work` needs.
+    """
     translated = modules_of(work.inputs_of(*kinds.TRANSLATIONS.values()), TranslatedModule)
-    texts = _by_module((each.name, (each.language, each.text)) for each in translated)
-    modules = list(chain.from_iterable(map(_embedded, [each.value for each in work.inputs_of(kinds.EDITED)])))
-    return [structs.replace(each, texts=texts.get(each.name, ())) for each in modules] if texts else modules
+    texts = _by_module((module.name, (module.language, module.text)) for module in translated)
+    values = [record.value for record in work.inputs_of(kinds.EDITED)]
+    modules = list(chain.from_iterable(map(_embedded, values)))
+    return [structs.replace(m, texts=texts.get(m.name, ())) for m in modules] if texts else modules
 
 
 @lru_cache(maxsize=2**16)
 def _embedded(value: bytes) -> list[Embedded]:
-    """Of one edited step. Under `--watch`, all but the edited shader's are as they were."""
-    return [Embedded.of(each.name, each.binary) for each in _EDITED.decode(value)]
+    """Returns the modules in the encoded result of one shader's edit step.
+
+    It is cached, because under `--watch` the results for all but the saved shader are as they were.
+    """
+    return [Embedded.of(module.name, module.binary) for module in _EDITED.decode(value)]
 
 
 class LayoutRecipe(Recipe, frozen=True):
@@ -93,5 +104,6 @@ class LayoutRecipe(Recipe, frozen=True):
 
 
 def product(work: Work, files: Iterable[Generated]) -> Product:
+    """Returns a step's result that publishes `files` in the target's folder, rendering only changed ones."""
     folder = work.step.partition
     return Product(outputs=[Output(f"{folder}/{f.name}", work.key(f.inputs), f.render) for f in files])

@@ -1,4 +1,4 @@
-"""Host structs with exactly the offsets and strides of a shader's blocks."""
+"""Builds host structs with exactly the offsets and strides of a shader's blocks."""
 
 from collections.abc import Iterable, Sequence
 
@@ -26,12 +26,15 @@ ArrayLevel = tuple[int, int]
 """The length and stride of one level of array. A matrix is an array of vectors."""
 
 _NO_LIMIT = 2**64
-# How a module marks a matrix that is stored column by column. HLSL's compilers mark the transpose.
+# How a module decorates a matrix that is stored column by column. HLSL's compilers describe the transpose.
 _BY_COLUMNS = {"glsl": "column-major", "hlsl": "row-major", "slang": "row-major"}
 
 
 def host_scalar(type: TypeName) -> Scalar | None:
-    """Booleans, pointers and floats that the host lacks are unsigned integers that hold their bits."""
+    """Returns the host's scalar type for a shader type's components, or None if none has their width.
+
+    Booleans, pointers and floats that the host lacks become unsigned integers with the same bits.
+    """
     if type.bits not in (8, 16, 32, 64):
         return None
     if type.scalar in ("float32", "float64"):
@@ -40,7 +43,11 @@ def host_scalar(type: TypeName) -> Scalar | None:
 
 
 class Structs:
-    """Builds the structs of one module. `items` declares each of them before its first use."""
+    """A builder of one module's host structs. `items` collects their declarations, each before its first use.
+
+    The structs' names come from `scope`. `blocks` has the members of every block that will be added, and
+    `language` is that of the module's source.
+    """
 
     def __init__(
         self, scope: Scope, sanitize: Sanitize, blocks: Iterable[Sequence[Member]], language: str | None
@@ -55,7 +62,11 @@ class Structs:
             self._note_strides(members)
 
     def _note_strides(self, members: Sequence[Member]) -> None:
-        """Lets a struct be one host type both alone and as an array's element, where there is room."""
+        """Records the array stride of each struct type that is an array's element, at any depth of `members`.
+
+        The struct is then padded to that stride wherever there is room, so that it is one host type both
+        alone and in the array.
+        """
         for member in members:
             if member.members:
                 if member.strides:
@@ -63,11 +74,19 @@ class Structs:
                 self._note_strides(member.members)
 
     def block(self, name: str, members: Sequence[Member], size: int | None = None) -> HostStruct | None:
-        """The struct for `members`, or None if they have no bytes before their runtime array."""
+        """Declares and returns the struct for a block's `members`, of exactly `size` bytes if that is given.
+
+        Returns None if the members have no bytes before their runtime array.
+        """
         return self._struct(name, members, size or 0, size or _NO_LIMIT)
 
-    def record(self, name: str, fields: Sequence[Field], least: int = 0, most: int = _NO_LIMIT) -> HostStruct:
-        """Pads `fields`, which are in order and do not overlap, to between `least` and `most` bytes."""
+    def add(self, name: str, fields: Sequence[Field], least: int = 0, most: int = _NO_LIMIT) -> HostStruct:
+        """Declares and returns a struct of `fields`, with explicit padding, of between `least` and `most`
+        bytes.
+
+        The fields are in order and do not overlap. The struct is packed, with a smaller alignment, if its
+        natural one would move a field or exceed `most`.
+        """
         end = max(least, fields[-1].offset + fields[-1].type.size)
         alignment = max(field.type.alignment for field in fields)
         while alignment > 1 and (
@@ -89,12 +108,21 @@ class Structs:
         return structs.replace(wanted, name=self._declare(wanted))
 
     def _declare(self, item: HostStruct | Constant | ElementAlias) -> str:
+        """Adds a declaration to `items` under an unused name, unless an equal one is there. Returns that
+        name.
+        """
         if item not in self._known:
             self._known[item] = self._scope.claim(item.name)
             self.items.append(structs.replace(item, name=self._known[item]))
         return self._known[item]
 
     def _struct(self, name: str, members: Sequence[Member], least: int, most: int) -> HostStruct | None:
+        """Declares and returns the struct for a shader's `members`, of between `least` and `most` bytes.
+
+        The struct ends where a runtime array starts, and that array gets declarations of its own. Of two
+        members at one offset, the smaller gets only a constant for its offset. Returns None if no field is
+        left.
+        """
         scope = Scope(self._sanitize)
         names = scope.claim_all([member.name for member in members])
         ordered = sorted(zip(names, members, strict=True), key=lambda pair: (pair[1].offset, pair[1].size))
@@ -111,12 +139,15 @@ class Structs:
             elif member.size:
                 note = "shares its bytes with another member"
                 self._declare(Constant(f"{name}_{member.name}_offset", member.offset, SIZE, note))
-        record = self.record(name, fields, least, most) if fields else None
+        struct = self.add(name, fields, least, most) if fields else None
         if open_ended:
-            self._runtime_array(f"{record.name if record else name}_{open_ended.name}", open_ended)
-        return record
+            self._runtime_array(f"{struct.name if struct else name}_{open_ended.name}", open_ended)
+        return struct
 
     def _runtime_array(self, name: str, member: Member) -> None:
+        """Declares a runtime array's element type as `name`, and the constants `<name>_offset` and
+        `<name>_stride`.
+        """
         levels = _levels(member)
         stride = levels[0][1] if levels else 0
         if stride:
@@ -127,9 +158,11 @@ class Structs:
         self._declare(Constant(f"{name}_stride", stride, SIZE))
 
     def _fields(self, name: str, member: Member, room: int, scope: Scope) -> list[Field]:
-        """One field, unless the next member starts in the padding of this array's last element.
+        """Returns the host fields for one member, which has `room` bytes before the next member starts.
 
-        No host array can end early, so that element then gets a field of its own.
+        That is one field, unless the next member starts in the padding of this array's last element. No host
+        array can end early, so that element then gets a field of its own, `<name>_last`. A member that no
+        host type fits becomes an array of bytes.
         """
         fields: list[Field] = []
         offset, levels, note = member.offset, _levels(member), _note(member)
@@ -145,21 +178,27 @@ class Structs:
         type, note = self._type(member, levels, 0, room), f"the last element of {note}" if fields else note
         if type is None:
             return [*fields, Field(name, Array(BYTE, min(member.size, room)), offset, note)]
-        bits = _bits(member, type, scope)
+        bits = _bit_fields(member, type, scope)
         return [
             *fields,
             Field(name, type, offset, note, array_kind=self._array_kind(member, levels), bits=bits),
         ]
 
     def _array_kind(self, member: Member, levels: Sequence[ArrayLevel]) -> ArrayKind:
-        """Without `levels`, a matrix has been split into its vectors."""
+        """Returns whether a member's innermost arrays are the columns of matrices, other vectors, or neither.
+
+        `levels` are the array levels that are left. With none, a matrix has been split into its vectors.
+        """
         type = parse_type(member.type)
         if levels and type.columns > 1 and member.matrix_layout == self._by_columns:
             return "matrices"
         return "vectors" if type.rows > 1 else ""
 
     def _type(self, member: Member, levels: Sequence[ArrayLevel], least: int, most: int) -> Type | None:
-        """The member's type with only these `levels`. None if it cannot be laid out in `most` bytes."""
+        """Returns the host type for a member that has only the array `levels` given, outermost first.
+
+        A struct is padded to at least `least` bytes. Returns None if the type does not fit into `most` bytes.
+        """
         name = parse_type(member.type)
         type: Type | None
         if levels:
@@ -178,31 +217,42 @@ class Structs:
         return type if type and type.size <= most else None
 
     def _element(self, member: Member, levels: Sequence[ArrayLevel], stride: int) -> Type:
-        """An array's element, of exactly `stride` bytes."""
+        """Returns the host type for an element of the array `member`, of exactly `stride` bytes.
+
+        `levels` are the array levels inside the element. A smaller type becomes the field `value` of a padded
+        struct.
+        """
         type = self._type(member, levels, stride, stride) or Array(BYTE, stride)
         if type.size == stride:
             return type
-        # It goes by the type alone, since members of any kind share one such struct.
+        # The array kind follows from the type alone, since vectors and matrices share one padded struct.
         is_vector = isinstance(type, Array) and isinstance(type.element, Scalar)
         value = Field("value", type, 0, array_kind="vectors" if is_vector else "")
-        return self.record(f"{_label(type)}_stride{stride}", [value], stride, stride)
+        return self.add(f"{_label(type)}_stride{stride}", [value], stride, stride)
 
 
-def _bits(member: Member, word: Type, scope: Scope) -> tuple[BitField, ...]:
+def _bit_fields(member: Member, word: Type, scope: Scope) -> tuple[BitField, ...]:
+    """Returns the bit fields inside `member`, whose host type is `word`. Their methods' names come from
+    `scope`.
+    """
     return tuple(
         BitField(
-            getter=scope.claim(f"get_{each.name}"),
-            setter=scope.claim(f"set_{each.name}"),
-            type=Scalar("int" if each.signed else "uint", 8 * word.size),
-            shift=each.shift,
-            width=each.width,
+            getter=scope.claim(f"get_{bit_field.name}"),
+            setter=scope.claim(f"set_{bit_field.name}"),
+            type=Scalar("int" if bit_field.signed else "uint", 8 * word.size),
+            shift=bit_field.shift,
+            width=bit_field.width,
         )
-        for each in member.bit_fields
-        if each.width
+        for bit_field in member.bit_fields
+        if bit_field.width
     )
 
 
 def _levels(member: Member) -> list[ArrayLevel]:
+    """Returns the length and stride of each array level of a member, outermost first.
+
+    A matrix adds one level, for its vectors. A length or stride that is not known is 0.
+    """
     type = parse_type(member.type)
     strides = member.strides or (0,) * len(type.lengths)
     levels = [(length or 0, stride) for length, stride in zip(type.lengths, strides, strict=False)]
@@ -213,13 +263,17 @@ def _levels(member: Member) -> list[ArrayLevel]:
 
 
 def _label(type: Type) -> str:
+    """Returns a type's name for use inside an identifier: an array of three floats is `float32x3`."""
     if isinstance(type, Array):
         return f"{_label(type.element)}x{type.length}"
     return f"{type.kind}{type.bits}" if isinstance(type, Scalar) else type.name
 
 
 def _note(member: Member) -> str:
-    """The shader's type. It holds no name from the shader, so it is safe in a comment."""
+    """Returns the comment for a member's field: its type in the shader, matrix order and specialized length.
+
+    The text has no name from the shader, so it is safe in a comment.
+    """
     parts = [member.type, member.matrix_layout]
     if member.spec_ids:
         parts.append(f"length set by specialization id {' and '.join(map(str, member.spec_ids))}")

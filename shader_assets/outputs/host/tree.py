@@ -1,4 +1,8 @@
-"""Declarations that any host language can print. Every name in them is a finished identifier."""
+"""The declarations of host code, in a form that any host language can print.
+
+Every name in them is a finished identifier, and sizes, offsets and alignments are in bytes. A `note` is
+printed as a comment.
+"""
 
 from collections.abc import Callable
 from typing import Literal
@@ -6,41 +10,52 @@ from typing import Literal
 from msgspec import Struct
 
 Value = bool | int | float | str
+"""The value of a constant, or of one cell of a table."""
 Path = tuple[str, ...]
-"""The namespaces from a set's own down to a declaration, and then its name."""
+"""A declaration's qualified name within its set: the namespaces from the outermost down, and then
+its name.
+"""
 ArrayKind = Literal["", "vectors", "matrices"]
-"""Whether a type's innermost arrays are vectors, and whether those are the columns of matrices."""
+"""What a type's innermost arrays are in the shader: plain arrays, vectors, or the columns of matrices."""
 
 
 class Scalar(Struct, frozen=True):
+    """A number type, or the type of a constant that is no array."""
+
     kind: str
     """`uint`, `int` or `float`; for a constant also `bool`, `size` or `text`."""
     bits: int = 0
 
     @property
     def size(self) -> int:
+        """The size in bytes. It is 0 for the kinds that only constants have."""
         return self.bits // 8
 
     @property
     def alignment(self) -> int:
+        """The alignment in bytes, which equals the size."""
         return self.size
 
 
 class Array(Struct, frozen=True):
+    """An array type of fixed length, with no gaps between its elements. A vector is an array of scalars."""
+
     element: "Type"
     length: int
 
     @property
     def size(self) -> int:
+        """The size of the whole array, in bytes."""
         return self.element.size * self.length
 
     @property
     def alignment(self) -> int:
+        """The alignment in bytes, which is that of an element."""
         return self.element.alignment
 
 
 class MappedType(Struct, frozen=True):
-    """One of the host's own types, in the place of a generated one with the same bytes."""
+    """One of the host's own types, such as `glm::vec3`, in place of a generated type with the same bytes."""
 
     name: str
     size: int
@@ -49,16 +64,18 @@ class MappedType(Struct, frozen=True):
 
 
 class BitField(Struct, frozen=True):
-    """A bit field, which gets a method to read it and one to write it."""
+    """A bit field within an integer field. It gets a method to read it and one to write it."""
 
     getter: str
     setter: str
     type: Scalar
     shift: int
+    """The position of the lowest bit in the word."""
     width: int
 
     @property
     def mask(self) -> int:
+        """The word with exactly this field's bits set."""
         return ((1 << self.width) - 1) << self.shift
 
     @property
@@ -71,12 +88,16 @@ class BitField(Struct, frozen=True):
 
 
 class Field(Struct, frozen=True):
+    """A member of a host struct."""
+
     name: str
     type: "Type"
     offset: int
     note: str = ""
     default: int | float | None = None
+    """The initial value. Only specialization constants have one."""
     padding: bool = False
+    """Whether the field only fills a gap between the shader's members."""
     array_kind: ArrayKind = ""
     bits: tuple[BitField, ...] = ()
 
@@ -89,10 +110,11 @@ class HostStruct(Struct, frozen=True, cache_hash=True):
     size: int
     alignment: int
     plain_name: str
-    """Its name without the number that tells it from another in its namespace."""
+    """The name without the number, as in `Light_2`, that tells it from another struct in its namespace."""
 
     @property
     def packed(self) -> bool:
+        """Whether the struct's alignment is below a field's, so that the compiler must be told to pack it."""
         return any(field.type.alignment > self.alignment for field in self.fields)
 
 
@@ -107,6 +129,8 @@ TEXT = Scalar("text")
 
 
 class Constant(Struct, frozen=True):
+    """A named compile-time constant."""
+
     name: str
     value: Value | tuple[int, ...]
     type: Scalar | Array = U32
@@ -114,53 +138,61 @@ class Constant(Struct, frozen=True):
 
 
 class StringArray(Struct, frozen=True):
-    """An array of strings."""
+    """A constant array of strings."""
 
     name: str
     values: tuple[str, ...]
 
 
 class FeatureFunctions(Struct, frozen=True):
-    """What sets and tests these members of Vulkan's feature structs, in a language that can."""
+    """The functions `enable` and `missing`, which set and test these members of Vulkan's feature structs."""
 
     features: tuple[str, ...]
 
 
 class ElementAlias(Struct, frozen=True):
-    """A name for the element type of a runtime array."""
+    """A type alias for the element of a block's runtime array."""
 
     name: str
     type: Type
     offset: int
-    """Where the array starts."""
+    """Where the array starts in its block."""
     note: str
     array_kind: ArrayKind
 
 
 class StructAlias(Struct, frozen=True):
+    """Another name for a struct that is defined elsewhere in the set."""
+
     name: str
     definition: Path
 
 
 class RowType(Struct, frozen=True):
-    """The type of a table's rows. All sets use the same ones."""
+    """The struct type of a table's rows, with each column's name and type. All sets use the same ones."""
 
     name: str
     columns: tuple[tuple[str, Scalar], ...]
 
 
 class Table(Struct, frozen=True):
+    """A constant array of structs. Each of `rows` has a value for each column of the type `row`."""
+
     name: str
     row: RowType
     rows: tuple[tuple[Value, ...], ...]
 
 
 class Namespace(Struct, frozen=True):
+    """A C++ namespace or Rust module, with its declarations in order."""
+
     name: str
     items: "tuple[Item, ...]"
 
 
 class NamespaceAlias(Struct, frozen=True):
+    """Another name for the namespace `sibling`, which has the same parent."""
+
     name: str
     sibling: str
 
@@ -176,6 +208,7 @@ Item = (
     | Namespace
     | NamespaceAlias
 )
+"""Any declaration."""
 
 
 def replace_types(

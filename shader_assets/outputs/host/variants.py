@@ -1,4 +1,4 @@
-"""The typed lookup from a shader's variant to its module, apart from any host language."""
+"""Builds the table that finds a shader's module from its variant, for any host language."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,22 +11,31 @@ from shader_assets.project.module_name import ModuleName
 
 
 class Axis(Struct, frozen=True):
+    """One way in which a shader's variants differ, as the identifiers of an enum and its enumerators."""
+
     name: str
     values: tuple[str, ...]
 
 
 class Lookup(Struct, frozen=True):
+    """The enums and the table behind one shader's generated `find`, which takes a value for each axis."""
+
     axes: tuple[Axis, ...]
     table: tuple[int, ...]
-    """By combination, last axis fastest: an index into the set's modules, one past them if excluded."""
+    """For each combination of values, last axis fastest, an index into the set's modules.
+
+    A combination that is not built has the index one past the last module.
+    """
 
     def rows(self) -> Iterator[str]:
-        """`table` as lines of an array literal."""
+        """Yields `table` as the lines of an array literal."""
         for start in range(0, len(self.table), 16):
             yield ", ".join(map(str, self.table[start : start + 16])) + ","
 
     def index(self, arguments: Sequence[str]) -> str:
-        """The expression for a place in `table`, given an integer expression for each axis."""
+        """Returns the C++ or Rust expression that indexes `table`, given an integer expression for
+        each axis.
+        """
         terms, step = [], len(self.table)
         for axis, argument in zip(self.axes, arguments, strict=True):
             step //= len(axis.values)
@@ -35,7 +44,7 @@ class Lookup(Struct, frozen=True):
 
 
 def by_shader(names: Iterable[ModuleName]) -> dict[ModuleName, list[int]]:
-    """Each shader that has variants, and their places in `names`."""
+    """Returns, for each shader entry point that has variants, the indexes of those variants in `names`."""
     found: dict[tuple[str, str | None], list[int]] = {}
     for index, name in enumerate(names):
         if name.variant:
@@ -44,7 +53,11 @@ def by_shader(names: Iterable[ModuleName]) -> dict[ModuleName, list[int]]:
 
 
 def lookup(names: Sequence[ModuleName], indexes: Sequence[int], sanitize: Sanitize) -> Lookup:
-    """The lookup for one of `shaders`, with identifiers from `sanitize`."""
+    """Returns the variant lookup for one shader, whose modules stand at `indexes` among all the set's
+    `names`.
+
+    A shader with named variants gets the single axis `Variant`.
+    """
     variants = [names[index] for index in indexes]
     if any(variant.named or not variant.axes for variant in variants):
         points = [{"Variant": variant.variant or ""} for variant in variants]
@@ -64,8 +77,12 @@ def lookup(names: Sequence[ModuleName], indexes: Sequence[int], sanitize: Saniti
 
 
 def _numbers_first(value: str) -> tuple[int, float, str]:
+    """Returns a sort key that puts an axis's numeric values first, in rising order, and then the others."""
     return (0, float(value), value) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value) else (1, 0, value)
 
 
 def _readable(value: str) -> str:
+    """Returns the text to name an enumerator after: `-1` gives `minus_1`, and an empty value gives
+    `empty`.
+    """
     return f"minus_{value[1:]}" if value.startswith("-") else value or "empty"

@@ -1,4 +1,4 @@
-"""A vertex shader's inputs as one interleaved buffer: its struct, its stride and its attributes."""
+"""Describes a vertex shader's inputs as one interleaved buffer: its struct, its stride and its attributes."""
 
 import math
 from collections import defaultdict
@@ -26,31 +26,43 @@ _VK_FORMATS = {
     "int64": (111, 114, 117, 120),
     "float64": (112, 115, 118, 121),
 }
-"""By scalar, for one to four components."""
+"""For each scalar type, the `VkFormat` of one, two, three and four components."""
 
 
 class _Part(Struct, frozen=True):
-    """A scalar or vector: a whole input, an element of an array, or a column of a matrix."""
+    """One scalar or vector of a vertex input: the whole input, an element of an array, or a
+    matrix's column.
+    """
 
     variable: Variable
     index: int
+    """The part's position among those of its variable."""
     location: int
     first: int
-    """How many scalars of its location come before it."""
+    """How many scalars come before the part within its location."""
 
 
 class Attribute(Struct, frozen=True):
+    """One vertex attribute of an interleaved buffer. It takes the bytes from `offset` to `end` of a
+    vertex.
+    """
+
     location: int
     format: int
     """A VkFormat."""
     offset: int
     end: int
     parts: tuple[_Part, ...]
+    """The scalars and vectors that share its location."""
 
 
 def interleaved(inputs: tuple[Variable, ...]) -> list[Attribute] | None:
-    """By location. None if no attributes can describe the inputs."""
-    if any(parse_type(each.type).scalar not in _VK_FORMATS for each in inputs):
+    """Returns the attributes of one tightly packed vertex buffer for a vertex shader's inputs, by location.
+
+    Returns None if no attributes can describe the inputs: no format fits one of them, or their locations
+    overlap.
+    """
+    if any(parse_type(variable.type).scalar not in _VK_FORMATS for variable in inputs):
         return None
     locations = defaultdict(list)
     for variable in inputs:
@@ -70,6 +82,7 @@ def interleaved(inputs: tuple[Variable, ...]) -> list[Attribute] | None:
 
 
 def _leading(parts: Iterable[_Part]) -> Variable:
+    """Returns the input that has the lowest component among parts that share a location."""
     return min(parts, key=lambda part: part.first).variable
 
 
@@ -77,29 +90,39 @@ def _leading(parts: Iterable[_Part]) -> Variable:
 def declare(
     name: str, inputs: tuple[Variable, ...], language: str | None, sanitize: Sanitize
 ) -> tuple[Item, ...]:
-    """Nothing if no attributes can describe the inputs."""
-    if (found := interleaved(inputs)) is None:
+    """Returns the namespace `name` with a vertex shader's `Vertex` struct, `stride` and `attributes`.
+
+    The namespace is the tuple's only item. The tuple is empty if no attributes can describe the inputs.
+    `language` is that of the shader's source.
+    """
+    if (attributes := interleaved(inputs)) is None:
         return ()
     # Inputs that share locations are interleaved, and so cannot be arrays on the host.
-    split = {part.variable for each in found for part in each.parts if part.first or len(each.parts) > 1}
-    attributes: list[tuple[Value, ...]] = []
+    split = {
+        part.variable
+        for attribute in attributes
+        for part in attribute.parts
+        if part.first or len(attribute.parts) > 1
+    }
+    rows: list[tuple[Value, ...]] = []
     members = []
-    for each in found:
-        leading = _leading(each.parts)
-        attributes.append((leading.name, each.location, each.format, each.offset))
-        for part in each.parts:
+    for attribute in attributes:
+        leading = _leading(attribute.parts)
+        rows.append((leading.name, attribute.location, attribute.format, attribute.offset))
+        for part in attribute.parts:
             if part.variable in split:
-                offset = each.offset + part.first * parse_type(leading.type).bits // 8
+                offset = attribute.offset + part.first * parse_type(leading.type).bits // 8
                 members.append(_as_member(_as_variable(part), offset))
             elif part.index == 0:
-                members.append(_as_member(part.variable, each.offset))
+                members.append(_as_member(part.variable, attribute.offset))
     structs = Structs(Scope(sanitize), sanitize, [], language)
     vertex = structs.block("Vertex", members)
     stride = Constant("stride", vertex.size if vertex else 0)
-    return (Namespace(name, (*structs.items, stride, Table("attributes", ATTRIBUTE, tuple(attributes)))),)
+    return (Namespace(name, (*structs.items, stride, Table("attributes", ATTRIBUTE, tuple(rows)))),)
 
 
 def _parts(variable: Variable) -> Iterator[_Part]:
+    """Yields each scalar or vector of a vertex input, with the location that it takes."""
     type = parse_type(variable.type)
     # A location holds 128 bits, and `component` counts 32 of them even for a wider scalar.
     step = 2 if type.bits * type.rows > 128 else 1
@@ -109,6 +132,7 @@ def _parts(variable: Variable) -> Iterator[_Part]:
 
 
 def _as_member(variable: Variable, offset: int) -> Member:
+    """Returns a vertex input as a block member at `offset`, with no gaps in its arrays or matrices."""
     type = parse_type(variable.type)
     vector = type.rows * type.bits // 8
     sizes = [vector * type.columns]

@@ -1,4 +1,4 @@
-"""A set's modules and layouts for Rust: `<set>.rs`."""
+"""Prints a set's modules and layouts as one Rust file, `<set>.rs`."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -18,6 +18,11 @@ pub fn find(name: &str) -> Option<&'static Module> {
 
 
 def file(embedded: Sequence[Embedded], reflected: ReflectedSet, load: Load) -> Generated:
+    """Returns the set's Rust file, not yet rendered, with the words of `embedded` and the layouts of
+    `reflected`.
+
+    Raises ShaderError if two modules or pipelines get one identifier.
+    """
     listing, arrays = list_modules(embedded, NAMING)
     declarations.check_names(reflected, NAMING)
     render = partial(_render, listing, arrays, reflected, load)
@@ -25,6 +30,7 @@ def file(embedded: Sequence[Embedded], reflected: ReflectedSet, load: Load) -> G
 
 
 def _render(listing: Listing, arrays: Sequence[NamedArray], reflected: ReflectedSet, load: Load) -> bytes:
+    """Returns the text of the set's Rust file: arrays, lookups, and then layouts."""
     lines = [
         BANNER,
         *(f"{ALLOW}\n{item}" for item in _arrays(arrays, load)),
@@ -39,6 +45,10 @@ def _render(listing: Listing, arrays: Sequence[NamedArray], reflected: Reflected
 
 
 def _arrays(arrays: Sequence[NamedArray], load: Load) -> Iterator[str]:
+    """Yields the Rust items for each module: its words, size, function offsets and translations.
+
+    Equal data is stored once, and the later names refer to the first.
+    """
     stored: dict[str, str] = {}
     for name, module in arrays:
         size = module.size // 4
@@ -57,6 +67,10 @@ def _arrays(arrays: Sequence[NamedArray], load: Load) -> Iterator[str]:
 
 
 def _lookup_by_name(arrays: Sequence[NamedArray], languages: Sequence[str]) -> Iterator[str]:
+    """Yields the Rust lines for the struct `Module`, the sorted table of all modules, and `find`.
+
+    `languages` are those of the embedded translations, each of which is a field of `Module`.
+    """
     yield from (ALLOW, "#[derive(Clone, Copy, Debug)]", "pub struct Module {")
     yield from ("    pub name: &'static str,", "    pub words: &'static [u32],")
     yield from (f"    pub {language}: Option<&'static str>," for language in languages)
@@ -70,6 +84,7 @@ def _lookup_by_name(arrays: Sequence[NamedArray], languages: Sequence[str]) -> I
 
 
 def _lookups_by_variant(listing: Listing) -> Iterator[str]:
+    """Yields the lines of the Rust module `variants`, with each shader's enums and its `find`."""
     yield from (ALLOW, "pub mod variants {")
     for shader, lookup in listing.lookups():
         yield f"    pub mod {shader} {{"

@@ -1,4 +1,4 @@
-"""The Rust for a set's host structs and binding numbers."""
+"""Prints a set's host structs, binding numbers and pipeline tables as Rust."""
 
 import math
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ _DERIVE = "#[derive(Clone, Copy, Debug, PartialEq)]"
 
 
 def lines(reflected: ReflectedSet) -> Iterator[str]:
+    """Yields the lines of Rust for a set's layouts, after the module `shader_assets` that they rely on."""
     namespaces, used_types = declarations.of_set(reflected, syntax.NAMING)
     yield from (syntax.ALLOW, "pub mod shader_assets {")
     for row in rows.ALL:
@@ -24,7 +25,10 @@ def lines(reflected: ReflectedSet) -> Iterator[str]:
 
 
 def _item(item: tree.Item, root: str) -> list[str]:
-    """`root` leads from the item's module up to the set's."""
+    """Returns the lines of Rust for one declaration.
+
+    `root` is the path from the item's Rust module up to the set's, such as `super::super::`.
+    """
     match item:
         case tree.Constant(name, value, type, note):
             return [_noted(f"pub const {name}: {_type(type)} = {_literal(value)};", note)]
@@ -44,10 +48,11 @@ def _item(item: tree.Item, root: str) -> list[str]:
         case tree.FeatureFunctions():  # Each crate of Vulkan bindings spells the members in its own way.
             return []
         case tree.HostStruct():
-            return list(_record(item, f"{root}shader_assets"))
+            return list(_struct(item, f"{root}shader_assets"))
 
 
 def _table(table: tree.Table, row: str) -> Iterator[str]:
+    """Yields the lines that define a table as a constant array. `row` is the path of its rows' type."""
     yield f"pub const {table.name}: [{row}; {len(table.rows)}] = ["
     for values in table.rows:
         cells = [f"{key}: {_literal(v)}" for (key, _), v in zip(table.row.columns, values, strict=True)]
@@ -55,36 +60,42 @@ def _table(table: tree.Table, row: str) -> Iterator[str]:
     yield "];"
 
 
-def _record(record: tree.HostStruct, support_module: str) -> Iterator[str]:
-    name, packed, trait = record.name, record.packed, f"{support_module}::Bytes"
-    yield f"#[repr(C, packed({record.alignment}))]" if packed else "#[repr(C)]"
+def _struct(struct: tree.HostStruct, support_module: str) -> Iterator[str]:
+    """Yields the lines that define a struct, with its default, its conversion to bytes and its layout
+    asserts.
+
+    `support_module` is the path from there to the generated module `shader_assets`.
+    """
+    name, packed, trait = struct.name, struct.packed, f"{support_module}::Bytes"
+    yield f"#[repr(C, packed({struct.alignment}))]" if packed else "#[repr(C)]"
     yield _DERIVE
     yield f"pub struct {name} {{"
-    yield from (_noted(f"    pub {field.name}: {_type(field.type)},", field.note) for field in record.fields)
+    yield from (_noted(f"    pub {field.name}: {_type(field.type)},", field.note) for field in struct.fields)
     yield "}"
     # Deriving Default stops at arrays of 32, and would not know the specialization defaults.
     yield f"impl {name} {{"
     yield "    pub const DEFAULT: Self = Self {"
-    yield from (f"        {field.name}: {_value(field.type, field.default)}," for field in record.fields)
+    yield from (f"        {field.name}: {_value(field.type, field.default)}," for field in struct.fields)
     yield "    };"
-    yield f"    pub fn to_bytes(&self) -> [u8; {record.size}] {{ {support_module}::to_bytes(self) }}"
-    for field in record.fields:
+    yield f"    pub fn to_bytes(&self) -> [u8; {struct.size}] {{ {support_module}::to_bytes(self) }}"
+    for field in struct.fields:
         for bits in field.bits:
             yield from _accessors(field, bits)
     yield from ("}", f"impl {trait} for {name} {{", "    fn write_bytes(&self, out: &mut [u8]) {")
-    for field in record.fields:
+    for field in struct.fields:
         # The braces make a copy, since a packed struct lends no field.
         value = f"{{ self.{field.name} }}" if packed else f"self.{field.name}"
         yield f"        {trait}::write_bytes(&{value}, &mut out[{field.offset}..]);"
     yield from ("    }", "}")
     yield f"impl ::core::default::Default for {name} {{ fn default() -> Self {{ Self::DEFAULT }} }}"
-    for field in record.fields:
+    for field in struct.fields:
         if not field.padding:
             yield f"const _: () = assert!(::core::mem::offset_of!({name}, {field.name}) == {field.offset});"
-    yield f"const _: () = assert!(::core::mem::size_of::<{name}>() == {record.size});"
+    yield f"const _: () = assert!(::core::mem::size_of::<{name}>() == {struct.size});"
 
 
 def _accessors(field: tree.Field, bits: tree.BitField) -> Iterator[str]:
+    """Yields the lines of the getter and the setter for the bit field `bits` inside `field`."""
     type, word, (left, right) = _type(bits.type), f"self.{field.name}", bits.read_shifts
     read = f"(({word} as {type}) << {left}) >> {right}"
     merged = f"({word} as u64 & !{bits.mask:#x}) | ((bits as u64) << {bits.shift} & {bits.mask:#x})"
@@ -94,6 +105,7 @@ def _accessors(field: tree.Field, bits: tree.BitField) -> Iterator[str]:
 
 
 def _type(type: tree.Type) -> str:
+    """Returns a type as Rust writes it, such as `[f32; 3]`."""
     if isinstance(type, tree.Array):
         return f"[{_type(type.element)}; {type.length}]"
     if isinstance(type, tree.HostStruct):
@@ -104,6 +116,7 @@ def _type(type: tree.Type) -> str:
 
 
 def _value(type: tree.Type, value: int | float | None) -> str:
+    """Returns the constant Rust expression for a field's initial value: `value`, or zeros if that is None."""
     if isinstance(type, tree.Array):
         return f"[{_value(type.element, None)}; {type.length}]"
     if isinstance(type, tree.HostStruct):
@@ -118,10 +131,12 @@ def _value(type: tree.Type, value: int | float | None) -> str:
 
 
 def _literal(value: tree.Value | tuple[int, ...]) -> str:
+    """Returns the Rust literal for a value. A tuple becomes an array."""
     if isinstance(value, tuple):
         return str(list(value))
     return syntax.string(value) if isinstance(value, str) else str(value).lower()
 
 
 def _noted(line: str, note: str) -> str:
+    """Returns `line` with `note` as a trailing comment, if there is a note."""
     return f"{line} // {note}" if note else line

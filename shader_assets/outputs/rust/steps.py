@@ -1,4 +1,4 @@
-"""A set's modules, structs and binding numbers as one Rust file."""
+"""The step of the format `rust`, which writes a set's modules, structs and tables as one Rust file."""
 
 from shader_assets.engine.step import Product, Work
 from shader_assets.kinds import EDITED, Kind
@@ -7,12 +7,16 @@ from shader_assets.steps.set_plan import SetPlan
 
 
 def add_steps(plan: SetPlan, kind: Kind) -> None:
+    """Adds the set's one step that writes `<set>.rs`."""
     needs = plan.assets(EDITED) + step_inputs.text_needs(plan) + step_inputs.layout_needs(plan)
     plan.add_for_set(kind, WriteRust.of(plan, plan.set.rust_types), needs)
 
 
 class WriteRust(step_inputs.LayoutRecipe, frozen=True):
+    """The recipe that writes a set's edited modules, embedded translations and layouts as Rust."""
+
     async def make(self, work: Work) -> Product:
+        """Returns the Rust file to publish."""
         from shader_assets.outputs.rust.file import file
 
         return step_inputs.product(work, [file(step_inputs.embedded(work), self.reflected(work), work.load)])

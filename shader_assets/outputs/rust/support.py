@@ -1,4 +1,4 @@
-"""The Rust in each set's module `shader_assets`, beside the rows' types."""
+"""The traits and functions in each set's generated Rust module `shader_assets`, beside the row types."""
 
 from shader_assets.outputs.rust.syntax import type_path
 from shader_assets.project.model import HostType
@@ -43,7 +43,10 @@ FUNCTIONS = """\
 
 
 def for_host_type(type: HostType) -> str:
-    """Its asserts and its bytes. Safe code reaches those only through the type's own methods."""
+    """Returns the Rust that asserts a host type's size and alignment, and implements `Bytes` for it.
+
+    Safe code reaches the type's numbers only through its own methods, `to_array` or `to_cols_array_2d`.
+    """
     name, shape = type_path(type.name), parse_type(type.shape)
     vector = f"[{shape.scalar[0]}{shape.bits}; {shape.rows}]"
     numbers = "self.to_cols_array_2d()" if shape.columns > 1 else "[self.to_array()]"

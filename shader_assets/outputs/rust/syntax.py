@@ -1,4 +1,4 @@
-"""How Rust spells names and literals."""
+"""Rust's rules for identifiers, type paths and string literals."""
 
 import re
 from functools import lru_cache
@@ -11,7 +11,7 @@ _KEYWORDS = """
     struct super trait true try type typeof unsafe unsized use virtual where while yield
 """
 _PRIMITIVES = "bool str usize u8 u16 u32 u64 i8 i16 i32 i64 f32 f64"
-# The empty name stands for `_`, which is no identifier.
+# The empty name makes `escape` treat `_`, which is no identifier, as reserved.
 _RESERVED = frozenset(["", *_KEYWORDS.split(), *_PRIMITIVES.split()])
 # A static cannot share its name with a parameter, so these include the ones in `find`.
 _OWN_NAMES = frozenset(
@@ -27,12 +27,12 @@ ALLOW = "#[allow(dead_code, nonstandard_style, unused_imports, missing_docs, cli
 
 @lru_cache(maxsize=4096)
 def sanitize(text: str) -> str:
-    """The identifier for a name in a shader."""
+    """Returns a legal Rust identifier for a name in a shader: `type` gives `type_`."""
     return escape(identifier(text), _RESERVED)
 
 
 def array_name(path: str) -> str:
-    """The identifier of a module's words, from its path within its set."""
+    """Returns the Rust identifier for a module's path in its set: `fx/blur.comp` gives `fx_blur_comp`."""
     return escape(sanitize(with_code_points(path)), _OWN_NAMES)
 
 
@@ -40,10 +40,10 @@ NAMING = Naming("Rust", array_name, sanitize)
 
 
 def type_path(name: str) -> str:
-    """A type of the host's own, in a form that no generated name can hide."""
+    """Returns the absolute path of one of the host's own types, which no generated name can hide."""
     return name if name.startswith("crate::") else f"::{name}"
 
 
 def string(text: str) -> str:
-    """A literal in plain ASCII on one line."""
+    """Returns a Rust string literal for `text`, in plain ASCII on one line."""
     return '"' + _NOT_PLAIN.sub(lambda m: _ESCAPES.get(m[0]) or f"\\u{{{ord(m[0]):x}}}", text) + '"'
