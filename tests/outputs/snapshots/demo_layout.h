@@ -12,7 +12,7 @@
 #ifndef SHADER_ASSETS_TYPES_db52a9b9
 #define SHADER_ASSETS_TYPES_db52a9b9
 // If one of these names is ambiguous, another header is from another release: generate them all again.
-namespace shader_assets { inline namespace types_db52a9b9 {
+namespace shader_assets { inline namespace version_db52a9b9 {
 
 struct SpecializationMapEntry {
     std::uint32_t id;
