@@ -203,10 +203,10 @@ class PointerFlow:
 
 
 def _assuming_true_in_cycles(question: Callable[[int], bool]) -> Callable[[int], bool]:
-    """Returns a memoised `question` that answers True when it is asked about an id which it is still working
-    on.
+    """Returns a memoised form of the recursive predicate `question`, which cannot recurse for ever.
 
-    Shaders cannot recurse, but a library is not checked for that.
+    A nested call for an id whose answer is still being worked out gives True. Shaders cannot recurse, but a
+    library is not checked for that.
     """
     answers: dict[int, bool] = {}
 

@@ -11,10 +11,10 @@ from shader_assets.spirv.target import STAGE_OF_MODEL, stage_named
 
 
 def run(module: Module, parameters: RenameEntry, context: PassContext) -> None:
-    """Renames the one entry point that fits `from` and `stage`, in place, and its function's equal debug
-    name.
+    """Renames the one entry point that fits the parameters `from` and `stage`, in place.
 
-    Raises ShaderError if several fit, or the stage has an entry point of the new name already.
+    Its function's debug name follows, if that was the same. Raises ShaderError if several entry points fit,
+    or the stage has one of the new name already.
     """
     stage = parameters.stage and stage_named(parameters.stage)
     found = [

@@ -94,9 +94,7 @@ def merge(layouts: Iterable[SetLayout]) -> dict[int, SetLayout | None]:
 
 
 def _widest(uses: Sequence[Binding]) -> Binding:
-    """Returns one binding that covers several uses of a binding number: largest count, all stages
-    and names.
-    """
+    """Merges several uses of one binding number into one, with the largest count and all stages and names."""
     counts = [use.count for use in uses]
     return replace(
         uses[0],

@@ -46,8 +46,9 @@ class Embedded(Struct, frozen=True, gc=False):
 
     @property
     def suffixes(self) -> tuple[str, ...]:
-        """The endings that turn the module's identifier into each of its symbols: none, `_size`,
-        and so on.
+        """The endings that are added to the module's identifier to name each of its symbols in host code.
+
+        The first is empty, for the words themselves. Then come `_size` and the likes of `_function_0_offset`.
         """
         offsets = (f"_function_{n}_offset" for n in range(len(self.function_offsets)))
         texts = (f"_{language}{end}" for language, _ in self.texts for end in ("", "_size"))

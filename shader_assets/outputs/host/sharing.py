@@ -1,6 +1,4 @@
-"""Makes a set's equal structs of one name one type. The first is the definition, and the others are
-aliases.
-"""
+"""Makes a set's equal structs of one name one type: the first defines it, and the others are aliases."""
 
 from collections import defaultdict
 
