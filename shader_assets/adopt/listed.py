@@ -143,7 +143,7 @@ class Lists:
 
 def refuse_unfit(settings: dict[str, object]) -> None:
     """Raises ConfigError for build settings that shaders.toml would not take."""
-    Layer(Node(settings, "", path="").table(), ".", lambda _: None)
+    Layer(Node(settings, file="").table())
 
 
 def _language(path: str) -> str:

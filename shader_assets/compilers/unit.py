@@ -1,4 +1,8 @@
-"""What a compiler is asked to do, and what it gives back."""
+"""What a compiler is asked to do, and what it gives back.
+
+The fields of `CompileOptions`, and of the structs in it, declare settings of shaders.toml. Their docstrings
+are the help text that editors show. `project/forms.py` explains how.
+"""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,58 +16,93 @@ if TYPE_CHECKING:
 
 _Shift = Annotated[int, Meta(ge=0, lt=2**31)]
 USUAL_SHIFTS = "shifts = { t = 0, s = 128, b = 256, u = 384 }"
-"""The line of `[hlsl]` that keeps the kinds of register apart."""
+"""The line of `[hlsl]` that gives each kind of register its own range of bindings."""
 
 
 class Shifts(Struct, frozen=True):
-    """What is added to the number of each kind of register, in every space."""
+    """The `hlsl.shifts` table: what is added to the number of each kind of register, in every space."""
 
     t: _Shift = 0
+    """Added to the number of each `t` register: textures and read-only buffers."""
     s: _Shift = 0
+    """Added to the number of each `s` register: samplers."""
     b: _Shift = 0
+    """Added to the number of each `b` register: constant buffers."""
     u: _Shift = 0
+    """Added to the number of each `u` register: writable textures and buffers."""
 
 
 class HlslOptions(Struct, frozen=True):
+    """The `[hlsl]` table."""
+
     shifts: Shifts = Shifts()
+    """What is added to each kind of register's number to give its Vulkan binding, in every space. Without
+    shifts, b0, t0, s0 and u0 are one binding. The host must add the same numbers."""
     matrices: Literal["column-major", "row-major"] = "column-major"
+    """How a matrix is stored if no keyword or pragma says."""
     packing: Literal["vulkan", "dx", "gl", "scalar"] | None = None
-    """None follows `scalar_layout`."""
+    """How buffers are laid out: "vulkan" is std140 and std430 with relaxed vector alignment, "gl" is their
+    strict form, "dx" is as in Direct3D, and "scalar" as in C. The last two need the device's
+    scalarBlockLayout. The default is "vulkan", or "scalar" with `scalar_layout`."""
     shader_model: Literal["6.0", "6.1", "6.2", "6.3", "6.4", "6.5", "6.6", "6.7", "6.8", "6.9"] = "6.6"
+    """The shader model to compile for. Ray tracing and libraries need 6.3, and mesh and task shaders 6.5."""
     version: Literal[2016, 2017, 2018, 2021] = 2021
+    """The version of the HLSL language, as DXC's -HV takes it."""
     types_16bit: bool = False
+    """Whether `half` and `min16float` have 16 bits, and not 32. It needs shader model 6.2 and version 2018.
+    """
 
 
 class CompilerArguments(Struct, frozen=True):
+    """The `compiler_args` table."""
+
     dxc: tuple[str, ...] = ()
+    """Further arguments for DXC, such as "-fvk-invert-y"."""
     slang: tuple[str, ...] = ()
+    """Further arguments for Slang, as slangc takes them."""
     glslang: tuple[str, ...] = ()
+    """Further arguments for glslang, such as "--nan-clamp". With any, each compile starts the glslang
+    program, which is slower."""
     dxil: tuple[str, ...] = ()
-    """For DXC when it writes DXIL, after those of `dxc`."""
+    """Further arguments for DXC when it writes DXIL. They follow those of `dxc`."""
 
 
 class CompileOptions(Struct, frozen=True):
-    """The settings that compilers heed. Each field is a build setting of that name in shaders.toml."""
+    """The build settings that act on a compile. Each field is a setting."""
 
-    include: tuple[str, ...] = ()
-    defines: tuple[tuple[str, str], ...] = ()
+    include: Annotated[tuple[str, ...], "build_forms.INCLUDE"] = ()
+    """Folders in which to look for includes and imports, from the project's folder. They may be outside it. A
+    rule's folders are searched before its set's, and those before the top level's."""
+    defines: Annotated[tuple[tuple[str, str], ...], "variant_settings.DEFINES"] = ()
+    """Preprocessor macros, such as { QUALITY = 2 }. `true` and `false` become 1 and 0, and { defined = false
+    } takes back a macro that the top level or the set defines."""
     library: bool = False
+    """Whether to compile without linking, and export every function. It needs GLSL, or HLSL with DXC."""
     debug: bool = False
+    """Whether to keep the source text and line numbers in each module."""
     scalar_layout: bool = False
+    """Whether to accept scalar block layout, which needs the device's scalarBlockLayout. HLSL and Slang
+    blocks are then also laid out that way."""
     auto_bind: bool = False
-    """Whether GLSL without bindings or locations gets them assigned."""
+    """Whether to assign the bindings and locations that GLSL leaves out. Each shader is numbered by itself,
+    so the host must take the numbers from the manifests."""
     entry_name: Literal["source", "main"] | None = None
-    """None leaves it to the compiler: DXC keeps the function's name, and the others say `main`."""
-    compiler_args: CompilerArguments = CompilerArguments()
+    """What the entry point of HLSL or Slang is called in its module: "source" keeps the function's name. By
+    default DXC keeps it, and the other compilers say "main"."""
+    compiler_args: Annotated[CompilerArguments, "build_forms.COMPILER_ARGUMENTS"] = CompilerArguments()
+    """Further arguments for each compiler, one word an item. An argument that a setting covers, such as -I,
+    is an error."""
     hlsl: HlslOptions = HlslOptions()
+    """Options for compiling HLSL. They do nothing to `.slang` files."""
 
     @property
     def hlsl_packing(self) -> str:
+        """The `hlsl.packing` in effect: the setting, or else what `scalar_layout` implies."""
         return self.hlsl.packing or ("scalar" if self.scalar_layout else "vulkan")
 
 
 class Unit(Struct, frozen=True):
-    """One source file, to be compiled to one module."""
+    """One compile: a source file with the entry point, target and options that give one module."""
 
     path: str
     stage: str | None
@@ -72,25 +111,25 @@ class Unit(Struct, frozen=True):
     entry: str | None = None
     language: str = "glsl"
     program: Program | None = None
-    """To run in place of a built-in library."""
+    """The program that `[tools]` names, to run in place of a built-in library."""
     declared: bool = True
     """Whether a compiler that drops unused declarations is to give `Compiled.declared`."""
     reflection: bool = False
     """Whether Slang is to give `Compiled.reflection`."""
 
     def search_and_defines(self) -> list[str]:
-        """`-I` and `-D` arguments, which all the compilers spell alike."""
-        options = self.options
-        return [f"-I{folder}" for folder in options.include] + [
-            f"-D{n}={value}" for n, value in options.defines
-        ]
+        """Returns the `-I` and `-D` arguments for this compile, which all the compilers spell alike."""
+        defines = [f"-D{name}={value}" for name, value in self.options.defines]
+        return [f"-I{folder}" for folder in self.options.include] + defines
 
     def argument(self) -> str:
-        """The path, spelled so that no program takes it for an option."""
+        """Returns the source's path, spelled so that no program takes it for an option."""
         return f"./{self.path}" if self.path.startswith(("-", "@")) else self.path
 
 
 class Compiled(Struct, frozen=True):
+    """What a compiler gives for one unit: the module, its warnings, and what reflection needs beyond it."""
+
     spirv: bytes
     warnings: tuple[Diagnostic, ...] = ()
     declared: bytes | None = None
@@ -98,3 +137,4 @@ class Compiled(Struct, frozen=True):
     reflection: bytes | None = None
     """Slang's own reflection, as JSON."""
     facts: "SourceFacts | None" = None
+    """What the source says and SPIR-V does not, such as bit fields and semantics."""

@@ -1,18 +1,19 @@
-"""A decoration's operands, between the values that users write and words. The grammar gives their kinds."""
+"""Converts a decoration's operands between the values that users write and SPIR-V words, by the grammar."""
 
 import difflib
 import struct
 from collections.abc import Callable, Sequence
 
-from shader_assets.edits.parameters import Operand
+from shader_assets.edits.parameter_types import DecorationValue, Operand
 from shader_assets.spirv import grammar
 from shader_assets.spirv.module import decode_string, encode_string
 
-Value = Operand | tuple[Operand, ...]
-
 
 def enumerant(kind: str, name: str) -> int:
-    """The number of `name`, in any letter case. Raises ValueError."""
+    """Returns the number of a SPIR-V enumerant: `("Decoration", "flat")` gives that of `Flat`.
+
+    Letter case is ignored. An unknown name raises a ValueError that suggests the nearest one.
+    """
     known = {spelling.lower(): spelling for spelling in grammar.values_of(kind)}
     if name.lower() not in known:
         close = difflib.get_close_matches(name.lower(), known, 1)
@@ -21,7 +22,11 @@ def enumerant(kind: str, name: str) -> int:
 
 
 def kinds(decoration: int, count: int) -> list[str]:
-    """The kinds of a decoration's operands, where a repeated one fills the list up to `count`."""
+    """Returns the grammar's kind for each operand of a decoration, such as `LiteralInteger` or `BuiltIn`.
+
+    If the last operand may repeat, it is repeated until the list has `count` kinds. An unknown decoration is
+    taken to have integers.
+    """
     entry = grammar.KINDS["Decoration"].get(decoration)
     listed = list(entry.operands) if entry else ["LiteralInteger*"]
     if listed and listed[-1].endswith("*"):
@@ -29,8 +34,12 @@ def kinds(decoration: int, count: int) -> list[str]:
     return listed
 
 
-def encode(decoration: int, value: Value, find_id: Callable[[str], int]) -> list[int]:
-    """The words for `value`, which is `true` for a decoration without operands. Raises ValueError."""
+def encode(decoration: int, value: DecorationValue, find_id: Callable[[str], int]) -> list[int]:
+    """Returns the operand words for a decoration's value, which is `true` if it has no operands.
+
+    `find_id` gives the id of a name, for an operand that is an id. A value that does not fit raises a
+    ValueError that says what the decoration takes.
+    """
     values = value if isinstance(value, tuple) else () if value is True else (value,)
     wanted = kinds(decoration, len(values))
     usage = f"{grammar.name_of('Decoration', decoration)} takes {', '.join(map(_describe, wanted)) or 'true'}"
@@ -55,8 +64,9 @@ def encode(decoration: int, value: Value, find_id: Callable[[str], int]) -> list
     return words
 
 
-def decode(decoration: int, words: Sequence[int]) -> Value:
-    """The value that `encode` turns into `words`."""
+def decode(decoration: int, words: Sequence[int]) -> DecorationValue:
+    """Returns a decoration's operand words as the value that a user would write. It is the reverse of
+    `encode`."""
     values: list[Operand] = []
     index = 0
     for kind in kinds(decoration, len(words)):
@@ -78,6 +88,7 @@ def decode(decoration: int, words: Sequence[int]) -> Value:
 
 
 def _describe(kind: str) -> str:
+    """Returns the words that an error message uses for a kind of operand."""
     plain = {
         "LiteralInteger": "a whole number from 0 up",
         "LiteralFloat": "a number",

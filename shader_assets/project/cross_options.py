@@ -1,4 +1,7 @@
-"""The `[cross.<language>]` tables of shaders.toml. docs/cross.md describes each option."""
+"""The `[cross.<language>]` tables of shaders.toml: options for translating SPIR-V to other languages.
+
+Each field declares a setting, and its docstring is the help text that editors show. `forms.py` explains how.
+"""
 
 from typing import Annotated, Literal
 
@@ -15,17 +18,27 @@ MslVersion = Literal["1.2", "2.0", "2.1", "2.2", "2.3", "2.4", "3.0", "3.1", "3.
 
 
 class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What every language takes."""
+    """The options that every language takes."""
 
     embed: bool = False
+    """Whether to put the translated text in the generated C++ and Rust too."""
     entry: str | None = None
+    """The name of the entry point to translate, for a module that has several."""
     stage: str | None = None
+    """The stage of the entry point to translate, for a module that has several."""
     remove_unused_variables: bool = False
+    """Whether to leave out the inputs, outputs and resources that are not used."""
     flip_vertex_y: bool = False
+    """Whether to negate the position's y, which points down only in Vulkan."""
     fixup_clip_space: bool = False
+    """Whether to convert depth: in GLSL from Vulkan's 0..w to OpenGL's -w..w, and in the other languages the
+    reverse."""
     force_temporary: bool = False
+    """Whether to give each expression a variable of its own."""
     flatten_multidimensional_arrays: bool = False
+    """Whether to turn arrays of arrays into plain arrays."""
     zero_initialize: bool = False
+    """Whether each variable starts at zero."""
 
     def __post_init__(self) -> None:
         if self.stage is not None and not stage_named(self.stage):
@@ -33,12 +46,16 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class GlOptions(Options, frozen=True, kw_only=True):
-    """What GLSL and ESSL share."""
+    """The options that GLSL and ESSL share."""
 
     vulkan_semantics: bool = False
+    """Whether to write GLSL for Vulkan, which keeps descriptor sets, push constants and separate samplers."""
     flatten_blocks: bool = False
+    """Whether to turn each uniform and push constant block into an array of vectors."""
     separate_shader_objects: bool = False
+    """Whether to write for separable programs, with locations before version 410 too."""
     view_count: Annotated[int, Meta(ge=1, le=32)] = 2
+    """The number of views of a multiview shader, for GL_OVR_multiview2."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,9 +64,13 @@ class GlOptions(Options, frozen=True, kw_only=True):
 
 
 class GlslOptions(GlOptions, frozen=True, kw_only=True):
+    """The `[cross.glsl]` table."""
+
     version: DesktopVersion | EsVersion | None = None
+    """The `#version` to write. By default it is the module's own, or else 450, or 310 for ES."""
     es: bool | None = None
-    """None follows the version, or else the module."""
+    """Whether to write GLSL ES, and not desktop GLSL. By default this follows `version`, or else the module.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,54 +79,90 @@ class GlslOptions(GlOptions, frozen=True, kw_only=True):
 
 
 class EsslOptions(GlOptions, frozen=True, kw_only=True):
+    """The `[cross.essl]` table."""
+
     version: EsVersion | None = None
+    """The `#version` of GLSL ES to write. By default it is the module's own, or else 310."""
 
 
 class HlslOptions(Options, frozen=True, kw_only=True):
+    """The `[cross.hlsl]` table."""
+
     shader_model: ShaderModel = "6.0"
+    """The shader model to write HLSL for."""
     point_size_compat: bool = True
+    """Whether to ignore the point size, which Direct3D lacks, with a warning. Otherwise its use is an error.
+    """
     point_coord_compat: bool = True
+    """Whether to take the point coordinate, which Direct3D lacks, as 0.5, with a warning. Otherwise its use
+    is an error."""
     nonzero_base_vertex: bool = False
+    """Whether to add the base vertex and instance, from a constant buffer, to the vertex and instance
+    indexes."""
     storage_buffers_as_uav: bool = False
+    """Whether read-only storage buffers become UAVs too."""
     enable_16bit_types: bool = False
+    """Whether to use native 16-bit types, which need shader model 6.2."""
 
 
 class MslOptions(Options, frozen=True, kw_only=True):
+    """The `[cross.msl]` table."""
+
     version: MslVersion = "2.4"
+    """The version of the Metal Shading Language to write."""
     platform: Literal["macos", "ios"] = "macos"
+    """The Apple platform to write for."""
     ios_simdgroups: bool = False
+    """Whether on iOS to use SIMD-group functions in place of quad-group ones."""
     argument_buffers: bool = False
+    """Whether each of descriptor sets 0 to 7 becomes an argument buffer."""
     discrete_sets: tuple[Annotated[int, Meta(ge=0, lt=2**32)], ...] = ()
+    """The descriptor sets that are bound directly in spite of `argument_buffers`."""
 
 
 class WgslOptions(Options, frozen=True, kw_only=True):
-    pass
+    """The `[cross.wgsl]` table, which has only the common options."""
 
 
 class CrossOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The `cross` setting: the options for each language."""
+
     glsl: GlslOptions = GlslOptions()
+    """Options for translating to GLSL."""
     essl: EsslOptions = EsslOptions()
+    """Options for translating to GLSL ES, for OpenGL ES and WebGL."""
     hlsl: HlslOptions = HlslOptions()
+    """Options for translating to HLSL. Those for compiling HLSL are in `[hlsl]`."""
     msl: MslOptions = MslOptions()
+    """Options for translating to the Metal Shading Language."""
     wgsl: WgslOptions = WgslOptions()
+    """Options for translating to WGSL, for WebGPU."""
 
     def of(self, language: str) -> Options:
+        """Returns the options for a language, such as `msl`."""
         options: Options = getattr(self, language)
         return options
 
 
 class Version(Struct, frozen=True):
+    """A version of GLSL, such as 450, and whether it is one of GLSL ES."""
+
     version: int
     es: bool
 
     def since(self, desktop: int, es: int) -> bool:
+        """Returns whether this is at least version `es` of GLSL ES, or at least `desktop` of GLSL."""
         return self.version >= (es if self.es else desktop)
 
 
 def for_opengl(given: GlslOptions) -> GlslOptions:
-    """The modules of opengl4.5 are compiled from its text, so that is always desktop GLSL 450."""
+    """Returns the options as the opengl4.5 target uses them: desktop GLSL 450, without Vulkan semantics.
+
+    That target's modules are compiled from its GLSL text, so the text cannot be of another version.
+    """
     return structs.replace(given, version=450, es=None, vulkan_semantics=False)
 
 
 def is_es(version: int) -> bool:
+    """Returns whether a `#version` number is one of GLSL ES."""
     return version in (100, 300, 310, 320)

@@ -1,10 +1,25 @@
-"""The `host_types` setting: which of the host's own types stand for vectors and matrices."""
+"""The `host_types` setting: the host's own types that generated structs use for vectors and matrices."""
 
 import re
 from collections.abc import Iterable
+from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
+from shader_assets.project.forms import (
+    POSITIVE,
+    TEXT,
+    Form,
+    Setting,
+    Table,
+    choice,
+    choices,
+    either,
+    list_of,
+    table_of,
+    table_shape,
+)
 from shader_assets.project.model import HostType, HostTypes
 from shader_assets.project.node import Node
 from shader_assets.spirv.type_names import parse_type
@@ -15,6 +30,10 @@ _SIDES = (2, 3, 4)
 
 
 def _vectors(prefixes: dict[str, str]) -> dict[str, str]:
+    """Returns the layout's spelling of each vector by its GLSL name, given each name prefix's scalar type.
+
+    `{"i": "int32"}` gives `{"ivec2": "int32x2", ...}`.
+    """
     return {f"{prefix}vec{n}": f"{scalar}x{n}" for prefix, scalar in prefixes.items() for n in _SIDES}
 
 
@@ -27,16 +46,17 @@ _OBLONG = {
     if columns != rows
 }
 _SHAPES = _vectors(_PREFIXES | _SIZED_PREFIXES) | _SQUARE | _OBLONG
-"""By their names in GLSL."""
+"""Each vector and matrix as a layout spells it, by its name in GLSL: `vec3` is `float32x3`."""
 
 
 def _plain(key: str, name: str) -> HostType:
-    """A type with no padding, aligned as its scalar."""
+    """Returns a host type called `name` for the GLSL type `key`, unpadded and aligned as its scalar."""
     shape = parse_type(_SHAPES[key])
     return HostType(_SHAPES[key], name, shape.columns * shape.rows * shape.bits // 8, shape.bits // 8)
 
 
 def _glam(key: str) -> HostType:
+    """Returns the Rust library glam's type for the GLSL type `key`: `ivec2` gives `glam::IVec2`."""
     type = _plain(key, "glam::" + key.upper().replace("VEC", "Vec").replace("MAT", "Mat"))
     return replace(type, alignment=16) if key in ("vec4", "mat2", "mat4") else type
 
@@ -59,53 +79,8 @@ _TYPE_NAME = re.compile(rf"{_PATH}(?:< *{_ARGUMENT}(?: *, *{_ARGUMENT})* *>)?", 
 _HEADER = re.compile(r"/?[\w.+-]+(?:[/ ][\w.+-]+)*", re.ASCII)
 
 
-def read(node: Node) -> dict[str, HostTypes]:
-    """By language, `cpp` or `rust`."""
-    if isinstance(node.value, dict):
-        return {language: _of_language(each, language) for language, each in node.table(_PRESETS).items()}
-    languages = {"glm": "cpp", "glam": "rust"}
-    return {languages[name]: _PRESETS[languages[name]][name] for name in node.choices(languages)}
-
-
-def _of_language(node: Node, language: str) -> HostTypes:
-    presets = _PRESETS[language]
-    if not isinstance(node.value, dict):
-        return presets[node.choice(presets)]
-    table = node.table(["preset", *(["include"] if language == "cpp" else []), *_SHAPES])
-    preset = presets[table["preset"].choice(presets)] if "preset" in table else HostTypes()
-    own = [
-        (item, _type(item, key, language)) for key in table if key in _SHAPES for item in table[key].items()
-    ]
-    replaced = {type.shape for _, type in own}
-    types = [type for type in preset.types if type.shape not in replaced]
-    for item, type in own:
-        _refuse_repeat(item, type, types, language)
-        types.append(type)
-    includes = map(_include, table["include"].items()) if "include" in table else ()
-    return HostTypes(tuple(types), tuple(dict.fromkeys([*includes, *preset.includes])))
-
-
-def _refuse_repeat(node: Node, type: HostType, others: Iterable[HostType], language: str) -> None:
-    for other in others:
-        if (other.shape, other.size) == (type.shape, type.size):
-            node.refuse(f"{other.name} has the same size, so {type.name} would never be used")
-        if language == "rust" and other.name == type.name:
-            node.refuse(f"{type.name} can stand for only one type, since its bytes are written in one way")
-
-
-def _type(node: Node, key: str, language: str) -> HostType:
-    table = node.table(["name", "size", "align"]) if isinstance(node.value, dict) else {"name": node}
-    plain = _plain(key, _type_name(table.get("name") or node.refuse("a type needs a `name`"), language))
-    size = table["size"].count(plain.size) if "size" in table else plain.size
-    alignment = table["align"].count(1) if "align" in table else plain.alignment
-    if alignment & (alignment - 1) or size % alignment:
-        node.refuse(
-            f"`align` must be a power of two that divides the size, {size}; a padded type needs `size`"
-        )
-    return HostType(plain.shape, plain.name, size, alignment)
-
-
 def _type_name(node: Node, language: str) -> str:
+    """Returns the checked name of a C++ or Rust type, without a leading `::`."""
     name = node.text().removeprefix("::")
     if not _TYPE_NAME.fullmatch(name):
         node.expected('a type\'s name, such as "math::Vec3" or "math::Vector<float, 3>"')
@@ -116,8 +91,101 @@ def _type_name(node: Node, language: str) -> str:
 
 
 def _include(node: Node) -> str:
+    """Returns a C++ header's name as `#include` takes it, in quotes or angle brackets."""
     text = node.text()
     in_brackets = text.startswith("<") and text.endswith(">")
     if not _HEADER.fullmatch(text[1:-1] if in_brackets else text):
         node.expected('a header\'s name, such as "engine/math.h" or "<engine/math.h>"')
     return text if in_brackets else f'"{text}"'
+
+
+class _TypeTable(Table):
+    """The long form of a host type, for one that is padded or aligned."""
+
+    name = Setting[str](TEXT, required="a type needs a `name`")
+    """The type's full name, such as "engine::Vec4" or "crate::math::Vec4"."""
+    size = Setting[int | None](POSITIVE)
+    """The type's size in bytes. By default it is that of its scalars, with no padding."""
+    align = Setting[int | None](POSITIVE)
+    """The type's alignment in bytes, a power of two. By default it is that of one scalar."""
+
+
+def _type(node: Node, key: str, language: str) -> HostType:
+    """Returns the host type that a name or a table gives for the GLSL type `key`, such as `vec3`."""
+    table = _TypeTable(node).nodes if isinstance(node.value, dict) else {"name": node}
+    plain = _plain(key, _type_name(table["name"], language))
+    size = table["size"].count(plain.size) if "size" in table else plain.size
+    alignment = table["align"].count(1) if "align" in table else plain.alignment
+    if alignment & (alignment - 1) or size % alignment:
+        node.refuse(
+            f"`align` must be a power of two that divides the size, {size}; a padded type needs `size`"
+        )
+    return HostType(plain.shape, plain.name, size, alignment)
+
+
+def _language_form(language: str, **further: Setting[Any]) -> Form:
+    """Returns the form of `host_types.cpp` or `host_types.rust`: a preset's name, or a table of types.
+
+    It reads as `HostTypes`. `further` has the settings that only this language's table has.
+    """
+    presets = _PRESETS[language]
+    help = "A ready-made set of types to start from. The other keys of this table replace its types."
+    settings = {"preset": Setting[str](choice(presets), "none", help=help), **further}
+    for key in _SHAPES:
+        item = Form(
+            partial(_type, key=key, language=language), either(TEXT, table_shape(_TypeTable.settings))
+        )
+        help = f"Your type for GLSL's {key}: a name, a table with a size, or a list of several sizes."
+        settings[key] = Setting(replace(list_of(item), name="host_type"), help=help)
+    table_form = table_of(settings)
+
+    def read(node: Node) -> HostTypes:
+        if not isinstance(node.value, dict):
+            return presets[node.choice(presets)]
+        table = table_form.read(node)
+        preset, own = (
+            presets[table.pop("preset", "none")],
+            {key: table[key] for key in table if key in _SHAPES},
+        )
+        replaced = {type.shape for listed in own.values() for type in listed}
+        types = [type for type in preset.types if type.shape not in replaced]
+        for key, listed in own.items():
+            for item, type in zip(node.table()[key].items(), listed, strict=True):
+                _refuse_repeat(item, type, types, language)
+                types.append(type)
+        return HostTypes(tuple(types), tuple(dict.fromkeys([*table.get("include", ()), *preset.includes])))
+
+    return Form(read, either(choice(presets), table_form))
+
+
+def _refuse_repeat(node: Node, type: HostType, others: Iterable[HostType], language: str) -> None:
+    """Refuses a type that has the shape and size of one of `others`, or in Rust the name of one."""
+    for other in others:
+        if (other.shape, other.size) == (type.shape, type.size):
+            node.refuse(f"{other.name} has the same size, so {type.name} would never be used")
+        if language == "rust" and other.name == type.name:
+            node.refuse(f"{type.name} can stand for only one type, since its bytes are written in one way")
+
+
+_INCLUDE = Setting[Any](
+    list_of(Form(_include, TEXT.shape)), help='Headers that declare your types, such as "engine/math.h".'
+)
+_BY_LANGUAGE = table_of(
+    {
+        "cpp": Setting(
+            _language_form("cpp", include=_INCLUDE), help='For C++: "glm", "none", or your types.'
+        ),
+        "rust": Setting(_language_form("rust"), help='For Rust: "glam", "none", or your types.'),
+    }
+)
+_LIBRARIES = {"glm": "cpp", "glam": "rust"}
+
+
+def _host_types(node: Node) -> Any:
+    """Returns the `HostTypes` of each language that the setting mentions, under `cpp` or `rust`."""
+    if isinstance(node.value, dict):
+        return _BY_LANGUAGE.read(node)
+    return {_LIBRARIES[name]: _PRESETS[_LIBRARIES[name]][name] for name in node.choices(_LIBRARIES)}
+
+
+HOST_TYPES = Form(_host_types, either(choices(_LIBRARIES), _BY_LANGUAGE), name="host_types")

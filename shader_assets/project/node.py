@@ -1,4 +1,4 @@
-"""A value in shaders.toml or in a list of variants. It knows its place, for the message if it is wrong."""
+"""Parses shaders.toml and files of variants into values that know their place, for error messages."""
 
 import math
 import posixpath
@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 import msgspec
+from msgspec import Struct, structs
 
 from shader_assets.errors import ConfigError, Diagnostic, Level, ShaderError
 from shader_assets.project.model import CONFIG
@@ -19,22 +20,36 @@ _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])i?)?b?")
 _BACKSLASH_HINT = "; write paths with / or in 'single quotes'"
 
 
-def parse_size(text: str) -> int | None:
-    """Bytes, from a number or from text such as "64 KB". Units are powers of 1024."""
-    match = _SIZE.fullmatch(text.strip().lower())
-    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")) if match else None
+class Node(Struct, frozen=True, eq=False):
+    """A value in shaders.toml or in a file of variants, with its place there.
 
+    Each method that reads the value as some type raises a ConfigError if it is not one. The error has the
+    file, the line and the keys, as in `shaders.toml:3: error: sets.fx.strip: expected true or false`.
+    """
 
-class Node:
-    def __init__(self, value: Any, text: str, keys: tuple[str | int, ...] = (), path: str = CONFIG) -> None:
-        self.value, self._text, self._keys, self._path = value, text, keys, path
+    value: Any
+    """As the TOML or JSON parser gave it."""
+    document: str = ""
+    """The text of the whole file, in which the line is found when a message needs it."""
+    keys: tuple[str | int, ...] = ()
+    """The table keys and list indexes that lead from the top of the file to the value."""
+    file: str = CONFIG
+    """The file's path, or empty for a value from the command line."""
+    root: str = "."
+    """The project's folder, for a setting that holds an absolute path."""
+    read_file: sources.Read = lambda _: None
+    """Reads a project file that a setting names."""
 
-    def _below(self, value: Any, *keys: str | int) -> "Node":
-        return Node(value, self._text, (*self._keys, *keys), self._path)
+    def _below(self, value: Any, key: str | int) -> "Node":
+        """Returns the node for a value that this table or list holds under `key`."""
+        return structs.replace(self, value=value, keys=(*self.keys, key))
 
     @classmethod
     def parse(cls, data: bytes, path: str = CONFIG) -> "Node":
-        """TOML if the name says so, and otherwise JSON."""
+        """Returns the top node of a file: TOML if `path` ends in `.toml`, and otherwise JSON.
+
+        Raises ConfigError, with the line, if the file is not valid.
+        """
         try:
             text = sources.clean(data, path).decode()
             return cls((_toml if _is_toml(path) else _json)(text, path), text, (), path)
@@ -47,22 +62,26 @@ class Node:
             raise ConfigError("lists or tables nest too deeply", path, 1) from None
 
     def diagnostic(self, problem: str, level: Level = "error") -> Diagnostic:
-        place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self._keys)
-        line = _lines(self._text, _is_toml(self._path)).get(self._keys, 1)
+        """Returns a message about this value, with its file, line and keys."""
+        place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys)
+        line = _lines(self.document, _is_toml(self.file)).get(self.keys, 1)
         return Diagnostic(
-            f"{place.removeprefix('.')}: {problem}" if place else problem, self._path or None, line, level
+            f"{place.removeprefix('.')}: {problem}" if place else problem, self.file or None, line, level
         )
 
     def refuse(self, problem: str) -> NoReturn:
+        """Raises a ConfigError that reports `problem` at this value."""
         raise ConfigError([self.diagnostic(problem)])
 
     def expected(self, wanted: str) -> NoReturn:
+        """Raises a ConfigError that says "expected `wanted`, not" what the value is."""
         found = {"dict": "a table", "list": "a list", "NoneType": "null"}.get(
             type(self.value).__name__
         ) or repr(self.value)
         self.refuse(f"expected {wanted}, not {found.lower() if isinstance(self.value, bool) else found}")
 
     def table(self, allowed: Collection[str] | None = None) -> dict[str, "Node"]:
+        """Returns the nodes of a table by key. With `allowed`, any other key is refused."""
         if not isinstance(self.value, dict):
             self.expected("a table")
         nodes = {key: self._below(value, key) for key, value in self.value.items()}
@@ -72,18 +91,23 @@ class Node:
         return nodes
 
     def by_identifier(self, what: str) -> Iterator[tuple[str, "Node"]]:
+        """Yields each key of a table with its node, and refuses a key that is no C identifier.
+
+        `what` says in the error what the keys are, such as "a define".
+        """
         for name, node in self.table().items():
             if not _IDENTIFIER.fullmatch(name):
                 node.refuse(f"{what} must be an identifier: letters, digits and _, and no digit first")
             yield name, node
 
     def items(self) -> list["Node"]:
-        """A list's items. One item may stand without its brackets."""
+        """Returns the nodes of a list's items. Any other value counts as a list of one."""
         if not isinstance(self.value, list):
             return [self]
         return [self._below(value, index) for index, value in enumerate(self.value)]
 
     def text(self) -> str:
+        """Returns a string without the spaces around it. It may not be blank or hold control characters."""
         if not isinstance(self.value, str) or not self.value.strip():
             self.expected("text")
         if re.search(r"[\0-\x1f\ud800-\udfff]", self.value):
@@ -91,45 +115,42 @@ class Node:
         return self.value.strip()
 
     def identifier(self) -> str:
+        """Returns a string that is a C identifier."""
         return self.text() if _IDENTIFIER.fullmatch(self.text()) else self.expected("an identifier")
 
     def path(self) -> str:
+        """Returns a string as a normalised path with forward slashes."""
         return posixpath.normpath(self.text().replace("\\", "/"))
 
     def flag(self) -> bool:
+        """Returns a value that is true or false."""
         return self.value if isinstance(self.value, bool) else self.expected("true or false")
 
     def count(self, least: int = 0, most: float = math.inf) -> int:
+        """Returns a whole number from `least` to `most`."""
         if type(self.value) is not int or not least <= self.value <= most:
             self.expected(f"a whole number from {least}" + (f" to {most}" if most < math.inf else ""))
         return self.value
 
     def size(self) -> int:
-        size = parse_size(str(self.value))
-        return self.expected('a size such as 4096 or "64 KB"') if size is None else size
+        """Returns a number of bytes, from a number or from text such as "64 KB". Units are powers of 1024."""
+        match = _SIZE.fullmatch(str(self.value).strip().lower()) or self.expected(
+            'a size such as 4096 or "64 KB"'
+        )
+        return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
 
     def choice(self, allowed: Collection[str]) -> str:
+        """Returns the word of `allowed` that the value is, in any letter case."""
         word = self.value.strip().lower() if isinstance(self.value, str) else None
         found = next((name for name in allowed if name.lower() == word), None)
         return found or self.expected(f"one of {', '.join(allowed)}")
 
     def choices(self, allowed: Collection[str]) -> tuple[str, ...]:
+        """Returns the words of `allowed` that a list holds, in its order and without repeats."""
         return tuple(dict.fromkeys(item.choice(allowed) for item in self.items()))
 
-    def of_type(self, kind: Any) -> Any:
-        """For a setting whose type says how to read it. A struct gives a table of the fields that are set."""
-        if hasattr(kind, "__struct_fields__"):
-            fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
-            return {name: node.of_type(fields[name]) for name, node in self.table(fields).items()}
-        if get_origin(kind) is tuple:
-            return tuple(item.of_type(get_args(kind)[0]) for item in self.items())
-        if allowed := {str(value): value for value in literal_values(kind)}:
-            # Through text, so that 2.4 and "2.4" are the same version.
-            return allowed[self._below(str(self.value)).choice(allowed)]
-        return self.flag() if kind is bool else self.convert(self.value, kind)
-
     def convert(self, value: object, kind: Any) -> Any:
-        """Checks a value that was read from this node."""
+        """Returns `value` converted by msgspec to the type `kind`, and reports a mismatch at this node."""
         try:
             return msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
@@ -137,10 +158,10 @@ class Node:
 
 
 def literal_values(kind: Any) -> list[Any]:
-    """What a `Literal`, or a union with some, allows. Other types give nothing."""
+    """Returns the values that a `Literal` type allows, or the `Literal`s in a union. Others give none."""
     if get_origin(kind) is Literal:
         return list(get_args(kind))
-    return [value for each in get_args(kind) for value in literal_values(each)]
+    return [value for member in get_args(kind) for value in literal_values(member)]
 
 
 def _is_toml(path: str) -> bool:
@@ -148,6 +169,7 @@ def _is_toml(path: str) -> bool:
 
 
 def _toml(text: str, path: str) -> object:
+    """Returns the parsed TOML, or raises a ConfigError with the line and a hint at the usual causes."""
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -161,6 +183,7 @@ def _toml(text: str, path: str) -> object:
 
 
 def _json(text: str, path: str) -> object:
+    """Returns the parsed JSON, or raises a ConfigError with the line. A repeated key is an error too."""
     import json
 
     def table(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -179,12 +202,14 @@ def _json(text: str, path: str) -> object:
 
 @lru_cache(maxsize=1)
 def _lines(text: str, is_toml: bool) -> dict[tuple[str | int, ...], int]:
+    """Returns the line of each value in a file, by the keys that lead to the value."""
     from shader_assets.project import positions
 
     return positions.lines_by_keys(text) if is_toml else positions.json_lines_by_keys(text)
 
 
 def _suggestion(word: str, allowed: Collection[str]) -> str:
+    """Returns " (did you mean ...?)" with the allowed word nearest to `word`, or nothing if none is near."""
     from difflib import get_close_matches
 
     close = get_close_matches(word.lower(), allowed, n=1)

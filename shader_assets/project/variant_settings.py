@@ -1,30 +1,41 @@
-"""Reading and merging defines and variants, and the settings that a named variant can have."""
+"""Reading and merging the settings for variants, and those that a named variant can set for itself.
+
+Those are `targets`, `defines` and `optimize`. A `Form` is a reader with its JSON Schema; see `forms.py`.
+"""
 
 import math
+import operator
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import structs
 
 from shader_assets import limits
 from shader_assets.errors import ConfigError, ShaderError
+from shader_assets.project import forms
+from shader_assets.project.forms import TEXT, Form, Setting, array, by_name, either, list_of, table_shape
 from shader_assets.project.node import Node
 from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variant, Variants, shown
-from shader_assets.source.text import Read
-from shader_assets.spirv.target import TARGETS
+from shader_assets.spirv import target
 from shader_assets.toolchain import install, opt_flags
 
 _FILE_NAME_PART = re.compile(r"[\w.+-]+", re.ASCII)
 Exclusions = Sequence[tuple[Axes, Node]]
+"""The items of `exclude_variants`, each with its place in shaders.toml."""
+
+TARGETS = Form(
+    lambda node: (
+        node.choices(target.TARGETS) or node.refuse(f"list at least one of {', '.join(target.TARGETS)}")
+    ),
+    forms.choices(target.TARGETS).shape,
+    name="targets",
+)
 
 
-def targets(node: Node) -> tuple[str, ...]:
-    return node.choices(TARGETS) or node.refuse(f"list at least one of {', '.join(TARGETS)}")
-
-
-def _define_value(node: Node) -> str:
+def _macro_value(node: Node) -> str:
+    """Returns the text that a macro is defined as, or `UNDEFINED`. `true` and `false` give 1 and 0."""
     if node.value is None or node.value == {"defined": False}:
         return UNDEFINED
     if isinstance(node.value, dict):
@@ -40,11 +51,35 @@ def _define_value(node: Node) -> str:
     return text
 
 
-def defines(node: Node) -> Pairs:
-    return tuple(sorted((name, _define_value(value)) for name, value in node.by_identifier("a define")))
+_DEFINED = Setting[bool](
+    Form(Node.flag, {"const": False}),
+    help="With false, the macro is left undefined.",
+    required="it needs `defined`",
+)
+_MACRO_VALUE = Form(
+    _macro_value,
+    either({"type": ["string", "number", "boolean"]}, table_shape({"defined": _DEFINED})),
+    name="macro_value",
+)
 
 
-def optimize(node: Node) -> tuple[str, ...]:
+def _defines(node: Node) -> Pairs:
+    """Returns the name and value of each macro in a table, sorted by name."""
+    return tuple(sorted((name, _macro_value(value)) for name, value in node.by_identifier("a define")))
+
+
+def _merge_pairs(
+    far: Sequence[tuple[str, Any]], near: Sequence[tuple[str, Any]]
+) -> tuple[tuple[str, Any], ...]:
+    """Returns the (name, value) pairs of both, sorted by name. For a name in both, `near` wins."""
+    return tuple(sorted((dict(far) | dict(near)).items()))
+
+
+DEFINES = Form(_defines, by_name(_MACRO_VALUE), merge=_merge_pairs)
+
+
+def _optimize(node: Node) -> tuple[str, ...]:
+    """Returns the spirv-opt flags that `optimize` asks for, as a preset's name or as a list."""
     if isinstance(node.value, str) and node.value.strip().lower() in opt_flags.PRESETS:
         return opt_flags.PRESETS[node.value.strip().lower()]
     if not isinstance(node.value, list):
@@ -57,13 +92,20 @@ def optimize(node: Node) -> tuple[str, ...]:
     return tuple(item.text() for item in node.items())
 
 
-def _in_file_name(node: Node, text: str) -> str:
+OPTIMIZE = Form(
+    _optimize, either(forms.choice(opt_flags.PRESETS), array(TEXT)), spell=lambda flags: flags or "none"
+)
+
+
+def _file_name_part(node: Node, text: str) -> str:
+    """Returns `text`, a variant's name or an axis's value, and refuses it if a file name cannot hold it."""
     if not _FILE_NAME_PART.fullmatch(shown(text)):
         node.refuse(f"{text!r} becomes part of a file name, so it may hold only letters, digits and _ . + -")
     return text
 
 
-def _refuse_twins(node: Node, names: Sequence[str]) -> None:
+def _refuse_equal_names(node: Node, names: Sequence[str]) -> None:
+    """Refuses the first item of a list whose name, given in `names`, repeats another in any letter case."""
     seen: set[str] = set()
     for name, item in zip(map(shown, names), node.items(), strict=True):
         if name.lower() in seen:
@@ -71,66 +113,120 @@ def _refuse_twins(node: Node, names: Sequence[str]) -> None:
         seen.add(name.lower())
 
 
-def axes(node: Node) -> Axes:
+def _axes(node: Node) -> Axes:
+    """Returns each macro of a table such as `{ FOG = [0, 1] }` with its values, sorted by name."""
     found = []
     for name, axis in node.by_identifier("an axis"):
-        values = tuple(_in_file_name(item, _define_value(item)) for item in axis.items())
-        _refuse_twins(axis, values)
+        values = tuple(_file_name_part(item, _macro_value(item)) for item in axis.items())
+        _refuse_equal_names(axis, values)
         found.append((name, values or axis.refuse("an axis needs at least one value")))
     return tuple(sorted(found))
 
 
-def _named_variant(node: Node) -> Variant:
-    table = node.table(["name", "defines", "target", "targets", "optimize"])
-    name = table.get("name") or node.refuse("a variant in a list needs a `name`")
-    listed = table.get("targets") or table.get("target")
-    return Variant(
-        _in_file_name(name, name.text()),
-        defines(table["defines"]) if "defines" in table else (),
-        named=True,
-        targets=targets(listed) if listed else None,
-        optimize=optimize(table["optimize"]) if "optimize" in table else None,
+_AXES = by_name(list_of(_MACRO_VALUE))
+EXCLUSIONS = list_of(Form(lambda node: (_axes(node), node), _AXES), merge=operator.add)
+
+
+class _VariantTable(forms.Table):
+    """An item in a list of named variants."""
+
+    name = Setting[str](
+        Form(lambda node: _file_name_part(node, node.text()), TEXT.shape),
+        required="a variant in a list needs a `name`",
     )
+    """The variant's name. It becomes part of file names, so it may hold only letters, digits and _ . + -"""
+    defines = Setting[Pairs](DEFINES, {})
+    """Macros for this variant, which win over the shader's `defines`."""
+    target = Setting[tuple[str, ...] | None](TARGETS)
+    """Another name for `targets`."""
+    targets = Setting[tuple[str, ...] | None](TARGETS)
+    """What to build this variant for, in place of the shader's `targets`."""
+    optimize = Setting[tuple[str, ...] | None](OPTIMIZE)
+    """How to optimise this variant, in place of the shader's `optimize`."""
 
 
-def by_name(far: Sequence[tuple[str, Any]], near: Sequence[tuple[str, Any]]) -> tuple[tuple[str, Any], ...]:
-    return tuple(sorted((dict(far) | dict(near)).items()))
-
-
-def variants(node: Node, read: Read) -> Variants:
+def _variants(node: Node) -> Variants:
+    """Returns the variants that a table of axes or a list gives, or a JSON or TOML file named by its path."""
     if isinstance(node.value, str):
         try:
-            data = read(path := node.path())
+            data = node.read_file(path := node.path())
         except ShaderError as error:
             raise ConfigError(error.diagnostics) from None
         node = node.refuse(f"there is no file {path}") if data is None else Node.parse(data, path)
     if not isinstance(node.value, list):
-        return Variants(axes=axes(node))
-    named = tuple(map(_named_variant, node.items()))
-    _refuse_twins(node, [variant.name or "" for variant in named])
+        return Variants(axes=_axes(node))
+    named = tuple(
+        Variant(table.name, table.defines, True, table.targets or table.target, table.optimize)
+        for table in map(_VariantTable, node.items())
+    )
+    _refuse_equal_names(node, [variant.name or "" for variant in named])
     return Variants(named=named)
 
 
-def merge(far: Variants, near: Variants) -> Variants:
-    """Axes merge with axes, and names with names. Otherwise the nearer kind stands alone."""
+def _merge_variants(far: Variants, near: Variants) -> Variants:
+    """Returns two tables' variants merged: axes with axes, and a list with a list, by name.
+
+    Where axes meet a list, the nearer replaces the other.
+    """
     if near.named:
         return Variants(named=tuple({variant.name: variant for variant in far.named + near.named}.values()))
-    return Variants(axes=by_name(far.axes, near.axes)) if near.axes else near
+    return Variants(axes=_merge_pairs(far.axes, near.axes)) if near.axes else near
 
 
-def refuse_idle(exclusions: Exclusions, among: Sequence[Variants]) -> None:
+VARIANTS = Form(
+    _variants,
+    either(_AXES, array(table_shape(_VariantTable.settings)), TEXT),
+    _merge_variants,
+    name="variants",
+)
+ENTRY_VARIANTS = Form(
+    lambda table: tuple((entry, _variants(node), node) for entry, node in table.table().items()),
+    by_name(VARIANTS),
+    merge=operator.add,
+)
+"""It reads as (entry point, variants, node) triples. `combined` merges those of one entry point."""
+
+
+def combined(merged: Mapping[str, Any], nodes: Mapping[str, Node], room: int) -> dict[str, Any]:
+    """Returns the final `variants`, `entry_variants` and `exclude_variants`, which depend on each other.
+
+    `merged` and `nodes` have each build setting's merged value and nearest node. An entry point's variants
+    are merged over the shader's. `room` is the longest that a module's file name may be, without its suffix.
+    """
+    shared, exclusions = merged.get("variants", Variants()), merged.get("exclude_variants", ())
+    own: dict[str, tuple[Variants, Node]] = {}
+    for entry, near, node in merged.get("entry_variants", ()):
+        own[entry] = _merge_variants(own[entry][0] if entry in own else shared, near), node
+    _refuse_unmatched(exclusions, [shared, *(variants for variants, _ in own.values())])
+    if "variants" in merged:
+        shared = _with_exclusions(shared, exclusions, room, nodes["variants"])
+    by_entry = (
+        (entry, _with_exclusions(found, exclusions, room, node)) for entry, (found, node) in own.items()
+    )
+    excluded = tuple(rule for rule, _ in exclusions)
+    return {"variants": shared, "entry_variants": tuple(by_entry), "exclude_variants": excluded}
+
+
+def _refuse_unmatched(exclusions: Exclusions, among: Sequence[Variants]) -> None:
+    """Refuses an item of `exclude_variants` that names an axis, or only values, that none of `among` has.
+
+    A shader with no axes at all is not checked.
+    """
     known: dict[str, dict[str, None]] = {}
-    for name, values in (axis for each in among for axis in each.axes):
+    for name, values in (axis for variants in among for axis in variants.axes):
         known.setdefault(name, {}).update(dict.fromkeys(values))
     for rule, item in exclusions if known else ():
         for name, values in rule:
             if known.get(name, {}).keys().isdisjoint(values):
-                listed = "; ".join(f"{axis} = {', '.join(map(shown, each))}" for axis, each in known.items())
-                item.refuse(f"no variant has {name} = {', '.join(map(shown, values))}; the axes are {listed}")
+                axes = "; ".join(f"{axis} = {', '.join(map(shown, taken))}" for axis, taken in known.items())
+                item.refuse(f"no variant has {name} = {', '.join(map(shown, values))}; the axes are {axes}")
 
 
-def completed(found: Variants, exclusions: Exclusions, room: int, node: Node) -> Variants:
-    """`room` is for the name of a module's file, without its suffix."""
+def _with_exclusions(found: Variants, exclusions: Exclusions, room: int, node: Node) -> Variants:
+    """Returns `found` with the exclusions and the longest name, `room`, filled in if it has axes.
+
+    It refuses too many variants, at `node`, and exclusions that leave none.
+    """
     count = len(found.named) or math.prod(len(values) for _, values in found.axes)
     if count > limits.VARIANTS:
         node.refuse(f"{count} variants of one shader are more than the limit of {limits.VARIANTS}")

@@ -2,6 +2,7 @@
 
 from shader_assets.edits import operands, places
 from shader_assets.edits.context import PassContext
+from shader_assets.edits.parameter_types import DecorationValue
 from shader_assets.edits.parameters import Decorate
 from shader_assets.edits.places import Place
 from shader_assets.errors import ShaderError
@@ -25,7 +26,7 @@ _ARITHMETIC = {
 }
 
 
-def get(module: Module, target: str) -> dict[str, operands.Value]:
+def get(module: Module, target: str) -> dict[str, DecorationValue]:
     """The decorations of `target`, spelled as `set` takes them."""
     index = Index(module)
     place = _find(index, target)
@@ -106,7 +107,7 @@ def _give_own_array_type(index: Index, place: Place) -> None:
     struct.words[1 + place.member] = copy
 
 
-def _annotation(index: Index, place: Place, decoration: int, value: operands.Value) -> Instruction:
+def _annotation(index: Index, place: Place, decoration: int, value: DecorationValue) -> Instruction:
     words = operands.encode(decoration, value, lambda name: _find(index, name).id)
     kinds, module = set(operands.kinds(decoration, 1)), index.module
     if any(kind.startswith("Id") for kind in kinds):

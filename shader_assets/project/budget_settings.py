@@ -1,0 +1,69 @@
+"""The `budgets` setting: limits on what is measured of each module. Its keys follow the table of figures."""
+
+from typing import Any
+
+from shader_assets.layout import figures
+from shader_assets.project.forms import COUNT, SIZE, TEXT, Form, Setting, either, list_of, table_of
+from shader_assets.project.model import Budgets
+from shader_assets.project.node import Node
+
+_DESCRIPTOR_TYPES = """sampler combined_image_sampler sampled_image storage_image uniform_texel_buffer
+    storage_texel_buffer uniform_buffer storage_buffer input_attachment acceleration_structure"""
+_DESCRIPTORS = table_of(
+    {"total": Setting(COUNT, help="The most descriptors of all types that a module may declare.")}
+    | {
+        name: Setting(COUNT, help=f"The most {name.replace('_', ' ')} descriptors that a module may declare.")
+        for name in _DESCRIPTOR_TYPES.split()
+    }
+)
+
+
+def _descriptor_limits(node: Node) -> tuple[tuple[str, int], ...]:
+    """Returns each descriptor type with its limit. A lone number is the limit for `total`."""
+    return (
+        tuple(_DESCRIPTORS.read(node).items()) if isinstance(node.value, dict) else (("total", node.count()),)
+    )
+
+
+def _capability(node: Node) -> str:
+    """Returns a SPIR-V capability's usual name, from any of its names in any letter case."""
+    from shader_assets.spirv import grammar
+
+    known = {name.lower(): value for name, value in grammar.values_of("Capability").items()}
+    if node.text().lower() not in known:
+        node.expected("a SPIR-V capability, such as Float64, Int64, Geometry or RayQueryKHR")
+    return grammar.name_of("Capability", known[node.text().lower()])
+
+
+def _budgets(table: dict[str, Any], _: Node) -> Budgets:
+    """Returns the merged `budgets` table with its limits sorted into those of modules and those of GPUs."""
+    lists = {name: table.get(name, ()) for name in ("descriptors", "forbidden_capabilities")}
+    return Budgets(
+        limits=tuple(pair for pair in table.items() if pair[0] in figures.BUDGETS.keys() - lists.keys()),
+        gpu_limits=tuple(pair for pair in table.items() if pair[0] in figures.GPU_BUDGETS),
+        **lists,
+    )
+
+
+_SETTINGS: dict[str, Setting[Any]] = {}
+for _name, _figure in figures.BUDGETS.items():
+    _limit = f"The upper limit on each edited SPIR-V module's {_name.replace('_', ' ')}."
+    _unit = ' It is a number of bytes, or text such as "24 KB".' if _figure.in_bytes else ""
+    _SETTINGS[_name] = Setting(SIZE if _figure.in_bytes else COUNT, help=_limit + _unit)
+for _name, _gpu_figure in figures.GPU_BUDGETS.items():
+    _limit = (
+        f"The {'lower' if _gpu_figure.more_is_better else 'upper'} limit on the {_name.replace('_', ' ')}"
+    )
+    _SETTINGS[_name] = Setting(
+        COUNT, help=f"{_limit} that the driver reports for a module, on each of `gpus`."
+    )
+_SETTINGS["descriptors"] = Setting(
+    Form(_descriptor_limits, either(COUNT, _DESCRIPTORS)),
+    help="The most descriptors that a module may declare, in all or by type. An unbounded array counts as 1.",
+)
+_SETTINGS["forbidden_capabilities"] = Setting(
+    list_of(Form(_capability, TEXT.shape)),
+    help="SPIR-V capabilities that no module may declare, such as Float64 or Geometry.",
+)
+
+BUDGETS = table_of(_SETTINGS, finish=_budgets, name="budgets")

@@ -1,0 +1,253 @@
+"""How a setting is declared, so that the reader of shaders.toml and its JSON Schema come from one place.
+
+A setting that the build uses is a field of a struct, such as `model.Settings`. The field gives its name,
+type and default, and the field's docstring is its help text:
+
+    strip: bool = False
+    '''Whether to remove names and debug information from the module.'''
+
+The type says how shaders.toml spells the value (see `form_of`). Any other spelling is a `Form`, which holds a
+reader and its schema together. The field names it, as `module.NAME` in this package, so that the struct can
+be imported without the reader:
+
+    defines: Annotated[Pairs, "variant_settings.DEFINES"] = ()
+
+A setting that only the loading of a project uses, such as `sources`, is a `Setting` in a `Table` class.
+Only the schema reads the docstrings, from the source files, so help text costs a build nothing.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
+from importlib import import_module
+from typing import Any, ClassVar, Generic, TypeVar, cast, get_args, get_origin
+
+import msgspec
+from msgspec import Struct, structs
+
+from shader_assets.project.node import Node, literal_values
+
+T = TypeVar("T")
+Shape = dict[str, Any]
+"""A piece of JSON Schema. Wherever a schema belongs in it, a `Form` or a `Setting` may stand."""
+
+
+def _nearer_wins(far: Any, near: Any) -> Any:
+    """Returns the nearer of a setting's two values. Dictionaries merge by key instead, at every depth."""
+    if not isinstance(near, dict):
+        return near
+    return far | {key: _nearer_wins(far[key], value) if key in far else value for key, value in near.items()}
+
+
+class Form(Struct, frozen=True):
+    """One way of spelling a value in shaders.toml: how to read it, and how the JSON Schema describes it."""
+
+    read: Callable[[Node], Any]
+    """Returns the value that one table gives. Raises ConfigError, with the line."""
+    shape: Shape | Callable[[], Shape]
+    """The schema of what `read` accepts, or a function for one that needs imports or work."""
+    merge: Callable[[Any, Any], Any] = _nearer_wins
+    """Combines what a farther table (the top, say) and a nearer one (a rule) give for a build setting."""
+    finish: Callable[[Any, Node], Any] = lambda value, _: value
+    """Turns the merged value into the field's. It gets the nearest node, on which to report a mistake."""
+    spell: Callable[[Any], object] = lambda value: value
+    """Turns a field's default into what a user would write."""
+    name: str | None = None
+    """If set, the schema has the shape once, under `definitions`, and refers to it elsewhere."""
+
+
+TEXT = Form(Node.text, {"type": "string"})
+PATH = Form(Node.path, TEXT.shape)
+COUNT = Form(Node.count, {"type": "integer", "minimum": 0})
+POSITIVE = Form(partial(Node.count, least=1), {"type": "integer", "minimum": 1})
+SIZE = Form(
+    Node.size,
+    {"type": ["integer", "string"], "examples": ["64 KB"]},
+    spell=lambda size: size if size % 2**30 else f"{size // 2**30} GB",
+)
+
+
+def choice(allowed: Collection[str]) -> Form:
+    """Returns the form of one of these words, in any letter case."""
+    return Form(lambda node: node.choice(allowed), {"enum": list(allowed)})
+
+
+def choices(allowed: Collection[str]) -> Form:
+    """Returns the form of a list of these words. It reads as a tuple without repeats."""
+    return Form(lambda node: node.choices(allowed), list_of(choice(allowed)).shape)
+
+
+def list_of(item: Form, merge: Callable[[Any, Any], Any] = _nearer_wins) -> Form:
+    """Returns the form of a list, which reads as a tuple. One item may stand without its brackets."""
+    return Form(lambda node: tuple(map(item.read, node.items())), either(item, array(item)), merge)
+
+
+def either(*shapes: Form | Shape) -> Shape:
+    """Returns the shape of a value that has any of these shapes."""
+    return {"anyOf": list(shapes)}
+
+
+def array(item: Form | Shape) -> Shape:
+    """Returns the shape of a list that must have its brackets."""
+    return {"type": "array", "items": item}
+
+
+def by_name(value: Form | Shape) -> Shape:
+    """Returns the shape of a table whose keys the user chooses, such as the names of macros."""
+    return {"type": "object", "additionalProperties": value}
+
+
+def table_shape(settings: "Declared") -> Shape:
+    """Returns the shape of a table that may hold only these settings."""
+    required = [name for name, setting in settings.items() if setting.required]
+    shape = {"type": "object", "properties": dict(settings), "additionalProperties": False}
+    return shape | {"required": required} if required else shape
+
+
+def table_of(settings: "Declared", **members: Any) -> Form:
+    """Returns the form of a table of these settings, which reads as a dictionary of those that it sets.
+
+    `members` are further members of the form, such as `finish`.
+    """
+
+    def read(table: Node) -> dict[str, Any]:
+        return {name: settings[name].form.read(node) for name, node in table.table(settings).items()}
+
+    return Form(read, table_shape(settings), **members)
+
+
+def form_of(kind: Any) -> Form:
+    """Returns the form for a field's type, or the form that `kind` is or names as `module.NAME`.
+
+    A struct is a table that merges by name, a tuple is a list, and a `Literal` is a choice. msgspec checks
+    any other type, such as a number with `Meta` bounds.
+    """
+    if isinstance(named := getattr(kind, "__metadata__", [kind])[0], str):
+        module, name = named.split(".")
+        kind = getattr(import_module(f"{__package__}.{module}"), name)
+    if isinstance(kind, Form):
+        return kind
+    if hasattr(kind, "__struct_fields__"):
+        name = f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
+        return table_of(fields_of(kind), finish=lambda value, node: node.convert(value, kind), name=name)
+    if get_origin(kind) is tuple:
+        return list_of(form_of(get_args(kind)[0]))
+    if allowed := {str(value): value for value in literal_values(kind)}:
+        # A value is compared as text, so that 2.4 and "2.4" are the same version.
+        numbers = [float(text) for text in allowed if "." in text and text.replace(".", "", 1).isdigit()]
+        return Form(
+            lambda node: allowed[structs.replace(node, value=str(node.value)).choice(allowed)],
+            {"enum": list(dict.fromkeys([*allowed.values(), *allowed, *numbers]))},
+        )
+    return Form(
+        Node.flag if kind is bool else lambda node: node.convert(node.value, kind), lambda: _shape(kind)
+    )
+
+
+def _shape(kind: Any) -> Shape:
+    """Returns msgspec's schema for a type, without the null that TOML lacks, and with a list's lone item."""
+    whole = msgspec.json.schema(kind)
+    shapes = [shape for shape in whole.get("anyOf", [whole]) if shape != {"type": "null"}]
+    shapes += [shape["items"] for shape in shapes if shape.get("type") == "array"]
+    return either(*shapes) if len(shapes) > 1 else shapes[0]
+
+
+class Setting(Generic[T]):
+    """The declaration of one key of a table in shaders.toml.
+
+    As an attribute of a `Table` class it gives the key's value, and the docstring below it is its help
+    text. Elsewhere it needs `help`.
+
+    `kind` is anything that `form_of` takes. `default` is spelled as in shaders.toml, and None means that
+    there is none. `required` is the error for a table that lacks the key.
+    """
+
+    def __init__(self, kind: Any, default: object = None, *, help: str = "", required: str = "") -> None:
+        self._kind, self._default, self._help, self.required = kind, default, help, required
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._owner, self._name = owner, name
+
+    def __get__(self, table: "Table", _: type) -> T:
+        """Returns the value that a table gives this setting, or else its default, or else None."""
+        node = table.nodes.get(self._name)
+        if not node and self.default is not None:
+            node = structs.replace(table.node, value=self.default)
+        return cast(T, node and self.read(node))
+
+    def read(self, node: Node) -> Any:
+        """Returns the finished value of a node that is merged with no other. Raises ConfigError."""
+        return self.form.finish(self.form.read(node), node)
+
+    @cached_property
+    def form(self) -> Form:
+        """How the value is spelled. A form's module is imported only when a project uses the setting."""
+        return form_of(self._kind)
+
+    @property
+    def default(self) -> object:
+        """The default as a user would write it, or None."""
+        return self._default
+
+    @property
+    def help(self) -> str:
+        """The help text, on one line. Unless it was given, this reads the source file for the docstring."""
+        from shader_assets.project.docstrings import attribute_docstrings
+
+        return self._help or attribute_docstrings(self._owner)[self._name]
+
+
+Declared = Mapping[str, Setting[Any]]
+"""Settings by their keys in shaders.toml."""
+
+
+class _Field(Setting[Any]):
+    """A setting that is declared as a field of a struct."""
+
+    @property
+    def default(self) -> object:
+        """The field's default as a user would write it. An empty collection or a struct counts as none."""
+        spelled = self.form.spell(self._default)
+        return spelled if isinstance(spelled, int | float | str | tuple) and spelled != () else None
+
+
+def fields_of(struct: Any) -> dict[str, Setting[Any]]:
+    """Returns the settings that a struct's fields declare, inherited ones too, by their keys.
+
+    It does not use `msgspec.structs.fields`, which is slow and needs every type imported.
+    """
+    names, settings = struct.__struct_fields__, dict[str, Setting[Any]]()
+    defaults = dict(zip(reversed(names), reversed(struct.__struct_defaults__), strict=False))
+    for name, key in zip(names, struct.__struct_encode_fields__, strict=True):
+        owner = next(base for base in struct.__mro__ if name in getattr(base, "__annotations__", ()))
+        default = defaults.get(name, msgspec.NODEFAULT)
+        required = f"it needs `{key}`" if default is msgspec.NODEFAULT else ""
+        settings[key] = _Field(owner.__annotations__[name], default, required=required)
+        settings[key].__set_name__(owner, name)
+    return settings
+
+
+class Table:
+    """A table in shaders.toml whose keys are the `Setting` attributes of a subclass.
+
+    Making one checks the keys, and raises ConfigError. A value is read and checked when its attribute is.
+    The class argument `also` names further settings that the table may hold, which are found in `nodes`.
+    """
+
+    settings: ClassVar[Declared] = {}
+
+    def __init_subclass__(cls, also: Declared | None = None) -> None:
+        own = {name: value for name, value in vars(cls).items() if isinstance(value, Setting)}
+        cls.settings = {**cls.settings, **own, **(also or {})}
+
+    def __init__(self, node: Node) -> None:
+        self.node, self.nodes = node, node.table(self.settings)
+        for name, setting in self.settings.items():
+            if setting.required and name not in self.nodes:
+                node.refuse(setting.required)
+
+
+def read_fields(struct: Callable[..., T], nodes: Mapping[str, Node]) -> T:
+    """Returns a struct of settings, filled from those of `nodes` that are named like its fields."""
+    return struct(
+        **{name: field.read(nodes[name]) for name, field in fields_of(struct).items() if name in nodes}
+    )
