@@ -1,16 +1,27 @@
-"""Which built-in variables a module's code touches."""
+"""Tells whether a module uses a built-in variable, such as `gl_PointSize`."""
 
+from shader_assets.spirv.decorations import decoration_number
 from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.module import Module
 
 
 def uses_builtin(spirv: bytes, *builtins: int) -> bool:
-    """Whether the body touches one. Compilers declare all of gl_PerVertex, used or not."""
+    """Returns whether the module uses any of `builtins`, which are values of `BuiltIn`.
+
+    A built-in that is a variable of its own counts once it is declared. A member of a block counts only if
+    an access chain leads to it, since compilers declare all of `gl_PerVertex`, used or not.
+    """
     module = Module.parse(spirv)
-    marks = [i for i in module.annotations if i.words[-2] == Decoration.BuiltIn and i.words[-1] in builtins]
-    if any(mark.op == Op.Decorate for mark in marks):
+    decorations = [
+        i
+        for i in module.annotations
+        if i.op in (Op.Decorate, Op.MemberDecorate)
+        and decoration_number(i) == Decoration.BuiltIn
+        and i.words[-1] in builtins
+    ]
+    if any(i.op == Op.Decorate for i in decorations):
         return True
-    members = {tuple(mark.words[:2]) for mark in marks if mark.op == Op.MemberDecorate}
+    members = {tuple(i.words[:2]) for i in decorations}
     values = {i.words[1]: i.words[2] for i in module.globals if i.op == Op.Constant}
     pointees = {i.words[0]: i.words[2] for i in module.globals if i.op == Op.TypePointer}
     blocks = {i.words[1]: pointees[i.words[0]] for i in module.globals if i.op == Op.Variable}
