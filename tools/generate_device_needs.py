@@ -18,7 +18,7 @@ FURTHER_FEATURES = {
     "SPV_KHR_subgroup_uniform_control_flow": ["shaderSubgroupUniformControlFlow"],
     "SPV_KHR_terminate_invocation": ["shaderTerminateInvocation"],
 }
-# Features that no capability stands for, which layout/device.py works out, and their extensions.
+# Features that have no SPIR-V capability, which layout/device.py works out, and their extensions.
 OTHER_FEATURES = {
     "accelerationStructure": "VK_KHR_acceleration_structure",
     "maintenance4": "VK_KHR_maintenance4",
@@ -34,18 +34,25 @@ RARE = "VK_KHR_opacity_micromap"
 
 
 class Registry:
+    """Vulkan's registry (vk.xml), as it applies to a device of the version 1.`minor`."""
+
     def __init__(self, root: ElementTree.Element, minor: int) -> None:
-        self._extensions = {each.get("name"): each for each in root.iterfind("extensions/extension")}
+        self._extensions = {item.get("name"): item for item in root.iterfind("extensions/extension")}
         self._minor = minor
 
     def is_core(self, name: str) -> bool:
+        """Returns whether this Vulkan version includes `name`, an extension or a `VK_VERSION_1_x`."""
         if name.startswith("VK_VERSION_"):
             return int(name[-1]) <= self._minor
         promoted = self._extensions[name].get("promotedto", "")
         return promoted.startswith("VK_VERSION_") and self.is_core(promoted)
 
     def extensions(self, expression: str) -> set[str] | None:
-        """The fewest device extensions that make `a+(b,c)` true. None if it takes a later Vulkan."""
+        """Returns the fewest device extensions that satisfy a registry expression, with their dependencies.
+
+        In an expression such as `a+(b,c)`, `+` is "and" and `,` is "or". The result is None if the expression
+        takes a later Vulkan.
+        """
         for separator in ",+":
             if len(parts := _split(expression, separator)) > 1:
                 possible = [found for part in parts if (found := self.extensions(part)) is not None]
@@ -63,33 +70,39 @@ class Registry:
         return further | ({expression} if extension.get("type") == "device" else set())
 
     def needs(self, item: ElementTree.Element) -> list[list[str]]:
-        """The features and extensions of the cheapest way to enable a capability or a SPIR-V extension."""
-        ways = []
-        for way in item.iterfind("enable"):
-            condition = way.get("requires") or way.get("version") or way.get("extension") or ""
+        """Returns `[features, extensions]`: what a host enables for the capability or SPIR-V extension
+        `item`.
+
+        Of the registry's alternatives it takes the one with the most widely supported extensions, and then
+        the fewest.
+        """
+        alternatives = []
+        for enable in item.iterfind("enable"):
+            condition = enable.get("requires") or enable.get("version") or enable.get("extension") or ""
             found = self.extensions(condition)
             # Taken into a version, an extension may have become a feature that is off by default.
-            if way.get("extension") and found is not None:
+            if enable.get("extension") and found is not None:
                 found.add(condition)
             extensions = sorted(found or ())
             cost = (
                 found is None,
                 max(map(_rarity, extensions), default=0),
                 len(extensions),
-                "feature" in way.attrib,
+                "feature" in enable.attrib,
             )
-            ways.append((cost, extensions, way.get("feature")))
-        best = min(ways, key=lambda way: way[0])
-        features = {way[2] for way in ways if way[:2] == best[:2] and way[2]}
+            alternatives.append((cost, extensions, enable.get("feature")))
+        best = min(alternatives, key=lambda option: option[0])
+        features = {option[2] for option in alternatives if option[:2] == best[:2] and option[2]}
         return [sorted(features.union(FURTHER_FEATURES.get(item.get("name", ""), ()))), best[1]]
 
 
 def _rarity(extension: str) -> int:
-    """More devices have Khronos's form of an extension than an earlier one, or than one vendor's."""
+    """Returns a rank for how few devices have an extension: 0 for KHR, 1 for EXT, 2 for a vendor's."""
     return 2 if extension == RARE else {"KHR": 0, "EXT": 1}.get(extension.split("_")[1], 2)
 
 
 def _split(expression: str, separator: str) -> list[str]:
+    """Splits an expression at each `separator` that is outside all parentheses."""
     parts, depth = [""], 0
     for character in expression:
         depth += (character == "(") - (character == ")")
@@ -101,13 +114,16 @@ def _split(expression: str, separator: str) -> list[str]:
 
 
 def main() -> None:
+    """Writes device_needs.json: for each name, a row for each Vulkan version, without repeats at the end."""
     root = ElementTree.parse(sys.argv[1]).getroot()
     registries = [Registry(root, minor) for minor in MINORS]
     items = [*root.iterfind("spirvcapabilities/*"), *root.iterfind("spirvextensions/*")]
     table = {item.get("name"): [registry.needs(item) for registry in registries] for item in items}
     table = {OLDER_NAMES.get(name, name): rows for name, rows in table.items()}
     for feature, extension in OTHER_FEATURES.items():
-        table[feature] = [[[feature], sorted(each.extensions(extension) or ())] for each in registries]
+        table[feature] = [
+            [[feature], sorted(registry.extensions(extension) or ())] for registry in registries
+        ]
     lines = []
     for name, rows in table.items():
         while len(rows) > 1 and rows[-1] == rows[-2]:

@@ -1,1 +1,1 @@
-"""What a module asks of host code: reflecting it, storing it, linking stages and comparing versions."""
+"""Layouts, which say what a module needs from host code: reflection, manifests, link checks and verdicts."""

@@ -1,4 +1,4 @@
-"""`shader_assets.reflect`: a module's manifest, with its types, variables and decorations."""
+"""The public `shader_assets.reflect`, which gives a module's manifest, types, variables and decorations."""
 
 import os
 from collections.abc import Mapping
@@ -7,9 +7,8 @@ from msgspec import Struct, structs
 
 from shader_assets.layout.files import read_bytes, reflect_bytes
 from shader_assets.layout.manifest import Manifest
-from shader_assets.layout.reflection.declarations import Declarations, IdOrMember
-from shader_assets.layout.reflection.entry_points import VARIABLES
-from shader_assets.layout.reflection.shapes import Shapes
+from shader_assets.layout.reflection.declarations import VARIABLES, Declarations, IdOrMember
+from shader_assets.layout.reflection.types import TypeReader
 from shader_assets.spirv import grammar
 from shader_assets.spirv.decorations import decoration_operands
 from shader_assets.spirv.enums import Op
@@ -20,18 +19,22 @@ Decorations = Mapping[str, tuple[int | str, ...]]
 
 
 class TypeMember(Struct, frozen=True, kw_only=True):
+    """A member of a SPIR-V struct type. Its `name` is None in a module without debug names."""
+
     name: str | None
     type_id: int
     decorations: Decorations
 
 
 class Type(Struct, frozen=True, kw_only=True):
+    """A type that a SPIR-V module declares, as its OpType instruction gives it."""
+
     id: int
     kind: str
     """Its opcode without `OpType`, such as `Struct` or `RuntimeArray`."""
     name: str | None
     text: str | None
-    """As a manifest spells it. None where only the device knows a length."""
+    """The type as a manifest spells it, such as `float32x4`. None where only the device knows a length."""
     operands: tuple[int | str, ...]
     """Ids and numbers as they stand, and enumerants by name."""
     members: tuple[TypeMember, ...]
@@ -39,41 +42,46 @@ class Type(Struct, frozen=True, kw_only=True):
 
 
 class GlobalVariable(Struct, frozen=True, kw_only=True):
+    """A variable that a SPIR-V module declares outside its functions."""
+
     id: int
     name: str | None
     storage_class: str
     type_id: int | None
-    """Of what it holds. An untyped variable may have none."""
+    """The type that it holds, not the pointer to that. An untyped variable may have none."""
     decorations: Decorations
 
 
 class Reflection(Manifest, frozen=True, kw_only=True):
-    """A manifest's fields, and the declarations that they were read from."""
+    """The result of `shader_assets.reflect`: a manifest's fields, and the declarations behind them."""
 
     types: Mapping[int, Type]
     variables: tuple[GlobalVariable, ...]
     decorations_by_id: Mapping[int, Decorations]
-    """Of every decorated id, local variables and results included."""
+    """The decorations of every id that has any, local variables and results included."""
 
     @property
     def manifest(self) -> Manifest:
+        """The manifest's fields alone, as a plain struct that msgspec can encode."""
         return Manifest(**{name: getattr(self, name) for name in Manifest.__struct_fields__})
 
     def decorations(self, target: int | str, member: int | str | None = None) -> Decorations:
-        """Of an id, or of the global variable or type with that name. Raises KeyError if there is none.
+        """Returns the decorations of an id, or of the global variable or type with that name.
 
-        With `member`, a name or an index: of that member of the struct that the target is or holds.
+        With `member`, a name or an index, it returns those of that member of the struct that the target is
+        or holds. Raises KeyError for an unknown name or member.
         """
-        own = target if isinstance(target, int) else self._id_named(target)
+        target_id = target if isinstance(target, int) else self._id_named(target)
         if member is None:
-            return self.decorations_by_id.get(own, {})
-        held = next((variable.type_id for variable in self.variables if variable.id == own), own)
-        for position, found in enumerate(self._members(held)):
+            return self.decorations_by_id.get(target_id, {})
+        type_id = next((v.type_id for v in self.variables if v.id == target_id), target_id)
+        for position, found in enumerate(self._members(type_id)):
             if member in (position, found.name):
                 return found.decorations
         raise KeyError(f"{target!r} has no member {member!r}")
 
     def _id_named(self, name: str) -> int:
+        """Returns the id of the global variable, or else the type, with this name. Raises KeyError."""
         named: list[GlobalVariable | Type] = [*self.variables, *self.types.values()]
         for declaration in named:
             if declaration.name == name:
@@ -81,81 +89,84 @@ class Reflection(Manifest, frozen=True, kw_only=True):
         raise KeyError(f"no global variable or type is named {name!r}")
 
     def _members(self, type_id: int | None) -> tuple[TypeMember, ...]:
+        """Returns the members of a struct type, or of the struct inside an array type. Others have none."""
         # Bounded, since in a malformed module an array can hold itself.
         for _ in self.types:
-            kind = self.types.get(type_id or 0)
-            if kind is None or kind.kind not in ("Array", "RuntimeArray"):
-                return kind.members if kind else ()
-            type_id = int(kind.operands[0])
+            type_ = self.types.get(type_id or 0)
+            if type_ is None or type_.kind not in ("Array", "RuntimeArray"):
+                return type_.members if type_ else ()
+            type_id = int(type_.operands[0])
         return ()
 
 
 def reflect(source: bytes | str | os.PathLike[str]) -> Reflection:
-    """Reflects a SPIR-V module, given as bytes or as a path. Raises ShaderAssetsError."""
+    """Returns the layout and the declarations of a SPIR-V module, which is given as bytes or as a path.
+
+    Raises ShaderAssetsError if the file cannot be read or the module is malformed.
+    """
     if isinstance(source, bytes | bytearray | memoryview):
         module, manifest = reflect_bytes(bytes(source))
     else:
         module, manifest = reflect_bytes(read_bytes(source), os.fspath(source))
     declarations = Declarations(module)
-    shapes = Shapes(declarations)
-    types = {
-        own: _type(shapes, declaration)
-        for own, declaration in declarations.declared.items()
-        if grammar.op_name(declaration.op).startswith("OpType")
-    }
+    reader = TypeReader(declarations)
+    types = [i for i in declarations.declared.values() if grammar.op_name(i.op).startswith("OpType")]
     return Reflection(
         **structs.asdict(manifest),
-        types=types,
+        types={i.words[0]: _type(reader, i) for i in types},
         variables=tuple(_variable(declarations, v) for v in module.globals if v.op in VARIABLES),
-        decorations_by_id={own: _decorations(declarations, own) for own in declarations.decorated_ids()},
+        decorations_by_id={id_: _decorations(declarations, id_) for id_ in declarations.decorated_ids()},
     )
 
 
-def _type(shapes: Shapes, kind: Instruction) -> Type:
-    declarations, own = shapes.declarations, kind.words[0]
+def _type(reader: TypeReader, declaration: Instruction) -> Type:
+    """Returns the public description of an OpType instruction."""
+    declarations, id_ = reader.declarations, declaration.words[0]
     try:
-        text = shapes.of(kind).text
+        text = reader.read(declaration).text
     except ModuleError:
         text = None
+    members = (
+        TypeMember(
+            name=declarations.name((id_, i)) or None,
+            type_id=type_id,
+            decorations=_decorations(declarations, (id_, i)),
+        )
+        for i, type_id in enumerate(declaration.words[1:])
+    )
     return Type(
-        id=own,
-        kind=grammar.op_name(kind.op).removeprefix("OpType"),
-        name=declarations.name(own) or None,
+        id=id_,
+        kind=grammar.op_name(declaration.op).removeprefix("OpType"),
+        name=declarations.name(id_) or None,
         text=text,
-        operands=_operands(kind, 1),
-        members=tuple(
-            TypeMember(
-                name=declarations.name((own, i)) or None,
-                type_id=held,
-                decorations=_decorations(declarations, (own, i)),
-            )
-            for i, held in enumerate(kind.words[1:] if kind.op == Op.TypeStruct else ())
-        ),
-        decorations=_decorations(declarations, own),
+        operands=_operands(declaration, 1),
+        members=tuple(members) if declaration.op == Op.TypeStruct else (),
+        decorations=_decorations(declarations, id_),
     )
 
 
 def _variable(declarations: Declarations, variable: Instruction) -> GlobalVariable:
-    own, held = variable.words[1], declarations.pointee(variable)
+    """Returns the public description of a global OpVariable."""
+    id_, pointee = variable.words[1], declarations.pointee(variable)
     return GlobalVariable(
-        id=own,
-        name=declarations.name(own) or None,
+        id=id_,
+        name=declarations.name(id_) or None,
         storage_class=grammar.name_of("StorageClass", variable.words[2]),
-        type_id=held.result_id if held else None,
-        decorations=_decorations(declarations, own),
+        type_id=pointee.result_id if pointee else None,
+        decorations=_decorations(declarations, id_),
     )
 
 
 def _decorations(declarations: Declarations, target: IdOrMember) -> Decorations:
+    """Returns the operands of each decoration of an id or a struct member, by the decoration's name."""
     return {
-        grammar.name_of("Decoration", kind): _operands(
-            found, len(found.words) - len(decoration_operands(found))
-        )
-        for kind, found in declarations.decorations(target).items()
+        grammar.name_of("Decoration", number): _operands(i, len(i.words) - len(decoration_operands(i)))
+        for number, i in declarations.decorations(target).items()
     }
 
 
 def _operands(instruction: Instruction, first: int) -> tuple[int | str, ...]:
+    """Returns an instruction's operands from the word `first` on, with strings and enumerants as text."""
     words = instruction.words
     found: list[int | str] = []
     for kind, position in grammar.operands(instruction.op, words):

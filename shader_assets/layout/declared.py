@@ -1,4 +1,7 @@
-"""Puts back what Slang leaves out of a module because no statement uses it."""
+"""Adds to a layout the declarations that the compiler left out of the module because no code uses them.
+
+Slang drops unused bindings, inputs and constants, and a manifest must list them all the same.
+"""
 
 from typing import TypeVar
 
@@ -10,20 +13,21 @@ _Resource = TypeVar("_Resource", Descriptor, PushBlock)
 
 
 def with_declared(layout: Layout, declared: Layout) -> Layout:
-    """The interface of `declared`, with what the real module, `layout`, uses and needs.
+    """Returns the real module's `layout`, completed with the unused declarations that `declared` has.
 
-    `declared` comes from the same source, compiled with `-preserve-params -O0`. Whatever only the
-    real module has is kept, so the result never says less than the module needs.
+    `declared` is the layout of the same source, compiled so that nothing is dropped (for Slang, with
+    `-preserve-params -O0`). Declarations come from it, and what is used or needed comes from `layout`.
+    Whatever only the real module has is kept, so the result never says less than the module needs.
     """
-    real = {(d.set, d.binding, d.name): d for d in layout.descriptors}
+    real_descriptors = {(d.set, d.binding, d.name): d for d in layout.descriptors}
     descriptors = []
     for descriptor in declared.descriptors:
-        own = real.pop((descriptor.set, descriptor.binding, descriptor.name), None)
-        descriptors.append(replace(_used_like(descriptor, own, layout), used=bool(own and own.used)))
-    descriptors += real.values()
+        real = real_descriptors.pop((descriptor.set, descriptor.binding, descriptor.name), None)
+        descriptors.append(replace(_with_real_use(descriptor, real, layout), used=bool(real and real.used)))
+    descriptors += real_descriptors.values()
 
     real_blocks = {block.name: block for block in layout.push_constants}
-    blocks = [_used_like(b, real_blocks.pop(b.name, None), layout) for b in declared.push_constants]
+    blocks = [_with_real_use(b, real_blocks.pop(b.name, None), layout) for b in declared.push_constants]
 
     ids = {constant.id for constant in declared.spec_constants} - {None}
     constants = [c for c in declared.spec_constants if c.id in ids]
@@ -31,7 +35,7 @@ def with_declared(layout: Layout, declared: Layout) -> Layout:
     referenced = {block.name: block for block in layout.referenced + declared.referenced}
     return replace(
         layout,
-        entry_points=tuple(_entry(entry, declared) for entry in layout.entry_points),
+        entry_points=tuple(_with_declared_variables(entry, declared) for entry in layout.entry_points),
         descriptors=tuple(sorted(descriptors, key=lambda d: (d.set, d.binding, d.name))),
         push_constants=tuple(sorted([*blocks, *real_blocks.values()], key=lambda block: block.name)),
         spec_constants=tuple(sorted(constants, key=lambda c: (c.id is None, c.id or 0))),
@@ -40,13 +44,18 @@ def with_declared(layout: Layout, declared: Layout) -> Layout:
     )
 
 
-def _used_like(resource: _Resource, real: _Resource | None, layout: Layout) -> _Resource:
+def _with_real_use(resource: _Resource, real: _Resource | None, layout: Layout) -> _Resource:
+    """Returns a declared `resource` with the `used_by` and `unused_members` that it has in the real module.
+
+    `real` is that resource in the real module's `layout`, or None if the compiler dropped it as unused.
+    """
     if real:
         return replace(resource, used_by=real.used_by, unused_members=real.unused_members)
     return replace(resource, used_by=() if len(layout.entry_points) > 1 else None, unused_members=())
 
 
-def _entry(real: EntryPoint, declared: Layout) -> EntryPoint:
+def _with_declared_variables(real: EntryPoint, declared: Layout) -> EntryPoint:
+    """Returns the entry point `real` with the inputs and outputs, used or not, that `declared` gives it."""
     candidates = [entry for entry in declared.entry_points if entry.stage == real.stage]
-    twin = next((entry for entry in candidates if entry.name == real.name or len(candidates) == 1), real)
-    return replace(real, inputs=twin.inputs, outputs=twin.outputs)
+    same = next((entry for entry in candidates if entry.name == real.name or len(candidates) == 1), real)
+    return replace(real, inputs=same.inputs, outputs=same.outputs)

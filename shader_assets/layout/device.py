@@ -1,4 +1,4 @@
-"""The features and extensions that a host must enable on its device before it may use a module."""
+"""Works out the features and extensions that a host must enable on its device before it may use a module."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -7,42 +7,34 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from shader_assets.layout.model import Block, Layout, Member, PushBlock
+from shader_assets.layout.model import Layout, Member
+from shader_assets.layout.stages import VERTEX_PATH
 from shader_assets.spirv.target import TARGETS
 from shader_assets.spirv.type_names import parse_type, round_up
 
-_BEFORE_FRAGMENTS = ("vertex", "tessellation_control", "tessellation_evaluation", "geometry")
 _WITH_SHARED_MEMORY = ("compute", "task", "mesh")
-_ON_SUBGROUPS = frozenset(
-    f"GroupNonUniform{kind}"
-    for kind in (
-        "Arithmetic",
-        "Ballot",
-        "Clustered",
-        "Quad",
-        "RotateKHR",
-        "Shuffle",
-        "ShuffleRelative",
-        "Vote",
-    )
-)
+_SUBGROUP_OPERATIONS = "Arithmetic Ballot Clustered Quad RotateKHR Shuffle ShuffleRelative Vote"
+_ON_SUBGROUPS = frozenset(f"GroupNonUniform{kind}" for kind in _SUBGROUP_OPERATIONS.split())
 _EXTENDED_TYPES = frozenset({"Int8", "Int16", "Int64", "Float16"})
+_COOPERATIVE_MATRIX = "SPV_EXT_cooperative_matrix_maintenance1"
 _TAKEN_OVER = {
-    "CooperativeMatrixReductionsNV": (
-        "SPV_EXT_cooperative_matrix_maintenance1",
-        "CooperativeMatrixReductionsEXT",
-    ),
+    "CooperativeMatrixReductionsNV": (_COOPERATIVE_MATRIX, "CooperativeMatrixReductionsEXT"),
     "CooperativeMatrixPerElementOperationsNV": (
-        "SPV_EXT_cooperative_matrix_maintenance1",
+        _COOPERATIVE_MATRIX,
         "CooperativeMatrixPerElementOperationsEXT",
     ),
     "RayTracingOpacityMicromapEXT": ("SPV_KHR_opacity_micromap", "SPV_KHR_opacity_micromap"),
     "SplitBarrierINTEL": ("SPV_EXT_split_barrier", "SplitBarrierEXT"),
 }
-"""Capabilities that a later extension shares, with that extension and the row for a module that has it."""
+"""Capabilities that a later SPIR-V extension took over under the same number.
+
+Each has that extension, and the name to look up in `_table` for a module that declares the extension.
+"""
 
 
 class DeviceNeeds(Struct, frozen=True, array_like=True):
+    """The Vulkan features and device extensions that a host must enable."""
+
     features: frozenset[str] = frozenset()
     """Members of Vulkan's feature structs."""
     extensions: frozenset[str] = frozenset()
@@ -50,42 +42,44 @@ class DeviceNeeds(Struct, frozen=True, array_like=True):
 
 @cache
 def _table() -> dict[str, list[DeviceNeeds]]:
-    """By capability, SPIR-V extension or feature, then by minor version. The last covers later ones."""
+    """Returns device_needs.json: what each capability, SPIR-V extension or feature needs on the device.
+
+    Each name has a row for each minor version of Vulkan. The last row covers all later versions.
+    """
     return msgspec.json.decode(
         Path(__file__).with_name("device_needs.json").read_bytes(), type=dict[str, list[DeviceNeeds]]
     )
 
 
 def needs_enabling(name: str) -> bool:
-    """Whether a capability or a SPIR-V extension can ask something of the host, on any version of Vulkan."""
+    """Returns whether a SPIR-V capability or extension needs anything enabled on some version of Vulkan."""
     return name in _table() or name in _ON_SUBGROUPS or name in _TAKEN_OVER
 
 
 def together(needs: Iterable[DeviceNeeds]) -> DeviceNeeds:
-    each = list(needs)
-    return DeviceNeeds(
-        frozenset().union(*(n.features for n in each)), frozenset().union(*(n.extensions for n in each))
-    )
+    """Returns the union of several modules' needs: what a device must enable to use them all."""
+    needs = list(needs)
+    features = frozenset(name for need in needs for name in need.features)
+    return DeviceNeeds(features, frozenset(name for need in needs for name in need.extensions))
 
 
 def device_needs(layout: Layout, target: str | None) -> DeviceNeeds:
-    """Without a target, on Vulkan 1.0."""
+    """Returns the Vulkan features and extensions that a device must enable for a module with this layout.
+
+    `target` names the Vulkan version, whose core needs no extension. None or an unknown name is Vulkan 1.0.
+    """
     minor, table = TARGETS[target].vulkan if target in TARGETS else 0, _table()
-
-    def row(name: str) -> DeviceNeeds:
-        return table[name][min(minor, len(table[name]) - 1)]
-
-    own = {*_features_of_stages(layout), *_layout_rules(layout)}
+    implied = {*_features_of_stages(layout), *_block_layout_features(layout)}
     if not (_ON_SUBGROUPS.isdisjoint(layout.capabilities) or _EXTENDED_TYPES.isdisjoint(layout.capabilities)):
-        own.add("shaderSubgroupExtendedTypes")
+        implied.add("shaderSubgroupExtendedTypes")
     later = {name: new for name, (extension, new) in _TAKEN_OVER.items() if extension in layout.extensions}
-    capabilities = (later.get(name, name) for name in layout.capabilities)
-    rows = [row(name) for name in (*capabilities, *layout.extensions, *own) if name in table]
-    features, extensions = own - {"relaxed"}, {name for each in rows for name in each.extensions}
-    for each in rows:
+    names = [*(later.get(name, name) for name in layout.capabilities), *layout.extensions, *implied]
+    rows = [table[name][min(minor, len(table[name]) - 1)] for name in names if name in table]
+    features, extensions = implied - {"relaxed"}, {name for row in rows for name in row.extensions}
+    for row in rows:
         # With several features a capability needs any one of them, and the module's code decides which.
-        features.update([name for name in each.features if _may_need(layout, name)] or each.features)
-    if "relaxed" in own and minor == 0:
+        features.update([name for name in row.features if _may_need(layout, name)] or row.features)
+    if "relaxed" in implied and minor == 0:
         extensions.add("VK_KHR_relaxed_block_layout")
     if "VK_EXT_shader_viewport_index_layer" in extensions and minor >= 2:
         features |= {"shaderOutputLayer", "shaderOutputViewportIndex"}  # vkCreateDevice insists on these.
@@ -93,7 +87,11 @@ def device_needs(layout: Layout, target: str | None) -> DeviceNeeds:
 
 
 def _may_need(layout: Layout, feature: str) -> bool:
-    """False where the declarations rule a feature out."""
+    """Returns whether a module could need `feature`, one of several that enable a capability of the module.
+
+    It is False only where the declarations rule the feature out, as for image atomics without a storage
+    image.
+    """
     stages, types = {e.stage for e in layout.entry_points}, {d.type for d in layout.descriptors}
     if feature.startswith("shaderImage") and "Atomic" in feature:
         return not types.isdisjoint(("storage_image", "storage_texel_buffer"))
@@ -107,65 +105,75 @@ def _may_need(layout: Layout, feature: str) -> bool:
 
 
 def _features_of_stages(layout: Layout) -> Iterator[str]:
-    """These go by declarations, so that no edit to a body changes them."""
-    writes = any(
-        each.type.startswith("storage") and each.access not in ("read_only", "none")
-        for each in layout.descriptors
-    )
+    """Yields the device features that a module's stages and descriptors need, and that no capability shows.
+
+    They follow declarations and not use, so that no edit to a function's body changes them.
+    """
+    storage = (d for d in layout.descriptors if d.type.startswith("storage"))
+    writes = any(descriptor.access not in ("read_only", "none") for descriptor in storage)
     for entry in layout.entry_points:
         if entry.stage in ("task", "mesh"):
             yield f"{entry.stage}Shader"
-        elif writes and entry.stage in ("fragment", *_BEFORE_FRAGMENTS):
-            yield (
-                "fragmentStoresAndAtomics" if entry.stage == "fragment" else "vertexPipelineStoresAndAtomics"
-            )
+        elif writes and entry.stage == "fragment":
+            yield "fragmentStoresAndAtomics"
+        elif writes and entry.stage in VERTEX_PATH:
+            yield "vertexPipelineStoresAndAtomics"
         if any(output.index for output in entry.outputs):
             yield "dualSrcBlend"
         if any(mode.name == "LocalSizeId" for mode in entry.modes):
             yield "maintenance4"
-    if any(each.type == "acceleration_structure" for each in layout.descriptors):
+    if any(descriptor.type == "acceleration_structure" for descriptor in layout.descriptors):
         yield "accelerationStructure"
 
 
-def _layout_rules(layout: Layout) -> set[str]:
-    """The loosened rules that its blocks rely on."""
-    rules = set()
+def _block_layout_features(layout: Layout) -> set[str]:
+    """Returns the device features that a module's blocks need because they pack tighter than std140 or
+    std430.
+
+    Those are `uniformBufferStandardLayout` and `relaxed`, our name for VK_KHR_relaxed_block_layout, or else
+    `scalarBlockLayout` alone, which includes both.
+    """
+    features = set()
     for descriptor in layout.descriptors:
-        rules |= _rules_of(descriptor.members or (), descriptor.type == "uniform_buffer")
-    blocks: list[PushBlock | Block] = [*layout.push_constants, *layout.referenced, *layout.shader_records]
-    for block in blocks:
-        rules |= _rules_of(block.members, False)
-    return rules - {"uniformBufferStandardLayout", "relaxed"} if "scalarBlockLayout" in rules else rules
+        features |= _packing_features(descriptor.members or (), descriptor.type == "uniform_buffer")
+    for block in layout.push_constants + layout.referenced + layout.shader_records:
+        features |= _packing_features(block.members, False)
+    return {"scalarBlockLayout"} if "scalarBlockLayout" in features else features
 
 
-def _alignment(member: Member) -> int:
-    """In std430."""
+def _std430_alignment(member: Member) -> int:
+    """Returns the alignment in bytes that the std430 rules give a member."""
     if member.members is not None:
-        return max(map(_alignment, member.members), default=1)
+        return max(map(_std430_alignment, member.members), default=1)
     kind = parse_type(member.type)
     length = kind.columns if member.matrix_layout == "row-major" else kind.rows
     return max(kind.bits // 8, 1) * (4 if length == 3 else length)
 
 
-def _rules_of(members: Sequence[Member], is_uniform: bool, start: int = 0) -> set[str]:
-    rules, end, padded_end = set(), 0, 0
+def _packing_features(members: Sequence[Member], is_uniform: bool, start: int = 0) -> set[str]:
+    """Returns the block layout features that the offsets and strides of one struct's `members` need.
+
+    The names are those of `_block_layout_features`. `is_uniform` says that the struct is in a uniform buffer,
+    where std140 applies. `start` is the struct's own offset in its block.
+    """
+    features, end, padded_end = set(), 0, 0
     for member in sorted(members, key=lambda member: member.offset):
-        alignment, at = _alignment(member), start + member.offset
+        alignment, offset_in_block = _std430_alignment(member), start + member.offset
         steps = [member.offset, *member.strides, *filter(None, [member.matrix_stride])]
         if len(steps) == 1 and member.members is None:
-            straddles = at % 16 > 0 and at % 16 + member.size > 16
+            straddles = offset_in_block % 16 > 0 and offset_in_block % 16 + member.size > 16
             if straddles or member.offset < end:
-                rules.add("scalarBlockLayout")
+                features.add("scalarBlockLayout")
             elif member.offset < padded_end:
-                rules.add("uniformBufferStandardLayout")
+                features.add("uniformBufferStandardLayout")
             if member.offset % alignment:
-                rules.add("relaxed")
+                features.add("relaxed")
             continue
         if member.offset < end or any(step % alignment for step in steps):
-            rules.add("scalarBlockLayout")
+            features.add("scalarBlockLayout")
         elif is_uniform and any(step % 16 for step in steps):
-            rules.add("uniformBufferStandardLayout")
-        rules |= _rules_of(member.members or (), is_uniform, at)
+            features.add("uniformBufferStandardLayout")
+        features |= _packing_features(member.members or (), is_uniform, offset_in_block)
         end = round_up(member.offset + member.size, alignment)
         padded_end = round_up(end, 16) if is_uniform else end
-    return rules
+    return features

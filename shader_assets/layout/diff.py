@@ -1,18 +1,21 @@
-"""What changed between two layouts, and what that means for host code."""
+"""Compares two manifests or layouts, and says what each difference means for host code.
+
+Each `_compare_...` function takes the old and the new items of one kind, and yields a `Diff` for each
+difference.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from typing import Literal, Protocol, TypeVar, get_args
 
 from msgspec import Struct
 
 from shader_assets.layout.device import device_needs
 from shader_assets.layout.fingerprint import declared_interface, fingerprint, input_primitive
-from shader_assets.layout.later_facts import pointed_to, without_later_facts
+from shader_assets.layout.later_facts import pointer_targets, without_later_facts
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import (
     BitField,
-    Block,
     Descriptor,
     EntryPoint,
     Image,
@@ -20,70 +23,74 @@ from shader_assets.layout.model import (
     Member,
     PushBlock,
     Range,
-    SpecConstant,
     Variable,
 )
 
 Change = Literal["none", "code", "compatible", "breaking"]
 CHANGES: tuple[Change, ...] = get_args(Change)
-"""From harmless to worst."""
+"""The kinds of change, from harmless to worst."""
 CODE_CHANGED = "the code changed"
 
 
 class Diff(Struct, frozen=True):
+    """A verdict on a change: how much it matters to host code, and a sentence for each difference."""
+
     change: Change = "none"
     details: tuple[str, ...] = ()
 
-    def within(self, place: str) -> "Diff":
-        """With each sentence marked as being about `place`."""
-        return Diff(self.change, tuple(f"{place}: {detail}" for detail in self.details))
-
 
 def worst(diffs: Iterable[Diff]) -> Diff:
-    """The worst change of several, with all their details, the worst first."""
+    """Returns one verdict for several: the worst change, and all details without repeats, the worst first."""
     ordered = sorted(diffs, key=lambda diff: -CHANGES.index(diff.change))
     details = dict.fromkeys(detail for diff in ordered for detail in diff.details)
     return Diff(ordered[0].change, tuple(details)) if ordered else Diff()
 
 
 def compare(old: Manifest, new: Manifest) -> Diff:
+    """Returns the verdict on the change from one manifest of a module to another.
+
+    It compares the layouts, and gives `code` if only the module's bytes differ. Pipelines are not considered:
+    `verdict.judge` adds those.
+    """
     same_code = old.spirv_sha256 == new.spirv_sha256
     if same_code and (old.source is None) != (new.source is None):
         # A module against its own manifest, which knows what optimising and stripping took out.
         return Diff()
-    if (
-        same_code
-        and old.layout_fingerprint != new.layout_fingerprint
-        and _only_says_more(old.layout, new.layout)
-    ):
-        return _note("compatible", "the manifest says more about the same module")
+    same_fingerprint = old.layout_fingerprint == new.layout_fingerprint
+    if same_code and not same_fingerprint and _only_adds_fields(old.layout, new.layout):
+        return _diff("compatible", "the manifest says more about the same module")
     found = compare_layouts(old.layout, new.layout, new.target or old.target)
-    if found.change in ("none", "code") and old.layout_fingerprint != new.layout_fingerprint:
+    if found.change in ("none", "code") and not same_fingerprint:
         return worst([found, _breaking("the layout fingerprint changed")])
     if found.change == "none" and not same_code:
-        return _note("code", CODE_CHANGED)
+        return _diff("code", CODE_CHANGED)
     return found
 
 
-def _only_says_more(old: Layout, new: Layout) -> bool:
-    """As a manifest does beside one from the first release."""
+def _only_adds_fields(old: Layout, new: Layout) -> bool:
+    """Returns whether `new` differs from `old` only by declarations that the first release did not record."""
     before, after = declared_interface(old), declared_interface(new)
     return before != after and before == without_later_facts(after)
 
 
 def compare_layouts(old: Layout, new: Layout, target: str | None = None) -> Diff:
-    """`code` here means that the declared interface is the same, and its use or requirements are not."""
+    """Returns the verdict on the change from one layout to another.
+
+    `code` here means that the declarations are the same, and their use or the module's capabilities are not.
+    `target` gives the Vulkan version for which the device's needs are compared.
+    """
     if old == new:
         return Diff()
     found = worst(
         [
-            *_descriptors(old.descriptors, new.descriptors),
-            *_push_blocks(old, new),
-            *_entry_points(old.entry_points, new.entry_points),
-            *_referenced(old, new),
-            *_shader_records(old.shader_records, new.shader_records),
-            *_constants(old.spec_constants, new.spec_constants),
-            *_requirements(old, new, target),
+            *_compare_descriptors(old.descriptors, new.descriptors),
+            *_compare_push_blocks(old, new),
+            *_compare_entry_points(old.entry_points, new.entry_points),
+            *_compare_referenced(old, new),
+            *_compare_shader_records(old, new),
+            *_compare_spec_constants(old, new),
+            *_compare_exports(old, new),
+            *_compare_device_needs(old, new, target),
         ]
     )
     if found.change in ("none", "code") and fingerprint(old) != fingerprint(new):
@@ -91,29 +98,41 @@ def compare_layouts(old: Layout, new: Layout, target: str | None = None) -> Diff
     return found
 
 
-def _note(change: Change, text: str) -> Diff:
+def _diff(change: Change, text: str) -> Diff:
+    """Returns a `Diff` of the kind `change` whose only detail is `text`."""
     return Diff(change, (text,))
 
 
 def _breaking(text: str) -> Diff:
-    return _note("breaking", text)
+    """Returns a breaking `Diff` whose only detail is `text`."""
+    return _diff("breaking", text)
 
 
-def _changed(name: str, what: str, old: object, new: object, change: Change = "breaking") -> Iterator[Diff]:
+def _changed(name: str, verb: str, old: object, new: object, change: Change = "breaking") -> Iterator[Diff]:
+    """Yields one `Diff` such as `scene.fog moved from 64 to 80` if the values differ, and else nothing."""
     if old != new:
-        yield _note(change, f"{name} {what} from {_text(old)} to {_text(new)}")
+        yield _diff(change, f"{name} {verb} from {_text(old)} to {_text(new)}")
+
+
+def _changed_fields(name: str, old: Struct, new: Struct, *fields: str) -> Iterator[Diff]:
+    """Yields a breaking `Diff` for each of `fields` in which two versions of the item `name` differ."""
+    for field in fields:
+        yield from _changed(name, f"changed {field}", getattr(old, field), getattr(new, field))
 
 
 def _text(value: object) -> str:
+    """Returns a field's value as a message spells it, such as `(8, 8, 1)`, `2D arrayed Rgba8` or `none`."""
     if isinstance(value, tuple):
         return f"({', '.join(map(_text, value))})" if value else "none"
     if isinstance(value, Image):
-        marks = [mark for mark in ("arrayed", "multisampled", "depth") if getattr(value, mark)]
-        return " ".join([value.dim, *marks, value.format or value.sampled_type])
+        flags = [flag for flag in ("arrayed", "multisampled", "depth") if getattr(value, flag)]
+        return " ".join([value.dim, *flags, value.format or value.sampled_type])
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 class _Named(Protocol):
+    """Any part of a layout that has a name."""
+
     @property
     def name(self) -> str: ...
 
@@ -121,109 +140,132 @@ class _Named(Protocol):
 _Item = TypeVar("_Item", bound=_Named)
 
 
-def _paired(
+def _pair_up(
     old: Sequence[_Item], new: Sequence[_Item], label: str, place: Callable[[_Item], Hashable]
-) -> tuple[list[tuple[_Item, _Item]], list[_Item], list[Diff]]:
-    """Pairs items by name, and the rest by place. Gives the pairs, what is new, and what was lost."""
+) -> Generator[Diff, None, tuple[list[tuple[_Item, _Item]], Sequence[_Item]]]:
+    """Matches old items to new ones, and yields a breaking `Diff` for each that was renamed or removed.
+
+    `yield from` then gives the (old, new) pairs, and the new items that are left over. Items match by name
+    and place, then by name, and then by place alone, which is a renaming. `place` gives an item's offset,
+    binding or the like, and `label` goes before an item's name in messages.
+    """
     keys: list[Callable[[_Item], Hashable]] = [lambda i: (i.name, place(i)), lambda i: i.name, place]
     pairs = []
     for key in keys:
-        waiting: dict[Hashable, list[_Item]] = {}
+        unmatched: dict[Hashable, list[_Item]] = {}
         for item in new:
-            waiting.setdefault(key(item), []).append(item)
+            unmatched.setdefault(key(item), []).append(item)
         unpaired = []
         for item in old:
-            if candidates := waiting.get(key(item)):
+            if candidates := unmatched.get(key(item)):
                 pairs.append((item, candidates.pop(0)))
             else:
                 unpaired.append(item)
-        old, new = unpaired, [item for items in waiting.values() for item in items]
-    lost = [_breaking(f"{label}{a.name} was renamed to {b.name}") for a, b in pairs if a.name != b.name]
-    return pairs, list(new), lost + [_breaking(f"{label}{item.name} was removed") for item in old]
+        old, new = unpaired, [item for items in unmatched.values() for item in items]
+    yield from (_breaking(f"{label}{a.name} was renamed to {b.name}") for a, b in pairs if a.name != b.name)
+    yield from (_breaking(f"{label}{item.name} was removed") for item in old)
+    return pairs, new
 
 
-def _entry_points(old: Sequence[EntryPoint], new: Sequence[EntryPoint]) -> Iterator[Diff]:
-    pairs, added, lost = _paired(old, new, "entry point ", lambda entry: entry.stage)
-    yield from lost
-    yield from (_note("compatible", f"entry point {entry.name} was added") for entry in added)
+def _compare_entry_points(old: Sequence[EntryPoint], new: Sequence[EntryPoint]) -> Iterator[Diff]:
+    """Yields the differences in entry points: their stages, workgroup sizes, inputs, outputs and resource
+    use.
+    """
+    pairs, added = yield from _pair_up(old, new, "entry point ", lambda entry: entry.stage)
+    yield from (_diff("compatible", f"entry point {entry.name} was added") for entry in added)
     for a, b in pairs:
-        yield from _changed(b.name, "changed stage", a.stage, b.stage)
+        yield from _changed_fields(b.name, a, b, "stage")
         yield from _changed(b.name, "changed workgroup size", a.workgroup_size, b.workgroup_size)
-        yield from _changed(b.name, "changed workgroup_size_ids", a.workgroup_size_ids, b.workgroup_size_ids)
+        yield from _changed_fields(b.name, a, b, "workgroup_size_ids")
         yield from _changed(b.name, "changed input primitive", input_primitive(a), input_primitive(b))
         owner = f"{b.name}'s " if len(new) > 1 else ""
         # Something has to feed a new input. Nothing has to read a new output.
-        yield from _variables(f"{owner}input ", a.inputs, b.inputs, "breaking")
-        yield from _variables(f"{owner}output ", a.outputs, b.outputs, "compatible")
+        yield from _compare_variables(f"{owner}input ", a.inputs, b.inputs, "breaking")
+        yield from _compare_variables(f"{owner}output ", a.outputs, b.outputs, "compatible")
         for verb, gained, had in (("now uses", b, a), ("no longer uses", a, b)):
             for number, binding in sorted({*gained.uses} - {*had.uses}):
-                yield _note("code", f"{b.name} {verb} (set {number}, binding {binding})")
-        yield from _push_use(b.name, a.push_constant_range, b.push_constant_range)
+                yield _diff("code", f"{b.name} {verb} (set {number}, binding {binding})")
+        yield from _compare_push_use(b.name, a.push_constant_range, b.push_constant_range)
         if a.payloads and a.payloads != b.payloads:
-            yield _note("code", f"{b.name} changed its payloads, so reload its pipeline's stages together")
+            yield _diff("code", f"{b.name} changed its payloads, so reload its pipeline's stages together")
 
 
-def _push_use(entry: str, old: Range | None, new: Range | None) -> Iterator[Diff]:
-    """A pipeline has ranges only for what its stages use, since each push has to name all their stages."""
+def _compare_push_use(entry: str, old: Range | None, new: Range | None) -> Iterator[Diff]:
+    """Yields the change in the range of push constants that the entry point named `entry` uses, if it
+    matters.
+
+    A first use is breaking, as is a use outside the old range. A pipeline has ranges only for what its stages
+    use, since each vkCmdPushConstants has to name all the stages of its range.
+    """
+    uses = f"{entry} now uses push constants"
     if old and not new:
-        yield _note("code", f"{entry} no longer uses push constants")
+        yield _diff("code", f"{entry} no longer uses push constants")
     elif new and not old:
-        yield _breaking(
-            f"{entry} now uses push constants, and the host's pipeline layout has no range for it"
-        )
+        yield _breaking(f"{uses}, and the host's pipeline layout has no range for it")
     elif old and new and not old.offset <= new.offset <= old.offset + old.size - new.size:
-        yield _breaking(
-            f"{entry} now uses push constants outside bytes {old.offset}..{old.offset + old.size}"
-        )
+        yield _breaking(f"{uses} outside {_bytes(old)}")
 
 
-def _variables(
+def _bytes(span: Range | PushBlock) -> str:
+    """Returns a range of push constants for a message, such as `bytes 16..48`."""
+    return f"bytes {span.offset}..{span.offset + span.size}"
+
+
+def _compare_variables(
     label: str, old: Sequence[Variable], new: Sequence[Variable], adding: Change
 ) -> Iterator[Diff]:
-    pairs, added, lost = _paired(old, new, label, lambda v: (v.location, v.component, v.index))
-    yield from lost
-    yield from (_note(adding, f"{label}{v.name} was added at location {v.location}") for v in added)
+    """Yields the differences in an entry point's inputs, or in its outputs.
+
+    `label` goes before each name in messages, and `adding` is the kind of change that a new variable is.
+    """
+    pairs, added = yield from _pair_up(old, new, label, lambda v: (v.location, v.component, v.index))
+    yield from (_diff(adding, f"{label}{v.name} was added at location {v.location}") for v in added)
     for a, b in pairs:
         name = label + b.name
         yield from _changed(name, "moved", f"location {a.location}", f"location {b.location}")
-        for field in ("type", "component", "index", "arrayed", "patch", "per_primitive", "spec_ids"):
-            yield from _changed(name, f"changed {field}", getattr(a, field), getattr(b, field))
+        fields = ("type", "component", "index", "arrayed", "patch", "per_primitive", "spec_ids")
+        yield from _changed_fields(name, a, b, *fields)
         yield from _changed(name, "changed interpolation", a.interpolation, b.interpolation, "compatible")
         if a.semantic and b.semantic:
-            yield from _changed(name, "changed semantic", a.semantic, b.semantic)
+            yield from _changed_fields(name, a, b, "semantic")
 
 
-def _descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterator[Diff]:
-    pairs, added, lost = _paired(old, new, "", lambda descriptor: descriptor.where)
-    yield from lost
+def _compare_descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterator[Diff]:
+    """Yields the differences in descriptors, and in the members of their blocks.
+
+    A new descriptor is breaking only if it is used, and is no mere alias of what the host binds already.
+    """
+    pairs, added = yield from _pair_up(old, new, "", lambda descriptor: descriptor.where)
     bound = {(d.where, d.type, d.count, d.image) for d in old}
     for d in added:
         text = f"{d.name} was added at {d.where}"
         # A block that is read says what the host's buffer has to hold.
         if (d.where, d.type, d.count, d.image) in bound and not (d.used and d.members):
-            yield _note("compatible", f"{text}, as another view of what is bound there")
+            yield _diff("compatible", f"{text}, as another view of what is bound there")
         elif d.used:
             yield _breaking(f"{text}, and the host has to bind it")
         else:
-            yield _note("compatible", f"{text}, and is not used")
-    yield from _other_types_in_use(old, new)
+            yield _diff("compatible", f"{text}, and is not used")
+    yield from _newly_used_aliases(old, new)
     for a, b in pairs:
         yield from _changed(b.name, "moved", a.where, b.where)
-        counts = ["unbounded" if d.count is None else d.count for d in (a, b)]
-        yield from _changed(b.name, "changed count", counts[0], counts[1])
-        for field in ("type", "spec_ids", "image", "input_attachment_index", "type_name"):
-            yield from _changed(b.name, f"changed {field}", getattr(a, field), getattr(b, field))
+        old_count, new_count = ("unbounded" if d.count is None else d.count for d in (a, b))
+        yield from _changed(b.name, "changed count", old_count, new_count)
+        fields = ("type", "spec_ids", "image", "input_attachment_index", "type_name")
+        yield from _changed_fields(b.name, a, b, *fields)
         # Barriers that were right for more access are right for less.
-        narrower: Change = "compatible" if a.access is None or b.access == "none" else "breaking"
-        yield from _changed(
-            b.name, "changed access", a.access or "read_write", b.access or "read_write", narrower
-        )
-        yield from _members(b.name, a.members or (), b.members or (), _used_members(b, b.used))
+        change: Change = "compatible" if a.access is None or b.access == "none" else "breaking"
+        old_access, new_access = (d.access or "read_write" for d in (a, b))
+        yield from _changed(b.name, "changed access", old_access, new_access, change)
+        yield from _compare_members(b.name, a.members or (), b.members or (), _used_members(b, b.used))
 
 
-def _other_types_in_use(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterator[Diff]:
-    """Where variables of several types share a binding, those in use decide which type the host gives it."""
-    declared, used = ({(d.where, d.type) for d in each} for each in (old, [d for d in old if d.used]))
+def _newly_used_aliases(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterator[Diff]:
+    """Yields a breaking `Diff` for each descriptor that starts to be used at a binding with several types.
+
+    Where variables of several types share a binding, those in use decide which type the host gives it.
+    """
+    declared, used = ({(d.where, d.type) for d in side} for side in (old, [d for d in old if d.used]))
     types_at = Counter(where for where, _ in declared)
     for d in new:
         if d.used and types_at[d.where] > 1 and (d.where, d.type) in declared - used:
@@ -231,115 +273,124 @@ def _other_types_in_use(old: Sequence[Descriptor], new: Sequence[Descriptor]) ->
 
 
 def _used_members(block: Descriptor | PushBlock, is_used: bool) -> set[str]:
+    """Returns the names of a block's members that the code accesses: none unless the block `is_used`."""
     return {member.name for member in block.members or ()} - {*block.unused_members} if is_used else set()
 
 
-def _push_blocks(old: Layout, new: Layout) -> Iterator[Diff]:
-    def is_used(block: PushBlock) -> bool:
-        if block.used_by is not None:
-            return bool(block.used_by)
-        return any(entry.push_constant_range for entry in new.entry_points)
-
-    pairs, added, lost = _paired(old.push_constants, new.push_constants, "push block ", lambda _: None)
-    yield from lost
+def _compare_push_blocks(old: Layout, new: Layout) -> Iterator[Diff]:
+    """Yields the differences in push blocks. A new block or another range is breaking only if it is used."""
+    entries = range(len(new.entry_points))
+    used = {block.name for block in new.push_constants if any(new.uses(i, block) for i in entries)}
+    pairs, added = yield from _pair_up(old.push_constants, new.push_constants, "push block ", lambda _: None)
     for block in added:
-        yield _note("breaking" if is_used(block) else "compatible", f"push block {block.name} was added")
+        yield _diff("breaking" if block.name in used else "compatible", f"push block {block.name} was added")
     for a, b in pairs:
-        yield from _changed(b.name, "changed type_name", a.type_name, b.type_name)
-        yield from _members(b.name, a.members, b.members, _used_members(b, is_used(b)))
+        yield from _changed_fields(b.name, a, b, "type_name")
+        yield from _compare_members(b.name, a.members, b.members, _used_members(b, b.name in used))
         # The pipeline layout's range has to hold the whole block, read or not.
-        before, after = (f"bytes {block.offset}..{block.offset + block.size}" for block in (a, b))
-        yield from _changed(
-            b.name, "changed range", before, after, "breaking" if is_used(b) else "compatible"
-        )
+        change: Change = "breaking" if b.name in used else "compatible"
+        yield from _changed(b.name, "changed range", _bytes(a), _bytes(b), change)
 
 
-def _referenced(old: Layout, new: Layout) -> Iterator[Diff]:
-    before, after = pointed_to(old), pointed_to(new)
+def _compare_referenced(old: Layout, new: Layout) -> Iterator[Diff]:
+    """Yields the differences in the blocks that buffer references, or casts of an address, lead to.
+
+    A first cast to a struct is breaking, and the end of the last one is compatible.
+    """
+    before, after = pointer_targets(old), pointer_targets(new)
     names = {block.name for block in new.referenced}
-    idle = [block for block in old.referenced if block.name not in before | names]
-    yield from (_note("compatible", f"no address is cast to {block.name} any more") for block in idle)
-    kept = [block for block in old.referenced if block not in idle]
-    pairs, added, lost = _paired(kept, new.referenced, "buffer reference ", lambda block: block.size)
-    yield from lost
+    dropped = [block for block in old.referenced if block.name not in before | names]
+    yield from (_diff("compatible", f"no address is cast to {block.name} any more") for block in dropped)
+    kept = [block for block in old.referenced if block not in dropped]
+    pairs, added = yield from _pair_up(kept, new.referenced, "buffer reference ", lambda block: block.size)
     for block in added:
         if block.name in after:  # The new pointer to it is judged as a member.
-            yield _note("compatible", f"buffer reference {block.name} was added")
+            yield _diff("compatible", f"buffer reference {block.name} was added")
         else:
             yield _breaking(f"an address is now cast to {block.name}, and the host has to provide it")
     for a, b in pairs:
-        yield from _members(b.name, a.members, b.members, None)
+        yield from _compare_members(b.name, a.members, b.members, None)
         yield from _changed(b.name, "changed its pointers' stride", a.stride or a.size, b.stride or b.size)
 
 
-def _shader_records(old: Sequence[Block], new: Sequence[Block]) -> Iterator[Diff]:
-    pairs, added, lost = _paired(old, new, "shader record ", lambda block: block.size)
-    yield from lost
+def _compare_shader_records(old: Layout, new: Layout) -> Iterator[Diff]:
+    """Yields the differences in ray tracing's shader record blocks, all of which are breaking."""
+    before, after = old.shader_records, new.shader_records
+    pairs, added = yield from _pair_up(before, after, "shader record ", lambda block: block.size)
     yield from (_breaking(f"shader record {block.name} was added") for block in added)
     for a, b in pairs:
-        yield from _members(b.name, a.members, b.members, None)
+        yield from _compare_members(b.name, a.members, b.members, None)
 
 
-def _members(
+def _compare_members(
     path: str, old: Sequence[Member], new: Sequence[Member], used: set[str] | None
 ) -> Iterator[Diff]:
-    """`used` names the new members that the shader reaches. None stands for all."""
-    pairs, added, lost = _paired(old, new, f"{path}.", lambda member: (member.offset, member.type))
-    yield from lost
+    """Yields the differences in the members of the block or struct named `path`, nested structs included.
+
+    `used` names the members of `new` that the shader reads or writes, and None means all. A new member is
+    breaking only if it is used.
+    """
+    pairs, added = yield from _pair_up(old, new, f"{path}.", lambda member: (member.offset, member.type))
     for member in added:
         text = f"{path}.{member.name} was added at {member.offset}"
         if used is None or member.name in used:
             yield _breaking(f"{text}, and the host has to provide it")
         else:
-            yield _note("compatible", f"{text}, and is not used")
+            yield _diff("compatible", f"{text}, and is not used")
     for a, b in pairs:
         name = f"{path}.{b.name}"
         yield from _changed(name, "moved", a.offset, b.offset)
-        yield from _changed(name, "changed type", a.type, b.type)
-        if a.type == b.type:
-            for field in ("array_stride", "inner_strides", "matrix_stride", "matrix_layout", "type_name"):
-                yield from _changed(name, f"changed {field}", getattr(a, field), getattr(b, field))
-        yield from _changed(name, "changed spec_ids", a.spec_ids, b.spec_ids)
-        yield from _bit_fields(path, a, b)
+        # Another type brings other strides, which would only repeat the news.
+        storage = ("array_stride", "inner_strides", "matrix_stride", "matrix_layout", "type_name")
+        yield from _changed_fields(name, a, b, *(storage if a.type == b.type else ["type"]), "spec_ids")
+        yield from _compare_bit_fields(path, a, b)
         if a.members is not None and b.members is not None:
-            yield from _members(name, a.members, b.members, None if used is None or b.name in used else set())
+            is_used = used is None or b.name in used
+            yield from _compare_members(name, a.members, b.members, None if is_used else set())
 
 
-def _bit_fields(path: str, old: Member, new: Member) -> Iterator[Diff]:
-    pairs, added, lost = _paired(old.bit_fields, new.bit_fields, f"{path}.", lambda field: field.shift)
-    yield from lost
+def _compare_bit_fields(path: str, old: Member, new: Member) -> Iterator[Diff]:
+    """Yields the differences, all breaking, in the bit fields of one integer member of the struct `path`."""
+    pairs, added = yield from _pair_up(old.bit_fields, new.bit_fields, f"{path}.", lambda field: field.shift)
     yield from (_breaking(f"{path}.{field.name} was added at {_bits(field)}") for field in added)
     for a, b in pairs:
         yield from _changed(f"{path}.{b.name}", "moved", _bits(a), _bits(b))
-        yield from _changed(f"{path}.{b.name}", "changed signed", a.signed, b.signed)
+        yield from _changed_fields(f"{path}.{b.name}", a, b, "signed")
 
 
 def _bits(field: BitField) -> str:
+    """Returns a bit field's place for a message, such as `bits 4..32`."""
     return f"bits {field.shift}..{field.shift + field.width}"
 
 
-def _constants(old: Sequence[SpecConstant], new: Sequence[SpecConstant]) -> Iterator[Diff]:
-    old, new = ([constant for constant in side if constant.id is not None] for side in (old, new))
-    pairs, added, lost = _paired(old, new, "constant ", lambda constant: constant.id)
-    yield from lost
-    yield from (_note("compatible", f"constant {c.name} was added with id {c.id}") for c in added)
+def _compare_spec_constants(old: Layout, new: Layout) -> Iterator[Diff]:
+    """Yields the differences in the specialization constants that have an id, which the host can set."""
+    before, after = ([c for c in layout.spec_constants if c.id is not None] for layout in (old, new))
+    pairs, added = yield from _pair_up(before, after, "constant ", lambda constant: constant.id)
+    yield from (_diff("compatible", f"constant {c.name} was added with id {c.id}") for c in added)
     for a, b in pairs:
         name = f"constant {b.name}"
-        yield from _changed(name, "changed id", a.id, b.id)
-        yield from _changed(name, "changed type", a.type, b.type)
+        yield from _changed_fields(name, a, b, "id", "type")
         # As text, since 0.0 equals -0.0.
         yield from _changed(name, "changed default", _text(a.default), _text(b.default), "compatible")
 
 
-def _requirements(old: Layout, new: Layout, target: str | None) -> Iterator[Diff]:
-    pairs, added, lost = _paired(old.exports, new.exports, "export ", lambda export: export.name)
-    yield from lost
-    yield from (_note("compatible", f"export {export.name} was added") for export in added)
+def _compare_exports(old: Layout, new: Layout) -> Iterator[Diff]:
+    """Yields the differences in a library's exports. One that only moved is a change of code."""
+    pairs, added = yield from _pair_up(old.exports, new.exports, "export ", lambda export: export.name)
+    yield from (_diff("compatible", f"export {export.name} was added") for export in added)
     for a, b in pairs:
         yield from _changed(f"export {b.name}", "moved", f"word {a.offset}", f"word {b.offset}", "code")
+
+
+def _compare_device_needs(old: Layout, new: Layout, target: str | None) -> Iterator[Diff]:
+    """Yields a breaking `Diff` for each Vulkan feature or extension that only the new module needs.
+
+    Each SPIR-V capability or extension that came or went follows, as a change of code.
+    """
     before, after = device_needs(old, target), device_needs(new, target)
     for name in sorted((after.features - before.features) | (after.extensions - before.extensions)):
         yield _breaking(f"the host now has to enable {name} on its device")
     for verb, gained, had in (("now needs", new, old), ("no longer needs", old, new)):
         for name in sorted({*gained.capabilities, *gained.extensions} - {*had.capabilities, *had.extensions}):
-            yield _note("code", f"the module {verb} {name}")
+            yield _diff("code", f"the module {verb} {name}")

@@ -1,4 +1,7 @@
-"""What a source says about its layout and SPIR-V does not. Compilers give it, and reflection takes it in."""
+"""Facts about a layout that the source states and SPIR-V does not, such as bit fields and semantics.
+
+A compiler gives them beside its module, and reflection adds them to the layout.
+"""
 
 import re
 
@@ -11,22 +14,28 @@ _SLANGS_ADDITIONS = re.compile(
 
 
 class DeclaredBits(Struct, frozen=True, array_like=True):
+    """A bit field as HLSL or Slang source declares it. `width` is in bits."""
+
     name: str
     width: int
     is_signed: bool
-    """For Slang, whose words are all unsigned."""
+    """Needed for Slang, which stores all bit fields in unsigned integers."""
 
 
 class DeclaredStruct(Struct, frozen=True, array_like=True):
+    """A struct as HLSL or Slang source declares it, for matching its bit fields to a SPIR-V struct."""
+
     path: str
     """Its name, after those of the namespaces and structs around it."""
     names: list[str]
-    """Of its members."""
+    """The names of its members."""
     runs: list[list[DeclaredBits]] | None
-    """Of adjacent bit fields. None if a width is no plain whole number."""
+    """Its bit fields, in groups of adjacent ones. None if a width is no plain whole number."""
 
 
 class Semantic(Struct, frozen=True, array_like=True):
+    """The HLSL or Slang semantic of a stage's input or output."""
+
     text: str
     """In upper case and with its index, such as `TEXCOORD0`."""
     is_located: bool
@@ -34,22 +43,30 @@ class Semantic(Struct, frozen=True, array_like=True):
 
 
 class SourceFacts(Struct, frozen=True, omit_defaults=True):
+    """All that one module's source says about its layout and its SPIR-V does not."""
+
     bit_fields: dict[str, list[DeclaredStruct]] = {}
-    """By `source_name`: the structs that have bit fields, with their namesakes."""
+    """The structs that have bit fields, and any others of the same name, by their `source_name`."""
     semantics: dict[str, Semantic] = {}
-    """By `input` or `output`, a space, and the variable's name in the module."""
+    """By direction and the variable's name in the module, as in `input uv` or `output colour`."""
     alignments: dict[str, int] = {}
-    """Each `buffer_reference_align`, by its block."""
+    """The `buffer_reference_align` of each GLSL buffer reference, by its block's name."""
     assigned: dict[str, str] = {}
-    """What `auto_bind` numbered: by `input`, `output` or `resource`, a space, and a variable's name or a
-    resource's block. Each has the name by which GLSL matches it between stages."""
+    """The variables that `auto_bind` numbered, each with the name by which GLSL matches it between stages.
+
+    A key is such as `input uv`, `output colour` or `resource Scene`. A resource that is a block goes by the
+    block's name.
+    """
 
 
 def source_path(type_name: str) -> str:
-    """A struct's name, without what a compiler adds. Only Slang's has the namespaces."""
+    """Returns the source's name for a SPIR-V struct, by removing what DXC or Slang adds to the name.
+
+    `lights.Spot_std430` gives `lights.Spot`. Only Slang's names have the namespaces.
+    """
     return _SLANGS_ADDITIONS.sub("", _DXCS_PREFIX.sub("", type_name))
 
 
 def source_name(type_name: str) -> str:
-    """A struct's own name."""
+    """Returns a SPIR-V struct's source name without namespaces: `lights.Spot_std430` gives `Spot`."""
     return source_path(type_name).rpartition(".")[2]

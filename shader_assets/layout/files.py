@@ -1,4 +1,4 @@
-"""Reads modules, manifests and output folders from disk, as manifests."""
+"""Reads modules, manifests and whole output folders from disk, and gives their manifests."""
 
 import contextlib
 import hashlib
@@ -23,10 +23,16 @@ _PIPELINES = PIPELINE.suffixes[0]
 
 
 class _PipelinesFile(msgspec.Struct):
+    """The part of a set's pipelines file that verdicts need."""
+
     pipelines: dict[str, Pipeline]
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """Returns the bytes of a module or manifest file.
+
+    Raises ConfigError if the file cannot be read, and ShaderError if it is larger than a module may be.
+    """
     try:
         with open(path, "rb") as file:
             # Asking for the limit at once would allocate it for every small file.
@@ -41,7 +47,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def reflect_bytes(data: bytes, path: str | None = None) -> tuple[Module, Manifest]:
-    """Parses a module and makes its manifest. `path` is for messages."""
+    """Returns the parsed module in `data`, and its manifest. Raises ShaderError, naming any `path`."""
     try:
         module = Module.parse(data)
         return module, manifest.make(reflect(module), spirv_sha256=hashlib.sha256(data).hexdigest())
@@ -52,7 +58,10 @@ def reflect_bytes(data: bytes, path: str | None = None) -> tuple[Module, Manifes
 
 
 def read_file(path: Path) -> Manifest:
-    """The manifest of a file that is a module or a manifest, whatever its name."""
+    """Returns the manifest of a file, which may be a SPIR-V module to reflect or a manifest in JSON.
+
+    A file is a module if it starts with SPIR-V's magic number or is named `.spv`.
+    """
     data = read_bytes(path)
     if data[:4] in (MAGIC.to_bytes(4, "little"), MAGIC.to_bytes(4, "big")) or path.suffix.lower() == ".spv":
         return reflect_bytes(data, str(path))[1]
@@ -60,20 +69,27 @@ def read_file(path: Path) -> Manifest:
 
 
 def read_folder(folder: Path) -> Shipped:
-    """Each shader under `folder`, by its path there without `.spv` or `.json`, and each set's pipelines."""
+    """Returns the manifests of all modules under an output folder, and the pipelines of each set there.
+
+    A module goes by its path in the folder, without `.spv` or `.json`. Dot files and JSON of other formats
+    are skipped. Raises ShaderAssetsError for a file that is unreadable or damaged.
+    """
     paths = []
-    for parent, folders, names in os.walk(folder, onerror=_refuse):
+    for parent, folders, names in os.walk(folder, onerror=_raise_unreadable):
         folders[:] = [name for name in folders if not name.startswith(".")]
         paths += [Path(parent, name).relative_to(folder).as_posix() for name in names if name[0] != "."]
     found = _read_files(folder, paths)
     # The folder of one set has its pipelines beside it.
     if (beside := Path(os.path.abspath(folder) + _PIPELINES)).is_file():
-        found.pipelines[""] = _pipelines(beside)
+        found.pipelines[""] = _read_pipelines(beside)
     return found
 
 
 def read_readable(folder: Path, paths: Iterable[str]) -> Shipped:
-    """Like `read_folder`, for some of a build's files. Skips those that are missing or damaged."""
+    """Returns the manifests and pipelines in the files at `paths`, which are relative to the output folder.
+
+    Unlike `read_folder`, it skips a file that is missing or damaged.
+    """
     found = Shipped()
     for path in paths:
         with contextlib.suppress(ShaderAssetsError):
@@ -84,16 +100,21 @@ def read_readable(folder: Path, paths: Iterable[str]) -> Shipped:
 
 
 def _read_files(folder: Path, paths: Iterable[str]) -> Shipped:
-    modules, texts, found = {}, {}, Shipped()
+    """Returns the manifests and pipelines in the files at `paths` under `folder`. Other files are skipped.
+
+    A module is reflected only if no manifest among `paths` has its name and hash. Raises ShaderAssetsError
+    for a damaged module, manifest or pipelines file.
+    """
+    modules, json_files, found = {}, {}, Shipped()
     for path in paths:
         name, suffix = posixpath.splitext(printable(path))
         if suffix.lower() == ".spv":
             modules[name] = folder / path
-        elif path.endswith(_PIPELINES) and (pipelines := _pipelines(folder / path)):
+        elif path.endswith(_PIPELINES) and (pipelines := _read_pipelines(folder / path)):
             found.pipelines[printable(path).removesuffix(_PIPELINES) + "/"] = pipelines
         elif suffix.lower() == ".json":
-            texts[name] = folder / path
-    for name, file in texts.items():
+            json_files[name] = folder / path
+    for name, file in json_files.items():
         data = read_bytes(file)
         try:
             found.modules[name] = manifest.decode(data, str(file))
@@ -110,7 +131,8 @@ def _read_files(folder: Path, paths: Iterable[str]) -> Shipped:
     return found
 
 
-def _pipelines(path: Path) -> dict[str, Pipeline]:
+def _read_pipelines(path: Path) -> dict[str, Pipeline]:
+    """Returns the pipelines in a set's pipelines file by name, or none if the file has another format."""
     data = read_bytes(path)
     if b"shader-assets.pipelines" not in data:
         return {}
@@ -120,5 +142,6 @@ def _pipelines(path: Path) -> dict[str, Pipeline]:
         raise ShaderError(f"cannot read the pipelines: {error}", str(path)) from None
 
 
-def _refuse(error: OSError) -> None:
+def _raise_unreadable(error: OSError) -> None:
+    """Raises ConfigError for a folder that `os.walk` cannot list, and would silently skip."""
     raise ConfigError(f"cannot read it: {error.strerror}", error.filename)

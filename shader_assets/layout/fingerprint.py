@@ -1,4 +1,8 @@
-"""The part of a layout that is a contract with host code, and its hash."""
+"""Reduces a layout to the parts that host code depends on, and hashes those.
+
+`host_interface` keeps all that generated host code follows. `declared_interface` keeps less: only the
+declarations, whose hash is the manifest's `layout_fingerprint`.
+"""
 
 import hashlib
 
@@ -8,26 +12,24 @@ from msgspec.structs import replace
 from shader_assets.layout.device import needs_enabling
 from shader_assets.layout.model import EntryPoint, Export, Layout
 
-_INPUT_PRIMITIVES = (
-    "InputPoints",
-    "InputLines",
-    "InputLinesAdjacency",
-    "Triangles",
-    "InputTrianglesAdjacency",
-)
-_HOSTS_MODES = (*_INPUT_PRIMITIVES, "LocalSizeId")
+_PRIMITIVES = ("InputPoints", "InputLines", "InputLinesAdjacency", "Triangles", "InputTrianglesAdjacency")
+_HOSTS_MODES = (*_PRIMITIVES, "LocalSizeId")
+"""The execution modes that concern the host: they decide its topology, or need a device feature."""
 
 
 def input_primitive(entry: EntryPoint) -> str | None:
-    """Of a geometry stage. The host's topology has to fit it."""
-    modes = (mode.name for mode in entry.modes if mode.name in _INPUT_PRIMITIVES)
+    """Returns the input primitive of a geometry stage, such as `Triangles`, or None for any other stage.
+
+    The host's topology has to fit it.
+    """
+    modes = (mode.name for mode in entry.modes if mode.name in _PRIMITIVES)
     return next(modes, None) if entry.stage == "geometry" else None
 
 
-def contract(layout: Layout) -> Layout:
-    """The declared interface, what each entry point uses of it, and what the device has to enable.
+def host_interface(layout: Layout) -> Layout:
+    """Returns a layout with only what host code depends on: declarations, their use, and device needs.
 
-    The rest follows function bodies or the target: a compiler adds a builtin, a mode such as
+    The rest follows function bodies or the target, and is removed: a compiler adds a builtin, a mode such as
     DepthReplacing, a composite constant or a capability that every device has when a statement needs one.
     """
     entries = (
@@ -47,13 +49,19 @@ def contract(layout: Layout) -> Layout:
 
 
 def packed_contract(layout: Layout) -> bytes:
-    """Its hash is an asset's version. A struct's own MessagePack would change with its number of fields."""
-    return msgspec.msgpack.encode(msgspec.to_builtins(contract(layout)))
+    """Returns a layout's `host_interface` as MessagePack, whose hash is the version of a Dagster asset.
+
+    It is encoded from plain dicts, since a struct's own MessagePack would change with its number of fields.
+    """
+    return msgspec.msgpack.encode(msgspec.to_builtins(host_interface(layout)))
 
 
 def declared_interface(layout: Layout) -> Layout:
-    """What host and module declare alike. Two layouts have one fingerprint exactly if this is equal."""
-    layout = contract(layout)
+    """Returns a layout with only its declarations, and without what is used or what the device must enable.
+
+    Two layouts have the same fingerprint exactly if this is equal.
+    """
+    layout = host_interface(layout)
     return replace(
         layout,
         capabilities=(),
@@ -67,8 +75,11 @@ def declared_interface(layout: Layout) -> Layout:
 
 
 def _declared_entry(entry: EntryPoint) -> EntryPoint:
+    """Returns an entry point without its modes, payloads and uses, and without facts that only the source
+    gives.
+    """
     inputs, outputs = (
-        tuple(replace(each, semantic=None, located=False, assigned_as=None) for each in variables)
+        tuple(replace(variable, semantic=None, located=False, assigned_as=None) for variable in variables)
         for variables in (entry.inputs, entry.outputs)
     )
     return replace(
@@ -77,4 +88,5 @@ def _declared_entry(entry: EntryPoint) -> EntryPoint:
 
 
 def fingerprint(layout: Layout) -> str:
+    """Returns a manifest's `layout_fingerprint`: the SHA-256, in hex, of the layout's declarations."""
     return hashlib.sha256(msgspec.json.encode(declared_interface(layout), order="sorted")).hexdigest()

@@ -1,41 +1,51 @@
-"""The parts of a layout that the first release's manifests lack."""
+"""Reduces a layout to what the first release (8ecb54a) recorded, so that its stored manifests still compare.
+
+That release's manifests lack bit fields, pointer strides, semantics, payloads, what `auto_bind` assigned, and
+the structs that only casts lead to.
+"""
 
 import msgspec
 from msgspec.structs import replace
 
-from shader_assets.layout.model import Block, Descriptor, Layout, PushBlock
+from shader_assets.layout.model import Layout
 
-_KEYS = frozenset({"bit_fields", "stride", "semantic", "located", "payloads", "assigned", "assigned_as"})
+_ADDED_KEYS = frozenset(
+    {"bit_fields", "stride", "semantic", "located", "payloads", "assigned", "assigned_as"}
+)
 
 
-def pointed_to(layout: Layout) -> set[str]:
-    """The targets that pointers in the host's blocks lead to. The others are reached only by casts."""
+def pointer_targets(layout: Layout) -> set[str]:
+    """Returns the names of the blocks in `layout.referenced` that a pointer in the host's memory leads to.
+
+    It follows pointers from descriptors, push blocks and shader records, through any further blocks. The
+    other referenced blocks are reached only by casting an address in a function.
+    """
     targets = {block.name: block for block in layout.referenced}
-    blocks: list[Descriptor | PushBlock | Block] = [
-        *layout.descriptors,
-        *layout.push_constants,
-        *layout.shader_records,
-    ]
-    waiting = [member for block in blocks for member in block.members or ()] if targets else []
+    blocks = layout.descriptors + layout.push_constants + layout.shader_records
+    pending = [member for block in blocks for member in block.members or ()] if targets else []
     found = set()
-    while waiting:
-        member = waiting.pop()
+    while pending:
+        member = pending.pop()
         if member.members is not None:
-            waiting += member.members
+            pending += member.members
         elif target := targets.pop(member.type_name or "", None):
             found.add(target.name)
-            waiting += target.members
+            pending += target.members
     return found
 
 
 def without_later_facts(layout: Layout) -> Layout:
-    """Those are the facts under `_KEYS`, and structs that only casts reach."""
-    targets = pointed_to(layout)
+    """Returns a layout as the first release would have recorded it, without the fields added since.
+
+    The structs that only casts lead to are removed too.
+    """
+    targets = pointer_targets(layout)
     fewer = replace(layout, referenced=tuple(block for block in layout.referenced if block.name in targets))
-    return msgspec.convert(_without_keys(msgspec.to_builtins(fewer)), Layout)
+    return msgspec.convert(_without_added_keys(msgspec.to_builtins(fewer)), Layout)
 
 
-def _without_keys(value: object) -> object:
+def _without_added_keys(value: object) -> object:
+    """Returns nested dicts and tuples with the keys in `_ADDED_KEYS` removed at every depth."""
     if isinstance(value, dict):
-        return {key: _without_keys(each) for key, each in value.items() if key not in _KEYS}
-    return [_without_keys(each) for each in value] if isinstance(value, tuple) else value
+        return {key: _without_added_keys(item) for key, item in value.items() if key not in _ADDED_KEYS}
+    return [_without_added_keys(item) for item in value] if isinstance(value, tuple) else value

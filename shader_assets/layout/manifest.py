@@ -1,4 +1,7 @@
-"""The JSON file beside each module. manifest.schema.json is generated from it."""
+"""The manifest: the JSON file beside each module, with its origin and layout. Makes, writes and reads it.
+
+spirv/manifest.schema.json is generated from `Manifest`.
+"""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -38,14 +41,17 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def layout(self) -> Layout:
+        """The manifest's layout fields alone, without the module's origin and hashes."""
         return Layout(**{name: getattr(self, name) for name in Layout.__struct_fields__})
 
 
 class NotAManifestError(ShaderError):
-    """The file is sound JSON of some other format."""
+    """The error for a file that is sound JSON, but of some other format than a manifest."""
 
 
 class _Header(Struct):
+    """The two keys that are read first, to tell whether a JSON file is a manifest of a known version."""
+
     format: object = None
     version: object = None
 
@@ -59,6 +65,11 @@ def make(
     variant: Mapping[str, str] | None = None,
     entry: str | None = None,
 ) -> Manifest:
+    """Returns the manifest of a module with this layout and hash, and works out the layout's fingerprint.
+
+    `variant` gives the value of each of the variant's defines. A module that was only reflected has no
+    source, target, variant or entry.
+    """
     return Manifest(
         format=FORMAT,
         version=VERSION,
@@ -73,11 +84,16 @@ def make(
 
 
 def encode(manifest: Manifest) -> bytes:
+    """Returns a manifest as the indented JSON of its file."""
     return documents.indented(manifest)
 
 
 def decode(data: bytes, path: str) -> Manifest:
-    """Raises ShaderError, naming `path`. Keys that this version does not know are skipped."""
+    """Returns the manifest in the JSON `data`. Keys that this version does not know are skipped.
+
+    Raises NotAManifestError for JSON of another format, and ShaderError for a damaged manifest or one of a
+    newer version. `path` is only for those messages.
+    """
     try:
         text = data.decode("utf-8-sig")
         header = msgspec.json.decode(text, type=_Header | list[object])
@@ -97,6 +113,6 @@ def decode(data: bytes, path: str) -> Manifest:
 
 
 def schema() -> bytes:
-    """The text of manifest.schema.json."""
+    """Returns the JSON Schema of a manifest, which is the text of spirv/manifest.schema.json."""
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return documents.indented(header | msgspec.json.schema(Manifest))

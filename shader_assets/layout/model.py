@@ -1,7 +1,8 @@
-"""A module's interface to host code, and a pipeline's. docs/manifest.md describes each field.
+"""The structs that describe a module's interface to host code (`Layout`), and a pipeline's (`Pipeline`).
 
-A field with a default is left out of JSON while it has that value. `type_names.parse_type` takes
-any `type` string apart.
+docs/manifest.md describes each field. A field with a default is left out of JSON while it has that value.
+`type_names.parse_type` takes any `type` string apart. The docstrings of the classes in a manifest become
+descriptions in manifest.schema.json.
 """
 
 from typing import Literal
@@ -10,10 +11,12 @@ from msgspec import Struct
 
 Access = Literal["read_only", "write_only", "none"]
 Scalar = bool | int | float | Literal["nan", "inf", "-inf"]
-"""JSON has no numbers for the last three. `float()` reads them."""
+"""A constant's value. JSON has no numbers for the three strings, and `float()` reads them."""
 
 
 class BitField(Struct, frozen=True, omit_defaults=True):
+    """A bit field that HLSL or Slang source declares inside an integer member."""
+
     name: str
     shift: int
     """The number of bits below it."""
@@ -22,6 +25,8 @@ class BitField(Struct, frozen=True, omit_defaults=True):
 
 
 class Member(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A member of a block or struct, with its place in memory. Offsets, sizes and strides are in bytes."""
+
     name: str
     offset: int
     """From the start of the enclosing struct."""
@@ -31,30 +36,32 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True):
     type_name: str | None = None
     """A struct's name. For a pointer, the name of its target in `Layout.referenced`."""
     array_stride: int | None = None
-    """Of the outermost array."""
+    """The stride of the outermost array."""
     inner_strides: tuple[int, ...] = ()
-    """Of the further levels of an array of arrays, from the outside in."""
+    """The strides of the further levels of an array of arrays, from the outside in."""
     matrix_stride: int | None = None
     matrix_layout: Literal["column-major", "row-major"] | None = None
     spec_ids: tuple[int, ...] = ()
     """The specialization constants that can change this array's lengths."""
     members: "tuple[Member, ...] | None" = None
-    """Of a struct or an array of structs, in declaration order, which need not be by offset."""
+    """For a struct or an array of structs: its members in declaration order, which need not be by offset."""
     bit_fields: tuple[BitField, ...] = ()
-    """Of an integer that the source divides."""
+    """For an integer: the bit fields that the source packs into it."""
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """One for each of the type's array lengths, from the outside in."""
+        """The stride of each of the member's array levels, from the outside in. Empty for no array."""
         return () if self.array_stride is None else (self.array_stride, *self.inner_strides)
 
 
 def end_of(members: tuple[Member, ...]) -> int:
-    """The offset after the last byte of any member."""
+    """Returns the offset just past the last byte of any of `members`: their block's size, without padding."""
     return max([member.offset + member.size for member in members], default=0)
 
 
 class Image(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The image type of a descriptor. `dim` and `format` have SPIR-V's names, such as `2D` and `Rgba8`."""
+
     dim: str
     sampled_type: str
     format: str | None = None
@@ -64,18 +71,20 @@ class Image(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Descriptor(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One variable. Several may share a set and binding."""
+    """A variable that the host binds through a descriptor set. Several may share a set and binding."""
 
     name: str
     set: int
     binding: int
     type: str
     count: int | None
+    """The number of descriptors, or None for an unbounded array."""
     used: bool
     used_by: tuple[int, ...] | None = None
-    """Indexes into `entry_points`, given only where a module has several."""
+    """The indexes in `entry_points` of those that use it. Given only where a module has several."""
     spec_ids: tuple[int, ...] = ()
     access: Access | None = None
+    """For a storage resource. None means that it is read and written."""
     image: Image | None = None
     input_attachment_index: int | None = None
     type_name: str | None = None
@@ -88,12 +97,15 @@ class Descriptor(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def where(self) -> str:
-        """Its set and binding, as messages spell them."""
+        """Its set and binding as messages spell them: `(set 0, binding 2)`."""
         return f"(set {self.set}, binding {self.binding})"
 
 
 class PushBlock(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The bytes from `offset` to `offset + size`. Its members' offsets count from 0, not from `offset`."""
+    """A block of push constants, which covers the bytes from `offset` to `offset + size`.
+
+    Its members' offsets count from 0, not from `offset`.
+    """
 
     name: str
     type_name: str | None = None
@@ -115,6 +127,8 @@ class Block(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class SpecConstant(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A specialization constant, or a composite that is made of such constants."""
+
     id: int | None
     """None for a composite: the host sets its parts, which `spec_ids` lists."""
     name: str
@@ -126,7 +140,7 @@ class SpecConstant(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Variable(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """An input or output. Blocks and structs are flattened, with names such as `light.colour`."""
+    """An input or output of a stage. Blocks and structs are flattened, with names such as `light.colour`."""
 
     name: str
     location: int
@@ -149,55 +163,72 @@ class Variable(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Payload(Struct, frozen=True, order=True):
-    """What one stage hands to another beside its inputs and outputs."""
+    """Data that ray tracing, task or mesh stages pass to one another, apart from inputs and outputs."""
 
     kind: str
     """`ray`, `callable` or `task`."""
     direction: str
+    """`output` where the stage sends it, and `input` where the stage receives it."""
     type_name: str
     parts: tuple[tuple[str, str], ...]
     """The path and type of each member that is no struct."""
 
 
 class Builtin(Struct, frozen=True, order=True):
+    """A built-in input or output that an entry point declares, under SPIR-V's name, such as `FragCoord`."""
+
     direction: Literal["input", "output"]
     name: str
     type: str
 
 
 class Mode(Struct, frozen=True, order=True, omit_defaults=True):
+    """An execution mode of an entry point, such as `LocalSize` with its three operands."""
+
     name: str
     operands: tuple[int, ...] = ()
 
 
 class Range(Struct, frozen=True):
+    """A range of bytes in the push constants."""
+
     offset: int
     size: int
 
 
 class EntryPoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An entry point: its stage, its inputs and outputs, and the resources that its code uses."""
+
     name: str
     stage: str
     workgroup_size: tuple[int, int, int] | None
     spec_ids: tuple[int, ...] = ()
     """The specialization constants that can change the workgroup size."""
     workgroup_size_ids: tuple[int | None, int | None, int | None] | None = None
-    """For x, y and z, the id of the constant that is that size."""
+    """For x, y and z, the id of the specialization constant that is that size."""
     inputs: tuple[Variable, ...]
     outputs: tuple[Variable, ...]
     builtins: tuple[Builtin, ...] = ()
     modes: tuple[Mode, ...] = ()
     payloads: tuple[Payload, ...] = ()
     uses: tuple[tuple[int, int], ...]
+    """The set and binding of each descriptor that it uses, in its own code or through calls."""
     push_constant_range: Range | None
+    """The whole of the push block that it uses, or None if it uses none."""
 
 
 class Export(Struct, frozen=True):
+    """A function or variable that a library exports, with the word offset of its definition in the module."""
+
     name: str
     offset: int
 
 
 class Layout(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that host code needs to know about one module. It is a manifest without the module's origin and
+    hashes.
+    """
+
     capabilities: tuple[str, ...]
     extensions: tuple[str, ...]
     entry_points: tuple[EntryPoint, ...]
@@ -213,7 +244,7 @@ class Layout(Struct, frozen=True, kw_only=True, omit_defaults=True):
     shader_records: tuple[Block, ...] = ()
 
     def uses(self, position: int, resource: Descriptor | PushBlock) -> bool:
-        """Whether the entry point at `position` reaches one of this layout's resources."""
+        """Returns whether the entry point with the index `position` uses one of this layout's resources."""
         if resource.used_by is not None:
             return position in resource.used_by
         if isinstance(resource, Descriptor):
@@ -222,13 +253,15 @@ class Layout(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class PipelineStage(Struct, frozen=True, kw_only=True):
+    """One stage of a pipeline: the names of its module, its entry point and its shader stage."""
+
     module: str
     entry: str
     stage: str
 
 
 class Binding(Struct, frozen=True, kw_only=True):
-    """A VkDescriptorSetLayoutBinding."""
+    """A VkDescriptorSetLayoutBinding, with the names that the shaders give the binding."""
 
     binding: int
     type: str
@@ -240,6 +273,8 @@ class Binding(Struct, frozen=True, kw_only=True):
 
 
 class SetLayout(Struct, frozen=True, kw_only=True):
+    """The bindings of one descriptor set in a pipeline layout."""
+
     set: int
     bindings: tuple[Binding, ...]
 
@@ -254,6 +289,8 @@ class PushRange(Struct, frozen=True, kw_only=True):
 
 
 class Pipeline(Struct, frozen=True, kw_only=True):
+    """A pipeline's linked stages, with the set layouts and push ranges for its VkPipelineLayout."""
+
     stages: tuple[PipelineStage, ...]
     sets: tuple[SetLayout, ...]
     push_ranges: tuple[PushRange, ...]

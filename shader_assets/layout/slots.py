@@ -1,4 +1,7 @@
-"""Where another graphics API finds each resource of a shader. docs/cross.md describes each field."""
+"""Slot maps, which say where another graphics API finds each resource of a translated shader.
+
+docs/cross.md describes each field.
+"""
 
 from typing import Literal
 
@@ -25,6 +28,11 @@ Role = Literal["descriptor", "push_constants", "argument_buffer", "auxiliary"]
 
 
 class Slot(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The place of one resource in another API, such as an HLSL register or a Metal buffer index.
+
+    `set` and `binding` are its place in Vulkan. `kind`, `slot` and `space` are its place in the other API.
+    """
+
     name: str
     """As in the manifest: any text, and unique only with `kind`, `set` and `binding`."""
     role: Role
@@ -44,8 +52,11 @@ class Slot(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class SlotMap(Struct, frozen=True):
+    """The slots of all the resources of one module, as translated to `language`."""
+
     language: str
     slots: tuple[Slot, ...]
 
     def encode(self) -> bytes:
+        """Returns the slot map as the JSON file that is published beside the translation."""
         return documents.indented({"format": "shader-assets.slots", "version": 1, **structs.asdict(self)})

@@ -1,4 +1,4 @@
-"""The entry points that a pipeline is made of."""
+"""The stages of a pipeline: their order, and each one's view of the descriptor bindings."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,11 +11,14 @@ from shader_assets.spirv.target import RAY_TRACING
 VERTEX_PATH = ("vertex", "tessellation_control", "tessellation_evaluation", "geometry")
 GRAPHICS = (*VERTEX_PATH, "task", "mesh", "fragment")
 ORDER = (*GRAPHICS, "compute", *RAY_TRACING)
-# A shader may read either half of a combined image sampler through a variable of its own.
-HALVES = {"combined_image_sampler", "sampled_image", "sampler"}
+"""Every Vulkan stage, in the order in which a pipeline lists them."""
+SERVED_BY_COMBINED = {"combined_image_sampler", "sampled_image", "sampler"}
+"""The descriptor types that one combined image sampler can serve: a shader may declare each half alone."""
 
 
 class Stage(Struct, frozen=True):
+    """One entry point as a stage of a pipeline, with the name and layout of its module."""
+
     module: str
     layout: Layout
     position: int
@@ -23,32 +26,37 @@ class Stage(Struct, frozen=True):
 
     @property
     def entry(self) -> EntryPoint:
+        """The stage's entry point in its module's layout."""
         return self.layout.entry_points[self.position]
 
     def uses(self, resource: Descriptor | PushBlock) -> bool:
+        """Returns whether this stage's code uses `resource`, which is of its own module's layout."""
         return self.layout.uses(self.position, resource)
 
 
-View = tuple[Stage, Descriptor]
-"""One stage's declaration of a binding."""
+StageDescriptor = tuple[Stage, Descriptor]
+"""A stage, and one descriptor that its module declares."""
 
 
 def stages_of(module: str, layout: Layout) -> list[Stage]:
+    """Returns a `Stage` for each entry point of a layout. `module` is the module's name, for messages."""
     return [Stage(module, layout, position) for position in range(len(layout.entry_points))]
 
 
-def family(stage: str) -> tuple[bool, bool]:
-    """Equal for stages of one kind of pipeline: graphics, compute or ray tracing."""
-    return stage in GRAPHICS, stage in RAY_TRACING
+def pipeline_kind(stage: str) -> str:
+    """Returns the kind of pipeline that a shader stage belongs in: `graphics`, `ray tracing` or `compute`."""
+    return "graphics" if stage in GRAPHICS else "ray tracing" if stage in RAY_TRACING else "compute"
 
 
-def by_slot(stages: Sequence[Stage]) -> dict[tuple[int, int], list[View]]:
-    slots = defaultdict(list)
+def descriptors_by_binding(stages: Sequence[Stage]) -> dict[tuple[int, int], list[StageDescriptor]]:
+    """Returns each descriptor that the stages declare, used or not, with its stage, by set and binding."""
+    found = defaultdict(list)
     for stage in stages:
         for descriptor in stage.layout.descriptors:
-            slots[descriptor.set, descriptor.binding].append((stage, descriptor))
-    return slots
+            found[descriptor.set, descriptor.binding].append((stage, descriptor))
+    return found
 
 
 def types_clash(a: Descriptor, b: Descriptor) -> bool:
-    return a.type != b.type and not {a.type, b.type} <= HALVES
+    """Returns whether two descriptors have types that no single Vulkan descriptor can serve together."""
+    return a.type != b.type and not {a.type, b.type} <= SERVED_BY_COMBINED

@@ -1,7 +1,7 @@
-"""Adding types, constants, decorations and capabilities to a module."""
+"""Adds types, constants, decorations and capabilities to a module, and keeps an index of it current."""
 
 from shader_assets.spirv import grammar
-from shader_assets.spirv.changes import require_extension
+from shader_assets.spirv.changes import find_type, require_extension
 from shader_assets.spirv.decorations import decoration_number
 from shader_assets.spirv.enums import Op
 from shader_assets.spirv.index import Index
@@ -9,37 +9,45 @@ from shader_assets.spirv.module import Instruction
 
 
 class Editor(Index):
-    """An index whose definitions and decorations follow the changes made through it. Call `finish` last."""
+    """An `Index` that can also change its module. Call `finish` last, for the module's bytes.
+
+    Its `definitions` and its decorations follow the changes that are made through it. Its other tables, such
+    as `names` and `users`, do not.
+    """
 
     def variables(self, *storage: int) -> list[Instruction]:
+        """Returns the global OpVariable instructions that have any of the storage classes in `storage`."""
         return [i for i in self.module.globals if i.op == Op.Variable and i.words[2] in storage]
 
     def add_type(self, op: int, *operands: int) -> int:
-        """A new type, even if the module has one like it."""
+        """Declares a new type, even if the module has an equal one, and returns its id."""
         return self._declare(Instruction(op, [self.module.new_id(), *operands]))
 
     def type(self, op: int, *operands: int) -> int:
-        same = (i for i in self.module.globals if i.op == op and i.words[1:] == list(operands))
-        return found.words[0] if (found := next(same, None)) else self.add_type(op, *operands)
+        """Returns the id of the type with this opcode and these operands, and declares it if it is new."""
+        return find_type(self.module, op, *operands) or self.add_type(op, *operands)
 
     def add_value(self, op: int, type_id: int, *operands: int) -> int:
-        """A new constant or global variable."""
+        """Declares a new constant or global variable of the type `type_id`, and returns its id."""
         return self._declare(Instruction(op, [type_id, self.module.new_id(), *operands]))
 
     def _declare(self, instruction: Instruction) -> int:
+        """Appends a global instruction whose result is the module's newest id, and returns that id."""
         self.definitions[self.module.bound - 1] = instruction
         self.module.globals.append(instruction)
         return self.module.bound - 1
 
     def emit(self, code: list[Instruction], op: int, type_id: int, *operands: int) -> int:
-        """Appends an instruction with a result to `code`, and gives the result."""
+        """Appends an instruction to the list `code`, with a new result of the type `type_id`, and returns
+        that result's id.
+        """
         result = self.module.new_id()
         self.definitions[result] = Instruction(op, [type_id, result, *operands])
         code.append(self.definitions[result])
         return result
 
     def constant(self, number: int) -> int:
-        """An unsigned one of 32 bits."""
+        """Returns the id of the 32-bit unsigned constant `number`. Declares it if the module lacks it."""
         unsigned = self.type(Op.TypeInt, 32, 0)
         for i in self.module.globals:
             if i.op == Op.Constant and i.words[0] == unsigned and i.words[2] == number:
@@ -47,11 +55,16 @@ class Editor(Index):
         return self.add_value(Op.Constant, unsigned, number)
 
     def constant_value(self, value: int) -> int | None:
+        """Returns the low word of the OpConstant with the id `value`, or None if that id is no OpConstant."""
         found = self.definitions[value]
         return found.words[2] if found.op == Op.Constant else None
 
     def parts(self, type_id: int) -> list[int]:
-        """The type of each member, element, column or component. Other types have none."""
+        """Returns the type id of each member, element, column or component of a composite type.
+
+        A `vec3` gives the id of `float` three times. The list is empty for other types, and for an array
+        whose length is no plain constant.
+        """
         found = self.definitions[type_id]
         if found.op == Op.TypeStruct:
             return found.words[1:]
@@ -62,12 +75,18 @@ class Editor(Index):
         return []
 
     def part(self, type_id: int, index: int) -> int:
-        """The type that an access chain's `index`, which is an id, leads to."""
+        """Returns the id of the type that one index of an access chain selects in the composite type
+        `type_id`.
+
+        `index` is the id of the index's value. It matters only for a struct, where it must be a constant.
+        """
         found = self.definitions[type_id]
         return found.words[1 + self.definitions[index].words[2] if found.op == Op.TypeStruct else 1]
 
     def decorate(self, target: int, decoration: int, *operands: int, member: int | None = None) -> None:
-        """Replaces any earlier decoration of that kind."""
+        """Decorates the id `target`, or one `member` of that struct. An earlier decoration of that kind is
+        replaced.
+        """
         self.undecorate(target, decoration, member=member)
         if member is None:
             added = Instruction(Op.Decorate, [target, decoration, *operands])
@@ -77,13 +96,17 @@ class Editor(Index):
         self.module.annotations.append(added)
 
     def undecorate(self, target: int, *decorations: int, member: int | None = None) -> None:
+        """Removes any of `decorations` from the id `target`, or from one `member` of that struct."""
         found = self.annotations(target, member)
         for annotation in [i for i in found if decoration_number(i) in decorations]:
             found.remove(annotation)
             self.module.annotations.remove(annotation)
 
     def copy_type(self, original: int, *operands: int) -> int:
-        """A new type with the names and decorations of `original`."""
+        """Declares a copy of the type `original` with other operands, and returns the copy's id.
+
+        The copy has the original's opcode, debug names and decorations, those of its members included.
+        """
         copy = self.add_type(self.definitions[original].op, *operands)
         self.module.names += [
             Instruction(i.op, [copy, *i.words[1:]]) for i in self.module.names if i.words[0] == original
@@ -95,7 +118,12 @@ class Editor(Index):
         return copy
 
     def require(self, kind: str, name: str) -> int:
-        """Declares what an enumerant needs, such as a built-in or a capability, and gives its number."""
+        """Declares the capability and extension that an enumerant needs, and returns the enumerant's number.
+
+        `kind` and `name` are spelled as in SPIR-V's grammar: `require("BuiltIn", "Layer")`, or
+        `require("Capability", "Int64")` for a capability itself. Where several would do and the module has
+        none of them, the first is declared.
+        """
         number = grammar.values_of(kind)[name]
         entry = grammar.KINDS[kind][number]
         declared = {grammar.name_of("Capability", i.words[0]) for i in self.module.capabilities}
@@ -109,20 +137,21 @@ class Editor(Index):
         return number
 
     def finish(self) -> bytes:
-        """The module's bytes, with each global after those that it refers to."""
-        unplaced = {id(i) for i in self.module.globals}
+        """Returns the module's bytes, after moving each global behind the globals that it refers to."""
+        unplaced = set(self.module.globals)
+        forward_declared = {i.words[0] for i in self.module.globals if i.op == Op.TypeForwardPointer}
         ordered: list[Instruction] = []
 
         def place(instruction: Instruction) -> None:
-            unplaced.remove(id(instruction))
+            """Appends a global to `ordered`, after any that it refers to and that are not yet there."""
+            unplaced.remove(instruction)
             for used in () if instruction.op == Op.TypeForwardPointer else self.ids_used(instruction):
-                if used not in forward and id(self.definitions.get(used)) in unplaced:
+                if used not in forward_declared and self.definitions.get(used) in unplaced:
                     place(self.definitions[used])
             ordered.append(instruction)
 
-        forward = {i.words[0] for i in self.module.globals if i.op == Op.TypeForwardPointer}
         for instruction in self.module.globals:
-            if id(instruction) in unplaced:
+            if instruction in unplaced:
                 place(instruction)
         self.module.globals[:] = ordered
         return self.module.to_bytes()

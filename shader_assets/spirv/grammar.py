@@ -1,4 +1,8 @@
-"""SPIR-V's grammar: the name, operands and requirements of each opcode and enumerant."""
+"""SPIR-V's grammar: the name, operands and requirements of each opcode and enumerant.
+
+An enumerant is a named value of an operand kind, such as `Uniform` of the kind `StorageClass`. The tables are
+in grammar.json, which tools/generate_grammar.py writes.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -9,7 +13,7 @@ from msgspec import Struct
 
 
 class Definition(Struct, frozen=True, array_like=True, gc=False):
-    """An instruction or an enumerant."""
+    """The grammar's entry for one opcode or enumerant: its operands, and what a module needs to use it."""
 
     name: str
     operands: tuple[str, ...]
@@ -17,16 +21,21 @@ class Definition(Struct, frozen=True, array_like=True, gc=False):
     capabilities: tuple[str, ...]
     """Any one of these enables it. For a capability: those that it implies."""
     extensions: tuple[str, ...]
+    """Before `version`, a module needs any one of these SPIR-V extensions."""
     version: str
     """The SPIR-V version from which it needs no extension, or "None"."""
     aliases: tuple[str, ...]
 
     def is_core(self, version: tuple[int, int]) -> bool:
+        """Returns whether a module of this SPIR-V version, such as `(1, 3)`, needs no extension for it."""
         return self.version != "None" and self.version <= "{}.{}".format(*version)
 
 
 class _Tables(Struct, frozen=True):
+    """The contents of grammar.json."""
+
     masks: frozenset[str]
+    """The operand kinds whose values are sets of bits."""
     instructions: dict[int, Definition]
     kinds: dict[str, dict[int, Definition]]
 
@@ -42,23 +51,30 @@ _PAIRS = {
 
 
 def op_name(op: int) -> str:
+    """Returns an opcode's name, such as `OpLoad`, or `opcode 9999` for one that the grammar lacks."""
     return INSTRUCTIONS[op].name if op in INSTRUCTIONS else f"opcode {op}"
 
 
 def name_of(kind: str, value: int) -> str:
-    """An enumerant's name, or its number as text if the grammar is older than it."""
+    """Returns an enumerant's name: `name_of("StorageClass", 2)` gives `Uniform`.
+
+    A value that is newer than the grammar gives its number as text.
+    """
     entry = KINDS[kind].get(value)
     return entry.name if entry else str(value)
 
 
 @cache
 def values_of(kind: str) -> dict[str, int]:
-    """The enumerants of `kind` by name, aliases included."""
+    """Returns the number of each enumerant of an operand kind such as `BuiltIn`, by name and by alias."""
     return {name: value for value, entry in KINDS[kind].items() for name in (entry.name, *entry.aliases)}
 
 
 def enumerants(kind: str, value: int) -> list[Definition]:
-    """The known enumerants that an operand's value names: one, or one for each bit of a mask."""
+    """Returns the grammar's entries for an operand's value: one entry, or for a mask one for each set bit.
+
+    Values and bits that the grammar lacks are left out.
+    """
     table = KINDS[kind]
     if kind in _TABLES.masks:
         return [entry for bit, entry in table.items() if value & bit]
@@ -66,9 +82,10 @@ def enumerants(kind: str, value: int) -> list[Definition]:
 
 
 def operands(op: int, words: Sequence[int], literal_words: int = 1) -> Iterator[tuple[str, int]]:
-    """The kind and the index in `words` of each operand. An unknown opcode has none.
+    """Yields each operand of an instruction, as its kind (such as `IdRef`) and its first index in `words`.
 
-    `literal_words` is the width of an OpSwitch's cases or an OpConstant's value.
+    An unknown opcode has none. `literal_words` is how many words an OpSwitch's case or an OpConstant's value
+    takes: 2 for a 64-bit type.
     """
     pending = list(reversed(INSTRUCTIONS[op].operands)) if op in INSTRUCTIONS else []
     index = 0
@@ -96,5 +113,8 @@ def operands(op: int, words: Sequence[int], literal_words: int = 1) -> Iterator[
 
 
 def id_uses(op: int, words: Sequence[int], literal_words: int = 1) -> list[int]:
-    """The indexes in `words` of the ids that an instruction refers to. Its own result is not one."""
+    """Returns the indexes in `words` of the ids that an instruction refers to, its result type included.
+
+    Its own result is left out. `literal_words` is how many words each case of an OpSwitch takes.
+    """
     return [i for kind, i in operands(op, words, literal_words) if kind[:2] == "Id" and kind != "IdResult"]

@@ -1,7 +1,7 @@
-"""Look-ups over a module's ids, for passes and for the mending of Slang's modules.
+"""Looks up the definition, name, decorations and users of an id, for code that changes a module.
 
-It is not built on reflection's `Declarations`, which skips function bodies, keeps one decoration of each
-kind and refuses a faulty module. A pass needs the bodies and every annotation, and may be there to repair.
+Reflection has its own `Declarations`, which skips function bodies, keeps one decoration of each kind and
+refuses a faulty module. A pass needs the bodies and every annotation, and may be there to repair a fault.
 """
 
 from collections import defaultdict
@@ -24,34 +24,44 @@ ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
 
 
 def decoration_of(instruction: Instruction) -> tuple[int, list[int]]:
-    """The decoration that an annotation applies, and its operands."""
+    """Returns an annotation's decoration and its operands: `OpDecorate %5 Binding 2` gives
+    `(Decoration.Binding, [2])`.
+    """
     return decoration_number(instruction), decoration_operands(instruction)
 
 
 class Index:
-    """Each table is built on first use, and does not follow later changes to the module."""
+    """Look-up tables over one module: what defines, names, decorates and uses each id.
+
+    Each table is built on first use, and does not follow later changes to the module.
+    """
 
     def __init__(self, module: Module) -> None:
         self.module = module
 
     @cached_property
     def definitions(self) -> dict[int, Instruction]:
+        """The instruction that defines each id, inside functions too."""
         return {result: i for i in self.module.instructions() if (result := i.result_id) is not None}
 
     @cached_property
     def functions(self) -> dict[int, Function]:
+        """Each function of the module, by its id."""
         return {function.id: function for function in self.module.functions}
 
     @cached_property
     def names(self) -> dict[int, str]:
+        """The debug name (OpName) of each id that has one."""
         return {i.words[0]: i.string(1) for i in self.module.names if i.op == Op.Name}
 
     @cached_property
     def member_names(self) -> dict[tuple[int, int], str]:
+        """The debug name of each struct member that has one, by the struct's id and the member's index."""
         return {(i.words[0], i.words[1]): i.string(2) for i in self.module.names if i.op == Op.MemberName}
 
     @cached_property
     def _annotations(self) -> dict[tuple[int, int | None], list[Instruction]]:
+        """The decorating instructions, by target id and member index. The index is None for the id itself."""
         found = defaultdict(list)
         for i in self.module.annotations:
             if i.op in ON_IDS or i.op in ON_MEMBERS:
@@ -59,29 +69,32 @@ class Index:
         return found
 
     def annotations(self, target: int, member: int | None = None) -> list[Instruction]:
+        """Returns the instructions that decorate the id `target`, or one `member` of that struct."""
         return self._annotations.get((target, member), [])
 
     def decoration(self, target: int, decoration: int, member: int | None = None) -> Instruction | None:
+        """Returns the instruction that gives `decoration` to the id `target` or to its `member`, or None."""
         return next((i for i in self.annotations(target, member) if decoration_number(i) == decoration), None)
 
     def number(self, target: int, decoration: int, member: int | None = None) -> int | None:
-        """The operand of a decoration such as Binding, or None if `target` lacks it."""
+        """Returns the value of a decoration such as Binding on the id `target` or its `member`, or None."""
         found = self.decoration(target, decoration, member)
         return found.words[-1] if found else None
 
     def slot(self, variable: int) -> tuple[int, int] | None:
-        """A resource's set and binding."""
+        """Returns a variable's descriptor set (by default 0) and binding, or None if it has no binding."""
         binding = self.number(variable, Decoration.Binding)
         return None if binding is None else (self.number(variable, Decoration.DescriptorSet) or 0, binding)
 
     @cached_property
     def exports(self) -> dict[int, str]:
-        """The name under which each exported id is linked."""
+        """The linkage name of each id that the module exports."""
         links = find_decorations(self.module, Decoration.LinkageAttributes)
         return {link.words[0]: link.string(2) for link in links if link.words[-1] != LinkageType.Import}
 
     @cached_property
     def _users(self) -> dict[int, list[Instruction]]:
+        """The instructions that refer to each id."""
         found = defaultdict(list)
         for instruction in self.module.instructions():
             for used in set(self.ids_used(instruction)):
@@ -89,10 +102,14 @@ class Index:
         return found
 
     def users(self, target: int) -> list[Instruction]:
+        """Returns each instruction that refers to the id `target`, its names and decorations included."""
         return self._users.get(target, [])
 
     def ids_used(self, instruction: Instruction) -> list[int]:
-        """The ids among the operands. For an opcode newer than the grammar, any word may be one."""
+        """Returns the ids that an instruction refers to, its result type included and its own result not.
+
+        For an opcode that is newer than the grammar any word may be an id, so all are returned.
+        """
         op, words = instruction.op, instruction.words
         if op not in grammar.INSTRUCTIONS:
             return words
@@ -100,35 +117,45 @@ class Index:
         return [words[position] for position in grammar.id_uses(op, words, 2 if wide else 1)]
 
     def type_of(self, value: int) -> Instruction:
+        """Returns the instruction that declares the type of the value with the id `value`."""
         return self.definitions[self.definitions[value].words[0]]
 
     def pointee(self, type_id: int) -> Instruction:
-        """The type itself or, for a pointer, the type that it points to."""
+        """Returns the declaration of the type that a pointer type points to. Any other type gives its own."""
         found = self.definitions[type_id]
         return self.definitions[found.words[2]] if found.op == Op.TypePointer else found
 
     def element(self, type_id: int) -> Instruction:
-        """The type behind any pointer and arrays."""
+        """Returns the declaration of the type behind any pointer and arrays: a pointer to `T[2][3]` gives
+        `T`.
+        """
         found = self.pointee(type_id)
         while found.op in ARRAYS:
             found = self.definitions[found.words[1]]
         return found
 
     def is_note(self, instruction: Instruction) -> bool:
-        """Whether the instruction only informs tools, and changes nothing that runs."""
+        """Returns whether an instruction is only debug information or OpNop, and so changes nothing that
+        runs.
+        """
         if instruction.op == Op.ExtInst:
             return "DebugInfo" in self.definitions[instruction.words[2]].string(1)
         return instruction.op in (Op.Line, Op.NoLine, Op.Nop)
 
     def calls(self, function: Function) -> Iterator[Instruction]:
+        """Yields the OpFunctionCall instructions in a function's body."""
         return (i for i in function.instructions if i.op == Op.FunctionCall)
 
     def label(self, target: int) -> str:
-        """What a message calls an id. glslang's function names end in their parameter types."""
+        """Returns the name for an id in a message: its debug name, else its export name, else such as `%12`.
+
+        The parameter types that glslang appends to a function's name are cut off.
+        """
         return self.names.get(target, "").partition("(")[0] or self.exports.get(target) or f"%{target}"
 
 
 def drop_unused_function_types(module: Module, candidates: set[int]) -> None:
+    """Removes from the module each type in `candidates`, ids of OpTypeFunction, that nothing refers to."""
     index = Index(module)
     unused = {type_id for type_id in candidates if not index.users(type_id)}
     module.globals[:] = [i for i in module.globals if i.result_id not in unused]

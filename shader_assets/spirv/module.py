@@ -1,11 +1,15 @@
-"""A SPIR-V module as one list of instructions per section. Parsing and writing gives the same bytes."""
+"""Parses and writes SPIR-V modules, as one list of instructions for each section.
+
+A module that is parsed and written again has the same bytes. The functions at the end answer simple questions
+from the bytes alone, which is quicker than parsing.
+"""
 
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Literal, Self
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from shader_assets import limits
 from shader_assets.errors import ShaderError
@@ -17,20 +21,22 @@ HEADER_WORDS = 5
 
 
 class ModuleError(ShaderError):
-    """The bytes are not a well-formed module."""
+    """The error for bytes that are no well-formed SPIR-V module, or that pass a limit on size or nesting."""
 
     @classmethod
     def at_word(cls, offset: int, problem: str) -> Self:
+        """Returns the error for a `problem` that lies `offset` 32-bit words from the start of the module."""
         return cls(f"malformed SPIR-V at word {offset}: {problem}")
 
 
 def encode_string(text: str) -> list[int]:
+    """Returns the words of a SPIR-V literal string: UTF-8, ended and padded with zero bytes."""
     data = text.encode() + b"\0\0\0\0"
     return list(struct.unpack_from(f"<{len(data) // 4}I", data))
 
 
 def decode_string(words: Sequence[int], start: int = 0) -> tuple[str, int]:
-    """The string that begins at `words[start]`, and the index of the word after it."""
+    """Returns the literal string that begins at `words[start]`, and the index of the word after it."""
     tail = words[start:]
     data = struct.pack(f"<{len(tail)}I", *tail).partition(b"\0")[0]
     return data.decode(errors="replace"), start + len(data) // 4 + 1
@@ -44,21 +50,27 @@ _RESULT_INDEX = {
 
 
 class Instruction(Struct, eq=False, gc=False):
-    """An opcode and all its operand words, result type and result id included."""
+    """One SPIR-V instruction: its opcode and all its operand words, result type and result id included.
+
+    Instructions compare and hash by identity.
+    """
 
     op: int
     words: list[int]
 
     @property
     def result_id(self) -> int | None:
+        """The id that this instruction defines, or None if it defines none."""
         index = _RESULT_INDEX.get(self.op)
         return None if index is None else self.words[index]
 
     @property
     def type_id(self) -> int | None:
+        """The id of the result's type, or None if this instruction has no result type."""
         return self.words[0] if _RESULT_INDEX.get(self.op) == 1 else None
 
     def string(self, start: int) -> str:
+        """Returns the literal string operand that begins at `words[start]`."""
         return decode_string(self.words, start)[0]
 
     def __repr__(self) -> str:
@@ -66,6 +78,8 @@ class Instruction(Struct, eq=False, gc=False):
 
 
 class Function(Struct, eq=False):
+    """The instructions of one function in a module."""
+
     instructions: list[Instruction]
     """From OpFunction to OpFunctionEnd."""
     trailer: list[Instruction] = field(default_factory=list)
@@ -73,10 +87,12 @@ class Function(Struct, eq=False):
 
     @property
     def id(self) -> int:
+        """The result id of its OpFunction."""
         return self.instructions[0].words[1]
 
     @property
     def parameters(self) -> list[Instruction]:
+        """Its OpFunctionParameter instructions, in order."""
         return [i for i in self.instructions if i.op == Op.FunctionParameter]
 
 
@@ -92,6 +108,7 @@ _SECTION_OPS = (
     [Op.ModuleProcessed],
     [op for op, entry in grammar.INSTRUCTIONS.items() if "Decorat" in entry.name],
 )
+"""The opcodes of each section before the globals, in the order of `Module`'s fields."""
 _GLOBALS = len(_SECTION_OPS)
 # An opcode that the grammar lacks stays in the section where it stands.
 _SECTION_OF = dict.fromkeys(grammar.INSTRUCTIONS, _GLOBALS) | {
@@ -103,8 +120,14 @@ _FEWEST_OPERANDS = {
 
 
 class Module(Struct, eq=False):
+    """A SPIR-V module that can be changed in place: its header, and a list of instructions for each section.
+
+    The fields after `byte_order` are the sections, in the order that SPIR-V prescribes.
+    """
+
     version: tuple[int, int]
     generator: int
+    """The tool that wrote the module: its registered id in the high 16 bits, and its version in the low."""
     bound: int
     """One more than the largest id."""
     schema: int
@@ -112,20 +135,27 @@ class Module(Struct, eq=False):
     capabilities: list[Instruction]
     extensions: list[Instruction]
     imports: list[Instruction]
+    """The extended instruction sets, such as GLSL.std.450."""
     memory_model: list[Instruction]
     entry_points: list[Instruction]
     execution_modes: list[Instruction]
     debug_sources: list[Instruction]
     names: list[Instruction]
     processes: list[Instruction]
+    """The OpModuleProcessed instructions."""
     annotations: list[Instruction]
+    """The decorations."""
     globals: list[Instruction]
     """Types, constants and global variables."""
     functions: list[Function]
 
     @classmethod
     def parse(cls, data: bytes) -> Self:
-        """Reads a module of either byte order. Raises ModuleError with the word offset of a fault."""
+        """Returns the module in `data`, which may have either byte order.
+
+        It checks the header, the instructions' lengths and the functions' ends, and raises ModuleError with
+        the word offset of a fault. It does not validate.
+        """
         order, words = _words(data)
         if words[1] & 0xFF0000FF:
             raise ModuleError.at_word(1, f"0x{words[1]:08x} is not a version")
@@ -157,6 +187,7 @@ class Module(Struct, eq=False):
         return cls(version, words[2], words[3], words[4], order, *sections, functions)  # type: ignore[arg-type, call-arg]
 
     def to_bytes(self) -> bytes:
+        """Returns the module as a SPIR-V binary, in its own `byte_order`."""
         words = [MAGIC, self.version[0] << 16 | self.version[1] << 8, self.generator, self.bound, self.schema]
         for instruction in self.instructions():
             words.append((len(instruction.words) + 1) << 16 | instruction.op)
@@ -164,38 +195,32 @@ class Module(Struct, eq=False):
         return struct.pack(f"{self.byte_order}{len(words)}I", *words)
 
     def sections(self) -> list[list[Instruction]]:
-        """Every list of instructions, in the module's order."""
-        return [
-            self.capabilities,
-            self.extensions,
-            self.imports,
-            self.memory_model,
-            self.entry_points,
-            self.execution_modes,
-            self.debug_sources,
-            self.names,
-            self.processes,
-            self.annotations,
-            self.globals,
-            *(part for function in self.functions for part in (function.instructions, function.trailer)),
-        ]
+        """Returns the module's own lists of instructions in order: each section's, then each function's."""
+        _version, _generator, _bound, _schema, _byte_order, *sections, functions = structs.astuple(self)
+        return sections + [part for f in functions for part in (f.instructions, f.trailer)]
 
     def instructions(self) -> Iterator[Instruction]:
+        """Yields every instruction of the module, in the order of the binary."""
         return chain.from_iterable(self.sections())
 
     def offsets(self) -> Iterator[tuple[int, Instruction]]:
-        """Each instruction with its word offset."""
+        """Yields each instruction's offset in words from the start of the binary, and the instruction."""
         offset = HEADER_WORDS
         for instruction in self.instructions():
             yield offset, instruction
             offset += len(instruction.words) + 1
 
     def new_id(self) -> int:
+        """Returns an id that nothing uses yet, and raises the module's `bound` past it."""
         self.bound += 1
         return self.bound - 1
 
 
 def _words(data: bytes) -> tuple[Literal["<", ">"], list[int]]:
+    """Returns a binary's byte order, as `struct` spells it, and its 32-bit words.
+
+    Raises ModuleError if the data is too large, is cut off, or lacks SPIR-V's magic number.
+    """
     if len(data) > limits.MODULE_BYTES:
         raise ModuleError(f"the module is larger than the limit of {limits.MODULE_BYTES >> 20} MiB")
     order: Literal["<", ">"] = ">" if data[:4] == MAGIC.to_bytes(4, "big") else "<"
@@ -207,13 +232,16 @@ def _words(data: bytes) -> tuple[Literal["<", ">"], list[int]]:
 
 
 def little_endian(data: bytes) -> bytes:
-    """A module's bytes in the order that drivers and the tools' C interfaces expect."""
+    """Returns a module's bytes in little-endian order, which drivers and the tools' C interfaces expect."""
     _, words = _words(data)
     return struct.pack(f"<{len(words)}I", *words)
 
 
 def requirements(data: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A well-formed little-endian module's sorted capabilities and extensions, without parsing it all."""
+    """Returns the sorted names of the capabilities, and of the extensions, that a module declares.
+
+    It reads only the first instructions. The module must be well formed and little-endian.
+    """
     capabilities, extensions, offset = set(), set(), 4 * HEADER_WORDS
     while offset + 8 <= len(data):
         op, count, operand = struct.unpack_from("<HHI", data, offset)
@@ -228,12 +256,12 @@ def requirements(data: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def is_library(data: bytes) -> bool:
-    """Whether a little-endian module declares Linkage."""
+    """Returns whether a little-endian module is a library, that is, declares the Linkage capability."""
     return "Linkage" in requirements(data)[0]
 
 
 def count_instructions(data: bytes) -> int:
-    """Of a well-formed little-endian module, without parsing it."""
+    """Returns the number of instructions in a well-formed little-endian module, without parsing it."""
     lengths, offset, count = struct.unpack(f"<{len(data) // 2}H", data)[1::2], HEADER_WORDS, 0
     while offset < len(lengths):
         offset, count = offset + max(lengths[offset], 1), count + 1

@@ -1,4 +1,4 @@
-"""What in a module needs a capability, an extension or a version of SPIR-V."""
+"""Lists the things in a module that may need a capability, an extension or a version of SPIR-V."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from shader_assets.spirv.enums import Op
 from shader_assets.spirv.grammar import Definition
 from shader_assets.spirv.module import Module
 
-# The grammar has no word on these. Any one capability of a row allows the type.
+# The grammar does not say what a type's width needs. Any one capability of a row allows the type.
 _STORAGE_8 = ("StorageBuffer8BitAccess", "StoragePushConstant8")
 _STORAGE_16 = ("StorageBuffer16BitAccess", "StoragePushConstant16", "StorageInputOutput16")
 _WIDTHS = {
@@ -20,7 +20,11 @@ _WIDTHS = {
 
 
 def requirements(module: Module) -> Iterator[Definition]:
-    """Each instruction, operand value and type of the module, with what allows it."""
+    """Yields a grammar entry for each opcode, enumerant, number type and extended instruction set in use.
+
+    An entry lists the capabilities, extensions and SPIR-V version that allow the use. Entries repeat, and
+    many need nothing. Of number types, only those of 8, 16 or 64 bits have one.
+    """
     for instruction in module.instructions():
         op, words = instruction.op, instruction.words
         if op in grammar.INSTRUCTIONS:

@@ -172,13 +172,13 @@ def change_a_constant(shaders, rng):
 
 
 def read_a_block(shaders, rng, kinds=("uniform", "buffer")):
-    if block := rng.choice([each for each in shaders.blocks if each.kind in kinds] or [None]):
+    if block := rng.choice([b for b in shaders.blocks if b.kind in kinds] or [None]):
         shaders.reads[rng.choice(sorted(block.stages))].append((block, rng.choice(block.members)))
 
 
 def stop_reading_a_block(shaders, rng):
     reads = shaders.reads[rng.choice(STAGES)]
-    if found := [each for each in reads if each[0].kind != "pointer"]:
+    if found := [read for read in reads if read[0].kind != "pointer"]:
         reads.remove(rng.choice(found))
 
 
@@ -232,7 +232,7 @@ def rebind_a_block(shaders, rng):
 
 
 def change_a_blocks_kind(shaders, rng):
-    block = rng.choice([each for each in shaders.blocks if each.kind in ("uniform", "buffer")])
+    block = rng.choice([b for b in shaders.blocks if b.kind in ("uniform", "buffer")])
     block.kind = "buffer" if block.kind == "uniform" else "uniform"
 
 

@@ -100,7 +100,7 @@ def test_a_comment_changes_nothing():
     assert edited(("/*more*/", "/* other */")) == Diff("none", ())
 
 
-def test_a_workgroup_size_and_a_referenced_block_are_part_of_the_contract():
+def test_a_workgroup_size_and_a_referenced_block_are_part_of_the_layout():
     text = """
         layout(local_size_x=8) in;
         layout(buffer_reference) buffer Node { int a; int b; };

@@ -3,7 +3,7 @@ import pytest
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.layout.declared import with_declared
-from shader_assets.layout.fingerprint import contract, fingerprint
+from shader_assets.layout.fingerprint import fingerprint, host_interface
 from shader_assets.toolchain import spirv_tools
 from tests.layout.shaders import glsl, layout_of, spirv_of
 
@@ -51,7 +51,7 @@ def test_neither_ids_nor_debug_information_change_the_layout():
     renumbered = spirv_tools.optimize(spirv, ["--compact-ids"], "vulkan1.3")[0]
     assert renumbered != spirv
     assert layout_of(renumbered) == layout_of(spirv)
-    assert contract(glsl(text, "frag", debug=True)) == contract(layout_of(spirv))
+    assert host_interface(glsl(text, "frag", debug=True)) == host_interface(layout_of(spirv))
 
 
 @pytest.mark.parametrize(
@@ -68,9 +68,11 @@ def test_each_declaration_changes_it(old, new):
     assert fingerprint(fragment("", DECLARATIONS.replace(old, new))) != fingerprint(fragment(""))
 
 
-def test_the_contract_follows_which_resources_are_used_and_not_how():
-    assert contract(fragment("colour = push.a;")) == contract(fragment("gl_FragDepth = push.b.x;"))
-    assert contract(fragment("colour = push.a;")) != contract(fragment("colour = quads[0];"))
+def test_the_host_interface_follows_which_resources_are_used_and_not_how():
+    assert host_interface(fragment("colour = push.a;")) == host_interface(
+        fragment("gl_FragDepth = push.b.x;")
+    )
+    assert host_interface(fragment("colour = push.a;")) != host_interface(fragment("colour = quads[0];"))
 
 
 SLANG = """

@@ -194,15 +194,15 @@ def test_a_stage_that_only_declares_a_binding_gets_its_flag():
 
 def test_pipelines_of_one_kind_agree_on_a_bindings_flags():
     declared = "layout(binding=0) uniform B { float x; } b;"
-    each = [linked(vert=declared, frag=""), linked(vert="", frag=declared), linked(comp=declared)]
-    widened = with_common_flags([(str(n), pipeline) for n, pipeline in enumerate(each)])
+    pipelines = [linked(vert=declared, frag=""), linked(vert="", frag=declared), linked(comp=declared)]
+    widened = with_common_flags([(str(n), pipeline) for n, pipeline in enumerate(pipelines)])
     assert [bindings(pipeline)[0][-1] for _, pipeline in widened] == [0x11, 0x11, 0x20]
 
 
 def sending(*members):
     declared = "".join(
-        f"struct P{n} {{ {each} }}; layout(location={n}) rayPayloadEXT P{n} p{n};"
-        for n, each in enumerate(members)
+        f"struct P{n} {{ {text} }}; layout(location={n}) rayPayloadEXT P{n} p{n};"
+        for n, text in enumerate(members)
     )
     trace = "traceRayEXT(world, 0, 255, 0, 0, 0, vec3(0), 0, vec3(1), 1, {});"
     body = "".join(trace.format(n) for n in range(len(members)))

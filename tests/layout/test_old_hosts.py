@@ -25,11 +25,9 @@ def fill(shaders, built):
 
     def struct_of(stage, name):
         layout = built.modules[f"vulkan1.3/s/{shaders.module(stage)}"]
-        names = [
-            each.type_name for each in (*layout.descriptors, *layout.push_constants) if each.name == name
-        ]
-        names += [each.name for each in layout.referenced if each.name.startswith(name.title())]
-        array = [each for each in layout.descriptors if each.name == name and "[]" in each.members[0].type]
+        names = [r.type_name for r in (*layout.descriptors, *layout.push_constants) if r.name == name]
+        names += [b.name for b in layout.referenced if b.name.startswith(name.title())]
+        array = [d for d in layout.descriptors if d.name == name and "[]" in d.members[0].type]
         found = array[0].members[0].type_name if array else next(iter(names), None)
         return found and f"layout::{shaders.module(stage).replace('.', '_')}::{identifier(found)}"
 
@@ -99,4 +97,4 @@ def test_an_old_host_works_with_every_edit_that_is_not_called_breaking(workspace
             seen[verdict.change, "works" if is_right else "fails"] += 1
     print(dict(seen))
     # The host can fail, and the verdict is not simply always the worst.
-    assert all(seen[each] for each in [("breaking", "fails"), ("compatible", "works"), ("code", "works")])
+    assert all(seen[pair] for pair in [("breaking", "fails"), ("compatible", "works"), ("code", "works")])

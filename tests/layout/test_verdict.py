@@ -134,7 +134,7 @@ def test_tables_with_the_flags_of_only_the_using_stages_are_held_to_them(workspa
     )
 
 
-def test_each_variant_is_held_to_its_own_pipeline(workspace):
+def test_each_variant_is_checked_against_its_own_pipeline(workspace):
     head = "#if FOG\nlayout(binding = 1) uniform Fog { vec4 fog; };\n#else\nconst vec4 fog = vec4(0);\n#endif"
     rule = "[[sets.s.rules]]\nmatch = 'a.frag'\nvariants = { FOG = [0, 1] }"
     before = {"shaders.toml": PIPELINE + rule, "a.vert": vertex(), "a.frag": fragment("1.0", head)}

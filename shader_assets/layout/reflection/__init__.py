@@ -1,1 +1,1 @@
-"""The parts of `layout.reflect`, each of which reads one side of a module."""
+"""The parts of `layout.reflect`. Each reads one aspect of a module, such as its types or its descriptors."""

@@ -1,4 +1,7 @@
-"""The default values of constants, and the specialization ids that each depends on."""
+"""Evaluates a module's constants, and finds the specialization constants that each depends on.
+
+A specialization constant has its default value, and expressions of such constants are worked out from those.
+"""
 
 import math
 import operator
@@ -12,10 +15,13 @@ from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.module import Instruction
 
 Value: TypeAlias = "bool | int | float | tuple[Value, ...] | None"
-"""None where it is undefined, or only the device knows it."""
+"""A constant's value, with a composite as a tuple. None where it is undefined, or only the device knows it.
+"""
 
 
 class Constant(NamedTuple):
+    """A constant's default value, and the ids of the specialization constants that can change it."""
+
     value: Value
     spec_ids: frozenset[int] = frozenset()
 
@@ -35,11 +41,12 @@ _MOST_PARTS = 4096
 
 
 def _signed(value: int, bits: int) -> int:
+    """Returns the low `bits` bits of `value` as a two's complement number."""
     return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
 
 
 def _quotient(a: int, b: int) -> int:
-    """Rounded toward zero, where Python rounds down."""
+    """Returns `a / b` rounded toward zero, as SPIR-V divides. Python's `//` rounds down."""
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
@@ -84,12 +91,18 @@ _ON_UNSIGNED: dict[int, Callable[..., int]] = {
 }
 
 
-class Constants:
+class ConstantEvaluator:
+    """Works out the values of one module's constants, composites and OpSpecConstantOp included."""
+
     def __init__(self, declarations: Declarations) -> None:
         self._declarations = declarations
         self._derived: dict[int, Constant] | None = None
 
-    def of(self, constant: Instruction) -> Constant:
+    def evaluate(self, constant: Instruction) -> Constant:
+        """Returns the value of a constant's instruction, and the specialization ids that it depends on.
+
+        The value is None if the instruction is no constant, or cannot be worked out.
+        """
         if constant.op in SCALARS:
             spec_id = self._declarations.number(constant.words[1], Decoration.SpecId)
             return Constant(self._literal(constant), frozenset(() if spec_id is None else (spec_id,)))
@@ -106,33 +119,39 @@ class Constants:
         return self._derived.get(constant.words[1], _UNKNOWN)
 
     def count(self, user: Instruction, position: int) -> tuple[int, frozenset[int]]:
-        """The length or size that one of `user`'s words refers to, and its specialization ids."""
-        value, spec_ids = self.of(self._declarations.operand(user, position))
+        """Returns the array length or size in the constant `user.words[position]`, and its specialization
+        ids.
+
+        Raises ModuleError if that constant is no whole number of at least 0.
+        """
+        value, spec_ids = self.evaluate(self._declarations.operand(user, position))
         if type(value) is not int or value < 0:
-            raise self._declarations.fault(
-                user, f"needs a count, and id {user.words[position]} does not give one"
-            )
+            problem = f"needs a count, and id {user.words[position]} does not give one"
+            raise self._declarations.malformed(user, problem)
         return value, spec_ids
 
     def _literal(self, constant: Instruction) -> Value:
+        """Returns the value that a scalar constant's instruction states: a bool, an integer or a float."""
         if constant.op not in (Op.Constant, Op.SpecConstant):
             return constant.op in (Op.ConstantTrue, Op.SpecConstantTrue)
         kind, words = self._declarations.operand(constant, 0), constant.words
         if kind.op not in (Op.TypeInt, Op.TypeFloat):
-            raise self._declarations.fault(constant, "has a type that is not a number")
+            raise self._declarations.malformed(constant, "has a type that is not a number")
         bits = words[2] | (words[3] << 32 if len(words) > 3 else 0)
         return _as_type(bits, kind) if kind.op == Op.TypeInt else _float(bits, kind)
 
     def _zero(self, kind: Instruction) -> Value:
+        """Returns the value of OpConstantNull for a scalar or vector type, and None for any other type."""
         zeros: dict[int, Value] = {Op.TypeBool: False, Op.TypeInt: 0, Op.TypeFloat: 0.0}
         if kind.op == Op.TypeVector and kind.words[2] <= _MOST_PARTS:
             return (zeros.get(self._declarations.operand(kind, 1).op),) * kind.words[2]
         return zeros.get(kind.op)
 
     def _derive(self, constant: Instruction) -> Constant:
+        """Returns the value of a composite or an OpSpecConstantOp, worked out from its operands."""
         declarations, words = self._declarations, constant.words
         sources = [declarations.operand(constant, i) for i in grammar.id_uses(constant.op, words)[1:]]
-        parts = [self.of(source) for source in sources]
+        parts = [self.evaluate(source) for source in sources]
         values = tuple(part.value for part in parts)
         spec_ids = frozenset[int]().union(*(part.spec_ids for part in parts))
         kind = declarations.operand(constant, 0)
@@ -150,17 +169,25 @@ class Constants:
         return Constant(values, spec_ids)
 
     def _part_count(self, kind: Instruction) -> int:
+        """Returns the number of elements, components, columns or members of a composite type."""
         if kind.op == Op.TypeArray:
             return self.count(kind, 2)[0]
         return kind.words[2] if kind.op in (Op.TypeVector, Op.TypeMatrix) else len(kind.words) - 1
 
     def _scalar_type(self, kind: Instruction) -> Instruction:
+        """Returns the component type of a vector type. Any other type is returned as it is."""
         return self._declarations.operand(kind, 1) if kind.op == Op.TypeVector else kind
 
 
 def _operate(
     op: int, values: tuple[Value, ...], literals: list[int], types: list[Instruction], result: Instruction
 ) -> Value:
+    """Returns the result of the opcode `op` of an OpSpecConstantOp on `values`. Vectors go by component.
+
+    `literals` are the indexes that follow the operands of an extract, insert or shuffle. `types` has each
+    operand's scalar type, and `result` the result's. Operands that do not fit raise one of Python's own
+    errors.
+    """
     first = values[0]
     if op == Op.CompositeExtract:
         for position in literals:
@@ -178,6 +205,10 @@ def _operate(
 
 
 def _on_scalars(op: int, values: tuple[Value, ...], types: list[Instruction], result: Instruction) -> Value:
+    """Returns the result of the opcode `op` on scalar `values`, wrapped to the type `result`.
+
+    `types` has each operand's type. The result is None if an integer operand or a condition is unknown.
+    """
     if op == Op.Select:
         return None if values[0] is None else values[1 if values[0] else 2]
     if op in (Op.FConvert, Op.QuantizeToF16):
@@ -193,12 +224,14 @@ def _on_scalars(op: int, values: tuple[Value, ...], types: list[Instruction], re
 
 
 def _parts(value: Value) -> tuple[Value, ...]:
+    """Returns a composite value's parts. Raises TypeError for a scalar or an unknown value."""
     if not isinstance(value, tuple):
         raise TypeError("not a composite")
     return value
 
 
 def _inserted(part: Value, composite: Value, path: list[int]) -> Value:
+    """Returns a copy of `composite` that has `part` at the indexes `path`, as OpCompositeInsert does."""
     if not path:
         return part
     parts = list(_parts(composite))
@@ -207,6 +240,7 @@ def _inserted(part: Value, composite: Value, path: list[int]) -> Value:
 
 
 def _as_type(value: int, kind: Instruction) -> Value:
+    """Returns an integer as a value of the type `kind`: a bool, an integer of its width, or else None."""
     if kind.op == Op.TypeBool:
         return bool(value)
     if kind.op != Op.TypeInt or not 0 < kind.words[1] <= 64:
@@ -218,6 +252,7 @@ _FLOAT_CODES = {16: "e", 32: "f", 64: "d"}
 
 
 def _float(bits: int, kind: Instruction) -> float | None:
+    """Returns the number that `bits` encode in the float type `kind`, or None for an unknown width."""
     width = kind.words[1]
     encoding = grammar.name_of("FPEncoding", kind.words[2]) if len(kind.words) > 2 else None
     if encoding == "Float8E4M3EXT":
@@ -234,7 +269,7 @@ def _float(bits: int, kind: Instruction) -> float | None:
 
 
 def scalars_of(value: Value) -> list[bool | int | float] | None:
-    """A value's scalars in order, or None if one is unknown or there are thousands."""
+    """Returns a value's scalars as one flat list, or None if one is unknown or there are thousands."""
     found: list[bool | int | float] = []
     pending = [value]
     for _ in range(_MOST_PARTS):

@@ -1,4 +1,7 @@
-"""A module's declarations, names and decorations by id, with look-ups that fail at a word offset."""
+"""Looks up a module's global declarations, names and decorations by id, and reports malformed ones.
+
+Its errors give a word offset. `spirv.index.Index` is the counterpart for code that changes a module.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,11 +14,12 @@ from shader_assets.spirv.module import Instruction, Module, ModuleError
 IdOrMember = int | tuple[int, int]
 """An id, or a struct's id and a member's index."""
 
+VARIABLES = (Op.Variable, Op.UntypedVariableKHR)
 _NONE: dict[int, Instruction] = {}
 
 
-def distinct(names: Iterable[str]) -> list[str]:
-    """The names, with `_2`, `_3` and so on after each repeat."""
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Returns the names in order, with `_2`, `_3` and so on after each repeat: `a, a` gives `a, a_2`."""
     result = list(names)
     taken = set(result)
     if len(taken) == len(result):
@@ -33,7 +37,10 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 
 class Declarations:
-    """All that stands outside function bodies: types, constants and global variables."""
+    """A module's types, constants and global variables by id, with all its debug names and decorations.
+
+    Making one raises ModuleError if a global id is defined twice, or a decoration stands among the globals.
+    """
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -44,9 +51,9 @@ class Declarations:
             result = instruction.result_id
             if result is None:
                 if instruction.op in ON_IDS or instruction.op in ON_MEMBERS:
-                    raise self.fault(instruction, "stands after a declaration")
+                    raise self.malformed(instruction, "stands after a declaration")
             elif self.declared.setdefault(result, instruction) is not instruction:
-                raise self.fault(instruction, f"defines id {result} a second time")
+                raise self.malformed(instruction, f"defines id {result} a second time")
         for instruction in module.names:
             if instruction.op == Op.Name:
                 self._names[instruction.words[0]] = instruction
@@ -55,6 +62,7 @@ class Declarations:
         self._read_decorations()
 
     def _read_decorations(self) -> None:
+        """Fills the table of decorations by id or member, and applies decoration groups to their targets."""
         found = self._decorations
         groups: list[tuple[int, Iterable[IdOrMember]]] = []
         for instruction in self.module.annotations:
@@ -71,44 +79,53 @@ class Declarations:
             for target in targets:
                 found[target].update(found[group])
 
-    def fault(self, instruction: Instruction, problem: str) -> ModuleError:
+    def malformed(self, instruction: Instruction, problem: str) -> ModuleError:
+        """Returns the error to raise for a malformed instruction. `problem` follows the opcode's name."""
         return ModuleError.at_word(self.offset(instruction), f"{grammar.op_name(instruction.op)} {problem}")
 
-    def refusal(self, instruction: Instruction, problem: str) -> ModuleError:
-        """For what may be valid SPIR-V, but is past a limit."""
+    def over_limit(self, instruction: Instruction, problem: str) -> ModuleError:
+        """Returns the error to raise for an instruction that may be valid, but passes a limit of ours."""
         return ModuleError(f"cannot reflect the SPIR-V at word {self.offset(instruction)}: {problem}")
 
     def offset(self, instruction: Instruction) -> int:
+        """Returns an instruction's offset in words from the start of the module. It searches the whole
+        module.
+        """
         return next(offset for offset, other in self.module.offsets() if other is instruction)
 
     def operand(self, user: Instruction, position: int) -> Instruction:
-        """The type, constant or global variable that one of `user`'s words refers to."""
+        """Returns the declaration of the type, constant or global variable whose id is
+        `user.words[position]`.
+
+        Raises ModuleError if there is no such word or declaration.
+        """
         if position >= len(user.words):
-            raise self.fault(user, "lacks operands")
+            raise self.malformed(user, "lacks operands")
         found = self.declared.get(user.words[position])
         if found is None:
-            raise self.fault(user, f"refers to id {user.words[position]}, which is not declared")
+            raise self.malformed(user, f"refers to id {user.words[position]}, which is not declared")
         return found
 
     def pointee(self, variable: Instruction) -> Instruction | None:
-        """The type that a variable holds. An untyped variable need not have one."""
+        """Returns the declaration of the type that a variable holds. An untyped variable may have none."""
         if variable.op == Op.UntypedVariableKHR:
             return self.operand(variable, 3) if len(variable.words) > 3 else None
         pointer = self.operand(variable, 0)
         if pointer.op != Op.TypePointer:
-            raise self.fault(variable, "has a type that is not a pointer")
+            raise self.malformed(variable, "has a type that is not a pointer")
         return self.operand(pointer, 2)
 
     def name(self, target: IdOrMember) -> str:
-        """The debug name, or an empty string."""
+        """Returns the debug name of an id or a struct member, or "" if it has none."""
         found = self._names.get(target)
         return "" if found is None else found.string(1 if found.op == Op.Name else 2)
 
     def decorations(self, target: IdOrMember) -> dict[int, Instruction]:
+        """Returns the instructions that decorate an id or a struct member, by their `Decoration` number."""
         return self._decorations.get(target, _NONE)
 
     def decorated(self, decoration: int) -> list[tuple[int, Instruction]]:
-        """Each id that has `decoration`, with the instruction that gives it."""
+        """Returns each id that has `decoration`, with the instruction that gives it. Members are left out."""
         return [
             (target, found[decoration])
             for target, found in self._decorations.items()
@@ -116,14 +133,17 @@ class Declarations:
         ]
 
     def decorated_ids(self) -> list[int]:
+        """Returns the sorted ids that have any decoration."""
         return sorted(target for target in self._decorations if isinstance(target, int))
 
     def number(self, target: IdOrMember, decoration: int) -> int | None:
-        """The operand of a decoration such as Offset, if the target has it."""
+        """Returns the value of a decoration such as Offset on an id or a struct member, or None if it lacks
+        it.
+        """
         found = self._decorations.get(target, _NONE).get(decoration)
         if found is None:
             return None
         operands = decoration_operands(found)
         if not operands:
-            raise self.fault(found, f"gives {grammar.name_of('Decoration', decoration)} no value")
+            raise self.malformed(found, f"gives {grammar.name_of('Decoration', decoration)} no value")
         return operands[0]

@@ -1,4 +1,6 @@
-"""What function bodies say about device addresses: which structs they point to, and how far they step."""
+"""Finds what function bodies reveal about device addresses: the structs that they point to, and their
+strides.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -11,33 +13,36 @@ _CASTS = (Op.ConvertUToPtr, Op.Bitcast)
 _ARITHMETIC = (Op.IAdd, Op.ISub, Op.IMul, Op.ConvertPtrToU)
 
 
-class Pointers:
+class PointerUse:
+    """What one module's code does with physical storage buffer pointers: its casts and address arithmetic."""
+
     def __init__(self, declarations: Declarations, alignments: Mapping[str, int]) -> None:
+        """`alignments` has the `buffer_reference_align` of each GLSL buffer reference, by its name."""
         self._declarations, self._alignments = declarations, alignments
         self._targets = {
-            each.words[0]: each.words[2]
-            for each in declarations.module.globals
-            if each.op == Op.TypePointer and each.words[1] == StorageClass.PhysicalStorageBuffer
+            i.words[0]: i.words[2]
+            for i in declarations.module.globals
+            if i.op == Op.TypePointer and i.words[1] == StorageClass.PhysicalStorageBuffer
         }
-        """By the pointer type."""
-        code = (
-            [i for function in declarations.module.functions for i in function.instructions]
-            if self._targets
-            else []
-        )
+        """The id of the type pointed to, by the id of the pointer type."""
+        functions = declarations.module.functions if self._targets else []
+        code = [i for function in functions for i in function.instructions]
         self._casts = [i for i in code if i.op in _CASTS and i.words[0] in self._targets]
         self._values = {i.words[1]: i for i in code if i.op in _ARITHMETIC} if self._casts else {}
 
     def cast_targets(self) -> list[Instruction]:
-        """The types that an address is cast to, in an order that does not follow the code."""
-        found = {
-            self._declarations.operand(self._declarations.declared[cast.words[0]], 2) for cast in self._casts
-        }
-        return sorted(found, key=lambda target: self._declarations.name(target.words[0]))
+        """Returns the types that an address is cast to a pointer to, by name and not in the code's order."""
+        declarations = self._declarations
+        found = {declarations.operand(declarations.declared[cast.words[0]], 2) for cast in self._casts}
+        return sorted(found, key=lambda target: declarations.name(target.words[0]))
 
     def stride(self, target: int, size: int) -> int | None:
-        """How far a pointer to the type `target`, whose members end at `size`, moves for each index."""
-        pointers = [pointer for pointer, each in self._targets.items() if each == target]
+        """Returns the bytes by which a pointer to the type with the id `target` moves for each index.
+
+        `size` is where that type's members end. The result is None if the module neither states a stride nor
+        does arithmetic that shows one.
+        """
+        pointers = [pointer for pointer, pointee in self._targets.items() if pointee == target]
         stated = (self._declarations.number(pointer, Decoration.ArrayStride) for pointer in pointers)
         if stride := next(filter(None, stated), None):
             return stride
@@ -51,14 +56,14 @@ class Pointers:
         return None
 
     def _steps(self, pointers: list[int]) -> Iterator[Instruction]:
-        """What is added to the address of one of `pointers` to make another."""
+        """Yields the instruction that defines each offset which the code adds to or takes from a pointer.
+
+        It looks for `cast(address(pointer) + offset)`, where the cast gives one of the types `pointers`.
+        """
         for cast in self._casts:
             moved = self._values.get(cast.words[2])
             if cast.words[0] in pointers and moved and moved.op in (Op.IAdd, Op.ISub):
-                start, step = self._values.get(moved.words[2]), moved.words[3]
-                if (
-                    start
-                    and start.op == Op.ConvertPtrToU
-                    and (found := self._values.get(step) or self._declarations.declared.get(step))
-                ):
-                    yield found
+                start = self._values.get(moved.words[2])
+                step = self._values.get(moved.words[3]) or self._declarations.declared.get(moved.words[3])
+                if start and start.op == Op.ConvertPtrToU and step:
+                    yield step

@@ -1,15 +1,15 @@
-"""Descriptors, push blocks and shader records: the variables that the host supplies."""
+"""Reflects the variables that the host supplies: descriptors, push blocks and shader records."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
 from shader_assets.layout.model import Access, Block, Descriptor, Image, Member, PushBlock, end_of
-from shader_assets.layout.reflection.blocks import Blocks
-from shader_assets.layout.reflection.declarations import distinct
-from shader_assets.layout.reflection.reach import Reach
-from shader_assets.layout.reflection.shapes import Shapes
+from shader_assets.layout.reflection.blocks import BlockReader
+from shader_assets.layout.reflection.declarations import unique_names
+from shader_assets.layout.reflection.types import TypeReader
+from shader_assets.layout.reflection.usage import VariableUsage
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Decoration, Dim, ImageFormat, Op, StorageClass
 from shader_assets.spirv.module import Instruction
@@ -34,16 +34,17 @@ _STORAGE_IMAGE = 2
 """OpTypeImage's Sampled operand for an image that is used without a sampler."""
 
 
-class Resources:
-    def __init__(self, shapes: Shapes, reach: Reach, reached: Sequence[set[int]]) -> None:
-        """`reached` holds the variables that each entry point reaches."""
-        self._shapes = shapes
-        self._declarations = shapes.declarations
-        self._reach = reach
-        self._reached = reached
-        self.blocks = Blocks(shapes)
+class ResourceReader:
+    """Turns one module's global variables into descriptors, push blocks and shader records."""
+
+    def __init__(self, types: TypeReader, usage: VariableUsage) -> None:
+        self._types = types
+        self._declarations = types.declarations
+        self._usage = usage
+        self.blocks = BlockReader(types)
 
     def slot(self, variable: int) -> tuple[int, int] | None:
+        """Returns the descriptor set and binding of a variable's id, or None if it has no binding."""
         binding = self._declarations.number(variable, Decoration.Binding)
         if binding is None:
             return None
@@ -51,6 +52,7 @@ class Resources:
         return self._declarations.number(variable, Decoration.DescriptorSet) or 0, binding
 
     def descriptors(self, variables: Sequence[Instruction]) -> tuple[Descriptor, ...]:
+        """Returns the descriptors among `variables`, with unique names, by set, binding and name."""
         # Compilers declare variables as the body first uses them, so their order must leave no trace.
         bound = [(slot, self._name(v), v) for v in variables if (slot := self.slot(v.words[1]))]
         bound.sort(key=lambda item: item[:2])
@@ -58,64 +60,83 @@ class Resources:
         if len({d.name for d in found}) == len(found):
             return tuple(found)
         found.sort(key=lambda d: (d.set, d.binding, d.name, d.type, repr((d.image, d.members))))
-        names = distinct(d.name for d in found)
+        names = unique_names(d.name for d in found)
         return tuple(structs.replace(d, name=name) for d, name in zip(found, names, strict=True))
 
     def push_blocks(self, variables: Sequence[Instruction]) -> dict[int, PushBlock]:
-        """Each push block, by the id of its variable."""
-        ordered = sorted(variables, key=self._name)
+        """Returns the push block of each PushConstant variable, by the variable's id and in order of name."""
         blocks = {}
-        for variable, name in zip(ordered, distinct(self._name(v) or "push" for v in ordered), strict=True):
-            kind = self._declarations.pointee(variable)
-            members = self.blocks.members(kind) if kind else ()
+        for variable, name, members in self._named_blocks(variables, "push"):
             start = min([member.offset for member in members], default=0)
             blocks[variable.words[1]] = PushBlock(
                 name=name,
-                type_name=self._type_name(kind),
+                type_name=self._type_name(self._declarations.pointee(variable)),
                 offset=start,
                 size=end_of(members) - start,
                 used_by=self._used_by(variable.words[1]),
                 members=members,
-                unused_members=self._unused(variable, 0, members),
+                unused_members=self._unused_members(variable, 0, members),
             )
         return blocks
 
     def shader_records(self, variables: Sequence[Instruction]) -> tuple[Block, ...]:
+        """Returns the block of each ShaderRecordBuffer variable, in order of name."""
+        blocks = self._named_blocks(variables, "record")
+        return tuple(Block(name=name, size=end_of(members), members=members) for _, name, members in blocks)
+
+    def _named_blocks(
+        self, variables: Sequence[Instruction], default_name: str
+    ) -> Iterator[tuple[Instruction, str, tuple[Member, ...]]]:
+        """Yields each block variable in order of name, with a unique name and its members."""
         ordered = sorted(variables, key=self._name)
-        records = []
-        for variable, name in zip(ordered, distinct(self._name(v) or "record" for v in ordered), strict=True):
+        names = unique_names(self._name(variable) or default_name for variable in ordered)
+        for variable, name in zip(ordered, names, strict=True):
             kind = self._declarations.pointee(variable)
-            members = self.blocks.members(kind) if kind else ()
-            records.append(Block(name=name, size=end_of(members), members=members))
-        return tuple(records)
+            yield variable, name, self.blocks.members(kind) if kind else ()
 
     def _name(self, variable: Instruction) -> str:
-        """A block with no instance name goes by its type's."""
-        own = self._declarations.name(variable.words[1])
-        return own or self._type_name(self._declarations.pointee(variable)) or ""
+        """Returns a variable's debug name, or else that of its block's type, or else ""."""
+        name = self._declarations.name(variable.words[1])
+        return name or self._type_name(self._declarations.pointee(variable)) or ""
 
     def _type_name(self, kind: Instruction | None) -> str | None:
-        base = self._shapes.of(kind).base if kind else None
+        """Returns the debug name of a struct type, or of the struct inside an array type. Otherwise None."""
+        base = self._types.read(kind).base if kind else None
         return self._declarations.name(base.words[0]) or None if base and base.op == Op.TypeStruct else None
 
     def _used_by(self, variable: int) -> tuple[int, ...] | None:
-        if len(self._reached) < 2:
-            return None
-        return tuple(entry for entry, reached in enumerate(self._reached) if variable in reached)
+        """Returns the indexes of the entry points that use a variable.
 
-    def _unused(self, variable: Instruction, arrays: int, members: Sequence[Member]) -> tuple[str, ...]:
-        used = self._reach.members(variable.words[1], arrays)
+        The result is None in a module with fewer than two entry points.
+        """
+        if len(self._usage.by_entry) < 2:
+            return None
+        return tuple(entry for entry, used in enumerate(self._usage.by_entry) if variable in used)
+
+    def _unused_members(
+        self, variable: Instruction, arrays: int, members: Sequence[Member]
+    ) -> tuple[str, ...]:
+        """Returns the names of those `members` of a variable's block that no entry point accesses.
+
+        `arrays` is the number of array levels around the block. The result is empty for a block that is not
+        used at all.
+        """
+        used = self._usage.used_members(variable.words[1], arrays)
         return tuple([member.name for i, member in enumerate(members) if i not in used]) if used else ()
 
     def _descriptor(self, variable: Instruction, slot: tuple[int, int], name: str) -> Descriptor | None:
-        declarations, own = self._declarations, variable.words[1]
+        """Returns the descriptor for a variable at the set and binding `slot`, or None if it is no resource.
+
+        Without a `name`, it gets one such as `set0_binding1`.
+        """
+        declarations, id_ = self._declarations, variable.words[1]
         kind = declarations.pointee(variable)
-        shape = self._shapes.of(kind) if kind else None
-        base = shape.base if shape else None
+        info = self._types.read(kind) if kind else None
+        base = info.base if info else None
         members = image = None
         if variable.words[2] in (StorageClass.Uniform, StorageClass.StorageBuffer):
             members = self.blocks.members(base) if base else ()
-            # Before SPIR-V 1.3 a storage buffer was a Uniform variable marked BufferBlock.
+            # Before SPIR-V 1.3 a storage buffer was a Uniform variable decorated BufferBlock.
             old_style = base and Decoration.BufferBlock in declarations.decorations(base.words[0])
             is_storage = old_style or variable.words[2] == StorageClass.StorageBuffer
             type_ = "storage_buffer" if is_storage else "uniform_buffer"
@@ -125,33 +146,36 @@ class Resources:
             type_ = _OPAQUE[base.op]
         else:
             return None  # One of OpenGL's loose uniforms.
-        lengths = shape.lengths if shape else ()
+        lengths = info.lengths if info else ()
         count = None if None in lengths else math.prod(length or 0 for length in lengths)
         if count and count >> 32:
-            raise declarations.refusal(variable, "the array has more descriptors than Vulkan can count")
+            raise declarations.over_limit(variable, "the array has more descriptors than Vulkan can count")
         return Descriptor(
             name=name or f"set{slot[0]}_binding{slot[1]}",
             set=slot[0],
             binding=slot[1],
             type=type_,
             count=count,
-            used=any(own in reached for reached in self._reached),
-            used_by=self._used_by(own),
-            spec_ids=shape.spec_ids if shape else (),
-            access=self._access(own, base) if type_.startswith("storage") else None,
+            used=any(id_ in used for used in self._usage.by_entry),
+            used_by=self._used_by(id_),
+            spec_ids=info.spec_ids if info else (),
+            access=self._access(id_, base) if type_.startswith("storage") else None,
             image=image,
-            input_attachment_index=declarations.number(own, Decoration.InputAttachmentIndex),
+            input_attachment_index=declarations.number(id_, Decoration.InputAttachmentIndex),
             type_name=self._type_name(base),
             size=None if members is None else end_of(members),
             members=members,
-            unused_members=self._unused(variable, len(lengths), members) if members else (),
-            assigned=f"resource {self._type_name(base) or name}" in self._shapes.facts.assigned,
+            unused_members=self._unused_members(variable, len(lengths), members) if members else (),
+            assigned=f"resource {self._type_name(base) or name}" in self._types.facts.assigned,
         )
 
     def _image(self, kind: Instruction) -> tuple[str, Image]:
+        """Returns the descriptor type, such as `storage_image`, and the details of an image or sampled image
+        type.
+        """
         image = self._declarations.operand(kind, 1) if kind.op == Op.TypeSampledImage else kind
         if image.op != Op.TypeImage:
-            raise self._declarations.fault(kind, "does not hold an image type")
+            raise self._declarations.malformed(kind, "does not hold an image type")
         dim, depth, arrayed, multisampled, sampled, format_ = image.words[2:8]
         if dim == Dim.SubpassData:
             type_ = "input_attachment"
@@ -163,7 +187,7 @@ class Resources:
             type_ = "storage_image" if sampled == _STORAGE_IMAGE else "sampled_image"
         return type_, Image(
             dim=grammar.name_of("Dim", dim),
-            sampled_type=self._shapes.of(self._declarations.operand(image, 1)).text,
+            sampled_type=self._types.read(self._declarations.operand(image, 1)).text,
             format=None if format_ == ImageFormat.Unknown else grammar.name_of("ImageFormat", format_),
             arrayed=bool(arrayed),
             multisampled=bool(multisampled),
@@ -171,13 +195,18 @@ class Resources:
         )
 
     def _access(self, variable: int, base: Instruction | None) -> Access | None:
-        """Compilers mark either the variable or each member of its block."""
+        """Returns how a storage resource's access is restricted, or None if it is read and written.
+
+        `base` is the variable's type without arrays. Compilers put NonWritable and NonReadable either on the
+        variable or on each member of its block.
+        """
         decorations = self._declarations.decorations
         is_block = base is not None and base.op == Op.TypeStruct
         members = [(base.words[0], i) for i in range(len(base.words) - 1)] if base and is_block else []
 
-        def marked(mark: int) -> bool:
-            on_members = bool(members) and all(mark in decorations(member) for member in members)
-            return on_members or mark in decorations(variable)
+        def has(decoration: int) -> bool:
+            """Returns whether the variable, or every member of its block, has the decoration."""
+            on_members = bool(members) and all(decoration in decorations(member) for member in members)
+            return on_members or decoration in decorations(variable)
 
-        return _ACCESS.get((marked(Decoration.NonWritable), marked(Decoration.NonReadable)))
+        return _ACCESS.get((has(Decoration.NonWritable), has(Decoration.NonReadable)))

@@ -1,12 +1,13 @@
-"""Specialization constants, with their defaults."""
+"""Reflects a module's specialization constants, with their defaults."""
 
 import math
 import struct
+from collections import defaultdict
 
 from shader_assets.layout.model import Scalar, SpecConstant
 from shader_assets.layout.reflection.constants import SCALARS, scalars_of
-from shader_assets.layout.reflection.declarations import distinct
-from shader_assets.layout.reflection.shapes import Shapes
+from shader_assets.layout.reflection.declarations import unique_names
+from shader_assets.layout.reflection.types import TypeReader
 from shader_assets.spirv.enums import BuiltIn, Decoration, Op
 from shader_assets.spirv.module import Instruction
 
@@ -14,69 +15,75 @@ _COMPOSITES = {Op.SpecConstantComposite, Op.SpecConstantCompositeReplicateEXT}
 _MOST_BYTES = 2**32
 
 
-def spec_constants(shapes: Shapes) -> tuple[SpecConstant, ...]:
-    """The scalars by id, then the composites by name."""
-    declarations = shapes.declarations
-    by_id: dict[int, Instruction] = {}
+def spec_constants(types: TypeReader) -> tuple[SpecConstant, ...]:
+    """Returns a module's specialization constants: the scalars by id, then the composites by name.
+
+    An id that is declared twice is listed once.
+    """
+    declarations = types.declarations
+    by_id: defaultdict[int, list[Instruction]] = defaultdict(list)
     for target, _ in declarations.decorated(Decoration.SpecId):
         constant, spec_id = declarations.declared.get(target), declarations.number(target, Decoration.SpecId)
-        if constant is None or constant.op not in SCALARS or spec_id is None:
-            continue
+        if constant is not None and constant.op in SCALARS and spec_id is not None:
+            by_id[spec_id].append(constant)
+    found: list[tuple[int | None, str, Instruction]] = []
+    for spec_id, constants in sorted(by_id.items()):
         # `local_size_x_id` declares a nameless constant, often beside the author's own with that id.
-        rival = by_id.get(spec_id)
-        if rival is None or _preference(shapes, constant) < _preference(shapes, rival):
-            by_id[spec_id] = constant
-    found: list[tuple[int | None, str, Instruction]] = [
-        (spec_id, declarations.name(constant.words[1]) or f"constant{spec_id}", constant)
-        for spec_id, constant in sorted(by_id.items())
-    ]
+        named = ((declarations.name(constant.words[1]), constant) for constant in constants)
+        name, constant = min(named, key=lambda pair: (not pair[0], pair[0]))
+        found.append((spec_id, name or f"constant{spec_id}", constant))
     composites = [
-        (None, _composite_name(shapes, constant), constant)
+        (None, _composite_name(types, constant), constant)
         for constant in declarations.module.globals
         if constant.op in _COMPOSITES
     ]
     found += sorted(composites, key=lambda item: item[1])
-    names = distinct(name for _, name, _ in found)
-    return tuple(_describe(shapes, id_, name, c) for (id_, _, c), name in zip(found, names, strict=True))
+    names = unique_names(name for _, name, _ in found)
+    return tuple(_spec_constant(types, id_, name, c) for (id_, _, c), name in zip(found, names, strict=True))
 
 
-def _preference(shapes: Shapes, constant: Instruction) -> tuple[bool, str]:
-    name = shapes.declarations.name(constant.words[1])
-    return not name, name
+def _composite_name(types: TypeReader, constant: Instruction) -> str:
+    """Returns a composite constant's debug name, or else `workgroup_size` or `composite`."""
+    id_ = constant.words[1]
+    is_workgroup_size = types.declarations.number(id_, Decoration.BuiltIn) == BuiltIn.WorkgroupSize
+    return types.declarations.name(id_) or ("workgroup_size" if is_workgroup_size else "composite")
 
 
-def _composite_name(shapes: Shapes, constant: Instruction) -> str:
-    own = constant.words[1]
-    is_workgroup_size = shapes.declarations.number(own, Decoration.BuiltIn) == BuiltIn.WorkgroupSize
-    return shapes.declarations.name(own) or ("workgroup_size" if is_workgroup_size else "composite")
-
-
-def _describe(shapes: Shapes, spec_id: int | None, name: str, constant: Instruction) -> SpecConstant:
-    kind = shapes.declarations.operand(constant, 0)
-    shape = shapes.of(kind)
-    value, spec_ids = shapes.constants.of(constant)
+def _spec_constant(types: TypeReader, spec_id: int | None, name: str, constant: Instruction) -> SpecConstant:
+    """Returns the `SpecConstant` for a constant's instruction. `spec_id` is None for a composite."""
+    kind = types.declarations.operand(constant, 0)
+    info = types.read(kind)
+    value, spec_ids = types.constants.evaluate(constant)
     scalars = scalars_of(value)
     default: Scalar | tuple[Scalar, ...] | None = None
     if scalars:
-        printable = tuple(_printable(scalar, shape.element.startswith("float32")) for scalar in scalars)
-        default = printable if spec_id is None else printable[0]
-    size = _packed_size(shapes, kind, 1)
+        values = tuple(_json_scalar(scalar, info.element.startswith("float32")) for scalar in scalars)
+        default = values if spec_id is None else values[0]
+    size = _packed_size(types, kind, 1)
     if size > _MOST_BYTES:
-        raise shapes.declarations.refusal(constant, "the constant is larger than 4 GiB")
+        raise types.declarations.over_limit(constant, "the constant is larger than 4 GiB")
     parts = tuple(sorted(spec_ids)) if spec_id is None else ()
-    return SpecConstant(id=spec_id, name=name, type=shape.text, size=size, default=default, spec_ids=parts)
+    return SpecConstant(id=spec_id, name=name, type=info.text, size=size, default=default, spec_ids=parts)
 
 
-def _packed_size(shapes: Shapes, kind: Instruction, depth: int) -> int:
-    shape = shapes.of(kind)
-    size = shape.scalar_bytes * shape.rows * shape.columns
-    if shape.base.op == Op.TypeStruct:
-        members = [shapes.declarations.operand(shape.base, i + 1) for i in shapes.enter(shape.base, depth)]
-        size = sum(_packed_size(shapes, member, depth + 1) for member in members)
-    return size * math.prod(length or 0 for length in shape.lengths)
+def _packed_size(types: TypeReader, kind: Instruction, depth: int) -> int:
+    """Returns the bytes that a value of the type `kind` takes without padding. `depth` is how deeply it is
+    nested.
+    """
+    info = types.read(kind)
+    size = info.scalar_bytes * info.rows * info.columns
+    if info.base.op == Op.TypeStruct:
+        indexes = types.member_indexes(info.base, depth)
+        members = [types.declarations.operand(info.base, i + 1) for i in indexes]
+        size = sum(_packed_size(types, member, depth + 1) for member in members)
+    return size * math.prod(length or 0 for length in info.lengths)
 
 
-def _printable(value: bool | int | float, is_single: bool) -> Scalar:
+def _json_scalar(value: bool | int | float, is_single: bool) -> Scalar:
+    """Returns a scalar as a manifest stores it: NaN and infinities as text, and a float in few digits.
+
+    `is_single` says that the value is a 32-bit float, which gets the shortest decimal that has the same bits.
+    """
     if not isinstance(value, float):
         return value
     if not math.isfinite(value):
