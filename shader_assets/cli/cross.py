@@ -1,4 +1,4 @@
-"""`shader-assets cross`."""
+"""The command `shader-assets cross`, which translates one SPIR-V file to another shading language."""
 
 from pathlib import Path
 from typing import Any
@@ -42,9 +42,11 @@ _FLAGS = {
     "argument_buffers": "MSL: make each descriptor set an argument buffer.",
     "ios_simdgroups": "MSL: on iOS, use SIMD-group functions in place of quad-group ones.",
 }
+"""The help text of each translation option that is a plain switch, by its name in `cross_options`."""
 
 
 def _flags(function: Any) -> Any:
+    """Decorates a click command with a flag for each option in `_FLAGS`. A flag that is not given is None."""
     for name, text in reversed(_FLAGS.items()):
         flag = name.replace("_", "-")
         negatable = name == "es" or name.endswith("_compat")
@@ -54,6 +56,10 @@ def _flags(function: Any) -> Any:
 
 
 def _options(language: str, given: dict[str, Any]) -> Options:
+    """Returns the translation options for `language`, from the values of the flags that were `given`.
+
+    Raises a usage error for a flag of another language, or a value that is not allowed.
+    """
     kind = type(CrossOptions().of(language))
     if stray := [name for name in given if name not in kind.__struct_fields__]:
         raise click.UsageError(f"--{stray[0].replace('_', '-')} is not an option of {language}")

@@ -1,1 +1,31 @@
-"""SPIR-V to the languages of other graphics APIs, and the slots at which those APIs find its resources."""
+"""Translates SPIR-V to the languages of other graphics APIs, and numbers the slots of its resources there.
+
+A slot is where such an API binds a resource: a register in HLSL, or a texture unit in OpenGL.
+
+In the main process:
+
+    steps             plans a step for each shader and language, and one for a set's slot maps
+    reflection_steps  plans the format `cross-reflection`
+    jobs              the jobs that those steps run in workers
+    numbering         gives the resources of a pipeline's stages their slots
+    find_spirv_cross  finds the library without loading it
+
+In a worker, `languages` takes a module through these, in this order:
+
+    shader            chooses the entry point; `library` adds one to a function library
+    features          refuses what the language lacks
+    rewrites/         changes the SPIR-V where SPIRV-Cross would translate it wrongly
+    glsl/ hlsl/       a folder for each language, whose `translate.py` lists the slots and writes the
+    msl/ wgsl/        text. ESSL is in glsl/, and WGSL is made from HLSL
+    stage_checks      looks in the text for each execution mode and qualifier of the module
+
+The languages share:
+
+    spirv_cross       the bindings for SPIRV-Cross
+    varyings/         makes the stages of a pipeline declare varyings that link
+    reserved          renames what has a reserved name
+    std140            tells whether a block fits a uniform buffer
+    patterns          changes generated text, and fails if it is not as expected
+
+opengl/ makes the `.spv` files of the target `opengl4.5`, by way of GLSL.
+"""

@@ -1,4 +1,7 @@
-"""What each language lacks. For much of it SPIRV-Cross says nothing, and writes text that cannot compile."""
+"""Lists what a shader uses and a language lacks.
+
+For much of that SPIRV-Cross says nothing, and writes text that cannot compile.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,6 +24,7 @@ _STAGES: dict[str, tuple[str, ...]] = {
     "msl": (*_BASIC, *_TESSELLATION, "task", "mesh"),
     "wgsl": _BASIC,
 }
+"""The shader stages that each language has."""
 _CAPABILITIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "RayQueryKHR": ("ray queries", ("glsl", "essl", "wgsl")),
     "PhysicalStorageBufferAddresses": ("buffer references", ("glsl", "essl", "hlsl", "wgsl")),
@@ -32,6 +36,7 @@ _CAPABILITIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "SparseResidency": ("sparse textures", ("essl", "hlsl", "wgsl")),
     "Linkage": ("function libraries", ("wgsl",)),
 }
+"""For a SPIR-V capability: what messages call it, and the languages that lack it."""
 _UNTRANSLATED = {
     "FMAKHR",
     "BitcastExtractEXT",
@@ -47,15 +52,20 @@ _UNTRANSLATED = {
 """The capabilities of operations that have no equal in GLSL for OpenGL, in HLSL or in WGSL."""
 
 
-def _operations(shader: PreparedShader, language: str) -> list[str]:
+def _untranslated_operations(shader: PreparedShader, language: str) -> list[str]:
+    """Returns the names of the shader's instructions that have no equal in `language`, such as OpFmaKHR."""
     if language == "msl" or _UNTRANSLATED.isdisjoint(shader.layout.capabilities):
         return []
     used = {instruction.op for instruction in Module.parse(shader.spirv).instructions()}
     known = [grammar.INSTRUCTIONS[op] for op in sorted(used & grammar.INSTRUCTIONS.keys())]
-    return [each.name for each in known if _UNTRANSLATED.intersection(each.capabilities)]
+    return [entry.name for entry in known if _UNTRANSLATED.intersection(entry.capabilities)]
 
 
 def _shared_bindings(shader: PreparedShader, language: str) -> Iterator[str]:
+    """Yields a phrase for each binding with several descriptors, where `language` cannot alias them.
+
+    GLSL can, and every language can for storage buffers. A sampler may share its binding with an image.
+    """
     views: dict[tuple[int, int, bool], list[Descriptor]] = defaultdict(list)
     for d in shader.descriptors:
         views[d.set, d.binding, d.type == "sampler"].append(d)
@@ -66,7 +76,12 @@ def _shared_bindings(shader: PreparedShader, language: str) -> Iterator[str]:
 
 
 def _shared_locations(shader: PreparedShader, language: str) -> Iterator[str]:
-    """SPIRV-Cross gives two of these one semantic in HLSL, and Slang then moves one to another location."""
+    """Yields a phrase for each input or output that shares a location in a way that HLSL or WGSL cannot
+    state.
+
+    That is a `component` in both, and dual-source blending in WGSL. SPIRV-Cross gives two such variables one
+    semantic in HLSL, and Slang then moves one to another location.
+    """
     if shader.entry is None or language not in ("hlsl", "wgsl"):
         return
     for variable in (*shader.entry.inputs, *shader.entry.outputs):
@@ -76,8 +91,11 @@ def _shared_locations(shader: PreparedShader, language: str) -> Iterator[str]:
             yield f"dual-source blending ({variable.name})"
 
 
-def lacking(shader: PreparedShader, language: str, scheme: Scheme) -> Iterator[str]:
-    """What `shader` uses and `language` does not have."""
+def unsupported(shader: PreparedShader, language: str, scheme: Scheme) -> Iterator[str]:
+    """Yields a phrase, such as "ray queries", for each feature that `shader` uses and `language` lacks.
+
+    GLSL with Vulkan's semantics lacks nothing.
+    """
     if scheme.style == "vulkan":
         return
     if shader.entry and shader.entry.stage not in _STAGES[language]:
@@ -99,15 +117,15 @@ def lacking(shader: PreparedShader, language: str, scheme: Scheme) -> Iterator[s
         yield "clip or cull distances"
     if language == "wgsl" and shader.stage == "vertex" and not shader.uses_builtin(BuiltIn.Position):
         yield "a vertex stage that gives no position"
-    yield from _operations(shader, language)
+    yield from _untranslated_operations(shader, language)
     yield from _shared_bindings(shader, language)
     yield from _shared_locations(shader, language)
 
 
-def dropped(shader: PreparedShader, language: str) -> Iterator[Diagnostic]:
-    """Warnings for what the translation does without."""
+def warnings(shader: PreparedShader, language: str) -> Iterator[Diagnostic]:
+    """Yields a warning for each feature that the text in `language` does without, such as point sizes."""
     name = language.upper()
-    for feature in shader.lost:
+    for feature in shader.removed:
         yield Diagnostic(f"{name} has no {feature}", level="warning")
     if language in ("hlsl", "wgsl") and shader.uses_builtin(BuiltIn.PointSize, BuiltIn.PointCoord):
         yield Diagnostic(f"in {name} a point is always one pixel wide", level="warning")

@@ -9,6 +9,7 @@ from shader_assets.toolchain import system
 from shader_assets.tracking.recorder import FILE, PROGRAM, Recorder
 
 OWN_LIBRARY = "SHADER_ASSETS_SPIRV_CROSS"
+"""The environment variable that names the library, or its folder."""
 _FILES = {
     "win32": ("spirv-cross-c-shared.dll",),
     "darwin": ("libspirv-cross-c-shared.0.dylib", "libspirv-cross-c-shared.dylib"),
@@ -21,19 +22,24 @@ _COMMANDS = {
 
 
 def find(recorder: Recorder | None = None) -> Path | None:
+    """Returns the path of SPIRV-Cross's shared library, or None if it is not found.
+
+    If `SHADER_ASSETS_SPIRV_CROSS` is set, only that place is tried. Otherwise the Vulkan SDK comes first, and
+    then the system's folders.
+    """
     recorder = recorder or Recorder()
     if given := recorder.variable(OWN_LIBRARY):
         folders = [Path(given), *system.folders_under(given)]
-        paths = [Path(given), *(folder / file for folder in folders for file in _FILES)]
     else:
         sdk = recorder.variable("VULKAN_SDK")
         folders = (system.folders_under(sdk) if sdk else []) + system.library_folders(recorder)
-        paths = [folder / file for folder in folders for file in _FILES]
+    paths = ([Path(given)] if given else []) + [folder / file for folder in folders for file in _FILES]
     found = (path.absolute() for path in paths)
     return next((path for path in found if recorder.entry(str(path)) in (FILE, PROGRAM)), None)
 
 
 def library() -> Path:
+    """Returns the path of SPIRV-Cross's library, or raises a ToolchainError that says how to get it."""
     if found := find():
         return found
     given = os.environ.get(OWN_LIBRARY)
@@ -43,5 +49,8 @@ def library() -> Path:
 
 
 def identity(recorder: Recorder) -> str:
-    """Empty if there is no library. It is part of each recipe, so installing the library reruns them."""
+    """Returns a hash of SPIRV-Cross's library, or an empty string if there is none.
+
+    It is part of each recipe, so installing or upgrading the library reruns the translations.
+    """
     return recorder.tool(str(found)) if (found := find(recorder)) else ""

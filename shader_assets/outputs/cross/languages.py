@@ -1,7 +1,7 @@
-"""SPIR-V to source text, in three steps.
+"""Translates SPIR-V to source text in any of the five languages, in three parts.
 
-`needs` lists the slots that each stage asks for, `numbering.assign` numbers those of a whole pipeline,
-and `translate` writes one stage with these numbers.
+`requests` lists the slots that each stage asks for, `numbering.assign` numbers those of a whole pipeline, and
+`translate` writes one stage with these numbers.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,32 +13,30 @@ from msgspec import structs
 from shader_assets.errors import ShaderError
 from shader_assets.layout.model import Layout
 from shader_assets.layout.slots import SlotMap
-from shader_assets.outputs.cross import (
-    features,
-    library,
-    operations,
-    spirv_cross,
-    stage_checks,
-    stage_variables,
-)
+from shader_assets.outputs.cross import features, library, spirv_cross, stage_checks
 from shader_assets.outputs.cross.glsl import translate as gl
 from shader_assets.outputs.cross.hlsl import translate as hlsl
-from shader_assets.outputs.cross.linking import Link
 from shader_assets.outputs.cross.msl import translate as msl
-from shader_assets.outputs.cross.numbering import Need, Needs, Scheme, assign
+from shader_assets.outputs.cross.numbering import Scheme, SlotRequest, StageRequests, assign
+from shader_assets.outputs.cross.rewrites import operations
 from shader_assets.outputs.cross.shader import PreparedShader, Translation, prepare
+from shader_assets.outputs.cross.varyings.linking import Link
+from shader_assets.outputs.cross.varyings.variables import interface
 from shader_assets.outputs.cross.wgsl import translate as wgsl
 from shader_assets.project.cross_options import HlslOptions, Options
 
 
 class _Translator(Protocol):
-    """The functions in a language's file. Each takes that language's own options."""
+    """The functions that each language's `translate.py` has. Each takes that language's own options."""
 
-    def scheme(self, options: Any, /) -> Scheme: ...
+    def scheme(self, options: Any, /) -> Scheme:
+        """Returns how the language's API numbers its slots."""
 
-    def needs(self, shader: PreparedShader, options: Any, /) -> Iterable[Need]: ...
+    def requests(self, shader: PreparedShader, options: Any, /) -> Iterable[SlotRequest]:
+        """Yields a request for each slot that the shader takes in the language."""
 
-    def translate(self, shader: PreparedShader, options: Any, slots: SlotMap, /) -> Translation: ...
+    def translate(self, shader: PreparedShader, options: Any, slots: SlotMap, /) -> Translation:
+        """Returns the shader as source text, with its resources at `slots`."""
 
 
 _TRANSLATORS: dict[str, _Translator] = {"glsl": gl, "essl": gl, "hlsl": hlsl, "msl": msl, "wgsl": wgsl}
@@ -46,11 +44,15 @@ _TRANSLATORS: dict[str, _Translator] = {"glsl": gl, "essl": gl, "hlsl": hlsl, "m
 
 @contextmanager
 def _prepared(spirv: bytes, layout: Layout, language: str, options: Options) -> Iterator[PreparedShader]:
-    """Refuses what the language lacks, and names the language in any other refusal."""
-    shader = prepare(spirv, layout, options)
+    """Yields the module's chosen entry point, ready for `language`, or raises ShaderError if it uses what
+    that lacks.
+
+    Any ShaderError from the `with` block is reworded too, as "cannot be translated to HLSL: ...".
+    """
+    shader, scheme = prepare(spirv, layout, options), _TRANSLATORS[language].scheme(options)
     try:
-        if lacking := list(features.lacking(shader, language, _TRANSLATORS[language].scheme(options))):
-            raise ShaderError(f"it uses {', '.join(lacking)}")
+        if unsupported := list(features.unsupported(shader, language, scheme)):
+            raise ShaderError(f"it uses {', '.join(unsupported)}")
         yield shader
     except ShaderError as error:
         reason = "; ".join(diagnostic.text for diagnostic in error.diagnostics)
@@ -59,14 +61,18 @@ def _prepared(spirv: bytes, layout: Layout, language: str, options: Options) -> 
         raise ShaderError(f"cannot be translated to {language.upper()}: {reason}") from error
 
 
-def needs(spirv: bytes, layout: Layout, language: str, options: Options) -> Needs:
-    """The slots that a module needs. `layout` is its declared one, so that optimising moves no slot."""
+def requests(spirv: bytes, layout: Layout, language: str, options: Options) -> StageRequests:
+    """Returns the slots that a module asks for in `language`, not yet numbered, and its varyings.
+
+    `layout` is the module's declared layout, so that optimising moves no slot. Raises ShaderError if the
+    module uses what the language lacks.
+    """
     translator = _TRANSLATORS[language]
     with _prepared(spirv, layout, language, options) as shader:
-        items = tuple(translator.needs(shader, options))
+        items = tuple(translator.requests(shader, options))
         first_uav = hlsl.first_uav(shader, options) if isinstance(options, HlslOptions) else 0
         scheme = translator.scheme(options)
-        return Needs(language, scheme, shader.stage, items, first_uav, stage_variables.interface(shader))
+        return StageRequests(language, scheme, shader.stage, items, first_uav, interface(shader))
 
 
 def translate(
@@ -77,21 +83,24 @@ def translate(
     slots: SlotMap | None = None,
     link: Link | None = None,
 ) -> Translation:
-    """Without `slots` the module stands alone. The result's map adds what only translating reveals."""
-    slots = slots or assign([needs(spirv, layout, language, options)])[0]
+    """Returns a module as source text in `language`, with its slot map and warnings, or raises ShaderError.
+
+    Without `slots` the module numbers its own. `link` has the varyings of the stages that it must fit. The
+    result's map adds to `slots` what only translating reveals, such as Metal's auxiliary buffers. A function
+    library becomes text to include.
+    """
+    slots = slots or assign([requests(spirv, layout, language, options)])[0]
     with _prepared(spirv, layout, language, options) as shader:
-        shader = structs.replace(
-            shader, spirv=operations.rewrite(shader.spirv, language), link=link or Link()
-        )
-        result = stage_checks.checked(_TRANSLATORS[language].translate(shader, options, slots), shader)
+        rewritten = operations.rewrite(shader.spirv, language)
+        shader = structs.replace(shader, spirv=rewritten, link=link or Link())
+        result = stage_checks.check(_TRANSLATORS[language].translate(shader, options, slots), shader)
         text = operations.finish(result.text, language)
     text = text if shader.entry else library.as_include(text)
-    return Translation(text, result.slots, (*result.warnings, *features.dropped(shader, language)))
+    return Translation(text, result.slots, (*result.warnings, *features.warnings(shader, language)))
 
 
 def reflection(spirv: bytes) -> str:
-    """SPIRV-Cross's own reflection, as JSON."""
-    with spirv_cross.compiler(
-        library.with_entry_point(spirv).to_bytes(), spirv_cross.Backend.JSON
-    ) as compiler:
+    """Returns SPIRV-Cross's own reflection of a module, as JSON."""
+    module = library.with_entry_point(spirv).to_bytes()
+    with spirv_cross.compiler(module, spirv_cross.Backend.JSON) as compiler:
         return compiler.compile()

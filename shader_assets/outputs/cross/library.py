@@ -1,4 +1,6 @@
-"""Function libraries, which SPIRV-Cross refuses: an entry point is added for it, and cut from its text."""
+"""Lets SPIRV-Cross translate a function library, which it refuses: an entry point is added, and cut from the
+text.
+"""
 
 import hashlib
 import re
@@ -12,6 +14,7 @@ from shader_assets.spirv.module import Function, Instruction, Module, encode_str
 from shader_assets.spirv.target import STAGES
 
 _CALLER = "spvCallsEveryExport"
+"""The added function that calls every export. The library's own text ends before it."""
 _CONSTANT = re.compile(
     r"^(#ifndef (SPIRV_CROSS_CONSTANT_ID_\d+)\n.*\n#endif\n(?:static )?const (?:\w+p )?(\w+) (\w+) = )\2;",
     re.M,
@@ -19,7 +22,11 @@ _CONSTANT = re.compile(
 
 
 def _take_exports(module: Module) -> list[Function]:
-    """Removes Linkage. An export that has lost its debug name gets its linkage name."""
+    """Removes the module's Linkage capability and decorations, and returns the functions that it exported.
+
+    An export that has lost its debug name gets its linkage name. Raises ShaderError if the module has
+    imports.
+    """
     links = find_decorations(module, Decoration.LinkageAttributes)
     if imports := [link.string(2) for link in links if link.words[-1] == LinkageType.Import]:
         raise ShaderError(f"it imports {', '.join(imports)}; link the library first")
@@ -34,7 +41,10 @@ def _take_exports(module: Module) -> list[Function]:
 
 
 def _add_entry_point(module: Module, stage: str) -> None:
-    """Makes `module` a shader that calls each export, since only what is reached gets translated."""
+    """Makes a library a shader of `stage` that calls each export.
+
+    SPIRV-Cross translates only what an entry point reaches.
+    """
     pointers = {i.words[0]: i.words[1] for i in module.globals if i.op == Op.TypePointer}
     variables, calls = [], []
     for function in _take_exports(module):
@@ -62,12 +72,19 @@ def _add_entry_point(module: Module, stage: str) -> None:
 
 
 def stage_for(asked: str | None) -> str:
-    """The stage whose built-in functions a library may use."""
+    """Returns the stage to translate a library as: the one `asked` if that is vertex or compute, else
+    fragment.
+
+    It decides which built-in functions the library may use.
+    """
     return asked if asked in ("vertex", "compute") else "fragment"
 
 
 def with_entry_point(spirv: bytes, stage: str = "fragment") -> Module:
-    """The module as SPIRV-Cross takes it: little-endian, and with an entry point."""
+    """Parses a module into the form that SPIRV-Cross takes: little-endian, and with an entry point.
+
+    A library gets one of `stage`.
+    """
     module = Module.parse(spirv)
     module.byte_order = "<"
     if not module.entry_points:
@@ -76,6 +93,11 @@ def with_entry_point(spirv: bytes, stage: str = "fragment") -> Module:
 
 
 def _settable(match: re.Match[str]) -> str:
+    """Returns a specialization constant's declaration, changed so that a macro with its name in capitals sets
+    it.
+
+    `match` is a match of `_CONSTANT`. So `#define MAX_SITES 4` sets the constant `max_sites`.
+    """
     declaration, macro, kind, name = match.groups()
     # The cast lets a user write 4 where ES wants 4u.
     text = f"{declaration}{kind}({macro});"
@@ -85,7 +107,11 @@ def _settable(match: re.Match[str]) -> str:
 
 
 def as_include(text: str) -> str:
-    """The functions alone, with nothing that belongs to the shader that includes them."""
+    """Returns a library's translated text as a file to include, with an include guard.
+
+    The added entry point is cut off, and so is what belongs to the including shader: the version, the default
+    precisions and the workgroup size.
+    """
     text = text[: text.rindex("\n\n", 0, text.index(_CALLER))] + "\n"
     text = re.sub(r"^(#version |precision |layout\(local_size_x).*\n", "", text, flags=re.M)
     text = _CONSTANT.sub(_settable, text).lstrip("\n")

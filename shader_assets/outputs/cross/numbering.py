@@ -1,4 +1,7 @@
-"""Gives every resource a slot of its own, the same in all stages that share a pipeline."""
+"""Gives every resource a slot of its own, the same in all stages that share a pipeline.
+
+A slot is where another API binds a resource, such as a register in HLSL or a texture unit in OpenGL.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,12 +11,12 @@ from msgspec import Struct, structs
 
 from shader_assets.errors import ShaderError
 from shader_assets.layout.slots import Role, Slot, SlotKind, SlotMap
-from shader_assets.outputs.cross.linking import Interface
+from shader_assets.outputs.cross.varyings.linking import Interface
 from shader_assets.spirv.target import STAGES
 
 
-class Need(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A slot that has no number yet."""
+class SlotRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A resource's request for a slot: a `Slot` that has no number yet."""
 
     name: str
     role: Role = "descriptor"
@@ -23,37 +26,46 @@ class Need(Struct, frozen=True, kw_only=True, omit_defaults=True):
     count: int | None = 1
     sampler: tuple[int, int] | None = None
     symbol: str | None = None
-    shape: str = ""
-    """Stands for its type. OpenGL links two stages' resources of one name only if these are equal."""
+    type_hash: str = ""
+    """A hash of its type. OpenGL links two stages' resources of one name only if their types are equal."""
 
 
 class Scheme(Struct, frozen=True):
     """How an API numbers its slots."""
 
     style: Literal["flat", "spaces", "argument_buffers", "groups", "vulkan", "opengl"]
-    """The last two keep the module's own numbers."""
+    """"flat" counts each kind of slot from 0, "spaces" does so in each of HLSL's register spaces, and
+    "argument_buffers" counts all kinds together in each of Metal's. "groups" keeps Vulkan's numbers where
+    WebGPU can. "vulkan" and "opengl" always keep the module's own.
+    """
     discrete_sets: tuple[int, ...] = ()
+    """The descriptor sets that Metal binds directly, and not through an argument buffer."""
 
     def in_argument_buffer(self, number: int | None) -> bool:
+        """Returns whether the descriptor set `number` becomes a Metal argument buffer."""
         # SPIRV-Cross makes argument buffers of the first eight sets only.
         known = self.style == "argument_buffers" and number is not None and number < 8
         return known and number not in self.discrete_sets
 
 
-class Needs(Struct, frozen=True):
-    """What one module needs in one language."""
+class StageRequests(Struct, frozen=True):
+    """The slots that one module asks for in one language, and its varyings."""
 
     language: str
     scheme: Scheme
     stage: str
-    items: tuple[Need, ...]
+    items: tuple[SlotRequest, ...]
     first_uav: int = 0
-    """Direct3D 11 gives the first of these slots to the render targets."""
+    """The lowest slot that a UAV may have. Direct3D 11 gives those below it to the render targets."""
     interface: Interface | None = None
+    """Its varyings, or None for a stage that is not linked to others, such as compute."""
 
 
 class _Key(Struct, frozen=True, order=True):
-    """Needs with one key share a slot. Slots are given in the order of their keys."""
+    """The identity of a slot: requests with one key share it.
+
+    Slots are numbered in the order of their keys.
+    """
 
     rank: int
     set: int
@@ -68,72 +80,85 @@ _RANKS: dict[Role, int] = {"argument_buffer": 0, "descriptor": 1, "push_constant
 _SlotAndSpace = tuple[int, int | None]
 
 
-def _key(need: Need) -> _Key:
+def _key(request: SlotRequest) -> _Key:
+    """Returns the key that decides which requests share a slot, and in what order slots are numbered."""
     # A plain uniform has a location for each name, where a buffer has a slot for each binding.
-    detail = (need.symbol or "", need.shape) if need.kind == "uniform" else ()
+    detail = (request.symbol or "", request.type_hash) if request.kind == "uniform" else ()
     return _Key(
-        _RANKS[need.role],
-        need.set or 0,
-        need.binding or 0,
-        need.kind == "sampler",
-        need.kind,
-        need.sampler or (),
-        (need.name,) if need.role == "auxiliary" else detail,
+        _RANKS[request.role],
+        request.set or 0,
+        request.binding or 0,
+        request.kind == "sampler",
+        request.kind,
+        request.sampler or (),
+        (request.name,) if request.role == "auxiliary" else detail,
     )
 
 
-def assign(stages: Sequence[Needs]) -> list[SlotMap]:
-    """A map for each of `stages`, which are all the modules that pipelines join. Order does not matter."""
+def assign(stages: Sequence[StageRequests]) -> list[SlotMap]:
+    """Numbers the slots of all `stages` together, and returns a slot map for each, in the same order.
+
+    `stages` are all the modules that pipelines join, and the numbers do not depend on their order. Raises
+    ShaderError if their options ask for different schemes.
+    """
     language, scheme = stages[0].language, stages[0].scheme
-    if any(needs.scheme != scheme for needs in stages):
+    if any(stage.scheme != scheme for stage in stages):
         raise ShaderError(
             f"the stages of a pipeline have [cross.{language}] options that number slots differently; "
             "give them the same options"
         )
     named = _distinct_symbols(stages)
     counts: dict[_Key, int | None] = {}
-    for need in (need for items in named for need in items):
-        known = counts.get(_key(need), 0)
-        counts[_key(need)] = None if known is None or need.count is None else max(known, need.count)
+    for request in (request for items in named for request in items):
+        known = counts.get(_key(request), 0)
+        counts[_key(request)] = None if known is None or request.count is None else max(known, request.count)
     counts = dict(sorted(counts.items()))
-    first_uav = max(needs.first_uav for needs in stages)
-    places = _keep_bindings(counts) if scheme.style == "groups" else _pack(counts, scheme, first_uav)
+    first_uav = max(stage.first_uav for stage in stages)
+    numbers = _keep_bindings(counts) if scheme.style == "groups" else _pack(counts, scheme, first_uav)
 
-    def slot(need: Need) -> Slot:
-        number, space = places[_key(need)]
-        fields = {name: value for name, value in structs.asdict(need).items() if name != "shape"}
+    def slot(request: SlotRequest) -> Slot:
+        number, space = numbers[_key(request)]
+        fields = {name: value for name, value in structs.asdict(request).items() if name != "type_hash"}
         return Slot(**fields, slot=number, space=space)
 
     return [SlotMap(language, tuple(map(slot, sorted(items, key=_key)))) for items in named]
 
 
-def _distinct_symbols(stages: Sequence[Needs]) -> list[list[Need]]:
-    """Adds the stage to each name that means two things in two stages, since OpenGL links by name."""
+def _distinct_symbols(stages: Sequence[StageRequests]) -> list[list[SlotRequest]]:
+    """Returns each stage's requests, with the stage added to any GLSL name that means two things, as in
+    `UBO_vert`.
+
+    OpenGL links the stages' resources by name, so such a name would not link.
+    """
     stages_of: dict[str | None, set[str]] = defaultdict(set)
     meanings: dict[str | None, set[tuple[_Key, str]]] = defaultdict(set)
-    for needs in stages:
-        for need in needs.items:
-            stages_of[need.symbol].add(needs.stage)
-            meanings[need.symbol].add((_key(need), need.shape))
+    for stage in stages:
+        for request in stage.items:
+            stages_of[request.symbol].add(stage.stage)
+            meanings[request.symbol].add((_key(request), request.type_hash))
 
-    def distinct(need: Need, stage: str) -> Need:
-        if need.symbol and len(stages_of[need.symbol]) > 1 and len(meanings[need.symbol]) > 1:
-            return structs.replace(need, symbol=f"{need.symbol}_{STAGES[stage].extension}")
-        return need
+    def distinct(request: SlotRequest, stage_name: str) -> SlotRequest:
+        if request.symbol and len(stages_of[request.symbol]) > 1 and len(meanings[request.symbol]) > 1:
+            return structs.replace(request, symbol=f"{request.symbol}_{STAGES[stage_name].extension}")
+        return request
 
-    return [[distinct(need, needs.stage) for need in needs.items] for needs in stages]
+    return [[distinct(request, stage.stage) for request in stage.items] for stage in stages]
 
 
 def _pack(counts: dict[_Key, int | None], scheme: Scheme, first_uav: int) -> dict[_Key, _SlotAndSpace]:
-    """Numbers each kind from 0 without gaps, since these APIs have few slots."""
-    places: dict[_Key, _SlotAndSpace] = {}
+    """Returns the first slot and the space of each key, numbering each kind from 0 without gaps.
+
+    These APIs have few slots. `counts` has how many each key takes, or None for an unbounded array. The
+    styles "vulkan" and "opengl" keep the bindings instead.
+    """
+    numbers: dict[_Key, _SlotAndSpace] = {}
     taken: Counter[tuple[str, int | None]] = Counter({("uav", None): first_uav})
     spare_space = max((key.set for key in counts), default=0) + 1
     for key, count in counts.items():
         counter: str = key.kind
         space = None
         if scheme.style in ("vulkan", "opengl"):
-            places[key] = key.binding, key.set if scheme.style == "vulkan" else None
+            numbers[key] = key.binding, key.set if scheme.style == "vulkan" else None
             continue
         if scheme.style == "spaces" and count is None:  # It fills its register space.
             space, spare_space = spare_space, spare_space + 1
@@ -141,14 +166,18 @@ def _pack(counts: dict[_Key, int | None], scheme: Scheme, first_uav: int) -> dic
             space = key.set
         elif key.rank in (_RANKS["descriptor"], _RANKS["auxiliary"]) and scheme.in_argument_buffer(key.set):
             counter, space = "id", key.set
-        places[key] = taken[counter, space], space
+        numbers[key] = taken[counter, space], space
         taken[counter, space] += count or 1
-    return places
+    return numbers
 
 
 def _keep_bindings(counts: dict[_Key, int | None]) -> dict[_Key, _SlotAndSpace]:
-    """Keeps Vulkan's numbers, and puts what WebGPU needs beyond them after the last of their group."""
-    places: dict[_Key, _SlotAndSpace] = {}
+    """Returns WebGPU's binding and group for each key, which are Vulkan's binding and set where possible.
+
+    Arrays, the sampler of a combined image and buffers without a descriptor follow the last binding of their
+    group. `counts` has how many bindings each key takes.
+    """
+    numbers: dict[_Key, _SlotAndSpace] = {}
     kept: set[_SlotAndSpace] = set()
     free: Counter[int] = Counter()
     descriptors = {key for key in counts if key.rank == _RANKS["descriptor"]}
@@ -156,9 +185,9 @@ def _keep_bindings(counts: dict[_Key, int | None]) -> dict[_Key, _SlotAndSpace]:
         free[key.set] = max(free[key.set], key.binding + 1)
     for key, count in counts.items():
         if key in descriptors and count == 1 and (key.binding, key.set) not in kept:
-            places[key] = key.binding, key.set
-            kept.add(places[key])
+            numbers[key] = key.binding, key.set
+            kept.add(numbers[key])
         else:
-            places[key] = free[key.set], key.set
+            numbers[key] = free[key.set], key.set
             free[key.set] += count or 1
-    return places
+    return numbers

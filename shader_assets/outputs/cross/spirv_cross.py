@@ -1,4 +1,4 @@
-"""SPIRV-Cross's C API. The library aborts on some valid modules, so builds call it only in workers."""
+"""Bindings for SPIRV-Cross's C API. The library aborts on some valid modules, so only workers call it."""
 
 import ctypes
 import re
@@ -23,9 +23,26 @@ _BUILTIN = re.compile(r"(?<=builtin in HLSL: )\d+")
 PUSH_CONSTANTS = (0xFFFFFFFF, 0)
 """The set and binding by which the library knows the push block."""
 ARGUMENT_BUFFER_BINDING, BUFFER_SIZES_BINDING = 0xFFFFFFFC, 0xFFFFFFFD
+"""The bindings by which the library knows a set's argument buffer, and its table of buffer sizes."""
+_SIGNATURES: native.Signatures = {
+    "spvc_context_get_last_error_string": (c_char_p, c_void_p),
+    "spvc_context_parse_spirv": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
+    "spvc_compiler_has_decoration": (c_ubyte, c_void_p, c_uint, c_int),
+    "spvc_compiler_get_decoration": (c_uint, c_void_p, c_uint, c_int),
+    "spvc_compiler_get_name": (c_char_p, c_void_p, c_uint),
+    "spvc_compiler_get_remapped_declared_block_name": (c_char_p, c_void_p, c_uint),
+    "spvc_compiler_hlsl_add_resource_binding": (c_int, c_void_p, c_void_p),
+}
+"""The functions for which ctypes' defaults would be wrong.
+
+The others take only pointers and 32-bit integers, and return an `int` or nothing. The last is listed so that
+a library that is too old for it fails to load.
+"""
 
 
 class Backend(IntEnum):
+    """The language that SPIRV-Cross writes: the C enum `spvc_backend`."""
+
     GLSL = 1
     HLSL = 2
     MSL = 3
@@ -33,6 +50,8 @@ class Backend(IntEnum):
 
 
 class Option(IntEnum):
+    """The options of SPIRV-Cross that are used: the C enum `spvc_compiler_option`."""
+
     FORCE_TEMPORARY = _COMMON | 1
     FLATTEN_MULTIDIMENSIONAL_ARRAYS = _COMMON | 2
     FIXUP_DEPTH_CONVENTION = _COMMON | 3
@@ -60,6 +79,8 @@ class Option(IntEnum):
 
 
 class ResourceType(IntEnum):
+    """A class of a module's variables: the C enum `spvc_resource_type`."""
+
     UNIFORM_BUFFER = 1
     STORAGE_BUFFER = 2
     STAGE_INPUT = 3
@@ -71,13 +92,17 @@ class ResourceType(IntEnum):
     SEPARATE_IMAGE = 10
 
 
-class Resource(Struct, frozen=True):
-    id: int
-    base_type: int
+class Resource(ctypes.Structure):
+    """A resource variable: the C struct `spvc_reflected_resource`, valid while its `Compiler` is.
+
+    `id` is the variable's id, and `base_type` that of its type without pointer or arrays.
+    """
+
+    _fields_ = (("id", c_uint), ("base_type", c_uint), ("type", c_uint), ("name", c_char_p))
 
 
-class Pair(Struct, frozen=True):
-    """A variable that the library made of an image and a sampler."""
+class CombinedSampler(Struct, frozen=True):
+    """A variable that SPIRV-Cross made of a separate image and sampler, with the ids of all three."""
 
     id: int
     image: int
@@ -85,53 +110,17 @@ class Pair(Struct, frozen=True):
     """None for the dummy that serves an image which is read without one."""
 
 
-class _Resource(ctypes.Structure):
-    _fields_ = (("id", c_uint), ("base_type", c_uint), ("type", c_uint), ("name", c_char_p))
-
-
 @startup.once
 def _library() -> ctypes.CDLL:
-    handle = c_void_p
-    return native.load(
-        find_spirv_cross.library(),
-        {
-            "spvc_context_create": (c_int, c_void_p),
-            "spvc_context_destroy": (None, handle),
-            "spvc_context_get_last_error_string": (c_char_p, handle),
-            "spvc_context_parse_spirv": (c_int, handle, c_char_p, c_size_t, c_void_p),
-            "spvc_context_create_compiler": (c_int, handle, c_int, handle, c_int, c_void_p),
-            "spvc_compiler_create_compiler_options": (c_int, handle, c_void_p),
-            "spvc_compiler_options_set_uint": (c_int, handle, c_int, c_uint),
-            "spvc_compiler_install_compiler_options": (c_int, handle, handle),
-            "spvc_compiler_compile": (c_int, handle, c_void_p),
-            "spvc_compiler_set_entry_point": (c_int, handle, c_char_p, c_int),
-            "spvc_compiler_get_active_interface_variables": (c_int, handle, c_void_p),
-            "spvc_compiler_set_enabled_interface_variables": (c_int, handle, handle),
-            "spvc_compiler_create_shader_resources": (c_int, handle, c_void_p),
-            "spvc_resources_get_resource_list_for_type": (c_int, handle, c_int, c_void_p, c_void_p),
-            "spvc_compiler_has_decoration": (c_ubyte, handle, c_uint, c_int),
-            "spvc_compiler_get_decoration": (c_uint, handle, c_uint, c_int),
-            "spvc_compiler_set_decoration": (None, handle, c_uint, c_int, c_uint),
-            "spvc_compiler_unset_decoration": (None, handle, c_uint, c_int),
-            "spvc_compiler_unset_member_decoration": (None, handle, c_uint, c_uint, c_int),
-            "spvc_compiler_get_name": (c_char_p, handle, c_uint),
-            "spvc_compiler_set_name": (None, handle, c_uint, c_char_p),
-            "spvc_compiler_get_remapped_declared_block_name": (c_char_p, handle, c_uint),
-            "spvc_compiler_require_extension": (c_int, handle, c_char_p),
-            "spvc_compiler_flatten_buffer_block": (c_int, handle, c_uint),
-            "spvc_compiler_build_dummy_sampler_for_combined_images": (c_int, handle, c_void_p),
-            "spvc_compiler_build_combined_image_samplers": (c_int, handle),
-            "spvc_compiler_get_combined_image_samplers": (c_int, handle, c_void_p, c_void_p),
-            "spvc_compiler_hlsl_add_resource_binding": (c_int, handle, c_void_p),
-            "spvc_compiler_hlsl_remap_num_workgroups_builtin": (c_uint, handle),
-            "spvc_compiler_msl_add_resource_binding": (c_int, handle, c_void_p),
-            "spvc_compiler_msl_add_discrete_descriptor_set": (c_int, handle, c_uint),
-        },
-    )
+    """Returns SPIRV-Cross's library, which is loaded once. Raises ToolchainError if it is missing."""
+    return native.load(find_spirv_cross.library(), _SIGNATURES)
 
 
 class Compiler:
-    """One module on its way to one language. Failures raise ShaderError with the library's words."""
+    """SPIRV-Cross's compiler for one module and one language.
+
+    Variables and types are given by their SPIR-V ids. Failures raise ShaderError with the library's words.
+    """
 
     def __init__(self, context: c_void_p, spirv: bytes, backend: Backend) -> None:
         self._context, self._handle, self._model = context, c_void_p(), 0
@@ -141,109 +130,142 @@ class Compiler:
         self._check(create(context, backend, parsed, _TAKE_OWNERSHIP, byref(self._handle)))
 
     def _check(self, status: int) -> None:
+        """Raises the library's last error as a ShaderError, unless `status` is 0.
+
+        A built-in's number in the message is replaced by its name.
+        """
         if status:
             message = _library().spvc_context_get_last_error_string(self._context)
             text = message.decode(errors="replace").strip().rstrip(".")
             raise ShaderError(_BUILTIN.sub(lambda match: grammar.name_of("BuiltIn", int(match[0])), text))
 
-    def _ask(self, name: str, *arguments: object) -> Any:
+    def _call(self, name: str, *arguments: object) -> Any:
+        """Calls the C function `spvc_compiler_<name>` on this compiler, and returns its result."""
         return getattr(_library(), f"spvc_compiler_{name}")(self._handle, *arguments)
 
-    def _do(self, name: str, *arguments: object) -> None:
-        self._check(self._ask(name, *arguments))
+    def _call_checked(self, name: str, *arguments: object) -> None:
+        """Calls the C function `spvc_compiler_<name>` on this compiler. A failure raises ShaderError."""
+        self._check(self._call(name, *arguments))
 
     def choose(self, entry: str, model: int) -> None:
+        """Selects the entry point to translate, by its name and its SPIR-V execution model."""
         self._model = model
-        self._do("set_entry_point", entry.encode(), model)
+        self._call_checked("set_entry_point", entry.encode(), model)
 
     def configure(self, values: Mapping[Option, int], *, remove_unused: bool) -> None:
+        """Sets the compiler's options. `remove_unused` leaves out unused inputs, outputs and resources."""
         options, active = c_void_p(), c_void_p()
-        self._do("create_compiler_options", byref(options))
+        self._call_checked("create_compiler_options", byref(options))
         for option, value in values.items():
             self._check(_library().spvc_compiler_options_set_uint(options, option, value))
-        self._do("install_compiler_options", options)
+        self._call_checked("install_compiler_options", options)
         if remove_unused:
-            self._do("get_active_interface_variables", byref(active))
-            self._do("set_enabled_interface_variables", active)
+            self._call_checked("get_active_interface_variables", byref(active))
+            self._call_checked("set_enabled_interface_variables", active)
 
     def resources(self, kind: ResourceType) -> list[Resource]:
-        everything, items, count = c_void_p(), POINTER(_Resource)(), c_size_t()
-        self._do("create_shader_resources", byref(everything))
+        """Returns the module's variables of one class, such as its storage buffers."""
+        everything, items, count = c_void_p(), POINTER(Resource)(), c_size_t()
+        self._call_checked("create_shader_resources", byref(everything))
         select = _library().spvc_resources_get_resource_list_for_type
         self._check(select(everything, kind, byref(items), byref(count)))
-        return [Resource(items[index].id, items[index].base_type) for index in range(count.value)]
+        return items[: count.value]
 
     def decoration(self, target: int, decoration: int) -> int | None:
-        has = self._ask("has_decoration", target, decoration)
-        return int(self._ask("get_decoration", target, decoration)) if has else None
+        """Returns the operand of a decoration, such as Binding, or None if the id `target` lacks it."""
+        has = self._call("has_decoration", target, decoration)
+        return int(self._call("get_decoration", target, decoration)) if has else None
 
     def decorate(self, target: int, decoration: int, value: int) -> None:
-        self._ask("set_decoration", target, decoration, value)
+        """Sets a decoration, such as Binding, on the id `target`."""
+        self._call("set_decoration", target, decoration, value)
 
     def allow_writes(self, buffer: Resource) -> None:
-        self._ask("unset_decoration", buffer.id, Decoration.NonWritable)
+        """Makes a read-only storage buffer writable, so that in HLSL it becomes a UAV."""
+        self._call("unset_decoration", buffer.id, Decoration.NonWritable)
         # A block is read-only if all its members are.
-        self._ask("unset_member_decoration", buffer.base_type, 0, Decoration.NonWritable)
+        self._call("unset_member_decoration", buffer.base_type, 0, Decoration.NonWritable)
 
     def binding(self, variable: int) -> tuple[int, int]:
+        """Returns a variable's descriptor set and binding. One that is not stated counts as 0."""
         number = self.decoration(variable, Decoration.DescriptorSet)
         return number or 0, self.decoration(variable, Decoration.Binding) or 0
 
     def name(self, target: int) -> str:
-        return str(self._ask("get_name", target).decode(errors="replace"))
+        """Returns the name of the id `target`. After `compile`, that is the name that the text has."""
+        return str(self._call("get_name", target).decode(errors="replace"))
 
     def block_name(self, variable: int) -> str:
-        """The name under which the compiled text declares a block."""
-        return str(self._ask("get_remapped_declared_block_name", variable).decode(errors="replace"))
+        """Returns the name under which the compiled text declares the block of a buffer variable."""
+        return str(self._call("get_remapped_declared_block_name", variable).decode(errors="replace"))
 
     def rename(self, target: int, name: str) -> None:
-        self._ask("set_name", target, name.encode())
+        """Sets the name of the id `target`. `compile` still changes one that is a keyword or is taken."""
+        self._call("set_name", target, name.encode())
 
     def require(self, extension: str) -> None:
-        self._do("require_extension", extension.encode())
+        """Makes the GLSL text require an extension."""
+        self._call_checked("require_extension", extension.encode())
 
     def flatten(self, variable: int) -> None:
-        self._do("flatten_buffer_block", variable)
+        """Makes a uniform or push constant block a plain uniform array of vectors in the GLSL text."""
+        self._call_checked("flatten_buffer_block", variable)
 
-    def combine_samplers(self) -> list[Pair]:
+    def combine_samplers(self) -> list[CombinedSampler]:
+        """Makes a combined sampler of each image and sampler that are used together, and returns those.
+
+        OpenGL has no separate ones. An image that is read without a sampler gets a dummy.
+        """
         dummy, items, count = c_uint(), POINTER(c_uint * 3)(), c_size_t()
-        self._do("build_dummy_sampler_for_combined_images", byref(dummy))
+        self._call_checked("build_dummy_sampler_for_combined_images", byref(dummy))
         if dummy.value:
             self.decorate(dummy.value, Decoration.DescriptorSet, 0)
             self.decorate(dummy.value, Decoration.Binding, 0)
-        self._do("build_combined_image_samplers")
-        self._do("get_combined_image_samplers", byref(items), byref(count))
-        triples = (items[index] for index in range(count.value))
-        return [Pair(ids[0], ids[1], None if ids[2] == dummy.value else ids[2]) for ids in triples]
+        self._call_checked("build_combined_image_samplers")
+        self._call_checked("get_combined_image_samplers", byref(items), byref(count))
+        triples = items[: count.value]
+        return [CombinedSampler(ids[0], ids[1], None if ids[2] == dummy.value else ids[2]) for ids in triples]
 
-    def bind_hlsl(self, place: tuple[int, int], registers: list[tuple[int, int]]) -> None:
-        """`registers` has the (space, number) of the resource as a CBV, a UAV, an SRV and a sampler."""
+    def bind_hlsl(self, point: tuple[int, int], registers: list[tuple[int, int]]) -> None:
+        """Sets the HLSL registers of the resource at `point`, which is a set and a binding.
+
+        `registers` has the (space, number) of the resource as a CBV, a UAV, an SRV and a sampler.
+        """
         numbers = [number for register in registers for number in register]
-        self._do("hlsl_add_resource_binding", (c_uint * 11)(self._model, *place, *numbers))
+        self._call_checked("hlsl_add_resource_binding", (c_uint * 11)(self._model, *point, *numbers))
 
     def workgroup_count_buffer(self) -> int:
-        """Makes a constant buffer stand for NumWorkgroups, which HLSL lacks. Gives its id, or 0."""
-        return int(self._ask("hlsl_remap_num_workgroups_builtin"))
+        """Replaces the NumWorkgroups built-in, which HLSL lacks, by a constant buffer.
 
-    def bind_msl(self, place: tuple[int, int], count: int, numbers: Sequence[int]) -> None:
-        """`numbers` has the resource's first slot as a buffer, a texture and a sampler."""
+        Returns that buffer's id, or 0 if the shader does not use the built-in.
+        """
+        return int(self._call("hlsl_remap_num_workgroups_builtin"))
+
+    def bind_msl(self, point: tuple[int, int], count: int, numbers: Sequence[int]) -> None:
+        """Sets the Metal slots of the resource at `point`, which is a set and a binding.
+
+        `numbers` has its first slot as a buffer, a texture and a sampler, and `count` is its array length.
+        """
         # A library that has this function takes the length of an array in an argument buffer from it.
         if counted := getattr(_library(), "spvc_compiler_msl_add_resource_binding_2", None):
-            self._check(counted(self._handle, (c_uint * 7)(self._model, *place, count, *numbers)))
+            self._check(counted(self._handle, (c_uint * 7)(self._model, *point, count, *numbers)))
         else:
-            self._do("msl_add_resource_binding", (c_uint * 6)(self._model, *place, *numbers))
+            self._call_checked("msl_add_resource_binding", (c_uint * 6)(self._model, *point, *numbers))
 
     def keep_discrete(self, number: int) -> None:
-        self._do("msl_add_discrete_descriptor_set", number)
+        """Makes Metal bind the descriptor set `number` directly, and not through an argument buffer."""
+        self._call_checked("msl_add_discrete_descriptor_set", number)
 
     def compile(self) -> str:
+        """Translates the module, and returns the text."""
         text = c_char_p()
-        self._do("compile", byref(text))
+        self._call_checked("compile", byref(text))
         return (text.value or b"").decode(errors="replace")
 
 
 @contextmanager
 def compiler(spirv: bytes, backend: Backend) -> Iterator[Compiler]:
+    """Yields a SPIRV-Cross compiler for a little-endian module, and frees all its memory afterwards."""
     context = c_void_p()
     _library().spvc_context_create(byref(context))
     try:

@@ -1,6 +1,7 @@
-"""Finds in a translation each execution mode and qualifier of its module, since compilers drop them unasked.
+"""Checks that a translation still states each execution mode and qualifier of its module.
 
-What would change a result is an error, and what only promises or asks for care is a warning.
+SPIRV-Cross and Slang drop them without a word. Losing one that would change a result is an error. Losing one
+that only promises something, or asks for care, is a warning.
 """
 
 import re
@@ -9,9 +10,9 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.outputs.cross.linking import ORDER
 from shader_assets.outputs.cross.shader import PreparedShader, Translation
-from shader_assets.outputs.cross.stage_variables import INTERPOLATE_AT, StageVariables
+from shader_assets.outputs.cross.varyings.linking import ORDER
+from shader_assets.outputs.cross.varyings.variables import INTERPOLATE_AT, StageVariables
 from shader_assets.spirv import grammar
 from shader_assets.spirv.decorations import find_decorations
 from shader_assets.spirv.enums import BuiltIn, Decoration, Op, StorageClass
@@ -19,20 +20,23 @@ from shader_assets.spirv.index import ACCESS_CHAINS, Index
 from shader_assets.spirv.module import Module
 
 _NEVER = "(?!)"
+"""A pattern that matches nothing, for a language that cannot state a feature."""
 
 
 class _Feature(Struct, frozen=True):
-    """Patterns for how each language states it."""
+    """An execution mode or a qualifier, with a regular expression for how each language states it."""
 
     name: str
     gl: str = _NEVER
     hlsl: str = _NEVER
     msl: str = _NEVER
     wgsl: str = _NEVER
-    is_hint: bool = False
+    is_optional: bool = False
+    """Whether losing it is only a warning."""
 
 
 def _interlock(name: str) -> _Feature:
+    """Returns the feature for one of the fragment shader interlock modes, by its name in GLSL."""
     return _Feature(name, name, "RasterizerOrdered", "raster_order_group")
 
 
@@ -41,29 +45,29 @@ _EARLY_TESTS = _Feature(
 )
 _MODES = {
     "DepthGreater": _Feature(
-        "depth_greater", "depth_greater", "SV_DepthGreater", r"depth\(greater", is_hint=True
+        "depth_greater", "depth_greater", "SV_DepthGreater", r"depth\(greater", is_optional=True
     ),
-    "DepthLess": _Feature("depth_less", "depth_less", "SV_DepthLess", r"depth\(less", is_hint=True),
-    "DepthUnchanged": _Feature("depth_unchanged", "depth_unchanged", is_hint=True),
+    "DepthLess": _Feature("depth_less", "depth_less", "SV_DepthLess", r"depth\(less", is_optional=True),
+    "DepthUnchanged": _Feature("depth_unchanged", "depth_unchanged", is_optional=True),
     "PostDepthCoverage": _Feature("post_depth_coverage", "post_depth_coverage", msl="post_depth_coverage"),
     "PixelCenterInteger": _Feature("pixel_center_integer", "pixel_center_integer"),
     "StencilRefReplacingEXT": _Feature(
         "gl_FragStencilRefARB", "gl_FragStencilRef", "SV_StencilRef", r"\[stencil\]"
     ),
-    "Xfb": _Feature("transform feedback", "xfb_", is_hint=True),
+    "Xfb": _Feature("transform feedback", "xfb_", is_optional=True),
     "PixelInterlockOrderedEXT": _interlock("pixel_interlock_ordered"),
     "PixelInterlockUnorderedEXT": _interlock("pixel_interlock_unordered"),
     "SampleInterlockOrderedEXT": _interlock("sample_interlock_ordered"),
     "SampleInterlockUnorderedEXT": _interlock("sample_interlock_unordered"),
-    "RequireFullQuadsKHR": _Feature("full_quads", "full_quads", is_hint=True),
-    "QuadDerivativesKHR": _Feature("quad_derivatives", "quad_derivatives", is_hint=True),
+    "RequireFullQuadsKHR": _Feature("full_quads", "full_quads", is_optional=True),
+    "QuadDerivativesKHR": _Feature("quad_derivatives", "quad_derivatives", is_optional=True),
 }
-# Every language states these, or its host does.
+# The execution modes that every language states, or its host does.
 _STRUCTURAL = re.compile(
     r"Origin.*|DepthReplacing|EarlyFragmentTests|LocalSize.*|Invocations|Spacing.*|VertexOrder.*|PointMode"
     r"|Input.*|Output.*|Triangles|Quads|Isolines"
 )
-# Metal states a pulled input's qualifiers where it is read.
+# For an input that is read with interpolateAt functions, Metal states the qualifiers at each read.
 _QUALIFIERS: dict[int, _Feature] = {
     Decoration.Flat: _Feature("flat", r"\bflat ", "nointerpolation ", r"\bflat\]", r"\(flat\)"),
     Decoration.NoPerspective: _Feature(
@@ -77,7 +81,7 @@ _QUALIFIERS: dict[int, _Feature] = {
     ),
     Decoration.PerVertexKHR: _Feature("pervertexEXT", "pervertex", "GetAttributeAtVertex"),
 }
-_PULLS = {
+_INTERPOLATION_CALLS = {
     name: _Feature(name, name, f"EvaluateAttribute{hlsl}", f"interpolate_at_{msl}")
     for name, hlsl, msl in (
         ("interpolateAtCentroid", "Centroid", "centroid"),
@@ -91,20 +95,24 @@ _INVARIANT_POSITION = _Feature(
     r"precise float4 gl_Position",
     "position, invariant",
     "@invariant",
-    is_hint=True,
+    is_optional=True,
 )
-_INVARIANT = _Feature("invariant varyings", r"invariant (?!gl_)", r"precise (?!float4 gl_)", is_hint=True)
+_INVARIANT = _Feature("invariant varyings", r"invariant (?!gl_)", r"precise (?!float4 gl_)", is_optional=True)
 _ENTRIES = {
     "msl": r"^(?:\[\[.*\]\] )?(?:vertex|fragment|kernel) \w+ (\w+)\(",
     "wgsl": r"^@(?:vertex|fragment|compute)\s[^{]*?^fn (\w+)\(",
 }
+"""Patterns that capture the entry point's name, for the languages in which it is not always `main`."""
 _READS = (Op.Load, *ACCESS_CHAINS)
 _EFFECTS = (Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation, Op.ImageWrite)
 
 
-def _sees_early_tests(module: Module) -> bool:
-    """Whether anything but speed depends on when the depth test is made."""
-    index = Index(module)
+def _depends_on_early_tests(spirv: bytes) -> bool:
+    """Returns whether a fragment shader's results, and not just its speed, depend on early depth tests.
+
+    They do if it discards, writes memory or an image, or outputs a depth or a sample mask.
+    """
+    index = Index(module := Module.parse(spirv))
     for builtin in find_decorations(module, Decoration.BuiltIn):
         is_output = index.definitions[builtin.words[0]].words[2] == StorageClass.Output
         if is_output and builtin.words[-1] in (BuiltIn.FragDepth, BuiltIn.SampleMask):
@@ -120,51 +128,61 @@ def _sees_early_tests(module: Module) -> bool:
 
 
 def _features(shader: PreparedShader) -> Iterator[_Feature]:
+    """Yields each execution mode and qualifier of the shader that its translation must state."""
     for mode in shader.entry.modes if shader.entry else ():
         if mode.name == "EarlyFragmentTests":
-            yield structs.replace(_EARLY_TESTS, is_hint=not _sees_early_tests(Module.parse(shader.spirv)))
+            yield structs.replace(_EARLY_TESTS, is_optional=not _depends_on_early_tests(shader.spirv))
         elif mode.name == "PostDepthCoverage" and not shader.uses_builtin(BuiltIn.SampleMask):
             continue
         elif not _STRUCTURAL.fullmatch(mode.name):
-            yield _MODES.get(mode.name) or _Feature(f"the execution mode {mode.name}", is_hint=True)
+            yield _MODES.get(mode.name) or _Feature(f"the execution mode {mode.name}", is_optional=True)
     if shader.entry is None or shader.stage not in ORDER:
         return
     variables = StageVariables(shader)
     for call in variables.interpolations():
-        yield _PULLS[INTERPOLATE_AT[call.words[3]]]
+        yield _INTERPOLATION_CALLS[INTERPOLATE_AT[call.words[3]]]
     if variables.is_position_invariant():
         yield _INVARIANT_POSITION
     if shader.stage != "fragment":
-        if any(leaf.varying.invariant for each in variables.declared("output") for leaf in each.leaves):
+        if any(leaf.varying.invariant for output in variables.declared("output") for leaf in output.leaves):
             yield _INVARIANT
         return
     read = {i.words[2] for i in variables.body() if i.op in _READS}
-    for variable in (each for each in variables.declared("input") if each.id in read):
+    for variable in (variable for variable in variables.declared("input") if variable.id in read):
         for varying in (leaf.varying for leaf in variable.leaves):
-            marks = set(varying.interpolation)
+            decorations = set(varying.interpolation)
             if varying.scalar[0] != Op.TypeFloat:  # In Metal that goes without saying.
-                marks.discard(Decoration.Flat)
-            if Decoration.Sample in marks:
-                marks.discard(Decoration.Centroid)
-            yield from (_QUALIFIERS[mark] for mark in sorted(marks))
+                decorations.discard(Decoration.Flat)
+            if Decoration.Sample in decorations:
+                decorations.discard(Decoration.Centroid)
+            yield from (_QUALIFIERS[decoration] for decoration in sorted(decorations))
 
 
-def _notes(result: Translation, shader: PreparedShader) -> Iterator[str]:
+def _warnings(result: Translation, shader: PreparedShader) -> Iterator[str]:
+    """Yields the text of a warning for each optional feature that a translation has lost.
+
+    It also warns of a renamed entry point, and of WGSL that may not link. Raises ShaderError if a lost
+    feature would change the shader's results.
+    """
     language = result.slots.language
     for feature in dict.fromkeys(_features(shader)):
         if re.search(getattr(feature, "gl" if language in ("glsl", "essl") else language), result.text):
             continue
-        if not feature.is_hint:
+        if not feature.is_optional:
             raise ShaderError(f"it uses {feature.name}, which the translation would lose")
         yield f"the {language.upper()} does without {feature.name}"
     if language == "wgsl" and shader.link.outputs:
-        for location in shader.link.outputs.disputed:
+        for location in shader.link.outputs.conflicting_locations:
             yield f"WebGPU may not link it: its readers interpolate location {location} differently"
     entry = re.search(_ENTRIES.get(language, _NEVER), result.text, re.M)
     if entry and shader.name not in ("main", entry[1]):
         yield f"in {language.upper()} the entry point {shader.name} is named {entry[1]}"
 
 
-def checked(result: Translation, shader: PreparedShader) -> Translation:
-    notes = (Diagnostic(note, level="warning") for note in _notes(result, shader))
-    return structs.replace(result, warnings=(*result.warnings, *notes))
+def check(result: Translation, shader: PreparedShader) -> Translation:
+    """Returns the translation with a warning added for each execution mode or qualifier that it has lost.
+
+    Raises ShaderError if such a loss would change the shader's results.
+    """
+    warnings = (Diagnostic(note, level="warning") for note in _warnings(result, shader))
+    return structs.replace(result, warnings=(*result.warnings, *warnings))

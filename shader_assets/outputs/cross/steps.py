@@ -1,6 +1,7 @@
-"""Each module as text in another language, and a set's slot maps for its host code.
+"""Plans and runs the steps that translate each module to another language, and the one for a set's slot maps.
 
-Shaders that pipelines join share their slots, so a shader's step also needs those of its peers.
+Shaders that pipelines join share their slots, so a shader's step also needs the edited modules of those
+others, its peers.
 """
 
 import contextlib
@@ -14,7 +15,7 @@ from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import EDITED, SLOTS, TRANSLATIONS, Kind
 from shader_assets.outputs.cross import find_spirv_cross, jobs
 from shader_assets.outputs.cross.jobs import Dialect, Translatable, Translate
-from shader_assets.outputs.cross.neighbours import Members, pipeline_links
+from shader_assets.outputs.cross.varyings.pipelines import Members, pipeline_links
 from shader_assets.project.cross_options import CrossOptions, GlslOptions, for_opengl
 from shader_assets.project.model import Shader
 from shader_assets.spirv.target import TARGETS
@@ -25,21 +26,23 @@ T = TypeVar("T")
 
 
 def add_steps(plan: SetPlan, kind: Kind) -> None:
+    """Adds a step for each shader of the set that is to be translated to the language `kind`."""
     spirv_cross = find_spirv_cross.identity(plan.recorder)
     for group in slot_groups(plan, kind):
-        dialects = tuple(dialect(plan, each, kind) for each in group)
+        dialects = tuple(dialect(plan, shader, kind) for shader in group)
         recipe = TranslateShader(dialects, _pipelines(plan, group), spirv_cross)
-        plan.add(kind, group[0], recipe, [plan.asset(EDITED, each) for each in group])
+        plan.add(kind, group[0], recipe, [plan.asset(EDITED, shader) for shader in group])
 
 
 def add_slots_step(plan: SetPlan) -> None:
+    """Adds the step that gathers the slot maps of all the set's translations, for its host code."""
     position = {shader.path: index for index, shader in enumerate(plan.shaders)}
     groups = [
-        tuple((position[each.path], dialect(plan, each, kind)) for each in group)
+        tuple((position[shader.path], dialect(plan, shader, kind)) for shader in group)
         for kind in plan.formats
         if kind.name in TRANSLATIONS
         for group in slot_groups(plan, kind)
-        if group[0].path == min(each.path for each in group)
+        if group[0].path == min(shader.path for shader in group)
     ]
     recipe = GatherSlots(
         tuple(groups), _pipelines(plan, plan.shaders), find_spirv_cross.identity(plan.recorder)
@@ -48,15 +51,21 @@ def add_slots_step(plan: SetPlan) -> None:
 
 
 def _pipelines(plan: SetPlan, shaders: Sequence[Shader]) -> tuple[Members, ...]:
+    """Returns the list of members of each of the set's pipelines that has one of `shaders`."""
     paths = {shader.path for shader in shaders}
-    return tuple(each.members for each in plan.pipelines if any(path in paths for path, _ in each.members))
+    lists = (pipeline.members for pipeline in plan.pipelines)
+    return tuple(members for members in lists if any(path in paths for path, _ in members))
 
 
 def slot_groups(plan: SetPlan, kind: Kind) -> list[list[Shader]]:
-    """For each shader that gets the language: that shader, then those that it shares slots with."""
+    """Returns a list for each shader that gets the language `kind`: that shader, then those that share its
+    slots.
+
+    Shaders share slots if pipelines join them, directly or through a common stage.
+    """
     joined = {shader.path: {shader.path} for shader in plan.shaders}
     for pipeline in plan.pipelines:
-        members = {each for path, _ in pipeline.members for each in joined[path]}
+        members = {peer for path, _ in pipeline.members for peer in joined[path]}
         joined |= dict.fromkeys(members, members)
     shaders = {shader.path: shader for shader in plan.shaders_for(kind)}
     return [
@@ -66,6 +75,10 @@ def slot_groups(plan: SetPlan, kind: Kind) -> list[list[Shader]]:
 
 
 def dialect(plan: SetPlan, shader: Shader, kind: Kind) -> Dialect:
+    """Returns the language `kind` with the options that `shader` has for it on the plan's target.
+
+    `embed` is cleared, since it does not change the text.
+    """
     options = structs.replace((shader.settings.cross or CrossOptions()).of(kind.name), embed=False)
     if plan.target == "opengl4.5" and isinstance(options, GlslOptions):
         options = for_opengl(options)
@@ -73,12 +86,17 @@ def dialect(plan: SetPlan, shader: Shader, kind: Kind) -> Dialect:
 
 
 def translatable(edited: EditedBinary, dialect: Dialect, spirv_cross: str) -> Translatable:
+    """Returns the input of the jobs that translate an edited module.
+
+    For a module that was itself translated to OpenGL's SPIR-V, that is the Vulkan module that it came from.
+    `spirv_cross` is the hash of SPIRV-Cross's library.
+    """
     spirv, layout = edited.for_vulkan or (edited.spirv, edited.layout)
     return Translatable(spirv, layout, dialect, spirv_cross)
 
 
 def with_advice(done: Sequence[Done[T]], format_name: str, target: str) -> list[Done[T]]:
-    """Adds to each error how to build without that output."""
+    """Returns the results of jobs, with advice after each error on how to build without that format."""
     if format_name == TARGETS[target].language:
         advice = TARGETS[target].how_to_leave_out
     else:
@@ -89,69 +107,84 @@ def with_advice(done: Sequence[Done[T]], format_name: str, target: str) -> list[
         is_error = diagnostic.level == "error"
         return structs.replace(diagnostic, text=f"{diagnostic.text}; {advice}") if is_error else diagnostic
 
-    return [structs.replace(each, diagnostics=tuple(map(advise, each.diagnostics))) for each in done]
+    return [structs.replace(job, diagnostics=tuple(map(advise, job.diagnostics))) for job in done]
 
 
-async def _jobs(
+async def _translation_jobs(
     work: Work, group: Sequence[tuple[Record, Dialect]], pipelines: Sequence[Members], spirv_cross: str
 ) -> list[tuple[EditedModule, Translate]]:
-    """Each module of the edited steps in `group`, with the job that translates it to fit the others."""
+    """Returns each module of the shaders in `group`, with the job that translates it to fit the others.
+
+    `group` has the record of each shader's edit step, with its language and options. Each job gets the slots
+    that the group shares, and the varyings of the stages that its module meets in `pipelines`.
+    """
     members = [
-        (module, translatable(module.binary, each, spirv_cross))
-        for record, each in group
+        (module, translatable(module.binary, dialect, spirv_cross))
+        for record, dialect in group
         for module in modules_of([record], EditedModule)
     ]
-    needs = await jobs.find_needs(work, [each for _, each in members])
-    interfaces = {module.name: needs[each].interface if each in needs else None for module, each in members}
-    slots, links = jobs.slots_for(needs), pipeline_links(interfaces, pipelines)
-    return [(module, Translate(each, slots.get(each), links.get(module.name))) for module, each in members]
+    found = await jobs.find_requests(work, [key for _, key in members])
+    interfaces = {module.name: found[key].interface if key in found else None for module, key in members}
+    slots, links = jobs.slots_for(found), pipeline_links(interfaces, pipelines)
+    return [(module, Translate(key, slots.get(key), links.get(module.name))) for module, key in members]
 
 
 class TranslateShader(Recipe, frozen=True):
-    """Needs the shader's edited step, then its peers'."""
+    """The recipe that translates each module of one shader to one language, and writes its text and slot map.
+
+    It needs the shader's edit step, then its peers'. If one module fails, the others are still written.
+    """
 
     dialects: tuple[Dialect, ...]
-    """One for each step that it needs."""
+    """The language and options of each shader whose edit step it needs, in that order."""
     pipelines: tuple[Members, ...]
     spirv_cross: str
+    """The hash of SPIRV-Cross's library, or empty if there is none."""
 
     async def make(self, work: Work) -> Product:
+        """Translates the shader's modules.
+
+        The step's value has a `TranslatedModule` for each that succeeded.
+        """
         jobs.require(self.spirv_cross)
         step, language = work.step, self.dialects[0].language
         records = list(zip(work.inputs, self.dialects, strict=True))
-        group = await _jobs(work, records, self.pipelines, self.spirv_cross)
+        group = await _translation_jobs(work, records, self.pipelines, self.spirv_cross)
         own = {module.name: job for module, job in group if module.name.source == step.subject}
         done = with_advice(await work.attempt(list(own.values())), language, step.partition)
         value, outputs = [], []
         with contextlib.suppress(ShaderError):  # The step fails once the other modules are published.
             work.report(done, [name.label for name in own])
-        for name, each in zip(own, done, strict=True):
-            if result := each.value:
+        for name, job in zip(own, done, strict=True):
+            if result := job.value:
                 value.append(TranslatedModule(name, language, result.text))
                 outputs += work.outputs(name.path, result.text, work.store(result.slots.encode()))
-        return Product(value, outputs, times=[each.seconds for each in done], failed=len(value) < len(done))
+        return Product(value, outputs, times=[job.seconds for job in done], failed=len(value) < len(done))
 
 
 class GatherSlots(Recipe, frozen=True):
-    """Needs the edited steps. Its value lists (module, map), and stops a body edit before the host code.
+    """The recipe that gathers the slot maps of a set's translations, for its host code.
+
+    It needs the set's edit steps. Its value seldom changes with a function body, and so stops such an edit
+    from reaching the host code.
 
     It asks for the same jobs as the translating steps, and does not need those steps: a shader that one
     language cannot express must not cost the set its host code.
     """
 
     groups: tuple[tuple[tuple[int, Dialect], ...], ...]
-    """The shaders that share slots in one language, as indexes into its needs."""
+    """Each group of shaders that share slots in one language: their indexes among its needs, and options."""
     pipelines: tuple[Members, ...]
     spirv_cross: str
 
     async def make(self, work: Work) -> Product:
+        """Returns a product whose value has (module name, slot map) for each translation that succeeded."""
         members = []
         for group in self.groups if self.spirv_cross else ():
             with contextlib.suppress(ShaderError):  # The translating steps report it.
-                members += await _jobs(
-                    work, [(work.inputs[at], each) for at, each in group], self.pipelines, self.spirv_cross
-                )
+                records = [(work.inputs[index], dialect) for index, dialect in group]
+                members += await _translation_jobs(work, records, self.pipelines, self.spirv_cross)
         done = await work.attempt([job for _, job in members])
         pairs = zip(members, done, strict=True)
-        value = [(module.name, each.value.slots) for (module, _), each in pairs if each.value]
+        value = [(module.name, job.value.slots) for (module, _), job in pairs if job.value]
         return Product(value, provisional=len(value) < len(done))

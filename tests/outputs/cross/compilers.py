@@ -40,7 +40,7 @@ def cross(spirv, language, **given):
 
 def cross_pipeline(modules, language, **given):
     arguments = [(spirv, layout(spirv), language, options(language, **given)) for spirv in modules]
-    maps = assign([languages.needs(*each) for each in arguments])
+    maps = assign([languages.requests(*each) for each in arguments])
     return [languages.translate(*each, slots) for each, slots in zip(arguments, maps, strict=True)]
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from shader_assets.outputs.cross import languages
-from shader_assets.outputs.cross.linking import links
 from shader_assets.outputs.cross.numbering import assign
+from shader_assets.outputs.cross.varyings.linking import links
 from tests.outputs.cross.compilers import compile_hlsl, layout, options, webgpu
 from tests.support import drawing, opengl_drawing
 from tests.support.drawing import CLEAR, CLEAR_DEPTH, SAMPLES, SIZE
@@ -22,7 +22,7 @@ def linked(modules, language, **given):
         stage: (spirv, layout(spirv), language, options(language, **given))
         for stage, spirv in modules.items()
     }
-    needs = {stage: languages.needs(*each) for stage, each in arguments.items()}
+    needs = {stage: languages.requests(*each) for stage, each in arguments.items()}
     maps = dict(zip(needs, assign(list(needs.values())), strict=True))
     found = links({stage: each.interface for stage, each in needs.items()}, list(pairwise(modules)))
     return {stage: languages.translate(*each, maps[stage], found[stage]) for stage, each in arguments.items()}

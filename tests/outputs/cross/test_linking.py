@@ -7,10 +7,10 @@ from msgspec import structs
 
 from shader_assets.errors import ShaderError
 from shader_assets.outputs.cross.hlsl import varyings
-from shader_assets.outputs.cross.linking import links
+from shader_assets.outputs.cross.msl.varyings import widen
 from shader_assets.outputs.cross.shader import prepare
-from shader_assets.outputs.cross.stage_variables import interface
-from shader_assets.outputs.cross.varyings import widen
+from shader_assets.outputs.cross.varyings.linking import links
+from shader_assets.outputs.cross.varyings.variables import interface
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Decoration
 from shader_assets.spirv.module import Module

@@ -3,15 +3,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shader_assets.errors import ShaderError
-from shader_assets.outputs.cross.numbering import Need, Needs, Scheme, assign
+from shader_assets.outputs.cross.numbering import Scheme, SlotRequest, StageRequests, assign
 
 
 def need(number, binding, kind="texture", count=1):
-    return Need(name=f"r{number}_{binding}", set=number, binding=binding, kind=kind, count=count)
+    return SlotRequest(name=f"r{number}_{binding}", set=number, binding=binding, kind=kind, count=count)
 
 
 def stage(*items, style="flat"):
-    return Needs("msl", Scheme(style), "fragment", items)
+    return StageRequests("msl", Scheme(style), "fragment", items)
 
 
 NEEDS = st.builds(
@@ -21,7 +21,7 @@ NEEDS = st.builds(
     st.sampled_from(["buffer", "texture", "sampler"]),
     st.integers(1, 4),
 )
-PUSH = Need(name="push", role="push_constants", kind="buffer")
+PUSH = SlotRequest(name="push", role="push_constants", kind="buffer")
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from shader_assets.errors import ShaderError
-from shader_assets.outputs.cross import operations
+from shader_assets.outputs.cross.rewrites import operations
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Capability, Op
 from shader_assets.spirv.module import Instruction, Module

@@ -1,4 +1,4 @@
-"""GLSL and ESSL."""
+"""Translates a shader to GLSL or ESSL, with OpenGL's slots, and has glslang check the text."""
 
 import hashlib
 import re
@@ -11,11 +11,11 @@ from shader_assets.compilers.glslang import compiler as glslang
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.model import Descriptor, Member, PushBlock
 from shader_assets.layout.slots import Slot, SlotKind, SlotMap
-from shader_assets.outputs.cross import packing, spirv_cross
 from shader_assets.outputs.cross.glsl import varyings
-from shader_assets.outputs.cross.numbering import Need, Scheme
-from shader_assets.outputs.cross.shader import PreparedShader, Translation, configure, need_for
-from shader_assets.outputs.cross.spirv_cross import Option, ResourceType
+from shader_assets.outputs.cross.numbering import Scheme, SlotRequest
+from shader_assets.outputs.cross.shader import PreparedShader, Translation, configure, request_for
+from shader_assets.outputs.cross.spirv_cross import Backend, Compiler, Option, Resource, ResourceType
+from shader_assets.outputs.cross.std140 import is_std140
 from shader_assets.project.cross_options import EsslOptions, GlslOptions, Version, is_es
 from shader_assets.spirv.decorations import decoration_number, find_decorations
 from shader_assets.spirv.enums import Decoration, Op, SourceLanguage
@@ -23,6 +23,7 @@ from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import STAGES
 from shader_assets.spirv.type_names import parse_type
 
+_Options = GlslOptions | EsslOptions
 _KINDS: dict[str, SlotKind] = {
     "storage_buffer": "storage_buffer",
     "combined_image_sampler": "texture",
@@ -31,6 +32,7 @@ _KINDS: dict[str, SlotKind] = {
     "storage_image": "image",
     "storage_texel_buffer": "image",
 }
+"""The kind of OpenGL slot for each type of descriptor that needs no special handling."""
 _VARIABLES: dict[ResourceType, tuple[SlotKind, ...]] = {
     ResourceType.UNIFORM_BUFFER: ("uniform_buffer", "uniform"),
     ResourceType.PUSH_CONSTANT: ("uniform_buffer", "uniform"),
@@ -40,6 +42,7 @@ _VARIABLES: dict[ResourceType, tuple[SlotKind, ...]] = {
     ResourceType.SUBPASS_INPUT: ("texture",),
     ResourceType.STORAGE_IMAGE: ("image",),
 }
+"""The kinds of slot that each class of SPIRV-Cross's resources may have."""
 # What ES needs for a capability and SPIRV-Cross does not ask for, with the version that has it built in.
 _ES_EXTENSIONS = {
     "ClipDistance": ("GL_EXT_clip_cull_distance", None),
@@ -49,8 +52,8 @@ _ES_EXTENSIONS = {
 }
 
 
-def _version(shader: PreparedShader, options: GlslOptions | EsslOptions) -> Version:
-    """The version that was asked for, else the module's, else 450, or 310 for ES."""
+def _version(shader: PreparedShader, options: _Options) -> Version:
+    """Returns the GLSL version to write: the options', else the module's, else 450, or 310 for ES."""
     if options.version:
         return Version(options.version, is_es(options.version))
     es = True if isinstance(options, EsslOptions) else options.es
@@ -63,95 +66,115 @@ def _version(shader: PreparedShader, options: GlslOptions | EsslOptions) -> Vers
 
 
 def _symbol(name: str) -> str:
+    """Returns `name` with only ASCII letters, digits and single underscores: `a.b[0]` gives `a_b_0`."""
     return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
 
 
-def _shape(resource: Descriptor | PushBlock) -> str:
+def _type_hash(resource: Descriptor | PushBlock) -> str:
+    """Returns a short hash of a resource's members or image type, to compare it with another stage's."""
     image = resource.image if isinstance(resource, Descriptor) else None
     return hashlib.sha256(msgspec.json.encode((resource.members, image))).hexdigest()[:16]
 
 
-def _locations(members: tuple[Member, ...]) -> int:
+def _count_locations(members: tuple[Member, ...]) -> int:
+    """Returns how many uniform locations a struct with these members takes as a plain uniform."""
     total = 0
     for member in members:
-        count = 1 if member.members is None else _locations(member.members)
+        count = 1 if member.members is None else _count_locations(member.members)
         for length in parse_type(member.type).lengths:
             count *= length or 1
         total += count
     return total
 
 
-def _block(need: Need, block: Descriptor | PushBlock, fits: bool, options: GlslOptions | EsslOptions) -> Need:
-    """A uniform buffer where it can be one, else plain uniforms."""
+def _block_request(
+    request: SlotRequest, block: Descriptor | PushBlock, fits: bool, options: _Options
+) -> SlotRequest:
+    """Returns the slot request for a uniform or push constant block, completed from `request`.
+
+    The block is a uniform buffer if it `fits` in one, and else a plain uniform struct. With the option
+    `flatten_blocks` it is a plain array of vectors.
+    """
     block_name = _symbol(block.type_name or block.name)
     if options.flatten_blocks:
         size = (block.size or 0) + (block.offset if isinstance(block, PushBlock) else 0)
-        return structs.replace(need, kind="uniform", count=-(-size // 16), symbol=block_name)
+        return structs.replace(request, kind="uniform", count=-(-size // 16), symbol=block_name)
     if fits:
-        return structs.replace(need, symbol=block_name)
-    count = _locations(block.members or ()) * (need.count or 1)
-    return structs.replace(need, kind="uniform", count=count, symbol=_symbol(block.name))
+        return structs.replace(request, symbol=block_name)
+    count = _count_locations(block.members or ()) * (request.count or 1)
+    return structs.replace(request, kind="uniform", count=count, symbol=_symbol(block.name))
 
 
-def scheme(options: GlslOptions | EsslOptions) -> Scheme:
+def scheme(options: _Options) -> Scheme:
+    """Returns how slots are numbered: each kind from 0, or as in Vulkan with `vulkan_semantics`."""
     return Scheme("vulkan" if options.vulkan_semantics else "flat")
 
 
-def needs(shader: PreparedShader, options: GlslOptions | EsslOptions) -> Iterator[Need]:
+def requests(shader: PreparedShader, options: _Options) -> Iterator[SlotRequest]:
+    """Yields a request for each OpenGL slot that the shader's resources and push constants take."""
     if options.vulkan_semantics:
         for d in shader.layout.descriptors:
-            yield Need(name=d.name, set=d.set, binding=d.binding, kind="binding")
+            yield SlotRequest(name=d.name, set=d.set, binding=d.binding, kind="binding")
         return
     version = _version(shader, options)
     has_blocks = version.since(140, 300)
     for d in shader.layout.descriptors:
         kind = _KINDS.get(d.type, "uniform_buffer")
         symbol = _symbol(d.type_name or d.name if kind == "storage_buffer" else d.name)
-        need = structs.replace(need_for(d, kind), symbol=symbol, shape=_shape(d))
+        request = structs.replace(request_for(d, kind), symbol=symbol, type_hash=_type_hash(d))
         if d.type == "uniform_buffer":
-            yield _block(need, d, has_blocks, options)
+            yield _block_request(request, d, has_blocks, options)
         elif d.type in _KINDS:
-            yield need
+            yield request
     if push := shader.push_block:
-        fits = has_blocks and packing.is_std140(push.members, gaps=not version.es and version.version >= 440)
-        need = Need(name=push.name, role="push_constants", kind="uniform_buffer", shape=_shape(push))
+        fits = has_blocks and is_std140(push.members, gaps=not version.es and version.version >= 440)
+        request = SlotRequest(
+            name=push.name, role="push_constants", kind="uniform_buffer", type_hash=_type_hash(push)
+        )
         if has_blocks and not fits:  # Another stage may have a block of this name, which would not link.
             push = structs.replace(push, name=f"{push.name}_{STAGES[shader.stage].extension}")
-        yield _block(need, push, fits, options)
-    yield from _pairs(shader)
+        yield _block_request(request, push, fits, options)
+    yield from _combined_sampler_requests(shader)
 
 
-def _pairs(shader: PreparedShader) -> Iterator[Need]:
-    """OpenGL has no separate samplers, so an image takes a texture unit for each of its samplers."""
+def _combined_sampler_requests(shader: PreparedShader) -> Iterator[SlotRequest]:
+    """Yields a request for a texture unit for each separate image and sampler that are used together.
+
+    OpenGL has no separate samplers, so an image takes a unit for each of its samplers.
+    """
     images = {(d.set, d.binding): d for d in shader.descriptors if d.type == "sampled_image"}
     samplers = {(d.set, d.binding): d for d in shader.descriptors if d.type == "sampler"}
     if not images:
         return
-    with shader.compiler(spirv_cross.Backend.GLSL) as compiler:
+    with shader.compiler(Backend.GLSL) as compiler:
         for pair in compiler.combine_samplers():
             image = images.get(compiler.binding(pair.image))
-            place = compiler.binding(pair.sampler) if pair.sampler else None
+            point = compiler.binding(pair.sampler) if pair.sampler else None
             if image:
-                sampler = samplers[place].name if place in samplers else "SPIRV_Cross_DummySampler"
+                sampler = samplers[point].name if point in samplers else "SPIRV_Cross_DummySampler"
                 yield structs.replace(
-                    need_for(image, "texture"),
-                    name=f"{image.name}_{sampler}" if place else image.name,
-                    sampler=place,
+                    request_for(image, "texture"),
+                    name=f"{image.name}_{sampler}" if point else image.name,
+                    sampler=point,
                     symbol=_symbol(f"SPIRV_Cross_Combined{image.name}{sampler}"),
-                    shape=_shape(image),
+                    type_hash=_type_hash(image),
                 )
 
 
-def _variables(compiler: spirv_cross.Compiler, slots: SlotMap) -> Iterator[tuple[spirv_cross.Resource, Slot]]:
-    """Each variable that the text will declare, with its slot."""
+def _variables_with_slots(compiler: Compiler, slots: SlotMap) -> Iterator[tuple[Resource, Slot]]:
+    """Yields each resource variable that the GLSL will declare, with its slot.
+
+    It first has `compiler` combine the separate images and samplers, and raises ShaderError for such a pair
+    that has no slot.
+    """
     found = [(resource, kind) for kind in _VARIABLES for resource in compiler.resources(kind)]
     left = list(slots.slots)
 
     def take(
-        name: str, place: tuple[int | None, ...], sampler: object, kinds: tuple[SlotKind, ...]
+        name: str, point: tuple[int | None, ...], sampler: object, kinds: tuple[SlotKind, ...]
     ) -> Slot | None:
         fitting = [
-            s for s in left if (s.set, s.binding) == place and s.sampler == sampler and s.kind in kinds
+            s for s in left if (s.set, s.binding) == point and s.sampler == sampler and s.kind in kinds
         ]
         # Several views may share a binding, and a stripped module does not say which is which.
         slot = next((slot for slot in fitting if slot.name == name), fitting[0] if fitting else None)
@@ -163,20 +186,21 @@ def _variables(compiler: spirv_cross.Compiler, slots: SlotMap) -> Iterator[tuple
         sampler = compiler.binding(pair.sampler) if pair.sampler else None
         if not (slot := take("", compiler.binding(pair.image), sampler, ("texture",))):
             raise ShaderError(f"it uses the image of {compiler.name(pair.image)} with another sampler")
-        yield spirv_cross.Resource(pair.id, 0), slot
+        yield Resource(pair.id, 0), slot
     for resource, kind in found:
-        place = (None, None) if kind == ResourceType.PUSH_CONSTANT else compiler.binding(resource.id)
-        if slot := take(compiler.name(resource.id), place, None, _VARIABLES[kind]):
+        point = (None, None) if kind == ResourceType.PUSH_CONSTANT else compiler.binding(resource.id)
+        if slot := take(compiler.name(resource.id), point, None, _VARIABLES[kind]):
             yield resource, slot
 
 
 def _es_extensions(shader: PreparedShader, version: int) -> list[str]:
+    """Returns the extensions that the shader needs in this ESSL version and SPIRV-Cross leaves out."""
     wanted = [_ES_EXTENSIONS[name] for name in shader.layout.capabilities if name in _ES_EXTENSIONS]
     if shader.stage == "fragment" and "Geometry" in shader.layout.capabilities:  # gl_PrimitiveID or gl_Layer.
         wanted.append(("GL_EXT_geometry_shader", 320))
     if shader.entry and any(output.index for output in shader.entry.outputs):
         wanted.append(("GL_EXT_blend_func_extended", None))
-    if "InterpolationFunction" in shader.layout.capabilities or Decoration.Sample in _qualifiers(shader):
+    if "InterpolationFunction" in shader.layout.capabilities or Decoration.Sample in _decorations(shader):
         wanted.append(("GL_OES_shader_multisample_interpolation", 320))
     if any(d.image and d.image.arrayed and d.image.dim == "Cube" for d in shader.layout.descriptors):
         wanted.append(("GL_EXT_texture_cube_map_array", 320))
@@ -185,12 +209,14 @@ def _es_extensions(shader: PreparedShader, version: int) -> list[str]:
     return sorted({extension for extension, since in wanted if since is None or version < since})
 
 
-def _qualifiers(shader: PreparedShader) -> Iterator[int]:
+def _decorations(shader: PreparedShader) -> Iterator[int]:
+    """Yields the `Decoration` value of every decoration in the shader's module, on ids and on members."""
     annotations = Module.parse(shader.spirv).annotations
     return (decoration_number(i) for i in annotations if i.op in (Op.Decorate, Op.MemberDecorate))
 
 
 def _indexes_resources_by_variable(shader: PreparedShader) -> bool:
+    """Returns whether the shader indexes an array of resources with a value that is no constant."""
     module = Module.parse(shader.spirv)
     bound = {i.words[0] for i in find_decorations(module, Decoration.Binding)}
     arrays = {i.words[0] for i in module.globals if i.op == Op.TypeArray}
@@ -202,15 +228,22 @@ def _indexes_resources_by_variable(shader: PreparedShader) -> bool:
 
 
 def _size_before_use(text: str) -> str:
-    """SPIRV-Cross states a specializable workgroup size after the constants that read it."""
+    """Returns the text with the `local_size` declaration moved before the first use of gl_WorkGroupSize.
+
+    SPIRV-Cross states a specializable workgroup size after the constants that read it.
+    """
     size, use = re.search(r"^layout\(local_size_x.*\n", text, re.M), re.search(r".*gl_WorkGroupSize", text)
     if size and use and use.start() < size.start():
         return text[: use.start()] + size[0] + text[use.start() : size.start()] + text[size.end() :]
     return text
 
 
-def _check(text: str, stage: str, version: Version) -> tuple[Diagnostic, ...]:
-    """SPIRV-Cross writes much that a version lacks, and says nothing."""
+def _check_with_glslang(text: str, stage: str, version: Version) -> tuple[Diagnostic, ...]:
+    """Compiles translated GLSL with glslang, and raises ShaderError if it is refused.
+
+    SPIRV-Cross writes much that a version lacks, and says nothing. Returns a warning if the text needs an
+    extension that glslang does not know, and otherwise none.
+    """
     complaint = glslang.first_complaint(text.encode(), stage)
     if complaint is None:
         return ()
@@ -220,7 +253,12 @@ def _check(text: str, stage: str, version: Version) -> tuple[Diagnostic, ...]:
     raise ShaderError(f"version {version.version} does not take the result: {complaint}")
 
 
-def translate(shader: PreparedShader, options: GlslOptions | EsslOptions, slots: SlotMap) -> Translation:
+def translate(shader: PreparedShader, options: _Options, slots: SlotMap) -> Translation:
+    """Returns the shader as GLSL or ESSL, with its resources at `slots` and its varyings fit to link.
+
+    The result's slot map has the names that the text declares. Raises ShaderError if the version cannot state
+    the shader.
+    """
     version = _version(shader, options)
     names, warnings = dict[int, str](), list[Diagnostic]()
     if not options.vulkan_semantics:
@@ -231,8 +269,8 @@ def translate(shader: PreparedShader, options: GlslOptions | EsslOptions, slots:
     push = next((slot for slot in slots.slots if slot.role == "push_constants"), None)
     has_views = "MultiView" in shader.layout.capabilities and not options.vulkan_semantics
     has_views = has_views and bool(shader.entry and shader.entry.stage == "vertex")
-    with shader.compiler(spirv_cross.Backend.GLSL) as compiler:
-        placed = [] if options.vulkan_semantics else list(_variables(compiler, slots))
+    with shader.compiler(Backend.GLSL) as compiler:
+        placed = [] if options.vulkan_semantics else list(_variables_with_slots(compiler, slots))
         configure(
             compiler,
             options,
@@ -275,10 +313,11 @@ def translate(shader: PreparedShader, options: GlslOptions | EsslOptions, slots:
                     text = re.sub(declaration, f"layout(location = {slot.slot}) ", text, flags=re.M)
             else:
                 symbols[slot] = compiler.name(resource.id)
-    warnings += () if options.vulkan_semantics else _check(text, shader.stage, version)
+    warnings += () if options.vulkan_semantics else _check_with_glslang(text, shader.stage, version)
     final = tuple(structs.replace(slot, symbol=symbols.get(slot) or slot.symbol) for slot in slots.slots)
     return Translation(text, SlotMap(slots.language, final), tuple(warnings))
 
 
 def _is_block(slot: Slot) -> bool:
+    """Returns whether a slot holds a uniform or storage block, which OpenGL finds by its block name."""
     return slot.kind in ("uniform_buffer", "storage_buffer")

@@ -1,4 +1,7 @@
-"""OpenGL joins varyings by name, and wants their types and, in most versions, their qualifiers to agree."""
+"""Makes a stage's varyings link in OpenGL.
+
+OpenGL joins varyings by name, and wants their types and, in most versions, their qualifiers to agree.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,19 +9,24 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from shader_assets.errors import Diagnostic
-from shader_assets.outputs.cross.linking import ORDER, Boundary, Direction, Varying
 from shader_assets.outputs.cross.shader import PreparedShader
-from shader_assets.outputs.cross.varyings import Varyings
+from shader_assets.outputs.cross.varyings.editor import VaryingEditor
+from shader_assets.outputs.cross.varyings.linking import ORDER, Boundary, Direction, Varying
+from shader_assets.outputs.cross.varyings.variables import varyings_of
 from shader_assets.project.cross_options import Version
 
 
 def conform(
     shader: PreparedShader, version: Version
 ) -> tuple[PreparedShader, dict[int, str], list[Diagnostic]]:
-    """Also gives the name that each linked variable must keep, and a warning for what will not link."""
+    """Gives a shader's varyings the names, types and qualifiers that the stages it meets have.
+
+    Returns the changed shader, the name that each linked variable must keep, by its id, and a warning for
+    each reason why it may still not link.
+    """
     if shader.entry is None or shader.stage not in ORDER:
         return shader, {}, []
-    varyings, names, problems = Varyings(shader), dict[int, str](), list[str]()
+    varyings, names, problems = VaryingEditor(shader), dict[int, str](), list[str]()
     inputs, outputs = shader.link.inputs, shader.link.outputs
     if inputs and outputs and inputs.prefix == outputs.prefix:
         inputs = structs.replace(inputs, prefix=f"{inputs.prefix}_in")
@@ -28,37 +36,44 @@ def conform(
         problems += _conform(varyings, "input", inputs, version, names)
     if shader.stage != "fragment":
         problems += _conform(varyings, "output", outputs, version, names)
-    warnings = [Diagnostic(f"OpenGL may not link it: {each}", level="warning") for each in problems]
+    warnings = [Diagnostic(f"OpenGL may not link it: {problem}", level="warning") for problem in problems]
     return varyings.finish(), names, warnings
 
 
 def _conform(
-    varyings: Varyings,
+    varyings: VaryingEditor,
     direction: Direction,
     boundary: Boundary | None,
     version: Version,
     names: dict[int, str],
 ) -> Iterator[str]:
+    """Renames, requalifies or splits a stage's inputs or its outputs, and yields each reason why they may not
+    link.
+
+    `boundary` says what they must be, and is None outside a pipeline. Each new name is added to `names`, by
+    the variable's id.
+    """
+
     def name(varying: Varying) -> str:
         prefix = boundary.prefix if boundary else "varying"
         return f"{prefix}_{varying.location}" + (f"_{varying.component}" if varying.component else "")
 
     declared = varyings.declared(direction)
-    own = {leaf.varying.place: leaf.varying for variable in declared for leaf in variable.leaves}
-    wanted = {each.place: each for each in boundary.varyings} if boundary else own
+    own = varyings_of(declared)
+    wanted = {varying.place: varying for varying in boundary.varyings} if boundary else own
     if version.since(420, 300):  # From here on only an output says that it is invariant.
         wanted = {
-            place: structs.replace(wanted[place], invariant=direction == "output" and each.invariant)
-            for place, each in own.items()
+            place: structs.replace(wanted[place], invariant=direction == "output" and varying.invariant)
+            for place, varying in own.items()
         }
     for variable in declared:
         first = variable.leaves[0].varying
-        is_reshaped = any(wanted[leaf.varying.place].reshaped for leaf in variable.leaves)
-        if is_reshaped and (boundary is None or boundary.can_split) and not variable.is_rigid:
+        is_mismatched = variable.is_mismatched(wanted)
+        if is_mismatched and (boundary is None or boundary.can_split) and not variable.is_indivisible:
             parts = varyings.split(direction, variable, wanted, name)
             names |= zip(parts, (name(leaf.varying) for leaf in variable.leaves), strict=True)
             continue
-        if is_reshaped:
+        if is_mismatched:
             yield f"{variable.name} has another type in another stage; declare them alike"
         varyings.qualify(variable, wanted)
         if not boundary and version.since(110, 310):
@@ -69,12 +84,15 @@ def _conform(
             for member in range(len(block.words) - 1):
                 varyings.rename(block.words[0], f"member{member}", member)
     if boundary and (version.es or version.version < 440):
-        for location in boundary.disputed:
+        for location in boundary.conflicting_locations:
             yield f"its readers interpolate location {location} differently"
 
 
 def invariant_first(text: str) -> str:
-    """Early versions take qualifiers in one order only. glslang's check tells if this has missed one."""
+    """Returns the GLSL with `invariant` moved before the interpolation qualifiers.
+
+    Early versions take qualifiers in one order only. glslang's check tells if this has missed one.
+    """
     return re.sub(
         r"^( *)((?:(?:flat|noperspective|centroid|sample) )+)invariant ", r"\1invariant \2", text, flags=re.M
     )

@@ -1,4 +1,4 @@
-"""HLSL, for Direct3D and as the way to WGSL."""
+"""Translates a shader to HLSL, for Direct3D and as the way to WGSL."""
 
 import math
 import re
@@ -10,17 +10,19 @@ from msgspec import structs
 from shader_assets.errors import ShaderError
 from shader_assets.layout.model import Descriptor
 from shader_assets.layout.slots import Slot, SlotKind, SlotMap
-from shader_assets.outputs.cross import packing, patterns, reserved, spirv_cross
-from shader_assets.outputs.cross.hlsl import varyings
-from shader_assets.outputs.cross.numbering import Need, Scheme
-from shader_assets.outputs.cross.packing import BlockBinding
-from shader_assets.outputs.cross.shader import PreparedShader, Translation, configure, need_for
+from shader_assets.outputs.cross import patterns, reserved, spirv_cross
+from shader_assets.outputs.cross.hlsl import varyings, word_buffers
+from shader_assets.outputs.cross.hlsl.names import HLSL
+from shader_assets.outputs.cross.hlsl.word_buffers import BlockBinding
+from shader_assets.outputs.cross.numbering import Scheme, SlotRequest
+from shader_assets.outputs.cross.shader import PreparedShader, Translation, configure, request_for
 from shader_assets.outputs.cross.spirv_cross import Option
 from shader_assets.project.cross_options import HlslOptions
 from shader_assets.spirv.enums import Decoration
 from shader_assets.spirv.type_names import parse_type
 
 _COUNT, _BASES = "num_workgroups", "base_vertex_and_instance"
+"""The slot map's names for the constant buffers with the number of workgroups, and with a draw's bases."""
 _KINDS: dict[str, tuple[SlotKind, ...]] = {
     "uniform_buffer": ("cbv",),
     "storage_image": ("uav",),
@@ -28,49 +30,64 @@ _KINDS: dict[str, tuple[SlotKind, ...]] = {
     "sampler": ("sampler",),
     "combined_image_sampler": ("srv", "sampler"),
 }
-# Bindings that no real module has, for resources that Vulkan does not bind.
+"""The kinds of register for each type of descriptor. But for storage buffers, any other type is an SRV."""
+# Bindings that no real module has, for the resources that Vulkan does not bind.
 _PUSH_AS_BUFFER, _WORKGROUP_COUNT = (0xFFFFFFF0, 0), (0xFFFFFFF0, 1)
 _BYTE_BUFFER = re.compile(r"^(?:\w+ )?(RW)?ByteAddressBuffer (\w+)(\[\w*\])? : register\((.*)\);$", re.M)
 
 
 def _has_spaces(options: HlslOptions) -> bool:
+    """Returns whether the shader model has register spaces, which came with 5.1."""
     return options.shader_model >= "5.1"
 
 
 def scheme(options: HlslOptions) -> Scheme:
+    """Returns how registers are numbered: in a space for each set, or in one before shader model 5.1."""
     return Scheme("spaces" if _has_spaces(options) else "flat")
 
 
 def _kinds(descriptor: Descriptor, shader: PreparedShader, options: HlslOptions) -> tuple[SlotKind, ...]:
+    """Returns the kinds of register that a descriptor takes, such as an SRV and a sampler.
+
+    A storage buffer is an SRV only if no declaration at its binding writes, and the options allow it.
+    """
     if descriptor.type != "storage_buffer":
         return _KINDS.get(descriptor.type, ("srv",))
-    place = descriptor.set, descriptor.binding
+    point = descriptor.set, descriptor.binding
     views = [
-        d for d in shader.layout.descriptors if (d.set, d.binding) == place and d.type == descriptor.type
+        d for d in shader.layout.descriptors if (d.set, d.binding) == point and d.type == descriptor.type
     ]
     read_only = all(view.access in ("read_only", "none") for view in views)
     return ("srv",) if read_only and not options.storage_buffers_as_uav else ("uav",)
 
 
-def unbound_needs(shader: PreparedShader, kind: SlotKind) -> Iterator[Need]:
-    """The constant buffers that stand for what Vulkan passes without a descriptor."""
+def implicit_requests(shader: PreparedShader, kind: SlotKind) -> Iterator[SlotRequest]:
+    """Yields requests for the constant buffers that hold what Vulkan passes without a descriptor.
+
+    Those are the push constants and the number of workgroups. Each gets a slot of `kind`.
+    """
     if push := shader.push_block:
-        yield Need(name=push.name, role="push_constants", kind=kind)
+        yield SlotRequest(name=push.name, role="push_constants", kind=kind)
     if shader.entry and any(builtin.name == "NumWorkgroups" for builtin in shader.entry.builtins):
-        yield Need(name=_COUNT, role="auxiliary", kind=kind)
+        yield SlotRequest(name=_COUNT, role="auxiliary", kind=kind)
 
 
-def needs(shader: PreparedShader, options: HlslOptions) -> Iterator[Need]:
+def requests(shader: PreparedShader, options: HlslOptions) -> Iterator[SlotRequest]:
+    """Yields a request for each register that the shader's resources and added constant buffers take."""
     for d in shader.layout.descriptors:
         for kind in _kinds(d, shader, options):
-            yield need_for(d, kind)
-    yield from unbound_needs(shader, "cbv")
+            yield request_for(d, kind)
+    yield from implicit_requests(shader, "cbv")
     if options.nonzero_base_vertex and shader.stage == "vertex":
-        yield Need(name=_BASES, role="auxiliary", kind="cbv")
+        yield SlotRequest(name=_BASES, role="auxiliary", kind="cbv")
 
 
 def first_uav(shader: PreparedShader, options: HlslOptions) -> int:
-    """Before shader model 5.1, render targets and UAVs share their slots."""
+    """Returns the lowest register that the shader's UAVs may have.
+
+    It is 0 but for a pixel shader before shader model 5.1, whose UAVs share their slots with its render
+    targets.
+    """
     if _has_spaces(options) or shader.entry is None or shader.stage != "fragment":
         return 0
     ends = (
@@ -81,7 +98,10 @@ def first_uav(shader: PreparedShader, options: HlslOptions) -> int:
 
 
 def _uniform_sizes(shader: PreparedShader) -> dict[BlockBinding, int]:
-    """The size of each block that can be read as plain words."""
+    """Returns the size in bytes of each block that can be read as plain words, by its set and binding.
+
+    Those are the push block, and the uniform blocks that are no arrays.
+    """
     blocks = [d for d in shader.layout.descriptors if d.type == "uniform_buffer" and d.count == 1]
     sizes: dict[BlockBinding, int] = {(d.set, d.binding): d.size or 0 for d in blocks}
     if push := shader.push_block:
@@ -90,22 +110,28 @@ def _uniform_sizes(shader: PreparedShader) -> dict[BlockBinding, int]:
 
 
 def _register(slot: Slot, letter: str, options: HlslOptions) -> str:
+    """Returns what goes inside `register(...)` for a slot, such as "t3, space1" for the letter "t"."""
     return f"{letter}{slot.slot}" + (f", space{slot.space}" if _has_spaces(options) else "")
 
 
-def _place(slot: Slot) -> BlockBinding:
+def _binding_point(slot: Slot) -> BlockBinding:
+    """Returns the Vulkan set and binding of a slot's resource, or None if it has no descriptor."""
     return None if slot.set is None or slot.binding is None else (slot.set, slot.binding)
 
 
 def _bind(compiler: spirv_cross.Compiler, slots: SlotMap, spare: dict[BlockBinding, Slot]) -> None:
+    """Tells SPIRV-Cross the register of each resource in `slots`.
+
+    `spare` has a temporary SRV register for each block that is read as plain words.
+    """
     registers: dict[tuple[int, int], dict[SlotKind, tuple[int, int]]] = defaultdict(dict)
     for slot in slots.slots:
         if (slot.role, slot.name) == ("auxiliary", _BASES):
             continue
         unbound = spirv_cross.PUSH_CONSTANTS if slot.role == "push_constants" else _WORKGROUP_COUNT
-        registers[_place(slot) or unbound][slot.kind] = slot.space or 0, slot.slot
-    for place, slot in spare.items():
-        registers[place or _PUSH_AS_BUFFER]["srv"] = slot.space or 0, slot.slot
+        registers[_binding_point(slot) or unbound][slot.kind] = slot.space or 0, slot.slot
+    for point, slot in spare.items():
+        registers[point or _PUSH_AS_BUFFER]["srv"] = slot.space or 0, slot.slot
     if count := compiler.workgroup_count_buffer():
         compiler.decorate(count, Decoration.DescriptorSet, _WORKGROUP_COUNT[0])
         compiler.decorate(count, Decoration.Binding, _WORKGROUP_COUNT[1])
@@ -119,14 +145,19 @@ def _bind(compiler: spirv_cross.Compiler, slots: SlotMap, spare: dict[BlockBindi
 def _compile(
     shader: PreparedShader, options: HlslOptions, slots: SlotMap, raw: Collection[BlockBinding]
 ) -> str:
-    blocks = {_place(s): s for s in slots.slots if s.kind == "cbv" and s.role != "auxiliary"}
-    # For now each raw block is a byte buffer, at a register that marks it in the text.
-    spare = {place: structs.replace(blocks[place], slot=2**31 + n) for n, place in enumerate(raw)}
+    """Runs SPIRV-Cross once, and returns HLSL with the registers of `slots`.
+
+    The uniform blocks in `raw` are read as plain words.
+    """
+    blocks = {_binding_point(s): s for s in slots.slots if s.kind == "cbv" and s.role != "auxiliary"}
+    # SPIRV-Cross gets each raw block as a byte buffer, at a register by which it is found in the text.
+    spare = {point: structs.replace(blocks[point], slot=2**31 + n) for n, point in enumerate(raw)}
     if raw:
-        shader = structs.replace(shader, spirv=packing.as_byte_buffers(shader.spirv, raw, _PUSH_AS_BUFFER))
+        spirv = word_buffers.as_byte_buffers(shader.spirv, raw, _PUSH_AS_BUFFER)
+        shader = structs.replace(shader, spirv=spirv)
     with shader.compiler(spirv_cross.Backend.HLSL) as compiler:
         _bind(compiler, slots, spare)
-        writable = {_place(slot) for slot in slots.slots if slot.kind == "uav"}
+        writable = {_binding_point(slot) for slot in slots.slots if slot.kind == "uav"}
         configure(
             compiler,
             options,
@@ -143,21 +174,23 @@ def _compile(
             if compiler.binding(buffer.id) in writable:
                 compiler.allow_writes(buffer)
         text = compiler.compile()
-    reserved.check_resources(text, reserved.HLSL)
+    reserved.check_resources(text, HLSL)
     sizes = _uniform_sizes(shader)
     names = {match[4]: match[2] for match in _BYTE_BUFFER.finditer(text)}
-    for place, slot in spare.items():
+    for point, slot in spare.items():
         if name := names.get(_register(slot, "t", options)):
             if f"{name}.Load<" in text:
                 raise ShaderError(f"the layout of {slot.name} is not one that a constant buffer can have")
-            text = packing.as_constant_buffer(
-                text, name, sizes[place], _register(blocks[place], "b", options)
-            )
+            register = _register(blocks[point], "b", options)
+            text = word_buffers.as_constant_buffer(text, name, sizes[point], register)
     return _merge_views(text)
 
 
 def _merge_views(text: str) -> str:
-    """Two declarations may not share a register, and all views of a byte buffer are alike."""
+    """Returns the HLSL with the byte address buffers that share a register merged into the first of them.
+
+    Two declarations may not share a register, and all views of a byte buffer are alike.
+    """
     first: dict[str, str] = {}
     for match in list(_BYTE_BUFFER.finditer(text)):
         if (kept := first.setdefault(match[4], match[2])) != match[2]:
@@ -169,8 +202,12 @@ def _merge_views(text: str) -> str:
 def source(
     shader: PreparedShader, options: HlslOptions, slots: SlotMap, raw: Collection[BlockBinding] = ()
 ) -> str:
-    """HLSL with the registers of `slots`. The uniform blocks in `raw` are read as plain words."""
-    shader = reserved.avoid(shader, reserved.HLSL)
+    """Returns the shader as HLSL with the registers of `slots`, and its varyings as they are.
+
+    The uniform blocks in `raw` are read as plain words. All blocks are, if a `cbuffer` cannot state the
+    layout of one.
+    """
+    shader = reserved.avoid(shader, HLSL)
     try:
         return _compile(shader, options, slots, raw)
     except ShaderError as error:
@@ -181,6 +218,7 @@ def source(
 
 
 def translate(shader: PreparedShader, options: HlslOptions, slots: SlotMap) -> Translation:
+    """Returns the shader as HLSL for Direct3D, with the registers of `slots` and its varyings fit to link."""
     shader, warnings = varyings.conform(shader)
     text = varyings.order_system_values(source(shader, options, slots), shader)
     text = varyings.spell_centroid(text)

@@ -1,4 +1,7 @@
-"""Direct3D packs varyings into registers in the order of their declarations, and joins stages by register."""
+"""Makes a stage's varyings link in Direct3D.
+
+Direct3D packs varyings into registers in the order of their declarations, and joins stages by register.
+"""
 
 import re
 
@@ -6,57 +9,45 @@ from msgspec import structs
 
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.outputs.cross import patterns
-from shader_assets.outputs.cross.linking import SPLITTABLE, Direction
+from shader_assets.outputs.cross.rewrites.expressions import Shape, Writer
 from shader_assets.outputs.cross.shader import PreparedShader
-from shader_assets.outputs.cross.stage_variables import INTERPOLATE_AT
-from shader_assets.outputs.cross.varyings import Varyings
+from shader_assets.outputs.cross.varyings.editor import VaryingEditor
+from shader_assets.outputs.cross.varyings.linking import SPLITTABLE, Direction
+from shader_assets.outputs.cross.varyings.variables import INTERPOLATE_AT, varyings_of
 from shader_assets.spirv.enums import BuiltIn, Decoration, GLSLstd450, Op
-from shader_assets.spirv.module import Instruction
 
 _INPUTS = re.compile(r"(?<=^struct SPIRV_Cross_Input\n\{\n).*?(?=^\};)", re.M | re.S)
 # As SPIRV-Cross orders a vertex stage's outputs. What the rasterizer makes must follow them.
-_ORDER = (
-    "TEXCOORD",
-    "SV_Position",
-    "SV_Clip",
-    "SV_Cull",
-    "SV_RenderTargetArrayIndex",
-    "SV_ViewportArray",
-    "",
-)
-_SIXTEEN, _MINUS_EIGHT, _SEVEN = 0x41800000, 0xC1000000, 0x40E00000
+_ORDER = ("TEXCOORD", "SV_Position", "SV_Clip", "SV_Cull", "SV_RenderTargetArrayIndex", "SV_ViewportArray")
 
 
 def conform(shader: PreparedShader) -> tuple[PreparedShader, list[Diagnostic]]:
-    """Gives a vertex stage's outputs, or a pixel stage's inputs, one vector for each location of both."""
+    """Makes a vertex stage's outputs, or a pixel stage's inputs, one vector for each location of both stages.
+
+    Returns the changed shader, and a warning for each variable that may still not link. Raises ShaderError if
+    a pixel stage reads built-ins, such as clip distances, in a way that cannot link.
+    """
     if shader.entry is None or shader.stage not in SPLITTABLE:
         return shader, []
     direction: Direction = "output" if shader.stage == "vertex" else "input"
-    boundary = shader.link.outputs if shader.stage == "vertex" else shader.link.inputs
-    varyings, warnings = Varyings(shader), []
+    boundary, varyings, warnings = shader.link.side(direction), VaryingEditor(shader), []
     declared = varyings.declared(direction)
-    own = {leaf.varying.place: leaf.varying for variable in declared for leaf in variable.leaves}
-    # Only varyings that are interpolated alike share a register, so a contested one is made to fill its own.
-    wanted = own | {
-        each.place: structs.replace(
-            each,
-            width=4 if each.contested else each.width,
-            interpolation=(Decoration.Flat,)
-            if Decoration.PerVertexKHR in each.interpolation
-            else each.interpolation,
-            invariant=direction == "output" and each.place in own and own[each.place].invariant,
-        )
-        for each in (boundary.varyings if boundary else ())
-    }
+    own = varyings_of(declared)
+    wanted = dict(own)
+    for place, varying in shader.link.wanted(direction).items():
+        if Decoration.PerVertexKHR in varying.interpolation:
+            varying = structs.replace(varying, interpolation=(Decoration.Flat,))
+        # Only varyings that are interpolated alike share a register, so one in conflict fills its own.
+        width = 4 if varying.conflicting else varying.width
+        invariant = direction == "output" and place in own and own[place].invariant
+        wanted[place] = structs.replace(varying, width=width, invariant=invariant)
     for variable in declared:
         must_widen = variable.is_narrower(wanted)
-        if variable.is_rigid:
-            if boundary and (must_widen or any(wanted[e.varying.place].reshaped for e in variable.leaves)):
-                note = f"Direct3D may not link it: {variable.name} has another type in another stage"
-                warnings.append(Diagnostic(note, level="warning"))
-            varyings.qualify(variable, wanted)
-        elif must_widen or not variable.is_plain:
-            varyings.split(direction, variable, wanted, lambda each: f"varying_{each.location}")
+        if variable.is_indivisible and boundary and (must_widen or variable.is_mismatched(wanted)):
+            note = f"Direct3D may not link it: {variable.name} has another type in another stage"
+            warnings.append(Diagnostic(note, level="warning"))
+        if not variable.is_indivisible and (must_widen or not variable.is_plain):
+            varyings.split(direction, variable, wanted, lambda part: f"varying_{part.location}")
         else:
             varyings.qualify(variable, wanted)
     for place in sorted(wanted.keys() - own.keys()):
@@ -70,47 +61,44 @@ def conform(shader: PreparedShader) -> tuple[PreparedShader, list[Diagnostic]]:
                 "and it must read these from the first on, with the same lengths"
             )
     if shader.uses_builtin(BuiltIn.FragCoord):  # With such a promise, Direct3D gives the centroid's position.
-        varyings.drop_depth_promise()
+        varyings.drop_conservative_depth()
     _snap_offsets(varyings)
     return varyings.finish(), warnings
 
 
-def _snap_offsets(varyings: Varyings) -> None:
-    """EvaluateAttributeSnapped counts sixteenths of a pixel, and SPIRV-Cross hands it whole pixels."""
-    editor = varyings.editor
+def _snap_offsets(varyings: VaryingEditor) -> None:
+    """Converts the offset of each interpolateAtOffset call to whole sixteenths of a pixel, from -8 to 7.
+
+    EvaluateAttributeSnapped counts those, and SPIRV-Cross hands it whole pixels.
+    """
     for call in varyings.interpolations():
         if INTERPOLATE_AT[call.words[3]] == "interpolateAtOffset":
-            scalar = editor.type(Op.TypeFloat, 32)
-            pair = editor.type(Op.TypeVector, scalar, 2)
-            scale, low, high = (
-                editor.add_value(
-                    Op.ConstantComposite, pair, *[editor.add_value(Op.Constant, scalar, bits)] * 2
-                )
-                for bits in (_SIXTEEN, _MINUS_EIGHT, _SEVEN)
-            )
-            code: list[Instruction] = []
-            value = editor.emit(code, Op.FMul, pair, call.words[5], scale)
-            value = editor.emit(code, Op.ExtInst, pair, call.words[2], GLSLstd450.Floor, value)
-            value = editor.emit(code, Op.ExtInst, pair, call.words[2], GLSLstd450.FClamp, value, low, high)
-            whole = editor.type(Op.TypeVector, editor.type(Op.TypeInt, 32, 1), 2)
-            call.words[5] = editor.emit(code, Op.ConvertFToS, whole, value)
-            varyings.insert_before(call, code)
+            w, pair = Writer(varyings.editor), Shape("float", size=2)
+            scale, low, high = (w.constant(pair, number) for number in (16, -8, 7))
+            sixteenths = w.call(GLSLstd450.Floor, w.emit(Op.FMul, pair, call.words[5], scale))
+            clamped = w.call(GLSLstd450.FClamp, sixteenths, low, high)
+            call.words[5] = w.emit(Op.ConvertFToS, pair.of("int"), clamped)
+            varyings.insert_before(call, w.code)
 
 
 def spell_centroid(text: str) -> str:
-    """SPIRV-Cross has a name for this function that DXC does not know."""
+    """Returns the HLSL with SPIRV-Cross's name for EvaluateAttributeCentroid changed to DXC's."""
     return text.replace("EvaluateAttributeAtCentroid(", "EvaluateAttributeCentroid(")
 
 
 def order_system_values(text: str, shader: PreparedShader) -> str:
-    """Puts a pixel stage's inputs in the vertex stage's order, which no change to the module can do."""
+    """Returns a pixel stage's HLSL with its inputs in the order of the vertex stage's outputs.
+
+    No change to the module can do that. SV_Position is added if a later input needs it to keep its register.
+    The text of any other stage is returned as it is.
+    """
     if shader.entry is None or shader.stage != "fragment" or "stage_input" not in text:
         return text
     if not (found := _INPUTS.search(text)):
         raise patterns.unknown("the inputs", "SPIRV-Cross declared")
 
     def rank(line: str) -> int:
-        return next(index for index, start in enumerate(_ORDER) if f" : {start}" in line)
+        return next((index for index, start in enumerate(_ORDER) if f" : {start}" in line), len(_ORDER))
 
     lines = found[0].splitlines(keepends=True)
     ranks = set(map(rank, lines))

@@ -1,4 +1,4 @@
-"""The Metal Shading Language."""
+"""Translates a shader to the Metal Shading Language, with Metal's slots."""
 
 import re
 from collections import defaultdict
@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from shader_assets.errors import ShaderError
 from shader_assets.layout.slots import Slot, SlotKind, SlotMap
-from shader_assets.outputs.cross import reserved, spirv_cross, varyings
-from shader_assets.outputs.cross.numbering import Need, Scheme
-from shader_assets.outputs.cross.shader import PreparedShader, Translation, configure, need_for
+from shader_assets.outputs.cross import reserved, spirv_cross
+from shader_assets.outputs.cross.msl import names, varyings
+from shader_assets.outputs.cross.numbering import Scheme, SlotRequest
+from shader_assets.outputs.cross.shader import PreparedShader, Translation, configure, request_for
 from shader_assets.outputs.cross.spirv_cross import Option
 from shader_assets.project.cross_options import MslOptions
 from shader_assets.spirv.enums import Op
@@ -21,58 +22,68 @@ _KINDS: dict[str, tuple[SlotKind, ...]] = {
     "sampler": ("sampler",),
     "combined_image_sampler": ("texture", "sampler"),
 }
+"""The kinds of Metal slot for each type of descriptor. Any other type is a texture."""
 _LIMITS = {"buffer": 31, "texture": 128, "sampler": 16}
+"""How many slots of each kind Metal has outside argument buffers."""
 _PARAMETER = re.compile(r"(\w+) \[\[(buffer|texture|sampler)\((\d+)\)")
 
 
 def scheme(options: MslOptions) -> Scheme:
+    """Returns how Metal's slots are numbered: each kind from 0, or inside argument buffers."""
     if options.argument_buffers:
         return Scheme("argument_buffers", tuple(sorted(set(options.discrete_sets))))
     return Scheme("flat")
 
 
-def needs(shader: PreparedShader, options: MslOptions) -> Iterator[Need]:
+def requests(shader: PreparedShader, options: MslOptions) -> Iterator[SlotRequest]:
+    """Yields a request for each Metal slot that the shader's resources and argument buffers take."""
     descriptors = shader.layout.descriptors
     for number in filter(scheme(options).in_argument_buffer, sorted({d.set for d in descriptors})):
-        yield Need(name=f"spvDescriptorSet{number}", role="argument_buffer", set=number, kind="buffer")
+        yield SlotRequest(name=f"spvDescriptorSet{number}", role="argument_buffer", set=number, kind="buffer")
         # Each argument buffer has its own table of sizes, which SPIRV-Cross by itself puts at id 0.
         if any(d.set == number and d.type == "storage_buffer" for d in descriptors) and _asks_length(shader):
-            yield Need(name="spvBufferSizeConstants", role="auxiliary", set=number, kind="buffer")
+            yield SlotRequest(name="spvBufferSizeConstants", role="auxiliary", set=number, kind="buffer")
     for d in descriptors:
         for kind in _KINDS.get(d.type, ("texture",)):
-            yield need_for(d, kind)
-    for d in shader.atomic_images():  # SPIRV-Cross does these on the buffer that backs the texture.
-        yield need_for(d, "buffer")
+            yield request_for(d, kind)
+    for d in shader.atomic_images():  # SPIRV-Cross does image atomics on the buffer that backs the texture.
+        yield request_for(d, "buffer")
     if push := shader.push_block:
-        yield Need(name=push.name, role="push_constants", kind="buffer")
+        yield SlotRequest(name=push.name, role="push_constants", kind="buffer")
 
 
 def _asks_length(shader: PreparedShader) -> bool:
+    """Returns whether the shader reads a runtime array's length, for which Metal needs buffer sizes."""
     return any(instruction.op == Op.ArrayLength for instruction in Module.parse(shader.spirv).instructions())
 
 
 def _bind(compiler: spirv_cross.Compiler, slots: SlotMap) -> None:
+    """Tells SPIRV-Cross the Metal slot of each resource in `slots`."""
     numbers: dict[tuple[int, int], dict[SlotKind, int]] = defaultdict(dict)
     counts: dict[tuple[int, int], int] = {}
     for slot in slots.slots:
         if slot.set is None:
-            place = spirv_cross.PUSH_CONSTANTS
+            point = spirv_cross.PUSH_CONSTANTS
         elif slot.binding is not None:
-            place = slot.set, slot.binding
+            point = slot.set, slot.binding
         elif slot.role == "auxiliary":
-            place = slot.set, spirv_cross.BUFFER_SIZES_BINDING
+            point = slot.set, spirv_cross.BUFFER_SIZES_BINDING
         else:
-            place = slot.set, spirv_cross.ARGUMENT_BUFFER_BINDING
-        numbers[place][slot.kind] = slot.slot
-        counts[place] = max(counts.get(place, 0), slot.count or 0)
-    for place, given in numbers.items():
+            point = slot.set, spirv_cross.ARGUMENT_BUFFER_BINDING
+        numbers[point][slot.kind] = slot.slot
+        counts[point] = max(counts.get(point, 0), slot.count or 0)
+    for point, given in numbers.items():
         compiler.bind_msl(
-            place, counts[place], [given.get(kind, 0) for kind in ("buffer", "texture", "sampler")]
+            point, counts[point], [given.get(kind, 0) for kind in ("buffer", "texture", "sampler")]
         )
 
 
 def _auxiliary(text: str, slots: SlotMap) -> Iterator[Slot]:
-    """What SPIRV-Cross adds by itself, such as the sizes of runtime arrays and tessellation buffers."""
+    """Yields a slot for each resource in the MSL text that SPIRV-Cross added by itself.
+
+    Those are such as the sizes of runtime arrays, and tessellation buffers. Raises ShaderError if two
+    resources share a slot, or one is past Metal's limits.
+    """
     taken = {
         (slot.kind, slot.slot + index): slot
         for slot in slots.slots
@@ -91,8 +102,12 @@ def _auxiliary(text: str, slots: SlotMap) -> Iterator[Slot]:
 
 
 def translate(shader: PreparedShader, options: MslOptions, slots: SlotMap) -> Translation:
+    """Returns the shader as MSL, with its resources at `slots`, or raises ShaderError.
+
+    The result's slot map also has the buffers that SPIRV-Cross adds.
+    """
     major, minor = map(int, options.version.split("."))
-    with reserved.avoid(varyings.widen(shader), reserved.MSL).compiler(spirv_cross.Backend.MSL) as compiler:
+    with reserved.avoid(varyings.widen(shader), names.MSL).compiler(spirv_cross.Backend.MSL) as compiler:
         configure(
             compiler,
             options,
@@ -111,6 +126,6 @@ def translate(shader: PreparedShader, options: MslOptions, slots: SlotMap) -> Tr
         text = compiler.compile()
     if "\nunknown " in text:  # Where the function's qualifier should be.
         raise ShaderError(f"this SPIRV-Cross does not know the {shader.stage} stage")
-    reserved.check_msl_entry(text, shader.name)
-    reserved.check_resources(text, reserved.MSL)
+    names.check_entry_point(text, shader.name)
+    reserved.check_resources(text, names.MSL)
     return Translation(text, SlotMap("msl", (*slots.slots, *_auxiliary(text, slots))))

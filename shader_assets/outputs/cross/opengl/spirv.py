@@ -1,4 +1,6 @@
-"""SPIR-V for OpenGL, by way of GLSL 450: sets, push constants and separate samplers have no other route."""
+"""Makes SPIR-V for OpenGL by way of GLSL 450, since sets, push constants and separate samplers have no other
+route.
+"""
 
 import re
 
@@ -20,6 +22,11 @@ _WITHOUT_DRAW_PARAMETERS = re.compile(r"^#else\nuniform int SPIRV_Cross_Base\w+;
 
 
 def to_opengl(spirv: bytes, layout: Layout, options: GlslOptions, slots: SlotMap | None = None) -> bytes:
+    """Returns a Vulkan module as SPIR-V for OpenGL 4.5, by translating it to GLSL and compiling that.
+
+    It keeps the entry point's name and the specialization constants. Its resources are at `slots`, or are
+    numbered from 0. Raises ShaderError if either part fails.
+    """
     entry = choose_entry(layout, options)
     text = translate(spirv, layout, "glsl", for_opengl(options), slots).text
     # SPIRV-Cross makes macros of specialization constants, which OpenGL's SPIR-V can keep.

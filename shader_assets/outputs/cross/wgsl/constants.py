@@ -1,4 +1,4 @@
-"""Specialization constants, which become overrides where WGSL allows it and plain constants elsewhere."""
+"""Makes specialization constants overrides where WGSL allows it, and plain constants elsewhere."""
 
 import re
 import struct
@@ -13,7 +13,7 @@ from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction, Module
 from shader_assets.toolchain import spirv_tools
 
-_FIXED = {
+_FROZEN = {
     Op.SpecConstant: Op.Constant,
     Op.SpecConstantTrue: Op.ConstantTrue,
     Op.SpecConstantFalse: Op.ConstantFalse,
@@ -21,6 +21,7 @@ _FIXED = {
 
 
 def _default(index: Index, constant: Instruction) -> str:
+    """Returns a specialization constant's default value as text for a message, such as "true" or "0.5"."""
     if constant.op != Op.SpecConstant:
         return str(constant.op == Op.SpecConstantTrue).lower()
     kind = index.definitions[constant.words[0]]
@@ -29,25 +30,29 @@ def _default(index: Index, constant: Instruction) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def fix(spirv: bytes) -> tuple[bytes, list[Diagnostic]]:
-    """Fixes those on which a type, a workgroup size or another constant depends, and warns of each."""
+def freeze(spirv: bytes) -> tuple[bytes, list[Diagnostic]]:
+    """Makes plain constants of the specialization constants that cannot be overrides in WGSL.
+
+    Returns the new module and a warning for each. They are those on which a type, a workgroup size or another
+    constant depends, those of 16 bits, and those whose id is shared or too large.
+    """
     module = Module.parse(spirv)
     index, warnings = Index(module), []
     declarations = (*module.globals, *module.execution_modes)
     bound = {i.words[position] for i in declarations for position in grammar.id_uses(i.op, i.words)}
-    marks = find_decorations(module, Decoration.SpecId)
+    spec_ids = find_decorations(module, Decoration.SpecId)
     # glslang may give several constants one id, which only one override could have.
-    counts = Counter(mark.words[2] for mark in marks)
-    for mark in marks:
-        target, _, number = mark.words
+    counts = Counter(spec_id.words[2] for spec_id in spec_ids)
+    for spec_id in spec_ids:
+        target, _, number = spec_id.words
         constant = index.definitions[target]
         is_half = index.type_of(target).words[1:2] == [16]
         if target in bound or counts[number] > 1 or number >= 2**16 or is_half:
             name, default = index.names.get(target) or f"_{target}", _default(index, constant)
             note = f"in WGSL the specialization constant {name} (id {number}) is fixed at {default}"
             warnings.append(Diagnostic(note, level="warning"))
-            constant.op = _FIXED[constant.op]
-            module.annotations.remove(mark)
+            constant.op = _FROZEN[constant.op]
+            module.annotations.remove(spec_id)
     spirv = module.to_bytes()
     lengths = (index.definitions[i.words[2]] for i in module.globals if i.op == Op.TypeArray)
     if any(length.op == Op.SpecConstantOp for length in lengths):
@@ -56,9 +61,13 @@ def fix(spirv: bytes) -> tuple[bytes, list[Diagnostic]]:
 
 
 def as_overrides(text: str, spirv: bytes) -> str:
-    """Restates SPIRV-Cross's macro for each one that is left as the attribute that Slang knows."""
-    for mark in find_decorations(Module.parse(spirv), Decoration.SpecId):
-        number = mark.words[2]
+    """Returns the HLSL with SPIRV-Cross's macro for each specialization constant replaced by
+    `vk::constant_id`.
+
+    Slang makes a WGSL override of that. `spirv` is the module that the text was made of.
+    """
+    for spec_id in find_decorations(Module.parse(spirv), Decoration.SpecId):
+        number = spec_id.words[2]
         text = patterns.replace(
             text,
             rf"^#ifndef SPIRV_CROSS_CONSTANT_ID_{number}\n#define \w+ (.*)\n#endif\n"
@@ -70,14 +79,17 @@ def as_overrides(text: str, spirv: bytes) -> str:
 
 
 def let_for_overrides(text: str) -> str:
-    """Slang declares locals `const` even if they depend on an override, which WGSL forbids."""
-    late = set(re.findall(r"\boverride (\w+)", text))
+    """Returns the WGSL with `let` in place of `const` for each local that depends on an override.
 
-    def restate(match: re.Match[str]) -> str:
+    Slang declares them `const`, which WGSL forbids.
+    """
+    runtime_values = set(re.findall(r"\boverride (\w+)", text))
+
+    def rewrite(match: re.Match[str]) -> str:
         indent, name, rest = match.groups()
-        if late.isdisjoint(re.findall(r"\w+", rest)):
+        if runtime_values.isdisjoint(re.findall(r"\w+", rest)):
             return match[0]
-        late.add(name)
+        runtime_values.add(name)
         return f"{indent}let {name}{rest}"
 
-    return re.sub(r"^( +)const (\w+)(.*)", restate, text, flags=re.M)
+    return re.sub(r"^( +)const (\w+)(.*)", rewrite, text, flags=re.M)

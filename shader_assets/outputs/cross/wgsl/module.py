@@ -1,15 +1,17 @@
-"""What translating to WGSL must change in a module before it becomes HLSL."""
+"""The changes that a module needs for WGSL, before SPIRV-Cross makes HLSL of it."""
 
 from collections.abc import Collection
 
 from shader_assets.errors import ShaderError
-from shader_assets.outputs.cross.expressions import Shape, Writer
-from shader_assets.outputs.cross.packing import BlockBinding
+from shader_assets.outputs.cross.hlsl.word_buffers import BlockBinding
+from shader_assets.outputs.cross.rewrites import simplify
+from shader_assets.outputs.cross.rewrites.expressions import Shape, Writer
+from shader_assets.outputs.cross.shader import PreparedShader
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import forget
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import ImageFormat, Op, StorageClass
-from shader_assets.spirv.index import Index
+from shader_assets.spirv.index import ACCESS_CHAINS, Index
 from shader_assets.spirv.module import Instruction, Module
 from shader_assets.toolchain import spirv_tools
 
@@ -20,18 +22,16 @@ _INLINE = (
     "--inline-entry-points-exhaustive",
     "--eliminate-dead-functions",
 )
-_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain, Op.CopyObject)
+_CHAINS = (*ACCESS_CHAINS, Op.CopyObject)
 
 
-def only_entry_point(spirv: bytes, name: str, model: int) -> bytes:
-    """Removes the other entry points, and the functions that this one does not reach."""
-    module = Module.parse(spirv)
-    index = Index(module)
-    module.entry_points = [i for i in module.entry_points if (i.words[0], i.string(2)) == (model, name)]
-    reached = [module.entry_points[0].words[1]]
-    module.execution_modes = [i for i in module.execution_modes if i.words[0] in reached]
-    for caller in reached:
-        reached += {call.words[2] for call in index.calls(index.functions[caller])}.difference(reached)
+def only_entry_point(shader: PreparedShader) -> bytes:
+    """Returns the shader's module without its other entry points, or the functions that this one does not
+    reach.
+    """
+    module = Module.parse(shader.spirv)
+    simplify.keep_entry_point(module, entry := shader.entry_point_in(module))
+    reached = {function.id for function in simplify.reached_functions(Index(module), entry)}
     dropped = (i for f in module.functions if f.id not in reached for i in f.instructions)
     forget(module, {i.result_id for i in dropped if i.result_id})
     module.functions = [function for function in module.functions if function.id in reached]
@@ -39,7 +39,11 @@ def only_entry_point(spirv: bytes, name: str, model: int) -> bytes:
 
 
 def without_resource_parameters(spirv: bytes) -> bytes:
-    """Inlines all calls if one passes a texture, whose WGSL type depends on its format and its use."""
+    """Returns the module with all calls inlined if a function takes a texture or a sampler, and else
+    unchanged.
+
+    A texture's type in WGSL depends on its format and its use, which a parameter would lose.
+    """
     module = Module.parse(spirv)
     opaque = {i.words[0] for i in module.globals if i.op in _OPAQUE}
     opaque |= {i.words[0] for i in module.globals if i.op == Op.TypePointer and i.words[1] == _RESOURCES}
@@ -49,13 +53,13 @@ def without_resource_parameters(spirv: bytes) -> bytes:
 
 
 def atomic_throughout(spirv: bytes) -> bytes:
-    """Makes every access to a workgroup variable atomic if one is, since in WGSL that is part of its type."""
+    """Returns the module with every access to a workgroup variable made atomic, if one access to it is.
+
+    In WGSL that is part of the variable's type. Raises ShaderError for a signed atomic minimum or maximum in
+    a buffer.
+    """
     module = Module.parse(spirv)
-    roots = {
-        i.words[1]: i.words[1]
-        for i in module.globals
-        if i.op == Op.Variable and i.words[2] == StorageClass.Workgroup
-    }
+    roots = {i.words[1]: i.words[1] for i in Editor(module).variables(StorageClass.Workgroup)}
     body = [instruction for function in module.functions for instruction in function.instructions]
     atomic = set()
     for i in body:
@@ -81,14 +85,14 @@ def atomic_throughout(spirv: bytes) -> bytes:
 
 
 def matrices_by_column(spirv: bytes, blocks: Collection[BlockBinding]) -> bytes:
-    """From blocks of words SPIRV-Cross would load a matrix as one of integers, and WGSL has none of those."""
+    """Returns the module with each load of a matrix from `blocks` replaced by loads of its columns.
+
+    Those blocks are read as words. SPIRV-Cross would load a matrix from them as one of integers, and WGSL has
+    none of those.
+    """
     editor = Editor(Module.parse(spirv))
-    w, pointers = Writer(editor), set()
-    for variable in editor.variables(
-        StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.PushConstant
-    ):
-        if editor.slot(variable.words[1]) in blocks:
-            pointers.add(variable.words[1])
+    variables = editor.variables(StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.PushConstant)
+    w, pointers = Writer(editor), {i.words[1] for i in variables if editor.slot(i.words[1]) in blocks}
 
     def has_matrix(kind: int) -> bool:
         return editor.definitions[kind].op == Op.TypeMatrix or any(map(has_matrix, set(editor.parts(kind))))
@@ -112,7 +116,11 @@ def matrices_by_column(spirv: bytes, blocks: Collection[BlockBinding]) -> bytes:
 
 
 def float_images(spirv: bytes) -> bytes:
-    """For a normalized format SPIRV-Cross writes `unorm float4`, which Slang does not take for WGSL."""
+    """Returns the module with each Rgba8 or Rgba8Snorm image declared as Rgba32f.
+
+    For a normalized format SPIRV-Cross writes `unorm float4`, which Slang does not take for WGSL. The true
+    format is put back in the text.
+    """
     module = Module.parse(spirv)
     for image in module.globals:
         if image.op == Op.TypeImage and image.words[7] in (ImageFormat.Rgba8, ImageFormat.Rgba8Snorm):

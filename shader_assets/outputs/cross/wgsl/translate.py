@@ -1,4 +1,6 @@
-"""WGSL: SPIRV-Cross writes HLSL, which is restated where WGSL differs, and Slang compiles that."""
+"""Translates a shader to WGSL: SPIRV-Cross writes HLSL, which is rewritten where WGSL differs, and Slang
+compiles that.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -11,10 +13,10 @@ from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.slots import Slot, SlotKind, SlotMap
 from shader_assets.outputs.cross import reserved
 from shader_assets.outputs.cross.hlsl import translate as hlsl
-from shader_assets.outputs.cross.numbering import Need, Scheme
-from shader_assets.outputs.cross.shader import PreparedShader, Translation, need_for
-from shader_assets.outputs.cross.wgsl import arrays, constants, module, resources, usage, varyings
-from shader_assets.outputs.cross.wgsl.arrays import Place
+from shader_assets.outputs.cross.numbering import Scheme, SlotRequest
+from shader_assets.outputs.cross.shader import PreparedShader, Translation, request_for
+from shader_assets.outputs.cross.wgsl import arrays, constants, module, names, resources, usage, varyings
+from shader_assets.outputs.cross.wgsl.arrays import BindingPoint
 from shader_assets.project.cross_options import HlslOptions, Options
 from shader_assets.spirv.target import STAGES
 
@@ -24,42 +26,54 @@ _KINDS: dict[str, tuple[SlotKind, ...]] = {
     "sampler": ("sampler",),
     "combined_image_sampler": ("texture", "sampler"),
 }
+"""The kinds of binding for each type of descriptor. Any other type is a texture."""
 
 
 def scheme(_options: Options) -> Scheme:
+    """Returns how WebGPU's bindings are numbered: in groups that keep Vulkan's sets and bindings."""
     return Scheme("groups")
 
 
-def needs(shader: PreparedShader, _options: Options) -> Iterator[Need]:
+def requests(shader: PreparedShader, _options: Options) -> Iterator[SlotRequest]:
+    """Yields a request for each WebGPU binding that the shader's resources and added buffers take."""
     for d in shader.layout.descriptors:
         for kind in _KINDS.get(d.type, ("texture",)):
-            yield need_for(d, kind)
-    yield from hlsl.unbound_needs(shader, "buffer")
+            yield request_for(d, kind)
+    yield from hlsl.implicit_requests(shader, "buffer")
 
 
 def _registers(shader: PreparedShader, options: HlslOptions, slots: SlotMap) -> SlotMap:
-    """HLSL registers that are numbered as the WGSL bindings are."""
+    """Returns a map of HLSL registers and spaces that have the numbers of the WGSL bindings and groups in
+    `slots`.
+    """
 
-    def key(item: Slot | Need) -> tuple[object, ...]:
+    def key(item: Slot | SlotRequest) -> tuple[object, ...]:
         return item.role, item.name, item.set, item.binding, item.kind == "sampler"
 
     by_key = {key(slot): slot for slot in slots.slots}
-    wanted = hlsl.needs(shader, options)
-    return SlotMap("hlsl", tuple(structs.replace(by_key[key(need)], kind=need.kind) for need in wanted))
+    wanted = hlsl.requests(shader, options)
+    registers = (structs.replace(by_key[key(request)], kind=request.kind) for request in wanted)
+    return SlotMap("hlsl", tuple(registers))
 
 
-def _with_elements(registers: SlotMap, bindings: Mapping[tuple[Place, int], int]) -> SlotMap:
-    """Adds a register for each element of an array that has been given a binding of its own."""
+def _with_elements(registers: SlotMap, bindings: Mapping[tuple[BindingPoint, int], int]) -> SlotMap:
+    """Returns `registers` with one more for each array element that has become a variable of its own.
+
+    `bindings` is what `arrays.split` returns.
+    """
     added = [
         structs.replace(slot, binding=binding, slot=slot.slot + index, count=1)
-        for (place, index), binding in bindings.items()
+        for (point, index), binding in bindings.items()
         for slot in registers.slots
-        if (slot.set, slot.binding) == place and index < (slot.count or 0)
+        if (slot.set, slot.binding) == point and index < (slot.count or 0)
     ]
     return SlotMap("hlsl", (*registers.slots, *added))
 
 
 def _failure(log: str) -> ShaderError:
+    """Returns the error for Slang's failure to make WGSL, naming the shader's feature where the `log` shows
+    it.
+    """
     found = messages.diagnostics(log)
     errors = [d.text.partition(": ")[2] for d in found if d.level == "error"]
     # Slang's first note names the function that the target lacks.
@@ -72,12 +86,13 @@ def _failure(log: str) -> ShaderError:
 
 
 def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Translation:
-    shader, attributes = varyings.conform(reserved.avoid(shader, reserved.SLANG))
+    """Returns the shader as WGSL, with its resources at `slots`, or raises ShaderError."""
+    shader, attributes = varyings.conform(reserved.avoid(shader, names.SLANG))
     settings = HlslOptions(**structs.asdict(options))
     registers = _registers(shader, settings, slots)
     raw = resources.raw_blocks(shader)
     storage = [(d.set, d.binding) for d in shader.descriptors if d.type == "storage_buffer"]
-    spirv, warnings = constants.fix(module.only_entry_point(shader.spirv, shader.name, shader.model))
+    spirv, warnings = constants.freeze(module.only_entry_point(shader))
     spirv = module.atomic_throughout(module.without_resource_parameters(spirv))
     uses = usage.find(spirv)
     spirv = module.float_images(module.matrices_by_column(spirv, [*raw, *storage]))
@@ -85,7 +100,7 @@ def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Trans
     text = hlsl.source(
         structs.replace(shader, spirv=spirv), settings, _with_elements(registers, elements), raw
     )
-    text = constants.as_overrides(resources.restate(text, shader, registers, uses), spirv)
+    text = constants.as_overrides(resources.rewrite_for_slang(text, shader, registers, uses), spirv)
     text = varyings.keep_w(text)
     for d in shader.descriptors:
         if d.type == "storage_image" and d.image and not d.image.format:
@@ -102,5 +117,5 @@ def translate(shader: PreparedShader, options: Options, slots: SlotMap) -> Trans
     text = constants.let_for_overrides(code.decode())
     if shader.stage == "fragment":  # Vulkan allows sampling in a branch, and browsers refuse it unless told.
         text = f"diagnostic(off, derivative_uniformity);\n\n{text}"
-    text = reserved.name_wgsl_entry(varyings.annotate(text, attributes), shader.name)
+    text = names.name_entry_point(varyings.annotate(text, attributes), shader.name)
     return Translation(text, slots, tuple(warnings))

@@ -1,58 +1,89 @@
-"""Operations that a language lacks, or that SPIRV-Cross writes wrongly, in terms of others.
+"""Formulas for the operations that a language lacks, or that SPIRV-Cross writes wrongly, in terms of others.
 
-Each takes the instruction and its operands, and gives the value to use, or None to keep the instruction.
+Each formula takes a `Writer`, the instruction and its operands. It appends code, and returns the value that
+replaces the instruction, or None to keep the instruction.
 """
 
 from collections.abc import Callable
 from functools import partial, reduce
 
-from shader_assets.outputs.cross.expressions import Shape, Writer
+from shader_assets.outputs.cross.rewrites.expressions import Shape, Writer
 from shader_assets.spirv.enums import GLSLstd450, Op
 from shader_assets.spirv.module import Instruction
 
 Formula = Callable[..., int | None]
 _SIGN, _EXPONENT = 0x80000000, 0x7F800000
+"""The masks of a 32-bit float's sign and exponent."""
 
 
 def _sign(w: Writer, _: Instruction, x: int) -> int:
-    """HLSL's `sign` gives an integer, which SPIRV-Cross goes on to use as if it were a float."""
+    """Appends code for FSign, as `float(int(sign(x)))`.
+
+    HLSL's `sign` gives an integer, which SPIRV-Cross goes on to use as if it were a float. Returns the id of
+    the result.
+    """
     whole = w.emit(Op.ConvertFToS, w.shape(x).of("int", 32), w.call(GLSLstd450.FSign, x))
     return w.emit(Op.ConvertSToF, w.shape(x), whole)
 
 
 def _normalize(w: Writer, instruction: Instruction, x: int) -> int | None:
+    """Appends code for Normalize of a scalar, which is its sign.
+
+    Returns the id of the result, or None to keep that of a vector.
+    """
     return _sign(w, instruction, x) if w.shape(x).size == 1 else None
 
 
 def _reflect(w: Writer, _: Instruction, incident: int, normal: int) -> int | None:
+    """Appends code for Reflect of scalars, which WGSL's `dot` does not take.
+
+    Returns the id of the result, or None to keep that of vectors.
+    """
     if w.shape(incident).size > 1:
         return None
     twice = w.with_number(Op.FMul, w.apply(Op.FMul, normal, incident), 2)
     return w.apply(Op.FSub, incident, w.apply(Op.FMul, twice, normal))
 
 
-def _area(w: Writer, x: int, offset: int) -> int:
+def _log_of_sum_with_root(w: Writer, x: int, offset: int) -> int:
+    """Appends code for `log(x + sqrt(x * x + offset))`, which is asinh for an offset of 1 and acosh for -1.
+
+    Returns the id of the result.
+    """
     root = w.call(GLSLstd450.Sqrt, w.with_number(Op.FAdd, w.apply(Op.FMul, x, x), offset))
     return w.call(GLSLstd450.Log, w.apply(Op.FAdd, x, root))
 
 
 def _asinh(w: Writer, instruction: Instruction, x: int) -> int:
-    """By the magnitude, since for a negative x the sum under the logarithm cancels."""
-    return w.apply(Op.FMul, _sign(w, instruction, x), _area(w, w.call(GLSLstd450.FAbs, x), 1))
+    """Appends code for Asinh, which HLSL lacks.
+
+    It works on the magnitude, since for a negative x the sum under the logarithm cancels. Returns the id of
+    the result.
+    """
+    return w.apply(Op.FMul, _sign(w, instruction, x), _log_of_sum_with_root(w, w.call(GLSLstd450.FAbs, x), 1))
 
 
 def _acosh(w: Writer, _: Instruction, x: int) -> int:
-    return _area(w, x, -1)
+    """Appends code for Acosh, which HLSL lacks, as a logarithm. Returns the id of the result."""
+    return _log_of_sum_with_root(w, x, -1)
 
 
 def _atanh(w: Writer, _: Instruction, x: int) -> int:
+    """Appends code for Atanh, which HLSL lacks, as `log((1 + x) / (1 - x)) / 2`.
+
+    Returns the id of the result.
+    """
     one = w.constant(w.shape(x), 1)
     ratio = w.apply(Op.FDiv, w.apply(Op.FAdd, one, x), w.apply(Op.FSub, one, x))
     return w.with_number(Op.FMul, w.call(GLSLstd450.Log, ratio), 0.5)
 
 
 def _shift_left(w: Writer, instruction: Instruction, x: int, count: int) -> int | None:
-    """WGSL rejects a shift of constants that loses a bit, and Slang works out only those of scalars."""
+    """Appends code for a vector's left shift, as a product with a power of two.
+
+    WGSL rejects a shift of constants that loses a bit, and Slang works out only those of scalars. Returns the
+    id of the result, or None to keep a scalar's.
+    """
     if w.shape(x).size == 1:
         return None
     power = w.apply(Op.ShiftLeftLogical, w.constant(w.shape(x).of("uint"), 1), count)
@@ -60,14 +91,22 @@ def _shift_left(w: Writer, instruction: Instruction, x: int, count: int) -> int 
 
 
 def _ldexp(w: Writer, _: Instruction, x: int, exponent: int) -> int:
-    """HLSL multiplies by a power of two, which can overflow where the product would not."""
+    """Appends code for Ldexp in two steps, each with half the exponent.
+
+    HLSL multiplies by a power of two, which can overflow where the product would not. Returns the id of the
+    result.
+    """
     exponent = w.cast(exponent, "int")
     half = w.with_number(Op.ShiftRightArithmetic, exponent, 1)
     return w.call(GLSLstd450.Ldexp, w.call(GLSLstd450.Ldexp, x, half), w.apply(Op.ISub, exponent, half))
 
 
 def _frexp(w: Writer, instruction: Instruction, x: int) -> int | None:
-    """HLSL's gives the exponent as a float."""
+    """Appends code for FrexpStruct that works on a 32-bit float's bits.
+
+    HLSL's `frexp` gives the exponent as a float. A denormal counts as 0. Returns the id of the result, or
+    None to keep that of another width.
+    """
     if w.shape(x).bits != 32:
         return None
     bits = w.cast(x, "uint")
@@ -82,7 +121,10 @@ def _frexp(w: Writer, instruction: Instruction, x: int) -> int | None:
 
 
 def _quantize(w: Writer, _: Instruction, x: int) -> int:
-    """Rounds to the nearest even. What no normal 16-bit float can hold becomes zero or infinite."""
+    """Appends code for OpQuantizeToF16 that works on the bits, and rounds to the nearest even.
+
+    What no normal 16-bit float can hold becomes zero or infinite. Returns the id of the result.
+    """
     bits = w.cast(x, "uint")
     number = partial(w.constant, w.shape(bits))
     size = w.with_number(Op.BitwiseAnd, bits, _SIGN - 1)
@@ -97,20 +139,34 @@ def _quantize(w: Writer, _: Instruction, x: int) -> int:
 
 
 def _less_or_greater(w: Writer, _: Instruction, a: int, b: int) -> int:
-    """Compilers disagree on what `!=` says of a NaN."""
+    """Appends code for OpFOrdNotEqual, as `a < b || a > b`.
+
+    Compilers disagree on what `!=` says of a NaN. Returns the id of the result.
+    """
     return w.apply(Op.LogicalOr, w.compare(Op.FOrdLessThan, a, b), w.compare(Op.FOrdGreaterThan, a, b))
 
 
 def _equal_or_unordered(w: Writer, instruction: Instruction, a: int, b: int) -> int:
+    """Appends code for OpFUnordEqual, as `!(a < b || a > b)`, which is true for a NaN.
+
+    Returns the id of the result.
+    """
     return w.apply(Op.LogicalNot, _less_or_greater(w, instruction, a, b))
 
 
 def _not_equal(w: Writer, _: Instruction, a: int, b: int) -> int:
+    """Appends code for OpFUnordNotEqual, as `!(a == b)`, which is true for a NaN.
+
+    Returns the id of the result.
+    """
     return w.apply(Op.LogicalNot, w.compare(Op.FOrdEqual, a, b))
 
 
 def _signed_msb(w: Writer, instruction: Instruction, x: int) -> int:
-    """HLSL's compilers disagree on the type of `firstbithigh` of a signed number."""
+    """Appends code for FindSMsb, as FindUMsb of the bits that differ from the sign.
+
+    HLSL's compilers disagree on the type of `firstbithigh` of a signed number. Returns the id of the result.
+    """
     x = w.cast(x, "int")
     positive = w.apply(Op.BitwiseXor, x, w.with_number(Op.ShiftRightArithmetic, x, 31))
     found = w.call(GLSLstd450.FindUMsb, w.cast(positive, "uint"))
@@ -118,20 +174,36 @@ def _signed_msb(w: Writer, instruction: Instruction, x: int) -> int:
 
 
 def _one_if_less(w: Writer, a: int, b: int) -> int:
+    """Appends code for `a < b ? 1 : 0` of unsigned integers, which is a carry or a borrow.
+
+    Returns the id of the result.
+    """
     return w.select(w.compare(Op.ULessThan, a, b), w.constant(w.shape(a), 1), w.constant(w.shape(a), 0))
 
 
 def _add_carry(w: Writer, instruction: Instruction, a: int, b: int) -> int:
+    """Appends code for OpIAddCarry, which HLSL lacks: a struct of the sum and the carry.
+
+    Returns the id of the result.
+    """
     total = w.apply(Op.IAdd, a, b)
     return w.emit(Op.CompositeConstruct, instruction.words[0], total, _one_if_less(w, total, a))
 
 
 def _subtract_borrow(w: Writer, instruction: Instruction, a: int, b: int) -> int:
+    """Appends code for OpISubBorrow, which HLSL lacks: a struct of the difference and the borrow.
+
+    Returns the id of the result.
+    """
     return w.emit(Op.CompositeConstruct, instruction.words[0], w.apply(Op.ISub, a, b), _one_if_less(w, a, b))
 
 
 def _wide_product(w: Writer, instruction: Instruction, a: int, b: int) -> int:
-    """Long multiplication, with two digits to a number."""
+    """Appends code for OpUMulExtended or OpSMulExtended: a struct of a full product's low and high halves.
+
+    HLSL has neither, so this is long multiplication, with two digits to a number. Returns the id of the
+    result.
+    """
     shape = w.shape(a)
 
     def high(value: int) -> int:
@@ -150,13 +222,15 @@ def _wide_product(w: Writer, instruction: Instruction, a: int, b: int) -> int:
         for factor, other in ((x, y), (y, x)):
             is_negative = w.with_number(Op.ShiftRightLogical, factor, shape.bits - 1)
             upper = w.apply(Op.ISub, upper, w.apply(Op.IMul, is_negative, other))
-    return w.emit(
-        Op.CompositeConstruct, instruction.words[0], w.apply(Op.IMul, a, b), w.cast(upper, shape.kind)
-    )
+    lower = w.apply(Op.IMul, a, b)
+    return w.emit(Op.CompositeConstruct, instruction.words[0], lower, w.cast(upper, shape.kind))
 
 
 def _resized(w: Writer, value: int, wanted: Shape) -> int:
-    """An integer at another width, extended as its own type says."""
+    """Returns an integer `value` converted to the type `wanted`.
+
+    It is sign-extended if its own type is signed.
+    """
     shape = w.shape(value)
     if shape.bits != wanted.bits:
         op = Op.SConvert if shape.kind == "int" else Op.UConvert
@@ -165,7 +239,9 @@ def _resized(w: Writer, value: int, wanted: Shape) -> int:
 
 
 def _components(w: Writer, value: int, kind: str) -> list[int]:
-    """Those of a vector, or the bytes of a scalar."""
+    """Returns the components of a vector, or the four bytes packed in a 32-bit scalar, as "int" or "uint"
+    values.
+    """
     value = w.cast(value, kind)
     shape = w.shape(value)
     if shape.size > 1:
@@ -175,6 +251,10 @@ def _components(w: Writer, value: int, kind: str) -> list[int]:
 
 
 def _dot(kinds: tuple[str, str], w: Writer, instruction: Instruction, a: int, b: int, *_: int) -> int:
+    """Appends code for an integer dot product, as products and sums.
+
+    `kinds` says whether each of `a` and `b` is read as "int" or "uint". Returns the id of the result.
+    """
     result = w.shape_of_type(instruction.words[0])
     pairs = zip(_components(w, a, kinds[0]), _components(w, b, kinds[1]), strict=True)
     products = [w.apply(Op.IMul, _resized(w, x, result), _resized(w, y, result)) for x, y in pairs]
@@ -184,6 +264,10 @@ def _dot(kinds: tuple[str, str], w: Writer, instruction: Instruction, a: int, b:
 def _saturated_dot(
     kinds: tuple[str, str], w: Writer, instruction: Instruction, a: int, b: int, start: int, *_: int
 ) -> int:
+    """Appends code for an integer dot product that is added to `start`, and clamped if that sum overflows.
+
+    `kinds` says whether each of `a` and `b` is read as "int" or "uint". Returns the id of the result.
+    """
     dot, result = w.cast(_dot(kinds, w, instruction, a, b), kinds[0]), w.shape(start)
     start, number = w.cast(start, kinds[0]), partial(w.constant, w.shape(dot))
     total = w.apply(Op.IAdd, start, dot)
@@ -198,8 +282,9 @@ def _saturated_dot(
 
 _DOTS = {"OpSDot": ("int", "int"), "OpUDot": ("uint", "uint"), "OpSUDot": ("int", "uint")}
 _HLSL = ("hlsl", "wgsl")
+"""The languages that SPIRV-Cross writes as HLSL. WGSL is compiled from that."""
 _NOT_MSL = ("glsl", "essl", *_HLSL)
-LANGUAGES = (*_NOT_MSL, "msl")
+_ALL = (*_NOT_MSL, "msl")
 FORMULAS: dict[str, tuple[Formula, tuple[str, ...]]] = {
     "OpQuantizeToF16": (_quantize, _NOT_MSL),
     "OpFOrdNotEqual": (_less_or_greater, _NOT_MSL),
@@ -220,7 +305,7 @@ FORMULAS: dict[str, tuple[Formula, tuple[str, ...]]] = {
     "OpShiftLeftLogical": (_shift_left, ("wgsl",)),
     "Reflect": (_reflect, ("wgsl",)),
 }
-"""By the operation's name, with the languages that need each."""
+"""The formula for each operation, by its name, with the languages that need it."""
 for _name, _kinds in _DOTS.items():
-    FORMULAS[_name] = partial(_dot, _kinds), LANGUAGES
-    FORMULAS[f"{_name}AccSat"] = partial(_saturated_dot, _kinds), LANGUAGES
+    FORMULAS[_name] = partial(_dot, _kinds), _ALL
+    FORMULAS[f"{_name}AccSat"] = partial(_saturated_dot, _kinds), _ALL

@@ -1,11 +1,12 @@
 """Makes each operation of a module one that SPIRV-Cross translates to the same value, or refuses it."""
 
 import re
+from functools import partial
 
 from shader_assets.errors import ShaderError
-from shader_assets.outputs.cross import signedness
-from shader_assets.outputs.cross.expressions import Writer
-from shader_assets.outputs.cross.formulas import FORMULAS
+from shader_assets.outputs.cross.rewrites import signedness
+from shader_assets.outputs.cross.rewrites.expressions import Writer
+from shader_assets.outputs.cross.rewrites.formulas import FORMULAS
 from shader_assets.spirv import grammar
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import GLSLstd450, Op
@@ -18,10 +19,14 @@ _SINGLE_IN_HLSL = re.compile(
     "Normalize|FMix|Step|SmoothStep|Cross|FaceForward|Reflect|Refract|Determinant|MatrixInverse|"
     "OpFMod|OpFRem|OpIsInf"
 )
+"""The operations that HLSL has only for 32-bit floats."""
 
 
 def _refuse_lost_precision(w: Writer) -> None:
-    """HLSL has these only for 32-bit floats, and its compilers narrow a wider operand."""
+    """Raises ShaderError if the module gives 64-bit floats to a function that HLSL has only for 32 bits.
+
+    HLSL's compilers would narrow the operand.
+    """
     for function in w.editor.module.functions:
         for name, operands in map(w.operation, function.instructions):
             if _SINGLE_IN_HLSL.fullmatch(name):
@@ -32,7 +37,10 @@ def _refuse_lost_precision(w: Writer) -> None:
 
 
 def _frexp_as_pair(w: Writer, instruction: Instruction) -> int | None:
-    """So that the later steps meet one form of `frexp`."""
+    """Appends code that does a Frexp instruction by FrexpStruct and a store, and returns the fraction's id.
+
+    Returns None for any other instruction. The later rewrites then meet only one form of `frexp`.
+    """
     name, operands = w.operation(instruction)
     if name != "Frexp":
         return None
@@ -45,6 +53,11 @@ def _frexp_as_pair(w: Writer, instruction: Instruction) -> int | None:
 
 
 def rewrite(spirv: bytes, language: str) -> bytes:
+    """Returns the module with each operation replaced that SPIRV-Cross would not translate rightly to
+    `language`.
+
+    Raises ShaderError for an operation that would lose precision in HLSL.
+    """
     w = Writer(Editor(Module.parse(spirv)))
     if language == "hlsl":
         _refuse_lost_precision(w)
@@ -54,16 +67,18 @@ def rewrite(spirv: bytes, language: str) -> bytes:
         formula, languages = FORMULAS.get(name, (None, ()))
         return formula(w, instruction, *operands) if formula and language in languages else None
 
-    changes = [
-        w.replace(lambda instruction: _frexp_as_pair(w, instruction)),
-        w.replace(by_formula),
-        w.replace(lambda instruction: signedness.restate(w, instruction, language)),
-    ]
+    with_casts = partial(signedness.add_casts, w, language=language)
+    changes = [w.replace(partial(_frexp_as_pair, w)), w.replace(by_formula), w.replace(with_casts)]
     return w.editor.module.to_bytes() if any(changes) else spirv
 
 
 def finish(text: str, language: str) -> str:
-    """For an instruction that it does not know, SPIRV-Cross writes a comment and goes on."""
+    """Returns SPIRV-Cross's text with 64-bit vector types spelled rightly for HLSL, after checking it for
+    gaps.
+
+    For an instruction that it does not know, SPIRV-Cross writes a comment and goes on. This raises
+    ShaderError for such a comment.
+    """
     if found := _UNWRITTEN.search(text):
         name = "an extended instruction" if found[1] else grammar.op_name(int(found[2]))
         raise ShaderError(f"it uses {name}, which SPIRV-Cross does not translate")

@@ -1,15 +1,17 @@
 """Gives integer operations the types of the functions and operators that they become.
 
 In SPIR-V the opcode says whether a number is signed, and elsewhere the type does. SPIRV-Cross casts for most
-operations, but not for these.
+operations, but not for those listed here.
 """
 
-from shader_assets.outputs.cross.expressions import Writer
+from functools import partial
+
+from shader_assets.outputs.cross.rewrites.expressions import Writer
 from shader_assets.spirv.enums import Op
 from shader_assets.spirv.module import Instruction
 
 _PACKED = ("Snorm4x8", "Unorm4x8", "Snorm2x16", "Unorm2x16", "Half2x16", "Double2x32")
-# The kind of an integer result, and of each leading operand.
+# By operation: the kind that an integer result must have, and then the kind of each leading operand.
 _Kinds = dict[str, tuple[str, ...]]
 _EVERYWHERE: _Kinds = {
     "OpSRem": ("int", "int", "int"),
@@ -27,24 +29,31 @@ _HLSL: _Kinds = {
 }
 
 
-def _as(w: Writer, value: int, kind: str | None) -> int:
+def _cast_integer(w: Writer, value: int, kind: str | None) -> int:
+    """Returns an integer `value` cast to the `kind` "int" or "uint". A float is returned as it is, and so is
+    any value if `kind` is None.
+    """
     return w.cast(value, kind) if kind and w.shape(value).kind != "float" else value
 
 
-def restate(w: Writer, instruction: Instruction, language: str) -> int | None:
+def add_casts(w: Writer, instruction: Instruction, language: str) -> int | None:
+    """Appends an integer operation again, with casts to the signedness that it needs in `language`.
+
+    Returns the id of the result, or None if the instruction needs no casts.
+    """
     name, operands = w.operation(instruction)
     kinds = _EVERYWHERE.get(name) or (_HLSL.get(name) if language in ("hlsl", "wgsl") else None)
     if not kinds:
         return None
     result = instruction.words[0]
     is_pair = w.editor.definitions[result].op == Op.TypeStruct
-    shapes = [w.shape_of_type(each) for each in (w.editor.parts(result) if is_pair else [result])]
+    shapes = [w.shape_of_type(part) for part in (w.editor.parts(result) if is_pair else [result])]
     wanted = [shape if shape.kind == "float" else shape.of(kinds[0]) for shape in shapes]
-    given = [_as(w, value, kind) for value, kind in zip(operands, (*kinds[1:], None, None), strict=False)]
+    given = list(map(partial(_cast_integer, w), operands, (*kinds[1:], None, None)))
     if (wanted, given) == (shapes, operands):
         return None
     if not is_pair:
-        return w.cast(w.again(instruction, wanted[0], *given), shapes[0].kind)
-    pair = w.again(instruction, w.editor.add_type(Op.TypeStruct, *map(w.type, wanted)), *given)
+        return w.cast(w.emit_like(instruction, wanted[0], *given), shapes[0].kind)
+    pair = w.emit_like(instruction, w.editor.add_type(Op.TypeStruct, *map(w.type, wanted)), *given)
     members = [w.cast(w.emit(Op.CompositeExtract, wanted[n], pair, n), shapes[n].kind) for n in (0, 1)]
     return w.emit(Op.CompositeConstruct, result, *members)

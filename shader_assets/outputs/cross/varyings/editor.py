@@ -1,12 +1,19 @@
-"""Declares an entry point's inputs and outputs anew."""
+"""Changes how an entry point declares its inputs and outputs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import structs
 
-from shader_assets.outputs.cross.linking import Direction, Varying
+from shader_assets.outputs.cross.rewrites.simplify import keep_entry_point
 from shader_assets.outputs.cross.shader import PreparedShader
-from shader_assets.outputs.cross.stage_variables import INTERPOLATION, STORAGE, Declared, Leaf, StageVariables
+from shader_assets.outputs.cross.varyings.linking import Direction, Varying
+from shader_assets.outputs.cross.varyings.variables import (
+    INTERPOLATION,
+    STORAGE,
+    InterfaceVariable,
+    Leaf,
+    StageVariables,
+)
 from shader_assets.spirv.enums import Decoration, ExecutionMode, Op, StorageClass
 from shader_assets.spirv.index import ACCESS_CHAINS
 from shader_assets.spirv.module import Instruction, decode_string, encode_string
@@ -15,17 +22,25 @@ _QUALIFIERS = (*INTERPOLATION, Decoration.Invariant)
 _PLACING = (Decoration.Location, Decoration.Component, Decoration.Index, Decoration.Block)
 
 
-class Varyings(StageVariables):
-    """Changes a copy of a shader's module, which `finish` gives."""
+class VaryingEditor(StageVariables):
+    """An editor that requalifies, renames, adds and splits the inputs and outputs of a shader's entry point.
+
+    It changes a copy of the module, which `finish` returns. Each parameter `wanted` has the varying that
+    there is to be at each location and component.
+    """
 
     _is_split = False
 
-    def drop_depth_promise(self) -> None:
-        promises = (ExecutionMode.DepthGreater, ExecutionMode.DepthLess)
-        self.module.execution_modes = [i for i in self.module.execution_modes if i.words[1] not in promises]
+    def drop_conservative_depth(self) -> None:
+        """Removes the DepthGreater and DepthLess execution modes, which are only promises to the driver."""
+        dropped = (ExecutionMode.DepthGreater, ExecutionMode.DepthLess)
+        self.module.execution_modes = [i for i in self.module.execution_modes if i.words[1] not in dropped]
 
-    def qualify(self, variable: Declared, wanted: Mapping[tuple[int, int], Varying]) -> None:
-        """Gives a variable, or each member of a block, the qualifiers that its locations are to have."""
+    def qualify(self, variable: InterfaceVariable, wanted: Mapping[tuple[int, int], Varying]) -> None:
+        """Gives a variable, or each member of a block, the interpolation and invariance in `wanted`.
+
+        If it takes several locations and one of those is flat, it is flat.
+        """
 
         def strictest(leaves: Iterable[Leaf]) -> Varying:
             found = (wanted[leaf.varying.place] for leaf in leaves)
@@ -43,18 +58,23 @@ class Varyings(StageVariables):
             self._qualify(block.words[0], member, strictest(leaves))
 
     def _qualify(self, target: int, member: int | None, varying: Varying) -> None:
+        """Replaces the interpolation and Invariant decorations of an id, or of its member, by `varying`'s."""
         self.editor.undecorate(target, *_QUALIFIERS, member=member)
-        for mark in (*varying.interpolation, *([Decoration.Invariant] if varying.invariant else [])):
-            if mark in _QUALIFIERS:
-                self.editor.decorate(target, mark, member=member)
+        for decoration in (*varying.interpolation, *([Decoration.Invariant] if varying.invariant else [])):
+            if decoration in _QUALIFIERS:
+                self.editor.decorate(target, decoration, member=member)
 
     def rename(self, target: int, name: str, member: int | None = None) -> None:
+        """Sets the debug name of the id `target`, or of one of its members."""
         op, key = (Op.Name, [target]) if member is None else (Op.MemberName, [target, member])
         self.module.names = [i for i in self.module.names if (i.op, i.words[: len(key)]) != (op, key)]
         self.module.names.append(Instruction(op, [*key, *encode_string(name)]))
 
     def pad(self, direction: Direction, varying: Varying, name: str) -> None:
-        """Adds an input that is ignored, or an output of zeros. Neither counts as unused."""
+        """Adds a varying that the shader lacks: an input that is ignored, or an output of zeros.
+
+        The entry point loads or stores it, so that it is not removed as unused.
+        """
         code: list[Instruction] = []
         variable, kind = self._add(direction, varying, name)
         if direction == "input":
@@ -64,7 +84,7 @@ class Varyings(StageVariables):
         self._at_start(code)
 
     def _add(self, direction: Direction, varying: Varying, name: str) -> tuple[int, int]:
-        """A new variable, and its type."""
+        """Declares a new input or output for `varying`, and returns its id and the id of its type."""
         editor, storage = self.editor, STORAGE[direction]
         kind = editor.type(*varying.scalar)
         kind = editor.type(Op.TypeVector, kind, varying.width) if varying.width > 1 else kind
@@ -80,11 +100,15 @@ class Varyings(StageVariables):
     def split(
         self,
         direction: Direction,
-        variable: Declared,
+        variable: InterfaceVariable,
         wanted: Mapping[tuple[int, int], Varying],
         name: Callable[[Varying], str],
     ) -> list[int]:
-        """Makes a variable private, and copies it from or to a new one for each location. Gives those."""
+        """Replaces an input or output by a new variable for each of its locations, and returns their ids.
+
+        Each is as in `wanted`, and is named by the function `name`. The old variable becomes private, and is
+        filled from the new inputs at the start, or copied to the new outputs before each return.
+        """
         editor, parts = self.editor, []
         for leaf in variable.leaves:
             varying = wanted[leaf.varying.place]
@@ -102,14 +126,17 @@ class Varyings(StageVariables):
                 body[body.index(end) : body.index(end)] = self._write(variable, parts)
         return [part for part, _ in parts]
 
-    def _make_private(self, variable: Declared) -> dict[int, list[int]]:
-        """Gives the indexes that lead to each pointer into it."""
+    def _make_private(self, variable: InterfaceVariable) -> dict[int, list[int]]:
+        """Moves an input or output, and every pointer into it, to the Private storage class.
+
+        Returns, for the id of each such pointer, the ids of the indexes that lead to it from the variable.
+        """
         editor, self._is_split = self.editor, True
         paths: dict[int, list[int]] = {variable.id: []}
         for i in (i for function in self.module.functions for i in function.instructions):
             if i.op in (*ACCESS_CHAINS, Op.CopyObject) and i.words[2] in paths:
                 paths[i.words[1]] = [*paths[i.words[2]], *i.words[3:]]
-        for pointer in (editor.definitions[each] for each in paths):
+        for pointer in (editor.definitions[pointer_id] for pointer_id in paths):
             pointer.words[0] = self._private(editor.pointee(pointer.words[0]).words[0])
         editor.definitions[variable.id].words[2] = StorageClass.Private
         editor.undecorate(variable.id, *_QUALIFIERS, *_PLACING)
@@ -122,16 +149,30 @@ class Varyings(StageVariables):
         return paths
 
     def _private(self, type_id: int) -> int:
+        """Returns the id of the type of a Private pointer to `type_id`."""
         return self.editor.type(Op.TypePointer, StorageClass.Private, type_id)
 
     def _pointer(self, code: list[Instruction], root: int, type_id: int, indexes: Iterable[int]) -> int:
+        """Returns a pointer to the part of the private variable `root` at `indexes`, which has the type
+        `type_id`.
+
+        It appends an access chain to `code`, unless there are no indexes.
+        """
         path = list(indexes)
         return self.editor.emit(code, Op.AccessChain, self._private(type_id), root, *path) if path else root
 
     def _read(
-        self, root: int, variable: Declared, parts: Sequence[tuple[int, int]], call: Instruction | None = None
+        self,
+        root: int,
+        variable: InterfaceVariable,
+        parts: Sequence[tuple[int, int]],
+        call: Instruction | None = None,
     ) -> list[Instruction]:
-        """Code that fills `root` from the parts, by loading them or by a call like `call`."""
+        """Returns code that fills the private variable `root` from the inputs that `variable` was split into.
+
+        `parts` has the id and the type of each of those. They are loaded or, given an interpolateAt `call`,
+        interpolated in the same way. Extra components are dropped.
+        """
         editor, code = self.editor, list[Instruction]()
         for leaf, (part, kind) in zip(variable.leaves, parts, strict=True):
             if call and leaf.varying.scalar[0] == Op.TypeFloat:
@@ -141,29 +182,40 @@ class Varyings(StageVariables):
             if kind != leaf.type and leaf.varying.width == 1:
                 value = editor.emit(code, Op.CompositeExtract, leaf.type, value, 0)
             elif kind != leaf.type:
-                value = editor.emit(
-                    code, Op.VectorShuffle, leaf.type, value, value, *range(leaf.varying.width)
-                )
+                kept = range(leaf.varying.width)
+                value = editor.emit(code, Op.VectorShuffle, leaf.type, value, value, *kept)
             pointer = self._pointer(code, root, leaf.type, map(editor.constant, leaf.path))
             code.append(Instruction(Op.Store, [pointer, value]))
         return code
 
-    def _write(self, variable: Declared, parts: Sequence[tuple[int, int]]) -> list[Instruction]:
+    def _write(self, variable: InterfaceVariable, parts: Sequence[tuple[int, int]]) -> list[Instruction]:
+        """Returns code that copies a variable to the outputs that it was split into, padding with zeros.
+
+        `parts` has the id and the type of each of those.
+        """
         editor, code = self.editor, list[Instruction]()
         for leaf, (part, kind) in zip(variable.leaves, parts, strict=True):
             pointer = self._pointer(code, variable.id, leaf.type, map(editor.constant, leaf.path))
             value = editor.emit(code, Op.Load, leaf.type, pointer)
             if kind != leaf.type:
-                components = editor.parts(kind)
-                zeros = [editor.add_value(Op.ConstantNull, each) for each in components[leaf.varying.width :]]
+                extra = editor.parts(kind)[leaf.varying.width :]
+                zeros = [editor.add_value(Op.ConstantNull, scalar) for scalar in extra]
                 value = editor.emit(code, Op.CompositeConstruct, kind, value, *zeros)
             code.append(Instruction(Op.Store, [part, value]))
         return code
 
     def _interpolate_parts(
-        self, call: Instruction, path: list[int], variable: Declared, parts: Sequence[tuple[int, int]]
+        self,
+        call: Instruction,
+        path: list[int],
+        variable: InterfaceVariable,
+        parts: Sequence[tuple[int, int]],
     ) -> None:
-        """Only an input can be interpolated. So each part is, into a copy that `path` leads into."""
+        """Rewrites an interpolateAt `call` on a split variable, to interpolate the new inputs in `parts`.
+
+        Only an input can be interpolated. So each part is, into a private copy of the variable, and the call
+        becomes a load from that copy at the indexes `path`.
+        """
         copy = self.editor.add_value(Op.Variable, self._private(variable.type), StorageClass.Private)
         if self.module.version >= (1, 4):
             self._entry.words.append(copy)
@@ -173,31 +225,20 @@ class Varyings(StageVariables):
         call.op, call.words = Op.Load, [*call.words[:2], pointer]
 
     def insert_before(self, instruction: Instruction, code: list[Instruction]) -> None:
-        body = next(each.instructions for each in self.module.functions if instruction in each.instructions)
+        """Inserts `code` just before `instruction`, in whichever function has it."""
+        bodies = (function.instructions for function in self.module.functions)
+        body = next(body for body in bodies if instruction in body)
         body[body.index(instruction) : body.index(instruction)] = code
 
     def _at_start(self, code: list[Instruction]) -> None:
+        """Inserts `code` at the start of the entry point's function, after its local variables."""
         body = self.editor.functions[self._entry.words[1]].instructions
         label = next(i for i in body if i.op == Op.Label)
         start = 1 + max(index for index, i in enumerate(body) if i.op == Op.Variable or i is label)
         body[start:start] = code
 
     def finish(self) -> PreparedShader:
-        if self._is_split:  # Another entry point may list a variable that is now private.
-            self.module.entry_points = [self._entry]
-            modes = self.module.execution_modes
-            self.module.execution_modes = [i for i in modes if i.words[0] == self._entry.words[1]]
+        """Returns the shader with the changed module. After a split, that has no other entry points."""
+        if self._is_split:  # Another entry point may list a variable that has been made private.
+            keep_entry_point(self.module, self._entry)
         return structs.replace(self._shader, spirv=self.editor.finish())
-
-
-def widen(shader: PreparedShader) -> PreparedShader:
-    """Makes each varying as wide as in the stages that it meets. Vulkan lets an input be narrower."""
-    direction: Direction = "output" if shader.stage == "vertex" else "input"
-    boundary = shader.link.outputs if shader.stage == "vertex" else shader.link.inputs
-    if not (boundary and boundary.can_split):
-        return shader
-    varyings, wanted = Varyings(shader), {each.place: each for each in boundary.varyings}
-    for variable in varyings.declared(direction):
-        if variable.is_narrower(wanted) and not variable.is_rigid:
-            varyings.split(direction, variable, wanted, lambda each: f"varying_{each.location}")
-    return varyings.finish()

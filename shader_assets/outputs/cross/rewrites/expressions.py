@@ -1,4 +1,4 @@
-"""Writing the straight-line code that stands in for one instruction."""
+"""Writes straight-line SPIR-V code, to replace one instruction by several."""
 
 import struct
 from collections.abc import Callable
@@ -11,27 +11,34 @@ from shader_assets.spirv.enums import GLSLstd450, Op
 from shader_assets.spirv.module import Instruction
 
 _STANDARD = {number: name for name, number in vars(GLSLstd450).items() if not name.startswith("_")}
+"""The name of each instruction of GLSL.std.450, by its number."""
 _FLOATS = {16: "e", 32: "f", 64: "d"}
 
 
 class Shape(Struct, frozen=True):
-    """A scalar or vector type."""
+    """A scalar or vector type, such as three 32-bit floats."""
 
     kind: str
     """float, int, uint or bool."""
     bits: int = 32
     size: int = 1
+    """The number of components."""
 
     def of(self, kind: str, bits: int | None = None) -> "Shape":
+        """Returns a type with as many components, of another `kind`, and as wide unless `bits` is given."""
         return Shape(kind, 32 if kind == "bool" else bits or self.bits, self.size)
 
     @property
     def scalar(self) -> "Shape":
+        """The type of one component."""
         return structs.replace(self, size=1)
 
 
 class Writer:
-    """Values are ids. Each method that computes one appends to `code`."""
+    """A builder of SPIR-V code for one module, which declares types and constants as they are needed.
+
+    Values are ids. Each method that computes one appends its instruction to `code`, and returns its id.
+    """
 
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
@@ -41,13 +48,14 @@ class Writer:
         self._constants: dict[tuple[Shape, float], int] = {}
 
     def operation(self, instruction: Instruction) -> tuple[str, list[int]]:
-        """An instruction's name, such as OpIAdd or FSign, and the operands after its result."""
+        """Returns an instruction's name, such as OpIAdd or GLSL.std.450's FSign, and its input operands."""
         words = instruction.words
         if instruction.op == Op.ExtInst and words[2] in self._standard:
             return _STANDARD.get(words[3], "OpExtInst"), words[4:]
         return grammar.op_name(instruction.op), words[2:]
 
     def shape_of_type(self, type_id: int) -> Shape:
+        """Returns the description of the scalar or vector type with this id."""
         found = self.editor.definitions[type_id]
         if found.op == Op.TypeVector:
             return structs.replace(self.shape_of_type(found.words[1]), size=found.words[2])
@@ -56,9 +64,11 @@ class Writer:
         return Shape("float", found.words[1]) if found.op == Op.TypeFloat else Shape("bool")
 
     def shape(self, value: int) -> Shape:
+        """Returns the type of a scalar or vector value."""
         return self.shape_of_type(self.editor.definitions[value].words[0])
 
     def type(self, shape: Shape | int) -> int:
+        """Returns the id of a scalar or vector type, declaring it if need be. An id is returned as it is."""
         if isinstance(shape, int):
             return shape
         if shape not in self._types:
@@ -74,7 +84,7 @@ class Writer:
         return self._types[shape]
 
     def constant(self, shape: Shape, number: float) -> int:
-        """`number` in every component."""
+        """Returns the id of a constant of the type `shape`, with `number` in every component."""
         if (shape, number) not in self._constants:
             if shape.size > 1:
                 op, words = Op.ConstantComposite, [self.constant(shape.scalar, number)] * shape.size
@@ -87,39 +97,49 @@ class Writer:
         return self._constants[shape, number]
 
     def emit(self, op: int, result: Shape | int, *operands: int) -> int:
+        """Appends the instruction `op`, whose result has the type `result`, and returns that result's id."""
         return self.editor.emit(self.code, op, self.type(result), *operands)
 
     def apply(self, op: int, first: int, *others: int) -> int:
-        """An operation whose result has the type of its first operand."""
+        """Appends an operation whose result has the type of its first operand, and returns the result."""
         return self.emit(op, self.shape(first), first, *others)
 
     def with_number(self, op: int, value: int, number: float) -> int:
+        """Appends the binary operation `op` on `value` and the constant `number`, and returns the result."""
         return self.apply(op, value, self.constant(self.shape(value), number))
 
     def call(self, number: int, first: int, *others: int) -> int:
-        """As `apply`, for GLSL.std.450, which the module must import."""
+        """Appends a call of the GLSL.std.450 instruction `number`, and returns its result.
+
+        That has the type of the first operand. The module must import GLSL.std.450.
+        """
         return self.emit(Op.ExtInst, self.shape(first), self._standard[0], number, first, *others)
 
     def compare(self, op: int, a: int, b: int) -> int:
+        """Appends the comparison `op` of `a` and `b`, and returns its result: a bool for each component."""
         return self.emit(op, self.shape(a).of("bool"), a, b)
 
     def select(self, condition: int, yes: int, no: int) -> int:
+        """Appends an OpSelect, and returns its result: `yes` where `condition` is true, else `no`."""
         return self.emit(Op.Select, self.shape(yes), condition, yes, no)
 
     def cast(self, value: int, kind: str) -> int:
-        """The same bits as another kind."""
+        """Returns the bits of `value` as "int", "uint" or "float", appending an OpBitcast if it is another
+        kind.
+        """
         shape = self.shape(value)
         return value if shape.kind == kind else self.emit(Op.Bitcast, shape.of(kind), value)
 
-    def again(self, instruction: Instruction, result: Shape | int, *operands: int) -> int:
-        """The operation of `instruction`, with other types."""
+    def emit_like(self, instruction: Instruction, result: Shape | int, *operands: int) -> int:
+        """Appends the operation of `instruction` with other types and operands, and returns its result."""
         selector = instruction.words[2:4] if instruction.op == Op.ExtInst else []
         return self.emit(instruction.op, result, *selector, *operands)
 
     def replace(self, rewrite: Callable[[Instruction], int | None]) -> bool:
-        """Offers each instruction of each function. `rewrite` gives the value that it wrote in its place.
+        """Lets `rewrite` replace any instruction in the module's functions, and returns whether it did.
 
-        Says whether any was replaced.
+        `rewrite` is called with each instruction. It writes new code through this writer and returns the
+        value to use, or returns None to keep the instruction.
         """
         changed = False
         for function in self.editor.module.functions:
@@ -128,7 +148,7 @@ class Writer:
                 if (value := rewrite(instruction)) is None:
                     self.code.append(instruction)
                     continue
-                # The last step takes over the id, and with it the uses, name and decorations.
+                # The last new instruction takes over the id, and with it the uses, name and decorations.
                 last, changed = self.code[-1], True
                 if last.result_id == value:
                     instruction.op, instruction.words[2:] = last.op, self.code.pop().words[2:]
