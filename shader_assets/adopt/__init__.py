@@ -1,1 +1,1 @@
-"""Bringing shader-assets into an existing engine: a first shaders.toml, and other build systems."""
+"""`shader-assets init`: works out a first shaders.toml for an existing tree of shaders."""

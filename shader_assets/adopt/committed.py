@@ -1,14 +1,20 @@
-"""Works out `copy_to` from the modules that a tree already holds."""
+"""Works out `copy_to` from the `.spv` files that a tree already holds, so that a build replaces them.
+
+Each such committed file is matched to the shader that it was compiled from, by its name, folder, stage and
+entry point. Then as few `copy_to` patterns as possible are chosen that give those paths.
+"""
 
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import takewhile
 
 from msgspec import Struct, structs
 
 from shader_assets.adopt.guess import Draft, Guess
 from shader_assets.adopt.tree import Tree
+from shader_assets.base.grouping import grouped
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import ShaderError, first_few, printable
 from shader_assets.layout.reflect import reflect
@@ -21,57 +27,77 @@ from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import STAGES
 
 _NAMES = ("{stem}.spv", "{name}.spv", "{stem}.{entry}.spv", "{name}.{entry}.spv", "{stem}_{entry}.spv")
+"""The patterns for a copy's file name that suit any shader."""
 
 
-class _Claim(Struct, frozen=True):
-    """That a committed file was made from a module's source."""
+class _Match(Struct, frozen=True):
+    """A committed `.spv` file, and a module of the project that it may have been compiled as."""
 
     module: ModuleName
     file: str
     nearness: tuple[bool, int, bool]
+    """Greater for a likelier match: whether the file is beside the source, how many folder names their paths
+    share at both ends, and whether the file's name follows one of `_NAMES`."""
     patterns: tuple[str, ...]
-    """Those that give the file's path, the most general first."""
+    """The `copy_to` patterns that give the file's path, the most general first."""
     entry_name: str
-    """In the committed file."""
+    """The entry point's name in the committed file."""
 
 
 def with_copies(draft: Draft, tree: Tree, project: Project) -> Draft:
-    """`project` is the draft as it has just been built."""
+    """Returns the draft with `copy_to` and `entry_name` set so that a build replaces the tree's `.spv` files.
+
+    `project` is the draft as it has just been built. The result also has notes about files that no build will
+    replace, and about bindings that would move.
+    """
     files = [path for path in tree.paths if extension(path) == "spv" and not path.startswith(f"{draft.out}/")]
     if not files:
         return draft
-    built = {shader.path: shader for each in project.sets for shader in each.shaders}
+    built = {shader.path: shader for shader_set in project.sets for shader in shader_set.shaders}
     modules = {path: list(shader.modules(shader.targets[0])) for path, shader in built.items()}
     stages = {(path, entry): stage for path, shader in built.items() for entry, stage in shader.entries}
     # What is left out has files too, which no other shader may take.
-    sources = [m for each in modules.values() for m in each] + [ModuleName(e.path) for e in draft.left_out]
-    claims = [each for each in _settled(_claims(tree, files, sources, stages)) if each.module.source in built]
-    chosen = _chosen(claims, modules, files)
-    if usual := _usual(chosen, len(modules)):
-        chosen |= dict.fromkeys(_free_for(usual, chosen, modules, files), usual)
+    sources = [module for own in modules.values() for module in own]
+    sources += [ModuleName(shader.path) for shader in draft.left_out]
+    matches = _clear_matches(_candidate_matches(tree, files, sources, stages))
+    matches = [match for match in matches if match.module.source in built]
+    chosen = _choose_patterns(matches, modules, files)
+    if usual := _usual_pattern(chosen, len(modules)):
+        chosen |= dict.fromkeys(_shaders_free_to_use(usual, chosen, modules, files), usual)
 
     written = {_path(pattern, module) for path, pattern in chosen.items() for module in modules[path]}
-    names = {each.module.source: each for each in claims if each.file in written}
-    shaders = tuple(_placed(each, chosen.get(each.path), names.get(each.path)) for each in draft.shaders)
+    replaced = [match for match in matches if match.file in written]
+    by_shader = {match.module.source: match for match in replaced}
+    shaders = tuple(
+        _with_copy(guess, chosen.get(guess.path), by_shader.get(guess.path)) for guess in draft.shaders
+    )
     notes = _notes(files, written, [path for path in modules if chosen and path not in chosen])
-    moved = _moved_bindings(tree, project, [each for each in claims if each.file in written])
+    moved = _moved_bindings(tree, project, replaced)
     return structs.replace(draft, shaders=shaders, copy_to=usual, notes=(*draft.notes, *notes, *moved))
 
 
 def _path(pattern: str, module: ModuleName) -> str:
+    """Returns the path that a `copy_to` pattern gives a module. The pattern names no stage, set or target."""
     return copies.path(pattern, module, stage=None, set_name="", target="")
 
 
-def _file_names(module: ModuleName) -> Iterator[str]:
-    """The patterns for the name. `blur_frag.spv` and `blur.spv` have no placeholder, and are spelled out."""
+def _name_patterns(module: ModuleName) -> Iterator[str]:
+    """Yields the `copy_to` patterns for the file names that a module's committed file may have.
+
+    `blur_frag.spv` and `blur.spv`, for `blur.frag`, have no field in `copy_to`, and so are spelled out.
+    """
     yield from _NAMES
     stem = posixpath.basename(_path("{stem}", module))
     if not {"{", "}"} & set(stem):
         yield from (f"{stem.replace('.', '_')}.spv", f"{stem.partition('.')[0]}.spv")
 
 
-def _folders(source: str, file: str) -> Iterator[str]:
-    """The patterns for the way from a source's folder to a file's, each with its last `/`."""
+def _folder_patterns(source: str, file: str) -> Iterator[str]:
+    """Yields the `copy_to` patterns that lead from a source's folder to a file's, each with its last `/`.
+
+    For `fx/a.frag` and `fx/spv/a.spv` the first is `{dir}/spv/`. It yields none if shaders.toml cannot spell
+    the file's folder.
+    """
     own, other = (f"{posixpath.dirname(path)}/".lstrip("/") for path in (source, file))
     if own == other:
         yield "{dir}/"
@@ -86,7 +112,11 @@ def _folders(source: str, file: str) -> Iterator[str]:
 
 
 def _entry_point(tree: Tree, file: str) -> tuple[str | None, str] | None:
-    """The stage and name of a module's only entry point. None for a file that no build would have made."""
+    """Returns the stage and name of the only entry point in a `.spv` file.
+
+    A library, which has none, gives `(None, "main")`. The result is None for a file that no build would have
+    made: one that is invalid or has several entry points.
+    """
     try:
         points = Module.parse(tree.read(file) or b"").entry_points
     except ShaderError:
@@ -94,77 +124,89 @@ def _entry_point(tree: Tree, file: str) -> tuple[str | None, str] | None:
     if len(points) != 1 or len(points[0].words) < 3:
         return None if points else (None, "main")
     models = grammar.values_of("ExecutionModel")
-    stage = next((each.name for each in STAGES.values() if models[each.model] == points[0].words[0]), None)
+    stage = next((name for name, known in STAGES.items() if models[known.model] == points[0].words[0]), None)
     return stage, points[0].string(2)
 
 
-def _common(one: Sequence[str], other: Sequence[str]) -> int:
-    """How many names both start with."""
+def _common_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """Returns how many items at the start of two lists of names are equal."""
     return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
-def _claims(
+def _candidate_matches(
     tree: Tree,
     files: Sequence[str],
     modules: Sequence[ModuleName],
     stages: dict[tuple[str, str | None], str | None],
-) -> Iterator[_Claim]:
+) -> Iterator[_Match]:
+    """Yields a match for each module and each of the `.spv` `files` whose name, stage and entry point fit it.
+
+    `stages` has each module's stage, by its source's path and entry point.
+    """
     by_name: dict[str, list[tuple[str, str | None, str]]] = {}
     for file in files:
         if point := _entry_point(tree, file):
             by_name.setdefault(posixpath.basename(file), []).append((file, *point))
     for module in modules:
-        forms: dict[str, list[str]] = {}
-        for form in _file_names(module):
-            forms.setdefault(_path(form, module), []).append(form)
+        forms = grouped(_name_patterns(module), partial(_path, module=module))
         own, stage = module.source.split("/")[:-1], stages.get((module.source, module.entry))
         for name, fitting in forms.items():
             for file, its_stage, entry in by_name.get(name, ()):
                 if stage and (its_stage not in (stage, None) or entry not in ("main", module.entry)):
                     continue
                 other = file.split("/")[:-1]
-                shared = _common(own, other) + _common(own[::-1], other[::-1])
-                patterns = tuple(at + form for at in _folders(module.source, file) for form in fitting)
-                yield _Claim(module, file, (own == other, shared, fitting[0] in _NAMES), patterns, entry)
+                shared = _common_start(own, other) + _common_start(own[::-1], other[::-1])
+                patterns = tuple(
+                    at + form for at in _folder_patterns(module.source, file) for form in fitting
+                )
+                yield _Match(module, file, (own == other, shared, fitting[0] in _NAMES), patterns, entry)
 
 
-def _settled(claims: Iterator[_Claim]) -> list[_Claim]:
-    """Those that are nearer than any other claim on their file, and than any other of their module."""
-    rivals: dict[str | ModuleName, list[_Claim]] = {}
-    for claim in claims:
-        rivals.setdefault(claim.file, []).append(claim)
-        rivals.setdefault(claim.module, []).append(claim)
-    wins: Counter[_Claim] = Counter()
-    for group in rivals.values():
-        best, *rest = sorted(group, key=lambda claim: claim.nearness, reverse=True)
+def _clear_matches(matches: Iterator[_Match]) -> list[_Match]:
+    """Returns the matches that are nearer than every other match of their file, and of their module."""
+    competing: dict[str | ModuleName, list[_Match]] = {}
+    for match in matches:
+        competing.setdefault(match.file, []).append(match)
+        competing.setdefault(match.module, []).append(match)
+    wins: Counter[_Match] = Counter()
+    for group in competing.values():
+        best, *rest = sorted(group, key=lambda match: match.nearness, reverse=True)
         wins[best] += not rest or rest[0].nearness < best.nearness
-    return [claim for claim, count in wins.items() if count == 2]
+    return [match for match, count in wins.items() if count == 2]
 
 
-def _chosen(
-    claims: Sequence[_Claim], modules: dict[str, list[ModuleName]], files: Sequence[str]
+def _choose_patterns(
+    matches: Sequence[_Match], modules: dict[str, list[ModuleName]], files: Sequence[str]
 ) -> dict[str, str]:
-    """A pattern for each shader that shows one, and as few patterns as will do."""
-    owners = {claim.file: claim.module for claim in claims}
+    """Returns a `copy_to` pattern for each shader that has a matched file, by path, using few distinct
+    patterns.
+
+    `modules` has each shader's modules, and `files` all the committed files. No two modules get one path, and
+    none gets a file that is not its own. A shader for which no pattern does that is left out.
+    """
+    owners = {match.file: match.module for match in matches}
     present = {file.lower() for file in files}
 
     def fits(pattern: str, own: Sequence[ModuleName]) -> bool:
+        """Returns whether the pattern gives each of a shader's modules its own file, or a new path."""
         places = {_path(pattern, module): module for module in own}
         distinct = len({place.lower() for place in places}) == len(own)
         return distinct and all(owners.get(at) == m or at.lower() not in present for at, m in places.items())
 
     # One namesake in a far folder may be anything, such as a test's expected result.
-    ways = Counter(way for claim in claims for way in {posixpath.dirname(each) for each in claim.patterns})
+    folder_uses = Counter(
+        folder for match in matches for folder in set(map(posixpath.dirname, match.patterns))
+    )
     options: dict[str, dict[str, None]] = {}
-    for claim in claims:
-        is_shown = claim.nearness[0] or len(modules) == 1
-        if is_shown or any(ways[posixpath.dirname(each)] > 1 for each in claim.patterns):
-            fitting = (each for each in claim.patterns if fits(each, modules[claim.module.source]))
-            options.setdefault(claim.module.source, {}).update(dict.fromkeys(fitting))
+    for match in matches:
+        is_certain = match.nearness[0] or len(modules) == 1
+        if is_certain or any(folder_uses[posixpath.dirname(pattern)] > 1 for pattern in match.patterns):
+            fitting = (pattern for pattern in match.patterns if fits(pattern, modules[match.module.source]))
+            options.setdefault(match.module.source, {}).update(dict.fromkeys(fitting))
     chosen, taken = {}, set[str]()
-    while best := Counter(pattern for each in options.values() for pattern in each).most_common(1):
+    while best := Counter(pattern for own in options.values() for pattern in own).most_common(1):
         pattern = best[0][0]
-        for path in [path for path, each in options.items() if pattern in each]:
+        for path in [path for path, own in options.items() if pattern in own]:
             del options[path]
             if taken.isdisjoint(places := {_path(pattern, module).lower() for module in modules[path]}):
                 chosen[path] = pattern
@@ -172,16 +214,23 @@ def _chosen(
     return chosen
 
 
-def _usual(chosen: dict[str, str], shaders: int) -> str | None:
-    """The pattern of at least half the shaders, if it can serve any."""
-    general = Counter(each for each in chosen.values() if posixpath.basename(each) in _NAMES)
+def _usual_pattern(chosen: dict[str, str], shaders: int) -> str | None:
+    """Returns the `copy_to` pattern that at least half of all the shaders have, or None.
+
+    `chosen` has the patterns by shader, and `shaders` is the number of all shaders. A pattern that spells out
+    one shader's name does not count.
+    """
+    general = Counter(pattern for pattern in chosen.values() if posixpath.basename(pattern) in _NAMES)
     return next((pattern for pattern, count in general.most_common(1) if 2 * count >= shaders), None)
 
 
-def _free_for(
+def _shaders_free_to_use(
     pattern: str, chosen: dict[str, str], modules: dict[str, list[ModuleName]], files: Sequence[str]
 ) -> list[str]:
-    """The shaders without a committed module to which the pattern gives new paths, inside the tree."""
+    """Returns the shaders that have no pattern in `chosen`, and can safely be given `pattern`.
+
+    That is so if it gives all their modules paths inside the tree that no committed file or other copy has.
+    """
     places = {
         path: [_path(chosen.get(path, pattern), module).lower() for module in own]
         for path, own in modules.items()
@@ -194,38 +243,49 @@ def _free_for(
     ]
 
 
-def _placed(shader: Guess, pattern: str | None, claim: _Claim | None) -> Guess:
-    """The host asks for the entry point by the name that it has in the committed file."""
+def _with_copy(shader: Guess, pattern: str | None, match: _Match | None) -> Guess:
+    """Returns a shader's settings with `copy_to` set to `pattern`, and the `entry_name` that `match` shows.
+
+    The host asks for the entry point by the name that it has in the committed file.
+    """
     name = None
-    if claim and LANGUAGES[shader.language].names_entries and claim.module.entry != "main":
-        name = "main" if claim.entry_name == "main" else "source"
+    if match and LANGUAGES[shader.language].names_entries and match.module.entry != "main":
+        name = "main" if match.entry_name == "main" else "source"
     return structs.replace(shader, copy_to=pattern, entry_name=name)
 
 
-def _moved_bindings(tree: Tree, project: Project, claims: Sequence[_Claim]) -> Iterator[str]:
-    """The host has the committed modules' numbers, which a build script's shifts or defines may have set."""
+def _moved_bindings(tree: Tree, project: Project, matches: Sequence[_Match]) -> Iterator[str]:
+    """Yields a note for each committed file that uses a binding which the module to replace it lacks.
+
+    The host has the committed modules' numbers, which a build script's shifts or defines may have set.
+    """
     folders = {
-        shader.path: project.out / shader.targets[0] / each.name
-        for each in project.sets
-        for shader in each.shaders
+        shader.path: project.out / shader.targets[0] / shader_set.name
+        for shader_set in project.sets
+        for shader in shader_set.shaders
     }
-    for claim in claims:
-        built = folders[claim.module.source] / f"{claim.module.path}.spv"
+    for match in matches:
+        built = folders[match.module.source] / f"{match.module.path}.spv"
         try:
             old, new = (
-                reflect(Module.parse(data)) for data in (tree.read(claim.file) or b"", built.read_bytes())
+                reflect(Module.parse(data)) for data in (tree.read(match.file) or b"", built.read_bytes())
             )
         except (ShaderError, FileNotFoundError):  # An entry point inside `#if` may have no module.
             continue
-        used = {(each.set, each.binding) for each in old.descriptors if each.used}
-        if lost := used - {(each.set, each.binding) for each in new.descriptors}:
+        used = {(slot.set, slot.binding) for slot in old.descriptors if slot.used}
+        if lost := used - {(slot.set, slot.binding) for slot in new.descriptors}:
             yield (
-                f"{claim.file} uses (set {min(lost)[0]}, binding {min(lost)[1]}), and the module that will "
+                f"{match.file} uses (set {min(lost)[0]}, binding {min(lost)[1]}), and the module that will "
                 "replace it does not; check the shifts and defines before you build"
             )
 
 
 def _notes(files: Sequence[str], written: set[str], without: Sequence[str]) -> Iterator[str]:
+    """Yields the report's lines about which committed `.spv` files a build will replace, and which not.
+
+    `files` are all of them, `written` has the paths of all copies, and `without` the shaders that get no
+    copy.
+    """
     others = [file for file in files if file not in written]
     if written:
         renewed = len(files) - len(others)

@@ -1,68 +1,75 @@
-"""A draft as the text of shaders.toml."""
+"""Writes the text of shaders.toml for a `Draft`, with comments that say why each setting is there."""
 
 import json
 import string
 import textwrap
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, product
-from typing import TypeVar
+from operator import attrgetter
 
 from shader_assets.adopt import shadermake
 from shader_assets.adopt.guess import Draft, Guess, Listed
 from shader_assets.adopt.patterns import cover, literal
 from shader_assets.adopt.permutations import define_table
 from shader_assets.adopt.survey import is_source
+from shader_assets.base.grouping import grouped
 from shader_assets.compilers.unit import USUAL_SHIFTS
 from shader_assets.errors import first_few, printable
 from shader_assets.outputs.cpp.arrays import array_name
 from shader_assets.project.discovery import extension, language_by_name
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 _WIDTH = 100
 SCHEMA = "shaders.schema.json"
-"""It stands beside shaders.toml, so that the link holds in every checkout."""
+"""The schema's file name. It stands beside shaders.toml, so that the link holds in every checkout."""
 
 
 def render(draft: Draft) -> str:
-    sections = [_top(draft), _exclude(draft), *_hlsl(draft), *_sets(draft), *_listed(draft), *_rules(draft)]
+    """Returns the whole text of the shaders.toml for a draft."""
+    sections = [
+        _top(draft),
+        _exclude(draft),
+        *_hlsl(draft),
+        *_sets(draft),
+        *_shadermake_rules(draft),
+        *_rules(draft),
+    ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def _string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)  # For printable text, JSON's strings are TOML's.
-
-
 def _value(value: object) -> str:
-    """On one line. Every key is an identifier."""
+    """Returns a value as TOML on one line. The keys of a table must be identifiers."""
     if isinstance(value, dict):
-        pairs = ", ".join(f"{key} = {_value(each)}" for key, each in value.items())
+        pairs = ", ".join(f"{key} = {_value(item)}" for key, item in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"
     if isinstance(value, list):
         return f"[{', '.join(map(_value, value))}]"
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False)  # For printable text, JSON's strings are TOML's.
 
 
 def _setting(key: str, value: object) -> list[str]:
+    """Returns the TOML lines for `key = value`. Too long a table or list gets a line for each item."""
     line = f"{key} = {_value(value)}"
     if len(line) > _WIDTH and isinstance(value, dict):
-        return [line for name, each in value.items() for line in _setting(f"{key}.{name}", each)]
+        return [line for name, item in value.items() for line in _setting(f"{key}.{name}", item)]
     if len(line) > _WIDTH and isinstance(value, list):
-        return [f"{key} = [", *(f"    {_value(each)}," for each in value), "]"]
+        return [f"{key} = [", *(f"    {_value(item)}," for item in value), "]"]
     return [line]
 
 
 def _settings(table: dict[str, object]) -> list[str]:
+    """Returns the TOML lines for every setting in `table`."""
     return [line for key, value in table.items() for line in _setting(key, value)]
 
 
 def _comment(text: str) -> list[str]:
+    """Returns `text` as up to three comment lines, indented to stand inside a list."""
     return [f"    # {line}" for line in textwrap.wrap(printable(text), _WIDTH - 6, max_lines=3)]
 
 
-def _rows(items: Iterable[str]) -> list[str]:
+def _wrapped_items(items: Iterable[str]) -> list[str]:
+    """Returns the inner lines of a TOML list of strings: indented, with as many items on each as fit."""
     rows: list[str] = []
-    for item in map(_string, items):
+    for item in map(_value, items):
         if not rows or len(rows[-1]) + len(item) + 2 > _WIDTH:
             rows.append("   ")
         rows[-1] += f" {item},"
@@ -70,22 +77,18 @@ def _rows(items: Iterable[str]) -> list[str]:
 
 
 def _list(key: str, items: Sequence[str]) -> list[str]:
-    line = f"{key} = [{', '.join(map(_string, items))}]"
-    return [line] if len(line) <= _WIDTH else [f"{key} = [", *_rows(items), "]"]
+    """Returns the TOML lines that set `key` to a list of strings: one line if it fits, or else wrapped."""
+    line = f"{key} = {_value(list(items))}"
+    return [line] if len(line) <= _WIDTH else [f"{key} = [", *_wrapped_items(items), "]"]
 
 
-def _folders(include: Sequence[str]) -> list[str]:
+def _include_setting(include: Sequence[str]) -> list[str]:
+    """Returns the lines of the `include` setting. A folder that starts with a space gets `./` to keep it."""
     return _list("include", [f"./{folder}" if folder.startswith(" ") else folder for folder in include])
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
-
-
 def _top(draft: Draft) -> list[str]:
+    """Returns the first lines of shaders.toml: the link to the schema, and the top-level settings."""
     lines = [
         f"#:schema ./{SCHEMA}",
         "# Written by `shader-assets init`, and yours to edit. Paths are relative to this file.",
@@ -94,31 +97,35 @@ def _top(draft: Draft) -> list[str]:
         f'targets = ["vulkan1.{draft.vulkan}"]',
     ]
     if draft.include:
-        lines += ["# Searched after the including file's own folder.", *_folders(draft.include)]
+        lines += ["# Searched after the including file's own folder.", *_include_setting(draft.include)]
     if draft.defines:
         lines += ["# From the command line.", *_setting("defines", define_table(draft.defines))]
     if draft.copy_to:
         lines += ["# Where the committed modules are.", *_setting("copy_to", draft.copy_to)]
     if draft.out != "build":
-        lines += ["# The default, build, holds shaders.", f"out = {_string(draft.out)}"]
+        lines += ["# The default, build, holds shaders.", f"out = {_value(draft.out)}"]
     return [*lines, '# optimize = "performance"', '# emit = ["cpp", "cpp-layout", "rust"]']
 
 
 def _exclude(draft: Draft) -> list[str]:
+    """Returns the lines of the top-level `exclude`, with a comment for each reason, or none if it is
+    empty."""
     # By name, never by a wider glob, which would hide tomorrow's shaders.
     groups = {
         "Filled by other tools.": [f"{literal(folder)}/**" for folder in draft.foreign],
         "Includes, although they look like shaders.": list(map(literal, draft.disguised)),
     }
-    for reason, files in sorted(grouped(draft.left_out, lambda each: each.reason).items()):
-        groups[f"Left out: {reason}"] = [literal(each.path) for each in files]
-    lines = [line for why, globs in groups.items() if globs for line in _comment(why) + _rows(globs)]
+    for reason, files in sorted(grouped(draft.left_out, attrgetter("reason")).items()):
+        groups[f"Left out: {reason}"] = [literal(file.path) for file in files]
+    lines = [line for why, globs in groups.items() if globs for line in _comment(why) + _wrapped_items(globs)]
     return ["exclude = [", *lines, "]"] if lines else []
 
 
 def _hlsl(draft: Draft) -> Iterator[list[str]]:
+    """Yields the lines of the `[tools]` and `[hlsl]` tables, for a draft that has a DXC or register
+    shifts."""
     if draft.dxc:
-        yield ["# Compiles the HLSL.", "[tools]", f"dxc = {_string(draft.dxc)}"]
+        yield ["# Compiles the HLSL.", "[tools]", f"dxc = {_value(draft.dxc)}"]
     if draft.lists:
         why = "# ShaderMake's defaults. If your build script passes --tRegShift and the like, put those here."
         yield [why, "[hlsl]", shadermake.SHIFTS]
@@ -128,19 +135,23 @@ def _hlsl(draft: Draft) -> Iterator[list[str]]:
 
 
 def _without_clashes(shaders: Iterable[Guess]) -> list[list[Guess]]:
-    """The shaders in as many sets as it takes for each set's C++ names to differ."""
+    """Returns the shaders split into as many sets as it takes for the C++ names in each set to differ.
+
+    For example, `a-b.frag` and `a_b.frag` would give the same array. There is always at least one set.
+    """
     sets: list[tuple[set[str], list[Guess]]] = []
     for shader in shaders:
         names = {array_name(path) + end for path in shader.modules or [shader.path] for end in ("", "_size")}
-        home = next((each for each in sets if not each[0] & names), None)
-        if home is None:
-            sets.append(home := (set(), []))
-        home[0].update(names)
-        home[1].append(shader)
+        if all(taken & names for taken, _ in sets):
+            sets.append((set(), []))
+        taken, members = next((taken, members) for taken, members in sets if not taken & names)
+        taken.update(names)
+        members.append(shader)
     return [members for _, members in sets] or [[]]
 
 
 def _sets(draft: Draft) -> Iterator[list[str]]:
+    """Yields the lines of each `[sets.NAME]` table: `shaders`, and further sets for clashing C++ names."""
     first, *others = _without_clashes(draft.shaders)
     guessed = (shader for shader in first if not shader.listed)  # A listed file's rule names it in full.
     unusual = sorted({extension(shader.path) for shader in guessed if not is_source(shader.path)})
@@ -148,11 +159,11 @@ def _sets(draft: Draft) -> Iterator[list[str]]:
     yield [
         "# A set's shaders share one C++ header and namespace.",
         "[sets.shaders]",
-        *_list("sources", ["**", *(f"**/*.{each}" for each in unusual)]),
+        *_list("sources", ["**", *(f"**/*.{end}" for end in unusual)]),
         *(_list("exclude", moved) if moved else []),
     ]
     # Letters, since a big set's further C++ files are told apart by numbers.
-    suffixes = ("".join(each) for n in count(1) for each in product(string.ascii_lowercase, repeat=n))
+    suffixes = ("".join(word) for n in count(1) for word in product(string.ascii_lowercase, repeat=n))
     for members, suffix in zip(others, suffixes, strict=False):
         yield [
             "# In C++ these have the same names as shaders above.",
@@ -161,10 +172,16 @@ def _sets(draft: Draft) -> Iterator[list[str]]:
         ]
 
 
-def _listed(draft: Draft) -> Iterator[list[str]]:
-    """Each file by its name: under a wider glob, `entries` skips those that an include defines."""
+def _shadermake_rules(draft: Draft) -> Iterator[list[str]]:
+    """Yields the lines of each `[[rules]]` table that comes from a ShaderMake list.
+
+    Files with equal options share a rule for those. Each file also gets a rule by its own name for its entry
+    points and variants: under a wider glob, `entries` skips those that an include defines. The rule of a file
+    that was left out is written as a comment.
+    """
 
     def rule(shader: Guess, listed: Listed, options: dict[str, object]) -> list[str]:
+        """Returns the lines of one file's rule: its entry points, `options` and permutations."""
         table = {"match": literal(shader.path), "entries": dict(shader.entries)} | options
         return [
             f"# {printable(first_few(listed.places))}",
@@ -173,54 +190,58 @@ def _listed(draft: Draft) -> Iterator[list[str]]:
         ]
 
     listed = [(shader, shader.listed) for shader in draft.shaders if shader.listed]
-    for members in grouped(listed, lambda each: _value(each[1].options)).values():
+    for members in grouped(listed, lambda pair: _value(pair[1].options)).values():
         paths = [literal(shader.path) for shader, _ in members]
         options = _settings(members[0][1].options)
         yield ["# As ShaderMake compiles them.", "[[rules]]", *_list("match", paths), *options]
     for shader, lines in listed:
         yield rule(shader, lines, {})
-    for tried in (each.tried for each in draft.left_out if each.tried):
+    for tried in (shader.tried for shader in draft.left_out if shader.tried):
         if tried.listed:
             origin, *text = rule(tried, tried.listed, {"language": tried.language} | tried.listed.options)
             yield [f"{origin}, for when the file leaves `exclude`", *(f"# {line}" for line in text)]
 
 
 def _rules(draft: Draft) -> Iterator[list[str]]:
+    """Yields the lines of each `[[rules]]` table for the guessed settings, one for each distinct value."""
     # Excluded files count as well: one that is let back in should not inherit a neighbour's settings.
-    languages = {shader.path: shader.language for shader in draft.shaders}
-    languages |= {each.path: each.language for each in draft.left_out}
+    languages = {shader.path: shader.language for shader in draft.shaders + draft.left_out}
     everything = [*languages, *draft.bystanders]
 
     def rule(why: str, setting: list[str], members: Sequence[Guess], others: Iterable[str]) -> list[str]:
+        """Returns a rule with the lines `setting`, whose globs match `members` and no other of `others`."""
         paths = {shader.path for shader in members}
         globs = cover(sorted(paths), (path for path in others if path not in paths))
         return [f"# {why}", "[[rules]]", *_list("match", globs), *setting]
+
+    def rules_for(name: str, why: str, others: Iterable[str]) -> Iterator[list[str]]:
+        """Yields a rule for each value that shaders have in the field `name`, which is also the setting."""
+        for value, members in grouped(draft.shaders, attrgetter(name)).items():
+            if value:
+                yield rule(
+                    why,
+                    _include_setting(value) if name == "include" else _setting(name, value),
+                    members,
+                    others,
+                )
 
     misnamed = (shader for shader in draft.shaders if shader.language != language_by_name(shader.path))
     for language, members in grouped(misnamed, lambda shader: shader.language).items():
         others = [path for path in everything if languages.get(path, language_by_name(path)) != language]
         yield rule("Their names do not show the language.", [f'language = "{language}"'], members, others)
-    for stage, members in grouped(draft.shaders, lambda shader: shader.stage).items():
-        if stage:
-            yield rule("Guessed from names and code.", [f'stage = "{stage}"'], members, everything)
+    yield from rules_for("stage", "Guessed from names and code.", everything)
     guessed = (shader for shader in draft.shaders if not shader.listed)
     for entries, members in grouped(guessed, lambda shader: tuple(sorted(shader.entries))).items():
         if entries:
             yield rule("Guessed from the code.", _setting("entries", dict(entries)), members, everything)
-    for include, members in grouped(draft.shaders, lambda shader: shader.include).items():
-        if include:
-            yield rule("Another header has the same name as theirs.", _folders(include), members, languages)
-    if members := [shader for shader in draft.shaders if shader.library]:
-        yield rule("No main(): compiled without linking.", ["library = true"], members, everything)
-    if members := [shader for shader in draft.shaders if shader.scalar_layout]:
-        why = "Their blocks need the device's scalarBlockLayout feature."
-        yield rule(why, ["scalar_layout = true"], members, languages)
-    if members := [shader for shader in draft.shaders if shader.auto_bind]:
-        why = "They lack bindings or locations. The manifests have the numbers that they get."
-        yield rule(why, ["auto_bind = true"], members, languages)
-    for name, members in grouped(draft.shaders, lambda shader: shader.entry_name).items():
-        if name:
-            yield rule("As in the committed modules.", _setting("entry_name", name), members, languages)
+    yield from rules_for("include", "Another header has the same name as theirs.", languages)
+    yield from rules_for("library", "No main(): compiled without linking.", everything)
+    yield from rules_for(
+        "scalar_layout", "Their blocks need the device's scalarBlockLayout feature.", languages
+    )
+    why = "They lack bindings or locations. The manifests have the numbers that they get."
+    yield from rules_for("auto_bind", why, languages)
+    yield from rules_for("entry_name", "As in the committed modules.", languages)
     for pattern, members in grouped(draft.shaders, lambda shader: shader.copy_to).items():
         if pattern != draft.copy_to:
             why = "Where their committed modules are." if pattern else "The usual path is not theirs alone."

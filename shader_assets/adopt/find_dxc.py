@@ -1,4 +1,4 @@
-"""Looks for a DXC that `init` can name."""
+"""Looks for a DXC that `init` can name in shaders.toml."""
 
 import os
 import shutil
@@ -11,7 +11,11 @@ _PROBE = b"[numthreads(1, 1, 1)] void main() {}\n"
 
 
 def find_dxc() -> tuple[str | None, list[str]]:
-    """How shaders.toml is to name the first that works, and the paths of those before it that do not."""
+    """Returns the first DXC on PATH or in the Vulkan SDK that writes SPIR-V, and those found that do not.
+
+    The first result is the value for `[tools] dxc`, or None. The second has the paths that were tried in
+    vain.
+    """
     unfit: list[str] = []
     for name, path in _candidates():
         if _writes_spirv(path):
@@ -21,6 +25,7 @@ def find_dxc() -> tuple[str | None, list[str]]:
 
 
 def _candidates() -> Iterator[tuple[str, str]]:
+    """Yields each DXC on PATH or in the Vulkan SDK: how shaders.toml would name it, and its absolute path."""
     # The bare name serves on colleagues' machines too.
     if found := shutil.which("dxc"):
         yield "dxc", os.path.abspath(found)
@@ -30,7 +35,7 @@ def _candidates() -> Iterator[tuple[str, str]]:
 
 
 def _writes_spirv(path: str) -> bool:
-    """The Windows SDK's DXC is built without SPIR-V."""
+    """Returns whether the DXC at `path` compiles a tiny shader to SPIR-V. The Windows SDK's does not."""
     with native.sandbox({"probe.hlsl": _PROBE}) as root:
         try:
             return native.run(path, ["-spirv", "-T", "cs_6_0", "probe.hlsl", "-Fo", "probe.spv"], root)[0]

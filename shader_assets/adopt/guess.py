@@ -1,4 +1,4 @@
-"""What `init` believes about a tree. A Draft holds all that its shaders.toml will say."""
+"""What `init` has worked out about a tree of shaders. A `Draft` holds all that its shaders.toml will say."""
 
 from msgspec import Struct
 
@@ -6,14 +6,16 @@ from shader_assets.project.model import Entries
 
 
 class Listed(Struct, frozen=True):
-    """What a ShaderMake list asks of one file. The tables hold settings as shaders.toml spells them."""
+    """What a ShaderMake list asks of one file. The dictionaries hold settings as shaders.toml spells them."""
 
     places: tuple[str, ...]
-    """The `path:line` of each of its lines."""
+    """The `path:line` of each line in the lists that names the file."""
     options: dict[str, object]
+    """The settings for the whole file, such as `hlsl` and `compiler_args`."""
     permutations: dict[str, object]
+    """Its `defines`, and its `variants` or `entry_variants`."""
     count: int
-    """Of its modules."""
+    """How many modules the file gives."""
 
 
 class Guess(Struct, frozen=True):
@@ -22,7 +24,7 @@ class Guess(Struct, frozen=True):
     path: str
     language: str
     vulkan: int = 0
-    """The lowest minor version of Vulkan that may do."""
+    """The lowest minor version of Vulkan for which it may build: 2 is Vulkan 1.2."""
     stage: str | None = None
     entries: Entries = ()
     include: tuple[str, ...] = ()
@@ -32,40 +34,49 @@ class Guess(Struct, frozen=True):
     entry_name: str | None = None
     copy_to: str | None = None
     listed: Listed | None = None
+    """What a ShaderMake list asks of it, if one names it."""
     modules: tuple[str, ...] = ()
     """The paths of its modules within a set."""
 
 
 class LeftOut(Struct, frozen=True):
+    """A shader that `init` could not get to build, and so puts in `exclude`."""
+
     path: str
     language: str
     reason: str
     place: str = ""
     """The `path:line` of the error behind `reason`."""
     tried: Guess | None = None
+    """The last settings with which it failed, if it got as far as a trial build."""
 
 
 class Draft(Struct, frozen=True):
+    """A candidate for shaders.toml: each shader's settings, the project's, and what the report is to say."""
+
     shaders: tuple[Guess, ...]
     left_out: tuple[LeftOut, ...] = ()
     disguised: tuple[str, ...] = ()
-    """Includes that a build would take for shaders."""
+    """Include files that a build would take for shaders, and that are therefore excluded."""
     notes: tuple[str, ...] = ()
     """Lines for the report, about what the settings do not show."""
     lists: tuple[str, ...] = ()
     """The ShaderMake lists that were read."""
     defines: tuple[tuple[str, str], ...] = ()
+    """The macros of `init`'s command line."""
     copy_to: str | None = None
-    """The pattern that most shaders have, and that new ones are to get."""
+    """The `copy_to` pattern that most shaders have, and that new ones are to get."""
     bystanders: tuple[str, ...] = ()
-    """Other files, which a careless glob could turn into shaders."""
+    """Files that are no shaders, and that too wide a glob in a rule could turn into shaders."""
     foreign: tuple[str, ...] = ()
     """Folders that another tool fills, and that hold shader files."""
     include: tuple[str, ...] = ()
     vulkan: int = 0
+    """The minor version of Vulkan in the top-level `targets`."""
     out: str = "build"
     dxc: str | None = None
+    """The value for `[tools] dxc`, if a DXC was found."""
     unfit_dxcs: tuple[str, ...] = ()
-    """Those that were found, and cannot write SPIR-V."""
+    """The paths of the DXCs that were found, and cannot write SPIR-V."""
     clashing: tuple[str, ...] = ()
-    """The HLSL shaders that build only with shifts. If there are any, all HLSL gets those."""
+    """The HLSL shaders that build only with register shifts. If there are any, all HLSL gets the shifts."""

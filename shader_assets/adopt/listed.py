@@ -1,4 +1,4 @@
-"""Carries a tree's ShaderMake lists over to settings, and names each line that it cannot."""
+"""Converts a tree's ShaderMake lists to settings, and notes each line that it cannot convert."""
 
 import posixpath
 from collections import Counter
@@ -19,15 +19,23 @@ from shader_assets.project.settings import Layer
 
 
 class _Source(Struct, frozen=True):
-    """All that the lines so far ask of one file."""
+    """All that the lines read so far ask of one source file."""
 
     options: dict[str, object]
     stages: dict[str, str | None] = field(default_factory=dict)
+    """The stage of each entry point."""
     permutations: dict[str, dict[object, Permutation]] = field(default_factory=dict)
+    """Each entry point's permutations, under keys that are equal for equal ones."""
     places: list[str] = field(default_factory=list)
+    """The `path:line` of each line."""
 
 
 class Lists:
+    """The ShaderMake lists of a tree: every `.cfg` file that is one. Making this object reads them.
+
+    `defines` has the macros of the command line. `paths` then has the lists, and `notes` the report's lines.
+    """
+
     def __init__(self, tree: Tree, defines: Mapping[str, str]) -> None:
         self._tree, self._defines = tree, defines
         self._by_folded = {path.lower(): path for path in tree.paths}
@@ -41,16 +49,20 @@ class Lists:
             self._read(path)
 
     def shaders(self) -> dict[str, Guess | LeftOut]:
-        """For each file that a list names. Its defines are the list's to say, so none is guessed at."""
+        """Returns the settings for each file that a list names, or why it is left out, by the file's path.
+
+        A listed file's defines are the list's to say, so none is guessed at.
+        """
         found: dict[str, Guess | LeftOut] = dict(self._unused)
         for path, source in self._sources.items():
-            groups = {entry: list(each.values()) for entry, each in source.permutations.items()}
+            groups = {entry: list(distinct.values()) for entry, distinct in source.permutations.items()}
             modules = sum(map(len, groups.values()))
             listed = Listed(tuple(source.places), source.options, permutations.settings(groups), modules)
             found[path] = Guess(path, _language(path), entries=tuple(source.stages.items()), listed=listed)
         return found
 
     def _read(self, path: str) -> None:
+        """Adds the lines of the list at `path`, and notes their remarks and problems for the report."""
         lines = list(shadermake.lines(self._tree.text(path), self._defines))
         beside = posixpath.dirname(path)
         folder = self._source_folder(beside, [source for line in lines for source in line.sources])
@@ -70,13 +82,20 @@ class Lists:
                 self._unused.setdefault(source, unused)
 
     def _file(self, folder: str, name: str) -> str | None:
-        """Lists are written on Windows too, where letter case and the kind of slash make no difference."""
+        """Returns the tree's path for a source that a list names from `folder`, or None if there is none.
+
+        Lists are written on Windows too, where letter case and the kind of slash make no difference.
+        """
         path = posixpath.normpath(posixpath.join(folder, name.replace("\\", "/")))
         found = self._by_folded.get(path.lower())
         return path if found and found != path and path in self._tree.paths else found
 
     def _source_folder(self, beside: str, names: Sequence[str]) -> str:
-        """ShaderMake's `--sourceDir` is not in the list. Only one folder that fits best can stand for it."""
+        """Returns the folder at which a list's source paths, `names`, start: ShaderMake's `--sourceDir`.
+
+        That option is not in the list. So it is `beside`, the list's own folder, unless that holds none of
+        the files and exactly one other folder holds the most of them.
+        """
         if any(self._file(beside, name) for name in names):
             return beside
         holders = Counter(
@@ -89,23 +108,27 @@ class Lists:
         return best[0] if len(best) == 1 else beside
 
     def _add(self, line: Line, folder: str, place: str) -> list[str]:
-        """Takes all of a line or none, and gives remarks on it. Raises ConfigError."""
-        asked, remarks = [], []
+        """Records the compiles of one line for their files, and returns remarks on the line for the report.
+
+        It takes all of them or none: if one cannot be converted, it raises ConfigError and records nothing.
+        `folder` is where source paths start, and `place` is the line's `path:line`.
+        """
+        accepted, remarks = [], []
         seen: dict[str, _Source] = {}
-        for each in line.compiles:
-            if not (path := self._file(folder, each.source)):
-                raise ConfigError(f"the project's folder has no file {each.source}")
-            options, entries = _options(each, _language(path)), self._entries(each, path)
-            table = options | {"defines": each.defines, "entries": list(entries)}
+        for asked in line.compiles:
+            if not (path := self._file(folder, asked.source)):
+                raise ConfigError(f"the project's folder has no file {asked.source}")
+            options, entries = _options(asked, _language(path)), self._entries(asked, path)
+            table = options | {"defines": asked.defines, "entries": list(entries)}
             refuse_unfit(table)
             if path not in seen:
                 earlier = self._sources.get(path) or _Source(options)
                 seen[path] = _Source(earlier.options, dict(earlier.stages), places=earlier.places or [place])
             for entry, stage in entries.items():
                 _refuse_conflict(seen[path], options, entry, stage)
-                asked.append((path, options, entry, stage, self._permutation(each)))
-            remarks += self._remarks(each)
-        for path, options, entry, stage, permutation in asked:
+                accepted.append((path, options, entry, stage, self._permutation(asked)))
+            remarks += self._remarks(asked)
+        for path, options, entry, stage, permutation in accepted:
             source = self._sources.setdefault(path, _Source(options))
             source.stages[entry] = stage
             key = (frozenset(permutation.defines.items()), permutation.label)
@@ -115,21 +138,28 @@ class Lists:
         return remarks
 
     def _entries(self, asked: Compile, path: str) -> dict[str, str | None]:
+        """Returns the stage of each entry point that a compile asks for, by the entry point's name.
+
+        For `-T lib` those are the entry points found in the file at `path`. Raises ConfigError if it has
+        none.
+        """
         if asked.stage:
             return {asked.entry: asked.stage}
         shader = discovery.classify(path, Settings(language=_language(path)), self._tree.read)
-        marked = {name: stage for name, stage in shader.entries if name and stage} if shader else {}
-        if not marked:
+        found = {name: stage for name, stage in shader.entries if name and stage} if shader else {}
+        if not found:
             raise ConfigError(
                 "-T lib, and the file marks no function with [shader]; see the `library` setting"
             )
-        return dict(marked)
+        return dict(found)
 
     def _permutation(self, asked: Compile) -> Permutation:
+        """Returns a compile's macros and suffix, without the macros that the command line sets for all."""
         own = {name: value for name, value in asked.defines.items() if name not in self._defines}
         return Permutation(own, asked.suffix)
 
     def _remarks(self, asked: Compile) -> list[str]:
+        """Returns a line for the report about each way in which a compile will differ from ShaderMake's."""
         # ShaderMake gives the compiler its own defines last.
         remarks = [f"-D {name} of the command line wins" for name in asked.defines if name in self._defines]
         if not asked.stage:
@@ -142,16 +172,18 @@ class Lists:
 
 
 def refuse_unfit(settings: dict[str, object]) -> None:
-    """Raises ConfigError for build settings that shaders.toml would not take."""
+    """Raises ConfigError if shaders.toml would not take these build settings."""
     Layer(Node(settings, file="").table())
 
 
 def _language(path: str) -> str:
+    """Returns the language of a file that a ShaderMake list names: Slang by its extension, or else HLSL."""
     return "slang" if discovery.extension(path) == "slang" else "hlsl"
 
 
 def _options(asked: Compile, language: str) -> dict[str, object]:
-    """The settings that hold for a whole file."""
+    """Returns the settings, as shaders.toml spells them, for those options of a compile that apply to its
+    whole file: the shader model, the optimisation level and further compiler arguments."""
     options: dict[str, object] = {"entry_name": "source"}
     level = [] if asked.optimization is None else [f"-O{asked.optimization}"]
     if language == "slang":
@@ -168,6 +200,8 @@ def _options(asked: Compile, language: str) -> dict[str, object]:
 
 
 def _refuse_conflict(source: _Source, options: dict[str, object], entry: str, stage: str | None) -> None:
+    """Raises ConfigError if a compile's file-wide options, or its entry point's stage, differ from what
+    earlier lines gave the same file. Otherwise it records the stage in `source`."""
     advice = "a second set can build the file again"
     if options != source.options:
         raise ConfigError(f"{source.places[0]} gives the file another -O, -m or compiler option; {advice}")

@@ -1,4 +1,7 @@
-"""Reads a ShaderMake list, to the compiles that its lines ask for."""
+"""Parses a list file of NVIDIA's ShaderMake, to the compiles that its lines ask for.
+
+A line looks like `blur.hlsl -T cs -E main -D RADIUS={1,2}`, where braces give one compile for each value.
+"""
 
 import math
 import re
@@ -12,8 +15,9 @@ from shader_assets.errors import ConfigError
 from shader_assets.spirv.target import STAGES
 
 SHIFTS = "shifts = { s = 100, t = 200, b = 300, u = 400 }"
-"""What ShaderMake adds to registers, unless its command line says otherwise."""
+"""The line of `[hlsl]` for what ShaderMake adds to registers, unless its command line says otherwise."""
 SHADER_MODEL = "6.5"
+"""ShaderMake's default."""
 
 _STAGES = {stage.profile: stage.name for stage in STAGES.values() if stage.profile} | {"lib": None}
 _SHORT_OPTIONS = {
@@ -34,6 +38,8 @@ _CHOICES = re.compile(r"\{([^}]*)\}")
 
 
 class Compile(Struct, frozen=True):
+    """One compile that a line of a ShaderMake list asks for, after its braces have been expanded."""
+
     source: str
     stage: str | None
     """None for the profile `lib`."""
@@ -43,27 +49,38 @@ class Compile(Struct, frozen=True):
     spirv_arguments: tuple[str, ...]
     dxil_arguments: tuple[str, ...]
     optimization: int | None
+    """The level of `-O`, from 0 to 3, if the line gives one."""
     folder: str
+    """The output folder of `-o`, or empty."""
     suffix: str
+    """The output suffix of `-s`, or empty."""
 
 
 class Line(Struct, frozen=True):
+    """What one line of a ShaderMake list gives: compiles, a problem, or a remark for the report."""
+
     number: int
     sources: tuple[str, ...] = ()
     """The files that it names, even if it has no compiles."""
     compiles: tuple[Compile, ...] = ()
-    """None in a branch that is not taken."""
+    """Empty in a branch that is not taken."""
     problem: str = ""
-    """Why it could not be read."""
+    """Why the line could not be read, or empty."""
     remark: str = ""
 
 
 def is_list(text: str) -> bool:
+    """Returns whether a file's text is a ShaderMake list: it has a line such as `blur.hlsl -T cs`."""
     return bool(_SHADER_LINE.search(text))
 
 
 def lines(text: str, defined: Collection[str]) -> Iterator[Line]:
-    """`defined` has the macros of the command line."""
+    """Yields what each shader line of a ShaderMake list asks for, and any problem or remark about a
+    directive.
+
+    `defined` has the macros of the command line, which decide each `#ifdef`. A line in a branch that is not
+    taken gives only its sources. One under a condition that ShaderMake does not know gives a problem.
+    """
     branches: list[tuple[int, bool | None]] = []  # Each open condition's line, and its value if it is known.
     for number, whole in enumerate(text.split("\n"), 1):
         if not (line := re.sub(r"(?:^|\s)//.*", "", whole).strip()):
@@ -100,11 +117,16 @@ def lines(text: str, defined: Collection[str]) -> Iterator[Line]:
 
 
 def _words(line: str) -> list[str]:
+    """Returns a line split at spaces, where double quotes hold words together and are then dropped."""
     return [word.replace('"', "") for word in _WORD.findall(line)]
 
 
 def _expanded(text: str) -> Iterator[str]:
-    """Braces multiply the text itself, so they may hold entry points, profiles or whole options."""
+    """Returns every text that the braces in `text` give: `-D A={0,1}` gives `-D A=0` and `-D A=1`.
+
+    Braces multiply the text itself, so they may hold entry points, profiles or whole options. Raises
+    ConfigError if there would be more texts than a shader may have variants.
+    """
     choices = [part.split(",") if odd % 2 else [part] for odd, part in enumerate(_CHOICES.split(text))]
     if (count := math.prod(map(len, choices))) > limits.VARIANTS:
         raise ConfigError(f"{count} permutations are more than the limit of {limits.VARIANTS}")
@@ -112,6 +134,7 @@ def _expanded(text: str) -> Iterator[str]:
 
 
 def _sources(line: str) -> tuple[str, ...]:
+    """Returns the files that a line's first word names, with its braces expanded. Too many give none."""
     try:
         return tuple(_expanded(_words(line)[0]))
     except ConfigError:
@@ -119,18 +142,23 @@ def _sources(line: str) -> tuple[str, ...]:
 
 
 def _shader_line(number: int, line: str) -> Line:
+    """Returns the compiles of a line that is no directive, or else the reason why it cannot be read."""
     try:
         if "{" in _CHOICES.sub("", line):
             raise ConfigError("a { has no }")
         return Line(
-            number, _sources(line), tuple(_compile(*_words(each) or [""]) for each in _expanded(line))
+            number, _sources(line), tuple(_compile(*_words(text) or [""]) for text in _expanded(line))
         )
     except ConfigError as error:
         return Line(number, _sources(line), problem=error.diagnostics[0].text)
 
 
 def _options(words: Iterator[str]) -> dict[str, list[str]]:
-    """Not by argparse, which takes no value that starts with a dash."""
+    """Returns all the values that a line's words give each option, by the option's long name.
+
+    Raises ConfigError for an unknown option or a missing value. It does not use argparse, which takes no
+    value that starts with a dash.
+    """
     options: dict[str, list[str]] = {name: [] for name in _OPTIONS}
     for word in words:
         if word.startswith("--"):
@@ -146,13 +174,15 @@ def _options(words: Iterator[str]) -> dict[str, list[str]]:
 
 
 def _compile(source: str, *words: str) -> Compile:
+    """Returns the compile that the words of one expanded line ask for. Raises ConfigError for wrong
+    options."""
     options = _options(iter(words))
     last = {name: values[-1] for name, values in options.items() if values}
     if (profile := last.get("profile", "").lower()) not in _STAGES:
         raise ConfigError(f"it needs -T with one of {', '.join(_STAGES)}")
     if not re.fullmatch("[0-9]{0,9}", level := last.get("optimization", "")):
         raise ConfigError(f"-O takes a number, not {level}")
-    defines = (each.partition("=") for each in options["define"])
+    defines = (define.partition("=") for define in options["define"])
     return Compile(
         source,
         _STAGES[profile],

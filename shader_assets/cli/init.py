@@ -1,4 +1,4 @@
-"""`shader-assets init`"""
+"""`shader-assets init`, which writes a first shaders.toml for a folder of shaders."""
 
 import os
 import sys
@@ -33,11 +33,11 @@ def command(
     folder: Path, target: str, defines: dict[str, object], force: bool, cache: Path | None, jobs: int | None
 ) -> None:
     """Writes a shaders.toml that fits the shaders it finds, its schema and a workspace.yaml."""
-
     listed.refuse_unfit({"defines": defines})
     macros = {name: str(value) for name, value in defines.items()}
 
     def fitted() -> bytes:
+        """Finds settings by trial builds, prints the report, and returns the text of shaders.toml."""
         root, own_cache = Path(os.path.abspath(folder)), cache and cache.absolute()
         draft = trials.settle(
             root, TARGETS[target].vulkan, defines=macros, cache=own_cache, jobs=jobs, on_trial=_announce
@@ -51,12 +51,16 @@ def command(
 
 
 def _write(path: Path, content: Callable[[], bytes], force: bool) -> bool:
-    """A name in another letter case is the same file on Windows and macOS, so it counts here too."""
-    present = sorted(each for each in path.parent.iterdir() if each.name.lower() == path.name)
+    """Writes a file unless it exists and `force` is off, says which, and returns whether it wrote.
+
+    `content` is called only if the file is written. A name in another letter case is the same file on Windows
+    and macOS, so it counts as existing here too.
+    """
+    present = sorted(file for file in path.parent.iterdir() if file.name.lower() == path.name)
     if present and not force:
         click.echo(f"kept {present[-1]}, which exists; --force replaces it")
         return False
-    if present and path.name not in (each.name for each in present):
+    if present and path.name not in (file.name for file in present):
         present[-1].rename(path)
     data = content()
     with path.open("wb" if force else "xb") as file:
@@ -66,11 +70,13 @@ def _write(path: Path, content: Callable[[], bytes], force: bool) -> bool:
 
 
 def _announce(draft: Draft) -> None:
+    """Tells a user at a terminal that a trial build of the draft settings is starting."""
     if sys.stderr.isatty():
         click.echo(f"trying settings on {plural(len(draft.shaders), 'shader')}", err=True)
 
 
 def _report(draft: Draft) -> None:
+    """Prints what `init` decided and why, which shaders it left out, and how many of each language build."""
     lines = [f"skipped {folder}/, which another tool fills" for folder in draft.foreign]
     lines += [f"took {path} for an include" for path in draft.disguised]
     lines += [f"passed over {path}, which does not compile to SPIR-V" for path in draft.unfit_dxcs]
@@ -95,16 +101,15 @@ def _report(draft: Draft) -> None:
             f"{shadermake.SHADER_MODEL}; carry over what your build script passes, such as --tRegShift"
         )
     lines += draft.notes
-    for each in draft.left_out:
-        lines.append(f"left out {each.path}: {each.reason}" + (f" ({each.place})" if each.place else ""))
-        listed = each.tried and each.tried.listed
-        lines += (
-            [f"{at}: not carried over: {each.path} is left out" for at in listed.places] if listed else []
-        )
+    for shader in draft.left_out:
+        place = f" ({shader.place})" if shader.place else ""
+        lines.append(f"left out {shader.path}: {shader.reason}{place}")
+        if shader.tried and (from_list := shader.tried.listed):
+            lines += [f"{at}: not carried over: {shader.path} is left out" for at in from_list.places]
     for line in lines:
         click.echo(printable(line))
     built = Counter(shader.language for shader in draft.shaders)
-    found = built + Counter(each.language for each in draft.left_out)
+    found = built + Counter(shader.language for shader in draft.left_out)
     for language, total in sorted(found.items()):
         click.echo(f"{LANGUAGES[language].title}: {built[language]} of {plural(total, 'shader')} built")
     if not found:

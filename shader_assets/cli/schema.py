@@ -1,4 +1,4 @@
-"""`shader-assets schema`"""
+"""`shader-assets schema`, which prints the JSON Schema of shaders.toml."""
 
 import click
 

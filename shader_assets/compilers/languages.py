@@ -1,4 +1,4 @@
-"""The source languages and their compilers, a row each. Reading the rows loads no compiler."""
+"""The table of source languages and their compilers. Reading it loads no compiler."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -12,28 +12,43 @@ from shader_assets.source.text import Read
 
 
 class CompilerFile(Protocol):
-    """The functions in a compiler's file. Only `compile_unit` is always there. All raise ShaderError."""
+    """The functions in a compiler's Python module. Only `compile_unit` is always there.
+
+    All raise ShaderError for a fault in the shader. Any file but the source must be read through `read`.
+    """
 
     def compile_unit(self, unit: Unit, text: bytes, read: Read) -> Compiled:
-        """`text` is the file at `unit.path`. Any other file must come through `read`."""
+        """Compiles `text`, the source file at `unit.path`, and returns the module."""
 
     def preprocess(self, unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[Diagnostic]]:
-        """Gives the text for `compile_code`, or None if only the source will do, and any warnings."""
+        """Returns the preprocessed source, for `compile_code`, and any warnings.
 
-    def compile_code(self, unit: Unit, code: bytes) -> Compiled: ...
+        The text is None if only the source itself would compile correctly.
+        """
+
+    def compile_code(self, unit: Unit, code: bytes) -> Compiled:
+        """Returns the module for `code`, the text that `preprocess` gave."""
 
     def whole_code(self, unit: Unit, read: Read) -> bytes:
-        """Preprocessed, with all that it takes in. A language that `names_entries` needs it."""
+        """Returns the preprocessed source with all that it includes or imports, for finding entry points.
+
+        The compilers of a language that `names_entries` must have it.
+        """
 
     def code_digest(self, unit: Unit, read: Read, *, exact: bool) -> str | None:
-        """Equal for variants that compile alike, or None. Unless `exact`, others may share it too."""
+        """Returns a hash that is equal for variants that compile alike, or None if that cannot be told.
+
+        Unless `exact` is set, variants that differ may have equal hashes too.
+        """
 
 
 class Compiler(Struct, frozen=True):
+    """A description of one compiler: where its code is, and what it can do."""
+
     module: str
     """The module in this package that has its `compile_unit`, such as `glslang.compiler`."""
     tool: str | None = None
-    """Under this key, `[tools]` can name a program to run."""
+    """The key under which `[tools]` can name a program to run for it."""
     built_in: bool = True
     """Whether it works without that program."""
     preprocesses: bool = False
@@ -43,29 +58,37 @@ class Compiler(Struct, frozen=True):
     drops_unused: bool = False
     """Whether it leaves unused declarations out, and so gives a second module that has them."""
     missing_entry: str | None = None
-    """How its error about a missing entry point starts, if `#if` may leave one out."""
+    """How its error about a missing entry point starts, which is no fault if `#if` leaves that one out."""
     ignores: tuple[str, ...] = ()
-    """Options that make no difference to it, so that changing them recompiles nothing."""
+    """Fields of `CompileOptions` that make no difference to it, so that changing them recompiles nothing."""
     arguments: tuple[str, ...] = ()
     """The lists of `compiler_args` that it looks at."""
     advice: str | None = None
-    """Goes with its first error about a shader, also if it crashes or gives an invalid module."""
+    """Text to add to its first error about a shader, also if it crashes or gives an invalid module."""
 
     def load(self) -> CompilerFile:
+        """Imports and returns the Python module that has the compiler's functions."""
         return cast(CompilerFile, import_module(f"{__package__}.{self.module}"))
 
 
 class Language(Struct, frozen=True):
+    """A source language, such as GLSL, and the compilers for it."""
+
     title: str
     compilers: tuple[Compiler, ...]
-    """The first that is built in, or whose tool is named, is used."""
+    """In order of preference."""
     names_entries: bool = False
     """Whether a file has any number of named entry points and may `import`, as in Slang."""
     prebuilt: bool = False
     """Whether a file is one finished module, with no stage to find and no includes."""
 
     def compiler(self, programs: Mapping[str, object]) -> Compiler:
-        return next((c for c in self.compilers if c.built_in or c.tool in programs), self.compilers[-1])
+        """Returns the compiler to use: the first that is built in, or whose tool is a key of `programs`.
+
+        `programs` has what `[tools]` names. If no compiler qualifies, it is the last.
+        """
+        usable = (compiler for compiler in self.compilers if compiler.built_in or compiler.tool in programs)
+        return next(usable, self.compilers[-1])
 
 
 GLSLANG = Compiler(
@@ -126,4 +149,4 @@ LANGUAGES = {
     "spvasm": Language("SPIR-V assembly", (Compiler("prebuilt.assembler"),), prebuilt=True),
     "spv": Language("SPIR-V", (BINARY,), prebuilt=True),
 }
-"""By their files' extension."""
+"""The languages by their files' extension, which is also how the `language` setting names them."""

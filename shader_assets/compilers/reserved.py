@@ -1,4 +1,4 @@
-"""The arguments that `compiler_args` may not hold, since they would fight the build's own."""
+"""The arguments that `compiler_args` may not hold, since they would conflict with the build's own."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -50,10 +50,14 @@ _RESERVED = {
     "glslang": ("-", _GLSLANG),
     "slang": ("-", _SLANG),
 }
+"""For each list of `compiler_args`: how an option starts, and the advice for each refused pattern."""
 
 
 def refusals(name: str, words: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """The index of each argument that the list `name` may not hold, and why."""
+    """Yields the index and the error text of each argument in `words` that `compiler_args` may not hold.
+
+    `name` is the list's key in that setting, such as `dxc`. The text says which setting to use instead.
+    """
     if name not in _RESERVED:
         return
     start, table = _RESERVED[name]
@@ -67,7 +71,10 @@ def refusals(name: str, words: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def refuse_redefinitions(unit: Unit, words: Sequence[str]) -> None:
-    """`words` may define further macros, but none that the settings do."""
+    """Raises ShaderError if a `-D` or `-U` among the arguments `words` names one of the unit's macros.
+
+    `compiler_args` may define further macros, but none that `defines` or a variant does.
+    """
     defined = dict(unit.options.defines)
     for name in re.findall(r"(?:^| )[-/][DU] ?(\w+)", " ".join(words)):
         if name in defined:

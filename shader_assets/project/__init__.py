@@ -1,1 +1,1 @@
-"""shaders.toml and discovery, to a frozen Project."""
+"""Reads shaders.toml and finds the shaders in a folder, which gives a frozen `Project`."""

@@ -1,4 +1,4 @@
-"""The `copy_to` setting: a pattern for the path of each module's further copy."""
+"""The `copy_to` setting: a pattern for the path at which a further copy of each module is published."""
 
 import posixpath
 import re
@@ -7,10 +7,12 @@ from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import STAGES
 
 FIELDS = ("target", "set", "dir", "name", "stem", "stage", "entry", "variant")
+"""What a pattern may hold in braces."""
 _FIELD = re.compile(r"([._-]?)\{(\w*)\}")
 
 
 def problem(pattern: str) -> str | None:
+    """Returns what is wrong with a `copy_to` pattern, such as an unknown field, or None if it is valid."""
     unknown = [name for _, name in _FIELD.findall(pattern) if name.lower() not in FIELDS]
     if unknown or re.search(r"[{}]", _FIELD.sub("", pattern)):
         return f"braces may hold only one of {', '.join(FIELDS)}"
@@ -20,7 +22,11 @@ def problem(pattern: str) -> str | None:
 
 
 def path(pattern: str, module: ModuleName, stage: str | None, set_name: str, target: str) -> str:
-    """From the project's folder. An empty entry or variant takes the mark before it along."""
+    """Returns the path of a module's copy, from the project's folder: `pattern` with its fields filled in.
+
+    `{dir}/{stem}.spv` gives `fx/a.frag.spv` for `fx/a.frag.hlsl`. An empty field, such as the `{variant}` of
+    a shader that has none, also removes one `.`, `_` or `-` before it.
+    """
     folder, name = posixpath.split(module.source)
     stem = re.sub(r"\.(glsl|hlsl|slang)$", "", name, flags=re.IGNORECASE)
     values = (

@@ -245,6 +245,11 @@ class Table:
             if setting.required and name not in self.nodes:
                 node.refuse(setting.required)
 
+    @classmethod
+    def shape(cls) -> Shape:
+        """Returns the schema of such a table."""
+        return table_shape(cls.settings)
+
 
 def read_fields(struct: Callable[..., T], nodes: Mapping[str, Node]) -> T:
     """Returns a struct of settings, filled from those of `nodes` that are named like its fields."""

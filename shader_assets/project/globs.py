@@ -12,6 +12,8 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", ".": r"\
 
 
 def _translate(pattern: str) -> str:
+    """Returns the regular expression for a glob."""
+
     def piece(token: str) -> str:
         if len(token) > 1 and token[0] == "{":
             return f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})"
@@ -23,7 +25,11 @@ def _translate(pattern: str) -> str:
 
 
 class Glob:
-    """Letter case is ignored, so that a project means the same on every file system."""
+    """A pattern for project paths. `matches(path)` is true for a path that fits it, or lies below one.
+
+    Letter case is ignored, so that a project means the same on every file system. An invalid pattern raises
+    ConfigError.
+    """
 
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern = "**" if pattern == "." else pattern
@@ -37,12 +43,19 @@ class Glob:
         self._words = set(re.split(r"[.{},]", pattern.lower().rpartition("/")[2])[1:])
 
     def may_match_below(self, folder: str) -> bool:
-        """`folder` ends with `/`."""
+        """Returns whether a path below `folder`, which ends with `/`, could match, so it must be searched.
+
+        It looks only at the text before the first wildcard, so it may say yes in vain.
+        """
         return folder.lower().startswith(self._start) or self._start.startswith(folder.lower())
 
     def is_only(self, path: str) -> bool:
+        """Returns whether the pattern is simply this path, so that it names one file."""
         return self.pattern.lower() == path.lower()
 
     def spells_out(self, extension: str) -> bool:
-        """Whether the pattern spells out this extension, given in lower case and without its dot."""
+        """Returns whether the pattern names this file extension, as `**/*.{vs,fs}` names `vs`.
+
+        `extension` is in lower case and has no dot.
+        """
         return extension in self._words

@@ -7,19 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from shader_assets.project.forms import (
-    POSITIVE,
-    TEXT,
-    Form,
-    Setting,
-    Table,
-    choice,
-    choices,
-    either,
-    list_of,
-    table_of,
-    table_shape,
-)
+from shader_assets.project import forms
+from shader_assets.project.forms import POSITIVE, TEXT, Form, Setting, choice, either, list_of, table_of
 from shader_assets.project.model import HostType, HostTypes
 from shader_assets.project.node import Node
 from shader_assets.spirv.type_names import parse_type
@@ -99,7 +88,7 @@ def _include(node: Node) -> str:
     return text if in_brackets else f'"{text}"'
 
 
-class _TypeTable(Table):
+class _TypeTable(forms.Table):
     """The long form of a host type, for one that is padded or aligned."""
 
     name = Setting[str](TEXT, required="a type needs a `name`")
@@ -132,9 +121,7 @@ def _language_form(language: str, **further: Setting[Any]) -> Form:
     help = "A ready-made set of types to start from. The other keys of this table replace its types."
     settings = {"preset": Setting[str](choice(presets), "none", help=help), **further}
     for key in _SHAPES:
-        item = Form(
-            partial(_type, key=key, language=language), either(TEXT, table_shape(_TypeTable.settings))
-        )
+        item = Form(partial(_type, key=key, language=language), either(TEXT, _TypeTable.shape()))
         help = f"Your type for GLSL's {key}: a name, a table with a size, or a list of several sizes."
         settings[key] = Setting(replace(list_of(item), name="host_type"), help=help)
     table_form = table_of(settings)
@@ -188,4 +175,4 @@ def _host_types(node: Node) -> Any:
     return {_LIBRARIES[name]: _PRESETS[_LIBRARIES[name]][name] for name in node.choices(_LIBRARIES)}
 
 
-HOST_TYPES = Form(_host_types, either(choices(_LIBRARIES), _BY_LANGUAGE), name="host_types")
+HOST_TYPES = Form(_host_types, either(forms.choices(_LIBRARIES), _BY_LANGUAGE), name="host_types")

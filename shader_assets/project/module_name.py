@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class ModuleName(Struct, frozen=True, gc=False):
-    """Which module of a set this is."""
+    """The source file, entry point and variant that identify one module within its set."""
 
     source: str
     entry: str | None = None
@@ -15,24 +15,25 @@ class ModuleName(Struct, frozen=True, gc=False):
     named: bool = False
     """Whether the variant has a name of its own."""
     undefined: tuple[str, ...] = ()
-    """The macros among `axes` that it leaves undefined."""
+    """The macros among `axes` that the variant leaves undefined."""
 
     @property
     def path(self) -> str:
-        """Its place within the set's folder, without `.spv`."""
+        """The module's path within the set's folder, without `.spv`: `fx/blur.hlsl.CSMain.FOG-1`."""
         return ".".join(part for part in (self.source, self.entry, self.variant) if part)
 
     @property
     def shader(self) -> str:
-        """What all its variants share, as a pipeline's stage names it: `source` or `source:entry`."""
+        """The name without the variant, as a pipeline lists its stages: `source` or `source:entry`."""
         return f"{self.source}:{self.entry}" if self.entry else self.source
 
     @property
     def choice(self) -> tuple[tuple[str, str], ...]:
-        """Its axes and their values. A named variant is a value of the axis with no name."""
+        """The variant as (axis, value) pairs. A named variant is the value of one axis, whose name is
+        empty."""
         return (("", self.variant or ""),) if self.named else self.axes
 
     @property
     def label(self) -> str:
-        """What tells it from the other modules of its shader."""
+        """The entry point and variant, which tell the module from its shader's others: `CSMain.FOG-1`."""
         return ".".join(filter(None, (self.entry, self.variant)))

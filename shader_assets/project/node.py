@@ -165,6 +165,7 @@ def literal_values(kind: Any) -> list[Any]:
 
 
 def _is_toml(path: str) -> bool:
+    """Returns whether a file's name ends in `.toml`, in any letter case."""
     return path.lower().endswith(".toml")
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from shader_assets.base import documents
-from shader_assets.project.forms import Form, Setting, Shape, table_shape
+from shader_assets.project.forms import Form, Setting, Shape
 from shader_assets.project.tables import TopTable
 
 
@@ -11,7 +11,7 @@ def text() -> bytes:
     """Returns the schema as indented JSON, in draft 7, which editors support best."""
     definitions: Shape = {}
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "shaders.toml"}
-    top = _expanded(table_shape(TopTable.settings), definitions)
+    top = _expanded(TopTable.shape(), definitions)
     return documents.indented(head | top | {"definitions": definitions})
 
 

@@ -11,17 +11,7 @@ from shader_assets import kinds
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import ConfigError
 from shader_assets.project import forms
-from shader_assets.project.forms import (
-    PATH,
-    TEXT,
-    Form,
-    Setting,
-    Table,
-    by_name,
-    fields_of,
-    list_of,
-    table_shape,
-)
+from shader_assets.project.forms import PATH, TEXT, Form, Setting, Table, by_name, fields_of, list_of
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import HostTypes, ProjectSettings, SetSettings, SharedSetSettings
 from shader_assets.project.node import Node
@@ -86,9 +76,7 @@ class SharedTable(Table, also=BUILD_SETTINGS):
 
     exclude = Setting[Globs](GLOBS, [])
     """Globs for files that are not to be built. A set's globs add to those at the top."""
-    rules = Setting[tuple[RuleTable, ...]](
-        list_of(Form(RuleTable, table_shape(RuleTable.settings), name="rule")), []
-    )
+    rules = Setting[tuple[RuleTable, ...]](list_of(Form(RuleTable, RuleTable.shape(), name="rule")), [])
     """Build settings for some of the shaders: each rule has `match` and any build settings. A later rule wins
     over an earlier one, and a set's rules win over those at the top."""
     host_types = Setting[dict[str, HostTypes] | None]("host_types.HOST_TYPES")
@@ -137,7 +125,7 @@ _TOOLS = _tools()
 class TopTable(SharedTable, also=fields_of(SharedSetSettings) | fields_of(ProjectSettings)):
     """The top level of shaders.toml."""
 
-    sets = Setting[dict[str, SetTable]](Form(_sets, by_name(table_shape(SetTable.settings))), {})
+    sets = Setting[dict[str, SetTable]](Form(_sets, by_name(SetTable.shape())), {})
     """Groups of shaders, by name. A set has its own settings, output folder and generated host code. Without
     this table, every shader is in one set, `shaders`."""
     out = Setting[str](PATH, "build")
@@ -145,5 +133,5 @@ class TopTable(SharedTable, also=fields_of(SharedSetSettings) | fields_of(Projec
     cache = Setting[str | None](PATH)
     """The folder that keeps the results of compiles, which projects and checkouts can share on a local disk.
     By default it is in the user's cache folder."""
-    tools = Setting[dict[str, Node]](Form(lambda node: node.table(_TOOLS), table_shape(_TOOLS)), {})
+    tools = Setting[dict[str, Node]](Form(lambda node: node.table(_TOOLS), forms.table_shape(_TOOLS)), {})
     """Programs to run in place of the built-in compilers and optimiser."""

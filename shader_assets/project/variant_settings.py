@@ -175,7 +175,7 @@ def _merge_variants(far: Variants, near: Variants) -> Variants:
 
 VARIANTS = Form(
     _variants,
-    either(_AXES, array(table_shape(_VariantTable.settings)), TEXT),
+    either(_AXES, array(_VariantTable.shape()), TEXT),
     _merge_variants,
     name="variants",
 )

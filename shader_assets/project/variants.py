@@ -1,4 +1,8 @@
-"""The permutations of a shader: a product of axes, or a list of named variants."""
+"""The variants of a shader, which is compiled once for each of them, with different macros.
+
+They are either a list of named variants, or every combination of some axes. An axis is a macro with a list of
+values, such as `FOG = [0, 1]`.
+"""
 
 from collections.abc import Iterator
 from hashlib import sha256
@@ -7,51 +11,71 @@ from itertools import product
 from msgspec import Struct
 
 Pairs = tuple[tuple[str, str], ...]
+"""The name and value of each of some macros."""
 Axes = tuple[tuple[str, tuple[str, ...]], ...]
+"""The name of each of some macros, with the values that it takes."""
 
 UNDEFINED = "\0"
 """The value of a macro that is left undefined. No text of a user's can be this."""
 
 
 def shown(value: str) -> str:
-    """A value as names, manifests and host code have it."""
+    """Returns a macro's value as file names, manifests and host code spell it: `UNDEFINED` is "undefined"."""
     return "undefined" if value == UNDEFINED else value
 
 
 def defined(defines: Pairs) -> Pairs:
-    """Each macro's last value, sorted by name, and without those that end up undefined."""
+    """Returns the macros to give a compiler: each one's last value, sorted by name, without undefined
+    ones."""
     return tuple(pair for pair in sorted(dict(defines).items()) if pair[1] != UNDEFINED)
 
 
 class Variant(Struct, frozen=True, gc=False):
+    """One set of macros with which a shader is compiled."""
+
     name: str | None = None
+    """Its part of the module's file name. None for the only variant of a shader that has no others."""
     defines: Pairs = ()
     named: bool = False
+    """Whether it comes from a list of named variants, and not from axes."""
     targets: tuple[str, ...] | None = None
+    """A named variant's own `targets`, if it sets any."""
     optimize: tuple[str, ...] | None = None
+    """A named variant's own `optimize`, as spirv-opt's flags, if it sets that."""
 
 
 class Variants(Struct, frozen=True):
+    """All the variants of a shader or an entry point, as axes or as a list. Iterating yields each one."""
+
     axes: Axes = ()
     """Sorted by name."""
     excluded: tuple[Axes, ...] = ()
     """A variant is left out if, for one of these, each of its axes has one of the listed values."""
     named: tuple[Variant, ...] = ()
     room: int = 2**16
-    """If the axes can make a longer name than this, every variant gets a short one."""
+    """The longest name that a variant may have. If the axes make a longer one, all variants get short
+    names."""
 
     def targets(self, inherited: tuple[str, ...]) -> tuple[str, ...]:
+        """Returns every target that some variant is built for. `inherited` has the shader's own targets."""
         if not self.named:
             return inherited
-        return tuple(dict.fromkeys(target for each in self.named for target in each.targets or inherited))
+        return tuple(
+            dict.fromkeys(target for variant in self.named for target in variant.targets or inherited)
+        )
 
     def for_target(self, target: str, inherited: tuple[str, ...]) -> "Variants":
+        """Returns the variants that are built for `target`. `inherited` has the shader's own targets."""
         if not self.named:
             return self
-        return Variants(named=tuple(each for each in self.named if target in (each.targets or inherited)))
+        return Variants(named=tuple(named for named in self.named if target in (named.targets or inherited)))
 
     def __iter__(self) -> Iterator[Variant]:
-        """A shader without variants has one, with no name."""
+        """Yields each variant that is not excluded. A shader without variants has one, with no name.
+
+        Axes give names such as `FOG-1.LIGHTS-4`. If any is longer than `room`, all become the values and a
+        hash, as in `1-4-5d41402a`, or if need be the hash alone.
+        """
         if not self.axes:
             yield from self.named or [Variant()]
             return
@@ -62,15 +86,17 @@ class Variants(Struct, frozen=True):
         ]
         names = list(map(full_name, kept))
         if max(map(len, names), default=0) > self.room:
-            checks = [sha256(name.encode()).hexdigest() for name in names]
+            digests = [sha256(name.encode()).hexdigest() for name in names]
             values = ("-".join(shown(value) for _, value in defines) for defines in kept)
-            names = [f"{each}-{check[:8]}" for each, check in zip(values, checks, strict=True)]
-            names = names if max(map(len, names)) <= self.room else [check[:16] for check in checks]
+            names = [f"{joined}-{digest[:8]}" for joined, digest in zip(values, digests, strict=True)]
+            names = names if max(map(len, names)) <= self.room else [digest[:16] for digest in digests]
         yield from (Variant(name, defines) for name, defines in zip(names, kept, strict=True))
 
     def _is_excluded(self, chosen: dict[str, str]) -> bool:
+        """Returns whether `exclude_variants` leaves out the variant whose macros have the `chosen` values."""
         return any(all(chosen.get(name) in values for name, values in rule) for rule in self.excluded)
 
 
 def full_name(axes: Pairs) -> str:
+    """Returns the unshortened name of the variant with these macros and values, such as `FOG-1.LIGHTS-4`."""
     return ".".join(f"{name}-{shown(value)}" for name, value in axes)

@@ -1,4 +1,4 @@
-"""Finds the files under a project's folder."""
+"""Lists the files under a project's folder, apart from the outputs and the cache."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -10,17 +10,23 @@ from shader_assets.spirv.target import TARGETS
 from shader_assets.tracking.recorder import FOLDER, LINK, Listing, Recorder
 
 MARKS_OF_OTHER_TOOLS = ("CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "meson-info", "conda-meta")
-"""A folder that holds one of these is a build tree or an environment."""
-DEEPEST = 500
+"""A folder that holds one of these is another tool's build tree or a Python environment."""
+_DEEPEST = 500
 
 
 def refuse_if_too_deep(folder: str, depth: int) -> None:
-    if depth > DEEPEST:
-        raise ConfigError(f"folders nest more than {DEEPEST} deep in {folder[:80]}...; move or exclude them")
+    """Raises ConfigError if `depth`, the number of folders on the way to `folder`, is over the limit."""
+    if depth > _DEEPEST:
+        raise ConfigError(f"folders nest more than {_DEEPEST} deep in {folder[:80]}...; move or exclude them")
 
 
 class Walk:
-    """Links are followed, but not in circles. `enter` gets each folder's path, with a last `/`."""
+    """The files under a folder. Making one does the search, and `files` then has their sorted relative paths.
+
+    Links are followed, but not in circles. Files in the `skipped` folders go to `hidden`, and the targets'
+    subfolders of any build's output folder are not entered. `enter` gets each other folder's path, with a
+    last `/`, and says whether to search it. Raises ConfigError for a folder that cannot be listed.
+    """
 
     def __init__(
         self,
@@ -31,9 +37,9 @@ class Walk:
     ) -> None:
         self.files: list[str] = []
         self.hidden: dict[str, list[str]] = {}
-        """The files that others have put in each of the `skipped` folders."""
+        """The files in each of the `skipped` folders, by the folder's path."""
         self.published_to: list[str] = []
-        """The output folders of any build."""
+        """The folders that some build has published to, each with a last `/`."""
         self._recorder, self._enter = recorder, enter
         self._skipped = {recorder.place(str(path)) for path in skipped}
         self._waiting: list[tuple[str, tuple[str, ...], list[str]]] = [
@@ -44,7 +50,11 @@ class Walk:
         self.files.sort()
 
     def _visit(self, folder: str, above: tuple[str, ...], files: list[str]) -> None:
-        """`above` has the real paths of the folders on the way, and last of this one."""
+        """Adds one folder's files to `files`, and queues its subfolders.
+
+        `folder` is the path from the root, with a last `/`. `above` has the real paths of the folders on the
+        way, and last of this one. `files` is `self.files`, or inside a skipped folder its list in `hidden`.
+        """
         refuse_if_too_deep(folder, len(above))
         try:
             listing = self._recorder.listing(here := above[-1])
@@ -80,14 +90,19 @@ class Walk:
                 self._waiting.append((below, (*above, real), files))
 
     def _has_outputs(self, folder: str, listing: Listing) -> bool:
-        """Whether some build has published to it."""
+        """Returns whether a folder is some build's output folder: it has a target's subfolder and the
+        lock."""
         return any(name in TARGETS for name, _ in listing) and bool(
             self._recorder.entry(os.path.join(folder, LOCK))
         )
 
 
 def without_outputs(folder: str, paths: Sequence[str], sets: Sequence[str]) -> list[str]:
-    """Of the `hidden` files. A fresh clone has outputs among them, and some of those look like sources."""
+    """Returns those of `paths`, the files in the skipped `folder`, that no build has published.
+
+    A fresh clone has committed outputs there, and some of those look like sources. An output is below the
+    folder of one of `sets` for a target, or has a manifest or slot map beside it.
+    """
     places = tuple(f"{folder}/{target}/{name}/" for target in TARGETS for name in sets)
     described = {
         path.removesuffix(".json").removesuffix(".slots") for path in paths if path.endswith(".json")
@@ -96,7 +111,11 @@ def without_outputs(folder: str, paths: Sequence[str], sets: Sequence[str]) -> l
 
 
 def about_hidden(folder: str, shaders: Sequence[str]) -> Diagnostic:
-    """A warning. Raises ConfigError if later builds would not find them, and so could not warn."""
+    """Returns the warning that `shaders` are not built, since `folder` is the output or cache folder.
+
+    It raises ConfigError instead if one is in a subfolder named like a target. Later builds do not search
+    there, and so could not warn.
+    """
     text = (
         f"{folder} is the output or cache folder, so no shader in it is built ({first_few(shaders)}); "
         "choose another folder, or add this one to `exclude`"

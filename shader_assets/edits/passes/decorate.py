@@ -1,4 +1,4 @@
-"""decorate: sets and removes decorations. `get` reads them."""
+"""The `decorate` pass, which sets and removes decorations, and `get`, which reads them."""
 
 from shader_assets.edits import operands, places
 from shader_assets.edits.context import PassContext
@@ -19,27 +19,39 @@ _OPPOSITES = [
     {Decoration.Restrict, Decoration.Aliased},
     set(_ON_THE_STRUCT),
 ]
+"""Decorations that replace each other."""
 _ARITHMETIC = {
     *(Op.FAdd, Op.FSub, Op.FMul, Op.FDiv, Op.FRem, Op.FMod, Op.FNegate, Op.Dot, Op.OuterProduct),
     *(Op.VectorTimesScalar, Op.MatrixTimesScalar, Op.VectorTimesMatrix, Op.MatrixTimesVector),
     Op.MatrixTimesMatrix,
 }
+"""The instructions that get `NoContraction` when it is set on their function."""
 
 
 def get(module: Module, target: str) -> dict[str, DecorationValue]:
-    """The decorations of `target`, spelled as `set` takes them."""
+    """Returns the decorations of the thing that `target` names, as the pass's `set` parameter spells them.
+
+    It includes those that SPIR-V puts elsewhere, such as the `Block` of a variable's struct. Raises
+    ShaderError if the module has nothing of that name.
+    """
     index = Index(module)
     place = _find(index, target)
     found = {}
     for decoration in (None, *_ON_THE_STRUCT, Decoration.ArrayStride, Decoration.NoContraction):
-        for bearer in _bearers(index, place, decoration):
-            for kind, words in map(decoration_of, index.annotations(bearer.id, bearer.member)):
+        for owner in _decorated_places(index, place, decoration):
+            for kind, words in map(decoration_of, index.annotations(owner.id, owner.member)):
                 if decoration in (None, kind):
                     found[grammar.name_of("Decoration", kind)] = operands.decode(kind, words)
     return found
 
 
 def run(module: Module, parameters: Decorate, context: PassContext) -> None:
+    """Removes and then sets decorations on the thing that `parameters.target` names, in place.
+
+    A decoration that is set replaces its earlier value and its opposite, as `RowMajor` does `ColMajor`.
+    Raises ShaderError if the target, or a decoration to remove, is missing and the pass is not optional, or
+    if a decoration has nothing to apply to.
+    """
     place = places.find_one(Index(module), parameters.target)
     if place is None:
         context.absent(_missing(parameters.target))
@@ -49,35 +61,45 @@ def run(module: Module, parameters: Decorate, context: PassContext) -> None:
         if decoration == Decoration.ArrayStride:
             _give_own_array_type(Index(module), place)
         index = Index(module)
-        bearers = _bearers(index, place, decoration)
+        decorated = _decorated_places(index, place, decoration)
         replaced = {decoration}
         if value is not False:
             replaced = next((pair for pair in _OPPOSITES if decoration in pair), replaced)
         old = {
-            i for b in bearers for i in index.annotations(b.id, b.member) if decoration_number(i) in replaced
+            i
+            for owner in decorated
+            for i in index.annotations(owner.id, owner.member)
+            if decoration_number(i) in replaced
         }
         module.annotations[:] = [i for i in module.annotations if i not in old]
         if value is False:
             if not old:
                 context.absent(f"`{parameters.target}` has no {name} to remove")
-        elif not bearers:
+        elif not decorated:
             raise ShaderError(f"`{parameters.target}` has nothing that {name} applies to")
         else:
-            module.annotations += [_annotation(index, bearer, decoration, value) for bearer in bearers]
+            module.annotations += [_annotation(index, owner, decoration, value) for owner in decorated]
 
 
 def _missing(target: str) -> str:
+    """Returns the error text for a target that the module lacks."""
     return f"the module has nothing named `{target}`"
 
 
 def _find(index: Index, target: str) -> Place:
+    """Returns the id or struct member that `target` names. Raises ShaderError if there is none."""
     if place := places.find_one(index, target):
         return place
     raise ShaderError(_missing(target))
 
 
-def _bearers(index: Index, place: Place, decoration: int | None) -> list[Place]:
-    """Where SPIR-V puts a decoration that a user thinks of as belonging to `place`."""
+def _decorated_places(index: Index, place: Place, decoration: int | None) -> list[Place]:
+    """Returns the ids or members on which SPIR-V puts a decoration that a user gives to `place`.
+
+    `Block` goes on its struct type, `ArrayStride` on its array or pointer type, and a function's
+    `NoContraction` on each floating-point operation in it. Any other, or None, stays on `place`. The list is
+    empty if `place` has no such type or operation.
+    """
     if decoration in _ON_THE_STRUCT:
         struct = index.element(places.type_at(index, place))
         return [Place(struct.words[0])] if struct.op == Op.TypeStruct else []
@@ -92,7 +114,10 @@ def _bearers(index: Index, place: Place, decoration: int | None) -> list[Place]:
 
 
 def _give_own_array_type(index: Index, place: Place) -> None:
-    """Compilers share one array type among members, and a stride is meant for only this one."""
+    """Gives a struct member a copy of its array type, if other members or arrays use that type too.
+
+    Compilers share one array type among members, and a new stride is meant for only this one.
+    """
     module, array = index.module, index.definitions[places.type_at(index, place)]
     holders = [i for i in module.globals if i.op in (Op.TypeStruct, *ARRAYS)]
     if (
@@ -108,6 +133,10 @@ def _give_own_array_type(index: Index, place: Place) -> None:
 
 
 def _annotation(index: Index, place: Place, decoration: int, value: DecorationValue) -> Instruction:
+    """Returns the `OpDecorate` instruction, or its form for members, ids or strings, for one decoration.
+
+    It also declares the decoration's extension in the module, if the module's SPIR-V version needs that.
+    """
     words = operands.encode(decoration, value, lambda name: _find(index, name).id)
     kinds, module = set(operands.kinds(decoration, 1)), index.module
     if any(kind.startswith("Id") for kind in kinds):

@@ -1,4 +1,4 @@
-"""keep-capabilities: drops every capability and extension that is not listed."""
+"""The `keep-capabilities` pass, which drops every capability and extension that is not listed."""
 
 from collections.abc import Iterable
 
@@ -13,6 +13,11 @@ from shader_assets.spirv.requirements import requirements
 
 
 def run(module: Module, parameters: KeepCapabilities, _context: PassContext) -> None:
+    """Removes the module's capabilities and extensions that `parameters` does not list, in place.
+
+    Raises ShaderError if the SPIR-V grammar says that something in the module still needs one, and names
+    both.
+    """
     listed = {enumerant("Capability", name) for name in parameters.capabilities}
     had = _with_implied(i.words[0] for i in module.capabilities)
     module.capabilities[:] = [i for i in module.capabilities if i.words[0] in listed]
@@ -41,6 +46,7 @@ def run(module: Module, parameters: KeepCapabilities, _context: PassContext) -> 
 
 
 def _with_implied(capabilities: Iterable[int]) -> set[int]:
+    """Returns these SPIR-V capabilities and all that they declare implicitly, as Geometry does Shader."""
     found, pending = set(), list(capabilities)
     while pending:
         found.add(capability := pending.pop())
