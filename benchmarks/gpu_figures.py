@@ -1,4 +1,7 @@
-"""The scenario `gpu`. Its peer is the time that the driver spends in `vkCreate*Pipelines`, and no more."""
+"""The benchmark scenario `gpu`, which times the measuring of GPU figures.
+
+Its peer is the time that the driver spends in `vkCreate*Pipelines`, and no more.
+"""
 
 import json
 import multiprocessing
@@ -23,10 +26,11 @@ _CHIP, _TARGET = "navi21", "vulkan1.3"
 
 
 def _seconds_in_driver(modules: Sequence[measure.LoadedModule]) -> list[float]:
-    """For each pipeline."""
+    """Measures each module alone, and returns the seconds that the driver took to create each pipeline."""
     spent = []
 
     def timed(function: Callable[..., int | None], kind: str, *arguments: object) -> Any:
+        """Calls `made_by`, and notes the time that it takes if it creates a pipeline."""
         start, made = time.perf_counter(), calls.made_by(function, kind, *arguments)
         if kind == "VkPipeline":
             spent.append(time.perf_counter() - start)
@@ -41,14 +45,20 @@ def _seconds_in_driver(modules: Sequence[measure.LoadedModule]) -> list[float]:
 
 
 def _driver_alone(modules: Sequence[measure.LoadedModule], jobs: int) -> Run:
-    """In `jobs` processes at once, and as if they had equal shares. Its output is the number of pipelines."""
+    """Returns the driver's own time for the modules, shared evenly among `jobs` processes that run at once.
+
+    The run's output is the number of pipelines.
+    """
     with multiprocessing.get_context("spawn").Pool(jobs) as pool:
         shares = pool.map(_seconds_in_driver, [modules[start::jobs] for start in range(jobs)], chunksize=1)
     return Run(sum(map(sum, shares)) / jobs, json.dumps(sum(map(len, shares))))
 
 
 def gpu(bench: Bench) -> Iterator[Row]:
+    """Yields the rows for what `gpus` adds to a cold build, and for a build that has only to measure."""
+
     def only_measuring() -> Run:
+        """Builds from cold with `--no-gpus`, and returns the run of the build that then only measures."""
         without.append(plain.cold())
         if compiled(run := measuring.build()):
             raise BenchmarkError("a build that should only measure has compiled")

@@ -27,9 +27,11 @@ _HOMES = {
     "Module": "spirv.module",
     "report_table": "report.table",
 }
+"""The module that defines each public name. The others are in `errors`."""
 
 
 def __getattr__(name: str) -> object:
+    """Returns one of the package's public names, and imports its module on first use."""
     # Every worker and every command imports this package, and most need none of these.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

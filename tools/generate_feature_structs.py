@@ -22,34 +22,38 @@ FURTHER_FEATURES = {
 
 
 def structure_types(root: ElementTree.Element) -> dict[str, int]:
+    """Returns the number of each VkStructureType that a version or an extension adds, by its name."""
     numbers = {}
     for owner in [*root.iterfind("feature"), *root.iterfind("extensions/extension")]:
-        for each in owner.iterfind("require/enum[@extends='VkStructureType']"):
-            if "offset" in each.attrib:
-                extension = int(each.get("extnumber") or owner.attrib["number"])
-                numbers[each.attrib["name"]] = 10**9 + (extension - 1) * 1000 + int(each.attrib["offset"])
-            elif "value" in each.attrib:
-                numbers[each.attrib["name"]] = int(each.attrib["value"])
+        for enum in owner.iterfind("require/enum[@extends='VkStructureType']"):
+            if "offset" in enum.attrib:
+                extension = int(enum.get("extnumber") or owner.attrib["number"])
+                numbers[enum.attrib["name"]] = 10**9 + (extension - 1) * 1000 + int(enum.attrib["offset"])
+            elif "value" in enum.attrib:
+                numbers[enum.attrib["name"]] = int(enum.attrib["value"])
     return numbers
 
 
 def owners(root: ElementTree.Element) -> tuple[dict[str, int], dict[str, set[str]]]:
-    """For each struct, the minor version that took it in, and the extensions that have it."""
-    real = {each.get("name"): each.attrib["alias"] for each in root.iterfind("types/type[@alias]")}
+    """Returns two tables by struct name: the minor version of Vulkan that took it in, and its extensions."""
+    real = {
+        declared.get("name"): declared.attrib["alias"] for declared in root.iterfind("types/type[@alias]")
+    }
     minors: dict[str, int] = {}
     extensions: dict[str, set[str]] = {}
     for version in root.iterfind("feature"):
         if "vulkan" in version.attrib["api"].split(","):
-            for each in version.iterfind("require/type"):
-                minors.setdefault(each.attrib["name"], int(version.attrib["number"][-1]))
+            for required in version.iterfind("require/type"):
+                minors.setdefault(required.attrib["name"], int(version.attrib["number"][-1]))
     for extension in root.iterfind("extensions/extension"):
-        for each in extension.iterfind("require/type"):
-            name = each.attrib["name"]
+        for required in extension.iterfind("require/type"):
+            name = required.attrib["name"]
             extensions.setdefault(real.get(name, name), set()).add(extension.attrib["name"])
     return minors, extensions
 
 
 def main() -> None:
+    """Writes a row to feature_structs.json for each struct with a feature that modules can need."""
     root = ElementTree.parse(sys.argv[1]).getroot()
     needs = json.loads((PACKAGE / "layout" / "device_needs.json").read_text())
     wanted = FURTHER_FEATURES.union(*(features for rows in needs.values() for features, _ in rows))
@@ -68,7 +72,7 @@ def main() -> None:
                 row |= {"until": minors[name]} if name in minors else {}
         else:
             continue
-        flags = [each.findtext("name") for each in members if each.findtext("type") == "VkBool32"]
+        flags = [member.findtext("name") for member in members if member.findtext("type") == "VkBool32"]
         features = {flag: index for index, flag in enumerate(flags) if flag in wanted}
         # A device is measured from Vulkan 1.2 on.
         if features and row.get("until", 3) > 2:

@@ -1,7 +1,7 @@
-"""`python -m tools.validate_pipelines PROJECT [GPU [TARGET]]`: measures under Vulkan's validation layers.
+"""Measures a project's modules under Vulkan's validation layers, to check the pipelines that `gpu/` creates.
 
-It prints each error after the modules that it is about, and exits with 1 if there is any, or if
-nothing was compiled.
+Run it as `python -m tools.validate_pipelines PROJECT [GPU [TARGET]]`. It prints each error after the modules
+that it is about, and exits with 1 if there is any, or if nothing was compiled.
 """
 
 import sys
@@ -24,28 +24,43 @@ LAYER = "VK_LAYER_KHRONOS_validation"
 
 
 def pipelines_of(project: str | Path, target: str) -> list[tuple[str, list[measure.LoadedModule], bool]]:
-    """Each module alone, and each listed pipeline: its name, its modules, and whether it is listed."""
+    """Builds a project, and returns the pipelines to measure: each module alone, and each listed pipeline.
+
+    Each item has a title, the modules, and whether it is a listed pipeline.
+    """
     found = []
     with tempfile.TemporaryDirectory() as out, Builder(project, out=out, copies=False, gpus=False) as builder:
         planned = builder.plan()
         with builder.session(planned) as session:
-            outcomes = [each for each in session.executor.run(builder.select(planned)) if each.record]
+            outcomes = [
+                outcome for outcome in session.executor.run(builder.select(planned)) if outcome.record
+            ]
             load, layout = session.cache.load, layout_loader(session.cache.load)
-            for each in planned.project.sets:
-                own = [o for o in outcomes if (o.step.kind, o.step.set) == (EDITED, each.name)]
-                records = [o.record for o in own if o.step.partition == target]
+            for shader_set in planned.project.sets:
+                own = [
+                    outcome
+                    for outcome in outcomes
+                    if (outcome.step.kind, outcome.step.set) == (EDITED, shader_set.name)
+                ]
+                records = [outcome.record for outcome in own if outcome.step.partition == target]
                 modules = modules_of(records, EditedModule)
                 groups = [([module], False) for module in modules]
-                groups += [(members, True) for p in each.pipelines for members in pairings(p, modules)[0]]
+                groups += [
+                    (members, True)
+                    for pipeline in shader_set.pipelines
+                    for members in pairings(pipeline, modules)[0]
+                ]
                 for members, listed in groups:
-                    shipped = [
-                        measure.LoadedModule(load(m.binary.spirv), layout(m.binary.layout)) for m in members
+                    loaded = [
+                        measure.LoadedModule(load(member.binary.spirv), layout(member.binary.layout))
+                        for member in members
                     ]
-                    found.append((" + ".join(m.name.path for m in members), shipped, listed))
+                    found.append((" + ".join(member.name.path for member in members), loaded, listed))
     return found
 
 
 def validated_gpu(name: str, target: str, log: Path) -> Gpu:
+    """Opens the GPU with this name under the validation layer, which writes its errors to the file `log`."""
     native.load_runtime()
     settings = log.with_name("vk_layer_settings.txt")
     lines = ["debug_action = VK_DBG_LAYER_ACTION_LOG_MSG", f"log_filename = {log}", "report_flags = error"]
@@ -64,13 +79,14 @@ def validated_gpu(name: str, target: str, log: Path) -> Gpu:
 
 
 def main(project: str, name: str = "navi21", target: str = "vulkan1.3") -> None:
+    """Compiles each of a project's pipelines on the GPU `name`, prints the validation errors, and exits."""
     compiled = faulty = 0
     with tempfile.TemporaryDirectory() as scratch:
         gpu = validated_gpu(name, target, log := Path(scratch, "log"))
         with log.open() as messages:
             for title, modules, listed in pipelines_of(project, target):
                 found = measure.together(gpu, modules)[0] if listed else measure.alone(gpu, *modules)
-                compiled += any(each.figures for each in found)
+                compiled += any(measurement.figures for measurement in found)
                 if said := messages.read():
                     faulty += 1
                     print(f"{title}:\n{said}")

@@ -1,4 +1,4 @@
-"""`shader-assets diff`."""
+"""The command `shader-assets diff`, which compares two builds, or a project with a git revision."""
 
 from pathlib import Path
 from typing import Any
@@ -64,7 +64,11 @@ def command(old: Path | None, new: Path | None, as_json: bool, since: str | None
 
 
 def _since(revision: str, as_json: bool, form: str | None, select: tuple[str, ...], **where: Any) -> int:
-    """Gives the exit status."""
+    """Prints how the working tree differs from a git revision, and returns the exit status.
+
+    That is 1 if a change breaks host code or the working tree fails to build. `where` has arguments for
+    `Builder`.
+    """
     if as_json and form not in (None, "json"):
         raise click.UsageError(f"--json contradicts --format {form}")
     from shader_assets.cli import progress
@@ -78,6 +82,7 @@ def _since(revision: str, as_json: bool, form: str | None, select: tuple[str, ..
 
 
 def _compare_folders(old: Path, new: Path) -> Diff:
+    """Returns the overall layout change between two output folders. Raises ConfigError if both are empty."""
     before, after = files.read_folder(old), files.read_folder(new)
     if not before.modules and not after.modules:
         # A check that passed here would hide a wrong path.

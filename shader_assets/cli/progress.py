@@ -1,4 +1,4 @@
-"""Runs a build with a progress bar, and words its result."""
+"""Runs a build with a progress bar, and gives its result as text or JSON."""
 
 import contextlib
 import sys
@@ -22,9 +22,14 @@ _BAR_DELAY = 0.4
 
 @contextlib.contextmanager
 def _bar(session: Session, outcomes: Sequence[Outcome], total: int) -> Iterator[None]:
+    """A context that shows a progress bar on standard error, once the build has proved not to be quick.
+
+    A thread draws the bar from the session's jobs and from `outcomes`, which the caller fills up to `total`.
+    """
     finished = threading.Event()
 
     def show() -> None:
+        """Waits for the delay and the first finished job, and then redraws the bar until the build ends."""
         # The first job is back only after any toolchain install, which has a bar of its own.
         while not finished.wait(_BAR_DELAY) and not session.dispatcher.completed:
             pass
@@ -55,6 +60,10 @@ def _bar(session: Session, outcomes: Sequence[Outcome], total: int) -> Iterator[
 
 
 def collect(session: Session, running: Iterable[Outcome], total: int) -> list[Outcome]:
+    """Consumes a build's outcomes and returns them, with a progress bar if standard error is a terminal.
+
+    `total` is how many outcomes to expect.
+    """
     outcomes: list[Outcome] = []
     with _bar(session, outcomes, total) if sys.stderr.isatty() else contextlib.nullcontext():
         outcomes.extend(running)
@@ -62,6 +71,7 @@ def collect(session: Session, running: Iterable[Outcome], total: int) -> list[Ou
 
 
 def waiting_notice(out: Path) -> Callable[[], None]:
+    """Returns a callback that prints, once, that this build waits for another to unlock `out`."""
     return cache(lambda: click.echo(f"waiting for another build into {out}", err=True))
 
 
@@ -69,26 +79,33 @@ def waiting_notice(out: Path) -> Callable[[], None]:
 def building(
     builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False
 ) -> Iterator[tuple[Session, BuildResult]]:
-    """Builds, and keeps the session open for a look at what was built."""
+    """A context that runs a planned build with a progress bar, and gives its open session and its result.
+
+    `select` has globs for the shaders to build, and `check` writes nothing.
+    """
     steps = builder.select(planned, select, check=check)
     with builder.session(planned, dry=check, on_wait=waiting_notice(planned.project.out)) as session:
         yield session, summarize(planned, session, collect(session, session.executor.run(steps), len(steps)))
 
 
 def stopped_by(error: ShaderAssetsError) -> BuildResult:
+    """Returns the result of a build that an error stopped as a whole. Its `failed` is shaders.toml."""
     return BuildResult([], [], [], [CONFIG], list(error.diagnostics), [])
 
 
 def show_diagnostics(result: BuildResult) -> None:
+    """Prints a build's errors, warnings and notes to standard error."""
     for diagnostic in result.diagnostics:
         click.echo(diagnostic, err=True)
 
 
 def plural(count: int, noun: str) -> str:
+    """Returns a count with its noun, as in `1 file` or `3 files`."""
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def summary(result: BuildResult) -> str:
+    """Returns the last line of a build, as in `compiled 2 modules, wrote 4 files` or `up to date`."""
     parts = [
         (result.compiled, f"compiled {plural(len(result.compiled), 'module')}"),
         (result.written, f"wrote {plural(len(result.written), 'file')}"),
@@ -99,6 +116,7 @@ def summary(result: BuildResult) -> str:
 
 
 def _measured(result: BuildResult) -> Iterator[str]:
+    """Yields a phrase for each GPU that this build measured on, as in `measured 3 of 4 modules on navi21`."""
     if any(outcome.step.kind is GPU for outcome in result.outcomes):
         from shader_assets.gpu.summary import just_measured
 
@@ -109,6 +127,10 @@ def _measured(result: BuildResult) -> Iterator[str]:
 
 
 def to_json(result: BuildResult, check: bool = False, **more: object) -> bytes:
+    """Returns a build's result as the JSON object that `--json` prints, with any further keys in `more`.
+
+    With `check`, the files that a build would write or remove are listed as `stale`.
+    """
     changes = {"written": result.written, "removed": result.removed}
     if check:
         changes = {"written": [], "removed": [], "stale": sorted(result.written + result.removed)}
@@ -117,6 +139,7 @@ def to_json(result: BuildResult, check: bool = False, **more: object) -> bytes:
 
 
 def _fields(message: Diagnostic) -> dict[str, object]:
+    """Returns a diagnostic as a JSON object, with escapes for whatever is not valid Unicode."""
     return {
         "path": message.path and printable(message.path),
         "line": message.line,

@@ -1,4 +1,4 @@
-"""`shader-assets report`"""
+"""The command `shader-assets report`, which builds and then prints or writes the report."""
 
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,10 @@ _FORMATS = list(dict.fromkeys(_EXTENSIONS.values()))
 
 
 def _format(given: str | None, as_json: bool, output: Path | None) -> str:
+    """Returns the report's format: that of `--json`, `--format` or the output's extension, or `table`.
+
+    Raises UsageError if the options contradict each other, or the extension is unknown.
+    """
     if as_json and given not in (None, "json"):
         raise click.UsageError(f"--json contradicts --format {given}")
     if as_json:

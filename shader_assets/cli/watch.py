@@ -1,4 +1,4 @@
-"""`shader-assets build --watch`"""
+"""`shader-assets build --watch`, which rebuilds after every save and says what that means for the host."""
 
 import contextlib
 import math
@@ -34,22 +34,29 @@ _RETRY_SECONDS = 2
 
 
 def _describe(modules: Sequence[ModuleChange], behind: Sequence[ModuleChange]) -> Iterator[str]:
-    for each in sorted(modules, key=lambda each: each.change == "code")[:_MOST_LINES]:
-        yield f"{each.module} ({each.target}): {_VERDICTS[each.change]}"
-        yield from (f"  {detail}" for detail in each.details)
+    """Yields lines that say how each changed module affects the running host, with the layout changes first.
+
+    `behind` has all modules that the host must be rebuilt for. A last line names those from earlier saves.
+    """
+    for module in sorted(modules, key=lambda module: module.change == "code")[:_MOST_LINES]:
+        yield f"{module.module} ({module.target}): {_VERDICTS[module.change]}"
+        yield from (f"  {detail}" for detail in module.details)
     if len(modules) > _MOST_LINES:
         yield f"and {len(modules) - _MOST_LINES} more modules"
-    if earlier := sorted({each.module for each in behind} - {each.module for each in modules}):
+    if earlier := sorted({module.module for module in behind} - {module.module for module in modules}):
         yield f"the host still has to be rebuilt for {first_few(earlier)}"
 
 
 def _describe_figures(changes: "Sequence[GpuChange]") -> Iterator[str]:
-    yield from (f"{each.module} ({each.target}, {each.gpu}): {each.text}" for each in changes[:_MOST_LINES])
+    """Yields a line for each of the first 20 changes in GPU figures, and one that counts the rest."""
+    for change in changes[:_MOST_LINES]:
+        yield f"{change.module} ({change.target}, {change.gpu}): {change.text}"
     if len(changes) > _MOST_LINES:
         yield f"and {len(changes) - _MOST_LINES} more changes in GPU figures"
 
 
 def _modified(path: Path | None) -> int | None:
+    """Returns a file's modification time in nanoseconds, or None if there is no such file."""
     try:
         return path.stat().st_mtime_ns if path else None
     except OSError:
@@ -57,6 +64,12 @@ def _modified(path: Path | None) -> int | None:
 
 
 class _Watcher:
+    """Runs the builds of one `--watch`, and prints what each has changed.
+
+    `should_retry` is true if the last build could not write its outputs, and is worth repeating without any
+    change.
+    """
+
     def __init__(self, builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> None:
         self._as_json, self._program = as_json, program
         self._shown: list[Diagnostic] | None = None
@@ -66,6 +79,10 @@ class _Watcher:
         self._host, self._linked = RunningHost(self.rebuilder.plan({})), _modified(program)
 
     def build(self, changed: Mapping[Look, object]) -> None:
+        """Rebuilds what the `changed` files and other inputs affect, and prints the result or the errors.
+
+        Raises ToolchainError if the code of shader-assets itself has changed.
+        """
         if any(map(is_code, changed)):
             raise ToolchainError("shader-assets itself has changed; start it again")
         try:
@@ -76,9 +93,13 @@ class _Watcher:
             self._show(progress.stopped_by(error), [])
             return
         first, self.should_retry = self._shown is None, self.rebuilder.is_obstructed
-        self._show(result, [each for each in modules if not (first and each.change == "new")])
+        self._show(result, [module for module in modules if not (first and module.change == "new")])
 
     def _run(self, planned: Plan) -> tuple[BuildResult, list[ModuleChange]]:
+        """Runs one build, and returns its result and how the changed modules affect the running host.
+
+        If the host's program has been rebuilt, the outputs from before this build are taken as what it knows.
+        """
         # A link that fails removes the program, and the old one may still be running.
         linked = _modified(self._program) or self._linked
         if linked != self._linked or planned.project.out != self._host.out:
@@ -87,15 +108,17 @@ class _Watcher:
         return result, self._host.judge(result)
 
     def _show(self, result: BuildResult, modules: Sequence[ModuleChange]) -> None:
-        """Says nothing if nothing is new."""
+        """Prints a build's diagnostics, changed modules, changed GPU figures and summary, as text or JSON.
+
+        It prints nothing if nothing is new, and does not repeat the last build's warnings.
+        """
         figures = []
         if any(outcome.step.kind is GPU for outcome in result.outcomes):
             from shader_assets.gpu.watch import figure_changes
 
             figures = figure_changes(result.outcomes, self._gpu_records)
-        if result.diagnostics == self._shown and not (
-            result.compiled or result.written or result.removed or figures
-        ):
+        has_news = result.compiled or result.written or result.removed or figures
+        if result.diagnostics == self._shown and not has_news:
             return
         for diagnostic in result.diagnostics:
             if diagnostic.level == "error" or diagnostic not in (self._shown or ()):
@@ -111,7 +134,10 @@ class _Watcher:
 
 
 def keep_building(builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> NoReturn:
-    """`program` is the host's. Once it is newer, edits are judged against the outputs of that time."""
+    """Builds, and then builds again whenever an input changes, until it is interrupted.
+
+    `program` is the host's executable. Once it is newer, edits are judged against the outputs of that time.
+    """
     watcher = _Watcher(builder, select, as_json, program)
     watcher.build({})
     watcher.rebuilder.warm()

@@ -1,4 +1,4 @@
-"""Holds what drivers have measured to a set's budgets. It publishes nothing."""
+"""The step that checks a set's GPU figures against its budgets. It publishes no file."""
 
 from collections.abc import Iterator
 
@@ -14,23 +14,34 @@ from shader_assets.steps.set_plan import SetPlan
 
 
 def add_steps(plan: SetPlan) -> None:
-    limited = ((s, s.settings.budgets) for s in plan.shaders if s.settings.gpus)
-    if budgets := {plan.asset(GPU, shader): each for shader, each in limited if each and each.gpu_limits}:
+    """Adds a set's GPU budget step to its plan, if any of its shaders has both `gpus` and a GPU budget."""
+    shaders = [shader for shader in plan.shaders if shader.settings.gpus]
+    given = {plan.asset(GPU, shader): shader.settings.budgets for shader in shaders}
+    if budgets := {asset: budget for asset, budget in given.items() if budget and budget.gpu_limits}:
         plan.add_for_set(GPU_BUDGET, CheckGpuBudgets(tuple(budgets.values())), list(budgets))
 
 
 class CheckGpuBudgets(BudgetRecipe, frozen=True):
+    """The recipe that fails if a module is over a GPU budget. It needs a GPU step for each budget."""
+
     async def make(self, work: Work) -> Product:
+        """Reports each figure that is over its budget or cannot be checked. Raises ShaderError for the
+        former.
+        """
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
             for modules in GpuSummary.of_records(record).by_gpu.values():
                 findings = [Done(module, tuple(_findings(budgets, module)), 0) for module in modules]
                 work.report(findings, [module.name.label for module in modules])
-        if any(each.level == "error" for each in work.diagnostics):
+        if any(diagnostic.level == "error" for diagnostic in work.diagnostics):
             raise ShaderError(())
         return Product()
 
 
 def _findings(budgets: Budgets, module: MeasuredModule) -> Iterator[Diagnostic]:
+    """Yields an error for each budget that a module breaks on one GPU, and a warning for those not checked.
+
+    A budget is not checked if the driver does not give its figure, or has not measured all of the module.
+    """
     figures, source = module.figures, module.name.source
     for name, limit in budgets.gpu_limits:
         is_least = GPU_BUDGETS[name].more_is_better
@@ -38,7 +49,7 @@ def _findings(budgets: Budgets, module: MeasuredModule) -> Iterator[Diagnostic]:
             bound = "the least allowed" if is_least else "the limit"
             text = f"over budget: {name} is {figures[name]} on {module.gpu}, and {bound} is {limit}"
             # The program may have merged other stages, whose cost this then is.
-            worst = next(each for each in module.measurements if each.figures.get(name) == figures[name])
+            worst = next(found for found in module.measurements if found.figures.get(name) == figures[name])
             if worst.pipeline:
                 text += f" ({worst.program}, in the pipeline {worst.pipeline})"
             yield Diagnostic(text, source)

@@ -1,4 +1,7 @@
-"""Vulkan's structs and functions. It uses the `vulkan` package's declarations, and not its slow wrappers."""
+"""Helpers for calling Vulkan through cffi: allocating structs, checking results and reading outputs.
+
+They use the `vulkan` package's C declarations, and not its slow Python wrappers.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,10 +16,11 @@ NULL = ffi.NULL
 
 
 class VulkanError(Exception):
-    """Its text is the name of a result, such as VK_ERROR_INCOMPATIBLE_DRIVER."""
+    """A Vulkan call failed. The text is the name of its result, such as VK_ERROR_INCOMPATIBLE_DRIVER."""
 
 
 def check(result: int | None) -> None:
+    """Raises VulkanError if a VkResult is an error code. None, from a void function, passes."""
     if result and result < 0:
         names = (name for name, value in vars(vk).items() if name.startswith("VK_ERROR_") and value == result)
         raise VulkanError(next(names, f"error {result}"))
@@ -24,7 +28,7 @@ def check(result: int | None) -> None:
 
 @cache
 def constant(name: str) -> int:
-    """Of `format_r32_sint`, `VK_FORMAT_R32_SINT`."""
+    """Returns the Vulkan constant with this name: `format_r32_sint` gives `VK_FORMAT_R32_SINT`."""
     return int(getattr(vk, f"VK_{name.upper()}"))
 
 
@@ -48,11 +52,15 @@ def _pointee(kind: str, field: str) -> tuple[str, str]:
 
 
 def text(characters: Any) -> str:
+    """Returns a C string that Vulkan has filled in, such as a device's name, as Python text."""
     return str(ffi.string(characters).decode(errors="replace"))
 
 
 class Memory:
-    """Keeps what it makes alive, since a pointer in a struct does not."""
+    """Allocates C data for Vulkan calls, and keeps it alive for as long as this object lives.
+
+    A pointer that is stored in a C struct does not keep its target from being freed.
+    """
 
     def __init__(self) -> None:
         self._kept: list[Any] = []
@@ -86,22 +94,31 @@ class Memory:
         return fields
 
     def words(self, data: bytes) -> Any:
+        """Returns a copy of SPIR-V bytes as an aligned C array of 32-bit words."""
         self._kept.append(made := ffi.new("uint32_t[]", len(data) // 4))
         ffi.memmove(made, data, len(data))
         return made
 
     def string(self, value: str) -> Any:
+        """Returns text as a null-terminated C string in UTF-8."""
         return self.array("char", value.encode())
 
 
 def made_by(function: Callable[..., int | None], kind: str, *arguments: object) -> Any:
-    """The handle or number that a function writes to its last parameter."""
+    """Calls a Vulkan function, and returns the handle or struct of type `kind` that it writes as its output.
+
+    The output is the function's last parameter, and `arguments` are all the others. Raises VulkanError.
+    """
     check(function(*arguments, result := ffi.new(f"{kind}*")))
     return result[0]
 
 
 def listed_by(function: Callable[..., int | None], kind: str, *arguments: object) -> Any:
-    """The array that a function fills once it has been asked for the length."""
+    """Calls a Vulkan function that enumerates something, and returns the C array of `kind` that it fills.
+
+    The function is called twice: for the count, and then for the items. `arguments` are those before the
+    count. Raises VulkanError.
+    """
     check(function(*arguments, count := ffi.new("uint32_t*"), NULL))
     items = ffi.new(f"{kind}[]", [_header(kind)] * count[0] if _header(kind) else count[0])
     check(function(*arguments, count, items))
@@ -109,5 +126,5 @@ def listed_by(function: Callable[..., int | None], kind: str, *arguments: object
 
 
 def function_of(device: Any, name: str) -> Any:
-    """One that an extension adds."""
+    """Returns an extension's function for a VkDevice, looked up by its name with vkGetDeviceProcAddr."""
     return ffi.cast(f"PFN_{name}", lib.vkGetDeviceProcAddr(device, name.encode()))

@@ -1,10 +1,11 @@
-"""Opens the driver for a name in `gpus`, and gives a device that has what a pipeline needs."""
+"""Opens the Vulkan driver for a name in `gpus`, and creates devices that have what a pipeline needs."""
 
 import contextlib
 import os
 import re
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,22 +23,26 @@ from shader_assets.layout.device import DeviceNeeds, device_needs, together
 from shader_assets.layout.model import Layout
 
 _STATISTICS = "VK_KHR_pipeline_executable_properties"
-_KINDS = [constant(f"physical_device_type_{kind}_gpu") for kind in ("discrete", "integrated", "virtual")]
-"""From the most wanted. A driver that runs on the processor is no GPU."""
+_GPU_TYPES = [constant(f"physical_device_type_{kind}_gpu") for kind in ("discrete", "integrated", "virtual")]
+"""The types of physical device that `device` may mean, best first. One that runs on the CPU is no GPU."""
 _OLDEST_MINOR = 2
-_UNRECORDED = re.compile(r"VK_|RADV_|ACO_|NIR_|AMD_|MESA_|ANV_|INTEL_|NVK_|NAK_|DRI_PRIME", re.IGNORECASE)
-"""Variables that can change a driver's code, or which driver it is."""
+_HIDDEN_VARIABLES = re.compile(r"(?i)VK_|RADV_|ACO_|NIR_|AMD_|MESA_|ANV_|INTEL_|NVK_|NAK_|DRI_PRIME")
+"""Matches the environment variables that can change a driver's code, or which driver is loaded."""
 _WARM_SECONDS = 0.06
-"""With its shaders stored, RADV makes a device in a quarter of this. Without them it takes up to 0.5 s."""
-_PLAIN = {
+"""The CPU time past which RADV must have compiled its internal shaders while it created a device.
+
+With those shaders in its disk cache, it takes a quarter of this. Without them it takes up to 0.5 s.
+"""
+_NO_LAYERS_OR_CACHES = {
     "VK_LOADER_LAYERS_DISABLE": "~all~",
     "MESA_SHADER_CACHE_DISABLE": "true",
     "__GL_SHADER_DISK_CACHE": "0",
 }
+"""The environment variables that turn off Vulkan's layers and the drivers' shader caches."""
 
 
 class Device:
-    """A VkDevice."""
+    """A VkDevice, with the names of its enabled features and the functions that read pipeline statistics."""
 
     def __init__(self, handle: Any, enabled: frozenset[str]) -> None:
         self.handle, self.features = handle, enabled
@@ -46,28 +51,31 @@ class Device:
 
 
 class Gpu:
-    """A VkPhysicalDevice. Call its driver only within `running`. Raises ToolchainError.
+    """One GPU from `gpus`, with its driver loaded: a VkPhysicalDevice, its limits, and devices made from it.
 
-    It is opened as by a program for Vulkan 1.`vulkan`, since NVIDIA's code depends on that version.
+    It is opened as by a program for Vulkan 1.`vulkan`, and at least 1.2, since NVIDIA's code depends on that
+    version. Call its driver only within `running`. Raises ToolchainError if there is no such GPU, or if its
+    driver gives no statistics.
     """
 
     def __init__(self, name: str, installed: Installed, vulkan: int) -> None:
         vulkan = max(vulkan, _OLDEST_MINOR)
         self._folder = os.path.join(folders.home(), "drivers", name)
-        own = _PLAIN | {"XDG_CACHE_HOME": self._folder} | installed.variables
+        own = _NO_LAYERS_OR_CACHES | {"XDG_CACHE_HOME": self._folder} | installed.variables
         if name != DEVICE:
             own["HOME"] = self._folder  # Mesa reads options from ~/.drirc.
-        self._variables = dict.fromkeys(filter(_UNRECORDED.match, os.environ)) | own
+        self._variables = dict.fromkeys(filter(_HIDDEN_VARIABLES.match, os.environ)) | own
         self._memory = memory = Memory()
         with self.running():
-            self._physical = _choose(name, vulkan, memory)
+            self._physical = _physical_device(name, vulkan, memory)
             about = memory.struct("VkPhysicalDeviceDriverProperties")
             whole = memory.struct("VkPhysicalDeviceProperties2", pNext=about)
             lib.vkGetPhysicalDeviceProperties2(self._physical, whole)
             listed = listed_by(
                 lib.vkEnumerateDeviceExtensionProperties, "VkExtensionProperties", self._physical, NULL
             )
-        self._extensions, properties = {text(each.extensionName) for each in listed}, whole.properties
+        self._extensions = {text(extension.extensionName) for extension in listed}
+        properties = whole.properties
         self.limits, self.driver_id = properties.limits, int(about.driverID)
         self.minor = min(properties.apiVersion >> 12 & 0x3FF, vulkan)
         description = f"{text(properties.deviceName)}, {text(about.driverName)} {text(about.driverInfo)}"
@@ -79,20 +87,27 @@ class Gpu:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """A worker also runs other drivers, and programs."""
+        """A context in which the process has this driver's environment variables in place of its own.
+
+        They are not set for good, because a worker also runs other drivers, and programs.
+        """
         before = {name: os.environ.get(name) for name in self._variables}
-        _set(self._variables)
+        _set_variables(self._variables)
         try:
             yield
         finally:
-            _set(before)
+            _set_variables(before)
 
     def prepare(self) -> None:
-        """Shows that a device can be made."""
+        """Creates a basic device, to prove that the driver works. The device is kept for reuse."""
         self._device(DeviceNeeds())
 
     def device_for(self, layouts: Iterable[Layout]) -> Device:
-        """It has no further extension, since one that is merely enabled can change the code."""
+        """Returns a device with the extensions and features that modules with these layouts need.
+
+        The device has no further extension, since one that is merely enabled can change the code. Devices are
+        reused. Raises NotMeasuredError if the driver lacks something.
+        """
         needs = together(device_needs(layout, f"vulkan1.{self.minor}") for layout in layouts)
         if not (lacking := needs.extensions - self._extensions):
             device = self._device(DeviceNeeds(needs.features & features.ONLY_IF_NEEDED, needs.extensions))
@@ -101,7 +116,11 @@ class Gpu:
         raise NotMeasuredError(f"the driver lacks {first_few(sorted(lacking))}")
 
     def _warm_device(self, needs: DeviceNeeds) -> Device:
-        """RADV compiles shaders of its own for a device, and stores them only when that is destroyed."""
+        """Creates a device, and makes sure that RADV's disk cache has the internal shaders for the next one.
+
+        RADV compiles shaders of its own for a device, and stores them only when that device is destroyed. So
+        a device that was slow to create is destroyed, and created again.
+        """
         with self.running():
             start, device = time.process_time(), self._new_device(needs)
             if self.driver_id != RADV or time.process_time() - start < _WARM_SECONDS:
@@ -112,6 +131,7 @@ class Gpu:
             return self._new_device(needs)
 
     def _new_device(self, needs: DeviceNeeds) -> Device:
+        """Creates a VkDevice with the extensions in `needs`, and the features that shaders can use."""
         memory, extensions = Memory(), needs.extensions | {_STATISTICS}
         needs = DeviceNeeds(needs.features, extensions)
         chain, enabled = features.supported(memory, self._physical, self.minor, needs)
@@ -126,7 +146,8 @@ class Gpu:
         return Device(made_by(lib.vkCreateDevice, "VkDevice", self._physical, info, NULL), enabled)
 
 
-def _set(variables: dict[str, str | None]) -> None:
+def _set_variables(variables: dict[str, str | None]) -> None:
+    """Sets these environment variables in this process, and removes those whose value is None."""
     for name, value in variables.items():
         if value is None:
             os.environ.pop(name, None)
@@ -134,23 +155,24 @@ def _set(variables: dict[str, str | None]) -> None:
             os.environ[name] = value
 
 
-def _choose(name: str, vulkan: int, memory: Memory) -> Any:
+def _physical_device(name: str, vulkan: int, memory: Memory) -> Any:
+    """Creates a Vulkan instance, and returns the VkPhysicalDevice for a name in `gpus`.
+
+    For `device` that is the machine's best GPU, and otherwise RADV's null device for the named chip. `vulkan`
+    is the minor version to ask for. Raises ToolchainError if there is no such device.
+    """
     info = memory.struct("VkInstanceCreateInfo", pApplicationInfo={"apiVersion": 1 << 22 | vulkan << 12})
     try:
         instance = made_by(lib.vkCreateInstance, "VkInstance", info, NULL)
         found, why = list(listed_by(lib.vkEnumeratePhysicalDevices, "VkPhysicalDevice", instance)), ""
     except VulkanError as error:
         found, why = [], str(error)
-    described = {
-        physical: made_by(lib.vkGetPhysicalDeviceProperties, "VkPhysicalDeviceProperties", physical)
-        for physical in found
-    }
+    describe = partial(made_by, lib.vkGetPhysicalDeviceProperties, "VkPhysicalDeviceProperties")
+    described = {physical: describe(physical) for physical in found}
     names = {physical: text(properties.deviceName) for physical, properties in described.items()}
     why = why or f"Vulkan has only {first_few(list(names.values())) or 'no device'}"
     if name == DEVICE:
-        fitting = [
-            physical for kind in _KINDS for physical in found if described[physical].deviceType == kind
-        ]
+        fitting = [device for kind in _GPU_TYPES for device in found if described[device].deviceType == kind]
         problem = f"`{DEVICE}` needs a GPU, and there is none ({why}): install its Vulkan driver"
     else:
         fitting = [physical for physical in found if re.search(rf"RADV {name.upper()}\b", names[physical])]

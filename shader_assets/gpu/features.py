@@ -1,4 +1,4 @@
-"""Asks a device for its features, and turns on those that shaders can use."""
+"""Asks a physical device for its Vulkan features, and enables those that shaders can use."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -13,33 +13,45 @@ from shader_assets.gpu.calls import NULL, Memory
 from shader_assets.layout.device import DeviceNeeds
 
 ONLY_IF_NEEDED = frozenset({"shaderTessellationAndGeometryPointSize"})
-"""Those that ask something of all shaders. Any other is always on, so that few devices serve."""
+"""The features that are enabled only for a module that needs them, since they put a demand on all shaders.
+
+Any other is always enabled, so that few devices serve all modules.
+"""
 _HEADER = ffi.sizeof("VkBaseOutStructure") // 4
+"""The number of 32-bit words that `sType` and `pNext` take at the start of a struct."""
 
 
-class _Row(Struct, frozen=True):
-    """One of Vulkan's structs of features. `tools/generate_feature_structs.py` writes these."""
+class _FeatureStruct(Struct, frozen=True):
+    """A description of one Vulkan feature struct. `tools/generate_feature_structs.py` writes these."""
 
     type: int
+    """Its `sType`."""
     length: int
+    """How many VkBool32 members it has."""
     features: dict[str, int]
-    """The places of those that a module can need. None of them adds checks to a shader's code."""
+    """The index of each member that a module can need, by name. None of them adds checks to a shader's code.
+    """
     since: int | None = None
-    """For the struct of a whole version of Vulkan: its minor number."""
+    """For the struct of a whole version of Vulkan: that version's minor number."""
     extensions: frozenset[str] = frozenset()
+    """For any other struct: the extensions that provide it."""
     until: int = 99
-    """The version whose own struct replaces it."""
+    """The minor version of Vulkan whose own struct replaces this one."""
 
 
 @cache
-def _rows() -> list[_Row]:
-    """The first is VkPhysicalDeviceFeatures2."""
-    rows = msgspec.json.decode(Path(__file__).with_name("feature_structs.json").read_bytes(), type=list[_Row])
+def _feature_structs() -> list[_FeatureStruct]:
+    """Returns all the feature structs in feature_structs.json, with VkPhysicalDeviceFeatures2 first."""
+    table = Path(__file__).with_name("feature_structs.json").read_bytes()
+    rows = msgspec.json.decode(table, type=list[_FeatureStruct])
     return sorted(rows, key=lambda row: row.since != 0)
 
 
-def _chain(memory: Memory, rows: Iterable[_Row]) -> list[tuple[_Row, Any]]:
-    """Each struct as words, with all features off."""
+def _chain(memory: Memory, rows: Iterable[_FeatureStruct]) -> list[tuple[_FeatureStruct, Any]]:
+    """Allocates feature structs with all features off, and links them through `pNext` in the given order.
+
+    Returns each struct's description with its memory, which is an array of 32-bit words.
+    """
     chain = [(row, memory.array("uint32_t", [row.type] + [0] * (_HEADER + row.length))) for row in rows]
     following = NULL
     for _, words in reversed(chain):
@@ -49,11 +61,15 @@ def _chain(memory: Memory, rows: Iterable[_Row]) -> list[tuple[_Row, Any]]:
 
 
 def supported(memory: Memory, physical: Any, minor: int, needs: DeviceNeeds) -> tuple[Any, frozenset[str]]:
-    """Structs for a device with those extensions, and the names of the features that they turn on."""
+    """Returns the `pNext` chain that enables a new device's features, and the names of those features.
+
+    They are all that `physical` supports and a shader can use, under Vulkan 1.`minor` with the extensions in
+    `needs`. One in `ONLY_IF_NEEDED` is enabled only if `needs` has it.
+    """
     extensions, unwanted = needs.extensions, ONLY_IF_NEEDED - needs.features
     rows = [
         row
-        for row in _rows()
+        for row in _feature_structs()
         if (row.since is not None and row.since <= minor)
         or (minor < row.until and not row.extensions.isdisjoint(extensions))
     ]

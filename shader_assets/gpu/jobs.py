@@ -1,4 +1,4 @@
-"""The jobs that load a driver. They run in workers, where a driver's crash costs one job."""
+"""The jobs that load a Vulkan driver. They run in workers, where a driver's crash costs only one job."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -26,12 +26,17 @@ _PACKAGES = {
 
 
 def missing_radv() -> str:
+    """Returns the error message for a machine without RADV, with the command that installs it."""
     how = system.advice(_PACKAGES, "install Mesa's Vulkan drivers, on Linux")
     return f"`gpus` names an AMD chip, which needs Mesa's Vulkan driver, RADV: {how}, {WITHOUT_GPUS}"
 
 
 @startup.once
-def _opened(name: str, vulkan: int) -> "tuple[Gpu, Installed]":
+def _open_gpu(name: str, vulkan: int) -> "tuple[Gpu, Installed]":
+    """Loads the driver for a name in `gpus`, once a worker, and returns the GPU and its installed driver.
+
+    `vulkan` is the target's minor version. Raises ToolchainError if the driver or Vulkan's loader is missing.
+    """
     from shader_assets.toolchain import native
 
     native.load_runtime()
@@ -47,19 +52,23 @@ def _opened(name: str, vulkan: int) -> "tuple[Gpu, Installed]":
 
 
 class ProbeDriver(Job[Driver], frozen=True):
-    """Opens a driver, to learn that it works and which it is."""
+    """A job that opens one GPU's driver, to learn that it works and which device and version it is."""
 
     returns = Driver
     gpu: str
     vulkan: int
+    """The target's minor version of Vulkan."""
     build: str
     boot: str
+    """This and `build` are from the main process's `Installed`, so another driver is probed afresh."""
 
     def weight(self) -> int:
+        """Returns a scheduling priority above that of any other job."""
         return 2**62  # All that is measured waits for it.
 
     def run(self, context: Context) -> Driver:
-        gpu, found = _opened(self.gpu, self.vulkan)
+        """Opens the driver and returns its identity. Raises ToolchainError if it is not `build`."""
+        gpu, found = _open_gpu(self.gpu, self.vulkan)
         if found.build != self.build:
             raise ToolchainError(f"a worker has another driver for `{self.gpu}` than the build's own machine")
         gpu.prepare()
@@ -67,30 +76,36 @@ class ProbeDriver(Job[Driver], frozen=True):
 
 
 class Member(Struct, frozen=True, array_like=True):
+    """One module of a pipeline, as the cache's digests of its SPIR-V and of its reflected layout."""
+
     spirv: Digest
     layout: Digest
 
 
 class MeasurePipeline(Job[list[list[Measurement]]], frozen=True):
-    """Gives the measurements of each member. Unless they are `listed`, there is one."""
+    """A job that has a driver compile a pipeline, and returns the measurements of each module."""
 
     returns = list[list[Measurement]]
     driver: Driver
     vulkan: int
-    """The target's minor version."""
+    """The target's minor version of Vulkan."""
     members: tuple[Member, ...]
     listed: bool
+    """Whether the settings list the members as a pipeline. If not, there is one member, measured alone."""
     size: int
-    """Of all the members."""
+    """The bytes of SPIR-V in all the members."""
 
     def blobs(self) -> Iterable[Digest]:
-        return [blob for each in self.members for blob in (each.spirv, each.layout)]
+        """Returns the digests of the cached data that the job reads: each member's SPIR-V and layout."""
+        return [blob for member in self.members for blob in (member.spirv, member.layout)]
 
     def weight(self) -> int:
+        """Returns a scheduling priority below that of other jobs. Among pipelines, the largest goes first."""
         return self.size - 2**62  # No output waits for it.
 
     def run(self, context: Context) -> list[list[Measurement]]:
-        gpu, _ = _opened(self.driver.gpu, self.vulkan)
+        """Returns each member's measurements. Raises ToolchainError if this worker has another driver."""
+        gpu, _ = _open_gpu(self.driver.gpu, self.vulkan)
         if gpu.driver != self.driver:
             raise ToolchainError(f"a worker has another driver, {gpu.driver.description}")
         from shader_assets.gpu import measure

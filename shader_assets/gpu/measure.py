@@ -1,6 +1,7 @@
-"""Decides which pipelines measure some modules, and shares the driver's figures out among their stages."""
+"""Measures modules on a GPU: chooses the pipelines to compile, and assigns their statistics to the stages."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from msgspec import Struct
 
@@ -18,22 +19,32 @@ from shader_assets.spirv.target import STAGES
 
 
 class LoadedModule(Struct, frozen=True):
+    """An edited module's SPIR-V and its reflected layout, loaded from the cache."""
+
     spirv: bytes
     layout: Layout
 
 
 def alone(gpu: Gpu, module: LoadedModule) -> list[Measurement]:
-    """Each entry point in a pipeline of its own."""
+    """Measures each entry point of a module in a pipeline of its own, and returns the measurements.
+
+    An entry point that cannot be measured gets a measurement with the reason, and so does a library.
+    """
     found = []
     for stage in stages_of("", module.layout):
         try:
-            found += _of_stage(gpu, stage, _compile_alone(gpu, stage, module.spirv))
+            found += _stage_measurements(gpu, stage, _compile_alone(gpu, stage, module.spirv))
         except NotMeasuredError as why:
             found.append(_unmeasured(stage, str(why)))
     return found or [Measurement("", "", reason="it is a library, with no entry point")]
 
 
 def _compile_alone(gpu: Gpu, stage: Stage, spirv: bytes) -> list[Program]:
+    """Compiles one entry point without its real pipeline, and returns the driver's programs for it.
+
+    A vertex or fragment shader gets a generated partner for the other stage. Raises NotMeasuredError for any
+    stage but those and compute, or if the driver cannot compile it.
+    """
     kind = stage.entry.stage
     if kind == "compute":
         return compile_pipeline(gpu, [stage], [spirv], False)
@@ -47,13 +58,16 @@ def _compile_alone(gpu: Gpu, stage: Stage, spirv: bytes) -> list[Program]:
 
 
 def together(gpu: Gpu, modules: Sequence[LoadedModule]) -> list[list[Measurement]]:
-    """For each module of a listed pipeline."""
+    """Compiles the modules of a listed pipeline together, and returns each module's measurements.
+
+    If the stages do not link, or the driver refuses them, every measurement has that reason and no figures.
+    """
     from shader_assets.layout.link import link
 
-    by_module = [stages_of(str(index), each.layout) for index, each in enumerate(modules)]
+    by_module = [stages_of(str(index), module.layout) for index, module in enumerate(modules)]
     try:
-        link([(str(index), each.layout) for index, each in enumerate(modules)])
-        stages = sorted((s for each in by_module for s in each), key=lambda s: ORDER.index(s.entry.stage))
+        link([(str(index), module.layout) for index, module in enumerate(modules)])
+        stages = sorted(chain(*by_module), key=lambda stage: ORDER.index(stage.entry.stage))
         code = [modules[int(stage.module)].spirv for stage in stages]
         programs = compile_pipeline(gpu, stages, code, any(map(_draws_points, stages, code)))
     except (ShaderError, NotMeasuredError) as error:
@@ -61,29 +75,39 @@ def together(gpu: Gpu, modules: Sequence[LoadedModule]) -> list[list[Measurement
         library = [Measurement("", "", reason=why)]
         return [[_unmeasured(stage, why) for stage in own] or library for own in by_module]
 
-    def share(stage: Stage) -> list[Measurement]:
-        if sum(each.entry.stage == stage.entry.stage for each in stages) > 1:
+    def measurements_of(stage: Stage) -> list[Measurement]:
+        """Returns one stage's measurements, from the programs of the whole pipeline."""
+        if sum(other.entry.stage == stage.entry.stage for other in stages) > 1:
             return [_unmeasured(stage, "the driver does not tell apart the shaders of one stage")]
-        return _of_stage(gpu, stage, programs)
+        return _stage_measurements(gpu, stage, programs)
 
-    return [[found for stage in each for found in share(stage)] for each in by_module]
+    return [[found for stage in own for found in measurements_of(stage)] for own in by_module]
 
 
 def _draws_points(stage: Stage, spirv: bytes) -> bool:
-    """With triangles, a driver removes the size of a point."""
-    names = {each.name for each in stage.entry.builtins}
+    """Returns whether a shader needs the point topology: it uses PointSize as a vertex shader, or PointCoord.
+
+    With triangles, a driver would remove the code for the size of a point.
+    """
+    names = {builtin.name for builtin in stage.entry.builtins}
     if stage.entry.stage == "vertex":
         return "PointSize" in names and uses_builtin(spirv, BuiltIn.PointSize)
     return "PointCoord" in names
 
 
 def _unmeasured(stage: Stage, reason: str) -> Measurement:
+    """Returns a measurement for an entry point that has no figures, only the reason why."""
     return Measurement(stage.entry.name, stage.entry.stage, reason=reason)
 
 
-def _of_stage(gpu: Gpu, stage: Stage, programs: Sequence[Program]) -> list[Measurement]:
+def _stage_measurements(gpu: Gpu, stage: Stage, programs: Sequence[Program]) -> list[Measurement]:
+    """Returns a measurement for each of a compiled pipeline's programs that has code of this stage.
+
+    If there is none, or a compute shader needs more shared memory than the device has, it returns one
+    measurement with that reason.
+    """
     entry, found = stage.entry, []
-    for program in (each for each in programs if each.stage_flags & STAGES[entry.stage].flag):
+    for program in (program for program in programs if program.stage_flags & STAGES[entry.stage].flag):
         own = statistics.cleaned(gpu.driver_id, program.statistics)
         figures = statistics.figures_of(gpu.driver_id, own)
         shared, most = figures.get("shared_bytes", 0), gpu.limits.maxComputeSharedMemorySize

@@ -1,4 +1,4 @@
-"""A GPU step's value, and how two of them are compared."""
+"""The data that GPU steps produce, and the functions that combine and compare its figures."""
 
 from collections.abc import Iterable, Mapping
 
@@ -8,67 +8,77 @@ from shader_assets.layout.figures import GPU_FIGURES
 from shader_assets.project.module_name import ModuleName
 
 Figures = Mapping[str, int]
-"""By a name in `GPU_FIGURES`. One that the driver does not give is absent."""
+"""A module's GPU figures, by their names in `GPU_FIGURES`. One that the driver does not give is absent."""
 
 
 class NotMeasuredError(Exception):
-    """Its text says why a driver can give no figures for a pipeline."""
+    """A driver can give no figures for a pipeline. The text says why, and becomes a measurement's reason."""
 
 
 class Driver(Struct, frozen=True):
+    """The identity of an opened Vulkan driver and its device."""
+
     gpu: str
-    """As `gpus` names it."""
+    """Its name in `gpus`."""
     description: str
     """The device and the driver's version, for people."""
     build: str
-    """Stands for all of the driver and the device that can change a figure."""
+    """A hash of all about the driver and the device that can change a figure."""
 
 
 class Measurement(Struct, frozen=True, omit_defaults=True):
-    """One entry point of a module, in one pipeline."""
+    """What a driver reports for one entry point of a module in one pipeline, or why it reports nothing."""
 
     entry: str
     stage: str
-    """Both are empty where a reason is about the whole module."""
+    """This and `entry` are empty where `reason` is about the whole module."""
     pipeline: str | None = None
     """A listed pipeline's name. Otherwise the entry point stands alone, or has a generated partner."""
     program: str = ""
     """The driver's name for the machine code. It may have merged several stages into it."""
     figures: dict[str, int] = {}
+    """The figures that are common to drivers, by their names in `GPU_FIGURES`."""
     statistics: dict[str, bool | int | float] = {}
-    """The driver's own list."""
+    """All of the driver's statistics, under its own names."""
     reason: str | None = None
-    """Why it is not measured."""
+    """Why the entry point is not measured."""
 
 
 class MeasuredModule(Struct, frozen=True):
-    """A GPU step's value is a list of these: one for each module and GPU."""
+    """All the measurements of one module on one GPU. A GPU step's value is a list of these."""
 
     name: ModuleName
     gpu: str
     driver: str
-    """Its `Driver.description`."""
+    """The device and the driver's version, as in `Driver.description`."""
     measurements: tuple[Measurement, ...]
 
     @property
     def figures(self) -> dict[str, int]:
-        """The worst of each, over its entry points and pipelines."""
-        return worst(each.figures for each in self.measurements)
+        """The worst value of each figure, over the module's entry points and pipelines."""
+        return worst(measurement.figures for measurement in self.measurements)
 
     @property
     def reason(self) -> str | None:
-        """Why it is not measured, or some of it is not."""
-        return "; ".join(dict.fromkeys(each.reason for each in self.measurements if each.reason)) or None
+        """Why the module or some of its entry points are not measured, or None if all of them are."""
+        reasons = filter(None, (measurement.reason for measurement in self.measurements))
+        return "; ".join(dict.fromkeys(reasons)) or None
 
 
 def worst(several: Iterable[Figures]) -> dict[str, int]:
-    given = list(several)
-    values = {figure: [each[figure.name] for each in given if figure.name in each] for figure in GPU_FIGURES}
-    return {f.name: (min if f.more_is_better else max)(found) for f, found in values.items() if found}
+    """Returns the worst value of each figure among several sets of figures.
+
+    That is the lowest occupancy, and the highest of the others. A figure that no set has is absent.
+    """
+    given, found = list(several), dict[str, int]()
+    for figure in GPU_FIGURES:
+        if values := [figures[figure.name] for figures in given if figure.name in figures]:
+            found[figure.name] = min(values) if figure.more_is_better else max(values)
+    return found
 
 
 def changes(old: Figures, new: Figures) -> dict[str, tuple[int, int]]:
-    """The figures that both have, where they differ."""
+    """Returns the old and the new value of each figure that both sides have, where the two differ."""
     names = (figure.name for figure in GPU_FIGURES if figure.name in old and figure.name in new)
     return {name: (old[name], new[name]) for name in names if old[name] != new[name]}
 
@@ -81,6 +91,6 @@ def is_worse(old: Figures, new: Figures) -> bool:
 
 
 def describe_changes(old: Figures, new: Figures) -> str:
-    """Such as `registers 24 to 128, occupancy 32 to 8`. Empty if there are none."""
+    """Returns the changed figures in words, as in `registers 24 to 128, occupancy 32 to 8`, or "" if none."""
     titles = {figure.name: figure.title.lower() for figure in GPU_FIGURES}
     return ", ".join(f"{titles[name]} {was} to {now}" for name, (was, now) in changes(old, new).items())

@@ -1,4 +1,4 @@
-"""Has a driver compile one pipeline, and reads what it says of the code."""
+"""Has a Vulkan driver compile one pipeline, and reads its statistics about the machine code."""
 
 import contextlib
 import math
@@ -19,10 +19,11 @@ from shader_assets.outputs.host.bindings import descriptor_type
 from shader_assets.spirv.target import STAGES, TARGETS
 
 _UNBOUNDED = 64
-"""The descriptors that an array without a length gets."""
+"""The number of descriptors that an array without a length gets."""
 _VALUES = ("b32", "i64", "u64", "f64")
-"""By VkPipelineExecutableStatisticFormatKHR."""
+"""The member of a statistic's union that holds its value, by VkPipelineExecutableStatisticFormatKHR."""
 _NO_SHADER = 2**32 - 1
+"""VK_SHADER_UNUSED_KHR."""
 _GENERAL_GROUP = "generalShader", "general"
 _HIT_GROUPS = {
     "closest_hit": ("closestHitShader", "triangles_hit_group"),
@@ -33,7 +34,7 @@ _HIT_GROUPS = {
 
 
 class Program(Struct, frozen=True):
-    """What Vulkan calls an executable."""
+    """The machine code for one or more stages of a pipeline, which Vulkan calls a pipeline executable."""
 
     name: str
     stage_flags: int
@@ -43,7 +44,12 @@ class Program(Struct, frozen=True):
 def compile_pipeline(
     gpu: Gpu, stages: Sequence[Stage], modules: Sequence[bytes], draws_points: bool, wanted: int = -1
 ) -> list[Program]:
-    """`modules` has each stage's SPIR-V, and `wanted` the stages to read. Raises NotMeasuredError."""
+    """Has the driver compile a pipeline from `stages`, and returns its programs with their statistics.
+
+    `modules` has each stage's SPIR-V, and `draws_points` chooses points in place of triangles. Only programs
+    for the stage flags in `wanted` are returned. Raises NotMeasuredError if the driver cannot compile the
+    pipeline.
+    """
     _refuse_past_limits(gpu, stages, modules)
     try:
         with gpu.running(), contextlib.ExitStack() as alive:
@@ -53,13 +59,18 @@ def compile_pipeline(
 
 
 def _refuse_past_limits(gpu: Gpu, stages: Sequence[Stage], modules: Sequence[bytes]) -> None:
-    """A driver need not check these, and would give figures for what cannot run."""
+    """Raises NotMeasuredError if the shaders exceed a limit of the device, or their SPIR-V is too new for it.
+
+    The limits are those on descriptor sets, push constants and workgroup size. A driver need not check these,
+    and would give figures for what cannot run.
+    """
     limits, newest = gpu.limits, TARGETS[f"vulkan1.{gpu.minor}"].spirv
     if any(spirv[5] > newest for spirv in modules):
         raise NotMeasuredError(f"the driver reads SPIR-V only up to 1.{newest}")
     for stage in stages:
         pushed, size = stage.entry.push_constant_range, stage.entry.workgroup_size
-        sets = max((each.set + 1 for each in stage.layout.descriptors if stage.uses(each)), default=0)
+        used = filter(stage.uses, stage.layout.descriptors)
+        sets = max((descriptor.set + 1 for descriptor in used), default=0)
         push_bytes = pushed.offset + pushed.size if pushed else 0
         invocations = math.prod(size) if size and stage.entry.stage == "compute" else 0
         for what, count, most in (
@@ -72,36 +83,41 @@ def _refuse_past_limits(gpu: Gpu, stages: Sequence[Stage], modules: Sequence[byt
 
 
 class _Pipeline:
+    """Creates one Vulkan pipeline and the objects that it needs. All are destroyed when `alive` closes."""
+
     def __init__(self, gpu: Gpu, stages: Sequence[Stage], alive: contextlib.ExitStack) -> None:
         self._gpu, self._stages, self._alive, self._memory = gpu, stages, alive, Memory()
-        self._device = gpu.device_for(each.layout for each in stages)
+        self._device = gpu.device_for(stage.layout for stage in stages)
 
     def _create(self, kind: str, **fields: object) -> Any:
+        """Returns the handle of a new Vulkan object, such as a `ShaderModule`, with this create info."""
         info = self._memory.struct(f"Vk{kind}CreateInfo", **fields)
         handle = made_by(getattr(lib, f"vkCreate{kind}"), f"Vk{kind}", self._device.handle, info, NULL)
         self._alive.callback(getattr(lib, f"vkDestroy{kind}"), self._device.handle, handle, NULL)
         return handle
 
     def _layout(self) -> Any:
+        """Returns the handle of a new VkPipelineLayout for the stages' descriptors and push constants."""
         most = self._gpu.limits.maxBoundDescriptorSets
         # One past the limit is not used, or the pipeline would have been refused.
-        sets = {each.set: each.bindings for each in tables.set_layouts(self._stages) if each.set < most}
+        sets = {table.set: table.bindings for table in tables.set_layouts(self._stages) if table.set < most}
         layouts = []
         for number in range(max(sets, default=-1) + 1):
             bindings = [
                 {
-                    "binding": each.binding,
-                    "descriptorType": descriptor_type(each.type),
-                    "descriptorCount": each.count or _UNBOUNDED,
-                    "stageFlags": each.stage_flags,
+                    "binding": binding.binding,
+                    "descriptorType": descriptor_type(binding.type),
+                    "descriptorCount": binding.count or _UNBOUNDED,
+                    "stageFlags": binding.stage_flags,
                 }
-                for each in sets.get(number, ())
+                for binding in sets.get(number, ())
             ]
             layouts.append(self._create("DescriptorSetLayout", pBindings=bindings))
-        ranges = [(each.stage_flags, each.offset, each.size) for each in tables.push_ranges(self._stages)]
+        ranges = [(push.stage_flags, push.offset, push.size) for push in tables.push_ranges(self._stages)]
         return self._create("PipelineLayout", pSetLayouts=layouts, pPushConstantRanges=ranges)
 
     def _stage(self, stage: Stage, spirv: bytes) -> dict[str, object]:
+        """Creates a stage's VkShaderModule, and returns the fields of its VkPipelineShaderStageCreateInfo."""
         return {
             "stage": STAGES[stage.entry.stage].flag,
             "module": self._create("ShaderModule", codeSize=len(spirv), pCode=self._memory.words(spirv)),
@@ -109,6 +125,10 @@ class _Pipeline:
         }
 
     def compile(self, modules: Sequence[bytes], draws_points: bool, wanted: int) -> list[Program]:
+        """Creates the compute, graphics or ray tracing pipeline, and returns its programs and statistics.
+
+        The arguments are as for `compile_pipeline`. Raises VulkanError or NotMeasuredError.
+        """
         memory, device, first = self._memory, self._device.handle, self._stages[0].entry.stage
         stages = list(map(self._stage, self._stages, modules))
         fields = {"flags": constant("pipeline_create_capture_statistics_bit_khr"), "layout": self._layout()}
@@ -123,10 +143,8 @@ class _Pipeline:
             info = memory.struct("VkGraphicsPipelineCreateInfo", pStages=stages, **fields)
             pipeline = made_by(lib.vkCreateGraphicsPipelines, "VkPipeline", device, NULL, 1, info, NULL)
         else:
-            fields |= {
-                "pGroups": [*starmap(_group, enumerate(self._stages))],
-                "maxPipelineRayRecursionDepth": 1,
-            }
+            fields["pGroups"] = list(starmap(_group, enumerate(self._stages)))
+            fields["maxPipelineRayRecursionDepth"] = 1
             info = memory.struct("VkRayTracingPipelineCreateInfoKHR", pStages=stages, **fields)
             create = function_of(device, "vkCreateRayTracingPipelinesKHR")
             pipeline = made_by(create, "VkPipeline", device, NULL, NULL, 1, info, NULL)
@@ -134,22 +152,28 @@ class _Pipeline:
         info = memory.struct("VkPipelineInfoKHR", pipeline=pipeline)
         programs = listed_by(self._device.programs, "VkPipelineExecutablePropertiesKHR", device, info)
         return [
-            Program(text(each.name), each.stages, self._statistics(pipeline, index))
-            for index, each in enumerate(programs)
-            if each.stages & wanted
+            Program(text(program.name), program.stages, self._statistics(pipeline, index))
+            for index, program in enumerate(programs)
+            if program.stages & wanted
         ]
 
     def _statistics(self, pipeline: Any, index: int) -> dict[str, bool | int | float]:
+        """Returns the driver's statistics for the program at `index` of a compiled pipeline, by name."""
         info = self._memory.struct("VkPipelineExecutableInfoKHR", pipeline=pipeline, executableIndex=index)
         listed = listed_by(
             self._device.statistics, "VkPipelineExecutableStatisticKHR", self._device.handle, info
         )
-        values = ((each, getattr(each.value, _VALUES[each.format])) for each in listed)
-        return {text(each.name): value if each.format else bool(value) for each, value in values}
+        return {text(statistic.name): _value(statistic) for statistic in listed}
+
+
+def _value(statistic: Any) -> bool | int | float:
+    """Returns the value of a VkPipelineExecutableStatisticKHR, from the union's member for its format."""
+    value: int | float = getattr(statistic.value, _VALUES[statistic.format])
+    return value if statistic.format else bool(value)
 
 
 def _group(index: int, stage: Stage) -> dict[str, int]:
-    """Each ray tracing stage has a shader group to itself."""
+    """Returns the fields of a ray tracing shader group that holds only the stage at `index`."""
     field, kind = _HIT_GROUPS.get(stage.entry.stage, _GENERAL_GROUP)
     unused = {name: _NO_SHADER for name, _ in (_GENERAL_GROUP, *_HIT_GROUPS.values())}
     return unused | {"type": constant(f"ray_tracing_shader_group_type_{kind}_khr"), field: index}

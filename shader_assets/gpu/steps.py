@@ -1,4 +1,7 @@
-"""Has each of a shader's drivers compile its shipped modules. These steps publish nothing."""
+"""The steps that open a set's drivers, and have them compile each shader's edited modules.
+
+They publish no files.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -26,8 +29,9 @@ from shader_assets.steps.values import EditedModule, modules_of
 
 
 def add_steps(plan: SetPlan) -> None:
-    measured = [each for each in plan.shaders if each.settings.gpus]
-    lines = {gpu.name: gpu.line for each in measured for gpu in each.settings.gpus or ()}
+    """Adds to a set's plan a step that probes the drivers, and one that measures each shader with `gpus`."""
+    measured = [shader for shader in plan.shaders if shader.settings.gpus]
+    lines = {gpu.name: gpu.line for shader in measured for gpu in shader.settings.gpus or ()}
     found = {name: installed.find(name, plan.recorder) for name in lines}
     vulkan = TARGETS[plan.target].vulkan
     probes = [ProbeDriver(name, vulkan, driver.build, driver.boot) for name, driver in found.items()]
@@ -38,7 +42,8 @@ def add_steps(plan: SetPlan) -> None:
             listed.setdefault(path, []).append(pipeline)
     for shader in measured:
         pipelines = tuple(listed.get(shader.path, ()))
-        paths = dict.fromkeys([shader.path, *(path for each in pipelines for path, _ in each.members)])
+        members = (path for pipeline in pipelines for path, _ in pipeline.members)
+        paths = dict.fromkeys([shader.path, *members])
         # The layout can change while the edited bytes do not.
         needs = [kind.asset(plan.set.name, path) for path in paths for kind in (EDITED, MANIFEST)]
         recipe = Measure(tuple(gpu.name for gpu in shader.settings.gpus or ()), pipelines)
@@ -46,24 +51,31 @@ def add_steps(plan: SetPlan) -> None:
 
 
 class ProbeDrivers(Recipe, frozen=True):
-    """Its value lists a `Driver` for each probe. A driver that is missing fails this step alone."""
+    """The recipe that opens each driver that a set uses. Its value lists a `Driver` for each probe.
+
+    Every measuring step needs it, so a missing driver is one failure and not one for each shader.
+    """
 
     probes: tuple[ProbeDriver, ...]
     lines: tuple[int | None, ...]
-    """Where the settings name each GPU."""
+    """The line of shaders.toml that names each probe's GPU."""
 
     async def make(self, work: Work) -> Product:
+        """Runs the probes, and returns the drivers. Raises ShaderError if one is missing or does not open."""
         if not all(probe.build for probe in self.probes):
             raise ShaderError(missing_radv())
         done = await work.attempt(self.probes)
-        return Product(work.report(list(map(_with_plain_crash, done, self.probes, self.lines))))
+        return Product(work.report(list(map(_explain_crash, done, self.probes, self.lines))))
 
 
-def _with_plain_crash(done: Done[Driver], probe: ProbeDriver, line: int | None) -> Done[Driver]:
-    """RADV ends the process when it is given a name that it does not know."""
+def _explain_crash(done: Done[Driver], probe: ProbeDriver, line: int | None) -> Done[Driver]:
+    """Returns a probe's result, with a crash reworded as an error about `gpus` at this line of shaders.toml.
+
+    RADV ends the process when it is given a chip's name that it does not know.
+    """
     if not done.crashed:
         return done
-    text = f"gpus: `{probe.gpu}`: {_about_driver(done)}"
+    text = f"gpus: `{probe.gpu}`: {_driver_message(done)}"
     if probe.gpu != DEVICE and "Unknown family" in text:
         text = (
             f"gpus: this Mesa knows no chip `{probe.gpu}`; its names are like polaris10, navi21 and gfx1100"
@@ -71,71 +83,98 @@ def _with_plain_crash(done: Done[Driver], probe: ProbeDriver, line: int | None) 
     return replace(done, diagnostics=(Diagnostic(text, CONFIG, line),))
 
 
-def _about_driver(done: Done[Any]) -> str:
-    return "; ".join(each.text.replace("the compiler", "the driver", 1) for each in done.diagnostics)
+def _driver_message(done: Done[Any]) -> str:
+    """Returns a failed job's messages as one text, with "the driver" in place of "the compiler"."""
+    return "; ".join(message.text.replace("the compiler", "the driver", 1) for message in done.diagnostics)
 
 
 class _Request(Struct, frozen=True):
+    """Modules to be compiled as one pipeline: those of a listed pipeline, or one module alone."""
+
     pipeline: str | None
+    """The listed pipeline's name, or None for a module alone."""
     members: Sequence[EditedModule]
-    is_stand_in: bool = False
-    """Whether a generated partner stands in for the variants that the module is not compiled with."""
+    is_supplement: bool = False
+    """Whether the module is measured alone to make up for the skipped combinations of a listed pipeline.
+
+    Only vertex and fragment shaders have partners, so other stages' measurements are then dropped.
+    """
 
     def job(self, driver: Driver, vulkan: int) -> MeasurePipeline:
-        members = tuple(Member(each.binary.spirv, each.binary.layout) for each in self.members)
-        size = sum(each.binary.figures["size"] for each in self.members)
+        """Returns the job that measures these modules on a driver, under Vulkan 1.`vulkan`."""
+        members = tuple(Member(member.binary.spirv, member.binary.layout) for member in self.members)
+        size = sum(member.binary.figures["size"] for member in self.members)
         return MeasurePipeline(driver, vulkan, members, self.pipeline is not None, size)
 
     def measurements(self, done: Done[list[list[Measurement]]]) -> Iterator[tuple[ModuleName, Measurement]]:
-        given = done.value or [[Measurement("", "", reason=_about_driver(done))]] * len(self.members)
+        """Yields each measurement in the result of this request's job, after the name of its module.
+
+        If the job failed, each module gets one measurement with the failure as its reason.
+        """
+        given = done.value or [[Measurement("", "", reason=_driver_message(done))]] * len(self.members)
         for member, measurements in zip(self.members, given, strict=True):
-            for each in measurements:
-                if not self.is_stand_in or each.stage in ("", "vertex", "fragment"):
-                    yield member.name, replace(each, pipeline=self.pipeline)
+            for measurement in measurements:
+                if not self.is_supplement or measurement.stage in ("", "vertex", "fragment"):
+                    yield member.name, replace(measurement, pipeline=self.pipeline)
 
 
 class Measure(Recipe, frozen=True):
-    """Needs the drivers, and the edited steps of its shader and of each member of `pipelines`."""
+    """The recipe that measures one shader's modules on each of its GPUs. Its value lists `MeasuredModule`s.
+
+    It needs the set's drivers, and the edit steps of its shader and of each member of `pipelines`.
+    """
 
     gpus: tuple[str, ...]
     pipelines: tuple[PipelineMembers, ...]
+    """The listed pipelines that the shader is part of."""
 
     async def make(self, work: Work) -> Product:
-        known = {each.gpu: each for each in modules_of(work.inputs_of(DRIVERS), Driver)}
+        """Returns a `MeasuredModule` for each module and GPU.
+
+        If a job has failed, the result is provisional, so that the next build tries again.
+        """
+        known = {driver.gpu: driver for driver in modules_of(work.inputs_of(DRIVERS), Driver)}
         drivers = [known[name] for name in self.gpus]
         edited = modules_of(work.inputs_of(EDITED), EditedModule)
-        own = [each for each in edited if each.name.source == work.step.subject]
+        own = [module for module in edited if module.name.source == work.step.subject]
         if TARGETS[work.step.partition].env.startswith("vulkan"):
             found = await _measure(work, list(self._requests(own, edited)), drivers)
         else:
             refusal = Measurement("", "", reason=f"no Vulkan driver takes a module for {work.step.partition}")
-            found = {(each.name, driver): [refusal] for each in own for driver in drivers}
+            found = {(module.name, driver): [refusal] for module in own for driver in drivers}
         value = [
-            MeasuredModule(each.name, driver.gpu, driver.description, _distinct(found[each.name, driver]))
-            for each in own
+            MeasuredModule(module.name, driver.gpu, driver.description, _distinct(found[module.name, driver]))
+            for module in own
             for driver in drivers
         ]
         version = digest(msgspec.msgpack.encode([drivers, value]))
         return Product(value, version=version, provisional=bool(work.diagnostics))
 
     def _requests(self, own: Sequence[EditedModule], edited: Sequence[EditedModule]) -> Iterator[_Request]:
-        """Each listed pipeline that has one of the `own` modules, and alone those that it leaves in doubt."""
-        wanted, covered, partly = {each.name.path for each in own}, set[str](), set[str]()
+        """Yields the pipelines to compile, so that each of the shader's `own` modules is measured.
+
+        These are the combinations of variants in its listed pipelines, drawn from `edited`. A module is also
+        compiled alone if it is in no combination, or if some combinations of its pipeline are skipped.
+        """
+        wanted, covered, partly = {module.name.path for module in own}, set[str](), set[str]()
         for pipeline in self.pipelines:
             combinations, is_whole = pairings(pipeline, edited)
             for members in combinations:
-                if paths := wanted.intersection(each.name.path for each in members):
+                if paths := wanted.intersection(member.name.path for member in members):
                     (covered if is_whole else partly).update(paths)
                     yield _Request(pipeline.name, members)
-        for each in own:
-            if each.name.path in partly or each.name.path not in covered:
-                yield _Request(None, [each], each.name.path in partly)
+        for module in own:
+            if module.name.path in partly or module.name.path not in covered:
+                yield _Request(None, [module], module.name.path in partly)
 
 
 async def _measure(
     work: Work, requests: Sequence[_Request], drivers: Sequence[Driver]
 ) -> dict[tuple[ModuleName, Driver], list[Measurement]]:
-    """A job that fails costs only its own figures, and gives a warning."""
+    """Runs every request on every driver, and returns the measurements by module name and driver.
+
+    A job that fails costs only its own figures, and gives a warning.
+    """
     asked, found = list(product(requests, drivers)), defaultdict(list)
     vulkan = TARGETS[work.step.partition].vulkan
     done = await work.attempt([request.job(driver, vulkan) for request, driver in asked])
@@ -149,8 +188,12 @@ async def _measure(
 
 
 def _distinct(measurements: Sequence[Measurement]) -> tuple[Measurement, ...]:
-    """A module mostly costs the same beside each variant of another stage."""
+    """Returns a module's measurements, without repeats of an entry point's figures in one pipeline.
+
+    A module mostly costs the same beside each variant of another stage.
+    """
     first: dict[object, Measurement] = {}
-    for each in measurements:
-        first.setdefault((each.pipeline, each.entry, each.program, each.reason, *each.figures.items()), each)
+    for measurement in measurements:
+        place = measurement.pipeline, measurement.entry, measurement.program
+        first.setdefault((*place, measurement.reason, *measurement.figures.items()), measurement)
     return tuple(first.values())

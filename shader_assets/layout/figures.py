@@ -1,4 +1,8 @@
-"""The numbers that are measured on each shipped module. Budgets, the report and Dagster all read these."""
+"""The figures: the numbers that are measured on each edited module, by us or by a GPU's driver.
+
+Budgets, the report and Dagster all follow the tables here. The table of GPU figures is not in `gpu/`, because
+the settings need its names in every project.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -11,11 +15,13 @@ if TYPE_CHECKING:
 
 
 class Figure(Struct, frozen=True):
+    """A number that is measured on each module without a GPU, such as its size in bytes."""
+
     name: str
-    """Its column in the report, and unless they have their own below, its budget and Dagster's name."""
+    """Its column in the report. Also its name in `budgets` and in Dagster, unless those are given below."""
     title: str
     measure: "Callable[[bytes, Layout], int]"
-    """From the shipped module and its declared layout. It runs in a worker."""
+    """Computes it from the edited module's SPIR-V and its declared layout. It runs in a worker."""
     combine: Callable[[Iterable[int]], int] = sum
     """Gives one number for several modules."""
     in_bytes: bool = False
@@ -25,25 +31,31 @@ class Figure(Struct, frozen=True):
 
     @property
     def metadata_key(self) -> str:
-        """What Dagster's metadata calls it."""
+        """The figure's key in the metadata of a Dagster asset."""
         return self.dagster_name or self.name
 
 
 def descriptors_by_type(layout: "Layout") -> Counter[str]:
-    """Aliases share a slot, and an unbounded array takes at least one descriptor."""
+    """Returns how many descriptors of each type a module declares.
+
+    An array counts its length, or 1 if it is unbounded. Aliases of one binding count once.
+    """
+    slots = {(found.set, found.binding, found.type): found.count or 1 for found in layout.descriptors}
     counts = Counter[str]()
-    for (_, _, kind), count in {(d.set, d.binding, d.type): d.count or 1 for d in layout.descriptors}.items():
+    for (_, _, kind), count in slots.items():
         counts[kind] += count
     return counts
 
 
 def _instructions(spirv: bytes, _: "Layout") -> int:
+    """Returns the number of SPIR-V instructions in a module."""
     from shader_assets.spirv.module import count_instructions
 
     return count_instructions(spirv)
 
 
 def _push_bytes(_: bytes, layout: "Layout") -> int:
+    """Returns the offset in bytes at which a module's push constants end, or 0 if it has none."""
     return max((block.offset + block.size for block in layout.push_constants), default=0)
 
 
@@ -54,10 +66,11 @@ FIGURES = (
     Figure("push_bytes", "Push bytes", _push_bytes, max, in_bytes=True, budget_name="push_constant_bytes"),
 )
 BUDGETS = {figure.budget_name or figure.name: figure for figure in FIGURES}
+"""The figures by their names in the setting `budgets`."""
 
 
 class GpuFigure(Struct, frozen=True):
-    """A number that a driver gives. `gpu/statistics.py` has each driver's name for it."""
+    """A number that a GPU's driver gives for a module. `gpu/statistics.py` has each driver's name for it."""
 
     name: str
     title: str
@@ -75,7 +88,9 @@ GPU_FIGURES = (
     GpuFigure("code_bytes", "Code bytes"),
 )
 GPU_BUDGETS = {figure.name: figure for figure in GPU_FIGURES if figure.has_budget}
+"""The GPU figures that the setting `budgets` can limit, by name."""
 
 
 def measure(spirv: bytes, layout: "Layout") -> dict[str, int]:
+    """Returns the value of each of `FIGURES` for one module, by name."""
     return {figure.name: figure.measure(spirv, layout) for figure in FIGURES}

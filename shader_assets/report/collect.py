@@ -1,4 +1,4 @@
-"""Reads a build's outcomes into a report."""
+"""Makes a report from the outcomes of a build's steps."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -21,15 +21,17 @@ from shader_assets.steps.values import CompiledModule, EditedModule, modules_of
 
 _Module = TypeVar("_Module", CompiledModule, EditedModule)
 _Key = tuple[str, str, str]
-"""A set, a shader and a target."""
+"""The names of a set, a shader and a target."""
 
 
 class _EntryPoint(Struct):
+    """The one field of an entry point that a row needs."""
+
     stage: str
 
 
 class _Layout(Struct):
-    """The little that a row takes from a layout."""
+    """The few fields of a reflected layout that a row needs. Decoding only these is quicker."""
 
     capabilities: tuple[str, ...]
     entry_points: tuple[_EntryPoint, ...]
@@ -54,13 +56,17 @@ def build_report(
 
 
 def collect(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest], bytes]) -> Report:
-    """Of the shaders that `outcomes` cover, failed ones too. `load` reads the cache."""
-    by_id = {each.step.id: each for each in outcomes}
+    """Returns the report for the shaders that a build's `outcomes` cover, failed ones too.
+
+    `load` reads data from the cache by its digest.
+    """
+    by_id = {outcome.step.id: outcome for outcome in outcomes}
     # The order in which steps end differs from build to build.
     outcomes = [by_id[step.id] for step in planned.steps if step.id in by_id]
     steps: dict[_Key, dict[Kind, Outcome]] = {}
-    for each in (each for each in outcomes if each.step.scope == "shader" and each.step.kind is not GPU):
-        steps.setdefault((each.step.set, each.step.subject, each.step.partition), {})[each.step.kind] = each
+    for outcome in outcomes:
+        if (step := outcome.step).scope == "shader" and step.kind is not GPU:
+            steps.setdefault((step.set, step.subject, step.partition), {})[step.kind] = outcome
     errors, failed_steps = _errors(outcomes, steps)
     layout_of = cache(lambda blob: msgpack.decode(load(blob), type=_Layout))
     rows = [
@@ -76,7 +82,7 @@ def collect(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest],
         from shader_assets.report import gpus
 
         gpu_rows = tuple(gpus.rows(planned, by_id, rows))
-        rows = gpus.widened(rows, gpu_rows)
+        rows = gpus.with_gpu_columns(rows, gpu_rows)
     build = Build(
         date=datetime.now().astimezone().isoformat(timespec="seconds"),
         revision=revision.find(planned.project.root, planned.project.out, _inputs(planned, outcomes)),
@@ -90,12 +96,16 @@ def collect(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest],
 def _errors(
     outcomes: Sequence[Outcome], shaders: Mapping[_Key, object]
 ) -> tuple[dict[_Key, list[str]], list[SetProblem]]:
-    """Every error goes to the shader that it is about, or else to its step, as a GPU step's always do."""
+    """Returns a build's error messages in two parts: those of each shader, and the steps that have others.
+
+    An error goes to the shader that it is about, if that is among `shaders`. Otherwise it goes to its step,
+    as a GPU step's errors always do.
+    """
     errors: dict[_Key, list[str]] = {}
     failed_steps = []
     for outcome in outcomes:
         step, own = outcome.step, list[str]()
-        for error in (each for each in outcome.diagnostics if each.level == "error"):
+        for error in (diagnostic for diagnostic in outcome.diagnostics if diagnostic.level == "error"):
             key = step.set, step.at_fault(error), step.partition
             has_row = key in shaders and step.kind is not GPU
             (errors.setdefault(key, []) if has_row else own).append(str(error))
@@ -105,32 +115,36 @@ def _errors(
 
 
 def _unchecked(planned: Plan, outcomes: Sequence[Outcome]) -> Iterator[SetProblem]:
-    reasons = [(each.step, each.reason) for each in outcomes if each.status == "blocked"]
+    """Yields each budget or pipeline check that did not run, or only in part, with the reason."""
+    reasons = [(outcome.step, outcome.reason) for outcome in outcomes if outcome.status == "blocked"]
     reasons += [
-        (each.step, f"in {gap.path} {gap.text}")
-        for each in outcomes
-        if each.step.kind is GPU_BUDGET
-        for gap in each.diagnostics
+        (outcome.step, f"in {gap.path} {gap.text}")
+        for outcome in outcomes
+        if outcome.step.kind is GPU_BUDGET
+        for gap in outcome.diagnostics
         if gap.level == "warning"
     ]
-    left_out = plan.checks_left_out(planned.steps, {each.step.id for each in outcomes})
+    left_out = plan.checks_left_out(planned.steps, {outcome.step.id for outcome in outcomes})
     for step, reason in [*reasons, *left_out]:
         if step.kind in CHECKS:
             yield SetProblem(step.set, step.partition, CHECKS[step.kind], reason)
 
 
 def _inputs(planned: Plan, outcomes: Sequence[Outcome]) -> set[str]:
-    """The files that the build read."""
-    sources = filter(planned.files.digest, {CONFIG, *(each.step.subject for each in outcomes)})
-    return {*sources, *(path for each in outcomes for path, seen in each.reads.items() if seen)}
+    """Returns the paths of the files that a build read: shaders.toml, the shaders and their includes."""
+    sources = filter(planned.files.digest, {CONFIG, *(outcome.step.subject for outcome in outcomes)})
+    return {*sources, *(path for outcome in outcomes for path, seen in outcome.reads.items() if seen)}
 
 
 def _timed(outcome: Outcome | None, kind: type[_Module]) -> dict[ModuleName, tuple[_Module, float]]:
-    """Each module that a step made, with its milliseconds."""
+    """Returns each module that a compile or edit step made, with its milliseconds, by the module's name.
+
+    It is empty if the step failed or did not run.
+    """
     if outcome is None or outcome.record is None:
         return {}
     pairs = zip(modules_of([outcome.record], kind), outcome.record.times, strict=True)
-    return {each.name: (each, round(1000 * seconds, 2)) for each, seconds in pairs}
+    return {module.name: (module, round(1000 * seconds, 2)) for module, seconds in pairs}
 
 
 def _rows(
@@ -140,9 +154,14 @@ def _rows(
     errors: Sequence[str],
     layout_of: Callable[[Digest], _Layout],
 ) -> Iterator[Row]:
+    """Yields a row of the report for each module of one shader for one target.
+
+    `steps` has the outcomes of that shader's steps, and `errors` its messages. A module that was not built
+    has a row without figures.
+    """
     compiled, edited = _timed(steps.get(COMPILED), CompiledModule), _timed(steps.get(EDITED), EditedModule)
     # Stages of a pipeline share their slots, so a shader can be held up by another's error.
-    errors = errors or [each.reason for each in steps.values() if each.status == "blocked"]
+    errors = errors or [outcome.reason for outcome in steps.values() if outcome.status == "blocked"]
     translated = {name: steps[kind].record for name, kind in TRANSLATIONS.items() if kind in steps}
     (set_name, _, target), stages = key, dict(shader.entries)
     shared: Row = dict.fromkeys(COLUMNS) | {
@@ -150,7 +169,7 @@ def _rows(
         "shader": shader.path,
         "target": target,
         "language": shader.language,
-        "failed": bool(errors) or any(each.record is None for each in steps.values()),
+        "failed": bool(errors) or any(outcome.record is None for outcome in steps.values()),
         "capabilities": (),
         "reached": tuple(language for language, record in translated.items() if record),
         "not_reached": tuple(language for language, record in translated.items() if not record),
@@ -169,9 +188,7 @@ def _rows(
         if name in edited:
             module, row["edit_ms"] = edited[name]
             layout = layout_of(module.binary.layout)
-            row["stage"] = " ".join(dict.fromkeys(each.stage for each in layout.entry_points)) or "library"
-            row |= {
-                "capabilities": layout.capabilities,
-                "sha256": module.binary.spirv,
-            } | module.binary.figures
+            row["stage"] = " ".join(dict.fromkeys(entry.stage for entry in layout.entry_points)) or "library"
+            row["capabilities"], row["sha256"] = layout.capabilities, module.binary.spirv
+            row |= module.binary.figures
         yield row

@@ -1,4 +1,4 @@
-"""One target's report as files."""
+"""Renders a report in a format that is chosen by name, and writes one target's report files."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -20,8 +20,11 @@ def render(report: Report, form: str, title: str) -> bytes:
 def write(
     planned: Plan, target: str, outcomes: Iterable[Outcome], load: Callable[[Digest], bytes], folder: Path
 ) -> Report:
-    """Writes `<target>.html`, `.csv` and `.json`, whatever has failed. Gives the number of failures too."""
-    report = collect(planned, (each for each in outcomes if each.step.partition == target), load)
+    """Writes one target's report to `folder` as `<target>.html`, `.csv` and `.json`, and returns the report.
+
+    The files are written whatever has failed. `load` reads data from the cache by its digest.
+    """
+    report = collect(planned, (outcome for outcome in outcomes if outcome.step.partition == target), load)
     start, title = folder.absolute() / target, f"{planned.project.root.name}, {target}"
     replace_files({f"{start}.{form}": render(report, form, title) for form in ("csv", "json", "html")})
     return report

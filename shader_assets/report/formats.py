@@ -1,4 +1,4 @@
-"""A report as text for a terminal, CSV or JSON."""
+"""Renders a report as text for a terminal, as CSV or as JSON."""
 
 import csv
 import io
@@ -14,6 +14,7 @@ _LIST_WIDTH = 60
 
 
 def to_json(modules: Table) -> str:
+    """Returns the report as an indented JSON document, with its totals, its modules and every summary."""
     report = Report.of(modules)
     summaries = (name for name in SUMMARIES if report.gpus or name not in ONLY_WITH_GPUS)
     document = {
@@ -26,27 +27,39 @@ def to_json(modules: Table) -> str:
     return documents.indented(document).decode()
 
 
-def _inert(value: str | tuple[str, ...]) -> str:
+def _formula_safe(value: str | tuple[str, ...]) -> str:
+    """Returns a CSV cell's text, with an apostrophe in front if a spreadsheet would take it for a formula.
+
+    A tuple's items are joined with spaces.
+    """
     text = " ".join(value) if isinstance(value, tuple) else value
     # Spreadsheets skip leading space, and some take the full-width signs too.
     return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(tuple("=+-@")) else text
 
 
 def to_csv(modules: Table) -> str:
-    """Text is always quoted, and gets an apostrophe in front where a spreadsheet would see a formula."""
-    report, text, inert = Report.of(modules), io.StringIO(), cache(_inert)
+    """Returns the report's modules as CSV, with a header and a line for each module.
+
+    Text is always quoted, and gets an apostrophe in front where a spreadsheet would see a formula.
+    """
+    report, text, safe = Report.of(modules), io.StringIO(), cache(_formula_safe)
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(map(inert, report.columns))
+    writer.writerow(map(safe, report.columns))
     for row in report.modules:
-        writer.writerow([inert(cell) if isinstance(cell, str | tuple) else cell for cell in row.values()])
+        writer.writerow([safe(cell) if isinstance(cell, str | tuple) else cell for cell in row.values()])
     return text.getvalue()
 
 
 def number(value: float | None) -> str:
+    """Returns a number with thousands separators, and with one decimal if it is a float. None gives ""."""
     return "" if value is None else f"{value:,.1f}" if isinstance(value, float) else f"{value:,}"
 
 
 def _cell(value: object) -> str:
+    """Returns a value as the text of a cell in a terminal table.
+
+    True is `yes`, False and None are empty, and a long list becomes its first item and a count of the others.
+    """
     if isinstance(value, tuple):
         whole = ", ".join(value)
         fits = len(whole) <= _LIST_WIDTH or len(value) == 1
@@ -57,7 +70,11 @@ def _cell(value: object) -> str:
 
 
 def _aligned(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
-    """Never wraps or cuts a name, so that lines can be searched. Empty columns are left out."""
+    """Returns rows as a text table with aligned columns, or "" if there are no rows.
+
+    It has the given `columns`, or else all, without those that are empty. It never wraps or cuts a name, so
+    that lines can be searched.
+    """
     from tabulate import tabulate
 
     if not rows:
@@ -69,7 +86,10 @@ def _aligned(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
 
 
 def to_text(modules: Table) -> str:
-    """The summaries come last, where a terminal leaves them in view."""
+    """Returns the report as tables for a terminal: the modules, the summaries, and a line of totals.
+
+    The summaries come last, where a terminal leaves them in view.
+    """
     report = Report.of(modules).in_natural_order()
     total = report.totals
     tables = {

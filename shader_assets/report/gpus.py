@@ -1,4 +1,4 @@
-"""Reads the GPU steps of a build into a report. Only a project with `gpus` loads this."""
+"""Makes the report's rows and columns for GPU figures. Only a project with `gpus` loads this."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
@@ -9,31 +9,38 @@ from shader_assets.builder import Plan
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.gpu.summary import GpuSummary
 from shader_assets.kinds import DRIVERS, GPU
-from shader_assets.report.model import GPU_NUMBERS, MODULE, Row, gpu_columns, module_path
+from shader_assets.report.model import GPU_COLUMNS, GPU_NUMBERS, MODULE, Row, gpu_columns, module_path
 
 
 def rows(planned: Plan, outcomes: Mapping[str, Outcome], modules: Sequence[Row]) -> Iterator[Row]:
-    """One for each of `modules` and each GPU that it is meant for. `outcomes` are by step id."""
-    steps = {(s.set, s.subject, s.partition): s for s in planned.steps if s.kind is GPU}
-    settings = {(each.name, s.path): s.settings for each in planned.project.sets for s in each.shaders}
+    """Yields a row of GPU figures for each of the report's `modules` and each GPU that its settings name.
+
+    A module without figures has the reason in `not_measured`. `outcomes` are the build's, by step id.
+    """
+    steps = {(step.set, step.subject, step.partition): step for step in planned.steps if step.kind is GPU}
+    shaders = ((shader_set, shader) for shader_set in planned.project.sets for shader in shader_set.shaders)
+    settings = {(shader_set.name, shader.path): shader.settings for shader_set, shader in shaders}
     summary = GpuSummary.of_build(outcomes.values())
     for module in modules:
         if step := steps.get((module["set"], module["shader"], module["target"])):
             measured = summary.by_path.get(f"{step.partition}/{step.set}/{module_path(module)}", {})
-            for gpu in dict.fromkeys(each.name for each in settings[step.set, step.subject].gpus or ()):
+            for gpu in dict.fromkeys(gpu.name for gpu in settings[step.set, step.subject].gpus or ()):
                 found = measured.get(gpu)
                 figures = found.figures if found else {}
                 yield {
                     **{column: module[column] for column in MODULE},
                     "gpu": gpu,
                     **{name: figures.get(name) for name in GPU_NUMBERS},
-                    "not_measured": (found.reason or "") if found else _why_not(step, outcomes),
+                    "not_measured": (found.reason or "") if found else _why_no_results(step, outcomes),
                     "driver": found.driver if found else "",
-                    "measurements": [structs.asdict(each) for each in found.measurements] if found else [],
+                    "measurements": [structs.asdict(measurement) for measurement in found.measurements]
+                    if found
+                    else [],
                 }
 
 
-def _why_not(step: Step, outcomes: Mapping[str, Outcome]) -> str:
+def _why_no_results(step: Step, outcomes: Mapping[str, Outcome]) -> str:
+    """Returns why a shader's GPU step gave no results, such as a missing driver or a failed compile."""
     if step.id not in outcomes:
         return "it is left out of this build"
     drivers = (outcomes[need] for need in step.need_ids if outcomes[need].step.kind is DRIVERS)
@@ -42,14 +49,11 @@ def _why_not(step: Step, outcomes: Mapping[str, Outcome]) -> str:
     return "; ".join(dict.fromkeys(errors)) or outcomes[step.id].reason
 
 
-def widened(modules: Sequence[Row], gpu_rows: Sequence[Row]) -> list[Row]:
-    """The modules, each with the columns of every GPU after its own."""
+def with_gpu_columns(modules: Sequence[Row], gpu_rows: Sequence[Row]) -> list[Row]:
+    """Returns the report's module rows with added columns for each GPU, such as `navi21_registers`."""
     columns = {gpu: gpu_columns(gpu) for gpu in dict.fromkeys(row["gpu"] for row in gpu_rows)}
-    empty = {
-        column: None if name in GPU_NUMBERS else ""
-        for own in columns.values()
-        for name, column in own.items()
-    }
+    blank = dict.fromkeys(GPU_COLUMNS, "") | dict.fromkeys(GPU_NUMBERS)
+    empty = {column: blank[name] for own in columns.values() for name, column in own.items()}
     key = itemgetter(*MODULE)
     found = {key(row): row | empty for row in modules}
     for row in gpu_rows:

@@ -1,4 +1,4 @@
-"""A report as one HTML page that needs no other file and no network."""
+"""Renders a report as one HTML page that needs no other file and no network."""
 
 import base64
 import hashlib
@@ -19,19 +19,23 @@ from shader_assets.report.tallies import Report, Table
 
 
 def _histogram(sizes: Sequence[int]) -> list[tuple[int, int]]:
-    """The end and the count of bins that double, since a few modules are often a hundred times the rest."""
+    """Returns a histogram of module sizes, as each bin's upper limit and its number of modules.
+
+    The limits are powers of two, since a few modules are often a hundred times the size of the rest.
+    """
     counts = Counter(size.bit_length() for size in sizes)
     return [(2**bits, counts[bits]) for bits in range(min(counts), max(counts) + 1)] if counts else []
 
 
 def _capabilities(report: Report) -> dict[tuple[str, str], list[Row]]:
-    """For each target and capability, the rows of the sets that need it."""
+    """Returns the rows of `capabilities_by_target`, sorted, and grouped by target and capability."""
     key = itemgetter("target", "capability", "set")
     rows = sorted(report.capabilities_by_target, key=lambda row: list(map(natural, key(row))))
     return grouped(rows, itemgetter("target", "capability"))
 
 
 def _size(count: int, digits: int = 1) -> str:
+    """Returns a number of bytes as text in B, KiB or MiB, the last two with `digits` decimals."""
     if count < 2**10:
         return f"{count} B"
     return f"{count / 2**10:.{digits}f} KiB" if count < 2**20 else f"{count / 2**20:.{digits}f} MiB"
@@ -39,9 +43,9 @@ def _size(count: int, digits: int = 1) -> str:
 
 @cache
 def _template() -> jinja2.Template:
-    script, style, text = (
-        Path(__file__).with_suffix(end).read_text("utf-8") for end in (".js", ".css", ".html")
-    )
+    """Returns the page's Jinja template, with its script and style sheet ready to be put inline."""
+    here = Path(__file__)
+    script, style, text = (here.with_suffix(end).read_text("utf-8") for end in (".js", ".css", ".html"))
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -57,6 +61,7 @@ def _template() -> jinja2.Template:
 
 
 def to_html(modules: Table, title: str = "shaders") -> str:
+    """Returns the report as one self-contained HTML page, with `title` in its heading."""
     report = Report.of(modules).in_natural_order()
     return _template().render(
         title=printable(title),

@@ -1,4 +1,4 @@
-"""Which commit a project's sources are at."""
+"""Finds which git commit a project's sources are at, for the head of its report."""
 
 import os
 import subprocess
@@ -14,13 +14,19 @@ _TIMEOUT_SECONDS = 10
 
 
 class Revision(Struct, frozen=True):
+    """The git commit that was checked out for a build."""
+
     commit: str
     uncommitted: bool
-    """Whether the commit alone does not give these sources."""
+    """Whether the sources differ from that commit's."""
 
 
 def find(root: Path, out: Path, inputs: Iterable[str]) -> Revision | None:
-    """None outside git, before the first commit, or if git cannot say. `inputs` are relative to `root`."""
+    """Returns the commit that the project at `root` is at, and whether its sources have uncommitted changes.
+
+    It returns None outside git, before the first commit, or if git cannot say. `inputs` are the files that
+    the build read, relative to `root`. Changes in the output folder `out` do not count.
+    """
     try:
         top, _, commit = _git(root, "rev-parse", "--show-toplevel", "HEAD").rstrip("\n").rpartition("\n")
         top = os.path.join(os.path.realpath(top), "")
@@ -30,11 +36,16 @@ def find(root: Path, out: Path, inputs: Iterable[str]) -> Revision | None:
 
 
 def _has_changes(top: str, root: Path, out: Path, inputs: Iterable[str]) -> bool:
-    """An untracked file counts only if it was read, so that outputs and earlier reports do not."""
+    """Returns whether the project's folder, or any of the `inputs` that its build read, differs from HEAD.
+
+    An untracked file counts only if it was read, so that outputs and earlier reports do not. `top` is the
+    repository's folder, with a separator at its end.
+    """
     project, outputs = (os.path.join(os.path.realpath(folder), "") for folder in (root, out))
     files = {path for path in _real_paths(root, inputs) if path.startswith(top)}
     # The rest of a game's repository is large, and makes no difference.
-    places = [f":(literal){path}" for path in (project, *(f for f in files if not f.startswith(project)))]
+    outside = (path for path in files if not path.startswith(project))
+    places = [f":(literal){path}" for path in (project, *outside)]
     tracked = _git(root, "ls-files", "-z", "--full-name", "--recurse-submodules", "--", *places)
     if files.difference(os.path.normpath(top + path) for path in tracked.split("\0")):
         return True
@@ -44,6 +55,7 @@ def _has_changes(top: str, root: Path, out: Path, inputs: Iterable[str]) -> bool
 
 
 def _real_paths(root: Path, paths: Iterable[str]) -> Iterable[str]:
+    """Yields each of `paths`, which are relative to `root`, as an absolute path with links resolved."""
     real_folder = cache(os.path.realpath)
     for path in paths:
         folder, name = os.path.split(full := os.path.join(root, path))
@@ -51,4 +63,5 @@ def _real_paths(root: Path, paths: Iterable[str]) -> Iterable[str]:
 
 
 def _git(folder: Path, *arguments: str) -> str:
+    """Runs a git command in `folder` with a time limit, and returns its output as text."""
     return os.fsdecode(git.run(folder, *arguments, timeout=_TIMEOUT_SECONDS))

@@ -1,4 +1,4 @@
-"""A build's outcomes as a pandas frame, with a row for each module."""
+"""Gives a build's report as a pandas frame, with a row for each module."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -13,7 +13,8 @@ from shader_assets.report.collect import build_report, collect
 from shader_assets.report.model import GPU_NUMBERS, NUMBERS, gpu_columns
 from shader_assets.report.tallies import ATTRIBUTE, Report
 
-TYPES = dict.fromkeys(NUMBERS, "Float64") | {each.name: "Int64" for each in FIGURES}
+TYPES = dict.fromkeys(NUMBERS, "Float64") | {figure.name: "Int64" for figure in FIGURES}
+"""The pandas type of each numeric column. These types allow a missing figure."""
 
 
 def report_table(

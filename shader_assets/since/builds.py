@@ -15,7 +15,7 @@ from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import ConfigError, Diagnostic, printable
 from shader_assets.kinds import COMPILED, EDITED, GPU, PIPELINE
 from shader_assets.planning import plan
-from shader_assets.project.model import CONFIG, Project
+from shader_assets.project.model import CONFIG, Project, Settings, ShaderSet
 from shader_assets.since import side
 from shader_assets.since.compare import compare
 from shader_assets.since.model import Comparison, Note
@@ -25,17 +25,24 @@ from shader_assets.since.snapshot import Snapshot
 from shader_assets.tracking.recorder import Recorder
 
 Collect = Callable[[Session, Iterable[Outcome], int], list[Outcome]]
-"""Takes the outcomes of so many steps, as a progress bar does."""
+"""Consumes a build's outcomes and returns them. The number is how many to expect, for a progress bar."""
 _OF_A_SET = {name: name for name in ("emit", "cpp_namespace", "cpp_files")}
+"""The fields of a `ShaderSet` that change only generated files, each with the name of its setting."""
 _OF_A_SET |= dict.fromkeys(("cpp_types", "rust_types"), "host_types")
 """Fields of a `ShaderSet`, each with its setting."""
 _OF_A_SHADER = ("skip", "cross", "copy_to", "dxil_defines")
+"""The settings of a shader that change only generated files."""
 
 
 def since(
     revision: str, select: Sequence[str], collect: Collect, **where: Any
 ) -> tuple[Comparison, BuildResult]:
-    """Also gives the working tree's result. `where` is for `Builder`."""
+    """Builds the working tree and a git revision, and returns their comparison and the working tree's result.
+
+    Only the cache is written. `select` has globs for the shaders to compare, and `where` has arguments for
+    `Builder`. Raises ConfigError if the revision is unknown, a side's settings are wrong, or neither side has
+    a shader.
+    """
     with contextlib.ExitStack() as stack:
         # The folder stays empty, so no output or ledger of the project's has a say.
         out = stack.enter_context(tempfile.TemporaryDirectory(prefix="shader-assets-"))
@@ -50,17 +57,17 @@ def since(
         new_steps, old_steps = _select(builder, now, then, select)
         new = _build(builder, now, new_steps, collect)
         if then:
-            for each in new.result.outcomes:
-                if each.step.kind is COMPILED:
-                    then.files.sent_along.setdefault((each.step.subject,), set()).update(each.reads)
+            for outcome in new.result.outcomes:
+                if outcome.step.kind is COMPILED:
+                    then.files.sent_along.setdefault((outcome.step.subject,), set()).update(outcome.reads)
             wanted = [step.id for step in old_steps if step.kind in (EDITED, PIPELINE, GPU)]
             old = _build(builder, then, plan.with_needs(old_steps, wanted), collect)
         else:
             old = Side(BuildResult([], [], [], [], [], []))
-        if not any(each.modules or each.failed for each in (old, new)):  # A pass would hide a wrong path.
+        if not any(built.modules or built.failed for built in (old, new)):  # A pass would hide a wrong path.
             raise ConfigError(f"there are no shaders in {builder.root}, now or at {printable(revision)}")
-        notes = [*_about_history(repository, commit, printable(revision)), *_about_files(snapshot, now, then)]
-        if then and (changed := _settings_of_outputs(now.project, then.project)):
+        notes = [*_history_notes(repository, commit, printable(revision)), *_file_notes(snapshot, now, then)]
+        if then and (changed := _changed_output_settings(now.project, then.project)):
             text = "Generated files are not compared, and these settings of theirs changed"
             notes.append(Note(text, changed))
         if select:
@@ -69,7 +76,10 @@ def since(
 
 
 def _plan_revision(builder: Builder, snapshot: Snapshot, now: Plan, revision: str) -> Plan | None:
-    """With the working tree's cache, `gpus` and drivers. None if the revision lacks the project."""
+    """Returns the build plan for the project at the revision, or None if the revision lacks its folder.
+
+    The plan has the cache, the `gpus` and the drivers of the working tree's plan, `now`. Raises ConfigError.
+    """
     try:
         if not snapshot.is_committed(str(builder.root)):
             return None
@@ -83,19 +93,29 @@ def _plan_revision(builder: Builder, snapshot: Snapshot, now: Plan, revision: st
 
 
 def _with_gpus_of(now: Project, then: Project) -> Project:
-    gpus = {(each.name, shader.path): shader.settings.gpus for each in now.sets for shader in each.shaders}
+    """Returns the revision's project `then`, with each shader's `gpus` as in the working tree's, `now`."""
+    current = {shader_set.name: _settings_by_path(shader_set) for shader_set in now.sets}
     sets = []
-    for each in then.sets:
-        shaders = (
-            structs.replace(s, settings=structs.replace(s.settings, gpus=gpus.get((each.name, s.path))))
-            for s in each.shaders
-        )
-        sets.append(structs.replace(each, shaders=tuple(shaders)))
+    for shader_set in then.sets:
+        settings, shaders = current.get(shader_set.name, {}), []
+        for shader in shader_set.shaders:
+            gpus = settings[shader.path].gpus if shader.path in settings else None
+            shaders.append(structs.replace(shader, settings=structs.replace(shader.settings, gpus=gpus)))
+        sets.append(structs.replace(shader_set, shaders=tuple(shaders)))
     return structs.replace(then, sets=tuple(sets))
 
 
+def _settings_by_path(shader_set: ShaderSet) -> dict[str, Settings]:
+    """Returns the settings of each shader in a set, by the shader's path."""
+    return {shader.path: shader.settings for shader in shader_set.shaders}
+
+
 def _select(builder: Builder, now: Plan, then: Plan | None, globs: Sequence[str]) -> list[list[Step]]:
-    """A new or a removed shader matches on one side only."""
+    """Returns the steps that `globs` select: a list for the working tree, and then one for the revision.
+
+    A new or a removed shader matches on one side only, so ConfigError is raised only if neither side has a
+    match.
+    """
     found, refusals = [], []
     for planned in (now, then):
         try:
@@ -109,39 +129,47 @@ def _select(builder: Builder, now: Plan, then: Plan | None, globs: Sequence[str]
 
 
 def _build(builder: Builder, planned: Plan, steps: Sequence[Step], collect: Collect) -> Side:
+    """Runs a plan's steps in memory, and returns what they made. Only the results of jobs are stored."""
     with builder.session(planned, dry=True, keep_jobs=True) as session:
         result = summarize(planned, session, collect(session, session.executor.run(steps), len(steps)))
         return side.read(planned, result, session.cache.load)
 
 
-def _about_history(repository: Repository, commit: str, revision: str) -> Iterator[Note]:
+def _history_notes(repository: Repository, commit: str, revision: str) -> Iterator[Note]:
+    """Yields a note if the revision is no ancestor of HEAD, since its own commits then show as undone."""
     if repository.query("merge-base", commit, "HEAD") not in ("", commit):
         text = "The revision has commits that HEAD lacks, and what they did shows here as undone. "
         option = f"--since {commit if '...' in revision else revision}..."
         yield Note(text + "For the merge base, use", (option,))
 
 
-def _about_files(snapshot: Snapshot, now: Plan, then: Plan | None) -> Iterator[Note]:
+def _file_notes(snapshot: Snapshot, now: Plan, then: Plan | None) -> Iterator[Note]:
+    """Yields notes on where the revision's build did not have the revision's own files.
+
+    They are about a missing project or shaders.toml, ignored files, changed tools and unfetched submodules.
+    """
     root = now.project.root
     if not then:
         yield Note("The revision lacks the project's folder, so every shader is new")
         return
     if _has_settings(now.files.recorder, root) and not _has_settings(snapshot, root):
         yield Note(f"The revision has no {CONFIG}, so it was built with the default settings")
-    if borrowed := _names(snapshot.borrowed, root):
-        yield Note("Both sides have the working tree's copy of these files, which git ignores", borrowed)
-    if tools := _names((p.path for p in then.project.programs.values() if _differs(snapshot, p.path)), root):
+    if ignored := _names(snapshot.ignored_read, root):
+        yield Note("Both sides have the working tree's copy of these files, which git ignores", ignored)
+    programs = (program.path for program in then.project.programs.values())
+    if tools := _names((path for path in programs if _tool_changed(snapshot, path)), root):
         yield Note("These tools have changed, and both sides were built with the working tree's", tools)
     if lost := tuple(sorted(map(printable, snapshot.lost_submodules))):
         text = "The revision's commit of these submodules is not at hand, so they were not compared"
         yield Note(text, lost)
 
 
-def _settings_of_outputs(now: Project, then: Project) -> tuple[str, ...]:
-    old_sets, found = {each.name: each for each in then.sets}, list[str]()
-    for new, old in ((each, old_sets[each.name]) for each in now.sets if each.name in old_sets):
+def _changed_output_settings(now: Project, then: Project) -> tuple[str, ...]:
+    """Returns the names of the settings that differ between two projects, and affect only generated files."""
+    old_sets, found = {shader_set.name: shader_set for shader_set in then.sets}, list[str]()
+    for new, old in ((new, old_sets[new.name]) for new in now.sets if new.name in old_sets):
         found += [name for field, name in _OF_A_SET.items() if getattr(new, field) != getattr(old, field)]
-        earlier = {shader.path: shader.settings for shader in old.shaders}
+        earlier = _settings_by_path(old)
         for shader in new.shaders:
             before, after = earlier.get(shader.path, shader.settings), shader.settings
             found += [name for name in _OF_A_SHADER if getattr(after, name) != getattr(before, name)]
@@ -149,18 +177,20 @@ def _settings_of_outputs(now: Project, then: Project) -> tuple[str, ...]:
 
 
 def _has_settings(recorder: Recorder, root: Path) -> bool:
+    """Returns whether the folder `root` has a shaders.toml, on the disk or revision that `recorder` reads."""
     return any(name.lower() == CONFIG for name, _ in recorder.listing(recorder.place(str(root))))
 
 
-def _differs(snapshot: Snapshot, tool: str) -> bool:
+def _tool_changed(snapshot: Snapshot, tool: str) -> bool:
+    """Returns whether the revision has the program at the path `tool`, with other bytes than the disk."""
     try:
-        return bool(
-            snapshot.is_committed(tool) and (old := snapshot.read(tool)) and old[1] != snapshot.tool(tool)
-        )
+        old = snapshot.read(tool) if snapshot.is_committed(tool) else None
+        return old is not None and old[1] != snapshot.tool(tool)
     except OSError:
         return False
 
 
 def _names(paths: Iterable[str], root: Path) -> tuple[str, ...]:
+    """Returns absolute paths as a note shows them: relative to the project's `root`, printable and sorted."""
     relative = (os.path.relpath(path, os.path.realpath(root)) for path in paths)
     return tuple(sorted(printable(path.replace(os.sep, "/")) for path in relative))

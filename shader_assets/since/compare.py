@@ -1,4 +1,7 @@
-"""Two sides to a `Comparison`. Nothing is said of a shader that failed on either, but that it did."""
+"""Compares the build of a revision with that of the working tree.
+
+Of a shader that failed on either side, the comparison says only that it failed.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
@@ -23,10 +26,14 @@ _PIPELINE = "pipeline "
 
 
 def compare(old: Side, new: Side, since: str, commit: str, notes: list[Note]) -> Comparison:
+    """Returns all that differs between two builds: layouts, code, GPU figures, modules and device features.
+
+    `since` is the revision as the user wrote it, and `commit` its hash. The result includes `notes`.
+    """
     failing, unlinked = old.failed.keys() | new.failed.keys(), (*old.unlinked, *new.unlinked)
-    places = {path: each.place for side in (old, new) for path, each in side.modules.items()}
+    places = {path: module.place for side in (old, new) for path, module in side.modules.items()}
     verdicts, pipelines = dict[str, Diff](), dict[Place, Diff]()
-    for path, verdict in judge(old.shipped, new.shipped).items():
+    for path, verdict in judge(old.layouts, new.layouts).items():
         if path in places and places[path].shader not in failing:
             verdicts[path] = verdict
         elif path not in places and not (name := path.removeprefix(_PIPELINE)).startswith(unlinked):
@@ -37,15 +44,16 @@ def compare(old: Side, new: Side, since: str, commit: str, notes: list[Note]) ->
         for path in both
         if (verdict := verdicts[path]).details not in ((), (CODE_CHANGED,))
     ]
-    layouts += _other_stages(old, new)
+    layouts += _pipeline_stage_changes(old, new)
     code = [
         CodeChange(places[path], old.modules[path].figures, new.modules[path].figures)
         for path in both
-        if old.shipped.modules[path].spirv_sha256 != new.shipped.modules[path].spirv_sha256
+        if old.layouts.modules[path].spirv_sha256 != new.layouts.modules[path].spirv_sha256
     ]
-    gpus = [each for path in both for each in _gpu_changes(old.modules[path], new.modules[path])]
+    gpus = [moved for path in both for moved in _gpu_changes(old.modules[path], new.modules[path])]
     failed, not_comparable = list(_failures(new)), list(_not_comparable(old, new))
-    change = worst([*verdicts.values(), *pipelines.values(), *(Diff(each.change) for each in layouts)]).change
+    diffs = [*verdicts.values(), *pipelines.values(), *(Diff(layout.change) for layout in layouts)]
+    change = worst(diffs).change
     changed = [path for path in both if verdicts[path].change != "none"]
     return Comparison(
         since=since,
@@ -57,10 +65,12 @@ def compare(old: Side, new: Side, since: str, commit: str, notes: list[Note]) ->
         sets=sorted({place.set for place in (*places.values(), *failing)}),
         failed=failed,
         not_comparable=not_comparable,
-        layouts=sorted(layouts, key=lambda each: -CHANGES.index(each.change)),
-        code=sorted(code, key=lambda each: -abs(each.growth)),
+        layouts=sorted(layouts, key=lambda layout: -CHANGES.index(layout.change)),
+        code=sorted(code, key=lambda change: -abs(change.growth)),
         gpus=sorted(gpus, key=_weight, reverse=True),
-        drivers={gpu: each.driver for module in new.modules.values() for gpu, each in module.gpus.items()},
+        drivers={
+            gpu: measured.driver for module in new.modules.values() for gpu, measured in module.gpus.items()
+        },
         added=[places[path] for path, verdict in verdicts.items() if verdict == ADDED],
         removed=[places[path] for path, verdict in verdicts.items() if verdict == REMOVED],
         added_pipelines=[place for place, verdict in pipelines.items() if verdict == ADDED],
@@ -72,13 +82,16 @@ def compare(old: Side, new: Side, since: str, commit: str, notes: list[Note]) ->
     )
 
 
-def _other_stages(old: Side, new: Side) -> Iterator[LayoutChange]:
-    """The pipelines that the settings now make of other shaders. The host's old ones have their verdicts."""
+def _pipeline_stage_changes(old: Side, new: Side) -> Iterator[LayoutChange]:
+    """Yields a change for each pipeline that is made of other shaders than it was at the revision.
+
+    Each counts as compatible, since `judge` has checked the pipelines that the host already has.
+    """
     before, after = (
         {
             (start, name.partition(".")[0]): ", ".join(sorted(stage.module for stage in pipeline.stages))
-            for start, each in side.shipped.pipelines.items()
-            for name, pipeline in each.items()
+            for start, pipelines in side.layouts.pipelines.items()
+            for name, pipeline in pipelines.items()
         }
         for side in (old, new)
     )
@@ -90,7 +103,8 @@ def _other_stages(old: Side, new: Side) -> Iterator[LayoutChange]:
 
 
 def _failures(side: Side) -> Iterator[Problem]:
-    for outcome in (each for each in side.result.outcomes if each.status == "failed"):
+    """Yields the errors of a build: the first of each shader's failed step, and all of a set's steps."""
+    for outcome in (outcome for outcome in side.result.outcomes if outcome.status == "failed"):
         if (step := outcome.step).scope == "shader":
             yield Problem(shader_of(step), errors(outcome)[0])
         else:  # Its errors are about several shaders.
@@ -99,6 +113,7 @@ def _failures(side: Side) -> Iterator[Problem]:
 
 
 def _not_comparable(old: Side, new: Side) -> Iterator[Problem]:
+    """Yields the shaders, and the sets' pipelines, that fail at the revision and not in the working tree."""
     yield from (Problem(place, error) for place, error in old.failed.items() if place not in new.failed)
     for start, error in old.unlinked.items():
         if error and not new.unlinked.get(start):
@@ -107,9 +122,10 @@ def _not_comparable(old: Side, new: Side) -> Iterator[Problem]:
 
 
 def _gpu_changes(old: Module, new: Module) -> Iterator[GpuChange]:
+    """Yields a change for each GPU on which a module's figures differ, or a part gained or lost them."""
     for gpu in {**new.gpus, **old.gpus}:
         (before, old_reason), (after, new_reason) = (
-            (side.gpus[gpu].figures, side.gpus[gpu].reason) if gpu in side.gpus else ({}, side.obstacle)
+            (side.gpus[gpu].figures, side.gpus[gpu].reason) if gpu in side.gpus else ({}, side.gpu_error)
             for side in (old, new)
         )
         if before != after or (before and bool(old_reason) != bool(new_reason)):
@@ -117,31 +133,40 @@ def _gpu_changes(old: Module, new: Module) -> Iterator[GpuChange]:
 
 
 def _unmeasured(changed: Iterable[Module]) -> Iterator[Note]:
-    lacking = {each.place.source for each in changed if not all(gpu.figures for gpu in each.gpus.values())}
+    """Yields one note that names the changed shaders which have no figures on some GPU, if there are any."""
+    lacking = {module.place.source for module in changed for gpu in module.gpus.values() if not gpu.figures}
     if lacking:
         yield Note("These shaders changed, and are not measured on some GPU", tuple(sorted(lacking)))
 
 
 def _weight(change: GpuChange) -> tuple[float, ...]:
-    """Each figure's change as a share of its larger value, the largest first. Coming or going is 1."""
-    shares = [abs(now - was) / max(now, was) for was, now in changes(change.old, change.new).values()]
+    """Returns a sort key for how large a change in GPU figures is.
+
+    It has each figure's change as a fraction of its larger value, largest first. A figure that comes or goes
+    is 1.
+    """
+    fractions = [abs(now - was) / max(now, was) for was, now in changes(change.old, change.new).values()]
     if change.old.keys() != change.new.keys():
-        shares.append(1)
-    return tuple(sorted(shares, reverse=True))
+        fractions.append(1)
+    return tuple(sorted(fractions, reverse=True))
 
 
 def _needs(side: Side) -> dict[tuple[str, str], list[str]]:
-    """The modules that need each feature or extension, by that and their target."""
+    """Returns the paths of the modules that need each device feature or extension, by (name, target)."""
     found: dict[tuple[str, str], list[str]] = {}
     needs_of = cache(device_needs)
     for path, module in side.modules.items():
-        needs = needs_of(side.shipped.modules[path].layout, module.place.target)
+        needs = needs_of(side.layouts.modules[path].layout, module.place.target)
         for name in needs.features | needs.extensions:
             found.setdefault((name, module.place.target), []).append(path)
     return found
 
 
 def _only_needed_by(side: Side, other: Side, verdicts: Mapping[str, Diff]) -> list[Feature]:
+    """Returns the device features and extensions that `side` needs for a target, and `other` does not.
+
+    One is left out if a module that needs it could not be compared, and so is not in `verdicts`.
+    """
     others = _needs(other)
     return [
         Feature(key[0], tuple(side.modules[path].place for path in paths))

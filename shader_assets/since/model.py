@@ -1,4 +1,4 @@
-"""What a comparison found. `--format json` prints it as it is."""
+"""The result of comparing the working tree with a revision. `--format json` prints it as it is."""
 
 from msgspec import Struct
 
@@ -6,7 +6,7 @@ from shader_assets.layout.diff import Change
 
 
 class Place(Struct, frozen=True, order=True):
-    """A module, a whole shader, or something of a set's own."""
+    """Names what a change is about: a module, a whole shader, or a set's pipeline or step."""
 
     target: str
     set: str
@@ -16,18 +16,21 @@ class Place(Struct, frozen=True, order=True):
 
     @property
     def shader(self) -> "Place":
+        """The place of the shader that this module is from, without the entry point and variant."""
         return Place(self.target, self.set, self.source)
 
 
 class LayoutChange(Struct, frozen=True):
+    """A change in a module's interface, with its verdict for host code and a line for each difference."""
+
     module: Place
-    """Or a pipeline, whose `source` is `pipeline NAME`."""
+    """The module, or else a pipeline, whose `source` is `pipeline NAME`."""
     change: Change
     details: tuple[str, ...]
 
 
 class CodeChange(Struct, frozen=True):
-    """A module whose bytes differ. The figures are those of `figures.FIGURES`."""
+    """A module whose SPIR-V differs, with its old and new values of `figures.FIGURES`."""
 
     module: Place
     old: dict[str, int]
@@ -35,11 +38,12 @@ class CodeChange(Struct, frozen=True):
 
     @property
     def growth(self) -> int:
+        """How many bytes the module has gained. It is negative if the module has shrunk."""
         return self.new["size"] - self.old["size"]
 
 
 class GpuChange(Struct, frozen=True):
-    """A figure that is absent is unknown."""
+    """A module whose figures on one GPU differ. A figure that is absent is unknown."""
 
     module: Place
     gpu: str
@@ -47,7 +51,7 @@ class GpuChange(Struct, frozen=True):
     new: dict[str, int]
     old_reason: str | None = None
     new_reason: str | None = None
-    """Why it is not measured, or some of it is not."""
+    """Why the module, or some of it, is not measured. `old_reason` is the same for the revision."""
 
 
 class Feature(Struct, frozen=True):
@@ -58,17 +62,21 @@ class Feature(Struct, frozen=True):
 
 
 class Problem(Struct, frozen=True):
+    """An error message, with the shader or the set's step that it is about."""
+
     place: Place
     error: str
 
 
 class Note(Struct, frozen=True):
+    """A remark on the limits of a comparison, with the files or settings that it is about."""
+
     text: str
     names: tuple[str, ...] = ()
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    """Each list has the worst or the largest first."""
+    """All that differs between a revision and the working tree. Lists have the worst or largest first."""
 
     since: str
     commit: str
@@ -81,13 +89,14 @@ class Comparison(Struct, frozen=True, kw_only=True):
     targets: list[str]
     sets: list[str]
     failed: list[Problem]
-    """In the working tree."""
+    """What fails in the working tree."""
     not_comparable: list[Problem]
-    """What fails at the revision."""
+    """What fails only at the revision."""
     layouts: list[LayoutChange]
     code: list[CodeChange]
     gpus: list[GpuChange]
     drivers: dict[str, str]
+    """The description of each GPU's driver."""
     added: list[Place]
     removed: list[Place]
     added_pipelines: list[Place]

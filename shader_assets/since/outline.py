@@ -1,4 +1,7 @@
-"""A `Comparison` in words, with each shader's variants and targets grouped. `formats.py` prints it."""
+"""Puts a `Comparison` into words and sections, with each shader's variants and targets grouped.
+
+The outline has no markup. `formats.py` renders it as text or Markdown.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain
@@ -18,21 +21,28 @@ class Name(str):
 
 
 Line = list[str]
+"""A line of text in parts, some of which are `Name`s."""
 
 
 class Row(Struct, frozen=True):
+    """An entry of a section: its cells, and for a list, the lines of detail below it."""
+
     cells: list[Line]
     below: list[Line] = []
 
 
 class Section(Struct, frozen=True):
+    """A titled part of the outline, which is a table or a list."""
+
     title: str
     rows: list[Row]
     columns: tuple[str, ...] = ()
-    """A table's. Without them it is a list, and each row has one cell."""
+    """A table's headings. Without them the section is a list, and each row has one cell."""
 
 
 class Outline(Struct, frozen=True):
+    """A comparison in words: its title, its verdict, a line that counts the changes, and the sections."""
+
     title: Line
     verdict: str
     counts: str
@@ -40,96 +50,128 @@ class Outline(Struct, frozen=True):
 
 
 def _count(number: int, noun: str) -> str:
+    """Returns a count with its noun, as in `1 module` or `1,200 modules`."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _few(names: Iterable[str]) -> Line:
+    """Returns the first three different names as parts of a line, as in `a, b, c and 2 more`."""
     distinct = list(dict.fromkeys(names))
     shown = [part for name in distinct[:_NAMES_SHOWN] for part in (", ", Name(name))][1:]
     return [*shown, f" and {len(distinct) - _NAMES_SHOWN:,} more"] if distinct[_NAMES_SHOWN:] else shown
 
 
 def _from_to(old: int, new: int) -> str:
+    """Returns a figure's change as in `572 to 1,180`, or only the number if it has not changed."""
     return f"{old:,} to {new:,}" if old != new else f"{new:,}"
 
 
 class _Writer:
+    """Makes the rows of each section for one comparison.
+
+    It names sets and targets only if the comparison has more than one of them.
+    """
+
     def __init__(self, found: Comparison) -> None:
         self._found = found
         self._with_set, self._with_target = len(found.sets) > 1, len(found.targets) > 1
 
     def _shader(self, place: Place) -> str:
+        """Returns the name to show for a place's shader: its source, after its set if there are several."""
         return f"{place.set}/{place.source}" if self._with_set else place.source
 
     def _module(self, place: Place) -> str:
-        """What tells it from its shader's others."""
+        """Returns a module's label within its shader: its entry point, its variant and maybe its target."""
         return " ".join(filter(None, (place.label, place.target * self._with_target)))
 
     def _which(self, places: Sequence[Place]) -> Line:
-        """Of one shader."""
+        """Returns a parenthesis that names some modules of one shader, as in ` (FOG-0, FOG-1)`.
+
+        It is empty if the shader has only one module.
+        """
         names = list(filter(None, map(self._module, places)))
         return [" (", *_few(names), ")"] if names else []
 
     def _largest(self, places: Sequence[Place]) -> Line:
+        """Returns the table cell for one shader's changed modules, given with the largest change first.
+
+        It names the shader and that first module, and says how many changes there are.
+        """
         among = f", the largest of {len(places):,} changes" * (len(places) > 1)
         return [Name(self._shader(places[0])), *self._which(places[:1]), among]
 
     def problems(self, problems: Iterable[Problem]) -> Iterator[Row]:
-        for error, same in grouped(problems, lambda each: each.error).items():
-            yield Row([[*_few(self._shader(each.place) for each in same), ": ", Name(error)]])
+        """Yields a row for each different error message, after the names of the shaders that have it."""
+        for error, same in grouped(problems, lambda problem: problem.error).items():
+            yield Row([[*_few(self._shader(problem.place) for problem in same), ": ", Name(error)]])
 
     def layouts(self) -> Iterator[Row]:
-        """Shaders with the same changes, as from one header, share a row."""
-        shaders = grouped(self._found.layouts, lambda each: self._shader(each.module))
+        """Yields a row for each shader whose layout changed, with its verdict, and the details below it.
+
+        Shaders with the same changes, as from one header, share a row.
+        """
+        shaders = grouped(self._found.layouts, lambda layout: self._shader(layout.module))
         details_of = {
-            name: tuple(dict.fromkeys(chain(*(each.details for each in changes))))
+            name: tuple(dict.fromkeys(chain(*(layout.details for layout in changes))))
             for name, changes in shaders.items()
         }
         alike = grouped(shaders, lambda name: (shaders[name][0].change, details_of[name]))
         for (change, details), names in alike.items():
-            modules = [each for name in names for each in shaders[name]]
-            givers = grouped(((d, each.module) for each in modules for d in each.details), lambda p: p[0])
+            modules = [layout for name in names for layout in shaders[name]]
+            pairs = ((detail, layout.module) for layout in modules for detail in layout.details)
+            by_detail = grouped(pairs, lambda pair: pair[0])
             below: list[Line] = []
             for detail in details:
-                places = [place for _, place in givers[detail]]
+                places = [place for _, place in by_detail[detail]]
                 below.append([Name(detail), *(self._which(places) if len(places) < len(modules) else [])])
             if len(names) > 1:
                 which = [f" ({_count(len(modules), 'module')})"] * (len(modules) > len(names))
             else:
-                which = self._which([each.module for each in modules])
+                which = self._which([layout.module for layout in modules])
             yield Row([[f"{change}: ", *_few(names), *which]], below)
 
     def code(self) -> Iterator[Row]:
-        for same in grouped(self._found.code, lambda each: self._shader(each.module)).values():
-            yield Row([self._largest([each.module for each in same]), *_code_cells(same[0])])
+        """Yields a table row for each shader whose SPIR-V changed, with the figures of its largest change."""
+        for same in grouped(self._found.code, lambda change: self._shader(change.module)).values():
+            yield Row([self._largest([change.module for change in same]), *_code_cells(same[0])])
 
     def gpus(self) -> Iterator[Row]:
-        def kind(each: GpuChange) -> Hashable:
-            return self._shader(each.module), each.gpu, bool(each.old_reason), bool(each.new_reason)
+        """Yields a table row for each shader and GPU whose figures changed, with the largest change.
+
+        Modules that gained or lost their figures get rows apart from those that kept them.
+        """
+
+        def kind(change: GpuChange) -> Hashable:
+            """Returns the key that the changes of one row share."""
+            return self._shader(change.module), change.gpu, bool(change.old_reason), bool(change.new_reason)
 
         for same in grouped(self._found.gpus, kind).values():
-            places = [each.module for each in same]
+            places = [change.module for change in same]
             yield Row([self._largest(places), [Name(same[0].gpu)], _gpu_cell(same[0])])
 
     def places(self, modules: Iterable[Place], pipelines: Iterable[Place]) -> Iterator[Row]:
+        """Yields a row that names each of these modules' shaders, and then one for each pipeline."""
         for start, places in (("", modules), ("pipeline ", pipelines)):
             for name, same in grouped(places, self._shader).items():
                 yield Row([[start, Name(name), *self._which(same)]])
 
     def features(self, features: Iterable[Feature], words: str) -> Iterator[Row]:
-        for name, same in grouped(features, lambda each: each.name).items():
-            targets = [" on ", *_few(each.modules[0].target for each in same)] * self._with_target
-            shaders = _few(self._shader(place) for each in same for place in each.modules)
+        """Yields a row for each device feature: its name, `words` like `is now needed, by`, and shaders."""
+        for name, same in grouped(features, lambda feature: feature.name).items():
+            targets = [" on ", *_few(feature.modules[0].target for feature in same)] * self._with_target
+            shaders = _few(self._shader(place) for feature in same for place in feature.modules)
             yield Row([[Name(name), f" {words} ", *shaders, *targets]])
 
 
 def _code_cells(change: CodeChange) -> list[Line]:
+    """Returns the table cells for a change in a module's code: its growth, its bytes and its instructions."""
     share = f" ({change.growth / change.old['size']:+.1%})" * bool(change.growth)
     figures = ([_from_to(change.old[name], change.new[name])] for name in ("size", "instructions"))
     return [[f"{change.growth:+,}{share}"], *figures]
 
 
 def _gpu_cell(change: GpuChange) -> Line:
+    """Returns the table cell that says how a module's GPU figures changed, or why it gained or lost them."""
     if not change.new:
         return ["no longer measured: ", Name(change.new_reason or "")]
     if not change.old:
@@ -141,10 +183,11 @@ def _gpu_cell(change: GpuChange) -> Line:
     for words, reason in (("was", change.old_reason), ("is", change.new_reason)):
         if reason and change.old_reason != change.new_reason:
             parts.append([f"a part {words} not measured: ", Name(reason)])
-    return [each for part in parts for each in ("; ", *part)][1:]
+    return [piece for part in parts for piece in ("; ", *part)][1:]
 
 
 def _verdict(found: Comparison) -> str:
+    """Returns the comparison's overall verdict in words, as in `breaking: host code has to change`."""
     known = [f"{found.change}: {MEANINGS[found.change]}"] if found.change in MEANINGS else []
     if found.change == "none":
         known = ["none: no module changed" + ", but GPU figures did" * bool(found.gpus)]
@@ -154,7 +197,8 @@ def _verdict(found: Comparison) -> str:
 
 
 def _counts(found: Comparison) -> str:
-    growth = sum(each.growth for each in found.code)
+    """Returns the line that counts the changes, as in `3 of 5 modules changed, by +756 bytes in all`."""
+    growth = sum(change.growth for change in found.code)
     parts = [
         f"{found.changed:,} of {_count(found.compared, 'module')} changed",
         f", by {growth:+,} bytes in all" * bool(growth),
@@ -166,12 +210,13 @@ def _counts(found: Comparison) -> str:
 
 
 def outline(found: Comparison) -> Outline:
+    """Returns a comparison as words and sections, ready to be rendered. Empty sections are left out."""
     writer = _Writer(found)
     features = [
         *writer.features(found.added_features, "is now needed, by"),
         *writer.features(found.removed_features, "is no longer needed, by"),
     ]
-    notes = [[each.text, ": " if each.names else "", *_few(each.names)] for each in found.notes]
+    notes = [[note.text, ": " if note.names else "", *_few(note.names)] for note in found.notes]
     notes += [[Name(gpu), " is ", Name(driver)] for gpu, driver in found.drivers.items() if found.gpus]
     sections = [
         Section("Errors in the working tree", [*writer.problems(found.failed)]),
@@ -186,4 +231,5 @@ def outline(found: Comparison) -> Outline:
     ]
     short = found.commit[:10]
     title = ["Shaders since ", *([] if found.commit.startswith(found.since) else [Name(found.since), " at "])]
-    return Outline([*title, Name(short)], _verdict(found), _counts(found), [s for s in sections if s.rows])
+    filled = [section for section in sections if section.rows]
+    return Outline([*title, Name(short)], _verdict(found), _counts(found), filled)

@@ -1,4 +1,4 @@
-"""One side of a comparison: what a build in memory gave."""
+"""Gathers one side of a comparison: what the build of the working tree, or of the revision, has made."""
 
 from collections.abc import Callable
 
@@ -19,43 +19,56 @@ from shader_assets.steps.values import EditedModule, layout_loader, modules_of
 
 
 class Module(Struct, frozen=True):
+    """One edited module of a side, with its figures and its results on each GPU."""
+
     place: Place
     figures: dict[str, int]
     gpus: dict[str, MeasuredModule]
-    obstacle: str | None
-    """What has kept its GPU step from running."""
+    gpu_error: str | None
+    """Why the shader's GPU step gave no results, if it failed or was blocked."""
 
 
 class Side(Struct, frozen=True):
+    """What one of the two builds made: its modules, their manifests and pipelines, and what failed."""
+
     result: BuildResult
     modules: dict[str, Module] = {}
-    """By the same paths as in `shipped`."""
-    shipped: Shipped = field(default_factory=Shipped)
+    """By the same paths as the manifests, which start with the target and the set."""
+    layouts: Shipped = field(default_factory=Shipped)
     failed: dict[Place, str] = {}
     """The shaders that gave no modules, each with its first error."""
     unlinked: dict[str, str] = {}
-    """Why some sets' pipelines are unknown, by their start in `shipped`. Empty if they are not selected."""
+    """Why some sets' pipelines are unknown, by `<target>/<set>/`. Empty text means not selected."""
 
 
 def shader_of(step: Step) -> Place:
+    """Returns the place of the shader that a step works on: its target, set and source file."""
     return Place(step.partition, step.set, step.subject)
 
 
 def errors(outcome: Outcome) -> list[str]:
-    """A line for each, and at least one."""
-    lines = (str(each).partition("\n")[0] for each in outcome.diagnostics if each.level == "error")
+    """Returns the first line of each error of a failed or blocked step. There is always at least one."""
+    found = (diagnostic for diagnostic in outcome.diagnostics if diagnostic.level == "error")
+    lines = (str(error).partition("\n")[0] for error in found)
     return [*map(printable, lines)] or [outcome.reason if outcome.status == "blocked" else "it failed"]
 
 
-def _start(step: Step) -> str:
+def _path_prefix(step: Step) -> str:
+    """Returns `<target>/<set>/` for a step, which is how the paths of its modules start."""
     return f"{step.partition}/{step.set}/"
 
 
 def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Side:
+    """Returns the modules, manifests, pipelines, GPU results and failures of a finished build as a `Side`.
+
+    `load` reads data from the cache by its digest.
+    """
     side, layout = Side(result), layout_loader(load)
     by_kind = grouped(result.outcomes, lambda outcome: outcome.step.kind)
-    causes = {shader_of(each.step): errors(each)[0] for each in result.outcomes if each.status == "failed"}
-    obstacles = {shader_of(each.step): errors(each)[0] for each in by_kind.get(GPU, ()) if not each.record}
+    failed = (outcome for outcome in result.outcomes if outcome.status == "failed")
+    causes = {shader_of(outcome.step): errors(outcome)[0] for outcome in failed}
+    unmeasured = (outcome for outcome in by_kind.get(GPU, ()) if not outcome.record)
+    gpu_errors = {shader_of(outcome.step): errors(outcome)[0] for outcome in unmeasured}
     measured = {}
     if GPU in by_kind:
         from shader_assets.gpu.summary import GpuSummary
@@ -66,27 +79,26 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
         if not outcome.record:
             side.failed[shader_of(step)] = causes.get(shader_of(step)) or errors(outcome)[0]
             continue
-        for each in modules_of([outcome.record], EditedModule):
-            name, path = each.name, _start(step) + each.name.path
+        for module in modules_of([outcome.record], EditedModule):
+            name, path = module.name, _path_prefix(step) + module.name.path
             place = Place(step.partition, step.set, name.source, name.label)
-            side.modules[path] = Module(
-                place, each.binary.figures, measured.get(path, {}), obstacles.get(place.shader)
-            )
-            side.shipped.modules[path] = manifest.make(
-                layout(each.binary.layout),
-                spirv_sha256=each.binary.spirv,
+            gpus, gpu_error = measured.get(path, {}), gpu_errors.get(place.shader)
+            side.modules[path] = Module(place, module.binary.figures, gpus, gpu_error)
+            side.layouts.modules[path] = manifest.make(
+                layout(module.binary.layout),
+                spirv_sha256=module.binary.spirv,
                 source=name.source,
                 entry=name.entry,
                 target=step.partition,
                 variant=dict(name.axes),
             )
-    linked = {each.step.id: each for each in by_kind.get(PIPELINE, ())}
-    for step in (each for each in planned.steps if each.kind is PIPELINE):
+    linked = {outcome.step.id: outcome for outcome in by_kind.get(PIPELINE, ())}
+    for step in (step for step in planned.steps if step.kind is PIPELINE):
         if not (link := linked.get(step.id)):
-            side.unlinked[_start(step)] = ""
+            side.unlinked[_path_prefix(step)] = ""
         elif not link.record:
-            side.unlinked[_start(step)] = errors(link)[0]
+            side.unlinked[_path_prefix(step)] = errors(link)[0]
         else:
             found = modules_of([link.record], tuple[str, Pipeline, str, tuple[ModuleName, ...]])
-            side.shipped.pipelines[_start(step)] = {name: pipeline for name, pipeline, _, _ in found}
+            side.layouts.pipelines[_path_prefix(step)] = {name: pipeline for name, pipeline, _, _ in found}
     return side

@@ -1,4 +1,7 @@
-"""The machine as it would be with another commit checked out. Only what is asked for is read from git."""
+"""A view of the file system as it would be with another commit checked out, for building that commit.
+
+Only what is asked for is read from git.
+"""
 
 import contextlib
 import os
@@ -16,13 +19,16 @@ from shader_assets.tracking.recorder import FILE, FOLDER, LINK, Listing, Recorde
 
 _KINDS = {stat.S_IFDIR: FOLDER, stat.S_IFLNK: LINK, stat.S_IFREG: FILE}
 _SUBMODULE = stat.S_IFDIR | stat.S_IFLNK
+"""The file mode that a git tree gives a submodule."""
 _MOST_LINKS = 40
 
 
 class _Entry(Struct, frozen=True):
+    """A file, folder or symbolic link in the snapshot, and where its content comes from."""
+
     kind: str
     repository: git.Repository | None = None
-    """None for what is taken from the disk."""
+    """The repository that holds it, or None for what is taken from the disk."""
     stored: str = ""
     """Its hash in git. Empty for a folder that the commit lacks, which may yet hold ignored files."""
     is_ignored: bool = False
@@ -31,6 +37,7 @@ class _Entry(Struct, frozen=True):
 
 
 def _kind_on_disk(path: str) -> str | None:
+    """Returns FILE, FOLDER or LINK for what is at `path` on the disk, or None for anything else."""
     try:
         return _KINDS.get(stat.S_IFMT(os.lstat(path).st_mode))
     except (OSError, ValueError):
@@ -38,6 +45,7 @@ def _kind_on_disk(path: str) -> str | None:
 
 
 def _names_on_disk(folder: str) -> list[str]:
+    """Returns the names in a folder of the real file system, or none if there is no such folder."""
     try:
         return os.listdir(folder)
     except (FileNotFoundError, NotADirectoryError):
@@ -45,14 +53,15 @@ def _names_on_disk(folder: str) -> list[str]:
 
 
 class Snapshot(Recorder):
-    """Its paths are the working tree's, so cache keys, links and absolute includes are as they are there.
+    """A `Recorder` that answers a build's questions about files from a git commit, in place of the disk.
 
+    Its paths are the working tree's, so cache keys, links and absolute includes are as they are there.
     Programs, what git ignores and what is outside the repository are taken from the disk.
     """
 
     def __init__(self, repository: git.Repository, commit: str) -> None:
         super().__init__()
-        self.borrowed: set[str] = set()
+        self.ignored_read: set[str] = set()
         """The ignored files that have been read."""
         self.lost_submodules: set[str] = set()
         self._submodules: list[git.Repository] = []
@@ -61,25 +70,32 @@ class Snapshot(Recorder):
         self._ignored: dict[str, set[str]] = {}
 
     def close(self) -> None:
-        for each in self._submodules:
-            each.close()
+        """Ends the git processes of the submodules that it has opened."""
+        for submodule in self._submodules:
+            submodule.close()
 
     def files(self, root: Path) -> Files:
+        """Returns a `Files` through which a build reads the project at `root` from this snapshot."""
         files = Files(root)
         files.recorder, files.on_disk = self, False
         return files
 
     def is_committed(self, path: str) -> bool:
+        """Returns whether the commit has a file or folder at `path`, after following symbolic links."""
         return bool((found := self._follow(path)[1]) and found.stored)
 
     def read(self, path: str) -> tuple[bytes, str] | None:
+        """Returns the bytes and the digest of the file at `path` at the commit, or None if there is no file.
+
+        Raises OSError if git cannot give it, as in a submodule that has not been fetched.
+        """
         real, found = self._follow(path)
         if found and found.lost_submodule:
             raise OSError(0, f"the commit of the submodule {found.lost_submodule} is not at hand")
         if not found or found.kind != FILE:
             return None
         if not found.repository:
-            self.borrowed.update([real] if found.is_ignored else [])
+            self.ignored_read.update([real] if found.is_ignored else [])
             return super().read(real)
         current = None
         with contextlib.suppress(OSError):
@@ -89,6 +105,7 @@ class Snapshot(Recorder):
         return data, digest(data)
 
     def listing(self, path: str) -> Listing:
+        """Returns the name and kind of each entry that the commit has in a folder, but for hidden ones."""
         real, found = self._follow(path)
         if not found or found.kind != FOLDER:
             return ()
@@ -96,21 +113,30 @@ class Snapshot(Recorder):
         names = sorted({*committed, *_names_on_disk(real)})
         entries = ((name, self._entry(real, name)) for name in names if name[0] != ".")
         return tuple(
-            (name, each.kind)
-            for name, each in entries
-            if each and (name in committed or not each.stored)  # Or it is another name's letter case.
+            (name, entry.kind)
+            for name, entry in entries
+            if entry and (name in committed or not entry.stored)  # Or it is another name's letter case.
         )
 
     def entry(self, path: str) -> str:
+        """Returns FOLDER if the commit has a folder at `path`. Otherwise the disk says PROGRAM, FILE or "".
+
+        A folder that only the disk has counts as absent. Files are judged by the disk, since programs are
+        found this way.
+        """
         if (found := self._follow(path)[1]) and found.kind == FOLDER:
             return FOLDER
         return "" if (on_disk := super().entry(path)) == FOLDER else on_disk
 
     def place(self, path: str) -> str:
+        """Returns the absolute `path` with the commit's symbolic links resolved."""
         return self._follow(path)[0]
 
     def _follow(self, path: str) -> tuple[str, _Entry | None]:
-        """The absolute `path` without links, and what is there."""
+        """Resolves the commit's symbolic links in an absolute path, and returns the real path and its entry.
+
+        The entry is None if nothing is there.
+        """
         here, ahead, links = "", list(reversed(Path(path).parts)), 0
         while ahead:
             name = ahead.pop()
@@ -132,26 +158,38 @@ class Snapshot(Recorder):
         return here, self._entries[here]
 
     def _target(self, path: str, link: _Entry) -> str:
+        """Returns the path that the symbolic link at `path` points to, from git or else from the disk."""
         return os.fsdecode(link.repository.read_object(link.stored)) if link.repository else os.readlink(path)
 
     def _tree(self, path: str, folder: _Entry) -> dict[str, tuple[int, str]]:
+        """Returns the file mode and hash of each committed entry of a folder, by name.
+
+        It is empty for a folder that the commit lacks. Raises ConfigError if git cannot list the folder.
+        """
         if path not in self._trees:
             try:
-                found = (
-                    folder.repository.list_tree(folder.stored) if folder.repository and folder.stored else ()
-                )
+                repository, stored = folder.repository, folder.stored
+                found = repository.list_tree(stored) if repository and stored else ()
                 self._trees[path] = {name: (mode, stored) for name, mode, stored in found}
             except OSError as error:
                 raise ConfigError(f"cannot list {path}: {error.strerror}") from None
         return self._trees[path]
 
     def _entry(self, folder: str, name: str) -> _Entry | None:
-        """`folder` has no links, and has been reached before."""
+        """Returns the snapshot's entry for `name` in `folder`, or None, and remembers the answer.
+
+        `folder` must have no links in its path, and must have been looked up before.
+        """
         if (path := os.path.join(folder, name)) not in self._entries:
-            self._entries[path] = self._look(folder, name)
+            self._entries[path] = self._find_entry(folder, name)
         return self._entries[path]
 
-    def _look(self, folder: str, name: str) -> _Entry | None:
+    def _find_entry(self, folder: str, name: str) -> _Entry | None:
+        """Works out the entry for `name` in `folder`: from the commit, or from the disk if git ignores it.
+
+        An untracked file gives None. Outside the repository, and in an ignored folder, everything is from the
+        disk.
+        """
         path, above = os.path.join(folder, name), self._entries[folder]
         assert above
         if not (repository := above.repository):
@@ -159,7 +197,7 @@ class Snapshot(Recorder):
             return _Entry(kind, None, "", above.is_ignored, above.lost_submodule) if kind else None
         tree = self._tree(folder, above)
         if name not in tree and repository.ignores_case:
-            name = next((each for each in tree if each.lower() == name.lower()), name)
+            name = next((other for other in tree if other.lower() == name.lower()), name)
         if name in tree:
             mode, stored = tree[name]
             if mode == _SUBMODULE:
@@ -175,6 +213,10 @@ class Snapshot(Recorder):
         return _Entry(FOLDER, repository) if kind == FOLDER else None
 
     def _submodule(self, outer: git.Repository, path: str, commit: str) -> _Entry:
+        """Returns the entry for the submodule at `path`, whose files are those of its `commit`.
+
+        If that commit has not been fetched, the submodule is added to `lost_submodules`.
+        """
         if os.path.exists(os.path.join(path, ".git")):
             self._submodules.append(inner := open_repository(path))
             if inner.find_commit(commit):

@@ -1,4 +1,4 @@
-"""The `report` asset."""
+"""Writes the files of Dagster's `report` asset, and gives the metadata that the UI shows for it."""
 
 import os
 from collections.abc import Iterable
@@ -16,10 +16,11 @@ from shader_assets.report import files
 from shader_assets.report.tallies import SUMMARIES, Report
 
 LINKS = ("page", "path")
-"""The entries of its metadata that lead to its page."""
+"""The keys of the asset's metadata that lead to the HTML page."""
 
 
 def _table(report: Report, summary: str) -> dg.MetadataValue[Any]:
+    """Returns the report's summary with this name, such as `largest`, as a table for Dagster's UI."""
     rows = (
         tuple(" ".join(cell) if isinstance(cell, tuple) else cell for cell in row.values())
         for row in getattr(report, summary)
@@ -28,6 +29,10 @@ def _table(report: Report, summary: str) -> dg.MetadataValue[Any]:
 
 
 def write(graph: Graph, target: str, outcomes: Iterable[Outcome], session: Session) -> metadata.Metadata:
+    """Writes one target's report as HTML, CSV and JSON, and returns the metadata for the `report` asset.
+
+    The files go to the output folder's hidden bookkeeping folder.
+    """
     # It holds times, so it stays out of the visible outputs, which are the same from any build.
     folder = graph.project.out / BOOKKEEPING / "report"
     report = files.write(graph.planned, target, outcomes, session.cache.load, folder)
@@ -36,7 +41,7 @@ def write(graph: Graph, target: str, outcomes: Iterable[Outcome], session: Sessi
         **({"page": dg.MetadataValue.url(f"{served_at}/{target}.html")} if served_at else {}),
         "failed": report.totals.failures,
         "module_count": len(report.modules),
-        **{each.metadata_key: report.total(each.name) for each in FIGURES if each.combine is sum},
+        **{figure.metadata_key: report.total(figure.name) for figure in FIGURES if figure.combine is sum},
         "compile_ms": round(float(report.total("compile_ms")), 2),
         **{name: _table(report, name) for name in ("sets", "largest", "slowest", "capabilities")},
         "path": dg.MetadataValue.path(folder / f"{target}.html"),

@@ -1,4 +1,4 @@
-"""The check `gpu_cost`: whether a module got worse on a GPU when its figures last changed."""
+"""Dagster's check `gpu_cost`, which warns if a module got worse on a GPU when its figures last changed."""
 
 from collections.abc import Iterable
 
@@ -14,28 +14,39 @@ from shader_assets.gpu.model import describe_changes, is_worse
 from shader_assets.gpu.summary import GpuSummary
 
 _ENTRY = "compared"
+"""The key under which a materialization's metadata holds a `_Kept`."""
 
 
 class _Reading(Struct, frozen=True):
+    """One module's figures on one GPU, with the description of the driver that gave them."""
+
     figures: dict[str, int]
     driver: str
 
 
 class _Change(Struct, frozen=True):
+    """The latest reading of one module on one GPU, and the one that it is compared with."""
+
     now: _Reading
     before: _Reading | None = None
     """The last reading with other figures."""
 
 
 class _Kept(Struct, frozen=True):
-    """A materialization holds this for the next, so that only Dagster's own record counts."""
+    """The readings that a materialization keeps for the next run, so that only Dagster's record counts."""
 
     target: str
-    """Where a shader is not built, its assets show another target's metadata."""
+    """The target that they are for. Where a shader is not built, its assets show another target's metadata.
+    """
     modules: dict[str, _Change]
+    """By a name such as `blur.comp on navi21`."""
 
 
 def _last_recorded(recorded: Recorded, asset: str, target: str) -> dict[str, _Change]:
+    """Returns the readings that a GPU asset's last materialization stored for a target, by module and GPU.
+
+    It is empty if there is no such materialization.
+    """
     last = recorded.fetch(asset, [target])
     entry = last.asset_materialization.metadata.get(_ENTRY) if last and last.asset_materialization else None
     kept = notes.unpack(entry, _Kept) if entry else None
@@ -43,14 +54,18 @@ def _last_recorded(recorded: Recorded, asset: str, target: str) -> dict[str, _Ch
 
 
 class Comparison:
-    """Of an asset's modules with what Dagster last recorded for it in this target."""
+    """Compares the GPU figures of a shader's modules with those that Dagster last recorded for this target.
+
+    `records` are those of the asset's GPU steps. A module whose figures are unchanged or missing keeps its
+    earlier comparison, so a warning lasts until they change again.
+    """
 
     def __init__(self, records: Iterable[Record], recorded: Recorded, asset: str, target: str) -> None:
         self._summary, self._target = GpuSummary.of_records(*records), target
         self._changes: dict[str, _Change] = {}
         earlier = _last_recorded(recorded, asset, target)
-        for each in self._summary.modules:
-            name, now = f"{each.name.path} on {each.gpu}", _Reading(each.figures, each.driver)
+        for module in self._summary.modules:
+            name, now = f"{module.name.path} on {module.gpu}", _Reading(module.figures, module.driver)
             last = earlier.get(name)
             if last and not now.figures:
                 self._changes[name] = last
@@ -61,20 +76,22 @@ class Comparison:
         self._is_first = not earlier
 
     def metadata(self) -> Metadata:
+        """Returns the metadata for the GPU asset's materialization, with the readings for the next run."""
         kept = notes.pack(_Kept(self._target, self._changes))
         return gpu_metadata.metadata_of(self._summary) | {_ENTRY: kept}
 
     def verdict(self) -> Verdict:
+        """Returns the result of the check: a warning if any module's occupancy fell or its spills rose."""
         worse = [
-            f"{name}: {describe_changes(old.figures, each.now.figures)}"
-            + (f"; the driver was {old.driver}" if old.driver != each.now.driver else "")
-            for name, each in self._changes.items()
-            if (old := each.before) and is_worse(old.figures, each.now.figures)
+            f"{name}: {describe_changes(old.figures, change.now.figures)}"
+            + (f"; the driver was {old.driver}" if old.driver != change.now.driver else "")
+            for name, change in self._changes.items()
+            if (old := change.before) and is_worse(old.figures, change.now.figures)
         ]
         gaps = [f"Not measured: {line}" for line in gpu_metadata.not_measured(self._summary)]
         if worse:
             summary = worse[0] + (f" (and {len(worse) - 1} more)" if len(worse) > 1 else "")
-        elif not any(each.figures.keys() & {"occupancy", "spills"} for each in self._summary.modules):
+        elif not any(module.figures.keys() & {"occupancy", "spills"} for module in self._summary.modules):
             summary = "Nothing to compare. " + (gaps[0] if gaps else "No driver gives occupancy or spills.")
         else:
             summary = (
