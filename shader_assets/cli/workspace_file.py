@@ -4,7 +4,10 @@ import json
 
 
 def text(project_folder: str = ".") -> str:
-    """`project_folder` is relative to the file. Dagster reads it from the folder that it is started in."""
+    """Returns the text of a workspace.yaml that loads the project in `project_folder`.
+
+    Dagster resolves a relative folder from where it is started, so that must be the file's own folder.
+    """
     return f"""\
 # For `dagster dev` or `dg dev -w workspace.yaml`, started in this folder.
 load_from:

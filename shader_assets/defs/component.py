@@ -1,4 +1,4 @@
-"""A project as a component, for a `defs.yaml`."""
+"""Lets a `dg` project declare a shader project in a `defs.yaml`, as what Dagster calls a component."""
 
 import dagster as dg
 
@@ -17,10 +17,14 @@ class ShaderProjectComponent(dg.Component, dg.Model, dg.Resolvable):
     automation: bool = True
 
     def get_translator(self) -> ShaderTranslator:
-        """For a subclass to override."""
+        """Returns the translator that chooses asset keys, groups, owners and tags. Override it in a subclass.
+
+        The default changes nothing.
+        """
         return ShaderTranslator()
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        """Returns the project's definitions. A wrong shaders.toml fails its runs, and not the loading."""
         return build_definitions(
             context.path / self.project,
             prefix=self.prefix,

@@ -1,17 +1,20 @@
-"""Assets, jobs, the schedule and the sensor, put together."""
+"""Puts together a project's Dagster definitions: its assets, jobs, nightly schedule and sensor.
+
+A Dagster job is a named selection of assets that can be launched as a run. A schedule launches runs at set
+times, and a sensor is a function that Dagster calls every few seconds to ask whether to launch any.
+"""
 
 import os
 
 import dagster as dg
 
 from shader_assets.builder import StrPath
-from shader_assets.defs.assets import last_good
+from shader_assets.defs.assets import fallback
 from shader_assets.defs.assets.graph import Graph
-from shader_assets.defs.assets.loaded import PROJECT_TAG, VERIFY_TAG, Loaded
+from shader_assets.defs.assets.loaded import PROJECT_TAG, VERIFY_TAG, LoadedProject
 from shader_assets.defs.assets.names import Names
 from shader_assets.defs.project import ShaderProject
-from shader_assets.defs.runs import upkeep
-from shader_assets.defs.runs.ops import Specs, assign_ops
+from shader_assets.defs.runs import maintenance_jobs, ops
 from shader_assets.defs.sensor.tick import Sensor
 from shader_assets.defs.translator import ShaderTranslator
 from shader_assets.errors import ConfigError
@@ -29,23 +32,27 @@ def build_definitions(
     translator: ShaderTranslator | None = None,
     survive_errors: bool = False,
 ) -> dg.Definitions:
-    """A project's definitions. Nothing is compiled here. docs/dagster.md describes the arguments."""
+    """Returns the Dagster definitions of the project in the folder `project`. Nothing is compiled here.
+
+    `prefix` goes before every key and name, and `out`, `cache` and `jobs` are as on the command line. Without
+    `automation`, the sensor and the schedule start stopped. Wrong settings raise ConfigError, unless
+    `survive_errors` is set: the project then keeps the assets that it last had, and its runs fail.
+    """
     if jobs is not None and jobs < 1:
         raise ConfigError(f"jobs must be at least 1, and is {jobs}")
-    out_folder, cache_folder = (None if each is None else os.path.abspath(each) for each in (out, cache))
+    out_folder, cache_folder = (None if path is None else os.path.abspath(path) for path in (out, cache))
     resource = ShaderProject(
         project=str(project_folder(project)), out=out_folder, cache=cache_folder, jobs=jobs
     )
-    graph = last_good.graph(resource) if survive_errors else Graph(resource.builder().plan())
+    graph = fallback.graph_or_last_known(resource) if survive_errors else Graph(resource.builder().plan())
     names = Names(prefix, graph, translator or ShaderTranslator())
 
-    selections = {names.of("build_shaders"): ("Builds every set for one target.", list(graph.assets))}
+    selections = {names.prefixed("build_shaders"): ("Builds every set for one target.", list(graph.assets))}
     for name, members in graph.sets.items():
-        selections[names.of(f"build_set_{name}")] = f"Builds the set `{name}` for one target.", members
-    loaded = Loaded(
-        resource, graph, names, assign_ops(graph), {job: each[1] for job, each in selections.items()}
-    )
-    specs = Specs(loaded)
+        selections[names.prefixed(f"build_set_{name}")] = f"Builds the set `{name}` for one target.", members
+    assets_by_job = {job: members for job, (_, members) in selections.items()}
+    partitions = dg.StaticPartitionsDefinition(graph.project.targets)
+    loaded = LoadedProject(resource, graph, names, partitions, ops.assign_ops(graph), assets_by_job)
     # A check that a failed run has selected and not evaluated shows as failed. A verifying run adds these.
     nightly_checks = dg.AssetSelection.checks(
         *(names.check_key(c) for c in graph.checks if c.name == "reproducible")
@@ -63,7 +70,7 @@ def build_definitions(
     ]
 
     @dg.schedule(
-        name=names.of("nightly_rebuild"),
+        name=names.prefixed("nightly_rebuild"),
         description="Rebuilds every target without the cache, and checks that the bytes are the cached ones.",
         job=builds[0],
         cron_schedule=f"{graph.project.dagster.nightly[1]} {graph.project.dagster.nightly[0]} * * *",
@@ -71,25 +78,23 @@ def build_definitions(
         default_status=dg.DefaultScheduleStatus.RUNNING if automation else dg.DefaultScheduleStatus.STOPPED,
     )
     def nightly() -> list[dg.RunRequest]:
+        """Returns a request to rebuild each target without the cache."""
         tags = {VERIFY_TAG: "true"}
         return [dg.RunRequest(target, partition_key=target, tags=tags) for target in graph.project.targets]
 
-    watcher = Sensor(loaded)
-
-    @dg.sensor(
-        name=names.of("on_source_change"),
+    on_source_change = dg.SensorDefinition(
+        evaluation_fn=Sensor(loaded).tick,
+        name=names.prefixed("on_source_change"),
         description="Requests the assets and targets that edits, or command-line builds, have left behind.",
         job=builds[0],
         minimum_interval_seconds=1,
         default_status=dg.DefaultSensorStatus.RUNNING if automation else dg.DefaultSensorStatus.STOPPED,
     )
-    def on_source_change(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
-        return watcher.tick(context)
 
     return dg.Definitions(
-        assets=specs.assets(),
+        assets=ops.asset_definitions(loaded),
         schedules=[nightly],
         sensors=[on_source_change],
-        jobs=[*builds, upkeep.accept_layouts(loaded, specs.partitions), upkeep.wipe_removed_assets(loaded)],
-        resources={names.of("shader_project"): resource},
+        jobs=[*builds, maintenance_jobs.accept_layouts(loaded), maintenance_jobs.wipe_removed_assets(loaded)],
+        resources={names.prefixed("shader_project"): resource},
     )

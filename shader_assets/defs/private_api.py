@@ -1,4 +1,4 @@
-"""All that needs a part of Dagster that is not public. Each function imports its part when it is called.
+"""The few functions that need a part of Dagster that is not public. Each imports its part when it is called.
 
 Should a release of Dagster move one, the function does without, as its docstring says.
 """
@@ -13,7 +13,10 @@ _MOVED = (ImportError, AttributeError)
 
 
 def failure(message: str, metadata: dict[str, Any]) -> dg.Failure:
-    """One that the UI shows without a Python stack, or else an ordinary one."""
+    """Returns the exception with which an op fails, such that the UI shows `message` without a Python stack.
+
+    If Dagster has moved the classes for that, it is an ordinary `Failure`. Neither kind is retried.
+    """
     try:
         from dagster._core.errors import DagsterUserCodeProcessError
         from dagster_shared.error import SerializableErrorInfo
@@ -21,7 +24,7 @@ def failure(message: str, metadata: dict[str, Any]) -> dg.Failure:
         return dg.Failure(message, metadata, allow_retries=False)
 
     class BuildFailure(dg.Failure, DagsterUserCodeProcessError):
-        """Dagster records the second kind of error as it is given."""
+        """A failure that also counts as a user process's error, which Dagster records as it is given."""
 
         def __init__(self) -> None:
             Exception.__init__(self, message)
@@ -32,7 +35,10 @@ def failure(message: str, metadata: dict[str, Any]) -> dg.Failure:
 
 
 def selected_in_run(context: dg.AssetExecutionContext) -> tuple[Set[dg.AssetKey], Set[dg.AssetCheckKey]]:
-    """The assets and checks of all of a run's ops. Or else this op's own, which then builds by itself."""
+    """Returns the keys of the assets and of the checks that the whole run selects, over all of its ops.
+
+    If Dagster does not tell, they are only the calling op's, and each op then builds by itself.
+    """
     with contextlib.suppress(*_MOVED):
         layer = context.job_def.asset_layer
         return layer.selected_asset_keys, layer.asset_graph.asset_check_keys
@@ -40,7 +46,10 @@ def selected_in_run(context: dg.AssetExecutionContext) -> tuple[Set[dg.AssetKey]
 
 
 def checked_materialization(record: dg.EventLogRecord) -> Any:
-    """Ties a check's result to a materialization. With None, the result is only in the check's history."""
+    """Returns the reference that ties a check's result to the materialization in `record`.
+
+    If Dagster has moved that class, it returns None, and the result is only in the check's history.
+    """
     try:
         from dagster._core.definitions.asset_checks.asset_check_evaluation import (
             AssetCheckEvaluationTargetMaterializationData,
@@ -64,6 +73,6 @@ def reload_location(context: dg.SensorEvaluationContext) -> bool:
 
 
 def cancel(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
-    """Ends a run whose process has gone, or else leaves that to the user."""
+    """Marks a run whose process has gone as cancelled. If Dagster cannot, that is left to the user."""
     with contextlib.suppress(*_MOVED):
         instance.report_run_canceled(run, message)

@@ -20,12 +20,15 @@ from dagster._serdes import ConfigurableClassData
 from sqlalchemy.pool import StaticPool
 
 MOST_OPEN = 8
-"""Each run has a database of its own."""
+"""How many databases stay open at once. Each run has one of its own."""
 _BUSY_SECONDS = 60
 
 
 class PooledEventLogStorage(SqliteEventLogStorage):
-    """The stock class makes a new engine, and so compiles its SQL again, for every query."""
+    """Dagster's SQLite event log storage, made faster by keeping connections and a few answers.
+
+    The stock class makes a new engine, and so compiles its SQL again, for every query.
+    """
 
     def __init__(self, base_dir: str, inst_data: ConfigurableClassData | None = None) -> None:
         self._engines: OrderedDict[str, db.Engine] = OrderedDict()
@@ -39,14 +42,20 @@ class PooledEventLogStorage(SqliteEventLogStorage):
     def from_config_value(
         cls, inst_data: ConfigurableClassData | None, config_value: Any
     ) -> "PooledEventLogStorage":
+        """Returns the storage that the `config` of a dagster.yaml describes."""
         return cls(inst_data=inst_data, **config_value)
 
     def _engine(self, shard: str) -> db.Engine:
+        """Returns the open SQLAlchemy engine of one database file, a shard: a run's, or the index of all.
+
+        Beyond `MOST_OPEN`, the one that was used longest ago is closed.
+        """
         if shard not in self._engines:
             if len(self._engines) == MOST_OPEN:
                 self._engines.popitem(last=False)[1].dispose()
 
             def connect() -> sqlite3.Connection:
+                """Opens the database file for use from any thread."""
                 path = self.path_for_shard(shard)
                 connection = sqlite3.connect(path, _BUSY_SECONDS, check_same_thread=False)
                 # With a write-ahead log, a power cut can then lose the last events but damages nothing.
@@ -59,6 +68,7 @@ class PooledEventLogStorage(SqliteEventLogStorage):
 
     @contextmanager
     def _connect(self, shard: str) -> Iterator[db.Connection]:
+        """Yields the kept connection to one database file, in a transaction and for one thread at a time."""
         if shard not in self._initialized_dbs:
             with super()._connect(shard):  # Makes the tables.
                 pass
@@ -68,18 +78,21 @@ class PooledEventLogStorage(SqliteEventLogStorage):
     # The stock class asks the database for its schema at every event. Migrations only ever add to it.
 
     def has_table(self, table_name: str) -> bool:
+        """Returns whether the database has this table. Once it does, the database is not asked again."""
         if table_name not in self._present and super().has_table(table_name):
             self._present.add(table_name)
         return table_name in self._present
 
     def _has_asset_key_col_on_connection(self, conn: db.Connection, column_name: str) -> bool:
+        """Returns whether the table of assets has this column. Once it does, it is not asked again."""
         if column_name not in self._present and super()._has_asset_key_col_on_connection(conn, column_name):
             self._present.add(column_name)
         return column_name in self._present
 
-    # The stock class decodes each asset's last event at every look, and the sensor looks at all of them.
+    # The stock class decodes each asset's last event at every query, and the sensor asks for all of them.
 
     def _get_latest_materialization_records(self, raw_asset_rows: Any) -> Mapping[AssetKey, Any]:
+        """Returns each asset's latest materialization by key, and decodes only the rows that have changed."""
         found, unknown = {}, []
         for row in raw_asset_rows:
             stored, key, record = self._decoded.get(row["asset_key"], (None, None, None))
@@ -89,7 +102,7 @@ class PooledEventLogStorage(SqliteEventLogStorage):
                 unknown.append(row)
         if unknown:
             found |= super()._get_latest_materialization_records(unknown)
-        for row in (each for each in unknown if each["last_materialization"]):
+        for row in (row for row in unknown if row["last_materialization"]):
             if key := AssetKey.from_db_string(row["asset_key"]):
                 stored = row["last_materialization"], row["asset_details"]
                 self._decoded[row["asset_key"]] = stored, key, found.get(key)
@@ -98,10 +111,12 @@ class PooledEventLogStorage(SqliteEventLogStorage):
     # The stock class waits for a run's file to change, which happens only when its last connection closes.
 
     def watch(self, run_id: str, cursor: str | None, callback: EventHandlerFn) -> None:
+        """Has `callback` called for each event of a run after `cursor`, by polling the database."""
         self._poller = self._poller or SqlPollingEventWatcher(self)
         self._poller.watch_run(run_id, cursor, callback)
 
     def end_watch(self, run_id: str, handler: EventHandlerFn) -> None:
+        """Stops calling a handler that was given to `watch`."""
         if self._poller:
             self._poller.unwatch_run(run_id, handler)
 
@@ -111,10 +126,12 @@ class PooledEventLogStorage(SqliteEventLogStorage):
                 self._engines.popitem()[1].dispose()
 
     def wipe(self) -> None:
+        """Closes the open databases, and deletes all events."""
         self._close_all()
         super().wipe()
 
     def dispose(self) -> None:
+        """Stops polling, and closes the open databases."""
         if self._poller:
             self._poller.close()
             self._poller = None

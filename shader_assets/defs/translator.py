@@ -7,6 +7,8 @@ from msgspec import Struct
 
 
 class ShaderAsset(Struct, frozen=True):
+    """What a `ShaderTranslator` is told about one asset."""
+
     name: str
     """Such as `forward/lit.frag.spv` or `source/include/brdf.glsl`."""
     stage: str
@@ -21,17 +23,23 @@ class ShaderAsset(Struct, frozen=True):
 
 
 class ShaderTranslator:
-    """Subclass it, and pass an instance to `build_definitions`."""
+    """Chooses each asset's key, group, owners and tags.
+
+    Subclass it, and pass an instance to `build_definitions`.
+    """
 
     def get_asset_key(self, asset: ShaderAsset) -> dg.AssetKey:
+        """Returns the key under which Dagster knows the asset. No two assets may get the same."""
         return asset.key
 
     def get_group_name(self, asset: ShaderAsset) -> str:
+        """Returns the group in which the UI shows the asset."""
         return asset.group
 
     def get_owners(self, asset: ShaderAsset) -> Sequence[str]:
+        """Returns the asset's owners, as email addresses or as `team:NAME`."""
         return ()
 
     def get_tags(self, asset: ShaderAsset) -> Mapping[str, str]:
-        """Beside `stage`."""
+        """Returns further tags for the asset. It always has the tag `stage` too."""
         return {}

@@ -1,4 +1,4 @@
-"""What a workspace.yaml loads. Its `working_directory` is the project."""
+"""The module that a workspace.yaml has Dagster load. Its `working_directory` is the project."""
 
 import gc
 import sys
@@ -11,6 +11,10 @@ from shader_assets.errors import ConfigError
 
 
 def _project() -> Path:
+    """Returns the project's folder, which is the `working_directory` in workspace.yaml.
+
+    Raises ConfigError if that is relative and Dagster was started in another folder than the file's.
+    """
     # Dagster tells a module its working directory in only one way: it is first on the path during the import.
     folder = Path(sys.path[0])
     if not folder.is_absolute() and not any(Path().glob("workspace.y*ml")):

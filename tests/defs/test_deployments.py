@@ -124,7 +124,7 @@ def test_only_two_modules_import_what_dagster_keeps_private():
 
     found = {
         path.name
-        for path in Path(package.__file__).parent.glob("*.py")
+        for path in Path(package.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Import | ast.ImportFrom) and is_private(node)
     }

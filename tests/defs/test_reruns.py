@@ -2,8 +2,7 @@ import time
 
 import dagster as dg
 
-from shader_assets.defs.runs import forecast
-from shader_assets.defs.sensor import past_runs, tick
+from shader_assets.defs.sensor import dry_run, past_runs, tick
 from tests.support.deployment import (
     ARRAYS,
     PIPELINES,
@@ -143,7 +142,7 @@ def test_a_deleted_output_is_made_again(built):
 
 
 def test_a_heavy_shader_is_not_tried_in_the_sensor_and_still_spares_layout_consumers(built, monkeypatch):
-    monkeypatch.setattr(forecast, "_TRIAL_SECONDS", 0)
+    monkeypatch.setattr(dry_run, "_TRIAL_SECONDS", 0)
     edit(built.workspace, "scene/lit.frag", "2.0", "4.0")
     assert list(map(made, built.settle())) == [LIT, {ARRAYS, "report"}]
     assert built.unsynced() == set()

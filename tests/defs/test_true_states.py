@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from shader_assets.defs import build_definitions
-from shader_assets.defs.runs import forecast
+from shader_assets.defs.sensor import dry_run
 from tests.support.deployment import (
     ARRAYS,
     PIPELINES,
@@ -87,7 +87,7 @@ def test_a_member_that_was_added_unused_is_breaking_once_a_body_reads_it(built):
 
 @pytest.mark.parametrize("seconds", [3, 0])
 def test_validation_names_what_is_broken_now_and_layouts_are_still_checked(built, monkeypatch, seconds):
-    monkeypatch.setattr(forecast, "_TRIAL_SECONDS", seconds)
+    monkeypatch.setattr(dry_run, "_TRIAL_SECONDS", seconds)
     for path, old, new in (
         ("lit.frag", "2.0", "oops"),
         ("mesh.vert", "0.5", "nope"),

@@ -51,6 +51,7 @@ ARRAYS, STRUCTS, PIPELINES = "scene/scene_spirv.cpp", "scene/scene_layout.h", "s
 
 
 def stages(shader, shader_set="scene/scene"):
+    """Returns the names of a shader's `.compiled`, `.spv` and `.json` assets."""
     return {f"{shader_set}/{shader}.{suffix}" for suffix in ("compiled", "spv", "json")}
 
 
@@ -59,29 +60,43 @@ def key(name):
 
 
 def edit(workspace, path, old, new):
+    """Replaces text in a project file, which must contain it."""
     text = (workspace.root / path).read_text()
     assert old in text
     workspace.write({path: text.replace(old, new)})
 
 
 def made(*results):
+    """Returns the names of the assets that these runs materialized."""
     return {e.asset_key.to_user_string() for r in results for e in r.get_asset_materialization_events()}
 
 
 def verdicts(*results):
-    return {each.check_name: each for result in results for each in result.get_asset_check_evaluations()}
+    """Returns the results of the checks that these runs evaluated, by the check's name."""
+    return {
+        evaluation.check_name: evaluation
+        for result in results
+        for evaluation in result.get_asset_check_evaluations()
+    }
 
 
 def errors(result):
+    """Returns the error of each op that failed in a run."""
     return [event.event_specific_data.error for event in result.get_step_failure_events()]
 
 
 def rows(table):
+    """Returns a metadata table's rows as tuples."""
     names = [column.name for column in table.schema.columns]
     return [tuple(record.data[name] for name in names) for record in table.records]
 
 
 class Deployment:
+    """A project's definitions, whose jobs, sensor and schedule a test drives in its own process.
+
+    `options` go to `build_definitions`.
+    """
+
     def __init__(self, workspace, instance, **options):
         self.workspace, self.instance, self.cursor, self.skip_message = workspace, instance, None, None
         self._options = options
@@ -92,6 +107,7 @@ class Deployment:
         self.graph = self.defs.resolve_asset_graph()
 
     def run(self, selection=None, target=TARGET, job="build_shaders", tags=None):
+        """Runs a job for one target, or only the named assets of it. Returns the result, failed or not."""
         return self.defs.resolve_job_def(job).execute_in_process(
             partition_key=target,
             instance=self.instance,
@@ -101,12 +117,14 @@ class Deployment:
         )
 
     def tick(self):
+        """Evaluates the sensor once, and returns its run requests."""
         context = dg.build_sensor_context(self.instance, self.cursor, definitions=self.defs)
         result = self.defs.resolve_sensor_def("on_source_change").evaluate_tick(context)
         self.cursor, self.skip_message = result.cursor, result.skip_message
         return result.run_requests
 
     def execute(self, request):
+        """Runs what one of the sensor's requests asks for, and returns the result."""
         job = self.defs.resolve_job_def("build_shaders").get_subset(
             asset_selection=set(request.asset_selection), asset_check_selection=set(request.asset_check_keys)
         )
@@ -115,7 +133,7 @@ class Deployment:
         )
 
     def settle(self):
-        """Does as the daemon would, until the sensor is quiet. Gives the runs."""
+        """Ticks and runs as the daemon would, until the sensor is quiet. Returns the runs' results."""
         results = []
         while requests := self.tick():
             results += map(self.execute, requests)
@@ -123,29 +141,38 @@ class Deployment:
         return results
 
     def nightly(self):
+        """Runs what the nightly schedule requests, and returns the results."""
         context = dg.build_schedule_context(
             self.instance, datetime(2026, 1, 1, tzinfo=UTC), repository_def=self.defs.get_repository_def()
         )
         requests = self.defs.resolve_schedule_def("nightly_rebuild").evaluate_tick(context).run_requests
-        return [self.run(target=each.partition_key, tags=each.tags) for each in requests]
+        return [self.run(target=request.partition_key, tags=request.tags) for request in requests]
 
     def unsynced(self, target=TARGET):
-        """By the code that the UI asks."""
+        """Returns the assets that the UI would show as unsynced, by the code that the UI asks."""
         resolver = CachingStaleStatusResolver(self.instance, self.graph, LoadingContextForTest(self.instance))
         keys = self.graph.materializable_asset_keys
         return {k.to_user_string() for k in keys if resolver.get_status(k, target) != StaleStatus.FRESH}
 
     def shown_as_failed(self, target=TARGET):
-        def status(each):
-            partitions = self.graph.get(each).partitions_def
-            return (self.instance.get_status_by_partition(each, [target], partitions) or {}).get(target)
+        """Returns the assets that the UI would show as failed."""
+
+        def status(asset_key):
+            partitions = self.graph.get(asset_key).partitions_def
+            return (self.instance.get_status_by_partition(asset_key, [target], partitions) or {}).get(target)
 
         keys = self.graph.materializable_asset_keys
-        return {each.to_user_string() for each in keys if (s := status(each)) and s.name == "FAILED"}
+        return {
+            asset_key.to_user_string()
+            for asset_key in keys
+            if (s := status(asset_key)) and s.name == "FAILED"
+        }
 
     def checks(self, target=TARGET):
-        """The status of each that has one, as the UI works it out."""
-        keys = [(each, self.graph.get(each).partitions_def) for each in self.graph.asset_check_keys]
+        """Returns the status that the UI would show for each check that has one, by `<set> <check>`."""
+        keys = [
+            (check_key, self.graph.get(check_key).partitions_def) for check_key in self.graph.asset_check_keys
+        ]
         return {
             f"{check.asset_key.path[0]} {check.name}": status.name
             for check, state in self.instance.event_log_storage.get_asset_check_state(keys).items()
@@ -154,6 +181,7 @@ class Deployment:
         }
 
     def last(self, name, target=TARGET):
+        """Returns an asset's latest materialization in a target, or in any for None."""
         wanted = dg.AssetRecordsFilter(key(name), asset_partitions=target and [target])
         return self.instance.fetch_materializations(wanted, limit=1).records[0].asset_materialization
 

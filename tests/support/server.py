@@ -14,11 +14,17 @@ PATIENCE = 300
 
 
 def free_port():
+    """Returns a port of the loopback address on which nothing listens."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
 
 
 class Server:
+    """A server process on a free port, with its output in the file `log`.
+
+    At the end of a `with` block it is killed, with all the processes that it started.
+    """
+
     def __init__(self, command, cwd, log, env=None):
         self.port, self.log = free_port(), log
         self.url = f"http://127.0.0.1:{self.port}"
@@ -35,22 +41,23 @@ class Server:
         return self
 
     def __exit__(self, *_):
-        for each in [*self.descendants(), self.process]:
+        for process in [*self.descendants(), self.process]:
             with contextlib.suppress(psutil.NoSuchProcess):
-                each.kill()
+                process.kill()
         self.process.wait()
 
     def descendants(self):
-        """The live ones among those that any call has seen."""
+        """Returns the server's live descendants, including orphans that an earlier call saw."""
         if self.process.poll() is None:
             self._seen.update(psutil.Process(self.process.pid).children(recursive=True))
         alive = []
-        for each in self._seen:
+        for process in self._seen:
             with contextlib.suppress(psutil.NoSuchProcess):
-                alive += [each] * (each.is_running() and each.status() != psutil.STATUS_ZOMBIE)
+                alive += [process] * (process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
         return alive
 
     def query(self, text):
+        """Returns the data that the server gives for a GraphQL query."""
         body = json.dumps({"query": text}).encode()
         request = urllib.request.Request(f"{self.url}/graphql", body, {"content-type": "application/json"})
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -58,6 +65,7 @@ class Server:
             return json.load(response)["data"]
 
     def until(self, condition):
+        """Waits for `condition` to return something true, and returns that. Fails if the server ends."""
         deadline = time.monotonic() + PATIENCE
         while True:
             with contextlib.suppress(OSError):
@@ -67,20 +75,21 @@ class Server:
             time.sleep(0.5)
 
     def assets(self):
+        """Returns the names of the assets that the server has loaded."""
         return {
             "/".join(n["assetKey"]["path"])
             for n in self.query("{assetNodes {assetKey {path}}}")["assetNodes"]
         }
 
     def runs(self):
-        """The newest first."""
+        """Returns all runs, the newest first."""
         fields = "id status jobName assetSelection {path} tags {key value}"
         return self.query(f"{{runsOrError {{... on Runs {{results {{{fields}}}}}}}}}")["runsOrError"][
             "results"
         ]
 
     def ended(self, known=()):
-        """Waits for the end of a run that is not among `known`."""
+        """Waits for the end of a run that is not among `known`, and returns that run."""
         ids = {run["id"] for run in known}
 
         def found():

@@ -1,4 +1,8 @@
-"""`shader-assets dev`"""
+"""`shader-assets dev`: runs Dagster's web UI and daemon for a project, as a child process, until it is
+stopped.
+
+This process never imports Dagster. `defs/dev/serve.py` is the child.
+"""
 
 import contextlib
 import os
@@ -28,8 +32,12 @@ _STOP_SECONDS = 15
 def command(project: Path, port: int) -> None:
     """Starts the Dagster UI and daemon on loopback."""
     builder = Builder(project)
-    own_home = not os.environ.get("DAGSTER_HOME")
-    home = builder.root / ".shader-assets" / "dagster" if own_home else _given_home()
+    given_home = os.environ.get("DAGSTER_HOME")
+    home = (
+        Path(given_home).expanduser().absolute()
+        if given_home
+        else builder.root / ".shader-assets" / "dagster"
+    )
     # The server holds this, and so still does if this process is killed.
     lock = home / f".dev-{digest(os.fsencode(builder.root))[:12]}.lock"
     if _is_held(lock):
@@ -39,7 +47,7 @@ def command(project: Path, port: int) -> None:
         click.echo(warning, err=True)
     _check_port(port)
     dagster_home.prepare(home)
-    if own_home:
+    if not given_home:
         (home / ".gitignore").write_text("*\n")
     with (
         tempfile.TemporaryDirectory(dir=home, prefix=".workspace-") as folder,
@@ -51,7 +59,7 @@ def command(project: Path, port: int) -> None:
         server = subprocess.Popen(
             [
                 *(sys.executable, "-P", "-m", "shader_assets.defs.dev.serve"),
-                *(lock, f"http://{_HOST}:{port}", "own" if own_home else "shared"),
+                *(lock, f"http://{_HOST}:{port}", "shared" if given_home else "own"),
                 *("dev", "--workspace", file, "--host", _HOST, "--port", str(port), "--log-level", "warning"),
             ],
             env={
@@ -68,14 +76,15 @@ def command(project: Path, port: int) -> None:
             start_new_session=True,
         )
         try:
-            if hasattr(signal, "SIGHUP"):  # A closed terminal no longer reaches that group.
+            if hasattr(signal, "SIGHUP"):  # Closing the terminal does not reach that group.
                 signal.signal(signal.SIGHUP, signal.default_int_handler)
-            _serve(server, port)
+            _wait_for_server(server, port)
         finally:
             _stop(server)
 
 
 def _check_port(port: int) -> None:
+    """Raises ConfigError if nothing can listen on this port of the loopback address."""
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
@@ -83,11 +92,8 @@ def _check_port(port: int) -> None:
         raise ConfigError(f"cannot listen on port {port}: {reason}; choose another with --port") from None
 
 
-def _given_home() -> Path:
-    return Path(os.environ["DAGSTER_HOME"]).expanduser().absolute()
-
-
 def _is_held(lock: Path) -> bool:
+    """Returns whether a running server holds a project's lock file, and has written its address beside it."""
     if not lock.with_suffix(".url").exists():
         return False
     try:
@@ -97,7 +103,11 @@ def _is_held(lock: Path) -> bool:
         return True
 
 
-def _serve(server: subprocess.Popen[bytes], port: int) -> None:
+def _wait_for_server(server: subprocess.Popen[bytes], port: int) -> None:
+    """Prints the UI's address once the server accepts connections, and then waits for as long as it runs.
+
+    It never returns: it raises ShaderAssetsError if the server ends by itself.
+    """
     click.echo("Starting Dagster...", err=True)
     while server.poll() is None:
         with socket.socket() as probe:
@@ -111,6 +121,7 @@ def _serve(server: subprocess.Popen[bytes], port: int) -> None:
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
+    """Stops the server and all of its processes: as Ctrl-C would, and after 15 seconds by force."""
     if sys.platform == "win32":  # The console has given Ctrl-C to all of them.
         server.wait()
         return

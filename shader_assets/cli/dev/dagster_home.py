@@ -1,10 +1,11 @@
-"""The folder in which Dagster keeps its settings and history."""
+"""Prepares Dagster's home: the folder in which it keeps its settings, dagster.yaml, and its history."""
 
 import json
 import re
 from pathlib import Path
 
 _OURS = "  # `shader-assets dev` keeps this line current"
+"""The comment by which `prepare` knows the one line of a dagster.yaml that it may change."""
 _SETTINGS = """\
 # Written once by `shader-assets dev`, and yours to edit.
 telemetry:
@@ -42,7 +43,10 @@ retention:
 
 
 def prepare(home: Path) -> None:
-    """Writes a dagster.yaml if there is none. In ours, it follows the folder when that has moved."""
+    """Creates the folder `home`, and writes a dagster.yaml there if it has none.
+
+    In a file that it wrote earlier, it updates only the history's path, in case the folder has moved.
+    """
     home.mkdir(parents=True, exist_ok=True)
     base_dir = f"    base_dir: {json.dumps(str(home / 'history' / 'runs'), ensure_ascii=False)}{_OURS}"
     file = home / "dagster.yaml"

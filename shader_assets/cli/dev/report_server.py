@@ -13,13 +13,19 @@ from shader_assets.errors import ShaderAssetsError
 
 @contextlib.contextmanager
 def serving(builder: Builder, host: str, port: int) -> Iterator[str]:
-    """Gives the address. It takes `port` if that is free, so that the links in earlier runs still work."""
+    """Serves each target's report page over HTTP during a `with` block, and yields the server's address.
+
+    It takes `port` if that is free, so that the links in earlier runs still work, and otherwise any free one.
+    """
 
     class Pages(BaseHTTPRequestHandler):
+        """Answers requests for `/<target>.html` from the output folder, and for nothing else."""
+
         def do_GET(self) -> None:
+            """Sends a report page, or 404 if there is none, or 503 if the project cannot be read."""
             try:
                 project = builder.plan().project
-                pages = {f"/{each}.html": each for each in project.targets}
+                pages = {f"/{target}.html": target for target in project.targets}
                 page = (project.out / BOOKKEEPING / "report" / f"{pages[self.path]}.html").read_bytes()
             except (KeyError, FileNotFoundError):
                 self.send_error(HTTPStatus.NOT_FOUND, explain="Materialize the asset `report` first")
@@ -33,7 +39,7 @@ def serving(builder: Builder, host: str, port: int) -> Iterator[str]:
                 self.wfile.write(page)
 
         def log_message(self, *_: object) -> None:
-            pass
+            """Keeps requests out of the terminal."""
 
     try:
         server = ThreadingHTTPServer((host, port), Pages)

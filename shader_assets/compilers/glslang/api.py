@@ -132,6 +132,7 @@ def preprocess(
     alive: list[_Included] = []
 
     def include(header: bytes, parent: bytes, local: bool) -> int | None:
+        """Returns the address of a header's `_Included`, kept alive for glslang, or None if it is missing."""
         if (found := includer(header, parent, local)) is None:
             return None
         alive.append(_Included(*found, len(found[1])))

@@ -90,6 +90,7 @@ def parsed(
     alive: list[_Included] = []
 
     def include(header: bytes, depth: int, local: bool) -> int | None:
+        """Returns the address of a header's `_Included`, kept alive for glslang, or None if it is missing."""
         if (found := file.include(header, depth, local)) is None:
             return None
         name, text = found

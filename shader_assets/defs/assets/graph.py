@@ -1,4 +1,9 @@
-"""A plan's steps, of all targets, folded into assets."""
+"""Groups the steps of a plan, over all targets, into assets and checks.
+
+Dagster keeps two hashes for an asset. Its data version identifies what was built, and its code version how:
+here, with which settings. Dagster shows an asset as out of date when its code version, or the data version of
+an input, has changed since it was built.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -30,10 +35,11 @@ from shader_assets.project.lineage import Lineage
 from shader_assets.project.model import DagsterSettings
 
 REPORT = "report"
+"""The name of the one asset that is about the whole project."""
 NOT_BUILT = "not built"
 """The data version of an asset in a target that it has no step for."""
 GPU_COST = "gpu_cost"
-"""The check on each GPU asset. The others are about a whole set."""
+"""The name of the check on each GPU asset. The other checks are about a whole set, or the project."""
 _REPORT_KIND = Kind(
     REPORT,
     "set",
@@ -44,6 +50,8 @@ _REPORT_KIND = Kind(
 
 
 class Asset(Struct, frozen=True):
+    """An asset that runs build: one kind of step, for a shader or for a set, in all targets."""
+
     name: str
     kind: Kind
     set: str
@@ -51,14 +59,18 @@ class Asset(Struct, frozen=True):
     shader: str | None
     """None if it is about a whole set."""
     members: tuple[str, ...]
-    """The `Step.asset` of the steps that it stands for."""
+    """The `Step.asset` of its steps. There are several only with `assets = "set"`."""
     deps: tuple[str, ...]
+    """The built assets that it needs in any target."""
     sources: tuple[str, ...]
+    """The source assets that it is compiled from."""
     code_version: str
-    """Follows its settings."""
+    """A hash of its steps' settings."""
 
 
 class Source(Struct, frozen=True):
+    """An asset that people edit and no run builds: a shader, an include, or all of a set's files."""
+
     name: str
     files: tuple[str, ...]
     set: str | None
@@ -67,6 +79,8 @@ class Source(Struct, frozen=True):
 
 
 class Check(Struct, frozen=True):
+    """A check, such as `validation`, on one set. Dagster shows it on the page of `asset`."""
+
     name: str
     set: str
     """Empty for one about the whole project."""
@@ -74,11 +88,12 @@ class Check(Struct, frozen=True):
 
     @property
     def dagster_name(self) -> str:
+        """The check's name in Dagster. On `report`, which several sets share, the set's name goes first."""
         return f"{self.set}_{self.name}" if self.asset == REPORT and self.set else self.name
 
 
 class Shape(Struct, frozen=True):
-    """All that the definitions are made from."""
+    """All of a project that its Dagster definitions are made from. When it changes, they must be reloaded."""
 
     assets: dict[str, Asset]
     sources: dict[str, Source]
@@ -90,74 +105,85 @@ class Shape(Struct, frozen=True):
 
 
 def short_hash(value: object) -> str:
+    """Returns 16 characters of a hash of any value that msgspec can encode."""
     return digest(msgspec.msgpack.encode(value))[:16]
 
 
 class Graph:
-    """`assets` has each asset after those that it depends on."""
+    """A project's assets, sources and checks, with the steps behind each, as of one plan.
+
+    `assets` has each asset after those that it depends on. Assets go by their names without any prefix, such
+    as `forward/lit.frag.spv`.
+    """
 
     def __init__(self, planned: Plan, shape: Shape | None = None) -> None:
-        """`shape` takes the place of the one that the plan's steps give."""
+        """Derives the assets from the plan's steps, or takes a saved `shape` in their place.
+
+        Raises ConfigError if a source and an output would have the same name.
+        """
         self.planned, self.project = planned, planned.project
         self.by_id = {step.id: step for step in planned.steps}
         self.bookkeeping = self.project.out / BOOKKEEPING / "dagster"
+        """The hidden folder, in the output folder, for the files that runs and the sensor share."""
         self.removed_file = self.bookkeeping / "removed.json"
         self._by_set: dict[str, list[Step]] = {}
         for step in planned.steps:
             self._by_set.setdefault(step.set, []).append(step)
         self.sources: dict[str, Source] = {}
         self._per_set = self.project.dagster.assets == "set"
-        self._shaders = {
-            (each.name, shader.path): shader for each in self.project.sets for shader in each.shaders
-        }
+        self._shaders = {(s.name, shader.path): shader for s in self.project.sets for shader in s.shaders}
         self._lineage = Lineage(planned.files.read)
-        self.owners: dict[str, str] = {}
+        self._asset_of: dict[str, str] = {}
         """The asset of each `Step.asset`."""
         self.shape = shape or self._shape()
         self.assets, self.sources, self.checks = self.shape.assets, self.shape.sources, self.shape.checks
         self.sets: dict[str, list[str]] = {}
         """The assets of each set that has any."""
-        for asset in (each for each in self.assets.values() if each.set):
-            self.sets.setdefault(asset.set, []).append(asset.name)
+        for asset in self.assets.values():
+            if asset.set:
+                self.sets.setdefault(asset.set, []).append(asset.name)
 
     def _shape(self) -> Shape:
+        """Returns the assets, sources and checks that the plan's steps give, and fills `_asset_of`."""
         grouped: dict[str, list[Step]] = {}
-        for step in (each for each in self.planned.steps if each.kind.is_asset):
-            is_pooled = self._per_set and step.scope == "shader"
-            self.owners[step.asset] = name = step.kind.asset(step.set, "modules") if is_pooled else step.asset
+        for step in (step for step in self.planned.steps if step.kind.is_asset):
+            is_merged = self._per_set and step.scope == "shader"
+            name = step.kind.asset(step.set, "modules") if is_merged else step.asset
+            self._asset_of[step.asset] = name
             grouped.setdefault(name, []).append(step)
         found = {name: self._asset(name, steps) for name, steps in grouped.items()}
         checks = list(self._checks(found))
         found[REPORT] = self._report(found, checks)
         # A check runs with its asset, and the report shows its result. So both follow the check's settings.
-        for check in (each for each in checks if each.name == "validation"):
-            judged_by = [s.recipe for s in self._by_set.get(check.set, ()) if s.kind in CHECKS]
+        for check in (check for check in checks if check.name == "validation"):
+            recipes = [s.recipe for s in self._by_set.get(check.set, ()) if s.kind in CHECKS]
             for name in dict.fromkeys([check.asset, REPORT]):
-                code_version = short_hash([found[name].code_version, check, judged_by])
+                code_version = short_hash([found[name].code_version, check, recipes])
                 found[name] = structs.replace(found[name], code_version=code_version)
         # Shaders' assets first: the checks on a set's own asset are about all of them.
         order = TopologicalSorter({name: asset.deps for name, asset in found.items()}).static_order()
         assets = {name: found[name] for name in sorted(order, key=lambda n: found[n].kind.scope == "set")}
         for name in self.sources.keys() & assets.keys():
             raise ConfigError(f"{name} would name both a source and an output; rename the set `source`")
-        removed = {
-            name: path
-            for name, path in self._removed().items()
-            if name not in assets and name not in self.sources
-        }
+        present = assets.keys() | self.sources.keys()
+        removed = {name: path for name, path in self._removed().items() if name not in present}
         return Shape(assets, self.sources, checks, self.project.targets, self.project.dagster, removed)
 
     def _removed(self) -> dict[str, list[str]]:
-        """As the last run left it. Loading the definitions cannot ask the instance."""
+        """Returns the key path of each removed asset by name, from the file that the last run wrote.
+
+        Dagster's event log has the same list, but cannot be asked while the definitions load.
+        """
         try:
             return msgspec.json.decode(self.removed_file.read_bytes(), type=dict[str, list[str]])
         except (OSError, msgspec.DecodeError):
             return {}
 
     def _asset(self, name: str, steps: Sequence[Step]) -> Asset:
+        """Returns the asset `name` that consists of `steps`, which are of one kind and may span targets."""
         first = steps[0]
         roots = dict.fromkeys(step.subject for step in steps if step.scope == "shader" and not step.needs)
-        parts = self._with_parts(steps)
+        parts = self._with_helper_steps(steps)
         return Asset(
             name,
             first.kind,
@@ -170,15 +196,24 @@ class Graph:
             code_version=short_hash([(step.id, step.recipe) for step in parts if step.kind is not DRIVERS]),
         )
 
-    def _with_parts(self, steps: Sequence[Step]) -> list[Step]:
-        """A step that is no asset counts toward those that need it, with its settings and its own needs."""
+    def _with_helper_steps(self, steps: Sequence[Step]) -> list[Step]:
+        """Returns `steps`, and the steps that they need which are no asset themselves.
+
+        Such a step counts toward the assets that need it, with its settings and its own needs.
+        """
         needed = (self.by_id[need] for step in steps for need in step.need_ids)
         return [*steps, *(step for step in needed if not step.kind.is_asset)]
 
     def _deps(self, steps: Iterable[Step]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.owners[n] for step in steps for n in step.needs if n in self.owners))
+        """Returns the names of the assets that these steps need directly, each once."""
+        needs = (need for step in steps for need in step.needs)
+        return tuple(dict.fromkeys(self._asset_of[need] for need in needs if need in self._asset_of))
 
     def _sources(self, set_name: str, shaders: Iterable[str]) -> tuple[str, ...]:
+        """Returns the names of the source assets for some shaders of a set and all that they may include.
+
+        It adds those assets to `sources`.
+        """
         files = dict.fromkeys(
             file for path in shaders for file in self._lineage.files(self._shaders[set_name, path])
         )
@@ -188,86 +223,99 @@ class Graph:
             return (name,)
         for file in files:
             name = f"source/{file}"
-            if file in shaders or name not in self.sources:
-                shader = self._shaders[set_name, file] if file in shaders else None
-                self.sources[name] = (
-                    Source(name, (file,), set_name, shader.language)
-                    if shader
-                    else Source(name, (file,), None)
-                )
+            if file in shaders:
+                self.sources[name] = Source(name, (file,), set_name, self._shaders[set_name, file].language)
+            elif name not in self.sources:
+                self.sources[name] = Source(name, (file,), None)
         return tuple(f"source/{file}" for file in files)
 
     def _checks(self, assets: Mapping[str, Asset]) -> Iterator[Check]:
+        """Yields the checks of each set, of each GPU asset, and of the whole project."""
         budgeted = {step.set for step in self.planned.steps if step.kind in (BUDGET, GPU_BUDGET)}
         own = {(asset.set, asset.kind): name for name, asset in assets.items() if asset.shader is None}
-        for name in (each.name for each in self.project.sets):
-            # Dagster hangs a check on an asset. This one is redone whenever a module of the set changes.
-            anchor = own.get((name, CPP)) or own.get((name, RUST)) or REPORT
+        for name in (shader_set.name for shader_set in self.project.sets):
+            # Every check must belong to an asset. This one is redone whenever a module of the set changes.
+            checked = own.get((name, CPP)) or own.get((name, RUST)) or REPORT
             for check in ("validation", "compatible_layout", "reproducible"):
-                yield Check(check, name, anchor)
+                yield Check(check, name, checked)
             if name in budgeted:
-                yield Check("budgets", name, anchor)
+                yield Check("budgets", name, checked)
             if pipelines := own.get((name, PIPELINE)):
                 yield Check("pipeline_links", name, pipelines)
-        yield from (Check(GPU_COST, each.set, name) for name, each in assets.items() if each.kind is GPU)
+        yield from (Check(GPU_COST, asset.set, name) for name, asset in assets.items() if asset.kind is GPU)
         yield Check("compatible_sets", "", REPORT)
 
     def _report(self, assets: Mapping[str, Asset], checks: Iterable[Check]) -> Asset:
+        """Returns the asset `report`, which depends on the edited modules of every set."""
         # Through a set's arrays where it has them, so that the lineage has one edge a set.
-        anchors = {check.set: check.asset for check in checks if check.name == "validation"}
-        edited = [a.name for a in assets.values() if a.kind is EDITED and anchors[a.set] == REPORT]
-        deps = (*(name for name in anchors.values() if name != REPORT), *edited)
+        checked = {check.set: check.asset for check in checks if check.name == "validation"}
+        edited = [a.name for a in assets.values() if a.kind is EDITED and checked[a.set] == REPORT]
+        deps = (*(name for name in checked.values() if name != REPORT), *edited)
         # It follows the list of assets, so that any one's removal brings a run, which removes its files.
         return Asset(REPORT, _REPORT_KIND, "", None, (), deps, (), short_hash(list(assets)))
 
     @cached_property
     def version_of_shape(self) -> str:
-        """Changes when the definitions would."""
+        """A hash that changes whenever the Dagster definitions would."""
         return short_hash(self.shape)
 
     @cached_property
     def version_of_drivers(self) -> str:
-        """Changes when one of this machine's drivers comes, goes or is replaced."""
+        """A hash that changes when one of this machine's GPU drivers comes, goes or is replaced."""
         return short_hash([step.recipe for step in self.planned.steps if step.kind is DRIVERS])
 
     def steps(self, name: str, target: str) -> list[Step]:
+        """Returns the steps of the asset `name` in one target. There are none if it is not built there."""
         members = self.assets[name].members if name in self.assets else ()
         return [step for member in members if (step := self.by_id.get(step_id(target, member)))]
 
     def steps_of_set(self, set_name: str, target: str, *kinds: Kind) -> list[Step]:
-        """Of these kinds, or of any."""
+        """Returns a set's steps in one target: those of the given kinds, or all if none is given."""
         steps = self._by_set.get(set_name, ())
         return [step for step in steps if step.partition == target and (not kinds or step.kind in kinds)]
 
-    def judged_by(self, name: str) -> list[str]:
-        """The assets that its checks, or the report's page, are about without being its inputs."""
+    def checked_assets(self, name: str) -> list[str]:
+        """Returns the assets that the checks on the asset `name` examine, although they are not its inputs.
+
+        For `report` they are the assets that its page describes. When one is rebuilt, `name` must run again.
+        """
         if name == REPORT:
             return [
-                n
-                for n, each in self.assets.items()
-                if each.kind.scope == "shader" and each.kind is not COMPILED
+                a.name for a in self.assets.values() if a.kind.scope == "shader" and a.kind is not COMPILED
             ]
-        if (asset := self.assets[name]).kind.scope == "set" and Check(
-            "validation", asset.set, name
-        ) in self.checks:
-            limited = {n for step in self._by_set[asset.set] if step.kind is GPU_BUDGET for n in step.needs}
-            measured = {self.owners[each] for each in limited if each in self.owners}
+        asset = self.assets[name]
+        if asset.kind.scope == "set" and Check("validation", asset.set, name) in self.checks:
+            measured = set(self._deps(step for step in self._by_set[asset.set] if step.kind is GPU_BUDGET))
             return [n for n in self.sets[asset.set] if self.assets[n].kind is MANIFEST or n in measured]
         return []
 
     def deps_in(self, name: str, target: str) -> tuple[str, ...]:
-        """Dagster has one graph for all targets. These are the assets that its own steps need in one."""
+        """Returns the assets that the asset `name` needs in one target.
+
+        `Asset.deps` may have more, since Dagster has one graph for all targets.
+        """
         if name == REPORT:
             return self.assets[name].deps
-        return self._deps(self._with_parts(self.steps(name, target)))
+        return self._deps(self._with_helper_steps(self.steps(name, target)))
+
+    def versioned_steps(self, name: str, target: str) -> list[Step]:
+        """Returns the steps whose results make up an asset's data version in one target.
+
+        They are its own, except that `report` has none and takes those of its inputs.
+        """
+        names = self.assets[name].deps if name == REPORT else [name]
+        return [step for asset in names for step in self.steps(asset, target)]
 
     def version(self, name: str, target: str, versions: Mapping[str, str]) -> str | None:
-        """An asset's data version, from its steps' by id. None if one of them has none."""
-        names = self.assets[name].deps if name == REPORT else [name]
-        ids = [step.id for each in names for step in self.steps(each, target)]
-        if not all(each in versions for each in ids):
+        """Returns an asset's data version in one target, from `versions`, which has each step's by its id.
+
+        It is None if one of its steps has no version, and `NOT_BUILT` if it has no steps in that target.
+        """
+        ids = [step.id for step in self.versioned_steps(name, target)]
+        if not all(key in versions for key in ids):
             return None
-        return version_of([versions[each] for each in ids]) if ids else NOT_BUILT
+        return version_of([versions[key] for key in ids]) if ids else NOT_BUILT
 
     def source_version(self, source: Source) -> str:
+        """Returns the data version of a source asset: a hash of its files' bytes."""
         return version_of([self.planned.files.digest(file) or "missing" for file in source.files])

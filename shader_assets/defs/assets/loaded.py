@@ -1,6 +1,6 @@
-"""What one loading of the definitions knows. The project may have changed since."""
+"""The project as it was when Dagster loaded the definitions, and the tags that its runs carry."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import dagster as dg
 from msgspec import Struct
@@ -10,30 +10,39 @@ from shader_assets.defs.assets.names import Names
 from shader_assets.defs.project import ShaderProject
 
 PROJECT_TAG = "shader-assets/project"
-"""On the runs of our jobs: the key of the project's report."""
+"""The tag that tells a project's runs from others. Its value is the key of the project's report."""
 VERIFY_TAG = "shader-assets/verify"
-"""On a run: rebuild without the cache, and compare."""
+"""The tag that makes a run rebuild without the cache, and compare the bytes with the cached ones."""
 
 
-class Loaded(Struct, frozen=True):
+class LoadedProject(Struct, frozen=True):
+    """The assets, names and jobs that Dagster has loaded. The files on disk may have changed since."""
+
     project: ShaderProject
     graph: Graph
     names: Names
+    partitions: dg.StaticPartitionsDefinition
+    """One for each target."""
     ops: dict[str, str]
-    """The op of each asset."""
-    jobs: dict[str, Sequence[str]]
+    """For each asset, the name of its op: the Dagster function that reports it in a run."""
+    jobs: dict[str, list[str]]
     """The assets of each job."""
 
     def plan(self) -> Graph:
-        """The project as it is now. Raises ConfigError."""
+        """Reads the project from disk again, and returns its present graph. Raises ConfigError."""
         return Graph(self.project.builder().plan())
 
-    def selected_by(self, run: dg.DagsterRun) -> list[str] | None:
-        """Our assets in a run, as far as the run says: its selection, or else all of its job's.
+    def assets_among(self, keys: Iterable[dg.AssetKey]) -> list[str]:
+        """Returns the names of the project's built assets that have one of `keys`, in dependency order."""
+        chosen = set(self.names.from_keys(keys))
+        return [name for name in self.graph.assets if name in chosen]
 
-        None for a team's own job.
+    def selected_by(self, run: dg.DagsterRun) -> Sequence[str]:
+        """Returns the names of the project's assets that a run builds: its selection, or else all of its
+        job's.
+
+        A run of the whole of a team's own job does not say which those are, and gives none.
         """
         if run.asset_selection or run.asset_check_selection:
-            chosen = set(self.names.of_keys(run.asset_selection or ()))
-            return [name for name in self.graph.assets if name in chosen]
-        return list(self.jobs[run.job_name]) if run.job_name in self.jobs else None
+            return self.assets_among(run.asset_selection or ())
+        return self.jobs.get(run.job_name, ())

@@ -1,4 +1,7 @@
-"""Keys and names in the spellings that Dagster accepts."""
+"""Turns the names of assets, groups and jobs into the keys and spellings that Dagster accepts.
+
+An asset key is the path, a list of strings, under which Dagster stores an asset's history.
+"""
 
 import posixpath
 import re
@@ -15,29 +18,37 @@ _REFUSED = re.compile(r"[^A-Za-z0-9_.-]|_(?=u[0-9A-F]{4})")
 
 
 def escape(part: str) -> str:
-    """`a b.frag` is `a_u0020_b.frag`. The empty part, at the start of an absolute path, is `_u0000_`."""
+    """Returns one part of a path as a part of an asset key: `a b.frag` gives `a_u0020_b.frag`.
+
+    The empty part, at the start of an absolute path, gives `_u0000_`.
+    """
     return _REFUSED.sub(lambda match: f"_u{ord(match[0]):04X}_", part or "\0")
 
 
 def identifier(text: str) -> str:
+    """Returns `text` with an underscore for each character that is no ASCII letter or digit."""
     return re.sub(r"\W", "_", text, flags=re.ASCII)
 
 
 class Names:
+    """Maps a project's asset names to Dagster's keys and back, by the user's prefix and translator."""
+
     def __init__(self, prefix: str | None, graph: Graph, translator: ShaderTranslator) -> None:
+        """Raises ConfigError if the prefix has an empty part, or the translator gives two assets one key."""
         self._prefix, self.translator = prefix.split("/") if prefix else [], translator
         if not all(self._prefix):
             raise ConfigError(f"the prefix {prefix!r} has an empty part")
-        self.assets = {each.name: each for each in self._assets(graph)}
-        self.keys = {name: translator.get_asset_key(each) for name, each in self.assets.items()}
+        self.assets = {asset.name: asset for asset in self._assets(graph)}
+        self.keys = {name: translator.get_asset_key(asset) for name, asset in self.assets.items()}
         self._names: dict[dg.AssetKey, str] = {}
         for name, key in self.keys.items():
             if (other := self._names.setdefault(key, name)) != name:
                 raise ConfigError(f"the translator gives {other} and {name} one key, {key.to_user_string()}")
         self.project = self.keys[REPORT].to_user_string()
-        """Tells the project from others on the instance."""
+        """The report's key as text, which tells this project from others in the same Dagster deployment."""
 
     def _assets(self, graph: Graph) -> Iterator[ShaderAsset]:
+        """Yields each source and built asset as the translator sees it, with its default key and group."""
         for name, source in graph.sources.items():
             path = None if graph.project.dagster.assets == "set" else source.files[0]
             group = self._group(source.set or "includes", path)
@@ -49,24 +60,35 @@ class Names:
             )
 
     def _default_key(self, name: str) -> dg.AssetKey:
+        """Returns an asset's key before translation: the prefix and the name, split at `/` and escaped."""
         return dg.AssetKey([escape(part) for part in (*self._prefix, *name.split("/"))])
 
     def key(self, name: str) -> dg.AssetKey:
+        """Returns the Dagster key of the asset with this name."""
         return self.keys[name]
 
-    def of_keys(self, keys: Iterable[dg.AssetKey]) -> Iterator[str]:
-        """The names of those that are ours."""
+    def from_keys(self, keys: Iterable[dg.AssetKey]) -> Iterator[str]:
+        """Yields the asset name for each of `keys` that belongs to this project, and skips the others."""
         return (self._names[key] for key in keys if key in self._names)
 
     def check_key(self, check: Check) -> dg.AssetCheckKey:
+        """Returns the key by which Dagster knows a check: its asset's key, and its name."""
         return dg.AssetCheckKey(self.key(check.asset), check.dagster_name)
 
-    def of(self, name: str) -> str:
-        """For a job, an op, a schedule or a sensor."""
+    def prefixed(self, name: str) -> str:
+        """Returns the Dagster name of a job, op, schedule or sensor: `name` after the prefix, as an
+        identifier.
+
+        With the prefix `game`, `build_shaders` gives `game_build_shaders`.
+        """
         return identifier("_".join([*self._prefix, name]))
 
     def _group(self, top: str, path: str | None) -> str:
-        """`top`, and below it the folder of `path`. A first folder of like name adds no level."""
+        """Returns the UI group of an asset: the prefix, `top`, and the folders of its source `path`.
+
+        A first folder that is named like `top` adds no level: `scene` and `scene/sky/a.frag` give
+        `scene/sky`.
+        """
         folders = [part for part in posixpath.dirname(path or "").split("/") if part.strip(".")]
         if folders and top in (folders[0], f"{folders[0]}s"):
             del folders[0]

@@ -1,4 +1,4 @@
-"""What `shader-assets dev` starts: the program `dagster`, after tidying up.
+"""The process that `shader-assets dev` starts: it takes the project's lock, and runs the program `dagster`.
 
 Its arguments are a lock file, the UI's address, `own` or `shared` for Dagster's home, and then the program's.
 """
@@ -16,6 +16,11 @@ from shader_assets.defs.sensor.past_runs import UNFINISHED
 
 
 def main(lock: Path, url: str, *, own_home: bool) -> None:
+    """Runs Dagster's command line with `sys.argv` while holding `lock`, and writes `url` beside the lock.
+
+    `own_home` says that no other server uses this Dagster home, so runs that it lists as unfinished are
+    cancelled first. Raises `filelock.Timeout` if another process has the lock.
+    """
     with filelock.FileLock(lock, timeout=0):
         lock.with_suffix(".url").write_text(url)
         if own_home:

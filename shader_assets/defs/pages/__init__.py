@@ -1,1 +1,1 @@
-"""What the Dagster UI shows on an asset's page."""
+"""What the Dagster UI shows on an asset's page: its description, and the metadata of each build."""

@@ -1,4 +1,4 @@
-"""A shader's layouts as rows: one for each binding, and one for each member."""
+"""Flattens a shader's layouts into rows for its page: one for each binding, and one for each member."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,7 +11,10 @@ from shader_assets.spirv.type_names import parse_type
 
 
 class Row(Struct, frozen=True):
+    """One line about a layout: a descriptor, a block, a specialization constant, or a member of a block."""
+
     where: str
+    """Such as `set 0, binding 1` or `push constants`."""
     name: str
     type: str
     offset: int | None = None
@@ -23,24 +26,29 @@ class Row(Struct, frozen=True):
 
     @property
     def description(self) -> str:
+        """The row's figures as text, such as `offset 0, size 12`. All but members start with `where`."""
         facts = {"offset": self.offset, "size": self.size, "stride": self.stride, "only in": self.only_in}
         parts = [f"{name} {value}" for name, value in facts.items() if value not in (None, "")]
         return ", ".join([self.where, *parts] if self.offset is None else parts)
 
 
 def rows(modules: Sequence[tuple[ModuleName, Layout]]) -> list[Row]:
-    """A row that several variants have stands once. With several shaders, each name starts with its own."""
+    """Returns the rows for the layouts of some modules. A row that several variants have stands once.
+
+    If the modules are of several shaders, each row's name starts with its shader's path.
+    """
     shaders: dict[str, list[tuple[ModuleName, Layout]]] = {}
     for name, layout in modules:
         shaders.setdefault(name.source, []).append((name, layout))
     return [
         structs.replace(row, name=f"{source}: {row.name}") if len(shaders) > 1 else row
-        for source, each in shaders.items()
-        for row in _of_shader(each)
+        for source, layouts in shaders.items()
+        for row in _of_shader(layouts)
     ]
 
 
 def _of_shader(modules: Sequence[tuple[ModuleName, Layout]]) -> list[Row]:
+    """Returns the rows of one shader's modules, merged and grouped by binding, with `only_in` filled in."""
     having: dict[Row, list[ModuleName]] = {}
     listed: dict[int, list[Row]] = {}  # Most variants share their layout.
     for name, layout in modules:
@@ -54,11 +62,12 @@ def _of_shader(modules: Sequence[tuple[ModuleName, Layout]]) -> list[Row]:
 
 
 def _of_layout(layout: Layout) -> Iterator[Row]:
-    for each in layout.descriptors:
-        where = f"set {each.set}, binding {each.binding}"
-        kind = each.type if each.count == 1 else f"{each.type}[{each.count or ''}]"
-        yield Row(where, each.name, kind, size=each.size)
-        yield from _members(where, each.members or (), each.name, 0)
+    """Yields the rows of one module's layout: descriptors, blocks with their members, and constants."""
+    for descriptor in layout.descriptors:
+        where = f"set {descriptor.set}, binding {descriptor.binding}"
+        kind = descriptor.type if descriptor.count == 1 else f"{descriptor.type}[{descriptor.count or ''}]"
+        yield Row(where, descriptor.name, kind, size=descriptor.size)
+        yield from _members(where, descriptor.members or (), descriptor.name, 0)
     for push in layout.push_constants:
         yield Row("push constants", push.name, "struct", size=push.offset + push.size)
         yield from _members("push constants", push.members, push.name, 0)
@@ -72,6 +81,11 @@ def _of_layout(layout: Layout) -> Iterator[Row]:
 
 
 def _members(where: str, members: Iterable[Member], parent: str, start: int) -> Iterator[Row]:
+    """Yields a row for each member and bit field of a struct, at any depth, such as `scene.lights[0].radius`.
+
+    `parent` is the struct's own path, and `start` its offset, so that all offsets count from the block's
+    start.
+    """
     for member in members:
         name, offset = f"{parent}.{member.name}", start + member.offset
         strides = " and ".join(map(str, filter(None, [*member.strides, member.matrix_stride])))

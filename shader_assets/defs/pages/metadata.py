@@ -1,4 +1,8 @@
-"""What a materialization shows. Every entry is stored four times, so each kind shows only its own."""
+"""Makes the metadata of a materialization: the figures and tables that an asset's page shows for one build.
+
+Dagster stores every entry four times, so each kind of asset shows only its own. In each function, `outcomes`
+are those of one asset's steps in one target.
+"""
 
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
@@ -24,18 +28,26 @@ FIRST_BUILD = "first build"
 
 
 def records(outcomes: Iterable[Outcome]) -> list[Record]:
-    return [each.record for each in outcomes if each.record]
+    """Returns the record of each step that succeeded: what it made, and from what."""
+    return [outcome.record for outcome in outcomes if outcome.record]
 
 
 def _files(outcomes: Iterable[Outcome]) -> list[str]:
+    """Returns the paths of the files that these steps have published, relative to the output folder."""
     return [path for record in records(outcomes) for path in record.files]
 
 
 def common(outcomes: Sequence[Outcome], planned: Plan, *, is_first: bool) -> Metadata:
-    """The reason, the warnings, and the file that the asset is named after or else its first."""
-    reasons = FIRST_BUILD if is_first else text.lines(each.reason for each in outcomes if each.reason)
+    """Returns the metadata that every built asset has: why it was rebuilt, any warnings, and its file's path.
+
+    Of several files, that is the one which the asset is named after, or else the first. `is_first` says that
+    Dagster has no earlier build of it.
+    """
+    reasons = (
+        FIRST_BUILD if is_first else text.lines(outcome.reason for outcome in outcomes if outcome.reason)
+    )
     found: Metadata = {"reason": reasons or "already up to date"}
-    if warnings := [diagnostic for each in outcomes for diagnostic in each.diagnostics]:
+    if warnings := [diagnostic for outcome in outcomes for diagnostic in outcome.diagnostics]:
         found["warnings"] = dg.MetadataValue.md(text.block(text.messages(warnings, planned.files)))
     if files := _files(outcomes):
         ending = "/" + posixpath.basename(outcomes[0].step.asset)
@@ -45,56 +57,71 @@ def common(outcomes: Sequence[Outcome], planned: Plan, *, is_first: bool) -> Met
 
 
 def sizes(outcomes: Sequence[Outcome], out: Path) -> Metadata:
+    """Returns metadata with the total size of an asset's files, and a table if it has several.
+
+    The sizes are read from the output folder, `out`.
+    """
     rows = [(posixpath.basename(path), (out / path).stat().st_size) for path in _files(outcomes)]
     found: Metadata = {"size_bytes": sum(size for _, size in rows)}
     return found | {"files": table(("File", "Bytes"), rows)} if len(rows) > 1 else found
 
 
 def _milliseconds(outcomes: Iterable[Outcome]) -> float:
+    """Returns the time that these steps' jobs took when they last ran, in milliseconds."""
     return round(1000 * sum((seconds for record in records(outcomes) for seconds in record.times), 0.0), 2)
 
 
 def compiled(outcomes: Sequence[Outcome]) -> Metadata:
+    """Returns the metadata of a `.compiled` asset: the total size of its modules, and their compile time."""
     modules = modules_of(records(outcomes), CompiledModule)
-    return {"size_bytes": sum(each.binary.size for each in modules), "compile_ms": _milliseconds(outcomes)}
+    return {
+        "size_bytes": sum(module.binary.size for module in modules),
+        "compile_ms": _milliseconds(outcomes),
+    }
 
 
 def edited(outcomes: Sequence[Outcome], compiling: Sequence[Outcome]) -> Metadata:
+    """Returns the metadata of a `.spv` asset: its figures, its times, and a table if it has several modules.
+
+    `compiling` are the outcomes of the steps that compiled those modules.
+    """
     modules = modules_of(records(outcomes), EditedModule)
     found: Metadata = {
-        figure.metadata_key: figure.combine(each.binary.figures[figure.name] for each in modules)
+        figure.metadata_key: figure.combine(module.binary.figures[figure.name] for module in modules)
         for figure in FIGURES
     }
     found |= {"compile_ms": _milliseconds(compiling), "edit_ms": _milliseconds(outcomes)}
     if len(modules) > 1:
-        modules.sort(key=lambda each: -each.binary.figures["size"])
-        rows = ((f"{each.name.path}.spv", *each.binary.figures.values()) for each in modules)
+        modules.sort(key=lambda module: -module.binary.figures["size"])
+        rows = ((f"{module.name.path}.spv", *module.binary.figures.values()) for module in modules)
         columns = ("File", *(figure.title for figure in FIGURES))
         found |= {"module_count": len(modules), "modules": table(columns, rows)}
     return found
 
 
 def manifest(outcomes: Sequence[Outcome], layout: Callable[[Digest], Layout]) -> Metadata:
-    modules = [(each.name, layout(each.contract)) for each in modules_of(records(outcomes), Interface)]
+    """Returns the metadata of a manifest asset: a table of its bindings, and every member under Columns.
+
+    `layout` loads a layout from the cache by its digest.
+    """
+    modules = [(module.name, layout(module.contract)) for module in modules_of(records(outcomes), Interface)]
     rows = bindings.rows(modules)
     # The overview gives a column schema its whole width, and a table only a third.
-    columns = [
-        dg.TableColumn(row.name, row.type, text.plain(row.description)) for row in rows[:_MOST_MEMBERS]
-    ]
-    if len(rows) > _MOST_MEMBERS:
-        columns.append(dg.TableColumn(f"and {len(rows) - _MOST_MEMBERS} more", ""))
+    shown = text.cut_off(rows, _MOST_MEMBERS, lambda more: bindings.Row("", more, ""))
+    columns = [dg.TableColumn(row.name, row.type, text.plain(row.description) or None) for row in shown]
     found: Metadata = {
         "bindings": table(("Name", "Where"), ((r.name, r.where) for r in rows if r.offset is None))
     }
-    return (
-        found | {"dagster/column_schema": dg.MetadataValue.table_schema(dg.TableSchema(columns))}
-        if rows
-        else found
-    )
+    if rows:
+        found["dagster/column_schema"] = dg.MetadataValue.table_schema(dg.TableSchema(columns))
+    return found
 
 
 def change(diff: Diff | None) -> Metadata:
-    """None stands for a shader that has no accepted layout."""
+    """Returns the metadata that says how a layout differs from the accepted one.
+
+    `diff` is None for a shader that has no accepted layout yet.
+    """
     found: Metadata = {"layout_change": diff.change if diff else FIRST_BUILD}
     if diff and diff.details:
         found["layout_diff"] = text.lines(diff.details)
@@ -102,12 +129,13 @@ def change(diff: Diff | None) -> Metadata:
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> dg.MetadataValue[Any]:
-    """One of Dagster's own, which the UI shows in place."""
-    shown = list(rows)
+    """Returns a metadata table, which the UI shows in place, or the text `none` if there are no rows.
+
+    It is cut off after 100 rows. Missing cells and None are shown empty.
+    """
+    shown = text.cut_off(list(rows), _MOST_ROWS, lambda more: [more])
     if not shown:
         return dg.MetadataValue.text("none")
-    if len(shown) > _MOST_ROWS:
-        shown[_MOST_ROWS:] = [[f"and {len(shown) - _MOST_ROWS} more"]]
     cells = (zip_longest(columns, row) for row in shown)
     records = [dg.TableRecord({name: "" if cell is None else cell for name, cell in row}) for row in cells]
     return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in columns]))

@@ -1,50 +1,63 @@
-"""Users' names and compilers' messages for a UI that reads Markdown."""
+"""Formats file names and compilers' messages for Dagster's UI, which reads most text as Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from shader_assets.engine.files import Files
 from shader_assets.errors import Diagnostic, first_few
 
-MOST_MESSAGES = 50
+T = TypeVar("T")
+_MOST_LINES = 50
 _MOST_NAMES = 5
 _LONGEST_LINE = 200
 
 
 def _fence(text: str, least: int) -> str:
+    """Returns a run of at least `least` backticks that is longer than any run in `text`."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def code(text: str) -> str:
+    """Returns `text` as inline code in Markdown, on one line."""
     fence, pad = _fence(text, 1), " " if "`" in text else ""
     return f"{fence}{pad}{' '.join(text.splitlines())}{pad}{fence}"
 
 
 def block(text: str) -> str:
+    """Returns `text` as a fenced code block in Markdown."""
     return f"{_fence(text, 3)}\n{text}\n{_fence(text, 3)}"
 
 
 def plain(text: str) -> str:
-    """For a description, which Dagster reads as Markdown. It is quoted only if it could be taken for that."""
+    """Returns `text` such that Markdown shows it unchanged: as it is, or as code if it looks like markup."""
     return code(text) if re.search(r"[<\[*`]|\b_|_\b", text) else text
 
 
 def some(names: Sequence[str]) -> str:
+    """Returns the first five names with commas between, and then how many more there are."""
     return first_few(names, _MOST_NAMES)
 
 
+def cut_off(items: Sequence[T], most: int, as_item: Callable[[str], T]) -> list[T]:
+    """Returns the first `most` items. If there are more, `as_item("and N more")` follows them."""
+    return [*items[:most], as_item(f"and {len(items) - most} more")] if len(items) > most else list(items)
+
+
 def lines(items: Iterable[str]) -> str:
-    """One a line, up to a number that a person would still read."""
-    unique = list(dict.fromkeys(items))
-    more = [f"and {len(unique) - MOST_MESSAGES} more"] if len(unique) > MOST_MESSAGES else []
-    return "\n".join(unique[:MOST_MESSAGES] + more)
+    """Returns the distinct items, one a line, up to the 50 that a person would still read.
+
+    A last line says how many were left out.
+    """
+    return "\n".join(cut_off(list(dict.fromkeys(items)), _MOST_LINES, str))
 
 
 def messages(diagnostics: Iterable[Diagnostic], files: Files) -> str:
-    """Each message. The first about a line of source quotes that line."""
+    """Returns diagnostics as text, one after another. The first about a line of source quotes that line."""
     shown: set[tuple[str | None, int | None]] = set()
 
     def quoted(diagnostic: Diagnostic) -> str:
+        """Returns one diagnostic as text, with its line of source unless that was shown or cannot be read."""
         path, number = diagnostic.path, diagnostic.line
         if (path, number) in shown:
             return str(diagnostic)

@@ -1,4 +1,4 @@
-"""Says once what several variants of a shader have in common."""
+"""Shortens lists on a shader's page, by saying once what several of its variants have in common."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -9,21 +9,30 @@ from shader_assets.project.module_name import ModuleName
 
 
 def which(some: Sequence[ModuleName], every: Collection[ModuleName]) -> str:
-    """Names some of a shader's modules by what they alone share, or else one by one. Empty for all."""
+    """Returns a short label for `some` of a shader's modules, out of `every` one. It is empty if they are
+    all.
+
+    The label is what those modules alone share, such as `FOG-1`, or else a list of their names.
+    """
     if len(some) == len(every):
         return ""
 
     def parts(name: ModuleName) -> set[str]:
+        """Returns what sets a module apart: its entry point, and a word such as `FOG-1` for each axis."""
         return {f"{axis}-{value}" for axis, value in name.axes if not name.named} | {name.entry or ""}
 
     shared = set.intersection(*map(parts, some))
-    if sum(shared <= parts(each) for each in every) == len(some):
+    if sum(shared <= parts(module) for module in every) == len(some):
         return ".".join(sorted(shared - set.intersection(*map(parts, every))))
-    return text.some([each.label for each in some])
+    return text.some([module.label for module in some])
 
 
 def overall_change(verdicts: Mapping[str, Diff], modules: Sequence[ModuleName]) -> Diff:
-    """Like `overall`. `verdicts` are by path in the set, and may be about more than `modules`."""
+    """Returns the worst of the layout changes in `verdicts`, with a detail that variants share listed once.
+
+    `verdicts` are by path in the set, and may be about more than `modules`, such as removed ones. Details
+    that only say that code changed are left out.
+    """
     shaders: dict[str, list[ModuleName]] = {}
     for module in modules:
         shaders.setdefault(module.source, []).append(module)
@@ -40,4 +49,4 @@ def overall_change(verdicts: Mapping[str, Diff], modules: Sequence[ModuleName]) 
             mildest = min((change for _, change in some), key=CHANGES.index)
             found.append(overall({f"{source} ({part})" if part else source: Diff(mildest, (detail,))}))
     whole = worst([overall(rest), *found])
-    return Diff(whole.change, tuple(each for each in whole.details if not each.endswith(CODE_CHANGED)))
+    return Diff(whole.change, tuple(line for line in whole.details if not line.endswith(CODE_CHANGED)))

@@ -1,4 +1,7 @@
-"""The checks for one target, judged from the outcomes of its steps."""
+"""Judges the checks of one target, such as `validation` and `budgets`, from the outcomes of its steps.
+
+Throughout, `causes` are the failed steps among those that a check examines and all that they need.
+"""
 
 from collections.abc import Sequence
 
@@ -33,7 +36,7 @@ _KINDS = {
 
 
 def steps(check: Check, graph: Graph, target: str) -> list[Step]:
-    """Those that it looks at."""
+    """Returns the steps that a check examines in one target."""
     if check.name == GPU_COST:
         return graph.steps(check.asset, target)
     if check.name == "reproducible":
@@ -42,77 +45,89 @@ def steps(check: Check, graph: Graph, target: str) -> list[Step]:
 
 
 class Verdict(Struct, frozen=True):
+    """Whether a check has passed, with the text that the UI shows for it."""
+
     passed: bool
     summary: str
-    """Of a failure, its first cause."""
+    """One line. For a failure, its first cause."""
     details: str = ""
     is_warning: bool = False
-
-    @property
-    def _severity(self) -> dg.AssetCheckSeverity:
-        return dg.AssetCheckSeverity.WARN if self.is_warning else dg.AssetCheckSeverity.ERROR
-
-    @property
-    def _metadata(self) -> dict[str, dg.MetadataValue[str | None]]:
-        return {"details": dg.MetadataValue.md(text.block(self.details))} if self.details else {}
+    """Whether a failure is only a warning, and no error."""
 
     def result(self, check: Check, recorded: Recorded) -> dg.AssetCheckResult:
-        """For the check's own op."""
+        """Returns this verdict as the result that the op which declares the check must yield."""
         return dg.AssetCheckResult(
             passed=self.passed,
             asset_key=recorded.names.key(check.asset),
             check_name=check.dagster_name,
-            metadata=self._metadata,
-            severity=self._severity,
+            metadata={"details": dg.MetadataValue.md(text.block(self.details))} if self.details else {},
+            severity=dg.AssetCheckSeverity.WARN if self.is_warning else dg.AssetCheckSeverity.ERROR,
             description=text.plain(self.summary),
         )
 
     def evaluation(self, check: Check, recorded: Recorded, target: str) -> dg.AssetCheckEvaluation:
-        """For any other op."""
-        last = recorded.fetch(check.asset, [target])
+        """Returns this verdict as an event that any op may yield, for the asset's latest build."""
+        result, last = self.result(check, recorded), recorded.fetch(check.asset, [target])
         return dg.AssetCheckEvaluation(
             recorded.names.key(check.asset),
             check.dagster_name,
             self.passed,
-            self._metadata,
+            result.metadata,
             target_materialization_data=last and private_api.checked_materialization(last),
-            severity=self._severity,
-            description=text.plain(self.summary),
+            severity=result.severity,
+            description=result.description,
             blocking=False,
             partition=target,
         )
 
 
 def failed(message: str, *, tried: bool = True) -> Verdict:
-    """`message` has one cause a line."""
+    """Returns a failing verdict with the first line of `message` as its summary, and all of it as details.
+
+    Unless the check was `tried`, the summary starts with "Not checked".
+    """
     return Verdict(False, ("" if tried else "Not checked: ") + message.partition("\n")[0], message)
 
 
 def without_a_build(check: Check, message: str) -> Verdict:
+    """Returns a check's failing verdict for a run that could not build at all, for the reason `message`.
+
+    Only `validation` counts as tried, and `gpu_cost` only warns.
+    """
     verdict = failed(message, tried=check.name == "validation")
     return structs.replace(verdict, is_warning=check.name == GPU_COST)
 
 
 def _errors(causes: Sequence[Outcome], files: Files, *, tried: bool) -> Verdict:
-    found = sorted((d for each in causes for d in each.diagnostics), key=lambda d: d.level != "error")
+    """Returns a failing verdict with the failed steps' messages. Its summary is the first error.
+
+    The summary also names the other files that have errors.
+    """
+    found = sorted((d for cause in causes for d in cause.diagnostics), key=lambda d: d.level != "error")
     verdict = failed(text.messages(found, files), tried=tried)
-    places = dict.fromkeys(each.path for each in found if each.level == "error" and each.path)
+    places = dict.fromkeys(d.path for d in found if d.level == "error" and d.path)
     others = f" (also {text.some(list(places)[1:])})" if len(places) > 1 else ""
     return Verdict(False, verdict.summary + others, verdict.details)
 
 
 def of_steps(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: Files) -> Verdict:
-    """Passes if the steps did. `causes` are the failed ones among them and what they need."""
+    """Returns the verdict of a check that passes if its steps did. `causes` are the failures behind them.
+
+    A GPU budget that had no figure to check gives a warning.
+    """
     if causes:
-        return _errors(causes, files, tried=any(each.status == "failed" for each in outcomes))
-    if gaps := [d for each in outcomes if each.step.kind is kinds.GPU_BUDGET for d in each.diagnostics]:
+        return _errors(causes, files, tried=any(outcome.status == "failed" for outcome in outcomes))
+    if gaps := [
+        d for outcome in outcomes if outcome.step.kind is kinds.GPU_BUDGET for d in outcome.diagnostics
+    ]:
         return structs.replace(failed(text.messages(gaps, files), tried=False), is_warning=True)
-    if edited := [each for each in outcomes if each.step.kind is kinds.EDITED]:
+    if edited := [outcome for outcome in outcomes if outcome.step.kind is kinds.EDITED]:
         return Verdict(True, f"Valid modules: {len(modules_of(metadata.records(edited), EditedModule))}.")
     return Verdict(True, "No errors." if outcomes else "Nothing to check for this target.")
 
 
 def compatible_sets(removed: Sequence[str]) -> Verdict:
+    """Returns the verdict of `compatible_sets`: a warning if any accepted sets were `removed`."""
     summary = (
         f"Breaking: the project no longer has {text.some(removed)}" if removed else "No set was removed."
     )
@@ -122,7 +137,12 @@ def compatible_sets(removed: Sequence[str]) -> Verdict:
 def compatible_layout(
     diff: Diff, unbuilt: Sequence[str], unknown: Sequence[str], *, is_first: bool
 ) -> Verdict:
-    """`unbuilt` shaders are broken. Of the `unknown` modules there is no earlier build either."""
+    """Returns the verdict of `compatible_layout`: a warning if `diff`, the set's worst change, is breaking.
+
+    `unbuilt` are the shaders that failed, and were judged as they were last built. `unknown` are modules that
+    have no earlier build either, which gives a warning too. `is_first` says that the set had no accepted
+    layouts.
+    """
     if diff.change == "breaking":
         summary = f"Breaking: {diff.details[0]}"
     elif unknown:
@@ -136,7 +156,8 @@ def compatible_layout(
 
 
 def reproducible(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: Files) -> Verdict:
-    if differing := [each.step.asset for each in outcomes if each.irreproducible]:
+    """Returns the verdict of `reproducible`: whether a rebuild without the cache gave the cached bytes."""
+    if differing := [outcome.step.asset for outcome in outcomes if outcome.irreproducible]:
         return Verdict(
             False, f"Other bytes than the cached ones: {text.some(differing)}", text.lines(differing)
         )

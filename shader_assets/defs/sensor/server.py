@@ -1,4 +1,7 @@
-"""What the sensor asks of the server that runs it. `shader-assets dev` offers more than others do."""
+"""What the sensor needs from the server that runs it: reloading, warm workers, and waiting for a save.
+
+`shader-assets dev` offers all three, and other servers at most the first.
+"""
 
 import contextlib
 import os
@@ -19,7 +22,7 @@ _QUIET_MS = 20
 
 
 def reload(context: dg.SensorEvaluationContext) -> bool:
-    """Has the definitions loaded again, as the UI's button does. False if this server cannot."""
+    """Has Dagster load the definitions again, as the UI's button does. Returns whether it could."""
     if port := os.environ.get(_DEV_PORT):
         from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
 
@@ -31,21 +34,25 @@ def reload(context: dg.SensorEvaluationContext) -> bool:
 
 
 def workers(builder: Builder) -> contextlib.AbstractContextManager[object]:
-    """Around a tick. Under `dev` the builder's workers stay warm for the next."""
+    """Returns a context manager for one tick, which stops the builder's worker processes at its end.
+
+    Under `dev` it does nothing, so that they stay warm for the next tick.
+    """
     return contextlib.nullcontext() if _DEV_PORT in os.environ else builder
 
 
-def looks(record: Callable[[], Recorder]) -> Iterator[None]:
-    """When a tick looks at the project: at once, and under `dev` after each change until the next tick.
+def until_next_tick(recorder: Callable[[], Recorder]) -> Iterator[None]:
+    """Yields each time that a tick should examine the project: at once, and under `dev` after each change.
 
-    `record` gives what the last look saw.
+    It ends when the next tick is due. `recorder` returns the recorder of the latest plan, whose files are the
+    ones to watch.
     """
     end = time.monotonic() + _WAIT_SECONDS
     yield
     while _DEV_PORT in os.environ and time.monotonic() < end:
         from shader_assets.watch.changes import Changes
 
-        with contextlib.closing(Changes(record(), quiet_ms=_QUIET_MS)) as changes:
+        with contextlib.closing(Changes(recorder(), quiet_ms=_QUIET_MS)) as changes:
             changed = changes.wait(end - time.monotonic())
         if changed:
             yield

@@ -1,6 +1,7 @@
-"""The graph of a project that cannot be read. Dagster loads the definitions again for every run.
+"""Keeps the definitions loadable while a project cannot be read, as with a typo in shaders.toml.
 
-With the assets that the project last had, such a run can fail with the message, and the sensor stays alive.
+Dagster loads the definitions again for every run. With the assets that the project last had, such a run can
+fail with the message, and the sensor stays alive.
 """
 
 import contextlib
@@ -18,8 +19,12 @@ from shader_assets.errors import ShaderAssetsError
 from shader_assets.project.model import Project, Settings, ShaderSet
 
 
-def graph(project: ShaderProject) -> Graph:
-    """The project's own if it can be read, and otherwise the last that was given here, or an empty one."""
+def graph_or_last_known(project: ShaderProject) -> Graph:
+    """Returns the project's asset graph, and saves its shape in the cache folder.
+
+    If the project cannot be read, the graph has no steps, and the assets that were last saved or else only
+    `report`.
+    """
     cache, root = Path(project.cache or folders.default_cache()), Path(project.project)
     file = cache / "definitions" / digest(os.fsencode(root))[:16]
     saved = b""
@@ -33,6 +38,7 @@ def graph(project: ShaderProject) -> Graph:
         return found
 
     def without_steps(targets: tuple[str, ...]) -> Project:
+        """Returns a project that has these targets and no shaders."""
         return Project(root, (ShaderSet("settings", (), targets, emit=()),), root / "build", cache)
 
     try:

@@ -1,0 +1,81 @@
+"""Keeps the accepted layouts: those that the host is taken to be built with.
+
+The check `compatible_layout` compares each build with them, and the job `accept_layouts` renews them.
+"""
+
+from collections.abc import Iterable
+
+from shader_assets.defs.assets.graph import Graph
+from shader_assets.defs.history.notes import StoredValue
+from shader_assets.defs.history.record import Recorded
+from shader_assets.engine.step import Step
+from shader_assets.kinds import MANIFEST, PIPELINE
+from shader_assets.layout import files
+from shader_assets.layout.diff import Diff
+from shader_assets.layout.verdict import ADDED, Shipped, judge
+
+
+def published(graph: Graph, target: str, set_name: str) -> Shipped:
+    """Returns a set's manifests and pipelines as they are in the output folder, for one target."""
+    steps = graph.steps_of_set(set_name, target, MANIFEST, PIPELINE)
+    return files.read_readable(graph.project.out, [path for step in steps for path in step.files])
+
+
+class AcceptedLayouts:
+    """The accepted manifests and pipelines of each set in one target, read from Dagster's event log.
+
+    Changes last only after `save`. Use it while the output folder is locked, so that two runs take turns.
+    """
+
+    def __init__(self, recorded: Recorded, graph: Graph, target: str) -> None:
+        self._present = {shader_set.name for shader_set in graph.project.sets}
+        self._stored = StoredValue(recorded, "accepted_layouts", dict[str, Shipped], target)
+        self.sets = self._stored.read() or {}
+        self._changed: list[str] = []
+
+    def accept(self, set_name: str, layouts: Shipped) -> None:
+        """Makes `layouts` the accepted ones of a set."""
+        if self.sets.get(set_name) != layouts:
+            self.sets[set_name] = layouts
+            self._changed.append(set_name)
+
+    def removed_sets(self) -> list[str]:
+        """Returns the sets that have accepted layouts, and that the project no longer has."""
+        return [name for name, layouts in self.sets.items() if layouts.modules and name not in self._present]
+
+    def drop_removed_sets(self) -> None:
+        """Accepts that sets were removed, by emptying their layouts."""
+        for name in self.removed_sets():
+            self.accept(name, Shipped())
+
+    def judge(
+        self, set_name: str, now: Shipped, unbuilt: Iterable[Step]
+    ) -> tuple[dict[str, Diff], list[str]]:
+        """Compares a set's layouts `now` with the accepted ones. Returns the verdicts, and the unknown
+        modules.
+
+        Both go by path in the output folder. A module is unknown if one of the `unbuilt` steps should have
+        written its manifest and there is none; it counts as unchanged. New modules and pipelines are accepted
+        here, unless a change is breaking, so that undoing a rename clears the warning.
+        """
+        old = self.sets.get(set_name, Shipped())
+        names = {path.removesuffix(".json") for step in unbuilt for path in step.files}
+        unknown = {
+            name: module for name, module in old.modules.items() if name in names and name not in now.modules
+        }
+        is_unlinked = not now.pipelines and any(name.endswith("_pipelines") for name in names)
+        now = Shipped(unknown | now.modules, old.pipelines if is_unlinked else now.pipelines)
+        verdicts = judge(old, now)
+        is_breaking = any(diff.change == "breaking" for diff in verdicts.values())
+        if ADDED in verdicts.values() and not is_breaking and (old.modules or not self.removed_sets()):
+            pipelines = {start: new | old.pipelines.get(start, {}) for start, new in now.pipelines.items()}
+            self.accept(set_name, Shipped(now.modules | old.modules, pipelines))
+        return verdicts, list(unknown)
+
+    def save(self) -> None:
+        """Writes the accepted layouts to the event log, if any set's have changed."""
+        if self._changed:
+            self._stored.write(
+                self.sets, f"Accepted the layouts of {', '.join(dict.fromkeys(self._changed))}."
+            )
+            self._changed.clear()

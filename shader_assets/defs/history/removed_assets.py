@@ -1,0 +1,71 @@
+"""Tracks the assets that the project no longer has, and wipes their history on request.
+
+Dagster's catalog lists every key that has ever had an event, so a deleted shader would seem alive for ever.
+"""
+
+import dagster as dg
+import msgspec
+from msgspec import Struct
+
+from shader_assets.defs.assets.graph import Graph
+from shader_assets.defs.history.notes import StoredValue
+from shader_assets.defs.history.record import Recorded
+from shader_assets.engine.files import replace_files
+
+_ENTRY = "asset_keys"
+
+
+class _Keys(Struct, frozen=True):
+    """The project's present and removed assets, each as the path of its key by its name."""
+
+    present: dict[str, list[str]] = {}
+    removed: dict[str, list[str]] = {}
+
+
+def _save_for_loading(graph: Graph, removed: dict[str, list[str]]) -> None:
+    """Writes the removed assets to the output folder, from which the definitions load them.
+
+    Without a definition, an asset's page shows only a green tick.
+    """
+    if removed != graph.shape.removed:
+        replace_files({str(graph.removed_file): msgspec.json.encode(removed)})
+
+
+def mark_removed(recorded: Recorded, graph: Graph) -> None:
+    """Records an observation on each asset that has gone from `graph`, and on each that has come back.
+
+    It also updates the stored list of keys. An asset that never had an event is simply forgotten.
+    """
+    instance, stored = recorded.instance, StoredValue(recorded, _ENTRY, _Keys)
+    old = stored.read() or _Keys()
+    known = old.removed | old.present | {name: list(key.path) for name, key in recorded.names.keys.items()}
+    present = {name: path for name, path in known.items() if name in graph.assets or name in graph.sources}
+    removed = {
+        name: path
+        for name, path in known.items()
+        if name not in present and (name in old.removed or instance.has_asset_key(dg.AssetKey(path)))
+    }
+    _save_for_loading(graph, removed)
+    if _Keys(present, removed) == old:
+        return
+    for names, status, description in (
+        (removed.keys() - old.removed.keys(), "removed", "Removed: the project no longer has it."),
+        (present.keys() & old.removed.keys(), "restored", "The project has it again."),
+    ):
+        for key in (dg.AssetKey(known[name]) for name in sorted(names)):
+            instance.report_runless_asset_event(dg.AssetObservation(key, description, {"status": status}))
+    stored.write(
+        _Keys(present, removed), f"The project has {len(present)} assets, and {len(removed)} removed."
+    )
+
+
+def wipe_removed(recorded: Recorded, graph: Graph) -> list[str]:
+    """Deletes the history of all assets that the project no longer has, and returns their names."""
+    mark_removed(recorded, graph)
+    instance, stored = recorded.instance, StoredValue(recorded, _ENTRY, _Keys)
+    keys = stored.read() or _Keys()
+    if keys.removed:
+        instance.wipe_assets([dg.AssetKey(path) for path in keys.removed.values()])
+        stored.write(_Keys(keys.present), f"Wiped {len(keys.removed)} removed assets.")
+        graph.removed_file.unlink(missing_ok=True)
+    return sorted(keys.removed)

@@ -1,0 +1,80 @@
+"""Declares each asset to Dagster in an `AssetSpec`: its key, group, description, parents and link to source.
+
+That is what the UI shows of an asset before any run.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from shader_assets.defs.assets.graph import Asset, Source
+from shader_assets.defs.assets.loaded import LoadedProject
+from shader_assets.defs.pages import text
+from shader_assets.project.model import CONFIG
+
+
+def _source_link(loaded: LoadedProject, path: str) -> dict[str, object]:
+    """Returns the metadata that makes the UI link to a project file, or none if the file does not exist."""
+    if loaded.graph.planned.files.digest(path) is None:
+        return {}
+    file = dg.LocalFileCodeReference(file_path=str(loaded.graph.project.root / path), line_number=1)
+    return {"dagster/code_references": dg.CodeReferencesMetadataValue(code_references=[file])}
+
+
+def _translated(loaded: LoadedProject, name: str) -> dict[str, Any]:
+    """Returns an asset's key, group, owners and tags by the user's translator, as keyword arguments.
+
+    The tag `stage` is always among the tags.
+    """
+    asset, translator = loaded.names.assets[name], loaded.names.translator
+    return {
+        "key": loaded.names.key(name),
+        "group_name": translator.get_group_name(asset),
+        "owners": list(translator.get_owners(asset)),
+        "tags": {**translator.get_tags(asset), "stage": asset.stage},
+    }
+
+
+def of_source(loaded: LoadedProject, source: Source) -> dg.AssetSpec:
+    """Returns the spec of a source asset, which has no partitions and which no run builds."""
+    if loaded.graph.project.dagster.assets == "set":
+        path, description = CONFIG, f"The shaders and includes of the set {source.set}."
+    else:
+        path = source.files[0]
+        description = f"The {'shader' if source.set else 'include'} {text.code(path)}."
+    return dg.AssetSpec(
+        **_translated(loaded, source.name),
+        description=description,
+        kinds={source.language},
+        metadata=_source_link(loaded, path),
+    )
+
+
+def of_removed_assets(loaded: LoadedProject) -> Iterator[dg.AssetSpec]:
+    """Yields a spec in the group `removed` for each asset that has gone and still has a history."""
+    job = loaded.names.prefixed("wipe_removed_assets")
+    for key in map(dg.AssetKey, loaded.graph.shape.removed.values()):
+        if not any(loaded.names.from_keys([key])):
+            yield dg.AssetSpec(
+                key,
+                description=f"Removed: the project no longer has it. `{job}` deletes its history.",
+                group_name=loaded.names.prefixed("removed"),
+                kinds={"removed"},
+                tags={"stage": "removed"},
+            )
+
+
+def of_built_asset(loaded: LoadedProject, asset: Asset) -> dg.AssetSpec:
+    """Returns the spec of an asset that runs build, with one partition for each target."""
+    subject = text.code(asset.shader) if asset.shader else f"the set {text.code(asset.set)}"
+    return dg.AssetSpec(
+        **_translated(loaded, asset.name),
+        deps=[loaded.names.key(name) for name in (*asset.sources, *asset.deps)],
+        description=asset.kind.description.format(subject),
+        kinds={asset.kind.label},
+        metadata=_source_link(loaded, asset.shader or CONFIG),
+        code_version=asset.code_version,
+        partitions_def=loaded.partitions,
+        skippable=True,
+    )
