@@ -95,7 +95,7 @@ def _declare_built_ins(version: bytes, **rules: int) -> None:
         _library().glslang_shader_preprocess(shader, byref(request))
 
 
-def _shader_with_built_ins(
+def _ready_shader(
     text: bytes, preamble: bytes, stage: str, rules: dict[str, int]
 ) -> AbstractContextManager[tuple[int, Input]]:
     """Returns `_new_shader`'s context manager, after declaring the built-ins for the text's `#version`."""
@@ -139,7 +139,7 @@ def preprocess(
         return ctypes.addressof(alive[-1])
 
     library = _library()
-    with _shader_with_built_ins(text, preamble, stage, _spirv_rules(target)) as (shader, request):
+    with _ready_shader(text, preamble, stage, _spirv_rules(target)) as (shader, request):
         library.glslang_shader_set_glsl_version(shader, version or 0)
         request.include_local = Include(lambda _, header, parent, _depth: include(header, parent, True))
         request.include_system = Include(lambda _, header, parent, _depth: include(header, parent, False))
@@ -151,7 +151,7 @@ def preprocess(
 def parse(text: bytes, stage: str) -> tuple[bool, bytes]:
     """Returns whether GLSL parses as an OpenGL driver would get it, with no SPIR-V rules, and the log."""
     library = _library()
-    with _shader_with_built_ins(text, b"", stage, rules={}) as (shader, request):
+    with _ready_shader(text, b"", stage, rules={}) as (shader, request):
         library.glslang_shader_set_preprocessed_code(shader, text)
         done = library.glslang_shader_parse(shader, byref(request))
         return bool(done), library.glslang_shader_get_info_log(shader)
@@ -166,10 +166,7 @@ def compile_string(
     assigns the bindings and locations that the source leaves out.
     """
     library = _library()
-    with _shader_with_built_ins(text, preamble, stage, _spirv_rules(target, opengl=opengl)) as (
-        shader,
-        request,
-    ):
+    with _ready_shader(text, preamble, stage, _spirv_rules(target, opengl=opengl)) as (shader, request):
         library.glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
         library.glslang_shader_set_preprocessed_code(shader, text)
         return _link(shader, request, library.glslang_shader_parse(shader, byref(request)))
@@ -190,7 +187,7 @@ def compile_file(
     Unlike `compile_string` it knows the files' names, which debug information needs. `processes` are the
     texts for OpModuleProcessed. Call it only if `cpp_api.is_available()`.
     """
-    with _shader_with_built_ins(file.text, preamble, stage, _spirv_rules(target)) as (shader, request):
+    with _ready_shader(file.text, preamble, stage, _spirv_rules(target)) as (shader, request):
         request.messages |= _DEBUG_INFO * debug
         _library().glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
         with cpp_api.parsed(shader, file, processes, request.resource, request.messages) as parsed:

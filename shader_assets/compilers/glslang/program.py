@@ -51,10 +51,7 @@ def compile_file(
     """
     has_absolute = any(map(os.path.isabs, (*files, *folders)))
     # The program joins a header's name to a folder even if that name is absolute.
-    search = [
-        f"-I{folder}"
-        for folder in (*map(_path_in_copy, folders), *([_ABSOLUTE_FOLDER] if has_absolute else []))
-    ]
+    search = [f"-I{_path_in_copy(folder)}" for folder in folders] + [f"-I{_ABSOLUTE_FOLDER}"] * has_absolute
     arguments = ["-S", STAGES[stage].extension, *search, "-C", "-o", _OUTPUT, *words]
     with native.sandbox({_path_in_copy(path): text for path, text in files.items()}) as root:
         done, log = native.run(program or install.program("glslang"), arguments, root)

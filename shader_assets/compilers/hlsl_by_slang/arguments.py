@@ -7,7 +7,8 @@ from shader_assets.compilers.unit import CompileOptions
 from shader_assets.errors import ShaderError
 
 UNKNOWN_FORMATS = "-fspv-use-unknown-image-format"
-_DXC_FLAGS_THAT_SLANG_HAS = ("-fvk-invert-y", "-fvk-use-dx-position-w")
+_SHARED_FLAGS = ("-fvk-invert-y", "-fvk-use-dx-position-w")
+"""DXC's options that Slang has under the same name."""
 _IGNORED_DXC_FLAGS = re.compile(r"-O[0-3d]|-Wno-[\w-]+")
 _REFUSED_SLANG_FLAGS = re.compile(
     r"-(matrix-layout-.*|fvk-(\w-shift|use-\w+-layout|bind-globals)|force-glsl-scalar-layout"
@@ -34,11 +35,9 @@ def arguments(options: CompileOptions, tokens: Sequence[str]) -> list[str]:
         if _REFUSED_SLANG_FLAGS.fullmatch(word):
             raise ShaderError(f"compiler_args.slang: HLSL cannot have {word}; see the [hlsl] table")
     for word in given.dxc:
-        if word not in (*_DXC_FLAGS_THAT_SLANG_HAS, UNKNOWN_FORMATS) and not _IGNORED_DXC_FLAGS.fullmatch(
-            word
-        ):
+        if word not in (*_SHARED_FLAGS, UNKNOWN_FORMATS) and not _IGNORED_DXC_FLAGS.fullmatch(word):
             raise ShaderError(f"compiler_args.dxc: Slang cannot honour {word}")
-    words = ["-unscoped-enum", *_QUIET, *(word for word in _DXC_FLAGS_THAT_SLANG_HAS if word in given.dxc)]
+    words = ["-unscoped-enum", *_QUIET, *(word for word in _SHARED_FLAGS if word in given.dxc)]
     if options.hlsl.version < 2021:
         words.append("-disable-short-circuit")
     if _STATIC_WITHOUT_VALUE.search(" ".join(tokens)):  # DXC starts it at zero.

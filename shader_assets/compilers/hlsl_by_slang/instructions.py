@@ -32,9 +32,7 @@ def mend_instructions(editor: Editor, is_precise: bool) -> None:
             elif op == Op.FUnordNotEqual:
                 instruction.op = Op.FOrdNotEqual
             elif op in _SHIFTS:
-                words[3] = _masked_shift_amount(
-                    editor, words[3], _scalar_type(editor, words[0]).words[1], code
-                )
+                words[3] = _masked_amount(editor, words[3], _scalar_type(editor, words[0]).words[1], code)
             code.append(instruction)
         function.instructions[:] = code
 
@@ -44,7 +42,7 @@ def _scalar_type(editor: Editor, type_id: int) -> Instruction:
     return editor.definitions[next(iter(editor.parts(type_id)), type_id)]
 
 
-def _masked_shift_amount(editor: Editor, amount: int, width: int, code: list[Instruction]) -> int:
+def _masked_amount(editor: Editor, amount: int, width: int, code: list[Instruction]) -> int:
     """Returns the id of `amount & (width - 1)`, since HLSL shifts by the low bits of the amount only.
 
     The masking is appended to `code`. A constant that is already in range is returned as it is.

@@ -101,9 +101,7 @@ class Packer:
             is_buffer = is_buffer or editor.member_names.get((type_id, 0)) == "__member0"
             if is_buffer or name.startswith("_Array_") or variable.type.name == "vk.BufferPointer":
                 inner = self._lay_out(words[1], variable, rule)
-                wrapper = self._with_layout(
-                    type_id, [inner.type], {0: ((Decoration.Offset, 0), *inner.matrix)}
-                )
+                wrapper = self._type_with(type_id, [inner.type], {0: ((Decoration.Offset, 0), *inner.matrix)})
                 return _TypeLayout(wrapper, inner.alignment, inner.size)
             if name.startswith("_MatrixStorage_"):
                 return self._stored_matrix(type_id, variable, rule)
@@ -146,8 +144,8 @@ class Packer:
         size = self._lay_out(rows[0], variable, rule).size
         alignment, stride, whole = _matrix_layout(size, len(rows), len(columns), rule)
         operands = self._editor.definitions[array].words[1:]
-        array = self._with_layout(array, operands, {None: ((Decoration.ArrayStride, stride),)})
-        return _TypeLayout(self._with_layout(type_id, [array], {}), alignment, whole)
+        array = self._type_with(array, operands, {None: ((Decoration.ArrayStride, stride),)})
+        return _TypeLayout(self._type_with(type_id, [array], {}), alignment, whole)
 
     def _array(self, type_id: int, variable: Variable, rule: Rule) -> _TypeLayout:
         """Lays out an array type and its element, and sets its stride. A runtime array has the length 1."""
@@ -162,7 +160,7 @@ class Packer:
         alignment = round_up(element.alignment, 16) if rule.padded else element.alignment
         stride = round_up(element.size, alignment)
         size = stride * (count - 1) + (element.size if rule.fills_gaps else stride)
-        array = self._with_layout(
+        array = self._type_with(
             type_id, [element.type, *found.words[2:]], {None: ((Decoration.ArrayStride, stride),)}
         )
         return _TypeLayout(array, alignment, size, matrix=element.matrix)
@@ -178,14 +176,14 @@ class Packer:
         alignment, end = 16 if rule.padded else 1, 0
         # Globals with a `register(cN)` come first.
         registers = {
-            index: self._register_offset(member.register, member) for index, member in enumerate(members)
+            index: self._byte_offset(member.register, member) for index, member in enumerate(members)
         }
         for index in sorted(registers, key=lambda index: (registers[index] is None, registers[index] or 0)):
             member = members[index]
             layout = self._lay_out(parts[index], member, rule)
             stated = (
                 self._found.argument(member, "vk::offset"),
-                self._register_offset(member.packoffset, member),
+                self._byte_offset(member.packoffset, member),
             )
             offset = next(
                 x for x in (*stated, registers[index], _next_offset(end, layout, rule)) if x is not None
@@ -193,9 +191,9 @@ class Packer:
             parts[index], decorations[index] = layout.type, ((Decoration.Offset, offset), *layout.matrix)
             alignment, end = max(alignment, layout.alignment), offset + layout.size
         size = end if rule.fills_gaps else round_up(end, alignment)
-        return _TypeLayout(self._with_layout(type_id, parts, decorations), alignment, size)
+        return _TypeLayout(self._type_with(type_id, parts, decorations), alignment, size)
 
-    def _register_offset(self, words: tuple[str, ...], member: Variable) -> int | None:
+    def _byte_offset(self, words: tuple[str, ...], member: Variable) -> int | None:
         """Returns the byte offset that the tokens of a `packoffset` or `register` name: `c1.y` gives 20.
 
         Without tokens the result is None. Any other form raises Refusal.
@@ -233,7 +231,7 @@ class Packer:
             raise Refusal(f"the layout of `{variable.name}`", variable.position)
         return declared
 
-    def _with_layout(
+    def _type_with(
         self, type_id: int, operands: list[int], decorations: dict[int | None, _Decorations]
     ) -> int:
         """Returns the id of a type like `type_id` that has these operands and these layout decorations.

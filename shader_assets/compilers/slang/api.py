@@ -101,7 +101,7 @@ def _glsl_session() -> int:
     """
     global _has_glsl_session
     options = _SessionOptions(size=ctypes.sizeof(_SessionOptions), oldest_language=2025, glsl=True)
-    _library().slang_createGlobalSession2(byref(options), byref(created := c_void_p()))
+    created = _out(_library().slang_createGlobalSession2, byref(options))
     if not created.value:
         raise ToolchainError("Slang cannot load its `glsl` module")
     _has_glsl_session = True
@@ -220,6 +220,12 @@ class _FileSystem(_Interface):
         return _NOT_FOUND if self._data(name) is None else 0
 
 
+def _out(function: Any, *arguments: Any) -> c_void_p:
+    """Calls a C function whose last parameter receives an object, and returns that object or null."""
+    function(*arguments, byref(result := c_void_p()))
+    return result
+
+
 def _return_blob(data: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
     """Stores a new Slang blob with `data` in a callback's out-parameter, and returns success."""
     result[0] = _library().slang_createBlob(data, len(data))
@@ -255,9 +261,7 @@ def _release(*interfaces: c_void_p) -> None:
 
 def _reflection_json(layout: int, request: int | None) -> bytes | None:
     """Returns Slang's reflection JSON for the program layout at the address `layout`, or None."""
-    blob = c_void_p()
-    _library().spReflection_ToJson(layout, request, byref(blob))
-    return _take_blob(blob)
+    return _take_blob(_out(_library().spReflection_ToJson, layout, request))
 
 
 class Output(Struct, frozen=True):
@@ -307,9 +311,7 @@ class Checked:
 
     def _entry(self, index: int) -> c_void_p:
         """Returns Slang's object for the entry point with this index. The caller must release it."""
-        entry = c_void_p()
-        _library().spCompileRequest_getEntryPoint(self._request, index, byref(entry))
-        return entry
+        return _out(_library().spCompileRequest_getEntryPoint, self._request, index)
 
     def _link(
         self, entry: c_void_p, options: Sequence[tuple[int, int]], *, reflection: bool = False
@@ -318,8 +320,8 @@ class Checked:
 
         `options` are pairs of a `CompilerOptionName` and its value.
         """
-        program, composite, linked, blob, log = (c_void_p() for _ in range(5))
-        _library().spCompileRequest_getProgram(self._request, byref(program))
+        composite, linked, blob, log = (c_void_p() for _ in range(4))
+        program = _out(_library().spCompileRequest_getProgram, self._request)
         # A linked program remembers its code, so new options need a new composite.
         with _linkage_of(self._request) as linkage:
             _call(linkage, _COMPOSE, (c_void_p * 2)(program, entry), c_int64(2), byref(composite), None)
@@ -340,8 +342,7 @@ class Checked:
 
     def is_generic(self) -> bool:
         """Returns whether the file or an entry point has generic parameters, which `-specialize` is for."""
-        whole = c_void_p()
-        _library().spCompileRequest_getProgramWithEntryPoints(self._request, byref(whole))
+        whole = _out(_library().spCompileRequest_getProgramWithEntryPoints, self._request)
         count = _call(whole, _SPECIALIZATION_PARAMETERS, result=c_int64)
         _release(whole)
         return bool(count)
@@ -350,8 +351,7 @@ class Checked:
 @contextlib.contextmanager
 def _linkage_of(request: int) -> Iterator[c_void_p]:
     """Yields the ISession that holds a compile request's options and imported modules, and releases it."""
-    linkage = c_void_p()
-    _library().spCompileRequest_getSession(request, byref(linkage))
+    linkage = _out(_library().spCompileRequest_getSession, request)
     try:
         yield linkage
     finally:
