@@ -1,4 +1,4 @@
-"""Ties a project's plan to the engine. The command line, Dagster and the Python API all come through here."""
+"""Plans and builds a project. The command line, Dagster and the Python API all come through here."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ from shader_assets import limits
 from shader_assets.base import folders
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.dispatch import Dispatcher, Pool
-from shader_assets.engine.executor import Executor, perform
+from shader_assets.engine.executor import Executor, run_standalone
 from shader_assets.engine.files import Files
 from shader_assets.engine.history import History
 from shader_assets.engine.identity import code_digest
@@ -35,17 +35,19 @@ T = TypeVar("T")
 
 
 class Plan(Struct, frozen=True):
-    """A project as it was at one moment."""
+    """A project as it was read at one moment, with the steps that build it."""
 
     project: Project
     steps: list[Step]
+    """The steps of all targets, each after those that it needs."""
     files: Files
-    """Its recorder has all that planning looked at, and gets all that building does."""
+    """The project's files. Their recorder has all that planning read, and gets all that building reads."""
     reader: ProjectReader | None = None
+    """What read the project. It can tell whether a changed file calls for a new plan."""
 
 
 class Session(Struct, frozen=True):
-    """An open cache and a locked output folder."""
+    """An open cache and a locked output folder, with the executor that runs steps on them."""
 
     executor: Executor
     dispatcher: Dispatcher
@@ -68,24 +70,32 @@ class BuildResult(Struct, frozen=True):
 
     @property
     def ok(self) -> bool:
+        """Whether nothing failed."""
         return not self.failed
 
 
-def _salt(recorder: Recorder) -> str:
+def _tools_hash(recorder: Recorder) -> str:
+    """Returns the text that identifies shader-assets' own code and its toolchain in every cache key."""
     return f"{code_digest(recorder)} {install.identity(recorder)}"
 
 
 def _prepare_worker() -> str:
+    """Installs the toolchain on a cluster's worker, and returns the hash of that worker's code and tools."""
     install.prefix()
-    return _salt(Recorder())
+    return _tools_hash(Recorder())
 
 
 def _cores() -> int:
+    """Returns how many processor cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Builder:
-    """Builds one project any number of times. Its workers stay warm until it is closed."""
+    """Builds one project any number of times. Its workers stay warm until its `with` block ends.
+
+    The arguments are those of `shader-assets build`. `copies=False` ignores `copy_to`, and `gpus=False`
+    leaves out the steps that need a GPU driver.
+    """
 
     def __init__(
         self,
@@ -113,14 +123,16 @@ class Builder:
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Ends the workers. A later build starts new ones."""
         if self._pool:
             self._pool.close()
             self._pool = None
 
     def plan(self, files: Files | None = None, *, dry: bool = False, config: bytes | None = None) -> Plan:
-        """Reads the project afresh, or as `files` has it. Raises ConfigError.
+        """Reads the project, afresh or as `files` has it, and returns it with its steps. Raises ConfigError.
 
-        `dry` leaves the cache as it is. `config` stands in for the text of shaders.toml.
+        Finding entry points may run jobs, and with `dry` their results are not cached. `config` is used in
+        place of the text of shaders.toml.
         """
         reader = ProjectReader(files := files or Files(self.root), config)
         loader = partial(
@@ -131,25 +143,29 @@ class Builder:
             defines=self._defines,
             copies=self._copies,
         )
-        project = reader.settle(loader, partial(self._perform_for_plan, files, dry))
+        project = reader.settle(loader, partial(self._run_for_plan, files, dry))
         return Plan(project, plan.steps(project, files.recorder), files, reader)
 
-    def _perform_for_plan(self, files: Files, dry: bool, make: Callable[[Work], Coroutine[Any, Any, T]]) -> T:
-        """Leaves no new worker behind, since a builder that only plans is never closed."""
-        (folder, size), salt = cache_settings(self.root), _salt(files.recorder)
+    def _run_for_plan(self, files: Files, dry: bool, make: Callable[[Work], Coroutine[Any, Any, T]]) -> T:
+        """Runs a coroutine of jobs that planning needs, and returns its value.
+
+        Such jobs preprocess sources to find their entry points. It leaves no new worker behind, since a
+        builder that only plans is never closed.
+        """
+        (folder, size), tools_hash = cache_settings(self.root), _tools_hash(files.recorder)
         with (
-            Builder(self.root, jobs=self._jobs, scheduler=self._scheduler) as spare,
+            Builder(self.root, jobs=self._jobs, scheduler=self._scheduler) as temporary,
             contextlib.closing(Cache(self._cache or folder, size, read_only=dry)) as cache,
         ):
-            owner = self if self._pool and files.recorder.tools() == self._loaded_tools else spare
+            owner = self if self._pool and files.recorder.tools() == self._loaded_tools else temporary
             pool = partial(owner._start_pool, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, None)
-            return perform(make, "", cache, Dispatcher(files, cache, pool, salt, False))[0]
+            return run_standalone(make, "", cache, Dispatcher(files, cache, pool, tools_hash, False))[0]
 
     def select(self, planned: Plan, globs: Sequence[str] = (), *, check: bool = False) -> list[Step]:
-        """The steps for this builder's targets. Globs keep those that need only what matches.
+        """Returns the steps to run for this builder's targets, narrowed to what any `globs` match.
 
-        Budgets are cut down to what is built. Pipelines share one file, so a set has all linked or none.
-        A `check` of the outputs measures nothing on GPUs.
+        Budgets are cut down to what is built. Pipelines share one file, so a set has all linked or none. A
+        `check` of the outputs measures nothing on GPUs. Raises ConfigError if the globs match nothing.
         """
         steps = [step for step in planned.steps if not self._targets or step.partition in self._targets]
         if check or not self._gpus:
@@ -163,10 +179,14 @@ class Builder:
         return chosen
 
     def _start_pool(self, timeout: float, memory: int, scratch: Path | None) -> Pool:
+        """Returns this builder's pool of workers, local or on a cluster, and sets its limits for a job.
+
+        The first call makes the pool, and for local workers installs the toolchain if need be.
+        """
         if self._pool is None and self._scheduler:
             from shader_assets.engine.cluster import ClusterPool
 
-            self._pool = ClusterPool(self._scheduler, timeout, _prepare_worker, _salt(Recorder()))
+            self._pool = ClusterPool(self._scheduler, timeout, _prepare_worker, _tools_hash(Recorder()))
         elif self._pool is None:
             from shader_assets.engine.pool import LocalPool
 
@@ -186,102 +206,119 @@ class Builder:
         on_wait: Callable[[], None] = lambda: None,
         earlier: Session | None = None,
     ) -> Iterator[Session]:
-        """`dry` writes nothing, or with `keep_jobs` only the results of jobs, for the build that follows.
+        """Locks the output folder, opens the cache, and yields a session to run steps in.
 
-        `verify` runs jobs even if they are cached, and compares the results. With an `earlier` session
-        of the same plan, its history and its ledger are not read again.
+        Leftover files are removed first. `dry` writes nothing, or with `keep_jobs` only the results of jobs,
+        for the build that follows. `verify` runs jobs even if they are cached, and compares the results.
+        `on_wait` is called while another build holds the folder. With an `earlier` session of the same plan,
+        its history and its ledger are not read again.
         """
         project, files = planned.project, planned.files
-        salt = earlier.history.salt if earlier else _salt(files.recorder)
+        tools_hash = earlier.history.tools_hash if earlier else _tools_hash(files.recorder)
         if (tools := files.recorder.tools()) != self._loaded_tools:
             self.__exit__()  # Warm workers would go on with the libraries that they have loaded.
             self._loaded_tools = tools
-        outputs = (
-            earlier.outputs
-            if earlier
-            else Outputs(
-                project.out,
-                files.recorder,
-                leftovers.is_ours,
-                dry=dry,
-                sources=project.prebuilt_files(files.recorder),
-            )
-        )
+        if earlier:
+            outputs = earlier.outputs
+        else:
+            sources = project.prebuilt_files(files.recorder)
+            outputs = Outputs(project.out, files.recorder, leftovers.is_ours, dry=dry, sources=sources)
+        on_read = partial(self._remove_leftovers, planned, outputs, dry)
+        read_only = dry and not keep_jobs
         with (
-            outputs.open(leftovers.origin(project), partial(self._tidy, planned, outputs, dry), on_wait),
-            contextlib.closing(
-                Cache(project.cache, project.cache_size, read_only=dry and not keep_jobs)
-            ) as cache,
+            outputs.open(leftovers.origin(project), on_read, on_wait),
+            contextlib.closing(Cache(project.cache, project.cache_size, read_only=read_only)) as cache,
         ):
             if earlier:
                 history = earlier.history
             else:
-                history = History(cache, f"{project.root} {project.out}", salt, files, outputs)
+                history = History(cache, f"{project.root} {project.out}", tools_hash, files, outputs)
                 unknown = history.records.keys() - {step.id for step in planned.steps}
-                history.forget([each for each in unknown if self._covers(each, False)])
+                history.forget([stored_id for stored_id in unknown if self._may_remove(stored_id, False)])
             pool = partial(self._start_pool, project.timeout, project.memory, None if dry else project.cache)
-            dispatcher = Dispatcher(files, cache, pool, salt, verify)
+            dispatcher = Dispatcher(files, cache, pool, tools_hash, verify)
             executor = Executor(cache, history, outputs, dispatcher, project.unplanned, dry=dry)
             yield Session(executor, dispatcher, cache, outputs, history)
 
-    def _tidy(self, planned: Plan, outputs: Outputs, dry: bool) -> None:
-        """Removes the files of steps that have gone.
+    def _remove_leftovers(self, planned: Plan, outputs: Outputs, dry: bool) -> None:
+        """Removes the published files of steps that the plan does not have any more.
 
-        That comes first, so that a renamed shader keeps its files where letter case does not count.
+        That comes before building, so that a renamed shader keeps its files where letter case does not count.
+        It first recovers what the ledger has lost, and raises ConfigError if the folder is another project's.
         """
         project, ledger = planned.project, outputs.ledger
-        leftovers.recognise(outputs, project)
+        leftovers.recover_ledger(outputs, project)
         if not dry:
-            leftovers.refuse_another_projects(ledger, project, planned.steps)
+            leftovers.refuse_other_project(ledger, project, planned.steps)
         listed = set(project.targets) - set(project.unplanned)
-        outputs.adopt(lambda owner: partition_of(owner) in listed)
+        outputs.mark_listed(lambda owner: partition_of(owner) in listed)
         gone = ledger.by_owner.keys() - {step.id for step in planned.steps}
         orphans = (ledger.files[path] for owner in gone for path in ledger.by_owner[owner])
-        outputs.remove(file.path for file in orphans if self._covers(file.owner, file.unplanned))
+        outputs.remove(file.path for file in orphans if self._may_remove(file.owner, file.unlisted))
 
-    def _covers(self, owner: str, unplanned: bool) -> bool:
-        """Whether this build answers for what a step made, and so removes it once the step has gone."""
-        return partition_of(owner) in self._targets if self._targets else not unplanned
+    def _may_remove(self, owner: str, unlisted: bool) -> bool:
+        """Returns whether this build should remove what a step made, once that step has gone from the plan.
+
+        `owner` is the step's id. A build of named targets cleans only those. Any other build cleans all but
+        the files of `unlisted` targets, which were once asked for by name.
+        """
+        return partition_of(owner) in self._targets if self._targets else not unlisted
 
     def build(self, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
+        """Reads the project afresh, builds it or what `select` matches, and returns the result.
+
+        With `check` nothing is written, and the result tells what would be.
+        """
         return self.run(self.plan(dry=check), select, check=check)
 
     def run(self, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
-        """Builds the project as it was when it was planned."""
+        """Builds the project as it was when it was planned, and returns the result.
+
+        The rest is as for `build`.
+        """
         steps = self.select(planned, select, check=check)
         with self.session(planned, dry=check) as session:
             outcomes = list(session.executor.run(steps))
         return summarize(planned, session, outcomes)
 
     def warm(self, planned: Plan, steps: Sequence[Step]) -> None:
-        """Has a worker load each compiler that the steps use, so that the first edit is quick too."""
+        """Has a worker load each compiler that the steps use, so that the first edit is quick too.
+
+        For each language and target, it compiles and edits one shader without variants, and writes nothing.
+        """
         simplest: dict[tuple[str, str], str] = {}
         for step in steps:
-            if isinstance(step.recipe, CompileShader) and not any(
-                v.axes for v in step.recipe.modules.variants
+            recipe = step.recipe
+            if isinstance(recipe, CompileShader) and not any(
+                variant.axes for variant in recipe.modules.variants
             ):
                 edited = step_id(step.partition, EDITED.asset(step.set, step.subject))
-                simplest.setdefault((step.recipe.unit.language, step.partition), edited)
+                simplest.setdefault((recipe.unit.language, step.partition), edited)
         with self.session(planned, dry=True, verify=True) as session:
             for edited in simplest.values():
                 list(session.executor.run(plan.with_needs(steps, [edited]), force="warming up"))
 
-    def perform(
+    def run_standalone(
         self, make: Callable[[Work], Coroutine[Any, Any, T]], subject: str
     ) -> tuple[T, list[Diagnostic]]:
-        """Runs a recipe outside any project's plan, on the same workers and cache. It publishes nothing.
+        """Runs a coroutine of jobs outside any project's plan, and returns its value and its warnings.
 
-        Its jobs read from this builder's folder. Gives its value and warnings, or raises ShaderError.
+        It uses this builder's workers and cache, reads from its folder, and publishes nothing. Messages with
+        no file of their own get `subject`. Raises ShaderError on failure.
         """
         folder = self._cache or Path(folders.default_cache())
         with contextlib.closing(Cache(folder)) as cache:
             pool = partial(self._start_pool, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, folder)
             files = Files(self.root)
-            return perform(make, subject, cache, Dispatcher(files, cache, pool, _salt(files.recorder), False))
+            dispatcher = Dispatcher(files, cache, pool, _tools_hash(files.recorder), False)
+            return run_standalone(make, subject, cache, dispatcher)
 
 
 def left_out(planned: Plan, run: Set[str]) -> Iterator[Diagnostic]:
-    """A note for each kind of check that the steps with these ids are not enough for."""
+    """Yields notes that name the sets whose budgets or pipelines go unchecked in a partial build.
+
+    `run` has the ids of the steps that the build runs.
+    """
     sets: dict[tuple[str, str], dict[str, None]] = {}
     for step, reason in plan.checks_left_out(planned.steps, run):
         sets.setdefault((step.kind.checks, reason), {})[step.set] = None
@@ -290,20 +327,24 @@ def left_out(planned: Plan, run: Set[str]) -> Iterator[Diagnostic]:
 
 
 def summarize(planned: Plan, session: Session, outcomes: Iterable[Outcome]) -> BuildResult:
+    """Returns a build's result from its outcomes, in the plan's order and with notes on skipped checks."""
     order = {step.id: index for index, step in enumerate(planned.steps)}
     outcomes = sorted(outcomes, key=lambda outcome: order[outcome.step.id])
-    return result_of(planned, session, outcomes, list(left_out(planned, {each.step.id for each in outcomes})))
+    return result_of(
+        planned, session, outcomes, list(left_out(planned, {outcome.step.id for outcome in outcomes}))
+    )
 
 
 def result_of(
     planned: Plan, session: Session, outcomes: list[Outcome], notes: Sequence[Diagnostic]
 ) -> BuildResult:
+    """Returns a build's result from outcomes that are in order already, with `notes` among its messages."""
     session.cache.flush()  # Any fault in writing it is among the diagnostics.
-    compiled = [each.step.subject for each in outcomes for job in each.ran if job == COMPILING]
-    failed = {each.step.name for each in outcomes if each.status == "failed"}
+    compiled = [outcome.step.subject for outcome in outcomes for job in outcome.ran if job == COMPILING]
+    failed = {outcome.step.name for outcome in outcomes if outcome.status == "failed"}
     diagnostics = [
         *planned.project.warnings,
-        *(d for each in outcomes for d in each.diagnostics),
+        *(message for outcome in outcomes for message in outcome.diagnostics),
         *notes,
         *session.cache.warnings,
     ]
@@ -330,7 +371,10 @@ def build(
     defines: Mapping[str, object] | None = None,
     gpus: bool = True,
 ) -> BuildResult:
-    """Like `shader-assets build`. A failing shader is in the result; a wrong setting raises ConfigError."""
+    """Builds a project once, like `shader-assets build`, and returns what was done.
+
+    A failing shader is in the result. A wrong setting raises ConfigError.
+    """
     with Builder(
         project,
         targets=targets,

@@ -12,9 +12,10 @@ _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def printable(text: str) -> str:
-    r"""For a file's name. A byte that is not UTF-8 becomes `\xe9`, and a line break `\n`.
+    r"""Returns a file's name with unprintable characters escaped, for a message.
 
-    It changes just the names that no build accepts. The spaces and joiners of every script stay.
+    A byte that is not UTF-8 becomes `\xe9`, and a line break `\n`. It changes just the names that no build
+    accepts. The spaces and joiners of every script stay.
     """
     if text.isprintable():
         return text
@@ -23,18 +24,18 @@ def printable(text: str) -> str:
 
 
 def readable_size(size: int) -> str:
-    """For a message: `1.5 GiB`."""
+    """Returns a number of bytes in MiB or GiB for a message, as in `1.5 GiB`."""
     return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB" if size else "0 bytes"
 
 
 def first_few(names: Sequence[str], most: int = 3) -> str:
-    """For a message: `a, b, c and 2 more`."""
+    """Joins the first `most` names and counts the rest, for a message: `a, b, c and 2 more`."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 class Diagnostic(Struct, frozen=True, omit_defaults=True):
-    """One message for the user. Paths are relative to the project."""
+    """An error, a warning or a note for the user. Paths are relative to the project."""
 
     text: str
     path: str | None = None
@@ -44,6 +45,7 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
     """The (path, line) of each `#include` that led to `path`, innermost first."""
 
     def __str__(self) -> str:
+        """Returns the message as a compiler prints one, `path:line: level: text`, and its includes."""
         place = self.path or "shader-assets"
         if self.path and self.line:
             place += f":{self.line}"
@@ -51,7 +53,7 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
         return f"{place}: {self.level}: {self.text}{chain}"
 
     def at(self, path: str) -> Self:
-        """This message, placed at the top of `path` unless it has a place already."""
+        """Returns this message with `path` as its file if it has none, and line 1 if it has no line."""
         return structs.replace(self, path=self.path or path, line=self.line or 1)
 
 
@@ -60,33 +62,45 @@ AS_ERROR = ' [warnings = "error"]'
 
 
 class WarningRules(Struct, frozen=True):
+    """The settings that say whether warnings are shown, hidden or made errors."""
+
     warnings: Literal["show", "error", "hide"]
     ignore_warnings: tuple[str, ...]
     """A warning is left out if its text holds one of these, in any letter case."""
 
     def apply(self, messages: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
-        for each in messages:
-            if each.level != "warning":
-                yield each
+        """Yields the messages, with each warning kept, left out or made an error as these rules say."""
+        for message in messages:
+            if message.level != "warning":
+                yield message
             elif self.warnings != "hide" and not any(
-                words.lower() in each.text.lower() for words in self.ignore_warnings
+                words.lower() in message.text.lower() for words in self.ignore_warnings
             ):
                 is_error = self.warnings == "error"
-                yield structs.replace(each, text=each.text + AS_ERROR, level="error") if is_error else each
+                yield (
+                    structs.replace(message, text=message.text + AS_ERROR, level="error")
+                    if is_error
+                    else message
+                )
 
 
 def without_repeats(messages: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """A warning about one line is the same whichever shader or variant has included that line."""
+    """Returns the messages in order, with only the first of each that is repeated.
+
+    A warning about one line is the same whichever shader or variant has included that line.
+    """
     found: dict[object, Diagnostic] = {}
-    for each in messages:
-        is_warning = each.level == "warning" or each.text.endswith(AS_ERROR)
+    for message in messages:
+        is_warning = message.level == "warning" or message.text.endswith(AS_ERROR)
         # Those that only some variants give end with their names.
         text = (
-            re.sub(r" \[[^\[\]]*\]$", "", each.text.removesuffix(AS_ERROR))
-            if each.included_from
-            else each.text
+            re.sub(r" \[[^\[\]]*\]$", "", message.text.removesuffix(AS_ERROR))
+            if message.included_from
+            else message.text
         )
-        found.setdefault((each.level, text, each.path, each.line) if is_warning else each, each)
+        found.setdefault(
+            (message.level, text, message.path, message.line) if is_warning else message, message
+        )
     return list(found.values())
 
 
@@ -106,11 +120,11 @@ class ShaderAssetsError(Exception):
 
 
 class ShaderError(ShaderAssetsError):
-    """A shader, a module or a check is at fault. Other shaders still build."""
+    """The failure of one shader, module or check. Other shaders still build."""
 
     @classmethod
     def from_tool(cls, messages: Sequence[Diagnostic], otherwise: str) -> Self:
-        """A failed tool's own messages, or `otherwise` if none of them is an error."""
+        """Returns the error for a failed tool: its own messages, or `otherwise` if none is an error."""
         return cls(messages if any(message.level == "error" for message in messages) else otherwise)
 
 

@@ -1,4 +1,4 @@
-"""Each kind of step, as one row. Settings, the plan, leftovers, CMake and Dagster all read these."""
+"""The table of the kinds of step. Settings, the plan, leftovers, CMake and Dagster all read its rows."""
 
 from shader_assets.kind import Kind as Kind
 
@@ -8,14 +8,17 @@ _SPIRV = (bytes.fromhex("03022307"), bytes.fromhex("07230203"))
 """SPIR-V's magic number, in both byte orders."""
 
 KINDS: dict[str, Kind] = {}
+"""Every kind, by name."""
 
 
 def _add(kind: Kind) -> Kind:
+    """Enters a kind in `KINDS`, and returns it."""
     KINDS[kind.name] = kind
     return kind
 
 
 def _translation(language: str) -> Kind:
+    """Returns the kind of step that translates a shader to a language, such as `msl`, with a slot map."""
     return Kind(
         language,
         "shader",

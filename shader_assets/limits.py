@@ -7,12 +7,12 @@ INCLUDED_BYTES = 64 * 2**20
 INCLUSIONS = 20_000
 TYPE_NESTING = 64
 MEMBERS = 100_000
-"""Of one module, with every nested struct written out: a few shared types can stand for billions."""
+"""Struct members in one module, with every nested struct written out: a few types can nest to billions."""
 VARIANTS = 65_536
 COMPILE_SECONDS = 300
 MEMORY_BYTES = 8 * 2**30
-"""Resident, of one worker and the programs that it runs. Optimising one huge function can take half."""
+"""Resident memory of one worker and the programs that it runs. Optimising a huge function can take half."""
 SILENT_SECONDS = 60
-"""Of a download that makes no progress, and of a cluster that does not answer or has no workers."""
+"""The wait for a download that makes no progress, or a cluster that is silent or has no workers."""
 CACHE_LOCK_SECONDS = 20
 CACHE_BYTES = 2 * 2**30

@@ -22,6 +22,7 @@ STEPS_A_TURN = 25
 
 
 def matching(patterns):
+    """Returns the kinds of accident that match any of the globs. A glob that matches none is an error."""
     for pattern in patterns:
         if not any(fnmatch(kind, pattern) for kind in ACCIDENTS):
             raise click.UsageError(f"no kind matches {pattern}; the kinds are {', '.join(ACCIDENTS)}")
@@ -29,14 +30,16 @@ def matching(patterns):
 
 
 def endless_deck(trial, door, kinds):
+    """Yields the kinds of accident that can happen at a door, shuffled anew each time round, for ever."""
     while True:
         yield from trial.shuffled(door, kinds)
 
 
 def show_counts(steps, doors):
+    """Prints a table of how often each kind of accident happened at each door."""
     counts = Counter(steps)
     rows = {kind: [counts[door, kind] for door in doors] for kind in sorted({kind for _, kind in steps})}
-    rows["all"] = [sum(each == door for each, _ in steps) for door in doors]
+    rows["all"] = [sum(used == door for used, _ in steps) for door in doors]
     width = max(map(len, rows))
     click.echo(" " * width + "".join(f"{name:>7}" for name in [*doors, "all"]))
     for kind, row in rows.items():
@@ -44,6 +47,7 @@ def show_counts(steps, doors):
 
 
 def soak_accidents(top, steps, seed, doors, kinds):
+    """Lets `steps` random accidents happen to one project in the folder `top`, and prints the counts."""
     start = time.monotonic()
     with Trial(top, seed) as trial:
         decks = {door: endless_deck(trial, door, kinds) for door in doors}
@@ -53,11 +57,12 @@ def soak_accidents(top, steps, seed, doors, kinds):
             trial.run(door, itertools.islice(decks[door], min(left, STEPS_A_TURN)))
             click.echo(f"{len(trial.steps)} of {steps} steps", err=True)
     show_counts(trial.steps, doors)
-    each = (time.monotonic() - start) / steps
-    click.echo(f"{steps} steps with seed {seed}, {each:.2f} s each: every build equal to a clean one")
+    seconds = (time.monotonic() - start) / steps
+    click.echo(f"{steps} steps with seed {seed}, {seconds:.2f} s each: every build equal to a clean one")
 
 
 def soak_kills(top, rounds, seed):
+    """Kills `rounds` builds of one project in the folder `top`, and prints how many were publishing."""
     partial = kill_builds(Workspace(top), rounds, seed)
     click.echo(
         f"{rounds} builds killed, {partial} of them while publishing: all files whole, all next builds clean"

@@ -19,10 +19,11 @@ _VARIABLE, _DEFAULT = {
 
 
 def home() -> str:
-    """The per-user folder that holds the toolchain and the default cache."""
+    """Returns the per-user folder that holds the toolchain and the default cache."""
     caches = os.environ.get(_VARIABLE) or os.path.expanduser(_DEFAULT)
     return os.path.abspath(os.environ.get("SHADER_ASSETS_HOME") or os.path.join(caches, "shader-assets"))
 
 
 def default_cache() -> str:
+    """Returns the cache folder to use if neither the settings nor the command line name one."""
     return os.path.abspath(os.environ.get("SHADER_ASSETS_CACHE") or os.path.join(home(), "cache"))

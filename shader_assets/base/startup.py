@@ -1,4 +1,4 @@
-"""A clock that stands while a process does what it does only once, so that no shader is charged for it."""
+"""A clock for timing jobs, which pauses during a worker's start-up so that no shader is charged for that."""
 
 import sys
 import time
@@ -16,12 +16,13 @@ _stood = 0.0
 
 
 def clock() -> float:
-    """In seconds."""
+    """Returns a time in seconds that leaves out start-up work. Only differences mean anything."""
     return time.perf_counter() - _stood
 
 
 @contextmanager
 def _untimed() -> Iterator[None]:
+    """Pauses `clock` while the block, or the decorated function, runs."""
     global _stood
     start = clock()
     try:
@@ -31,15 +32,21 @@ def _untimed() -> Iterator[None]:
 
 
 def once(function: Callable[P, T]) -> Callable[P, T]:
-    """Like `functools.cache`, for loading or warming a tool. The clock stands while the function runs."""
+    """Returns `function` with its results cached, and with `clock` paused while it runs.
+
+    Use it as a decorator on whatever loads or warms up a tool.
+    """
     return cast(Callable[P, T], cache(_untimed()(function)))
 
 
 class _UntimedImports:
+    """An import finder that pauses `clock` while a Python module is found and loaded."""
+
     @_untimed()
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        """Finds a Python module as usual, and wraps its loader so that loading pauses `clock`."""
         spec = PathFinder.find_spec(name, path, target)
         # These serve one module each, so none is wrapped twice.
         if spec and isinstance(loader := spec.loader, SourceFileLoader | ExtensionFileLoader):
@@ -49,5 +56,5 @@ class _UntimedImports:
 
 
 def leave_out_imports() -> None:
-    """From now on the clock stands during each first import. Jobs import what they need when they need it."""
+    """Makes `clock` pause during every later import. Jobs import what they need when they need it."""
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _UntimedImports())

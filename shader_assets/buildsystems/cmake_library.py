@@ -1,7 +1,7 @@
-"""The two halves of cmake/ShaderAssetsConfig.cmake: at configure time, and at build time.
+"""What cmake/ShaderAssetsConfig.cmake runs to make a C++ library of shaders, at configure and at build time.
 
-CMake must know a library's sources when it is configured, but a set's C++ files come and go with its
-modules. So CMake compiles a fixed number of units, and each build shares the sets' files out among them.
+CMake must know a library's sources when it is configured, but a set's C++ files come and go with its modules.
+So CMake compiles a fixed number of translation units, and each build shares the sets' files out among them.
 """
 
 import contextlib
@@ -24,7 +24,10 @@ _LONG_AGO = 946_684_800
 
 
 class Library(Struct, frozen=True):
-    """CMake reads this, and configures again when it changes. It also keeps paths off command lines."""
+    """The settings and the file lists of one CMake library, as stored in its `library.json`.
+
+    CMake reads that file, and configures again when it changes. It also keeps paths off command lines.
+    """
 
     project: str
     out: str
@@ -33,17 +36,22 @@ class Library(Struct, frozen=True):
     jobs: int | None
     gpus: bool = True
     headers: tuple[str, ...] = ()
-    """Within `out`."""
+    """The generated headers, within `out`."""
     units: tuple[str, ...] = ()
-    """Within the library's own folder."""
+    """The C++ files that CMake compiles, within the library's own folder."""
 
     def builder(self) -> Builder:
+        """Returns a builder for the library's project, with the library's settings."""
         return Builder(
             self.project, targets=self.targets, out=self.out, cache=self.cache, jobs=self.jobs, gpus=self.gpus
         )
 
 
 def configure(folder: Path, library: Library) -> None:
+    """Plans the project, and lists the library's headers and translation units in `folder`'s `library.json`.
+
+    Nothing is compiled.
+    """
     builder = library.builder()
     files = [path for step in builder.select(builder.plan()) for path in step.files]
     count = max(sum(name.endswith(".cpp") for name in files), 1)
@@ -51,19 +59,24 @@ def configure(folder: Path, library: Library) -> None:
 
 
 def _save(folder: Path, library: Library, files: Sequence[str]) -> None:
+    """Writes the library's `library.json` in `folder`, with the `.h` files among `files` as its headers."""
     headers = tuple(sorted(name for name in files if name.endswith(".h")))
-    _update(folder / _STATE, msgspec.json.encode(structs.replace(library, headers=headers)))
+    _write_if_changed(folder / _STATE, msgspec.json.encode(structs.replace(library, headers=headers)))
 
 
-def _update(path: Path, data: bytes) -> None:
-    """Leaves a file that is right alone, since its time decides what is compiled."""
+def _write_if_changed(path: Path, data: bytes) -> None:
+    """Writes a file unless it has these bytes already, since its time decides what is compiled."""
     if not path.is_file() or path.read_bytes() != data:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
 
 
 def build(folder: Path) -> tuple[BuildResult, list[Diagnostic]]:
-    """Gives the messages with whole paths, which an IDE can open from the build tree."""
+    """Builds the shaders of the library that was configured in `folder`. Returns the result and its messages.
+
+    The messages have absolute paths, which an IDE can open from the build tree. On success it also writes the
+    translation units, the stamp and the depfile.
+    """
     try:
         library = msgspec.json.decode((folder / _STATE).read_bytes(), type=Library)
     except (OSError, msgspec.DecodeError) as error:
@@ -73,19 +86,22 @@ def build(folder: Path) -> tuple[BuildResult, list[Diagnostic]]:
     with library.builder() as builder:
         planned = builder.plan()
         result = builder.run(planned)
-        messages = [_from_anywhere(each, builder.root) for each in result.diagnostics]
+        messages = [_with_absolute_paths(message, builder.root) for message in result.diagnostics]
         if result.ok:
             _write_units(folder, library, result)
             _save(folder, library, stamps.outputs(result))
             stamp.touch()
-            needed = stamps.inputs(planned, _build_trees(planned)) + _sentinels(folder, library, result)
-            again = stamps.overtaken(builder, planned)
+            needed = stamps.inputs(planned, _build_trees(planned)) + _backdated_output_folders(
+                folder, library, result
+            )
+            again = stamps.changed_during_build(builder, planned)
             target = f"{folder.name}/{stamp.name}"
             messages += stamps.write_depfile(folder / "stamp.d", [target], needed, again=again, cmake=True)
     return result, messages
 
 
-def _from_anywhere(message: Diagnostic, root: Path) -> Diagnostic:
+def _with_absolute_paths(message: Diagnostic, root: Path) -> Diagnostic:
+    """Returns a message with its file and its includes as absolute paths, given the project's folder."""
     return structs.replace(
         message,
         path=message.path and str(root / message.path),
@@ -94,6 +110,7 @@ def _from_anywhere(message: Diagnostic, root: Path) -> Diagnostic:
 
 
 def _write_units(folder: Path, library: Library, result: BuildResult) -> None:
+    """Writes the library's translation units, which share out `#include`s of the generated `.cpp` files."""
     # Ninja does not know that this step writes the included files. Their keys make it see a change.
     records = [outcome.record for outcome in result.outcomes if outcome.record]
     lines = [
@@ -103,22 +120,25 @@ def _write_units(folder: Path, library: Library, result: BuildResult) -> None:
         if path.endswith(".cpp")
     ]
     for index, unit in enumerate(library.units):
-        _update(folder / unit, "".join([BANNER, *lines[index :: len(library.units)]]).encode())
+        _write_if_changed(folder / unit, "".join([BANNER, *lines[index :: len(library.units)]]).encode())
 
 
 def _build_trees(planned: Plan) -> list[str]:
-    """Those inside the project."""
+    """Returns the CMake build folders that planning came across inside the project."""
     listed = (path for kind, path in planned.files.recorder.seen if kind == FOLDER)
     return [path for path in listed if os.path.exists(os.path.join(path, "CMakeCache.txt"))]
 
 
-def _sentinels(folder: Path, library: Library, result: BuildResult) -> list[str]:
-    """The outputs' folders. As inputs, they bring a deleted output back: deleting it changes their time."""
+def _backdated_output_folders(folder: Path, library: Library, result: BuildResult) -> list[str]:
+    """Sets the times of the folders that hold outputs far back, and returns their real paths.
+
+    As inputs in the depfile, they bring a deleted output back, since deleting it changes its folder's time.
+    """
     files = [Path(library.out, path) for path in stamps.outputs(result)] + [folder / library.units[0]]
     found = sorted({str(path.parent) for path in files})
     # A copy's folder may hold sources, and then its time tells of those.
-    for each in (folder for folder in found if ".." not in Path(folder).parts):
+    for own in (folder for folder in found if ".." not in Path(folder).parts):
         # Ninja takes an input that is younger than the step's start for changed.
         with contextlib.suppress(PermissionError):
-            os.utime(each, (_LONG_AGO, _LONG_AGO))
+            os.utime(own, (_LONG_AGO, _LONG_AGO))
     return sorted(map(os.path.realpath, found))

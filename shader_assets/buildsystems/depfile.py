@@ -1,4 +1,4 @@
-"""A Makefile rule, as Make, Ninja and CMake read it."""
+"""Writes a depfile: a Makefile rule, as Make, Ninja and CMake read it."""
 
 import os
 import re
@@ -9,22 +9,24 @@ ALWAYS = "shader-assets-must-run-again"
 
 # No escape for these is understood by both Make and Ninja, and after a `;` Make would run the rest
 # of the name as a command. A last `)` makes a name an archive's member.
-_UNSPEAKABLE = re.compile(r"""[\0-\x1f\x7f"%&'*;<=>?\\^`|]|\)$""")
+_CANNOT_BE_ESCAPED = re.compile(r"""[\0-\x1f\x7f"%&'*;<=>?\\^`|]|\)$""")
 # CMake writes the rule anew, and loses the escapes of these.
 _LOST_BY_CMAKE = re.compile(r"[#$]|(?<!^[A-Za-z]):")
 
 
 def can_name(path: str, *, cmake: bool = False) -> bool:
+    """Returns whether a depfile can spell this path for Make and Ninja, and with `cmake` for CMake too."""
     path = path.replace(os.sep, "/")
-    return not (_UNSPEAKABLE.search(path) or (cmake and _LOST_BY_CMAKE.search(path)))
+    return not (_CANNOT_BE_ESCAPED.search(path) or (cmake and _LOST_BY_CMAKE.search(path)))
 
 
 def _escaped(path: str) -> str:
+    """Returns a path as a depfile spells it: with forward slashes, and space, `#`, `:` and `$` escaped."""
     return re.sub(r"([ #]|(?<!^[A-Za-z]):)", r"\\\1", path.replace(os.sep, "/")).replace("$", "$$")
 
 
 def render(targets: Iterable[str], inputs: Iterable[str]) -> bytes:
-    """Every path is one that a depfile `can_name`."""
+    """Returns a depfile in which `targets` depend on `inputs`. Every path must pass `can_name`."""
     names = [_escaped(path) for path in inputs]
     rule = " \\\n  ".join([" ".join(map(_escaped, targets)) + ":", *names])
     # An empty rule for each input, so that Make carries on when one has been removed.

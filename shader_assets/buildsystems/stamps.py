@@ -8,14 +8,18 @@ from shader_assets.base.folders import VULKAN_DRIVERS
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.buildsystems import depfile
 from shader_assets.errors import ConfigError, Diagnostic
-from shader_assets.tracking.links import Routes
-from shader_assets.tracking.recorder import FILE, OUTPUT, PLACE, TOOL, WITHOUT_PATH, Recorder
+from shader_assets.tracking.links import PathResolver
+from shader_assets.tracking.recorder import FILE, OUTPUT, REAL_PATH, TOOL, WITHOUT_PATH, Recorder
 
 
 def record(
     builder: Builder, planned: Plan, result: BuildResult, rule: Path | None, stamp: Path | None
 ) -> list[Diagnostic]:
-    """Does `build --depfile RULE --stamp STAMP`, and gives warnings."""
+    """Writes the depfile `rule` and touches `stamp` after a build, for `--depfile` and `--stamp`.
+
+    Returns warnings. After a failed build it only removes the stamp. If an input was saved during the build,
+    it leaves them out of date, so that the build system runs the build again.
+    """
     if not result.ok:
         if stamp:
             stamp.unlink(missing_ok=True)
@@ -28,7 +32,7 @@ def record(
         path.touch()
     if stamp:
         stamp.touch()
-    again = overtaken(builder, planned)
+    again = changed_during_build(builder, planned)
     if rule is None:
         if again and stamp:
             stamp.unlink()
@@ -38,7 +42,10 @@ def record(
 
 
 def _output_targets(planned: Plan, result: BuildResult, rule: Path) -> list[str]:
-    """Make compares names as text, so these are relative if the depfile's own name is."""
+    """Returns the build's outputs as the targets of the depfile `rule`, without any that it cannot spell.
+
+    Make compares names as text, so they are relative if the depfile's own name is.
+    """
     paths = [planned.project.out / path for path in outputs(result)]
     relative = not rule.is_absolute() and planned.project.out.drive == Path.cwd().drive
     names = [os.path.relpath(path) if relative else str(path) for path in paths]
@@ -46,40 +53,49 @@ def _output_targets(planned: Plan, result: BuildResult, rule: Path) -> list[str]
 
 
 def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
-    """The files and folders whose times tell of any change to what the build looked at.
+    """Returns a depfile's inputs: the files and folders whose times show any change to what the build read.
 
-    Only files count in the output folder, the cache and the `volatile` folders, which every build changes.
+    Within the output folder, the cache and the `volatile` folders, which every build changes, only files
+    count.
     """
-    project, routes, found = planned.project, Routes(), set[str]()
-    busy = tuple(os.path.join(os.path.realpath(each), "") for each in [*map(str, project.skipped), *volatile])
+    project, resolver, found = planned.project, PathResolver(), set[str]()
     busy = tuple(
-        each for each in busy if not os.path.join(os.path.realpath(project.root), "").startswith(each)
+        os.path.join(os.path.realpath(folder), "") for folder in [*map(str, project.skipped), *volatile]
+    )
+    busy = tuple(
+        folder for folder in busy if not os.path.join(os.path.realpath(project.root), "").startswith(folder)
     )
     for kind, path in planned.files.recorder.seen:
         if kind in (OUTPUT, *WITHOUT_PATH):
             continue
-        route = routes.to(path)
-        if kind not in (FILE, TOOL) and os.path.join(route.end, "").startswith(busy):
+        resolved = resolver.resolve(path)
+        if kind not in (FILE, TOOL) and os.path.join(resolved.real, "").startswith(busy):
             continue
         # Make follows a link, and its new target may be old. The folder that holds the link is not.
-        found.update(map(os.path.dirname, route.links))
-        if not route.arrives:
+        found.update(map(os.path.dirname, resolved.links))
+        if not resolved.exists:
             # No output follows a driver, and the nearest folder that exists may be the busy home folder.
-            found.update([] if path.endswith(VULKAN_DRIVERS) else [os.path.dirname(route.end)])
-        elif kind != PLACE:
-            found.add(os.path.normpath(path) if ".." not in Path(path).parts else route.end)
+            found.update([] if path.endswith(VULKAN_DRIVERS) else [os.path.dirname(resolved.real)])
+        elif kind != REAL_PATH:
+            found.add(os.path.normpath(path) if ".." not in Path(path).parts else resolved.real)
     return sorted(found)
 
 
 def outputs(result: BuildResult) -> list[str]:
-    """Paths within the output folder. A set's own files, which other tools most likely name, are first."""
-    return [path for each in reversed(result.outcomes) if each.record for path in each.record.files]
+    """Returns the paths of all the files of a build's steps, from the output folder.
+
+    A set's own files come first, since other tools most likely name those.
+    """
+    return [path for outcome in reversed(result.outcomes) if outcome.record for path in outcome.record.files]
 
 
-def overtaken(builder: Builder, planned: Plan) -> bool:
-    """Whether something was saved during the build. It is older than the outputs, and yet not in them."""
+def changed_during_build(builder: Builder, planned: Plan) -> bool:
+    """Returns whether an input has changed since the build read it.
+
+    Such a file is older than the outputs, and yet not in them, so its time would not start another build.
+    """
     recorder = Recorder(dict(planned.files.recorder.seen))
-    changed = {kind for kind, _ in recorder.changes(look for look in recorder.seen if look[0] != OUTPUT)}
+    changed = {kind for kind, _ in recorder.changes(query for query in recorder.seen if query[0] != OUTPUT)}
     try:
         # A folder may have gained no more than the outputs or the stamp.
         return FILE in changed or TOOL in changed or (bool(changed) and builder.plan().steps != planned.steps)
@@ -90,15 +106,17 @@ def overtaken(builder: Builder, planned: Plan) -> bool:
 def write_depfile(
     path: Path, targets: Iterable[str], needed: Sequence[str], *, again: bool, cmake: bool = False
 ) -> list[Diagnostic]:
-    """With `again`, the rule is out of date from the start. Gives warnings."""
-    nameless = {each for each in needed if not depfile.can_name(each, cmake=cmake)}
-    named = [each for each in needed if each not in nameless]
-    if again or nameless:
+    """Writes a depfile in which `targets` depend on `needed`, and returns warnings.
+
+    With `again`, or if the depfile cannot spell one of the inputs, the rule is always out of date.
+    """
+    unnameable = {name for name in needed if not depfile.can_name(name, cmake=cmake)}
+    named = [name for name in needed if name not in unnameable]
+    if again or unnameable:
         named.append(depfile.ALWAYS)
     path.write_bytes(depfile.render(targets, named))
-    if not nameless:
+    if not unnameable:
         return []
-    text = (
-        f"a depfile cannot name {min(nameless)!r}, so every build will run shader-assets to look for changes"
-    )
+    first = min(unnameable)
+    text = f"a depfile cannot name {first!r}, so every build will run shader-assets to look for changes"
     return [Diagnostic(text, level="warning")]

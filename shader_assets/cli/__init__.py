@@ -8,6 +8,10 @@ from shader_assets.cli import receipt
 
 
 def main() -> None:
+    """Runs the command line.
+
+    A `build` whose receipt shows that nothing has changed ends before click loads.
+    """
     # A build makes many small objects and few cycles.
     gc.set_threshold(100_000)
     try:
@@ -16,7 +20,7 @@ def main() -> None:
                 return
             from shader_assets.engine import process
 
-            process.start_spare(["shader_assets.steps.preload", *hints])
+            process.start_early(["shader_assets.steps.preload", *hints])
         _run_command()
     except KeyboardInterrupt:
         sys.exit(130)
@@ -25,6 +29,7 @@ def main() -> None:
 
 
 def _run_command() -> None:
+    """Sets up standard output and the signal handlers, and has click run the command in `sys.argv`."""
     import signal
 
     from shader_assets.cli.app import cli

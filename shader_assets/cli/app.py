@@ -25,14 +25,19 @@ _COMMANDS = (
 
 
 class _Commands(click.Group):
+    """The click group that imports each command on demand, and prints errors without a traceback."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Returns the commands' names, in the order of `--help`."""
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Imports and returns the command with this name, or returns None if there is none."""
         module = "shader_assets.compat.command" if cmd_name == "compat" else f"{__package__}.{cmd_name}"
         return import_module(module).command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> object:
+        """Runs the chosen command. An error for the user is printed, and becomes the exit status."""
         try:
             return super().invoke(ctx)
         except ShaderAssetsError as error:

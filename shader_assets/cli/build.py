@@ -1,4 +1,4 @@
-"""`shader-assets build`"""
+"""`shader-assets build`, which brings a project's outputs up to date."""
 
 import contextlib
 from collections.abc import Iterator
@@ -75,7 +75,7 @@ def command(
 
 @contextlib.contextmanager
 def _errors_as_json(wanted: bool, check: bool) -> Iterator[None]:
-    """An error that stops the whole build is a result too, to a program that reads those."""
+    """Prints an error that stops the whole build as a JSON result, if `wanted`, and raises it again."""
     try:
         yield
     except ShaderAssetsError as error:
@@ -85,6 +85,7 @@ def _errors_as_json(wanted: bool, check: bool) -> Iterator[None]:
 
 
 def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
+    """Saves what a build read and what an idle one prints, so that a repeat of the command ends at once."""
     idle = BuildResult([], [], [], [], result.diagnostics, [])
     receipt.leave(
         str(planned.project.cache),
@@ -96,7 +97,10 @@ def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
 
 
 def _hints(target: str) -> list[str]:
-    """What the next command's first worker needs for a head start on an edited GLSL file."""
+    """Returns the target's Vulkan and SPIR-V versions and the paths of glslang's libraries, or none.
+
+    The receipt keeps them, so that the next command's first worker can warm glslang up for an edited file.
+    """
     if not (install.is_installed() and (libraries := install.glslang_libraries())):
         return []
     source = TARGETS[TARGETS[target].source_env]

@@ -1,4 +1,4 @@
-"""`shader-assets cache`"""
+"""`shader-assets cache`, which shows or empties the cache."""
 
 from pathlib import Path
 

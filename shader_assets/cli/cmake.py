@@ -1,7 +1,8 @@
-"""`shader-assets cmake`"""
+"""`shader-assets cmake`, which says where the CMake package is, and that package's hidden commands."""
 
 import os
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,20 +25,11 @@ def command(context: click.Context, module: bool) -> None:
 @options.for_builder
 @options.jobs
 @options.gpus
-def configure(
-    folder: Path,
-    project: Path,
-    targets: tuple[str, ...],
-    out: Path | None,
-    cache: Path | None,
-    jobs: int | None,
-    gpus: bool,
-) -> None:
+def configure(folder: Path, project: Path, out: Path | None, cache: Path | None, **given: Any) -> None:
     """For the CMake module: lists the library's headers and sources in FOLDER, and compiles nothing."""
     places = os.path.abspath(project), os.path.abspath(out or folder / "out")
-    cmake_library.configure(
-        folder, cmake_library.Library(*places, targets, os.path.abspath(cache) if cache else None, jobs, gpus)
-    )
+    library = cmake_library.Library(*places, cache=os.path.abspath(cache) if cache else None, **given)
+    cmake_library.configure(folder, library)
 
 
 @command.command(hidden=True)

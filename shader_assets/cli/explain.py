@@ -1,4 +1,4 @@
-"""`shader-assets explain`"""
+"""`shader-assets explain`, which says what the next build would redo."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""For commands that work on single files, with no project and no output folder of their own."""
+"""Running jobs and writing files for commands that work on single files, with no project or output folder."""
 
 import os
 from collections.abc import Callable, Coroutine, Mapping
@@ -18,16 +18,22 @@ T = TypeVar("T")
 def perform(
     make: Callable[[Work], Coroutine[Any, Any, T]], subject: str, cache: Path | None, jobs: int | None = 1
 ) -> T:
-    """Runs a recipe on workers, and prints its warnings."""
+    """Runs a coroutine of jobs on `jobs` workers, prints its warnings, and returns its value.
+
+    Messages with no file of their own get `subject`. Raises ShaderError on failure.
+    """
     with Builder(cache=cache, jobs=jobs) as builder:
-        value, warnings = builder.perform(make, subject)
+        value, warnings = builder.run_standalone(make, subject)
     for warning in warnings:
         click.echo(warning, err=True)
     return value
 
 
 def publish(files: Mapping[Path, bytes]) -> None:
-    """Renames each file into place, in order, and only after all have been written out."""
+    """Writes files so that none is ever seen half written. Raises ShaderAssetsError on failure.
+
+    Each is renamed into place, in order, and only after all have been written out.
+    """
     # A device or a pipe is not to be replaced, and a folder fails before anything is.
     special = [path for path in files if path.exists() and not path.is_file()]
     try:

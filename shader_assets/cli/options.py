@@ -48,14 +48,17 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 
 
 def for_builder(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds PROJECT, --target, --out and --cache, under the names that `Builder` takes."""
+    """Returns a command with PROJECT, --target, --out and --cache added, named as `Builder` takes them."""
     return project(target(out(cache(command))))
 
 
 def find_program(
     _context: click.Context, _option: click.Parameter, name: str | None
 ) -> install.Program | None:
-    """The callback of an option that names a tool of the user's."""
+    """Returns the program that an option names, or None if the option is not given.
+
+    It is a click callback, and raises BadParameter if there is no such program.
+    """
     if name is None:
         return None
     if found := install.find_program(name, Path.cwd()):

@@ -1,4 +1,7 @@
-"""The cache: checked entries in one SQLite file. Damage is a miss, and no fault here fails a build."""
+"""The cache: entries with checksums, in one SQLite file.
+
+A damaged entry counts as missing, and a file that cannot be written is only a warning.
+"""
 
 import contextlib
 import hashlib
@@ -35,11 +38,13 @@ class LostBlobError(ShaderAssetsError):
 
 
 def _files(folder: Path) -> list[Path]:
+    """Returns the paths of the cache's own files in a folder: SQLite's, and the command line's receipts."""
     present = (folder / name for name in _FILES if os.path.lexists(folder / name))
     return [*present, *folder.glob(f"{folders.RECEIPTS}*")]
 
 
 def size(folder: Path) -> int:
+    """Returns how many bytes the cache in this folder takes."""
     total = 0
     for path in _files(folder):
         with contextlib.suppress(OSError):  # A build has just removed it, or it is a broken link.
@@ -48,7 +53,10 @@ def size(folder: Path) -> int:
 
 
 def clear(folder: Path) -> None:
-    """Removes the cache's own files, and no others: not even those in a folder that has such a name."""
+    """Deletes the cache's own files from a folder. Raises ShaderAssetsError if any cannot be deleted.
+
+    No other file goes, not even one in a subfolder that is named like a file of the cache.
+    """
     problems = []
     for path in _files(folder):
         try:
@@ -63,7 +71,11 @@ def clear(folder: Path) -> None:
 
 
 class Cache:
-    """`patience` is how many seconds it waits for another process's lock. After that it writes no more."""
+    """An open cache, which holds entries by key (`get`, `put`) and blobs by their digest (`load`, `store`).
+
+    New entries stay in memory until they are flushed, and with `read_only` for good. `limit` is its size in
+    bytes. `patience` is how many seconds it waits for another process's lock, after which it writes no more.
+    """
 
     def __init__(
         self,
@@ -85,6 +97,10 @@ class Cache:
         self._attempt(lambda _: None)
 
     def _open(self) -> sqlite3.Connection:
+        """Connects to the SQLite file, and makes its table if it is new.
+
+        Raises if it is not a cache's file.
+        """
         self._folder.mkdir(parents=True, exist_ok=True)
         for path in (self._folder / name for name in _FILES):
             with contextlib.suppress(FileNotFoundError):
@@ -105,9 +121,10 @@ class Cache:
         return db
 
     def _attempt(self, action: Callable[[sqlite3.Connection], T], *, writes: bool = False) -> T | None:
-        """Every use of the file. None if it fails; new entries then stay in memory.
+        """Calls `action` with the open database, and returns its result, or None if the database fails.
 
-        A lock is waited for, and a damaged file is started afresh.
+        A lock is waited for, and a damaged file is started afresh, once. After any other failure, new entries
+        stay in memory. An action that `writes` is skipped in a read-only cache.
         """
         deadline = time.monotonic() + self._patience
         while self._usable and not (writes and self._read_only):
@@ -115,27 +132,30 @@ class Cache:
                 self._db = self._db or self._open()
                 return action(self._db)
             except _FAULTS as error:
-                if _code(error) & 0xFF == sqlite3.SQLITE_BUSY and time.monotonic() < deadline:
+                if _sqlite_code(error) & 0xFF == sqlite3.SQLITE_BUSY and time.monotonic() < deadline:
                     time.sleep(0.02)
                 elif self._is_damage(error) and not self._read_only and not self._renewed:
-                    self._renew()
+                    self._start_afresh()
                 else:
                     self._usable = writes
                     self._stop_writing(str(error) or "out of memory")
         return None
 
     def _is_damage(self, error: Exception) -> bool:
-        if _code(error) == sqlite3.SQLITE_READONLY:  # A byte of the header can say so too.
+        """Returns whether an error means a corrupt file, and not a lock, a full disk or a lack of rights."""
+        if _sqlite_code(error) == sqlite3.SQLITE_READONLY:  # A byte of the header can say so too.
             return all(os.access(path, os.W_OK) for path in (self._folder, *_files(self._folder)))
-        return not isinstance(error, OSError) and _code(error) & 0xFF not in _NOT_DAMAGE
+        return not isinstance(error, OSError) and _sqlite_code(error) & 0xFF not in _NOT_DAMAGE
 
-    def _renew(self) -> None:
+    def _start_afresh(self) -> None:
+        """Deletes the damaged cache's files, so that the next use makes new ones."""
         self._disconnect()
         self._renewed = True
         with contextlib.suppress(ShaderAssetsError):  # What is still in the way fails the next attempt.
             clear(self._folder)
 
     def _stop_writing(self, why: str) -> None:
+        """Makes the cache read-only for the rest of this build, with one warning that says why."""
         if not self._read_only:
             self._read_only = True
             self.warnings.append(
@@ -143,11 +163,16 @@ class Cache:
             )
 
     def _disconnect(self) -> None:
+        """Closes the database, if it is open."""
         if self._db:
             self._db.close()
             self._db = None
 
     def _fetch(self, key: str) -> bytes | None:
+        """Returns a key's bytes from the database, unchecked, or None.
+
+        It notes the entry as recently used.
+        """
         query = "SELECT used, data FROM entries WHERE key = ?"
         row = self._attempt(lambda db: db.execute(query, [key]).fetchone())
         if row is None or not isinstance(row[1], bytes):
@@ -157,19 +182,23 @@ class Cache:
         return row[1]
 
     def _add(self, key: str, data: bytes) -> None:
+        """Queues an entry for writing, after flushing the queue if that has grown large."""
         if self._pending_size > _MOST_PENDING:
             self.flush()
         self._pending[key] = data
         self._pending_size += len(data)
 
     def get(self, key: str) -> bytes | None:
+        """Returns what `put` stored under a key, or None if it is missing or damaged."""
         entry = self._pending.get(key) or self._fetch(key)
-        return entry[32:] if entry and entry[:32] == _check(key, entry[32:]) else None
+        return entry[32:] if entry and entry[:32] == _checksum(key, entry[32:]) else None
 
     def put(self, key: str, data: bytes) -> None:
-        self._add(key, _check(key, data) + data)
+        """Stores bytes under a key, with a checksum, in place of any earlier ones."""
+        self._add(key, _checksum(key, data) + data)
 
     def load(self, blob: Digest) -> bytes:
+        """Returns the blob with this SHA-256. Raises LostBlobError if it is missing or damaged."""
         if (data := self._pending.get(blob)) is not None:
             return data
         if (data := self._fetch(blob)) is None or digest(data) != blob:
@@ -177,14 +206,17 @@ class Cache:
         return data
 
     def store(self, data: bytes, blob: Digest | None = None) -> Digest:
+        """Stores bytes under their SHA-256, and returns that digest. Pass it as `blob` if it is known."""
         self._add(blob := blob or digest(data), data)
         return blob
 
     def flush(self) -> None:
+        """Writes the queued entries to the file. A failure only adds to `warnings`."""
         if self._pending:
             self._attempt(self._write, writes=True)
 
     def _write(self, db: sqlite3.Connection) -> None:
+        """Inserts the queued entries and updates the times of last use, in one transaction."""
         with db:
             rows = ((key, self._now, data) for key, data in self._pending.items())
             db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
@@ -193,7 +225,10 @@ class Cache:
         self._pending, self._pending_size, self._used = {}, 0, set()
 
     def _evict(self, db: sqlite3.Connection) -> None:
-        """Drops the least recently used entries, to well under the limit so that this is rare."""
+        """Deletes the least recently used entries if the cache is over its size limit.
+
+        It goes well under the limit, so that this is rare.
+        """
         query = "SELECT rowid, ifnull(length(data), 0) FROM entries ORDER BY used, rowid"
         while (taken := _bytes_taken(db)) > self._limit:
             excess, victims = taken - self._limit * 0.8, []
@@ -210,6 +245,7 @@ class Cache:
                 return
 
     def close(self) -> None:
+        """Writes the queued entries, trims the cache to its size limit, and closes the file."""
         self.flush()
         if self._db and self._db.total_changes:
             self._attempt(self._evict, writes=True)
@@ -217,15 +253,18 @@ class Cache:
         self._disconnect()
 
 
-def _code(error: Exception) -> int:
+def _sqlite_code(error: Exception) -> int:
+    """Returns an exception's SQLite error code, or 0 if it has none."""
     return getattr(error, "sqlite_errorcode", 0)
 
 
-def _check(key: str, data: bytes) -> bytes:
+def _checksum(key: str, data: bytes) -> bytes:
+    """Returns the 32 bytes that are stored before an entry's data: a SHA-256 of its key and the data."""
     return hashlib.sha256(key.encode() + data).digest()
 
 
 def _bytes_taken(db: sqlite3.Connection) -> int:
+    """Returns the size of the database in bytes."""
     return int(
         db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
     )

@@ -19,35 +19,39 @@ from typing import Any, TypeVar
 from msgspec import structs
 
 from shader_assets import limits
-from shader_assets.engine.files import Files
-from shader_assets.engine.job import Reply, Request, failure
+from shader_assets.engine.job import Reply, Request
 from shader_assets.engine.pool import LocalPool
-from shader_assets.errors import ConfigError, ShaderAssetsError, ShaderError, ToolchainError
+from shader_assets.errors import ConfigError, ShaderAssetsError, ToolchainError
 
 T = TypeVar("T")
 _CONNECT_SECONDS = 10
 _CLOSE_SECONDS = 2
-_LOOKS = 12
-"""How often a worker gives a sign of life, and the client looks at the cluster, within its patience."""
+_POLLS = 12
+"""How many heartbeats a worker sends, and how often the client polls the cluster, within `patience`."""
 _IN_FLIGHT = 512
 _TOPIC = "shader-assets"
 _local = threading.local()
 
 
-def _perform(
+def _run_on_worker(
     pickled: bytes,
     prepare: Callable[[], str],
-    salt: str,
+    tools_hash: str,
     timeout: float,
     memory: int,
-    beat: tuple[str, float],
+    heartbeat: tuple[str, float],
 ) -> Reply:
-    """On a Dask worker. The job still runs in a process of its own, so that a crash spares that worker."""
-    with _signs_of_life(*beat):  # Both installing and the job have time limits of their own.
-        if getattr(_local, "salt", None) != salt:
-            if prepare() != salt:
+    """Runs one pickled request on a Dask worker, and returns the reply.
+
+    The job still gets a process of its own, so that a crash spares the Dask worker. `prepare` first installs
+    the tools, and ToolchainError is raised unless it returns `tools_hash`. `heartbeat` is the client's name,
+    and the seconds between reports to it.
+    """
+    with _heartbeats(*heartbeat):  # Both installing and the job have time limits of their own.
+        if getattr(_local, "tools_hash", None) != tools_hash:
+            if prepare() != tools_hash:
                 raise ToolchainError("it has another version of shader-assets or of its tools")
-            _local.salt, _local.pool = salt, LocalPool(1, timeout)
+            _local.tools_hash, _local.pool = tools_hash, LocalPool(1, timeout)
             atexit.register(_local.pool.close)
         pool: LocalPool = _local.pool
         pool.timeout, pool.memory = timeout, memory
@@ -56,7 +60,8 @@ def _perform(
 
 
 @contextlib.contextmanager
-def _signs_of_life(client: str, every: float) -> Iterator[None]:
+def _heartbeats(client: str, every: float) -> Iterator[None]:
+    """Tells the named client `every` few seconds, while the block runs, that this worker is on its job."""
     from distributed import get_worker
 
     worker, ended = get_worker(), threading.Event()
@@ -73,7 +78,10 @@ def _signs_of_life(client: str, every: float) -> Iterator[None]:
 
 
 class _Connection:
-    """A Dask client, and the thread that it lives in."""
+    """A Dask client, and the thread whose event loop runs it.
+
+    Raises ConfigError if Dask is not installed, or the scheduler cannot be reached.
+    """
 
     def __init__(self, address: str, patience: float) -> None:
         try:
@@ -86,8 +94,8 @@ class _Connection:
         for name in ("client", "batched", "comm", "core"):
             logging.getLogger(f"distributed.{name}").setLevel(logging.CRITICAL)
         self.name = os.urandom(8).hex()
-        self.heard = False
-        """Set whenever a worker gives a sign that it is at work on one of our jobs."""
+        self.got_heartbeat = False
+        """Set whenever a worker reports that it is at work on one of our jobs."""
         self._client: Any = None
         self._loop = asyncio.new_event_loop()
         self._loop.set_exception_handler(lambda *_: None)
@@ -104,30 +112,38 @@ class _Connection:
             raise ConfigError(f"cannot reach a Dask scheduler at {address}: {why}") from error
 
     def _serve(self) -> None:
+        """Runs the event loop until it is stopped. This is the body of the connection's thread."""
         with contextlib.closing(self._loop):
             self._loop.run_forever()
 
     def _start(self, call: Coroutine[Any, Any, T]) -> Future[T]:
+        """Starts a coroutine on the connection's thread, and returns a future for its result."""
         return asyncio.run_coroutine_threadsafe(call, self._loop)
 
     async def _connect(self, make: Any, address: str, seconds: float) -> None:
+        """Connects a client of the class `make` to the scheduler, and subscribes to workers' heartbeats."""
         self._client = make(address, timeout=seconds, set_as_default=False, asynchronous=True)
         await self._client
-        self._client.subscribe_topic(_TOPIC, self._hear)
+        self._client.subscribe_topic(_TOPIC, self._on_heartbeat)
 
-    def _hear(self, event: tuple[float, object]) -> None:
+    def _on_heartbeat(self, event: tuple[float, object]) -> None:
+        """Sets `got_heartbeat` if a worker's heartbeat is meant for this client."""
         if event[1] == self.name:
-            self.heard = True
+            self.got_heartbeat = True
 
     @property
     def is_open(self) -> bool:
+        """Whether the client is still connected to its scheduler."""
         return bool(self._client.status == "running")
 
-    def perform(self, priority: int, *arguments: object) -> Future[Reply]:
-        """Cancelling the future takes the job off the cluster."""
+    def submit(self, priority: int, *arguments: object) -> Future[Reply]:
+        """Starts `_run_on_worker` on the cluster with these arguments, and returns a future for its reply.
+
+        Cancelling the future takes the job off the cluster.
+        """
 
         async def call() -> Reply:
-            remote = self._client.submit(_perform, *arguments, pure=False, priority=priority)
+            remote = self._client.submit(_run_on_worker, *arguments, pure=False, priority=priority)
             try:
                 # Dask fetches several results at once, and cancelling one fetch would cancel the rest.
                 reply: Reply = await asyncio.shield(remote)
@@ -138,12 +154,15 @@ class _Connection:
         return self._start(call())
 
     def has_workers(self) -> Future[bool]:
+        """Asks the scheduler whether it has any workers, and returns a future for the answer."""
+
         async def call() -> bool:
             return bool(await self._client.nthreads())
 
         return self._start(call())
 
     async def _close(self) -> None:
+        """Closes the client and cancels the event loop's other tasks, with a time limit on each."""
         if self._client is not None:
             stream = self._client.scheduler_comm
             with contextlib.suppress(Exception):
@@ -157,6 +176,10 @@ class _Connection:
             await asyncio.wait(others, timeout=_CLOSE_SECONDS)
 
     def close(self) -> None:
+        """Disconnects and ends the thread.
+
+        It returns within a few seconds, even if the scheduler is frozen.
+        """
         self._start(self._close()).add_done_callback(
             lambda _: self._loop.call_soon_threadsafe(self._loop.stop)
         )
@@ -164,9 +187,10 @@ class _Connection:
 
 
 class ClusterPool:
-    """`prepare` runs on each worker: it installs the tools, and must give `salt`.
+    """A pool whose workers are those of the Dask scheduler at `address`.
 
-    `patience` is how many seconds the scheduler may be silent, or without workers.
+    `prepare` runs on each worker: it installs the tools, and must return `tools_hash`. `patience` is how many
+    seconds the scheduler may be silent, or without workers.
     """
 
     def __init__(
@@ -174,84 +198,84 @@ class ClusterPool:
         address: str,
         timeout: float,
         prepare: Callable[[], str],
-        salt: str,
+        tools_hash: str,
         *,
         memory: int = limits.MEMORY_BYTES,
         patience: float = limits.SILENT_SECONDS,
     ) -> None:
         self.timeout, self.memory = timeout, memory
-        self._address, self._prepare, self._salt, self.patience = address, prepare, salt, patience
+        self._address, self._prepare, self._tools_hash, self.patience = address, prepare, tools_hash, patience
         self._connection: _Connection | None = _Connection(address, patience)
-        self._running: dict[Future[Reply], tuple[str, Request]] = {}
-        self._finished: SimpleQueue[Future[Reply] | tuple[str, Reply]] = SimpleQueue()
-        self._asked: dict[tuple[str, ...], dict[str, None]] = {}
-        """What jobs on these files turned out to read, to send along with the next such job."""
+        self._running: dict[Future[Reply], str] = {}
+        self._finished: SimpleQueue[Future[Reply]] = SimpleQueue()
 
     def room(self, waiting: int) -> int:
+        """Returns how many more requests may be on the cluster at once, however many are `waiting`."""
         return _IN_FLIGHT - len(self._running)
 
     def _connected(self) -> _Connection:
-        """A pool outlives a build, and the scheduler may have come back since the last one."""
+        """Returns the connection to the scheduler, made anew if it was closed or lost while idle.
+
+        A pool outlives a build, and the scheduler may have come back since the last one.
+        """
         if self._connection and not self._running and not self._connection.is_open:
-            self._disconnect()
+            self.close()
         self._connection = self._connection or _Connection(self._address, self.patience)
         return self._connection
 
     def submit(self, requests: Iterable[tuple[str, Request]]) -> None:
-        for ticket, request in requests:
-            self._submit(ticket, request)
+        """Sends requests to the cluster. Each comes with a ticket, which `wait` returns with its reply.
 
-    def _submit(self, ticket: str, request: Request) -> None:
-        try:
-            files = request.files | _read(request.root, self._asked.get(tuple(request.files), ()))
-        except ShaderError as error:
-            self._finished.put((ticket, failure(error.diagnostics)))
-            return
-        pickled = pickle.dumps(structs.replace(request, files=files, root=None))
-        connection = self._connected()
-        beat = connection.name, self.patience / _LOOKS
-        future = connection.perform(
-            request.job.weight(), pickled, self._prepare, self._salt, self.timeout, self.memory, beat
-        )
-        self._running[future] = ticket, request
-        future.add_done_callback(self._finished.put)
+        The workers cannot read the project, so a reply names any files that its job lacked.
+        """
+        for ticket, request in requests:
+            pickled = pickle.dumps(structs.replace(request, root=None))
+            connection = self._connected()
+            heartbeat = connection.name, self.patience / _POLLS
+            arguments = pickled, self._prepare, self._tools_hash, self.timeout, self.memory, heartbeat
+            future = connection.submit(request.job.weight(), *arguments)
+            self._running[future] = ticket
+            future.add_done_callback(self._finished.put)
 
     def wait(self) -> tuple[str, Reply]:
+        """Waits for the next job to end, and returns its request's ticket and its reply.
+
+        If the cluster fails or stalls, it disconnects and raises ToolchainError.
+        """
         try:
-            while not isinstance(done := self._next(), tuple):
-                ticket, request = self._running.pop(done)
-                if not (reply := self._result(done)).missing:
-                    return ticket, reply
-                self._asked.setdefault(tuple(request.files), {}).update(dict.fromkeys(reply.missing))
-                self._submit(ticket, request)
+            done = self._next()
+            return self._running.pop(done), self._result(done)
         except ToolchainError:
             self.close()
             raise
-        return done
 
-    def _next(self) -> Future[Reply] | tuple[str, Reply]:
-        """The next job to end, unless the cluster stalls first."""
-        look = self.patience / _LOOKS
-        # The time is counted in looks, so that it stands while this process is suspended.
-        now = answered = staffed = worked = 0.0
+    def _next(self) -> Future[Reply]:
+        """Waits for the next job to end, and returns its future.
+
+        Raises ToolchainError if the scheduler stays silent, has no workers, or none of them works on our
+        jobs.
+        """
+        interval = self.patience / _POLLS
+        # The time is counted in polls, so that it stands while this process is suspended.
+        now = answered = had_workers = worked = 0.0
         question: Future[bool] | None = None
         while True:
             with contextlib.suppress(Empty):
-                return self._finished.get(timeout=look)
-            connection, now = self._connected(), now + look
-            if connection.heard:
-                connection.heard, worked = False, now
+                return self._finished.get(timeout=interval)
+            connection, now = self._connected(), now + interval
+            if connection.got_heartbeat:
+                connection.got_heartbeat, worked = False, now
             if question and question.done():
-                staffed = now if self._result(question) else staffed
+                had_workers = now if self._result(question) else had_workers
                 question, answered = None, now
             elif now - answered > self.patience:
                 raise ToolchainError(
                     f"the Dask scheduler at {self._address} has not answered for {self.patience:g} s"
                 )
-            if answered - staffed >= self.patience:
+            if answered - had_workers >= self.patience:
                 raise ToolchainError("the Dask cluster has no workers")
             # Another client's job may hold a worker for about as long as one of ours may.
-            if staffed - worked > (limit := self.timeout + self.patience):
+            if had_workers - worked > (limit := self.timeout + self.patience):
                 raise ToolchainError(
                     f"no Dask worker has worked on this build for {limit:g} s (the `timeout` setting and "
                     f"{self.patience:g} s); one is frozen, or all are busy with other work"
@@ -259,11 +283,13 @@ class ClusterPool:
             question = question or connection.has_workers()
 
     def _result(self, done: Future[T]) -> T:
+        """Returns a finished future's value, or raises its exception as a ToolchainError for the user."""
         try:
             return done.result()
         except ShaderAssetsError as error:
             raise ToolchainError(
-                structs.replace(each, text=f"on a Dask worker: {each.text}") for each in error.diagnostics
+                structs.replace(message, text=f"on a Dask worker: {message.text}")
+                for message in error.diagnostics
             ) from error
         except Exception as error:  # Dask has retried it on other workers by now.
             if self._connection and not self._connection.is_open:
@@ -271,21 +297,15 @@ class ClusterPool:
             raise ToolchainError(f"the Dask cluster failed: {type(error).__name__}: {error}") from error
 
     def cancel(self) -> None:
+        """Takes every submitted job off the cluster. None of them gives a reply."""
         for future in self._running:
             future.cancel()
         self._running.clear()
         self._finished = SimpleQueue()
 
-    def _disconnect(self) -> None:
+    def close(self) -> None:
+        """Cancels all jobs and disconnects. A later `submit` connects again."""
+        self.cancel()
         connection, self._connection = self._connection, None
         if connection:
             connection.close()
-
-    def close(self) -> None:
-        self.cancel()
-        self._disconnect()
-
-
-def _read(root: str | None, paths: Iterable[str]) -> dict[str, bytes | None]:
-    files = Files(root or ".")
-    return {path: files.read(path) for path in paths}

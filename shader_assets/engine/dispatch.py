@@ -1,4 +1,4 @@
-"""Answers jobs: from the cache, from an equal job that is under way, or from a worker."""
+"""Finds each job's result: in the cache, from an equal job that is under way, or from a worker."""
 
 import heapq
 from collections.abc import Callable, Iterable
@@ -19,30 +19,46 @@ _DECODER = msgspec.msgpack.Decoder(list[Result])
 
 
 class Pool(Protocol):
+    """Workers that run jobs: local processes, or a cluster.
+
+    A job gets `timeout` seconds and `memory` bytes.
+    """
+
     timeout: float
     memory: int
 
     def room(self, waiting: int) -> int:
-        """How many requests to submit now, out of so many that are `waiting`."""
+        """Returns how many requests to submit now, given the number of jobs that are `waiting`."""
 
     def submit(self, requests: Iterable[tuple[str, Request]]) -> None:
-        """Each comes with a ticket."""
+        """Starts or queues requests. Each comes with a ticket: a name that `wait` returns with its reply."""
 
     def wait(self) -> tuple[str, Reply]:
-        """The next reply, with its request's ticket. A crash or a timeout is a failed result."""
+        """Waits for the next job to end, and returns its request's ticket and its reply.
+
+        A crash or a timeout is a reply with a failed result.
+        """
 
     def cancel(self) -> None:
-        """Drops the requests under way."""
+        """Drops the requests that are under way, which then give no reply."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Ends the workers, or the connection to them."""
 
 
 class Dispatcher:
-    """`salt` stands for the code and the tools. With `verify`, jobs run even if cached, and are compared."""
+    """Answers jobs from the cache where it can, and sends the others to workers, the heaviest first.
 
-    def __init__(self, files: Files, cache: Cache, pool: Callable[[], Pool], salt: str, verify: bool) -> None:
-        self._files, self._cache, self._pool, self.salt, self._verify = files, cache, pool, salt, verify
-        self._askers: dict[str, list[Callable[[Answer], None]]] = {}
+    `pool` returns the workers, and is called only once a job has to run. `tools_hash` identifies the code and
+    the tools, and is part of every cache key. With `verify`, jobs run even if they are cached, and the
+    results are compared.
+    """
+
+    def __init__(
+        self, files: Files, cache: Cache, pool: Callable[[], Pool], tools_hash: str, verify: bool
+    ) -> None:
+        self._files, self._cache, self._pool, self.salt, self._verify = files, cache, pool, tools_hash, verify
+        self._callbacks: dict[str, list[Callable[[Answer], None]]] = {}
         self._verified: dict[str, Answer] = {}
         self._waiting: list[tuple[int, int, str, Job[Any]]] = []
         self._running: dict[str, Job[Any]] = {}
@@ -52,38 +68,45 @@ class Dispatcher:
     @property
     def outstanding(self) -> int:
         """How many jobs have been asked for, and not yet answered."""
-        return len(self._askers)
+        return len(self._callbacks)
 
     def ask(self, job: Job[Any], answer: Callable[[Answer], None]) -> None:
+        """Has `answer` called with a job's result: at once if it is cached, or else during a later `wait`.
+
+        Equal jobs run once. Raises ShaderError if one of the job's own files cannot be read.
+        """
         named = [self._files.digest(path) for path in job.files()]
         key = digest(msgspec.msgpack.encode([self.salt, type(job).__name__, job, named]))
-        if key in self._askers:
-            self._askers[key].append(answer)
+        if key in self._callbacks:
+            self._callbacks[key].append(answer)
         elif key in self._verified:
             answer(self._verified[key])
-        elif not self._verify and (result := self._cached(key)) and self._is_whole(result):
+        elif not self._verify and (result := self._cached(key)) and self._has_blobs(result):
             answer(Answer(result))
         else:
             for path in job.files():
                 self._files.read(path)  # An unreadable file fails the step that asks.
-            self._askers[key] = [answer]
+            self._callbacks[key] = [answer]
             self._enqueue(key, job)
 
     def _enqueue(self, key: str, job: Job[Any]) -> None:
+        """Queues a job for the workers, ahead of all lighter jobs."""
         heapq.heappush(self._waiting, (-job.weight(), next(self._order), key, job))
 
     def _results(self, key: str) -> list[Result]:
+        """Returns the cached results of a job, newest first: one for each state of the files that it read."""
         entry = self._cache.get(key)
         return _DECODER.decode(entry) if entry else []
 
     def _cached(self, key: str) -> Result | None:
-        current = self._files.digest
-        return next(
-            (r for r in self._results(key) if all(current(path) == seen for path, seen in r.reads.items())),
-            None,
-        )
+        """Returns the job's cached result whose files all still have the bytes that it read, or None."""
+        for result in self._results(key):
+            if all(self._files.digest(path) == seen for path, seen in result.reads.items()):
+                return result
+        return None
 
-    def _is_whole(self, result: Result) -> bool:
+    def _has_blobs(self, result: Result) -> bool:
+        """Returns whether the cache still has all the data that a job stored with this result."""
         try:
             for blob in result.blobs:
                 self._cache.load(blob)
@@ -92,6 +115,7 @@ class Dispatcher:
         return True
 
     def _request(self, job: Job[Any]) -> Request:
+        """Returns a job packed for a worker, with the cached data and the files that it is known to need."""
         blobs = {blob: self._cache.load(blob) for blob in job.blobs()}
         files, named = self._files, tuple(job.files())
         readable = [path for path in files.sent_along.get(named, ()) if files.digest(path) != ""]
@@ -99,13 +123,17 @@ class Dispatcher:
         return Request(job, blobs, contents, files.root if files.on_disk else None)
 
     def feed(self) -> None:
+        """Submits as many queued jobs as the workers have room for, without waiting."""
         if self._waiting and (room := self._pool().room(len(self._waiting))):
             batch = [heapq.heappop(self._waiting) for _ in range(min(room, len(self._waiting)))]
             self._running.update((key, job) for _, _, key, job in batch)
             self._pool().submit([(key, self._request(job)) for _, _, key, job in batch])
 
     def _next_reply(self) -> tuple[str, Reply]:
-        """A job that lacked files runs again, with them."""
+        """Waits for a job to end, and returns its cache key and its reply.
+
+        A job that lacked files, on a worker that cannot read the project, is sent again with them.
+        """
         while True:
             self.feed()
             key, reply = self._pool().wait()
@@ -121,32 +149,38 @@ class Dispatcher:
             self._enqueue(key, job)
 
     def wait(self) -> None:
-        """Answers the next job to finish."""
+        """Waits for the next job to end, caches its result if it succeeded, and answers all who asked for it.
+
+        Raises ToolchainError if a tool has been replaced during the build.
+        """
         key, reply = self._next_reply()
         self.feed()
         self.completed += 1
         result, differs = reply.result, False
-        self._files.confirm(result.reads)
+        self._files.record_reads(result.reads)
         if tool := self._files.recorder.replaced_tool():
             raise ToolchainError(f"{tool} changed during the build; build again")
         if result.value is not None:
             for blob, data in reply.blobs.items():
                 self._cache.store(data, blob)
             earlier = self._results(key)
-            differs = any(r.reads == result.reads and r.value != result.value for r in earlier)
-            others = [r for r in earlier if r.reads != result.reads]
+            differs = self._verify and any(
+                old.reads == result.reads and old.value != result.value for old in earlier
+            )
+            others = [old for old in earlier if old.reads != result.reads]
             self._cache.put(key, msgspec.msgpack.encode([result, *others][:_RESULTS_KEPT]))
-        shared = Answer(result, differs=differs and self._verify)
+        shared = Answer(result, differs=differs)
         if self._verify:
             self._verified[key] = shared
-        first, *rest = self._askers.pop(key)
-        first(Answer(result, ran=True, differs=shared.differs))
+        first, *rest = self._callbacks.pop(key)
+        first(Answer(result, ran=True, differs=differs))
         for answer in rest:
             answer(shared)
 
     def cancel(self) -> None:
-        if len(self._askers) > len(self._waiting):
+        """Drops every queued and running job, without answering it."""
+        if len(self._callbacks) > len(self._waiting):
             self._pool().cancel()
-        self._askers.clear()
+        self._callbacks.clear()
         self._waiting.clear()
         self._running.clear()

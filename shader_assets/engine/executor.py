@@ -1,9 +1,9 @@
-"""The one executor: runs steps, publishes their files, and yields outcomes in dependency order."""
+"""The executor, which runs steps, publishes their files, and yields their outcomes in dependency order."""
 
 from collections import deque
 from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -22,7 +22,10 @@ _REASONS_SHOWN = 3
 
 
 class _Task(Generic[T]):
-    """A recipe's coroutine under way. It joins `resumable` whenever all its jobs have been answered."""
+    """A recipe's coroutine that is under way.
+
+    It adds itself to `resumable` whenever all its jobs have ended.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,10 @@ class _Task(Generic[T]):
         self._unanswered = 0
 
     def resume(self, dispatcher: Dispatcher) -> tuple[T] | None:
-        """Runs until it asks for jobs, or until it ends with a value."""
+        """Runs the coroutine until it awaits jobs, which go to the dispatcher, or until it ends.
+
+        Returns None while it waits, and at the end a tuple that holds only its value.
+        """
         try:
             jobs = self._coroutine.send(self._answers)
             self._answers, self._unanswered = [None] * len(jobs), len(jobs)
@@ -49,25 +55,34 @@ class _Task(Generic[T]):
         return None
 
     def _answer(self, index: int, answer: Answer) -> None:
+        """Stores the answer to the awaited job at `index`, and queues the task if that was the last."""
         self._answers[index] = answer
         self._unanswered -= 1
         if not self._unanswered:
             self._resumable.append(self)
 
     def messages(self, further: Sequence[Diagnostic] = ()) -> tuple[Diagnostic, ...]:
-        """The recipe's so far, each once and with a place."""
+        """Returns the recipe's messages so far and the `further` ones, ready to show.
+
+        Repeats are dropped, each gets a file and a line, and the step's warning rules are applied.
+        """
         step = self.work.step
-        found = dict.fromkeys(each.at(step.subject) for each in (*self.work.diagnostics, *further))
+        found = dict.fromkeys(message.at(step.subject) for message in (*self.work.diagnostics, *further))
         return tuple(step.warning_rules.apply(found) if step.warning_rules else found)
 
 
 def _summary(reasons: Iterator[str]) -> str:
+    """Joins the first three reasons for redoing a step into one line, which is empty if there is none."""
     shown = list(islice(reasons, _REASONS_SHOWN + 1))
     return "; ".join(shown[:_REASONS_SHOWN]) + ("; and more" if len(shown) > _REASONS_SHOWN else "")
 
 
 class Executor:
-    """Files of the `unplanned` partitions outlive builds that do not ask for them."""
+    """Runs the steps that are out of date, for one output folder.
+
+    `unlisted` are the targets that were asked for although the project does not list them. Their files
+    outlive builds that do not ask for them. With `dry`, the history is not saved.
+    """
 
     def __init__(
         self,
@@ -75,26 +90,27 @@ class Executor:
         history: History,
         outputs: Outputs,
         dispatcher: Dispatcher,
-        unplanned: Collection[str] = (),
+        unlisted: Collection[str] = (),
         *,
         dry: bool = False,
     ) -> None:
         self._cache, self._history, self._outputs, self._dispatcher = cache, history, outputs, dispatcher
-        self._unplanned, self._dry = unplanned, dry
+        self._unlisted, self._dry = unlisted, dry
         self._resumable: deque[_Task[Product]] = deque()
         self._owned: dict[str, Collection[str]] = {}
 
     @property
     def records(self) -> Mapping[str, Record]:
-        """What each step last made, by id."""
+        """What each step last made, by the step's id."""
         return self._history.records
 
     def explain(
         self, steps: Sequence[Step], records: Mapping[str, Record] | None = None
     ) -> Iterator[tuple[Step, str, bool]]:
-        """Each step that `run` may redo, why, and whether that is certain or hangs on another's result.
+        """Yields each step that `run` may redo, the reason, and whether that is certain. Nothing runs.
 
-        `records` stand in for the history.
+        It is not certain if it depends on what a needed step will give. `records` are used in place of the
+        history, if they are given.
         """
         redone: set[str] = set()
         records = self.records if records is None else records
@@ -111,9 +127,12 @@ class Executor:
     def run(
         self, steps: Sequence[Step], force: str = "", finished: dict[str, Outcome] | None = None
     ) -> Iterator[Outcome]:
-        """`force` is a reason to redo even the steps that are up to date.
+        """Brings the steps up to date, and yields each one's outcome after those of the steps that it needs.
 
-        What they need is among them, or in `finished`, which gets their outcomes too.
+        `force` is a reason to redo even the steps that are up to date. Every needed step must be among
+        `steps`, or have an outcome in `finished`, which gets the new outcomes too. If the cache has lost
+        data, all these steps run again, those in `finished` included. At the end, files that a step has
+        stopped making are removed, and the history is saved.
         """
         reported: set[str] = set()
         finished = {} if finished is None else finished
@@ -125,7 +144,8 @@ class Executor:
             except LostBlobError:
                 # Only a step's own jobs can make its data again, and every cached job is checked whole.
                 self._abandon()
-                for outcome in self._run(steps, force or "the cache has lost data", finished):
+                known = {step.id: step for step in chain((done.step for done in finished.values()), steps)}
+                for outcome in self._run(list(known.values()), force or "the cache has lost data", finished):
                     if outcome.step.id not in reported:
                         yield outcome
         finally:
@@ -137,17 +157,19 @@ class Executor:
                 self._history.save(self._cache)
 
     def _keep_only(self, step: Step, record: Record) -> None:
-        """At the end of the run, the step's other files go."""
+        """Notes which files a step still owns. Its other files are removed at the end of the run."""
         self._owned[step.id] = record.files
         if step.is_partial:
             others = self._outputs.ledger.by_owner.get(step.id, set()).difference(step.files)
             self._owned[step.id] = others | record.files.keys()
 
     def _abandon(self) -> None:
+        """Cancels all jobs, and drops the recipes that were waiting for them."""
         self._dispatcher.cancel()
         self._resumable.clear()
 
     def _run(self, steps: Sequence[Step], force: str, finished: dict[str, Outcome]) -> Iterator[Outcome]:
+        """Starts each step once the steps that it needs have finished, and yields outcomes as they come."""
         dependents: dict[str, list[Step]] = {step.id: [] for step in steps}
         unmet = dict.fromkeys(dependents, 0)
         for step in steps:
@@ -174,6 +196,10 @@ class Executor:
             yield outcome
 
     def _start(self, step: Step, finished: dict[str, Outcome], force: str) -> Outcome | None:
+        """Starts a step's recipe, unless the step is up to date or a step that it needs has failed.
+
+        Returns the outcome, or None if the recipe is waiting for jobs.
+        """
         needs = list(map(finished.__getitem__, step.need_ids))
         records = [need.record for need in needs if need.record is not None]
         if len(records) < len(needs):
@@ -189,6 +215,7 @@ class Executor:
         return Outcome(step, "cached", "", record, record, record.diagnostics, record.reads)
 
     def _resume(self, task: _Task[Product]) -> Outcome | None:
+        """Continues a step's recipe. Returns the step's outcome, or None if it is waiting for more jobs."""
         try:
             ended = task.resume(self._dispatcher)
             return self._finish(task, *ended) if ended else None
@@ -198,15 +225,19 @@ class Executor:
             return Outcome(work.step, "failed", task.reason, None, previous, messages, work.reads)
 
     def _finish(self, task: _Task[Product], product: Product) -> Outcome:
+        """Publishes the files of a recipe that has ended, adds it to the history, and returns its outcome.
+
+        Raises ShaderError for a path that the step may not write, or for a warning that counts as an error.
+        """
         work, step, already = task.work, task.work.step, len(self._outputs.written)
         if undeclared := {output.path for output in product.outputs}.difference(step.files):
             raise ShaderError(f"internal error: {min(undeclared)} is not among the files of {step.asset}")
-        if refusals := [step.refused[each.path] for each in product.outputs if each.path in step.refused]:
+        if refusals := [step.refused[file.path] for file in product.outputs if file.path in step.refused]:
             raise ShaderError(refusals[0])
         messages = task.messages()
-        if step.warning_rules and any(each.text.endswith(AS_ERROR) for each in messages):
+        if step.warning_rules and any(message.text.endswith(AS_ERROR) for message in messages):
             raise ShaderError(())
-        digests = self._outputs.publish(product.outputs, step, step.partition in self._unplanned)
+        digests = self._outputs.publish(product.outputs, step, step.partition in self._unlisted)
         previous, written = self.records.get(step.id), tuple(self._outputs.written[already:])
         if product.failed:
             return Outcome(step, "failed", task.reason, None, previous, messages, work.reads, (), written)
@@ -239,10 +270,13 @@ class Executor:
         )
 
 
-def perform(
+def run_standalone(
     make: Callable[[Work], Coroutine[Any, Any, T]], subject: str, cache: Cache, dispatcher: Dispatcher
 ) -> tuple[T, list[Diagnostic]]:
-    """Runs one recipe on its own, for a value rather than for files."""
+    """Runs one coroutine of jobs outside any plan, and returns its value and its warnings.
+
+    Nothing is published. Messages with no file of their own get `subject`. Raises ShaderError on failure.
+    """
     step = Step(
         Kind("", "shader", ""), set="", partition="", subject=subject, asset="", id="", recipe=Recipe()
     )

@@ -1,4 +1,4 @@
-"""Reading a project's files, replacing files whole, and naming bytes by their hash."""
+"""Reading a project's files, replacing files atomically, and hashing bytes."""
 
 import contextlib
 import errno
@@ -19,16 +19,21 @@ _PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6)
 
 
 def digest(data: bytes) -> Digest:
+    """Returns the SHA-256 of the bytes, in hex."""
     return hashlib.sha256(data).hexdigest()
 
 
 def version_of(digests: Sequence[str]) -> str:
-    """One file's own SHA-256, or a hash over several."""
+    """Returns an asset's data version from its files' digests: a single file's own, or a hash of them all."""
     return digests[0] if len(digests) == 1 else digest("".join(digests).encode())
 
 
 def _rename(draft: str, path: str) -> None:
-    """Windows refuses while an engine, an editor or a virus scanner has either file open."""
+    """Renames a draft, which is a temporary file, over `path`.
+
+    On Windows it retries for two seconds, since that fails while a game, an editor or a virus scanner has
+    either file open.
+    """
     for pause in _PAUSES if sys.platform == "win32" else ():
         with contextlib.suppress(PermissionError):
             os.replace(draft, path)
@@ -38,9 +43,11 @@ def _rename(draft: str, path: str) -> None:
 
 
 def replace_files(files: Mapping[str, bytes], drafts_in: str | None = None) -> None:
-    """Writes drafts for all the absolute paths, and then renames them in order. An OSError names the path.
+    """Writes files so that none is ever seen half written. `files` has the bytes for each absolute path.
 
-    A draft stands beside its file, or in `drafts_in`, a folder that no other process is writing to.
+    All are first written as drafts, under temporary names, and then renamed in order. A draft stands beside
+    its file, or in `drafts_in`, a folder that no other process is writing to. An OSError names the final
+    path.
     """
     drafts: dict[str, str] = {}
     try:
@@ -67,7 +74,10 @@ def replace_files(files: Mapping[str, bytes], drafts_in: str | None = None) -> N
 
 
 class Files:
-    """A folder as one build sees it: each file is read once, and judged by its bytes, never by its time."""
+    """A project's files as one build sees them, by paths from `root`.
+
+    Each is read once, through `recorder`, and judged by its bytes, never by its time.
+    """
 
     on_disk = True
     """False if only `recorder` can read the files. Workers then ask for each that they lack."""
@@ -77,31 +87,45 @@ class Files:
         self._found: dict[str, tuple[bytes, Digest] | None] = {}
         self._names: dict[str, list[str]] = {}
         self.sent_along: dict[tuple[str, ...], set[str]] = {}
-        """Unless `on_disk`: what a job on these files is likely to read too."""
+        """For workers that cannot read the project: further files to send with a job, by its `Job.files`."""
 
     def read(self, path: str) -> bytes | None:
+        """Returns a file's bytes, or None if it does not exist.
+
+        Raises ShaderError if it is unreadable or too large.
+        """
         return found[0] if (found := self._find(path)) else None
 
     def digest(self, path: str) -> Digest | None:
-        """None if there is no such file, and "" if it cannot be read."""
+        """Returns a file's SHA-256, None if there is no such file, or "" if it cannot be read."""
         try:
             return found[1] if (found := self._find(path)) else None
         except ShaderError:
             return ""
 
-    def confirm(self, reads: Mapping[str, Digest | None]) -> None:
-        """Takes into the record what a worker read for itself."""
+    def record_reads(self, reads: Mapping[str, Digest | None]) -> None:
+        """Reads the files that a worker has read for itself, so that the recorder knows them too.
+
+        `reads` has the digests that the worker found. A file that has another one here is marked as changed.
+        """
         for path, seen in reads.items():
             if self.digest(path) != seen:
-                self.recorder.doubt(os.path.join(self.root, path))
+                self.recorder.mark_changed(os.path.join(self.root, path))
 
     def forget(self, full: str) -> list[str]:
-        """Has a file of the record read afresh. Gives the paths by which it has been asked for."""
+        """Drops the kept bytes of the file at an absolute path, so that it is read afresh.
+
+        Returns the paths by which it has been asked for.
+        """
         for path in (paths := self._names.get(full, [])):
             self._found.pop(path, None)
         return paths
 
     def _find(self, path: str) -> tuple[bytes, Digest] | None:
+        """Returns a file's bytes and SHA-256, reading it only the first time, or None if it does not exist.
+
+        Raises ShaderError if it is unreadable or too large.
+        """
         if path in self._found:
             return self._found[path]
         if path not in (names := self._names.setdefault(full := os.path.join(self.root, path), [])):

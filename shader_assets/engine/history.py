@@ -1,4 +1,4 @@
-"""What the last build into an output folder made, and the one rule for what must be redone."""
+"""The history of an output folder: what each step last made, and the one rule for what must be redone."""
 
 import posixpath
 from collections.abc import Collection, Iterator, Mapping
@@ -13,7 +13,9 @@ from shader_assets.engine.step import Record, Refuse, Step
 
 
 class _Saved(Struct, frozen=True, array_like=True):
-    salt: str
+    """The stored form of a history. The records are decoded only if the same code and tools wrote them."""
+
+    tools_hash: str
     records: msgspec.Raw
 
 
@@ -21,35 +23,50 @@ class _Saved(Struct, frozen=True, array_like=True):
 _FEW = 1 / 8
 
 
-def encode(records: Mapping[str, Record], salt: str) -> bytes:
-    return msgspec.msgpack.encode(_Saved(salt, msgspec.Raw(msgspec.msgpack.encode(records))))
+def encode(records: Mapping[str, Record], tools_hash: str) -> bytes:
+    """Returns steps' records as bytes to store, marked with the hash of the code and tools that made them."""
+    return msgspec.msgpack.encode(_Saved(tools_hash, msgspec.Raw(msgspec.msgpack.encode(records))))
 
 
-def decode(data: bytes, salt: str) -> dict[str, Record] | None:
-    """None if other code or tools wrote it, or if it is damaged."""
+def decode(data: bytes, tools_hash: str) -> dict[str, Record] | None:
+    """Returns the records, by step id, that `encode` stored.
+
+    Returns None if other code or tools wrote them, or if they are damaged.
+    """
     try:
         saved = msgspec.msgpack.decode(data, type=_Saved)
-        return msgspec.msgpack.decode(saved.records, type=dict[str, Record]) if saved.salt == salt else None
+        return (
+            msgspec.msgpack.decode(saved.records, type=dict[str, Record])
+            if saved.tools_hash == tools_hash
+            else None
+        )
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 
 
 class History:
-    """It lives in the cache, beside the data that its records name, and may be lost like the rest of it."""
+    """What each step last made for one output folder, and whether it is still up to date.
 
-    def __init__(self, cache: Cache, name: str, salt: str, files: Files, outputs: Outputs) -> None:
-        self.salt, self._files, self._outputs = salt, files, outputs
+    It lives in the cache under `name`, beside the data that its records name, and may be lost like the rest.
+    It has two entries: all records, and the few that have changed since, so that a small build writes little.
+    """
+
+    def __init__(self, cache: Cache, name: str, tools_hash: str, files: Files, outputs: Outputs) -> None:
+        self.tools_hash, self._files, self._outputs = tools_hash, files, outputs
         self._key, self._key_of_recent = f"history {name!a}", f"recent history {name!a}"
         entry = cache.get(self._key)
-        records = decode(entry or b"", salt)
+        records = decode(entry or b"", tools_hash)
         is_foreign = entry and records is None
         self._unknown = "shader-assets or its tools changed" if is_foreign else "it has not been built here"
-        self._recent = decode(cache.get(self._key_of_recent) or b"", salt) or {}
+        self._recent = decode(cache.get(self._key_of_recent) or b"", tools_hash) or {}
         self.records = (records or {}) | self._recent
         self._changed, self._must_rewrite = False, records is None
 
     def reasons(self, step: Step, record: Record | None, inputs: Mapping[str, Digest]) -> Iterator[str]:
-        """Why a step that last made `record` must be redone, if the steps that it needs give `inputs`."""
+        """Yields each reason why a step must be redone, in words for the user, or none if it is up to date.
+
+        `record` is what the step last made. `inputs` has the present digest of each value that it needs.
+        """
         if isinstance(step.recipe, Refuse):
             yield step.recipe.problem.text
             return
@@ -62,10 +79,10 @@ class History:
             yield f"settings changed: {', '.join(_changed_fields(record.settings, settings))}"
         for path, seen in record.reads.items():
             if (now := self._files.digest(path)) != seen and not self._is_alias(path, record):
-                yield f"{path} {_how(seen, now)}"
+                yield f"{path} {_describe_change(seen, now)}"
         if inputs != record.inputs:
             for asset in sorted(dict(inputs.items() ^ record.inputs.items())):
-                yield f"{asset} {_how(record.inputs.get(asset), inputs.get(asset))}"
+                yield f"{asset} {_describe_change(record.inputs.get(asset), inputs.get(asset))}"
         for path, key in record.files.items():
             if path in step.refused:
                 yield step.refused[path]
@@ -73,38 +90,47 @@ class History:
                 yield f"the output {path} is missing or was changed"
 
     def _is_alias(self, path: str, record: Record) -> bool:
-        """Whether it is like `a/../b.h`, and `b.h` tells the same story."""
+        """Returns whether a path that a step read, such as `a/../b.h`, is another spelling of one like `b.h`.
+
+        Both must have been read and have had equal bytes, then and now. Only one is then given as a reason.
+        """
         plain, digest = posixpath.normpath(path), self._files.digest
-        return plain != path and (record.reads.get(plain, ""), digest(plain)) == (
-            record.reads[path],
-            digest(path),
-        )
+        was_same = record.reads.get(plain, "") == record.reads[path]
+        return plain != path and was_same and digest(plain) == digest(path)
 
     def add(self, step: Step, record: Record) -> None:
+        """Sets the record of what a step has just made, in memory until `save`."""
         self.records[step.id] = self._recent[step.id] = record
         self._changed = True
 
     def forget(self, ids: Collection[str]) -> None:
+        """Drops the records of the steps with these ids."""
         for step_id in ids:
             del self.records[step_id]
             self._changed = self._must_rewrite = True
 
     def save(self, cache: Cache) -> None:
-        """Each record is true by itself, so the loss of either entry only costs work."""
+        """Writes the records to the cache, if any have changed. While few have, only those are written.
+
+        Each record is true by itself, so the loss of either entry only costs work.
+        """
         if not self._changed:
             return
         if self._must_rewrite or len(self._recent) > _FEW * len(self.records):
-            cache.put(self._key, encode(self.records, self.salt))
+            cache.put(self._key, encode(self.records, self.tools_hash))
             self._recent = {}
-        cache.put(self._key_of_recent, encode(self._recent, self.salt))
+        cache.put(self._key_of_recent, encode(self._recent, self.tools_hash))
         self._changed = self._must_rewrite = False
 
 
-def _how(old: Digest | None, new: Digest | None) -> str:
+def _describe_change(old: Digest | None, new: Digest | None) -> str:
+    """Returns "appeared", "was removed" or "changed", for two digests of which None means absent."""
     return "appeared" if old is None else "was removed" if new is None else "changed"
 
 
 def _changed_fields(old: bytes, new: bytes) -> list[str]:
+    """Returns the names of the innermost fields that differ between two encoded `Step.settings`."""
+
     def changed(before: dict[str, object], after: dict[str, object]) -> Iterator[str]:
         for name in {**after, **before}:
             was, now = before.get(name, {}), after.get(name, {})

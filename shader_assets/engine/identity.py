@@ -1,4 +1,4 @@
-"""A hash of the product's own code, so that no cache key needs a hand-bumped version."""
+"""A hash of shader-assets' own code, so that no cache key needs a version that is raised by hand."""
 
 import os
 from functools import cache
@@ -10,20 +10,25 @@ from shader_assets.tracking.recorder import Look, Recorder
 
 @cache
 def _code() -> tuple[str, Recorder]:
-    """Read once, since a process goes on running the code that it started with."""
+    """Returns a hash of all the package's files, and the recorder that read them.
+
+    They are read once, since a process goes on running the code that it started with.
+    """
     recorder, digests = Recorder(), []
     for folder, below, files in os.walk(folders.PACKAGE):
         below[:] = sorted(name for name in below if name != "__pycache__")
         found = (recorder.read(os.path.join(folder, name)) for name in sorted(files))
-        digests += [each[1] for each in found if each]
+        digests += [file[1] for file in found if file]
     return digest(" ".join(digests).encode()), recorder
 
 
 def code_digest(recorder: Recorder) -> str:
-    found, looks = _code()
-    recorder.seen.update(looks.seen)
+    """Returns a hash of shader-assets' own files, and adds those files to what `recorder` has read."""
+    found, code_recorder = _code()
+    recorder.seen.update(code_recorder.seen)
     return found
 
 
-def is_code(look: Look) -> bool:
-    return look in _code()[1].seen
+def is_code(query: Look) -> bool:
+    """Returns whether a recorder's query is about one of shader-assets' own files."""
+    return query in _code()[1].seen

@@ -1,4 +1,7 @@
-"""A job is a pure function that runs in a worker, and whose result is cached by content."""
+"""Jobs, and the messages that carry them to a worker and back.
+
+A job is a pure function that runs in a worker, and whose result is cached by content.
+"""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, TypeVar
@@ -14,32 +17,41 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 class Job(Struct, Generic[T_co], frozen=True):
-    """Its fields, with the files that it reads through its context, must decide its result."""
+    """A piece of work that runs in a worker process, such as one compile.
+
+    Its result is cached, so it may depend only on the fields and on files read through the `Context`.
+    """
 
     returns: ClassVar[Any]
     """The type of `run`'s value, for msgspec."""
 
     def files(self) -> Iterable[str]:
-        """Project files that it is sure to read."""
+        """Returns the project files that the job is sure to read. Their bytes are sent with it."""
         return ()
 
     def blobs(self) -> Iterable[Digest]:
-        """Stored data that it will load."""
+        """Returns the digests of the cached data that the job will `load`. That data is sent with it."""
         return ()
 
     def weight(self) -> int:
-        """A guess at its cost. Heavy jobs start first, so that none runs alone at the end."""
+        """Returns a guess at the job's cost. Heavy jobs start first, so that none runs alone at the end."""
         return 0
 
     def activity(self) -> str:
-        """What a step's outcome lists it as."""
+        """Returns the word under which `Outcome.ran` lists this job: its class's name by default."""
         return type(self).__name__
 
     def run(self, context: "Context") -> T_co:
+        """Does the work in a worker, and returns a value of the type `returns`.
+
+        Raises ShaderError to fail.
+        """
         raise NotImplementedError
 
 
 class Request(Struct, frozen=True):
+    """A job as it is sent to a worker, with the cached data and the files that it is known to need."""
+
     job: Job[Any]
     blobs: dict[Digest, bytes]
     files: dict[str, bytes | None]
@@ -48,18 +60,23 @@ class Request(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True, array_like=True):
+    """What a job gave, in the form that the cache keeps."""
+
     value: bytes | None
     """The job's value in MessagePack, or None if it failed."""
     diagnostics: tuple[Diagnostic, ...] = ()
     reads: dict[str, Digest | None] = {}
-    """Every look-up, the failed ones too: a new file in such a place changes the result."""
+    """The digest of each file that it looked for, or None: a new file in such a place changes the result."""
     blobs: tuple[Digest, ...] = ()
+    """The digests of the data that it stored."""
     seconds: float = 0.0
-    """Without the worker's start-up."""
+    """How long it ran, without the worker's start-up."""
     crashed: bool = False
 
 
 class Reply(Struct, frozen=True):
+    """A worker's reply to a request: the job's result, and the new data that it stored."""
+
     result: Result
     blobs: dict[Digest, bytes] = {}
     missing: tuple[str, ...] = ()
@@ -67,11 +84,12 @@ class Reply(Struct, frozen=True):
 
 
 def failure(problem: str | Iterable[Diagnostic], *, crashed: bool = False) -> Reply:
+    """Returns the reply for a job that failed without a reply of its own, as after a crash or a timeout."""
     return Reply(Result(None, ShaderAssetsError(problem).diagnostics, crashed=crashed))
 
 
 class Context:
-    """A running job's only way to the world."""
+    """What a running job reads files, loads and stores data, and gives warnings through."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -82,6 +100,11 @@ class Context:
         self._diagnostics: list[Diagnostic] = []
 
     def read(self, path: str) -> bytes | None:
+        """Returns a project file's bytes, or None if it does not exist. The result then depends on it.
+
+        A worker that cannot read the project also returns None for a file that was not sent. The job is then
+        run again with that file.
+        """
         if path in self._request.files:
             data = self._request.files[path]
             if path not in self._reads:
@@ -94,16 +117,23 @@ class Context:
         return self._disk.read(path)
 
     def load(self, blob: Digest) -> bytes:
+        """Returns the cached data with this digest, which the job's `blobs` must have listed."""
         return self._request.blobs[blob]
 
     def store(self, data: bytes) -> Digest:
+        """Keeps bytes for the cache, and returns the digest by which later steps and jobs load them."""
         self._stored[blob := digest(data)] = data
         return blob
 
     def warn(self, diagnostics: Iterable[Diagnostic]) -> None:
+        """Adds messages to the job's result, without failing the job."""
         self._diagnostics += diagnostics
 
-    def perform(self) -> Reply:
+    def run_job(self) -> Reply:
+        """Runs the request's job, and returns the reply.
+
+        Any exception becomes an error in a failed result.
+        """
         value, start = None, startup.clock()
         try:
             value = msgspec.msgpack.encode(self._request.job.run(self))

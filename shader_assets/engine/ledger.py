@@ -1,7 +1,8 @@
-"""The list of the files that are ours, which an output folder keeps.
+"""The ledger: an output folder's list of the files that builds have published.
 
-It has a line of JSON for each file, and later lines replace earlier ones. A build that ends adds a seal,
-which names the project and has the hash of all before it. Without a true seal at its end, it may lack lines.
+It has a line of JSON for each file, and later lines replace earlier ones. A build that ends adds a seal: a
+line that names the project and has the hash of all before it. A ledger that does not end in a valid seal may
+lack lines.
 """
 
 import contextlib
@@ -20,26 +21,33 @@ _MOST_LINES = 1.25
 
 
 class OwnedFile(Struct, frozen=True, array_like=True, gc=False):
+    """One line of the ledger: a published file. The fields are stored by position."""
+
     path: str
     owner: str
-    """The step that publishes it."""
+    """The id of the step that publishes it."""
     key: str
-    """Stands for what it was made from."""
+    """Its `Output.key`, a hash of what it was made from."""
     digest: Digest
     status: Status | None = None
-    """When the bytes were last seen to be right."""
-    unplanned: bool = False
-    """Asked for by name, although the project does not list it."""
+    """Its size, times and inode when its bytes were last found to be right."""
+    unlisted: bool = False
+    """Whether its target was asked for by name, although the project does not list it."""
 
 
 class Origin(Struct, frozen=True):
-    """A project's folder. Either path still fits if it has moved with its output folder, or without."""
+    """The folder of the project that an output folder belongs to, as an absolute and as a relative path.
+
+    One of them still fits if the project has moved with its output folder, or the output folder alone.
+    """
 
     absolute: bytes
     from_output: bytes
 
 
 class _Seal(Struct, frozen=True):
+    """The line that ends a build's entries: the project, and the hash of all the lines before it."""
+
     project: Origin
     sha256: Digest
 
@@ -49,21 +57,31 @@ _ENCODER = msgspec.json.Encoder()
 
 
 class Ledger:
+    """The files that builds have published in one output folder, as read from the file at `path`."""
+
     def __init__(self, path: str, recorder: Recorder) -> None:
         self.files: dict[str, OwnedFile] = {}
         self.earlier: dict[str, list[Digest]] = {}
-        """Other bytes that a file may have. A build that was killed may have left either version."""
+        """Other digests that a file may have. A build that was killed may have left either version."""
         self.by_owner: dict[str, set[str]] = {}
+        """The paths of each step's files, by the step's id."""
         self.project: Origin | None = None
         self.is_whole = self.is_damaged = False
-        """It is neither if it just ends without a seal, as after a kill or from the first release."""
+        """Whole: it ends in a valid seal. Damaged: a line or the seal's hash is wrong.
+
+        It is neither if it just ends without a seal, as after a kill or from the first release.
+        """
         self._path, self._recorder = path, recorder
         self._journal: int | None = None
         self._unwritten: list[OwnedFile] = []
-        self._must_rewrite = self._is_open_ended = False
+        self._must_rewrite = self._lacks_seal = False
         self._read()
 
     def _read(self) -> None:
+        """Loads the entries from disk, skipping damaged lines, and checks the seal.
+
+        Without a valid seal, the stored sizes and times are dropped, so that every file is hashed again.
+        """
         data, found = b"", os.path.isfile(self._path)
         with contextlib.suppress(OSError), open(self._path if found else os.devnull, "rb") as file:
             data = file.read()
@@ -75,7 +93,7 @@ class Ledger:
                 if line.startswith(b"{"):
                     sealed = index, _SEAL.decode(line)
                 else:
-                    self._note(_FILE.decode(line))
+                    self._index(_FILE.decode(line))
             except (msgspec.DecodeError, UnicodeDecodeError):
                 # A killed build may leave half a line.
                 self.is_damaged |= bool(line.strip()) and line.endswith(b"\n")
@@ -85,15 +103,19 @@ class Ledger:
             self.is_damaged |= seal.sha256 != hashlib.sha256(b"".join(lines[:index])).hexdigest()
             self.is_whole = index == len(lines) - 1 and not self.is_damaged
         if not self.is_whole:
-            self.files = {path: structs.replace(each, status=None) for path, each in self.files.items()}
+            self.files = {path: structs.replace(owned, status=None) for path, owned in self.files.items()}
             self._must_rewrite = True
 
     def has_changed(self) -> bool:
-        """Whether someone else has written it since."""
-        self._recorder.look_again(look := (OUTPUT, self._path))
-        return self._recorder.seen[look][1] != self._hash.hexdigest()
+        """Returns whether another process has written the ledger since this object read or wrote it."""
+        self._recorder.refresh(query := (OUTPUT, self._path))
+        return self._recorder.seen[query][1] != self._hash.hexdigest()
 
-    def _note(self, file: OwnedFile) -> None:
+    def _index(self, file: OwnedFile) -> None:
+        """Puts an entry in `files` and `by_owner`.
+
+        The digest that it replaces is kept in `earlier`, until an entry with a status confirms the new bytes.
+        """
         if old := self.files.get(file.path):
             self.by_owner[old.owner].discard(file.path)
             if file.status:
@@ -104,22 +126,27 @@ class Ledger:
         self.by_owner.setdefault(file.owner, set()).add(file.path)
 
     def add(self, file: OwnedFile) -> None:
-        self._note(file)
+        """Adds or replaces a file's entry. It reaches the disk with the next `flush` or `seal`."""
+        self._index(file)
         self._unwritten.append(file)
 
     def drop(self, path: str) -> Collection[Digest]:
-        """Gives the digests that the file may have if it is still ours."""
+        """Removes a file's entry, and returns the digests that it may have if nobody has changed it."""
         file, self._must_rewrite = self.files.pop(path), True
         self.by_owner[file.owner].discard(path)
         return [file.digest, *self.earlier.pop(path, ())]
 
     def flush(self) -> None:
-        """Claims files before they appear, so that a killed build leaves none unowned. Raises OSError."""
+        """Appends the new entries to the ledger's file. Raises OSError.
+
+        Call it before writing those files, so that a killed build leaves none that the ledger lacks.
+        """
         self._append(_ENCODER.encode_lines(self._unwritten))
         self._lines += len(self._unwritten)
-        self._unwritten, self._is_open_ended = [], True
+        self._unwritten, self._lacks_seal = [], True
 
     def _append(self, data: bytes) -> None:
+        """Appends bytes to the ledger's file, after a line break if that file may end in half a line."""
         if self._journal is None:
             if not self.is_whole:
                 data = b"\n" + data
@@ -131,15 +158,18 @@ class Ledger:
         os.write(self._journal, data)
 
     def seal(self, project: Origin) -> None:
-        with contextlib.suppress(OSError):  # The next build finds no true seal, and looks at the files.
+        """Saves the new entries at the end of a build, followed by a seal that names `project`.
+
+        The file is written anew if entries were dropped or it has grown long, and left alone if nothing
+        changed. A failure to write is ignored.
+        """
+        with contextlib.suppress(OSError):  # The next build finds no valid seal, and hashes the files.
             try:
-                if (
-                    self._must_rewrite
-                    or self._lines + len(self._unwritten) > _MOST_LINES * len(self.files) + 8
-                ):
+                is_long = self._lines + len(self._unwritten) > _MOST_LINES * len(self.files) + 8
+                if self._must_rewrite or is_long:
                     self._close()
                     self._rewrite(project)
-                elif self._unwritten or self._is_open_ended or project != self.project:
+                elif self._unwritten or self._lacks_seal or project != self.project:
                     self.flush()
                     self._append(_ENCODER.encode_lines([_Seal(project, self._hash.hexdigest())]))
                     self._lines += 1
@@ -147,22 +177,24 @@ class Ledger:
                     return
             finally:
                 self._close()
-            self.project, self.is_whole, self._is_open_ended = project, True, False
+            self.project, self.is_whole, self._lacks_seal = project, True, False
             self._recorder.output(self._path, (None, self._hash.hexdigest()))
 
     def _rewrite(self, project: Origin) -> None:
-        doubtful = [
+        """Replaces the ledger's file by one with just the present entries, earlier digests and a seal."""
+        earlier_versions = [
             structs.replace(self.files[path], digest=digest, status=None)
             for path, digests in self.earlier.items()
             for digest in dict.fromkeys(digests)
         ]
-        data = _ENCODER.encode_lines([*doubtful, *self.files.values()])
+        data = _ENCODER.encode_lines([*earlier_versions, *self.files.values()])
         data += _ENCODER.encode_lines([_Seal(project, hashlib.sha256(data).hexdigest())])
         replace_files({self._path: data}, drafts_in=os.path.dirname(self._path))
         self._hash, self._lines = hashlib.sha256(data), len(self.files)
         self._unwritten, self._must_rewrite = [], False
 
     def _close(self) -> None:
+        """Closes the ledger's file, if it is open for appending."""
         if self._journal is not None:
             os.close(self._journal)
             self._journal = None

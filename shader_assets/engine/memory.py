@@ -1,7 +1,7 @@
-"""Measures the memory that workers hold.
+"""Measures the memory that workers use.
 
-It is resident memory. A limit on address space would refuse drivers that reserve much and use little,
-and would count each of a worker's programs apart.
+It is resident memory. A limit on address space would refuse drivers that reserve much and use little, and
+would count each of a worker's programs apart.
 """
 
 import contextlib
@@ -12,16 +12,17 @@ from collections.abc import Collection, Iterator
 import psutil  # type: ignore[import-untyped]
 
 
-def held(workers: Collection[int]) -> dict[int, int]:
-    """The bytes that each of these processes holds, together with the programs that it runs."""
+def resident_bytes(workers: Collection[int]) -> dict[int, int]:
+    """Returns the resident memory of each worker, by process id, together with the programs that it runs."""
     totals = dict.fromkeys(workers, 0)
-    for worker, member in _members(workers):
+    for worker, member in _processes(workers):
         with contextlib.suppress(psutil.Error, OSError):  # It has just ended.
             totals[worker] += psutil.Process(member).memory_info().rss
     return totals
 
 
-def _members(workers: Collection[int]) -> Iterator[tuple[int, int]]:
+def _processes(workers: Collection[int]) -> Iterator[tuple[int, int]]:
+    """Yields a worker's process id paired with its own, and with that of each program that it runs."""
     if sys.platform == "win32":
         for worker in workers:
             yield worker, worker

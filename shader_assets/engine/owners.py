@@ -1,4 +1,4 @@
-"""Every path that is published has one owner."""
+"""Makes sure that no two outputs are published at one path."""
 
 import sys
 from collections.abc import Sequence
@@ -12,7 +12,10 @@ _IGNORES_CASE = sys.platform in ("win32", "darwin")
 
 
 def refuse_shared_paths(steps: Sequence[Step]) -> list[Step]:
-    """The steps, with the paths that they share marked as `refused`."""
+    """Returns the steps, with each path that two outputs would share entered in `Step.refused`.
+
+    Such a step fails when it comes to publish the file. Raises ConfigError if two steps have one id.
+    """
     by_id: dict[str, Step] = {}
     owners: dict[str, tuple[Step, str]] = {}
     refused: dict[str, dict[str, str]] = {}
@@ -33,8 +36,8 @@ def refuse_shared_paths(steps: Sequence[Step]) -> list[Step]:
             # Where a file stands among the user's, a setting chose its path, and is the thing to change.
             kind = other.kind if other.kind.among_user_files else step.kind
             text = f"{both} would both be written to {path}; {kind.if_path_is_shared}"
-            for each, own_path, rival in ((other, others_path, step), (step, path, other)):
+            for owner, own_path, rival in ((other, others_path, step), (step, path, other)):
                 # Only a compile tells whether an optional file exists, so its step alone has to fail.
-                if each.optional_files or not rival.optional_files:
-                    refused.setdefault(each.id, {})[own_path] = text
+                if owner.optional_files or not rival.optional_files:
+                    refused.setdefault(owner.id, {})[own_path] = text
     return [structs.replace(step, refused=refused[step.id]) if step.id in refused else step for step in steps]

@@ -1,6 +1,7 @@
-"""Warm worker processes. A crash, a hang or a glut of memory costs only the job that caused it.
+"""A pool of local worker processes that stay warm.
 
-The standard library's pools lose every pending task with a worker, and re-import the user's main module.
+A crash, a hang or too much memory costs only the job that caused it. The standard library's pools lose every
+pending task with a worker, and re-import the user's main module.
 """
 
 import contextlib
@@ -16,19 +17,20 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from shader_assets import limits
-from shader_assets.engine import process, worker
+from shader_assets.engine import process
 from shader_assets.engine.job import Reply, Request, failure
+from shader_assets.engine.worker import receive, send
 from shader_assets.errors import readable_size
 
 _DEEPEST_QUEUE = 24
 _LAST_LINES = 10
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _UNWATCHED_SECONDS = 0.3
-"""After a pause. The build of one edit is over by then, and need not load what measures memory."""
+"""How long new work goes unchecked. The build of one edit is over by then, and need not load psutil."""
 
 
 class _Overrun(NamedTuple):
-    """A worker is past a limit."""
+    """The finding that a worker is past its limit of time or memory."""
 
     problem: str
     job: int
@@ -36,10 +38,12 @@ class _Overrun(NamedTuple):
 
 
 _Event = tuple["_Worker", bytes | _Overrun | None]
-"""A reply, an overrun, or None for the worker's end."""
+"""A worker, and what it did: a pickled reply, an overrun, or None if its process has ended."""
 
 
 class _Worker:
+    """One worker process, with the threads that read its replies and its standard error."""
+
     def __init__(self, scratch: str, events: SimpleQueue[_Event]) -> None:
         self.queue: deque[tuple[str, Request]] = deque()
         """Its requests whose replies the pool has not given out."""
@@ -47,22 +51,24 @@ class _Worker:
         self.since = time.monotonic()
         self._process = process.start()
         self.pid = self._process.pid
-        self._words: deque[bytes] = deque(maxlen=_LAST_LINES)
-        self._overhearing = threading.Thread(target=self._overhear, daemon=True)
-        self._overhearing.start()
-        threading.Thread(target=self._listen, args=[events], daemon=True).start()
+        self._stderr_tail: deque[bytes] = deque(maxlen=_LAST_LINES)
+        self._stderr_reader = threading.Thread(target=self._read_stderr, daemon=True)
+        self._stderr_reader.start()
+        threading.Thread(target=self._read_replies, args=[events], daemon=True).start()
         self._unsent: list[object] = [scratch]
 
-    def _overhear(self) -> None:
+    def _read_stderr(self) -> None:
+        """Keeps the last lines of the process's standard error, for the message if it crashes."""
         assert self._process.stderr
         with self._process.stderr as lines:
             for line in lines:
-                self._words.append(line)
+                self._stderr_tail.append(line)
 
-    def _listen(self, events: SimpleQueue[_Event]) -> None:
+    def _read_replies(self, events: SimpleQueue[_Event]) -> None:
+        """Puts each of the process's replies in `events`, and None once the process has ended."""
         assert self._process.stdout
         with self._process.stdout as replies:
-            while message := worker.receive(replies):
+            while message := receive(replies):
                 self.since = time.monotonic()
                 self.answered += 1
                 events.put((self, message))
@@ -70,13 +76,16 @@ class _Worker:
 
     @property
     def alive(self) -> bool:
+        """Whether the process is still running."""
         return self._process.poll() is None
 
     @property
     def busy(self) -> bool:
+        """Whether it has a request that it has not replied to."""
         return self.answered < self.assigned
 
     def assign(self, ticket: str, request: Request) -> None:
+        """Adds a request to this worker's queue. `flush` sends it."""
         if not self.busy:
             self.since = time.monotonic()
         self.assigned += 1
@@ -84,30 +93,38 @@ class _Worker:
         self._unsent.append(request)
 
     def flush(self) -> None:
+        """Sends the newly assigned requests to the process, in one write."""
         assert self._process.stdin
         if self._unsent:
-            with contextlib.suppress(OSError):  # If it has died, its listener says so.
-                worker.send(self._process.stdin, *self._unsent)
+            with contextlib.suppress(OSError):  # If it has died, the thread that reads its replies says so.
+                send(self._process.stdin, *self._unsent)
             self._unsent = []
 
     def stop(self) -> None:
+        """Kills the process and its children, without waiting for them to end."""
         process.stop(self._process)
 
     def kill(self) -> str:
-        """Says how it ended, with its last words."""
+        """Kills the process and waits for it.
+
+        Returns its signal or exit status and its last output, as text.
+        """
         assert self._process.stdin
         self.stop()
         status = self._process.wait()
         with contextlib.suppress(OSError):
             self._process.stdin.close()
-        self._overhearing.join(timeout=1)
-        words = b"".join(self._words).decode(errors="replace").strip()
+        self._stderr_reader.join(timeout=1)
+        tail = b"".join(self._stderr_tail).decode(errors="replace").strip()
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return f"({how}): {words}" if words else f"({how})"
+        return f"({how}): {tail}" if tail else f"({how})"
 
 
 class LocalPool:
-    """Starts workers as they are needed, up to `size`. A job gets `timeout` seconds and `memory` bytes."""
+    """Worker processes on this machine, which are started as they are needed, up to `size`.
+
+    A job gets `timeout` seconds and `memory` bytes. Temporary files go in a new folder within `scratch`.
+    """
 
     def __init__(
         self, size: int, timeout: float, scratch: Path | None = None, *, memory: int = limits.MEMORY_BYTES
@@ -117,28 +134,38 @@ class LocalPool:
         self._workers: list[_Worker] = []
         self._events: SimpleQueue[_Event] = SimpleQueue()
         self._scratch = _new_folder(scratch)
-        self._stirred, self._closed = threading.Event(), False
-        threading.Thread(target=self._watch, daemon=True).start()
+        self._has_work, self._closed = threading.Event(), False
+        threading.Thread(target=self._enforce_limits, daemon=True).start()
 
     def room(self, waiting: int) -> int:
+        """Returns how many requests to submit now, given the number of jobs that are `waiting`."""
         # Queued requests keep a worker busy between replies, but near the end they would leave others idle.
         depth = min(_DEEPEST_QUEUE, 1 + waiting // (4 * self._size))
-        lengths = [len(w.queue) for w in self._workers] + [0] * (self._size - len(self._workers))
+        lengths = [len(worker.queue) for worker in self._workers] + [0] * (self._size - len(self._workers))
         # In batches, since each write costs a switch between processes.
         return sum(max(depth - length, 0) for length in lengths) if min(lengths) <= depth // 2 else 0
 
     def submit(self, requests: Iterable[tuple[str, Request]]) -> None:
-        for idle in [w for w in self._workers if not w.queue and not w.alive]:
+        """Sends each request, with its ticket, to the least busy worker.
+
+        It starts a worker if all have work.
+        """
+        for idle in [worker for worker in self._workers if not worker.queue and not worker.alive]:
             self._retire(idle)
         for ticket, request in requests:
-            if len(self._workers) < self._size and all(w.queue for w in self._workers):
+            if len(self._workers) < self._size and all(worker.queue for worker in self._workers):
                 self._workers.append(_Worker(self._scratch, self._events))
-            min(self._workers, key=lambda w: len(w.queue)).assign(ticket, request)
-        self._stirred.set()
-        for each in self._workers:
-            each.flush()
+            min(self._workers, key=lambda worker: len(worker.queue)).assign(ticket, request)
+        self._has_work.set()
+        for worker in self._workers:
+            worker.flush()
 
     def wait(self) -> tuple[str, Reply]:
+        """Waits for the next job to end, and returns its request's ticket and its reply.
+
+        If a worker crashes or passes a limit, the job that it was running gets a failed result, and the rest
+        of its queue is submitted again.
+        """
         while True:
             try:
                 source, event = self._events.get(timeout=1)  # Or Windows would not let Ctrl-C in.
@@ -169,51 +196,55 @@ class LocalPool:
             self.submit(left)
             return ticket, reply
 
-    def _watch(self) -> None:
-        """Ends workers that are past a limit. It has a thread, since the pool's own may be held up by one."""
-        while not self._closed and self._stirred.wait():
-            self._stirred.clear()
+    def _enforce_limits(self) -> None:
+        """Kills workers that are past their time or memory, until the pool is closed.
+
+        It runs in a thread of its own, since the pool's thread may be blocked in writing to such a worker.
+        """
+        while not self._closed and self._has_work.wait():
+            self._has_work.clear()
             time.sleep(_UNWATCHED_SECONDS)
             before: dict[_Worker, _Overrun] = {}
-            while busy := [each for each in self._workers[:] if each.busy]:
+            while busy := [worker for worker in self._workers[:] if worker.busy]:
                 found = dict(self._overruns(busy))
-                # One look can mislead: a program that is just starting shows its parent's memory, and
+                # One measurement can mislead: a program that is just starting shows its parent's memory, and
                 # replies lie unread when this process has just been resumed.
-                for each, overrun in found.items() & before.items():
-                    self._events.put((each, overrun))
-                    each.stop()
+                for worker, overrun in found.items() & before.items():
+                    self._events.put((worker, overrun))
+                    worker.stop()
                 before = found
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(_POLL_SECONDS)
 
     def _overruns(self, busy: list[_Worker]) -> Iterator[tuple[_Worker, _Overrun]]:
+        """Yields each of the busy workers that is past its memory or its time, with what is wrong."""
         from shader_assets.engine import memory
 
-        held = memory.held({each.pid for each in busy})
-        for each in busy:
-            job = each.answered
-            if held[each.pid] > self.memory:
+        held = memory.resident_bytes({worker.pid for worker in busy})
+        for worker in busy:
+            if held[worker.pid] > self.memory:
                 size = readable_size(self.memory)
-                yield (
-                    each,
-                    _Overrun(f"the compiler needs more than {size} of memory (the `memory` setting)", 0),
-                )
-            elif time.monotonic() - each.since > self.timeout:
+                problem = f"the compiler needs more than {size} of memory (the `memory` setting)"
+                yield worker, _Overrun(problem, 0)
+            elif time.monotonic() - worker.since > self.timeout:
                 problem = f"the compiler timed out after {self.timeout:g} s (the `timeout` setting)"
-                yield each, _Overrun(problem, job)
+                yield worker, _Overrun(problem, worker.answered)
 
     def _retire(self, lost: _Worker) -> str:
+        """Takes a worker out of the pool and kills it. Returns how it ended, as text for a message."""
         self._workers.remove(lost)
         return lost.kill()
 
     def cancel(self) -> None:
-        for busy in [w for w in self._workers if w.queue]:
+        """Drops the requests that are under way, by killing the workers that have any."""
+        for busy in [worker for worker in self._workers if worker.queue]:
             self._retire(busy)
 
     def close(self) -> None:
+        """Kills all workers, and deletes their folder of temporary files."""
         self._closed = True
-        self._stirred.set()
-        for each in self._workers:  # All at once, since a process takes a while to end.
-            each.stop()
+        self._has_work.set()
+        for worker in self._workers:  # All at once, since a process takes a while to end.
+            worker.stop()
         while self._workers:
             self._retire(self._workers[0])
         try:
@@ -225,6 +256,10 @@ class LocalPool:
 
 
 def _new_folder(parent: Path | None) -> str:
+    """Makes a folder for the workers' temporary files, and returns its path.
+
+    It is within `parent` if that is possible, and otherwise in the system's temporary folder.
+    """
     if parent:
         with contextlib.suppress(OSError):
             os.mkdir(folder := os.path.join(parent, f"workers-{os.urandom(6).hex()}"))

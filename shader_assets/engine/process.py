@@ -1,4 +1,4 @@
-"""Starts worker processes. It imports little, so that one can start before the rest has loaded."""
+"""Starts and kills worker processes. It imports little, so that one can start before the rest has loaded."""
 
 import atexit
 import contextlib
@@ -31,10 +31,14 @@ _MALLOC = ":".join(
         f"trim_threshold={2**28}",
     )
 )
-_spares: list["subprocess.Popen[bytes]"] = []
+_started_early: list["subprocess.Popen[bytes]"] = []
 
 
 def _spawn(preload: list[str]) -> "subprocess.Popen[bytes]":
+    """Starts a worker process with pipes for its standard streams.
+
+    `preload` is empty, or as for `start_early`.
+    """
     paths = [*filter(None, sys.path), os.path.dirname(folders.PACKAGE)]
     pipe = subprocess.PIPE
     # In a session of its own, Ctrl-C does not reach it, and the tools that it runs can be ended with it.
@@ -48,25 +52,31 @@ def _spawn(preload: list[str]) -> "subprocess.Popen[bytes]":
     )
 
 
-def start_spare(preload: list[str]) -> None:
-    """Starts the process that the next `start` gives. `preload` is a module, and words for its `prepare`."""
+def start_early(preload: list[str]) -> None:
+    """Starts a worker ahead of need, which the next call of `start` returns.
+
+    `preload` is the name of a Python module, followed by the arguments of its `prepare`, which the worker
+    calls first.
+    """
     with contextlib.suppress(OSError):  # `start` meets the same fault, if a worker is needed at all.
-        _spares.append(_spawn(preload))
-        atexit.register(_stop_spares)
+        _started_early.append(_spawn(preload))
+        atexit.register(_stop_unused)
 
 
-def _stop_spares() -> None:
-    for spare in _spares:
-        stop(spare)
-        spare.wait()
+def _stop_unused() -> None:
+    """Kills the workers that were started early and never asked for."""
+    for unused in _started_early:
+        stop(unused)
+        unused.wait()
 
 
 def start() -> "subprocess.Popen[bytes]":
-    return _spares.pop() if _spares else _spawn([])
+    """Returns a worker process: one that was started early, or else a new one."""
+    return _started_early.pop() if _started_early else _spawn([])
 
 
 def stop(process: "subprocess.Popen[bytes]") -> None:
-    """Ends it and its children."""
+    """Kills a worker without waiting for it. Except on Windows, the programs that it runs are killed too."""
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
             process.kill()

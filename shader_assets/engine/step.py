@@ -1,4 +1,7 @@
-"""A step is one asset in one partition. Its recipe runs jobs, and says which files to publish."""
+"""Steps, their recipes, and what running one gives.
+
+A step makes one asset for one target. Its recipe runs jobs on workers, and says which files to publish.
+"""
 
 import types
 from collections.abc import Callable, Generator, Sequence
@@ -19,14 +22,19 @@ T = TypeVar("T")
 
 
 class Output(Struct, frozen=True):
+    """A file that a recipe wants published."""
+
     path: str
-    """From the output folder. Only a module's copy may be outside it."""
+    """Relative to the output folder. Only a kind that is `among_user_files` may lead out of it."""
     key: str
-    """Stands for the content. While it stays the same, `render` is not called."""
+    """A hash of what the content is made from. While it stays the same, `render` is not called."""
     render: Callable[[], bytes]
+    """Returns the file's bytes."""
 
 
 class Product(Struct, frozen=True):
+    """What a recipe returns: a value for later steps, and files to publish."""
+
     value: object = None
     """What later steps get. While its MessagePack form stays the same, they do not rerun."""
     outputs: Sequence[Output] = ()
@@ -35,127 +43,160 @@ class Product(Struct, frozen=True):
     times: Sequence[float] = ()
     """Seconds of work for each part of `value`."""
     provisional: bool = False
-    """It was made in spite of a failed job, so the next build tries again."""
+    """Whether it was made in spite of a failed job, so that the next build must try again."""
     failed: bool = False
-    """The step fails with the errors that it has reported, once `outputs` are published."""
+    """Whether the step fails, with the errors that it has reported, once `outputs` are published."""
 
 
 class Recipe(Struct, frozen=True):
-    """Its fields, the values of the steps that it needs, and its jobs' results must decide the product."""
+    """A step's settings, with the coroutine that does the step's work.
+
+    The result may depend only on the fields, on the values of the steps that it needs, and on its jobs'
+    results. Dagster stores a hash of the fields as an asset's code version, so renaming one makes assets
+    stale.
+    """
 
     async def make(self, work: "Work") -> Product:
+        """Does the step's work and returns its value and files. Raises ShaderError to fail the step.
+
+        It runs in the main process, so native tools and slow work belong in jobs.
+        """
         raise NotImplementedError
 
 
 class Refuse(Recipe, frozen=True):
-    """For a step that is known to fail when it is planned."""
+    """The recipe of a step that is already known to fail when it is planned."""
 
     problem: Diagnostic
 
     async def make(self, work: "Work") -> Product:
+        """Fails the step by raising ShaderError with `problem`."""
         raise ShaderError([self.problem])
 
 
 def step_id(partition: str, asset: str) -> str:
-    """The ledger and the history know a step by this."""
+    """Returns a step's id, such as `vulkan1.3/forward/lit.frag.spv`, from its target and its asset's name.
+
+    The ledger and the history store these ids.
+    """
     return f"{partition}/{asset}"
 
 
 def partition_of(stored_id: str) -> str:
-    """For a step that may no longer be planned."""
+    """Returns the target in a step's id, which may be that of a step that is not planned any more."""
     return stored_id.partition("/")[0]
 
 
 class Step(Struct, frozen=True, gc=False):
+    """The work that makes one asset for one target, such as compiling one shader for Vulkan 1.3."""
+
     kind: Kind
     set: str
+    """The name of the set that it belongs to."""
     partition: str
-    """The target."""
+    """The name of its target. Each target is a partition in Dagster."""
     subject: str
     """The file that messages without a place of their own are about: its shader, or a set's settings."""
     asset: str
-    """A path such as `forward/lit.frag.spv`, the same in every partition."""
+    """A path such as `forward/lit.frag.spv`, the same for every target."""
     id: str
     """Its `step_id`."""
     recipe: Recipe
     needs: tuple[str, ...] = ()
-    """The assets, in the same partition, whose values it takes."""
+    """The assets, of the same target, whose values it takes."""
     need_ids: tuple[str, ...] = ()
     """The ids of those steps."""
     files: tuple[str, ...] = ()
     """Every `Output.path` that it may publish."""
     optional_files: bool = False
-    """Whether `#if` may leave some of them out."""
+    """Whether `#if` may leave some of `files` out."""
     refused: dict[str, str] = {}
-    """Those that have another owner, each with the error that publishing it is."""
+    """The paths among `files` that another output has too, each with the error to give if it is published."""
 
     is_partial: bool = False
-    """Whether it makes only some of its shader's modules. The files of the others then stay."""
+    """Whether it makes only some of its shader's modules. The files of the other modules then stay."""
     warning_rules: WarningRules | None = None
 
     @property
     def settings(self) -> bytes:
-        """All of it that decides its outcome."""
+        """The recipe and the warning rules in MessagePack. The step is redone when these bytes change."""
         rules = {"rules": self.warning_rules} if self.warning_rules else {}
         return msgspec.msgpack.encode({"recipe": self.recipe, **rules})
 
     @property
     def scope(self) -> Scope:
+        """Whether the step is about one shader or a whole set."""
         return self.kind.scope
 
     @property
     def name(self) -> str:
-        """What a message calls it."""
+        """What messages call the step: its shader's path, or for a set's step the asset's name."""
         return self.subject if self.scope == "shader" else self.asset
 
     def at_fault(self, message: Diagnostic) -> str:
-        """The shader that one of its messages is about. A set's own steps, such as budgets, name it there."""
+        """Returns the path of the shader to blame for one of this step's messages.
+
+        That is the step's own shader. A set's step, such as its budgets, names the shader in the message.
+        """
         return self.subject if self.scope == "shader" else message.path or self.subject
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
-    """What a step last made, and from what."""
+    """What a step last made, and from what. The history keeps one for each step that has succeeded."""
 
     settings: bytes
+    """Its `Step.settings`."""
     inputs: dict[str, Digest]
+    """The `digest` of the value of each step that it needed, by asset."""
     reads: dict[str, Digest | None]
+    """The SHA-256 of each file that its jobs looked for, or None if there was no such file."""
     files: dict[str, str]
-    """The `Output.key` of each published file."""
+    """The `Output.key` of each published file, by path."""
     value: bytes
+    """The recipe's value, in MessagePack."""
     digest: Digest
+    """The SHA-256 of `value`."""
     version: str
+    """The asset's data version in Dagster."""
     times: tuple[float, ...]
     diagnostics: tuple[Diagnostic, ...]
     provisional: bool = False
 
-    def decode(self, kind: type[T]) -> T:
-        return msgspec.msgpack.decode(self.value, type=kind)
-
 
 class Outcome(Struct, frozen=True, gc=False):
+    """What happened to one step in one build."""
+
     step: Step
     status: Literal["built", "cached", "failed", "blocked"]
     """`cached` ran no job and changed no file. `blocked` needs a step that failed."""
     reason: str
     """Why it was redone. Empty if it was up to date."""
     record: Record | None = None
+    """What it made. None if it failed or was blocked."""
     previous: Record | None = None
+    """What it had made before this build, if the history knows."""
     diagnostics: tuple[Diagnostic, ...] = ()
     reads: dict[str, Digest | None] = {}
     ran: tuple[str, ...] = ()
     """The `Job.activity` of each job that a worker completed for it."""
     written: tuple[str, ...] = ()
     irreproducible: bool = False
-    """In a verifying run: a job's bytes differed from the cached ones."""
+    """In a run with `verify`: whether a job's bytes differed from the cached ones."""
 
 
 class Answer(Struct, frozen=True, gc=False):
+    """The dispatcher's answer to one job: the result, still encoded, and how it came about."""
+
     result: Result
     ran: bool = False
+    """Whether a worker ran the job for this caller, and not the cache or an equal job."""
     differs: bool = False
+    """In a run with `verify`: whether the cache held another value for the same inputs."""
 
 
 class Done(Struct, Generic[T], frozen=True):
+    """A finished job as a recipe sees it: its decoded value, its messages and the time that it took."""
+
     value: T | None
     """None if the job failed."""
     diagnostics: tuple[Diagnostic, ...]
@@ -167,16 +208,21 @@ class Done(Struct, Generic[T], frozen=True):
 
 @types.coroutine
 def _ask(jobs: Sequence[Job[Any]]) -> Generator[Sequence[Job[Any]], list[Answer], list[Answer]]:
+    """Suspends the recipe, hands the jobs to the executor, and returns the answer to each."""
     return (yield jobs)
 
 
 class Work:
-    """A recipe's only way to the world."""
+    """What a running recipe works through: its inputs, the cache's stored data, and the workers.
+
+    `store` puts bytes in the cache and returns their digest, and `load` gets them back. It also gathers the
+    step's messages and the files that its jobs have read.
+    """
 
     def __init__(
-        self, step: Step, kinds: Sequence[Kind], inputs: list[Record], cache: Cache, salt: str
+        self, step: Step, kinds: Sequence[Kind], inputs: list[Record], cache: Cache, tools_hash: str
     ) -> None:
-        self.step, self._kinds, self._salt = step, kinds, salt
+        self.step, self._kinds, self._tools_hash = step, kinds, tools_hash
         self.inputs = inputs
         """The record of each of the step's `needs`, in that order."""
         self.load, self.store = cache.load, cache.store
@@ -186,24 +232,33 @@ class Work:
         self.irreproducible = False
 
     def inputs_of(self, *kinds: Kind) -> list[Record]:
-        """The `inputs` that come from steps of these kinds."""
+        """Returns the records of the needed steps that are of these kinds, in the order of `needs`."""
         return list(compress(self.inputs, map(set(kinds).__contains__, self._kinds)))
 
     def key(self, inputs: object) -> str:
-        """For an output that this code renders from `inputs`."""
-        return digest(msgspec.msgpack.encode([self._salt, inputs]))
+        """Returns an `Output.key` for a file that is rendered from `inputs`.
+
+        It is a hash of `inputs` and of the code and tools, since new code may render them differently.
+        """
+        return digest(msgspec.msgpack.encode([self._tools_hash, inputs]))
 
     def paths(self, module: str | None) -> list[str]:
-        """Where the step's kind puts the files of one module, or with None those of the set."""
+        """Returns the paths of this step's files for one module, or with None for the whole set."""
         return self.step.kind.paths(self.step.partition, self.step.set, module)
 
     def outputs(self, module: str | None, *blobs: Digest) -> list[Output]:
-        """Stored data as the files at those `paths`."""
+        """Returns outputs that publish cached data as the files of one module, or with None of the set.
+
+        `blobs` has one digest for each of the kind's suffixes.
+        """
         pairs = zip(self.paths(module), blobs, strict=True)
         return [Output(path, blob, partial(self.load, blob)) for path, blob in pairs]
 
     async def attempt(self, jobs: Sequence[Job[T]]) -> list[Done[T]]:
-        """Runs jobs side by side. Their failures and messages are the caller's to `report`."""
+        """Runs jobs in parallel, and returns how each ended, in the same order.
+
+        A failed job raises nothing, and no message is shown until the caller passes the results to `report`.
+        """
         done: list[Done[T]] = []
         for job, answer in zip(jobs, await _ask(jobs) if jobs else (), strict=True):
             result = answer.result
@@ -218,20 +273,28 @@ class Work:
         return done
 
     def report(self, done: Sequence[Done[T]], labels: Sequence[str] = ()) -> list[T]:
-        """The jobs' values, or ShaderError. A message that only some jobs gave names their `labels`."""
+        """Adds finished jobs' messages to the step's, and returns their values.
+
+        Raises ShaderError if any job failed. `labels` names each job, as by its variant: a message that only
+        some of the jobs gave ends with their labels in brackets.
+        """
         givers: dict[Diagnostic, list[int]] = {}
-        for index, each in enumerate(done):
-            for diagnostic in dict.fromkeys(each.diagnostics):
+        for index, job in enumerate(done):
+            for diagnostic in dict.fromkeys(job.diagnostics):
                 givers.setdefault(diagnostic, []).append(index)
         for diagnostic, indexes in givers.items():
             names = [labels[index] for index in indexes if labels and labels[index]]
             if names and len(indexes) < len(done):
                 diagnostic = structs.replace(diagnostic, text=f"{diagnostic.text} [{first_few(names)}]")
             self.diagnostics.append(diagnostic)
-        values = [each.value for each in done if each.value is not None]
+        values = [job.value for job in done if job.value is not None]
         if len(values) < len(done):
             raise ShaderError(())
         return values
 
     async def run(self, jobs: Sequence[Job[T]], labels: Sequence[str] = ()) -> list[T]:
+        """Runs jobs in parallel, reports their messages and returns their values.
+
+        Raises ShaderError if any job fails. `labels` are as for `report`.
+        """
         return self.report(await self.attempt(jobs), labels)

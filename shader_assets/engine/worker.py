@@ -1,4 +1,4 @@
-"""A worker process: runs the requests on its standard input until that closes."""
+"""The main loop of a worker process, and the framing of the messages on its pipes."""
 
 import os
 import pickle
@@ -16,20 +16,24 @@ Pipe = IO[bytes] | BufferedIOBase
 
 
 def send(pipe: Pipe, *messages: object) -> None:
+    """Writes messages to a pipe, each pickled and after its length, and flushes it."""
     pickled = (pickle.dumps(message, pickle.HIGHEST_PROTOCOL) for message in messages)
     pipe.write(b"".join(len(data).to_bytes(8) + data for data in pickled))
     pipe.flush()
 
 
 def receive(pipe: Pipe) -> bytes | None:
-    """The next message, still pickled, or None once the other side has gone."""
+    """Returns the next message from a pipe, still pickled, or None once the other side has gone."""
     size = int.from_bytes(pipe.read(8))
     data = pipe.read(size)
     return data if size and len(data) == size else None
 
 
 def main() -> None:
-    """Its first message is a folder for temporary files, and the rest are requests."""
+    """Runs the jobs that arrive on standard input, and writes their replies, until that input closes.
+
+    The first message is a folder for temporary files, and the rest are requests.
+    """
     # Tools print, and that must not get into the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -37,6 +41,7 @@ def main() -> None:
     scratch = ""
 
     def listen() -> None:
+        """Queues the incoming messages, and ends this process as soon as its input closes."""
         while message := receive(sys.stdin.buffer):
             messages.put(message)
         # The parent is gone, perhaps killed. Leave even in mid-job, and take any tool's process along.
@@ -52,4 +57,4 @@ def main() -> None:
     startup.leave_out_imports()
     scratch = os.environ["TMPDIR"] = pickle.loads(messages.get())
     while True:
-        send(replies, Context(pickle.loads(messages.get())).perform())
+        send(replies, Context(pickle.loads(messages.get())).run_job())

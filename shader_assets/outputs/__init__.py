@@ -1,1 +1,4 @@
-"""The output formats. A row in kinds.py names the file whose `add_steps(plan, kind)` plans it."""
+"""The output formats.
+
+Each has a row in kinds.py, which names the file whose `add_steps(plan, kind)` plans it.
+"""

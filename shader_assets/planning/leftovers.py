@@ -1,4 +1,4 @@
-"""Tells whose files are in an output folder where its ledger does not, as in a fresh clone."""
+"""Tells whose files are in an output folder when its ledger does not, as in a fresh clone."""
 
 import contextlib
 import os
@@ -20,14 +20,19 @@ _SIGNATURE_WITHIN = 200
 
 
 def origin(project: Project) -> Origin:
+    """Returns a project's folder as the ledger stores it: absolute, and relative to the output folder."""
     relative = str(project.root)
     with contextlib.suppress(ValueError):  # They are on different drives.
         relative = os.path.relpath(os.path.realpath(project.root), os.path.realpath(project.out))
     return Origin(os.fsencode(project.root), os.fsencode(relative))
 
 
-def refuse_another_projects(ledger: Ledger, project: Project, steps: Sequence[Step]) -> None:
-    """A build would take the other project's files for leftovers of its own, and remove them."""
+def refuse_other_project(ledger: Ledger, project: Project, steps: Sequence[Step]) -> None:
+    """Raises ConfigError if the output folder holds the files of another project.
+
+    A build would take those for leftovers of its own, and remove them. If the ledger names no project, a
+    folder outside this project counts as another's when it has no named set or shader in common with it.
+    """
     if other := ledger.project:
         own = origin(project)
         if own.absolute == other.absolute or own.from_output == other.from_output:
@@ -36,10 +41,10 @@ def refuse_another_projects(ledger: Ledger, project: Project, steps: Sequence[St
             return
         whose = f"the project {os.fsdecode(other.absolute)}"
     else:
-        names = {each.name for each in project.sets} - {DEFAULT_SET}
-        names |= {_in_set(step.id) for step in steps if step.scope == "shader"}
+        names = {shader_set.name for shader_set in project.sets} - {DEFAULT_SET}
+        names |= {_name_in_set(step.id) for step in steps if step.scope == "shader"}
         if Path(os.path.normpath(project.out)).is_relative_to(project.root) or any(
-            _set_of(owner) in names or _in_set(owner) in names for owner in ledger.by_owner
+            _set_of(owner) in names or _name_in_set(owner) in names for owner in ledger.by_owner
         ):
             return
         whose = "a project that has no shader in common with this one"
@@ -51,70 +56,88 @@ def refuse_another_projects(ledger: Ledger, project: Project, steps: Sequence[St
 
 
 def _set_of(owner: str) -> str:
+    """Returns the set's name in a step's id, which has the form `target/set/name`."""
     return owner.partition("/")[2].partition("/")[0]
 
 
-def _in_set(owner: str) -> str:
+def _name_in_set(owner: str) -> str:
+    """Returns a step's id without its target and its set, as in `lit.frag.spv`."""
     return owner.split("/", 2)[-1]
 
 
-def recognise(outputs: Outputs, project: Project) -> None:
-    """Claims our files, as far as the ledger may have lost them. Others may be someone's copies."""
+def recover_ledger(outputs: Outputs, project: Project) -> None:
+    """Enters the outputs of earlier builds in a ledger that is missing, damaged or unsealed.
+
+    They are recognised by their content. Only files that the ledger may have lost are entered, since others
+    may be someone's copies.
+    """
     ledger = outputs.ledger
     if ledger.is_whole and ledger.files:
         return
     owners = set(ledger.by_owner)
-    sets = set(map(_set_of, owners)) | {each.name for each in project.sets}
+    sets = set(map(_set_of, owners)) | {shader_set.name for shader_set in project.sets}
     for path, owner, kind in _published_earlier(project.out):
         if kind.scope == "shader":
             may_be_lost = ledger.is_damaged or owner not in owners
         else:  # Nothing but the ledger's digest tells whether someone has edited host code.
             may_be_lost = ledger.is_damaged and path not in ledger.files
         if not owners or (may_be_lost and _set_of(owner) in sets):
-            outputs.claim(path, owner)
+            outputs.register(path, owner)
 
 
 def is_ours(file: Path, kind: Kind | None) -> bool:
-    """Whether a file where an output of this kind belongs is one. A module is known by its manifest."""
+    """Returns whether a file's content shows it to be an output of this kind, which a build may replace.
+
+    With None it may be of any kind that stands among the user's files. A `.spv` file in the output folder
+    must have a manifest of ours beside it.
+    """
     if kind is None:
         return any(is_ours(file, candidate) for candidate in KINDS.values() if candidate.among_user_files)
     if kind.magic:
-        return _start(file).startswith(kind.magic) and (
-            kind.among_user_files or _is_signed(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
+        return _first_bytes(file).startswith(kind.magic) and (
+            kind.among_user_files or _has_signature(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
         )
     if "shader-assets" not in kind.signature:  # Another tool's files start in the same way.
         return False
     if kind.scope == "shader":
-        suffix = max((each for each in kind.suffixes if file.name.endswith(each)), key=len)
+        suffix = max((ending for ending in kind.suffixes if file.name.endswith(ending)), key=len)
         file = file.with_name(file.name.removesuffix(suffix) + kind.suffixes[-1])
-    return _is_signed(file, kind)
+    return _has_signature(file, kind)
 
 
 def _published_earlier(out: Path) -> Iterator[tuple[str, str, Kind]]:
-    """The path, step id and kind of each file whose module or set a manifest vouches for."""
+    """Yields the path, step id and kind of each file in an output folder that a build must have published.
+
+    The file must have its kind's signature, and belong to a module or set for which a valid manifest is
+    there.
+    """
     sets = set()
-    for target, set_name, source, module in _modules(out):
+    for target, set_name, source, module in _modules_with_manifests(out):
         sets.add((target, set_name))
-        for kind in (each for each in KINDS.values() if each.scope == "shader" and each.suffixes):
+        for kind in (known for known in KINDS.values() if known.scope == "shader" and known.suffixes):
             paths = kind.paths(target, set_name, module)
-            if _is_signed(out / paths[-1], kind):
+            if _has_signature(out / paths[-1], kind):
                 yield from ((path, step_id(target, kind.asset(set_name, source)), kind) for path in paths)
     for target, set_name in sets:
         for file in out.glob(f"{target}/{set_name}*"):
             ending = file.name.removeprefix(set_name)
             for kind in KINDS.values():
-                if kind.scope == "set" and _ends_like(ending, kind) and _is_signed(file, kind):
+                if kind.scope == "set" and _ends_like(ending, kind) and _has_signature(file, kind):
                     yield f"{target}/{file.name}", step_id(target, kind.asset(set_name)), kind
 
 
 def _ends_like(ending: str, kind: Kind) -> bool:
+    """Returns whether what follows the set's name in a file's name fits this kind, as `_2_spirv.cpp` may."""
     if kind.split and re.fullmatch(PART.format(r"\d+") + re.escape(kind.suffixes[-1]), ending):
         return True
     return ending in kind.suffixes
 
 
-def _modules(out: Path) -> Iterator[tuple[str, str, str, str]]:
-    """The target, set, source and path of each module that stands with its manifest where that says."""
+def _modules_with_manifests(out: Path) -> Iterator[tuple[str, str, str, str]]:
+    """Yields the target, set, source and module path of each `.spv` file that has a matching manifest.
+
+    The manifest must have the module's hash, and name the target and the source that its place implies.
+    """
     (suffix,) = MANIFEST.suffixes
     for file in (file for target in TARGETS for file in out.glob(f"{target}/*/**/*{suffix}")):
         from shader_assets.layout import manifest
@@ -132,11 +155,13 @@ def _modules(out: Path) -> Iterator[tuple[str, str, str, str]]:
             yield target, set_name, found.source, module
 
 
-def _is_signed(file: Path, kind: Kind) -> bool:
-    return file.is_file() and kind.signature.strip().encode() in _start(file)
+def _has_signature(file: Path, kind: Kind) -> bool:
+    """Returns whether a file exists, and has the kind's signature near its start."""
+    return file.is_file() and kind.signature.strip().encode() in _first_bytes(file)
 
 
-def _start(file: Path) -> bytes:
+def _first_bytes(file: Path) -> bytes:
+    """Returns as much of a file's start as may hold a signature, or nothing if it cannot be read."""
     try:
         with file.open("rb") as stream:
             return stream.read(_SIGNATURE_WITHIN)

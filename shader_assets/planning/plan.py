@@ -18,9 +18,11 @@ from shader_assets.tracking.recorder import Recorder
 
 
 def steps(project: Project, recorder: Recorder) -> list[Step]:
-    """Every step of every target, each after those that it needs."""
+    """Returns every step of every set and target of a project, each after the steps that it needs."""
     plans = [
-        SetPlan(each, target, project.programs, recorder) for each in project.sets for target in each.targets
+        SetPlan(shader_set, target, project.programs, recorder)
+        for shader_set in project.sets
+        for target in shader_set.targets
     ]
     for plan in plans:
         _add_steps(plan)
@@ -29,6 +31,7 @@ def steps(project: Project, recorder: Recorder) -> list[Step]:
 
 
 def _add_steps(plan: SetPlan) -> None:
+    """Adds one set's steps for one target: its modules, manifests, checks, GPU figures and output formats."""
     for planner in TARGETS[plan.target].planners:
         import_module(f"shader_assets.{planner}").add_steps(plan)
     pipelines.add_steps(plan)
@@ -44,7 +47,7 @@ def _add_steps(plan: SetPlan) -> None:
 
 
 def with_needs(all_steps: Sequence[Step], wanted: Collection[str]) -> list[Step]:
-    """The steps with the ids `wanted`, and all that they need."""
+    """Returns the steps whose ids are `wanted` and all that they need, directly or not, in their order."""
     needed = set(wanted)
     for step in reversed(all_steps):
         if step.id in needed:
@@ -53,10 +56,13 @@ def with_needs(all_steps: Sequence[Step], wanted: Collection[str]) -> list[Step]
 
 
 def with_budgets(all_steps: Sequence[Step], chosen: Sequence[Step]) -> list[Step]:
-    """`chosen`, and the budgets of the modules that they build. Each module has its limits to itself."""
+    """Returns the `chosen` steps, and the budget steps narrowed to the shaders that those build.
+
+    A budget limits each module by itself, so it can be checked for part of a set.
+    """
     ids = {step.id for step in chosen}
     return [
-        step if step.id in ids else budgets.for_only(step, ids)
+        step if step.id in ids else budgets.narrowed_to(step, ids)
         for step in all_steps
         if step.id in ids
         or (isinstance(step.recipe, budgets.BudgetRecipe) and not ids.isdisjoint(step.need_ids))
@@ -64,11 +70,14 @@ def with_budgets(all_steps: Sequence[Step], chosen: Sequence[Step]) -> list[Step
 
 
 def checks_left_out(all_steps: Sequence[Step], run: Set[str]) -> Iterator[tuple[Step, str]]:
-    """The checks that are about a step whose id is in `run`, and are not among those themselves, with why."""
-    for step in (each for each in all_steps if each.kind.checks and each.id not in run):
+    """Yields each budget or pipeline step that a partial build skips, with the reason in words.
+
+    `run` has the ids of the steps that are built. A check that is about none of their shaders is not yielded.
+    """
+    for step in (other for other in all_steps if other.kind.checks and other.id not in run):
         if not run.isdisjoint(step.need_ids):
             yield step, "some of their shaders are not selected"
         elif step.kind.needs_driver:
             measuring = set(step.need_ids)
-            if any(each.id in measuring and each.need_ids[0] in run for each in all_steps):
+            if any(other.id in measuring and other.need_ids[0] in run for other in all_steps):
                 yield step, "this build measures nothing on GPUs"

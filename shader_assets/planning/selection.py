@@ -1,4 +1,4 @@
-"""`--select`: the steps that some globs ask for."""
+"""Finds the steps that the globs of `--select` ask for."""
 
 from collections.abc import Sequence
 
@@ -15,44 +15,50 @@ from shader_assets.tracking.recorder import Recorder
 
 
 def select(project: Project, recorder: Recorder, steps: list[Step], globs: Sequence[Glob]) -> list[Step]:
-    """Those of `steps` that need only what matches, with all that they need."""
-    paths = [(each.name, shader.path) for each in project.sets for shader in each.shaders]
+    """Returns the steps of the shaders or modules that the globs match, with all that they need.
+
+    A set's own step is included if all that it needs is selected whole, and budgets cover what is selected.
+    """
+    paths = [(shader_set.name, shader.path) for shader_set in project.sets for shader in shader_set.shaders]
     # A shader's name may be that of another's module too.
     for_modules = [glob for glob in globs if not any(_matches([glob], *path) for path in paths)]
     # Variants share their slot numbers, so a translation needs them all.
     translated = {step.set for step in steps if step.kind.name in TRANSLATIONS}
     chosen: dict[tuple[str, str], Shader] = {}
-    for each in project.sets:
-        for shader in each.shaders:
-            if _matches(globs, each.name, shader.path):
-                chosen[each.name, shader.path] = shader
-            elif for_modules and (found := _with_matching_modules(each, shader, for_modules)):
-                chosen[each.name, shader.path] = shader if each.name in translated else found
+    for shader_set in project.sets:
+        for shader in shader_set.shaders:
+            if _matches(globs, shader_set.name, shader.path):
+                chosen[shader_set.name, shader.path] = shader
+            elif for_modules and (found := _with_matching_modules(shader_set, shader, for_modules)):
+                chosen[shader_set.name, shader.path] = shader if shader_set.name in translated else found
     if any(shader.only for shader in chosen.values()):
-        steps = _planned_with(chosen, project, recorder, steps)
+        steps = _replanned(chosen, project, recorder, steps)
     wanted: set[str] = set()
     whole: set[str] = set()
     for step in steps:
-        if (step.set, step.subject) in chosen if step.scope == "shader" else _has_all(step, whole):
+        if (step.set, step.subject) in chosen if step.scope == "shader" else _has_all_needs(step, whole):
             wanted.add(step.id)
             whole.update([] if step.is_partial else [step.id])
     return plan.with_budgets(steps, plan.with_needs(steps, wanted))
 
 
 def _matches(globs: Sequence[Glob], set_name: str, path: str) -> bool:
+    """Returns whether any glob matches a shader's or a module's path, by itself or as `set/path`."""
     return any(glob.matches(path) or glob.matches(f"{set_name}/{path}") for glob in globs)
 
 
-def _has_all(step: Step, ids: set[str]) -> bool:
+def _has_all_needs(step: Step, ids: set[str]) -> bool:
+    """Returns whether a step needs other steps, and all their ids are in `ids`."""
     return bool(step.needs) and ids.issuperset(step.need_ids)
 
 
 def _with_matching_modules(shader_set: ShaderSet, shader: Shader, globs: Sequence[Glob]) -> Shader | None:
+    """Returns the shader, narrowed to the modules that the globs match, or None if they match none."""
     modules = {name.path: name for target in shader.targets for name in shader.modules(target)}
     only = [
         path
         for path, name in modules.items()
-        if any(_matches(globs, shader_set.name, s) for s in _spellings(name))
+        if any(_matches(globs, shader_set.name, spelling) for spelling in _spellings(name))
     ]
     if not only:
         return None
@@ -60,17 +66,30 @@ def _with_matching_modules(shader_set: ShaderSet, shader: Shader, globs: Sequenc
 
 
 def _spellings(name: ModuleName) -> set[str]:
+    """Returns the names by which a glob may match a module.
+
+    They are its path, and that path with the variant's name written out in full, each with and without
+    `.spv`.
+    """
     full = name if name.named else structs.replace(name, variant=full_name(name.axes))
     return {name.path, f"{name.path}.spv", full.path, f"{full.path}.spv"}
 
 
-def _planned_with(
+def _replanned(
     chosen: dict[tuple[str, str], Shader], project: Project, recorder: Recorder, steps: Sequence[Step]
 ) -> list[Step]:
-    """`steps`, with those of shaders that have only some modules planned again."""
+    """Returns `steps` as they are when planned with the `chosen` shaders, which may have only some modules.
+
+    `chosen` is by set name and path.
+    """
     sets = [
-        structs.replace(each, shaders=tuple(chosen.get((each.name, s.path), s) for s in each.shaders))
-        for each in project.sets
+        structs.replace(
+            shader_set,
+            shaders=tuple(
+                chosen.get((shader_set.name, shader.path), shader) for shader in shader_set.shaders
+            ),
+        )
+        for shader_set in project.sets
     ]
     again = {step.id: step for step in plan.steps(structs.replace(project, sets=tuple(sets)), recorder)}
     # A path that two modules share is refused, whichever of them is selected.

@@ -1,16 +1,18 @@
-"""Target environments and shader stages."""
+"""The tables of target environments and of shader stages."""
 
 from msgspec import Struct
 
 
 class Target(Struct, frozen=True):
+    """An environment that shaders are built for, such as `vulkan1.3` or `webgpu`."""
+
     name: str
     vulkan: int
     """The minor version of Vulkan that sources are compiled for, before any translation."""
     spirv: int
     """The minor version of SPIR-V."""
     env: str
-    """SPIRV-Tools' name for the rules that the shipped module obeys."""
+    """SPIRV-Tools' name for the rules that the edited module obeys."""
     language: str | None = None
     """The language that every shader is translated to for this target, whatever `emit` says."""
     planners: tuple[str, ...] = ("steps.compile", "steps.edit", "steps.manifest")
@@ -27,17 +29,17 @@ class Target(Struct, frozen=True):
 
     @property
     def source_env(self) -> str:
-        """The rules that the compiled module obeys."""
+        """SPIRV-Tools' name for the rules that the compiler's output obeys, which are always Vulkan's."""
         return f"vulkan1.{self.vulkan}"
 
     @property
     def library_env(self) -> str:
-        """The rules for a library, since Vulkan itself forbids Linkage."""
+        """SPIRV-Tools' name for a library's rules: plain SPIR-V's, since Vulkan forbids Linkage."""
         return f"spv1.{self.spirv}"
 
     @property
     def how_to_leave_out(self) -> str:
-        """Advice about a shader that this target cannot have."""
+        """The advice that ends an error about a shader which this target cannot have."""
         name = self.name
         return f"to build {name} without it, give it `targets` without {name} in a rule that matches it"
 
@@ -60,9 +62,12 @@ TARGETS = {
 
 
 class Stage(Struct, frozen=True):
+    """A shader stage, with its names in Vulkan, SPIR-V, GLSL, HLSL and Slang."""
+
     name: str
     """As manifests and settings spell it: Vulkan's name in lower case."""
     extension: str
+    """The extension of a GLSL file, such as `frag`."""
     slang: str
     """As `[shader("...")]` spells it."""
     flag: int
@@ -96,8 +101,9 @@ STAGES = {
     )
 }
 STAGE_OF_MODEL = {stage.model: stage.name for stage in STAGES.values()} | {"TaskNV": "task", "MeshNV": "mesh"}
+"""The name of the stage for each of SPIR-V's execution models."""
 RAY_TRACING = ("raygen", "miss", "closest_hit", "any_hit", "intersection", "callable")
-"""In the order in which a pipeline lists them."""
+"""The ray tracing stages, in the order in which a pipeline lists them."""
 
 _SPELLINGS = {
     spelling.replace("_", ""): stage.name
@@ -113,5 +119,8 @@ _SPELLINGS = {
 
 
 def stage_named(spelling: str) -> str | None:
-    """The stage that Vulkan, glslc's pragma, HLSL or a file extension calls `spelling`."""
+    """Returns our name for a stage as Vulkan, glslc's pragma, HLSL or a file extension spells it, or None.
+
+    `pixel` and `frag` both give `fragment`. Letter case and underscores do not count.
+    """
     return _SPELLINGS.get(spelling.lower().replace("_", ""))

@@ -1,4 +1,4 @@
-"""Holds a set's modules to their budgets. It publishes nothing."""
+"""The step that checks a set's modules against their budgets. It publishes nothing."""
 
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
@@ -18,12 +18,15 @@ if TYPE_CHECKING:
 
 
 def add_steps(plan: SetPlan) -> None:
-    if budgets := {plan.asset(EDITED, s): s.settings.budgets for s in plan.shaders if s.settings.budgets}:
+    """Adds the set's budget step, if any of its shaders has budgets."""
+    if budgets := {
+        plan.asset(EDITED, shader): own for shader in plan.shaders if (own := shader.settings.budgets)
+    }:
         plan.add_for_set(BUDGET, CheckBudgets(tuple(budgets.values())), list(budgets))
 
 
-def for_only(step: Step, built: Container[str]) -> Step:
-    """A set's budget step, for those of its shaders whose steps' ids are in `built`."""
+def narrowed_to(step: Step, built: Container[str]) -> Step:
+    """Returns a set's budget step, cut down to the shaders whose needed steps have their ids in `built`."""
     assert isinstance(step.recipe, BudgetRecipe)
     kept = [index for index, need in enumerate(step.need_ids) if need in built]
     return structs.replace(
@@ -35,20 +38,23 @@ def for_only(step: Step, built: Container[str]) -> Step:
 
 
 class BudgetRecipe(Recipe, frozen=True):
-    """Needs one step for each of `budgets`."""
+    """The base of the recipes that check budgets. Its step needs one shader's step for each of `budgets`."""
 
     budgets: tuple[Budgets, ...]
 
 
 class CheckBudgets(BudgetRecipe, frozen=True):
+    """The recipe that checks edited modules against limits on their size, resources and capabilities."""
+
     async def make(self, work: Work) -> Product:
+        """Reports an error for each budget that a module exceeds, and fails the step if there is any."""
         layout = layout_loader(work.load)
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
             modules, findings = modules_of([record], EditedModule), []
-            for each in modules:
-                breaches = _breaches(budgets, each.binary, layout(each.binary.layout))
-                messages = tuple(Diagnostic(f"over budget: {text}", each.name.source) for text in breaches)
-                findings.append(Done(each, messages, 0))
+            for module in modules:
+                breaches = _breaches(budgets, module.binary, layout(module.binary.layout))
+                messages = tuple(Diagnostic(f"over budget: {text}", module.name.source) for text in breaches)
+                findings.append(Done(module, messages, 0))
             work.report(findings, labels(modules))
         if work.diagnostics:
             raise ShaderError(())
@@ -56,6 +62,7 @@ class CheckBudgets(BudgetRecipe, frozen=True):
 
 
 def _breaches(budgets: Budgets, module: EditedBinary, layout: "Layout") -> Iterator[str]:
+    """Yields a line of text for each limit that a module exceeds, and each forbidden capability in it."""
     for name, limit in budgets.limits:
         if (found := module.figures[figures.BUDGETS[name].name]) > limit:
             yield f"{name} is {found}, and the limit is {limit}"

@@ -1,8 +1,9 @@
-"""Source to SPIR-V: one module for each entry point and variant of a shader."""
+"""The compile step, which turns a shader's source into one SPIR-V module for each entry point and variant."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from typing import TypeVar
 
 from msgspec import msgpack, structs
 
@@ -21,32 +22,38 @@ from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import Binary, CompiledModule
 from shader_assets.toolchain import install
 
+T = TypeVar("T")
+
 COMPILING = "compiling"
 """The activity of the jobs that a build's result lists as `compiled`."""
 
-# Compiling goes before refining, whose cost is known by then: the heaviest modules can start first.
+# Compiling goes before editing, whose cost is known by then: the heaviest modules can start first.
 _FIRST = 2**40
 _ENTRIES_IN_A_JOB = 8
-"""A file with more is shared among the workers."""
+"""A Slang file with more entry points is shared among the workers."""
 _NO_ENTRY = "add the file to `exclude`, or list the others in `entries`"
 _DEFAULTS = CompileOptions()
 
 
 def add_steps(plan: SetPlan) -> None:
+    """Adds a compile step for each of the set's shaders. That of a shader with a known problem only fails."""
     for shader in plan.shaders:
         problem = shader.problem or _stage_that_target_lacks(shader, plan.target)
         plan.add(COMPILED, shader, Refuse(problem) if problem else recipe(plan, shader))
 
 
 def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "CompileShader":
-    """With the language's own compiler, unless another is given."""
+    """Returns the recipe that compiles a shader for the plan's target.
+
+    It uses the compiler of the shader's language, unless another is given.
+    """
     settings, compiler = shader.settings, compiler or LANGUAGES[shader.language].compiler(plan.programs)
     unit = Unit(
         shader.path,
         stage=None,
         # Assembly gets the SPIR-V version of what it was written for.
         target=shader.source_target or TARGETS[plan.target].source_env,
-        options=_heeded(settings.compile, compiler),
+        options=_options_for(settings.compile, compiler),
         language=shader.language,
         program=plan.programs.get(compiler.tool or ""),
         declared=compiler.drops_unused,
@@ -58,17 +65,25 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
 
 
 @cache
-def _heeded(options: CompileOptions, compiler: Compiler) -> CompileOptions:
+def _options_for(options: CompileOptions, compiler: Compiler) -> CompileOptions:
+    """Returns compile options with all that this compiler ignores set back to the defaults.
+
+    A change to such an option then compiles nothing again.
+    """
     own = CompilerArguments(**{name: getattr(options.compiler_args, name) for name in compiler.arguments})
     return structs.replace(_without(options, compiler.ignores), compiler_args=own)
 
 
 def _without(options: CompileOptions, names: tuple[str, ...]) -> CompileOptions:
+    """Returns compile options with the named fields set back to their defaults."""
     return structs.replace(options, **{name: getattr(_DEFAULTS, name) for name in names})
 
 
 def _stage_that_target_lacks(shader: Shader, target: str) -> Diagnostic | None:
-    """OpenGL and WebGPU have none of the stages that came after Vulkan 1.0."""
+    """Returns an error if the shader has a stage that the target cannot run, or else None.
+
+    OpenGL and WebGPU have neither mesh shading nor ray tracing.
+    """
     for _, name in shader.entries if TARGETS[target].language else ():
         if name and STAGES[name].vulkan:
             feature = "mesh shading" if name in ("task", "mesh") else "ray tracing"
@@ -79,12 +94,14 @@ def _stage_that_target_lacks(shader: Shader, target: str) -> Diagnostic | None:
 
 
 def _source(unit: Unit, context: Context) -> bytes:
+    """Returns the bytes of a unit's source file. Raises ShaderError if the file has gone."""
     if (text := context.read(unit.path)) is None:
         raise ShaderError("the file has gone", unit.path)
     return text
 
 
 def _stored(context: Context, compiled: Compiled) -> Binary:
+    """Stores a compiler's output for the cache, passes its warnings on, and returns the digests."""
     context.warn(compiled.warnings)
     facts = compiled.facts and msgpack.encode(compiled.facts)
     further = (
@@ -93,42 +110,60 @@ def _stored(context: Context, compiled: Compiled) -> Binary:
     return Binary(context.store(compiled.spirv), len(compiled.spirv), *further)
 
 
-class Compile(Job[Binary], frozen=True):
-    returns = Binary
+class _SourceJob(Job[T], frozen=True):
+    """The base of the jobs that run a compiler on one entry point and variant of a source file."""
+
     unit: Unit
     compiler: Compiler
-    counted: bool = True
-    """False where it repeats a compile, for its messages or its reflection."""
 
     def files(self) -> Iterable[str]:
+        """Returns the source file's path, so that its bytes are sent with the job."""
         return [self.unit.path]
 
+
+class Compile(_SourceJob[Binary], frozen=True):
+    """The job that compiles one entry point and variant of a source file into a module."""
+
+    returns = Binary
+    counted: bool = True
+    """Whether a build lists it as a compile.
+
+    False where it repeats one, for its messages or its reflection.
+    """
+
     def weight(self) -> int:
+        """Returns a priority above that of any edit job, and a little higher unless this is plain GLSL."""
         is_quick = self.compiler == GLSLANG and not self.unit.options.library
         return _FIRST if is_quick else _FIRST + 1
 
     def activity(self) -> str:
+        """Returns `COMPILING`, unless the job repeats a compile or only reads a prebuilt module."""
         return COMPILING if self.counted and self.compiler != BINARY else super().activity()
 
     def run(self, context: Context) -> Binary:
+        """Compiles the unit, stores the module, and returns its digests. Raises ShaderError if it fails."""
         compiler, text = self.compiler.load(), _source(self.unit, context)
         return _stored(context, compiler.compile_unit(self.unit, text, context.read))
 
 
 class CompileTogether(Job[list[Binary | None]], frozen=True):
-    """Entry points of one Slang file and variant. Gives None for each that needs a `Compile` of its own."""
+    """The job that compiles several entry points of one Slang file and variant, parsing the file once."""
 
     returns = list[Binary | None]
     units: tuple[Unit, ...]
     edited: bool
+    """As `CompileShader.edited`."""
 
     def files(self) -> Iterable[str]:
+        """Returns the path of the Slang file that the entry points share."""
         return [self.units[0].path]
 
     def weight(self) -> int:
+        """Returns a priority above that of any edit, which grows with the number of entry points."""
         return _FIRST + len(self.units)
 
     def run(self, context: Context) -> list[Binary | None]:
+        """Returns each entry point's stored module, or None for one that needs a `Compile` job of its own."""
         from shader_assets.compilers.slang.batches import compile_units
 
         _source(self.units[0], context)
@@ -136,20 +171,20 @@ class CompileTogether(Job[list[Binary | None]], frozen=True):
         return [_stored(context, compiled) if compiled else None for compiled in results]
 
 
-class Preprocess(Job[tuple[Digest | None, int]], frozen=True):
-    """Gives a variant's code and its length, or None if only the source itself will compile right."""
+class Preprocess(_SourceJob[tuple[Digest | None, int]], frozen=True):
+    """The job that preprocesses one variant, so that variants with equal code can share a compile."""
 
     returns = tuple[Digest | None, int]
-    unit: Unit
-    compiler: Compiler
-
-    def files(self) -> Iterable[str]:
-        return [self.unit.path]
 
     def weight(self) -> int:
+        """Returns the priority of a compile, which is above that of any edit."""
         return _FIRST
 
     def run(self, context: Context) -> tuple[Digest | None, int]:
+        """Stores the preprocessed code, and returns its digest and its length.
+
+        Returns `(None, 0)` if only the source itself will compile right.
+        """
         compiler, text = self.compiler.load(), _source(self.unit, context)
         code, warnings = compiler.preprocess(self.unit, text, context.read)
         context.warn(warnings)
@@ -157,7 +192,7 @@ class Preprocess(Job[tuple[Digest | None, int]], frozen=True):
 
 
 class CompileCode(Job[Binary], frozen=True):
-    """Compiles preprocessed code, which variants share if their defines make no difference."""
+    """The job that compiles preprocessed code, which variants share if their defines make no difference."""
 
     returns = Binary
     code: Digest
@@ -167,61 +202,72 @@ class CompileCode(Job[Binary], frozen=True):
     compiler: Compiler
 
     def blobs(self) -> Iterable[Digest]:
+        """Returns the digest of the preprocessed code, so that it is sent with the job."""
         return [self.code]
 
     def weight(self) -> int:
+        """Returns a priority between those of preprocessing and of edits, and higher for longer code."""
         return _FIRST // 2 + self.length
 
     def activity(self) -> str:
+        """Returns `COMPILING`, so that a build lists this job as a compile."""
         return COMPILING
 
     def run(self, context: Context) -> Binary:
+        """Compiles the preprocessed code, stores the module, and returns its digests."""
         compiler, code = self.compiler.load(), context.load(self.code)
         return _stored(context, compiler.compile_code(self.unit, code))
 
 
-class DigestCode(Job[str], frozen=True):
-    """Gives what variants share if they compile alike, or nothing if that cannot be told."""
+class DigestCode(_SourceJob[str], frozen=True):
+    """The job that hashes a variant's code, to find variants that would compile to the same module."""
 
     returns = str
-    unit: Unit
-    compiler: Compiler
     exact: bool
-
-    def files(self) -> Iterable[str]:
-        return [self.unit.path]
+    """False asks for a cheap hash, which can only show that variants differ."""
 
     def weight(self) -> int:
+        """Returns a priority above that of a `Compile`, since compiles wait for these hashes."""
         return _FIRST + 2
 
     def run(self, context: Context) -> str:
+        """Returns a hash that variants share if they compile alike, or "" if that cannot be told."""
         _source(self.unit, context)
         return self.compiler.load().code_digest(self.unit, context.read, exact=self.exact) or ""
 
 
 class CompileShader(Recipe, frozen=True):
+    """The recipe that compiles all entry points and variants of one shader."""
+
     unit: Unit
     """What the shader's modules have in common."""
     compiler: Compiler
     modules: Modules
     conditional: tuple[str, ...] = ()
+    """The entry points inside `#if`, which some variants may lack."""
     edited: bool = False
     """Whether passes will run on Slang's second module, which then needs the entry point's code."""
 
     inferred: tuple[str, ...] = ()
+    """The entry points that have no `[shader]` attribute, and may have been taken for one by mistake."""
 
     def unit_of(self, name: ModuleName) -> Unit:
+        """Returns what to compile for one module: the shader's unit with its entry point and defines."""
         options = self.unit.options
         if name.axes:
             defines = sorted(dict(options.defines + name.axes).items())
-            options = structs.replace(
-                options, defines=tuple(d for d in defines if d[0] not in name.undefined)
-            )
+            kept = tuple(define for define in defines if define[0] not in name.undefined)
+            options = structs.replace(options, defines=kept)
         return structs.replace(
             self.unit, entry=name.entry, stage=dict(self.modules.entries)[name.entry], options=options
         )
 
     async def make(self, work: Work) -> Product:
+        """Compiles the shader's modules, and returns a list of `CompiledModule` as the step's value.
+
+        An entry point that `#if` removes from a variant is left out. Raises ShaderError if any other module
+        fails.
+        """
         if self.compiler.tool == "slangc" and not self.unit.program:
             # Here a download shows its progress, and has no timeout. Each job says so if it has failed.
             with contextlib.suppress(ToolchainError):
@@ -229,21 +275,18 @@ class CompileShader(Recipe, frozen=True):
         names = list(self.modules)
         units = list(map(self.unit_of, names))
         # A program has its own preprocessor, and debug information holds the source as it was written.
-        if (
-            self.compiler.preprocesses
-            and names[0].variant
-            and not (self.unit.program or self.unit.options.debug)
-        ):
-            results = await self._compile_distinct(work, units)
+        needs_source = self.unit.program or self.unit.options.debug
+        if self.compiler.preprocesses and names[0].variant and not needs_source:
+            results = await self._compile_preprocessed(work, units)
         elif self.compiler.compares and len(units) > len(self.modules.entries):
-            results = await self._compile_examples(work, units)
+            results = await self._compile_by_digest(work, units)
         elif self.compiler == SLANG:
             results = await self._compile_together(work, units)
         else:
             results = await self._compile_each(work, units)
         everything = dict(zip(names, results, strict=True))
         done = {
-            name: each for name, each in everything.items() if not self._is_left_out(name, each)
+            name: result for name, result in everything.items() if not self._is_left_out(name, result)
         } or everything
         try:
             binaries = work.report(list(done.values()), [name.label for name in done])
@@ -261,23 +304,31 @@ class CompileShader(Recipe, frozen=True):
         return Product(
             modules,
             version=version_of([binary.spirv for binary in binaries]),
-            times=[each.seconds for each in done.values()],
+            times=[result.seconds for result in done.values()],
         )
 
     async def _compile_each(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+        """Compiles each unit in a job of its own, and returns the finished jobs in the units' order.
+
+        A compile that crashes while keeping unused declarations is tried again without them.
+        """
         done = await work.attempt([Compile(unit, self.compiler) for unit in units])
         # Asked to keep unused declarations, Slang crashes on some valid shaders.
-        crashed = [index for index, each in enumerate(done) if each.crashed and self.unit.declared]
+        crashed = [index for index, result in enumerate(done) if result.crashed and self.unit.declared]
         again = [Compile(structs.replace(units[index], declared=False), self.compiler) for index in crashed]
-        for index, each in zip(crashed, await work.attempt(again), strict=True):
-            done[index] = each
-        return [_with_advice(each, self.compiler.advice) for each in done]
+        for index, result in zip(crashed, await work.attempt(again), strict=True):
+            done[index] = result
+        return [_with_advice(result, self.compiler.advice) for result in done]
 
     async def _compile_together(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
-        """Checks each variant once. After any message or crash, entry points are compiled one by one."""
+        """Compiles Slang entry points in batches that parse each variant once.
+
+        Returns a result for each unit. After any message or crash, the entry points concerned are compiled
+        one by one.
+        """
         groups: dict[CompileOptions, list[Unit]] = {}
         for unit in units:
-            if unit.entry not in self.conditional and _can_share_a_check(unit):
+            if unit.entry not in self.conditional and _can_compile_together(unit):
                 groups.setdefault(unit.options, []).append(unit)
         jobs = [
             CompileTogether(tuple(group[start : start + _ENTRIES_IN_A_JOB]), self.edited)
@@ -285,34 +336,40 @@ class CompileShader(Recipe, frozen=True):
             for start in range(0, len(group), _ENTRIES_IN_A_JOB)
         ]
         done, results = await work.attempt(jobs), dict[Unit, Done[Binary]]()
-        for job, each in zip(jobs, done, strict=True):
-            for unit, binary in zip(job.units, each.value or (), strict=False):
+        for job, batch in zip(jobs, done, strict=True):
+            for unit, binary in zip(job.units, batch.value or (), strict=False):
                 if binary:
-                    results[unit] = Done(binary, (), each.seconds / len(job.units))
-                    work.ran += [COMPILING] * each.ran
+                    results[unit] = Done(binary, (), batch.seconds / len(job.units))
+                    work.ran += [COMPILING] * batch.ran
         left = [unit for unit in units if unit not in results]
         results.update(zip(left, await self._compile_each(work, left), strict=True))
         return [results[unit] for unit in units]
 
-    async def _compile_examples(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
-        """Compiles the first of each entry point's equal variants, for all of them."""
+    async def _compile_by_digest(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+        """Groups variants by a hash of their code, and compiles one of each group.
+
+        Returns a result for each unit, which the members of a group share.
+        """
         groups = [[unit for unit in units if unit.entry == entry] for entry, _ in self.modules.entries]
         # An exact digest costs almost half a compile, so only variants that look alike get one.
         for exact in (False, True):
             alike = [unit for group in groups if len(group) > 1 for unit in group]
             done = await work.attempt([DigestCode(unit, self.compiler, exact) for unit in alike])
-            digests = {unit: each.value for unit, each in zip(alike, done, strict=True)}
+            digests = {unit: result.value for unit, result in zip(alike, done, strict=True)}
             split: dict[object, list[Unit]] = {}
             for index, group in enumerate(groups):
                 for unit in group:
                     split.setdefault((index, digests.get(unit) or unit), []).append(unit)
             groups = list(split.values())
         compiled = await self._compile_each(work, [group[0] for group in groups])
-        results = {unit: each for group, each in zip(groups, compiled, strict=True) for unit in group}
+        results = {unit: result for group, result in zip(groups, compiled, strict=True) for unit in group}
         return [results[unit] for unit in units]
 
-    async def _compile_distinct(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
-        """Compiles variants with equal preprocessed code once."""
+    async def _compile_preprocessed(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+        """Preprocesses every variant, and compiles each distinct text once.
+
+        Returns a result for each unit.
+        """
         compiler, options = self.compiler, _without(self.unit.options, ("include", "defines"))
         bare = structs.replace(units[0], path="generated.glsl", options=options)
         done = await work.attempt([Preprocess(unit, compiler) for unit in units])
@@ -325,30 +382,34 @@ class CompileShader(Recipe, frozen=True):
         examples = {job: unit for unit, job in reversed(jobs.items())}
         compiled = dict(zip(examples, await work.attempt(list(examples)), strict=True))
         # Shared code has lost its line numbers, so its messages come from compiling one variant's source.
-        vague = [job for job, each in compiled.items() if each.diagnostics and isinstance(job, CompileCode)]
-        again = await work.attempt([Compile(examples[job], compiler, counted=False) for job in vague])
-        for job, each in zip(vague, again, strict=True):
-            if each.diagnostics:
-                compiled[job] = structs.replace(compiled[job], diagnostics=each.diagnostics)
+        with_messages = [
+            job for job, finished in compiled.items() if finished.diagnostics and isinstance(job, CompileCode)
+        ]
+        again = await work.attempt([Compile(examples[job], compiler, counted=False) for job in with_messages])
+        for job, finished in zip(with_messages, again, strict=True):
+            if finished.diagnostics:
+                compiled[job] = structs.replace(compiled[job], diagnostics=finished.diagnostics)
 
         def result(unit: Unit) -> Done[Binary]:
+            """Returns one unit's module, with the messages and times of its preprocessing and its compile."""
             first, second = preprocessed[unit], compiled[jobs[unit]] if unit in jobs else Done(None, (), 0)
             return Done(second.value, first.diagnostics + second.diagnostics, first.seconds + second.seconds)
 
         return list(map(result, units))
 
     def _is_left_out(self, name: ModuleName, done: Done[Binary]) -> bool:
-        """Whether the entry point is inside `#if`, and the only complaint is that this variant lacks it."""
+        """Returns whether a compile failed only because `#if` removes its entry point from this variant."""
         if not (name.entry in self.conditional and (missing := self.compiler.missing_entry)):
             return False
-        errors = [each.text for each in done.diagnostics if each.level == "error"]
+        errors = [message.text for message in done.diagnostics if message.level == "error"]
         return any(text.startswith(missing) for text in errors) and all(
             text.startswith(missing) or any(f"'{part}'" in text for part in name.entry.split("."))
             for text in errors
         )
 
 
-def _can_share_a_check(unit: Unit) -> bool:
+def _can_compile_together(unit: Unit) -> bool:
+    """Returns whether a Slang entry point may be compiled in one batch with others of its file."""
     # Debug information holds the command line, and the user's own arguments may be about one entry point.
     options = unit.options
     return bool(unit.entry) and not (
@@ -357,14 +418,17 @@ def _can_share_a_check(unit: Unit) -> bool:
 
 
 def _with_advice(done: Done[Binary], advice: str | None) -> Done[Binary]:
-    first = next((each for each in done.diagnostics if each.level == "error"), None)
+    """Returns a finished compile with `advice` added to its first error, if there are both."""
+    first = next((message for message in done.diagnostics if message.level == "error"), None)
     if first is None or advice is None:
         return done
     advised = structs.replace(first, text=f"{first.text.rstrip('.')}; {advice}")
-    return structs.replace(done, diagnostics=tuple(advised if d is first else d for d in done.diagnostics))
+    messages = tuple(advised if message is first else message for message in done.diagnostics)
+    return structs.replace(done, diagnostics=messages)
 
 
 def _target_hints(failed: Iterable[Unit]) -> Iterator[Diagnostic]:
+    """Yields a note for each failed unit whose stage needs a later Vulkan version than its target has."""
     for unit in failed:
         if unit.stage and (needed := STAGES[unit.stage].vulkan) > TARGETS[unit.target].vulkan:
             text = f"{unit.stage} shaders need vulkan1.{needed} or later; a rule can set their `targets`"

@@ -1,4 +1,4 @@
-"""A further copy of each shipped module, where the engine loads it."""
+"""The copy step, which puts a further copy of each edited module where `copy_to` says."""
 
 import contextlib
 import os
@@ -15,8 +15,12 @@ from shader_assets.tracking.recorder import Recorder
 
 
 def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
+    """Adds a copy step for each shader that has `copy_to`. A step that would overwrite a source only fails.
+
+    A target that the project does not list gets copies only if the pattern has `{target}`.
+    """
     needed = "{target}" if plan.target in project.unplanned else ""
-    shaders = [each for each in plan.shaders if (to := each.settings.copy_to) and needed in to.lower()]
+    shaders = [shader for shader in plan.shaders if (to := shader.settings.copy_to) and needed in to.lower()]
     if not shaders:
         return
     root, out = recorder.place(str(project.root)), recorder.place(str(project.out))
@@ -39,10 +43,13 @@ def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
 
 
 class CopyModules(Recipe, frozen=True):
+    """The recipe that publishes a copy of each of a shader's edited modules."""
+
     copy_to: tuple[tuple[str, str], ...]
     """Each module's path, and that of its copy from the output folder."""
 
     async def make(self, work: Work) -> Product:
+        """Returns an output for each edited module, at the path of its copy."""
         places, modules = dict(self.copy_to), modules_of(work.inputs, EditedModule)
-        blobs = ((places[each.name.path], each.binary.spirv) for each in modules)
+        blobs = ((places[module.name.path], module.binary.spirv) for module in modules)
         return Product(outputs=[Output(path, blob, partial(work.load, blob)) for path, blob in blobs])

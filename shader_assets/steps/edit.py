@@ -1,4 +1,4 @@
-"""Compiled modules to the `.spv` files that are shipped."""
+"""The edit step, which turns a shader's compiled modules into the `.spv` files that are published."""
 
 from collections.abc import Sequence
 
@@ -15,49 +15,61 @@ from shader_assets.steps.values import CompiledModule, EditedBinary, EditedModul
 
 
 def add_steps(plan: SetPlan) -> None:
+    """Adds an edit step for each of the set's shaders."""
     for shader in plan.shaders:
         plan.add(EDITED, shader, recipe(plan, shader), [plan.asset(COMPILED, shader)])
 
 
 def recipe(plan: SetPlan, shader: Shader) -> "EditShader":
+    """Returns the recipe that edits, optimises and validates a shader's modules for the plan's target."""
     options = structs.replace(shader.settings.edit, source_target=shader.source_target)
-    named = ((entry, each) for entry, _ in shader.entries for each in shader.variants_of(entry).named)
-    own = tuple((entry, each.name, each.optimize) for entry, each in named if each.optimize is not None)
+    named = ((entry, variant) for entry, _ in shader.entries for variant in shader.variants_of(entry).named)
+    own = tuple(
+        (entry, variant.name, variant.optimize) for entry, variant in named if variant.optimize is not None
+    )
     hlsl = _from_hlsl(plan, shader) if shader.language == "hlsl" else None
     return EditShader(ModuleEditor(plan.target, options, plan.programs.get("spirv_opt"), hlsl=hlsl), own)
 
 
 def _from_hlsl(plan: SetPlan, shader: Shader) -> FromHlsl:
+    """Returns what validation must know of an HLSL shader: its packing, shifts and compiler's advice."""
     options, compiler = shader.settings.compile, LANGUAGES[shader.language].compiler(plan.programs)
     return FromHlsl(options.hlsl_packing, options.hlsl.shifts != Shifts(), compiler.advice)
 
 
 class EditShader(Recipe, frozen=True):
-    """Needs the compiled step."""
+    """The recipe that edits, optimises and validates all modules of one shader. It needs the compile step."""
 
     editor: ModuleEditor
     variant_optimize: tuple[tuple[str | None, str | None, tuple[str, ...]], ...] = ()
-    """The entry point, name and flags of each named variant that has its own."""
+    """The entry point, name and optimiser flags of each named variant that has flags of its own."""
 
     async def make(self, work: Work) -> Product:
+        """Edits each compiled module in a job, and returns the edited modules and their `.spv` files."""
         compiled = modules_of(work.inputs, CompiledModule)
         done = await work.attempt(self.jobs(compiled))
-        return product(work, compiled, work.report(done, labels(compiled)), [each.seconds for each in done])
+        return product(work, compiled, work.report(done, labels(compiled)), [job.seconds for job in done])
 
     def jobs(self, compiled: Sequence[CompiledModule]) -> list[EditModule]:
+        """Returns the job that edits each compiled module, with any optimiser flags of its own variant."""
         usual = self.editor
         own = {
             (entry, name): structs.replace(usual, options=structs.replace(usual.options, optimize=flags))
             for entry, name, flags in self.variant_optimize
         }
         return [
-            EditModule(each.binary, own.get((each.name.entry, each.name.variant), usual)) for each in compiled
+            EditModule(module.binary, own.get((module.name.entry, module.name.variant), usual))
+            for module in compiled
         ]
 
 
 def product(
     work: Work, compiled: Sequence[CompiledModule], binaries: Sequence[EditedBinary], times: Sequence[float]
 ) -> Product:
-    edited = [EditedModule(each.name, result) for each, result in zip(compiled, binaries, strict=True)]
-    outputs = [file for each in edited for file in work.outputs(each.name.path, each.binary.spirv)]
+    """Returns an edit step's result: a list of `EditedModule` as its value, and a `.spv` file for each.
+
+    `binaries` and `times` are in the order of `compiled`, which gives the modules their names.
+    """
+    edited = [EditedModule(module.name, result) for module, result in zip(compiled, binaries, strict=True)]
+    outputs = [file for module in edited for file in work.outputs(module.name.path, module.binary.spirv)]
     return Product(edited, outputs, times=times)

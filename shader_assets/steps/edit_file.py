@@ -1,4 +1,4 @@
-"""Edits of one module that belongs to no project, and so has no settings to say which rules it obeys."""
+"""Edits one module that belongs to no project, and so has no settings to say which rules it obeys."""
 
 import contextlib
 from collections.abc import Iterable
@@ -13,18 +13,25 @@ from shader_assets.steps.edit_module import ModuleEditor
 
 
 class EditFile(Job[Digest], frozen=True):
+    """The job that applies passes to a single SPIR-V file, as for `shader-assets edit`."""
+
     returns = Digest
     spirv: Digest
     edits: tuple[Edit, ...]
     target: str | None = None
-    """Without one, the result is held to the strictest rules that the input obeys."""
+    """Without one, the result is validated by the strictest rules that the input obeys."""
     scalar_layout: bool = False
     validate: bool = True
 
     def blobs(self) -> Iterable[Digest]:
+        """Returns the digest of the input module, so that it is sent with the job."""
         return [self.spirv]
 
     def run(self, context: Context) -> Digest:
+        """Applies the passes, stores the edited module, and returns its digest.
+
+        With no passes it validates.
+        """
         from shader_assets.edits.context import Tools
         from shader_assets.edits.manager import apply
         from shader_assets.spirv.module import Module, little_endian
@@ -38,6 +45,11 @@ class EditFile(Job[Digest], frozen=True):
         return context.store(edited)
 
     def _editor(self, spirv: bytes, minor: int) -> ModuleEditor:
+        """Returns an editor that validates by `target`, or else by the strictest rules that the module obeys.
+
+        `minor` is the module's minor version of SPIR-V. It tries the first Vulkan that takes this version,
+        then the same with scalar layout, and last plain SPIR-V.
+        """
         from shader_assets.spirv.module import is_library
 
         given = EditOptions(validate=self.validate, scalar_layout=self.scalar_layout)

@@ -1,4 +1,4 @@
-"""From a compiled module to a shipped one: edits, reflection, optimisation, stripping and validation."""
+"""Turns a compiled module into an edited one: passes, reflection, optimisation, stripping and validation."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -26,12 +26,13 @@ _SHIFTS = f"if they are registers of different kinds, add `{USUAL_SHIFTS}` to [h
 
 
 class FromHlsl(Struct, frozen=True):
-    """What validation and its messages need to know of a module's source."""
+    """What validation and its messages need to know of a module's HLSL source."""
 
     packing: str
     has_shifts: bool
+    """Whether the settings shift the binding numbers of any kind of register."""
     advice: str | None
-    """For a module that comes out of its compiler invalid."""
+    """What to tell the user if the module comes out of its compiler invalid."""
 
 
 class ModuleEditor(Struct, frozen=True):
@@ -45,12 +46,20 @@ class ModuleEditor(Struct, frozen=True):
     hlsl: FromHlsl | None = None
 
     def env(self, spirv: bytes, target: str | None = None) -> str:
+        """Returns SPIRV-Tools' name for the rules that a module must obey, such as `vulkan1.3`.
+
+        They are those of this editor's target, or of `target` if it is given.
+        """
         from shader_assets.spirv.module import is_library
 
         rules = TARGETS[target or self.target]
         return self.fixed_env or (rules.library_env if is_library(spirv) else rules.env)
 
     def check(self, spirv: bytes, target: str | None = None) -> None:
+        """Validates a module for this editor's target, or for `target`, unless `validate` is off.
+
+        Raises ShaderError if it is invalid.
+        """
         from shader_assets.toolchain import spirv_tools
 
         if self.options.validate:
@@ -64,7 +73,11 @@ class ModuleEditor(Struct, frozen=True):
             )
 
     def check_compiled(self, spirv: bytes) -> list[Diagnostic]:
-        """Like `check`, for a module that nothing has changed. Gives warnings."""
+        """Validates a module as it came from its compiler, and returns warnings.
+
+        The error for invalid HLSL output ends with the compiler's advice. The one warning is for HLSL whose
+        packing needs an extension on Vulkan 1.0.
+        """
         try:
             self.check(spirv)
         except ShaderError as error:
@@ -79,13 +92,18 @@ class ModuleEditor(Struct, frozen=True):
         return []
 
     def run_passes(self, spirv: bytes, flags: Sequence[str]) -> tuple[bytes, list[Diagnostic]]:
+        """Runs spirv-opt with these flags on a module, and returns the new module and the tool's messages."""
         from shader_assets.toolchain import spirv_tools
 
         program = self.spirv_opt.path if self.spirv_opt else None
         return spirv_tools.optimize(spirv, flags, self.env(spirv), program)
 
     def from_source_target(self, spirv: bytes, module: "Module") -> bytes:
-        """Translates a prebuilt module that says what it was made for. `module` is changed with it."""
+        """Returns a prebuilt module converted from its `source_target` to this target's SPIR-V version.
+
+        `module` is the parsed form of `spirv`, and is changed with it. Without a `source_target`, or if the
+        version fits, the bytes stay. Raises ShaderError if the module cannot be converted.
+        """
         if (source_target := self.options.source_target) is None:
             return spirv
         self.check(spirv, source_target)
@@ -105,7 +123,10 @@ class ModuleEditor(Struct, frozen=True):
         return spirv
 
     def make_robust(self, spirv: bytes) -> bytes:
-        """WebGPU's modules clamp every index."""
+        """Returns the module with every index clamped if the target demands that, as WebGPU does.
+
+        A module whose own `edits` have `robust-access` is returned as it is.
+        """
         target = TARGETS[self.target]
         if not target.clamps_indices or any(edit.name == "robust-access" for edit in self.options.edits):
             return spirv
@@ -121,7 +142,7 @@ class ModuleEditor(Struct, frozen=True):
         return spirv
 
     def finish(self, context: Context, spirv: bytes) -> bytes:
-        """Optimises and strips."""
+        """Returns the module optimised and stripped as the options say, and validates it if any pass ran."""
         flags = self.options.optimize
         if self.options.strip:
             from shader_assets.edits.passes import strip
@@ -138,43 +159,61 @@ class ModuleEditor(Struct, frozen=True):
         return spirv
 
 
+def store_edited(context: Context, spirv: bytes, layout: "Layout", *, is_changed: bool) -> EditedBinary:
+    """Stores a final module and its layout for the cache, and returns their digests with its figures.
+
+    `layout` was reflected before optimisation. If the module `is_changed` since, its capabilities and
+    extensions are read again. A library's exports always are.
+    """
+    from shader_assets.layout import fingerprint, reflect
+    from shader_assets.spirv import module
+    from shader_assets.spirv.enums import Op
+
+    offsets: tuple[int, ...] = ()
+    if is_changed:
+        capabilities, extensions = module.requirements(spirv)
+        layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
+    if module.is_library(spirv):
+        # A run-time linker reads the published words, so offsets must point into those.
+        parsed = module.Module.parse(spirv)
+        offsets = tuple(offset for offset, instruction in parsed.offsets() if instruction.op == Op.Function)
+        layout = structs.replace(layout, exports=reflect.reflect(parsed).exports)
+    return EditedBinary(
+        context.store(spirv),
+        figures.measure(spirv, layout),
+        context.store(msgspec.msgpack.encode(layout)),
+        context.store(fingerprint.packed_contract(layout)),
+        offsets,
+    )
+
+
 class EditModule(Job[EditedBinary], frozen=True):
+    """The job that turns one compiled module into the edited module and its layout."""
+
     returns = EditedBinary
     binary: Binary
     editor: ModuleEditor
 
     def blobs(self) -> Iterable[Digest]:
+        """Returns the digests of the compiler's outputs that the job loads."""
         return filter(None, [self.binary.spirv, self.binary.declared, self.binary.facts])
 
     def weight(self) -> int:
+        """Returns the module's size in bytes, so that the largest modules are optimised first."""
         return self.binary.size
 
     def run(self, context: Context) -> EditedBinary:
-        from shader_assets.layout import fingerprint, reflect
-        from shader_assets.spirv import module
-        from shader_assets.spirv.enums import Op
-
+        """Applies the passes, reflects, optimises and validates, and returns the stored module and layout."""
         edited, layout = self._edit_and_reflect(context)
-        spirv, offsets = self.editor.finish(context, self.editor.make_robust(edited)), tuple[int, ...]()
-        if spirv != edited:
-            capabilities, extensions = module.requirements(spirv)
-            layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
-        if module.is_library(spirv):
-            # A run-time linker reads the shipped words, so offsets must point into those.
-            shipped = module.Module.parse(spirv)
-            offsets = tuple(
-                offset for offset, instruction in shipped.offsets() if instruction.op == Op.Function
-            )
-            layout = structs.replace(layout, exports=reflect.reflect(shipped).exports)
-        return EditedBinary(
-            context.store(spirv),
-            figures.measure(spirv, layout),
-            context.store(msgspec.msgpack.encode(layout)),
-            context.store(fingerprint.packed_contract(layout)),
-            offsets,
-        )
+        spirv = self.editor.finish(context, self.editor.make_robust(edited))
+        return store_edited(context, spirv, layout, is_changed=spirv != edited)
 
     def _edit_and_reflect(self, context: Context) -> "tuple[bytes, Layout]":
+        """Applies the user's passes and validates. Returns the module before optimisation, and its layout.
+
+        The layout includes declarations that the compiler dropped as unused. Raises ShaderError if bindings
+        clash.
+        """
         from shader_assets.layout.declared import with_declared
         from shader_assets.layout.facts import SourceFacts
         from shader_assets.layout.link import check_bindings, shared_buffers
@@ -189,9 +228,9 @@ class EditModule(Job[EditedBinary], frozen=True):
             from shader_assets.edits.context import Tools
             from shader_assets.edits.manager import apply
 
-            # Only the declared module holds everything that a pass may name, and it is never shipped.
+            # Only the declared module holds everything that a pass may name, and it is never published.
             unchecked = Tools(lambda _: None, editor.run_passes, context.read)
-            # Its unused declarations may need capabilities that the shipped module does without.
+            # Its unused declarations may need capabilities that the edited module does without.
             on_declared = [edit for edit in options.edits if edit.name != "keep-capabilities"]
             declared = declared and apply(declared, on_declared, unchecked)[0]
             tools = structs.replace(unchecked, validate=editor.check)
@@ -200,11 +239,8 @@ class EditModule(Job[EditedBinary], frozen=True):
             parsed = Module.parse(spirv)
         else:
             context.warn(editor.check_compiled(spirv))
-        facts = (
-            msgspec.msgpack.decode(context.load(self.binary.facts), type=SourceFacts)
-            if self.binary.facts
-            else None
-        )
+        stored = self.binary.facts
+        facts = msgspec.msgpack.decode(context.load(stored), type=SourceFacts) if stored else None
         layout = reflect(parsed, facts)
         if declared:
             layout = with_declared(layout, reflect(Module.parse(declared), facts))
@@ -212,8 +248,8 @@ class EditModule(Job[EditedBinary], frozen=True):
         lacks_shifts = editor.hlsl and not editor.hlsl.has_shifts
         if not by_type and (clashes := check_bindings(layout)):
             raise ShaderError(
-                structs.replace(each, text=f"{each.text}; {_SHIFTS}") if lacks_shifts else each
-                for each in clashes
+                structs.replace(clash, text=f"{clash.text}; {_SHIFTS}") if lacks_shifts else clash
+                for clash in clashes
             )
         if lacks_shifts:
             context.warn(

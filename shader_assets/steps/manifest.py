@@ -1,4 +1,4 @@
-"""The manifest beside each module."""
+"""The manifest step, which writes each module's layout as JSON beside it."""
 
 from functools import partial
 
@@ -14,6 +14,7 @@ _IN_VERSION = ("source", "entry", "variant", "axes", "named")
 
 
 def add_steps(plan: SetPlan) -> None:
+    """Adds a manifest step for each of the set's shaders."""
     for shader in plan.shaders:
         # The layout is read before optimisation, so it can change while the edited bytes do not.
         plan.add(
@@ -22,12 +23,16 @@ def add_steps(plan: SetPlan) -> None:
 
 
 class WriteManifests(Recipe, frozen=True):
+    """The recipe that writes the manifests of one shader's modules."""
+
     async def make(self, work: Work) -> Product:
+        """Returns a manifest file for each edited module, and each one's `Interface` as the value."""
         from shader_assets.layout import manifest
 
         layout = layout_loader(work.load)
 
         def render(module: EditedModule) -> bytes:
+            """Returns the JSON of one module's manifest."""
             made = manifest.make(
                 layout(module.binary.layout),
                 spirv_sha256=module.binary.spirv,
@@ -39,15 +44,15 @@ class WriteManifests(Recipe, frozen=True):
             return manifest.encode(made)
 
         edited = modules_of(work.inputs_of(EDITED), EditedModule)
-        interfaces = [Interface(each.name, each.binary.contract) for each in edited]
+        interfaces = [Interface(module.name, module.binary.contract) for module in edited]
         outputs = [
-            Output(path, work.key(each), partial(render, each))
-            for each in edited
-            for path in work.paths(each.name.path)
+            Output(path, work.key(module), partial(render, module))
+            for module in edited
+            for path in work.paths(module.name.path)
         ]
         # Dagster has stored such versions, so they follow no field that a name gains.
         named = [
-            ({field: getattr(each.name, field) for field in _IN_VERSION}, each.contract)
-            for each in interfaces
+            ({field: getattr(interface.name, field) for field in _IN_VERSION}, interface.contract)
+            for interface in interfaces
         ]
         return Product(interfaces, outputs, version=digest(msgspec.msgpack.encode(named)))

@@ -1,4 +1,7 @@
-"""Links a set's pipelines, for every combination of variants whose layouts differ."""
+"""The pipeline step, which links a set's pipelines for every combination of variants whose layouts differ.
+
+A module's contract is its layout without what follows function bodies. Here it is passed by its digest.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
@@ -21,50 +24,68 @@ if TYPE_CHECKING:
 
 _Module = TypeVar("_Module", Interface, EditedModule)
 _Choice = tuple[tuple[str, str], ...]
-"""Values of some axes. A named variant is a value of the axis with no name."""
+"""Some variant axes, each with a value. A named variant is a value of the axis with no name."""
 _Stages = dict[str, list[Interface]]
 """The variants of each of a pipeline's shaders."""
-_KindOf = Callable[[str], Hashable]
-"""Gives equal values for the digests of contracts that link alike."""
+_GroupKey = Callable[[str], Hashable]
+"""Takes the digest of a module's layout, and returns a key that is equal for layouts which link alike."""
 
 
 def add_steps(plan: SetPlan) -> None:
-    if members := dict.fromkeys(path for each in plan.pipelines for path, _ in each.members):
+    """Adds the step that links the set's pipelines, if it has any for this target."""
+    if members := dict.fromkeys(path for pipeline in plan.pipelines for path, _ in pipeline.members):
         needs = [MANIFEST.asset(plan.set.name, path) for path in members]
         plan.add_for_set(PIPELINE, LinkPipelines(plan.pipelines), needs)
 
 
 class LinkPipelines(Recipe, frozen=True):
-    """Needs the manifest step of each member. Its value lists the fields of each `Linked`."""
+    """The recipe that checks that each pipeline's stages fit together, and merges their layouts.
+
+    It needs the manifest step of each member. `linked_pipelines` decodes its value.
+    """
 
     pipelines: tuple[PipelineMembers, ...]
 
     async def make(self, work: Work) -> Product:
+        """Links every pipeline, and returns them with the set's `_pipelines.json`.
+
+        Raises ShaderError if any pipeline's stages do not fit together.
+        """
         from shader_assets.layout.tables import with_common_flags
 
         linker = _Linker(work)
-        linked = [each for pipeline in self.pipelines for each in linker.link(pipeline)]
+        linked = [combination for pipeline in self.pipelines for combination in linker.link(pipeline)]
         if any(problem.level == "error" for problem in linker.problems):
             raise ShaderError(linker.problems)
         work.diagnostics += linker.problems
-        tables = dict(with_common_flags([(each.name, each.pipeline) for each in linked]))
+        tables = dict(with_common_flags([(combination.name, combination.pipeline) for combination in linked]))
         document = {"format": "shader-assets.pipelines", "version": 1, "pipelines": tables}
-        value = [(each.name, tables[each.name], each.plain_name, each.modules) for each in linked]
+        value = [
+            (combination.name, tables[combination.name], combination.plain_name, combination.modules)
+            for combination in linked
+        ]
         return Product(value, work.outputs(None, work.store(documents.indented(document))))
 
 
 class _Linker:
+    """Links pipelines from the modules of a step's inputs, and gathers errors and warnings in `problems`."""
+
     def __init__(self, work: Work) -> None:
         self.problems: list[Diagnostic] = []
         self._layout_of, self._interfaces = layout_loader(work.load), modules_of(work.inputs, Interface)
         self._numbers: dict[object, int] = {}
-        self._named_kind = cache(self._kind_for_names)
+        self._table_key = cache(self._find_table_key)
         self._alike: dict[tuple[str, int], list[ModuleName]] = {}
-        for each in self._interfaces:
-            self._alike.setdefault((each.name.shader, self._named_kind(each.contract)), []).append(each.name)
+        for module in self._interfaces:
+            self._alike.setdefault((module.name.shader, self._table_key(module.contract)), []).append(
+                module.name
+            )
 
-    def _kind_for_names(self, contract: str) -> int:
-        """A pipeline's name has only the axes that change its tables or the host's blocks."""
+    def _find_table_key(self, contract: str) -> int:
+        """Returns a number that is equal for layouts with the same binding tables and host blocks.
+
+        `contract` is a layout's digest. A linked pipeline's name has only the axes that change this number.
+        """
         from shader_assets.layout.later_facts import without_later_facts
 
         layout = without_later_facts(self._layout_of(contract))
@@ -73,23 +94,39 @@ class _Linker:
         return self._numbers.setdefault(layout, len(self._numbers))
 
     def link(self, pipeline: PipelineMembers) -> Iterator[Linked]:
+        """Yields the pipeline linked once for each combination of variants whose tables differ.
+
+        Combinations that differ only in varyings or payloads are checked too, but not yielded.
+        """
         stages = variants_by_stage(pipeline, self._interfaces)
-        named = _combinations(pipeline, stages, self._named_kind)
+        named = _combinations(pipeline, stages, self._table_key)
         for choice, members in named:
             if linked := self._link(_name(pipeline, choice), members):
-                options = (self._alike[each.name.shader, self._named_kind(each.contract)] for each in members)
+                options = (
+                    self._alike[member.name.shader, self._table_key(member.contract)] for member in members
+                )
                 yield Linked(_name(pipeline, choice), linked, pipeline.name, tuple(_fitting(choice, options)))
         # Variants that share their tables may still differ in a semantic or a payload.
         seen = {tuple(member.contract for member in members) for _, members in named}
-        for choice, members in _combinations(pipeline, stages, self._checked_kind):
+        for choice, members in _combinations(pipeline, stages, self._link_key):
             if tuple(member.contract for member in members) not in seen:
                 self._link(_name(pipeline, choice), members)
 
-    def _checked_kind(self, contract: str) -> Hashable:
+    def _link_key(self, contract: str) -> Hashable:
+        """Returns a key that is equal for layouts with the same tables, varyings and payloads.
+
+        `contract` is a layout's digest.
+        """
         entries = self._layout_of(contract).entry_points
-        return self._named_kind(contract), *((each.inputs, each.outputs, each.payloads) for each in entries)
+        return self._table_key(contract), *(
+            (entry.inputs, entry.outputs, entry.payloads) for entry in entries
+        )
 
     def _link(self, name: str, members: Sequence[Interface]) -> "Pipeline | None":
+        """Links one module for each stage, and returns the merged layout, or None if they do not fit.
+
+        Messages go to `problems`, under the pipeline's `name`.
+        """
         from shader_assets.layout.link import link
 
         linked, found = None, list[Diagnostic]()
@@ -101,46 +138,61 @@ class _Linker:
             found += error.diagnostics
         files = {member.name.shader: member.name.source for member in members}
         self.problems += [
-            Diagnostic(f"pipeline {name}: {d.text}", files.get(d.path or "", d.path), d.line, d.level)
-            for d in found
+            Diagnostic(
+                f"pipeline {name}: {problem.text}",
+                files.get(problem.path or "", problem.path),
+                problem.line,
+                problem.level,
+            )
+            for problem in found
         ]
         return linked
 
 
 def _name(pipeline: PipelineMembers, choice: _Choice) -> str:
+    """Returns the name of a pipeline for some values of variant axes, as in `lit.FOG-1`."""
     return ".".join([pipeline.name, *(f"{axis}-{value}" if axis else value for axis, value in choice)])
 
 
 def linked_pipelines(work: Work) -> list[Linked]:
+    """Returns the set's linked pipelines, for a step that needs the pipeline step, or else none."""
     from shader_assets.layout import model
 
     values = modules_of(work.inputs_of(PIPELINE), tuple[str, model.Pipeline, str, tuple[ModuleName, ...]])
-    return [Linked(*each) for each in values]
+    return [Linked(*fields) for fields in values]
 
 
 def variants_by_stage(pipeline: PipelineMembers, modules: Sequence[_Module]) -> dict[str, list[_Module]]:
+    """Returns those of `modules` that belong to a pipeline, grouped by shader and entry point."""
     stages: dict[str, list[_Module]] = {}
-    for each in modules:
-        if {(each.name.source, None), (each.name.source, each.name.entry)} & set(pipeline.members):
-            stages.setdefault(each.name.shader, []).append(each)
+    for module in modules:
+        if {(module.name.source, None), (module.name.source, module.name.entry)} & set(pipeline.members):
+            stages.setdefault(module.name.shader, []).append(module)
     return stages
 
 
 def _fitting(choice: _Choice, stages: Iterable[Sequence[ModuleName]]) -> Iterator[ModuleName]:
-    """Of each stage's variants that have the right layout, those that agree with `choice`, or else all."""
+    """Yields the modules of each stage whose variants agree with `choice`, or all of a stage's if none does.
+
+    `stages` has, for each stage, the variants that have the right layout.
+    """
     chosen = dict(choice)
     for names in stages:
-        agreeing = [name for name in names if all(chosen.get(axis, v) == v for axis, v in name.choice)]
+        agreeing = [name for name in names if all(chosen.get(axis, own) == own for axis, own in name.choice)]
         yield from agreeing or names
 
 
 def _combinations(
-    pipeline: PipelineMembers, stages: _Stages, kind_of: _KindOf
+    pipeline: PipelineMembers, stages: _Stages, key_of: _GroupKey
 ) -> list[tuple[_Choice, list[Interface]]]:
-    """One module for each stage, in every way that agrees on the axes that the stages share."""
+    """Returns every way to pick one variant for each stage, such that shared axes have equal values.
+
+    Each is the values of the axes, and the module of each stage. Axes that do not change `key_of` are left
+    out. Raises ShaderError if there is no way, or too many.
+    """
     combinations: list[tuple[dict[str, str], list[Interface]]] = [({}, [])]
     for variants in stages.values():
-        options = _by_layout(variants, kind_of)
+        options = _by_layout(variants, key_of)
         shared = [axis for axis, _ in next(iter(options)) if axis in combinations[0][0]]
         fitting: dict[tuple[str, ...], list[_Choice]] = {}
         for choice in options:
@@ -159,15 +211,18 @@ def _combinations(
     return [(tuple(sorted(chosen.items())), members) for chosen, members in combinations]
 
 
-def _by_layout(variants: Sequence[Interface], kind_of: _KindOf) -> dict[_Choice, Interface]:
-    """A stage's variants, told apart only by the axes that change the layout."""
-    options = {each.name.choice: each for each in variants}
+def _by_layout(variants: Sequence[Interface], key_of: _GroupKey) -> dict[_Choice, Interface]:
+    """Returns one of a stage's variants for each combination of the axes that change its layout.
+
+    An axis is dropped if `key_of` is the same for all its values.
+    """
+    options = {variant.name.choice: variant for variant in variants}
     for dropped, _ in next(iter(options)):
         fewer: dict[_Choice, Interface] = {}
         if all(
-            kind_of(fewer.setdefault(tuple(pair for pair in choice if pair[0] != dropped), each).contract)
-            == kind_of(each.contract)
-            for choice, each in options.items()
+            key_of(fewer.setdefault(tuple(pair for pair in choice if pair[0] != dropped), variant).contract)
+            == key_of(variant.contract)
+            for choice, variant in options.items()
         ):
             options = fewer
     return options

@@ -1,4 +1,4 @@
-"""What nearly every job needs. A worker loads this while the main process is still planning."""
+"""A head start for the first worker, which loads what most jobs need while the main process plans."""
 
 import threading
 from importlib import import_module
@@ -18,7 +18,11 @@ _MODULES = (
 
 
 def prepare(*hints: str) -> None:
-    """`hints` are none, or the arguments of `declare_built_ins` for the file that was edited."""
+    """Imports the code that compiles and edits GLSL, in a worker that has just started.
+
+    `hints` are none, or the arguments of `declare_built_ins` for the file that was edited. With them, a
+    thread builds glslang's tables of built-ins meanwhile.
+    """
     thread = threading.Thread(target=warm_up.declare_built_ins if hints else None, args=hints)
     thread.start()
     for name in _MODULES:

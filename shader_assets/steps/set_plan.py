@@ -1,7 +1,6 @@
-"""What each kind of step is told about a set, and where it adds itself."""
+"""The plan of one set for one target, which every `add_steps` function reads and adds its steps to."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 from shader_assets.engine.step import Recipe, Step, step_id
 from shader_assets.kind import Kind
@@ -13,29 +12,30 @@ from shader_assets.tracking.recorder import Recorder
 
 
 class SetPlan:
-    """The steps of one set for one target. `shaders` and `pipelines` are those that the target has."""
+    """Collects the steps of one set for one target.
+
+    `shaders` and `pipelines` are those that the target has.
+    """
 
     def __init__(
         self, shader_set: ShaderSet, target: str, programs: Mapping[str, Program], recorder: Recorder
     ) -> None:
         self.set, self.target, self.programs, self.recorder = shader_set, target, programs, recorder
-        self.shaders = [shader for shader in shader_set.shaders if target in shader.targets]
-        self.modules = {each.path: [name.path for name in each.modules(target)] for each in self.shaders}
-        """The paths of each shader's modules."""
-        if not all(self.modules.values()):  # Only modules of other targets are selected.
-            self.modules = {path: modules for path, modules in self.modules.items() if modules}
-            self.shaders = [shader for shader in self.shaders if shader.path in self.modules]
+        listed = {shader.path: shader for shader in shader_set.shaders if target in shader.targets}
+        modules = {path: [name.path for name in shader.modules(target)] for path, shader in listed.items()}
+        # A shader has none if only modules of other targets are selected.
+        self.modules = {path: paths for path, paths in modules.items() if paths}
+        """The paths of each shader's modules, by the shader's path."""
+        self._by_path = {path: listed[path] for path in self.modules}
+        self.shaders = list(self._by_path.values())
         self.pipelines = tuple(filter(self._has_all_stages, shader_set.pipelines))
         wanted = [kind for name, kind in FORMATS.items() if name in shader_set.emit or self.requires(kind)]
         self.formats = sorted(wanted, key=lambda kind: kind.scope == "set")
-        """The shaders' own come first, since a set's may need them."""
+        """The kinds of output to plan. Those for each shader come first, since a set's may need them."""
         self.steps: list[Step] = []
 
-    @cached_property
-    def _by_path(self) -> dict[str, Shader]:
-        return {each.path: each for each in self.shaders}
-
     def _has_all_stages(self, pipeline: PipelineMembers) -> bool:
+        """Returns whether every shader and entry point of a pipeline is built for this target."""
         for path, entry in pipeline.members:
             if not (shader := self._by_path.get(path)):
                 return False
@@ -45,18 +45,21 @@ class SetPlan:
         return True
 
     def requires(self, kind: Kind) -> bool:
-        """Whether the target gets this format whatever `emit` and `skip` say."""
+        """Returns whether the target gets this format whatever `emit` and `skip` say, as WebGPU gets WGSL."""
         return kind.name == TARGETS[self.target].language
 
     def shaders_for(self, kind: Kind) -> list[Shader]:
-        """Those that do not skip this format."""
-        return [each for each in self.shaders if kind.name not in each.settings.skip or self.requires(kind)]
+        """Returns the shaders that do not `skip` this format, or all if the target requires it."""
+        return [
+            shader for shader in self.shaders if kind.name not in shader.settings.skip or self.requires(kind)
+        ]
 
     def asset(self, kind: Kind, shader: Shader | None = None) -> str:
+        """Returns the asset name of a shader's step of this kind, or of the set's, for use in `needs`."""
         return kind.asset(self.set.name, shader.path if shader else None)
 
     def assets(self, *kinds: Kind) -> list[str]:
-        """Of the steps of these kinds that have been added."""
+        """Returns the asset names of all steps of these kinds that have been added so far."""
         return [step.asset for step in self.steps if step.kind in kinds]
 
     def add(
@@ -67,7 +70,10 @@ class SetPlan:
         needs: Sequence[str] = (),
         files: list[str] | None = None,
     ) -> None:
-        """Without `files`, it may publish those that the kind's suffixes give."""
+        """Adds a step for one shader. `needs` are the assets whose values its recipe takes.
+
+        `files` are the paths that it may publish: by default, each module's with each of the kind's suffixes.
+        """
         name, target, modules = self.set.name, self.target, self.modules[shader.path]
         files = files or [path for module in modules for path in kind.paths(target, name, module)]
         self._add(kind, shader, recipe, needs, files)
@@ -75,13 +81,17 @@ class SetPlan:
     def add_for_set(
         self, kind: Kind, recipe: Recipe, needs: Sequence[str], parts: Sequence[str] = ()
     ) -> None:
-        """`parts` are the names of any files beside those that the kind's suffixes give."""
+        """Adds a step for the whole set. `needs` are the assets whose values its recipe takes.
+
+        `parts` are the names of any files that it publishes beside those that the kind's suffixes give.
+        """
         files = kind.paths(self.target, self.set.name) + [f"{self.target}/{name}" for name in parts]
         self._add(kind, None, recipe, needs, files)
 
     def _add(
         self, kind: Kind, shader: Shader | None, recipe: Recipe, needs: Sequence[str], files: list[str]
     ) -> None:
+        """Makes a step for a shader, or with None for the set, and appends it to `steps`."""
         asset = self.asset(kind, shader)
         step = Step(
             kind,

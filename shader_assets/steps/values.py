@@ -1,4 +1,4 @@
-"""What steps hand to later ones. Digests name data in the cache."""
+"""The values that steps hand to later steps. Each digest in them names data in the cache."""
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache
@@ -18,46 +18,48 @@ T = TypeVar("T")
 
 
 class Binary(Struct, frozen=True, array_like=True, gc=False):
-    """A compiler's output."""
+    """A compiler's output for one module, as digests of data in the cache."""
 
     spirv: Digest
     size: int
     declared: Digest | None = None
     """A module that keeps the unused declarations, if the compiler drops them from `spirv`."""
     reflection: Digest | None = None
+    """The compiler's own reflection, if it was asked for."""
     facts: Digest | None = None
-    """Its `SourceFacts`."""
+    """Its `SourceFacts`: what the source says and SPIR-V does not, such as HLSL's semantics."""
 
 
 class EditedBinary(Struct, frozen=True, array_like=True, gc=False):
-    """A module as it is shipped."""
+    """An edited module and its layout, as digests of data in the cache, with figures such as its size."""
 
     spirv: Digest
     figures: dict[str, int]
     layout: Digest
     contract: Digest
-    """The layout without what follows function bodies."""
+    """The layout without what follows function bodies, so that most edits of code leave it the same."""
     function_offsets: tuple[int, ...] = ()
+    """For a library: where each function starts in the module."""
     for_vulkan: tuple[Digest, Digest] | None = None
     """The module that `spirv` was translated from, if it was, and its layout. Other languages start there."""
 
 
 class CompiledModule(Struct, frozen=True, array_like=True, gc=False):
-    """A compiled step's value is a list of these."""
+    """A module's name with the compiler's output. A compile step's value is a list of these."""
 
     name: ModuleName
     binary: Binary
 
 
 class EditedModule(Struct, frozen=True, array_like=True, gc=False):
-    """An edited step's value is a list of these."""
+    """A module's name with its edited SPIR-V and layout. An edit step's value is a list of these."""
 
     name: ModuleName
     binary: EditedBinary
 
 
 class TranslatedModule(Struct, frozen=True, array_like=True, gc=False):
-    """A translating step's value is a list of these."""
+    """A module's name with its text in another language. A translating step's value is a list of these."""
 
     name: ModuleName
     language: str
@@ -65,40 +67,49 @@ class TranslatedModule(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Interface(Struct, frozen=True, array_like=True, gc=False):
-    """A manifest step's value is a list of these, so a body edit stops there."""
+    """A module's name with the digest of its layout. A manifest step's value is a list of these.
+
+    The layout lacks what follows function bodies, so an edit to a body redoes no step after the manifest.
+    """
 
     name: ModuleName
     contract: Digest
 
 
 class Linked(Struct, frozen=True):
-    """A pipeline, for one combination of its stages' layouts."""
+    """A linked pipeline, for one combination of its stages' layouts."""
 
     name: str
     """With the variants that make the combination, as in `lit.FOG-1`."""
     pipeline: "Pipeline"
     plain_name: str
-    """As the settings name it."""
+    """The pipeline's name in the settings, without variants."""
     modules: tuple[ModuleName, ...] = ()
-    """All that can be its stages."""
+    """All the modules that can be its stages."""
 
 
 @cache
 def _list_decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    """Returns a MessagePack decoder for a list of `kind`, which is made once for each type."""
     return msgspec.msgpack.Decoder(list[kind])
 
 
 def modules_of(records: Iterable[Record], kind: type[T]) -> list[T]:
+    """Decodes the values of steps, each a list of `kind`, and returns all their items in one list."""
     decoder = _list_decoder(cast(Hashable, kind))
     return [module for record in records for module in decoder.decode(record.value)]
 
 
 def layout_loader(load: Callable[[Digest], bytes]) -> "Callable[[Digest], Layout]":
-    """Decodes each layout once, since most variants share theirs."""
+    """Returns a function that takes a layout's digest, and returns the layout that `load` finds for it.
+
+    It decodes each layout once, since most variants share theirs.
+    """
     from shader_assets.layout.model import Layout
 
     return cache(lambda blob: msgspec.msgpack.decode(load(blob), type=Layout))
 
 
 def labels(modules: Iterable[CompiledModule | EditedModule]) -> list[str]:
-    return [each.name.label for each in modules]
+    """Returns the label of each module, by which a message names its entry point and variant."""
+    return [module.name.label for module in modules]

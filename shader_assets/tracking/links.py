@@ -1,4 +1,7 @@
-"""Where a path really leads, and by which links. A change to any of those changes what the path means."""
+"""Resolves paths, and lists the symbolic links on the way.
+
+A change to any link changes where a path leads.
+"""
 
 import os
 
@@ -7,32 +10,36 @@ from msgspec import Struct
 _MOST_LINKS = 40
 
 
-class Route(Struct, frozen=True, gc=False):
-    end: str
+class ResolvedPath(Struct, frozen=True, gc=False):
+    """Where a path leads, and through which symbolic links."""
+
+    real: str
     """The real path, or that of the first thing on the way that is missing."""
     links: tuple[str, ...] = ()
     """The real path of each link itself."""
-    arrives: bool = True
+    exists: bool = True
+    """False if something on the way is missing, or the links form a loop."""
 
 
-class Routes:
-    """It looks at each folder once."""
+class PathResolver:
+    """Resolves many paths, and remembers the result for each folder. Use a new one after a link changes."""
 
     def __init__(self) -> None:
-        self._of_folders: dict[str, Route] = {}
+        self._of_folders: dict[str, ResolvedPath] = {}
 
-    def to(self, path: str) -> Route:
-        """`path` is absolute."""
+    def resolve(self, path: str) -> ResolvedPath:
+        """Returns where an absolute path leads, with the links that it goes through."""
         folder, name = os.path.split(path)
         if folder not in self._of_folders:
-            self._of_folders[folder] = _follow(Route(""), folder)
+            self._of_folders[folder] = _follow(ResolvedPath(""), folder)
         return _follow(self._of_folders[folder], name)
 
 
-def _follow(start: Route, path: str) -> Route:
-    if not start.arrives:
+def _follow(start: ResolvedPath, path: str) -> ResolvedPath:
+    """Resolves `path` from the folder `start`, one name at a time, and collects the links on the way."""
+    if not start.exists:
         return start
-    here, links, ahead = start.end, start.links, _names(path)
+    here, links, ahead = start.real, start.links, _names(path)
     while ahead:
         if (name := ahead.pop()) == os.pardir:
             here = os.path.dirname(here)
@@ -40,18 +47,18 @@ def _follow(start: Route, path: str) -> Route:
         try:
             target = os.readlink(step := os.path.join(here, name))
         except (FileNotFoundError, NotADirectoryError, ValueError):
-            return Route(step, links, arrives=False)
+            return ResolvedPath(step, links, exists=False)
         except OSError:
             here = step
             continue
         if len(links := (*links, step)) > _MOST_LINKS:
-            return Route(step, links, arrives=False)
+            return ResolvedPath(step, links, exists=False)
         ahead += _names(target)
-    return Route(here, links)
+    return ResolvedPath(here, links)
 
 
 def _names(path: str) -> list[str]:
-    """The last first. An absolute path's first is its root."""
+    """Splits a path into its names, in reverse order. An absolute path's list ends with its root."""
     drive, rest = os.path.splitdrive(path.replace("/", os.sep))
     names = [name for name in reversed(rest.split(os.sep)) if name not in ("", os.curdir)]
     return [*names, drive + os.sep] if os.path.isabs(path) else names

@@ -1,7 +1,9 @@
-"""The one record of what a build looked at. The receipt, `--watch`, depfiles and the sensor derive from it.
+"""The recorder, which notes everything that a build reads from the machine, to tell later what has changed.
 
-A look is a question about the machine, such as what a file holds. The record keeps its answer, and the file's
-status at the time of reading. While that status stands, the question need not be asked again.
+The receipt, `--watch`, depfiles and the sensor all derive from it. A query is one question, such as what a
+file holds or what a variable is set to. The recorder keeps its answer, and the file's size, times and inode
+at the time of reading. While those stay the same, the file need not be read again.
+
 This module imports little, since a build with nothing to do loads nothing else.
 """
 
@@ -20,20 +22,27 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
 Look = tuple[str, str]
-"""One of the kinds below, and an absolute path or a variable's name."""
+"""A query: one of the types below, such as FILE, and an absolute path or a variable's name."""
 Status = tuple[int, int, int, int]
-"""Size, the times of the last write and the last change, and inode."""
-Seen = tuple[Status | None, object]
-"""An answer, and the status that vouches for it, if any does."""
+"""A file's size, the times of its last write and its last change, and its inode."""
+Observation = tuple[Status | None, object]
+"""A file's status, and a query's answer. The status is None unless it would show any change of the answer."""
 Listing = tuple[tuple[str, str], ...]
+"""A folder's sorted names, each with FILE, FOLDER or LINK."""
 
+# Receipts store these words, and are read before anything can tell that shader-assets has been upgraded.
 FILE, TOOL, OUTPUT = "file", "tool", "output"
-"""Their answer is a SHA-256, None if there is no such file, or "" if it cannot be read."""
-FOLDER, ENTRY, PLACE, VARIABLE = "folder", "entry", "place", "variable"
+"""Queries for the bytes of an input, a tool or an output.
+
+Their answer is a SHA-256, None if there is no such file, or "" if it cannot be read.
+"""
+FOLDER, FILE_TYPE, REAL_PATH, VARIABLE = "folder", "entry", "place", "variable"
+"""Queries for a folder's listing, what a path leads to, a path without links, and an environment variable."""
 LINK, PROGRAM, BOOT = "link", "program", "boot"
+"""LINK and PROGRAM are only answers. BOOT is the query for when the machine was started."""
 WITHOUT_PATH = (VARIABLE, BOOT)
 
-_UNSURE: Seen = (None, False)
+_UNSURE: Observation = (None, False)
 _ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL, errno.ENXIO}
 _OPEN = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 # A file can change within one tick of its file system's clock, and keep its times.
@@ -42,26 +51,34 @@ _QUICK_TO_HASH = 2**20
 
 
 def _status(found: os.stat_result) -> Status:
+    """Returns the size, the times of the last write and change, and the inode from a `stat` result."""
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
 
 
 def status_of(path: str) -> Status | None:
+    """Returns the size, times and inode of the file at a path, or None if there is none to be had."""
     try:
         return _status(os.stat(path))
     except OSError:
         return None
 
 
-def if_settled(status: Status | None) -> Status | None:
-    """The status, if any later change is sure to alter it. Ask this before reading the file."""
+def _if_settled(status: Status | None) -> Status | None:
+    """Returns a file's status if it is old enough that any later change will alter it, or else None.
+
+    Call this before reading the file.
+    """
     if status is None:
         return None
     changed = status[1] if sys.platform == "win32" else status[2]  # There, ctime is the time of creation.
     return status if changed < time.time_ns() - (_TICK_NS if changed % 10**9 else _COARSE_TICK_NS) else None
 
 
-def _read(path: str, most: int) -> tuple[Seen, bytes | None]:
-    """Raises OSError, with EFBIG for more than `most` bytes."""
+def _read(path: str, most: int) -> tuple[Observation, bytes | None]:
+    """Reads a file, and returns its status with its SHA-256, and then its bytes.
+
+    All are None if the path is no regular file. Raises OSError, with EFBIG for more than `most` bytes.
+    """
     from hashlib import sha256
 
     try:
@@ -75,7 +92,7 @@ def _read(path: str, most: int) -> tuple[Seen, bytes | None]:
             return (None, None), None
         if found.st_size > most:
             raise OSError(errno.EFBIG, "too large")
-        status = if_settled(_status(found))
+        status = _if_settled(_status(found))
         with open(descriptor, "rb", buffering=0, closefd=False) as file:
             data = file.readall()
     finally:
@@ -83,18 +100,26 @@ def _read(path: str, most: int) -> tuple[Seen, bytes | None]:
     return (status, sha256(data).hexdigest()), data
 
 
-def look_at_file(path: str, most: int = sys.maxsize) -> Seen:
+def observe_file(path: str, most: int = sys.maxsize) -> Observation:
+    """Returns a file's status and its SHA-256.
+
+    The hash is None if there is no such file, and "" if it is unreadable or has more than `most` bytes.
+    """
     try:
         return _read(path, most)[0]
     except OSError:
         return None, ""
 
 
-def _look_at_tool(path: str) -> Seen:
-    """A large tool is read once for each status that it has. No program can set the time of a change."""
-    status = if_settled(status_of(path))
+def _observe_tool(path: str) -> Observation:
+    """Returns the status and SHA-256 of a program or a library, like `observe_file`.
+
+    A large one's hash is kept in the user's cache folder, and used while its status stays the same. That is
+    safe because no program can set the time of a file's last change.
+    """
+    status = _if_settled(status_of(path))
     if status is None or status[0] < _QUICK_TO_HASH:
-        return look_at_file(path)
+        return observe_file(path)
     note = os.path.join(folders.home(), "tool-hashes", str(zlib.crc32(os.fsencode(path))))
     try:
         with open(note, encoding="latin-1") as file:
@@ -103,7 +128,7 @@ def _look_at_tool(path: str) -> Seen:
             return status, digest
     except OSError:
         pass
-    seen = look_at_file(path)
+    seen = observe_file(path)
     try:
         if not os.path.isdir(os.path.dirname(note)):
             os.mkdir(os.path.dirname(note))  # Not the folder above: someone who has none wants none.
@@ -114,14 +139,18 @@ def _look_at_tool(path: str) -> Seen:
     return seen
 
 
-def _look_at_folder(path: str) -> Seen:
-    status = if_settled(status_of(path))
+def _observe_folder(path: str) -> Observation:
+    """Returns a folder's status and its listing, without hidden names.
+
+    A missing folder has an empty listing, and an unreadable one has the error's number in its place.
+    """
+    status = _if_settled(status_of(path))
     try:
         with os.scandir(path) as entries:
             found = [
-                (each.name, LINK if each.is_symlink() else FOLDER if each.is_dir() else FILE)
-                for each in entries
-                if each.name[0] != "."
+                (entry.name, LINK if entry.is_symlink() else FOLDER if entry.is_dir() else FILE)
+                for entry in entries
+                if entry.name[0] != "."
             ]
     except (FileNotFoundError, NotADirectoryError):
         return None, ()
@@ -130,44 +159,54 @@ def _look_at_folder(path: str) -> Seen:
     return status, tuple(sorted(found))
 
 
-def _look_at_entry(path: str) -> Seen:
+def _observe_file_type(path: str) -> Observation:
+    """Returns no status, and what a path leads to: PROGRAM, FILE, FOLDER, or "" for none of them."""
     if os.path.isfile(path):
         return None, PROGRAM if os.access(path, os.X_OK) else FILE
     return None, FOLDER if os.path.isdir(path) else ""
 
 
-def _look_at_boot(_: str) -> Seen:
+def _observe_boot(_: str) -> Observation:
+    """Returns no status, and the time at which the machine was started."""
     import psutil  # type: ignore[import-untyped]
 
     return None, str(psutil.boot_time())
 
 
-_LOOK_AT: "dict[str, Callable[[str], Seen]]" = {
-    FILE: lambda path: look_at_file(path, limits.MODULE_BYTES),
-    OUTPUT: look_at_file,
-    TOOL: _look_at_tool,
-    FOLDER: _look_at_folder,
-    ENTRY: _look_at_entry,
-    PLACE: lambda path: (None, os.path.realpath(path)),
+_OBSERVERS: "dict[str, Callable[[str], Observation]]" = {
+    FILE: lambda path: observe_file(path, limits.MODULE_BYTES),
+    OUTPUT: observe_file,
+    TOOL: _observe_tool,
+    FOLDER: _observe_folder,
+    FILE_TYPE: _observe_file_type,
+    REAL_PATH: lambda path: (None, os.path.realpath(path)),
     VARIABLE: lambda name: (None, os.environ.get(name, "")),
-    BOOT: _look_at_boot,
+    BOOT: _observe_boot,
 }
 
 
 class Recorder:
-    """Every question but `read` is asked once, so that a build sees one state of the machine."""
+    """Reads files, folders, tools and environment variables for a build, and remembers every answer.
 
-    def __init__(self, seen: dict[Look, Seen] | None = None) -> None:
+    `seen` has the observation for each query. Every query but `read` is answered from there after the first
+    time, so that a build sees one state of the machine.
+    """
+
+    def __init__(self, seen: dict[Look, Observation] | None = None) -> None:
         self.seen = seen or {}
         self._tools: dict[str, Status | None] = {}
 
     def _ask(self, kind: str, name: str) -> object:
+        """Returns the answer to a query, and observes the machine only the first time."""
         if (kind, name) not in self.seen:
-            self.seen[kind, name] = _LOOK_AT[kind](name)
+            self.seen[kind, name] = _OBSERVERS[kind](name)
         return self.seen[kind, name][1]
 
     def read(self, path: str) -> tuple[bytes, str] | None:
-        """A file's bytes and their SHA-256. Raises OSError, with EFBIG past the limit for a module."""
+        """Reads a file, and returns its bytes and their SHA-256, or None if there is no such file.
+
+        Raises OSError, with EFBIG if it is larger than the limit for a module.
+        """
         try:
             self.seen[FILE, path], data = _read(path, limits.MODULE_BYTES)
         except OSError:
@@ -175,60 +214,74 @@ class Recorder:
             raise
         return None if data is None else (data, str(self.seen[FILE, path][1]))
 
-    def doubt(self, path: str) -> None:
-        """For a file that a worker found otherwise than `read` did. It counts as changed."""
+    def mark_changed(self, path: str) -> None:
+        """Makes a file count as changed at the next check, as when a worker found other bytes in it."""
         self.seen[FILE, path] = _UNSURE
 
-    def output(self, path: str, seen: Seen) -> Seen:
-        """Notes what a build has just found in a file of its own, or put there."""
+    def output(self, path: str, seen: Observation) -> Observation:
+        """Notes the status and SHA-256 that a build has found in an output or given it, and returns them."""
         self.seen[OUTPUT, path] = seen
         return seen
 
     def listing(self, path: str) -> Listing:
-        """Each name that is not hidden, and whether it is a FOLDER, a LINK or a FILE. Raises OSError."""
+        """Returns each name in a folder that is not hidden, with FOLDER, LINK or FILE.
+
+        A missing folder is empty. Raises OSError if it cannot be read.
+        """
         if isinstance(found := self._ask(FOLDER, path), int):
             raise OSError(found, os.strerror(found))
         assert isinstance(found, tuple)
         return found
 
     def entry(self, path: str) -> str:
-        """What the path leads to: a FOLDER, a PROGRAM, another FILE, or with "" none of them."""
-        return str(self._ask(ENTRY, path))
+        """Returns what a path leads to: a FOLDER, a PROGRAM, another FILE, or "" for none of them."""
+        return str(self._ask(FILE_TYPE, path))
 
     def place(self, path: str) -> str:
-        """The path without links."""
-        return str(self._ask(PLACE, path))
+        """Returns the real path: absolute, and with all symbolic links resolved."""
+        return str(self._ask(REAL_PATH, path))
 
     def variable(self, name: str) -> str:
+        """Returns an environment variable's value, or "" if it is not set."""
         return str(self._ask(VARIABLE, name))
 
     def boot(self) -> str:
-        """Differs after the machine has been started again."""
+        """Returns the time at which the machine was started, as text."""
         return str(self._ask(BOOT, ""))
 
     def tool(self, path: str) -> str:
-        """The SHA-256 of a program or a library, or "" if there is none to read."""
+        """Returns the SHA-256 of a program or a library, or "" if there is none to read."""
         self._tools.setdefault(path, status_of(path))
         return str(self._ask(TOOL, path) or "")
 
     def tools(self) -> dict[str, str]:
+        """Returns the SHA-256 of each tool that `tool` has been asked about, by path."""
         return {path: self.tool(path) for path in self._tools}
 
     def replaced_tool(self) -> str | None:
-        """One that has changed in any way since it was looked at. What it has made since may be of either."""
+        """Returns the path of a tool whose size, times or inode have changed since it was hashed, or None.
+
+        What such a tool has made since may come from either version.
+        """
         return next((path for path, status in self._tools.items() if status_of(path) != status), None)
 
-    def look_again(self, look: Look) -> bool:
-        """Brings one answer up to date, and says whether it has changed."""
-        (kind, name), (status, answer) = look, self.seen[look]
+    def refresh(self, query: Look) -> bool:
+        """Brings the answer to one earlier query up to date, and returns whether it has changed.
+
+        A tool in use counts as changed as soon as its status does, even if its bytes are the same.
+        """
+        (kind, name), (status, answer) = query, self.seen[query]
         if status is not None and status == status_of(name):
             return False
         if is_touched := kind == TOOL and name in self._tools and self._tools[name] != status_of(name):
             self._tools[name] = status_of(name)
-        self.seen[look] = _LOOK_AT[kind](name)
-        return is_touched or self.seen[look][1] != answer
+        self.seen[query] = _OBSERVERS[kind](name)
+        return is_touched or self.seen[query][1] != answer
 
     def changes(self, among: "Iterable[Look] | None" = None) -> dict[Look, object]:
-        """Looks again. Gives the looks whose answers have changed, each with its earlier one."""
-        earlier = [(look, self.seen[look][1]) for look in (self.seen if among is None else among)]
-        return {look: answer for look, answer in earlier if self.look_again(look)}
+        """Refreshes all earlier queries, or those `among`.
+
+        Returns each that has changed, with its old answer.
+        """
+        earlier = [(query, self.seen[query][1]) for query in (self.seen if among is None else among)]
+        return {query: answer for query, answer in earlier if self.refresh(query)}

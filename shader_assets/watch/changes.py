@@ -1,7 +1,8 @@
-"""Waits until something in a build's record has changed.
+"""Waits until a file, a folder or anything else that a build has read changes.
 
-The system's events only say where to look first. Between them, the whole record is checked bit by bit.
-So a change that no event tells of, as on a network drive or through a hard link, is found a little later.
+The system's file events only say what to check first. Between them, all the recorder's queries are polled, a
+few at a time. So a change that gives no event, as on a network drive or through a hard link, is found a
+little later.
 """
 
 import math
@@ -12,81 +13,102 @@ from itertools import islice
 
 import watchfiles
 
-from shader_assets.tracking.links import Routes
+from shader_assets.tracking.links import PathResolver
 from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, WITHOUT_PATH, Look, Recorder
 
 _TICK_MS = 50
-_LOOKS_A_TICK = 500
+_POLLS_A_TICK = 500
 _ROUND_SECONDS = 1
 
 _Events = Generator[set[tuple[watchfiles.Change, str]], None, None]
 
 
 class Changes:
-    """`quiet_ms` is long enough for an editor to finish one save."""
+    """Waits until something that a build read through `recorder` has changed.
+
+    `quiet_ms` is how long file events must pause before they count: enough for an editor to finish one save.
+    """
 
     def __init__(self, recorder: Recorder, quiet_ms: int = 3) -> None:
         self._recorder, self._quiet_ms = recorder, quiet_ms
         self._events: _Events | None = None
-        self._round: list[Look] = []
+        self._unpolled: list[Look] = []
         self._next_round = 0.0
-        self._forget_routes()
+        self._reset_watches()
 
-    def _forget_routes(self) -> None:
+    def _reset_watches(self) -> None:
+        """Stops watching and forgets where paths lead, so that the next wait resolves every path again."""
         self.close()
-        self._routes, self._routed = Routes(), 0
+        self._resolver, self._watched_count = PathResolver(), 0
         self._folders: set[str] = set()
-        self._looks_at: dict[str, list[Look]] = {}
-        """By real path."""
-        self._on_the_way: set[str] = set()
-        """Links, and what is missing. A change there may send any look elsewhere."""
+        self._queries_at: dict[str, list[Look]] = {}
+        """The queries that are about each real path."""
+        self._redirections: set[str] = set()
+        """Links and missing paths on the way to what was read. A change there may send any path elsewhere."""
 
     def close(self) -> None:
+        """Stops listening for file events."""
         if self._events:
             self._events.close()
         self._events = None
 
     def wait(self, seconds: float = math.inf) -> dict[Look, object]:
-        """The looks that have changed, each with its earlier answer, or nothing after `seconds`."""
+        """Waits for a change, and returns the recorder's queries that have changed, each with its old answer.
+
+        Returns an empty dict if nothing changes within `seconds`.
+        """
         end, recorder = time.monotonic() + seconds, self._recorder
         while True:
-            changed = self._watch_new_looks()
+            changed = self._watch_new_queries()
             if changed or time.monotonic() >= end:
                 return changed
             paths = self._next_events()
-            if any(map(self._is_a_way, paths)):
-                self._forget_routes()
+            if any(map(self._may_redirect, paths)):
+                self._reset_watches()
                 continue
-            if changed := recorder.changes(self._looks_near(paths)):
+            if changed := recorder.changes(self._queries_near(paths)):
                 return changed
-            if changed := recorder.changes(self._next_of_round()):
+            if changed := recorder.changes(self._next_to_poll()):
                 if any(kind != OUTPUT for kind, _ in changed):
-                    self._forget_routes()
+                    self._reset_watches()
                 return recorder.changes() | changed
 
-    def _is_a_way(self, path: str) -> bool:
-        return path in self._on_the_way or path in self._folders or os.path.islink(path)
+    def _may_redirect(self, path: str) -> bool:
+        """Returns whether an event at this path may make other paths lead elsewhere.
 
-    def _looks_near(self, paths: Iterable[str]) -> set[Look]:
-        found = {look for path in paths for look in self._looks_at.get(path, ())}
-        parents = (look for path in paths for look in self._looks_at.get(os.path.dirname(path), ()))
-        return found | {look for look in parents if look[0] == FOLDER}
+        That is so for a link, a watched folder, and something that was missing on the way to a path.
+        """
+        return path in self._redirections or path in self._folders or os.path.islink(path)
 
-    def _next_of_round(self) -> list[Look]:
-        if not self._round and time.monotonic() > self._next_round:
-            self._round, self._next_round = list(self._recorder.seen), time.monotonic() + _ROUND_SECONDS
-        taken = self._round[-_LOOKS_A_TICK:]
-        del self._round[-_LOOKS_A_TICK:]
+    def _queries_near(self, paths: Iterable[str]) -> set[Look]:
+        """Returns the queries that events at these paths may affect: their own, and their folders'."""
+        found = {query for path in paths for query in self._queries_at.get(path, ())}
+        parents = (query for path in paths for query in self._queries_at.get(os.path.dirname(path), ()))
+        return found | {query for query in parents if query[0] == FOLDER}
+
+    def _next_to_poll(self) -> list[Look]:
+        """Returns the next batch of queries to check without an event.
+
+        A round through all of them starts at most once a second, and between rounds the batch is empty.
+        """
+        if not self._unpolled and time.monotonic() > self._next_round:
+            self._unpolled, self._next_round = list(self._recorder.seen), time.monotonic() + _ROUND_SECONDS
+        taken = self._unpolled[-_POLLS_A_TICK:]
+        del self._unpolled[-_POLLS_A_TICK:]
         return taken
 
-    def _watch_new_looks(self) -> dict[Look, object]:
-        """Gives what changed before its watch was set. A record only grows, and keeps its order."""
+    def _watch_new_queries(self) -> dict[Look, object]:
+        """Starts watching what the recorder has read since the last call.
+
+        Returns what changed before its watch was set, as `wait` does. It relies on the recorder only adding
+        queries, and keeping their order.
+        """
         seen, watched = self._recorder.seen, len(self._folders)
-        new = list(islice(reversed(seen), len(seen) - self._routed))
-        self._routed = len(seen)
+        new = list(islice(reversed(seen), len(seen) - self._watched_count))
+        self._watched_count = len(seen)
         # Our own writes would wake it for nothing.
-        for look in (each for each in new if each[0] not in (OUTPUT, *WITHOUT_PATH)):
-            self._add(look)
+        for query in (added for added in new if added[0] not in (OUTPUT, *WITHOUT_PATH)):
+            self._add(query)
         if self._events and len(self._folders) == watched:
             return self._recorder.changes(new)
         self.close()
@@ -94,18 +116,25 @@ class Changes:
         self._next_events()  # The first item says that the watch is set.
         return self._recorder.changes()
 
-    def _add(self, look: Look) -> None:
-        route = self._routes.to(look[1])
-        self._looks_at.setdefault(route.end, []).append(look)
-        self._on_the_way.update(route.links)
-        if not route.arrives and (
-            look[0] != FILE or os.path.basename(route.end) != os.path.basename(look[1])
+    def _add(self, query: Look) -> None:
+        """Resolves a query's path, and notes the folders to watch for it and the links on its way."""
+        resolved = self._resolver.resolve(query[1])
+        self._queries_at.setdefault(resolved.real, []).append(query)
+        self._redirections.update(resolved.links)
+        if not resolved.exists and (
+            query[0] != FILE or os.path.basename(resolved.real) != os.path.basename(query[1])
         ):
-            self._on_the_way.add(route.end)
-        self._folders.update(map(os.path.dirname, route.links))
-        self._folders.add(route.end if look[0] == FOLDER and route.arrives else os.path.dirname(route.end))
+            self._redirections.add(resolved.real)
+        self._folders.update(map(os.path.dirname, resolved.links))
+        self._folders.add(
+            resolved.real if query[0] == FOLDER and resolved.exists else os.path.dirname(resolved.real)
+        )
 
     def _listen(self) -> _Events:
+        """Yields the file events in the watched folders in batches, and an empty batch at each quiet tick.
+
+        If the system cannot watch them, all batches are empty, and polling finds the changes.
+        """
         try:
             yield from watchfiles.watch(
                 *filter(os.path.isdir, self._folders),
@@ -117,15 +146,13 @@ class Changes:
                 yield_on_timeout=True,
                 ignore_permission_denied=True,
             )
-        except (
-            OSError,
-            RuntimeError,
-            UnicodeError,
-        ):  # A folder has just gone, or the system has no watches left.
+        except (OSError, RuntimeError, UnicodeError):
+            # A folder has just gone, or the system has no watches left.
             while True:
                 yield set()
                 time.sleep(_TICK_MS / 1000)
 
     def _next_events(self) -> set[str]:
+        """Waits for file events or one tick, and returns the paths that had events."""
         assert self._events
         return {path for _, path in next(self._events)}

@@ -1,8 +1,9 @@
-"""What may happen to a scene between builds, or during one.
+"""What may happen to a scene (a test project with its outputs and cache) between builds, or during one.
 
-An accident is a generator, and a build is judged at each `yield`. It yields words of the error that the build
-is to end in, or nothing. Each ends with a sound project, so junk never meets a lost ledger line or a removed
-shader, where it would rightly stay.
+An accident is a generator that takes the scene and a door, which is a way to start builds. At each `yield` a
+build is compared with a clean one. It yields words of the error that the build is to end in, or nothing. Each
+ends with a sound project, so junk never meets a lost ledger line or a removed shader, where it would rightly
+stay.
 """
 
 import os
@@ -19,18 +20,22 @@ MID_BUILD = "-mid-build"
 
 @dataclass(frozen=True)
 class Accident:
+    """One kind of accident: its generator, and the names of the doors at which it can happen."""
+
     happen: Callable
     doors: tuple[str, ...]
     shows_in_times: bool
     """Whether Make can be expected to notice."""
     mid_build: bool
-    """Whether all up to its first `yield` happens while a build waits at the gate."""
+    """Whether all up to its first `yield` happens while a build is paused in one of its passes."""
 
 
 ACCIDENTS = {}
 
 
 def _accident(*, doors=tuple(DOORS), shows_in_times=True, also_mid_build=True):
+    """Returns a decorator that enters a generator in `ACCIDENTS`, by default also in a mid-build form."""
+
     def add(function):
         name = function.__name__.replace("_", "-")
         ACCIDENTS[name] = Accident(function, doors, shows_in_times, mid_build=False)
@@ -46,17 +51,20 @@ def _accident(*, doors=tuple(DOORS), shows_in_times=True, also_mid_build=True):
 
 @_accident()
 def edit_in_place(scene, door):
+    """Edits a source by writing to the same file."""
     scene.edit(scene.any_source())
     yield
 
 
 @_accident()
 def edit_by_rename(scene, door):
+    """Edits a source by renaming a new file over it, as many editors do."""
     scene.create(path := scene.any_source(), scene.edited(path))
     yield
 
 
 def _edit_keeping_time(scene, path):
+    """Edits a file, and sets its time of last write back."""
     before = path.stat()
     scene.edit(path)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -64,12 +72,14 @@ def _edit_keeping_time(scene, path):
 
 @_accident(shows_in_times=False)
 def edit_keeping_size_and_time(scene, door):
+    """Edits a source so that neither its size nor its time of last write shows it."""
     _edit_keeping_time(scene, scene.any_source())
     yield
 
 
 @_accident()
 def edit_through_hard_link(scene, door):
+    """Edits a source through a hard link, which gives no event in the source's folder."""
     scene.note("through its hard link, edit", path := scene.any_source())
     scene.twin(path).write_text(scene.edited(path))
     yield
@@ -77,6 +87,7 @@ def edit_through_hard_link(scene, door):
 
 @_accident()
 def edit_and_revert(scene, door):
+    """Edits a source, and after a build puts the old text back."""
     text = (path := scene.any_source()).read_text()
     scene.edit(path)
     yield
@@ -86,6 +97,7 @@ def edit_and_revert(scene, door):
 
 @_accident(also_mid_build=False)
 def edit_reverted_while_it_builds(scene, door):
+    """Edits a source, and puts the old text back in the middle of the next build."""
     text = (path := scene.any_source()).read_text()
     scene.edit(path)
     with door.held():
@@ -94,6 +106,7 @@ def edit_reverted_while_it_builds(scene, door):
 
 
 def _set(scene, key, value):
+    """Gives a setting in shaders.toml another value."""
     text = re.sub(rf"(?m)^{key} = .*", f"{key} = {value}", scene.config.read_text())
     scene.overwrite(scene.config, text)
     scene.note(f"with {key} = {value}")
@@ -101,28 +114,32 @@ def _set(scene, key, value):
 
 @_accident()
 def setting_changed(scene, door):
+    """Changes one setting at random."""
     text = scene.config.read_text()
-    others = [(key, each) for key in SETTINGS for each in SETTINGS[key] if f"{key} = {each}\n" not in text]
+    others = [(key, value) for key in SETTINGS for value in SETTINGS[key] if f"{key} = {value}\n" not in text]
     _set(scene, *scene.chance.choice(others))
     yield
 
 
-def _break_and_mend(scene, path):
-    mended, word = scene.edited(path), f"broken_{scene.number()}"
-    scene.overwrite(path, f"{word} = 1\n{mended}" if path == scene.config else scene.edited(path, word))
+def _break_and_fix(scene, path):
+    """Puts an error in a file, yields a word of the message to expect, and then fixes the file."""
+    fixed, word = scene.edited(path), f"broken_{scene.number()}"
+    scene.overwrite(path, f"{word} = 1\n{fixed}" if path == scene.config else scene.edited(path, word))
     yield word
-    scene.overwrite(path, mended)
+    scene.overwrite(path, fixed)
     yield
 
 
 @_accident()
-def shader_broken_and_mended(scene, door):
-    yield from _break_and_mend(scene, scene.chance.choice([scene.any_shader(), scene.any_header()]))
+def shader_broken_and_fixed(scene, door):
+    """Breaks a shader or a header, and fixes it after a build."""
+    yield from _break_and_fix(scene, scene.chance.choice([scene.any_shader(), scene.any_header()]))
 
 
 @_accident()
-def settings_broken_and_mended(scene, door):
-    yield from _break_and_mend(scene, scene.config)
+def settings_broken_and_fixed(scene, door):
+    """Breaks shaders.toml, and fixes it after a build."""
+    yield from _break_and_fix(scene, scene.config)
 
 
 # Files and folders
@@ -130,24 +147,28 @@ def settings_broken_and_mended(scene, door):
 
 @_accident()
 def shader_added(scene, door):
+    """Adds a shader."""
     scene.create(scene.free_shader(), scene.shader())
     yield
 
 
 @_accident()
 def shader_removed(scene, door):
+    """Deletes a shader."""
     scene.remove(scene.any_shader())
     yield
 
 
 @_accident()
 def shader_renamed(scene, door):
+    """Gives a shader another path."""
     scene.rename(scene.any_shader(), scene.free_shader())
     yield
 
 
 @_accident()
 def folder_added(scene, door):
+    """Adds a folder with a shader in it, or in a folder below it."""
     folder = scene.free_name(scene.chance.choice([scene.src, *scene.folders()]))
     scene.create(folder / scene.chance.choice(["a.comp", "deep/a.comp"]), scene.shader())
     yield
@@ -155,6 +176,7 @@ def folder_added(scene, door):
 
 @_accident()
 def folder_removed(scene, door):
+    """Deletes a folder of shaders."""
     scene.note("remove", folder := scene.chance.choice(scene.folders()))
     shutil.rmtree(folder)
     yield
@@ -162,12 +184,14 @@ def folder_removed(scene, door):
 
 @_accident()
 def folder_renamed(scene, door):
+    """Gives a folder of shaders another name."""
     scene.rename(scene.chance.choice(scene.folders()), scene.free_name(scene.src))
     yield
 
 
 @_accident()
 def folders_swapped(scene, door):
+    """Exchanges the names of two folders."""
     aside = scene.spare.with_name("aside")
     scene.rename(scene.vendor, aside)
     scene.rename(scene.spare, scene.vendor)
@@ -177,6 +201,7 @@ def folders_swapped(scene, door):
 
 @_accident()
 def names_in_other_scripts(scene, door):
+    """Adds two shaders whose names differ only in letters beyond ASCII."""
     if "emit = []" in scene.config.read_text():  # Names clash as identifiers.
         _set(scene, "emit", SETTINGS["emit"][0])
     number = scene.number()
@@ -187,6 +212,7 @@ def names_in_other_scripts(scene, door):
 
 @_accident()
 def header_shadows_and_stops(scene, door):
+    """Adds a header that hides one later on the include path, and removes it after a build."""
     folder = scene.chance.choice([scene.root / "near", scene.held.parent])
     header = scene.create_header(folder, scene.chance.choice(HEADERS))
     yield
@@ -196,12 +222,14 @@ def header_shadows_and_stops(scene, door):
 
 @_accident()
 def folder_link_retargeted(scene, door):
+    """Points a symbolic link to a folder somewhere else."""
     scene.note("retarget", scene.folder_chain.retarget(scene.chance))
     yield
 
 
 @_accident()
 def file_link_retargeted(scene, door):
+    """Points a symbolic link to a file somewhere else."""
     scene.note("retarget", scene.file_chain.retarget(scene.chance))
     yield
 
@@ -211,7 +239,10 @@ def file_link_retargeted(scene, door):
 
 @_accident()
 def program_replaced_and_put_back(scene, door):
-    """Putting it back shows whether the new program's work was cached as the old one's."""
+    """Replaces a tool, and after a build puts the old one back.
+
+    That shows whether the new program's work was cached as the old one's.
+    """
     text = (program := scene.path[1] / PROGRAM).read_text()
     scene.create_program(program.parent)
     yield
@@ -221,12 +252,14 @@ def program_replaced_and_put_back(scene, door):
 
 @_accident(shows_in_times=False)
 def program_edited_keeping_size_and_time(scene, door):
+    """Edits a tool so that neither its size nor its time of last write shows it."""
     _edit_keeping_time(scene, scene.path[1] / PROGRAM)
     yield
 
 
 @_accident()
 def program_shadows_and_stops(scene, door):
+    """Adds a tool earlier on PATH, and removes it after a build."""
     program = scene.create_program(scene.path[0])
     yield
     scene.remove(program)
@@ -235,6 +268,7 @@ def program_shadows_and_stops(scene, door):
 
 @_accident(doors=("build", "check", "make"), shows_in_times=False, also_mid_build=False)
 def path_changed(scene, door):
+    """Changes PATH so that it leads to another copy of a tool."""
     scene.path[1] = scene.create_program(scene.outside / f"bin/{scene.number()}").parent
     yield
 
@@ -248,12 +282,14 @@ def _any_output(scene):
 
 @_accident(shows_in_times=False)
 def output_deleted(scene, door):
+    """Deletes one output."""
     scene.remove(_any_output(scene))
     yield
 
 
 @_accident(shows_in_times=False)
 def output_overwritten(scene, door):
+    """Fills one output with junk, and half of the time sets its time of last write back."""
     path = _any_output(scene)
     before = path.stat()
     scene.overwrite(path, "?" * scene.chance.choice([0, 4, before.st_size]))
@@ -264,12 +300,14 @@ def output_overwritten(scene, door):
 
 @_accident(shows_in_times=False)
 def output_folder_deleted(scene, door):
+    """Deletes the whole output folder."""
     shutil.rmtree(scene.out, ignore_errors=True)  # A watcher may be filling it again already.
     scene.users_files.clear()
     yield
 
 
 def _put_users_file(scene, path):
+    """Creates a file of the user's in the output folder, which every build must leave alone."""
     scene.users_files[path] = (text := f"// the user's own, {scene.number()}\n").encode()
     scene.create(scene.out / path, text)
 
@@ -280,11 +318,13 @@ def _remove_users_file(scene, path):
 
 
 def _output_stem(scene, shader):
+    """Returns the path of a shader's outputs within the output folder, without variant or suffix."""
     return f"vulkan1.3/shaders/{shader.relative_to(scene.root).as_posix()}"
 
 
 @_accident()
 def users_file_beside_outputs(scene, door):
+    """Puts a user's file among the outputs, named much like one, and deletes a shader."""
     for path in list(scene.users_files)[:-1]:
         _remove_users_file(scene, path)
     stem, own = _output_stem(scene, shader := scene.any_shader()), f"own{scene.number()}"
@@ -296,6 +336,7 @@ def users_file_beside_outputs(scene, door):
 
 @_accident(also_mid_build=False)
 def users_file_in_the_way(scene, door):
+    """Puts a user's file where a new output belongs, and removes it after the build has failed."""
     settings = scene.config.read_text()
     if "'rust'" not in settings and scene.chance.randrange(2):
         path = "vulkan1.3/" + scene.chance.choice(["shaders.rs", "shaders_layout.h"])
@@ -313,6 +354,7 @@ def users_file_in_the_way(scene, door):
 
 @_accident(also_mid_build=False)
 def second_project(scene, door):
+    """Builds another project into the same output folder, which must be refused."""
     other, before = scene.outside / "other/project", scene.outputs()
     scene.create(other / "other.comp", "#version 450\nvoid main() {}\n")
     scene.create(other / "shaders.toml", scene.chance.choice(["", "[sets.other]\n"]))
@@ -324,6 +366,7 @@ def second_project(scene, door):
 
 @_accident(also_mid_build=False)
 def out_at_a_source_folder(scene, door):
+    """Builds once with `--out` at a folder of sources, and later deletes what that left."""
     folder = scene.chance.choice(scene.folders())
     before = set(folder.iterdir())
     scene.note("build with --out", folder)
@@ -339,6 +382,7 @@ def out_at_a_source_folder(scene, door):
 
 @_accident(doors=("watch",), also_mid_build=False)
 def build_beside_the_watcher(scene, door):
+    """Edits a source, and runs `build` while `--watch` is running."""
     scene.edit(scene.any_source())
     done = scene.cli("build", "-j1")
     assert done.returncode == 0, done.stderr
@@ -349,6 +393,7 @@ def build_beside_the_watcher(scene, door):
 
 
 def _flip_bits(scene, path, places):
+    """Flips bits of a file in place. `places` has the offset of a byte and the number of a bit for each."""
     with path.open("r+b", buffering=0) as file:
         for place, bit in places:
             if byte := os.pread(file.fileno(), 1, place):
@@ -357,7 +402,10 @@ def _flip_bits(scene, path, places):
 
 
 def _any_bits(scene, size, count):
-    """Draws as often whatever the size is, so that a seed gives the same steps each time."""
+    """Returns `count` random places for `_flip_bits`, in a file of this size.
+
+    It draws as often whatever the size is, so that a seed gives the same steps each time.
+    """
     return [(int(scene.chance.random() * size), scene.chance.randrange(8)) for _ in range(count)]
 
 
@@ -366,6 +414,7 @@ def _ledger(scene):
 
 
 def _work_for_the_ledger(scene, door, removed):
+    """Deletes the shader `removed` and edits another, so that the next build needs its ledger."""
     scene.remove(removed)
     scene.edit(scene.any_shader())
     yield
@@ -377,6 +426,7 @@ def _work_for_the_ledger(scene, door, removed):
 
 @_accident()
 def ledger_lines_lost(scene, door):
+    """Removes lines from the ledger, among them those of a shader that is then deleted."""
     shader, lines = scene.any_shader(), _ledger(scene).read_bytes().splitlines(keepends=True)
     lost = {int(scene.chance.random() * len(lines)) for _ in range(2)}
     name = _output_stem(scene, shader).encode()
@@ -387,6 +437,7 @@ def ledger_lines_lost(scene, door):
 
 @_accident()
 def ledger_bits_flipped(scene, door):
+    """Flips random bits in the ledger."""
     size = (ledger := _ledger(scene)).stat().st_size
     _flip_bits(scene, ledger, _any_bits(scene, size, scene.chance.choice([1, 10, 40])))
     yield from _work_for_the_ledger(scene, door, scene.any_shader())
@@ -394,18 +445,20 @@ def ledger_bits_flipped(scene, door):
 
 @_accident()
 def ledger_deleted(scene, door):
+    """Deletes the ledger."""
     scene.remove(_ledger(scene))
     yield from _work_for_the_ledger(scene, door, scene.any_shader())
 
 
 def _stored(scene):
-    """The cache's file and its bytes. A watcher whose cache was deleted need not have made a new one."""
+    """Returns the cache's file and its bytes. A watcher whose cache was deleted may have made no new one."""
     store = scene.cache / "cache.sqlite"
     return store, store.read_bytes() if store.exists() else b""
 
 
 @_accident()
 def cache_schema_damaged(scene, door):
+    """Damages the definition of the cache's table."""
     store, data = _stored(scene)
     if data:
         _flip_bits(scene, store, [(found.start() + 2, 7) for found in re.finditer(b"TABLE", data)])
@@ -415,6 +468,7 @@ def cache_schema_damaged(scene, door):
 
 @_accident()
 def cache_damaged(scene, door):
+    """Cuts the cache's file short, or flips random bits in it."""
     store, data = _stored(scene)
     places, cut = _any_bits(scene, len(data), 30), scene.chance.randrange(3) == 0
     if data and cut:
@@ -428,6 +482,7 @@ def cache_damaged(scene, door):
 
 @_accident()
 def cache_deleted(scene, door):
+    """Deletes the cache folder."""
     shutil.rmtree(scene.cache, ignore_errors=True)
     scene.edit(scene.any_header())
     yield

@@ -15,7 +15,7 @@ _PATH_LOCK = threading.Lock()
 
 @contextlib.contextmanager
 def _searching(path):
-    """Scenes on several threads take turns at this process's PATH."""
+    """Sets this process's PATH while the block runs. Scenes on several threads take turns."""
     with _PATH_LOCK:
         before, os.environ["PATH"] = os.environ["PATH"], path
         try:
@@ -26,6 +26,8 @@ def _searching(path):
 
 @dataclass(frozen=True)
 class Expected:
+    """The files, exit status and error that a build should give."""
+
     files: dict[str, bytes]
     status: int = 0
     error: str = ""
@@ -34,6 +36,7 @@ class Expected:
     """Files that a failing build keeps, whichever version they have."""
 
     def differences(self, found):
+        """Returns a line for each file in `found` that is wrong or left over, and each that is missing."""
         wanted = self.files.keys() | self.staying
         wrong = [path for path in self.files if found.get(path, self.files[path]) != self.files[path]]
         return [
@@ -44,18 +47,22 @@ class Expected:
 
 
 class CleanBuild:
-    """Each build has a new `Builder`, cache and output folder. Only the worker process is handed on."""
+    """Builds a scene from nothing, with a new `Builder`, cache and output folder each time.
+
+    Only the worker process is kept from one build to the next.
+    """
 
     def __init__(self, scene):
         self._scene, self._folder = scene, scene.outside / "clean"
         self._pool = None
 
     def close(self):
+        """Ends the worker process."""
         if self._pool:
             self._pool.close()
 
     def _build(self):
-        """Gives the exit status, the messages and the files."""
+        """Builds the scene from nothing, and returns the exit status, the messages and the files."""
         # The worker keeps its temporary files in the cache that it started with, so that one stays.
         folder = self._folder / ("later" if self._pool else "first")
         shutil.rmtree(folder, ignore_errors=True)
@@ -72,7 +79,10 @@ class CleanBuild:
         return status, "\n".join(map(str, diagnostics)), visible_files(folder / "out")
 
     def expected(self, error=None):
-        """`error` has words of the error that the next build is to end in, if any."""
+        """Returns what the scene's next build should give, going by a clean build.
+
+        `error` has words of the error that it is to end in, if any.
+        """
         scene = self._scene
         status, messages, files = self._build()
         if error and status:
@@ -89,7 +99,7 @@ class CleanBuild:
         return Expected(files | scene.users_files)
 
     def confirm(self):
-        """Holds the last of these builds to one that shares no process with them."""
+        """Asserts that the last clean build equals one that shares no process with it."""
         fresh = self._folder / "fresh"
         done = self._scene.cli("build", "-j1", "--out", fresh / "out", "--cache", fresh / "cache")
         wrong = Expected(visible_files(fresh / "out")).differences(self._scene.last_good)

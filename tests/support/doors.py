@@ -1,4 +1,7 @@
-"""The ways to start a build of a scene, each with what it promises. All run the real command line."""
+"""The ways to start a build of a test scene ("doors"), each with its checks.
+
+All run the real command line.
+"""
 
 import contextlib
 import os
@@ -15,11 +18,12 @@ PATIENCE = 60
 
 
 def _refuse_crashes(messages):
+    """Fails if a build's messages show a traceback or an internal error."""
     assert "Traceback" not in messages and "internal error" not in messages, messages
 
 
 def _finish(process):
-    """Gives the exit status and the messages."""
+    """Waits for a build's process to end, and returns its exit status and its messages."""
     try:
         messages = process.communicate(timeout=PATIENCE)[1]
     except subprocess.TimeoutExpired:
@@ -31,7 +35,7 @@ def _finish(process):
 
 
 def _eventually(complaint):
-    """Waits until the function has nothing to complain of, and fails with its last complaint."""
+    """Calls `complaint` until it returns nothing, and after `PATIENCE` seconds fails with its last text."""
     deadline = time.monotonic() + PATIENCE
     while text := complaint():
         assert time.monotonic() < deadline, text
@@ -39,37 +43,38 @@ def _eventually(complaint):
 
 
 class Build:
-    """`build`"""
+    """Builds with `shader-assets build`. The other doors derive from this one."""
 
     def __init__(self, scene):
         self.scene = scene
 
     def close(self):
-        pass
+        """Ends any process that the door keeps running."""
 
     def _start(self):
         return self.scene.start("build", "-j1")
 
     def judge(self, expected):
-        """Builds, and holds the result to what is expected."""
+        """Builds, and asserts that the exit status, the messages and the outputs are as expected."""
         self._compare(expected, expected.status, *_finish(self._start()))
 
     def judge_accident(self, expected):
-        """Like `judge`, for the first build after an accident."""
+        """Builds and checks like `judge`, for the first build after an accident."""
         self.judge(expected)
 
     def _compare(self, expected, right_status, status, messages):
+        """Asserts that a finished build has the right exit status, and the expected error and files."""
         assert status == right_status, f"exit status {status}, not {right_status}\n{messages}"
         assert expected.error in messages, f"no error names {expected.error}\n{messages}"
         wrong = expected.differences(self.scene.outputs())
         assert not wrong, "\n".join([*wrong, messages])
 
     def excuse(self):
-        """Says that the last accident left no sign in the times of the build's inputs."""
+        """Tells the door that the last accident left no sign in the times of the build's inputs."""
 
     @contextlib.contextmanager
     def held(self):
-        """The block runs in the middle of a build, which may end in an error."""
+        """Starts a build, and runs the block while that is paused. The build may end in an error."""
         process = None
         try:
             with self._gate_closed() as reached:
@@ -83,6 +88,10 @@ class Build:
 
     @contextlib.contextmanager
     def _gate_closed(self):
+        """Makes the next build pause in a pass until the block ends.
+
+        Yields a function that tells whether a build has got there.
+        """
         scene, reached = self.scene, Path(f"{self.scene.gate}.reached")
         reached.unlink(missing_ok=True)
         scene.gate.unlink()
@@ -96,15 +105,17 @@ class Build:
 
 
 class Check(Build):
-    """`build --check` after each accident, and then `build`"""
+    """Runs `build --check` after each accident, and then `build`."""
 
     def judge_accident(self, expected):
+        """Asserts that `--check` is right before the build, and sometimes after it too."""
         self._check(expected)
         self.judge(expected)
         if self.scene.chance.randrange(8) == 0:
             self._check(expected)
 
     def _check(self, expected):
+        """Runs `build --check`, and asserts that its exit status is right and that it writes nothing."""
         before, wrong = self._everything(), expected.differences(self.scene.outputs())
         status, messages = _finish(self.scene.start("build", "-j1", "--check"))
         right = expected.status or int(bool(wrong))
@@ -116,7 +127,7 @@ class Check(Build):
 
 
 class Make(Build):
-    """`build --depfile --stamp`, which runs only when Make thinks that it has to"""
+    """Builds through Make with `--depfile` and `--stamp`, so only when Make thinks that it has to."""
 
     def __init__(self, scene):
         super().__init__(scene)
@@ -127,6 +138,7 @@ class Make(Build):
         self.excuse()
 
     def excuse(self):
+        """Deletes the stamp, so that Make builds although no input's time has changed."""
         (self._folder / "stamp").unlink(missing_ok=True)
 
     def _start(self, *options):
@@ -140,6 +152,7 @@ class Make(Build):
         )
 
     def judge(self, expected):
+        """Runs Make, asserts that the result is as expected, and that Make then finds nothing to do."""
         # A rule that always ran would never be stale. It may doubt files that are as new as its build.
         for _ in range(3):
             self._compare(expected, 2 if expected.status else 0, *_finish(self._start()))
@@ -151,12 +164,13 @@ class Make(Build):
         raise AssertionError("Make runs the build every time")
 
     def _clock_is_past_the_stamp(self):
+        """Returns whether a file that is saved from here on will be newer than the stamp."""
         (probe := self._folder / "now").touch()
         return probe.stat().st_mtime_ns > (self._folder / "stamp").stat().st_mtime_ns
 
 
 class Watch(Build):
-    """`build --watch`, which has to get there with no further touch"""
+    """Keeps `build --watch` running, which must reach the right outputs with no further touch."""
 
     def __init__(self, scene):
         super().__init__(scene)
@@ -170,6 +184,7 @@ class Watch(Build):
             raise
 
     def close(self):
+        """Interrupts the watcher, and fails if it has ever crashed."""
         self._process.send_signal(signal.SIGINT)
         try:
             self._process.wait(PATIENCE)
@@ -178,17 +193,19 @@ class Watch(Build):
         _refuse_crashes(self._log.read_text(errors="replace"))
 
     def _messages(self):
-        """Those since the last judgement."""
+        """Returns what the watcher has printed since the last `judge`. Fails if it has ended."""
         ended = self._process.poll() is not None
         messages = self._log.read_bytes()[self._judged :].decode(errors="replace")
         assert not ended, f"--watch has ended\n{messages}"
         return messages
 
     def judge(self, expected):
+        """Waits until the watcher's messages and outputs are as expected."""
         _eventually(lambda: self._complaint(expected))
         self._judged = self._log.stat().st_size
 
     def _complaint(self, expected):
+        """Returns what still differs from the expected messages and outputs, or nothing."""
         messages = self._messages()
         _refuse_crashes(messages)
         if expected.error not in messages:
@@ -201,6 +218,7 @@ class Watch(Build):
 
     @contextlib.contextmanager
     def held(self):
+        """Makes the watcher start a build, and runs the block while that is paused."""
         with self._gate_closed() as reached:
             _eventually(lambda: not reached() and f"no build reached the gate\n{self._messages()}")
             yield

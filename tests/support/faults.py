@@ -26,17 +26,19 @@ def pause(module, gate):
 
 
 def rule(match, function, **parameters):
+    """Returns a rule for shaders.toml that runs a function of `PASSES` on the shaders that match."""
     more = "".join(f", {name} = '{value}'" for name, value in parameters.items())
     return f"[[rules]]\nmatch = '{match}'\nedits = [{{ pass = 'faults:{function}'{more} }}]\n"
 
 
 def paused(gate):
-    """The ids of the worker that waits at the gate and of its parent, once there is one."""
+    """Returns the process ids of the worker that waits at the gate and of its parent, once there is one."""
     reached = Path(f"{gate}.reached")
     return reached.exists() and [int(word) for word in reached.read_text().split()]
 
 
 def is_running(pid):
+    """Returns whether a process exists and is no zombie."""
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
@@ -44,7 +46,10 @@ def is_running(pid):
 
 
 def kill_builds(workspace, rounds, seed, count=60):
-    """Kills builds at random moments. Gives how many were cut short while publishing."""
+    """Kills builds at random moments, and asserts that files are whole and that the next build is clean.
+
+    Returns how many were cut short while publishing.
+    """
     chance, partial = random.Random(seed), 0
     workspace.configure("optimize = 'performance'\nemit = ['cpp', 'cpp-layout']")
     workspace.write({f"s{n % 4}/{n}.comp": compute(f"N + {n}", '#include "../n.h"') for n in range(count)})

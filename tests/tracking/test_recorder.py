@@ -8,7 +8,7 @@ import time
 import pytest
 
 from shader_assets.toolchain import install
-from shader_assets.tracking.links import Route, Routes
+from shader_assets.tracking.links import PathResolver, ResolvedPath
 from shader_assets.tracking.recorder import FILE, FOLDER, Recorder
 from tests.support.projects import compute
 
@@ -73,7 +73,7 @@ def test_a_program_is_known_by_its_bytes_and_its_librarys(tmp_path, monkeypatch,
     assert list(tmp_path.glob("tool-hashes/*"))
 
 
-def test_a_route_names_every_link_and_ends_where_the_system_does(tmp_path):
+def test_a_resolved_path_names_every_link_and_ends_where_the_system_does(tmp_path):
     (tmp_path / "sdk/v2/inner").mkdir(parents=True)
     for link, target in {
         "sdk/current": "v2/inner",
@@ -82,6 +82,10 @@ def test_a_route_names_every_link_and_ends_where_the_system_does(tmp_path):
     }.items():
         (tmp_path / link).symlink_to(target)
     links = (f"{tmp_path}/near", f"{tmp_path}/sdk/current")
-    assert Routes().to(f"{tmp_path}/near/..") == Route(os.path.realpath(f"{tmp_path}/near/.."), links)
-    assert Routes().to(f"{tmp_path}/near/x/y.h") == Route(f"{tmp_path}/sdk/v2/inner/x", links, arrives=False)
-    assert not Routes().to(f"{tmp_path}/loop/a").arrives
+    assert PathResolver().resolve(f"{tmp_path}/near/..") == ResolvedPath(
+        os.path.realpath(f"{tmp_path}/near/.."), links
+    )
+    assert PathResolver().resolve(f"{tmp_path}/near/x/y.h") == ResolvedPath(
+        f"{tmp_path}/sdk/v2/inner/x", links, exists=False
+    )
+    assert not PathResolver().resolve(f"{tmp_path}/loop/a").exists

@@ -64,3 +64,10 @@ def test_a_cleared_cache_costs_work_and_loses_nothing(after, workspace):
     workspace.cli("cache", "--clear")
     assert "a.comp" in after({"n.glsl": "#define N 2\n"})[2].compiled
     assert visible_files(workspace.top / "out") == workspace.clean_outputs()
+
+
+def test_data_that_an_unaffected_step_stored_is_made_again(after, workspace):
+    workspace.cli("cache", "--clear")
+    result = after({"../out/vulkan1.3/shaders/b.comp.json": "junk"})[2]
+    assert result.ok and "b.comp" in result.compiled
+    assert visible_files(workspace.top / "out") == workspace.clean_outputs()

@@ -1,32 +1,36 @@
-"""The `.spv` files of opengl4.5: edited for Vulkan, then translated with the slots that their GLSL has."""
+"""The edit step of the target opengl4.5, which makes SPIR-V for OpenGL.
+
+A module is first edited as for Vulkan. It is then translated to GLSL and compiled again, with the binding
+numbers (slots) that its published GLSL has.
+"""
 
 from collections.abc import Iterable
 
-from msgspec import msgpack, structs
+from msgspec import structs
 
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import Product, Recipe, Work
 from shader_assets.kinds import COMPILED, EDITED, TRANSLATIONS
-from shader_assets.layout import figures
 from shader_assets.layout.slots import SlotMap
 from shader_assets.outputs.cross import find_spirv_cross, jobs
 from shader_assets.outputs.cross import steps as translations
 from shader_assets.outputs.cross.jobs import Dialect, Translatable
 from shader_assets.project.cross_options import GlslOptions
 from shader_assets.steps import edit
-from shader_assets.steps.edit_module import EditModule, ModuleEditor
+from shader_assets.steps.edit_module import EditModule, ModuleEditor, store_edited
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import CompiledModule, EditedBinary, labels, modules_of
 
 
 def add_steps(plan: SetPlan) -> None:
+    """Adds an edit step for each shader. A prebuilt module that was made for OpenGL gets the ordinary one."""
     glsl, spirv_cross = TRANSLATIONS["glsl"], find_spirv_cross.identity(plan.recorder)
     for group in translations.slot_groups(plan, glsl):
-        shader, edits = group[0], tuple(edit.recipe(plan, each) for each in group)
-        dialects = tuple(translations.dialect(plan, each, glsl) for each in group)
+        shader, edits = group[0], tuple(edit.recipe(plan, member) for member in group)
+        dialects = tuple(translations.dialect(plan, member, glsl) for member in group)
         # The peers' compiled steps and not their edited ones, which need this shader in turn.
-        needs = [plan.asset(COMPILED, each) for each in group]
+        needs = [plan.asset(COMPILED, member) for member in group]
         if dialects[0].from_opengl:
             plan.add(EDITED, shader, edits[0], needs[:1])
         else:
@@ -34,6 +38,8 @@ def add_steps(plan: SetPlan) -> None:
 
 
 class ToOpenGl(Job[EditedBinary], frozen=True):
+    """The job that turns a module which was edited for Vulkan into SPIR-V for OpenGL."""
+
     returns = EditedBinary
     edited: EditedBinary
     module: Translatable
@@ -41,12 +47,13 @@ class ToOpenGl(Job[EditedBinary], frozen=True):
     editor: ModuleEditor
 
     def blobs(self) -> Iterable[Digest]:
+        """Returns the digests of the Vulkan module and of its layout, so that they are sent with the job."""
         return self.module.spirv, self.module.layout
 
     def run(self, context: Context) -> EditedBinary:
-        from shader_assets.layout.fingerprint import packed_contract
+        """Converts, validates and optimises the module, and returns it stored. A library is left as it is."""
         from shader_assets.outputs.cross.opengl.spirv import to_opengl
-        from shader_assets.spirv.module import is_library, requirements
+        from shader_assets.spirv.module import is_library
 
         (spirv, layout), options = self.module.load(context), self.module.dialect.options
         assert isinstance(options, GlslOptions)
@@ -54,45 +61,46 @@ class ToOpenGl(Job[EditedBinary], frozen=True):
             return self.edited
         spirv = to_opengl(spirv, layout, options, self.slots)
         self.editor.check(spirv)
-        spirv = self.editor.finish(context, spirv)
-        capabilities, extensions = requirements(spirv)
-        layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
-        return structs.replace(
-            self.edited,
-            spirv=context.store(spirv),
-            figures=figures.measure(spirv, layout),
-            layout=context.store(msgpack.encode(layout)),
-            contract=context.store(packed_contract(layout)),
-            for_vulkan=(self.module.spirv, self.module.layout),
-        )
+        stored = store_edited(context, self.editor.finish(context, spirv), layout, is_changed=True)
+        return structs.replace(stored, for_vulkan=(self.module.spirv, self.module.layout))
 
 
 def _for_vulkan(job: EditModule) -> EditModule:
+    """Returns an edit job with its target changed to Vulkan, or to a prebuilt module's `source_target`."""
     # The newest Vulkan takes every module, and the translation says what OpenGL lacks.
     target = job.editor.options.source_target or "vulkan1.4"
     return EditModule(job.binary, structs.replace(job.editor, target=target))
 
 
 class EditForOpenGl(Recipe, frozen=True):
-    """Needs the shader's compiled step, then those of the shaders that pipelines join to it."""
+    """The recipe that makes one shader's `.spv` files for OpenGL.
+
+    It needs the shader's compile step, and then those of the shaders that pipelines join to it, since they
+    all share their binding numbers.
+    """
 
     edits: tuple[edit.EditShader, ...]
     dialects: tuple[Dialect, ...]
-    """One of each for every step that it needs."""
+    """Like `edits`, it has one item for every step that the recipe needs."""
     spirv_cross: str
 
     async def make(self, work: Work) -> Product:
+        """Returns the shader's modules for OpenGL, and their `.spv` files.
+
+        It edits the shader and its peers for Vulkan, numbers all their bindings, and converts the shader's
+        own modules.
+        """
         jobs.require(self.spirv_cross)
         compiled = [modules_of([record], CompiledModule) for record in work.inputs]
-        edit_jobs = [each.jobs(modules) for each, modules in zip(self.edits, compiled, strict=True)]
-        dialects = [dialect for dialect, each in zip(self.dialects, edit_jobs, strict=True) for _ in each]
-        first = await work.attempt([_for_vulkan(job) for each in edit_jobs for job in each])
+        edit_jobs = [recipe.jobs(modules) for recipe, modules in zip(self.edits, compiled, strict=True)]
+        dialects = [dialect for dialect, batch in zip(self.dialects, edit_jobs, strict=True) for _ in batch]
+        first = await work.attempt([_for_vulkan(job) for batch in edit_jobs for job in batch])
         names = labels(compiled[0])
         own = work.report(first[: len(names)], names)
         group = [
-            translations.translatable(each.value, dialect, self.spirv_cross)
-            for each, dialect in zip(first, dialects, strict=True)
-            if each.value  # A peer's own step reports its failure.
+            translations.translatable(result.value, dialect, self.spirv_cross)
+            for result, dialect in zip(first, dialects, strict=True)
+            if result.value  # A peer's own step reports its failure.
         ]
         slots = await jobs.shared_slots(work, group)
         second = await work.attempt(
