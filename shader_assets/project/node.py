@@ -9,14 +9,13 @@ from functools import lru_cache
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from shader_assets.errors import ConfigError, Diagnostic, Level, ShaderError
 from shader_assets.project.model import CONFIG
 from shader_assets.source import text as sources
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])i?)?b?")
 _BACKSLASH_HINT = "; write paths with / or in 'single quotes'"
 
 
@@ -42,7 +41,7 @@ class Node(Struct, frozen=True, eq=False):
 
     def _below(self, value: Any, key: str | int) -> "Node":
         """Returns the node for a value that this table or list holds under `key`."""
-        return structs.replace(self, value=value, keys=(*self.keys, key))
+        return Node(value, self.document, (*self.keys, key), self.file, self.root, self.read_file)
 
     @classmethod
     def parse(cls, data: bytes, path: str = CONFIG) -> "Node":
@@ -134,9 +133,10 @@ class Node(Struct, frozen=True, eq=False):
 
     def size(self) -> int:
         """Returns a number of bytes, from a number or from text such as "64 KB". Units are powers of 1024."""
-        match = _SIZE.fullmatch(str(self.value).strip().lower()) or self.expected(
-            'a size such as 4096 or "64 KB"'
-        )
+        if not (
+            match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(self.value).strip().lower())
+        ):
+            self.expected('a size such as 4096 or "64 KB"')
         return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
 
     def choice(self, allowed: Collection[str]) -> str:
@@ -198,6 +198,10 @@ def _json(text: str, path: str) -> object:
         return json.loads(text, object_pairs_hook=table)
     except ValueError as error:
         problem, line = getattr(error, "msg", error), getattr(error, "lineno", 1)
+        before, after = text[: (place := getattr(error, "pos", 0))].rstrip(), text[place:]
+        # Python's versions differ in whether the error is at the comma or at the bracket after it.
+        if re.match(r"//|/\*|#|,\s*[\]}]", after) or (before.endswith(",") and after.startswith(("]", "}"))):
+            problem = "it allows neither comments nor a comma after the last item"
         raise ConfigError(f"not valid JSON: {problem}", path, line) from None
 
 

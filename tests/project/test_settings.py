@@ -127,6 +127,19 @@ def test_a_wrong_setting_names_its_place_and_what_is_allowed(workspace, settings
     assert message in str(refusal.value)
 
 
+@pytest.mark.parametrize("size", ["1536", "'1.5 KB'", "'1.5kib'", "'1.5\xa0KB'"])
+def test_a_size_may_have_a_unit_after_any_kind_of_space(workspace, size):
+    assert load(workspace, f"cache_size = {size}").cache_size == 1536
+
+
+@pytest.mark.parametrize("text", ['[{"name": "a"},\n]', '[{"name": "a",}]', "// low\n[]", "[] /* none */"])
+def test_a_comment_or_a_last_comma_in_a_json_file_of_variants_is_named(workspace, text):
+    with pytest.raises(
+        ConfigError, match=r"v\.json:\d: error: not valid JSON: it allows neither comments nor"
+    ):
+        load(workspace, "variants = 'v.json'", **{"v.json": text})
+
+
 def test_globs_that_match_nothing_are_warned_of(workspace):
     project = load(workspace, '[sets.fx]\nsources = ["fx", "fz"]\n[[sets.fx.rules]]\nmatch = "a.comp"')
     assert list(map(str, project.warnings)) == [
