@@ -1,5 +1,6 @@
 """The `budgets` setting: limits on what is measured of each module. Its keys follow the table of figures."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from shader_assets.layout import figures
@@ -45,25 +46,19 @@ def _budgets(table: dict[str, Any], _: Node) -> Budgets:
     )
 
 
-_SETTINGS: dict[str, Setting[Any]] = {}
-for _name, _figure in figures.BUDGETS.items():
-    _limit = f"The upper limit on each edited SPIR-V module's {_name.replace('_', ' ')}."
-    _unit = ' It is a number of bytes, or text such as "24 KB".' if _figure.in_bytes else ""
-    _SETTINGS[_name] = Setting(SIZE if _figure.in_bytes else COUNT, help=_limit + _unit)
-for _name, _gpu_figure in figures.GPU_BUDGETS.items():
-    _limit = (
-        f"The {'lower' if _gpu_figure.more_is_better else 'upper'} limit on the {_name.replace('_', ' ')}"
-    )
-    _SETTINGS[_name] = Setting(
-        COUNT, help=f"{_limit} that the driver reports for a module, on each of `gpus`."
-    )
-_SETTINGS["descriptors"] = Setting(
-    Form(_descriptor_limits, either(COUNT, _DESCRIPTORS)),
-    help="The most descriptors that a module may declare, in all or by type. An unbounded array counts as 1.",
-)
-_SETTINGS["forbidden_capabilities"] = Setting(
-    list_of(Form(_capability, TEXT.shape)),
-    help="SPIR-V capabilities that no module may declare, such as Float64 or Geometry.",
-)
+def _settings() -> Iterator[tuple[str, Setting[Any]]]:
+    """Yields each key of `budgets` with its declaration. `descriptors` comes twice, and the last counts."""
+    for name, figure in figures.BUDGETS.items():
+        help = f"The upper limit on each SPIR-V module's {name.replace('_', ' ')}."
+        unit = ' It is a number of bytes, or text such as "24 KB".' if figure.in_bytes else ""
+        yield name, Setting(SIZE if figure.in_bytes else COUNT, help=help + unit)
+    for name, gpu_figure in figures.GPU_BUDGETS.items():
+        help = f"The {'lower' if gpu_figure.more_is_better else 'upper'} limit on a module's {name}"
+        yield name, Setting(COUNT, help=f"{help}, as the driver of each of `gpus` reports that figure.")
+    help = "The most descriptors that a module may declare, in all or by type. An unbounded array is 1."
+    yield "descriptors", Setting(Form(_descriptor_limits, either(COUNT, _DESCRIPTORS)), help=help)
+    help = "SPIR-V capabilities that no module may declare, such as Float64 or Geometry."
+    yield "forbidden_capabilities", Setting(list_of(Form(_capability, TEXT.shape)), help=help)
 
-BUDGETS = table_of(_SETTINGS, finish=_budgets, name="budgets")
+
+BUDGETS = table_of(dict(_settings()), finish=_budgets, name="budgets")

@@ -80,7 +80,7 @@ def _gpus(node: Node) -> tuple[NamedGpu, ...]:
     return tuple(NamedGpu(name, item.diagnostic("").line) for name, item in named.items())
 
 
-GPUS = Form(_gpus, list_of(Form(Node.text, {"type": "string", "examples": ["navi21", "device"]})).shape)
+GPUS = Form(_gpus, forms.one_or_more({"type": "string", "examples": ["navi21", "device"]}))
 
 _ARGUMENT_LISTS = forms.form_of(CompilerArguments)
 

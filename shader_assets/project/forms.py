@@ -73,17 +73,22 @@ def choice(allowed: Collection[str]) -> Form:
 
 def choices(allowed: Collection[str]) -> Form:
     """Returns the form of a list of these words. It reads as a tuple without repeats."""
-    return Form(lambda node: node.choices(allowed), list_of(choice(allowed)).shape)
+    return Form(lambda node: node.choices(allowed), one_or_more(choice(allowed)))
 
 
 def list_of(item: Form, merge: Callable[[Any, Any], Any] = _nearer_wins) -> Form:
     """Returns the form of a list, which reads as a tuple. One item may stand without its brackets."""
-    return Form(lambda node: tuple(map(item.read, node.items())), either(item, array(item)), merge)
+    return Form(lambda node: tuple(map(item.read, node.items())), one_or_more(item), merge)
 
 
 def either(*shapes: Form | Shape) -> Shape:
     """Returns the shape of a value that has any of these shapes."""
     return {"anyOf": list(shapes)}
+
+
+def one_or_more(item: Form | Shape) -> Shape:
+    """Returns the shape of a list in which one item may stand without its brackets."""
+    return either(item, array(item))
 
 
 def array(item: Form | Shape) -> Shape:
@@ -110,6 +115,7 @@ def table_of(settings: "Declared", **members: Any) -> Form:
     """
 
     def read(table: Node) -> dict[str, Any]:
+        """Returns the value of each setting that the table has, by its key."""
         return {name: settings[name].form.read(node) for name, node in table.table(settings).items()}
 
     return Form(read, table_shape(settings), **members)

@@ -15,6 +15,7 @@ def _translate(pattern: str) -> str:
     """Returns the regular expression for a glob."""
 
     def piece(token: str) -> str:
+        """Returns the regular expression for one wildcard, group or plain character of the glob."""
         if len(token) > 1 and token[0] == "{":
             return f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})"
         if len(token) > 1 and token[0] == "[":

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -99,6 +98,10 @@ class _TypeTable(forms.Table):
     """The type's alignment in bytes, a power of two. By default it is that of one scalar."""
 
 
+_TYPE_NODES = Form(Node.items, forms.one_or_more(either(TEXT, _TypeTable.shape())), name="host_type")
+"""The types under a key such as `vec3`. It reads as their nodes, which `_type` takes with the key."""
+
+
 def _type(node: Node, key: str, language: str) -> HostType:
     """Returns the host type that a name or a table gives for the GLSL type `key`, such as `vec3`."""
     table = _TypeTable(node).nodes if isinstance(node.value, dict) else {"name": node}
@@ -121,26 +124,21 @@ def _language_form(language: str, **further: Setting[Any]) -> Form:
     help = "A ready-made set of types to start from. The other keys of this table replace its types."
     settings = {"preset": Setting[str](choice(presets), "none", help=help), **further}
     for key in _SHAPES:
-        item = Form(partial(_type, key=key, language=language), either(TEXT, _TypeTable.shape()))
         help = f"Your type for GLSL's {key}: a name, a table with a size, or a list of several sizes."
-        settings[key] = Setting(replace(list_of(item), name="host_type"), help=help)
+        settings[key] = Setting(_TYPE_NODES, help=help)
     table_form = table_of(settings)
 
     def read(node: Node) -> HostTypes:
-        if not isinstance(node.value, dict):
-            return presets[node.choice(presets)]
-        table = table_form.read(node)
-        preset, own = (
-            presets[table.pop("preset", "none")],
-            {key: table[key] for key in table if key in _SHAPES},
-        )
-        replaced = {type.shape for listed in own.values() for type in listed}
+        """Returns a preset's types, with those that a table gives in place of the ones of the same shape."""
+        table = table_form.read(node) if isinstance(node.value, dict) else {"preset": node.choice(presets)}
+        preset, includes = presets[table.pop("preset", "none")], table.pop("include", ())
+        own = [(item, _type(item, key, language)) for key, items in table.items() for item in items]
+        replaced = {type.shape for _, type in own}
         types = [type for type in preset.types if type.shape not in replaced]
-        for key, listed in own.items():
-            for item, type in zip(node.table()[key].items(), listed, strict=True):
-                _refuse_repeat(item, type, types, language)
-                types.append(type)
-        return HostTypes(tuple(types), tuple(dict.fromkeys([*table.get("include", ()), *preset.includes])))
+        for item, type in own:
+            _refuse_repeat(item, type, types, language)
+            types.append(type)
+        return HostTypes(tuple(types), tuple(dict.fromkeys([*includes, *preset.includes])))
 
     return Form(read, either(choice(presets), table_form))
 

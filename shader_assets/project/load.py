@@ -161,10 +161,12 @@ def _pipelines(pipelines: Mapping[str, Node], shaders: Sequence[Shader]) -> tupl
     folded = {name.lower(): member for name, member in members.items()}
 
     def named_by(item: Node) -> list[tuple[str, str | None]]:
+        """Returns the (path, entry point) pairs that one item of a pipeline's list names."""
         found = members.get(item.path()) or folded.get(item.path().lower())
         return found or item.refuse(f"{item.path()} is not a shader of this set, as `path` or `path:entry`")
 
     def stages(pipeline: Node) -> tuple[tuple[str, str | None], ...]:
+        """Returns the (path, entry point) pairs of a pipeline's whole list, which may not be empty."""
         found = dict.fromkeys(member for item in pipeline.items() for member in named_by(item))
         return tuple(found) or pipeline.expected("some shaders")
 

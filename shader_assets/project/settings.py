@@ -56,6 +56,7 @@ def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
     merged |= variant_settings.combined(merged, nodes, room)
 
     def filled(struct: Any) -> Any:
+        """Returns an instance of `struct` with the merged values that are named like its fields."""
         return struct(**{name: merged[name] for name in struct.__struct_fields__ if name in merged})
 
     merged |= {name: filled(struct) for name, struct in _GROUPS.items()}
