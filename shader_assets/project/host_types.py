@@ -130,7 +130,9 @@ def _language_form(language: str, **further: Setting[Any]) -> Form:
 
     def read(node: Node) -> HostTypes:
         """Returns a preset's types, with those that a table gives in place of the ones of the same shape."""
-        table = table_form.read(node) if isinstance(node.value, dict) else {"preset": node.choice(presets)}
+        if not isinstance(node.value, dict):
+            return presets[node.choice(presets)]
+        table = table_form.read(node)
         preset, includes = presets[table.pop("preset", "none")], table.pop("include", ())
         own = [(item, _type(item, key, language)) for key, items in table.items() for item in items]
         replaced = {type.shape for _, type in own}

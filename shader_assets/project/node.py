@@ -202,7 +202,7 @@ def _json(text: str, path: str) -> object:
         before, after = text[: (place := getattr(error, "pos", 0))].rstrip(), text[place:]
         # Python's versions differ in whether the error is at the comma or at the bracket after it.
         if re.match(r"//|/\*|#|,\s*[\]}]", after) or (before.endswith(",") and after.startswith(("]", "}"))):
-            problem = "it allows neither comments nor a comma after the last item"
+            problem = f"{problem}; JSON allows neither comments nor a comma after the last item"
         raise ConfigError(f"not valid JSON: {problem}", path, line) from None
 
 

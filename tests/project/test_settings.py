@@ -134,9 +134,7 @@ def test_a_size_may_have_a_unit_after_any_kind_of_space(workspace, size):
 
 @pytest.mark.parametrize("text", ['[{"name": "a"},\n]', '[{"name": "a",}]', "// low\n[]", "[] /* none */"])
 def test_a_comment_or_a_last_comma_in_a_json_file_of_variants_is_named(workspace, text):
-    with pytest.raises(
-        ConfigError, match=r"v\.json:\d: error: not valid JSON: it allows neither comments nor"
-    ):
+    with pytest.raises(ConfigError, match=r"v\.json:\d: error: not valid JSON: .*; JSON allows neither"):
         load(workspace, "variants = 'v.json'", **{"v.json": text})
 
 
