@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from shader_assets.project.model import Entries
+from shader_assets.source.directives import MODULE_STATEMENTS, Source
 from shader_assets.spirv.target import stage_named
 
 _SHORT_STAGES = {
@@ -22,11 +23,10 @@ HEADER_EXTENSIONS = frozenset(["hlsli", "fxh", "ush", "glsli", "glslh", "inc", "
 """Shader code, which is built only where a list names it."""
 FOREIGN_LANGUAGES = {"wgsl": "WGSL", "metal": "Metal"}
 
-_VERSION = re.compile(r"^[ \t]*#[ \t]*version\b", re.MULTILINE)
 _HLSL = re.compile(
     r":\s*(?i:SV_\w+)|:\s*register\s*\(|\[\s*(?i:numthreads|shader)\s*\(|\[\[vk::|\bcbuffer\s+\w"
 )
-_SLANG = re.compile(r"^[ \t]*(?:import|module|implementing)[ \t]+[\w.\"/]+[ \t]*;", re.MULTILINE)
+_MODULE = re.compile(r'^[ \t]*module[ \t]+[\w."/]+[ \t]*;', re.MULTILINE)
 _THREAD_ID = re.compile(r"(?i):\s*SV_(?:DispatchThreadID|GroupThreadID|GroupID|GroupIndex)")
 _MAIN = re.compile(r"\bmain\s*\(")
 
@@ -58,28 +58,28 @@ _HLSL_ATTRIBUTES = {
 _STRUCT = re.compile(r"\bstruct\s+(\w+)[^{;]{0,200}\{([^{}]*)")
 _SIGNATURE = re.compile(r"\b(\w+)>?\s+(\w+)\s*\((.*)\)\s*(:\s*\w+)?\s*$", re.DOTALL)
 _ATTRIBUTE = re.compile(r"\[+\s*([\w:]*)[^\[\]]*\]+")
-_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
 _LONGEST_SIGNATURE = 4000
 
 
-def language(code: str) -> str | None:
-    if _VERSION.search(code):
+def language(sources: Collection[Source]) -> str | None:
+    if any(source.having("version") for source in sources):
         return "glsl"
-    return "slang" if _SLANG.search(code) else "hlsl" if _HLSL.search(code) else None
+    if any(source.having(*MODULE_STATEMENTS) or _MODULE.search(source.body) for source in sources):
+        return "slang"
+    return "hlsl" if any(_HLSL.search(source.code) for source in sources) else None
 
 
 def has_main(code: str) -> bool:
     return bool(_MAIN.search(code))
 
 
-def looks_like_shader(code: str) -> bool:
-    """Whether it has something like an entry point of its own, and is not, say, C#."""
-    is_glsl = has_main(code) and bool(re.search(r"\bgl_[A-Z]|\b[iu]?vec[234]\b|#\s*version\b", code))
-    return is_glsl or bool(hlsl_entries(code, code, None))
+def looks_like_shader(source: Source) -> bool:
+    has_glsl = source.having("version") or re.search(r"\bgl_[A-Z]|\b[iu]?vec[234]\b", source.code)
+    return bool((has_glsl and has_main(source.code)) or hlsl_entries(source, source.code, None))
 
 
-def starts_as_glsl(code: str) -> bool:
-    return bool(re.match(r"\s*#[ \t]*version[ \t]+\d", code))
+def starts_as_glsl(source: Source) -> bool:
+    return any(first.word == "version" and first.text[:1].isdigit() for first in source.directives[:1])
 
 
 def stage_in_name(name: str) -> str | None:
@@ -103,14 +103,14 @@ def glsl_stage(name: str, code: str) -> str | None:
 def _heads(code: str) -> Iterator[str]:
     """The text before each outermost `{`."""
     depth = start = 0
-    for mark in re.finditer(r"[{};]", code):
-        if mark[0] == "{" and depth == 0:
-            yield code[start : mark.start()][-_LONGEST_SIGNATURE:]
-        depth = max(depth + (mark[0] == "{") - (mark[0] == "}"), 0)
-        start = mark.end()
+    for sign in re.finditer(r"[{};]", code):
+        if sign[0] == "{" and depth == 0:
+            yield code[start : sign.start()][-_LONGEST_SIGNATURE:]
+        depth = max(depth + (sign[0] == "{") - (sign[0] == "}"), 0)
+        start = sign.end()
 
 
-def hlsl_entries(own: str, whole: str, named: str | None) -> Entries:
+def hlsl_entries(own: Source, whole: str, named: str | None) -> Entries:
     """The functions in `own` that nothing calls and that look like entry points.
 
     `whole` has the includes too, and `named` is the stage that the file's name suggests.
@@ -118,7 +118,7 @@ def hlsl_entries(own: str, whole: str, named: str | None) -> Entries:
     structs = dict(_STRUCT.findall(whole))
     mentions = Counter(re.findall(r'\b(\w+)\s*[("]', whole))  # A hull shader names a function in quotes.
     found = {}
-    for head in _heads(_DIRECTIVE.sub("", own)):
+    for head in _heads(own.body):
         if not (signature := _SIGNATURE.search(_ATTRIBUTE.sub(" ", head))):
             continue
         returned, name, parameters, semantic = signature.groups("")
@@ -128,7 +128,7 @@ def hlsl_entries(own: str, whole: str, named: str | None) -> Entries:
         written = re.findall(r"\bout\s+(\w+)([^,]*)", parameters)
         outputs = " ".join(structs.get(kind, "") + rest for kind, rest in [(returned, semantic), *written])
         stage = next((stage for word, stage in _HLSL_ATTRIBUTES.items() if word in attributes), None)
-        if stage == "compute" and "DispatchMesh" in own and "outputtopology" not in attributes:
+        if stage == "compute" and "DispatchMesh" in own.code and "outputtopology" not in attributes:
             stage = "task"
         elif not stage and re.search(r"(?i):\s*SV_(?:Target|Depth)", outputs):
             stage = "fragment"
@@ -143,13 +143,11 @@ def hlsl_entries(own: str, whole: str, named: str | None) -> Entries:
     return tuple(found.items())
 
 
-def missing_macros(line: str, code: str) -> list[str]:
+def missing_macros(line: str, sources: Collection[Source]) -> list[str]:
     """The upper-case words in `line` that `code` neither declares nor defines outside an `#if`."""
-    depth, defined = 0, set()
-    for directive, name in re.findall(r"^[ \t]*#[ \t]*(if|endif|define)\w*[ \t]*(\w*)", code, re.MULTILINE):
-        depth += (directive == "if") - (directive == "endif")
-        if directive == "define" and depth == 0:
-            defined.add(name)
+    defines = (define for source in sources for define in source.having("define"))
+    defined = {define.definition()[0] for define in defines if not define.conditional}
+    code = "\n".join(source.code for source in sources)
     words = dict.fromkeys(re.findall(r"\b(?!GL_|SV_)[A-Z][A-Z0-9_]{2,}\b", re.sub(r":\s*\w+", "", line)))
     return [
         word

@@ -15,7 +15,7 @@ from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import first_few
 from shader_assets.project import discovery
 from shader_assets.project.model import Entries, Settings
-from shader_assets.source import text as sources
+from shader_assets.source.directives import Source
 from shader_assets.spirv.target import STAGES
 
 _SLANG_VULKAN = 1
@@ -38,7 +38,7 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
     listed = lists.shaders()
     paths = sorted({*paths, *listed})
     needs = {path: tree.include_folders(path) for path in paths}
-    included = {other for path in paths for other in tree.reached(path, needs[path])[1:]}
+    included = {other for path in paths for other in tree.reached(path, needs[path]) if other != path}
     shaders, left_out, disguised, bystanders = [], [], [], []
     for path in paths:
         found = listed.get(path) or _place(tree, path, needs[path], path in included)
@@ -56,7 +56,7 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
     shared = tuple(folder for folder, _ in Counter(f for s in shaders for f in s.include).most_common())
     for index, shader in enumerate(shaders):
         # Where headers share a name, the shared folders may lead to the wrong one.
-        if tree.reached(shader.path, shared) == tree.reached(shader.path, shader.include):
+        if list(tree.reached(shader.path, shared)) == list(tree.reached(shader.path, shader.include)):
             shaders[index] = structs.replace(shader, include=())
     if any(shader.language in ("hlsl", "slang") for shader in shaders):
         vulkan = max(vulkan, _SLANG_VULKAN)
@@ -90,14 +90,14 @@ def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str])
             continue
         is_usual = is_source(path) or extension in clues.OTHER_EXTENSIONS | clues.HEADER_EXTENSIONS
         text = tree.text(path) if is_usual else tree.text(path, _HEAD_BYTES)
-        code = "" if "\0" in text else sources.live_code(text.encode()).decode()
-        has_entry = is_usual and clues.looks_like_shader(code)
+        source = Source("" if "\0" in text else text)
+        has_entry = is_usual and clues.looks_like_shader(source)
         if path in included:
             if has_entry:
                 yield f"took {path} for an include, although it has an entry point"
         elif is_source(path):
             yield f"passed over {path}: found no entry point in it, and nothing includes it"
-        elif has_entry or clues.starts_as_glsl(code):
+        elif has_entry or clues.starts_as_glsl(source):
             yield f"passed over {path}: it looks like a shader; to build it, name it in `sources` and a rule"
 
 
@@ -108,8 +108,11 @@ def _free_folder(taken: Collection[str]) -> str:
 
 def _place(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> Guess | LeftOut | None:
     """None for an include, or for a file that is no shader code."""
-    own, whole = tree.code(path), tree.whole_code(path, include)
-    language, seen = discovery.language_by_name(path), clues.language(own) or clues.language(whole)
+    own, whole = tree.source(path), tree.whole_code(path, include)
+    language, seen = (
+        discovery.language_by_name(path),
+        clues.language([own]) or clues.language(tree.reached(path, include).values()),
+    )
     if not is_source(path) and not seen:
         return None
     if language == "glsl":
@@ -120,8 +123,8 @@ def _place(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> G
     if shader and (shader.problem or LANGUAGES[language].prebuilt):
         return Guess(path, language)
     guess, name = Guess(path, language, include=include), posixpath.basename(path)
-    marked = shader and language != "glsl" and shader.entries[0][0] != "main"
-    if shader and (marked or clues.has_main(whole)):
+    has_attribute = shader and language != "glsl" and shader.entries[0][0] != "main"
+    if shader and (has_attribute or clues.has_main(whole)):
         return _completed(guess, shader.entries)
     if included:
         return None
@@ -129,7 +132,7 @@ def _place(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> G
         named = shader.entries[0][1] if shader else clues.stage_in_name(name)
         if entries := clues.hlsl_entries(own, whole, named):
             return _completed(structs.replace(guess, entries=entries), entries)
-        return LeftOut(path, language, _NO_ENTRY_POINT) if shader or clues.has_main(own) else None
+        return LeftOut(path, language, _NO_ENTRY_POINT) if shader or clues.has_main(own.code) else None
     if shader:  # With a #version it may be a library, and the trial will show that.
         return _completed(guess, shader.entries) if seen else LeftOut(path, language, _NO_MAIN)
     if not clues.has_main(whole):

@@ -5,15 +5,17 @@ import io
 import os
 import posixpath
 from collections.abc import Sequence
-from functools import cache, partial
 from pathlib import Path
 
 from shader_assets import limits
 from shader_assets.base import folders
 from shader_assets.engine.files import Files
-from shader_assets.errors import ShaderError, printable
+from shader_assets.errors import printable
+from shader_assets.project.discovery import language_by_name
+from shader_assets.project.entry_points import include_search
 from shader_assets.project.walk import MARKS_OF_OTHER_TOOLS, Walk
-from shader_assets.source import text as sources
+from shader_assets.source.directives import Source
+from shader_assets.source.includes import Possible, Walker
 from shader_assets.tracking.recorder import Recorder
 
 _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
@@ -22,9 +24,9 @@ _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
 
 class Tree:
     def __init__(self, root: Path) -> None:
-        self._root, self.read = root, Files(root).read
-        self._scan = cache(partial(sources.references, imports=True))
-        self.code = cache(self._code)
+        self._root, self._files = root, Files(root)
+        self.read = self._files.read
+        self._walker = Walker(self.read)
         self.foreign: dict[str, list[str]] = {}
         """Build trees and environments, with the files in each."""
 
@@ -39,14 +41,6 @@ class Tree:
         for path in self.paths:
             self._by_name.setdefault(posixpath.basename(path), []).append(path)
 
-    def _readable(self, path: str) -> bytes | None:
-        """A file that a build would refuse counts as empty here. The trial build gives the reason."""
-        try:
-            data = self.read(path)
-            return data and sources.clean(data, path)
-        except ShaderError:
-            return b""
-
     def text(self, path: str, most: int = limits.SOURCE_BYTES) -> str:
         """The start of any file, as an editor would show it. Empty if it cannot be read."""
         try:
@@ -59,15 +53,22 @@ class Tree:
         is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig", "replace").read()
 
-    def _code(self, path: str) -> str:
-        return sources.live_code(self._readable(path) or b"").decode("latin-1")
+    def source(self, path: str) -> Source:
+        """Returns a file, parsed. One that a build would refuse is empty, and the trial build says why."""
+        return self._walker.source_if_readable(path)
 
-    def reached(self, path: str, include: Sequence[str]) -> list[str]:
-        """The file, and all that it may include."""
-        return list(sources.reachable(path, include, self._readable, self._scan))
+    def _possible(self, path: str, include: Sequence[str]) -> Possible:
+        """Returns what a file may include and import, with these include folders."""
+        search = include_search(path, language_by_name(path), include)
+        return self._walker.may_include(search, ("include", "import", "__include"), {})
+
+    def reached(self, path: str, include: Sequence[str]) -> dict[str, Source]:
+        """Returns the file and then all that it may include or import, parsed, with these include folders."""
+        return self._possible(path, include).sources
 
     def whole_code(self, path: str, include: Sequence[str]) -> str:
-        return "\n".join(map(self.code, self.reached(path, include)))
+        """Returns the code of the file and of all that it may include or import, without comments."""
+        return "\n".join(source.code for source in self.reached(path, include).values())
 
     def include_folders(self, path: str) -> tuple[str, ...]:
         """The folders in which `path` finds all the includes that can be found."""
@@ -77,25 +78,20 @@ class Tree:
         return tuple(include)
 
     def _next_folder(self, path: str, include: Sequence[str]) -> str | None:
-        for current, chain in sources.reachable(path, include, self._readable, self._scan).items():
-            includers = [current, *(includer for includer, _ in chain)]
-            for reference in self._scan(self._readable(current) or b""):
-                tried = sources.candidates(reference.name, includers if reference.local else (), include)
-                missing = all(self._readable(candidate) is None for candidate in tried)
-                if missing and (folder := self._holder(reference.name, path)) and folder not in include:
-                    return folder
-        return None
+        names = (name for directive in self._possible(path, include).missing for name in directive.names)
+        holders = (self._holder(name, path) for name in names)
+        return next((folder for folder in holders if folder and folder not in include), None)
 
     def _holder(self, name: str, shader: str) -> str | None:
         """The folder nearest to `shader` from which `name` leads to a file."""
-        name = posixpath.normpath(name.replace("\\", "/"))
+        name = posixpath.normpath(name)
         holders = [
             path.removesuffix(name).rstrip("/") or "."
             for path in self._by_name.get(posixpath.basename(name), ())
             if f"/{path}".endswith(f"/{name}")
         ]
         holders.sort(key=lambda at: (-len(posixpath.commonpath([at, shader])), at.count("/"), at))
-        holders += [at for at in _OUTSIDE if self._readable(posixpath.join(at, name)) is not None]
+        holders += [at for at in _OUTSIDE if self._files.digest(posixpath.join(at, name)) is not None]
         # shaders.toml has no way to spell the others.
         return next(
             (at for at in holders if printable(at) == at and "\\" not in at and at == at.rstrip()), None

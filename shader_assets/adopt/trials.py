@@ -57,10 +57,10 @@ def settle(
                 tried |= clashing
                 shifted = structs.replace(draft, clashing=tuple(clashing))
                 remaining = _trial(builder, shifted)
-                if mended := clashing - remaining.keys():
-                    draft, errors = structs.replace(draft, clashing=tuple(sorted(mended))), remaining
+                if repaired := clashing - remaining.keys():
+                    draft, errors = structs.replace(draft, clashing=tuple(sorted(repaired))), remaining
             if errors:
-                draft = _mended(draft, errors, tree, included)
+                draft = _revised(draft, errors, tree, included)
             elif (usual := median_high([s.vulkan for s in draft.shaders] or [0])) > draft.vulkan:
                 # What most shaders need, the engine has. One target is simpler than two.
                 draft = structs.replace(draft, vulkan=usual)
@@ -100,7 +100,7 @@ def _clashing(draft: Draft, errors: Errors) -> set[str]:
     return {path for path in hlsl if any(_CLASH.search(error.text) for error in errors.get(path, ()))}
 
 
-def _mended(draft: Draft, errors: Errors, tree: Tree, included: Collection[str]) -> Draft:
+def _revised(draft: Draft, errors: Errors, tree: Tree, included: Collection[str]) -> Draft:
     shaders, left_out, disguised = [], list(draft.left_out), list(draft.disguised)
     for shader in draft.shaders:
         if shader.path not in errors:
@@ -141,8 +141,10 @@ def _explained(shader: Guess, error: Diagnostic, tree: Tree, draft: Draft) -> tu
     if not (error.path and error.line):
         return reason, ""
     if re.search(r"syntax error|undeclared identifier|undefined identifier", reason):
-        line = "".join(tree.code(error.path).split("\n")[error.line - 1 : error.line])
-        code = tree.whole_code(shader.path, [*shader.include, *draft.include])
-        if macros := [name for name in clues.missing_macros(line, code) if name not in dict(draft.defines)]:
+        line = "".join(tree.source(error.path).code.split("\n")[error.line - 1 : error.line])
+        sources = tree.reached(shader.path, [*shader.include, *draft.include]).values()
+        if macros := [
+            name for name in clues.missing_macros(line, sources) if name not in dict(draft.defines)
+        ]:
             reason = f"probably needs `defines`, starting with {', '.join(macros)}"
     return reason, f"{error.path}:{error.line}"

@@ -3,16 +3,16 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import pairwise
 
 from msgspec import structs
 
-from shader_assets.compilers.inputs import Inputs, Search
+from shader_assets.compilers.inputs import Inputs
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source.directives import MODULE_STATEMENTS
+from shader_assets.source.includes import Search, Walker
+from shader_assets.source.text import Read, shortest
 from shader_assets.toolchain import native
 
 _NOT_FOUND = re.compile(r"'(.+)' file not found|failed to find include file '(.+)'|cannot open file '(.+)'")
@@ -67,13 +67,13 @@ def remembering(read: Read, files: dict[str, bytes], path: str) -> bytes | None:
 def with_include_chains(unit: Unit, found: Sequence[Diagnostic], read: Read) -> tuple[Diagnostic, ...]:
     if all(diagnostic.path in (None, unit.path) for diagnostic in found):
         return tuple(found)
-    paths = [d.path and sources.shortest(d.path.replace("\\", "/"), read) for d in found]
-    inputs = Inputs(search([unit.path], unit.search_and_defines()), read)
-    inputs.add_expected()
-    chains = inputs.chains
+    paths = [d.path and shortest(d.path.replace("\\", "/"), read) for d in found]
+    start, walker = search([unit.path], unit.search_and_defines()), Walker(read)
+    chains = walker.must_include(start).chains
     if not chains.keys() >= set(filter(None, paths)):
-        scan = partial(sources.references, imports=True)
-        chains = sources.reachable(unit.path, unit.options.include, read, scan) | chains
+        given = {name: [f" {value}"] for name, value in unit.options.defines}
+        outward = structs.replace(start, outward=unit.language != "slang")
+        chains = walker.may_include(outward, ("include", *MODULE_STATEMENTS), given).chains | chains
     return tuple(
         structs.replace(d, path=path, included_from=chains.get(path or "", ()))
         for d, path in zip(found, paths, strict=True)

@@ -3,28 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from shader_assets.compilers.constants import value_of
-from shader_assets.compilers.members import Member, Members
 from shader_assets.layout.facts import DeclaredBits, DeclaredStruct, Semantic
+from shader_assets.source.declarations import Member, Members, glsl_globals
+from shader_assets.source.integers import value_of
 
 # A width starts with a digit or a bracket, or with a macro, which looks like an unusual semantic.
 _MAY_BE_A_WIDTH = re.compile(
-    rb"(?:\b(?!(?:float|half|min16float|struct|class|enum|cbuffer|case|return)\d*\b)\w++\s++|,\s*+)"
-    rb"[\w#]++\s*+:\s*+(?!(?i:sv_|(?:texcoord|blendindices|color)\d*\b)|register\b|packoffset\b)[\w(]"
+    r"(?:\b(?!(?:float|half|min16float|struct|class|enum|cbuffer|case|return)\d*\b)\w++\s++|,\s*+)"
+    r"[\w#]++\s*+:\s*+(?!(?i:sv_|(?:texcoord|blendindices|color)\d*\b)|register\b|packoffset\b)[\w(]"
 )
-_MAY_BE_LOCATED = re.compile(rb"\bvk(?:\s*::\s*|_)location\b")
-_REFERENCE = re.compile(r"layout\s*\(([^;{}]*\bbuffer_reference\b[^;{}]*?)\bbuffer\s+(\w+)\s*\{")
-_ALIGNMENT = re.compile(r"buffer_reference_align\s*=\s*(\d+)")
+_MAY_BE_LOCATED = re.compile(r"\bvk(?:\s*::\s*|_)location\b")
 _MESH_OUTPUTS = ("OutputVertices", "OutputPrimitives")
 _SIGNED = re.compile(r"int(\d+_t)?|min1[26]int")
 
 
-def may_have_bit_fields(text: bytes) -> bool:
-    return bool(_MAY_BE_A_WIDTH.search(text))
+def may_have_bit_fields(code: str) -> bool:
+    return bool(_MAY_BE_A_WIDTH.search(code))
 
 
-def may_have_locations(text: bytes) -> bool:
-    return bool(_MAY_BE_LOCATED.search(text))
+def may_have_locations(code: str) -> bool:
+    return bool(_MAY_BE_LOCATED.search(code))
 
 
 def bit_fields(found: Members, *, by_dxc: bool) -> dict[str, list[DeclaredStruct]]:
@@ -85,5 +83,10 @@ def semantic(text: str, is_located: bool) -> Semantic:
 
 def alignments(code: str) -> dict[str, int]:
     """`code` is preprocessed GLSL. Without a word on it, a buffer reference is aligned to 16 bytes."""
-    stated = {name: _ALIGNMENT.search(qualifiers) for qualifiers, name in _REFERENCE.findall(code)}
-    return {name: int(match[1]) if match else 16 for name, match in stated.items()}
+    return {
+        found.block: int(match[1])
+        if (match := re.search(r"buffer_reference_align = (\d+)", found.text))
+        else 16
+        for found in glsl_globals(code)
+        if found.block and "buffer_reference" in found.text.split()
+    }

@@ -11,18 +11,18 @@ from shader_assets.compilers.unit import Unit
 from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import Done, Work
 from shader_assets.errors import Diagnostic
-from shader_assets.project import marks
-from shader_assets.project.entry_points import Question, Seen
+from shader_assets.project.entry_points import Answer, Question, has_known_stage
 from shader_assets.project.variants import defined
-from shader_assets.source import text as sources
+from shader_assets.source.attributes import declares
+from shader_assets.source.directives import Source
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain.install import Program
 
 FindProgram = Callable[[str], Program | None]
 
 
-class FindEntryPoints(Job[Seen], frozen=True):
-    returns = Seen
+class FindEntryPoints(Job[Answer], frozen=True):
+    returns = Answer
     unit: Unit
     compiler: Compiler
     functions: tuple[str, ...]
@@ -30,11 +30,11 @@ class FindEntryPoints(Job[Seen], frozen=True):
     def files(self) -> Iterable[str]:
         return [self.unit.path]
 
-    def run(self, context: Context) -> Seen:
-        code = sources.live_code(self.compiler.load().whole_code(self.unit, context.read))
-        return Seen(
-            tuple(each for each in marks.find(code) if each.name and each.stage),
-            tuple(name for name in self.functions if marks.declares(code, name)),
+    def run(self, context: Context) -> Answer:
+        source = Source(self.compiler.load().whole_code(self.unit, context.read).decode(errors="replace"))
+        return Answer(
+            tuple(found for found in source.entry_attributes if found.function and has_known_stage(found)),
+            tuple(name for name in self.functions if declares(source.body, name)),
         )
 
 
@@ -58,7 +58,7 @@ def _jobs(question: Question, find_program: FindProgram) -> Iterator[FindEntryPo
             yield FindEntryPoints(unit, compiler, question.functions)
 
 
-def _answer(question: Question, done: Sequence[Done[Seen]]) -> list[Seen] | Diagnostic:
+def _answer(question: Question, done: Sequence[Done[Answer]]) -> list[Answer] | Diagnostic:
     for each in done:
         if each.value is None:
             error = next(found for found in each.diagnostics if found.level == "error")
@@ -68,7 +68,7 @@ def _answer(question: Question, done: Sequence[Done[Seen]]) -> list[Seen] | Diag
 
 async def ask(
     work: Work, questions: Sequence[Question], find_program: FindProgram
-) -> list[list[Seen] | Diagnostic]:
+) -> list[list[Answer] | Diagnostic]:
     """For each question, what its variants have, or the first error."""
     find_program = cache(find_program)
     groups = [list(_jobs(each, find_program)) for each in questions]

@@ -7,18 +7,17 @@ from msgspec import Struct
 
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import Diagnostic, ShaderError, printable
-from shader_assets.project.entry_points import EntryPoints, Search, Seen, stage_at
+from shader_assets.project.entry_points import Answer, EntryPoints, Finder, stage_at
 from shader_assets.project.model import Settings, Shader
-from shader_assets.project.texts import Texts
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source import lexer
+from shader_assets.source.directives import parse
+from shader_assets.source.includes import Walker
+from shader_assets.source.text import Read, clean
 from shader_assets.spirv.target import STAGES
 
 _STAGE_EXTENSIONS = {stage.extension: stage.name for stage in STAGES.values()}
 SOURCE_EXTENSIONS = frozenset([*_STAGE_EXTENSIONS, *LANGUAGES]) - {"spv"}
 """Files with any other extension are sources only where a glob names it."""
-
-_PRAGMA = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+shader_stage[ \t]*\([ \t]*(\w*)", re.MULTILINE)
 
 
 class Findings(Struct, frozen=True):
@@ -37,20 +36,20 @@ def language_by_name(path: str) -> str:
     return last if dot and last in LANGUAGES else "glsl"
 
 
-def classify(path: str, settings: Settings, read: Read, *, singled_out: bool = False) -> Shader | None:
-    """None if the file has no stage and no entry point. `singled_out`: `entries` is set for it alone.
+def classify(path: str, settings: Settings, read: Read) -> Shader | None:
+    """None if the file has no stage and no entry point. `has_own_entries`: `entries` is set for it alone.
 
     This goes by settings and by `[shader]` in the file and its parts. A build may find more entry points.
     """
-    return examine(path, settings, Texts(read), singled_out, only_stated=True).shader
+    return examine(path, settings, Walker(read), False, only_stated=True).shader
 
 
 def examine(
     path: str,
     settings: Settings,
-    texts: Texts,
-    singled_out: bool,
-    seen: Sequence[Seen] | None = None,
+    walker: Walker,
+    has_own_entries: bool,
+    answers: Sequence[Answer] | None = None,
     *,
     only_stated: bool = False,
 ) -> Findings:
@@ -65,16 +64,16 @@ def examine(
         problem = Diagnostic("the file's name holds a control character or is not UTF-8; rename it", shown)
         return Findings(Shader(shown, language, ((None, named_stage),), settings, problem))
     try:
-        if (data := texts.read(path)) is None:
+        if (data := walker.read(path)) is None:
             return Findings(None)
         if LANGUAGES[language].prebuilt:
             return Findings(Shader(path, language, ((None, None),), settings))
-        text = sources.clean(data, path)
+        text = clean(data, path)
         stage = settings.stage or _pragma_stage(text, path) or named_stage
         if (library := settings.compile.library) or not LANGUAGES[language].names_entries:
             return Findings(Shader(path, language, ((None, stage),), settings) if stage or library else None)
-        search = Search(path, language, stage, settings, texts, singled_out)
-        found = search.stated() if only_stated else search.entry_points(seen)
+        finder = Finder(path, language, stage, settings, walker, has_own_entries)
+        found = finder.stated() if only_stated else finder.entry_points(answers)
     except ShaderError as error:
         return Findings(Shader(path, language, ((None, named_stage),), settings, error.diagnostics[0]))
     shader = Shader(
@@ -84,12 +83,12 @@ def examine(
 
 
 def _pragma_stage(text: bytes, path: str) -> str | None:
-    matches = _PRAGMA.finditer(sources.live_code(text)) if b"shader_stage" in text else ()
     stage = None
-    for match in matches:
-        line = match.string.count(b"\n", 0, match.start(1)) + 1
-        earlier, stage = stage, stage_at(match[1].decode(), path, line)
+    for pragma in parse(text).having("pragma") if lexer.mentions(text, b"shader_stage") else ():
+        if not (match := re.match(r"shader_stage\s*\(\s*(\w*)", pragma.text)):
+            continue
+        earlier, stage = stage, stage_at(match[1], path, pragma.line)
         if earlier not in (None, stage):
             problem = f"pragmas name both {earlier} and {stage}; choose with the `stage` setting"
-            raise ShaderError(problem, path, line)
+            raise ShaderError(problem, path, pragma.line)
     return stage

@@ -1,4 +1,8 @@
-"""The entry points of an HLSL or Slang file: by its text, or where that may mislead, by its compiler."""
+"""Finds the entry points of an HLSL or Slang file, by its text and the text of its includes.
+
+Where a macro or another file may change them, the result holds a `Question` for the file's compiler, and is
+worked out again with the answers. docs/slang.md has the rules.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,263 +11,297 @@ from functools import cached_property
 from msgspec import Struct
 
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.project import marks
-from shader_assets.project.marks import Mark
 from shader_assets.project.model import Entries, Settings
-from shader_assets.project.texts import Text, Texts, marking
 from shader_assets.project.variants import UNDEFINED
-from shader_assets.source.text import Reference
+from shader_assets.source.attributes import Attribute, declares, macros_with_attributes
+from shader_assets.source.directives import Definitions, Source
+from shader_assets.source.includes import UNREADABLE, Search, Walker, macro_tables
+from shader_assets.source.macros import users_of
 from shader_assets.spirv.target import STAGES, stage_named
 
-_Macros = dict[bytes, list[bytes]]
-_PASTED = re.compile(rb"##\s*\w+\s*\(")
-_MACRO_BY_ITSELF = re.compile(rb"^([A-Z][A-Z\d_]+)[ \t]*(?:\(|$)", re.MULTILINE)
-_DEFINE_ARGUMENT = re.compile(r"^[-/]D\n?(\w+)=?(.*)", re.MULTILINE)
-_FILE_NAME = re.compile(rb'"([^"\n]+)"|<([^>\n]+)>')
+_PASTED_FUNCTION = r"##\s*\w+\s*\("
+_MACRO_BY_ITSELF = r"(?m)^([A-Z][A-Z\d_]+)[ \t]*(?:\(|$)"
+_DEFINE_ARGUMENT = r"(?m)^[-/]D\n?(\w+)=?(.*)"
 
 
 class Question(Struct, frozen=True):
-    """Asks for a file's marks, and which of `functions` it has."""
+    """A request to preprocess a file, to learn its entry points' attributes and which functions it has."""
 
     path: str
     language: str
     stage: str | None
     settings: Settings
     functions: tuple[str, ...]
+    """The names of the functions to look for."""
     is_likely: bool
     """Whether the text shows signs of an entry point."""
 
 
-class Seen(Struct, frozen=True):
-    """The answer for one variant."""
+class Answer(Struct, frozen=True):
+    """What one variant of a file has: its entry points' attributes, and the functions that were asked for."""
 
-    marks: tuple[Mark, ...]
+    attributes: tuple[Attribute, ...]
     functions: tuple[str, ...]
 
 
 class EntryPoints(Struct, frozen=True):
+    """A file's entry points, and what it takes to tell a shader from an include and to warn of omissions."""
+
     entries: Entries = ()
     conditional: tuple[str, ...] = ()
-    """Those that only some defines may have."""
+    """The entry points that only some variants may have."""
     question: Question | None = None
-    """If there is one, the entries are a guess."""
+    """If there is one, the entries are a guess until the compiler has answered."""
     unless_included: bool = False
-    """Whether it has no stage and no `[shader]` of its own, so that it may be a body to include."""
+    """Whether the file has no stage and no `[shader]` of its own, so that it may be a body to include."""
     included: frozenset[str] = frozenset()
-    """All that it may include, if any of that may hold an entry point."""
-    marked: tuple[str, ...] = ()
-    """The functions that its own text marks."""
+    """All the files that it may include, if any of them may hold an entry point."""
+    attributed: tuple[str, ...] = ()
+    """The functions in its own text that have an entry point's attribute."""
     is_final: bool = False
-    """Whether it leaves a marked function out only by a rule for this very file, or by a false `#if`."""
+    """Whether it leaves such a function out only by a rule for this very file, or by a false `#if`."""
     is_part: bool = False
+    """Whether it has Slang's `implementing`, and so is a part of another file's module."""
     inferred: tuple[str, ...] = ()
+    """The entry points that neither `[shader]` nor a setting asks for, such as one with `[numthreads]`."""
 
 
 def stage_at(name: str, path: str, line: int | None) -> str:
+    """Returns the stage that a source spells as `name`, or raises ShaderError for this file and line."""
     if stage := stage_named(name):
         return stage
     raise ShaderError(f"'{name}' is not a stage; the stages are {', '.join(STAGES)}", path, line)
 
 
-def _given_macros(settings: Settings) -> _Macros:
-    variants, arguments = settings.all_variants, settings.compile.compiler_args
+def has_known_stage(attribute: Attribute) -> bool:
+    """Returns whether an attribute's stage can be read as it stands, and is not, say, a macro's name."""
+    return bool(stage_named(attribute.stage) if attribute.unquoted else attribute.stage)
+
+
+def include_search(path: str, language: str, folders: Iterable[str]) -> Search:
+    """Returns how a shader's includes are looked for. Only Slang ignores the outer includers' folders."""
+    return Search((path,), tuple(folders), outward=language != "slang")
+
+
+def given_macros(settings: Settings) -> Definitions:
+    """Returns every value that `defines`, a variant or a `-D` in `compiler_args` gives to each macro."""
+    all_variants, arguments = settings.all_variants, settings.compile.compiler_args
     pairs = [
         *settings.compile.defines,
-        *((name, value) for each in variants for name, values in each.axes for value in values),
-        *(pair for each in variants for named in each.named for pair in named.defines),
-        *_DEFINE_ARGUMENT.findall("\n".join(arguments.dxc + arguments.slang)),
+        *((name, value) for variants in all_variants for name, values in variants.axes for value in values),
+        *(pair for variants in all_variants for named in variants.named for pair in named.defines),
+        *re.findall(_DEFINE_ARGUMENT, "\n".join(arguments.dxc + arguments.slang)),
     ]
-    macros: _Macros = {}
+    macros: Definitions = {}
     for name, value in dict.fromkeys(pairs):
         if value != UNDEFINED:
-            macros.setdefault(name.encode(), []).append(f" {value}".encode())
+            macros.setdefault(name, []).append(f" {value}")
     return macros
 
 
-class Search:
+class Finder:
+    """Works out the entry points of one HLSL or Slang file under one set of settings.
+
+    `stage` is the file's own, by its name, a pragma or a setting. `has_own_entries` says that `entries` is
+    set by a rule for this very file, and not for many.
+    """
+
     def __init__(
-        self, path: str, language: str, stage: str | None, settings: Settings, texts: Texts, singled_out: bool
+        self,
+        path: str,
+        language: str,
+        stage: str | None,
+        settings: Settings,
+        walker: Walker,
+        has_own_entries: bool,
     ) -> None:
-        self._language, self._stage, self._settings = language, stage, settings
-        self._own, self._singled_out = texts.text(path), singled_out
-        self._given = _given_macros(settings)
-        self._has_built_name = False
-        """Whether a macro builds the name of an include."""
-        self._texts, self._lacks_an_include = texts.taken_in(self._own, settings.compile.include)
-        names: list[Reference] = []
-        while any(each.macro_includes for each in self._texts):
-            if names == (names := list(self._names_in_macros())):
-                break
-            self._texts, _ = texts.taken_in(self._own, settings.compile.include, names)
-        self._macros = list(filter(None, [self._given, *(each.macros for each in self._texts)]))
-        self._clear = [each for each in self._own.marks if self._is_clear(each)]
-        self._stated = [each for each in self._clear if each.stated]
+        self._path, self._language, self._stage, self._settings = path, language, stage, settings
+        self._own, self._has_own_entries = walker.source(path), has_own_entries
+        self._given = given_macros(settings)
+        search = include_search(path, language, settings.compile.include)
+        # Planning does this for every shader on every edit, so each header is visited once.
+        self._possible = walker.may_include(search, ("include", "__include"), self._given, visits=1)
+        self._sources = list(self._possible.sources.values())
+        """The file itself, and then all that it may include."""
+        self._lacks_an_include = UNREADABLE in self._sources or any(
+            directive.word == "include" for directive in self._possible.missing
+        )
+        self._macros = macro_tables(self._possible.sources, self._given)
+        self._clear = list(filter(self._is_clear, self._own.entry_attributes))
+        self._stated = [attribute for attribute in self._clear if attribute.stated]
         """The file's own `[shader]` attributes that need no preprocessor."""
 
-    def _names_in_macros(self) -> Iterator[Reference]:
-        tables = [self._given, *(each.macros for each in self._texts)]
-        for macro in (macros := sorted({name for each in self._texts for name in each.macro_includes})):
-            for text in (text.strip() for table in tables for text in table.get(macro, ())):
-                if name := _FILE_NAME.fullmatch(text):
-                    yield Reference((name[1] or name[2]).decode(errors="replace"), 0, bool(name[1]))
-                elif not re.fullmatch(rb"\w*", text):
-                    self._has_built_name = True
-                elif text not in macros:
-                    macros.append(text)
-
-    def _is_clear(self, mark: Mark) -> bool:
-        if mark.unclear or not (mark.name and mark.stage):
+    def _is_clear(self, attribute: Attribute) -> bool:
+        """Returns whether an attribute's function and stage can be told without the preprocessor."""
+        if attribute.unclear or not (attribute.function and has_known_stage(attribute)):
             return False
-        return not (self._macros and any(word in table for table in self._macros for word in mark.words))
+        return not any(word in table for table in self._macros for word in attribute.words)
 
-    def _reaches_the_code(self, words: Iterable[bytes]) -> bool:
-        """Whether any of them stands outside a directive, or a macro that does may give it."""
-        for word in (found := list(words)):
-            if any(word in each.words for each in self._texts if word in each.code):
-                return True
-            found += {
-                name
-                for table in self._macros
-                for name, texts in table.items()
-                if any(word in text and re.search(rb"\b%b\b" % re.escape(word), text) for text in texts)
-            }.difference(found)
-        return False
+    def _is_in_code(self, words: Iterable[str]) -> bool:
+        """Returns whether any of `words` stands outside directives, or a macro that does may expand to it."""
+        users = users_of(words, self._macros)
+        return any(word in source.body and word in source.words for word in users for source in self._sources)
 
     @cached_property
-    def _named(self) -> list[str]:
-        """Those of `entries` that count as the file's own. The setting may stand over a whole set."""
+    def _own_entries(self) -> list[str]:
+        """The functions of `entries` that count as the file's own. The setting may stand over a whole set."""
         wanted = [name for name, _ in self._settings.entries]
-        present = [name for name in wanted if re.search(rf"\b{name}\s*\(".encode(), self._own.code)]
-        return wanted if self._singled_out or (self._stage and not present) else present
+        present = [name for name in wanted if re.search(rf"\b{name}\s*\(", self._own.code)]
+        return wanted if self._has_own_entries or (self._stage and not present) else present
 
-    def _by_text(self, texts: Sequence[Text], *, only_stated: bool = False) -> Seen:
-        found = [each for text in texts for each in text.marks if each.stated or not only_stated]
-        wanted = [name for name, _ in self._settings.entries if name not in self._named]
-        return Seen(
-            tuple(each for each in found if each.name and stage_named(each.stage)),
-            tuple(name for name in wanted if any(marks.declares(text.code, name) for text in texts)),
+    @property
+    def _other_entries(self) -> tuple[str, ...]:
+        """The remaining functions of `entries`, which an include or a macro may give the file."""
+        return tuple(name for name, _ in self._settings.entries if name not in self._own_entries)
+
+    def _guess(self, sources: Sequence[Source], *, only_stated: bool = False) -> Answer:
+        """Returns the answer that the text of `sources` suggests. `only_stated` counts only `[shader]`."""
+        found = [a for source in sources for a in source.entry_attributes if a.stated or not only_stated]
+        return Answer(
+            tuple(attribute for attribute in found if attribute.function and stage_named(attribute.stage)),
+            tuple(name for name in self._other_entries if any(declares(s.code, name) for s in sources)),
         )
 
     def stated(self) -> EntryPoints:
+        """Returns the entry points by the settings, and by `[shader]` in the file and its parts alone."""
         if self._own.is_part:
             return EntryPoints(is_part=True)
-        seen = self._by_text([self._own, *(each for each in self._texts if each.is_part)], only_stated=True)
-        return EntryPoints(*self._entries([seen]))
+        parts = [source for source in self._sources if source.is_part]
+        return EntryPoints(*self._entries([self._guess([self._own, *parts], only_stated=True)]))
 
-    def entry_points(self, answer: Sequence[Seen] | None) -> EntryPoints:
-        own = self._own
-        marked = tuple(dict.fromkeys(each.name for each in self._clear))
+    def entry_points(self, answers: Sequence[Answer] | None) -> EntryPoints:
+        """Returns the entry points by the compiler's `answers`, one for each variant, or else by the text."""
+        own, wanted = self._own, self._settings.entries
+        attributed = tuple(dict.fromkeys(attribute.function for attribute in self._clear))
         if own.is_part:
-            return EntryPoints(marked=marked, is_part=True)
-        question = None if answer else self._question()
-        entries, conditional = self._entries(seen := answer or [self._by_text(self._texts)])
-        asked_for = {
-            *self._stages(seen, True),
-            *dict(self._settings.entries),
-            "main" if self._stage else None,
-        }
-        is_shader = self._stage or (
-            self._named if self._settings.entries else any(m.stated for m in own.marks)
-        )
-        others = self._texts[1:]
+            return EntryPoints(attributed=attributed, is_part=True)
+        question = None if answers else self._question()
+        entries, conditional = self._entries(known := answers or [self._guess(self._sources)])
+        stated = (a.function for answer in known for a in (*self._stated, *answer.attributes) if a.stated)
+        asked_for = {*stated, *dict(wanted), "main" if self._stage else None}
+        has_own = self._own_entries if wanted else any(attribute.stated for attribute in own.entry_attributes)
         others_matter = (
-            question or self._settings.entries or self._lacks_an_include or any(each.marks for each in others)
+            question
+            or wanted
+            or self._lacks_an_include
+            or any(source.entry_attributes for source in self._sources[1:])
         )
         return EntryPoints(
             entries,
             conditional,
             question,
-            unless_included=bool((entries or question) and not is_shader),
-            included=frozenset(each.path for each in others if others_matter),
-            marked=marked,
+            unless_included=bool((entries or question) and not (self._stage or has_own)),
+            included=frozenset(self._possible.sources.keys() - {self._path} if others_matter else ()),
+            attributed=attributed,
             inferred=tuple(name for name, _ in entries if name and name not in asked_for),
-            is_final=self._singled_out or bool(answer and not self._settings.entries),
+            is_final=self._has_own_entries or bool(answers and not wanted),
         )
 
     def _question(self) -> Question | None:
+        """Returns what to ask the compiler, or None if the text alone settles the entry points."""
         if self._settings.entries:
-            functions = tuple(name for name, _ in self._settings.entries if name not in self._named)
-            is_likely = self._reaches_the_code(name.encode() for name in functions)
+            functions, is_likely = self._other_entries, self._is_in_code(self._other_entries)
         else:
-            functions, is_likely = ("main",), self._has_hidden_marks()
-        is_possible = self._has_built_name or self._has_built_function() or self._has_unknown_macro()
+            functions, is_likely = ("main",), self._has_hidden_attributes()
+        is_possible = (
+            self._possible.has_built_name or self._has_pasted_function() or self._has_unknown_macro()
+        )
         if not (is_likely or (functions and is_possible)):
             return None
-        return Question(self._own.path, self._language, self._stage, self._settings, functions, is_likely)
+        return Question(self._path, self._language, self._stage, self._settings, functions, is_likely)
 
-    def _has_built_function(self) -> bool:
-        """Whether a macro pastes a function's name together, which may be one of `entries`."""
-        tables = [each.macros for each in self._texts if self._settings.entries and b"##" in each.code]
-        return self._reaches_the_code(
-            name for table in tables for name, texts in table.items() if any(map(_PASTED.search, texts))
+    def _has_pasted_function(self) -> bool:
+        """Returns whether a macro pastes a function's name together, which may be one of `entries`."""
+        tables = [source.macros for source in self._sources if self._settings.entries and "##" in source.code]
+        return self._is_in_code(
+            name
+            for table in tables
+            for name, texts in table.items()
+            if any(re.search(_PASTED_FUNCTION, text) for text in texts)
         )
 
     def _has_unknown_macro(self) -> bool:
-        """Whether all that makes it a shader may come from an include that cannot be found."""
-        if not self._lacks_an_include or self._stage or self._own.marks or self._named:
+        """Returns whether all that makes the file a shader may come from an include that cannot be found."""
+        if not self._lacks_an_include or self._stage or self._own.entry_attributes or self._own_entries:
             return False
-        names = _MACRO_BY_ITSELF.findall(marks.without_directives(self._own.code))
+        names = re.findall(_MACRO_BY_ITSELF, self._own.body)
         return any(all(name not in table for table in self._macros) for name in names)
 
-    def _has_hidden_marks(self) -> bool:
-        names = {each.name for each in self._stated}
-        for text in self._texts:
-            for mark in text.marks:
-                is_default = mark.name == "main" and self._stage and not (mark.stated or names)
-                is_plain = text is self._own and (mark.stated or not mark.conditional)
-                if not ((is_default or is_plain or mark.name in names) and self._is_clear(mark)):
+    def _has_hidden_attributes(self) -> bool:
+        """Returns whether an include, an `#if` or a macro may give the file an entry point or change one."""
+        names = {attribute.function for attribute in self._stated}
+        for source in self._sources:
+            for attribute in source.entry_attributes:
+                is_default = attribute.function == "main" and self._stage and not (attribute.stated or names)
+                is_plain = source is self._own and (attribute.stated or not attribute.conditional)
+                if not (
+                    (is_default or is_plain or attribute.function in names) and self._is_clear(attribute)
+                ):
                     return True
-        return self._reaches_the_code(marking(self._given).union(*(t.marking_macros for t in self._texts)))
+        in_files = (source.attribute_macros for source in self._sources)
+        return self._is_in_code(macros_with_attributes(self._given).union(*in_files))
 
-    def _stages(self, seen: Sequence[Seen], stated: bool) -> dict[str, str | None]:
+    def _stages(self, answers: Sequence[Answer], stated: bool) -> dict[str, str | None]:
+        """Returns each function's stage by `[shader]` if `stated`, and otherwise by the other attributes.
+
+        Where branches of `#if` disagree, the stage is None: the compiler reads it in the one that is taken.
+        """
         stages: dict[str, str | None] = {}
         own = self._stated if stated else []
-        for mark in [*own, *(mark for each in seen for mark in each.marks if mark.stated == stated)]:
-            stage = stage_at(mark.stage, self._own.path, mark.line if mark in own else None)
-            # Where branches of `#if` disagree, the compiler reads the stage from the one that is taken.
-            stages[mark.name] = stage if stages.get(mark.name, stage) == stage else None
+        others = (a for answer in answers for a in answer.attributes if a.stated == stated and a not in own)
+        for attribute in (*own, *others):
+            stage = stage_at(attribute.stage, self._path, attribute.line if attribute in own else None)
+            stages[attribute.function] = stage if stages.get(attribute.function, stage) == stage else None
         return stages
 
-    def _entries(self, seen: Sequence[Seen]) -> tuple[Entries, tuple[str, ...]]:
-        stage, stated, implied = self._stage, self._stages(seen, True), self._stages(seen, False)
+    def _entries(self, answers: Sequence[Answer]) -> tuple[Entries, tuple[str, ...]]:
+        """Returns the entry points with their stages, and the names of those that some variant may lack."""
+        stage, stated, implied = self._stage, self._stages(answers, True), self._stages(answers, False)
         if self._settings.entries:
-            names = {*self._named, *(name for each in seen for name in each.functions)}
+            names = {*self._own_entries, *(name for answer in answers for name in answer.functions)}
             entries = [
                 (name, given or stated.get(name) or stage or implied.get(name))
                 for name, given in self._settings.entries
                 if name in names
             ]
-            sure = {name for name in names if all(name in each.functions for each in seen)}
-            return tuple(entries), tuple(sorted(names - sure - set(self._named)))
+            sure = {name for name in names if all(name in answer.functions for answer in answers)}
+            return tuple(entries), tuple(sorted(names - sure - set(self._own_entries)))
         found = dict(stated)
         # A generic function needs `-specialize`, so it takes `[shader]` or `entries` to ask for it.
-        generic = {mark.name for each in seen for mark in each.marks if mark.generic}
+        generic = {a.function for answer in answers for a in answer.attributes if a.generic}
         for name, own in implied.items():
             if name not in generic:
                 # `[numthreads]` fits a task shader too.
                 fits = stage and (name == "main" or (own, stage) == ("compute", "task"))
                 found.setdefault(name, stage if fits else own)
-        sure = set.intersection(*({m.name for m in each.marks if not m.conditional} for each in seen))
-        if stage and "main" not in stated and (not found or self._has_main(seen)):
+        sure = set.intersection(
+            *({a.function for a in answer.attributes if not a.conditional} for answer in answers)
+        )
+        if stage and "main" not in stated and (not found or self._has_main(answers)):
             found["main"] = stage
             sure.update(["main"] if len(found) == 1 else [])
         return tuple(found.items()), tuple(name for name in found if name not in sure)
 
-    def _has_main(self, seen: Sequence[Seen]) -> bool:
-        """Beside functions with `[shader]`, a `main` that one of them calls is no entry point."""
+    def _has_main(self, answers: Sequence[Answer]) -> bool:
+        """Returns whether the file has a `main` that is an entry point beside its others.
+
+        Beside functions with `[shader]`, a `main` that one of them calls is none.
+        """
         if self._stated:
-            code = self._own.code
-            return len(re.findall(rb"\bmain\b", code)) == 1 and marks.declares(code, "main")
-        return any("main" in each.functions for each in seen) or self._reaches_the_code([b"main"])
+            return len(re.findall(r"\bmain\b", self._own.code)) == 1 and declares(self._own.code, "main")
+        return any("main" in answer.functions for answer in answers) or self._is_in_code(["main"])
 
 
 def left_out(files: Sequence[tuple[str, EntryPoints, bool]]) -> Iterator[Diagnostic]:
-    """Warns of marked functions that get no module. Each file comes with whether it counts by itself."""
-    missing = {path: dict.fromkeys(found.marked) for path, found, _ in files if found.marked}
+    """Yields a warning for each file with functions that have an entry point's attribute and get no module.
+
+    `files` has each file's path, its entry points, and whether it counts by itself and not as an include.
+    """
+    missing = {path: dict.fromkeys(found.attributed) for path, found, _ in files if found.attributed}
     for path, found, counts in files:
-        for each in missing.keys() & {path, *found.included} if counts else ():
-            for name in list(missing[each]) if found.is_final else dict(found.entries):
-                missing[each].pop(name or "", None)
+        for covered in missing.keys() & {path, *found.included} if counts else ():
+            for name in list(missing[covered]) if found.is_final else dict(found.entries):
+                missing[covered].pop(name or "", None)
     orphans = {path for path, found, _ in files if found.is_part}
     orphans -= {path for _, found, counts in files if counts for path in found.included}
     for path, names in missing.items():

@@ -15,8 +15,8 @@ from shader_assets.project.entry_points import left_out
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import CONFIG, Project, Settings, Shader
 from shader_assets.project.node import Node
-from shader_assets.project.texts import Texts
 from shader_assets.project.walk import MARKS_OF_OTHER_TOOLS
+from shader_assets.source.includes import Walker
 from shader_assets.toolchain import install
 from shader_assets.tracking.recorder import FILE, FOLDER
 
@@ -27,21 +27,21 @@ Perform = Callable[[Callable[["Work"], Coroutine[Any, Any, None]]], None]
 """Runs a coroutine that awaits jobs."""
 
 
-class _Source(Struct):
+class _Classified(Struct):
     """A file under some settings."""
 
     path: str
     settings: Settings
-    singled_out: bool
+    has_own_entries: bool
     by_text: Findings
     found: Findings
-    is_shown: bool
+    counts: bool
     """False while it is taken for an include."""
     was_asked: bool = False
 
     @property
     def shader(self) -> Shader | None:
-        return self.found.shader if self.is_shown else None
+        return self.found.shader if self.counts else None
 
 
 class ProjectReader:
@@ -53,10 +53,10 @@ class ProjectReader:
         """All that can make a source of a file with any extension."""
         self._files, self._config = files, config
         self._settings_files: set[str] = set()
-        self._sources: dict[str, list[_Source]] = {}
+        self._sources: dict[str, list[_Classified]] = {}
         self._not_files: set[str] = set()
         self._warnings: list[Diagnostic] = []
-        self._texts = Texts(files.read)
+        self._walker = Walker(files.read)
         self._read_by_compilers: set[str] = set()
 
     def read_settings(self, path: str) -> bytes | None:
@@ -80,13 +80,13 @@ class ProjectReader:
         except ShaderError as error:
             raise ConfigError(error.diagnostics) from None
 
-    def classify(self, path: str, settings: Settings, singled_out: bool) -> Shader | None:
+    def classify(self, path: str, settings: Settings, has_own_entries: bool) -> Shader | None:
         for each in (known := self._sources.setdefault(path, [])):
-            if (each.settings, each.singled_out) == (settings, singled_out):
+            if (each.settings, each.has_own_entries) == (settings, has_own_entries):
                 return each.shader
-        found = discovery.examine(path, settings, self._texts, singled_out)
-        is_shown = not (found.entry_points and found.entry_points.unless_included)
-        known.append(_Source(path, settings, singled_out, found, found, is_shown))
+        found = discovery.examine(path, settings, self._walker, has_own_entries)
+        counts = not (found.entry_points and found.entry_points.unless_included)
+        known.append(_Classified(path, settings, has_own_entries, found, found, counts))
         if not found.shader and self._files.digest(path) is None:
             self._not_files.add(path)
         return known[-1].shader
@@ -111,7 +111,7 @@ class ProjectReader:
                     raise ConfigError(errors)
                 return structs.replace(project, warnings=warnings)
 
-    def _all(self) -> Iterator[_Source]:
+    def _all(self) -> Iterator[_Classified]:
         return (each for known in self._sources.values() for each in known)
 
     def _learn(self, perform: Perform) -> bool:
@@ -120,14 +120,14 @@ class ProjectReader:
         before = [each.shader for each, _ in searched]
         included = {path for _, found in searched for path in found.included}
         for each, found in searched:
-            each.is_shown = not (found.unless_included and each.path in included)
+            each.counts = not (found.unless_included and each.path in included)
         if unsure := [
-            each for each, found in searched if found.question and each.is_shown and not each.was_asked
+            each for each, found in searched if found.question and each.counts and not each.was_asked
         ]:
             perform(partial(self._ask, unsure))
         return before != [each.shader for each, _ in searched]
 
-    async def _ask(self, unsure: list[_Source], work: "Work") -> None:
+    async def _ask(self, unsure: list[_Classified], work: "Work") -> None:
         from shader_assets.project.ask_compiler import ask
 
         questions = [
@@ -139,7 +139,7 @@ class ProjectReader:
             each.was_asked = True
             if not isinstance(answer, Diagnostic):
                 each.found = discovery.examine(
-                    each.path, each.settings, self._texts, each.singled_out, answer
+                    each.path, each.settings, self._walker, each.has_own_entries, answer
                 )
             elif each.found.shader or question.is_likely:
                 # Under the names that its text suggests, so that pipelines and assets stay as they are.
@@ -160,7 +160,7 @@ class ProjectReader:
     def _left_out(self, project: Project) -> Iterator[Diagnostic]:
         searched = [(each, found) for each in self._all() if (found := each.found.entry_points)]
         skipped = tuple(f"{place.as_posix()}/" for place in project.skipped)
-        for warning in left_out([(each.path, found, each.is_shown) for each, found in searched]):
+        for warning in left_out([(each.path, found, each.counts) for each, found in searched]):
             if not f"{self.root.as_posix()}/{warning.path}".startswith(skipped):
                 yield warning
         named = {name for each, _ in searched for name, _ in each.settings.entries}
@@ -180,9 +180,9 @@ class ProjectReader:
             return True
         if path in self._sources and (path in self._not_files) != (self._files.digest(path) is None):
             return True
-        readers = self._texts.forget(path)
+        readers = self._walker.forget(path)
         return any(
-            discovery.examine(each.path, each.settings, self._texts, each.singled_out) != each.by_text
+            discovery.examine(each.path, each.settings, self._walker, each.has_own_entries) != each.by_text
             for reader in {path, *readers}
             for each in self._sources.get(reader, ())
         )

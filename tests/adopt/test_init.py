@@ -9,6 +9,7 @@ from shader_assets.adopt.patterns import cover
 from shader_assets.cli.workspace_file import text as workspace_text
 from shader_assets.project import schema
 from shader_assets.project.globs import Glob
+from shader_assets.source.directives import Source
 from tests.adopt.adopting import adopt, hide_this_machines_dxc, modules, settings
 from tests.support import stand_ins
 from tests.support.projects import compute, fragment
@@ -250,7 +251,7 @@ def test_glsl_stages_come_from_code_and_names(name, code, stage):
     ],
 )
 def test_hlsl_entry_points_come_from_attributes_and_semantics(code, entries):
-    assert dict(clues.hlsl_entries(code, code, None)) == entries
+    assert dict(clues.hlsl_entries(Source(code), code, None)) == entries
 
 
 def test_globs_match_exactly_the_chosen_files():

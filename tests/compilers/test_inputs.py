@@ -3,10 +3,10 @@
 import pytest
 
 from shader_assets.compilers import programs
-from shader_assets.compilers.conditions import UNSURE, holds
-from shader_assets.compilers.inputs import Inputs, Search
+from shader_assets.compilers.inputs import Inputs
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.source.includes import Search
 
 
 class Reader:
@@ -24,30 +24,6 @@ def gathered(files, folders=(), macros=None):
     inputs = Inputs(Search((next(iter(files)),), folders, macros or {}, outward=True), read)
     inputs.gather()
     return inputs, read.seen
-
-
-@pytest.mark.parametrize(
-    ("condition", "value"),
-    [
-        ("TWO == 2 && !defined(NONE) && defined TWO", True),
-        ("NONE || GONE", False),
-        ("SUM * 2 == 4", True),
-        ("1 & 2 == 2", True),
-        ("(1 << 3 | 0x1u) - 4 - 4 != 1", False),
-        ("-TWO < 0", True),
-        ("MAYBE", None),
-        ("defined(__SHADER_TARGET_STAGE)", None),
-        ("LOOP", None),
-        ("CALL(1)", None),
-        ("010 == 8", None),
-        ("1 ? 0 : 1", None),
-        ("(1", None),
-        ("", None),
-    ],
-)
-def test_a_condition_is_true_false_or_left_to_the_compiler(condition, value):
-    macros = {"TWO": "2", "SUM": "TWO + 1", "GONE": None, "MAYBE": UNSURE, "LOOP": "LOOP"}
-    assert holds(condition, macros) is value
 
 
 @pytest.mark.parametrize(("level", "taken"), [("0", "low.h"), ("1", "mid.h"), ("2", "high.h")])

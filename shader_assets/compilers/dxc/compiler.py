@@ -10,17 +10,15 @@ from msgspec import structs
 from shader_assets.compilers import programs, source_facts
 from shader_assets.compilers.dxc import modules, program
 from shader_assets.compilers.languages import DXC_MISSING_ENTRY
-from shader_assets.compilers.members import Members, members
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source.declarations import Members, members
+from shader_assets.source.directives import parse
+from shader_assets.source.text import Read, clean
 from shader_assets.spirv.target import TARGETS
 
 _STAGE_VARIABLE = re.compile(rb"(in|out)\.var\.(\w+)\0")
-_DIRECTIVE = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
-_SHAPES_THE_CODE = re.compile(rb"#\s*(?:if|define|include)")
 _KEEP_DECLARED = ("-fspv-preserve-bindings", "-fspv-preserve-interface")
 # With these DXC may keep some of what is unused, or writes its command line into the module.
 _NEEDS_OWN_RUN = re.compile(r"[-/](O[d0]|Oconfig=.*|fcgl|Zi|fspv-debug=.*|fspv-preserve-.*)")
@@ -82,14 +80,16 @@ def _members(
     unit: Unit, words: list[str], read: Read, files: Iterable[bytes], has_variables: bool
 ) -> Members:
     """Preprocessing takes a process, so it is done only where it may matter."""
-    code = b"\n".join(sources.live_code(sources.clean(text, unit.path)) for text in files)
+    sources = [parse(clean(text, unit.path)) for text in files]
+    code = "\n".join(source.code for source in sources)
     if not (
         source_facts.may_have_bit_fields(code) or (has_variables and source_facts.may_have_locations(code))
     ):
         return Members()
-    if _SHAPES_THE_CODE.search(code) or unit.options.defines or unit.options.compiler_args.dxc:
-        code = program.preprocess(unit, words, read)[0] or b""
-    return members(_DIRECTIVE.sub(b"", code).decode(errors="replace"))
+    has_directives = any(source.having("if", "define", "include") for source in sources)
+    if has_directives or unit.options.defines or unit.options.compiler_args.dxc:
+        code = (program.preprocess(unit, words, read)[0] or b"").decode(errors="replace")
+    return members(code)
 
 
 def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from shader_assets.compilers import programs
-from shader_assets.compilers.inputs import Inputs, Search
+from shader_assets.compilers.dxc.outline import outline
+from shader_assets.compilers.inputs import Inputs
 from shader_assets.compilers.languages import DXC_MISSING_ENTRY
-from shader_assets.compilers.outline import outline
 from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.source.includes import Search
 from shader_assets.source.text import Read
 from shader_assets.spirv.target import STAGES
 

@@ -1,65 +1,28 @@
 """Finds what `auto_bind` numbers, which a module does not tell from what its source numbers."""
 
 import re
-from collections.abc import Iterator
 
 from shader_assets.errors import Diagnostic
 from shader_assets.layout.facts import SourceFacts
+from shader_assets.source.declarations import glsl_globals
 
-_TOKEN = re.compile(r'^[ \t]*#.*|"[^"\n]*"|\w+|\S', re.MULTILINE)
 _KINDS = {"in": "input", "out": "output", "uniform": "resource", "buffer": "resource"}
-_OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
-
-
-def _statements(tokens: list[str]) -> Iterator[list[str]]:
-    """Those that end with `;` outside all brackets. Functions are left out."""
-    start, depth, is_function = 0, 0, False
-    for index, token in enumerate(tokens):
-        if token == "{" and not depth:
-            is_function = tokens[index - 1] in (")", "]")
-        depth += (token in _OPENING) - (token in _CLOSING)
-        if not depth and (token == ";" or (token == "}" and is_function)):
-            if token == ";":
-                yield tokens[start : index + 1]
-            start, is_function = index + 1, False
-
-
-def _outermost(tokens: list[str]) -> list[str]:
-    """Each pair of brackets, with what it holds, becomes the opening one."""
-    kept, depth = [], 0
-    for token in tokens:
-        if not depth:
-            kept.append(token)
-        depth += (token in _OPENING) - (token in _CLOSING)
-    return kept
-
-
-def _declared(statement: list[str]) -> list[str]:
-    words = [token for token in _outermost(statement) if token != "["]
-    return [
-        words[i - 1] for i, token in enumerate(words) if token in (",", ";") and words[i - 1].isidentifier()
-    ]
 
 
 def assigned(code: str) -> dict[str, str]:
     """For `SourceFacts`, from preprocessed code."""
     found: dict[str, str] = {}
-    for statement in _statements([each for each in _TOKEN.findall(code) if "#" not in each]):
-        outer = _outermost(statement)
-        kind = next((_KINDS[token] for token in outer if token in _KINDS), None)
+    for declared in glsl_globals(code):
+        kind = next((_KINDS[word] for word in declared.words if word in _KINDS), None)
         stated = r"\bbinding =|\bpush_constant\b" if kind == "resource" else r"\blocation ="
-        if kind is None or re.search(stated, " ".join(statement), re.IGNORECASE):
+        if kind is None or re.search(stated, declared.text, re.IGNORECASE):
             continue
-        names = {name: name for name in _declared(statement) if name not in _KINDS}
-        if "{" in outer and "struct" not in outer:
-            block = outer[outer.index("{") - 1]
-            if kind == "resource":
-                names = {block: block}
-            elif names:
-                names = dict.fromkeys(names, block)
-            else:
-                members = _statements(statement[statement.index("{") + 1 : -2])
-                names = {name: f"{block}.{name}" for member in members for name in _declared(member)}
+        block = declared.block
+        names = {name: block or name for name in declared.variables if name not in _KINDS}
+        if block and kind == "resource":
+            names = {block: block}
+        elif block and not names:
+            names = {name: f"{block}.{name}" for name in declared.members}
         found |= {f"{kind} {name}": linked for name, linked in names.items()}
     return found
 

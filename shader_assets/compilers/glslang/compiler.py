@@ -17,8 +17,9 @@ from shader_assets.compilers.source_facts import alignments
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source import lexer
+from shader_assets.source.directives import parse
+from shader_assets.source.text import Read, clean
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
@@ -26,11 +27,10 @@ _ALLOW_INCLUDES = b"#extension GL_GOOGLE_include_directive : enable\n"
 _NEEDS_SOURCE = re.compile(r"-[gDRd]|--glsl-version|.*\.conf$")
 """The program's arguments for debug information, and those that define macros or name a file."""
 _ASSIGNS = re.compile(r"--am[bl]$|--auto-map-")
-_NAMES_A_FILE = re.compile(rb'#[ \t]*(?:include|line\b.*")')
 _LACKS_EXTENSION = re.compile(rb"(?:#include|filename-based #line)' : required extension")
 _FIRST_ERROR = re.compile(r"^ERROR: (?:\d+:\d+: )?(.*)", re.MULTILINE)
 _GENERATED = "generated.glsl"
-_ASKS_FOR_INCLUDES = re.compile(rb"extension\s+GL_(GOOGLE_include_directive|ARB_shading_language_include)")
+_INCLUDE_EXTENSIONS = ("GL_GOOGLE_include_directive", "GL_ARB_shading_language_include")
 
 
 def _stage(unit: Unit) -> str:
@@ -52,18 +52,33 @@ def _version_in(words: Sequence[str]) -> int | None:
     return int(given[-1]) if given and given[-1].isdecimal() else None
 
 
+def _names_files(text: bytes) -> bool:
+    """Returns whether cleaned GLSL has an `#include`, or a `#line` with a file's name."""
+    found = parse(text).having("include", "line") if b'"' in text or lexer.mentions(text, b"include") else ()
+    return any(directive.word == "include" or '"' in directive.text for directive in found)
+
+
+def needs_include_extension(text: bytes) -> bool:
+    """Returns whether cleaned GLSL has an `#include`, and not the `#extension` that glslang wants for it."""
+    if not (lexer.mentions(text, b"include") and parse(text).includes):
+        return False
+    return not any(
+        extension.text.startswith(_INCLUDE_EXTENSIONS) for extension in parse(text).having("extension")
+    )
+
+
 class _Source:
     def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
         self._words = unit.options.compiler_args.glslang
         refuse_redefinitions(unit, self._words)
-        self.unit, self.text, self._read = unit, sources.clean(text, unit.path), read
+        self.unit, self.text, self._read = unit, clean(text, unit.path), read
         self.includes = Includes(unit, self.text, read)
         self.defines = "".join(f"#define {name} {value}\n" for name, value in unit.options.defines).encode()
         self.defines += _macros_in(self._words)
-        has_includes = bool(sources.references(self.text))
-        self.names_files = has_includes or bool(_NAMES_A_FILE.search(self.text))
-        asks = has_includes and _ASKS_FOR_INCLUDES.search(sources.live_code(self.text))
-        self.extension = _ALLOW_INCLUDES if has_includes and not asks else b""
+        self.names_files = _names_files(self.text)
+        """Whether it has an `#include`, or a `#line` with a file's name."""
+        self.extension = _ALLOW_INCLUDES if needs_include_extension(self.text) else b""
+        """The `#extension` line that the preamble adds, if any."""
         self._preprocessed: tuple[bytes, list[Diagnostic]] | None = None
 
     def preprocess(self) -> tuple[bytes, list[Diagnostic]]:
@@ -103,7 +118,7 @@ class _Source:
                     f"`compiler_args` names {path}, which is not a path from the project to a file"
                 )
             # The program takes a limit that its file leaves out for 0.
-            files[path] = glslang_program.usual_limits() + sources.clean(limits, path)
+            files[path] = glslang_program.usual_limits() + clean(limits, path)
         return files
 
 

@@ -11,8 +11,9 @@ from shader_assets import limits
 from shader_assets.compilers.glslang.pragma_once import Guards
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, Level, ShaderError
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source.directives import parse
+from shader_assets.source.includes import Chain, candidates, find
+from shader_assets.source.text import Read, clean, shortest
 
 LineMap = Callable[[str, int], tuple[str, int]]
 """From glslang's name for a file and a line there, to the name and line that they stand for."""
@@ -83,12 +84,13 @@ class Includes:
     def _find(self, name: str, parent: _Inclusion, local: bool) -> str:
         chain = [inclusion.path for inclusion in parent.chain()]
         includers = chain if local else ()
-        if (path := sources.find(name, includers, self._unit.options.include, self._read)) is None:
-            tried = sources.candidates(name, includers, self._unit.options.include)
+        folders = [*map(posixpath.dirname, includers), *self._unit.options.include]
+        if (path := find([name], folders, self._read)) is None:
+            tried = candidates(name, includers, self._unit.options.include)
             where = f"tried {', '.join(tried)}" if tried else "no `include` folder is set"
             raise ShaderError(f"cannot find the include '{name}' ({where}; letter case matters)")
         if path not in self._files:
-            self._files[path] = sources.clean(self._read(path) or b"", path)
+            self._files[path] = clean(self._read(path) or b"", path)
         if len(chain) > limits.INCLUDE_DEPTH:
             if path in chain:
                 raise ShaderError(f"include cycle: {' -> '.join([*chain[chain.index(path) :: -1], path])}")
@@ -102,10 +104,10 @@ class Includes:
         return path
 
     def _line_of(self, header: str, includer: _Inclusion) -> int:
-        found = sources.references(self._files[includer.path])
-        return next((reference.line for reference in found if reference.name.replace("\\", "/") == header), 1)
+        includes = parse(self._files[includer.path]).includes
+        return next((include.line for include in includes if header in include.names), 1)
 
-    def _chain(self, inclusion: _Inclusion) -> tuple[tuple[str, int], ...]:
+    def _chain(self, inclusion: _Inclusion) -> Chain:
         links = ((i.parent.path, self._line_of(i.header, i.parent)) for i in inclusion.chain() if i.parent)
         return tuple(dict.fromkeys(links))
 
@@ -132,7 +134,7 @@ class Includes:
         """The inclusion behind a number, a path from the glslang program, or a name from `#line`."""
         if name in self._inclusions or name.isdigit():
             return self._inclusions.get(name, self._inclusions[_MAIN])
-        path = sources.shortest(name.replace("\\", "/"), self._read)
+        path = shortest(name.replace("\\", "/"), self._read)
         return next((i for i in self._inclusions.values() if i.path == path), _Inclusion(name))
 
 

@@ -1,13 +1,14 @@
 """`#pragma once`, which glslang lacks, as an include guard that moves no line."""
 
+import posixpath
 import re
 from collections.abc import Sequence
+from functools import partial
 
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
-
-_PRAGMA = re.compile(rb"[ \t]*#[ \t]*pragma[ \t]+once[ \t]*")
-_WORDS = re.compile(rb"pragma(.*?)once")
+from shader_assets.source import lexer
+from shader_assets.source.directives import parse
+from shader_assets.source.includes import find
+from shader_assets.source.text import Read, clean
 
 
 class Guards:
@@ -21,19 +22,19 @@ class Guards:
 
     def guarded(self, path: str, text: bytes) -> bytes:
         """The text for one inclusion."""
-        code = sources.live_code(text).split(b"\n") if b"once" in text else []
-        if not (pragmas := [number for number, line in enumerate(code) if _PRAGMA.fullmatch(line)]):
+        pragmas = parse(text).having("pragma") if lexer.mentions(text, b"once") else ()
+        if not (lines := [pragma.line for pragma in pragmas if pragma.text == "once"]):
             return text
         known = (
             n for n, paths in enumerate(self._headers) if self._are_equal(next(iter(paths)), path, set())
         )
         if is_new := (number := next(known, len(self._headers))) == len(self._headers):
             self._headers.append({})
-        guard, lines = b"SHADER_ASSETS_ONCE_%d" % number, text.split(b"\n")
-        for index in pragmas:
-            lines[index] = _WORDS.sub(rb"define\1" + guard, lines[index], 1)
+        guard = f"SHADER_ASSETS_ONCE_{number}"
+        define = partial(re.compile(r"(?s)pragma(.*?)once").sub, rf"define\1{guard}", count=1)
+        text = lexer.rewrite(text, dict.fromkeys(lines, define))
         # glslang ends a directive at CR, and counts only LF.
-        self._headers[number][path] = b"#ifndef %s\r%s\n\n#endif\n" % (guard, b"\n".join(lines))
+        self._headers[number][path] = b"#ifndef %s\r%s\n\n#endif\n" % (guard.encode(), text)
         if not is_new:
             self.repeated |= self._headers[number]
         return self._headers[number][path]
@@ -41,12 +42,14 @@ class Guards:
     def _are_equal(self, first: str, second: str, assumed: set[tuple[str, str]]) -> bool:
         if first == second or (first, second) in assumed:
             return True
-        text, other = (sources.clean(self._read(path) or b"", path) for path in (first, second))
+        text, other = (clean(self._read(path) or b"", path) for path in (first, second))
         if text != other:
             return False
         assumed.add((first, second))
-        for name in (each.name for each in sources.references(text) if each.local):
-            here, there = (sources.find(name, [path], self._folders, self._read) for path in (first, second))
+        for names in (include.names for include in parse(text).includes if include.local):
+            here, there = (
+                find(names, [posixpath.dirname(path), *self._folders], self._read) for path in (first, second)
+            )
             # A link to a file may stand where that file's includes cannot be found.
             if there and not (here and self._are_equal(here, there, assumed)):
                 return False

@@ -9,16 +9,17 @@ The program's `-E` does not go with Vulkan's rules, so its text is only read, an
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
-from shader_assets.compilers import directives
-from shader_assets.compilers.conditions import UNSURE
 from shader_assets.compilers.glslang import program
 from shader_assets.compilers.glslang.api import Includer
+from shader_assets.source import lexer
+from shader_assets.source.directives import Directive, parse
+from shader_assets.source.macros import UNSURE, reached
 
 _MAIN = "0"
 _MARKER = b"#extension shader_assets_include_%s : warn\n"
 _REACHED = re.compile(rb"extension not supported: shader_assets_include_(\d+)")
-_HEADER = re.compile(rb'(include.*?)(?:"[^"]*"|<[^>]*>)', re.DOTALL)
 _FILE_IN_LOG = re.compile(rb"^(\w+: )(?:\./)*(\d+):", re.MULTILINE)
 _GLSLANGS_MACRO = re.compile(r"\bGL_\w+")
 _NEEDS_SPIRV = re.compile(rb"'(\w+)' : not supported for current targeted SPIR-V version")
@@ -30,13 +31,9 @@ class _NotFoundError(Exception):
     pass
 
 
-def _point_at(file: str, lines: list[bytes], start: int) -> None:
-    """Changes the header of the `#include` that begins at `lines[start]`."""
-    end = start + 1
-    while end < len(lines) and lines[end - 1].endswith(b"\\\n"):
-        end += 1
-    directive = _HEADER.sub(rb'\1"%s"' % file.encode(), b"".join(lines[start:end]), 1)
-    lines[start:end] = directive.splitlines(keepends=True)
+def _include_of(file: str, directive: str) -> str:
+    """Returns an `#include` directive with `file` in place of the name that it has."""
+    return re.sub(r'(?s)(include(?:/\*.*?\*/|.)*?)(?:"[^"]*"|<[^>]*>)', rf'\1"{file}"', directive, count=1)
 
 
 class _Preprocessor:
@@ -48,17 +45,17 @@ class _Preprocessor:
         self._files = {_MAIN: b""}
         self._names: dict[str, bytes] = {}
         """What the includer calls each file."""
-        self._waiting: dict[str, tuple[directives.Header, str]] = {}
+        self._waiting: dict[str, tuple[Directive, str]] = {}
         """What each file with a marker stands for, and the file that includes it."""
         self._lenient: set[bytes] = set()
         self._result: tuple[bytes | None, bytes] | None = None
         self._note_macros(preamble)
-        list(directives.reached(directives.parse(preamble), self._macros))
+        list(reached(parse(preamble), self._macros))
 
     def run(self, text: bytes) -> tuple[bytes | None, bytes]:
         self._enter(_MAIN, _MAIN.encode(), text)
-        while reached := self._reached():
-            self._follow(reached[0])
+        while files := self._reached():
+            self._follow(files[0])
         text_or_none, log = self._output()
         return text_or_none, _FILE_IN_LOG.sub(self._renamed, log)
 
@@ -71,22 +68,26 @@ class _Preprocessor:
 
     def _enter(self, file: str, name: bytes, text: bytes) -> None:
         self._note_macros(text)
-        lines = _NOT_FOR_SPIRV.sub(b"shader_assets_undefined", text).splitlines(keepends=True)
-        source, own_files = directives.parse(text.replace(b"\r", b"\n")), {}
-        for each in source.searches:
-            if each.word == "include" and each.headers:
-                own = own_files[each.line] = str(len(self._files))
-                self._files[own], self._waiting[own] = _MARKER % own.encode(), (each.headers[0], file)
-                _point_at(own, lines, each.line - 1)
-        self._files[file], self._names[file], self._result = b"".join(lines), name, None
-        for each, is_sure in directives.reached(source, self._macros):
-            own = own_files.get(each.line, "") if each.word == "include" else ""
+        # An include guard's first directive ends in a CR, so that it adds no line.
+        guard, end, rest = _NOT_FOR_SPIRV.sub(b"shader_assets_undefined", text).rpartition(b"\r")
+        source, own_files = parse(text.replace(b"\r", b"\n")), {}
+        for include in source.includes:
+            own = own_files[include.line] = str(len(self._files))
+            self._files[own], self._waiting[own] = _MARKER % own.encode(), (include, file)
+        changes = {line - len(end): partial(_include_of, own) for line, own in own_files.items()}
+        self._files[file], self._names[file], self._result = (
+            guard + end + lexer.rewrite(rest, changes),
+            name,
+            None,
+        )
+        for directive, is_sure in reached(source, self._macros):
+            own = own_files.get(directive.line, "") if directive.word == "include" else ""
             if own and (is_sure or own in self._reached()):
                 self._follow(own)
 
     def _follow(self, file: str) -> None:
-        header, parent = self._waiting.pop(file)
-        if (found := self._includer(header.name.encode(), self._names[parent], header.local)) is None:
+        include, parent = self._waiting.pop(file)
+        if (found := self._includer(include.names[0].encode(), self._names[parent], include.local)) is None:
             raise _NotFoundError
         self._enter(file, *found)
 

@@ -25,11 +25,11 @@ from shader_assets.compilers.hlsl_by_slang.scanner import Unreadable, scan
 from shader_assets.compilers.hlsl_by_slang.signature import Signature, signature
 from shader_assets.compilers.hlsl_by_slang.source import PRELUDE, Source
 from shader_assets.compilers.hlsl_by_slang.stage_variables import mend_stage_variables
-from shader_assets.compilers.members import members
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Compiled, HlslOptions, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import DeclaredStruct, SourceFacts
+from shader_assets.source.declarations import members
 from shader_assets.source.text import Read
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.module import Module
@@ -108,17 +108,17 @@ def _compile(source: Source) -> Compiled:
     read = source.reader(prelude.code(tokens), renames, prelude.measured_buffers(tokens))
     compiled = slang.compiled(unit, words, read, PRELUDE)
 
-    shipped = _mended(compiled.spirv, unit, found, entry)
-    mend_instructions(shipped, "precise" in tokens)
-    trim_capabilities(shipped)
-    refuse_widths(shipped, tokens)
+    module = _mended(compiled.spirv, unit, found, entry)
+    mend_instructions(module, "precise" in tokens)
+    trim_capabilities(module)
+    refuse_widths(module, tokens)
     declared = _mended(compiled.declared, unit, found, entry).finish() if compiled.declared else None
     facts = SourceFacts(bit_fields, entry.semantics)
-    return Compiled(shipped.finish(), compiled.warnings, declared, facts=facts)
+    return Compiled(module.finish(), compiled.warnings, declared, facts=facts)
 
 
 def _bit_fields(tokens: list[str]) -> dict[str, list[DeclaredStruct]]:
-    if not source_facts.may_have_bit_fields((code := " ".join(tokens)).encode()):
+    if not source_facts.may_have_bit_fields(code := " ".join(tokens)):
         return {}
     found = members(code)
     slangs = source_facts.bit_fields(found, by_dxc=False)

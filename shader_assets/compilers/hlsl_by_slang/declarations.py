@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from shader_assets.compilers.constants import value_of
+from shader_assets.source.integers import value_of
 
 Expression = tuple[str, ...]
 

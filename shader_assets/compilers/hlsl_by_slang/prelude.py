@@ -8,6 +8,7 @@ from pathlib import Path
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, type_named
 from shader_assets.compilers.hlsl_by_slang.source import ORDERS, OWN, PACK_MATRIX
 from shader_assets.compilers.unit import HlslOptions
+from shader_assets.source.directives import Source
 
 _WIDE = {"half": "float", "min16float": "float", "min10float": "float"}
 _WIDE |= {"min16int": "int", "min12int": "int", "min16uint": "uint"}
@@ -74,5 +75,5 @@ def code(tokens: Sequence[str]) -> str:
     used = {name for name, after in itertools.pairwise(tokens) if after == "("}
     used |= {name for token, name in _OPERATORS.items() if token in tokens}
     switches = "".join(f"#define USES_{name} 1\n" for name in _PARTS if name in used)
-    macros = re.findall(r"#define (\w+)", text := switches + _CODE)
+    macros = Source(text := switches + _CODE).macros
     return text + "".join(f"#undef {name}\n" for name in macros) if switches else ""

@@ -6,7 +6,6 @@ from typing import NoReturn
 
 from msgspec import structs
 
-from shader_assets.compilers.constants import value_of, whole_name, with_whole_names
 from shader_assets.compilers.hlsl_by_slang.declarations import (
     Attribute,
     Declarations,
@@ -19,6 +18,7 @@ from shader_assets.compilers.hlsl_by_slang.declarations import (
     type_named,
 )
 from shader_assets.compilers.hlsl_by_slang.source import ORDERS, PACK_MATRIX
+from shader_assets.source.integers import add_enumerators, qualified_name, value_of, with_qualified_names
 
 _MODIFIERS = {*ORDERS, "const", "static", "uniform", "extern", "shared", "volatile", "groupshared", "precise"}
 _MODIFIERS |= {"inline", "export", "unorm", "snorm", "globallycoherent", "reordercoherent", "in", "out"}
@@ -100,7 +100,7 @@ class _Scanner:
         self._expect(closer)
         return tuple(parts)
 
-    def _whole(self, name: str) -> str:
+    def _qualified(self, name: str) -> str:
         return self._scopes[-1] + name
 
     def _visible(self) -> list[str]:
@@ -115,16 +115,16 @@ class _Scanner:
     def _type_in_scope(self, name: str) -> Type | None:
         if name.rpartition(".")[2] not in self._type_names:
             return None
-        path = whole_name(name, self._visible(), self.found.types)
+        path = qualified_name(name, self._visible(), self.found.types)
         return None if path is None else self.found.types[path]
 
     def _add_type(self, name: str, found: Type) -> Type:
         self._type_names.add(name.rpartition(".")[2])
-        self.found.types[self._whole(name)] = found
+        self.found.types[self._qualified(name)] = found
         return found
 
     def _resolved(self, expression: Expression) -> Expression:
-        return with_whole_names(expression, self._visible(), self.found.constants)
+        return with_qualified_names(expression, self._visible(), self.found.constants)
 
     def declarations(self, until: str) -> list[Variable]:
         """Gives the variables that are neither static nor shared by a group."""
@@ -137,15 +137,15 @@ class _Scanner:
         self._expect("{")
         outer = list(self._scopes)
         for part in name.split("."):
-            self._namespaces.add(self._whole(part))
-            self._scopes.append(self._whole(f"{part}."))
+            self._namespaces.add(self._qualified(part))
+            self._scopes.append(self._qualified(f"{part}."))
         variables = self.declarations(until="}")
         self._scopes = outer
         return variables
 
     def _open(self, scope: str, name: str) -> None:
         """Lets `scope` see into the namespace or struct `name`."""
-        if path := whole_name(name, self._visible(), self._namespaces):
+        if path := qualified_name(name, self._visible(), self._namespaces):
             self._opened.setdefault(scope, []).append(f"{path}.")
 
     def _declaration(self) -> Iterator[Variable]:
@@ -243,7 +243,7 @@ class _Scanner:
         if self._take(":"):
             self._take("public")
             start = self._position
-            self._open(self._whole(f"{name}."), self._path())
+            self._open(self._qualified(f"{name}."), self._path())
             self._position = start
             record.members.append(Variable("base", position, self._type(set()), is_base=True))
         record.members += self._nested(name)
@@ -253,14 +253,10 @@ class _Scanner:
         is_scoped = self._take("class") or self._take("struct")
         name = self._name() if self._peek().isidentifier() else ""
         found = self._add_type(name, self._type(set()) if self._take(":") else Type("int"))
-        constants, scope = self.found.constants, self._whole(f"{name}.")
-        following: Expression = ("0",)
-        for item in filter(None, self._group() if self._peek() == "{" else ()):
-            stated = with_whole_names(item[2:], [scope, *self._visible()], constants)
-            constants[scope + item[0]] = value = value_of(stated or following, constants)
-            if not is_scoped:
-                constants[self._whole(item[0])] = value
-            following = (str(value), "+", "1")
+        items = self._group() if self._peek() == "{" else ()
+        add_enumerators(
+            self.found.constants, items, [self._qualified(f"{name}."), *self._visible()], is_scoped
+        )
         return found
 
     def _declarators(self, attributes: dict[str, Attribute]) -> Iterator[Variable]:
@@ -290,7 +286,7 @@ class _Scanner:
         kind, constants = variable.type, self.found.constants
         is_whole = ("int" in kind.name or kind.name == "dword") and not (kind.shape or kind.lengths)
         number = value_of(self._resolved(value), constants) if is_whole else None
-        constants[self._whole(variable.name)] = number
+        constants[self._qualified(variable.name)] = number
 
     def _declarator(self, base: Type, modifiers: set[str], attributes: dict[str, Attribute]) -> Variable:
         name, lengths = self._path() if self._peek().isidentifier() else "", []
@@ -334,7 +330,7 @@ class _Scanner:
         self._take("const")
         function = Function(self._annotated(result), tuple(parameters))
         if self._peek() == "{":
-            self.found.functions.setdefault(self._whole(result.name), []).append(function)
+            self.found.functions.setdefault(self._qualified(result.name), []).append(function)
         self._function_end()
 
     def _function_end(self) -> None:
@@ -343,7 +339,7 @@ class _Scanner:
         start = self._position
         self._group()
         end, self._position = self._position, start
-        self._scopes.append(self._whole(f"body{start}."))
+        self._scopes.append(self._qualified(f"body{start}."))
         while self._position < end:
             if self._peek() in ("struct", "class", "typedef", "using") and self._peek(-1) != "(":
                 list(self._declaration())

@@ -13,8 +13,9 @@ from shader_assets.compilers.hlsl_by_slang.declarations import Refusal
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source import directives, lexer
+from shader_assets.source.includes import candidates
+from shader_assets.source.text import Read, clean
 from shader_assets.spirv.target import TARGETS
 
 PRELUDE = "shader-assets-prelude.hlsl"
@@ -25,21 +26,16 @@ PRAGMA = f"{OWN}pragma_"
 """Slang drops the pragmas that it does not know. Those that mean something become tokens that start so."""
 PACK_MATRIX = f"{PRAGMA}pack_matrix_"
 
-_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\S+')
-_GAP = rb"(?:[ \t]|\\\n|/\*(?s:.*?)\*/)*+"
 _PRAGMA = re.compile(
-    rb"#%(gap)bpragma\b%(gap)b"
-    rb"(?:pack_matrix%(gap)b\(%(gap)b((?:row|column)_major)%(gap)b\)(?=%(gap)b(?://|\n|\Z))"
-    rb"|(pack_matrix|push_macro|pop_macro)\b)" % {b"gap": _GAP}
+    r"pack_matrix\s*\(\s*(row_major|column_major)\s*\)$|(pack_matrix|push_macro|pop_macro)\b"
 )
-_TESTED = re.compile(rb"(?:#[ \t]*ifn?def|\bdefined)\b[ \t(]*(\w+)")
-_TRUE_IN_A_DIRECTIVE = re.compile(rb"^[ \t]*#(?:.|(?<=\\)\n)*?\btrue\b", re.MULTILINE)
+_TESTED = re.compile(r"\bdefined\b[ \t(]*(\w+)")
 _HALF_LITERAL = re.compile(rb'"[^"\n]*"|(?<![\w.])((?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?)[hH]\b')
 # Slang would make these 64 bits wide.
 _LONG_LITERAL = re.compile(rb'"[^"\n]*"|(?<![-\w.])([1-4]\d{9})(?![\w.])')
 _UNSIGNED = re.compile(rb"\bunsigned[ \t]+int")
 _MEASURE = re.compile(rb"(\b(\w+)\s*(?:\[[^][]*\]\s*)?\.\s*)(?=GetDimensions\b)")
-_FEATURE_TEST = re.compile(rb"\b__has_(?:include|feature|extension|attribute|cpp_attribute|builtin)\b")
+_FEATURE_TEST = re.compile(r"\b__has_(?:include|feature|extension|attribute|cpp_attribute|builtin)\b")
 _PLACE = f"{OWN}place"
 _SLANGS_MACROS = ("__SLANG__", "__SLANG_COMPILER__", "__HLSL__", "__HLSL_VERSION")
 _STAGES = {
@@ -79,9 +75,9 @@ def _dxcs_macros(unit: Unit) -> dict[str, object]:
     return macros | {f"__SHADER_STAGE_{name}": number for name, number in _STAGES.values()}
 
 
-def _as_token(pragma: re.Match[bytes]) -> bytes:
-    token = PACK_MATRIX.encode() + pragma[1] if pragma[1] else PRAGMA.encode() + pragma[2]
-    return token + b"\n" * pragma[0].count(b"\n")
+def _as_token(pragma: re.Match[str], _directive: str) -> str:
+    """Returns the token that takes the place of a `#pragma` directive, from a match of `_PRAGMA` in it."""
+    return PACK_MATRIX + pragma[1] if pragma[1] else PRAGMA + pragma[2]
 
 
 class Source:
@@ -95,7 +91,7 @@ class Source:
         self._macros = "".join(lines)
         self._prelude = ""
         """The last that was made."""
-        self._tested: set[bytes] = set()
+        self._tested: set[str] = set()
         """The names of which some condition asks whether they are macros."""
         self._may_test_true = any("true" in value for _, value in unit.options.defines)
         self._includers: dict[str, tuple[str, ...]] = {}
@@ -122,14 +118,17 @@ class Source:
             return prelude
         if (data := self._read(path)) is None:
             return self._forwarding_header(posixpath.normpath(path))
-        text = sources.clean(data, path)
-        self._note_includes(posixpath.normpath(path), text)
-        if b"__has_" in text and (match := _FEATURE_TEST.search(code := sources.live_code(text))):
-            problem = f"Slang's preprocessor has no `{match[0].decode()}`"
-            raise ShaderError(problem, path, code.count(b"\n", 0, match.start()) + 1)
-        self._may_test_true |= b"true" in text and bool(_TRUE_IN_A_DIRECTIVE.search(text))
-        self._tested.update(_TESTED.findall(text))
-        text = _PRAGMA.sub(_as_token, text)
+        text = clean(data, path)
+        parsed = directives.parse(text)
+        self._note_includes(posixpath.normpath(path), parsed)
+        if "__has_" in parsed.code and (match := _FEATURE_TEST.search(parsed.code)):
+            problem = f"Slang's preprocessor has no `{match[0]}`"
+            raise ShaderError(problem, path, parsed.code.count("\n", 0, match.start()) + 1)
+        lines = "\n".join(directive.text for directive in parsed.having("if", "elif", "define"))
+        self._may_test_true |= "true" in lines and "true" in lexer.words(lines)
+        self._tested.update(_TESTED.findall(lines))
+        pragmas = ((pragma.line, _PRAGMA.match(pragma.text)) for pragma in parsed.having("pragma"))
+        text = lexer.rewrite(text, {line: partial(_as_token, known) for line, known in pragmas if known})
         text = _LONG_LITERAL.sub(lambda m: m[0] + b"u" if m[1] and 2**31 <= int(m[1]) < 2**32 else m[0], text)
         text = _UNSIGNED.sub(b"uint", text)
         if not self.unit.options.hlsl.types_16bit:
@@ -138,14 +137,14 @@ class Source:
             text = _MEASURE.sub(lambda m: m[1] + OWN.encode() if m[2].decode() in measured else m[0], text)
         return text
 
-    def _note_includes(self, path: str, text: bytes) -> None:
+    def _note_includes(self, path: str, parsed: directives.Source) -> None:
         includers = self._includers.get(path, ())
-        for each in sources.references(text):
-            places = sources.candidates(each.name, [path, *includers], self.unit.options.include)
+        for include in parsed.includes:
+            places = candidates(include.names[0], [path, *includers], self.unit.options.include)
             for place in places:
                 self._includers.setdefault(place, (path, *includers))
-            if each.local:
-                self._further_places.setdefault(places[0], sources.candidates(each.name, includers, ()))
+            if include.local:
+                self._further_places.setdefault(places[0], candidates(include.names[0], includers, ()))
 
     def _forwarding_header(self, missing: str) -> bytes | None:
         """DXC looks beside every includer, and Slang only beside the last."""
@@ -169,12 +168,12 @@ class Source:
 
     def _preprocess(self, renames: Mapping[str, str]) -> list[str]:
         text = slang.preprocessed(self.unit, self.arguments(), self.reader(renames=renames))
-        return _TOKEN.findall(text.decode(errors="replace"))
+        return lexer.tokens(text.decode(errors="replace"))
 
     def refuse_tests_of(self, renames: Collection[str]) -> None:
         """The prelude's macros must not change which branches are taken."""
         for name in renames:
-            if name.encode() in self._tested and self._preprocess({name: name}) != self.tokens:
+            if name in self._tested and self._preprocess({name: name}) != self.tokens:
                 raise Refusal(f"`{name}`, which an `#if` also tests as a macro,", self.tokens.index(name))
 
     def diagnostic(self, text: str, position: int | None) -> Diagnostic:
@@ -199,11 +198,11 @@ class Source:
             return found
         prelude, line = self._prelude, found.line or 1
         if line >= prelude.count("\n"):
-            text = sources.clean(self._read(self.unit.path) or b"", self.unit.path)
+            text = clean(self._read(self.unit.path) or b"", self.unit.path)
             return structs.replace(found, path=self.unit.path, line=text.rstrip().count(b"\n") + 1)
-        macro = re.match(r"#define (\w+)", prelude.split("\n")[line - 1])
+        macro = next(iter(directives.Source(prelude.split("\n")[line - 1]).macros), None)
         moved = self.diagnostic(
-            found.text, self.tokens.index(macro[1]) if macro and macro[1] in self.tokens else None
+            found.text, self.tokens.index(macro) if macro and macro in self.tokens else None
         )
         self._prelude = prelude
         return structs.replace(moved, level=found.level)

@@ -1,12 +1,11 @@
 """SPIR-V assembly, by SPIRV-Tools."""
 
 from shader_assets.compilers.unit import Compiled, Unit
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source.text import Read, clean
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import spirv_tools
 
 
 def compile_unit(unit: Unit, text: bytes, _read: Read) -> Compiled:
     env = TARGETS[unit.target].library_env
-    return Compiled(spirv_tools.assemble(sources.clean(text, unit.path), env, unit.path))
+    return Compiled(spirv_tools.assemble(clean(text, unit.path), env, unit.path))

@@ -15,8 +15,9 @@ from shader_assets.errors import ShaderError
 from shader_assets.layout.declared import with_declared
 from shader_assets.layout.model import Layout
 from shader_assets.layout.reflect import reflect
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source.directives import parse
+from shader_assets.source.includes import COMPILED_MODULE
+from shader_assets.source.text import Read, clean
 from shader_assets.spirv.module import Module, requirements
 
 _PLAIN_STAGES = ("vertex", "fragment", "compute")
@@ -53,9 +54,11 @@ def _may_call_each_other(units: Sequence[Unit], files: Mapping[str, bytes]) -> b
     """A function compiles differently once it is an entry point too."""
     if len(units) == 1:
         return False
-    code = b"\n".join(map(sources.live_code, files.values()))
-    names = (re.escape((unit.entry or "").rpartition(".")[2].encode()) for unit in units)
-    return any(len(re.findall(rb"\b%s\b" % name, code)) != 1 for name in names)
+    code = "\n".join(
+        parse(clean(text, path)).code for path, text in files.items() if not path.endswith(COMPILED_MODULE)
+    )
+    names = (re.escape((unit.entry or "").rpartition(".")[2]) for unit in units)
+    return any(len(re.findall(rf"\b{name}\b", code)) != 1 for name in names)
 
 
 def _outputs(checked: Checked, units: Sequence[Unit], edited: bool) -> Iterator[Output | None]:

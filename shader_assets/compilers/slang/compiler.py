@@ -1,6 +1,7 @@
 """Slang and HLSL to SPIR-V: by Slang's library, or by a slangc that the user names."""
 
 import contextlib
+import posixpath
 import re
 import tempfile
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -10,15 +11,16 @@ from pathlib import Path
 from msgspec import structs
 
 from shader_assets.compilers import programs, source_facts
-from shader_assets.compilers.members import Members, members
 from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.slang import api, reflection_json, repairs, slangc
 from shader_assets.compilers.slang.messages import MACHINE_READABLE, diagnostics
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source.declarations import Members, members
+from shader_assets.source.directives import Source, parse
+from shader_assets.source.includes import COMPILED_MODULE, candidates, find
+from shader_assets.source.text import Read, clean
 from shader_assets.spirv.target import RAY_TRACING, STAGES, TARGETS
 
 # Validation for the target settles whether the profile was "implicitly upgraded" or is "too old".
@@ -91,7 +93,7 @@ def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: R
     )
     found = Members()
     if any(b"$bit_field_backing" in module for module in (result.spirv, result.declared or b"")) or (
-        variables and any(map(source_facts.may_have_locations, files.values()))
+        variables and any(source_facts.may_have_locations(text.decode("latin-1")) for text in files.values())
     ):
         found = members(_code_with_imports(unit, files, read))
     stated = set(source_facts.located(found, unit.entry))
@@ -122,12 +124,12 @@ def _is_located(variable: reflection_json.Varying, stated: Container[tuple[str, 
 
 def _code_with_imports(unit: Unit, files: Mapping[str, bytes], read: Read) -> str:
     """Preprocessed. An imported module sees none of its importer's macros, so each is done by itself."""
-    texts = {path: sources.clean(text, path) for path, text in files.items() if not path.endswith("-module")}
+    texts = {path: clean(text, path) for path, text in files.items() if not path.endswith(COMPILED_MODULE)}
     included = {
         place
         for path, text in texts.items()
-        for each in sources.references(text)
-        for place in sources.candidates(each.name, [path], unit.options.include)
+        for include in parse(text).includes
+        for place in candidates(include.names[0], [path], unit.options.include)
     }
     code = []
     for each in (
@@ -174,10 +176,9 @@ def whole_code(unit: Unit, read: Read) -> bytes:
     for path in (paths := [unit.path]):
         part = structs.replace(unit, path=path)
         texts.append(preprocessed(part, arguments(part), read))
-        for spellings in sources.modules(texts[-1], b"__include"):
-            places = (sources.find(each.name, [path], unit.options.include, read) for each in spellings)
-            if not (found := next(filter(None, places), None)):
-                raise ShaderError(f"cannot find {spellings[0].name}, which `__include` names", path)
+        for statement in Source(texts[-1].decode(errors="replace")).having("__include"):
+            if not (found := find(statement.names, [posixpath.dirname(path), *unit.options.include], read)):
+                raise ShaderError(f"cannot find {statement.names[0]}, which `__include` names", path)
             if found not in paths:
                 paths.append(found)
     return b"\n".join(texts)

@@ -6,7 +6,6 @@ loaded the modules has been made again, for the job's record, and has given the 
 """
 
 import posixpath
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +14,8 @@ from msgspec import structs
 
 from shader_assets.compilers.slang import api, compiler
 from shader_assets.compilers.unit import Unit
+from shader_assets.source import lexer
+from shader_assets.source.directives import Source
 from shader_assets.source.text import Read
 
 LINKAGES_KEPT = 4
@@ -22,7 +23,6 @@ FILES_IN_A_LINKAGE = 32
 """A linkage frees nothing of the files that it has checked."""
 
 _IMPORTER = "shader_assets_imports.slang"
-_IMPORT = re.compile(rb'"(?:\\.|[^"\\])*"|\b((?:__)?import (?:"[^"]*" |[\w. ]+);)')
 
 _LookUps = dict[str, bytes | None]
 
@@ -59,10 +59,11 @@ _kept: dict[tuple[Unit, bytes], _Imports] = {}
 def _statements(unit: Unit, read: Read) -> bytes:
     """The file's imports, after preprocessing. Nothing if they cannot all be told that way."""
     text = read(unit.path) or b""
-    if b"import" not in text and b"include" not in text:
+    if not (lexer.mentions(text, b"import") or lexer.mentions(text, b"include")):
         return b""
     code = api.preprocess(compiler.arguments(unit), read)[0] or b""
-    return b"" if b"__include" in code else b"\n".join(filter(None, _IMPORT.findall(code)))
+    imports = [] if b"__include" in code else Source(code.decode(errors="replace")).having("import")
+    return "\n".join(f"import {statement.text};" for statement in imports).encode()
 
 
 @contextmanager

@@ -8,8 +8,9 @@ from pathlib import Path
 from shader_assets.compilers.slang import reflection_json
 from shader_assets.compilers.slang.reflection_json import Reflection, Type, Varying
 from shader_assets.errors import ShaderError
-from shader_assets.source import text as sources
-from shader_assets.source.text import Read
+from shader_assets.source.directives import parse
+from shader_assets.source.includes import COMPILED_MODULE
+from shader_assets.source.text import Read, clean
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import rename_entry_point, require_extension
 from shader_assets.spirv.editor import Editor
@@ -113,7 +114,7 @@ def without_offsets_in_varyings(spirv: bytes) -> bytes:
 def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
     """Slang ignores `row_major` and `column_major` on an array, and heeds an order that is part of a type."""
     data = read(path)
-    if data is None or b"_major" not in data or path.endswith(".slang-module"):
+    if data is None or b"_major" not in data or path.endswith(COMPILED_MODULE):
         return data
 
     def in_type(match: re.Match[bytes]) -> bytes:
@@ -122,8 +123,8 @@ def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
         order = b"1" if match["order"] == b"row" else b"2"
         return b"%smatrix<%s, %s, %s, %s>" % (*match.group("modifiers", "scalar", "rows", "columns"), order)
 
-    text = _ORDERED_ARRAY.sub(in_type, sources.clean(data, path))
-    if left := _ORDERED_ARRAY.search(code := sources.live_code(text)):
+    text = _ORDERED_ARRAY.sub(in_type, clean(data, path))
+    if left := _ORDERED_ARRAY.search(code := parse(text).code.encode()):
         keyword = f"{left['order'].decode()}_major"
         problem = f"Slang ignores `{keyword}` on an array; put it in a typedef of the elements"
         raise ShaderError(problem, path, code.count(b"\n", 0, left.start()) + 1)

@@ -1,0 +1,229 @@
+"""Parses a source file into its preprocessor directives and the code between them.
+
+Slang's `import`, `__include` and `implementing` statements count as directives, since they too name files.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+
+from msgspec import Struct
+
+from shader_assets.source import attributes, lexer
+
+CODE = ""
+"""The `word` of an entry that is no directive, but the code between two."""
+MODULE_STATEMENTS = ("import", "__include", "implementing")
+"""The words of Slang's statements that name a module's file."""
+
+Definitions = dict[str, list[str]]
+"""All the texts that each macro is given anywhere.
+
+A text is all that follows the macro's name, so it starts with `(` only if the macro has parameters.
+"""
+
+_WORD = re.compile(r"\w*")
+_FILE_NAME = re.compile(r'"([^"\n]+)"|<\s*([^<>\n]+?)\s*>')
+_STATEMENT = (
+    rf'{lexer.STRING}|\b((?:__)?import|__include|implementing)\b\s*("[^"\n]+"|\w+(?:\s*\.\s*\w+)*)\s*;'
+)
+_AS_IF = {"ifdef": "defined ", "ifndef": "!defined "}
+
+
+class Directive(Struct, eq=False, gc=False):
+    """A preprocessor directive, a Slang statement that names a module, or a stretch of `CODE`."""
+
+    word: str
+    """Such as `include`, `define` or `import`. `#ifdef A` is given as `#if defined A`."""
+    text: str
+    """What follows the word, on one line and without comments."""
+    line: int
+    """Where it starts. Code starts on the line of the directive before it."""
+    names: tuple[str, ...] = ()
+    """The names under which it looks for one file, in order. Empty if it takes a macro to give the name."""
+    local: bool = True
+    """Whether the search for that file starts beside the including file. `<file>` does not."""
+    conditional: bool = False
+    """Whether it stands inside an `#if`, other than in the `#else` of an `#if 0`."""
+    end: int | None = None
+    """For `if`, `elif` and `else`: the index of the directive that closes the branch."""
+
+    def definition(self) -> tuple[str, str]:
+        """Returns the macro's name in a `#define` or `#undef`, and all that follows the name."""
+        return _first_word(self.text)
+
+
+class Source:
+    """One file's text, parsed without knowing any macros. Comments and `#if 0` blocks are left out.
+
+    Each part is worked out when it is first asked for, and a quick search for a word often spares the lexing.
+    """
+
+    def __init__(self, text: str) -> None:
+        self._text, joined = text, lexer.joined(text)
+        self._may_include = "include" in joined
+        self._may_have_statements = (
+            "import" in joined or "implementing" in joined or (self._may_include and "__include" in joined)
+        )
+
+    @cached_property
+    def _parsed(self) -> tuple[list[Directive], list[str]]:
+        """The directives, and the text as `lexer.split` cuts it, with only line ends for `#if 0` blocks."""
+        directives, pieces, line = list[Directive](), lexer.split(self._text), 1
+        # For each open `#if`: the directive that began its current branch, and whether that branch is taken.
+        openers: list[Directive] = []
+        taken: list[bool | None] = []
+        for index, piece in enumerate(pieces):
+            found = _directive(piece, line) if index % 2 else Directive(CODE, piece.strip(), line)
+            line_ends, was_taken = piece.count("\n"), None
+            if found.word in ("elif", "else", "endif") and openers:
+                openers.pop().end, was_taken = len(directives), taken.pop()
+            if False in taken:
+                pieces[index] = "\n" * line_ends
+            elif found.word or found.text:
+                found.conditional = None in taken
+                directives.append(found)
+                if self._may_have_statements and not index % 2:
+                    directives += _statements(piece, line)
+            if found.word in ("if", "elif", "else"):
+                openers.append(found)
+                is_else_of_zero = found.word == "else" and was_taken is False
+                taken.append(False if (found.word, found.text) == ("if", "0") else is_else_of_zero or None)
+            line += line_ends
+        return directives, pieces
+
+    @property
+    def directives(self) -> list[Directive]:
+        """The directives in the file's order, with the code between them."""
+        return self._parsed[0]
+
+    def having(self, *words: str) -> list[Directive]:
+        """Returns the directives that have one of these words, such as `pragma`, in order."""
+        return [directive for directive in self.directives if directive.word in words]
+
+    @cached_property
+    def code(self) -> str:
+        """The text without comments and `#if 0` blocks, but with directives. Lines keep their numbers."""
+        return "".join(self._parsed[1])
+
+    @cached_property
+    def body(self) -> str:
+        """The text without comments, `#if 0` blocks and directives. Lines keep their numbers."""
+        return "".join(self._parsed[1][::2])
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """The names that stand outside directives."""
+        return lexer.words(self.body)
+
+    @cached_property
+    def searches(self) -> list[Directive]:
+        """The includes and module statements: all the directives that make a compiler open another file."""
+        is_possible = self._may_include or self._may_have_statements
+        return self.having("include", *MODULE_STATEMENTS) if is_possible else []
+
+    @cached_property
+    def includes(self) -> list[Directive]:
+        """The `#include` directives that spell out a file's name."""
+        return [search for search in self.searches if search.word == "include" and search.names]
+
+    @property
+    def is_part(self) -> bool:
+        """Whether the file has Slang's `implementing`, so that it is a part of another file's module."""
+        return any(search.word == "implementing" for search in self.searches)
+
+    @cached_property
+    def macros(self) -> Definitions:
+        """The macros that the file defines, in any branch."""
+        macros: Definitions = {}
+        for name, text in map(Directive.definition, self.having("define")):
+            macros.setdefault(name, []).append(text)
+        return macros
+
+    @cached_property
+    def has_statement_in_macro(self) -> bool:
+        """Whether one of the file's macros may expand to a module statement, such as `import a;`."""
+        defines = self.having("define") if self._may_have_statements else ()
+        return any(word in define.text for define in defines for word in MODULE_STATEMENTS)
+
+    @cached_property
+    def attribute_macros(self) -> set[str]:
+        """The names of the file's macros that may expand to an attribute of an entry point."""
+        return attributes.macros_with_attributes(self.macros)
+
+    @cached_property
+    def entry_attributes(self) -> list[attributes.Attribute]:
+        """The attributes that make entry points of the file's HLSL or Slang functions."""
+        return list(attributes.find(self.body, self._branch_start))
+
+    def _branch_start(self, line: int) -> int | None:
+        """Returns the line of the last directive before a line of code, or None if that is in no `#if`."""
+        index = max(bisect_left(self.directives, line, key=lambda directive: directive.line) - 1, 0)
+        while self.directives[index].word in MODULE_STATEMENTS:
+            index -= 1
+        return self.directives[index].line if self.directives[index].conditional else None
+
+
+@lru_cache(maxsize=1024)
+def parse(text: bytes) -> Source:
+    """Returns the `Source` of a cleaned file. Equal files share one, so it must not be changed."""
+    return Source(text.decode(errors="replace"))
+
+
+def file_names(text: str) -> list[tuple[str, bool]]:
+    """Returns each `"file"` and `<file>` in some text: the name, with `/`, and whether it is in quotes."""
+    return [
+        ((quoted or angled).replace("\\", "/"), bool(quoted)) for quoted, angled in _FILE_NAME.findall(text)
+    ]
+
+
+def include(text: str, line: int) -> Directive:
+    """Returns the directive for an `#include` that is followed by `text`."""
+    if text.startswith(('"', "<")) and (found := file_names(text)):
+        return Directive("include", text, line, found[0][:1], found[0][1])
+    return Directive("include", text, line)
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    """Returns the name at the start of some text, which may be empty, and all that follows it."""
+    end = match.end() if (match := _WORD.match(text)) else 0
+    return text[:end], text[end:]
+
+
+def _directive(piece: str, line: int) -> Directive:
+    """Returns the directive for one line that starts with `#`."""
+    word, text = _first_word(piece[1:].lstrip())
+    if word == "include":
+        return include(text.strip(), line)
+    if word in _AS_IF:
+        return Directive("if", _AS_IF[word] + text.strip(), line)
+    return Directive(word or "#", text.strip(), line)
+
+
+def _statements(code: str, first_line: int) -> Iterator[Directive]:
+    """Yields a directive for each of Slang's module statements in a stretch of code."""
+    # They mostly stand at the top of a file, so the search ends at the last one's semicolon.
+    last = max(map(code.rfind, MODULE_STATEMENTS))
+    end = code.find("\n", code.find(";", last)) if last >= 0 else 0
+    for match in re.finditer(_STATEMENT, code[:end] if end >= 0 else code):
+        if match[1]:
+            word, text = match[1].replace("__import", "import"), match[2]
+            text = text if text[0] == '"' else "".join(text.split())
+            line = first_line + code.count("\n", 0, match.start())
+            yield Directive(word, text, line, _module_files(word, text))
+
+
+def _module_files(word: str, module: str) -> tuple[str, ...]:
+    """Returns the file names that Slang tries for a module statement, in order.
+
+    The module `a.b_c` may be in `a/b_c` or `a/b-c`, with the ending `.slang` or, as Markdown, `.slang.md`.
+    An `import` first tries a compiled `.slang-module`.
+    """
+    path = file_names(module)[0][0] if module[0] == '"' else module.replace(".", "/")
+    endings = [".slang.md"] if path.endswith(".slang.md") else [".slang", ".slang.md"]
+    stem = path.removesuffix(endings[0])
+    stems = dict.fromkeys([stem, stem.replace("_", "-")])
+    if word == "import":
+        return tuple(stem + ending for ending in (".slang-module", *endings) for stem in stems)
+    return tuple(stem + ending for stem in stems for ending in endings)

@@ -1,0 +1,101 @@
+"""The lexer for GLSL, HLSL and Slang: comments, strings, continued lines, directives' bounds and tokens.
+
+Text must have `\\n` line ends. Nothing here changes the number of lines, so counting the line ends before a
+place always gives its line in the file. What was continued over several lines stands on the first of them.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+
+# Patterns stay text, for `re` to compile at their first use: planning GLSL mostly needs none.
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+"""The pattern of a string literal, for patterns that must step over one."""
+
+_SPLICES = r"(?:\\\n)*+"
+_COMMENT = rf"/{_SPLICES}(?:/(?:[^\n\\]++|\\\n?)*+|\*.*?(?:\*{_SPLICES}/|\Z))"
+_COMMENT_OR_LITERAL = rf"""{_COMMENT}|{STRING}|'\\?"'"""
+_RAW_STRING = r'"(?<=\bR")(\w*+)\(.*?(?:\)\1"|\Z)'
+_IN_A_DIRECTIVE = rf"{_COMMENT_OR_LITERAL}|<[\w./-]*+>"  # The `//` in `<a//b.h>` starts no comment.
+# Each alternative starts with one plain character, which lets `re` skip quickly over ordinary code.
+_PIECE = rf"""(?s)#(?:[^\n/"'<\\]++|{_IN_A_DIRECTIVE}|\\\n|[^\n])*+|{_RAW_STRING}|{_COMMENT_OR_LITERAL}"""
+_TOKEN = (
+    rf"{STRING}|'\\?.'|0[xX]\w+|\.?\d(?:[eE][-+]|[\w.])*|\w+"
+    r"|::|\+\+|--|->|&&|\|\||(?:<<|>>|[-+*/%&|^=!<>])=?|\S"
+)
+
+
+def split(text: str) -> list[str]:
+    """Returns source text cut into code and preprocessor directives, which alternate, with code first.
+
+    Each comment becomes a space, and continued lines are joined. A directive is then one line without a line
+    end: `a /* b */\\n#if \\\\\\n1\\nc` gives `["a  \\n", "#if 1", "\\n\\nc"]`.
+    """
+    text = re.sub(_PIECE, _simplified, text.replace("\0", " "))
+    if "\\" in text:
+        text = re.sub(r"\\\n(?:.*\\\n)*.*", lambda lines: joined(lines[0]) + _line_ends(lines[0]), text)
+    return text.split("\0")
+
+
+def joined(text: str) -> str:
+    """Returns text without its line continuations, which are a backslash and a line end."""
+    return text.replace("\\\n", "") if "\\" in text else text
+
+
+def _line_ends(text: str) -> str:
+    """Returns only the line ends of some text."""
+    return "\n" * text.count("\n")
+
+
+def _simplified(match: re.Match[str]) -> str:
+    """Returns what `split` puts in the place of a comment, a literal or a directive.
+
+    A directive comes between two NUL characters, at which the text is cut afterwards.
+    """
+    piece = match[0]
+    if piece[0] == "/":
+        return " " + _line_ends(piece)
+    if piece[0] != "#":  # A raw string may hold anything, so it is emptied.
+        return '""' + _line_ends(piece) if match.lastindex else piece
+    line = joined(piece)
+    if "/" in line:
+        line = re.sub(_IN_A_DIRECTIVE, lambda m: " " if m[0][0] == "/" else m[0], line, flags=re.DOTALL)
+    before = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.start()].strip()
+    starts_its_line = not before or before.endswith("*/")
+    return (f"\0{line}\0" if starts_its_line else line) + _line_ends(piece)
+
+
+def rewrite(data: bytes, changes: Mapping[int, Callable[[str], str]]) -> bytes:
+    """Returns a source file with some of its directives changed, and every other byte and line in its place.
+
+    `changes` has a function for the line on which each such directive starts. It is given the directive from
+    its `#` on, with its comments and without line continuations, and returns the text to put there.
+    """
+    text, line, counted = data.decode("latin-1"), 1, 0
+
+    def changed(match: re.Match[str]) -> str:
+        nonlocal line, counted
+        line, counted = line + text.count("\n", counted, match.start()), match.start()
+        if match[0][0] != "#" or line not in changes:
+            return match[0]
+        new = changes[line](joined(match[0]))
+        return new + "\n" * (match[0].count("\n") - new.count("\n"))
+
+    return re.sub(_PIECE, changed, text).encode("latin-1") if changes else data
+
+
+def mentions(data: bytes, word: bytes) -> bool:
+    """Returns whether a word occurs anywhere in a file, even split over continued lines or in a comment.
+
+    This is far quicker than lexing, so it serves to pass over the files that cannot matter.
+    """
+    return word in (data.replace(b"\\\n", b"") if b"\\" in data else data)
+
+
+def tokens(code: str) -> list[str]:
+    """Returns the names, numbers, strings and operators of code that has no comments, in order."""
+    return re.findall(_TOKEN, code)
+
+
+def words(code: str) -> frozenset[str]:
+    """Returns the distinct names and numbers in code that has no comments."""
+    return frozenset(re.findall(r"\w+", code))
