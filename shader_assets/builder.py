@@ -330,9 +330,8 @@ def summarize(planned: Plan, session: Session, outcomes: Iterable[Outcome]) -> B
     """Returns a build's result from its outcomes, in the plan's order and with notes on skipped checks."""
     order = {step.id: index for index, step in enumerate(planned.steps)}
     outcomes = sorted(outcomes, key=lambda outcome: order[outcome.step.id])
-    return result_of(
-        planned, session, outcomes, list(left_out(planned, {outcome.step.id for outcome in outcomes}))
-    )
+    notes = list(left_out(planned, {outcome.step.id for outcome in outcomes}))
+    return result_of(planned, session, outcomes, notes)
 
 
 def result_of(

@@ -71,17 +71,13 @@ class WarningRules(Struct, frozen=True):
     def apply(self, messages: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
         """Yields the messages, with each warning kept, left out or made an error as these rules say."""
         for message in messages:
-            if message.level != "warning":
-                yield message
-            elif self.warnings != "hide" and not any(
-                words.lower() in message.text.lower() for words in self.ignore_warnings
-            ):
-                is_error = self.warnings == "error"
-                yield (
-                    structs.replace(message, text=message.text + AS_ERROR, level="error")
-                    if is_error
-                    else message
-                )
+            if message.level == "warning":
+                text = message.text.lower()
+                if self.warnings == "hide" or any(words.lower() in text for words in self.ignore_warnings):
+                    continue
+                if self.warnings == "error":
+                    message = structs.replace(message, text=message.text + AS_ERROR, level="error")
+            yield message
 
 
 def without_repeats(messages: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -92,15 +88,11 @@ def without_repeats(messages: Iterable[Diagnostic]) -> list[Diagnostic]:
     found: dict[object, Diagnostic] = {}
     for message in messages:
         is_warning = message.level == "warning" or message.text.endswith(AS_ERROR)
-        # Those that only some variants give end with their names.
-        text = (
-            re.sub(r" \[[^\[\]]*\]$", "", message.text.removesuffix(AS_ERROR))
-            if message.included_from
-            else message.text
-        )
-        found.setdefault(
-            (message.level, text, message.path, message.line) if is_warning else message, message
-        )
+        text = message.text
+        if message.included_from:  # A warning that only some variants give ends with their names.
+            text = re.sub(r" \[[^\[\]]*\]$", "", text.removesuffix(AS_ERROR))
+        key = (message.level, text, message.path, message.line) if is_warning else message
+        found.setdefault(key, message)
     return list(found.values())
 
 

@@ -91,9 +91,8 @@ def build(folder: Path) -> tuple[BuildResult, list[Diagnostic]]:
             _write_units(folder, library, result)
             _save(folder, library, stamps.outputs(result))
             stamp.touch()
-            needed = stamps.inputs(planned, _build_trees(planned)) + _backdated_output_folders(
-                folder, library, result
-            )
+            needed = stamps.inputs(planned, _build_trees(planned))
+            needed += _backdated_output_folders(folder, library, result)
             again = stamps.changed_during_build(builder, planned)
             target = f"{folder.name}/{stamp.name}"
             messages += stamps.write_depfile(folder / "stamp.d", [target], needed, again=again, cmake=True)

@@ -59,12 +59,9 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
     count.
     """
     project, resolver, found = planned.project, PathResolver(), set[str]()
-    busy = tuple(
-        os.path.join(os.path.realpath(folder), "") for folder in [*map(str, project.skipped), *volatile]
-    )
-    busy = tuple(
-        folder for folder in busy if not os.path.join(os.path.realpath(project.root), "").startswith(folder)
-    )
+    folders = [str(project.root), *map(str, project.skipped), *volatile]
+    root, *others = (os.path.join(os.path.realpath(folder), "") for folder in folders)
+    busy = tuple(folder for folder in others if not root.startswith(folder))
     for kind, path in planned.files.recorder.seen:
         if kind in (OUTPUT, *WITHOUT_PATH):
             continue

@@ -164,9 +164,8 @@ class Dispatcher:
             for blob, data in reply.blobs.items():
                 self._cache.store(data, blob)
             earlier = self._results(key)
-            differs = self._verify and any(
-                old.reads == result.reads and old.value != result.value for old in earlier
-            )
+            values = {old.value for old in earlier if old.reads == result.reads}
+            differs = self._verify and bool(values - {result.value})
             others = [old for old in earlier if old.reads != result.reads]
             self._cache.put(key, msgspec.msgpack.encode([result, *others][:_RESULTS_KEPT]))
         shared = Answer(result, differs=differs)

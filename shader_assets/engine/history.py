@@ -35,11 +35,9 @@ def decode(data: bytes, tools_hash: str) -> dict[str, Record] | None:
     """
     try:
         saved = msgspec.msgpack.decode(data, type=_Saved)
-        return (
-            msgspec.msgpack.decode(saved.records, type=dict[str, Record])
-            if saved.tools_hash == tools_hash
-            else None
-        )
+        if saved.tools_hash != tools_hash:
+            return None
+        return msgspec.msgpack.decode(saved.records, type=dict[str, Record])
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 

@@ -82,15 +82,10 @@ def _replanned(
 
     `chosen` is by set name and path.
     """
-    sets = [
-        structs.replace(
-            shader_set,
-            shaders=tuple(
-                chosen.get((shader_set.name, shader.path), shader) for shader in shader_set.shaders
-            ),
-        )
-        for shader_set in project.sets
-    ]
+    sets = []
+    for shader_set in project.sets:
+        shaders = tuple(chosen.get((shader_set.name, shader.path), shader) for shader in shader_set.shaders)
+        sets.append(structs.replace(shader_set, shaders=shaders))
     again = {step.id: step for step in plan.steps(structs.replace(project, sets=tuple(sets)), recorder)}
     # A path that two modules share is refused, whichever of them is selected.
     return [structs.replace(again[step.id], refused=step.refused) for step in steps if step.id in again]

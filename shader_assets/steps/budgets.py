@@ -19,9 +19,8 @@ if TYPE_CHECKING:
 
 def add_steps(plan: SetPlan) -> None:
     """Adds the set's budget step, if any of its shaders has budgets."""
-    if budgets := {
-        plan.asset(EDITED, shader): own for shader in plan.shaders if (own := shader.settings.budgets)
-    }:
+    budgets = {plan.asset(EDITED, shader): own for shader in plan.shaders if (own := shader.settings.budgets)}
+    if budgets:
         plan.add_for_set(BUDGET, CheckBudgets(tuple(budgets.values())), list(budgets))
 
 

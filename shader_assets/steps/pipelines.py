@@ -77,9 +77,8 @@ class _Linker:
         self._table_key = cache(self._find_table_key)
         self._alike: dict[tuple[str, int], list[ModuleName]] = {}
         for module in self._interfaces:
-            self._alike.setdefault((module.name.shader, self._table_key(module.contract)), []).append(
-                module.name
-            )
+            key = module.name.shader, self._table_key(module.contract)
+            self._alike.setdefault(key, []).append(module.name)
 
     def _find_table_key(self, contract: str) -> int:
         """Returns a number that is equal for layouts with the same binding tables and host blocks.
@@ -118,9 +117,8 @@ class _Linker:
         `contract` is a layout's digest.
         """
         entries = self._layout_of(contract).entry_points
-        return self._table_key(contract), *(
-            (entry.inputs, entry.outputs, entry.payloads) for entry in entries
-        )
+        varyings = tuple((entry.inputs, entry.outputs, entry.payloads) for entry in entries)
+        return self._table_key(contract), varyings
 
     def _link(self, name: str, members: Sequence[Interface]) -> "Pipeline | None":
         """Links one module for each stage, and returns the merged layout, or None if they do not fit.
@@ -137,15 +135,10 @@ class _Linker:
         except ShaderError as error:
             found += error.diagnostics
         files = {member.name.shader: member.name.source for member in members}
-        self.problems += [
-            Diagnostic(
-                f"pipeline {name}: {problem.text}",
-                files.get(problem.path or "", problem.path),
-                problem.line,
-                problem.level,
-            )
-            for problem in found
-        ]
+        for problem in found:
+            path = files.get(problem.path or "", problem.path)
+            text = f"pipeline {name}: {problem.text}"
+            self.problems.append(Diagnostic(text, path, problem.line, problem.level))
         return linked
 
 

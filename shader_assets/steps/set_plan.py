@@ -50,9 +50,8 @@ class SetPlan:
 
     def shaders_for(self, kind: Kind) -> list[Shader]:
         """Returns the shaders that do not `skip` this format, or all if the target requires it."""
-        return [
-            shader for shader in self.shaders if kind.name not in shader.settings.skip or self.requires(kind)
-        ]
+        is_required = self.requires(kind)
+        return [shader for shader in self.shaders if is_required or kind.name not in shader.settings.skip]
 
     def asset(self, kind: Kind, shader: Shader | None = None) -> str:
         """Returns the asset name of a shader's step of this kind, or of the set's, for use in `needs`."""

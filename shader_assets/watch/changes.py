@@ -126,9 +126,8 @@ class Changes:
         ):
             self._redirections.add(resolved.real)
         self._folders.update(map(os.path.dirname, resolved.links))
-        self._folders.add(
-            resolved.real if query[0] == FOLDER and resolved.exists else os.path.dirname(resolved.real)
-        )
+        is_folder = query[0] == FOLDER and resolved.exists
+        self._folders.add(resolved.real if is_folder else os.path.dirname(resolved.real))
 
     def _listen(self) -> _Events:
         """Yields the file events in the watched folders in batches, and an empty batch at each quiet tick.

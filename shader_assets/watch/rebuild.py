@@ -117,9 +117,8 @@ class Rebuilder:
         with self._builder.session(kept.planned, on_wait=on_wait, earlier=kept.session) as session:
             steps = kept.reached()
             if not kept.session:
-                kept.writers = {
-                    session.outputs.full_path(path): step.id for step in steps for path in step.files
-                }
+                full_path = session.outputs.full_path
+                kept.writers = {full_path(path): step.id for step in steps for path in step.files}
             outcomes = collect(session, session.executor.run(steps, finished=kept.outcomes), len(steps))
             result = result_of(kept.planned, session, kept.update(outcomes), kept.notes)
         self._record_includes(kept.planned, result.failed)
