@@ -1,4 +1,7 @@
-"""Reads a file's language, stage and entry points from its name and code. A trial build has the last word."""
+"""Guesses a file's language, stage and entry points from its name and code, for `init`.
+
+A trial build has the last word.
+"""
 
 import re
 from collections import Counter
@@ -62,6 +65,7 @@ _LONGEST_SIGNATURE = 4000
 
 
 def language(sources: Collection[Source]) -> str | None:
+    """Returns `glsl`, `slang` or `hlsl` if any of these files has that language's own syntax, or None."""
     if any(source.having("version") for source in sources):
         return "glsl"
     if any(source.having(*MODULE_STATEMENTS) or _MODULE.search(source.body) for source in sources):
@@ -70,20 +74,26 @@ def language(sources: Collection[Source]) -> str | None:
 
 
 def has_main(code: str) -> bool:
+    """Returns whether code without comments defines or calls a function `main`."""
     return bool(_MAIN.search(code))
 
 
 def looks_like_shader(source: Source) -> bool:
+    """Returns whether a file has something like a GLSL or HLSL entry point, and is not, say, C#."""
     has_glsl = source.having("version") or re.search(r"\bgl_[A-Z]|\b[iu]?vec[234]\b", source.code)
     return bool((has_glsl and has_main(source.code)) or hlsl_entries(source, source.code, None))
 
 
 def starts_as_glsl(source: Source) -> bool:
+    """Returns whether a file starts with `#version` and a number, apart from comments."""
     return any(first.word == "version" and first.text[:1].isdigit() for first in source.directives[:1])
 
 
 def stage_in_name(name: str) -> str | None:
-    """From `blur.fs`, `blur_frag.glsl`, `BlurPS.hlsl` or `VSMain`. The last such word counts."""
+    """Returns the stage that a name like `blur.fs`, `blur_frag.glsl`, `BlurPS.hlsl` or `VSMain` suggests.
+
+    The last such word counts.
+    """
     for word in reversed(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)):
         stage = _SHORT_STAGES.get(word.lower()) or stage_named(word)
         if stage and stage not in ("mesh", "task"):  # `mesh.glsl` far more often draws one.
@@ -92,6 +102,7 @@ def stage_in_name(name: str) -> str | None:
 
 
 def glsl_stage(name: str, code: str) -> str | None:
+    """Returns the likeliest stage of a GLSL file by its name and its built-ins, or None if nothing shows."""
     shown = [stage for stage, pattern in _GLSL_STAGES.items() if re.search(pattern, code)]
     named = stage_in_name(name)
     if shown and named not in shown:
@@ -101,7 +112,10 @@ def glsl_stage(name: str, code: str) -> str | None:
 
 
 def _heads(code: str) -> Iterator[str]:
-    """The text before each outermost `{`."""
+    """Yields the text before each outermost `{`, such as a function's attributes and signature.
+
+    The code is not preprocessed, so only braces are counted, and they need not balance.
+    """
     depth = start = 0
     for sign in re.finditer(r"[{};]", code):
         if sign[0] == "{" and depth == 0:
@@ -111,9 +125,10 @@ def _heads(code: str) -> Iterator[str]:
 
 
 def hlsl_entries(own: Source, whole: str, named: str | None) -> Entries:
-    """The functions in `own` that nothing calls and that look like entry points.
+    """Returns the name and stage of each function in an HLSL file that looks like an uncalled entry point.
 
-    `whole` has the includes too, and `named` is the stage that the file's name suggests.
+    `whole` is the code of the file and of its includes, and `named` is the stage that the file's name
+    suggests.
     """
     structs = dict(_STRUCT.findall(whole))
     mentions = Counter(re.findall(r'\b(\w+)\s*[("]', whole))  # A hull shader names a function in quotes.
@@ -144,7 +159,10 @@ def hlsl_entries(own: Source, whole: str, named: str | None) -> Entries:
 
 
 def missing_macros(line: str, sources: Collection[Source]) -> list[str]:
-    """The upper-case words in `line` that `code` neither declares nor defines outside an `#if`."""
+    """Returns the upper-case words in a line of code that may be macros which the build has to define.
+
+    They are those that `sources` neither declare nor define outside an `#if`.
+    """
     defines = (define for source in sources for define in source.having("define"))
     defined = {define.definition()[0] for define in defines if not define.conditional}
     code = "\n".join(source.code for source in sources)

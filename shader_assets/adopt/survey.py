@@ -1,4 +1,4 @@
-"""The first draft: all that can be told about a tree without compiling it."""
+"""Makes the first draft of a shaders.toml for `init`, from what a tree shows without compiling it."""
 
 import posixpath
 from collections import Counter
@@ -27,12 +27,15 @@ _NO_ENTRY_POINT = "it has no function that is clearly an entry point of one stag
 
 
 def is_source(path: str) -> bool:
-    """Whether a build looks at the file although no glob names its extension."""
+    """Returns whether a build looks at a file by its extension alone, even if no glob names it."""
     return discovery.extension(path) in discovery.SOURCE_EXTENSIONS
 
 
 def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, set[str]]:
-    """The draft, and the files that others include."""
+    """Returns the first draft for a tree, and the paths of the files that others include.
+
+    `vulkan` is the lowest minor version to consider, and `defines` are the macros that the user gave.
+    """
     paths = [p for p in tree.paths if is_source(p) or discovery.extension(p) in clues.OTHER_EXTENSIONS]
     lists = Lists(tree, defines)
     listed = lists.shaders()
@@ -41,7 +44,7 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
     included = {other for path in paths for other in tree.reached(path, needs[path]) if other != path}
     shaders, left_out, disguised, bystanders = [], [], [], []
     for path in paths:
-        found = listed.get(path) or _place(tree, path, needs[path], path in included)
+        found = listed.get(path) or _guess(tree, path, needs[path], path in included)
         if isinstance(found, Guess) and found.listed:
             shaders.append(_completed(structs.replace(found, include=needs[path]), found.entries))
         elif isinstance(found, Guess):
@@ -60,7 +63,7 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
             shaders[index] = structs.replace(shader, include=())
     if any(shader.language in ("hlsl", "slang") for shader in shaders):
         vulkan = max(vulkan, _SLANG_VULKAN)
-    placed = {*disguised, *(each.path for each in shaders), *(each.path for each in left_out)}
+    placed = {*disguised, *(shader.path for shader in shaders), *(omitted.path for omitted in left_out)}
     notes = [*lists.notes, *_passed_over(tree, placed, included)]
     if lists.paths and (unlisted := [shader.path for shader in shaders if not shader.listed]):
         notes.append(f"guessed at {first_few(unlisted)}, which no list names")
@@ -81,7 +84,7 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
 
 
 def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str]) -> Iterator[str]:
-    """A line for each other file that someone could expect a module from."""
+    """Yields a note for each file that is not `placed` in the draft and that looks like a shader."""
     for path in tree.paths:
         if path in placed or (extension := discovery.extension(path)) == "spv":
             continue
@@ -102,12 +105,18 @@ def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str])
 
 
 def _free_folder(taken: Collection[str]) -> str:
-    """Discovery skips the output folder, so it must be none that holds shaders."""
+    """Returns the first of `build`, `build2` and so on that is not `taken`, for the output.
+
+    Discovery skips the output folder, so it must be none that holds shaders.
+    """
     return next(name for n in count(1) if (name := "build" if n == 1 else f"build{n}") not in taken)
 
 
-def _place(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> Guess | LeftOut | None:
-    """None for an include, or for a file that is no shader code."""
+def _guess(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> Guess | LeftOut | None:
+    """Returns how to build a file, or why it is left out, or None for an include or any other file.
+
+    `include` are the folders that it needs, and `included` says that another file includes it.
+    """
     own, whole = tree.source(path), tree.whole_code(path, include)
     language, seen = (
         discovery.language_by_name(path),
@@ -143,6 +152,7 @@ def _place(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> G
 
 
 def _completed(guess: Guess, entries: Entries) -> Guess:
+    """Returns a guess with the Vulkan version that its entry points' stages need, and its modules' names."""
     return structs.replace(
         guess,
         vulkan=max(STAGES[stage].vulkan if stage else 0 for _, stage in entries),

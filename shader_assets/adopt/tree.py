@@ -1,10 +1,10 @@
-"""A folder of unknown shaders: its files, and the include folders that they need."""
+"""Reads a folder of unknown shaders for `init`: its files, and the include folders that they need."""
 
 import codecs
 import io
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from shader_assets import limits
@@ -23,16 +23,21 @@ _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
 
 
 class Tree:
-    def __init__(self, root: Path) -> None:
+    """The files under a folder, apart from other tools' build trees, and what each of them includes."""
+
+    def __init__(self, root: Path, defines: Mapping[str, str] = {}) -> None:
         self._root, self._files = root, Files(root)
         self.read = self._files.read
         self._walker = Walker(self.read)
+        self._defines = {name: [f" {value}"] for name, value in defines.items()}
+        """The macros that the user gave, which may name includes."""
         self.foreign: dict[str, list[str]] = {}
         """Build trees and environments, with the files in each."""
 
         def enter(folder: str) -> bool:
-            marked = any(os.path.exists(root / folder / mark) for mark in MARKS_OF_OTHER_TOOLS)
-            if marked or posixpath.basename(folder[:-1]) == "node_modules":
+            """Returns whether to walk into a folder, and notes it as foreign if it is another tool's."""
+            is_foreign = any(os.path.exists(root / folder / mark) for mark in MARKS_OF_OTHER_TOOLS)
+            if is_foreign or posixpath.basename(folder[:-1]) == "node_modules":
                 self.foreign[folder[:-1]] = Walk(root / folder, Recorder()).files
             return folder[:-1] not in self.foreign
 
@@ -42,7 +47,10 @@ class Tree:
             self._by_name.setdefault(posixpath.basename(path), []).append(path)
 
     def text(self, path: str, most: int = limits.SOURCE_BYTES) -> str:
-        """The start of any file, as an editor would show it. Empty if it cannot be read."""
+        """Returns the first `most` bytes of any file as text, as an editor would show it.
+
+        It is empty if the file cannot be read.
+        """
         try:
             if not (self._root / path).is_file():
                 return ""
@@ -60,7 +68,7 @@ class Tree:
     def _possible(self, path: str, include: Sequence[str]) -> Possible:
         """Returns what a file may include and import, with these include folders."""
         search = include_search(path, language_by_name(path), include)
-        return self._walker.may_include(search, ("include", "import", "__include"), {})
+        return self._walker.may_include(search, ("include", "import", "__include"), self._defines)
 
     def reached(self, path: str, include: Sequence[str]) -> dict[str, Source]:
         """Returns the file and then all that it may include or import, parsed, with these include folders."""
@@ -71,28 +79,29 @@ class Tree:
         return "\n".join(source.code for source in self.reached(path, include).values())
 
     def include_folders(self, path: str) -> tuple[str, ...]:
-        """The folders in which `path` finds all the includes that can be found."""
+        """Returns the include folders with which a shader finds all of its includes that can be found."""
         include: list[str] = []
         while folder := self._next_folder(path, include):
             include.append(folder)
         return tuple(include)
 
     def _next_folder(self, path: str, include: Sequence[str]) -> str | None:
+        """Returns a further folder with an include that a shader does not find in `include`, if any."""
         names = (name for directive in self._possible(path, include).missing for name in directive.names)
-        holders = (self._holder(name, path) for name in names)
-        return next((folder for folder in holders if folder and folder not in include), None)
+        places = (self._folder_with(name, path) for name in names)
+        return next((folder for folder in places if folder and folder not in include), None)
 
-    def _holder(self, name: str, shader: str) -> str | None:
-        """The folder nearest to `shader` from which `name` leads to a file."""
+    def _folder_with(self, name: str, shader: str) -> str | None:
+        """Returns the folder nearest to `shader` from which an include's `name` leads to a file, if any."""
         name = posixpath.normpath(name)
-        holders = [
+        places = [
             path.removesuffix(name).rstrip("/") or "."
             for path in self._by_name.get(posixpath.basename(name), ())
             if f"/{path}".endswith(f"/{name}")
         ]
-        holders.sort(key=lambda at: (-len(posixpath.commonpath([at, shader])), at.count("/"), at))
-        holders += [at for at in _OUTSIDE if self._files.digest(posixpath.join(at, name)) is not None]
+        places.sort(key=lambda at: (-len(posixpath.commonpath([at, shader])), at.count("/"), at))
+        places += [at for at in _OUTSIDE if self._files.digest(posixpath.join(at, name)) is not None]
         # shaders.toml has no way to spell the others.
         return next(
-            (at for at in holders if printable(at) == at and "\\" not in at and at == at.rstrip()), None
+            (at for at in places if printable(at) == at and "\\" not in at and at == at.rstrip()), None
         )

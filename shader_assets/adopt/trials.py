@@ -1,4 +1,4 @@
-"""Builds a draft, and mends or leaves out what fails, until all that is left builds."""
+"""Runs `init`'s trial builds: it changes or leaves out what fails, until the rest of a draft builds."""
 
 import re
 import tempfile
@@ -36,10 +36,14 @@ def settle(
     jobs: int | None = None,
     on_trial: Callable[[Draft], None] = lambda _: None,
 ) -> Draft:
-    """A draft whose shaders.toml has just been built. `vulkan` is the lowest minor version to consider."""
-    tree = Tree(root)
+    """Returns a draft for the shaders under `root` whose shaders.toml has just been built without an error.
+
+    `vulkan` is the lowest minor version to consider, and `on_trial` is told of each draft before it is built.
+    Raises ShaderError if a build fails in a way that no change to the draft would help.
+    """
+    tree = Tree(root, defines or {})
     draft, included = survey(tree, vulkan, defines or {})
-    if any(each.language == "hlsl" for each in draft.shaders + draft.left_out):
+    if any(file.language == "hlsl" for file in draft.shaders + draft.left_out):
         dxc, unfit = find_dxc()
         draft = structs.replace(draft, dxc=dxc, unfit_dxcs=tuple(unfit))
     tried: set[str] = set()
@@ -74,33 +78,35 @@ def settle(
 
 
 def _plan(builder: Builder, draft: Draft) -> Plan:
+    """Returns the plan of a build that has the draft as its shaders.toml."""
     return builder.plan(config=config.render(draft).encode())
 
 
 def _trial(builder: Builder, draft: Draft) -> Errors:
-    """The errors of each shader that the draft's text does not build."""
+    """Builds a draft, and returns the errors of each shader that fails, by path."""
     planned = _plan(builder, draft)
     errors: Errors = {}
     for outcome in builder.run(planned).outcomes:
         for error in outcome.diagnostics if outcome.status == "failed" else ():
             if error.level == "error":
                 errors.setdefault(outcome.step.at_fault(error), []).append(error)
-    found = {shader.path for each in planned.project.sets for shader in each.shaders}
+    found = {shader.path for shader_set in planned.project.sets for shader in shader_set.shaders}
     guessed = {shader.path for shader in draft.shaders}
     for path in guessed - found:
         errors[path] = [Diagnostic("no glob tells it from an excluded file with nearly the same name")]
     if errors and not errors.keys() & guessed:  # No change to the draft would help.
-        raise ShaderError(error for each in errors.values() for error in each)
+        raise ShaderError(error for of_shader in errors.values() for error in of_shader)
     return errors
 
 
 def _clashing(draft: Draft, errors: Errors) -> set[str]:
-    """The HLSL shaders that have two kinds of resource at one binding."""
+    """Returns the HLSL shaders whose errors say that they have two kinds of resource at one binding."""
     hlsl = (shader.path for shader in draft.shaders if shader.language == "hlsl")
     return {path for path in hlsl if any(_CLASH.search(error.text) for error in errors.get(path, ()))}
 
 
 def _revised(draft: Draft, errors: Errors, tree: Tree, included: Collection[str]) -> Draft:
+    """Returns a draft in which each failed shader has new settings, counts as an include, or is left out."""
     shaders, left_out, disguised = [], list(draft.left_out), list(draft.disguised)
     for shader in draft.shaders:
         if shader.path not in errors:
@@ -115,12 +121,16 @@ def _revised(draft: Draft, errors: Errors, tree: Tree, included: Collection[str]
     return structs.replace(
         draft,
         shaders=tuple(shaders),
-        left_out=tuple(sorted(left_out, key=lambda each: each.path)),
+        left_out=tuple(sorted(left_out, key=lambda file: file.path)),
         disguised=tuple(sorted(disguised)),
     )
 
 
 def _next_guess(shader: Guess, errors: Sequence[Diagnostic], lowest: int) -> Guess | None:
+    """Returns a failed shader with the one setting changed that its errors suggest, or None if none is left.
+
+    `lowest` is the draft's minor version of Vulkan.
+    """
     text = "\n".join(error.text for error in errors)
     if _NO_ENTRY_POINT.search(text) and not shader.library:
         return structs.replace(shader, library=True)
@@ -136,7 +146,7 @@ def _next_guess(shader: Guess, errors: Sequence[Diagnostic], lowest: int) -> Gue
 
 
 def _explained(shader: Guess, error: Diagnostic, tree: Tree, draft: Draft) -> tuple[str, str]:
-    """The reason for leaving it out, and the error's place."""
+    """Returns the reason for leaving out a failed shader, and its error's `path:line`, which may be empty."""
     reason = error.text.strip().partition("\n")[0]
     if not (error.path and error.line):
         return reason, ""

@@ -1,4 +1,4 @@
-"""What Slang and DXC share: a copy of the sources to run on, and include chains for their messages."""
+"""What Slang and DXC share: running a program on a copy of the sources, and placing its messages."""
 
 import posixpath
 import re
@@ -19,9 +19,10 @@ _NOT_FOUND = re.compile(r"'(.+)' file not found|failed to find include file '(.+
 
 
 def search(mains: Sequence[str], words: Sequence[str]) -> Search:
-    """With the folders and macros that a program's `-I` and `-D` arguments give."""
+    """Returns the search that starts at `mains`, with the `-I` folders and `-D` macros among `words`."""
 
     def values(flag: str) -> list[str]:
+        """Returns the value of each use of a flag, whether it is joined to the flag or the next word."""
         pairs = pairwise([*words, ""])
         return [word.removeprefix(flag) or following for word, following in pairs if word.startswith(flag)]
 
@@ -33,9 +34,10 @@ def search(mains: Sequence[str], words: Sequence[str]) -> Search:
 def run(
     unit: Unit, words: Sequence[str], output_flag: str | None, inputs: Inputs
 ) -> tuple[bytes | None, str]:
-    """Runs `unit.program`. Gives its output, or None on an error, and the log.
+    """Runs `unit.program` on a copy of its inputs, and returns its output, or None on an error, and its log.
 
-    Without `output_flag`, the output is what it prints on its standard output.
+    `output_flag` is the argument that names the output file. Without one, the output is what the program
+    prints on its standard output. The program is run again whenever it misses a file that the project has.
     """
     if unit.program is None:
         raise ShaderError(f"name a compiler for {unit.language} in the [tools] table of shaders.toml")
@@ -53,21 +55,26 @@ def run(
 
 
 def _missing(log: str) -> Iterator[str]:
+    """Yields the name of each include or module that DXC or Slang says in its log that it cannot find."""
     for by_dxc, by_slang, module in _NOT_FOUND.findall(log):
         yield by_dxc or by_slang or f"{module.removesuffix('.slang')}.slang"
 
 
-def remembering(read: Read, files: dict[str, bytes], path: str) -> bytes | None:
-    """Reads a file, and keeps it in `files`."""
+def read_and_keep(read: Read, files: dict[str, bytes], path: str) -> bytes | None:
+    """Returns a file's bytes through `read`, or None if it is missing, and keeps them in `files` by path."""
     if (data := read(path)) is not None:
         files[posixpath.normpath(path)] = data
     return data
 
 
 def with_include_chains(unit: Unit, found: Sequence[Diagnostic], read: Read) -> tuple[Diagnostic, ...]:
+    """Returns a compiler's diagnostics with plain paths, each with its file's chain of includes.
+
+    Files under a false `#if` are read only if some diagnostic's file cannot be reached without them.
+    """
     if all(diagnostic.path in (None, unit.path) for diagnostic in found):
         return tuple(found)
-    paths = [d.path and shortest(d.path.replace("\\", "/"), read) for d in found]
+    paths = [diagnostic.path and shortest(diagnostic.path.replace("\\", "/"), read) for diagnostic in found]
     start, walker = search([unit.path], unit.search_and_defines()), Walker(read)
     chains = walker.must_include(start).chains
     if not chains.keys() >= set(filter(None, paths)):
@@ -75,10 +82,11 @@ def with_include_chains(unit: Unit, found: Sequence[Diagnostic], read: Read) -> 
         outward = structs.replace(start, outward=unit.language != "slang")
         chains = walker.may_include(outward, ("include", *MODULE_STATEMENTS), given).chains | chains
     return tuple(
-        structs.replace(d, path=path, included_from=chains.get(path or "", ()))
-        for d, path in zip(found, paths, strict=True)
+        structs.replace(diagnostic, path=path, included_from=chains.get(path or "", ()))
+        for diagnostic, path in zip(found, paths, strict=True)
     )
 
 
 def failure(found: Sequence[Diagnostic], log: str) -> ShaderError:
+    """Returns the error to raise for a failed compile: its diagnostics, or the log if none is an error."""
     return ShaderError.from_tool(found, f"the compiler failed: {log.strip() or 'it gave no reason'}")

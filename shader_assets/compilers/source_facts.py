@@ -1,4 +1,7 @@
-"""Finds a layout's `SourceFacts` in source text."""
+"""Works out `SourceFacts` from a source's declarations: what the manifest needs and SPIR-V does not state.
+
+That is bit fields, semantics, explicit locations, and the alignment of buffer references.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,48 +21,60 @@ _SIGNED = re.compile(r"int(\d+_t)?|min1[26]int")
 
 
 def may_have_bit_fields(code: str) -> bool:
+    """Returns whether HLSL or Slang code may declare a bit field. This quick search errs towards yes."""
     return bool(_MAY_BE_A_WIDTH.search(code))
 
 
 def may_have_locations(code: str) -> bool:
+    """Returns whether HLSL or Slang code mentions the attribute `vk::location`."""
     return bool(_MAY_BE_LOCATED.search(code))
 
 
 def bit_fields(found: Members, *, by_dxc: bool) -> dict[str, list[DeclaredStruct]]:
-    """For `SourceFacts`."""
+    """Returns the structs that have bit fields, by unqualified name, each among all structs of that name.
+
+    `by_dxc` chooses DXC's rule for which fields are adjacent, in place of Slang's.
+    """
     by_name: dict[str, list[DeclaredStruct]] = {}
     for path, members in found.structs:
-        struct = DeclaredStruct(path, [each.name for each in members], _runs(members, found, by_dxc))
+        struct = DeclaredStruct(path, [member.name for member in members], _runs(members, found, by_dxc))
         by_name.setdefault(path.rpartition(".")[2], []).append(struct)
-    return {name: structs for name, structs in by_name.items() if any(each.runs != [] for each in structs)}
+    return {
+        name: structs for name, structs in by_name.items() if any(namesake.runs != [] for namesake in structs)
+    }
 
 
 def _runs(members: Iterable[Member], found: Members, by_dxc: bool) -> list[list[DeclaredBits]] | None:
+    """Returns a struct's bit fields, in runs of adjacent ones, or None if a width is no plain integer."""
     runs: list[list[DeclaredBits]] = [[]]
-    for each in members:
+    for member in members:
         # Both compilers take a name for a semantic, even that of a constant.
-        has_width = bool(each.after_colon) and (
-            each.after_colon[0][0].isdigit() or each.after_colon[0] == "("
+        has_width = bool(member.after_colon) and (
+            member.after_colon[0][0].isdigit() or member.after_colon[0] == "("
         )
-        width = value_of(each.after_colon, found.constants) if has_width else 0
+        width = value_of(member.after_colon, found.constants) if has_width else 0
         if width is None:
             return None
         if width:
-            is_signed = any(map(_SIGNED.fullmatch, _with_aliases(each.words, found)))
-            runs[-1].append(DeclaredBits(each.name, width, is_signed))
-        elif not (by_dxc and (has_width or "static" in each.words)):  # Only Slang ends a run at these.
+            is_signed = any(map(_SIGNED.fullmatch, _with_aliases(member.words, found)))
+            runs[-1].append(DeclaredBits(member.name, width, is_signed))
+        elif not (by_dxc and (has_width or "static" in member.words)):  # Only Slang ends a run at these.
             runs.append([])
     return [run for run in runs if run]
 
 
 def _with_aliases(words: Sequence[str], found: Members) -> list[str]:
+    """Returns the words of a type, and those of every typedef that they lead to."""
     for word in (seen := list(words)):
-        seen += [each for each in found.aliases.get(word, ()) if each not in seen]
+        seen += [alias for alias in found.aliases.get(word, ()) if alias not in seen]
     return seen
 
 
 def located(found: Members, entry: str | None) -> Iterator[tuple[str, str]]:
-    """The direction and own name of each of an entry point's variables that has a `vk::location`."""
+    """Yields `input` or `output` and the name for each variable of an entry point that has a `vk::location`.
+
+    The variables are its parameters and result, and the members of their structs at any depth.
+    """
     structs: dict[str, list[Member]] = {}
     for path, members in found.structs:
         structs.setdefault(path.rpartition(".")[2], []).extend(members)
@@ -69,20 +84,23 @@ def located(found: Members, entry: str | None) -> Iterator[tuple[str, str]]:
         directions = ["input"] * (not is_stream and ("out" not in words or "in" in words))
         directions += ["output"] * (is_stream or "out" in words or "inout" in words)
         unvisited = dict(structs)
-        for each in (reached := [parameter]):
-            reached += [m for word in _with_aliases(each.words, found) for m in unvisited.pop(word, ())]
-            if each.is_located:
-                yield from ((direction, each.name) for direction in directions)
+        for variable in (reached := [parameter]):
+            reached += [m for word in _with_aliases(variable.words, found) for m in unvisited.pop(word, ())]
+            if variable.is_located:
+                yield from ((direction, variable.name) for direction in directions)
 
 
 def semantic(text: str, is_located: bool) -> Semantic:
-    """`texcoord` is `TEXCOORD0`."""
+    """Returns a semantic in its standard form, upper case with an index: `texcoord` gives `TEXCOORD0`."""
     name = text.rstrip("0123456789")
     return Semantic(f"{name.upper()}{int(text.removeprefix(name) or 0)}", is_located)
 
 
 def alignments(code: str) -> dict[str, int]:
-    """`code` is preprocessed GLSL. Without a word on it, a buffer reference is aligned to 16 bytes."""
+    """Returns the alignment in bytes of each buffer reference in preprocessed GLSL, by its block's name.
+
+    It is 16 unless `buffer_reference_align` says otherwise.
+    """
     return {
         found.block: int(match[1])
         if (match := re.search(r"buffer_reference_align = (\d+)", found.text))

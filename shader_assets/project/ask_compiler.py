@@ -22,15 +22,19 @@ FindProgram = Callable[[str], Program | None]
 
 
 class FindEntryPoints(Job[Answer], frozen=True):
+    """A job that preprocesses one variant of a file, to find its entry points and any of `functions`."""
+
     returns = Answer
     unit: Unit
     compiler: Compiler
     functions: tuple[str, ...]
 
     def files(self) -> Iterable[str]:
+        """Returns the file that the job is sure to read."""
         return [self.unit.path]
 
     def run(self, context: Context) -> Answer:
+        """Preprocesses the unit with its own compiler, and returns what the code has."""
         source = Source(self.compiler.load().whole_code(self.unit, context.read).decode(errors="replace"))
         return Answer(
             tuple(found for found in source.entry_attributes if found.function and has_known_stage(found)),
@@ -39,8 +43,9 @@ class FindEntryPoints(Job[Answer], frozen=True):
 
 
 def _jobs(question: Question, find_program: FindProgram) -> Iterator[FindEntryPoints]:
+    """Yields the jobs that answer a question about a file: one for each of its variants and targets."""
     settings, language = question.settings, LANGUAGES[question.language]
-    tools = (each.tool for each in language.compilers if each.tool)
+    tools = (compiler.tool for compiler in language.compilers if compiler.tool)
     programs = {tool: found for tool in tools if (found := find_program(tool))}
     compiler = language.compiler(programs)
     for variants, target in ((v, t) for v in settings.all_variants for t in v.targets(settings.targets)):
@@ -59,20 +64,25 @@ def _jobs(question: Question, find_program: FindProgram) -> Iterator[FindEntryPo
 
 
 def _answer(question: Question, done: Sequence[Done[Answer]]) -> list[Answer] | Diagnostic:
-    for each in done:
-        if each.value is None:
-            error = next(found for found in each.diagnostics if found.level == "error")
+    """Returns the answers of a question's finished jobs, one for each variant, or their first error."""
+    for variant in done:
+        if variant.value is None:
+            error = next(found for found in variant.diagnostics if found.level == "error")
             return error if error.path else structs.replace(error, path=question.path, line=1)
-    return [each.value for each in done if each.value]
+    return [variant.value for variant in done if variant.value]
 
 
 async def ask(
     work: Work, questions: Sequence[Question], find_program: FindProgram
 ) -> list[list[Answer] | Diagnostic]:
-    """For each question, what its variants have, or the first error."""
+    """Runs the compilers' preprocessors, and returns each question's answers by variant, or the first error.
+
+    `find_program` gives the program that `[tools]` names for a tool, if any.
+    """
     find_program = cache(find_program)
-    groups = [list(_jobs(each, find_program)) for each in questions]
+    groups = [list(_jobs(question, find_program)) for question in questions]
     done = iter(await work.attempt([job for group in groups for job in group]))
     return [
-        _answer(each, list(islice(done, len(jobs)))) for each, jobs in zip(questions, groups, strict=True)
+        _answer(question, list(islice(done, len(jobs))))
+        for question, jobs in zip(questions, groups, strict=True)
     ]

@@ -21,25 +21,32 @@ SOURCE_EXTENSIONS = frozenset([*_STAGE_EXTENSIONS, *LANGUAGES]) - {"spv"}
 
 
 class Findings(Struct, frozen=True):
+    """What a file turned out to be: a shader, or None for an include or any other file."""
+
     shader: Shader | None
     entry_points: EntryPoints | None = None
-    """For HLSL and Slang."""
+    """The details of its entry points, for HLSL and Slang."""
 
 
 def extension(path: str) -> str:
+    """Returns what follows the last dot of a file's name, in lower case.
+
+    A name with no dot is returned whole.
+    """
     return path.rpartition("/")[2].rpartition(".")[2].lower()
 
 
 def language_by_name(path: str) -> str:
-    """What a build assumes without a setting."""
+    """Returns the language that a build assumes for a file without a setting: its extension's, or GLSL."""
     _, dot, last = path.lower().rpartition(".")
     return last if dot and last in LANGUAGES else "glsl"
 
 
 def classify(path: str, settings: Settings, read: Read) -> Shader | None:
-    """None if the file has no stage and no entry point. `has_own_entries`: `entries` is set for it alone.
+    """Returns the shader that a file is under these settings, or None if it has no stage and no entry point.
 
-    This goes by settings and by `[shader]` in the file and its parts. A build may find more entry points.
+    This goes by the settings, and by `[shader]` in the file and what it takes in with `__include`. A build
+    may find more entry points.
     """
     return examine(path, settings, Walker(read), False, only_stated=True).shader
 
@@ -53,7 +60,12 @@ def examine(
     *,
     only_stated: bool = False,
 ) -> Findings:
-    """`seen` is the compiler's answer, if earlier findings had a question for it."""
+    """Returns whether a file is a shader, and its language, stage and entry points.
+
+    An error becomes the shader's `problem`. `has_own_entries` says that `entries` is set by a rule for this
+    very file. `answers` are the compiler's, if earlier findings had a question for it. With `only_stated`,
+    only settings and `[shader]` make entry points.
+    """
     *_, inner, last = ["", "", *path.rpartition("/")[2].lower().split(".")[1:]]
     named_stage = _STAGE_EXTENSIONS.get(inner if last in LANGUAGES else last)
     language = language_by_name(path)
@@ -83,6 +95,10 @@ def examine(
 
 
 def _pragma_stage(text: bytes, path: str) -> str | None:
+    """Returns the stage that a file's `#pragma shader_stage` names, if any.
+
+    Raises ShaderError if two disagree.
+    """
     stage = None
     for pragma in parse(text).having("pragma") if lexer.mentions(text, b"shader_stage") else ():
         if not (match := re.match(r"shader_stage\s*\(\s*(\w*)", pragma.text)):

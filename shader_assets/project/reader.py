@@ -1,4 +1,4 @@
-"""How loading a project reads its files. It remembers why, and so knows which changes matter to it."""
+"""Reads a project's files while it is loaded, and knows which changes to them call for loading it again."""
 
 from collections.abc import Callable, Coroutine, Iterator
 from functools import partial
@@ -28,29 +28,35 @@ Perform = Callable[[Callable[["Work"], Coroutine[Any, Any, None]]], None]
 
 
 class _Classified(Struct):
-    """A file under some settings."""
+    """What one file is under one set of settings."""
 
     path: str
     settings: Settings
     has_own_entries: bool
     by_text: Findings
+    """What its text and that of its includes show."""
     found: Findings
+    """The same, or what was found with the compiler's answers."""
     counts: bool
     """False while it is taken for an include."""
     was_asked: bool = False
 
     @property
     def shader(self) -> Shader | None:
+        """The shader that the file is, or None if it is none or is taken for an include."""
         return self.found.shader if self.counts else None
 
 
 class ProjectReader:
-    """`config` stands in for the text of shaders.toml."""
+    """The access that loading a project has to its settings files and sources.
+
+    It classifies each source once. `config`, if given, is used in place of the text of shaders.toml.
+    """
 
     def __init__(self, files: Files, config: bytes | None = None) -> None:
         self.root, self.recorder = Path(files.root), files.recorder
         self.globs: list[Glob] = []
-        """All that can make a source of a file with any extension."""
+        """The globs that can make a source of a file with any extension."""
         self._files, self._config = files, config
         self._settings_files: set[str] = set()
         self._sources: dict[str, list[_Classified]] = {}
@@ -60,11 +66,18 @@ class ProjectReader:
         self._read_by_compilers: set[str] = set()
 
     def read_settings(self, path: str) -> bytes | None:
+        """Returns the bytes of a file that holds settings, or None if it is missing.
+
+        Any change to it will call for a new load.
+        """
         self._settings_files.add(path)
         return self._files.read(path)
 
     def config(self) -> Node:
-        """shaders.toml, in any letter case."""
+        """Returns the parsed shaders.toml, in any letter case, which is empty if there is none.
+
+        Raises ConfigError.
+        """
         if self._config is not None:
             return Node.parse(self._config)
         if self.recorder.entry(str(self.root)) != FOLDER:
@@ -81,9 +94,13 @@ class ProjectReader:
             raise ConfigError(error.diagnostics) from None
 
     def classify(self, path: str, settings: Settings, has_own_entries: bool) -> Shader | None:
-        for each in (known := self._sources.setdefault(path, [])):
-            if (each.settings, each.has_own_entries) == (settings, has_own_entries):
-                return each.shader
+        """Returns the shader that a file is under these settings, as far as is known yet, or None.
+
+        `has_own_entries` says that `entries` is set by a rule for this very file, and not for many.
+        """
+        for file in (known := self._sources.setdefault(path, [])):
+            if (file.settings, file.has_own_entries) == (settings, has_own_entries):
+                return file.shader
         found = discovery.examine(path, settings, self._walker, has_own_entries)
         counts = not (found.entry_points and found.entry_points.unless_included)
         known.append(_Classified(path, settings, has_own_entries, found, found, counts))
@@ -92,65 +109,76 @@ class ProjectReader:
         return known[-1].shader
 
     def settle(self, load: Callable[["ProjectReader"], Project], perform: Perform) -> Project:
-        """Loads the project, and again if other files or the compilers know more of some file than its text.
+        """Returns the project that `load` gives, with its warnings, once its files' classification is stable.
 
-        Most projects are loaded once, and `perform` is never called.
+        It is loaded again if other files or the compilers know more of some file than its text shows.
+        `perform` runs the compilers' jobs. Most projects are loaded once, and `perform` is never called.
+        Raises ConfigError.
         """
         while True:
             try:
                 project = load(self)
             except ConfigError:  # A pipeline may name an entry point that has yet to be found.
-                if not self._learn(perform):
+                if not self._reclassify(perform):
                     raise
                 continue
-            if not self._learn(perform):
+            if not self._reclassify(perform):
                 warnings = (*project.warnings, *self._warnings, *self._left_out(project))
                 if project.warning_rules:
                     warnings = tuple(project.warning_rules.apply(warnings))
-                if errors := [each for each in warnings if each.level == "error"]:
+                if errors := [warning for warning in warnings if warning.level == "error"]:
                     raise ConfigError(errors)
                 return structs.replace(project, warnings=warnings)
 
     def _all(self) -> Iterator[_Classified]:
-        return (each for known in self._sources.values() for each in known)
+        """Returns every file that has been classified, once for each of its settings."""
+        return (file for known in self._sources.values() for file in known)
 
-    def _learn(self, perform: Perform) -> bool:
-        """Whether any file is now classified otherwise."""
-        searched = [(each, found) for each in self._all() if (found := each.by_text.entry_points)]
-        before = [each.shader for each, _ in searched]
+    def _reclassify(self, perform: Perform) -> bool:
+        """Classifies the files again with all that is known, and returns whether any shader changed.
+
+        A body that another file includes stops being a shader, and the compilers answer the open questions.
+        """
+        searched = [(file, found) for file in self._all() if (found := file.by_text.entry_points)]
+        before = [file.shader for file, _ in searched]
         included = {path for _, found in searched for path in found.included}
-        for each, found in searched:
-            each.counts = not (found.unless_included and each.path in included)
+        for file, found in searched:
+            file.counts = not (found.unless_included and file.path in included)
         if unsure := [
-            each for each, found in searched if found.question and each.counts and not each.was_asked
+            file for file, found in searched if found.question and file.counts and not file.was_asked
         ]:
             perform(partial(self._ask, unsure))
-        return before != [each.shader for each, _ in searched]
+        return before != [file.shader for file, _ in searched]
 
     async def _ask(self, unsure: list[_Classified], work: "Work") -> None:
+        """Has the compilers preprocess the files whose entry points are unsure, and classifies them again."""
         from shader_assets.project.ask_compiler import ask
 
         questions = [
-            found.question for each in unsure if (found := each.found.entry_points) and found.question
+            found.question for file in unsure if (found := file.found.entry_points) and found.question
         ]
         answers = await ask(work, questions, self._program)
         self._read_by_compilers.update(work.reads)
-        for each, question, answer in zip(unsure, questions, answers, strict=True):
-            each.was_asked = True
+        for file, question, answer in zip(unsure, questions, answers, strict=True):
+            file.was_asked = True
             if not isinstance(answer, Diagnostic):
-                each.found = discovery.examine(
-                    each.path, each.settings, self._walker, each.has_own_entries, answer
+                file.found = discovery.examine(
+                    file.path, file.settings, self._walker, file.has_own_entries, answer
                 )
-            elif each.found.shader or question.is_likely:
+            elif file.found.shader or question.is_likely:
                 # Under the names that its text suggests, so that pipelines and assets stay as they are.
-                guess = Shader(each.path, question.language, ((None, None),), each.settings)
-                each.found = Findings(structs.replace(each.found.shader or guess, problem=answer))
+                guess = Shader(file.path, question.language, ((None, None),), file.settings)
+                file.found = Findings(structs.replace(file.found.shader or guess, problem=answer))
             else:
-                text = f"cannot tell whether {each.path} has entry points: {answer.text}"
+                text = f"cannot tell whether {file.path} has entry points: {answer.text}"
                 self._warnings.append(structs.replace(answer, text=text, level="warning"))
 
     def _program(self, tool: str) -> install.Program | None:
-        """Loading may have stopped short of `[tools]`."""
+        """Returns the program that `[tools]` names for a tool, if any.
+
+        Raises ConfigError if it cannot be found. It reads shaders.toml itself, since loading may have stopped
+        short of `[tools]`.
+        """
         tools = self.config().table().get("tools")
         if not (named := tools.table().get(tool) if tools else None):
             return None
@@ -158,37 +186,41 @@ class ProjectReader:
         return found or named.refuse(f"no program {named.text()}")
 
     def _left_out(self, project: Project) -> Iterator[Diagnostic]:
-        searched = [(each, found) for each in self._all() if (found := each.found.entry_points)]
+        """Yields warnings for entry points that get no module, and names in `entries` that no file has."""
+        searched = [(file, found) for file in self._all() if (found := file.found.entry_points)]
         skipped = tuple(f"{place.as_posix()}/" for place in project.skipped)
-        for warning in left_out([(each.path, found, each.counts) for each, found in searched]):
+        for warning in left_out([(file.path, found, file.counts) for file, found in searched]):
             if not f"{self.root.as_posix()}/{warning.path}".startswith(skipped):
                 yield warning
-        named = {name for each, _ in searched for name, _ in each.settings.entries}
+        named = {name for file, _ in searched for name, _ in file.settings.entries}
         absent = sorted(named - {name for _, found in searched for name, _ in found.entries})
-        if absent and not any(each.shader and each.shader.problem for each in self._all()):
+        if absent and not any(file.shader and file.shader.problem for file in self._all()):
             yield Diagnostic(
                 f"no file has {', '.join(absent)}, which `entries` names", CONFIG, level="warning"
             )
 
     def not_files(self) -> list[str]:
-        """What is named like a source, and cannot be one."""
+        """Returns the paths that are named like sources but are no files, such as broken links."""
         return sorted(self._not_files)
 
     def is_changed_by_file(self, path: str) -> bool:
-        """Whether the project would now load otherwise, for what this file holds."""
+        """Returns whether the project would load differently, now that the file at `path` has changed."""
         if path in self._settings_files or path in self._read_by_compilers:
             return True
         if path in self._sources and (path in self._not_files) != (self._files.digest(path) is None):
             return True
         readers = self._walker.forget(path)
         return any(
-            discovery.examine(each.path, each.settings, self._walker, each.has_own_entries) != each.by_text
+            discovery.examine(file.path, file.settings, self._walker, file.has_own_entries) != file.by_text
             for reader in {path, *readers}
-            for each in self._sources.get(reader, ())
+            for file in self._sources.get(reader, ())
         )
 
     def is_changed_by_entry(self, name: str, kind: str) -> bool:
-        """Whether it may load otherwise now that a folder has gained or lost this. Editors leave backups."""
+        """Returns whether the project may load differently after a folder gains or loses such an entry.
+
+        The backups that editors leave make no difference.
+        """
         extension = discovery.extension(name)
         return (
             kind != FILE

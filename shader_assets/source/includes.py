@@ -95,6 +95,7 @@ def slang_in_markdown(text: str) -> str:
     """Returns the code blocks that Slang compiles in a `.slang.md` file. Every line keeps its number."""
 
     def code(match: re.Match[str]) -> str:
+        """Returns the content of a fenced block of Slang, and only the line ends of any other text."""
         is_slang = match[1] and match[2].strip() in ("", "slang")
         return match[3] if is_slang else "\n" * match[0].count("\n")
 
@@ -220,6 +221,7 @@ class Walker:
         visits, first_macros = 0, {"__cplusplus": None, **search.macros}
 
         def visit(path: str, chain: Chain, near: tuple[str, ...], macros: dict[str, str | None]) -> None:
+            """Goes through one inclusion of a file, and visits each file that it is known to include."""
             nonlocal visits
             source, visits = self.source(path), visits + 1
             certain.chains.setdefault(path, chain)

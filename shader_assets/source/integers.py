@@ -37,6 +37,7 @@ def value_of(expression: Sequence[str], constants: Constants, *, signed: bool = 
     rest = list(reversed(expression))
 
     def checked(value: int | None) -> int:
+        """Returns a value if it is known and in range, and otherwise raises ValueError."""
         if value is None or not (-(2**31) if signed else 0) <= value < 2**31:
             raise ValueError(value)
         return int(value)

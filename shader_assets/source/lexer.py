@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Mapping
 
 # Patterns stay text, for `re` to compile at their first use: planning GLSL mostly needs none.
-STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-"""The pattern of a string literal, for patterns that must step over one."""
+STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+"""The pattern of a string literal, for others to step over one. An unclosed one ends with its line."""
 
 _SPLICES = r"(?:\\\n)*+"
 _COMMENT = rf"/{_SPLICES}(?:/(?:[^\n\\]++|\\\n?)*+|\*.*?(?:\*{_SPLICES}/|\Z))"
@@ -73,6 +73,7 @@ def rewrite(data: bytes, changes: Mapping[int, Callable[[str], str]]) -> bytes:
     text, line, counted = data.decode("latin-1"), 1, 0
 
     def changed(match: re.Match[str]) -> str:
+        """Returns the new text for a directive that is to change, and any other match as it is."""
         nonlocal line, counted
         line, counted = line + text.count("\n", counted, match.start()), match.start()
         if match[0][0] != "#" or line not in changes:

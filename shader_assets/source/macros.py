@@ -132,8 +132,10 @@ def expansions(text: str, tables: Sequence[Definitions]) -> list[str]:
                     continue
                 body = _substituted(definition, use[3] or "").strip()
                 result = current[: use.start()] + body + current[use.end(2 if has_parameters else 0) :]
-                if len(found) < _MOST_EXPANSIONS and len(result) < _LONGEST_EXPANSION and result not in found:
+                if len(result) < _LONGEST_EXPANSION and result not in found:
                     found.append(result)
+                if len(found) == _MOST_EXPANSIONS:
+                    return found
     return found
 
 
@@ -146,6 +148,7 @@ def _substituted(definition: str, arguments: str) -> str:
     values = dict(zip(names, map(str.strip, arguments.split(",", len(names) - 1)), strict=False))
 
     def replaced(match: re.Match[str]) -> str:
+        """Returns a parameter's argument, quoted after `#`, nothing for `##`, and any other token."""
         if match[3] in values:
             return f'"{values[match[3]]}"' if match[2] else values[match[3]]
         return "" if match[1] else match[0]

@@ -66,6 +66,11 @@ def test_discovery_and_init_follow_what_a_build_does(workspace, head, path, text
     assert workspace.workgroup("fx/a.slang.main") == 1
 
 
+def test_init_follows_an_include_that_a_given_macro_names(workspace):
+    workspace.write({"fx/a.hlsl": f"#include CONFIG\n{KERNEL}", "lib/config.h": ""})
+    assert Tree(workspace.root, {"CONFIG": '"config.h"'}).include_folders("fx/a.hlsl") == ("lib",)
+
+
 INCLUDES = [
     '#include "{}"',
     "#include <{}>",

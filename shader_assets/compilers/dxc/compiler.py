@@ -1,4 +1,4 @@
-"""HLSL to SPIR-V, by a DXC that the user names."""
+"""Compiles HLSL to SPIR-V with a DXC that the user names."""
 
 import contextlib
 import re
@@ -25,11 +25,11 @@ _NEEDS_OWN_RUN = re.compile(r"[-/](O[d0]|Oconfig=.*|fcgl|Zi|fspv-debug=.*|fspv-p
 
 
 def arguments(unit: Unit) -> list[str]:
-    """DXC's arguments for a unit, without its output."""
+    """Returns DXC's arguments for compiling a unit to SPIR-V, without the one that names the output."""
     options = unit.options
     words = ["-spirv", f"-fspv-target-env=vulkan1.{min(TARGETS[unit.target].vulkan, 3)}"]
     if program.profile(unit) == "lib":
-        # DXC's validator refuses exports, and a file with no entry point. What is shipped is validated.
+        # DXC's validator refuses exports, and a file with no entry point. The edited module is validated.
         words.append("-Vd")
     if options.library:
         words.append("-Od")  # The optimiser would inline the functions that edits are to work on.
@@ -42,10 +42,12 @@ def arguments(unit: Unit) -> list[str]:
 
 
 def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
+    """Returns a hash that variants with the same SPIR-V share, as `program.code_digest` does."""
     return program.code_digest(unit, arguments(unit), read, exact=exact)
 
 
 def whole_code(unit: Unit, read: Read) -> bytes:
+    """Returns a unit's source as DXC preprocesses it, with all its includes. Raises ShaderError."""
     code, log = program.preprocess(unit, arguments(unit), read)
     if code is None:
         raise programs.failure(program.messages(unit, log, read), log)
@@ -53,33 +55,41 @@ def whole_code(unit: Unit, read: Read) -> bytes:
 
 
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
+    """Compiles a unit to SPIR-V, and adds the bit fields and semantics that only its source states.
+
+    Raises ShaderError. A struct whose bit fields' widths cannot be evaluated gets a warning.
+    """
     words, files = arguments(unit), dict[str, bytes]()
-    compiled = _compile(unit, words, partial(programs.remembering, read, files))
+    compiled = _compile(unit, words, partial(programs.read_and_keep, read, files))
     module = compiled.declared or compiled.spirv
     # DXC names each input and output after its direction and its semantic.
-    variables = [(way.decode(), text.decode()) for way, text in _STAGE_VARIABLE.findall(module)]
+    variables = [(direction.decode(), text.decode()) for direction, text in _STAGE_VARIABLE.findall(module)]
     found = _members(unit, words, read, files.values(), has_variables=bool(variables))
     # It wants a `vk::location` on all the variables of a direction, or on none.
     located = {direction for direction, _ in source_facts.located(found, unit.entry)}
     semantics = {
-        f"{way}put {way}.var.{text}": source_facts.semantic(text, f"{way}put" in located)
-        for way, text in variables
+        f"{direction}put {direction}.var.{text}": source_facts.semantic(text, f"{direction}put" in located)
+        for direction, text in variables
     }
     facts = SourceFacts(source_facts.bit_fields(found, by_dxc=True), semantics)
-    untold = [
+    warnings = [
         Diagnostic(
             f"the manifest lacks the bit fields of `{name}`; make their widths plain numbers", level="warning"
         )
         for name, namesakes in facts.bit_fields.items()
-        if any(each.runs is None for each in namesakes) and f"{name}\0".encode() in module
+        if any(namesake.runs is None for namesake in namesakes) and f"{name}\0".encode() in module
     ]
-    return structs.replace(compiled, warnings=(*compiled.warnings, *untold), facts=facts)
+    return structs.replace(compiled, warnings=(*compiled.warnings, *warnings), facts=facts)
 
 
 def _members(
     unit: Unit, words: list[str], read: Read, files: Iterable[bytes], has_variables: bool
 ) -> Members:
-    """Preprocessing takes a process, so it is done only where it may matter."""
+    """Returns the declarations in a unit's source, or none if it can have no bit field and no `vk::location`.
+
+    `files` are the texts that the compile read, and `has_variables` says that the module has inputs or
+    outputs. Preprocessing takes a process, so it is done only where it may matter.
+    """
     sources = [parse(clean(text, unit.path)) for text in files]
     code = "\n".join(source.code for source in sources)
     if not (
@@ -93,6 +103,10 @@ def _members(
 
 
 def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:
+    """Returns a unit's module and, if it asks for one, a second that keeps the unused declarations.
+
+    One run of DXC usually gives both, since SPIRV-Tools can remove from the second what DXC would have.
+    """
     if not unit.entry:
         return Compiled(*program.run(unit, words, read))
     declared, has_own_run = None, any(map(_NEEDS_OWN_RUN.fullmatch, words))
@@ -101,8 +115,8 @@ def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:
             declared, messages = _run(unit, [*words, *_KEEP_DECLARED], read)
         except ShaderError as error:
             # An error with a line is the source's. Any other may come from what DXC would have dropped.
-            errors = [each for each in error.diagnostics if each.level == "error"]
-            if any(each.line or each.text.startswith(DXC_MISSING_ENTRY) for each in errors):
+            errors = [diagnostic for diagnostic in error.diagnostics if diagnostic.level == "error"]
+            if any(diagnostic.line or diagnostic.text.startswith(DXC_MISSING_ENTRY) for diagnostic in errors):
                 raise
     if declared and not has_own_run:
         with contextlib.suppress(ShaderError):  # The module may be newer than our SPIRV-Tools.
@@ -117,5 +131,9 @@ def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:
 def _run(
     unit: Unit, words: list[str], read: Read, *, trim: bool = False
 ) -> tuple[bytes, tuple[Diagnostic, ...]]:
+    """Runs DXC, and returns the module with only the unit's entry point, and the warnings.
+
+    With `trim`, what only the file's other entry points used is removed too.
+    """
     whole, messages = program.run(unit, words, read)
     return modules.with_one_entry_point(whole, unit, trim=trim), messages

@@ -1,4 +1,4 @@
-"""HLSL to DXIL, by a DXC that the user names. The container stands where other compilers put SPIR-V."""
+"""Compiles HLSL to DXIL with a DXC that the user names. `Compiled.spirv` then holds the DXIL container."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,7 @@ _FOR_SPIRV = re.compile(r"-(fvk-|fspv-|vkbr|Oconfig=|Wno-vk-)")
 
 
 def _without_spirv_arguments(words: Sequence[str]) -> Iterator[str]:
+    """Yields DXC's arguments but those that only go with `-spirv`, such as `-fvk-t-shift 4 0`."""
     is_kept = True
     for word in words:
         if word.startswith(("-", "/")):  # Otherwise it is a value of the last flag.
@@ -20,6 +21,7 @@ def _without_spirv_arguments(words: Sequence[str]) -> Iterator[str]:
 
 
 def _arguments(unit: Unit) -> list[str]:
+    """Returns DXC's arguments for compiling a unit to DXIL, without the one that names the output."""
     words = ["-Wno-ignored-attributes"]  # Or each [[vk::...]] is a warning.
     if unit.options.debug:
         words.append("-Qembed_debug")
@@ -30,8 +32,10 @@ def _arguments(unit: Unit) -> list[str]:
 
 
 def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
+    """Returns a hash that variants with the same DXIL share, as `program.code_digest` does."""
     return program.code_digest(unit, _arguments(unit), read, exact=exact)
 
 
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
+    """Compiles a unit, and returns its DXIL container and DXC's warnings. Raises ShaderError."""
     return Compiled(*program.run(unit, _arguments(unit), read))

@@ -1,4 +1,4 @@
-"""From the module that DXC writes to the one that is shipped."""
+"""Trims the SPIR-V that DXC writes to one entry point and to the declarations that it uses."""
 
 from shader_assets.compilers.dxc import program
 from shader_assets.compilers.languages import DXC_MISSING_ENTRY
@@ -16,12 +16,15 @@ _REMOVE_UNUSED = ("--eliminate-dead-code-aggressive", "--trim-capabilities", "--
 
 
 def without_unused(spirv: bytes, unit: Unit) -> bytes:
-    """What DXC gives when it is not asked to keep unused declarations."""
+    """Returns a module without its unused declarations: what DXC gives when it is not asked to keep them."""
     return spirv_tools.optimize(spirv, _REMOVE_UNUSED, TARGETS[unit.target].source_env)[0]
 
 
 def with_one_entry_point(spirv: bytes, unit: Unit, *, trim: bool) -> bytes:
-    """The unit's entry point alone, under its name. With `trim`, what only the others used goes too."""
+    """Returns DXC's module with only the unit's entry point, renamed to `main` if `entry_name` says so.
+
+    With `trim`, what only the file's other entry points used is removed too.
+    """
     is_whole_file = program.profile(unit) == "lib"
     if not is_whole_file and unit.options.entry_name != "main":
         return spirv
@@ -33,7 +36,10 @@ def with_one_entry_point(spirv: bytes, unit: Unit, *, trim: bool) -> bytes:
 
 
 def _drop_others(module: Module, unit: Unit) -> bool:
-    """A `lib` profile gives all of a file's entry points and exports. Whether there were others."""
+    """Removes a module's exports and all entry points but the unit's, and returns whether there were any.
+
+    A `lib` profile gives all of a file's. Raises ShaderError if the unit's is missing or has another stage.
+    """
     own = next((entry for entry in module.entry_points if entry.string(2) == unit.entry), None)
     if own is None:
         raise ShaderError(f"{DXC_MISSING_ENTRY}: no function {unit.entry} has a [shader] attribute")
@@ -41,13 +47,15 @@ def _drop_others(module: Module, unit: Unit) -> bool:
     if unit.stage not in (None, stage):
         raise ShaderError(f"{unit.entry} is marked as a {stage} shader, and its stage is set to {unit.stage}")
     exports = [
-        each
-        for each in module.annotations
-        if each.op == Op.Decorate and each.words[1] == Decoration.LinkageAttributes
+        annotation
+        for annotation in module.annotations
+        if annotation.op == Op.Decorate and annotation.words[1] == Decoration.LinkageAttributes
     ]
     has_others = len(module.entry_points) > 1 or bool(exports)
     module.entry_points = [own]
     module.execution_modes = [mode for mode in module.execution_modes if mode.words[0] == own.words[1]]
-    module.annotations = [each for each in module.annotations if each not in exports]
-    module.capabilities = [each for each in module.capabilities if each.words[0] != Capability.Linkage]
+    module.annotations = [annotation for annotation in module.annotations if annotation not in exports]
+    module.capabilities = [
+        capability for capability in module.capabilities if capability.words[0] != Capability.Linkage
+    ]
     return has_others

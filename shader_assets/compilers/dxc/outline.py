@@ -19,6 +19,7 @@ def outline(search: Search, read: Read) -> str:
     hasher = hashlib.sha256()
 
     def add(code: str, macros: Macros) -> None:
+        """Hashes a stretch of code, and the macros that it uses directly or through others."""
         used: dict[str, str] = {}
         for text in (texts := [code]):
             for name in sorted(_words(text).intersection(macros).difference(used)):

@@ -1,4 +1,4 @@
-"""Running the DXC that the user names, for SPIR-V or for DXIL."""
+"""Runs the DXC that the user names: the arguments, includes and messages that SPIR-V and DXIL share."""
 
 import hashlib
 import re
@@ -24,12 +24,18 @@ _LAYOUT_ONLY = re.compile(rb"^[ \t]*(?:#line .*)?(?:\r?\n)?", re.MULTILINE)
 
 
 def profile(unit: Unit) -> str:
-    """How the unit's profile starts. Ray tracing stages have only `lib`."""
+    """Returns the start of the unit's shader profile, such as `ps` for `ps_6_6`.
+
+    Libraries and ray tracing have `lib`.
+    """
     return (STAGES[unit.stage].profile if unit.stage and unit.entry else None) or "lib"
 
 
 def arguments(unit: Unit, own: Sequence[str], further: Sequence[str]) -> list[str]:
-    """What SPIR-V and DXIL share, around the output's `own` arguments and the user's `further` ones."""
+    """Returns DXC's arguments for a unit: the format's `own`, the settings', and the user's `further` ones.
+
+    Raises ShaderError if the shader model or the language version is too old for the stage or the settings.
+    """
     hlsl, kind = unit.options.hlsl, profile(unit)
     if hlsl.shader_model < (first := _FIRST_MODELS.get(kind, "6.0")):
         what = f"{unit.stage} shaders" if unit.stage and unit.entry else "libraries"
@@ -50,6 +56,7 @@ def arguments(unit: Unit, own: Sequence[str], further: Sequence[str]) -> list[st
 
 
 def _search(unit: Unit, words: Sequence[str]) -> Search:
+    """Returns how DXC looks for a unit's includes when it is run with the arguments `words`."""
     start = programs.search([unit.path], words)
     # Knowing the commonest of DXC's own macros spares a run for each include that hangs on them.
     macros = {
@@ -62,7 +69,7 @@ def _search(unit: Unit, words: Sequence[str]) -> Search:
 
 
 def run(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes, tuple[Diagnostic, ...]]:
-    """Gives the output and the warnings. Raises ShaderError."""
+    """Runs DXC with `words`, and returns its output file and its warnings. Raises ShaderError."""
     output, log = programs.run(unit, words, "-Fo", Inputs(_search(unit, words), read))
     log = log.replace("Could not find target for export", DXC_MISSING_ENTRY)
     if output is None:
@@ -71,6 +78,7 @@ def run(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes, tuple[Diag
 
 
 def messages(unit: Unit, log: str, read: Read) -> tuple[Diagnostic, ...]:
+    """Returns the errors and warnings in DXC's log, each once and with its chain of includes."""
     found = [
         Diagnostic(text, path or None, int(line) if line else None, level)
         for path, line, level, text in dict.fromkeys(_MESSAGE.findall(log))
@@ -79,12 +87,16 @@ def messages(unit: Unit, log: str, read: Read) -> tuple[Diagnostic, ...]:
 
 
 def preprocess(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """Gives the code, or None on an error, and the log."""
+    """Runs DXC's preprocessor alone, and returns the code, or None on an error, and the log."""
     return programs.run(unit, [*words, "-P"], "-Fi", Inputs(_search(unit, words), read))
 
 
 def code_digest(unit: Unit, words: Sequence[str], read: Read, *, exact: bool) -> str | None:
-    """A hash of the preprocessed code and its warnings. None if more than the code decides the output."""
+    """Returns a hash of a unit's preprocessed code and its warnings, which equal variants share.
+
+    Unless `exact`, DXC is not run, and variants that differ may share the hash too. The result is None if
+    more than the code decides the output, as with debug information, or if preprocessing fails.
+    """
     if any(map(_BEYOND_THE_CODE.fullmatch, words)):
         return None
     if not exact:

@@ -1,4 +1,7 @@
-"""Finds what `auto_bind` numbers, which a module does not tell from what its source numbers."""
+"""Finds the bindings and locations that `auto_bind` assigns.
+
+In a module they look like those that the source states.
+"""
 
 import re
 
@@ -10,7 +13,10 @@ _KINDS = {"in": "input", "out": "output", "uniform": "resource", "buffer": "reso
 
 
 def assigned(code: str) -> dict[str, str]:
-    """For `SourceFacts`, from preprocessed code."""
+    """Returns the inputs, outputs and resources to which preprocessed GLSL gives no location or binding.
+
+    The form is that of `SourceFacts.assigned`: `out Data { vec3 n; };` gives `{"output n": "Data.n"}`.
+    """
     found: dict[str, str] = {}
     for declared in glsl_globals(code):
         kind = next((_KINDS[word] for word in declared.words if word in _KINDS), None)
@@ -28,14 +34,19 @@ def assigned(code: str) -> dict[str, str]:
 
 
 def unused_warnings(spirv: bytes, facts: SourceFacts) -> tuple[Diagnostic, ...]:
-    """glslang numbers only what is used. The rest stands at binding 0, where a host must not bind it."""
+    """Returns a warning if an unused resource was left at a binding that a used one has, or else nothing.
+
+    glslang numbers only what is used. The rest stands at binding 0, where a host must not bind it.
+    """
     from shader_assets.layout.reflect import reflect
     from shader_assets.spirv.module import Module
 
     descriptors = reflect(Module.parse(spirv), facts).descriptors
-    taken = {each.where for each in descriptors if each.used}
+    taken = {descriptor.where for descriptor in descriptors if descriptor.used}
     names = [
-        f"`{each.name}`" for each in descriptors if each.assigned and not each.used and each.where in taken
+        f"`{descriptor.name}`"
+        for descriptor in descriptors
+        if descriptor.assigned and not descriptor.used and descriptor.where in taken
     ]
     text = f"`auto_bind` leaves what is unused at binding 0, which is taken: do not bind {', '.join(names)}"
     return (Diagnostic(text, level="warning"),) if names else ()

@@ -1,4 +1,8 @@
-"""GLSL to SPIR-V, with the bytes that the glslang program gives."""
+"""Compiles GLSL to SPIR-V, with the bytes that the glslang program gives.
+
+glslang's library does the work where it can. The program is run for what the library lacks, for a program
+that the user names, and where the toolchain has no library.
+"""
 
 import os
 import posixpath
@@ -34,12 +38,16 @@ _INCLUDE_EXTENSIONS = ("GL_GOOGLE_include_directive", "GL_ARB_shading_language_i
 
 
 def _stage(unit: Unit) -> str:
+    """Returns the stage to compile a unit as."""
     # A library has no entry point, so any stage's built-ins will do.
     return unit.stage or "compute"
 
 
 def _macros_in(words: Iterable[str]) -> bytes:
-    """`-D` and `-U` as directives, so that the library finds the includes that the program will want."""
+    """Returns the `-D` and `-U` among glslang's arguments as `#define` and `#undef` lines.
+
+    With them, the library finds the includes that the program will want.
+    """
     spelled = {"-D": "#define", "-U": "#undef"}
     lines = (
         f"{spelled[word[:2]]} {word[2:].replace('=', ' ', 1)}\n" for word in words if word[:2] in spelled
@@ -48,6 +56,7 @@ def _macros_in(words: Iterable[str]) -> bytes:
 
 
 def _version_in(words: Sequence[str]) -> int | None:
+    """Returns the number that the last `--glsl-version` among glslang's arguments gives, if there is one."""
     given = [value.removesuffix("es") for flag, value in pairwise(words) if flag == "--glsl-version"]
     return int(given[-1]) if given and given[-1].isdecimal() else None
 
@@ -68,6 +77,8 @@ def needs_include_extension(text: bytes) -> bool:
 
 
 class _Source:
+    """A unit's GLSL on its way through glslang: its cleaned text, its preamble and its includes."""
+
     def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
         self._words = unit.options.compiler_args.glslang
         refuse_redefinitions(unit, self._words)
@@ -82,10 +93,15 @@ class _Source:
         self._preprocessed: tuple[bytes, list[Diagnostic]] | None = None
 
     def preprocess(self) -> tuple[bytes, list[Diagnostic]]:
+        """Returns the preprocessed text and the warnings, running the preprocessor only once.
+
+        Raises ShaderError.
+        """
         self._preprocessed = self._preprocessed or self._preprocess()
         return self._preprocessed
 
     def _preprocess(self) -> tuple[bytes, list[Diagnostic]]:
+        """Runs the preprocessor once, and again with the include extension if glslang asks for that."""
         start = self.text, self.extension + self.defines, _stage(self.unit)
         if _has_library():
             text, log = api.preprocess(*start, self.unit.target, _version_in(self._words), self.includes)
@@ -102,6 +118,10 @@ class _Source:
         return (text.replace(self.extension, b"", 1)), found
 
     def code(self, preprocessed: bytes) -> bytes | None:
+        """Returns preprocessed text in the compact form to compile.
+
+        The result is None if only the source gives the right module.
+        """
         code = compact(preprocessed)
         keeps_source = self.unit.options.debug or any(map(_NEEDS_SOURCE.match, self._words))
         # The preprocessor's output loses escapes in strings and spaces in pragmas.
@@ -110,7 +130,10 @@ class _Source:
         return code
 
     def files(self) -> dict[str, bytes]:
-        """All that the program will read: the includes so far, and any file of limits."""
+        """Returns all that the glslang program will read, by path.
+
+        That is the source, the includes so far, and any file of limits.
+        """
         files = self.includes.files()
         for path in (word for word in self._words if word.endswith(".conf")):
             if os.path.isabs(path) or (limits := self._read(path)) is None:
@@ -123,17 +146,26 @@ class _Source:
 
 
 def _failure(found: Iterable[Diagnostic], log: bytes) -> ShaderError:
+    """Returns the error to raise for a failed compile: its diagnostics, or the log if none is an error."""
     found = list(dict.fromkeys(found))
     return ShaderError.from_tool(found, f"glslang failed: {log.decode(errors='replace').strip()}")
 
 
 def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compiled:
+    """Returns glslang's module with its distinct warnings.
+
+    Raises ShaderError if there is none, or an error.
+    """
     if spirv is None or any(diagnostic.level == "error" for diagnostic in found):
         raise _failure(found, log)
     return Compiled(spirv, tuple(dict.fromkeys(found)))
 
 
 def _with_facts(unit: Unit, compiled: Compiled, code: Callable[[], bytes]) -> Compiled:
+    """Returns a compiled unit with the alignments of its buffer references and what `auto_bind` numbered.
+
+    `code` gives the preprocessed source, and is called only if there may be any such facts.
+    """
     # A buffer reference steps by its size rounded up to its alignment, which the module does not state.
     has_steps = b"GL_EXT_buffer_reference2" in compiled.spirv
     assigns = _assigns(unit) or any(map(_ASSIGNS.match, unit.options.compiler_args.glslang))
@@ -149,16 +181,23 @@ def _with_facts(unit: Unit, compiled: Compiled, code: Callable[[], bytes]) -> Co
 
 
 def _assigns(unit: Unit) -> bool:
+    """Returns whether glslang is to assign the bindings and locations that the unit's source leaves out."""
     # glslang assigns as it links, and would leave all of a library's resources at binding 0.
     return unit.options.auto_bind and not unit.options.library
 
 
 def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
+    """Compiles the GLSL file `text`, reading its includes through `read`. Raises ShaderError."""
     source = _Source(unit, text, read)
     return _with_facts(unit, _compile_source(unit, source), lambda: source.preprocess()[0])
 
 
 def _compile_source(unit: Unit, source: _Source) -> Compiled:
+    """Compiles a source in the quickest way that gives the glslang program's bytes.
+
+    That is the library on the plain or the preprocessed text, or else the library on the files, or else the
+    program.
+    """
     by_library = _has_library() and not _needs_program(unit)
     if _needs_program(unit) or unit.options.debug or source.names_files:
         preprocessed, warnings = source.preprocess()
@@ -176,6 +215,11 @@ def _compile_source(unit: Unit, source: _Source) -> Compiled:
 
 
 def preprocess(unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[Diagnostic]]:
+    """Returns a unit's preprocessed code for `compile_code`, and the preprocessor's warnings.
+
+    Variants with equal code are compiled once. The code is None if only the source itself gives the right
+    module.
+    """
     if not _has_library():
         return None, []
     source = _Source(unit, text, read)
@@ -187,12 +231,19 @@ def preprocess(unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[
 
 
 def compile_code(unit: Unit, code: bytes) -> Compiled:
+    """Compiles the code that `preprocess` returned.
+
+    Messages have that code's line numbers, not the source's.
+    """
     spirv, log = _run_program(unit, {unit.path: code}) if _needs_program(unit) else _run_library(unit, code)
     return _with_facts(unit, _generated_result(unit, code, spirv, log), lambda: code)
 
 
 def compile_text(code: bytes, stage: str, target: str, *, opengl: bool = False) -> Compiled:
-    """Compiles a translation. With `opengl`, under OpenGL's rules in place of Vulkan's."""
+    """Compiles generated GLSL that has no includes, such as a translation. Raises ShaderError.
+
+    With `opengl`, OpenGL's rules apply in place of Vulkan's.
+    """
     unit = Unit(_GENERATED, stage, target)
     if _has_library():
         spirv, log = api.compile_string(code, b"", stage, target, opengl=opengl)
@@ -204,7 +255,10 @@ def compile_text(code: bytes, stage: str, target: str, *, opengl: bool = False) 
 
 
 def first_complaint(text: bytes, stage: str) -> str | None:
-    """The first error in GLSL as a driver would get it, with no SPIR-V rules."""
+    """Returns glslang's first error about GLSL as an OpenGL driver would get it, or None.
+
+    No rules of SPIR-V apply.
+    """
     if _has_library():
         done, log = api.parse(text, stage)
     else:
@@ -215,34 +269,45 @@ def first_complaint(text: bytes, stage: str) -> str | None:
 
 
 def _generated_result(unit: Unit, code: bytes, spirv: bytes | None, log: bytes) -> Compiled:
+    """Returns glslang's module and warnings for code that has no includes.
+
+    Raises ShaderError if it failed.
+    """
     return _result(spirv, Includes(unit, code, lambda _: None).diagnostics(log), log)
 
 
 def _has_library() -> bool:
+    """Returns whether the toolchain has glslang as a shared library."""
     return install.has_libraries("glslang")
 
 
 def _needs_program(unit: Unit) -> bool:
+    """Returns whether the unit's settings call for glslang's program, and rule out its library."""
     # The library exports nothing for --no-link.
     return bool(unit.program or unit.options.library or unit.options.compiler_args.glslang)
 
 
 def _library_can_stand_in(files: Mapping[str, bytes]) -> bool:
+    """Returns whether the library's C++ interface can compile these files exactly as the program would."""
     # `ProgramIncludes` knows files by their plain paths, which two can share by way of a linked folder.
     are_distinct = len(set(map(posixpath.normpath, files))) == len(files)
     return are_distinct and cpp_api.is_available()
 
 
 def _run_library(unit: Unit, text: bytes, preamble: bytes = b"") -> tuple[bytes | None, bytes]:
+    """Compiles text without includes by glslang's library, and returns the module, or None, and the log."""
     return api.compile_string(text, preamble, _stage(unit), unit.target, auto_bind=_assigns(unit))
 
 
 def _run_like_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes) -> tuple[bytes | None, bytes]:
-    """Gives the library what the program would make of `_run_program`'s arguments."""
+    """Compiles `files` with glslang's library just as `_run_program` would, debug information included.
+
+    Returns the module, or None on an error, and the log.
+    """
     defines = [os.fsencode(f"{name}={value}").partition(b"\n")[0] for name, value in unit.options.defines]
-    processes = [b"define-macro " + each for each in defines]
+    processes = [b"define-macro " + define for define in defines]
     processes += [b"preamble-text" + line for line in preamble.splitlines()]
-    preamble = b"".join(b"#define %s\n" % each.replace(b"=", b" ", 1) for each in defines) + preamble
+    preamble = b"".join(b"#define %s\n" % define.replace(b"=", b" ", 1) for define in defines) + preamble
     file = cpp_api.File(os.fsencode(unit.argument()), files[unit.path], ProgramIncludes(unit, files))
     return api.compile_file(
         file,
@@ -256,6 +321,7 @@ def _run_like_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes) -
 
 
 def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") -> tuple[bytes | None, bytes]:
+    """Runs the glslang program on a copy of `files`, and returns the module, or None, and the log."""
     words = ["-V", "--target-env", TARGETS[unit.target].source_env, *unit.options.compiler_args.glslang]
     words += [f"-D{name}={value}" for name, value in unit.options.defines]
     if unit.options.debug:

@@ -16,7 +16,7 @@ from shader_assets.source.includes import Chain, candidates, find
 from shader_assets.source.text import Read, clean, shortest
 
 LineMap = Callable[[str, int], tuple[str, int]]
-"""From glslang's name for a file and a line there, to the name and line that they stand for."""
+"""A function from glslang's name for a file and a line there, to the source's own name and line."""
 
 _MESSAGE = re.compile(
     r"^(ERROR|WARNING|[A-Z ]+ERROR|error|warning|Missing functionality): (.*)", re.MULTILINE
@@ -35,11 +35,14 @@ _NOT_IN_A_LIBRARY = "; write it in the source, since `auto_bind` does not reach 
 
 
 class _Inclusion(Struct, frozen=True):
+    """One use of a file in a compilation: its path, the inclusion around it, and the name written there."""
+
     path: str
     parent: "_Inclusion | None" = None
     header: str = ""
 
     def chain(self) -> Iterator["_Inclusion"]:
+        """Yields this inclusion and then those around it, out to the main file."""
         inclusion: _Inclusion | None = self
         while inclusion:
             yield inclusion
@@ -47,7 +50,10 @@ class _Inclusion(Struct, frozen=True):
 
 
 class Includes:
-    """The files of one compilation. glslang knows each inclusion by a number, so paths need no escaping."""
+    """The include callback for one glslang compilation, which also turns its log into diagnostics.
+
+    glslang knows each inclusion by a number, so paths need no escaping.
+    """
 
     def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
         self._files, self._guards = {unit.path: text}, Guards(unit.options.include, read)
@@ -56,10 +62,18 @@ class Includes:
         self._inclusions = {_MAIN: _Inclusion(unit.path)}
 
     def files(self) -> dict[str, bytes]:
-        """Those that were included so far, for a compile that finds its own way among them."""
+        """Returns the main file and those included so far, by path.
+
+        They are for a compile that searches among them itself.
+        """
         return self._files | self._guards.repeated
 
     def __call__(self, header: bytes, includer: bytes, local: bool) -> tuple[bytes, bytes] | None:
+        """Returns the new inclusion's number and the text for an `#include` of `header`, or None on an error.
+
+        `includer` is the number of the including file, and `local` is false for `<header>`. An error goes
+        into `errors`, since no exception can pass through glslang.
+        """
         if self.errors:
             return None
         parent = self._inclusions.get(includer.decode(errors="replace"), self._inclusions[_MAIN])
@@ -82,6 +96,10 @@ class Includes:
         return number.encode(), text
 
     def _find(self, name: str, parent: _Inclusion, local: bool) -> str:
+        """Returns the path of an include, and reads the file.
+
+        Raises ShaderError if it is missing or passes a limit.
+        """
         chain = [inclusion.path for inclusion in parent.chain()]
         includers = chain if local else ()
         folders = [*map(posixpath.dirname, includers), *self._unit.options.include]
@@ -104,14 +122,20 @@ class Includes:
         return path
 
     def _line_of(self, header: str, includer: _Inclusion) -> int:
+        """Returns the line of the first `#include` of this name in the including file."""
         includes = parse(self._files[includer.path]).includes
         return next((include.line for include in includes if header in include.names), 1)
 
     def _chain(self, inclusion: _Inclusion) -> Chain:
+        """Returns the file and line of each `#include` that leads to an inclusion, innermost first."""
         links = ((i.parent.path, self._line_of(i.header, i.parent)) for i in inclusion.chain() if i.parent)
         return tuple(dict.fromkeys(links))
 
     def diagnostics(self, log: bytes, place: LineMap = lambda name, line: (name, line)) -> list[Diagnostic]:
+        """Returns the errors and warnings in glslang's log, each with its file, line and chain of includes.
+
+        `place` maps the log's places back to the source, if glslang compiled preprocessed code.
+        """
         found: list[Diagnostic] = []
         for word, text in _MESSAGE.findall(log.decode(errors="replace")):
             level: Level = "warning" if word.lower() == "warning" else "error"
@@ -131,7 +155,7 @@ class Includes:
         return found
 
     def _named(self, name: str) -> _Inclusion:
-        """The inclusion behind a number, a path from the glslang program, or a name from `#line`."""
+        """Returns the inclusion that the log calls `name`: a number, a path, or a name from `#line`."""
         if name in self._inclusions or name.isdigit():
             return self._inclusions.get(name, self._inclusions[_MAIN])
         path = shortest(name.replace("\\", "/"), self._read)
@@ -139,9 +163,10 @@ class Includes:
 
 
 class ProgramIncludes:
-    """Serves files that `Includes` has found, under the names that the glslang program would give them.
+    """An include callback that serves the files that `Includes` found, under the glslang program's names.
 
-    It joins a folder and a header's name as they are written, and debug information holds the result.
+    The program joins a folder and a header's name as they are written, and debug information holds the
+    result.
     """
 
     def __init__(self, unit: Unit, files: Mapping[str, bytes]) -> None:
@@ -150,6 +175,10 @@ class ProgramIncludes:
         self._open = [os.fsencode(unit.argument())]
 
     def __call__(self, header: bytes, depth: int, local: bool) -> tuple[bytes, bytes] | None:
+        """Returns the name and text of the file for an `#include` at this depth of nesting, or None.
+
+        A `local` search looks beside the including files, and any other in the include folders.
+        """
         del self._open[depth:]
         beside = [name.rpartition(b"/")[0] if b"/" in name else b"." for name in reversed(self._open)]
         for folder in beside if local else self._folders:
@@ -161,7 +190,7 @@ class ProgramIncludes:
 
 
 def _code_lines(preprocessed: bytes) -> Iterator[tuple[bytes, str, int]]:
-    """Each line that holds code, with the file and line that it came from."""
+    """Yields each line of preprocessed text that holds code, with its file's name and its line there."""
     name, number = _MAIN, 1
     for line in preprocessed.split(b"\n"):
         if line[:6] == b"#line " and (marker := _LINE.match(line)):
@@ -173,7 +202,10 @@ def _code_lines(preprocessed: bytes) -> Iterator[tuple[bytes, str, int]]:
 
 
 def compact(preprocessed: bytes) -> bytes:
-    """The code alone, so that edits elsewhere which only move lines leave it equal."""
+    """Returns preprocessed text without blank lines and `#line`.
+
+    Edits that only move lines then leave it equal.
+    """
     lines = map(bytes.strip, preprocessed.split(b"\n"))
     code = b"\n".join([line for line in lines if line and line[:6] != b"#line "]) + b"\n"
     # The preprocessor prints the tokens of `COUNT.xxx` as `4.xxx`, which would start with a float.
@@ -181,6 +213,6 @@ def compact(preprocessed: bytes) -> bytes:
 
 
 def origin(preprocessed: bytes) -> LineMap:
-    """Places the lines of `compact(preprocessed)`."""
+    """Returns a function from a line of `compact(preprocessed)` to the file and line that it came from."""
     places = [(name, number) for _, name, number in _code_lines(preprocessed)] or [(_MAIN, 1)]
     return lambda _name, line: places[max(min(line, len(places)), 1) - 1]

@@ -1,4 +1,4 @@
-"""`#pragma once`, which glslang lacks, as an include guard that moves no line."""
+"""Gives glslang `#pragma once`, which it lacks, as an include guard that moves no line."""
 
 import posixpath
 import re
@@ -12,7 +12,10 @@ from shader_assets.source.text import Read, clean
 
 
 class Guards:
-    """A build knows files by their bytes, so equal headers are one, unless they include different files."""
+    """The include guards of one compilation's `#pragma once` headers.
+
+    A build knows files by their bytes. So equal headers share a guard, unless they include different files.
+    """
 
     def __init__(self, folders: Sequence[str], read: Read) -> None:
         self.repeated: dict[str, bytes] = {}
@@ -21,7 +24,7 @@ class Guards:
         self._headers: list[dict[str, bytes]] = []
 
     def guarded(self, path: str, text: bytes) -> bytes:
-        """The text for one inclusion."""
+        """Returns a header's text for one inclusion, with an include guard if it has `#pragma once`."""
         pragmas = parse(text).having("pragma") if lexer.mentions(text, b"once") else ()
         if not (lines := [pragma.line for pragma in pragmas if pragma.text == "once"]):
             return text
@@ -40,6 +43,10 @@ class Guards:
         return self._headers[number][path]
 
     def _are_equal(self, first: str, second: str, assumed: set[tuple[str, str]]) -> bool:
+        """Returns whether two paths are one header: their texts are equal, and so are their includes.
+
+        `assumed` has the pairs that are already being compared, which ends a cycle of includes.
+        """
         if first == second or (first, second) in assumed:
             return True
         text, other = (clean(self._read(path) or b"", path) for path in (first, second))

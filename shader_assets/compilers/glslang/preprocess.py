@@ -28,7 +28,10 @@ _NOT_FOR_SPIRV = re.compile(rb"\bGL_ARB_bindless_texture\b(?![ \t]*:)")
 
 
 class _NotFoundError(Exception):
-    pass
+    """Ends preprocessing at an include that cannot be served.
+
+    The include callback has recorded the reason.
+    """
 
 
 def _include_of(file: str, directive: str) -> str:
@@ -37,6 +40,11 @@ def _include_of(file: str, directive: str) -> str:
 
 
 class _Preprocessor:
+    """One preprocessing by the glslang program, which is run as often as it takes to learn the includes.
+
+    Its files are named by numbers, the main one `0`. `words` are further arguments for the program.
+    """
+
     def __init__(self, preamble: bytes, stage: str, words: Sequence[str], includer: Includer) -> None:
         self._stage, self._includer = stage, includer
         self._words = ["-E", "-C", "-DVULKAN=100", *words]
@@ -46,13 +54,14 @@ class _Preprocessor:
         self._names: dict[str, bytes] = {}
         """What the includer calls each file."""
         self._waiting: dict[str, tuple[Directive, str]] = {}
-        """What each file with a marker stands for, and the file that includes it."""
+        """For each file with a marker: the `#include` that points at it, and the file that has that."""
         self._lenient: set[bytes] = set()
         self._result: tuple[bytes | None, bytes] | None = None
         self._note_macros(preamble)
         list(reached(parse(preamble), self._macros))
 
     def run(self, text: bytes) -> tuple[bytes | None, bytes]:
+        """Preprocesses the main file's text, and returns the result, or None on an error, and the log."""
         self._enter(_MAIN, _MAIN.encode(), text)
         while files := self._reached():
             self._follow(files[0])
@@ -60,13 +69,19 @@ class _Preprocessor:
         return text_or_none, _FILE_IN_LOG.sub(self._renamed, log)
 
     def _renamed(self, match: re.Match[bytes]) -> bytes:
+        """Returns the start of a log line, with the include callback's name in place of a file's number."""
         return b"%s%s:" % (match[1], self._names.get(match[2].decode(), match[2]))
 
     def _note_macros(self, text: bytes) -> None:
+        """Records each `GL_` name in some text as a macro that glslang may or may not define."""
         for name in _GLSLANGS_MACRO.findall(text.decode(errors="replace")):
             self._macros.setdefault(name, UNSURE)
 
     def _enter(self, file: str, name: bytes, text: bytes) -> None:
+        """Stores the numbered `file`, points its includes at markers, and follows those that are reached.
+
+        `name` is what the include callback calls the file.
+        """
         self._note_macros(text)
         # An include guard's first directive ends in a CR, so that it adds no line.
         guard, end, rest = _NOT_FOR_SPIRV.sub(b"shader_assets_undefined", text).rpartition(b"\r")
@@ -86,17 +101,23 @@ class _Preprocessor:
                 self._follow(own)
 
     def _follow(self, file: str) -> None:
+        """Replaces the marker in a numbered file by the header that its `#include` names."""
         include, parent = self._waiting.pop(file)
         if (found := self._includer(include.names[0].encode(), self._names[parent], include.local)) is None:
             raise _NotFoundError
         self._enter(file, *found)
 
     def _reached(self) -> list[str]:
+        """Returns the numbered files that still hold a marker and that the program reaches, in order."""
         return [
             file for file in map(bytes.decode, _REACHED.findall(self._output()[1])) if file in self._waiting
         ]
 
     def _output(self) -> tuple[bytes | None, bytes]:
+        """Returns the program's text, or None on an error, and its log.
+
+        It is run again only if the files have changed.
+        """
         while self._result is None:
             files = {file: self._with_lenient_extensions(text) for file, text in self._files.items()}
             done, text, log = program.print_of(files, self._stage, [*self._words, _MAIN])
@@ -107,7 +128,10 @@ class _Preprocessor:
         return self._result
 
     def _with_lenient_extensions(self, text: bytes) -> bytes:
-        """Those that need a version of SPIR-V get the behaviour `warn`, for which glslang does not check."""
+        """Returns GLSL with the behaviour `warn` for each extension that wants a newer SPIR-V version.
+
+        glslang does not check the version for that behaviour.
+        """
         for name in self._lenient:
             text = re.sub(rb"(\b%s\s*:\s*)(?:require|enable)" % name, rb"\1warn", text)
         return text
@@ -116,7 +140,11 @@ class _Preprocessor:
 def preprocess(
     text: bytes, preamble: bytes, stage: str, version: int | None, includer: Includer
 ) -> tuple[bytes | None, bytes]:
-    """The preprocessed text, or None on an error, and the log."""
+    """Preprocesses GLSL with the glslang program, and returns the text, or None on an error, and the log.
+
+    `preamble` has the directives that come before the text, and `includer` is asked for each include that is
+    reached.
+    """
     words = (
         ["--glsl-version", f"{version}es" if version in (300, 310, 320) else str(version)] if version else []
     )

@@ -1,4 +1,4 @@
-"""HLSL to SPIR-V by Slang, with DXC's meaning or not at all. docs/hlsl.md lists what that takes.
+"""Compiles HLSL to SPIR-V with Slang, with DXC's meaning or not at all. docs/hlsl.md lists what that takes.
 
 The preprocessed source is scanned for declarations. Slang then compiles the source behind a prelude, and
 passes give the module what DXC would make of those declarations.
@@ -35,10 +35,14 @@ from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.module import Module
 
 _ONLY_SLANG = re.compile(r"(import|__include) [\w\"].*|ParameterBlock <")
-_SEEN_TO = re.compile(r"E31000: unknown attribute '(vk_|(?i:rootsignature)')")
+_HANDLED_HERE = re.compile(r"E31000: unknown attribute '(vk_|(?i:rootsignature)')")
 
 
 def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
+    """Compiles an HLSL entry point.
+
+    Raises ShaderError, also for a construct that cannot be given DXC's meaning.
+    """
     slang.refuse_library(unit)
     source = Source(unit, read)
     try:
@@ -54,6 +58,7 @@ def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
 
 
 def whole_code(unit: Unit, read: Read) -> bytes:
+    """Returns a unit's HLSL preprocessed with DXC's macros, with all its includes. Raises ShaderError."""
     source = Source(unit, read)
     try:
         return slang.whole_code(unit, read) if _is_slang(source) else " ".join(source.tokens).encode()
@@ -62,11 +67,12 @@ def whole_code(unit: Unit, read: Read) -> bytes:
 
 
 def _is_slang(source: Source) -> bool:
+    """Returns whether a file that is named as HLSL has Slang's `import`, `__include` or `ParameterBlock`."""
     return any(_ONLY_SLANG.fullmatch(f"{a} {b}") for a, b in itertools.pairwise(source.tokens))
 
 
 def _compile_as_slang(unit: Unit, text: bytes, read: Read) -> Compiled:
-    """No DXC can compile such a file, so it has only Slang's meaning."""
+    """Compiles as plain Slang, with a warning, a file that is named as HLSL but that no DXC could compile."""
     problem = "this file has an `import` or a `ParameterBlock`, so it is Slang and not HLSL"
     if unit.options.hlsl != HlslOptions():
         raise ShaderError(f'{problem}, and [hlsl] cannot apply; give it language = "slang"')
@@ -76,15 +82,21 @@ def _compile_as_slang(unit: Unit, text: bytes, read: Read) -> Compiled:
 
 
 def _worth_showing(found: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
+    """Returns Slang's diagnostics, without repeats and without the warnings that do not apply.
+
+    Those are about the prelude, or about attributes that Slang does not know and that are handled here.
+    """
     kept = (
-        each
-        for each in found
-        if each.level == "error" or not (each.path == PRELUDE or _SEEN_TO.match(each.text))
+        diagnostic
+        for diagnostic in found
+        if diagnostic.level == "error"
+        or not (diagnostic.path == PRELUDE or _HANDLED_HERE.match(diagnostic.text))
     )
     return tuple(dict.fromkeys(kept))
 
 
 def _compile(source: Source) -> Compiled:
+    """Scans and compiles HLSL, and gives its modules DXC's meaning. Raises Refusal or ShaderError."""
     unit, tokens = source.unit, source.tokens
     words = [*source.arguments(), *arguments(unit.options, tokens)]
     refuse_words(tokens)
@@ -108,16 +120,22 @@ def _compile(source: Source) -> Compiled:
     read = source.reader(prelude.code(tokens), renames, prelude.measured_buffers(tokens))
     compiled = slang.compiled(unit, words, read, PRELUDE)
 
-    module = _mended(compiled.spirv, unit, found, entry)
+    module = _with_dxcs_interface(compiled.spirv, unit, found, entry)
     mend_instructions(module, "precise" in tokens)
     trim_capabilities(module)
     refuse_widths(module, tokens)
-    declared = _mended(compiled.declared, unit, found, entry).finish() if compiled.declared else None
+    declared = (
+        _with_dxcs_interface(compiled.declared, unit, found, entry).finish() if compiled.declared else None
+    )
     facts = SourceFacts(bit_fields, entry.semantics)
     return Compiled(module.finish(), compiled.warnings, declared, facts=facts)
 
 
 def _bit_fields(tokens: list[str]) -> dict[str, list[DeclaredStruct]]:
+    """Returns the source's structs with bit fields, for `SourceFacts`.
+
+    Raises Refusal if DXC would pack one otherwise.
+    """
     if not source_facts.may_have_bit_fields(code := " ".join(tokens)):
         return {}
     found = members(code)
@@ -129,8 +147,8 @@ def _bit_fields(tokens: list[str]) -> dict[str, list[DeclaredStruct]]:
     return slangs
 
 
-def _mended(spirv: bytes, unit: Unit, found: Declarations, entry: Signature) -> Editor:
-    """With the interface that DXC gives."""
+def _with_dxcs_interface(spirv: bytes, unit: Unit, found: Declarations, entry: Signature) -> Editor:
+    """Returns an editor for Slang's module, with its descriptors, inputs, outputs and modes as DXC's."""
     editor = Editor(Module.parse(spirv))
     bound = resources(found, unit.options.hlsl.shifts, markers.counted_buffers(editor))
     strides = markers.slangs_strides(editor)

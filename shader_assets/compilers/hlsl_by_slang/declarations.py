@@ -1,4 +1,7 @@
-"""What HLSL source declares outside function bodies. An expression stays a tuple of its tokens."""
+"""The model of what HLSL declares outside function bodies, as the scanner finds it.
+
+An expression is a tuple of tokens.
+"""
 
 import math
 import re
@@ -23,38 +26,41 @@ _RESOURCE = re.compile(
 
 
 class Refusal(Exception):
-    """Something that Slang cannot be made to compile with DXC's meaning."""
+    """An error for a construct that Slang cannot be made to compile with DXC's meaning."""
 
     def __init__(self, construct: str, position: int | None = None) -> None:
-        """`position` is an index into the source's tokens."""
+        """Takes the construct as the message is to name it, and the index of its token, if known."""
         super().__init__(construct)
         self.construct, self.position = construct, position
 
 
 class Type(Struct, frozen=True):
-    """Without its typedefs."""
+    """An HLSL type, with its typedefs resolved."""
 
     name: str
-    """Of a scalar, vector or matrix, it is the scalar's."""
+    """For a scalar, vector or matrix, this is the scalar's name."""
     shape: tuple[int, ...] = ()
     """A vector's length, or a matrix's rows and columns."""
     order: str | None = None
     """`row_major` or `column_major`, if a keyword or a pragma says."""
     lengths: tuple[Expression, ...] = ()
+    """Its array lengths, outermost first."""
     element: "Type | None" = None
     """The first template argument."""
     record: "Record | None" = None
 
     @property
     def is_numeric(self) -> bool:
+        """Whether it is a scalar, a vector or a matrix, or an array of one of those."""
         return self.record is None and bool(_NUMERIC.fullmatch(self.name))
 
     @property
     def is_resource(self) -> bool:
+        """Whether it is a buffer, texture, sampler or other type that takes a binding, or an array of one."""
         return self.name in ("cbuffer", "tbuffer") if self.record else bool(_RESOURCE.fullmatch(self.name))
 
     def records(self) -> Iterator["Record"]:
-        """Every struct that it holds, at any depth."""
+        """Yields every struct that the type is or holds, at any depth and also as a template argument."""
         if self.element:
             yield from self.element.records()
         if self.record:
@@ -64,13 +70,15 @@ class Type(Struct, frozen=True):
 
 
 def type_named(name: str) -> Type:
-    """A built-in type."""
+    """Returns the built-in type with this name: `float3x4` gives the scalar `float` with the shape (3, 4)."""
     if match := _NUMERIC.fullmatch(name):
         return Type(match[1], tuple(int(length) for length in match.groups()[1:] if length))
     return Type(name)
 
 
 class Attribute(Struct, frozen=True):
+    """An attribute in square brackets, such as `[[vk::binding(0, 1)]]`."""
+
     spelling: str
     """The last part of its name, as it was written."""
     position: int
@@ -78,12 +86,12 @@ class Attribute(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        """Its argument, if that is a string."""
+        """Its argument without the quotes, if that is a string."""
         return "".join(token.strip('"') for argument in self.arguments for token in argument)
 
 
 class Variable(Struct, frozen=True):
-    """A global, a member, a parameter or a function's result."""
+    """A global, a member, a parameter or a function's result. `position` is the index of its name's token."""
 
     name: str
     position: int
@@ -96,46 +104,56 @@ class Variable(Struct, frozen=True):
     """The arguments of `register`, in lower case."""
     packoffset: Expression = ()
     bits: Expression = ()
+    """Its width, if it is a bit field."""
     is_base: bool = False
+    """Whether it is the base of a derived struct."""
     type_word: str = ""
     """The last word of its type, as it was written."""
 
 
 class Record(Struct, eq=False):
-    """A struct, or the members of a cbuffer. A base struct is a first member with the name `base`."""
+    """The members of a struct or of a cbuffer. A base struct is a first member with the name `base`."""
 
     members: list[Variable]
 
 
 class Function(Struct, frozen=True):
+    """The signature of a function that has a body."""
+
     result: Variable
     """With the function's name and attributes."""
     parameters: tuple[Variable, ...]
 
 
 class Declarations(Struct):
-    """Names are as Slang spells them in a module: all but a variable's have their namespaces, with dots."""
+    """All that a preprocessed HLSL source declares.
+
+    Names are as Slang spells them in a module: all but a variable's have their namespaces, with dots.
+    """
 
     globals: list[Variable] = []
-    """Those that the host supplies, in order."""
+    """The global variables that the host supplies, in order."""
     functions: dict[str, list[Function]] = {}
     types: dict[str, Type] = {}
     constants: dict[str, int | None] = {}
     attributes: list[tuple[str, Attribute]] = []
-    """All of them, by name in lower case."""
+    """Every attribute in the source, each after its name in lower case."""
 
     def number(self, expression: Expression, position: int | None) -> int:
-        """The value of a constant expression of whole numbers."""
+        """Returns the value of a constant integer expression.
+
+        Raises Refusal at the token `position` if it has none.
+        """
         if (value := value_of(expression, self.constants)) is None:
             raise Refusal(f"`{' '.join(expression)}`, where a plain whole number is needed,", position)
         return value
 
     def element_count(self, variable: Variable) -> int:
-        """Of all its array dimensions together."""
+        """Returns the product of all of a variable's array lengths, which is 1 if it is no array."""
         return math.prod(self.number(length, variable.position) for length in variable.type.lengths)
 
     def argument(self, variable: Variable, attribute: str, index: int = 0) -> int | None:
-        """A number that one of a variable's attributes gives."""
+        """Returns the integer at `index` among a variable's attribute's arguments, if there is one."""
         found = variable.attributes.get(attribute)
         if found is None or index >= len(found.arguments):
             return None

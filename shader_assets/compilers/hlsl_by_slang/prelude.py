@@ -1,4 +1,4 @@
-"""The macros and Slang code that give DXC's meaning to the names that a source uses."""
+"""Writes the prelude's macros and Slang code that give a source's names DXC's meaning."""
 
 import itertools
 import re
@@ -26,7 +26,7 @@ _RENAMES = {
     "IncrementCounter": f"{OWN}IncrementCounter",
     "DecrementCounter": f"{OWN}DecrementCounter",
 }
-# The passes see to these too. Slang would refuse some of their forms.
+# The passes handle these too. Slang would refuse some of their forms.
 _HIDDEN = ("register", "packoffset", "image_format", "location", "index")
 # DXC takes these in any letter case.
 _ATTRIBUTES = {"numthreads", "domain", "partitioning", "outputtopology", "outputcontrolpoints", "shader"}
@@ -40,7 +40,10 @@ _OPERATORS = {"+=": "add", "-=": "subtract", "*=": "multiply", "/=": "divide", "
 def renames(
     tokens: Sequence[str], found: Declarations, options: HlslOptions, semantics: Iterable[str]
 ) -> dict[str, str]:
-    """The macros for a source. Slang is to take `semantics` for ordinary ones."""
+    """Returns the macros that turn a source's keywords, types and attributes into Slang's equivalents.
+
+    `semantics` are system values that Slang is to take for ordinary semantics.
+    """
     names = set(tokens)
     macros = {name: value for name, value in _RENAMES.items() if name in names}
     called = {name for before, name, after in zip(tokens, tokens[1:], tokens[2:], strict=False)
@@ -60,7 +63,11 @@ def renames(
 
 
 def measured_buffers(tokens: Sequence[str]) -> set[str]:
-    """The names that are given to structured buffers, and to nothing else, if any buffer is measured."""
+    """Returns the names of the structured buffers whose `GetDimensions` is to be replaced by the prelude's.
+
+    There are none unless the source calls that method. A name that another kind of resource has too is left
+    out.
+    """
     if "GetDimensions" not in tokens:
         return set()
     text = " ".join(tokens)
@@ -71,7 +78,10 @@ def measured_buffers(tokens: Sequence[str]) -> set[str]:
 
 
 def code(tokens: Sequence[str]) -> str:
-    """prelude.slang, with the parts on that a source needs. It leaves no macro behind."""
+    """Returns prelude.slang with the parts switched on that a source's tokens use, or else nothing.
+
+    The text leaves no macro behind.
+    """
     used = {name for name, after in itertools.pairwise(tokens) if after == "("}
     used |= {name for token, name in _OPERATORS.items() if token in tokens}
     switches = "".join(f"#define USES_{name} 1\n" for name in _PARTS if name in used)

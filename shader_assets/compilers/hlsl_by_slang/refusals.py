@@ -1,4 +1,4 @@
-"""The constructs that Slang would compile with another meaning than DXC's, and that nothing here mends."""
+"""Refuses the keywords and declarations that Slang cannot be made to compile with DXC's meaning."""
 
 import re
 
@@ -33,7 +33,10 @@ _INTRINSICS = re.compile(
 
 
 def refuse_words(tokens: list[str]) -> None:
-    """Comes before the scan, which does not read all of these."""
+    """Raises Refusal for a keyword, intrinsic, pragma or `vk::` name that cannot be given DXC's meaning.
+
+    This comes before the scan, which cannot parse all of these.
+    """
     for position, token in enumerate(tokens):
         if token in _WORDS:
             raise Refusal(f"`{token}`", position)
@@ -44,6 +47,11 @@ def refuse_words(tokens: list[str]) -> None:
 
 
 def refuse_declarations(found: Declarations) -> None:
+    """Raises Refusal for a declaration that cannot be given DXC's meaning.
+
+    That is an attribute that only one compiler heeds, a global struct that holds resources, or a function
+    that overloads an intrinsic.
+    """
     for name, attribute in found.attributes:
         if _ATTRIBUTES.fullmatch(name):
             raise Refusal(f"the attribute `{attribute.spelling}`", attribute.position)
@@ -55,5 +63,5 @@ def refuse_declarations(found: Declarations) -> None:
     for name, overloads in found.functions.items():
         for function in overloads if _INTRINSICS.fullmatch(name) else ():
             # Where both fit, DXC calls the intrinsic and Slang the function.
-            if not any(each.type.record or each.type.lengths for each in function.parameters):
+            if not any(parameter.type.record or parameter.type.lengths for parameter in function.parameters):
                 raise Refusal(f"a function with the name of the intrinsic `{name}`", function.result.position)

@@ -1,4 +1,4 @@
-"""The resources that a source declares, each with the set and binding that DXC gives it."""
+"""Works out the descriptor set and binding that DXC gives each resource of an HLSL source."""
 
 import itertools
 import re
@@ -17,58 +17,68 @@ _REGISTER = re.compile(r"(?:([tsbu])(\d+)(?:\[(\d+)\])?)?,?(?:space(\d+))?")
 
 
 class Resource(Struct):
+    """A resource or its hidden counter, with DXC's set and binding.
+
+    Push constants and shader records have no binding.
+    """
+
     name: str
-    """Of its variable in Slang's module."""
+    """That of its variable in Slang's module."""
     variable: Variable
     is_counter: bool = False
     set: int = 0
     binding: int | None = None
 
     def bind(self, editor: Editor, target: int) -> None:
+        """Decorates the variable with the id `target` with this set and binding, if there is a binding."""
         if self.binding is not None:
             editor.decorate(target, Decoration.DescriptorSet, self.set)
             editor.decorate(target, Decoration.Binding, self.binding)
 
 
 def resources(found: Declarations, shifts: Shifts, counted: Collection[str]) -> dict[str, Resource]:
-    """By name. Push constants and shader records are among them, with no binding.
+    """Returns a source's resources with DXC's sets and bindings, by their names in Slang's module.
 
-    `counted` names the RWStructuredBuffers whose counter is used, since only those have one.
+    Raises Refusal. Push constants and shader records are among them, with no binding. `counted` names the
+    RWStructuredBuffers whose counter is used, since only those have one.
     """
     declared = list(_declared(found))
     counters = [
-        Resource(f"{each.name}.counter", each.variable, True) for each in declared if each.name in counted
+        Resource(f"{resource.name}.counter", resource.variable, True)
+        for resource in declared
+        if resource.name in counted
     ]
     # DXC numbers these as its code generator meets them.
-    if (
-        len(
-            unstated := [
-                each.variable for each in counters if "vk::counter_binding" not in each.variable.attributes
-            ]
-        )
-        > 1
-    ):
+    unstated = [
+        counter.variable for counter in counters if "vk::counter_binding" not in counter.variable.attributes
+    ]
+    if len(unstated) > 1:
         raise Refusal(
             f"`{unstated[1].name}`, a second counter without `vk::counter_binding`,", unstated[1].position
         )
     declared += counters
-    bound = [each for each in declared if _UNBOUND.isdisjoint(each.variable.attributes)]
-    for each in bound:
-        each.set, each.binding = _stated_slot(each, found, shifts)
-    taken = {(each.set, each.binding) for each in bound}
-    numbers = {each.set: itertools.count() for each in bound}
-    for each in bound:
-        if each.binding is None:
-            each.binding = next(number for number in numbers[each.set] if (each.set, number) not in taken)
+    bound = [resource for resource in declared if _UNBOUND.isdisjoint(resource.variable.attributes)]
+    for resource in bound:
+        resource.set, resource.binding = _stated_slot(resource, found, shifts)
+    taken = {(resource.set, resource.binding) for resource in bound}
+    numbers = {resource.set: itertools.count() for resource in bound}
+    for resource in bound:
+        if resource.binding is None:
+            resource.binding = next(
+                number for number in numbers[resource.set] if (resource.set, number) not in taken
+            )
     by_name: dict[str, Resource] = {}
-    for each in declared:
-        if by_name.setdefault(each.name, each) is not each:
-            raise Refusal(f"a second resource with the name `{each.name}`", each.variable.position)
+    for resource in declared:
+        if by_name.setdefault(resource.name, resource) is not resource:
+            raise Refusal(f"a second resource with the name `{resource.name}`", resource.variable.position)
     return by_name
 
 
 def _declared(found: Declarations) -> Iterator[Resource]:
-    """In the order in which DXC numbers them."""
+    """Yields a source's resources, not yet bound, in the order in which DXC numbers them.
+
+    Globals that are no resources form one cbuffer, `$Globals`, at the place of the first.
+    """
     loose: list[Variable] = []
     for variable in found.globals:
         if variable.type.record and variable.type.is_resource:
@@ -88,6 +98,7 @@ def _declared(found: Declarations) -> Iterator[Resource]:
 
 
 def _with_counter(name: str, variable: Variable) -> Iterator[Resource]:
+    """Yields the resource for a variable, and after an append or consume buffer its counter too."""
     appends = variable.type.name in ("AppendStructuredBuffer", "ConsumeStructuredBuffer")
     yield Resource(f"{name}.elements" if appends else name, variable)
     if appends:
@@ -95,6 +106,10 @@ def _with_counter(name: str, variable: Variable) -> Iterator[Resource]:
 
 
 def _stated_slot(resource: Resource, found: Declarations, shifts: Shifts) -> tuple[int, int | None]:
+    """Returns the set and binding that a resource's attributes or `register` state.
+
+    The binding is None if none does.
+    """
     variable = resource.variable
     if "vk::binding" in variable.attributes:
         space, binding = found.argument(variable, "vk::binding", 1), found.argument(variable, "vk::binding")

@@ -1,4 +1,8 @@
-"""Finds the declarations among preprocessed tokens. Of function bodies it reads only the types."""
+"""Parses the declarations of preprocessed HLSL, with their types.
+
+Of function bodies it reads only the local types. Unlike `source.declarations`, it resolves every type, and
+refuses what it does not understand.
+"""
 
 from bisect import bisect
 from collections.abc import Iterator, Sequence
@@ -30,21 +34,27 @@ _NOT_FROM_THE_HOST = {"static", "groupshared"}
 
 
 class Unreadable(Refusal):
-    """Most often a syntax error, which Slang describes better."""
+    """A refusal of a declaration that cannot be parsed.
+
+    Most often it is a syntax error, which Slang describes better.
+    """
 
 
 def scan(tokens: Sequence[str]) -> Declarations:
+    """Returns the declarations among the tokens of preprocessed HLSL. Raises Refusal, such as Unreadable."""
     scanner = _Scanner(tokens)
     scanner.found.globals += scanner.declarations(until="")
     return scanner.found
 
 
 class _Scanner:
+    """A recursive-descent parser of HLSL declarations, which fills `found` as it takes tokens."""
+
     def __init__(self, tokens: Sequence[str]) -> None:
         self.found = Declarations()
         self._tokens, self._position = tokens, 0
         self._scopes = [""]
-        """Those around this place, from the outside in, each as the start of its names."""
+        """The scopes around this place, from the outside in, each as the start of its names."""
         self._opened: dict[str, list[str]] = {}
         """The further scopes that a scope sees: a struct's base, and those of `using namespace`."""
         self._namespaces: set[str] = set()
@@ -54,34 +64,46 @@ class _Scanner:
         """Whether the first `>` of a `>>` has been taken."""
 
     def _peek(self, ahead: int = 0) -> str:
+        """Returns the next token, or the one `ahead` places from it, without taking it.
+
+        Past the end it is empty.
+        """
         return self._tokens[at] if (at := self._position + ahead) < len(self._tokens) else ""
 
     def _take(self, token: str) -> bool:
+        """Takes the next token if it is `token`, and returns whether it was."""
         if found := self._peek() == token:
             self._position += 1
         return found
 
     def _expect(self, token: str) -> None:
+        """Takes the next token, and raises Unreadable unless it is `token`."""
         if not self._take(token):
             self._give_up()
 
     def _give_up(self) -> NoReturn:
+        """Raises Unreadable at the next token."""
         raise Unreadable("the form of this declaration", self._position)
 
     def _name(self) -> str:
+        """Takes an identifier and returns it. Raises Unreadable at any other token."""
         if not (name := self._peek()).isidentifier():
             self._give_up()
         self._position += 1
         return name
 
     def _path(self) -> str:
+        """Takes a name with its namespaces, and returns it with dots: `a::b` gives `a.b`.
+
+        A global `::b` gives `.b`.
+        """
         parts = ["", self._name()] if self._take("::") else [self._name()]
         while self._take("::"):
             parts.append(self._name())
         return ".".join(parts)
 
     def _until(self, *ends: str) -> Expression:
-        """Takes the tokens before the first of `ends` that stands outside brackets."""
+        """Takes and returns the tokens before the first of `ends` that stands outside brackets."""
         start, depth = self._position, 0
         while (token := self._peek()) not in ends or depth:
             depth += (token in _CLOSERS) - (token in (")", "]", "}"))
@@ -91,7 +113,7 @@ class _Scanner:
         return tuple(self._tokens[start : self._position])
 
     def _group(self) -> tuple[Expression, ...]:
-        """Takes a pair of brackets, and gives what commas divide inside."""
+        """Takes a pair of brackets, and returns the expressions between the commas inside."""
         closer = _CLOSERS.get(self._peek()) or self._give_up()
         self._position += 1
         parts = [self._until(",", closer)]
@@ -101,39 +123,49 @@ class _Scanner:
         return tuple(parts)
 
     def _qualified(self, name: str) -> str:
+        """Returns the qualified name of something that is declared as `name` in the current scope."""
         return self._scopes[-1] + name
 
     def _visible(self) -> list[str]:
-        """The scopes in which a name is looked up, in order."""
+        """Returns the scopes in which a name is looked up, in order, with bases and `using namespace`."""
         visible: list[str] = []
         for scope in reversed(self._scopes):
-            for each in (seen := [scope]):
-                seen += [further for further in self._opened.get(each, ()) if further not in seen]
+            for inner in (seen := [scope]):
+                seen += [further for further in self._opened.get(inner, ()) if further not in seen]
             visible += seen
         return visible
 
     def _type_in_scope(self, name: str) -> Type | None:
+        """Returns the declared type that `name` means here, or None if it means none."""
         if name.rpartition(".")[2] not in self._type_names:
             return None
         path = qualified_name(name, self._visible(), self.found.types)
         return None if path is None else self.found.types[path]
 
     def _add_type(self, name: str, found: Type) -> Type:
+        """Declares a type under this name in the current scope, and returns the type."""
         self._type_names.add(name.rpartition(".")[2])
         self.found.types[self._qualified(name)] = found
         return found
 
     def _resolved(self, expression: Expression) -> Expression:
+        """Returns an expression with qualified names for its constants, to be evaluated in any scope."""
         return with_qualified_names(expression, self._visible(), self.found.constants)
 
     def declarations(self, until: str) -> list[Variable]:
-        """Gives the variables that are neither static nor shared by a group."""
+        """Takes declarations up to and with the token `until`, and returns the variables.
+
+        Those that are `static` or `groupshared` are left out.
+        """
         variables: list[Variable] = []
         while not self._take(until) and self._peek():
-            variables += [each for each in self._declaration() if not each.modifiers & _NOT_FROM_THE_HOST]
+            variables += [
+                variable for variable in self._declaration() if not variable.modifiers & _NOT_FROM_THE_HOST
+            ]
         return variables
 
     def _nested(self, name: str) -> list[Variable]:
+        """Takes the braces of the namespace or struct `name`, and returns its non-static variables."""
         self._expect("{")
         outer = list(self._scopes)
         for part in name.split("."):
@@ -144,11 +176,15 @@ class _Scanner:
         return variables
 
     def _open(self, scope: str, name: str) -> None:
-        """Lets `scope` see into the namespace or struct `name`."""
+        """Makes the names in the namespace or struct `name` visible from `scope`."""
         if path := qualified_name(name, self._visible(), self._namespaces):
             self._opened.setdefault(scope, []).append(f"{path}.")
 
     def _declaration(self) -> Iterator[Variable]:
+        """Takes one declaration, and yields its variables.
+
+        Its types, functions and constants go into `found`.
+        """
         if self._peek() == ";" or self._peek().startswith(PACK_MATRIX):
             self._position += 1
         elif self._take("namespace"):
@@ -161,8 +197,8 @@ class _Scanner:
                 self._expect("=")
                 self._add_type(name, self._type(self._modifiers()))
         elif self._take("typedef"):
-            for each in self._declarators({}):
-                self._add_type(each.name, each.type)
+            for declarator in self._declarators({}):
+                self._add_type(declarator.name, declarator.type)
         else:
             attributes = self._attributes()
             if (keyword := self._peek()) in ("cbuffer", "tbuffer"):
@@ -175,6 +211,10 @@ class _Scanner:
                 yield from self._declarators(attributes)
 
     def _attributes(self) -> dict[str, Attribute]:
+        """Takes any `[...]` and `[[...]]`, and returns their attributes by name in lower case.
+
+        They go into `found` too.
+        """
         attributes = {}
         while self._take("["):
             doubled = self._take("[")
@@ -189,13 +229,17 @@ class _Scanner:
         return attributes
 
     def _modifiers(self) -> set[str]:
+        """Takes and returns any keywords that stand before a type, such as `const` and `nointerpolation`."""
         modifiers = set()
         while (word := self._peek()) in _MODIFIERS and not self._type_in_scope(word):
             modifiers.add(self._name())
         return modifiers
 
     def _type(self, modifiers: set[str]) -> Type:
-        """Modifiers that follow the type are added to `modifiers`."""
+        """Takes a type, and returns it with the matrix order that a keyword, a typedef or a pragma gives.
+
+        `modifiers` are those before the type, and any that follow it are added to them.
+        """
         if self._peek() in ("struct", "class"):
             found = self._record()
         elif self._take("enum"):
@@ -211,6 +255,7 @@ class _Scanner:
         return structs.replace(found, order=next(filter(None, orders), None))
 
     def _built_in(self, name: str) -> Type:
+        """Takes any template arguments after a built-in name, such as `vector`, and returns the type."""
         element, numbers, position = None, [], self._position - 1
         if name.rpartition(".")[2] in self._type_names and not type_named(name).is_numeric:
             raise Unreadable(f"this way to name the type `{self._tokens[position]}`", position)
@@ -228,10 +273,11 @@ class _Scanner:
                 self._expect(">")
         if name not in ("vector", "matrix"):
             return structs.replace(type_named(name), element=element)
-        shape = [*(self.found.number(each, position) for each in numbers), 4, 4][: 1 + (name == "matrix")]
+        shape = [*(self.found.number(number, position) for number in numbers), 4, 4][: 1 + (name == "matrix")]
         return Type(element.name if element else "float", tuple(shape))
 
     def _record(self) -> Type:
+        """Takes a `struct` or `class` with any base and members, declares it, and returns its type."""
         self._position += 1
         self._attributes()
         position = self._position
@@ -250,6 +296,7 @@ class _Scanner:
         return found
 
     def _enum(self) -> Type:
+        """Takes what follows `enum`, declares its type and its constants, and returns its underlying type."""
         is_scoped = self._take("class") or self._take("struct")
         name = self._name() if self._peek().isidentifier() else ""
         found = self._add_type(name, self._type(set()) if self._take(":") else Type("int"))
@@ -260,6 +307,10 @@ class _Scanner:
         return found
 
     def _declarators(self, attributes: dict[str, Attribute]) -> Iterator[Variable]:
+        """Takes a type and then a function or a list of variables, and yields the variables.
+
+        `attributes` are those that stood before the type.
+        """
         modifiers = self._modifiers()
         attributes |= self._attributes()
         modifiers |= self._modifiers()
@@ -283,12 +334,14 @@ class _Scanner:
                 self._expect(",")
 
     def _constant(self, variable: Variable, value: Expression) -> None:
+        """Records the value of a `static const` variable, or None if it is no plain integer."""
         kind, constants = variable.type, self.found.constants
-        is_whole = ("int" in kind.name or kind.name == "dword") and not (kind.shape or kind.lengths)
-        number = value_of(self._resolved(value), constants) if is_whole else None
+        is_integer = ("int" in kind.name or kind.name == "dword") and not (kind.shape or kind.lengths)
+        number = value_of(self._resolved(value), constants) if is_integer else None
         constants[self._qualified(variable.name)] = number
 
     def _declarator(self, base: Type, modifiers: set[str], attributes: dict[str, Attribute]) -> Variable:
+        """Takes a name and any array lengths, and returns the variable with the type `base`."""
         name, lengths = self._path() if self._peek().isidentifier() else "", []
         position = self._position - 1
         while self._peek() == "[":
@@ -297,7 +350,7 @@ class _Scanner:
         return Variable(name, position, whole, frozenset(modifiers), attributes)
 
     def _annotated(self, variable: Variable) -> Variable:
-        """Takes whatever follows colons."""
+        """Returns a variable with any `: register`, `: packoffset`, semantic or bit width that follows."""
         while self._take(":"):
             if self._take("register"):
                 words = tuple("".join(part).lower() for part in self._group())
@@ -316,6 +369,10 @@ class _Scanner:
         return variable
 
     def _function(self, result: Variable) -> None:
+        """Takes a function's parameters and body, and records it if it has a body.
+
+        `result` has its name and return type.
+        """
         self._expect("(")
         parameters = []
         while not self._take(")"):
@@ -334,6 +391,7 @@ class _Scanner:
         self._function_end()
 
     def _function_end(self) -> None:
+        """Takes a prototype's semicolon or a function's body, of which only the local types are recorded."""
         if self._take(";"):
             return
         start = self._position

@@ -1,4 +1,4 @@
-"""An entry point's inputs and outputs, flattened, with the locations and built-ins that DXC gives them."""
+"""Works out an HLSL entry point's inputs and outputs, flattened, with DXC's locations and built-ins."""
 
 import itertools
 import re
@@ -33,13 +33,15 @@ _RIGHT_AS_BUILTINS = ("sv_position", "sv_isfrontface")
 
 
 class Leaf(Struct):
+    """One input or output that is no struct, with its semantic and DXC's built-in or location for it."""
+
     name: str
-    """Of its variable in Slang's module."""
+    """That of its variable in Slang's module."""
     variable: Variable
     is_input: bool
     rate: Rate
     spelling: str
-    """Of the semantic in the source, which may stand on a struct around it."""
+    """The semantic as the source spells it, which may stand on a struct around it."""
     semantic: str
     """In lower case, and without its index."""
     index: int
@@ -48,11 +50,13 @@ class Leaf(Struct):
 
 
 class Signature(Struct, frozen=True):
+    """An entry point's stage, and its inputs and outputs that must be changed to DXC's."""
+
     stage: str | None = None
     names: Collection[str] = ()
-    """Of the entry point's attributes and semantics, in lower case."""
+    """The names of the entry point's attributes and semantics, in lower case."""
     leaves: Sequence[Leaf] = ()
-    """Those that need mending. The others are system values that Slang gets right."""
+    """The inputs and outputs to change. The others are system values that Slang gets right."""
 
     @property
     def renamed(self) -> set[str]:
@@ -61,7 +65,7 @@ class Signature(Struct, frozen=True):
 
     @property
     def semantics(self) -> dict[str, Semantic]:
-        """For `SourceFacts`."""
+        """Each input's and output's semantic, in the form of `SourceFacts.semantics`."""
         return {
             f"{'input' if leaf.is_input else 'output'} {leaf.name}": Semantic(
                 f"{leaf.semantic.upper()}{leaf.index}", "vk::location" in leaf.variable.attributes
@@ -72,6 +76,11 @@ class Signature(Struct, frozen=True):
 
 
 def signature(found: Declarations, entry: str | None, stage: str | None) -> Signature:
+    """Returns the signature of the function `entry`.
+
+    Raises Refusal for one that cannot be given DXC's meaning. Without a `stage`, its `[shader]` gives that. A
+    missing function and a ray tracing stage have no inputs or outputs.
+    """
     if entry not in found.functions:  # Slang will say so.
         return Signature()
     function = found.functions[entry][-1]
@@ -93,32 +102,43 @@ def signature(found: Declarations, entry: str | None, stage: str | None) -> Sign
 
 
 def _is_left_to_slang(leaf: Leaf) -> bool:
-    """It would drop the interpolation of a fragment's position, and refuse an array of positions."""
+    """Returns whether an input or output is a built-in that Slang may be left to make itself.
+
+    Slang would drop the interpolation of a fragment's position, and refuse an array of positions.
+    """
     is_placed = leaf.builtin == "FragCoord" and leaf.variable.modifiers & {"sample", "centroid"}
     is_array = leaf.rate == "vertex" and "." not in leaf.name
     return leaf.builtin is not None and not (is_placed or is_array)
 
 
 def _text(variable: Variable, attribute: str) -> str:
+    """Returns the string argument of a variable's attribute, or nothing if it lacks the attribute."""
     found = variable.attributes.get(attribute)
     return found.text if found else ""
 
 
 def _of_entry(found: Declarations, function: Function, stage: str) -> Iterator[Leaf]:
+    """Yields the inputs and outputs of an entry point, and those of any patch constant function."""
     yield from _of_function(function, stage, "vertex" if stage == _HULL else "single")
     for constants in found.functions.get(_text(function.result, "patchconstantfunc"), [])[-1:]:
         # It reads the patches that the entry point has.
-        has_patch = any(each.type.name == "InputPatch" for each in function.parameters)
+        has_patch = any(parameter.type.name == "InputPatch" for parameter in function.parameters)
         shared = ("OutputPatch", "InputPatch") if has_patch else ("OutputPatch",)
-        own = tuple(each for each in constants.parameters if each.type.name not in shared)
-        if crash := next((each for each in own if each.type.name not in ("InputPatch", "OutputPatch")), None):
+        own = tuple(parameter for parameter in constants.parameters if parameter.type.name not in shared)
+        if other := next(
+            (parameter for parameter in own if parameter.type.name not in ("InputPatch", "OutputPatch")), None
+        ):
             raise Refusal(
-                f"`{crash.name}`, a patch constant function's parameter that is no patch,", crash.position
+                f"`{other.name}`, a patch constant function's parameter that is no patch,", other.position
             )
         yield from _of_function(Function(constants.result, own), stage, "patch")
 
 
 def _of_function(function: Function, stage: str, output_rate: Rate) -> Iterator[Leaf]:
+    """Yields the inputs and outputs among a function's result and parameters.
+
+    Its plain outputs have `output_rate`.
+    """
     if function.result.type.name != "void":
         yield from _flattened(f"entryPointParam_{function.result.name}", function.result, False, output_rate)
     for parameter in function.parameters:
@@ -141,6 +161,10 @@ def _of_function(function: Function, stage: str, output_rate: Rate) -> Iterator[
 
 
 def _flattened(name: str, variable: Variable, is_input: bool, rate: Rate) -> list[Leaf]:
+    """Returns the inputs or outputs that a variable consists of: itself, or its members at any depth.
+
+    `name` is the variable's in Slang's module.
+    """
     if variable.type.record is None:
         leaves = [Leaf(name, variable, is_input, rate, "", "", 0)]
     elif variable.type.lengths:
@@ -150,7 +174,7 @@ def _flattened(name: str, variable: Variable, is_input: bool, rate: Rate) -> lis
         if members and members[0].is_base:
             raise Refusal(f"`{variable.type.name}`, a derived struct between stages,", members[0].position)
         leaves = [
-            leaf for each in members for leaf in _flattened(f"{name}.{each.name}", each, is_input, rate)
+            leaf for member in members for leaf in _flattened(f"{name}.{member.name}", member, is_input, rate)
         ]
     # A semantic on a struct overrides those of its members, and counts up through them.
     if variable.semantic and (match := _SEMANTIC.fullmatch(variable.semantic)):
@@ -160,6 +184,7 @@ def _flattened(name: str, variable: Variable, is_input: bool, rate: Rate) -> lis
 
 
 def _builtin(leaf: Leaf, stage: str) -> str | None:
+    """Returns the name of the SPIR-V built-in that DXC makes of an input or output, if any."""
     if attribute := leaf.variable.attributes.get("vk::builtin"):
         name = attribute.text
         if name not in _STATED_BUILTINS or leaf.semantic.startswith("sv_"):
@@ -181,9 +206,15 @@ def _builtin(leaf: Leaf, stage: str) -> str | None:
 
 
 def _locate(found: Declarations, leaves: list[Leaf], by_name: bool) -> None:
+    """Sets the locations of one direction's variables as DXC does.
+
+    That is by `vk::location`, by `SV_TargetN`, or in order.
+
+    With `by_name`, as between hull and domain shaders, the order is that of their semantics.
+    """
     for leaf in leaves:
         leaf.location = found.argument(leaf.variable, "vk::location")
-    if (unstated := [each for each in leaves if each.location is None]) and len(unstated) < len(leaves):
+    if (unstated := [leaf for leaf in leaves if leaf.location is None]) and len(unstated) < len(leaves):
         variable = unstated[0].variable
         raise Refusal(
             f"`{variable.name}` without a `vk::location`, where others have one,", variable.position
@@ -194,16 +225,21 @@ def _locate(found: Declarations, leaves: list[Leaf], by_name: bool) -> None:
     following = 0
     for leaf in sorted(unstated, key=_sort_key) if by_name else unstated:
         if leaf.location is None:
-            taken = {each.location for each in leaves}
+            taken = {other.location for other in leaves}
             leaf.location = next(number for number in itertools.count(following) if number not in taken)
             following = leaf.location + _location_count(found, leaf.variable)
 
 
 def _sort_key(leaf: Leaf) -> str:
+    """Returns the text of a variable's semantic, by which DXC sorts those between hull and domain shaders."""
     return f"{leaf.spelling[: len(leaf.semantic)]}{leaf.index}" if leaf.index else leaf.spelling
 
 
 def _location_count(found: Declarations, variable: Variable) -> int:
+    """Returns how many locations DXC gives an input or output.
+
+    Each row of each element takes one, or two if it has more than two 64-bit components.
+    """
     kind = variable.type
     rows, columns = (1, 1, *kind.shape)[-2:]
     if columns == 1:

@@ -1,4 +1,4 @@
-"""HLSL as Slang gets to read it: behind a prelude that has DXC's macros."""
+"""Serves HLSL files to Slang, behind a prelude with DXC's macros and with changes that no macro can make."""
 
 import os
 import posixpath
@@ -21,7 +21,7 @@ from shader_assets.spirv.target import TARGETS
 PRELUDE = "shader-assets-prelude.hlsl"
 ORDERS = ("row_major", "column_major")
 OWN = "shader_assets_"
-"""Starts the names that stand in for the source's."""
+"""The prefix of the names that replace the source's."""
 PRAGMA = f"{OWN}pragma_"
 """Slang drops the pragmas that it does not know. Those that mean something become tokens that start so."""
 PACK_MATRIX = f"{PRAGMA}pack_matrix_"
@@ -54,6 +54,7 @@ _QUIET = ["-Wno-15205", "-Wno-15401"]
 
 
 def _dxcs_macros(unit: Unit) -> dict[str, object]:
+    """Returns the macros that DXC would predefine for a unit, with their values."""
     options = unit.options.hlsl
     major, minor = options.shader_model.split(".")
     macros: dict[str, object] = {
@@ -81,6 +82,12 @@ def _as_token(pragma: re.Match[str], _directive: str) -> str:
 
 
 class Source:
+    """One HLSL unit as Slang is to read it, with its preprocessed tokens and their places in its files.
+
+    Slang starts from a generated file, the prelude, which defines macros and then includes the unit's own
+    file.
+    """
+
     def __init__(self, unit: Unit, read: Read) -> None:
         self.unit, self._read = unit, read
         own = {name for name, _ in unit.options.defines}
@@ -90,7 +97,7 @@ class Source:
         ]
         self._macros = "".join(lines)
         self._prelude = ""
-        """The last that was made."""
+        """The text of the last prelude that was made."""
         self._tested: set[str] = set()
         """The names of which some condition asks whether they are macros."""
         self._may_test_true = any("true" in value for _, value in unit.options.defines)
@@ -98,22 +105,27 @@ class Source:
         self._further_places: dict[str, list[str]] = {}
 
     def arguments(self) -> list[str]:
+        """Returns Slang's arguments for compiling the unit from its prelude."""
         # As HLSL, Slang lets a `for` loop's variable outlive the loop, which DXC did before HLSL 2021.
         language = "slang" if self.unit.options.hlsl.version >= 2021 else "hlsl"
         return [*slang.arguments(self.unit, PRELUDE, language), *_QUIET]
 
     def reader(self, code: str = "", renames: Mapping[str, str] = {}, measured: Collection[str] = ()) -> Read:
-        """Serves the prelude and the project's files.
+        """Returns a `Read` that serves the prelude and the project's files to Slang.
 
-        `renames` are macros for the source, and not for `code`. The buffers with the names in `measured`
-        get the prelude's GetDimensions.
+        `code` starts the prelude. `renames` are macros for the source, and not for `code`. The buffers with
+        the names in `measured` get the prelude's GetDimensions.
         """
         defines = "".join(f"#define {name} {value}\n" for name, value in renames.items())
         self._prelude = f'{code}\n{self._macros}{defines}#include "{self.unit.path}"\n'
         return cache(partial(self._serve, self._prelude.encode(errors="replace"), measured))
 
     def _serve(self, prelude: bytes, measured: Collection[str], path: str) -> bytes | None:
-        """Makes the changes that no macro can. Every line keeps its number."""
+        """Returns the prelude, or a project's file with the changes that no macro can make, or None.
+
+        Pragmas become tokens, literals get DXC's types, and `unsigned int` becomes `uint`. Every line keeps
+        its number. Raises ShaderError for `__has_include` and its like.
+        """
         if path == PRELUDE:
             return prelude
         if (data := self._read(path)) is None:
@@ -138,6 +150,7 @@ class Source:
         return text
 
     def _note_includes(self, path: str, parsed: directives.Source) -> None:
+        """Records where else DXC would look for each of a file's includes, for `_forwarding_header`."""
         includers = self._includers.get(path, ())
         for include in parsed.includes:
             places = candidates(include.names[0], [path, *includers], self.unit.options.include)
@@ -147,7 +160,10 @@ class Source:
                 self._further_places.setdefault(places[0], candidates(include.names[0], includers, ()))
 
     def _forwarding_header(self, missing: str) -> bytes | None:
-        """DXC looks beside every includer, and Slang only beside the last."""
+        """Returns a header to serve at a `missing` path, which includes what DXC would find instead, or None.
+
+        DXC looks beside every including file, and Slang only beside the innermost.
+        """
         for place in self._further_places.get(missing, ()):
             if self._read(place) is not None:
                 relative = posixpath.relpath(place, posixpath.dirname(missing) or ".")
@@ -156,6 +172,7 @@ class Source:
 
     @cached_property
     def tokens(self) -> list[str]:
+        """The unit's tokens after preprocessing with DXC's macros. Raises ShaderError."""
         try:
             tokens = self._preprocess({})
         except ShaderError:  # It may be an `#error` in the wrong branch.
@@ -167,17 +184,22 @@ class Source:
         return tokens
 
     def _preprocess(self, renames: Mapping[str, str]) -> list[str]:
+        """Runs Slang's preprocessor on the unit with the further macros `renames`, and returns the tokens."""
         text = slang.preprocessed(self.unit, self.arguments(), self.reader(renames=renames))
         return lexer.tokens(text.decode(errors="replace"))
 
     def refuse_tests_of(self, renames: Collection[str]) -> None:
-        """The prelude's macros must not change which branches are taken."""
+        """Raises Refusal if the prelude's macro for one of these names changes which `#if` is taken."""
         for name in renames:
             if name in self._tested and self._preprocess({name: name}) != self.tokens:
                 raise Refusal(f"`{name}`, which an `#if` also tests as a macro,", self.tokens.index(name))
 
     def diagnostic(self, text: str, position: int | None) -> Diagnostic:
-        """An error at one of the tokens. Slang tells the place only of a macro, so of an identifier."""
+        """Returns an error with this text at the file and line of the token with the index `position`.
+
+        Slang tells the place only of a macro, so the nearest identifier up to there is made one. If that
+        fails, or there is no position, the error has only the unit's path.
+        """
         before = reversed(range(len(self.tokens[: position + 1]))) if position is not None else ()
         if (position := next((at for at in before if self.tokens[at].isidentifier()), None)) is not None:
             name = self.tokens[position]
@@ -190,9 +212,10 @@ class Source:
         return Diagnostic(text, self.unit.path)
 
     def outside_prelude(self, found: Diagnostic) -> Diagnostic:
-        """Slang places an error in a macro's definition, or at the prelude's end if the source stops short.
+        """Returns a diagnostic that Slang placed in the prelude, moved to the unit's own files.
 
-        This moves it to the macro's first use, or to the source's last line.
+        Any other is unchanged. One in a macro's definition goes to the macro's first use. One at the
+        prelude's end, where the source stops short, goes to the source's last line.
         """
         if found.path != PRELUDE:
             return found

@@ -1,4 +1,4 @@
-"""SPIR-V assembly, by SPIRV-Tools."""
+"""Assembles SPIR-V assembly with SPIRV-Tools."""
 
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.source.text import Read, clean
@@ -7,5 +7,6 @@ from shader_assets.toolchain import spirv_tools
 
 
 def compile_unit(unit: Unit, text: bytes, _read: Read) -> Compiled:
+    """Returns the module that a file of SPIR-V assembly describes. Raises ShaderError."""
     env = TARGETS[unit.target].library_env
     return Compiled(spirv_tools.assemble(clean(text, unit.path), env, unit.path))

@@ -1,4 +1,4 @@
-"""A prebuilt module, which is taken as it is."""
+"""Takes a prebuilt SPIR-V module as a source."""
 
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.source.text import Read
@@ -6,4 +6,5 @@ from shader_assets.spirv.module import little_endian
 
 
 def compile_unit(_unit: Unit, text: bytes, _read: Read) -> Compiled:
+    """Returns a prebuilt module as it is, but with little-endian words."""
     return Compiled(little_endian(text))

@@ -1,7 +1,7 @@
-"""Several entry points of a Slang file from one check of it, each with the bytes that it would have alone.
+"""Compiles several entry points of a Slang file from one type check, each to the bytes it would have alone.
 
-Slang does not say which entry point a message is about. So this gives up wherever there is one, and
-`slang.compile_unit` then has the last word.
+Slang does not say which entry point a message is about. So this gives up wherever there is a message, and
+`compiler.compile_unit` then has the last word.
 """
 
 import re
@@ -27,9 +27,12 @@ _OWN_UNIFORMS = "entryPointParams"
 
 
 def compile_units(units: Sequence[Unit], read: Read, *, edited: bool) -> list[Compiled | None]:
-    """`units` differ only in entry point and stage. Gives None for each that must be compiled alone.
+    """Compiles units that differ only in entry point and stage.
 
-    Unless `edited`, the module with the unused declarations may lack the entry point's code.
+    The result for a unit is None if it must be compiled alone.
+
+    Unless edits will be applied (`edited`), the module with the unused declarations may lack the entry
+    point's code.
     """
     files = dict[str, bytes]()
     read = compiler.reader(read, files)
@@ -46,12 +49,18 @@ def compile_units(units: Sequence[Unit], read: Read, *, edited: bool) -> list[Co
 
 
 def _takes_pointers(checked: Checked) -> bool:
-    """The second link crashes on many such files, and would then cost a worker here and another alone."""
+    """Returns whether any of a checked file's parameters is or holds a pointer.
+
+    The second link crashes on many such files, and would then cost a worker here and another alone.
+    """
     return b'"kind": "pointer"' in (checked.reflection() or b"")
 
 
 def _may_call_each_other(units: Sequence[Unit], files: Mapping[str, bytes]) -> bool:
-    """A function compiles differently once it is an entry point too."""
+    """Returns whether one of several entry points is named more than once in `files`, as by a call.
+
+    A function compiles differently once it is an entry point too.
+    """
     if len(units) == 1:
         return False
     code = "\n".join(
@@ -62,8 +71,11 @@ def _may_call_each_other(units: Sequence[Unit], files: Mapping[str, bytes]) -> b
 
 
 def _outputs(checked: Checked, units: Sequence[Unit], edited: bool) -> Iterator[Output | None]:
+    """Yields Slang's output for each unit's entry point in a checked file, or None on any message."""
+
     @cache
     def shared() -> tuple[bytes, Layout] | None:
+        """Returns the module that has only the file's globals, and its layout, or None if Slang fails."""
         return (code, reflect(Module.parse(code))) if (code := checked.globals()) else None
 
     for index, unit in enumerate(units):
@@ -82,7 +94,11 @@ def _outputs(checked: Checked, units: Sequence[Unit], edited: bool) -> Iterator[
 def _globals_if_enough(
     spirv: bytes, reflection: bytes, shared: Callable[[], tuple[bytes, Layout] | None]
 ) -> bytes | None:
-    """The module of the file's globals, if a second link of the entry point would add nothing to it."""
+    """Returns the file's globals' module if it can serve as an entry point's module of unused declarations.
+
+    That spares a second link. The result is None if that link might add something, such as an unused input.
+    `spirv` and `reflection` are the entry point's, and `shared` gives the globals' module and its layout.
+    """
     report = reflection_json.decode(reflection)
     # An entry point's own resources are not among the globals, and global inputs depend on the stage.
     own = _kinds(report.entry_points[0].parameters) - _VARYING
@@ -90,8 +106,9 @@ def _globals_if_enough(
         return None
     real = reflect(Module.parse(spirv))
     entry = real.entry_points[0]
-    kept = {("input", each.name) for each in entry.inputs} | {("output", each.name) for each in entry.outputs}
-    if any((each.direction, each.name) not in kept for each in reflection_json.varyings(report)):
+    kept = {("input", variable.name) for variable in entry.inputs}
+    kept |= {("output", variable.name) for variable in entry.outputs}
+    if any((variable.direction, variable.name) not in kept for variable in reflection_json.varyings(report)):
         return None
     if own and not any(block.name == _OWN_UNIFORMS for block in real.push_constants):
         return None
@@ -100,18 +117,21 @@ def _globals_if_enough(
     code, layout = found
     both = with_declared(real, layout)
     agrees = (
-        all(each in both.descriptors for each in real.descriptors)
-        and all(each in both.push_constants for each in real.push_constants)
-        and all(each in both.spec_constants for each in real.spec_constants)
+        all(descriptor in both.descriptors for descriptor in real.descriptors)
+        and all(block in both.push_constants for block in real.push_constants)
+        and all(constant in both.spec_constants for constant in real.spec_constants)
     )
     return code if agrees else None
 
 
 def _kinds(variables: Iterable[reflection_json.Variable]) -> set[str]:
-    return {binding.kind for each in variables for binding in (each.binding, *each.bindings)} - {""}
+    """Returns the kinds of binding of variables in Slang's reflection, such as `uniform`."""
+    bindings = (binding for variable in variables for binding in (variable.binding, *variable.bindings))
+    return {binding.kind for binding in bindings if binding.kind}
 
 
 def _finished(unit: Unit, output: Output | None, files: Mapping[str, bytes], read: Read) -> Compiled | None:
+    """Returns one entry point's output repaired and with its facts, or None on any warning or error."""
     if output is None:
         return None
     try:

@@ -1,4 +1,7 @@
-"""Slang and HLSL to SPIR-V: by Slang's library, or by a slangc that the user names."""
+"""Compiles Slang to SPIR-V, with Slang's library or with a slangc that the user names.
+
+HLSL by Slang builds on this.
+"""
 
 import contextlib
 import posixpath
@@ -29,7 +32,11 @@ _HIDDEN_BACKSLASH = re.compile(rb"\\(?<=[\x80-\xff]\\)\r?\n")
 
 
 def arguments(unit: Unit, main: str | None = None, language: str | None = None) -> list[str]:
-    """slangc's arguments for a unit. `main` is a file to start from that includes the unit's."""
+    """Returns slangc's arguments for a unit, without the one that names the output.
+
+    The library takes the same. `main` is a file to start from that includes the unit's, and `language`
+    replaces the unit's.
+    """
     words = ["-lang", language or unit.language, main or unit.argument(), "-target", "spirv"]
     words += ["-profile", f"spirv_1_{TARGETS[unit.target].spirv}", "-matrix-layout-column-major"]
     words += entry_arguments(unit)
@@ -45,12 +52,16 @@ def arguments(unit: Unit, main: str | None = None, language: str | None = None) 
 
 
 def entry_arguments(unit: Unit) -> list[str]:
+    """Returns the `-entry` and `-stage` arguments for a unit, as far as it has an entry point and a stage."""
     stage = ["-stage", STAGES[unit.stage].slang] if unit.stage else []
     return ["-entry", unit.entry, *stage] if unit.entry else []
 
 
 def _swallowed_lines(files: Mapping[str, bytes]) -> Iterator[Diagnostic]:
-    """glslang warns of these, and Slang does not."""
+    """Yields a warning for each `//` comment that runs on because its last byte is that of a backslash.
+
+    glslang warns of these itself, and Slang does not.
+    """
     for path, data in files.items():
         for match in _HIDDEN_BACKSLASH.finditer(data):
             before = match.string[: match.start()]
@@ -60,6 +71,7 @@ def _swallowed_lines(files: Mapping[str, bytes]) -> Iterator[Diagnostic]:
 
 
 def refuse_library(unit: Unit) -> None:
+    """Raises ShaderError if the unit is to be a SPIR-V library, which Slang cannot write."""
     if unit.options.library:
         raise ShaderError(
             "Slang cannot write a SPIR-V library; `library` needs GLSL, or HLSL with DXC in [tools]"
@@ -67,15 +79,23 @@ def refuse_library(unit: Unit) -> None:
 
 
 def reader(read: Read, files: dict[str, bytes]) -> Read:
-    """Gives files as Slang is to see them, and keeps them in `files`."""
-    return partial(programs.remembering, partial(repairs.with_matrix_order_in_types, read), files)
+    """Returns a `Read` that repairs the matrix order of files' arrays, and keeps them in `files`."""
+    return partial(programs.read_and_keep, partial(repairs.with_matrix_order_in_types, read), files)
 
 
 def has_semantics(unit: Unit) -> bool:
+    """Returns whether the unit's stage may have inputs and outputs with semantics.
+
+    Finding them takes Slang's reflection.
+    """
     return unit.stage not in ("compute", "task", *RAY_TRACING)
 
 
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
+    """Compiles a Slang file's entry point, and adds the facts that only its source states.
+
+    Raises ShaderError.
+    """
     refuse_library(unit)
     words, files = arguments(unit), dict[str, bytes]()
     read = reader(read, files)
@@ -87,7 +107,10 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
 
 
 def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: Read) -> Compiled:
-    """Adds what only the source states, and moves render targets to where it puts them."""
+    """Returns a compiled unit with its bit fields and semantics, and each `SV_TargetN` moved to location N.
+
+    `files` are those that the compile read. Slang's reflection is kept only if the unit asks for it.
+    """
     variables = (
         reflection_json.varyings(reflection_json.decode(result.reflection)) if result.reflection else []
     )
@@ -97,7 +120,7 @@ def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: R
     ):
         found = members(_code_with_imports(unit, files, read))
     stated = set(source_facts.located(found, unit.entry))
-    located = [each for each in variables if _is_located(each, stated)]
+    located = [variable for variable in variables if _is_located(variable, stated)]
     if locations := repairs.misplaced_targets(variables, located):
         if unit.reflection:
             raise ShaderError(
@@ -108,22 +131,28 @@ def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: R
             result, spirv=repairs.with_locations(result.spirv, locations), declared=declared
         )
     semantics = {
-        f"{each.direction} {each.name}": source_facts.semantic(each.semantic, each in located)
-        for each in variables
-        if each.semantic
+        f"{variable.direction} {variable.name}": source_facts.semantic(variable.semantic, variable in located)
+        for variable in variables
+        if variable.semantic
     }
     facts = SourceFacts(source_facts.bit_fields(found, by_dxc=False), semantics)
     return structs.replace(result, facts=facts, reflection=result.reflection if unit.reflection else None)
 
 
 def _is_located(variable: reflection_json.Varying, stated: Container[tuple[str, str]]) -> bool:
-    """By its own attribute, or by that of a struct around it."""
+    """Returns whether an input or output has a `vk::location`, its own or that of a struct around it.
+
+    `stated` has the direction and name of each variable with that attribute.
+    """
     parts = variable.name.removeprefix("entryPointParam_").split(".")
     return any((variable.direction, part) in stated for part in parts)
 
 
 def _code_with_imports(unit: Unit, files: Mapping[str, bytes], read: Read) -> str:
-    """Preprocessed. An imported module sees none of its importer's macros, so each is done by itself."""
+    """Returns the preprocessed code of a unit and of the modules among `files`, which are those that it read.
+
+    An imported module sees none of its importer's macros, so each is preprocessed by itself.
+    """
     texts = {path: clean(text, path) for path, text in files.items() if not path.endswith(COMPILED_MODULE)}
     included = {
         place
@@ -132,19 +161,24 @@ def _code_with_imports(unit: Unit, files: Mapping[str, bytes], read: Read) -> st
         for place in candidates(include.names[0], [path], unit.options.include)
     }
     code = []
-    for each in (
+    for module in (
         structs.replace(unit, path=path) for path in texts if path == unit.path or path not in included
     ):
         with contextlib.suppress(ShaderError):  # A header that a macro names may not stand by itself.
-            code.append(preprocessed(each, arguments(each), read).decode(errors="replace"))
+            code.append(preprocessed(module, arguments(module), read).decode(errors="replace"))
     return "\n".join(code)
 
 
 def _runner(unit: Unit) -> repairs.Run:
+    """Returns the function that runs Slang for a unit: the slangc that the user names, or the library."""
     return partial(slangc.run, unit) if unit.program else api.run
 
 
 def _with_reflection(unit: Unit, words: Sequence[str], read: Read) -> Compiled:
+    """Compiles a unit, and adds the reflection that slangc's `-reflection-json` writes.
+
+    Raises ShaderError.
+    """
     with tempfile.TemporaryDirectory() as folder:
         # Slang's API has reflection JSON too, but only this option says which bindings are used.
         report = Path(folder, "reflection.json")
@@ -162,16 +196,20 @@ def _with_reflection(unit: Unit, words: Sequence[str], read: Read) -> Compiled:
 
 
 def preprocessed(unit: Unit, words: Sequence[str], read: Read) -> bytes:
+    """Returns the text that Slang's preprocessor gives for the arguments `words`. Raises ShaderError."""
     text, log = slangc.preprocess(unit, words, read) if unit.program else api.preprocess(words, read)
     found = diagnostics(log)
     # With -E Slang reports success even after an error.
-    if text is None or any(each.level == "error" for each in found):
+    if text is None or any(diagnostic.level == "error" for diagnostic in found):
         raise programs.failure(programs.with_include_chains(unit, found, read), log)
     return text
 
 
 def whole_code(unit: Unit, read: Read) -> bytes:
-    """The file and the parts that it takes in with `__include`, each preprocessed by itself."""
+    """Returns the preprocessed code of a unit and of the files that it takes in with `__include`.
+
+    Each is preprocessed by itself. Raises ShaderError.
+    """
     texts = []
     for path in (paths := [unit.path]):
         part = structs.replace(unit, path=path)
@@ -193,9 +231,13 @@ def compiled(
     *,
     reflection: bool = False,
 ) -> Compiled:
-    """`further` arguments are only for the module that is shipped. Only the library heeds `reflection`."""
+    """Runs Slang with the arguments `words`, and returns the repaired modules and the warnings.
+
+    Raises ShaderError. `main` is the file that `words` start from. `further` arguments do not apply to the
+    second module, which keeps the unused declarations. Only the library heeds `reflection`.
+    """
     files = dict[str, bytes]()
-    read = partial(programs.remembering, read, files)
+    read = partial(programs.read_and_keep, read, files)
     run = _runner(unit)
     if not unit.program:
         output = api.compile_request([*words, *further], read, declared=unit.declared, reflection=reflection)
@@ -214,14 +256,18 @@ def from_output(
     files: Mapping[str, bytes],
     read: Read,
 ) -> Compiled:
-    """Turns the log into messages, and repairs the modules. `files` are those that were read."""
+    """Returns Slang's output with its modules repaired and its log turned into diagnostics.
+
+    Raises ShaderError. `words` were the arguments, `main` is the file that they start from, and `files` are
+    those that were read.
+    """
     spirv, log, declared, report = structs.astuple(output)
     if spirv and unit.declared and not declared:
         declared = repairs.declared_with_raw_buffers(_runner(unit), words, main, read)
     found = programs.with_include_chains(unit, [*_swallowed_lines(files), *diagnostics(log)], read)
     if spirv is None:
         # A syntax error often makes Slang warn about the words before it, so the error goes first.
-        first = next((index for index, each in enumerate(found) if each.level == "error"), 0)
+        first = next((index for index, diagnostic in enumerate(found) if diagnostic.level == "error"), 0)
         raise programs.failure(found[first:] + found[:first], log)
     if not declared:
         text = "the manifest lists only what is used, since Slang fails when it keeps the other declarations"

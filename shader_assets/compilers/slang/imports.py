@@ -1,8 +1,9 @@
-"""Checks a Slang file against imported modules that this worker has already checked.
+"""Type-checks a Slang file against imported modules that this worker has already checked, to save time.
 
-Slang knows a loaded module by its name alone, and never looks at its file again. So files share modules
-only if they have the same folder, options and imports in the same order, and only after each look-up that
-loaded the modules has been made again, for the job's record, and has given the same bytes.
+A linkage is Slang's set of loaded modules. It knows a module by its name alone, and never looks at its file
+again. So files share a linkage only if they have the same folder, options and imports in the same order, and
+only after each look-up that loaded the modules has been made again, for the job's record, and has given the
+same bytes.
 """
 
 import posixpath
@@ -20,7 +21,7 @@ from shader_assets.source.text import Read
 
 LINKAGES_KEPT = 4
 FILES_IN_A_LINKAGE = 32
-"""A linkage frees nothing of the files that it has checked."""
+"""How many files a linkage checks before it is closed, since it frees nothing of them."""
 
 _IMPORTER = "shader_assets_imports.slang"
 
@@ -28,36 +29,48 @@ _LookUps = dict[str, bytes | None]
 
 
 def _noting(read: Read, look_ups: _LookUps, path: str) -> bytes | None:
+    """Returns a file's bytes through `read`, or None, and records either result in `look_ups`."""
     look_ups[path] = data = read(path)
     return data
 
 
 class _Imports:
-    """A linkage whose first file, `importer`, is nothing but `statements`."""
+    """A Slang linkage that has loaded the modules of some `import` statements, with the look-ups it made.
+
+    The linkage's first file is that of `importer`, and holds nothing but `statements`.
+    """
 
     def __init__(self, importer: Unit, statements: bytes, read: Read) -> None:
         def with_importer(path: str) -> bytes | None:
+            """Returns the `import` statements for the importer's path, and any other file as it is."""
             return statements if path == importer.path else _noting(read, self._look_ups, path)
 
         self._look_ups: _LookUps = {}
         self.linkage = api.Linkage(compiler.arguments(importer), with_importer)
         self.texts = dict(self._look_ups)
-        """Of all files that the linkage has met, which it would not read again."""
+        """The bytes of all files that the linkage has met, which it would not read again."""
         self.uses = 0
 
     def is_current(self, own: Mapping[str, bytes | None], read: Read) -> bool:
-        """The look-ups stop at the first change, so loading the modules afresh makes all of them too."""
+        """Returns whether no file that the linkage has met has changed.
+
+        `own` has the files of the next source to check. The look-ups stop at the first change, so loading the
+        modules afresh makes all of them too.
+        """
         return all(self.texts.get(path, data) == data for path, data in own.items()) and all(
             read(path) == data for path, data in self._look_ups.items()
         )
 
 
 _kept: dict[tuple[Unit, bytes], _Imports] = {}
-"""The one used longest ago comes first."""
+"""The linkages to use again, by importer and statements. The one used longest ago comes first."""
 
 
 def _statements(unit: Unit, read: Read) -> bytes:
-    """The file's imports, after preprocessing. Nothing if they cannot all be told that way."""
+    """Returns a file's `import` statements after preprocessing.
+
+    There are none if an `__include` may hide some.
+    """
     text = read(unit.path) or b""
     if not (lexer.mentions(text, b"import") or lexer.mentions(text, b"include")):
         return b""
@@ -68,7 +81,12 @@ def _statements(unit: Unit, read: Read) -> bytes:
 
 @contextmanager
 def check(units: Sequence[Unit], read: Read) -> Iterator[api.Checked | None]:
-    """`units` are entry points of one file. Gives None if Slang has anything to say."""
+    """A context that gives a Slang file type-checked with the entry points of `units`.
+
+    It gives None if Slang has any message.
+
+    The linkage with its imports is kept for later files that have the same imports.
+    """
     first, own = units[0], _LookUps()
     further = [word for unit in units[1:] for word in compiler.entry_arguments(unit)]
     if not (statements := _statements(first, partial(_noting, read, own))):

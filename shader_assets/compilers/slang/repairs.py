@@ -1,4 +1,4 @@
-"""Ways around the faults of Slang 2026.12."""
+"""Works around the faults of Slang 2026.12, by changing its sources and the modules that it gives."""
 
 import re
 import tempfile
@@ -37,6 +37,7 @@ _ORDERED_ARRAY = re.compile(
 
 
 def _reflection(run: Run, arguments: Sequence[str], read: Read) -> Reflection:
+    """Returns Slang's reflection for a compile with these arguments, which is empty if the compile fails."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "reflection.json")
         run([*arguments, "-reflection-json", str(report)], read)
@@ -44,6 +45,7 @@ def _reflection(run: Run, arguments: Sequence[str], read: Read) -> Reflection:
 
 
 def _raw_buffers(expression: str, kind: Type) -> Iterator[str]:
+    """Yields the source expression of each ByteAddressBuffer in the value `expression` of the type `kind`."""
     if kind.base_shape == "byteAddressBuffer":
         yield expression
     elif kind.element_type and kind.kind != "array":
@@ -53,13 +55,17 @@ def _raw_buffers(expression: str, kind: Type) -> Iterator[str]:
 
 
 def declared_with_raw_buffers(run: Run, arguments: Sequence[str], path: str, read: Read) -> bytes | None:
-    """`-preserve-params` aborts on a ByteAddressBuffer that nothing reads, so this adds a reader.
+    """Returns the module that keeps the unused declarations, for a source with an unread ByteAddressBuffer.
 
-    It also aborts on any array of them, for which there is no way round: then this gives None.
+    Slang's `-preserve-params` aborts on such a buffer, so this adds to the file at `path` an entry point that
+    reads them all, and takes that out of the module again. Slang also aborts on any array of them, for which
+    there is no way round: then the result is None.
     """
     parameters = _reflection(run, arguments, read).parameters
     loads = "".join(
-        f" + {name}.Load(0)" for each in parameters for name in _raw_buffers(each.name, each.type)
+        f" + {name}.Load(0)"
+        for parameter in parameters
+        for name in _raw_buffers(parameter.name, parameter.type)
     )
     reader = f"""
         groupshared uint {_READER}_sum;
@@ -67,6 +73,7 @@ def declared_with_raw_buffers(run: Run, arguments: Sequence[str], path: str, rea
     """
 
     def with_reader(name: str) -> bytes | None:
+        """Returns a file's bytes, for the main file with the added entry point at its end."""
         return (read(name) or b"") + reader.encode() if name == path else read(name)
 
     extra = ["-entry", _READER, "-stage", "compute", "-fvk-use-entrypoint-name", *KEEP_DECLARED]
@@ -81,7 +88,10 @@ def declared_with_raw_buffers(run: Run, arguments: Sequence[str], path: str, rea
 
 
 def with_needed_extensions(spirv: bytes) -> bytes:
-    """For SPIR-V 1.0, Slang declares capabilities such as DrawParameters without their extensions."""
+    """Returns a SPIR-V 1.0 module with the extensions that its capabilities need, such as DrawParameters.
+
+    Slang omits them.
+    """
     module = Module.parse(spirv)
     for capability in module.capabilities:
         require_extension(module, grammar.KINDS["Capability"][capability.words[0]].extensions)
@@ -89,35 +99,47 @@ def with_needed_extensions(spirv: bytes) -> bytes:
 
 
 def without_offsets_in_varyings(spirv: bytes) -> bytes:
-    """Slang wraps a matrix that passes between stages in a struct with an offset, which Vulkan forbids."""
+    """Returns a module without the `Offset` that Slang gives a matrix that passes between stages.
+
+    Vulkan forbids that. Slang wraps such a matrix in a struct. A wrapper that a buffer
+    uses too is left alone.
+    """
     if b"_MatrixStorage" not in spirv:
         return spirv
     editor = Editor(Module.parse(spirv))
 
     def held_in(*classes: int) -> set[int]:
+        """Returns the ids of the types that pointers of these storage classes lead to, at any depth."""
         pointers = (i for i in editor.module.globals if i.op == Op.TypePointer and i.words[1] in classes)
         found = [pointer.words[2] for pointer in pointers]
-        for each in found:
-            if (kind := editor.definitions[each]).op in (Op.TypeStruct, *ARRAYS):
+        for type_id in found:
+            if (kind := editor.definitions[type_id]).op in (Op.TypeStruct, *ARRAYS):
                 found += set(kind.words[1:] if kind.op == Op.TypeStruct else kind.words[1:2]).difference(
                     found
                 )
         return set(found)
 
     in_varyings = held_in(StorageClass.Input, StorageClass.Output) - held_in(*_LAID_OUT)
-    wrappers = [each for each in in_varyings if editor.names.get(each, "").startswith("_MatrixStorage")]
+    wrappers = [
+        type_id for type_id in in_varyings if editor.names.get(type_id, "").startswith("_MatrixStorage")
+    ]
     for wrapper in wrappers:
         editor.undecorate(wrapper, Decoration.Offset, member=0)
     return editor.finish() if wrappers else spirv
 
 
 def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
-    """Slang ignores `row_major` and `column_major` on an array, and heeds an order that is part of a type."""
+    """Returns a file through `read`, with an array's `row_major` or `column_major` moved into its type.
+
+    Slang ignores those keywords on an array, and heeds an order that is part of a type. Raises ShaderError if
+    the elements' type is not spelled like `float4x4`.
+    """
     data = read(path)
     if data is None or b"_major" not in data or path.endswith(COMPILED_MODULE):
         return data
 
     def in_type(match: re.Match[bytes]) -> bytes:
+        """Returns an array's `matrix<...>` type with its order, or the match itself if it has no matrix."""
         if not match["scalar"]:
             return match[0]
         order = b"1" if match["order"] == b"row" else b"2"
@@ -132,24 +154,29 @@ def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
 
 
 def misplaced_targets(variables: Iterable[Varying], located: Container[Varying]) -> dict[str, int]:
-    """Slang numbers render targets in order, whatever the N of `SV_TargetN`.
+    """Returns the right location of each render target by name, or nothing if Slang has them all right.
 
-    Gives the right location for each variable, or nothing if all are right. `located` have a `vk::location`.
+    Slang numbers them in order, whatever the N of `SV_TargetN`. `located` are the variables with a
+    `vk::location`.
     """
-    outputs = [each for each in variables if each.direction == "output"]
-    targets = [each for each in outputs if each.variable.semantic_name == "SV_TARGET"]
-    if all(each.location == each.variable.semantic_index for each in targets):
+    outputs = [variable for variable in variables if variable.direction == "output"]
+    targets = [output for output in outputs if output.variable.semantic_name == "SV_TARGET"]
+    if all(target.location == target.variable.semantic_index for target in targets):
         return {}
     following = 0
-    for each in outputs:
-        if each.location != following or each in located:
+    for output in outputs:
+        if output.location != following or output in located:
             return {}  # A `vk::location` outranks the semantic.
-        kind = each.variable.type
+        kind = output.variable.type
         following += kind.element_count if kind.kind == "array" and isinstance(kind.element_count, int) else 1
-    return {each.name: each.variable.semantic_index for each in targets}
+    return {target.name: target.variable.semantic_index for target in targets}
 
 
 def with_locations(spirv: bytes, locations: dict[str, int]) -> bytes:
+    """Returns a module whose outputs have the given locations, by name.
+
+    Raises ShaderError if one is not among them.
+    """
     editor = Editor(Module.parse(spirv))
     for variable in editor.variables(StorageClass.Output):
         if editor.decoration(target := variable.words[1], Decoration.Location):

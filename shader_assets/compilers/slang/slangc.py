@@ -1,4 +1,4 @@
-"""Running a slangc that the user names, as `toolchain.slang_api` runs the library."""
+"""Runs a slangc that the user names, with the arguments and results of Slang's library in `api`."""
 
 import posixpath
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _older: set[Program | None] = set()
 
 
 def run(unit: Unit, arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """Gives the module, or None on an error, and the log."""
+    """Runs slangc on a copy of the sources, and returns the module, or None on an error, and the log."""
     words, inputs = _prepared(arguments, read)
     try:
         return _run(unit, words, "-o", inputs)
@@ -34,15 +34,19 @@ def run(unit: Unit, arguments: Sequence[str], read: Read) -> tuple[bytes | None,
 
 
 def preprocess(unit: Unit, arguments: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """Gives the preprocessed text, or None if the program fails, and the log."""
+    """Runs slangc's preprocessor alone, and returns the text, or None if the program fails, and the log."""
     words, inputs = _prepared([*arguments, "-E"], read)
     return _run(unit, words, None, inputs)
 
 
 def _prepared(arguments: Sequence[str], read: Read) -> tuple[list[str], Inputs]:
-    """The arguments for a run on the copy. Each that names a file is a source."""
+    """Returns slangc's arguments for a run on a copy of the sources, and the inputs to copy.
+
+    Each argument that names an existing file is taken for a source.
+    """
 
     def read_copy(path: str) -> bytes | None:
+        """Returns the bytes of the project's file that has this path in the copy."""
         return read(path.removeprefix(_ROOT) if path.startswith(f"{_ROOT}/") else path)
 
     words, mains = [], []
@@ -55,6 +59,10 @@ def _prepared(arguments: Sequence[str], read: Read) -> tuple[list[str], Inputs]:
 
 
 def _run(unit: Unit, words: list[str], output_flag: str | None, inputs: Inputs) -> tuple[bytes | None, str]:
+    """Runs slangc as `programs.run` does, and returns its output, or None, and its log.
+
+    A slangc that refuses the argument for machine-readable messages is run without it from then on.
+    """
     if unit.program in _older:
         words = [word for word in words if word != MACHINE_READABLE]
     output, log = programs.run(unit, words, output_flag, inputs)
