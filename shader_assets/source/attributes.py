@@ -11,8 +11,8 @@ from msgspec import Struct
 
 _NAMES = ("shader", "numthreads", "patchconstantfunc")
 """In lower case. DXC takes any."""
-# One for each name, since a pattern that starts with plain text is far quicker to search for.
-_ATTRIBUTES = [rf'(?a)({name})\s*\(\s*(?:((?:"\w*"\s*)+|\w+\s*)\))?' for name in _NAMES]
+# It is filled in for each name, since a pattern that starts with plain text is far quicker to search for.
+_WITH_ARGUMENT = r'(?a)(%s)\s*\(\s*(?:((?:"\w*"\s*)+|\w+\s*)\))?'
 _IN_A_MACRO = rf"(?i)\b(?:{'|'.join(_NAMES)})\s*(?:\(|$)"
 _NESTING = 3
 _BRACKETS = "|".join([r'\[(?:"[^"\n]*"|[^][";]'] * _NESTING) + r")*+\]" * _NESTING
@@ -55,7 +55,9 @@ def find(body: str, branch_start: Callable[[int], int | None]) -> Iterator[Attri
     For a line inside an `#if`, `branch_start` gives that of the last directive before it, and otherwise None.
     """
     lower = body.encode("ascii", "replace").lower().decode()  # Unlike `str.lower`, this moves no character.
-    matches = [match for pattern in _ATTRIBUTES for match in re.finditer(pattern, lower)]
+    matches = [
+        match for name in _NAMES if name in lower for match in re.finditer(_WITH_ARGUMENT % name, lower)
+    ]
     for match in sorted(matches, key=re.Match.start):
         start, is_stated = match.start(), match[1] == "shader"
         # The match may be the end of a longer name, or a call.

@@ -110,8 +110,9 @@ class Walker:
         self.sources: dict[str, Source] = {}
         """The files that have been parsed so far."""
         self._in_folder = cache(lambda name, folder: find([name], [folder], read))
-        self._askers: defaultdict[str, set[str]] = defaultdict(set)
-        """For the last part of each name, the shaders for which `may_include` looked for such a file."""
+        self._all_found = cache(self._find_all)
+        self._askers: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
+        """For the names of each directive, the shaders for which `may_include` looked for them."""
 
     def source(self, path: str) -> Source:
         """Returns a file, parsed. Raises ShaderError if it cannot be read or is not text."""
@@ -133,9 +134,12 @@ class Walker:
     def forget(self, path: str) -> set[str]:
         """Drops what is known of a file that has changed, and returns the shaders that may have sought it."""
         self.sources.pop(path, None)
-        if askers := self._askers.get(posixpath.basename(path), set()):
-            self._in_folder.cache_clear()
-        return set(askers)
+        self._in_folder.cache_clear()
+        self._all_found.cache_clear()
+        name = posixpath.basename(path)
+        return {
+            shader for names, askers in self._askers.items() if name in "/".join(names) for shader in askers
+        }
 
     def may_include(
         self, search: Search, words: Collection[str], given: Definitions, visits: int = 8
@@ -170,7 +174,8 @@ class Walker:
             for directive in (*possible.sources[path].searches, *computed.get(path, ())):
                 if not (directive.names and directive.word in words):
                     continue
-                found = self._all_found(main, directive.names, search.folders_for(directive, near))
+                self._askers[directive.names].add(main)
+                found = self._all_found(directive.names, search.folders_for(directive, near))
                 if not found:
                     possible.missing.append(directive)
                 for other in found:
@@ -185,17 +190,15 @@ class Walker:
                             queue.append((other, other_near))
         return possible
 
-    def _all_found(self, shader: str, names: tuple[str, ...], folders: tuple[str, ...]) -> list[str]:
-        """Returns the file that a look-up for a shader ends at, and for a compiled module its source too."""
-        for name in names:
-            self._askers[name.rpartition("/")[2]].add(shader)
+    def _find_all(self, names: tuple[str, ...], folders: tuple[str, ...]) -> list[str]:
+        """Returns the file that a look-up ends at, even if unreadable, and a compiled module's source too."""
         try:
             found = self.find(names, folders)
         except ShaderError as error:
             found = error.diagnostics[0].path
         if found and found.endswith(COMPILED_MODULE):
             sources = tuple(name for name in names if not name.endswith(COMPILED_MODULE))
-            return [found, *self._all_found(shader, sources, folders)]
+            return [found, *self._find_all(sources, folders)]
         return [found] if found else []
 
     def source_if_readable(self, path: str) -> Source:

@@ -8,6 +8,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from msgspec import structs
@@ -90,18 +91,10 @@ class _Source:
         """Whether it has an `#include`, or a `#line` with a file's name."""
         self.extension = _ALLOW_INCLUDES if needs_include_extension(self.text) else b""
         """The `#extension` line that the preamble adds, if any."""
-        self._preprocessed: tuple[bytes, list[Diagnostic]] | None = None
 
-    def preprocess(self) -> tuple[bytes, list[Diagnostic]]:
-        """Returns the preprocessed text and the warnings, running the preprocessor only once.
-
-        Raises ShaderError.
-        """
-        self._preprocessed = self._preprocessed or self._preprocess()
-        return self._preprocessed
-
-    def _preprocess(self) -> tuple[bytes, list[Diagnostic]]:
-        """Runs the preprocessor once, and again with the include extension if glslang asks for that."""
+    @cached_property
+    def preprocessed(self) -> tuple[bytes, list[Diagnostic]]:
+        """The preprocessed text and the preprocessor's warnings. Raises ShaderError."""
         start = self.text, self.extension + self.defines, _stage(self.unit)
         if _has_library():
             text, log = api.preprocess(*start, self.unit.target, _version_in(self._words), self.includes)
@@ -110,7 +103,7 @@ class _Source:
         if text is None and not self.extension and _LACKS_EXTENSION.search(log):
             # A `#line` names a file, or the source's own extension line is in a branch that is not taken.
             self.extension, self.includes = _ALLOW_INCLUDES, Includes(self.unit, self.text, self._read)
-            return self._preprocess()
+            return self.preprocessed
         found = self.includes.errors or self.includes.diagnostics(log)
         if text is None:
             raise _failure(found, log)
@@ -189,7 +182,7 @@ def _assigns(unit: Unit) -> bool:
 def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
     """Compiles the GLSL file `text`, reading its includes through `read`. Raises ShaderError."""
     source = _Source(unit, text, read)
-    return _with_facts(unit, _compile_source(unit, source), lambda: source.preprocess()[0])
+    return _with_facts(unit, _compile_source(unit, source), lambda: source.preprocessed[0])
 
 
 def _compile_source(unit: Unit, source: _Source) -> Compiled:
@@ -200,7 +193,7 @@ def _compile_source(unit: Unit, source: _Source) -> Compiled:
     """
     by_library = _has_library() and not _needs_program(unit)
     if _needs_program(unit) or unit.options.debug or source.names_files:
-        preprocessed, warnings = source.preprocess()
+        preprocessed, warnings = source.preprocessed
         if by_library and (code := source.code(preprocessed)):
             spirv, log = _run_library(unit, code, source.extension)
             found = source.includes.diagnostics(log, origin(preprocessed)) if log.strip() else []
@@ -223,7 +216,7 @@ def preprocess(unit: Unit, text: bytes, read: Read) -> tuple[bytes | None, list[
     if not _has_library():
         return None, []
     source = _Source(unit, text, read)
-    preprocessed, warnings = source.preprocess()
+    preprocessed, warnings = source.preprocessed
     code = source.code(preprocessed)
     if code and source.extension:
         code = code.replace(b"\n", b"\n" + source.extension, 1)
