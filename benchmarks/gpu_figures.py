@@ -7,6 +7,7 @@ import json
 import multiprocessing
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -49,8 +50,8 @@ def _driver_alone(modules: Sequence[measure.LoadedModule], jobs: int) -> Run:
 
     The run's output is the number of pipelines.
     """
-    with multiprocessing.get_context("spawn").Pool(jobs) as pool:
-        shares = pool.map(_seconds_in_driver, [modules[start::jobs] for start in range(jobs)], chunksize=1)
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        shares = list(pool.map(_seconds_in_driver, [modules[start::jobs] for start in range(jobs)]))
     return Run(sum(map(sum, shares)) / jobs, json.dumps(sum(map(len, shares))))
 
 

@@ -17,6 +17,7 @@ from benchmarks import measure
 from benchmarks.measure import BenchmarkError, Run
 from shader_assets.builder import Builder
 from shader_assets.compilers.dxc import compiler as dxc
+from shader_assets.compilers.glslang.compiler import needs_include_extension
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.kinds import EDITED
@@ -55,8 +56,7 @@ def tasks(root: Path) -> list[Task]:
     for step in planned.steps:
         if isinstance(recipe := step.recipe, CompileShader):
             text = sources.clean((root / step.subject).read_bytes(), step.subject)
-            asks = re.search(rb"extension\s+GL_\w+_include", sources.live_code(text))
-            needs_extension = bool(sources.references(text)) and not asks
+            needs_extension = needs_include_extension(text)
             scalar_layout = settings[step.set, step.subject].edit.scalar_layout
             for name in recipe.modules:
                 (output,) = EDITED.paths(step.partition, step.set, name.path)

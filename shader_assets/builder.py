@@ -143,7 +143,7 @@ class Builder:
             defines=self._defines,
             copies=self._copies,
         )
-        project = reader.settle(loader, partial(self._run_for_plan, files, dry))
+        project = reader.load_until_stable(loader, partial(self._run_for_plan, files, dry))
         return Plan(project, plan.steps(project, files.recorder), files, reader)
 
     def _run_for_plan(self, files: Files, dry: bool, make: Callable[[Work], Coroutine[Any, Any, T]]) -> T:
@@ -237,7 +237,7 @@ class Builder:
                 history.forget([stored_id for stored_id in unknown if self._may_remove(stored_id, False)])
             pool = partial(self._start_pool, project.timeout, project.memory, None if dry else project.cache)
             dispatcher = Dispatcher(files, cache, pool, tools_hash, verify)
-            executor = Executor(cache, history, outputs, dispatcher, project.unplanned, dry=dry)
+            executor = Executor(cache, history, outputs, dispatcher, project.unlisted_targets, dry=dry)
             yield Session(executor, dispatcher, cache, outputs, history)
 
     def _remove_leftovers(self, planned: Plan, outputs: Outputs, dry: bool) -> None:
@@ -250,7 +250,7 @@ class Builder:
         leftovers.recover_ledger(outputs, project)
         if not dry:
             leftovers.refuse_other_project(ledger, project, planned.steps)
-        listed = set(project.targets) - set(project.unplanned)
+        listed = set(project.targets) - set(project.unlisted_targets)
         outputs.mark_listed(lambda owner: partition_of(owner) in listed)
         gone = ledger.by_owner.keys() - {step.id for step in planned.steps}
         orphans = (ledger.files[path] for owner in gone for path in ledger.by_owner[owner])

@@ -88,7 +88,7 @@ def test_init_and_build_run_from_the_installed_copy(installed, folder):
         folder, installed.scripts / "python", "-m", "shader_assets", "build", "--check"
     )
     # The last is imported only by workers.
-    assert all(map(installed.has_imported, ["cli/init", "cli/build", "toolchain/glslang_api"]))
+    assert all(map(installed.has_imported, ["cli/init", "cli/build", "compilers/glslang/api"]))
 
 
 def test_cmake_finds_the_installed_module_and_its_own_program(installed, folder, tmp_path):

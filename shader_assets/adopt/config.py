@@ -113,7 +113,7 @@ def _exclude(draft: Draft) -> list[str]:
     # By name, never by a wider glob, which would hide tomorrow's shaders.
     groups = {
         "Filled by other tools.": [f"{literal(folder)}/**" for folder in draft.foreign],
-        "Includes, although they look like shaders.": list(map(literal, draft.disguised)),
+        "Includes, although they look like shaders.": list(map(literal, draft.shader_like_includes)),
     }
     for reason, files in sorted(grouped(draft.left_out, attrgetter("reason")).items()):
         groups[f"Left out: {reason}"] = [literal(file.path) for file in files]
@@ -206,7 +206,7 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
     """Yields the lines of each `[[rules]]` table for the guessed settings, one for each distinct value."""
     # Excluded files count as well: one that is let back in should not inherit a neighbour's settings.
     languages = {shader.path: shader.language for shader in draft.shaders + draft.left_out}
-    everything = [*languages, *draft.bystanders]
+    everything = [*languages, *draft.other_files]
 
     def rule(why: str, setting: list[str], members: Sequence[Guess], others: Iterable[str]) -> list[str]:
         """Returns a rule with the lines `setting`, whose globs match `members` and no other of `others`."""

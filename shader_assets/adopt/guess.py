@@ -56,7 +56,7 @@ class Draft(Struct, frozen=True):
 
     shaders: tuple[Guess, ...]
     left_out: tuple[LeftOut, ...] = ()
-    disguised: tuple[str, ...] = ()
+    shader_like_includes: tuple[str, ...] = ()
     """Include files that a build would take for shaders, and that are therefore excluded."""
     notes: tuple[str, ...] = ()
     """Lines for the report, about what the settings do not show."""
@@ -66,7 +66,7 @@ class Draft(Struct, frozen=True):
     """The macros of `init`'s command line."""
     copy_to: str | None = None
     """The `copy_to` pattern that most shaders have, and that new ones are to get."""
-    bystanders: tuple[str, ...] = ()
+    other_files: tuple[str, ...] = ()
     """Files that are no shaders, and that too wide a glob in a rule could turn into shaders."""
     foreign: tuple[str, ...] = ()
     """Folders that another tool fills, and that hold shader files."""

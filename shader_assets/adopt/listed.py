@@ -120,7 +120,7 @@ class Lists:
                 raise ConfigError(f"the project's folder has no file {asked.source}")
             options, entries = _options(asked, _language(path)), self._entries(asked, path)
             table = options | {"defines": asked.defines, "entries": list(entries)}
-            refuse_unfit(table)
+            check_build_settings(table)
             if path not in seen:
                 earlier = self._sources.get(path) or _Source(options)
                 seen[path] = _Source(earlier.options, dict(earlier.stages), places=earlier.places or [place])
@@ -171,7 +171,7 @@ class Lists:
         return remarks
 
 
-def refuse_unfit(settings: dict[str, object]) -> None:
+def check_build_settings(settings: dict[str, object]) -> None:
     """Raises ConfigError if shaders.toml would not take these build settings."""
     Layer(Node(settings, file="").table())
 

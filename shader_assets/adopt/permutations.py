@@ -8,7 +8,7 @@ from itertools import count
 from msgspec import Struct
 
 from shader_assets.outputs.cpp.arrays import array_name
-from shader_assets.project.variants import UNDEFINED, shown
+from shader_assets.project.variants import UNDEFINED, spelled_value
 
 _NOT_IN_A_NAME = re.compile(r"[^\w.+-]+", re.ASCII)
 
@@ -87,6 +87,6 @@ def _variants(group: Sequence[Permutation]) -> object:
 def _can_be_axis(values: Sequence[str]) -> bool:
     """Returns whether a macro with these values can be an axis: each must be fit for a file name, and
     distinct."""
-    spelled = list(map(shown, values))
+    spelled = list(map(spelled_value, values))
     fit = all(value and not _NOT_IN_A_NAME.search(value) for value in spelled)
     return fit and len({_folded_name(f"axis-{value}") for value in spelled}) == len(values)

@@ -42,7 +42,7 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
     paths = sorted({*paths, *listed})
     needs = {path: tree.include_folders(path) for path in paths}
     included = {other for path in paths for other in tree.reached(path, needs[path]) if other != path}
-    shaders, left_out, disguised, bystanders = [], [], [], []
+    shaders, left_out, shader_like_includes, other_files = [], [], [], []
     for path in paths:
         found = listed.get(path) or _guess(tree, path, needs[path], path in included)
         if isinstance(found, Guess) and found.listed:
@@ -52,9 +52,9 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
         elif found:
             left_out.append(found)
         elif is_source(path) and discovery.classify(path, Settings(), tree.read):
-            disguised.append(path)
+            shader_like_includes.append(path)
         else:
-            bystanders.append(path)
+            other_files.append(path)
 
     shared = tuple(folder for folder, _ in Counter(f for s in shaders for f in s.include).most_common())
     for index, shader in enumerate(shaders):
@@ -63,18 +63,22 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
             shaders[index] = structs.replace(shader, include=())
     if any(shader.language in ("hlsl", "slang") for shader in shaders):
         vulkan = max(vulkan, _SLANG_VULKAN)
-    placed = {*disguised, *(shader.path for shader in shaders), *(omitted.path for omitted in left_out)}
+    placed = {
+        *shader_like_includes,
+        *(shader.path for shader in shaders),
+        *(omitted.path for omitted in left_out),
+    }
     notes = [*lists.notes, *_passed_over(tree, placed, included)]
     if lists.paths and (unlisted := [shader.path for shader in shaders if not shader.listed]):
         notes.append(f"guessed at {first_few(unlisted)}, which no list names")
     draft = Draft(
         tuple(shaders),
         tuple(left_out),
-        tuple(disguised),
+        tuple(shader_like_includes),
         notes=tuple(notes),
         lists=tuple(lists.paths),
         defines=tuple(defines.items()),
-        bystanders=tuple(bystanders),
+        other_files=tuple(other_files),
         foreign=tuple(sorted(at for at, files in tree.foreign.items() if any(map(is_source, files)))),
         include=shared,
         vulkan=vulkan,

@@ -13,7 +13,7 @@ from shader_assets.engine.files import Files
 from shader_assets.errors import printable
 from shader_assets.project.discovery import language_by_name
 from shader_assets.project.entry_points import include_search
-from shader_assets.project.walk import MARKS_OF_OTHER_TOOLS, Walk
+from shader_assets.project.walk import OTHER_TOOLS_FILES, Walk
 from shader_assets.source.directives import Source
 from shader_assets.source.includes import Possible, Walker
 from shader_assets.tracking.recorder import Recorder
@@ -36,7 +36,7 @@ class Tree:
 
         def enter(folder: str) -> bool:
             """Returns whether to walk into a folder, and notes it as foreign if it is another tool's."""
-            is_foreign = any(os.path.exists(root / folder / mark) for mark in MARKS_OF_OTHER_TOOLS)
+            is_foreign = any(os.path.exists(root / folder / mark) for mark in OTHER_TOOLS_FILES)
             if is_foreign or posixpath.basename(folder[:-1]) == "node_modules":
                 self.foreign[folder[:-1]] = Walk(root / folder, Recorder()).files
             return folder[:-1] not in self.foreign

@@ -27,7 +27,7 @@ _TOO_SLOW = re.compile(r"`timeout`")
 Errors = dict[str, list[Diagnostic]]
 
 
-def settle(
+def working_draft(
     root: Path,
     vulkan: int = 0,
     *,
@@ -107,14 +107,14 @@ def _clashing(draft: Draft, errors: Errors) -> set[str]:
 
 def _revised(draft: Draft, errors: Errors, tree: Tree, included: Collection[str]) -> Draft:
     """Returns a draft in which each failed shader has new settings, counts as an include, or is left out."""
-    shaders, left_out, disguised = [], list(draft.left_out), list(draft.disguised)
+    shaders, left_out, shader_like_includes = [], list(draft.left_out), list(draft.shader_like_includes)
     for shader in draft.shaders:
         if shader.path not in errors:
             shaders.append(shader)
         elif better := _next_guess(shader, errors[shader.path], draft.vulkan):
             shaders.append(better)
         elif shader.path in included and not shader.listed:  # such as a template that includers fill in
-            disguised.append(shader.path)
+            shader_like_includes.append(shader.path)
         else:
             reason, place = _explained(shader, errors[shader.path][0], tree, draft)
             left_out.append(LeftOut(shader.path, shader.language, reason, place, shader))
@@ -122,7 +122,7 @@ def _revised(draft: Draft, errors: Errors, tree: Tree, included: Collection[str]
         draft,
         shaders=tuple(shaders),
         left_out=tuple(sorted(left_out, key=lambda file: file.path)),
-        disguised=tuple(sorted(disguised)),
+        shader_like_includes=tuple(sorted(shader_like_includes)),
     )
 
 

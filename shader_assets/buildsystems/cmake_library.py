@@ -124,7 +124,7 @@ def _write_units(folder: Path, library: Library, result: BuildResult) -> None:
 
 def _build_trees(planned: Plan) -> list[str]:
     """Returns the CMake build folders that planning came across inside the project."""
-    listed = (path for kind, path in planned.files.recorder.seen if kind == FOLDER)
+    listed = (path for kind, path in planned.files.recorder.observations if kind == FOLDER)
     return [path for path in listed if os.path.exists(os.path.join(path, "CMakeCache.txt"))]
 
 

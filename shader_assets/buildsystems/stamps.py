@@ -62,7 +62,7 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
     folders = [str(project.root), *map(str, project.skipped), *volatile]
     root, *others = (os.path.join(os.path.realpath(folder), "") for folder in folders)
     busy = tuple(folder for folder in others if not root.startswith(folder))
-    for kind, path in planned.files.recorder.seen:
+    for kind, path in planned.files.recorder.observations:
         if kind in (OUTPUT, *WITHOUT_PATH):
             continue
         resolved = resolver.resolve(path)
@@ -91,8 +91,10 @@ def changed_during_build(builder: Builder, planned: Plan) -> bool:
 
     Such a file is older than the outputs, and yet not in them, so its time would not start another build.
     """
-    recorder = Recorder(dict(planned.files.recorder.seen))
-    changed = {kind for kind, _ in recorder.changes(query for query in recorder.seen if query[0] != OUTPUT)}
+    recorder = Recorder(dict(planned.files.recorder.observations))
+    changed = {
+        kind for kind, _ in recorder.changes(query for query in recorder.observations if query[0] != OUTPUT)
+    }
     try:
         # A folder may have gained no more than the outputs or the stamp.
         return FILE in changed or TOOL in changed or (bool(changed) and builder.plan().steps != planned.steps)

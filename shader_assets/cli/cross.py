@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from shader_assets.cli import options
-from shader_assets.cli.one_off import perform, publish
+from shader_assets.cli.one_off import publish, run_recipe
 from shader_assets.edits.passes import robust_access
 from shader_assets.engine.step import Work
 from shader_assets.kinds import CROSS_REFLECTION, TRANSLATIONS
@@ -129,7 +129,7 @@ def command(
         (result,) = await work.run([jobs.Translate(translatable(edited, dialect, spirv_cross), None)])
         return work.load(result.text), result.slots
 
-    text, slot_map = perform(make, module, cache)
+    text, slot_map = run_recipe(make, module, cache)
     written = {output: text} if output else {}
     publish(written | ({slots: slot_map.encode()} if slots and slot_map else {}))
     if not output:

@@ -11,7 +11,7 @@ from shader_assets.cli import options
 from shader_assets.errors import ConfigError
 from shader_assets.layout import files
 from shader_assets.layout.diff import Diff, compare
-from shader_assets.layout.verdict import MEANINGS, judge, overall
+from shader_assets.layout.verdict import MEANINGS, judge, overall_verdict
 
 _PATH = click.Path(exists=True, path_type=Path)
 _FOR_SINCE = ("form", "targets", "select", "defines", "cache", "jobs", "gpus")
@@ -87,4 +87,4 @@ def _compare_folders(old: Path, new: Path) -> Diff:
     if not before.modules and not after.modules:
         # A check that passed here would hide a wrong path.
         raise ConfigError(f"there are no modules or manifests in {old} or {new}")
-    return overall(judge(before, after))
+    return overall_verdict(judge(before, after))

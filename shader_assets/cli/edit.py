@@ -7,7 +7,7 @@ import click
 
 from shader_assets.base import documents
 from shader_assets.cli import options
-from shader_assets.cli.one_off import perform, publish
+from shader_assets.cli.one_off import publish, run_recipe
 from shader_assets.edits import spec
 from shader_assets.edits.parameters import PASSES
 from shader_assets.engine.step import Work
@@ -66,7 +66,7 @@ def command(
         edited = work.load(blob)
         return edited, _decorations(edited, get) if get else b""
 
-    edited, decorations = perform(make, module, cache)
+    edited, decorations = run_recipe(make, module, cache)
     if output:
         publish({output: edited})
     click.echo(decorations, nl=False)

@@ -33,13 +33,13 @@ def command(
     folder: Path, target: str, defines: dict[str, object], force: bool, cache: Path | None, jobs: int | None
 ) -> None:
     """Writes a shaders.toml that fits the shaders it finds, its schema and a workspace.yaml."""
-    listed.refuse_unfit({"defines": defines})
+    listed.check_build_settings({"defines": defines})
     macros = {name: str(value) for name, value in defines.items()}
 
     def fitted() -> bytes:
         """Finds settings by trial builds, prints the report, and returns the text of shaders.toml."""
         root, own_cache = Path(os.path.abspath(folder)), cache and cache.absolute()
-        draft = trials.settle(
+        draft = trials.working_draft(
             root, TARGETS[target].vulkan, defines=macros, cache=own_cache, jobs=jobs, on_trial=_announce
         )
         _report(draft)
@@ -78,7 +78,7 @@ def _announce(draft: Draft) -> None:
 def _report(draft: Draft) -> None:
     """Prints what `init` decided and why, which shaders it left out, and how many of each language build."""
     lines = [f"skipped {folder}/, which another tool fills" for folder in draft.foreign]
-    lines += [f"took {path} for an include" for path in draft.disguised]
+    lines += [f"took {path} for an include" for path in draft.shader_like_includes]
     lines += [f"passed over {path}, which does not compile to SPIR-V" for path in draft.unfit_dxcs]
     if draft.dxc:
         lines.append(f"found a DXC for the HLSL, and added [tools] dxc = {draft.dxc}")

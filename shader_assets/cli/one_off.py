@@ -15,7 +15,7 @@ from shader_assets.errors import ShaderAssetsError
 T = TypeVar("T")
 
 
-def perform(
+def run_recipe(
     make: Callable[[Work], Coroutine[Any, Any, T]], subject: str, cache: Path | None, jobs: int | None = 1
 ) -> T:
     """Runs a coroutine of jobs on `jobs` workers, prints its warnings, and returns its value.

@@ -50,8 +50,10 @@ def replay() -> list[str] | None:
     if issued_for != command:
         return []
     if changed := next(filter(recorder.refresh, seen), None):
-        return [changed[1], *hints] if hints and changed[0] == FILE and recorder.seen[changed][1] else []
-    if recorder.seen != seen:  # The next check can go by the new times.
+        return (
+            [changed[1], *hints] if hints and changed[0] == FILE and recorder.observations[changed][1] else []
+        )
+    if recorder.observations != seen:  # The next check can go by the new times.
         leave(cache, recorder, hints, messages, result)
     sys.stderr.write(messages)
     print(result)
@@ -67,7 +69,7 @@ def leave(cache: str, recorder: Recorder, hints: list[str], messages: str, resul
     command, named_cache, file = _locate()
     if cache != named_cache:  # shaders.toml names the cache, and `replay` cannot read that.
         return
-    data = marshal.dumps((command, recorder.seen, hints, messages, result))
+    data = marshal.dumps((command, recorder.observations, hints, messages, result))
     try:
         if os.path.lexists(file):
             os.remove(file)

@@ -14,8 +14,8 @@ from shader_assets.engine.identity import is_code
 from shader_assets.engine.step import Record
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError, first_few
 from shader_assets.kinds import GPU
-from shader_assets.tracking.recorder import Look
-from shader_assets.watch.changes import Changes
+from shader_assets.tracking.recorder import Query
+from shader_assets.watch.changes import ChangeWatcher
 from shader_assets.watch.rebuild import Rebuilder
 from shader_assets.watch.running_host import ModuleChange, RunningHost
 
@@ -78,7 +78,7 @@ class _Watcher:
         # A wrong setting at the start ends the command.
         self._host, self._linked = RunningHost(self.rebuilder.plan({})), _modified(program)
 
-    def build(self, changed: Mapping[Look, object]) -> None:
+    def build(self, changed: Mapping[Query, object]) -> None:
         """Rebuilds what the `changed` files and other inputs affect, and prints the result or the errors.
 
         Raises ToolchainError if the code of shader-assets itself has changed.
@@ -141,7 +141,7 @@ def keep_building(builder: Builder, select: Sequence[str], as_json: bool, progra
     watcher = _Watcher(builder, select, as_json, program)
     watcher.build({})
     watcher.rebuilder.warm()
-    with contextlib.closing(Changes(watcher.rebuilder.files.recorder)) as changes:
+    with contextlib.closing(ChangeWatcher(watcher.rebuilder.files.recorder)) as changes:
         if changed := changes.wait(0):
             watcher.build(changed)
         click.echo("watching for changes; Ctrl-C stops", err=True)

@@ -53,7 +53,7 @@ class Compiler(Struct, frozen=True):
     """Whether it works without that program."""
     preprocesses: bool = False
     """Whether it has `preprocess` and `compile_code`, so that equal variants are compiled once."""
-    compares: bool = False
+    has_code_digest: bool = False
     """Whether it has `code_digest`, which does the same for a compiler that needs the source itself."""
     drops_unused: bool = False
     """Whether it leaves unused declarations out, and so gives a second module that has them."""
@@ -123,7 +123,7 @@ DXC = Compiler(
     "dxc.compiler",
     "dxc",
     built_in=False,
-    compares=True,
+    has_code_digest=True,
     drops_unused=True,
     missing_entry=DXC_MISSING_ENTRY,
     ignores=("auto_bind",),
@@ -134,7 +134,7 @@ DXIL = Compiler(
     "dxc.dxil",
     "dxc",
     built_in=False,
-    compares=True,
+    has_code_digest=True,
     missing_entry=DXC_MISSING_ENTRY,
     ignores=("scalar_layout", "auto_bind", "entry_name"),
     arguments=("dxc", "dxil"),

@@ -30,7 +30,7 @@ class PassContext(Struct, frozen=True):
     """Whether the pass skips a name that the module lacks, instead of failing."""
     messages: list[Diagnostic]
 
-    def absent(self, problem: str) -> None:
+    def report_missing(self, problem: str) -> None:
         """Raises ShaderError with `problem`, which says that the module lacks something that the pass names.
 
         With `absent_ok` it does nothing, and the pass goes on without that thing.

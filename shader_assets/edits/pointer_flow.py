@@ -68,7 +68,7 @@ class PointerFlow:
             elif op == Op.FunctionCall:
                 self._sites[words[2]].append((function, position))
         for instruction in body:
-            if instruction.op not in _DERIVING and not self.index.is_note(instruction):
+            if instruction.op not in _DERIVING and not self.index.is_debug_info(instruction):
                 for root in {self._roots.get(used) for used in self.index.ids_used(instruction)}:
                     if root:
                         self._touches[root].append(instruction)

@@ -57,7 +57,7 @@ def _trace_wrapper(index: Index, function: Function) -> Wrapper:
     memory: dict[int, _Value] = {}
     for position, parameter in enumerate(parameters):
         (memory if index.type_of(parameter).op == Op.TypePointer else values)[parameter] = ("in", position)
-    body = [i for i in function.instructions[1 + len(parameters) : -1] if not index.is_note(i)]
+    body = [i for i in function.instructions[1 + len(parameters) : -1] if not index.is_debug_info(i)]
     for instruction, following in zip(body, [*body[1:], None], strict=True):
         op, words = instruction.op, instruction.words
         if op == Op.Label or (op == Op.Branch and following and following.words == words):

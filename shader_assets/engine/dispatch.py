@@ -57,7 +57,13 @@ class Dispatcher:
     def __init__(
         self, files: Files, cache: Cache, pool: Callable[[], Pool], tools_hash: str, verify: bool
     ) -> None:
-        self._files, self._cache, self._pool, self.salt, self._verify = files, cache, pool, tools_hash, verify
+        self._files, self._cache, self._pool, self.tools_hash, self._verify = (
+            files,
+            cache,
+            pool,
+            tools_hash,
+            verify,
+        )
         self._callbacks: dict[str, list[Callable[[Answer], None]]] = {}
         self._verified: dict[str, Answer] = {}
         self._waiting: list[tuple[int, int, str, Job[Any]]] = []
@@ -76,7 +82,7 @@ class Dispatcher:
         Equal jobs run once. Raises ShaderError if one of the job's own files cannot be read.
         """
         named = [self._files.digest(path) for path in job.files()]
-        key = digest(msgspec.msgpack.encode([self.salt, type(job).__name__, job, named]))
+        key = digest(msgspec.msgpack.encode([self.tools_hash, type(job).__name__, job, named]))
         if key in self._callbacks:
             self._callbacks[key].append(answer)
         elif key in self._verified:

@@ -12,10 +12,10 @@ from shader_assets.engine.cache import Cache, LostBlobError
 from shader_assets.engine.dispatch import Dispatcher
 from shader_assets.engine.files import Digest, digest, version_of
 from shader_assets.engine.history import History
+from shader_assets.engine.kind import Kind
 from shader_assets.engine.outputs import Outputs
-from shader_assets.engine.step import Answer, Outcome, Product, Recipe, Record, Step, Work
+from shader_assets.engine.step import Answer, Outcome, Recipe, RecipeResult, Record, Step, Work
 from shader_assets.errors import AS_ERROR, Diagnostic, ShaderError
-from shader_assets.kind import Kind
 
 T = TypeVar("T")
 _REASONS_SHOWN = 3
@@ -96,7 +96,7 @@ class Executor:
     ) -> None:
         self._cache, self._history, self._outputs, self._dispatcher = cache, history, outputs, dispatcher
         self._unlisted, self._dry = unlisted, dry
-        self._resumable: deque[_Task[Product]] = deque()
+        self._resumable: deque[_Task[RecipeResult]] = deque()
         self._owned: dict[str, Collection[str]] = {}
 
     @property
@@ -208,13 +208,15 @@ class Executor:
             return Outcome(step, "blocked", why)
         inputs = dict(zip(step.needs, [record.digest for record in records], strict=True))
         if reason := _summary(self._history.reasons(step, self.records.get(step.id), inputs)) or force:
-            work = Work(step, [need.step.kind for need in needs], records, self._cache, self._dispatcher.salt)
+            work = Work(
+                step, [need.step.kind for need in needs], records, self._cache, self._dispatcher.tools_hash
+            )
             return self._resume(_Task(work, step.recipe.make(work), reason, self._resumable, inputs))
         record = self._history.records[step.id]
         self._keep_only(step, record)
         return Outcome(step, "cached", "", record, record, record.diagnostics, record.reads)
 
-    def _resume(self, task: _Task[Product]) -> Outcome | None:
+    def _resume(self, task: _Task[RecipeResult]) -> Outcome | None:
         """Continues a step's recipe. Returns the step's outcome, or None if it is waiting for more jobs."""
         try:
             ended = task.resume(self._dispatcher)
@@ -224,7 +226,7 @@ class Executor:
             previous = self._history.records.get(work.step.id)
             return Outcome(work.step, "failed", task.reason, None, previous, messages, work.reads)
 
-    def _finish(self, task: _Task[Product], product: Product) -> Outcome:
+    def _finish(self, task: _Task[RecipeResult], product: RecipeResult) -> Outcome:
         """Publishes the files of a recipe that has ended, adds it to the history, and returns its outcome.
 
         Raises ShaderError for a path that the step may not write, or for a warning that counts as an error.
@@ -280,7 +282,7 @@ def run_standalone(
     step = Step(
         Kind("", "shader", ""), set="", partition="", subject=subject, asset="", id="", recipe=Recipe()
     )
-    work = Work(step, [], [], cache, dispatcher.salt)
+    work = Work(step, [], [], cache, dispatcher.tools_hash)
     task = _Task(work, make(work), "", deque(), {})
     try:
         while not (ended := task.resume(dispatcher)):

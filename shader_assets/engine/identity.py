@@ -5,7 +5,7 @@ from functools import cache
 
 from shader_assets.base import folders
 from shader_assets.engine.files import digest
-from shader_assets.tracking.recorder import Look, Recorder
+from shader_assets.tracking.recorder import Query, Recorder
 
 
 @cache
@@ -25,10 +25,10 @@ def _code() -> tuple[str, Recorder]:
 def code_digest(recorder: Recorder) -> str:
     """Returns a hash of shader-assets' own files, and adds those files to what `recorder` has read."""
     found, code_recorder = _code()
-    recorder.seen.update(code_recorder.seen)
+    recorder.observations.update(code_recorder.observations)
     return found
 
 
-def is_code(query: Look) -> bool:
+def is_code(query: Query) -> bool:
     """Returns whether a recorder's query is about one of shader-assets' own files."""
-    return query in _code()[1].seen
+    return query in _code()[1].observations

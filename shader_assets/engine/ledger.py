@@ -109,7 +109,7 @@ class Ledger:
     def has_changed(self) -> bool:
         """Returns whether another process has written the ledger since this object read or wrote it."""
         self._recorder.refresh(query := (OUTPUT, self._path))
-        return self._recorder.seen[query][1] != self._hash.hexdigest()
+        return self._recorder.observations[query][1] != self._hash.hexdigest()
 
     def _index(self, file: OwnedFile) -> None:
         """Puts an entry in `files` and `by_owner`.

@@ -10,10 +10,10 @@ from pathlib import Path
 from msgspec import structs
 
 from shader_assets.engine.files import Digest, digest, replace_files
+from shader_assets.engine.kind import Kind
 from shader_assets.engine.ledger import Ledger, Origin, OwnedFile
 from shader_assets.engine.step import Output, Step
 from shader_assets.errors import ShaderAssetsError, ShaderError
-from shader_assets.kind import Kind
 from shader_assets.tracking.recorder import Recorder, observe_file, status_of
 
 BOOKKEEPING = ".shader-assets"
@@ -113,7 +113,7 @@ class Outputs:
         """
         if _is_inside(path):
             return self._folder + path
-        return os.path.normpath(os.path.join(self._recorder.place(self._folder[:-1]), path))
+        return os.path.normpath(os.path.join(self._recorder.real_path(self._folder[:-1]), path))
 
     def _digest_on_disk(self, path: str) -> Digest | None:
         """Returns the SHA-256 of the file at an output's path, or None if none can be read."""

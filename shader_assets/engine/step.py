@@ -15,8 +15,8 @@ from msgspec import Struct, structs
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.files import Digest, digest
 from shader_assets.engine.job import Job, Result
+from shader_assets.engine.kind import Kind, Scope
 from shader_assets.errors import Diagnostic, ShaderError, WarningRules, first_few
-from shader_assets.kind import Kind, Scope
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class Output(Struct, frozen=True):
     """Returns the file's bytes."""
 
 
-class Product(Struct, frozen=True):
+class RecipeResult(Struct, frozen=True):
     """What a recipe returns: a value for later steps, and files to publish."""
 
     value: object = None
@@ -56,7 +56,7 @@ class Recipe(Struct, frozen=True):
     stale.
     """
 
-    async def make(self, work: "Work") -> Product:
+    async def make(self, work: "Work") -> RecipeResult:
         """Does the step's work and returns its value and files. Raises ShaderError to fail the step.
 
         It runs in the main process, so native tools and slow work belong in jobs.
@@ -69,7 +69,7 @@ class Refuse(Recipe, frozen=True):
 
     problem: Diagnostic
 
-    async def make(self, work: "Work") -> Product:
+    async def make(self, work: "Work") -> RecipeResult:
         """Fails the step by raising ShaderError with `problem`."""
         raise ShaderError([self.problem])
 
@@ -194,7 +194,7 @@ class Answer(Struct, frozen=True, gc=False):
     """In a run with `verify`: whether the cache held another value for the same inputs."""
 
 
-class Done(Struct, Generic[T], frozen=True):
+class FinishedJob(Struct, Generic[T], frozen=True):
     """A finished job as a recipe sees it: its decoded value, its messages and the time that it took."""
 
     value: T | None
@@ -254,12 +254,12 @@ class Work:
         pairs = zip(self.paths(module), blobs, strict=True)
         return [Output(path, blob, partial(self.load, blob)) for path, blob in pairs]
 
-    async def attempt(self, jobs: Sequence[Job[T]]) -> list[Done[T]]:
+    async def attempt(self, jobs: Sequence[Job[T]]) -> list[FinishedJob[T]]:
         """Runs jobs in parallel, and returns how each ended, in the same order.
 
         A failed job raises nothing, and no message is shown until the caller passes the results to `report`.
         """
-        done: list[Done[T]] = []
+        done: list[FinishedJob[T]] = []
         for job, answer in zip(jobs, await _ask(jobs) if jobs else (), strict=True):
             result = answer.result
             for path, seen in result.reads.items():
@@ -269,10 +269,10 @@ class Work:
             if answer.ran and result.value is not None:
                 self.ran.append(job.activity())
             value = None if result.value is None else msgspec.msgpack.decode(result.value, type=job.returns)
-            done.append(Done(value, result.diagnostics, result.seconds, result.crashed, answer.ran))
+            done.append(FinishedJob(value, result.diagnostics, result.seconds, result.crashed, answer.ran))
         return done
 
-    def report(self, done: Sequence[Done[T]], labels: Sequence[str] = ()) -> list[T]:
+    def report(self, done: Sequence[FinishedJob[T]], labels: Sequence[str] = ()) -> list[T]:
         """Adds finished jobs' messages to the step's, and returns their values.
 
         Raises ShaderError if any job failed. `labels` names each job, as by its variant: a message that only

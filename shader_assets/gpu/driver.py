@@ -19,7 +19,7 @@ from shader_assets.gpu.calls import NULL, Memory, VulkanError, constant, functio
 from shader_assets.gpu.installed import DEVICE, WITHOUT_GPUS, Installed
 from shader_assets.gpu.model import Driver, NotMeasuredError
 from shader_assets.gpu.statistics import RADV
-from shader_assets.layout.device import DeviceNeeds, device_needs, together
+from shader_assets.layout.device import DeviceNeeds, combined_needs, device_needs
 from shader_assets.layout.model import Layout
 
 _STATISTICS = "VK_KHR_pipeline_executable_properties"
@@ -108,7 +108,7 @@ class Gpu:
         The device has no further extension, since one that is merely enabled can change the code. Devices are
         reused. Raises NotMeasuredError if the driver lacks something.
         """
-        needs = together(device_needs(layout, f"vulkan1.{self.minor}") for layout in layouts)
+        needs = combined_needs(device_needs(layout, f"vulkan1.{self.minor}") for layout in layouts)
         if not (lacking := needs.extensions - self._extensions):
             device = self._device(DeviceNeeds(needs.features & features.ONLY_IF_NEEDED, needs.extensions))
             if not (lacking := needs.features - device.features):

@@ -101,7 +101,7 @@ def _search_drivers(recorder: Recorder) -> Iterator[dict[str, str]]:
 
 def _manifests(place: str, recorder: Recorder) -> list[str]:
     """Returns the driver manifests' paths at `place`: a folder's JSON files, or the JSON file itself."""
-    if recorder.entry(place) != FOLDER:
+    if recorder.file_type(place) != FOLDER:
         return [place] if place.endswith(".json") else []
     try:
         return [os.path.join(place, name) for name, _ in recorder.listing(place) if name.endswith(".json")]
@@ -117,4 +117,4 @@ def _library_hash(library: str, recorder: Recorder) -> str:
     if os.path.isabs(library):
         return recorder.tool(library)
     paths = (str(folder / library) for folder in system.library_folders(recorder))
-    return next((recorder.tool(path) for path in paths if recorder.entry(path)), "")
+    return next((recorder.tool(path) for path in paths if recorder.file_type(path)), "")

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from shader_assets.engine.files import digest
-from shader_assets.engine.step import Done, Product, Recipe, Work
+from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.gpu import installed
 from shader_assets.gpu.installed import DEVICE
@@ -60,15 +60,15 @@ class ProbeDrivers(Recipe, frozen=True):
     lines: tuple[int | None, ...]
     """The line of shaders.toml that names each probe's GPU."""
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Runs the probes, and returns the drivers. Raises ShaderError if one is missing or does not open."""
         if not all(probe.build for probe in self.probes):
             raise ShaderError(missing_radv())
         done = await work.attempt(self.probes)
-        return Product(work.report(list(map(_explain_crash, done, self.probes, self.lines))))
+        return RecipeResult(work.report(list(map(_explain_crash, done, self.probes, self.lines))))
 
 
-def _explain_crash(done: Done[Driver], probe: ProbeDriver, line: int | None) -> Done[Driver]:
+def _explain_crash(done: FinishedJob[Driver], probe: ProbeDriver, line: int | None) -> FinishedJob[Driver]:
     """Returns a probe's result, with a crash reworded as an error about `gpus` at this line of shaders.toml.
 
     RADV ends the process when it is given a chip's name that it does not know.
@@ -83,7 +83,7 @@ def _explain_crash(done: Done[Driver], probe: ProbeDriver, line: int | None) -> 
     return replace(done, diagnostics=(Diagnostic(text, CONFIG, line),))
 
 
-def _driver_message(done: Done[Any]) -> str:
+def _driver_message(done: FinishedJob[Any]) -> str:
     """Returns a failed job's messages as one text, with "the driver" in place of "the compiler"."""
     return "; ".join(message.text.replace("the compiler", "the driver", 1) for message in done.diagnostics)
 
@@ -106,7 +106,9 @@ class _Request(Struct, frozen=True):
         size = sum(member.binary.figures["size"] for member in self.members)
         return MeasurePipeline(driver, vulkan, members, self.pipeline is not None, size)
 
-    def measurements(self, done: Done[list[list[Measurement]]]) -> Iterator[tuple[ModuleName, Measurement]]:
+    def measurements(
+        self, done: FinishedJob[list[list[Measurement]]]
+    ) -> Iterator[tuple[ModuleName, Measurement]]:
         """Yields each measurement in the result of this request's job, after the name of its module.
 
         If the job failed, each module gets one measurement with the failure as its reason.
@@ -128,7 +130,7 @@ class Measure(Recipe, frozen=True):
     pipelines: tuple[PipelineMembers, ...]
     """The listed pipelines that the shader is part of."""
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Returns a `MeasuredModule` for each module and GPU.
 
         If a job has failed, the result is provisional, so that the next build tries again.
@@ -148,7 +150,7 @@ class Measure(Recipe, frozen=True):
             for driver in drivers
         ]
         version = digest(msgspec.msgpack.encode([drivers, value]))
-        return Product(value, version=version, provisional=bool(work.diagnostics))
+        return RecipeResult(value, version=version, provisional=bool(work.diagnostics))
 
     def _requests(self, own: Sequence[EditedModule], edited: Sequence[EditedModule]) -> Iterator[_Request]:
         """Yields the pipelines to compile, so that each of the shader's `own` modules is measured.

@@ -12,7 +12,7 @@ from shader_assets.layout.model import Descriptor, EntryPoint, Layout, PushBlock
 _Resource = TypeVar("_Resource", Descriptor, PushBlock)
 
 
-def with_declared(layout: Layout, declared: Layout) -> Layout:
+def with_unused_declarations(layout: Layout, declared: Layout) -> Layout:
     """Returns the real module's `layout`, completed with the unused declarations that `declared` has.
 
     `declared` is the layout of the same source, compiled so that nothing is dropped (for Slang, with

@@ -56,7 +56,7 @@ def needs_enabling(name: str) -> bool:
     return name in _table() or name in _ON_SUBGROUPS or name in _TAKEN_OVER
 
 
-def together(needs: Iterable[DeviceNeeds]) -> DeviceNeeds:
+def combined_needs(needs: Iterable[DeviceNeeds]) -> DeviceNeeds:
     """Returns the union of several modules' needs: what a device must enable to use them all."""
     needs = list(needs)
     features = frozenset(name for need in needs for name in need.features)

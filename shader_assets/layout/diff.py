@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from shader_assets.layout.device import device_needs
 from shader_assets.layout.fingerprint import declared_interface, fingerprint, input_primitive
-from shader_assets.layout.later_facts import pointer_targets, without_later_facts
+from shader_assets.layout.first_release import as_in_first_release, pointer_targets
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import (
     BitField,
@@ -70,7 +70,7 @@ def compare(old: Manifest, new: Manifest) -> Diff:
 def _only_adds_fields(old: Layout, new: Layout) -> bool:
     """Returns whether `new` differs from `old` only by declarations that the first release did not record."""
     before, after = declared_interface(old), declared_interface(new)
-    return before != after and before == without_later_facts(after)
+    return before != after and before == as_in_first_release(after)
 
 
 def compare_layouts(old: Layout, new: Layout, target: str | None = None) -> Diff:

@@ -11,15 +11,14 @@ import msgspec
 
 from shader_assets import limits
 from shader_assets.errors import ConfigError, ShaderAssetsError, ShaderError, printable
-from shader_assets.kinds import PIPELINE
 from shader_assets.layout import manifest
 from shader_assets.layout.manifest import Manifest, NotAManifestError
 from shader_assets.layout.model import Pipeline
 from shader_assets.layout.reflect import reflect
-from shader_assets.layout.verdict import Shipped
+from shader_assets.layout.verdict import BuildLayouts
 from shader_assets.spirv.module import MAGIC, Module
 
-_PIPELINES = PIPELINE.suffixes[0]
+_PIPELINES = "_pipelines.json"
 
 
 class _PipelinesFile(msgspec.Struct):
@@ -68,7 +67,7 @@ def read_file(path: Path) -> Manifest:
     return manifest.decode(data, str(path))
 
 
-def read_folder(folder: Path) -> Shipped:
+def read_folder(folder: Path) -> BuildLayouts:
     """Returns the manifests of all modules under an output folder, and the pipelines of each set there.
 
     A module goes by its path in the folder, without `.spv` or `.json`. Dot files and JSON of other formats
@@ -85,12 +84,12 @@ def read_folder(folder: Path) -> Shipped:
     return found
 
 
-def read_readable(folder: Path, paths: Iterable[str]) -> Shipped:
+def read_readable(folder: Path, paths: Iterable[str]) -> BuildLayouts:
     """Returns the manifests and pipelines in the files at `paths`, which are relative to the output folder.
 
     Unlike `read_folder`, it skips a file that is missing or damaged.
     """
-    found = Shipped()
+    found = BuildLayouts()
     for path in paths:
         with contextlib.suppress(ShaderAssetsError):
             one = _read_files(folder, [path])
@@ -99,13 +98,13 @@ def read_readable(folder: Path, paths: Iterable[str]) -> Shipped:
     return found
 
 
-def _read_files(folder: Path, paths: Iterable[str]) -> Shipped:
+def _read_files(folder: Path, paths: Iterable[str]) -> BuildLayouts:
     """Returns the manifests and pipelines in the files at `paths` under `folder`. Other files are skipped.
 
     A module is reflected only if no manifest among `paths` has its name and hash. Raises ShaderAssetsError
     for a damaged module, manifest or pipelines file.
     """
-    modules, json_files, found = {}, {}, Shipped()
+    modules, json_files, found = {}, {}, BuildLayouts()
     for path in paths:
         name, suffix = posixpath.splitext(printable(path))
         if suffix.lower() == ".spv":

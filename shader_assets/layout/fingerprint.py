@@ -48,7 +48,7 @@ def host_interface(layout: Layout) -> Layout:
     )
 
 
-def packed_contract(layout: Layout) -> bytes:
+def packed_host_interface(layout: Layout) -> bytes:
     """Returns a layout's `host_interface` as MessagePack, whose hash is the version of a Dagster asset.
 
     It is encoded from plain dicts, since a struct's own MessagePack would change with its number of fields.

@@ -46,7 +46,7 @@ def check_bindings(layout: Layout) -> list[Diagnostic]:
     return list(dict.fromkeys(problems))
 
 
-def shared_buffers(layout: Layout) -> list[str]:
+def aliased_buffer_warnings(layout: Layout) -> list[str]:
     """Returns a warning's text for each read-only and writable storage buffer that are used at one binding.
 
     That happens to HLSL's `t0` and `u0` without register shifts, and makes them one buffer.

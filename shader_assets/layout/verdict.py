@@ -31,7 +31,7 @@ _FindVariants = Callable[[str, str, str], _Variants]
 """`_variants` for the new build, with its answers cached."""
 
 
-class Shipped(Struct, frozen=True):
+class BuildLayouts(Struct, frozen=True):
     """The manifests and pipelines that one build has published: one side of a verdict."""
 
     modules: dict[str, Manifest] = {}
@@ -40,7 +40,7 @@ class Shipped(Struct, frozen=True):
     """By the prefix of the paths of their set's modules, such as `forward/`, and then by name."""
 
 
-def judge(old: Shipped, new: Shipped, modules: Iterable[str] | None = None) -> dict[str, Diff]:
+def judge(old: BuildLayouts, new: BuildLayouts, modules: Iterable[str] | None = None) -> dict[str, Diff]:
     """Returns the verdict on each module, by its path: what its change from `old` to `new` means for the
     host.
 
@@ -57,7 +57,7 @@ def judge(old: Shipped, new: Shipped, modules: Iterable[str] | None = None) -> d
     return found
 
 
-def overall(verdicts: Mapping[str, Diff]) -> Diff:
+def overall_verdict(verdicts: Mapping[str, Diff]) -> Diff:
     """Returns one verdict for all of `judge`'s: the worst change, with each detail naming its subject."""
     named = []
     for name, diff in verdicts.items():
@@ -66,7 +66,7 @@ def overall(verdicts: Mapping[str, Diff]) -> Diff:
     return worst(named)
 
 
-def _judge_module(old: Shipped, new: Shipped, name: str, variants: _FindVariants) -> Diff:
+def _judge_module(old: BuildLayouts, new: BuildLayouts, name: str, variants: _FindVariants) -> Diff:
     """Returns the verdict on the module at the path `name`, which may be in only one of the builds.
 
     A change of layout that is harmless by itself is still breaking if the module fails in an old pipeline.
@@ -83,7 +83,7 @@ def _judge_module(old: Shipped, new: Shipped, name: str, variants: _FindVariants
     )
 
 
-def _pipeline_names(build: Shipped) -> set[str]:
+def _pipeline_names(build: BuildLayouts) -> set[str]:
     """Returns `pipeline PATH` for each of a build's pipelines, by its name in `shaders.toml`.
 
     The axes after that name are left out, since function bodies decide which axes tell pipelines apart.
@@ -92,7 +92,9 @@ def _pipeline_names(build: Shipped) -> set[str]:
     return {f"pipeline {path}" for path in paths}
 
 
-def _pipeline_failures(old: Shipped, new: Shipped, name: str, variants: _FindVariants) -> Iterator[str]:
+def _pipeline_failures(
+    old: BuildLayouts, new: BuildLayouts, name: str, variants: _FindVariants
+) -> Iterator[str]:
     """Yields a message for each way in which the new module `name` fails in a pipeline of the old build.
 
     The host makes that pipeline from the old layout tables and the new modules. So the tables may lack a
@@ -119,7 +121,7 @@ def _stage_name(module: Manifest) -> str:
     return ":".join(filter(None, (module.source, module.entry)))
 
 
-def _variants(build: Shipped, prefix: str, stage: str, pipeline_name: str) -> _Variants:
+def _variants(build: BuildLayouts, prefix: str, stage: str, pipeline_name: str) -> _Variants:
     """Returns the build's modules that can be one stage of a pipeline, each with the parts of its path.
 
     `prefix` starts the paths of the set's modules, and `stage` is a source with any `:entry`. A pipeline's
@@ -145,7 +147,7 @@ def _hidden_axes(name: str, module: Manifest) -> list[str]:
     return [f"{axis}-{value}" for axis, value in (module.variant or {}).items()] if is_short else []
 
 
-def _link_errors(build: Shipped, stages: Mapping[str, _Variants], name: str) -> list[str]:
+def _link_errors(build: BuildLayouts, stages: Mapping[str, _Variants], name: str) -> list[str]:
     """Returns the errors from linking the module `name` with the other stages of its pipeline.
 
     `stages` has each stage's candidate modules. Of each stage, it takes the variant that shares most axis

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from shader_assets.engine.files import digest
+from shader_assets.engine.kind import Kind
 from shader_assets.engine.ledger import Ledger, Origin
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError, ShaderError, printable
-from shader_assets.kind import Kind
 from shader_assets.kinds import EDITED, KINDS, MANIFEST, PART
 from shader_assets.project.model import DEFAULT_SET, Project
 from shader_assets.spirv.target import TARGETS

@@ -9,10 +9,10 @@ from msgspec import structs
 from shader_assets.compilers.languages import LANGUAGES, Compiler
 from shader_assets.compilers.unit import Unit
 from shader_assets.engine.job import Context, Job
-from shader_assets.engine.step import Done, Work
+from shader_assets.engine.step import FinishedJob, Work
 from shader_assets.errors import Diagnostic
 from shader_assets.project.entry_points import Answer, Question, has_known_stage
-from shader_assets.project.variants import defined
+from shader_assets.project.variants import effective_defines
 from shader_assets.source.attributes import declares
 from shader_assets.source.directives import Source
 from shader_assets.spirv.target import TARGETS
@@ -50,7 +50,7 @@ def _jobs(question: Question, find_program: FindProgram) -> Iterator[FindEntryPo
     compiler = language.compiler(programs)
     for variants, target in ((v, t) for v in settings.all_variants for t in v.targets(settings.targets)):
         for variant in variants.for_target(target, settings.targets):
-            defines = defined(settings.compile.defines + variant.defines)
+            defines = effective_defines(settings.compile.defines + variant.defines)
             unit = Unit(
                 question.path,
                 question.stage,
@@ -63,7 +63,7 @@ def _jobs(question: Question, find_program: FindProgram) -> Iterator[FindEntryPo
             yield FindEntryPoints(unit, compiler, question.functions)
 
 
-def _answer(question: Question, done: Sequence[Done[Answer]]) -> list[Answer] | Diagnostic:
+def _answer(question: Question, done: Sequence[FinishedJob[Answer]]) -> list[Answer] | Diagnostic:
     """Returns the answers of a question's finished jobs, one for each variant, or their first error."""
     for variant in done:
         if variant.value is None:

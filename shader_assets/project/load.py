@@ -214,7 +214,7 @@ def load(
         recorder.variable(name)
     own_out, own_cache = root / os.path.expanduser(table.out), _cache_folder(table, root)
     out, cache = out or own_out, cache or own_cache
-    if recorder.place(str(out)) == recorder.place(str(root)):
+    if recorder.real_path(str(out)) == recorder.real_path(str(root)):
         raise ConfigError("the output folder cannot be the project's own folder")
 
     top = _SharedSettings(table, {"defines": dict(defines or {})} | ({} if copies else {"copy_to": False}))
@@ -227,8 +227,13 @@ def load(
         refuse_if_too_deep(str(place), len(place.parts))
     walk = Walk(root, recorder, skipped, lambda at: any(loader.may_have_below(at) for loader in loaders))
     sets = tuple(loader.load(walk.files) for loader in loaders)
-    if unplanned := tuple(target for target in targets if not any(target in found.targets for found in sets)):
-        top.layer.values["targets"] = (*top.layer.values.get("targets", Settings().targets), *unplanned)
+    if unlisted_targets := tuple(
+        target for target in targets if not any(target in found.targets for found in sets)
+    ):
+        top.layer.values["targets"] = (
+            *top.layer.values.get("targets", Settings().targets),
+            *unlisted_targets,
+        )
         sets = tuple(loader.load(walk.files) for loader in loaders)
 
     warnings: list[Diagnostic] = []
@@ -259,7 +264,7 @@ def load(
             or tool.refuse(f"no program {tool.text()}")
             for name, tool in table.tools.items()
         },
-        unplanned=unplanned,
+        unlisted_targets=unlisted_targets,
         skipped=skipped,
         warnings=tuple(warnings),
         warning_rules=settings.merge([top.layer]).warning_rules,

@@ -15,7 +15,7 @@ from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.compilers.unit import CompileOptions
 from shader_assets.errors import Diagnostic, WarningRules
 from shader_assets.project.module_name import ModuleName
-from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variants, shown
+from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variants, spelled_value
 from shader_assets.toolchain.install import Program
 from shader_assets.tracking.recorder import Recorder
 
@@ -149,7 +149,7 @@ class Modules(Struct, frozen=True):
             for variant in variants:
                 axes = variant.defines
                 undefined = tuple(macro for macro, value in axes if value == UNDEFINED)
-                axes = tuple((macro, shown(value)) for macro, value in axes) if undefined else axes
+                axes = tuple((macro, spelled_value(value)) for macro, value in axes) if undefined else axes
                 name = ModuleName(self.source, entry, variant.name, axes, variant.named, undefined)
                 if not self.only or name.path in self.only:
                     yield name
@@ -298,7 +298,7 @@ class Project(ProjectSettings, frozen=True):
     cache: Path
     programs: dict[str, Program] = {}
     """The programs that `[tools]` names, by their keys there."""
-    unplanned: tuple[str, ...] = ()
+    unlisted_targets: tuple[str, ...] = ()
     """Targets that were asked for by name, although the settings do not list them."""
     skipped: tuple[Path, ...] = ()
     """The folders that are not searched for shaders: the output and cache folders, configured or given, and
@@ -317,5 +317,5 @@ class Project(ProjectSettings, frozen=True):
         """Returns the real paths of the shaders that are `.spv` files, which no `copy_to` may overwrite."""
         shaders = (shader for shader_set in self.sets for shader in shader_set.shaders)
         return {
-            recorder.place(str(self.root / shader.path)) for shader in shaders if shader.language == "spv"
+            recorder.real_path(str(self.root / shader.path)) for shader in shaders if shader.language == "spv"
         }

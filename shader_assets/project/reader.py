@@ -15,7 +15,7 @@ from shader_assets.project.entry_points import left_out
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import CONFIG, Project, Settings, Shader
 from shader_assets.project.node import Node
-from shader_assets.project.walk import MARKS_OF_OTHER_TOOLS
+from shader_assets.project.walk import OTHER_TOOLS_FILES
 from shader_assets.source.includes import Walker
 from shader_assets.toolchain import install
 from shader_assets.tracking.recorder import FILE, FOLDER
@@ -80,10 +80,10 @@ class ProjectReader:
         """
         if self._config is not None:
             return Node.parse(self._config)
-        if self.recorder.entry(str(self.root)) != FOLDER:
+        if self.recorder.file_type(str(self.root)) != FOLDER:
             raise ConfigError(f"{self.root} is not a folder; a project is a folder of shaders")
         try:
-            listing = self.recorder.listing(self.recorder.place(str(self.root)))
+            listing = self.recorder.listing(self.recorder.real_path(str(self.root)))
             name, *others = [name for name, _ in listing if name.lower() == CONFIG] or [CONFIG]
             if others:
                 raise ConfigError(f"both {name} and {others[0]} are here; keep one", name, 1)
@@ -108,7 +108,7 @@ class ProjectReader:
             self._not_files.add(path)
         return known[-1].shader
 
-    def settle(self, load: Callable[["ProjectReader"], Project], perform: Perform) -> Project:
+    def load_until_stable(self, load: Callable[["ProjectReader"], Project], perform: Perform) -> Project:
         """Returns the project that `load` gives, with its warnings, once its files' classification is stable.
 
         It is loaded again if other files or the compilers know more of some file than its text shows.
@@ -226,6 +226,6 @@ class ProjectReader:
             kind != FILE
             or extension in discovery.SOURCE_EXTENSIONS
             or name.lower() == CONFIG
-            or name in MARKS_OF_OTHER_TOOLS
+            or name in OTHER_TOOLS_FILES
             or any(glob.spells_out(extension) for glob in self.globs)
         )

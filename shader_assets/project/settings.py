@@ -12,7 +12,7 @@ from shader_assets.project import variant_settings
 from shader_assets.project.forms import fields_of
 from shader_assets.project.model import EditOptions, Settings
 from shader_assets.project.node import Node
-from shader_assets.project.variants import defined
+from shader_assets.project.variants import effective_defines
 
 _GROUPS = {"compile": CompileOptions, "edit": EditOptions}
 """The fields of `Settings` that are no settings themselves, but hold some."""
@@ -51,7 +51,7 @@ def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
             merged[name] = BUILD_SETTINGS[name].form.merge(merged[name], value) if name in merged else value
     for name, node in nodes.items():
         merged[name] = BUILD_SETTINGS[name].form.finish(merged[name], node)
-    merged["defines"] = defined(merged.get("defines", ()))
+    merged["defines"] = effective_defines(merged.get("defines", ()))
     room = merged.get("longest_name", Settings().longest_name) - longest_suffix
     merged |= variant_settings.combined(merged, nodes, room)
 

@@ -17,7 +17,7 @@ from shader_assets.errors import ConfigError, ShaderError
 from shader_assets.project import forms
 from shader_assets.project.forms import TEXT, Form, Setting, array, by_name, either, list_of, table_shape
 from shader_assets.project.node import Node
-from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variant, Variants, shown
+from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variant, Variants, spelled_value
 from shader_assets.spirv import target
 from shader_assets.toolchain import install, opt_flags
 
@@ -99,7 +99,7 @@ OPTIMIZE = Form(
 
 def _file_name_part(node: Node, text: str) -> str:
     """Returns `text`, a variant's name or an axis's value, and refuses it if a file name cannot hold it."""
-    if not _FILE_NAME_PART.fullmatch(shown(text)):
+    if not _FILE_NAME_PART.fullmatch(spelled_value(text)):
         node.refuse(f"{text!r} becomes part of a file name, so it may hold only letters, digits and _ . + -")
     return text
 
@@ -107,7 +107,7 @@ def _file_name_part(node: Node, text: str) -> str:
 def _refuse_equal_names(node: Node, names: Sequence[str]) -> None:
     """Refuses the first item of a list whose name, given in `names`, repeats another in any letter case."""
     seen: set[str] = set()
-    for name, item in zip(map(shown, names), node.items(), strict=True):
+    for name, item in zip(map(spelled_value, names), node.items(), strict=True):
         if name.lower() in seen:
             item.refuse("two variants would get the same file name")
         seen.add(name.lower())
@@ -218,8 +218,12 @@ def _refuse_unmatched(exclusions: Exclusions, among: Sequence[Variants]) -> None
     for rule, item in exclusions if known else ():
         for name, values in rule:
             if known.get(name, {}).keys().isdisjoint(values):
-                axes = "; ".join(f"{axis} = {', '.join(map(shown, taken))}" for axis, taken in known.items())
-                item.refuse(f"no variant has {name} = {', '.join(map(shown, values))}; the axes are {axes}")
+                axes = "; ".join(
+                    f"{axis} = {', '.join(map(spelled_value, taken))}" for axis, taken in known.items()
+                )
+                item.refuse(
+                    f"no variant has {name} = {', '.join(map(spelled_value, values))}; the axes are {axes}"
+                )
 
 
 def _with_exclusions(found: Variants, exclusions: Exclusions, room: int, node: Node) -> Variants:

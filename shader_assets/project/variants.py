@@ -19,12 +19,12 @@ UNDEFINED = "\0"
 """The value of a macro that is left undefined. No text of a user's can be this."""
 
 
-def shown(value: str) -> str:
+def spelled_value(value: str) -> str:
     """Returns a macro's value as file names, manifests and host code spell it: `UNDEFINED` is "undefined"."""
     return "undefined" if value == UNDEFINED else value
 
 
-def defined(defines: Pairs) -> Pairs:
+def effective_defines(defines: Pairs) -> Pairs:
     """Returns the macros to give a compiler: each one's last value, sorted by name, without undefined
     ones."""
     return tuple(pair for pair in sorted(dict(defines).items()) if pair[1] != UNDEFINED)
@@ -87,7 +87,7 @@ class Variants(Struct, frozen=True):
         names = list(map(full_name, kept))
         if max(map(len, names), default=0) > self.room:
             digests = [sha256(name.encode()).hexdigest() for name in names]
-            values = ("-".join(shown(value) for _, value in defines) for defines in kept)
+            values = ("-".join(spelled_value(value) for _, value in defines) for defines in kept)
             names = [f"{joined}-{digest[:8]}" for joined, digest in zip(values, digests, strict=True)]
             names = names if max(map(len, names)) <= self.room else [digest[:16] for digest in digests]
         yield from (Variant(name, defines) for name, defines in zip(names, kept, strict=True))
@@ -99,4 +99,4 @@ class Variants(Struct, frozen=True):
 
 def full_name(axes: Pairs) -> str:
     """Returns the unshortened name of the variant with these macros and values, such as `FOG-1.LIGHTS-4`."""
-    return ".".join(f"{name}-{shown(value)}" for name, value in axes)
+    return ".".join(f"{name}-{spelled_value(value)}" for name, value in axes)

@@ -9,7 +9,7 @@ from shader_assets.errors import ConfigError, Diagnostic, first_few
 from shader_assets.spirv.target import TARGETS
 from shader_assets.tracking.recorder import FOLDER, LINK, Listing, Recorder
 
-MARKS_OF_OTHER_TOOLS = ("CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "meson-info", "conda-meta")
+OTHER_TOOLS_FILES = ("CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "meson-info", "conda-meta")
 """A folder that holds one of these is another tool's build tree or a Python environment."""
 _DEEPEST = 500
 
@@ -41,9 +41,9 @@ class Walk:
         self.published_to: list[str] = []
         """The folders that some build has published to, each with a last `/`."""
         self._recorder, self._enter = recorder, enter
-        self._skipped = {recorder.place(str(path)) for path in skipped}
+        self._skipped = {recorder.real_path(str(path)) for path in skipped}
         self._waiting: list[tuple[str, tuple[str, ...], list[str]]] = [
-            ("", (recorder.place(str(root)),), self.files)
+            ("", (recorder.real_path(str(root)),), self.files)
         ]
         while self._waiting:
             self._visit(*self._waiting.pop())
@@ -66,7 +66,7 @@ class Walk:
         if is_output := bool(folder) and self._has_outputs(here, listing):
             self.published_to.append(folder)
         if (is_output or is_skipped or files is not self.files) and any(
-            name in MARKS_OF_OTHER_TOOLS for name, _ in listing
+            name in OTHER_TOOLS_FILES for name, _ in listing
         ):
             return
         if is_skipped:
@@ -79,10 +79,10 @@ class Walk:
             if kind == LINK:
                 if files is not self.files:
                     continue
-                if self._recorder.entry(real) != FOLDER:
+                if self._recorder.file_type(real) != FOLDER:
                     files.append(folder + name)
                     continue
-                real = self._recorder.place(real)
+                real = self._recorder.real_path(real)
                 if any(Path(place).is_relative_to(real) for place in above):
                     continue
             is_ours = (is_output and name in TARGETS) or (is_skipped and name.startswith("workers-"))
@@ -93,7 +93,7 @@ class Walk:
         """Returns whether a folder is some build's output folder: it has a target's subfolder and the
         lock."""
         return any(name in TARGETS for name, _ in listing) and bool(
-            self._recorder.entry(os.path.join(folder, LOCK))
+            self._recorder.file_type(os.path.join(folder, LOCK))
         )
 
 

@@ -9,8 +9,9 @@ from msgspec import Struct, msgpack
 
 from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
 from shader_assets.engine.files import Digest
+from shader_assets.engine.kind import Kind
 from shader_assets.engine.step import Outcome
-from shader_assets.kinds import CHECKS, COMPILED, EDITED, GPU, GPU_BUDGET, TRANSLATIONS, Kind
+from shader_assets.kinds import CHECKS, COMPILED, EDITED, GPU, GPU_BUDGET, TRANSLATIONS
 from shader_assets.planning import plan
 from shader_assets.project.model import CONFIG, Shader
 from shader_assets.project.module_name import ModuleName

@@ -51,7 +51,7 @@ def since(
         repository = stack.enter_context(contextlib.closing(open_repository(str(builder.root))))
         commit = resolve(repository, revision)
         snapshot = stack.enter_context(contextlib.closing(Snapshot(repository, commit)))
-        if not Path(snapshot.place(str(builder.root))).is_relative_to(repository.top):
+        if not Path(snapshot.real_path(str(builder.root))).is_relative_to(repository.top):
             raise ConfigError(f"at {printable(revision)}, {builder.root} is not inside {repository.top}")
         then = _plan_revision(builder, snapshot, now, revision)
         new_steps, old_steps = _select(builder, now, then, select)
@@ -178,7 +178,7 @@ def _changed_output_settings(now: Project, then: Project) -> tuple[str, ...]:
 
 def _has_settings(recorder: Recorder, root: Path) -> bool:
     """Returns whether the folder `root` has a shaders.toml, on the disk or revision that `recorder` reads."""
-    return any(name.lower() == CONFIG for name, _ in recorder.listing(recorder.place(str(root))))
+    return any(name.lower() == CONFIG for name, _ in recorder.listing(recorder.real_path(str(root))))
 
 
 def _tool_changed(snapshot: Snapshot, tool: str) -> bool:

@@ -12,7 +12,7 @@ from shader_assets.gpu.model import MeasuredModule
 from shader_assets.kinds import EDITED, GPU, PIPELINE
 from shader_assets.layout import manifest
 from shader_assets.layout.model import Pipeline
-from shader_assets.layout.verdict import Shipped
+from shader_assets.layout.verdict import BuildLayouts
 from shader_assets.project.module_name import ModuleName
 from shader_assets.since.model import Place
 from shader_assets.steps.values import EditedModule, layout_loader, modules_of
@@ -34,7 +34,7 @@ class Side(Struct, frozen=True):
     result: BuildResult
     modules: dict[str, Module] = {}
     """By the same paths as the manifests, which start with the target and the set."""
-    layouts: Shipped = field(default_factory=Shipped)
+    layouts: BuildLayouts = field(default_factory=BuildLayouts)
     failed: dict[Place, str] = {}
     """The shaders that gave no modules, each with its first error."""
     unlinked: dict[str, str] = {}

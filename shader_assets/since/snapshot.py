@@ -118,7 +118,7 @@ class Snapshot(Recorder):
             if entry and (name in committed or not entry.stored)  # Or it is another name's letter case.
         )
 
-    def entry(self, path: str) -> str:
+    def file_type(self, path: str) -> str:
         """Returns FOLDER if the commit has a folder at `path`. Otherwise the disk says PROGRAM, FILE or "".
 
         A folder that only the disk has counts as absent. Files are judged by the disk, since programs are
@@ -126,9 +126,9 @@ class Snapshot(Recorder):
         """
         if (found := self._follow(path)[1]) and found.kind == FOLDER:
             return FOLDER
-        return "" if (on_disk := super().entry(path)) == FOLDER else on_disk
+        return "" if (on_disk := super().file_type(path)) == FOLDER else on_disk
 
-    def place(self, path: str) -> str:
+    def real_path(self, path: str) -> str:
         """Returns the absolute `path` with the commit's symbolic links resolved."""
         return self._follow(path)[0]
 

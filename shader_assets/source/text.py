@@ -10,7 +10,6 @@ from collections.abc import Callable
 
 from shader_assets import limits
 from shader_assets.errors import ShaderError
-from shader_assets.source.directives import Directive, parse
 
 Read = Callable[[str], bytes | None]
 """A function that returns the bytes of the file at a path, or None if there is no such file.
@@ -58,13 +57,3 @@ def shortest(path: str, read: Read) -> str:
         if parts[index] != ".." == parts[index + 1] and read(shorter) == data:
             return shortest(shorter, read)
     return "/".join(parts)
-
-
-def live_code(text: bytes) -> bytes:
-    """Returns source text without its comments and `#if 0` blocks. Every line keeps its number."""
-    return parse(text).code.encode()
-
-
-def references(text: bytes) -> list[Directive]:
-    """Returns each `#include` in source text that spells out a file's name."""
-    return parse(text).includes

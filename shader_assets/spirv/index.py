@@ -134,7 +134,7 @@ class Index:
             found = self.definitions[found.words[1]]
         return found
 
-    def is_note(self, instruction: Instruction) -> bool:
+    def is_debug_info(self, instruction: Instruction) -> bool:
         """Returns whether an instruction is only debug information or OpNop, and so changes nothing that
         runs.
         """

@@ -237,7 +237,7 @@ def little_endian(data: bytes) -> bytes:
     return struct.pack(f"<{len(words)}I", *words)
 
 
-def requirements(data: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def capabilities_and_extensions(data: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Returns the sorted names of the capabilities, and of the extensions, that a module declares.
 
     It reads only the first instructions. The module must be well formed and little-endian.
@@ -257,7 +257,7 @@ def requirements(data: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 def is_library(data: bytes) -> bool:
     """Returns whether a little-endian module is a library, that is, declares the Linkage capability."""
-    return "Linkage" in requirements(data)[0]
+    return "Linkage" in capabilities_and_extensions(data)[0]
 
 
 def count_instructions(data: bytes) -> int:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from shader_assets.engine.step import Done, Product, Recipe, Step, Work
+from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Step, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import BUDGET, EDITED
 from shader_assets.layout import figures
@@ -45,7 +45,7 @@ class BudgetRecipe(Recipe, frozen=True):
 class CheckBudgets(BudgetRecipe, frozen=True):
     """The recipe that checks edited modules against limits on their size, resources and capabilities."""
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Reports an error for each budget that a module exceeds, and fails the step if there is any."""
         layout = layout_loader(work.load)
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
@@ -53,11 +53,11 @@ class CheckBudgets(BudgetRecipe, frozen=True):
             for module in modules:
                 breaches = _breaches(budgets, module.binary, layout(module.binary.layout))
                 messages = tuple(Diagnostic(f"over budget: {text}", module.name.source) for text in breaches)
-                findings.append(Done(module, messages, 0))
+                findings.append(FinishedJob(module, messages, 0))
             work.report(findings, labels(modules))
         if work.diagnostics:
             raise ShaderError(())
-        return Product()
+        return RecipeResult()
 
 
 def _breaches(budgets: Budgets, module: EditedBinary, layout: "Layout") -> Iterator[str]:

@@ -11,7 +11,7 @@ from shader_assets.compilers.languages import BINARY, DXIL, GLSLANG, LANGUAGES, 
 from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
 from shader_assets.engine.files import Digest, version_of
 from shader_assets.engine.job import Context, Job
-from shader_assets.engine.step import Done, Product, Recipe, Refuse, Work
+from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Refuse, Work
 from shader_assets.errors import Diagnostic, ShaderError, ToolchainError
 from shader_assets.kinds import COMPILED
 from shader_assets.project.model import Modules, Shader
@@ -262,7 +262,7 @@ class CompileShader(Recipe, frozen=True):
             self.unit, entry=name.entry, stage=dict(self.modules.entries)[name.entry], options=options
         )
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Compiles the shader's modules, and returns a list of `CompiledModule` as the step's value.
 
         An entry point that `#if` removes from a variant is left out. Raises ShaderError if any other module
@@ -278,7 +278,7 @@ class CompileShader(Recipe, frozen=True):
         needs_source = self.unit.program or self.unit.options.debug
         if self.compiler.preprocesses and names[0].variant and not needs_source:
             results = await self._compile_preprocessed(work, units)
-        elif self.compiler.compares and len(units) > len(self.modules.entries):
+        elif self.compiler.has_code_digest and len(units) > len(self.modules.entries):
             results = await self._compile_by_digest(work, units)
         elif self.compiler == SLANG:
             results = await self._compile_together(work, units)
@@ -301,13 +301,13 @@ class CompileShader(Recipe, frozen=True):
         # An axis may also decide which entry points there are, or be meant for SPIR-V alone.
         if 1 < len(modules) == len(names) and not self.modules.only and self.compiler != DXIL:
             work.diagnostics += idle_axes.warnings(modules)
-        return Product(
+        return RecipeResult(
             modules,
             version=version_of([binary.spirv for binary in binaries]),
             times=[result.seconds for result in done.values()],
         )
 
-    async def _compile_each(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+    async def _compile_each(self, work: Work, units: Sequence[Unit]) -> list[FinishedJob[Binary]]:
         """Compiles each unit in a job of its own, and returns the finished jobs in the units' order.
 
         A compile that crashes while keeping unused declarations is tried again without them.
@@ -320,7 +320,7 @@ class CompileShader(Recipe, frozen=True):
             done[index] = result
         return [_with_advice(result, self.compiler.advice) for result in done]
 
-    async def _compile_together(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+    async def _compile_together(self, work: Work, units: Sequence[Unit]) -> list[FinishedJob[Binary]]:
         """Compiles Slang entry points in batches that parse each variant once.
 
         Returns a result for each unit. After any message or crash, the entry points concerned are compiled
@@ -335,17 +335,17 @@ class CompileShader(Recipe, frozen=True):
             for group in groups.values()
             for start in range(0, len(group), _ENTRIES_IN_A_JOB)
         ]
-        done, results = await work.attempt(jobs), dict[Unit, Done[Binary]]()
+        done, results = await work.attempt(jobs), dict[Unit, FinishedJob[Binary]]()
         for job, batch in zip(jobs, done, strict=True):
             for unit, binary in zip(job.units, batch.value or (), strict=False):
                 if binary:
-                    results[unit] = Done(binary, (), batch.seconds / len(job.units))
+                    results[unit] = FinishedJob(binary, (), batch.seconds / len(job.units))
                     work.ran += [COMPILING] * batch.ran
         left = [unit for unit in units if unit not in results]
         results.update(zip(left, await self._compile_each(work, left), strict=True))
         return [results[unit] for unit in units]
 
-    async def _compile_by_digest(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+    async def _compile_by_digest(self, work: Work, units: Sequence[Unit]) -> list[FinishedJob[Binary]]:
         """Groups variants by a hash of their code, and compiles one of each group.
 
         Returns a result for each unit, which the members of a group share.
@@ -365,7 +365,7 @@ class CompileShader(Recipe, frozen=True):
         results = {unit: result for group, result in zip(groups, compiled, strict=True) for unit in group}
         return [results[unit] for unit in units]
 
-    async def _compile_preprocessed(self, work: Work, units: Sequence[Unit]) -> list[Done[Binary]]:
+    async def _compile_preprocessed(self, work: Work, units: Sequence[Unit]) -> list[FinishedJob[Binary]]:
         """Preprocesses every variant, and compiles each distinct text once.
 
         Returns a result for each unit.
@@ -390,14 +390,19 @@ class CompileShader(Recipe, frozen=True):
             if finished.diagnostics:
                 compiled[job] = structs.replace(compiled[job], diagnostics=finished.diagnostics)
 
-        def result(unit: Unit) -> Done[Binary]:
+        def result(unit: Unit) -> FinishedJob[Binary]:
             """Returns one unit's module, with the messages and times of its preprocessing and its compile."""
-            first, second = preprocessed[unit], compiled[jobs[unit]] if unit in jobs else Done(None, (), 0)
-            return Done(second.value, first.diagnostics + second.diagnostics, first.seconds + second.seconds)
+            first, second = (
+                preprocessed[unit],
+                compiled[jobs[unit]] if unit in jobs else FinishedJob(None, (), 0),
+            )
+            return FinishedJob(
+                second.value, first.diagnostics + second.diagnostics, first.seconds + second.seconds
+            )
 
         return list(map(result, units))
 
-    def _is_left_out(self, name: ModuleName, done: Done[Binary]) -> bool:
+    def _is_left_out(self, name: ModuleName, done: FinishedJob[Binary]) -> bool:
         """Returns whether a compile failed only because `#if` removes its entry point from this variant."""
         if not (name.entry in self.conditional and (missing := self.compiler.missing_entry)):
             return False
@@ -417,7 +422,7 @@ def _can_compile_together(unit: Unit) -> bool:
     )
 
 
-def _with_advice(done: Done[Binary], advice: str | None) -> Done[Binary]:
+def _with_advice(done: FinishedJob[Binary], advice: str | None) -> FinishedJob[Binary]:
     """Returns a finished compile with `advice` added to its first error, if there are both."""
     first = next((message for message in done.diagnostics if message.level == "error"), None)
     if first is None or advice is None:

@@ -4,7 +4,7 @@ import contextlib
 import os
 from functools import partial
 
-from shader_assets.engine.step import Output, Product, Recipe, Refuse, Work
+from shader_assets.engine.step import Output, Recipe, RecipeResult, Refuse, Work
 from shader_assets.errors import Diagnostic
 from shader_assets.kinds import COPY, EDITED
 from shader_assets.project import copies
@@ -19,11 +19,11 @@ def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
 
     A target that the project does not list gets copies only if the pattern has `{target}`.
     """
-    needed = "{target}" if plan.target in project.unplanned else ""
+    needed = "{target}" if plan.target in project.unlisted_targets else ""
     shaders = [shader for shader in plan.shaders if (to := shader.settings.copy_to) and needed in to.lower()]
     if not shaders:
         return
-    root, out = recorder.place(str(project.root)), recorder.place(str(project.out))
+    root, out = recorder.real_path(str(project.root)), recorder.real_path(str(project.out))
     sources = set(map(os.path.normcase, project.prebuilt_files(recorder)))
     for shader in shaders:
         pattern, places = os.path.expanduser(shader.settings.copy_to or ""), {}
@@ -31,8 +31,8 @@ def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
         for name in shader.modules(plan.target):
             path = copies.path(pattern, name, dict(shader.entries)[name.entry], plan.set.name, plan.target)
             folder, file = os.path.split(os.path.join(root, path))
-            place = os.path.join(recorder.place(folder), file)
-            if sources and os.path.normcase(recorder.place(place)) in sources:
+            place = os.path.join(recorder.real_path(folder), file)
+            if sources and os.path.normcase(recorder.real_path(place)) in sources:
                 text = f"its copy would replace the source {path}; change `copy_to`, or `exclude` that file"
                 recipe = Refuse(Diagnostic(text))
             with contextlib.suppress(ValueError):  # It is on another drive.
@@ -48,8 +48,8 @@ class CopyModules(Recipe, frozen=True):
     copy_to: tuple[tuple[str, str], ...]
     """Each module's path, and that of its copy from the output folder."""
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Returns an output for each edited module, at the path of its copy."""
         places, modules = dict(self.copy_to), modules_of(work.inputs, EditedModule)
         blobs = ((places[module.name.path], module.binary.spirv) for module in modules)
-        return Product(outputs=[Output(path, blob, partial(work.load, blob)) for path, blob in blobs])
+        return RecipeResult(outputs=[Output(path, blob, partial(work.load, blob)) for path, blob in blobs])

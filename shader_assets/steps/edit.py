@@ -6,7 +6,7 @@ from msgspec import structs
 
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.compilers.unit import Shifts
-from shader_assets.engine.step import Product, Recipe, Work
+from shader_assets.engine.step import Recipe, RecipeResult, Work
 from shader_assets.kinds import COMPILED, EDITED
 from shader_assets.project.model import Shader
 from shader_assets.steps.edit_module import EditModule, FromHlsl, ModuleEditor
@@ -44,7 +44,7 @@ class EditShader(Recipe, frozen=True):
     variant_optimize: tuple[tuple[str | None, str | None, tuple[str, ...]], ...] = ()
     """The entry point, name and optimiser flags of each named variant that has flags of its own."""
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Edits each compiled module in a job, and returns the edited modules and their `.spv` files."""
         compiled = modules_of(work.inputs, CompiledModule)
         done = await work.attempt(self.jobs(compiled))
@@ -65,11 +65,11 @@ class EditShader(Recipe, frozen=True):
 
 def product(
     work: Work, compiled: Sequence[CompiledModule], binaries: Sequence[EditedBinary], times: Sequence[float]
-) -> Product:
+) -> RecipeResult:
     """Returns an edit step's result: a list of `EditedModule` as its value, and a `.spv` file for each.
 
     `binaries` and `times` are in the order of `compiled`, which gives the modules their names.
     """
     edited = [EditedModule(module.name, result) for module, result in zip(compiled, binaries, strict=True)]
     outputs = [file for module in edited for file in work.outputs(module.name.path, module.binary.spirv)]
-    return Product(edited, outputs, times=times)
+    return RecipeResult(edited, outputs, times=times)

@@ -171,7 +171,7 @@ def store_edited(context: Context, spirv: bytes, layout: "Layout", *, is_changed
 
     offsets: tuple[int, ...] = ()
     if is_changed:
-        capabilities, extensions = module.requirements(spirv)
+        capabilities, extensions = module.capabilities_and_extensions(spirv)
         layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
     if module.is_library(spirv):
         # A run-time linker reads the published words, so offsets must point into those.
@@ -182,7 +182,7 @@ def store_edited(context: Context, spirv: bytes, layout: "Layout", *, is_changed
         context.store(spirv),
         figures.measure(spirv, layout),
         context.store(msgspec.msgpack.encode(layout)),
-        context.store(fingerprint.packed_contract(layout)),
+        context.store(fingerprint.packed_host_interface(layout)),
         offsets,
     )
 
@@ -214,9 +214,9 @@ class EditModule(Job[EditedBinary], frozen=True):
         The layout includes declarations that the compiler dropped as unused. Raises ShaderError if bindings
         clash.
         """
-        from shader_assets.layout.declared import with_declared
+        from shader_assets.layout.declared import with_unused_declarations
         from shader_assets.layout.facts import SourceFacts
-        from shader_assets.layout.link import check_bindings, shared_buffers
+        from shader_assets.layout.link import aliased_buffer_warnings, check_bindings
         from shader_assets.layout.reflect import reflect
         from shader_assets.spirv.module import Module
 
@@ -243,7 +243,7 @@ class EditModule(Job[EditedBinary], frozen=True):
         facts = msgspec.msgpack.decode(context.load(stored), type=SourceFacts) if stored else None
         layout = reflect(parsed, facts)
         if declared:
-            layout = with_declared(layout, reflect(Module.parse(declared), facts))
+            layout = with_unused_declarations(layout, reflect(Module.parse(declared), facts))
         by_type = options.source_target and TARGETS[options.source_target].bindings_by_type
         lacks_shifts = editor.hlsl and not editor.hlsl.has_shifts
         if not by_type and (clashes := check_bindings(layout)):
@@ -253,6 +253,9 @@ class EditModule(Job[EditedBinary], frozen=True):
             )
         if lacks_shifts:
             context.warn(
-                [Diagnostic(f"{text}; {_SHIFTS}", level="warning") for text in shared_buffers(layout)]
+                [
+                    Diagnostic(f"{text}; {_SHIFTS}", level="warning")
+                    for text in aliased_buffer_warnings(layout)
+                ]
             )
         return spirv, layout

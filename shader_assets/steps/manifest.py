@@ -5,10 +5,10 @@ from functools import partial
 import msgspec
 
 from shader_assets.engine.files import digest
-from shader_assets.engine.step import Output, Product, Recipe, Work
+from shader_assets.engine.step import Output, Recipe, RecipeResult, Work
 from shader_assets.kinds import COMPILED, EDITED, MANIFEST
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import EditedModule, Interface, layout_loader, modules_of
+from shader_assets.steps.values import EditedModule, ModuleLayout, layout_loader, modules_of
 
 _IN_VERSION = ("source", "entry", "variant", "axes", "named")
 
@@ -25,8 +25,8 @@ def add_steps(plan: SetPlan) -> None:
 class WriteManifests(Recipe, frozen=True):
     """The recipe that writes the manifests of one shader's modules."""
 
-    async def make(self, work: Work) -> Product:
-        """Returns a manifest file for each edited module, and each one's `Interface` as the value."""
+    async def make(self, work: Work) -> RecipeResult:
+        """Returns a manifest file for each edited module, and each one's `ModuleLayout` as the value."""
         from shader_assets.layout import manifest
 
         layout = layout_loader(work.load)
@@ -44,7 +44,7 @@ class WriteManifests(Recipe, frozen=True):
             return manifest.encode(made)
 
         edited = modules_of(work.inputs_of(EDITED), EditedModule)
-        interfaces = [Interface(module.name, module.binary.contract) for module in edited]
+        interfaces = [ModuleLayout(module.name, module.binary.host_interface) for module in edited]
         outputs = [
             Output(path, work.key(module), partial(render, module))
             for module in edited
@@ -52,7 +52,7 @@ class WriteManifests(Recipe, frozen=True):
         ]
         # Dagster has stored such versions, so they follow no field that a name gains.
         named = [
-            ({field: getattr(interface.name, field) for field in _IN_VERSION}, interface.contract)
+            ({field: getattr(interface.name, field) for field in _IN_VERSION}, interface.host_interface)
             for interface in interfaces
         ]
-        return Product(interfaces, outputs, version=digest(msgspec.msgpack.encode(named)))
+        return RecipeResult(interfaces, outputs, version=digest(msgspec.msgpack.encode(named)))

@@ -1,6 +1,6 @@
 """The pipeline step, which links a set's pipelines for every combination of variants whose layouts differ.
 
-A module's contract is its layout without what follows function bodies. Here it is passed by its digest.
+A module's host interface is its layout without what follows function bodies. It is passed by its digest.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -11,21 +11,21 @@ from msgspec.structs import replace
 
 from shader_assets import limits
 from shader_assets.base import documents
-from shader_assets.engine.step import Product, Recipe, Work
+from shader_assets.engine.step import Recipe, RecipeResult, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import MANIFEST, PIPELINE
 from shader_assets.project.model import PipelineMembers
 from shader_assets.project.module_name import ModuleName
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import EditedModule, Interface, Linked, layout_loader, modules_of
+from shader_assets.steps.values import EditedModule, LinkedPipeline, ModuleLayout, layout_loader, modules_of
 
 if TYPE_CHECKING:
     from shader_assets.layout.model import Pipeline
 
-_Module = TypeVar("_Module", Interface, EditedModule)
+_Module = TypeVar("_Module", ModuleLayout, EditedModule)
 _Choice = tuple[tuple[str, str], ...]
 """Some variant axes, each with a value. A named variant is a value of the axis with no name."""
-_Stages = dict[str, list[Interface]]
+_Stages = dict[str, list[ModuleLayout]]
 """The variants of each of a pipeline's shaders."""
 _GroupKey = Callable[[str], Hashable]
 """Takes the digest of a module's layout, and returns a key that is equal for layouts which link alike."""
@@ -46,7 +46,7 @@ class LinkPipelines(Recipe, frozen=True):
 
     pipelines: tuple[PipelineMembers, ...]
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Links every pipeline, and returns them with the set's `_pipelines.json`.
 
         Raises ShaderError if any pipeline's stages do not fit together.
@@ -64,7 +64,7 @@ class LinkPipelines(Recipe, frozen=True):
             (combination.name, tables[combination.name], combination.plain_name, combination.modules)
             for combination in linked
         ]
-        return Product(value, work.outputs(None, work.store(documents.indented(document))))
+        return RecipeResult(value, work.outputs(None, work.store(documents.indented(document))))
 
 
 class _Linker:
@@ -72,27 +72,28 @@ class _Linker:
 
     def __init__(self, work: Work) -> None:
         self.problems: list[Diagnostic] = []
-        self._layout_of, self._interfaces = layout_loader(work.load), modules_of(work.inputs, Interface)
+        self._layout_of, self._interfaces = layout_loader(work.load), modules_of(work.inputs, ModuleLayout)
         self._numbers: dict[object, int] = {}
         self._table_key = cache(self._find_table_key)
         self._alike: dict[tuple[str, int], list[ModuleName]] = {}
         for module in self._interfaces:
-            key = module.name.shader, self._table_key(module.contract)
+            key = module.name.shader, self._table_key(module.host_interface)
             self._alike.setdefault(key, []).append(module.name)
 
-    def _find_table_key(self, contract: str) -> int:
+    def _find_table_key(self, host_interface: str) -> int:
         """Returns a number that is equal for layouts with the same binding tables and host blocks.
 
-        `contract` is a layout's digest. A linked pipeline's name has only the axes that change this number.
+        `host_interface` is a layout's digest. A linked pipeline's name has only the axes that change this
+        number.
         """
-        from shader_assets.layout.later_facts import without_later_facts
+        from shader_assets.layout.first_release import as_in_first_release
 
-        layout = without_later_facts(self._layout_of(contract))
+        layout = as_in_first_release(self._layout_of(host_interface))
         entries = tuple(replace(entry, modes=()) for entry in layout.entry_points)
         layout = replace(layout, capabilities=(), extensions=(), entry_points=entries)
         return self._numbers.setdefault(layout, len(self._numbers))
 
-    def link(self, pipeline: PipelineMembers) -> Iterator[Linked]:
+    def link(self, pipeline: PipelineMembers) -> Iterator[LinkedPipeline]:
         """Yields the pipeline linked once for each combination of variants whose tables differ.
 
         Combinations that differ only in varyings or payloads are checked too, but not yielded.
@@ -102,25 +103,28 @@ class _Linker:
         for choice, members in named:
             if linked := self._link(_name(pipeline, choice), members):
                 options = (
-                    self._alike[member.name.shader, self._table_key(member.contract)] for member in members
+                    self._alike[member.name.shader, self._table_key(member.host_interface)]
+                    for member in members
                 )
-                yield Linked(_name(pipeline, choice), linked, pipeline.name, tuple(_fitting(choice, options)))
+                yield LinkedPipeline(
+                    _name(pipeline, choice), linked, pipeline.name, tuple(_fitting(choice, options))
+                )
         # Variants that share their tables may still differ in a semantic or a payload.
-        seen = {tuple(member.contract for member in members) for _, members in named}
+        seen = {tuple(member.host_interface for member in members) for _, members in named}
         for choice, members in _combinations(pipeline, stages, self._link_key):
-            if tuple(member.contract for member in members) not in seen:
+            if tuple(member.host_interface for member in members) not in seen:
                 self._link(_name(pipeline, choice), members)
 
-    def _link_key(self, contract: str) -> Hashable:
+    def _link_key(self, host_interface: str) -> Hashable:
         """Returns a key that is equal for layouts with the same tables, varyings and payloads.
 
-        `contract` is a layout's digest.
+        `host_interface` is a layout's digest.
         """
-        entries = self._layout_of(contract).entry_points
+        entries = self._layout_of(host_interface).entry_points
         varyings = tuple((entry.inputs, entry.outputs, entry.payloads) for entry in entries)
-        return self._table_key(contract), varyings
+        return self._table_key(host_interface), varyings
 
-    def _link(self, name: str, members: Sequence[Interface]) -> "Pipeline | None":
+    def _link(self, name: str, members: Sequence[ModuleLayout]) -> "Pipeline | None":
         """Links one module for each stage, and returns the merged layout, or None if they do not fit.
 
         Messages go to `problems`, under the pipeline's `name`.
@@ -130,7 +134,7 @@ class _Linker:
         linked, found = None, list[Diagnostic]()
         try:
             linked = link(
-                [(member.name.shader, self._layout_of(member.contract)) for member in members], found
+                [(member.name.shader, self._layout_of(member.host_interface)) for member in members], found
             )
         except ShaderError as error:
             found += error.diagnostics
@@ -147,12 +151,12 @@ def _name(pipeline: PipelineMembers, choice: _Choice) -> str:
     return ".".join([pipeline.name, *(f"{axis}-{value}" if axis else value for axis, value in choice)])
 
 
-def linked_pipelines(work: Work) -> list[Linked]:
+def linked_pipelines(work: Work) -> list[LinkedPipeline]:
     """Returns the set's linked pipelines, for a step that needs the pipeline step, or else none."""
     from shader_assets.layout import model
 
     values = modules_of(work.inputs_of(PIPELINE), tuple[str, model.Pipeline, str, tuple[ModuleName, ...]])
-    return [Linked(*fields) for fields in values]
+    return [LinkedPipeline(*fields) for fields in values]
 
 
 def variants_by_stage(pipeline: PipelineMembers, modules: Sequence[_Module]) -> dict[str, list[_Module]]:
@@ -177,13 +181,13 @@ def _fitting(choice: _Choice, stages: Iterable[Sequence[ModuleName]]) -> Iterato
 
 def _combinations(
     pipeline: PipelineMembers, stages: _Stages, key_of: _GroupKey
-) -> list[tuple[_Choice, list[Interface]]]:
+) -> list[tuple[_Choice, list[ModuleLayout]]]:
     """Returns every way to pick one variant for each stage, such that shared axes have equal values.
 
     Each is the values of the axes, and the module of each stage. Axes that do not change `key_of` are left
     out. Raises ShaderError if there is no way, or too many.
     """
-    combinations: list[tuple[dict[str, str], list[Interface]]] = [({}, [])]
+    combinations: list[tuple[dict[str, str], list[ModuleLayout]]] = [({}, [])]
     for variants in stages.values():
         options = _by_layout(variants, key_of)
         shared = [axis for axis, _ in next(iter(options)) if axis in combinations[0][0]]
@@ -204,17 +208,19 @@ def _combinations(
     return [(tuple(sorted(chosen.items())), members) for chosen, members in combinations]
 
 
-def _by_layout(variants: Sequence[Interface], key_of: _GroupKey) -> dict[_Choice, Interface]:
+def _by_layout(variants: Sequence[ModuleLayout], key_of: _GroupKey) -> dict[_Choice, ModuleLayout]:
     """Returns one of a stage's variants for each combination of the axes that change its layout.
 
     An axis is dropped if `key_of` is the same for all its values.
     """
     options = {variant.name.choice: variant for variant in variants}
     for dropped, _ in next(iter(options)):
-        fewer: dict[_Choice, Interface] = {}
+        fewer: dict[_Choice, ModuleLayout] = {}
         if all(
-            key_of(fewer.setdefault(tuple(pair for pair in choice if pair[0] != dropped), variant).contract)
-            == key_of(variant.contract)
+            key_of(
+                fewer.setdefault(tuple(pair for pair in choice if pair[0] != dropped), variant).host_interface
+            )
+            == key_of(variant.host_interface)
             for choice, variant in options.items()
         ):
             options = fewer

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from shader_assets.engine.kind import Kind
 from shader_assets.engine.step import Recipe, Step, step_id
-from shader_assets.kind import Kind
 from shader_assets.kinds import FORMATS
 from shader_assets.project.model import CONFIG, PipelineMembers, Shader, ShaderSet
 from shader_assets.spirv.target import TARGETS

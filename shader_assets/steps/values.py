@@ -36,7 +36,7 @@ class EditedBinary(Struct, frozen=True, array_like=True, gc=False):
     spirv: Digest
     figures: dict[str, int]
     layout: Digest
-    contract: Digest
+    host_interface: Digest
     """The layout without what follows function bodies, so that most edits of code leave it the same."""
     function_offsets: tuple[int, ...] = ()
     """For a library: where each function starts in the module."""
@@ -66,17 +66,17 @@ class TranslatedModule(Struct, frozen=True, array_like=True, gc=False):
     text: Digest
 
 
-class Interface(Struct, frozen=True, array_like=True, gc=False):
+class ModuleLayout(Struct, frozen=True, array_like=True, gc=False):
     """A module's name with the digest of its layout. A manifest step's value is a list of these.
 
     The layout lacks what follows function bodies, so an edit to a body redoes no step after the manifest.
     """
 
     name: ModuleName
-    contract: Digest
+    host_interface: Digest
 
 
-class Linked(Struct, frozen=True):
+class LinkedPipeline(Struct, frozen=True):
     """A linked pipeline, for one combination of its stages' layouts."""
 
     name: str

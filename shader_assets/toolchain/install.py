@@ -157,7 +157,7 @@ def _hash_with_libraries(program: str, recorder: Recorder) -> str:
     Those, such as `dxcompiler` for `dxc`, are looked for on the library path, beside the program and in
     `../lib`. `recorder` notes each place, so a library that appears later changes the hash.
     """
-    folder, name = os.path.split(recorder.place(program))
+    folder, name = os.path.split(recorder.real_path(program))
     libraries = [stem for start, stems in _OWN_LIBRARIES.items() if name.startswith(start) for stem in stems]
     places = [*search_path(LIBRARY_PATH, recorder), folder, os.path.join(os.path.dirname(folder), "lib")]
     files = [program, *(os.path.join(at, _LIBRARY.format(stem)) for stem in libraries for at in places)]
@@ -174,7 +174,7 @@ def find_program(name: str, folder: Path, recorder: Recorder | None = None) -> P
     places = [str(folder), *([os.getcwd()] if os.path.dirname(name) else search_path("PATH", recorder))]
     endings = ["", *recorder.variable("PATHEXT").split(os.pathsep)] if sys.platform == "win32" else [""]
     tried = (os.path.abspath(os.path.join(at, name + ending)) for at in places for ending in endings)
-    if not (path := next((file for file in tried if recorder.entry(file) == PROGRAM), None)):
+    if not (path := next((file for file in tried if recorder.file_type(file) == PROGRAM), None)):
         return None
     try:
         path.encode()  # It goes into cache keys.

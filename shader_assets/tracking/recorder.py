@@ -21,7 +21,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-Look = tuple[str, str]
+Query = tuple[str, str]
 """A query: one of the types below, such as FILE, and an absolute path or a variable's name."""
 Status = tuple[int, int, int, int]
 """A file's size, the times of its last write and its last change, and its inode."""
@@ -188,19 +188,19 @@ _OBSERVERS: "dict[str, Callable[[str], Observation]]" = {
 class Recorder:
     """Reads files, folders, tools and environment variables for a build, and remembers every answer.
 
-    `seen` has the observation for each query. Every query but `read` is answered from there after the first
-    time, so that a build sees one state of the machine.
+    `observations` has the observation for each query. Every query but `read` is answered from there after the
+    first time, so that a build sees one state of the machine.
     """
 
-    def __init__(self, seen: dict[Look, Observation] | None = None) -> None:
-        self.seen = seen or {}
+    def __init__(self, observations: dict[Query, Observation] | None = None) -> None:
+        self.observations = observations or {}
         self._tools: dict[str, Status | None] = {}
 
     def _ask(self, kind: str, name: str) -> object:
         """Returns the answer to a query, and observes the machine only the first time."""
-        if (kind, name) not in self.seen:
-            self.seen[kind, name] = _OBSERVERS[kind](name)
-        return self.seen[kind, name][1]
+        if (kind, name) not in self.observations:
+            self.observations[kind, name] = _OBSERVERS[kind](name)
+        return self.observations[kind, name][1]
 
     def read(self, path: str) -> tuple[bytes, str] | None:
         """Reads a file, and returns its bytes and their SHA-256, or None if there is no such file.
@@ -208,19 +208,19 @@ class Recorder:
         Raises OSError, with EFBIG if it is larger than the limit for a module.
         """
         try:
-            self.seen[FILE, path], data = _read(path, limits.MODULE_BYTES)
+            self.observations[FILE, path], data = _read(path, limits.MODULE_BYTES)
         except OSError:
-            self.seen[FILE, path] = None, ""
+            self.observations[FILE, path] = None, ""
             raise
-        return None if data is None else (data, str(self.seen[FILE, path][1]))
+        return None if data is None else (data, str(self.observations[FILE, path][1]))
 
     def mark_changed(self, path: str) -> None:
         """Makes a file count as changed at the next check, as when a worker found other bytes in it."""
-        self.seen[FILE, path] = _UNSURE
+        self.observations[FILE, path] = _UNSURE
 
     def output(self, path: str, seen: Observation) -> Observation:
         """Notes the status and SHA-256 that a build has found in an output or given it, and returns them."""
-        self.seen[OUTPUT, path] = seen
+        self.observations[OUTPUT, path] = seen
         return seen
 
     def listing(self, path: str) -> Listing:
@@ -233,11 +233,11 @@ class Recorder:
         assert isinstance(found, tuple)
         return found
 
-    def entry(self, path: str) -> str:
+    def file_type(self, path: str) -> str:
         """Returns what a path leads to: a FOLDER, a PROGRAM, another FILE, or "" for none of them."""
         return str(self._ask(FILE_TYPE, path))
 
-    def place(self, path: str) -> str:
+    def real_path(self, path: str) -> str:
         """Returns the real path: absolute, and with all symbolic links resolved."""
         return str(self._ask(REAL_PATH, path))
 
@@ -265,23 +265,25 @@ class Recorder:
         """
         return next((path for path, status in self._tools.items() if status_of(path) != status), None)
 
-    def refresh(self, query: Look) -> bool:
+    def refresh(self, query: Query) -> bool:
         """Brings the answer to one earlier query up to date, and returns whether it has changed.
 
         A tool in use counts as changed as soon as its status does, even if its bytes are the same.
         """
-        (kind, name), (status, answer) = query, self.seen[query]
+        (kind, name), (status, answer) = query, self.observations[query]
         if status is not None and status == status_of(name):
             return False
         if is_touched := kind == TOOL and name in self._tools and self._tools[name] != status_of(name):
             self._tools[name] = status_of(name)
-        self.seen[query] = _OBSERVERS[kind](name)
-        return is_touched or self.seen[query][1] != answer
+        self.observations[query] = _OBSERVERS[kind](name)
+        return is_touched or self.observations[query][1] != answer
 
-    def changes(self, among: "Iterable[Look] | None" = None) -> dict[Look, object]:
+    def changes(self, among: "Iterable[Query] | None" = None) -> dict[Query, object]:
         """Refreshes all earlier queries, or those `among`.
 
         Returns each that has changed, with its old answer.
         """
-        earlier = [(query, self.seen[query][1]) for query in (self.seen if among is None else among)]
+        earlier = [
+            (query, self.observations[query][1]) for query in (self.observations if among is None else among)
+        ]
         return {query: answer for query, answer in earlier if self.refresh(query)}

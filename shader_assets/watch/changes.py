@@ -14,7 +14,7 @@ from itertools import islice
 import watchfiles
 
 from shader_assets.tracking.links import PathResolver
-from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, WITHOUT_PATH, Look, Recorder
+from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, WITHOUT_PATH, Query, Recorder
 
 _TICK_MS = 50
 _POLLS_A_TICK = 500
@@ -23,7 +23,7 @@ _ROUND_SECONDS = 1
 _Events = Generator[set[tuple[watchfiles.Change, str]], None, None]
 
 
-class Changes:
+class ChangeWatcher:
     """Waits until something that a build read through `recorder` has changed.
 
     `quiet_ms` is how long file events must pause before they count: enough for an editor to finish one save.
@@ -32,7 +32,7 @@ class Changes:
     def __init__(self, recorder: Recorder, quiet_ms: int = 3) -> None:
         self._recorder, self._quiet_ms = recorder, quiet_ms
         self._events: _Events | None = None
-        self._unpolled: list[Look] = []
+        self._unpolled: list[Query] = []
         self._next_round = 0.0
         self._reset_watches()
 
@@ -41,7 +41,7 @@ class Changes:
         self.close()
         self._resolver, self._watched_count = PathResolver(), 0
         self._folders: set[str] = set()
-        self._queries_at: dict[str, list[Look]] = {}
+        self._queries_at: dict[str, list[Query]] = {}
         """The queries that are about each real path."""
         self._redirections: set[str] = set()
         """Links and missing paths on the way to what was read. A change there may send any path elsewhere."""
@@ -52,7 +52,7 @@ class Changes:
             self._events.close()
         self._events = None
 
-    def wait(self, seconds: float = math.inf) -> dict[Look, object]:
+    def wait(self, seconds: float = math.inf) -> dict[Query, object]:
         """Waits for a change, and returns the recorder's queries that have changed, each with its old answer.
 
         Returns an empty dict if nothing changes within `seconds`.
@@ -80,30 +80,33 @@ class Changes:
         """
         return path in self._redirections or path in self._folders or os.path.islink(path)
 
-    def _queries_near(self, paths: Iterable[str]) -> set[Look]:
+    def _queries_near(self, paths: Iterable[str]) -> set[Query]:
         """Returns the queries that events at these paths may affect: their own, and their folders'."""
         found = {query for path in paths for query in self._queries_at.get(path, ())}
         parents = (query for path in paths for query in self._queries_at.get(os.path.dirname(path), ()))
         return found | {query for query in parents if query[0] == FOLDER}
 
-    def _next_to_poll(self) -> list[Look]:
+    def _next_to_poll(self) -> list[Query]:
         """Returns the next batch of queries to check without an event.
 
         A round through all of them starts at most once a second, and between rounds the batch is empty.
         """
         if not self._unpolled and time.monotonic() > self._next_round:
-            self._unpolled, self._next_round = list(self._recorder.seen), time.monotonic() + _ROUND_SECONDS
+            self._unpolled, self._next_round = (
+                list(self._recorder.observations),
+                time.monotonic() + _ROUND_SECONDS,
+            )
         taken = self._unpolled[-_POLLS_A_TICK:]
         del self._unpolled[-_POLLS_A_TICK:]
         return taken
 
-    def _watch_new_queries(self) -> dict[Look, object]:
+    def _watch_new_queries(self) -> dict[Query, object]:
         """Starts watching what the recorder has read since the last call.
 
         Returns what changed before its watch was set, as `wait` does. It relies on the recorder only adding
         queries, and keeping their order.
         """
-        seen, watched = self._recorder.seen, len(self._folders)
+        seen, watched = self._recorder.observations, len(self._folders)
         new = list(islice(reversed(seen), len(seen) - self._watched_count))
         self._watched_count = len(seen)
         # Our own writes would wake it for nothing.
@@ -116,7 +119,7 @@ class Changes:
         self._next_events()  # The first item says that the watch is set.
         return self._recorder.changes()
 
-    def _add(self, query: Look) -> None:
+    def _add(self, query: Query) -> None:
         """Resolves a query's path, and notes the folders to watch for it and the links on its way."""
         resolved = self._resolver.resolve(query[1])
         self._queries_at.setdefault(resolved.real, []).append(query)

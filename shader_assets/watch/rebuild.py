@@ -9,7 +9,7 @@ from shader_assets.builder import Builder, BuildResult, Plan, Session, left_out,
 from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.project.lineage import Lineage
-from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, Listing, Look
+from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, Listing, Query
 
 Collect = Callable[[Session, Iterable[Outcome], int], list[Outcome]]
 """Consumes a build's outcomes and returns them. The number is how many to expect, for a progress bar."""
@@ -73,7 +73,7 @@ class Rebuilder:
         self.files = Files(builder.root)
         self._kept: _KeptPlan | None = None
 
-    def plan(self, changed: Mapping[Look, object]) -> Plan:
+    def plan(self, changed: Mapping[Query, object]) -> Plan:
         """Returns the plan for the next build, and notes which steps the changes affect. Raises ConfigError.
 
         `changed` is what `Recorder.changes` returned. The last plan is kept unless the changes may alter it.
@@ -89,7 +89,7 @@ class Rebuilder:
         self._kept = kept
         return kept.planned
 
-    def _plan_is_valid(self, kept: _KeptPlan, changed: Mapping[Look, object], paths: Iterable[str]) -> bool:
+    def _plan_is_valid(self, kept: _KeptPlan, changed: Mapping[Query, object], paths: Iterable[str]) -> bool:
         """Returns whether planning again after these changes would give the same steps.
 
         `changed` has the changed queries with their old answers, and `paths` the changed project files.
@@ -97,7 +97,7 @@ class Rebuilder:
         reader = kept.planned.reader
         assert reader
         for query, earlier in changed.items():
-            now = self.files.recorder.seen[query][1]
+            now = self.files.recorder.observations[query][1]
             if query[0] == FOLDER and isinstance(earlier, tuple) and isinstance(now, tuple):
                 entries = set(cast(Listing, earlier)) ^ set(now)
                 if any(reader.is_changed_by_entry(*entry) for entry in entries):
@@ -144,6 +144,6 @@ class Rebuilder:
         """Has a worker load the compilers that the plan uses, so that the first edit is quick too."""
         if self._kept:
             # This builds nothing, so a change that it comes across must still be news afterwards.
-            before = dict(self.files.recorder.seen)
+            before = dict(self.files.recorder.observations)
             self._builder.warm(self._kept.planned, self._kept.steps)
-            self.files.recorder.seen.update(before)
+            self.files.recorder.observations.update(before)

@@ -6,7 +6,7 @@ from shader_assets.builder import BuildResult, Plan
 from shader_assets.kinds import MANIFEST, PIPELINE
 from shader_assets.layout import files
 from shader_assets.layout.diff import CODE_CHANGED, Diff
-from shader_assets.layout.verdict import ADDED, REMOVED, Shipped, judge
+from shader_assets.layout.verdict import ADDED, REMOVED, BuildLayouts, judge
 from shader_assets.spirv.target import TARGETS
 
 
@@ -30,7 +30,7 @@ class RunningHost:
         self.out = planned.project.out
         steps = (step for step in planned.steps if step.kind in (MANIFEST, PIPELINE))
         self._now = files.read_readable(self.out, (path for step in steps for path in step.files))
-        self._built_with = Shipped(dict(self._now.modules), dict(self._now.pipelines))
+        self._built_with = BuildLayouts(dict(self._now.modules), dict(self._now.pipelines))
         self.behind: dict[str, ModuleChange] = {}
         """The modules that the host cannot load until it is rebuilt."""
 

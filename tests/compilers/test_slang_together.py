@@ -11,7 +11,7 @@ from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.slang import imports
 from shader_assets.compilers.slang.batches import compile_units
 from shader_assets.compilers.unit import CompileOptions, Unit
-from shader_assets.layout.declared import with_declared
+from shader_assets.layout.declared import with_unused_declarations
 from shader_assets.layout.reflect import reflect
 from shader_assets.spirv.module import Module
 
@@ -73,7 +73,7 @@ def reading(files, look_ups, path):
 def seen(compiled):
     """All that later steps take from it."""
     real, declared = (reflect(Module.parse(m), compiled.facts) for m in (compiled.spirv, compiled.declared))
-    return compiled.spirv, compiled.warnings, with_declared(real, declared)
+    return compiled.spirv, compiled.warnings, with_unused_declarations(real, declared)
 
 
 def as_alone(units, files):

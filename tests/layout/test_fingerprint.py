@@ -2,7 +2,7 @@ import pytest
 
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
-from shader_assets.layout.declared import with_declared
+from shader_assets.layout.declared import with_unused_declarations
 from shader_assets.layout.fingerprint import fingerprint, host_interface
 from shader_assets.toolchain import spirv_tools
 from tests.layout.shaders import glsl, layout_of, spirv_of
@@ -90,7 +90,7 @@ def slang_layouts(body):
     files = {"a.slang": SLANG.replace("BODY", body).encode()}
     compiled = slang.compile_unit(Unit("a.slang", "fragment", "vulkan1.3", entry="shade"), "slang", files.get)
     real = layout_of(compiled.spirv)
-    return real, with_declared(real, layout_of(compiled.declared))
+    return real, with_unused_declarations(real, layout_of(compiled.declared))
 
 
 def test_what_slang_drops_is_put_back_as_unused():

@@ -11,7 +11,7 @@ import pytest
 
 from shader_assets.builder import Builder
 from shader_assets.layout.files import read_folder
-from shader_assets.layout.verdict import judge, overall
+from shader_assets.layout.verdict import judge, overall_verdict
 from tests.layout.random_pipelines import BODY_EDITS, OTHER_EDITS, STAGES, Shaders
 from tests.outputs.hosts import on_lavapipe
 
@@ -89,7 +89,7 @@ def test_an_old_host_works_with_every_edit_that_is_not_called_breaking(workspace
             workspace.write(shaders.files())
             result = builder.build()
             assert result.ok, "\n".join(map(str, result.diagnostics))
-            verdict = overall(judge(old, read_folder(workspace.out)))
+            verdict = overall_verdict(judge(old, read_folder(workspace.out)))
             is_right, why = works(host, workspace, shaders)
             story = f"{[edit.__name__ for edit in others + edits]}\n{verdict}\n{why}"
             assert is_right or verdict.change == "breaking", story

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from shader_assets.layout.files import read_folder
-from shader_assets.layout.verdict import judge, overall
+from shader_assets.layout.verdict import judge, overall_verdict
 from tests.support.projects import compute, fragment
 
 POINTERS = "\n".join(
@@ -39,7 +39,7 @@ def verdict(workspace, before, after, between=lambda old: None):
     old = shutil.copytree(workspace.out, workspace.top / "old")
     between(old)
     workspace.write(after).build()
-    found = overall(judge(read_folder(old), read_folder(workspace.out)))
+    found = overall_verdict(judge(read_folder(old), read_folder(workspace.out)))
     return found.change, "\n".join(found.details)
 
 
@@ -66,7 +66,8 @@ def test_the_first_cast_to_a_struct_is_breaking_and_the_last_ones_end_is_not(wor
     change, details = verdict(workspace, {"a.comp": without}, {"a.comp": with_it})
     assert change == "breaking" and "an address is now cast to Count" in details
     assert (
-        overall(judge(read_folder(workspace.out), read_folder(workspace.top / "old"))).change == "compatible"
+        overall_verdict(judge(read_folder(workspace.out), read_folder(workspace.top / "old"))).change
+        == "compatible"
     )
 
 

@@ -12,7 +12,7 @@ from shader_assets.outputs.rust import file as rust
 from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.module import Module
-from shader_assets.steps.values import Linked
+from shader_assets.steps.values import LinkedPipeline
 
 SET = SetName("demo", "vulkan1.3")
 RENDERER = Path(__file__).parents[2] / "docs" / "examples" / "renderer"
@@ -58,7 +58,9 @@ def layout_header(layouts=(), pipelines=(), set=SET):
 
 
 def reflected_set(layouts=(), pipelines=(), set=SET):
-    return ReflectedSet(set, layouts, [Linked(name, merged, name) for name, merged in pipelines], HostTypes())
+    return ReflectedSet(
+        set, layouts, [LinkedPipeline(name, merged, name) for name, merged in pipelines], HostTypes()
+    )
 
 
 def generate(folder, modules=(), layouts=(), pipelines=(), set=SET, file_count=None):

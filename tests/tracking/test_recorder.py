@@ -20,7 +20,7 @@ top, touched = sys.argv[1], set()
 sys.addaudithook(lambda event, args: event in ("open", "os.scandir", "os.listdir") and touched.add(args[0]))
 with Builder(top + "/project", out=top + "/../out", cache=top + "/../cache") as builder:
     result = builder.run(planned := builder.plan())
-recorded = {os.path.realpath(path) for _, path in planned.files.recorder.seen}
+recorded = {os.path.realpath(path) for _, path in planned.files.recorder.observations}
 touched = {os.path.realpath(os.fsdecode(path)) for path in list(touched) if not isinstance(path, int)}
 inside = {path for path in touched if path.startswith(top + "/")}
 print(result.ok, sorted(os.path.relpath(path, top) for path in inside), inside - recorded)

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from shader_assets.cli import options
-from shader_assets.cli.one_off import perform, publish
+from shader_assets.cli.one_off import publish, run_recipe
 from shader_assets.compat.faset import steps
 from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.engine.step import Work
@@ -64,4 +64,4 @@ def command(
         files = (first, (".spv", edited.spirv), last)
         return {output / f"{entry}{suffix}": work.load(blob) for suffix, blob in files}
 
-    publish(perform(make, unit.path, cache))
+    publish(run_recipe(make, unit.path, cache))

@@ -7,9 +7,10 @@ from msgspec import structs
 from shader_assets.compilers.languages import HLSL_BY_SLANG, SLANG
 from shader_assets.compilers.unit import Unit
 from shader_assets.engine.files import Digest
-from shader_assets.engine.step import Product, Recipe, Work
+from shader_assets.engine.kind import Kind
+from shader_assets.engine.step import Recipe, RecipeResult, Work
 from shader_assets.errors import ShaderError
-from shader_assets.kinds import EDITED, Kind
+from shader_assets.kinds import EDITED
 from shader_assets.project.model import EditOptions
 from shader_assets.steps import compile
 from shader_assets.steps.edit_module import EditModule, ModuleEditor
@@ -51,7 +52,7 @@ class WriteFaset(Recipe, frozen=True):
     shader: compile.CompileShader
     has_edits: bool
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Compiles the shader again with reflection, and returns the JSON files to publish.
 
         Raises ShaderError if Slang is not the shader's compiler, or its reflection does not fit an edited
@@ -86,7 +87,7 @@ class WriteFaset(Recipe, frozen=True):
             outputs += work.outputs(
                 module.name.path, *files(work, binary, module.binary, module.name.entry or "main")
             )
-        return Product(outputs=outputs)
+        return RecipeResult(outputs=outputs)
 
 
 async def _has_moved(

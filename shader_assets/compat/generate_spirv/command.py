@@ -8,11 +8,11 @@ import click
 from msgspec import structs
 
 from shader_assets.cli import options
-from shader_assets.cli.one_off import perform, publish
+from shader_assets.cli.one_off import publish, run_recipe
 from shader_assets.compat.generate_spirv import gpuav
 from shader_assets.compilers.languages import GLSLANG
 from shader_assets.compilers.unit import CompileOptions, Unit
-from shader_assets.engine.step import Done, Work
+from shader_assets.engine.step import FinishedJob, Work
 from shader_assets.errors import ShaderError
 from shader_assets.outputs.host.model import Embedded
 from shader_assets.project.model import EditOptions
@@ -85,7 +85,7 @@ def command(
         ]
         return gpuav.files(modules, work.load)
 
-    rendered = perform(make, _SHADERS, cache, jobs=1 if single_thread else None)
+    rendered = run_recipe(make, _SHADERS, cache, jobs=1 if single_thread else None)
     files = {outdir / "layers" / api / "generated" / name: data for name, data in rendered.items()}
     # An untouched header spares the C++ build.
     publish({path: data for path, data in files.items() if not path.is_file() or path.read_bytes() != data})
@@ -105,7 +105,7 @@ def _units(target: str | None, glslang: Program | None) -> Iterator[Unit]:
                 yield Unit(path.as_posix(), _STAGES[extension], target or usual, given, program=glslang)
 
 
-def _with_paths(done: list[Done[T]], units: list[Unit]) -> list[Done[T]]:
+def _with_paths(done: list[FinishedJob[T]], units: list[Unit]) -> list[FinishedJob[T]]:
     """Returns the jobs' results with each message attributed to the shader at the same index of `units`."""
     return [
         structs.replace(result, diagnostics=tuple(message.at(unit.path) for message in result.diagnostics))

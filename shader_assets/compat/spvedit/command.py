@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from shader_assets.cli import options
-from shader_assets.cli.one_off import perform, publish
+from shader_assets.cli.one_off import publish, run_recipe
 from shader_assets.cli.progress import plural
 from shader_assets.engine.step import Work
 
@@ -42,7 +42,7 @@ def command(module: str, output: Path, wrappers: str, capacity: str, cache: Path
         wrapped_library.refuse_pointers(Module.parse(work.load(blob)))
         return work.load(blob)
 
-    edited = perform(make, module, cache)
+    edited = run_recipe(make, module, cache)
     publish({output: edited})
     arrays = sum(len(row.capacities) for row in rows)
     sized = f"{plural(arrays, 'array')} sized by {wrapped_library.CONSTANT} = {default}"

@@ -15,11 +15,12 @@ from shader_assets.edits.pointer_flow import PointerFlow
 from shader_assets.edits.wrappers import find_wrapper
 from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.source import text as sources
+from shader_assets.source.directives import Source
 from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Module
 
 CONSTANT, SPEC_ID = "cultmath_max_sites", 0x434D5331
-_WRITES_BACK = re.compile(rb"\b(inout|out)\b")
+_WRITES_BACK = re.compile(r"\b(inout|out)\b")
 _CANNOT = "passing it by value would lose what the function writes there"
 
 
@@ -133,8 +134,8 @@ def _checked_export(flow: PointerFlow, row: Row) -> str:
     or if a capacity index is past the last parameter.
     """
     index = flow.index
-    if qualifier := _WRITES_BACK.search(sources.live_code(row.parameters.encode())):
-        raise ShaderError(f"a parameter is declared `{qualifier[1].decode()}`; {_CANNOT}")
+    if qualifier := _WRITES_BACK.search(Source(row.parameters).code):
+        raise ShaderError(f"a parameter is declared `{qualifier[1]}`; {_CANNOT}")
     wrapper = find_wrapper(index, row.wrapper)
     if wrapper is None:
         raise ShaderError(f"the module has no wrapper {row.wrapper}")

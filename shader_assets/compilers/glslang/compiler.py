@@ -134,7 +134,7 @@ class _Source:
                     f"`compiler_args` names {path}, which is not a path from the project to a file"
                 )
             # The program takes a limit that its file leaves out for 0.
-            files[path] = glslang_program.usual_limits() + clean(limits, path)
+            files[path] = glslang_program.default_limits() + clean(limits, path)
         return files
 
 
@@ -247,7 +247,7 @@ def compile_text(code: bytes, stage: str, target: str, *, opengl: bool = False) 
     return _generated_result(unit, code, spirv, log)
 
 
-def first_complaint(text: bytes, stage: str) -> str | None:
+def first_error(text: bytes, stage: str) -> str | None:
     """Returns glslang's first error about GLSL as an OpenGL driver would get it, or None.
 
     No rules of SPIR-V apply.
@@ -255,7 +255,7 @@ def first_complaint(text: bytes, stage: str) -> str | None:
     if _has_library():
         done, log = api.parse(text, stage)
     else:
-        done, printed, errors = glslang_program.print_of({"0": text}, stage, ["0"])
+        done, printed, errors = glslang_program.run_for_output({"0": text}, stage, ["0"])
         log = printed + errors
     first = _FIRST_ERROR.search(message := log.decode(errors="replace"))
     return None if done else (first[1] if first else message).strip()

@@ -120,7 +120,7 @@ class _Preprocessor:
         """
         while self._result is None:
             files = {file: self._with_lenient_extensions(text) for file, text in self._files.items()}
-            done, text, log = program.print_of(files, self._stage, [*self._words, _MAIN])
+            done, text, log = program.run_for_output(files, self._stage, [*self._words, _MAIN])
             if refused := set(_NEEDS_SPIRV.findall(log)) - self._lenient:
                 self._lenient |= refused
             else:

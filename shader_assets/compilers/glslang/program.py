@@ -61,7 +61,7 @@ def compile_file(
     return spirv, log.encode()
 
 
-def print_of(files: Mapping[str, bytes], stage: str, words: Sequence[str]) -> tuple[bool, bytes, bytes]:
+def run_for_output(files: Mapping[str, bytes], stage: str, words: Sequence[str]) -> tuple[bool, bytes, bytes]:
     """Runs glslang for what it prints, as with `-E`. Returns whether it succeeded, its stdout and its stderr.
 
     It runs in a temporary folder that holds `files`, with the arguments `words`. Line ends become LF.
@@ -74,6 +74,6 @@ def print_of(files: Mapping[str, bytes], stage: str, words: Sequence[str]) -> tu
 
 
 @cache
-def usual_limits() -> bytes:
+def default_limits() -> bytes:
     """Returns glslang's default resource limits, as the text of a `.conf` file."""
-    return print_of({}, "compute", ["-c"])[1]
+    return run_for_output({}, "compute", ["-c"])[1]

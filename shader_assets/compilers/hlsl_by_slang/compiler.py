@@ -11,20 +11,20 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from shader_assets.compilers import source_facts
-from shader_assets.compilers.hlsl_by_slang import markers, prelude
+from shader_assets.compilers.hlsl_by_slang import prelude, structured_buffers
 from shader_assets.compilers.hlsl_by_slang.arguments import arguments
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal
-from shader_assets.compilers.hlsl_by_slang.descriptors import mend_descriptors
+from shader_assets.compilers.hlsl_by_slang.descriptors import fix_descriptors
 from shader_assets.compilers.hlsl_by_slang.expressions import refuse_expressions
 from shader_assets.compilers.hlsl_by_slang.features import refuse_widths, trim_capabilities
-from shader_assets.compilers.hlsl_by_slang.instructions import mend_instructions
-from shader_assets.compilers.hlsl_by_slang.modes import mend_modes
+from shader_assets.compilers.hlsl_by_slang.instructions import fix_instructions
+from shader_assets.compilers.hlsl_by_slang.modes import fix_modes
 from shader_assets.compilers.hlsl_by_slang.refusals import refuse_declarations, refuse_words
 from shader_assets.compilers.hlsl_by_slang.resources import resources
 from shader_assets.compilers.hlsl_by_slang.scanner import Unreadable, scan
 from shader_assets.compilers.hlsl_by_slang.signature import Signature, signature
 from shader_assets.compilers.hlsl_by_slang.source import PRELUDE, Source
-from shader_assets.compilers.hlsl_by_slang.stage_variables import mend_stage_variables
+from shader_assets.compilers.hlsl_by_slang.stage_variables import fix_stage_variables
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Compiled, HlslOptions, Unit
 from shader_assets.errors import Diagnostic, ShaderError
@@ -121,7 +121,7 @@ def _compile(source: Source) -> Compiled:
     compiled = slang.compiled(unit, words, read, PRELUDE)
 
     module = _with_dxcs_interface(compiled.spirv, unit, found, entry)
-    mend_instructions(module, "precise" in tokens)
+    fix_instructions(module, "precise" in tokens)
     trim_capabilities(module)
     refuse_widths(module, tokens)
     declared = (
@@ -150,13 +150,13 @@ def _bit_fields(tokens: list[str]) -> dict[str, list[DeclaredStruct]]:
 def _with_dxcs_interface(spirv: bytes, unit: Unit, found: Declarations, entry: Signature) -> Editor:
     """Returns an editor for Slang's module, with its descriptors, inputs, outputs and modes as DXC's."""
     editor = Editor(Module.parse(spirv))
-    bound = resources(found, unit.options.hlsl.shifts, markers.counted_buffers(editor))
-    strides = markers.slangs_strides(editor)
-    mend_descriptors(editor, found, bound, unit.options)
-    if strides != markers.slangs_strides(editor):
+    bound = resources(found, unit.options.hlsl.shifts, structured_buffers.counted_buffers(editor))
+    strides = structured_buffers.strides_assumed_by_slang(editor)
+    fix_descriptors(editor, found, bound, unit.options)
+    if strides != structured_buffers.strides_assumed_by_slang(editor):
         raise Refusal("`GetDimensions` on a structured buffer that is not called by its own name")
-    markers.add_counters(editor, bound)
-    markers.answer_dimensions(editor)
-    mend_stage_variables(editor, found, entry)
-    mend_modes(editor, entry)
+    structured_buffers.add_counters(editor, bound)
+    structured_buffers.replace_get_dimensions(editor)
+    fix_stage_variables(editor, found, entry)
+    fix_modes(editor, entry)
     return editor

@@ -33,7 +33,7 @@ _MINIMUM_PRECISION = {"half": "16f", "min16float": "16f", "min10float": "16f", "
 _MINIMUM_PRECISION |= {"min12int": "16i", "min16uint": "16ui"}
 
 
-def mend_descriptors(
+def fix_descriptors(
     editor: Editor, found: Declarations, resources: Mapping[str, Resource], options: CompileOptions
 ) -> None:
     """Gives each buffer and image in Slang's module the set, binding, layout and format that DXC gives it.

@@ -12,7 +12,7 @@ _CONTRACTED |= {Op.MatrixTimesScalar, Op.VectorTimesMatrix, Op.MatrixTimesVector
 _SHIFTS = (Op.ShiftLeftLogical, Op.ShiftRightLogical, Op.ShiftRightArithmetic)
 
 
-def mend_instructions(editor: Editor, is_precise: bool) -> None:
+def fix_instructions(editor: Editor, is_precise: bool) -> None:
     """Rewrites the module's arithmetic so that it rounds, shifts and treats NaN as DXC's does.
 
     `is_precise` says that the source has `precise` somewhere. Slang ignores that word, so all arithmetic then

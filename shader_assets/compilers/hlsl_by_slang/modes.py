@@ -20,7 +20,7 @@ _MODES = {f"vk::{name}": mode for name, mode in ATTRIBUTE_MODES.items()}
 _MODES |= {"sv_depthgreaterequal": "DepthGreater", "sv_depthlessequal": "DepthLess"}  # For an older slangc.
 
 
-def mend_modes(editor: Editor, entry: Signature) -> None:
+def fix_modes(editor: Editor, entry: Signature) -> None:
     """Adds the execution modes that the entry point's attributes and semantics ask for, and Slang left out.
 
     From a domain shader it also removes the spacing, which is the hull shader's to state.

@@ -96,7 +96,7 @@ SIGNED(InterlockedMax)
 #endif
 
 // The instructions below take a whole buffer, which no valid module does. They are placeholders, and
-// markers.py replaces them.
+// structured_buffers.py replaces them.
 
 #if USES_IncrementCounter || USES_DecrementCounter
 extension<T, L : IBufferDataLayout> RWStructuredBuffer<T, L>

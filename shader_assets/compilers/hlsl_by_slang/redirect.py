@@ -64,7 +64,9 @@ def redirect(editor: Editor, moves: Mapping[int, Move]) -> None:
                 code.append(instruction)
             elif op == Op.Store and words[0] in pointers:
                 _store(editor, pointers[words[0]], words[1], code)
-            elif editor.is_note(instruction) or pointers.keys().isdisjoint(editor.ids_used(instruction)):
+            elif editor.is_debug_info(instruction) or pointers.keys().isdisjoint(
+                editor.ids_used(instruction)
+            ):
                 code.append(instruction)
             else:
                 raise Refusal("this use of a clip distance, or of a matrix between stages,")

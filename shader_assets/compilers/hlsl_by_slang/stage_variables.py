@@ -25,7 +25,7 @@ _DISTANCES = ("ClipDistance", "CullDistance")
 _FLOATS = re.compile(r"half|double|.*float.*")
 
 
-def mend_stage_variables(editor: Editor, found: Declarations, entry: Signature) -> None:
+def fix_stage_variables(editor: Editor, found: Declarations, entry: Signature) -> None:
     """Makes the input and output variables of Slang's module match the entry point's signature.
 
     It decorates them, takes them out of Slang's wrapper structs, and joins clip or cull distances in one

@@ -285,7 +285,7 @@ class Checked:
     def __init__(self, request: int) -> None:
         self._request = request
 
-    def shipped(self, index: int) -> Output:
+    def link_entry(self, index: int) -> Output:
         """Links the entry point with this index into its SPIR-V module, with its reflection."""
         return self._link(self._entry(index), (), reflection=True)
 

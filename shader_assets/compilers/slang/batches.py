@@ -12,13 +12,13 @@ from shader_assets.compilers.slang import compiler, imports, reflection_json
 from shader_assets.compilers.slang.api import Checked, Output
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import ShaderError
-from shader_assets.layout.declared import with_declared
+from shader_assets.layout.declared import with_unused_declarations
 from shader_assets.layout.model import Layout
 from shader_assets.layout.reflect import reflect
 from shader_assets.source.directives import parse
 from shader_assets.source.includes import COMPILED_MODULE
 from shader_assets.source.text import Read, clean
-from shader_assets.spirv.module import Module, requirements
+from shader_assets.spirv.module import Module, capabilities_and_extensions
 
 _PLAIN_STAGES = ("vertex", "fragment", "compute")
 _VARYING = {"varyingInput", "varyingOutput"}
@@ -79,11 +79,11 @@ def _outputs(checked: Checked, units: Sequence[Unit], edited: bool) -> Iterator[
         return (code, reflect(Module.parse(code))) if (code := checked.globals()) else None
 
     for index, unit in enumerate(units):
-        output = checked.shipped(index)
+        output = checked.link_entry(index)
         if output.log or not (output.code and output.reflection):
             yield None
             continue
-        has_pointers = "PhysicalStorageBufferAddresses" in requirements(output.code)[0]
+        has_pointers = "PhysicalStorageBufferAddresses" in capabilities_and_extensions(output.code)[0]
         # What a pointer leads to is read from the code.
         needs_code = edited or has_pointers or unit.stage not in _PLAIN_STAGES
         declared = None if needs_code else _globals_if_enough(output.code, output.reflection, shared)
@@ -115,7 +115,7 @@ def _globals_if_enough(
     if not (found := shared()):
         return None
     code, layout = found
-    both = with_declared(real, layout)
+    both = with_unused_declarations(real, layout)
     agrees = (
         all(descriptor in both.descriptors for descriptor in real.descriptors)
         and all(block in both.push_constants for block in real.push_constants)

@@ -14,6 +14,7 @@ from msgspec import Struct, structs
 
 from shader_assets.builder import Plan
 from shader_assets.engine.files import digest, version_of
+from shader_assets.engine.kind import Kind
 from shader_assets.engine.outputs import BOOKKEEPING
 from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError
@@ -29,7 +30,6 @@ from shader_assets.kinds import (
     MANIFEST,
     PIPELINE,
     RUST,
-    Kind,
 )
 from shader_assets.project.lineage import Lineage
 from shader_assets.project.model import DagsterSettings

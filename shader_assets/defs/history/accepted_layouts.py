@@ -6,16 +6,16 @@ The check `compatible_layout` compares each build with them, and the job `accept
 from collections.abc import Iterable
 
 from shader_assets.defs.assets.graph import Graph
-from shader_assets.defs.history.notes import StoredValue
-from shader_assets.defs.history.record import Recorded
+from shader_assets.defs.history.event_log import EventLog
+from shader_assets.defs.history.stored_values import StoredValue
 from shader_assets.engine.step import Step
 from shader_assets.kinds import MANIFEST, PIPELINE
 from shader_assets.layout import files
 from shader_assets.layout.diff import Diff
-from shader_assets.layout.verdict import ADDED, Shipped, judge
+from shader_assets.layout.verdict import ADDED, BuildLayouts, judge
 
 
-def published(graph: Graph, target: str, set_name: str) -> Shipped:
+def published(graph: Graph, target: str, set_name: str) -> BuildLayouts:
     """Returns a set's manifests and pipelines as they are in the output folder, for one target."""
     steps = graph.steps_of_set(set_name, target, MANIFEST, PIPELINE)
     return files.read_readable(graph.project.out, [path for step in steps for path in step.files])
@@ -27,13 +27,13 @@ class AcceptedLayouts:
     Changes last only after `save`. Use it while the output folder is locked, so that two runs take turns.
     """
 
-    def __init__(self, recorded: Recorded, graph: Graph, target: str) -> None:
+    def __init__(self, recorded: EventLog, graph: Graph, target: str) -> None:
         self._present = {shader_set.name for shader_set in graph.project.sets}
-        self._stored = StoredValue(recorded, "accepted_layouts", dict[str, Shipped], target)
+        self._stored = StoredValue(recorded, "accepted_layouts", dict[str, BuildLayouts], target)
         self.sets = self._stored.read() or {}
         self._changed: list[str] = []
 
-    def accept(self, set_name: str, layouts: Shipped) -> None:
+    def accept(self, set_name: str, layouts: BuildLayouts) -> None:
         """Makes `layouts` the accepted ones of a set."""
         if self.sets.get(set_name) != layouts:
             self.sets[set_name] = layouts
@@ -46,10 +46,10 @@ class AcceptedLayouts:
     def drop_removed_sets(self) -> None:
         """Accepts that sets were removed, by emptying their layouts."""
         for name in self.removed_sets():
-            self.accept(name, Shipped())
+            self.accept(name, BuildLayouts())
 
     def judge(
-        self, set_name: str, now: Shipped, unbuilt: Iterable[Step]
+        self, set_name: str, now: BuildLayouts, unbuilt: Iterable[Step]
     ) -> tuple[dict[str, Diff], list[str]]:
         """Compares a set's layouts `now` with the accepted ones. Returns the verdicts, and the unknown
         modules.
@@ -58,18 +58,18 @@ class AcceptedLayouts:
         written its manifest and there is none; it counts as unchanged. New modules and pipelines are accepted
         here, unless a change is breaking, so that undoing a rename clears the warning.
         """
-        old = self.sets.get(set_name, Shipped())
+        old = self.sets.get(set_name, BuildLayouts())
         names = {path.removesuffix(".json") for step in unbuilt for path in step.files}
         unknown = {
             name: module for name, module in old.modules.items() if name in names and name not in now.modules
         }
         is_unlinked = not now.pipelines and any(name.endswith("_pipelines") for name in names)
-        now = Shipped(unknown | now.modules, old.pipelines if is_unlinked else now.pipelines)
+        now = BuildLayouts(unknown | now.modules, old.pipelines if is_unlinked else now.pipelines)
         verdicts = judge(old, now)
         is_breaking = any(diff.change == "breaking" for diff in verdicts.values())
         if ADDED in verdicts.values() and not is_breaking and (old.modules or not self.removed_sets()):
             pipelines = {start: new | old.pipelines.get(start, {}) for start, new in now.pipelines.items()}
-            self.accept(set_name, Shipped(now.modules | old.modules, pipelines))
+            self.accept(set_name, BuildLayouts(now.modules | old.modules, pipelines))
         return verdicts, list(unknown)
 
     def save(self) -> None:

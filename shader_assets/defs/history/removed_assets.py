@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from shader_assets.defs.assets.graph import Graph
-from shader_assets.defs.history.notes import StoredValue
-from shader_assets.defs.history.record import Recorded
+from shader_assets.defs.history.event_log import EventLog
+from shader_assets.defs.history.stored_values import StoredValue
 from shader_assets.engine.files import replace_files
 
 _ENTRY = "asset_keys"
@@ -31,7 +31,7 @@ def _save_for_loading(graph: Graph, removed: dict[str, list[str]]) -> None:
         replace_files({str(graph.removed_file): msgspec.json.encode(removed)})
 
 
-def mark_removed(recorded: Recorded, graph: Graph) -> None:
+def mark_removed(recorded: EventLog, graph: Graph) -> None:
     """Records an observation on each asset that has gone from `graph`, and on each that has come back.
 
     It also updates the stored list of keys. An asset that never had an event is simply forgotten.
@@ -59,7 +59,7 @@ def mark_removed(recorded: Recorded, graph: Graph) -> None:
     )
 
 
-def wipe_removed(recorded: Recorded, graph: Graph) -> list[str]:
+def wipe_removed(recorded: EventLog, graph: Graph) -> list[str]:
     """Deletes the history of all assets that the project no longer has, and returns their names."""
     mark_removed(recorded, graph)
     instance, stored = recorded.instance, StoredValue(recorded, _ENTRY, _Keys)

@@ -19,7 +19,7 @@ from shader_assets.engine.step import Outcome, Record
 from shader_assets.layout.diff import Diff
 from shader_assets.layout.figures import FIGURES
 from shader_assets.layout.model import Layout
-from shader_assets.steps.values import CompiledModule, EditedModule, Interface, modules_of
+from shader_assets.steps.values import CompiledModule, EditedModule, ModuleLayout, modules_of
 
 Metadata = dict[str, str | int | float | dg.MetadataValue[Any]]
 _MOST_ROWS = 100
@@ -104,7 +104,9 @@ def manifest(outcomes: Sequence[Outcome], layout: Callable[[Digest], Layout]) ->
 
     `layout` loads a layout from the cache by its digest.
     """
-    modules = [(module.name, layout(module.contract)) for module in modules_of(records(outcomes), Interface)]
+    modules = [
+        (module.name, layout(module.host_interface)) for module in modules_of(records(outcomes), ModuleLayout)
+    ]
     rows = bindings.rows(modules)
     # The overview gives a column schema its whole width, and a table only a third.
     shown = text.cut_off(rows, _MOST_MEMBERS, lambda more: bindings.Row("", more, ""))

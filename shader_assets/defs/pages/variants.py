@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from shader_assets.defs.pages import text
 from shader_assets.layout.diff import CHANGES, CODE_CHANGED, Change, Diff, worst
-from shader_assets.layout.verdict import overall
+from shader_assets.layout.verdict import overall_verdict
 from shader_assets.project.module_name import ModuleName
 
 
@@ -47,6 +47,8 @@ def overall_change(verdicts: Mapping[str, Diff], modules: Sequence[ModuleName]) 
         for detail, some in having.items():
             part = which([module for module, _ in some], every)
             mildest = min((change for _, change in some), key=CHANGES.index)
-            found.append(overall({f"{source} ({part})" if part else source: Diff(mildest, (detail,))}))
-    whole = worst([overall(rest), *found])
+            found.append(
+                overall_verdict({f"{source} ({part})" if part else source: Diff(mildest, (detail,))})
+            )
+    whole = worst([overall_verdict(rest), *found])
     return Diff(whole.change, tuple(line for line in whole.details if not line.endswith(CODE_CHANGED)))

@@ -12,14 +12,14 @@ import dagster as dg
 from shader_assets.defs.assets.graph import REPORT, Graph, short_hash
 from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.defs.history import accepted_layouts, removed_assets
-from shader_assets.defs.history.record import Recorded
+from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.pages import text
 from shader_assets.defs.runs import build_history, checks
 from shader_assets.defs.runs.results import ResultReader, Results, Selection
 from shader_assets.engine.files import replace_files
 from shader_assets.engine.step import Step
 from shader_assets.kinds import MANIFEST
-from shader_assets.layout.verdict import Shipped
+from shader_assets.layout.verdict import BuildLayouts
 from shader_assets.planning import plan
 
 _SHARED_SECONDS = 24 * 60 * 60
@@ -30,7 +30,7 @@ def build(
     loaded: LoadedProject,
     graph: Graph,
     selection: Selection,
-    recorded: Recorded,
+    recorded: EventLog,
     log: dg.DagsterLogManager,
     shared_as: str | None = None,
 ) -> Results:
@@ -72,7 +72,7 @@ def _save_for_other_ops(path: Path, results: Results) -> None:
     replace_files({str(path): pickle.dumps(results)}, drafts_in=str(path.parent.parent.parent))
 
 
-def _initial_layouts(graph: Graph, target: str, recorded: Recorded) -> dict[str, Shipped]:
+def _initial_layouts(graph: Graph, target: str, recorded: EventLog) -> dict[str, BuildLayouts]:
     """Returns the layouts to accept for each set, if Dagster has recorded builds but no accepted layouts.
 
     They are those in the output folder, so call it before the build. In any other case the result is empty.

@@ -15,14 +15,14 @@ from shader_assets.engine.step import Record
 _FILE = "history"
 
 
-def load(graph: Graph, salt: str) -> dict[str, Record]:
+def load(graph: Graph, tools_hash: str) -> dict[str, Record]:
     """Returns the step records that runs have saved, by step id.
 
-    `salt` identifies the package's code and tools. The result is empty if the file was written with another
-    salt, or is missing or damaged.
+    `tools_hash` identifies the package's code and tools. The result is empty if the file was written with
+    another hash, or is missing or damaged.
     """
     try:
-        return history.decode((graph.bookkeeping / _FILE).read_bytes(), salt) or {}
+        return history.decode((graph.bookkeeping / _FILE).read_bytes(), tools_hash) or {}
     except OSError:
         return {}
 
@@ -32,8 +32,8 @@ def save(graph: Graph, session: Session) -> None:
 
     A failure to write is ignored.
     """
-    salt = session.dispatcher.salt
-    records = load(graph, salt) | dict(session.executor.records)
-    data = history.encode({key: record for key, record in records.items() if key in graph.by_id}, salt)
+    tools_hash = session.dispatcher.tools_hash
+    records = load(graph, tools_hash) | dict(session.executor.records)
+    data = history.encode({key: record for key, record in records.items() if key in graph.by_id}, tools_hash)
     with contextlib.suppress(OSError):
         replace_files({str(graph.bookkeeping / _FILE): data}, drafts_in=str(graph.bookkeeping.parent))

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from shader_assets import kinds
 from shader_assets.defs import private_api
 from shader_assets.defs.assets.graph import GPU_COST, Check, Graph
-from shader_assets.defs.history.record import Recorded
+from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.pages import metadata, text
 from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome, Step
@@ -40,7 +40,7 @@ def steps(check: Check, graph: Graph, target: str) -> list[Step]:
     if check.name == GPU_COST:
         return graph.steps(check.asset, target)
     if check.name == "reproducible":
-        return [step for step in graph.steps_of_set(check.set, target) if step.kind not in kinds.ON_GPUS]
+        return [step for step in graph.steps_of_set(check.set, target) if not step.kind.needs_driver]
     return graph.steps_of_set(check.set, target, *_KINDS[check.name]) if check.set else []
 
 
@@ -54,7 +54,7 @@ class Verdict(Struct, frozen=True):
     is_warning: bool = False
     """Whether a failure is only a warning, and no error."""
 
-    def result(self, check: Check, recorded: Recorded) -> dg.AssetCheckResult:
+    def result(self, check: Check, recorded: EventLog) -> dg.AssetCheckResult:
         """Returns this verdict as the result that the op which declares the check must yield."""
         return dg.AssetCheckResult(
             passed=self.passed,
@@ -65,7 +65,7 @@ class Verdict(Struct, frozen=True):
             description=text.plain(self.summary),
         )
 
-    def evaluation(self, check: Check, recorded: Recorded, target: str) -> dg.AssetCheckEvaluation:
+    def evaluation(self, check: Check, recorded: EventLog, target: str) -> dg.AssetCheckEvaluation:
         """Returns this verdict as an event that any op may yield, for the asset's latest build."""
         result, last = self.result(check, recorded), recorded.fetch(check.asset, [target])
         return dg.AssetCheckEvaluation(

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct, structs
 
-from shader_assets.defs.history import notes
-from shader_assets.defs.history.record import Recorded
+from shader_assets.defs.history import stored_values
+from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.pages import gpu_metadata, text
 from shader_assets.defs.pages.metadata import Metadata
 from shader_assets.defs.runs.checks import Verdict
@@ -42,14 +42,14 @@ class _Kept(Struct, frozen=True):
     """By a name such as `blur.comp on navi21`."""
 
 
-def _last_recorded(recorded: Recorded, asset: str, target: str) -> dict[str, _Change]:
+def _last_recorded(recorded: EventLog, asset: str, target: str) -> dict[str, _Change]:
     """Returns the readings that a GPU asset's last materialization stored for a target, by module and GPU.
 
     It is empty if there is no such materialization.
     """
     last = recorded.fetch(asset, [target])
     entry = last.asset_materialization.metadata.get(_ENTRY) if last and last.asset_materialization else None
-    kept = notes.unpack(entry, _Kept) if entry else None
+    kept = stored_values.unpack(entry, _Kept) if entry else None
     return kept.modules if kept and kept.target == target else {}
 
 
@@ -60,7 +60,7 @@ class Comparison:
     earlier comparison, so a warning lasts until they change again.
     """
 
-    def __init__(self, records: Iterable[Record], recorded: Recorded, asset: str, target: str) -> None:
+    def __init__(self, records: Iterable[Record], recorded: EventLog, asset: str, target: str) -> None:
         self._summary, self._target = GpuSummary.of_records(*records), target
         self._changes: dict[str, _Change] = {}
         earlier = _last_recorded(recorded, asset, target)
@@ -77,7 +77,7 @@ class Comparison:
 
     def metadata(self) -> Metadata:
         """Returns the metadata for the GPU asset's materialization, with the readings for the next run."""
-        kept = notes.pack(_Kept(self._target, self._changes))
+        kept = stored_values.pack(_Kept(self._target, self._changes))
         return gpu_metadata.metadata_of(self._summary) | {_ENTRY: kept}
 
     def verdict(self) -> Verdict:

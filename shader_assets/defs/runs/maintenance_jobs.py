@@ -7,7 +7,7 @@ import dagster as dg
 from shader_assets.defs import private_api
 from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.defs.history import removed_assets
-from shader_assets.defs.history.record import Recorded
+from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.runs.build import build
 from shader_assets.defs.runs.results import Selection
 from shader_assets.errors import ShaderAssetsError
@@ -22,7 +22,7 @@ def accept_layouts(loaded: LoadedProject) -> dg.JobDefinition:
     @dg.op(name=loaded.names.prefixed("accept"), out=dg.Out(dg.Nothing))
     def accept(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckEvaluation | dg.Output[None]]:
         # Accepts the layouts of the run's target, or of every target, and yields the checks' results.
-        recorded = Recorded(context.instance, loaded.names)
+        recorded = EventLog(context.instance, loaded.names)
         wanted = tuple(check for check in loaded.graph.checks if check.name.startswith("compatible_"))
         for target in [context.partition_key] if context.has_partition_key else loaded.graph.project.targets:
             selection = Selection(target, (), wanted, accept=True)
@@ -48,7 +48,7 @@ def wipe_removed_assets(loaded: LoadedProject) -> dg.JobDefinition:
     def wipe(context: dg.OpExecutionContext) -> None:
         # Wipes the removed assets, and logs their names.
         try:
-            names = removed_assets.wipe_removed(Recorded(context.instance, loaded.names), loaded.plan())
+            names = removed_assets.wipe_removed(EventLog(context.instance, loaded.names), loaded.plan())
         except (ShaderAssetsError, OSError) as error:
             raise private_api.failure(str(error), {}) from None
         context.log.info("\n".join([f"Wiped {len(names)} assets.", *names]))

@@ -7,7 +7,7 @@ import dagster as dg
 from shader_assets.defs import private_api
 from shader_assets.defs.assets.graph import NOT_BUILT, Graph
 from shader_assets.defs.assets.loaded import VERIFY_TAG, LoadedProject
-from shader_assets.defs.history.record import CODE_VERSION, Recorded
+from shader_assets.defs.history.event_log import CODE_VERSION, EventLog
 from shader_assets.defs.pages import text
 from shader_assets.defs.pages.metadata import Metadata
 from shader_assets.defs.runs import checks
@@ -33,7 +33,7 @@ class RunResource:
         """Plans the project and records its changed sources. An error is kept for the ops to report."""
         assert context.instance and context.run
         self._loaded, self._run = loaded, context.run
-        self._recorded = Recorded(context.instance, loaded.names)
+        self._recorded = EventLog(context.instance, loaded.names)
         self._results: dict[Selection, tuple[Results, OpReports]] = {}
         self._graph: Graph | ShaderAssetsError | OSError
         try:

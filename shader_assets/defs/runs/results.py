@@ -9,15 +9,15 @@ from msgspec import Struct, structs
 from shader_assets.builder import Session
 from shader_assets.defs.assets.graph import GPU_COST, NOT_BUILT, REPORT, Check, Graph
 from shader_assets.defs.history.accepted_layouts import AcceptedLayouts, published
-from shader_assets.defs.history.record import Recorded
+from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.pages import metadata, report, text, variants
 from shader_assets.defs.runs import checks
 from shader_assets.engine.step import Outcome
 from shader_assets.kinds import COMPILED, EDITED, GPU, MANIFEST, PIPELINE
 from shader_assets.layout.diff import Diff
-from shader_assets.layout.verdict import ADDED, Shipped
+from shader_assets.layout.verdict import ADDED, BuildLayouts
 from shader_assets.project.module_name import ModuleName
-from shader_assets.steps.values import Interface, layout_loader, modules_of
+from shader_assets.steps.values import ModuleLayout, layout_loader, modules_of
 
 if TYPE_CHECKING:
     from shader_assets.defs.runs.gpu_cost import Comparison
@@ -67,8 +67,8 @@ class ResultReader:
         selection: Selection,
         outcomes: dict[str, Outcome],
         session: Session,
-        recorded: Recorded,
-        initial_layouts: dict[str, Shipped],
+        recorded: EventLog,
+        initial_layouts: dict[str, BuildLayouts],
     ) -> None:
         """`outcomes` are by step id. `initial_layouts` are accepted before anything is compared with them."""
         self._graph, self._selection, self._target = graph, selection, selection.target
@@ -201,4 +201,4 @@ class ResultReader:
 
 def _modules(manifests: Iterable[Outcome]) -> list[ModuleName]:
     """Returns the names of the modules that these manifest steps describe."""
-    return [module.name for module in modules_of(metadata.records(manifests), Interface)]
+    return [module.name for module in modules_of(metadata.records(manifests), ModuleLayout)]

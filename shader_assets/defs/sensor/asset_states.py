@@ -8,12 +8,12 @@ from collections.abc import Collection, Mapping
 from enum import Enum, auto
 
 from shader_assets.defs.assets.graph import Asset, Graph, short_hash
-from shader_assets.defs.history.record import (
+from shader_assets.defs.history.event_log import (
     CODE_VERSION,
     INPUT_POINTER,
     INPUT_VERSION,
+    EventLog,
     Materialization,
-    Recorded,
 )
 from shader_assets.defs.sensor.dry_run import DryRun
 from shader_assets.kinds import GPU
@@ -73,7 +73,9 @@ class AssetStates:
             is_built = graph.version(name, target, dry_run.versions) is not None
             record_matters = is_built or not dry_run.missing_outputs.isdisjoint(self._ids[name])
             record = last[name].id if record_matters and name in last else record_matters
-            self.fingerprints[name] = short_hash([dry_run.salt, target, name, inputs[name], record])[:10]
+            self.fingerprints[name] = short_hash([dry_run.tools_hash, target, name, inputs[name], record])[
+                :10
+            ]
 
     def _is_stale(self, name: str) -> bool:
         """Returns whether a build may redo any step of the asset."""
@@ -107,7 +109,7 @@ class AssetStates:
         return [step_id for name in names for step_id in self._ids[name]]
 
     def decide(
-        self, recorded: Recorded, failed: Collection[str], attempted: Collection[str]
+        self, recorded: EventLog, failed: Collection[str], attempted: Collection[str]
     ) -> dict[str, State]:
         """Returns the state of each asset that both Dagster and the project have, in dependency order.
 
@@ -159,7 +161,7 @@ class AssetStates:
             or any(self._has_new_version(dep) for dep in self._deps[asset.name] if dep in self._loaded.assets)
         )
 
-    def _has_other_inputs(self, name: str, recorded: Recorded) -> bool:
+    def _has_other_inputs(self, name: str, recorded: EventLog) -> bool:
         """Returns whether an asset's inputs differ from those of its latest materialization.
 
         Dagster then shows it as unsynced, even if nothing would be compiled, as for an include under an `#if`

@@ -27,11 +27,11 @@ class DryRun:
         """Compares the project with both histories. It compiles nothing."""
         self._graph, self._builder = graph, builder
         with builder.session(graph.planned, dry=True) as session:
-            self.salt, self._cached = session.dispatcher.salt, session.executor.records
+            self.tools_hash, self._cached = session.dispatcher.tools_hash, session.executor.records
             found = self._stale_in_cache = self._explain(session, self._cached)
             self.records = dict(self._cached)
             """What each step last made, and from what."""
-            if found and (from_runs := build_history.load(graph, self.salt)):
+            if found and (from_runs := build_history.load(graph, self.tools_hash)):
                 other = self._explain(session, from_runs)
                 self.records = (
                     from_runs | self.records | {key: from_runs[key] for key in found if key not in other}
@@ -49,7 +49,9 @@ class DryRun:
         """The stale steps that are redone only if the result of another step changes."""
         self.versions = {key: record.version for key, record in self.records.items() if key not in self.stale}
         """The version of each step's result, where that is known."""
-        self.state = short_hash([self.salt, self.versions, sorted(self.stale), sorted(self.missing_outputs)])
+        self.state = short_hash(
+            [self.tools_hash, self.versions, sorted(self.stale), sorted(self.missing_outputs)]
+        )
         """A hash of the prediction, before any `build_in_memory`."""
 
     def _explain(self, session: Session, records: Mapping[str, Record]) -> dict[str, bool]:

@@ -10,7 +10,7 @@ import dagster as dg
 from msgspec import Struct
 
 from shader_assets.defs.assets.loaded import PROJECT_TAG, LoadedProject
-from shader_assets.defs.history.record import Materialization, Recorded
+from shader_assets.defs.history.event_log import EventLog, Materialization
 from shader_assets.defs.runs.resource import AT_FAULT
 
 UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
@@ -64,7 +64,7 @@ class PastRuns:
         records = self._records(instance, None, 3)
         return [(record.dagster_run.run_id, record.dagster_run.status.value) for record in records]
 
-    def is_active(self, recorded: Recorded) -> bool:
+    def is_active(self, recorded: EventLog) -> bool:
         """Returns whether an unfinished run of the project has been active in the last two minutes."""
         for record in recorded.instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
             if not (assets := self._loaded.selected_by(record.dagster_run)):
@@ -76,7 +76,7 @@ class PastRuns:
                 return True
         return False
 
-    def failures(self, recorded: Recorded) -> list[Failure]:
+    def failures(self, recorded: EventLog) -> list[Failure]:
         """Returns the project's recent failed runs.
 
         They include a failed run of any job that was the last to plan one of the project's assets, and did
@@ -92,7 +92,7 @@ class PastRuns:
         }
         return list(self._failures.values())
 
-    def _failure(self, recorded: Recorded, record: dg.RunRecord) -> Failure:
+    def _failure(self, recorded: EventLog, record: dg.RunRecord) -> Failure:
         """Works out which of the project's assets a failed run has left unbuilt, and whether sources are at
         fault.
 

@@ -50,9 +50,9 @@ def until_next_tick(recorder: Callable[[], Recorder]) -> Iterator[None]:
     end = time.monotonic() + _WAIT_SECONDS
     yield
     while _DEV_PORT in os.environ and time.monotonic() < end:
-        from shader_assets.watch.changes import Changes
+        from shader_assets.watch.changes import ChangeWatcher
 
-        with contextlib.closing(Changes(recorder(), quiet_ms=_QUIET_MS)) as changes:
+        with contextlib.closing(ChangeWatcher(recorder(), quiet_ms=_QUIET_MS)) as changes:
             changed = changes.wait(end - time.monotonic())
         if changed:
             yield

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from shader_assets.defs.assets.graph import GPU_COST, REPORT, Graph, short_hash
 from shader_assets.defs.assets.loaded import PROJECT_TAG, LoadedProject
-from shader_assets.defs.history.record import Memo, Recorded
+from shader_assets.defs.history.event_log import EventLog, Memo
 from shader_assets.defs.sensor import server
 from shader_assets.defs.sensor.asset_states import AssetStates, State
 from shader_assets.defs.sensor.dry_run import DryRun
@@ -55,7 +55,7 @@ class Sensor:
         self._builder = loaded.project.builder()
         weakref.finalize(self, self._builder.__exit__)
         self._memo: Memo = {}
-        self._recorder = Recorder(dict(loaded.graph.planned.files.recorder.seen))
+        self._recorder = Recorder(dict(loaded.graph.planned.files.recorder.observations))
 
     def tick(self, context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Returns a run request for each target that has assets out of date, or else the reason for none.
@@ -82,7 +82,7 @@ class Sensor:
         It requests nothing while a run is active, or if nothing has changed since a tick that found no work.
         If assets or settings have changed, it has the definitions reloaded first.
         """
-        recorded = Recorded(context.instance, self._loaded.names, self._memo)
+        recorded = EventLog(context.instance, self._loaded.names, self._memo)
         if self._runs.is_active(recorded):
             return "A build is running.", cursor
         try:
@@ -128,7 +128,7 @@ class Sensor:
         return requests, _Cursor(requests=cursor.requests + len(requests), shown_error=error_hash)
 
     def _request_what_is_behind(
-        self, recorded: Recorded, graph: Graph, dry_run: DryRun, cursor: _Cursor, retry: bool
+        self, recorded: EventLog, graph: Graph, dry_run: DryRun, cursor: _Cursor, retry: bool
     ) -> tuple[list[dg.RunRequest], _Cursor]:
         """Returns a run request for each target that has assets to build, and the new cursor.
 

@@ -59,7 +59,7 @@ def _listed(index: Index, parameters: ByValue, context: PassContext) -> set[int]
         found = list(index.functions) if name == "*" else [place.id for place in places.find(index, name)]
         found = [i for i in found if index.definitions[i].op in (Op.Function, Op.FunctionParameter)]
         if not found and name != "*":
-            context.absent(f"the module has no function or parameter `{name}`")
+            context.report_missing(f"the module has no function or parameter `{name}`")
         for target in found:
             function = index.functions.get(target)
             listed.update([parameter.words[1] for parameter in function.parameters] if function else [target])
@@ -70,7 +70,7 @@ def _only_called(index: Index, function: Function) -> bool:
     """Returns whether a function has a body and is only ever called, so that its signature may change."""
     harmless = (Op.FunctionCall, Op.Name, Op.Decorate)
     return any(i.op == Op.Label for i in function.instructions) and all(
-        user.op in harmless or index.is_note(user) for user in index.users(function.id)
+        user.op in harmless or index.is_debug_info(user) for user in index.users(function.id)
     )
 
 

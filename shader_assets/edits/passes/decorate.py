@@ -54,7 +54,7 @@ def run(module: Module, parameters: Decorate, context: PassContext) -> None:
     """
     place = places.find_one(Index(module), parameters.target)
     if place is None:
-        context.absent(_missing(parameters.target))
+        context.report_missing(_missing(parameters.target))
         return
     for name, value in [*((name, False) for name in parameters.remove), *parameters.set.items()]:
         decoration = operands.enumerant("Decoration", name)
@@ -74,7 +74,7 @@ def run(module: Module, parameters: Decorate, context: PassContext) -> None:
         module.annotations[:] = [i for i in module.annotations if i not in old]
         if value is False:
             if not old:
-                context.absent(f"`{parameters.target}` has no {name} to remove")
+                context.report_missing(f"`{parameters.target}` has no {name} to remove")
         elif not decorated:
             raise ShaderError(f"`{parameters.target}` has nothing that {name} applies to")
         else:

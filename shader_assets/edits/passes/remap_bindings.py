@@ -23,13 +23,13 @@ def run(module: Module, parameters: RemapBindings, context: PassContext) -> None
     sets = {int(old): new for old, new in parameters.sets.items()}
     shifts = {int(old): by for old, by in parameters.shift.items()}
     for number in sorted({*sets, *shifts} - {slot[0] for slot in slots.values()}):
-        context.absent(f"the module has nothing in set {number}")
+        context.report_missing(f"the module has nothing in set {number}")
     # Moves go by slot, so that variables which view one resource stay together.
     named: dict[_SetAndBinding, _SetAndBinding] = {}
     for name, new in parameters.bindings.items():
         found = {slots[p.id] for p in places.find(index, name) if p.member is None and p.id in slots}
         if not found:
-            context.absent(f"the module has no resource `{name}`")
+            context.report_missing(f"the module has no resource `{name}`")
         for old in found:
             if named.setdefault(old, new) != new:
                 raise ShaderError(f"`{name}` is moved twice, to {_text(named[old])} and to {_text(new)}")

@@ -24,7 +24,7 @@ def run(module: Module, parameters: RenameEntry, context: PassContext) -> None:
     ]
     if not found:
         wanted = " ".join(filter(None, [stage, "entry point", parameters.old]))
-        context.absent(f"the module has no {wanted}; it has {_list(module.entry_points) or 'none'}")
+        context.report_missing(f"the module has no {wanted}; it has {_list(module.entry_points) or 'none'}")
         return
     if len(found) > 1:
         raise ShaderError(f"more than one entry point fits: {_list(found)}; choose with `from` or `stage`")

@@ -42,7 +42,7 @@ def run(module: Module, parameters: SetConstants, context: PassContext) -> Modul
             if key == str(spec_id) or any(index.names.get(c.words[1]) == key for c in constants):
                 return constants
         known = ", ".join(index.names.get(group[0].words[1]) or str(n) for n, group in by_id.items())
-        context.absent(f"the module has no specialization constant `{key}`; it has {known or 'none'}")
+        context.report_missing(f"the module has no specialization constant `{key}`; it has {known or 'none'}")
         return []
 
     changed: dict[Instruction, str] = {}

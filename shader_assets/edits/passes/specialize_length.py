@@ -63,7 +63,7 @@ def _arrays(
     for name in parameters.arrays:
         found = places.find(index, name)
         if not found:
-            context.absent(f"the module has no array `{name}`")
+            context.report_missing(f"the module has no array `{name}`")
         for place in found:
             kind = index.pointee(places.type_at(index, place))
             if kind.op != Op.TypeArray:

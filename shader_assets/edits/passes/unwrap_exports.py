@@ -24,7 +24,7 @@ def run(module: Module, parameters: UnwrapExports, context: PassContext) -> None
     for name in parameters.wrappers:
         wrapper = find_wrapper(index, name)
         if wrapper is None:
-            context.absent(f"the module has no wrapper {name}")
+            context.report_missing(f"the module has no wrapper {name}")
             continue
         callee = index.label(wrapper.callee)
         if wrapper.callee in by_callee:

@@ -35,7 +35,7 @@ def find(recorder: Recorder | None = None) -> Path | None:
         folders = (system.folders_under(sdk) if sdk else []) + system.library_folders(recorder)
     paths = ([Path(given)] if given else []) + [folder / file for folder in folders for file in _FILES]
     found = (path.absolute() for path in paths)
-    return next((path for path in found if recorder.entry(str(path)) in (FILE, PROGRAM)), None)
+    return next((path for path in found if recorder.file_type(str(path)) in (FILE, PROGRAM)), None)
 
 
 def library() -> Path:

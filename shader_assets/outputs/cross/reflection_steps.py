@@ -1,7 +1,8 @@
 """The output format `cross-reflection`: SPIRV-Cross's own reflection, as a JSON file beside each module."""
 
-from shader_assets.engine.step import Product, Recipe, Work
-from shader_assets.kinds import EDITED, Kind
+from shader_assets.engine.kind import Kind
+from shader_assets.engine.step import Recipe, RecipeResult, Work
+from shader_assets.kinds import EDITED
 from shader_assets.outputs.cross import find_spirv_cross, jobs
 from shader_assets.outputs.cross.steps import with_advice
 from shader_assets.steps.set_plan import SetPlan
@@ -21,7 +22,7 @@ class WriteCrossReflection(Recipe, frozen=True):
     spirv_cross: str
     """The hash of SPIRV-Cross's library, or empty if there is none."""
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Reflects each module in a worker, and returns the JSON files to publish."""
         jobs.require(self.spirv_cross)
         modules = modules_of(work.inputs, EditedModule)
@@ -29,4 +30,4 @@ class WriteCrossReflection(Recipe, frozen=True):
         done = await work.attempt(reflections)
         texts = work.report(with_advice(done, work.step.kind.name, work.step.partition), labels(modules))
         pairs = zip((module.name.path for module in modules), texts, strict=True)
-        return Product(outputs=[file for name, text in pairs for file in work.outputs(name, text)])
+        return RecipeResult(outputs=[file for name, text in pairs for file in work.outputs(name, text)])

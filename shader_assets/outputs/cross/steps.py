@@ -10,9 +10,10 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from shader_assets.engine.step import Done, Product, Recipe, Record, Work
+from shader_assets.engine.kind import Kind
+from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Record, Work
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.kinds import EDITED, SLOTS, TRANSLATIONS, Kind
+from shader_assets.kinds import EDITED, SLOTS, TRANSLATIONS
 from shader_assets.outputs.cross import find_spirv_cross, jobs
 from shader_assets.outputs.cross.jobs import Dialect, Translatable, Translate
 from shader_assets.outputs.cross.varyings.pipelines import Members, pipeline_links
@@ -95,7 +96,7 @@ def translatable(edited: EditedBinary, dialect: Dialect, spirv_cross: str) -> Tr
     return Translatable(spirv, layout, dialect, spirv_cross)
 
 
-def with_advice(done: Sequence[Done[T]], format_name: str, target: str) -> list[Done[T]]:
+def with_advice(done: Sequence[FinishedJob[T]], format_name: str, target: str) -> list[FinishedJob[T]]:
     """Returns the results of jobs, with advice after each error on how to build without that format."""
     if format_name == TARGETS[target].language:
         advice = TARGETS[target].how_to_leave_out
@@ -141,7 +142,7 @@ class TranslateShader(Recipe, frozen=True):
     spirv_cross: str
     """The hash of SPIRV-Cross's library, or empty if there is none."""
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Translates the shader's modules.
 
         The step's value has a `TranslatedModule` for each that succeeded.
@@ -159,7 +160,9 @@ class TranslateShader(Recipe, frozen=True):
             if result := job.value:
                 value.append(TranslatedModule(name, language, result.text))
                 outputs += work.outputs(name.path, result.text, work.store(result.slots.encode()))
-        return Product(value, outputs, times=[job.seconds for job in done], failed=len(value) < len(done))
+        return RecipeResult(
+            value, outputs, times=[job.seconds for job in done], failed=len(value) < len(done)
+        )
 
 
 class GatherSlots(Recipe, frozen=True):
@@ -177,7 +180,7 @@ class GatherSlots(Recipe, frozen=True):
     pipelines: tuple[Members, ...]
     spirv_cross: str
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Returns a product whose value has (module name, slot map) for each translation that succeeded."""
         members = []
         for group in self.groups if self.spirv_cross else ():
@@ -187,4 +190,4 @@ class GatherSlots(Recipe, frozen=True):
         done = await work.attempt([job for _, job in members])
         pairs = zip(members, done, strict=True)
         value = [(module.name, job.value.slots) for (module, _), job in pairs if job.value]
-        return Product(value, provisional=len(value) < len(done))
+        return RecipeResult(value, provisional=len(value) < len(done))

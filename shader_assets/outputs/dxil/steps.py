@@ -9,11 +9,11 @@ from msgspec import structs
 
 from shader_assets.compilers.languages import DXIL
 from shader_assets.compilers.unit import Shifts
-from shader_assets.engine.step import Product, Recipe, Refuse, Work
+from shader_assets.engine.kind import Kind
+from shader_assets.engine.step import Recipe, RecipeResult, Refuse, Work
 from shader_assets.errors import Diagnostic
-from shader_assets.kinds import Kind
 from shader_assets.project.model import Shader
-from shader_assets.project.variants import defined
+from shader_assets.project.variants import effective_defines
 from shader_assets.steps import compile
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import CompiledModule
@@ -44,7 +44,7 @@ def _recipe(plan: SetPlan, shader: Shader) -> compile.CompileShader:
     recipe, settings = compile.recipe(plan, shader, DXIL), shader.settings
     options = structs.replace(
         recipe.unit.options,
-        defines=defined(settings.compile.defines + settings.dxil_defines),
+        defines=effective_defines(settings.compile.defines + settings.dxil_defines),
         debug=settings.compile.debug and not settings.edit.strip,
         hlsl=structs.replace(settings.compile.hlsl, shifts=Shifts(), packing=None),
     )
@@ -56,9 +56,9 @@ class WriteDxil(Recipe, frozen=True):
 
     shader: compile.CompileShader
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Compiles the shader, and returns the DXIL files to publish."""
         compiled = await self.shader.make(work)
         modules = cast(list[CompiledModule], compiled.value)
         outputs = [file for module in modules for file in work.outputs(module.name.path, module.binary.spirv)]
-        return Product(outputs=outputs, times=compiled.times)
+        return RecipeResult(outputs=outputs, times=compiled.times)

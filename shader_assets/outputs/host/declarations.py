@@ -43,7 +43,7 @@ def of_set(reflected: ReflectedSet, naming: names.Naming) -> tuple[list[Namespac
 def _device_needs(reflected: Sequence[Reflected], target: str) -> Namespace:
     """Returns the namespace `device_needs`: the Vulkan features and extensions that the modules need."""
     layouts = {id(module.layout): module.layout for module in reflected}  # Most variants share theirs.
-    needs = device.together(device.device_needs(layout, target) for layout in layouts.values())
+    needs = device.combined_needs(device.device_needs(layout, target) for layout in layouts.values())
     features, extensions = tuple(sorted(needs.features)), tuple(sorted(needs.extensions))
     items = (
         StringArray("features", features),

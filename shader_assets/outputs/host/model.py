@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
-from shader_assets.steps.values import EditedBinary, Linked
+from shader_assets.steps.values import EditedBinary, LinkedPipeline
 
 if TYPE_CHECKING:  # Defining their structs takes time that a build with only arrays need not spend.
     from shader_assets.layout.model import Layout
@@ -71,7 +71,7 @@ class ReflectedSet(Struct, frozen=True):
 
     set: SetName
     modules: Sequence[Reflected]
-    pipelines: Sequence[Linked]
+    pipelines: Sequence[LinkedPipeline]
     host_types: HostTypes
     """The host's own vector and matrix types, in the language that is being generated."""
 

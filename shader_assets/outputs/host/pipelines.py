@@ -15,7 +15,7 @@ from shader_assets.outputs.host.rows import BINDING, PUSH_RANGE, SET_LAYOUT, STA
 from shader_assets.outputs.host.tree import Constant, Item, Namespace, Table, Value
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import STAGES
-from shader_assets.steps.values import Linked
+from shader_assets.steps.values import LinkedPipeline
 
 _MOST_SETS = 1024
 
@@ -44,7 +44,9 @@ class _SetLayouts:
         return layouts, Table("bindings", BINDING, tuple(self._bindings))
 
 
-def declare(pipelines: Sequence[Linked], modules: Sequence[Reflected], naming: Naming) -> list[Namespace]:
+def declare(
+    pipelines: Sequence[LinkedPipeline], modules: Sequence[Reflected], naming: Naming
+) -> list[Namespace]:
     """Returns the namespaces `shared_sets` and `pipelines`, with the tables of all of a set's pipelines.
 
     A pipeline whose variants differ in layout is also declared under its plain name, with a layout that
@@ -63,7 +65,7 @@ def declare(pipelines: Sequence[Linked], modules: Sequence[Reflected], naming: N
     return [Namespace("shared_sets", (*layouts.tables(), *common)), Namespace("pipelines", items)]
 
 
-def _merged_over_variants(pipelines: Iterable[Linked]) -> Iterator[Linked]:
+def _merged_over_variants(pipelines: Iterable[LinkedPipeline]) -> Iterator[LinkedPipeline]:
     """Yields, for each pipeline whose variants differ in layout, one pipeline whose layout serves them all.
 
     A pipeline is passed over if its variants have different stages, or give one binding two types.
@@ -79,10 +81,10 @@ def _merged_over_variants(pipelines: Iterable[Linked]) -> Iterator[Linked]:
             ranges = covering_ranges((stage, p.offset, p.size) for p in pushes for stage in p.stages)
             pipeline = replace(group[0].pipeline, sets=tuple(filter(None, sets)), push_ranges=ranges)
             modules = dict.fromkeys(module for linked in group for module in linked.modules)
-            yield Linked(name, pipeline, name, tuple(modules))
+            yield LinkedPipeline(name, pipeline, name, tuple(modules))
 
 
-def _layout(linked: Linked, layouts: _SetLayouts) -> Iterator[Item]:
+def _layout(linked: LinkedPipeline, layouts: _SetLayouts) -> Iterator[Item]:
     """Yields the tables that describe one pipeline's layout: descriptor sets, pool sizes and push constants.
 
     The pipeline's descriptor set layouts are added to `layouts`, which all pipelines share.
@@ -118,7 +120,9 @@ def _push_calls(ranges: Sequence[PushRange]) -> Iterator[tuple[Value, ...]]:
             yield flags, start, end - start
 
 
-def _stages(linked: Linked, modules: Mapping[ModuleName, Reflected], sanitize: Sanitize) -> Iterator[Item]:
+def _stages(
+    linked: LinkedPipeline, modules: Mapping[ModuleName, Reflected], sanitize: Sanitize
+) -> Iterator[Item]:
     """Yields a pipeline's namespace `vertex_input`, if it has one, and then its table `stages`.
 
     A stage's row names a module only if exactly one variant fits. There is no `vertex_input` if the variants

@@ -8,12 +8,12 @@ from typing import Self, TypeVar
 from msgspec import msgpack, structs
 
 from shader_assets import kinds
-from shader_assets.engine.step import Output, Product, Recipe, Work
+from shader_assets.engine.step import Output, Recipe, RecipeResult, Work
 from shader_assets.outputs.host.model import Embedded, Generated, Reflected, ReflectedSet, SetName
 from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import EditedModule, Interface, TranslatedModule, layout_loader, modules_of
+from shader_assets.steps.values import EditedModule, ModuleLayout, TranslatedModule, layout_loader, modules_of
 
 T = TypeVar("T")
 _EDITED = msgpack.Decoder(list[EditedModule])
@@ -97,13 +97,13 @@ class LayoutRecipe(Recipe, frozen=True):
         layout, languages = layout_loader(work.load), dict(self.languages)
         slots = _by_module(modules_of(work.inputs_of(kinds.SLOTS), tuple[ModuleName, SlotMap]))
         modules = [
-            Reflected(m.name, layout(m.contract), slots.get(m.name, ()), languages.get(m.name.source))
-            for m in modules_of(work.inputs_of(kinds.MANIFEST), Interface)
+            Reflected(m.name, layout(m.host_interface), slots.get(m.name, ()), languages.get(m.name.source))
+            for m in modules_of(work.inputs_of(kinds.MANIFEST), ModuleLayout)
         ]
         return ReflectedSet(self.set, modules, linked_pipelines(work), self.host_types)
 
 
-def product(work: Work, files: Iterable[Generated]) -> Product:
+def product(work: Work, files: Iterable[Generated]) -> RecipeResult:
     """Returns a step's result that publishes `files` in the target's folder, rendering only changed ones."""
     folder = work.step.partition
-    return Product(outputs=[Output(f"{folder}/{f.name}", work.key(f.inputs), f.render) for f in files])
+    return RecipeResult(outputs=[Output(f"{folder}/{f.name}", work.key(f.inputs), f.render) for f in files])

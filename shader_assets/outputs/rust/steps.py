@@ -1,7 +1,8 @@
 """The step of the format `rust`, which writes a set's modules, structs and tables as one Rust file."""
 
-from shader_assets.engine.step import Product, Work
-from shader_assets.kinds import EDITED, Kind
+from shader_assets.engine.kind import Kind
+from shader_assets.engine.step import RecipeResult, Work
+from shader_assets.kinds import EDITED
 from shader_assets.outputs.host import step_inputs
 from shader_assets.steps.set_plan import SetPlan
 
@@ -15,7 +16,7 @@ def add_steps(plan: SetPlan, kind: Kind) -> None:
 class WriteRust(step_inputs.LayoutRecipe, frozen=True):
     """The recipe that writes a set's edited modules, embedded translations and layouts as Rust."""
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Returns the Rust file to publish."""
         from shader_assets.outputs.rust.file import file
 

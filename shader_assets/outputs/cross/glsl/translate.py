@@ -244,7 +244,7 @@ def _check_with_glslang(text: str, stage: str, version: Version) -> tuple[Diagno
     SPIRV-Cross writes much that a version lacks, and says nothing. Returns a warning if the text needs an
     extension that glslang does not know, and otherwise none.
     """
-    complaint = glslang.first_complaint(text.encode(), stage)
+    complaint = glslang.first_error(text.encode(), stage)
     if complaint is None:
         return ()
     if unknown := re.search(r"extension not supported: (\w+)", complaint):

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
-from shader_assets.engine.step import Product, Recipe, Work
+from shader_assets.engine.step import Recipe, RecipeResult, Work
 from shader_assets.kinds import COMPILED, EDITED, TRANSLATIONS
 from shader_assets.layout.slots import SlotMap
 from shader_assets.outputs.cross import find_spirv_cross, jobs
@@ -84,7 +84,7 @@ class EditForOpenGl(Recipe, frozen=True):
     """Like `edits`, it has one item for every step that the recipe needs."""
     spirv_cross: str
 
-    async def make(self, work: Work) -> Product:
+    async def make(self, work: Work) -> RecipeResult:
         """Returns the shader's modules for OpenGL, and their `.spv` files.
 
         It edits the shader and its peers for Vulkan, numbers all their bindings, and converts the shader's

@@ -76,7 +76,7 @@ def _element_stride(editor: Editor, buffer: int) -> int | None:
     return editor.number(block.words[-1], Decoration.ArrayStride)
 
 
-def slangs_strides(editor: Editor) -> dict[int, int | None]:
+def strides_assumed_by_slang(editor: Editor) -> dict[int, int | None]:
     """Returns the element stride of each buffer that Slang's own `GetDimensions` measures, by the buffer's
     id.
 
@@ -88,7 +88,7 @@ def slangs_strides(editor: Editor) -> dict[int, int | None]:
     return {i.words[2]: _element_stride(editor, i.words[2]) for i in lengths}
 
 
-def answer_dimensions(editor: Editor) -> None:
+def replace_get_dimensions(editor: Editor) -> None:
     """Replaces each placeholder for `GetDimensions` by the buffer's element count and its stride.
 
     Run it after the buffers have their final layout.

@@ -44,7 +44,7 @@ Memo = dict[str, tuple[Materialization, dict[str | None, Materialization | None]
 """For each asset: its newest materialization, and the latest in each target that was asked about."""
 
 
-class Recorded:
+class EventLog:
     """Answers what Dagster's event log says about a project's assets, which go by their names.
 
     `memo` may outlive this object: an asset is asked about again only if it has a newer event.

@@ -34,7 +34,7 @@ def pointer_targets(layout: Layout) -> set[str]:
     return found
 
 
-def without_later_facts(layout: Layout) -> Layout:
+def as_in_first_release(layout: Layout) -> Layout:
     """Returns a layout as the first release would have recorded it, without the fields added since.
 
     The structs that only casts lead to are removed too.

@@ -10,7 +10,7 @@ import dagster as dg
 import msgspec
 
 from shader_assets.defs.assets.graph import REPORT
-from shader_assets.defs.history.record import Recorded
+from shader_assets.defs.history.event_log import EventLog
 
 T = TypeVar("T")
 _PAGE = 4
@@ -42,7 +42,7 @@ class StoredValue(Generic[T]):
     The newest observation of `report` with the metadata entry named `entry` holds its value.
     """
 
-    def __init__(self, recorded: Recorded, entry: str, kind: type[T], target: str | None = None) -> None:
+    def __init__(self, recorded: EventLog, entry: str, kind: type[T], target: str | None = None) -> None:
         self._instance, self._key = recorded.instance, recorded.names.key(REPORT)
         self._entry, self._kind, self._target = entry, kind, target
 
