@@ -53,8 +53,8 @@ def _work_folder(destination: Path, patience: float) -> Iterator[Path]:
     """Yields a new, empty folder beside `destination`, and removes it afterwards.
 
     It first waits for any other installation into `destination`, so that one download serves both. It stops
-    waiting after `patience` seconds, since the other process may be suspended. That is safe, because no two
-    installations share a work folder.
+    waiting once the work folders have not grown for `patience` seconds, since the other process may be
+    suspended. That is safe, because no two installations share a work folder.
 
     A work folder is locked while it is in use. Those that killed installations left are not, and are
     removed too.
@@ -64,8 +64,10 @@ def _work_folder(destination: Path, patience: float) -> Iterator[Path]:
     work = parent / f"{_WORK}{os.urandom(6).hex()}"
     try:
         with contextlib.ExitStack() as locks:
-            with contextlib.suppress(Timeout):
-                locks.enter_context(FileLock(parent / f"{_WORK}{destination.name}.lock", timeout=patience))
+            turn, size = FileLock(parent / f"{_WORK}{destination.name}.lock", timeout=patience), -1
+            while not turn.is_locked and size < (size := sum(map(_size, parent.glob(f"{_WORK}*")))):
+                with contextlib.suppress(Timeout):
+                    locks.enter_context(turn)
             locks.enter_context(FileLock(f"{work}.lock", timeout=patience))
             work.mkdir()
             yield work

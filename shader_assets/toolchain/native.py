@@ -22,7 +22,6 @@ def load_runtime() -> None:
     The first libstdc++ in a process serves every library, and the system's may be too old for ours. So call
     this before loading any library that is written in C++.
     """
-    # The first libstdc++ in a process serves every library, and the system's may be too old for ours.
     if runtime := install.find_library("stdc++"):
         ctypes.CDLL(str(runtime))
 

@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from shader_assets.errors import ToolchainError
 from shader_assets.toolchain import installer
@@ -131,6 +131,24 @@ def test_installations_into_one_folder_share_a_download(channel, tmp_path):
         list(threads.map(download, [channel.lock] * 3, [tmp_path / "home/tools"] * 3))
     assert len(channel.requests) == 1
     assert (tmp_path / "home/tools/bin/tool").read_bytes() == TOOL
+
+
+def test_an_installation_waits_for_another_as_long_as_that_one_makes_progress(channel, tmp_path, monkeypatch):
+    other, destination, acquire = tmp_path / ".installing-other", tmp_path / "tools", FileLock.acquire
+    other.mkdir()
+
+    def acquire_after_three_timeouts(lock, *arguments, **options):
+        if lock.lock_file.endswith("tools.lock") and not destination.exists():
+            if (count := len(list(other.iterdir()))) < 3:
+                (other / str(count)).write_text("more")
+                raise Timeout(lock.lock_file)
+            destination.mkdir()
+        return acquire(lock, *arguments, **options)
+
+    channel.manner = "quick"
+    monkeypatch.setattr(FileLock, "acquire", acquire_after_three_timeouts)
+    download(channel.lock, destination)
+    assert channel.requests == []
 
 
 def test_a_suspended_installation_does_not_hold_up_another(channel, tmp_path):
