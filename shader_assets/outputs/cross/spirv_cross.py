@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from shader_assets.base import startup
-from shader_assets.errors import ShaderError
+from shader_assets.errors import ShaderError, ToolchainError
 from shader_assets.outputs.cross import find_spirv_cross
 from shader_assets.spirv import grammar
 from shader_assets.spirv.enums import Decoration
@@ -35,8 +35,9 @@ _SIGNATURES: native.Signatures = {
 }
 """The functions for which ctypes' defaults would be wrong.
 
-The others take only pointers and 32-bit integers, and return an `int` or nothing. The last is listed so that
-a library that is too old for it fails to load.
+The others take only 32-bit integers and pointers, and return a 32-bit integer or nothing. Pass each pointer
+as a ctypes object or as bytes: a Python `int` would be cut to 32 bits. The last function is listed so that a
+library that is too old for it fails to load.
 """
 
 
@@ -83,8 +84,6 @@ class ResourceType(IntEnum):
 
     UNIFORM_BUFFER = 1
     STORAGE_BUFFER = 2
-    STAGE_INPUT = 3
-    STAGE_OUTPUT = 4
     SUBPASS_INPUT = 5
     STORAGE_IMAGE = 6
     SAMPLED_IMAGE = 7
@@ -116,6 +115,13 @@ def _library() -> ctypes.CDLL:
     return native.load(find_spirv_cross.library(), _SIGNATURES)
 
 
+def _spvc(name: str, *arguments: object) -> Any:
+    """Calls the C function `spvc_<name>`, and returns its result. Raises ToolchainError if it is missing."""
+    if not (function := getattr(_library(), f"spvc_{name}", None)):
+        raise ToolchainError(f"cannot load {find_spirv_cross.library()}: it has no function spvc_{name}")
+    return function(*arguments)
+
+
 class Compiler:
     """SPIRV-Cross's compiler for one module and one language.
 
@@ -125,27 +131,26 @@ class Compiler:
     def __init__(self, context: c_void_p, spirv: bytes, backend: Backend) -> None:
         self._context, self._handle, self._model = context, c_void_p(), 0
         parsed = c_void_p()
-        self._check(_library().spvc_context_parse_spirv(context, spirv, len(spirv) // 4, byref(parsed)))
-        create = _library().spvc_context_create_compiler
-        self._check(create(context, backend, parsed, _TAKE_OWNERSHIP, byref(self._handle)))
+        self._check("context_parse_spirv", context, spirv, len(spirv) // 4, byref(parsed))
+        self._check("context_create_compiler", context, backend, parsed, _TAKE_OWNERSHIP, byref(self._handle))
 
-    def _check(self, status: int) -> None:
-        """Raises the library's last error as a ShaderError, unless `status` is 0.
+    def _check(self, name: str, *arguments: object) -> None:
+        """Calls the C function `spvc_<name>`, and raises the library's error as a ShaderError if it fails.
 
         A built-in's number in the message is replaced by its name.
         """
-        if status:
-            message = _library().spvc_context_get_last_error_string(self._context)
+        if _spvc(name, *arguments):
+            message = _spvc("context_get_last_error_string", self._context)
             text = message.decode(errors="replace").strip().rstrip(".")
             raise ShaderError(_BUILTIN.sub(lambda match: grammar.name_of("BuiltIn", int(match[0])), text))
 
     def _call(self, name: str, *arguments: object) -> Any:
         """Calls the C function `spvc_compiler_<name>` on this compiler, and returns its result."""
-        return getattr(_library(), f"spvc_compiler_{name}")(self._handle, *arguments)
+        return _spvc(f"compiler_{name}", self._handle, *arguments)
 
     def _call_checked(self, name: str, *arguments: object) -> None:
         """Calls the C function `spvc_compiler_<name>` on this compiler. A failure raises ShaderError."""
-        self._check(self._call(name, *arguments))
+        self._check(f"compiler_{name}", self._handle, *arguments)
 
     def choose(self, entry: str, model: int) -> None:
         """Selects the entry point to translate, by its name and its SPIR-V execution model."""
@@ -157,7 +162,7 @@ class Compiler:
         options, active = c_void_p(), c_void_p()
         self._call_checked("create_compiler_options", byref(options))
         for option, value in values.items():
-            self._check(_library().spvc_compiler_options_set_uint(options, option, value))
+            self._check("compiler_options_set_uint", options, option, value)
         self._call_checked("install_compiler_options", options)
         if remove_unused:
             self._call_checked("get_active_interface_variables", byref(active))
@@ -167,8 +172,7 @@ class Compiler:
         """Returns the module's variables of one class, such as its storage buffers."""
         everything, items, count = c_void_p(), POINTER(Resource)(), c_size_t()
         self._call_checked("create_shader_resources", byref(everything))
-        select = _library().spvc_resources_get_resource_list_for_type
-        self._check(select(everything, kind, byref(items), byref(count)))
+        self._check("resources_get_resource_list_for_type", everything, kind, byref(items), byref(count))
         return items[: count.value]
 
     def decoration(self, target: int, decoration: int) -> int | None:
@@ -247,8 +251,9 @@ class Compiler:
         `numbers` has its first slot as a buffer, a texture and a sampler, and `count` is its array length.
         """
         # A library that has this function takes the length of an array in an argument buffer from it.
-        if counted := getattr(_library(), "spvc_compiler_msl_add_resource_binding_2", None):
-            self._check(counted(self._handle, (c_uint * 7)(self._model, *point, count, *numbers)))
+        if hasattr(_library(), "spvc_compiler_msl_add_resource_binding_2"):
+            binding = (c_uint * 7)(self._model, *point, count, *numbers)
+            self._call_checked("msl_add_resource_binding_2", binding)
         else:
             self._call_checked("msl_add_resource_binding", (c_uint * 6)(self._model, *point, *numbers))
 
@@ -267,8 +272,8 @@ class Compiler:
 def compiler(spirv: bytes, backend: Backend) -> Iterator[Compiler]:
     """Yields a SPIRV-Cross compiler for a little-endian module, and frees all its memory afterwards."""
     context = c_void_p()
-    _library().spvc_context_create(byref(context))
+    _spvc("context_create", byref(context))
     try:
         yield Compiler(context, spirv, backend)
     finally:
-        _library().spvc_context_destroy(context)
+        _spvc("context_destroy", context)

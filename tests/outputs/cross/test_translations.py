@@ -3,6 +3,7 @@ import re
 import subprocess
 
 from shader_assets.outputs.cross import find_spirv_cross
+from shader_assets.outputs.cross.spirv_cross import _SIGNATURES
 from tests.outputs.cross.compilers import link_glsl
 from tests.support.projects import compute, fragment
 from tests.support.tools import CASES, CONTRACTS
@@ -152,6 +153,15 @@ def test_an_abort_in_the_library_fails_that_shader_alone(workspace):
     done = workspace.cli("cross", "build/vulkan1.3/demo/a.comp.spv", "--to", "msl", env=broken)
     assert (done.returncode, done.stdout) == (1, "")
     assert "crashed" in done.stderr
+
+
+def test_a_library_that_lacks_a_function_is_named_in_the_error(workspace):
+    (workspace.top / "old.cpp").write_text("".join(f'extern "C" void {name}() {{}}' for name in _SIGNATURES))
+    subprocess.run(["g++", "-shared", "-fPIC", "old.cpp", "-o", "old.so"], cwd=workspace.top, check=True)
+    configure(workspace.write({"a.comp": compute()}), 'emit = ["msl"]')
+    done = workspace.cli("build", env={find_spirv_cross.OWN_LIBRARY: str(workspace.top / "old.so")})
+    assert done.returncode == 1
+    assert "old.so: it has no function spvc_context_create" in done.stderr
 
 
 def test_an_edited_library_becomes_essl_that_a_shader_includes(workspace):
