@@ -33,9 +33,9 @@ def array_name(path: str) -> str:
     """Returns the C++ identifier for a module's path in its set: `fx/blur.comp` gives `fx_blur_comp`."""
     name = identifier(with_code_points(path))
     # A name may start like a compiler's macro, as `__frag` does for `_.frag`. Few also end like one.
-    return (
-        syntax.sanitize(name) if name.endswith("__") else escape(escape(name, syntax.reserved()), _OWN_NAMES)
-    )
+    if name.endswith("__"):
+        return syntax.sanitize(name)
+    return escape(escape(name, syntax.reserved()), _OWN_NAMES)
 
 
 NAMING = Naming("C++", array_name, syntax.sanitize)

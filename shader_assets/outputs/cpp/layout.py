@@ -104,9 +104,8 @@ def _array(type: str, name: str, values: Sequence[tree.Value | tuple[tree.Value,
     `type`.
     """
     start = f"inline constexpr std::array<{type}, {len(values)}> {name} = "
-    return (
-        [start + "{{", *(f"    {_literal(value)}," for value in values), "}};"] if values else [start + "{};"]
-    )
+    elements = [f"    {_literal(value)}," for value in values]
+    return [start + "{{", *elements, "}};"] if elements else [start + "{};"]
 
 
 def _feature_functions(features: Sequence[str]) -> Iterator[str]:

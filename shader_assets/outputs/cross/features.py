@@ -3,11 +3,10 @@
 For much of that SPIRV-Cross says nothing, and writes text that cannot compile.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 
+from shader_assets.base.grouping import grouped
 from shader_assets.errors import Diagnostic
-from shader_assets.layout.model import Descriptor
 from shader_assets.outputs.cross.numbering import Scheme
 from shader_assets.outputs.cross.shader import PreparedShader
 from shader_assets.spirv import grammar
@@ -66,9 +65,7 @@ def _shared_bindings(shader: PreparedShader, language: str) -> Iterator[str]:
 
     GLSL can, and every language can for storage buffers. A sampler may share its binding with an image.
     """
-    views: dict[tuple[int, int, bool], list[Descriptor]] = defaultdict(list)
-    for d in shader.descriptors:
-        views[d.set, d.binding, d.type == "sampler"].append(d)
+    views = grouped(shader.descriptors, lambda d: (d.set, d.binding, d.type == "sampler"))
     for (number, binding, _), found in views.items():
         types = {d.type for d in found}
         if len(found) > 1 and types != {"storage_buffer"} and language not in ("glsl", "essl"):

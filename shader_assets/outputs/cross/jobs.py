@@ -1,4 +1,4 @@
-"""The jobs that call SPIRV-Cross in a worker, and the coroutines that give modules shared slots."""
+"""The jobs that call SPIRV-Cross in a worker, and the functions that give modules shared slots."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -150,11 +150,3 @@ def slots_for(found: Mapping[Translatable, StageRequests]) -> dict[Translatable,
     distinct = list(dict.fromkeys(found.values()))
     maps = dict(zip(distinct, assign(distinct), strict=True)) if distinct else {}
     return {module: maps[own] for module, own in found.items()}
-
-
-async def shared_slots(work: Work, group: Sequence[Translatable]) -> dict[Translatable, SlotMap]:
-    """Returns a slot map for each module in `group`, such that a resource has the same slot in all of them.
-
-    A module that is alone gets none, and numbers its own. Nor does one whose translation will fail.
-    """
-    return slots_for(await find_requests(work, group))

@@ -1,5 +1,6 @@
-"""Lets SPIRV-Cross translate a function library, which it refuses: an entry point is added, and cut from the
-text.
+"""Lets SPIRV-Cross translate a function library, although it refuses a module without an entry point.
+
+One is added to the module, and is cut from the translated text.
 """
 
 import hashlib

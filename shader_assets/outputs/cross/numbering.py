@@ -151,15 +151,14 @@ def _pack(counts: dict[_Key, int | None], scheme: Scheme, first_uav: int) -> dic
     These APIs have few slots. `counts` has how many each key takes, or None for an unbounded array. The
     styles "vulkan" and "opengl" keep the bindings instead.
     """
+    if scheme.style in ("vulkan", "opengl"):
+        return {key: (key.binding, key.set if scheme.style == "vulkan" else None) for key in counts}
     numbers: dict[_Key, _SlotAndSpace] = {}
     taken: Counter[tuple[str, int | None]] = Counter({("uav", None): first_uav})
     spare_space = max((key.set for key in counts), default=0) + 1
     for key, count in counts.items():
         counter: str = key.kind
         space = None
-        if scheme.style in ("vulkan", "opengl"):
-            numbers[key] = key.binding, key.set if scheme.style == "vulkan" else None
-            continue
         if scheme.style == "spaces" and count is None:  # It fills its register space.
             space, spare_space = spare_space, spare_space + 1
         elif scheme.style == "spaces":

@@ -60,9 +60,8 @@ def avoid(shader: PreparedShader, reserved: Reserved) -> PreparedShader:
         if start == 2:
             is_taken = target not in prefixed and re.fullmatch(reserved.keywords, name)
         else:
-            is_taken = re.fullmatch(
-                reserved.keywords + ("" if target in resources else f"|{reserved.builtins}"), name
-            )
+            taken = reserved.keywords if target in resources else f"{reserved.keywords}|{reserved.builtins}"
+            is_taken = re.fullmatch(taken, name)
         if is_taken:
             instruction.words[start:] = encode_string(reserved.escape.format(name))
     return structs.replace(shader, spirv=module.to_bytes())

@@ -81,9 +81,10 @@ def dialect(plan: SetPlan, shader: Shader, kind: Kind) -> Dialect:
     `embed` is cleared, since it does not change the text.
     """
     options = structs.replace((shader.settings.cross or CrossOptions()).of(kind.name), embed=False)
-    if plan.target == "opengl4.5" and isinstance(options, GlslOptions):
+    if TARGETS[plan.target].language == kind.name and isinstance(options, GlslOptions):
         options = for_opengl(options)
-    return Dialect(kind.name, options, from_opengl=shader.source_target == "opengl4.5")
+    from_opengl = shader.source_target is not None and not TARGETS[shader.source_target].obeys_vulkan
+    return Dialect(kind.name, options, from_opengl)
 
 
 def translatable(edited: EditedBinary, dialect: Dialect, spirv_cross: str) -> Translatable:
@@ -181,7 +182,7 @@ class GatherSlots(Recipe, frozen=True):
     spirv_cross: str
 
     async def make(self, work: Work) -> RecipeResult:
-        """Returns a product whose value has (module name, slot map) for each translation that succeeded."""
+        """Returns a result whose value has (module name, slot map) for each translation that succeeded."""
         members = []
         for group in self.groups if self.spirv_cross else ():
             with contextlib.suppress(ShaderError):  # The translating steps report it.

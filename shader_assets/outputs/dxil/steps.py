@@ -31,7 +31,7 @@ def add_steps(plan: SetPlan, kind: Kind) -> None:
 
 
 def _problem(plan: SetPlan, shader: Shader) -> Diagnostic | None:
-    """Returns the error that keeps a shader from becoming DXIL, or None: it must be HLSL, and a DXC named."""
+    """Returns the error that keeps a shader from becoming DXIL, or None. It takes HLSL, and a DXC."""
     if shader.language != "hlsl":
         return Diagnostic(f"DXIL is compiled from HLSL, and this shader is not HLSL; {_SKIP}")
     if DXIL.tool not in plan.programs:

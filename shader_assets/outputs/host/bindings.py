@@ -7,6 +7,7 @@ from operator import or_
 
 from msgspec.structs import replace
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import Binding, Descriptor, SetLayout
 from shader_assets.outputs.host.rows import BINDING, NAMED_BINDING, POOL_SIZE
 from shader_assets.outputs.host.tree import Table, Value
@@ -56,10 +57,8 @@ def pool_sizes(name: str, layouts: Iterable[SetLayout]) -> Table:
 
     A row has a descriptor type, the number of such descriptors, and the number of unbounded arrays of them.
     """
-    counts = defaultdict(list)
-    for layout in layouts:
-        for binding in layout.bindings:
-            counts[descriptor_type(binding.type)].append(binding.count)
+    by_type = grouped((b for layout in layouts for b in layout.bindings), lambda b: descriptor_type(b.type))
+    counts = {type: [b.count for b in bindings] for type, bindings in by_type.items()}
     sizes = ((type, sum(filter(None, of_type)), of_type.count(None)) for type, of_type in counts.items())
     return Table(name, POOL_SIZE, tuple(sorted(sizes)))
 

@@ -45,9 +45,5 @@ def _device_needs(reflected: Sequence[Reflected], target: str) -> Namespace:
     layouts = {id(module.layout): module.layout for module in reflected}  # Most variants share theirs.
     needs = device.combined_needs(device.device_needs(layout, target) for layout in layouts.values())
     features, extensions = tuple(sorted(needs.features)), tuple(sorted(needs.extensions))
-    items = (
-        StringArray("features", features),
-        StringArray("extensions", extensions),
-        FeatureFunctions(features),
-    )
-    return Namespace("device_needs", items)
+    arrays = StringArray("features", features), StringArray("extensions", extensions)
+    return Namespace("device_needs", (*arrays, FeatureFunctions(features)))

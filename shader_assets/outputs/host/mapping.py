@@ -9,16 +9,7 @@ from math import gcd
 from msgspec.structs import replace
 
 from shader_assets.outputs.host import tree
-from shader_assets.outputs.host.tree import (
-    Array,
-    ElementAlias,
-    HostStruct,
-    Item,
-    Namespace,
-    Path,
-    Scalar,
-    Type,
-)
+from shader_assets.outputs.host.tree import Array, ElementAlias, HostStruct, Namespace, Path, Scalar, Type
 from shader_assets.project.model import HostType
 
 
@@ -40,13 +31,11 @@ def with_host_types(
         if host and offset % host.alignment == 0:
             used.add(host)
             return tree.MappedType(host.name, type.size, type.alignment)
-        return (
-            Array(map_type(type.element, array_kind, offset), type.length)
-            if isinstance(type, Array)
-            else type
-        )
+        if isinstance(type, Array):
+            return Array(map_type(type.element, array_kind, offset), type.length)
+        return type
 
-    def map_item(here: Path, item: HostStruct | ElementAlias) -> Item:
+    def map_item(here: Path, item: HostStruct | ElementAlias) -> tree.Item:
         """Returns a struct or element alias of the namespace `here`, with host types wherever they fit."""
         if isinstance(item, ElementAlias):
             return replace(item, type=map_type(item.type, item.array_kind, item.offset))
@@ -58,8 +47,8 @@ def with_host_types(
     return mapped, [host for host in types if host in used]
 
 
-def _declarations(namespace: Namespace, outer: Path) -> Iterator[tuple[Path, Item]]:
-    """Yields each declaration at any depth of `namespace`, after the path of its own namespace.
+def _declarations(namespace: Namespace, outer: Path) -> Iterator[tuple[Path, tree.Item]]:
+    """Yields (the path of its namespace, the declaration) for each declaration at any depth of `namespace`.
 
     `outer` is the path that leads to `namespace`.
     """
@@ -115,13 +104,8 @@ def _shape(type: Type, array_kind: tree.ArrayKind) -> str:
         return ""
     if isinstance(array.element, Scalar):
         return f"{array.element.kind}{array.element.bits}x{array.length}"
-    column = _unpadded(array.element)
-    if (
-        array_kind == "matrices"
-        and array is type
-        and isinstance(column, Array)
-        and isinstance(column.element, Scalar)
-    ):
+    column, holds_columns = _unpadded(array.element), array_kind == "matrices" and array is type
+    if holds_columns and isinstance(column, Array) and isinstance(column.element, Scalar):
         return f"{column.element.kind}{column.element.bits}x{array.length}x{column.length}"
     return ""
 

@@ -5,6 +5,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Member, PushBlock, Variable
 from shader_assets.layout.slots import Slot, SlotMap
 from shader_assets.outputs.host import bindings, specialization, vertex_input
@@ -193,11 +194,8 @@ def _slot_map(slots: Sequence[Slot], sanitize: Sanitize) -> tuple[Item, ...]:
 
     They are a table of all slots, and a namespace for each resource with a constant for each kind of slot.
     """
-    resources: dict[tuple[object, ...], list[Slot]] = {}
-    for slot in slots:
-        resources.setdefault((slot.name, slot.set, slot.binding, slot.sampler), []).append(slot)
     bodies: list[tuple[str, tuple[Item, ...]]] = []
-    for group in resources.values():
+    for group in grouped(slots, lambda slot: (slot.name, slot.set, slot.binding, slot.sampler)).values():
         numbers: dict[str, int] = {slot.kind: slot.slot for slot in group}
         if group[0].space is not None:
             numbers["space"] = group[0].space

@@ -41,9 +41,7 @@ def escape(name: str, reserved: frozenset[str]) -> str:
 
 
 class Scope:
-    """The identifiers in use in one namespace or struct. It hands out new ones, distinct also from
-    `taken`.
-    """
+    """A source of distinct identifiers for one namespace or struct. Those in `taken` are never given."""
 
     def __init__(self, sanitize: Sanitize, taken: Iterable[str] = ()) -> None:
         self._sanitize = sanitize
@@ -92,10 +90,10 @@ def _code_point(character: str) -> str:
 
 
 def find_clashes(symbols: Iterable[Iterable[str]]) -> list[tuple[int, int, str]]:
-    """Finds the declarers of equal symbols, given a list of symbols for each declarer.
+    """Returns where one list in `symbols` repeats a symbol of an earlier list, such as another module's.
 
-    Returns sorted triples of the earlier declarer's index, the later one's, and the first symbol that the
-    later one repeats.
+    Each result has the earlier list's index, the later one's, and the first symbol that it repeats. They are
+    sorted.
     """
     owners: dict[str, int] = {}
     clashes: dict[int, tuple[int, int, str]] = {}

@@ -1,11 +1,11 @@
 """Builds the namespaces `shared_sets` and `pipelines`: what a host needs to create and feed each pipeline."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import PushRange
 from shader_assets.layout.tables import covering_ranges
 from shader_assets.outputs.host import bindings, vertex_input
@@ -70,11 +70,8 @@ def _merged_over_variants(pipelines: Iterable[LinkedPipeline]) -> Iterator[Linke
 
     A pipeline is passed over if its variants have different stages, or give one binding two types.
     """
-    groups = defaultdict(list)
-    for linked in pipelines:
-        if linked.name != linked.plain_name:
-            groups[linked.plain_name].append(linked)
-    for name, group in groups.items():
+    variants = (linked for linked in pipelines if linked.name != linked.plain_name)
+    for name, group in grouped(variants, lambda linked: linked.plain_name).items():
         sets = bindings.merge(layout for linked in group for layout in linked.pipeline.sets).values()
         if all(sets) and len({linked.pipeline.stages for linked in group}) == 1:
             pushes = (push for linked in group for push in linked.pipeline.push_ranges)

@@ -3,16 +3,7 @@
 from collections import defaultdict
 
 from shader_assets.outputs.host import tree
-from shader_assets.outputs.host.tree import (
-    Array,
-    ElementAlias,
-    HostStruct,
-    Item,
-    Namespace,
-    Path,
-    StructAlias,
-    Type,
-)
+from shader_assets.outputs.host.tree import ElementAlias, HostStruct, Namespace, Path, StructAlias
 
 _OF_A_MODULE = 3
 """The length of a path such as `layout::lit_frag::Scene`."""
@@ -38,7 +29,7 @@ class Definitions:
         named = sorted(self._by_name.items())
         return Namespace(name, tuple(StructAlias(plain, *paths) for plain, paths in named if len(paths) == 1))
 
-    def _define_or_alias(self, here: Path, item: HostStruct | ElementAlias) -> Item:
+    def _define_or_alias(self, here: Path, item: HostStruct | ElementAlias) -> tree.Item:
         """Returns an alias if `item`, of the namespace `here`, is a struct seen before; else `item`."""
         if isinstance(item, ElementAlias):
             return item
@@ -53,8 +44,8 @@ class Definitions:
             self._by_name[item.plain_name].add(definition)
         return item if definition == path else StructAlias(item.name, definition)
 
-    def _identity(self, here: Path, type: Type) -> object:
+    def _identity(self, here: Path, type: tree.Type) -> object:
         """Returns a value that is equal for equal field types: for a struct, the path of its definition."""
-        if isinstance(type, Array):
+        if isinstance(type, tree.Array):
             return self._identity(here, type.element), type.length
         return self._by_path[(*here, type.name)] if isinstance(type, HostStruct) else type

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
-from typing import Self, TypeVar
+from operator import itemgetter
+from typing import Self
 
 from msgspec import msgpack, structs
 
 from shader_assets import kinds
+from shader_assets.base.grouping import grouped
 from shader_assets.engine.step import Output, Recipe, RecipeResult, Work
 from shader_assets.outputs.host.model import Embedded, Generated, Reflected, ReflectedSet, SetName
 from shader_assets.project.model import HostTypes
@@ -15,7 +17,6 @@ from shader_assets.project.module_name import ModuleName
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, ModuleLayout, TranslatedModule, layout_loader, modules_of
 
-T = TypeVar("T")
 _EDITED = msgpack.Decoder(list[EditedModule])
 
 
@@ -47,20 +48,13 @@ def text_needs(plan: SetPlan) -> list[str]:
     ]
 
 
-def _by_module(pairs: Iterable[tuple[ModuleName, T]]) -> dict[ModuleName, tuple[T, ...]]:
-    """Returns the values of (module, value) pairs, grouped by module in their order."""
-    found: dict[ModuleName, tuple[T, ...]] = {}
-    for name, value in pairs:
-        found[name] = (*found.get(name, ()), value)
-    return found
-
-
 def embedded(work: Work) -> list[Embedded]:
     """Returns the modules to embed, with their translations, from the results of the steps that
     `work` needs.
     """
     translated = modules_of(work.inputs_of(*kinds.TRANSLATIONS.values()), TranslatedModule)
-    texts = _by_module((module.name, (module.language, module.text)) for module in translated)
+    by_module = grouped(translated, lambda module: module.name)
+    texts = {name: tuple((m.language, m.text) for m in group) for name, group in by_module.items()}
     values = [record.value for record in work.inputs_of(kinds.EDITED)]
     modules = list(chain.from_iterable(map(_embedded, values)))
     return [structs.replace(m, texts=texts.get(m.name, ())) for m in modules] if texts else modules
@@ -95,7 +89,8 @@ class LayoutRecipe(Recipe, frozen=True):
         from shader_assets.steps.pipelines import linked_pipelines
 
         layout, languages = layout_loader(work.load), dict(self.languages)
-        slots = _by_module(modules_of(work.inputs_of(kinds.SLOTS), tuple[ModuleName, SlotMap]))
+        pairs = grouped(modules_of(work.inputs_of(kinds.SLOTS), tuple[ModuleName, SlotMap]), itemgetter(0))
+        slots = {name: tuple(slot_map for _, slot_map in group) for name, group in pairs.items()}
         modules = [
             Reflected(m.name, layout(m.host_interface), slots.get(m.name, ()), languages.get(m.name.source))
             for m in modules_of(work.inputs_of(kinds.MANIFEST), ModuleLayout)

@@ -170,19 +170,14 @@ class Structs:
             length, stride = levels.pop(0)
             if length > 1:
                 head = Array(self._element(member, levels, stride), length - 1)
-                array_kind = self._array_kind(member, levels)
-                fields.append(
-                    Field(name, head, offset, f"{note}, but for its last element", array_kind=array_kind)
-                )
+                head_note, array_kind = f"{note}, but for its last element", self._array_kind(member, levels)
+                fields.append(Field(name, head, offset, head_note, array_kind=array_kind))
                 name, offset, room = scope.claim(f"{name}_last"), offset + head.size, room - head.size
         type, note = self._type(member, levels, 0, room), f"the last element of {note}" if fields else note
         if type is None:
             return [*fields, Field(name, Array(BYTE, min(member.size, room)), offset, note)]
-        bits = _bit_fields(member, type, scope)
-        return [
-            *fields,
-            Field(name, type, offset, note, array_kind=self._array_kind(member, levels), bits=bits),
-        ]
+        bits, array_kind = _bit_fields(member, type, scope), self._array_kind(member, levels)
+        return [*fields, Field(name, type, offset, note, array_kind=array_kind, bits=bits)]
 
     def _array_kind(self, member: Member, levels: Sequence[ArrayLevel]) -> ArrayKind:
         """Returns whether a member's innermost arrays are the columns of matrices, other vectors, or neither.

@@ -1,11 +1,12 @@
 """Builds the table that finds a shader's module from its variant, for any host language."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 from msgspec import Struct
 
+from shader_assets.base.grouping import grouped
 from shader_assets.outputs.host.names import Sanitize, Scope
 from shader_assets.project.module_name import ModuleName
 
@@ -43,13 +44,10 @@ class Lookup(Struct, frozen=True):
         return " + ".join(terms)
 
 
-def by_shader(names: Iterable[ModuleName]) -> dict[ModuleName, list[int]]:
+def by_shader(names: Sequence[ModuleName]) -> dict[ModuleName, list[int]]:
     """Returns, for each shader entry point that has variants, the indexes of those variants in `names`."""
-    found: dict[tuple[str, str | None], list[int]] = {}
-    for index, name in enumerate(names):
-        if name.variant:
-            found.setdefault((name.source, name.entry), []).append(index)
-    return {ModuleName(*shader): indexes for shader, indexes in found.items()}
+    indexes = (index for index, name in enumerate(names) if name.variant)
+    return grouped(indexes, lambda index: ModuleName(names[index].source, names[index].entry))
 
 
 def lookup(names: Sequence[ModuleName], indexes: Sequence[int], sanitize: Sanitize) -> Lookup:

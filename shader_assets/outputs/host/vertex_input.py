@@ -1,13 +1,13 @@
 """Describes a vertex shader's inputs as one interleaved buffer: its struct, its stride and its attributes."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import Member, Variable
 from shader_assets.outputs.host.names import Sanitize, Scope
 from shader_assets.outputs.host.rows import ATTRIBUTE
@@ -64,10 +64,9 @@ def interleaved(inputs: tuple[Variable, ...]) -> list[Attribute] | None:
     """
     if any(parse_type(variable.type).scalar not in _VK_FORMATS for variable in inputs):
         return None
-    locations = defaultdict(list)
-    for variable in inputs:
-        for part in _parts(variable):
-            locations[part.location].append(part)
+    locations = grouped(
+        (part for variable in inputs for part in _parts(variable)), lambda part: part.location
+    )
     attributes, end, free = [], 0, 0
     for location, parts in sorted(locations.items()):
         type = parse_type(_leading(parts).type)

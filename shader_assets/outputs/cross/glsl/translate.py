@@ -1,6 +1,7 @@
 """Translates a shader to GLSL or ESSL, with OpenGL's slots, and has glslang check the text."""
 
 import hashlib
+import math
 import re
 from collections.abc import Iterator
 
@@ -81,9 +82,7 @@ def _count_locations(members: tuple[Member, ...]) -> int:
     total = 0
     for member in members:
         count = 1 if member.members is None else _count_locations(member.members)
-        for length in parse_type(member.type).lengths:
-            count *= length or 1
-        total += count
+        total += count * math.prod(length or 1 for length in parse_type(member.type).lengths)
     return total
 
 

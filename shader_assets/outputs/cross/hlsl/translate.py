@@ -30,7 +30,7 @@ _KINDS: dict[str, tuple[SlotKind, ...]] = {
     "sampler": ("sampler",),
     "combined_image_sampler": ("srv", "sampler"),
 }
-"""The kinds of register for each type of descriptor. But for storage buffers, any other type is an SRV."""
+"""The kinds of register for each type of descriptor. Any other is an SRV, except a storage buffer."""
 # Bindings that no real module has, for the resources that Vulkan does not bind.
 _PUSH_AS_BUFFER, _WORKGROUP_COUNT = (0xFFFFFFF0, 0), (0xFFFFFFF0, 1)
 _BYTE_BUFFER = re.compile(r"^(?:\w+ )?(RW)?ByteAddressBuffer (\w+)(\[\w*\])? : register\((.*)\);$", re.M)
@@ -221,7 +221,8 @@ def translate(shader: PreparedShader, options: HlslOptions, slots: SlotMap) -> T
     """Returns the shader as HLSL for Direct3D, with the registers of `slots` and its varyings fit to link."""
     shader, warnings = varyings.conform(shader)
     text = varyings.order_system_values(source(shader, options, slots), shader)
-    text = varyings.spell_centroid(text)
+    # DXC does not know SPIRV-Cross's name for this function.
+    text = text.replace("EvaluateAttributeAtCentroid(", "EvaluateAttributeCentroid(")
     for slot in slots.slots:
         if (slot.role, slot.name) == ("auxiliary", _BASES):  # The C API cannot give this one a register.
             block = "cbuffer SPIRV_Cross_VertexInfo"

@@ -13,7 +13,7 @@ from shader_assets.outputs.cross.rewrites.expressions import Shape, Writer
 from shader_assets.outputs.cross.shader import PreparedShader
 from shader_assets.outputs.cross.varyings.editor import VaryingEditor
 from shader_assets.outputs.cross.varyings.linking import SPLITTABLE, Direction
-from shader_assets.outputs.cross.varyings.variables import INTERPOLATE_AT, varyings_of
+from shader_assets.outputs.cross.varyings.variables import varyings_of
 from shader_assets.spirv.enums import BuiltIn, Decoration, GLSLstd450, Op
 
 _INPUTS = re.compile(r"(?<=^struct SPIRV_Cross_Input\n\{\n).*?(?=^\};)", re.M | re.S)
@@ -72,18 +72,13 @@ def _snap_offsets(varyings: VaryingEditor) -> None:
     EvaluateAttributeSnapped counts those, and SPIRV-Cross hands it whole pixels.
     """
     for call in varyings.interpolations():
-        if INTERPOLATE_AT[call.words[3]] == "interpolateAtOffset":
+        if call.words[3] == GLSLstd450.InterpolateAtOffset:
             w, pair = Writer(varyings.editor), Shape("float", size=2)
             scale, low, high = (w.constant(pair, number) for number in (16, -8, 7))
             sixteenths = w.call(GLSLstd450.Floor, w.emit(Op.FMul, pair, call.words[5], scale))
             clamped = w.call(GLSLstd450.FClamp, sixteenths, low, high)
             call.words[5] = w.emit(Op.ConvertFToS, pair.of("int"), clamped)
             varyings.insert_before(call, w.code)
-
-
-def spell_centroid(text: str) -> str:
-    """Returns the HLSL with SPIRV-Cross's name for EvaluateAttributeCentroid changed to DXC's."""
-    return text.replace("EvaluateAttributeAtCentroid(", "EvaluateAttributeCentroid(")
 
 
 def order_system_values(text: str, shader: PreparedShader) -> str:

@@ -102,7 +102,7 @@ class EditForOpenGl(Recipe, frozen=True):
             for result, dialect in zip(first, dialects, strict=True)
             if result.value  # A peer's own step reports its failure.
         ]
-        slots = await jobs.shared_slots(work, group)
+        slots = jobs.slots_for(await jobs.find_requests(work, group))
         second = await work.attempt(
             [
                 ToOpenGl(edited, module, slots.get(module), job.editor)

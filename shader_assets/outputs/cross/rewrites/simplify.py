@@ -52,8 +52,9 @@ def plain_discard(module: Module) -> None:
 
 
 def own_result_structs(module: Module) -> None:
-    """Gives a new struct type to each operation whose two results have the type of a buffer block. glslang
-    lets `uaddCarry` or `modf` return a block's type if the members fit, and no language can.
+    """Gives a new struct type to each operation whose two results have the type of a buffer block.
+
+    glslang lets `uaddCarry` or `modf` return a block's type if the members fit, and no language can.
     """
     decorated = {i.words[0] for i in find_decorations(module, Decoration.Block, Decoration.BufferBlock)}
     blocks = {i.words[0]: i for i in module.globals if i.op == Op.TypeStruct and i.words[0] in decorated}

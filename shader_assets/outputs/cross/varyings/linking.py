@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct, structs
 
+from shader_assets.base.grouping import grouped
 from shader_assets.spirv.target import STAGES
 
 K = TypeVar("K", bound=Hashable)
@@ -139,10 +140,7 @@ def links(interfaces: Mapping[K, Interface], pairs: Collection[tuple[K, K]]) -> 
 
 def _by_place(varyings: Iterable[Varying]) -> dict[tuple[int, int], list[Varying]]:
     """Returns the varyings grouped by their location and component, in sorted order."""
-    found = defaultdict(list)
-    for varying in sorted(varyings):
-        found[varying.place].append(varying)
-    return dict(found)
+    return grouped(sorted(varyings), lambda varying: varying.place)
 
 
 def _interpolate_differently(varyings: Iterable[Varying]) -> bool:

@@ -26,7 +26,7 @@ def pipeline_links(
     translated = {name.shader for name in interfaces}
     pairs: set[tuple[_Node, _Node]] = set()
     for members in pipelines:
-        names = [name for name in modules if {(name.source, None), (name.source, name.entry)} & set(members)]
+        names = [m for m in modules if (m.source, None) in members or (m.source, m.entry) in members]
         absent = {path for path, _ in members} - {name.source for name in names}
         if absent or any(name.shader not in translated for name in names):
             continue

@@ -10,6 +10,7 @@ from shader_assets.outputs.cross.rewrites.simplify import reached_functions
 from shader_assets.outputs.cross.shader import PreparedShader
 from shader_assets.outputs.cross.varyings.linking import ORDER, Direction, Interface, Side, Varying
 from shader_assets.spirv import grammar
+from shader_assets.spirv.decorations import decoration_number
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import BuiltIn, Decoration, Op, StorageClass
 from shader_assets.spirv.module import Instruction, Module, decode_string
@@ -29,7 +30,7 @@ _PER_VERTEX = {(stage, "input") for stage in ORDER[1:4]} | {("tessellation_contr
 
 
 class Leaf(Struct, frozen=True):
-    """A scalar or vector part of an input or output variable, which has a location to itself."""
+    """A scalar or vector part of an input or output variable, such as one column of a matrix."""
 
     varying: Varying
     path: tuple[int, ...]
@@ -127,7 +128,7 @@ class StageVariables:
 
     def _decorations(self, target: int, member: int | None) -> set[int]:
         """Returns the `Decoration` values on the id `target`, or on its `member` if that is not None."""
-        return {i.words[1 if member is None else 2] for i in self.editor.annotations(target, member)}
+        return set(map(decoration_number, self.editor.annotations(target, member)))
 
     def _length(self, array: Instruction) -> int:
         """Returns an array type's length: a specialization constant's default, or 1 if it is computed."""

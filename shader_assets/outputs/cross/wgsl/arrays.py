@@ -77,9 +77,8 @@ class _Splitter:
 
     def error(self, array: Instruction, problem: str) -> ShaderError:
         """Returns the error "it <problem>", with the array's name in place of the `{}` in `problem`."""
-        name = self.editor.names.get(array.words[1]) or self.editor.label(
-            self.editor.element(array.words[0]).words[0]
-        )
+        element_type = self.editor.element(array.words[0]).words[0]
+        name = self.editor.names.get(array.words[1]) or self.editor.label(element_type)
         return ShaderError(f"it {problem.format(name)}")
 
     def redirect(
