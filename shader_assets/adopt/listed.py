@@ -15,7 +15,7 @@ from shader_assets.errors import ConfigError
 from shader_assets.project import discovery
 from shader_assets.project.model import Settings
 from shader_assets.project.node import Node
-from shader_assets.project.settings import Layer
+from shader_assets.project.settings import Layer, merge
 
 
 class _Source(Struct, frozen=True):
@@ -42,7 +42,6 @@ class Lists:
         self._sources: dict[str, _Source] = {}
         self._unused: dict[str, LeftOut] = {}
         self.notes: list[str] = []
-        """For the report."""
         candidates = (path for path in tree.paths if discovery.extension(path) == "cfg")
         self.paths = [path for path in candidates if shadermake.is_list(tree.text(path))]
         for path in self.paths:
@@ -173,7 +172,7 @@ class Lists:
 
 def check_build_settings(settings: dict[str, object]) -> None:
     """Raises ConfigError if shaders.toml would not take these build settings."""
-    Layer(Node(settings, file="").table())
+    merge([Layer(Node(settings, file=""))])
 
 
 def _language(path: str) -> str:

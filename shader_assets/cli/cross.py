@@ -6,6 +6,7 @@ from typing import Any
 import click
 import msgspec
 
+from shader_assets.base.grouping import grouped
 from shader_assets.cli import options
 from shader_assets.cli.one_off import publish, run_recipe
 from shader_assets.edits.passes import robust_access
@@ -16,42 +17,46 @@ from shader_assets.layout.slots import SlotMap
 from shader_assets.outputs.cross import find_spirv_cross, jobs
 from shader_assets.outputs.cross.steps import translatable
 from shader_assets.project.cross_options import CrossOptions, Options
+from shader_assets.project.forms import fields_of
 from shader_assets.project.model import EditOptions
 from shader_assets.project.node import literal_values
 from shader_assets.spirv.module import little_endian
+from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.edit_module import EditModule, ModuleEditor
 from shader_assets.steps.values import Binary
 from shader_assets.tracking.recorder import Recorder
 
-_FLAGS = {
-    "remove_unused_variables": "Leave out the inputs, outputs and resources that are not used.",
-    "flip_vertex_y": "Negate the position's y.",
-    "fixup_clip_space": "Convert depth between Vulkan's range and OpenGL's.",
-    "force_temporary": "Give each expression a variable.",
-    "flatten_multidimensional_arrays": "Make arrays of arrays plain arrays.",
-    "zero_initialize": "Start each variable at zero.",
-    "es": "GLSL: write ES, or desktop GLSL. By default as the module is.",
-    "vulkan_semantics": "GLSL, ESSL: keep sets, push constants and separate samplers.",
-    "flatten_blocks": "GLSL, ESSL: make uniform and push blocks arrays of vectors.",
-    "separate_shader_objects": "GLSL, ESSL: write for separable programs.",
-    "point_size_compat": "HLSL: ignore the point size, or refuse it.",
-    "point_coord_compat": "HLSL: take the point coordinate as 0.5, or refuse it.",
-    "nonzero_base_vertex": "HLSL: add the base vertex and instance from a constant buffer.",
-    "storage_buffers_as_uav": "HLSL: make read-only storage buffers UAVs too.",
-    "enable_16bit_types": "HLSL: use half and int16_t, from shader model 6.2.",
-    "argument_buffers": "MSL: make each descriptor set an argument buffer.",
-    "ios_simdgroups": "MSL: on iOS, use SIMD-group functions in place of quad-group ones.",
-}
-"""The help text of each translation option that is a plain switch, by its name in `cross_options`."""
+_SETTINGS = {language: fields_of(type(CrossOptions().of(language))) for language in TRANSLATIONS}
+"""The settings of each language's `[cross.<language>]` table, by language and then by key."""
 
 
-def _flags(function: Any) -> Any:
-    """Decorates a click command with a flag for each option in `_FLAGS`. A flag that is not given is None."""
-    for name, text in reversed(_FLAGS.items()):
-        flag = name.replace("_", "-")
-        negatable = name == "es" or name.endswith("_compat")
-        spelling = f"--{flag}/--no-{flag}" if negatable else f"--{flag}"
-        function = click.option(spelling, is_flag=True, default=None, help=text)(function)
+class _SettingFlag(click.Option):
+    """A flag for the translation option of its name, which shows that setting's help text."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        """Returns the flag's row in `--help`, with the languages that it is for unless it is for all.
+
+        The text is read from a source file, and so only when it is shown.
+        """
+        helps = {language: own[self.name].help for language, own in _SETTINGS.items() if self.name in own}
+        self.help = " ".join(
+            text if len(languages) == len(_SETTINGS) else f"{', '.join(languages).upper()}: {text}"
+            for text, languages in grouped(helps, helps.__getitem__).items()
+        )
+        return super().get_help_record(ctx)
+
+
+def _switches(function: Any) -> Any:
+    """Decorates a click command with a flag for each translation option that is true or false.
+
+    A flag that is not given is None. `embed` gets none, since it is about generated host code.
+    """
+    settings = {name: setting for own in _SETTINGS.values() for name, setting in own.items()}
+    for name, setting in reversed(settings.items()):
+        if setting.kind in (bool, bool | None) and name != "embed":
+            flag = name.replace("_", "-")
+            spelling = f"--{flag}" if setting.default is False else f"--{flag}/--no-{flag}"
+            function = click.option(spelling, cls=_SettingFlag, is_flag=True, default=None)(function)
     return function
 
 
@@ -60,20 +65,18 @@ def _options(language: str, given: dict[str, Any]) -> Options:
 
     Raises a usage error for a flag of another language, or a value that is not allowed.
     """
-    kind = type(CrossOptions().of(language))
-    if stray := [name for name in given if name not in kind.__struct_fields__]:
+    if stray := [name for name in given if name not in _SETTINGS[language]]:
         raise click.UsageError(f"--{stray[0].replace('_', '-')} is not an option of {language}")
     if language in ("glsl", "essl") and given.get("version", "").isdecimal():
         given["version"] = int(given["version"])
     if len(model := given.get("shader_model", "")) == 2:  # As SPIRV-Cross's own program spells it.
         given["shader_model"] = ".".join(model)
-    for field in msgspec.structs.fields(kind):
-        allowed = sorted(literal_values(field.type))
-        if allowed and given.get(field.name, allowed[0]) not in allowed:
-            flag, choices = field.name.replace("_", "-"), ", ".join(map(str, allowed))
+    for name, value in given.items():
+        if (allowed := sorted(literal_values(_SETTINGS[language][name].kind))) and value not in allowed:
+            flag, choices = name.replace("_", "-"), ", ".join(map(str, allowed))
             raise click.UsageError(f"--{flag} of {language} is one of {choices}")
     try:
-        return msgspec.convert(given, kind)
+        return msgspec.convert(given, type(CrossOptions().of(language)))
     except msgspec.ValidationError as error:
         raise click.UsageError(str(error)) from None
 
@@ -88,16 +91,14 @@ def _options(language: str, given: dict[str, Any]) -> Options:
 @click.option("--source-target", type=options.TARGET, help="What to validate the module for.")
 @click.option("--robust", is_flag=True, help="Clamp every index first.")
 @click.option("--validate/--no-validate", default=True, help="Validation is on by default.")
-@click.option("--entry", metavar="NAME", help="The entry point, where the module has several.")
-@click.option("--stage", metavar="STAGE", help="Its stage, where names repeat.")
-@click.option("--version", metavar="VERSION", help="Such as 330 for GLSL, 300 for ESSL or 2.1 for MSL.")
-@click.option("--view-count", type=int, metavar="N", help="GLSL, ESSL: the views of a multiview shader.")
-@click.option("--shader-model", metavar="MODEL", help="HLSL: 4.0 to 6.8.")
-@click.option("--platform", metavar="NAME", help="MSL: macos or ios.")
-@click.option(
-    "--discrete-set", "discrete_sets", type=int, multiple=True, metavar="N", help="MSL: bind it directly."
-)
-@_flags
+@click.option("--entry", cls=_SettingFlag, metavar="NAME")
+@click.option("--stage", cls=_SettingFlag, metavar="STAGE")
+@click.option("--version", cls=_SettingFlag, metavar="VERSION")
+@click.option("--view-count", cls=_SettingFlag, type=int, metavar="N")
+@click.option("--shader-model", cls=_SettingFlag, metavar="MODEL")
+@click.option("--platform", cls=_SettingFlag, metavar="NAME")
+@click.option("--discrete-set", "discrete_sets", cls=_SettingFlag, type=int, multiple=True, metavar="N")
+@_switches
 @options.cache
 def command(
     module: str,
@@ -110,18 +111,20 @@ def command(
     cache: Path | None,
     **given: Any,
 ) -> None:
-    """Print a SPIR-V module as GLSL, ESSL, HLSL, MSL or WGSL."""
+    """Prints a SPIR-V module as GLSL, ESSL, HLSL, MSL or WGSL."""
     given = {name: value for name, value in given.items() if value not in (None, ())}
     is_reflection = to == CROSS_REFLECTION.name
     if is_reflection and (given or slots):
         raise click.UsageError(f"{to} has no options and no slot map")
-    dialect = None if is_reflection else jobs.Dialect(to, _options(to, given), source_target == "opengl4.5")
-    data, passes = files.read_bytes(module), robust_access.FLAGS if robust else ()
     # With no environment named, the most lenient one for Vulkan.
+    target = TARGETS[source_target or "vulkan1.4"]
+    dialect = None if is_reflection else jobs.Dialect(to, _options(to, given), not target.obeys_vulkan)
+    data, passes = files.read_bytes(module), robust_access.FLAGS if robust else ()
     lenient = EditOptions(optimize=passes, validate=validate, scalar_layout=True, source_target=source_target)
-    editor = ModuleEditor(source_target or "vulkan1.4", lenient)
+    editor = ModuleEditor(target.name, lenient)
 
     async def make(work: Work) -> tuple[bytes, SlotMap | None]:
+        """Validates and translates the module. Returns the text, and its slot map unless it is reflection."""
         jobs.require(spirv_cross := find_spirv_cross.identity(Recorder()))
         (edited,) = await work.run([EditModule(Binary(work.store(little_endian(data)), len(data)), editor)])
         if dialect is None:

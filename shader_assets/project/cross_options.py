@@ -1,6 +1,7 @@
 """The `[cross.<language>]` tables of shaders.toml: options for translating SPIR-V to other languages.
 
-Each field declares a setting, and its docstring is the help text that editors show. `forms.py` explains how.
+Each field declares a setting, and its docstring is the help text that editors and `cross --help` show.
+`forms.py` explains how.
 """
 
 from typing import Annotated, Literal
@@ -25,7 +26,7 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     entry: str | None = None
     """The name of the entry point to translate, for a module that has several."""
     stage: str | None = None
-    """The stage of the entry point to translate, for a module that has several."""
+    """The stage of the entry point to translate, such as "frag", where several have one name."""
     remove_unused_variables: bool = False
     """Whether to leave out the inputs, outputs and resources that are not used."""
     flip_vertex_y: bool = False
@@ -67,7 +68,7 @@ class GlslOptions(GlOptions, frozen=True, kw_only=True):
     """The `[cross.glsl]` table."""
 
     version: DesktopVersion | EsVersion | None = None
-    """The `#version` to write. By default it is the module's own, or else 450, or 310 for ES."""
+    """The `#version` to write, such as 330. By default it is the module's own, or else 450, or 310 for ES."""
     es: bool | None = None
     """Whether to write GLSL ES, and not desktop GLSL. By default this follows `version`, or else the module.
     """
@@ -82,14 +83,14 @@ class EsslOptions(GlOptions, frozen=True, kw_only=True):
     """The `[cross.essl]` table."""
 
     version: EsVersion | None = None
-    """The `#version` of GLSL ES to write. By default it is the module's own, or else 310."""
+    """The `#version` of GLSL ES to write, such as 300. By default it is the module's own, or else 310."""
 
 
 class HlslOptions(Options, frozen=True, kw_only=True):
     """The `[cross.hlsl]` table."""
 
     shader_model: ShaderModel = "6.0"
-    """The shader model to write HLSL for."""
+    """The shader model to write HLSL for, from 4.0 to 6.8."""
     point_size_compat: bool = True
     """Whether to ignore the point size, which Direct3D lacks, with a warning. Otherwise its use is an error.
     """
@@ -109,15 +110,15 @@ class MslOptions(Options, frozen=True, kw_only=True):
     """The `[cross.msl]` table."""
 
     version: MslVersion = "2.4"
-    """The version of the Metal Shading Language to write."""
+    """The version of the Metal Shading Language to write, such as 2.1."""
     platform: Literal["macos", "ios"] = "macos"
-    """The Apple platform to write for."""
+    """The Apple platform to write for: "macos" or "ios"."""
     ios_simdgroups: bool = False
     """Whether on iOS to use SIMD-group functions in place of quad-group ones."""
     argument_buffers: bool = False
     """Whether each of descriptor sets 0 to 7 becomes an argument buffer."""
     discrete_sets: tuple[Annotated[int, Meta(ge=0, lt=2**32)], ...] = ()
-    """The descriptor sets that are bound directly in spite of `argument_buffers`."""
+    """The descriptor sets that are bound directly, even where the others become argument buffers."""
 
 
 class WgslOptions(Options, frozen=True, kw_only=True):

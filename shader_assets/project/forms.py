@@ -6,20 +6,24 @@ type and default, and the field's docstring is its help text:
     strip: bool = False
     '''Whether to remove names and debug information from the module.'''
 
-The type says how shaders.toml spells the value (see `form_of`). Any other spelling is a `Form`, which holds a
-reader and its schema together. The field names it, as `module.NAME` in this package, so that the struct can
-be imported without the reader:
+That is all that most settings need, since the type says how shaders.toml spells the value (see `form_of`).
+Any other spelling needs a `Form`: a function that reads the value, together with its JSON Schema. The field
+names its form in a string, as `module.NAME` in this package, because the structs are imported by workers,
+which never read shaders.toml:
 
     defines: Annotated[Pairs, "variant_settings.DEFINES"] = ()
 
-A setting that only the loading of a project uses, such as `sources`, is a `Setting` in a `Table` class.
-Only the schema reads the docstrings, from the source files, so help text costs a build nothing.
+A setting that only the loading of a project uses, such as `sources`, has no field. It is a `Setting` in one
+of the `Table` classes of `tables.py`, again with a docstring.
+
+`fields_of` turns fields into `Setting`s too, so `load.py` and `schema.py` see only that one class. Docstrings
+are read from the source files when help is shown, so they cost a build nothing.
 """
 
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from importlib import import_module
-from typing import Any, ClassVar, Generic, TypeVar, cast, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, cast, get_args, get_origin
 
 import msgspec
 from msgspec import Struct, structs
@@ -32,7 +36,10 @@ Shape = dict[str, Any]
 
 
 def _nearer_wins(far: Any, near: Any) -> Any:
-    """Returns the nearer of a setting's two values. Dictionaries merge by key instead, at every depth."""
+    """Returns a setting's merged value: `near`, from the more specific table, replaces `far`.
+
+    A rule, say, is nearer than the top level. Two dictionaries merge by key instead, at every depth.
+    """
     if not isinstance(near, dict):
         return near
     return far | {key: _nearer_wins(far[key], value) if key in far else value for key, value in near.items()}
@@ -122,13 +129,16 @@ def table_of(settings: "Declared", **members: Any) -> Form:
 
 
 def form_of(kind: Any) -> Form:
-    """Returns the form for a field's type, or the form that `kind` is or names as `module.NAME`.
+    """Returns the form for `kind`, which is a field's type, a `Form`, or a form's name as `module.NAME`.
 
-    A struct is a table that merges by name, a tuple is a list, and a `Literal` is a choice. msgspec checks
-    any other type, such as a number with `Meta` bounds.
+    A type that is `Annotated` with such a name gets that form. Otherwise a struct is a table that merges by
+    key, a tuple is a list, and a `Literal` is a choice. msgspec checks any other type, such as a number with
+    `Meta` bounds.
     """
-    if isinstance(named := getattr(kind, "__metadata__", [kind])[0], str):
-        module, name = named.split(".")
+    if get_origin(kind) is Annotated and isinstance(kind.__metadata__[0], str):
+        kind = kind.__metadata__[0]
+    if isinstance(kind, str):
+        module, name = kind.split(".")
         kind = getattr(import_module(f"{__package__}.{module}"), name)
     if isinstance(kind, Form):
         return kind
@@ -144,9 +154,8 @@ def form_of(kind: Any) -> Form:
             lambda node: allowed[structs.replace(node, value=str(node.value)).choice(allowed)],
             {"enum": list(dict.fromkeys([*allowed.values(), *allowed, *numbers]))},
         )
-    return Form(
-        Node.flag if kind is bool else lambda node: node.convert(node.value, kind), lambda: _shape(kind)
-    )
+    read = Node.flag if kind is bool else lambda node: node.convert(node.value, kind)
+    return Form(read, lambda: _shape(kind))
 
 
 def _shape(kind: Any) -> Shape:
@@ -164,21 +173,26 @@ class Setting(Generic[T]):
     text. Elsewhere it needs `help`.
 
     `kind` is anything that `form_of` takes. `default` is spelled as in shaders.toml, and None means that
-    there is none. `required` is the error for a table that lacks the key.
+    there is none; `fields_of` gives the field's own default instead. `required` is the error for a table that
+    lacks the key.
     """
 
     def __init__(self, kind: Any, default: object = None, *, help: str = "", required: str = "") -> None:
-        self._kind, self._default, self._help, self.required = kind, default, help, required
+        self.kind, self.default, self._help, self.required = kind, default, help, required
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._owner, self._name = owner, name
 
     def __get__(self, table: "Table", _: type) -> T:
-        """Returns the value that a table gives this setting, or else its default, or else None."""
+        """Returns the value that a table gives this setting, or else its default, or else None.
+
+        Like a `cached_property`, it stores the value in the table, and so reads it only once.
+        """
         node = table.nodes.get(self._name)
         if not node and self.default is not None:
             node = structs.replace(table.node, value=self.default)
-        return cast(T, node and self.read(node))
+        vars(table)[self._name] = value = node and self.read(node)
+        return cast(T, value)
 
     def read(self, node: Node) -> Any:
         """Returns the finished value of a node that is merged with no other. Raises ConfigError."""
@@ -187,12 +201,7 @@ class Setting(Generic[T]):
     @cached_property
     def form(self) -> Form:
         """How the value is spelled. A form's module is imported only when a project uses the setting."""
-        return form_of(self._kind)
-
-    @property
-    def default(self) -> object:
-        """The default as a user would write it, or None."""
-        return self._default
+        return form_of(self.kind)
 
     @property
     def help(self) -> str:
@@ -206,16 +215,7 @@ Declared = Mapping[str, Setting[Any]]
 """Settings by their keys in shaders.toml."""
 
 
-class _Field(Setting[Any]):
-    """A setting that is declared as a field of a struct."""
-
-    @property
-    def default(self) -> object:
-        """The field's default as a user would write it. An empty collection or a struct counts as none."""
-        spelled = self.form.spell(self._default)
-        return spelled if isinstance(spelled, int | float | str | tuple) and spelled != () else None
-
-
+@cache
 def fields_of(struct: Any) -> dict[str, Setting[Any]]:
     """Returns the settings that a struct's fields declare, inherited ones too, by their keys.
 
@@ -227,7 +227,7 @@ def fields_of(struct: Any) -> dict[str, Setting[Any]]:
         owner = next(base for base in struct.__mro__ if name in getattr(base, "__annotations__", ()))
         default = defaults.get(name, msgspec.NODEFAULT)
         required = f"it needs `{key}`" if default is msgspec.NODEFAULT else ""
-        settings[key] = _Field(owner.__annotations__[name], default, required=required)
+        settings[key] = Setting(owner.__annotations__[name], default, required=required)
         settings[key].__set_name__(owner, name)
     return settings
 
@@ -243,7 +243,7 @@ class Table:
 
     def __init_subclass__(cls, also: Declared | None = None) -> None:
         own = {name: value for name, value in vars(cls).items() if isinstance(value, Setting)}
-        cls.settings = {**cls.settings, **own, **(also or {})}
+        cls.settings = {**own, **(also or {}), **cls.settings}
 
     def __init__(self, node: Node) -> None:
         self.node, self.nodes = node, node.table(self.settings)
@@ -259,6 +259,5 @@ class Table:
 
 def read_fields(struct: Callable[..., T], nodes: Mapping[str, Node]) -> T:
     """Returns a struct of settings, filled from those of `nodes` that are named like its fields."""
-    return struct(
-        **{name: field.read(nodes[name]) for name, field in fields_of(struct).items() if name in nodes}
-    )
+    fields = fields_of(struct)
+    return struct(**{name: fields[name].read(node) for name, node in nodes.items() if name in fields})

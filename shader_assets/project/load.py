@@ -33,39 +33,30 @@ from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
 
-class _Rule:
-    """An item of `rules`, ready for matching. `used` says whether it has applied to any shader so far."""
-
-    def __init__(self, table: RuleTable) -> None:
-        self.node, self.globs = table.nodes["match"], [glob for glob, _ in table.match]
-        self.layer = Layer(table.nodes)
-        self.used = False
-
-
-class _SharedSettings:
-    """What applies to every set: the top level of shaders.toml, and the caller's `overrides`, which win."""
-
-    def __init__(self, table: TopTable, overrides: Mapping[str, object]) -> None:
-        self.table, self.layer = table, Layer(table.nodes)
-        self.rules = [_Rule(rule) for rule in table.rules]
-        self.overrides = Layer(Node(overrides, file="").table())
-
-
 class _SetLoader:
-    """Finds one set's shaders among the project's files, and gives each shader its settings."""
+    """Finds one set's shaders among the project's files, and gives each shader its settings.
 
-    def __init__(self, name: str, table: SetTable, top: _SharedSettings, reader: ProjectReader) -> None:
-        self._name, self._table, self._overrides, self._reader = name, table, top.overrides, reader
+    `overrides` has the caller's build settings, which win over all others. `rules` has the top's rules and
+    then the set's, and `used_rules` those that have applied to a shader so far.
+    """
+
+    def __init__(
+        self, name: str, table: SetTable, top: TopTable, overrides: Layer, reader: ProjectReader
+    ) -> None:
+        self._name, self._table, self._overrides, self._reader = name, table, overrides, reader
         self.sources = table.sources
-        self._excluded = [glob for glob, _ in top.table.exclude + table.exclude]
-        self._layers = [top.layer, Layer(table.nodes)]
-        self._settings = read_fields(SetSettings, top.table.nodes | table.nodes)
-        self.rules = [*top.rules, *map(_Rule, table.rules)]
-        self._host_types = (top.table.host_types or {}) | (table.host_types or {})
+        self._excluded = [glob for glob, _ in top.exclude + table.exclude]
+        self._layers = [top, table]
+        self._settings = read_fields(SetSettings, top.nodes | table.nodes)
+        self.rules, self.used_rules = top.rules + table.rules, set[RuleTable]()
+        self._host_types = (top.host_types or {}) | (table.host_types or {})
+        # This reads all the tables' values, so a wrong one is refused before any folder is searched.
+        layers = (top, table, *self.rules, overrides)
+        self._entry_variants = [item for layer in layers for item in layer.values.get("entry_variants", ())]
 
-    def _merge(self, rules: Sequence[_Rule]) -> Settings:
+    def _merge(self, rules: Sequence[RuleTable]) -> Settings:
         """Returns the build settings of a shader in this set to which exactly these rules apply."""
-        layers = [*self._layers, *(rule.layer for rule in rules), self._overrides]
+        layers = [*self._layers, *rules, self._overrides]
         targets = {target for layer in layers for target in layer.values.get("targets", ())}
         skipped = next((layer.values["skip"] for layer in reversed(layers) if "skip" in layer.values), ())
         formats = [
@@ -76,11 +67,8 @@ class _SetLoader:
         longest = max(len(end) for kind in published if kind.scope == "shader" for end in kind.suffixes)
         merged = settings.merge(layers, longest)
         for name, _ in self._overrides.values.get("defines", ()):
-            for variants in merged.all_variants:
-                if name in dict(variants.axes) or any(
-                    name in dict(named.defines) for named in variants.named
-                ):
-                    raise ConfigError(f"variants set {name}, so -D cannot; --select builds one variant")
+            if any(variants.has_macro(name) for variants in merged.all_variants):
+                raise ConfigError(f"variants set {name}, so -D cannot; --select builds one variant")
         return merged
 
     def may_have_below(self, folder: str) -> bool:
@@ -92,12 +80,12 @@ class _SetLoader:
     def shaders(self, paths: Sequence[str]) -> list[Shader]:
         """Returns this set's shaders among the files at `paths`, and notes which rules they use."""
         shaders = []
-        merged: dict[tuple[_Rule, ...], Settings] = {}
+        merged: dict[tuple[RuleTable, ...], Settings] = {}
         for path in paths:
             globs = [glob for glob, _ in self.sources if glob.matches(path)]
             if not globs or any(glob.matches(path) for glob in self._excluded):
                 continue
-            matches = [(rule, glob) for rule in self.rules for glob in rule.globs if glob.matches(path)]
+            matches = [(rule, glob) for rule in self.rules for glob, _ in rule.match if glob.matches(path)]
             applying = tuple(dict.fromkeys(rule for rule, _ in matches))
             globs += [glob for _, glob in matches]
             extension = discovery.extension(path)
@@ -105,15 +93,12 @@ class _SetLoader:
                 glob.spells_out(extension) for glob in globs
             ):
                 continue
-            has_own_entries = any(
-                "entries" in rule.layer.values and glob.is_only(path) for rule, glob in matches
-            )
+            has_own_entries = any("entries" in rule.values and glob.is_only(path) for rule, glob in matches)
             if applying not in merged:
                 merged[applying] = self._merge(applying)
             if shader := self._reader.classify(path, merged[applying], has_own_entries):
                 shaders.append(shader)
-                for rule in applying:
-                    rule.used = True
+                self.used_rules.update(applying)
         return shaders
 
     def load(self, paths: Sequence[str]) -> ShaderSet:
@@ -131,13 +116,12 @@ class _SetLoader:
         )
 
     def unused_entry_variants(self, sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
-        """Yields a warning for each key of `entry_variants` that names no entry point of those shaders."""
+        """Yields a warning for each key of `entry_variants` that names no entry point in any of `sets`."""
         shaders = (shader for found in sets for shader in found.shaders if shader.settings.entry_variants)
         known = {name for shader in shaders for name, _ in shader.entries}
-        for layer in (*self._layers, *(rule.layer for rule in self.rules)):
-            for name, _, node in layer.values.get("entry_variants", ()):
-                if name not in known:
-                    yield node.diagnostic("no shader with this setting has that entry point", "warning")
+        for name, _, node in self._entry_variants:
+            if name not in known:
+                yield node.diagnostic("no shader with this setting has that entry point", "warning")
 
     def unused_sources(self, found: ShaderSet) -> Iterator[Diagnostic]:
         """Yields a warning for each glob of `sources` that matches none of the shaders that were found."""
@@ -209,40 +193,38 @@ def load(
         if target not in TARGETS:
             raise ConfigError(f"there is no target {target}; the targets are {', '.join(TARGETS)}")
     root, recorder = reader.root, reader.recorder
-    table = TopTable(structs.replace(reader.config(), root=str(root), read_file=reader.read_settings))
+    top = TopTable(structs.replace(reader.config(), root=str(root), read_file=reader.read_settings))
     for name in ("HOME", "USERPROFILE"):  # They give `~` its meaning.
         recorder.variable(name)
-    own_out, own_cache = root / os.path.expanduser(table.out), _cache_folder(table, root)
+    own_out, own_cache = root / os.path.expanduser(top.out), _cache_folder(top, root)
     out, cache = out or own_out, cache or own_cache
     if recorder.real_path(str(out)) == recorder.real_path(str(root)):
         raise ConfigError("the output folder cannot be the project's own folder")
 
-    top = _SharedSettings(table, {"defines": dict(defines or {})} | ({} if copies else {"copy_to": False}))
-    set_tables = table.sets or {DEFAULT_SET: SetTable(Node({}))}
-    loaders = [_SetLoader(name, set_table, top, reader) for name, set_table in set_tables.items()]
+    given = {"defines": dict(defines or {})} | ({} if copies else {"copy_to": False})
+    overrides, set_tables = Layer(Node(given, file="")), top.sets or {DEFAULT_SET: SetTable(Node({}))}
+    loaders = [_SetLoader(name, table, top, overrides, reader) for name, table in set_tables.items()]
     rules = dict.fromkeys(rule for loader in loaders for rule in loader.rules)
     reader.globs += [glob for loader in loaders for glob, _ in loader.sources]
-    reader.globs += [glob for rule in rules for glob in rule.globs]
+    reader.globs += [glob for rule in rules for glob, _ in rule.match]
     for place in (skipped := tuple(dict.fromkeys([out, own_out, cache, own_cache]))):
         refuse_if_too_deep(str(place), len(place.parts))
     walk = Walk(root, recorder, skipped, lambda at: any(loader.may_have_below(at) for loader in loaders))
     sets = tuple(loader.load(walk.files) for loader in loaders)
-    if unlisted_targets := tuple(
-        target for target in targets if not any(target in found.targets for found in sets)
-    ):
-        top.layer.values["targets"] = (
-            *top.layer.values.get("targets", Settings().targets),
-            *unlisted_targets,
-        )
+    listed_targets = {target for found in sets for target in found.targets}
+    if unlisted_targets := tuple(target for target in targets if target not in listed_targets):
+        top.values["targets"] = top.values.get("targets", Settings().targets) + unlisted_targets
         sets = tuple(loader.load(walk.files) for loader in loaders)
 
     warnings: list[Diagnostic] = []
-    if "sets" in table.nodes:
+    if "sets" in top.nodes:
         for loader, found in zip(loaders, sets, strict=True):
             warnings += loader.unused_sources(found)
     elif not sets[0].shaders:
         warnings.append(Diagnostic(f"found no shaders under {root}", level="warning"))
-    warnings += [rule.node.diagnostic("no shader matches", "warning") for rule in rules if not rule.used]
+    for rule in rules:
+        if not any(rule in loader.used_rules for loader in loaders):
+            warnings.append(rule.nodes["match"].diagnostic("no shader matches", "warning"))
     text = "skipped, since it is not a file, or is a link that leads nowhere"
     warnings += [Diagnostic(text, path, 1, "warning") for path in reader.not_files()]
     for folder, paths in walk.hidden.items():
@@ -262,13 +244,13 @@ def load(
         programs={
             name: install.find_program(tool.path(), root, recorder)
             or tool.refuse(f"no program {tool.text()}")
-            for name, tool in table.tools.items()
+            for name, tool in top.tools.items()
         },
         unlisted_targets=unlisted_targets,
         skipped=skipped,
         warnings=tuple(warnings),
-        warning_rules=settings.merge([top.layer]).warning_rules,
-        **structs.asdict(read_fields(ProjectSettings, table.nodes)),
+        warning_rules=settings.merge([top]).warning_rules,
+        **structs.asdict(read_fields(ProjectSettings, top.nodes)),
     )
     for target in targets:
         if target not in project.targets:
@@ -282,8 +264,6 @@ def _unchecked_gpu_budgets(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
     """Yields a warning for each set with shaders that have GPU budgets, but no `gpus` to be measured on."""
     for found in sets:
         limited = (s for s in found.shaders if s.settings.budgets and s.settings.budgets.gpu_limits)
-        if paths := [shader.path for shader in limited if shader.settings.gpus is None]:
-            text = (
-                f"the GPU budgets of {first_few(paths)} are not checked: set `gpus`, to [] if that is meant"
-            )
+        if names := first_few([shader.path for shader in limited if shader.settings.gpus is None]):
+            text = f"the GPU budgets of {names} are not checked: set `gpus`, to [] if that is meant"
             yield Diagnostic(text, CONFIG, 1, "warning")

@@ -22,7 +22,11 @@ def _expanded(part: Any, definitions: Shape) -> Any:
     """
     if isinstance(part, Setting):
         shape = _expanded(part.form, definitions)
-        default = {} if part.default in (None, [], {}) else {"default": part.default}
+        spelled = None if part.default is None else part.form.spell(part.default)
+        # An empty list or table is not worth showing, and a struct's fields show their own defaults.
+        default = (
+            {"default": spelled} if isinstance(spelled, int | float | str | tuple) and spelled != () else {}
+        )
         # Draft 7 ignores whatever stands beside a `$ref`.
         return {"description": part.help, **default, **({"allOf": [shape]} if "$ref" in shape else shape)}
     if isinstance(part, Form):

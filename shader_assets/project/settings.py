@@ -4,12 +4,13 @@ They may stand at the top of shaders.toml, in a set and in a rule. Of two such t
 is called the nearer. The settings are the fields of `Settings`, `CompileOptions` and `EditOptions`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from shader_assets.compilers.unit import CompileOptions
 from shader_assets.project import variant_settings
-from shader_assets.project.forms import fields_of
+from shader_assets.project.forms import Table, fields_of
 from shader_assets.project.model import EditOptions, Settings
 from shader_assets.project.node import Node
 from shader_assets.project.variants import effective_defines
@@ -26,15 +27,14 @@ BUILD_SETTINGS = {
 """By their keys. `scalar_layout` is a field of both groups, and has the help text of the last."""
 
 
-class Layer:
-    """The build settings that one table sets: the top, a set or a rule. Raises ConfigError for a wrong value.
+class Layer(Table, also=BUILD_SETTINGS):
+    """A table that may hold build settings: the top of shaders.toml, a set, a rule, or the command line's."""
 
-    `nodes` and `values` have each setting's place in the file and its unmerged value, by its key.
-    """
-
-    def __init__(self, table: Mapping[str, Node]) -> None:
-        self.nodes = {name: node for name, node in table.items() if name in BUILD_SETTINGS}
-        self.values = {name: BUILD_SETTINGS[name].form.read(node) for name, node in self.nodes.items()}
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """The unmerged value of each build setting in the table, by key. A wrong one raises ConfigError."""
+        nodes = self.nodes.items()
+        return {name: BUILD_SETTINGS[name].form.read(node) for name, node in nodes if name in BUILD_SETTINGS}
 
 
 def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
@@ -46,8 +46,8 @@ def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
     merged: dict[str, Any] = {}
     nodes: dict[str, Node] = {}
     for layer in layers:
-        nodes |= layer.nodes
         for name, value in layer.values.items():
+            nodes[name] = layer.nodes[name]
             merged[name] = BUILD_SETTINGS[name].form.merge(merged[name], value) if name in merged else value
     for name, node in nodes.items():
         merged[name] = BUILD_SETTINGS[name].form.finish(merged[name], node)

@@ -11,11 +11,11 @@ from shader_assets import kinds
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import ConfigError
 from shader_assets.project import forms
-from shader_assets.project.forms import PATH, TEXT, Form, Setting, Table, by_name, fields_of, list_of
+from shader_assets.project.forms import PATH, TEXT, Form, Setting, by_name, fields_of, list_of
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import HostTypes, ProjectSettings, SetSettings, SharedSetSettings
 from shader_assets.project.node import Node
-from shader_assets.project.settings import BUILD_SETTINGS
+from shader_assets.project.settings import Layer
 
 Globs = tuple[tuple[Glob, Node], ...]
 """Each glob with its place in shaders.toml, for the warning that it matches nothing."""
@@ -63,7 +63,7 @@ TIME_ZONE = Form(_time_zone, TEXT.shape)
 ASSET_SCOPE = forms.choice(["shader", "set"])
 
 
-class RuleTable(Table, also=BUILD_SETTINGS):
+class RuleTable(Layer):
     """An item of `rules`: build settings for the shaders that some globs match."""
 
     match = Setting[Globs](GLOBS, required="a rule needs `match`, a glob or a list of globs")
@@ -71,7 +71,7 @@ class RuleTable(Table, also=BUILD_SETTINGS):
     folder, and a folder's name matches everything below it."""
 
 
-class SharedTable(Table, also=BUILD_SETTINGS):
+class SharedTable(Layer):
     """What may stand both in a set and, for all sets, at the top level."""
 
     exclude = Setting[Globs](GLOBS, [])

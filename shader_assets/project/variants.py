@@ -25,8 +25,7 @@ def spelled_value(value: str) -> str:
 
 
 def effective_defines(defines: Pairs) -> Pairs:
-    """Returns the macros to give a compiler: each one's last value, sorted by name, without undefined
-    ones."""
+    """Returns the macros to give a compiler, sorted: each one's last value, unless that is `UNDEFINED`."""
     return tuple(pair for pair in sorted(dict(defines).items()) if pair[1] != UNDEFINED)
 
 
@@ -60,9 +59,11 @@ class Variants(Struct, frozen=True):
         """Returns every target that some variant is built for. `inherited` has the shader's own targets."""
         if not self.named:
             return inherited
-        return tuple(
-            dict.fromkeys(target for variant in self.named for target in variant.targets or inherited)
-        )
+        return tuple(dict.fromkeys(target for named in self.named for target in named.targets or inherited))
+
+    def has_macro(self, macro: str) -> bool:
+        """Returns whether these variants set a macro: it is an axis, or in a named variant's `defines`."""
+        return macro in dict(self.axes) or any(macro in dict(variant.defines) for variant in self.named)
 
     def for_target(self, target: str, inherited: tuple[str, ...]) -> "Variants":
         """Returns the variants that are built for `target`. `inherited` has the shader's own targets."""

@@ -42,6 +42,15 @@ def test_every_option_of_the_configuration_has_a_flag():
     assert options - {parameter.name for parameter in command.params} == {"embed"}
 
 
+def test_a_flag_shows_its_settings_help_and_the_languages_that_have_it(workspace):
+    shown = " ".join(workspace.cli("cross", "--help").stdout.split())
+    assert "--flip-vertex-y Whether to negate the position's y" in shown
+    assert "--flatten-blocks GLSL, ESSL: Whether to turn each uniform" in shown
+    assert "--es / --no-es GLSL: Whether to write GLSL ES" in shown
+    assert "--point-size-compat / --no-point-size-compat HLSL: " in shown
+    assert "or else 310. MSL: The version of the Metal Shading Language" in shown
+
+
 def test_robust_clamps_and_validation_follows_the_source_target(workspace):
     body = "layout(binding = 0) buffer B { int n[4]; }; void main() { n[n[0]] = 1; }"
     spirv = module(body, "comp")
