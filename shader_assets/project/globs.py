@@ -1,6 +1,6 @@
 """Globs over project paths: `*`, `?`, `**`, `[abc]` and `{a,b}`. A folder's name matches all below it.
 
-`[*]`, `[?]`, `[[]` and `[{]` stand for those characters themselves.
+`[*]`, `[?]`, `[[]` and `[{]` match those characters themselves.
 """
 
 import re
@@ -34,8 +34,9 @@ class Glob:
 
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern = "**" if pattern == "." else pattern
-        # Taken literally too, since file names may hold brackets.
-        regex = f"(?:{_translate(pattern)}|{re.escape(pattern)})(?:/.*)?"
+        # Taken literally too, since file names may hold brackets. Any other glob matches itself anyway.
+        literal = f"|{re.escape(pattern)}" if "[" in pattern or "{" in pattern else ""
+        regex = f"(?:{_translate(pattern)}{literal})(?:/.*)?"
         try:
             self.matches = re.compile(regex, re.IGNORECASE | re.DOTALL).fullmatch
         except re.error as error:

@@ -64,9 +64,8 @@ class Node(Struct, frozen=True, eq=False):
         """Returns a message about this value, with its file, line and keys."""
         place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys)
         line = _lines(self.document, _is_toml(self.file)).get(self.keys, 1)
-        return Diagnostic(
-            f"{place.removeprefix('.')}: {problem}" if place else problem, self.file or None, line, level
-        )
+        text = f"{place.removeprefix('.')}: {problem}" if place else problem
+        return Diagnostic(text, self.file or None, line, level)
 
     def refuse(self, problem: str) -> NoReturn:
         """Raises a ConfigError that reports `problem` at this value."""
@@ -74,9 +73,8 @@ class Node(Struct, frozen=True, eq=False):
 
     def expected(self, wanted: str) -> NoReturn:
         """Raises a ConfigError that says "expected `wanted`, not" what the value is."""
-        found = {"dict": "a table", "list": "a list", "NoneType": "null"}.get(
-            type(self.value).__name__
-        ) or repr(self.value)
+        nouns = {dict: "a table", list: "a list", type(None): "null"}
+        found = nouns.get(type(self.value)) or repr(self.value)
         self.refuse(f"expected {wanted}, not {found.lower() if isinstance(self.value, bool) else found}")
 
     def table(self, allowed: Collection[str] | None = None) -> dict[str, "Node"]:
@@ -109,7 +107,8 @@ class Node(Struct, frozen=True, eq=False):
         """Returns a string without the spaces around it. It may not be blank or hold control characters."""
         if not isinstance(self.value, str) or not self.value.strip():
             self.expected("text")
-        if re.search(r"[\0-\x1f\ud800-\udfff]", self.value):
+        # The first test only spares nearly every build the compiling of this pattern, which is slow.
+        if not self.value.isprintable() and re.search(r"[\0-\x1f\ud800-\udfff]", self.value):
             self.refuse(f"{self.value!r} holds a control character{_BACKSLASH_HINT}")
         return self.value.strip()
 
@@ -133,9 +132,8 @@ class Node(Struct, frozen=True, eq=False):
 
     def size(self) -> int:
         """Returns a number of bytes, from a number or from text such as "64 KB". Units are powers of 1024."""
-        if not (
-            match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(self.value).strip().lower())
-        ):
+        match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(self.value).strip().lower())
+        if not match:
             self.expected('a size such as 4096 or "64 KB"')
         return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
 
@@ -195,8 +193,13 @@ def _json(text: str, path: str) -> object:
             raise ConfigError(f"{twice!r} stands twice in one object, here or further down", path, line)
         return found
 
+    def refuse_constant(word: str) -> NoReturn:
+        """Refuses `NaN` or `Infinity`, which Python's parser takes, at the first one outside a string."""
+        first = next(found for found in re.finditer(rf'"(?:\\.|[^"\\])*"|{word}', text) if found[0] == word)
+        raise json.JSONDecodeError(f"JSON has no {word}; a macro's text needs quotes", text, first.start())
+
     try:
-        return json.loads(text, object_pairs_hook=table)
+        return json.loads(text, object_pairs_hook=table, parse_constant=refuse_constant)
     except ValueError as error:
         problem, line = getattr(error, "msg", error), getattr(error, "lineno", 1)
         before, after = text[: (place := getattr(error, "pos", 0))].rstrip(), text[place:]
