@@ -24,7 +24,7 @@ from shader_assets.project.model import Project
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv import grammar
 from shader_assets.spirv.module import Module
-from shader_assets.spirv.target import STAGES
+from shader_assets.spirv.target import STAGE_OF_MODEL
 
 _NAMES = ("{stem}.spv", "{name}.spv", "{stem}.{entry}.spv", "{name}.{entry}.spv", "{stem}_{entry}.spv")
 """The patterns for a copy's file name that suit any shader."""
@@ -123,9 +123,7 @@ def _entry_point(tree: Tree, file: str) -> tuple[str | None, str] | None:
         return None
     if len(points) != 1 or len(points[0].words) < 3:
         return None if points else (None, "main")
-    models = grammar.values_of("ExecutionModel")
-    stage = next((name for name, known in STAGES.items() if models[known.model] == points[0].words[0]), None)
-    return stage, points[0].string(2)
+    return STAGE_OF_MODEL.get(grammar.name_of("ExecutionModel", points[0].words[0])), points[0].string(2)
 
 
 def _common_start(one: Sequence[str], other: Sequence[str]) -> int:

@@ -182,12 +182,10 @@ def _shadermake_rules(draft: Draft) -> Iterator[list[str]]:
 
     def rule(shader: Guess, listed: Listed, options: dict[str, object]) -> list[str]:
         """Returns the lines of one file's rule: its entry points, `options` and permutations."""
-        table = {"match": literal(shader.path), "entries": dict(shader.entries)} | options
-        return [
-            f"# {printable(first_few(listed.places))}",
-            "[[rules]]",
-            *_settings(table | listed.permutations),
-        ]
+        table = (
+            {"match": literal(shader.path), "entries": dict(shader.entries)} | options | listed.permutations
+        )
+        return [f"# {printable(first_few(listed.places))}", "[[rules]]", *_settings(table)]
 
     listed = [(shader, shader.listed) for shader in draft.shaders if shader.listed]
     for members in grouped(listed, lambda pair: _value(pair[1].options)).values():
@@ -218,12 +216,8 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
         """Yields a rule for each value that shaders have in the field `name`, which is also the setting."""
         for value, members in grouped(draft.shaders, attrgetter(name)).items():
             if value:
-                yield rule(
-                    why,
-                    _include_setting(value) if name == "include" else _setting(name, value),
-                    members,
-                    others,
-                )
+                setting = _include_setting(value) if name == "include" else _setting(name, value)
+                yield rule(why, setting, members, others)
 
     misnamed = (shader for shader in draft.shaders if shader.language != language_by_name(shader.path))
     for language, members in grouped(misnamed, lambda shader: shader.language).items():
@@ -236,9 +230,8 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
             yield rule("Guessed from the code.", _setting("entries", dict(entries)), members, everything)
     yield from rules_for("include", "Another header has the same name as theirs.", languages)
     yield from rules_for("library", "No main(): compiled without linking.", everything)
-    yield from rules_for(
-        "scalar_layout", "Their blocks need the device's scalarBlockLayout feature.", languages
-    )
+    why = "Their blocks need the device's scalarBlockLayout feature."
+    yield from rules_for("scalar_layout", why, languages)
     why = "They lack bindings or locations. The manifests have the numbers that they get."
     yield from rules_for("auto_bind", why, languages)
     yield from rules_for("entry_name", "As in the committed modules.", languages)

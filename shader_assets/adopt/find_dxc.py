@@ -13,8 +13,7 @@ _PROBE = b"[numthreads(1, 1, 1)] void main() {}\n"
 def find_dxc() -> tuple[str | None, list[str]]:
     """Returns the first DXC on PATH or in the Vulkan SDK that writes SPIR-V, and those found that do not.
 
-    The first result is the value for `[tools] dxc`, or None. The second has the paths that were tried in
-    vain.
+    The first is given as the value for `[tools] dxc`, or is None. The others are given by their paths.
     """
     unfit: list[str] = []
     for name, path in _candidates():

@@ -17,7 +17,7 @@ class Parameters(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """What every built-in pass takes."""
 
     optional: bool = False
-    """Whether a name that the module lacks is passed over, and is no error. It suits an edit that a whole set
+    """Whether to skip a name that the module lacks, instead of failing. It suits an edit that a whole set
     shares."""
 
 

@@ -42,7 +42,7 @@ def is_pass(name: str) -> bool:
 def parse(item: object) -> Edit:
     """Returns the edit that a pass's name gives, or a table with `pass` and its parameters.
 
-    One item may stand for a list without its brackets. Raises ConfigError for an unknown pass or wrong
+    A parameter that is a list may be given as its only item. Raises ConfigError for an unknown pass or wrong
     parameters.
     """
     table = dict(item) if isinstance(item, dict) else {"pass": item}

@@ -21,9 +21,8 @@ _DESCRIPTORS = table_of(
 
 def _descriptor_limits(node: Node) -> tuple[tuple[str, int], ...]:
     """Returns each descriptor type with its limit. A lone number is the limit for `total`."""
-    return (
-        tuple(_DESCRIPTORS.read(node).items()) if isinstance(node.value, dict) else (("total", node.count()),)
-    )
+    limits = _DESCRIPTORS.read(node) if isinstance(node.value, dict) else {"total": node.count()}
+    return tuple(limits.items())
 
 
 def _capability(node: Node) -> str:
@@ -55,7 +54,7 @@ def _settings() -> Iterator[tuple[str, Setting[Any]]]:
     for name, gpu_figure in figures.GPU_BUDGETS.items():
         help = f"The {'lower' if gpu_figure.more_is_better else 'upper'} limit on a module's {name}"
         yield name, Setting(COUNT, help=f"{help}, as the driver of each of `gpus` reports that figure.")
-    help = "The most descriptors that a module may declare, in all or by type. An unbounded array is 1."
+    help = "The most descriptors in a module, in all or by type. An unbounded array counts as 1."
     yield "descriptors", Setting(Form(_descriptor_limits, either(COUNT, _DESCRIPTORS)), help=help)
     help = "SPIR-V capabilities that no module may declare, such as Float64 or Geometry."
     yield "forbidden_capabilities", Setting(list_of(Form(_capability, TEXT.shape)), help=help)

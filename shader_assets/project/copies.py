@@ -29,16 +29,8 @@ def path(pattern: str, module: ModuleName, stage: str | None, set_name: str, tar
     """
     folder, name = posixpath.split(module.source)
     stem = re.sub(r"\.(glsl|hlsl|slang)$", "", name, flags=re.IGNORECASE)
-    values = (
-        target,
-        set_name,
-        folder or ".",
-        name,
-        stem,
-        stage and STAGES[stage].extension,
-        module.entry,
-        module.variant,
-    )
+    extension = stage and STAGES[stage].extension
+    values = (target, set_name, folder or ".", name, stem, extension, module.entry, module.variant)
     fields = dict(zip(FIELDS, values, strict=True))
     filled = _FIELD.sub(lambda m: f"{m[1]}{fields[m[2].lower()]}" if fields[m[2].lower()] else "", pattern)
     return posixpath.normpath(filled if pattern.startswith("/") else filled.lstrip("/"))

@@ -54,7 +54,8 @@ class EditOptions(Struct, frozen=True):
 
     edits: Annotated[tuple["Edit", ...], "build_forms.EDITS"] = ()
     """Passes that change the compiled SPIR-V, in order, before it is reflected and optimised. Each is a name
-    such as "robust-access", or a table with `pass` and its parameters."""
+    such as "robust-access", or a table with `pass` and its parameters. A set's or a rule's list replaces the
+    one above it."""
     optimize: Annotated[tuple[str, ...], "variant_settings.OPTIMIZE"] = ()
     """How spirv-opt optimises each module: "none", "size", "performance", or a list of its flags."""
     strip: bool = False
@@ -105,9 +106,10 @@ class Settings(Struct, frozen=True):
     """The shader's stage, such as "fragment" or "frag". By default the file's name or a `#pragma
     shader_stage` says it."""
     entries: Annotated[tuple[tuple[str, str | None], ...], "build_forms.ENTRIES"] = ()
-    """The entry points to build from HLSL or Slang: a list of names, or a table with stages such as { VSMain
-    = "vertex" }. By default they are the functions that have a `[shader]` attribute. If it is set for many
-    files, each gets those that it defines."""
+    """The entry points to build from HLSL or Slang: a list of names, or a table with stages such as
+    { VSMain = "vertex" }. By default they are the functions with `[shader]`, `[numthreads]` or
+    `[patchconstantfunc]`, and `main` in a file that has a stage. If it is set for many files, each gets those
+    that it defines."""
     cross: Annotated["CrossOptions | None", "cross_options.CrossOptions"] = None
     """Options for translating modules to GLSL, ESSL, HLSL, MSL and WGSL, in a table for each language. `emit`
     says which translations are written."""
@@ -306,7 +308,7 @@ class Project(ProjectSettings, frozen=True):
     warnings: tuple[Diagnostic, ...] = ()
     """Warnings about the project itself, such as a glob that matches nothing."""
     warning_rules: WarningRules | None = None
-    """What the top level says to do with `warnings`."""
+    """Whether the project's own `warnings` are shown, hidden or errors, as the top level says."""
 
     @property
     def targets(self) -> tuple[str, ...]:

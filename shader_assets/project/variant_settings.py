@@ -1,14 +1,15 @@
-"""Reading and merging the settings for variants, and those that a named variant can set for itself.
+"""Reads and merges `variants`, `entry_variants` and `exclude_variants`.
 
-Those are `targets`, `defines` and `optimize`. A `Form` is a reader with its JSON Schema; see `forms.py`.
+`targets`, `defines` and `optimize` are here too, since a named variant can set them for itself.
+A `Form` is a reader with its JSON Schema; see `forms.py`.
 """
 
 import math
 import operator
 import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from msgspec import structs
 
@@ -21,6 +22,7 @@ from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variant, Vari
 from shader_assets.spirv import target
 from shader_assets.toolchain import install, opt_flags
 
+T = TypeVar("T")
 _FILE_NAME_PART = re.compile(r"[\w.+-]+", re.ASCII)
 Exclusions = Sequence[tuple[Axes, Node]]
 """The items of `exclude_variants`, each with its place in shaders.toml."""
@@ -68,9 +70,7 @@ def _defines(node: Node) -> Pairs:
     return tuple(sorted((name, _macro_value(value)) for name, value in node.by_identifier("a define")))
 
 
-def _merge_pairs(
-    far: Sequence[tuple[str, Any]], near: Sequence[tuple[str, Any]]
-) -> tuple[tuple[str, Any], ...]:
+def _merge_pairs(far: Iterable[tuple[str, T]], near: Iterable[tuple[str, T]]) -> tuple[tuple[str, T], ...]:
     """Returns the (name, value) pairs of both, sorted by name. For a name in both, `near` wins."""
     return tuple(sorted((dict(far) | dict(near)).items()))
 
@@ -174,17 +174,14 @@ def _merge_variants(far: Variants, near: Variants) -> Variants:
 
 
 VARIANTS = Form(
-    _variants,
-    either(_AXES, array(_VariantTable.shape()), TEXT),
-    _merge_variants,
-    name="variants",
+    _variants, either(_AXES, array(_VariantTable.shape()), TEXT), _merge_variants, name="variants"
 )
 ENTRY_VARIANTS = Form(
     lambda table: tuple((entry, _variants(node), node) for entry, node in table.table().items()),
     by_name(VARIANTS),
     merge=operator.add,
 )
-"""It reads as (entry point, variants, node) triples. `combined` merges those of one entry point."""
+"""The setting reads as (entry point, variants, node) triples. `combined` merges those of one entry point."""
 
 
 def combined(merged: Mapping[str, Any], nodes: Mapping[str, Node], room: int) -> dict[str, Any]:
@@ -215,21 +212,22 @@ def _refuse_unmatched(exclusions: Exclusions, among: Sequence[Variants]) -> None
     known: dict[str, dict[str, None]] = {}
     for name, values in (axis for variants in among for axis in variants.axes):
         known.setdefault(name, {}).update(dict.fromkeys(values))
+
+    def spelled(name: str, values: Iterable[str]) -> str:
+        """Returns an axis as the message shows it: `FOG = 0, 1`."""
+        return f"{name} = {', '.join(map(spelled_value, values))}"
+
     for rule, item in exclusions if known else ():
         for name, values in rule:
             if known.get(name, {}).keys().isdisjoint(values):
-                axes = "; ".join(
-                    f"{axis} = {', '.join(map(spelled_value, taken))}" for axis, taken in known.items()
-                )
-                item.refuse(
-                    f"no variant has {name} = {', '.join(map(spelled_value, values))}; the axes are {axes}"
-                )
+                axes = "; ".join(spelled(*axis) for axis in known.items())
+                item.refuse(f"no variant has {spelled(name, values)}; the axes are {axes}")
 
 
 def _with_exclusions(found: Variants, exclusions: Exclusions, room: int, node: Node) -> Variants:
-    """Returns `found` with the exclusions and the longest name, `room`, filled in if it has axes.
+    """Returns the variants `found` with their `excluded` and `room` fields filled in, if they have axes.
 
-    It refuses too many variants, at `node`, and exclusions that leave none.
+    Raises ConfigError, at `node`, if there are too many variants, or else if the exclusions leave none.
     """
     count = len(found.named) or math.prod(len(values) for _, values in found.axes)
     if count > limits.VARIANTS:

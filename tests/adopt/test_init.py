@@ -116,6 +116,11 @@ def test_file_names_stay_text_and_clashing_names_get_sets_of_their_own(workspace
     assert "8 of 17 shaders built" in report
 
 
+def test_names_that_differ_only_in_letters_beyond_ascii_share_a_set(workspace):
+    adopt(workspace.write(dict.fromkeys(["水面.comp", "天空.comp"], compute())))
+    assert modules(workspace) == ["vulkan1.0/shaders/天空.comp", "vulkan1.0/shaders/水面.comp"]
+
+
 def test_a_shader_that_only_letter_case_tells_from_a_broken_one_is_reported(workspace):
     report = adopt(workspace.write({"a.comp": compute(), "A.comp": compute(body="?"), "b.comp": compute()}))
     assert "left out a.comp: no glob tells it from an excluded file" in report

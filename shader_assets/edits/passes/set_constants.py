@@ -2,6 +2,7 @@
 
 import struct
 
+from shader_assets.base.grouping import grouped
 from shader_assets.edits.context import PassContext
 from shader_assets.edits.parameters import SetConstants
 from shader_assets.errors import ShaderError
@@ -26,13 +27,9 @@ def run(module: Module, parameters: SetConstants, context: PassContext) -> Modul
     """
     index = Index(module)
     # One id can have several constants, as glslang gives a workgroup size.
-    by_id: dict[int, list[Instruction]] = {}
-    for instruction in module.globals:
-        if (
-            instruction.op in _FROZEN
-            and (spec_id := index.number(instruction.words[1], Decoration.SpecId)) is not None
-        ):
-            by_id.setdefault(spec_id, []).append(instruction)
+    scalars = [instruction for instruction in module.globals if instruction.op in _FROZEN]
+    by_id = grouped(scalars, lambda constant: index.number(constant.words[1], Decoration.SpecId))
+    by_id.pop(None, None)
 
     def find(key: str) -> list[Instruction]:
         """Returns the constants that share the specialization id which `key` gives, as a number or
