@@ -55,8 +55,12 @@ class _SetLoader:
         self._entry_variants = [item for layer in layers for item in layer.values.get("entry_variants", ())]
 
     def _merge(self, rules: Sequence[RuleTable]) -> Settings:
-        """Returns the build settings of a shader in this set to which exactly these rules apply."""
+        """Returns the build settings of a shader in this set to which exactly these rules apply.
+
+        Raises ConfigError if they do not go together, as when `-D` sets a macro that variants set too.
+        """
         layers = [*self._layers, *rules, self._overrides]
+        # A variant's name must leave room for the longest suffix among the files that a module gets.
         targets = {target for layer in layers for target in layer.values.get("targets", ())}
         skipped = next((layer.values["skip"] for layer in reversed(layers) if "skip" in layer.values), ())
         formats = [
