@@ -9,6 +9,7 @@ from pathlib import Path
 
 from shader_assets import limits
 from shader_assets.base import folders
+from shader_assets.base.grouping import grouped
 from shader_assets.engine.files import Files
 from shader_assets.errors import printable
 from shader_assets.project.discovery import language_by_name
@@ -16,6 +17,7 @@ from shader_assets.project.entry_points import include_search
 from shader_assets.project.walk import OTHER_TOOLS_FILES, Walk
 from shader_assets.source.directives import Source
 from shader_assets.source.includes import Possible, Walker
+from shader_assets.source.macros import definitions
 from shader_assets.tracking.recorder import Recorder
 
 _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
@@ -29,7 +31,7 @@ class Tree:
         self._root, self._files = root, Files(root)
         self.read = self._files.read
         self._walker = Walker(self.read)
-        self._defines = {name: [f" {value}"] for name, value in defines.items()}
+        self._defines = definitions(defines.items())
         """The macros that the user gave, which may name includes."""
         self.foreign: dict[str, list[str]] = {}
         """Build trees and environments, with the files in each."""
@@ -42,9 +44,7 @@ class Tree:
             return folder[:-1] not in self.foreign
 
         self.paths = Walk(root, Recorder(), [Path(folders.default_cache())], enter).files
-        self._by_name: dict[str, list[str]] = {}
-        for path in self.paths:
-            self._by_name.setdefault(posixpath.basename(path), []).append(path)
+        self._by_name = grouped(self.paths, posixpath.basename)
 
     def text(self, path: str, most: int = limits.SOURCE_BYTES) -> str:
         """Returns the first `most` bytes of any file as text, as an editor would show it.

@@ -83,7 +83,10 @@ def _plan(builder: Builder, draft: Draft) -> Plan:
 
 
 def _trial(builder: Builder, draft: Draft) -> Errors:
-    """Builds a draft, and returns the errors of each shader that fails, by path."""
+    """Builds a draft, and returns the errors of each shader that fails, by path.
+
+    Raises ShaderError if there are errors, and none is a guessed shader's.
+    """
     planned = _plan(builder, draft)
     errors: Errors = {}
     for outcome in builder.run(planned).outcomes:

@@ -12,6 +12,7 @@ from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.source.directives import MODULE_STATEMENTS
 from shader_assets.source.includes import Search, Walker
+from shader_assets.source.macros import definitions
 from shader_assets.source.text import Read, shortest
 from shader_assets.toolchain import native
 
@@ -78,8 +79,8 @@ def with_include_chains(unit: Unit, found: Sequence[Diagnostic], read: Read) -> 
     start, walker = search([unit.path], unit.search_and_defines()), Walker(read)
     chains = walker.must_include(start).chains
     if not chains.keys() >= set(filter(None, paths)):
-        given = {name: [f" {value}"] for name, value in unit.options.defines}
         outward = structs.replace(start, outward=unit.language != "slang")
+        given = definitions(unit.options.defines)
         chains = walker.may_include(outward, ("include", *MODULE_STATEMENTS), given).chains | chains
     return tuple(
         structs.replace(diagnostic, path=path, included_from=chains.get(path or "", ()))

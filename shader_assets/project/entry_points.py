@@ -16,7 +16,7 @@ from shader_assets.project.variants import UNDEFINED
 from shader_assets.source.attributes import Attribute, declares, macros_with_attributes
 from shader_assets.source.directives import Definitions, Source
 from shader_assets.source.includes import UNREADABLE, Search, Walker, macro_tables
-from shader_assets.source.macros import users_of
+from shader_assets.source.macros import definitions, users_of
 from shader_assets.spirv.target import STAGES, stage_named
 
 _PASTED_FUNCTION = r"##\s*\w+\s*\("
@@ -85,18 +85,13 @@ def include_search(path: str, language: str, folders: Iterable[str]) -> Search:
 
 def given_macros(settings: Settings) -> Definitions:
     """Returns every value that `defines`, a variant or a `-D` in `compiler_args` gives to each macro."""
-    all_variants, arguments = settings.all_variants, settings.compile.compiler_args
-    pairs = [
-        *settings.compile.defines,
-        *((name, value) for variants in all_variants for name, values in variants.axes for value in values),
-        *(pair for variants in all_variants for named in variants.named for pair in named.defines),
-        *re.findall(_DEFINE_ARGUMENT, "\n".join(arguments.dxc + arguments.slang)),
-    ]
-    macros: Definitions = {}
-    for name, value in dict.fromkeys(pairs):
-        if value != UNDEFINED:
-            macros.setdefault(name, []).append(f" {value}")
-    return macros
+    pairs = list(settings.compile.defines)
+    for variants in settings.all_variants:
+        pairs += [(name, value) for name, values in variants.axes for value in values]
+        pairs += [pair for named in variants.named for pair in named.defines]
+    if arguments := settings.compile.compiler_args.dxc + settings.compile.compiler_args.slang:
+        pairs += re.findall(_DEFINE_ARGUMENT, "\n".join(arguments))
+    return definitions([pair for pair in pairs if pair[1] != UNDEFINED])
 
 
 class Finder:
@@ -135,7 +130,7 @@ class Finder:
         """Returns whether an attribute's function and stage can be told without the preprocessor."""
         if attribute.unclear or not (attribute.function and has_known_stage(attribute)):
             return False
-        return not any(word in table for table in self._macros for word in attribute.words)
+        return not (self._macros and any(word in table for table in self._macros for word in attribute.words))
 
     def _is_in_code(self, words: Iterable[str]) -> bool:
         """Returns whether any of `words` stands outside directives, or a macro that does may expand to it."""
@@ -212,7 +207,9 @@ class Finder:
 
     def _has_pasted_function(self) -> bool:
         """Returns whether a macro pastes a function's name together, which may be one of `entries`."""
-        tables = [source.macros for source in self._sources if self._settings.entries and "##" in source.code]
+        if not self._settings.entries:
+            return False
+        tables = [source.macros for source in self._sources if "##" in source.code]
         return self._is_in_code(
             name
             for table in tables
@@ -229,6 +226,8 @@ class Finder:
 
     def _has_hidden_attributes(self) -> bool:
         """Returns whether an include, an `#if` or a macro may give the file an entry point or change one."""
+        if len(self._sources) == 1 and not self._macros and self._stated == self._own.entry_attributes:
+            return False  # Most Slang files.
         names = {attribute.function for attribute in self._stated}
         for source in self._sources:
             for attribute in source.entry_attributes:
@@ -241,22 +240,23 @@ class Finder:
         in_files = (source.attribute_macros for source in self._sources)
         return self._is_in_code(macros_with_attributes(self._given).union(*in_files))
 
-    def _stages(self, answers: Sequence[Answer], stated: bool) -> dict[str, str | None]:
-        """Returns each function's stage by `[shader]` if `stated`, and otherwise by the other attributes.
+    def _stages(self, answers: Sequence[Answer]) -> tuple[dict[str, str | None], dict[str, str | None]]:
+        """Returns each function's stage by `[shader]`, and then each function's by the other attributes.
 
         Where branches of `#if` disagree, the stage is None: the compiler reads it in the one that is taken.
         """
-        stages: dict[str, str | None] = {}
-        own = self._stated if stated else []
-        others = (a for answer in answers for a in answer.attributes if a.stated == stated and a not in own)
-        for attribute in (*own, *others):
+        stated: dict[str, str | None] = {}
+        implied: dict[str, str | None] = {}
+        own = self._stated
+        for attribute in own + [a for answer in answers for a in answer.attributes if a not in own]:
+            stages = stated if attribute.stated else implied
             stage = stage_at(attribute.stage, self._path, attribute.line if attribute in own else None)
             stages[attribute.function] = stage if stages.get(attribute.function, stage) == stage else None
-        return stages
+        return stated, implied
 
     def _entries(self, answers: Sequence[Answer]) -> tuple[Entries, tuple[str, ...]]:
         """Returns the entry points with their stages, and the names of those that some variant may lack."""
-        stage, stated, implied = self._stage, self._stages(answers, True), self._stages(answers, False)
+        stage, (stated, implied) = self._stage, self._stages(answers)
         if self._settings.entries:
             names = {*self._own_entries, *(name for answer in answers for name in answer.functions)}
             entries = [

@@ -217,9 +217,9 @@ class ProjectReader:
         )
 
     def is_changed_by_entry(self, name: str, kind: str) -> bool:
-        """Returns whether the project may load differently after a folder gains or loses such an entry.
+        """Returns whether the project may load differently after a folder gains or loses a file or folder.
 
-        The backups that editors leave make no difference.
+        `kind` is what `Recorder.file_type` calls it. The backups that editors leave make no difference.
         """
         extension = discovery.extension(name)
         return (

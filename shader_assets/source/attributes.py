@@ -6,18 +6,19 @@ that is not preprocessed. So it searches for their names and reads only around t
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from msgspec import Struct
 
 _NAMES = ("shader", "numthreads", "patchconstantfunc")
-"""In lower case. DXC takes any."""
+"""The attributes' names in lower case. DXC takes them in any letter case."""
 # It is filled in for each name, since a pattern that starts with plain text is far quicker to search for.
 _WITH_ARGUMENT = r'(?a)(%s)\s*\(\s*(?:((?:"\w*"\s*)+|\w+\s*)\))?'
 _IN_A_MACRO = rf"(?i)\b(?:{'|'.join(_NAMES)})\s*(?:\(|$)"
 _NESTING = 3
-_BRACKETS = "|".join([r'\[(?:"[^"\n]*"|[^][";]'] * _NESTING) + r")*+\]" * _NESTING
+_BRACKETS = "|".join([r'\[(?:"[^"\n]*"|[^][";]++'] * _NESTING) + r")*+\]" * _NESTING
 _UP_TO_A_NAME = (
-    rf"{_BRACKETS}|\b(?:layout|__\w+)\s*\(|(\w+)\s*(?:<(?:[^()<>]|<[^()<>]*>)*>\s*)?\(|\w+|[;{{}}]|\Z"
+    rf"{_BRACKETS}|\b(?:layout|__\w+)\s*\(|(\w++)\s*+(?:<(?:[^()<>]|<[^()<>]*>)*>\s*)?\(|\w+|[;{{}}]|\Z"
 )
 _SCOPE = r"(?:\bnamespace\s+([\w.:\s]+)|\bstruct\s+(\w+)[^{};()]*)?\{|\}"
 
@@ -46,18 +47,24 @@ class Attribute(Struct, frozen=True):
 
 def macros_with_attributes(macros: Mapping[str, Sequence[str]]) -> set[str]:
     """Returns the macros that have the name of an entry point's attribute in one of their texts."""
+    all_texts = "".join(chain.from_iterable(macros.values())).lower()
+    if not any(name in all_texts for name in _NAMES):
+        return set()
     return {name for name, texts in macros.items() if any(re.search(_IN_A_MACRO, text) for text in texts)}
 
 
-def find(body: str, branch_start: Callable[[int], int | None]) -> Iterator[Attribute]:
+def find(body: str, branch_start: Callable[[int], int | None] | None) -> Iterator[Attribute]:
     """Yields the attributes of entry points, in order, from code that has no comments and no directives.
 
-    For a line inside an `#if`, `branch_start` gives that of the last directive before it, and otherwise None.
+    `branch_start` takes a line, and gives the line of the last directive before it, or None outside any
+    `#if`. A file that has no `#if` needs none.
     """
     lower = body.encode("ascii", "replace").lower().decode()  # Unlike `str.lower`, this moves no character.
     matches = [
         match for name in _NAMES if name in lower for match in re.finditer(_WITH_ARGUMENT % name, lower)
     ]
+    scopes: list[re.Match[str]] = []
+    line, counted, scanned = 1, 0, 0
     for match in sorted(matches, key=re.Match.start):
         start, is_stated = match.start(), match[1] == "shader"
         # The match may be the end of a longer name, or a call.
@@ -65,25 +72,30 @@ def find(body: str, branch_start: Callable[[int], int | None]) -> Iterator[Attri
             continue
         words = []
         for token in re.compile(_UP_TO_A_NAME).finditer(body, brackets.end()):
-            words += [token[1] or token[0]] if token[1] or token[0].isidentifier() else []
-            if token[1] or token[0] in ";{}":
+            if (word := token[1] or token[0]).isidentifier():
+                words.append(word)
+            if token[1] or word in ";{}":
                 break
-        scopes, is_in_struct = _open_scopes(body[: token.start()])
-        line = body.count("\n", 0, start) + 1
-        branch = branch_start(line + body.count("\n", start, token.start()))
-        argument = body[slice(*match.span(2))].strip()
+        function, head = token[1] or "", token.start()
+        scopes, scanned = _open_scopes(scopes, body[scanned:head]), max(scanned, head)
+        if scopes and function:
+            names = ("".join((scope[1] or scope[2]).split()) for scope in scopes if scope.lastindex)
+            function = ".".join([*names, function]).replace("::", ".")
+        line, counted = line + body.count("\n", counted, start), start
+        branch = branch_start and branch_start(line + body.count("\n", start, head))
+        argument = body[match.start(2) : match.end(2)].strip()
         if is_stated:
             stage = "".join(argument.replace('"', " ").split())
         else:
             stage = _stage_with_threads(body, start, token.end()) if match[1] == "numthreads" else "hull"
         unquoted = is_stated and not argument.startswith('"')
         yield Attribute(
-            ".".join([*scopes, token[1]]) if token[1] else "",
+            function,
             stage,
             is_stated,
             line,
             conditional=branch is not None,
-            unclear=is_in_struct or (branch or 0) > line,
+            unclear=(branch or 0) > line or bool(scopes and any(scope[2] for scope in scopes)),
             generic="<" in token[0],
             unquoted=unquoted,
             words=(*words, argument) if unquoted else tuple(words),
@@ -118,15 +130,14 @@ def _brackets_around(body: str, offset: int) -> re.Match[str] | None:
     return None
 
 
-def _open_scopes(code: str) -> tuple[list[str], bool]:
-    """Returns the names of the namespaces and structs open at the end of `code`, and whether a struct is."""
-    if code.count("{") == code.count("}"):
-        return [], False
-    scopes: list[re.Match[str]] = []
+def _open_scopes(before: list[re.Match[str]], code: str) -> list[re.Match[str]]:
+    """Returns the match of `_SCOPE` for each brace that is open after `code`, from those open `before`."""
+    if not before and code.count("{") == code.count("}"):
+        return []
+    scopes = before
     for token in re.finditer(_SCOPE, code):
         scopes = scopes[:-1] if token[0] == "}" else [*scopes, token]
-    names = ("".join((scope[1] or scope[2] or "").split()).replace("::", ".") for scope in scopes)
-    return list(filter(None, names)), any(scope[2] for scope in scopes)
+    return scopes
 
 
 def declares(code: str, name: str) -> bool:

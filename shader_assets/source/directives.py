@@ -7,6 +7,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import chain, zip_longest
 
 from msgspec import Struct
 
@@ -24,6 +25,8 @@ A text is all that follows the macro's name, so it starts with `(` only if the m
 """
 
 _WORD = re.compile(r"\w*")
+_IF_ZERO = r"#\s*if\s+0\s*"
+_DEFINE = r"(?m)^#[^\S\n]*define[^\S\n]+(\w+)(.*\S|)"
 _FILE_NAME = re.compile(r'"([^"\n]+)"|<\s*([^<>\n]+?)\s*>')
 _STATEMENT = (
     rf'{lexer.STRING}|\b((?:__)?import|__include|implementing)\b\s*("[^"\n]+"|\w+(?:\s*\.\s*\w+)*)\s*;'
@@ -68,35 +71,43 @@ class Source:
         )
 
     @cached_property
-    def _parsed(self) -> tuple[list[Directive], list[str]]:
-        """The directives, and the text as `lexer.split` cuts it, with only line ends for `#if 0` blocks."""
-        directives, pieces, line = list[Directive](), lexer.split(self._text), 1
-        # For each open `#if`: the directive that began its current branch, and whether that branch is taken.
-        openers: list[Directive] = []
-        taken: list[bool | None] = []
-        for index, piece in enumerate(pieces):
-            found = _directive(piece, line) if index % 2 else Directive(CODE, piece.strip(), line)
-            line_ends, was_taken = piece.count("\n"), None
-            if found.word in ("elif", "else", "endif") and openers:
-                openers.pop().end, was_taken = len(directives), taken.pop()
-            if False in taken:
-                pieces[index] = "\n" * line_ends
-            elif found.word or found.text:
-                found.conditional = None in taken
-                directives.append(found)
-                if self._may_have_statements and not index % 2:
-                    directives += _statements(piece, line)
-            if found.word in ("if", "elif", "else"):
-                openers.append(found)
-                is_else_of_zero = found.word == "else" and was_taken is False
-                taken.append(False if (found.word, found.text) == ("if", "0") else is_else_of_zero or None)
-            line += line_ends
-        return directives, pieces
+    def _pieces(self) -> list[str]:
+        """The text as `lexer.split` cuts it into code and directives, with `#if 0` blocks emptied."""
+        pieces = lexer.split(self._text)
+        has_if_zero = len(pieces) > 1 and re.search(_IF_ZERO, "".join(pieces[1::2]))
+        return list(_without_disabled(pieces)) if has_if_zero else pieces
 
-    @property
+    def _in_order(self, *, only_searches: bool) -> Iterator[Directive]:
+        """Yields the directives and the code between them, without `conditional` and `end`.
+
+        With `only_searches`, it saves time by passing over most of those that name no file.
+        """
+        line = 1
+        for code, directive in zip_longest(self._pieces[::2], self._pieces[1::2], fillvalue=""):
+            if not only_searches and (text := code.strip()):
+                yield Directive(CODE, text, line)
+            if self._may_have_statements:
+                yield from _statements(code, line)
+            line += code.count("\n")
+            if "include" in directive if only_searches else directive:
+                yield _directive(directive, line)
+
+    @cached_property
     def directives(self) -> list[Directive]:
         """The directives in the file's order, with the code between them."""
-        return self._parsed[0]
+        directives = list(self._in_order(only_searches=False))
+        # For each open `#if`: the directive that began its current branch, and whether that is conditional.
+        branches: list[tuple[Directive, bool]] = []
+        for index, directive in enumerate(directives):
+            follows_if_zero = False
+            if directive.word in ("elif", "else", "endif") and branches:
+                opener, _ = branches.pop()
+                opener.end, follows_if_zero = index, (opener.word, opener.text) == ("if", "0")
+            directive.conditional = bool(branches) and branches[-1][1]
+            if directive.word in ("if", "elif", "else"):
+                is_sure = directive.word == "else" and follows_if_zero
+                branches.append((directive, directive.conditional or not is_sure))
+        return directives
 
     def having(self, *words: str) -> list[Directive]:
         """Returns the directives that have one of these words, such as `pragma`, in order."""
@@ -105,12 +116,12 @@ class Source:
     @cached_property
     def code(self) -> str:
         """The text without comments and `#if 0` blocks, but with directives. Lines keep their numbers."""
-        return "".join(self._parsed[1])
+        return "".join(self._pieces)
 
     @cached_property
     def body(self) -> str:
         """The text without comments, `#if 0` blocks and directives. Lines keep their numbers."""
-        return "".join(self._parsed[1][::2])
+        return "".join(self._pieces[::2])
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -120,8 +131,8 @@ class Source:
     @cached_property
     def searches(self) -> list[Directive]:
         """The includes and module statements: all the directives that make a compiler open another file."""
-        is_possible = self._may_include or self._may_have_statements
-        return self.having("include", *MODULE_STATEMENTS) if is_possible else []
+        found = self._in_order(only_searches=True) if self._may_include or self._may_have_statements else ()
+        return [search for search in found if search.word == "include" or search.word in MODULE_STATEMENTS]
 
     @cached_property
     def includes(self) -> list[Directive]:
@@ -137,15 +148,20 @@ class Source:
     def macros(self) -> Definitions:
         """The macros that the file defines, in any branch."""
         macros: Definitions = {}
-        for name, text in map(Directive.definition, self.having("define")):
+        for name, text in re.findall(_DEFINE, "\n".join(self._pieces[1::2])):
             macros.setdefault(name, []).append(text)
         return macros
 
     @cached_property
+    def reserved_macros(self) -> list[str]:
+        """The names of the file's macros that start with `__`, as a compiler's own do."""
+        return [name for name in self.macros if name.startswith("__")]
+
+    @cached_property
     def has_statement_in_macro(self) -> bool:
         """Whether one of the file's macros may expand to a module statement, such as `import a;`."""
-        defines = self.having("define") if self._may_have_statements else ()
-        return any(word in define.text for define in defines for word in MODULE_STATEMENTS)
+        texts = chain.from_iterable(self.macros.values()) if self._may_have_statements else ()
+        return any(word in text for text in texts for word in MODULE_STATEMENTS)
 
     @cached_property
     def attribute_macros(self) -> set[str]:
@@ -155,7 +171,8 @@ class Source:
     @cached_property
     def entry_attributes(self) -> list[attributes.Attribute]:
         """The attributes that make entry points of the file's HLSL or Slang functions."""
-        return list(attributes.find(self.body, self._branch_start))
+        has_branches = "if" in "".join(self._pieces[1::2])
+        return list(attributes.find(self.body, self._branch_start if has_branches else None))
 
     def _branch_start(self, line: int) -> int | None:
         """Returns the line of the last directive before a line of code, or None if that is in no `#if`."""
@@ -201,11 +218,27 @@ def _directive(piece: str, line: int) -> Directive:
     return Directive(word or "#", text.strip(), line)
 
 
+def _without_disabled(pieces: list[str]) -> Iterator[str]:
+    """Yields the pieces that `lexer.split` gave, with only the line ends of those in an `#if 0` block."""
+    depth = 0
+    for index, piece in enumerate(pieces):
+        word = _directive(piece, 0).word if index % 2 and depth else CODE
+        if depth == 1 and word in ("elif", "else", "endif"):
+            depth = 0
+        yield "\n" * piece.count("\n") if depth else piece
+        if depth:
+            depth += (word == "if") - (word == "endif")
+        elif index % 2 and re.fullmatch(_IF_ZERO, piece):
+            depth = 1
+
+
 def _statements(code: str, first_line: int) -> Iterator[Directive]:
     """Yields a directive for each of Slang's module statements in a stretch of code."""
     # They mostly stand at the top of a file, so the search ends at the last one's semicolon.
     last = max(map(code.rfind, MODULE_STATEMENTS))
-    end = code.find("\n", code.find(";", last)) if last >= 0 else 0
+    if last < 0:
+        return
+    end = code.find("\n", code.find(";", last))
     for match in re.finditer(_STATEMENT, code[:end] if end >= 0 else code):
         if match[1]:
             word, text = match[1].replace("__import", "import"), match[2]

@@ -24,7 +24,7 @@ Chain = tuple[tuple[str, int], ...]
 """The file and line of each include that leads to a file, innermost first."""
 
 COMPILED_MODULE = ".slang-module"
-"""The ending of a module that Slang has compiled, which is no text."""
+"""The file ending of a module that Slang has compiled, which is binary."""
 UNREADABLE = Source("")
 """What `Possible.sources` has for a file that cannot be read. A compiler reports it, if it comes to it."""
 
@@ -150,14 +150,33 @@ class Walker:
         each definition counts that is `given` or that any of the files has. This never fails.
 
         In an `outward` search, a header may find other files when it is reached by way of other folders. The
-        number of such ways can grow exponentially, so each header gets at most this many `visits`.
+        number of such ways can grow exponentially, so each header gets at most this many `visits`, and only
+        one where the folders have no other file for it to find.
         """
-        possible, known = self._walk(search, words, {}, visits), 0
+        main = search.mains[0]
+        if not ((source := self.source_if_readable(main)).searches or source.macros):
+            return Possible({main: source}, {main: ()})
+        possible, known = self._walk(search, words, {}, 1), 0
         while known < (known := len(possible.sources)):
-            computed, has_built_name = _through_macros(possible.sources, words, given)
-            possible = self._walk(search, words, computed, visits) if computed else possible
+            computed, has_built_name = through_macros(possible.sources, words, given)
+            if visits > 1 and search.outward and (computed or self._may_find_more(search, possible)):
+                possible = self._walk(search, words, computed, visits)
+            elif computed:
+                possible = self._walk(search, words, computed, 1)
             possible.has_built_name = has_built_name
         return possible
+
+    def _may_find_more(self, search: Search, possible: Possible) -> bool:
+        """Returns whether an include might find a further file if its header were reached in another way."""
+        folders = {*map(_folder_of, possible.sources), *search.folders}
+        not_beside = {
+            include.names
+            for path, source in possible.sources.items()
+            for include in source.includes
+            if include.local and not self._all_found(include.names, (_folder_of(path),))
+        }
+        found = (self._all_found(names, (folder,)) for names in not_beside for folder in folders)
+        return any(path not in possible.sources for paths in found for path in paths)
 
     def _walk(
         self,
@@ -166,7 +185,10 @@ class Walker:
         computed: Mapping[str, list[Directive]],
         most_visits: int,
     ) -> Possible:
-        """Follows every directive with one of `words`, breadth first. `computed` adds some for each file."""
+        """Returns the files that the directives with one of `words` lead to, following them breadth first.
+
+        `computed` has further directives for each file, which macros may make.
+        """
         main = search.mains[0]
         possible = Possible({main: self.source_if_readable(main)}, {main: ()})
         visits: dict[str, list[tuple[str, ...]]] = {main: [(posixpath.dirname(main),)]}
@@ -191,7 +213,7 @@ class Walker:
         return possible
 
     def _find_all(self, names: tuple[str, ...], folders: tuple[str, ...]) -> list[str]:
-        """Returns the file that a look-up ends at, even if unreadable, and a compiled module's source too."""
+        """Returns the path that `find` gives, even if unreadable, and after a compiled module its source."""
         try:
             found = self.find(names, folders)
         except ShaderError as error:
@@ -263,10 +285,13 @@ def _with_name(include: Directive, macros: Macros) -> Directive:
     return directives.include(text, include.line)
 
 
-def _through_macros(
+def through_macros(
     sources: Mapping[str, Source], words: Collection[str], given: Definitions
 ) -> tuple[dict[str, list[Directive]], bool]:
-    """Returns, by file, the further directives that macros may make, and `Possible.has_built_name`."""
+    """Returns, by file, the includes and module statements that macros may make, with their files' names.
+
+    The second result is `Possible.has_built_name`. `words` and `given` are as for `Walker.may_include`.
+    """
     importing: set[str] = set()
     if any(source.has_statement_in_macro for source in sources.values()):
         importing = set(users_of(MODULE_STATEMENTS, macro_tables(sources, given))) - set(MODULE_STATEMENTS)
@@ -279,7 +304,8 @@ def _through_macros(
     for path, line, text in uses:
         texts = expansions(text, tables)
         has_built_name |= text.startswith("#") and any("(" in expansion for expansion in texts)
-        for found in (found for expansion in texts[1:] for found in Source(expansion).searches):
+        made = (found for expansion in texts[1:] for found in Source(expansion).searches)
+        for found in (found for found in made if found.names):
             computed.setdefault(path, []).append(structs.replace(found, line=line))
     return computed, has_built_name
 
@@ -290,7 +316,7 @@ def macro_tables(sources: Mapping[str, Source], given: Definitions) -> list[Defi
 
 
 def _open_to_macros(source: Source, words: Collection[str], importing: set[str]) -> Iterator[tuple[int, str]]:
-    """Yields the line and text of all in a file that macros may turn into the name of another file.
+    """Yields the line and text of each directive or macro call in a file that may expand to a file's name.
 
     `importing` are the macros that may expand to a whole module statement.
     """

@@ -12,7 +12,7 @@ STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 """The pattern of a string literal, for others to step over one. An unclosed one ends with its line."""
 
 _SPLICES = r"(?:\\\n)*+"
-_COMMENT = rf"/{_SPLICES}(?:/(?:[^\n\\]++|\\\n?)*+|\*.*?(?:\*{_SPLICES}/|\Z))"
+_COMMENT = rf"/{_SPLICES}(?:/(?:[^\n\\]++|\\\n?)*+|\*(?:[^*]++|\*(?!{_SPLICES}/))*+(?:\*{_SPLICES}/)?)"
 _COMMENT_OR_LITERAL = rf"""{_COMMENT}|{STRING}|'\\?"'"""
 _RAW_STRING = r'"(?<=\bR")(\w*+)\(.*?(?:\)\1"|\Z)'
 _IN_A_DIRECTIVE = rf"{_COMMENT_OR_LITERAL}|<[\w./-]*+>"  # The `//` in `<a//b.h>` starts no comment.
@@ -56,6 +56,8 @@ def _simplified(match: re.Match[str]) -> str:
         return " " + _line_ends(piece)
     if piece[0] != "#":  # A raw string may hold anything, so it is emptied.
         return '""' + _line_ends(piece) if match.lastindex else piece
+    if match.string[match.start() - 1] == "\n" and "/" not in piece and "\\" not in piece:  # The usual case.
+        return f"\0{piece}\0"
     line = joined(piece)
     if "/" in line:
         line = re.sub(_IN_A_DIRECTIVE, lambda m: " " if m[0][0] == "/" else m[0], line, flags=re.DOTALL)
@@ -64,11 +66,11 @@ def _simplified(match: re.Match[str]) -> str:
     return (f"\0{line}\0" if starts_its_line else line) + _line_ends(piece)
 
 
-def rewrite(data: bytes, changes: Mapping[int, Callable[[str], str]]) -> bytes:
+def rewrite(data: bytes, changes: Mapping[int, str | Callable[[str], str]]) -> bytes:
     """Returns a source file with some of its directives changed, and every other byte and line in its place.
 
-    `changes` has a function for the line on which each such directive starts. It is given the directive from
-    its `#` on, with its comments and without line continuations, and returns the text to put there.
+    `changes` has the new text for the line on which each such directive starts, or a function that makes it.
+    That is given the directive from its `#` on, with its comments and without line continuations.
     """
     text, line, counted = data.decode("latin-1"), 1, 0
 
@@ -78,7 +80,7 @@ def rewrite(data: bytes, changes: Mapping[int, Callable[[str], str]]) -> bytes:
         line, counted = line + text.count("\n", counted, match.start()), match.start()
         if match[0][0] != "#" or line not in changes:
             return match[0]
-        new = changes[line](joined(match[0]))
+        new = change if isinstance(change := changes[line], str) else change(joined(match[0]))
         return new + "\n" * (match[0].count("\n") - new.count("\n"))
 
     return re.sub(_PIECE, changed, text).encode("latin-1") if changes else data

@@ -78,9 +78,8 @@ def reached(source: Source, macros: dict[str, str | None]) -> Iterator[tuple[Dir
     `macros` is kept up to date as `#define` and `#undef` go by. A caller that follows an `#include` passes
     the same `macros` on, before it takes the next directive. The conditionals themselves are not yielded.
     """
-    for name in source.macros:
-        if name.startswith("__"):  # What a file defines, such as an include guard, is not a compiler's own.
-            macros.setdefault(name, None)
+    for name in source.reserved_macros:  # What a file defines, such as an include guard, is no compiler's.
+        macros.setdefault(name, None)
     # For each open `#if`: whether its current branch is taken, and whether any so far was.
     branches: list[tuple[bool | None, bool | None]] = []
     index = 0
@@ -104,6 +103,14 @@ def reached(source: Source, macros: dict[str, str | None]) -> Iterator[tuple[Dir
                 text = f"#{text}" if text.startswith("(") else text.strip()
                 macros[name] = (text if directive.word == "define" else None) if is_sure else UNSURE
             yield directive, is_sure
+
+
+def definitions(defines: Iterable[tuple[str, str]]) -> Definitions:
+    """Returns the table of macros for pairs of a name and a value, such as those of `-D` arguments."""
+    table: Definitions = {}
+    for name, value in dict.fromkeys(defines):
+        table.setdefault(name, []).append(f" {value}")
+    return table
 
 
 def users_of(words: Iterable[str], tables: Sequence[Definitions]) -> Iterator[str]:

@@ -112,12 +112,24 @@ def test_precise_arithmetic_is_not_contracted(workspace):
     assert "NoContraction" not in disassemble(workspace.module("b.frag.hlsl.main"))
 
 
-def test_an_include_is_found_beside_any_includer_before_the_include_folders(workspace):
+@pytest.mark.parametrize(
+    ("head", "outer"),
+    [
+        ('#include "../lib/outer.hlsli"', '#include "size.hlsli"'),
+        ('#include "../lib/outer.hlsli"', '#define A B\n#define B "size.hlsli"\n#include A'),
+        ('#include "../lib/outer.hlsli"', '#include "names.hlsli"\n#include SIZES'),
+        ('#include "../lib/outer.hlsli"', "#include GIVEN"),
+        ('#define OUTER "../lib/outer.hlsli"\n#include OUTER', '#include "size.hlsli"'),
+    ],
+)
+def test_an_include_is_found_beside_any_includer_before_the_include_folders(workspace, head, outer):
     files = {
-        "fx/a.comp.hlsl": f'#include "../lib/outer.hlsli"\n{SIZED}',
-        "lib/outer.hlsli": '#include "size.hlsli"\n',
+        "fx/a.comp.hlsl": f"{head}\n{SIZED}",
+        "lib/outer.hlsli": f"{outer}\n",
+        "lib/names.hlsli": '#define SIZES "size.hlsli"\n',
     }
-    workspace.write(files | {"far/size.hlsli": "#define SIZE 3\n"}).configure('include = "far"').build_well()
+    workspace.write(files | {"far/size.hlsli": "#define SIZE 3\n"})
+    workspace.configure("""include = "far"\ndefines.GIVEN = '"size.hlsli"'\n""").build_well()
     assert workspace.workgroup("fx/a.comp.hlsl.main") == 3
     workspace.write({"fx/size.hlsli": "#define SIZE 2\n"}).build_well()
     assert workspace.workgroup("fx/a.comp.hlsl.main") == 2

@@ -11,6 +11,7 @@ from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.project.lineage import Lineage
 from shader_assets.project.model import Settings, Shader
+from shader_assets.source.includes import Search, Walker
 from tests.support.projects import compute
 
 KERNEL = '[shader("compute")] [numthreads(1, 1, 1)] void main() {}\n'
@@ -42,6 +43,17 @@ def test_lineage_has_the_include_of_each_variant(workspace):
     workspace.write({"a.slang": head + KERNEL} | {f"{kind}.h": "\n" for kind in ("wood", "iron", "ice")})
     workspace.configure('variants.KIND = ["wood", "iron"]').build_well()
     assert lineage(workspace) == ["a.slang", "wood.h", "iron.h"]
+
+
+@pytest.mark.parametrize("has_namesake", [False, True])
+def test_a_header_is_walked_again_only_where_another_includer_has_a_file_for_it(has_namesake):
+    files = {"a.comp": b'#include "x/x.h"\n#include "y/y.h"', "lib/shared.h": b'#include "n.h"', "x/n.h": b""}
+    files |= dict.fromkeys(["x/x.h", "y/y.h"], b'#include "../lib/shared.h"')
+    files |= {"y/n.h": b""} if has_namesake else {}
+    walker = Walker(lambda path: files.get(posixpath.normpath(path)))
+    possible = walker.may_include(Search(("a.comp",), (), outward=True), ["include"], {})
+    assert possible.sources.keys() == files.keys()
+    assert not possible.missing  # A second visit, by way of `y`, would miss `n.h` without the namesake.
 
 
 def test_lineage_has_a_file_of_limits_and_goes_on_past_a_file_that_is_not_text(workspace):

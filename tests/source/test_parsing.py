@@ -48,6 +48,15 @@ def test_rewriting_a_directive_keeps_every_other_byte_and_line():
     assert changed == b"/* \xe9\n#a */ #define once // \x83\n\n#pragma once\n"
 
 
+def test_each_entry_point_has_the_namespaces_that_are_open_around_it():
+    head = '[shader("compute")] void'
+    text = (
+        f"{head} a() {{}}\nnamespace n {{ {head} b() {{}} }} namespace o::p {{\n{head} c() {{}} }} {head} d()"
+    )
+    found = [(attribute.function, attribute.line) for attribute in Source(text).entry_attributes]
+    assert found == [("a", 1), ("n.b", 2), ("o.p.c", 3), ("d", 3)]
+
+
 def test_tokens():
     expected = ["a", "::", "b", ">>=", "1.5e-3f", "+", "0xe", "+", "1", '"s \\" t"', "&&", "größe"]
     assert lexer.tokens('a::b>>=1.5e-3f+0xe+1"s \\" t"&&größe') == expected

@@ -6,7 +6,8 @@ from shader_assets.compilers.unit import Unit
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import rename_entry_point
-from shader_assets.spirv.enums import Capability, Decoration, Op
+from shader_assets.spirv.decorations import find_decorations
+from shader_assets.spirv.enums import Capability, Decoration
 from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import STAGE_OF_MODEL, TARGETS
 from shader_assets.toolchain import spirv_tools
@@ -46,11 +47,7 @@ def _drop_others(module: Module, unit: Unit) -> bool:
     stage = STAGE_OF_MODEL[grammar.name_of("ExecutionModel", own.words[0])]
     if unit.stage not in (None, stage):
         raise ShaderError(f"{unit.entry} is marked as a {stage} shader, and its stage is set to {unit.stage}")
-    exports = [
-        annotation
-        for annotation in module.annotations
-        if annotation.op == Op.Decorate and annotation.words[1] == Decoration.LinkageAttributes
-    ]
+    exports = find_decorations(module, Decoration.LinkageAttributes)
     has_others = len(module.entry_points) > 1 or bool(exports)
     module.entry_points = [own]
     module.execution_modes = [mode for mode in module.execution_modes if mode.words[0] == own.words[1]]

@@ -13,6 +13,7 @@ from ctypes import CFUNCTYPE, addressof, byref, c_bool, c_char_p, c_int, c_size_
 from msgspec import Struct
 
 from shader_assets.base import startup
+from shader_assets.compilers.glslang.warm_up import Include
 from shader_assets.errors import ToolchainError
 from shader_assets.toolchain import install, native
 
@@ -23,7 +24,6 @@ _ADD_PROCESSES = (
     "INSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS7_EE"
 )
 _DEFAULT_VERSION, _NO_PROFILE = 100, 1
-_Include = CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t)
 _Release = CFUNCTYPE(None, c_void_p, c_void_p)
 
 
@@ -53,7 +53,7 @@ class _Included(ctypes.Structure):
 class _IncluderMethods(ctypes.Structure):
     """The virtual method table of a `TShader::Includer`."""
 
-    _fields_ = (("system", _Include), ("local", _Include), ("release", _Release))
+    _fields_ = (("system", Include), ("local", Include), ("release", _Release))
 
 
 @startup.once
@@ -106,8 +106,8 @@ def parsed(
     end = addressof(strings) + ctypes.sizeof(strings)
     getattr(library, _ADD_PROCESSES)(this, (c_void_p * 3)(addressof(strings), end, end))
     methods = _IncluderMethods(
-        _Include(lambda _, header, _parent, depth: include(header, depth, False)),
-        _Include(lambda _, header, _parent, depth: include(header, depth, True)),
+        Include(lambda _, header, _parent, depth: include(header, depth, False)),
+        Include(lambda _, header, _parent, depth: include(header, depth, True)),
         _Release(lambda *_: None),
     )
     includer = byref(ctypes.pointer(methods))

@@ -9,7 +9,6 @@ The program's `-E` does not go with Vulkan's rules, so its text is only read, an
 
 import re
 from collections.abc import Sequence
-from functools import partial
 
 from shader_assets.compilers.glslang import program
 from shader_assets.compilers.glslang.api import Includer
@@ -32,11 +31,6 @@ class _NotFoundError(Exception):
 
     The include callback has recorded the reason.
     """
-
-
-def _include_of(file: str, directive: str) -> str:
-    """Returns an `#include` directive with `file` in place of the name that it has."""
-    return re.sub(r'(?s)(include(?:/\*.*?\*/|.)*?)(?:"[^"]*"|<[^>]*>)', rf'\1"{file}"', directive, count=1)
 
 
 class _Preprocessor:
@@ -89,12 +83,9 @@ class _Preprocessor:
         for include in source.includes:
             own = own_files[include.line] = str(len(self._files))
             self._files[own], self._waiting[own] = _MARKER % own.encode(), (include, file)
-        changes = {line - len(end): partial(_include_of, own) for line, own in own_files.items()}
-        self._files[file], self._names[file], self._result = (
-            guard + end + lexer.rewrite(rest, changes),
-            name,
-            None,
-        )
+        changes = {line - len(end): f'#include "{own}"' for line, own in own_files.items()}
+        self._files[file] = guard + end + lexer.rewrite(rest, changes)
+        self._names[file], self._result = name, None
         for directive, is_sure in reached(source, self._macros):
             own = own_files.get(directive.line, "") if directive.word == "include" else ""
             if own and (is_sure or own in self._reached()):

@@ -81,8 +81,7 @@ class Packer:
             self.keep(part)
 
     def pack(self, type_id: int, variable: Variable, rule: Rule) -> int:
-        """Lays out `type_id`, which is the type of `variable`, and returns the id to use for it: it or a
-        copy.
+        """Lays out `type_id`, the type of `variable`, and returns its id, or that of a copy to use instead.
 
         Raises Refusal if DXC's layout cannot be reproduced.
         """

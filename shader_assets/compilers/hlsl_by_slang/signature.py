@@ -208,9 +208,8 @@ def _builtin(leaf: Leaf, stage: str) -> str | None:
 def _locate(found: Declarations, leaves: list[Leaf], by_name: bool) -> None:
     """Sets the locations of one direction's variables as DXC does.
 
-    That is by `vk::location`, by `SV_TargetN`, or in order.
-
-    With `by_name`, as between hull and domain shaders, the order is that of their semantics.
+    That is by `vk::location`, by `SV_TargetN`, or in order. With `by_name`, as between hull and domain
+    shaders, the order is that of their semantics. Raises Refusal if only some have a `vk::location`.
     """
     for leaf in leaves:
         leaf.location = found.argument(leaf.variable, "vk::location")

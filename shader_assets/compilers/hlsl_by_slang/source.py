@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, cached_property, partial
 
 from msgspec import structs
@@ -14,7 +14,8 @@ from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.source import directives, lexer
-from shader_assets.source.includes import candidates
+from shader_assets.source.includes import candidates, through_macros
+from shader_assets.source.macros import definitions
 from shader_assets.source.text import Read, clean
 from shader_assets.spirv.target import TARGETS
 
@@ -76,7 +77,7 @@ def _dxcs_macros(unit: Unit) -> dict[str, object]:
     return macros | {f"__SHADER_STAGE_{name}": number for name, number in _STAGES.values()}
 
 
-def _as_token(pragma: re.Match[str], _directive: str) -> str:
+def _as_token(pragma: re.Match[str]) -> str:
     """Returns the token that takes the place of a `#pragma` directive, from a match of `_PRAGMA` in it."""
     return PACK_MATRIX + pragma[1] if pragma[1] else PRAGMA + pragma[2]
 
@@ -101,8 +102,12 @@ class Source:
         self._tested: set[str] = set()
         """The names of which some condition asks whether they are macros."""
         self._may_test_true = any("true" in value for _, value in unit.options.defines)
+        self._served: dict[str, directives.Source] = {}
+        self._has_include_by_macro = False
         self._includers: dict[str, tuple[str, ...]] = {}
+        """For each path at which an include may be found, the files that lead to it, innermost first."""
         self._further_places: dict[str, list[str]] = {}
+        """For the path at which Slang first looks for an include, those that DXC would try next."""
 
     def arguments(self) -> list[str]:
         """Returns Slang's arguments for compiling the unit from its prelude."""
@@ -132,7 +137,7 @@ class Source:
             return self._forwarding_header(posixpath.normpath(path))
         text = clean(data, path)
         parsed = directives.parse(text)
-        self._note_includes(posixpath.normpath(path), parsed)
+        self._note_file(posixpath.normpath(path), parsed)
         if "__has_" in parsed.code and (match := _FEATURE_TEST.search(parsed.code)):
             problem = f"Slang's preprocessor has no `{match[0]}`"
             raise ShaderError(problem, path, parsed.code.count("\n", 0, match.start()) + 1)
@@ -140,7 +145,7 @@ class Source:
         self._may_test_true |= "true" in lines and "true" in lexer.words(lines)
         self._tested.update(_TESTED.findall(lines))
         pragmas = ((pragma.line, _PRAGMA.match(pragma.text)) for pragma in parsed.having("pragma"))
-        text = lexer.rewrite(text, {line: partial(_as_token, known) for line, known in pragmas if known})
+        text = lexer.rewrite(text, {line: _as_token(known) for line, known in pragmas if known})
         text = _LONG_LITERAL.sub(lambda m: m[0] + b"u" if m[1] and 2**31 <= int(m[1]) < 2**32 else m[0], text)
         text = _UNSIGNED.sub(b"uint", text)
         if not self.unit.options.hlsl.types_16bit:
@@ -149,10 +154,22 @@ class Source:
             text = _MEASURE.sub(lambda m: m[1] + OWN.encode() if m[2].decode() in measured else m[0], text)
         return text
 
-    def _note_includes(self, path: str, parsed: directives.Source) -> None:
-        """Records where else DXC would look for each of a file's includes, for `_forwarding_header`."""
+    def _note_file(self, path: str, parsed: directives.Source) -> None:
+        """Records the includes of a file that Slang has asked for, and those that macros may name by now."""
+        if path in self._served:
+            return
+        self._served[path] = parsed
+        self._note_includes(path, parsed.includes)
+        self._has_include_by_macro |= not all(search.names for search in parsed.searches)
+        if self._has_include_by_macro:
+            by_file, _ = through_macros(self._served, ("include",), definitions(self.unit.options.defines))
+            for includer, includes in by_file.items():
+                self._note_includes(includer, includes)
+
+    def _note_includes(self, path: str, includes: Iterable[directives.Directive]) -> None:
+        """Records where else DXC would look for these includes of a file, for `_forwarding_header`."""
         includers = self._includers.get(path, ())
-        for include in parsed.includes:
+        for include in includes:
             places = candidates(include.names[0], [path, *includers], self.unit.options.include)
             for place in places:
                 self._includers.setdefault(place, (path, *includers))

@@ -77,8 +77,7 @@ def _element_stride(editor: Editor, buffer: int) -> int | None:
 
 
 def strides_assumed_by_slang(editor: Editor) -> dict[int, int | None]:
-    """Returns the element stride of each buffer that Slang's own `GetDimensions` measures, by the buffer's
-    id.
+    """Returns the element stride of each buffer that Slang's own `GetDimensions` measures, by its id.
 
     Slang has compiled that stride in as a constant, which is wrong if a later pass changes the layout.
     """

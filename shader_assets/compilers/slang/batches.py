@@ -27,9 +27,7 @@ _OWN_UNIFORMS = "entryPointParams"
 
 
 def compile_units(units: Sequence[Unit], read: Read, *, edited: bool) -> list[Compiled | None]:
-    """Compiles units that differ only in entry point and stage.
-
-    The result for a unit is None if it must be compiled alone.
+    """Compiles units that differ only in entry point and stage, and returns None for any to compile alone.
 
     Unless edits will be applied (`edited`), the module with the unused declarations may lack the entry
     point's code.

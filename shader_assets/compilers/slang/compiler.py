@@ -79,7 +79,7 @@ def refuse_library(unit: Unit) -> None:
 
 
 def reader(read: Read, files: dict[str, bytes]) -> Read:
-    """Returns a `Read` that repairs the matrix order of files' arrays, and keeps them in `files`."""
+    """Returns a `Read` that repairs the matrix order of arrays, and keeps each file's bytes in `files`."""
     return partial(programs.read_and_keep, partial(repairs.with_matrix_order_in_types, read), files)
 
 

@@ -81,9 +81,7 @@ def _statements(unit: Unit, read: Read) -> bytes:
 
 @contextmanager
 def check(units: Sequence[Unit], read: Read) -> Iterator[api.Checked | None]:
-    """A context that gives a Slang file type-checked with the entry points of `units`.
-
-    It gives None if Slang has any message.
+    """Type-checks the Slang file of `units` with their entry points, and yields it, or None on any message.
 
     The linkage with its imports is kept for later files that have the same imports.
     """
