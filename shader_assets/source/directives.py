@@ -27,7 +27,7 @@ A text is all that follows the macro's name, so it starts with `(` only if the m
 _WORD = re.compile(r"\w*")
 _IF_ZERO = r"#\s*if\s+0\s*"
 _DEFINE = r"(?m)^#[^\S\n]*define[^\S\n]+(\w+)(.*\S|)"
-_FILE_NAME = re.compile(r'"([^"\n]+)"|<\s*([^<>\n]+?)\s*>')
+_FILE_NAME = r'"([^"\n]+)"|<\s*([^<>\n]+?)\s*>'
 _STATEMENT = (
     rf'{lexer.STRING}|\b((?:__)?import|__include|implementing)\b\s*("[^"\n]+"|\w+(?:\s*\.\s*\w+)*)\s*;'
 )
@@ -190,9 +190,8 @@ def parse(text: bytes) -> Source:
 
 def file_names(text: str) -> list[tuple[str, bool]]:
     """Returns each `"file"` and `<file>` in some text: the name, with `/`, and whether it is in quotes."""
-    return [
-        ((quoted or angled).replace("\\", "/"), bool(quoted)) for quoted, angled in _FILE_NAME.findall(text)
-    ]
+    found = re.findall(_FILE_NAME, text)
+    return [((quoted or angled).replace("\\", "/"), bool(quoted)) for quoted, angled in found]
 
 
 def include(text: str, line: int) -> Directive:

@@ -17,7 +17,7 @@ Read = Callable[[str], bytes | None]
 Every call counts as a dependency of the build, also one that finds nothing.
 """
 
-_UP_AGAIN = re.compile(r"[^./]/(?:\.?/)*\.\./")
+_UP_AGAIN = r"[^./]/(?:\.?/)*\.\./"
 
 
 def clean(data: bytes, path: str) -> bytes:
@@ -49,7 +49,7 @@ def shortest(path: str, read: Read) -> str:
     Where the folder is a link, `..` leads elsewhere and has to stay. Comparing the files' bytes tells.
     """
     plain = posixpath.normpath(path)
-    if not _UP_AGAIN.search(path) or (data := read(path)) == read(plain):
+    if "../" not in path or not re.search(_UP_AGAIN, path) or (data := read(path)) == read(plain):
         return plain
     parts = [part for index, part in enumerate(path.split("/")) if part != "." and (part or not index)]
     for index in range(len(parts) - 1):
