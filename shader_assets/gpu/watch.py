@@ -48,7 +48,7 @@ def _changes(before: Record, after: Record, target: str) -> Iterator[GpuChange]:
     earlier = GpuSummary.of_records(before).by_path
     for new in GpuSummary.of_records(after).modules:
         old = earlier.get(new.name.path, {}).get(new.gpu)
-        if old and old.name == new.name and (text := _describe(old, new)):
+        if old and (text := _describe(old, new)):
             yield GpuChange(new.name.path, target, new.gpu, old.figures, new.figures, text)
 
 

@@ -55,3 +55,18 @@ def test_watch_tells_how_a_save_moved_the_figures(workspace):
         workspace.write({"k.comp": kernel(SMALL)})
         [change] = json.loads(until('"gpu":"navi21"'))["gpu_changes"]
         assert (change["module"], change["before"], change["after"]) == ("k.comp", large, small)
+
+
+def test_watch_follows_a_named_variant_whose_defines_change(workspace):
+    def settings(big):
+        return f'{NAVI}variants = [{{ name = "high", defines = {{ BIG = {big} }} }}]'
+
+    large, small = (kernel(size).partition("\n")[2] for size in (LARGE, SMALL))
+    workspace.write({"k.comp": f"#version 450\n#if BIG\n{large}#else\n{small}#endif\n"}).configure(
+        settings(0)
+    )
+    with watching(workspace, "--json") as until:
+        workspace.configure(settings(1))
+        [change] = json.loads(until('"change":'))["gpu_changes"]
+    assert change["module"] == "k.comp.high"
+    assert change["before"]["registers"] < change["after"]["registers"]
