@@ -1,6 +1,7 @@
 """Plans and builds a project. The command line, Dagster and the Python API all come through here."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
@@ -59,19 +60,30 @@ class Session(Struct, frozen=True):
 class BuildResult(Struct, frozen=True):
     """What a build did. Sources are relative to the project, and outputs to the output folder."""
 
-    compiled: list[str]
+    compiled: list[str] = []
     """Sources that went through a compiler, once for each module."""
-    written: list[str]
-    removed: list[str]
-    failed: list[str]
+    written: list[str] = []
+    removed: list[str] = []
+    failed: list[str] = []
     """Sources that failed, and the names of a set's own steps that did."""
-    diagnostics: list[Diagnostic]
-    outcomes: list[Outcome]
+    diagnostics: list[Diagnostic] = []
+    outcomes: list[Outcome] = []
 
     @property
     def ok(self) -> bool:
         """Whether nothing failed."""
         return not self.failed
+
+
+class Progress:
+    """What shows the user how a build is going. This one shows nothing, and a front end overrides it."""
+
+    def waiting(self, out: Path) -> None:
+        """Says that this build has to wait for another to unlock the output folder `out`."""
+
+    def collect(self, session: Session, running: Iterable[Outcome], total: int) -> list[Outcome]:
+        """Consumes a build's outcomes as they come, and returns them. `total` is how many to expect."""
+        return list(running)
 
 
 def _tools_hash(recorder: Recorder) -> str:
@@ -94,7 +106,7 @@ class Builder:
     """Builds one project any number of times. Its workers stay warm until its `with` block ends.
 
     The arguments are those of `shader-assets build`. `copies=False` ignores `copy_to`, and `gpus=False`
-    leaves out the steps that need a GPU driver.
+    leaves out the steps that need a GPU driver. Without a `progress`, it prints nothing.
     """
 
     def __init__(
@@ -109,7 +121,9 @@ class Builder:
         defines: Mapping[str, object] | None = None,
         copies: bool = True,
         gpus: bool = True,
+        progress: Progress | None = None,
     ) -> None:
+        self.progress = progress or Progress()
         self._defines, self._copies, self._gpus = defines, copies, gpus
         self.root = project_folder(project)
         self._out = None if out is None else Path(os.path.abspath(out))
@@ -186,12 +200,12 @@ class Builder:
         if self._pool is None and self._scheduler:
             from shader_assets.engine.cluster import ClusterPool
 
-            self._pool = ClusterPool(self._scheduler, timeout, _prepare_worker, _tools_hash(Recorder()))
+            self._pool = ClusterPool(self._scheduler, _prepare_worker, _tools_hash(Recorder()))
         elif self._pool is None:
             from shader_assets.engine.pool import LocalPool
 
             install.prefix()  # Here, where its progress bar can be seen.
-            self._pool = LocalPool(self._jobs, timeout, scratch)
+            self._pool = LocalPool(self._jobs, scratch)
         self._pool.timeout, self._pool.memory = timeout, memory
         return self._pool
 
@@ -203,15 +217,15 @@ class Builder:
         dry: bool = False,
         keep_jobs: bool = False,
         verify: bool = False,
-        on_wait: Callable[[], None] = lambda: None,
+        on_wait: Callable[[], None] | None = None,
         earlier: Session | None = None,
     ) -> Iterator[Session]:
         """Locks the output folder, opens the cache, and yields a session to run steps in.
 
         Leftover files are removed first. `dry` writes nothing, or with `keep_jobs` only the results of jobs,
         for the build that follows. `verify` runs jobs even if they are cached, and compares the results.
-        `on_wait` is called while another build holds the folder. With an `earlier` session of the same plan,
-        its history and its ledger are not read again.
+        `on_wait` is called repeatedly while another build holds the folder; without it, `progress` is told
+        once. With an `earlier` session of the same plan, its history and its ledger are not read again.
         """
         project, files = planned.project, planned.files
         tools_hash = earlier.history.tools_hash if earlier else _tools_hash(files.recorder)
@@ -221,9 +235,10 @@ class Builder:
         if earlier:
             outputs = earlier.outputs
         else:
-            sources = project.prebuilt_files(files.recorder)
-            outputs = Outputs(project.out, files.recorder, leftovers.is_ours, dry=dry, sources=sources)
-        on_read = partial(self._remove_leftovers, planned, outputs, dry)
+            sources, unlisted = project.prebuilt_files(files.recorder), project.unlisted_targets
+            outputs = Outputs(project.out, files.recorder, leftovers.is_ours, sources, unlisted, dry=dry)
+        on_read = partial(self._remove_leftovers, planned, outputs)
+        on_wait = on_wait or functools.cache(partial(self.progress.waiting, project.out))
         read_only = dry and not keep_jobs
         with (
             outputs.open(leftovers.origin(project), on_read, on_wait),
@@ -237,10 +252,9 @@ class Builder:
                 history.forget([stored_id for stored_id in unknown if self._may_remove(stored_id, False)])
             pool = partial(self._start_pool, project.timeout, project.memory, None if dry else project.cache)
             dispatcher = Dispatcher(files, cache, pool, tools_hash, verify)
-            executor = Executor(cache, history, outputs, dispatcher, project.unlisted_targets, dry=dry)
-            yield Session(executor, dispatcher, cache, outputs, history)
+            yield Session(Executor(cache, history, outputs, dispatcher), dispatcher, cache, outputs, history)
 
-    def _remove_leftovers(self, planned: Plan, outputs: Outputs, dry: bool) -> None:
+    def _remove_leftovers(self, planned: Plan, outputs: Outputs) -> None:
         """Removes the published files of steps that the plan does not have any more.
 
         That comes before building, so that a renamed shader keeps its files where letter case does not count.
@@ -248,7 +262,7 @@ class Builder:
         """
         project, ledger = planned.project, outputs.ledger
         leftovers.recover_ledger(outputs, project)
-        if not dry:
+        if not outputs.dry:
             leftovers.refuse_other_project(ledger, project, planned.steps)
         listed = set(project.targets) - set(project.unlisted_targets)
         outputs.mark_listed(lambda owner: partition_of(owner) in listed)
@@ -276,10 +290,22 @@ class Builder:
 
         The rest is as for `build`.
         """
-        steps = self.select(planned, select, check=check)
-        with self.session(planned, dry=check) as session:
-            outcomes = list(session.executor.run(steps))
-        return summarize(planned, session, outcomes)
+        with self.building(planned, self.select(planned, select, check=check), dry=check) as (_, result):
+            return result
+
+    @contextlib.contextmanager
+    def building(
+        self, planned: Plan, steps: Sequence[Step], *, dry: bool = False, keep_jobs: bool = False
+    ) -> Iterator[tuple[Session, BuildResult]]:
+        """Runs some of a plan's steps, and yields the result with its session, whose cache is still open.
+
+        The result has the outcomes in the order of `steps`. `dry` and `keep_jobs` are as for `session`.
+        """
+        with self.session(planned, dry=dry, keep_jobs=keep_jobs) as session:
+            outcomes = self.progress.collect(session, session.executor.run(steps), len(steps))
+            by_id = {outcome.step.id: outcome for outcome in outcomes}
+            notes = list(left_out(planned, by_id.keys()))
+            yield session, result_of(planned, session, [by_id[step.id] for step in steps], notes)
 
     def warm(self, planned: Plan, steps: Sequence[Step]) -> None:
         """Has a worker load each compiler that the steps use, so that the first edit is quick too.
@@ -324,14 +350,6 @@ def left_out(planned: Plan, run: Set[str]) -> Iterator[Diagnostic]:
         sets.setdefault((step.kind.checks, reason), {})[step.set] = None
     for (name, reason), names in sets.items():
         yield Diagnostic(f"the {name} of {', '.join(names)} were not checked, since {reason}", level="note")
-
-
-def summarize(planned: Plan, session: Session, outcomes: Iterable[Outcome]) -> BuildResult:
-    """Returns a build's result from its outcomes, in the plan's order and with notes on skipped checks."""
-    order = {step.id: index for index, step in enumerate(planned.steps)}
-    outcomes = sorted(outcomes, key=lambda outcome: order[outcome.step.id])
-    notes = list(left_out(planned, {outcome.step.id for outcome in outcomes}))
-    return result_of(planned, session, outcomes, notes)
 
 
 def result_of(

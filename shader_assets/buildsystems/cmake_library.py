@@ -71,10 +71,10 @@ def _write_if_changed(path: Path, data: bytes) -> None:
         path.write_bytes(data)
 
 
-def build(folder: Path) -> tuple[BuildResult, list[Diagnostic]]:
-    """Builds the shaders of the library that was configured in `folder`. Returns the result and its messages.
+def build(folder: Path) -> BuildResult:
+    """Builds the shaders of the library that was configured in `folder`, and returns the result.
 
-    The messages have absolute paths, which an IDE can open from the build tree. On success it also writes the
+    Its messages have absolute paths, which an IDE can open from the build tree. On success it also writes the
     translation units, the stamp and the depfile.
     """
     try:
@@ -96,7 +96,7 @@ def build(folder: Path) -> tuple[BuildResult, list[Diagnostic]]:
             again = stamps.changed_during_build(builder, planned)
             target = f"{folder.name}/{stamp.name}"
             messages += stamps.write_depfile(folder / "stamp.d", [target], needed, again=again, cmake=True)
-    return result, messages
+    return structs.replace(result, diagnostics=messages)
 
 
 def _with_absolute_paths(message: Diagnostic, root: Path) -> Diagnostic:

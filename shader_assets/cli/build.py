@@ -1,7 +1,5 @@
 """`shader-assets build`, which brings a project's outputs up to date."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,14 +43,18 @@ def command(
         raise click.UsageError("choose one of --check, --watch, and --depfile or --stamp")
     if host and not watch:
         raise click.UsageError("--host is for --watch")
-    with _errors_as_json(as_json and not watch, check), Builder(**where) as builder:
-        if watch:
-            from shader_assets.cli.watch import keep_building
+    try:
+        with Builder(progress=progress.Terminal(), **where) as builder:
+            if watch:
+                from shader_assets.cli.watch import keep_building
 
-            keep_building(builder, select, as_json, host)
-        planned = builder.plan(dry=check)
-        with progress.building(builder, planned, select, check=check) as (_, result):
-            progress.show_diagnostics(result)
+                keep_building(builder, select, as_json, host)
+            planned = builder.plan(dry=check)
+            progress.show_diagnostics(result := builder.run(planned, select, check=check))
+    except ShaderAssetsError as error:
+        if as_json and not watch:
+            click.echo(progress.to_json(progress.stopped_by(error), check))
+        raise
     if result.ok and not (check or depfile or stamp):
         _leave_receipt(planned, result, as_json)
     if depfile or stamp:
@@ -73,20 +75,9 @@ def command(
         raise SystemExit(1)
 
 
-@contextlib.contextmanager
-def _errors_as_json(wanted: bool, check: bool) -> Iterator[None]:
-    """Prints an error that stops the whole build as a JSON result, if `wanted`, and raises it again."""
-    try:
-        yield
-    except ShaderAssetsError as error:
-        if wanted:
-            click.echo(progress.to_json(progress.stopped_by(error), check))
-        raise
-
-
 def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
     """Saves what a build read and what an idle one prints, so that a repeat of the command ends at once."""
-    idle = BuildResult([], [], [], [], result.diagnostics, [])
+    idle = BuildResult(diagnostics=result.diagnostics)
     receipt.leave(
         str(planned.project.cache),
         planned.files.recorder,

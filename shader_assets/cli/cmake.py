@@ -36,9 +36,7 @@ def configure(folder: Path, project: Path, out: Path | None, cache: Path | None,
 @click.argument("folder", type=options.FOLDER)
 def build(folder: Path) -> None:
     """For the CMake module: builds the library that was configured in FOLDER."""
-    result, messages = cmake_library.build(folder.absolute())
-    for message in messages:
-        click.echo(message, err=True)
+    progress.show_diagnostics(result := cmake_library.build(folder.absolute()))
     click.echo(progress.summary(result))
     if not result.ok:
         raise SystemExit(1)

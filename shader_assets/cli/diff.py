@@ -74,7 +74,7 @@ def _since(revision: str, as_json: bool, form: str | None, select: tuple[str, ..
     from shader_assets.cli import progress
     from shader_assets.since import builds, formats
 
-    found, result = builds.since(revision, select, progress.collect, **where)
+    found, result = builds.since(revision, select, progress=progress.Terminal(), **where)
     progress.show_diagnostics(result)
     writers = {"text": formats.to_text, "markdown": formats.to_markdown, "json": formats.to_json}
     click.echo(writers["json" if as_json else form or "text"](found).encode(), nl=False)

@@ -1,16 +1,15 @@
-"""Runs a build with a progress bar, and gives its result as text or JSON."""
+"""Shows a build's progress on the terminal, and gives its result as text or JSON."""
 
 import contextlib
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
 import msgspec
 
-from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
+from shader_assets.builder import BuildResult, Progress, Session
 from shader_assets.engine.step import Outcome
 from shader_assets.errors import Diagnostic, ShaderAssetsError, printable
 from shader_assets.kinds import GPU
@@ -59,38 +58,27 @@ def _bar(session: Session, outcomes: Sequence[Outcome], total: int) -> Iterator[
         thread.join()
 
 
-def collect(session: Session, running: Iterable[Outcome], total: int) -> list[Outcome]:
-    """Consumes a build's outcomes and returns them, with a progress bar if standard error is a terminal.
+class Terminal(Progress):
+    """Shows how a build is going on standard error."""
 
-    `total` is how many outcomes to expect.
-    """
-    outcomes: list[Outcome] = []
-    with _bar(session, outcomes, total) if sys.stderr.isatty() else contextlib.nullcontext():
-        outcomes.extend(running)
-    return outcomes
+    def waiting(self, out: Path) -> None:
+        """Prints that this build waits for another to unlock the output folder `out`."""
+        click.echo(f"waiting for another build into {out}", err=True)
 
+    def collect(self, session: Session, running: Iterable[Outcome], total: int) -> list[Outcome]:
+        """Consumes a build's outcomes and returns them, with a progress bar if standard error is a terminal.
 
-def waiting_notice(out: Path) -> Callable[[], None]:
-    """Returns a callback that prints, once, that this build waits for another to unlock `out`."""
-    return cache(lambda: click.echo(f"waiting for another build into {out}", err=True))
-
-
-@contextlib.contextmanager
-def building(
-    builder: Builder, planned: Plan, select: Sequence[str] = (), *, check: bool = False
-) -> Iterator[tuple[Session, BuildResult]]:
-    """A context that runs a planned build with a progress bar, and gives its open session and its result.
-
-    `select` has globs for the shaders to build, and `check` writes nothing.
-    """
-    steps = builder.select(planned, select, check=check)
-    with builder.session(planned, dry=check, on_wait=waiting_notice(planned.project.out)) as session:
-        yield session, summarize(planned, session, collect(session, session.executor.run(steps), len(steps)))
+        `total` is how many outcomes to expect.
+        """
+        outcomes: list[Outcome] = []
+        with _bar(session, outcomes, total) if sys.stderr.isatty() else contextlib.nullcontext():
+            outcomes.extend(running)
+        return outcomes
 
 
 def stopped_by(error: ShaderAssetsError) -> BuildResult:
     """Returns the result of a build that an error stopped as a whole. Its `failed` is shaders.toml."""
-    return BuildResult([], [], [], [CONFIG], list(error.diagnostics), [])
+    return BuildResult(failed=[CONFIG], diagnostics=list(error.diagnostics))
 
 
 def show_diagnostics(result: BuildResult) -> None:
@@ -106,13 +94,11 @@ def plural(count: int, noun: str) -> str:
 
 def summary(result: BuildResult) -> str:
     """Returns the last line of a build, as in `compiled 2 modules, wrote 4 files` or `up to date`."""
-    parts = [
-        (result.compiled, f"compiled {plural(len(result.compiled), 'module')}"),
-        (result.written, f"wrote {plural(len(result.written), 'file')}"),
-        (result.removed, f"removed {plural(len(result.removed), 'file')}"),
-    ]
+    parts = [f"compiled {plural(len(result.compiled), 'module')}"] if result.compiled else []
+    for verb, files in (("wrote", result.written), ("removed", result.removed)):
+        parts += [f"{verb} {plural(len(files), 'file')}"] if files else []
     failed = [f"{len(result.failed)} failed"] if result.failed else []
-    return ", ".join([*(text for items, text in parts if items), *_measured(result), *failed]) or "up to date"
+    return ", ".join([*parts, *_measured(result), *failed]) or "up to date"
 
 
 def _measured(result: BuildResult) -> Iterator[str]:

@@ -47,10 +47,8 @@ def command(
     from shader_assets.report.collect import build_report
     from shader_assets.report.files import render
 
-    with Builder(**where) as builder:
-        planned = builder.plan()
-        on_wait = progress.waiting_notice(planned.project.out)
-        report, result = build_report(builder, planned, select, progress.collect, on_wait)
+    with Builder(progress=progress.Terminal(), **where) as builder:
+        report, result = build_report(builder, select)
     progress.show_diagnostics(result)
     data = render(report, form, builder.root.name)
     if output:

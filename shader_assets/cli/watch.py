@@ -104,7 +104,7 @@ class _Watcher:
         linked = _modified(self._program) or self._linked
         if linked != self._linked or planned.project.out != self._host.out:
             self._host, self._linked = RunningHost(planned), linked
-        result = self.rebuilder.build(progress.collect, progress.waiting_notice(planned.project.out))
+        result = self.rebuilder.build()
         return result, self._host.judge(result)
 
     def _show(self, result: BuildResult, modules: Sequence[ModuleChange]) -> None:

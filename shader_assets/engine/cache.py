@@ -74,19 +74,12 @@ class Cache:
     """An open cache, which holds entries by key (`get`, `put`) and blobs by their digest (`load`, `store`).
 
     New entries stay in memory until they are flushed, and with `read_only` for good. `limit` is its size in
-    bytes. `patience` is how many seconds it waits for another process's lock, after which it writes no more.
+    bytes. It waits `limits.CACHE_LOCK_SECONDS` for another process's lock, after which it writes no more.
     """
 
-    def __init__(
-        self,
-        folder: Path,
-        limit: int = limits.CACHE_BYTES,
-        *,
-        read_only: bool = False,
-        patience: float = limits.CACHE_LOCK_SECONDS,
-    ) -> None:
+    def __init__(self, folder: Path, limit: int = limits.CACHE_BYTES, *, read_only: bool = False) -> None:
         self.warnings: list[Diagnostic] = []
-        self._folder, self._limit, self._read_only, self._patience = folder, limit, read_only, patience
+        self._folder, self._limit, self._read_only = folder, limit, read_only
         self._pending: dict[str, bytes] = {}
         self._pending_size = 0
         self._used: set[str] = set()
@@ -126,7 +119,7 @@ class Cache:
         A lock is waited for, and a damaged file is started afresh, once. After any other failure, new entries
         stay in memory. An action that `writes` is skipped in a read-only cache.
         """
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + limits.CACHE_LOCK_SECONDS
         while self._usable and not (writes and self._read_only):
             try:
                 self._db = self._db or self._open()

@@ -51,7 +51,7 @@ def _run_on_worker(
         if getattr(_local, "tools_hash", None) != tools_hash:
             if prepare() != tools_hash:
                 raise ToolchainError("it has another version of shader-assets or of its tools")
-            _local.tools_hash, _local.pool = tools_hash, LocalPool(1, timeout)
+            _local.tools_hash, _local.pool = tools_hash, LocalPool(1)
             atexit.register(_local.pool.close)
         pool: LocalPool = _local.pool
         pool.timeout, pool.memory = timeout, memory
@@ -189,23 +189,15 @@ class _Connection:
 class ClusterPool:
     """A pool whose workers are those of the Dask scheduler at `address`.
 
-    `prepare` runs on each worker: it installs the tools, and must return `tools_hash`. `patience` is how many
-    seconds the scheduler may be silent, or without workers.
+    `prepare` runs on each worker: it installs the tools, and must return `tools_hash`. A job gets `timeout`
+    seconds and `memory` bytes. `patience` is how many seconds the scheduler may be silent or lack workers.
     """
 
-    def __init__(
-        self,
-        address: str,
-        timeout: float,
-        prepare: Callable[[], str],
-        tools_hash: str,
-        *,
-        memory: int = limits.MEMORY_BYTES,
-        patience: float = limits.SILENT_SECONDS,
-    ) -> None:
-        self.timeout, self.memory = timeout, memory
-        self._address, self._prepare, self._tools_hash, self.patience = address, prepare, tools_hash, patience
-        self._connection: _Connection | None = _Connection(address, patience)
+    def __init__(self, address: str, prepare: Callable[[], str], tools_hash: str) -> None:
+        self.timeout: float = limits.COMPILE_SECONDS
+        self.memory, self.patience = limits.MEMORY_BYTES, limits.SILENT_SECONDS
+        self._address, self._prepare, self._tools_hash = address, prepare, tools_hash
+        self._connection: _Connection | None = _Connection(address, self.patience)
         self._running: dict[Future[Reply], str] = {}
         self._finished: SimpleQueue[Future[Reply]] = SimpleQueue()
 

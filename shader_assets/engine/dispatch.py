@@ -1,5 +1,6 @@
 """Finds each job's result: in the cache, from an equal job that is under way, or from a worker."""
 
+import contextlib
 import heapq
 from collections.abc import Callable, Iterable
 from itertools import count
@@ -57,13 +58,8 @@ class Dispatcher:
     def __init__(
         self, files: Files, cache: Cache, pool: Callable[[], Pool], tools_hash: str, verify: bool
     ) -> None:
-        self._files, self._cache, self._pool, self.tools_hash, self._verify = (
-            files,
-            cache,
-            pool,
-            tools_hash,
-            verify,
-        )
+        self._files, self._cache, self._pool = files, cache, pool
+        self.tools_hash, self._verify = tools_hash, verify
         self._callbacks: dict[str, list[Callable[[Answer], None]]] = {}
         self._verified: dict[str, Answer] = {}
         self._waiting: list[tuple[int, int, str, Job[Any]]] = []
@@ -87,7 +83,7 @@ class Dispatcher:
             self._callbacks[key].append(answer)
         elif key in self._verified:
             answer(self._verified[key])
-        elif not self._verify and (result := self._cached(key)) and self._has_blobs(result):
+        elif not self._verify and (result := self._cached(key)):
             answer(Answer(result))
         else:
             for path in job.files():
@@ -105,20 +101,17 @@ class Dispatcher:
         return _DECODER.decode(entry) if entry else []
 
     def _cached(self, key: str) -> Result | None:
-        """Returns the job's cached result whose files all still have the bytes that it read, or None."""
-        for result in self._results(key):
-            if all(self._files.digest(path) == seen for path, seen in result.reads.items()):
-                return result
-        return None
+        """Returns the job's cached result whose files all still have the bytes that it read, or None.
 
-    def _has_blobs(self, result: Result) -> bool:
-        """Returns whether the cache still has all the data that a job stored with this result."""
-        try:
-            for blob in result.blobs:
-                self._cache.load(blob)
-        except LostBlobError:
-            return False
-        return True
+        A result does not count if the cache has lost any of the data that was stored with it.
+        """
+        with contextlib.suppress(LostBlobError):
+            for result in self._results(key):
+                if all(self._files.digest(path) == seen for path, seen in result.reads.items()):
+                    for blob in result.blobs:
+                        self._cache.load(blob)
+                    return result
+        return None
 
     def _request(self, job: Job[Any]) -> Request:
         """Returns a job packed for a worker, with the cached data and the files that it is known to need."""

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from shader_assets.engine.cache import Cache, LostBlobError
 from shader_assets.engine.dispatch import Dispatcher
@@ -21,24 +22,19 @@ T = TypeVar("T")
 _REASONS_SHOWN = 3
 
 
-class _Task(Generic[T]):
-    """A recipe's coroutine that is under way.
+class _Task(Struct, Generic[T], eq=False):
+    """A recipe's coroutine that is under way."""
 
-    It adds itself to `resumable` whenever all its jobs have ended.
-    """
-
-    def __init__(
-        self,
-        work: Work,
-        coroutine: Coroutine[Any, Any, T],
-        reason: str,
-        resumable: "deque[_Task[T]]",
-        inputs: dict[str, Digest],
-    ) -> None:
-        self.work, self.reason, self.inputs = work, reason, inputs
-        self._coroutine, self._resumable = coroutine, resumable
-        self._answers: Any = None
-        self._unanswered = 0
+    work: Work
+    coroutine: Coroutine[Any, Any, T]
+    reason: str
+    """Why its step is redone."""
+    resumable: "deque[_Task[T]]"
+    """The queue that it adds itself to whenever all its jobs have ended."""
+    inputs: dict[str, Digest]
+    """The digest of each value that its step needs, by asset."""
+    _answers: Any = None
+    _unanswered: int = 0
 
     def resume(self, dispatcher: Dispatcher) -> tuple[T] | None:
         """Runs the coroutine until it awaits jobs, which go to the dispatcher, or until it ends.
@@ -46,7 +42,7 @@ class _Task(Generic[T]):
         Returns None while it waits, and at the end a tuple that holds only its value.
         """
         try:
-            jobs = self._coroutine.send(self._answers)
+            jobs = self.coroutine.send(self._answers)
             self._answers, self._unanswered = [None] * len(jobs), len(jobs)
             for index, job in enumerate(jobs):
                 dispatcher.ask(job, partial(self._answer, index))
@@ -59,7 +55,7 @@ class _Task(Generic[T]):
         self._answers[index] = answer
         self._unanswered -= 1
         if not self._unanswered:
-            self._resumable.append(self)
+            self.resumable.append(self)
 
     def messages(self, further: Sequence[Diagnostic] = ()) -> tuple[Diagnostic, ...]:
         """Returns the recipe's messages so far and the `further` ones, ready to show.
@@ -78,24 +74,10 @@ def _summary(reasons: Iterator[str]) -> str:
 
 
 class Executor:
-    """Runs the steps that are out of date, for one output folder.
+    """Runs the steps that are out of date, for one output folder. If that is `dry`, no history is saved."""
 
-    `unlisted` are the targets that were asked for although the project does not list them. Their files
-    outlive builds that do not ask for them. With `dry`, the history is not saved.
-    """
-
-    def __init__(
-        self,
-        cache: Cache,
-        history: History,
-        outputs: Outputs,
-        dispatcher: Dispatcher,
-        unlisted: Collection[str] = (),
-        *,
-        dry: bool = False,
-    ) -> None:
+    def __init__(self, cache: Cache, history: History, outputs: Outputs, dispatcher: Dispatcher) -> None:
         self._cache, self._history, self._outputs, self._dispatcher = cache, history, outputs, dispatcher
-        self._unlisted, self._dry = unlisted, dry
         self._resumable: deque[_Task[RecipeResult]] = deque()
         self._owned: dict[str, Collection[str]] = {}
 
@@ -153,7 +135,7 @@ class Executor:
             by_owner = self._outputs.ledger.by_owner
             for owner, files in self._owned.items():
                 self._outputs.remove(path for path in by_owner.get(owner, ()) if path not in files)
-            if not self._dry:
+            if not self._outputs.dry:
                 self._history.save(self._cache)
 
     def _keep_only(self, step: Step, record: Record) -> None:
@@ -223,38 +205,38 @@ class Executor:
             return self._finish(task, *ended) if ended else None
         except ShaderError as error:
             work, messages = task.work, task.messages(error.diagnostics)
-            previous = self._history.records.get(work.step.id)
+            previous = self.records.get(work.step.id)
             return Outcome(work.step, "failed", task.reason, None, previous, messages, work.reads)
 
-    def _finish(self, task: _Task[RecipeResult], product: RecipeResult) -> Outcome:
+    def _finish(self, task: _Task[RecipeResult], result: RecipeResult) -> Outcome:
         """Publishes the files of a recipe that has ended, adds it to the history, and returns its outcome.
 
         Raises ShaderError for a path that the step may not write, or for a warning that counts as an error.
         """
         work, step, already = task.work, task.work.step, len(self._outputs.written)
-        if undeclared := {output.path for output in product.outputs}.difference(step.files):
+        if undeclared := {output.path for output in result.outputs}.difference(step.files):
             raise ShaderError(f"internal error: {min(undeclared)} is not among the files of {step.asset}")
-        if refusals := [step.refused[file.path] for file in product.outputs if file.path in step.refused]:
+        if refusals := [step.refused[file.path] for file in result.outputs if file.path in step.refused]:
             raise ShaderError(refusals[0])
         messages = task.messages()
         if step.warning_rules and any(message.text.endswith(AS_ERROR) for message in messages):
             raise ShaderError(())
-        digests = self._outputs.publish(product.outputs, step, step.partition in self._unlisted)
+        digests = self._outputs.publish(result.outputs, step)
         previous, written = self.records.get(step.id), tuple(self._outputs.written[already:])
-        if product.failed:
+        if result.failed:
             return Outcome(step, "failed", task.reason, None, previous, messages, work.reads, (), written)
-        value = msgspec.msgpack.encode(product.value)
+        value = msgspec.msgpack.encode(result.value)
         record = Record(
             settings=step.settings,
             inputs=task.inputs,
             reads=work.reads,
-            files={output.path: output.key for output in product.outputs},
+            files={output.path: output.key for output in result.outputs},
             value=value,
             digest=digest(value),
-            version=product.version or version_of(digests),
-            times=tuple(product.times),
+            version=result.version or version_of(digests),
+            times=tuple(result.times),
             diagnostics=messages,
-            provisional=product.provisional,
+            provisional=result.provisional,
         )
         self._history.add(step, record)
         self._keep_only(step, record)

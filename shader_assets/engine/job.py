@@ -34,7 +34,10 @@ class Job(Struct, Generic[T_co], frozen=True):
         return ()
 
     def weight(self) -> int:
-        """Returns a guess at the job's cost. Heavy jobs start first, so that none runs alone at the end."""
+        """Returns the job's priority, mostly a guess at its cost. The heaviest jobs start first.
+
+        That way no long job runs alone at the end.
+        """
         return 0
 
     def activity(self) -> str:

@@ -30,7 +30,8 @@ class Outputs:
     """One output folder, with its ledger of the files that builds have published there.
 
     With `dry`, nothing is touched, and `written` and `removed` tell what would have been. `sources` are the
-    real paths of files that are never removed.
+    real paths of files that are never removed. `unlisted` are the targets that were asked for although the
+    project does not list them. Their files outlive builds that do not ask for them.
 
     `is_ours` tells by a file's content whether it is an output of the given kind, for a file that the ledger
     lacks or that stands among the user's files. It gets None for the kind of a file outside the folder that
@@ -42,16 +43,16 @@ class Outputs:
         folder: Path,
         recorder: Recorder,
         is_ours: Callable[[Path, Kind | None], bool],
-        *,
-        dry: bool = False,
-        sources: Collection[str] = (),
+        sources: Collection[str],
+        unlisted: Collection[str],
+        dry: bool,
     ) -> None:
-        self._sources = sources
+        self._sources, self._unlisted = sources, unlisted
         self.written: list[str] = []
         self.removed: list[str] = []
         self.is_obstructed = False
         """Whether a write has failed for a cause that may pass with no input changed, like a full disk."""
-        self._folder, self._recorder, self._is_ours, self._dry = f"{folder}{os.sep}", recorder, is_ours, dry
+        self._folder, self._recorder, self._is_ours, self.dry = f"{folder}{os.sep}", recorder, is_ours, dry
         self._bookkeeping = folder / BOOKKEEPING
         self._ledger: Ledger | None = None
 
@@ -63,7 +64,7 @@ class Outputs:
 
     @contextlib.contextmanager
     def open(
-        self, project: Origin, on_read: Callable[[], None], on_wait: Callable[[], None] = lambda: None
+        self, project: Origin, on_read: Callable[[], None], on_wait: Callable[[], None]
     ) -> Iterator[None]:
         """Locks the folder against other builds and reads its ledger, for as long as the block runs.
 
@@ -72,14 +73,14 @@ class Outputs:
         another build holds the lock.
         """
         self.written, self.removed, self.is_obstructed = [], [], False
-        with contextlib.nullcontext() if self._dry else contextlib.closing(self._lock(on_wait)):
+        with contextlib.nullcontext() if self.dry else contextlib.closing(self._lock(on_wait)):
             if self._ledger is None or self._ledger.has_changed():
                 self._ledger = Ledger(str(self._bookkeeping / ".ledger"), self._recorder)
                 on_read()
             try:
                 yield
             finally:
-                if not self._dry:
+                if not self.dry:
                     self._ledger.seal(project)
 
     def _lock(self, on_wait: Callable[[], None]) -> sqlite3.Connection:
@@ -148,18 +149,17 @@ class Outputs:
             self.ledger.add(structs.replace(owned, status=status))
         return found == owned.digest
 
-    def publish(self, outputs: Sequence[Output], step: Step, unlisted: bool) -> list[Digest]:
+    def publish(self, outputs: Sequence[Output], step: Step) -> list[Digest]:
         """Writes a step's files, and returns the SHA-256 of each. A file with the right bytes is left alone.
 
-        Raises ShaderError, before it writes any, if a user's file is in the way. `unlisted` says that the
-        project does not list the step's target.
+        Raises ShaderError, before it writes any, if a user's file is in the way.
         """
         for output in outputs:
             # Among the user's files, one that the ledger lists may have been replaced on purpose.
             is_known = output.path in self.ledger.files and not step.kind.among_user_files
             if not is_known and os.path.lexists(self.full_path(output.path)):
                 self._refuse_if_foreign(output, step.kind)
-        return [self._publish(output, step.id, unlisted) for output in outputs]
+        return [self._publish(output, step.id, step.partition in self._unlisted) for output in outputs]
 
     def _refuse_if_foreign(self, output: Output, kind: Kind) -> None:
         """Raises ShaderError unless the file at an output's path may be replaced.
@@ -170,7 +170,7 @@ class Outputs:
         _, found = self._recorder.output(full, observe_file(full))
         if not (found and (self._is_ours(Path(full), kind) or found == digest(output.render()))):
             self.is_obstructed = True
-            if self._dry:
+            if self.dry:
                 self.written.append(output.path)
             raise ShaderError(f"{full} is in the way of an output, and {kind.if_path_is_taken}")
 
@@ -182,11 +182,11 @@ class Outputs:
         data = output.render()
         ledger.add(owned := OwnedFile(path, owner, output.key, digest(data), unlisted=unlisted))
         if self._digest_on_disk(path) != owned.digest:
-            if not self._dry:
+            if not self.dry:
                 self._write(path, data)
             self.written.append(path)
         ledger.earlier.pop(path, None)
-        if not self._dry:
+        if not self.dry:
             self._recorder.output(self.full_path(path), (None, owned.digest))
         return owned.digest
 
@@ -222,7 +222,7 @@ class Outputs:
                 continue
             if self._digest_on_disk(path) in ours and (_is_inside(path) or self._is_ours(Path(full), None)):
                 self.removed.append(path)
-                if not self._dry:
+                if not self.dry:
                     self._delete(full, with_folders=_is_inside(path))
 
     def _delete(self, full: str, *, with_folders: bool) -> None:

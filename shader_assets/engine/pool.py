@@ -126,10 +126,9 @@ class LocalPool:
     A job gets `timeout` seconds and `memory` bytes. Temporary files go in a new folder within `scratch`.
     """
 
-    def __init__(
-        self, size: int, timeout: float, scratch: Path | None = None, *, memory: int = limits.MEMORY_BYTES
-    ) -> None:
-        self.timeout, self.memory = timeout, memory
+    def __init__(self, size: int, scratch: Path | None = None) -> None:
+        self.timeout: float = limits.COMPILE_SECONDS
+        self.memory = limits.MEMORY_BYTES
         self._size = size
         self._workers: list[_Worker] = []
         self._events: SimpleQueue[_Event] = SimpleQueue()

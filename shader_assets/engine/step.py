@@ -4,7 +4,7 @@ A step makes one asset for one target. Its recipe runs jobs on workers, and says
 """
 
 import types
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import partial
 from itertools import compress
 from typing import Any, Generic, Literal, TypeVar
@@ -272,21 +272,28 @@ class Work:
             done.append(FinishedJob(value, result.diagnostics, result.seconds, result.crashed, answer.ran))
         return done
 
-    def report(self, done: Sequence[FinishedJob[T]], labels: Sequence[str] = ()) -> list[T]:
-        """Adds finished jobs' messages to the step's, and returns their values.
+    def add_messages(self, by_job: Sequence[Iterable[Diagnostic]], labels: Sequence[str] = ()) -> None:
+        """Adds the messages of several jobs or modules to the step's, each different message once.
 
-        Raises ShaderError if any job failed. `labels` names each job, as by its variant: a message that only
-        some of the jobs gave ends with their labels in brackets.
+        `labels` names each job, as by its variant: a message that only some of them gave ends with their
+        labels in brackets.
         """
         givers: dict[Diagnostic, list[int]] = {}
-        for index, job in enumerate(done):
-            for diagnostic in dict.fromkeys(job.diagnostics):
+        for index, messages in enumerate(by_job):
+            for diagnostic in dict.fromkeys(messages):
                 givers.setdefault(diagnostic, []).append(index)
         for diagnostic, indexes in givers.items():
             names = [labels[index] for index in indexes if labels and labels[index]]
-            if names and len(indexes) < len(done):
+            if names and len(indexes) < len(by_job):
                 diagnostic = structs.replace(diagnostic, text=f"{diagnostic.text} [{first_few(names)}]")
             self.diagnostics.append(diagnostic)
+
+    def report(self, done: Sequence[FinishedJob[T]], labels: Sequence[str] = ()) -> list[T]:
+        """Adds finished jobs' messages to the step's, and returns their values.
+
+        Raises ShaderError if any job failed. `labels` are as for `add_messages`.
+        """
+        self.add_messages([job.diagnostics for job in done], labels)
         values = [job.value for job in done if job.value is not None]
         if len(values) < len(done):
             raise ShaderError(())
@@ -295,6 +302,6 @@ class Work:
     async def run(self, jobs: Sequence[Job[T]], labels: Sequence[str] = ()) -> list[T]:
         """Runs jobs in parallel, reports their messages and returns their values.
 
-        Raises ShaderError if any job fails. `labels` are as for `report`.
+        Raises ShaderError if any job fails. `labels` are as for `add_messages`.
         """
         return self.report(await self.attempt(jobs), labels)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shader_assets.engine.step import FinishedJob, RecipeResult, Work
+from shader_assets.engine.step import RecipeResult, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.gpu.model import MeasuredModule
 from shader_assets.gpu.summary import GpuSummary
@@ -25,13 +25,14 @@ class CheckGpuBudgets(BudgetRecipe, frozen=True):
     """The recipe that fails if a module is over a GPU budget. It needs a GPU step for each budget."""
 
     async def make(self, work: Work) -> RecipeResult:
-        """Reports each figure that is over its budget or cannot be checked. Raises ShaderError for the
-        former.
+        """Reports an error for each figure that is over its budget, and fails the step if there is any.
+
+        A budget that cannot be checked gives a warning.
         """
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
             for modules in GpuSummary.of_records(record).by_gpu.values():
-                findings = [FinishedJob(module, tuple(_findings(budgets, module)), 0) for module in modules]
-                work.report(findings, [module.name.label for module in modules])
+                findings = [_findings(budgets, module) for module in modules]
+                work.add_messages(findings, [module.name.label for module in modules])
         if any(diagnostic.level == "error" for diagnostic in work.diagnostics):
             raise ShaderError(())
         return RecipeResult()

@@ -139,7 +139,7 @@ class Measure(Recipe, frozen=True):
         drivers = [known[name] for name in self.gpus]
         edited = modules_of(work.inputs_of(EDITED), EditedModule)
         own = [module for module in edited if module.name.source == work.step.subject]
-        if TARGETS[work.step.partition].env.startswith("vulkan"):
+        if TARGETS[work.step.partition].obeys_vulkan:
             found = await _measure(work, list(self._requests(own, edited)), drivers)
         else:
             refusal = Measurement("", "", reason=f"no Vulkan driver takes a module for {work.step.partition}")

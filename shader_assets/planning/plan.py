@@ -1,4 +1,4 @@
-"""The pipeline, written once: a Project to its Steps.
+"""Turns a `Project` into the `Step`s that build it.
 
 source -> compiled -> edited -+-> arrays, Rust, other languages        follow bytes
                               +-> manifest -> pipelines, host structs  follow layout

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from msgspec import Struct, msgpack
 
-from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
+from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.engine.files import Digest
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.step import Outcome
-from shader_assets.kinds import CHECKS, COMPILED, EDITED, GPU, GPU_BUDGET, TRANSLATIONS
+from shader_assets.kinds import COMPILED, EDITED, GPU, GPU_BUDGET, TRANSLATIONS
 from shader_assets.planning import plan
 from shader_assets.project.model import CONFIG, Shader
 from shader_assets.project.module_name import ModuleName
@@ -38,21 +38,10 @@ class _Layout(Struct):
     entry_points: tuple[_EntryPoint, ...]
 
 
-def build_report(
-    builder: Builder,
-    planned: Plan,
-    select: Sequence[str],
-    consume: Callable[[Session, Iterable[Outcome], int], Iterable[Outcome]] = lambda _, running, __: running,
-    on_wait: Callable[[], None] = lambda: None,
-) -> tuple[Report, BuildResult]:
-    """Builds the shaders that the globs `select` match, or all, and returns their report and the result.
-
-    `consume` may show progress: it gets the session, the outcomes as they come and their number, and returns
-    the outcomes. `on_wait` is called if another build has locked the output folder.
-    """
-    steps = builder.select(planned, select)
-    with builder.session(planned, on_wait=on_wait) as session:
-        result = summarize(planned, session, consume(session, session.executor.run(steps), len(steps)))
+def build_report(builder: Builder, select: Sequence[str]) -> tuple[Report, BuildResult]:
+    """Builds the shaders that the globs `select` match, or all, and returns their report and the result."""
+    planned = builder.plan()
+    with builder.building(planned, builder.select(planned, select)) as (session, result):
         return collect(planned, result.outcomes, session.cache.load), result
 
 
@@ -127,8 +116,8 @@ def _unchecked(planned: Plan, outcomes: Sequence[Outcome]) -> Iterator[SetProble
     ]
     left_out = plan.checks_left_out(planned.steps, {outcome.step.id for outcome in outcomes})
     for step, reason in [*reasons, *left_out]:
-        if step.kind in CHECKS:
-            yield SetProblem(step.set, step.partition, CHECKS[step.kind], reason)
+        if step.kind.checks:
+            yield SetProblem(step.set, step.partition, step.kind.checks, reason)
 
 
 def _inputs(planned: Plan, outcomes: Sequence[Outcome]) -> set[str]:

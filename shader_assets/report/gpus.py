@@ -33,9 +33,7 @@ def rows(planned: Plan, outcomes: Mapping[str, Outcome], modules: Sequence[Row])
                     **{name: figures.get(name) for name in GPU_NUMBERS},
                     "not_measured": (found.reason or "") if found else _why_no_results(step, outcomes),
                     "driver": found.driver if found else "",
-                    "measurements": [structs.asdict(measurement) for measurement in found.measurements]
-                    if found
-                    else [],
+                    "measurements": list(map(structs.asdict, found.measurements)) if found else [],
                 }
 
 

@@ -3,12 +3,12 @@
 import os
 import subprocess
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
 
 from shader_assets.base import git
+from shader_assets.tracking.links import PathResolver
 
 _TIMEOUT_SECONDS = 10
 
@@ -42,7 +42,9 @@ def _has_changes(top: str, root: Path, out: Path, inputs: Iterable[str]) -> bool
     repository's folder, with a separator at its end.
     """
     project, outputs = (os.path.join(os.path.realpath(folder), "") for folder in (root, out))
-    files = {path for path in _real_paths(root, inputs) if path.startswith(top)}
+    resolver = PathResolver()
+    read = (resolver.resolve(os.path.join(project, path)).real for path in inputs)
+    files = {path for path in read if path.startswith(top)}
     # The rest of a game's repository is large, and makes no difference.
     outside = (path for path in files if not path.startswith(project))
     places = [f":(literal){path}" for path in (project, *outside)]
@@ -52,14 +54,6 @@ def _has_changes(top: str, root: Path, out: Path, inputs: Iterable[str]) -> bool
     if outputs.startswith(project):
         places.append(f":(literal,exclude){outputs}")
     return bool(_git(root, "status", "--porcelain", "--untracked-files=no", "--", *places))
-
-
-def _real_paths(root: Path, paths: Iterable[str]) -> Iterable[str]:
-    """Yields each of `paths`, which are relative to `root`, as an absolute path with links resolved."""
-    real_folder = cache(os.path.realpath)
-    for path in paths:
-        folder, name = os.path.split(full := os.path.join(root, path))
-        yield os.path.realpath(full) if os.path.islink(full) else os.path.join(real_folder(folder), name)
 
 
 def _git(folder: Path, *arguments: str) -> str:

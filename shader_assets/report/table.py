@@ -44,7 +44,7 @@ def report_table(
         defines=defines,
         gpus=gpus,
     ) as builder:
-        return _frame(build_report(builder, builder.plan(), select)[0])
+        return _frame(build_report(builder, select)[0])
 
 
 def table(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest], bytes]) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from msgspec import Struct
 from shader_assets.base.grouping import grouped
 from shader_assets.report import model
 from shader_assets.report.model import MODULE, SHADER, Build, Row, SetProblem
+from shader_assets.spirv.target import TARGETS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +42,8 @@ SUMMARIES = {
 }
 """The columns of each summary, by its attribute of `Report`. `reach` has one more for each API."""
 ONLY_WITH_GPUS = ("gpus", "drivers")
+_ONLY_AS_TEXT = {name: target.language for name, target in TARGETS.items() if target.obeys_vulkan}
+"""The language, if any, without which a module does not reach a target. WebGPU takes no SPIR-V, only WGSL."""
 
 
 class Totals(Struct, frozen=True):
@@ -219,8 +222,7 @@ class Report:
         """
         tries: dict[tuple[str, str], dict[str, set[bool]]] = {}
         for row in self.modules:
-            # WebGPU takes no SPIR-V, so there a module alone reaches nothing.
-            usable = bool(row["sha256"]) and not (row["target"] == "webgpu" and "wgsl" in row["not_reached"])
+            usable = bool(row["sha256"]) and _ONLY_AS_TEXT.get(row["target"]) not in row["not_reached"]
             results = dict.fromkeys(row["reached"], True) | dict.fromkeys(row["not_reached"], False)
             for api, result in {row["target"]: usable, **results}.items():
                 tries.setdefault((row["set"], row["shader"]), {}).setdefault(api, set()).add(result)
@@ -255,8 +257,8 @@ class Report:
     @cached_property
     def gpus(self) -> list[Row]:
         """A row of GPU figures for each module and GPU, in the order of `modules`."""
-        found = dict(_groups(self.build.gpus, *MODULE))
-        return [row for key in map(itemgetter(*MODULE), self.modules) for row in found.get(key, ())]
+        found = grouped(self.build.gpus, key := itemgetter(*MODULE))
+        return [row for module in self.modules for row in found.get(key(module), ())]
 
     @cached_property
     def drivers(self) -> list[Row]:

@@ -3,15 +3,15 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
 from shader_assets.base.git import Repository
-from shader_assets.builder import Builder, BuildResult, Plan, Session, summarize
-from shader_assets.engine.step import Outcome, Step
+from shader_assets.builder import Builder, BuildResult, Plan
+from shader_assets.engine.step import Step
 from shader_assets.errors import ConfigError, Diagnostic, printable
 from shader_assets.kinds import COMPILED, EDITED, GPU, PIPELINE
 from shader_assets.planning import plan
@@ -24,19 +24,14 @@ from shader_assets.since.side import Side
 from shader_assets.since.snapshot import Snapshot
 from shader_assets.tracking.recorder import Recorder
 
-Collect = Callable[[Session, Iterable[Outcome], int], list[Outcome]]
-"""Consumes a build's outcomes and returns them. The number is how many to expect, for a progress bar."""
 _OF_A_SET = {name: name for name in ("emit", "cpp_namespace", "cpp_files")}
 """The fields of a `ShaderSet` that change only generated files, each with the name of its setting."""
 _OF_A_SET |= dict.fromkeys(("cpp_types", "rust_types"), "host_types")
-"""Fields of a `ShaderSet`, each with its setting."""
 _OF_A_SHADER = ("skip", "cross", "copy_to", "dxil_defines")
 """The settings of a shader that change only generated files."""
 
 
-def since(
-    revision: str, select: Sequence[str], collect: Collect, **where: Any
-) -> tuple[Comparison, BuildResult]:
+def since(revision: str, select: Sequence[str], **where: Any) -> tuple[Comparison, BuildResult]:
     """Builds the working tree and a git revision, and returns their comparison and the working tree's result.
 
     Only the cache is written. `select` has globs for the shaders to compare, and `where` has arguments for
@@ -55,15 +50,15 @@ def since(
             raise ConfigError(f"at {printable(revision)}, {builder.root} is not inside {repository.top}")
         then = _plan_revision(builder, snapshot, now, revision)
         new_steps, old_steps = _select(builder, now, then, select)
-        new = _build(builder, now, new_steps, collect)
+        new = _build(builder, now, new_steps)
         if then:
             for outcome in new.result.outcomes:
                 if outcome.step.kind is COMPILED:
                     then.files.sent_along.setdefault((outcome.step.subject,), set()).update(outcome.reads)
             wanted = [step.id for step in old_steps if step.kind in (EDITED, PIPELINE, GPU)]
-            old = _build(builder, then, plan.with_needs(old_steps, wanted), collect)
+            old = _build(builder, then, plan.with_needs(old_steps, wanted))
         else:
-            old = Side(BuildResult([], [], [], [], [], []))
+            old = Side(BuildResult())
         if not any(built.modules or built.failed for built in (old, new)):  # A pass would hide a wrong path.
             raise ConfigError(f"there are no shaders in {builder.root}, now or at {printable(revision)}")
         notes = [*_history_notes(repository, commit, printable(revision)), *_file_notes(snapshot, now, then)]
@@ -128,10 +123,9 @@ def _select(builder: Builder, now: Plan, then: Plan | None, globs: Sequence[str]
     return found
 
 
-def _build(builder: Builder, planned: Plan, steps: Sequence[Step], collect: Collect) -> Side:
+def _build(builder: Builder, planned: Plan, steps: Sequence[Step]) -> Side:
     """Runs a plan's steps in memory, and returns what they made. Only the results of jobs are stored."""
-    with builder.session(planned, dry=True, keep_jobs=True) as session:
-        result = summarize(planned, session, collect(session, session.executor.run(steps), len(steps)))
+    with builder.building(planned, steps, dry=True, keep_jobs=True) as (session, result):
         return side.read(planned, result, session.cache.load)
 
 

@@ -51,7 +51,7 @@ class GpuChange(Struct, frozen=True):
     new: dict[str, int]
     old_reason: str | None = None
     new_reason: str | None = None
-    """Why the module, or some of it, is not measured. `old_reason` is the same for the revision."""
+    """Why the module, or some of it, is not measured in the working tree. `old_reason` is the revision's."""
 
 
 class Feature(Struct, frozen=True):

@@ -11,10 +11,9 @@ from shader_assets.errors import printable
 from shader_assets.gpu.model import MeasuredModule
 from shader_assets.kinds import EDITED, GPU, PIPELINE
 from shader_assets.layout import manifest
-from shader_assets.layout.model import Pipeline
 from shader_assets.layout.verdict import BuildLayouts
-from shader_assets.project.module_name import ModuleName
 from shader_assets.since.model import Place
+from shader_assets.steps.pipelines import pipelines_of
 from shader_assets.steps.values import EditedModule, layout_loader, modules_of
 
 
@@ -99,6 +98,6 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
         elif not link.record:
             side.unlinked[_path_prefix(step)] = errors(link)[0]
         else:
-            found = modules_of([link.record], tuple[str, Pipeline, str, tuple[ModuleName, ...]])
-            side.layouts.pipelines[_path_prefix(step)] = {name: pipeline for name, pipeline, _, _ in found}
+            found = pipelines_of(link.record)
+            side.layouts.pipelines[_path_prefix(step)] = {named.name: named.pipeline for named in found}
     return side

@@ -1,17 +1,17 @@
 """The step that checks a set's modules against their budgets. It publishes nothing."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Step, Work
+from shader_assets.engine.step import Recipe, RecipeResult, Step, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import BUDGET, EDITED
 from shader_assets.layout import figures
 from shader_assets.project.model import Budgets
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import EditedBinary, EditedModule, labels, layout_loader, modules_of
+from shader_assets.steps.values import EditedModule, labels, layout_loader, modules_of
 
 if TYPE_CHECKING:
     from shader_assets.layout.model import Layout
@@ -49,27 +49,26 @@ class CheckBudgets(BudgetRecipe, frozen=True):
         """Reports an error for each budget that a module exceeds, and fails the step if there is any."""
         layout = layout_loader(work.load)
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
-            modules, findings = modules_of([record], EditedModule), []
-            for module in modules:
-                breaches = _breaches(budgets, module.binary, layout(module.binary.layout))
-                messages = tuple(Diagnostic(f"over budget: {text}", module.name.source) for text in breaches)
-                findings.append(FinishedJob(module, messages, 0))
-            work.report(findings, labels(modules))
+            modules = modules_of([record], EditedModule)
+            findings = [_breaches(budgets, module, layout(module.binary.layout)) for module in modules]
+            work.add_messages(findings, labels(modules))
         if work.diagnostics:
             raise ShaderError(())
         return RecipeResult()
 
 
-def _breaches(budgets: Budgets, module: EditedBinary, layout: "Layout") -> Iterator[str]:
-    """Yields a line of text for each limit that a module exceeds, and each forbidden capability in it."""
+def _breaches(budgets: Budgets, module: EditedModule, layout: "Layout") -> list[Diagnostic]:
+    """Returns an error for each limit that a module exceeds, and each forbidden capability in it."""
+    measured, texts = module.binary.figures, []
     for name, limit in budgets.limits:
-        if (found := module.figures[figures.BUDGETS[name].name]) > limit:
-            yield f"{name} is {found}, and the limit is {limit}"
+        if (found := measured[figures.BUDGETS[name].name]) > limit:
+            texts.append(f"{name} is {found}, and the limit is {limit}")
     counts = figures.descriptors_by_type(layout)
-    counts["total"] = module.figures["descriptors"]
+    counts["total"] = measured["descriptors"]
     for kind, limit in budgets.descriptors:
         if counts[kind] > limit:
-            yield f"{counts[kind]} descriptors ({kind}), and the limit is {limit}"
+            texts.append(f"{counts[kind]} descriptors ({kind}), and the limit is {limit}")
     for capability in budgets.forbidden_capabilities:
         if capability in layout.capabilities:
-            yield f"the capability {capability} is forbidden"
+            texts.append(f"the capability {capability} is forbidden")
+    return [Diagnostic(f"over budget: {text}", module.name.source) for text in texts]

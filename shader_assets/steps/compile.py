@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec import msgpack, structs
 
+from shader_assets.base.grouping import grouped
 from shader_assets.compilers.languages import BINARY, DXIL, GLSLANG, LANGUAGES, SLANG, Compiler
 from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
 from shader_assets.engine.files import Digest, version_of
@@ -126,10 +127,7 @@ class Compile(_SourceJob[Binary], frozen=True):
 
     returns = Binary
     counted: bool = True
-    """Whether a build lists it as a compile.
-
-    False where it repeats one, for its messages or its reflection.
-    """
+    """Whether a build lists it as a compile. False if it repeats one, for its messages or reflection."""
 
     def weight(self) -> int:
         """Returns a priority above that of any edit job, and a little higher unless this is plain GLSL."""
@@ -285,9 +283,8 @@ class CompileShader(Recipe, frozen=True):
         else:
             results = await self._compile_each(work, units)
         everything = dict(zip(names, results, strict=True))
-        done = {
-            name: result for name, result in everything.items() if not self._is_left_out(name, result)
-        } or everything
+        kept = {name: result for name, result in everything.items() if not self._is_left_out(name, result)}
+        done = kept or everything
         try:
             binaries = work.report(list(done.values()), [name.label for name in done])
         except ShaderError:
@@ -326,13 +323,10 @@ class CompileShader(Recipe, frozen=True):
         Returns a result for each unit. After any message or crash, the entry points concerned are compiled
         one by one.
         """
-        groups: dict[CompileOptions, list[Unit]] = {}
-        for unit in units:
-            if unit.entry not in self.conditional and _can_compile_together(unit):
-                groups.setdefault(unit.options, []).append(unit)
+        fit = (unit for unit in units if unit.entry not in self.conditional and _can_compile_together(unit))
         jobs = [
             CompileTogether(tuple(group[start : start + _ENTRIES_IN_A_JOB]), self.edited)
-            for group in groups.values()
+            for group in grouped(fit, lambda unit: unit.options).values()
             for start in range(0, len(group), _ENTRIES_IN_A_JOB)
         ]
         done, results = await work.attempt(jobs), dict[Unit, FinishedJob[Binary]]()
@@ -392,13 +386,10 @@ class CompileShader(Recipe, frozen=True):
 
         def result(unit: Unit) -> FinishedJob[Binary]:
             """Returns one unit's module, with the messages and times of its preprocessing and its compile."""
-            first, second = (
-                preprocessed[unit],
-                compiled[jobs[unit]] if unit in jobs else FinishedJob(None, (), 0),
-            )
-            return FinishedJob(
-                second.value, first.diagnostics + second.diagnostics, first.seconds + second.seconds
-            )
+            first = preprocessed[unit]
+            second = compiled[jobs[unit]] if unit in jobs else FinishedJob(None, (), 0)
+            messages = first.diagnostics + second.diagnostics
+            return FinishedJob(second.value, messages, first.seconds + second.seconds)
 
         return list(map(result, units))
 

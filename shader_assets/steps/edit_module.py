@@ -252,10 +252,6 @@ class EditModule(Job[EditedBinary], frozen=True):
                 for clash in clashes
             )
         if lacks_shifts:
-            context.warn(
-                [
-                    Diagnostic(f"{text}; {_SHIFTS}", level="warning")
-                    for text in aliased_buffer_warnings(layout)
-                ]
-            )
+            aliased = aliased_buffer_warnings(layout)
+            context.warn(Diagnostic(f"{text}; {_SHIFTS}", level="warning") for text in aliased)
         return spirv, layout

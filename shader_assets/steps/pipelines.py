@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from shader_assets import limits
 from shader_assets.base import documents
-from shader_assets.engine.step import Recipe, RecipeResult, Work
+from shader_assets.base.grouping import grouped
+from shader_assets.engine.step import Recipe, RecipeResult, Record, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import MANIFEST, PIPELINE
 from shader_assets.project.model import PipelineMembers
@@ -41,7 +42,7 @@ def add_steps(plan: SetPlan) -> None:
 class LinkPipelines(Recipe, frozen=True):
     """The recipe that checks that each pipeline's stages fit together, and merges their layouts.
 
-    It needs the manifest step of each member. `linked_pipelines` decodes its value.
+    It needs the manifest step of each member. `pipelines_of` decodes its value.
     """
 
     pipelines: tuple[PipelineMembers, ...]
@@ -75,10 +76,11 @@ class _Linker:
         self._layout_of, self._interfaces = layout_loader(work.load), modules_of(work.inputs, ModuleLayout)
         self._numbers: dict[object, int] = {}
         self._table_key = cache(self._find_table_key)
-        self._alike: dict[tuple[str, int], list[ModuleName]] = {}
-        for module in self._interfaces:
-            key = module.name.shader, self._table_key(module.host_interface)
-            self._alike.setdefault(key, []).append(module.name)
+        self._alike = grouped(self._interfaces, self._alike_key)
+
+    def _alike_key(self, module: ModuleLayout) -> tuple[str, int]:
+        """Returns a key that is equal for the variants of one stage that have the same binding tables."""
+        return module.name.shader, self._table_key(module.host_interface)
 
     def _find_table_key(self, host_interface: str) -> int:
         """Returns a number that is equal for layouts with the same binding tables and host blocks.
@@ -101,14 +103,9 @@ class _Linker:
         stages = variants_by_stage(pipeline, self._interfaces)
         named = _combinations(pipeline, stages, self._table_key)
         for choice, members in named:
-            if linked := self._link(_name(pipeline, choice), members):
-                options = (
-                    self._alike[member.name.shader, self._table_key(member.host_interface)]
-                    for member in members
-                )
-                yield LinkedPipeline(
-                    _name(pipeline, choice), linked, pipeline.name, tuple(_fitting(choice, options))
-                )
+            if linked := self._link(name := _name(pipeline, choice), members):
+                options = (self._alike[self._alike_key(member)] for member in members)
+                yield LinkedPipeline(name, linked, pipeline.name, tuple(_fitting(choice, options)))
         # Variants that share their tables may still differ in a semantic or a payload.
         seen = {tuple(member.host_interface for member in members) for _, members in named}
         for choice, members in _combinations(pipeline, stages, self._link_key):
@@ -132,10 +129,9 @@ class _Linker:
         from shader_assets.layout.link import link
 
         linked, found = None, list[Diagnostic]()
+        stages = [(member.name.shader, self._layout_of(member.host_interface)) for member in members]
         try:
-            linked = link(
-                [(member.name.shader, self._layout_of(member.host_interface)) for member in members], found
-            )
+            linked = link(stages, found)
         except ShaderError as error:
             found += error.diagnostics
         files = {member.name.shader: member.name.source for member in members}
@@ -153,28 +149,33 @@ def _name(pipeline: PipelineMembers, choice: _Choice) -> str:
 
 def linked_pipelines(work: Work) -> list[LinkedPipeline]:
     """Returns the set's linked pipelines, for a step that needs the pipeline step, or else none."""
+    return [linked for record in work.inputs_of(PIPELINE) for linked in pipelines_of(record)]
+
+
+def pipelines_of(record: Record) -> list[LinkedPipeline]:
+    """Returns the linked pipelines in the record of a pipeline step."""
     from shader_assets.layout import model
 
-    values = modules_of(work.inputs_of(PIPELINE), tuple[str, model.Pipeline, str, tuple[ModuleName, ...]])
+    values = modules_of([record], tuple[str, model.Pipeline, str, tuple[ModuleName, ...]])
     return [LinkedPipeline(*fields) for fields in values]
 
 
 def variants_by_stage(pipeline: PipelineMembers, modules: Sequence[_Module]) -> dict[str, list[_Module]]:
     """Returns those of `modules` that belong to a pipeline, grouped by shader and entry point."""
-    stages: dict[str, list[_Module]] = {}
+    listed, stages = set(pipeline.members), dict[str, list[_Module]]()
     for module in modules:
-        if {(module.name.source, None), (module.name.source, module.name.entry)} & set(pipeline.members):
+        if (module.name.source, None) in listed or (module.name.source, module.name.entry) in listed:
             stages.setdefault(module.name.shader, []).append(module)
     return stages
 
 
-def _fitting(choice: _Choice, stages: Iterable[Sequence[ModuleName]]) -> Iterator[ModuleName]:
+def _fitting(choice: _Choice, stages: Iterable[Sequence[ModuleLayout]]) -> Iterator[ModuleName]:
     """Yields the modules of each stage whose variants agree with `choice`, or all of a stage's if none does.
 
-    `stages` has, for each stage, the variants that have the right layout.
+    `stages` has, for each stage, the variants that have the right layout. Only their names are yielded.
     """
     chosen = dict(choice)
-    for names in stages:
+    for names in ([variant.name for variant in variants] for variants in stages):
         agreeing = [name for name in names if all(chosen.get(axis, own) == own for axis, own in name.choice)]
         yield from agreeing or names
 
@@ -216,12 +217,10 @@ def _by_layout(variants: Sequence[ModuleLayout], key_of: _GroupKey) -> dict[_Cho
     options = {variant.name.choice: variant for variant in variants}
     for dropped, _ in next(iter(options)):
         fewer: dict[_Choice, ModuleLayout] = {}
-        if all(
-            key_of(
-                fewer.setdefault(tuple(pair for pair in choice if pair[0] != dropped), variant).host_interface
-            )
-            == key_of(variant.host_interface)
-            for choice, variant in options.items()
-        ):
+        for choice, variant in options.items():
+            first = fewer.setdefault(tuple(pair for pair in choice if pair[0] != dropped), variant)
+            if key_of(first.host_interface) != key_of(variant.host_interface):
+                break
+        else:
             options = fewer
     return options

@@ -5,16 +5,8 @@ from importlib import import_module
 
 from shader_assets.compilers.glslang import warm_up
 
-_MODULES = (
-    *(
-        "engine.worker",
-        "compilers.glslang.compiler",
-        "steps.compile",
-        "steps.edit_module",
-        "toolchain.spirv_tools",
-    ),
-    *("layout.declared", "layout.fingerprint", "layout.link", "layout.reflect"),
-)
+_JOBS = ("engine.worker", "compilers.glslang.compiler", "steps.compile", "steps.edit_module")
+_EDITING = ("toolchain.spirv_tools", "layout.declared", "layout.fingerprint", "layout.link", "layout.reflect")
 
 
 def prepare(*hints: str) -> None:
@@ -25,6 +17,6 @@ def prepare(*hints: str) -> None:
     """
     thread = threading.Thread(target=warm_up.declare_built_ins if hints else None, args=hints)
     thread.start()
-    for name in _MODULES:
+    for name in (*_JOBS, *_EDITING):
         import_module(f"shader_assets.{name}")
     thread.join()

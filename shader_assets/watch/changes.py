@@ -92,10 +92,8 @@ class ChangeWatcher:
         A round through all of them starts at most once a second, and between rounds the batch is empty.
         """
         if not self._unpolled and time.monotonic() > self._next_round:
-            self._unpolled, self._next_round = (
-                list(self._recorder.observations),
-                time.monotonic() + _ROUND_SECONDS,
-            )
+            self._unpolled = list(self._recorder.observations)
+            self._next_round = time.monotonic() + _ROUND_SECONDS
         taken = self._unpolled[-_POLLS_A_TICK:]
         del self._unpolled[-_POLLS_A_TICK:]
         return taken

@@ -1,6 +1,6 @@
 """Repeated builds for `--watch`, which keep the plan and the history and redo only what a change affects."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
 from msgspec import structs
@@ -10,9 +10,6 @@ from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.project.lineage import Lineage
 from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, Listing, Query
-
-Collect = Callable[[Session, Iterable[Outcome], int], list[Outcome]]
-"""Consumes a build's outcomes and returns them. The number is how many to expect, for a progress bar."""
 
 
 class _KeptPlan:
@@ -36,7 +33,7 @@ class _KeptPlan:
             for need in step.need_ids:
                 self._dependents.setdefault(need, []).append(step.id)
 
-    def reached(self) -> list[Step]:
+    def affected(self) -> list[Step]:
         """Returns the steps that are `due` and all that need them, directly or not, in the plan's order."""
         found, waiting = set(self.due), list(self.due)
         while waiting:
@@ -106,20 +103,20 @@ class Rebuilder:
                 return False
         return not any(map(reader.is_changed_by_file, paths))
 
-    def build(self, collect: Collect, on_wait: Callable[[], None]) -> BuildResult:
+    def build(self) -> BuildResult:
         """Runs the steps that the changes given to `plan` affect, and returns the result.
 
-        The result has those steps' outcomes, and also the messages of other steps that still apply. `collect`
-        consumes the outcomes, and `on_wait` is called while another build holds the output folder.
+        The result has those steps' outcomes, and also the messages of other steps that still apply.
         """
         kept, self._kept = self._kept, None  # After an error, nothing of it is trusted.
         assert kept
-        with self._builder.session(kept.planned, on_wait=on_wait, earlier=kept.session) as session:
-            steps = kept.reached()
+        with self._builder.session(kept.planned, earlier=kept.session) as session:
+            steps = kept.affected()
             if not kept.session:
                 full_path = session.outputs.full_path
                 kept.writers = {full_path(path): step.id for step in steps for path in step.files}
-            outcomes = collect(session, session.executor.run(steps, finished=kept.outcomes), len(steps))
+            running = session.executor.run(steps, finished=kept.outcomes)
+            outcomes = self._builder.progress.collect(session, running, len(steps))
             result = result_of(kept.planned, session, kept.update(outcomes), kept.notes)
         self._record_includes(kept.planned, result.failed)
         self._kept, kept.session = kept, session

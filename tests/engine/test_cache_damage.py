@@ -101,11 +101,12 @@ def test_a_file_that_cannot_be_opened_is_a_warning(tmp_path):
 
 
 @pytest.mark.parametrize("lock", ["BEGIN IMMEDIATE", "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE"])
-def test_a_lock_that_is_never_released_is_a_warning_and_costs_no_entry(tmp_path, lock):
+def test_a_lock_that_is_never_released_is_a_warning_and_costs_no_entry(tmp_path, lock, monkeypatch):
+    monkeypatch.setattr("shader_assets.limits.CACHE_LOCK_SECONDS", 0.1)
     fill(tmp_path)
     with contextlib.closing(sqlite3.connect(tmp_path / FILE)) as db:
         db.executescript(lock)
-        assert fill(tmp_path, patience=0.1) == [f"cannot write the cache in {tmp_path}: database is locked"]
+        assert fill(tmp_path) == [f"cannot write the cache in {tmp_path}: database is locked"]
     assert is_whole(tmp_path)
 
 

@@ -46,7 +46,8 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def pool(cluster, caplog):
-    with contextlib.closing(ClusterPool(cluster.address, 60, jobs.prepare, "salt")) as pool:
+    with contextlib.closing(ClusterPool(cluster.address, jobs.prepare, "salt")) as pool:
+        pool.timeout = 60
         assert works(pool)
         yield pool
     gc.collect()
@@ -101,18 +102,19 @@ def test_a_cancelled_job_gives_no_reply(pool):
 
 
 def test_a_worker_may_take_long_to_install_its_tools(cluster):
-    with contextlib.closing(ClusterPool(cluster.address, 0.01, jobs.prepare_slowly, "other")) as pool:
-        pool.patience = 1.5
+    with contextlib.closing(ClusterPool(cluster.address, jobs.prepare_slowly, "other")) as pool:
+        pool.timeout, pool.patience = 0.01, 1.5
         submit(pool, job=jobs.Sleep())
         with pytest.raises(ToolchainError, match="on a Dask worker: it has another version"):
             pool.wait()
 
 
-def test_a_scheduler_that_accepts_and_never_answers_is_named():
+def test_a_scheduler_that_accepts_and_never_answers_is_named(monkeypatch):
+    monkeypatch.setattr("shader_assets.limits.SILENT_SECONDS", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(ConfigError, match=f"cannot reach a Dask scheduler at {address}"):
-            ClusterPool(address, 60, jobs.prepare, "salt", patience=0.3)
+            ClusterPool(address, jobs.prepare, "salt")
 
 
 def test_ctrl_c_ends_a_build_whose_scheduler_is_frozen(workspace, cluster):

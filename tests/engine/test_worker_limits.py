@@ -15,7 +15,8 @@ BOMB = compute(1, f"{MACROS}const int x = A40;")
 
 @pytest.fixture
 def pool(tmp_path):
-    with contextlib.closing(LocalPool(1, 60, tmp_path, memory=150 * MIB)) as pool:
+    with contextlib.closing(LocalPool(1, tmp_path)) as pool:
+        pool.timeout, pool.memory = 60, 150 * MIB
         yield pool
 
 

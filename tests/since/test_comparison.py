@@ -4,6 +4,7 @@ import sqlite3
 
 import pytest
 
+from shader_assets.builder import Progress
 from shader_assets.since import builds
 from tests.support.projects import compute, fragment
 
@@ -93,11 +94,12 @@ def test_touches_nothing_and_compiles_nothing_again(checkout):
     def jobs():
         ran = []
 
-        def collect(_, running, __):
-            ran.append(list(running))
-            return ran[-1]
+        class Noting(Progress):
+            def collect(self, session, running, total):
+                ran.append(list(running))
+                return ran[-1]
 
-        found, _ = builds.since("HEAD", (), collect, project=checkout.root, jobs=1)
+        found, _ = builds.since("HEAD", (), project=checkout.root, jobs=1, progress=Noting())
         assert found.layouts[0].details == ("main changed workgroup size from (2, 1, 1) to (4, 1, 1)",)
         return [sum(each.ran.count("compiling") for each in side) for side in ran]
 

@@ -2,11 +2,17 @@
 
 import pytest
 
-from shader_assets.builder import Builder
+from shader_assets.builder import Builder, Progress
 from shader_assets.watch.rebuild import Rebuilder
 from tests.support.projects import compute, visible_files
 
 WARNED = compute(1, "// a comment that swallows a line \\\n")
+
+
+class Noting(Progress):
+    def collect(self, session, running, total):
+        self.looked_at = list(running)
+        return self.looked_at
 
 
 @pytest.fixture
@@ -15,15 +21,15 @@ def after(workspace):
     workspace.write(
         {"a.comp": compute("N", '#include "n.glsl"'), "n.glsl": "#define N 1\n", "b.comp": compute()}
     )
-    with Builder(workspace.root, out=workspace.top / "out", cache=workspace.cache, jobs=1) as builder:
+    out, progress = workspace.top / "out", Noting()
+    with Builder(workspace.root, out=out, cache=workspace.cache, jobs=1, progress=progress) as builder:
         rebuilder, plans = Rebuilder(builder), []
 
         def rebuild(files):
             workspace.write(files)
             plans.append(rebuilder.plan(rebuilder.files.recorder.changes()))
-            looked_at = []
-            result = rebuilder.build(lambda _, running, __: looked_at.extend(running) or looked_at, print)
-            return plans[-1] is plans[-2:][0], {each.step.subject for each in looked_at}, result
+            result = rebuilder.build()
+            return plans[-1] is plans[-2:][0], {each.step.subject for each in progress.looked_at}, result
 
         rebuild({})
         yield rebuild
