@@ -10,6 +10,8 @@ from itertools import chain
 
 from msgspec import Struct
 
+from shader_assets.source import lexer
+
 _NAMES = ("shader", "numthreads", "patchconstantfunc")
 """The attributes' names in lower case. DXC takes them in any letter case."""
 # It is filled in for each name, since a pattern that starts with plain text is far quicker to search for.
@@ -67,8 +69,10 @@ def find(body: str, branch_start: Callable[[int], int | None] | None) -> Iterato
     line, counted, scanned = 1, 0, 0
     for match in sorted(matches, key=re.Match.start):
         start, is_stated = match.start(), match[1] == "shader"
-        # The match may be the end of a longer name, or a call.
+        # The match may be the end of a longer name, a call, or text in a string.
         if body[start - 1 : start] not in "[,) \t\n" or not (brackets := _brackets_around(body, start)):
+            continue
+        if lexer.is_in_string(body, start):
             continue
         words = []
         for token in re.compile(_UP_TO_A_NAME).finditer(body, brackets.end()):

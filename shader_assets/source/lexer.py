@@ -86,6 +86,18 @@ def rewrite(data: bytes, changes: Mapping[int, str | Callable[[str], str]]) -> b
     return re.sub(_PIECE, changed, text).encode("latin-1") if changes else data
 
 
+def replace_words(directive: str, replacements: Mapping[str, str]) -> str:
+    """Returns a directive with some of its words replaced. Its comments and strings stay as they are."""
+    pattern = rf"(?s){_IN_A_DIRECTIVE}|\w+"
+    return re.sub(pattern, lambda match: replacements.get(match[0], match[0]), directive)
+
+
+def is_in_string(code: str, offset: int) -> bool:
+    """Returns whether an offset is inside a string literal, in code that has no comments."""
+    before = code[code.rfind("\n", 0, offset) + 1 : offset]
+    return '"' in before and tokens(f"{before} _")[-1] != "_"
+
+
 def mentions(data: bytes, word: bytes) -> bool:
     """Returns whether a word occurs anywhere in a file, even split over continued lines or in a comment.
 

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import shutil
 import sys
 import time
 from importlib.util import find_spec
@@ -100,6 +99,8 @@ def downloaded() -> Path:
     """
     folder = Path(folders.home(), "slang", f"{_platform()}-{VERSION}")
     if folder.is_dir() and not _library_in(folder):  # Someone has deleted its files.
+        import shutil  # It loads bz2 and lzma, which no other build needs.
+
         shutil.rmtree(folder, ignore_errors=True)
     if not folder.is_dir():
         _download(folder)

@@ -25,6 +25,13 @@ def test_a_header_is_read_once_by_any_path(workspace, settings):
     assert workspace.module(f"a.comp{variant}") == workspace.module(f"b.comp{variant}")
 
 
+@pytest.mark.parametrize("pragma", ["#pragma /* once */ once", "# /* pragma */ pragma once"])
+def test_a_comment_in_the_pragma_may_repeat_its_words(workspace, pragma):
+    head = '#include "luma.h"\n#include "luma.h"'
+    files = {"luma.h": f"{pragma}\nfloat luma() {{ return 1; }}", "a.comp": compute(1, head, "luma();")}
+    assert workspace.write(files).build_well().diagnostics == []
+
+
 def test_debug_information_is_the_programs_also_from_an_absolute_folder(workspace):
     (workspace.top / "far").mkdir()
     (workspace.top / "far/far.h").write_bytes(b"\xef\xbb\xbf#pragma once\r\nvoid far() {}\r\n")

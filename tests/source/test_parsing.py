@@ -124,3 +124,12 @@ def test_expansions_have_each_definition_and_end():
     found = expansions("PATH(JOIN(KIND, 2))", [macros, {"KIND": [" a", " b"]}])
     assert {'"lib/a2.h"', '"lib/b2.h"'} <= set(found)
     assert len(expansions("LOOP", [macros])) <= 1000
+
+
+def test_an_attribute_in_a_string_makes_no_entry_point():
+    text = """
+    void log() { printf("use [numthreads(1, 1, 1)] here"); }
+    void helper() {}
+    [shader("compute")] [numthreads(1, 1, 1)] void run() {}
+    """
+    assert {attribute.function for attribute in Source(text).entry_attributes} == {"run"}

@@ -1,7 +1,6 @@
 """Gives glslang `#pragma once`, which it lacks, as an include guard that moves no line."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -34,7 +33,7 @@ class Guards:
         if is_new := (number := next(known, len(self._headers))) == len(self._headers):
             self._headers.append({})
         guard = f"SHADER_ASSETS_ONCE_{number}"
-        define = partial(re.compile(r"(?s)pragma(.*?)once").sub, rf"define\1{guard}", count=1)
+        define = partial(lexer.replace_words, replacements={"pragma": "define", "once": guard})
         text = lexer.rewrite(text, dict.fromkeys(lines, define))
         # glslang ends a directive at CR, and counts only LF.
         self._headers[number][path] = b"#ifndef %s\r%s\n\n#endif\n" % (guard.encode(), text)
