@@ -95,8 +95,6 @@ DXIL = _add(Kind(
 
 FORMATS = {name: kind for name, kind in KINDS.items() if kind.format}
 """The kinds that `emit` can name."""
-CHECKS = {kind: kind.checks for kind in KINDS.values() if kind.checks}
-"""The kinds that pass or fail a set's shaders, each with what it checks."""
 
 PART = "_{}"
 """A set's file that is split has further parts, whose numbers follow the set's name like this."""

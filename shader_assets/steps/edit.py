@@ -48,7 +48,7 @@ class EditShader(Recipe, frozen=True):
         """Edits each compiled module in a job, and returns the edited modules and their `.spv` files."""
         compiled = modules_of(work.inputs, CompiledModule)
         done = await work.attempt(self.jobs(compiled))
-        return product(work, compiled, work.report(done, labels(compiled)), [job.seconds for job in done])
+        return edit_result(work, compiled, work.report(done, labels(compiled)), [job.seconds for job in done])
 
     def jobs(self, compiled: Sequence[CompiledModule]) -> list[EditModule]:
         """Returns the job that edits each compiled module, with any optimiser flags of its own variant."""
@@ -63,7 +63,7 @@ class EditShader(Recipe, frozen=True):
         ]
 
 
-def product(
+def edit_result(
     work: Work, compiled: Sequence[CompiledModule], binaries: Sequence[EditedBinary], times: Sequence[float]
 ) -> RecipeResult:
     """Returns an edit step's result: a list of `EditedModule` as its value, and a `.spv` file for each.

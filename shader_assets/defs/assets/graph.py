@@ -20,7 +20,6 @@ from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError
 from shader_assets.kinds import (
     BUDGET,
-    CHECKS,
     COMPILED,
     CPP,
     DRIVERS,
@@ -156,7 +155,7 @@ class Graph:
         found[REPORT] = self._report(found, checks)
         # A check runs with its asset, and the report shows its result. So both follow the check's settings.
         for check in (check for check in checks if check.name == "validation"):
-            recipes = [s.recipe for s in self._by_set.get(check.set, ()) if s.kind in CHECKS]
+            recipes = [s.recipe for s in self._by_set.get(check.set, ()) if s.kind.checks]
             for name in dict.fromkeys([check.asset, REPORT]):
                 code_version = short_hash([found[name].code_version, check, recipes])
                 found[name] = structs.replace(found[name], code_version=code_version)

@@ -111,4 +111,4 @@ class EditForOpenGl(Recipe, frozen=True):
         )
         edited = work.report(translations.with_advice(second, "glsl", work.step.partition), names)
         times = [a.seconds + b.seconds for a, b in zip(first, second, strict=False)]
-        return edit.product(work, compiled[0], edited, times)
+        return edit.edit_result(work, compiled[0], edited, times)
