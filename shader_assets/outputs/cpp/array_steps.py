@@ -25,6 +25,6 @@ class WriteArrays(Recipe, frozen=True):
 
     async def make(self, work: Work) -> RecipeResult:
         """Returns the header and the source files to publish."""
-        return step_inputs.product(
+        return step_inputs.result(
             work, arrays.files(self.set, step_inputs.embedded(work), work.load, self.cpp_files)
         )

@@ -18,4 +18,4 @@ class WriteStructs(step_inputs.LayoutRecipe, frozen=True):
         """Returns the layout header to publish."""
         from shader_assets.outputs.cpp import layout
 
-        return step_inputs.product(work, [layout.file(self.reflected(work))])
+        return step_inputs.result(work, [layout.file(self.reflected(work))])

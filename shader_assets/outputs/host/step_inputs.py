@@ -98,7 +98,7 @@ class LayoutRecipe(Recipe, frozen=True):
         return ReflectedSet(self.set, modules, linked_pipelines(work), self.host_types)
 
 
-def product(work: Work, files: Iterable[Generated]) -> RecipeResult:
+def result(work: Work, files: Iterable[Generated]) -> RecipeResult:
     """Returns a step's result that publishes `files` in the target's folder, rendering only changed ones."""
     folder = work.step.partition
     return RecipeResult(outputs=[Output(f"{folder}/{f.name}", work.key(f.inputs), f.render) for f in files])

@@ -20,4 +20,4 @@ class WriteRust(step_inputs.LayoutRecipe, frozen=True):
         """Returns the Rust file to publish."""
         from shader_assets.outputs.rust.file import file
 
-        return step_inputs.product(work, [file(step_inputs.embedded(work), self.reflected(work), work.load)])
+        return step_inputs.result(work, [file(step_inputs.embedded(work), self.reflected(work), work.load)])
