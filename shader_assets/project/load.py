@@ -217,7 +217,7 @@ def load(
     sets = tuple(loader.load(walk.files) for loader in loaders)
     listed_targets = {target for found in sets for target in found.targets}
     if unlisted_targets := tuple(target for target in targets if target not in listed_targets):
-        top.values["targets"] = top.values.get("targets", Settings().targets) + unlisted_targets
+        top.add_targets(unlisted_targets)
         sets = tuple(loader.load(walk.files) for loader in loaders)
 
     warnings: list[Diagnostic] = []

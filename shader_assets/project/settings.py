@@ -36,6 +36,11 @@ class Layer(Table, also=BUILD_SETTINGS):
         nodes = self.nodes.items()
         return {name: BUILD_SETTINGS[name].form.read(node) for name, node in nodes if name in BUILD_SETTINGS}
 
+    def add_targets(self, targets: tuple[str, ...]) -> None:
+        """Adds to the targets that the table lists, or to the default ones if it lists none."""
+        self.values["targets"] = self.values.get("targets", Settings().targets) + targets
+        self.nodes.setdefault("targets", self.node)
+
 
 def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
     """Returns the settings that result from `layers`, which run from the farthest to the nearest.
