@@ -2,6 +2,7 @@ import shutil
 
 import dagster as dg
 import pytest
+from dagster._core.storage.defs_state.base import DefsStateStorage
 
 from shader_assets.cli.dev import dagster_home
 from tests.support.deployment import FILES, Deployment
@@ -24,6 +25,8 @@ def instance(tmp_path, _empty_home):
     dagster_home.prepare(home := shutil.copytree(_empty_home, tmp_path / "home"))
     with dg.DagsterInstance.from_config(str(home)) as instance:
         yield instance
+        # The garbage collector would close it in a later test, and so make this dead one current again.
+        assert DefsStateStorage.get() is instance.defs_state_storage, "the test left another instance open"
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from pathlib import Path
 
 import dagster as dg
@@ -165,11 +164,8 @@ def test_the_nightly_run_rebuilds_every_target_and_notices_other_bytes(scene, in
     )
     schedule = deployment.defs.resolve_schedule_def("nightly_rebuild")
     assert (schedule.cron_schedule, schedule.execution_timezone) == ("30 3 * * *", "Asia/Tokyo")
-    context = dg.build_schedule_context(
-        instance, datetime(2026, 1, 1, tzinfo=UTC), repository_def=deployment.defs.get_repository_def()
-    )
-    requests = schedule.evaluate_tick(context).run_requests
-    assert [each.partition_key for each in requests] == ["vulkan1.1", TARGET]
+    requests = deployment.nightly_requests()
+    assert [request.partition_key for request in requests] == ["vulkan1.1", TARGET]
 
     assert "reproducible" not in verdicts(deployment.run())
     assert verdicts(deployment.run(tags=requests[1].tags))["reproducible"].passed

@@ -140,13 +140,17 @@ class Deployment:
             assert len(results) < 10, "the sensor never comes to rest"
         return results
 
+    def nightly_requests(self):
+        """Evaluates the nightly schedule once, and returns its run requests."""
+        # The context opens an instance of its own, which only leaving the block closes.
+        with dg.build_schedule_context(
+            self.instance, datetime(2026, 1, 1, tzinfo=UTC), repository_def=self.defs.get_repository_def()
+        ) as context:
+            return self.defs.resolve_schedule_def("nightly_rebuild").evaluate_tick(context).run_requests
+
     def nightly(self):
         """Runs what the nightly schedule requests, and returns the results."""
-        context = dg.build_schedule_context(
-            self.instance, datetime(2026, 1, 1, tzinfo=UTC), repository_def=self.defs.get_repository_def()
-        )
-        requests = self.defs.resolve_schedule_def("nightly_rebuild").evaluate_tick(context).run_requests
-        return [self.run(target=request.partition_key, tags=request.tags) for request in requests]
+        return [self.run(target=r.partition_key, tags=r.tags) for r in self.nightly_requests()]
 
     def unsynced(self, target=TARGET):
         """Returns the assets that the UI would show as unsynced, by the code that the UI asks."""
