@@ -12,23 +12,24 @@ import dagster as dg
 _MOVED = (ImportError, AttributeError)
 
 
-def failure(message: str, metadata: dict[str, Any]) -> dg.Failure:
+def failure(message: str, metadata: dict[str, Any] | None = None) -> dg.Failure:
     """Returns the exception with which an op fails, such that the UI shows `message` without a Python stack.
 
     If Dagster has moved the classes for that, it is an ordinary `Failure`. Neither kind is retried.
     """
+    plain = dg.Failure(message, metadata, allow_retries=False)
     try:
         from dagster._core.errors import DagsterUserCodeProcessError
         from dagster_shared.error import SerializableErrorInfo
     except _MOVED:
-        return dg.Failure(message, metadata, allow_retries=False)
+        return plain
 
     class BuildFailure(dg.Failure, DagsterUserCodeProcessError):
         """A failure that also counts as a user process's error, which Dagster records as it is given."""
 
         def __init__(self) -> None:
             Exception.__init__(self, message)
-            self.__dict__ |= dg.Failure(message, metadata, allow_retries=False).__dict__
+            self.__dict__ |= plain.__dict__
             self.user_code_process_error_infos = [SerializableErrorInfo(f"{message}\n", [], "BuildFailure")]
 
     return BuildFailure()

@@ -10,12 +10,12 @@ from typing import Literal, Protocol, TypeVar, get_args
 
 from msgspec import Struct
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout.device import device_needs
 from shader_assets.layout.fingerprint import declared_interface, fingerprint, input_primitive
 from shader_assets.layout.first_release import as_in_first_release, pointer_targets
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import (
-    BitField,
     Descriptor,
     EntryPoint,
     Image,
@@ -152,10 +152,7 @@ def _pair_up(
     keys: list[Callable[[_Item], Hashable]] = [lambda i: (i.name, place(i)), lambda i: i.name, place]
     pairs = []
     for key in keys:
-        unmatched: dict[Hashable, list[_Item]] = {}
-        for item in new:
-            unmatched.setdefault(key(item), []).append(item)
-        unpaired = []
+        unmatched, unpaired = grouped(new, key), []
         for item in old:
             if candidates := unmatched.get(key(item)):
                 pairs.append((item, candidates.pop(0)))
@@ -352,15 +349,10 @@ def _compare_members(
 def _compare_bit_fields(path: str, old: Member, new: Member) -> Iterator[Diff]:
     """Yields the differences, all breaking, in the bit fields of one integer member of the struct `path`."""
     pairs, added = yield from _pair_up(old.bit_fields, new.bit_fields, f"{path}.", lambda field: field.shift)
-    yield from (_breaking(f"{path}.{field.name} was added at {_bits(field)}") for field in added)
+    yield from (_breaking(f"{path}.{field.name} was added at {field.bits}") for field in added)
     for a, b in pairs:
-        yield from _changed(f"{path}.{b.name}", "moved", _bits(a), _bits(b))
+        yield from _changed(f"{path}.{b.name}", "moved", a.bits, b.bits)
         yield from _changed_fields(f"{path}.{b.name}", a, b, "signed")
-
-
-def _bits(field: BitField) -> str:
-    """Returns a bit field's place for a message, such as `bits 4..32`."""
-    return f"bits {field.shift}..{field.shift + field.width}"
 
 
 def _compare_spec_constants(old: Layout, new: Layout) -> Iterator[Diff]:

@@ -62,13 +62,12 @@ def declared_interface(layout: Layout) -> Layout:
     Two layouts have the same fingerprint exactly if this is equal.
     """
     layout = host_interface(layout)
+    entries = sorted(map(_declared_entry, layout.entry_points), key=lambda e: (e.name, e.stage))
     return replace(
         layout,
         capabilities=(),
         extensions=(),
-        entry_points=tuple(
-            sorted(map(_declared_entry, layout.entry_points), key=lambda e: (e.name, e.stage))
-        ),
+        entry_points=tuple(entries),
         descriptors=tuple(replace(d, used=False, used_by=None, assigned=False) for d in layout.descriptors),
         push_constants=tuple(replace(block, used_by=None) for block in layout.push_constants),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
+from shader_assets.base.grouping import grouped
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout import mismatches, tables
 from shader_assets.layout.model import Descriptor, Layout, Pipeline, PipelineStage, PushBlock
@@ -35,12 +36,10 @@ def check_bindings(layout: Layout) -> list[Diagnostic]:
     problems = []
     for stage in stages_of("", layout):
         for declared in descriptors_by_binding([stage]).values():
-            first_of_type: dict[str, Descriptor] = {}
-            for descriptor in filter(stage.uses, (d for _, d in declared)):
-                first_of_type.setdefault(descriptor.type, descriptor)
+            by_type = grouped((d for _, d in declared if stage.uses(d)), lambda d: d.type)
             problems += [
                 Diagnostic(f"{a.where} is used both as {_describe(a)} and as {_describe(b)}")
-                for a, b in combinations(first_of_type.values(), 2)
+                for a, b in combinations((same[0] for same in by_type.values()), 2)
                 if types_clash(a, b)
             ]
     return list(dict.fromkeys(problems))

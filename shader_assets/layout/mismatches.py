@@ -103,10 +103,8 @@ def payload_mismatch(own: Payload, sent: Payload, other: str) -> str:
     is_reordered = own.parts != sent.parts and sorted(own.parts) == sorted(sent.parts)
     for here, there in zip_longest(own.parts, sent.parts):
         if not (here and there) or here[1] != there[1] or (is_reordered and here != there):
-            name = f" `{own.type_name}`" if own.type_name else ""
-            return (
-                f"its {own.kind} payload{name} has {_part_text(here)} where {other} sends {_part_text(there)}"
-            )
+            payload = f"{own.kind} payload" + (f" `{own.type_name}`" if own.type_name else "")
+            return f"its {payload} has {_part_text(here)} where {other} sends {_part_text(there)}"
     return ""
 
 
@@ -141,9 +139,8 @@ def _interface_type(variable: Variable) -> str:
 def _covers(variable: Variable, location: int) -> bool:
     """Returns whether `location` is among those that a variable takes. An array or a matrix takes several."""
     kind = _per_vertex(variable)
-    return (
-        0 <= location - variable.location < locations_taken(kind.bits, kind.rows, kind.columns, kind.lengths)
-    )
+    count = locations_taken(kind.bits, kind.rows, kind.columns, kind.lengths)
+    return variable.location <= location < variable.location + count
 
 
 def descriptor_mismatches(own: Descriptor, theirs: Descriptor, other: str) -> Iterator[str]:

@@ -23,6 +23,11 @@ class BitField(Struct, frozen=True, omit_defaults=True):
     width: int
     signed: bool = False
 
+    @property
+    def bits(self) -> str:
+        """Its place in the integer as messages spell it: `bits 4..32`."""
+        return f"bits {self.shift}..{self.shift + self.width}"
+
 
 class Member(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A member of a block or struct, with its place in memory. Offsets, sizes and strides are in bytes."""

@@ -1,8 +1,8 @@
 """Reflection: works out a module's layout from its SPIR-V. The parts are in `layout/reflection/`."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout.facts import SourceFacts
 from shader_assets.layout.model import Export, Layout, PushBlock, Range
 from shader_assets.layout.reflection.declarations import VARIABLES, Declarations
@@ -46,16 +46,15 @@ def reflect(module: Module, facts: SourceFacts | None = None) -> Layout:
     push_blocks = resources.push_blocks(pushed)
     shader_records = resources.shader_records(records)
 
-    modes: defaultdict[int, list[Instruction]] = defaultdict(list)
-    for mode in module.execution_modes:
-        if mode.op in (Op.ExecutionMode, Op.ExecutionModeId):
-            modes[mode.words[0]].append(mode)
+    all_modes = (i for i in module.execution_modes if i.op in (Op.ExecutionMode, Op.ExecutionModeId))
+    modes_by_function = grouped(all_modes, lambda mode: mode.words[0])
     entry_points = []
     for entry, used in zip(entries, usage.by_entry, strict=True):
         uses = tuple(sorted({slot for variable in used if (slot := resources.slot(variable))}))
         push_range = _covering_range([push_blocks[variable] for variable in used if variable in push_blocks])
         used_payloads = [variable for variable in payloads if variable.words[1] in used]
-        entry_points.append(entry_point(types, entry, modes[entry.words[1]], uses, push_range, used_payloads))
+        modes = modes_by_function.get(entry.words[1], [])
+        entry_points.append(entry_point(types, entry, modes, uses, push_range, used_payloads))
 
     return Layout(
         capabilities=tuple(sorted(capabilities)),

@@ -1,10 +1,10 @@
 """The stages of a pipeline: their order, and each one's view of the descriptor bindings."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, PushBlock
 from shader_assets.spirv.target import RAY_TRACING
 
@@ -50,11 +50,8 @@ def pipeline_kind(stage: str) -> str:
 
 def descriptors_by_binding(stages: Sequence[Stage]) -> dict[tuple[int, int], list[StageDescriptor]]:
     """Returns each descriptor that the stages declare, used or not, with its stage, by set and binding."""
-    found = defaultdict(list)
-    for stage in stages:
-        for descriptor in stage.layout.descriptors:
-            found[descriptor.set, descriptor.binding].append((stage, descriptor))
-    return found
+    declared = ((stage, descriptor) for stage in stages for descriptor in stage.layout.descriptors)
+    return grouped(declared, lambda pair: (pair[1].set, pair[1].binding))
 
 
 def types_clash(a: Descriptor, b: Descriptor) -> bool:

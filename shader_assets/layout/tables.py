@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import Binding, Layout, Pipeline, PushRange, SetLayout
 from shader_assets.layout.stages import (
     ORDER,
@@ -77,13 +78,8 @@ def with_common_flags(pipelines: Sequence[tuple[str, Pipeline]]) -> list[tuple[s
 
     def key(pipeline: Pipeline, layout: SetLayout, binding: Binding) -> object:
         """Returns what two pipelines' bindings must have in common for their flags to be united."""
-        return (
-            pipeline_kind(pipeline.stages[0].stage),
-            layout.set,
-            binding.binding,
-            binding.type,
-            binding.count,
-        )
+        kind = pipeline_kind(pipeline.stages[0].stage)
+        return kind, layout.set, binding.binding, binding.type, binding.count
 
     united: defaultdict[object, set[str]] = defaultdict(set)
     for _, pipeline in pipelines:
@@ -118,9 +114,7 @@ def covering_ranges(uses: Iterable[tuple[str, int, int]]) -> tuple[PushRange, ..
     bounds: defaultdict[str, list[int]] = defaultdict(list)
     for stage, offset, size in uses:
         bounds[stage] += [offset // 4 * 4, round_up(offset + size, 4)]
-    sharing = defaultdict(list)
-    for name, ends in bounds.items():
-        sharing[min(ends), max(ends)].append(name)
+    sharing = grouped(bounds, lambda stage: (min(bounds[stage]), max(bounds[stage])))
     return tuple(
         PushRange(offset=start, size=end - start, stages=tuple(names), stage_flags=_stage_flags(names))
         for (start, end), names in sorted(sharing.items())

@@ -78,9 +78,8 @@ def _judge_module(old: BuildLayouts, new: BuildLayouts, name: str, variants: _Fi
     found = compare(old.modules[name], new.modules[name])
     if found.change == "breaking" or old.modules[name].layout == new.modules[name].layout:
         return found
-    return worst(
-        [found, *(Diff("breaking", (text,)) for text in _pipeline_failures(old, new, name, variants))]
-    )
+    failures = tuple(_pipeline_failures(old, new, name, variants))
+    return worst([found, Diff("breaking", failures)]) if failures else found
 
 
 def _pipeline_names(build: BuildLayouts) -> set[str]:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from shader_assets.base.grouping import grouped
 from shader_assets.spirv import grammar
 from shader_assets.spirv.decorations import (
     ON_IDS,
@@ -62,11 +63,8 @@ class Index:
     @cached_property
     def _annotations(self) -> dict[tuple[int, int | None], list[Instruction]]:
         """The decorating instructions, by target id and member index. The index is None for the id itself."""
-        found = defaultdict(list)
-        for i in self.module.annotations:
-            if i.op in ON_IDS or i.op in ON_MEMBERS:
-                found[i.words[0], i.words[1] if i.op in ON_MEMBERS else None].append(i)
-        return found
+        decorating = (i for i in self.module.annotations if i.op in ON_IDS or i.op in ON_MEMBERS)
+        return grouped(decorating, lambda i: (i.words[0], i.words[1] if i.op in ON_MEMBERS else None))
 
     def annotations(self, target: int, member: int | None = None) -> list[Instruction]:
         """Returns the instructions that decorate the id `target`, or one `member` of that struct."""

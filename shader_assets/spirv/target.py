@@ -16,7 +16,7 @@ class Target(Struct, frozen=True):
     language: str | None = None
     """The language that every shader is translated to for this target, whatever `emit` says."""
     planners: tuple[str, ...] = ("steps.compile", "steps.edit", "steps.manifest")
-    """The Python modules whose `add_steps(plan)` plan the way from a source to its modules and manifests."""
+    """The Python modules whose `add_steps(plan)` add the steps from a source to its module and manifest."""
     bindings_by_type: bool = False
     """Whether each type of resource has its own binding numbers, so that equal numbers do not clash."""
     clamps_indices: bool = False

@@ -33,11 +33,8 @@ def command(project: Path, port: int) -> None:
     """Starts the Dagster UI and daemon on loopback."""
     builder = Builder(project)
     given_home = os.environ.get("DAGSTER_HOME")
-    home = (
-        Path(given_home).expanduser().absolute()
-        if given_home
-        else builder.root / ".shader-assets" / "dagster"
-    )
+    own_home = builder.root / ".shader-assets" / "dagster"
+    home = Path(given_home).expanduser().absolute() if given_home else own_home
     # The server holds this, and so still does if this process is killed.
     lock = home / f".dev-{digest(os.fsencode(builder.root))[:12]}.lock"
     if _is_held(lock):
@@ -55,6 +52,7 @@ def command(project: Path, port: int) -> None:
     ):
         file = Path(folder, "workspace.yaml")
         file.write_text(workspace_file.text(str(builder.root)), encoding="utf-8")
+        unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         # In a group of its own, so that all of its processes can be stopped at once, and no others.
         server = subprocess.Popen(
             [
@@ -68,9 +66,7 @@ def command(project: Path, port: int) -> None:
                 "DAGSTER_DISABLE_TELEMETRY": "1",
                 "SHADER_ASSETS_DEV_PORT": str(port),
                 "SHADER_ASSETS_REPORT_URL": report_url,
-                "no_proxy": ",".join(
-                    filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), _HOST])
-                ),
+                "no_proxy": f"{unproxied},{_HOST}" if unproxied else _HOST,
             },
             stdin=subprocess.DEVNULL,
             start_new_session=True,

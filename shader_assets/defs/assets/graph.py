@@ -12,24 +12,14 @@ from graphlib import TopologicalSorter
 import msgspec
 from msgspec import Struct, structs
 
+from shader_assets import kinds
+from shader_assets.base.grouping import grouped
 from shader_assets.builder import Plan
 from shader_assets.engine.files import digest, version_of
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.outputs import BOOKKEEPING
 from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError
-from shader_assets.kinds import (
-    BUDGET,
-    COMPILED,
-    CPP,
-    DRIVERS,
-    EDITED,
-    GPU,
-    GPU_BUDGET,
-    MANIFEST,
-    PIPELINE,
-    RUST,
-)
 from shader_assets.project.lineage import Lineage
 from shader_assets.project.model import DagsterSettings
 
@@ -125,9 +115,7 @@ class Graph:
         self.bookkeeping = self.project.out / BOOKKEEPING / "dagster"
         """The hidden folder, in the output folder, for the files that runs and the sensor share."""
         self.removed_file = self.bookkeeping / "removed.json"
-        self._by_set: dict[str, list[Step]] = {}
-        for step in planned.steps:
-            self._by_set.setdefault(step.set, []).append(step)
+        self._by_set = grouped(planned.steps, lambda step: step.set)
         self.sources: dict[str, Source] = {}
         self._per_set = self.project.dagster.assets == "set"
         self._shaders = {(s.name, shader.path): shader for s in self.project.sets for shader in s.shaders}
@@ -136,21 +124,17 @@ class Graph:
         """The asset of each `Step.asset`."""
         self.shape = shape or self._shape()
         self.assets, self.sources, self.checks = self.shape.assets, self.shape.sources, self.shape.checks
-        self.sets: dict[str, list[str]] = {}
-        """The assets of each set that has any."""
-        for asset in self.assets.values():
-            if asset.set:
-                self.sets.setdefault(asset.set, []).append(asset.name)
+        self.sets = grouped((n for n in self.assets if n != REPORT), lambda name: self.assets[name].set)
+        """The names of the assets of each set that has any."""
 
     def _shape(self) -> Shape:
         """Returns the assets, sources and checks that the plan's steps give, and fills `_asset_of`."""
-        grouped: dict[str, list[Step]] = {}
-        for step in (step for step in self.planned.steps if step.kind.is_asset):
+        asset_steps = [step for step in self.planned.steps if step.kind.is_asset]
+        for step in asset_steps:
             is_merged = self._per_set and step.scope == "shader"
-            name = step.kind.asset(step.set, "modules") if is_merged else step.asset
-            self._asset_of[step.asset] = name
-            grouped.setdefault(name, []).append(step)
-        found = {name: self._asset(name, steps) for name, steps in grouped.items()}
+            self._asset_of[step.asset] = step.kind.asset(step.set, "modules") if is_merged else step.asset
+        by_asset = grouped(asset_steps, lambda step: self._asset_of[step.asset])
+        found = {name: self._asset(name, steps) for name, steps in by_asset.items()}
         checks = list(self._checks(found))
         found[REPORT] = self._report(found, checks)
         # A check runs with its asset, and the report shows its result. So both follow the check's settings.
@@ -183,6 +167,8 @@ class Graph:
         first = steps[0]
         roots = dict.fromkeys(step.subject for step in steps if step.scope == "shader" and not step.needs)
         parts = self._with_helper_steps(steps)
+        # The drivers are the machine's, and the definitions are the same on any.
+        settings = [(step.id, step.recipe) for step in parts if step.kind is not kinds.DRIVERS]
         return Asset(
             name,
             first.kind,
@@ -191,8 +177,7 @@ class Graph:
             members=tuple(dict.fromkeys(step.asset for step in steps)),
             deps=self._deps(parts),
             sources=self._sources(first.set, roots) if roots else (),
-            # The drivers are the machine's, and the definitions are the same on any.
-            code_version=short_hash([(step.id, step.recipe) for step in parts if step.kind is not DRIVERS]),
+            code_version=short_hash(settings),
         )
 
     def _with_helper_steps(self, steps: Sequence[Step]) -> list[Step]:
@@ -230,25 +215,25 @@ class Graph:
 
     def _checks(self, assets: Mapping[str, Asset]) -> Iterator[Check]:
         """Yields the checks of each set, of each GPU asset, and of the whole project."""
-        budgeted = {step.set for step in self.planned.steps if step.kind in (BUDGET, GPU_BUDGET)}
+        budgeted = {step.set for step in self.planned.steps if step.kind in (kinds.BUDGET, kinds.GPU_BUDGET)}
         own = {(asset.set, asset.kind): name for name, asset in assets.items() if asset.shader is None}
         for name in (shader_set.name for shader_set in self.project.sets):
             # Every check must belong to an asset. This one is redone whenever a module of the set changes.
-            checked = own.get((name, CPP)) or own.get((name, RUST)) or REPORT
+            checked = own.get((name, kinds.CPP)) or own.get((name, kinds.RUST)) or REPORT
             for check in ("validation", "compatible_layout", "reproducible"):
                 yield Check(check, name, checked)
             if name in budgeted:
                 yield Check("budgets", name, checked)
-            if pipelines := own.get((name, PIPELINE)):
+            if pipelines := own.get((name, kinds.PIPELINE)):
                 yield Check("pipeline_links", name, pipelines)
-        yield from (Check(GPU_COST, asset.set, name) for name, asset in assets.items() if asset.kind is GPU)
+        yield from (Check(GPU_COST, a.set, a.name) for a in assets.values() if a.kind is kinds.GPU)
         yield Check("compatible_sets", "", REPORT)
 
     def _report(self, assets: Mapping[str, Asset], checks: Iterable[Check]) -> Asset:
         """Returns the asset `report`, which depends on the edited modules of every set."""
         # Through a set's arrays where it has them, so that the lineage has one edge a set.
         checked = {check.set: check.asset for check in checks if check.name == "validation"}
-        edited = [a.name for a in assets.values() if a.kind is EDITED and checked[a.set] == REPORT]
+        edited = [a.name for a in assets.values() if a.kind is kinds.EDITED and checked[a.set] == REPORT]
         deps = (*(name for name in checked.values() if name != REPORT), *edited)
         # It follows the list of assets, so that any one's removal brings a run, which removes its files.
         return Asset(REPORT, _REPORT_KIND, "", None, (), deps, (), short_hash(list(assets)))
@@ -261,17 +246,17 @@ class Graph:
     @cached_property
     def version_of_drivers(self) -> str:
         """A hash that changes when one of this machine's GPU drivers comes, goes or is replaced."""
-        return short_hash([step.recipe for step in self.planned.steps if step.kind is DRIVERS])
+        return short_hash([step.recipe for step in self.planned.steps if step.kind is kinds.DRIVERS])
 
     def steps(self, name: str, target: str) -> list[Step]:
         """Returns the steps of the asset `name` in one target. There are none if it is not built there."""
         members = self.assets[name].members if name in self.assets else ()
         return [step for member in members if (step := self.by_id.get(step_id(target, member)))]
 
-    def steps_of_set(self, set_name: str, target: str, *kinds: Kind) -> list[Step]:
+    def steps_of_set(self, set_name: str, target: str, *of_kinds: Kind) -> list[Step]:
         """Returns a set's steps in one target: those of the given kinds, or all if none is given."""
-        steps = self._by_set.get(set_name, ())
-        return [step for step in steps if step.partition == target and (not kinds or step.kind in kinds)]
+        steps = (step for step in self._by_set.get(set_name, ()) if step.partition == target)
+        return [step for step in steps if not of_kinds or step.kind in of_kinds]
 
     def checked_assets(self, name: str) -> list[str]:
         """Returns the assets that the checks on the asset `name` examine, although they are not its inputs.
@@ -279,13 +264,12 @@ class Graph:
         For `report` they are the assets that its page describes. When one is rebuilt, `name` must run again.
         """
         if name == REPORT:
-            return [
-                a.name for a in self.assets.values() if a.kind.scope == "shader" and a.kind is not COMPILED
-            ]
+            of_shaders = (asset for asset in self.assets.values() if asset.kind.scope == "shader")
+            return [asset.name for asset in of_shaders if asset.kind is not kinds.COMPILED]
         asset = self.assets[name]
         if asset.kind.scope == "set" and Check("validation", asset.set, name) in self.checks:
-            measured = set(self._deps(step for step in self._by_set[asset.set] if step.kind is GPU_BUDGET))
-            return [n for n in self.sets[asset.set] if self.assets[n].kind is MANIFEST or n in measured]
+            measured = set(self._deps(s for s in self._by_set[asset.set] if s.kind is kinds.GPU_BUDGET))
+            return [n for n in self.sets[asset.set] if self.assets[n].kind is kinds.MANIFEST or n in measured]
         return []
 
     def deps_in(self, name: str, target: str) -> tuple[str, ...]:

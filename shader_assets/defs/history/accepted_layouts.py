@@ -27,9 +27,9 @@ class AcceptedLayouts:
     Changes last only after `save`. Use it while the output folder is locked, so that two runs take turns.
     """
 
-    def __init__(self, recorded: EventLog, graph: Graph, target: str) -> None:
+    def __init__(self, events: EventLog, graph: Graph, target: str) -> None:
         self._present = {shader_set.name for shader_set in graph.project.sets}
-        self._stored = StoredValue(recorded, "accepted_layouts", dict[str, BuildLayouts], target)
+        self._stored = StoredValue(events, "accepted_layouts", dict[str, BuildLayouts], target)
         self.sets = self._stored.read() or {}
         self._changed: list[str] = []
 
@@ -75,7 +75,6 @@ class AcceptedLayouts:
     def save(self) -> None:
         """Writes the accepted layouts to the event log, if any set's have changed."""
         if self._changed:
-            self._stored.write(
-                self.sets, f"Accepted the layouts of {', '.join(dict.fromkeys(self._changed))}."
-            )
+            names = ", ".join(dict.fromkeys(self._changed))
+            self._stored.write(self.sets, f"Accepted the layouts of {names}.")
             self._changed.clear()

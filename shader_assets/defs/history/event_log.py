@@ -112,17 +112,17 @@ class EventLog:
         return _materialization(record).version if (record := self.fetch(name, [target], before)) else None
 
     def update_sources(self, graph: Graph, sources: Iterable[str]) -> dict[str, Materialization]:
-        """Records a materialization for each source asset whose bytes have changed. Returns the latest of
-        all.
+        """Records a materialization for each of the assets named in `sources` whose bytes have changed.
 
+        Returns the latest materialization of each of `sources`, by name.
         No run builds a source, so this is how Dagster learns of an edit.
         """
         names = list(dict.fromkeys(sources))
-        recorded, changed = self.latest(names), []
+        before, changed = self.latest(names), []
         for name in (name for name in names if name in graph.sources):
             version = graph.source_version(graph.sources[name])
-            if name not in recorded or recorded[name].version != version:
+            if name not in before or before[name].version != version:
                 event = dg.AssetMaterialization(self.names.key(name), tags={DATA_VERSION: version})
                 self.instance.report_runless_asset_event(event)
                 changed.append(name)
-        return recorded | self.latest(changed)
+        return before | self.latest(changed)

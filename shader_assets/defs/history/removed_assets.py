@@ -22,30 +22,23 @@ class _Keys(Struct, frozen=True):
     removed: dict[str, list[str]] = {}
 
 
-def _save_for_loading(graph: Graph, removed: dict[str, list[str]]) -> None:
-    """Writes the removed assets to the output folder, from which the definitions load them.
-
-    Without a definition, an asset's page shows only a green tick.
-    """
-    if removed != graph.shape.removed:
-        replace_files({str(graph.removed_file): msgspec.json.encode(removed)})
-
-
-def mark_removed(recorded: EventLog, graph: Graph) -> None:
+def mark_removed(events: EventLog, graph: Graph) -> None:
     """Records an observation on each asset that has gone from `graph`, and on each that has come back.
 
     It also updates the stored list of keys. An asset that never had an event is simply forgotten.
     """
-    instance, stored = recorded.instance, StoredValue(recorded, _ENTRY, _Keys)
+    instance, stored = events.instance, StoredValue(events, _ENTRY, _Keys)
     old = stored.read() or _Keys()
-    known = old.removed | old.present | {name: list(key.path) for name, key in recorded.names.keys.items()}
+    known = old.removed | old.present | {name: list(key.path) for name, key in events.names.keys.items()}
     present = {name: path for name, path in known.items() if name in graph.assets or name in graph.sources}
     removed = {
         name: path
         for name, path in known.items()
         if name not in present and (name in old.removed or instance.has_asset_key(dg.AssetKey(path)))
     }
-    _save_for_loading(graph, removed)
+    if removed != graph.shape.removed:
+        # The definitions load them from this file. Without a definition, a page shows only a green tick.
+        replace_files({str(graph.removed_file): msgspec.json.encode(removed)})
     if _Keys(present, removed) == old:
         return
     for names, status, description in (
@@ -54,15 +47,14 @@ def mark_removed(recorded: EventLog, graph: Graph) -> None:
     ):
         for key in (dg.AssetKey(known[name]) for name in sorted(names)):
             instance.report_runless_asset_event(dg.AssetObservation(key, description, {"status": status}))
-    stored.write(
-        _Keys(present, removed), f"The project has {len(present)} assets, and {len(removed)} removed."
-    )
+    summary = f"The project has {len(present)} assets, and {len(removed)} removed."
+    stored.write(_Keys(present, removed), summary)
 
 
-def wipe_removed(recorded: EventLog, graph: Graph) -> list[str]:
+def wipe_removed(events: EventLog, graph: Graph) -> list[str]:
     """Deletes the history of all assets that the project no longer has, and returns their names."""
-    mark_removed(recorded, graph)
-    instance, stored = recorded.instance, StoredValue(recorded, _ENTRY, _Keys)
+    mark_removed(events, graph)
+    instance, stored = events.instance, StoredValue(events, _ENTRY, _Keys)
     keys = stored.read() or _Keys()
     if keys.removed:
         instance.wipe_assets([dg.AssetKey(path) for path in keys.removed.values()])

@@ -42,8 +42,8 @@ class StoredValue(Generic[T]):
     The newest observation of `report` with the metadata entry named `entry` holds its value.
     """
 
-    def __init__(self, recorded: EventLog, entry: str, kind: type[T], target: str | None = None) -> None:
-        self._instance, self._key = recorded.instance, recorded.names.key(REPORT)
+    def __init__(self, events: EventLog, entry: str, kind: type[T], target: str | None = None) -> None:
+        self._instance, self._key = events.instance, events.names.key(REPORT)
         self._entry, self._kind, self._target = entry, kind, target
 
     def read(self) -> T | None:

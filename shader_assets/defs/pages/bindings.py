@@ -1,9 +1,11 @@
 """Flattens a shader's layouts into rows for its page: one for each binding, and one for each member."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from msgspec import Struct, structs
 
+from shader_assets.base.grouping import grouped
 from shader_assets.defs.pages import variants
 from shader_assets.layout.model import Layout, Member
 from shader_assets.project.module_name import ModuleName
@@ -37,9 +39,7 @@ def rows(modules: Sequence[tuple[ModuleName, Layout]]) -> list[Row]:
 
     If the modules are of several shaders, each row's name starts with its shader's path.
     """
-    shaders: dict[str, list[tuple[ModuleName, Layout]]] = {}
-    for name, layout in modules:
-        shaders.setdefault(name.source, []).append((name, layout))
+    shaders = grouped(modules, lambda module: module[0].source)
     return [
         structs.replace(row, name=f"{source}: {row.name}") if len(shaders) > 1 else row
         for source, layouts in shaders.items()
@@ -56,8 +56,8 @@ def _of_shader(modules: Sequence[tuple[ModuleName, Layout]]) -> list[Row]:
             listed[id(layout)] = list(dict.fromkeys(_of_layout(layout)))
         for row in listed[id(layout)]:
             having.setdefault(row, []).append(name)
-    places = {where: index for index, where in enumerate(dict.fromkeys(row.where for row in having))}
-    every, ordered = [name for name, _ in modules], sorted(having, key=lambda row: places[row.where])
+    every = [name for name, _ in modules]
+    ordered = chain.from_iterable(grouped(having, lambda row: row.where).values())
     return [structs.replace(row, only_in=variants.which(having[row], every)) for row in ordered]
 
 
@@ -91,9 +91,7 @@ def _members(where: str, members: Iterable[Member], parent: str, start: int) -> 
         strides = " and ".join(map(str, filter(None, [*member.strides, member.matrix_stride])))
         yield Row(where, name, member.type, offset, member.size, strides)
         for field in member.bit_fields:
-            yield Row(
-                where, f"{parent}.{field.name}", f"bits {field.shift}..{field.shift + field.width}", offset
-            )
+            yield Row(where, f"{parent}.{field.name}", field.bits, offset)
         if member.members:
             element = name + "[0]" * len(parse_type(member.type).lengths)
             yield from _members(where, member.members, element, offset)

@@ -53,16 +53,11 @@ def _statistics(modules: Sequence[MeasuredModule]) -> list[object]:
 
     After the first 20, a line of text says how many more there are.
     """
+    fields = ("entry", "stage", "pipeline", "program", "statistics")
     lists: list[object] = [
-        {"module": module.name.path, "gpu": module.gpu}
-        | {
-            name: getattr(measurement, name)
-            for name in ("entry", "stage", "pipeline", "program", "statistics")
-        }
+        {"module": module.name.path, "gpu": module.gpu} | {key: getattr(measurement, key) for key in fields}
         for module in modules
         for measurement in module.measurements
         if measurement.statistics
     ]
-    if len(lists) > _MOST_LISTS:
-        lists[_MOST_LISTS:] = [f"and {len(lists) - _MOST_LISTS} more, which the report has"]
-    return lists
+    return text.cut_off(lists, _MOST_LISTS, lambda more: f"{more}, which the report has")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from shader_assets.base.grouping import grouped
 from shader_assets.defs.pages import text
 from shader_assets.layout.diff import CHANGES, CODE_CHANGED, Change, Diff, worst
 from shader_assets.layout.verdict import overall_verdict
@@ -33,11 +34,8 @@ def overall_change(verdicts: Mapping[str, Diff], modules: Sequence[ModuleName]) 
     `verdicts` are by path in the set, and may be about more than `modules`, such as removed ones. Details
     that only say that code changed are left out.
     """
-    shaders: dict[str, list[ModuleName]] = {}
-    for module in modules:
-        shaders.setdefault(module.source, []).append(module)
     found, rest = [], dict(verdicts)
-    for source, every in shaders.items():
+    for source, every in grouped(modules, lambda module: module.source).items():
         having: dict[str, list[tuple[ModuleName, Change]]] = {}
         for module in every if len(every) > 1 else ():
             diff = rest.pop(module.path, Diff())
@@ -47,8 +45,7 @@ def overall_change(verdicts: Mapping[str, Diff], modules: Sequence[ModuleName]) 
         for detail, some in having.items():
             part = which([module for module, _ in some], every)
             mildest = min((change for _, change in some), key=CHANGES.index)
-            found.append(
-                overall_verdict({f"{source} ({part})" if part else source: Diff(mildest, (detail,))})
-            )
+            subject = f"{source} ({part})" if part else source
+            found.append(overall_verdict({subject: Diff(mildest, (detail,))}))
     whole = worst([overall_verdict(rest), *found])
     return Diff(whole.change, tuple(line for line in whole.details if not line.endswith(CODE_CHANGED)))

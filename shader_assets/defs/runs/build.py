@@ -30,7 +30,7 @@ def build(
     loaded: LoadedProject,
     graph: Graph,
     selection: Selection,
-    recorded: EventLog,
+    events: EventLog,
     log: dg.DagsterLogManager,
     shared_as: str | None = None,
 ) -> Results:
@@ -44,7 +44,7 @@ def build(
     steps = plan.with_needs(graph.planned.steps, [step.id for step in _wanted_steps(graph, selection)])
     force = "a rebuild without the cache was asked for" if selection.verify else ""
     shared = graph.bookkeeping / "runs" / short_hash([shared_as, selection])
-    initial_layouts = _initial_layouts(graph, selection.target, recorded)
+    initial_layouts = _initial_layouts(graph, selection.target, events)
     with (
         loaded.project.builder(graph.project.dagster.scheduler) as builder,
         builder.session(graph.planned, verify=selection.verify, on_wait=notice) as session,
@@ -54,8 +54,8 @@ def build(
             return results
         outcomes = {outcome.step.id: outcome for outcome in session.executor.run(steps, force)}
         build_history.save(graph, session)
-        removed_assets.mark_removed(recorded, graph)
-        results = ResultReader(graph, selection, outcomes, session, recorded, initial_layouts).read()
+        removed_assets.mark_removed(events, graph)
+        results = ResultReader(graph, selection, outcomes, session, events, initial_layouts).read()
         if warnings := [*graph.project.warnings, *session.cache.warnings]:
             log.warning(text.lines(map(str, warnings)))
         if shared_as:
@@ -72,15 +72,15 @@ def _save_for_other_ops(path: Path, results: Results) -> None:
     replace_files({str(path): pickle.dumps(results)}, drafts_in=str(path.parent.parent.parent))
 
 
-def _initial_layouts(graph: Graph, target: str, recorded: EventLog) -> dict[str, BuildLayouts]:
+def _initial_layouts(graph: Graph, target: str, events: EventLog) -> dict[str, BuildLayouts]:
     """Returns the layouts to accept for each set, if Dagster has recorded builds but no accepted layouts.
 
     They are those in the output folder, so call it before the build. In any other case the result is empty.
     """
-    if accepted_layouts.AcceptedLayouts(recorded, graph, target).sets:
+    if accepted_layouts.AcceptedLayouts(events, graph, target).sets:
         return {}
     manifests = [name for name, asset in graph.assets.items() if asset.kind is MANIFEST]
-    sets = {graph.assets[name].set for name in recorded.latest(manifests, target)}
+    sets = {graph.assets[name].set for name in events.latest(manifests, target)}
     return {name: accepted_layouts.published(graph, target, name) for name in sorted(sets)}
 
 

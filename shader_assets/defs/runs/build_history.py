@@ -15,14 +15,14 @@ from shader_assets.engine.step import Record
 _FILE = "history"
 
 
-def load(graph: Graph, tools_hash: str) -> dict[str, Record]:
+def load(graph: Graph, session: Session) -> dict[str, Record]:
     """Returns the step records that runs have saved, by step id.
 
-    `tools_hash` identifies the package's code and tools. The result is empty if the file was written with
-    another hash, or is missing or damaged.
+    The result is empty if the file is missing or damaged, or was written with another version of the package
+    or of its tools than `session` has.
     """
     try:
-        return history.decode((graph.bookkeeping / _FILE).read_bytes(), tools_hash) or {}
+        return history.decode((graph.bookkeeping / _FILE).read_bytes(), session.history.tools_hash) or {}
     except OSError:
         return {}
 
@@ -32,8 +32,8 @@ def save(graph: Graph, session: Session) -> None:
 
     A failure to write is ignored.
     """
-    tools_hash = session.dispatcher.tools_hash
-    records = load(graph, tools_hash) | dict(session.executor.records)
-    data = history.encode({key: record for key, record in records.items() if key in graph.by_id}, tools_hash)
+    records = load(graph, session) | dict(session.executor.records)
+    kept = {key: record for key, record in records.items() if key in graph.by_id}
+    data = history.encode(kept, session.history.tools_hash)
     with contextlib.suppress(OSError):
         replace_files({str(graph.bookkeeping / _FILE): data}, drafts_in=str(graph.bookkeeping.parent))

@@ -54,22 +54,22 @@ class Verdict(Struct, frozen=True):
     is_warning: bool = False
     """Whether a failure is only a warning, and no error."""
 
-    def result(self, check: Check, recorded: EventLog) -> dg.AssetCheckResult:
+    def result(self, check: Check, events: EventLog) -> dg.AssetCheckResult:
         """Returns this verdict as the result that the op which declares the check must yield."""
         return dg.AssetCheckResult(
             passed=self.passed,
-            asset_key=recorded.names.key(check.asset),
+            asset_key=events.names.key(check.asset),
             check_name=check.dagster_name,
             metadata={"details": dg.MetadataValue.md(text.block(self.details))} if self.details else {},
             severity=dg.AssetCheckSeverity.WARN if self.is_warning else dg.AssetCheckSeverity.ERROR,
             description=text.plain(self.summary),
         )
 
-    def evaluation(self, check: Check, recorded: EventLog, target: str) -> dg.AssetCheckEvaluation:
+    def evaluation(self, check: Check, events: EventLog, target: str) -> dg.AssetCheckEvaluation:
         """Returns this verdict as an event that any op may yield, for the asset's latest build."""
-        result, last = self.result(check, recorded), recorded.fetch(check.asset, [target])
+        result, last = self.result(check, events), events.fetch(check.asset, [target])
         return dg.AssetCheckEvaluation(
-            recorded.names.key(check.asset),
+            events.names.key(check.asset),
             check.dagster_name,
             self.passed,
             result.metadata,
@@ -117,9 +117,8 @@ def of_steps(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: File
     """
     if causes:
         return _errors(causes, files, tried=any(outcome.status == "failed" for outcome in outcomes))
-    if gaps := [
-        d for outcome in outcomes if outcome.step.kind is kinds.GPU_BUDGET for d in outcome.diagnostics
-    ]:
+    gpu_budgets = (outcome for outcome in outcomes if outcome.step.kind is kinds.GPU_BUDGET)
+    if gaps := [diagnostic for outcome in gpu_budgets for diagnostic in outcome.diagnostics]:
         return structs.replace(failed(text.messages(gaps, files), tried=False), is_warning=True)
     if edited := [outcome for outcome in outcomes if outcome.step.kind is kinds.EDITED]:
         return Verdict(True, f"Valid modules: {len(modules_of(metadata.records(edited), EditedModule))}.")
@@ -128,10 +127,9 @@ def of_steps(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: File
 
 def compatible_sets(removed: Sequence[str]) -> Verdict:
     """Returns the verdict of `compatible_sets`: a warning if any accepted sets were `removed`."""
-    summary = (
-        f"Breaking: the project no longer has {text.some(removed)}" if removed else "No set was removed."
-    )
-    return Verdict(not removed, summary, is_warning=True)
+    if removed:
+        return Verdict(False, f"Breaking: the project no longer has {text.some(removed)}", is_warning=True)
+    return Verdict(True, "No set was removed.", is_warning=True)
 
 
 def compatible_layout(
@@ -158,7 +156,6 @@ def compatible_layout(
 def reproducible(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: Files) -> Verdict:
     """Returns the verdict of `reproducible`: whether a rebuild without the cache gave the cached bytes."""
     if differing := [outcome.step.asset for outcome in outcomes if outcome.irreproducible]:
-        return Verdict(
-            False, f"Other bytes than the cached ones: {text.some(differing)}", text.lines(differing)
-        )
+        summary = f"Other bytes than the cached ones: {text.some(differing)}"
+        return Verdict(False, summary, text.lines(differing))
     return _errors(causes, files, tried=False) if causes else Verdict(True, "The bytes are the same.")

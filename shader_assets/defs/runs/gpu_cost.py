@@ -42,12 +42,12 @@ class _Kept(Struct, frozen=True):
     """By a name such as `blur.comp on navi21`."""
 
 
-def _last_recorded(recorded: EventLog, asset: str, target: str) -> dict[str, _Change]:
+def _last_recorded(events: EventLog, asset: str, target: str) -> dict[str, _Change]:
     """Returns the readings that a GPU asset's last materialization stored for a target, by module and GPU.
 
     It is empty if there is no such materialization.
     """
-    last = recorded.fetch(asset, [target])
+    last = events.fetch(asset, [target])
     entry = last.asset_materialization.metadata.get(_ENTRY) if last and last.asset_materialization else None
     kept = stored_values.unpack(entry, _Kept) if entry else None
     return kept.modules if kept and kept.target == target else {}
@@ -60,10 +60,10 @@ class Comparison:
     earlier comparison, so a warning lasts until they change again.
     """
 
-    def __init__(self, records: Iterable[Record], recorded: EventLog, asset: str, target: str) -> None:
+    def __init__(self, records: Iterable[Record], events: EventLog, asset: str, target: str) -> None:
         self._summary, self._target = GpuSummary.of_records(*records), target
         self._changes: dict[str, _Change] = {}
-        earlier = _last_recorded(recorded, asset, target)
+        earlier = _last_recorded(events, asset, target)
         for module in self._summary.modules:
             name, now = f"{module.name.path} on {module.gpu}", _Reading(module.figures, module.driver)
             last = earlier.get(name)

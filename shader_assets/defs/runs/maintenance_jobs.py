@@ -22,16 +22,16 @@ def accept_layouts(loaded: LoadedProject) -> dg.JobDefinition:
     @dg.op(name=loaded.names.prefixed("accept"), out=dg.Out(dg.Nothing))
     def accept(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckEvaluation | dg.Output[None]]:
         # Accepts the layouts of the run's target, or of every target, and yields the checks' results.
-        recorded = EventLog(context.instance, loaded.names)
+        events = EventLog(context.instance, loaded.names)
         wanted = tuple(check for check in loaded.graph.checks if check.name.startswith("compatible_"))
         for target in [context.partition_key] if context.has_partition_key else loaded.graph.project.targets:
             selection = Selection(target, (), wanted, accept=True)
             try:
-                results = build(loaded, loaded.plan(), selection, recorded, context.log)
+                results = build(loaded, loaded.plan(), selection, events, context.log)
             except (ShaderAssetsError, OSError) as error:
-                raise private_api.failure(str(error), {}) from None
+                raise private_api.failure(str(error)) from None
             for check, verdict in results.verdicts.items():
-                yield verdict.evaluation(check, recorded, target)
+                yield verdict.evaluation(check, events, target)
         yield dg.Output(None)
 
     return dg.GraphDefinition(loaded.names.prefixed("accept_layouts"), node_defs=[accept]).to_job(
@@ -50,7 +50,7 @@ def wipe_removed_assets(loaded: LoadedProject) -> dg.JobDefinition:
         try:
             names = removed_assets.wipe_removed(EventLog(context.instance, loaded.names), loaded.plan())
         except (ShaderAssetsError, OSError) as error:
-            raise private_api.failure(str(error), {}) from None
+            raise private_api.failure(str(error)) from None
         context.log.info("\n".join([f"Wiped {len(names)} assets.", *names]))
 
     return dg.GraphDefinition(loaded.names.prefixed("wipe_removed_assets"), node_defs=[wipe]).to_job(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
+from shader_assets.base.grouping import grouped
 from shader_assets.defs.assets.graph import GPU_COST, Asset, Graph, short_hash
 from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.defs.assets.names import identifier
@@ -22,20 +23,16 @@ def assign_ops(graph: Graph) -> dict[str, str]:
     An op takes about 48 assets. Shaders that need each other are in the same one, so that the ops form no
     cycle.
     """
-    ops: dict[str, str] = {}
+    of_shaders = [asset for asset in graph.assets.values() if asset.shader]
+    ops = {a.name: identifier(a.name.replace("/", "__")) for a in graph.assets.values() if not a.shader}
     # By set and shader: the assets that must share an op.
-    families: dict[tuple[str, str], list[Asset]] = {}
-    for asset in graph.assets.values():
-        if asset.shader is not None:
-            families.setdefault((asset.set, asset.shader), []).append(asset)
-        else:
-            ops[asset.name] = identifier(asset.name.replace("/", "__"))
-    for asset in (asset for asset in graph.assets.values() if asset.shader is not None):
+    families = grouped(of_shaders, lambda asset: (asset.set, asset.shader))
+    for asset in of_shaders:
         for dep in (graph.assets[name] for name in asset.deps):
-            mine, other = families[asset.set, asset.shader or ""], families[dep.set, dep.shader or ""]
+            mine, other = families[asset.set, asset.shader], families[dep.set, dep.shader]
             if mine is not other:
                 mine += other
-                families |= {(member.set, member.shader or ""): mine for member in other}
+                families |= {(member.set, member.shader): mine for member in other}
     counts: dict[str, int] = {}
     for (set_name, _), family in sorted(families.items()):
         if family[0].name not in ops:
@@ -97,13 +94,11 @@ def _define_op(
 def asset_definitions(loaded: LoadedProject) -> list[dg.AssetsDefinition]:
     """Returns the Dagster definitions of all of a project's assets: sources, removed ones and built ones."""
     run = dg.ResourceDefinition(lambda context: RunResource(loaded, context), description="One run's build.")
-    grouped: dict[str, list[Asset]] = {}
-    for name, asset in loaded.graph.assets.items():
-        grouped.setdefault(loaded.ops[name], []).append(asset)
+    by_op = grouped(loaded.graph.assets.values(), lambda asset: loaded.ops[asset.name])
     with warnings.catch_warnings():
         # Partitioned checks and links to files.
         warnings.simplefilter("ignore", dg.PreviewWarning)
         warnings.simplefilter("ignore", dg.BetaWarning)
         sources = [specs.of_source(loaded, source) for source in loaded.graph.sources.values()]
         unbuilt = [dg.AssetsDefinition(specs=[spec]) for spec in (*sources, *specs.of_removed_assets(loaded))]
-        return [*unbuilt, *(_define_op(loaded, op, assets, run) for op, assets in grouped.items())]
+        return [*unbuilt, *(_define_op(loaded, op, assets, run) for op, assets in by_op.items())]

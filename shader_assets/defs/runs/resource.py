@@ -33,7 +33,7 @@ class RunResource:
         """Plans the project and records its changed sources. An error is kept for the ops to report."""
         assert context.instance and context.run
         self._loaded, self._run = loaded, context.run
-        self._recorded = EventLog(context.instance, loaded.names)
+        self._events = EventLog(context.instance, loaded.names)
         self._results: dict[Selection, tuple[Results, OpReports]] = {}
         self._graph: Graph | ShaderAssetsError | OSError
         try:
@@ -43,7 +43,7 @@ class RunResource:
             return
         assets = loaded.selected_by(context.run) or loaded.graph.assets
         sources = (source for name in assets for source in loaded.graph.assets[name].sources)
-        self._recorded.update_sources(self._graph, sources)
+        self._events.update_sources(self._graph, sources)
 
     def execute(self, context: dg.AssetExecutionContext, op: str) -> Iterator[Event]:
         """Yields the materializations and check results that the op named `op` reports, as that op's body.
@@ -68,9 +68,9 @@ class RunResource:
             )
         for check in reports.checks.get(op, ()):
             if self._loaded.names.check_key(check) in context.selected_asset_check_keys:
-                yield results.verdicts[check].result(check, self._recorded)
+                yield results.verdicts[check].result(check, self._events)
             else:
-                yield results.verdicts[check].evaluation(check, self._recorded, selection.target)
+                yield results.verdicts[check].evaluation(check, self._events, selection.target)
         # Dagster would print a line about each check that is left for the nightly run.
         for check in selection.checks:
             if check not in results.verdicts and self._loaded.ops[check.asset] == op:
@@ -89,9 +89,8 @@ class RunResource:
         loaded, run = self._loaded, self._run
         if not context.has_partition_key:
             targets = ", ".join(loaded.graph.project.targets)
-            raise private_api.failure(
-                f"a run builds one target: give it one of {targets} as its partition key", {}
-            )
+            message = f"a run builds one target: give it one of {targets} as its partition key"
+            raise private_api.failure(message)
         keys, check_keys = private_api.selected_in_run(context)
         assets = loaded.assets_among(keys)
         selected = [check for check in loaded.graph.checks if loaded.names.check_key(check) in check_keys]
@@ -112,7 +111,7 @@ class RunResource:
             # Where each op has a process, they share one build through a file.
             shared_as = None if context.job_def.executor_def.name in _IN_PROCESS else self._run.run_id
             try:
-                return build(self._loaded, problem, selection, self._recorded, context.log, shared_as)
+                return build(self._loaded, problem, selection, self._events, context.log, shared_as)
             except (ShaderAssetsError, OSError) as error:
                 problem = error
         verdicts = {check: checks.without_a_build(check, str(problem)) for check in selection.checks}
@@ -129,7 +128,7 @@ class RunResource:
         if not isinstance(graph, Graph) or name not in graph.assets:
             return {"reason": "removed: the project no longer has it"}
         targets = [other for other in graph.project.targets if other != target and graph.steps(name, other)]
-        if targets and (last := self._recorded.fetch(name, targets)) and last.asset_materialization:
+        if targets and (last := self._events.fetch(name, targets)) and last.asset_materialization:
             reason = f"not built for {target}; these are the figures of {last.partition_key}"
             return {**last.asset_materialization.metadata, "reason": reason}
         return {"reason": "not built for this target"}

@@ -67,7 +67,7 @@ class ResultReader:
         selection: Selection,
         outcomes: dict[str, Outcome],
         session: Session,
-        recorded: EventLog,
+        events: EventLog,
         initial_layouts: dict[str, BuildLayouts],
     ) -> None:
         """`outcomes` are by step id. `initial_layouts` are accepted before anything is compared with them."""
@@ -76,16 +76,16 @@ class ResultReader:
         self._versions = {
             step_id: outcome.record.version for step_id, outcome in outcomes.items() if outcome.record
         }
-        self._materialized_before = recorded.latest(selection.assets, self._target).keys()
+        self._materialized_before = events.latest(selection.assets, self._target).keys()
         self._layout = layout_loader(session.cache.load)
-        self._accepted = AcceptedLayouts(recorded, graph, self._target)
+        self._accepted = AcceptedLayouts(events, graph, self._target)
         for name, layouts in initial_layouts.items():
             self._accepted.accept(name, layouts)
         if selection.accept:
             self._accepted.drop_removed_sets()
         self._known_sets = set(self._accepted.sets)
         self._changes = cache(self._judge)
-        self._recorded, self._compared = recorded, cache(self._compare)
+        self._events, self._compared = events, cache(self._compare)
 
     def read(self) -> Results:
         """Returns the results for the selected assets and checks.
@@ -172,7 +172,7 @@ class ResultReader:
         """Returns the comparison of a GPU asset's figures with those that Dagster last recorded."""
         from shader_assets.defs.runs.gpu_cost import Comparison
 
-        return Comparison(metadata.records(self._outcomes_of(name)), self._recorded, name, self._target)
+        return Comparison(metadata.records(self._outcomes_of(name)), self._events, name, self._target)
 
     def _verdict(self, check: Check) -> checks.Verdict:
         """Returns whether one check has passed in this run's target, and why."""

@@ -7,7 +7,7 @@ settings or other inputs than it has now.
 from collections.abc import Collection, Mapping
 from enum import Enum, auto
 
-from shader_assets.defs.assets.graph import Asset, Graph, short_hash
+from shader_assets.defs.assets.graph import Graph, short_hash
 from shader_assets.defs.history.event_log import (
     CODE_VERSION,
     INPUT_POINTER,
@@ -64,18 +64,16 @@ class AssetStates:
             files = {file for source in asset.sources for file in graph.sources[source].files}
             digests = [graph.planned.files.digest(file) for file in sorted(files | self._reads(name))]
             # The sources' events tell an edit from the same edit made again.
-            events = [sources[source].id for source in asset.sources if source in sources]
+            source_events = [sources[source].id for source in asset.sources if source in sources]
             drivers = graph.version_of_drivers if asset.kind is GPU else ""
-            inputs[name] = short_hash(
-                [asset.code_version, digests, events, drivers, [inputs[dep] for dep in asset.deps]]
-            )
+            of_deps = [inputs[dep] for dep in asset.deps]
+            inputs[name] = short_hash([asset.code_version, digests, source_events, drivers, of_deps])
             # If a run has recorded it and it still looks unbuilt, another run would do no better.
             is_built = graph.version(name, target, dry_run.versions) is not None
             record_matters = is_built or not dry_run.missing_outputs.isdisjoint(self._ids[name])
             record = last[name].id if record_matters and name in last else record_matters
-            self.fingerprints[name] = short_hash([dry_run.tools_hash, target, name, inputs[name], record])[
-                :10
-            ]
+            fingerprint = short_hash([dry_run.tools_hash, target, name, inputs[name], record])
+            self.fingerprints[name] = fingerprint[:10]
 
     def _is_stale(self, name: str) -> bool:
         """Returns whether a build may redo any step of the asset."""
@@ -109,7 +107,7 @@ class AssetStates:
         return [step_id for name in names for step_id in self._ids[name]]
 
     def decide(
-        self, recorded: EventLog, failed: Collection[str], attempted: Collection[str]
+        self, events: EventLog, failed: Collection[str], attempted: Collection[str]
     ) -> dict[str, State]:
         """Returns the state of each asset that both Dagster and the project have, in dependency order.
 
@@ -118,9 +116,7 @@ class AssetStates:
         """
         states: dict[str, State] = {}
         blocked = self._blocked_by(failed, attempted)
-        names = [name for name in self._graph.assets if name in self._loaded.assets]
-        for name in names:
-            asset = self._graph.assets[name]
+        for name in (name for name in self._graph.assets if name in self._loaded.assets):
             of_inputs = {states.get(dep) for dep in self._deps[name]}
             may_wait = (
                 name in self.last and name not in failed and name not in blocked and self._is_uncertain(name)
@@ -133,8 +129,8 @@ class AssetStates:
                 states[name] = State.WAIT
             elif (
                 name in failed
-                or self._is_behind(asset)
-                or self._has_other_inputs(name, recorded)
+                or self._is_behind(name)
+                or self._has_other_inputs(name, events)
                 or self._has_stale_checks(name, states)
             ):
                 states[name] = State.TRIED if self.fingerprints[name] in attempted else State.REQUEST
@@ -152,16 +148,16 @@ class AssetStates:
         version = self._graph.version(name, self.target, self._dry_run.versions)
         return name not in self.last or self.last[name].version != version
 
-    def _is_behind(self, asset: Asset) -> bool:
+    def _is_behind(self, name: str) -> bool:
         """Returns whether an asset is stale, or Dagster's record of it or of an input is outdated."""
         return (
-            self._is_stale(asset.name)
-            or self._has_new_version(asset.name)
-            or self.last[asset.name].tags.get(CODE_VERSION) != asset.code_version
-            or any(self._has_new_version(dep) for dep in self._deps[asset.name] if dep in self._loaded.assets)
+            self._is_stale(name)
+            or self._has_new_version(name)
+            or self.last[name].tags.get(CODE_VERSION) != self._graph.assets[name].code_version
+            or any(self._has_new_version(dep) for dep in self._deps[name] if dep in self._loaded.assets)
         )
 
-    def _has_other_inputs(self, name: str, recorded: EventLog) -> bool:
+    def _has_other_inputs(self, name: str, events: EventLog) -> bool:
         """Returns whether an asset's inputs differ from those of its latest materialization.
 
         Dagster then shows it as unsynced, even if nothing would be compiled, as for an include under an `#if`
@@ -170,9 +166,8 @@ class AssetStates:
         tags, asset, sources = self.last[name].tags, self._loaded.assets[name], self._sources
         if (asset.deps, asset.sources) != (self._graph.assets[name].deps, self._graph.assets[name].sources):
             return False  # Runs may have newer definitions than these, and then record other inputs for ever.
-        keys = {
-            parent: recorded.names.key(parent).to_user_string() for parent in (*asset.sources, *asset.deps)
-        }
+        parents = (*asset.sources, *asset.deps)
+        keys = {parent: events.names.key(parent).to_user_string() for parent in parents}
         if {INPUT_VERSION + key for key in keys.values()} != {t for t in tags if t.startswith(INPUT_VERSION)}:
             return True
         if any(sources[s].version != tags[INPUT_VERSION + keys[s]] for s in asset.sources if s in sources):
@@ -181,7 +176,7 @@ class AssetStates:
             if latest := self.last.get(dep):
                 pointer = tags.get(INPUT_POINTER + keys[dep], "")
                 seen = int(pointer) if pointer.isdigit() else 0
-                if latest.version != recorded.version_before(dep, self.target, latest, seen + 1):
+                if latest.version != events.version_before(dep, self.target, latest, seen + 1):
                     return True
         return False
 

@@ -17,7 +17,7 @@ _JOB_SECONDS = 10
 
 
 class DryRun:
-    """What a build of the whole project would do now. All of its attributes go by step id.
+    """What a build of the whole project would do now. Its sets and tables go by step id.
 
     A step is up to date if the cache's build history says so, or the copy that runs leave in the output
     folder.
@@ -27,15 +27,16 @@ class DryRun:
         """Compares the project with both histories. It compiles nothing."""
         self._graph, self._builder = graph, builder
         with builder.session(graph.planned, dry=True) as session:
-            self.tools_hash, self._cached = session.dispatcher.tools_hash, session.executor.records
+            self.tools_hash = session.history.tools_hash
+            """Identifies the package's code and tools. After an upgrade, what failed is worth another try."""
+            self._cached = session.executor.records
             found = self._stale_in_cache = self._explain(session, self._cached)
             self.records = dict(self._cached)
             """What each step last made, and from what."""
-            if found and (from_runs := build_history.load(graph, self.tools_hash)):
+            if found and (from_runs := build_history.load(graph, session)):
                 other = self._explain(session, from_runs)
-                self.records = (
-                    from_runs | self.records | {key: from_runs[key] for key in found if key not in other}
-                )
+                newer_in_runs = {key: from_runs[key] for key in found if key not in other}
+                self.records = from_runs | self.records | newer_in_runs
                 found = {key: is_sure and other[key] for key, is_sure in found.items() if key in other}
             self.missing_outputs = {
                 key

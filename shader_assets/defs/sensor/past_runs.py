@@ -48,10 +48,8 @@ class PastRuns:
         view.
         """
         tagged = dg.RunsFilter(statuses=statuses, tags={PROJECT_TAG: self._loaded.names.project})
-        by_hand = instance.get_run_records(
-            dg.RunsFilter(statuses=statuses, job_name=_FROM_THE_LINEAGE), limit
-        )
-        ours = [record for record in by_hand if self._is_ours(record.dagster_run)]
+        by_hand = dg.RunsFilter(statuses=statuses, job_name=_FROM_THE_LINEAGE)
+        ours = [r for r in instance.get_run_records(by_hand, limit) if self._is_ours(r.dagster_run)]
         return [*instance.get_run_records(tagged, limit), *ours]
 
     def _is_ours(self, run: dg.DagsterRun) -> bool:
@@ -64,55 +62,53 @@ class PastRuns:
         records = self._records(instance, None, 3)
         return [(record.dagster_run.run_id, record.dagster_run.status.value) for record in records]
 
-    def is_active(self, recorded: EventLog) -> bool:
+    def is_active(self, events: EventLog) -> bool:
         """Returns whether an unfinished run of the project has been active in the last two minutes."""
-        for record in recorded.instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
+        for record in events.instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
             if not (assets := self._loaded.selected_by(record.dagster_run)):
                 continue
             if time.time() - record.update_timestamp.timestamp() < _SILENT_SECONDS:
                 return True
-            made = recorded.latest(assets).values()
+            made = events.latest(assets).values()
             if any(time.time() - event.time < _SILENT_SECONDS for event in made):
                 return True
         return False
 
-    def failures(self, recorded: EventLog) -> list[Failure]:
+    def failures(self, events: EventLog) -> list[Failure]:
         """Returns the project's recent failed runs.
 
         They include a failed run of any job that was the last to plan one of the project's assets, and did
-        not build it. `recorded` knows of those once `by_target` has been called.
+        not build it. `events` knows of those once `by_target` has been called.
         """
-        instance, failed = recorded.instance, [dg.DagsterRunStatus.FAILURE]
+        instance, failed = events.instance, [dg.DagsterRunStatus.FAILURE]
         records = self._records(instance, failed, _RUNS_READ)
-        if recorded.unmaterialized:
-            records += instance.get_run_records(dg.RunsFilter(list(recorded.unmaterialized), statuses=failed))
+        if events.unmaterialized:
+            records += instance.get_run_records(dg.RunsFilter(list(events.unmaterialized), statuses=failed))
         self._failures = {
-            run_id: self._failures.get(run_id) or self._failure(recorded, record)
+            run_id: self._failures.get(run_id) or self._failure(events, record)
             for run_id, record in {record.dagster_run.run_id: record for record in records}.items()
         }
         return list(self._failures.values())
 
-    def _failure(self, recorded: EventLog, record: dg.RunRecord) -> Failure:
+    def _failure(self, events: EventLog, record: dg.RunRecord) -> Failure:
         """Works out which of the project's assets a failed run has left unbuilt, and whether sources are at
         fault.
 
         It costs several queries, so `failures` keeps the answer.
         """
-        run = record.dagster_run
+        instance, run = events.instance, record.dagster_run
         target = run.tags.get("dagster/partition", "")
         start = record.start_time or record.create_timestamp.timestamp()
-        planned = set(recorded.unmaterialized.get(run.run_id, ()))
-        last = recorded.latest(selected := self._loaded.selected_by(run), target)
+        planned = set(events.unmaterialized.get(run.run_id, ()))
+        last = events.latest(selected := self._loaded.selected_by(run), target)
         if not selected:  # A check that ran alone is run again with its asset.
             keys = (check.asset_key for check in run.asset_check_selection or ())
             planned.update(self._loaded.names.from_keys(keys))
         others = {name for name in selected if name not in last or last[name].time < start} - planned
         # A subset that is run in process calls itself the whole job. Dagster knows better, but slowly.
         if not run.asset_selection and len(others) <= _MOST_ASKED:
-            others = {name for name in others if self._has_failed(recorded.instance, name, target)}
-        return Failure(
-            target, start, frozenset(planned | others), _sources_at_fault(recorded.instance, record)
-        )
+            others = {name for name in others if self._has_failed(instance, name, target)}
+        return Failure(target, start, frozenset(planned | others), _sources_at_fault(instance, record))
 
     def _has_failed(self, instance: dg.DagsterInstance, name: str, target: str) -> bool:
         """Returns whether Dagster shows an asset as failed in one target."""

@@ -82,8 +82,8 @@ class Sensor:
         It requests nothing while a run is active, or if nothing has changed since a tick that found no work.
         If assets or settings have changed, it has the definitions reloaded first.
         """
-        recorded = EventLog(context.instance, self._loaded.names, self._memo)
-        if self._runs.is_active(recorded):
+        events = EventLog(context.instance, self._loaded.names, self._memo)
+        if self._runs.is_active(events):
             return "A build is running.", cursor
         try:
             graph = self._loaded.plan()
@@ -104,7 +104,7 @@ class Sensor:
         retry = cursor.retry_at is not None and time.time() > cursor.retry_at
         if not retry and cursor.settled == state and time.time() - cursor.settled_at < _TRUSTED_SECONDS:
             return _idle_message(cursor.attempted), cursor
-        requests, cursor = self._request_what_is_behind(recorded, graph, dry_run, cursor, retry)
+        requests, cursor = self._request_what_is_behind(events, graph, dry_run, cursor, retry)
         cursor = structs.replace(
             cursor, settled="" if requests else state, settled_at=time.time(), shown_error=""
         )
@@ -128,7 +128,7 @@ class Sensor:
         return requests, _Cursor(requests=cursor.requests + len(requests), shown_error=error_hash)
 
     def _request_what_is_behind(
-        self, recorded: EventLog, graph: Graph, dry_run: DryRun, cursor: _Cursor, retry: bool
+        self, events: EventLog, graph: Graph, dry_run: DryRun, cursor: _Cursor, retry: bool
     ) -> tuple[list[dg.RunRequest], _Cursor]:
         """Returns a run request for each target that has assets to build, and the new cursor.
 
@@ -136,11 +136,11 @@ class Sensor:
         fault of their sources are requested again.
         """
         loaded = self._loaded.graph
-        sources = recorded.update_sources(graph, loaded.sources)
+        sources = events.update_sources(graph, loaded.sources)
         targets = [target for target in graph.project.targets if target in loaded.project.targets]
-        last = recorded.by_target(loaded.assets, targets)
+        last = events.by_target(loaded.assets, targets)
         by_target = [AssetStates(loaded, graph, target, dry_run, last[target], sources) for target in targets]
-        failures, attempted = self._runs.failures(recorded), set(cursor.attempted)
+        failures, attempted = self._runs.failures(events), set(cursor.attempted)
         for assets in by_target if retry else ():
             asked_at = (cursor.retry_at or 0) - _RETRY_SECONDS
             done = {name for name, event in assets.last.items() if event.time > asked_at > 0}
@@ -153,7 +153,7 @@ class Sensor:
         requests, pending = [], list[str]()
         for assets in by_target:
             failed = shown_as_failed(failures, assets.target, assets.last)
-            states = assets.decide(recorded, failed, attempted)
+            states = assets.decide(events, failed, attempted)
             pending += [
                 assets.fingerprints[name] for name in states if states[name] in (State.REQUEST, State.TRIED)
             ]

@@ -91,16 +91,14 @@ class TypeReader:
         if depth > limits.TYPE_NESTING:
             raise self._too_deep(struct)
         if self._members_seen > limits.MEMBERS:
-            raise self.declarations.over_limit(
-                struct, f"the interface has more than {limits.MEMBERS:,} members"
-            )
+            problem = f"the interface has more than {limits.MEMBERS:,} members"
+            raise self.declarations.over_limit(struct, problem)
         return range(len(struct.words) - 1)
 
     def _too_deep(self, kind: Instruction) -> Exception:
         """Returns the error for a type that nests deeper than the limit."""
-        return self.declarations.over_limit(
-            kind, f"types nest deeper than the limit of {limits.TYPE_NESTING}"
-        )
+        problem = f"types nest deeper than the limit of {limits.TYPE_NESTING}"
+        return self.declarations.over_limit(kind, problem)
 
     def _take_apart(self, kind: Instruction) -> TypeInfo:
         """Returns a type's parts, by peeling off its arrays and Slang's wrapper structs."""
