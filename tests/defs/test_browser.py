@@ -47,6 +47,8 @@ def test_a_set_is_materialized_for_one_target(server, page):
     assert {"key": "dagster/partition", "value": TARGET} in run["tags"]
     page.goto(f"{server.url}/runs/{run['id']}")
     expect(page.get_by_text("Success", exact=True).first).to_be_visible()
+    # The report follows. Its run builds every shader, so it must end before another test edits one.
+    assert selected(server.ended([*known, run])) == {"report"}
 
 
 def test_the_lineage_leads_from_an_include_to_the_arrays(server, page):
