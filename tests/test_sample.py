@@ -40,6 +40,7 @@ def test_it_needs_no_system_package(built):
     assert not translated & {outcome.step.kind.name for outcome in result.outcomes}
 
 
+@pytest.mark.full
 def test_its_cpp_links_into_one_program_with_the_published_words(built, tmp_path):
     _, out = built
     includes = "".join(f'#include "{path}"\n' for path in sorted([*out.glob("*/*.h"), *out.glob("*/*.cpp")]))
@@ -57,6 +58,7 @@ def test_its_cpp_links_into_one_program_with_the_published_words(built, tmp_path
     assert words == (out / "vulkan1.3/forward/forward/sky.frag.spv").read_bytes()
 
 
+@pytest.mark.full
 def test_its_rust_compiles(built, tmp_path):
     _, out = built
     files = sorted(out.glob("vulkan1.3/*.rs"))

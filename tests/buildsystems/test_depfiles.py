@@ -10,6 +10,7 @@ RAN = "shader-assets build"
 
 
 @tools
+@pytest.mark.full
 def test_the_documented_rules_run_a_build_only_after_a_change(tmp_path, tool, file):
     header = "my lib #1 $x é:/size.h"
 
@@ -37,6 +38,7 @@ def test_the_documented_rules_run_a_build_only_after_a_change(tmp_path, tool, fi
 
 
 @tools
+@pytest.mark.full
 def test_a_name_that_no_depfile_can_hold_is_checked_on_every_build(tmp_path, tool, file):
     name = "shaders/a;touch X;.comp"
     write(tmp_path, {file: snippet(tool), name: compute(1)})
@@ -47,6 +49,7 @@ def test_a_name_that_no_depfile_can_hold_is_checked_on_every_build(tmp_path, too
     assert not list(tmp_path.rglob("X"))
 
 
+@pytest.mark.full
 def test_a_stamp_in_the_project_itself_is_up_to_date_at_once(workspace):
     workspace.write({"a.comp": compute(), "Makefile": "stamp:\n\tfalse\n-include deps/rule.d\n"})
     assert workspace.cli("build", "--stamp", "stamp", "--depfile", "deps/rule.d").returncode == 0

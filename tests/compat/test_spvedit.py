@@ -25,6 +25,7 @@ def spvedit(workspace, spirv, wrappers=WRAPPERS):
     return workspace.cli("compat", "spvedit", "in.spv", "out.spv", "wrappers.tsv", "capacity.tsv")
 
 
+@pytest.mark.full
 def test_the_sample_gives_the_expected_library(workspace):
     done = spvedit(workspace, sample())
     assert (done.returncode, done.stderr) == (0, "")
@@ -49,6 +50,7 @@ def test_the_sample_gives_the_expected_library(workspace):
     )
 
 
+@pytest.mark.full
 def test_a_glsl_library_without_arrays_works_too(workspace):
     before = library("float scale(float x) { x *= 2; return x; } float w(float x) { return scale(x); }")
     done = spvedit(workspace, before, "w\ttwice\tlib.glsl\tfloat x\t\n")

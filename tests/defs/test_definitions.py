@@ -191,6 +191,7 @@ def test_a_project_with_no_shaders_loads_and_runs(workspace, instance):
     assert Deployment(workspace, instance).run().success
 
 
+@pytest.mark.full
 def test_stages_that_share_slots_stay_in_one_op_of_a_big_set(scene, instance):
     scene.write({f"scene/m{index:02}.comp": compute(index + 1) for index in range(16)})
     scene.configure('targets = ["opengl4.5", "vulkan1.3"]\n' + SETTINGS)

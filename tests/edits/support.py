@@ -12,7 +12,6 @@ from shader_assets.errors import ShaderError
 from shader_assets.spirv.enums import Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass
 from shader_assets.spirv.module import Function, Instruction, Module, encode_string
 from shader_assets.toolchain import spirv_tools
-from tests.support.gpu import run_compute
 from tests.support.tools import CONTRACTS, assemble, compile_glsl
 
 SAMPLE = (CONTRACTS / "spvedit" / "library.spvasm").read_text()
@@ -89,6 +88,13 @@ def pack(numbers):
 
 def unpack(data):
     return list(struct.unpack(f"<{len(data) // 4}f", data))
+
+
+def run_compute(spirv, buffers, **options):
+    """Runs a shader on lavapipe. The import needs Vulkan's loader, which the quick tests do without."""
+    from tests.support import gpu
+
+    return gpu.run_compute(spirv, buffers, **options)
 
 
 def run(spirv, numbers=None, slot=(0, 0), **options):

@@ -69,6 +69,7 @@ def test_a_decoration_is_set_read_and_removed(target, name, value):
     assert get(removed, target) == {key: v for key, v in get(decorated, target).items() if key != name}
 
 
+@pytest.mark.full
 def test_the_other_matrix_order_replaces_the_first():
     before = shader(DATA + "void main() { d.result = d.m[0][1]; }")
     after = edit(before, setting("d.m", RowMajor=True), env="vulkan1.3")
@@ -76,18 +77,21 @@ def test_the_other_matrix_order_replaces_the_first():
     assert (run(before, NUMBERS)[10], run(after, NUMBERS)[10]) == (1, 2)
 
 
+@pytest.mark.full
 def test_two_offsets_can_be_swapped():
     before = shader(DATA + "void main() { d.result = d.x - d.y; }")
     after = edit(before, setting("d.x", Offset=36), setting("d.y", Offset=32), env="vulkan1.3")
     assert (run(before, NUMBERS)[10], run(after, NUMBERS)[10]) == (-1, 1)
 
 
+@pytest.mark.full
 def test_a_stride_changes_only_the_named_member():
     before = shader(DATA + "void main() { d.result = d.a[1] * 100 + d.b[1]; }")
     after = edit(before, setting("d.b", Offset=48, ArrayStride=8), env="vulkan1.3")
     assert (run(before, NUMBERS)[10], run(after, NUMBERS)[10]) == (507, 514)
 
 
+@pytest.mark.full
 def test_a_constant_answers_to_its_new_id():
     before = shader(DATA + "layout(constant_id = 1) const float K = 1; void main() { d.result = K * d.x; }")
     after, value = edit(before, setting("K", SpecId=4), env="vulkan1.3"), struct.pack("<f", 3)

@@ -9,6 +9,7 @@ def declared(spirv):
     return [line[1].strip('"') for line in lines if line[0] in ("OpCapability", "OpExtension")]
 
 
+@pytest.mark.full
 def test_only_shader_and_linkage_stay_by_default():
     after = edit(sample(), "keep-capabilities")
     assert declared(after) == ["Shader", "Linkage"]

@@ -23,6 +23,7 @@ def project(**files):
     }
 
 
+@pytest.mark.full
 def test_a_teams_pass_changes_what_runs_and_takes_parameters():
     files = project(tools__passes=SWAP)
     assert run(edit(shader(SHADER), "tools.passes:swap", files=files), [0, 5, 3]) == [15, 5, 3]

@@ -1,7 +1,6 @@
 import pytest
 
-from tests.edits.support import edit, pack, refusal, seeded, shader
-from tests.support.gpu import run_compute
+from tests.edits.support import edit, pack, refusal, run_compute, seeded, shader
 from tests.support.tools import assemble, disassemble
 
 TEXT = """

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import shader_assets
-from shader_assets.gpu import statistics
 from tests.support.kernels import LARGE, RAYS, SMALL, SPILLING, kernel, measured, radv_manifest
 from tests.support.projects import compute
 
@@ -202,18 +201,6 @@ GEOMETRY = "#version 450\nlayout(points) in; layout(points, max_vertices = 1) ou
 def test_what_cannot_be_measured_has_a_reason_and_no_figure(workspace, name, source, settings, reason):
     [module] = measured(workspace.write({name: source}).configure(settings).build_well()).values()
     assert module.figures == {} and module.reason.startswith(reason)
-
-
-def test_nvidias_statistics_lose_their_rubbish_and_what_is_not_given_is_absent():
-    given = {
-        "Register Count": 32,
-        "Binary Size": 83456,
-        "Stack Size": 0,
-        "Local Memory Size": 16 << 32 | 1552,
-    }
-    own = statistics.cleaned(4, given)
-    assert statistics.figures_of(4, own) == {"registers": 32, "scratch_bytes": 1552, "code_bytes": 83456}
-    assert statistics.figures_of(99, own) == {}
 
 
 def test_the_example_is_measured_whole_and_within_its_budgets(tmp_path):

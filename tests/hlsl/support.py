@@ -5,8 +5,6 @@ import struct
 from pathlib import Path
 
 from shader_assets.layout.files import read_file
-from tests.support.drawing import draw
-from tests.support.gpu import run_compute
 from tests.support.projects import Workspace
 from tests.support.tools import compile_glsl
 
@@ -83,6 +81,10 @@ def run(spirv, layout):
         (each.set, each.binding): bytes(4) if each.size == 4 and each.members[0].type == "int32" else numbers
         for each in layout.descriptors
     }
+    # These need Vulkan's loader, which the quick tests do without.
+    from tests.support.drawing import draw
+    from tests.support.gpu import run_compute
+
     uniforms = [(each.set, each.binding) for each in layout.descriptors if each.type == "uniform_buffer"]
     host = {"uniforms": uniforms, "push": numbers[:128]}
     stage = layout.entry_points[0].stage

@@ -35,6 +35,7 @@ def test_words_are_ten_to_a_line_in_either_byte_order(count, order):
     assert array_elements.words(data) == "".join(f"    {line}\n" for line in lines)
 
 
+@pytest.mark.full
 def test_arrays_offsets_texts_and_lookups_work_in_both_languages(tmp_path):
     text = 'caf\u00e9 "\\n" ??/ */\r\n' * 5000  # longer than any string literal that MSVC takes
     modules = [
@@ -83,6 +84,7 @@ def test_arrays_offsets_texts_and_lookups_work_in_both_languages(tmp_path):
     assert run_cpp(tmp_path, from_cpp) == run_rust(tmp_path, from_rust) == text.encode()
 
 
+@pytest.mark.full
 def test_4096_variants_with_few_distinct_modules_are_each_found(tmp_path):
     points = list(itertools.product(range(16), repeat=3))
     modules = [embedded(variant("big.comp", A=a, B=b, C=c), a + b * c % 5) for a, b, c in points]

@@ -44,6 +44,7 @@ def test_two_pipelines_with_one_identifier_are_an_error_that_names_both():
         layout_header(pipelines=[("thé", None), ("thu00E9", None)])
 
 
+@pytest.mark.full
 def test_the_identifier_gives_words_offsets_and_texts(tmp_path):
     generate(tmp_path, [embedded(COMPOSED, 7, function_offsets=(5,), texts={"glsl": "text"})])
     values = "u00E9_frag[1], u00E9_frag_size, u00E9_frag_function_0_offset, u00E9_frag_glsl"
@@ -57,6 +58,7 @@ def test_the_validation_layers_arrays_are_told_apart():
     assert re.findall(rb"(\w+)\[\]", header) == [b"a_u6C34_comp", b"a_u706B_comp"]
 
 
+@pytest.mark.full
 def test_modules_variants_and_pipelines_in_any_script_reach_a_host(workspace):
     sizes = {"水面": 2, "天空": 3, "café": 4, "вода": 5, "небо": 6}
     settings = """variants = { V = [0, 1] }

@@ -164,6 +164,7 @@ def test_the_settings_are_read_in_any_letter_case(workspace):
     assert "both Shaders.TOML and shaders.toml" in workspace.configure("").cli("build").stderr
 
 
+@pytest.mark.full
 def test_the_documented_shell_completion_completes():
     (line,) = re.findall(r"^eval .*bash_source.*?\"", (ROOT / "docs/commands.md").read_text(), re.M)
     script = f"{line}; COMP_WORDS=(shader-assets build --wa); COMP_CWORD=2; "

@@ -85,6 +85,7 @@ def test_no_cell_starts_a_formula(text):
     assert formats.to_csv(frame).splitlines()[1] == f'"\'{text}","\'{text} b",-1'
 
 
+@pytest.mark.full
 def test_the_page_stands_alone_shows_names_as_text_and_sorts_and_filters(run, tmp_path):
     run("-o", path := tmp_path / "report.html")
     with sync_playwright() as playwright:

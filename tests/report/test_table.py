@@ -167,6 +167,7 @@ def test_capabilities_name_the_shaders_that_need_them(modules):
     assert ("main", "Geometry") not in needs
 
 
+@pytest.mark.full
 def test_capabilities_are_those_of_each_targets_shipped_module(tmp_path):
     files = {
         "instanced.vert": "#version 450\nvoid main() { gl_Position = vec4(gl_InstanceIndex); }",
@@ -198,6 +199,7 @@ def test_an_entry_point_that_a_variant_lacks_has_no_row_even_over_budget(tmp_pat
     assert modules[modules["entry"] == "extra"][["variant", "failed"]].to_numpy().tolist() == [["A-1", True]]
 
 
+@pytest.mark.full
 def test_reach_tells_failed_from_skipped(modules):
     reach = summaries.reach(modules).drop(columns="set").set_index("shader")
     assert list(reach.columns) == ["vulkan1.1", "vulkan1.3", "glsl", "msl"]
@@ -208,6 +210,7 @@ def test_reach_tells_failed_from_skipped(modules):
     assert {"api": "msl", "reached": 1, "asked": 2} in records(summaries.reach_totals(modules))
 
 
+@pytest.mark.full
 def test_opengl_and_webgpu_reach_their_own_languages(tmp_path):
     files = {"a.frag": fragment(), "points.geom": GEOMETRY}
     workspace = Workspace(tmp_path).write(files).configure('targets = ["opengl4.5", "webgpu"]')

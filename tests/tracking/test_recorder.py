@@ -27,6 +27,7 @@ print(result.ok, sorted(os.path.relpath(path, top) for path in inside), inside -
 """
 
 
+@pytest.mark.full
 def test_nothing_is_read_past_the_recorder(tmp_path):
     files = {
         "project/fx/a.comp": compute("N", '#include "n.h"'),
