@@ -176,8 +176,7 @@ def _clear_matches(matches: Iterator[_Match]) -> list[_Match]:
 def _choose_patterns(
     matches: Sequence[_Match], modules: dict[str, list[ModuleName]], files: Sequence[str]
 ) -> dict[str, str]:
-    """Returns a `copy_to` pattern for each shader that has a matched file, by path, using few distinct
-    patterns.
+    """Returns a `copy_to` pattern, by path, for each shader with a matched file, using few distinct ones.
 
     `modules` has each shader's modules, and `files` all the committed files. No two modules get one path, and
     none gets a file that is not its own. A shader for which no pattern does that is left out.

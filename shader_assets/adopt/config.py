@@ -108,8 +108,7 @@ def _top(draft: Draft) -> list[str]:
 
 
 def _exclude(draft: Draft) -> list[str]:
-    """Returns the lines of the top-level `exclude`, with a comment for each reason, or none if it is
-    empty."""
+    """Returns the lines of the top-level `exclude`, with a comment for each reason, or none if empty."""
     # By name, never by a wider glob, which would hide tomorrow's shaders.
     groups = {
         "Filled by other tools.": [f"{literal(folder)}/**" for folder in draft.foreign],
@@ -122,8 +121,7 @@ def _exclude(draft: Draft) -> list[str]:
 
 
 def _hlsl(draft: Draft) -> Iterator[list[str]]:
-    """Yields the lines of the `[tools]` and `[hlsl]` tables, for a draft that has a DXC or register
-    shifts."""
+    """Yields the lines of the `[tools]` and `[hlsl]` tables, for a draft with a DXC or register shifts."""
     if draft.dxc:
         yield ["# Compiles the HLSL.", "[tools]", f"dxc = {_value(draft.dxc)}"]
     if draft.lists:

@@ -23,8 +23,7 @@ def literal(path: str) -> str:
 
 
 def _wider(path: str) -> Iterator[str]:
-    """Yields the folder-wide globs that match `path`, the widest first: `**`, `**/*.frag`, `fx/**` and so
-    on."""
+    """Yields the folder-wide globs that match `path`, widest first: `**`, `**/*.frag`, `fx/**` and so on."""
     *folders, _ = path.split("/")
     for depth in range(len(folders) + 1):
         start = literal("".join(f"{folder}/" for folder in folders[:depth]))

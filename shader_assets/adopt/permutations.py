@@ -85,8 +85,7 @@ def _variants(group: Sequence[Permutation]) -> object:
 
 
 def _can_be_axis(values: Sequence[str]) -> bool:
-    """Returns whether a macro with these values can be an axis: each must be fit for a file name, and
-    distinct."""
+    """Returns whether a macro's values can form an axis: each must be distinct, and fit for a file name."""
     spelled = list(map(spelled_value, values))
     fit = all(value and not _NOT_IN_A_NAME.search(value) for value in spelled)
     return fit and len({_folded_name(f"axis-{value}") for value in spelled}) == len(values)

@@ -75,8 +75,7 @@ def is_list(text: str) -> bool:
 
 
 def lines(text: str, defined: Collection[str]) -> Iterator[Line]:
-    """Yields what each shader line of a ShaderMake list asks for, and any problem or remark about a
-    directive.
+    """Yields what each shader line of a ShaderMake list asks for, and problems or remarks on directives.
 
     `defined` has the macros of the command line, which decide each `#ifdef`. A line in a branch that is not
     taken gives only its sources. One under a condition that ShaderMake does not know gives a problem.
@@ -174,8 +173,7 @@ def _options(words: Iterator[str]) -> dict[str, list[str]]:
 
 
 def _compile(source: str, *words: str) -> Compile:
-    """Returns the compile that the words of one expanded line ask for. Raises ConfigError for wrong
-    options."""
+    """Returns the compile that one expanded line's words ask for. Raises ConfigError for wrong options."""
     options = _options(iter(words))
     last = {name: values[-1] for name, values in options.items() if values}
     if (profile := last.get("profile", "").lower()) not in _STAGES:

@@ -53,7 +53,8 @@ class Repository:
     """The git repository whose working tree contains `folder`, for reading its commits and their files.
 
     It refuses to read an object of more than `max_bytes`. Close it after use, since it keeps a git process.
-    Raises as `run` does, and so GitError if the folder is in no repository.
+    Raises GitError if git fails, as when the folder is in no repository, and FileNotFoundError if git is not
+    installed.
     """
 
     def __init__(self, folder: str, max_bytes: int) -> None:

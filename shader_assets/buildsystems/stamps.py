@@ -107,7 +107,8 @@ def write_depfile(
 ) -> list[Diagnostic]:
     """Writes a depfile in which `targets` depend on `needed`, and returns warnings.
 
-    With `again`, or if the depfile cannot spell one of the inputs, the rule is always out of date.
+    With `again`, or if the depfile cannot spell one of the inputs, the rule is always out of date. With
+    `cmake`, a name must be one that CMake can read too, besides Make and Ninja.
     """
     unnameable = {name for name in needed if not depfile.can_name(name, cmake=cmake)}
     named = [name for name in needed if name not in unnameable]

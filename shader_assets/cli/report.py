@@ -12,16 +12,16 @@ _EXTENSIONS = {".txt": "table", ".csv": "csv", ".json": "json", ".html": "html",
 _FORMATS = list(dict.fromkeys(_EXTENSIONS.values()))
 
 
-def _format(given: str | None, as_json: bool, output: Path | None) -> str:
+def _format(format_option: str | None, as_json: bool, output: Path | None) -> str:
     """Returns the report's format: that of `--json`, `--format` or the output's extension, or `table`.
 
     Raises UsageError if the options contradict each other, or the extension is unknown.
     """
-    if as_json and given not in (None, "json"):
-        raise click.UsageError(f"--json contradicts --format {given}")
+    if as_json and format_option not in (None, "json"):
+        raise click.UsageError(f"--json contradicts --format {format_option}")
     if as_json:
         return "json"
-    if chosen := given or (_EXTENSIONS.get(output.suffix.lower()) if output else "table"):
+    if chosen := format_option or (_EXTENSIONS.get(output.suffix.lower()) if output else "table"):
         return chosen
     raise click.UsageError(f"{output} ends in none of {', '.join(_EXTENSIONS)}; give --format")
 

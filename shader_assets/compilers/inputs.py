@@ -134,13 +134,16 @@ class Inputs:
                 yield path, _include(name, local), True
 
     def _names_in_macros(self) -> list[tuple[str, bool]]:
-        """Returns each `"file"` and `<file>` in any macro so far, as `file_names` gives them."""
+        """Returns the name of each `"file"` and `<file>` in any macro so far, and whether it is in quotes."""
         texts = [define.text for source in self._sources.values() for define in source.having("define")]
         return file_names("\n".join([*texts, *filter(None, self.search.macros.values())]))
 
 
 def _include(name: str, local: bool) -> Directive:
-    """Returns an `#include` of this name, for a look-up that no directive spells out."""
+    """Returns an `#include` of this name, for a look-up that no directive spells out.
+
+    With `local` it is `#include "name"`, and otherwise `#include <name>`.
+    """
     return Directive("include", "", 0, (name,), local)
 
 

@@ -36,9 +36,10 @@ class CompilerFile(Protocol):
         """
 
     def code_digest(self, unit: Unit, read: Read, *, exact: bool) -> str | None:
-        """Returns a hash that is equal for variants that compile alike, or None if that cannot be told.
+        """Returns a hash of a unit's preprocessed code, to find the variants that compile to the same module.
 
-        Unless `exact` is set, variants that differ may have equal hashes too.
+        With `exact`, equal hashes mean equal modules. Without it the hash is cheaper, and variants that
+        differ may share it too. The result is None if the code alone cannot tell.
         """
 
 

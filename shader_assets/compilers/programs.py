@@ -37,8 +37,9 @@ def run(
 ) -> tuple[bytes | None, str]:
     """Runs `unit.program` on a copy of its inputs, and returns its output, or None on an error, and its log.
 
-    `output_flag` is the argument that names the output file. Without one, the output is what the program
-    prints on its standard output. The program is run again whenever it misses a file that the project has.
+    `words` are its command-line arguments, and `output_flag` is the option that names the output file, such
+    as `-o`. Without one, the output is what the program prints on its standard output. The program is run
+    again whenever it misses a file that the project has.
     """
     if unit.program is None:
         raise ShaderError(f"name a compiler for {unit.language} in the [tools] table of shaders.toml")

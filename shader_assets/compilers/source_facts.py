@@ -45,7 +45,11 @@ def bit_fields(found: Members, *, by_dxc: bool) -> dict[str, list[DeclaredStruct
 
 
 def _runs(members: Iterable[Member], found: Members, by_dxc: bool) -> list[list[DeclaredBits]] | None:
-    """Returns a struct's bit fields, in runs of adjacent ones, or None if a width is no plain integer."""
+    """Returns a struct's bit fields, in runs of adjacent ones, or None if a width is no plain integer.
+
+    `found` has the source's constants and type aliases. With `by_dxc`, a static member or a field of width 0
+    does not end a run, as it does for Slang.
+    """
     runs: list[list[DeclaredBits]] = [[]]
     for member in members:
         # Both compilers take a name for a semantic, even that of a constant.
@@ -91,7 +95,10 @@ def located(found: Members, entry: str | None) -> Iterator[tuple[str, str]]:
 
 
 def semantic(text: str, is_located: bool) -> Semantic:
-    """Returns a semantic in its standard form, upper case with an index: `texcoord` gives `TEXCOORD0`."""
+    """Returns a semantic in its standard form, upper case with an index: `texcoord` gives `TEXCOORD0`.
+
+    `is_located` says whether its input or output has a `vk::location`.
+    """
     name = text.rstrip("0123456789")
     return Semantic(f"{name.upper()}{int(text.removeprefix(name) or 0)}", is_located)
 

@@ -121,6 +121,7 @@ class PooledEventLogStorage(SqliteEventLogStorage):
             self._poller.unwatch_run(run_id, handler)
 
     def _close_all(self) -> None:
+        """Closes the connections of every database engine that is kept open, and forgets the engines."""
         with self._engine_lock:
             while self._engines:
                 self._engines.popitem()[1].dispose()

@@ -29,7 +29,7 @@ class ShaderTranslator:
     """
 
     def get_asset_key(self, asset: ShaderAsset) -> dg.AssetKey:
-        """Returns the key under which Dagster knows the asset. No two assets may get the same."""
+        """Returns the asset's Dagster key: by default `asset.key`. No two assets may get the same."""
         return asset.key
 
     def get_group_name(self, asset: ShaderAsset) -> str:

@@ -16,9 +16,7 @@ _ON_A_MEMBER = {
 
 
 def flatten(module: Module) -> None:
-    """Replaces a module's `OpDecorationGroup`s, in place, by the same decorations on each of their
-    targets.
-    """
+    """Replaces a module's `OpDecorationGroup`s, in place, by the same decorations on each target."""
     groups = {i.words[0] for i in module.annotations if i.op == Op.DecorationGroup}
     if not groups:
         return

@@ -35,9 +35,7 @@ class Importer:
             sys.modules.pop(module.__name__, None)
 
     def load(self, name: str) -> ModuleType | None:
-        """Returns the project's Python module with this dotted name, running it if need be; None if it has no
-        file.
-        """
+        """Returns the project's Python module of this dotted name, run if need be, or None without a file."""
         if name not in self._modules:
             stem = name.replace(".", "/")
             for path in (f"{stem}/__init__.py", f"{stem}.py"):
@@ -81,8 +79,7 @@ class Importer:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        """Serves an `import` statement in a project's file, with the arguments and the result of
-        `__import__`.
+        """Serves an `import` statement in a project's file, with `__import__`'s arguments and result.
 
         The project's own files come before installed packages, but never before the standard library or
         `shader_assets`.

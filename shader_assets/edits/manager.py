@@ -66,9 +66,7 @@ def _run(spirv: bytes, edit: Edit, context: PassContext) -> bytes:
 
 
 def _validation_error(spirv: bytes, tools: Tools, prefix: str) -> ShaderError | None:
-    """Returns the validator's error for a module, with `prefix` before each message, or None if it
-    is valid.
-    """
+    """Returns the validator's error for a module, with `prefix` before each message, or None if valid."""
     try:
         tools.validate(spirv)
     except ShaderError as error:

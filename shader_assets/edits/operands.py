@@ -12,7 +12,8 @@ from shader_assets.spirv.module import decode_string, encode_string
 def enumerant(kind: str, name: str) -> int:
     """Returns the number of a SPIR-V enumerant: `("Decoration", "flat")` gives that of `Flat`.
 
-    Letter case is ignored. An unknown name raises a ValueError that suggests the nearest one.
+    `kind` is the grammar's name for the enumeration. Letter case is ignored. An unknown name raises a
+    ValueError that suggests the nearest one.
     """
     known = {spelling.lower(): spelling for spelling in grammar.values_of(kind)}
     if name.lower() not in known:
@@ -65,8 +66,7 @@ def encode(decoration: int, value: DecorationValue, find_id: Callable[[str], int
 
 
 def decode(decoration: int, words: Sequence[int]) -> DecorationValue:
-    """Returns a decoration's operand words as the value that a user would write. It is the reverse of
-    `encode`."""
+    """Returns a decoration's operand words as the value that a user would write: the reverse of `encode`."""
     values: list[Operand] = []
     index = 0
     for kind in kinds(decoration, len(words)):

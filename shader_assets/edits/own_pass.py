@@ -69,8 +69,7 @@ def _call(module: Module, edit: Edit, importer: Importer, context: PassContext) 
 
 
 def _at_own_code(error: BaseException, paths: Container[str]) -> ShaderError:
-    """Returns any exception as a ShaderError at the innermost line of its traceback that is in one of
-    `paths`.
+    """Returns any exception as a ShaderError at its traceback's innermost line in one of `paths`.
 
     `paths` are the team's own Python files. An error of ours that names a file already keeps that file.
     """

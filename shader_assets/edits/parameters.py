@@ -30,6 +30,7 @@ class KeepCapabilities(Parameters, frozen=True):
     """The SPIR-V extensions to keep, such as SPV_KHR_ray_query. By default none is kept."""
 
     def __post_init__(self) -> None:
+        """Raises ValueError for a capability that SPIR-V does not have."""
         from shader_assets.edits import operands
 
         for name in self.capabilities:
@@ -74,6 +75,7 @@ class SetConstants(Parameters, frozen=True):
     there is no `values`."""
 
     def __post_init__(self) -> None:
+        """Raises ValueError unless `values` or `freeze` is given."""
         if not self.values and not self.freeze:
             raise ValueError("give `values`, `freeze` or both")
 
@@ -90,6 +92,7 @@ class RemapBindings(Parameters, frozen=True):
     """A number to add to each binding of a descriptor set, by the set's number, such as { 1 = 16 }."""
 
     def __post_init__(self) -> None:
+        """Raises ValueError if nothing is to be moved, or a key of `sets` or `shift` is not a set number."""
         if not (self.bindings or self.sets or self.shift):
             raise ValueError("give `bindings`, `sets` or `shift`")
         for key in (*self.sets, *self.shift):
@@ -110,6 +113,7 @@ class Decorate(Parameters, frozen=True):
     """The names of the decorations to remove."""
 
     def __post_init__(self) -> None:
+        """Raises ValueError if no decoration is named, or one is unknown or has a value that does not fit."""
         from shader_assets.edits import operands
 
         if not self.set and not self.remove:
@@ -132,6 +136,7 @@ class RenameEntry(Parameters, frozen=True):
     """The entry point's stage, for a module that has several."""
 
     def __post_init__(self) -> None:
+        """Raises ValueError if `stage` is given and names no shader stage."""
         if self.stage is not None and not stage_named(self.stage):
             raise ValueError(f"`{self.stage}` is not a stage; the stages are {', '.join(STAGES)}")
 
@@ -153,6 +158,7 @@ class SpirvOpt(Parameters, frozen=True):
     """The passes to run, as spirv-opt spells them."""
 
     def __post_init__(self) -> None:
+        """Raises ValueError for a flag that does not start with a dash."""
         for flag in self.flags:
             if not flag.startswith("-"):
                 raise ValueError(f"`{flag}` is not a flag; write it as spirv-opt takes it, with its dashes")

@@ -52,8 +52,7 @@ class PointerFlow:
         return any(self.written(parameter) or self.written(other) for other in self._overlaps[parameter])
 
     def _scan(self, function: Function) -> None:
-        """Records a function's calls, and for each local variable and pointer parameter the instructions that
-        use it.
+        """Records a function's calls, and the instructions that use each local and pointer parameter.
 
         A use of a pointer that an access chain derives from one counts as a use of that variable or
         parameter.
@@ -74,9 +73,7 @@ class PointerFlow:
                         self._touches[root].append(instruction)
 
     def _receivers(self, call: Instruction, root: int) -> Iterator[int]:
-        """Yields the callee's parameters to which `call` passes the variable or parameter `root`, or a part
-        of it.
-        """
+        """Yields the callee's parameters to which `call` passes the pointer `root`, or a part of it."""
         pairs = zip(self._parameters[call.words[2]], call.words[3:], strict=False)
         return (parameter for parameter, argument in pairs if self._roots.get(argument) == root)
 
@@ -85,9 +82,7 @@ class PointerFlow:
         return root in self.owners and not self._labels(self.owners[root])
 
     def _written(self, root: int) -> bool:
-        """Returns whether anything may write through the pointer `root`, in its own function or in
-        a callee.
-        """
+        """Returns whether anything may write through the pointer `root`, in its function or in a callee."""
 
         def writes(use: Instruction) -> bool:
             """Returns whether one instruction that uses `root` may write through it."""
@@ -100,9 +95,7 @@ class PointerFlow:
         return self._is_imported(root) or any(map(writes, self._touches[root]))
 
     def _escapes(self, root: int) -> bool:
-        """Returns whether the pointer `root` itself is stored, returned or selected, so that it cannot be
-        followed.
-        """
+        """Returns whether the pointer `root` is stored, returned or selected, and so cannot be followed."""
 
         def escapes(use: Instruction) -> bool:
             """Returns whether one instruction that uses `root` lets the pointer escape."""
@@ -116,18 +109,14 @@ class PointerFlow:
         return any(map(escapes, self._touches[root]))
 
     def _read_back(self, parameter: int) -> bool:
-        """Returns whether any caller, in or outside the module, may read what a function leaves in
-        `parameter`.
-        """
+        """Returns whether any caller, even in another module, may read what is left in `parameter`."""
         function = self.owners[parameter]
         if function.id in self.index.exports and not self._private(parameter):
             return True
         return self.read_back_here(parameter)
 
     def read_back_here(self, parameter: int) -> bool:
-        """Returns whether a caller in this module may read what a function leaves in its pointer
-        `parameter`.
-        """
+        """Returns whether a caller in this module may read what its callee leaves in pointer `parameter`."""
         function = self.owners[parameter]
         position = self._parameters[function.id].index(parameter)
         for caller, site in self._sites[function.id]:
@@ -170,14 +159,11 @@ class PointerFlow:
         return False
 
     def _label_positions(self, function: Function) -> dict[int, int]:
-        """Returns, for the label id of each of a function's blocks, the index of the instruction after the
-        label.
-        """
+        """Returns, by label id, the index of the instruction after each label in a function."""
         return {i.words[0]: n + 1 for n, i in enumerate(function.instructions) if i.op == Op.Label}
 
     def _find_overlaps(self) -> dict[int, set[int]]:
-        """Returns, for each pointer parameter, the other parameters of its function that may point to the
-        same memory.
+        """Returns, for each pointer parameter, the other parameters of its function that may alias it.
 
         That is so if both are decorated `Aliased`, or if a call may pass one variable for both.
         """
@@ -211,6 +197,7 @@ def _assuming_true_in_cycles(question: Callable[[int], bool]) -> Callable[[int],
     answers: dict[int, bool] = {}
 
     def ask(subject: int) -> bool:
+        """Returns the remembered answer for the id `subject`, which is True while it is being worked out."""
         if subject not in answers:
             answers[subject] = True
             answers[subject] = question(subject)

@@ -107,15 +107,14 @@ def _fields(name: str) -> dict[str, object]:
     return {f.encode_name: f.type for f in structs.fields(PASSES[name])} if name in PASSES else {}
 
 
-def _lists_among(kind: object) -> list[bool]:
+def _lists_among(annotation: object) -> list[bool]:
     """Returns, for each type in a union or for a lone type, whether it is a list of any length."""
-    info = type_info(kind)
+    info = type_info(annotation)
     return [isinstance(member, VarTupleType) for member in getattr(info, "types", [info])]
 
 
 def _value(text: str) -> object:
-    """Returns a value from the command line: as TOML if it is valid TOML, else a list if it has commas, else
-    text."""
+    """Returns a command-line value: as TOML if it is valid TOML, else a list if it has commas, else text."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

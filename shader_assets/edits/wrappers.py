@@ -15,9 +15,7 @@ _RESULT, _UNSET, _COMPUTED = ("result", 0), ("unset", 0), ("computed", 0)
 
 
 class Wrapper(Struct, frozen=True):
-    """An exported function that passes its parameters to the function with the id `callee`, and returns the
-    result.
-    """
+    """An exported function that only calls the id `callee` with its parameters, and returns the result."""
 
     function: Function
     callee: int
@@ -92,8 +90,6 @@ def _trace_wrapper(index: Index, function: Function) -> Wrapper:
 
 
 def _only_computes(index: Index, result: int | None, operands: list[int]) -> bool:
-    """Returns whether an instruction with this result id and these operand ids gives a value and uses no
-    pointer.
-    """
+    """Returns whether an instruction with these result and operand ids gives a value and uses no pointer."""
     types = (index.definitions[operand].type_id for operand in operands if operand in index.definitions)
     return result is not None and all(index.definitions[t].op != Op.TypePointer for t in types if t)

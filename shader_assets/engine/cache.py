@@ -162,7 +162,7 @@ class Cache:
             self._db = None
 
     def _fetch(self, key: str) -> bytes | None:
-        """Returns a key's bytes from the database, unchecked, or None.
+        """Returns the bytes that the database has under `key`, without checking their hash, or None.
 
         It notes the entry as recently used.
         """

@@ -67,6 +67,7 @@ def _heartbeats(client: str, every: float) -> Iterator[None]:
     worker, ended = get_worker(), threading.Event()
 
     def beat() -> None:
+        """Logs an event that names the client at each interval, until the block has ended."""
         while not ended.wait(every):
             worker.log_event(_TOPIC, client)
 
@@ -143,6 +144,7 @@ class _Connection:
         """
 
         async def call() -> Reply:
+            """Submits the job to Dask and awaits its reply. Releases Dask's future even if cancelled."""
             remote = self._client.submit(_run_on_worker, *arguments, pure=False, priority=priority)
             try:
                 # Dask fetches several results at once, and cancelling one fetch would cancel the rest.
@@ -157,6 +159,7 @@ class _Connection:
         """Asks the scheduler whether it has any workers, and returns a future for the answer."""
 
         async def call() -> bool:
+            """Returns whether the scheduler lists any worker."""
             return bool(await self._client.nthreads())
 
         return self._start(call())

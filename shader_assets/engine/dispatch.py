@@ -92,18 +92,25 @@ class Dispatcher:
             self._enqueue(key, job)
 
     def _enqueue(self, key: str, job: Job[Any]) -> None:
-        """Queues a job for the workers, ahead of all lighter jobs."""
+        """Queues a job for the workers, ahead of all lighter jobs.
+
+        `key` is the job's cache key, under which its answer is awaited.
+        """
         heapq.heappush(self._waiting, (-job.weight(), next(self._order), key, job))
 
     def _results(self, key: str) -> list[Result]:
-        """Returns the cached results of a job, newest first: one for each state of the files that it read."""
+        """Returns the cached results of a job, newest first: one for each state of the files that it read.
+
+        `key` is the job's cache key, a hash of the job, its own files and the tools.
+        """
         entry = self._cache.get(key)
         return _DECODER.decode(entry) if entry else []
 
     def _cached(self, key: str) -> Result | None:
         """Returns the job's cached result whose files all still have the bytes that it read, or None.
 
-        A result does not count if the cache has lost any of the data that was stored with it.
+        `key` is the job's cache key. A result does not count if the cache has lost any of the data that was
+        stored with it.
         """
         with contextlib.suppress(LostBlobError):
             for result in self._results(key):

@@ -130,6 +130,7 @@ def _changed_fields(old: bytes, new: bytes) -> list[str]:
     """Returns the names of the innermost fields that differ between two encoded `Step.settings`."""
 
     def changed(before: dict[str, object], after: dict[str, object]) -> Iterator[str]:
+        """Yields the keys whose values differ between two dicts, descending into nested dicts."""
         for name in {**after, **before}:
             was, now = before.get(name, {}), after.get(name, {})
             if isinstance(was, dict) and isinstance(now, dict):

@@ -87,7 +87,11 @@ class Reply(Struct, frozen=True):
 
 
 def failure(problem: str | Iterable[Diagnostic], *, crashed: bool = False) -> Reply:
-    """Returns the reply for a job that failed without a reply of its own, as after a crash or a timeout."""
+    """Returns the reply for a job that failed without a reply of its own, as after a crash or a timeout.
+
+    `problem` is the error's text or its messages. `crashed` is copied to the result, and says that the worker
+    died.
+    """
     return Reply(Result(None, ShaderAssetsError(problem).diagnostics, crashed=crashed))
 
 

@@ -175,7 +175,11 @@ class Outputs:
             raise ShaderError(f"{full} is in the way of an output, and {kind.if_path_is_taken}")
 
     def _publish(self, output: Output, owner: str, unlisted: bool) -> Digest:
-        """Enters one file in the ledger and writes it, unless it is current. Returns its SHA-256."""
+        """Enters one file in the ledger and writes it, unless it is current. Returns its SHA-256.
+
+        `owner` is the id of the step that makes the file. `unlisted` says that its target was asked for by
+        name although the project does not list it, so the file outlives builds that do not ask for it.
+        """
         path, ledger = output.path, self.ledger
         if self.is_current(path, output.key) and ledger.files[path].owner == owner:
             return ledger.files[path].digest

@@ -37,7 +37,8 @@ _started_early: list["subprocess.Popen[bytes]"] = []
 def _spawn(preload: list[str]) -> "subprocess.Popen[bytes]":
     """Starts a worker process with pipes for its standard streams.
 
-    `preload` is empty, or as for `start_early`.
+    `preload` is empty, or names a Python module and then the arguments of its `prepare`, which the worker
+    calls first.
     """
     paths = [*filter(None, sys.path), os.path.dirname(folders.PACKAGE)]
     pipe = subprocess.PIPE

@@ -291,7 +291,8 @@ class Work:
     def report(self, done: Sequence[FinishedJob[T]], labels: Sequence[str] = ()) -> list[T]:
         """Adds finished jobs' messages to the step's, and returns their values.
 
-        Raises ShaderError if any job failed. `labels` are as for `add_messages`.
+        Raises ShaderError if any job failed. `labels` names each job, as by its variant: a message that only
+        some jobs gave ends with their labels in brackets.
         """
         self.add_messages([job.diagnostics for job in done], labels)
         values = [job.value for job in done if job.value is not None]
@@ -302,6 +303,7 @@ class Work:
     async def run(self, jobs: Sequence[Job[T]], labels: Sequence[str] = ()) -> list[T]:
         """Runs jobs in parallel, reports their messages and returns their values.
 
-        Raises ShaderError if any job fails. `labels` are as for `add_messages`.
+        Raises ShaderError if any job fails. `labels` names each job, as by its variant: a message that only
+        some jobs gave ends with their labels in brackets.
         """
         return self.report(await self.attempt(jobs), labels)

@@ -33,21 +33,21 @@ def constant(name: str) -> int:
 
 
 @cache
-def _header(kind: str) -> dict[str, int]:
+def _header(type_name: str) -> dict[str, int]:
     """Returns the `sType` field that the Vulkan type with this name must have, or {} if it has none."""
-    if "sType" not in dict(getattr(ffi.typeof(kind), "fields", ())):
+    if "sType" not in dict(getattr(ffi.typeof(type_name), "fields", ())):
         return {}
-    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "_", kind.partition("Vk")[2])
+    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "_", type_name.partition("Vk")[2])
     return {"sType": constant(f"structure_type_{words}")}
 
 
 @cache
-def _pointee(kind: str, field: str) -> tuple[str, str]:
+def _pointee(struct_name: str, field: str) -> tuple[str, str]:
     """Returns the type that a Vulkan struct's pointer field points to, and the name of the field before it.
 
     If the pointer is to an array, that field is the array's length.
     """
-    fields = dict(ffi.typeof(kind).fields)
+    fields = dict(ffi.typeof(struct_name).fields)
     return fields[field].type.item.cname, dict(pairwise(reversed(fields)))[field]
 
 
@@ -73,8 +73,9 @@ class Memory:
     def struct(self, kind: str, **fields: object) -> Any:
         """Returns a pointer to a new Vulkan struct with these fields, its `sType`, and zero elsewhere.
 
-        A pointer field may be given as a dict, which becomes the struct that it points to. It may also be
-        a list, which becomes an array and sets the count before it: `pBindings=[...]` sets `bindingCount`.
+        `kind` is the struct's C name, such as `VkPipelineInfoKHR`. A pointer field may be given as a dict,
+        which becomes the struct that it points to. It may also be a list, which becomes an array and sets the
+        count before it: `pBindings=[...]` sets `bindingCount`.
         """
         self._kept.append(made := ffi.new(f"{kind}*", self._initializer(kind, fields)))
         return made

@@ -152,25 +152,33 @@ class _Writer:
             found = self._declare(f"OpTypeArray {found} {self.constant(length or 1)}")
         return found
 
-    def _pointer(self, storage: str, kind: str) -> str:
-        """Returns the id of the type of a pointer to `kind`, in a storage class such as `Input`."""
-        return self._declare(f"OpTypePointer {storage} {self._type(parse_type(kind))}")
+    def _pointer(self, storage: str, type_name: str) -> str:
+        """Returns the id of the pointer type for a storage class and a type, as `Input` and `float32x4`."""
+        return self._declare(f"OpTypePointer {storage} {self._type(parse_type(type_name))}")
 
     def constant(self, number: int) -> str:
         """Returns the id of a 32-bit signed integer constant."""
         return self._declare(f"OpConstant {self._declare('OpTypeInt 32 1')} {number}")
 
-    def variable(self, storage: str, kind: str, decorations: list[str]) -> str:
-        """Declares an `Input` or `Output` variable with these decorations, and returns its id."""
-        pointer, name = self._pointer(storage, kind), next(self._ids)
+    def variable(self, storage: str, type_name: str, decorations: list[str]) -> str:
+        """Declares an input or output of the entry point, and returns the variable's id, such as `%v3`.
+
+        `storage` is `Input` or `Output`, and `type_name` is spelled as in a manifest, such as `float32x4`.
+        Each of `decorations` is assembly text, such as `Location 0`.
+        """
+        pointer, name = self._pointer(storage, type_name), next(self._ids)
         self._globals.append(f"{name} = OpVariable {pointer} {storage}")
         self._decorations += [f"OpDecorate {name} {decoration}" for decoration in decorations]
         self._interface.append(name)
         return name
 
-    def scalars(self, storage: str, kind: str, decorations: list[str]) -> Iterator[str]:
-        """Declares an `Input` or `Output` variable, and yields a pointer's id for each of its scalars."""
-        variable, parsed = self.variable(storage, kind, decorations), parse_type(kind)
+    def scalars(self, storage: str, type_name: str, decorations: list[str]) -> Iterator[str]:
+        """Declares an `Input` or `Output` variable, and yields a pointer's id for each of its scalars.
+
+        `type_name` is spelled as in a manifest, such as `float32x4`, and each of `decorations` is assembly
+        text, such as `Location 0`. Each pointer is an access chain that is appended to `body`.
+        """
+        variable, parsed = self.variable(storage, type_name, decorations), parse_type(type_name)
         lengths = [length or 1 for length in parsed.lengths]
         sizes = [size for size in (parsed.columns, parsed.rows) if size > 1]
         for path in itertools.product(*map(range, lengths + sizes)):
@@ -197,7 +205,10 @@ class _Writer:
     def module(
         self, stage: str, inputs: tuple[Variable, ...], outputs: tuple[Variable, ...]
     ) -> tuple[bytes, Layout]:
-        """Assembles the module, with the entry point `main`, and returns its SPIR-V and its layout."""
+        """Assembles the module, with the entry point `main`, and returns its SPIR-V and its layout.
+
+        `inputs` and `outputs` describe the variables that were declared, and only go into the layout.
+        """
         capabilities = tuple(sorted(self.capabilities))
         writes_layer = "ShaderViewportIndexLayerEXT" in capabilities
         extensions = ("SPV_EXT_shader_viewport_index_layer",) if writes_layer else ()

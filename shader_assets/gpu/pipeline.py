@@ -90,7 +90,10 @@ class _Pipeline:
         self._device = gpu.device_for(stage.layout for stage in stages)
 
     def _create(self, kind: str, **fields: object) -> Any:
-        """Returns the handle of a new Vulkan object, such as a `ShaderModule`, with this create info."""
+        """Creates a Vulkan object that is destroyed along with the pipeline, and returns its handle.
+
+        `kind` is its type without `Vk`, such as `ShaderModule`, and `fields` are those of its create info.
+        """
         info = self._memory.struct(f"Vk{kind}CreateInfo", **fields)
         handle = made_by(getattr(lib, f"vkCreate{kind}"), f"Vk{kind}", self._device.handle, info, NULL)
         self._alive.callback(getattr(lib, f"vkDestroy{kind}"), self._device.handle, handle, NULL)
@@ -127,7 +130,9 @@ class _Pipeline:
     def compile(self, modules: Sequence[bytes], draws_points: bool, wanted: int) -> list[Program]:
         """Creates the compute, graphics or ray tracing pipeline, and returns its programs and statistics.
 
-        The arguments are as for `compile_pipeline`. Raises VulkanError or NotMeasuredError.
+        `modules` has each stage's SPIR-V, and `draws_points` chooses points in place of triangles. `wanted`
+        is a mask of VkShaderStageFlags: only the programs for those stages are returned. Raises VulkanError
+        or NotMeasuredError.
         """
         memory, device, first = self._memory, self._device.handle, self._stages[0].entry.stage
         stages = list(map(self._stage, self._stages, modules))

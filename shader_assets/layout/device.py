@@ -127,8 +127,7 @@ def _features_of_stages(layout: Layout) -> Iterator[str]:
 
 
 def _block_layout_features(layout: Layout) -> set[str]:
-    """Returns the device features that a module's blocks need because they pack tighter than std140 or
-    std430.
+    """Returns the device features that a module's blocks need for packing tighter than std140 or std430.
 
     Those are `uniformBufferStandardLayout` and `relaxed`, our name for VK_KHR_relaxed_block_layout, or else
     `scalarBlockLayout` alone, which includes both.
@@ -153,8 +152,9 @@ def _std430_alignment(member: Member) -> int:
 def _packing_features(members: Sequence[Member], is_uniform: bool, start: int = 0) -> set[str]:
     """Returns the block layout features that the offsets and strides of one struct's `members` need.
 
-    The names are those of `_block_layout_features`. `is_uniform` says that the struct is in a uniform buffer,
-    where std140 applies. `start` is the struct's own offset in its block.
+    Those are among `scalarBlockLayout`, `uniformBufferStandardLayout` and `relaxed`, for the relaxed block
+    layout. `is_uniform` says that the struct is in a uniform buffer, where std140 applies. `start` is the
+    struct's own offset in its block.
     """
     features, end, padded_end = set(), 0, 0
     for member in sorted(members, key=lambda member: member.offset):

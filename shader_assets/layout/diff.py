@@ -134,7 +134,8 @@ class _Named(Protocol):
     """Any part of a layout that has a name."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name that the part has in the layout."""
 
 
 _Item = TypeVar("_Item", bound=_Named)
@@ -165,9 +166,7 @@ def _pair_up(
 
 
 def _compare_entry_points(old: Sequence[EntryPoint], new: Sequence[EntryPoint]) -> Iterator[Diff]:
-    """Yields the differences in entry points: their stages, workgroup sizes, inputs, outputs and resource
-    use.
-    """
+    """Yields the differences in entry points: stages, workgroup sizes, inputs, outputs and resource use."""
     pairs, added = yield from _pair_up(old, new, "entry point ", lambda entry: entry.stage)
     yield from (_diff("compatible", f"entry point {entry.name} was added") for entry in added)
     for a, b in pairs:
@@ -188,8 +187,7 @@ def _compare_entry_points(old: Sequence[EntryPoint], new: Sequence[EntryPoint]) 
 
 
 def _compare_push_use(entry: str, old: Range | None, new: Range | None) -> Iterator[Diff]:
-    """Yields the change in the range of push constants that the entry point named `entry` uses, if it
-    matters.
+    """Yields the change in the push constant range that the entry point named `entry` uses, if it matters.
 
     A first use is breaking, as is a use outside the old range. A pipeline has ranges only for what its stages
     use, since each vkCmdPushConstants has to name all the stages of its range.

@@ -74,9 +74,7 @@ def declared_interface(layout: Layout) -> Layout:
 
 
 def _declared_entry(entry: EntryPoint) -> EntryPoint:
-    """Returns an entry point without its modes, payloads and uses, and without facts that only the source
-    gives.
-    """
+    """Returns an entry point without its modes, payloads, uses, and the facts that only the source gives."""
     inputs, outputs = (
         tuple(replace(variable, semantic=None, located=False, assigned_as=None) for variable in variables)
         for variables in (entry.inputs, entry.outputs)

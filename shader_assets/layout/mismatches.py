@@ -86,9 +86,7 @@ def _auto_bind_mismatch(wanted: Variable, given: Variable | None, producer: Stag
 
 
 def _have_same_name(a: Variable, b: Variable) -> bool:
-    """Returns whether GLSL would match an input and an output by name. A block's instance name does not
-    count.
-    """
+    """Returns whether GLSL would match an input and an output by name, ignoring a block's instance name."""
     if a.assigned_as and b.assigned_as:
         return a.assigned_as == b.assigned_as
     return a.name.rpartition(".")[2] == b.name.rpartition(".")[2]
@@ -167,8 +165,7 @@ def _view_type(image: Image) -> str:
 def block_mismatches(
     own: Descriptor | PushBlock, theirs: Descriptor | PushBlock, other: str
 ) -> Iterator[str]:
-    """Yields a message for each member of the block `own` that disagrees with `theirs`, in the module
-    `other`.
+    """Yields a message for each member of block `own` that disagrees with `theirs`, in the module `other`.
 
     Each stage may declare only a part of a block, under its own names, if the parts agree where they overlap.
     """
@@ -230,11 +227,10 @@ def _overlap(a: Member, b: Member) -> bool:
 
 
 def _memory_format(member: Member, flip: bool) -> object:
-    """Returns a key that is equal for two members whose values are stored alike: scalar type, shape and
-    strides.
+    """Returns how a member is stored, as a tuple to compare with another member's.
 
-    The outermost array's length is left out, since a stage may see fewer elements. With `flip`, a matrix
-    counts as its transpose.
+    It has the scalar type, rows, columns, matrix order, array lengths and strides. The outermost array's
+    length is left out, since a stage may see fewer elements. With `flip`, a matrix counts as its transpose.
     """
     kind = parse_type(member.type)
     rows, columns, by_rows = kind.rows, kind.columns, member.matrix_layout == "row-major"

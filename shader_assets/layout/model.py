@@ -230,9 +230,7 @@ class Export(Struct, frozen=True):
 
 
 class Layout(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """All that host code needs to know about one module. It is a manifest without the module's origin and
-    hashes.
-    """
+    """All that host code needs to know about one module: a manifest without its origin and hashes."""
 
     capabilities: tuple[str, ...]
     extensions: tuple[str, ...]

@@ -41,8 +41,7 @@ class BuildLayouts(Struct, frozen=True):
 
 
 def judge(old: BuildLayouts, new: BuildLayouts, modules: Iterable[str] | None = None) -> dict[str, Diff]:
-    """Returns the verdict on each module, by its path: what its change from `old` to `new` means for the
-    host.
+    """Returns each module's verdict, by path: what its change from `old` to `new` means for the host.
 
     A module is compared with its old self, checked against the old pipeline layouts, and linked again with
     the other stages. `modules` limits the verdicts to those paths. Without it, each pipeline that was added

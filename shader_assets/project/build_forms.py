@@ -37,8 +37,7 @@ STAGE = Form(
 
 
 def _include_folder(node: Node) -> str:
-    """Returns an include folder as a path from the project, so that debug information has no absolute
-    path."""
+    """Returns an include folder relative to the project, so that debug information has no absolute path."""
     if not os.path.isabs(folder := os.path.expanduser(node.path())):
         return folder
     # Where the project is reached through a link, `..` starts from its real place.

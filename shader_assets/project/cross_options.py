@@ -42,6 +42,7 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Whether each variable starts at zero."""
 
     def __post_init__(self) -> None:
+        """Raises ValueError if `stage` is given and names no shader stage."""
         if self.stage is not None and not stage_named(self.stage):
             raise ValueError(f"{self.stage!r} is not a shader stage")
 
@@ -59,6 +60,7 @@ class GlOptions(Options, frozen=True, kw_only=True):
     """The number of views of a multiview shader, for GL_OVR_multiview2."""
 
     def __post_init__(self) -> None:
+        """Raises ValueError for an unknown stage, or for `flatten_blocks` with `vulkan_semantics`."""
         super().__post_init__()
         if self.flatten_blocks and self.vulkan_semantics:
             raise ValueError("flatten_blocks makes plain uniforms, which vulkan_semantics forbids")
@@ -74,6 +76,7 @@ class GlslOptions(GlOptions, frozen=True, kw_only=True):
     """
 
     def __post_init__(self) -> None:
+        """Raises ValueError for options that conflict, such as a desktop `version` with `es = true`."""
         super().__post_init__()
         if self.version and self.es is not None and self.es != is_es(self.version):
             raise ValueError(f"version {self.version} does not go with es = {str(self.es).lower()}")

@@ -159,7 +159,10 @@ def form_of(kind: Any) -> Form:
 
 
 def _shape(kind: Any) -> Shape:
-    """Returns msgspec's schema for a type, without the null that TOML lacks, and with a list's lone item."""
+    """Returns the JSON Schema of a setting whose Python type is `kind`.
+
+    Null is left out, since TOML lacks it. Where a list is allowed, so is one item on its own.
+    """
     whole = msgspec.json.schema(kind)
     shapes = [shape for shape in whole.get("anyOf", [whole]) if shape != {"type": "null"}]
     shapes += [shape["items"] for shape in shapes if shape.get("type") == "array"]
@@ -181,6 +184,10 @@ class Setting(Generic[T]):
         self.kind, self.default, self._help, self.required = kind, default, help, required
 
     def __set_name__(self, owner: type, name: str) -> None:
+        """Remembers the class that declares this setting, and its attribute's name there.
+
+        The name is the key that is read from a table. Both serve to find the docstring that is the help text.
+        """
         self._owner, self._name = owner, name
 
     def __get__(self, table: "Table", _: type) -> T:
@@ -242,6 +249,7 @@ class Table:
     settings: ClassVar[Declared] = {}
 
     def __init_subclass__(cls, also: Declared | None = None) -> None:
+        """Gathers a subclass's `settings`: its `Setting` attributes, those in `also`, and inherited ones."""
         own = {name: value for name, value in vars(cls).items() if isinstance(value, Setting)}
         cls.settings = {**own, **(also or {}), **cls.settings}
 

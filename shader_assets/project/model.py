@@ -147,6 +147,7 @@ class Modules(Struct, frozen=True):
     """The paths of the modules that `--select` asks for. Empty means all."""
 
     def __iter__(self) -> Iterator[ModuleName]:
+        """Yields a module's name for each variant of each entry point, less those that `only` leaves out."""
         for (entry, _), variants in zip(self.entries, self.variants, strict=True):
             for variant in variants:
                 axes = variant.defines

@@ -29,8 +29,7 @@ class ModuleName(Struct, frozen=True, gc=False):
 
     @property
     def choice(self) -> tuple[tuple[str, str], ...]:
-        """The variant as (axis, value) pairs. A named variant is the value of one axis, whose name is
-        empty."""
+        """The variant as (axis, value) pairs. A named variant is the value of an axis with an empty name."""
         return (("", self.variant or ""),) if self.named else self.axes
 
     @property

@@ -156,7 +156,7 @@ class Node(Struct, frozen=True, eq=False):
 
 
 def literal_values(kind: Any) -> list[Any]:
-    """Returns the values that a `Literal` type allows, or the `Literal`s in a union. Others give none."""
+    """Returns the values of the type `kind` if it is a `Literal`, or of those in a union, or else []."""
     if get_origin(kind) is Literal:
         return list(get_args(kind))
     return [value for member in get_args(kind) for value in literal_values(member)]
@@ -211,7 +211,10 @@ def _json(text: str, path: str) -> object:
 
 @lru_cache(maxsize=1)
 def _lines(text: str, is_toml: bool) -> dict[tuple[str | int, ...], int]:
-    """Returns the line of each value in a file, by the keys that lead to the value."""
+    """Returns the line of each value in a file, by the keys that lead to the value.
+
+    `text` is the file's content: TOML if `is_toml`, and otherwise JSON.
+    """
     from shader_assets.project import positions
 
     return positions.lines_by_keys(text) if is_toml else positions.json_lines_by_keys(text)

@@ -31,7 +31,9 @@ def report_table(
 ) -> pd.DataFrame:
     """Builds a project as `shader-assets report` does, and returns a pandas frame with a row for each module.
 
-    The arguments are those of `shader_assets.build`, and it prints nothing. A shader that fails has rows too,
+    `targets`, and the globs in `select`, narrow the build. `out` and `cache` replace the configured folders,
+    `jobs` is the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all
+    shaders, and `gpus=False` measures nothing on GPUs. It prints nothing. A shader that fails has rows too,
     with `failed` set. A wrong setting raises ConfigError. docs/report.md describes the columns.
     """
     with Builder(

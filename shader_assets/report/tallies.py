@@ -108,7 +108,10 @@ class Report:
 
     @staticmethod
     def of(modules: Table, top: int = TOP) -> "Report":
-        """Returns a `Report` for the frame of `report_table`, or a part of it. A `Report` stays as it is."""
+        """Returns a `Report` for the frame of `report_table`, or a part of it. A `Report` stays as it is.
+
+        `top` is the number of rows in each ranking, such as that of the largest modules.
+        """
         if isinstance(modules, Report):
             return modules
         build = msgspec.convert(modules.attrs.get(ATTRIBUTE, {}), Build)

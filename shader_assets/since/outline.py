@@ -142,7 +142,7 @@ class _Writer:
         """
 
         def kind(change: GpuChange) -> Hashable:
-            """Returns the key that the changes of one row share."""
+            """Returns what groups changes into a row: shader, GPU, and which sides are not fully measured."""
             return self._shader(change.module), change.gpu, bool(change.old_reason), bool(change.new_reason)
 
         for same in grouped(self._found.gpus, kind).values():

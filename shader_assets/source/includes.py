@@ -213,7 +213,10 @@ class Walker:
         return possible
 
     def _find_all(self, names: tuple[str, ...], folders: tuple[str, ...]) -> list[str]:
-        """Returns the path that `find` gives, even if unreadable, and after a compiled module its source."""
+        """Returns the path of the first file with one of `names` in `folders`, as a list that may be empty.
+
+        An unreadable file counts too. A precompiled Slang module is followed by its source, if that is found.
+        """
         try:
             found = self.find(names, folders)
         except ShaderError as error:
@@ -246,7 +249,11 @@ class Walker:
         visits, first_macros = 0, {"__cplusplus": None, **search.macros}
 
         def visit(path: str, chain: Chain, near: tuple[str, ...], macros: dict[str, str | None]) -> None:
-            """Goes through one inclusion of a file, and visits each file that it is known to include."""
+            """Goes through one inclusion of a file, and visits each file that it is known to include.
+
+            `chain` has the file and line of each include that led here. `near` are the folders in which its
+            quoted includes are sought first. `macros` are those defined so far, and are updated in place.
+            """
             nonlocal visits
             source, visits = self.source(path), visits + 1
             certain.chains.setdefault(path, chain)
@@ -290,7 +297,9 @@ def through_macros(
 ) -> tuple[dict[str, list[Directive]], bool]:
     """Returns, by file, the includes and module statements that macros may make, with their files' names.
 
-    The second result is `Possible.has_built_name`. `words` and `given` are as for `Walker.may_include`.
+    `words` are the directives to follow, such as `include` and `import`. Each definition of a macro counts
+    that is `given` or that any of `sources` has. The second result says whether a macro with parameters gives
+    the name of an include.
     """
     importing: set[str] = set()
     if any(source.has_statement_in_macro for source in sources.values()):

@@ -75,7 +75,11 @@ def rewrite(data: bytes, changes: Mapping[int, str | Callable[[str], str]]) -> b
     text, line, counted = data.decode("latin-1"), 1, 0
 
     def changed(match: re.Match[str]) -> str:
-        """Returns the new text for a directive that is to change, and any other match as it is."""
+        """Returns the replacement for one matched directive, comment or literal, and keeps count of lines.
+
+        A directive that starts on a line in `changes` gets its new text, padded with line breaks so that
+        later lines keep their numbers. Any other match is returned as it is.
+        """
         nonlocal line, counted
         line, counted = line + text.count("\n", counted, match.start()), match.start()
         if match[0][0] != "#" or line not in changes:

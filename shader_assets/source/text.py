@@ -36,9 +36,11 @@ def clean(data: bytes, path: str) -> bytes:
 
 
 def clean_utf8(data: bytes, path: str) -> bytes:
-    """Returns a source file's bytes as `clean` does, and with U+FFFD for each byte that is not UTF-8.
+    """Returns a source file as valid UTF-8, with no byte order mark, and with `\\n` line ends.
 
-    Slang needs this: it takes the `é` of Latin-1 for the start of a character, and swallows what follows.
+    Bytes that are not UTF-8 become U+FFFD. Slang needs this: it takes the `é` of Latin-1 for the start of a
+    character, and swallows what follows. Raises ShaderError, which names `path`, if the file is too large or
+    is not 8-bit text.
     """
     return clean(data, path).decode(errors="replace").encode()
 

@@ -38,9 +38,7 @@ class Editor(Index):
         return self.module.bound - 1
 
     def emit(self, code: list[Instruction], op: int, type_id: int, *operands: int) -> int:
-        """Appends an instruction to the list `code`, with a new result of the type `type_id`, and returns
-        that result's id.
-        """
+        """Appends an instruction to the list `code`, and returns its new result id, of the type `type_id`."""
         result = self.module.new_id()
         self.definitions[result] = Instruction(op, [type_id, result, *operands])
         code.append(self.definitions[result])
@@ -75,8 +73,7 @@ class Editor(Index):
         return []
 
     def part(self, type_id: int, index: int) -> int:
-        """Returns the id of the type that one index of an access chain selects in the composite type
-        `type_id`.
+        """Returns the id of the type that one access chain index selects in the composite type `type_id`.
 
         `index` is the id of the index's value. It matters only for a struct, where it must be a constant.
         """
@@ -84,9 +81,7 @@ class Editor(Index):
         return found.words[1 + self.definitions[index].words[2] if found.op == Op.TypeStruct else 1]
 
     def decorate(self, target: int, decoration: int, *operands: int, member: int | None = None) -> None:
-        """Decorates the id `target`, or one `member` of that struct. An earlier decoration of that kind is
-        replaced.
-        """
+        """Decorates the id `target`, or one `member` of that struct, replacing a decoration of that kind."""
         self.undecorate(target, decoration, member=member)
         if member is None:
             added = Instruction(Op.Decorate, [target, decoration, *operands])

@@ -73,7 +73,8 @@ def values_of(kind: str) -> dict[str, int]:
 def enumerants(kind: str, value: int) -> list[Definition]:
     """Returns the grammar's entries for an operand's value: one entry, or for a mask one for each set bit.
 
-    Values and bits that the grammar lacks are left out.
+    `kind` names the operand's enumeration, such as `Decoration` or `ImageOperands`. Values and bits that the
+    grammar lacks are left out.
     """
     table = KINDS[kind]
     if kind in _TABLES.masks:

@@ -25,9 +25,7 @@ ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
 
 
 def decoration_of(instruction: Instruction) -> tuple[int, list[int]]:
-    """Returns an annotation's decoration and its operands: `OpDecorate %5 Binding 2` gives
-    `(Decoration.Binding, [2])`.
-    """
+    """Returns an annotation's decoration and operands: `Binding 2` gives `(Decoration.Binding, [2])`."""
     return decoration_number(instruction), decoration_operands(instruction)
 
 
@@ -124,18 +122,14 @@ class Index:
         return self.definitions[found.words[2]] if found.op == Op.TypePointer else found
 
     def element(self, type_id: int) -> Instruction:
-        """Returns the declaration of the type behind any pointer and arrays: a pointer to `T[2][3]` gives
-        `T`.
-        """
+        """Returns the declaration of the type behind any pointer and arrays: `T[2][3]*` gives `T`."""
         found = self.pointee(type_id)
         while found.op in ARRAYS:
             found = self.definitions[found.words[1]]
         return found
 
     def is_debug_info(self, instruction: Instruction) -> bool:
-        """Returns whether an instruction is only debug information or OpNop, and so changes nothing that
-        runs.
-        """
+        """Returns whether an instruction is only debug information or OpNop, and so has no effect."""
         if instruction.op == Op.ExtInst:
             return "DebugInfo" in self.definitions[instruction.words[2]].string(1)
         return instruction.op in (Op.Line, Op.NoLine, Op.Nop)

@@ -175,7 +175,7 @@ class Preprocess(_SourceJob[tuple[Digest | None, int]], frozen=True):
     returns = tuple[Digest | None, int]
 
     def weight(self) -> int:
-        """Returns the priority of a compile, which is above that of any edit."""
+        """Returns this job's priority: that of a job that compiles plain GLSL, and above any edit job's."""
         return _FIRST
 
     def run(self, context: Context) -> tuple[Digest | None, int]:

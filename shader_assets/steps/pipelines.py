@@ -79,14 +79,15 @@ class _Linker:
         self._alike = grouped(self._interfaces, self._alike_key)
 
     def _alike_key(self, module: ModuleLayout) -> tuple[str, int]:
-        """Returns a key that is equal for the variants of one stage that have the same binding tables."""
+        """Returns a module's shader and its binding tables' serial number, to group variants by."""
         return module.name.shader, self._table_key(module.host_interface)
 
     def _find_table_key(self, host_interface: str) -> int:
-        """Returns a number that is equal for layouts with the same binding tables and host blocks.
+        """Returns a serial number that layouts with the same binding tables and host blocks share.
 
-        `host_interface` is a layout's digest. A linked pipeline's name has only the axes that change this
-        number.
+        `host_interface` is the layout's digest. Layouts are compared without their capabilities, extensions,
+        execution modes and the fields added since the first release. A linked pipeline's name has only the
+        axes that change this number.
         """
         from shader_assets.layout.first_release import as_in_first_release
 
@@ -113,9 +114,9 @@ class _Linker:
                 self._link(_name(pipeline, choice), members)
 
     def _link_key(self, host_interface: str) -> Hashable:
-        """Returns a key that is equal for layouts with the same tables, varyings and payloads.
+        """Returns the serial number of a layout's binding tables, and its inputs, outputs and payloads.
 
-        `host_interface` is a layout's digest.
+        `host_interface` is the layout's digest. Variants for which all of that is equal link alike.
         """
         entries = self._layout_of(host_interface).entry_points
         varyings = tuple((entry.inputs, entry.outputs, entry.payloads) for entry in entries)
@@ -153,7 +154,11 @@ def linked_pipelines(work: Work) -> list[LinkedPipeline]:
 
 
 def pipelines_of(record: Record) -> list[LinkedPipeline]:
-    """Returns the linked pipelines in the record of a pipeline step."""
+    """Decodes the value that a set's pipeline step has stored in `record`, and returns its pipelines.
+
+    Each has its stages' merged layout. A pipeline of the settings appears once for each combination of
+    variants whose binding tables differ.
+    """
     from shader_assets.layout import model
 
     values = modules_of([record], tuple[str, model.Pipeline, str, tuple[ModuleName, ...]])

@@ -38,6 +38,7 @@ def conda_packages(work: Path, destination: Path, lock_file: str) -> None:
     channel, subdir = rattler.Channel(lock["channel"]), str(rattler.Subdir.current())
 
     def record(file: str, sha256: str) -> rattler.RepoDataRecord:
+        """Returns rattler's record for a locked package, from its file name `name-version-build.conda`."""
         name, version, build = file.removesuffix(".conda").rsplit("-", 2)
         package = rattler.PackageRecord(
             name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
@@ -46,6 +47,7 @@ def conda_packages(work: Path, destination: Path, lock_file: str) -> None:
 
     class Reporter(rattler.InstallerReporter):
         def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+            """Signals that the installation is still alive, whenever rattler reports more of a download."""
             _heartbeat()  # A package is unpacked as it arrives, so its files may not grow for a long time.
 
     _heartbeat()

@@ -49,8 +49,7 @@ def strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
 
 @contextmanager
 def sandbox(files: Mapping[str, bytes], folders: Sequence[str] = (), climb: int = 0) -> Iterator[Path]:
-    """Yields a temporary folder that holds copies of `files`, so that a program sees these bytes and no
-    others.
+    """Yields a temporary folder with copies of `files`, so that a program sees these bytes and no others.
 
     `files` maps paths to contents, and absolute paths are left out. The copy has `folders` even if they are
     empty. It lies deep enough for `..` to stay in the temporary tree `climb` times, or as often as a path

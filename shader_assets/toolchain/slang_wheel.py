@@ -81,8 +81,7 @@ def _library_in(folder: Path) -> Path | None:
 
 
 def installed_by_pip() -> Path | None:
-    """Returns Slang's compiler library from this Python's slangpy, or None if that is absent or another
-    version.
+    """Returns Slang's compiler library from this Python's slangpy, or None if absent or another version.
 
     slangpy is not imported, since that would load a GPU stack.
     """

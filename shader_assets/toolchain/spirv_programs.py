@@ -37,7 +37,11 @@ def _last_message(messages: Sequence[Diagnostic]) -> Diagnostic:
 
 
 def validation_error(spirv: bytes, env: str, scalar_layout: bool, relaxed_layout: bool) -> str | None:
-    """Returns the reason why the spirv-val program refuses a module, or None if the module is valid."""
+    """Returns the reason why the spirv-val program refuses a module, or None if the module is valid.
+
+    `env` names the rules, such as `vulkan1.3`. `scalar_layout` and `relaxed_layout` allow blocks that are
+    packed by Vulkan's scalar and relaxed block layouts.
+    """
     rules = {"--scalar-block-layout": scalar_layout, "--relax-block-layout": relaxed_layout}
     arguments = ["--target-env", env, *(flag for flag, is_set in rules.items() if is_set)]
     output, messages = _run(install.program("spirv-val"), arguments, spirv)

@@ -86,7 +86,11 @@ def _context(env: str) -> int:
 
 @startup.once
 def _validator_options(scalar_layout: bool, relaxed_layout: bool, friendly_names: bool) -> int:
-    """Returns the address of an `spv_validator_options` with these settings, which is made once and kept."""
+    """Returns the address of an `spv_validator_options` with these settings, which is made once and kept.
+
+    `scalar_layout` and `relaxed_layout` allow Vulkan's block layouts of those names. With `friendly_names`,
+    messages give the names of ids in place of bare numbers.
+    """
     options = int(_core().spvValidatorOptionsCreate())
     _core().spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout)
     _core().spvValidatorOptionsSetRelaxBlockLayout(options, relaxed_layout)
@@ -100,7 +104,8 @@ def _optimizer_options(
 ) -> int:
     """Returns the address of an `spv_optimizer_options` with these settings, which is made once and kept.
 
-    It turns off the optimiser's own validation.
+    The `preserve_` flags keep unused bindings and specialization constants, and `max_id_bound` replaces the
+    default limit on ids. It turns off the optimiser's own validation.
     """
     options = int(_core().spvOptimizerOptionsCreate())
     _core().spvOptimizerOptionsSetRunValidator(options, False)
@@ -141,7 +146,11 @@ def validate(spirv: bytes, env: str, *, scalar_layout: bool = False, relaxed_lay
 
 
 def _validation_error(spirv: bytes, env: str, scalar_layout: bool, relaxed_layout: bool) -> str | None:
-    """Returns the reason why the validator library refuses a module, or None if the module is valid."""
+    """Returns the reason why the validator library refuses a module, or None if the module is valid.
+
+    `env` names the rules, such as `vulkan1.3`. `scalar_layout` and `relaxed_layout` allow blocks that are
+    packed by Vulkan's scalar and relaxed block layouts.
+    """
     binary = _Buffer(ctypes.cast(c_char_p(spirv), c_void_p), len(spirv) // 4)
     # Names make a message readable but cost a pass over the module, so only a failure pays for them.
     for friendly_names in (False, True):
@@ -179,6 +188,7 @@ def _optimize(
     messages: list[Diagnostic] = []
 
     def collect(level: int, _source: bytes, _position: int, text: bytes) -> None:
+        """Adds one of the optimiser's messages to `messages`. `level` is an `spv_message_level_t`."""
         message = f"spirv-opt: {text.decode(errors='replace').strip()}"
         messages.append(Diagnostic(message, level=_LEVELS.get(level, "error")))
 

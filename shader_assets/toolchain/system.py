@@ -18,9 +18,7 @@ def folders_under(prefix: str) -> list[Path]:
 
 
 def library_folders(recorder: Recorder) -> list[Path]:
-    """Returns the folders to search for a system library: the library path, then Python's and the usual
-    prefixes.
-    """
+    """Returns the folders to seek a system library in: the library path, then Python's and usual prefixes."""
     named = map(Path, install.search_path(install.LIBRARY_PATH, recorder))
     return [*named, *(folder for prefix in _PREFIXES for folder in folders_under(prefix))]
 

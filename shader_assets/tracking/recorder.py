@@ -112,10 +112,11 @@ def observe_file(path: str, most: int = sys.maxsize) -> Observation:
 
 
 def _observe_tool(path: str) -> Observation:
-    """Returns the status and SHA-256 of a program or a library, like `observe_file`.
+    """Returns the status (size, times and inode) and the SHA-256 of a program or a library.
 
-    A large one's hash is kept in the user's cache folder, and used while its status stays the same. That is
-    safe because no program can set the time of a file's last change.
+    The hash is None if there is no such file, and "" if it is unreadable. A large one's hash is kept in the
+    user's cache folder, and used while its status stays the same. That is safe because no program can set the
+    time of a file's last change.
     """
     status = _if_settled(status_of(path))
     if status is None or status[0] < _QUICK_TO_HASH:
@@ -197,7 +198,10 @@ class Recorder:
         self._tools: dict[str, Status | None] = {}
 
     def _ask(self, kind: str, name: str) -> object:
-        """Returns the answer to a query, and observes the machine only the first time."""
+        """Returns the answer to a query, and observes the machine only the first time.
+
+        `kind` is the query's type, such as FILE or VARIABLE, and `name` is its path or the variable's name.
+        """
         if (kind, name) not in self.observations:
             self.observations[kind, name] = _OBSERVERS[kind](name)
         return self.observations[kind, name][1]

@@ -101,8 +101,8 @@ class ChangeWatcher:
     def _watch_new_queries(self) -> dict[Query, object]:
         """Starts watching what the recorder has read since the last call.
 
-        Returns what changed before its watch was set, as `wait` does. It relies on the recorder only adding
-        queries, and keeping their order.
+        Returns the queries that changed before their watch was set, each with its old answer. It relies on
+        the recorder only adding queries, and keeping their order.
         """
         seen, watched = self._recorder.observations, len(self._folders)
         new = list(islice(reversed(seen), len(seen) - self._watched_count))

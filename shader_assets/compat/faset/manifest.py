@@ -89,8 +89,9 @@ def _unsupported(name: str, what: str) -> ShaderError:
 def _descriptor(parameter: Variable, used: bool, layout: Layout, names: set[str]) -> dict[str, object]:
     """Returns the manifest's entry for a resource that Slang reflected, at its set and binding in the module.
 
-    `layout` is the edited module's, and `names` has the names of all reflected parameters. Raises ShaderError
-    for a kind of resource that the format lacks.
+    `used` is copied to the entry, and says whether the entry point uses the resource. `layout` is the edited
+    module's, and `names` has the names of all reflected parameters. Raises ShaderError for a kind of resource
+    that the format lacks.
     """
     name, kind, count = parameter.name, parameter.type, 1
     if kind.kind == "array" and kind.element_type:
@@ -149,9 +150,7 @@ def _type_name(kind: Type, owner: str) -> str:
 
 
 def _push_block(parameter: Variable) -> dict[str, object]:
-    """Returns the manifest's entry for a push constant block, with its size and members as Slang reflected
-    them.
-    """
+    """Returns the manifest's entry for a push constant block, with the size and members that Slang gave."""
     block, whole = parameter.type.element_type or Type(), parameter.type.element_var_layout
     sizes = [size.value for size in block.sizes if size.kind == "uniform"]
     sizes += [whole.binding.size] if whole and whole.binding.kind == "uniform" else []
@@ -204,9 +203,7 @@ def _interface(variables: list[Variable], kind: str) -> tuple[list[object], list
 
 
 def _decorated_push_blocks(declarations: Declarations) -> Iterator[dict[str, object]]:
-    """Yields each push constant block as the module's own decorations describe it, for
-    `spirv_push_constants`.
-    """
+    """Yields each push constant block as the module's decorations describe it, for `spirv_push_constants`."""
     for variable in declarations.module.globals:
         if variable.op == Op.Variable and variable.words[2] == StorageClass.PushConstant:
             block, *members = declarations.operand(declarations.operand(variable, 0), 2).words

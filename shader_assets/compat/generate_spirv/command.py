@@ -105,9 +105,9 @@ def _units(target: str | None, glslang: Program | None) -> Iterator[Unit]:
                 yield Unit(path.as_posix(), _STAGES[extension], target or usual, given, program=glslang)
 
 
-def _with_paths(done: list[FinishedJob[T]], units: list[Unit]) -> list[FinishedJob[T]]:
+def _with_paths(finished: list[FinishedJob[T]], units: list[Unit]) -> list[FinishedJob[T]]:
     """Returns the jobs' results with each message attributed to the shader at the same index of `units`."""
     return [
         structs.replace(result, diagnostics=tuple(message.at(unit.path) for message in result.diagnostics))
-        for result, unit in zip(done, units, strict=True)
+        for result, unit in zip(finished, units, strict=True)
     ]

@@ -82,7 +82,8 @@ def read_wrappers(data: bytes, path: str) -> list[Row]:
 def read_capacity(data: bytes, path: str) -> int:
     """Returns the default capacity: the first number in the capacity table, after any heading or label.
 
-    Raises ConfigError unless that is a whole number from 1 up.
+    `data` is the table's tab-separated file, and `path` is only for errors. Raises ConfigError unless the
+    number is a whole number from 1 up.
     """
     words = ((line, word) for line, cells in _rows(data, path) for word in " ".join(cells).split())
     line, first = next(((line, word) for line, word in words if re.match("[-+.]?[0-9]", word)), (1, ""))
@@ -152,9 +153,7 @@ def _checked_export(flow: PointerFlow, row: Row) -> str:
 
 
 def refuse_pointers(edited: Module) -> None:
-    """Raises ShaderError for each parameter that `by-value` had to leave a pointer, which GLSL
-    calls `inout`.
-    """
+    """Raises ShaderError for each parameter that `by-value` had to leave a pointer (GLSL's `inout`)."""
     index = Index(edited)
     flow, problems = PointerFlow(index), []
     for parameter, function in flow.owners.items():

@@ -42,7 +42,12 @@ def arguments(unit: Unit) -> list[str]:
 
 
 def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
-    """Returns a hash that variants with the same SPIR-V share, as `program.code_digest` does."""
+    """Returns a hash of a unit's preprocessed code and warnings, to find variants with the same SPIR-V.
+
+    With `exact`, DXC's preprocessor is run, and equal hashes mean equal modules. Without it, a cheap hash
+    covers only the code that is sure to be compiled, and can only show that variants differ. The result is
+    None if more than the code decides the output, as with debug information, or if preprocessing fails.
+    """
     return program.code_digest(unit, arguments(unit), read, exact=exact)
 
 
@@ -83,7 +88,7 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
 
 
 def _members(
-    unit: Unit, words: list[str], read: Read, files: Iterable[bytes], has_variables: bool
+    unit: Unit, dxc_arguments: list[str], read: Read, files: Iterable[bytes], has_variables: bool
 ) -> Members:
     """Returns the declarations in a unit's source, or none if it can have no bit field and no `vk::location`.
 
@@ -98,21 +103,21 @@ def _members(
         return Members()
     has_directives = any(source.having("if", "define", "include") for source in sources)
     if has_directives or unit.options.defines or unit.options.compiler_args.dxc:
-        code = (program.preprocess(unit, words, read)[0] or b"").decode(errors="replace")
+        code = (program.preprocess(unit, dxc_arguments, read)[0] or b"").decode(errors="replace")
     return members(code)
 
 
-def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:
+def _compile(unit: Unit, dxc_arguments: list[str], read: Read) -> Compiled:
     """Returns a unit's module and, if it asks for one, a second that keeps the unused declarations.
 
     One run of DXC usually gives both, since SPIRV-Tools can remove from the second what DXC would have.
     """
     if not unit.entry:
-        return Compiled(*program.run(unit, words, read))
-    declared, has_own_run = None, any(map(_NEEDS_OWN_RUN.fullmatch, words))
+        return Compiled(*program.run(unit, dxc_arguments, read))
+    declared, has_own_run = None, any(map(_NEEDS_OWN_RUN.fullmatch, dxc_arguments))
     if unit.declared:
         try:
-            declared, messages = _run(unit, [*words, *_KEEP_DECLARED], read)
+            declared, messages = _run(unit, [*dxc_arguments, *_KEEP_DECLARED], read)
         except ShaderError as error:
             # An error with a line is the source's. Any other may come from what DXC would have dropped.
             errors = [diagnostic for diagnostic in error.diagnostics if diagnostic.level == "error"]
@@ -121,7 +126,7 @@ def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:
     if declared and not has_own_run:
         with contextlib.suppress(ShaderError):  # The module may be newer than our SPIRV-Tools.
             return Compiled(modules.without_unused(declared, unit), messages, declared)
-    spirv, messages = _run(unit, words, read, trim=True)
+    spirv, messages = _run(unit, dxc_arguments, read, trim=True)
     if not declared:
         text = "the manifest lists only what is used, since DXC fails when it keeps the other declarations"
         messages += (Diagnostic(text, level="warning"),)
@@ -129,11 +134,11 @@ def _compile(unit: Unit, words: list[str], read: Read) -> Compiled:
 
 
 def _run(
-    unit: Unit, words: list[str], read: Read, *, trim: bool = False
+    unit: Unit, dxc_arguments: list[str], read: Read, *, trim: bool = False
 ) -> tuple[bytes, tuple[Diagnostic, ...]]:
     """Runs DXC, and returns the module with only the unit's entry point, and the warnings.
 
     With `trim`, what only the file's other entry points used is removed too.
     """
-    whole, messages = program.run(unit, words, read)
+    whole, messages = program.run(unit, dxc_arguments, read)
     return modules.with_one_entry_point(whole, unit, trim=trim), messages

@@ -10,10 +10,10 @@ from shader_assets.source.text import Read
 _FOR_SPIRV = re.compile(r"-(fvk-|fspv-|vkbr|Oconfig=|Wno-vk-)")
 
 
-def _without_spirv_arguments(words: Sequence[str]) -> Iterator[str]:
+def _without_spirv_arguments(dxc_arguments: Sequence[str]) -> Iterator[str]:
     """Yields DXC's arguments but those that only go with `-spirv`, such as `-fvk-t-shift 4 0`."""
     is_kept = True
-    for word in words:
+    for word in dxc_arguments:
         if word.startswith(("-", "/")):  # Otherwise it is a value of the last flag.
             is_kept = not _FOR_SPIRV.match(word)
         if is_kept:
@@ -32,7 +32,12 @@ def _arguments(unit: Unit) -> list[str]:
 
 
 def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
-    """Returns a hash that variants with the same DXIL share, as `program.code_digest` does."""
+    """Returns a hash of a unit's preprocessed code and warnings, to find variants with the same DXIL.
+
+    With `exact`, DXC's preprocessor is run, and equal hashes mean equal DXIL. Without it, a cheap hash covers
+    only the code that is sure to be compiled, and can only show that variants differ. The result is None if
+    more than the code decides the output, as with debug information, or if preprocessing fails.
+    """
     return program.code_digest(unit, _arguments(unit), read, exact=exact)
 
 

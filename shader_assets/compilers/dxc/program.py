@@ -87,15 +87,19 @@ def messages(unit: Unit, log: str, read: Read) -> tuple[Diagnostic, ...]:
 
 
 def preprocess(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """Runs DXC's preprocessor alone, and returns the code, or None on an error, and the log."""
+    """Runs DXC's preprocessor alone, and returns the code, or None on an error, and the log.
+
+    `words` are DXC's command-line arguments for the unit.
+    """
     return programs.run(unit, [*words, "-P"], "-Fi", Inputs(_search(unit, words), read))
 
 
 def code_digest(unit: Unit, words: Sequence[str], read: Read, *, exact: bool) -> str | None:
     """Returns a hash of a unit's preprocessed code and its warnings, which equal variants share.
 
-    Unless `exact`, DXC is not run, and variants that differ may share the hash too. The result is None if
-    more than the code decides the output, as with debug information, or if preprocessing fails.
+    `words` are DXC's command-line arguments. Unless `exact`, DXC is not run: the hash covers only the code
+    that is sure to be compiled, so variants that differ may share it too. The result is None if more than the
+    code decides the output, as with debug information, or if preprocessing fails.
     """
     if any(map(_BEYOND_THE_CODE.fullmatch, words)):
         return None

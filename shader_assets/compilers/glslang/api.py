@@ -80,7 +80,10 @@ def _default_limits() -> int:
 
 
 def _spirv_rules(target: str, *, opengl: bool = False) -> dict[str, int]:
-    """Returns the fields of `Input` that ask for SPIR-V for a target such as `vulkan1.3`."""
+    """Returns the fields of `Input` that ask for SPIR-V for a target such as `vulkan1.3`.
+
+    With `opengl`, the source is compiled under the rules of OpenGL 4.5 in place of Vulkan's.
+    """
     return warm_up.spirv_rules(TARGETS[target].vulkan, TARGETS[target].spirv, opengl=opengl)
 
 
@@ -132,7 +135,10 @@ def preprocess(
     alive: list[_Included] = []
 
     def include(header: bytes, parent: bytes, local: bool) -> int | None:
-        """Returns the address of a header's `_Included`, kept alive for glslang, or None if it is missing."""
+        """Returns the address of a header's `_Included`, kept alive for glslang, or None if it is missing.
+
+        `parent` names the including file, and `local` is true for `"header"` and false for `<header>`.
+        """
         if (found := includer(header, parent, local)) is None:
             return None
         alive.append(_Included(*found, len(found[1])))
@@ -184,8 +190,9 @@ def compile_file(
 ) -> tuple[bytes | None, bytes]:
     """Compiles a GLSL file with its includes. Returns the SPIR-V module, or None on an error, and the log.
 
-    Unlike `compile_string` it knows the files' names, which debug information needs. `processes` are the
-    texts for OpModuleProcessed. Call it only if `cpp_api.is_available()`.
+    Unlike `compile_string` it knows the files' names, which debug information needs. `preamble` is code to
+    put before the source, and `processes` are the texts for OpModuleProcessed. With `auto_bind`, glslang
+    assigns the bindings and locations that the source leaves out. Call it only if `cpp_api.is_available()`.
     """
     with _ready_shader(file.text, preamble, stage, _spirv_rules(target)) as (shader, request):
         request.messages |= _DEBUG_INFO * debug

@@ -44,21 +44,21 @@ def _stage(unit: Unit) -> str:
     return unit.stage or "compute"
 
 
-def _macros_in(words: Iterable[str]) -> bytes:
+def _macros_in(arguments: Iterable[str]) -> bytes:
     """Returns the `-D` and `-U` among glslang's arguments as `#define` and `#undef` lines.
 
     With them, the library finds the includes that the program will want.
     """
     spelled = {"-D": "#define", "-U": "#undef"}
     lines = (
-        f"{spelled[word[:2]]} {word[2:].replace('=', ' ', 1)}\n" for word in words if word[:2] in spelled
+        f"{spelled[word[:2]]} {word[2:].replace('=', ' ', 1)}\n" for word in arguments if word[:2] in spelled
     )
     return "".join(lines).encode()
 
 
-def _version_in(words: Sequence[str]) -> int | None:
+def _version_in(arguments: Sequence[str]) -> int | None:
     """Returns the number that the last `--glsl-version` among glslang's arguments gives, if there is one."""
-    given = [value.removesuffix("es") for flag, value in pairwise(words) if flag == "--glsl-version"]
+    given = [value.removesuffix("es") for flag, value in pairwise(arguments) if flag == "--glsl-version"]
     return int(given[-1]) if given and given[-1].isdecimal() else None
 
 
@@ -145,9 +145,9 @@ def _failure(found: Iterable[Diagnostic], log: bytes) -> ShaderError:
 
 
 def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compiled:
-    """Returns glslang's module with its distinct warnings.
+    """Returns glslang's module with the distinct warnings among `found`, the messages parsed from `log`.
 
-    Raises ShaderError if there is none, or an error.
+    Raises ShaderError if there is no module, or if a message is an error.
     """
     if spirv is None or any(diagnostic.level == "error" for diagnostic in found):
         raise _failure(found, log)
@@ -293,9 +293,11 @@ def _run_library(unit: Unit, text: bytes, preamble: bytes = b"") -> tuple[bytes 
 
 
 def _run_like_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes) -> tuple[bytes | None, bytes]:
-    """Compiles `files` with glslang's library just as `_run_program` would, debug information included.
+    """Compiles a unit with glslang's library to the same module that the glslang program would give.
 
-    Returns the module, or None on an error, and the log.
+    That includes the debug information, which records file names and defines. `files` has the text of the
+    source and its includes by path, and `preamble` is code to put before the source, after the unit's
+    defines. Returns the module, or None on an error, and the log.
     """
     defines = [os.fsencode(f"{name}={value}").partition(b"\n")[0] for name, value in unit.options.defines]
     processes = [b"define-macro " + define for define in defines]

@@ -90,7 +90,10 @@ def parsed(
     alive: list[_Included] = []
 
     def include(header: bytes, depth: int, local: bool) -> int | None:
-        """Returns the address of a header's `_Included`, kept alive for glslang, or None if it is missing."""
+        """Returns the address of a header's `_Included`, kept alive for glslang, or None if it is missing.
+
+        `depth` is how deeply the include is nested, and `local` is true for `"header"`, not `<header>`.
+        """
         if (found := file.include(header, depth, local)) is None:
             return None
         name, text = found

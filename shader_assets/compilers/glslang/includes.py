@@ -98,6 +98,7 @@ class Includes:
     def _find(self, name: str, parent: _Inclusion, local: bool) -> str:
         """Returns the path of an include, and reads the file.
 
+        A `local` include, one in quotes, is first sought beside `parent` and the files that led to that.
         Raises ShaderError if it is missing or passes a limit.
         """
         chain = [inclusion.path for inclusion in parent.chain()]

@@ -192,15 +192,15 @@ class Packer:
         size = end if rule.fills_gaps else round_up(end, alignment)
         return _TypeLayout(self._type_with(type_id, parts, decorations), alignment, size)
 
-    def _byte_offset(self, words: tuple[str, ...], member: Variable) -> int | None:
+    def _byte_offset(self, tokens: tuple[str, ...], member: Variable) -> int | None:
         """Returns the byte offset that the tokens of a `packoffset` or `register` name: `c1.y` gives 20.
 
         Without tokens the result is None. Any other form raises Refusal.
         """
-        if not words:
+        if not tokens:
             return None
-        if not (match := _OFFSET.fullmatch("".join(words).lower())):
-            raise Refusal(f"`{''.join(words)}` as the place of `{member.name}`", member.position)
+        if not (match := _OFFSET.fullmatch("".join(tokens).lower())):
+            raise Refusal(f"`{''.join(tokens)}` as the place of `{member.name}`", member.position)
         return 16 * int(match[1]) + 4 * "xyzw".index(match[2] or "x")
 
     def _members(self, type_id: int, variable: Variable) -> list[Variable]:

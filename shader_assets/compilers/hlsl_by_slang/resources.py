@@ -75,9 +75,12 @@ def resources(found: Declarations, shifts: Shifts, counted: Collection[str]) -> 
 
 
 def _declared(found: Declarations) -> Iterator[Resource]:
-    """Yields a source's resources, not yet bound, in the order in which DXC numbers them.
+    """Yields a `Resource`, without a binding yet, for each resource that an HLSL source's globals declare.
 
-    Globals that are no resources form one cbuffer, `$Globals`, at the place of the first.
+    `found` is the scanned source, and the order is the one in which DXC numbers them. Push constants and
+    shader records count too. A struct gives each of its resource members, and then itself if it has other
+    members. An append or consume buffer is followed by its counter. The remaining globals, except
+    specialization constants, form one cbuffer, `$Globals`, which comes where the first of them stands.
     """
     loose: list[Variable] = []
     for variable in found.globals:

@@ -163,7 +163,7 @@ def _of_function(function: Function, stage: str, output_rate: Rate) -> Iterator[
 def _flattened(name: str, variable: Variable, is_input: bool, rate: Rate) -> list[Leaf]:
     """Returns the inputs or outputs that a variable consists of: itself, or its members at any depth.
 
-    `name` is the variable's in Slang's module.
+    `name` is the variable's name in Slang's module. `is_input` and `rate` are copied to every leaf.
     """
     if variable.type.record is None:
         leaves = [Leaf(name, variable, is_input, rate, "", "", 0)]

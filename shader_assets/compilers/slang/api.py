@@ -140,6 +140,7 @@ class _Writer(_Interface):
         )
 
     def _write(self, _this: int, characters: int, length: int) -> int:
+        """Implements `write`: appends the `length` bytes at address `characters` to `text`. Returns 0."""
         self.text += ctypes.string_at(characters, length)
         return 0
 
@@ -194,7 +195,11 @@ class _FileSystem(_Interface):
         return this if ctypes.string_at(interface, 16) in _FILE_SYSTEMS else None
 
     def _query_interface(self, this: int, interface: int, result: "ctypes._Pointer[c_void_p]") -> int:
-        """Implements `queryInterface`: stores what `_cast_as` gives in `result`, and returns a status."""
+        """Implements `queryInterface`: stores this object in `result` if it has the interface, and else null.
+
+        `interface` is the address of a GUID, and only a file system's is accepted. Returns 0, or Slang's
+        status for a missing interface.
+        """
         result[0] = self._cast_as(this, interface)
         return 0 if result[0] else _NO_INTERFACE
 
@@ -210,7 +215,11 @@ class _FileSystem(_Interface):
     def _combine(
         self, _this: int, kind: int, base: bytes, name: bytes, result: "ctypes._Pointer[c_void_p]"
     ) -> int:
-        """Implements `calcCombinedPath`: joins `name` to the folder `base`, or to that of the file `base`."""
+        """Implements `calcCombinedPath`: stores the path of `name`, relative to `base`, in `result`.
+
+        `kind` is Slang's path type, which says whether `base` is a folder, or a file whose folder is meant.
+        Returns a status.
+        """
         folder = posixpath.dirname(self._path(base)) if kind == _FILE else base
         return _return_blob(self._path(posixpath.join(folder, name)), result)
 
@@ -318,7 +327,8 @@ class Checked:
     ) -> Output:
         """Links the file with one entry point, generates its code, and releases `entry`.
 
-        `options` are pairs of a `CompilerOptionName` and its value.
+        `options` are pairs of a `CompilerOptionName` and its value. With `reflection`, the output has Slang's
+        reflection JSON too.
         """
         composite, linked, blob, log = (c_void_p() for _ in range(4))
         program = _out(_library().spCompileRequest_getProgram, self._request)
@@ -393,9 +403,11 @@ def _request(arguments: Sequence[str], read: Read) -> Iterator[tuple[int, bool, 
 def _request_in(
     global_session: int, arguments: Sequence[str], read: Read
 ) -> Iterator[tuple[int, bool, str, bytes]]:
-    """Runs Slang once in a global session, and yields the same four values as `_request`.
+    """Runs Slang once, and yields the request's address, whether it succeeded, its log and its output.
 
-    Afterwards it destroys the request, and raises any ShaderError that `read` raised.
+    The output is what Slang printed. `global_session` is the address of the session to run in, and
+    `arguments` are spelled as for slangc. Afterwards it destroys the request, and raises any ShaderError that
+    `read` raised.
     """
     library, files, output = _library(), _FileSystem(read), _Writer()
     request = library.spCreateCompileRequest(global_session)

@@ -69,7 +69,11 @@ def _may_call_each_other(units: Sequence[Unit], files: Mapping[str, bytes]) -> b
 
 
 def _outputs(checked: Checked, units: Sequence[Unit], edited: bool) -> Iterator[Output | None]:
-    """Yields Slang's output for each unit's entry point in a checked file, or None on any message."""
+    """Yields Slang's output for each unit's entry point in a checked file, or None on any message.
+
+    `edited` says that edits will be applied, so the module with the unused declarations must have the entry
+    point's code too.
+    """
 
     @cache
     def shared() -> tuple[bytes, Layout] | None:

@@ -177,7 +177,7 @@ def _runner(unit: Unit) -> repairs.Run:
 def _with_reflection(unit: Unit, words: Sequence[str], read: Read) -> Compiled:
     """Compiles a unit, and adds the reflection that slangc's `-reflection-json` writes.
 
-    Raises ShaderError.
+    `words` are Slang's command-line arguments for the unit. Raises ShaderError.
     """
     with tempfile.TemporaryDirectory() as folder:
         # Slang's API has reflection JSON too, but only this option says which bindings are used.

@@ -59,9 +59,11 @@ def _prepared(arguments: Sequence[str], read: Read) -> tuple[list[str], Inputs]:
 
 
 def _run(unit: Unit, words: list[str], output_flag: str | None, inputs: Inputs) -> tuple[bytes | None, str]:
-    """Runs slangc as `programs.run` does, and returns its output, or None, and its log.
+    """Runs slangc on a copy of `inputs`, and returns its output, or None on an error, and its log.
 
-    A slangc that refuses the argument for machine-readable messages is run without it from then on.
+    `words` are its command-line arguments. `output_flag` is the option that names the output file, such as
+    `-o`; with None, the output is what slangc prints. A slangc that refuses the argument for machine-readable
+    messages is run without it from then on.
     """
     if unit.program in _older:
         words = [word for word in words if word != MACHINE_READABLE]

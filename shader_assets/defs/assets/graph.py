@@ -153,7 +153,7 @@ class Graph:
         return Shape(assets, self.sources, checks, self.project.targets, self.project.dagster, removed)
 
     def _removed(self) -> dict[str, list[str]]:
-        """Returns the key path of each removed asset by name, from the file that the last run wrote.
+        """Returns the parts of each removed asset's Dagster key, by name, from the last run's file.
 
         Dagster's event log has the same list, but cannot be asked while the definitions load.
         """

@@ -38,8 +38,7 @@ class LoadedProject(Struct, frozen=True):
         return [name for name in self.graph.assets if name in chosen]
 
     def selected_by(self, run: dg.DagsterRun) -> Sequence[str]:
-        """Returns the names of the project's assets that a run builds: its selection, or else all of its
-        job's.
+        """Returns the names of the project's assets that a run builds: its selection, or all its job's.
 
         A run of the whole of a team's own job does not say which those are, and gives none.
         """

@@ -76,8 +76,7 @@ class Names:
         return dg.AssetCheckKey(self.key(check.asset), check.dagster_name)
 
     def prefixed(self, name: str) -> str:
-        """Returns the Dagster name of a job, op, schedule or sensor: `name` after the prefix, as an
-        identifier.
+        """Returns the Dagster name of a job, op, schedule or sensor: prefix and `name`, as an identifier.
 
         With the prefix `game`, `build_shaders` gives `game_build_shaders`.
         """

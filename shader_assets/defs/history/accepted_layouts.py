@@ -51,8 +51,7 @@ class AcceptedLayouts:
     def judge(
         self, set_name: str, now: BuildLayouts, unbuilt: Iterable[Step]
     ) -> tuple[dict[str, Diff], list[str]]:
-        """Compares a set's layouts `now` with the accepted ones. Returns the verdicts, and the unknown
-        modules.
+        """Compares a set's layouts `now` with the accepted ones. Returns verdicts, and unknown modules.
 
         Both go by path in the output folder. A module is unknown if one of the `unbuilt` steps should have
         written its manifest and there is none; it counts as unchanged. New modules and pipelines are accepted

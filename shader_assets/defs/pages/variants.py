@@ -10,8 +10,7 @@ from shader_assets.project.module_name import ModuleName
 
 
 def which(some: Sequence[ModuleName], every: Collection[ModuleName]) -> str:
-    """Returns a short label for `some` of a shader's modules, out of `every` one. It is empty if they are
-    all.
+    """Returns a short label for `some` of a shader's modules, or "" if they are `every` one.
 
     The label is what those modules alone share, such as `FOG-1`, or else a list of their names.
     """

@@ -101,7 +101,8 @@ def without_a_build(check: Check, message: str) -> Verdict:
 def _errors(causes: Sequence[Outcome], files: Files, *, tried: bool) -> Verdict:
     """Returns a failing verdict with the failed steps' messages. Its summary is the first error.
 
-    The summary also names the other files that have errors.
+    The summary also names the other files that have errors. Unless the check itself was `tried`, the summary
+    starts with "Not checked".
     """
     found = sorted((d for cause in causes for d in cause.diagnostics), key=lambda d: d.level != "error")
     verdict = failed(text.messages(found, files), tried=tried)

@@ -97,8 +97,7 @@ class AssetStates:
         return found
 
     def steps_to_try(self, attempted: Collection[str]) -> list[str]:
-        """Returns the step ids of the stale assets, except those that failed with these inputs or need one
-        that did.
+        """Returns the stale assets' step ids, less those that failed with these inputs or need such a one.
 
         `attempted` has the fingerprints of the assets that earlier ticks requested.
         """
@@ -181,8 +180,7 @@ class AssetStates:
         return False
 
     def _has_stale_checks(self, name: str, states: Mapping[str, State]) -> bool:
-        """Returns whether the checks on an asset examine something that is being requested, or was built
-        later.
+        """Returns whether an asset's checks examine something that is being requested, or was built later.
 
         Checks run only with their asset, whose bytes may stay the same while a layout changes. `states` are
         those decided so far.

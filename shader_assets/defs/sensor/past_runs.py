@@ -91,8 +91,7 @@ class PastRuns:
         return list(self._failures.values())
 
     def _failure(self, events: EventLog, record: dg.RunRecord) -> Failure:
-        """Works out which of the project's assets a failed run has left unbuilt, and whether sources are at
-        fault.
+        """Works out which project assets a failed run left unbuilt, and whether sources are at fault.
 
         It costs several queries, so `failures` keeps the answer.
         """

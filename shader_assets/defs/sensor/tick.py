@@ -169,8 +169,7 @@ class Sensor:
         )
 
     def _request(self, target: str, assets: Sequence[str], occasion: object) -> dg.RunRequest:
-        """Returns the request for a run of some assets in one target, with all their checks but the nightly
-        one.
+        """Returns a run request for some assets in one target, with all their checks but the nightly one.
 
         `occasion` is hashed into the run key: Dagster launches only one run for each key.
         """

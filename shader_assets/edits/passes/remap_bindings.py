@@ -12,8 +12,7 @@ _SetAndBinding = tuple[int, int]
 
 
 def run(module: Module, parameters: RemapBindings, context: PassContext) -> None:
-    """Changes the sets and bindings of a module's resources in place, all at once, so that two can be
-    swapped.
+    """Changes the sets and bindings of a module's resources in place, all at once, so that two can swap.
 
     Raises ShaderError if a resource is moved twice, a binding is out of range, or two resources would share
     one.

@@ -19,8 +19,7 @@ _FLOATS = {16: "<exx", 32: "<f", 64: "<d"}
 
 
 def run(module: Module, parameters: SetConstants, context: PassContext) -> Module:
-    """Returns the module with new defaults for specialization constants, and the chosen ones made plain
-    constants.
+    """Returns the module with new defaults for specialization constants, and the chosen ones made plain.
 
     What is computed only from such frozen constants is folded. Raises ShaderError if a value does not fit its
     constant, or two keys name the same one.
@@ -32,9 +31,7 @@ def run(module: Module, parameters: SetConstants, context: PassContext) -> Modul
     by_id.pop(None, None)
 
     def find(key: str) -> list[Instruction]:
-        """Returns the constants that share the specialization id which `key` gives, as a number or
-        by a name.
-        """
+        """Returns the constants with the specialization id that `key` gives, as a number or by a name."""
         for spec_id, constants in by_id.items():
             if key == str(spec_id) or any(index.names.get(c.words[1]) == key for c in constants):
                 return constants

@@ -76,8 +76,7 @@ def _arrays(
 
 
 def _obstacles(index: Index, arrays: set[int], length: Instruction, default: int) -> Iterator[str]:
-    """Yields, as text, each reason why the array types with the ids `arrays` cannot get a specializable
-    length.
+    """Yields each reason why the array types with the ids `arrays` cannot get a specializable length.
 
     `length` is the constant that they share, and `default` the value that it is to have.
     """

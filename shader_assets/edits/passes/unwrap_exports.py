@@ -12,8 +12,7 @@ from shader_assets.spirv.module import Instruction, Module, encode_string
 
 
 def run(module: Module, parameters: UnwrapExports, context: PassContext) -> None:
-    """Deletes each listed wrapper in place, and gives the function that it called its export and the new
-    name.
+    """Deletes each listed wrapper in place, and gives its callee the export, under the new name.
 
     Raises ShaderError if a wrapper does more than forward one call, calls an imported function, is used
     inside the module, or has the same callee as another.

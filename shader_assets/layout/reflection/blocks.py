@@ -30,8 +30,7 @@ class BlockReader:
         self._repeats: Counter[str] = Counter()
 
     def members(self, struct: Instruction, depth: int = 1) -> tuple[Member, ...]:
-        """Returns the members of a struct type, in declaration order and with their offsets, sizes and
-        strides.
+        """Returns a struct type's members, in declaration order, with their offsets, sizes and strides.
 
         Any other type gives one member, named `value`. `depth` is how deeply the struct is nested.
         """
@@ -52,8 +51,7 @@ class BlockReader:
         return tuple(members)
 
     def referenced(self) -> tuple[Block, ...]:
-        """Returns the blocks that buffer references lead to, sorted by name. Call it after reading all other
-        blocks.
+        """Returns the blocks that buffer references lead to, sorted by name. Read all other blocks first.
 
         Those are the targets of the pointers met so far, each struct that an address is cast to, and the
         targets of pointers in these.
@@ -117,9 +115,7 @@ class BlockReader:
         )
 
     def _add_target(self, target: Instruction) -> str:
-        """Records a type that a pointer leads to, and returns the unique name that it has in
-        `Layout.referenced`.
-        """
+        """Records a type that a pointer leads to, and returns its unique name in `Layout.referenced`."""
         if target not in self._target_names:
             text = self._types.read(target).text
             name = stem = (self._declarations.name(target.words[0]) or "Block") if text == "struct" else text

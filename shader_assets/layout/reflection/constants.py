@@ -119,8 +119,7 @@ class ConstantEvaluator:
         return self._derived.get(constant.words[1], _UNKNOWN)
 
     def count(self, user: Instruction, position: int) -> tuple[int, frozenset[int]]:
-        """Returns the array length or size in the constant `user.words[position]`, and its specialization
-        ids.
+        """Returns the length or size in the constant `user.words[position]`, and its specialization ids.
 
         Raises ModuleError if that constant is no whole number of at least 0.
         """

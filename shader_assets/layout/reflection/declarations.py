@@ -88,14 +88,11 @@ class Declarations:
         return ModuleError(f"cannot reflect the SPIR-V at word {self.offset(instruction)}: {problem}")
 
     def offset(self, instruction: Instruction) -> int:
-        """Returns an instruction's offset in words from the start of the module. It searches the whole
-        module.
-        """
+        """Returns an instruction's offset in words from the module's start, by searching the whole module."""
         return next(offset for offset, other in self.module.offsets() if other is instruction)
 
     def operand(self, user: Instruction, position: int) -> Instruction:
-        """Returns the declaration of the type, constant or global variable whose id is
-        `user.words[position]`.
+        """Returns the declaration of the type, constant or global whose id is `user.words[position]`.
 
         Raises ModuleError if there is no such word or declaration.
         """
@@ -137,9 +134,7 @@ class Declarations:
         return sorted(target for target in self._decorations if isinstance(target, int))
 
     def number(self, target: IdOrMember, decoration: int) -> int | None:
-        """Returns the value of a decoration such as Offset on an id or a struct member, or None if it lacks
-        it.
-        """
+        """Returns the value of a decoration such as Offset on an id or a struct member, or None if absent."""
         found = self._decorations.get(target, _NONE).get(decoration)
         if found is None:
             return None

@@ -170,9 +170,7 @@ class ResourceReader:
         )
 
     def _image(self, kind: Instruction) -> tuple[str, Image]:
-        """Returns the descriptor type, such as `storage_image`, and the details of an image or sampled image
-        type.
-        """
+        """Returns a (sampled) image type's descriptor type, such as `storage_image`, and its details."""
         image = self._declarations.operand(kind, 1) if kind.op == Op.TypeSampledImage else kind
         if image.op != Op.TypeImage:
             raise self._declarations.malformed(kind, "does not hold an image type")

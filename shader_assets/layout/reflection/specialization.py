@@ -67,9 +67,7 @@ def _spec_constant(types: TypeReader, spec_id: int | None, name: str, constant: 
 
 
 def _packed_size(types: TypeReader, kind: Instruction, depth: int) -> int:
-    """Returns the bytes that a value of the type `kind` takes without padding. `depth` is how deeply it is
-    nested.
-    """
+    """Returns the size in bytes of the type `kind` without padding. `depth` is how deeply it is nested."""
     info = types.read(kind)
     size = info.scalar_bytes * info.rows * info.columns
     if info.base.op == Op.TypeStruct:

@@ -130,8 +130,7 @@ class Varyings:
         return location
 
     def _assigned_as(self, path: str) -> str | None:
-        """Returns the name by which GLSL matches an input or output that `auto_bind` numbered. Otherwise
-        None.
+        """Returns the name by which GLSL matches an input or output that `auto_bind` numbered, or None.
 
         `path` is its flattened name. For the member `v.uv` of a block `Data v`, the result is `Data.uv`.
         """

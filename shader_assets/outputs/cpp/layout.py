@@ -100,18 +100,14 @@ def _item(item: tree.Item, root: str, here: str) -> list[str]:
 
 
 def _array(type: str, name: str, values: Sequence[tree.Value | tuple[tree.Value, ...]]) -> list[str]:
-    """Returns the lines that define `name` as a constant `std::array` of `values`, with elements of
-    `type`.
-    """
+    """Returns the lines that define `name` as a constant `std::array` of `type` that holds `values`."""
     start = f"inline constexpr std::array<{type}, {len(values)}> {name} = "
     elements = [f"    {_literal(value)}," for value in values]
     return [start + "{{", *elements, "}};"] if elements else [start + "{};"]
 
 
 def _feature_functions(features: Sequence[str]) -> Iterator[str]:
-    """Yields the lines of `enable` and `missing`, which set and test `features` in Vulkan's feature
-    structs.
-    """
+    """Yields the lines of `enable` and `missing`, which set and test `features` in Vulkan's structs."""
     yield "namespace detail {"
     for name in features:
         yield f"    struct {name} {{"
@@ -128,9 +124,7 @@ def _feature_functions(features: Sequence[str]) -> Iterator[str]:
 
 
 def _struct(struct: tree.HostStruct, here: str) -> Iterator[str]:
-    """Yields the lines that define a struct in the namespace `here`, with asserts for its offsets
-    and size.
-    """
+    """Yields the lines that define a struct in the namespace `here`, and assert its offsets and size."""
     if struct.packed:
         yield f"#pragma pack(push, {struct.alignment})"
     yield f"struct {struct.name} {{"

@@ -20,9 +20,7 @@ const Module* find(const char* name) noexcept {
 
 
 def declarations(listing: Listing) -> str:
-    """Returns the header's part of the lookups: the struct `Module`, `find`, and each shader's
-    variant enums.
-    """
+    """Returns the header's part of the lookups: struct `Module`, `find`, and each shader's variant enums."""
     lines = [
         "struct Module {",
         "    const char* name;",

@@ -45,9 +45,7 @@ def reserved() -> frozenset[str]:
 
 @lru_cache(maxsize=4096)
 def sanitize(text: str) -> str:
-    """Returns a legal C++ identifier for a name in a shader: `class` gives `class_`, and `__x`
-    gives `x__x`.
-    """
+    """Returns a legal C++ identifier for a name in a shader: `class` gives `class_`, `__x` gives `x__x`."""
     name = identifier(text)
     # The compiler's own macros, such as __LINE__ and _WIN32, are too many to list.
     return f"x{name}" if _IMPLEMENTATION_NAME.fullmatch(name) else escape(name, reserved())
@@ -77,9 +75,7 @@ def _outermost(name: str) -> str:
 
 
 def full_namespace(set: SetName) -> str:
-    """Returns the set's namespace fully qualified, so that no name in it can hide it and no other set shares
-    it.
-    """
+    """Returns the set's fully qualified namespace, which no name in it can hide and no other set shares."""
     return f"::{namespace(set)}::{_inline(set)}" if set.cpp_namespace else f"::{namespace(set)}"
 
 

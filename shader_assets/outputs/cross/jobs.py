@@ -146,7 +146,10 @@ async def find_requests(work: Work, group: Sequence[Translatable]) -> dict[Trans
 
 
 def slots_for(found: Mapping[Translatable, StageRequests]) -> dict[Translatable, SlotMap]:
-    """Numbers the slot requests of a group of modules together, and returns each module's slot map."""
+    """Numbers the slot requests of a group of modules together, and returns each module's slot map.
+
+    `found` has, for each module, the resources for which it needs slots.
+    """
     distinct = list(dict.fromkeys(found.values()))
     maps = dict(zip(distinct, assign(distinct), strict=True)) if distinct else {}
     return {module: maps[own] for module, own in found.items()}

@@ -44,8 +44,7 @@ _TRANSLATORS: dict[str, _Translator] = {"glsl": gl, "essl": gl, "hlsl": hlsl, "m
 
 @contextmanager
 def _prepared(spirv: bytes, layout: Layout, language: str, options: Options) -> Iterator[PreparedShader]:
-    """Yields the module's chosen entry point, ready for `language`, or raises ShaderError if it uses what
-    that lacks.
+    """Yields the chosen entry point, ready for `language`. Raises ShaderError if it uses what that lacks.
 
     Any ShaderError from the `with` block is reworded too, as "cannot be translated to HLSL: ...".
     """

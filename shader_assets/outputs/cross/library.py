@@ -73,8 +73,7 @@ def _add_entry_point(module: Module, stage: str) -> None:
 
 
 def stage_for(asked: str | None) -> str:
-    """Returns the stage to translate a library as: the one `asked` if that is vertex or compute, else
-    fragment.
+    """Returns the stage to translate a library as: `asked` if that is vertex or compute, else fragment.
 
     It decides which built-in functions the library may use.
     """
@@ -94,8 +93,7 @@ def with_entry_point(spirv: bytes, stage: str = "fragment") -> Module:
 
 
 def _settable(match: re.Match[str]) -> str:
-    """Returns a specialization constant's declaration, changed so that a macro with its name in capitals sets
-    it.
+    """Returns a specialization constant's declaration, made settable by a macro of its name in capitals.
 
     `match` is a match of `_CONSTANT`. So `#define MAX_SITES 4` sets the constant `max_sites`.
     """

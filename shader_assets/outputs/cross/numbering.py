@@ -81,7 +81,11 @@ _SlotAndSpace = tuple[int, int | None]
 
 
 def _key(request: SlotRequest) -> _Key:
-    """Returns the key that decides which requests share a slot, and in what order slots are numbered."""
+    """Returns a request's role, set, binding, kind and paired sampler, as a key that sorts in that order.
+
+    Requests with equal keys share a slot, and slots are numbered in the keys' order. The key of an auxiliary
+    resource also has its name, and that of a plain uniform has its GLSL name and its type's hash.
+    """
     # A plain uniform has a location for each name, where a buffer has a slot for each binding.
     detail = (request.symbol or "", request.type_hash) if request.kind == "uniform" else ()
     return _Key(
@@ -117,6 +121,7 @@ def assign(stages: Sequence[StageRequests]) -> list[SlotMap]:
     numbers = _keep_bindings(counts) if scheme.style == "groups" else _pack(counts, scheme, first_uav)
 
     def slot(request: SlotRequest) -> Slot:
+        """Returns a request as a `Slot`, with the number and space that were assigned to it."""
         number, space = numbers[_key(request)]
         fields = {name: value for name, value in structs.asdict(request).items() if name != "type_hash"}
         return Slot(**fields, slot=number, space=space)
@@ -125,8 +130,7 @@ def assign(stages: Sequence[StageRequests]) -> list[SlotMap]:
 
 
 def _distinct_symbols(stages: Sequence[StageRequests]) -> list[list[SlotRequest]]:
-    """Returns each stage's requests, with the stage added to any GLSL name that means two things, as in
-    `UBO_vert`.
+    """Returns each stage's requests, with the stage added to any ambiguous GLSL name, as in `UBO_vert`.
 
     OpenGL links the stages' resources by name, so such a name would not link.
     """
@@ -138,6 +142,7 @@ def _distinct_symbols(stages: Sequence[StageRequests]) -> list[list[SlotRequest]
             meanings[request.symbol].add((_key(request), request.type_hash))
 
     def distinct(request: SlotRequest, stage_name: str) -> SlotRequest:
+        """Returns a request with the stage's suffix on its GLSL name, if stages differ on what that names."""
         if request.symbol and len(stages_of[request.symbol]) > 1 and len(meanings[request.symbol]) > 1:
             return structs.replace(request, symbol=f"{request.symbol}_{STAGES[stage_name].extension}")
         return request

@@ -181,7 +181,7 @@ class Compiler:
         return int(self._call("get_decoration", target, decoration)) if has else None
 
     def decorate(self, target: int, decoration: int, value: int) -> None:
-        """Sets a decoration, such as Binding, on the id `target`."""
+        """Sets a decoration, such as Binding, on the id `target`, with `value` as its operand."""
         self._call("set_decoration", target, decoration, value)
 
     def allow_writes(self, buffer: Resource) -> None:

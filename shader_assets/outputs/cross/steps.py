@@ -59,8 +59,7 @@ def _pipelines(plan: SetPlan, shaders: Sequence[Shader]) -> tuple[Members, ...]:
 
 
 def slot_groups(plan: SetPlan, kind: Kind) -> list[list[Shader]]:
-    """Returns a list for each shader that gets the language `kind`: that shader, then those that share its
-    slots.
+    """Returns a list for each shader that gets the language `kind`: itself, then those sharing its slots.
 
     Shaders share slots if pipelines join them, directly or through a common stage.
     """
@@ -106,6 +105,7 @@ def with_advice(done: Sequence[FinishedJob[T]], format_name: str, target: str) -
         advice = f"to build {target} without its {format_name}, set {setting} in a rule that matches it"
 
     def advise(diagnostic: Diagnostic) -> Diagnostic:
+        """Returns an error with the advice after its text, and any other message unchanged."""
         is_error = diagnostic.level == "error"
         return structs.replace(diagnostic, text=f"{diagnostic.text}; {advice}") if is_error else diagnostic
 

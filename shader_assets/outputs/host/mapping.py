@@ -74,7 +74,10 @@ def _allowed_alignments(namespaces: Sequence[Namespace]) -> dict[Path, int]:
         return allowed[path]
 
     def limit_by_offset(here: Path, type: Type, offset: int) -> None:
-        """Makes the alignment of a struct, or of an array's element struct, divide its `offset`."""
+        """Makes the alignment of a struct, or of an array's element struct, divide its `offset`.
+
+        `here` is the path of the namespace that declares the struct. Other types are left alone.
+        """
         while isinstance(type, Array):
             type = type.element
         if isinstance(type, HostStruct):
@@ -94,8 +97,7 @@ def _allowed_alignments(namespaces: Sequence[Namespace]) -> dict[Path, int]:
 
 
 def _shape(type: Type, array_kind: tree.ArrayKind) -> str:
-    """Returns the vector or matrix that `type` is, written as in `HostType.shape`: `float32x3`,
-    `float32x4x4`.
+    """Returns the vector or matrix shape of `type`, such as `float32x3` or `float32x4x4`.
 
     The result is empty for a type that is neither one vector nor one matrix.
     """

@@ -139,9 +139,7 @@ def _blocks(layout: Layout) -> Iterator[tuple[str, Sequence[Member], int | None]
 
 
 def _named(bodies: Sequence[tuple[str, tuple[Item, ...]]], scope: Scope) -> tuple[Item, ...]:
-    """Returns a namespace for each pair of a name and declarations, with a distinct identifier from
-    `scope`.
-    """
+    """Returns a namespace for each (name, declarations) pair, with a distinct identifier from `scope`."""
     names = scope.claim_all([text for text, _ in bodies])
     return tuple(Namespace(name, body) for name, (_, body) in zip(names, bodies, strict=True))
 

@@ -28,8 +28,7 @@ class _SetLayouts:
         self._bindings: list[tuple[Value, ...]] = []
 
     def row(self, layout: bindings.Rows) -> tuple[Value, ...]:
-        """Returns the `SharedSetLayout` row for a layout with these bindings, and adds the layout if it is
-        new.
+        """Returns the `SharedSetLayout` row for a layout with these bindings, adding the layout if new.
 
         The row has the layout's number, the index of its first binding, and its number of bindings.
         """

@@ -45,7 +45,11 @@ class Definitions:
         return item if definition == path else StructAlias(item.name, definition)
 
     def _identity(self, here: Path, type: tree.Type) -> object:
-        """Returns a value that is equal for equal field types: for a struct, the path of its definition."""
+        """Returns a field's type in a hashable form, which is the same for equal structs of any module.
+
+        A struct becomes the path of its one shared definition; `here` is the path of the namespace that
+        declares it. An array becomes its element's form and its length. Any other type is returned as it is.
+        """
         if isinstance(type, tree.Array):
             return self._identity(here, type.element), type.length
         return self._by_path[(*here, type.name)] if isinstance(type, HostStruct) else type

@@ -35,8 +35,7 @@ def declare(constants: Sequence[SpecConstant], structs: Structs, sanitize: Sanit
 
 
 def _default(constant: SpecConstant) -> int | float | None:
-    """Returns a specialization constant's default as the value of its host field: a 16-bit float gives its
-    bits.
+    """Returns a specialization constant's default as its host field holds it: a 16-bit float as its bits.
 
     None means that the constant gets no field, so the shader keeps its own default.
     """

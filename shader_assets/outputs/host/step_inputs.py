@@ -49,9 +49,7 @@ def text_needs(plan: SetPlan) -> list[str]:
 
 
 def embedded(work: Work) -> list[Embedded]:
-    """Returns the modules to embed, with their translations, from the results of the steps that
-    `work` needs.
-    """
+    """Returns the modules to embed, with their translations, from the steps that `work` needs."""
     translated = modules_of(work.inputs_of(*kinds.TRANSLATIONS.values()), TranslatedModule)
     by_module = grouped(translated, lambda module: module.name)
     texts = {name: tuple((m.language, m.text) for m in group) for name, group in by_module.items()}
@@ -61,12 +59,12 @@ def embedded(work: Work) -> list[Embedded]:
 
 
 @lru_cache(maxsize=2**16)
-def _embedded(value: bytes) -> list[Embedded]:
+def _embedded(encoded_result: bytes) -> list[Embedded]:
     """Returns the modules in the encoded result of one shader's edit step.
 
     It is cached, because under `--watch` the results for all but the saved shader are as they were.
     """
-    return [Embedded.of(module.name, module.binary) for module in _EDITED.decode(value)]
+    return [Embedded.of(module.name, module.binary) for module in _EDITED.decode(encoded_result)]
 
 
 class LayoutRecipe(Recipe, frozen=True):

@@ -81,8 +81,7 @@ class Structs:
         return self._struct(name, members, size or 0, size or _NO_LIMIT)
 
     def add(self, name: str, fields: Sequence[Field], least: int = 0, most: int = _NO_LIMIT) -> HostStruct:
-        """Declares and returns a struct of `fields`, with explicit padding, of between `least` and `most`
-        bytes.
+        """Declares and returns a struct of `fields`, with explicit padding, of `least` to `most` bytes.
 
         The fields are in order and do not overlap. The struct is packed, with a smaller alignment, if its
         natural one would move a field or exceed `most`.
@@ -108,9 +107,7 @@ class Structs:
         return structs.replace(wanted, name=self._declare(wanted))
 
     def _declare(self, item: HostStruct | Constant | ElementAlias) -> str:
-        """Adds a declaration to `items` under an unused name, unless an equal one is there. Returns that
-        name.
-        """
+        """Adds a declaration to `items` under an unused name, unless it is there, and returns its name."""
         if item not in self._known:
             self._known[item] = self._scope.claim(item.name)
             self.items.append(structs.replace(item, name=self._known[item]))
@@ -145,9 +142,7 @@ class Structs:
         return struct
 
     def _runtime_array(self, name: str, member: Member) -> None:
-        """Declares a runtime array's element type as `name`, and the constants `<name>_offset` and
-        `<name>_stride`.
-        """
+        """Declares a runtime array's element type `name`, and constants `<name>_offset`, `<name>_stride`."""
         levels = _levels(member)
         stride = levels[0][1] if levels else 0
         if stride:
@@ -227,9 +222,7 @@ class Structs:
 
 
 def _bit_fields(member: Member, word: Type, scope: Scope) -> tuple[BitField, ...]:
-    """Returns the bit fields inside `member`, whose host type is `word`. Their methods' names come from
-    `scope`.
-    """
+    """Returns the bit fields inside `member`, whose host type is `word`, with method names from `scope`."""
     return tuple(
         BitField(
             getter=scope.claim(f"get_{bit_field.name}"),

@@ -34,9 +34,7 @@ class Lookup(Struct, frozen=True):
             yield ", ".join(map(str, self.table[start : start + 16])) + ","
 
     def index(self, arguments: Sequence[str]) -> str:
-        """Returns the C++ or Rust expression that indexes `table`, given an integer expression for
-        each axis.
-        """
+        """Returns the C++ or Rust expression that indexes `table`, from each axis's integer expression."""
         terms, step = [], len(self.table)
         for axis, argument in zip(self.axes, arguments, strict=True):
             step //= len(axis.values)
@@ -51,8 +49,7 @@ def by_shader(names: Sequence[ModuleName]) -> dict[ModuleName, list[int]]:
 
 
 def lookup(names: Sequence[ModuleName], indexes: Sequence[int], sanitize: Sanitize) -> Lookup:
-    """Returns the variant lookup for one shader, whose modules stand at `indexes` among all the set's
-    `names`.
+    """Returns the variant lookup for one shader, whose modules stand at `indexes` in the set's `names`.
 
     A shader with named variants gets the single axis `Variant`.
     """
@@ -80,7 +77,5 @@ def _numbers_first(value: str) -> tuple[int, float, str]:
 
 
 def _readable(value: str) -> str:
-    """Returns the text to name an enumerator after: `-1` gives `minus_1`, and an empty value gives
-    `empty`.
-    """
+    """Returns the text to name an enumerator after: `-1` gives `minus_1`, and an empty value `empty`."""
     return f"minus_{value[1:]}" if value.startswith("-") else value or "empty"

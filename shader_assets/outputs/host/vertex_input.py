@@ -30,9 +30,7 @@ _VK_FORMATS = {
 
 
 class _Part(Struct, frozen=True):
-    """One scalar or vector of a vertex input: the whole input, an element of an array, or a
-    matrix's column.
-    """
+    """One scalar or vector of a vertex input: the whole input, an array's element, or a matrix's column."""
 
     variable: Variable
     index: int
@@ -43,9 +41,7 @@ class _Part(Struct, frozen=True):
 
 
 class Attribute(Struct, frozen=True):
-    """One vertex attribute of an interleaved buffer. It takes the bytes from `offset` to `end` of a
-    vertex.
-    """
+    """One attribute in an interleaved vertex buffer, in the bytes from `offset` to `end` of a vertex."""
 
     location: int
     format: int

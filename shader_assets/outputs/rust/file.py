@@ -18,8 +18,7 @@ pub fn find(name: &str) -> Option<&'static Module> {
 
 
 def file(embedded: Sequence[Embedded], reflected: ReflectedSet, load: Load) -> Generated:
-    """Returns the set's Rust file, not yet rendered, with the words of `embedded` and the layouts of
-    `reflected`.
+    """Returns the set's unrendered Rust file, with the words of `embedded` and the layouts of `reflected`.
 
     Raises ShaderError if two modules or pipelines get one identifier.
     """

@@ -61,8 +61,7 @@ def _table(table: tree.Table, row: str) -> Iterator[str]:
 
 
 def _struct(struct: tree.HostStruct, support_module: str) -> Iterator[str]:
-    """Yields the lines that define a struct, with its default, its conversion to bytes and its layout
-    asserts.
+    """Yields the lines that define a struct, with its default, conversion to bytes and layout asserts.
 
     `support_module` is the path from there to the generated module `shader_assets`.
     """

@@ -172,6 +172,11 @@ def _variables_with_slots(compiler: Compiler, slots: SlotMap) -> Iterator[tuple[
     def take(
         name: str, point: tuple[int | None, ...], sampler: object, kinds: tuple[SlotKind, ...]
     ) -> Slot | None:
+        """Removes and returns an unclaimed slot that fits a resource, or returns None if none does.
+
+        The slot must have the (set, binding) `point`, this `sampler` and one of `kinds`. Among several, the
+        one called `name` is preferred.
+        """
         fitting = [
             s for s in left if (s.set, s.binding) == point and s.sampler == sampler and s.kind in kinds
         ]

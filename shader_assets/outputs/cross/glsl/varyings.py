@@ -47,14 +47,14 @@ def _conform(
     version: Version,
     names: dict[int, str],
 ) -> Iterator[str]:
-    """Renames, requalifies or splits a stage's inputs or its outputs, and yields each reason why they may not
-    link.
+    """Renames, requalifies or splits a stage's inputs or outputs, and yields reasons they may not link.
 
     `boundary` says what they must be, and is None outside a pipeline. Each new name is added to `names`, by
     the variable's id.
     """
 
     def name(varying: Varying) -> str:
+        """Returns a varying's GLSL name, from its location and any component, such as `varying_2_1`."""
         prefix = boundary.prefix if boundary else "varying"
         return f"{prefix}_{varying.location}" + (f"_{varying.component}" if varying.component else "")
 

@@ -93,6 +93,7 @@ def order_system_values(text: str, shader: PreparedShader) -> str:
         raise patterns.unknown("the inputs", "SPIRV-Cross declared")
 
     def rank(line: str) -> int:
+        """Returns where an input's declaration sorts: its semantic's index in `_ORDER`, or else last."""
         return next((index for index, start in enumerate(_ORDER) if f" : {start}" in line), len(_ORDER))
 
     lines = found[0].splitlines(keepends=True)

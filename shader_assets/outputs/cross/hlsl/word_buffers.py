@@ -49,8 +49,7 @@ def as_byte_buffers(spirv: bytes, points: Collection[BlockBinding], push_binding
 
 
 def load_functions(name: str, word: str) -> str:
-    """Returns the HLSL functions `<name>_Load` to `<name>_Load4`, which work like a ByteAddressBuffer's
-    methods.
+    """Returns HLSL functions `<name>_Load` to `<name>_Load4`, which mimic a ByteAddressBuffer's methods.
 
     `word` is the HLSL expression that reads the four bytes at the offset `at`.
     """
@@ -62,8 +61,7 @@ def load_functions(name: str, word: str) -> str:
 
 
 def as_constant_buffer(text: str, name: str, size: int, register: str) -> str:
-    """Returns the HLSL with the ByteAddressBuffer `name` made a constant buffer of `size` bytes of plain
-    words.
+    """Returns the HLSL with the ByteAddressBuffer `name` made a cbuffer of `size` bytes of plain words.
 
     It is declared at `register`, and its loads become calls of functions.
     """

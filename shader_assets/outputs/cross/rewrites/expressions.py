@@ -124,9 +124,7 @@ class Writer:
         return self.emit(Op.Select, self.shape(yes), condition, yes, no)
 
     def cast(self, value: int, kind: str) -> int:
-        """Returns the bits of `value` as "int", "uint" or "float", appending an OpBitcast if it is another
-        kind.
-        """
+        """Returns the bits of `value` as "int", "uint" or "float", appending an OpBitcast if need be."""
         shape = self.shape(value)
         return value if shape.kind == kind else self.emit(Op.Bitcast, shape.of(kind), value)
 

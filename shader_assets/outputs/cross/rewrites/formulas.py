@@ -184,7 +184,7 @@ def _one_if_less(w: Writer, a: int, b: int) -> int:
 def _add_carry(w: Writer, instruction: Instruction, a: int, b: int) -> int:
     """Appends code for OpIAddCarry, which HLSL lacks: a struct of the sum and the carry.
 
-    Returns the id of the result.
+    `a` and `b` are the operands' ids. Returns the id of the result.
     """
     total = w.apply(Op.IAdd, a, b)
     return w.emit(Op.CompositeConstruct, instruction.words[0], total, _one_if_less(w, total, a))
@@ -193,7 +193,7 @@ def _add_carry(w: Writer, instruction: Instruction, a: int, b: int) -> int:
 def _subtract_borrow(w: Writer, instruction: Instruction, a: int, b: int) -> int:
     """Appends code for OpISubBorrow, which HLSL lacks: a struct of the difference and the borrow.
 
-    Returns the id of the result.
+    `a` and `b` are the ids of the operands of `a - b`. Returns the id of the result.
     """
     return w.emit(Op.CompositeConstruct, instruction.words[0], w.apply(Op.ISub, a, b), _one_if_less(w, a, b))
 
@@ -201,15 +201,17 @@ def _subtract_borrow(w: Writer, instruction: Instruction, a: int, b: int) -> int
 def _wide_product(w: Writer, instruction: Instruction, a: int, b: int) -> int:
     """Appends code for OpUMulExtended or OpSMulExtended: a struct of a full product's low and high halves.
 
-    HLSL has neither, so this is long multiplication, with two digits to a number. Returns the id of the
-    result.
+    HLSL has neither, so this is long multiplication, with two digits to a number. `a` and `b` are the
+    factors' ids. Returns the id of the result.
     """
     shape = w.shape(a)
 
     def high(value: int) -> int:
+        """Appends code for the upper half of the bits of the id `value`, and returns the result's id."""
         return w.with_number(Op.ShiftRightLogical, value, shape.bits // 2)
 
     def low(value: int) -> int:
+        """Appends code for the lower half of the bits of the id `value`, and returns the result's id."""
         return w.with_number(Op.BitwiseAnd, value, (1 << shape.bits // 2) - 1)
 
     x, y = w.cast(a, "uint"), w.cast(b, "uint")
@@ -239,8 +241,10 @@ def _resized(w: Writer, value: int, wanted: Shape) -> int:
 
 
 def _components(w: Writer, value: int, kind: str) -> list[int]:
-    """Returns the components of a vector, or the four bytes packed in a 32-bit scalar, as "int" or "uint"
-    values.
+    """Appends code that takes apart the id `value`, and returns the ids of its components.
+
+    Those are a vector's, or the four bytes packed in a 32-bit scalar, lowest first. `kind` is "int" or
+    "uint", and says whether they are read as signed.
     """
     value = w.cast(value, kind)
     shape = w.shape(value)

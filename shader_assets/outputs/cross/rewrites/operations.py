@@ -53,8 +53,7 @@ def _frexp_as_pair(w: Writer, instruction: Instruction) -> int | None:
 
 
 def rewrite(spirv: bytes, language: str) -> bytes:
-    """Returns the module with each operation replaced that SPIRV-Cross would not translate rightly to
-    `language`.
+    """Returns the module with each operation replaced that SPIRV-Cross would mistranslate to `language`.
 
     Raises ShaderError for an operation that would lose precision in HLSL.
     """
@@ -63,6 +62,7 @@ def rewrite(spirv: bytes, language: str) -> bytes:
         _refuse_lost_precision(w)
 
     def by_formula(instruction: Instruction) -> int | None:
+        """Appends code that replaces an instruction and returns its id, or None if none is needed."""
         name, operands = w.operation(instruction)
         formula, languages = FORMULAS.get(name, (None, ()))
         return formula(w, instruction, *operands) if formula and language in languages else None
@@ -73,8 +73,7 @@ def rewrite(spirv: bytes, language: str) -> bytes:
 
 
 def finish(text: str, language: str) -> str:
-    """Returns SPIRV-Cross's text with 64-bit vector types spelled rightly for HLSL, after checking it for
-    gaps.
+    """Checks SPIRV-Cross's text for gaps, and returns it with 64-bit vector types spelled right for HLSL.
 
     For an instruction that it does not know, SPIRV-Cross writes a comment and goes on. This raises
     ShaderError for such a comment.

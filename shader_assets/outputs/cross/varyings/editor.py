@@ -43,6 +43,7 @@ class VaryingEditor(StageVariables):
         """
 
         def strictest(leaves: Iterable[Leaf]) -> Varying:
+            """Returns the wanted varying for the first of `leaves` that is to be flat, else the first."""
             found = (wanted[leaf.varying.place] for leaf in leaves)
             return max(found, key=lambda varying: Decoration.Flat in varying.interpolation)
 
@@ -106,8 +107,9 @@ class VaryingEditor(StageVariables):
     ) -> list[int]:
         """Replaces an input or output by a new variable for each of its locations, and returns their ids.
 
-        Each is as in `wanted`, and is named by the function `name`. The old variable becomes private, and is
-        filled from the new inputs at the start, or copied to the new outputs before each return.
+        `wanted` has the type and qualifiers of each by its (location, component), and the function `name`
+        names it. The old variable becomes private, and is filled from the new inputs at the start, or copied
+        to the new outputs before each return.
         """
         editor, parts = self.editor, []
         for leaf in variable.leaves:
@@ -153,8 +155,7 @@ class VaryingEditor(StageVariables):
         return self.editor.type(Op.TypePointer, StorageClass.Private, type_id)
 
     def _pointer(self, code: list[Instruction], root: int, type_id: int, indexes: Iterable[int]) -> int:
-        """Returns a pointer to the part of the private variable `root` at `indexes`, which has the type
-        `type_id`.
+        """Returns a pointer to the part at `indexes`, of type `type_id`, of the private variable `root`.
 
         It appends an access chain to `code`, unless there are no indexes.
         """

@@ -65,9 +65,7 @@ class Interface(Struct, frozen=True):
 
 
 class Boundary(Struct, frozen=True):
-    """What the inputs, or the outputs, of a stage must be to fit all the stages that pipelines connect them
-    to.
-    """
+    """What a stage's inputs, or its outputs, must be to fit all the stages that pipelines connect them to."""
 
     varyings: tuple[Varying, ...]
     """The stage's own varyings as they must be declared, and those that only other stages have."""
@@ -109,6 +107,7 @@ def links(interfaces: Mapping[K, Interface], pairs: Collection[tuple[K, K]]) -> 
         partners[after, "input"].add((before, "output"))
 
     def side(key: K, direction: Direction) -> Side:
+        """Returns the inputs or the outputs of the stage that `interfaces` has under `key`."""
         return interfaces[key].inputs if direction == "input" else interfaces[key].outputs
 
     found: dict[tuple[K, Direction], Boundary] = {}

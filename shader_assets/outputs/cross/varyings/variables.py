@@ -250,6 +250,10 @@ def interface(shader: PreparedShader) -> Interface | None:
     variables = StageVariables(shader)
 
     def side(direction: Direction, outer_stage: str) -> Side:
+        """Returns the shader's varyings and passed built-ins in one direction.
+
+        It is empty if the shader's stage is `outer_stage`, which has no other stage on that side.
+        """
         if shader.stage == outer_stage:
             return Side()
         found = sorted(leaf.varying for variable in variables.declared(direction) for leaf in variable.leaves)

@@ -84,8 +84,7 @@ class _Splitter:
     def redirect(
         self, array: Instruction, point: BindingPoint, value: int, first: int, lengths: list[int]
     ) -> set[int]:
-        """Points the uses of `value` at the elements' own variables, and returns the ids that this leaves
-        unused.
+        """Points the uses of `value` at the elements' own variables, and returns the ids left unused.
 
         `value` is `array`, a part of it, or a pointer to one. That part starts at the element `first`, and
         has the dimensions `lengths`. Raises ShaderError if it is indexed by a variable, or copied whole.

@@ -61,8 +61,7 @@ def freeze(spirv: bytes) -> tuple[bytes, list[Diagnostic]]:
 
 
 def as_overrides(text: str, spirv: bytes) -> str:
-    """Returns the HLSL with SPIRV-Cross's macro for each specialization constant replaced by
-    `vk::constant_id`.
+    """Returns the HLSL with `vk::constant_id` in place of SPIRV-Cross's specialization constant macros.
 
     Slang makes a WGSL override of that. `spirv` is the module that the text was made of.
     """
@@ -86,6 +85,7 @@ def let_for_overrides(text: str) -> str:
     runtime_values = set(re.findall(r"\boverride (\w+)", text))
 
     def rewrite(match: re.Match[str]) -> str:
+        """Returns a matched `const` declaration, as a `let` if it depends on an override."""
         indent, name, rest = match.groups()
         if runtime_values.isdisjoint(re.findall(r"\w+", rest)):
             return match[0]

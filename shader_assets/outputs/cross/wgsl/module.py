@@ -26,9 +26,7 @@ _CHAINS = (*ACCESS_CHAINS, Op.CopyObject)
 
 
 def only_entry_point(shader: PreparedShader) -> bytes:
-    """Returns the shader's module without its other entry points, or the functions that this one does not
-    reach.
-    """
+    """Returns the shader's module without other entry points, or functions that this one does not reach."""
     module = Module.parse(shader.spirv)
     simplify.keep_entry_point(module, entry := shader.entry_point_in(module))
     reached = {function.id for function in simplify.reached_functions(Index(module), entry)}
@@ -39,8 +37,7 @@ def only_entry_point(shader: PreparedShader) -> bytes:
 
 
 def without_resource_parameters(spirv: bytes) -> bytes:
-    """Returns the module with all calls inlined if a function takes a texture or a sampler, and else
-    unchanged.
+    """Returns the module with all calls inlined if a function takes a texture or sampler, else unchanged.
 
     A texture's type in WGSL depends on its format and its use, which a parameter would lose.
     """
@@ -95,9 +92,14 @@ def matrices_by_column(spirv: bytes, blocks: Collection[BlockBinding]) -> bytes:
     w, pointers = Writer(editor), {i.words[1] for i in variables if editor.slot(i.words[1]) in blocks}
 
     def has_matrix(kind: int) -> bool:
+        """Returns whether the type with the id `kind` is a matrix, or holds one at any depth."""
         return editor.definitions[kind].op == Op.TypeMatrix or any(map(has_matrix, set(editor.parts(kind))))
 
     def load(kind: int, base: int, path: list[int]) -> int:
+        """Appends code that loads a value, any matrix in it by columns, and returns the value's id.
+
+        `kind` is the id of its type, and `path` has the indexes that lead to it from the pointer `base`.
+        """
         if has_matrix(kind):
             parts = [load(part, base, [*path, n]) for n, part in enumerate(editor.parts(kind))]
             return w.emit(Op.CompositeConstruct, kind, *parts)
@@ -106,6 +108,10 @@ def matrices_by_column(spirv: bytes, blocks: Collection[BlockBinding]) -> bytes:
         return w.emit(Op.Load, kind, w.emit(Op.AccessChain, pointer, base, *indexes))
 
     def split(i: Instruction) -> int | None:
+        """Returns the id that replaces a load of a matrix from the blocks, or None for other instructions.
+
+        It also notes each access chain into the blocks, so that later loads through it are recognised.
+        """
         if i.op in _CHAINS and i.words[2] in pointers:
             pointers.add(i.words[1])
         elif i.op == Op.Load and i.words[2] in pointers and has_matrix(i.words[0]):

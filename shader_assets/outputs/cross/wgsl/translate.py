@@ -43,11 +43,10 @@ def requests(shader: PreparedShader, _options: Options) -> Iterator[SlotRequest]
 
 
 def _registers(shader: PreparedShader, options: HlslOptions, slots: SlotMap) -> SlotMap:
-    """Returns a map of HLSL registers and spaces that have the numbers of the WGSL bindings and groups in
-    `slots`.
-    """
+    """Returns a map of HLSL registers and spaces, numbered like the WGSL bindings and groups in `slots`."""
 
     def key(item: Slot | SlotRequest) -> tuple[object, ...]:
+        """Returns role, name, set, binding and whether it is a sampler, to pair requests with slots."""
         return item.role, item.name, item.set, item.binding, item.kind == "sampler"
 
     by_key = {key(slot): slot for slot in slots.slots}
@@ -59,7 +58,7 @@ def _registers(shader: PreparedShader, options: HlslOptions, slots: SlotMap) -> 
 def _with_elements(registers: SlotMap, bindings: Mapping[tuple[BindingPoint, int], int]) -> SlotMap:
     """Returns `registers` with one more for each array element that has become a variable of its own.
 
-    `bindings` is what `arrays.split` returns.
+    `bindings` has each such element's new binding, by its array's (set, binding) and its index.
     """
     added = [
         structs.replace(slot, binding=binding, slot=slot.slot + index, count=1)
@@ -71,9 +70,7 @@ def _with_elements(registers: SlotMap, bindings: Mapping[tuple[BindingPoint, int
 
 
 def _failure(log: str) -> ShaderError:
-    """Returns the error for Slang's failure to make WGSL, naming the shader's feature where the `log` shows
-    it.
-    """
+    """Returns the error for Slang's failure to make WGSL, naming the shader's feature if `log` shows it."""
     found = messages.diagnostics(log)
     errors = [d.text.partition(": ")[2] for d in found if d.level == "error"]
     # Slang's first note names the function that the target lacks.

@@ -30,9 +30,7 @@ _LOCATION = re.compile(r"(?:@interpolate\([^)]*\) )?@location\((\d+)\)")
 
 
 class Attributes(Struct, frozen=True):
-    """The WGSL attributes, such as `@interpolate(flat)`, to write before each input's and output's
-    `@location`.
-    """
+    """The WGSL attributes, such as `@interpolate(flat)`, to write before each `@location`."""
 
     inputs: dict[int, str] = {}
     outputs: dict[int, str] = {}
@@ -77,9 +75,7 @@ def conform(shader: PreparedShader) -> tuple[PreparedShader, Attributes]:
 
 
 def _conform(varyings: VaryingEditor, shader: PreparedShader, direction: Direction) -> dict[int, str]:
-    """Splits a stage's inputs or its outputs by location, strips their qualifiers, and returns each
-    location's attribute.
-    """
+    """Splits inputs or outputs by location, strips their qualifiers, and returns attributes by location."""
     declared, linked = varyings.declared(direction), shader.link.wanted(direction)
     wanted = {place: linked.get(place, own) for place, own in varyings_of(declared).items()}
     bare = {place: structs.replace(wanted[place], interpolation=(), invariant=False) for place in wanted}
@@ -114,6 +110,7 @@ def annotate(text: str, attributes: Attributes) -> str:
     found = _OUTPUTS.search(text)
 
     def rewrite(match: re.Match[str]) -> str:
+        """Returns a matched `@location` with its input's or output's attributes in front."""
         is_output = found and found.start() < match.start() < found.end()
         left, location = outputs if is_output else inputs, int(match[1])
         if location not in left:
