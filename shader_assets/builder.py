@@ -105,8 +105,10 @@ def _cores() -> int:
 class Builder:
     """Builds one project any number of times. Its workers stay warm until its `with` block ends.
 
-    The arguments are those of `shader-assets build`. `copies=False` ignores `copy_to`, and `gpus=False`
-    leaves out the steps that need a GPU driver. Without a `progress`, it prints nothing.
+    `targets` narrows the build to those targets. `out` and `cache` replace the configured folders, `jobs` is
+    the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all shaders.
+    `copies=False` ignores `copy_to`, and `gpus=False` leaves out the steps that need a GPU driver. Without a
+    `progress`, it prints nothing.
     """
 
     def __init__(
@@ -164,7 +166,8 @@ class Builder:
         """Runs a coroutine of jobs that planning needs, and returns its value.
 
         Such jobs preprocess sources to find their entry points. It leaves no new worker behind, since a
-        builder that only plans is never closed.
+        builder that only plans is never closed. `make` is given a `Work`, and returns the coroutine. With
+        `dry`, the cache is only read.
         """
         (folder, size), tools_hash = cache_settings(self.root), _tools_hash(files.recorder)
         with (
@@ -288,7 +291,8 @@ class Builder:
     def run(self, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
         """Builds the project as it was when it was planned, and returns the result.
 
-        The rest is as for `build`.
+        `select` has globs for the shaders, modules or sets to build. With `check` nothing is written, and the
+        result tells what would be.
         """
         with self.building(planned, self.select(planned, select, check=check), dry=check) as (_, result):
             return result
@@ -299,7 +303,8 @@ class Builder:
     ) -> Iterator[tuple[Session, BuildResult]]:
         """Runs some of a plan's steps, and yields the result with its session, whose cache is still open.
 
-        The result has the outcomes in the order of `steps`. `dry` and `keep_jobs` are as for `session`.
+        The result has the outcomes in the order of `steps`. `dry` writes nothing, or with `keep_jobs` only
+        the results of jobs, for the build that follows.
         """
         with self.session(planned, dry=dry, keep_jobs=keep_jobs) as session:
             outcomes = self.progress.collect(session, session.executor.run(steps), len(steps))
@@ -389,6 +394,11 @@ def build(
     gpus: bool = True,
 ) -> BuildResult:
     """Builds a project once, like `shader-assets build`, and returns what was done.
+
+    `targets` narrows the build to those targets. `out` and `cache` replace the configured folders, `jobs` is
+    the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all shaders.
+    `select` has globs for the shaders, modules or sets to build. With `check` nothing is written, and the
+    result tells what would be. `gpus=False` leaves out the steps that need a GPU driver.
 
     A failing shader is in the result. A wrong setting raises ConfigError.
     """

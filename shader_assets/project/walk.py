@@ -90,8 +90,7 @@ class Walk:
                 self._waiting.append((below, (*above, real), files))
 
     def _has_outputs(self, folder: str, listing: Listing) -> bool:
-        """Returns whether a folder is some build's output folder: it has a target's subfolder and the
-        lock."""
+        """Returns whether a folder is a build's output folder: it has a target's subfolder and the lock."""
         return any(name in TARGETS for name, _ in listing) and bool(
             self._recorder.file_type(os.path.join(folder, LOCK))
         )
