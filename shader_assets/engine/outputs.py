@@ -23,7 +23,7 @@ LOCK = f"{BOOKKEEPING}/.lock"
 
 def _is_inside(path: str) -> bool:
     """Returns whether an output's path stays within the output folder."""
-    return not (os.path.isabs(path) or (".." in path and ".." in Path(path).parts))
+    return not (os.path.isabs(path) or (".." in path and ".." in path.replace(os.sep, "/").split("/")))
 
 
 class Outputs:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from functools import partial
+from functools import cache, partial
 
 from shader_assets.engine.step import Output, Recipe, RecipeResult, Refuse, Work
 from shader_assets.errors import Diagnostic
@@ -25,19 +25,25 @@ def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
         return
     root, out = recorder.real_path(str(project.root)), recorder.real_path(str(project.out))
     sources = set(map(os.path.normcase, project.prebuilt_files(recorder)))
+
+    @cache
+    def from_out(folder: str) -> str:
+        """Returns the way from the output folder to a real folder, to put before a file's name."""
+        with contextlib.suppress(ValueError):  # It is on another drive.
+            folder = os.path.relpath(folder, out)
+        return "" if folder == os.curdir else os.path.join(folder, "").replace(os.sep, "/")
+
     for shader in shaders:
         pattern, places = os.path.expanduser(shader.settings.copy_to or ""), {}
         recipe: Recipe | None = None
         for name in shader.modules(plan.target):
             path = copies.path(pattern, name, dict(shader.entries)[name.entry], plan.set.name, plan.target)
             folder, file = os.path.split(os.path.join(root, path))
-            place = os.path.join(recorder.real_path(folder), file)
-            if sources and os.path.normcase(recorder.real_path(place)) in sources:
+            folder = recorder.real_path(folder)
+            if sources and os.path.normcase(recorder.real_path(os.path.join(folder, file))) in sources:
                 text = f"its copy would replace the source {path}; change `copy_to`, or `exclude` that file"
                 recipe = Refuse(Diagnostic(text))
-            with contextlib.suppress(ValueError):  # It is on another drive.
-                place = os.path.relpath(place, out)
-            places[name.path] = place.replace(os.sep, "/")
+            places[name.path] = from_out(folder) + file
         recipe = recipe or CopyModules(tuple(places.items()))
         plan.add(COPY, shader, recipe, [plan.asset(EDITED, shader)], files=list(places.values()))
 
