@@ -97,7 +97,10 @@ def without_repeats(messages: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 
 class ShaderAssetsError(Exception):
-    """A failure that the user can act on. It is shown without a traceback."""
+    """A failure that the user can act on. It is shown without a traceback.
+
+    `problem` is one message, about `line` of the file `path` if those are given, or else several diagnostics.
+    """
 
     exit_status = 1
 

@@ -25,7 +25,10 @@ _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
 
 
 class Tree:
-    """The files under a folder, apart from other tools' build trees, and what each of them includes."""
+    """The files under a folder, apart from other tools' build trees, and what each of them includes.
+
+    `defines` are the macros given to `init`, which may spell the names of includes.
+    """
 
     def __init__(self, root: Path, defines: Mapping[str, str] = {}) -> None:
         self._root, self._files = root, Files(root)

@@ -68,6 +68,9 @@ class _Watcher:
 
     `should_retry` is true if the last build could not write its outputs, and is worth repeating without any
     change.
+
+    `select` has the globs of `--select`. `program` is the user's executable: when that is rebuilt, later
+    edits are compared with the layouts that it was built with.
     """
 
     def __init__(self, builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> None:

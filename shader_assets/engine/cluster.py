@@ -82,6 +82,8 @@ class _Connection:
     """A Dask client, and the thread whose event loop runs it.
 
     Raises ConfigError if Dask is not installed, or the scheduler cannot be reached.
+
+    `address` is the scheduler's, and `patience` is how many seconds to wait for an answer from it.
     """
 
     def __init__(self, address: str, patience: float) -> None:

@@ -47,6 +47,8 @@ class History:
 
     It lives in the cache under `name`, beside the data that its records name, and may be lost like the rest.
     It has two entries: all records, and the few that have changed since, so that a small build writes little.
+
+    `tools_hash` identifies shader-assets' own code and the compilers. Records made under another are stale.
     """
 
     def __init__(self, cache: Cache, name: str, tools_hash: str, files: Files, outputs: Outputs) -> None:

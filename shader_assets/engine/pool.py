@@ -42,7 +42,10 @@ _Event = tuple["_Worker", bytes | _Overrun | None]
 
 
 class _Worker:
-    """One worker process, with the threads that read its replies and its standard error."""
+    """One worker process, with the threads that read its replies and its standard error.
+
+    `scratch` is the folder for its temporary files, and its replies are put on the queue `events`.
+    """
 
     def __init__(self, scratch: str, events: SimpleQueue[_Event]) -> None:
         self.queue: deque[tuple[str, Request]] = deque()

@@ -217,6 +217,8 @@ class Work:
 
     `store` puts bytes in the cache and returns their digest, and `load` gets them back. It also gathers the
     step's messages and the files that its jobs have read.
+
+    `kinds` has the kind of each input. `tools_hash` identifies shader-assets' own code and the compilers.
     """
 
     def __init__(

@@ -34,7 +34,7 @@ class FindEntryPoints(Job[Answer], frozen=True):
         return [self.unit.path]
 
     def run(self, context: Context) -> Answer:
-        """Preprocesses the unit with its own compiler, and returns what the code has."""
+        """Preprocesses the unit with its own compiler, and returns the entry points in the result."""
         source = Source(self.compiler.load().whole_code(self.unit, context.read).decode(errors="replace"))
         return Answer(
             tuple(found for found in source.entry_attributes if found.function and has_known_stage(found)),

@@ -184,7 +184,10 @@ class Source:
 
 @lru_cache(maxsize=1024)
 def parse(text: bytes) -> Source:
-    """Returns the `Source` of a cleaned file. Equal files share one, so it must not be changed."""
+    """Returns the `Source` of a file's text, which must have `\\n` line ends and no byte order mark.
+
+    Equal files share one, so it must not be changed.
+    """
     return Source(text.decode(errors="replace"))
 
 

@@ -15,6 +15,8 @@ class SetPlan:
     """Collects the steps of one set for one target.
 
     `shaders` and `pipelines` are those that the target has.
+
+    `programs` are the tools that `[tools]` names, by their keys there.
     """
 
     def __init__(

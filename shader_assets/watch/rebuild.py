@@ -63,7 +63,10 @@ class _KeptPlan:
 
 
 class Rebuilder:
-    """Builds one project after each change. Call `plan` with what has changed, and then `build`."""
+    """Builds one project after each change. Call `plan` with what has changed, and then `build`.
+
+    `select` has globs for the shaders, modules or sets to build, or none for all.
+    """
 
     def __init__(self, builder: Builder, select: Sequence[str] = ()) -> None:
         self._builder, self._select = builder, select

@@ -63,13 +63,13 @@ def _version_in(arguments: Sequence[str]) -> int | None:
 
 
 def _names_files(text: bytes) -> bool:
-    """Returns whether cleaned GLSL has an `#include`, or a `#line` with a file's name."""
+    """Returns whether GLSL text has an `#include`, or a `#line` with a file's name."""
     found = parse(text).having("include", "line") if b'"' in text or lexer.mentions(text, b"include") else ()
     return any(directive.word == "include" or '"' in directive.text for directive in found)
 
 
 def needs_include_extension(text: bytes) -> bool:
-    """Returns whether cleaned GLSL has an `#include`, and not the `#extension` that glslang wants for it."""
+    """Returns whether GLSL text has an `#include`, and not the `#extension` that glslang wants for it."""
     if not (lexer.mentions(text, b"include") and parse(text).includes):
         return False
     return not any(
@@ -78,7 +78,7 @@ def needs_include_extension(text: bytes) -> bool:
 
 
 class _Source:
-    """A unit's GLSL on its way through glslang: its cleaned text, its preamble and its includes."""
+    """A unit's GLSL on its way through glslang: its source text, its preamble and its includes."""
 
     def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
         self._words = unit.options.compiler_args.glslang

@@ -14,6 +14,8 @@ class Guards:
     """The include guards of one compilation's `#pragma once` headers.
 
     A build knows files by their bytes. So equal headers share a guard, unless they include different files.
+
+    `folders` are the include folders, and `read` gives the bytes of a file.
     """
 
     def __init__(self, folders: Sequence[str], read: Read) -> None:

@@ -110,7 +110,7 @@ class Source:
         """For the path at which Slang first looks for an include, those that DXC would try next."""
 
     def arguments(self) -> list[str]:
-        """Returns Slang's arguments for compiling the unit from its prelude."""
+        """Returns Slang's arguments for the unit. Their input file is the prelude, which includes it."""
         # As HLSL, Slang lets a `for` loop's variable outlive the loop, which DXC did before HLSL 2021.
         language = "slang" if self.unit.options.hlsl.version >= 2021 else "hlsl"
         return [*slang.arguments(self.unit, PRELUDE, language), *_QUIET]

@@ -179,7 +179,8 @@ class _FileSystem(_Interface):
     def _data(self, name: bytes) -> bytes | None:
         """Returns a file's contents for Slang, or None if it is missing or cannot be read.
 
-        Source text is cleaned and made UTF-8. A precompiled `.slang-module` is returned as it is.
+        Source text loses its byte order mark and Windows line ends, and bytes that are not UTF-8 are
+        replaced. A precompiled `.slang-module` is returned as it is.
         """
         path = os.fsdecode(self._path(name))
         try:

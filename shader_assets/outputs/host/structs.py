@@ -177,7 +177,8 @@ class Structs:
     def _array_kind(self, member: Member, levels: Sequence[ArrayLevel]) -> ArrayKind:
         """Returns whether a member's innermost arrays are the columns of matrices, other vectors, or neither.
 
-        `levels` are the array levels that are left. With none, a matrix has been split into its vectors.
+        `levels` has the length and stride of each array dimension of the host field. It is empty for the
+        last column of a matrix that needs a field of its own, which then counts as a vector.
         """
         type = parse_type(member.type)
         if levels and type.columns > 1 and member.matrix_layout == self._by_columns:
