@@ -172,6 +172,16 @@ def test_awkward_names_get_keys_of_their_own(workspace, instance):
     assert deployment.unsynced() == set()
 
 
+def test_folders_with_names_beyond_ascii_get_groups_of_their_own(workspace):
+    workspace.write({f"{folder}/a.comp": compute() for folder in ("光", "影", "post-fx")})
+    graph = build_definitions(workspace.configure("emit = []").root).resolve_asset_graph()
+    assert {node.key.path[1]: node.group_name for node in graph.asset_nodes if len(node.key.path) == 3} == {
+        "_u5149_": "shaders/_u5149_",
+        "_u5F71_": "shaders/_u5F71_",
+        "post-fx": "shaders/post_fx",
+    }
+
+
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.sampled_from(["_", "u", "0020", "005F", " ", "é", "😀", "a"]), min_size=1).map("".join))
 def test_escaping_can_be_undone(part):

@@ -30,6 +30,14 @@ def identifier(text: str) -> str:
     return re.sub(r"\W", "_", text, flags=re.ASCII)
 
 
+def _group_part(name: str) -> str:
+    """Returns a folder's name as a level of a group, for which Dagster takes only an ASCII identifier.
+
+    A character beyond ASCII is written as in an asset key: `ü-1` gives `_u00FC__1`.
+    """
+    return identifier(re.sub(r"[^\0-\x7f]", lambda match: escape(match[0]), name))
+
+
 class Names:
     """Maps a project's asset names to Dagster's keys and back, by the user's prefix and translator."""
 
@@ -91,4 +99,4 @@ class Names:
         folders = [part for part in posixpath.dirname(path or "").split("/") if part.strip(".")]
         if folders and top in (folders[0], f"{folders[0]}s"):
             del folders[0]
-        return "/".join(map(identifier, [*self._prefix, top, *folders]))
+        return "/".join(map(_group_part, [*self._prefix, top, *folders]))
