@@ -2,6 +2,9 @@
 
 import logging
 
+from shader_assets.defs.pages import bindings
+from shader_assets.layout.model import Block, Layout, Member
+from shader_assets.project.module_name import ModuleName
 from tests.support.deployment import ARRAYS, SETTINGS, Deployment, edit, rows, verdicts
 
 MANIFEST = "scene/scene/lit.frag.json"
@@ -13,14 +16,19 @@ layout(set = 0, binding = 0) uniform Scene { Light lights[4]; vec4 sun;"""
 VARIANTS = '[[sets.scene.rules]]\nmatch = "**/lit.frag"\nvariants = { FOG = [0, 1], N = [1, 2, 3] }\n'
 
 
+def columns(deployment, name):
+    """Returns the name, type and description of each row in the section Columns of an asset's page."""
+    schema = deployment.metadata(name)["dagster/column_schema"]
+    return [(column.name, column.type, column.description) for column in schema.columns]
+
+
 def test_rows_and_changes_that_variants_share_stand_once_with_whole_paths_and_strides(scene, instance):
     edit(scene, "scene/lit.frag", "layout(set = 0, binding = 0) uniform Scene { vec4 sun;", LIGHTS)
     deployment = Deployment(scene.configure(SETTINGS + VARIANTS), instance)
     deployment.run()
-    columns = deployment.metadata(MANIFEST)["dagster/column_schema"].columns
-    assert [(each.name, each.type, each.description) for each in columns] == [
+    assert columns(deployment, MANIFEST) == [
         ("scene", "uniform_buffer", "set 0, binding 0, size 84"),
-        ("scene.lights", "struct[4]", "offset 0, size 64, stride 16"),
+        ("scene.lights", "struct[4]", "offset 0, size 64, array stride 16"),
         ("scene.lights[0].position", "float32x3", "offset 0, size 12"),
         ("scene.lights[0].radius", "float32", "offset 12, size 4"),
         ("scene.sun", "float32x4", "offset 64, size 16"),
@@ -32,9 +40,79 @@ def test_rows_and_changes_that_variants_share_stand_once_with_whole_paths_and_st
     edit(scene, "scene/lit.frag", "float density", "int density")
     deployment.run()
     assert deployment.metadata(MANIFEST)["layout_diff"].splitlines() == [
-        "scene/lit.frag (FOG-1): fog.density changed type from float32 to int32",
-        "scene/lit.frag: scene.more was added at 84, and is not used",
+        "```",
+        "scene/lit.frag (FOG-1):",
+        "- fog.density changed type from float32",
+        "  to int32",
+        "scene/lit.frag:",
+        "- scene.more was added at 84, and is not",
+        "  used",
+        "```",
     ]
+
+
+def test_every_number_of_a_layout_says_what_it_is(workspace, instance):
+    head = """#extension GL_EXT_buffer_reference : require
+layout(constant_id = 3) const int TAPS = 5;
+layout(buffer_reference) buffer Light { float power; };
+layout(set = 1, binding = 0) uniform Rig { layout(row_major) mat4 bones[2]; float taps[TAPS]; } rig[2];
+layout(set = 1, binding = 1) buffer Hits { uint count; uvec2 hits[]; };
+layout(push_constant) uniform Push { layout(offset = 64) Light light; } push;"""
+    workspace.write({"a.comp": f"#version 450\n{head}\nvoid main() {{ count = uint(push.light.power); }}\n"})
+    deployment = Deployment(workspace.configure("emit = []"), instance)
+    assert deployment.run().success
+    assert {name: facts for name, _, facts in columns(deployment, "shaders/a.comp.json")} == {
+        "rig": "set 1, binding 0, size 208 each",
+        "rig.bones": "offset 0, size 128, array stride 64, matrix stride 16, row-major",
+        "rig.taps": "offset 128, size 80, with the default of constant 3, array stride 16",
+        "Hits": "set 1, binding 1, size 8 + 8 per element",
+        "Hits.count": "offset 0, size 4",
+        "Hits.hits": "offset 8, runtime array, array stride 8",
+        "push": "push constants, offset 64, size 8, ends at 72",
+        "push.light": "offset 64, size 8",
+        "Light": "by address, size 4",
+        "Light.power": "offset 0, size 4",
+        "TAPS": "constant 3, size 4",
+    }
+
+
+def test_a_name_has_one_row_which_says_how_the_variants_differ(scene, instance):
+    block = """layout(binding = 2 + FOG) uniform sampler2D noise;
+layout(set = 0, binding = 0) uniform Scene { vec4 lamps[N / 3 + 1];
+#if FOG
+vec4 haze;
+#endif
+vec4 sun;"""
+    edit(scene, "scene/lit.frag", "layout(set = 0, binding = 0) uniform Scene { vec4 sun;", block)
+    deployment = Deployment(scene.configure(SETTINGS + VARIANTS.replace("1, 2, 3", "2, 3")), instance)
+    deployment.run()
+    shown = {name: (kind, facts.split("  \n")) for name, kind, facts in columns(deployment, MANIFEST)}
+    names = ["scene", "scene.lamps", "scene.haze", "scene.sun", "scene.gain", "noise"]
+    assert [name for name, _, _ in columns(deployment, MANIFEST)] == names
+    assert shown["scene.haze"] == (
+        "float32x4",
+        ["**FOG-1.N-2**: offset 16, size 16", "**FOG-1.N-3**: offset 32, size 16"],
+    )
+    assert shown["scene.lamps"] == (
+        "varies",
+        [
+            "**N-2**: float32x4[1], offset 0, size 16, array stride 16",
+            "**N-3**: float32x4[2], offset 0, size 32, array stride 16",
+        ],
+    )
+    assert rows(deployment.metadata(MANIFEST)["bindings"]) == [
+        ("scene", "set 0, binding 0", "all"),
+        ("noise", "set 0, binding 2", "FOG-0"),
+        ("noise", "set 0, binding 3", "FOG-1"),
+    ]
+
+
+def test_declarations_of_one_module_that_share_a_name_get_rows_of_their_own():
+    block = Block(name="Light", size=4, members=(Member(name="power", offset=0, size=4, type="float32"),))
+    empty = dict.fromkeys(Layout.__struct_fields__, ())
+    layout = Layout(**empty | {"referenced": (block,), "shader_records": (block,)})
+    found = bindings.rows([(ModuleName("a.rchit"), layout)])
+    assert [row.name for row in found] == ["Light", "Light.power", "Light (2)", "Light.power (2)"]
 
 
 def test_a_first_build_says_so_names_its_files_and_logs_no_warning(built):

@@ -1,9 +1,12 @@
 """Flattens a shader's layouts into rows for its page: one for each binding, and one for each member."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain
+from typing import TypeVar
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
 from shader_assets.defs.pages import variants
@@ -11,87 +14,164 @@ from shader_assets.layout.model import Layout, Member
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.type_names import parse_type
 
+T = TypeVar("T")
 
-class Row(Struct, frozen=True):
-    """One line about a layout: a descriptor, a block, a specialization constant, or a member of a block."""
 
-    where: str
-    """Such as `set 0, binding 1` or `push constants`."""
+class _Declaration(Struct, frozen=True):
+    """A descriptor, a block, a specialization constant or a block's member, as one layout has it."""
+
     name: str
     type: str
-    offset: int | None = None
-    """Only a member has one."""
-    size: int | None = None
-    stride: str = ""
-    only_in: str = ""
-    """The variants that have it, unless all do."""
+    facts: str
+    """Such as `offset 0, size 12`."""
+    where: str = ""
+    """Such as `set 0, binding 1` or `push constants`. Empty for a member."""
 
-    @property
-    def description(self) -> str:
-        """The row's figures as text, such as `offset 0, size 12`. All but members start with `where`."""
-        facts = {"offset": self.offset, "size": self.size, "stride": self.stride, "only in": self.only_in}
-        parts = [f"{name} {value}" for name, value in facts.items() if value not in (None, "")]
-        return ", ".join([self.where, *parts] if self.offset is None else parts)
+
+class Row(Struct, frozen=True):
+    """What all variants of a shader declare under one name.
+
+    Each list has one pair for each distinct value: the value, and a label for the variants that have it,
+    which is empty if all do.
+    """
+
+    name: str
+    forms: list[tuple[tuple[str, str], str]]
+    """Its type with its facts, such as `("float32x3", "offset 0, size 12")`."""
+    places: list[tuple[str, str]]
+    """Where it is bound, such as `set 0, binding 1`. A member has none."""
 
 
 def rows(modules: Sequence[tuple[ModuleName, Layout]]) -> list[Row]:
-    """Returns the rows for the layouts of some modules. A row that several variants have stands once.
+    """Returns the rows for the layouts of some modules, each block before its members.
 
+    No two have one name: the UI tells rows apart by it, and would keep outdated ones on an open page.
     If the modules are of several shaders, each row's name starts with its shader's path.
     """
     shaders = grouped(modules, lambda module: module[0].source)
     return [
-        structs.replace(row, name=f"{source}: {row.name}") if len(shaders) > 1 else row
+        row
         for source, layouts in shaders.items()
-        for row in _of_shader(layouts)
+        for row in _of_shader(layouts, f"{source}: " if len(shaders) > 1 else "")
     ]
 
 
-def _of_shader(modules: Sequence[tuple[ModuleName, Layout]]) -> list[Row]:
-    """Returns the rows of one shader's modules, merged and grouped by binding, with `only_in` filled in."""
-    having: dict[Row, list[ModuleName]] = {}
-    listed: dict[int, list[Row]] = {}  # Most variants share their layout.
-    for name, layout in modules:
-        if id(layout) not in listed:
-            listed[id(layout)] = list(dict.fromkeys(_of_layout(layout)))
-        for row in listed[id(layout)]:
-            having.setdefault(row, []).append(name)
+def _of_shader(modules: Sequence[tuple[ModuleName, Layout]], prefix: str) -> Iterator[Row]:
+    """Yields the rows of one shader's modules, with `prefix` before each name."""
+    sharing = list(grouped(modules, lambda module: id(module[1])).values())  # Most variants share a layout.
     every = [name for name, _ in modules]
-    ordered = chain.from_iterable(grouped(having, lambda row: row.where).values())
-    return [structs.replace(row, only_in=variants.which(having[row], every)) for row in ordered]
+    declared = [_by_name(group[0][1]) for group in sharing]
+
+    @cache
+    def label(layouts: tuple[int, ...]) -> str:
+        """Returns the label of the variants that have one of the layouts with these indexes."""
+        return variants.which([name for index in layouts for name, _ in sharing[index]], every)
+
+    def distinct(name: str, value: Callable[[_Declaration], T]) -> list[tuple[T, str]]:
+        """Returns each value that the layouts give for the declaration `name`, with its variants' label."""
+        having = (index for index, layout in enumerate(declared) if name in layout)
+        by_value = grouped(having, lambda index: value(declared[index][name]))
+        return [(found, label(tuple(layouts))) for found, layouts in by_value.items()]
+
+    for name in _merged_order(declared):
+        forms = distinct(name, lambda found: (found.type, _listed(found.where, found.facts)))
+        places = [place for place in distinct(name, lambda found: found.where) if place[0]]
+        yield Row(prefix + name, forms, places)
 
 
-def _of_layout(layout: Layout) -> Iterator[Row]:
-    """Yields the rows of one module's layout: descriptors, blocks with their members, and constants."""
+def _merged_order(layouts: Sequence[dict[str, _Declaration]]) -> Iterable[str]:
+    """Returns every name of some layouts once. One that only some have follows what precedes it there."""
+    order: list[str] = []
+    block_of: dict[str, str] = {}
+    for layout in layouts:
+        block = previous = ""
+        for name, declaration in layout.items():
+            block = name if declaration.where else block
+            if name not in block_of:
+                is_last = not previous or previous == order[-1]
+                order.insert(len(order) if is_last else order.index(previous) + 1, name)
+                block_of[name] = block
+            previous = name
+    return chain.from_iterable(grouped(order, block_of.__getitem__).values())
+
+
+def _by_name(layout: Layout) -> dict[str, _Declaration]:
+    """Returns a layout's declarations by name. A name that recurs gets a number: `Light`, `Light (2)`."""
+    found, seen = {}, Counter[str]()
+    for declaration in _declarations(layout):
+        seen[name := declaration.name] += 1
+        found[name if seen[name] == 1 else f"{name} ({seen[name]})"] = declaration
+    return found
+
+
+def _declarations(layout: Layout) -> Iterator[_Declaration]:
+    """Yields what one module declares: descriptors and blocks with their members, and constants."""
     for descriptor in layout.descriptors:
-        where = f"set {descriptor.set}, binding {descriptor.binding}"
         kind = descriptor.type if descriptor.count == 1 else f"{descriptor.type}[{descriptor.count or ''}]"
-        yield Row(where, descriptor.name, kind, size=descriptor.size)
-        yield from _members(where, descriptor.members or (), descriptor.name, 0)
+        members = descriptor.members or ()
+        size = "" if descriptor.size is None else _size(descriptor.size, members)
+        facts = _listed(size + " each" * bool(size and descriptor.count != 1), _defaults(descriptor.spec_ids))
+        yield _Declaration(
+            descriptor.name, kind, facts, f"set {descriptor.set}, binding {descriptor.binding}"
+        )
+        yield from _members(members, descriptor.name, 0)
     for push in layout.push_constants:
-        yield Row("push constants", push.name, "struct", size=push.offset + push.size)
-        yield from _members("push constants", push.members, push.name, 0)
+        end = f"ends at {push.offset + push.size}" if push.offset else ""
+        facts = _listed(f"offset {push.offset}", _size(push.size, push.members), end)
+        yield _Declaration(push.name, "struct", facts, "push constants")
+        yield from _members(push.members, push.name, 0)
     for where, blocks in ("by address", layout.referenced), ("shader record", layout.shader_records):
         for block in blocks:
-            yield Row(where, block.name, "struct", size=block.size, stride=str(block.stride or ""))
-            yield from _members(where, block.members, block.name, 0)
+            stride = f"pointer stride {block.stride}" if block.stride else ""
+            yield _Declaration(block.name, "struct", _listed(_size(block.size, block.members), stride), where)
+            yield from _members(block.members, block.name, 0)
     for constant in layout.spec_constants:
         if constant.id is not None:
-            yield Row(f"constant {constant.id}", constant.name, constant.type, size=constant.size)
+            yield _Declaration(
+                constant.name, constant.type, f"size {constant.size}", f"constant {constant.id}"
+            )
 
 
-def _members(where: str, members: Iterable[Member], parent: str, start: int) -> Iterator[Row]:
-    """Yields a row for each member and bit field of a struct, at any depth, such as `scene.lights[0].radius`.
+def _members(members: Iterable[Member], parent: str, start: int) -> Iterator[_Declaration]:
+    """Yields each member and bit field of a struct, at any depth, such as `scene.lights[0].radius`.
 
     `parent` is the struct's own path, and `start` its offset, so that all offsets count from the block's
     start.
     """
     for member in members:
         name, offset = f"{parent}.{member.name}", start + member.offset
-        strides = " and ".join(map(str, filter(None, [*member.strides, member.matrix_stride])))
-        yield Row(where, name, member.type, offset, member.size, strides)
+        facts = _listed(
+            f"offset {offset}",
+            "runtime array" if _is_runtime_array(member) else _size(member.size, member.members or ()),
+            _defaults(member.spec_ids),
+            "array stride " + " and ".join(map(str, member.strides)) if member.strides else "",
+            f"matrix stride {member.matrix_stride}" if member.matrix_stride else "",
+            "row-major" if member.matrix_layout == "row-major" else "",
+        )
+        yield _Declaration(name, member.type, facts)
         for field in member.bit_fields:
-            yield Row(where, f"{parent}.{field.name}", field.bits, offset)
+            yield _Declaration(f"{parent}.{field.name}", field.bits, f"offset {offset}")
         if member.members:
-            element = name + "[0]" * len(parse_type(member.type).lengths)
-            yield from _members(where, member.members, element, offset)
+            yield from _members(member.members, name + "[0]" * len(parse_type(member.type).lengths), offset)
+
+
+def _is_runtime_array(member: Member) -> bool:
+    """Returns whether a member is an array whose length the bound buffer decides."""
+    return bool(member.strides) and parse_type(member.type).lengths[0] is None
+
+
+def _size(size: int, members: Sequence[Member]) -> str:
+    """Returns a struct's size as text: `size 16`, or `size 16 + 4 per element` with a runtime array."""
+    while members and not _is_runtime_array(members[-1]):
+        members = members[-1].members or ()
+    return f"size {size} + {members[-1].array_stride} per element" if members else f"size {size}"
+
+
+def _defaults(spec_ids: Sequence[int]) -> str:
+    """Returns the remark that an array's length holds only for the defaults of these constants, if any."""
+    return _listed(*(f"with the default of constant {number}" for number in spec_ids))
+
+
+def _listed(*facts: str) -> str:
+    """Returns the facts that are not empty, with commas between."""
+    return ", ".join(filter(None, facts))

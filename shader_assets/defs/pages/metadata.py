@@ -108,15 +108,32 @@ def manifest(outcomes: Sequence[Outcome], layout: Callable[[Digest], Layout]) ->
         (module.name, layout(module.host_interface)) for module in modules_of(records(outcomes), ModuleLayout)
     ]
     rows = bindings.rows(modules)
-    # The overview gives a column schema its whole width, and a table only a third.
-    shown = text.cut_off(rows, _MOST_MEMBERS, lambda more: bindings.Row("", more, ""))
-    columns = [dg.TableColumn(row.name, row.type, text.plain(row.description) or None) for row in shown]
-    found: Metadata = {
-        "bindings": table(("Name", "Where"), ((r.name, r.where) for r in rows if r.offset is None))
-    }
-    if rows:
-        found["dagster/column_schema"] = dg.MetadataValue.table_schema(dg.TableSchema(columns))
-    return found
+    places = [(row.name, *place) for row in rows for place in row.places]
+    if any(only_in for _, _, only_in in places):
+        listed = table(("Name", "Where", "Variants"), ((*place, label or "all") for *place, label in places))
+    else:
+        listed = table(("Name", "Where"), (place[:2] for place in places))
+    return {"bindings": listed} | _columns(rows)
+
+
+def _columns(rows: Sequence[bindings.Row]) -> Metadata:
+    """Returns the metadata that lists bindings and members in a page's section Columns, if there are any.
+
+    Dagster means that section for a database table's columns. It alone has the page's width, and a filter.
+    """
+    shown = text.cut_off(rows, _MOST_MEMBERS, lambda more: bindings.Row(more, [(("", ""), "")], []))
+    schema = dg.TableSchema(list(map(_column, shown)))
+    return {"dagster/column_schema": dg.MetadataValue.table_schema(schema)} if rows else {}
+
+
+def _column(row: bindings.Row) -> dg.TableColumn:
+    """Returns a row as an entry of Columns. Where variants differ, its description has a line for each."""
+    (kind, facts), only_in = row.forms[0]
+    if len(row.forms) == 1:
+        return dg.TableColumn(row.name, kind, text.plain(f"{facts}, only in {only_in}" if only_in else facts))
+    varies = any(other != kind for (other, _), _ in row.forms)
+    forms = [(label, f"{kind}, {facts}" if varies else facts) for (kind, facts), label in row.forms]
+    return dg.TableColumn(row.name, "varies" if varies else kind, text.labelled_lines(forms))
 
 
 def change(diff: Diff | None) -> Metadata:
@@ -126,7 +143,7 @@ def change(diff: Diff | None) -> Metadata:
     """
     found: Metadata = {"layout_change": diff.change if diff else FIRST_BUILD}
     if diff and diff.details:
-        found["layout_diff"] = text.lines(diff.details)
+        found["layout_diff"] = dg.MetadataValue.md(text.narrow_list(diff.details))
     return found
 
 

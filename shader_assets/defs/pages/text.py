@@ -1,9 +1,12 @@
 """Formats file names and compilers' messages for Dagster's UI, which reads most text as Markdown."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TypeVar
 
+from shader_assets.base.grouping import grouped
 from shader_assets.engine.files import Files
 from shader_assets.errors import Diagnostic, first_few
 
@@ -11,6 +14,8 @@ T = TypeVar("T")
 _MOST_LINES = 50
 _MOST_NAMES = 5
 _LONGEST_LINE = 200
+_NARROW = 40
+"""The characters of a metadata value that fit on a line in a window of 1280 pixels."""
 
 
 def _fence(text: str, least: int) -> str:
@@ -30,8 +35,11 @@ def block(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Returns `text` such that Markdown shows it unchanged: as it is, or as code if it looks like markup."""
-    return code(text) if re.search(r"[<\[*`]|\b_|_\b", text) else text
+    """Returns `text` such that Markdown shows it unchanged: as it is, or as code if it looks like markup.
+
+    An array's brackets, as in `lights[4]`, are no markup.
+    """
+    return code(text) if re.search(r"[<*`]|\[(?!\d*\](?![(:]))|\b_|_\b", text) else text
 
 
 def some(names: Sequence[str]) -> str:
@@ -50,6 +58,27 @@ def lines(items: Iterable[str]) -> str:
     A last line says how many were left out.
     """
     return "\n".join(cut_off(list(dict.fromkeys(items)), _MOST_LINES, str))
+
+
+def labelled_lines(items: Sequence[tuple[str, str]]) -> str:
+    """Returns Markdown with a line for each of the first 50 pairs: a label in bold, and then a text."""
+    found = [f"**{plain(label)}**: {plain(text)}" for label, text in items]
+    return "  \n".join(cut_off(found, _MOST_LINES, str))
+
+
+def narrow_list(items: Sequence[str]) -> str:
+    """Returns the first 50 items as a list in a Markdown code block, in lines that a metadata value can show.
+
+    Items such as `lit.frag: sun moved` stand under what precedes their colon. The lines are broken here,
+    since the UI breaks them at the width of the page's longest path, which may be past the window's edge.
+    """
+    wrap, found = partial(textwrap.wrap, width=_NARROW, break_on_hyphens=False), []
+    parts = (item.partition(": ") for item in cut_off(items, _MOST_LINES, str))
+    for heading, group in grouped(parts, lambda part: part[0]).items():
+        found += wrap(heading + group[0][1])
+        for _, _, detail in group:
+            found += wrap(detail, initial_indent="- ", subsequent_indent="  ")
+    return block("\n".join(found))
 
 
 def messages(diagnostics: Iterable[Diagnostic], files: Files) -> str:
