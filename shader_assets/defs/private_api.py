@@ -63,13 +63,18 @@ def checked_materialization(record: dg.EventLogRecord) -> Any:
 
 
 def reload_location(context: dg.SensorEvaluationContext) -> bool:
-    """Asks the code server that runs a sensor to load the definitions again. False if it cannot be asked."""
+    """Asks the code server that runs a sensor to load the definitions again, and returns whether it did.
+
+    `dagster api grpc` accepts the request and does nothing. A server that has reloaded has a new id.
+    """
     with contextlib.suppress(*_MOVED):
         from dagster._core.remote_origin import GrpcServerCodeLocationOrigin
 
         if isinstance(origin := context.code_location_origin, GrpcServerCodeLocationOrigin):
-            origin.reload_location(context.instance).cleanup()
-            return True
+            client = origin.create_client()
+            before = client.get_server_id()
+            client.reload_code(timeout=context.instance.code_server_reload_timeout)
+            return client.get_server_id() != before
     return False
 
 

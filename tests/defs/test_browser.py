@@ -51,6 +51,18 @@ def test_a_set_is_materialized_for_one_target(server, page):
     assert selected(server.ended([*known, run])) == {"report"}
 
 
+def test_the_printed_link_opens_the_lineage_whose_dialog_has_no_warning(server, page):
+    page.goto(re.search(r"The UI is at (\S+)", server.log.read_text())[1])
+    expect(page.get_by_role("button", name="includes").first).to_be_visible()
+    page.get_by_role("button", name="Materialize all").click()
+    expect(page.get_by_role("button", name=re.compile("^Launch"))).to_be_visible()
+    # The dialog warns if there is no queue, and learns that from this field.
+    assert server.query("{instance {runQueuingSupported}}")["instance"]["runQueuingSupported"]
+    expect(
+        page.get_by_role("dialog").get_by_text(re.compile("warning|not advised", re.IGNORECASE))
+    ).to_have_count(0)
+
+
 def test_the_lineage_leads_from_an_include_to_the_arrays(server, page):
     page.goto(
         f"{server.url}/assets/scene/scene/lit.frag.spv?view=lineage&lineageScope=upstream&lineageDepth=2"

@@ -4,23 +4,32 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import dagster as dg
 import psutil
 import pytest
 import yaml
+from dagster._core.remote_origin import GrpcServerCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 from dagster._core.workspace.load import location_origins_from_yaml_paths
 
+from shader_assets.builder import Builder
 from shader_assets.cli import workspace_file
-from shader_assets.cli.dev import dagster_home
+from shader_assets.cli.dev import dagster_home, report_server
 from tests.support.deployment import ARRAYS, TARGET, Deployment
-from tests.support.projects import COMMAND
-from tests.support.server import PATIENCE, Server
+from tests.support.projects import COMMAND, compute
+from tests.support.server import PATIENCE, Server, free_port
 
 REPOSITORY = Path(__file__).parents[2]
 PROGRAMS = Path(sys.executable).parent
+
+
+def fetch(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
+        return response.read().decode()
 
 
 def test_dev_serves_loopback_keeps_its_history_and_leaves_nothing_behind(scene):
@@ -28,16 +37,32 @@ def test_dev_serves_loopback_keeps_its_history_and_leaves_nothing_behind(scene):
     with Server([*COMMAND, "dev", scene.root], scene.top, log) as server:
         run = server.ended()
         assert run["status"] == "SUCCESS"
-        second = scene.cli("dev", "--port", server.port)
-        assert (second.returncode, second.stdout) == (0, f"This project's UI is already at {server.url}\n")
+        (link := scene.top / "link").symlink_to(scene.root)
+        for path in (scene.root, link):
+            second = subprocess.run(
+                [*COMMAND, "dev", path, "--port", str(server.port)], capture_output=True, text=True
+            )
+            assert (second.returncode, second.stdout) == (
+                0,
+                f"This project's UI is already at {server.url}\n",
+            )
+        entries = "assetMaterializations {metadataEntries {... on UrlMetadataEntry {url}}}"
+        report = server.query(
+            f'{{assetOrError(assetKey: {{path: ["report"]}}) {{... on Asset {{{entries}}}}}}}'
+        )
+        [stored_link] = set(re.findall(r"http://[^']+", str(report)))
         sockets = [each for process in server.descendants() for each in process.net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(PATIENCE) == 130
         assert psutil.wait_procs(server.descendants(), PATIENCE)[1] == []
-    assert log.read_text().splitlines()[:2] == [
+    report_url = stored_link.removesuffix(f"/{TARGET}.html")
+    assert log.read_text().splitlines()[:4] == [
         "Starting Dagster...",
-        f"The UI is at {server.url} (Ctrl-C stops it)",
+        f"The UI is at {server.url}/asset-groups (Ctrl-C stops it)",
+        f"The report is at {report_url}",
+        "In the UI, to materialize is to build, a partition is a target, "
+        "and a backfill builds several targets.",
     ]
     assert not re.search("(?i)warn| - INFO - ", log.read_text())
     assert (home / ".gitignore").read_text() == "*\n"
@@ -48,13 +73,22 @@ def test_dev_serves_loopback_keeps_its_history_and_leaves_nothing_behind(scene):
         job = Deployment(scene, instance).defs.resolve_job_def("build_shaders")
         orphan = instance.create_run_for_job(job, tags={"dagster/partition": TARGET})
     moved = scene.root.rename(scene.top / "moved é")
-    with Server([*COMMAND, "dev"], moved, log) as server:
+    with Server([*COMMAND, "dev"], moved / "scene", log) as server:
         statuses = {each["id"]: each["status"] for each in server.until(server.runs)}
         assert (statuses[run["id"]], statuses[orphan.run_id]) == ("SUCCESS", "CANCELED")
+        assert log.read_text().startswith(f"Found the project {moved}, whose shaders.toml is above")
+        assert "scene/lit.frag" in fetch(stored_link) == fetch(report_url)
         server.descendants()
-        server.process.terminate()
-        assert server.process.wait(PATIENCE) == 143
-        assert psutil.wait_procs(server.descendants(), PATIENCE)[1] == []
+        server.process.kill()
+        server.process.wait()
+        # The next `dev` gets the same port, although it starts while the first one's server is stopping.
+        with Server([*COMMAND, "dev"], moved, log, port=server.port) as third:
+            third.until(lambda: "Starting Dagster" in log.read_text())
+            assert psutil.wait_procs(server.descendants(), PATIENCE)[1] == []
+            third.until(third.descendants)
+            third.process.terminate()
+            assert third.process.wait(PATIENCE) == 143
+            assert psutil.wait_procs(third.descendants(), PATIENCE)[1] == []
     assert not scene.root.exists()
 
 
@@ -84,6 +118,63 @@ def test_edits_to_our_settings_survive_a_move(tmp_path):
     settings = yaml.safe_load((new / "dagster.yaml").read_text())
     assert settings["run_retries"] == {"enabled": True}
     assert settings["event_log_storage"]["config"]["base_dir"] == str(new / "history" / "runs")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_the_run_coordinator_of_an_earlier_release_is_replaced_unless_edited(tmp_path, end):
+    dagster_home.prepare(tmp_path)
+    present = (file := tmp_path / "dagster.yaml").read_text()
+    written = (
+        "# By default the queue holds each run for up to five seconds.\nrun_coordinator:\n"
+        "  module: dagster.core.run_coordinator\n  class: DefaultRunCoordinator\n"
+    )
+    former, edited = (
+        re.sub(r"#.*\nrun_coordinator:\n(  .*\n)+", text, present)
+        for text in (written, f"{written}  config: {{}}\n")
+    )
+    assert former != present
+    for before, after in ((former, present), (edited, edited)):
+        file.write_text(before, newline=end)
+        dagster_home.prepare(tmp_path)
+        assert file.read_bytes() == after.replace("\n", end).encode()
+
+
+def test_the_runs_of_a_backfill_wait_in_the_queue(scene, instance):
+    job = Deployment(scene, instance).defs.resolve_job_def("build_shaders")
+    origin = GrpcServerCodeLocationOrigin(host="127.0.0.1", port=free_port())
+    run = instance.create_run_for_job(
+        job,
+        tags={"dagster/partition": TARGET, "dagster/backfill": "all"},
+        remote_job_origin=RemoteJobOrigin(RemoteRepositoryOrigin(origin, "__repository__"), job.name),
+    )
+    queued = instance.run_coordinator.submit_run(dg.SubmitRunContext(run, None))
+    assert queued.status is dg.DagsterRunStatus.QUEUED
+
+
+def test_the_report_answers_on_every_port_that_a_link_has_had(scene):
+    scene.configure('targets = ["vulkan1.2", "vulkan1.3"]\n')
+    arguments = Builder(scene.root), "127.0.0.1", free_port(), scene.top / "ports"
+    with report_server.serving(*arguments) as first, report_server.serving(*arguments) as while_taken:
+        assert first != while_taken
+    with report_server.serving(*arguments) as later:
+        assert later == first
+        assert 'href="/vulkan1.2.html"' in fetch(first) == fetch(while_taken)
+
+
+@pytest.mark.parametrize(("command", "reloads"), [("api grpc", False), ("code-server start", True)])
+def test_the_sensor_claims_a_reload_only_from_a_server_that_can(scene, instance, command, reloads):
+    module = ["-m", "shader_assets.defs.workspace", "-d", scene.root, "--host", "127.0.0.1"]
+    with Server([PROGRAMS / "dagster", *command.split(), *module], scene.top, scene.top / "log") as server:
+        server.until(lambda: socket.create_connection(("127.0.0.1", server.port)).close() is None)
+        origin = GrpcServerCodeLocationOrigin(host="127.0.0.1", port=server.port)
+        with origin.create_location(instance) as location:
+            [repository] = location.get_repositories().values()
+            scene.write({"scene/new.comp": compute()})
+            tick = location.get_sensor_execution_data(
+                instance, repository.handle, "on_source_change", None, None, None, None, None
+            )
+    assert ("were reloaded" in (tick.skip_message or "")) == reloads
+    assert bool(tick.run_requests) != reloads
 
 
 @pytest.mark.parametrize("program", ["dagster", "dg"])

@@ -25,8 +25,8 @@ class Server:
     At the end of a `with` block it is killed, with all the processes that it started.
     """
 
-    def __init__(self, command, cwd, log, env=None):
-        self.port, self.log = free_port(), log
+    def __init__(self, command, cwd, log, env=None, port=None):
+        self.port, self.log = port or free_port(), log
         self.url = f"http://127.0.0.1:{self.port}"
         self._seen = set()
         environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"} | (

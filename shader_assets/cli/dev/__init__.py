@@ -10,20 +10,25 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import click
 import filelock
+from click.core import ParameterSource
 
 from shader_assets.builder import Builder
 from shader_assets.cli import options, workspace_file
 from shader_assets.cli.dev import dagster_home, report_server
 from shader_assets.engine.files import digest
 from shader_assets.errors import ConfigError, ShaderAssetsError
+from shader_assets.project.model import CONFIG
 
 _HOST = "127.0.0.1"
 _STOP_SECONDS = 15
+_OWN_HOME = Path(".shader-assets", "dagster")
+_WORDS = (
+    "In the UI, to materialize is to build, a partition is a target, and a backfill builds several targets."
+)
 
 
 @click.command("dev")
@@ -31,50 +36,84 @@ _STOP_SECONDS = 15
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, metavar="N")
 def command(project: Path, port: int) -> None:
     """Starts the Dagster UI and daemon on loopback."""
+    if click.get_current_context().get_parameter_source("project") is ParameterSource.DEFAULT:
+        project = _enclosing_project(Path.cwd())
+        if project != Path.cwd():
+            click.echo(f"Found the project {project}, whose {CONFIG} is above this folder.", err=True)
     builder = Builder(project)
-    given_home = os.environ.get("DAGSTER_HOME")
-    own_home = builder.root / ".shader-assets" / "dagster"
-    home = Path(given_home).expanduser().absolute() if given_home else own_home
-    # The server holds this, and so still does if this process is killed.
-    lock = home / f".dev-{digest(os.fsencode(builder.root))[:12]}.lock"
-    if _is_held(lock):
-        click.echo(f"This project's UI is already at {lock.with_suffix('.url').read_text()}")
-        return
-    for warning in builder.plan().project.warnings:
-        click.echo(warning, err=True)
-    _check_port(port)
-    dagster_home.prepare(home)
-    if not given_home:
-        (home / ".gitignore").write_text("*\n")
-    with (
-        tempfile.TemporaryDirectory(dir=home, prefix=".workspace-") as folder,
-        report_server.serving(builder, _HOST, port + 1) as report_url,
-    ):
-        file = Path(folder, "workspace.yaml")
-        file.write_text(workspace_file.text(str(builder.root)), encoding="utf-8")
-        unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    # Links are resolved, so that every path to a project leads to the same lock.
+    own_home = (builder.root / _OWN_HOME).resolve()
+    home = Path(os.environ.get("DAGSTER_HOME") or own_home).expanduser().resolve()
+    state = home / (
+        ".dev" if home == own_home else f".dev-{digest(os.fsencode(builder.root.resolve()))[:12]}"
+    )
+    lock = filelock.FileLock(state / "dev.lock", timeout=0)
+    try:
+        if state.exists():
+            lock.acquire()
+            # The server of a `dev` that was killed takes a moment to stop.
+            with filelock.FileLock(state / "server.lock"):
+                pass
+        for warning in builder.plan().project.warnings:
+            click.echo(warning, err=True)
+        _check_port(port)
+        state.mkdir(parents=True, exist_ok=True)
+        with lock:
+            (state / "url").write_text(f"http://{_HOST}:{port}")
+            dagster_home.prepare(home)
+            if not os.environ.get("DAGSTER_HOME"):
+                (home / ".gitignore").write_text("*\n")
+            _serve(builder, state, port)
+    except filelock.Timeout:
+        try:
+            click.echo(f"This project's UI is already at {(state / 'url').read_text()}")
+        except FileNotFoundError:
+            click.echo("Another `shader-assets dev` has just started on this project.")
+    finally:
+        lock.release()
+
+
+def _enclosing_project(folder: Path) -> Path:
+    """Returns the nearest folder with a shaders.toml, from `folder` upward, or else `folder` itself.
+
+    A folder in which `dev` has kept a history stays a project of its own.
+    """
+    if (folder / _OWN_HOME).is_dir():
+        return folder
+    return next((above for above in (folder, *folder.parents) if (above / CONFIG).is_file()), folder)
+
+
+def _serve(builder: Builder, state: Path, port: int) -> None:
+    """Runs Dagster's server and the report's until either this process or Dagster's is stopped.
+
+    `state` is the folder for the project's own files, in Dagster's home.
+    """
+    workspace = state / "workspace.yaml"
+    workspace.write_text(workspace_file.text(str(builder.root)), encoding="utf-8")
+    unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    with report_server.serving(builder, _HOST, port, state / "report-ports") as report_url:
         # In a group of its own, so that all of its processes can be stopped at once, and no others.
         server = subprocess.Popen(
             [
                 *(sys.executable, "-P", "-m", "shader_assets.defs.dev.serve"),
-                *(lock, f"http://{_HOST}:{port}", "shared" if given_home else "own"),
-                *("dev", "--workspace", file, "--host", _HOST, "--port", str(port), "--log-level", "warning"),
+                *(state / "server.lock", "shared" if os.environ.get("DAGSTER_HOME") else "own"),
+                *("dev", "-w", workspace, "--host", _HOST, "--port", str(port), "--log-level", "warning"),
             ],
             env={
                 **os.environ,
-                "DAGSTER_HOME": str(home),
+                "DAGSTER_HOME": str(state.parent),
                 "DAGSTER_DISABLE_TELEMETRY": "1",
                 "SHADER_ASSETS_DEV_PORT": str(port),
                 "SHADER_ASSETS_REPORT_URL": report_url,
                 "no_proxy": f"{unproxied},{_HOST}" if unproxied else _HOST,
             },
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             start_new_session=True,
         )
         try:
             if hasattr(signal, "SIGHUP"):  # Closing the terminal does not reach that group.
                 signal.signal(signal.SIGHUP, signal.default_int_handler)
-            _wait_for_server(server, port)
+            _wait_for_server(server, port, report_url)
         finally:
             _stop(server)
 
@@ -88,19 +127,8 @@ def _check_port(port: int) -> None:
         raise ConfigError(f"cannot listen on port {port}: {reason}; choose another with --port") from None
 
 
-def _is_held(lock: Path) -> bool:
-    """Returns whether a running server holds a project's lock file, and has written its address beside it."""
-    if not lock.with_suffix(".url").exists():
-        return False
-    try:
-        with filelock.FileLock(lock, timeout=0):
-            return False
-    except filelock.Timeout:
-        return True
-
-
-def _wait_for_server(server: subprocess.Popen[bytes], port: int) -> None:
-    """Prints the UI's address once the server accepts connections, and then waits for as long as it runs.
+def _wait_for_server(server: subprocess.Popen[bytes], port: int, report_url: str) -> None:
+    """Prints the addresses once the server accepts connections, and then waits for as long as it runs.
 
     It never returns: it raises ShaderAssetsError if the server ends by itself.
     """
@@ -108,7 +136,9 @@ def _wait_for_server(server: subprocess.Popen[bytes], port: int) -> None:
     while server.poll() is None:
         with socket.socket() as probe:
             if probe.connect_ex((_HOST, port)) == 0:
-                click.echo(f"The UI is at http://{_HOST}:{port} (Ctrl-C stops it)")
+                click.echo(f"The UI is at http://{_HOST}:{port}/asset-groups (Ctrl-C stops it)")
+                click.echo(f"The report is at {report_url}")
+                click.echo(_WORDS)
                 break
         with contextlib.suppress(subprocess.TimeoutExpired):
             server.wait(0.2)
@@ -128,4 +158,4 @@ def _stop(server: subprocess.Popen[bytes]) -> None:
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+        server.communicate()

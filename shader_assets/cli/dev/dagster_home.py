@@ -6,6 +6,21 @@ from pathlib import Path
 
 _OURS = "  # `shader-assets dev` keeps this line current"
 """The comment by which `prepare` knows the one line of a dagster.yaml that it may change."""
+_COORDINATOR = """\
+# Only a backfill's runs wait in the queue. Any other starts at once.
+run_coordinator:
+  module: shader_assets.defs.run_queue
+  class: BackfillQueue
+  config:
+    dequeue_interval_seconds: 1
+"""
+_FORMER_COORDINATOR = """\
+# By default the queue holds each run for up to five seconds.
+run_coordinator:
+  module: dagster.core.run_coordinator
+  class: DefaultRunCoordinator
+"""
+"""What earlier releases wrote. It has no queue, which the UI's Materialize dialog warns about."""
 _SETTINGS = """\
 # Written once by `shader-assets dev`, and yours to edit.
 telemetry:
@@ -20,11 +35,7 @@ event_log_storage:
   config:
 {base_dir}
 
-# By default the queue holds each run for up to five seconds.
-run_coordinator:
-  module: dagster.core.run_coordinator
-  class: DefaultRunCoordinator
-
+{coordinator}
 # Compilers' messages are events, so there is no output to capture.
 compute_logs:
   module: dagster.core.storage.noop_compute_log_manager
@@ -45,7 +56,8 @@ retention:
 def prepare(home: Path) -> None:
     """Creates the folder `home`, and writes a dagster.yaml there if it has none.
 
-    In a file that it wrote earlier, it updates only the history's path, in case the folder has moved.
+    In a file that it wrote earlier, it updates the history's path, in case the folder has moved, and a run
+    coordinator that stands exactly as an earlier release wrote it.
     """
     home.mkdir(parents=True, exist_ok=True)
     base_dir = f"    base_dir: {json.dumps(str(home / 'history' / 'runs'), ensure_ascii=False)}{_OURS}"
@@ -53,7 +65,13 @@ def prepare(home: Path) -> None:
     if file.exists():
         old = file.read_bytes()
         ours = rb"^ *base_dir: .*" + re.escape(_OURS.encode())
-        if (new := re.sub(ours, lambda _: base_dir.encode(), old, flags=re.MULTILINE)) != old:
+        new, is_ours = re.subn(ours, lambda _: base_dir.encode(), old, flags=re.MULTILINE)
+        for end in ("\n", "\r\n") if is_ours else ():
+            former, present = (
+                f"{text}\n".replace("\n", end).encode() for text in (_FORMER_COORDINATOR, _COORDINATOR)
+            )
+            new = new.replace(former, present)
+        if new != old:
             file.write_bytes(new)
     elif not (home / "dagster.yml").exists():
-        file.write_text(_SETTINGS.format(base_dir=base_dir), encoding="utf-8")
+        file.write_text(_SETTINGS.format(base_dir=base_dir, coordinator=_COORDINATOR), encoding="utf-8")

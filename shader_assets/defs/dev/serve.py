@@ -1,41 +1,80 @@
-"""The process that `shader-assets dev` starts: it takes the project's lock, and runs the program `dagster`.
+"""The process that `shader-assets dev` starts: it runs the program `dagster` for as long as `dev` lives.
 
-Its arguments are a lock file, the UI's address, `own` or `shared` for Dagster's home, and then the program's.
+Its arguments are a lock file, `own` or `shared` for Dagster's home, and then the program's. Its standard
+input is a pipe from `dev`, which the system closes however `dev` ends.
 """
 
+import contextlib
+import os
 import runpy
+import signal
 import sys
+import threading
+import time
 import warnings
-from pathlib import Path
+from collections.abc import Iterator
 
 import dagster as dg
 import filelock
+import psutil  # type: ignore[import-untyped]
 
 from shader_assets.defs import private_api
-from shader_assets.defs.sensor.past_runs import UNFINISHED
+
+_STOP_SECONDS = 15
+_UNFINISHED = [
+    dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
+]
 
 
-def main(lock: Path, url: str, *, own_home: bool) -> None:
-    """Runs Dagster's command line with `sys.argv` while holding `lock`, and writes `url` beside the lock.
+def _kill_all() -> None:
+    """Kills this process and all that it has started."""
+    if sys.platform != "win32":
+        os.killpg(os.getpid(), signal.SIGKILL)
+    for process in (*psutil.Process().children(recursive=True), psutil.Process()):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+@contextlib.contextmanager
+def _ending_with_dev() -> Iterator[None]:
+    """Stops all of the server's processes if `dev` is killed: as Ctrl-C would, and then by force."""
+    pipe, orphaned = os.dup(0), threading.Event()
+    with open(os.devnull) as nothing:  # Dagster's processes must not inherit the pipe.
+        os.dup2(nothing.fileno(), 0)
+
+    def watch() -> None:
+        """Waits for the pipe to close, and stops the server."""
+        os.read(pipe, 1)
+        orphaned.set()
+        if sys.platform != "win32":
+            os.killpg(os.getpid(), signal.SIGINT)
+            time.sleep(_STOP_SECONDS)
+        _kill_all()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        if orphaned.is_set():
+            _kill_all()
+
+
+def main(lock: str, *, own_home: bool) -> None:
+    """Runs Dagster's command line with `sys.argv`, and holds the file `lock` meanwhile.
 
     `own_home` says that no other server uses this Dagster home, so runs that it lists as unfinished are
-    cancelled first. Raises `filelock.Timeout` if another process has the lock.
+    cancelled first.
     """
-    with filelock.FileLock(lock, timeout=0):
-        lock.with_suffix(".url").write_text(url)
+    with filelock.FileLock(lock), _ending_with_dev():
         if own_home:
             # Their processes ended with the last server, and the UI would show them as running for ever.
             with dg.DagsterInstance.get() as instance:
-                unfinished = dg.RunsFilter(statuses=[*UNFINISHED, dg.DagsterRunStatus.CANCELING])
-                for record in instance.get_run_records(unfinished):
+                for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
                     private_api.cancel(instance, record.dagster_run, "The server stopped during this run.")
         warnings.simplefilter("ignore", dg.SupersessionWarning)
         runpy.run_module("dagster", run_name="__main__")
 
 
 if __name__ == "__main__":
-    lock_file, address, home, *sys.argv[1:] = sys.argv[1:]
-    try:
-        main(Path(lock_file), address, own_home=home == "own")
-    except filelock.Timeout:
-        sys.exit("Another `shader-assets dev` has just started on this project.")
+    lock_file, home, *sys.argv[1:] = sys.argv[1:]
+    main(lock_file, own_home=home == "own")

@@ -5,6 +5,7 @@
 
 import contextlib
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -19,6 +20,8 @@ _LOCATION = "shaders"
 # The daemon starts a tick every five seconds, if the last has ended by then.
 _WAIT_SECONDS = 4.3
 _QUIET_MS = 20
+_cannot_reload = threading.Event()
+"""Set once the server has declined to reload. It would log a warning each time that it is asked."""
 
 
 def reload(context: dg.SensorEvaluationContext) -> bool:
@@ -30,7 +33,9 @@ def reload(context: dg.SensorEvaluationContext) -> bool:
             DagsterGraphQLClient("127.0.0.1", int(port)).reload_repository_location(_LOCATION)
             return True
         return False
-    return private_api.reload_location(context)
+    if not _cannot_reload.is_set() and not private_api.reload_location(context):
+        _cannot_reload.set()
+    return not _cannot_reload.is_set()
 
 
 def workers(builder: Builder) -> contextlib.AbstractContextManager[object]:
