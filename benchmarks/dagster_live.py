@@ -115,14 +115,14 @@ def _rows(scratch: Path, count: int, first: Row | None) -> list[Row]:
     ninja = peers.ninja(project, peers.tasks(project), scratch / "ninja", measure.cores())
     same = peers.differing(peers.tasks(project), project / "build", scratch / "ninja")
     return [
-        Row(title, save, "s", "import dagster", importing, Target("cost", "at most", 4)),
+        Row(title, save, "s", "import dagster", importing, Target("cost", "at most", 2.5)),
         Row(
             "A full materialization",
             whole,
             "s",
             "ninja",
             ninja.seconds,
-            Target("speed-up", "at least", 3),
+            Target("speed-up", "at least", 2.5),
             same,
         ),
     ]

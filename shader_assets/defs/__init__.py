@@ -3,9 +3,9 @@
 It translates the plan's steps, and holds no shader logic. docs/dagster.md is the user's view, and explains
 Dagster's words. Each folder imports only those after it:
 
-`dev` starts the server. `sensor` requests runs when something has changed. `runs` builds, and reports to
-Dagster. `pages` makes what the UI shows, and `history` reads and writes Dagster's event log. `assets` says
-which assets there are.
+`dev` starts the server, and `warm` its runs' processes. `sensor` requests runs when something has changed.
+`runs` builds, and reports to Dagster. `pages` makes what the UI shows, and `history` reads and writes
+Dagster's event log. `assets` says which assets there are.
 """
 
 from shader_assets.defs.component import ShaderProjectComponent

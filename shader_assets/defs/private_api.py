@@ -4,7 +4,9 @@ Should a release of Dagster move one, the function does without, as its docstrin
 """
 
 import contextlib
-from collections.abc import Set
+import inspect
+import traceback
+from collections.abc import Callable, Set
 from typing import Any
 
 import dagster as dg
@@ -75,6 +77,22 @@ def reload_location(context: dg.SensorEvaluationContext) -> bool:
             before = client.get_server_id()
             client.reload_code(timeout=context.instance.code_server_reload_timeout)
             return client.get_server_id() != before
+    return False
+
+
+def start_runs_with(make_context: Callable[[], object]) -> bool:
+    """Gives the code server that is loading the definitions another `multiprocessing` context for its runs.
+
+    It returns False if no code server is the caller, or if Dagster has moved that part. Each run then starts
+    a new interpreter, as usual.
+    """
+    with contextlib.suppress(*_MOVED):
+        from dagster._grpc.server import DagsterApiServer
+
+        for frame, _ in traceback.walk_stack(inspect.currentframe()):
+            if isinstance(server := frame.f_locals.get("self"), DagsterApiServer) and server._mp_ctx:
+                vars(server)["_mp_ctx"] = make_context()
+                return True
     return False
 
 

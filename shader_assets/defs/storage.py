@@ -7,12 +7,12 @@ schema are Dagster's own: its stock storage opens the same folder.
 import sqlite3
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as db
-from dagster import AssetKey
+from dagster import AssetKey, DagsterEventType, EventLogRecord, deserialize_value
 from dagster._core.event_api import EventHandlerFn
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
@@ -22,6 +22,19 @@ from sqlalchemy.pool import StaticPool
 MOST_OPEN = 8
 """How many databases stay open at once. Each run has one of its own."""
 _BUSY_SECONDS = 60
+_LATEST_TAG = """
+SELECT value FROM asset_event_tags
+WHERE key = :tag AND event_id = (
+    SELECT max(id) FROM event_logs
+    WHERE asset_key = :asset AND dagster_event_type = :type AND partition = :partition
+) AND (SELECT asset_details IS NULL FROM asset_keys WHERE asset_key = :asset)
+"""
+"""Selects a tag of an asset's latest event in one partition, if the asset was never wiped."""
+_decoded: dict[str, tuple[str, AssetKey | None, object]] = {}
+"""By an asset's stored key: its last materialization as text, its key, and that materialization decoded.
+
+It outlives a storage, since the sensor gets a new one at each tick.
+"""
 
 
 class PooledEventLogStorage(SqliteEventLogStorage):
@@ -34,7 +47,6 @@ class PooledEventLogStorage(SqliteEventLogStorage):
         self._engines: OrderedDict[str, db.Engine] = OrderedDict()
         self._engine_lock = threading.Lock()
         self._present: set[str] = set()
-        self._decoded: dict[str, tuple[object, AssetKey | None, Any]] = {}
         self._poller: SqlPollingEventWatcher | None = None
         super().__init__(base_dir, inst_data)
 
@@ -83,6 +95,12 @@ class PooledEventLogStorage(SqliteEventLogStorage):
             self._present.add(table_name)
         return table_name in self._present
 
+    def has_secondary_index(self, name: str) -> bool:
+        """Returns whether a migration of the data is done. Once it is, the database is not asked again."""
+        if name not in self._present and super().has_secondary_index(name):
+            self._present.add(name)
+        return name in self._present
+
     def _has_asset_key_col_on_connection(self, conn: db.Connection, column_name: str) -> bool:
         """Returns whether the table of assets has this column. Once it does, it is not asked again."""
         if column_name not in self._present and super()._has_asset_key_col_on_connection(conn, column_name):
@@ -93,20 +111,54 @@ class PooledEventLogStorage(SqliteEventLogStorage):
 
     def _get_latest_materialization_records(self, raw_asset_rows: Any) -> Mapping[AssetKey, Any]:
         """Returns each asset's latest materialization by key, and decodes only the rows that have changed."""
-        found, unknown = {}, []
+        found, others = {}, []
         for row in raw_asset_rows:
-            stored, key, record = self._decoded.get(row["asset_key"], (None, None, None))
-            if key and record and stored == (row["last_materialization"], row["asset_details"]):
-                found[key] = record
-            else:
-                unknown.append(row)
-        if unknown:
-            found |= super()._get_latest_materialization_records(unknown)
-        for row in (row for row in unknown if row["last_materialization"]):
-            if key := AssetKey.from_db_string(row["asset_key"]):
-                stored = row["last_materialization"], row["asset_details"]
-                self._decoded[row["asset_key"]] = stored, key, found.get(key)
-        return found
+            name, text = row["asset_key"], row["last_materialization"]
+            known = _decoded.get(name)
+            if text and (known is None or known[0] != text):
+                known = _decoded[name] = text, AssetKey.from_db_string(name), deserialize_value(text)
+            if (
+                text
+                and known
+                and known[1]
+                and isinstance(known[2], EventLogRecord)
+                and not row["asset_details"]
+            ):
+                found[known[1]] = known[2]
+            else:  # Never built, wiped at some time, or in an old form.
+                others.append(row)
+        return {**found, **super()._get_latest_materialization_records(others)} if others else found
+
+    # The stock class makes two queries for the data version of each input of an op, and a set has hundreds.
+
+    def get_latest_tags_by_partition(
+        self,
+        asset_key: AssetKey,
+        event_type: DagsterEventType,
+        tag_keys: Sequence[str],
+        asset_partitions: Sequence[str] | None = None,
+        before_cursor: int | None = None,
+        after_cursor: int | None = None,
+    ) -> Mapping[str, Mapping[str, str]]:
+        """Returns tags of an asset's latest event in each partition. Asking for one of each is quick."""
+        if (
+            asset_partitions
+            and len(asset_partitions) == len(tag_keys) == 1
+            and before_cursor is after_cursor is None
+        ):
+            [tag], [partition] = tag_keys, asset_partitions
+            wanted = {
+                "asset": asset_key.to_string(),
+                "type": event_type.value,
+                "partition": partition,
+                "tag": tag,
+            }
+            with self.index_connection() as connection:
+                if row := connection.exec_driver_sql(_LATEST_TAG, wanted).first():
+                    return {partition: {tag: row[0]}}
+        return super().get_latest_tags_by_partition(
+            asset_key, event_type, tag_keys, asset_partitions, before_cursor, after_cursor
+        )
 
     # The stock class waits for a run's file to change, which happens only when its last connection closes.
 
@@ -129,6 +181,7 @@ class PooledEventLogStorage(SqliteEventLogStorage):
     def wipe(self) -> None:
         """Closes the open databases, and deletes all events."""
         self._close_all()
+        self._present.clear()
         super().wipe()
 
     def dispose(self) -> None:

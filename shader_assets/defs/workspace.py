@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from shader_assets.defs import build_definitions
+from shader_assets.defs import build_definitions, warm
 from shader_assets.errors import ConfigError
 
 
@@ -29,6 +29,8 @@ def _project() -> Path:
 # Python would search them for cycles over and over.
 gc.freeze()
 gc.set_threshold(100_000)
+
+warm.enable(_project())
 
 # The jobs name their own executor. This one is for what is materialized from the lineage view.
 defs = dg.Definitions.merge(

@@ -42,7 +42,7 @@ def _size(count: int, digits: int = 1) -> str:
 
 
 @cache
-def _template() -> jinja2.Template:
+def template() -> jinja2.Template:
     """Returns the page's Jinja template, with its script and style sheet ready to be put inline."""
     here = Path(__file__)
     script, style, text = (here.with_suffix(end).read_text("utf-8") for end in (".js", ".css", ".html"))
@@ -63,7 +63,7 @@ def _template() -> jinja2.Template:
 def to_html(modules: Table, title: str = "shaders") -> str:
     """Returns the report as one self-contained HTML page, with `title` in its heading."""
     report = Report.of(modules).in_natural_order()
-    return _template().render(
+    return template().render(
         title=printable(title),
         report=report,
         histogram=_histogram([row["size"] for row in report.built]),

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import dagster as dg
 import psutil
+from dagster._core.storage.event_log import SqliteEventLogStorage
 
 from shader_assets.defs.storage import MOST_OPEN, PooledEventLogStorage
 from tests.support.deployment import ARRAYS, Deployment, edit, made, stages, verdicts
@@ -27,6 +28,34 @@ def test_dagsters_stock_storage_opens_the_same_history(built):
         assert reopened.unsynced() == set()
         [run] = stock.get_runs()
         assert stock.all_logs(run.run_id) == built.instance.all_logs(run.run_id) != []
+
+
+def test_latest_versions_and_records_are_the_stock_ones_also_after_a_wipe(instance):
+    storage, key, tag = instance.event_log_storage, dg.AssetKey("module"), "dagster/data_version"
+
+    def record(target, version):
+        instance.report_runless_asset_event(
+            dg.AssetMaterialization(key, partition=target, tags={tag: version})
+        )
+
+    def versions():
+        rows = storage._fetch_raw_asset_rows([key])[0]
+        assert storage._get_latest_materialization_records(rows) == (
+            SqliteEventLogStorage._get_latest_materialization_records(storage, rows)
+        )
+        made = dg.DagsterEventType.ASSET_MATERIALIZATION
+        found = [storage.get_latest_tags_by_partition(key, made, [tag], [target]) for target in "abc"]
+        return {target: tags[tag] for answer in found for target, tags in answer.items()}
+
+    record("a", "1")
+    assert versions() == {"a": "1"}
+    record("a", "2")
+    record("b", "3")
+    assert versions() == {"a": "2", "b": "3"}
+    instance.wipe_assets([key])
+    assert versions() == {}
+    record("b", "4")
+    assert versions() == {"b": "4"}
 
 
 def test_only_a_few_databases_stay_open_and_none_after_the_end(instance):

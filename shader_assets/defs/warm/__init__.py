@@ -1,0 +1,62 @@
+"""Starts each run's process as a fork of one that has already loaded Dagster and the definitions.
+
+That one is Python's fork server, and it never runs anything itself, so no run can affect a later one. Dagster
+still starts, cancels and watches the runs as it would any others. `preload` is what the fork server loads.
+"""
+
+import multiprocessing
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Sequence
+from multiprocessing.context import SpawnContext
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+from shader_assets.base import folders
+from shader_assets.defs import private_api
+
+PROJECT_VARIABLE = "SHADER_ASSETS_PRELOADED_PROJECT"
+_PRELOAD = f"{__name__}.preload"
+
+
+def _code_times() -> list[int]:
+    """Returns the times of this package's files, and of the folder that other packages are installed in."""
+    files = (path for path in Path(folders.PACKAGE).rglob("*.*") if path.suffix != ".pyc")
+    return [
+        path.stat().st_ctime_ns for path in (Path(sysconfig.get_path("purelib")), *files) if path.exists()
+    ]
+
+
+def _run_in_fork(target: Callable[..., None], *args: object) -> None:
+    """Calls Dagster's function for a run, after dropping the loaded definitions if they are out of date."""
+    if preload := sys.modules.get(_PRELOAD):
+        preload.drop_if_stale()
+    target(*args)
+
+
+class _WarmContext(SpawnContext):
+    """Makes processes by forking the fork server, or as new interpreters once the code has changed."""
+
+    def __init__(self) -> None:
+        self._code = _code_times()
+
+    def Process(self, target: Callable[..., None], args: Sequence[Any]) -> BaseProcess:  # type: ignore[override]
+        """Returns a process, not yet started, that calls `target` with `args`."""
+        if _code_times() != self._code:
+            return multiprocessing.get_context("spawn").Process(target=target, args=args)
+        return multiprocessing.get_context("forkserver").Process(target=_run_in_fork, args=(target, *args))
+
+
+def enable(project: Path) -> None:
+    """Has the code server that is loading `project` start its runs warm. Elsewhere it does nothing.
+
+    Only on Linux: Windows cannot fork, and the system libraries of macOS do not survive it.
+    """
+    if sys.platform == "linux" and private_api.start_runs_with(_WarmContext):
+        from multiprocessing import forkserver
+
+        os.environ[PROJECT_VARIABLE] = os.path.abspath(project)
+        forkserver.set_forkserver_preload([_PRELOAD])
+        forkserver.ensure_running()
