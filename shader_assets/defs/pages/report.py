@@ -15,8 +15,10 @@ from shader_assets.layout.figures import FIGURES
 from shader_assets.report import files
 from shader_assets.report.tallies import SUMMARIES, Report
 
-LINKS = ("page", "path")
-"""The keys of the asset's metadata that lead to the HTML page."""
+
+def links(page: metadata.Metadata) -> metadata.Metadata:
+    """Returns the entries of the asset's metadata that lead to the HTML page."""
+    return {key: page[key] for key in ("page", "path") if key in page}
 
 
 def _table(report: Report, summary: str) -> dg.MetadataValue[Any]:

@@ -11,9 +11,10 @@ import dagster as dg
 
 from shader_assets.defs.assets.graph import REPORT, Graph, short_hash
 from shader_assets.defs.assets.loaded import LoadedProject
-from shader_assets.defs.history import accepted_layouts, removed_assets
-from shader_assets.defs.history.event_log import EventLog
+from shader_assets.defs.history import accepted_layouts, private_events, removed_assets
+from shader_assets.defs.history.event_log import DATA_VERSION, EventLog
 from shader_assets.defs.pages import text
+from shader_assets.defs.pages.metadata import Metadata
 from shader_assets.defs.runs import build_history, checks
 from shader_assets.defs.runs.results import ResultReader, Results, Selection
 from shader_assets.engine.files import replace_files
@@ -31,36 +32,49 @@ def build(
     graph: Graph,
     selection: Selection,
     events: EventLog,
+    run: dg.DagsterRun,
     log: dg.DagsterLogManager,
-    shared_as: str | None = None,
+    is_shared: bool = False,
 ) -> Results:
     """Builds and publishes what a run selects, and returns what its ops are to report.
 
     `graph` is the project as it is now. A failing shader is in the results, and only a build that cannot be
-    done at all raises. `shared_as` is a run id, for ops in separate processes: all calls with the same one
-    get the results of the first.
+    done at all raises. `is_shared` is for ops in separate processes: all calls for one run then get the
+    results of the first.
     """
     notice = cache(lambda: log.info("Waiting for another build of this output folder to end."))
-    steps = plan.with_needs(graph.planned.steps, [step.id for step in _wanted_steps(graph, selection)])
+    steps = _steps(graph, selection)
     force = "a rebuild without the cache was asked for" if selection.verify else ""
-    shared = graph.bookkeeping / "runs" / short_hash([shared_as, selection])
+    shared = graph.bookkeeping / "runs" / short_hash([run.run_id, selection])
     initial_layouts = _initial_layouts(graph, selection.target, events)
     with (
         loaded.project.builder(graph.project.dagster.scheduler) as builder,
         builder.session(graph.planned, verify=selection.verify, on_wait=notice) as session,
     ):
-        if shared_as and shared.exists():
+        if is_shared and shared.exists():
             results: Results = pickle.loads(shared.read_bytes())
             return results
         outcomes = {outcome.step.id: outcome for outcome in session.executor.run(steps, force)}
         build_history.save(graph, session)
         removed_assets.mark_removed(events, graph)
         results = ResultReader(graph, selection, outcomes, session, events, initial_layouts).read()
+        if REPORT in results.errors:
+            _record_failed_report(results.report, selection.target, events, run)
         if warnings := [*graph.project.warnings, *session.cache.warnings]:
             log.warning(text.lines(map(str, warnings)))
-        if shared_as:
+        if is_shared:
             _save_for_other_ops(shared, results)
         return results
+
+
+def _record_failed_report(page: Metadata, target: str, events: EventLog, run: dg.DagsterRun) -> None:
+    """Puts the link and the figures of a report that counts failures on its asset's page, and leaves it red.
+
+    A page shows only a materialization's metadata, and is red while a later plan is left unfulfilled.
+    """
+    key, tags = events.names.key(REPORT), {DATA_VERSION: "failed"}
+    events.instance.report_runless_asset_event(dg.AssetMaterialization(key, None, page, target, tags))
+    private_events.plan(events.instance, key, run, target)
 
 
 def _save_for_other_ops(path: Path, results: Results) -> None:
@@ -82,6 +96,19 @@ def _initial_layouts(graph: Graph, target: str, events: EventLog) -> dict[str, B
     manifests = [name for name, asset in graph.assets.items() if asset.kind is MANIFEST]
     sets = {graph.assets[name].set for name in events.latest(manifests, target)}
     return {name: accepted_layouts.published(graph, target, name) for name in sorted(sets)}
+
+
+def _steps(graph: Graph, selection: Selection) -> list[Step]:
+    """Returns the steps that a run builds, in dependency order.
+
+    An asset that stands for many shaders is built whole or not at all, since only then can it be recorded.
+    """
+    wanted = [step.id for step in _wanted_steps(graph, selection)]
+    needed = {step.id for step in plan.with_needs(graph.planned.steps, wanted)}
+    for name in (name for name, asset in graph.assets.items() if len(asset.members) > 1):
+        own = [step.id for step in graph.steps(name, selection.target)]
+        wanted += () if needed.isdisjoint(own) else own
+    return plan.with_needs(graph.planned.steps, wanted)
 
 
 def _wanted_steps(graph: Graph, selection: Selection) -> Iterator[Step]:

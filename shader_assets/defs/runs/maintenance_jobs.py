@@ -9,6 +9,7 @@ from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.defs.history import removed_assets
 from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.runs.build import build
+from shader_assets.defs.runs.recording import Event, Recording
 from shader_assets.defs.runs.results import Selection
 from shader_assets.errors import ShaderAssetsError
 
@@ -16,22 +17,24 @@ from shader_assets.errors import ShaderAssetsError
 def accept_layouts(loaded: LoadedProject) -> dg.JobDefinition:
     """Returns the job that makes the present layouts the accepted ones, for one target or for all.
 
-    It builds the manifests, and reports the `compatible_` checks again, which clears their warnings.
+    It builds the manifests, records those whose pages show a change, and reports the `compatible_` checks
+    again, which clears their warnings.
     """
 
     @dg.op(name=loaded.names.prefixed("accept"), out=dg.Out(dg.Nothing))
-    def accept(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckEvaluation | dg.Output[None]]:
+    def accept(context: dg.OpExecutionContext) -> Iterator[Event | dg.Output[None]]:
         # Accepts the layouts of the run's target, or of every target, and yields the checks' results.
         events = EventLog(context.instance, loaded.names)
         wanted = tuple(check for check in loaded.graph.checks if check.name.startswith("compatible_"))
         for target in [context.partition_key] if context.has_partition_key else loaded.graph.project.targets:
             selection = Selection(target, (), wanted, accept=True)
             try:
-                results = build(loaded, loaded.plan(), selection, events, context.log)
+                results = build(loaded, loaded.plan(), selection, events, context.run, context.log)
             except (ShaderAssetsError, OSError) as error:
                 raise private_api.failure(str(error)) from None
-            for check, verdict in results.verdicts.items():
-                yield verdict.evaluation(check, events, target)
+            recording = Recording(loaded, events, context.run, target, results)
+            yield from recording.assets()
+            yield from recording.checks(wanted)
         yield dg.Output(None)
 
     return dg.GraphDefinition(loaded.names.prefixed("accept_layouts"), node_defs=[accept]).to_job(

@@ -46,12 +46,13 @@ class OpReports:
         # The first op always runs, so it reports the checks of those that may not.
         every = dict.fromkeys(ops[name] for name in (*selection.assets, *(c.asset for c in selection.checks)))
         running = [op for op in every if not steps or loaded.names.prefixed(op) in steps] or list(every)
-        for check, verdict in results.verdicts.items():
-            op = ops[check.asset]
+        for check in (check for check in selection.checks if check in results.verdicts):
+            op, verdict = ops[check.asset], results.verdicts[check]
             if op not in running or (self.logged and (check.asset not in selected or op in skipped)):
                 op = running[0]
             self.checks.setdefault(op, []).append(check)
-            if not self.logged and not verdict.passed and check.name in ("validation", "pipeline_links"):
+            is_error = not verdict.passed and not verdict.is_warning
+            if not self.logged and is_error and check.name in ("validation", "pipeline_links"):
                 self.raised.setdefault(op, []).append(verdict.details)
 
         # An op with work downstream only logs its errors, and the last op of that work raises them.

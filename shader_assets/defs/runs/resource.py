@@ -1,16 +1,17 @@
 """Executes the ops of a run: the first builds all that the run selects, and each reports its own part."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import dagster as dg
+from msgspec import Struct
 
 from shader_assets.defs import private_api
-from shader_assets.defs.assets.graph import NOT_BUILT, Graph
+from shader_assets.defs.assets.graph import Graph
 from shader_assets.defs.assets.loaded import VERIFY_TAG, LoadedProject
-from shader_assets.defs.history.event_log import CODE_VERSION, EventLog
-from shader_assets.defs.pages import text
-from shader_assets.defs.pages.metadata import Metadata
-from shader_assets.defs.runs import checks
+from shader_assets.defs.history import failures
+from shader_assets.defs.history.event_log import EventLog
+from shader_assets.defs.pages import report, text
+from shader_assets.defs.runs import checks, recording
 from shader_assets.defs.runs.build import build
 from shader_assets.defs.runs.op_reports import OpReports
 from shader_assets.defs.runs.results import Results, Selection
@@ -20,7 +21,16 @@ AT_FAULT = "at_fault"
 """The key, in a failure's metadata, whose value is `sources` if only an edit can help, or else `machine`."""
 _IN_PROCESS = ("in_process", "execute_in_process_executor")
 
-Event = dg.MaterializeResult[None] | dg.AssetCheckResult | dg.AssetCheckEvaluation | dg.Output[None]
+Event = recording.Event | dg.AssetCheckResult | dg.Output[None]
+
+
+class _Build(Struct, frozen=True):
+    """A run's build of one target: what was asked, what came of it, and which op reports each part."""
+
+    selection: Selection
+    results: Results
+    reports: OpReports
+    recording: recording.Recording
 
 
 class RunResource:
@@ -34,7 +44,7 @@ class RunResource:
         assert context.instance and context.run
         self._loaded, self._run = loaded, context.run
         self._events = EventLog(context.instance, loaded.names)
-        self._results: dict[Selection, tuple[Results, OpReports]] = {}
+        self._builds: dict[Selection, _Build] = {}
         self._graph: Graph | ShaderAssetsError | OSError
         try:
             self._graph = loaded.plan()
@@ -50,55 +60,74 @@ class RunResource:
 
         The first call does the build. At the end it logs or raises the errors that fall to this op.
         """
-        selection = self._selection(context)
-        if selection not in self._results:
-            results = self._build(selection, context)
-            reports = OpReports(self._loaded, selection, results, self._run.step_keys_to_execute)
-            self._results[selection] = results, reports
-        results, reports = self._results[selection]
-        for name in reports.assets.get(op, ()):
-            asset = results.assets[name]
-            shown = self._not_built(name, selection.target) if asset.version == NOT_BUILT else asset.metadata
-            yield dg.MaterializeResult(
-                asset_key=self._loaded.names.key(name),
-                data_version=dg.DataVersion(asset.version),
-                metadata=shown,
-                # Settings may have changed since the definitions were loaded.
-                tags={CODE_VERSION: asset.code_version} if asset.code_version else None,
-            )
-        for check in reports.checks.get(op, ()):
-            if self._loaded.names.check_key(check) in context.selected_asset_check_keys:
-                yield results.verdicts[check].result(check, self._events)
-            else:
-                yield results.verdicts[check].evaluation(check, self._events, selection.target)
-        # Dagster would print a line about each check that is left for the nightly run.
-        for check in selection.checks:
-            if check not in results.verdicts and self._loaded.ops[check.asset] == op:
-                yield dg.Output(None, check.dagster_name)
-        if op in reports.raised:
+        builds = [self._built(selection, context) for selection in self._selections(context)]
+        for built in builds:
+            yield from built.recording.assets(built.reports.assets.get(op, ()))
+        yield from self._check_events(context, op, builds)
+        if raised := [error for built in builds for error in built.reports.raised.get(op, ())]:
+            results = builds[0].results
+            # A run for another target may have been made after this one, and have its status on the pages.
+            for name in results.errors if len(self._loaded.graph.project.targets) > 1 else ():
+                failures.show_status_of(self._run, self._events, name)
             at_fault = "sources" if results.sources_at_fault else "machine"
-            raise private_api.failure(text.lines(reports.raised[op]), {AT_FAULT: at_fault, **results.links})
-        if op in reports.logged:
-            context.log.error(text.lines(reports.logged[op]))
+            raise private_api.failure(
+                text.lines(raised), {AT_FAULT: at_fault, **report.links(results.report)}
+            )
+        if logged := builds[0].reports.logged.get(op):
+            context.log.error(text.lines(logged))
 
-    def _selection(self, context: dg.AssetExecutionContext) -> Selection:
-        """Returns the target, assets and checks of the whole run. It fails the op if the run names no target.
+    def _check_events(
+        self, context: dg.AssetExecutionContext, op: str, builds: Sequence[_Build]
+    ) -> Iterator[Event]:
+        """Yields the results of the checks that one op reports, for each of the run's targets."""
+        loaded, first = self._loaded, builds[0]
+        reported = first.reports.checks.get(op, ())
+        for check in reported:
+            verdicts = {built.selection.target: built.results.verdicts[check] for built in builds}
+            # A run with no target has an output for the check too, which would show as skipped.
+            if is_output := loaded.names.check_key(check) in context.selected_asset_check_keys:
+                worst = min(verdicts.values(), key=lambda verdict: (verdict.passed, verdict.is_warning))
+                yield worst.result(check, self._events)
+            if not (is_output and context.has_partition_key):
+                for target, verdict in verdicts.items():
+                    yield verdict.evaluation(check, self._events, target)
+        failures.show_worst_results(self._events, reported, loaded.graph.project.targets)
+        # Dagster would print a line about each check that is left for the nightly run.
+        for check in first.selection.checks:
+            if check not in first.results.verdicts and loaded.ops[check.asset] == op:
+                yield dg.Output(None, check.dagster_name)
 
+    def _built(self, selection: Selection, context: dg.AssetExecutionContext) -> _Build:
+        """Returns the run's build of one target, which the first call does."""
+        if selection not in self._builds:
+            loaded, run, results = self._loaded, self._run, self._build(selection, context)
+            reports = OpReports(loaded, selection, results, run.step_keys_to_execute)
+            outputs = (name for names in reports.assets.values() for name in names)
+            recorded = recording.Recording(loaded, self._events, run, selection.target, results, outputs)
+            self._builds[selection] = _Build(selection, results, reports, recorded)
+        return self._builds[selection]
+
+    def _selections(self, context: dg.AssetExecutionContext) -> list[Selection]:
+        """Returns the assets and checks of the whole run, for its target.
+
+        A run of checks alone that names no target is for every target, and any other such run fails.
         A run verifies if it has the tag for that, or selects `reproducible` and no asset.
         """
         loaded, run = self._loaded, self._run
-        if not context.has_partition_key:
-            targets = ", ".join(loaded.graph.project.targets)
-            message = f"a run builds one target: give it one of {targets} as its partition key"
-            raise private_api.failure(message)
         keys, check_keys = private_api.selected_in_run(context)
         assets = loaded.assets_among(keys)
+        targets = [context.partition_key] if context.has_partition_key else loaded.graph.project.targets
+        if assets and not context.has_partition_key:
+            message = f"a run builds one target: give it one of {', '.join(targets)} as its partition key"
+            raise private_api.failure(message)
         selected = [check for check in loaded.graph.checks if loaded.names.check_key(check) in check_keys]
         is_asked = not assets and any(check.name == "reproducible" for check in selected)
         verify = is_asked or run.tags.get(VERIFY_TAG, "").lower() == "true"
         if verify:
             selected += [c for c in loaded.graph.checks if c.name == "reproducible" and c.asset in assets]
-        return Selection(context.partition_key, tuple(assets), tuple(dict.fromkeys(selected)), verify)
+        return [
+            Selection(target, tuple(assets), tuple(dict.fromkeys(selected)), verify) for target in targets
+        ]
 
     def _build(self, selection: Selection, context: dg.AssetExecutionContext) -> Results:
         """Builds the selection, and returns the results.
@@ -109,26 +138,13 @@ class RunResource:
         problem = self._graph
         if isinstance(problem, Graph):
             # Where each op has a process, they share one build through a file.
-            shared_as = None if context.job_def.executor_def.name in _IN_PROCESS else self._run.run_id
+            is_shared = context.job_def.executor_def.name not in _IN_PROCESS
             try:
-                return build(self._loaded, problem, selection, self._events, context.log, shared_as)
+                return build(
+                    self._loaded, problem, selection, self._events, self._run, context.log, is_shared
+                )
             except (ShaderAssetsError, OSError) as error:
                 problem = error
         verdicts = {check: checks.without_a_build(check, str(problem)) for check in selection.checks}
         errors = dict.fromkeys(selection.assets, str(problem))
         return Results({}, errors, verdicts, sources_at_fault=problem is self._graph)
-
-    def _not_built(self, name: str, target: str) -> Metadata:
-        """Returns the metadata for an asset that has no steps in `target`, or that the project no longer has.
-
-        An asset's page shows its latest materialization of any target, so another target's figures are
-        copied.
-        """
-        graph = self._graph
-        if not isinstance(graph, Graph) or name not in graph.assets:
-            return {"reason": "removed: the project no longer has it"}
-        targets = [other for other in graph.project.targets if other != target and graph.steps(name, other)]
-        if targets and (last := self._events.fetch(name, targets)) and last.asset_materialization:
-            reason = f"not built for {target}; these are the figures of {last.partition_key}"
-            return {**last.asset_materialization.metadata, "reason": reason}
-        return {"reason": "not built for this target"}

@@ -1,6 +1,6 @@
 """Turns the outcomes of a run's steps into what Dagster records: versions, metadata, errors and checks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from shader_assets.builder import Session
 from shader_assets.defs.assets.graph import GPU_COST, NOT_BUILT, REPORT, Check, Graph
 from shader_assets.defs.history.accepted_layouts import AcceptedLayouts, published
-from shader_assets.defs.history.event_log import EventLog
+from shader_assets.defs.history.event_log import CODE_VERSION, EventLog
 from shader_assets.defs.pages import metadata, report, text, variants
 from shader_assets.defs.runs import checks
 from shader_assets.engine.step import Outcome
@@ -52,8 +52,12 @@ class Results(Struct, frozen=True):
     errors: dict[str, str]
     """For each asset that failed, the messages of the steps at fault."""
     verdicts: dict[Check, checks.Verdict]
-    links: metadata.Metadata = {}
-    """Metadata that links to the report's page, which is written in spite of errors."""
+    report: metadata.Metadata = {}
+    """The metadata of the report, which is written in spite of errors. Empty unless it is selected."""
+    unselected: dict[str, AssetResult] = {}
+    """The assets that were redone since the selection needs them, in dependency order."""
+    unselected_checks: tuple[Check, ...] = ()
+    """The checks on those assets that are not selected either. They too are among `verdicts`."""
     sources_at_fault: bool = True
     """False if the errors are no fault of the project's files, since the build itself could not be done."""
 
@@ -76,7 +80,7 @@ class ResultReader:
         self._versions = {
             step_id: outcome.record.version for step_id, outcome in outcomes.items() if outcome.record
         }
-        self._materialized_before = events.latest(selection.assets, self._target).keys()
+        self._last = events.latest(selection.assets, self._target)
         self._layout = layout_loader(session.cache.load)
         self._accepted = AcceptedLayouts(events, graph, self._target)
         for name, layouts in initial_layouts.items():
@@ -88,7 +92,7 @@ class ResultReader:
         self._events, self._compared = events, cache(self._compare)
 
     def read(self) -> Results:
-        """Returns the results for the selected assets and checks.
+        """Returns the results for the selected assets and checks, and for the others that the build changed.
 
         It also writes the report's files if `report` is selected, and saves any newly accepted layouts.
         """
@@ -99,6 +103,7 @@ class ResultReader:
             asset = self._graph.assets.get(name)
             if version := self._graph.version(name, self._target, self._versions):
                 shown = {} if version == NOT_BUILT else page if name == REPORT else self._metadata(name)
+                shown = shown if asset else {"reason": "removed: the project no longer has it"}
                 assets[name] = AssetResult(version, asset.code_version if asset else None, shown)
             else:
                 steps = self._graph.versioned_steps(name, self._target)
@@ -108,9 +113,68 @@ class ResultReader:
         wanted = (
             c for c in self._selection.checks if c.name != "reproducible" or self._selection.verify or errors
         )
-        verdicts = {check: self._verdict(check) for check in wanted}
+        unselected = self._unselected(assets)
+        # A materialization clears the results of its asset's checks.
+        others = tuple(
+            check for check in self._graph.checks if check.asset in unselected and self._can_add(check)
+        )
+        verdicts = {check: self._verdict(check) for check in (*wanted, *others)}
         self._accepted.save()
-        return Results(assets, errors, verdicts, {key: page[key] for key in report.LINKS if key in page})
+        return Results(assets, errors, verdicts, page, unselected, others)
+
+    def _unselected(self, selected: Mapping[str, AssetResult]) -> dict[str, AssetResult]:
+        """Returns the results for the assets outside the selection whose pages the build has made untrue.
+
+        It records the sources of those that were redone. `selected` has the selection's results.
+        """
+        graph, events, chosen = self._graph, self._events, set(self._selection.assets)
+        redone = [
+            asset
+            for name, asset in graph.assets.items()
+            if name in events.names.keys and name not in chosen and self._is_redone(name)
+        ]
+        sources = (source for asset in redone for source in asset.sources if source in events.names.keys)
+        last = self._last
+        last |= events.update_sources(graph, sources)
+        last |= events.latest({name for asset in redone for name in (asset.name, *asset.deps)}, self._target)
+        found: dict[str, AssetResult] = {}
+        changed = {
+            name for name in selected if name not in last or last[name].version != selected[name].version
+        }
+        for asset in redone:
+            name, own = asset.name, last.get(asset.name)
+            if not (version := graph.version(name, self._target, self._versions)):
+                continue
+            if own is None or own.version != version:
+                changed.add(name)
+            if (
+                own is None
+                or not changed.isdisjoint((name, *asset.deps))
+                or own.tags.get(CODE_VERSION) != asset.code_version
+                or any(outcome.written for outcome in self._outcomes_of(name))
+                or any(last[parent].id > own.id for parent in (*asset.sources, *asset.deps) if parent in last)
+                or self._shows_an_accepted_change(name)
+            ):
+                found[name] = AssetResult(version, asset.code_version, self._metadata(name))
+        return found
+
+    def _is_redone(self, name: str) -> bool:
+        """Returns whether the build has redone any step of an asset, or accepted the layouts that it has."""
+        outcomes = (self._outcomes.get(step.id) for step in self._graph.steps(name, self._target))
+        return any(outcome and (outcome.reason or self._selection.accept) for outcome in outcomes)
+
+    def _shows_an_accepted_change(self, name: str) -> bool:
+        """Returns whether an asset's page still lists layout changes, which this run has accepted."""
+        last = self._events.fetch(name, [self._target]) if self._selection.accept else None
+        return bool(
+            last and last.asset_materialization and "layout_diff" in last.asset_materialization.metadata
+        )
+
+    def _can_add(self, check: Check) -> bool:
+        """Returns whether a check is not selected, and the build has run all the steps that it examines."""
+        steps = checks.steps(check, self._graph, self._target)
+        is_built = all(step.id in self._outcomes for step in steps)
+        return is_built and check.name != "reproducible" and check not in self._selection.checks
 
     def _outcomes_of(self, name: str) -> list[Outcome]:
         """Returns the outcomes of one asset's steps."""
@@ -135,7 +199,7 @@ class ResultReader:
     def _metadata(self, name: str) -> metadata.Metadata:
         """Returns what the page of a built asset shows, which depends on the asset's kind."""
         outcomes, kind = self._outcomes_of(name), self._graph.assets[name].kind
-        found = metadata.common(outcomes, self._graph.planned, is_first=name not in self._materialized_before)
+        found = metadata.common(outcomes, self._graph.planned, is_first=name not in self._last)
         if kind is COMPILED:
             return metadata.compiled(outcomes) | found
         if kind is EDITED:
@@ -190,13 +254,22 @@ class ResultReader:
             # A blown budget keeps no file from being built.
             files = [outcome for outcome in outcomes if outcome.step.kind.is_asset]
             return checks.reproducible(outcomes, self._causes(files), self._files)
+        unmatched = checks.unmatched_sources(self._graph.project, check.set)
         if check.name != "compatible_layout":
-            return checks.of_steps(outcomes, self._causes(outcomes), self._files)
+            verdict = checks.of_steps(outcomes, self._causes(outcomes), self._files)
+            if check.name == "validation" and verdict.passed and unmatched:
+                return structs.replace(checks.failed(text.messages(unmatched, self._files)), is_warning=True)
+            return verdict
         manifests = [outcome for outcome in outcomes if outcome.step.kind is MANIFEST]
         verdicts, unknown = self._changes(check.set)
         change = variants.overall_change(verdicts, _modules(manifests))
         unbuilt = [outcome.step.subject for outcome in manifests if not outcome.record]
-        return checks.compatible_layout(change, unbuilt, unknown, is_first=check.set not in self._known_sets)
+        verdict = checks.compatible_layout(
+            change, unbuilt, unknown, is_first=check.set not in self._known_sets
+        )
+        if unmatched and not verdict.passed:
+            return structs.replace(verdict, summary=f"{verdict.summary} ({unmatched[0]})")
+        return verdict
 
 
 def _modules(manifests: Iterable[Outcome]) -> list[ModuleName]:

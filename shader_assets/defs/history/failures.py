@@ -1,0 +1,89 @@
+"""Keeps a failure in one target on the page of an asset or a check, whatever other targets do after it.
+
+Dagster takes no account of targets there. An asset's page is red if the last run that planned the asset has
+failed, and no materialization is newer than that run's end. A check's page shows its last execution.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+
+import dagster as dg
+
+from shader_assets.defs.assets.graph import Check
+from shader_assets.defs.history import private_events
+from shader_assets.defs.history.event_log import EventLog
+
+
+def keep_assets_red(events: EventLog, assets: Collection[str], targets: Iterable[str]) -> None:
+    """Makes the pages of newly materialized `assets` red again, if they have failed in one of `targets`.
+
+    The new figures are recorded once more, for no target and as of the failed run's start.
+    """
+    for name, (target, failed) in _failed_assets(events, assets, targets).items():
+        key = events.names.key(name)
+        last = events.instance.get_latest_materialization_event(key)
+        if shown := last and last.asset_materialization:
+            description = f"Keeps the failure for {target} on this page. Nothing was built."
+            metadata = {"failed_for": dg.MetadataValue.text(target), **shown.metadata}
+            again = dg.AssetMaterialization(key, description, metadata, tags=shown.tags)
+            private_events.report_as_of(
+                events.instance, again, failed.start_time or failed.create_timestamp.timestamp()
+            )
+            show_status_of(failed.dagster_run, events, name)
+
+
+def _failed_assets(
+    events: EventLog, assets: Collection[str], targets: Iterable[str]
+) -> dict[str, tuple[str, dg.RunRecord]]:
+    """Returns those of `assets` whose last run failed in one of `targets`, each with that target and run."""
+    instance, found = events.instance, {}
+    for target in targets if assets else ():
+        wanted = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], tags={"dagster/partition": target})
+        if not (newest := instance.get_run_records(wanted, limit=1)):
+            continue
+        ended, last = newest[0].end_time or math.inf, events.latest(assets, target)
+        for name in (name for name in assets if name not in last or last[name].time < ended):
+            event_id, run_id = private_events.last_plan(instance, events.names.key(name), target)
+            if event_id > (last[name].id if name in last else 0):
+                record = instance.get_run_record_by_id(run_id)
+                if record and record.dagster_run.status is dg.DagsterRunStatus.FAILURE:
+                    found[name] = target, record
+    return found
+
+
+def show_status_of(run: dg.DagsterRun, events: EventLog, name: str) -> None:
+    """Makes an asset's page show the status of `run`, and leaves the status of each target as it is."""
+    key = events.names.key(name)
+    if private_events.last_plan(events.instance, key, None)[1] != run.run_id:
+        private_events.plan(events.instance, key, run, None)
+
+
+def show_worst_results(events: EventLog, checks: Iterable[Check], targets: Collection[str]) -> None:
+    """Records each check's worst result in any of `targets` again, if its page shows a better one."""
+    by_key = {events.names.check_key(check): check for check in checks}
+    if len(targets) < 2 or not by_key:
+        return
+    results = private_events.last_check_results(events.instance, list(by_key), None)
+    shown = {key: _badness(result) for key, (_, result) in results.items()}
+    for result in sorted(_failed_results(events, by_key, targets), key=_badness, reverse=True):
+        if _badness(result) > shown.get(result.asset_check_key, 0):
+            shown[result.asset_check_key] = _badness(result)
+            events.instance.report_runless_asset_event(result)
+
+
+def _failed_results(
+    events: EventLog, checks: dict[dg.AssetCheckKey, Check], targets: Iterable[str]
+) -> Iterator[dg.AssetCheckEvaluation]:
+    """Yields each check's latest result in each target, if it failed and the asset was not built since."""
+    for target in targets:
+        results = private_events.last_check_results(events.instance, list(checks), target)
+        for key, (time, result) in results.items():
+            if not result.passed:
+                built = events.fetch(checks[key].asset, [target])
+                if not built or built.timestamp <= time:
+                    yield result
+
+
+def _badness(result: dg.AssetCheckEvaluation) -> int:
+    """Returns 0 for a check that passed, 1 for a warning and 2 for an error."""
+    return 0 if result.passed else 1 if result.severity is dg.AssetCheckSeverity.WARN else 2
