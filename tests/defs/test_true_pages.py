@@ -69,7 +69,7 @@ def test_a_run_for_another_target_hides_no_failure(two, order):
     assert (two.shown_as_failed(TARGET), two.unsynced(TARGET)) == (set(), set())
     assert f"{BLUR}.spv" in two.shown_as_failed(OLD)
     shown = latest_execution(two, "validation")
-    assert (shown.passed, shown.partition) == (False, OLD) and "'oops'" in shown.description
+    assert not shown.passed and "'oops'" in shown.description
 
     edit(two.workspace, "scene/blur.comp", "oops", "3.0")
     two.settle()
@@ -94,9 +94,11 @@ def test_a_failure_shows_also_if_another_targets_run_was_made_and_ended_meanwhil
 def test_a_run_for_another_target_hides_no_warning_and_accepting_clears_every_page(two):
     two.settle()
     edit(two.workspace, "scene/blur.comp", "binding = 0", "binding = 1")
-    assert two.run(target=OLD).success and two.run().success
+    assert two.run(target=OLD).success
+    assert two.run([ARRAYS]).success and two.run([f"{BLUR}.json", ARRAYS]).success
     shown = latest_execution(two, "compatible_layout")
-    assert (shown.passed, shown.severity, shown.partition) == (False, dg.AssetCheckSeverity.WARN, OLD)
+    assert (shown.passed, shown.severity) == (False, dg.AssetCheckSeverity.WARN)
+    assert shown.description.startswith(f"For {OLD}: Breaking: scene/blur.comp")
     assert two.metadata(f"{BLUR}.json", None)["layout_change"] == "breaking"
 
     assert f"{LIT}.json" not in made(two.run(job="accept_layouts", target=None))

@@ -6,9 +6,11 @@ failed, and no materialization is newer than that run's end. A check's page show
 
 import math
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 import dagster as dg
 
+from shader_assets.defs import private_api
 from shader_assets.defs.assets.graph import Check
 from shader_assets.defs.history import private_events
 from shader_assets.defs.history.event_log import EventLog
@@ -24,7 +26,8 @@ def keep_assets_red(events: EventLog, assets: Collection[str], targets: Iterable
         last = events.instance.get_latest_materialization_event(key)
         if shown := last and last.asset_materialization:
             description = f"Keeps the failure for {target} on this page. Nothing was built."
-            metadata = {"failed_for": dg.MetadataValue.text(target), **shown.metadata}
+            named = {"failed_for": target, "target": shown.partition}
+            metadata: dict[str, Any] = {**named, **shown.metadata}
             again = dg.AssetMaterialization(key, description, metadata, tags=shown.tags)
             private_events.report_as_of(
                 events.instance, again, failed.start_time or failed.create_timestamp.timestamp()
@@ -59,16 +62,30 @@ def show_status_of(run: dg.DagsterRun, events: EventLog, name: str) -> None:
 
 
 def show_worst_results(events: EventLog, checks: Iterable[Check], targets: Collection[str]) -> None:
-    """Records each check's worst result in any of `targets` again, if its page shows a better one."""
+    """Records each check's worst result in any of `targets` again, if its page shows a better one.
+
+    That execution is for no target, so the status of each target stays as it is.
+    """
     by_key = {events.names.check_key(check): check for check in checks}
     if len(targets) < 2 or not by_key:
         return
     results = private_events.last_check_results(events.instance, list(by_key), None)
-    shown = {key: _badness(result) for key, (_, result) in results.items()}
+    shown = {key: _badness(result) for key, (_, result) in results.items() if result.partition}
     for result in sorted(_failed_results(events, by_key, targets), key=_badness, reverse=True):
         if _badness(result) > shown.get(result.asset_check_key, 0):
             shown[result.asset_check_key] = _badness(result)
-            events.instance.report_runless_asset_event(result)
+            built = events.instance.fetch_materializations(result.asset_key, limit=1).records
+            again = dg.AssetCheckEvaluation(
+                result.asset_key,
+                result.check_name,
+                False,
+                result.metadata,
+                target_materialization_data=private_api.checked_materialization(built[0]) if built else None,
+                severity=result.severity,
+                description=f"For {result.partition}: {result.description}",
+                blocking=False,
+            )
+            events.instance.report_runless_asset_event(again)
 
 
 def _failed_results(
