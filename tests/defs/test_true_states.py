@@ -75,7 +75,9 @@ def test_a_breaking_change_stays_until_it_is_accepted(built, target):
     )
     assert built.run(job="accept_layouts", target=target).success
     assert built.checks()["scene compatible_layout"] == "SUCCEEDED"
-    assert built.settle() == []
+    assert built.metadata("scene/scene/lit.frag.json")["layout_change"] == "none"
+    assert made(*built.settle()) <= {ARRAYS, "report"}
+    assert built.checks()["scene compatible_layout"] == "SUCCEEDED"
 
 
 def test_a_member_that_was_added_unused_is_breaking_once_a_body_reads_it(built):

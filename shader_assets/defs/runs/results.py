@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 
 from shader_assets.builder import Session
-from shader_assets.defs.assets.graph import GPU_COST, NOT_BUILT, REPORT, Check, Graph
+from shader_assets.defs.assets.graph import GPU_COST, NOT_BUILT, REPORT, Asset, Check, Graph
 from shader_assets.defs.history.accepted_layouts import AcceptedLayouts, published
-from shader_assets.defs.history.event_log import CODE_VERSION, EventLog
+from shader_assets.defs.history.event_log import CODE_VERSION, EventLog, Materialization
 from shader_assets.defs.pages import metadata, report, text, variants
 from shader_assets.defs.runs import checks
 from shader_assets.engine.step import Outcome
@@ -81,6 +81,7 @@ class ResultReader:
             step_id: outcome.record.version for step_id, outcome in outcomes.items() if outcome.record
         }
         self._last = events.latest(selection.assets, self._target)
+        """The latest materialization before this run, of the assets that have been asked about."""
         self._layout = layout_loader(session.cache.load)
         self._accepted = AcceptedLayouts(events, graph, self._target)
         for name, layouts in initial_layouts.items():
@@ -152,11 +153,20 @@ class ResultReader:
                 or not changed.isdisjoint((name, *asset.deps))
                 or own.tags.get(CODE_VERSION) != asset.code_version
                 or any(outcome.written for outcome in self._outcomes_of(name))
-                or any(last[parent].id > own.id for parent in (*asset.sources, *asset.deps) if parent in last)
+                or self._has_newer_inputs(asset, own)
                 or self._shows_an_accepted_change(name)
             ):
                 found[name] = AssetResult(version, asset.code_version, self._metadata(name))
         return found
+
+    def _has_newer_inputs(self, asset: Asset, own: Materialization) -> bool:
+        """Returns whether Dagster has recorded a change to an input since `own`, the asset's last build."""
+        last, before = self._last, self._events.version_before
+        return any(last[source].id > own.id for source in asset.sources if source in last) or any(
+            last[dep].version != before(dep, self._target, last[dep], own.id)
+            for dep in asset.deps
+            if dep in last
+        )
 
     def _is_redone(self, name: str) -> bool:
         """Returns whether the build has redone any step of an asset, or accepted the layouts that it has."""
