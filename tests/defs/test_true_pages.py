@@ -1,5 +1,6 @@
 """A page tells the truth after runs of other targets, of other assets and of checks alone."""
 
+import builtins
 import json
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import dagster as dg
 import pytest
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
 
+from shader_assets.defs.history import private_events
 from tests.support.deployment import (
     ARRAYS,
     SETTINGS,
@@ -65,7 +67,7 @@ def test_a_run_for_another_target_hides_no_failure(two, order):
     edit(two.workspace, "scene/blur.comp", "3.0", "oops")
     assert {target: two.run(target=target).success for target in order} == {OLD: False, TARGET: True}
     assert all(is_red(two, name) for name in (f"{BLUR}.spv", ARRAYS, "report"))
-    assert not is_red(two, f"{LIT}.spv")
+    assert not is_red(two, f"{LIT}.spv") and two.metadata("report", None)["failed"] == 1
     assert (two.shown_as_failed(TARGET), two.unsynced(TARGET)) == (set(), set())
     assert f"{BLUR}.spv" in two.shown_as_failed(OLD)
     shown = latest_execution(two, "validation")
@@ -82,13 +84,29 @@ def test_a_failure_shows_also_if_another_targets_run_was_made_and_ended_meanwhil
 
     def interrupt(event):
         store(event)
-        if event.dagster_event_type is dg.DagsterEventType.STEP_START and others:
+        if event.dagster_event_type is dg.DagsterEventType.STEP_SUCCESS and others:
             assert two.run(target=others.pop()).success
 
     monkeypatch.setattr(two.instance.event_log_storage, "store_event", interrupt)
     edit(two.workspace, "scene/blur.comp", "3.0", "oops")
     two.run(target=OLD)
     assert is_red(two, f"{BLUR}.spv") and not latest_execution(two, "validation").passed
+    assert two.metadata("report", None)["failed"] == 1
+
+
+def test_runs_keep_their_own_results_if_dagster_moves_its_private_events(two, monkeypatch):
+    real_import = builtins.__import__
+
+    def without_dagsters_core(name, scope=None, *arguments, **options):
+        if name.startswith("dagster._core") and scope is vars(private_events):
+            raise ImportError(name)
+        return real_import(name, scope, *arguments, **options)
+
+    monkeypatch.setattr(builtins, "__import__", without_dagsters_core)
+    edit(two.workspace, "scene/blur.comp", "3.0", "oops")
+    assert [two.run(target=target).success for target in (OLD, TARGET)] == [False, True]
+    assert f"{BLUR}.spv" in two.shown_as_failed(OLD) and two.checks(OLD)["scene validation"] == "FAILED"
+    assert two.metadata("report", OLD)["failed"] == 1 and not is_red(two, f"{BLUR}.spv")
 
 
 def test_a_run_for_another_target_hides_no_warning_and_accepting_clears_every_page(two):

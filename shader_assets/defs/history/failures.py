@@ -17,22 +17,31 @@ from shader_assets.defs.history.event_log import EventLog
 
 
 def keep_assets_red(events: EventLog, assets: Collection[str], targets: Iterable[str]) -> None:
-    """Makes the pages of newly materialized `assets` red again, if they have failed in one of `targets`.
+    """Makes the pages of newly materialized `assets` red again, if they have failed in one of `targets`."""
+    for name, (target, record) in _failed_assets(events, assets, targets).items():
+        show_failure(events, [name], target, record)
 
-    The new figures are recorded once more, for no target and as of the failed run's start.
+
+def show_failure(events: EventLog, assets: Collection[str], target: str, record: dg.RunRecord) -> None:
+    """Makes the pages of `assets` show that a run failed to build them. No target's status changes.
+
+    If another target was materialized after that run's start, the figures of `target` are recorded once more:
+    for no target, and as of that start. An asset that has none keeps the other target's.
     """
-    for name, (target, failed) in _failed_assets(events, assets, targets).items():
+    instance, run = events.instance, record.dagster_run
+    start, in_any = record.start_time or record.create_timestamp.timestamp(), events.latest(assets)
+    for name in assets:
         key = events.names.key(name)
-        last = events.instance.get_latest_materialization_event(key)
-        if shown := last and last.asset_materialization:
-            description = f"Keeps the failure for {target} on this page. Nothing was built."
-            named = {"failed_for": target, "target": shown.partition}
-            metadata: dict[str, Any] = {**named, **shown.metadata}
-            again = dg.AssetMaterialization(key, description, metadata, tags=shown.tags)
-            private_events.report_as_of(
-                events.instance, again, failed.start_time or failed.create_timestamp.timestamp()
-            )
-            show_status_of(failed.dagster_run, events, name)
+        if name in in_any and in_any[name].time > start:
+            [newest] = instance.fetch_materializations(key, limit=1).records
+            shown = (events.fetch(name, [target]) or newest).asset_materialization
+            if shown and newest.partition_key != target:
+                description = f"Keeps the failure for {target} on this page. Nothing was built."
+                metadata: dict[str, Any] = {"failed_for": target, "target": shown.partition, **shown.metadata}
+                again = dg.AssetMaterialization(key, description, metadata, tags=in_any[name].tags)
+                private_events.report_as_of(instance, again, start)
+        if private_events.last_plan(instance, key, None)[1] != run.run_id:
+            private_events.plan(instance, key, run, None)
 
 
 def _failed_assets(
@@ -52,13 +61,6 @@ def _failed_assets(
                 if record and record.dagster_run.status is dg.DagsterRunStatus.FAILURE:
                     found[name] = target, record
     return found
-
-
-def show_status_of(run: dg.DagsterRun, events: EventLog, name: str) -> None:
-    """Makes an asset's page show the status of `run`, and leaves the status of each target as it is."""
-    key = events.names.key(name)
-    if private_events.last_plan(events.instance, key, None)[1] != run.run_id:
-        private_events.plan(events.instance, key, run, None)
 
 
 def show_worst_results(events: EventLog, checks: Iterable[Check], targets: Collection[str]) -> None:

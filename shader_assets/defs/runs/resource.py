@@ -65,10 +65,11 @@ class RunResource:
             yield from built.recording.assets(built.reports.assets.get(op, ()))
         yield from self._check_events(context, op, builds)
         if raised := [error for built in builds for error in built.reports.raised.get(op, ())]:
-            results = builds[0].results
-            # A run for another target may have been made after this one, and have its status on the pages.
-            for name in results.errors if len(self._loaded.graph.project.targets) > 1 else ():
-                failures.show_status_of(self._run, self._events, name)
+            target, results = builds[0].selection.target, builds[0].results
+            record = self._events.instance.get_run_record_by_id(self._run.run_id)
+            if record and len(self._loaded.graph.project.targets) > 1:
+                # A run for another target may have been made after this one, and be on the pages already.
+                failures.show_failure(self._events, results.errors, target, record)
             at_fault = "sources" if results.sources_at_fault else "machine"
             raise private_api.failure(
                 text.lines(raised), {AT_FAULT: at_fault, **report.links(results.report)}
