@@ -77,10 +77,15 @@ def build_definitions(
         execution_timezone=graph.project.dagster.timezone,
         default_status=dg.DefaultScheduleStatus.RUNNING if automation else dg.DefaultScheduleStatus.STOPPED,
     )
-    def nightly() -> list[dg.RunRequest]:
-        """Returns a request to rebuild each target without the cache."""
+    def nightly(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest]:
+        """Returns a request to rebuild each target without the cache, unless one is still in the queue."""
         tags = {VERIFY_TAG: "true"}
-        return [dg.RunRequest(target, partition_key=target, tags=tags) for target in graph.project.targets]
+        queued = dg.RunsFilter(job_name=builds[0].name, statuses=[dg.DagsterRunStatus.QUEUED], tags=tags)
+        waiting = {
+            r.dagster_run.tags.get("dagster/partition") for r in context.instance.get_run_records(queued)
+        }
+        targets = (target for target in graph.project.targets if target not in waiting)
+        return [dg.RunRequest(target, partition_key=target, tags=tags) for target in targets]
 
     on_source_change = dg.SensorDefinition(
         evaluation_fn=Sensor(loaded).tick,

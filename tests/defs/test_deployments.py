@@ -12,7 +12,7 @@ import pytest
 
 from shader_assets import defs as package
 from shader_assets.defs import ShaderTranslator, build_definitions
-from shader_assets.defs.history import event_log
+from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.errors import ConfigError
 from tests.support.deployment import ARRAYS, TARGET, Deployment, edit, key, made
 from tests.support.projects import visible_files
@@ -103,7 +103,7 @@ def test_the_examples_own_asset_gets_the_sets_files(tmp_path, instance):
         assert archive.namelist() == ["forward_spirv.h", "forward_spirv.cpp"]
 
 
-def test_another_pipelines_runs_do_not_make_the_sensor_read_the_record(built, monkeypatch):
+def test_another_pipelines_runs_do_not_make_the_sensor_plan_again(built, monkeypatch):
     @dg.asset
     def other():
         raise ValueError
@@ -111,7 +111,7 @@ def test_another_pipelines_runs_do_not_make_the_sensor_read_the_record(built, mo
     built.settle()
     dg.materialize([other], instance=built.instance, raise_on_error=False)
     built.instance.report_runless_asset_event(dg.AssetMaterialization("other"))
-    monkeypatch.delattr(event_log.EventLog, "by_target")
+    monkeypatch.delattr(LoadedProject, "plan")
     assert (built.tick(), built.skip_message) == ([], "Everything is up to date.")
 
 

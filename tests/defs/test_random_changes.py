@@ -1,4 +1,4 @@
-"""After any changes, the sensor brings Dagster to where a clean build on a fresh instance is."""
+"""After any changes and lost runs, the sensor brings Dagster to where a clean build is."""
 
 import os
 import random
@@ -7,6 +7,7 @@ import dagster as dg
 import pytest
 
 from tests.support.deployment import Deployment
+from tests.support.lost_runs import ACCIDENTS, Clock, befall, unfinished
 from tests.support.projects import visible_files
 
 SEEDS = int(os.environ.get("SHADER_ASSETS_TEST_SEEDS", "1"))
@@ -69,6 +70,27 @@ def change(deployment, chance, settings):
     return kind
 
 
+def lose_runs(deployment, chance, clock):
+    """Lets an accident befall each run that the sensor requests, waits them out, and returns their names."""
+    requests = deployment.tick()
+    accidents = [chance.choice(ACCIDENTS) for _ in requests]
+    for request, accident in zip(requests, accidents, strict=True):
+        befall(deployment, request, accident, events=chance.randrange(40))
+    if chance.random() < 0.2 and (runs := deployment.instance.get_runs()):
+        deployment.instance.delete_run(chance.choice(runs).run_id)
+        accidents.append("an older run deleted")
+    for hour in range(5):
+        requests = deployment.tick()
+        assert not (requests and unfinished(deployment.instance)), accidents
+        for request in requests:
+            deployment.execute(request)
+        clock.advance(3600)
+        for run in unfinished(deployment.instance) if hour == 1 else ():
+            assert run.status is dg.DagsterRunStatus.QUEUED, accidents
+            deployment.instance.run_coordinator.cancel_run(run.run_id)
+    return accidents
+
+
 def state(deployment):
     found = {}
     names = [each.to_user_string() for each in deployment.graph.materializable_asset_keys]
@@ -83,16 +105,19 @@ def state(deployment):
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_every_asset_and_check_ends_as_in_a_clean_build(workspace, instance, seed):
+def test_every_asset_and_check_ends_as_in_a_clean_build(workspace, instance, monkeypatch, seed):
     chance, settings = random.Random(seed), {key: values[0] for key, values in SETTINGS.items()}
     workspace.write({name: shader(chance, name) for name in ("a.vert", "a.frag", "a.comp")})
     workspace.write({"scale.h": "#define SCALE 2\n"})
     deployment, story = Deployment(workspace, instance, cache=workspace.cache, survive_errors=True), []
+    clock = Clock(monkeypatch)
     for turn in range(TURNS):
         story.append([change(deployment, chance, settings) for _ in range(chance.randrange(1, 4))])
         if chance.random() < 0.3:  # A tick may come before the reload.
             deployment.settle()
         deployment.reload()
+        if chance.random() < 0.6:
+            story.append(lose_runs(deployment, chance, clock))
         deployment.settle()
         if "shaders.toml" in deployment.skip_message:
             assert (

@@ -1,8 +1,6 @@
-import time
-
 import dagster as dg
 
-from shader_assets.defs.sensor import dry_run, past_runs, tick
+from shader_assets.defs.sensor import dry_run, tick
 from tests.support.deployment import (
     ARRAYS,
     PIPELINES,
@@ -171,27 +169,6 @@ def test_undoing_a_bad_edit_clears_the_failure_each_time(built):
             assert bool(built.shown_as_failed()) == (new == "oops")
     assert len(set(keys)) == 4
     assert built.unsynced() == set()
-
-
-def test_a_request_whose_run_was_lost_is_repeated_later(built, monkeypatch):
-    edit(built.workspace, "scene/lit.frag", "2.0", "4.0")
-    [lost] = built.tick()
-    assert built.tick() == []
-    later = time.time() + 1000
-    monkeypatch.setattr(time, "time", lambda: later)
-    [again] = built.tick()
-    assert again.asset_selection == lost.asset_selection
-    assert again.run_key != lost.run_key
-
-
-def test_the_sensor_waits_for_a_run_unless_that_has_gone_silent(built, monkeypatch):
-    built.instance.create_run_for_job(
-        built.defs.resolve_job_def("build_shaders"), tags={"dagster/partition": TARGET}
-    )
-    edit(built.workspace, "scene/lit.frag", "2.0", "4.0")
-    assert (built.tick(), built.skip_message) == ([], "A build is running.")
-    monkeypatch.setattr(past_runs, "_SILENT_SECONDS", -1)
-    assert len(built.tick()) == 1
 
 
 def test_a_wrong_cursor_is_ignored(built):

@@ -85,6 +85,11 @@ def errors(result):
     return [event.event_specific_data.error for event in result.get_step_failure_events()]
 
 
+def daemons_tags(request):
+    """Returns the tags that Dagster's daemon gives the run for one of the sensor's requests."""
+    return {**request.tags, "dagster/run_key": request.run_key, "dagster/partition": request.partition_key}
+
+
 def rows(table):
     """Returns a metadata table's rows as tuples."""
     names = [column.name for column in table.schema.columns]
@@ -123,13 +128,19 @@ class Deployment:
         self.cursor, self.skip_message = result.cursor, result.skip_message
         return result.run_requests
 
-    def execute(self, request):
-        """Runs what one of the sensor's requests asks for, and returns the result."""
-        job = self.defs.resolve_job_def("build_shaders").get_subset(
+    def job_for(self, request):
+        """Returns the part of the job that one of the sensor's requests selects."""
+        return self.defs.resolve_job_def("build_shaders").get_subset(
             asset_selection=set(request.asset_selection), asset_check_selection=set(request.asset_check_keys)
         )
-        return job.execute_in_process(
-            partition_key=request.partition_key, instance=self.instance, raise_on_error=False
+
+    def execute(self, request):
+        """Runs what one of the sensor's requests asks for, and returns the result."""
+        return self.job_for(request).execute_in_process(
+            partition_key=request.partition_key,
+            instance=self.instance,
+            raise_on_error=False,
+            tags=daemons_tags(request),
         )
 
     def settle(self):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from msgspec import structs
 
 from shader_assets.builder import Builder, Session
-from shader_assets.defs.assets.graph import Graph, short_hash
+from shader_assets.defs.assets.graph import Graph
 from shader_assets.defs.runs import build_history
 from shader_assets.engine.step import Record
 from shader_assets.planning import plan
@@ -50,10 +50,6 @@ class DryRun:
         """The stale steps that are redone only if the result of another step changes."""
         self.versions = {key: record.version for key, record in self.records.items() if key not in self.stale}
         """The version of each step's result, where that is known."""
-        self.state = short_hash(
-            [self.tools_hash, self.versions, sorted(self.stale), sorted(self.missing_outputs)]
-        )
-        """A hash of the prediction, before any `build_in_memory`."""
 
     def _explain(self, session: Session, records: Mapping[str, Record]) -> dict[str, bool]:
         """Returns the ids of the steps that are stale by these records, each with whether that is certain."""

@@ -1,10 +1,10 @@
-"""Tells the sensor about the project's runs: whether one is active, and what the failed ones left unbuilt.
+"""Tells the sensor about the project's ended runs: which were lost, and what they left undone.
 
 The runs of other jobs in the same Dagster deployment are never read whole.
 """
 
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from enum import Enum, auto
 
 import dagster as dg
 from msgspec import Struct
@@ -14,22 +14,33 @@ from shader_assets.defs.history.event_log import EventLog, Materialization
 from shader_assets.defs.runs.resource import AT_FAULT
 
 UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
+RUN_KEY = "dagster/run_key"
+"""The tag in which Dagster's daemon puts the key of the request that a run was made for."""
 _FROM_THE_LINEAGE = "__ASSET_JOB"
 """The name of Dagster's implicit job, which runs the assets that a user picks in the UI's lineage view."""
-_SILENT_SECONDS = 120
-"""A run that has recorded nothing for this long may have been killed, and is not waited for."""
 _RUNS_READ = 20
 _MOST_ASKED = 200
 
 
 class Failure(Struct, frozen=True):
-    """A failed run: its target, when it started, and the assets that it should have built and did not."""
+    """A failed or cancelled run: its id, its target, when it started, and what it has left undone."""
 
+    run: str
     target: str
     time: float
     assets: frozenset[str]
-    sources_at_fault: bool
-    """Whether only an edit can help, so that trying again is no use."""
+    """The assets that Dagster shows as failed because of it."""
+    with_checks: frozenset[str]
+    """If it was cut short, the assets that have checks: it may have recorded one without them."""
+
+
+class Loss(Enum):
+    """Why a request has come to nothing, through no fault of a shader."""
+
+    ACCIDENT = auto()
+    """Its run was never made, or was killed, interrupted or deleted. Another may well succeed."""
+    REFUSAL = auto()
+    """Someone cancelled its run, or the machine could not build, as when a cluster does not answer."""
 
 
 class PastRuns:
@@ -62,26 +73,30 @@ class PastRuns:
         records = self._records(instance, None, 3)
         return [(record.dagster_run.run_id, record.dagster_run.status.value) for record in records]
 
-    def is_active(self, events: EventLog) -> bool:
-        """Returns whether an unfinished run of the project has been active in the last two minutes."""
-        for record in events.instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
-            if not (assets := self._loaded.selected_by(record.dagster_run)):
-                continue
-            if time.time() - record.update_timestamp.timestamp() < _SILENT_SECONDS:
-                return True
-            made = events.latest(assets).values()
-            if any(time.time() - event.time < _SILENT_SECONDS for event in made):
-                return True
-        return False
+    def loss(self, instance: dg.DagsterInstance, run_keys: Collection[str]) -> Loss | None:
+        """Returns why any of the requests with these keys has come to nothing, or None if none has.
+
+        Call it when no run is alive. A run that failed because of a shader has done its work, and is no loss.
+        """
+        records = instance.get_run_records(dg.RunsFilter(tags={RUN_KEY: list(run_keys)})) if run_keys else []
+        # Dagster's own retries have the key of the first run, and come before it in this list.
+        newest = {record.dagster_run.tags[RUN_KEY]: record for record in reversed(records)}
+        losses = {_loss(instance, newest[key]) if key in newest else Loss.ACCIDENT for key in run_keys}
+        return next((loss for loss in (Loss.REFUSAL, Loss.ACCIDENT) if loss in losses), None)
+
+    def deleted(self, instance: dg.DagsterInstance, run_ids: Collection[str]) -> set[str]:
+        """Returns those of these runs that Dagster no longer has."""
+        records = instance.get_run_records(dg.RunsFilter(list(run_ids))) if run_ids else []
+        return set(run_ids) - {record.dagster_run.run_id for record in records}
 
     def failures(self, events: EventLog) -> list[Failure]:
-        """Returns the project's recent failed runs.
+        """Returns the project's recent failed and cancelled runs.
 
         They include a failed run of any job that was the last to plan one of the project's assets, and did
         not build it. `events` knows of those once `by_target` has been called.
         """
         instance, failed = events.instance, [dg.DagsterRunStatus.FAILURE]
-        records = self._records(instance, failed, _RUNS_READ)
+        records = self._records(instance, [*failed, dg.DagsterRunStatus.CANCELED], _RUNS_READ)
         if events.unmaterialized:
             records += instance.get_run_records(dg.RunsFilter(list(events.unmaterialized), statuses=failed))
         self._failures = {
@@ -91,13 +106,14 @@ class PastRuns:
         return list(self._failures.values())
 
     def _failure(self, events: EventLog, record: dg.RunRecord) -> Failure:
-        """Works out which project assets a failed run left unbuilt, and whether sources are at fault.
-
-        It costs several queries, so `failures` keeps the answer.
-        """
+        """Returns what a failed or cancelled run has left undone. That costs several queries."""
         instance, run = events.instance, record.dagster_run
         target = run.tags.get("dagster/partition", "")
         start = record.start_time or record.create_timestamp.timestamp()
+        checks = self._loaded.graph.checks if _loss(instance, record) else ()
+        with_checks = frozenset(check.asset for check in checks)
+        if not run.is_failure:
+            return Failure(run.run_id, target, start, frozenset(), with_checks)
         planned = set(events.unmaterialized.get(run.run_id, ()))
         last = events.latest(selected := self._loaded.selected_by(run), target)
         if not selected:  # A check that ran alone is run again with its asset.
@@ -107,7 +123,7 @@ class PastRuns:
         # A subset that is run in process calls itself the whole job. Dagster knows better, but slowly.
         if not run.asset_selection and len(others) <= _MOST_ASKED:
             others = {name for name in others if self._has_failed(instance, name, target)}
-        return Failure(target, start, frozenset(planned | others), _sources_at_fault(instance, record))
+        return Failure(run.run_id, target, start, frozenset(planned | others), with_checks)
 
     def _has_failed(self, instance: dg.DagsterInstance, name: str, target: str) -> bool:
         """Returns whether Dagster shows an asset as failed in one target."""
@@ -116,33 +132,51 @@ class PastRuns:
         return status is not None and status.name == "FAILED"
 
 
-def _sources_at_fault(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
-    """Returns whether the first op that failed in a run blamed the project's files, and not the machine."""
-    end = record.end_time or 0
-    wanted = dg.RunStatusChangeRecordsFilter(
-        dg.DagsterEventType.RUN_FAILURE, after_timestamp=end - 2, before_timestamp=end + 2
+def _loss(instance: dg.DagsterInstance, record: dg.RunRecord) -> Loss | None:
+    """Returns why a run has come to nothing, or None if it succeeded or blamed the project's files."""
+    if record.dagster_run.is_success:
+        return None
+    if not record.dagster_run.is_failure:
+        return (
+            Loss.REFUSAL
+            if _status_change(instance, record, dg.DagsterEventType.RUN_CANCELING)
+            else Loss.ACCIDENT
+        )
+    # A failure that is reported from outside the run, as after a kill, has no data.
+    failure = _status_change(instance, record, dg.DagsterEventType.RUN_FAILURE)
+    step = (
+        failure.job_failure_data.first_step_failure_event if failure and failure.event_specific_data else None
     )
-    for change in instance.fetch_run_status_changes(wanted, limit=_RUNS_READ).records:
-        event = change.event_log_entry.dagster_event
-        step = event.job_failure_data.first_step_failure_event if event else None
-        if step and change.run_id == record.dagster_run.run_id:
-            given = step.step_failure_data.user_failure_data
-            return bool(given and AT_FAULT in given.metadata and given.metadata[AT_FAULT].value == "sources")
-    return False
+    given = step.step_failure_data.user_failure_data if step else None
+    if not given or AT_FAULT not in given.metadata:
+        return Loss.ACCIDENT
+    return None if given.metadata[AT_FAULT].value == "sources" else Loss.REFUSAL
 
 
-def shown_as_failed(
-    failures: Iterable[Failure], target: str, last: Mapping[str, Materialization]
-) -> set[str]:
-    """Returns the assets that a failed run left unbuilt in `target`, and that have not been built since.
+def _status_change(
+    instance: dg.DagsterInstance, record: dg.RunRecord, kind: dg.DagsterEventType
+) -> dg.DagsterEvent | None:
+    """Returns the event with which a run has changed to some status, such as `RUN_FAILURE`, if it has."""
+    end = record.end_time or record.update_timestamp.timestamp()
+    start = end if kind is dg.DagsterEventType.RUN_FAILURE else record.create_timestamp.timestamp()
+    wanted = dg.RunStatusChangeRecordsFilter(
+        kind,  # type: ignore[arg-type]
+        after_timestamp=start - 2,
+        before_timestamp=end + 2,
+    )
+    changes = instance.fetch_run_status_changes(wanted, limit=_MOST_ASKED).records
+    own = (change for change in changes if change.run_id == record.dagster_run.run_id)
+    return next((change.event_log_entry.dagster_event for change in own), None)
+
+
+def left_undone(failures: Iterable[Failure], target: str, last: Mapping[str, Materialization]) -> set[str]:
+    """Returns the assets that a run left failed or unchecked in `target`, and that none has built since.
 
     `last` has each asset's latest materialization. Undoing a bad edit changes no version, yet these must be
     built again to clear their red status.
     """
-    return {
-        name
-        for failure in failures
-        if failure.target == target
-        for name in failure.assets
-        if name not in last or last[name].time < failure.time
-    }
+    found: set[str] = set()
+    for failure in (failure for failure in failures if failure.target == target):
+        found.update(name for name in failure.assets if name not in last or last[name].time < failure.time)
+        found.update(name for name in failure.with_checks if name in last and last[name].run == failure.run)
+    return found

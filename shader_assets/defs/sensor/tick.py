@@ -1,8 +1,10 @@
 """One tick of the sensor: compares the project with Dagster's record, and requests the difference."""
 
+import math
 import time
+import uuid
 import weakref
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import dagster as dg
 import msgspec
@@ -10,20 +12,19 @@ from msgspec import Struct, structs
 
 from shader_assets.defs.assets.graph import GPU_COST, REPORT, Graph, short_hash
 from shader_assets.defs.assets.loaded import PROJECT_TAG, LoadedProject
-from shader_assets.defs.history.event_log import EventLog, Memo
+from shader_assets.defs.history.event_log import EventLog, Materialization, Memo
 from shader_assets.defs.sensor import server
+from shader_assets.defs.sensor.active_runs import ActiveRuns, LastSeen
 from shader_assets.defs.sensor.asset_states import AssetStates, State
 from shader_assets.defs.sensor.dry_run import DryRun
-from shader_assets.defs.sensor.past_runs import PastRuns, shown_as_failed
+from shader_assets.defs.sensor.past_runs import Failure, Loss, PastRuns, left_undone
 from shader_assets.errors import ShaderAssetsError
 from shader_assets.tracking.recorder import Recorder
 
 _RETRY_SECONDS = 120
-"""When to ask again for what a run left undone through no fault of a shader."""
-_TRUSTED_SECONDS = 60
-"""How long Dagster's record is taken to be unchanged while no run of the project starts or ends. A wipe
-leaves no such sign.
-"""
+"""The first pause before a lost request is repeated. It doubles with each further loss, up to an hour."""
+_LONGEST_PAUSE = 3600
+_KEYS_KEPT = 20
 
 _Answer = list[dg.RunRequest] | str
 """The requests, or why there are none."""
@@ -32,30 +33,48 @@ _Answer = list[dg.RunRequest] | str
 class _Cursor(Struct, frozen=True):
     """What the sensor remembers between ticks. Dagster stores it as JSON, so the fields keep their names."""
 
-    settled: str = ""
-    """A hash of the project and its runs at the last tick that found nothing to request."""
-    settled_at: float = 0
     attempted: tuple[str, ...] = ()
     """The fingerprints of the assets that were requested, and are still behind."""
+    run_keys: tuple[str, ...] = ()
+    """The keys of the latest requests for those assets."""
+    losses: int = 0
+    """How many requests in a row have come to nothing, through no fault of a shader."""
     retry_at: float | None = None
-    """When to request those assets again, unless their sources are at fault."""
+    """When to repeat a lost request. Until then there is no other, unless `requested_for` changes."""
+    requested_for: str = ""
+    """A hash of the sources and settings at the last request."""
+    last_seen: LastSeen = {}
     reloaded: str = ""
     """The `Graph.version_of_shape` that a reload was last asked for."""
-    requests: int = 0
-    """How many runs were requested so far. It makes each request's key unique."""
     shown_error: str = ""
     """A hash of the error in the settings that runs were last requested to show."""
+
+
+class _Recorded(Struct, frozen=True):
+    """What Dagster has recorded about the project, at one moment."""
+
+    runs: list[tuple[str, str]]
+    """The id and status of the last few runs."""
+    sources: dict[str, Materialization]
+    by_target: dict[str | None, dict[str, Materialization]]
+    """The latest materialization of each built asset."""
+    failures: list[Failure]
 
 
 class Sensor:
     """The sensor of one project. It keeps a builder and what it has read from Dagster from tick to tick."""
 
     def __init__(self, loaded: LoadedProject) -> None:
-        self._loaded, self._runs = loaded, PastRuns(loaded)
+        self._loaded, self._runs, self._active = loaded, PastRuns(loaded), ActiveRuns(loaded)
         self._builder = loaded.project.builder()
         weakref.finalize(self, self._builder.__exit__)
         self._memo: Memo = {}
         self._recorder = Recorder(dict(loaded.graph.planned.files.recorder.observations))
+        self._out = loaded.graph.project.out
+        self._recorded: _Recorded | None = None
+        """Read once a tick, and again if a run has come or gone, so that a save need not wait for it."""
+        self._settled: tuple[_Recorded, _Cursor, Recorder] | None = None
+        """All that the last decision rested on, if it was to request nothing."""
 
     def tick(self, context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Returns a run request for each target that has assets out of date, or else the reason for none.
@@ -68,6 +87,7 @@ class Sensor:
         except msgspec.DecodeError:  # The UI lets people edit it.
             cursor = _Cursor()
         found: _Answer = ""
+        self._recorded = None
         with server.workers(self._builder):
             for _ in server.until_next_tick(lambda: self._recorder):
                 found, cursor = self._evaluate(context, cursor)
@@ -83,32 +103,50 @@ class Sensor:
         If assets or settings have changed, it has the definitions reloaded first.
         """
         events = EventLog(context.instance, self._loaded.names, self._memo)
-        if self._runs.is_active(events):
-            return "A build is running.", cursor
+        busy, last_seen = self._active.check(
+            events, self._out, cursor.last_seen, cursor.run_keys, cursor.losses
+        )
+        cursor = structs.replace(cursor, last_seen=last_seen)
+        if busy:
+            return busy, cursor
+        cursor = _after_loss(cursor, self._runs.loss(context.instance, cursor.run_keys))
+        recorded, settled, self._settled = self._read(events), self._settled, None
+        if settled and settled[:2] == (recorded, cursor) and not settled[2].changes():
+            self._settled = settled
+            return _idle_message(cursor), cursor
         try:
             graph = self._loaded.plan()
-            self._recorder = graph.planned.files.recorder
+            self._recorder, self._out = graph.planned.files.recorder, graph.project.out
             dry_run = DryRun(graph, self._builder)
         except (ShaderAssetsError, OSError) as error:
             return self._show_error(str(error), cursor)
-        if graph.version_of_shape == self._loaded.graph.version_of_shape:
+        is_loaded = graph.version_of_shape == self._loaded.graph.version_of_shape
+        if is_loaded:
             cursor = structs.replace(cursor, reloaded="")
         elif graph.version_of_shape != cursor.reloaded and server.reload(context):
-            # A run that started during the change may have failed to load, so ask for its assets again.
-            cursor = structs.replace(cursor, reloaded=graph.version_of_shape, retry_at=0)
+            cursor = structs.replace(cursor, reloaded=graph.version_of_shape)
             return "Shaders or settings changed, so the definitions were reloaded.", cursor
-        files = [graph.source_version(source) for source in graph.sources.values()]
-        runs = self._runs.latest(context.instance)
-        shapes = [self._loaded.graph.version_of_shape, graph.version_of_shape]
-        state = short_hash([shapes, graph.version_of_drivers, files, dry_run.state, runs])
-        retry = cursor.retry_at is not None and time.time() > cursor.retry_at
-        if not retry and cursor.settled == state and time.time() - cursor.settled_at < _TRUSTED_SECONDS:
-            return _idle_message(cursor.attempted), cursor
-        requests, cursor = self._request_what_is_behind(events, graph, dry_run, cursor, retry)
-        cursor = structs.replace(
-            cursor, settled="" if requests else state, settled_at=time.time(), shown_error=""
-        )
-        return requests or _idle_message(cursor.attempted), cursor
+        requests, cursor = self._request_what_is_behind(events, recorded, graph, dry_run, cursor)
+        if is_loaded and not requests:
+            self._settled = recorded, cursor, Recorder(dict(self._recorder.observations))
+        return requests or _idle_message(cursor), cursor
+
+    def _read(self, events: EventLog) -> _Recorded:
+        """Returns Dagster's record of the project, without the materializations of deleted runs."""
+        graph, runs = self._loaded.graph, self._runs.latest(events.instance)
+        if not self._recorded or self._recorded.runs != runs:
+            by_target = events.by_target(graph.assets, graph.project.targets)
+            # Dagster's summary of an asset keeps such a materialization, although its history has lost it.
+            run_ids = {event.run for last in by_target.values() for event in last.values() if event.run}
+            deleted = self._runs.deleted(events.instance, run_ids)
+            by_target = {
+                target: {name: event for name, event in last.items() if event.run not in deleted}
+                for target, last in by_target.items()
+            }
+            self._recorded = _Recorded(
+                runs, events.latest(graph.sources), by_target, self._runs.failures(events)
+            )
+        return self._recorded
 
     def _show_error(self, message: str, cursor: _Cursor) -> tuple[_Answer, _Cursor]:
         """Returns requests for runs that show why the project cannot be read, and the new cursor.
@@ -122,61 +160,61 @@ class Sensor:
         if error_hash == cursor.shown_error:
             return message, cursor
         assets = list(dict.fromkeys([*(c.asset for c in graph.checks if c.name != GPU_COST), REPORT]))
-        requests = [
-            self._request(target, assets, [cursor.requests, error_hash]) for target in graph.project.targets
-        ]
-        return requests, _Cursor(requests=cursor.requests + len(requests), shown_error=error_hash)
+        requests = [self._request(target, assets) for target in graph.project.targets]
+        run_keys = tuple(str(request.run_key) for request in requests)
+        return requests, structs.replace(
+            cursor, attempted=(), run_keys=run_keys, requested_for="", shown_error=error_hash
+        )
 
     def _request_what_is_behind(
-        self, events: EventLog, graph: Graph, dry_run: DryRun, cursor: _Cursor, retry: bool
+        self, events: EventLog, recorded: _Recorded, graph: Graph, dry_run: DryRun, cursor: _Cursor
     ) -> tuple[list[dg.RunRequest], _Cursor]:
-        """Returns a run request for each target that has assets to build, and the new cursor.
-
-        It first records the changed sources. With `retry`, assets that an earlier run left undone through no
-        fault of their sources are requested again.
-        """
-        loaded = self._loaded.graph
-        sources = events.update_sources(graph, loaded.sources)
-        targets = [target for target in graph.project.targets if target in loaded.project.targets]
-        last = events.by_target(loaded.assets, targets)
-        by_target = [AssetStates(loaded, graph, target, dry_run, last[target], sources) for target in targets]
-        failures, attempted = self._runs.failures(events), set(cursor.attempted)
-        for assets in by_target if retry else ():
-            asked_at = (cursor.retry_at or 0) - _RETRY_SECONDS
-            done = {name for name, event in assets.last.items() if event.time > asked_at > 0}
-            done |= shown_as_failed([f for f in failures if f.sources_at_fault], assets.target, assets.last)
-            attempted -= {assets.fingerprints[name] for name in assets.fingerprints.keys() - done}
+        """Records the changed sources. Returns a request for each target with work, and the new cursor."""
+        loaded, sources = self._loaded.graph, recorded.sources
+        versions = {name: graph.source_version(source) for name, source in graph.sources.items()}
+        edited = [
+            name
+            for name in loaded.sources
+            if name in versions and (name not in sources or sources[name].version != versions[name])
+        ]
+        sources.update(events.update_sources(graph, edited))
+        project_hash = short_hash([loaded.version_of_shape, graph.version_of_shape, versions])
+        if cursor.retry_at is not None and project_hash != cursor.requested_for:
+            cursor = structs.replace(cursor, attempted=(), retry_at=None)
+        attempted = set(cursor.attempted)
+        by_target = [
+            AssetStates(loaded, graph, target, dry_run, recorded.by_target[target], sources)
+            for target in graph.project.targets
+            if target in recorded.by_target
+        ]
         dry_run.build_in_memory(
             [step_id for assets in by_target for step_id in assets.steps_to_try(attempted)]
         )
 
         requests, pending = [], list[str]()
         for assets in by_target:
-            failed = shown_as_failed(failures, assets.target, assets.last)
+            failed = left_undone(recorded.failures, assets.target, assets.last)
             states = assets.decide(events, failed, attempted)
             pending += [
                 assets.fingerprints[name] for name in states if states[name] in (State.REQUEST, State.TRIED)
             ]
             if wanted := [name for name in states if states[name] is State.REQUEST]:
-                fingerprints = [assets.fingerprints[name] for name in wanted]
-                requests.append(self._request(assets.target, wanted, [cursor.requests, fingerprints]))
-        retry_at = cursor.retry_at if pending and not retry else None
+                requests.append(self._request(assets.target, wanted))
+        if not pending:
+            return [], _Cursor(last_seen=cursor.last_seen, reloaded=cursor.reloaded)
+        if cursor.retry_at is not None:
+            return [], cursor
+        run_keys = (*cursor.run_keys[-_KEYS_KEPT:], *(str(request.run_key) for request in requests))
         return requests, structs.replace(
-            cursor,
-            attempted=tuple(pending),
-            retry_at=time.time() + _RETRY_SECONDS if requests else retry_at,
-            requests=cursor.requests + len(requests),
+            cursor, attempted=tuple(pending), run_keys=run_keys, requested_for=project_hash, shown_error=""
         )
 
-    def _request(self, target: str, assets: Sequence[str], occasion: object) -> dg.RunRequest:
-        """Returns a run request for some assets in one target, with all their checks but the nightly one.
-
-        `occasion` is hashed into the run key: Dagster launches only one run for each key.
-        """
+    def _request(self, target: str, assets: Sequence[str]) -> dg.RunRequest:
+        """Returns the request for a run of some assets in one target, with all checks but the nightly one."""
         names, chosen = self._loaded.names, set(assets)
         checks = (c for c in self._loaded.graph.checks if c.asset in chosen and c.name != "reproducible")
         return dg.RunRequest(
-            short_hash([target, occasion]),
+            uuid.uuid4().hex,
             partition_key=target,
             tags={PROJECT_TAG: names.project},
             asset_selection=[names.key(name) for name in assets],
@@ -184,6 +222,26 @@ class Sensor:
         )
 
 
-def _idle_message(attempted: Collection[str]) -> str:
-    """Returns the reason that the UI shows for a tick with no request, given the assets still behind."""
-    return "What failed waits for its inputs to change." if attempted else "Everything is up to date."
+def _after_loss(cursor: _Cursor, loss: Loss | None) -> _Cursor:
+    """Returns the cursor with a retry planned if requests were lost, and with one that is due set going.
+
+    The first accident is made good at once. After that the pauses grow, since the cause may last.
+    """
+    now = time.time()
+    if loss:
+        pauses = cursor.losses + (loss is Loss.REFUSAL)
+        pause = min(_RETRY_SECONDS * 2 ** (pauses - 1), _LONGEST_PAUSE) if pauses else 0
+        cursor = structs.replace(cursor, run_keys=(), losses=cursor.losses + 1, retry_at=now + pause)
+    elif cursor.run_keys:
+        cursor = structs.replace(cursor, losses=0)
+    if cursor.retry_at is not None and now >= cursor.retry_at:
+        return structs.replace(cursor, attempted=(), shown_error="", retry_at=None)
+    return cursor
+
+
+def _idle_message(cursor: _Cursor) -> str:
+    """Returns the reason that the UI shows for a tick with no request."""
+    if cursor.retry_at is not None:
+        minutes = math.ceil((cursor.retry_at - time.time()) / 60)
+        return f"The last run did not finish its work. The next starts in {minutes} min, or after an edit."
+    return "What failed waits for its inputs to change." if cursor.attempted else "Everything is up to date."

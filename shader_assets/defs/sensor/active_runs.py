@@ -1,0 +1,106 @@
+"""Decides whether the sensor must wait for a run, and ends the runs whose process has gone.
+
+Dagster lists a run as unfinished until some process reports its end. After a power cut, or if the server was
+killed with the run, none ever does.
+"""
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+import dagster as dg
+from dagster import DagsterRunStatus as Status
+
+from shader_assets.defs import private_api
+from shader_assets.defs.assets.loaded import PROJECT_TAG, LoadedProject
+from shader_assets.defs.history.event_log import EventLog
+from shader_assets.defs.sensor.past_runs import RUN_KEY, UNFINISHED
+from shader_assets.engine.outputs import LOCK
+
+_SILENT_SECONDS = 60
+"""How long a started run may go without locking the output folder or recording an asset."""
+_LAUNCH_SECONDS = 180
+"""How long a run's process may take to start. It is the default of Dagster's own run monitoring."""
+_GIVEN_UP = 0.0
+
+LastSeen = dict[str, float]
+"""For each unfinished run, by its id and status: when it last gave a sign of life, or `_GIVEN_UP`."""
+
+
+class ActiveRuns:
+    """Tells a project's live runs from those that Dagster only lists as unfinished."""
+
+    def __init__(self, loaded: LoadedProject) -> None:
+        self._loaded, self._loaded_at = loaded, time.time()
+
+    def check(
+        self, events: EventLog, out: Path, last_seen: LastSeen, run_keys: Collection[str], losses: int
+    ) -> tuple[str, LastSeen]:
+        """Returns the reason to wait, which is empty if no run is alive, and `last_seen` for the next call.
+
+        `out` is the output folder. `run_keys` are those of the sensor's latest requests, and `losses` says
+        how many requests in a row have come to nothing. A dead run of the project's jobs is cancelled, so
+        that it frees its place in Dagster's queue and cannot start late. A team's own runs are left alone.
+        """
+        reason, seen, now = "", LastSeen(), time.time()
+        for record in events.instance.get_run_records(
+            dg.RunsFilter(statuses=[*UNFINISHED, Status.CANCELING])
+        ):
+            run = record.dagster_run
+            if not (assets := self._loaded.selected_by(run)):
+                continue
+            is_our_job = run.tags.get(PROJECT_TAG) == self._loaded.names.project
+            key, is_requested = f"{run.run_id} {run.status.value}", run.tags.get(RUN_KEY) in run_keys
+            if (since := last_seen.get(key, now)) == _GIVEN_UP:
+                is_alive = False
+            elif run.status is Status.QUEUED:
+                is_alive = _has_queue(events.instance)
+            elif record.start_time is None:
+                is_stranded = is_requested and self._is_stranded(record, losses)
+                is_alive = not is_stranded and now - since < _LAUNCH_SECONDS * (losses + 1)
+            else:
+                if _is_locked(out):
+                    since = now
+                elif now - since > _SILENT_SECONDS:
+                    since = max(since, self._last_recorded(events, assets))
+                is_alive = now - since <= _SILENT_SECONDS
+            seen[key] = since if is_alive else _GIVEN_UP
+            if is_alive:
+                is_queued = run.status is Status.QUEUED
+                reason = reason or ("A build is in Dagster's queue." if is_queued else "A build is running.")
+            elif is_requested or (is_our_job and record.start_time):
+                private_api.cancel(events.instance, run, "This run has no process. The sensor takes over.")
+        return reason, seen
+
+    def _is_stranded(self, record: dg.RunRecord, losses: int) -> bool:
+        """Returns whether the launch of a run that the sensor requested has been broken off.
+
+        The daemon submits a tick's runs before it starts the next tick, and a launch ends with its server.
+        The latter counts only before any loss, since some servers restart faster than a slow launch ends.
+        """
+        # SQLite rounds the time down to a second.
+        is_older_than_server = record.create_timestamp.timestamp() + 1 < self._loaded_at
+        return record.dagster_run.status is Status.NOT_STARTED or (is_older_than_server and not losses)
+
+    def _last_recorded(self, events: EventLog, assets: Collection[str]) -> float:
+        """Returns when one of these assets, or any source, was last materialized."""
+        recorded = events.latest([*assets, *self._loaded.graph.sources])
+        return max((event.time for event in recorded.values()), default=0)
+
+
+def _has_queue(instance: dg.DagsterInstance) -> bool:
+    """Returns whether queued runs get launched. They do not once dagster.yaml has turned the queue off."""
+    coordinator = type(getattr(instance, "run_coordinator", None)).__name__
+    return coordinator not in ("DefaultRunCoordinator", "SyncInMemoryRunCoordinator")
+
+
+def _is_locked(out: Path) -> bool:
+    """Returns whether a build holds the lock of an output folder. The lock ends with its process."""
+    try:
+        with contextlib.closing(sqlite3.connect(f"{(out / LOCK).as_uri()}?mode=ro", 0, uri=True)) as lock:
+            lock.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
