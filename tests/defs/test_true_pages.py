@@ -8,7 +8,7 @@ import dagster as dg
 import pytest
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
 
-from shader_assets.defs.history import private_events
+from shader_assets.defs import private_api
 from tests.support.deployment import (
     ARRAYS,
     SETTINGS,
@@ -98,7 +98,7 @@ def test_runs_keep_their_own_results_if_dagster_moves_its_private_events(two, mo
     real_import = builtins.__import__
 
     def without_dagsters_core(name, scope=None, *arguments, **options):
-        if name.startswith("dagster._core") and scope is vars(private_events):
+        if name.startswith("dagster._core") and scope is vars(private_api):
             raise ImportError(name)
         return real_import(name, scope, *arguments, **options)
 
@@ -197,3 +197,14 @@ def test_a_glob_that_matches_nothing_is_named_by_the_checks(scene, instance, sou
     deployment.reload()
     deployment.settle()
     assert set(deployment.checks().values()) == {"SUCCEEDED"}
+
+
+def test_a_spare_glob_warns_until_it_is_taken_out(built):
+    for settings, status in (
+        (SETTINGS.replace('"scene/**"', '"scene/**", "none/**"'), "FAILED"),
+        (SETTINGS, "SUCCEEDED"),
+    ):
+        built.workspace.configure(settings)
+        built.reload()
+        built.settle()
+        assert built.checks()["scene validation"] == status

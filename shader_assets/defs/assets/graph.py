@@ -140,8 +140,11 @@ class Graph:
         # A check runs with its asset, and the report shows its result. So both follow the check's settings.
         for check in (check for check in checks if check.name == "validation"):
             recipes = [s.recipe for s in self._by_set.get(check.set, ()) if s.kind.checks]
+            warnings = [
+                w.text for w in self.project.warnings if w.text.startswith(f"sets.{check.set}.sources")
+            ]
             for name in dict.fromkeys([check.asset, REPORT]):
-                code_version = short_hash([found[name].code_version, check, recipes])
+                code_version = short_hash([found[name].code_version, check, recipes, *warnings])
                 found[name] = structs.replace(found[name], code_version=code_version)
         # Shaders' assets first: the checks on a set's own asset are about all of them.
         order = TopologicalSorter({name: asset.deps for name, asset in found.items()}).static_order()

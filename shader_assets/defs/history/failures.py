@@ -12,7 +12,6 @@ import dagster as dg
 
 from shader_assets.defs import private_api
 from shader_assets.defs.assets.graph import Check
-from shader_assets.defs.history import private_events
 from shader_assets.defs.history.event_log import EventLog
 
 
@@ -39,9 +38,9 @@ def show_failure(events: EventLog, assets: Collection[str], target: str, record:
                 description = f"Keeps the failure for {target} on this page. Nothing was built."
                 metadata: dict[str, Any] = {"failed_for": target, "target": shown.partition, **shown.metadata}
                 again = dg.AssetMaterialization(key, description, metadata, tags=in_any[name].tags)
-                private_events.report_as_of(instance, again, start)
-        if private_events.last_plan(instance, key, None)[1] != run.run_id:
-            private_events.plan(instance, key, run, None)
+                private_api.report_as_of(instance, again, start)
+        if private_api.last_plan(instance, key, None)[1] != run.run_id:
+            private_api.plan(instance, key, run, None)
 
 
 def _failed_assets(
@@ -55,7 +54,7 @@ def _failed_assets(
             continue
         ended, last = newest[0].end_time or math.inf, events.latest(assets, target)
         for name in (name for name in assets if name not in last or last[name].time < ended):
-            event_id, run_id = private_events.last_plan(instance, events.names.key(name), target)
+            event_id, run_id = private_api.last_plan(instance, events.names.key(name), target)
             if event_id > (last[name].id if name in last else 0):
                 record = instance.get_run_record_by_id(run_id)
                 if record and record.dagster_run.status is dg.DagsterRunStatus.FAILURE:
@@ -71,7 +70,7 @@ def show_worst_results(events: EventLog, checks: Iterable[Check], targets: Colle
     by_key = {events.names.check_key(check): check for check in checks}
     if len(targets) < 2 or not by_key:
         return
-    results = private_events.last_check_results(events.instance, list(by_key), None)
+    results = private_api.last_check_results(events.instance, list(by_key), None)
     shown = {key: _badness(result) for key, (_, result) in results.items() if result.partition}
     for result in sorted(_failed_results(events, by_key, targets), key=_badness, reverse=True):
         if _badness(result) > shown.get(result.asset_check_key, 0):
@@ -95,7 +94,7 @@ def _failed_results(
 ) -> Iterator[dg.AssetCheckEvaluation]:
     """Yields each check's latest result in each target, if it failed and the asset was not built since."""
     for target in targets:
-        results = private_events.last_check_results(events.instance, list(checks), target)
+        results = private_api.last_check_results(events.instance, list(checks), target)
         for key, (time, result) in results.items():
             if not result.passed:
                 built = events.fetch(checks[key].asset, [target])

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import dagster as dg
 
+from shader_assets.defs import private_api
 from shader_assets.defs.assets.graph import REPORT, Graph, short_hash
 from shader_assets.defs.assets.loaded import LoadedProject
-from shader_assets.defs.history import accepted_layouts, private_events, removed_assets
+from shader_assets.defs.history import accepted_layouts, removed_assets
 from shader_assets.defs.history.event_log import DATA_VERSION, EventLog
 from shader_assets.defs.pages import text
 from shader_assets.defs.pages.metadata import Metadata
@@ -74,7 +75,7 @@ def _record_failed_report(page: Metadata, target: str, events: EventLog, run: dg
     """
     key, tags = events.names.key(REPORT), {DATA_VERSION: "failed"}
     events.instance.report_runless_asset_event(dg.AssetMaterialization(key, None, page, target, tags))
-    private_events.plan(events.instance, key, run, target)
+    private_api.plan(events.instance, key, run, target)
 
 
 def _save_for_other_ops(path: Path, results: Results) -> None:
