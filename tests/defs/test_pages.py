@@ -1,11 +1,19 @@
 """What an asset's page has to show."""
 
 import logging
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
+from playwright.sync_api import expect
+
+from shader_assets.defs import build_definitions
 from shader_assets.defs.pages import bindings
 from shader_assets.layout.model import Block, Layout, Member
 from shader_assets.project.module_name import ModuleName
-from tests.support.deployment import ARRAYS, SETTINGS, Deployment, edit, rows, verdicts
+from tests.support.browser import PATIENCE_MS, chromium_page
+from tests.support.deployment import ARRAYS, SETTINGS, Deployment, edit, key, rows, verdicts
+from tests.support.server import Server
 
 MANIFEST = "scene/scene/lit.frag.json"
 LIGHTS = """struct Light { vec3 position; float radius; };
@@ -14,6 +22,16 @@ layout(binding = 1) uniform Fog { float density; } fog;
 #endif
 layout(set = 0, binding = 0) uniform Scene { Light lights[4]; vec4 sun;"""
 VARIANTS = '[[sets.scene.rules]]\nmatch = "**/lit.frag"\nvariants = { FOG = [0, 1], N = [1, 2, 3] }\n'
+UNUSED = """cbuffer Spare : register(b1) { float first; };
+RWStructuredBuffer<float> values : register(u0);
+[numthreads(1, 1, 1)] void main() { values[0] = 1; }
+"""
+HIDDEN_PIXELS = """element => {
+    const text = document.createRange();
+    text.selectNodeContents(element);
+    const frame = element.closest("table").parentElement;
+    return text.getBoundingClientRect().right - frame.getBoundingClientRect().right;
+}"""
 
 
 def columns(deployment, name):
@@ -36,6 +54,17 @@ def test_rows_and_changes_that_variants_share_stand_once_with_whole_paths_and_st
         ("fog", "uniform_buffer", "set 0, binding 1, size 4, only in FOG-1"),
         ("fog.density", "float32", "offset 0, size 4, only in FOG-1"),
     ]
+    assert columns(deployment, "scene/scene/lit.frag.spv") == columns(deployment, MANIFEST)
+    modules = deployment.metadata("scene/scene/lit.frag.spv")["modules"]
+    assert [column.name for column in modules.schema.columns] == [
+        "Variant",
+        "Bytes",
+        "Instructions",
+        "Descriptors",
+    ]
+    assert {row[0]: row[3] for row in rows(modules)} == {
+        f"FOG-{fog}.N-{n}": 1 + fog for fog in (0, 1) for n in (1, 2, 3)
+    }
     edit(scene, "scene/lit.frag", "float gain;", "float gain, more;")
     edit(scene, "scene/lit.frag", "float density", "int density")
     deployment.run()
@@ -141,3 +170,68 @@ def test_a_failed_checks_description_is_its_first_cause(scene, instance):
     description = verdicts(deployment.run())["budgets"].description
     assert description.startswith("scene/blur.comp:1: error: ") and "over budget: size is" in description
     assert description.endswith("(also scene/lit.frag, scene/mesh.vert)")
+
+
+def test_the_spv_page_follows_a_layout_change_that_keeps_its_bytes(workspace, instance):
+    name = "shaders/a.comp.hlsl.spv"
+    workspace.write({"a.comp.hlsl": UNUSED}).configure('emit = []\ncache = "../cache"')
+    deployment = Deployment(workspace, instance)
+    deployment.settle()
+    version = deployment.version(name)
+    edit(workspace, "a.comp.hlsl", "float first;", "float first, second;")
+    deployment.settle()
+    assert ("Spare.second", "float32", "offset 4, size 4") in columns(deployment, name)
+    edit(workspace, "a.comp.hlsl", "second;", "second, third;")
+    workspace.build_well()
+    deployment.settle()
+    assert ("Spare.third", "float32", "offset 8, size 4") in columns(deployment, name)
+    assert deployment.version(name) == version
+
+
+def test_a_source_links_to_its_spv_page_in_each_set(scene):
+    def links(name):
+        node = build_definitions(scene.root, prefix="game").resolve_asset_graph().get(key(f"game/{name}"))
+        found = {label: entry for label, entry in node.metadata.items() if label.startswith("SPIR-V")}
+        return {label: entry.asset_key.to_user_string() for label, entry in found.items()}
+
+    scene.configure(SETTINGS + '[sets.tools]\nsources = ["scene/*.comp"]\n')
+    assert links("source/scene/blur.comp") == {
+        "SPIR-V in scene": "game/scene/scene/blur.comp.spv",
+        "SPIR-V in tools": "game/tools/scene/blur.comp.spv",
+    }
+    assert links("source/lib/tint.glsl") == {}
+    scene.configure(SETTINGS + '[dagster]\nassets = "set"\n')
+    assert links("source/scene") == {"SPIR-V in scene": "game/scene/modules.spv"}
+
+
+def test_one_page_answers_in_a_browser_and_stays_true_while_it_is_open(scene, instance):
+    edit(scene, "scene/lit.frag", "vec4 sun;", "vec4 lamps[N]; vec4 sun;")
+    deployment = Deployment(scene.configure(SETTINGS + VARIANTS.replace("FOG = [0, 1], ", "")), instance)
+    deployment.run()
+    (scene.top / "game.py").write_text(
+        f"from shader_assets.defs import build_definitions\ndefs = build_definitions({str(scene.root)!r})\n"
+    )
+    command = [sys.executable, "-m", "dagster_webserver", "--host", "127.0.0.1", "-f", "game.py"]
+    home = {"DAGSTER_HOME": instance.root_directory}
+    with Server(command, scene.top, scene.top / "log", home) as server, chromium_page(1280) as page:
+        server.until(server.assets)
+        page.clock.install()
+        page.goto(f"{server.url}/assets/source/scene/lit.frag")
+        page.get_by_role("link", name="lit.frag.spv").click()
+        sun = page.get_by_role("row").filter(has=page.get_by_text("scene.sun", exact=True))
+        expect(sun).to_contain_text("N-3: offset 48, size 16", timeout=PATIENCE_MS)
+        size = len(scene.outputs()["vulkan1.3/scene/scene/lit.frag.N-2.spv"])
+        expect(page.get_by_role("row", name=re.compile(f"^N-2 {size} "))).to_be_visible(timeout=PATIENCE_MS)
+        expect(page.get_by_text("N-1: set 0, binding 0, size 36")).to_be_visible(timeout=PATIENCE_MS)
+
+        edit(scene, "scene/lit.frag", "vec4 lamps", "mat4 view_and_projection_of_the_last_frame; vec4 lamps")
+        with ThreadPoolExecutor() as pool:  # Playwright's event loop occupies this thread.
+            pool.submit(deployment.run).result()
+        page.clock.fast_forward(60_000)  # To the page's next poll.
+        expect(sun).to_contain_text("N-3: offset 112, size 16", timeout=PATIENCE_MS)
+        expect(page.get_by_text("offset 48")).to_have_count(0)
+
+        page.goto(f"{server.url}/assets/{MANIFEST}")
+        changes = page.locator("pre code")
+        expect(changes).to_contain_text("- scene.sun moved from 48 to 112", timeout=PATIENCE_MS)
+        assert changes.evaluate(HIDDEN_PIXELS) <= 0

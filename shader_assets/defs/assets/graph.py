@@ -27,6 +27,8 @@ REPORT = "report"
 """The name of the one asset that is about the whole project."""
 NOT_BUILT = "not built"
 """The data version of an asset in a target that it has no step for."""
+MODULES = "modules"
+"""With `assets = "set"`, what stands for a shader's path in the names of assets."""
 GPU_COST = "gpu_cost"
 """The name of the check on each GPU asset. The other checks are about a whole set, or the project."""
 _REPORT_KIND = Kind(
@@ -132,7 +134,7 @@ class Graph:
         asset_steps = [step for step in self.planned.steps if step.kind.is_asset]
         for step in asset_steps:
             is_merged = self._per_set and step.scope == "shader"
-            self._asset_of[step.asset] = step.kind.asset(step.set, "modules") if is_merged else step.asset
+            self._asset_of[step.asset] = step.kind.asset(step.set, MODULES) if is_merged else step.asset
         by_asset = grouped(asset_steps, lambda step: self._asset_of[step.asset])
         found = {name: self._asset(name, steps) for name, steps in by_asset.items()}
         checks = list(self._checks(found))
@@ -274,6 +276,12 @@ class Graph:
             measured = set(self._deps(s for s in self._by_set[asset.set] if s.kind is kinds.GPU_BUDGET))
             return [n for n in self.sets[asset.set] if self.assets[n].kind is kinds.MANIFEST or n in measured]
         return []
+
+    def manifest_of(self, name: str) -> str | None:
+        """Returns the manifest asset whose layout the `.spv` asset `name` shows too. Others have none."""
+        asset = self.assets[name]
+        manifest = kinds.MANIFEST.asset(asset.set, asset.shader or MODULES)
+        return manifest if asset.kind is kinds.EDITED and manifest in self.assets else None
 
     def deps_in(self, name: str, target: str) -> tuple[str, ...]:
         """Returns the assets that the asset `name` needs in one target.

@@ -80,23 +80,42 @@ def compiled(outcomes: Sequence[Outcome]) -> Metadata:
     }
 
 
-def edited(outcomes: Sequence[Outcome], compiling: Sequence[Outcome]) -> Metadata:
-    """Returns the metadata of a `.spv` asset: its figures, its times, and a table if it has several modules.
+def edited(
+    outcomes: Sequence[Outcome], compiling: Sequence[Outcome], layout: Callable[[Digest], Layout]
+) -> Metadata:
+    """Returns the metadata of a `.spv` asset: its figures, variants and times, and its layout under Columns.
 
-    `compiling` are the outcomes of the steps that compiled those modules.
+    `compiling` are the outcomes of the steps that compiled those modules, and `layout` loads a layout from
+    the cache by its digest.
     """
     modules = modules_of(records(outcomes), EditedModule)
     found: Metadata = {
         figure.metadata_key: figure.combine(module.binary.figures[figure.name] for module in modules)
         for figure in FIGURES
     }
-    found |= {"compile_ms": _milliseconds(compiling), "edit_ms": _milliseconds(outcomes)}
     if len(modules) > 1:
-        modules.sort(key=lambda module: -module.binary.figures["size"])
-        rows = ((f"{module.name.path}.spv", *module.binary.figures.values()) for module in modules)
-        columns = ("File", *(figure.title for figure in FIGURES))
-        found |= {"module_count": len(modules), "modules": table(columns, rows)}
-    return found
+        found |= {"module_count": len(modules), "modules": _modules(modules)}
+    found |= {"compile_ms": _milliseconds(compiling), "edit_ms": _milliseconds(outcomes)}
+    layouts = [(module.name, layout(module.binary.host_interface)) for module in modules]
+    return found | _columns(bindings.rows(layouts))
+
+
+def _modules(modules: Sequence[EditedModule]) -> dg.MetadataValue[Any]:
+    """Returns a table of several modules' figures, the largest module first.
+
+    The page has little room for it. So one shader's modules go by their variants, and a figure whose highest
+    value the page shows anyway has a column only if the modules differ in it.
+    """
+    ranked = sorted(modules, key=lambda module: -module.binary.figures["size"])
+    if len({module.name.source for module in modules}) == 1:
+        columns: dict[str, Sequence[object]] = {"Variant": [module.name.label for module in ranked]}
+    else:
+        columns = {"File": [f"{module.name.path}.spv" for module in ranked]}
+    for figure in FIGURES:
+        values = [module.binary.figures[figure.name] for module in ranked]
+        if figure.combine is sum or len(set(values)) > 1:
+            columns[figure.title] = values
+    return table(list(columns), zip(*columns.values(), strict=True))
 
 
 def manifest(outcomes: Sequence[Outcome], layout: Callable[[Digest], Layout]) -> Metadata:

@@ -8,10 +8,19 @@ from typing import Any
 
 import dagster as dg
 
-from shader_assets.defs.assets.graph import Asset, Source
+from shader_assets.defs.assets.graph import MODULES, Asset, Source
 from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.defs.pages import text
+from shader_assets.kinds import EDITED
 from shader_assets.project.model import CONFIG
+
+_SEE_SPIRV = "For variants, sizes, bindings and members, follow the link to its `.spv` page under Metadata."
+_SEE_LINEAGE = "The tab Lineage shows what is built from it."
+_SPIRV_LEGEND = (
+    "**Columns** lists its bindings and their members, in bytes from the start of each block. "
+    "**Metadata** has its figures, and any variants under `modules`. Sizes, instructions and times are "
+    "totals over those. `descriptors` is the most that one has, and `push_bytes` is where push constants end."
+)
 
 
 def _source_link(loaded: LoadedProject, path: str) -> dict[str, object]:
@@ -37,17 +46,28 @@ def _translated(loaded: LoadedProject, name: str) -> dict[str, Any]:
 
 
 def of_source(loaded: LoadedProject, source: Source) -> dg.AssetSpec:
-    """Returns the spec of a source asset, which has no partitions and which no run builds."""
-    if loaded.graph.project.dagster.assets == "set":
+    """Returns the spec of a source asset, which has no partitions and which no run builds.
+
+    A shader's page links to its `.spv` asset in each set that builds it.
+    """
+    graph = loaded.graph
+    if graph.project.dagster.assets == "set":
         path, description = CONFIG, f"The shaders and includes of the set {source.set}."
+        built = {name: EDITED.asset(name, MODULES) for name in graph.sets if name == source.set}
     else:
         path = source.files[0]
         description = f"The {'shader' if source.set else 'include'} {text.code(path)}."
+        built = {name: EDITED.asset(name, path) for name in graph.sets}
+    links = {
+        f"SPIR-V in {set_name}": dg.MetadataValue.asset(loaded.names.key(name))
+        for set_name, name in built.items()
+        if name in graph.assets
+    }
     return dg.AssetSpec(
         **_translated(loaded, source.name),
-        description=description,
+        description=f"{description}\n\n{_SEE_SPIRV if links else _SEE_LINEAGE}",
         kinds={source.language},
-        metadata=_source_link(loaded, path),
+        metadata=links | _source_link(loaded, path),
     )
 
 
@@ -68,10 +88,11 @@ def of_removed_assets(loaded: LoadedProject) -> Iterator[dg.AssetSpec]:
 def of_built_asset(loaded: LoadedProject, asset: Asset) -> dg.AssetSpec:
     """Returns the spec of an asset that runs build, with one partition for each target."""
     subject = text.code(asset.shader) if asset.shader else f"the set {text.code(asset.set)}"
+    description = asset.kind.description.format(subject)
     return dg.AssetSpec(
         **_translated(loaded, asset.name),
         deps=[loaded.names.key(name) for name in (*asset.sources, *asset.deps)],
-        description=asset.kind.description.format(subject),
+        description=f"{description}\n\n{_SPIRV_LEGEND}" if asset.kind.name == EDITED.name else description,
         kinds={asset.kind.label},
         metadata=_source_link(loaded, asset.shader or CONFIG),
         code_version=asset.code_version,

@@ -215,7 +215,7 @@ class ResultReader:
         if kind is EDITED:
             subjects = {outcome.step.subject for outcome in outcomes}
             own = [outcome for outcome in self._needs(outcomes) if outcome.step.subject in subjects]
-            return metadata.edited(outcomes, own) | found
+            return metadata.edited(outcomes, own, self._layout) | found
         if kind is GPU:
             return self._compared(name).metadata() | found
         if kind is MANIFEST:

@@ -154,7 +154,19 @@ class AssetStates:
             or self._has_new_version(name)
             or self.last[name].tags.get(CODE_VERSION) != self._graph.assets[name].code_version
             or any(self._has_new_version(dep) for dep in self._deps[name] if dep in self._loaded.assets)
+            or self._shows_an_old_layout(name)
         )
+
+    def _shows_an_old_layout(self, name: str) -> bool:
+        """Returns whether a `.spv` asset's manifest is built, with a layout that Dagster has not recorded.
+
+        The module's bytes may be the same, as after an edit to a declaration that the compiler drops.
+        """
+        manifest = self._graph.manifest_of(name)
+        if manifest is None or manifest not in self.last:
+            return False
+        version = self._graph.version(manifest, self.target, self._dry_run.versions)
+        return version not in (None, self.last[manifest].version)
 
     def _has_other_inputs(self, name: str, events: EventLog) -> bool:
         """Returns whether an asset's inputs differ from those of its latest materialization.
