@@ -1,6 +1,9 @@
 """Runs that start as forks of a process with loaded definitions. The tests share one code server."""
 
+import contextlib
 import multiprocessing
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +15,7 @@ from dagster._core.remote_origin import GrpcServerCodeLocationOrigin, RemoteJobO
 from shader_assets.base import folders
 from shader_assets.builder import Builder
 from shader_assets.defs import private_api, warm
-from tests.support.deployment import FILES, TARGET, Deployment
+from tests.support.deployment import FILES, SETTINGS, TARGET, Deployment
 from tests.support.projects import Workspace, compute
 from tests.support.server import Server
 
@@ -22,12 +25,18 @@ def project(tmp_path_factory):
     return Workspace(tmp_path_factory.mktemp("warm")).write(FILES)
 
 
-@pytest.fixture(scope="module")
-def server(project):
+@contextlib.contextmanager
+def code_server(project, env=None):
     command = [Path(sys.executable).parent / "dagster", "api", "grpc", "--host", "127.0.0.1"]
     command += ["-m", "shader_assets.defs.workspace", "-d", project.root]
-    with Server(command, project.top, project.top / "log") as server:
+    with Server(command, project.top, project.top / "log", env) as server:
         server.until(lambda: "Started Dagster code server" in server.log.read_text())
+        yield server
+
+
+@pytest.fixture(scope="module")
+def server(project):
+    with code_server(project) as server:
         yield server
 
 
@@ -68,6 +77,15 @@ def test_a_forked_run_can_be_cancelled_or_crash_and_the_next_succeeds(server, pr
     assert project.outputs() == project.clean_outputs()
 
 
+def test_a_run_follows_a_setting_that_the_definitions_do_not_depend_on(server, project, instance):
+    project.configure(f'out = "elsewhere"\n{SETTINGS}')
+    try:
+        assert final_status(server, instance, launch(server, project, instance)) == "SUCCESS"
+        assert (project.root / "elsewhere" / TARGET).is_dir()
+    finally:
+        project.configure(SETTINGS)
+
+
 def test_a_run_has_a_shader_that_was_added_after_the_server_started(server, project, instance):
     assert final_status(server, instance, launch(server, project, instance)) == "SUCCESS"
     project.write({"scene/new.comp": compute()})
@@ -75,10 +93,48 @@ def test_a_run_has_a_shader_that_was_added_after_the_server_started(server, proj
     assert instance.get_latest_materialization_event(dg.AssetKey(["scene", "scene", "new.comp.spv"]))
 
 
+def test_a_run_starts_after_the_fork_servers_socket_was_cleaned_away(server, project, instance):
+    [fork_server] = (child for child in server.descendants() if "forkserver" in child.cmdline()[-1])
+    [address] = (Path(socket.laddr) for socket in fork_server.net_connections("unix") if socket.laddr)
+    assert address.stat().st_mode & 0o077 == address.parent.stat().st_mode & 0o077 == 0
+    address.rename(away := address.with_name("away"))
+    try:
+        assert final_status(server, instance, launch(server, project, instance)) == "SUCCESS"
+    finally:
+        away.rename(address)
+
+
+def test_a_run_starts_where_the_temporary_folder_is_too_long_for_a_socket(scene, instance):
+    (temporary := scene.top / ("t" * 100)).mkdir()
+    with code_server(scene, {"TMPDIR": str(temporary)}) as server:
+        assert final_status(server, instance, launch(server, scene, instance)) == "SUCCESS"
+
+
+def test_the_fork_server_has_the_definitions_and_nothing_that_a_fork_would_share(scene):
+    script = """
+import sys, threading, psutil
+from shader_assets.defs.warm import preload
+
+def state():
+    process = psutil.Process()
+    files = [file.path for file in process.open_files() if ".db" in file.path or "sqlite" in file.path]
+    print(preload._WORKSPACE in sys.modules, threading.active_count(), process.children(), files)
+
+preload.drop_if_stale()
+state()
+preload.Builder = None  # Planning now raises what nobody expects. The run is to report that.
+preload.drop_if_stale()
+state()
+"""
+    env = os.environ | {warm.PROJECT_VARIABLE: str(scene.root)}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["True 1 [] []", "False 1 [] []"], done.stderr
+
+
 def test_a_run_gets_a_new_interpreter_once_the_package_has_changed(tmp_path, monkeypatch):
     monkeypatch.setattr(folders, "PACKAGE", str(tmp_path))
     context = warm._WarmContext()
-    assert isinstance(context.Process(print, ()), multiprocessing.get_context("forkserver").Process)
+    assert isinstance(context.Process(print, ()), warm._WarmProcess)
     (tmp_path / "new.py").touch()
     assert isinstance(context.Process(print, ()), multiprocessing.get_context("spawn").Process)
 

@@ -4,6 +4,7 @@ That one is Python's fork server, and it never runs anything itself, so no run c
 still starts, cancels and watches the runs as it would any others. `preload` is what the fork server loads.
 """
 
+import contextlib
 import multiprocessing
 import os
 import sys
@@ -36,6 +37,22 @@ def _run_in_fork(target: Callable[..., None], *args: object) -> None:
     target(*args)
 
 
+class _WarmProcess(BaseProcess):
+    """A fork of the fork server, or a new interpreter if that cannot be started or reached."""
+
+    _start_method = "spawn"
+
+    @staticmethod
+    def _Popen(process: BaseProcess) -> object:
+        """Starts the process. This is the method that each kind of process in `multiprocessing` defines."""
+        from multiprocessing import popen_forkserver, popen_spawn_posix
+
+        try:
+            return popen_forkserver.Popen(process)
+        except (OSError, EOFError):  # Its socket is in the temporary folder, which anyone may empty.
+            return popen_spawn_posix.Popen(process)
+
+
 class _WarmContext(SpawnContext):
     """Makes processes by forking the fork server, or as new interpreters once the code has changed."""
 
@@ -46,7 +63,7 @@ class _WarmContext(SpawnContext):
         """Returns a process, not yet started, that calls `target` with `args`."""
         if _code_times() != self._code:
             return multiprocessing.get_context("spawn").Process(target=target, args=args)
-        return multiprocessing.get_context("forkserver").Process(target=_run_in_fork, args=(target, *args))
+        return _WarmProcess(target=_run_in_fork, args=(target, *args))
 
 
 def enable(project: Path) -> None:
@@ -59,4 +76,5 @@ def enable(project: Path) -> None:
 
         os.environ[PROJECT_VARIABLE] = os.path.abspath(project)
         forkserver.set_forkserver_preload([_PRELOAD])
-        forkserver.ensure_running()
+        with contextlib.suppress(OSError):  # The temporary folder's path may be too long for a socket.
+            forkserver.ensure_running()

@@ -14,7 +14,6 @@ from shader_assets.builder import Builder
 from shader_assets.defs.assets.graph import Graph
 from shader_assets.defs.warm import PROJECT_VARIABLE
 from shader_assets.engine.identity import code_digest
-from shader_assets.errors import ShaderAssetsError
 from shader_assets.report import page
 from shader_assets.tracking.recorder import Recorder
 
@@ -26,7 +25,7 @@ def _version_of_shape() -> str | None:
     """Returns a hash of all that the definitions would now be made from, or None if that cannot be read."""
     try:
         return Graph(Builder(_PROJECT).plan()).version_of_shape
-    except (ShaderAssetsError, OSError):
+    except Exception:  # A run then loads the definitions itself, and Dagster reports what goes wrong.
         return None
 
 
