@@ -137,6 +137,10 @@ def test_the_run_coordinator_of_an_earlier_release_is_replaced_unless_edited(tmp
         file.write_text(before, newline=end)
         dagster_home.prepare(tmp_path)
         assert file.read_bytes() == after.replace("\n", end).encode()
+    file.write_text(former)
+    file.chmod(0o444)
+    dagster_home.prepare(tmp_path)
+    assert file.read_text() == former
 
 
 def test_the_runs_of_a_backfill_wait_in_the_queue(scene, instance):

@@ -1,7 +1,9 @@
 """Prepares Dagster's home: the folder in which it keeps its settings, dagster.yaml, and its history."""
 
 import json
+import os
 import re
+import stat
 from pathlib import Path
 
 _OURS = "  # `shader-assets dev` keeps this line current"
@@ -57,7 +59,8 @@ def prepare(home: Path) -> None:
     """Creates the folder `home`, and writes a dagster.yaml there if it has none.
 
     In a file that it wrote earlier, it updates the history's path, in case the folder has moved, and a run
-    coordinator that stands exactly as an earlier release wrote it.
+    coordinator that stands exactly as an earlier release wrote it. A read-only file keeps that coordinator,
+    which works too.
     """
     home.mkdir(parents=True, exist_ok=True)
     base_dir = f"    base_dir: {json.dumps(str(home / 'history' / 'runs'), ensure_ascii=False)}{_OURS}"
@@ -66,7 +69,8 @@ def prepare(home: Path) -> None:
         old = file.read_bytes()
         ours = rb"^ *base_dir: .*" + re.escape(_OURS.encode())
         new, is_ours = re.subn(ours, lambda _: base_dir.encode(), old, flags=re.MULTILINE)
-        for end in ("\n", "\r\n") if is_ours else ():
+        is_writable = file.stat().st_mode & stat.S_IWUSR and os.access(file, os.W_OK)
+        for end in ("\n", "\r\n") if is_ours and is_writable else ():
             former, present = (
                 f"{text}\n".replace("\n", end).encode() for text in (_FORMER_COORDINATOR, _COORDINATOR)
             )
