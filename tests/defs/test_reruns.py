@@ -98,6 +98,7 @@ def test_added_and_removed_shaders_change_the_sets_files(built):
     assert rerun(built) == {*stages("new.comp"), ARRAYS, STRUCTS, "report"}
     (built.workspace.root / "scene/blur.comp").unlink()
     assert made(*built.settle()) == {ARRAYS, STRUCTS, "report"}
+    assert built.skip_message == "Shaders or settings changed, and this server cannot reload: restart it."
     built.reload()
     assert rerun(built) == {ARRAYS, STRUCTS}
 

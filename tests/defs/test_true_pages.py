@@ -7,8 +7,11 @@ from pathlib import Path
 import dagster as dg
 import pytest
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
+from msgspec import structs
 
 from shader_assets.defs import private_api
+from shader_assets.defs.runs import build
+from shader_assets.defs.runs.results import ResultReader
 from tests.support.deployment import (
     ARRAYS,
     SETTINGS,
@@ -208,3 +211,36 @@ def test_a_spare_glob_warns_until_it_is_taken_out(built):
         built.reload()
         built.settle()
         assert built.checks()["scene validation"] == status
+
+
+def test_no_page_stays_red_for_a_target_that_was_taken_out(scene, instance):
+    edit(scene, "scene/blur.comp", "GL_GOOGLE_include_directive", "GL_KHR_shader_subgroup_arithmetic")
+    edit(scene, "scene/blur.comp", "3.0", "subgroupAdd(3.0)")
+    deployment = Deployment(scene.configure(f'targets = ["vulkan1.0", "{TARGET}"]\n{SETTINGS}'), instance)
+    assert {r.dagster_run.tags["dagster/partition"] for r in deployment.settle() if not r.success} == {
+        "vulkan1.0"
+    }
+    names = [*stages("blur.comp"), ARRAYS, "report"]
+    assert all(is_red(deployment, name) for name in names)
+    scene.configure(f'targets = ["{TARGET}"]\n{SETTINGS}')
+    deployment.reload()
+    deployment.settle()
+    assert [name for name in names if is_red(deployment, name)] == []
+    assert latest_execution(deployment, "validation").passed
+    assert deployment.skip_message == "Everything is up to date."
+
+
+def test_a_failure_that_only_runs_meet_is_not_requested_for_ever(built, monkeypatch):
+    def without_results(graph, selection, outcomes, *others):
+        lost = {step.id for name in (*stages("blur.comp"), ARRAYS) for step in graph.steps(name, TARGET)}
+        failed = {name: structs.replace(outcomes[name], status="failed", record=None) for name in lost}
+        return ResultReader(graph, selection, outcomes | failed, *others)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(build, "ResultReader", without_results)
+        assert not built.run().success
+        assert [result.success for result in built.settle()] == [False]
+    assert is_red(built, "report")
+    edit(built.workspace, "scene/blur.comp", "3.0", "5.0")
+    built.settle()
+    assert built.shown_as_failed() == set()

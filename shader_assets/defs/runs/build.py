@@ -10,7 +10,7 @@ from pathlib import Path
 import dagster as dg
 
 from shader_assets.defs import private_api
-from shader_assets.defs.assets.graph import REPORT, Graph, short_hash
+from shader_assets.defs.assets.graph import FAILED, REPORT, Graph, short_hash
 from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.defs.history import accepted_layouts, removed_assets
 from shader_assets.defs.history.event_log import DATA_VERSION, EventLog
@@ -73,7 +73,7 @@ def _record_failed_report(page: Metadata, target: str, events: EventLog, run: dg
 
     A page shows only a materialization's metadata, and is red while a later plan is left unfulfilled.
     """
-    key, tags = events.names.key(REPORT), {DATA_VERSION: "failed"}
+    key, tags = events.names.key(REPORT), {DATA_VERSION: FAILED}
     events.instance.report_runless_asset_event(dg.AssetMaterialization(key, None, page, target, tags))
     private_api.plan(events.instance, key, run, target)
 

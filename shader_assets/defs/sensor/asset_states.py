@@ -7,7 +7,7 @@ settings or other inputs than it has now.
 from collections.abc import Collection, Mapping
 from enum import Enum, auto
 
-from shader_assets.defs.assets.graph import Graph, short_hash
+from shader_assets.defs.assets.graph import FAILED, Graph, short_hash
 from shader_assets.defs.history.event_log import (
     CODE_VERSION,
     INPUT_POINTER,
@@ -71,7 +71,9 @@ class AssetStates:
             # If a run has recorded it and it still looks unbuilt, another run would do no better.
             is_built = graph.version(name, target, dry_run.versions) is not None
             record_matters = is_built or not dry_run.missing_outputs.isdisjoint(self._ids[name])
-            record = last[name].id if record_matters and name in last else record_matters
+            # Each run that fails records the report anew, which is no reason for another.
+            has_record = name in last and last[name].version != FAILED
+            record = last[name].id if record_matters and has_record else record_matters
             fingerprint = short_hash([dry_run.tools_hash, target, name, inputs[name], record])
             self.fingerprints[name] = fingerprint[:10]
 

@@ -127,9 +127,13 @@ class Sensor:
             cursor = structs.replace(cursor, reloaded=graph.version_of_shape)
             return "Shaders or settings changed, so the definitions were reloaded.", cursor
         requests, cursor = self._request_what_is_behind(events, recorded, graph, dry_run, cursor)
-        if is_loaded and not requests:
+        if requests:
+            return requests, cursor
+        if is_loaded:
             self._settled = recorded, cursor, Recorder(dict(self._recorder.observations))
-        return requests or _idle_message(cursor), cursor
+        elif graph.version_of_shape != cursor.reloaded:
+            return "Shaders or settings changed, and this server cannot reload: restart it.", cursor
+        return _idle_message(cursor), cursor
 
     def _read(self, events: EventLog) -> _Recorded:
         """Returns Dagster's record of the project, without the materializations of deleted runs."""
