@@ -1,12 +1,14 @@
 """The sensor outlives every run, waits for each that is alive, and makes good what a lost one left undone."""
 
+import time
+
 import dagster as dg
 import pytest
 from dagster._core.run_coordinator import DefaultRunCoordinator
 
 from shader_assets.builder import Builder
 from tests.support.deployment import ARRAYS, edit, key, made, stages
-from tests.support.lost_runs import Clock, Status, befall, create, cut_short, unfinished
+from tests.support.lost_runs import Clock, Status, befall, create, cut_short, report, unfinished
 
 WHOLE_EDIT = {*stages("lit.frag"), ARRAYS, "report"}
 DAY = 24 * 3600
@@ -83,6 +85,15 @@ def test_a_launch_is_given_up_when_its_server_restarts_or_it_never_ends(built, c
     assert built.tick() == unfinished(built.instance) == []
     clock.advance(121)
     assert_recovers(built)
+
+
+def test_a_run_that_was_queued_before_a_restart_may_be_launched_after_it(built):
+    run = create(built, save(built), "PIPELINE_ENQUEUED")
+    time.sleep(1.1)  # SQLite has the run's age in whole seconds.
+    built.reload()
+    report(built.instance, run, "PIPELINE_STARTING")
+    assert (built.tick(), built.skip_message) == ([], "A build is running.")
+    assert built.instance.get_run_by_id(run.run_id).status is Status.STARTING
 
 
 def test_a_teams_dead_run_is_left_alone_and_holds_up_nothing(built, clock):

@@ -80,8 +80,8 @@ class ActiveRuns:
         The daemon submits a tick's runs before it starts the next tick, and a launch ends with its server.
         The latter counts only before any loss, since some servers restart faster than a slow launch ends.
         """
-        # SQLite rounds the time down to a second.
-        is_older_than_server = record.create_timestamp.timestamp() + 1 < self._loaded_at
+        # The last update is the start of the launch, which may follow a long wait in the queue.
+        is_older_than_server = record.update_timestamp.timestamp() + 1 < self._loaded_at
         return record.dagster_run.status is Status.NOT_STARTED or (is_older_than_server and not losses)
 
     def _last_recorded(self, events: EventLog, assets: Collection[str]) -> float:
