@@ -4,6 +4,7 @@ It builds the GLSL shaders of FOLDER, or generated ones, through the command lin
 """
 
 import os
+import runpy
 import shutil
 import sys
 import tempfile
@@ -17,7 +18,6 @@ from benchmarks import measure
 from benchmarks.bench import Bench
 from benchmarks.measure import Run
 from benchmarks.rows import HEADING, Row
-from shader_assets.cli.dev import dagster_home
 
 _ROOT = Path(__file__).parent.parent
 _MATERIALIZE = """
@@ -54,7 +54,9 @@ class _Side:
 
     def materialize(self) -> Run:
         self._empty()
-        dagster_home.prepare(self._folder / "home")
+        # Each version writes its own dagster.yaml, with a module that is not in the same place in all.
+        [file] = (self._folder / "shader_assets").rglob("dagster_home.py")
+        runpy.run_path(str(file))["prepare"](self._folder / "home")
         return self._python("-c", _MATERIALIZE, self.project, self._folder / "home")
 
     def outputs(self) -> set[tuple[str, bytes]]:
