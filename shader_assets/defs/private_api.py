@@ -96,6 +96,15 @@ def start_runs_with(make_context: Callable[[], object]) -> bool:
     return False
 
 
+def has_queue(instance: dg.DagsterInstance) -> bool:
+    """Returns whether queued runs get launched. They do not once dagster.yaml has turned the queue off.
+
+    If Dagster does not tell, they are taken to be launched.
+    """
+    coordinator = type(getattr(instance, "run_coordinator", None)).__name__
+    return coordinator not in ("DefaultRunCoordinator", "SyncInMemoryRunCoordinator")
+
+
 def cancel(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
     """Marks a run whose process has gone as cancelled. If Dagster cannot, that is left to the user."""
     with contextlib.suppress(*_MOVED):

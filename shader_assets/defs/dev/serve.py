@@ -19,11 +19,9 @@ import filelock
 import psutil  # type: ignore[import-untyped]
 
 from shader_assets.defs import private_api
+from shader_assets.defs.sensor.active_runs import UNFINISHED
 
 _STOP_SECONDS = 15
-_UNFINISHED = [
-    dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
-]
 
 
 def _kill_all() -> None:
@@ -69,7 +67,7 @@ def main(lock: str, *, own_home: bool) -> None:
         if own_home:
             # Their processes ended with the last server, and the UI would show them as running for ever.
             with dg.DagsterInstance.get() as instance:
-                for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
+                for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
                     private_api.cancel(instance, record.dagster_run, "The server stopped during this run.")
         warnings.simplefilter("ignore", dg.SupersessionWarning)
         runpy.run_module("dagster", run_name="__main__")

@@ -16,9 +16,13 @@ from dagster import DagsterRunStatus as Status
 from shader_assets.defs import private_api
 from shader_assets.defs.assets.loaded import PROJECT_TAG, LoadedProject
 from shader_assets.defs.history.event_log import EventLog
-from shader_assets.defs.sensor.past_runs import RUN_KEY, UNFINISHED
+from shader_assets.defs.sensor.past_runs import RUN_KEY
 from shader_assets.engine.outputs import LOCK
 
+UNFINISHED = [
+    dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
+]
+"""The statuses of a run whose end no process has reported yet."""
 _SILENT_SECONDS = 60
 """How long a started run may go without locking the output folder or recording an asset."""
 _LAUNCH_SECONDS = 180
@@ -45,9 +49,7 @@ class ActiveRuns:
         that it frees its place in Dagster's queue and cannot start late. A team's own runs are left alone.
         """
         reason, seen, now = "", LastSeen(), time.time()
-        for record in events.instance.get_run_records(
-            dg.RunsFilter(statuses=[*UNFINISHED, Status.CANCELING])
-        ):
+        for record in events.instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
             run = record.dagster_run
             if not (assets := self._loaded.selected_by(run)):
                 continue
@@ -56,7 +58,7 @@ class ActiveRuns:
             if (since := last_seen.get(key, now)) == _GIVEN_UP:
                 is_alive = False
             elif run.status is Status.QUEUED:
-                is_alive = _has_queue(events.instance)
+                is_alive = private_api.has_queue(events.instance)
             elif record.start_time is None:
                 is_stranded = is_requested and self._is_stranded(record, losses)
                 is_alive = not is_stranded and now - since < _LAUNCH_SECONDS * (losses + 1)
@@ -88,12 +90,6 @@ class ActiveRuns:
         """Returns when one of these assets, or any source, was last materialized."""
         recorded = events.latest([*assets, *self._loaded.graph.sources])
         return max((event.time for event in recorded.values()), default=0)
-
-
-def _has_queue(instance: dg.DagsterInstance) -> bool:
-    """Returns whether queued runs get launched. They do not once dagster.yaml has turned the queue off."""
-    coordinator = type(getattr(instance, "run_coordinator", None)).__name__
-    return coordinator not in ("DefaultRunCoordinator", "SyncInMemoryRunCoordinator")
 
 
 def _is_locked(out: Path) -> bool:

@@ -13,7 +13,6 @@ from shader_assets.defs.assets.loaded import PROJECT_TAG, LoadedProject
 from shader_assets.defs.history.event_log import EventLog, Materialization
 from shader_assets.defs.runs.resource import AT_FAULT
 
-UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 RUN_KEY = "dagster/run_key"
 """The tag in which Dagster's daemon puts the key of the request that a run was made for."""
 _FROM_THE_LINEAGE = "__ASSET_JOB"

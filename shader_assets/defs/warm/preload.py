@@ -1,4 +1,7 @@
-"""What the fork server loads when it starts: the project's definitions, and the modules that a run needs."""
+"""Loads a project's definitions and the modules that a run needs, so that runs start with them in memory.
+
+Python's fork server imports this once, and each run is a fork of that process.
+"""
 
 import contextlib
 import gc
