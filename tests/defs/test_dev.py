@@ -34,7 +34,9 @@ def fetch(url):
 
 def test_dev_serves_loopback_keeps_its_history_and_leaves_nothing_behind(scene):
     home, log = scene.root / ".shader-assets" / "dagster", scene.top / "log"
-    with Server([*COMMAND, "dev", scene.root], scene.top, log) as server:
+    # Dagster restarts a code server that has ended. Looking often, it also does so after Ctrl-C.
+    often = {"DAGSTER_CODE_SERVER_AUTO_RESTART_INTERVAL": "1"}
+    with Server([*COMMAND, "dev", scene.root], scene.top, log, often) as server:
         run = server.ended()
         assert run["status"] == "SUCCESS"
         (link := scene.top / "link").symlink_to(scene.root)
@@ -101,6 +103,17 @@ def test_dev_names_wrong_settings_and_a_busy_port(scene):
     assert f"cannot listen on port {port}" in busy.stderr
     assert wrong.stderr.startswith("shaders.toml:1: error: ")
     assert not (scene.root / ".shader-assets").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("no_such: 1\n", '"no_such"'), ("nux:\n\tenabled: no\n", "line 2")]
+)
+def test_dev_names_a_fault_in_dagsters_settings(scene, text, cause):
+    dagster_home.prepare(home := scene.root / ".shader-assets" / "dagster")
+    (home / "dagster.yaml").write_text(text)
+    failed = scene.cli("dev", "--port", free_port())
+    assert failed.returncode != 0
+    assert re.search(f"(?s)dagster.yaml: error: .*{cause}.*Dagster stopped", failed.stderr)
 
 
 def test_a_users_settings_are_never_overwritten(tmp_path):

@@ -6,10 +6,8 @@ This process never imports Dagster. `defs/dev/serve.py` is the child.
 
 import contextlib
 import os
-import signal
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import click
@@ -18,13 +16,12 @@ from click.core import ParameterSource
 
 from shader_assets.builder import Builder
 from shader_assets.cli import options, workspace_file
-from shader_assets.cli.dev import dagster_home, report_server
+from shader_assets.cli.dev import dagster_home, dagster_process, report_server
 from shader_assets.engine.files import digest
 from shader_assets.errors import ConfigError, ShaderAssetsError
 from shader_assets.project.model import CONFIG
 
 _HOST = "127.0.0.1"
-_STOP_SECONDS = 15
 _OWN_HOME = Path(".shader-assets", "dagster")
 _WORDS = (
     "In the UI, to materialize is to build, a partition is a target, and a backfill builds several targets."
@@ -92,30 +89,19 @@ def _serve(builder: Builder, state: Path, port: int) -> None:
     workspace.write_text(workspace_file.text(str(builder.root)), encoding="utf-8")
     unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     with report_server.serving(builder, _HOST, port, state / "report-ports") as report_url:
-        # In a group of its own, so that all of its processes can be stopped at once, and no others.
-        server = subprocess.Popen(
-            [
-                *(sys.executable, "-P", "-m", "shader_assets.defs.dev.serve"),
-                *(state / "server.lock", "shared" if os.environ.get("DAGSTER_HOME") else "own"),
-                *("dev", "-w", workspace, "--host", _HOST, "--port", str(port), "--log-level", "warning"),
-            ],
-            env={
-                **os.environ,
-                "DAGSTER_HOME": str(state.parent),
-                "DAGSTER_DISABLE_TELEMETRY": "1",
-                "SHADER_ASSETS_DEV_PORT": str(port),
-                "SHADER_ASSETS_REPORT_URL": report_url,
-                "no_proxy": f"{unproxied},{_HOST}" if unproxied else _HOST,
-            },
-            stdin=subprocess.PIPE,
-            start_new_session=True,
-        )
-        try:
-            if hasattr(signal, "SIGHUP"):  # Closing the terminal does not reach that group.
-                signal.signal(signal.SIGHUP, signal.default_int_handler)
+        arguments = [
+            *(state / "server.lock", "shared" if os.environ.get("DAGSTER_HOME") else "own"),
+            *("dev", "-w", workspace, "--host", _HOST, "--port", str(port), "--log-level", "warning"),
+        ]
+        variables = {
+            "DAGSTER_HOME": str(state.parent),
+            "DAGSTER_DISABLE_TELEMETRY": "1",
+            "SHADER_ASSETS_DEV_PORT": str(port),
+            "SHADER_ASSETS_REPORT_URL": report_url,
+            "no_proxy": f"{unproxied},{_HOST}" if unproxied else _HOST,
+        }
+        with dagster_process.running(arguments, variables) as server:
             _wait_for_server(server, port, report_url)
-        finally:
-            _stop(server)
 
 
 def _check_port(port: int) -> None:
@@ -144,18 +130,3 @@ def _wait_for_server(server: subprocess.Popen[bytes], port: int, report_url: str
             server.wait(0.2)
     server.wait()
     raise ShaderAssetsError("Dagster stopped; its messages are above")
-
-
-def _stop(server: subprocess.Popen[bytes]) -> None:
-    """Stops the server and all of its processes: as Ctrl-C would, and after 15 seconds by force."""
-    if sys.platform == "win32":  # The console has given Ctrl-C to all of them.
-        server.wait()
-        return
-    try:
-        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.killpg(server.pid, signal.SIGINT)
-            server.wait(_STOP_SECONDS)
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
-        server.communicate()

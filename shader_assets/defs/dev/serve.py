@@ -1,7 +1,7 @@
 """The process that `shader-assets dev` starts: it runs the program `dagster` for as long as `dev` lives.
 
 Its arguments are a lock file, `own` or `shared` for Dagster's home, and then the program's. Its standard
-input is a pipe from `dev`, which the system closes however `dev` ends.
+input is a pipe from `dev`, which is closed when `dev` stops or is killed.
 """
 
 import contextlib
@@ -35,26 +35,38 @@ def _kill_all() -> None:
 
 @contextlib.contextmanager
 def _ending_with_dev() -> Iterator[None]:
-    """Stops all of the server's processes if `dev` is killed: as Ctrl-C would, and then by force."""
-    pipe, orphaned = os.dup(0), threading.Event()
+    """Stops all of the server's processes when `dev` ends: as Ctrl-C would, and then by force."""
+    pipe, stopping = os.dup(0), threading.Event()
     with open(os.devnull) as nothing:  # Dagster's processes must not inherit the pipe.
         os.dup2(nothing.fileno(), 0)
 
     def watch() -> None:
         """Waits for the pipe to close, and stops the server."""
         os.read(pipe, 1)
-        orphaned.set()
-        if sys.platform != "win32":
+        stopping.set()
+        if sys.platform == "win32":  # Dagster passes it on to its other processes.
+            signal.raise_signal(signal.SIGINT)
+        else:
             os.killpg(os.getpid(), signal.SIGINT)
-            time.sleep(_STOP_SECONDS)
+        time.sleep(_STOP_SECONDS)
         _kill_all()
 
     threading.Thread(target=watch, daemon=True).start()
     try:
         yield
     finally:
-        if orphaned.is_set():
+        if stopping.is_set():
             _kill_all()
+
+
+def _instance() -> dg.DagsterInstance:
+    """Opens Dagster's home. If it cannot, as for a fault in dagster.yaml, it exits with the cause."""
+    try:
+        return dg.DagsterInstance.get()
+    except Exception as error:  # The file names classes, which may raise anything.
+        # After a wrong key, Dagster prints its whole schema.
+        cause = str(error).partition(" Expected: ")[0]
+        sys.exit(f"{os.path.join(os.environ['DAGSTER_HOME'], 'dagster.yaml')}: error: {cause}")
 
 
 def main(lock: str, *, own_home: bool) -> None:
@@ -64,9 +76,9 @@ def main(lock: str, *, own_home: bool) -> None:
     cancelled first.
     """
     with filelock.FileLock(lock), _ending_with_dev():
-        if own_home:
-            # Their processes ended with the last server, and the UI would show them as running for ever.
-            with dg.DagsterInstance.get() as instance:
+        with _instance() as instance:
+            if own_home:
+                # Their processes ended with the last server, and the UI would show them as running for ever.
                 for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
                     private_api.cancel(instance, record.dagster_run, "The server stopped during this run.")
         warnings.simplefilter("ignore", dg.SupersessionWarning)
