@@ -1,0 +1,1 @@
+"""Windows Python under Wine, for testing on Linux. `tools/wine` is the command."""

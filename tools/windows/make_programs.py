@@ -1,0 +1,28 @@
+"""Builds git.exe, glslang.exe and SPIRV-Tools' programs in the folder that is the one argument.
+
+Each of them runs the Linux program of its name.
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from shader_assets.toolchain import install
+from tools.windows import parts
+
+
+def main(folder: Path) -> None:
+    """Fills the empty folder `folder`."""
+    tools = ("glslang", "spirv-as", "spirv-opt", "spirv-val")
+    programs = {f"toolchain/bin/{name}.exe": str(install.program(name)) for name in tools}
+    programs["bin/git.exe"] = parts.system_program("git")
+    compiler = [parts.system_program("x86_64-w64-mingw32-gcc"), "-municode", "-O1", "-s"]
+    for name, linux_program in programs.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        source = [f"-DPROGRAM={json.dumps(linux_program)}", parts.HERE / "linux_program.c"]
+        subprocess.run([*compiler, "-o", folder / name, *source], check=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
