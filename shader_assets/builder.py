@@ -165,9 +165,9 @@ class Builder:
     def _run_for_plan(self, files: Files, dry: bool, make: Callable[[Work], Coroutine[Any, Any, T]]) -> T:
         """Runs a coroutine of jobs that planning needs, and returns its value.
 
-        Such jobs preprocess sources to find their entry points. It leaves no new worker behind, since a
-        builder that only plans is never closed. `make` is given a `Work`, and returns the coroutine. With
-        `dry`, the cache is only read.
+        Such jobs try a DXC, or preprocess sources to find their entry points. It leaves no new worker behind,
+        since a builder that only plans is never closed. `make` is given a `Work`, and returns the coroutine.
+        With `dry`, the cache is only read.
         """
         (folder, size), tools_hash = cache_settings(self.root), _tools_hash(files.recorder)
         with (

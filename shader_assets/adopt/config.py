@@ -28,7 +28,7 @@ def render(draft: Draft) -> str:
     sections = [
         _top(draft),
         _exclude(draft),
-        *_hlsl(draft),
+        _hlsl(draft),
         *_sets(draft),
         *_shadermake_rules(draft),
         *_rules(draft),
@@ -120,16 +120,21 @@ def _exclude(draft: Draft) -> list[str]:
     return ["exclude = [", *lines, "]"] if lines else []
 
 
-def _hlsl(draft: Draft) -> Iterator[list[str]]:
-    """Yields the lines of the `[tools]` and `[hlsl]` tables, for a draft with a DXC or register shifts."""
-    if draft.dxc:
-        yield ["# Compiles the HLSL.", "[tools]", f"dxc = {_value(draft.dxc)}"]
+def _hlsl(draft: Draft) -> list[str]:
+    """Returns the lines of the `[hlsl]` table, with the compiler and any register shifts, or none."""
+    lines = []
+    if draft.hlsl_compiler:
+        why = (
+            '# The same on every machine: "dxc" needs a DXC, and "slang" needs nothing but refuses some HLSL.'
+        )
+        lines += [why, f"compiler = {_value(draft.hlsl_compiler)}"]
     if draft.lists:
         why = "# ShaderMake's defaults. If your build script passes --tRegShift and the like, put those here."
-        yield [why, "[hlsl]", shadermake.SHIFTS]
+        lines += [why, shadermake.SHIFTS]
     elif draft.clashing:
         why = "# In Vulkan, b0, t0, s0 and u0 would be one binding. The host must add the same numbers."
-        yield [why, "[hlsl]", USUAL_SHIFTS]
+        lines += [why, USUAL_SHIFTS]
+    return ["[hlsl]", *lines] if lines else []
 
 
 def _without_clashes(shaders: Iterable[Guess]) -> list[list[Guess]]:

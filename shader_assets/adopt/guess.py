@@ -74,8 +74,8 @@ class Draft(Struct, frozen=True):
     vulkan: int = 0
     """The minor version of Vulkan in the top-level `targets`."""
     out: str = "build"
-    dxc: str | None = None
-    """The value for `[tools] dxc`, if a DXC was found."""
+    hlsl_compiler: str | None = None
+    """The value for `hlsl.compiler`, if there is HLSL: "dxc" if this machine has one, and else "slang"."""
     unfit_dxcs: tuple[str, ...] = ()
     """The paths of the DXCs that were found, and cannot write SPIR-V."""
     clashing: tuple[str, ...] = ()

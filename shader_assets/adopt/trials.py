@@ -9,7 +9,6 @@ from statistics import median_high
 from msgspec import structs
 
 from shader_assets.adopt import clues, committed, config
-from shader_assets.adopt.find_dxc import find_dxc
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.survey import survey
 from shader_assets.adopt.tree import Tree
@@ -43,9 +42,6 @@ def working_draft(
     """
     tree = Tree(root, defines or {})
     draft, included = survey(tree, vulkan, defines or {})
-    if any(file.language == "hlsl" for file in draft.shaders + draft.left_out):
-        dxc, unfit = find_dxc()
-        draft = structs.replace(draft, dxc=dxc, unfit_dxcs=tuple(unfit))
     tried: set[str] = set()
     has_copies = False
     # Real builds into a scratch folder fill the cache, so the user's first build compiles nothing.
@@ -54,6 +50,8 @@ def working_draft(
         tempfile.TemporaryDirectory() as out,
         Builder(root, out=out, cache=cache, jobs=jobs, copies=False) as builder,
     ):
+        if any(file.language == "hlsl" for file in draft.shaders + draft.left_out):
+            draft = _with_hlsl_compiler(builder, draft)
         while True:
             on_trial(draft)
             errors = _trial(builder, draft)
@@ -80,6 +78,16 @@ def working_draft(
 def _plan(builder: Builder, draft: Draft) -> Plan:
     """Returns the plan of a build that has the draft as its shaders.toml."""
     return builder.plan(config=config.render(draft).encode())
+
+
+def _with_hlsl_compiler(builder: Builder, draft: Draft) -> Draft:
+    """Returns a draft with the compiler that `hlsl.compiler = "auto"` gives on this machine."""
+    reader = builder.plan(config=b'exclude = ["**"]').reader
+    assert reader
+    found = reader.found_dxc
+    return structs.replace(
+        draft, hlsl_compiler="dxc" if found.program else "slang", unfit_dxcs=found.passed_over
+    )
 
 
 def _trial(builder: Builder, draft: Draft) -> Errors:

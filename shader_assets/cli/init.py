@@ -80,8 +80,9 @@ def _report(draft: Draft) -> None:
     lines = [f"skipped {folder}/, which another tool fills" for folder in draft.foreign]
     lines += [f"took {path} for an include" for path in draft.shader_like_includes]
     lines += [f"passed over {path}, which does not compile to SPIR-V" for path in draft.unfit_dxcs]
-    if draft.dxc:
-        lines.append(f"found a DXC for the HLSL, and added [tools] dxc = {draft.dxc}")
+    if draft.hlsl_compiler:
+        any_dxc = "a" if draft.hlsl_compiler == "dxc" else "no"
+        lines.append(f'found {any_dxc} DXC for the HLSL, and added [hlsl] compiler = "{draft.hlsl_compiler}"')
     if draft.clashing:
         lines.append(
             f"added [hlsl] {USUAL_SHIFTS}, since registers share a binding in "

@@ -6,7 +6,7 @@ from typing import Protocol, cast
 
 from msgspec import Struct
 
-from shader_assets.compilers.unit import Compiled, Unit
+from shader_assets.compilers.unit import Compiled, CompileOptions, Unit
 from shader_assets.errors import Diagnostic
 from shader_assets.source.text import Read
 
@@ -83,12 +83,14 @@ class Language(Struct, frozen=True):
     prebuilt: bool = False
     """Whether a file is one finished module, with no stage to find and no includes."""
 
-    def compiler(self, programs: Mapping[str, object]) -> Compiler:
+    def compiler(self, options: CompileOptions, programs: Mapping[str, object]) -> Compiler:
         """Returns the compiler to use: the first that is built in, or whose tool is a key of `programs`.
 
-        `programs` has what `[tools]` names. If no compiler qualifies, it is the last.
+        `programs` has what `[tools]` names, and any DXC that was found. `hlsl.compiler` in `options` can rule
+        out DXC. If no compiler qualifies, it is the last.
         """
-        usable = (compiler for compiler in self.compilers if compiler.built_in or compiler.tool in programs)
+        allowed = (c for c in self.compilers if c.tool != "dxc" or options.hlsl.compiler != "slang")
+        usable = (compiler for compiler in allowed if compiler.built_in or compiler.tool in programs)
         return next(usable, self.compilers[-1])
 
 
@@ -115,7 +117,7 @@ HLSL_BY_SLANG = Compiler(
     missing_entry="E38000",
     ignores=("auto_bind",),
     arguments=("slang", "dxc"),
-    advice="if DXC takes this shader, name a DXC with `[tools] dxc` in shaders.toml",
+    advice='if DXC takes this shader, set `hlsl.compiler = "dxc"`, with a DXC on PATH or in `[tools] dxc`',
 )
 
 DXC_MISSING_ENTRY = "missing entry point definition"

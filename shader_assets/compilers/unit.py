@@ -35,6 +35,9 @@ class Shifts(Struct, frozen=True):
 class HlslOptions(Struct, frozen=True):
     """The `[hlsl]` table."""
 
+    compiler: Literal["auto", "dxc", "slang"] = "auto"
+    """What compiles HLSL to SPIR-V. "dxc" is the DXC under `[tools]`, or else the built-in one on Windows, or
+    else one on PATH or in the Vulkan SDK. "auto" is the same, but takes Slang on a machine with no DXC."""
     shifts: Shifts = Shifts()
     """What is added to each kind of register's number to give its Vulkan binding, in every space. Without
     shifts, b0, t0, s0 and u0 are one binding. The host must add the same numbers."""
@@ -111,7 +114,7 @@ class Unit(Struct, frozen=True):
     entry: str | None = None
     language: str = "glsl"
     program: Program | None = None
-    """The program that `[tools]` names, to run in place of a built-in library."""
+    """The DXC to use, or the program that `[tools]` names in place of a built-in library."""
     declared: bool = True
     """Whether a compiler that drops unused declarations is to give `Compiled.declared`."""
     reflection: bool = False

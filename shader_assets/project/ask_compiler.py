@@ -1,7 +1,6 @@
 """Finds entry points in the code that a file's own compiler has preprocessed, once for each variant."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from msgspec import structs
@@ -17,8 +16,6 @@ from shader_assets.source.attributes import declares
 from shader_assets.source.directives import Source
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain.install import Program
-
-FindProgram = Callable[[str], Program | None]
 
 
 class FindEntryPoints(Job[Answer], frozen=True):
@@ -42,12 +39,10 @@ class FindEntryPoints(Job[Answer], frozen=True):
         )
 
 
-def _jobs(question: Question, find_program: FindProgram) -> Iterator[FindEntryPoints]:
+def _jobs(question: Question, programs: Mapping[str, Program]) -> Iterator[FindEntryPoints]:
     """Yields the jobs that answer a question about a file: one for each of its variants and targets."""
-    settings, language = question.settings, LANGUAGES[question.language]
-    tools = (compiler.tool for compiler in language.compilers if compiler.tool)
-    programs = {tool: found for tool in tools if (found := find_program(tool))}
-    compiler = language.compiler(programs)
+    settings = question.settings
+    compiler = LANGUAGES[question.language].compiler(settings.compile, programs)
     for variants, target in ((v, t) for v in settings.all_variants for t in v.targets(settings.targets)):
         for variant in variants.for_target(target, settings.targets):
             defines = effective_defines(settings.compile.defines + variant.defines)
@@ -73,14 +68,13 @@ def _answer(question: Question, done: Sequence[FinishedJob[Answer]]) -> list[Ans
 
 
 async def ask(
-    work: Work, questions: Sequence[Question], find_program: FindProgram
+    work: Work, questions: Sequence[Question], programs: Mapping[str, Program]
 ) -> list[list[Answer] | Diagnostic]:
     """Runs the compilers' preprocessors, and returns each question's answers by variant, or the first error.
 
-    `find_program` gives the program that `[tools]` names for a tool, if any.
+    `programs` has the compilers' programs, by their keys in `[tools]`.
     """
-    find_program = cache(find_program)
-    groups = [list(_jobs(question, find_program)) for question in questions]
+    groups = [list(_jobs(question, programs)) for question in questions]
     done = iter(await work.attempt([job for group in groups for job in group]))
     return [
         _answer(question, list(islice(done, len(jobs))))

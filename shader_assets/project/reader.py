@@ -1,7 +1,7 @@
 """Reads a project's files while it is loaded, and knows which changes to them call for loading it again."""
 
-from collections.abc import Callable, Coroutine, Iterator
-from functools import partial
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +17,15 @@ from shader_assets.project.model import CONFIG, Project, Settings, Shader
 from shader_assets.project.node import Node
 from shader_assets.project.walk import OTHER_TOOLS_FILES
 from shader_assets.source.includes import Walker
-from shader_assets.toolchain import install
+from shader_assets.toolchain import dxc, install
 from shader_assets.tracking.recorder import FILE, FOLDER
 
 if TYPE_CHECKING:
     from shader_assets.engine.step import Work
+    from shader_assets.project.choose_dxc import Choice
 
-Perform = Callable[[Callable[["Work"], Coroutine[Any, Any, None]]], None]
-"""Runs a coroutine that awaits jobs."""
+Perform = Callable[[Callable[["Work"], Coroutine[Any, Any, Any]]], Any]
+"""Runs a coroutine that awaits jobs, and returns its value."""
 
 
 class _Classified(Struct):
@@ -47,6 +48,15 @@ class _Classified(Struct):
         return self.found.shader if self.counts else None
 
 
+def _demands_for_dxc(node: Node) -> Iterator[Node]:
+    """Yields each `hlsl.compiler = "dxc"` within a table or list of shaders.toml."""
+    if isinstance(node.value, dict | list):
+        for inner in node.table().values() if isinstance(node.value, dict) else node.items():
+            yield from _demands_for_dxc(inner)
+    elif node.keys[-2:] == ("hlsl", "compiler") and node.text().lower() == "dxc":
+        yield node
+
+
 class ProjectReader:
     """The access that loading a project has to its settings files and sources.
 
@@ -64,6 +74,7 @@ class ProjectReader:
         self._warnings: list[Diagnostic] = []
         self._walker = Walker(files.read)
         self._read_by_compilers: set[str] = set()
+        self._perform: Perform
 
     def read_settings(self, path: str) -> bytes | None:
         """Returns the bytes of a file that holds settings, or None if it is missing.
@@ -115,26 +126,27 @@ class ProjectReader:
         `perform` runs the compilers' jobs. Most projects are loaded once, and `perform` is never called.
         Raises ConfigError.
         """
+        self._perform = perform
         while True:
             try:
                 project = load(self)
             except ConfigError:  # A pipeline may name an entry point that has yet to be found.
-                if not self._reclassify(perform):
+                if not self._reclassify():
                     raise
                 continue
-            if not self._reclassify(perform):
+            if not self._reclassify():
                 warnings = (*project.warnings, *self._warnings, *self._left_out(project))
                 if project.warning_rules:
                     warnings = tuple(project.warning_rules.apply(warnings))
                 if errors := [warning for warning in warnings if warning.level == "error"]:
                     raise ConfigError(errors)
-                return structs.replace(project, warnings=warnings)
+                return structs.replace(project, warnings=warnings, programs=self._programs_of(project))
 
     def _all(self) -> Iterator[_Classified]:
         """Returns every file that has been classified, once for each of its settings."""
         return (file for known in self._sources.values() for file in known)
 
-    def _reclassify(self, perform: Perform) -> bool:
+    def _reclassify(self) -> bool:
         """Classifies the files again with all that is known, and returns whether any shader changed.
 
         A body that another file includes stops being a shader, and the compilers answer the open questions.
@@ -147,17 +159,21 @@ class ProjectReader:
         if unsure := [
             file for file, found in searched if found.question and file.counts and not file.was_asked
         ]:
-            perform(partial(self._ask, unsure))
+            questions = (found.question for file in unsure if (found := file.found.entry_points))
+            hlsl = [asked.settings for asked in questions if asked and asked.language == "hlsl"]
+            self._perform(partial(self._ask, unsure, self._with_dxc(self._named_compilers(), hlsl)))
         return before != [file.shader for file, _ in searched]
 
-    async def _ask(self, unsure: list[_Classified], work: "Work") -> None:
+    async def _ask(
+        self, unsure: list[_Classified], programs: Mapping[str, install.Program], work: "Work"
+    ) -> None:
         """Has the compilers preprocess the files whose entry points are unsure, and classifies them again."""
         from shader_assets.project.ask_compiler import ask
 
         questions = [
             found.question for file in unsure if (found := file.found.entry_points) and found.question
         ]
-        answers = await ask(work, questions, self._program)
+        answers = await ask(work, questions, programs)
         self._read_by_compilers.update(work.reads)
         for file, question, answer in zip(unsure, questions, answers, strict=True):
             file.was_asked = True
@@ -173,17 +189,54 @@ class ProjectReader:
                 text = f"cannot tell whether {file.path} has entry points: {answer.text}"
                 self._warnings.append(structs.replace(answer, text=text, level="warning"))
 
-    def _program(self, tool: str) -> install.Program | None:
-        """Returns the program that `[tools]` names for a tool, if any.
+    def _named_compilers(self) -> dict[str, install.Program]:
+        """Returns the DXC and the `slangc` that `[tools]` names, by their keys there.
 
-        Raises ConfigError if it cannot be found. It reads shaders.toml itself, since loading may have stopped
-        short of `[tools]`.
+        Raises ConfigError if one cannot be found. It reads shaders.toml itself, since loading may have
+        stopped short of `[tools]`.
         """
         tools = self.config().table().get("tools")
-        if not (named := tools.table().get(tool) if tools else None):
-            return None
-        found = install.find_program(named.path(), self.root, self.recorder)
-        return found or named.refuse(f"no program {named.text()}")
+        return {
+            tool: install.find_program(named.path(), self.root, self.recorder)
+            or named.refuse(f"no program {named.text()}")
+            for tool, named in (tools.table() if tools else {}).items()
+            if tool in ("dxc", "slangc")
+        }
+
+    @cached_property
+    def found_dxc(self) -> "Choice":
+        """The DXC that this machine offers to a project that names none. It is looked for on first use."""
+        from shader_assets.project.choose_dxc import choose
+
+        return choose(self.recorder, self._perform)
+
+    def _programs_of(self, project: Project) -> dict[str, install.Program]:
+        """Returns the programs that a project names, and this machine's DXC if its HLSL has a use for one."""
+        hlsl = [
+            (shader.settings, "dxil" in shader_set.emit and "dxil" not in shader.settings.skip)
+            for shader_set in project.sets
+            for shader in shader_set.shaders
+            if shader.language == "hlsl"
+        ]
+        has_dxil = any(is_dxil for _, is_dxil in hlsl)
+        return self._with_dxc(project.programs, [settings for settings, _ in hlsl], has_dxil)
+
+    def _with_dxc(
+        self, named: dict[str, install.Program], hlsl: Iterable[Settings], has_dxil: bool = False
+    ) -> dict[str, install.Program]:
+        """Returns the `named` programs, with this machine's DXC if they have none and there is a use for one.
+
+        `hlsl` has the settings of each HLSL shader. Raises ConfigError if one demands a DXC in vain.
+        """
+        wanted = {settings.compile.hlsl.compiler for settings in hlsl} - {"slang"}
+        if "dxc" in named or not (wanted or has_dxil):
+            return named
+        if found := self.found_dxc.program:
+            return named | {"dxc": found}
+        if "dxc" in wanted:
+            unfit = "".join(f" ({path} cannot write SPIR-V)" for path in self.found_dxc.passed_over)
+            next(_demands_for_dxc(self.config())).refuse(f"no DXC was found{unfit}; {dxc.HOW_TO_GET}")
+        return named
 
     def _left_out(self, project: Project) -> Iterator[Diagnostic]:
         """Yields warnings for entry points that get no module, and names in `entries` that no file has."""

@@ -48,7 +48,8 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
 
     It uses the compiler of the shader's language, unless another is given.
     """
-    settings, compiler = shader.settings, compiler or LANGUAGES[shader.language].compiler(plan.programs)
+    settings = shader.settings
+    compiler = compiler or LANGUAGES[shader.language].compiler(settings.compile, plan.programs)
     unit = Unit(
         shader.path,
         stage=None,
@@ -72,6 +73,7 @@ def _options_for(options: CompileOptions, compiler: Compiler) -> CompileOptions:
     A change to such an option then compiles nothing again.
     """
     own = CompilerArguments(**{name: getattr(options.compiler_args, name) for name in compiler.arguments})
+    options = structs.replace(options, hlsl=structs.replace(options.hlsl, compiler=_DEFAULTS.hlsl.compiler))
     return structs.replace(_without(options, compiler.ignores), compiler_args=own)
 
 

@@ -33,7 +33,8 @@ def recipe(plan: SetPlan, shader: Shader) -> "EditShader":
 
 def _from_hlsl(plan: SetPlan, shader: Shader) -> FromHlsl:
     """Returns what validation must know of an HLSL shader: its packing, shifts and compiler's advice."""
-    options, compiler = shader.settings.compile, LANGUAGES[shader.language].compiler(plan.programs)
+    options = shader.settings.compile
+    compiler = LANGUAGES[shader.language].compiler(options, plan.programs)
     return FromHlsl(options.hlsl_packing, options.hlsl.shifts != Shifts(), compiler.advice)
 
 

@@ -16,7 +16,7 @@ class SetPlan:
 
     `shaders` and `pipelines` are those that the target has.
 
-    `programs` are the tools that `[tools]` names, by their keys there.
+    `programs` are the tools that `[tools]` names, by their keys there, and any DXC that was found.
     """
 
     def __init__(

@@ -278,17 +278,16 @@ def test_a_dxc_on_the_path_is_named_only_for_a_tree_with_hlsl(workspace):
     assert "tools" not in settings(workspace)
 
     done = workspace.write({"a.comp.hlsl": "void main() {}"}).cli("init", "--force")
-    assert "added [tools] dxc = dxc" in done.stdout
-    assert settings(workspace)["tools"] == {"dxc": "dxc"}
-    assert "hlsl" not in settings(workspace)
+    assert 'added [hlsl] compiler = "dxc"' in done.stdout
+    assert settings(workspace)["hlsl"] == {"compiler": "dxc"}
 
 
 def test_the_vulkan_sdks_dxc_is_named_where_the_paths_has_no_spirv(workspace, monkeypatch):
     unfit = stand_ins.script(workspace.top / "bin/dxc", "exit('SPIR-V CodeGen not available.')")
-    dxc = stand_ins.dxc(workspace.top / "the sdk/bin")
+    stand_ins.dxc(workspace.top / "the sdk/bin")
     monkeypatch.setenv("VULKAN_SDK", str(workspace.top / "the sdk"))
     assert f"passed over {unfit}" in adopt(workspace.write({"a.comp.hlsl": "void main() {}"}))
-    assert settings(workspace)["tools"] == {"dxc": str(dxc)}
+    assert settings(workspace)["hlsl"] == {"compiler": "dxc"}
 
 
 @pytest.mark.parametrize("shifts_help", [True, False])
@@ -302,4 +301,4 @@ def test_shifts_are_added_only_if_they_mend_a_clash(workspace, shifts_help):
     assert ("added [hlsl] shifts = { t = 0, s = 128, b = 256, u = 384 }" in report) == shifts_help
     assert ("left out a.comp.hlsl: (set 0, binding 0) is used both as" in report) != shifts_help
     shifts = {"shifts": {"t": 0, "s": 128, "b": 256, "u": 384}}
-    assert settings(workspace).get("hlsl") == (shifts if shifts_help else None)
+    assert settings(workspace)["hlsl"] == {"compiler": "dxc"} | (shifts if shifts_help else {})

@@ -1,5 +1,6 @@
 """DXIL as a format. A script stands in for DXC here, and tests/with_dxc has the real containers."""
 
+from shader_assets.toolchain.dxc import HOW_TO_GET
 from tests.support import stand_ins
 from tests.support.projects import compute
 
@@ -12,9 +13,7 @@ def dxil_files(workspace):
 
 def test_without_a_dxc_it_is_an_error_and_the_module_still_builds(workspace):
     workspace.write({"a.hlsl": HLSL, "a.h": ""}).configure('emit = ["dxil"]')
-    assert workspace.errors() == [
-        'a.hlsl:1: error: DXIL needs a DXC; name one in shaders.toml, as in [tools] dxc = "dxc"'
-    ]
+    assert workspace.errors() == [f"a.hlsl:1: error: DXIL needs a DXC, and none was found; {HOW_TO_GET}"]
     assert workspace.module("a.hlsl.run")
 
 

@@ -149,7 +149,7 @@ def test_every_file_that_a_compiler_reads_is_in_the_lineage(language, seed):
 
     options = CompileOptions(include=("lib",), defines=(("ON", "1"),))
     unit = Unit("fx/main", "compute", "vulkan1.3", options, "main" if language != "glsl" else None, language)
-    LANGUAGES[language].compiler({}).load().compile_unit(unit, files[unit.path], noting)
+    LANGUAGES[language].compiler(options, {}).load().compile_unit(unit, files[unit.path], noting)
     shader = Shader(unit.path, language, ((unit.entry, unit.stage),), Settings(compile=options))
     listed = set(Lineage(read).files(shader))
     assert len(seen) > 3 and seen <= listed

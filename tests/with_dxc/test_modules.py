@@ -151,7 +151,7 @@ def test_init_names_the_dxc_and_adds_shifts(workspace, counted):
     done = workspace.write({"a.comp.hlsl": REGISTERS}).cli(
         "init", env={"PATH": f"{counted.parent}:/usr/bin:/bin"}
     )
-    assert "added [tools] dxc = dxc" in done.stdout
+    assert 'added [hlsl] compiler = "dxc"' in done.stdout
     assert "added [hlsl] shifts" in done.stdout
     assert "HLSL: 1 of 1 shader built" in done.stdout
 

@@ -17,6 +17,7 @@ from shader_assets.project.variants import effective_defines
 from shader_assets.steps import compile
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import CompiledModule
+from shader_assets.toolchain import dxc
 
 # The target makes no difference, so all targets ask for the same jobs.
 _ANY_TARGET = "vulkan1.3"
@@ -35,7 +36,7 @@ def _problem(plan: SetPlan, shader: Shader) -> Diagnostic | None:
     if shader.language != "hlsl":
         return Diagnostic(f"DXIL is compiled from HLSL, and this shader is not HLSL; {_SKIP}")
     if DXIL.tool not in plan.programs:
-        return Diagnostic('DXIL needs a DXC; name one in shaders.toml, as in [tools] dxc = "dxc"')
+        return Diagnostic(f"DXIL needs a DXC, and none was found; {dxc.HOW_TO_GET}")
     return None
 
 
@@ -46,7 +47,7 @@ def _recipe(plan: SetPlan, shader: Shader) -> compile.CompileShader:
         recipe.unit.options,
         defines=effective_defines(settings.compile.defines + settings.dxil_defines),
         debug=settings.compile.debug and not settings.edit.strip,
-        hlsl=structs.replace(settings.compile.hlsl, shifts=Shifts(), packing=None),
+        hlsl=structs.replace(recipe.unit.options.hlsl, shifts=Shifts(), packing=None),
     )
     return structs.replace(recipe, unit=structs.replace(recipe.unit, target=_ANY_TARGET, options=options))
 
