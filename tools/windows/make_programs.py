@@ -14,7 +14,7 @@ from tools.windows import parts
 
 def main(folder: Path) -> None:
     """Fills the empty folder `folder`."""
-    tools = ("glslang", "spirv-as", "spirv-opt", "spirv-val")
+    tools = ("glslang", "spirv-as", "spirv-dis", "spirv-opt", "spirv-val")
     programs = {f"toolchain/bin/{name}.exe": str(install.program(name)) for name in tools}
     programs["bin/git.exe"] = parts.system_program("git")
     compiler = [parts.system_program("x86_64-w64-mingw32-gcc"), "-municode", "-O1", "-s"]
