@@ -17,7 +17,7 @@ _RELEASE, _BUFFER_POINTER, _BUFFER_SIZE = 2, 3, 4
 
 
 def guid(text: str) -> bytes:
-    """Returns the 16 bytes of an interface's or class's id, such as `003a09fc-3a4d-4ba0-ad60-1fd863a915ab`."""
+    """Returns the 16 bytes of an interface's or class's id, which `text` has in hexadecimal."""
     data = bytes.fromhex(text.replace("-", ""))
     return data[3::-1] + data[5:3:-1] + data[7:5:-1] + data[8:]
 
