@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import os
 import posixpath
+import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_void_p
@@ -59,8 +60,13 @@ class _SessionOptions(ctypes.Structure):
 @startup.once
 def _library() -> ctypes.CDLL:
     """Returns Slang's library, loaded once in a process."""
+    path = install.slang_library()
+    # Slang loads these by name, and does without its optimiser if that fails. Windows would not look beside
+    # Slang but on PATH, where the Vulkan SDK has another version.
+    for name in ("slang-glslang.dll", "slang-glsl-module.dll") if sys.platform == "win32" else ():
+        native.load(path.with_name(name), {})
     return native.load(
-        install.slang_library(),
+        path,
         {
             "slang_createBlob": (c_void_p, c_char_p, c_size_t),
             "spCreateSession": (c_void_p, c_char_p),
