@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as db
-from dagster import AssetKey, DagsterEventType, EventLogRecord, deserialize_value
+from dagster import AssetKey, DagsterEventType, EventLogEntry, EventLogRecord, deserialize_value
 from dagster._core.event_api import EventHandlerFn
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
@@ -30,6 +30,29 @@ WHERE key = :tag AND event_id = (
 ) AND (SELECT asset_details IS NULL FROM asset_keys WHERE asset_key = :asset)
 """
 """Selects a tag of an asset's latest event in one partition, if the asset was never wiped."""
+_COMMONEST = (
+    DagsterEventType.ASSET_MATERIALIZATION_PLANNED,
+    DagsterEventType.STEP_OUTPUT,
+    DagsterEventType.ASSET_MATERIALIZATION,
+)
+_ADD_EVENT = """
+INSERT INTO event_logs (run_id, event, dagster_event_type, timestamp, step_key, asset_key, partition)
+VALUES (:run_id, :event, :dagster_event_type, :timestamp, :step_key, :asset_key, :partition)
+"""
+_ADD_TAG = """
+INSERT INTO asset_event_tags (event_id, asset_key, key, value, event_timestamp)
+VALUES (:id, :asset_key, :key, :value, :timestamp)
+"""
+_UPDATE_ASSET = """
+INSERT INTO asset_keys (asset_key, last_materialization, last_run_id, last_materialization_timestamp)
+VALUES (:asset_key, :record, :run_id, :timestamp)
+ON CONFLICT (asset_key) DO UPDATE SET
+    last_materialization = coalesce(:record, last_materialization),
+    last_run_id = :run_id,
+    last_materialization_timestamp = :timestamp
+"""
+_RECORD = '{{"__class__": "EventLogRecord", "event_log_entry": {event}, "storage_id": {id}}}'
+"""An `EventLogRecord` as Dagster serializes it, around an event that is serialized already."""
 _decoded: dict[str, tuple[str, AssetKey | None, object]] = {}
 """By an asset's stored key: its last materialization as text, its key, and that materialization decoded.
 
@@ -86,6 +109,30 @@ class PooledEventLogStorage(SqliteEventLogStorage):
                 pass
         with self._engine_lock, self._engine(shard).begin() as connection:
             yield connection
+
+    # The stock class builds and analyses new SQL for every event, and a run has three events for each asset.
+
+    def store_event(self, event: EventLogEntry) -> None:
+        """Stores an event in the same rows as the stock class. The commonest kinds go by ready-made SQL."""
+        if event.dagster_event_type not in _COMMONEST or not self.has_table("asset_event_tags"):
+            return super().store_event(event)
+        row = self._event_to_row(event)
+        row["timestamp"] = row["timestamp"].isoformat(" ", "microseconds")
+        with self.run_connection(event.run_id) as connection:
+            connection.exec_driver_sql(_ADD_EVENT, row)
+        if event.dagster_event_type is DagsterEventType.STEP_OUTPUT:
+            return None
+        with self.index_connection() as connection:
+            row |= {"id": connection.exec_driver_sql(_ADD_EVENT, row).lastrowid, "record": None}
+            if tags := [
+                row | {"key": key, "value": v} for key, v in self._tags_for_asset_event(event).items()
+            ]:
+                connection.exec_driver_sql(_ADD_TAG, tags)
+            if materialization := event.asset_materialization:
+                row["record"] = _RECORD.format_map(row)
+                record = EventLogRecord(row["id"], event)
+                _decoded[row["asset_key"]] = row["record"], materialization.asset_key, record
+            connection.exec_driver_sql(_UPDATE_ASSET, row)
 
     # The stock class asks the database for its schema at every event. Migrations only ever add to it.
 

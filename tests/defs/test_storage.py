@@ -1,4 +1,6 @@
+import contextlib
 import shutil
+import sqlite3
 from pathlib import Path
 
 import dagster as dg
@@ -11,6 +13,7 @@ from tests.support.postgres import postgres_url
 from tests.support.projects import wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "dagster.yaml"
+PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
 
 
 def log(instance, run_id, text):
@@ -28,6 +31,34 @@ def test_dagsters_stock_storage_opens_the_same_history(built):
         assert reopened.unsynced() == set()
         [run] = stock.get_runs()
         assert stock.all_logs(run.run_id) == built.instance.all_logs(run.run_id) != []
+
+
+def test_events_are_stored_in_the_same_rows_as_by_the_stock_storage(built, tmp_path):
+    [run] = built.instance.get_runs()
+    events = [*built.instance.all_logs(""), *built.instance.all_logs(run.run_id)]
+    plans = [event for event in events if event.dagster_event_type is PLANNED]
+    # Second materializations, a plan after those, and a time with no fraction of a second.
+    events += [*(event for event in events if event.asset_materialization), plans[0]._replace(timestamp=1e9)]
+
+    def rows(storage_class):
+        storage = storage_class(str(folder := tmp_path / storage_class.__name__))
+        for event in events:
+            storage.store_event(event)
+        storage.dispose()
+        found = {}
+        for path in folder.glob("*.db"):
+            with contextlib.closing(sqlite3.connect(path)) as database:
+                for table in ("event_logs", "asset_event_tags", "asset_keys"):
+                    cursor = database.execute(f"SELECT * FROM {table}")
+                    columns = [column[0] for column in cursor.description]
+                    found[path.name, table] = [
+                        dict(zip(columns, row, strict=True), create_timestamp=None) for row in cursor
+                    ]
+        return found
+
+    stock = rows(SqliteEventLogStorage)
+    assert stock["index.db", "asset_event_tags"]
+    assert rows(PooledEventLogStorage) == stock
 
 
 def test_latest_versions_and_records_are_the_stock_ones_also_after_a_wipe(instance):

@@ -47,6 +47,10 @@ compute_logs:
 python_logs:
   python_log_level: INFO
 
+# No shader has a freshness policy, and Dagster would go through all assets twice a minute to see that.
+freshness:
+  enabled: false
+
 # The sensor looks every few seconds.
 retention:
   sensor:
