@@ -52,7 +52,7 @@ class Dispatcher:
 
     `pool` returns the workers, and is called only once a job has to run. `tools_hash` identifies the code and
     the tools, and is part of every cache key. With `verify`, jobs run even if they are cached, and the
-    results are compared.
+    results are compared. A job with no cached result then runs twice.
     """
 
     def __init__(
@@ -62,6 +62,7 @@ class Dispatcher:
         self.tools_hash, self._verify = tools_hash, verify
         self._callbacks: dict[str, list[Callable[[Answer], None]]] = {}
         self._verified: dict[str, Answer] = {}
+        self._first_results: dict[str, Result] = {}
         self._waiting: list[tuple[int, int, str, Job[Any]]] = []
         self._running: dict[str, Job[Any]] = {}
         self._order = count()
@@ -135,8 +136,8 @@ class Dispatcher:
             self._running.update((key, job) for _, _, key, job in batch)
             self._pool().submit([(key, self._request(job)) for _, _, key, job in batch])
 
-    def _next_reply(self) -> tuple[str, Reply]:
-        """Waits for a job to end, and returns its cache key and its reply.
+    def _next_reply(self) -> tuple[str, Job[Any], Reply]:
+        """Waits for a job to end, and returns its cache key, the job and its reply.
 
         A job that lacked files, on a worker that cannot read the project, is sent again with them.
         """
@@ -145,12 +146,12 @@ class Dispatcher:
             key, reply = self._pool().wait()
             job = self._running.pop(key)
             if not reply.missing:
-                return key, reply
+                return key, job, reply
             try:
                 for path in reply.missing:
                     self._files.read(path)
             except ShaderError as error:
-                return key, failure(error.diagnostics)
+                return key, job, failure(error.diagnostics)
             self._files.sent_along.setdefault(tuple(job.files()), set()).update(reply.missing)
             self._enqueue(key, job)
 
@@ -159,7 +160,7 @@ class Dispatcher:
 
         Raises ToolchainError if a tool has been replaced during the build.
         """
-        key, reply = self._next_reply()
+        key, job, reply = self._next_reply()
         self.feed()
         self.completed += 1
         result, differs = reply.result, False
@@ -170,15 +171,21 @@ class Dispatcher:
             for blob, data in reply.blobs.items():
                 self._cache.store(data, blob)
             earlier = self._results(key)
-            values = {old.value for old in earlier if old.reads == result.reads}
-            differs = self._verify and bool(values - {result.value})
+            if self._verify:
+                first = self._first_results.pop(key, None)
+                values = {old.value for old in ([first] if first else earlier) if old.reads == result.reads}
+                if not (values or first):
+                    self._first_results[key] = result
+                    self._enqueue(key, job)
+                    return
+                differs = bool(values - {result.value})
             others = [old for old in earlier if old.reads != result.reads]
             self._cache.put(key, msgspec.msgpack.encode([result, *others][:_RESULTS_KEPT]))
         shared = Answer(result, differs=differs)
         if self._verify:
             self._verified[key] = shared
-        first, *rest = self._callbacks.pop(key)
-        first(Answer(result, ran=True, differs=differs))
+        asker, *rest = self._callbacks.pop(key)
+        asker(Answer(result, ran=True, differs=differs))
         for answer in rest:
             answer(shared)
 

@@ -56,6 +56,9 @@ def test_a_queued_run_is_waited_for_as_long_as_there_is_a_queue(built, clock, mo
         assert (built.tick(), built.skip_message) == ([], "A build is in Dagster's queue.")
         clock.advance(DAY)
     monkeypatch.setattr(built.instance, "_run_coordinator", DefaultRunCoordinator())
+    with monkeypatch.context() as moved:  # If Dagster stops telling, there is taken to be a queue.
+        moved.setattr(type(built.instance), "run_coordinator", property())
+        assert (built.tick(), built.skip_message) == ([], "A build is in Dagster's queue.")
     assert_recovers(built)
 
 

@@ -69,6 +69,13 @@ def test_nightly_runs_do_not_pile_up_in_a_queue(scheduler):
     assert [len(scheduler(datetime(2026, 6, day, tzinfo=UTC))) for day in (1, 2, 3, 4)] == [0, 1, 1, 1]
 
 
+@pytest.mark.parametrize("edits", [[], ["passes:stamp"]])
+def test_with_an_empty_cache_it_builds_twice_to_have_something_to_compare(scene, instance, edits):
+    scene.write({"passes.py": RANDOM_PASS}).configure(f"edits = {edits}\n{SETTINGS}")
+    [result] = Deployment(scene, instance).nightly()
+    assert verdicts(result)["reproducible"].passed == (not edits)
+
+
 def test_a_pass_that_never_repeats_itself_fails_each_night_and_the_sensor_rests(scene, instance):
     targets = ["vulkan1.1", TARGET]
     rule = '[[sets.scene.rules]]\nmatch = "**/blur.comp"\nedits = ["passes:stamp"]\n'

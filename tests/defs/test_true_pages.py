@@ -158,6 +158,18 @@ def test_what_a_run_rewrites_is_recorded_though_it_is_not_selected(built, select
     assert made(*built.settle()).isdisjoint(stages("blur.comp"))
 
 
+def test_a_modules_page_follows_its_manifest_though_its_bytes_stay_the_same(workspace, instance):
+    unused = "cbuffer Spare { float before; }\n"
+    workspace.write({"a.slang": unused + '[shader("compute")] [numthreads(1, 1, 1)] void main() {}\n'})
+    deployment, module = Deployment(workspace, instance), "shaders/a.slang.spv"
+    deployment.run([module])
+    version = deployment.version(module)
+    edit(workspace, "a.slang", "before", "after")
+    deployment.run(["shaders/a.slang.json"])
+    assert deployment.version(module) == version
+    assert "after" in str(deployment.metadata(module)["dagster/column_schema"])
+
+
 def test_an_unselected_asset_is_recorded_with_its_checks(built):
     edit(built.workspace, *MOVE)
     assert ARRAYS in made(built.run(["report"]))

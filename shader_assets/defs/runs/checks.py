@@ -24,7 +24,7 @@ DESCRIPTIONS = {
     "validation": "Whether the set's shaders compile to valid modules.",
     "compatible_layout": "Whether hosts that were built with the accepted layouts still work.",
     "compatible_sets": "Whether the project still has every set whose layouts were accepted.",
-    "reproducible": "Whether a build without the cache gives the cached bytes. The nightly run tries it.",
+    "reproducible": "Whether building again, without the cache, gives the same bytes. Tried each night.",
     "budgets": "Whether the set's modules are within their budgets.",
     "pipeline_links": "Whether the stages of each pipeline agree.",
     GPU_COST: "Whether each module kept its occupancy, and spilled no more, when its figures last changed.",
@@ -165,6 +165,6 @@ def compatible_layout(
 def reproducible(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: Files) -> Verdict:
     """Returns the verdict of `reproducible`: whether a rebuild without the cache gave the cached bytes."""
     if differing := [outcome.step.asset for outcome in outcomes if outcome.irreproducible]:
-        summary = f"Other bytes than the cached ones: {text.some(differing)}"
+        summary = f"Other bytes than the build before: {text.some(differing)}"
         return Verdict(False, summary, text.lines(differing))
     return _errors(causes, files, tried=False) if causes else Verdict(True, "The bytes are the same.")

@@ -150,7 +150,7 @@ class ResultReader:
                 changed.add(name)
             if (
                 own is None
-                or not changed.isdisjoint((name, *asset.deps))
+                or not changed.isdisjoint((name, *asset.deps, graph.manifest_of(name)))
                 or own.tags.get(CODE_VERSION) != asset.code_version
                 or any(outcome.written for outcome in self._outcomes_of(name))
                 or self._has_newer_inputs(asset, own)
