@@ -18,7 +18,7 @@ from shader_assets.errors import ShaderError
 from shader_assets.source import directives
 from shader_assets.source.directives import CODE, MODULE_STATEMENTS, Definitions, Directive, Source
 from shader_assets.source.macros import Macros, expansions, reached, users_of
-from shader_assets.source.text import Read, clean, shortest
+from shader_assets.source.text import Read, clean, joined, shortest
 
 Chain = tuple[tuple[str, int], ...]
 """The file and line of each include that leads to a file, innermost first."""
@@ -82,12 +82,12 @@ class Certain(Struct):
 def candidates(name: str, includers: Iterable[str], folders: Iterable[str]) -> list[str]:
     """Returns the paths to try for an include, in order: beside each of `includers`, then in `folders`."""
     places = [*map(posixpath.dirname, includers), *folders]
-    return list(dict.fromkeys(posixpath.normpath(posixpath.join(place, name)) for place in places))
+    return list(dict.fromkeys(posixpath.normpath(joined(place, name)) for place in places))
 
 
 def find(names: Iterable[str], folders: Sequence[str], read: Read) -> str | None:
     """Returns the path of the first file that exists, trying each name in all the folders before the next."""
-    paths = (shortest(posixpath.join(folder, name), read) for name in names for folder in folders)
+    paths = (shortest(joined(folder, name), read) for name in names for folder in folders)
     return next((path for path in paths if read(path) is not None), None)
 
 

@@ -1,9 +1,11 @@
 """Source files as bytes: the function that reads them, their cleaning, and their paths.
 
-Sources stay bytes on their way to a compiler, so comments may be in any 8-bit encoding.
+Sources stay bytes on their way to a compiler, so comments may be in any 8-bit encoding. Only UTF-16 is
+converted.
 """
 
 import codecs
+import os
 import posixpath
 import re
 from collections.abc import Callable
@@ -20,17 +22,22 @@ Every call counts as a dependency of the build, also one that finds nothing.
 _UP_AGAIN = r"[^./]/(?:\.?/)*\.\./"
 
 
-def clean(data: bytes, path: str) -> bytes:
-    """Returns a source file's bytes with no byte order mark, and with `\\n` line ends.
+def narrowed(data: bytes) -> bytes:
+    """Returns a text file as UTF-8 if its byte order mark says that it is UTF-16, and otherwise as it is."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16", "replace").encode() if is_wide else data
 
-    Raises ShaderError, which names `path`, if the file is too large or is not 8-bit text.
+
+def clean(data: bytes, path: str) -> bytes:
+    """Returns a source file's bytes with no byte order mark, with `\\n` line ends, and UTF-16 as UTF-8.
+
+    Raises ShaderError, which names `path`, if the file is too large or is not text.
     """
     if len(data) > limits.SOURCE_BYTES:
         raise ShaderError(f"the file is larger than the limit of {limits.SOURCE_BYTES >> 20} MiB", path, 1)
-    if b"\0" in data:
-        raise ShaderError(
-            "the file holds NUL bytes, so it is UTF-16, UTF-32 or not text; save it as UTF-8", path, 1
-        )
+    if b"\0" in (data := narrowed(data)):
+        problem = "the file holds NUL bytes, so it is UTF-16 with no byte order mark, UTF-32 or not text"
+        raise ShaderError(f"{problem}; save it as UTF-8", path, 1)
     data = data.removeprefix(codecs.BOM_UTF8)
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
@@ -40,9 +47,14 @@ def clean_utf8(data: bytes, path: str) -> bytes:
 
     Bytes that are not UTF-8 become U+FFFD. Slang needs this: it takes the `é` of Latin-1 for the start of a
     character, and swallows what follows. Raises ShaderError, which names `path`, if the file is too large or
-    is not 8-bit text.
+    is not text.
     """
     return clean(data, path).decode(errors="replace").encode()
+
+
+def joined(folder: str, name: str) -> str:
+    """Returns the path of an include's `name` in `folder`. An absolute name, such as `D:/a.h`, stays."""
+    return name if os.path.isabs(name) else posixpath.join(folder, name)
 
 
 def shortest(path: str, read: Read) -> str:

@@ -51,7 +51,7 @@ ENGINE = {
     "rays/a.rgen": "#version 460\n#extension GL_EXT_ray_tracing : require\nvoid main() {}\n",
     "rays/b.rmiss": "#version 460\n#extension GL_EXT_ray_tracing : require\nvoid main() {}\n",
     "broken/typed.comp": compute(1, "layout(binding = 0) buffer B { ELEMENT data[]; };"),
-    "broken/wide.frag": fragment().encode("utf-16"),
+    "broken/wide.frag": fragment().encode("utf-16-le"),
     "old/plain.frag": "#version 330\nout vec4 c; uniform U { vec4 u; };\nvoid main() { c = u; }",
     "debug/CMakeCache.txt": "",
     "debug/copy.frag": fragment(),

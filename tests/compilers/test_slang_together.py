@@ -261,7 +261,7 @@ def test_messages_and_outcomes_are_those_of_each_entry_point_alone(workspace):
         "warning_import.slang": drawing("import warns;"),
         "warns.slang": "int half_of(int x) { int y = 1.5; return x * y; }",
         "bad_text.slang": drawing("import utf16;"),
-        "utf16.slang": "int x;".encode("utf-16"),
+        "utf16.slang": "int x;".encode("utf-16-le"),
     }
     together = workspace.write(files).build()
     outputs = workspace.outputs()

@@ -28,7 +28,7 @@ def test_what_it_read_or_missed_recompiles_and_nothing_else_does(workspace):
     head = '#define ON(x) x\n#if ON(1)\n#include "n.h"\n#else\n#include "off.h"\n#endif\nimport my_tone;\n'
     files = {"a.slang": head + ENTRY, "lib/n.h": "#define N 2", "off.h": "", "lib/my-tone.slang": ""}
     with_slangc(workspace.write(files), 'include = ["lib"]').build_well()
-    assert workspace.write({"off.h": "x".encode("utf-16")}).build_well().compiled == []
+    assert workspace.write({"off.h": "x".encode("utf-16-le")}).build_well().compiled == []
     assert workspace.write({"my_tone.slang": ""}).build_well().compiled == ["a.slang"]
     workspace.write({"n.h": "#define N 3"}).build_well()
     assert workspace.workgroup("a.slang.run") == 3

@@ -117,7 +117,7 @@ def test_a_file_as_people_save_it_means_the_same(workspace, saved):
         ("a = 1\nb = ", "2: error: not valid TOML"),
         (r'include = ["lib\common"]', "write paths with / or in 'single quotes'"),
         (r'include = ["lib\fog"]', "write paths with / or in 'single quotes'"),
-        ('out = "x"'.encode("utf-16"), "UTF-16"),
+        ('out = "x"'.encode("utf-16-le"), "UTF-16"),
         (b"\n# caf\xe9", "2: error: this line is not UTF-8"),
     ],
 )

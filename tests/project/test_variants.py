@@ -45,7 +45,7 @@ def test_a_list_is_an_input_like_any_other(workspace, saved):
         ('{\n"N": [1],\n"N": [2]}', "a.json:2: error: 'N' stands twice"),
         ('[{"name": "NaN",\n"defines": {"N": NaN}}]', "a.json:2: error: not valid JSON: JSON has no NaN"),
         ('{"N": [1,\n\n-Infinity]}', "a.json:3: error: not valid JSON: JSON has no -Infinity"),
-        ("[]".encode("utf-16"), "UTF-16"),
+        ("[]".encode("utf-16-le"), "UTF-16"),
         (None, "shaders.toml:1: error: variants: there is no file a.json"),
     ],
 )

@@ -57,7 +57,7 @@ def test_a_header_is_walked_again_only_where_another_includer_has_a_file_for_it(
 
 
 def test_lineage_has_a_file_of_limits_and_goes_on_past_a_file_that_is_not_text(workspace):
-    files = {"a.comp": compute(1, '#include "wide.h"\n#include "b.h"'), "wide.h": "x".encode("utf-16")}
+    files = {"a.comp": compute(1, '#include "wide.h"\n#include "b.h"'), "wide.h": "x".encode("utf-16-le")}
     workspace.write(files | {"b.h": "", "gpu.conf": ""}).configure('compiler_args.glslang = ["gpu.conf"]')
     assert lineage(workspace) == ["a.comp", "wide.h", "b.h", "gpu.conf"]
 

@@ -67,7 +67,7 @@ def test_all_failures_are_reported_and_the_rest_still_builds(workspace):
             "error: includes pass the limit of 20000 inclusions",
         ),
         (
-            {"a.comp": compute().encode("utf-16")},
+            {"a.comp": compute().encode("utf-32")},
             "a.comp:1: error: the file holds NUL bytes, so it is UTF-16",
         ),
         (
@@ -75,7 +75,7 @@ def test_all_failures_are_reported_and_the_rest_still_builds(workspace):
             "a.slang:1: error: the file holds NUL bytes, so it is UTF-16",
         ),
         (
-            {"a.comp": compute(1, '#include "w.h"'), "w.h": "x".encode("utf-16")},
+            {"a.comp": compute(1, '#include "w.h"'), "w.h": "x".encode("utf-16-be")},
             "w.h:1: error: the file holds NUL",
         ),
         (

@@ -36,7 +36,7 @@ def test_edits_and_nearer_files_recompile_and_unread_files_do_not(project, head)
     files["fx/inner/outer.h"] = '#include "n.h"'
     workspace = project(files, """include = ["lib"]\ndefines.FROM_SETTINGS = '"n.h"'""")
     workspace.build_well()
-    assert workspace.write({"fx/off.h": "x".encode("utf-16")}).build_well().compiled == []
+    assert workspace.write({"fx/off.h": "x".encode("utf-16-le")}).build_well().compiled == []
     for size, path in ((3, "lib/n.h"), (4, "fx/n.h")):
         workspace.write({path: f"#define N {size}"}).build_well()
         assert workspace.workgroup("fx/a.comp.hlsl.main") == size

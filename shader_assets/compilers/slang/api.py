@@ -228,7 +228,8 @@ class _FileSystem(_Interface):
         Returns a status.
         """
         folder = posixpath.dirname(self._path(base)) if kind == _FILE else base
-        return _return_blob(self._path(posixpath.join(folder, name)), result)
+        path = sources.joined(os.fsdecode(folder), os.fsdecode(name))
+        return _return_blob(self._path(os.fsencode(path)), result)
 
     def _path_type(self, _this: int, name: bytes, result: "ctypes._Pointer[c_uint32]") -> int:
         """Implements `getPathType`. Whatever can be read is a file, and folders are not found."""

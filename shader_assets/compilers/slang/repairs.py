@@ -10,7 +10,7 @@ from shader_assets.compilers.slang.reflection_json import Reflection, Type, Vary
 from shader_assets.errors import ShaderError
 from shader_assets.source.directives import parse
 from shader_assets.source.includes import COMPILED_MODULE
-from shader_assets.source.text import Read, clean
+from shader_assets.source.text import Read, clean, narrowed
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import rename_entry_point, require_extension
 from shader_assets.spirv.editor import Editor
@@ -131,10 +131,11 @@ def without_offsets_in_varyings(spirv: bytes) -> bytes:
 def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
     """Returns a file through `read`, with an array's `row_major` or `column_major` moved into its type.
 
-    Slang ignores those keywords on an array, and heeds an order that is part of a type. Raises ShaderError if
-    the elements' type is not spelled like `float4x4`.
+    Slang ignores those keywords on an array, and heeds an order that is part of a type. UTF-16 becomes UTF-8.
+    Raises ShaderError if the elements' type is not spelled like `float4x4`.
     """
-    data = read(path)
+    if (data := read(path)) is not None:
+        data = narrowed(data)
     if data is None or b"_major" not in data or path.endswith(COMPILED_MODULE):
         return data
 
