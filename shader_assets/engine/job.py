@@ -3,13 +3,14 @@
 A job is a pure function that runs in a worker, and whose result is cached by content.
 """
 
+import os
 from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from shader_assets.base import startup
+from shader_assets.base import processes, startup
 from shader_assets.engine.files import Digest, Files, digest
 from shader_assets.errors import Diagnostic, ShaderAssetsError
 
@@ -139,7 +140,7 @@ class Context:
     def run_job(self) -> Reply:
         """Runs the request's job, and returns the reply.
 
-        Any exception becomes an error in a failed result.
+        Any exception becomes an error in a failed result. A crash in a shared library ends the process.
         """
         value, start = None, startup.clock()
         try:
@@ -149,6 +150,8 @@ class Context:
         except MemoryError:
             self._diagnostics.append(Diagnostic("out of memory"))
         except Exception as error:  # A fault of ours should cost the user one shader, and not the build.
+            if processes.is_library_crash(error):  # The library's memory is damaged, so no job may follow.
+                os._exit(processes.ACCESS_VIOLATION - 2**32)
             self._diagnostics.append(Diagnostic(f"internal error: {type(error).__name__}: {error}"))
         seconds = startup.clock() - start
         result = Result(value, tuple(self._diagnostics), self._reads, tuple(self._stored), seconds)

@@ -7,7 +7,6 @@ pending task with a worker, and re-import the user's main module.
 import contextlib
 import os
 import pickle
-import signal
 import threading
 import time
 from collections import deque
@@ -17,6 +16,7 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from shader_assets import limits
+from shader_assets.base.processes import crash_reason
 from shader_assets.engine import process
 from shader_assets.engine.job import Reply, Request, failure
 from shader_assets.engine.worker import receive, send
@@ -119,7 +119,7 @@ class _Worker:
             self._process.stdin.close()
         self._stderr_reader.join(timeout=1)
         tail = b"".join(self._stderr_tail).decode(errors="replace").strip()
-        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        how = crash_reason(status) or f"exit status {status}"
         return f"({how}): {tail}" if tail else f"({how})"
 
 

@@ -42,7 +42,7 @@ def _spawn(preload: list[str]) -> "subprocess.Popen[bytes]":
     """
     paths = [*filter(None, sys.path), os.path.dirname(folders.PACKAGE)]
     pipe = subprocess.PIPE
-    # In a session of its own, Ctrl-C does not reach it, and the tools that it runs can be ended with it.
+    # In a group of its own, Ctrl-C does not reach it, and the tools that it runs can be ended with it.
     return subprocess.Popen(
         [sys.executable, "-c", _START, str(len(preload)), *preload, *paths],
         stdin=pipe,
@@ -50,6 +50,7 @@ def _spawn(preload: list[str]) -> "subprocess.Popen[bytes]":
         stderr=pipe,
         env={"GLIBC_TUNABLES": _MALLOC, **os.environ},
         start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
 
 
@@ -77,9 +78,9 @@ def start() -> "subprocess.Popen[bytes]":
 
 
 def stop(process: "subprocess.Popen[bytes]") -> None:
-    """Kills a worker without waiting for it. Except on Windows, the programs that it runs are killed too."""
+    """Kills a worker and the programs that it runs, without waiting for them."""
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
-            process.kill()
+            process.kill()  # The worker has tied those programs to itself.
         elif process.returncode is None:
             os.killpg(process.pid, signal.SIGKILL)

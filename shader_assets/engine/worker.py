@@ -9,7 +9,7 @@ from io import BufferedIOBase
 from queue import SimpleQueue
 from typing import IO
 
-from shader_assets.base import startup
+from shader_assets.base import processes, startup
 from shader_assets.engine.job import Context
 
 Pipe = IO[bytes] | BufferedIOBase
@@ -34,6 +34,8 @@ def main() -> None:
 
     The first message is a folder for temporary files, and the rest are requests.
     """
+    processes.end_children_with_this_process()
+    requests = os.fdopen(processes.take_standard_input(), "rb")
     # Tools print, and that must not get into the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -42,7 +44,7 @@ def main() -> None:
 
     def listen() -> None:
         """Queues the incoming messages, and ends this process as soon as its input closes."""
-        while message := receive(sys.stdin.buffer):
+        while message := receive(requests):
             messages.put(message)
         # The parent is gone, perhaps killed. Leave even in mid-job, and take any tool's process along.
         if scratch:

@@ -17,6 +17,7 @@ import zipfile
 from pathlib import Path
 
 from shader_assets import limits
+from shader_assets.base import processes
 
 
 def _heartbeat() -> None:
@@ -28,13 +29,15 @@ def conda_packages(work: Path, destination: Path, lock_file: str) -> None:
     """Installs the conda packages of a lock file, such as `lock.toml`, into `work/tool`.
 
     If the file lists this platform's packages, exactly those are taken, and checked against its hashes.
-    Otherwise its `specs` are solved against the channel.
+    Otherwise its `specs` are solved against the channel. Mirrors, proxies and credentials come from rattler's
+    own configuration files.
     """
     import asyncio
 
     import rattler
 
     lock = tomllib.loads(Path(lock_file).read_text())
+    config = rattler.Config.load_from_default_locations("shader-assets")
     channel, subdir = rattler.Channel(lock["channel"]), str(rattler.Subdir.current())
 
     def record(file: str, sha256: str) -> rattler.RepoDataRecord:
@@ -54,7 +57,8 @@ def conda_packages(work: Path, destination: Path, lock_file: str) -> None:
     if subdir in lock["files"]:
         records = [record(file, sha256) for file, sha256 in lock["files"][subdir].items()]
     else:
-        gateway, system = rattler.Gateway(cache_dir=work / "index"), rattler.VirtualPackage.detect()
+        gateway = rattler.Gateway.from_config(config, cache_dir=work / "index")
+        system = rattler.VirtualPackage.detect()
         records = asyncio.run(
             rattler.solve([channel], lock["specs"], gateway=gateway, virtual_packages=system)
         )
@@ -65,6 +69,7 @@ def conda_packages(work: Path, destination: Path, lock_file: str) -> None:
             cache_dir=work / "packages",
             alternative_target_prefix=destination,
             show_progress=False,
+            config=config,
             reporter=Reporter(),  # type: ignore[abstract]  # the other hooks do nothing by default
         )
     )
@@ -94,14 +99,14 @@ def wheel_files(work: Path, _destination: Path, requirement: str, python: str, *
                 archive.extract(member, work / "tool")
 
 
-def _end_with_parent() -> None:
-    """Waits until standard input closes, as it does when the installer dies, and then ends this process."""
-    os.read(0, 1)
+def _end_with_parent(pipe: int) -> None:
+    """Waits until the pipe from the installer closes, as it does when that dies, and ends this process."""
+    os.read(pipe, 1)
     os._exit(1)
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=[processes.take_standard_input()], daemon=True).start()
     work, destination, source, *arguments = sys.argv[1:]
     try:
         globals()[source](Path(work), Path(destination), *arguments)

@@ -158,7 +158,12 @@ def _hash_with_libraries(program: str, recorder: Recorder) -> str:
     `../lib`. `recorder` notes each place, so a library that appears later changes the hash.
     """
     folder, name = os.path.split(recorder.real_path(program))
-    libraries = [stem for start, stems in _OWN_LIBRARIES.items() if name.startswith(start) for stem in stems]
+    libraries = [
+        stem
+        for start, stems in _OWN_LIBRARIES.items()
+        if os.path.normcase(name).startswith(start)
+        for stem in stems
+    ]
     places = [*search_path(LIBRARY_PATH, recorder), folder, os.path.join(os.path.dirname(folder), "lib")]
     files = [program, *(os.path.join(at, _LIBRARY.format(stem)) for stem in libraries for at in places)]
     return hashlib.sha256("".join(map(recorder.tool, files)).encode()).hexdigest()
@@ -172,7 +177,9 @@ def find_program(name: str, folder: Path, recorder: Recorder | None = None) -> P
     """
     name, recorder = os.path.expanduser(name), recorder or Recorder()
     places = [str(folder), *([os.getcwd()] if os.path.dirname(name) else search_path("PATH", recorder))]
-    endings = ["", *recorder.variable("PATHEXT").split(os.pathsep)] if sys.platform == "win32" else [""]
+    endings = recorder.variable("PATHEXT").lower().split(os.pathsep) if sys.platform == "win32" else [""]
+    if name.lower().endswith(tuple(endings)):  # On Windows, a file with no such ending is no program.
+        endings = [""]
     tried = (os.path.abspath(os.path.join(at, name + ending)) for at in places for ending in endings)
     if not (path := next((file for file in tried if recorder.file_type(file) == PROGRAM), None)):
         return None

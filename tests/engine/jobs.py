@@ -1,11 +1,13 @@
 """Jobs that take time or memory, for tests of the pools."""
 
+import ctypes
 import mmap
 import os
 import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from shader_assets.engine.job import Job, Request
 
@@ -32,20 +34,42 @@ class Hold(Job[None], frozen=True):
 
 
 class HoldInPrograms(Job[None], frozen=True):
-    """Two programs, behind a shell, take half each."""
+    """Two programs, behind a third, take half each."""
 
     size: int
 
     def run(self, context):
         code = f"import time; kept = b'x' * {self.size // 2}; time.sleep(3600)"
-        subprocess.run(["sh", "-c", '"$0" -c "$1" & "$0" -c "$1"', sys.executable, code])
+        both = "import subprocess, sys; subprocess.Popen(sys.argv[1:]); subprocess.run(sys.argv[1:])"
+        subprocess.run([sys.executable, "-c", both, sys.executable, "-c", code])
+
+
+class RunProgram(Job[None], frozen=True):
+    """Runs a program that never ends, and writes its process id to a file."""
+
+    file: str
+
+    def run(self, context):
+        program = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(3600)"])
+        Path(self.file).write_text(str(program.pid))
+        program.wait()
+
+
+class ReadInput(Job[bytes], frozen=True):
+    def run(self, context):
+        return os.read(0, 1)
+
+
+class Crash(Job[None], frozen=True):
+    def run(self, context):
+        ctypes.string_at(1)
 
 
 class Reserve(Job[None], frozen=True):
     size: int
 
     def run(self, context):
-        with mmap.mmap(-1, self.size, mmap.MAP_PRIVATE):
+        with mmap.mmap(-1, self.size, access=mmap.ACCESS_COPY):
             time.sleep(1)
 
 

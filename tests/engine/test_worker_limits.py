@@ -1,11 +1,12 @@
 import contextlib
-import resource
 
+import msgspec
 import pytest
 
 from shader_assets.engine.pool import LocalPool
 from tests.engine import jobs
 from tests.engine.jobs import MIB, problems, submit
+from tests.support import faults
 from tests.support.projects import compute, wait_for
 
 TOO_MUCH = "the compiler needs more than 150.0 MiB of memory (the `memory` setting)"
@@ -45,6 +46,21 @@ def test_a_worker_that_reads_no_more_requests_times_out(pool, tmp_path):
     assert problems(pool, 2) == {"deaf": "the compiler timed out after 0.5 s (the `timeout` setting)"}
 
 
+def test_ending_a_worker_ends_its_program(pool, tmp_path):
+    submit(pool, endless=jobs.RunProgram(str(file := tmp_path / "program")))
+    program = int(wait_for(lambda: file.exists() and file.read_text()))
+    assert faults.is_running(program)
+    pool.cancel()
+    wait_for(lambda: not faults.is_running(program))
+
+
+def test_no_thread_of_a_worker_reads_standard_input(pool):
+    """On Windows, that would block the loading of a DLL."""
+    submit(pool, read=jobs.ReadInput())
+    assert pool.wait()[1].result.value == msgspec.msgpack.encode(b"")
+
+
+@pytest.mark.posix
 def test_a_macro_that_doubles_forty_times_fails_its_shader(workspace, monkeypatch):
     monkeypatch.setattr(LocalPool, "memory", property(lambda _: 150 * MIB, lambda *_: None), raising=False)
     workspace.write({"a.comp": compute(2), "b.comp": BOMB})
@@ -52,7 +68,10 @@ def test_a_macro_that_doubles_forty_times_fails_its_shader(workspace, monkeypatc
     assert workspace.workgroup("a.comp") == 2
 
 
+@pytest.mark.posix
 def test_a_lower_limit_of_the_systems_is_named(workspace):
+    import resource
+
     workspace.write({"a.comp": compute(2), "b.comp": BOMB})
     done = workspace.cli(
         "build",

@@ -7,6 +7,8 @@ import random
 import time
 from pathlib import Path
 
+import psutil
+
 from tests.support.projects import compute
 
 PASSES = """
@@ -40,8 +42,8 @@ def paused(gate):
 def is_running(pid):
     """Returns whether a process exists and is no zombie."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
 
 

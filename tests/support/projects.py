@@ -71,6 +71,8 @@ class Workspace:
     def start(self, *arguments, env=None, **options):
         environment = os.environ | {"SHADER_ASSETS_CACHE": str(self.cache)} | (env or {})
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        if options["text"]:
+            options.setdefault("encoding", "utf-8")
         return subprocess.Popen([*COMMAND, *map(str, arguments)], cwd=self.root, env=environment, **options)
 
     def cli(self, *arguments, **options):

@@ -62,6 +62,8 @@ class Channel(BaseHTTPRequestHandler):
         server, manner = self.server, self.server.manner  # A test may change it once it has been asked.
         server.requests.append(self.path)
         server.asked.set()
+        if manner == "quick" and not self.path.endswith(".conda"):
+            return self.send_index()
         if manner != "silent":
             self.send_response(200)
             self.send_header("Content-Length", str(len(PACKAGE)))
@@ -69,7 +71,16 @@ class Channel(BaseHTTPRequestHandler):
             for start in range(0, 1000 if manner == "halting" else len(PACKAGE), 1000):
                 self.wfile.write(PACKAGE[start : start + 1000])
                 time.sleep(0.12 if manner == "slow" else 0)
-        server.over.wait()
+        return server.over.wait()
+
+    def send_index(self):
+        if not self.path.endswith("repodata.json"):
+            return self.send_error(404)
+        record = {"name": "tool", "version": "1", "build": "0", "build_number": 0, "depends": []}
+        packages = {"tool-1-0.conda": record} if "noarch" not in self.path else {}
+        self.send_response(200)
+        self.end_headers()
+        return self.wfile.write(json.dumps({"packages.conda": packages}).encode())
 
     def log_message(self, *_):
         pass
@@ -106,6 +117,29 @@ def test_a_slow_download_finishes(channel, tmp_path):
     channel.manner = "slow"
     download(channel.lock, tmp_path / "home/tools", patience=1.5)
     assert (tmp_path / "home/tools/bin/tool").read_bytes() == TOOL
+
+
+@pytest.mark.parametrize("platform", ["linux-64", "one-that-solves"])
+def test_packages_come_from_the_mirror_that_rattler_is_configured_with(
+    channel, tmp_path, monkeypatch, platform
+):
+    channel.manner, address = "quick", f"http://127.0.0.1:{channel.server_port}"
+    channel.lock.write_text(channel.lock.read_text().replace("linux-64", platform))
+    (tmp_path / "config.toml").write_text(f'mirrors."{address}/channel" = ["{address}/mirror"]')
+    monkeypatch.setenv("RATTLER_HOME", str(tmp_path))
+    download(channel.lock, tmp_path / "home/tools")
+    assert (tmp_path / "home/tools/bin/tool").read_bytes() == TOOL
+    assert {path.split("/")[1] for path in channel.requests} == {"mirror"}
+
+
+def test_a_mirror_with_other_bytes_is_refused(channel, tmp_path, monkeypatch):
+    channel.manner, address = "quick", f"http://127.0.0.1:{channel.server_port}"
+    channel.lock.write_text(channel.lock.read_text().replace(hashlib.sha256(PACKAGE).hexdigest(), "0" * 64))
+    (tmp_path / "config.toml").write_text(f'mirrors."{address}/channel" = ["{address}/mirror"]')
+    monkeypatch.setenv("RATTLER_HOME", str(tmp_path))
+    with pytest.raises(ToolchainError, match=r"(?s)cannot install .*tool-1-0"):
+        download(channel.lock, tmp_path / "home/tools")
+    assert list((tmp_path / "home").iterdir()) == []
 
 
 def test_a_stalled_wheel_is_an_error_and_leaves_nothing(channel, tmp_path, monkeypatch):

@@ -49,7 +49,9 @@ def running(
             with contextlib.suppress(subprocess.TimeoutExpired):
                 server.wait(_STOP_SECONDS)
         finally:
-            if sys.platform != "win32":
+            if sys.platform == "win32":
+                server.kill()  # It has tied the others to itself.
+            else:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(server.pid, signal.SIGKILL)
             printer.join(1)

@@ -16,8 +16,8 @@ from collections.abc import Iterator
 
 import dagster as dg
 import filelock
-import psutil  # type: ignore[import-untyped]
 
+from shader_assets.base import processes
 from shader_assets.defs import private_api
 from shader_assets.defs.sensor.active_runs import UNFINISHED
 
@@ -28,17 +28,14 @@ def _kill_all() -> None:
     """Kills this process and all that it has started."""
     if sys.platform != "win32":
         os.killpg(os.getpid(), signal.SIGKILL)
-    for process in (*psutil.Process().children(recursive=True), psutil.Process()):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
+    os._exit(1)  # On Windows the others are tied to this one.
 
 
 @contextlib.contextmanager
 def _ending_with_dev() -> Iterator[None]:
     """Stops all of the server's processes when `dev` ends: as Ctrl-C would, and then by force."""
-    pipe, stopping = os.dup(0), threading.Event()
-    with open(os.devnull) as nothing:  # Dagster's processes must not inherit the pipe.
-        os.dup2(nothing.fileno(), 0)
+    processes.end_children_with_this_process()
+    pipe, stopping = processes.take_standard_input(), threading.Event()
 
     def watch() -> None:
         """Waits for the pipe to close, and stops the server."""
