@@ -71,11 +71,11 @@ def _write_if_changed(path: Path, data: bytes) -> None:
         path.write_bytes(data)
 
 
-def build(folder: Path) -> BuildResult:
+def build(folder: Path, *, depfile: bool) -> BuildResult:
     """Builds the shaders of the library that was configured in `folder`, and returns the result.
 
     Its messages have absolute paths, which an IDE can open from the build tree. On success it also writes the
-    translation units, the stamp and the depfile.
+    translation units, and with `depfile` the stamp and its depfile.
     """
     try:
         library = msgspec.json.decode((folder / _STATE).read_bytes(), type=Library)
@@ -90,6 +90,7 @@ def build(folder: Path) -> BuildResult:
         if result.ok:
             _write_units(folder, library, result)
             _save(folder, library, stamps.outputs(result))
+        if result.ok and depfile:
             stamp.touch()
             needed = stamps.inputs(planned, _build_trees(planned))
             needed += _backdated_output_folders(folder, library, result)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from shader_assets.base.folders import VULKAN_DRIVERS
+from shader_assets.base.paths import relative
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.buildsystems import depfile
 from shader_assets.errors import ConfigError, Diagnostic
@@ -47,8 +48,7 @@ def _output_targets(planned: Plan, result: BuildResult, rule: Path) -> list[str]
     Make compares names as text, so they are relative if the depfile's own name is.
     """
     paths = [planned.project.out / path for path in outputs(result)]
-    relative = not rule.is_absolute() and planned.project.out.drive == Path.cwd().drive
-    names = [os.path.relpath(path) if relative else str(path) for path in paths]
+    names = [str(path) if rule.is_absolute() else relative(path, os.curdir) for path in paths]
     return [name for name in names if depfile.can_name(name)]
 
 
@@ -60,13 +60,13 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
     """
     project, resolver, found = planned.project, PathResolver(), set[str]()
     folders = [str(project.root), *map(str, project.skipped), *volatile]
-    root, *others = (os.path.join(os.path.realpath(folder), "") for folder in folders)
+    root, *others = (_as_prefix(os.path.realpath(folder)) for folder in folders)
     busy = tuple(folder for folder in others if not root.startswith(folder))
     for kind, path in planned.files.recorder.observations:
         if kind in (OUTPUT, *WITHOUT_PATH):
             continue
         resolved = resolver.resolve(path)
-        if kind not in (FILE, TOOL) and os.path.join(resolved.real, "").startswith(busy):
+        if kind not in (FILE, TOOL) and _as_prefix(resolved.real).startswith(busy):
             continue
         # Make follows a link, and its new target may be old. The folder that holds the link is not.
         found.update(map(os.path.dirname, resolved.links))
@@ -76,6 +76,11 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
         elif kind != REAL_PATH:
             found.add(os.path.normpath(path) if ".." not in Path(path).parts else resolved.real)
     return sorted(found)
+
+
+def _as_prefix(folder: str) -> str:
+    """Returns a folder's path with a last separator, and on Windows in lower case, for `startswith`."""
+    return os.path.normcase(os.path.join(folder, ""))
 
 
 def outputs(result: BuildResult) -> list[str]:

@@ -50,7 +50,13 @@ def command(
 
                 keep_building(builder, select, as_json, host)
             planned = builder.plan(dry=check)
-            progress.show_diagnostics(result := builder.run(planned, select, check=check))
+            steps = builder.select(planned, select, check=check)
+            with builder.building(planned, steps, dry=check) as (session, result):
+                if check:
+                    from shader_assets.buildsystems.other_machines import notes
+
+                    result.diagnostics.extend(notes(session.outputs))
+            progress.show_diagnostics(result)
     except ShaderAssetsError as error:
         if as_json and not watch:
             click.echo(progress.to_json(progress.stopped_by(error), check))

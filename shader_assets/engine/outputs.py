@@ -50,6 +50,8 @@ class Outputs:
         self._sources, self._unlisted = sources, unlisted
         self.written: list[str] = []
         self.removed: list[str] = []
+        self.unwritten: dict[str, Callable[[], bytes]] = {}
+        """With `dry`, for each file that would be written: a function that returns its new bytes."""
         self.is_obstructed = False
         """Whether a write has failed for a cause that may pass with no input changed, like a full disk."""
         self._folder, self._recorder, self._is_ours, self.dry = f"{folder}{os.sep}", recorder, is_ours, dry
@@ -92,7 +94,7 @@ class Outputs:
         try:
             if not (self._bookkeeping / ".gitignore").exists():
                 self._bookkeeping.mkdir(parents=True, exist_ok=True)
-                (self._bookkeeping / ".gitignore").write_text("*\n")
+                (self._bookkeeping / ".gitignore").write_bytes(b"*\n")
             if (path := Path(self._folder, LOCK)).exists() and path.stat().st_size:
                 os.truncate(path, 0)
             lock = sqlite3.connect(path, timeout=0.2, isolation_level=None, check_same_thread=False)
@@ -185,14 +187,27 @@ class Outputs:
             return ledger.files[path].digest
         data = output.render()
         ledger.add(owned := OwnedFile(path, owner, output.key, digest(data), unlisted=unlisted))
-        if self._digest_on_disk(path) != owned.digest:
-            if not self.dry:
+        if self._digest_on_disk(path) != owned.digest and not self._is_crlf_copy(path, data):
+            if self.dry:
+                self.unwritten[path] = output.render
+            else:
                 self._write(path, data)
             self.written.append(path)
         ledger.earlier.pop(path, None)
         if not self.dry:
             self._recorder.output(self.full_path(path), (None, owned.digest))
         return owned.digest
+
+    def _is_crlf_copy(self, path: str, data: bytes) -> bool:
+        """Returns whether a dry run finds the text `data` at `path` with CRLF, as from git on Windows.
+
+        A real build writes such a file again, in which git sees no change.
+        """
+        return (
+            self.dry
+            and b"\0" not in data
+            and self._digest_on_disk(path) == digest(data.replace(b"\n", b"\r\n"))
+        )
 
     def _write(self, path: str, data: bytes) -> None:
         """Saves the ledger's new entries, and then replaces the file at `path` in one rename.

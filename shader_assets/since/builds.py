@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from shader_assets.base.git import Repository
+from shader_assets.base.paths import relative
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.engine.step import Step
 from shader_assets.errors import ConfigError, Diagnostic, printable
@@ -186,5 +187,4 @@ def _tool_changed(snapshot: Snapshot, tool: str) -> bool:
 
 def _names(paths: Iterable[str], root: Path) -> tuple[str, ...]:
     """Returns absolute paths as a note shows them: relative to the project's `root`, printable and sorted."""
-    relative = (os.path.relpath(path, os.path.realpath(root)) for path in paths)
-    return tuple(sorted(printable(path.replace(os.sep, "/")) for path in relative))
+    return tuple(sorted(printable(relative(path, os.path.realpath(root))) for path in paths))

@@ -52,6 +52,16 @@ def _names_on_disk(folder: str) -> list[str]:
         return []
 
 
+def _path_within(top: str, folder: str) -> str | None:
+    """Returns the path that starts with `top` for a folder on the disk, or None if it is not within `top`."""
+    real = Path(os.path.realpath(folder))
+    for start in (real, *real.parents):
+        with contextlib.suppress(OSError):
+            if start.samefile(top):
+                return os.path.join(top, *real.parts[len(start.parts) :])
+    return None
+
+
 class Snapshot(Recorder):
     """A `Recorder` that answers a build's questions about files from a git commit, in place of the disk.
 
@@ -64,6 +74,8 @@ class Snapshot(Recorder):
         self.ignored_read: set[str] = set()
         """The ignored files that have been read."""
         self.lost_submodules: set[str] = set()
+        self._top = repository.top
+        self._other_names: dict[str, str | None] = {}
         self._submodules: list[git.Repository] = []
         self._entries: dict[str, _Entry | None] = {repository.top: _Entry(FOLDER, repository, commit)}
         self._trees: dict[str, dict[str, tuple[int, str]]] = {}
@@ -155,7 +167,19 @@ class Snapshot(Recorder):
                 unknown = folder if folder and folder.lost_submodule else None
                 end = os.path.normpath(os.path.join(here, name, *reversed(ahead)))
                 return end, unknown and _Entry("", lost_submodule=unknown.lost_submodule)
+            if (entry := self._entries[here]) and entry.kind == FOLDER and (other := self._other_name(here)):
+                ahead += reversed(Path(other).parts)
         return here, self._entries[here]
+
+    def _other_name(self, folder: str) -> str | None:
+        """Returns git's path for a folder that is in the repository although its path starts otherwise.
+
+        It may be in another letter case, or on Windows have a short name, a junction or a `subst` drive.
+        """
+        if folder not in self._other_names:
+            is_plain = os.path.join(folder, "").startswith(os.path.join(self._top, ""))
+            self._other_names[folder] = None if is_plain else _path_within(self._top, folder)
+        return self._other_names[folder]
 
     def _target(self, path: str, link: _Entry) -> str:
         """Returns the path that the symbolic link at `path` points to, from git or else from the disk."""
@@ -204,11 +228,12 @@ class Snapshot(Recorder):
                 return self._submodule(repository, path, stored)
             return _Entry(_KINDS[stat.S_IFMT(mode)], repository, stored)
         # Where the working tree has made a link of a folder, what is behind it is no part of that folder.
-        if not (kind := _kind_on_disk(path)) or os.path.realpath(folder) != folder:
+        if not (kind := _kind_on_disk(path)) or Path(os.path.realpath(folder)) != Path(folder):
             return None
         if folder not in self._ignored:
             self._ignored[folder] = git.ignored(folder, set(_names_on_disk(folder)) - tree.keys())
-        if name in self._ignored[folder]:
+        ignored = self._ignored[folder]
+        if name in ignored or (repository.ignores_case and name.lower() in map(str.lower, ignored)):
             return _Entry(kind, is_ignored=True)
         return _Entry(FOLDER, repository) if kind == FOLDER else None
 

@@ -4,10 +4,13 @@ A change to any link changes where a path leads.
 """
 
 import os
+import re
 
 from msgspec import Struct
 
 _MOST_LINKS = 40
+_EXTENDED_PREFIX = r"^\\\\\?\\(?=.:)"
+r"""The `\\?\` that Windows puts before the drive in the target of a link or a junction."""
 
 
 class ResolvedPath(Struct, frozen=True, gc=False):
@@ -46,14 +49,14 @@ def _follow(start: ResolvedPath, path: str) -> ResolvedPath:
             continue
         try:
             target = os.readlink(step := os.path.join(here, name))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return ResolvedPath(step, links, exists=False)
-        except OSError:
+        except (OSError, ValueError) as error:  # On Windows, a file in OneDrive gives a ValueError.
+            if isinstance(error, FileNotFoundError | NotADirectoryError) or "\0" in name:
+                return ResolvedPath(step, links, exists=False)
             here = step
             continue
         if len(links := (*links, step)) > _MOST_LINKS:
             return ResolvedPath(step, links, exists=False)
-        ahead += _names(target)
+        ahead += _names(re.sub(_EXTENDED_PREFIX, "", target))
     return ResolvedPath(here, links)
 
 

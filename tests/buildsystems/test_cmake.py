@@ -63,6 +63,20 @@ class Game:
         return tuple(map(int, run(self.top, self.folder / "game").split()))
 
 
+def test_visual_studio_gets_no_depfile_and_asks_on_every_build(tmp_path):
+    """MSBuild warns about each folder in a depfile. Ninja stands in for it here."""
+    game = Game(tmp_path, "Ninja")
+    lists, call = tmp_path / "CMakeLists.txt", "shader_assets_add_library"
+    lists.write_text(lists.read_text().replace(call, f'set(CMAKE_GENERATOR "Visual Studio 17 2022")\n{call}'))
+    game.configure()
+    game.build()
+    assert "stamp.d" not in (game.folder / "build.ninja").read_text()
+    assert "up to date" in (again := game.build()) and "Building CXX" not in again
+    write(game.project, {"b.comp": shader()})
+    game.build()
+    assert game.seen()[:2] == (2, 2)
+
+
 @generators
 def test_each_change_reaches_the_program_and_a_second_build_does_nothing(tmp_path, generator):
     game = Game(tmp_path / "my gäme", generator)

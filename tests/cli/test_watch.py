@@ -2,6 +2,7 @@ import contextlib
 import queue
 import shutil
 import signal
+import sys
 import threading
 
 from tests.support.projects import compute, fragment
@@ -22,8 +23,9 @@ def watching(workspace, *more):
     try:
         until("watching for changes")
         yield until
-        process.send_signal(signal.SIGINT)
-        assert process.wait(timeout=30) == 130
+        if sys.platform != "win32":  # There, Ctrl-C takes a console.
+            process.send_signal(signal.SIGINT)
+            assert process.wait(timeout=30) == 130
     finally:
         process.kill()
 

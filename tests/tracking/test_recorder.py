@@ -90,3 +90,11 @@ def test_a_resolved_path_names_every_link_and_ends_where_the_system_does(tmp_pat
         f"{tmp_path}/sdk/v2/inner/x", links, exists=False
     )
     assert not PathResolver().resolve(f"{tmp_path}/loop/a").exists
+
+
+def test_a_file_in_onedrive_is_no_missing_file(tmp_path, monkeypatch):
+    def readlink(path):
+        raise ValueError("not a symbolic link")  # As Windows says of such a file.
+
+    monkeypatch.setattr(os, "readlink", readlink)
+    assert PathResolver().resolve(str(tmp_path / "a.comp")) == ResolvedPath(str(tmp_path / "a.comp"))

@@ -66,6 +66,7 @@ function(shader_assets_add_library name)
   execute_process(
     COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake configure "${folder}" "${project}" "--out=${out}" ${options}
     WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
+    ENCODING UTF8
     RESULT_VARIABLE status
     ERROR_VARIABLE errors)
   if(NOT status EQUAL 0)
@@ -88,16 +89,26 @@ function(shader_assets_add_library name)
     # These generators add each depfile to the earlier ones, so a removed shader would be missed for ever.
     set(forget COMMAND "${CMAKE_COMMAND}" -E rm -f "CMakeFiles/${name}_build.dir/compiler_depend.internal")
   endif()
-  add_custom_command(
-    OUTPUT "${folder}/stamp"
-    BYPRODUCTS ${headers} ${units}
-    COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build "${folder}"
-    ${forget}
-    DEPENDS "${SHADER_ASSETS_EXECUTABLE}" "${folder}/library.json"
-    DEPFILE "${folder}/stamp.d"
-    COMMENT "Building the shaders of ${name}"
-    VERBATIM)
-  add_custom_target(${name}_build DEPENDS "${folder}/stamp")
+  if(CMAKE_GENERATOR MATCHES "Visual Studio")
+    # Only the time of a folder shows a new shader, and MSBuild takes a folder for a missing file (MSB8064).
+    # So there is no depfile, and every build asks shader-assets.
+    add_custom_target(${name}_build
+      BYPRODUCTS ${headers} ${units}
+      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build "${folder}" --no-depfile
+      COMMENT "Building the shaders of ${name}"
+      VERBATIM)
+  else()
+    add_custom_command(
+      OUTPUT "${folder}/stamp"
+      BYPRODUCTS ${headers} ${units}
+      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build "${folder}"
+      ${forget}
+      DEPENDS "${SHADER_ASSETS_EXECUTABLE}" "${folder}/library.json"
+      DEPFILE "${folder}/stamp.d"
+      COMMENT "Building the shaders of ${name}"
+      VERBATIM)
+    add_custom_target(${name}_build DEPENDS "${folder}/stamp")
+  endif()
 
   add_library(${name} STATIC ${units} ${headers})
   add_dependencies(${name} ${name}_build)
