@@ -115,13 +115,14 @@ class PooledEventLogStorage(SqliteEventLogStorage):
     def store_event(self, event: EventLogEntry) -> None:
         """Stores an event in the same rows as the stock class. The commonest kinds go by ready-made SQL."""
         if event.dagster_event_type not in _COMMONEST or not self.has_table("asset_event_tags"):
-            return super().store_event(event)
+            super().store_event(event)
+            return
         row = self._event_to_row(event)
         row["timestamp"] = row["timestamp"].isoformat(" ", "microseconds")
         with self.run_connection(event.run_id) as connection:
             connection.exec_driver_sql(_ADD_EVENT, row)
         if event.dagster_event_type is DagsterEventType.STEP_OUTPUT:
-            return None
+            return
         with self.index_connection() as connection:
             row |= {"id": connection.exec_driver_sql(_ADD_EVENT, row).lastrowid, "record": None}
             if tags := [
