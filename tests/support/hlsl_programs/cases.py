@@ -119,6 +119,82 @@ def approximate(make):
     ]
 
 
+def rare_intrinsics(make):
+    """Intrinsics for bits, packed numbers and waves. The wave has one lane."""
+    a, b = (operand(make.typed("uint", (), 0)) for _ in range(2))
+    vector = operand(make.typed(make.pick("int", "uint"), (4,), 0))
+    small = operand(within(make.expression((), 1), 32, 2), PRIMARY)
+    anything = operand(make.integer((), 1))
+    forms = [f"dot4add_{sign}8packed({a}, {b}, {anything})" for sign in "iu"]
+    forms += [f"unpack_{kind}({a}).{make.pick(*'xyzw')}" for kind in ("s8s32", "u8u32")]
+    forms += [f"(uint)pack_{kind}({vector})" for kind in ("s8", "u8", "clamp_s8", "clamp_u8")]
+    waves = [
+        "ActiveSum",
+        "ActiveProduct",
+        "ActiveMin",
+        "ActiveMax",
+        "ReadLaneFirst",
+        "PrefixSum",
+        "ActiveAllEqual",
+    ]
+    forms += [f"Wave{name}({small}) - 40" for name in waves] + [f"WaveReadLaneAt({small}, 0) - 40"]
+    forms += [f"Wave{name}({anything}) - 2" for name in ("ActiveCountBits", "ActiveAnyTrue")]
+    forms += [f"WaveActiveBitOr({a}) - 2"]
+    forms += [f"NonUniformResourceIndex({a}) - 2", f"bytes.Load({anything} & 12) - 0x50000000"]
+    forms += ["bytes.Load2(4).y >> 20", "bytes.Load<int>(8) - 0x50000000", f"f16tof32(f32tof16({small}))"]
+    if make.dialect.types_64bit:
+        forms += [f"asdouble({a}, 0x40200000u)", f"fma(doubles[2], doubles[4], (double){small})"]
+    if make.dialect.types_16bit:
+        forms += [
+            f"asuint16((half)floats[6]) - {small}",
+            "asint16((half)floats[6])",
+            "asfloat16((uint16_t)0x4100)",
+        ]
+        forms += [f"dot2add(half2({small}, 1), half2(2, floats[3]), 1)", f"unpack_s8s16({a}).w"]
+    return [], [optional(f"{make.result('Float')} = {form};") for form in make.rng.sample(forms, 2)]
+
+
+def syntax(make):
+    """The less common ways to write a declaration or an expression."""
+    scalar, other, constant = make.scalar(), make.scalar(), make.pick("int", "uint", "float", "bool")
+    body = [make.declaration(depth=0)]
+    a, b = (operand(within(make.expression((), 1), 16, 1, signed=False), PRIMARY) for _ in range(2))
+    head, statements, value = make.pick(
+        ("", f"{scalar} x = {a}, y[2] = {{ x, {b} }}, z = y[1];", "x - z"),
+        ("", f"{scalar} x; {other} y; x = y = {a};", "x - 20"),
+        ("", f"{scalar} x = {a}; {other} y = 1; int z = (y += 2, x), w = (z, y);", "z - w"),
+        ("", f"int x = {a}, y = 2; x += y *= x -= 3;", "x * 100 + y"),
+        ("", f"int x = {a}, y = {b}; int z = x+++y, w = x---y;", "z * 100 - -w"),
+        ("", f"int x = 0, y = 0; for (x = 1, y = {a}; x < 4; x++, y += 2);", "x - y"),
+        ("", f"int x = 1; if ({a}) if ({b}) x = 2; else x = 3;", "x"),
+        ("", f"precise float x = {a} * {b} + 1;", "x"),
+        ("", f"{scalar}1 x = {a}; {other}1 y = {b};", "x.x - y[0] + x.xx.y"),
+        ("", f"vector x = {a}; matrix y = {b};", "x.w - y[3][3]"),
+        ("", f"unsigned int x = {a}; unsigned int2 y = {b}; {scalar} const z = 1;", "x - y.y - z"),
+        ("", f"snorm float x = {a}; unorm float2 y = {b};", "x - y.y"),
+        ("", f"struct {{ {scalar} m; }} x = {{ {a} }}; {other} y = {{ {b} }};", "x.m - y"),
+        ("", f"enum {{ P = 3, Q }}; {scalar} x = {a};", "x - Q"),
+        ("", f"{scalar} x = {a}; {scalar} sample = 2, half_ = 4;", "(x) - (sample) * (half_)"),
+        (f"typedef {scalar} T_@, U_@[2];", f"U_@ x = {{ {a}, 3 }};", f"(T_@)+{b} - T_@(x[0])"),
+        (f"typedef vector<{scalar}, 1 + 1> T_@;", f"T_@ x = T_@({a}, {b});", "x.x - x.y"),
+        (f"using T_@ = {scalar};", f"T_@ x = {a};", "x - 20"),
+        (f"static {scalar} x_@, y_@[2]; static struct {{ {other}2 m; }} z_@;",
+         f"x_@ = {a};", "x_@ - y_@[1] - z_@.m.y"),
+        (f"groupshared {scalar} x_@[2];", f"x_@[1] = {a}; GroupMemoryBarrierWithGroupSync();", "x_@[1] - 20"),
+        (f"[[vk::constant_id(@)]] const {constant} x_@ = 3;", "", f"x_@ - {a}"),
+        (f"{scalar} f_@({other} p = 2.5, float2 q = 1) {{ return p + q.y; }}", "", f"f_@() - f_@({a})"),
+        (f"inline {scalar} f_@(const {other} p, uniform int q) {{ return p + q; }}", "", f"f_@({a}, 2) - 30"),
+        (f"void f_@(in out {scalar} p) {{ p = 3; }}", f"{scalar} x = {a}; f_@(x);", "x"),
+        (f"void f_@(out {scalar} p) {{ p = 2.5; }}", f"{other} x; f_@(x);", "x - 20"),
+        (f"{scalar} f_@(StructuredBuffer<int> p) {{ return p[6]; }}", "", f"f_@(ints) - {a}"),
+        (f"class K_@ {{ {scalar} m; {other} get() {{ return this.m; }} }};",
+         f"K_@ x; x.m = {a};", "x.get() - 20"),
+        (f"struct K_@ {{ static const {scalar} m = 2.5; static int n; }}; static int K_@::n = 4;",
+         "", "K_@::m - K_@::n"),
+    )  # fmt: skip
+    return [head], [*body, statements, f"{make.result('Float')} = {value};"]
+
+
 def matrices(make):
     """Matrices: their products, elements, swizzles and conversions."""
     make.scalars = make.pick(["float"] * 8 + ["int"], make.scalars)
@@ -158,8 +234,47 @@ def side_effects(make):
     ]
     make.effects = make.pick(0, 8, 20) if make.functions else 15
     body.append(make.pick(make.statement(0), make.show(make.expression(make.shape(0), 2))))
+    body.append(make.pick("", make.show(make.branching(make.pick((), (), (2,)), 1))))
     make.effects = 0
     return head, [*body, make.show_variables(6)]
+
+
+def evaluation_order(make):
+    """Each place where two operands meet, of which one may change what the other reads."""
+    head = [
+        "static int g_@ = ints[3];",
+        optional("int next_@() { return g_@ = g_@ * 3 + 1; }", "next_@"),
+        optional("int bump_@(inout int p) { return p += 2; }", "bump_@"),
+        optional("int both_@(int p, int q) { return p * 100 + q; }", "both_@"),
+        optional("int set_@(inout int p, int q) { p += q; return g_@; }", "set_@"),
+        optional("int2 pair_@() { return int2(++g_@, 7); }", "pair_@"),
+    ]
+    local, global_ = ["k", "k++", "++k", "(k = 7)", "bump_@(k)"], ["g_@", "next_@()", "pair_@().x", "g_@--"]
+    terms = make.pick(local, global_, local + global_)
+    x, y = make.rng.choice(terms), make.rng.choice([*terms, "ints[4]"])
+    x, y = make.pick((x, y), (y, x))
+    test, target = make.pick("ints[0]", "ints[1]", "k > 1"), make.pick("k", "g_@")
+    values = [f"{x} {operator} {y}" for operator in ("-", "<<", "<", "&&", "||")]
+    values += [f"{name}({x}, {y})" for name in ("both_@", "min", "mul", "step")]
+    values += [f"{test} ? {x} : {y}"] * 3 + [f"{x} ? {y} : 0", f"({x}, {y})", f"({test} && {x})"]
+    values += [f"dot(int2({x}, {y}), int2(100, 1))", f"int4(1, 2, {x}, 4)[{y} & 3]", f"a[{x} & 3] - {y}"]
+    values += [f"set_@({target}, {x})", f"set_@(a[{x} & 3], {y})", f"dot(({x}).xx + {y}, 1)"]
+    values += [f"dot((int2){x}, 1)", f"sizeof({x})", f"mad({x}, 10, {y})", f"lerp({x}, {y}, 2)"]
+    values += [f"select({test}, {x}, {y})"] * (make.dialect.version >= 2021)
+    statements = [f"a[{x} & 3] {operator}= {y};" for operator in ("", "+")]
+    statements += [f"v[{x} & 3] = {y};", f"v[{x} & 3]++;", f"a[{x} & 3] *= 1.5;", f"v.zx += {x};"]
+    statements += [f"{target} {operator}= {x};" for operator in ("", "-", "*")]
+    statements += [
+        f"int b[2] = {{ {x}, {y} }}; r = b[0] * 100 + b[1];",
+        f"v = {x};",
+        "v = int4(pair_@(), pair_@());",
+    ]
+    statements += [f"float2x2 m = 1; m[{x} & 1][{y} & 1] = 5; v = int4(m[0], m[1]);"]
+    statements += [f"switch ({x}) {{ case 1: r = {y}; break; case 2: r = 5; break; default: r = 6; break; }}"]
+    statement = make.pick(f"r = {make.rng.choice(values)};", make.rng.choice(statements))
+    shown = ["r", "k", "g_@", "dot(v, int4(1, 10, 100, 1000))", "a[0] + a[1] * 10 + a[2] * 100 + a[3] * 1000"]
+    body = ["int r = 0, k = ints[1], a[4] = { 1, 2, 3, 4 };", "int4 v = int4(5, 6, 7, 8);", statement]
+    return head, body + [optional(f"{make.result()} = {value};") for value in shown]
 
 
 def functions(make):
@@ -274,7 +389,7 @@ def _struct(make, name, inner=None, *, orders=False):
             ]
             continue
         shape = make.shape(0.15 if orders else 0.05)
-        value = stored(member, "float" if shape[1:] and make.chance(0.8) else make.scalar(), shape)
+        value = stored(member, make.component(shape), shape)
         length = 2 * (math.prod(value.shape) < 4 and make.chance(0.2))
         order = make.pick("", "row_major ", "column_major ") if value.shape[1:] else ""
         texts.append(f"{order}{type_name(*value[1:3])} {member}{'[2]' * bool(length)};")
@@ -453,10 +568,13 @@ SUBJECTS = {
     precision: 1,
     not_a_number: 0.3,
     approximate: 1,
+    rare_intrinsics: 0.7,
+    syntax: 2,
     matrices: 2,
     assignments: 2,
     control_flow: 2,
     side_effects: 1.5,
+    evaluation_order: 1.5,
     functions: 1.5,
     overloads: 1.5,
     scopes: 1,

@@ -101,6 +101,10 @@ class Expressions:
         """Returns a scalar type of the dialect, and of `among` if that is given."""
         return self.rng.choice([name for name in self.scalars if among is None or name in among])
 
+    def component(self, shape):
+        """Returns a scalar type for a shape. DXC can do little with a matrix of anything but floats."""
+        return "float" if shape[1:] and self.chance(0.85) else self.scalar()
+
     def shape(self, matrices=0.08):
         return self.rng.choice(MATRICES if self.chance(matrices) else VECTORS if self.chance(0.3) else [()])
 
@@ -198,7 +202,7 @@ class Expressions:
             return self.literal()
         if self.chance(0.8) and (variable := self.place(shape, depth)):
             return variable
-        return self.filled(self.scalar(), shape)
+        return self.filled(self.component(shape), shape)
 
     def filled(self, scalar, shape):
         """Returns a value of a type, from inputs and literals."""
@@ -216,12 +220,13 @@ class Expressions:
         """Returns an expression of any scalar type, with operations nested at most `depth` deep."""
         if depth <= 0 or self.chance(0.1):
             return self.leaf(shape, depth)
+        rare_for_matrices = 0.1 if shape[1:] else 1
         operations = {
             self._arithmetic: 10,
-            self._bits: 5,
-            self._comparison: 3,
-            self._logic: 1.5,
-            self._unary: 3,
+            self._bits: 5 * (not shape[1:]),
+            self._comparison: 3 * rare_for_matrices,
+            self._logic: 1.5 * rare_for_matrices,
+            self._unary: 3 * rare_for_matrices,
             self._conditional: 3,
             self._conversion: 3,
             self._constructor: 3 * bool(shape),
@@ -292,11 +297,19 @@ class Expressions:
         operator = self.rng.choice("---+!" if shape[1:] else "---+~~!!")
         return unary(operator, (self.integer if operator == "~" else self.expression)(shape, depth))
 
+    def branching(self, shape, depth):
+        """Returns an expression of which a part may not be evaluated."""
+        return self.pick(self._conditional, self._logic)(shape, depth)
+
     def _conditional(self, shape, depth):
         branches = self._pair(self.expression, shape, depth)
         scalar = common(*branches)
         first, second = branches = [convertible(branch, scalar) for branch in branches]
-        test = self._comparison(shape, depth - 1) if self.chance(0.3) else self.condition(depth - 1)
+        test = (
+            self._comparison(shape, depth - 1)
+            if self.chance(0.05 if shape[1:] else 0.3)
+            else self.condition(depth - 1)
+        )
         if self.dialect.version >= 2021 and (test.shape or self.chance(0.1)):
             return converted(f"select({listed([test, *branches])})", scalar, shape, branches)
         level = PRECEDENCE["?"]
@@ -304,7 +317,7 @@ class Expressions:
         return converted(text, scalar, shape, branches, level)
 
     def _conversion(self, shape, depth):
-        scalar = self.scalar()
+        scalar = self.component(shape)
         larger = [(3, 3), (4, 3)] if shape[1:] else VECTORS
         larger = [each for each in larger if all(a >= b for a, b in zip(each, shape, strict=False))]
         larger += {(4,): [(2, 2)], (2, 2): [(4,)]}.get(shape, [])
@@ -331,7 +344,7 @@ class Expressions:
         return pieces
 
     def _constructor(self, shape, depth):
-        scalar = self.scalar()
+        scalar = self.component(shape)
         if shape[1:] and self.chance(0.7):
             parts = [self.expression(shape[1:], depth - 1) for _ in range(shape[0])]
         else:
@@ -350,7 +363,8 @@ class Expressions:
         With `limit`, they are small enough that sums of a few products are exact.
         """
         if self.chance(0.6):
-            scalar = self.scalar({*INTEGERS, *FLOATS} - {"bool"})
+            scalar = self.component(max(shapes, key=len))
+            scalar = "int" if scalar == "bool" else scalar
             arguments = [self.typed(scalar, shape, depth) for shape in shapes]
         else:
             arguments = [self.expression(shape, depth) for shape in shapes]

@@ -90,9 +90,10 @@ class Statements(Expressions):
         while scalars:
             alike = len(list(next(itertools.groupby(scalars))[1]))
             length = self.rng.randint(1, min(alike, 4)) if self.chance(vectors) else 1
-            parts.append(
-                operand(storable(self.expression((length,) if length > 1 else (), depth), scalars[0]))
-            )
+            value = storable(self.expression((length,) if length > 1 else (), depth), scalars[0])
+            if "bool" in (value.scalar, scalars[0]) and self.chance(0.9):  # DXC often fails to convert it.
+                value = cast(value, scalars[0])
+            parts.append(operand(value))
             scalars = scalars[length:]
         if len(parts) > 2 and self.chance(0.04):
             start = self.rng.randrange(len(parts) - 1)
@@ -101,7 +102,8 @@ class Statements(Expressions):
 
     def declaration(self, scalar=None, shape=None, *, name=None, prefix="", depth=1, length=None):
         """Returns the declaration of a variable with its first value. It hides any other of its name."""
-        scalar, shape = scalar or self.scalar(), self.shape() if shape is None else shape
+        shape = self.shape() if shape is None else shape
+        scalar = scalar or self.component(shape)
         name = name or self.name()
         self.variables = [variable for variable in self.variables if variable.value.text != name]
         target = stored(name, scalar, shape)
