@@ -6,6 +6,10 @@ INCLUDE_DEPTH = 64
 INCLUDED_BYTES = 64 * 2**20
 INCLUSIONS = 20_000
 TYPE_NESTING = 64
+CODE_NESTING = 100
+"""Brackets, operators, statements or macro calls inside one another, in HLSL that Slang is to compile."""
+MACRO_TOKENS = 2_000_000
+"""Tokens that the macros of such HLSL may expand to in one compile: a few macros can nest to billions."""
 MEMBERS = 100_000
 """Struct members in one module, with every nested struct written out: a few types can nest to billions."""
 VARIANTS = 65_536

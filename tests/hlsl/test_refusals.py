@@ -20,6 +20,7 @@ def stage(second_line, third_line="", rule=""):
 
 
 _PAIR = "struct S { float2 a; float3 b; };"
+_NEXT = "static int count; int next() { return ++count; }"
 _RETURNS = "float4 main(S s) : SV_Target { return s.a; }"
 _HULL = """[domain("tri")] [partitioning("integer")] [outputtopology("point")] [outputcontrolpoints(1)]
 [patchconstantfunc("constants")] float4 main() : SV_Position { return 0; }"""
@@ -36,10 +37,6 @@ REFUSED = {
     "push-macro.comp": (compute('#pragma push_macro("A")'), "`#pragma push_macro`"),
     "pack-matrix.comp": (compute("#pragma pack_matrix(ORDER)"), "`#pragma pack_matrix`"),
     "pragma-and-more.comp": (compute("#pragma pack_matrix(row_major);"), "`#pragma pack_matrix`"),
-    "tested.comp": (
-        compute("static half h = 1;\n#ifdef half\n#define K 1\n#else\n#define K 2\n#endif", "o[0] = K"),
-        "`half`",
-    ),
     "has-include.comp": (compute("#if defined(__has_include)\n#endif"), "`__has_include`"),
     "resources.comp": (compute("struct M { Texture2D t; }; M material;"), "`material`"),
     "namesakes.comp": (compute("namespace A { Texture2D t; } namespace B { Texture2D t; }"), "`t`"),
@@ -66,7 +63,55 @@ REFUSED = {
     "raw-load.comp": (in_body("o[0] = raw.Load<S>(0).b.x", _PAIR), "`Load<S>`"),
     "raw-store.comp": (in_body("raw.Store(0, s)", f"{_PAIR} static S s;"), "`Store` of `s`"),
     "raw-literal.comp": (in_body("raw.InterlockedMin(0, 5)"), "`InterlockedMin`"),
-    "double.comp": (in_body("double d = o[1]; o[0] = (float)(d * 0.1)"), "0.1 as a double"),
+    "raw-store-of-a-call.comp": (
+        in_body("raw.Store(0, get())", _PAIR + "S get() { return (S)0; }"),
+        "`Store` of `get()`",
+    ),
+    "double.comp": (in_body("double d = o[1] > 0 ? 0.1 : 0.2"), "literals without a suffix as `double`"),
+    "wide-comparison.comp": (in_body("bool b = (1 << 40) > 0"), "needs 64 bits"),
+    "wide-shift.comp": (in_body("o[0] = 33u << 100"), "`33 << 100`"),
+    "out-of-range.comp": (in_body("uint k = -1.5"), "-1.5 as `uint`"),
+    "long-to-float.comp": (in_body("int64_t k = o[1]; o[0] = k"), "`int64_t` as `float`"),
+    "later-global.comp": (
+        compute(
+            "static int k = 1; namespace N { int f() { return k; }\nstatic int k = 2; }", "o[0] = N::f()"
+        ),
+        "`k`, which is declared again",
+    ),
+    "later-function.comp": (
+        compute(f"{_NEXT} namespace N {{ int f() {{ return next(); }}\n{_NEXT} }}", "o[0] = N::f()"),
+        "`next`, which is declared again",
+    ),
+    "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
+    "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),
+    "both-sides-by-calls.comp": (in_body("o[next()] = next()", _NEXT), "changes and uses `count`"),
+    "both-sides-by-prototype.comp": (
+        (in_body("o[count] = f()", f"{_NEXT} int f();")[0] + "int f() { return next(); }", ""),
+        "changes and uses `count`",
+    ),
+    "target-changed.comp": (in_body("count += next()", _NEXT), "changes and uses `count`"),
+    "scaled-vector.comp": (in_body("float2 v = next() * float2(next(), 1)", _NEXT), "uses `count`"),
+    "same-element.comp": (
+        in_body("int a[2] = {1, 2}; f(a[raw.Load(0)], a[0])", "void f(inout int a, inout int b) {}"),
+        "two `out` arguments",
+    ),
+    "call-in-a-branch.comp": (
+        in_body("o[0] = o[1] > 0 ? next() : 1", _NEXT, "hlsl.version = 2018"),
+        "`?:` that changes `count`",
+    ),
+    "deep-brackets.comp": (in_body(f"o[0] = {'(' * 5000}1{')' * 5000}"), "limit of 100"),
+    "deep-calls.comp": (in_body(f"o[0] = {'raw.Load(' * 5000}1{')' * 5000}"), "limit of 100"),
+    "deep-blocks.comp": (in_body("for (;;) {" * 5000 + "}" * 5000), "limit of 100"),
+    "deep-structs.comp": (compute("struct S {" * 5000 + "};" * 5000), "limit of 100"),
+    "deep-condition.comp": (compute(f"#if {'(' * 5000}1{')' * 5000}\n#endif"), "limit of 100"),
+    "deep-macros.comp": (
+        (f"#define F(x) x\n{'F(' * 200}1{')' * 200}\n{compute('')[0]}", ""),
+        "limit of 100",
+    ),
+    "many-tokens.comp": (
+        (f"#define F(x) {'x ' * 200}\nF(F(F(F(F(1)))))\n{compute('')[0]}", ""),
+        "limit of 2,000,000 tokens",
+    ),
     "branches.comp": (in_body("int k = 0; o[0] = o[1] > 0 ? k++ : 1", rule="hlsl.version = 2018"), "`?:`"),
     "syntax.comp": (compute("float4 tint = ;"), "syntax error"),
     "in-a-macro.comp": (compute("static half3 h = half3(1, 2, 3, 4, 5);"), "E3"),

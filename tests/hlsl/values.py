@@ -53,6 +53,82 @@ COMPUTED = {
         "int a = n[1], b = n[0]; uint2 c = u[0]; a *= 1.5; b += f[1]; c *= float2(0.5, f[1])",
     ),
     "long-literal": _case("(u[0] * 2654435761) >> 24, -3000000000.0, 0, 0", (106, -3e9, 0, 0)),
+    "literals-in-64-bits": _case(
+        "n[1] + ((1 << 40) >> 38), (1.0 + 1e-10 - 1.0) * 1e10, s.a, s.b.y",
+        (7, 1, 65536, 1),
+        "S s = {4294967296 / 65536, f[0], (1.0 + 1e-10 - 1.0) * 1e10}",
+        "struct S { int a; float2 b; };",
+    ),
+    "literal-masks": _case(
+        "(n[0] & 0xFF000000) >> 24, n[0] < 0x80000000, n[0] / 4294967295, min(n[0], 0x80000000)",
+        (-1, 0, 7, -(2**31)),
+    ),
+    "shifted-literals": _case(
+        "(-8 >> 1u) / 1000, (-8 >> u[0]) > 0, -8 >> n[1], k << amount",
+        (2147483, 1, -1, 6),
+        "int k = 3, amount = 33",
+    ),
+    "literals-that-are-no-constants": _case(
+        "(n[0] < 0 ? 1 : 2) / 2, (n[0] < 0 ? -1 : 2) + u[0], n[0] < 0 ? 0xFFFFFFFF : 0, max(1, 2) / 4",
+        (0, 11, -1, 0),
+    ),
+    "bools-as-numbers": _case(
+        "~b, -b, 1 - 5 - !u[0], n[0] > 0 ? false : 3.0", (-2, -1, -4, 3), "bool b = n[1] > 0"
+    ),
+    "negated-comparisons": _case(
+        "!(f[4] != f[4]), !(f[4] == f[0]), any(f[4].xx), ((bool2x2)m)[0][0]",
+        (1, 1, 0, 0),
+        "float2x2 m = f[4]",
+    ),
+    "later-overloads": _case(
+        "early(n[1]), pick(n[1]), N::use(), S::use()",
+        (1, 2, 5, 7),
+        head="int pick(float x) { return 1; } int early(int x) { return pick(x); }"
+        "int pick(int x) { return 2; }"
+        "namespace N { int pick(float x) { return 5; } int use() { return pick(n[1]); } }"
+        "struct S { static int use() { return pick(n[1]); } static int pick(uint x) { return 7; } };",
+    ),
+    "calls-in-order": _case(
+        "next() - next() * 10, float2(next(), next()), a[1]",
+        (-19, 3, 4, 8),
+        "int k = 1, a[2] = {0, 0}; a[k++] = 7; a[1] += (k--, k)",
+        "static int count; int next() { return ++count; }",
+    ),
+    "mixed-arguments": _case(
+        "max(n[0], u[0]) >> 28, clamp(n[0], 0.5, 2), mul(int2(n[0], 1), float2x2(f[0], 2, 1, f[1]))",
+        (15, 0.5, -2.5, -12.5),
+    ),
+    "truncation": _case(
+        "v, x, mul(float3(f[0], 1, 2), float2x2(1, 2, 3, 4)).y",
+        (1.5, 3, -7, 5),
+        "float2 v = float4(1, 2, 3, 4) + float3(f[0], 1, 1); float x = int2(n[0], 1)",
+    ),
+    "lists-without-braces": _case(
+        "a[1].x, a[2].y, s.m[1][0], s.t[1]",
+        (3, 6, 4, 7),
+        "float2 a[] = {1, 2, 3, 4, {5}, 6,}; S s = {1, 2, 3, 4, 5, 6, 7.5}",
+        "struct S { int k; float2x2 m; uint t[2]; };",
+    ),
+    "conditions-in-64-bits": _case(
+        "A, B, C, D",
+        (1, 1, 1, 1),
+        head="".join(
+            f"\n#if {condition}\n#define {name} 1\n#else\n#define {name} 0\n#endif\n"
+            for name, condition in {
+                "A": "0x80000000 > 0 && (1 << 40) >> 38 == 4",
+                "B": "-1 > 0u && (1 ? -1 : 0u) > 0 && -7 / 2 == -3 && -7 % 2 == -1",
+                "C": "010 == 8 && 'a' == 97 && (6 ^ 3) == 5 && ~0 == -1",
+                "D": "(1 || 1 / 0) && !(0 && 1 % 0) && defined A && !defined(E) && !E",
+            }.items()
+        ),
+    ),
+    "macro-calls": _case(
+        "JOIN(1, ONE), APPLY(SUM, 2, (3)), twice(ONE), __COUNTER__ + __COUNTER__",
+        (11, 5, 3, 1),
+        head="int twice(int x) { return 2 * x; }\n#define twice(x) (twice(x) + 1)\n#define ONE 1\n"
+        "#define PASTE(a, b) a ## b\n#define JOIN(a, b) PASTE(a, b)\n"
+        "#define SUM(a, b) a + b\n#define APPLY(f, ...) f(__VA_ARGS__)\n",
+    ),
     "statics": _case(
         "total, next(), 0, 0",
         (3, 2, 0, 0),

@@ -1,12 +1,13 @@
 """Compiles HLSL to SPIR-V with Slang, with DXC's meaning or not at all. docs/hlsl.md lists what that takes.
 
-The preprocessed source is scanned for declarations. Slang then compiles the source behind a prelude, and
-passes give the module what DXC would make of those declarations.
+The preprocessed source is scanned for declarations, and its code is rewritten with DXC's types. Slang then
+compiles it behind a prelude, and passes give the module what DXC would make of those declarations.
 """
 
+import contextlib
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
@@ -15,16 +16,16 @@ from shader_assets.compilers.hlsl_by_slang import prelude, structured_buffers
 from shader_assets.compilers.hlsl_by_slang.arguments import arguments
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal
 from shader_assets.compilers.hlsl_by_slang.descriptors import fix_descriptors
-from shader_assets.compilers.hlsl_by_slang.expressions import refuse_expressions
 from shader_assets.compilers.hlsl_by_slang.features import refuse_widths, trim_capabilities
 from shader_assets.compilers.hlsl_by_slang.instructions import fix_instructions
 from shader_assets.compilers.hlsl_by_slang.modes import fix_modes
 from shader_assets.compilers.hlsl_by_slang.refusals import refuse_declarations, refuse_words
 from shader_assets.compilers.hlsl_by_slang.resources import resources
-from shader_assets.compilers.hlsl_by_slang.scanner import Unreadable, scan
+from shader_assets.compilers.hlsl_by_slang.scanner import Scanner, Unreadable
 from shader_assets.compilers.hlsl_by_slang.signature import Signature, signature
-from shader_assets.compilers.hlsl_by_slang.source import PRELUDE, Source
+from shader_assets.compilers.hlsl_by_slang.source import GENERATED, Source
 from shader_assets.compilers.hlsl_by_slang.stage_variables import fix_stage_variables
+from shader_assets.compilers.hlsl_by_slang.statements import rewrite_code
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Compiled, HlslOptions, Unit
 from shader_assets.errors import Diagnostic, ShaderError
@@ -53,21 +54,20 @@ def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
         problem = f"Slang cannot compile {refusal.construct} with DXC's meaning"
         raise ShaderError([source.diagnostic(problem, refusal.position)]) from None
     except ShaderError as error:
-        raise ShaderError(map(source.outside_prelude, _worth_showing(error.diagnostics))) from None
-    return structs.replace(compiled, warnings=_worth_showing(compiled.warnings))
+        raise ShaderError(map(source.in_project, _worth_showing(error.diagnostics))) from None
+    return structs.replace(compiled, warnings=_worth_showing([*source.warnings, *compiled.warnings]))
 
 
 def whole_code(unit: Unit, read: Read) -> bytes:
     """Returns a unit's HLSL preprocessed with DXC's macros, with all its includes. Raises ShaderError."""
     source = Source(unit, read)
-    try:
-        return slang.whole_code(unit, read) if _is_slang(source) else " ".join(source.tokens).encode()
-    except ShaderError as error:
-        raise ShaderError(map(source.outside_prelude, _worth_showing(error.diagnostics))) from None
+    return slang.whole_code(unit, read) if _is_slang(source) else " ".join(source.tokens).encode()
 
 
 def _is_slang(source: Source) -> bool:
     """Returns whether a file that is named as HLSL has Slang's `import`, `__include` or `ParameterBlock`."""
+    if {"import", "__include", "ParameterBlock"}.isdisjoint(source.tokens):
+        return False
     return any(_ONLY_SLANG.fullmatch(f"{a} {b}") for a, b in itertools.pairwise(source.tokens))
 
 
@@ -90,7 +90,7 @@ def _worth_showing(found: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
         diagnostic
         for diagnostic in found
         if diagnostic.level == "error"
-        or not (diagnostic.path == PRELUDE or _HANDLED_HERE.match(diagnostic.text))
+        or not (diagnostic.path == GENERATED or _HANDLED_HERE.match(diagnostic.text))
     )
     return tuple(dict.fromkeys(kept))
 
@@ -98,15 +98,12 @@ def _worth_showing(found: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
 def _compile(source: Source) -> Compiled:
     """Scans and compiles HLSL, and gives its modules DXC's meaning. Raises Refusal or ShaderError."""
     unit, tokens = source.unit, source.tokens
-    words = [*source.arguments(), *arguments(unit.options, tokens)]
+    words = arguments(unit.options, tokens)
     refuse_words(tokens)
-    try:
-        found = scan(tokens)
-    except Unreadable:
-        slang.compiled(unit, words, source.reader(), PRELUDE)  # Raises any syntax error.
-        raise
+    scanner = Scanner(tokens)
+    with _explained_by_slang(source, tokens, words):
+        found = scanner.scan()
     refuse_declarations(found)
-    refuse_expressions(tokens, found, unit.options)
     bit_fields = _bit_fields(tokens)
     entry = signature(found, unit.entry, unit.stage)
     for leaf in entry.leaves:
@@ -115,10 +112,10 @@ def _compile(source: Source) -> Compiled:
             raise Refusal(
                 f"`{leaf.variable.name}` as SV_Position, together with {flag},", leaf.variable.position
             )
-    renames = prelude.renames(tokens, found, unit.options.hlsl, entry.renamed)
-    source.refuse_tests_of(renames)
-    read = source.reader(prelude.code(tokens), renames, prelude.measured_buffers(tokens))
-    compiled = slang.compiled(unit, words, read, PRELUDE)
+    code = prelude.renamed(scanner, unit.options.hlsl, entry.renamed)
+    with _explained_by_slang(source, list(code), words):
+        helpers = rewrite_code(scanner, code, unit.entry, unit.options)
+    compiled = source.compiled(prelude.code(tokens) + helpers, code, words)
 
     module = _with_dxcs_interface(compiled.spirv, unit, found, entry)
     fix_instructions(module, "precise" in tokens)
@@ -129,6 +126,25 @@ def _compile(source: Source) -> Compiled:
     )
     facts = SourceFacts(bit_fields, entry.semantics)
     return Compiled(module.finish(), compiled.warnings, declared, facts=facts)
+
+
+@contextlib.contextmanager
+def _explained_by_slang(source: Source, code: list[str], words: list[str]) -> Iterator[None]:
+    """Replaces an Unreadable by Slang's errors for `code`, if it finds bad syntax or a fault on that line.
+
+    Those say more. `words` are the further arguments for Slang.
+    """
+    try:
+        yield
+    except Unreadable as refusal:
+        place = source.diagnostic("", refusal.position)
+        try:
+            source.compiled("", code, words)
+        except ShaderError as error:
+            for found in (found for found in error.diagnostics if found.level == "error"):
+                if found.text.startswith("E2") or (found.path, found.line) == (place.path, place.line):
+                    raise
+        raise
 
 
 def _bit_fields(tokens: list[str]) -> dict[str, list[DeclaredStruct]]:

@@ -13,6 +13,12 @@ from shader_assets.source.integers import value_of
 
 Expression = tuple[str, ...]
 
+ORDERS = ("row_major", "column_major")
+OWN = "shader_assets_"
+"""The prefix of the names that replace the source's."""
+PACK_MATRIX = f"{OWN}pragma_pack_matrix_"
+"""With one of `ORDERS` after it, this is the token that stands for a `#pragma pack_matrix`."""
+
 _NUMERIC = re.compile(
     r"(bool|u?int|dword|half|float|double|min1[026](?:float|u?int)|(?:u?int|float)(?:8|16|32|64)_t)"
     r"(?:([1-4])(?:x([1-4]))?)?"
@@ -48,6 +54,8 @@ class Type(Struct, frozen=True):
     element: "Type | None" = None
     """The first template argument."""
     record: "Record | None" = None
+    enum: str = ""
+    """If it is an enum, its qualified name. `name` is then that of the underlying type."""
 
     @property
     def is_numeric(self) -> bool:
@@ -109,20 +117,39 @@ class Variable(Struct, frozen=True):
     """Whether it is the base of a derived struct."""
     type_word: str = ""
     """The last word of its type, as it was written."""
+    has_default: bool = False
 
 
 class Record(Struct, eq=False):
     """The members of a struct or of a cbuffer. A base struct is a first member with the name `base`."""
 
     members: list[Variable]
+    scope: str = ""
+    """The start of the qualified names of a struct's members and methods, such as `fx.Light.`."""
 
 
 class Function(Struct, frozen=True):
-    """The signature of a function that has a body."""
+    """A function's definition or prototype."""
 
     result: Variable
     """With the function's name and attributes."""
     parameters: tuple[Variable, ...]
+    scopes: tuple[str, ...] = ()
+    """The scopes around it from the outside in, each as the start of its names."""
+    body: int | None = None
+    """The index of the token that opens its body."""
+
+
+class Initializer(Struct, frozen=True):
+    """An expression in a declaration: a variable's or an enumerator's value, a default or an array length."""
+
+    start: int
+    end: int
+    scopes: tuple[str, ...]
+    variable: Variable | None
+    """What it gives a value to. An array length has None."""
+    length: Expression = ()
+    """An array length as `Type.lengths` has it."""
 
 
 class Declarations(Struct):
@@ -134,6 +161,12 @@ class Declarations(Struct):
     globals: list[Variable] = []
     """The global variables that the host supplies, in order."""
     functions: dict[str, list[Function]] = {}
+    """Those that have a body."""
+    prototypes: dict[str, list[Function]] = {}
+    variables: dict[str, Variable] = {}
+    """All variables, members and enumerators, by qualified name."""
+    initializers: list[Initializer] = []
+    """In the source's order."""
     types: dict[str, Type] = {}
     constants: dict[str, int | None] = {}
     attributes: list[tuple[str, Attribute]] = []

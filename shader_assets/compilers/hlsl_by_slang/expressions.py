@@ -1,178 +1,511 @@
-"""Refuses the HLSL expressions that Slang computes otherwise than DXC, such as some casts and sizes.
+"""Parses HLSL expressions, looks up their names as DXC does, and gives each its type."""
 
-It goes by tokens, and does not work out the types of expressions.
-"""
-
-import math
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 
-from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal, Type, type_named
-from shader_assets.compilers.unit import CompileOptions
+from msgspec import structs
 
-_NAME = r"(?::: )?(?:\w+ :: )*(?P<name>[A-Za-z_]\w*)"
-_CAST = re.compile(
-    rf"(?<!\w )(?:return )?\( (?:const )?{_NAME}(?: const)?(?P<lengths>(?: \[ [^]]*\])*) \) (?=[-+~!.(\w])"
+from shader_assets.compilers.hlsl_by_slang import calls, constants, initializers, intrinsics, operators, sizes
+from shader_assets.compilers.hlsl_by_slang.constants import PRECEDENCE, Number
+from shader_assets.compilers.hlsl_by_slang.conversions import IN_32_BITS, Rewriter, Value, is_exact
+from shader_assets.compilers.hlsl_by_slang.declarations import (
+    OWN,
+    Function,
+    Refusal,
+    Type,
+    Variable,
+    type_named,
 )
-_DECLARED = re.compile(r"(?<!\S)(\w+)(?= (?:> )?([A-Za-z_]\w*))")
-_SIZE = re.compile(rf"\b(?P<word>sizeof \(|(?:Load|Store) <) {_NAME}")
-_STORE = re.compile(r"\. Store \( [^;]*, (?P<name>\w+) \) ;")
-_ATOMIC = re.compile(r"\. (?P<name>InterlockedM(?:in|ax)) \( [^;,]*, (?:0x[\da-fA-F]+|\d+) [,)]")
-_CHANGING_BRANCH = re.compile(r"(?P<name>\?) [^;,?]*(?:\+\+|--| [-+*/%&|^]?= )")
-_TOKEN = re.compile(r"\S+")
-_ZERO = re.compile(r"(0+\.?0*|\.0+|0x0+)[fFuU]?|false")
-_OF_FOUR_BYTES = ("bool", "int", "uint", "dword", "float", "int32_t", "uint32_t", "float32_t")
+from shader_assets.compilers.hlsl_by_slang.effects import OUTSIDE, THIS, Access, Effects
+from shader_assets.compilers.hlsl_by_slang.scalars import (
+    BOOL,
+    ENUM,
+    LITERAL_INT,
+    LITERALS,
+    UINT,
+    aliases,
+    conversion_cost,
+    scalar_of,
+)
+from shader_assets.compilers.hlsl_by_slang.scanner import Scanner, Unreadable, used_too_early
+from shader_assets.compilers.unit import CompileOptions
+from shader_assets.source.integers import qualified_name
+
+_ASSIGNMENTS = {"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="}
+_SWIZZLE = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}")
+_MATRIX_SWIZZLE = re.compile(r"(_m[0-3]{2}){1,4}|(_[1-4]{2}){1,4}")
+_SWIZZLED_NUMBER = re.compile(r"(.+)\.(x{1,4}|r{1,4})")
+_TEXEL = Type("float", (4,))
 
 
-class _Names:
-    """The types that each unqualified name may have in any scope.
+class ExpressionReader:
+    """Reads the expression at the scanner's position, and rewrites it in `code` with DXC's types.
 
-    `text` is the source's tokens, with spaces.
+    Its methods raise Refusal for what cannot be given DXC's meaning, and Unreadable for what cannot be read.
     """
 
-    def __init__(self, found: Declarations, text: str) -> None:
-        self._types: defaultdict[str, list[Type]] = defaultdict(list)
-        for name, kind in found.types.items():
-            self._types[name.rpartition(".")[2]].append(kind)
-        self._declared_as: defaultdict[str, list[str]] = defaultdict(list)
-        for type_name, name in set(_DECLARED.findall(text)):
-            self._declared_as[name].append(type_name)
+    def __init__(self, scanner: Scanner, code: Rewriter, options: CompileOptions) -> None:
+        self.effects = Effects()
+        """Those of the function that is being read."""
+        self.this: Type | None = None
+        """The struct whose method is being read."""
+        self.called: list[Function] = []
+        """The definition of each function that a call has named."""
+        self.numbers: dict[int, Number] = {}
+        """The values of the constant scalars, by the position of each one's name."""
+        self.same_resource: dict[int, Access] = {}
+        """For the position of a local resource variable's name, the resource that it was given."""
+        self._scanner, self._found, self._code, self._options = scanner, scanner.found, code, options
+        self._aliases = aliases(options.hlsl.types_16bit)
+        self._function_names = {*self._found.functions, *self._found.prototypes}
 
-    def types(self, name: str) -> list[Type]:
-        """Returns the declared types with this name, or else the built-in numeric one, or else none."""
-        return self._types.get(name) or ([built_in] if (built_in := type_named(name)).is_numeric else [])
+    def plain(self, kind: Type) -> Type:
+        """Returns a declared type with its scalar's name as `SCALARS` has it, such as `uint` for `dword`."""
+        name = ENUM.name if kind.enum else self._aliases.get(kind.name)
+        return structs.replace(kind, name=name) if name and not kind.record else kind
 
-    def types_of(self, variable: str) -> list[Type]:
-        """Returns the types of all variables, members and functions with this name.
+    def expression(self) -> Value:
+        """Takes an expression, which may have commas."""
+        value = self.assignment()
+        while self._scanner.take(","):
+            self._code.settle(value)
+            last = self.assignment()
+            self._code.settle(last)
+            value = Value(last.type, value.start, last.end, is_exact=is_exact(last))
+        return value
 
-        A buffer gives its elements'.
-        """
-        return [kind for name in self._declared_as.get(variable, ()) for kind in self.types(name)]
+    def assignment(self) -> Value:
+        """Takes an expression up to a comma."""
+        scanner, code = self._scanner, self._code
+        scanner.descend()
+        value = self._binary(1)
+        if (sign := scanner.peek()) in _ASSIGNMENTS:
+            scanner.position += 1
+            value = operators.assignment(code, self.effects, sign[:-1], value, self.assignment())
+        elif scanner.take("?"):
+            first = self.expression()
+            scanner.expect(":")
+            second = self.assignment()
+            if self._options.hlsl.version < 2021:
+                self.effects.keep_pure(range(first.start, second.end))
+            value = operators.conditional(code, value, first, second)
+        scanner.ascend()
+        return value
 
+    def _binary(self, loosest: int) -> Value:
+        """Takes an operand, and all the binary operators that bind at least as tightly as `loosest`."""
+        scanner, value = self._scanner, self._unary()
+        while (rank := PRECEDENCE.get(sign := scanner.peek(), 0)) >= loosest:
+            scanner.position += 1
+            scanner.descend()
+            value = operators.binary(self._code, self.effects, sign, value, self._binary(rank + 1))
+            scanner.ascend()
+        return value
 
-def refuse_expressions(tokens: Sequence[str], found: Declarations, options: CompileOptions) -> None:
-    """Raises Refusal for the first cast, `sizeof`, raw buffer access or `?:` that Slang would get wrong."""
-    # With one word for each token, the spaces before a match count the tokens before it.
-    text = " ".join('""' if token[0] == '"' else token for token in tokens)
-    names = _Names(found, text)
-    is_aligned = options.hlsl_packing in ("vulkan", "gl")
+    def _unary(self) -> Value:
+        """Takes an operand with its prefix operators and casts, and with all that follows it."""
+        scanner = self._scanner
+        start, token = scanner.position, scanner.peek()
+        target = self._cast_type() if token == "(" else None
+        if not target and token not in ("+", "-", "~", "!", "++", "--"):
+            return self._postfix(self._primary())
+        scanner.position += not target
+        scanner.descend()
+        operand = self._unary()
+        scanner.ascend()
+        if target:
+            return self._cast(target, operand, start)
+        if token in ("++", "--"):
+            self.effects.write(operand.access, by_operator=True)
+            return Value(operand.type, start, operand.end)
+        return operators.unary(self._code, token, start, operand)
 
-    def refuse(construct: str, match: re.Match[str]) -> None:
-        """Raises Refusal for a construct, at the token that the match's group `name` starts on."""
-        raise Refusal(construct, text.count(" ", 0, match.start("name")))
+    def is_at_type(self) -> bool:
+        """Returns whether the next tokens name a type, and takes none of them."""
+        scanner, start = self._scanner, self._scanner.position
+        if not ((token := scanner.peek()).isidentifier() or token == "::"):
+            return False
+        name = scanner.path()
+        kind = scanner.type_in_scope(name)
+        scanner.position = start
+        is_built_in = (
+            name in intrinsics.OTHER_TYPES or (named := type_named(name)).is_numeric or named.is_resource
+        )
+        return bool(kind or is_built_in) and not self._is_variable(name)
 
-    @cache
-    def is_struct(variable: str) -> bool:
-        """Returns whether everything with this name has a struct type."""
-        return bool(types := names.types_of(variable)) and all(kind.record for kind in types)
+    def _is_variable(self, name: str) -> bool:
+        """Returns whether the nearest declaration of a name so far is a variable's."""
+        for scope in self._scanner.visible():
+            variable = self._found.variables.get(scope + name)
+            if variable and (
+                variable.position < self._scanner.position or scope in self._scanner.struct_scopes
+            ):
+                return True
+            if scope + name in self._found.types:
+                break
+        return False
 
-    @cache
-    def is_stored_alike(variable: str) -> bool:
-        """Returns whether each struct type that this name may have is laid out alike by both compilers."""
-        return all(
-            _has_the_same_layout(kind, found, is_aligned) for kind in names.types_of(variable) if kind.record
+    def _cast_type(self) -> Type | None:
+        """Takes a type in brackets and returns it, or takes nothing and returns None if there is none."""
+        scanner, start = self._scanner, self._scanner.position
+        scanner.position += 1
+        while scanner.peek() in ("const", "unsigned", "row_major", "column_major", "unorm", "snorm"):
+            scanner.position += 1
+        if self.is_at_type():
+            kind, lengths = scanner.type(set()), []
+            while scanner.peek() == "[":
+                opener = scanner.position
+                scanner.skip_brackets()
+                lengths.append(tuple(scanner.tokens[opener + 1 : scanner.position - 1]))
+            if scanner.take(")"):
+                return self.plain(structs.replace(kind, lengths=(*lengths, *kind.lengths)))
+        scanner.position = start
+        return None
+
+    def _cast(self, target: Type, operand: Value, start: int) -> Value:
+        """Returns the result of a cast that starts at the token `start`, and ends with the last one taken."""
+        code, end = self._code, self._scanner.position
+        if (scalar := scalar_of(target)) and scalar_of(operand.type):
+            result = code.convert(operand, scalar, target.shape)
+            return Value(target, start, end, *((result.number, result.narrow) if scalar is not ENUM else ()))
+        is_aggregate = [
+            bool(kind.record or kind.lengths) or kind.name in intrinsics.STRUCTS
+            for kind in (target, operand.type)
+        ]
+        if is_aggregate[0] and operand.number == 0:
+            code.replace(operand, "0")
+        elif any(is_aggregate) and (target.lengths or conversion_cost(operand.type, target) is None):
+            # DXC goes scalar by scalar, and gives a lone scalar to every part. Slang gives it to the first.
+            name = "".join(self._scanner.tokens[start : operand.start]).strip("()")
+            problem = "anything but 0" if is_aggregate[0] else "a struct or array"
+            raise Refusal(f"a cast of {problem} to `{name}`", start)
+        else:
+            code.settle(operand)
+        return Value(target, start, end)
+
+    def _primary(self) -> Value:
+        """Takes a literal, a name, a call, or an expression in brackets."""
+        scanner = self._scanner
+        start, token = scanner.position, scanner.peek()
+        if scanner.take("("):
+            inner = self.expression()
+            scanner.expect(")")
+            return structs.replace(inner, start=start, end=scanner.position)
+        if token in ("true", "false") or not (token.isidentifier() or token == "::"):
+            return self._literal()
+        if scanner.take("sizeof"):
+            return self._size(start)
+        if token == THIS and self.this:
+            scanner.position += 1
+            return Value(self.this, start, start + 1, access=self.effects.add(Access(start, (THIS,))))
+        scanner.take("unsigned")
+        if self.is_at_type():
+            return self._construct(self.plain(scanner.type(set())), start)
+        name = scanner.path()
+        return self._call(name, start) if scanner.peek() == "(" else self._variable(name, start)
+
+    def _literal(self) -> Value:
+        """Takes a number, which may have a swizzle in its token, or a string."""
+        scanner = self._scanner
+        start, token = scanner.position, scanner.peek()
+        if token.startswith('"'):
+            while scanner.peek().startswith('"'):
+                scanner.position += 1
+            return Value(Type("string"), start, scanner.position)
+        swizzled = _SWIZZLED_NUMBER.fullmatch(token) if token[-1:] in ("x", "r") else None
+        found = constants.literal(swizzled[1] if swizzled else token, self._options.hlsl.types_16bit)
+        scalar, number = found or scanner.give_up()
+        scanner.position += 1
+        narrow = constants.fitted(number, IN_32_BITS[scalar]) if scalar in LITERALS else number
+        value = Value(Type(scalar.name), start, start + 1, number, narrow)
+        if swizzled:
+            value = self._swizzle(value, swizzled[2])
+            self._code.words[start] += f".{swizzled[2]}"
+        return value
+
+    def _size(self, start: int) -> Value:
+        """Takes the brackets after a `sizeof`."""
+        scanner = self._scanner
+        if scanner.peek() != "(":
+            scanner.give_up()
+        kind = self._cast_type() or self._primary().type
+        if scalar_of(kind) in LITERALS or not sizes.has_the_same_size(kind):
+            raise Refusal(f"`{''.join(scanner.tokens[start : scanner.position])}`", start)
+        return Value(Type("uint"), start, scanner.position)
+
+    def _construct(self, kind: Type, start: int) -> Value:
+        """Takes the arguments of a constructor, such as `float4(v, 1)` or `int(x)`."""
+        arguments = self._arguments()
+        if len(arguments) == 1:
+            return self._cast(kind, arguments[0], start)
+        result = Value(kind, start, self._scanner.position)
+        self.in_order(arguments)
+        initializers.construct(self._code, result.scalar, arguments)
+        return result
+
+    def _variable(self, name: str, start: int) -> Value:
+        """Returns the variable, member or enumerator that a name means, whose tokens begin at `start`."""
+        scanner, end = self._scanner, self._scanner.position
+        if (path := qualified_name(name, scanner.visible(), self._found.variables)) is None:
+            if not intrinsics.UINT_CONSTANTS.fullmatch(name):
+                raise Unreadable(f"the unknown name `{name}`", start)
+            return Value(Type("uint"), start, end)
+        variable = self._found.variables[path]
+        scope = path.removesuffix(variable.name)
+        is_member = scope in scanner.struct_scopes
+        if variable.position > start and not is_member:
+            raise used_too_early(name, start)
+        value = Value(self.plain(variable.type), start, end)
+        if "const" in variable.modifiers and not intrinsics.is_writable(variable.type):
+            number = self._found.constants.get(path) if variable.type.enum else None
+            value.number = value.narrow = self.numbers.get(variable.position, number)
+        elif same := self.same_resource.get(variable.position):
+            value.access = self.effects.add(Access(start, same.place, same.is_local, is_whole=False))
+        else:
+            is_static = "static" in variable.modifiers
+            place = (THIS, variable.name) if is_member and not is_static else (path,)
+            value.access = self.effects.add(
+                Access(start, place, "{" in scope and not (is_static or is_member))
+            )
+        return value
+
+    def _postfix(self, value: Value) -> Value:
+        """Takes any subscripts, members, method calls, `++` and `--` that follow an operand."""
+        scanner = self._scanner
+        while (token := scanner.peek()) in ("[", ".", "++", "--"):
+            scanner.position += 1
+            if token == "[":
+                value = self._subscript(value)
+            elif token == ".":
+                name = scanner.path()
+                is_call = scanner.peek() == "(" or (
+                    scanner.peek() == "<" and intrinsics.is_raw_buffer(value.type)
+                )
+                value = self._method(value, name) if is_call else self._member(value, name)
+            else:
+                self.effects.write(value.access, by_operator=True)
+                value = Value(value.type, value.start, scanner.position)
+        return value
+
+    def _element_type(self, owner: Type) -> Type:
+        """Returns the type of a buffer's, texture's or patch's elements."""
+        return self.plain(owner.element or _TEXEL)
+
+    def _subscript(self, owner: Value) -> Value:
+        """Takes an index and its `]`, and returns the element."""
+        index, kind = self.expression(), owner.type
+        self._scanner.expect("]")
+        self.effects.keep_apart(owner.span, index.span, but=owner.access)
+        if index.scalar.family == "float" or index.scalar in (BOOL, ENUM):
+            index = self._code.to_scalar(index, UINT)
+        self._code.settle(index)
+        if kind.lengths:
+            kind = structs.replace(kind, lengths=kind.lengths[1:])
+        elif scalar_of(kind):
+            kind = Type(kind.name, kind.shape[1:])
+        elif kind.record:
+            raise Unreadable("a subscript of a struct", index.start)
+        else:
+            kind = self._element_type(kind)
+        if owner.access:
+            owner.access.select(None if index.number is None else str(index.number))
+        return Value(kind, owner.start, self._scanner.position, access=owner.access, is_exact=owner.is_exact)
+
+    def _member(self, owner: Value, name: str) -> Value:
+        """Returns the member or swizzle with this name, which is the last token taken."""
+        kind, end = owner.type, self._scanner.position
+        if scalar_of(kind):
+            return self._swizzle(owner, name)
+        if kind.name in ("ConstantBuffer", "TextureBuffer") and kind.element:
+            kind = kind.element
+        if member := self._struct_member(kind, name):
+            found = self.plain(member.type)
+        elif name in intrinsics.STRUCTS.get(kind.name, ()):
+            found = type_named(intrinsics.STRUCTS[kind.name][name])
+        elif name in ("mips", "sample") and kind.is_resource:
+            found = structs.replace(kind, lengths=((),))
+        else:
+            raise Unreadable(f"the unknown member `{name}`", end - 1)
+        if owner.access:
+            owner.access.select(name)
+        return Value(found, owner.start, end, access=owner.access)
+
+    def _struct_member(self, kind: Type, name: str) -> Variable | None:
+        """Returns the member with this name of a struct or of one of its bases, or None."""
+        variables = self._found.variables
+        return next(
+            (variables[path] for scope in _scopes_of(kind) if (path := scope + name) in variables), None
         )
 
-    # DXC gives a scalar to every part of a struct or array, and Slang only to the first.
-    for match in _CAST.finditer(text):
-        targets = names.types(match["name"])
-        is_array = any(kind.lengths or match["lengths"] for kind in targets)
-        if is_array or any(kind.record for kind in targets):
-            operand = _operand(text, match.end())
-            if not _ZERO.fullmatch(operand) and (is_array or not is_struct(operand)):
-                whole = match["name"] + match["lengths"].replace(" ", "")
-                refuse(f"a cast of anything but 0 to `{whole}`", match)
-    # The type of a variable may be any.
-    all_sizes_agree = "sizeof" not in tokens or all(map(_has_the_same_size, found.types.values()))
-    for match in _SIZE.finditer(text):
-        types = names.types(match["name"])
-        if match["word"].startswith("sizeof"):
-            if not (all(map(_has_the_same_size, types)) if types else all_sizes_agree):
-                refuse(f"`sizeof({match['name']})`", match)
-        elif not all(_has_the_same_layout(kind, found, is_aligned) for kind in types):
-            refuse(f"`{match['word'].replace(' ', '')}{match['name']}>`, for the layout of that type,", match)
-    for match in _STORE.finditer(text):
-        if not is_stored_alike(match["name"]):
-            refuse(f"the `Store` of `{match['name']}`, for the layout of its type,", match)
-    for match in _ATOMIC.finditer(text):
-        refuse(f"`{match['name']}` with a literal that lacks a `u`", match)
-    for match in _CHANGING_BRANCH.finditer(text) if options.hlsl.version < 2021 else ():
-        refuse("a `?:` that changes a variable, which HLSL before 2021 does in both branches,", match)
+    def _swizzle(self, owner: Value, name: str) -> Value:
+        """Returns the components of a scalar, vector or matrix that `name` selects."""
+        is_matrix, end = len(owner.type.shape) == 2, self._scanner.position
+        if not (_MATRIX_SWIZZLE if is_matrix else _SWIZZLE).fullmatch(name):
+            raise Unreadable(f"the swizzle `{name}`", end - 1)
+        count = name.count("_") if is_matrix else len(name)
+        if owner.number is not None:
+            self._code.settle(owner)
+            self._code.wrap(owner.start, owner.end, "(", ")")
+        if owner.access:
+            is_component = len(name) == 1 and owner.type.shape
+            owner.access.select(str("xyzwrgba".index(name) % 4) if is_component else None)
+        kind = Type(owner.type.name, (count,) if count > 1 else ())
+        return Value(kind, owner.start, end, access=owner.access, is_exact=is_exact(owner))
+
+    def _arguments(self) -> list[Value]:
+        """Takes the brackets of a call, and returns the arguments."""
+        scanner, arguments = self._scanner, list[Value]()
+        scanner.expect("(")
+        while not scanner.take(")"):
+            if arguments:
+                scanner.expect(",")
+            arguments.append(self.assignment())
+        return arguments
+
+    def in_order(self, values: Sequence[Value]) -> None:
+        """Notes a list of arguments or items, whose calls both compilers make from left to right."""
+        for value in values[1:]:
+            self.effects.keep_in_order(range(values[0].start, value.start), value.span)
+
+    def _overloads(self, path: str) -> list[Function]:
+        """Returns the first declaration of each overload with this qualified name, in order."""
+        declared = [*self._found.prototypes.get(path, ()), *self._found.functions.get(path, ())]
+        first: dict[object, Function] = {}
+        for function in sorted(declared, key=lambda function: function.result.position):
+            first.setdefault(calls.parameter_types(function, self.plain) if declared[1:] else (), function)
+        return list(first.values())
+
+    def _call(self, name: str, start: int) -> Value:
+        """Takes the arguments of a call of a function, whose name begins at the token `start`."""
+        scanner = self._scanner
+        path = qualified_name(name, scanner.visible(), self._function_names)
+        declared = self._overloads(path) if path else []
+        is_method = bool(declared) and declared[0].scopes[-1] in scanner.struct_scopes
+        overloads = [function for function in declared if is_method or function.result.position < start]
+        call = self.effects.add(Access(start, (THIS,) if is_method else (), callee=-1)) if overloads else None
+        arguments = self._arguments()
+        signature = intrinsics.FUNCTIONS.get(name.removeprefix("."))
+        is_numeric = not any(value.type.record or value.type.lengths for value in arguments)
+        if signature and (path is None or ("." not in path and is_numeric)):
+            return self._built_in(name.removeprefix("."), signature, arguments, start, None)
+        if not (path and call):
+            raise (
+                used_too_early(name, start)
+                if declared
+                else Unreadable(f"the unknown function `{name}`", start)
+            )
+        return self._call_own(path, overloads, arguments, call, start)
+
+    def _call_own(
+        self, path: str, overloads: list[Function], arguments: list[Value], call: Access, start: int
+    ) -> Value:
+        """Returns the result of a call of one of the source's functions, with the qualified name `path`."""
+        function = calls.best_overload(overloads, arguments, self.plain, call.position)
+        types = calls.parameter_types(function, self.plain)
+        for definition in self._found.functions.get(path, ()):
+            if calls.parameter_types(definition, self.plain) == types:
+                self.called.append(definition)
+                call.callee = definition.body
+        self.in_order(arguments)
+        for parameter, argument in zip(function.parameters, arguments, strict=False):
+            kind = self.plain(parameter.type)
+            if not calls.is_written(parameter):
+                self._code.assign(argument, kind)
+            elif conversion_cost(argument.type, kind) and len(self._overloads(path)) > 1:
+                raise Refusal(
+                    "an `out` argument of another type, for an overloaded function,", argument.start
+                )
+            elif argument.access:
+                self.effects.pass_by_reference(argument.access, call)
+            if calls.is_written(parameter) or intrinsics.is_writable(kind):
+                self.effects.write(argument.access)
+        return Value(self.plain(function.result.type), start, self._scanner.position)
+
+    def _built_in(
+        self,
+        name: str,
+        signature: intrinsics.Signature,
+        arguments: list[Value],
+        start: int,
+        owner: Value | None,
+    ) -> Value:
+        """Returns the result of a call of an intrinsic, or of a method of the built-in object `owner`."""
+        written = calls.written_arguments(signature, arguments)
+        read = [argument for argument in arguments if argument not in written]
+        for argument in read[1:]:  # DXC evaluates those of each intrinsic in an order of its own.
+            self.effects.keep_apart(range(read[0].start, argument.start), argument.span)
+        for argument in written:
+            self.effects.write(argument.access)
+        if signature[0] == "void" and "out" not in signature and not owner:
+            self.change_outside()
+        element = self._element_type(owner.type) if owner else arguments[0].type if arguments else _TEXEL
+        kind = calls.call_built_in(self._code, name, signature, arguments, element)
+        return Value(kind, start, self._scanner.position)
+
+    def change_outside(self) -> None:
+        """Notes that the last token taken ends something with an effect on no variable, such as `discard`."""
+        self.effects.write(self.effects.add(Access(self._scanner.position - 1, (OUTSIDE,))))
+
+    def _method(self, owner: Value, name: str) -> Value:
+        """Takes any template argument and the arguments of a method's call."""
+        at = self._scanner.position - 1
+        kind = (
+            owner.type.element if owner.type.name == "ConstantBuffer" and owner.type.element else owner.type
+        )
+        if path := qualified_name(name, _scopes_of(kind), self._function_names):
+            place, is_local = (owner.access.place, owner.access.is_local) if owner.access else ((), False)
+            call = self.effects.add(Access(at, place, is_local, callee=-1))
+            arguments = self._arguments()
+            self.in_order([owner, *arguments])
+            return self._call_own(path, self._overloads(path), arguments, call, owner.start)
+        if kind.record or not (signature := intrinsics.method(kind, name)):
+            raise Unreadable(f"the unknown method `{name}`", at)
+        stated = self._template_argument()
+        arguments = self._arguments()
+        if name.endswith("Counter") and owner.access:
+            owner.access.select("counter")
+        if intrinsics.changes_its_object(name) or name.endswith("Counter"):
+            self.effects.write(owner.access)
+        if name == "GetDimensions" and kind.name in ("StructuredBuffer", "RWStructuredBuffer"):
+            self._code.words[at] = OWN + name
+        if intrinsics.is_raw_buffer(kind):
+            self._check_raw_access(name, at, stated, arguments)
+        result = self._built_in(name, signature, arguments, owner.start, owner)
+        return Value(stated, result.start, result.end) if stated and name == "Load" else result
+
+    def _template_argument(self) -> Type | None:
+        """Takes a type in angle brackets and returns it, or returns None if there is none."""
+        if self._scanner.peek() != "<":
+            return None
+        element = self._scanner.built_in("Load").element
+        return self.plain(element) if element else self._scanner.give_up()
+
+    def _check_raw_access(self, name: str, at: int, stated: Type | None, arguments: list[Value]) -> None:
+        """Raises Refusal if Slang would carry out a ByteAddressBuffer's method otherwise than DXC.
+
+        `stated` is the method's template argument, to which a value to store is converted here.
+        """
+        value = arguments[1] if len(arguments) > 1 else None
+        is_aligned = self._options.hlsl_packing in ("vulkan", "gl")
+        kind = stated or (value.type if value and name == "Store" else None)
+        if kind and not sizes.has_the_same_layout(kind, self._found, is_aligned):
+            tokens = self._scanner.tokens
+            what = (
+                f"`{''.join(tokens[at : arguments[0].start - 1])}`"
+                if stated or not value
+                else f"the `Store` of `{''.join(tokens[value.start : value.end])}`"
+            )
+            raise Refusal(f"{what}, for the layout of its type,", at)
+        if value and name.startswith("InterlockedM") and value.scalar is LITERAL_INT:
+            raise Refusal(f"`{name}` with a literal that lacks a `u`", at)
+        if value and name == "Store" and (stated or scalar_of(value.type) is LITERAL_INT):
+            arguments[1] = self._code.assign(value, stated or Type("uint", value.type.shape))
 
 
-def _operand(text: str, start: int) -> str:
-    """Returns the name or literal that gives a cast's operand its type, as `c` in `(a.b[1].c)`.
-
-    The operand starts at the offset `start` of `text`. The result is empty if the operand has an operator.
-    """
-    word, around, inside = "", 0, 0
-    for match in _TOKEN.finditer(text, start):
-        token = match[0]
-        if inside or (word and token in ("(", "[")):
-            inside += (token in ("(", "[")) - (token in (")", "]"))
-        elif token == "(" or (token == ")" and around):
-            around += 1 if token == "(" else -1
-        elif token in (".", "::"):
-            word = ""
-        elif not word and (token[-1].isalnum() or token[-1] in "._"):
-            word = token
-        else:
-            return "" if around else word
-    return word
-
-
-def _scalars(kind: Type) -> set[str]:
-    """Returns the names of the scalar types that a type is made of."""
-    if kind.record is None:
-        return {kind.name}
-    return {name for member in kind.record.members for name in _scalars(member.type)}
-
-
-def _has_the_same_size(kind: Type) -> bool:
-    """Returns whether `sizeof` a type is sure to be the same in Slang and DXC.
-
-    Slang counts a bool as one byte, and pads no struct at its end.
-    """
-    scalars = _scalars(kind)
-    return "bool" not in scalars and (len(scalars) == 1 or scalars <= set(_OF_FOUR_BYTES))
-
-
-def _has_the_same_layout(kind: Type, found: Declarations, is_aligned: bool) -> bool:
-    """Returns whether Slang and DXC lay a type out alike in a ByteAddressBuffer.
-
-    Slang leaves no gaps, and DXC places members as in a structured buffer. `is_aligned` says that the packing
-    rule aligns vectors there.
-    """
-    if kind.record is None:
-        return len(kind.shape) < 2 or kind.name not in ("bool", "int", "uint")
-    offset = 0
-    for member in kind.record.members:
-        inner = member.type
-        if member.bits or member.attributes or not _scalars(inner) <= set(_OF_FOUR_BYTES):
-            return False
-        size, alignment = _size_and_alignment(inner, found)
-        if len(inner.shape) == 1 and not inner.lengths:
-            fits = offset % 16 + size <= 16
-        else:
-            fits = offset % alignment == size % alignment == 0 and 3 not in inner.shape
-        if not (_has_the_same_layout(inner, found, is_aligned) and (fits or not is_aligned)):
-            return False
-        offset += size * found.element_count(member)
-    return True
-
-
-def _size_and_alignment(kind: Type, found: Declarations) -> tuple[int, int]:
-    """Returns the size in bytes, with no gaps, and the alignment of one element of a type of 4-byte scalars.
-
-    The alignment is at least that of std430.
-    """
-    if kind.record is None:
-        return 4 * math.prod(kind.shape), min(16, 4 * 2 ** (max(kind.shape, default=1) - 1))
-    parts = [
-        (_size_and_alignment(member.type, found), found.element_count(member))
-        for member in kind.record.members
-    ]
-    size = sum(size * count for (size, _), count in parts)
-    return size, max((alignment for (_, alignment), _ in parts), default=4)
+def _scopes_of(kind: Type) -> list[str]:
+    """Returns the scope of a struct's members and those of its bases, or none for any other type."""
+    scopes = []
+    while kind.record and not kind.lengths:
+        scopes.append(kind.record.scope)
+        kind = next((member.type for member in kind.record.members if member.is_base), Type(""))
+    return scopes

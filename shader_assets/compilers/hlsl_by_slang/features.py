@@ -1,8 +1,7 @@
 """Keeps a module from needing more device features than DXC's module of the same source would."""
 
 import re
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from shader_assets.compilers.hlsl_by_slang.declarations import Refusal
 from shader_assets.spirv import grammar
@@ -20,7 +19,6 @@ _WIDTHS = {
     "Float64": re.compile(r"(as)?double.*|float64_t.*|[\d.]+(e[-+]?\d+)?lf?", re.IGNORECASE),
 }
 """For each 64-bit capability, the tokens by which a source asks for it."""
-_PLAIN_FLOAT = re.compile(r"(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def trim_capabilities(editor: Editor) -> None:
@@ -65,29 +63,8 @@ def _has_16_bit_scalar(editor: Editor, type_id: int) -> bool:
 
 
 def refuse_widths(editor: Editor, tokens: Sequence[str]) -> None:
-    """Raises Refusal if Slang has given a literal or function another width than DXC would.
-
-    DXC gives a literal without a suffix the type that its place calls for, and Slang goes by its value. The
-    signs are a 64-bit capability that none of the source's `tokens` asks for, or a double constant that has
-    been rounded to a float.
-    """
+    """Raises Refusal if the module has a 64-bit capability that none of the source's `tokens` asks for."""
     declared = {grammar.name_of("Capability", i.words[0]) for i in editor.module.capabilities}
     for name, pattern in _WIDTHS.items():
         if name in declared and not any(map(pattern.fullmatch, set(tokens))):
             raise Refusal(f"a literal or function for which Slang would need the capability {name}")
-    if "Float64" in declared and any(map(_PLAIN_FLOAT.fullmatch, set(tokens))):
-        for value in _rounded_doubles(editor):
-            position = next((at for at, token in enumerate(tokens) if "double" in token), None)
-            raise Refusal(f"{value:.7g} as a double, unless its literals end in `L`,", position)
-
-
-def _rounded_doubles(editor: Editor) -> Iterator[float]:
-    """Yields the values of the module's double constants that seem to have been rounded to a float.
-
-    Only a rounded float has low bits set among its 23, and none among a double's next 29.
-    """
-    for instruction in editor.module.globals:
-        if instruction.op == Op.Constant and len(instruction.words) == 4:
-            kind, _, low, high = instruction.words
-            if editor.definitions[kind].op == Op.TypeFloat and low % 2**29 == 0 and (low or high % 2**4):
-                yield struct.unpack("<d", struct.pack("<2I", low, high))[0]

@@ -1,31 +1,6 @@
-// Slang code that goes before each HLSL source. It redefines the functions and operators that DXC computes
+// Slang code that goes before each HLSL source. It redefines the functions that DXC computes
 // otherwise than Slang, or with fewer device features. A definition here outranks Slang's where its types
 // fit as well. prelude.py switches each part on only for a source that uses it.
-
-// DXC converts the result of `integer *= real`. Slang would convert `real` first.
-#define ASSIGNMENT(ASSIGN, OP, A, B) \
-    [ForceInline] A operator ASSIGN(inout A a, B b) { a = A(a OP b); return a; } \
-    __generic<let N : int> [ForceInline] vector<A, N> operator ASSIGN(inout vector<A, N> a, B b) \
-    { a = vector<A, N>(a OP b); return a; } \
-    __generic<let N : int> [ForceInline] vector<A, N> operator ASSIGN(inout vector<A, N> a, vector<B, N> b) \
-    { a = vector<A, N>(a OP b); return a; }
-#define WITH_FLOAT(ASSIGN, OP) ASSIGNMENT(ASSIGN, OP, int, float) ASSIGNMENT(ASSIGN, OP, uint, float)
-
-#if USES_add
-WITH_FLOAT(+=, +)
-#endif
-#if USES_subtract
-WITH_FLOAT(-=, -)
-#endif
-#if USES_multiply
-WITH_FLOAT(*=, *)
-#endif
-#if USES_divide
-WITH_FLOAT(/=, /) ASSIGNMENT(/=, /, int, uint)
-#endif
-#if USES_remainder
-WITH_FLOAT(%=, %) ASSIGNMENT(%=, %, int, uint)
-#endif
 
 #if USES_abs
 uint abs(uint x) { return x; }

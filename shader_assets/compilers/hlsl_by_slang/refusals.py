@@ -3,8 +3,8 @@
 import re
 
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal
+from shader_assets.compilers.hlsl_by_slang.intrinsics import FUNCTIONS
 from shader_assets.compilers.hlsl_by_slang.modes import ATTRIBUTE_MODES
-from shader_assets.compilers.hlsl_by_slang.source import PACK_MATRIX, PRAGMA
 
 _VK_NAMES = {
     *ATTRIBUTE_MODES,
@@ -25,24 +25,17 @@ _ATTRIBUTES = re.compile(
     r"|(vk|gl)_\w+|gl::\w+|format|shader_record|push_constant|specializationconstant"
     r"|derivativegroup\w+|maximallyreconverges|quadderivatives|requirefullquads|flags"
 )
-_INTRINSICS = re.compile(
-    r"a?(sin|cos|tan)h?|atan2|(exp|log)(2|10)?|r?sqrt|pow|abs|sign|floor|ceil|round|trunc|frac|fmod|rcp|min|max"
-    r"|clamp|saturate|lerp|step|smoothstep|mad|degrees|radians|dot|cross|length|distance|normalize|reflect"
-    r"|refract|faceforward|lit|dst|mul|transpose|determinant|is(nan|inf|finite)|all|any|f16tof32|f32tof16"
-)
 
 
 def refuse_words(tokens: list[str]) -> None:
-    """Raises Refusal for a keyword, intrinsic, pragma or `vk::` name that cannot be given DXC's meaning.
+    """Raises Refusal for a keyword, intrinsic or `vk::` name that cannot be given DXC's meaning.
 
     This comes before the scan, which cannot parse all of these.
     """
     for position, token in enumerate(tokens):
         if token in _WORDS:
             raise Refusal(f"`{token}`", position)
-        if token.startswith(PRAGMA) and not token.startswith(PACK_MATRIX):
-            raise Refusal(f"this `#pragma {token.removeprefix(PRAGMA)}`", position)
-        if tokens[position - 2 : position] == ["vk", "::"] and token not in _VK_NAMES:
+        if tokens[position - 1] == "::" and tokens[position - 2] == "vk" and token not in _VK_NAMES:
             raise Refusal(f"`vk::{token}`", position)
 
 
@@ -61,7 +54,7 @@ def refuse_declarations(found: Declarations) -> None:
             if record is not outer and any(member.type.is_resource for member in record.members):
                 raise Refusal(f"`{variable.name}`, a struct that holds resources,", variable.position)
     for name, overloads in found.functions.items():
-        for function in overloads if _INTRINSICS.fullmatch(name) else ():
+        for function in overloads if name in FUNCTIONS else ():
             # Where both fit, DXC calls the intrinsic and Slang the function.
             if not any(parameter.type.record or parameter.type.lengths for parameter in function.parameters):
                 raise Refusal(f"a function with the name of the intrinsic `{name}`", function.result.position)

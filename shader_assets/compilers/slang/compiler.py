@@ -57,7 +57,7 @@ def entry_arguments(unit: Unit) -> list[str]:
     return ["-entry", unit.entry, *stage] if unit.entry else []
 
 
-def _swallowed_lines(files: Mapping[str, bytes]) -> Iterator[Diagnostic]:
+def swallowed_lines(files: Mapping[str, bytes]) -> Iterator[Diagnostic]:
     """Yields a warning for each `//` comment that runs on because its last byte is that of a backslash.
 
     glslang warns of these itself, and Slang does not.
@@ -264,7 +264,7 @@ def from_output(
     spirv, log, declared, report = structs.astuple(output)
     if spirv and unit.declared and not declared:
         declared = repairs.declared_with_raw_buffers(_runner(unit), words, main, read)
-    found = programs.with_include_chains(unit, [*_swallowed_lines(files), *diagnostics(log)], read)
+    found = programs.with_include_chains(unit, [*swallowed_lines(files), *diagnostics(log)], read)
     if spirv is None:
         # A syntax error often makes Slang warn about the words before it, so the error goes first.
         first = next((index for index, diagnostic in enumerate(found) if diagnostic.level == "error"), 0)

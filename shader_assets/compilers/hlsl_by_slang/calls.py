@@ -1,0 +1,159 @@
+"""Chooses the overload that DXC calls, and converts the arguments of a call to its parameters' types."""
+
+from collections.abc import Callable, Sequence
+
+from shader_assets.compilers.hlsl_by_slang.conversions import Rewriter, Value
+from shader_assets.compilers.hlsl_by_slang.declarations import Function, Refusal, Type, Variable, type_named
+from shader_assets.compilers.hlsl_by_slang.intrinsics import Signature
+from shader_assets.compilers.hlsl_by_slang.scalars import (
+    BOOL,
+    DOUBLE,
+    ENUM,
+    FLOAT,
+    INT,
+    LITERAL_INT,
+    Scalar,
+    common_scalar,
+    common_shape,
+    conversion_cost,
+    scalar_of,
+)
+from shader_assets.compilers.hlsl_by_slang.scanner import Unreadable
+
+_SHARED = ("N", "F", "D", "I", "A")
+_ASKS_FOR_THE_SIGN = ("sign", "firstbithigh")
+
+
+def is_written(parameter: Variable) -> bool:
+    """Returns whether a parameter is `out` or `inout`."""
+    return "out" in parameter.modifiers or "inout" in parameter.modifiers
+
+
+def parameter_types(function: Function, plain: Callable[[Type], Type]) -> tuple[object, ...]:
+    """Returns what a function has in common with its prototypes, and not with its other overloads."""
+    kinds = (plain(parameter.type) for parameter in function.parameters)
+    return tuple(
+        (kind.name, kind.shape, kind.record, kind.enum, len(kind.lengths), kind.element) for kind in kinds
+    )
+
+
+def best_overload(
+    overloads: Sequence[Function], arguments: Sequence[Value], plain: Callable[[Type], Type], position: int
+) -> Function:
+    """Returns the overload that DXC calls. Raises Unreadable unless just one fits best.
+
+    `plain` resolves a declared type's aliases, and `position` is the token of the call.
+    """
+    name, costs = overloads[0].result.name, {}
+    for index, function in enumerate(overloads):
+        parameters = function.parameters
+        if len(arguments) <= len(parameters) and all(p.has_default for p in parameters[len(arguments) :]):
+            costs[index] = _cost(parameters, arguments, plain) if len(overloads) > 1 else 0
+    fitting = {index: cost for index, cost in costs.items() if cost is not None}
+    best = [index for index, cost in fitting.items() if cost == min(fitting.values())]
+    if len(best) != 1:
+        raise Unreadable(f"this call of `{name}`, which no single overload fits best,", position)
+    for parameters in zip(*(overloads[index].parameters for index in fitting), strict=False):
+        # DXC ranks these types apart from the 32-bit ones that they stand for.
+        names = {parameter.type.name for parameter in parameters}
+        if len(names) > 1 and any(each.startswith("min1") for each in names):
+            raise Refusal(f"this call of `{name}`, which is overloaded for a `min16` type,", position)
+    return overloads[best[0]]
+
+
+def _cost(
+    parameters: Sequence[Variable], arguments: Sequence[Value], plain: Callable[[Type], Type]
+) -> int | None:
+    """Returns the sum of DXC's costs for passing these arguments, or None if one cannot be passed."""
+    total = 0
+    for parameter, argument in zip(parameters, arguments, strict=False):
+        kind = plain(parameter.type)
+        back = conversion_cost(kind, argument.type) if is_written(parameter) else 0
+        if (there := conversion_cost(argument.type, kind)) is None or back is None:
+            return None
+        total += there + back
+    return total
+
+
+def written_arguments(signature: Signature, arguments: Sequence[Value]) -> list[Value]:
+    """Returns the arguments that a built-in function writes to."""
+    return [
+        value for value, role in zip(arguments, _roles(signature, arguments), strict=False) if role == "out"
+    ]
+
+
+def _roles(signature: Signature, arguments: Sequence[Value]) -> Signature:
+    """Returns the parameter for each argument of a built-in function, as `intrinsics.py` writes it."""
+    further = signature[-1] if signature[-1] == "out" else "_"
+    return (*signature[1:], *[further] * len(arguments))[: len(arguments)]
+
+
+def call_built_in(
+    code: Rewriter, name: str, signature: Signature, arguments: Sequence[Value], element: Type
+) -> Type:
+    """Converts the arguments of a built-in function or method, and returns the type of its result.
+
+    `element` is the type that the signature calls `E`.
+    """
+    pairs = list(zip(arguments, _roles(signature, arguments), strict=True))
+    shared = [value for value, role in pairs if role in _SHARED]
+    scalar = _shared_scalar(name, signature, shared)
+    if name == "mul" and len(arguments) == 2:
+        return _multiply(code, scalar, *arguments)
+    shape: tuple[int, ...] = ()
+    for value, role in pairs:
+        if role in _SHARED or role.endswith("*"):
+            shape = common_shape(shape, value.type.shape)
+    shape = (3,) if name == "cross" else shape
+
+    def type_for(role: str) -> Type:
+        """Returns the type that a parameter or the result has in this call."""
+        if role in (*_SHARED, "T", "T1"):
+            return Type(scalar.name, () if role == "T1" else shape)
+        if role in ("E", "E4"):
+            return element if role == "E" else Type(element.name, (4,))
+        return Type(role[:-1], shape) if role.endswith("*") else type_named(role)
+
+    for value, role in pairs:
+        if role == "_" or (role == "out" and not value.access) or not scalar_of(value.type):
+            code.settle(value)
+        elif role != "out":
+            code.assign(value, type_for(role))
+    shape = shape[::-1] if name == "transpose" else shape
+    return type_for(signature[0])
+
+
+def _shared_scalar(name: str, signature: Signature, arguments: Sequence[Value]) -> Scalar:
+    """Returns the scalar type to which DXC converts those arguments of a built-in function that share one."""
+    scalar = arguments[0].scalar if arguments else FLOAT
+    for argument in arguments[1:]:
+        scalar = common_scalar(scalar, argument.scalar)
+    if scalar.family != "float" and ("F" in signature or "D" in signature):
+        return FLOAT
+    if ("F" in signature and scalar is DOUBLE) or ("N" in signature and scalar in (BOOL, ENUM)):
+        return FLOAT
+    if "I" in signature and (scalar.family == "float" or scalar is BOOL):
+        raise Refusal(f"`{name}` of a `{scalar.spelling}`", arguments[0].start)
+    if scalar is LITERAL_INT and name in _ASKS_FOR_THE_SIGN:
+        # DXC takes it for unsigned, unless it has a minus somewhere.
+        value = arguments[0]
+        if (
+            value.number is None
+            or not (-(2**31) <= value.number < 2**31)
+            or (value.number < 0 and len(value.span) > 2)
+        ):
+            raise Refusal(f"`{name}` of literals that have no suffix", value.start)
+    return INT if scalar is ENUM else scalar
+
+
+def _multiply(code: Rewriter, scalar: Scalar, left: Value, right: Value) -> Type:
+    """Converts the arguments of `mul`, and returns its type. The longer side of the product is cut to fit."""
+    first, second = left.type.shape, right.type.shape
+    if first and second:
+        inner = min(first[-1], second[0])
+        shape, first, second = (*first[:-1], *second[1:]), (*first[:-1], inner), (inner, *second[1:])
+    else:
+        shape = first or second
+    code.convert(left, scalar, first)
+    code.convert(right, scalar, second)
+    return Type(scalar.name, shape)
