@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 from msgspec import Struct
 
 from shader_assets import limits
-from shader_assets.base import folders
+from shader_assets.base import folders, paths
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.dispatch import Dispatcher, Pool
 from shader_assets.engine.executor import Executor, run_standalone
@@ -189,7 +189,7 @@ class Builder:
             steps = [step for step in steps if not step.kind.needs_driver]
         if not globs:
             return steps
-        relative = (os.path.relpath(glob, self.root) if os.path.isabs(glob) else glob for glob in globs)
+        relative = (paths.relative(glob, self.root) if os.path.isabs(glob) else glob for glob in globs)
         matchers = [Glob(os.path.normpath(glob).replace("\\", "/")) for glob in relative]
         if not (chosen := selection.select(planned.project, planned.files.recorder, steps, matchers)):
             raise ConfigError(f"no shader or set matches {', '.join(globs)}")

@@ -1,6 +1,5 @@
 """Reads a folder of unknown shaders for `init`: its files, and the include folders that they need."""
 
-import codecs
 import io
 import os
 import posixpath
@@ -18,6 +17,7 @@ from shader_assets.project.walk import OTHER_TOOLS_FILES, Walk
 from shader_assets.source.directives import Source
 from shader_assets.source.includes import Possible, Walker
 from shader_assets.source.macros import definitions
+from shader_assets.source.text import narrowed
 from shader_assets.tracking.recorder import Recorder
 
 _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
@@ -61,8 +61,7 @@ class Tree:
                 data = file.read(most)
         except OSError:
             return ""
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig", "replace").read()
+        return io.TextIOWrapper(io.BytesIO(narrowed(data)), "utf-8-sig", "replace").read()
 
     def source(self, path: str) -> Source:
         """Returns a file, parsed. One that a build would refuse is empty, and the trial build says why."""

@@ -14,7 +14,7 @@ from itertools import product
 from shader_assets.errors import ShaderError
 from shader_assets.source.directives import Directive, file_names
 from shader_assets.source.includes import COMPILED_MODULE, Search, Walker
-from shader_assets.source.text import Read, clean_utf8
+from shader_assets.source.text import Read, clean_utf8, joined
 
 _BUILT_NAME = re.compile(r"__has_include\s*\(\s*\w+\s*\(")
 # For these the compilers fall back on files of their own, and so never ask.
@@ -74,7 +74,7 @@ class Inputs:
             copied = set(map(posixpath.normpath, self._sources))
             for path, directive, is_needed in list(self._open_look_ups()):
                 places = product(self.search.folders_for(directive, self._near(path)), directive.names)
-                tried = [posixpath.normpath(posixpath.join(*place)) for place in places]
+                tried = [posixpath.normpath(joined(*place)) for place in places]
                 self.climb = max([self.climb, *(place.count("../") for place in tried)])
                 # The program sees an absolute path without a copy.
                 if is_needed or not copied.isdisjoint(tried) or any(place[0] == "/" for place in tried):

@@ -1,11 +1,11 @@
 """Tells whose files are in an output folder when its ledger does not, as in a fresh clone."""
 
-import contextlib
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from shader_assets.base import paths
 from shader_assets.engine.files import digest
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.ledger import Ledger, Origin
@@ -21,9 +21,7 @@ _SIGNATURE_WITHIN = 200
 
 def origin(project: Project) -> Origin:
     """Returns a project's folder as the ledger stores it: absolute, and relative to the output folder."""
-    relative = str(project.root)
-    with contextlib.suppress(ValueError):  # They are on different drives.
-        relative = os.path.relpath(os.path.realpath(project.root), os.path.realpath(project.out))
+    relative = paths.relative(os.path.realpath(project.root), os.path.realpath(project.out))
     return Origin(os.fsencode(project.root), os.fsencode(relative))
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from shader_assets import kinds
+from shader_assets.base import paths
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.compilers.unit import CompilerArguments
 from shader_assets.errors import ConfigError
@@ -37,12 +38,15 @@ STAGE = Form(
 
 
 def _include_folder(node: Node) -> str:
-    """Returns an include folder relative to the project, so that debug information has no absolute path."""
+    """Returns an include folder relative to the project, so that debug information has no absolute path.
+
+    One on another drive stays absolute.
+    """
     if not os.path.isabs(folder := os.path.expanduser(node.path())):
         return folder
     # Where the project is reached through a link, `..` starts from its real place.
     start = node.root if Path(folder).is_relative_to(node.root) else os.path.realpath(node.root)
-    return os.path.relpath(folder, start).replace(os.sep, "/")
+    return paths.relative(folder, start)
 
 
 INCLUDE = list_of(Form(_include_folder, TEXT.shape), merge=lambda far, near: tuple(dict.fromkeys(near + far)))

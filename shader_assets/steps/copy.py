@@ -1,9 +1,10 @@
 """The copy step, which puts a further copy of each edited module where `copy_to` says."""
 
-import contextlib
 import os
+import posixpath
 from functools import cache, partial
 
+from shader_assets.base import paths
 from shader_assets.engine.step import Output, Recipe, RecipeResult, Refuse, Work
 from shader_assets.errors import Diagnostic
 from shader_assets.kinds import COPY, EDITED
@@ -29,9 +30,8 @@ def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
     @cache
     def from_out(folder: str) -> str:
         """Returns the way from the output folder to a real folder, to put before a file's name."""
-        with contextlib.suppress(ValueError):  # It is on another drive.
-            folder = os.path.relpath(folder, out)
-        return "" if folder == os.curdir else os.path.join(folder, "").replace(os.sep, "/")
+        way = paths.relative(folder, out)
+        return "" if way == os.curdir else posixpath.join(way, "")
 
     for shader in shaders:
         pattern, places = os.path.expanduser(shader.settings.copy_to or ""), {}
