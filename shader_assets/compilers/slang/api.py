@@ -9,10 +9,8 @@ import ctypes
 import os
 import posixpath
 import sys
-import uuid
 from collections.abc import Iterator, Sequence
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_void_p
-from typing import Any
 
 from msgspec import Struct
 
@@ -20,22 +18,20 @@ from shader_assets.base import startup
 from shader_assets.errors import ShaderError, ToolchainError
 from shader_assets.source import text as sources
 from shader_assets.source.text import Read
-from shader_assets.toolchain import install, native
+from shader_assets.toolchain import com, install, native
 
-_NOT_FOUND, _NO_INTERFACE = 0x82000005 - 2**32, 0x80004002 - 2**32
+_NOT_FOUND = 0x82000005 - 2**32
 _FILE_SYSTEMS = (
-    uuid.UUID("003a09fc-3a4d-4ba0-ad60-1fd863a915ab").bytes_le,
-    uuid.UUID("5fb632d2-979d-4481-9fee-663c3f1449e1").bytes_le,
+    com.guid("003a09fc-3a4d-4ba0-ad60-1fd863a915ab"),
+    com.guid("5fb632d2-979d-4481-9fee-663c3f1449e1"),
 )
 # Places in the method tables of slang.h's interfaces, and values of its enums.
-_RELEASE, _BUFFER_POINTER, _BUFFER_SIZE = 2, 3, 4
 _COMPOSE, _CREATE_REQUEST, _MODULE_COUNT, _LOAD_STRING = 6, 14, 17, 20
 _LAYOUT, _SPECIALIZATION_PARAMETERS, _LINK_WITH_OPTIONS, _TARGET_CODE, _FIND_ENTRY = 4, 5, 13, 14, 17
 _FILE, _STANDARD_OUTPUT, _PRESERVE_PARAMETERS, _OPTIMIZATION = 1, 1, 38, 46
 _KEEP_DECLARED = ((_PRESERVE_PARAMETERS, 1), (_OPTIMIZATION, 0))
 _ONLY_CHECK = "-skip-codegen"
 _NO_GLSL_MODULE = "E38201"
-_Result = POINTER(c_void_p)
 _has_glsl_session = False
 
 
@@ -107,36 +103,21 @@ def _glsl_session() -> int:
     """
     global _has_glsl_session
     options = _SessionOptions(size=ctypes.sizeof(_SessionOptions), oldest_language=2025, glsl=True)
-    created = _out(_library().slang_createGlobalSession2, byref(options))
+    created = com.out(_library().slang_createGlobalSession2, byref(options))
     if not created.value:
         raise ToolchainError("Slang cannot load its `glsl` module")
     _has_glsl_session = True
     return created.value
 
 
-class _Interface:
-    """A COM object, implemented in Python, that Slang can call. `object` is what to pass to Slang.
-
-    Python owns it, so its reference count means nothing.
-    """
-
-    def __init__(self, query_interface: Any, *methods: Any) -> None:
-        """Builds the method table. `methods` are the ctypes callbacks that follow IUnknown's three."""
-        count = CFUNCTYPE(c_uint32, c_void_p)(lambda _: 1)
-        query = CFUNCTYPE(c_int32, c_void_p, c_void_p, _Result)(query_interface)
-        self._methods = (query, count, count, *methods)
-        self._table = (c_void_p * len(self._methods))(*(ctypes.cast(m, c_void_p) for m in self._methods))
-        self.object = ctypes.pointer(self._table)
-
-
-class _Writer(_Interface):
+class _Writer(com.Interface):
     """An ISlangWriter that collects what Slang prints, in `text`."""
 
     def __init__(self) -> None:
         self.text = b""
         nothing = CFUNCTYPE(c_int32, c_void_p)(lambda _: 0)
         super().__init__(
-            lambda *_: _NO_INTERFACE,
+            lambda *_: com.NO_INTERFACE,
             CFUNCTYPE(c_void_p, c_void_p)(lambda _: None),  # beginAppendBuffer
             nothing,  # endAppendBuffer
             CFUNCTYPE(c_int32, c_void_p, c_void_p, c_size_t)(self._write),
@@ -151,7 +132,7 @@ class _Writer(_Interface):
         return 0
 
 
-class _FileSystem(_Interface):
+class _FileSystem(com.Interface):
     """An ISlangFileSystemExt that serves Slang's file look-ups from `read`, the failed ones too.
 
     An exception cannot pass through Slang's frames, so the first ShaderError is kept in `error`.
@@ -163,11 +144,11 @@ class _FileSystem(_Interface):
         super().__init__(
             self._query_interface,
             CFUNCTYPE(c_void_p, c_void_p, c_void_p)(self._cast_as),
-            CFUNCTYPE(c_int32, c_void_p, c_char_p, _Result)(self._load_file),
-            CFUNCTYPE(c_int32, c_void_p, c_char_p, _Result)(self._identify),
-            CFUNCTYPE(c_int32, c_void_p, c_uint32, c_char_p, c_char_p, _Result)(self._combine),
+            CFUNCTYPE(c_int32, c_void_p, c_char_p, com.Result)(self._load_file),
+            CFUNCTYPE(c_int32, c_void_p, c_char_p, com.Result)(self._identify),
+            CFUNCTYPE(c_int32, c_void_p, c_uint32, c_char_p, c_char_p, com.Result)(self._combine),
             CFUNCTYPE(c_int32, c_void_p, c_char_p, POINTER(c_uint32))(self._path_type),
-            CFUNCTYPE(c_int32, c_void_p, c_int, c_char_p, _Result)(
+            CFUNCTYPE(c_int32, c_void_p, c_int, c_char_p, com.Result)(
                 lambda _, __, p, out: _return_blob(self._path(p), out)
             ),
             CFUNCTYPE(None, c_void_p)(lambda _: None),  # clearCache
@@ -208,7 +189,7 @@ class _FileSystem(_Interface):
         status for a missing interface.
         """
         result[0] = self._cast_as(this, interface)
-        return 0 if result[0] else _NO_INTERFACE
+        return 0 if result[0] else com.NO_INTERFACE
 
     def _load_file(self, _this: int, name: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
         """Implements `loadFile`: stores a blob with the file's contents in `result`, and returns a status."""
@@ -237,48 +218,15 @@ class _FileSystem(_Interface):
         return _NOT_FOUND if self._data(name) is None else 0
 
 
-def _out(function: Any, *arguments: Any) -> c_void_p:
-    """Calls a C function whose last parameter receives an object, and returns that object or null."""
-    function(*arguments, byref(result := c_void_p()))
-    return result
-
-
 def _return_blob(data: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
     """Stores a new Slang blob with `data` in a callback's out-parameter, and returns success."""
     result[0] = _library().slang_createBlob(data, len(data))
     return 0
 
 
-def _call(interface: c_void_p, method: int, *arguments: Any, result: Any = c_int32) -> Any:
-    """Calls the COM method that has the index `method` in an object's table, and returns its result.
-
-    Arguments are ctypes values or references, and `result` is the ctypes type of the return value.
-    """
-    function = ctypes.cast(interface, POINTER(POINTER(c_void_p)))[0][method]
-    types = [type(a) if isinstance(a, c_int64 | c_uint32) else c_void_p for a in arguments]
-    return CFUNCTYPE(result, c_void_p, *types)(function)(interface, *arguments)
-
-
-def _take_blob(blob: c_void_p) -> bytes | None:
-    """Returns the bytes of a Slang blob, and releases the blob. A null pointer gives None."""
-    if not blob:
-        return None
-    data = ctypes.string_at(
-        _call(blob, _BUFFER_POINTER, result=c_void_p), _call(blob, _BUFFER_SIZE, result=c_size_t)
-    )
-    _call(blob, _RELEASE)
-    return data
-
-
-def _release(*interfaces: c_void_p) -> None:
-    """Releases COM objects, and skips null pointers."""
-    for interface in filter(None, interfaces):
-        _call(interface, _RELEASE)
-
-
 def _reflection_json(layout: int, request: int | None) -> bytes | None:
     """Returns Slang's reflection JSON for the program layout at the address `layout`, or None."""
-    return _take_blob(_out(_library().spReflection_ToJson, layout, request))
+    return com.take_blob(com.out(_library().spReflection_ToJson, layout, request))
 
 
 class Output(Struct, frozen=True):
@@ -321,14 +269,14 @@ class Checked:
         entry, name = c_void_p(), b"shader_assets_empty"
         source = b'[shader("compute")] [numthreads(1, 1, 1)] void %s() {}' % name
         with _linkage_of(self._request) as linkage:
-            module = _call(linkage, _LOAD_STRING, name, name + b".slang", source, None, result=c_void_p)
+            module = com.call(linkage, _LOAD_STRING, name, name + b".slang", source, None, result=c_void_p)
         if module:
-            _call(c_void_p(module), _FIND_ENTRY, name, byref(entry))
+            com.call(c_void_p(module), _FIND_ENTRY, name, byref(entry))
         return self._link(entry, _KEEP_DECLARED).code if entry else None
 
     def _entry(self, index: int) -> c_void_p:
         """Returns Slang's object for the entry point with this index. The caller must release it."""
-        return _out(_library().spCompileRequest_getEntryPoint, self._request, index)
+        return com.out(_library().spCompileRequest_getEntryPoint, self._request, index)
 
     def _link(
         self, entry: c_void_p, options: Sequence[tuple[int, int]], *, reflection: bool = False
@@ -339,20 +287,22 @@ class Checked:
         reflection JSON too.
         """
         composite, linked, blob, log = (c_void_p() for _ in range(4))
-        program = _out(_library().spCompileRequest_getProgram, self._request)
+        program = com.out(_library().spCompileRequest_getProgram, self._request)
         # A linked program remembers its code, so new options need a new composite.
         with _linkage_of(self._request) as linkage:
-            _call(linkage, _COMPOSE, (c_void_p * 2)(program, entry), c_int64(2), byref(composite), None)
+            com.call(linkage, _COMPOSE, (c_void_p * 2)(program, entry), c_int64(2), byref(composite), None)
         given = (_Option * len(options))(*(_Option(name=name, value=value) for name, value in options))
         if composite:
-            _call(composite, _LINK_WITH_OPTIONS, byref(linked), c_uint32(len(options)), given, None)
+            com.call(composite, _LINK_WITH_OPTIONS, byref(linked), c_uint32(len(options)), given, None)
         if linked:
-            _call(linked, _TARGET_CODE, c_int64(0), byref(blob), byref(log))
+            com.call(linked, _TARGET_CODE, c_int64(0), byref(blob), byref(log))
         json = None
         if blob and reflection:
-            json = _reflection_json(_call(linked, _LAYOUT, c_int64(0), None, result=c_void_p), None)
-        _release(linked, composite, entry, program)
-        return Output(_take_blob(blob), (_take_blob(log) or b"").decode(errors="replace"), reflection=json)
+            json = _reflection_json(com.call(linked, _LAYOUT, c_int64(0), None, result=c_void_p), None)
+        com.release(linked, composite, entry, program)
+        return Output(
+            com.take_blob(blob), (com.take_blob(log) or b"").decode(errors="replace"), reflection=json
+        )
 
     def reflection(self) -> bytes | None:
         """Returns the reflection JSON of the file with all of its entry points, or None on an error."""
@@ -360,20 +310,20 @@ class Checked:
 
     def is_generic(self) -> bool:
         """Returns whether the file or an entry point has generic parameters, which `-specialize` is for."""
-        whole = _out(_library().spCompileRequest_getProgramWithEntryPoints, self._request)
-        count = _call(whole, _SPECIALIZATION_PARAMETERS, result=c_int64)
-        _release(whole)
+        whole = com.out(_library().spCompileRequest_getProgramWithEntryPoints, self._request)
+        count = com.call(whole, _SPECIALIZATION_PARAMETERS, result=c_int64)
+        com.release(whole)
         return bool(count)
 
 
 @contextlib.contextmanager
 def _linkage_of(request: int) -> Iterator[c_void_p]:
     """Yields the ISession that holds a compile request's options and imported modules, and releases it."""
-    linkage = _out(_library().spCompileRequest_getSession, request)
+    linkage = com.out(_library().spCompileRequest_getSession, request)
     try:
         yield linkage
     finally:
-        _release(linkage)
+        com.release(linkage)
 
 
 def _compile(request: int, arguments: Sequence[str]) -> tuple[bool, str]:
@@ -459,13 +409,13 @@ class Linkage:
         """
         self._files.read, request = read, c_void_p()
         with _linkage_of(self._request) as linkage:
-            _call(linkage, _CREATE_REQUEST, byref(request))
+            com.call(linkage, _CREATE_REQUEST, byref(request))
             assert request.value
             try:
-                modules = _call(linkage, _MODULE_COUNT, result=c_int64)
+                modules = com.call(linkage, _MODULE_COUNT, result=c_int64)
                 done, log = _compile(request.value, arguments)
                 self.is_clean &= done and not log and not self._files.error
-                self.is_clean &= modules == _call(linkage, _MODULE_COUNT, result=c_int64)
+                self.is_clean &= modules == com.call(linkage, _MODULE_COUNT, result=c_int64)
                 yield Checked(request.value) if self.is_clean else None
             finally:
                 _library().spDestroyCompileRequest(request)
@@ -486,7 +436,7 @@ def compile_request(
         blob = c_void_p()
         if done and _library().spGetTargetCodeBlob(request, 0, byref(blob)) < 0:
             _library().spGetEntryPointCodeBlob(request, 0, 0, byref(blob))
-        if not (code := _take_blob(blob)):
+        if not (code := com.take_blob(blob)):
             return Output(None, log)
         json = _reflection_json(_library().spGetReflection(request), request) if reflection else None
         return Output(code, log, Checked(request).declared(0) if declared else None, json)
