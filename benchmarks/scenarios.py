@@ -79,7 +79,7 @@ def dxc(bench: Bench) -> Iterator[Row]:
     ours, ninja = alternate(
         bench.runs, product.cold, partial(peers.ninja, work.root, work.tasks, out, bench.jobs)
     )
-    peer, target = "ninja with that DXC", Target("cost", "at most", 1.2)
+    peer, target = "ninja with that DXC", Target("speed-up", "at least", 1.5)
     # Removing the unused declarations afterwards can leave constants and ids in another order.
     differing = peers.differing(work.tasks, product.out, out)
     for path in differing:

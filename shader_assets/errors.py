@@ -123,6 +123,13 @@ class ShaderError(ShaderAssetsError):
         return cls(messages if any(message.level == "error" for message in messages) else otherwise)
 
 
+class Crash(ShaderAssetsError):
+    """A program has crashed or was killed, which fails its job.
+
+    That says nothing about the shader, so it is no ShaderError, which a caller may work around.
+    """
+
+
 class ToolchainError(ShaderAssetsError):
     """A tool is missing, or could not be installed or started."""
 

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from shader_assets.toolchain import spirv_tools
+from tests.support import dxc
 from tests.support.projects import Workspace
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
@@ -18,6 +19,11 @@ def workspace(tmp_path):
 @pytest.fixture(autouse=True, scope="session")
 def _spare_the_users_cache(tmp_path_factory):
     os.environ["SHADER_ASSETS_CACHE"] = str(tmp_path_factory.mktemp("default-cache"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _hide_this_machines_dxc(tmp_path_factory):
+    dxc.hide_this_machines(tmp_path_factory.mktemp("path"))
 
 
 @pytest.hookimpl(wrapper=True)

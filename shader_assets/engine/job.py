@@ -91,7 +91,7 @@ def failure(problem: str | Iterable[Diagnostic], *, crashed: bool = False) -> Re
     """Returns the reply for a job that failed without a reply of its own, as after a crash or a timeout.
 
     `problem` is the error's text or its messages. `crashed` is copied to the result, and says that the worker
-    died.
+    died of a fault of its own.
     """
     return Reply(Result(None, ShaderAssetsError(problem).diagnostics, crashed=crashed))
 

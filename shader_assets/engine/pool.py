@@ -7,6 +7,8 @@ pending task with a worker, and re-import the user's main module.
 import contextlib
 import os
 import pickle
+import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -81,6 +83,11 @@ class _Worker:
     def alive(self) -> bool:
         """Whether the process is still running."""
         return self._process.poll() is None
+
+    @property
+    def was_killed(self) -> bool:
+        """Whether the process was ended from outside, as by a system that is short of memory."""
+        return sys.platform != "win32" and self._process.returncode in (-signal.SIGKILL, -signal.SIGTERM)
 
     @property
     def busy(self) -> bool:
@@ -186,7 +193,7 @@ class LocalPool:
                     f"{readable_size(self.memory)} (the `memory` setting)"
                 )
             elif event is None:
-                reply = failure(f"the compiler crashed {how}", crashed=True)
+                reply = failure(f"the compiler crashed {how}", crashed=not source.was_killed)
             elif event.job == source.assigned - len(left):
                 reply = failure(event.problem)
             else:  # Earlier jobs may have left the memory behind, so this one gets a worker to start on.

@@ -43,15 +43,18 @@ def _jobs(question: Question, programs: Mapping[str, Program]) -> Iterator[FindE
     """Yields the jobs that answer a question about a file: one for each of its variants and targets."""
     settings = question.settings
     compiler = LANGUAGES[question.language].compiler(settings.compile, programs)
+    # The stage decides macros such as `__SHADER_TARGET_STAGE`. `entries` may give one if the file has none.
+    listed = {stage for _, stage in settings.entries}
+    stage = question.stage or (listed.pop() if len(listed) == 1 else None)
     for variants, target in ((v, t) for v in settings.all_variants for t in v.targets(settings.targets)):
         for variant in variants.for_target(target, settings.targets):
             defines = effective_defines(settings.compile.defines + variant.defines)
             unit = Unit(
                 question.path,
-                question.stage,
+                stage,
                 TARGETS[target].source_env,
                 structs.replace(settings.compile, defines=defines),
-                entry="main" if question.stage else None,
+                entry="main" if stage else None,
                 language=question.language,
                 program=programs.get(compiler.tool or ""),
             )

@@ -1,5 +1,6 @@
 """Chooses the DXC for a project that names none under `[tools]`."""
 
+import os
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -35,12 +36,14 @@ class TrySpirv(Job[bool], frozen=True):
     def run(self, context: Context) -> bool:
         """Compiles a tiny shader, and returns whether that gave a module.
 
-        Raises ShaderError if the program crashes or is killed, since that says nothing about it.
+        Raises Crash if the program crashes or is killed, since that says nothing about it.
         """
         with native.sandbox({"a.hlsl": _SHADER}) as root:
             try:
                 native.run(self.program.path, ["-spirv", "-T", "cs_6_0", "a.hlsl", "-Fo", "a.spv"], root)
-            except ToolchainError:  # It is for another system, or is no program.
+            except ToolchainError:  # It may be for another system.
+                if not os.path.exists(self.program.path):  # This is a cluster's worker.
+                    raise
                 return False
             return (root / "a.spv").is_file()
 
@@ -51,11 +54,13 @@ async def _try(program: Program, work: Work) -> FinishedJob[bool]:
 
 
 def choose(recorder: Recorder, perform: "Perform") -> Choice:
-    """Returns the first DXC on PATH or in the Vulkan SDK that can write SPIR-V.
+    """Returns the built-in DXC, or else the first on PATH or in the Vulkan SDK that can write SPIR-V.
 
     Each program is tried once, in a job that `perform` runs and whose answer is cached. Raises ConfigError
     if one crashes or hangs.
     """
+    if built_in := dxc.built_in(recorder):
+        return Choice(built_in)
     passed_over: list[str] = []
     for program in dxc.installed(recorder):
         done: FinishedJob[bool] = perform(partial(_try, program))

@@ -309,14 +309,18 @@ class CompileShader(Recipe, frozen=True):
     async def _compile_each(self, work: Work, units: Sequence[Unit]) -> list[FinishedJob[Binary]]:
         """Compiles each unit in a job of its own, and returns the finished jobs in the units' order.
 
-        A compile that crashes while keeping unused declarations is tried again without them.
+        Asked to keep unused declarations, the built-in Slang crashes on some valid shaders. A compile that
+        does so twice in a row is tried without them. One that is killed just fails.
         """
         done = await work.attempt([Compile(unit, self.compiler) for unit in units])
-        # Asked to keep unused declarations, Slang crashes on some valid shaders.
-        crashed = [index for index, result in enumerate(done) if result.crashed and self.unit.declared]
-        again = [Compile(structs.replace(units[index], declared=False), self.compiler) for index in crashed]
-        for index, result in zip(crashed, await work.attempt(again), strict=True):
-            done[index] = result
+        is_built_in_slang = self.compiler.tool == "slangc" and not self.unit.program
+        crashed = [index for index, result in enumerate(done) if result.crashed and is_built_in_slang]
+        for declared in (True, False):
+            jobs = [Compile(structs.replace(units[at], declared=declared), self.compiler) for at in crashed]
+            again = dict(zip(crashed, await work.attempt(jobs), strict=True))
+            crashed = [index for index, result in again.items() if result.crashed]
+            for index, result in again.items():
+                done[index] = result
         return [_with_advice(result, self.compiler.advice) for result in done]
 
     async def _compile_together(self, work: Work, units: Sequence[Unit]) -> list[FinishedJob[Binary]]:

@@ -2,17 +2,23 @@
 
 import ctypes
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from shader_assets.errors import ShaderError, ToolchainError
+from shader_assets.base import processes
+from shader_assets.errors import Crash, ShaderError, ToolchainError
 from shader_assets.toolchain import install
 
 Signatures = Mapping[str, tuple[Any, ...]]
 """For each C function, its result type and then its parameter types."""
+_LAST_WORDS = 1000
+"""How many characters of a crashed program's output are shown."""
+_SIGNALLED = range(129, 144)
+"""The exit statuses of a shell script whose program was ended by a signal: 128 and the signal's number."""
 
 
 @cache
@@ -82,7 +88,7 @@ def run(
     """Runs a program in `folder`, and returns whether it succeeded and all that it printed.
 
     With `stdout`, its standard output goes to that file, and only its standard error is returned. Raises
-    ToolchainError if it cannot be started, and ShaderError if a signal ends it.
+    ToolchainError if it cannot be started, and Crash if it crashes or is killed.
     """
     import subprocess
 
@@ -96,8 +102,12 @@ def run(
         )
     except OSError as error:
         raise ToolchainError(f"cannot run {program}: {error.strerror}") from error
-    if done.returncode < 0:
-        raise ShaderError(f"{Path(program).name} crashed with signal {-done.returncode}")
+    log = (done.stderr if stdout else done.stdout).decode(errors="replace")
+    by_shell = sys.platform != "win32" and done.returncode in _SIGNALLED
+    if reason := processes.crash_reason(128 - done.returncode if by_shell else done.returncode):
+        raise Crash(
+            f"{Path(program).name} crashed ({reason}): {log.strip()[-_LAST_WORDS:]}".removesuffix(": ")
+        )
     if stdout:
         stdout.write_bytes(done.stdout)
-    return done.returncode == 0, (done.stderr if stdout else done.stdout).decode(errors="replace")
+    return done.returncode == 0, log

@@ -5,11 +5,6 @@ import tomllib
 from tests.support.projects import visible_files
 
 
-def hide_this_machines_dxc(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.delenv("VULKAN_SDK", raising=False)
-
-
 def adopt(workspace, *options):
     """Runs init, which must add its three files and change no other, and a build, which must say nothing."""
     before, paths = visible_files(workspace.root), set(workspace.root.rglob("*"))

@@ -10,11 +10,8 @@ from shader_assets.cli.workspace_file import text as workspace_text
 from shader_assets.project import schema
 from shader_assets.project.globs import Glob
 from shader_assets.source.directives import Source
-from tests.adopt.adopting import adopt, hide_this_machines_dxc, modules, settings
-from tests.support import stand_ins
+from tests.adopt.adopting import adopt, modules, settings
 from tests.support.projects import compute, fragment
-
-_no_dxc = pytest.fixture(autouse=True)(hide_this_machines_dxc)
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
 VERTEX = "#version 450\nvoid main() { gl_Position = vec4(0); }\n"
@@ -272,33 +269,23 @@ def test_globs_match_exactly_the_chosen_files():
         assert {path for path in paths if any(glob.matches(path) for glob in globs)} == wanted
 
 
-def test_a_dxc_on_the_path_is_named_only_for_a_tree_with_hlsl(workspace):
-    stand_ins.dxc(workspace.top / "bin")
+def test_the_hlsl_compiler_is_written_down_only_for_a_tree_with_hlsl(workspace):
     assert "DXC" not in adopt(workspace.write({"a.comp": compute()}))
-    assert "tools" not in settings(workspace)
+    assert "hlsl" not in settings(workspace)
 
-    done = workspace.write({"a.comp.hlsl": "void main() {}"}).cli("init", "--force")
-    assert 'added [hlsl] compiler = "dxc"' in done.stdout
-    assert settings(workspace)["hlsl"] == {"compiler": "dxc"}
-
-
-def test_the_vulkan_sdks_dxc_is_named_where_the_paths_has_no_spirv(workspace, monkeypatch):
-    unfit = stand_ins.script(workspace.top / "bin/dxc", "exit('SPIR-V CodeGen not available.')")
-    stand_ins.dxc(workspace.top / "the sdk/bin")
-    monkeypatch.setenv("VULKAN_SDK", str(workspace.top / "the sdk"))
-    assert f"passed over {unfit}" in adopt(workspace.write({"a.comp.hlsl": "void main() {}"}))
-    assert settings(workspace)["hlsl"] == {"compiler": "dxc"}
+    done = workspace.write({"a.comp.hlsl": "[numthreads(1, 1, 1)] void main() {}"}).cli("init", "--force")
+    assert 'found no DXC for the HLSL, and added [hlsl] compiler = "slang"' in done.stdout
+    assert settings(workspace)["hlsl"] == {"compiler": "slang"}
 
 
 @pytest.mark.parametrize("shifts_help", [True, False])
 def test_shifts_are_added_only_if_they_mend_a_clash(workspace, shifts_help):
-    def module(binding):
-        head = "layout(binding = 0) uniform A { float a; };\n"
-        return compute(1, f"{head}layout(binding = {binding}) buffer B {{ float b; }};", "b = a;")
-
-    stand_ins.dxc(workspace.top / "bin", plain=module(0), shifted=module(384 if shifts_help else 0))
-    report = adopt(workspace.write({"a.comp.hlsl": "void main() {}", "b.comp": compute()}))
+    fixed = "" if shifts_help else "[[vk::binding(0)]]"
+    source = f"""{fixed} cbuffer A : register(b0) {{ float a; }};
+        {fixed} RWStructuredBuffer<float> b : register(u0);
+        [numthreads(1, 1, 1)] void main() {{ b[0] = a; }}"""
+    report = adopt(workspace.write({"a.comp.hlsl": source, "b.comp": compute()}))
     assert ("added [hlsl] shifts = { t = 0, s = 128, b = 256, u = 384 }" in report) == shifts_help
     assert ("left out a.comp.hlsl: (set 0, binding 0) is used both as" in report) != shifts_help
     shifts = {"shifts": {"t": 0, "s": 128, "b": 256, "u": 384}}
-    assert settings(workspace)["hlsl"] == {"compiler": "dxc"} | (shifts if shifts_help else {})
+    assert settings(workspace)["hlsl"] == {"compiler": "slang"} | (shifts if shifts_help else {})

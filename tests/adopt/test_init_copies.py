@@ -2,13 +2,9 @@
 
 import struct
 
-import pytest
-
 from shader_assets.spirv.module import encode_string
-from tests.adopt.adopting import adopt, hide_this_machines_dxc, settings
+from tests.adopt.adopting import adopt, settings
 from tests.support.projects import compute, fragment, visible_files
-
-_no_dxc = pytest.fixture(autouse=True)(hide_this_machines_dxc)
 
 HLSL = "[numthreads({}, 1, 1)] void {}() {{}}\n"
 

@@ -8,9 +8,7 @@ from shader_assets.adopt import config
 from shader_assets.adopt.survey import survey
 from shader_assets.adopt.tree import Tree
 from shader_assets.builder import Builder
-from tests.adopt.adopting import adopt, hide_this_machines_dxc, modules
-
-_no_dxc = pytest.fixture(autouse=True)(hide_this_machines_dxc)
+from tests.adopt.adopting import adopt, modules
 
 KERNEL = "RWBuffer<float> o : register(u1);\n[numthreads({}, 1, 1)] void {}() {{ o[0] = sizeof(half); }}\n"
 

@@ -3,10 +3,11 @@
 import pytest
 
 from shader_assets.errors import ConfigError
-from tests.support import stand_ins
+from tests.support import dxc, stand_ins
 from tests.support.projects import compute
 from tests.support.tools import disassemble
 
+MAIN = "[numthreads(1, 1, 1)] void main() {}"
 EVERYTHING = """
 defines = { N = 2, API = 1 }
 dxil_defines = { API = 12 }
@@ -23,17 +24,18 @@ types_16bit = true
 """
 
 
-def with_dxc(workspace, settings="", **options):
-    dxc = stand_ins.dxc(workspace.top, **options)
-    workspace.write({"a.comp.hlsl": "void main() {}"}).configure(f"tools.dxc = '{dxc}'\n{settings}")
-    return dxc
+def with_dxc(workspace, settings=""):
+    program = dxc.wrapper(workspace.top)
+    workspace.write({"a.comp.hlsl": MAIN}).configure(f"tools.dxc = '{program}'\n{settings}")
+    return program
 
 
+@pytest.mark.full
 def test_dxc_runs_once_for_spirv_and_once_for_dxil_each_with_its_own_arguments(workspace):
-    dxc = with_dxc(workspace, EVERYTHING)
+    program = with_dxc(workspace, EVERYTHING)
     workspace.build_well()
     shared = "-T cs_6_5 -HV 2018 -E main -Zpr -enable-16bit-types"
-    assert sorted(" ".join(words[:-2]) for words in stand_ins.runs(dxc)) == [
+    assert sorted(" ".join(words[:-2]) for words in stand_ins.runs(program)) == [
         f"-Wno-ignored-attributes {shared} -Gis -Qstrip_reflect -DAPI=12 -DN=2 a.comp.hlsl",
         "-spirv -fspv-target-env=vulkan1.3 -fvk-use-gl-layout -fvk-s-shift 16 all -fvk-u-shift 32 all "
         f"{shared} -fvk-bind-globals 1 2 -Gis -fspv-reflect -DAPI=1 -DN=2 a.comp.hlsl "
@@ -41,11 +43,12 @@ def test_dxc_runs_once_for_spirv_and_once_for_dxil_each_with_its_own_arguments(w
     ]
 
 
+@pytest.mark.full
 def test_dxcs_messages_get_their_place_and_include_chain(workspace):
-    with_dxc(workspace, log="In file included from a.comp.hlsl:2:\n./x.h:3:1: warning: careful")
-    workspace.write({"a.comp.hlsl": '#define X "x.h"\n#include X', "x.h": ""})
+    with_dxc(workspace)
+    workspace.write({"a.comp.hlsl": f'#define X "x.h"\n#include X\n{MAIN}', "x.h": "\n\n#warning careful"})
     (warning,) = workspace.build_well().diagnostics
-    assert str(warning) == "x.h:3: warning: careful\na.comp.hlsl:2: note: included from here"
+    assert str(warning) == "x.h:3: warning: careful [-W#warnings]\na.comp.hlsl:2: note: included from here"
 
 
 @pytest.mark.parametrize(

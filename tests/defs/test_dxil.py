@@ -1,14 +1,15 @@
-from tests.support import stand_ins
 from tests.support.deployment import Deployment, key, made
+from tests.support.dxc import DXC
 
 ASSET = "shaders/a.comp.hlsl.dxil"
 
 
 def test_dxil_is_an_asset_that_follows_its_source_and_includes(workspace, instance):
-    source = '#define HEADER "a.h"\n#include HEADER\n#ifdef D3D\n#include "d3d.h"\n#endif'
+    source = '#define HEADER "a.h"\n#include HEADER\n#ifdef D3D\n#include "d3d.h"\n#endif\n'
+    source += "[numthreads(1, 1, 1)] void main() {}"
     workspace.write({"a.comp.hlsl": source, "a.h": "", "d3d.h": ""})
     settings = "cache = '../cache'\nemit = ['dxil']\ndxil_defines.D3D = 1"
-    workspace.configure(f"tools.dxc = '{stand_ins.dxc(workspace.top)}'\n{settings}")
+    workspace.configure(f"tools.dxc = '{DXC}'\n{settings}")
     deployment = Deployment(workspace, instance)
     assert deployment.graph.get(key(ASSET)).parent_keys == {
         key(f"source/{name}") for name in ("a.comp.hlsl", "a.h", "d3d.h")

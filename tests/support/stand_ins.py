@@ -1,10 +1,7 @@
-"""Scripts in place of slangc and DXC, which the tests cannot install. Each keeps a list of its runs."""
+"""Scripts that keep a list of their runs, among them one in place of slangc, which cannot be installed."""
 
 import json
 import sys
-
-from tests.support.projects import compute
-from tests.support.tools import compile_glsl
 
 _START = """import json, os, pathlib, re, sys
 here, words = pathlib.Path(__file__), sys.argv[1:]
@@ -39,16 +36,6 @@ print(log, file=sys.stderr)
 if "-E" not in words:
     write("-o", code or sys.exit(1))
 """
-# It compiles nothing: SPIR-V is one of two given modules, and DXIL is the arguments.
-_DXC = """
-if "-P" in words:
-    sys.exit()
-if "-spirv" not in words:
-    write("-Fo", b"DXBC " + " ".join(words).encode())
-else:
-    write("-Fo", SHIFTED if "-fvk-u-shift" in words else PLAIN)
-print(LOG)
-"""
 
 
 def script(path, code):
@@ -60,12 +47,6 @@ def script(path, code):
 
 def slangc(folder, *, older=False):
     return script(folder / "slangc", f"OLDER = {older}{_SLANGC}")
-
-
-def dxc(folder, *, plain=None, shifted=None, log=""):
-    """`plain` and `shifted` are the GLSL of what it gives without and with shifts."""
-    modules = [compile_glsl(text or compute(), target="vulkan1.0") for text in (plain, shifted)]
-    return script(folder / "dxc", f"PLAIN, SHIFTED = {modules!r}\nLOG = {log!r}{_DXC}")
 
 
 def runs(program):

@@ -1,32 +1,27 @@
-"""These tests need a real DXC. Unless SHADER_ASSETS_TEST_DXC names one, they are not collected."""
+"""These tests run a real DXC: `tools/dxc` on Linux, and the built-in one on Windows."""
 
-import os
-import shutil
-from pathlib import Path
+import sys
 
 import pytest
 
-from tests.support import stand_ins
-
-_NAMED = os.environ.get("SHADER_ASSETS_TEST_DXC")
-collect_ignore_glob = [] if _NAMED else ["*"]
+from tests.support.dxc import DXC, wrapper
 
 
 @pytest.fixture(scope="session")
 def dxc():
     """The program's path."""
-    found = shutil.which(os.path.expanduser(_NAMED))
-    assert found, f"SHADER_ASSETS_TEST_DXC is {_NAMED}, which is no program"
-    return Path(found).absolute()
+    return DXC
 
 
 @pytest.fixture
-def counted(workspace, dxc):
+def counted(workspace):
     """A wrapper around that DXC, for `stand_ins.runs`."""
-    return stand_ins.script(workspace.top / "bin/dxc", f"os.execv({str(dxc)!r}, [{str(dxc)!r}, *words])")
+    return wrapper(workspace.top / "bin")
 
 
 @pytest.fixture
-def project(workspace, counted):
-    """Writes files and settings into the workspace, with the wrapper under `[tools]`."""
-    return lambda files, settings="": workspace.write(files).configure(f"tools.dxc = '{counted}'\n{settings}")
+def project(workspace, request):
+    """Writes files and settings into the workspace. If the test has `counted`, that is its DXC."""
+    program = request.getfixturevalue("counted" if "counted" in request.fixturenames else "dxc")
+    tools = "" if sys.platform == "win32" else f"tools.dxc = '{program}'\n"
+    return lambda files, settings="": workspace.write(files).configure(tools + settings)

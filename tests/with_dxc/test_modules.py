@@ -14,6 +14,7 @@ from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import TARGETS
 from tests.edits.support import call, signatures
 from tests.support import stand_ins
+from tests.support.dxc import wrapper
 from tests.support.gpu import run_compute
 from tests.support.tools import WITH_DXC, disassemble
 
@@ -147,13 +148,42 @@ def test_registers_clash_without_shifts_and_compute_with_them(project):
     assert struct.unpack("f", after[0, 3]) == (15,)
 
 
-def test_init_names_the_dxc_and_adds_shifts(workspace, counted):
-    done = workspace.write({"a.comp.hlsl": REGISTERS}).cli(
-        "init", env={"PATH": f"{counted.parent}:/usr/bin:/bin"}
-    )
-    assert 'added [hlsl] compiler = "dxc"' in done.stdout
-    assert "added [hlsl] shifts" in done.stdout
-    assert "HLSL: 1 of 1 shader built" in done.stdout
+@pytest.mark.parametrize(
+    "unused",
+    [
+        "Texture2D spare[2][3];",
+        "struct S { float a; [[vk::offset(6)]] float b; }; StructuredBuffer<S> spare;",
+    ],
+)
+def test_the_manifest_has_an_unused_declaration_that_vulkan_would_refuse(project, unused):
+    source = f"RWStructuredBuffer<uint> dst;\n{unused}\n[numthreads(1, 1, 1)] void main() {{ dst[0] = 1; }}"
+    workspace = project({"a.comp.hlsl": source})
+    assert not [message for message in workspace.build_well().diagnostics if "manifest" in message.text]
+    assert slots(workspace.manifest("a.comp.hlsl.main")) == {"dst": (0, 0), "spare": (0, 1)}
+
+
+def test_a_dxc_that_cannot_keep_unused_declarations_is_an_error(workspace):
+    refuse = "if '-fspv-preserve-interface' in words: sys.exit('Unknown argument: -fspv-preserve-interface')"
+    workspace.write({"a.frag.hlsl": UNUSED}).configure(f"tools.dxc = '{wrapper(workspace.top, refuse)}'")
+    assert workspace.errors() == [
+        "a.frag.hlsl:1: error: the compiler failed: Unknown argument: -fspv-preserve-interface"
+    ]
+
+
+@pytest.mark.parametrize("end", ["os.kill(os.getpid(), 9)", "sys.exit(137)"])
+@pytest.mark.parametrize("flag", ["-Fo", "-P"])
+def test_a_dxc_that_is_killed_once_leaves_nothing_in_the_cache(workspace, flag, end):
+    source = """#define BITS 3
+        struct S { uint a : BITS; };
+        RWStructuredBuffer<S> dst;
+        StructuredBuffer<uint> spare;
+        [numthreads(1, 1, 1)] void main() { dst[0].a = 1; }"""
+    once = f"if {flag!r} in words and not os.path.exists(mark := f'{{here}}.killed'):\n os.mkdir(mark); {end}"
+    workspace.write({"a.comp.hlsl": source}).configure(f"tools.dxc = '{wrapper(workspace.top, once)}'")
+    assert workspace.errors() == ["a.comp.hlsl:1: error: dxc crashed (Killed)"]
+    assert workspace.build_well().diagnostics == []
+    dst, spare = workspace.manifest("a.comp.hlsl.main")["descriptors"]
+    assert (spare["name"], "bit_fields" in str(dst)) == ("spare", True)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ imports little, since `tools/dxc` loads it for every compile.
 """
 
 import ctypes
+import sys
 from ctypes import CFUNCTYPE, byref, c_char_p, c_int32, c_size_t, c_uint32, c_void_p, c_wchar_p
 
 from shader_assets.toolchain import com
@@ -27,6 +28,12 @@ _STATUS, _OUTPUT, _LOG = 3, 4, 5
 _VERSION, _CREATE_BLOB = 3, 6
 _UTF8 = 65001
 _NOT_FOUND = 0x80070002 - 2**32
+
+
+def embeds_source(arguments: "Sequence[str]") -> bool:
+    """Returns whether DXC's arguments ask for SPIR-V with debug information, such as the source text."""
+    is_debug = any(word[1:] == "Zi" or word[1:].startswith("fspv-debug=") for word in arguments)
+    return is_debug and "-spirv" in arguments and "-P" not in arguments
 
 
 class _Buffer(ctypes.Structure):
@@ -83,22 +90,29 @@ class Dxc:
         com.release(info, compiler)
         return major.value, minor.value
 
-    def compile(self, text: bytes, arguments: "Sequence[str]", read: "Read") -> tuple[bytes | None, str]:
+    def compile(
+        self, path: str, text: bytes, arguments: "Sequence[str]", read: "Read"
+    ) -> tuple[bytes | None, str]:
         """Does what `dxc ARGUMENTS` does, and returns the output, or None on an error, and the log.
 
-        `text` is the source that the arguments name, and `read` gives any include by the path that DXC has
-        made for it, such as `./lib/a.h`. Both are UTF-8. With `-P`, the output is the preprocessed text. What
-        `read` raises is raised from here.
+        `path` and `text` are the source that the arguments name. `read` gives any include by the path that
+        DXC has made for it, such as `./lib/a.h`, and what it raises is raised from here. Texts are UTF-8.
+        With `-P`, the output is the preprocessed text.
         """
+        if sys.platform == "win32" and not path.isascii() and embeds_source(arguments):
+            # DXC decodes this name with the ANSI code page, and so asks for the file as if it were another.
+            # It then crashes unless it gets the preprocessed text, which is what it would have compiled.
+            code, log = self.compile(path, text, [*arguments, "-P"], read)
+            if code is None:
+                return None, log
+            read = lambda _: code  # noqa: E731
         self._includes.read, self._includes.error = read, None
         words = (c_wchar_p * len(arguments))(*arguments)
-        source = _Buffer(text, len(text), _UTF8)
-        outcome = self._run(
-            _COMPILE, byref(source), words, c_uint32(len(words)), byref(self._includes.object)
-        )
+        source, includes = _Buffer(text, len(text), _UTF8), byref(self._includes.object)
+        output, log = self._run(_COMPILE, byref(source), words, c_uint32(len(words)), includes)
         if self._includes.error:
             raise self._includes.error
-        return outcome
+        return output.rstrip(b"\0") if output and "-P" in arguments else output, log
 
     def disassemble(self, container: bytes) -> tuple[bytes | None, str]:
         """Returns the listing of a DXIL container, or None on an error, and the log."""

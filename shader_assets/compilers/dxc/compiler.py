@@ -1,4 +1,4 @@
-"""Compiles HLSL to SPIR-V with a DXC that the user names."""
+"""Compiles HLSL to SPIR-V with DXC."""
 
 import contextlib
 import re
@@ -53,10 +53,10 @@ def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
 
 def whole_code(unit: Unit, read: Read) -> bytes:
     """Returns a unit's source as DXC preprocesses it, with all its includes. Raises ShaderError."""
-    code, log = program.preprocess(unit, arguments(unit), read)
-    if code is None:
-        raise programs.failure(program.messages(unit, log, read), log)
-    return code
+    if not unit.stage and unit.options.hlsl.shader_model < program.FIRST_MODELS["lib"]:
+        # The stage is yet to be found. DXC's preprocessor wants a profile, and this model has no libraries.
+        unit = structs.replace(unit, stage="compute", entry="main")
+    return program.preprocessed(unit, arguments(unit), read)
 
 
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
@@ -93,7 +93,7 @@ def _members(
     """Returns the declarations in a unit's source, or none if it can have no bit field and no `vk::location`.
 
     `files` are the texts that the compile read, and `has_variables` says that the module has inputs or
-    outputs. Preprocessing takes a process, so it is done only where it may matter.
+    outputs. Preprocessing takes time, so it is done only where it may matter.
     """
     sources = [parse(clean(text, unit.path)) for text in files]
     code = "\n".join(source.code for source in sources)
@@ -103,34 +103,41 @@ def _members(
         return Members()
     has_directives = any(source.having("if", "define", "include") for source in sources)
     if has_directives or unit.options.defines or unit.options.compiler_args.dxc:
-        code = (program.preprocess(unit, dxc_arguments, read)[0] or b"").decode(errors="replace")
+        code = program.preprocessed(unit, dxc_arguments, read).decode(errors="replace")
     return members(code)
 
 
 def _compile(unit: Unit, dxc_arguments: list[str], read: Read) -> Compiled:
-    """Returns a unit's module and, if it asks for one, a second that keeps the unused declarations.
+    """Returns a unit's module, and a second that keeps the unused declarations.
 
     One run of DXC usually gives both, since SPIRV-Tools can remove from the second what DXC would have.
     """
     if not unit.entry:
         return Compiled(*program.run(unit, dxc_arguments, read))
-    declared, has_own_run = None, any(map(_NEEDS_OWN_RUN.fullmatch, dxc_arguments))
-    if unit.declared:
-        try:
-            declared, messages = _run(unit, [*dxc_arguments, *_KEEP_DECLARED], read)
-        except ShaderError as error:
-            # An error with a line is the source's. Any other may come from what DXC would have dropped.
-            errors = [diagnostic for diagnostic in error.diagnostics if diagnostic.level == "error"]
-            if any(diagnostic.line or diagnostic.text.startswith(DXC_MISSING_ENTRY) for diagnostic in errors):
-                raise
-    if declared and not has_own_run:
+    try:
+        declared, messages = _run(unit, [*dxc_arguments, *_KEEP_DECLARED], read)
+    except ShaderError as error:
+        # An error with a line is the source's. Any other may come from what DXC would have dropped.
+        errors = [diagnostic for diagnostic in error.diagnostics if diagnostic.level == "error"]
+        if any(diagnostic.line or diagnostic.text.startswith(DXC_MISSING_ENTRY) for diagnostic in errors):
+            raise
+        return Compiled(*_run(unit, dxc_arguments, read, trim=True), _unvalidated(unit, dxc_arguments, read))
+    if not any(map(_NEEDS_OWN_RUN.fullmatch, dxc_arguments)):
         with contextlib.suppress(ShaderError):  # The module may be newer than our SPIRV-Tools.
             return Compiled(modules.without_unused(declared, unit), messages, declared)
-    spirv, messages = _run(unit, dxc_arguments, read, trim=True)
-    if not declared:
-        text = "the manifest lists only what is used, since DXC fails when it keeps the other declarations"
-        messages += (Diagnostic(text, level="warning"),)
-    return Compiled(spirv, messages, declared)
+    return Compiled(*_run(unit, dxc_arguments, read, trim=True), declared)
+
+
+def _unvalidated(unit: Unit, dxc_arguments: list[str], read: Read) -> bytes:
+    """Returns the module that keeps a unit's unused declarations, even if Vulkan forbids some of them.
+
+    An example is `Texture2D maps[2][3]`. The module is only reflected. Raises ShaderError.
+    """
+    try:
+        return _run(unit, [*dxc_arguments, *_KEEP_DECLARED, "-Vd"], read)[0]
+    except ShaderError as error:
+        text = f"the manifest lists unused declarations too, so DXC is run with {' '.join(_KEEP_DECLARED)}"
+        raise ShaderError([*error.diagnostics, Diagnostic(text, level="note")]) from None
 
 
 def _run(

@@ -1,4 +1,4 @@
-"""Compiles HLSL to DXIL with a DXC that the user names. `Compiled.spirv` then holds the DXIL container."""
+"""Compiles HLSL to DXIL with DXC. `Compiled.spirv` then holds the DXIL container."""
 
 import re
 from collections.abc import Iterator, Sequence

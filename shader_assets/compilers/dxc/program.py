@@ -1,4 +1,4 @@
-"""Runs the DXC that the user names: the arguments, includes and messages that SPIR-V and DXIL share."""
+"""Runs DXC, as a library or a program: the arguments, includes and messages that SPIR-V and DXIL share."""
 
 import hashlib
 import re
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from shader_assets.compilers import programs
+from shader_assets.compilers.dxc import library
 from shader_assets.compilers.dxc.outline import outline
 from shader_assets.compilers.inputs import Inputs
 from shader_assets.compilers.languages import DXC_MISSING_ENTRY
@@ -17,8 +18,9 @@ from shader_assets.source.includes import Search
 from shader_assets.source.text import Read
 from shader_assets.spirv.target import STAGES
 
+FIRST_MODELS = {"lib": "6.3", "ms": "6.5", "as": "6.5"}
+"""The first shader model of each kind of profile that 6.0 lacks."""
 _MESSAGE = re.compile(r"^(?:(\S.*?):(\d+)(?::\d+)?: )?(?:fatal )?(error|warning): (.*?)\r?$", re.MULTILINE)
-_FIRST_MODELS = {"lib": "6.3", "ms": "6.5", "as": "6.5"}
 _BEYOND_THE_CODE = re.compile(r"[-/](Zi|fspv-debug=.*|rootsig-define|binding-table-define)")
 _LAYOUT_ONLY = re.compile(rb"^[ \t]*(?:#line .*)?(?:\r?\n)?", re.MULTILINE)
 
@@ -37,7 +39,7 @@ def arguments(unit: Unit, own: Sequence[str], further: Sequence[str]) -> list[st
     Raises ShaderError if the shader model or the language version is too old for the stage or the settings.
     """
     hlsl, kind = unit.options.hlsl, profile(unit)
-    if hlsl.shader_model < (first := _FIRST_MODELS.get(kind, "6.0")):
+    if hlsl.shader_model < (first := FIRST_MODELS.get(kind, "6.0")):
         what = f"{unit.stage} shaders" if unit.stage and unit.entry else "libraries"
         raise ShaderError(f"{what} need `hlsl.shader_model` {first} or later, and it is {hlsl.shader_model}")
     if hlsl.types_16bit and (hlsl.shader_model < "6.2" or hlsl.version < 2018):
@@ -68,9 +70,19 @@ def _search(unit: Unit, words: Sequence[str]) -> Search:
     return structs.replace(start, macros=macros, outward=True)
 
 
+def _invoke(unit: Unit, words: Sequence[str], output_flag: str, read: Read) -> tuple[bytes | None, str]:
+    """Returns DXC's output for the arguments `words`, or None on an error, and its log.
+
+    DXC's library is called if there is one. Otherwise its program writes the file that `output_flag` names.
+    """
+    if unit.program and (compiler := library.for_arguments(unit.program, words)):
+        return library.run(compiler, unit, words, read)
+    return programs.run(unit, words, output_flag, Inputs(_search(unit, words), read))
+
+
 def run(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes, tuple[Diagnostic, ...]]:
     """Runs DXC with `words`, and returns its output file and its warnings. Raises ShaderError."""
-    output, log = programs.run(unit, words, "-Fo", Inputs(_search(unit, words), read))
+    output, log = _invoke(unit, words, "-Fo", read)
     log = log.replace("Could not find target for export", DXC_MISSING_ENTRY)
     if output is None:
         raise programs.failure(messages(unit, log, read), log)
@@ -86,12 +98,20 @@ def messages(unit: Unit, log: str, read: Read) -> tuple[Diagnostic, ...]:
     return programs.with_include_chains(unit, found, read)
 
 
-def preprocess(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes | None, str]:
+def _preprocess(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes | None, str]:
     """Runs DXC's preprocessor alone, and returns the code, or None on an error, and the log.
 
     `words` are DXC's command-line arguments for the unit.
     """
-    return programs.run(unit, [*words, "-P"], "-Fi", Inputs(_search(unit, words), read))
+    return _invoke(unit, [*words, "-P"], "-Fi", read)
+
+
+def preprocessed(unit: Unit, words: Sequence[str], read: Read) -> bytes:
+    """Returns a unit's code as DXC preprocesses it with the arguments `words`. Raises ShaderError."""
+    code, log = _preprocess(unit, words, read)
+    if code is None:
+        raise programs.failure(messages(unit, log, read), log)
+    return code
 
 
 def code_digest(unit: Unit, words: Sequence[str], read: Read, *, exact: bool) -> str | None:
@@ -105,5 +125,5 @@ def code_digest(unit: Unit, words: Sequence[str], read: Read, *, exact: bool) ->
         return None
     if not exact:
         return outline(_search(unit, words), read)
-    code, log = preprocess(unit, words, read)
+    code, log = _preprocess(unit, words, read)
     return hashlib.sha256(_LAYOUT_ONLY.sub(b"", code) + log.encode()).hexdigest() if code else None

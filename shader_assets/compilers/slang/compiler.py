@@ -73,9 +73,7 @@ def swallowed_lines(files: Mapping[str, bytes]) -> Iterator[Diagnostic]:
 def refuse_library(unit: Unit) -> None:
     """Raises ShaderError if the unit is to be a SPIR-V library, which Slang cannot write."""
     if unit.options.library:
-        raise ShaderError(
-            "Slang cannot write a SPIR-V library; `library` needs GLSL, or HLSL with DXC in [tools]"
-        )
+        raise ShaderError("Slang cannot write a SPIR-V library; `library` needs GLSL, or HLSL with a DXC")
 
 
 def reader(read: Read, files: dict[str, bytes]) -> Read:

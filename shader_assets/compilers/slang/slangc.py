@@ -8,7 +8,7 @@ from shader_assets.compilers import programs
 from shader_assets.compilers.inputs import Inputs
 from shader_assets.compilers.slang.messages import MACHINE_READABLE
 from shader_assets.compilers.unit import Unit
-from shader_assets.errors import ShaderError
+from shader_assets.errors import Crash
 from shader_assets.source.text import Read
 from shader_assets.toolchain.install import Program
 
@@ -24,7 +24,7 @@ def run(unit: Unit, arguments: Sequence[str], read: Read) -> tuple[bytes | None,
     words, inputs = _prepared(arguments, read)
     try:
         return _run(unit, words, "-o", inputs)
-    except ShaderError:
+    except Crash:
         if "-reflection-json" not in words:
             raise
     # Some versions crash when they are asked for reflection after an error, a missing include among them.
