@@ -8,6 +8,8 @@ from tests.support.hlsl_programs.values import (
     FLOATS,
     INTEGERS,
     PRIMARY,
+    common,
+    converted,
     listed,
     operand,
     optional,
@@ -15,6 +17,21 @@ from tests.support.hlsl_programs.values import (
     type_name,
     within,
 )
+
+_ODD_LITERALS = [
+    "0b101",
+    "09.5",
+    "1.e1",
+    "1e+1f",
+    "5.f",
+    "1.#INF",
+    "1.xx.y",
+    "1.5.xx.y",
+    "0.5f.x",
+    "3u.xx.y",
+    "1.r",
+]
+_ODD_LITERALS += ["0xFu", "0x1f", "0x1E", "7lu", "037777777777", r"'\x41'", r"'\377'", r"'\0'", "'ab'", "00"]
 
 
 def expression(make):
@@ -38,6 +55,20 @@ def literals(make):
     return [], [
         make.show(make.expression(make.pick((), (), make.shape(0)), make.pick(1, 2, 2))) for _ in range(3)
     ]
+
+
+def chosen_literals(make):
+    """Literals that an input chooses between, so that their type is open though nothing can be folded."""
+    floats = make.pick(0, 0, 0.5)
+
+    def chosen():
+        first, second = (make.literal(floats) for _ in range(2))
+        test = make.pick("ints[0]", "ints[1]", "uints[2] > 1")
+        return converted(f"({test} ? {first} : {second})", common(first, second), (), [first, second])
+
+    make.variables += [Variable(chosen(), False) for _ in range(2)]
+    make.literals = 0.45
+    return [], [make.show(make.expression(make.pick((), (), (), (2,)), make.pick(1, 1, 2))) for _ in range(2)]
 
 
 def constants(make):
@@ -65,6 +96,11 @@ def precision(make):
     forms = [
         ("Near", f"({big} + {value}{suffix} - {big}) / {value}"),
         ("Near", make.pick("1e30 * 1e30 / 1e58", "1e-30 * 1e-30 * 1e60", "1 / 3.0", "1e39 / 1e38")),
+        ("Float", make.pick("(half)2049 - 2048", "2049.0h - 2048", "(float)16777217 - 16777216", "0.1h")),
+        (
+            "Float",
+            f"{make.pick(*_ODD_LITERALS)} {make.pick('-', '*', '<')} {make.pick('2', 'ints[2]', 'uints[2]')}",
+        ),
         ("Int", make.pick("0.1 + 0.2 == 0.3", "0.1f == 0.1", "(int)0.99999999", "(int)16777217.0")),
         ("Int", f"{other} {make.pick('<', '==', '>=')} {make.pick('', '-')}{value}{suffix}"),
         (wide, f"{other} {make.pick('+', '*')} {value}{suffix}"),
@@ -122,12 +158,13 @@ def approximate(make):
 def rare_intrinsics(make):
     """Intrinsics for bits, packed numbers and waves. The wave has one lane."""
     a, b = (operand(make.typed("uint", (), 0)) for _ in range(2))
-    vector = operand(make.typed(make.pick("int", "uint"), (4,), 0))
+    vector = operand(make.typed(make.pick("int", "uint"), (4,), 0), PRIMARY)
     small = operand(within(make.expression((), 1), 32, 2), PRIMARY)
     anything = operand(make.integer((), 1))
     forms = [f"dot4add_{sign}8packed({a}, {b}, {anything})" for sign in "iu"]
     forms += [f"unpack_{kind}({a}).{make.pick(*'xyzw')}" for kind in ("s8s32", "u8u32")]
-    forms += [f"(uint)pack_{kind}({vector})" for kind in ("s8", "u8", "clamp_s8", "clamp_u8")]
+    forms += [f"(uint)pack_{kind}({vector})" for kind in ("s8", "u8")]
+    forms += [f"(uint)pack_clamp_{sign}8((int4){vector})" for sign in "su"]
     waves = [
         "ActiveSum",
         "ActiveProduct",
@@ -429,7 +466,12 @@ def structs(make):
     if method:
         make.functions.append(called._replace(result=called.result._replace(text=f"s.{called.result.text}")))
         body.append(make.show(make.call(make.functions[0], 0)))
-    match make.pick("copy", "by value", "array", "flattened", "operator", "base", None):
+    match make.pick("copy", "by value", "array", "flattened", "operator", "base", "size", "cast", None):
+        case "size":
+            body.append(optional(f"{make.result()} = sizeof({make.pick('s', 'S_@', 'A_@')});"))
+        case "cast":
+            head.append(f"struct T_@ {{ {make.pick('int', 'float')} first; }};")
+            body.append(optional(f"{make.result('Float')} = ((T_@)s).first;"))
         case "copy":
             body.append(f"S_@ t = {make.pick('s', '{ s }', '(S_@)s')};")
             make.variables += _members_of("t", members)
@@ -519,14 +561,20 @@ def arrays(make):
 
 def buffers(make):
     """Structs in raw, structured and constant buffers, whose layout decides which numbers are read."""
-    make.scalars = ["float"] * 4 + ["int", "uint"]
+    form = make.pick("store", "written", "written", "load", "structured", "constant")
+    if form not in ("store", "written"):
+        make.scalars = ["float"] * 4 + ["int", "uint"]
     first, inner = _struct(make, "A_@", orders=True)
     second, members = _struct(make, "S_@", ("A_@", inner), orders=True)
     head = [f"{first} }};", f"{second} }};"]
-    form = make.pick("store", "store", "load", "structured", "constant")
-    if form == "store":
+    if form in ("store", "written"):
         numbers = ", ".join(map(str, range(1, len(_components(members)) + 1)))
         head.append(f"S_@ made_@() {{ S_@ s = {{ {numbers} }}; return s; }}")
+    if form == "written":
+        head.append("[[vk::binding(@, 3)]] RWStructuredBuffer<S_@> buffer_@;")
+        make.variables += _members_of("buffer_@[1]", members)
+        return head, ["buffer_@[1] = made_@();", make.statement(0), make.show_variables(1)]
+    if form == "store":
         value, explicit = make.pick("s", "made_@()", "both[1]"), make.pick("", "<S_@>")
         return head, ["S_@ s = made_@(), both[2] = { s, s };", f"raw.Store{explicit}(@ * 1024, {value});"]
     if form == "load":
@@ -564,6 +612,7 @@ SUBJECTS = {
     expression: 6,
     one_type: 3,
     literals: 3,
+    chosen_literals: 1.5,
     constants: 1,
     precision: 1,
     not_a_number: 0.3,

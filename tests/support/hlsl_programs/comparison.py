@@ -18,7 +18,7 @@ from shader_assets.compilers.unit import CompileOptions, HlslOptions, Unit
 from shader_assets.errors import ShaderError
 from shader_assets.toolchain import spirv_tools
 from tests.support.dxc import DXC, run_many
-from tests.support.hlsl_programs.programs import BUFFERS, Program, bound_buffers
+from tests.support.hlsl_programs.programs import BUFFERS, NUMBERED, Program, bound_buffers
 
 _FILE = "random.hlsl"
 _ERROR = re.compile(r"^(?:\S*\.hlsl:(\d+):\d+: )?(?:fatal )?error: (.*)", re.MULTILINE)
@@ -251,6 +251,9 @@ def _after_errors(program, errors, refusals):
 def _stored(buffers, number):
     """Returns the value of each element that the case with this number has written."""
     values = {}
+    if (3, number) in buffers:
+        pairs = zip(*(struct.iter_unpack("I", data) for data in (buffers[3, number], NUMBERED)), strict=True)
+        values |= {f"word {at} of its buffer": now[0] for at, (now, was) in enumerate(pairs) if now != was}
     for binding, buffer in enumerate(BUFFERS):
         if buffer.per_case and (0, binding) in buffers:
             (untouched,) = struct.unpack_from(buffer.format, buffer.contents)

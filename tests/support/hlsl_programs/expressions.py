@@ -268,6 +268,9 @@ class Expressions:
     def _pair(self, make, shape, depth):
         """Returns two operands, of which one may be a scalar that stands for every component."""
         shapes = self.pick((shape, shape), (shape, shape), (shape, ()), ((), shape))
+        if len(shape) == 1 and self.chance(0.02):  # The longer vector loses its end.
+            longer = make((4,), depth)._replace(shape=shape)
+            return self.rng.sample([make(shape, depth), longer], 2)
         return [make(each, depth - self.chance(0.4)) for each in shapes]
 
     def _arithmetic(self, shape, depth):
@@ -281,7 +284,19 @@ class Expressions:
 
     def _bits(self, shape, depth):
         left, right = self._pair(self.integer, shape, depth)
-        return binary(left, self.pick("&", "|", "^", "<<", ">>", ">>"), right)
+        operator = self.pick("&", "|", "^", "<<", ">>", ">>")
+        return binary(left, operator, self._right_of(operator, right))
+
+    def _right_of(self, operator, value):
+        """Returns an integer as an operator's right side. A constant seldom shifts by too much."""
+        if (
+            operator in ("<<", ">>")
+            and value.low == value.high
+            and not 0 <= value.low < 16
+            and self.chance(0.8)
+        ):
+            return number(self.pick(1, 4, 15, 24, 31))
+        return divisor(value) if operator in ("/", "%") else value
 
     def _comparison(self, shape, depth):
         left, right = self._pair(self.expression, shape, depth)
@@ -321,7 +336,7 @@ class Expressions:
         larger = [(3, 3), (4, 3)] if shape[1:] else VECTORS
         larger = [each for each in larger if all(a >= b for a, b in zip(each, shape, strict=False))]
         larger += {(4,): [(2, 2)], (2, 2): [(4,)]}.get(shape, [])
-        source = self.pick(shape, shape, shape, (), self.rng.choice(larger))
+        source = self.pick(*[shape] * 6, (), (), self.rng.choice(larger))
         value = convertible(self.expression(source, depth), scalar)
         if source == shape and self.chance(0.3):
             return converted(f"{type_name(scalar, shape)}({operand(value)})", scalar, shape, [value])
@@ -469,9 +484,7 @@ class Expressions:
         """Returns the text of an assignment, plain or compound, of an integer to `target`."""
         operator = self.pick("", "", "+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>")
         value = self.integer(self.pick(target.shape, ()), depth)
-        if operator in ("/", "%"):
-            value = divisor(value)
-        return f"{target.text} {operator}= {operand(value)}"
+        return f"{target.text} {operator}= {operand(self._right_of(operator, value))}"
 
     def _call(self, shape, depth):
         found = [function for function in self.functions if function.result.shape == shape]

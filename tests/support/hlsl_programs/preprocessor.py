@@ -70,6 +70,12 @@ def macros(make):
          make.pick("M_@(1)", "M_@(1, 2)")),
         ("#define MINUS_@ -\n#define NEGATED_@(x) -x",
          make.pick("5 -MINUS_@ ints[3]", "NEGATED_@(-ints[3])")),
+        ("#define HAS_@ defined(M_@)\n#define M_@\n#if HAS_@\n#define K_@ 1\n#else\n#define K_@ 2\n#endif",
+         "K_@"),
+        ("#define M_@ (x_@)\n#define NONE_@()\nstatic int x_@ = 4;", "M_@ NONE_@() * NONE_@( ) 2"),
+        ("#define M_@(x, ...) max(x, ##__VA_ARGS__)\n#define N_@(x, ...) abs(x, ##__VA_ARGS__)",
+         f"M_@(1, {a}) + N_@(-2)"),
+        ("#define M_@ 1\n#define M_@ 2\n # /* */ define N_@ M_@ /* a\n */ + 3", "N_@ * 2"),
         ("#define HERE_@ __LINE__\nstatic const int line_@ = HERE_@;\n", "HERE_@ - line_@"),
         ("#define M_@(x) (x ? 2 : 3)\n#if 0\n#undef M_@\n#if ( nonsense\n#else\n#endif\n#endif", f"M_@({a})"),
     )  # fmt: skip

@@ -18,7 +18,7 @@ CASES = 8
 """The number of cases in a program."""
 MARKS = re.compile("«[^¦]*¦|»")
 _FORMATS = {"int": "i", "uint": "I", "float": "f", "int64_t": "q", "uint64_t": "Q", "double": "d"}
-_NUMBERED = struct.pack("1024f", *range(1, 1025))
+NUMBERED = struct.pack("1024f", *range(1, 1025))
 
 
 class Buffer(NamedTuple):
@@ -53,7 +53,7 @@ _OUTPUTS = {
 BUFFERS = [
     *(_input(buffer_name(scalar), scalar, values) for scalar, values in INPUTS.items()),
     _input("special", "float", (math.nan, math.inf)),
-    Buffer("bytes", "ByteAddressBuffer", "f", _NUMBERED),
+    Buffer("bytes", "ByteAddressBuffer", "f", NUMBERED),
     *(
         _output(f"out{name}", f"RWStructuredBuffer<{kind}>", _FORMATS[kind])
         for name, kind in _OUTPUTS.items()
@@ -102,10 +102,10 @@ class Program(NamedTuple):
 def bound_buffers(source):
     """Returns the contents of the buffers that a source declares, by set and binding.
 
-    Sets 1 and 2 have the structured buffers and the constant buffers that single cases declare.
+    A case's own buffer has the case's number as its binding. Set 1 is read-only, 2 constant and 3 writable.
     """
     found = re.findall(r"vk::binding\((\d+)(?:, (\d))?\)", source)
-    return {(int(set_ or 0), int(at)): _NUMBERED if set_ else BUFFERS[int(at)].contents for at, set_ in found}
+    return {(int(set_ or 0), int(at)): NUMBERED if set_ else BUFFERS[int(at)].contents for at, set_ in found}
 
 
 def generate(seed, subjects=()):
