@@ -35,11 +35,10 @@ class CompilerFile(Protocol):
         The compilers of a language that `names_entries` must have it.
         """
 
-    def code_digest(self, unit: Unit, read: Read, *, exact: bool) -> str | None:
+    def code_digest(self, unit: Unit, read: Read) -> str | None:
         """Returns a hash of a unit's preprocessed code, to find the variants that compile to the same module.
 
-        With `exact`, equal hashes mean equal modules. Without it the hash is cheaper, and variants that
-        differ may share it too. The result is None if the code alone cannot tell.
+        The result is None if the code alone cannot tell.
         """
 
 

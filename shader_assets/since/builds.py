@@ -151,7 +151,7 @@ def _file_notes(snapshot: Snapshot, now: Plan, then: Plan | None) -> Iterator[No
         yield Note(f"The revision has no {CONFIG}, so it was built with the default settings")
     if ignored := _names(snapshot.ignored_read, root):
         yield Note("Both sides have the working tree's copy of these files, which git ignores", ignored)
-    programs = (program.path for program in then.project.programs.values())
+    programs = (program.path for program in then.project.programs.values() if os.path.isabs(program.path))
     if tools := _names((path for path in programs if _tool_changed(snapshot, path)), root):
         yield Note("These tools have changed, and both sides were built with the working tree's", tools)
     if lost := tuple(sorted(map(printable, snapshot.lost_submodules))):

@@ -8,7 +8,7 @@ file that is read for them becomes a dependency.
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
 from msgspec import Struct, structs
@@ -16,7 +16,7 @@ from msgspec import Struct, structs
 from shader_assets import limits
 from shader_assets.errors import ShaderError
 from shader_assets.source import directives
-from shader_assets.source.directives import CODE, MODULE_STATEMENTS, Definitions, Directive, Source
+from shader_assets.source.directives import MODULE_STATEMENTS, Definitions, Directive, Source
 from shader_assets.source.macros import Macros, expansions, reached, users_of
 from shader_assets.source.text import Read, clean, joined, shortest
 
@@ -233,17 +233,11 @@ class Walker:
         except ShaderError:
             return UNREADABLE
 
-    def must_include(
-        self,
-        search: Search,
-        asked: Collection[str] = (),
-        on_code: Callable[[str, Macros], None] = lambda _code, _macros: None,
-    ) -> Certain:
+    def must_include(self, search: Search, asked: Collection[str] = ()) -> Certain:
         """Returns the files that a compilation includes under conditions that are known to hold.
 
         No other file is read. An include that only the compiler can decide is followed if the compiler has
-        `asked` for its name. `on_code` is given each stretch of code that is sure to be compiled, with the
-        macros at that place. Raises ShaderError for a file that cannot be read.
+        `asked` for its name. Raises ShaderError for a file that cannot be read.
         """
         certain, once, undecided = Certain(), set[str](), set[tuple[str, int]]()
         visits, first_macros = 0, {"__cplusplus": None, **search.macros}
@@ -262,9 +256,7 @@ class Walker:
                 undecided.update((path, directive.line) for directive in source.searches)
                 return
             for directive, is_sure in () if path in once else reached(source, macros):
-                if directive.word == CODE and is_sure:
-                    on_code(directive.text, macros)
-                elif (directive.word, directive.text) == ("pragma", "once") and is_sure:
+                if (directive.word, directive.text) == ("pragma", "once") and is_sure:
                     once.add(path)
                 elif directive.word == "include" or directive.word in MODULE_STATEMENTS:
                     named = directive if directive.names else _with_name(directive, macros)

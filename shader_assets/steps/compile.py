@@ -1,6 +1,7 @@
 """The compile step, which turns a shader's source into one SPIR-V module for each entry point and variant."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import TypeVar
@@ -223,8 +224,6 @@ class DigestCode(_SourceJob[str], frozen=True):
     """The job that hashes a variant's code, to find variants that would compile to the same module."""
 
     returns = str
-    exact: bool
-    """False asks for a cheap hash, which can only show that variants differ."""
 
     def weight(self) -> int:
         """Returns a priority above that of a `Compile`, since compiles wait for these hashes."""
@@ -233,7 +232,7 @@ class DigestCode(_SourceJob[str], frozen=True):
     def run(self, context: Context) -> str:
         """Returns a hash that variants share if they compile alike, or "" if that cannot be told."""
         _source(self.unit, context)
-        return self.compiler.load().code_digest(self.unit, context.read, exact=self.exact) or ""
+        return self.compiler.load().code_digest(self.unit, context.read) or ""
 
 
 class CompileShader(Recipe, frozen=True):
@@ -350,17 +349,11 @@ class CompileShader(Recipe, frozen=True):
 
         Returns a result for each unit, which the members of a group share.
         """
-        groups = [[unit for unit in units if unit.entry == entry] for entry, _ in self.modules.entries]
-        # An exact digest costs almost half a compile, so only variants that look alike get one.
-        for exact in (False, True):
-            alike = [unit for group in groups if len(group) > 1 for unit in group]
-            done = await work.attempt([DigestCode(unit, self.compiler, exact) for unit in alike])
-            digests = {unit: result.value for unit, result in zip(alike, done, strict=True)}
-            split: dict[object, list[Unit]] = {}
-            for index, group in enumerate(groups):
-                for unit in group:
-                    split.setdefault((index, digests.get(unit) or unit), []).append(unit)
-            groups = list(split.values())
+        shared = {entry for entry, count in Counter(unit.entry for unit in units).items() if count > 1}
+        varied = [unit for unit in units if unit.entry in shared]
+        done = await work.attempt([DigestCode(unit, self.compiler) for unit in varied])
+        digests = {unit: result.value for unit, result in zip(varied, done, strict=True)}
+        groups = list(grouped(units, lambda unit: (unit.entry, digests.get(unit) or unit)).values())
         compiled = await self._compile_each(work, [group[0] for group in groups])
         results = {unit: result for group, result in zip(groups, compiled, strict=True) for unit in group}
         return [results[unit] for unit in units]

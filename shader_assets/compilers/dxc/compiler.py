@@ -41,14 +41,9 @@ def arguments(unit: Unit) -> list[str]:
     return program.arguments(unit, words, options.compiler_args.dxc)
 
 
-def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
-    """Returns a hash of a unit's preprocessed code and warnings, to find variants with the same SPIR-V.
-
-    With `exact`, DXC's preprocessor is run, and equal hashes mean equal modules. Without it, a cheap hash
-    covers only the code that is sure to be compiled, and can only show that variants differ. The result is
-    None if more than the code decides the output, as with debug information, or if preprocessing fails.
-    """
-    return program.code_digest(unit, arguments(unit), read, exact=exact)
+def code_digest(unit: Unit, read: Read) -> str | None:
+    """Returns a hash that variants with the same SPIR-V share, or None if their code alone cannot tell."""
+    return program.code_digest(unit, arguments(unit), read)
 
 
 def whole_code(unit: Unit, read: Read) -> bytes:

@@ -31,14 +31,9 @@ def _arguments(unit: Unit) -> list[str]:
     return program.arguments(unit, words, [*_without_spirv_arguments(given.dxc), *given.dxil])
 
 
-def code_digest(unit: Unit, read: Read, *, exact: bool) -> str | None:
-    """Returns a hash of a unit's preprocessed code and warnings, to find variants with the same DXIL.
-
-    With `exact`, DXC's preprocessor is run, and equal hashes mean equal DXIL. Without it, a cheap hash covers
-    only the code that is sure to be compiled, and can only show that variants differ. The result is None if
-    more than the code decides the output, as with debug information, or if preprocessing fails.
-    """
-    return program.code_digest(unit, _arguments(unit), read, exact=exact)
+def code_digest(unit: Unit, read: Read) -> str | None:
+    """Returns a hash that variants with the same DXIL share, or None if their code alone cannot tell."""
+    return program.code_digest(unit, _arguments(unit), read)
 
 
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:

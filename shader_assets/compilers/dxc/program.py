@@ -8,7 +8,6 @@ from msgspec import structs
 
 from shader_assets.compilers import programs
 from shader_assets.compilers.dxc import library
-from shader_assets.compilers.dxc.outline import outline
 from shader_assets.compilers.inputs import Inputs
 from shader_assets.compilers.languages import DXC_MISSING_ENTRY
 from shader_assets.compilers.reserved import refuse_redefinitions
@@ -114,16 +113,13 @@ def preprocessed(unit: Unit, words: Sequence[str], read: Read) -> bytes:
     return code
 
 
-def code_digest(unit: Unit, words: Sequence[str], read: Read, *, exact: bool) -> str | None:
+def code_digest(unit: Unit, words: Sequence[str], read: Read) -> str | None:
     """Returns a hash of a unit's preprocessed code and its warnings, which equal variants share.
 
-    `words` are DXC's command-line arguments. Unless `exact`, DXC is not run: the hash covers only the code
-    that is sure to be compiled, so variants that differ may share it too. The result is None if more than the
-    code decides the output, as with debug information, or if preprocessing fails.
+    `words` are DXC's command-line arguments. The result is None if more than the code decides the output, as
+    with debug information, or if preprocessing fails.
     """
     if any(map(_BEYOND_THE_CODE.fullmatch, words)):
         return None
-    if not exact:
-        return outline(_search(unit, words), read)
     code, log = _preprocess(unit, words, read)
     return hashlib.sha256(_LAYOUT_ONLY.sub(b"", code) + log.encode()).hexdigest() if code else None
