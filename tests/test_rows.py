@@ -11,7 +11,7 @@ from shader_assets.kinds import FORMATS, KINDS
 from shader_assets.layout.figures import BUDGETS
 from shader_assets.report import formats, page
 from shader_assets.report.table import table
-from tests.support.dxc import DXC
+from tests.support import dxc
 from tests.support.projects import compute
 
 SLANG = """
@@ -30,7 +30,7 @@ GLSL = compute(head=BLOCKS, body="views[1].values[0] = shift.x * GAIN * N;")
 def test_a_format_publishes_its_rows_files_and_a_fresh_clone_knows_them(workspace, name):
     # DXIL alone needs HLSL and a DXC.
     language = "hlsl" if name == "dxil" else "slang"
-    tools = f"tools.dxc = '{DXC}'\n" if name == "dxil" else ""
+    tools = f"tools.dxc = '{dxc.program()}'\n" if name == "dxil" else ""
     workspace.write({f"a.{language}": SLANG, f"b.{language}": SLANG})
     workspace.configure(f'{tools}[sets.old]\nemit = "{name}"')
     steps = [each.step for each in workspace.build_well().outcomes]

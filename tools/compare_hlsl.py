@@ -20,7 +20,9 @@ def show_refusals(compiler, refusals):
     kinds = defaultdict(list)
     for refusal, program in refusals:
         ((number, case),) = program.cases.items()
-        kind = re.sub(r"`.*`|(u?int|float|half|double|bool)(\d+_t)?|\d+", "…", refusal.text.partition("\n")[0])
+        kind = re.sub(
+            r"`.*`|(u?int|float|half|double|bool)(\d+_t)?|\d+", "…", refusal.text.partition("\n")[0]
+        )
         kinds[kind, refusal.has_line].append((case.code(number), refusal.text))
     for (_, has_line), found in sorted(kinds.items(), key=lambda kind: -len(kind[1])):
         code, text = min(found, key=lambda example: len(example[0]))

@@ -1,5 +1,5 @@
+from tests.support import dxc
 from tests.support.deployment import Deployment, key, made
-from tests.support.dxc import DXC
 
 ASSET = "shaders/a.comp.hlsl.dxil"
 
@@ -9,7 +9,7 @@ def test_dxil_is_an_asset_that_follows_its_source_and_includes(workspace, instan
     source += "[numthreads(1, 1, 1)] void main() {}"
     workspace.write({"a.comp.hlsl": source, "a.h": "", "d3d.h": ""})
     settings = "cache = '../cache'\nemit = ['dxil']\ndxil_defines.D3D = 1"
-    workspace.configure(f"tools.dxc = '{DXC}'\n{settings}")
+    workspace.configure(f"tools.dxc = '{dxc.program()}'\n{settings}")
     deployment = Deployment(workspace, instance)
     assert deployment.graph.get(key(ASSET)).parent_keys == {
         key(f"source/{name}") for name in ("a.comp.hlsl", "a.h", "d3d.h")

@@ -21,7 +21,7 @@ def test_without_a_dxc_it_is_an_error_and_the_module_still_builds(workspace):
 
 @pytest.mark.full
 def test_another_language_must_skip_it(workspace):
-    settings = f"tools.dxc = '{dxc.DXC}'\nemit = ['dxil']\n"
+    settings = f"tools.dxc = '{dxc.program()}'\nemit = ['dxil']\n"
     workspace.write({"a.hlsl": HLSL, "a.h": "", "b.comp": compute()}).configure(settings)
     (error,) = workspace.errors()
     assert error.startswith("b.comp:1: error: DXIL is compiled from HLSL")

@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from tests.support.dxc import DXC, wrapper
+from tests.support.dxc import program, wrapper
 
 
 @pytest.fixture(scope="session")
 def dxc():
     """The program's path."""
-    return DXC
+    return program()
 
 
 @pytest.fixture
@@ -22,6 +22,6 @@ def counted(workspace):
 @pytest.fixture
 def project(workspace, request):
     """Writes files and settings into the workspace. If the test has `counted`, that is its DXC."""
-    program = request.getfixturevalue("counted" if "counted" in request.fixturenames else "dxc")
-    tools = "" if sys.platform == "win32" else f"tools.dxc = '{program}'\n"
+    fixture = "counted" if "counted" in request.fixturenames else "dxc"
+    tools = "" if sys.platform == "win32" else f"tools.dxc = '{request.getfixturevalue(fixture)}'\n"
     return lambda files, settings="": workspace.write(files).configure(tools + settings)

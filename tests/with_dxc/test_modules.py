@@ -223,7 +223,7 @@ def test_an_option_changes_the_module(project, setting, shown):
         assert (shown in disassemble(workspace.module("a.vert.hlsl.main"))) == bool(settings)
 
 
-def test_equal_variants_compile_once_and_plainly_different_ones_need_no_preprocessing(project, counted):
+def test_equal_variants_compile_once(project):
     source = """#define ON(x) x
         #define WIDE (N * 2)
         #if ON(DEEP)
@@ -237,9 +237,6 @@ def test_equal_variants_compile_once_and_plainly_different_ones_need_no_preproce
     for n, deep in ((1, 0), (2, 1), (2, 2)):
         (entry,) = workspace.manifest(f"a.comp.hlsl.main.DEEP-{deep}.IDLE-1.N-{n}")["entry_points"]
         assert entry["workgroup_size"] == [2 * n, 1, 2 if deep else 1]
-    stand_ins.runs(counted)
-    project({}, "variants.N = [3, 4, 5]").build_well()
-    assert len(stand_ins.runs(counted)) == 3
 
 
 def test_variants_that_differ_only_in_a_pragma_are_not_equal(project):

@@ -1,9 +1,8 @@
 """Runs DXC's command lines under Wine, for `tools/dxc` and for tests that have many."""
 
-import io
+import contextlib
 import marshal
 import subprocess
-from collections.abc import Sequence
 from pathlib import Path
 
 from tools.windows import parts, run
@@ -11,28 +10,38 @@ from tools.windows import parts, run
 CRASHED = 139
 
 
-def run_commands(commands: Sequence[list[str]], folder: Path | None = None) -> list[tuple[int, bytes, str]]:
-    """Runs DXC in `folder` with each list of arguments, and returns each one's status, output and log.
+class Dxc:
+    """One Windows process that runs any number of DXC's command lines. It ends when its caller does."""
 
-    One process does them all. A command during which it ends gets the status CRASHED, and the rest a new one.
-    """
-    program = [parts.system_program("wine"), parts.python() / "python.exe", "-S", "-m"]
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def run(self, arguments: list[str], folder: Path | str = ".") -> tuple[int, bytes, str]:
+        """Runs a command line in `folder`, and returns its exit status, its standard output and its log.
+
+        If the process ends meanwhile, the status is CRASHED, and the next call starts another.
+        """
+        process = self._process = self._process or _start()
+        # Only an answer counts. Wine's server kills a process that is slow to exit, which changes its status.
+        with contextlib.suppress(EOFError, BrokenPipeError):
+            process.stdin.write(marshal.dumps((run.windows_path(folder), arguments)))
+            process.stdin.flush()
+            return marshal.load(process.stdout)
+        self._process = None
+        cause = process.communicate()[1].decode(errors="replace").strip()
+        return CRASHED, b"", f"dxc failed : {cause or f'Wine ended with {process.returncode}'}\n"
+
+    def close(self) -> None:
+        """Ends the process, if there is one."""
+        if process := self._process:
+            self._process = None
+            process.communicate()
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    """Starts the Windows process."""
     # A worker's setting for malloc makes the heap so large that it can cover an address that Wine needs.
     environment = {name: value for name, value in run.environment().items() if name != "GLIBC_TUNABLES"}
-    results: list[tuple[int, bytes, str]] = []
-    while left := list(commands[len(results) :]):
-        done = subprocess.run(
-            [*program, "tools.windows.dxc_front_end"],
-            cwd=folder,
-            env=environment,
-            input=marshal.dumps(left),
-            capture_output=True,
-        )
-        # The process's own status tells nothing: Wine's server kills one that takes a second to exit.
-        answers = io.BytesIO(done.stdout)
-        while answers.tell() < len(done.stdout):
-            results.append(marshal.load(answers))
-        if len(results) < len(commands):
-            cause = done.stderr.decode(errors="replace").strip() or f"Wine ended with {done.returncode}"
-            results.append((CRASHED, b"", f"dxc failed : {cause}\n"))
-    return results
+    python = [parts.system_program("wine"), parts.python() / "python.exe"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen([*python, "-S", "-m", "tools.windows.dxc_front_end"], env=environment, **pipes)

@@ -4,8 +4,8 @@ Like the real program, it writes to `-Fo`, or with `-P` to `-Fi`. A listing goes
 output if nothing else is asked for. It has `-dumpbin` and `--version`, and hands all other arguments to the
 library. Paths may be Linux's. A compile that fails has the status 5.
 
-Standard input has a list of command lines, and each is answered with its status, its standard output and its
-log. Both are in the format of `marshal`, which needs no slow import.
+Each request on standard input has a folder and a command line, and is answered with the status, the standard
+output and the log. Both are in the format of `marshal`, which needs no slow import.
 """
 
 import ctypes
@@ -88,14 +88,17 @@ def run(dxc: Dxc, arguments: list[str]) -> tuple[int, bytes, str]:
 def main() -> None:
     """Answers the command lines on standard input."""
     dxc = Dxc(ctypes.CDLL(os.path.join(sys.prefix, "Lib", "site-packages", "slangpy", "dxcompiler.dll")))
-    for arguments in marshal.loads(sys.stdin.buffer.read()):
+    while sys.stdin.buffer.peek(1):
+        folder, arguments = marshal.load(sys.stdin.buffer)
         try:
+            os.chdir(folder)
             answer = run(dxc, arguments)
         except OSError as error:
             if not error.errno:  # ctypes has caught a crash in the library.
                 print(error, file=sys.stderr, flush=True)
                 break
             answer = 1, b"", f"dxc failed : {error}\n"
+        os.chdir(sys.prefix)  # The caller may now delete its folder.
         sys.stdout.buffer.write(marshal.dumps(answer))
         sys.stdout.buffer.flush()
     os._exit(0)  # There is nothing to clean up, and that takes time.
