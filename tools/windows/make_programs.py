@@ -1,8 +1,10 @@
 """Builds git.exe, glslang.exe and SPIRV-Tools' programs in the folder that is the one argument.
 
-Each of them runs the Linux program of its name.
+Each of them runs the Linux program of its name. The folder also gets record_status.exe, and the package's
+metadata for `--version`.
 """
 
+import importlib.metadata
 import json
 import subprocess
 import sys
@@ -17,7 +19,12 @@ def main(folder: Path) -> None:
     tools = ("glslang", "spirv-as", "spirv-dis", "spirv-opt", "spirv-val")
     programs = {f"toolchain/bin/{name}.exe": str(install.program(name)) for name in tools}
     programs["bin/git.exe"] = parts.system_program("git")
+    (metadata := folder / "metadata" / "shader_assets-0.dist-info").mkdir(parents=True)
+    (metadata / "METADATA").write_text(f"Version: {importlib.metadata.version('shader-assets')}\n")
     compiler = [parts.system_program("x86_64-w64-mingw32-gcc"), "-municode", "-O1", "-s"]
+    subprocess.run(
+        [*compiler, "-o", folder / "record_status.exe", parts.HERE / "record_status.c"], check=True
+    )
     for name, linux_program in programs.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         source = [f"-DPROGRAM={json.dumps(linux_program)}", parts.HERE / "linux_program.c"]

@@ -81,4 +81,5 @@ def python() -> Path:
 
 def programs() -> Path:
     """Returns the folder with `bin/git.exe`, and with a `toolchain` of glslang and SPIRV-Tools."""
-    return _part("make_programs", HERE / "linux_program.c", CHECKOUT / "shader_assets/toolchain/lock.toml")
+    sources = HERE / "linux_program.c", HERE / "record_status.c"
+    return _part("make_programs", *sources, CHECKOUT / "shader_assets/toolchain/lock.toml")

@@ -1,10 +1,12 @@
 """Runs Windows programs under Wine, with this checkout's package on Python's path."""
 
 import contextlib
+import ctypes
 import os
 import select
 import signal
 import subprocess
+import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +15,7 @@ from tools.windows import parts
 
 _IDLE_SECONDS = 300
 """How long Wine's server stays after its last program. It takes seconds to start."""
+_ADDR_NO_RANDOMIZE = 0x40000
 
 
 def windows_path(path: str | Path) -> str:
@@ -24,7 +27,7 @@ def wine_variables(prefix: Path) -> dict[str, str]:
     """Returns the environment variables with which Wine uses `prefix`, quietly and with no desktop."""
     return {
         "WINEPREFIX": str(prefix),
-        "WINEDEBUG": os.environ.get("WINEDEBUG", "-all"),
+        "WINEDEBUG": os.environ.get("WINEDEBUG", "-all,err+virtual"),
         "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=",
         "LC_ALL": "C.UTF-8",  # File names are UTF-8 to Linux. Windows programs get code page 1252.
     }
@@ -32,13 +35,15 @@ def wine_variables(prefix: Path) -> dict[str, str]:
 
 def environment() -> dict[str, str]:
     """Returns the environment in which to call `wine`, after setting up Wine and starting its server."""
+    # Linux would now and then put Wine's heap at an address that Windows reserves, and Wine would not start.
+    ctypes.CDLL(None).personality(_ADDR_NO_RANDOMIZE)
     python, programs = parts.python(), parts.programs()
     # These hold Linux paths.
     dropped = ("SHADER_ASSETS_HOME", "SHADER_ASSETS_CACHE", "TMPDIR", "PYTHONDONTWRITEBYTECODE")
     variables = {name: value for name, value in os.environ.items() if name not in dropped}
     variables |= wine_variables(parts.prefix()) | {
         "WINEPATH": ";".join(map(windows_path, [python, python / "Library" / "bin", programs / "bin"])),
-        "PYTHONPATH": windows_path(parts.CHECKOUT),
+        "PYTHONPATH": ";".join(map(windows_path, [parts.CHECKOUT, programs / "metadata"])),
         # pytest's bytecode holds whole paths, so the two systems cannot share it.
         "PYTHONPYCACHEPREFIX": windows_path(python / "bytecode"),
         "SHADER_ASSETS_TOOLCHAIN": windows_path(programs / "toolchain"),
@@ -63,13 +68,25 @@ def _start_server(variables: dict[str, str]) -> None:
 def run(program: Path, arguments: Sequence[str]) -> int:
     """Runs a Windows program in the current folder with this process's streams, and returns its exit status.
 
-    The streams go through pipes, since Python does not start under Wine with a Linux file or terminal as one.
+    A status that Linux cannot pass on, such as that of a crash, becomes 255.
     """
-    pipe = subprocess.PIPE
-    command = [parts.system_program("wine"), program, *arguments]
-    process = subprocess.Popen(command, env=environment(), stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: process.send_signal(received))
+    with tempfile.NamedTemporaryFile() as status:
+        command = [parts.programs() / "record_status.exe", windows_path(program), *arguments]
+        _run_with_pipes(command, environment() | {"STATUS_FILE": windows_path(status.name)})
+        return min(int(status.read() or 255), 255)
+
+
+def _run_with_pipes(command: Sequence[str | Path], variables: dict[str, str]) -> None:
+    """Runs a command under Wine, and copies its streams from and to this process's.
+
+    Python does not start under Wine if one of its streams is a Linux file or terminal.
+    """
+    pipe, wine = subprocess.PIPE, parts.system_program("wine")
+    process = subprocess.Popen(
+        [wine, *command], env=variables, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0
+    )
+    signal.signal(signal.SIGINT, lambda *_: None)  # The terminal sends Ctrl-C to the program too.
+    signal.signal(signal.SIGTERM, lambda *_: process.terminate())
 
     def copy_input() -> None:
         with contextlib.suppress(OSError), process.stdin:
@@ -90,4 +107,4 @@ def run(program: Path, arguments: Sequence[str]) -> int:
                     destination.write(data)
             else:
                 del outputs[stream]
-    return process.wait()
+    process.wait()
