@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -12,6 +13,7 @@ _OUTPUT = ".output"
 _ABSOLUTE_FOLDER = ".absolute"
 """The folder, in the temporary copy, for files that have absolute paths."""
 _PATH_IN_ABSOLUTE_FOLDER = re.compile(rb"(?<![^\s])\.absolute/([^:\n]*)")
+_INCLUDE_FROM_DRIVE = re.compile(rb'(#\s*include\s*["<][A-Za-z]):')
 
 
 def _path_in_copy(path: str) -> str:
@@ -52,6 +54,8 @@ def compile_file(
     has_absolute = any(map(os.path.isabs, (*files, *folders)))
     # The program joins a header's name to a folder even if that name is absolute.
     search = [f"-I{_path_in_copy(folder)}" for folder in folders] + [f"-I{_ABSOLUTE_FOLDER}"] * has_absolute
+    if has_absolute and sys.platform == "win32":
+        files = {path: _INCLUDE_FROM_DRIVE.sub(rb"\1%3A", text) for path, text in files.items()}
     arguments = ["-S", STAGES[stage].extension, *search, "-C", "-o", _OUTPUT, *words]
     with native.sandbox({_path_in_copy(path): text for path, text in files.items()}) as root:
         done, log = native.run(program or install.program("glslang"), arguments, root)
