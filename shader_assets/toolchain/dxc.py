@@ -41,7 +41,7 @@ def libraries(program: Program) -> list[Path]:
             raise ToolchainError("this worker has no built-in DXC; name a DXC with `[tools] dxc`")
         return _with_signer(library)
     real = Path(os.path.realpath(program.path))
-    if not real.name.lower().startswith("dxc") or _is_script(real) or os.environ.get(_OTHER_VALIDATOR):
+    if not real.name.startswith("dxc") or _is_script(real) or os.environ.get(_OTHER_VALIDATOR):
         return []
     name = _LIBRARY.format("dxcompiler")
     folders = [real.parent] if sys.platform == "win32" else [real.parent.parent / "lib", real.parent]
