@@ -243,7 +243,8 @@ class EditModule(Job[EditedBinary], frozen=True):
         facts = msgspec.msgpack.decode(context.load(stored), type=SourceFacts) if stored else None
         layout = reflect(parsed, facts)
         if declared:
-            layout = with_unused_declarations(layout, reflect(Module.parse(declared), facts))
+            everything = layout if declared == spirv else reflect(Module.parse(declared), facts)
+            layout = with_unused_declarations(layout, everything)
         by_type = options.source_target and TARGETS[options.source_target].bindings_by_type
         lacks_shifts = editor.hlsl and not editor.hlsl.has_shifts
         if not by_type and (clashes := check_bindings(layout)):

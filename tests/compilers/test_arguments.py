@@ -39,7 +39,7 @@ def test_dxc_runs_once_for_spirv_and_once_for_dxil_each_with_its_own_arguments(w
         f"-Wno-ignored-attributes {shared} -Gis -Qstrip_reflect -DAPI=12 -DN=2 a.comp.hlsl",
         "-spirv -fspv-target-env=vulkan1.3 -fvk-use-gl-layout -fvk-s-shift 16 all -fvk-u-shift 32 all "
         f"{shared} -fvk-bind-globals 1 2 -Gis -fspv-reflect -DAPI=1 -DN=2 a.comp.hlsl "
-        "-fspv-preserve-bindings -fspv-preserve-interface",
+        "-fspv-preserve-bindings -fspv-preserve-interface -Vd",
     ]
 
 

@@ -162,6 +162,13 @@ def test_the_manifest_has_an_unused_declaration_that_vulkan_would_refuse(project
     assert slots(workspace.manifest("a.comp.hlsl.main")) == {"dst": (0, 0), "spare": (0, 1)}
 
 
+def test_a_used_declaration_that_vulkan_refuses_is_an_error(project):
+    source = "Texture2D maps[2][3];\nfloat4 main() : SV_Target { return maps[1][2].Load(0); }"
+    (error,) = project({"a.frag.hlsl": source}).errors()
+    assert error.startswith("a.frag.hlsl:1: error: ")
+    assert "VUID-StandaloneSpirv-UniformConstant-04655" in error
+
+
 def test_a_dxc_that_cannot_keep_unused_declarations_is_an_error(workspace):
     refuse = "if '-fspv-preserve-interface' in words: sys.exit('Unknown argument: -fspv-preserve-interface')"
     workspace.write({"a.frag.hlsl": UNUSED}).configure(f"tools.dxc = '{wrapper(workspace.top, refuse)}'")

@@ -9,7 +9,6 @@ from msgspec import structs
 
 from shader_assets.compilers import programs, source_facts
 from shader_assets.compilers.dxc import modules, program
-from shader_assets.compilers.languages import DXC_MISSING_ENTRY
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
@@ -109,30 +108,13 @@ def _compile(unit: Unit, dxc_arguments: list[str], read: Read) -> Compiled:
     """
     if not unit.entry:
         return Compiled(*program.run(unit, dxc_arguments, read))
-    try:
-        declared, messages = _run(unit, [*dxc_arguments, *_KEEP_DECLARED], read)
-    except ShaderError as error:
-        # An error with a line is the source's. Any other may come from what DXC would have dropped.
-        errors = [diagnostic for diagnostic in error.diagnostics if diagnostic.level == "error"]
-        if any(diagnostic.line or diagnostic.text.startswith(DXC_MISSING_ENTRY) for diagnostic in errors):
-            raise
-        return Compiled(*_run(unit, dxc_arguments, read, trim=True), _unvalidated(unit, dxc_arguments, read))
+    # Validating takes DXC a quarter of its time, and the edit step does it anyway. Also, Vulkan forbids
+    # some declarations that do no harm while they are unused, such as `Texture2D maps[2][3]`.
+    declared, messages = _run(unit, [*dxc_arguments, *_KEEP_DECLARED, "-Vd"], read)
     if not any(map(_NEEDS_OWN_RUN.fullmatch, dxc_arguments)):
         with contextlib.suppress(ShaderError):  # The module may be newer than our SPIRV-Tools.
             return Compiled(modules.without_unused(declared, unit), messages, declared)
     return Compiled(*_run(unit, dxc_arguments, read, trim=True), declared)
-
-
-def _unvalidated(unit: Unit, dxc_arguments: list[str], read: Read) -> bytes:
-    """Returns the module that keeps a unit's unused declarations, even if Vulkan forbids some of them.
-
-    An example is `Texture2D maps[2][3]`. The module is only reflected. Raises ShaderError.
-    """
-    try:
-        return _run(unit, [*dxc_arguments, *_KEEP_DECLARED, "-Vd"], read)[0]
-    except ShaderError as error:
-        text = f"the manifest lists unused declarations too, so DXC is run with {' '.join(_KEEP_DECLARED)}"
-        raise ShaderError([*error.diagnostics, Diagnostic(text, level="note")]) from None
 
 
 def _run(
