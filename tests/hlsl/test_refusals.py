@@ -82,6 +82,13 @@ REFUSED = {
         compute(f"{_NEXT} namespace N {{ int f() {{ return next(); }}\n{_NEXT} }}", "o[0] = N::f()"),
         "`next`, which is declared again",
     ),
+    "later-local.comp": (
+        in_body("int sum = k, k = sum + 5", "static int k;"),
+        "`k`, which is declared again",
+    ),
+    "wide-enumerator.comp": (compute("enum E { A = 0x80000000 };"), "`A`"),
+    "wide-atomic.comp": (in_body("raw.InterlockedMin(0, 5ll)"), "`InterlockedMin` with a `int64_t`"),
+    "integer-matrices.comp": (in_body("int2x2 m = 1; m = mad(m, m, m)"), "`mad` of the matrix type"),
     "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
     "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),
     "both-sides-by-calls.comp": (in_body("o[next()] = next()", _NEXT), "changes and uses `count`"),

@@ -76,9 +76,9 @@ COMPUTED = {
         "~b, -b, 1 - 5 - !u[0], n[0] > 0 ? false : 3.0", (-2, -1, -4, 3), "bool b = n[1] > 0"
     ),
     "negated-comparisons": _case(
-        "!(f[4] != f[4]), !(f[4] == f[0]), any(f[4].xx), ((bool2x2)m)[0][0]",
+        "!(f[4] != f[4]), !(f[4] == f[0]), any(f[4].xx), m[0][0]",
         (1, 1, 0, 0),
-        "float2x2 m = f[4]",
+        "bool2x2 m = (float2x2)f[4]",
     ),
     "later-overloads": _case(
         "early(n[1]), pick(n[1]), N::use(), S::use()",
@@ -151,6 +151,21 @@ COMPUTED = {
     ),
     "enums": _case(
         "(int)A, (int)C, sizeof(half3), (unsigned int)n[1]", (0, 6, 12, 3), head="enum E { A, B = 5, C };"
+    ),
+    "enum-variables": _case(
+        "e, (C - 7) / 2, -BIG > 0.0, high < SMALL",
+        (8, 0, 1, 1),
+        "E e = B; switch (e) { case A: e = C; break; case B: e = D; break; } U high = (U)(u[0] << 28)",
+        "enum E { A, B = 5, C, D = C + 2 }; enum U : uint { SMALL = 5, BIG = 0x80000000 };",
+    ),
+    "casts": _case(
+        "(int)(v * 3).y, (int)-uint2(2.5, 1), (float)(n[1]) / 2, '\\n'", (4, -2, 1.5, 10), "float2 v = f[1]"
+    ),
+    "classes": _case(
+        "t.a, t.c, k.get(), 0",
+        (1, 3, 4, 0),
+        "T s = {1, 2, 3}, t = (T)s; K k; k.m = 4",
+        "struct S { int a, b; }; struct T : S { int c; }; class K { uint m; uint get() { return m; } };",
     ),
     "matrix-arrays": _case(
         "t.r[1][1][2], t.c[1][1][2], t.last, s[1].c[0][0][1]",

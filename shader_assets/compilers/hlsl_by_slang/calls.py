@@ -8,7 +8,7 @@ from shader_assets.compilers.hlsl_by_slang.intrinsics import Signature
 from shader_assets.compilers.hlsl_by_slang.scalars import (
     BOOL,
     DOUBLE,
-    ENUM,
+    ENUMS,
     FLOAT,
     INT,
     LITERAL_INT,
@@ -17,6 +17,7 @@ from shader_assets.compilers.hlsl_by_slang.scalars import (
     common_shape,
     conversion_cost,
     scalar_of,
+    spelled,
 )
 from shader_assets.compilers.hlsl_by_slang.scanner import Unreadable
 
@@ -105,6 +106,8 @@ def call_built_in(
         if role in _SHARED or role.endswith("*"):
             shape = common_shape(shape, value.type.shape)
     shape = (3,) if name == "cross" else shape
+    if shared and scalar.family != "float":
+        _define_for_integers(code, name, scalar, shape, arguments[0].start)
 
     def type_for(role: str) -> Type:
         """Returns the type that a parameter or the result has in this call."""
@@ -130,7 +133,7 @@ def _shared_scalar(name: str, signature: Signature, arguments: Sequence[Value]) 
         scalar = common_scalar(scalar, argument.scalar)
     if scalar.family != "float" and ("F" in signature or "D" in signature):
         return FLOAT
-    if ("F" in signature and scalar is DOUBLE) or ("N" in signature and scalar in (BOOL, ENUM)):
+    if ("F" in signature and scalar is DOUBLE) or ("N" in signature and scalar in (BOOL, *ENUMS)):
         return FLOAT
     if "I" in signature and (scalar.family == "float" or scalar is BOOL):
         raise Refusal(f"`{name}` of a `{scalar.spelling}`", arguments[0].start)
@@ -143,7 +146,28 @@ def _shared_scalar(name: str, signature: Signature, arguments: Sequence[Value]) 
             or (value.number < 0 and len(value.span) > 2)
         ):
             raise Refusal(f"`{name}` of literals that have no suffix", value.start)
-    return INT if scalar is ENUM else scalar
+    return INT if scalar in ENUMS else scalar
+
+
+def _define_for_integers(
+    code: Rewriter, name: str, scalar: Scalar, shape: tuple[int, ...], position: int
+) -> None:
+    """Defines an intrinsic for these integers, if Slang's own is wrong for them or needs a device feature.
+
+    The definition outranks Slang's, since its types fit exactly. Raises Refusal for a matrix.
+    """
+    kind = spelled(scalar, shape)
+    if len(shape) == 2 and name != "transpose":
+        raise Refusal(f"`{name}` of the matrix type `{kind}`", position)
+    if name == "mad":
+        code.define(f"{kind} mad({kind} a, {kind} b, {kind} c)", "a * b + c")
+    elif name == "dot":
+        products = [f"a[{index}] * b[{index}]" for index in range(shape[0])] if shape else ["a * b"]
+        code.define(f"{scalar.spelling} dot({kind} a, {kind} b)", " + ".join(products))
+    elif name == "abs" and scalar.family == "uint":
+        code.define(f"{kind} abs({kind} a)", "a")
+    elif name == "sign" and scalar.family == "uint":
+        code.define(f"{spelled(INT, shape)} sign({kind} a)", f"{spelled(INT, shape)}(a != {kind}(0))")
 
 
 def _multiply(code: Rewriter, scalar: Scalar, left: Value, right: Value) -> Type:

@@ -130,7 +130,7 @@ def _compile(source: Source) -> Compiled:
 
 @contextlib.contextmanager
 def _explained_by_slang(source: Source, code: list[str], words: list[str]) -> Iterator[None]:
-    """Replaces an Unreadable by Slang's errors for `code`, if it finds bad syntax or a fault on that line.
+    """Replaces an Unreadable by Slang's errors for `code`, as far as they are syntax errors or on that line.
 
     Those say more. `words` are the further arguments for Slang.
     """
@@ -141,9 +141,14 @@ def _explained_by_slang(source: Source, code: list[str], words: list[str]) -> It
         try:
             source.compiled("", code, words)
         except ShaderError as error:
-            for found in (found for found in error.diagnostics if found.level == "error"):
-                if found.text.startswith("E2") or (found.path, found.line) == (place.path, place.line):
-                    raise
+            errors = [
+                found
+                for found in error.diagnostics
+                if found.level == "error"
+                and (found.text.startswith("E2") or (found.path, found.line) == (place.path, place.line))
+            ]
+            if errors:
+                raise ShaderError(errors) from None
         raise
 
 

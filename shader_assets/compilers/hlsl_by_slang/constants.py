@@ -50,6 +50,8 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _INTEGER = re.compile(r"(0x[\da-f]{1,99}|0b[01]{1,99}|0[0-7]{0,99}|[1-9]\d{0,99})(u?l{0,2}|l{1,2}u)")
 _REAL = re.compile(r"((?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?|1\.#inf)([fhl]?)")
+_CHARACTER = re.compile(r"""'(?:([ -\[\]-~])|\\([0nrt\\'"]))'""")
+_ESCAPES = {"0": "\0", "n": "\n", "r": "\r", "t": "\t"}
 _SUFFIXES = {INT: "", UINT: "u", INT64: "ll", UINT64: "ull", FLOAT: "f", DOUBLE: "L"}
 
 
@@ -58,8 +60,8 @@ def integer(token: str) -> tuple[int, str] | None:
 
     A character, such as `'a'`, has the suffix `'`.
     """
-    if len(token) == 3 and token[0] == token[2] == "'" and token.isascii():
-        return ord(token[1]), "'"
+    if character := _CHARACTER.fullmatch(token):
+        return ord(character[1] or _ESCAPES.get(character[2], character[2])), "'"
     if not (match := _INTEGER.fullmatch(token.lower())):
         return None
     value = int(match[1], 8 if match[1].isdigit() and match[1][0] == "0" else 0)

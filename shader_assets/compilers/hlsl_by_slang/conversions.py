@@ -5,6 +5,7 @@ Slang then has no choice of type left: `n & 0xFF000000` becomes `n & (-16777216)
 """
 
 import math
+import re
 
 from msgspec import Struct
 
@@ -14,7 +15,7 @@ from shader_assets.compilers.hlsl_by_slang.declarations import OWN, Refusal, Typ
 from shader_assets.compilers.hlsl_by_slang.effects import Access
 from shader_assets.compilers.hlsl_by_slang.scalars import (
     BOOL,
-    ENUM,
+    ENUMS,
     FLOAT,
     HALF,
     INT,
@@ -91,7 +92,7 @@ class Rewriter:
             value = f"{result}({', '.join(rows)})"
         else:
             value = f"spirv_asm {{ result:$${result} = OpFOrdNotEqual $a $b }}"
-        self._define(f"{result} {name}({kind} a, {kind} b)", value)
+        self.define(f"{result} {name}({kind} a, {kind} b)", value)
         return name
 
     def settle(self, value: Value) -> Value:
@@ -100,13 +101,13 @@ class Rewriter:
         if scalar is None or (value.number is None and scalar not in LITERALS):
             return value
         settled = IN_32_BITS.get(scalar, scalar)
-        if value.number is not None and scalar is not ENUM:
+        if value.number is not None:
             if not _agree(constants.fitted(value.number, settled), value.narrow):
                 problem = "arithmetic on literals that needs 64 bits, and has no cast around it,"
                 raise Refusal(problem, value.start)
             assert value.narrow is not None
-            self.replace(value, constants.written(value.narrow, settled))
-        kind = value.type if scalar is ENUM else Type(settled.name, value.type.shape)
+            self.replace(value, constants.written(value.narrow, INT if settled in ENUMS else settled))
+        kind = Type(settled.name, value.type.shape)
         return Value(kind, value.start, value.end, value.narrow, value.narrow)
 
     def to_scalar(self, value: Value, scalar: Scalar) -> Value:
@@ -115,11 +116,13 @@ class Rewriter:
         A constant is only computed, and `settle` writes it.
         """
         have, shape = value.scalar, value.type.shape
-        if have is scalar or scalar is ENUM:
+        if have is scalar:
             return value
+        scalar = INT if scalar in ENUMS else scalar
         result = Value(Type(scalar.name, shape), value.start, value.end, is_exact=value.is_exact)
         if value.number is not None:
-            if (number := constants.converted(value.number, scalar)) is None:
+            source = constants.fitted(value.number, ENUMS[have]) if have in ENUMS else value.number
+            if (number := constants.converted(source, scalar)) is None:
                 raise Refusal(f"{value.number:g} as `{scalar.name}`, which cannot hold it,", value.start)
             result.number, result.narrow = number, constants.fitted(number, IN_32_BITS.get(scalar, scalar))
             return result
@@ -132,7 +135,9 @@ class Rewriter:
                 problem = f"`{have.name}` as `{scalar.name}`, of which DXC drops the high bits,"
                 raise Refusal(problem, value.start)
             return self.to_scalar(self.to_scalar(value, SCALARS[f"{have.name}16_t"]), scalar)
-        if have is ENUM or have.spelling != scalar.spelling:
+        if have in ENUMS and scalar is not INT:
+            return self.to_scalar(self.to_scalar(value, INT), scalar)
+        if have in ENUMS or have.spelling != scalar.spelling:
             self.wrap(value.start, value.end, *self._conversion(have, scalar, shape))
         return result
 
@@ -146,10 +151,10 @@ class Rewriter:
         # Slang crashes on some conversions of a whole matrix.
         before, after = self._conversion(source, target, shape[1:])
         rows = ", ".join(f"{before}a[{row}]{after}" for row in range(shape[0]))
-        self._define(f"{result} {OWN}{result}({spelled(source, shape)} a)", f"{result}({rows})")
+        self.define(f"{result} {OWN}{result}({spelled(source, shape)} a)", f"{result}({rows})")
         return f"{OWN}{result}(", ")"
 
-    def _define(self, signature: str, value: str) -> None:
+    def define(self, signature: str, value: str) -> None:
         """Adds a function that returns the expression `value` to `helpers`."""
         self.helpers[f"[ForceInline] {signature} {{ return {value}; }}\n"] = None
 
@@ -178,12 +183,22 @@ class Rewriter:
     def assign(self, value: Value, target: Type) -> Value:
         """Converts and finishes an expression for a variable, parameter or result of the type `target`."""
         scalar = scalar_of(target)
+        # Slang fails on some uses of an enumerator's name, so each becomes a number too.
+        if scalar in ENUMS and (value.type.enum != target.enum or value.number is not None):
+            value = self.convert(value, INT, ())
+            self.wrap(value.start, value.end, f"{_name_in_slang(target.enum)}(", ")")
+            return Value(target, value.start, value.end, value.number, value.narrow)
         return self.convert(value, scalar, target.shape) if scalar else self.settle(value)
 
 
 def is_exact(value: Value) -> bool:
     """Returns whether an expression of a literal type has the same value in 32 bits as in 64."""
     return value.is_exact if value.number is None else value.number == value.narrow
+
+
+def _name_in_slang(qualified_name: str) -> str:
+    """Returns a type's name for Slang code. The scopes inside a function have no names."""
+    return re.sub(r".*\{\w*\.", "", qualified_name).replace(".", "::")
 
 
 def _agree(wide: Number, narrow: Number | None) -> bool:

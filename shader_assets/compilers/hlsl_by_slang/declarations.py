@@ -141,7 +141,10 @@ class Function(Struct, frozen=True):
 
 
 class Initializer(Struct, frozen=True):
-    """An expression in a declaration: a variable's or an enumerator's value, a default or an array length."""
+    """An expression in a declaration: a variable's or an enumerator's value, a default or an array length.
+
+    An enumerator has the modifier `enum`, and an empty expression if it states no value.
+    """
 
     start: int
     end: int

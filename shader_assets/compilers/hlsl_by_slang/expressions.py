@@ -19,7 +19,7 @@ from shader_assets.compilers.hlsl_by_slang.declarations import (
 from shader_assets.compilers.hlsl_by_slang.effects import OUTSIDE, THIS, Access, Effects
 from shader_assets.compilers.hlsl_by_slang.scalars import (
     BOOL,
-    ENUM,
+    ENUMS,
     LITERAL_INT,
     LITERALS,
     UINT,
@@ -61,8 +61,10 @@ class ExpressionReader:
 
     def plain(self, kind: Type) -> Type:
         """Returns a declared type with its scalar's name as `SCALARS` has it, such as `uint` for `dword`."""
-        name = ENUM.name if kind.enum else self._aliases.get(kind.name)
-        return structs.replace(kind, name=name) if name and not kind.record else kind
+        name = self._aliases.get(kind.name, kind.name)
+        if kind.enum and not name.startswith("enum "):
+            name = f"enum {name}"
+        return kind if kind.record or name == kind.name else structs.replace(kind, name=name)
 
     def expression(self) -> Value:
         """Takes an expression, which may have commas."""
@@ -165,15 +167,22 @@ class ExpressionReader:
     def _cast(self, target: Type, operand: Value, start: int) -> Value:
         """Returns the result of a cast that starts at the token `start`, and ends with the last one taken."""
         code, end = self._code, self._scanner.position
-        if (scalar := scalar_of(target)) and scalar_of(operand.type):
-            result = code.convert(operand, scalar, target.shape)
-            return Value(target, start, end, *((result.number, result.narrow) if scalar is not ENUM else ()))
+        if scalar_of(target) and scalar_of(operand.type):
+            result = code.assign(operand, target)
+            self._remove_cast(start, operand)
+            return Value(target, start, end, result.number, result.narrow)
         is_aggregate = [
             bool(kind.record or kind.lengths) or kind.name in intrinsics.STRUCTS
             for kind in (target, operand.type)
         ]
         if is_aggregate[0] and operand.number == 0:
             code.replace(operand, "0")
+        elif (
+            target.record
+            and target.record is operand.type.record
+            and not (target.lengths or operand.type.lengths)
+        ):
+            self._remove_cast(start, operand)
         elif any(is_aggregate) and (target.lengths or conversion_cost(operand.type, target) is None):
             # DXC goes scalar by scalar, and gives a lone scalar to every part. Slang gives it to the first.
             name = "".join(self._scanner.tokens[start : operand.start]).strip("()")
@@ -182,6 +191,14 @@ class ExpressionReader:
         else:
             code.settle(operand)
         return Value(target, start, end)
+
+    def _remove_cast(self, start: int, operand: Value) -> None:
+        """Removes the type from a cast whose operand has that type by now.
+
+        Slang would take `(int)(v).x` for `((int)v).x`.
+        """
+        end = operand.start - (operand.end < self._scanner.position)  # The brackets of `int(x)` stay.
+        self._code.words[start:end] = [""] * (end - start)
 
     def _primary(self) -> Value:
         """Takes a literal, a name, a call, or an expression in brackets."""
@@ -257,8 +274,7 @@ class ExpressionReader:
             raise used_too_early(name, start)
         value = Value(self.plain(variable.type), start, end)
         if "const" in variable.modifiers and not intrinsics.is_writable(variable.type):
-            number = self._found.constants.get(path) if variable.type.enum else None
-            value.number = value.narrow = self.numbers.get(variable.position, number)
+            value.number = value.narrow = self.numbers.get(variable.position)
         elif same := self.same_resource.get(variable.position):
             value.access = self.effects.add(Access(start, same.place, same.is_local, is_whole=False))
         else:
@@ -296,7 +312,7 @@ class ExpressionReader:
         index, kind = self.expression(), owner.type
         self._scanner.expect("]")
         self.effects.keep_apart(owner.span, index.span, but=owner.access)
-        if index.scalar.family == "float" or index.scalar in (BOOL, ENUM):
+        if index.scalar.family == "float" or index.scalar in (BOOL, *ENUMS):
             index = self._code.to_scalar(index, UINT)
         self._code.settle(index)
         if kind.lengths:
@@ -496,8 +512,9 @@ class ExpressionReader:
                 else f"the `Store` of `{''.join(tokens[value.start : value.end])}`"
             )
             raise Refusal(f"{what}, for the layout of its type,", at)
-        if value and name.startswith("InterlockedM") and value.scalar is LITERAL_INT:
-            raise Refusal(f"`{name}` with a literal that lacks a `u`", at)
+        if value and name.startswith("InterlockedM") and value.scalar.bits != (64 if "64" in name else 32):
+            what = "a literal that lacks a `u`" if value.scalar is LITERAL_INT else f"a `{value.scalar.name}`"
+            raise Refusal(f"`{name}` with {what}", at)
         if value and name == "Store" and (stated or scalar_of(value.type) is LITERAL_INT):
             arguments[1] = self._code.assign(value, stated or Type("uint", value.type.shape))
 

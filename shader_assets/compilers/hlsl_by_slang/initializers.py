@@ -76,11 +76,13 @@ class BraceWriter:
             self._code.wrap(first.start, self._end, "{", "}")
 
     def _members(self, target: Type) -> list[Type]:
-        """Returns the types of a struct's members. Raises Unreadable if it has none."""
-        built_in = map(type_named, STRUCTS.get(target.name, {}).values())
-        if members := [member.type for member in target.record.members] if target.record else list(built_in):
-            return members
-        raise self._misfit()
+        """Returns the types of a struct's members, with its base's. Raises Unreadable if it has none."""
+        members = list(map(type_named, STRUCTS.get(target.name, {}).values()))
+        for member in target.record.members if target.record else ():
+            members += self._members(member.type) if member.is_base else [member.type]
+        if not members:
+            raise self._misfit()
+        return members
 
     def _fill_array(self, target: Type) -> None:
         """Takes the items for an array. One whose length is not stated, or not known, takes all the rest."""

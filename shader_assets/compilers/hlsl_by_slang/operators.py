@@ -7,7 +7,7 @@ from shader_assets.compilers.hlsl_by_slang.declarations import Refusal, Type
 from shader_assets.compilers.hlsl_by_slang.effects import Effects
 from shader_assets.compilers.hlsl_by_slang.scalars import (
     BOOL,
-    ENUM,
+    ENUMS,
     INT,
     LITERAL_INT,
     LITERALS,
@@ -21,19 +21,21 @@ from shader_assets.compilers.hlsl_by_slang.scanner import Unreadable
 
 _LOGICAL = ("&&", "||")
 _ON_INTEGERS = ("&", "|", "^", "~", *SHIFTS)
-_BLIND_TO_SIGN = ("+", "-", "*", "&", "|", "^")
+_BLIND_TO_SIGN = ("+", "-", "*", "&", "|", "^", "==", "!=")
 
 
 def unary(code: Rewriter, sign: str, start: int, operand: Value) -> Value:
     """Returns the result of `+`, `-`, `~` or `!`, whose token has the index `start`."""
-    scalar = BOOL if sign == "!" else INT if operand.scalar in (BOOL, ENUM) else operand.scalar
+    have = operand.scalar
+    scalar = BOOL if sign == "!" else INT if have in (BOOL, *ENUMS) else have
+    kind = Type(have.name if have in ENUMS and sign != "!" else scalar.name, operand.type.shape)
     _refuse_floats(sign, scalar, start)
     operand = code.to_scalar(operand, scalar)
     number = constants.unary(sign, operand.number, scalar)
     narrow = constants.unary(sign, operand.narrow, IN_32_BITS.get(scalar, scalar))
     if sign == "+":
         code.words[start] = ""
-    return Value(operand.type, start, operand.end, number, narrow, is_exact=operand.is_exact)
+    return Value(kind, start, operand.end, number, narrow, is_exact=operand.is_exact)
 
 
 def binary(code: Rewriter, effects: Effects, sign: str, left: Value, right: Value) -> Value:
@@ -44,8 +46,19 @@ def binary(code: Rewriter, effects: Effects, sign: str, left: Value, right: Valu
         effects.keep_apart(left.span, right.span)
     elif sign not in _LOGICAL:
         effects.keep_in_order(left.span, right.span)
+    if len(shape) == 2 and scalar.family != "float" and (sign in COMPARISONS or scalar is BOOL):
+        raise Refusal(f"`{sign}` on matrices that hold no floats", left.end)
+    stays_enum = (
+        left.scalar in ENUMS and (sign in SHIFTS or right.scalar is left.scalar) and scalar is not BOOL
+    )
+    name = "bool" if sign in COMPARISONS else left.type.name if stays_enum else scalar.name
+    is_unsigned_enum = stays_enum and ENUMS[left.scalar] is UINT
     left, right = code.to_scalar(left, scalar), code.to_scalar(right, scalar)
-    result = Value(Type("bool" if sign in COMPARISONS else scalar.name, shape), left.start, right.end)
+    if is_unsigned_enum and sign not in _BLIND_TO_SIGN and min(left.number or 0, right.number or 0) < 0:
+        raise Refusal(
+            f"`{sign}` on an enumerator of 2^31 or more", left.end
+        )  # DXC is signed only at run time.
+    result = Value(Type(name, shape), left.start, right.end)
     result.number = constants.binary(sign, left.number, right.number, scalar)
     if result.number is not None:
         result.narrow = constants.binary(sign, left.narrow, right.narrow, IN_32_BITS.get(scalar, scalar))
@@ -73,7 +86,7 @@ def _computed_in(sign: str, left: Value, right: Value) -> Scalar:
         scalar = left.scalar
         if scalar is LITERAL_INT and right.scalar is not LITERAL_INT:
             return UINT if right.scalar is UINT else INT
-    return INT if scalar is ENUM or (scalar is BOOL and sign not in ("==", "!=")) else scalar
+    return INT if scalar in ENUMS or (scalar is BOOL and sign not in ("==", "!=")) else scalar
 
 
 def _refuse_floats(sign: str, scalar: Scalar, position: int) -> None:
@@ -132,10 +145,9 @@ def conditional(code: Rewriter, condition: Value, first: Value, second: Value) -
         common_shape(first.type.shape, second.type.shape),
     )
     shape = shape or condition.type.shape
+    result.type, scalar = Type(scalar.name, shape), INT if scalar in ENUMS else scalar
     first, second = code.to_scalar(first, scalar), code.to_scalar(second, scalar)
-    if scalar is not ENUM:
-        result.type = Type(scalar.name, shape)
-    if None not in (condition.number, first.number, second.number) and scalar is not ENUM:
+    if None not in (condition.number, first.number, second.number):
         result.number = (first if condition.number else second).number
         result.narrow = (first if condition.narrow else second).narrow
         return result

@@ -59,7 +59,9 @@ def renamed(scanner: Scanner, options: HlslOptions, semantics: Iterable[str]) ->
     new_names |= {semantic: OWN + semantic for semantic in semantics}
     words = [new_names.get(token, token) for token in tokens]
     for start, token in enumerate(tokens[:-1]):
-        if token in hidden and tokens[start + 1] == "(":
+        if token == "class" and tokens[start - 1] != "enum":  # In Slang it would be a reference.
+            words[start] = "struct"
+        elif token in hidden and tokens[start + 1] == "(":
             end = scanner.closers.get(start + 1, start) + 1
             words[start:end] = [OWN + token, *[""] * (end - start - 1)]
     return words

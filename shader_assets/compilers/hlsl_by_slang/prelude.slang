@@ -2,29 +2,6 @@
 // otherwise than Slang, or with fewer device features. A definition here outranks Slang's where its types
 // fit as well. prelude.py switches each part on only for a source that uses it.
 
-#if USES_abs
-uint abs(uint x) { return x; }
-__generic<let N : int> vector<uint, N> abs(vector<uint, N> x) { return x; }
-#endif
-
-#if USES_sign
-int sign(uint x) { return int(x != 0); }
-__generic<let N : int> vector<int, N> sign(vector<uint, N> x) { return vector<int, N>(x != 0); }
-#endif
-
-#if USES_mad
-#define MAD(T) T mad(T a, T b, T c) { return a * b + c; }
-MAD(int) MAD(int2) MAD(int3) MAD(int4) MAD(uint) MAD(uint2) MAD(uint3) MAD(uint4)
-#endif
-
-#if USES_dot
-#define DOT(T) \
-    T dot(T##2 a, T##2 b) { return a.x * b.x + a.y * b.y; } \
-    T dot(T##3 a, T##3 b) { return dot(a.xy, b.xy) + a.z * b.z; } \
-    T dot(T##4 a, T##4 b) { return dot(a.xy, b.xy) + dot(a.zw, b.zw); }
-DOT(int) DOT(uint)
-#endif
-
 #if USES_dst
 float4 dst(float4 a, float4 b) { return float4(1, a.y * b.y, a.z, b.w); }
 #endif

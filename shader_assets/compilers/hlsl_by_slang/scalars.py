@@ -24,7 +24,6 @@ class Scalar(Struct, frozen=True, eq=False):
 
 
 BOOL = Scalar("bool", "bool", 0, "bool")
-ENUM = Scalar("enum", "int", 0, "int")
 LITERAL_INT = Scalar("literal int", "int", 0, "int")
 LITERAL_FLOAT = Scalar("literal float", "float", 0, "float")
 INT = Scalar("int", "int", 32, "int")
@@ -35,10 +34,12 @@ DOUBLE = Scalar("double", "float", 64, "double")
 INT64 = Scalar("int64_t", "int", 64, "int64_t")
 UINT64 = Scalar("uint64_t", "uint", 64, "uint64_t")
 LITERALS = (LITERAL_INT, LITERAL_FLOAT)
+ENUMS = {Scalar(f"enum {scalar.name}", "int", 0, scalar.name): scalar for scalar in (INT, UINT)}
+"""The types of enums, each with its underlying type. DXC's module computes with both as `int`."""
 
 _SHORT = (Scalar("int16_t", "int", 16, "int16_t"), Scalar("uint16_t", "uint", 16, "uint16_t"))
 _SIZED = {(each.family, each.bits): each for each in (INT, UINT, FLOAT, HALF, DOUBLE, INT64, UINT64, *_SHORT)}
-SCALARS = {scalar.name: scalar for scalar in (BOOL, ENUM, *LITERALS, *_SIZED.values())}
+SCALARS = {scalar.name: scalar for scalar in (BOOL, *ENUMS, *LITERALS, *_SIZED.values())}
 
 _WIDE = {"half": "float", "min16float": "float", "min10float": "float"}
 _WIDE |= {"min16int": "int", "min12int": "int", "min16uint": "uint"}
@@ -101,18 +102,19 @@ def conversion_cost(source: Type, target: Type) -> int | None:
     have, need = scalar_of(source), scalar_of(target)
     if have is None or need is None:
         return _cost_without_numbers(source, target)
-    if not can_reshape(source.shape, target.shape) or (need is ENUM and source.enum != target.enum):
+    if not can_reshape(source.shape, target.shape) or (need in ENUMS and source.enum != target.enum):
         return None
     common = common_scalar(have, need)
     steps = [math.prod(source.shape) < math.prod(target.shape), *[False] * 6]
     for side, (start, end) in enumerate([(common, need), (have, common)]):
         if start is end:
             continue
-        if start.family == end.family and 0 < start.bits < end.bits:
+        is_alike = (start.family == "float") == (end.family == "float")
+        if is_alike and 0 < start.bits < end.bits:
             steps[1 + side] = True
-        elif start in LITERALS and (start.family == "float") == (end.family == "float"):
+        elif is_alike and start in LITERALS:
             continue
-        elif start.bits == end.bits > 0 and "float" not in (start.family, end.family):
+        elif is_alike and start.bits == end.bits:
             steps[3 + side] = True
         else:
             steps[5 + side] = True

@@ -46,7 +46,7 @@ class Unreadable(Refusal):
 
 def used_too_early(name: str, position: int) -> Refusal:
     """Returns the refusal of a name for which DXC finds an earlier declaration, and Slang a later one."""
-    return Unreadable(f"`{name.replace('.', '::')}`, which is declared again or only further on,", position)
+    return Refusal(f"`{name.replace('.', '::')}`, which is declared again or only further on,", position)
 
 
 def _closers(tokens: Sequence[str]) -> dict[int, int]:
@@ -371,7 +371,9 @@ class Scanner:
         name = self._name() if self.peek().isidentifier() else ""
         scope = self.qualified(f"{name}.")
         underlying = self.type(set()) if self.take(":") else Type("int")
-        found = self._add_type(name, structs.replace(underlying, enum=scope[:-1] or "anonymous"))
+        found = self._add_type(
+            name, structs.replace(underlying, enum=scope[:-1] if name else f"anonymous{self.position}")
+        )
         if self.peek() != "{":
             return found
         start = self.position
@@ -379,11 +381,15 @@ class Scanner:
         self.position = start + 1
         self.scopes.append(scope)
         while not self.take("}"):
-            item = Variable(self._name(), self.position - 1, found, frozenset({"static", "const"}))
+            item = Variable(self._name(), self.position - 1, found, frozenset({"const", "enum"}))
             for around in self.scopes[-1 if is_scoped else -2 :]:
                 self.found.variables[around + item.name] = item
             if self.take("="):
-                self._initializer(structs.replace(item, type=underlying), ",", "}")
+                self._initializer(item, ",", "}")
+            else:
+                self.found.initializers.append(
+                    Initializer(self.position, self.position, tuple(self.scopes), item)
+                )
             self.take(",")
         self.scopes.pop()
         return found

@@ -6,19 +6,22 @@ chooses. What cannot be rewritten so is refused.
 
 from collections.abc import Iterable
 
-from shader_assets.compilers.hlsl_by_slang import intrinsics
+from shader_assets.compilers.hlsl_by_slang import constants, intrinsics
+from shader_assets.compilers.hlsl_by_slang.constants import Number
 from shader_assets.compilers.hlsl_by_slang.conversions import Rewriter, Value
 from shader_assets.compilers.hlsl_by_slang.declarations import (
     PACK_MATRIX,
     Expression,
     Function,
     Initializer,
+    Refusal,
     Type,
+    Variable,
 )
 from shader_assets.compilers.hlsl_by_slang.effects import Effects, check_order
 from shader_assets.compilers.hlsl_by_slang.expressions import ExpressionReader
 from shader_assets.compilers.hlsl_by_slang.initializers import BraceWriter
-from shader_assets.compilers.hlsl_by_slang.scalars import BOOL, INT, scalar_of
+from shader_assets.compilers.hlsl_by_slang.scalars import BOOL, ENUMS, INT, scalar_of
 from shader_assets.compilers.hlsl_by_slang.scanner import MODIFIERS, Scanner
 from shader_assets.compilers.unit import CompileOptions
 
@@ -49,6 +52,7 @@ class _StatementReader:
         self._scanner, self._code = scanner, code
         self._reader = ExpressionReader(scanner, code, options)
         self._lengths: dict[Expression, int] = {}
+        self._next_enumerators: dict[str, Number] = {}
         self._braces = BraceWriter(scanner, code, self._lengths, self._reader.plain)
         self._has_loop_scopes = options.hlsl.version >= 2021
         self._result = self._selector = Type("void")
@@ -99,6 +103,8 @@ class _StatementReader:
         if variable is None:
             if (length := self._code.convert(reader.assignment(), INT, ()).number) is not None:
                 self._lengths[initializer.length] = int(length)
+        elif "enum" in variable.modifiers:
+            self._enumerator(variable, initializer)
         elif self._scanner.peek() == "{":
             items = self._list()
             reader.in_order(items)
@@ -111,6 +117,22 @@ class _StatementReader:
                 reader.numbers[variable.position] = value.number
             elif value.access and intrinsics.is_writable(variable.type):
                 reader.same_resource[variable.position] = value.access
+
+    def _enumerator(self, item: Variable, initializer: Initializer) -> None:
+        """Works out an enumerator's value. Raises Refusal unless it has one that fits its enum's 32 bits."""
+        number: Number | None = self._next_enumerators.get(item.type.enum, 0)
+        value = self._reader.assignment() if initializer.end > initializer.start else None
+        if value:  # Another enumerator stands for a number of its underlying type.
+            value = self._code.to_scalar(value, ENUMS.get(value.scalar, value.scalar))
+            number = value.number
+        scalar = scalar_of(self._reader.plain(item.type))
+        if number is None or scalar not in ENUMS or constants.fitted(number, ENUMS[scalar]) != number:
+            raise Refusal(
+                f"`{item.name}`, whose value is no plain number of its enum's 32-bit type,", item.position
+            )
+        if value:
+            self._code.convert(value, ENUMS[scalar], ())
+        self._reader.numbers[item.position], self._next_enumerators[item.type.enum] = number, number + 1
 
     def _list(self) -> list[Value]:
         """Takes an initialiser list, removes its braces, and returns its items with those of inner lists."""
@@ -225,8 +247,8 @@ class _StatementReader:
         if scanner.take("switch"):
             scanner.expect("(")
             value, outer = self._reader.expression(), self._selector
-            is_integer = value.scalar.family != "float" and scalar_of(value.type) is not BOOL
-            self._selector = (code.settle(value) if is_integer else code.convert(value, INT, ())).type
+            scalar = INT if value.scalar.family == "float" or not value.scalar.bits else value.scalar
+            self._selector = code.convert(value, scalar, ()).type
             scanner.expect(")")
             self._inner_statement()
             self._selector = outer
