@@ -4,6 +4,7 @@ import pytest
 
 from shader_assets.compilers.hlsl_by_slang.preprocessor import Preprocessor
 from shader_assets.errors import ShaderError
+from tests.support import stand_ins
 from tests.support.tools import disassemble
 
 SIZED = "[numthreads(SIZE, 1, 1)] void main() {}\n"
@@ -90,10 +91,12 @@ def test_a_macro_among_slangs_arguments_is_defined(workspace):
     assert workspace.workgroup("a.comp.hlsl.main") == 5
 
 
-def test_a_debug_module_has_the_text_of_the_projects_files(workspace):
+@pytest.mark.parametrize("names_a_slangc", [False, True])
+def test_a_debug_module_has_the_text_of_the_projects_files(workspace, names_a_slangc):
     files = {"a.h": "int one() { return 1; }  // In a header.\n"}
     files["a.frag.hlsl"] = '#include "a.h"\nfloat4 main() : SV_Target { return one(); }  // In the source.\n'
-    workspace.write(files).configure("debug = true").build_well()
+    tools = f"tools.slangc = '{stand_ins.slangc(workspace.top)}'" if names_a_slangc else ""
+    workspace.write(files).configure(f"debug = true\n{tools}").build_well()
     text = disassemble(workspace.module("a.frag.hlsl.main"))
     assert "// In a header." in text
     assert "// In the source." in text

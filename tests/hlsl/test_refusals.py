@@ -21,6 +21,8 @@ def stage(second_line, third_line="", rule=""):
 
 _PAIR = "struct S { float2 a; float3 b; };"
 _NEXT = "static int count; int next() { return ++count; }"
+_POKED = "void poke(); struct S { float a; float get() { poke(); return a; } }; static S s;"
+_SUBPASS = "[[vk::input_attachment_index(0)]] SubpassInput<float> t;"
 _RETURNS = "float4 main(S s) : SV_Target { return s.a; }"
 _HULL = """[domain("tri")] [partitioning("integer")] [outputtopology("point")] [outputcontrolpoints(1)]
 [patchconstantfunc("constants")] float4 main() : SV_Position { return 0; }"""
@@ -95,6 +97,24 @@ REFUSED = {
     "both-sides-by-prototype.comp": (
         (in_body("o[count] = f()", f"{_NEXT} int f();")[0] + "int f() { return next(); }", ""),
         "changes and uses `count`",
+    ),
+    "changing-initializer.comp": (
+        compute(f"{_NEXT} static int k = next();"),
+        "initialiser that changes `count`",
+    ),
+    "changed-object.comp": (
+        (in_body("o[0] = s.get()", _POKED)[0] + "void poke() { s.a = 5; }", ""),
+        "a method of `s.a`",
+    ),
+    "static-in-a-block.comp": (compute("cbuffer C { static const float k = 2; float b; };"), "`static`"),
+    "raw-array.comp": (in_body("A a = raw.Load<A>(0)", "typedef float3 A[2];"), "`Load<A>`"),
+    "subpass.frag": (
+        stage(f"{_SUBPASS} float4 main() : SV_Target {{ return t.SubpassLoad(); }}"),
+        "subpass input",
+    ),
+    "doubling-structs.comp": (
+        compute("struct S0 { int a; };" + "".join(f"struct S{n + 1} {{ S{n} a, b; }};" for n in range(60))),
+        "100,000 members",
     ),
     "target-changed.comp": (in_body("count += next()", _NEXT), "changes and uses `count`"),
     "scaled-vector.comp": (in_body("float2 v = next() * float2(next(), 1)", _NEXT), "uses `count`"),

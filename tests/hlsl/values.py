@@ -135,6 +135,13 @@ COMPUTED = {
         "total += n[1]; next()",
         "static int total; int next() { static int calls; return ++calls; }",
     ),
+    "static-constants-of-a-run": _case(
+        "first(1), first(2), copy, twice",
+        (1, 1, 4, 8),
+        "count = 50",
+        "int first(int x) { static const int k = x; return k; }"
+        "static int count = 3; static const int copy = count + 1; static const int twice = copy * 2;",
+    ),
     "loop-scope": _case(
         "seen, 0, 0, 0", (5, 0, 0, 0), "int k = 5, seen; { for (int k = 0; k < 2; k++) {} seen = k; }"
     ),

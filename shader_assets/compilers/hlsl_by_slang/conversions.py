@@ -68,6 +68,7 @@ class Rewriter:
 
     def __init__(self, words: list[str]) -> None:
         self.words = words
+        self.helper_calls = 0
         self.helpers: dict[str, None] = {}
         """The definitions of the functions that the new code calls, in order."""
 
@@ -156,6 +157,7 @@ class Rewriter:
 
     def define(self, signature: str, value: str) -> None:
         """Adds a function that returns the expression `value` to `helpers`."""
+        self.helper_calls += 1
         self.helpers[f"[ForceInline] {signature} {{ return {value}; }}\n"] = None
 
     def operand(self, value: Value, scalar: Scalar, shape: tuple[int, ...]) -> Value:

@@ -6,6 +6,7 @@ An expression is a tuple of tokens.
 import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -77,6 +78,7 @@ class Type(Struct, frozen=True):
                 yield from member.type.records()
 
 
+@lru_cache(maxsize=4096)
 def type_named(name: str) -> Type:
     """Returns the built-in type with this name: `float3x4` gives the scalar `float` with the shape (3, 4)."""
     if match := _NUMERIC.fullmatch(name):
@@ -118,6 +120,8 @@ class Variable(Struct, frozen=True):
     type_word: str = ""
     """The last word of its type, as it was written."""
     has_default: bool = False
+    start: int = 0
+    """In an `Initializer`, the index of its declaration's first token."""
 
 
 class Record(Struct, eq=False):

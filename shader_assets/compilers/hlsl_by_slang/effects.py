@@ -17,6 +17,8 @@ THIS = "this"
 """The variable that stands for the struct whose method is being read."""
 OUTSIDE = "the shader's outputs"
 """The variable that stands for all that `discard`, a barrier or `printf` changes."""
+NO_BODY = -1
+"""Stands for the body of a function that has only a prototype."""
 
 _Use = tuple[Place, bool]
 """A place, and whether it is written."""
@@ -52,7 +54,8 @@ class Effects:
         self._last_assignment = -1
         self._apart: list[tuple[range, range, Access | None]] = []
         self._targets: list[tuple[Place, range]] = []
-        self._pure: list[range] = []
+        self._pure: list[tuple[range, str]] = []
+        self._objects: list[tuple[Access, Access]] = []
         self._references: list[tuple[Access, Access]] = []
 
     def add(self, access: Access) -> Access:
@@ -85,10 +88,17 @@ class Effects:
         if target and self._last_change >= span.start:
             self._targets.append((target.place, span))
 
-    def keep_pure(self, span: range) -> None:
-        """Notes a branch of `?:` that DXC always evaluates, and Slang only if it is taken."""
+    def keep_pure(self, span: range, construct: str) -> None:
+        """Notes code that DXC always evaluates, and Slang only if its value is needed.
+
+        `construct` names it in a message, with `{}` for what it changes.
+        """
         if self._last_change >= span.start:
-            self._pure.append(span)
+            self._pure.append((span, construct))
+
+    def call_on(self, owner: Access, call: Access) -> None:
+        """Notes the object of a method's call. DXC passes the variable itself, and Slang a copy."""
+        self._objects.append((owner, call))
 
     def pass_by_reference(self, argument: Access, call: Access) -> None:
         """Notes an `out` or `inout` argument. DXC passes the variable itself, and Slang may pass a copy."""
@@ -126,12 +136,15 @@ class Effects:
         for target, span in self._targets:
             if place := _conflict({(target, False)}, uses(span)):
                 raise _changed_and_used(place, span.start)
-        for span in self._pure:
-            if place := next((place for place, is_write in sorted(uses(span)) if is_write), None):
-                problem = (
-                    f"a `?:` that changes {_shown(place)}, which HLSL before 2021 does in both branches,"
-                )
-                raise Refusal(problem, span.start)
+        for span, construct in self._pure:
+            if place := min((place for place, is_write in uses(span) if is_write), default=None):
+                raise Refusal(construct.format(_shown(place)), span.start)
+        for owner, call in self._objects:
+            inside = summaries[call.callee or NO_BODY]
+            by_name = {use for use in inside if use[0][0] != THIS}
+            is_changed = any(is_write for _, is_write in inside - by_name)
+            if place := _conflict({(owner.place, is_changed)}, by_name):
+                raise Refusal(f"a method of {_shown(place)} that reaches it by name too", call.position)
         for argument, call in self._references:
             if place := _conflict({(argument.place, True)}, set(_uses(call, summaries))):
                 problem = f"{_shown(place)} as an `out` argument of a function that uses it by name too,"

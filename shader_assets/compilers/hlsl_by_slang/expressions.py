@@ -16,7 +16,7 @@ from shader_assets.compilers.hlsl_by_slang.declarations import (
     Variable,
     type_named,
 )
-from shader_assets.compilers.hlsl_by_slang.effects import OUTSIDE, THIS, Access, Effects
+from shader_assets.compilers.hlsl_by_slang.effects import NO_BODY, OUTSIDE, THIS, Access, Effects
 from shader_assets.compilers.hlsl_by_slang.scalars import (
     BOOL,
     ENUMS,
@@ -53,6 +53,10 @@ class ExpressionReader:
         """The definition of each function that a call has named."""
         self.numbers: dict[int, Number] = {}
         """The values of the constant scalars, by the position of each one's name."""
+        self.varying: set[int] = set()
+        """The positions of the names of the `static const` variables whose values only a run can tell."""
+        self.has_varied = False
+        """Becomes True at a call of one of the source's functions, or at a value that only a run can tell."""
         self.same_resource: dict[int, Access] = {}
         """For the position of a local resource variable's name, the resource that it was given."""
         self._scanner, self._found, self._code, self._options = scanner, scanner.found, code, options
@@ -89,7 +93,8 @@ class ExpressionReader:
             scanner.expect(":")
             second = self.assignment()
             if self._options.hlsl.version < 2021:
-                self.effects.keep_pure(range(first.start, second.end))
+                construct = "a `?:` that changes {}, which HLSL before 2021 does in both branches,"
+                self.effects.keep_pure(range(first.start, second.end), construct)
             value = operators.conditional(code, value, first, second)
         scanner.ascend()
         return value
@@ -151,7 +156,7 @@ class ExpressionReader:
         """Takes a type in brackets and returns it, or takes nothing and returns None if there is none."""
         scanner, start = self._scanner, self._scanner.position
         scanner.position += 1
-        while scanner.peek() in ("const", "unsigned", "row_major", "column_major", "unorm", "snorm"):
+        while scanner.peek() in ("const", "row_major", "column_major", "unorm", "snorm"):
             scanner.position += 1
         if self.is_at_type():
             kind, lengths = scanner.type(set()), []
@@ -215,7 +220,6 @@ class ExpressionReader:
         if token == THIS and self.this:
             scanner.position += 1
             return Value(self.this, start, start + 1, access=self.effects.add(Access(start, (THIS,))))
-        scanner.take("unsigned")
         if self.is_at_type():
             return self._construct(self.plain(scanner.type(set())), start)
         name = scanner.path()
@@ -245,7 +249,8 @@ class ExpressionReader:
         scanner = self._scanner
         if scanner.peek() != "(":
             scanner.give_up()
-        kind = self._cast_type() or self._primary().type
+        has_varied = self.has_varied
+        kind, self.has_varied = self._cast_type() or self._primary().type, has_varied
         if scalar_of(kind) in LITERALS or not sizes.has_the_same_size(kind):
             raise Refusal(f"`{''.join(scanner.tokens[start : scanner.position])}`", start)
         return Value(Type("uint"), start, scanner.position)
@@ -273,6 +278,9 @@ class ExpressionReader:
         if variable.position > start and not is_member:
             raise used_too_early(name, start)
         value = Value(self.plain(variable.type), start, end)
+        is_fixed = {"static", "const"} <= variable.modifiers or "vk::constant_id" in variable.attributes
+        if variable.position in self.varying or not (is_fixed or self._is_number(variable)):
+            self.has_varied = True
         if "const" in variable.modifiers and not intrinsics.is_writable(variable.type):
             value.number = value.narrow = self.numbers.get(variable.position)
         elif same := self.same_resource.get(variable.position):
@@ -284,6 +292,10 @@ class ExpressionReader:
                 Access(start, place, "{" in scope and not (is_static or is_member))
             )
         return value
+
+    def _is_number(self, variable: Variable) -> bool:
+        """Returns whether a variable is a constant scalar whose value is known."""
+        return "const" in variable.modifiers and variable.position in self.numbers
 
     def _postfix(self, value: Value) -> Value:
         """Takes any subscripts, members, method calls, `++` and `--` that follow an operand."""
@@ -398,7 +410,11 @@ class ExpressionReader:
         declared = self._overloads(path) if path else []
         is_method = bool(declared) and declared[0].scopes[-1] in scanner.struct_scopes
         overloads = [function for function in declared if is_method or function.result.position < start]
-        call = self.effects.add(Access(start, (THIS,) if is_method else (), callee=-1)) if overloads else None
+        call = (
+            self.effects.add(Access(start, (THIS,) if is_method else (), callee=NO_BODY))
+            if overloads
+            else None
+        )
         arguments = self._arguments()
         signature = intrinsics.FUNCTIONS.get(name.removeprefix("."))
         is_numeric = not any(value.type.record or value.type.lengths for value in arguments)
@@ -423,6 +439,7 @@ class ExpressionReader:
                 self.called.append(definition)
                 call.callee = definition.body
         self.in_order(arguments)
+        self.has_varied = True
         for parameter, argument in zip(function.parameters, arguments, strict=False):
             kind = self.plain(parameter.type)
             if not calls.is_written(parameter):
@@ -470,12 +487,16 @@ class ExpressionReader:
         )
         if path := qualified_name(name, _scopes_of(kind), self._function_names):
             place, is_local = (owner.access.place, owner.access.is_local) if owner.access else ((), False)
-            call = self.effects.add(Access(at, place, is_local, callee=-1))
+            call = self.effects.add(Access(at, place, is_local, callee=NO_BODY))
             arguments = self._arguments()
             self.in_order([owner, *arguments])
+            if owner.access:
+                self.effects.call_on(owner.access, call)
             return self._call_own(path, self._overloads(path), arguments, call, owner.start)
         if kind.record or not (signature := intrinsics.method(kind, name)):
             raise Unreadable(f"the unknown method `{name}`", at)
+        if name == "SubpassLoad" and self._element_type(kind).shape != (4,):
+            raise Refusal("a subpass input with fewer than 4 components", at)
         stated = self._template_argument()
         arguments = self._arguments()
         if name.endswith("Counter") and owner.access:

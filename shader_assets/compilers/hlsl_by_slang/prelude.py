@@ -14,7 +14,6 @@ from shader_assets.source.directives import Source
 _RENAMES = {
     # The passes give the matrix order, and make a tbuffer a storage buffer.
     **dict.fromkeys([*ORDERS, *(PACK_MATRIX + order for order in ORDERS)], ""),
-    "unsigned": "",
     "sampler": "SamplerState",
     "tbuffer": "cbuffer",
     "TextureBuffer": "ConstantBuffer",

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from shader_assets import limits
 from shader_assets.compilers.hlsl_by_slang import conditions, macros
-from shader_assets.compilers.hlsl_by_slang.declarations import PACK_MATRIX
+from shader_assets.compilers.hlsl_by_slang.declarations import PACK_MATRIX, type_named
 from shader_assets.errors import Diagnostic, Level, ShaderError
 from shader_assets.source import directives, lexer
 from shader_assets.source.includes import find
@@ -152,11 +152,13 @@ class Preprocessor:
         return Diagnostic(text, file.shown, self._macros.line, level, file.included_from)
 
     def _expand_waiting(self, file: _File) -> None:
-        """Expands the code that a file has gathered, and adds it to `tokens` and `lines`."""
+        """Expands the code that a file has gathered into `tokens`, with `uint` for `unsigned int`."""
         self._macros.path = file.shown
         for item in self._macros.expand(file.waiting):
             if isinstance(item, int):
                 self.lines.append(Line(len(self.tokens), file.shown, item, file.included_from))
+            elif item.startswith("int") and self.tokens[-1:] == ["unsigned"] and type_named(item).is_numeric:
+                self.tokens[-1] = f"u{item}"
             else:
                 self.tokens.append(str(item))
         file.waiting = []

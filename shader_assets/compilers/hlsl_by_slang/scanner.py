@@ -30,7 +30,6 @@ from shader_assets.source.integers import add_enumerators, qualified_name, value
 MODIFIERS = {*ORDERS, "const", "static", "uniform", "extern", "shared", "volatile", "groupshared", "precise"}
 MODIFIERS |= {"inline", "export", "unorm", "snorm", "globallycoherent", "reordercoherent", "in", "out"}
 MODIFIERS |= {"inout", "linear", "center", "centroid", "sample", "noperspective", "nointerpolation", "point"}
-MODIFIERS |= {"unsigned"}  # Only ever before a `uint`.
 MODIFIERS |= {"line", "triangle", "lineadj", "triangleadj", "vertices", "indices", "primitives", "payload"}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _AFTER_A_SEMANTIC = {",", ";", ":", ")", "{", "="}
@@ -76,6 +75,8 @@ class Scanner:
         self._depth = 0
         self._opened: dict[str, list[tuple[str, int]]] = {}
         """The further scopes that a scope sees, each from a token on: a base, or a `using namespace`."""
+        self._sizes: dict[Record, tuple[int, int]] = {}
+        """Each struct's depth of nesting, and its members with those of all inner structs."""
         self._type_positions: dict[str, int] = {}
         self._type_uses: list[tuple[str, list[str], str, int]] = []
         """Each use of a type inside a scope: its name, the visible scopes, what it meant, and its token."""
@@ -270,7 +271,9 @@ class Scanner:
                 self.position += 1
                 block = self._annotated(Variable(self._name(), self.position - 1, Type(keyword)))
                 self.expect("{")
-                members = Type(keyword, record=Record(self.declarations(until="}")))
+                start, members = self.position, Type(keyword, record=Record(self.declarations(until="}")))
+                if "static" in (inside := self.tokens[start : self.position]):  # DXC reads a member for it.
+                    raise Refusal(f"a `static` in a `{keyword}`", start + inside.index("static"))
                 yield structs.replace(block, type=members, attributes=attributes)
             else:
                 for variable in self._declarators(attributes):
@@ -363,7 +366,26 @@ class Scanner:
             self.position = start
             record.members.append(Variable("base", position, self.type(set()), is_base=True))
         record.members += self._nested(name)
+        self._measure(record, position)
         return found
+
+    def _measure(self, record: Record, position: int) -> None:
+        """Notes how deep and how large a struct is, at the token `position`. Raises Refusal past a limit."""
+        inner = [
+            kind.record
+            for member in record.members
+            for kind in (member.type, member.type.element)
+            if kind and kind.record
+        ]
+        if record in (member.type.record for member in record.members):
+            raise Unreadable("a struct that holds itself", position)
+        sizes = [self._sizes.get(each, (0, 0)) for each in inner]
+        depth = 1 + max((depth for depth, _ in sizes), default=0)
+        count = len(record.members) + sum(count for _, count in sizes)
+        if depth > limits.TYPE_NESTING or count > limits.MEMBERS:
+            most = f"{limits.TYPE_NESTING} levels or {limits.MEMBERS:,} members"
+            raise Refusal(f"a struct that passes the limit of {most}", position)
+        self._sizes[record] = depth, count
 
     def _enum(self) -> Type:
         """Takes what follows `enum`, declares its type and its constants, and returns its underlying type."""
@@ -405,7 +427,7 @@ class Scanner:
 
         `attributes` are those that stood before the type.
         """
-        modifiers = self.modifiers()
+        start, modifiers = self.position, self.modifiers()
         attributes |= self._attributes()
         modifiers |= self.modifiers()
         base, type_word = self.type(modifiers), self.peek(-1)
@@ -420,7 +442,7 @@ class Scanner:
                 return
             variable = self._annotated(variable)
             if self.take("=") or self.peek() == "{":
-                value = self._initializer(variable, ",", ";")
+                value = self._initializer(structs.replace(variable, start=start), ",", ";")
                 if {"static", "const"} <= modifiers:
                     self._constant(variable, value)
             yield structs.replace(variable, type_word=type_word)

@@ -29,6 +29,10 @@ def has_the_same_layout(kind: Type, found: Declarations, is_aligned: bool) -> bo
     Slang leaves no gaps, and DXC places members as in a structured buffer. `is_aligned` says that the packing
     rule aligns vectors there.
     """
+    if kind.lengths and is_aligned:
+        size, alignment = _size_and_alignment(kind, found)
+        if size % alignment:
+            return False
     if kind.record is None:
         return len(kind.shape) < 2 or kind.name not in ("bool", "int", "uint")
     offset = 0

@@ -1,6 +1,5 @@
 """One HLSL compile's source: its tokens after preprocessing, their places, and the text that Slang gets."""
 
-import re
 from bisect import bisect
 from collections.abc import Sequence
 from functools import partial
@@ -19,7 +18,6 @@ from shader_assets.spirv.target import TARGETS
 GENERATED = "shader-assets-generated.hlsl"
 """The one file that Slang compiles. `#line` directives in it name the project's files."""
 
-_UNSIGNED = re.compile(r"int([1-4](x[1-4])?|(16|32|64)_t.*)?")
 _STAGES = {
     "fragment": ("PIXEL", 0),
     "vertex": ("VERTEX", 1),
@@ -69,7 +67,7 @@ def _macro_arguments(words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
 
 
 class Source:
-    """One HLSL unit after preprocessing. `tokens` has `uint` for `unsigned int`."""
+    """One HLSL unit after preprocessing, with its `tokens` and the preprocessor's `warnings`."""
 
     def __init__(self, unit: Unit, read: Read) -> None:
         """Preprocesses a unit with DXC's macros. Raises ShaderError."""
@@ -85,9 +83,6 @@ class Source:
         self.tokens, self._lines = preprocessor.tokens, preprocessor.lines
         swallowed = programs.with_include_chains(unit, list(slang.swallowed_lines(files)), read)
         self.warnings = [*swallowed, *preprocessor.warnings]
-        for index in range(len(self.tokens) - 1) if "unsigned" in self.tokens else ():
-            if self.tokens[index] == "unsigned" and _UNSIGNED.fullmatch(self.tokens[index + 1]):
-                self.tokens[index : index + 2] = ["unsigned", "u" + self.tokens[index + 1]]
 
     def compiled(self, prelude: str, words: Sequence[str], arguments: Sequence[str]) -> Compiled:
         """Has Slang compile `words`, which stand for `tokens` one by one. Raises ShaderError.

@@ -18,7 +18,7 @@ from shader_assets.compilers.hlsl_by_slang.declarations import (
     Type,
     Variable,
 )
-from shader_assets.compilers.hlsl_by_slang.effects import Effects, check_order
+from shader_assets.compilers.hlsl_by_slang.effects import NO_BODY, Effects, check_order
 from shader_assets.compilers.hlsl_by_slang.expressions import ExpressionReader
 from shader_assets.compilers.hlsl_by_slang.initializers import BraceWriter
 from shader_assets.compilers.hlsl_by_slang.scalars import BOOL, ENUMS, INT, scalar_of
@@ -26,8 +26,8 @@ from shader_assets.compilers.hlsl_by_slang.scanner import MODIFIERS, Scanner
 from shader_assets.compilers.unit import CompileOptions
 
 _DECLARING = ("struct", "class", "enum", "typedef", "using")
-_GLOBALS = -1
-"""Stands for a function's body, for the initialisers outside all functions and for a function with none."""
+_GLOBALS = -2
+"""Stands for a function's body, for the initialisers outside all functions."""
 
 
 def rewrite_code(scanner: Scanner, words: list[str], entry: str | None, options: CompileOptions) -> str:
@@ -36,13 +36,23 @@ def rewrite_code(scanner: Scanner, words: list[str], entry: str | None, options:
     Returns the Slang functions that they then need. Functions that neither the entry point nor a global's
     initialiser can reach are left unread. Raises Refusal.
     """
-    functions = scanner.found.functions
-    roots = list(functions.get(entry or "main", ()))
+    roots = _functions_named(scanner, entry or "main")
     for attribute in [root.result.attributes.get("patchconstantfunc") for root in roots]:
-        roots += functions.get(attribute.text, ()) if attribute else ()
+        roots += _functions_named(scanner, attribute.text) if attribute else ()
     _StatementReader(scanner, code := Rewriter(words), options).read(roots)
     scanner.refuse_later_types()
     return "".join(code.helpers)
+
+
+def _functions_named(scanner: Scanner, name: str) -> list[Function]:
+    """Returns the functions that a name such as `main` or `fx::main` may mean, in any namespace."""
+    last = name.replace("::", ".").rpartition(".")[2]
+    return [
+        each
+        for overloads in scanner.found.functions.values()
+        for each in overloads
+        if each.result.name == last
+    ]
 
 
 class _StatementReader:
@@ -64,7 +74,7 @@ class _StatementReader:
         outside = reader.effects
         self._initializers(0)
         reader.called += roots
-        effects = {_GLOBALS: Effects(), _GLOBALS - 1: outside}
+        effects = {NO_BODY: Effects(), _GLOBALS: outside}
         for function in reader.called:  # It grows meanwhile.
             if function.body is not None and function.body not in effects:
                 effects[function.body] = reader.effects = Effects()
@@ -92,7 +102,11 @@ class _StatementReader:
         position, scopes = scanner.position, scanner.scopes
         for initializer in scanner.found.initializers[first:]:
             scanner.position, scanner.scopes = initializer.start, list(initializer.scopes)
+            self._reader.has_varied, helper_calls = False, self._code.helper_calls
             self._initializer(initializer)
+            if initializer.variable and "static" in initializer.variable.modifiers:
+                is_varying = self._reader.has_varied or self._code.helper_calls > helper_calls
+                self._static(initializer.variable, initializer, is_varying)
             if scanner.position != initializer.end:
                 scanner.give_up()
         scanner.position, scanner.scopes = position, scopes
@@ -117,6 +131,20 @@ class _StatementReader:
                 reader.numbers[variable.position] = value.number
             elif value.access and intrinsics.is_writable(variable.type):
                 reader.same_resource[variable.position] = value.access
+
+    def _static(self, variable: Variable, initializer: Initializer, is_varying: bool) -> None:
+        """Finishes a `static` variable. To Slang a `static const` must be known before the shader runs.
+
+        So it loses its `const` if it `is_varying`, which means that only a run can tell its value.
+        """
+        if "{" not in initializer.scopes[-1]:
+            span = range(initializer.start, initializer.end)
+            self._reader.effects.keep_pure(span, "a global's initialiser that changes {}")
+        if is_varying and "const" in variable.modifiers:
+            self._reader.varying.add(variable.position)
+            for index in range(variable.start, variable.position):
+                if self._scanner.tokens[index] == "const":
+                    self._code.words[index] = ""
 
     def _enumerator(self, item: Variable, initializer: Initializer) -> None:
         """Works out an enumerator's value. Raises Refusal unless it has one that fits its enum's 32 bits."""
