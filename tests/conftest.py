@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support.projects import Workspace
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 # Dagster and pandas load the system's libstdc++, and the toolchain needs its own to be loaded first.
 spirv_tools.assemble(b"OpCapability Shader", "spv1.0")
+collect_ignore = [] if sys.platform == "win32" else ["windows"]
 
 
 @pytest.fixture
