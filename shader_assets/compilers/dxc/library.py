@@ -21,12 +21,13 @@ _compilers: dict[Program, Dxc | None] = {}
 def for_arguments(program: Program, words: Sequence[str]) -> Dxc | None:
     """Returns the library that can stand in for a DXC with these arguments, or None if there is none.
 
-    A process loads only one, since the system would mistake another of the same name for it.
+    A process loads only one program's library, since the system may mistake another of the same name for it.
     """
+    if program.path == dxc.BUILT_IN:
+        return _load(program)
     if program not in _compilers:
         _compilers[program] = None if any(_compilers.values()) else _load(program)
-    needs_program = program.path != dxc.BUILT_IN and any(map(_ONLY_FOR_THE_PROGRAM.fullmatch, words))
-    return None if needs_program else _compilers[program]
+    return None if any(map(_ONLY_FOR_THE_PROGRAM.fullmatch, words)) else _compilers[program]
 
 
 @startup.once
