@@ -333,7 +333,7 @@ class Expressions:
 
     def _conversion(self, shape, depth):
         scalar = self.component(shape)
-        larger = [(3, 3), (4, 3)] if shape[1:] else VECTORS
+        larger = [(3, 3), (4, 4)] if shape[1:] else VECTORS
         larger = [each for each in larger if all(a >= b for a, b in zip(each, shape, strict=False))]
         larger += {(4,): [(2, 2)], (2, 2): [(4,)]}.get(shape, [])
         source = self.pick(*[shape] * 6, (), (), self.rng.choice(larger))
