@@ -91,6 +91,33 @@ REFUSED = {
     "wide-enumerator.comp": (compute("enum E { A = 0x80000000 };"), "`A`"),
     "wide-atomic.comp": (in_body("raw.InterlockedMin(0, 5ll)"), "`InterlockedMin` with a `int64_t`"),
     "integer-matrices.comp": (in_body("int2x2 m = 1; m = mad(m, m, m)"), "`mad` of the matrix type"),
+    "base-or-global.comp": (
+        compute(
+            f"{_NEXT} struct B {{ int count; }}; struct S : B {{ int get() {{ return count; }} }};",
+            "S s; s.get()",
+        ),
+        "two scopes have that name",
+    ),
+    "used-namespace.comp": (
+        in_body(
+            "o[0] = f(1)",
+            "namespace N { int f(int x) { return 1; } } using namespace N; int f(float x) { return 2; }",
+        ),
+        "two scopes have that name",
+    ),
+    "arguments-namespace.comp": (
+        in_body(
+            "N::S s = (N::S)0; f(s, 1)",
+            f"namespace N {{ {_PAIR} void f(S s, int k) {{}} }} void f(N::S s, float k) {{}}",
+        ),
+        "two scopes have that name",
+    ),
+    "intrinsic-in-a-namespace.comp": (
+        compute(
+            "namespace N { int abs(float x) { return 7; } int f() { return abs(1.5); } }", "o[0] = N::f()"
+        ),
+        "the intrinsic `abs`",
+    ),
     "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
     "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),
     "both-sides-by-calls.comp": (in_body("o[next()] = next()", _NEXT), "changes and uses `count`"),

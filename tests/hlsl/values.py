@@ -129,6 +129,13 @@ COMPUTED = {
         "#define PASTE(a, b) a ## b\n#define JOIN(a, b) PASTE(a, b)\n"
         "#define SUM(a, b) a + b\n#define APPLY(f, ...) f(__VA_ARGS__)\n",
     ),
+    "other-widths": _case(
+        "(half)2049 - 2048, (float)(big / 1e19), pick(u[0], (int16_t)1), (float)((0.1 - (double)0.1f) * 1e9)",
+        (0, 1.8446744, 2, -1.4901161),
+        "uint64_t seven = 7; double big = seven - 8",
+        "int pick(float a, int16_t b) { return 1; } int pick(int a, uint b) { return 2; }",
+        "hlsl.types_16bit = true",
+    ),
     "statics": _case(
         "total, next(), 0, 0",
         (3, 2, 0, 0),
@@ -169,10 +176,11 @@ COMPUTED = {
         "(int)(v * 3).y, (int)-uint2(2.5, 1), (float)(n[1]) / 2, '\\n'", (4, -2, 1.5, 10), "float2 v = f[1]"
     ),
     "classes": _case(
-        "t.a, t.c, k.get(), 0",
-        (1, 3, 4, 0),
+        "t.a, max(t, t), k.get(), max(f[0], 1)",
+        (1, 3, 4, 1),
         "T s = {1, 2, 3}, t = (T)s; K k; k.m = 4",
-        "struct S { int a, b; }; struct T : S { int c; }; class K { uint m; uint get() { return m; } };",
+        "struct S { int a, b; }; struct T : S { int c; }; class K { uint m; uint get() { return m; } };"
+        "int max(T a, T b) { return b.c; }",
     ),
     "matrix-arrays": _case(
         "t.r[1][1][2], t.c[1][1][2], t.last, s[1].c[0][0][1]",
@@ -301,7 +309,8 @@ SOURCES = {f"{name}.comp.hlsl": source for name, (source, _) in COMPUTED.items()
 def check_computed(built, name):
     result = run_compute(built.module(f"{name}.comp.hlsl"), _BUFFERS)[0, 3]
     assert struct.unpack("4f", result) == pytest.approx(COMPUTED[name][1])
-    assert built.layout(f"{name}.comp.hlsl").capabilities == ("Shader",)
+    further = {"Float16", "Float64", "Int16", "Int64"} if name == "other-widths" else set()
+    assert set(built.layout(f"{name}.comp.hlsl").capabilities) - further == {"Shader"}
 
 
 def check_drawn(built, name):

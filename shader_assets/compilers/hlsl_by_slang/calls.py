@@ -173,6 +173,8 @@ def _define_for_integers(
 def _multiply(code: Rewriter, scalar: Scalar, left: Value, right: Value) -> Type:
     """Converts the arguments of `mul`, and returns its type. The longer side of the product is cut to fit."""
     first, second = left.type.shape, right.type.shape
+    if 2 in (len(first), len(second)) and scalar.family != "float" and scalar.bits != 32:
+        raise Refusal(f"`mul` of a matrix of `{scalar.name}`", left.start)
     if first and second:
         inner = min(first[-1], second[0])
         shape, first, second = (*first[:-1], *second[1:]), (*first[:-1], inner), (inner, *second[1:])

@@ -1,9 +1,9 @@
 """Reads, computes and writes constant numbers, each in the width of its type."""
 
-import ctypes
 import math
 import operator
 import re
+import struct
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -52,6 +52,7 @@ _INTEGER = re.compile(r"(0x[\da-f]{1,99}|0b[01]{1,99}|0[0-7]{0,99}|[1-9]\d{0,99}
 _REAL = re.compile(r"((?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?|1\.#inf)([fhl]?)")
 _CHARACTER = re.compile(r"""'(?:([ -\[\]-~])|\\([0nrt\\'"]))'""")
 _ESCAPES = {"0": "\0", "n": "\n", "r": "\r", "t": "\t"}
+_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 _SUFFIXES = {INT: "", UINT: "u", INT64: "ll", UINT64: "ull", FLOAT: "f", DOUBLE: "L"}
 
 
@@ -91,13 +92,16 @@ def literal(token: str, types_16bit: bool) -> tuple[Scalar, Number] | None:
 def fitted(number: Number, scalar: Scalar) -> Number:
     """Returns a number as a type holds it: wrapped around, or rounded. A literal has 64 bits.
 
-    A `half` is rounded only as far as a `float`. For an integer type the number must be finite.
+    For an integer type the number must be finite.
     """
     if scalar is BOOL:
         return int(number != 0)
     bits = scalar.bits or 64
     if scalar.family == "float":
-        return float(number) if bits == 64 else ctypes.c_float(number).value
+        try:
+            return float(struct.unpack(_FORMATS[bits], struct.pack(_FORMATS[bits], float(number)))[0])
+        except OverflowError:
+            return math.copysign(math.inf, number)
     lowest = -(1 << bits - 1) if scalar.family == "int" else 0
     return (int(number) - lowest) % (1 << bits) + lowest
 

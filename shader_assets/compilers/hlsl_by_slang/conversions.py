@@ -15,6 +15,7 @@ from shader_assets.compilers.hlsl_by_slang.declarations import OWN, Refusal, Typ
 from shader_assets.compilers.hlsl_by_slang.effects import Access
 from shader_assets.compilers.hlsl_by_slang.scalars import (
     BOOL,
+    DOUBLE,
     ENUMS,
     FLOAT,
     HALF,
@@ -23,6 +24,7 @@ from shader_assets.compilers.hlsl_by_slang.scalars import (
     LITERAL_INT,
     LITERALS,
     SCALARS,
+    UINT64,
     Scalar,
     can_reshape,
     scalar_of,
@@ -147,12 +149,14 @@ class Rewriter:
         if source.family == "float" and target is BOOL:
             return f"{self.inequality(source, shape)}(", f", {spelled(source, shape)}(0))"
         result = spelled(target, shape)
-        if len(shape) < 2:
+        if len(shape) < 2 and (source, target) != (UINT64, DOUBLE):
             return f"{result}(", ")"
-        # Slang crashes on some conversions of a whole matrix.
-        before, after = self._conversion(source, target, shape[1:])
-        rows = ", ".join(f"{before}a[{row}]{after}" for row in range(shape[0]))
-        self.define(f"{result} {OWN}{result}({spelled(source, shape)} a)", f"{result}({rows})")
+        if len(shape) < 2:  # Where Slang can work out the value, it takes it for signed.
+            value = f"spirv_asm {{ result:$${result} = OpConvertUToF $a }}"
+        else:  # Slang crashes on some conversions of a whole matrix.
+            before, after = self._conversion(source, target, shape[1:])
+            value = f"{result}({', '.join(f'{before}a[{row}]{after}' for row in range(shape[0]))})"
+        self.define(f"{result} {OWN}{result}({spelled(source, shape)} a)", value)
         return f"{OWN}{result}(", ")"
 
     def define(self, signature: str, value: str) -> None:

@@ -1,7 +1,7 @@
 """Parses HLSL expressions, looks up their names as DXC does, and gives each its type."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec import structs
 
@@ -265,10 +265,26 @@ class ExpressionReader:
         initializers.construct(self._code, result.scalar, arguments)
         return result
 
+    def _look_up(self, name: str, known: Container[str], position: int) -> str | None:
+        """Returns the qualified name that a name has here, if it is `known`.
+
+        Raises Refusal if a base struct or a `using namespace` brings in a namesake of something outside.
+        The compilers choose among those by different rules.
+        """
+        scanner = self._scanner
+        path = qualified_name(name, visible := scanner.visible(), known)
+        if path and len(visible) > len(scanner.scopes) and "{" not in path:
+            nearest, *others = dict.fromkeys(scope for scope in visible if scope + name in known) or [""]
+            outside = [scope for scope in others if scope not in scanner.struct_scopes]
+            rivals = [nearest] if nearest in scanner.struct_scopes else [nearest, *outside]
+            if outside and any(scope not in scanner.scopes for scope in rivals):
+                raise _declared_twice(name, position)
+        return path
+
     def _variable(self, name: str, start: int) -> Value:
         """Returns the variable, member or enumerator that a name means, whose tokens begin at `start`."""
         scanner, end = self._scanner, self._scanner.position
-        if (path := qualified_name(name, scanner.visible(), self._found.variables)) is None:
+        if (path := self._look_up(name, self._found.variables, start)) is None:
             if not intrinsics.UINT_CONSTANTS.fullmatch(name):
                 raise Unreadable(f"the unknown name `{name}`", start)
             return Value(Type("uint"), start, end)
@@ -406,7 +422,7 @@ class ExpressionReader:
     def _call(self, name: str, start: int) -> Value:
         """Takes the arguments of a call of a function, whose name begins at the token `start`."""
         scanner = self._scanner
-        path = qualified_name(name, scanner.visible(), self._function_names)
+        path = self._look_up(name, self._function_names, start)
         declared = self._overloads(path) if path else []
         is_method = bool(declared) and declared[0].scopes[-1] in scanner.struct_scopes
         overloads = [function for function in declared if is_method or function.result.position < start]
@@ -418,8 +434,16 @@ class ExpressionReader:
         arguments = self._arguments()
         signature = intrinsics.FUNCTIONS.get(name.removeprefix("."))
         is_numeric = not any(value.type.record or value.type.lengths for value in arguments)
-        if signature and (path is None or ("." not in path and is_numeric)):
+        if signature and (path is None or (is_numeric and not is_method)):
+            if path and "." in path:  # Where both fit, DXC calls the intrinsic and Slang the function.
+                raise Refusal(f"a function with the name of the intrinsic `{name}`", start)
             return self._built_in(name.removeprefix("."), signature, arguments, start, None)
+        for argument in arguments if path and not is_method else ():
+            # DXC also looks in the namespace of an argument's type.
+            inside = argument.type.record.scope[:-1] if argument.type.record else argument.type.enum
+            beside = ".".join([*inside.split(".")[:-1], name])
+            if inside and "." not in name and beside != path and beside in self._function_names:
+                raise _declared_twice(name, start)
         if not (path and call):
             raise (
                 used_too_early(name, start)
@@ -538,6 +562,11 @@ class ExpressionReader:
             raise Refusal(f"`{name}` with {what}", at)
         if value and name == "Store" and (stated or scalar_of(value.type) is LITERAL_INT):
             arguments[1] = self._code.assign(value, stated or Type("uint", value.type.shape))
+
+
+def _declared_twice(name: str, position: int) -> Refusal:
+    """Returns the refusal of a name that two namespaces or structs offer, neither inside the other."""
+    return Refusal(f"`{name}` without its namespace or struct, where two scopes have that name,", position)
 
 
 def _scopes_of(kind: Type) -> list[str]:
