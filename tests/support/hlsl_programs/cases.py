@@ -73,10 +73,11 @@ def chosen_literals(make):
 
 def constants(make):
     """Constants as globals, array lengths and case labels."""
-    make.literals = 1
+    make.literals = make.pick(1, 1, 0.5)
     head = [make.declaration(name=f"{make.name('C')}_@", prefix="static const ", depth=2) for _ in range(2)]
+    body = [make.declaration(prefix=make.pick("static const ", "static ", "const "))]
     make.literals = 0.5
-    body = [make.show(make.expression(make.shape(0), 2)), make.show(make.leaf(()))]
+    body += [make.show(make.expression(make.shape(0), 2)), make.show(make.leaf(()))]
     size = preprocessor.arithmetic(make, 2)
     use = make.pick(
         f"{{ int a[(({size}) & 3) + 1] = (int[(({size}) & 3) + 1])0; {make.result()} = sizeof(a); }}",
