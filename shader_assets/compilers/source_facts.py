@@ -60,14 +60,14 @@ def _runs(members: Iterable[Member], found: Members, by_dxc: bool) -> list[list[
         if width is None:
             return None
         if width:
-            is_signed = any(map(_SIGNED.fullmatch, _with_aliases(member.words, found)))
+            is_signed = any(map(_SIGNED.fullmatch, with_aliases(member.words, found)))
             runs[-1].append(DeclaredBits(member.name, width, is_signed))
         elif not (by_dxc and (has_width or "static" in member.words)):  # Only Slang ends a run at these.
             runs.append([])
     return [run for run in runs if run]
 
 
-def _with_aliases(words: Sequence[str], found: Members) -> list[str]:
+def with_aliases(words: Sequence[str], found: Members) -> list[str]:
     """Returns the words of a type, and those of every typedef that they lead to."""
     for word in (seen := list(words)):
         seen += [alias for alias in found.aliases.get(word, ()) if alias not in seen]
@@ -83,13 +83,13 @@ def located(found: Members, entry: str | None) -> Iterator[tuple[str, str]]:
     for path, members in found.structs:
         structs.setdefault(path.rpartition(".")[2], []).extend(members)
     for parameter in found.functions.get(entry or "", ()):
-        words = _with_aliases(parameter.words, found)
+        words = with_aliases(parameter.words, found)
         is_stream = any(word.endswith("Stream") or word in _MESH_OUTPUTS for word in words)
         directions = ["input"] * (not is_stream and ("out" not in words or "in" in words))
         directions += ["output"] * (is_stream or "out" in words or "inout" in words)
         unvisited = dict(structs)
         for variable in (reached := [parameter]):
-            reached += [m for word in _with_aliases(variable.words, found) for m in unvisited.pop(word, ())]
+            reached += [m for word in with_aliases(variable.words, found) for m in unvisited.pop(word, ())]
             if variable.is_located:
                 yield from ((direction, variable.name) for direction in directions)
 

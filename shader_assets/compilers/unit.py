@@ -91,7 +91,7 @@ class CompileOptions(Struct, frozen=True):
     so the host must take the numbers from the manifests."""
     entry_name: Literal["source", "main"] | None = None
     """What the entry point of HLSL or Slang is called in its module: "source" keeps the function's name. By
-    default DXC keeps it, and the other compilers say "main"."""
+    default HLSL keeps it, and Slang says "main"."""
     compiler_args: Annotated[CompilerArguments, "build_forms.COMPILER_ARGUMENTS"] = CompilerArguments()
     """Further arguments for each compiler, one word an item. An argument that a setting covers, such as -I,
     is an error."""

@@ -1,6 +1,6 @@
 """Adds to a layout the declarations that the compiler left out of the module because no code uses them.
 
-Slang drops unused bindings, inputs and constants, and a manifest must list them all the same.
+Slang and DXC drop unused bindings, inputs and constants, and a manifest must list them all the same.
 """
 
 from typing import TypeVar
@@ -24,7 +24,7 @@ def with_unused_declarations(layout: Layout, declared: Layout) -> Layout:
     for descriptor in declared.descriptors:
         real = real_descriptors.pop((descriptor.set, descriptor.binding, descriptor.name), None)
         descriptors.append(replace(_with_real_use(descriptor, real, layout), used=bool(real and real.used)))
-    descriptors += real_descriptors.values()
+    descriptors = _without_idle_counters([*descriptors, *real_descriptors.values()])
 
     real_blocks = {block.name: block for block in layout.push_constants}
     blocks = [_with_real_use(b, real_blocks.pop(b.name, None), layout) for b in declared.push_constants]
@@ -42,6 +42,16 @@ def with_unused_declarations(layout: Layout, declared: Layout) -> Layout:
         referenced=tuple(referenced[name] for name in sorted(referenced)),
         shader_records=declared.shader_records or layout.shader_records,
     )
+
+
+def _without_idle_counters(descriptors: list[Descriptor]) -> list[Descriptor]:
+    """Returns descriptors without the unused counters of HLSL's RWStructuredBuffers.
+
+    No source declares those, but DXC makes one for each such buffer that is passed to a function. An append
+    or consume buffer keeps its counter.
+    """
+    idle = {f"counter.var.{d.name}" for d in descriptors if (d.type_name or "").startswith("type.RWStruct")}
+    return [d for d in descriptors if d.used or d.name not in idle]
 
 
 def _with_real_use(resource: _Resource, real: _Resource | None, layout: Layout) -> _Resource:

@@ -7,6 +7,9 @@ import re
 
 from msgspec import Struct
 
+COLUMNS_OF_MATRIX = "_MatrixStorage_columns"
+"""The name of a struct around an array of vectors that stands for a matrix of HLSL, stored by columns."""
+
 _DXCS_PREFIX = re.compile(r"^type\.(\w+Buffer\w*|PushConstant)\.")
 _SLANGS_ADDITIONS = re.compile(
     r"(<.*)?_(std140|std430|natural|scalar|c|default)$|SLANG_ParameterGroup_|SLANG_anonymous_\d+"

@@ -174,7 +174,8 @@ def _read(found: Members, tokens: Iterable[str], scopes: list[str]) -> list[Memb
         body = next((index for index, item in enumerate(items) if item[0] == "{"), None)
         if call and "=" not in items:
             result = _member(["out", *head[:call]])
-            parameters = map(_member, _between_commas(_items(_inside(head[call]))))
+            parts = _between_commas(_items(_inside(head[call])))
+            parameters = [_member(part, _after(":", part, scopes, found)) for part in parts]
             found.functions.setdefault(result.name, []).extend([result, *parameters])
         elif body and any(item in _SCOPES for item in items[:body]):
             _read_scope(found, items, body, scopes)

@@ -3,7 +3,7 @@
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import find_type, require_extension
 from shader_assets.spirv.decorations import decoration_number
-from shader_assets.spirv.enums import Op
+from shader_assets.spirv.enums import Op, StorageClass
 from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction
 
@@ -96,6 +96,16 @@ class Editor(Index):
         for annotation in [i for i in found if decoration_number(i) in decorations]:
             found.remove(annotation)
             self.module.annotations.remove(annotation)
+
+    def make_private(self, variable: int) -> None:
+        """Turns a global variable that no code uses any more into a private integer, without decorations.
+
+        It cannot simply be removed, since debug information may name it.
+        """
+        words = self.definitions[variable].words
+        words[0] = self.type(Op.TypePointer, StorageClass.Private, self.type(Op.TypeInt, 32, 0))
+        words[2] = StorageClass.Private
+        self.undecorate(variable, *map(decoration_number, self.annotations(variable)))
 
     def copy_type(self, original: int, *operands: int) -> int:
         """Declares a copy of the type `original` with other operands, and returns the copy's id.

@@ -106,11 +106,15 @@ class Index:
 
         For an opcode that is newer than the grammar any word may be an id, so all are returned.
         """
+        if instruction.op not in grammar.INSTRUCTIONS:
+            return instruction.words
+        return [instruction.words[position] for position in self.id_positions(instruction)]
+
+    def id_positions(self, instruction: Instruction) -> list[int]:
+        """Returns the indexes among an instruction's words of the ids that it refers to."""
         op, words = instruction.op, instruction.words
-        if op not in grammar.INSTRUCTIONS:
-            return words
         wide = op == Op.Switch and self.type_of(words[0]).words[1] > 32
-        return [words[position] for position in grammar.id_uses(op, words, 2 if wide else 1)]
+        return grammar.id_uses(op, words, 2 if wide else 1)
 
     def type_of(self, value: int) -> Instruction:
         """Returns the instruction that declares the type of the value with the id `value`."""

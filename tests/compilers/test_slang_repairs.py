@@ -4,8 +4,8 @@ import struct
 
 import pytest
 
-from tests.hlsl.interfaces import layout_of
 from tests.hlsl.support import run
+from tests.layout.shaders import layout_of
 from tests.support.gpu import run_compute
 
 FRAGMENT = '[shader("fragment")]'

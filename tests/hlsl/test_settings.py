@@ -4,8 +4,8 @@ import codecs
 
 import pytest
 
-from tests.hlsl.interfaces import layout_of
 from tests.hlsl.support import run
+from tests.layout.shaders import layout_of
 from tests.support.tools import disassemble
 
 REGISTERS = """
@@ -63,8 +63,15 @@ def test_a_wrong_value_is_refused_with_its_line(workspace, setting):
     assert "shaders.toml:2: error: hlsl." in done.stderr
 
 
-@pytest.mark.parametrize("extension", ["hlsl", "slang"])
-@pytest.mark.parametrize(("setting", "name"), [("", "main"), ('entry_name = "source"', "VSMain")])
+@pytest.mark.parametrize(
+    ("extension", "setting", "name"),
+    [
+        ("hlsl", "", "VSMain"),
+        ("hlsl", 'entry_name = "main"', "main"),
+        ("slang", "", "main"),
+        ("slang", 'entry_name = "source"', "VSMain"),
+    ],
+)
 def test_the_entry_points_name(workspace, extension, setting, name):
     workspace.write({f"a.{extension}": POSITION}).configure(setting).build_well()
     assert workspace.manifest(f"a.{extension}.VSMain")["entry_points"][0]["name"] == name
@@ -72,7 +79,9 @@ def test_the_entry_points_name(workspace, extension, setting, name):
 
 @pytest.mark.parametrize("setting", ['dxc = ["-O3", "-fvk-invert-y"]', 'slang = ["-fvk-invert-y"]'])
 def test_an_argument_that_both_compilers_have_is_honoured(workspace, setting):
-    workspace.write({"a.hlsl": POSITION}).configure(f"compiler_args.{setting}").build_well()
+    workspace.write({"a.hlsl": POSITION}).configure(
+        f'entry_name = "main"\ncompiler_args.{setting}'
+    ).build_well()
     module = workspace.module("a.hlsl.VSMain")
     assert run(module, layout_of(module)) == [(1, -2, 3, 4)]
 
@@ -87,7 +96,12 @@ def test_an_argument_that_both_compilers_have_is_honoured(workspace, setting):
     ],
 )
 def test_an_argument_that_slang_cannot_honour_is_an_error(workspace, setting, text):
-    assert text in workspace.write({"a.hlsl": POSITION}).configure(f"compiler_args.{setting}").errors()[0]
+    assert (
+        text
+        in workspace.write({"a.hlsl": POSITION})
+        .configure(f'entry_name = "main"\ncompiler_args.{setting}')
+        .errors()[0]
+    )
 
 
 def test_vulkan_1_0_warns_of_packing_that_needs_an_extension(workspace):

@@ -13,6 +13,18 @@ from tests.release import observe
 from tests.release.compare import lost
 from tests.support.deployment import Deployment, edit, verdicts
 
+RENAMED = {
+    "input colour was renamed to in.var.COLOR0",
+    "output entryPointParam_PSMain was renamed to out.var.SV_Target",
+}
+"""A deliberate break, which the changelog explains: HLSL that Slang builds now has DXC's names.
+
+This is all that `diff` may say of the layouts of the stored game's one HLSL shader. Where the game does not
+set `entry_name`, the entry point is renamed too. Dagster's check warns until the layouts are accepted.
+"""
+RENAMED_ENTRY = "entry point main was renamed to PSMain"
+RENAMED_CHECK = "fx/fx_spirv.cpp:compatible_layout"
+
 
 def from_glsl(path):
     return observe.is_glsl_module(f"{path}.spv")
@@ -50,6 +62,15 @@ def test_manifests_open_without_their_modules_and_fit_the_schema(stored):
     }
 
 
+def test_only_the_names_of_hlsl_have_changed(stored):
+    old = shutil.copytree(stored.out / "vulkan1.3", stored.top / "old")
+    stored.build_well()
+    lines = stored.cli("diff", old, stored.out / "vulkan1.3").stdout.splitlines()[:-1]
+    changes = {line.partition(": ")[2] for line in lines} - {"the code changed"}
+    names_its_entry = "entry_name" in (stored.root / "shaders.toml").read_text()
+    assert changes == (RENAMED if names_its_entry else {*RENAMED, RENAMED_ENTRY})
+
+
 def test_the_ledger_still_says_whose_each_file_is(stored):
     # Only the ledger knows that these were asked for by name, and so outlive a plain build.
     by_name = {path: data for path, data in stored.outputs().items() if path.startswith("vulkan1.1/")}
@@ -82,7 +103,7 @@ def test_dagsters_history_opens_whole_and_grows(facts, stored):
         runs = [*deployment.settle(), deployment.run()]
         assert all(run.success for run in runs)
         assert deployment.unsynced() == set()
-        assert observe.failed_checks(*runs).keys() == old["failed_checks"].keys()
+        assert observe.failed_checks(*runs).keys() == {*old["failed_checks"], RENAMED_CHECK}
         assert lost(old["runs"], observe.history(instance)) == []
 
         # A version that moved by itself would show as a change to the shader.
@@ -91,6 +112,9 @@ def test_dagsters_history_opens_whole_and_grows(facts, stored):
         kept = [name for name in old["assets"] if name.endswith(endings) and from_glsl(name)]
         assert [name for name in kept if new[name]["version"] != old["assets"][name]["version"]] == []
         assert lost({name: each["metadata"] for name, each in old["assets"].items()}, _metadata(new)) == []
+
+        assert deployment.run(job="accept_layouts").success
+        assert RENAMED_CHECK not in observe.failed_checks(deployment.run(job="build_set_fx"))
 
         edit(stored, "scene/sparks.comp", "uint count;", "uint count; vec4 wind;")
         assert "scene/scene_spirv.cpp:compatible_layout" in observe.failed_checks(*deployment.settle())

@@ -10,11 +10,13 @@ _MAINS = {
     "frag": "O main(I i) {{ O o; float k = {read}; {write} return o; }}",
     "geom": """[maxvertexcount(3)] void main(triangle I all[3], inout TriangleStream<O> s)
         {{ I i = all[1]; O o; float k = {read}; {write} s.Append(o); }}""",
+    # DXC gives `constants` an undefined patch unless `main` reads its own.
     "tesc": """{patch} P constants(InputPatch<I, 3> all)
         {{ P p = (P)0; I i = all[0]; p.x = {read}; return p; }}
         [domain("tri")] [partitioning("fractional_odd")] [outputtopology("triangle_ccw")]
         [outputcontrolpoints(3)] [patchconstantfunc("constants")]
-        O main(InputPatch<I, 3> all, uint k : SV_OutputControlPointID) {{ O o; {write} return o; }}""",
+        O main(InputPatch<I, 3> all, uint k : SV_OutputControlPointID)
+        {{ I own = all[k]; O o; {write} return o; }}""",
     "tese": """{patch} [domain("tri")] O main(P p, float3 w : SV_DomainLocation, const OutputPatch<I, 3> all)
         {{ I i = all[2]; O o; float k = w.x + p.x.x + p.y[1].x + {read}; {write} return o; }}""",
     "mesh": """[outputtopology("triangle")] [numthreads(3, 1, 1)]
@@ -59,7 +61,7 @@ def buffers(rng):
                 (f"cbuffer C{n} @ {{ float z{n}; {members()} }}", "b", f"z{n}"),
                 (f"tbuffer C{n} @ {{ float z{n}; {members()} }}", "t", f"z{n}"),
                 (f"ConstantBuffer<Z> r{n} @", "b", f"r{n}.z"),
-                (f"StructuredBuffer<Z> r{n} @", "t", f"(o[1] = r{n}[0]).z"),
+                (f"StructuredBuffer<Z> r{n} @", "t", f"r{n}[0].z"),
                 (f"AppendStructuredBuffer<{_numeric(rng)}> r{n} @", "u", "0"),
                 (f"Buffer<{rng.choice(['float', 'uint2', 'float3'])}> r{n} @", "t", "0"),
             ]

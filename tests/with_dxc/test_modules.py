@@ -31,7 +31,7 @@ UNUSED = """
 [[vk::binding(1)]] SamplerState smooth;
 [[vk::binding(2)]] RWStructuredBuffer<double> spare;
 [[vk::binding(3)]] RWTexture1D<float> ramp;
-float4 main(float2 uv : UV, float3 unread : NORMAL, uint n : SV_SampleIndex) : SV_Target {
+float4 main(float2 uv : UV, float3 unread : NORMAL, float4 at : SV_Position) : SV_Target {
     return albedo.Sample(smooth, uv);
 }
 """

@@ -8,11 +8,12 @@ from functools import partial
 from msgspec import structs
 
 from shader_assets.compilers import programs, source_facts
-from shader_assets.compilers.dxc import modules, program
+from shader_assets.compilers.capabilities import without_surplus
+from shader_assets.compilers.dxc import modules, program, unused
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
-from shader_assets.source.declarations import Members, members
+from shader_assets.source.declarations import members
 from shader_assets.source.directives import parse
 from shader_assets.source.text import Read, clean
 from shader_assets.spirv.target import TARGETS
@@ -60,10 +61,14 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
     """
     words, files = arguments(unit), dict[str, bytes]()
     compiled = _compile(unit, words, partial(programs.read_and_keep, read, files))
+    code = _code(unit, words, read, files.values())
+    found = members(code)
+    if compiled.declared and unused.may_lack_any(compiled.declared, unit, code, found):
+        whole = program.run(unit, [*words, *unused.UNOPTIMIZED], read)[0]
+        compiled = structs.replace(compiled, declared=unused.completed(compiled.declared, whole))
     module = compiled.declared or compiled.spirv
     # DXC names each input and output after its direction and its semantic.
     variables = [(direction.decode(), text.decode()) for direction, text in _STAGE_VARIABLE.findall(module)]
-    found = _members(unit, words, read, files.values(), has_variables=bool(variables))
     # It wants a `vk::location` on all the variables of a direction, or on none.
     located = {direction for direction, _ in source_facts.located(found, unit.entry)}
     semantics = {
@@ -78,27 +83,28 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
         for name, namesakes in facts.bit_fields.items()
         if any(namesake.runs is None for namesake in namesakes) and f"{name}\0".encode() in module
     ]
-    return structs.replace(compiled, warnings=(*compiled.warnings, *warnings), facts=facts)
+    spirv = without_surplus(compiled.spirv) if unit.entry else compiled.spirv
+    return structs.replace(compiled, spirv=spirv, warnings=(*compiled.warnings, *warnings), facts=facts)
 
 
-def _members(
-    unit: Unit, dxc_arguments: list[str], read: Read, files: Iterable[bytes], has_variables: bool
-) -> Members:
-    """Returns the declarations in a unit's source, or none if it can have no bit field and no `vk::location`.
+def _code(unit: Unit, dxc_arguments: list[str], read: Read, files: Iterable[bytes]) -> str:
+    """Returns a unit's preprocessed code, or nothing if it can declare nothing that DXC's module leaves out.
 
-    `files` are the texts that the compile read, and `has_variables` says that the module has inputs or
-    outputs. Preprocessing takes time, so it is done only where it may matter.
+    That is bit fields, `vk::location` and unused declarations. `files` are the texts that the compile read.
+    Preprocessing takes time, so it is done only where it may matter.
     """
     sources = [parse(clean(text, unit.path)) for text in files]
     code = "\n".join(source.code for source in sources)
     if not (
-        source_facts.may_have_bit_fields(code) or (has_variables and source_facts.may_have_locations(code))
+        unused.may_declare_any(unit, code)
+        or source_facts.may_have_bit_fields(code)
+        or (unit.stage != "compute" and source_facts.may_have_locations(code))
     ):
-        return Members()
+        return ""
     has_directives = any(source.having("if", "define", "include") for source in sources)
-    if has_directives or unit.options.defines or unit.options.compiler_args.dxc:
+    if has_directives or any(word.startswith(("-D", "/D")) for word in dxc_arguments):
         code = program.preprocessed(unit, dxc_arguments, read).decode(errors="replace")
-    return members(code)
+    return code
 
 
 def _compile(unit: Unit, dxc_arguments: list[str], read: Read) -> Compiled:

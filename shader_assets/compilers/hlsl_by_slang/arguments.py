@@ -22,6 +22,7 @@ _STATIC_WITHOUT_VALUE = re.compile(
 """Matches a `static` variable that may lack an initialiser, in tokens that are joined by spaces."""
 # Bindings, globals, resources in a cbuffer, inheritance and conversions are as HLSL has them.
 _QUIET = ["-Wno-39001", "-Wno-39019", "-Wno-31106", "-Wno-31107", "-Wno-30816", "-Wno-30081"]
+_QUIET += ["-Wno-38052"]  # An SV_Position may be hidden from Slang.
 
 
 def arguments(options: CompileOptions, tokens: Sequence[str]) -> list[str]:

@@ -12,28 +12,33 @@ from collections.abc import Iterator, Sequence
 from msgspec import structs
 
 from shader_assets.compilers import source_facts
-from shader_assets.compilers.hlsl_by_slang import prelude, structured_buffers
+from shader_assets.compilers.hlsl_by_slang import names, prelude, structured_buffers
 from shader_assets.compilers.hlsl_by_slang.arguments import arguments
+from shader_assets.compilers.hlsl_by_slang.combined_samplers import combine_samplers
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal
 from shader_assets.compilers.hlsl_by_slang.descriptors import fix_descriptors
-from shader_assets.compilers.hlsl_by_slang.features import refuse_widths, trim_capabilities
+from shader_assets.compilers.hlsl_by_slang.features import fix_capabilities, refuse_widths, trimmed
 from shader_assets.compilers.hlsl_by_slang.instructions import fix_instructions
 from shader_assets.compilers.hlsl_by_slang.modes import fix_modes
+from shader_assets.compilers.hlsl_by_slang.raw_buffers import merge_views
 from shader_assets.compilers.hlsl_by_slang.refusals import refuse_declarations, refuse_words
-from shader_assets.compilers.hlsl_by_slang.resources import resources
+from shader_assets.compilers.hlsl_by_slang.resources import refuse_unsure_counters, resources
 from shader_assets.compilers.hlsl_by_slang.scanner import Scanner, Unreadable
 from shader_assets.compilers.hlsl_by_slang.signature import Signature, signature
 from shader_assets.compilers.hlsl_by_slang.source import GENERATED, Source
-from shader_assets.compilers.hlsl_by_slang.stage_variables import fix_stage_variables
+from shader_assets.compilers.hlsl_by_slang.stage_variables import add_unwritten_outputs, fix_stage_variables
 from shader_assets.compilers.hlsl_by_slang.statements import rewrite_code
+from shader_assets.compilers.hlsl_by_slang.wrappers import unwrap
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Compiled, HlslOptions, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import DeclaredStruct, SourceFacts
 from shader_assets.source.declarations import members
 from shader_assets.source.text import Read
+from shader_assets.spirv.changes import rename_entry_point
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.module import Module
+from shader_assets.spirv.target import TARGETS
 
 _ONLY_SLANG = re.compile(r"(import|__include) [\w\"].*|ParameterBlock <")
 _HANDLED_HERE = re.compile(r"E31000: unknown attribute '(vk_|(?i:rootsignature)')")
@@ -116,16 +121,40 @@ def _compile(source: Source) -> Compiled:
     with _explained_by_slang(source, list(code), words):
         helpers = rewrite_code(scanner, code, unit.entry, unit.options)
     compiled = source.compiled(prelude.code(tokens) + helpers, code, words)
+    if unit.declared and not compiled.declared:
+        compiled = _with_bare_declarations(compiled, source, scanner, code, words)
 
-    module = _with_dxcs_interface(compiled.spirv, unit, found, entry)
+    module = _with_dxcs_interface(compiled.spirv, source, found, entry)
     fix_instructions(module, "precise" in tokens)
-    trim_capabilities(module)
     refuse_widths(module, tokens)
-    declared = (
-        _with_dxcs_interface(compiled.declared, unit, found, entry).finish() if compiled.declared else None
-    )
-    facts = SourceFacts(bit_fields, entry.semantics)
-    return Compiled(module.finish(), compiled.warnings, declared, facts=facts)
+    declared = None
+    if compiled.declared:
+        with_unused = _with_dxcs_interface(compiled.declared, source, found, entry)
+        add_unwritten_outputs(module, with_unused, entry.stage or "")
+        declared = with_unused.finish()
+    fix_capabilities(module)
+    spirv = trimmed(module.finish(), TARGETS[unit.target].source_env)
+    return Compiled(spirv, compiled.warnings, declared, facts=SourceFacts(bit_fields, entry.semantics))
+
+
+def _with_bare_declarations(
+    compiled: Compiled, source: Source, scanner: Scanner, code: list[str], words: list[str]
+) -> Compiled:
+    """Returns `compiled` with a module of all declarations, made from `code` without its functions' bodies.
+
+    That is for a source whose unused declarations Slang fails to keep, as with any array of raw buffers. If
+    this fails too, `compiled` is returned as it is. `words` are the further arguments for Slang.
+    """
+    bare = [re.sub(r"^(\w*)ByteAddressBuffer$", r"\1StructuredBuffer<uint>", word) for word in code]
+    for function in itertools.chain.from_iterable(scanner.found.functions.values()):
+        if (start := function.body) is not None:
+            end = scanner.closers[start]
+            bare[start : end + 1] = ["{ for (;;); }", *[""] * (end - start)]
+    with contextlib.suppress(ShaderError):
+        if declared := source.compiled("", bare, words).declared:
+            warnings = tuple(found for found in compiled.warnings if found.text != slang.ONLY_USED)
+            return structs.replace(compiled, declared=declared, warnings=warnings)
+    return compiled
 
 
 @contextlib.contextmanager
@@ -168,16 +197,25 @@ def _bit_fields(tokens: list[str]) -> dict[str, list[DeclaredStruct]]:
     return slangs
 
 
-def _with_dxcs_interface(spirv: bytes, unit: Unit, found: Declarations, entry: Signature) -> Editor:
-    """Returns an editor for Slang's module, with its descriptors, inputs, outputs and modes as DXC's."""
-    editor = Editor(Module.parse(spirv))
-    bound = resources(found, unit.options.hlsl.shifts, structured_buffers.counted_buffers(editor))
+def _with_dxcs_interface(spirv: bytes, source: Source, found: Declarations, entry: Signature) -> Editor:
+    """Returns an editor for Slang's module, with DXC's descriptors, inputs, outputs, modes and names."""
+    unwrap(module := Module.parse(spirv))
+    unit, editor = source.unit, Editor(module)
+    new_names = names.of_other_structs(editor, found)
+    counted = structured_buffers.counted_buffers(editor)
+    refuse_unsure_counters(found, counted, source.tokens)
+    bound = resources(found, unit.options.hlsl.shifts, counted)
+    merge_views(editor, bound)
     strides = structured_buffers.strides_assumed_by_slang(editor)
-    fix_descriptors(editor, found, bound, unit.options)
+    new_names |= fix_descriptors(editor, found, bound, unit.options)
     if strides != structured_buffers.strides_assumed_by_slang(editor):
         raise Refusal("`GetDimensions` on a structured buffer that is not called by its own name")
-    structured_buffers.add_counters(editor, bound)
+    combine_samplers(editor, bound)
+    new_names |= structured_buffers.fix_counters(editor, bound)
     structured_buffers.replace_get_dimensions(editor)
-    fix_stage_variables(editor, found, entry)
+    new_names |= fix_stage_variables(editor, found, entry)
     fix_modes(editor, entry)
+    names.rename(editor, new_names)
+    if unit.entry and unit.options.entry_name != "main":
+        rename_entry_point(module.entry_points[0], unit.entry)
     return editor

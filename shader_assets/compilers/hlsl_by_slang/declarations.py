@@ -57,6 +57,8 @@ class Type(Struct, frozen=True):
     record: "Record | None" = None
     enum: str = ""
     """If it is an enum, its qualified name. `name` is then that of the underlying type."""
+    is_anonymous: bool = False
+    """Whether it is a struct that has no name of its own in the source."""
 
     @property
     def is_numeric(self) -> bool:

@@ -6,14 +6,14 @@ from msgspec import structs
 
 from shader_assets.compilers.hlsl_by_slang.arguments import UNKNOWN_FORMATS
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal, Variable
+from shader_assets.compilers.hlsl_by_slang.names import Names, block_name
 from shader_assets.compilers.hlsl_by_slang.packing import RULES, Packer
 from shader_assets.compilers.hlsl_by_slang.resources import Resource
-from shader_assets.compilers.hlsl_by_slang.retype import retype
+from shader_assets.compilers.hlsl_by_slang.retype import retype, with_element
 from shader_assets.compilers.unit import CompileOptions
 from shader_assets.spirv import grammar
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Decoration, Dim, Op, StorageClass
-from shader_assets.spirv.index import ARRAYS
 
 _HOST_STORAGE = (
     StorageClass.UniformConstant,
@@ -35,11 +35,11 @@ _MINIMUM_PRECISION |= {"min12int": "16i", "min16uint": "16ui"}
 
 def fix_descriptors(
     editor: Editor, found: Declarations, resources: Mapping[str, Resource], options: CompileOptions
-) -> None:
+) -> Names:
     """Gives each buffer and image in Slang's module the set, binding, layout and format that DXC gives it.
 
-    `found` is what the source declares, and `resources` has the bindings by variable name. Raises Refusal for
-    a variable that matches no declaration.
+    Returns DXC's names for them and their types. `found` is what the source declares, and `resources` has the
+    bindings by variable name. Raises Refusal for a variable that matches no declaration.
     """
     packer = Packer(editor, found, options.hlsl.matrices.replace("-", "_"))
     variables: dict[int, Resource] = {}
@@ -47,21 +47,18 @@ def fix_descriptors(
         name = editor.names.get(variable.words[1], "")
         if name in resources:
             variables[variable.words[1]] = resources[name]
-        elif name != _ENTRY_UNIFORMS:  # DXC has no such parameters, so Slang's push constants stand.
-            raise Refusal(f"the resource `{name}`")
-        if name not in resources or not _has_typed_contents(resources[name]):
+        elif name == _ENTRY_UNIFORMS:  # DXC has no such parameters, so Slang's push constants stand.
             packer.keep(editor.pointee(variable.words[0]).words[0])
+        else:
+            raise Refusal(f"the resource `{name}`")
     _pack_pointer_targets(editor, found, packer, options)
     types = {}
     for target, resource in variables.items():
         resource.bind(editor, target)
-        types[target] = _pointer_type(editor, packer, target, resource, options)
+        if not resource.is_counter:
+            types[target] = _pointer_type(editor, packer, target, resource, options)
     retype(editor, types)
-
-
-def _has_typed_contents(resource: Resource) -> bool:
-    """Returns whether a resource has a declared type to lay out, which counters and byte buffers lack."""
-    return not (resource.is_counter or resource.variable.type.name.endswith("ByteAddressBuffer"))
+    return packer.names | {target: resource.dxcs_name for target, resource in variables.items()}
 
 
 def _pointer_type(
@@ -78,42 +75,24 @@ def _pointer_type(
     if old.op == Op.TypeImage and old.words[2] != Dim.SubpassData:
         image_format = editor.require("ImageFormat", _image_format(variable, old.words[2:], options))
         new = editor.type(Op.TypeImage, *old.words[1:7], image_format)
-    elif old.op == Op.TypeStruct and _has_typed_contents(resource):
+    elif old.op == Op.TypeStruct:
         constants, textures, others = RULES[options.hlsl_packing]
         is_texture_buffer = variable.type.name in _TEXTURE_BUFFERS
         is_constant = variable.type.name in ("cbuffer", "ConstantBuffer") and resource.binding is not None
         contents = variable.type.element or variable.type
         contents = structs.replace(contents, order=contents.order or variable.type.order)
         rule = textures if is_texture_buffer else constants if is_constant else others
-        new = packer.pack(new, structs.replace(variable, type=contents), rule)
         if is_texture_buffer:
-            new, storage = _as_storage_buffer(editor, target, new)
-    whole = _with_element(editor, editor.pointee(pointer).words[0], new)
+            editor.decorate(target, Decoration.NonWritable)
+            storage = StorageClass.StorageBuffer if editor.module.version >= (1, 3) else storage
+        # Before SPIR-V 1.3 a storage buffer is a BufferBlock in the storage class Uniform.
+        is_old_storage = storage == StorageClass.Uniform and not is_constant
+        block = Decoration.BufferBlock if is_old_storage else Decoration.Block
+        name = block_name(variable)
+        new = packer.pack_struct(new, structs.replace(variable, type=contents), rule, name, block)
+    whole = with_element(editor, editor.pointee(pointer).words[0], new)
     is_same = editor.definitions[pointer].words[1:] == [storage, whole]
     return pointer if is_same else editor.type(Op.TypePointer, storage, whole)
-
-
-def _with_element(editor: Editor, type_id: int, element: int) -> int:
-    """Returns the array type `type_id` with another innermost element, or `element` if it is no array."""
-    found = editor.definitions[type_id]
-    if found.op not in ARRAYS:
-        return element
-    inner = _with_element(editor, found.words[1], element)
-    return type_id if inner == found.words[1] else editor.copy_type(type_id, inner, *found.words[2:])
-
-
-def _as_storage_buffer(editor: Editor, target: int, block: int) -> tuple[int, int]:
-    """Marks the variable `target` read-only. Returns the block type and storage class of a storage buffer.
-
-    Before SPIR-V 1.3 that is a copy of `block` with BufferBlock, in the storage class Uniform.
-    """
-    editor.decorate(target, Decoration.NonWritable)
-    if editor.module.version >= (1, 3):
-        return block, StorageClass.StorageBuffer
-    block = editor.copy_type(block, *editor.parts(block))
-    editor.undecorate(block, Decoration.Block)
-    editor.decorate(block, Decoration.BufferBlock)
-    return block, StorageClass.Uniform
 
 
 def _image_format(variable: Variable, image: list[int], options: CompileOptions) -> str:
@@ -149,5 +128,5 @@ def _pack_pointer_targets(
             name = editor.names.get(pointee.words[0], "").rpartition("_")[0]
             if (declared := found.types.get(name)) and declared.record and declared.record.members:
                 variable = Variable(name, declared.record.members[0].position, declared)
-                if packer.pack(pointee.words[0], variable, rule) != pointee.words[0]:
+                if packer.pack_struct(pointee.words[0], variable, rule) != pointee.words[0]:
                     raise Refusal(f"the layout of `{name}` behind a pointer", variable.position)

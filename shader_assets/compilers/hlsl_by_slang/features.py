@@ -1,19 +1,32 @@
-"""Keeps a module from needing more device features than DXC's module of the same source would."""
+"""Gives a module the capabilities and extensions that DXC's module of the same source would have."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 
+from shader_assets.compilers.capabilities import without_surplus
 from shader_assets.compilers.hlsl_by_slang.declarations import Refusal
+from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
+from shader_assets.spirv.changes import require_extension
 from shader_assets.spirv.editor import Editor
-from shader_assets.spirv.enums import Capability, Decoration, Dim, ImageFormat, Op, StorageClass
-from shader_assets.spirv.requirements import requirements
+from shader_assets.spirv.enums import BuiltIn, Decoration, Op, StorageClass
+from shader_assets.toolchain import spirv_tools
 
-_WITHOUT_FORMAT = {
-    Capability.StorageImageReadWithoutFormat: {Op.ImageRead: 2, Op.ImageSparseRead: 2},
-    Capability.StorageImageWriteWithoutFormat: {Op.ImageWrite: 0},
+_REMOVE_UNUSED = ["--simplify-instructions", "--eliminate-dead-branches", "--eliminate-dead-code-aggressive"]
+_REMOVE_UNUSED += ["--trim-capabilities", "--compact-ids"]
+_ADDED_WITH = {
+    "ImageBuffer": "SampledBuffer",
+    "UniformAndStorageBuffer16BitAccess": "StorageBuffer16BitAccess",
 }
-"""The instructions that may need each capability, with the index of their image operand."""
+_NOT_IN_DXCS = {"UniformBufferArrayNonUniformIndexing", "StorageBufferArrayNonUniformIndexing"}
+_CORE_FROM = {
+    "SPV_KHR_storage_buffer_storage_class": (1, 3),
+    "SPV_KHR_physical_storage_buffer": (1, 5),
+    "SPV_KHR_non_semantic_info": (1, 6),
+    "SPV_EXT_demote_to_helper_invocation": (1, 6),
+}
+"""The extensions that only Slang declares in the versions of SPIR-V that have taken them in."""
 _WIDTHS = {
     "Int64": re.compile(r"u?int64_t.*|BufferPointer|Interlocked\w+64|(0x[\da-f]+|\d+)u?l+u?", re.IGNORECASE),
     "Float64": re.compile(r"(as)?double.*|float64_t.*|[\d.]+(e[-+]?\d+)?lf?", re.IGNORECASE),
@@ -21,37 +34,34 @@ _WIDTHS = {
 """For each 64-bit capability, the tokens by which a source asks for it."""
 
 
-def trim_capabilities(editor: Editor) -> None:
-    """Removes the capabilities that Slang declares without need, and adds those that the new types need.
-
-    It looks at storage images without a format, extended gathers, and 16-bit types in uniform buffers.
-    """
+def fix_capabilities(editor: Editor) -> None:
+    """Declares the capabilities and extensions that DXC starts from. `trimmed` then removes the unneeded."""
     module = editor.module
-    declared = {i.words[0] for i in module.capabilities}
-    unneeded = set()
-    for capability, uses in _WITHOUT_FORMAT.items():
-        code = (i for function in module.functions for i in function.instructions if i.op in uses)
-        images = [editor.type_of(i.words[uses[i.op]]).words for i in code]
-        if any(image[7] == ImageFormat.Unknown and image[2] != Dim.SubpassData for image in images):
-            editor.require("Capability", grammar.name_of("Capability", capability))
-        else:
-            unneeded.add(capability)
-    if Capability.ImageGatherExtended in declared and not _is_required(editor, "ImageGatherExtended"):
-        unneeded.add(Capability.ImageGatherExtended)
-    uniforms = [
+    if module.version >= (1, 6):
+        _read_helper_invocation(editor)
+    declared = {grammar.name_of("Capability", i.words[0]) for i in module.capabilities}
+    added = ["StorageImageReadWithoutFormat", "StorageImageWriteWithoutFormat"]
+    for name in added + [other for name, other in _ADDED_WITH.items() if name in declared]:
+        editor.require("Capability", name)
+    dropped = set(_NOT_IN_DXCS)
+    # Any other stage has a capability of its own, which implies Shader.
+    stage = grammar.KINDS["ExecutionModel"][module.entry_points[0].words[0]]
+    if "Shader" not in stage.capabilities:
+        dropped.add("Shader")
+    blocks = (
         editor.element(variable.words[0]).words[0] for variable in editor.variables(StorageClass.Uniform)
-    ]
-    if Capability.UniformAndStorageBuffer16BitAccess in declared and not any(
-        editor.decoration(block, Decoration.Block) and _has_16_bit_scalar(editor, block) for block in uniforms
+    )
+    if "UniformAndStorageBuffer16BitAccess" in declared and not any(
+        editor.decoration(block, Decoration.Block) and _has_16_bit_scalar(editor, block) for block in blocks
     ):
-        unneeded.add(Capability.UniformAndStorageBuffer16BitAccess)
-        editor.require("Capability", "StorageBuffer16BitAccess")
-    module.capabilities = [i for i in module.capabilities if i.words[0] not in unneeded]
-
-
-def _is_required(editor: Editor, capability: str) -> bool:
-    """Returns whether anything in the module calls for the capability with this name."""
-    return any(capability in requirement.capabilities for requirement in requirements(editor.module))
+        dropped.add("UniformAndStorageBuffer16BitAccess")
+    module.capabilities = [
+        i for i in module.capabilities if grammar.name_of("Capability", i.words[0]) not in dropped
+    ]
+    core = {name for name, version in _CORE_FROM.items() if module.version >= version}
+    module.extensions = [i for i in module.extensions if i.string(0) not in core]
+    if declared & {"RuntimeDescriptorArray", "ShaderNonUniform"}:
+        require_extension(module, ["SPV_EXT_descriptor_indexing"])
 
 
 def _has_16_bit_scalar(editor: Editor, type_id: int) -> bool:
@@ -60,6 +70,29 @@ def _has_16_bit_scalar(editor: Editor, type_id: int) -> bool:
     if found.op in (Op.TypeInt, Op.TypeFloat):
         return found.words[1] == 16
     return any(_has_16_bit_scalar(editor, part) for part in set(editor.parts(type_id)))
+
+
+def _read_helper_invocation(editor: Editor) -> None:
+    """Makes `IsHelperLane` read a built-in, which unlike Slang's instruction needs no device feature."""
+    code = (i for function in editor.module.functions for i in function.instructions)
+    if tests := [i for i in code if i.op == Op.IsHelperInvocationEXT]:
+        pointer = editor.type(Op.TypePointer, StorageClass.Input, tests[0].words[0])
+        variable = editor.add_value(Op.Variable, pointer, StorageClass.Input)
+        editor.decorate(variable, Decoration.BuiltIn, BuiltIn.HelperInvocation)
+        editor.decorate(variable, Decoration.Volatile)
+        editor.module.entry_points[0].words.append(variable)
+        for test in tests:
+            test.op, test.words[2:] = Op.Load, [variable]
+
+
+def trimmed(spirv: bytes, env: str) -> bytes:
+    """Returns a module without the code, declarations and capabilities that DXC would remove as unused.
+
+    `env` is SPIRV-Tools' name for the target.
+    """
+    with contextlib.suppress(ShaderError):  # If Slang's module is invalid, the validator says better why.
+        spirv = spirv_tools.optimize(spirv, _REMOVE_UNUSED, env)[0]
+    return without_surplus(spirv)
 
 
 def refuse_widths(editor: Editor, tokens: Sequence[str]) -> None:

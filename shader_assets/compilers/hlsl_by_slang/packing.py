@@ -1,10 +1,14 @@
-"""Gives the types in buffers the offsets, strides and matrix order that DXC gives them."""
+"""Gives the types in buffers the offsets, strides, matrix order and names that DXC gives them."""
 
 import re
+from collections.abc import Mapping
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal, Variable
+from shader_assets.compilers.hlsl_by_slang.names import Names, struct_name
+from shader_assets.compilers.hlsl_by_slang.retype import with_sign
+from shader_assets.layout.facts import COLUMNS_OF_MATRIX
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.index import ARRAYS, decoration_of
@@ -63,8 +67,8 @@ class _TypeLayout(Struct, frozen=True):
 class Packer:
     """Lays out the types of one module's buffers as DXC would.
 
-    Slang shares a type among members that DXC may lay out differently. The first use changes the type in
-    place, and a later one that needs another layout gets a copy.
+    Slang shares a type among members that DXC may lay out or name differently. The first use changes the type
+    in place, and a later one that needs another layout or name gets a copy.
     """
 
     def __init__(self, editor: Editor, found: Declarations, default_order: str) -> None:
@@ -72,6 +76,8 @@ class Packer:
         self._editor, self._found, self._default_order = editor, found, default_order
         self._final: set[int] = set()
         self._copies: dict[object, int] = {}
+        self.names: Names = {}
+        """DXC's names for the structs that have been laid out, and for members that Slang names otherwise."""
 
     def keep(self, type_id: int) -> None:
         """Protects a type and all types within it from being changed, so that they keep Slang's layout."""
@@ -80,12 +86,21 @@ class Packer:
         for part in found.words[1:2] if found.op in ARRAYS else set(self._editor.parts(type_id)):
             self.keep(part)
 
-    def pack(self, type_id: int, variable: Variable, rule: Rule) -> int:
-        """Lays out `type_id`, the type of `variable`, and returns its id, or that of a copy to use instead.
+    def pack_struct(
+        self, type_id: int, variable: Variable, rule: Rule, name: str | None = None, block: int | None = None
+    ) -> int:
+        """Lays out the struct `type_id` as `variable` declares it, and returns its id, or that of a copy.
 
-        Raises Refusal if DXC's layout cannot be reproduced.
+        A buffer's own struct has a `name`, and the decoration `block`. For a structured buffer, `variable`
+        declares one element. Raises Refusal if DXC's layout cannot be reproduced.
         """
-        return self._lay_out(type_id, variable, rule).type
+        if self._editor.member_names.get((type_id, 0)) != "__member0":
+            return self._struct(type_id, variable, rule, name, block).type
+        inner = self._lay_out(self._editor.parts(type_id)[0], variable, rule)
+        decorations: dict[int | None, _Decorations] = {0: ((Decoration.Offset, 0), *inner.matrix)}
+        packed = self._type_with(type_id, [inner.type], decorations, name, block)
+        self.names[packed, 0] = ""
+        return packed
 
     def _lay_out(self, type_id: int, variable: Variable, rule: Rule) -> _TypeLayout:
         """Lays out a type of any kind, and returns the id to use for it with its alignment and size.
@@ -95,20 +110,16 @@ class Packer:
         editor = self._editor
         op, words = (found := editor.definitions[type_id]).op, found.words
         if op == Op.TypeStruct:
-            name = editor.names.get(type_id, "")
-            is_buffer = [editor.definitions[part].op for part in words[1:]] == [Op.TypeRuntimeArray]
-            is_buffer = is_buffer or editor.member_names.get((type_id, 0)) == "__member0"
-            if is_buffer or name.startswith("_Array_") or variable.type.name == "vk.BufferPointer":
-                inner = self._lay_out(words[1], variable, rule)
-                wrapper = self._type_with(type_id, [inner.type], {0: ((Decoration.Offset, 0), *inner.matrix)})
-                return _TypeLayout(wrapper, inner.alignment, inner.size)
-            if name.startswith("_MatrixStorage_"):
+            if editor.names.get(type_id, "").startswith("_MatrixStorage_"):
                 return self._stored_matrix(type_id, variable, rule)
             return self._struct(type_id, variable, rule)
         if op in ARRAYS:
             return self._array(type_id, variable, rule)
         if op == Op.TypeMatrix:
             return self._matrix(type_id, variable, rule)
+        if variable.type.name == "bool" or variable.type.enum or variable.bits:
+            is_signed = bool(variable.type.enum) or variable.type.name == "int"
+            type_id = with_sign(editor, type_id, is_signed)
         if op == Op.TypeVector:
             size = self._lay_out(words[1], variable, rule).size
             return _TypeLayout(type_id, _vector_alignment(size, words[2], rule), size * words[2], size)
@@ -144,7 +155,7 @@ class Packer:
         alignment, stride, whole = _matrix_layout(size, len(rows), len(columns), rule)
         operands = self._editor.definitions[array].words[1:]
         array = self._type_with(array, operands, {None: ((Decoration.ArrayStride, stride),)})
-        return _TypeLayout(self._type_with(type_id, [array], {}), alignment, whole)
+        return _TypeLayout(self._type_with(type_id, [array], {}, COLUMNS_OF_MATRIX), alignment, whole)
 
     def _array(self, type_id: int, variable: Variable, rule: Rule) -> _TypeLayout:
         """Lays out an array type and its element, and sets its stride. A runtime array has the length 1."""
@@ -164,11 +175,13 @@ class Packer:
         )
         return _TypeLayout(array, alignment, size, matrix=element.matrix)
 
-    def _struct(self, type_id: int, variable: Variable, rule: Rule) -> _TypeLayout:
+    def _struct(
+        self, type_id: int, variable: Variable, rule: Rule, name: str | None = None, block: int | None = None
+    ) -> _TypeLayout:
         """Lays out a struct type and its members, and sets their offsets.
 
         `vk::offset`, `packoffset` and `register(cN)` place a member, in that order of rank. Any other member
-        follows the one before it.
+        follows the one before it. `name` and `block` are as for `pack_struct`.
         """
         parts, members = self._editor.parts(type_id), self._members(type_id, variable)
         decorations: dict[int | None, _Decorations] = {}
@@ -190,7 +203,11 @@ class Packer:
             parts[index], decorations[index] = layout.type, ((Decoration.Offset, offset), *layout.matrix)
             alignment, end = max(alignment, layout.alignment), offset + layout.size
         size = end if rule.fills_gaps else round_up(end, alignment)
-        return _TypeLayout(self._type_with(type_id, parts, decorations), alignment, size)
+        packed = self._type_with(type_id, parts, decorations, name or struct_name(variable.type), block)
+        for index, member in enumerate(members):
+            if member.is_base or member.bits:
+                self.names[packed, index] = "" if member.is_base else member.name
+        return _TypeLayout(packed, alignment, size)
 
     def _byte_offset(self, tokens: tuple[str, ...], member: Variable) -> int | None:
         """Returns the byte offset that the tokens of a `packoffset` or `register` name: `c1.y` gives 20.
@@ -206,8 +223,8 @@ class Packer:
     def _members(self, type_id: int, variable: Variable) -> list[Variable]:
         """Returns the source's declaration of each member of the SPIR-V struct `type_id`, in order.
 
-        Bit fields that share a word are one member, and resources are none. Raises Refusal if the names in
-        the module do not match the declarations.
+        Of bit fields that share a word, the first stands for all. Resources are no members. Raises Refusal if
+        the names in the module do not match the declarations.
         """
         declared, free, word_type = [], 0, ""
         for member in variable.type.record.members if variable.type.record else ():
@@ -217,7 +234,7 @@ class Packer:
                 if member.type.name not in ("int", "uint") or (free and member.type_word != word_type):
                     raise Refusal(f"the bit field `{member.name}`, for its type,", member.position)
                 if bits > free:
-                    declared.append(structs.replace(member, name="$bit_field_backing"))
+                    declared.append(member)
                     free, word_type = 32, member.type_word
                 free -= bits
             elif not member.type.is_resource:
@@ -225,30 +242,43 @@ class Packer:
                 free = 0
         count = len(self._editor.parts(type_id))
         names = [self._editor.member_names.get((type_id, index), "") for index in range(count)]
-        wanted = [member.name for member in declared]
+        wanted = ["$bit_field_backing" if member.bits else member.name for member in declared]
         if [re.sub(r"(\$bit_field_backing)_\d+", r"\1", name) for name in names] != wanted:
             raise Refusal(f"the layout of `{variable.name}`", variable.position)
         return declared
 
     def _type_with(
-        self, type_id: int, operands: list[int], decorations: dict[int | None, _Decorations]
+        self,
+        type_id: int,
+        operands: list[int],
+        decorations: Mapping[int | None, _Decorations],
+        name: str | None = None,
+        block: int | None = None,
     ) -> int:
         """Returns the id of a type like `type_id` that has these operands and these layout decorations.
 
         That is `type_id` itself, changed in place, unless its operands differ or it is in use with another
-        layout. Then it is a copy. `decorations` are by member index, and under None for the type itself.
+        layout or name. Then it is a copy. `decorations` are by member index, and under None for the type
+        itself. A struct gets the `name`, and a buffer's own the decoration `block`.
         """
-        editor, key = self._editor, (type_id, *operands, *decorations.items())
+        editor, key = self._editor, (type_id, name, block, *operands, *decorations.items())
         if key in self._copies:
             return self._copies[key]
-        is_same = editor.definitions[type_id].words[1:] == operands and (
-            type_id not in self._final
-            or all(
+        has_block = block is None or editor.decoration(type_id, block) is not None
+        is_free = type_id not in self._final or (
+            self.names.get(type_id) == name
+            and all(
                 self._layout_decorations(type_id, member) == set(wanted)
                 for member, wanted in decorations.items()
             )
         )
+        is_same = has_block and is_free and editor.definitions[type_id].words[1:] == operands
         result = self._copies[key] = type_id if is_same else editor.copy_type(type_id, *operands)
+        if block is not None and not has_block:
+            editor.undecorate(result, Decoration.Block)
+            editor.decorate(result, block)
+        if name is not None:
+            self.names[result] = name
         self._final.add(result)
         for member, wanted in decorations.items():
             if self._layout_decorations(result, member) != set(wanted):

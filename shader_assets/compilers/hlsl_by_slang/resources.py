@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -29,6 +29,11 @@ class Resource(Struct):
     set: int = 0
     binding: int | None = None
 
+    @property
+    def dxcs_name(self) -> str:
+        """The name of its variable in DXC's module."""
+        return f"counter.var.{self.variable.name}" if self.is_counter else self.variable.name
+
     def bind(self, editor: Editor, target: int) -> None:
         """Decorates the variable with the id `target` with this set and binding, if there is a binding."""
         if self.binding is not None:
@@ -48,14 +53,6 @@ def resources(found: Declarations, shifts: Shifts, counted: Collection[str]) -> 
         for resource in declared
         if resource.name in counted
     ]
-    # DXC numbers these as its code generator meets them.
-    unstated = [
-        counter.variable for counter in counters if "vk::counter_binding" not in counter.variable.attributes
-    ]
-    if len(unstated) > 1:
-        raise Refusal(
-            f"`{unstated[1].name}`, a second counter without `vk::counter_binding`,", unstated[1].position
-        )
     declared += counters
     bound = [resource for resource in declared if _UNBOUND.isdisjoint(resource.variable.attributes)]
     for resource in bound:
@@ -72,6 +69,27 @@ def resources(found: Declarations, shifts: Shifts, counted: Collection[str]) -> 
         if by_name.setdefault(resource.name, resource) is not resource:
             raise Refusal(f"a second resource with the name `{resource.name}`", resource.variable.position)
     return by_name
+
+
+def refuse_unsure_counters(found: Declarations, counted: Collection[str], tokens: Sequence[str]) -> None:
+    """Raises Refusal for a counter whose binding depends on the order in which DXC meets the code.
+
+    DXC numbers a RWStructuredBuffer's counter when the buffer first counts, or is passed to a function or
+    assigned. `counted` names the buffers that count, and `tokens` are the source's.
+    """
+    if not counted:
+        return
+    code, unstated = " ".join(tokens), []
+    for resource in _declared(found):
+        variable = resource.variable
+        if variable.type.name == "RWStructuredBuffer" and "vk::counter_binding" not in variable.attributes:
+            index = r"\[ [^;]*?\] " if variable.type.lengths else ""
+            whole_uses = re.findall(rf"\b{variable.name} {index}[,);:]", code)  # One is its declaration.
+            if resource.name in counted or len(whole_uses) > 1:
+                unstated.append(resource)
+    if len(unstated) > 1 and any(resource.name in counted for resource in unstated):
+        second = unstated[1].variable
+        raise Refusal(f"`{second.name}`, a second counter without `vk::counter_binding`,", second.position)
 
 
 def _declared(found: Declarations) -> Iterator[Resource]:

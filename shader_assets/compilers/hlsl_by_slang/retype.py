@@ -5,18 +5,42 @@ from collections.abc import Mapping
 from shader_assets.compilers.hlsl_by_slang.declarations import Refusal
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Op
-from shader_assets.spirv.index import ACCESS_CHAINS
+from shader_assets.spirv.index import ACCESS_CHAINS, ARRAYS
 from shader_assets.spirv.module import Instruction
 
 _PASSED_ON = (Op.FunctionCall, Op.Phi, Op.Select, Op.ReturnValue)
+
+
+def with_element(editor: Editor, type_id: int, element: int) -> int:
+    """Returns the array type `type_id` with another innermost element, or `element` if it is no array."""
+    found = editor.definitions[type_id]
+    if found.op not in ARRAYS:
+        return element
+    inner = with_element(editor, found.words[1], element)
+    return type_id if inner == found.words[1] else editor.copy_type(type_id, inner, *found.words[2:])
+
+
+def with_sign(editor: Editor, type_id: int, is_signed: bool) -> int:
+    """Returns the signed or the unsigned form of an integer type, or of a vector or array of integers.
+
+    Any other type is returned as it is.
+    """
+    found = editor.definitions[type_id]
+    if found.op == Op.TypeInt:
+        return editor.type(Op.TypeInt, found.words[1], int(is_signed))
+    if found.op == Op.TypeVector:
+        return editor.type(Op.TypeVector, with_sign(editor, found.words[1], is_signed), found.words[2])
+    if found.op in ARRAYS:
+        return with_element(editor, type_id, with_sign(editor, editor.element(type_id).words[0], is_signed))
+    return type_id
 
 
 def retype(editor: Editor, types: Mapping[int, int]) -> None:
     """Changes the types of global variables, and of the access chains, loads and stores that use them.
 
     `types` has the id of the new pointer type by the variable's id. A new type may differ in layout, image
-    format or storage class, but not in shape. Raises Refusal if such a variable is chosen at run time, or
-    passed to or from a function.
+    format, storage class or the sign of integers, but not in shape. Raises Refusal if such a variable is
+    chosen at run time, or passed to or from a function.
     """
     changed = {
         variable: new for variable, new in types.items() if editor.definitions[variable].words[0] != new
@@ -69,6 +93,8 @@ def _converted(editor: Editor, value: int, wanted: int, code: list[Instruction])
     given = editor.definitions[value].words[0]
     if given == wanted:
         return value
+    if editor.definitions[given].op in (Op.TypeInt, Op.TypeVector):
+        return editor.emit(code, Op.Bitcast, wanted, value)
     parts = [
         _converted(editor, editor.emit(code, Op.CompositeExtract, old, value, index), new, code)
         for index, (old, new) in enumerate(zip(editor.parts(given), editor.parts(wanted), strict=True))

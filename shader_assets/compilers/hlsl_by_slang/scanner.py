@@ -358,7 +358,7 @@ class Scanner:
             return self.type_in_scope(name) or Type(name)
         record = Record([], self.qualified(f"{name}."))
         self.struct_scopes.add(record.scope)
-        found = self._add_type(name, Type(name, record=record))
+        found = self._add_type(name, Type(name, record=record, is_anonymous=self.position == position))
         if self.take(":"):
             self.take("public")
             start = self.position

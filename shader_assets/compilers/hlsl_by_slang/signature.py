@@ -15,6 +15,7 @@ Rate = Literal["single", "vertex", "patch"]
 """Whether there is one value, an array with one for each vertex or primitive, or one for a patch."""
 
 _SEMANTIC = re.compile(r"(.*?)(\d*)")
+_SIGNED = re.compile(r"int(\d+_t)?|min1[26]int")
 _HULL, _DOMAIN = "tessellation_control", "tessellation_evaluation"
 _PER_VERTEX = {"point", "line", "triangle", "lineadj", "triangleadj", "vertices", "primitives"}
 _STATED_BUILTINS = ("PointSize", "BaseVertex", "BaseInstance", "DrawIndex", "DeviceIndex")
@@ -29,6 +30,20 @@ _BUILTINS = {
     "sv_isfrontface": "FrontFacing",
 }
 """The system values that DXC makes ordinary variables in some places, or that Slang gets wrong."""
+_INTEGER_BUILTINS = {
+    "sv_coverage": "SampleMask",
+    "sv_dispatchthreadid": "GlobalInvocationId",
+    "sv_groupid": "WorkgroupId",
+    "sv_groupindex": "LocalInvocationIndex",
+    "sv_groupthreadid": "LocalInvocationId",
+    "sv_gsinstanceid": "InvocationId",
+    "sv_outputcontrolpointid": "InvocationId",
+    "sv_primitiveid": "PrimitiveId",
+    "sv_sampleindex": "SampleId",
+    "sv_stencilref": "FragStencilRefEXT",
+    "sv_viewid": "ViewIndex",
+}
+"""The system values whose built-ins Slang makes itself, though not with the sign that the source declares."""
 _RIGHT_AS_BUILTINS = ("sv_position", "sv_isfrontface")
 
 
@@ -48,6 +63,12 @@ class Leaf(Struct):
     builtin: str | None = None
     location: int | None = None
 
+    @property
+    def dxcs_name(self) -> str:
+        """The name of its variable in DXC's module, such as `in.var.TEXCOORD1`."""
+        text = f"{self.spelling[: len(self.semantic)]}{self.index}" if self.index else self.spelling
+        return f"{'in' if self.is_input else 'out'}.var.{text}"
+
 
 class Signature(Struct, frozen=True):
     """An entry point's stage, and its inputs and outputs that must be changed to DXC's."""
@@ -57,6 +78,8 @@ class Signature(Struct, frozen=True):
     """The names of the entry point's attributes and semantics, in lower case."""
     leaves: Sequence[Leaf] = ()
     """The inputs and outputs to change. The others are system values that Slang gets right."""
+    signed_builtins: Collection[str] = ()
+    """Those of Slang's own built-ins that the source declares as signed integers. All others are unsigned."""
 
     @property
     def renamed(self) -> set[str]:
@@ -67,7 +90,7 @@ class Signature(Struct, frozen=True):
     def semantics(self) -> dict[str, Semantic]:
         """Each input's and output's semantic, in the form of `SourceFacts.semantics`."""
         return {
-            f"{'input' if leaf.is_input else 'output'} {leaf.name}": Semantic(
+            f"{'input' if leaf.is_input else 'output'} {leaf.dxcs_name}": Semantic(
                 f"{leaf.semantic.upper()}{leaf.index}", "vk::location" in leaf.variable.attributes
             )
             for leaf in self.leaves
@@ -91,6 +114,11 @@ def signature(found: Declarations, entry: str | None, stage: str | None) -> Sign
     for leaf in leaves:
         leaf.builtin = _builtin(leaf, stage)
     names = {*function.result.attributes, *(leaf.semantic for leaf in leaves)}
+    signed = {
+        _INTEGER_BUILTINS.get(leaf.semantic, "")
+        for leaf in leaves
+        if _SIGNED.fullmatch(leaf.variable.type.name)
+    }
     # A macro renames a semantic everywhere or nowhere.
     left = set(_RIGHT_AS_BUILTINS) - {leaf.semantic for leaf in leaves if not _is_left_to_slang(leaf)}
     own = {"sv_target", *_BUILTINS} - left
@@ -98,7 +126,7 @@ def signature(found: Declarations, entry: str | None, stage: str | None) -> Sign
     for is_input in (True, False):
         located = [leaf for leaf in leaves if leaf.is_input == is_input and not leaf.builtin]
         _locate(found, located, by_name=stage == (_DOMAIN if is_input else _HULL))
-    return Signature(stage, names, leaves)
+    return Signature(stage, names, leaves, signed)
 
 
 def _is_left_to_slang(leaf: Leaf) -> bool:
@@ -222,16 +250,11 @@ def _locate(found: Declarations, leaves: list[Leaf], by_name: bool) -> None:
         if leaf.semantic == "sv_target":
             leaf.location = leaf.index
     following = 0
-    for leaf in sorted(unstated, key=_sort_key) if by_name else unstated:
+    for leaf in sorted(unstated, key=lambda leaf: leaf.dxcs_name) if by_name else unstated:
         if leaf.location is None:
             taken = {other.location for other in leaves}
             leaf.location = next(number for number in itertools.count(following) if number not in taken)
             following = leaf.location + _location_count(found, leaf.variable)
-
-
-def _sort_key(leaf: Leaf) -> str:
-    """Returns the text of a variable's semantic, by which DXC sorts those between hull and domain shaders."""
-    return f"{leaf.spelling[: len(leaf.semantic)]}{leaf.index}" if leaf.index else leaf.spelling
 
 
 def _location_count(found: Declarations, variable: Variable) -> int:

@@ -8,11 +8,16 @@ import re
 from collections.abc import Sequence
 
 from shader_assets.compilers.hlsl_by_slang.declarations import Declarations, Refusal
+from shader_assets.compilers.hlsl_by_slang.names import Names
 from shader_assets.compilers.hlsl_by_slang.redirect import Move, redirect
+from shader_assets.compilers.hlsl_by_slang.retype import retype, with_sign
 from shader_assets.compilers.hlsl_by_slang.signature import Leaf, Signature
+from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import trim_interfaces
+from shader_assets.spirv.copying import copy_global
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import BuiltIn, Decoration, Op, StorageClass
+from shader_assets.spirv.index import ACCESS_CHAINS
 from shader_assets.spirv.module import Instruction
 
 _INTERPOLATION = {
@@ -22,22 +27,28 @@ _INTERPOLATION = {
     "sample": "Sample",
 }
 _DISTANCES = ("ClipDistance", "CullDistance")
+_OF_OUTPUTS = ("Float16", "Float64", "Int16", "Int64", "SampleRateShading", "StorageInputOutput16")
 _FLOATS = re.compile(r"half|double|.*float.*")
 
 
-def fix_stage_variables(editor: Editor, found: Declarations, entry: Signature) -> None:
+def fix_stage_variables(editor: Editor, found: Declarations, entry: Signature) -> Names:
     """Makes the input and output variables of Slang's module match the entry point's signature.
 
     It decorates them, takes them out of Slang's wrapper structs, and joins clip or cull distances in one
-    array. Raises Refusal for a variable that the signature lacks.
+    array. Returns DXC's names for them. Raises Refusal for a variable that the signature lacks.
     """
     leaves, stage = entry.leaves, entry.stage or ""
     by_name = {(leaf.is_input, leaf.name): leaf for leaf in leaves}
     moves: dict[int, Move] = {}
+    names: Names = {}
+    signs: dict[int, bool] = {}
     distances: dict[tuple[bool, str], int] = {}
+    _drop_twins_of_per_vertex_inputs(editor)
     for variable in editor.variables(StorageClass.Input, StorageClass.Output):
         target = variable.words[1]
-        if editor.decoration(target, Decoration.BuiltIn):
+        if (builtin := editor.number(target, Decoration.BuiltIn)) is not None:
+            names[target] = ""
+            signs[target] = grammar.name_of("BuiltIn", builtin) in entry.signed_builtins
             # Slang forgets this for the built-ins of wave intrinsics.
             is_read = stage == "fragment" and variable.words[2] == StorageClass.Input
             if is_read and editor.pointee(variable.words[0]).op == Op.TypeInt:
@@ -46,6 +57,9 @@ def fix_stage_variables(editor: Editor, found: Declarations, entry: Signature) -
         name = editor.names.get(target, "")
         if not (leaf := by_name.get((variable.words[2] == StorageClass.Input, name))):
             raise Refusal(f"the input or output `{name}`")
+        names[target] = "" if leaf.builtin else leaf.dxcs_name
+        if leaf.variable.type.name == "bool":
+            signs[target] = False
         if leaf.builtin in _DISTANCES:
             shared = distances.setdefault((leaf.is_input, leaf.builtin), target)
             moves[target] = _distance_move(editor, found, leaves, leaf, variable, shared)
@@ -57,16 +71,56 @@ def fix_stage_variables(editor: Editor, found: Declarations, entry: Signature) -
         if (index := found.argument(leaf.variable, "vk::index")) is not None:
             editor.decorate(target, Decoration.Index, index)
     redirect(editor, moves)
+    retype(editor, {target: _pointer_with_sign(editor, target, sign) for target, sign in signs.items()})
     merged = {variable for variable, move in moves.items() if move.variable != variable}
     for target in merged:
-        # Debug information may name it, so it stays, as a variable that nothing uses.
-        words = editor.definitions[target].words
-        words[0], words[2] = (
-            editor.type(Op.TypePointer, StorageClass.Private, editor.pointee(words[0]).words[0]),
-            StorageClass.Private,
-        )
-        editor.undecorate(target, *(i.words[1] for i in editor.annotations(target)))
+        editor.make_private(target)
     trim_interfaces(editor.module, lambda variable: variable not in merged)
+    return names
+
+
+def _drop_twins_of_per_vertex_inputs(editor: Editor) -> None:
+    """Removes the unused plain input that Slang declares beside one that `GetAttributeAtVertex` reads."""
+    inputs = [variable.words[1] for variable in editor.variables(StorageClass.Input)]
+    per_vertex = {target for target in inputs if editor.decoration(target, Decoration.PerVertexKHR)}
+    names = {editor.names.get(target) for target in per_vertex}
+    for twin in (
+        target for target in inputs if target not in per_vertex and editor.names.get(target) in names
+    ):
+        if not any(user.op in (Op.Load, *ACCESS_CHAINS) for user in editor.users(twin)):
+            editor.make_private(twin)
+            trim_interfaces(editor.module, twin.__ne__)
+
+
+def add_unwritten_outputs(editor: Editor, declared: Editor, stage: str) -> None:
+    """Adds the outputs that Slang has dropped because no code writes them, and that DXC keeps.
+
+    `declared` is the module that has all declarations. The next stage may declare them too.
+    """
+    present = {_output_key(editor, variable.words[1]) for variable in editor.variables(StorageClass.Output)}
+    copies: dict[int, int] = {}
+    for output in (variable.words[1] for variable in declared.variables(StorageClass.Output)):
+        if _output_key(declared, output) not in present:
+            editor.module.entry_points[0].words.append(copy_global(editor, declared, output, copies))
+            if (builtin := declared.number(output, Decoration.BuiltIn)) is not None:
+                _required_builtin(editor, grammar.name_of("BuiltIn", builtin), stage)
+    if copies:  # They may need any of these. `trimmed` removes the rest again.
+        for name in _OF_OUTPUTS:
+            editor.require("Capability", name)
+
+
+def _output_key(editor: Editor, variable: int) -> tuple[int | None, ...]:
+    """Returns an output's built-in, location and blend index, which tell it from the others."""
+    return tuple(
+        editor.number(variable, kind) for kind in (Decoration.BuiltIn, Decoration.Location, Decoration.Index)
+    )
+
+
+def _pointer_with_sign(editor: Editor, variable: int, is_signed: bool) -> int:
+    """Returns the type that a variable would have if its integers were signed, or unsigned."""
+    pointer, storage, old = editor.type_of(variable).words
+    new = with_sign(editor, old, is_signed)
+    return pointer if new == old else editor.type(Op.TypePointer, storage, new)
 
 
 def _decorate(editor: Editor, target: int, leaf: Leaf, stage: str) -> None:
@@ -79,9 +133,9 @@ def _decorate(editor: Editor, target: int, leaf: Leaf, stage: str) -> None:
         editor.decorate(target, Decoration.Location, leaf.location)
     if leaf.rate == "patch":
         editor.decorate(target, Decoration.Patch)
-    if editor.decoration(target, Decoration.PerVertexKHR):
-        return
     editor.undecorate(target, *(getattr(Decoration, name) for name in _INTERPOLATION.values()))
+    if editor.decoration(target, Decoration.PerPrimitiveEXT) and not leaf.is_input:
+        return
     if stage in (("fragment",) if leaf.is_input else ("vertex", "mesh")):
         for modifier in _interpolation(leaf):
             editor.decorate(target, editor.require("Decoration", _INTERPOLATION[modifier]))
@@ -113,7 +167,7 @@ def _required_builtin(editor: Editor, name: str, stage: str) -> int:
 
 
 def _unwrapped(editor: Editor, type_id: int) -> int:
-    """Returns the id of a type without the structs in which Slang wraps some arrays and matrices.
+    """Returns the id of a type without the structs in which Slang wraps some matrices.
 
     No other stage would match those structs. A type that has none is returned as it is.
     """
@@ -124,8 +178,6 @@ def _unwrapped(editor: Editor, type_id: int) -> int:
         return type_id if is_plain else editor.add_type(Op.TypeArray, element, found.words[2])
     if found.op != Op.TypeStruct:
         return type_id
-    if not editor.names[type_id].startswith("_MatrixStorage_"):
-        return _unwrapped(editor, found.words[1])
     columns = editor.parts(found.words[1])
     rows = editor.parts(columns[0])
     return editor.type(Op.TypeMatrix, editor.type(Op.TypeVector, rows[0], len(columns)), len(rows))

@@ -7,10 +7,13 @@ OpSizeOf. The passes here replace those.
 from collections.abc import Iterator, Mapping
 
 from shader_assets.compilers.hlsl_by_slang.declarations import Refusal
+from shader_assets.compilers.hlsl_by_slang.names import Names
 from shader_assets.compilers.hlsl_by_slang.resources import Resource
+from shader_assets.compilers.hlsl_by_slang.retype import retype, with_element
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
-from shader_assets.spirv.module import Instruction, encode_string
+from shader_assets.spirv.index import ACCESS_CHAINS
+from shader_assets.spirv.module import Instruction
 
 
 def _counter_uses(editor: Editor) -> Iterator[tuple[list[Instruction], Instruction]]:
@@ -34,37 +37,59 @@ def counted_buffers(editor: Editor) -> set[str]:
     return {editor.names[buffer.words[1]] for buffer in buffers}
 
 
-def add_counters(editor: Editor, resources: Mapping[str, Resource]) -> None:
-    """Adds a counter buffer for each structured buffer that uses one, and points the atomics at it.
+def fix_counters(editor: Editor, resources: Mapping[str, Resource]) -> Names:
+    """Gives each buffer that counts a counter as DXC's, which is a buffer of one `int`. Returns their names.
 
-    `resources` has the counter's binding under the name `<buffer>.counter`.
+    `resources` has the counter's binding under the name `<buffer>.counter`. Slang has made those of append
+    and consume buffers itself, as arrays.
     """
-    counters: dict[int, int] = {}
-    for code, use in _counter_uses(editor):
-        if (buffer := use.words[2]) not in counters:
-            counters[buffer] = _new_counter(editor, buffer, resources[f"{editor.names[buffer]}.counter"])
-        storage, before = editor.definitions[buffer].words[2], list[Instruction]()
-        pointer = editor.type(Op.TypePointer, storage, use.words[0])
-        use.words[2] = editor.emit(before, Op.AccessChain, pointer, counters[buffer], editor.constant(0))
-        code.insert(code.index(use), *before)
-
-
-def _new_counter(editor: Editor, buffer: int, resource: Resource) -> int:
-    """Adds a storage buffer of one `uint` as the counter of `buffer`, and returns its variable's id.
-
-    It takes the name and binding of `resource`.
-    """
-    module, storage = editor.module, editor.definitions[buffer].words[2]
-    block = editor.add_type(Op.TypeStruct, editor.type(Op.TypeInt, 32, 0))
+    by_slang = {
+        variable.words[1]: variable
+        for variable in editor.variables(StorageClass.Uniform, StorageClass.StorageBuffer)
+        if editor.names.get(variable.words[1], "").endswith(".counter")
+    }
+    uses = list(_counter_uses(editor))
+    if not (by_slang or uses):
+        return {}
+    signed = editor.type(Op.TypeInt, 32, 1)
+    block = editor.add_type(Op.TypeStruct, signed)
     editor.decorate(block, Decoration.Offset, 0, member=0)
+    storage = editor.definitions[next(iter(by_slang), 0) or uses[0][1].words[2]].words[2]
     editor.decorate(block, Decoration.BufferBlock if storage == StorageClass.Uniform else Decoration.Block)
-    counter = editor.add_value(Op.Variable, editor.type(Op.TypePointer, storage, block), storage)
-    resource.bind(editor, counter)
-    module.names.append(Instruction(Op.Name, [counter, *encode_string(resource.name)]))
-    module.names.append(Instruction(Op.MemberName, [block, 0, *encode_string("counter")]))
-    if module.version >= (1, 4):
-        module.entry_points[0].words.append(counter)
-    return counter
+    _replace_arrays(editor, by_slang, block)
+    names: Names = {block: "type.ACSBuffer.counter", (block, 0): "counter"}
+    counters: dict[int, int] = {}
+    for code, use in uses:
+        if (buffer := use.words[2]) not in counters:
+            resource = resources[f"{editor.names[buffer]}.counter"]
+            counters[buffer] = editor.add_value(
+                Op.Variable, editor.type(Op.TypePointer, storage, block), storage
+            )
+            resource.bind(editor, counters[buffer])
+            names[counters[buffer]] = resource.dxcs_name
+            if editor.module.version >= (1, 4):
+                editor.module.entry_points[0].words.append(counters[buffer])
+        before, pointer = list[Instruction](), editor.type(Op.TypePointer, storage, signed)
+        count = editor.emit(before, Op.AccessChain, pointer, counters[buffer], editor.constant(0))
+        was = editor.emit(before, use.op, signed, count, *use.words[3:])
+        use.op, use.words[2:] = Op.Bitcast, [was]
+        code[(place := code.index(use)) : place] = before
+    return names
+
+
+def _replace_arrays(editor: Editor, counters: Mapping[int, Instruction], block: int) -> None:
+    """Gives Slang's counter variables, by id, the struct `block` in place of one that holds an array."""
+    pointers = set(counters)
+    for chain in (i for function in editor.module.functions for i in function.instructions):
+        if chain.op in ACCESS_CHAINS and chain.words[2] in pointers:
+            pointers.add(chain.words[1])
+            if editor.pointee(chain.words[0]).op == Op.TypeInt:
+                del chain.words[-1]
+    types = {}
+    for target, variable in counters.items():
+        whole = with_element(editor, editor.pointee(variable.words[0]).words[0], block)
+        types[target] = editor.type(Op.TypePointer, variable.words[2], whole)
+    retype(editor, types)
 
 
 def _element_stride(editor: Editor, buffer: int) -> int | None:

@@ -28,6 +28,7 @@ from shader_assets.spirv.target import RAY_TRACING, STAGES, TARGETS
 
 # Validation for the target settles whether the profile was "implicitly upgraded" or is "too old".
 _QUIET = ["-Wno-41012", "-Wno-50011"]
+ONLY_USED = "the manifest lists only what is used, since Slang fails when it keeps the other declarations"
 _HIDDEN_BACKSLASH = re.compile(rb"\\(?<=[\x80-\xff]\\)\r?\n")
 
 
@@ -268,8 +269,7 @@ def from_output(
         first = next((index for index, diagnostic in enumerate(found) if diagnostic.level == "error"), 0)
         raise programs.failure(found[first:] + found[:first], log)
     if not declared:
-        text = "the manifest lists only what is used, since Slang fails when it keeps the other declarations"
-        found += (Diagnostic(text, level="warning"),)
+        found += (Diagnostic(ONLY_USED, level="warning"),)
     if TARGETS[unit.target].spirv == 0:
         spirv = repairs.with_needed_extensions(spirv)
     return Compiled(repairs.without_offsets_in_varyings(spirv), found, declared, report)

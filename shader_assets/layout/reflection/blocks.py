@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import structs
 
-from shader_assets.layout.facts import DeclaredBits, SourceFacts, source_name, source_path
+from shader_assets.layout.facts import COLUMNS_OF_MATRIX, DeclaredBits, SourceFacts, source_name, source_path
 from shader_assets.layout.model import BitField, Block, Member, end_of
 from shader_assets.layout.reflection.declarations import IdOrMember, unique_names
 from shader_assets.layout.reflection.pointers import PointerUse
 from shader_assets.layout.reflection.types import TypeReader
 from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.module import Instruction
-from shader_assets.spirv.type_names import parse_type, round_up
+from shader_assets.spirv.type_names import array_suffix, parse_type, round_up
 
 _MOST_BYTES = 2**62
 _SLANG_BIT_FIELDS = "$bit_field_backing"
@@ -100,11 +100,15 @@ class BlockReader:
             size = strides[0] * (elements or 0)
         if max([size, *strides]) > _MOST_BYTES:
             raise declarations.over_limit(kind, "the type is larger than any memory")
+        text = info.text
+        if info.wrapper is not None and declarations.name(info.wrapper) == COLUMNS_OF_MATRIX:
+            text = f"{info.element}x{info.lengths[-1]}{array_suffix(info.lengths[:-1])}"
+            matrix_stride, by_rows = strides.pop(), True  # A column of HLSL is a row of SPIR-V.
         return Member(
             name=name,
             offset=offset,
             size=size,
-            type=info.text,
+            type=text,
             type_name=type_name,
             array_stride=strides[0] if strides else None,
             inner_strides=tuple(strides[1:]),
