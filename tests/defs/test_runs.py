@@ -71,6 +71,12 @@ def test_a_failing_shader_fails_only_itself_and_what_depends_on_it(built):
     assert built.workspace.outputs() == before
 
 
+def test_the_line_of_a_source_that_is_saved_as_utf16_is_quoted_as_text(workspace, instance):
+    workspace.write({"a.comp": compute(body="oops;").encode("utf-16")})
+    [error] = errors(Deployment(workspace, instance).run())
+    assert error.message.splitlines()[1] == "    4 | void main() { oops; }"
+
+
 def test_all_failing_shaders_are_reported_in_one_run_and_other_sets_build(scene, instance):
     scene.write({"post/a.comp": compute()}).configure(SETTINGS + '[sets.post]\nsources = ["post/**"]\n')
     scene.write({"lib/tint.glsl": "\n#error no tint\n", "scene/blur.comp": compute(body="oops;")})

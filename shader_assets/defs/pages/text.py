@@ -9,6 +9,7 @@ from typing import TypeVar
 from shader_assets.base.grouping import grouped
 from shader_assets.engine.files import Files
 from shader_assets.errors import Diagnostic, first_few
+from shader_assets.source.text import narrowed
 
 T = TypeVar("T")
 _MOST_LINES = 50
@@ -93,7 +94,7 @@ def messages(diagnostics: Iterable[Diagnostic], files: Files) -> str:
         shown.add((path, number))
         # A message with no line of its own stands at line 1, which then says nothing.
         data = files.read(path) if path and number and number > 1 and files.digest(path) else None
-        if not data or not number or not (found := data.splitlines()[number - 1 : number]):
+        if not data or not number or not (found := narrowed(data).splitlines()[number - 1 : number]):
             return str(diagnostic)
         first, *chain = str(diagnostic).split("\n")
         source = found[0].decode(errors="replace").expandtabs(4)[:_LONGEST_LINE]
