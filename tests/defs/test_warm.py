@@ -15,6 +15,7 @@ from dagster._core.remote_origin import GrpcServerCodeLocationOrigin, RemoteJobO
 from shader_assets.base import folders
 from shader_assets.builder import Builder
 from shader_assets.defs import private_api, warm
+from shader_assets.engine import identity
 from tests.support.deployment import FILES, SETTINGS, TARGET, Deployment
 from tests.support.projects import Workspace, compute
 from tests.support.server import Server
@@ -94,7 +95,9 @@ def test_a_run_has_a_shader_that_was_added_after_the_server_started(server, proj
 
 
 def test_a_run_starts_after_the_fork_servers_socket_was_cleaned_away(server, project, instance):
-    [fork_server] = (child for child in server.descendants() if "forkserver" in child.cmdline()[-1])
+    # Not among all descendants: an earlier run has the same command line, and may not have exited yet.
+    children = psutil.Process(server.process.pid).children()
+    [fork_server] = (child for child in children if "forkserver" in child.cmdline()[-1])
     [address] = (Path(socket.laddr) for socket in fork_server.net_connections("unix") if socket.laddr)
     assert address.stat().st_mode & 0o077 == address.parent.stat().st_mode & 0o077 == 0
     address.rename(away := address.with_name("away"))
@@ -118,7 +121,8 @@ from shader_assets.defs.warm import preload
 def state():
     process = psutil.Process()
     files = [file.path for file in process.open_files() if ".db" in file.path or "sqlite" in file.path]
-    print(preload._WORKSPACE in sys.modules, threading.active_count(), process.children(), files)
+    print(preload._WORKSPACE in sys.modules, len(preload.planned_ahead), end=" ")
+    print(threading.active_count(), process.children(), files)
 
 preload.drop_if_stale()
 state()
@@ -128,15 +132,22 @@ state()
 """
     env = os.environ | {warm.PROJECT_VARIABLE: str(scene.root)}
     done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
-    assert done.stdout.splitlines() == ["True 1 [] []", "False 1 [] []"], done.stderr
+    assert done.stdout.splitlines() == ["True 1 1 [] []", "False 0 1 [] []"], done.stderr
 
 
-def test_a_run_gets_a_new_interpreter_once_the_package_has_changed(tmp_path, monkeypatch):
-    monkeypatch.setattr(folders, "PACKAGE", str(tmp_path))
+@pytest.mark.parametrize("changed", ["package/module.py", "installed/dagster-2.0.dist-info"])
+def test_a_run_gets_a_new_interpreter_once_any_package_has_changed(tmp_path, monkeypatch, changed):
+    for name in ("package/module.py", "installed/dagster-1.0.dist-info"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    monkeypatch.setattr(folders, "PACKAGE", str(tmp_path / "package"))
+    monkeypatch.setattr(identity, "_code", identity._code.__wrapped__)
+    monkeypatch.setattr(warm.sysconfig, "get_path", lambda _: str(tmp_path / "installed"))
     context = warm._WarmContext()
     assert isinstance(context.Process(print, ()), warm._WarmProcess)
-    (tmp_path / "new.py").touch()
-    assert isinstance(context.Process(print, ()), multiprocessing.get_context("spawn").Process)
+    (tmp_path / changed).write_text("new")
+    for _ in range(2):
+        assert isinstance(context.Process(print, ()), multiprocessing.get_context("spawn").Process)
 
 
 def test_runs_start_as_usual_if_dagster_has_moved_its_part(monkeypatch):

@@ -13,6 +13,8 @@ PROJECT_TAG = "shader-assets/project"
 """The tag that tells a project's runs from others. Its value is the key of the project's report."""
 VERIFY_TAG = "shader-assets/verify"
 """The tag that makes a run rebuild without the cache, and compare the bytes with the cached ones."""
+planned_ahead: list[Graph] = []
+"""The graph that a run's process has made at its start, if any. The run takes it, and need not plan again."""
 
 
 class LoadedProject(Struct, frozen=True):
@@ -30,7 +32,7 @@ class LoadedProject(Struct, frozen=True):
 
     def plan(self) -> Graph:
         """Reads the project from disk again, and returns its present graph. Raises ConfigError."""
-        return Graph(self.project.builder().plan())
+        return planned_ahead.pop() if planned_ahead else Graph(self.project.builder().plan())
 
     def assets_among(self, keys: Iterable[dg.AssetKey]) -> list[str]:
         """Returns the names of the project's built assets that have one of `keys`, in dependency order."""

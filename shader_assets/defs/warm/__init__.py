@@ -15,19 +15,12 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
-from shader_assets.base import folders
 from shader_assets.defs import private_api
+from shader_assets.engine.identity import code_digest
+from shader_assets.tracking.recorder import Recorder
 
 PROJECT_VARIABLE = "SHADER_ASSETS_PRELOADED_PROJECT"
 _PRELOAD = f"{__name__}.preload"
-
-
-def _code_times() -> list[int]:
-    """Returns the times of this package's files, and of the folder that other packages are installed in."""
-    files = (path for path in Path(folders.PACKAGE).rglob("*.*") if path.suffix != ".pyc")
-    return [
-        path.stat().st_ctime_ns for path in (Path(sysconfig.get_path("purelib")), *files) if path.exists()
-    ]
 
 
 def _run_in_fork(target: Callable[..., None], *args: object) -> None:
@@ -57,11 +50,14 @@ class _WarmContext(SpawnContext):
     """Makes processes by forking the fork server, or as new interpreters once the code has changed."""
 
     def __init__(self) -> None:
-        self._code = _code_times()
+        """Notes this package's files, and the names of the installed packages, which have their versions."""
+        self._code = Recorder()
+        code_digest(self._code)
+        self._code.listing(sysconfig.get_path("purelib"))
 
     def Process(self, target: Callable[..., None], args: Sequence[Any]) -> BaseProcess:  # type: ignore[override]
         """Returns a process, not yet started, that calls `target` with `args`."""
-        if _code_times() != self._code:
+        if Recorder(dict(self._code.observations)).changes():
             return multiprocessing.get_context("spawn").Process(target=target, args=args)
         return _WarmProcess(target=_run_in_fork, args=(target, *args))
 

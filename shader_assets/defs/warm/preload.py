@@ -15,6 +15,7 @@ import dagster as dg
 
 from shader_assets.builder import Builder
 from shader_assets.defs.assets.graph import Graph
+from shader_assets.defs.assets.loaded import planned_ahead
 from shader_assets.defs.warm import PROJECT_VARIABLE
 from shader_assets.engine.identity import code_digest
 from shader_assets.report import page
@@ -24,17 +25,20 @@ _WORKSPACE = "shader_assets.defs.workspace"
 _PROJECT = os.environ[PROJECT_VARIABLE]
 
 
-def _version_of_shape() -> str | None:
-    """Returns a hash of all that the definitions would now be made from, or None if that cannot be read."""
+def _plan() -> Graph | None:
+    """Returns the project's present graph, or None if the project cannot be read."""
     try:
-        return Graph(Builder(_PROJECT).plan()).version_of_shape
+        return Graph(Builder(_PROJECT).plan())
     except Exception:  # A run then loads the definitions itself, and Dagster reports what goes wrong.
         return None
 
 
 def drop_if_stale() -> None:
     """Forgets the loaded definitions if the project would now give others. Dagster then loads them anew."""
-    if _loaded is None or _version_of_shape() != _loaded:
+    planned_ahead.clear()
+    if _loaded and (graph := _plan()) and graph.version_of_shape == _loaded.version_of_shape:
+        planned_ahead.append(graph)
+    else:
         sys.modules.pop(_WORKSPACE, None)
 
 
@@ -66,7 +70,7 @@ def _rehearse() -> None:
 
 
 code_digest(Recorder())  # It is computed once, and must be that of the code which is loaded now.
-_loaded = _version_of_shape()
+_loaded = _plan()
 # The fork server must start in any case. A run then meets the same error, and reports it.
 with contextlib.suppress(Exception):
     _load_definitions()
