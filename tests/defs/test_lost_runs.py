@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 from dagster._core.run_coordinator import DefaultRunCoordinator
 
-from shader_assets.builder import Builder
+from shader_assets.defs.sensor import server
 from tests.support.deployment import ARRAYS, edit, key, made, stages
 from tests.support.lost_runs import Clock, Status, befall, create, cut_short, report, unfinished
 
@@ -62,25 +62,36 @@ def test_a_queued_run_is_waited_for_as_long_as_there_is_a_queue(built, clock, mo
     assert_recovers(built)
 
 
-def test_a_silent_run_is_alive_for_as_long_as_it_holds_the_output_folder(built, clock):
-    run = create(built, save(built), "PIPELINE_STARTING", "PIPELINE_START")
-    builder = Builder(built.workspace.root)
-    with builder.session(builder.plan()):
-        for _ in range(3):
+def test_a_run_is_alive_however_long_it_takes_from_one_event_to_the_next(built, clock, monkeypatch):
+    request, store, answers = save(built), built.instance.event_log_storage.store_event, set()
+
+    def store_slowly(event):
+        if event.dagster_event_type is dg.DagsterEventType.STEP_START:
             clock.advance(DAY)
-            assert (built.tick(), built.skip_message) == ([], "A build is running.")
-    assert built.tick() == []
+            answers.add((len(built.tick()), built.skip_message))
+        store(event)
+
+    monkeypatch.setattr(built.instance.event_log_storage, "store_event", store_slowly)
+    assert built.execute(request).success
+    assert answers == {(0, "A build is running.")}
+
+
+def test_a_run_with_no_process_is_cancelled_after_a_minute(built, clock):
+    run = create(built, save(built), "PIPELINE_STARTING", "PIPELINE_START")
+    assert (built.tick(), built.skip_message) == ([], "A build is running.")
     clock.advance(61)
     assert_recovers(built)
     assert built.instance.get_run_by_id(run.run_id).status is Status.CANCELED
 
 
-def test_a_launch_is_given_up_when_its_server_restarts_or_it_never_ends(built, clock):
+def test_a_launch_outlasts_a_reload_and_ends_with_a_restart_or_after_minutes(built, clock, monkeypatch):
     befall(built, save(built), "never launched")
     clock.advance(5)
-    assert built.tick() == []
     built.reload()
-    [again] = built.tick()
+    assert (built.tick(), built.skip_message) == ([], "A build is running.")
+    with monkeypatch.context() as restarted:
+        restarted.setattr(server, "start_time", lambda: time.time() + 5)
+        [again] = built.tick()
     befall(built, again, "never launched")
     for _ in range(3):
         assert (built.tick(), built.skip_message) == ([], "A build is running.")
@@ -90,10 +101,11 @@ def test_a_launch_is_given_up_when_its_server_restarts_or_it_never_ends(built, c
     assert_recovers(built)
 
 
-def test_a_run_that_was_queued_before_a_restart_may_be_launched_after_it(built):
+def test_a_run_that_was_queued_before_a_restart_may_be_launched_after_it(built, monkeypatch):
     run = create(built, save(built), "PIPELINE_ENQUEUED")
     time.sleep(1.1)  # SQLite has the run's age in whole seconds.
-    built.reload()
+    restart = time.time()
+    monkeypatch.setattr(server, "start_time", lambda: restart)
     report(built.instance, run, "PIPELINE_STARTING")
     assert (built.tick(), built.skip_message) == ([], "A build is running.")
     assert built.instance.get_run_by_id(run.run_id).status is Status.STARTING

@@ -10,6 +10,7 @@ from dagster._core.storage.asset_check_execution_record import AssetCheckExecuti
 from msgspec import structs
 
 from shader_assets.defs import private_api
+from shader_assets.defs.assets.loaded import PROJECT_TAG
 from shader_assets.defs.runs import build
 from shader_assets.defs.runs.results import ResultReader
 from tests.support.deployment import (
@@ -24,6 +25,7 @@ from tests.support.deployment import (
     stages,
     verdicts,
 )
+from tests.support.lost_runs import create
 
 OLD = "vulkan1.1"
 TWO_TARGETS = f"""targets = ["{OLD}", "{TARGET}"]
@@ -95,6 +97,23 @@ def test_a_failure_shows_also_if_another_targets_run_was_made_and_ended_meanwhil
     two.run(target=OLD)
     assert is_red(two, f"{BLUR}.spv") and not latest_execution(two, "validation").passed
     assert two.metadata("report", None)["failed"] == 1
+
+
+def test_a_cancelled_run_hides_no_failure(two):
+    edit(two.workspace, "scene/blur.comp", "3.0", "oops")
+    two.settle()
+    module = [key(f"{BLUR}.spv")]
+    by_hand = dg.RunRequest(
+        "by hand",
+        partition_key=TARGET,
+        tags={PROJECT_TAG: "report"},
+        asset_selection=module,
+        asset_check_keys=[],
+    )
+    two.instance.report_run_canceled(create(two, by_hand))
+    assert not is_red(two, f"{BLUR}.spv")
+    assert [result.success for result in two.settle()] == [False]
+    assert is_red(two, f"{BLUR}.spv")
 
 
 def test_runs_keep_their_own_results_if_dagster_moves_its_private_events(two, monkeypatch):

@@ -1,5 +1,6 @@
 """Nothing is green that should not be, and a failure says its cause."""
 
+import math
 import shutil
 
 import dagster as dg
@@ -87,7 +88,7 @@ def test_a_member_that_was_added_unused_is_breaking_once_a_body_reads_it(built):
     assert not verdicts(*built.settle())["compatible_layout"].passed
 
 
-@pytest.mark.parametrize("seconds", [3, 0])
+@pytest.mark.parametrize("seconds", [math.inf, 0])
 def test_validation_names_what_is_broken_now_and_layouts_are_still_checked(built, monkeypatch, seconds):
     monkeypatch.setattr(dry_run, "_TRIAL_SECONDS", seconds)
     for path, old, new in (
@@ -211,6 +212,11 @@ def test_a_broken_shader_brings_no_runs_for_a_target_that_lacks_its_translation(
     deployment.settle()
     edit(scene, "scene/lit.frag", "2.0", "oops")
     assert [result.success for result in deployment.settle()] == [False, False]
+
+
+def test_a_shader_that_is_broken_from_the_start_brings_one_run(scene, instance):
+    edit(scene, "scene/blur.comp", "3.0", "oops")
+    assert [result.success for result in Deployment(scene, instance).settle()] == [False]
 
 
 def test_a_sensor_with_older_definitions_than_the_runs_comes_to_rest(built):

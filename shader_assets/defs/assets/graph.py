@@ -19,7 +19,7 @@ from shader_assets.engine.files import digest, version_of
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.outputs import BOOKKEEPING
 from shader_assets.engine.step import Step, step_id
-from shader_assets.errors import ConfigError
+from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.project.lineage import Lineage
 from shader_assets.project.model import DagsterSettings
 
@@ -144,9 +144,7 @@ class Graph:
         # A check runs with its asset, and the report shows its result. So both follow the check's settings.
         for check in (check for check in checks if check.name == "validation"):
             recipes = [s.recipe for s in self._by_set.get(check.set, ()) if s.kind.checks]
-            warnings = [
-                w.text for w in self.project.warnings if w.text.startswith(f"sets.{check.set}.sources")
-            ]
+            warnings = [warning.text for warning in self.unmatched_sources(check.set)]
             for name in dict.fromkeys([check.asset, REPORT]):
                 code_version = short_hash([found[name].code_version, check, recipes, *warnings])
                 found[name] = structs.replace(found[name], code_version=code_version)
@@ -278,6 +276,11 @@ class Graph:
             measured = set(self._deps(s for s in self._by_set[asset.set] if s.kind is kinds.GPU_BUDGET))
             return [n for n in self.sets[asset.set] if self.assets[n].kind is kinds.MANIFEST or n in measured]
         return []
+
+    def unmatched_sources(self, set_name: str) -> list[Diagnostic]:
+        """Returns the project's warnings that a glob in a set's `sources` matches no shader."""
+        starts = (f"sets.{set_name}.sources", "found no shaders")
+        return [warning for warning in self.project.warnings if warning.text.startswith(starts)]
 
     def manifest_of(self, name: str) -> str | None:
         """Returns the manifest asset whose layout the `.spv` asset `name` shows too. Others have none."""

@@ -15,9 +15,7 @@ from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.pages import metadata, text
 from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome, Step
-from shader_assets.errors import Diagnostic
 from shader_assets.layout.diff import Diff
-from shader_assets.project.model import Project
 from shader_assets.steps.values import EditedModule, modules_of
 
 DESCRIPTIONS = {
@@ -126,12 +124,6 @@ def of_steps(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: File
     if edited := [outcome for outcome in outcomes if outcome.step.kind is kinds.EDITED]:
         return Verdict(True, f"Valid modules: {len(modules_of(metadata.records(edited), EditedModule))}.")
     return Verdict(True, "No errors." if outcomes else "Nothing to check for this target.")
-
-
-def unmatched_sources(project: Project, set_name: str) -> list[Diagnostic]:
-    """Returns the project's warnings that a glob in a set's `sources` matches no shader."""
-    starts = (f"sets.{set_name}.sources", f"sets.{set_name}: no shader", "found no shaders")
-    return [warning for warning in project.warnings if warning.text.startswith(starts)]
 
 
 def compatible_sets(removed: Sequence[str]) -> Verdict:

@@ -11,7 +11,7 @@ from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.defs.assets.names import identifier
 from shader_assets.defs.pages import specs
 from shader_assets.defs.runs import checks
-from shader_assets.defs.runs.resource import Event, RunResource
+from shader_assets.defs.runs.resource import Event, for_run
 
 # The cost of an op grows with the cube of its outputs.
 _ASSETS_AN_OP = 48
@@ -93,7 +93,7 @@ def _define_op(
 
 def asset_definitions(loaded: LoadedProject) -> list[dg.AssetsDefinition]:
     """Returns the Dagster definitions of all of a project's assets: sources, removed ones and built ones."""
-    run = dg.ResourceDefinition(lambda context: RunResource(loaded, context), description="One run's build.")
+    run = dg.ResourceDefinition(lambda context: for_run(loaded, context), description="One run's build.")
     by_op = grouped(loaded.graph.assets.values(), lambda asset: loaded.ops[asset.name])
     with warnings.catch_warnings():
         # Partitioned checks and links to files.

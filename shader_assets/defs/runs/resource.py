@@ -11,7 +11,7 @@ from shader_assets.defs.assets.loaded import VERIFY_TAG, LoadedProject
 from shader_assets.defs.history import failures
 from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.pages import report, text
-from shader_assets.defs.runs import checks, recording
+from shader_assets.defs.runs import checks, recording, run_lock
 from shader_assets.defs.runs.build import build
 from shader_assets.defs.runs.op_reports import OpReports
 from shader_assets.defs.runs.results import Results, Selection
@@ -33,27 +33,35 @@ class _Build(Struct, frozen=True):
     recording: recording.Recording
 
 
-class RunResource:
-    """The state that the ops of one run share: the project's plan, and the results of its build.
+def for_run(loaded: LoadedProject, context: dg.InitResourceContext) -> Iterator["RunResource"]:
+    """Plans the project, records its changed sources, and yields what a run's ops share until the run ends.
 
     It is a Dagster resource, since those are made before any op has read the versions of its sources.
     """
-
-    def __init__(self, loaded: LoadedProject, context: dg.InitResourceContext) -> None:
-        """Plans the project and records its changed sources. An error is kept for the ops to report."""
-        assert context.instance and context.run
-        self._loaded, self._run = loaded, context.run
-        self._events = EventLog(context.instance, loaded.names)
-        self._builds: dict[Selection, _Build] = {}
-        self._graph: Graph | ShaderAssetsError | OSError
-        try:
-            self._graph = loaded.plan()
-        except (ShaderAssetsError, OSError) as error:
-            self._graph = error
-            return
+    assert context.instance and context.run
+    events = EventLog(context.instance, loaded.names)
+    try:
+        graph = loaded.plan()
+    except (ShaderAssetsError, OSError) as error:
+        yield RunResource(loaded, events, context.run, error)
+        return
+    with run_lock.held(graph.bookkeeping):
         assets = loaded.selected_by(context.run) or loaded.graph.assets
-        sources = (source for name in assets for source in loaded.graph.assets[name].sources)
-        self._events.update_sources(self._graph, sources)
+        events.update_sources(
+            graph, (source for name in assets for source in loaded.graph.assets[name].sources)
+        )
+        yield RunResource(loaded, events, context.run, graph)
+
+
+class RunResource:
+    """The state that the ops of one run share: the project's plan, and the results of its build."""
+
+    def __init__(
+        self, loaded: LoadedProject, events: EventLog, run: dg.DagsterRun, graph: Graph | Exception
+    ) -> None:
+        """`graph` is the project as it is now, or the error in it, which the ops are to report."""
+        self._loaded, self._events, self._run, self._graph = loaded, events, run, graph
+        self._builds: dict[Selection, _Build] = {}
 
     def execute(self, context: dg.AssetExecutionContext, op: str) -> Iterator[Event]:
         """Yields the materializations and check results that the op named `op` reports, as that op's body.

@@ -264,7 +264,7 @@ class ResultReader:
             # A blown budget keeps no file from being built.
             files = [outcome for outcome in outcomes if outcome.step.kind.is_asset]
             return checks.reproducible(outcomes, self._causes(files), self._files)
-        unmatched = checks.unmatched_sources(self._graph.project, check.set)
+        unmatched = self._graph.unmatched_sources(check.set)
         if check.name != "compatible_layout":
             verdict = checks.of_steps(outcomes, self._causes(outcomes), self._files)
             if check.name == "validation" and verdict.passed and unmatched:

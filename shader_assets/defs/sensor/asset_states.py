@@ -46,11 +46,14 @@ class AssetStates:
         dry_run: DryRun,
         last: Mapping[str, Materialization],
         sources: Mapping[str, Materialization],
+        cancelled_at: float,
     ) -> None:
         """Computes each asset's fingerprint.
 
         `loaded` is the graph that Dagster knows, and `graph` the project as it is now. `last` has the latest
         materialization of each built asset in `target`, and `sources` that of each source asset.
+        `cancelled_at` is the time of the project's last cancelled run. Dagster then stops showing the
+        failures of that run's assets, so what has failed is requested once more.
         """
         self.target, self.last, self._sources = target, last, sources
         self._loaded, self._graph, self._dry_run = loaded, graph, dry_run
@@ -62,7 +65,10 @@ class AssetStates:
         inputs: dict[str, str] = {}
         for name, asset in graph.assets.items():
             files = {file for source in asset.sources for file in graph.sources[source].files}
-            digests = [graph.planned.files.digest(file) for file in sorted(files | self._reads(name))]
+            # Without the missing files, which only a first build comes to know of.
+            digests = [
+                d for file in sorted(files | self._reads(name)) if (d := graph.planned.files.digest(file))
+            ]
             # The sources' events tell an edit from the same edit made again.
             source_events = [sources[source].id for source in asset.sources if source in sources]
             drivers = graph.version_of_drivers if asset.kind is GPU else ""
@@ -74,7 +80,7 @@ class AssetStates:
             # Each run that fails records the report anew, which is no reason for another.
             has_record = name in last and last[name].version != FAILED
             record = last[name].id if record_matters and has_record else record_matters
-            fingerprint = short_hash([dry_run.tools_hash, target, name, inputs[name], record])
+            fingerprint = short_hash([dry_run.tools_hash, target, name, inputs[name], record, cancelled_at])
             self.fingerprints[name] = fingerprint[:10]
 
     def _is_stale(self, name: str) -> bool:

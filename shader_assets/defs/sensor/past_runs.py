@@ -31,6 +31,7 @@ class Failure(Struct, frozen=True):
     """The assets that Dagster shows as failed because of it."""
     with_checks: frozenset[str]
     """If it was cut short, the assets that have checks: it may have recorded one without them."""
+    is_cancelled: bool = False
 
 
 class Loss(Enum):
@@ -112,7 +113,7 @@ class PastRuns:
         checks = self._loaded.graph.checks if _loss(instance, record) else ()
         with_checks = frozenset(check.asset for check in checks)
         if not run.is_failure:
-            return Failure(run.run_id, target, start, frozenset(), with_checks)
+            return Failure(run.run_id, target, start, frozenset(), with_checks, is_cancelled=True)
         planned = set(events.unmaterialized.get(run.run_id, ()))
         last = events.latest(selected := self._loaded.selected_by(run), target)
         if not selected:  # A check that ran alone is run again with its asset.

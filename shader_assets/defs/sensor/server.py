@@ -1,6 +1,6 @@
-"""What the sensor needs from the server that runs it: reloading, warm workers, and waiting for a save.
+"""What the sensor needs from its server: its age, reloading, warm workers, and waiting for a save.
 
-`shader-assets dev` offers all three, and other servers at most the first.
+Only `shader-assets dev` offers the last two.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 
 import dagster as dg
+import psutil  # type: ignore[import-untyped]
 
 from shader_assets.builder import Builder
 from shader_assets.defs import private_api
@@ -22,6 +23,20 @@ _WAIT_SECONDS = 4.3
 _QUIET_MS = 20
 _cannot_reload = threading.Event()
 """Set once the server has declined to reload. It would log a warning each time that it is asked."""
+
+
+def start_time() -> float:
+    """Returns when the server was started, in seconds since 1970, or 0 if that cannot be told.
+
+    A reload replaces this process, so it is the start of the program that has started this one.
+    """
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process()
+        # On Windows, a virtual environment's Python is started by a launcher with the same arguments.
+        for parent in process.parents():
+            if parent.cmdline()[1:] != process.cmdline()[1:]:
+                return float(parent.create_time())
+    return 0
 
 
 def reload(context: dg.SensorEvaluationContext) -> bool:

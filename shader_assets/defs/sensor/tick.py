@@ -70,7 +70,7 @@ class Sensor:
         weakref.finalize(self, self._builder.__exit__)
         self._memo: Memo = {}
         self._recorder = Recorder(dict(loaded.graph.planned.files.recorder.observations))
-        self._out = loaded.graph.project.out
+        self._folder = loaded.graph.bookkeeping
         self._recorded: _Recorded | None = None
         """Read once a tick, and again if a run has come or gone, so that a save need not wait for it."""
         self._settled: tuple[_Recorded, _Cursor, Recorder] | None = None
@@ -104,7 +104,7 @@ class Sensor:
         """
         events = EventLog(context.instance, self._loaded.names, self._memo)
         busy, last_seen = self._active.check(
-            events, self._out, cursor.last_seen, cursor.run_keys, cursor.losses
+            events, self._folder, cursor.last_seen, cursor.run_keys, cursor.losses
         )
         cursor = structs.replace(cursor, last_seen=last_seen)
         if busy:
@@ -116,7 +116,7 @@ class Sensor:
             return _idle_message(cursor), cursor
         try:
             graph = self._loaded.plan()
-            self._recorder, self._out = graph.planned.files.recorder, graph.project.out
+            self._recorder, self._folder = graph.planned.files.recorder, graph.bookkeeping
             dry_run = DryRun(graph, self._builder)
         except (ShaderAssetsError, OSError) as error:
             return self._show_error(str(error), cursor)
@@ -186,8 +186,9 @@ class Sensor:
         if cursor.retry_at is not None and project_hash != cursor.requested_for:
             cursor = structs.replace(cursor, attempted=(), retry_at=None)
         attempted = set(cursor.attempted)
+        cancelled_at = max((failure.time for failure in recorded.failures if failure.is_cancelled), default=0)
         by_target = [
-            AssetStates(loaded, graph, target, dry_run, recorded.by_target[target], sources)
+            AssetStates(loaded, graph, target, dry_run, recorded.by_target[target], sources, cancelled_at)
             for target in graph.project.targets
             if target in recorded.by_target
         ]
