@@ -6,6 +6,7 @@ import os
 import random
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import dagster as dg
@@ -52,6 +53,11 @@ class Daemon:
             self._process.wait()
 
 
+def until(condition):
+    """Waits for `condition` to return something true, and asks seldom enough to leave the daemon the CPU."""
+    return wait_for(lambda: condition() or time.sleep(0.3), PATIENCE)
+
+
 def process_id(instance, run):
     """Returns the id of a run's process once that is waiting for the output folder, or else None."""
     log = instance.all_logs(run.run_id)
@@ -75,20 +81,20 @@ def suffer(accident, daemon, instance, scene):
         other = instance.create_run_for_job(other_job, status=dg.DagsterRunStatus.STARTED)
     with builder.session(builder.plan()):
         edit(scene, "scene/lit.frag", "TINT * ", "TINT * 1.5 * ")
-        run = wait_for(ours, PATIENCE)
-        pid = None if in_queue else wait_for(lambda: ours() and process_id(instance, run), PATIENCE)
+        run = until(ours)
+        pid = None if in_queue else until(lambda: ours() and process_id(instance, run))
         match accident:
             case "killed":
                 daemon.kill(pid)
-                wait_for(lambda: instance.get_run_by_id(run.run_id).is_finished, PATIENCE)
+                until(lambda: instance.get_run_by_id(run.run_id).is_finished)
             case "cancelled":
                 instance.run_launcher.terminate(run.run_id)
-                wait_for(lambda: instance.get_run_by_id(run.run_id).is_finished, PATIENCE)
+                until(lambda: instance.get_run_by_id(run.run_id).is_finished)
             case "deleted":
                 daemon.kill(pid)
                 instance.delete_run(run.run_id)
             case "queued":
-                wait_for(lambda: ours() and "queue" in skip_reason(instance), PATIENCE)
+                until(lambda: ours() and "queue" in skip_reason(instance))
             case _:
                 daemon.kill()
                 if accident == "never launched":
@@ -141,8 +147,8 @@ def test_every_edit_is_built_whatever_befalls_its_run(scene, tmp_path):
             try:
                 for accident in accidents:
                     suffer(accident, daemon, instance, scene)
-                    wait_for(lambda: instance.get_runs(limit=1)[0].is_success, PATIENCE)
-                    wait_for(lambda: skip_reason(instance) == "Everything is up to date.", PATIENCE)
+                    until(lambda: instance.get_runs(limit=1)[0].is_success)
+                    until(lambda: skip_reason(instance) == "Everything is up to date.")
                     assert deployment.unsynced() == deployment.shown_as_failed() == set(), accident
                     assert unfinished(instance) == [] and scene.outputs() == scene.clean_outputs(), accident
             finally:

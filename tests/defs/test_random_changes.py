@@ -125,15 +125,17 @@ def test_every_asset_and_check_ends_as_in_a_clean_build(workspace, instance, mon
             ), story
             continue
         # A fresh instance has no layouts to compare with.
-        if any(status == "FAILED" and "layout" in name for (_, name), status in state(deployment).items()):
+        reached = state(deployment)
+        if any(status == "FAILED" and "layout" in name for (_, name), status in reached.items()):
             deployment.run(job="accept_layouts", target=None)
+            reached = state(deployment)
 
         top = workspace.top / f"clean-{turn}"
         with dg.DagsterInstance.ephemeral() as fresh:
             clean = Deployment(workspace, fresh, out=top / "out", cache=top / "cache")
             targets = clean.graph.get(dg.AssetKey("report")).partitions_def.get_partition_keys()
             results = [clean.run(target=target) for target in targets]
-            assert state(deployment) == state(clean), story
+            assert reached == state(clean), story
         if all(result.success for result in results):
             assert workspace.outputs() == visible_files(top / "out"), story
             assert not any(map(deployment.unsynced, targets)), story

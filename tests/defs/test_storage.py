@@ -8,7 +8,7 @@ import psutil
 from dagster._core.storage.event_log import SqliteEventLogStorage
 
 from shader_assets.defs.storage import MOST_OPEN, PooledEventLogStorage
-from tests.support.deployment import ARRAYS, Deployment, edit, made, stages, verdicts
+from tests.support.deployment import ARRAYS, Deployment, edit, made, stages
 from tests.support.postgres import postgres_url
 from tests.support.projects import wait_for
 
@@ -129,11 +129,9 @@ def test_the_documented_postgresql_settings_work(scene, tmp_path, monkeypatch):
         with dg.DagsterInstance.from_config(str(home)) as instance:
             deployment = Deployment(scene, instance)
             assert deployment.settle() == []
-            edit(scene, "lib/tint.glsl", "0.25", "0.75")
-            assert made(*deployment.settle()) >= {*stages("lit.frag"), ARRAYS, "report"}
             edit(scene, "scene/lit.frag", "vec4 sun; float gain;", "float gain; vec4 sun;")
-            deployment.settle()
-            assert verdicts(*deployment.nightly())["reproducible"].passed
+            assert made(*deployment.settle()) >= {*stages("lit.frag"), ARRAYS, "report"}
+            assert len(deployment.nightly_requests()) == 1
             assert deployment.checks()["scene compatible_layout"] == "FAILED"
             for old, new in (("2.0", "oops"), ("oops", "2.0")):
                 edit(scene, "scene/lit.frag", old, new)

@@ -1,7 +1,6 @@
 """Headless Chromium that talks only to loopback."""
 
 import contextlib
-import re
 import shutil
 
 from playwright.sync_api import sync_playwright
@@ -13,6 +12,8 @@ _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # Not a route of Playwright's, which turns off the cache: each page would load Dagster's scripts again.
+    "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 PATIENCE_MS = 120_000
@@ -27,7 +28,6 @@ def chromium_page(width=1500, height=900):
         try:
             page = browser.new_page(viewport={"width": width, "height": height})
             page.set_default_timeout(PATIENCE_MS)
-            page.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
             yield page
         finally:
             browser.close()

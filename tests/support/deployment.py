@@ -59,11 +59,17 @@ def key(name):
     return dg.AssetKey(name.split("/"))
 
 
+def write_at_once(workspace, path, text):
+    """Writes a project file by renaming, so that a running sensor never sees it empty."""
+    (draft := workspace.top / "draft").write_bytes(text.encode())
+    draft.replace(workspace.root / path)
+
+
 def edit(workspace, path, old, new):
     """Replaces text in a project file, which must contain it."""
     text = (workspace.root / path).read_text()
     assert old in text
-    workspace.write({path: text.replace(old, new)})
+    write_at_once(workspace, path, text.replace(old, new))
 
 
 def made(*results):

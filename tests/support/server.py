@@ -19,6 +19,11 @@ def free_port():
         return server.getsockname()[1]
 
 
+def selected(run):
+    """Returns the names of the assets that one of `Server.runs` selects. A whole job's run has none."""
+    return {"/".join(each["path"]) for each in run["assetSelection"] or ()}
+
+
 class Server:
     """A server process on a free port, with its output in the file `log`.
 
@@ -88,13 +93,19 @@ class Server:
             "results"
         ]
 
-    def ended(self, known=()):
-        """Waits for the end of a run that is not among `known`, and returns that run."""
+    def ended(self, known=(), target=None, asset=None, statuses=("SUCCESS", "FAILURE")):
+        """Waits for the end of a run that is not among `known`, and returns the first such run.
+
+        A run counts only if it ends with one of `statuses`, is for `target` and selects `asset`, if given.
+        """
         ids = {run["id"] for run in known}
 
-        def found():
-            return [
-                run for run in self.runs() if run["id"] not in ids and run["status"] in ("SUCCESS", "FAILURE")
-            ]
+        def counts(run):
+            return (
+                run["id"] not in ids
+                and run["status"] in statuses
+                and (not target or {"key": "dagster/partition", "value": target} in run["tags"])
+                and (not asset or asset in selected(run))
+            )
 
-        return self.until(found)[-1]
+        return self.until(lambda: list(filter(counts, self.runs())))[-1]
