@@ -22,7 +22,7 @@ _PYTHON = "3.11"
 
 _KEPT = ("libslang-compiler", "libslang-glsl", "slang-standard-module", "licenses/")
 """How the paths start of the wheel's files that are installed."""
-_OWN_PROGRAM = "name a `slangc`, or for HLSL a `dxc`, in the [tools] table of shaders.toml"
+_OWN_PROGRAM = "name a `slangc` in the [tools] table of shaders.toml, or for HLSL put a `dxc` on PATH"
 _failures: dict[Path, tuple[float, str]] = {}
 """For each folder whose download failed: the time until which it is not tried again, and the error's text."""
 
