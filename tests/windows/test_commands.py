@@ -1,8 +1,11 @@
 """The main ways to use shader-assets, on Windows. tests/test_mixed_team.py builds the sample."""
 
+import socket
+
 import dagster as dg
 
-from shader_assets.cli.dev import dagster_home
+from shader_assets.builder import Builder
+from shader_assets.cli.dev import dagster_home, report_server
 from tests.support.deployment import ARRAYS, FILES, Deployment, edit, made, stages
 from tests.support.projects import compute
 
@@ -50,3 +53,16 @@ def test_slang_finds_the_libraries_beside_it(workspace):
     )
     assert workspace.write({"a.slang": source}).build_well().diagnostics == []
     assert b"twice" not in workspace.module("a.slang.main")  # Its optimiser has inlined the function.
+
+
+def test_dev_shares_no_port(workspace):
+    with socket.socket() as taken:
+        taken.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        taken.bind(("127.0.0.1", 0))
+        taken.listen()
+        port = taken.getsockname()[1]
+        (ports := workspace.top / "ports").write_text(str(port))
+        with report_server.serving(Builder(workspace.root), "127.0.0.1", port - 1, ports) as address:
+            assert not address.endswith(f":{port}")
+        done = workspace.cli("dev", "--port", port)
+    assert f"cannot listen on port {port}" in done.stderr and "Unknown error" not in done.stderr

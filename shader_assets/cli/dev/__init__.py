@@ -4,10 +4,10 @@ stopped.
 This process never imports Dagster. `defs/dev/serve.py` is the child.
 """
 
-import contextlib
 import os
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import click
@@ -23,6 +23,7 @@ from shader_assets.project.model import CONFIG
 
 _HOST = "127.0.0.1"
 _OWN_HOME = Path(".shader-assets", "dagster")
+_NO_CAPTURE_WARNING = "ignore:::dagster._core.execution.compute_logs"
 _WORDS = (
     "In the UI, to materialize is to build, a partition is a target, and a backfill builds several targets."
 )
@@ -100,6 +101,8 @@ def _serve(builder: Builder, state: Path, port: int) -> None:
             "SHADER_ASSETS_REPORT_URL": report_url,
             "no_proxy": f"{unproxied},{_HOST}" if unproxied else _HOST,
         }
+        if not os.environ.get("DAGSTER_HOME"):  # On Windows, Dagster would warn that it captures no output.
+            variables["PYTHONWARNINGS"] = f"{os.environ.get('PYTHONWARNINGS', '')},{_NO_CAPTURE_WARNING}"
         with dagster_process.running(arguments, variables) as server:
             _wait_for_server(server, port, report_url)
 
@@ -109,7 +112,7 @@ def _check_port(port: int) -> None:
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
-        reason = os.strerror(error.errno or 0)
+        reason = str(error.strerror).partition(" (while")[0]
         raise ConfigError(f"cannot listen on port {port}: {reason}; choose another with --port") from None
 
 
@@ -119,14 +122,13 @@ def _wait_for_server(server: subprocess.Popen[bytes], port: int, report_url: str
     It never returns: it raises ShaderAssetsError if the server ends by itself.
     """
     click.echo("Starting Dagster...", err=True)
+    is_up = False
     while server.poll() is None:
         with socket.socket() as probe:
-            if probe.connect_ex((_HOST, port)) == 0:
+            if not is_up and probe.connect_ex((_HOST, port)) == 0:
                 click.echo(f"The UI is at http://{_HOST}:{port}/asset-groups (Ctrl-C stops it)")
                 click.echo(f"The report is at {report_url}")
                 click.echo(_WORDS)
-                break
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            server.wait(0.2)
-    server.wait()
+                is_up = True
+        time.sleep(0.2)  # On Windows, Ctrl-C would not interrupt `server.wait`.
     raise ShaderAssetsError("Dagster stopped; its messages are above")

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import sys
 import threading
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -14,6 +15,12 @@ from shader_assets.errors import ShaderAssetsError
 
 _QUIET_PORTS = range(20000, 32768)
 """Ports that few programs ask for, and that systems do not hand out to connections."""
+
+
+class _Server(ThreadingHTTPServer):
+    """An HTTP server that refuses a port in use. On Windows, the usual one would share it."""
+
+    allow_reuse_address = sys.platform != "win32"
 
 
 def _handler(builder: Builder) -> type[BaseHTTPRequestHandler]:
@@ -65,7 +72,7 @@ def serving(builder: Builder, host: str, ui_port: int, ports_file: Path) -> Iter
             if port == ui_port:
                 return False
             try:
-                server = stack.enter_context(ThreadingHTTPServer((host, port), _handler(builder)))
+                server = stack.enter_context(_Server((host, port), _handler(builder)))
             except (OSError, OverflowError):
                 return False
             threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
