@@ -172,6 +172,11 @@ COMPUTED = {
         "E e = B; switch (e) { case A: e = C; break; case B: e = D; break; } U high = (U)(u[0] << 28)",
         "enum E { A, B = 5, C, D = C + 2 }; enum U : uint { SMALL = 5, BIG = 0x80000000 };",
     ),
+    "folded-constants": _case(
+        "-A > 0.0, -N > 0.0, min(1099511627776, 5), max(65536, 1) * 65536 / 65536",
+        (1, 0, 5, 65536),
+        head="enum P { A = 16 }; enum Q { M = -1, N = 16 };",
+    ),
     "casts": _case(
         "(int)(v * 3).y, (int)-uint2(2.5, 1), (float)(n[1]) / 2, '\\n'", (4, -2, 1.5, 10), "float2 v = f[1]"
     ),

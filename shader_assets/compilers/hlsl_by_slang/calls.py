@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from shader_assets.compilers.hlsl_by_slang import constants
 from shader_assets.compilers.hlsl_by_slang.conversions import Rewriter, Value
 from shader_assets.compilers.hlsl_by_slang.declarations import Function, Refusal, Type, Variable, type_named
 from shader_assets.compilers.hlsl_by_slang.intrinsics import Signature
@@ -87,6 +88,20 @@ def _roles(signature: Signature, arguments: Sequence[Value]) -> Signature:
     """Returns the parameter for each argument of a built-in function, as `intrinsics.py` writes it."""
     further = signature[-1] if signature[-1] == "out" else "_"
     return (*signature[1:], *[further] * len(arguments))[: len(arguments)]
+
+
+def folded(code: Rewriter, name: str, arguments: Sequence[Value], start: int, end: int) -> Value | None:
+    """Returns `min` or `max` of two constants as a constant, as DXC does, and None for any other intrinsic."""
+    if name not in ("min", "max") or len(arguments) != 2 or any(value.number is None for value in arguments):
+        return None
+    scalar = _shared_scalar(name, ("N",), arguments)
+    left, right = (code.to_scalar(value, scalar) for value in arguments)
+    sign = "<" if name == "min" else ">"
+    number = (left if constants.binary(sign, left.number, right.number, scalar) else right).number
+    is_left = constants.binary(sign, left.narrow, right.narrow, scalar)
+    return Value(
+        left.type, start, end, number, None if is_left is None else (left if is_left else right).narrow
+    )
 
 
 def call_built_in(

@@ -149,7 +149,8 @@ class Function(Struct, frozen=True):
 class Initializer(Struct, frozen=True):
     """An expression in a declaration: a variable's or an enumerator's value, a default or an array length.
 
-    An enumerator has the modifier `enum`, and an empty expression if it states no value.
+    An enumerator has the modifier `enum`, and also `fixed` if its values do not decide its enum's type. Its
+    expression is empty if it states no value.
     """
 
     start: int

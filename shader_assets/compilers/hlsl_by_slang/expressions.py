@@ -53,6 +53,8 @@ class ExpressionReader:
         """The definition of each function that a call has named."""
         self.numbers: dict[int, Number] = {}
         """The values of the constant scalars, by the position of each one's name."""
+        self.is_unsigned: dict[str, bool] = {}
+        """For each enum that states no type, whether it has no negative enumerator, which makes it a `uint`."""
         self.varying: set[int] = set()
         """The positions of the names of the `static const` variables whose values only a run can tell."""
         self.has_varied = False
@@ -67,7 +69,7 @@ class ExpressionReader:
         """Returns a declared type with its scalar's name as `SCALARS` has it, such as `uint` for `dword`."""
         name = self._aliases.get(kind.name, kind.name)
         if kind.enum and not name.startswith("enum "):
-            name = f"enum {name}"
+            name = "enum uint" if self.is_unsigned.get(kind.enum) else f"enum {name}"
         return kind if kind.record or name == kind.name else structs.replace(kind, name=name)
 
     def expression(self) -> Value:
@@ -487,6 +489,8 @@ class ExpressionReader:
         owner: Value | None,
     ) -> Value:
         """Returns the result of a call of an intrinsic, or of a method of the built-in object `owner`."""
+        if constant := calls.folded(self._code, name, arguments, start, self._scanner.position):
+            return constant
         written = calls.written_arguments(signature, arguments)
         read = [argument for argument in arguments if argument not in written]
         for argument in read[1:]:  # DXC evaluates those of each intrinsic in an order of its own.

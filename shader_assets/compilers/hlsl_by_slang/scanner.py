@@ -392,7 +392,8 @@ class Scanner:
         is_scoped = self.take("class") or self.take("struct")
         name = self._name() if self.peek().isidentifier() else ""
         scope = self.qualified(f"{name}.")
-        underlying = self.type(set()) if self.take(":") else Type("int")
+        underlying = self.type(set()) if (is_fixed := self.take(":")) else Type("int")
+        modifiers = frozenset({"const", "enum", *(["fixed"] if is_fixed or is_scoped else [])})
         found = self._add_type(
             name, structs.replace(underlying, enum=scope[:-1] if name else f"anonymous{self.position}")
         )
@@ -403,7 +404,7 @@ class Scanner:
         self.position = start + 1
         self.scopes.append(scope)
         while not self.take("}"):
-            item = Variable(self._name(), self.position - 1, found, frozenset({"const", "enum"}))
+            item = Variable(self._name(), self.position - 1, found, modifiers)
             for around in self.scopes[-1 if is_scoped else -2 :]:
                 self.found.variables[around + item.name] = item
             if self.take("="):

@@ -6,6 +6,8 @@ chooses. What cannot be rewritten so is refused.
 
 from collections.abc import Iterable
 
+from msgspec import structs
+
 from shader_assets.compilers.hlsl_by_slang import constants, intrinsics
 from shader_assets.compilers.hlsl_by_slang.constants import Number
 from shader_assets.compilers.hlsl_by_slang.conversions import Rewriter, Value
@@ -21,7 +23,7 @@ from shader_assets.compilers.hlsl_by_slang.declarations import (
 from shader_assets.compilers.hlsl_by_slang.effects import NO_BODY, Effects, check_order
 from shader_assets.compilers.hlsl_by_slang.expressions import ExpressionReader
 from shader_assets.compilers.hlsl_by_slang.initializers import BraceWriter
-from shader_assets.compilers.hlsl_by_slang.scalars import BOOL, ENUMS, INT, scalar_of
+from shader_assets.compilers.hlsl_by_slang.scalars import BOOL, ENUMS, INT, UINT, scalar_of
 from shader_assets.compilers.hlsl_by_slang.scanner import MODIFIERS, Scanner
 from shader_assets.compilers.unit import CompileOptions
 
@@ -153,13 +155,16 @@ class _StatementReader:
         if value:  # Another enumerator stands for a number of its underlying type.
             value = self._code.to_scalar(value, ENUMS.get(value.scalar, value.scalar))
             number = value.number
-        scalar = scalar_of(self._reader.plain(item.type))
-        if number is None or scalar not in ENUMS or constants.fitted(number, ENUMS[scalar]) != number:
+        scalar = scalar_of(self._reader.plain(structs.replace(item.type, enum="")))
+        if number is None or scalar not in (INT, UINT) or constants.fitted(number, scalar) != number:
             raise Refusal(
                 f"`{item.name}`, whose value is no plain number of its enum's 32-bit type,", item.position
             )
         if value:
-            self._code.convert(value, ENUMS[scalar], ())
+            self._code.convert(value, scalar, ())
+        if "fixed" not in item.modifiers:
+            is_unsigned = self._reader.is_unsigned
+            is_unsigned[item.type.enum] = is_unsigned.get(item.type.enum, True) and number >= 0
         self._reader.numbers[item.position], self._next_enumerators[item.type.enum] = number, number + 1
 
     def _list(self) -> list[Value]:
