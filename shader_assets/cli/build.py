@@ -13,21 +13,16 @@ from shader_assets.toolchain import install
 
 
 @click.command("build")
-@options.for_builder
-@options.select
-@options.defines
-@options.jobs
+@options.project
+@options.of_build
 @options.as_json
 @click.option("--watch", is_flag=True, help="Keep running, and build again on every change.")
 @click.option(
     "--host", type=options.FILE, help="With --watch: the program. A rebuild of it clears the warnings."
 )
-@click.option("--no-copies", "copies", flag_value=False, default=True, help="As if `copy_to` were not set.")
-@options.gpus
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if the outputs are not current.")
 @click.option("--depfile", type=options.FILE, help="Write a Makefile rule with all inputs.")
 @click.option("--stamp", type=options.FILE, help="Touch this on success; it is the depfile's target.")
-@click.option("--scheduler", metavar="ADDRESS", help="Run the work on this Dask cluster.")
 def command(
     select: tuple[str, ...],
     as_json: bool,

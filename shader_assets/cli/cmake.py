@@ -22,7 +22,10 @@ def command(context: click.Context, module: bool) -> None:
 
 @command.command(hidden=True)
 @click.argument("folder", type=options.FOLDER)
-@options.for_builder
+@options.project
+@options.target
+@options.out
+@options.cache
 @options.jobs
 @options.gpus
 def configure(folder: Path, project: Path, out: Path | None, cache: Path | None, **given: Any) -> None:

@@ -10,10 +10,8 @@ from shader_assets.cli import options
 
 
 @click.command("explain")
-@options.for_builder
-@options.select
-@options.defines
-@options.gpus
+@options.project
+@options.of_build
 @options.as_json
 def command(select: tuple[str, ...], as_json: bool, **where: Any) -> None:
     """Says what the next build would redo, and why."""

@@ -44,12 +44,22 @@ defines = click.option(
 gpus = click.option(
     "--no-gpus", "gpus", flag_value=False, default=True, help="Measure nothing on the GPUs that `gpus` names."
 )
+copies = click.option(
+    "--no-copies", "copies", flag_value=False, default=True, help="Leave the files of `copy_to` as they are."
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the work on this Dask cluster.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 
 
-def for_builder(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Returns a command with PROJECT, --target, --out and --cache added, named as `Builder` takes them."""
-    return project(target(out(cache(command))))
+def of_build(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns a command with the options that say what `build` makes, and where it does the work.
+
+    Commands that report on a build take them too, so that they describe the same one. `select` is for
+    `Builder.select`, and the others are named as `Builder` takes them.
+    """
+    for option in reversed((target, select, defines, copies, gpus, out, cache, jobs, scheduler)):
+        command = option(command)
+    return command
 
 
 def find_program(

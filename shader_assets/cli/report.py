@@ -27,7 +27,7 @@ def _format(format_option: str | None, as_json: bool, output: Path | None) -> st
 
 
 @click.command("report")
-@options.for_builder
+@options.project
 @click.option(
     "--format",
     "form",
@@ -36,9 +36,7 @@ def _format(format_option: str | None, as_json: bool, output: Path | None) -> st
 )
 @options.as_json
 @click.option("-o", "--output", type=options.FILE, help="Write the report to this file.")
-@options.select
-@options.jobs
-@options.gpus
+@options.of_build
 def command(
     form: str | None, as_json: bool, output: Path | None, select: tuple[str, ...], **where: Any
 ) -> None:
