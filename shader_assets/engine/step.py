@@ -12,6 +12,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
+from shader_assets.base.subsets import Subsets, Traits
 from shader_assets.engine.cache import Cache
 from shader_assets.engine.files import Digest, digest
 from shader_assets.engine.job import Job, Result
@@ -274,27 +275,26 @@ class Work:
             done.append(FinishedJob(value, result.diagnostics, result.seconds, result.crashed, answer.ran))
         return done
 
-    def add_messages(self, by_job: Sequence[Iterable[Diagnostic]], labels: Sequence[str] = ()) -> None:
+    def add_messages(self, by_job: Sequence[Iterable[Diagnostic]], labels: Sequence[Traits] = ()) -> None:
         """Adds the messages of several jobs or modules to the step's, each different message once.
 
-        `labels` names each job, as by its variant: a message that only some of them gave ends with their
-        labels in brackets.
+        `labels` has the traits of each job, such as its variant's axes. A message that only some jobs gave
+        ends with what those share, as in `[FOG-1]`.
         """
         givers: dict[Diagnostic, list[int]] = {}
         for index, messages in enumerate(by_job):
             for diagnostic in dict.fromkeys(messages):
                 givers.setdefault(diagnostic, []).append(index)
+        jobs = Subsets(labels if givers else ())
         for diagnostic, indexes in givers.items():
-            names = [labels[index] for index in indexes if labels and labels[index]]
-            if names and len(indexes) < len(by_job):
+            if labels and (names := jobs.names(indexes)):
                 diagnostic = structs.replace(diagnostic, text=f"{diagnostic.text} [{first_few(names)}]")
             self.diagnostics.append(diagnostic)
 
-    def report(self, done: Sequence[FinishedJob[T]], labels: Sequence[str] = ()) -> list[T]:
+    def report(self, done: Sequence[FinishedJob[T]], labels: Sequence[Traits] = ()) -> list[T]:
         """Adds finished jobs' messages to the step's, and returns their values.
 
-        Raises ShaderError if any job failed. `labels` names each job, as by its variant: a message that only
-        some jobs gave ends with their labels in brackets.
+        Raises ShaderError if any job failed. `labels` is as for `add_messages`.
         """
         self.add_messages([job.diagnostics for job in done], labels)
         values = [job.value for job in done if job.value is not None]
@@ -302,10 +302,9 @@ class Work:
             raise ShaderError(())
         return values
 
-    async def run(self, jobs: Sequence[Job[T]], labels: Sequence[str] = ()) -> list[T]:
+    async def run(self, jobs: Sequence[Job[T]], labels: Sequence[Traits] = ()) -> list[T]:
         """Runs jobs in parallel, reports their messages and returns their values.
 
-        Raises ShaderError if any job fails. `labels` names each job, as by its variant: a message that only
-        some jobs gave ends with their labels in brackets.
+        Raises ShaderError if any job fails. `labels` is as for `add_messages`.
         """
         return self.report(await self.attempt(jobs), labels)

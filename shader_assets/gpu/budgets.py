@@ -9,7 +9,7 @@ from shader_assets.gpu.summary import GpuSummary
 from shader_assets.kinds import GPU, GPU_BUDGET
 from shader_assets.layout.figures import GPU_BUDGETS
 from shader_assets.project.model import Budgets
-from shader_assets.steps.budgets import BudgetRecipe
+from shader_assets.steps.budgets import Breach, BudgetRecipe, as_errors
 from shader_assets.steps.set_plan import SetPlan
 
 
@@ -31,31 +31,36 @@ class CheckGpuBudgets(BudgetRecipe, frozen=True):
         """
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
             for modules in GpuSummary.of_records(record).by_gpu.values():
-                findings = [_findings(budgets, module) for module in modules]
-                work.add_messages(findings, [module.name.label for module in modules])
+                labels = [module.name.traits for module in modules]
+                work.add_messages(as_errors([list(_breaches(budgets, each)) for each in modules]), labels)
+                work.add_messages([_unchecked(budgets, module) for module in modules], labels)
         if any(diagnostic.level == "error" for diagnostic in work.diagnostics):
             raise ShaderError(())
         return RecipeResult()
 
 
-def _findings(budgets: Budgets, module: MeasuredModule) -> Iterator[Diagnostic]:
-    """Yields an error for each budget that a module breaks on one GPU, and a warning for those not checked.
-
-    A budget is not checked if the driver does not give its figure, or has not measured all of the module.
-    """
-    figures, source = module.figures, module.name.source
+def _breaches(budgets: Budgets, module: MeasuredModule) -> Iterator[Breach]:
+    """Yields each budget that a module breaks on one GPU."""
+    figures = module.figures
     for name, limit in budgets.gpu_limits:
         is_least = GPU_BUDGETS[name].more_is_better
         if name in figures and (figures[name] < limit if is_least else figures[name] > limit):
             bound = "the least allowed" if is_least else "the limit"
-            text = f"over budget: {name} is {figures[name]} on {module.gpu}, and {bound} is {limit}"
+            text = f" on {module.gpu}, and {bound} is {limit}"
             # The program may have merged other stages, whose cost this then is.
             worst = next(found for found in module.measurements if found.figures.get(name) == figures[name])
             if worst.pipeline:
                 text += f" ({worst.program}, in the pipeline {worst.pipeline})"
-            yield Diagnostic(text, source)
-    unknown = [name for name, _ in budgets.gpu_limits if module.reason or name not in figures]
+            yield Breach(module.name.source, f"{name} is ", figures[name], text)
+
+
+def _unchecked(budgets: Budgets, module: MeasuredModule) -> Iterator[Diagnostic]:
+    """Yields a warning that names the budgets which cannot be checked for a module on one GPU, if any.
+
+    That is so if the driver does not give a budget's figure, or has not measured all of the module.
+    """
+    unknown = [name for name, _ in budgets.gpu_limits if module.reason or name not in module.figures]
     if unknown:
         why = module.reason or f"the driver does not give {'it' if len(unknown) == 1 else 'them'}"
         text = f"the budget for {', '.join(unknown)} is not checked on {module.gpu}: {why}"
-        yield Diagnostic(text, source, level="warning")
+        yield Diagnostic(text, module.name.source, level="warning")

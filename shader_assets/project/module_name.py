@@ -1,6 +1,10 @@
 """The name of one SPIR-V module within its set: a source file, an entry point and a variant."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
+
+from shader_assets.base.subsets import Traits
 
 
 class ModuleName(Struct, frozen=True, gc=False):
@@ -36,3 +40,13 @@ class ModuleName(Struct, frozen=True, gc=False):
     def label(self) -> str:
         """The entry point and variant, which tell the module from its shader's others: `CSMain.FOG-1`."""
         return ".".join(filter(None, (self.entry, self.variant)))
+
+    @property
+    def traits(self) -> Traits:
+        """The words of the label, with the axes spelled out even if the name is short: `CSMain`, `FOG-1`."""
+        return (*filter(None, [self.entry]), *choice_traits(self.choice))
+
+
+def choice_traits(choice: Iterable[tuple[str, str]]) -> Traits:
+    """Returns a word for each (axis, value) pair: `FOG-1`, or for a named variant just its name."""
+    return tuple(f"{axis}-{value}" if axis else value for axis, value in choice)

@@ -1,10 +1,12 @@
 """The step that checks a set's modules against their budgets. It publishes nothing."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from msgspec import structs
+from msgspec import Struct, structs
 
+from shader_assets.base.grouping import grouped
 from shader_assets.engine.step import Recipe, RecipeResult, Step, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import BUDGET, EDITED
@@ -50,25 +52,52 @@ class CheckBudgets(BudgetRecipe, frozen=True):
         layout = layout_loader(work.load)
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
             modules = modules_of([record], EditedModule)
-            findings = [_breaches(budgets, module, layout(module.binary.layout)) for module in modules]
-            work.add_messages(findings, labels(modules))
+            breaches = [list(_breaches(budgets, module, layout(module.binary.layout))) for module in modules]
+            work.add_messages(as_errors(breaches), labels(modules))
         if work.diagnostics:
             raise ShaderError(())
         return RecipeResult()
 
 
-def _breaches(budgets: Budgets, module: EditedModule, layout: "Layout") -> list[Diagnostic]:
-    """Returns an error for each limit that a module exceeds, and each forbidden capability in it."""
-    measured, texts = module.binary.figures, []
+class Breach(Struct, frozen=True):
+    """One module's figure that is over a budget, with the words of the error around it."""
+
+    source: str
+    before: str
+    figure: int | None = None
+    after: str = ""
+
+
+def as_errors(by_module: Sequence[Sequence[Breach]]) -> list[list[Diagnostic]]:
+    """Returns an error for each breach of each of a shader's modules.
+
+    All that break one budget get the same error, with the range of their figures, so it is printed once:
+    `size is 900 to 1200, and the limit is 700`.
+    """
+
+    def budget(breach: Breach) -> Breach:
+        """Returns what the breaches of one budget share."""
+        return structs.replace(breach, figure=None)
+
+    errors = {}
+    for shared, same in grouped(chain(*by_module), budget).items():
+        found = sorted(breach.figure for breach in same if breach.figure is not None)
+        span = " to ".join(map(str, dict.fromkeys(found[:1] + found[-1:])))
+        errors[shared] = Diagnostic(f"over budget: {shared.before}{span}{shared.after}", shared.source)
+    return [[errors[budget(breach)] for breach in breaches] for breaches in by_module]
+
+
+def _breaches(budgets: Budgets, module: EditedModule, layout: "Layout") -> Iterator[Breach]:
+    """Yields each limit that a module exceeds, and each forbidden capability in it."""
+    measured, source = module.binary.figures, module.name.source
     for name, limit in budgets.limits:
         if (found := measured[figures.BUDGETS[name].name]) > limit:
-            texts.append(f"{name} is {found}, and the limit is {limit}")
+            yield Breach(source, f"{name} is ", found, f", and the limit is {limit}")
     counts = figures.descriptors_by_type(layout)
     counts["total"] = measured["descriptors"]
     for kind, limit in budgets.descriptors:
         if counts[kind] > limit:
-            texts.append(f"{counts[kind]} descriptors ({kind}), and the limit is {limit}")
+            yield Breach(source, "", counts[kind], f" descriptors ({kind}), and the limit is {limit}")
     for capability in budgets.forbidden_capabilities:
         if capability in layout.capabilities:
-            texts.append(f"the capability {capability} is forbidden")
-    return [Diagnostic(f"over budget: {text}", module.name.source) for text in texts]
+            yield Breach(source, f"the capability {capability} is forbidden")

@@ -287,7 +287,7 @@ class CompileShader(Recipe, frozen=True):
         kept = {name: result for name, result in everything.items() if not self._is_left_out(name, result)}
         done = kept or everything
         try:
-            binaries = work.report(list(done.values()), [name.label for name in done])
+            binaries = work.report(list(done.values()), [name.traits for name in done])
         except ShaderError:
             failed = [name for name in done if not done[name].value]
             hints = list(_target_hints(map(self.unit_of, failed)))

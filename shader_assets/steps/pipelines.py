@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from shader_assets import limits
 from shader_assets.base import documents
 from shader_assets.base.grouping import grouped
+from shader_assets.base.subsets import Subsets
 from shader_assets.engine.step import Recipe, RecipeResult, Record, Work
-from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.errors import Diagnostic, ShaderError, first_few
 from shader_assets.kinds import MANIFEST, PIPELINE
 from shader_assets.project.model import PipelineMembers
-from shader_assets.project.module_name import ModuleName
+from shader_assets.project.module_name import ModuleName, choice_traits
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, LinkedPipeline, ModuleLayout, layout_loader, modules_of
 
@@ -102,16 +103,30 @@ class _Linker:
         Combinations that differ only in varyings or payloads are checked too, but not yielded.
         """
         stages = variants_by_stage(pipeline, self._interfaces)
+        link = cache(self._link)
         named = _combinations(pipeline, stages, self._table_key)
         for choice, members in named:
-            if linked := self._link(name := _name(pipeline, choice), members):
+            if linked := link(*members)[0]:
+                name = ".".join([pipeline.name, *choice_traits(choice)])
                 options = (self._alike[self._alike_key(member)] for member in members)
                 yield LinkedPipeline(name, linked, pipeline.name, tuple(_fitting(choice, options)))
         # Variants that share their tables may still differ in a semantic or a payload.
-        seen = {tuple(member.host_interface for member in members) for _, members in named}
-        for choice, members in _combinations(pipeline, stages, self._link_key):
-            if tuple(member.host_interface for member in members) not in seen:
-                self._link(_name(pipeline, choice), members)
+        checked = _combinations(pipeline, stages, self._link_key)
+        seen = {tuple(members) for _, members in checked}
+        checked += [(choice, members) for choice, members in named if tuple(members) not in seen]
+        self._add_problems(pipeline.name, {choice: link(*members)[1] for choice, members in checked})
+
+    def _add_problems(self, name: str, found: dict[_Choice, list[Diagnostic]]) -> None:
+        """Adds each of a pipeline's different messages to `problems` once, under the variants that have it.
+
+        `found` has the messages of each combination. One that all with `FOG = 1` have starts `pipeline
+        lit.FOG-1:`.
+        """
+        pairs = ((index, problem) for index, problems in enumerate(found.values()) for problem in problems)
+        combinations = Subsets([choice_traits(choice) for choice in found])
+        for problem, having in grouped(pairs, lambda pair: pair[1]).items():
+            names = [".".join([name, *group]) for group in combinations.shared(index for index, _ in having)]
+            self.problems.append(replace(problem, text=f"pipeline {first_few(names)}: {problem.text}"))
 
     def _link_key(self, host_interface: str) -> Hashable:
         """Returns the serial number of a layout's binding tables, and its inputs, outputs and payloads.
@@ -122,10 +137,10 @@ class _Linker:
         varyings = tuple((entry.inputs, entry.outputs, entry.payloads) for entry in entries)
         return self._table_key(host_interface), varyings
 
-    def _link(self, name: str, members: Sequence[ModuleLayout]) -> "Pipeline | None":
-        """Links one module for each stage, and returns the merged layout, or None if they do not fit.
+    def _link(self, *members: ModuleLayout) -> "tuple[Pipeline | None, list[Diagnostic]]":
+        """Links one module for each stage, and returns the merged layout with the errors and warnings.
 
-        Messages go to `problems`, under the pipeline's `name`.
+        The layout is None if the stages do not fit.
         """
         from shader_assets.layout.link import link
 
@@ -136,16 +151,7 @@ class _Linker:
         except ShaderError as error:
             found += error.diagnostics
         files = {member.name.shader: member.name.source for member in members}
-        for problem in found:
-            path = files.get(problem.path or "", problem.path)
-            text = f"pipeline {name}: {problem.text}"
-            self.problems.append(Diagnostic(text, path, problem.line, problem.level))
-        return linked
-
-
-def _name(pipeline: PipelineMembers, choice: _Choice) -> str:
-    """Returns the name of a pipeline for some values of variant axes, as in `lit.FOG-1`."""
-    return ".".join([pipeline.name, *(f"{axis}-{value}" if axis else value for axis, value in choice)])
+        return linked, [replace(each, path=files.get(each.path or "", each.path)) for each in found]
 
 
 def linked_pipelines(work: Work) -> list[LinkedPipeline]:

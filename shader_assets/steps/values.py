@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import msgspec
 from msgspec import Struct
 
+from shader_assets.base.subsets import Traits
 from shader_assets.engine.files import Digest
 from shader_assets.engine.step import Record
 from shader_assets.project.module_name import ModuleName
@@ -110,6 +111,6 @@ def layout_loader(load: Callable[[Digest], bytes]) -> "Callable[[Digest], Layout
     return cache(lambda blob: msgspec.msgpack.decode(load(blob), type=Layout))
 
 
-def labels(modules: Iterable[CompiledModule | EditedModule]) -> list[str]:
-    """Returns the label of each module, by which a message names its entry point and variant."""
-    return [module.name.label for module in modules]
+def labels(modules: Iterable[CompiledModule | EditedModule]) -> list[Traits]:
+    """Returns the traits of each module, by which a message names its entry point and variant."""
+    return [module.name.traits for module in modules]

@@ -32,3 +32,12 @@ def test_a_rule_can_raise_one_budget(workspace):
     rule = "[[rules]]\nmatch = 'a.comp'\nbudgets = { push_constant_bytes = 132 }"
     assert workspace.configure(settings.format(4) + rule).build().ok
     assert workspace.configure(settings.format(3) + rule).build().failed == ["shaders/budgets"]
+
+
+def test_variants_over_one_budget_share_an_error(workspace):
+    head = "layout(push_constant) uniform Push { vec4 a[BIG * N + 1]; };"
+    workspace.write({"a.comp": compute(1, head)})
+    workspace.configure("variants = { BIG = [0, 1], N = [1, 2, 3] }\nbudgets.push_constant_bytes = 16")
+    assert workspace.errors() == [
+        "a.comp:1: error: over budget: push_constant_bytes is 32 to 64, and the limit is 16 [BIG-1]"
+    ]

@@ -45,10 +45,7 @@ def test_an_edit_inside_a_condition_recompiles_only_the_variants_that_see_it(wor
 
 def test_a_failure_names_its_variants_and_its_true_line(workspace):
     workspace.write({"a.frag": FOGGY.replace("0.5", "nope")}).configure(AXES)
-    assert workspace.errors() == [
-        "a.frag:6: error: 'nope' : undeclared identifier "
-        "[FOG-1.IDLE-0.LIGHTS-1, FOG-1.IDLE-0.LIGHTS-4, FOG-1.IDLE-1.LIGHTS-1 and 1 more]"
-    ]
+    assert workspace.errors() == ["a.frag:6: error: 'nope' : undeclared identifier [FOG-1]"]
     assert workspace.outputs() == {}
 
 
@@ -87,5 +84,18 @@ def test_pipelines_pair_variants_by_the_axes_that_change_layouts(workspace):
 
     workspace.write({"a.vert": vertex.replace("float", "vec2").replace("if FOG", "if FOG && LIGHTS == 4")})
     errors = workspace.errors()
-    assert errors
-    assert all("pipeline lit.FOG-1." in error for error in errors)
+    assert [error.split(": ")[2] for error in errors] == [
+        "pipeline lit.FOG-1.LIGHTS-1",
+        "pipeline lit.FOG-1.LIGHTS-4",
+    ]
+
+
+def test_a_pipeline_that_fails_in_many_variants_has_one_error(workspace):
+    own = "layout(binding = LIGHTS) uniform sampler2D map;\n"
+    own += "#if FOG\nlayout(location = 0) in float depth;\n#endif"
+    workspace.write({"a.vert": "#version 450\nvoid main() {}\n"})
+    workspace.write(
+        {"a.frag": fragment("1", own).replace("main() {", "main() {\n#if FOG\ndepth + 1;\n#endif\n")}
+    )
+    (error,) = workspace.configure(f"{AXES}\n[sets.s]\npipelines = {{ lit = ['a.vert', 'a.frag'] }}").errors()
+    assert "error: pipeline lit.FOG-1: " in error

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from shader_assets.base.grouping import grouped
+from shader_assets.base.subsets import Subsets
 from shader_assets.defs.pages import text
 from shader_assets.layout.diff import CHANGES, CODE_CHANGED, Change, Diff, worst
 from shader_assets.layout.verdict import overall_verdict
@@ -12,19 +13,11 @@ from shader_assets.project.module_name import ModuleName
 def which(some: Sequence[ModuleName], every: Collection[ModuleName]) -> str:
     """Returns a short label for `some` of a shader's modules, or "" if they are `every` one.
 
-    The label is what those modules alone share, such as `FOG-1`, or else a list of their names.
+    The label is what those modules alone share, such as `FOG-1`, or a list of such words.
     """
-    if len(some) == len(every):
-        return ""
-
-    def parts(name: ModuleName) -> set[str]:
-        """Returns what sets a module apart: its entry point, and a word such as `FOG-1` for each axis."""
-        return {f"{axis}-{value}" for axis, value in name.axes if not name.named} | {name.entry or ""}
-
-    shared = set.intersection(*map(parts, some))
-    if sum(shared <= parts(module) for module in every) == len(some):
-        return ".".join(sorted(shared - set.intersection(*map(parts, every))))
-    return text.some([module.label for module in some])
+    chosen = set(some)
+    modules = Subsets([module.traits for module in every])
+    return text.some(modules.names(index for index, module in enumerate(every) if module in chosen))
 
 
 def overall_change(verdicts: Mapping[str, Diff], modules: Sequence[ModuleName]) -> Diff:

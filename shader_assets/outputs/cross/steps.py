@@ -156,7 +156,7 @@ class TranslateShader(Recipe, frozen=True):
         done = with_advice(await work.attempt(list(own.values())), language, step.partition)
         value, outputs = [], []
         with contextlib.suppress(ShaderError):  # The step fails once the other modules are published.
-            work.report(done, [name.label for name in own])
+            work.report(done, [name.traits for name in own])
         for name, job in zip(own, done, strict=True):
             if result := job.value:
                 value.append(TranslatedModule(name, language, result.text))
