@@ -86,7 +86,7 @@ def _with_hlsl_compiler(builder: Builder, draft: Draft) -> Draft:
     assert reader
     found = reader.found_dxc
     return structs.replace(
-        draft, hlsl_compiler="dxc" if found.program else "slang", unfit_dxcs=found.passed_over
+        draft, hlsl_compiler="dxc" if found.program else "slang", unfit_dxcs=tuple(found.passed_over)
     )
 
 

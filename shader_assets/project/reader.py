@@ -234,7 +234,7 @@ class ProjectReader:
         if found := self.found_dxc.program:
             return named | {"dxc": found}
         if "dxc" in wanted:
-            unfit = "".join(f" ({path} cannot write SPIR-V)" for path in self.found_dxc.passed_over)
+            unfit = "".join(f" ({path} {reason})" for path, reason in self.found_dxc.passed_over.items())
             next(_demands_for_dxc(self.config())).refuse(f"no DXC was found{unfit}; {dxc.HOW_TO_GET}")
         return named
 

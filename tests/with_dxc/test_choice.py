@@ -100,6 +100,18 @@ def test_a_dxc_that_is_killed_when_it_is_tried_is_not_taken_for_unfit(workspace,
     assert compiler_of(workspace) == "dxc"
 
 
+def test_a_dxc_that_lacked_a_system_library_is_taken_once_that_is_there(workspace, on_path):
+    library = workspace.top / "libtinfo.so.5"
+    wrapper(on_path[0], f"if not os.path.exists({str(library)!r}):\n sys.exit('no libtinfo.so.5')")
+    workspace.write({"a.comp.hlsl": MAIN}).build_well()
+    assert compiler_of(workspace) == "slang"
+    with pytest.raises(ConfigError, match=r"no DXC was found \(\S+ fails on a tiny shader: no libtinfo"):
+        workspace.configure("hlsl.compiler = 'dxc'").build()
+    library.touch()
+    workspace.build_well()
+    assert compiler_of(workspace) == "dxc"
+
+
 def test_init_writes_its_choice_without_a_path(workspace, on_path, monkeypatch):
     unfit = wrapper(on_path[0], NO_SPIRV)
     monkeypatch.setenv("VULKAN_SDK", str(wrapper(workspace.top / "the sdk/bin").parents[1]))
