@@ -75,23 +75,22 @@ class Variants(Struct, frozen=True):
         """Yields each variant that is not excluded. A shader without variants has one, with no name.
 
         Axes give names such as `FOG-1.LIGHTS-4`. If any is longer than `room`, all become the values and a
-        hash, as in `1-4-5d41402a`, or if need be the hash alone.
+        hash, as in `1-4-5d41402a`, or if need be the hash alone. Excluded variants count for that too, so
+        that leaving one out renames no other.
         """
         if not self.axes:
             yield from self.named or [Variant()]
             return
-        kept = [
-            defines
-            for defines in product(*([(name, value) for value in values] for name, values in self.axes))
-            if not self._is_excluded(dict(defines))
-        ]
-        names = list(map(full_name, kept))
+        every = list(product(*([(name, value) for value in values] for name, values in self.axes)))
+        names = list(map(full_name, every))
         if max(map(len, names), default=0) > self.room:
             digests = [sha256(name.encode()).hexdigest() for name in names]
-            values = ("-".join(spelled_value(value) for _, value in defines) for defines in kept)
+            values = ("-".join(spelled_value(value) for _, value in defines) for defines in every)
             names = [f"{joined}-{digest[:8]}" for joined, digest in zip(values, digests, strict=True)]
             names = names if max(map(len, names)) <= self.room else [digest[:16] for digest in digests]
-        yield from (Variant(name, defines) for name, defines in zip(names, kept, strict=True))
+        for name, defines in zip(names, every, strict=True):
+            if not self._is_excluded(dict(defines)):
+                yield Variant(name, defines)
 
     def _is_excluded(self, chosen: dict[str, str]) -> bool:
         """Returns whether `exclude_variants` leaves out the variant whose macros have the `chosen` values."""

@@ -16,6 +16,7 @@ from shader_assets.outputs.host import array_elements
 from shader_assets.outputs.host.listing import Listing, NamedArray, list_modules
 from shader_assets.outputs.host.model import Embedded, Generated, Load, SetName
 from shader_assets.outputs.host.names import Naming, escape, identifier, with_code_points
+from shader_assets.outputs.host.variants import DeclaredAxes
 
 _HEADER, _SOURCE = CPP.suffixes
 _MODULES_IN_ONE_FILE = 128
@@ -55,14 +56,18 @@ def source_names(set_name: str, module_count: int, file_count: int | None = None
 
 
 def files(
-    set: SetName, modules: Sequence[Embedded], load: Load, file_count: int | None = None
+    set: SetName,
+    modules: Sequence[Embedded],
+    load: Load,
+    file_count: int | None = None,
+    axes: DeclaredAxes = (),
 ) -> list[Generated]:
     """Returns the C++ files that embed `modules`, not yet rendered: the header, then those of `source_names`.
 
     Raises ShaderError if two modules get one identifier, or the set's namespace is not valid.
     """
     syntax.namespace(set)  # Refuses a bad `cpp_namespace` before anything is rendered.
-    listing, arrays = list_modules(modules, NAMING)
+    listing, arrays = list_modules(modules, axes, NAMING)
     sources = source_names(set.name, len(modules), file_count)
     parts = _split(arrays, _file_hashes(listing), max(len(sources) - 1, 1))
     if len(sources) > 1:

@@ -28,18 +28,23 @@ class Listing(Struct, frozen=True, eq=False):
     identifiers: list[str]
     shaders: dict[str, list[int]]
     """For the identifier of each shader that has variants, those variants' indexes in `names`."""
+    axes: variants.DeclaredAxes
     languages: tuple[str, ...]
     """The languages in which any module has a translation embedded, sorted."""
     digest: str
-    """A hash of the modules' names and of the symbols that each declares."""
+    """A hash of the modules' names, the symbols that each declares, and the axes."""
 
     def lookups(self) -> Iterator[tuple[str, variants.Lookup]]:
         """Yields the identifier of each shader that has variants, with the table that finds a variant."""
+        declared = dict(self.axes)
         for shader, indexes in self.shaders.items():
-            yield shader, variants.lookup(self.names, indexes, self.naming.of_name)
+            axes = declared.get(self.names[indexes[0]].shader, ())
+            yield shader, variants.lookup(self.names, indexes, axes, self.naming.of_name)
 
 
-def list_modules(modules: Sequence[Embedded], naming: Naming) -> tuple[Listing, list[NamedArray]]:
+def list_modules(
+    modules: Sequence[Embedded], axes: variants.DeclaredAxes, naming: Naming
+) -> tuple[Listing, list[NamedArray]]:
     """Returns the listing of a set's modules, and each module with its identifier, sorted by path.
 
     Raises ShaderError if two modules, or two shaders with variants, would declare the same symbol.
@@ -50,6 +55,7 @@ def list_modules(modules: Sequence[Embedded], naming: Naming) -> tuple[Listing, 
         tuple([module.name for module in modules]),
         tuple((n, module.suffixes) for n, module in unusual.items()),
         tuple(sorted({language for module in unusual.values() for language, _ in module.texts})),
+        axes,
         naming,
     )
     return listing, list(zip(listing.identifiers, map(modules.__getitem__, listing.order), strict=True))
@@ -60,6 +66,7 @@ def _listing(
     names: tuple[ModuleName, ...],
     unusual: tuple[tuple[int, tuple[str, ...]], ...],
     languages: tuple[str, ...],
+    axes: variants.DeclaredAxes,
     naming: Naming,
 ) -> Listing:
     """Returns the listing of the modules with these names. It is cached, so `--watch` makes it only once.
@@ -76,5 +83,5 @@ def _listing(
     refuse_clashes(by_path, symbols, naming.language)
     variants_of = variants.by_shader(by_path)
     shaders = dict(zip(of_modules(list(variants_of), naming), variants_of.values(), strict=True))
-    digest = sha256(msgpack.encode((by_path, symbols))).hexdigest()
-    return Listing(naming, order, by_path, identifiers, shaders, languages, digest)
+    digest = sha256(msgpack.encode((by_path, symbols, axes))).hexdigest()
+    return Listing(naming, order, by_path, identifiers, shaders, axes, languages, digest)

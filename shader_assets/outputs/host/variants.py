@@ -1,14 +1,21 @@
 """Builds the table that finds a shader's module from its variant, for any host language."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
 from shader_assets.outputs.host.names import Sanitize, Scope
+from shader_assets.project.model import Shader
 from shader_assets.project.module_name import ModuleName
+from shader_assets.project.variants import Axes, spelled_value
+
+_NAMED = "Variant"
+"""The one axis of a shader whose variants have names."""
+DeclaredAxes = tuple[tuple[str, Axes], ...]
+"""Each shader entry point that has variants, as `ModuleName.shader` names it, with its axes."""
 
 
 class Axis(Struct, frozen=True):
@@ -42,24 +49,44 @@ class Lookup(Struct, frozen=True):
         return " + ".join(terms)
 
 
+def declared_axes(shaders: Iterable[Shader]) -> DeclaredAxes:
+    """Returns the axes that the settings give these shaders, with all values, built or not."""
+    found: dict[str, Axes] = {}
+    for shader in shaders:
+        for entry, _ in shader.entries:
+            variants = shader.variants_of(entry)
+            axes = tuple((axis, tuple(map(spelled_value, values))) for axis, values in variants.axes)
+            if variants.named:
+                axes = ((_NAMED, tuple(variant.name or "" for variant in variants.named)),)
+            if axes:
+                found[ModuleName(shader.path, entry).shader] = axes
+    return tuple(found.items())
+
+
 def by_shader(names: Sequence[ModuleName]) -> dict[ModuleName, list[int]]:
     """Returns, for each shader entry point that has variants, the indexes of those variants in `names`."""
     indexes = (index for index, name in enumerate(names) if name.variant)
     return grouped(indexes, lambda index: ModuleName(names[index].source, names[index].entry))
 
 
-def lookup(names: Sequence[ModuleName], indexes: Sequence[int], sanitize: Sanitize) -> Lookup:
+def lookup(names: Sequence[ModuleName], indexes: Sequence[int], declared: Axes, sanitize: Sanitize) -> Lookup:
     """Returns the variant lookup for one shader, whose modules stand at `indexes` in the set's `names`.
 
-    A shader with named variants gets the single axis `Variant`.
+    The enums have every value in `declared`, so that leaving a variant out renumbers nothing. A shader with
+    named variants gets the single axis `Variant`.
     """
     variants = [names[index] for index in indexes]
     if any(variant.named or not variant.axes for variant in variants):
-        points = [{"Variant": variant.variant or ""} for variant in variants]
+        points = [{_NAMED: variant.variant or ""} for variant in variants]
     else:
         points = [dict(variant.axes) for variant in variants]
     axes = sorted({axis for point in points for axis in point})
-    values = [sorted({point.get(axis, "") for point in points}, key=_numbers_first) for axis in axes]
+    values = [
+        sorted(
+            {*dict(declared).get(axis, ()), *(point.get(axis, "") for point in points)}, key=_numbers_first
+        )
+        for axis in axes
+    ]
     at = {tuple(p.get(axis, "") for axis in axes): index for p, index in zip(points, indexes, strict=True)}
     types = Scope(sanitize, ["find", "Module", "modules", "table", "Option"]).claim_all(axes)
     return Lookup(

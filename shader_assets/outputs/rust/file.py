@@ -7,6 +7,7 @@ from shader_assets.kinds import BANNER, RUST
 from shader_assets.outputs.host import array_elements, declarations
 from shader_assets.outputs.host.listing import Listing, NamedArray, list_modules
 from shader_assets.outputs.host.model import Embedded, Generated, Load, ReflectedSet
+from shader_assets.outputs.host.variants import DeclaredAxes
 from shader_assets.outputs.rust import layout
 from shader_assets.outputs.rust.syntax import ALLOW, NAMING, string
 
@@ -17,15 +18,17 @@ pub fn find(name: &str) -> Option<&'static Module> {
 """
 
 
-def file(embedded: Sequence[Embedded], reflected: ReflectedSet, load: Load) -> Generated:
+def file(
+    embedded: Sequence[Embedded], reflected: ReflectedSet, load: Load, axes: DeclaredAxes = ()
+) -> Generated:
     """Returns the set's unrendered Rust file, with the words of `embedded` and the layouts of `reflected`.
 
     Raises ShaderError if two modules or pipelines get one identifier.
     """
-    listing, arrays = list_modules(embedded, NAMING)
+    listing, arrays = list_modules(embedded, axes, NAMING)
     declarations.check_names(reflected, NAMING)
     render = partial(_render, listing, arrays, reflected, load)
-    return Generated(reflected.set.name + RUST.suffixes[0], (arrays, reflected), render)
+    return Generated(reflected.set.name + RUST.suffixes[0], (arrays, axes, reflected), render)
 
 
 def _render(listing: Listing, arrays: Sequence[NamedArray], reflected: ReflectedSet, load: Load) -> bytes:

@@ -1,23 +1,30 @@
 """The step of the format `rust`, which writes a set's modules, structs and tables as one Rust file."""
 
+from msgspec.structs import replace
+
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.step import RecipeResult, Work
 from shader_assets.kinds import EDITED
 from shader_assets.outputs.host import step_inputs
+from shader_assets.outputs.host.variants import DeclaredAxes, declared_axes
 from shader_assets.steps.set_plan import SetPlan
 
 
 def add_steps(plan: SetPlan, kind: Kind) -> None:
     """Adds the set's one step that writes `<set>.rs`."""
     needs = plan.assets(EDITED) + step_inputs.text_needs(plan) + step_inputs.layout_needs(plan)
-    plan.add_for_set(kind, WriteRust.of(plan, plan.set.rust_types), needs)
+    recipe = replace(WriteRust.of(plan, plan.set.rust_types), axes=declared_axes(plan.shaders))
+    plan.add_for_set(kind, recipe, needs)
 
 
 class WriteRust(step_inputs.LayoutRecipe, frozen=True):
     """The recipe that writes a set's edited modules, embedded translations and layouts as Rust."""
 
+    axes: DeclaredAxes = ()
+
     async def make(self, work: Work) -> RecipeResult:
         """Returns the Rust file to publish."""
         from shader_assets.outputs.rust.file import file
 
-        return step_inputs.result(work, [file(step_inputs.embedded(work), self.reflected(work), work.load)])
+        generated = file(step_inputs.embedded(work), self.reflected(work), work.load, self.axes)
+        return step_inputs.result(work, [generated])
