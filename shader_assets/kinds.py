@@ -96,5 +96,8 @@ DXIL = _add(Kind(
 FORMATS = {name: kind for name, kind in KINDS.items() if kind.format}
 """The kinds that `emit` can name."""
 
+WITH_LAYOUTS = (MANIFEST, PIPELINE, *TRANSLATIONS.values())
+"""The kinds whose JSON files say what a host relies on: manifests, pipelines and slot maps."""
+
 PART = "_{}"
 """A set's file that is split has further parts, whose numbers follow the set's name like this."""

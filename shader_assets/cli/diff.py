@@ -8,10 +8,8 @@ import msgspec
 from click.core import ParameterSource
 
 from shader_assets.cli import options
-from shader_assets.errors import ConfigError
-from shader_assets.layout import files
-from shader_assets.layout.diff import Diff, compare
-from shader_assets.layout.verdict import MEANINGS, judge, overall_verdict
+from shader_assets.layout.compare_paths import compare_paths
+from shader_assets.layout.verdict import MEANINGS
 
 _PATH = click.Path(exists=True, path_type=Path)
 _FOR_SINCE = ("form", "targets", "select", "defines", "cache", "jobs", "gpus")
@@ -55,12 +53,15 @@ def command(old: Path | None, new: Path | None, as_json: bool, since: str | None
         raise click.UsageError(f"Missing argument '{'NEW' if old else 'OLD'}'.")
     if old.is_dir() != new.is_dir():
         raise click.UsageError("OLD and NEW must be two files or two folders.")
-    found = _compare_folders(old, new) if old.is_dir() else compare(*map(files.read_file, (old, new)))
+    found, errors = compare_paths(old, new)
+    for error in errors:
+        click.echo(error, err=True)
     if as_json:
         click.echo(msgspec.json.encode(found))
     else:
-        click.echo("\n".join([*found.details, f"{found.change}: {MEANINGS[found.change]}"]))
-    context.exit(1 if found.change == "breaking" else 0)
+        meaning = MEANINGS.get(found.change, "not everything could be compared")
+        click.echo("\n".join([*found.details, f"{found.change}: {meaning}"]))
+    context.exit(1 if found.change in ("breaking", "unknown") else 0)
 
 
 def _since(revision: str, as_json: bool, form: str | None, select: tuple[str, ...], **where: Any) -> int:
@@ -79,12 +80,3 @@ def _since(revision: str, as_json: bool, form: str | None, select: tuple[str, ..
     writers = {"text": formats.to_text, "markdown": formats.to_markdown, "json": formats.to_json}
     click.echo(writers["json" if as_json else form or "text"](found).encode(), nl=False)
     return 1 if found.change == "breaking" or not result.ok else 0
-
-
-def _compare_folders(old: Path, new: Path) -> Diff:
-    """Returns the overall layout change between two output folders. Raises ConfigError if both are empty."""
-    before, after = files.read_folder(old), files.read_folder(new)
-    if not before.modules and not after.modules:
-        # A check that passed here would hide a wrong path.
-        raise ConfigError(f"there are no modules or manifests in {old} or {new}")
-    return overall_verdict(judge(before, after))

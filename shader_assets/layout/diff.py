@@ -4,7 +4,6 @@ Each `_compare_...` function takes the old and the new items of one kind, and yi
 difference.
 """
 
-from collections import Counter
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from typing import Literal, Protocol, TypeVar, get_args
 
@@ -12,7 +11,13 @@ from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout.device import device_needs
-from shader_assets.layout.fingerprint import declared_interface, fingerprint, input_primitive
+from shader_assets.layout.fingerprint import (
+    contested,
+    declared_interface,
+    fingerprint,
+    input_primitive,
+    with_guessed_auto_bind,
+)
 from shader_assets.layout.first_release import as_in_first_release, pointer_targets
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import (
@@ -25,6 +30,8 @@ from shader_assets.layout.model import (
     Range,
     Variable,
 )
+from shader_assets.layout.slots import Slot, SlotMap
+from shader_assets.spirv.target import TARGETS
 
 Change = Literal["none", "code", "compatible", "breaking"]
 CHANGES: tuple[Change, ...] = get_args(Change)
@@ -59,12 +66,44 @@ def compare(old: Manifest, new: Manifest) -> Diff:
     same_fingerprint = old.layout_fingerprint == new.layout_fingerprint
     if same_code and not same_fingerprint and _only_adds_fields(old.layout, new.layout):
         return _diff("compatible", "the manifest says more about the same module")
-    found = compare_layouts(old.layout, new.layout, new.target or old.target)
+    before, after = (with_guessed_auto_bind(side.layout, side.source) for side in (old, new))
+    found = worst([compare_layouts(before, after, new.target or old.target), *_compare_targets(old, new)])
     if found.change in ("none", "code") and not same_fingerprint:
         return worst([found, _breaking("the layout fingerprint changed")])
     if found.change == "none" and not same_code:
         return _diff("code", CODE_CHANGED)
     return found
+
+
+def _compare_targets(old: Manifest, new: Manifest) -> Iterator[Diff]:
+    """Yields a breaking `Diff` if the new module is for a later version of Vulkan than the old one."""
+    if (
+        old.target in TARGETS
+        and new.target in TARGETS
+        and TARGETS[old.target].vulkan < TARGETS[new.target].vulkan
+    ):
+        yield from _changed("the module", "changed target", old.target, new.target)
+
+
+def compare_slots(old: SlotMap, new: SlotMap, declared: Sequence[Descriptor]) -> Iterator[Diff]:
+    """Yields a breaking `Diff` for each resource that a translation wants where the host does not bind it.
+
+    `declared` has the old module's descriptors. The slots of a new one are left to the verdict on the layout.
+    """
+    places = {(d.set, d.binding) for d in declared}
+    before = grouped(old.slots, lambda slot: (slot.name, slot.role, slot.kind, slot.sampler))
+    for slot in new.slots:
+        name = f"{slot.name} in {new.language.upper()}"
+        if earlier := before.get((slot.name, slot.role, slot.kind, slot.sampler)):
+            yield from _changed(name, "moved", _slot(earlier.pop(0)), _slot(slot))
+        elif (slot.set, slot.binding) in places or slot.role not in ("descriptor", "push_constants"):
+            yield _breaking(f"{name} now takes {_slot(slot)}, and the host has to bind it")
+
+
+def _slot(slot: Slot) -> str:
+    """Returns where a translation has a resource, for a message: `texture 2`, or `cbv 0 of space 1`."""
+    space = "" if slot.space is None else f" of space {slot.space}"
+    return f"{slot.kind} {slot.slot}{space}" + (f" as {slot.symbol}" if slot.symbol else "")
 
 
 def _only_adds_fields(old: Layout, new: Layout) -> bool:
@@ -231,11 +270,11 @@ def _compare_descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -
     A new descriptor is breaking only if it is used, and is no mere alias of what the host binds already.
     """
     pairs, added = yield from _pair_up(old, new, "", lambda descriptor: descriptor.where)
-    bound = {(d.where, d.type, d.count, d.image) for d in old}
+    bound = {(d.where, d.type, d.count, d.image) for d in old if not d.assigned}
     for d in added:
         text = f"{d.name} was added at {d.where}"
         # A block that is read says what the host's buffer has to hold.
-        if (d.where, d.type, d.count, d.image) in bound and not (d.used and d.members):
+        if (d.where, d.type, d.count, d.image) in bound and not (d.assigned or (d.used and d.members)):
             yield _diff("compatible", f"{text}, as another view of what is bound there")
         elif d.used:
             yield _breaking(f"{text}, and the host has to bind it")
@@ -256,14 +295,21 @@ def _compare_descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -
 
 
 def _newly_used_aliases(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterator[Diff]:
-    """Yields a breaking `Diff` for each descriptor that starts to be used at a binding with several types.
+    """Yields a breaking `Diff` for each descriptor that starts to be used at a binding that others share.
 
-    Where variables of several types share a binding, those in use decide which type the host gives it.
+    Where several resources are declared at one binding, those in use decide what the host binds there.
     """
-    declared, used = ({(d.where, d.type) for d in side} for side in (old, [d for d in old if d.used]))
-    types_at = Counter(where for where, _ in declared)
+    sharing = grouped(contested(old), lambda descriptor: descriptor.where)
     for d in new:
-        if d.used and types_at[d.where] > 1 and (d.where, d.type) in declared - used:
+        rivals = sharing.get(d.where, [])
+        if not d.used or not any(rival.name == d.name and not rival.used for rival in rivals):
+            continue
+        if any(rival.assigned for rival in rivals):
+            others = [r.name for r in rivals if r.used] or [r.name for r in rivals if r.name != d.name]
+            yield _breaking(
+                f"{d.name} is now used at {d.where}, where the host may have {' or '.join(others)}"
+            )
+        elif not any(rival.used and rival.type == d.type for rival in rivals):
             yield _breaking(f"{d.name} is now used, and the host may have another type at {d.where}")
 
 

@@ -1,30 +1,39 @@
 """Reads modules, manifests and whole output folders from disk, and gives their manifests."""
 
-import contextlib
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Literal, TypeVar
 
 import msgspec
 
 from shader_assets import limits
+from shader_assets.base.grouping import grouped
 from shader_assets.errors import ConfigError, ShaderAssetsError, ShaderError, printable
 from shader_assets.layout import manifest
 from shader_assets.layout.manifest import Manifest, NotAManifestError
 from shader_assets.layout.model import Pipeline
 from shader_assets.layout.reflect import reflect
+from shader_assets.layout.slots import SlotMap
 from shader_assets.layout.verdict import BuildLayouts
 from shader_assets.spirv.module import MAGIC, Module
 
-_PIPELINES = "_pipelines.json"
+PIPELINES = "_pipelines.json"
+SLOTS = ".slots.json"
+_OUR_START = b'{"format":"shader-assets.'
+_Document = TypeVar("_Document")
+
+OnError = Callable[[str, ShaderAssetsError], None]
+"""Takes the name of a module or a file that cannot be read, and the error."""
 
 
 class _PipelinesFile(msgspec.Struct):
     """The part of a set's pipelines file that verdicts need."""
 
     pipelines: dict[str, Pipeline]
+    version: Literal[1] = 1
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -67,80 +76,112 @@ def read_file(path: Path) -> Manifest:
     return manifest.decode(data, str(path))
 
 
-def read_folder(folder: Path) -> BuildLayouts:
-    """Returns the manifests of all modules under an output folder, and the pipelines of each set there.
+def _raise(_: str, error: ShaderAssetsError) -> None:
+    """The `OnError` that stops at the first error."""
+    raise error
+
+
+def _list_folder(folder: Path, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """Yields the path of each file under a folder that is not hidden, through links. Raises ConfigError.
+
+    `above` has the real paths of the folders on the way here, so that a link back to one is not followed.
+    """
+    if (real := os.path.realpath(folder)) in above:
+        return
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise ConfigError(f"cannot read it: {error.strerror}", error.filename) from None
+    for entry in (entry for entry in entries if not entry.name.startswith(".")):
+        if not os.path.isdir(entry):
+            yield entry.name
+        else:
+            yield from (f"{entry.name}/{path}" for path in _list_folder(Path(entry), (*above, real)))
+
+
+def read_folder(folder: Path, on_error: OnError = _raise) -> BuildLayouts:
+    """Returns the layouts of all modules under an output folder, and the pipelines of each set there.
 
     A module goes by its path in the folder, without `.spv` or `.json`. Dot files and JSON of other formats
-    are skipped. Raises ShaderAssetsError for a file that is unreadable or damaged.
+    are skipped. By default, a file that is unreadable or damaged raises ShaderAssetsError.
     """
-    paths = []
-    for parent, folders, names in os.walk(folder, onerror=_raise_unreadable):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths += [Path(parent, name).relative_to(folder).as_posix() for name in names if name[0] != "."]
-    found = _read_files(folder, paths)
+    found = _read_files(folder, _list_folder(folder), on_error)
     # The folder of one set has its pipelines beside it.
-    if (beside := Path(os.path.abspath(folder) + _PIPELINES)).is_file():
-        found.pipelines[""] = _read_pipelines(beside)
+    if (beside := Path(os.path.abspath(folder) + PIPELINES)).is_file():
+        for pipelines in _read_files(beside.parent, [beside.name], on_error).pipelines.values():
+            found.pipelines[""] = pipelines
     return found
 
 
 def read_readable(folder: Path, paths: Iterable[str]) -> BuildLayouts:
-    """Returns the manifests and pipelines in the files at `paths`, which are relative to the output folder.
+    """Returns the layouts in the files at `paths`, which are relative to the output folder.
 
     Unlike `read_folder`, it skips a file that is missing or damaged.
     """
-    found = BuildLayouts()
-    for path in paths:
-        with contextlib.suppress(ShaderAssetsError):
-            one = _read_files(folder, [path])
-            found.modules.update(one.modules)
-            found.pipelines.update(one.pipelines)
-    return found
+    return _read_files(folder, paths, lambda *_: None)
 
 
-def _read_files(folder: Path, paths: Iterable[str]) -> BuildLayouts:
-    """Returns the manifests and pipelines in the files at `paths` under `folder`. Other files are skipped.
+def _read_files(folder: Path, paths: Iterable[str], on_error: OnError) -> BuildLayouts:
+    """Returns the layouts in the modules, manifests, pipelines and slot maps at `paths` under `folder`.
 
-    A module is reflected only if no manifest among `paths` has its name and hash. Raises ShaderAssetsError
-    for a damaged module, manifest or pipelines file.
+    A module is reflected only if no manifest among `paths` has its name and hash. Other files are skipped.
     """
-    modules, json_files, found = {}, {}, BuildLayouts()
-    for path in paths:
-        name, suffix = posixpath.splitext(printable(path))
-        if suffix.lower() == ".spv":
-            modules[name] = folder / path
-        elif path.endswith(_PIPELINES) and (pipelines := _read_pipelines(folder / path)):
-            found.pipelines[printable(path).removesuffix(_PIPELINES) + "/"] = pipelines
-        elif suffix.lower() == ".json":
-            json_files[name] = folder / path
-    for name, file in json_files.items():
-        data = read_bytes(file)
+    by_suffix = grouped(paths, lambda path: posixpath.splitext(path)[1].lower())
+    modules = {printable(path)[:-4]: path for path in by_suffix.get(".spv", ())}
+    found = BuildLayouts()
+    for path in by_suffix.get(".json", ()):
+        name = printable(path)[:-5]
         try:
-            found.modules[name] = manifest.decode(data, str(file))
-        except NotAManifestError:
-            continue
-        except ShaderError:
-            if name in modules or manifest.FORMAT.encode() in data:
-                raise
-    for name, file in modules.items():
-        data = read_bytes(file)
-        # A manifest says more than its module, unless the module has been replaced since.
-        if name not in found.modules or found.modules[name].spirv_sha256 != hashlib.sha256(data).hexdigest():
-            found.modules[name] = reflect_bytes(data, str(file))[1]
+            add_json(found, printable(path), read_bytes(folder / path), str(folder / path), name in modules)
+        except ShaderAssetsError as error:
+            on_error(name, error)
+    for name, path in modules.items():
+        try:
+            data, known = read_bytes(folder / path), found.modules.get(name)
+            # A manifest says more than its module, unless the module has been replaced since.
+            if not known or known.spirv_sha256 != hashlib.sha256(data).hexdigest():
+                found.modules[name] = reflect_bytes(data, str(folder / path))[1]
+        except ShaderAssetsError as error:
+            on_error(name, error)
     return found
 
 
-def _read_pipelines(path: Path) -> dict[str, Pipeline]:
-    """Returns the pipelines in a set's pipelines file by name, or none if the file has another format."""
-    data = read_bytes(path)
-    if b"shader-assets.pipelines" not in data:
-        return {}
+def module_of(path: str) -> str:
+    """Returns the path of the module that the manifest or slot map at `path` describes."""
+    return path.rsplit(".", 3 if path.endswith(SLOTS) else 1)[0]
+
+
+def add_json(found: BuildLayouts, path: str, data: bytes, place: str = "", has_module: bool = False) -> None:
+    """Adds to `found` the manifest, pipelines or slot map in `data`, the file at `path` in an output folder.
+
+    A file of another format adds nothing. Raises ShaderError, naming `place`, if one of ours is damaged. A
+    file is known to be ours by how it starts, or if it `has_module` beside it.
+    """
+    start = data[:200].translate(None, b" \t\r\n\0\xef\xbb\xbf")[: len(_OUR_START)]
+    is_ours = _OUR_START.startswith(start)
     try:
-        return msgspec.json.decode(data.decode("utf-8-sig"), type=_PipelinesFile).pipelines
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise ShaderError(f"cannot read the pipelines: {error}", str(path)) from None
+        found.modules[path[:-5]] = manifest.decode(data, place)
+        return
+    except NotAManifestError:
+        is_ours = b'"shader-assets.pipelines"' in data or b'"shader-assets.slots"' in data
+    except ShaderError:
+        if (
+            has_module
+            or manifest.FORMAT.encode() in data
+            or (is_ours and not path.endswith((PIPELINES, SLOTS)))
+        ):
+            raise
+    if is_ours and path.endswith(PIPELINES):
+        pipelines = _decode(data, _PipelinesFile, "pipelines", place).pipelines
+        found.pipelines[path.removesuffix(PIPELINES) + "/"] = pipelines
+    elif is_ours and path.endswith(SLOTS):
+        slots = _decode(data, SlotMap, "slot map", place)
+        found.slots.setdefault(module_of(path), {})[slots.language] = slots
 
 
-def _raise_unreadable(error: OSError) -> None:
-    """Raises ConfigError for a folder that `os.walk` cannot list, and would silently skip."""
-    raise ConfigError(f"cannot read it: {error.strerror}", error.filename)
+def _decode(data: bytes, kind: type[_Document], what: str, place: str) -> _Document:
+    """Returns the JSON in `data` as a `kind`. Raises ShaderError, which calls it `what`, if it is not one."""
+    try:
+        return msgspec.json.decode(data.decode("utf-8-sig"), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ShaderError(f"cannot read the {what}: {error}", place) from None

@@ -5,12 +5,14 @@ declarations, whose hash is the manifest's `layout_fingerprint`.
 """
 
 import hashlib
+from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout.device import needs_enabling
-from shader_assets.layout.model import EntryPoint, Export, Layout
+from shader_assets.layout.model import Descriptor, EntryPoint, Export, Layout
 
 _PRIMITIVES = ("InputPoints", "InputLines", "InputLinesAdjacency", "Triangles", "InputTrianglesAdjacency")
 _HOSTS_MODES = (*_PRIMITIVES, "LocalSizeId")
@@ -24,6 +26,39 @@ def input_primitive(entry: EntryPoint) -> str | None:
     """
     modes = (mode.name for mode in entry.modes if mode.name in _PRIMITIVES)
     return next(modes, None) if entry.stage == "geometry" else None
+
+
+def with_guessed_auto_bind(layout: Layout, source: str | None) -> Layout:
+    """Returns a layout in which `assigned` is set wherever it is in doubt, for lack of a source to read.
+
+    `source` is the manifest's. A module that was compiled elsewhere may have had its bindings assigned by
+    glslang, which leaves every unused resource at binding 0. Arrays there are taken for the views of a heap.
+    """
+    if source and not source.lower().endswith((".spv", ".spvasm")):
+        return layout
+    guessed = (
+        replace(d, assigned=True) if d.binding == 0 and d.count == 1 else d for d in layout.descriptors
+    )
+    return replace(layout, descriptors=tuple(guessed))
+
+
+def contested(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
+    """Returns the descriptors that share a binding with another resource, so that use decides what is bound.
+
+    They differ in type, or `auto_bind` has put them there. Others at one binding view one resource.
+    """
+    return [
+        descriptor
+        for group in grouped(descriptors, lambda d: (d.set, d.binding)).values()
+        if len(group) > 1 and any(d.assigned or d.type != group[0].type for d in group)
+        for descriptor in group
+    ]
+
+
+def displaced(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
+    """Returns the unused resources that `auto_bind` has left at the binding of a used one."""
+    taken = {(d.set, d.binding) for d in descriptors if d.used}
+    return [d for d in descriptors if d.assigned and not d.used and (d.set, d.binding) in taken]
 
 
 def host_interface(layout: Layout) -> Layout:

@@ -4,16 +4,19 @@
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 from msgspec import Struct
 
+from shader_assets.base.grouping import grouped
+from shader_assets.base.subsets import Subsets
 from shader_assets.errors import ShaderError
-from shader_assets.layout.diff import Diff, compare, worst
+from shader_assets.layout.diff import Diff, compare, compare_slots, worst
 from shader_assets.layout.link import link
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import Pipeline
+from shader_assets.layout.slots import SlotMap
 from shader_assets.layout.tables import unmet_needs
 
 ADDED = Diff("compatible", ("was added",))
@@ -32,12 +35,14 @@ _FindVariants = Callable[[str, str, str], _Variants]
 
 
 class BuildLayouts(Struct, frozen=True):
-    """The manifests and pipelines that one build has published: one side of a verdict."""
+    """The manifests, pipelines and slot maps that one build has published: one side of a verdict."""
 
     modules: dict[str, Manifest] = {}
     """By the module's path, without `.spv`."""
     pipelines: dict[str, dict[str, Pipeline]] = {}
     """By the prefix of the paths of their set's modules, such as `forward/`, and then by name."""
+    slots: dict[str, dict[str, SlotMap]] = {}
+    """By the module's path, and then by the language of its translation."""
 
 
 def judge(old: BuildLayouts, new: BuildLayouts, modules: Iterable[str] | None = None) -> dict[str, Diff]:
@@ -74,11 +79,18 @@ def _judge_module(old: BuildLayouts, new: BuildLayouts, name: str, variants: _Fi
         return REMOVED
     if name not in old.modules:
         return ADDED
-    found = compare(old.modules[name], new.modules[name])
-    if found.change == "breaking" or old.modules[name].layout == new.modules[name].layout:
+    before, after, slots = old.modules[name], new.modules[name], new.slots.get(name, {})
+    found = compare(before, after)
+    if found.change == "breaking":
         return found
-    failures = tuple(_pipeline_failures(old, new, name, variants))
-    return worst([found, Diff("breaking", failures)]) if failures else found
+    problems = [
+        moved
+        for language, earlier in old.slots.get(name, {}).items()
+        for moved in compare_slots(earlier, slots.get(language, earlier), before.descriptors)
+    ]
+    if before.layout != after.layout and (failures := tuple(_pipeline_failures(old, new, name, variants))):
+        problems.append(Diff("breaking", failures))
+    return worst([found, *problems]) if problems else found
 
 
 def _pipeline_names(build: BuildLayouts) -> set[str]:
@@ -95,26 +107,58 @@ def _pipeline_failures(
 ) -> Iterator[str]:
     """Yields a message for each way in which the new module `name` fails in a pipeline of the old build.
 
+    A failure that many variants of one pipeline have is named once, by what those share.
+    """
+    found = list(_tried_in_pipelines(old, new, name, variants))
+    for plain, tried in grouped(found, lambda pair: pair[0].partition(".")[0]).items():
+        subsets = Subsets([tuple(pipeline.split(".")[1:]) for pipeline, _ in tried])
+        for text in dict.fromkeys(text for _, texts in tried for text in texts):
+            for shared in subsets.shared(n for n, (_, texts) in enumerate(tried) if text in texts):
+                yield f"pipeline {'.'.join((plain, *shared))}: {text}"
+
+
+def _tried_in_pipelines(
+    old: BuildLayouts, new: BuildLayouts, name: str, variants: _FindVariants
+) -> Iterator[tuple[str, list[str]]]:
+    """Yields the name of each old pipeline that has the module `name`, with why its new form fails there.
+
     The host makes that pipeline from the old layout tables and the new modules. So the tables may lack a
     descriptor that the module has started to use, or the stages may fail to link.
     """
     before, after = old.modules[name], new.modules[name]
     for prefix, pipelines in old.pipelines.items():
         for pipeline_name, pipeline in pipelines.items() if name.startswith(prefix) else ():
-            if all(stage.module != _stage_name(after) for stage in pipeline.stages):
+            if all(stage.module != stage_name(after) for stage in pipeline.stages):
                 continue
             stages = {
                 stage.module: variants(prefix, stage.module, pipeline_name) for stage in pipeline.stages
             }
-            if name not in stages[_stage_name(after)]:
+            if name not in stages[stage_name(after)]:
                 continue
             unmet_before = set(unmet_needs(pipeline, before.layout))
             texts = [text for text in unmet_needs(pipeline, after.layout) if text not in unmet_before]
-            texts = texts or _link_errors(new, stages, name)
-            yield from (f"pipeline {pipeline_name}: {text}" for text in texts)
+            peers = [old.modules[path] for paths in stages.values() for path in paths if path in old.modules]
+            texts = texts or _link_errors(new, stages, name) or list(_taken_bindings(pipeline, peers, after))
+            yield pipeline_name, texts
 
 
-def _stage_name(module: Manifest) -> str:
+def _taken_bindings(pipeline: Pipeline, stages: Sequence[Manifest], module: Manifest) -> Iterator[str]:
+    """Yields a message for each resource that a module uses where `auto_bind` gave the pipeline another.
+
+    `pipeline` has the host's tables, and `stages` the modules that those were made from.
+    """
+    names = {(s.set, binding.binding): binding.names for s in pipeline.sets for binding in s.bindings}
+    bound = grouped(
+        (d for stage in stages for d in stage.descriptors if d.name in names.get((d.set, d.binding), ())),
+        lambda descriptor: descriptor.where,
+    )
+    for d in (descriptor for descriptor in module.descriptors if descriptor.used):
+        for other in bound.get(d.where, ()):
+            if (d.assigned or other.assigned) and (d.type_name or d.name) != (other.type_name or other.name):
+                yield f"its layout has `{other.name}` for `{d.name}` at {d.where}"
+
+
+def stage_name(module: Manifest) -> str:
     """Returns the name by which pipelines list a module: its source, and `:entry` if it has an entry name."""
     return ":".join(filter(None, (module.source, module.entry)))
 
@@ -130,7 +174,7 @@ def _variants(build: BuildLayouts, prefix: str, stage: str, pipeline_name: str) 
     found = {
         name: {*name.removeprefix(source).split("."), *_hidden_axes(name, module)}
         for name, module in build.modules.items()
-        if name.startswith(source) and _stage_name(module) == stage
+        if name.startswith(source) and stage_name(module) == stage
     }
     chosen = set(pipeline_name.split(".")[1:]).intersection(set().union(*found.values()))
     return {name: parts for name, parts in found.items() if chosen <= parts}
@@ -148,18 +192,28 @@ def _hidden_axes(name: str, module: Manifest) -> list[str]:
 def _link_errors(build: BuildLayouts, stages: Mapping[str, _Variants], name: str) -> list[str]:
     """Returns the errors from linking the module `name` with the other stages of its pipeline.
 
-    `stages` has each stage's candidate modules. Of each stage, it takes the variant that shares most axis
-    values with the module `name`.
+    `stages` has each stage's candidate modules. It is linked with each of those that share most axis values
+    with it, since another stage may have axes that it lacks.
     """
     if not all(stages.values()):
         return []  # A stage was removed, which has its own verdict.
-    own_parts = stages[_stage_name(build.modules[name])][name]
-    nearest = {
-        stage: max((path == name, len(parts & own_parts), path) for path, parts in variants.items())[2]
-        for stage, variants in stages.items()
-    }
-    try:
-        link([(stage, build.modules[path].layout) for stage, path in nearest.items()])
-    except ShaderError as error:
-        return [f"{diagnostic.path}: {diagnostic.text}" for diagnostic in error.diagnostics]
-    return []
+    own_stage = stage_name(build.modules[name])
+    own_parts, others = stages[own_stage][name], [stage for stage in stages if stage != own_stage]
+    errors: list[str] = []
+    for stage in others or [own_stage]:
+        partners = _nearest(stages[stage], own_parts) if others else [name]
+        for partner in {build.modules[path].layout: path for path in partners}.values():
+            parts = own_parts | stages[stage][partner]
+            chosen = {each: _nearest(found, parts)[0] for each, found in stages.items()}
+            chosen |= {stage: partner, own_stage: name}
+            try:
+                link([(each, build.modules[path].layout) for each, path in chosen.items()])
+            except ShaderError as error:
+                errors += [f"{diagnostic.path}: {diagnostic.text}" for diagnostic in error.diagnostics]
+    return errors
+
+
+def _nearest(variants: _Variants, parts: set[str]) -> list[str]:
+    """Returns the paths of those of a stage's variants that have most of `parts`."""
+    by_count = grouped(variants, lambda path: len(variants[path] & parts))
+    return by_count[max(by_count)]

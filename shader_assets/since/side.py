@@ -9,8 +9,8 @@ from shader_assets.builder import BuildResult, Plan
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import printable
 from shader_assets.gpu.model import MeasuredModule
-from shader_assets.kinds import EDITED, GPU, PIPELINE
-from shader_assets.layout import manifest
+from shader_assets.kinds import EDITED, GPU, PIPELINE, TRANSLATIONS
+from shader_assets.layout import files, manifest
 from shader_assets.layout.verdict import BuildLayouts
 from shader_assets.since.model import Place
 from shader_assets.steps.pipelines import pipelines_of
@@ -91,6 +91,10 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
                 target=step.partition,
                 variant=dict(name.axes),
             )
+    for outcome in (outcome for kind in TRANSLATIONS.values() for outcome in by_kind.get(kind, ())):
+        for path, digest in outcome.record.files.items() if outcome.record else ():
+            if path.endswith(files.SLOTS):
+                files.add_json(side.layouts, path, load(digest))
     linked = {outcome.step.id: outcome for outcome in by_kind.get(PIPELINE, ())}
     for step in (step for step in planned.steps if step.kind is PIPELINE):
         if not (link := linked.get(step.id)):

@@ -1,13 +1,16 @@
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from shader_assets.layout import manifest
+from shader_assets.layout.compare_paths import compare_paths
 from shader_assets.toolchain import spirv_tools
 from tests.layout.shaders import layout_of, spirv_of
+from tests.support.projects import fragment
 
 OLD = "layout(binding=0) buffer Scene { mat4 view; float fog; } scene; void main() { scene.fog = 1; }"
 MOVED = OLD.replace("float fog", "vec4 sun; float fog")
@@ -80,12 +83,70 @@ def test_a_stale_manifest_does_not_hide_a_replaced_module(tmp_path, publish, dif
     assert "a: scene.fog moved from 64 to 80" in diff("old", "new").stdout
 
 
-def test_a_damaged_manifest_in_a_folder_is_an_error(tmp_path, publish, diff):
+def test_what_cannot_be_compared_is_unknown_and_fails(tmp_path, publish, diff):
     publish("old/a", OLD)
+    publish("new/a", OLD)
     (tmp_path / "old/a.json").write_text("{")
-    done = diff("old", "old")
-    assert (done.returncode, done.stdout) == (1, "")
+    done = diff("old", "new", "--json")
+    assert result(done) == (
+        1,
+        {"change": "unknown", "details": ["a was not compared, since it cannot be read"]},
+    )
     assert "a.json" in done.stderr and "cannot read the manifest" in done.stderr
+
+
+def change(old, new):
+    return compare_paths(old, new)[0].change
+
+
+def test_stripped_modules_are_compared_only_as_far_as_names_are_not_needed(tmp_path, publish):
+    twins = OLD.replace("float fog", "float fog; float sun")
+    for name, text in {"a": twins, "b": twins.replace("fog; float sun", "sun; float fog")}.items():
+        publish(name, text)
+    publish("c", OLD)
+    publish("d", OLD.replace("1", "2"))
+    assert change(tmp_path / "a.spv", tmp_path / "b.spv") == "breaking"
+    for manifest_file in tmp_path.glob("*.json"):
+        manifest_file.unlink()
+    assert change(tmp_path / "a.spv", tmp_path / "b.spv") == "unknown"
+    assert change(tmp_path / "c.spv", tmp_path / "d.spv") == "code"
+
+
+def test_nothing_in_an_output_folder_is_passed_over(workspace):
+    block = "layout(binding = 0) uniform Scene { vec4 sun; } scene;"
+    image = "layout(binding = 0) uniform sampler2D map;"
+    vertex = f"#version 450\n{block}\nvoid main() {{ gl_Position = scene.sun; }}"
+    workspace.write({"a.vert": vertex, "fx/a.frag": fragment("1.0", image)})
+    workspace.configure(
+        "[sets.s]\nsources = ['a.vert', 'fx/a.frag']\npipelines.p = ['a.vert', 'fx/a.frag']"
+    ).build_well()
+    old, new = shutil.copytree(workspace.out, workspace.top / "old"), workspace.out
+
+    def with_file(name, data):
+        damaged = shutil.copytree(old, workspace.top / f"with-{name.replace('/', '-')}")
+        (damaged / "vulkan1.3" / name).write_bytes(data)
+        return change(damaged, old), change(old, damaged)
+
+    assert with_file("s_pipelines.json", b"") == ("unknown", "unknown")
+    assert with_file("s/a.vert.spv", b"\0" * 20) == ("unknown", "unknown")
+    assert with_file("s/a.vert.dxil", b"DXBC") == ("unknown", "unknown")
+    (workspace.top / "empty").mkdir()
+    assert change(workspace.top / "empty", old) == "unknown"
+
+    # Only the set's pipeline shows this to be breaking, however little of the set is compared.
+    workspace.write({"fx/a.frag": fragment("texture(map, vec2(0))", image)}).build()
+    for part in ("vulkan1.3/s/fx", "vulkan1.3/s/fx/a.frag.json", "vulkan1.3/s/fx/a.frag.spv"):
+        assert change(old / part, new / part) == "breaking"
+
+
+@pytest.mark.posix
+def test_links_to_folders_are_followed(tmp_path, publish):
+    for side, text in {"old": OLD, "new": MOVED}.items():
+        publish(f"{side}/a", OLD)
+        publish(f"{side}-more/b", text)
+        (tmp_path / side / "more").symlink_to(tmp_path / f"{side}-more")
+        (tmp_path / side / "again").symlink_to(".")
+    assert change(tmp_path / "old", tmp_path / "new") == "breaking"
 
 
 @pytest.mark.parametrize("paths", ["old missing", "old old/a.spv", "empty empty"])

@@ -159,3 +159,78 @@ def test_using_the_other_type_at_a_shared_binding(workspace):
 def test_a_geometry_stages_input_primitive(workspace):
     text = "#version 450\nlayout(points) in;\nlayout(points, max_vertices = 1) out;\nvoid main() {}\n"
     assert edited(workspace, "a.geom", text, "(points) in", "(lines) in")[0] == "breaking"
+
+
+BLOCKS = "uniform Day { vec4 c; } day; uniform Night { mat4 m; vec4 c; } night;"
+MAPS = "uniform sampler2D day, night;"
+DAY, NIGHT = "texture(day, vec2(0))", "texture(night, vec2(0))"
+
+
+def verdicts(workspace, settings, pairs):
+    """Builds many edits at once, and returns the verdict on each module. `pairs` has old and new sources."""
+    workspace.configure(settings).write({name: old for name, (old, _) in pairs.items()}).build_well()
+    old = read_folder(workspace.out)
+    workspace.write({name: new for name, (_, new) in pairs.items()}).build()
+    found = judge(old, read_folder(workspace.out))
+    return {path.split("/")[-1]: (diff.change, "\n".join(diff.details)) for path, diff in found.items()}
+
+
+def test_under_auto_bind_another_resource_at_a_binding_is_breaking(workspace):
+    one, views = "uniform sampler2D day;", "layout(binding = 0) uniform sampler2D day, night;"
+    pairs = {
+        "blocks.frag": (fragment("day.c", BLOCKS), fragment("night.c", BLOCKS)),
+        "maps.frag": (fragment(DAY, MAPS), fragment(NIGHT, MAPS)),
+        "first.frag": (fragment("1.0", MAPS), fragment(NIGHT, MAPS)),
+        "added.frag": (fragment(DAY, one), fragment(NIGHT, MAPS)),
+        "alone.frag": (fragment("1.0", one), fragment(DAY, one)),
+        "last.frag": (fragment(DAY, MAPS), fragment("1.0", MAPS)),
+        "spare.frag": (fragment(DAY, one), fragment(DAY, MAPS)),
+        "views.frag": (fragment(DAY, views), fragment(NIGHT, views)),
+    }
+    found = verdicts(workspace, "auto_bind = true\nemit = ['cpp-layout']", pairs)
+    assert {name[:-5]: change for name, (change, _) in found.items()} == {
+        **dict.fromkeys(["blocks", "maps", "first", "added"], "breaking"),
+        **dict.fromkeys(["alone", "last", "views"], "code"),
+        "spare": "compatible",
+    }
+    assert "night is now used at (set 0, binding 0), where the host may have day" in found["maps.frag"][1]
+    header = (workspace.out / "vulkan1.3/shaders_layout.h").read_text()
+    of_maps = header.partition("namespace maps_frag {")[2].partition("\n}\n")[0]
+    assert '{"night", 0, 0' in of_maps and '{"day"' not in of_maps
+
+
+def test_under_auto_bind_a_binding_that_passes_to_another_stage_is_breaking(workspace):
+    pairs = {
+        "a.vert": (vertex("uniform sampler2D day;", DAY), vertex("uniform sampler2D day;", "vec4(0)")),
+        "a.frag": (fragment("1.0", "uniform sampler2D night;"), fragment(NIGHT, "uniform sampler2D night;")),
+    }
+    change, details = verdicts(workspace, f"auto_bind = true\n{PIPELINE}", pairs)["a.frag"]
+    assert change == "breaking" and "lit: its layout has `day` for `night` at (set 0, binding 0)" in details
+
+
+def test_a_module_is_linked_with_every_variant_of_another_stage(workspace):
+    # Only the variants of the old build that differ in their tables have pipelines of their own.
+    block = "layout(binding = 0) uniform Scene { vec4 sun; } scene;"
+    other = "layout(binding = 0) uniform Scene { ivec4 sun; } scene;"
+    pairs = {
+        "a.vert": (
+            vertex(block, "vec4(A, B, 0, 0)"),
+            vertex(block, "\n#if !A\nscene.sun +\n#endif\nvec4(B)"),
+        ),
+        "a.frag": (fragment("1.0", other), fragment("scene.sun", other)),
+    }
+    rule = "[[sets.s.rules]]\nmatch = 'a.vert'\nvariants = { A = [0, 1], B = [0, 1] }"
+    change, details = verdicts(workspace, PIPELINE + rule, pairs)["a.frag"]
+    assert change == "breaking" and details.count("pipeline lit: a.frag: ") == 1
+
+
+def test_a_declaration_that_moves_a_slot_of_a_translation_is_breaking(workspace):
+    late = "layout(binding = 1) uniform sampler2D day;"
+    before, after = (f"layout(binding = {n}) uniform sampler2D night;" for n in (0, 2))
+    pairs = {
+        "before.frag": (fragment(DAY, late), fragment(DAY, before + late)),
+        "after.frag": (fragment(DAY, late), fragment(DAY, late + after)),
+    }
+    found = verdicts(workspace, "emit = ['msl']", pairs)
+    assert found["after.frag"][0] == "compatible" and found["before.frag"][0] == "breaking"
+    assert "day in MSL moved from texture 0 to texture 1" in found["before.frag"][1]

@@ -38,15 +38,11 @@ def unused_warnings(spirv: bytes, facts: SourceFacts) -> tuple[Diagnostic, ...]:
 
     glslang numbers only what is used. The rest stands at binding 0, where a host must not bind it.
     """
+    from shader_assets.layout.fingerprint import displaced
     from shader_assets.layout.reflect import reflect
     from shader_assets.spirv.module import Module
 
     descriptors = reflect(Module.parse(spirv), facts).descriptors
-    taken = {descriptor.where for descriptor in descriptors if descriptor.used}
-    names = [
-        f"`{descriptor.name}`"
-        for descriptor in descriptors
-        if descriptor.assigned and not descriptor.used and descriptor.where in taken
-    ]
+    names = [f"`{descriptor.name}`" for descriptor in displaced(descriptors)]
     text = f"`auto_bind` leaves what is unused at binding 0, which is taken: do not bind {', '.join(names)}"
     return (Diagnostic(text, level="warning"),) if names else ()

@@ -9,15 +9,15 @@ from shader_assets.defs.assets.graph import Graph
 from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.history.stored_values import StoredValue
 from shader_assets.engine.step import Step
-from shader_assets.kinds import MANIFEST, PIPELINE
+from shader_assets.kinds import WITH_LAYOUTS
 from shader_assets.layout import files
 from shader_assets.layout.diff import Diff
 from shader_assets.layout.verdict import ADDED, BuildLayouts, judge
 
 
 def published(graph: Graph, target: str, set_name: str) -> BuildLayouts:
-    """Returns a set's manifests and pipelines as they are in the output folder, for one target."""
-    steps = graph.steps_of_set(set_name, target, MANIFEST, PIPELINE)
+    """Returns a set's layouts as they are in the output folder, for one target."""
+    steps = graph.steps_of_set(set_name, target, *WITH_LAYOUTS)
     return files.read_readable(graph.project.out, [path for step in steps for path in step.files])
 
 
@@ -63,12 +63,12 @@ class AcceptedLayouts:
             name: module for name, module in old.modules.items() if name in names and name not in now.modules
         }
         is_unlinked = not now.pipelines and any(name.endswith("_pipelines") for name in names)
-        now = BuildLayouts(unknown | now.modules, old.pipelines if is_unlinked else now.pipelines)
+        now = BuildLayouts(unknown | now.modules, old.pipelines if is_unlinked else now.pipelines, now.slots)
         verdicts = judge(old, now)
         is_breaking = any(diff.change == "breaking" for diff in verdicts.values())
         if ADDED in verdicts.values() and not is_breaking and (old.modules or not self.removed_sets()):
             pipelines = {start: new | old.pipelines.get(start, {}) for start, new in now.pipelines.items()}
-            self.accept(set_name, BuildLayouts(now.modules | old.modules, pipelines))
+            self.accept(set_name, BuildLayouts(now.modules | old.modules, pipelines, now.slots | old.slots))
         return verdicts, list(unknown)
 
     def save(self) -> None:

@@ -6,6 +6,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
+from shader_assets.layout.fingerprint import displaced
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Member, PushBlock, Variable
 from shader_assets.layout.slots import Slot, SlotMap
 from shader_assets.outputs.host import bindings, specialization, vertex_input
@@ -92,12 +93,12 @@ def _declare_module(
     for block in blocks:
         structs.block(*block)
     constants = specialization.declare(layout.spec_constants, structs, sanitize)
-    descriptors = [(descriptor.name, _descriptor(descriptor)) for descriptor in layout.descriptors]
+    unbound = displaced(layout.descriptors)
+    descriptors = [(d.name, _descriptor(d, d in unbound)) for d in layout.descriptors]
     pushed = [(block.name, _push_range(block)) for block in layout.push_constants]
     # These two are claimed last, so that a shader's own struct keeps such a name.
-    by_name = bindings.by_name(
-        scope.claim("named_bindings"), ((d.name, d.set, d) for d in layout.descriptors)
-    )
+    named = ((d.name, d.set, d) for d in layout.descriptors if d not in unbound)
+    by_name = bindings.by_name(scope.claim("named_bindings"), named)
     vertices = scope.claim("vertex_input")
     entries = []
     for entry in layout.entry_points:
@@ -152,12 +153,14 @@ def _group(name: str, bodies: Sequence[tuple[str, tuple[Item, ...]]], sanitize: 
     return [Namespace(name, _named(bodies, Scope(sanitize)))] if bodies else []
 
 
-def _descriptor(descriptor: Descriptor) -> tuple[Item, ...]:
+def _descriptor(descriptor: Descriptor, is_displaced: bool) -> tuple[Item, ...]:
     """Returns a descriptor's constants: `set`, `binding`, `descriptor_type`, and `count` or `unbounded`."""
     ids = " and ".join(map(str, descriptor.spec_ids))
     return (
         Constant("set", descriptor.set),
-        Constant("binding", descriptor.binding),
+        Constant(
+            "binding", descriptor.binding, note="another resource's: do not bind" if is_displaced else ""
+        ),
         Constant("descriptor_type", bindings.descriptor_type(descriptor.type), note=descriptor.type),
         Constant("unbounded", True, BOOL)
         if descriptor.count is None
