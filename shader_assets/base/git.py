@@ -83,6 +83,27 @@ class Repository:
                 return ""
         return name
 
+    def moved_since(self, commit: str) -> dict[str, str | None]:
+        """Returns where each file of a commit that has left its place is now, or None if it is deleted.
+
+        Paths are absolute. Git follows a file only to one that it tracks, and that is at least half the same.
+        """
+        listed = run(
+            self.top, "diff-index", "-z", "--name-status", "-M", "-l0", "--diff-filter=DR", commit, "--"
+        )
+        changes = re.findall(rb"D\0([^\0]+)\0|R\d+\0([^\0]+)\0([^\0]+)\0", listed)
+        return {self._whole(gone or old): self._whole(new) if new else None for gone, old, new in changes}
+
+    def not_checked_out(self) -> set[str]:
+        """Returns the absolute paths of the tracked files that a sparse checkout leaves out."""
+        entries = run(self.top, "ls-files", "-t", "-z").split(b"\0")
+        skipped = (self._whole(entry[2:]) for entry in entries if entry.startswith(b"S "))
+        return {path for path in skipped if not os.path.lexists(path)}
+
+    def _whole(self, path: bytes) -> str:
+        """Returns the absolute path for one that git has printed."""
+        return os.path.normpath(os.path.join(self.top, os.fsdecode(path)))
+
     @cached_property
     def ignores_case(self) -> bool:
         """Whether git takes file names that differ only in letter case for the same file."""

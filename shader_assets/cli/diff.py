@@ -12,7 +12,6 @@ from shader_assets.layout.compare_paths import compare_paths
 from shader_assets.layout.verdict import MEANINGS
 
 _PATH = click.Path(exists=True, path_type=Path)
-_FOR_SINCE = ("form", "targets", "select", "defines", "cache", "jobs", "gpus")
 
 
 @click.command("diff", short_help="Compare two builds, or a project with a git revision.")
@@ -26,12 +25,13 @@ _FOR_SINCE = ("form", "targets", "select", "defines", "cache", "jobs", "gpus")
     type=click.Choice(["text", "markdown", "json"], case_sensitive=False),
     help="With --since, as are the options below. Markdown is for a pull request.",
 )
-@options.target
-@options.select
-@options.defines
-@options.cache
-@options.jobs
-@click.option("--no-gpus", "gpus", flag_value=False, default=True, help="As if `gpus` were not set.")
+@click.option(
+    "--ignored-from",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="A checkout of REV with its git-ignored files, such as generated headers. `.` if unchanged.",
+)
+@options.of_build
 def command(old: Path | None, new: Path | None, as_json: bool, since: str | None, **rest: Any) -> None:
     """Compare two modules, manifests or output folders, or a project with a git revision.
 
@@ -47,7 +47,7 @@ def command(old: Path | None, new: Path | None, as_json: bool, since: str | None
             raise click.UsageError("--since takes one PROJECT, and not OLD and NEW.")
         context.exit(_since(since, as_json, project=old or Path(), **rest))
     for option in context.command.params:
-        if option.name in _FOR_SINCE and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
+        if option.name in rest and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
             raise click.UsageError(f"{option.opts[-1]} is for --since.")
     if not (old and new):
         raise click.UsageError(f"Missing argument '{'NEW' if old else 'OLD'}'.")
@@ -67,8 +67,8 @@ def command(old: Path | None, new: Path | None, as_json: bool, since: str | None
 def _since(revision: str, as_json: bool, form: str | None, select: tuple[str, ...], **where: Any) -> int:
     """Prints how the working tree differs from a git revision, and returns the exit status.
 
-    That is 1 if a change breaks host code or the working tree fails to build. `where` has arguments for
-    `Builder`.
+    That is 1 if a change breaks host code, if something could not be compared, or if the working tree fails
+    to build. `where` has further arguments for `builds.since`.
     """
     if as_json and form not in (None, "json"):
         raise click.UsageError(f"--json contradicts --format {form}")
@@ -79,4 +79,4 @@ def _since(revision: str, as_json: bool, form: str | None, select: tuple[str, ..
     progress.show_diagnostics(result)
     writers = {"text": formats.to_text, "markdown": formats.to_markdown, "json": formats.to_json}
     click.echo(writers["json" if as_json else form or "text"](found).encode(), nl=False)
-    return 1 if found.change == "breaking" or not result.ok else 0
+    return 1 if found.change in ("breaking", "unknown") or not result.ok else 0

@@ -206,7 +206,8 @@ class Executor:
         except ShaderError as error:
             work, messages = task.work, task.messages(error.diagnostics)
             previous = self.records.get(work.step.id)
-            return Outcome(work.step, "failed", task.reason, None, previous, messages, work.reads)
+            failed = Outcome(work.step, "failed", task.reason, None, previous, messages, work.reads)
+            return msgspec.structs.replace(failed, had_accident=work.had_accident)
 
     def _finish(self, task: _Task[RecipeResult], result: RecipeResult) -> Outcome:
         """Publishes the files of a recipe that has ended, adds it to the history, and returns its outcome.

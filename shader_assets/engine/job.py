@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from shader_assets.base import processes, startup
 from shader_assets.engine.files import Digest, Files, digest
-from shader_assets.errors import Diagnostic, ShaderAssetsError
+from shader_assets.errors import Diagnostic, ShaderAssetsError, ShaderError
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -76,6 +76,8 @@ class Result(Struct, frozen=True, array_like=True):
     seconds: float = 0.0
     """How long it ran, without the worker's start-up."""
     crashed: bool = False
+    rejected: bool = False
+    """Whether it failed for an error in its input, and not by a crash, a time limit or a missing tool."""
 
 
 class Reply(Struct, frozen=True):
@@ -142,11 +144,12 @@ class Context:
 
         Any exception becomes an error in a failed result. A crash in a shared library ends the process.
         """
-        value, start = None, startup.clock()
+        value, rejected, start = None, False, startup.clock()
         try:
             value = msgspec.msgpack.encode(self._request.job.run(self))
         except ShaderAssetsError as error:
             self._diagnostics += error.diagnostics
+            rejected = isinstance(error, ShaderError)
         except MemoryError:
             self._diagnostics.append(Diagnostic("out of memory"))
         except Exception as error:  # A fault of ours should cost the user one shader, and not the build.
@@ -154,6 +157,8 @@ class Context:
                 os._exit(processes.ACCESS_VIOLATION - 2**32)
             self._diagnostics.append(Diagnostic(f"internal error: {type(error).__name__}: {error}"))
         seconds = startup.clock() - start
-        result = Result(value, tuple(self._diagnostics), self._reads, tuple(self._stored), seconds)
+        result = Result(
+            value, tuple(self._diagnostics), self._reads, tuple(self._stored), seconds, rejected=rejected
+        )
         new = {blob: data for blob, data in self._stored.items() if blob not in self._request.blobs}
         return Reply(result, new, tuple(self._missing))

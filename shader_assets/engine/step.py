@@ -183,6 +183,8 @@ class Outcome(Struct, frozen=True, gc=False):
     written: tuple[str, ...] = ()
     irreproducible: bool = False
     """In a run with `verify`: whether a job's bytes differed from the cached ones."""
+    had_accident: bool = False
+    """For a failed step: whether a job crashed, passed a limit or lacked a tool, as it might not again."""
 
 
 class Answer(Struct, frozen=True, gc=False):
@@ -232,7 +234,7 @@ class Work:
         self.diagnostics: list[Diagnostic] = []
         self.reads: dict[str, Digest | None] = {}
         self.ran: list[str] = []
-        self.irreproducible = False
+        self.irreproducible = self.had_accident = False
 
     def inputs_of(self, *kinds: Kind) -> list[Record]:
         """Returns the records of the needed steps that are of these kinds, in the order of `needs`."""
@@ -269,6 +271,7 @@ class Work:
                 # A file that was saved between two jobs matches no digest, so the step reruns next time.
                 self.reads[path] = seen if self.reads.get(path, seen) == seen else "changing"
             self.irreproducible |= answer.differs
+            self.had_accident |= result.value is None and not result.rejected
             if answer.ran and result.value is not None:
                 self.ran.append(job.activity())
             value = None if result.value is None else msgspec.msgpack.decode(result.value, type=job.returns)

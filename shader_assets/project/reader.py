@@ -68,7 +68,7 @@ class ProjectReader:
         self.globs: list[Glob] = []
         """The globs that can make a source of a file with any extension."""
         self._files, self._config = files, config
-        self._settings_files: set[str] = set()
+        self.settings_files: set[str] = set()
         self._sources: dict[str, list[_Classified]] = {}
         self._not_files: set[str] = set()
         self._warnings: list[Diagnostic] = []
@@ -81,7 +81,7 @@ class ProjectReader:
 
         Any change to it will call for a new load.
         """
-        self._settings_files.add(path)
+        self.settings_files.add(path)
         return self._files.read(path)
 
     def config(self) -> Node:
@@ -258,7 +258,7 @@ class ProjectReader:
 
     def is_changed_by_file(self, path: str) -> bool:
         """Returns whether the project would load differently, now that the file at `path` has changed."""
-        if path in self._settings_files or path in self._read_by_compilers:
+        if path in self.settings_files or path in self._read_by_compilers:
             return True
         if path in self._sources and (path in self._not_files) != (self._files.digest(path) is None):
             return True

@@ -1,10 +1,13 @@
 """Compares the build of a revision with that of the working tree.
 
-Of a shader that failed on either side, the comparison says only that it failed.
+Of a shader that fails in the working tree, the comparison says only that. One that had errors at the revision
+counts as new, since no host can have been built on it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cache
+
+from msgspec import Struct, structs
 
 from shader_assets.gpu.model import changes
 from shader_assets.layout.device import device_needs
@@ -19,18 +22,36 @@ from shader_assets.since.model import (
     Note,
     Place,
     Problem,
+    Rename,
 )
 from shader_assets.since.side import Module, Side, errors, shader_of
 
 _PIPELINE = "pipeline "
 
 
-def compare(old: Side, new: Side, since: str, commit: str, notes: list[Note]) -> Comparison:
+class Findings(Struct, frozen=True):
+    """What git and the two sides' settings have shown, beside what the builds have made."""
+
+    notes: list[Note] = []
+    gaps: list[Problem] = []
+    """What cannot be compared."""
+    breaks: list[LayoutChange] = []
+    renamed: dict[Place, str] = {}
+    """The present source of each of the revision's shaders that has been renamed."""
+
+
+def compare(old: Side, new: Side, since: str, commit: str, found: Findings) -> Comparison:
     """Returns all that differs between two builds: layouts, code, GPU figures, modules and device features.
 
-    `since` is the revision as the user wrote it, and `commit` its hash. The result includes `notes`.
+    `since` is the revision as the user wrote it, and `commit` its hash. The result includes `found`.
     """
-    failing, unlinked = old.failed.keys() | new.failed.keys(), (*old.unlinked, *new.unlinked)
+    old = old.renamed(found.renamed)
+    not_comparable = [*found.gaps, *_accidents(old)]
+    # With a gap, an error at the revision may be of the gap's making.
+    doubtful = old if not_comparable else Side(old.result)
+    not_comparable += [problem for problem in _old_failures(doubtful, new) if problem not in not_comparable]
+    failing = {*doubtful.failed, *new.failed, *(gap.place for gap in found.gaps if gap.place.target)}
+    unlinked = (*(start for start, why in old.unlinked.items() if doubtful is old or not why), *new.unlinked)
     places = {path: module.place for side in (old, new) for path, module in side.modules.items()}
     verdicts, pipelines = dict[str, Diff](), dict[Place, Diff]()
     for path, verdict in judge(old.layouts, new.layouts).items():
@@ -44,14 +65,19 @@ def compare(old: Side, new: Side, since: str, commit: str, notes: list[Note]) ->
         for path in both
         if (verdict := verdicts[path]).details not in ((), (CODE_CHANGED,))
     ]
-    layouts += _pipeline_stage_changes(old, new)
+    renames = [Rename(place, structs.replace(place, source=to)) for place, to in found.renamed.items()]
+    layouts += _renamed_modules(renames, map(places.__getitem__, both))
+    layouts += [*_pipeline_stage_changes(old, new), *found.breaks]
     code = [
         CodeChange(places[path], old.modules[path].figures, new.modules[path].figures)
         for path in both
         if old.layouts.modules[path].spirv_sha256 != new.layouts.modules[path].spirv_sha256
     ]
     gpus = [moved for path in both for moved in _gpu_changes(old.modules[path], new.modules[path])]
-    failed, not_comparable = list(_failures(new)), list(_not_comparable(old, new))
+    failed = list(_failures(new))
+    not_comparable += _without_pipelines(
+        old, new, (path for path in both if verdicts[path].change != "breaking")
+    )
     diffs = [*verdicts.values(), *pipelines.values(), *(Diff(layout.change) for layout in layouts)]
     change = worst(diffs).change
     changed = [path for path in both if verdicts[path].change != "none"]
@@ -73,13 +99,27 @@ def compare(old: Side, new: Side, since: str, commit: str, notes: list[Note]) ->
         },
         added=[places[path] for path, verdict in verdicts.items() if verdict == ADDED],
         removed=[places[path] for path, verdict in verdicts.items() if verdict == REMOVED],
+        renamed=renames,
         added_pipelines=[place for place, verdict in pipelines.items() if verdict == ADDED],
         removed_pipelines=[place for place, verdict in pipelines.items() if verdict == REMOVED],
         added_features=_only_needed_by(new, old, verdicts),
         # A shader that fails may need any of them still.
         removed_features=[] if new.failed else _only_needed_by(old, new, verdicts),
-        notes=[*notes, *_unmeasured(new.modules[path] for path in changed)],
+        notes=[
+            *found.notes,
+            *_repaired(old, new, failing),
+            *_unmeasured(new.modules[path] for path in changed),
+        ],
+        traits={module.place: module.traits for side in (old, new) for module in side.modules.values()},
     )
+
+
+def _renamed_modules(renames: Iterable[Rename], modules: Iterable[Place]) -> Iterator[LayoutChange]:
+    """Yields a breaking change for each module of a renamed shader, which the host knows by its old name."""
+    old_names = {rename.new: rename.old.source for rename in renames}
+    for place in modules:
+        if name := old_names.get(place.shader):
+            yield LayoutChange(place, "breaking", (f"was renamed from {name}",))
 
 
 def _pipeline_stage_changes(old: Side, new: Side) -> Iterator[LayoutChange]:
@@ -112,7 +152,33 @@ def _failures(side: Side) -> Iterator[Problem]:
             yield from (Problem(place, error) for error in errors(outcome))
 
 
-def _not_comparable(old: Side, new: Side) -> Iterator[Problem]:
+def _accidents(old: Side) -> Iterator[Problem]:
+    """Yields the revision's shaders that failed by a crash or a limit, and so may have built in their day."""
+    for outcome in old.result.outcomes:
+        if outcome.had_accident and (place := shader_of(outcome.step)) in old.failed:
+            yield Problem(place, old.failed[place])
+
+
+def _repaired(old: Side, new: Side, left_out: Container[Place]) -> Iterator[Note]:
+    """Yields one note that names the shaders which count as new for having failed at the revision, if any."""
+    built = {module.place.shader for module in new.modules.values()}
+    if names := {place.source for place in old.failed if place in built and place not in left_out}:
+        yield Note("These shaders did not build at the revision, and count as new", tuple(sorted(names)))
+
+
+def _without_pipelines(old: Side, new: Side, paths: Iterable[str]) -> Iterator[Problem]:
+    """Yields the modules among `paths` whose layout changed, and whose set's pipelines were not selected.
+
+    A change that is harmless in one module may still break a pipeline that the module is a stage of.
+    """
+    left_out = tuple(start for start, why in old.unlinked.items() if not why)
+    for path in paths:
+        if path.startswith(left_out) and old.layouts.modules[path].layout != new.layouts.modules[path].layout:
+            text = "its layout changed, and its set's pipelines were not checked; select all their shaders"
+            yield Problem(new.modules[path].place, text)
+
+
+def _old_failures(old: Side, new: Side) -> Iterator[Problem]:
     """Yields the shaders, and the sets' pipelines, that fail at the revision and not in the working tree."""
     yield from (Problem(place, error) for place, error in old.failed.items() if place not in new.failed)
     for start, error in old.unlinked.items():

@@ -19,7 +19,9 @@ _ROWS_AND_DETAILS = ((10, 5), (5, 3), (2, 1), (0, 0))
 
 def to_json(found: Comparison) -> str:
     """Returns the whole comparison as one line of JSON."""
-    return msgspec.json.encode(found).decode() + "\n"
+    fields = msgspec.structs.asdict(found)
+    del fields["traits"]
+    return msgspec.json.encode(fields).decode() + "\n"
 
 
 def _more(total: int, shown: int, start: str) -> list[str]:

@@ -1,12 +1,16 @@
-"""The result of comparing the working tree with a revision. `--format json` prints it as it is."""
+"""The result of comparing the working tree with a revision. `--format json` prints it."""
 
 from msgspec import Struct
 
+from shader_assets.base.subsets import Traits
 from shader_assets.layout.diff import Change
 
 
 class Place(Struct, frozen=True, order=True):
-    """Names what a change is about: a module, a whole shader, or a set's pipeline or step."""
+    """Names what a change is about: a module, a whole shader, or a set's pipeline or step.
+
+    Any other file, such as a header, has no target and no set.
+    """
 
     target: str
     set: str
@@ -54,6 +58,13 @@ class GpuChange(Struct, frozen=True):
     """Why the module, or some of it, is not measured in the working tree. `old_reason` is the revision's."""
 
 
+class Rename(Struct, frozen=True):
+    """A shader that git has followed from one name to another."""
+
+    old: Place
+    new: Place
+
+
 class Feature(Struct, frozen=True):
     """A device feature or extension, with the modules of one target that need it or did."""
 
@@ -81,7 +92,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     since: str
     commit: str
     change: str
-    """The worst `Change`. In place of any but `breaking`, `unknown` if something failed on either side."""
+    """The worst `Change`. In place of any but `breaking`, `unknown` if something was not compared."""
     compared: int
     """How many modules both sides have."""
     changed: int
@@ -91,7 +102,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     failed: list[Problem]
     """What fails in the working tree."""
     not_comparable: list[Problem]
-    """What fails only at the revision."""
+    """What could not be compared, and why."""
     layouts: list[LayoutChange]
     code: list[CodeChange]
     gpus: list[GpuChange]
@@ -99,8 +110,11 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """The description of each GPU's driver."""
     added: list[Place]
     removed: list[Place]
+    renamed: list[Rename]
     added_pipelines: list[Place]
     removed_pipelines: list[Place]
     added_features: list[Feature]
     removed_features: list[Feature]
     notes: list[Note]
+    traits: dict[Place, Traits] = {}
+    """Each module of either side, with the words for its entry point and variant. JSON leaves this out."""

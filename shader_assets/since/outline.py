@@ -9,6 +9,7 @@ from itertools import chain
 from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
+from shader_assets.base.subsets import Subsets
 from shader_assets.gpu.model import describe_changes
 from shader_assets.layout.verdict import MEANINGS
 from shader_assets.since.model import CodeChange, Comparison, Feature, GpuChange, Place, Problem
@@ -75,22 +76,32 @@ class _Writer:
     def __init__(self, found: Comparison) -> None:
         self._found = found
         self._with_set, self._with_target = len(found.sets) > 1, len(found.targets) > 1
+        self._modules = grouped(found.traits, self._shader)
 
     def _shader(self, place: Place) -> str:
         """Returns the name to show for a place's shader: its source, after its set if there are several."""
-        return f"{place.set}/{place.source}" if self._with_set else place.source
+        return f"{place.set}/{place.source}" if self._with_set and place.set else place.source
 
     def _module(self, place: Place) -> str:
         """Returns a module's label within its shader: its entry point, its variant and maybe its target."""
         return " ".join(filter(None, (place.label, place.target * self._with_target)))
 
     def _which(self, places: Sequence[Place]) -> Line:
-        """Returns a parenthesis that names some modules of one shader, as in ` (FOG-0, FOG-1)`.
+        """Returns a parenthesis that names some modules by what they share, as in ` (FOG-1)`.
 
-        It is empty if the shader has only one module.
+        For all the modules of their shaders it counts them, and it is empty if there is only one.
         """
-        names = list(filter(None, map(self._module, places)))
-        return [" (", *_few(names), ")"] if names else []
+        chosen, shaders = set(places), dict.fromkeys(map(self._shader, places))
+        every = [place for name in shaders for place in self._modules.get(name, ())]
+        if not chosen.issubset(every):  # They are pipelines or settings.
+            names = [place.target for place in places if self._with_target]
+        else:
+            traits = [(self._shader(place), *self._found.traits[place], place.target) for place in every]
+            groups = Subsets(traits).shared(index for index, place in enumerate(every) if place in chosen)
+            names = [" ".join(group) for group in groups if group]
+        if names:
+            return [" (", *_few(names), ")"]
+        return [f" ({_count(len(chosen), 'module')})"] * (len(chosen) > len(shaders))
 
     def _largest(self, places: Sequence[Place]) -> Line:
         """Returns the table cell for one shader's changed modules, given with the largest change first.
@@ -98,7 +109,8 @@ class _Writer:
         It names the shader and that first module, and says how many changes there are.
         """
         among = f", the largest of {len(places):,} changes" * (len(places) > 1)
-        return [Name(self._shader(places[0])), *self._which(places[:1]), among]
+        label = [" (", Name(name), ")"] if (name := self._module(places[0])) else []
+        return [Name(self._shader(places[0])), *label, among]
 
     def problems(self, problems: Iterable[Problem]) -> Iterator[Row]:
         """Yields a row for each different error message, after the names of the shaders that have it."""
@@ -117,18 +129,15 @@ class _Writer:
         }
         alike = grouped(shaders, lambda name: (shaders[name][0].change, details_of[name]))
         for (change, details), names in alike.items():
-            modules = [layout for name in names for layout in shaders[name]]
-            pairs = ((detail, layout.module) for layout in modules for detail in layout.details)
+            changes = [layout for name in names for layout in shaders[name]]
+            modules = list(dict.fromkeys(layout.module for layout in changes))
+            pairs = ((detail, layout.module) for layout in changes for detail in layout.details)
             by_detail = grouped(pairs, lambda pair: pair[0])
             below: list[Line] = []
             for detail in details:
                 places = [place for _, place in by_detail[detail]]
                 below.append([Name(detail), *(self._which(places) if len(places) < len(modules) else [])])
-            if len(names) > 1:
-                which = [f" ({_count(len(modules), 'module')})"] * (len(modules) > len(names))
-            else:
-                which = self._which([layout.module for layout in modules])
-            yield Row([[f"{change}: ", *_few(names), *which]], below)
+            yield Row([[f"{change}: ", *_few(names), *self._which(modules)]], below)
 
     def code(self) -> Iterator[Row]:
         """Yields a table row for each shader whose SPIR-V changed, with the figures of its largest change."""
@@ -220,7 +229,7 @@ def outline(found: Comparison) -> Outline:
     notes += [[Name(gpu), " is ", Name(driver)] for gpu, driver in found.drivers.items() if found.gpus]
     sections = [
         Section("Errors in the working tree", [*writer.problems(found.failed)]),
-        Section("Not comparable: errors at the revision", [*writer.problems(found.not_comparable)]),
+        Section("Not compared", [*writer.problems(found.not_comparable)]),
         Section("Layouts", [*writer.layouts()]),
         Section("Sizes", [*writer.code()], ("Shader", "Change", "Bytes", "Instructions")),
         Section("GPU figures", [*writer.gpus()], ("Shader", "GPU", "Change")),

@@ -5,8 +5,8 @@ from shader_assets.base.git import GitError, Repository
 from shader_assets.errors import ConfigError, ToolchainError, printable
 
 
-def open_repository(folder: str) -> Repository:
-    """Returns the git repository that contains `folder`.
+def open_repository(folder: str, option: str = "--since") -> Repository:
+    """Returns the git repository that contains `folder`, which the command's `option` needs.
 
     Raises ConfigError if there is none, and ToolchainError if git is not installed.
     """
@@ -16,7 +16,7 @@ def open_repository(folder: str) -> Repository:
         raise ToolchainError("--since needs git, and there is none on PATH") from None
     except GitError as error:
         why = printable(error.strerror or "")
-        raise ConfigError(f"--since needs a git repository, and in {folder} git says: {why}") from None
+        raise ConfigError(f"{option} needs a git repository, and in {folder} git says: {why}") from None
 
 
 def resolve(repository: Repository, revision: str) -> str:

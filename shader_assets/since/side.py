@@ -1,10 +1,11 @@
 """Gathers one side of a comparison: what the build of the working tree, or of the revision, has made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from shader_assets.base.grouping import grouped
+from shader_assets.base.subsets import Traits
 from shader_assets.builder import BuildResult, Plan
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import printable
@@ -21,6 +22,7 @@ class Module(Struct, frozen=True):
     """One edited module of a side, with its figures and its results on each GPU."""
 
     place: Place
+    traits: Traits
     figures: dict[str, int]
     gpus: dict[str, MeasuredModule]
     gpu_error: str | None
@@ -38,6 +40,20 @@ class Side(Struct, frozen=True):
     """The shaders that gave no modules, each with its first error."""
     unlinked: dict[str, str] = {}
     """Why some sets' pipelines are unknown, by `<target>/<set>/`. Empty text means not selected."""
+
+    def renamed(self, sources: Mapping[Place, str]) -> "Side":
+        """Returns this side as if each of these shaders had had the given source, with the same modules."""
+        modules, manifests = {}, {}
+        for path, module in self.modules.items():
+            place, own = module.place, self.layouts.modules[path]
+            if source := sources.get(place.shader):
+                start = f"{place.target}/{place.set}/"
+                path = start + source + path.removeprefix(start + place.source)
+                module = structs.replace(module, place=structs.replace(place, source=source))
+            modules[path], manifests[path] = module, own
+        return structs.replace(
+            self, modules=modules, layouts=structs.replace(self.layouts, modules=manifests)
+        )
 
 
 def shader_of(step: Step) -> Place:
@@ -82,7 +98,7 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
             name, path = module.name, _path_prefix(step) + module.name.path
             place = Place(step.partition, step.set, name.source, name.label)
             gpus, gpu_error = measured.get(path, {}), gpu_errors.get(place.shader)
-            side.modules[path] = Module(place, module.binary.figures, gpus, gpu_error)
+            side.modules[path] = Module(place, name.traits, module.binary.figures, gpus, gpu_error)
             side.layouts.modules[path] = manifest.make(
                 layout(module.binary.layout),
                 spirv_sha256=module.binary.spirv,

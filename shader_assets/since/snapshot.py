@@ -66,15 +66,19 @@ class Snapshot(Recorder):
     """A `Recorder` that answers a build's questions about files from a git commit, in place of the disk.
 
     Its paths are the working tree's, so cache keys, links and absolute includes are as they are there.
-    Programs, what git ignores and what is outside the repository are taken from the disk.
+    Programs and what is outside the repository are taken from the disk. What git ignores is taken from the
+    same place in the working tree whose top is `checkout`, which by default is the repository's own.
     """
 
-    def __init__(self, repository: git.Repository, commit: str) -> None:
+    def __init__(self, repository: git.Repository, commit: str, checkout: str | None = None) -> None:
         super().__init__()
         self.ignored_read: set[str] = set()
         """The ignored files that have been read."""
-        self.lost_submodules: set[str] = set()
-        self._top = repository.top
+        self.has_ignored_files = checkout is not None
+        """Whether the ignored files are known to be as they were at the commit."""
+        self.unavailable: dict[str, str] = {}
+        """Why git could not give each file or submodule that was asked for in vain, by its path."""
+        self.top, self._checkout = repository.top, checkout or repository.top
         self._other_names: dict[str, str | None] = {}
         self._submodules: list[git.Repository] = []
         self._entries: dict[str, _Entry | None] = {repository.top: _Entry(FOLDER, repository, commit)}
@@ -96,6 +100,19 @@ class Snapshot(Recorder):
         """Returns whether the commit has a file or folder at `path`, after following symbolic links."""
         return bool((found := self._follow(path)[1]) and found.stored)
 
+    def has_other(self, path: str) -> bool:
+        """Returns whether the commit has a file at `path`, with other bytes than the one on the disk."""
+        real, found = self._follow(path)
+        if not (found and found.repository and found.kind == FILE):
+            return False
+        if found.repository.query("hash-object", "--no-filters", "--", path) == found.stored:
+            return False
+        try:  # They may still be equal after a filter, such as Git LFS.
+            current = Path(path).read_bytes()
+            return found.repository.checked_out(found.stored, real, current) != current
+        except OSError:
+            return True
+
     def read(self, path: str) -> tuple[bytes, str] | None:
         """Returns the bytes and the digest of the file at `path` at the commit, or None if there is no file.
 
@@ -103,26 +120,43 @@ class Snapshot(Recorder):
         """
         real, found = self._follow(path)
         if found and found.lost_submodule:
-            raise OSError(0, f"the commit of the submodule {found.lost_submodule} is not at hand")
+            raise OSError(0, self._note_lost(found))
         if not found or found.kind != FILE:
             return None
         if not found.repository:
             self.ignored_read.update([real] if found.is_ignored else [])
-            return super().read(real)
+            return super().read(self._on_disk(real))
         current = None
         with contextlib.suppress(OSError):
             if os.path.isfile(real) and os.path.getsize(real) <= limits.MODULE_BYTES:
                 current = Path(real).read_bytes()
-        data = found.repository.checked_out(found.stored, real, current)
+        try:
+            data = found.repository.checked_out(found.stored, real, current)
+        except OSError as error:
+            self.unavailable[real] = str(error.strerror)
+            raise
         return data, digest(data)
+
+    def _note_lost(self, entry: _Entry) -> str:
+        """Adds the submodule that an entry is in to `unavailable`, and returns the reason."""
+        name = Path(entry.lost_submodule).relative_to(self.top).as_posix()
+        reason = f"the revision's commit of the submodule {name} is not at hand; fetch it"
+        return self.unavailable.setdefault(entry.lost_submodule, reason)
+
+    def _on_disk(self, path: str) -> str:
+        """Returns where the disk has a file or folder that is not committed."""
+        is_inside = self._checkout != self.top and Path(path).is_relative_to(self.top)
+        return str(self._checkout / Path(path).relative_to(self.top)) if is_inside else path
 
     def listing(self, path: str) -> Listing:
         """Returns the name and kind of each entry that the commit has in a folder, but for hidden ones."""
         real, found = self._follow(path)
         if not found or found.kind != FOLDER:
             return ()
+        if found.lost_submodule:
+            self._note_lost(found)
         committed = self._tree(real, found)
-        names = sorted({*committed, *_names_on_disk(real)})
+        names = sorted({*committed, *_names_on_disk(self._on_disk(real))})
         entries = ((name, self._entry(real, name)) for name in names if name[0] != ".")
         return tuple(
             (name, entry.kind)
@@ -177,13 +211,15 @@ class Snapshot(Recorder):
         It may be in another letter case, or on Windows have a short name, a junction or a `subst` drive.
         """
         if folder not in self._other_names:
-            is_plain = os.path.join(folder, "").startswith(os.path.join(self._top, ""))
-            self._other_names[folder] = None if is_plain else _path_within(self._top, folder)
+            is_plain = os.path.join(folder, "").startswith(os.path.join(self.top, ""))
+            self._other_names[folder] = None if is_plain else _path_within(self.top, folder)
         return self._other_names[folder]
 
     def _target(self, path: str, link: _Entry) -> str:
         """Returns the path that the symbolic link at `path` points to, from git or else from the disk."""
-        return os.fsdecode(link.repository.read_object(link.stored)) if link.repository else os.readlink(path)
+        if link.repository:
+            return os.fsdecode(link.repository.read_object(link.stored))
+        return os.readlink(self._on_disk(path))
 
     def _tree(self, path: str, folder: _Entry) -> dict[str, tuple[int, str]]:
         """Returns the file mode and hash of each committed entry of a folder, by name.
@@ -217,7 +253,7 @@ class Snapshot(Recorder):
         path, above = os.path.join(folder, name), self._entries[folder]
         assert above
         if not (repository := above.repository):
-            kind = _kind_on_disk(path)
+            kind = _kind_on_disk(self._on_disk(path))
             return _Entry(kind, None, "", above.is_ignored, above.lost_submodule) if kind else None
         tree = self._tree(folder, above)
         if name not in tree and repository.ignores_case:
@@ -228,10 +264,12 @@ class Snapshot(Recorder):
                 return self._submodule(repository, path, stored)
             return _Entry(_KINDS[stat.S_IFMT(mode)], repository, stored)
         # Where the working tree has made a link of a folder, what is behind it is no part of that folder.
-        if not (kind := _kind_on_disk(path)) or Path(os.path.realpath(folder)) != Path(folder):
+        on_disk = self._on_disk(folder)
+        kind = _kind_on_disk(os.path.join(on_disk, name))
+        if not kind or Path(os.path.realpath(on_disk)) != Path(on_disk):
             return None
         if folder not in self._ignored:
-            self._ignored[folder] = git.ignored(folder, set(_names_on_disk(folder)) - tree.keys())
+            self._ignored[folder] = git.ignored(on_disk, set(_names_on_disk(on_disk)) - tree.keys())
         ignored = self._ignored[folder]
         if name in ignored or (repository.ignores_case and name.lower() in map(str.lower, ignored)):
             return _Entry(kind, is_ignored=True)
@@ -240,13 +278,12 @@ class Snapshot(Recorder):
     def _submodule(self, outer: git.Repository, path: str, commit: str) -> _Entry:
         """Returns the entry for the submodule at `path`, whose files are those of its `commit`.
 
-        If that commit has not been fetched, the submodule is added to `lost_submodules`.
+        If that commit has not been fetched, the entry says so.
         """
         if os.path.exists(os.path.join(path, ".git")):
             self._submodules.append(inner := open_repository(path))
             if inner.find_commit(commit):
                 return _Entry(FOLDER, inner, commit)
-        elif os.path.isdir(path) and not os.listdir(path):  # Neither side has it checked out.
-            return _Entry(FOLDER)
-        self.lost_submodules.add(name := Path(path).relative_to(outer.top).as_posix())
-        return _Entry(FOLDER, lost_submodule=name)
+        elif outer.query("rev-parse", f":{Path(path).relative_to(outer.top).as_posix()}") == commit:
+            return _Entry(FOLDER)  # It is not checked out, and has not changed.
+        return _Entry(FOLDER, lost_submodule=path)

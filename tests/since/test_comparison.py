@@ -21,10 +21,49 @@ def sources(places):
     return [each["source"] for each in places]
 
 
-def test_settings_that_change_only_generated_files_are_named(checkout):
+def details(found):
+    return [(each["change"], *each["details"]) for each in found["layouts"]]
+
+
+def test_settings_that_take_something_from_the_host_are_breaking(checkout):
+    both = "[sets.fx]\nemit = ['cpp-layout', 'rust']\ncopy_to = '{name}.spv'\n"
     checkout.commit({"a.comp": kernel(), "shaders.toml": "[sets.fx]\nemit = ['cpp-layout']"})
-    checkout.configure("[sets.fx]\nemit = ['cpp-layout']\ncpp_namespace = 'other'\nhost_types = 'glm'")
-    assert [each["names"] for each in checkout.found()["notes"]] == [["cpp_namespace", "host_types"]]
+    assert checkout.configure(both).found()["change"] == "none"
+    checkout.commit()
+    checkout.configure(
+        "[sets.fx]\nemit = ['cpp-layout']\ncpp_namespace = 'other'\ncopy_to = 'spv/{name}.spv'"
+    )
+    assert details(checkout.found(status=1)) == [
+        ("breaking", "vulkan1.3/fx.rs is no longer written"),
+        ("breaking", "../a.comp.spv is no longer written"),
+        ("breaking", "cpp_namespace changed"),
+    ]
+    assert "\n  breaking: shaders.toml\n" in checkout.diff().stdout
+
+
+def test_settings_of_a_translation_cannot_be_judged(checkout):
+    checkout.commit({"a.comp": kernel(), "shaders.toml": "emit = ['glsl']"})
+    found = checkout.configure("emit = ['glsl']\ncross.glsl.version = 460").found(status=1)
+    assert (found["change"], found["not_comparable"][0]["error"][:15]) == ("unknown", "`cross` changed")
+
+
+def test_fails_where_a_build_would(checkout):
+    checkout.commit({"a.comp": kernel(), "fx/a.comp": compute()})
+    found = checkout.configure("copy_to = '{name}.spv'").found(status=1)
+    assert [each["error"] for each in found["failed"]] == checkout.errors()
+    assert checkout.found("--no-copies")["change"] == "none"
+    checkout.configure("out = 'docs'").write({"docs/vulkan1.3/shaders/a.comp.json": "Mine."})
+    assert [each["error"] for each in checkout.found(status=1)["failed"]] == checkout.errors()
+    assert checkout.found("--out", checkout.top / "elsewhere")["change"] == "none"
+
+
+def test_variants_are_named_by_what_they_share(checkout):
+    head = "layout(binding = 0) buffer Scene {\n#if RIM\nFIRST\n#endif\nfloat fog; } scene;"
+    checkout.configure("variants = { FOG = [0, 1], LIGHTS = [1, 2], RIM = [0, 1] }")
+    checkout.commit({"a.comp": kernel("scene.fog = FOG + LIGHTS;", head.replace("FIRST", "float a;"))})
+    checkout.write({"a.comp": kernel("scene.fog = FOG + LIGHTS;", head.replace("FIRST", "vec2 a;"))})
+    text = checkout.write({"b.comp": kernel("scene.fog = FOG + LIGHTS + RIM;")}).diff().stdout
+    assert "\n  breaking: a.comp (RIM-1)\n" in text and "\n  b.comp (8 modules)\n" in text
 
 
 def test_says_what_a_branch_did_in_order(checkout):
@@ -123,15 +162,32 @@ def test_a_failing_working_tree_is_neither_unchanged_nor_removed(checkout):
     assert done.stdout.endswith("\nfailed: the working tree has errors\n")
 
 
-def test_what_fails_at_the_revision_is_not_comparable(checkout):
+def test_what_failed_at_the_revision_is_new(checkout):
     settings = 'pipelines = { lit = ["c.vert", "b.frag"] }'
     good = {"shaders.toml": f"[sets.main]\n{settings}", "b.frag": fragment(), "c.vert": VERTEX}
     checkout.commit(good | {"b.frag": BROKEN})
-    checkout.write(good)
-    found = checkout.found()
-    assert sources(each["place"] for each in found["not_comparable"]) == ["b.frag", "pipelines"]
-    assert (found["change"], found["added"], found["added_pipelines"]) == ("unknown", [], [])
+    found = checkout.write(good).found()
+    assert (found["change"], found["not_comparable"]) == ("compatible", [])
+    assert (sources(found["added"]), sources(found["added_pipelines"])) == (["b.frag"], ["lit"])
+    assert found["notes"][0]["names"] == ["b.frag"]
+
+
+def test_a_crash_at_the_revision_is_no_reason_to_pass(checkout):
+    crashing = "import os\n\n\ndef run(module):\n    os.abort()\n"
+    checkout.commit({"a.comp": kernel(), "own.py": crashing, "shaders.toml": "edits = ['own:run']"})
+    found = checkout.configure("").found(status=1)
+    assert (found["change"], found["added"]) == ("unknown", [])
+    assert "crashed" in found["not_comparable"][0]["error"]
     assert checkout.diff().stdout.endswith("\nunknown: not everything could be compared\n")
+
+
+def test_a_selected_stage_is_not_judged_without_its_pipeline(checkout):
+    settings = '[sets.main]\npipelines = { lit = ["c.vert", "b.frag"] }'
+    idle = "layout(binding = 0) uniform Idle { float a; };"
+    checkout.commit({"shaders.toml": settings, "b.frag": fragment(), "c.vert": VERTEX})
+    assert checkout.write({"b.frag": fragment("0.5")}).found("--select=b.frag")["change"] == "code"
+    found = checkout.write({"b.frag": fragment("0.5", idle)}).found("--select=b.frag", status=1)
+    assert (found["change"], checkout.found()["change"]) == ("unknown", "compatible")
 
 
 def test_an_exceeded_budget_fails_and_is_compared(checkout):
@@ -164,7 +220,7 @@ def test_options_hold_for_both_sides(checkout):
         ("vulkan1.1", ["main changed workgroup size from (4, 1, 1) to (8, 1, 1)"])
     ]
     assert found["added"] == found["removed"] == []
-    assert "\n  new.comp (vulkan1.1, vulkan1.3)\n" in checkout.diff("--select=new.comp").stdout
+    assert "\n  new.comp (2 modules)\n" in checkout.diff("--select=new.comp").stdout
     assert sources(checkout.found("--select=gone.comp", status=1)["removed"]) == ["gone.comp"] * 2
     assert "no shader or set matches other" in checkout.diff("--select=other").stderr
 

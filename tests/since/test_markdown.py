@@ -100,11 +100,6 @@ def test_a_thousand_variants_are_a_few_lines(checkout):
     done = checkout.diff("--format=markdown")
     assert done.exit_code == 1 and len(done.stdout) < 1500
     assert "1,000 of 1,000 modules changed" in done.stdout
-    assert (
-        "\n- breaking: `a.comp` (`A-0.B-0.C-0`, `A-0.B-0.C-1`, `A-0.B-0.C-2` and 997 more)\n" in done.stdout
-    )
-    assert (
-        "\n  - `scene.fog moved from 0 to 4` (`A-0.B-0.C-0`, `A-0.B-0.C-1`, `A-0.B-0.C-2` and 97 more)\n"
-        in done.stdout
-    )
+    assert "\n- breaking: `a.comp` (1,000 modules)\n" in done.stdout
+    assert "\n  - `scene.fog moved from 0 to 4` (`A-0`)\n" in done.stdout
     assert ", the largest of 1,000 changes |" in done.stdout

@@ -83,18 +83,70 @@ def test_debug_information_and_attributes_make_no_difference(checkout):
     assert checkout.diff().stdout.endswith(": 0 of 1 module changed\nnone: no module changed\n")
 
 
-def test_ignored_files_and_tools_are_the_working_trees(checkout):
-    checkout.write({"../.gitignore": "*.gen.*\n/shaders/n.h\n", "n.h": '#include "made/m.gen.h"\n'})
-    checkout.write(
-        {"made/m.gen.h": size(2), "made/b.gen.comp": compute(), "shaders.toml": 'tools.glslang = "./cc"'}
-    )
-    script = f'#!/bin/sh\nexec {install.prefix()}/bin/glslang "$@"\n'
-    (checkout.write({"cc": script}).root / "cc").chmod(0o755)
+def gaps(found):
+    assert found["change"] == "unknown"
+    return [each["place"]["source"] for each in found["not_comparable"]]
+
+
+def test_ignored_files_must_come_from_somewhere(checkout):
+    made = {"n.h": '#include "made/m.gen.h"\n', "made/m.gen.h": size(2), "made/b.gen.comp": compute()}
+    checkout.write(made | {"../.gitignore": "*.gen.*\n/shaders/n.h\n", "unused.gen.glsl": "// Nothing.\n"})
     checkout.commit({"a.comp": SIZED})
-    checkout.write({"a.comp": compute("N * 2", '#include "n.h"'), "cc": script + "# Another\n"})
+    checkout.git("worktree", "add", "--detach", str(base := checkout.top / "base"))
+    checkout.write({f"{base}/shaders/{path}": text for path, text in made.items()})
+    checkout.write({"made/m.gen.h": size(4), f"{base}/shaders/gone.gen.comp": compute()})
+    assert gaps(checkout.found(status=1)) == ["made/b.gen.comp", "made/m.gen.h", "n.h"]
+    found = checkout.found("--ignored-from", base, status=1)
+    assert (sizes(found), found["removed"][0]["source"]) == ({"a.comp": (2, 4)}, "gone.gen.comp")
+    assert checkout.found("--ignored-from", checkout.root)["change"] == "none"
+    assert "--ignored-from needs a git repository" in refusal(checkout.diff("--ignored-from", checkout.cache))
+
+
+def test_an_ignored_header_that_is_no_longer_made(checkout):
+    checkout.commit({"../.gitignore": "made/\n", "a.comp": compute("N", '#include "made/n.h"')})
+    found = checkout.write({"a.comp": compute(2)}).found(status=1)
+    assert (gaps(found), found["added"]) == (["made/n.h", "a.comp"], [])
+
+
+def test_another_tool_at_the_revision(checkout):
+    script = f'#!/bin/sh\nexec {install.prefix()}/bin/glslang "$@"\n'
+    (checkout.write({"cc": script, "shaders.toml": 'tools.glslang = "./cc"'}).root / "cc").chmod(0o755)
+    checkout.commit({"a.comp": compute()})
+    assert checkout.found()["change"] == "none"
+    assert gaps(checkout.write({"cc": script + "# Another\n"}).found(status=1)) == ["cc"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"shaders.toml": "[sets.forward]"}])
+def test_a_moved_project_is_followed(checkout, settings):
+    checkout.commit(settings | {"deep/a.comp": SIZED, "deep/n.h": size(2)})
+    checkout.root = checkout.root.rename(checkout.repository / "gpu")
+    assert gaps(checkout.found(status=1)) == ["gpu"]  # Git follows nothing to an untracked file.
+    checkout.git("add", "-A")
+    assert checkout.found()["change"] == "none"
+    found = checkout.write({"deep/n.h": size(3)}).found(status=1)
+    assert (sizes(found), notes(found)) == ({"deep/a.comp": (2, 3)}, [["shaders"]])
+
+
+def test_a_renamed_shader_is_followed(checkout):
+    checkout.commit({"a.comp": SIZED, "n.h": size(2), "shaders.toml": "variants = { V = [0, 1] }"})
+    checkout.git("mv", "shaders/a.comp", "shaders/b.comp")
+    found = checkout.write({"n.h": size(3)}).found(status=1)
+    assert (found["added"], found["removed"], found["compared"]) == ([], [], 2)
+    assert [(each["old"]["source"], each["new"]["source"]) for each in found["renamed"]] == [
+        ("a.comp", "b.comp")
+    ]
+    assert (
+        "\n  breaking: b.comp (2 modules)\n    main changed workgroup size from (2, 1, 1) to (3, 1, 1)"
+        "\n    was renamed from a.comp\n"
+    ) in checkout.diff().stdout
+
+
+def test_what_a_sparse_checkout_leaves_out_is_not_removed(checkout):
+    checkout.commit({"here/a.comp": compute(), "away/b.comp": compute()})
+    checkout.git("sparse-checkout", "set", "--cone", "shaders/here")
     found = checkout.found(status=1)
-    assert (sizes(found), found["added"]) == ({"a.comp": (2, 4)}, [])
-    assert notes(found) == [["made/b.gen.comp", "made/m.gen.h", "n.h"], ["cc"]]
+    assert (gaps(found), found["removed"]) == (["away/b.comp"], [])
+    assert checkout.found("--select=here/**")["change"] == "none"
 
 
 def test_submodules(checkout):
@@ -109,10 +161,16 @@ def test_submodules(checkout):
 
     checkout.git("update-index", "--cacheinfo", f"160000,{'1' * 40},shaders/lib")
     checkout.git("commit", "-m", "A commit that the submodule lacks")
-    found = checkout.found()
-    assert [each["place"]["source"] for each in found["not_comparable"]] == ["a.comp", "lib/b.comp"]
-    assert "the commit of the submodule shaders/lib is not at hand" in found["not_comparable"][0]["error"]
-    assert (found["change"], found["added"], notes(found)) == ("unknown", [], [["shaders/lib"]])
+    found = checkout.found(status=1)
+    assert (gaps(found), found["added"]) == (["lib", "a.comp", "lib/b.comp"], [])
+    assert "commit of the submodule shaders/lib is not at hand" in found["not_comparable"][0]["error"]
+
+    checkout.git("submodule", "deinit", "--force", "--all")
+    checkout.git("add", "shaders/a.comp", cwd=checkout.write({"a.comp": compute()}).repository)
+    checkout.git("commit", "-m", "Needs no submodule")
+    assert checkout.found()["change"] == "none"
+    checkout.git("update-index", "--cacheinfo", f"160000,{'2' * 40},shaders/lib")
+    assert gaps(checkout.found(status=1)) == ["lib"]
 
 
 def test_large_file_pointers(checkout):
@@ -120,9 +178,8 @@ def test_large_file_pointers(checkout):
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 12\n"
     checkout.commit({"a.comp": SIZED, "n.h": pointer})
     assert checkout.write({"n.h": size(2)}).found()["change"] == "none"
-    assert (
-        "Git LFS has not fetched it" in checkout.write({"n.h": size(3)}).found()["not_comparable"][0]["error"]
-    )
+    found = checkout.write({"n.h": size(3)}).found(status=1)
+    assert gaps(found) == ["n.h", "a.comp"] and "LFS has not fetched" in found["not_comparable"][0]["error"]
     checkout.write({f"../.git/lfs/objects/{digest[:2]}/{digest[2:4]}/{digest}": size(2)})
     assert sizes(checkout.found(status=1)) == {"a.comp": (2, 3)}
 
