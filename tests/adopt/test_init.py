@@ -198,7 +198,6 @@ def test_every_file_that_looks_like_a_shader_is_built_or_named(workspace):
         "base.hlsl": "float4 shade() : SV_Target { return 1; }\n",
         "pair.hlsli": HLSL_PAIR,
         "old.vs": "void main() { gl_Position = vec4(0); }\n",
-        "wide.fx": HLSL_PAIR.encode("utf-16"),
         "sky.txt": "// The sky.\n" + VERTEX,
         "sky.wgsl": "@compute @workgroup_size(1) fn main() {}\n",
     }
@@ -209,7 +208,9 @@ def test_every_file_that_looks_like_a_shader_is_built_or_named(workspace):
     }
     source = '#include "base.hlsl"\n#include "used.hlsli"\n' + threads
     source += "void CS(uint3 id : SV_DispatchThreadID) { o[id.x] = 1; }\n"
-    report = adopt(workspace.write(named | unnamed | {"pass.hlsl": source}))
+    wide = HLSL_PAIR.encode("utf-16")
+    report = adopt(workspace.write(named | unnamed | {"pass.hlsl": source, "wide.fx": wide}))
+    assert workspace.module("wide.fx.PSMain", "vulkan1.1")
     assert workspace.workgroup("pass.hlsl.CS", "vulkan1.1") == 8
     assert [name for name in named | unnamed if f" {name}" in report] == list(named)
 

@@ -85,7 +85,9 @@ def test_a_matrix_is_mapped_only_where_its_columns_are_known_to_be_stored_whole(
     header = (folder / "demo_layout.h").read_text()
     for module in ("a.slang.main", "b.hlsl.main"):
         space = module.replace(".", "_")
-        name = re.search(r"(?:struct|using) (B\w*)", header.partition(f"namespace {space} ")[2])[1]
+        name = re.search(
+            r"(?:struct|using) ((?:type_ConstantBuffer_)?B\w*)", header.partition(f"namespace {space} ")[2]
+        )[1]
         body = f"""{USING} {space}::{name} b{{}};
             b.tall = glm::mat4x3(glm::vec3(0), glm::vec3(0), glm::vec3(0), glm::vec3(1, 2, 3));
             b.rows[1].z = 4;

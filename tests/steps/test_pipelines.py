@@ -59,8 +59,8 @@ def test_two_entry_points_own_uniforms_in_one_place(workspace, kind, read):
 
 def test_a_variant_that_differs_only_in_a_semantic_is_checked_and_adds_nothing_to_the_name(workspace):
     text = STAGES.replace("OUTPUTS", BOTH).replace("INPUTS", "float2 b : WANTED;")
-    settings = "variants = {{ WANTED = {} }}\n" + PIPELINE("a.hlsl")
-    workspace.write({"a.hlsl": text}).configure(settings.format(["TEXCOORD0", "UV"])).build_well()
+    settings = "variants = {{ WANTED = {} }}\n" + PIPELINE("a.slang")
+    workspace.write({"a.slang": text}).configure(settings.format(["TEXCOORD0", "UV"])).build_well()
     assert list(json.loads((workspace.out / "vulkan1.3" / "s_pipelines.json").read_text())["pipelines"]) == [
         "lit"
     ]
