@@ -10,7 +10,7 @@ from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.buildsystems import depfile
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.tracking.links import PathResolver
-from shader_assets.tracking.recorder import FILE, OUTPUT, REAL_PATH, TOOL, WITHOUT_PATH, Recorder
+from shader_assets.tracking.recorder import FILE, OUTPUT, REAL_PATH, TOOL, VERSION, WITHOUT_PATH, Recorder
 
 
 def record(
@@ -63,6 +63,8 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
     root, *others = (_as_prefix(os.path.realpath(folder)) for folder in folders)
     busy = tuple(folder for folder in others if not root.startswith(folder))
     for kind, path in planned.files.recorder.observations:
+        if kind == VERSION:  # No file's time shows that the tool behind such a wrapper has changed.
+            found.add(depfile.ALWAYS)
         if kind in (OUTPUT, *WITHOUT_PATH):
             continue
         resolved = resolver.resolve(path)

@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from shader_assets.base.folders import VULKAN_DRIVERS
 from shader_assets.engine.files import digest
-from shader_assets.toolchain import install, system
+from shader_assets.toolchain import system
+from shader_assets.tracking import programs
 from shader_assets.tracking.recorder import FOLDER, Recorder
 
 DEVICE = "device"
@@ -81,11 +82,11 @@ def _search_drivers(recorder: Recorder) -> Iterator[dict[str, str]]:
 
     Each item maps the path of a driver's JSON manifest to the shared library that it names.
     """
-    named = [path for name in _NAMING_DRIVERS for path in install.search_path(name, recorder)]
+    named = [path for name in _NAMING_DRIVERS for path in programs.search_path(name, recorder)]
     usual = [
         os.path.join(os.path.abspath(os.path.expanduser(folder)), VULKAN_DRIVERS)
         for name, default in _MANIFEST_FOLDERS.items()
-        for folder in (name and install.search_path(name, recorder)) or default.split(os.pathsep)
+        for folder in (name and programs.search_path(name, recorder)) or default.split(os.pathsep)
     ]
     for place in dict.fromkeys([*named, *usual]):
         libraries = {}

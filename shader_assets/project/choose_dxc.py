@@ -11,6 +11,7 @@ from shader_assets.engine.step import FinishedJob, Work
 from shader_assets.errors import ConfigError, ShaderError, ToolchainError
 from shader_assets.toolchain import dxc, native
 from shader_assets.toolchain.install import Program
+from shader_assets.tracking.programs import program_hash
 from shader_assets.tracking.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ def choose(recorder: Recorder, perform: "Perform") -> Choice:
     for program in dxc.installed(recorder):
         done: FinishedJob[bool] = perform(partial(_try, program))
         if done.value:
+            program_hash(program.path, recorder)  # It refuses a wrapper that hides its tool.
             return Choice(program, passed_over)
         reason = done.diagnostics[0].text if done.value is None else "cannot write SPIR-V"
         if done.value is None and not reason.startswith(_FAILS):

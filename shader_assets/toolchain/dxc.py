@@ -8,6 +8,7 @@ from pathlib import Path
 from shader_assets.errors import ToolchainError
 from shader_assets.toolchain import install, slang_wheel
 from shader_assets.toolchain.install import Program
+from shader_assets.tracking import programs
 from shader_assets.tracking.recorder import Recorder
 
 HOW_TO_GET = "install the Vulkan SDK, put a `dxc` on PATH, or name one with `[tools] dxc` in shaders.toml"
@@ -48,7 +49,7 @@ def libraries(program: Program) -> list[Path]:
     if not (own := next((folder / name for folder in folders if (folder / name).is_file()), None)):
         return []
     # Windows looks beside a program first. Elsewhere the library path may win, as its linker decided.
-    others = [] if sys.platform == "win32" else install.search_path(install.LIBRARY_PATH, Recorder())
+    others = [] if sys.platform == "win32" else programs.search_path(programs.LIBRARY_PATH, Recorder())
     if any(path.is_file() and not path.samefile(own) for path in (Path(at, name) for at in others)):
         return []
     return _with_signer(own)
@@ -79,7 +80,7 @@ def installed(recorder: Recorder) -> Iterator[Program]:
     """
     seen = set()
     for folder in _folders(recorder):
-        found = install.find_program(os.path.join(folder, "dxc"), Path(folder), recorder)
+        found = install.find_program(os.path.join(folder, "dxc"), Path(folder), recorder, strict=False)
         if found and (real := recorder.real_path(found.path)) not in seen:
             seen.add(real)
             yield found
@@ -87,6 +88,6 @@ def installed(recorder: Recorder) -> Iterator[Program]:
 
 def _folders(recorder: Recorder) -> Iterator[str]:
     """Yields the folders on PATH, and then the Vulkan SDK's folder of programs."""
-    yield from install.search_path("PATH", recorder)
+    yield from programs.search_path("PATH", recorder)
     if sdk := recorder.variable("VULKAN_SDK"):
         yield os.path.abspath(os.path.join(sdk, "bin"))

@@ -17,14 +17,12 @@ from shader_assets import limits
 from shader_assets.base import folders
 from shader_assets.errors import ConfigError, ToolchainError, printable
 from shader_assets.toolchain import slang_wheel
+from shader_assets.tracking.programs import LIBRARY_FILE, is_script, program_hash, search_path
 from shader_assets.tracking.recorder import PROGRAM, Recorder
 
 LOCK = Path(__file__).with_name("lock.toml")
 OWN_TOOLCHAIN = "SHADER_ASSETS_TOOLCHAIN"
 """The environment variable that names a toolchain folder of the user's."""
-_LIBRARY = {"win32": "{}.dll", "darwin": "lib{}.dylib"}.get(sys.platform, "lib{}.so")
-LIBRARY_PATH = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
-"""The environment variable that lists the folders in which this system looks for shared libraries."""
 _PROGRAM_ENDING = ".exe" if sys.platform == "win32" else ""
 _LIBRARY_FOLDERS = ("lib", "lib64", "bin", "Library/bin")
 _PROGRAM_FOLDERS = ("bin", "Library/bin")
@@ -35,13 +33,6 @@ _LIBRARIES = {
     "spirv-opt": ("SPIRV-Tools-shared", "SPIRV-Tools-opt"),
 }
 """The toolchain's programs, each with the libraries that are called in its place if they are all there."""
-_OWN_LIBRARIES = {
-    "dxc": ("dxcompiler", "dxil"),
-    "slangc": ("slang-compiler", "slang"),
-    "glslang": ("glslang", "SPIRV-Tools", "SPIRV-Tools-opt"),
-    "spirv-opt": ("SPIRV-Tools", "SPIRV-Tools-opt"),
-}
-"""The shared libraries that do a program's work, by the start of the program's name."""
 
 
 class Program(Struct, frozen=True):
@@ -49,7 +40,7 @@ class Program(Struct, frozen=True):
 
     path: str
     build: str
-    """A hash of its bytes and of its libraries', so that another version gives other cache keys."""
+    """A hash of it and of all that it runs or loads, so that another version gives other cache keys."""
 
 
 def _pinned_folder() -> Path:
@@ -96,7 +87,7 @@ def find_library(name: str) -> Path | None:
 
     `name` has no prefix or suffix: on Linux "glslang" finds `libglslang.so` or `libglslang.so.16`.
     """
-    file = _LIBRARY.format(name)
+    file = LIBRARY_FILE.format(name)
     places = (prefix() / folder for folder in _LIBRARY_FOLDERS)
     return next((path for place in places for path in sorted(place.glob(f"{file}*"))), None)
 
@@ -146,34 +137,14 @@ def slang_library() -> Path:
     return slang_wheel.installed_by_pip() or slang_wheel.downloaded()
 
 
-def search_path(variable: str, recorder: Recorder) -> list[str]:
-    """Returns the folders that an environment variable such as PATH lists, as absolute paths."""
-    return [os.path.abspath(folder) for folder in recorder.variable(variable).split(os.pathsep) if folder]
-
-
-def _hash_with_libraries(program: str, recorder: Recorder) -> str:
-    """Returns a hash of the bytes of an executable and of the shared libraries that do its work.
-
-    Those, such as `dxcompiler` for `dxc`, are looked for on the library path, beside the program and in
-    `../lib`. `recorder` notes each place, so a library that appears later changes the hash.
-    """
-    folder, name = os.path.split(recorder.real_path(program))
-    libraries = [
-        stem
-        for start, stems in _OWN_LIBRARIES.items()
-        if os.path.normcase(name).startswith(start)
-        for stem in stems
-    ]
-    places = [*search_path(LIBRARY_PATH, recorder), folder, os.path.join(os.path.dirname(folder), "lib")]
-    files = [program, *(os.path.join(at, _LIBRARY.format(stem)) for stem in libraries for at in places)]
-    return hashlib.sha256("".join(map(recorder.tool, files)).encode()).hexdigest()
-
-
-def find_program(name: str, folder: Path, recorder: Recorder | None = None) -> Program | None:
+def find_program(
+    name: str, folder: Path, recorder: Recorder | None = None, *, strict: bool = True
+) -> Program | None:
     """Returns the executable that the user calls `name`, or None if there is none.
 
     `name` is first taken as a path from `folder`. Failing that, a path is tried from the current folder, and
-    a bare name on PATH. Raises ConfigError if the path that is found is not UTF-8.
+    a bare name on PATH. Raises ConfigError if the path that is found is not UTF-8. With `strict`, raises
+    ToolchainError for a wrapper script that does not show what it runs.
     """
     name, recorder = os.path.expanduser(name), recorder or Recorder()
     places = [str(folder), *([os.getcwd()] if os.path.dirname(name) else search_path("PATH", recorder))]
@@ -187,7 +158,7 @@ def find_program(name: str, folder: Path, recorder: Recorder | None = None) -> P
         path.encode()  # It goes into cache keys.
     except UnicodeEncodeError:
         raise ConfigError(f"a tool's path must be UTF-8, and {printable(path)} is not; rename it") from None
-    return Program(path, _hash_with_libraries(path, recorder))
+    return Program(path, program_hash(path, recorder, strict=strict))
 
 
 def identity(recorder: Recorder) -> str:
@@ -210,4 +181,6 @@ def identity(recorder: Recorder) -> str:
             )
     libraries = sorted({name for names in _LIBRARIES.values() for name in names} | {"SPIRV-Tools"})
     files = [*map(find_library, libraries), *(path for tool in _LIBRARIES for path in _possible_paths(tool))]
+    programs = [str(path) for tool in _LIBRARIES for path in _possible_paths(tool)]
+    builds += [program_hash(path, recorder) for path in programs if is_script(path)]
     return " ".join(builds + [recorder.tool(str(path)) for path in files if path])

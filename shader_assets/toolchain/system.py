@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from shader_assets.toolchain import install
+from shader_assets.tracking import programs
 from shader_assets.tracking.recorder import Recorder
 
 _PREFIXES = (sys.prefix, "/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxbrew", "/usr")
@@ -19,7 +19,7 @@ def folders_under(prefix: str) -> list[Path]:
 
 def library_folders(recorder: Recorder) -> list[Path]:
     """Returns the folders to seek a system library in: the library path, then Python's and usual prefixes."""
-    named = map(Path, install.search_path(install.LIBRARY_PATH, recorder))
+    named = map(Path, programs.search_path(programs.LIBRARY_PATH, recorder))
     return [*named, *(folder for prefix in _PREFIXES for folder in folders_under(prefix))]
 
 

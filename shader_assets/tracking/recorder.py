@@ -40,7 +40,13 @@ FOLDER, FILE_TYPE, REAL_PATH, VARIABLE = "folder", "entry", "place", "variable"
 """Queries for a folder's listing, what a path leads to, a path without links, and an environment variable."""
 LINK, PROGRAM, BOOT = "link", "program", "boot"
 """LINK and PROGRAM are only answers. BOOT is the query for when the machine was started."""
-WITHOUT_PATH = (VARIABLE, BOOT)
+VARIABLE_HASH, VERSION = "variable hash", "version"
+"""Queries for a hash of an environment variable, which may hold a secret, and for what version a wrapper
+script says that it runs."""
+WITHOUT_PATH = (VARIABLE, VARIABLE_HASH, BOOT, VERSION)
+"""The queries whose answers no file's times can vouch for."""
+SESSION_VARIABLES = ("PWD", "OLDPWD", "SHLVL", "_", "TMPDIR", "TEMP", "TMP", "GLIBC_TUNABLES")
+"""Environment variables that differ from process to process, on which no result may depend."""
 
 _UNSURE: Observation = (None, False)
 _ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL, errno.ENXIO}
@@ -48,6 +54,8 @@ _OPEN = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 # A file can change within one tick of its file system's clock, and keep its times.
 _TICK_NS, _COARSE_TICK_NS = 2 * 10**7, 2 * 10**9
 _QUICK_TO_HASH = 2**20
+_VERSION_SECONDS = 5
+"""How long a recorder waits before it asks a wrapper for its version again."""
 
 
 def _status(found: os.stat_result) -> Status:
@@ -174,6 +182,39 @@ def _observe_boot(_: str) -> Observation:
     return None, str(psutil.boot_time())
 
 
+def _observe_version(path: str) -> Observation:
+    """Returns no status, and what a program prints when it is asked for its version, or "" if it refuses."""
+    import subprocess
+    import tempfile
+
+    for flag in ("--version", "-v"):  # slangc knows only the second.
+        # Not pipes: a server that the wrapper starts, such as Wine's, would keep them open.
+        with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as log:
+            try:
+                done = subprocess.run(
+                    [path, flag],
+                    cwd=tempfile.gettempdir(),
+                    stdin=subprocess.DEVNULL,
+                    stdout=printed,
+                    stderr=log,
+                    timeout=limits.SILENT_SECONDS,
+                )
+            except (OSError, subprocess.TimeoutExpired):
+                break
+            printed.seek(0), log.seek(0)
+            # A launcher's own chatter comes first.
+            if not done.returncode and (said := printed.read() or log.read().strip().rpartition(b"\n")[2]):
+                return None, said.decode(errors="replace")
+    return None, ""
+
+
+def _observe_variable_hash(name: str) -> Observation:
+    """Returns no status, and the SHA-256 of an environment variable's value, or "" if it is not set."""
+    from hashlib import sha256
+
+    return None, sha256(os.fsencode(os.environ[name])).hexdigest() if name in os.environ else ""
+
+
 _OBSERVERS: "dict[str, Callable[[str], Observation]]" = {
     FILE: lambda path: observe_file(path, limits.MODULE_BYTES),
     OUTPUT: observe_file,
@@ -182,6 +223,8 @@ _OBSERVERS: "dict[str, Callable[[str], Observation]]" = {
     FILE_TYPE: _observe_file_type,
     REAL_PATH: lambda path: (None, os.path.realpath(path)),
     VARIABLE: lambda name: (None, os.environ.get(name, "")),
+    VARIABLE_HASH: _observe_variable_hash,
+    VERSION: _observe_version,
     BOOT: _observe_boot,
 }
 
@@ -196,6 +239,7 @@ class Recorder:
     def __init__(self, observations: dict[Query, Observation] | None = None) -> None:
         self.observations = observations or {}
         self._tools: dict[str, Status | None] = {}
+        self._version_due: dict[str, float] = {}
 
     def _ask(self, kind: str, name: str) -> object:
         """Returns the answer to a query, and observes the machine only the first time.
@@ -249,6 +293,14 @@ class Recorder:
         """Returns an environment variable's value, or "" if it is not set."""
         return str(self._ask(VARIABLE, name))
 
+    def variable_hash(self, name: str) -> str:
+        """Returns a hash of an environment variable, or "" if it is not set. The value is stored nowhere."""
+        return str(self._ask(VARIABLE_HASH, name))
+
+    def version(self, path: str) -> str:
+        """Runs a program, and returns what it prints for `--version` or `-v`, or "" if it takes neither."""
+        return str(self._ask(VERSION, path))
+
     def boot(self) -> str:
         """Returns the time at which the machine was started, as text."""
         return str(self._ask(BOOT, ""))
@@ -272,14 +324,19 @@ class Recorder:
     def refresh(self, query: Query) -> bool:
         """Brings the answer to one earlier query up to date, and returns whether it has changed.
 
-        A tool in use counts as changed as soon as its status does, even if its bytes are the same.
+        A tool in use counts as changed as soon as its status does, even if its bytes are the same. A version
+        costs a process, so one recorder asks for it only every few seconds.
         """
         (kind, name), (status, answer) = query, self.observations[query]
         if status is not None and status == status_of(name):
             return False
+        if kind == VERSION and time.monotonic() < self._version_due.get(name, 0):
+            return False
         if is_touched := kind == TOOL and name in self._tools and self._tools[name] != status_of(name):
             self._tools[name] = status_of(name)
         self.observations[query] = _OBSERVERS[kind](name)
+        if kind == VERSION:
+            self._version_due[name] = time.monotonic() + _VERSION_SECONDS
         return is_touched or self.observations[query][1] != answer
 
     def changes(self, among: "Iterable[Query] | None" = None) -> dict[Query, object]:

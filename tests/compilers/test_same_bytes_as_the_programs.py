@@ -130,6 +130,7 @@ def test_the_known_passes_are_those_of_spirv_opt():
 
 # The wheel has no slangc program. This is its main function: the library on the real file system.
 SLANGC = f"""#!{sys.executable}
+# shader-assets: runs "{install.slang_library()}"
 import ctypes, sys
 slang = ctypes.CDLL({str(install.slang_library())!r})
 slang.spCreateSession.restype = slang.spCreateCompileRequest.restype = ctypes.c_void_p

@@ -23,6 +23,7 @@ DXC = Path(shutil.which(os.path.expanduser(_NAMED)) or _NAMED).absolute() if _NA
 """A program that works by itself. `program()` starts faster."""
 
 _CLIENT = """#!{python} -IS
+# shader-assets: runs $0
 import _socket, marshal, posix, sys
 server = _socket.socket(_socket.AF_UNIX)
 server.connect({address!r})

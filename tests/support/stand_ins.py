@@ -3,7 +3,8 @@
 import json
 import sys
 
-_START = """import json, os, pathlib, re, sys
+_START = """# shader-assets: runs $0
+import json, os, pathlib, re, sys
 here, words = pathlib.Path(__file__), sys.argv[1:]
 with open(f"{here}.runs", "a") as runs:
     print(json.dumps(words), file=runs)

@@ -95,7 +95,7 @@ def test_another_program_is_another_toolchain(workspace):
     env, script = toolchain(workspace.top / "tools", []), workspace.top / "tools/bin/spirv-val"
     assert workspace.write({"d.spvasm": SOUND["d.spvasm"]}).cli("build", env=env).returncode == 0
     script.unlink()
-    script.write_text("#!/bin/sh\necho 'error: line 1: stricter' >&2\nexit 1\n")
+    script.write_text("#!/bin/sh\n# shader-assets: runs $0\necho 'error: line 1: stricter' >&2\nexit 1\n")
     script.chmod(0o755)
     assert "not valid for spv1.6: stricter" in workspace.cli("build", env=env).stderr
 
