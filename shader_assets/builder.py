@@ -22,6 +22,7 @@ from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.errors import ConfigError, Diagnostic, without_repeats
 from shader_assets.kinds import EDITED
+from shader_assets.outputs.host import layout_log
 from shader_assets.planning import leftovers, plan, selection
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import cache_settings, load, project_folder
@@ -256,6 +257,8 @@ class Builder:
             pool = partial(self._start_pool, project.timeout, project.memory, None if dry else project.cache)
             dispatcher = Dispatcher(files, cache, pool, tools_hash, verify)
             yield Session(Executor(cache, history, outputs, dispatcher), dispatcher, cache, outputs, history)
+            if not dry:
+                layout_log.update(project.out, outputs.ledger)
 
     def _remove_leftovers(self, planned: Plan, outputs: Outputs) -> None:
         """Removes the published files of steps that the plan does not have any more.

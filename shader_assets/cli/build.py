@@ -18,7 +18,9 @@ from shader_assets.toolchain import install
 @options.as_json
 @click.option("--watch", is_flag=True, help="Keep running, and build again on every change.")
 @click.option(
-    "--host", type=options.FILE, help="With --watch: the program. A rebuild of it clears the warnings."
+    "--host",
+    type=options.FILE,
+    help="With --watch: your program. Edits are compared with the layouts that it was built with.",
 )
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if the outputs are not current.")
 @click.option("--depfile", type=options.FILE, help="Write a Makefile rule with all inputs.")

@@ -2,9 +2,10 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import click
 
@@ -12,55 +13,15 @@ from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import progress
 from shader_assets.engine.identity import is_code
 from shader_assets.engine.step import Record
-from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError, first_few
+from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError
 from shader_assets.kinds import GPU
 from shader_assets.tracking.recorder import Query
 from shader_assets.watch.changes import ChangeWatcher
+from shader_assets.watch.lines import describe
 from shader_assets.watch.rebuild import Rebuilder
 from shader_assets.watch.running_host import ModuleChange, RunningHost
 
-if TYPE_CHECKING:
-    from shader_assets.gpu.watch import GpuChange
-
-_VERDICTS = {
-    "code": "code only, safe to hot-reload",
-    "compatible": "layout changed, compatible with existing host code",
-    "breaking": "layout changed, rebuild the host",
-    "new": "new",
-    "removed": "removed",
-}
-_MOST_LINES = 20
 _RETRY_SECONDS = 2
-
-
-def _describe(modules: Sequence[ModuleChange], behind: Sequence[ModuleChange]) -> Iterator[str]:
-    """Yields lines that say how each changed module affects the running host, with the layout changes first.
-
-    `behind` has all modules that the host must be rebuilt for. A last line names those from earlier saves.
-    """
-    for module in sorted(modules, key=lambda module: module.change == "code")[:_MOST_LINES]:
-        yield f"{module.module} ({module.target}): {_VERDICTS[module.change]}"
-        yield from (f"  {detail}" for detail in module.details)
-    if len(modules) > _MOST_LINES:
-        yield f"and {len(modules) - _MOST_LINES} more modules"
-    if earlier := sorted({module.module for module in behind} - {module.module for module in modules}):
-        yield f"the host still has to be rebuilt for {first_few(earlier)}"
-
-
-def _describe_figures(changes: "Sequence[GpuChange]") -> Iterator[str]:
-    """Yields a line for each of the first 20 changes in GPU figures, and one that counts the rest."""
-    for change in changes[:_MOST_LINES]:
-        yield f"{change.module} ({change.target}, {change.gpu}): {change.text}"
-    if len(changes) > _MOST_LINES:
-        yield f"and {len(changes) - _MOST_LINES} more changes in GPU figures"
-
-
-def _modified(path: Path | None) -> int | None:
-    """Returns a file's modification time in nanoseconds, or None if there is no such file."""
-    try:
-        return path.stat().st_mtime_ns if path else None
-    except OSError:
-        return None
 
 
 class _Watcher:
@@ -69,8 +30,8 @@ class _Watcher:
     `should_retry` is true if the last build could not write its outputs, and is worth repeating without any
     change.
 
-    `select` has the globs of `--select`. `program` is the user's executable: when that is rebuilt, later
-    edits are compared with the layouts that it was built with.
+    `select` has the globs of `--select`. `program` is the user's executable, with whose layouts the modules
+    are compared.
     """
 
     def __init__(self, builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> None:
@@ -79,7 +40,7 @@ class _Watcher:
         self.should_retry, self._gpu_records = False, dict[str, Record]()
         self.rebuilder = Rebuilder(builder, select)
         # A wrong setting at the start ends the command.
-        self._host, self._linked = RunningHost(self.rebuilder.plan({})), _modified(program)
+        self._host = RunningHost(self.rebuilder.plan({}), program)
 
     def build(self, changed: Mapping[Query, object]) -> None:
         """Rebuilds what the `changed` files and other inputs affect, and prints the result or the errors.
@@ -99,16 +60,10 @@ class _Watcher:
         self._show(result, [module for module in modules if not (first and module.change == "new")])
 
     def _run(self, planned: Plan) -> tuple[BuildResult, list[ModuleChange]]:
-        """Runs one build, and returns its result and how the changed modules affect the running host.
-
-        If the host's program has been rebuilt, the outputs from before this build are taken as what it knows.
-        """
-        # A link that fails removes the program, and the old one may still be running.
-        linked = _modified(self._program) or self._linked
-        if linked != self._linked or planned.project.out != self._host.out:
-            self._host, self._linked = RunningHost(planned), linked
-        result = self.rebuilder.build()
-        return result, self._host.judge(result)
+        """Runs one build, and returns its result and how the changed modules affect the running host."""
+        if planned.project.out != self._host.out:
+            self._host = RunningHost(planned, self._program)
+        return self.rebuilder.build(), self._host.judge(self.rebuilder.published)
 
     def _show(self, result: BuildResult, modules: Sequence[ModuleChange]) -> None:
         """Prints a build's diagnostics, changed modules, changed GPU figures and summary, as text or JSON.
@@ -120,7 +75,7 @@ class _Watcher:
             from shader_assets.gpu.watch import figure_changes
 
             figures = figure_changes(result.outcomes, self._gpu_records)
-        has_news = result.compiled or result.written or result.removed or figures
+        has_news = result.compiled or result.written or result.removed or modules or figures
         if result.diagnostics == self._shown and not has_news:
             return
         for diagnostic in result.diagnostics:
@@ -131,7 +86,7 @@ class _Watcher:
         if self._as_json:
             click.echo(progress.to_json(result, changes=modules, behind=behind, gpu_changes=figures))
             return
-        for line in (*_describe(modules, behind), *_describe_figures(figures)):
+        for line in describe(modules, behind, figures, self._host.modules):
             click.echo(line)
         click.echo(progress.summary(result) + ("" if result.ok else "; the last good outputs stay"))
 
@@ -139,9 +94,12 @@ class _Watcher:
 def keep_building(builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> NoReturn:
     """Builds, and then builds again whenever an input changes, until it is interrupted.
 
-    `program` is the host's executable. Once it is newer, edits are judged against the outputs of that time.
+    `program` is the host's executable. Each module is judged against the layouts that it was built with.
     """
     watcher = _Watcher(builder, select, as_json, program)
+    if program and not os.access(program, os.R_OK):
+        text = f"cannot read {program}; until then, the host is taken to have the outputs as they are now"
+        click.echo(Diagnostic(text, level="warning"), err=True)
     watcher.build({})
     watcher.rebuilder.warm()
     with contextlib.closing(ChangeWatcher(watcher.rebuilder.files.recorder)) as changes:

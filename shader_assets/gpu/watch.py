@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from shader_assets.engine.step import Outcome, Record
+from shader_assets.engine.step import Outcome, Record, Step
 from shader_assets.gpu.model import MeasuredModule, describe_changes
 from shader_assets.gpu.summary import GpuSummary
 from shader_assets.kinds import GPU
@@ -15,6 +15,7 @@ class GpuChange(Struct, frozen=True):
 
     module: str
     target: str
+    set: str
     gpu: str
     before: dict[str, int]
     after: dict[str, int]
@@ -39,17 +40,17 @@ def figure_changes(outcomes: Iterable[Outcome], latest: dict[str, Record]) -> li
         if (step := outcome.step).kind is GPU and outcome.record:
             before, latest[step.id] = latest.get(step.id, outcome.previous), outcome.record
             if before and before != outcome.record:
-                found += _changes(before, outcome.record, step.partition)
+                found += _changes(before, outcome.record, step)
     return sorted(found, key=lambda change: change.size, reverse=True)
 
 
-def _changes(before: Record, after: Record, target: str) -> Iterator[GpuChange]:
+def _changes(before: Record, after: Record, step: Step) -> Iterator[GpuChange]:
     """Yields a change for each module and GPU whose results differ between two records of one GPU step."""
     earlier = GpuSummary.of_records(before).by_path
     for new in GpuSummary.of_records(after).modules:
         old = earlier.get(new.name.path, {}).get(new.gpu)
         if old and (text := _describe(old, new)):
-            yield GpuChange(new.name.path, target, new.gpu, old.figures, new.figures, text)
+            yield GpuChange(new.name.path, step.partition, step.set, new.gpu, old.figures, new.figures, text)
 
 
 def _describe(old: MeasuredModule, new: MeasuredModule) -> str:

@@ -44,6 +44,18 @@ class BuildLayouts(Struct, frozen=True):
     slots: dict[str, dict[str, SlotMap]] = {}
     """By the module's path, and then by the language of its translation."""
 
+    def update(self, other: "BuildLayouts") -> None:
+        """Adds all that `other` has, in place of anything of the same name."""
+        self.modules.update(other.modules)
+        self.pipelines.update(other.pipelines)
+        for name, slots in other.slots.items():
+            self.slots[name] = self.slots.get(name, {}) | slots
+
+    def forget(self, name: str) -> None:
+        """Removes a module and its slot maps, if it is there."""
+        self.modules.pop(name, None)
+        self.slots.pop(name, None)
+
 
 def judge(old: BuildLayouts, new: BuildLayouts, modules: Iterable[str] | None = None) -> dict[str, Diff]:
     """Returns each module's verdict, by path: what its change from `old` to `new` means for the host.
@@ -172,7 +184,7 @@ def _variants(build: BuildLayouts, prefix: str, stage: str, pipeline_name: str) 
     """
     source = prefix + stage.partition(":")[0]
     found = {
-        name: {*name.removeprefix(source).split("."), *_hidden_axes(name, module)}
+        name: {*name.removeprefix(source).split("."), *hidden_axes(name, module)}
         for name, module in build.modules.items()
         if name.startswith(source) and stage_name(module) == stage
     }
@@ -180,7 +192,7 @@ def _variants(build: BuildLayouts, prefix: str, stage: str, pipeline_name: str) 
     return {name: parts for name, parts in found.items() if chosen <= parts}
 
 
-def _hidden_axes(name: str, module: Manifest) -> list[str]:
+def hidden_axes(name: str, module: Manifest) -> list[str]:
     """Returns a variant's axes, as `AXIS-value`, if a hash has replaced them in its shortened path `name`.
 
     For any other path the list is empty.

@@ -8,6 +8,7 @@ from msgspec import structs
 from shader_assets.builder import Builder, BuildResult, Plan, Session, left_out, result_of
 from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome, Step
+from shader_assets.outputs.host import layout_log
 from shader_assets.project.lineage import Lineage
 from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, Listing, Query
 
@@ -134,6 +135,12 @@ class Rebuilder:
         for shader_set in planned.project.sets if failed else ():
             for shader in (shader for shader in shader_set.shaders if shader.path in names):
                 lineage.files(shader)
+
+    @property
+    def published(self) -> dict[str, str]:
+        """The hash of each JSON file in the output folder after the last `build`, whoever has written it."""
+        assert self._kept and self._kept.session
+        return layout_log.json_files(self._kept.session.outputs.ledger)
 
     @property
     def is_obstructed(self) -> bool:

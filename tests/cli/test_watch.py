@@ -86,11 +86,11 @@ def test_an_edit_is_judged_against_the_host_and_not_the_last_save(workspace):
 
 
 def test_the_host_has_the_outputs_from_before_the_watch_until_it_is_rebuilt(workspace):
-    workspace.write({"a.frag": fragment("scene.fog", BLOCK), "../game": "old"}).build_well()
-    workspace.write({"a.frag": fragment("scene.fog", MOVED)})
+    workspace.write({"a.frag": fragment("scene.fog", BLOCK)}).build_well()
+    workspace.write({"../game": "old", "a.frag": fragment("scene.fog", MOVED)})
     with watching(workspace, "--host", "../game") as until:
         workspace.write({"a.frag": fragment("scene.fog * 2", MOVED)})
-        assert until("a.frag (").endswith("rebuild the host\n")
+        assert until("a.frag (").endswith("layout changed, rebuild the host\n")
         workspace.write({"../game": "new"}).write({"a.frag": fragment("scene.fog * 3", MOVED)})
         assert until("a.frag (").endswith("safe to hot-reload\n")
 

@@ -26,7 +26,7 @@ _KEPT_TOGETHER = 32
 
 _OWN_NAMES = frozenset(
     {"Module", "find", "modules", "module_count", "variants", "detail"}
-    | {"layout", "types", "pipelines", "shared_sets", "device_needs"}
+    | {"layout", "types", "pipelines", "shared_sets", "device_needs", "layout_id"}
 )
 
 

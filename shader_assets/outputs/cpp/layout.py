@@ -37,6 +37,7 @@ def _render(reflected: ReflectedSet) -> bytes:
     """Returns the text of the set's layout header."""
     namespaces, used_types = declarations.of_set(reflected, NAMING)
     lines = [*map(_host_type_assert, used_types), ""] if used_types else []
+    lines.append(support.LAYOUT_ID.format(text=syntax.string(declarations.layout_id(reflected))))
     root = syntax.full_namespace(reflected.set)
     for namespace in namespaces:
         lines += [f"namespace {namespace.name} {{", ""]

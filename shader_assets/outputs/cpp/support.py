@@ -1,5 +1,20 @@
 """The fixed C++ text in every layout header's namespace `shader_assets`."""
 
+LAYOUT_ID = """\
+// Stands for all that this header tells a host. `build --watch --host` looks for it in the program.
+inline constexpr const char* layout_id = {text};
+#if defined(__GNUC__) || defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wattributes"
+namespace detail {{ __attribute__((used, retain)) static const char* const kept_layout_id = layout_id; }}
+#pragma GCC diagnostic pop
+#endif
+"""
+"""Declares a set's `layout_id`, and keeps it in the program even if nothing uses it.
+
+Each source file keeps its own, so a stale object file shows. A compiler that lacks `retain` only warns of it.
+"""
+
 NAMESPACE = """\
 #ifndef SHADER_ASSETS_TYPES_{version}
 #define SHADER_ASSETS_TYPES_{version}

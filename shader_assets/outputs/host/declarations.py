@@ -1,9 +1,10 @@
 """Collects everything that host code declares for a set's layouts. docs/host-code.md lists it."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from shader_assets.errors import ShaderError
-from shader_assets.layout import device
+from shader_assets.layout import device, identity
 from shader_assets.outputs.host import modules, names, pipelines
 from shader_assets.outputs.host.mapping import with_host_types
 from shader_assets.outputs.host.model import Reflected, ReflectedSet
@@ -38,6 +39,19 @@ def of_set(reflected: ReflectedSet, naming: names.Naming) -> tuple[list[Namespac
     if TARGETS[target].language is None:
         namespaces.append(_device_needs(reflected.modules, target))
     return with_host_types(namespaces, types) if types else (namespaces, [])
+
+
+def layout_id(reflected: ReflectedSet) -> str:
+    """Returns the text of a set's constant `layout_id`, by which a program shows what it was built with."""
+    target, interface_hash = reflected.set.target, cache(identity.interface_hash)
+    modules = (
+        identity.HostModule(
+            m.name.path, m.name.shader, interface_hash(m.layout, m.name.source, target), m.slots
+        )
+        for m in reflected.modules
+    )
+    pipelines = {linked.name: linked.pipeline for linked in reflected.pipelines}
+    return identity.layout_id(f"{target}/{reflected.set.name}/", modules, pipelines)
 
 
 def _device_needs(reflected: Sequence[Reflected], target: str) -> Namespace:

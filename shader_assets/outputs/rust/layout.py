@@ -20,6 +20,8 @@ def lines(reflected: ReflectedSet) -> Iterator[str]:
         yield from (f"        pub {name}: {_type(type)}," for name, type in row.columns)
         yield "    }"
     yield from (support.FUNCTIONS, *map(support.for_host_type, used_types), "}")
+    text = syntax.string(declarations.layout_id(reflected))
+    yield from ("", support.LAYOUT_ID.format(allow=syntax.ALLOW, text=text))
     for namespace in namespaces:
         yield from ("", syntax.ALLOW, *_item(namespace, ""))
 

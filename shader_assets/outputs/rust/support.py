@@ -4,6 +4,13 @@ from shader_assets.outputs.rust.syntax import type_path
 from shader_assets.project.model import HostType
 from shader_assets.spirv.type_names import parse_type
 
+LAYOUT_ID = """\
+/// Stands for all that this file tells a host. `build --watch --host` looks for it in the program.
+{allow}
+pub const layout_id: &str = {text};
+const _: () = {{ #[used] static KEPT: &str = layout_id; }};"""
+"""Declares a set's `layout_id`, and keeps it in the program even if nothing uses it."""
+
 FUNCTIONS = """\
     /// None unless exactly one row has the name.
     pub fn find_binding<'a>(rows: &'a [NamedBinding], name: &str) -> Option<&'a NamedBinding> {

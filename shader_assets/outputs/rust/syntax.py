@@ -16,7 +16,7 @@ _RESERVED = frozenset(["", *_KEYWORDS.split(), *_PRIMITIVES.split()])
 # A static cannot share its name with a parameter, so these include the ones in `find`.
 _OWN_NAMES = frozenset(
     {"Module", "modules", "find", "variants", "layout", "types", "pipelines", "shared_sets", "device_needs"}
-    | {"shader_assets", "Option", "Some", "None", "name", "module", "index"}
+    | {"layout_id", "shader_assets", "Option", "Some", "None", "name", "module", "index"}
 )
 _NOT_PLAIN = re.compile(r"[^\x20-\x7e]|[\"\\*]")
 _ESCAPES = {"\n": "\\n", '"': '\\"', "\\": "\\\\"}

@@ -176,6 +176,11 @@ pub mod shader_assets {
     numbers!(u8 u16 u32 u64 i8 i16 i32 i64 f32 f64);
 }
 
+/// Stands for all that this file tells a host. `build --watch --host` looks for it in the program.
+#[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
+pub const layout_id: &str = "shader-assets layout vulkan1.3/demo/e099d05805784b198031ef217a671a53";
+const _: () = { #[used] static KEPT: &str = layout_id; };
+
 #[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
 pub mod layout {
     pub mod fields_comp {

@@ -213,6 +213,15 @@ private:
 
 namespace demo::vulkan1_3 {
 
+// Stands for all that this header tells a host. `build --watch --host` looks for it in the program.
+inline constexpr const char* layout_id = "shader-assets layout vulkan1.3/demo/e099d05805784b198031ef217a671a53";
+#if defined(__GNUC__) || defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wattributes"
+namespace detail { __attribute__((used, retain)) static const char* const kept_layout_id = layout_id; }
+#pragma GCC diagnostic pop
+#endif
+
 namespace layout {
 
 namespace fields_comp {

@@ -1,0 +1,113 @@
+"""Keeps the layouts that an output folder has had, so that `--watch --host` can find an older program's.
+
+Every build logs the manifests, pipelines and slot maps whose content has changed by more than the module's
+hash. The log is one SQLite file beside the ledger. If it is lost, older layouts are unknown, and no more.
+"""
+
+import contextlib
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from shader_assets.engine.files import Digest, digest
+from shader_assets.engine.ledger import Ledger
+from shader_assets.engine.outputs import BOOKKEEPING
+
+_LOG = f"{BOOKKEEPING}/.layouts"
+_KEPT = 64
+"""How many versions of each file are kept."""
+_MODULE_HASH = re.compile(rb'(?<="spirv_sha256": ")[0-9a-f]+')
+_TABLES = """
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS latest (path TEXT PRIMARY KEY, file TEXT, layout TEXT) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS versions (path TEXT, build INTEGER, time INTEGER, data BLOB);
+    CREATE INDEX IF NOT EXISTS by_path ON versions (path);
+"""
+
+
+class Version(Struct, frozen=True):
+    """What one file of an output folder held from some time on."""
+
+    path: str
+    build: int
+    """A number that rises with each build that has changed a layout."""
+    time: int
+    """In nanoseconds, by the clock of the folder's file system."""
+    data: bytes | None
+    """Empty if the file was removed. None if it is not known, since that was before the log's start."""
+
+
+def json_files(ledger: Ledger) -> dict[str, Digest]:
+    """Returns the hash of each JSON file that builds have published in an output folder, by path."""
+    return {path: owned.digest for path, owned in ledger.files.items() if path.endswith(".json")}
+
+
+@contextlib.contextmanager
+def _opened(out: Path) -> Iterator[sqlite3.Connection]:
+    """Opens the log of an output folder for one transaction."""
+    with contextlib.closing(sqlite3.connect(out / _LOG)) as log, log:
+        log.executescript(_TABLES)
+        yield log
+
+
+def update(out: Path, ledger: Ledger) -> None:
+    """Brings the log up to the files in the ledger, while the folder is locked. A damaged log starts anew."""
+    for _ in range(2):
+        try:
+            with _opened(out) as log:
+                _log_changes(log, out, json_files(ledger))
+            return
+        except (sqlite3.Error, OSError):
+            # A log with a gap would give a program the wrong layouts.
+            with contextlib.suppress(OSError):
+                os.remove(out / _LOG)
+
+
+def _log_changes(log: sqlite3.Connection, out: Path, published: dict[str, Digest]) -> None:
+    """Adds a version for each file that is gone, new, or has another layout than its latest in the log."""
+    seen = dict(log.execute("SELECT path, file FROM latest"))
+    last = log.execute("SELECT build FROM versions ORDER BY rowid DESC LIMIT 1").fetchone()
+    build = last[0] + 1 if last else 0
+
+    def add(path: str, time: int, data: bytes) -> None:
+        """Adds one version of a file, and forgets those that are too many."""
+        if not last:
+            log.execute("INSERT INTO versions VALUES (?, 0, 0, NULL)", [path])
+        log.execute("INSERT INTO versions VALUES (?, ?, ?, ?)", [path, build, time, data])
+        query = "SELECT rowid FROM versions WHERE path = ? ORDER BY rowid DESC LIMIT 1 OFFSET ?"
+        if last and (oldest := log.execute(query, [path, _KEPT]).fetchone()):
+            log.execute("DELETE FROM versions WHERE path = ? AND rowid < ?", [path, *oldest])
+            log.execute("UPDATE versions SET time = 0, data = NULL WHERE rowid = ?", oldest)
+
+    for path in seen.keys() - published.keys():
+        os.utime(out / _LOG)
+        add(path, os.stat(out / _LOG).st_mtime_ns, b"")
+        log.execute("DELETE FROM latest WHERE path = ?", [path])
+    for path in (path for path, file in published.items() if seen.get(path) != file):
+        with contextlib.suppress(OSError), open(os.path.join(out, path), "rb") as opened:
+            data, status = opened.read(), os.fstat(opened.fileno())
+            layout = digest(kept := _MODULE_HASH.sub(b"", data, count=1))
+            if not log.execute(
+                "SELECT 1 FROM latest WHERE path = ? AND layout = ?", [path, layout]
+            ).fetchone():
+                # A file that is restored from a copy has an old time of modification.
+                add(path, max(status.st_mtime_ns, status.st_ctime_ns), kept)
+            log.execute("REPLACE INTO latest VALUES (?, ?, ?)", [path, digest(data), layout])
+
+
+def versions(out: Path) -> list[Version]:
+    """Returns all that an output folder's log has, oldest first. That is nothing if it cannot be read."""
+    with contextlib.suppress(sqlite3.Error), _opened(out) as log:
+        return [Version(*row) for row in log.execute("SELECT * FROM versions ORDER BY rowid")]
+    return []
+
+
+def paths(out: Path) -> list[str]:
+    """Returns the files that the last build has left in an output folder, as far as the log has them."""
+    with contextlib.suppress(sqlite3.Error), _opened(out) as log:
+        return [path for (path,) in log.execute("SELECT path FROM latest")]
+    return []
