@@ -58,6 +58,8 @@ def main(programs, seed, only, most, refusals, keep):
                     )
                     most -= 1
             click.echo(f"{comparison.counts['programs']} of {programs} programs", err=True)
+    for fault in comparison.optimiser_faults:
+        click.echo(f"// DXC gives Slang's values with -O0\n{fault}\n")
     for compiler, found in comparison.refusals.items() if refusals else ():
         show_refusals(compiler, found)
     click.echo(", ".join(f"{name}: {count}" for name, count in comparison.counts.items()))

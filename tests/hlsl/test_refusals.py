@@ -118,6 +118,18 @@ REFUSED = {
         ),
         "the intrinsic `abs`",
     ),
+    "half-argument.comp": (
+        in_body("o[0] = f((half)1)", "int f(int64_t x) { return 1; } int f(bool3 x) { return 2; }"),
+        "whose overload `half` or `min16` may decide",
+    ),
+    "half-parameter.comp": (
+        in_body("o[0] = f(o[1])", "int f(half x) { return 1; } int f(float3 x) { return 2; }"),
+        "whose overload `half` or `min16` may decide",
+    ),
+    "bool-swizzle.comp": (
+        in_body("b[0].m.zx = true", "struct S { bool3 m; }; RWStructuredBuffer<S> b;"),
+        "the swizzle `zx` of bools",
+    ),
     "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
     "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),
     "both-sides-by-calls.comp": (in_body("o[next()] = next()", _NEXT), "changes and uses `count`"),

@@ -17,6 +17,7 @@ from shader_assets.compilers.hlsl_by_slang.scalars import (
     common_scalar,
     common_shape,
     conversion_cost,
+    is_stand_in,
     scalar_of,
     spelled,
 )
@@ -40,11 +41,16 @@ def parameter_types(function: Function, plain: Callable[[Type], Type]) -> tuple[
 
 
 def best_overload(
-    overloads: Sequence[Function], arguments: Sequence[Value], plain: Callable[[Type], Type], position: int
+    overloads: Sequence[Function],
+    arguments: Sequence[Value],
+    plain: Callable[[Type], Type],
+    position: int,
+    has_stand_ins: bool,
 ) -> Function:
-    """Returns the overload that DXC calls. Raises Unreadable unless just one fits best.
+    """Returns the overload that DXC calls. Raises Refusal unless just one is sure to fit best.
 
-    `plain` resolves a declared type's aliases, and `position` is the token of the call.
+    `plain` resolves a declared type's aliases, and `position` is the token of the call. `has_stand_ins` says
+    that an argument may be a `half` or of a `min16` type, which its `Value` does not show.
     """
     name, costs = overloads[0].result.name, {}
     for index, function in enumerate(overloads):
@@ -56,10 +62,11 @@ def best_overload(
     if len(best) != 1:
         raise Unreadable(f"this call of `{name}`, which no single overload fits best,", position)
     for parameters in zip(*(overloads[index].parameters for index in fitting), strict=False):
-        # DXC ranks these types apart from the 32-bit ones that they stand for.
-        names = {parameter.type.name for parameter in parameters}
-        if len(names) > 1 and any(each.startswith("min1") for each in names):
-            raise Refusal(f"this call of `{name}`, which is overloaded for a `min16` type,", position)
+        kinds = [parameter.type for parameter in parameters]
+        if len({kind.name for kind in kinds}) > 1 and (
+            (has_stand_ins and fitting[best[0]]) or any(is_stand_in(kind, plain(kind)) for kind in kinds)
+        ):
+            raise Refusal(f"this call of `{name}`, whose overload `half` or `min16` may decide,", position)
     return overloads[best[0]]
 
 

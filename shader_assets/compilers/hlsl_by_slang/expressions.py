@@ -20,11 +20,13 @@ from shader_assets.compilers.hlsl_by_slang.effects import NO_BODY, OUTSIDE, THIS
 from shader_assets.compilers.hlsl_by_slang.scalars import (
     BOOL,
     ENUMS,
+    FLOAT,
     LITERAL_INT,
     LITERALS,
     UINT,
     aliases,
     conversion_cost,
+    is_stand_in,
     scalar_of,
 )
 from shader_assets.compilers.hlsl_by_slang.scanner import Scanner, Unreadable, used_too_early
@@ -64,13 +66,19 @@ class ExpressionReader:
         self._scanner, self._found, self._code, self._options = scanner, scanner.found, code, options
         self._aliases = aliases(options.hlsl.types_16bit)
         self._function_names = {*self._found.functions, *self._found.prototypes}
+        self._last_stand_in = -1
+        """The position just after the last mention of something whose type is `half` or a `min16` type."""
 
     def plain(self, kind: Type) -> Type:
         """Returns a declared type with its scalar's name as `SCALARS` has it, such as `uint` for `dword`."""
         name = self._aliases.get(kind.name, kind.name)
         if kind.enum and not name.startswith("enum "):
             name = "enum uint" if self.is_unsigned.get(kind.enum) else f"enum {name}"
-        return kind if kind.record or name == kind.name else structs.replace(kind, name=name)
+        if kind.record or name == kind.name:
+            return kind
+        if is_stand_in(kind, plain := structs.replace(kind, name=name)):
+            self._last_stand_in = self._scanner.position
+        return plain
 
     def expression(self) -> Value:
         """Takes an expression, which may have commas."""
@@ -239,6 +247,8 @@ class ExpressionReader:
         found = constants.literal(swizzled[1] if swizzled else token, self._options.hlsl.types_16bit)
         scalar, number = found or scanner.give_up()
         scanner.position += 1
+        if scalar is FLOAT and "h" in token.lower():
+            self._last_stand_in = scanner.position
         narrow = constants.fitted(number, IN_32_BITS[scalar]) if scalar in LITERALS else number
         value = Value(Type(scalar.name), start, start + 1, number, narrow)
         if swizzled:
@@ -389,6 +399,8 @@ class ExpressionReader:
         if not (_MATRIX_SWIZZLE if is_matrix else _SWIZZLE).fullmatch(name):
             raise Unreadable(f"the swizzle `{name}`", end - 1)
         count = name.count("_") if is_matrix else len(name)
+        if count > 1 and owner.scalar is BOOL and self._may_be_in_a_buffer(owner):  # Slang would store zeros.
+            raise Refusal(f"the swizzle `{name}` of bools that may be in a writable buffer", end - 1)
         if owner.number is not None:
             self._code.settle(owner)
             self._code.wrap(owner.start, owner.end, "(", ")")
@@ -397,6 +409,11 @@ class ExpressionReader:
             owner.access.select(str("xyzwrgba".index(name) % 4) if is_component else None)
         kind = Type(owner.type.name, (count,) if count > 1 else ())
         return Value(kind, owner.start, end, access=owner.access, is_exact=is_exact(owner))
+
+    def _may_be_in_a_buffer(self, value: Value) -> bool:
+        """Returns whether an expression is a part of a writable resource, or of an `out` parameter."""
+        variable = self._found.variables.get(value.access.place[0]) if value.access else None
+        return bool(variable and (intrinsics.is_writable(variable.type) or calls.is_written(variable)))
 
     def _arguments(self) -> list[Value]:
         """Takes the brackets of a call, and returns the arguments."""
@@ -458,7 +475,8 @@ class ExpressionReader:
         self, path: str, overloads: list[Function], arguments: list[Value], call: Access, start: int
     ) -> Value:
         """Returns the result of a call of one of the source's functions, with the qualified name `path`."""
-        function = calls.best_overload(overloads, arguments, self.plain, call.position)
+        has_stand_ins = bool(arguments) and arguments[0].start < self._last_stand_in <= self._scanner.position
+        function = calls.best_overload(overloads, arguments, self.plain, call.position, has_stand_ins)
         types = calls.parameter_types(function, self.plain)
         for definition in self._found.functions.get(path, ()):
             if calls.parameter_types(definition, self.plain) == types:

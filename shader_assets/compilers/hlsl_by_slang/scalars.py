@@ -53,6 +53,14 @@ def aliases(types_16bit: bool) -> dict[str, str]:
     return _SAME | (_NARROW if types_16bit else _WIDE)
 
 
+def is_stand_in(declared: Type, plain: Type) -> bool:
+    """Returns whether a declared `half` or `min16` type has become another, `plain`, by `aliases`.
+
+    The two compute alike, but DXC ranks them apart when it chooses among overloads.
+    """
+    return declared.name != plain.name and declared.name in _WIDE
+
+
 def scalar_of(kind: Type) -> Scalar | None:
     """Returns the scalar type of a scalar, vector or matrix, and None for any other type."""
     return None if kind.lengths or kind.record else SCALARS.get(kind.name)

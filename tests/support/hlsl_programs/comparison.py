@@ -70,9 +70,9 @@ def _flags(dialect):
     ]
 
 
-def _all_by_dxc(programs):
-    """Returns DXC's module, or its `Errors`, for each program."""
-    words = ["-spirv", "-fspv-target-env=vulkan1.3", "-T", "cs_6_6", "-no-warnings"]
+def _all_by_dxc(programs, level="-O3"):
+    """Returns DXC's module, or its `Errors`, for each program. The default `level` is DXC's own."""
+    words = ["-spirv", "-fspv-target-env=vulkan1.3", "-T", "cs_6_6", "-no-warnings", level]
     with tempfile.TemporaryDirectory() as folder:
         commands = []
         for at, program in enumerate(programs):
@@ -166,6 +166,8 @@ class Comparison:
         self.counts = Counter()
         self.refusals = {"DXC": [], "Slang": []}
         """Each refusal, with the program that has only its case."""
+        self.optimiser_faults = []
+        """The differences that DXC's optimiser alone makes: without it, DXC gives Slang's values."""
 
     def __enter__(self):
         return self
@@ -179,7 +181,8 @@ class Comparison:
             (slangs,) = self._outcomes([program.only(dxcs.values)], self._all_by_slang)
             for name, outcome in (("DXC", dxcs), ("Slang", slangs)):
                 self.refusals[name] += [(why, program.only([at])) for at, why in outcome.refusals.items()]
-            found = _differences(program, dxcs, slangs)
+            found, faults = self._sorted_out(_differences(program, dxcs, slangs), slangs)
+            self.optimiser_faults += faults
             self.counts.update(
                 {
                     "programs": 1,
@@ -189,6 +192,7 @@ class Comparison:
                     "of those, without a line": sum(not why.has_line for why in slangs.refusals.values()),
                     "compared": len(slangs.values),
                     "values compared": sum(len(dxcs.values[number]) for number in slangs.values),
+                    "faults of DXC's optimiser": len(faults),
                     "differing": len(found),
                 }
             )
@@ -198,7 +202,16 @@ class Comparison:
         """Returns a program's differences, without counting."""
         (dxcs,) = self._dxcs_outcomes([program])
         (slangs,) = self._outcomes([program.only(dxcs.values)], self._all_by_slang)
-        return _differences(program, dxcs, slangs)
+        return self._sorted_out(_differences(program, dxcs, slangs), slangs)[0]
+
+    def _sorted_out(self, differences, slangs):
+        """Returns the differences that remain when DXC does not optimise, and then those that do not."""
+        remaining, faults = [], []
+        for difference in differences:
+            (plain,) = self._outcomes([difference.program], partial(_all_by_dxc, level="-O0"))
+            is_fault = plain.values and not _differences(difference.program, slangs, plain)
+            (faults if is_fault else remaining).append(difference)
+        return remaining, faults
 
     def _dxcs_outcomes(self, programs):
         if not self._kept:
