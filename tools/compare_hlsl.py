@@ -57,12 +57,12 @@ def main(programs, seed, only, most, refusals, keep):
                         f"// seed {at}\n{reduced(difference, comparison) if most > 0 else difference}\n"
                     )
                     most -= 1
-            click.echo(f"{comparison.counts['programs']} of {programs} programs", err=True)
+            click.echo(comparison.summary(), err=True)
     for fault in comparison.optimiser_faults:
         click.echo(f"// DXC gives Slang's values with -O0\n{fault}\n")
     for compiler, found in comparison.refusals.items() if refusals else ():
         show_refusals(compiler, found)
-    click.echo(", ".join(f"{name}: {count}" for name, count in comparison.counts.items()))
+    click.echo(comparison.summary())
     raise SystemExit(bool(comparison.counts["differing"]))
 
 

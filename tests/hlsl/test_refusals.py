@@ -130,6 +130,10 @@ REFUSED = {
         in_body("b[0].m.zx = true", "struct S { bool3 m; }; RWStructuredBuffer<S> b;"),
         "the swizzle `zx` of bools",
     ),
+    "short-vector.comp": (
+        in_body("float3 v = select((int1)o[1], o[2].xxx, 1)"),
+        "a vector with one component",
+    ),
     "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
     "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),
     "both-sides-by-calls.comp": (in_body("o[next()] = next()", _NEXT), "changes and uses `count`"),

@@ -164,8 +164,11 @@ COMPUTED = {
         rule='hlsl.shader_model = "6.2"',
     ),
     "enums": _case(
-        "(int)A, (int)C, sizeof(half3), (unsigned int)n[1]", (0, 6, 12, 3), head="enum E { A, B = 5, C };"
+        "(int)A, (int)C, -sizeof(half3) >> 28, (unsigned int)n[1]",
+        (0, 6, 15, 3),
+        head="enum E { A, B = 5, C };",
     ),
+    "sizes": _case("sizeof(half3), sizeof(a), 0, 0", (12, 32, 0, 0), "int a[sizeof(int2)]"),
     "enum-variables": _case(
         "e, (C - 7) / 2, -BIG > 0.0, high < SMALL",
         (8, 0, 1, 1),
@@ -178,7 +181,9 @@ COMPUTED = {
         head="enum P { A = 16 }; enum Q { M = -1, N = 16 };",
     ),
     "casts": _case(
-        "(int)(v * 3).y, (int)-uint2(2.5, 1), (float)(n[1]) / 2, '\\n'", (4, -2, 1.5, 10), "float2 v = f[1]"
+        "(int)(v * 3).y, (int)-uint2(2.5, 1), (float)(n[1]) / 2, '\\n'",
+        (4, -2, 1.5, 10),
+        "float2 v = vector<float, 2>(0, f[1])",
     ),
     "classes": _case(
         "t.a, max(t, t), k.get(), max(f[0], 1)",

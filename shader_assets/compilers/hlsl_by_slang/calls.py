@@ -1,5 +1,6 @@
 """Chooses the overload that DXC calls, and converts the arguments of a call to its parameters' types."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from shader_assets.compilers.hlsl_by_slang import constants
@@ -98,7 +99,7 @@ def _roles(signature: Signature, arguments: Sequence[Value]) -> Signature:
 
 
 def folded(code: Rewriter, name: str, arguments: Sequence[Value], start: int, end: int) -> Value | None:
-    """Returns `min` or `max` of two constants as a constant, as DXC does, and None for any other intrinsic."""
+    """Returns `min` or `max` of two constants as a constant, as DXC does, and None for any other call."""
     if name not in ("min", "max") or len(arguments) != 2 or any(value.number is None for value in arguments):
         return None
     scalar = _shared_scalar(name, ("N",), arguments)
@@ -127,6 +128,9 @@ def call_built_in(
     for value, role in pairs:
         if role in _SHARED or role.endswith("*"):
             shape = common_shape(shape, value.type.shape)
+    if math.prod(shape) > 1 and any(value.type.shape == (1,) for value in arguments):
+        # Unlike an operator, an intrinsic may cut the others to that length.
+        raise Refusal(f"`{name}` of a vector with one component and a longer one", arguments[0].start)
     shape = (3,) if name == "cross" else shape
     if shared and scalar.family != "float":
         _define_for_integers(code, name, scalar, shape, arguments[0].start)

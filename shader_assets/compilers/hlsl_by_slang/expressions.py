@@ -56,7 +56,7 @@ class ExpressionReader:
         self.numbers: dict[int, Number] = {}
         """The values of the constant scalars, by the position of each one's name."""
         self.is_unsigned: dict[str, bool] = {}
-        """For each enum that states no type, whether it has no negative enumerator, which makes it a `uint`."""
+        """For each enum that states no type, whether it is a `uint`, as it is with no negative value."""
         self.varying: set[int] = set()
         """The positions of the names of the `static const` variables whose values only a run can tell."""
         self.has_varied = False
@@ -265,6 +265,7 @@ class ExpressionReader:
         kind, self.has_varied = self._cast_type() or self._primary().type, has_varied
         if scalar_of(kind) in LITERALS or not sizes.has_the_same_size(kind):
             raise Refusal(f"`{''.join(scanner.tokens[start : scanner.position])}`", start)
+        self._code.wrap(start, scanner.position, "uint(", ")")  # Slang's is signed.
         return Value(Type("uint"), start, scanner.position)
 
     def _construct(self, kind: Type, start: int) -> Value:

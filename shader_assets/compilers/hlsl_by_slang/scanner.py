@@ -158,6 +158,9 @@ class Scanner:
         while (token := self.peek()) not in ends:
             if token in _CLOSERS:
                 self.skip_brackets()
+            elif token in ("vector", "matrix") and self.peek(1) == "<":  # Its commas end nothing.
+                self.position += 1
+                self.built_in(token)
             elif token in ("", ")", "]", "}"):
                 self.give_up()
             else:

@@ -198,6 +198,10 @@ class Comparison:
             )
             yield found
 
+    def summary(self):
+        """Returns the counts so far, as one line."""
+        return ", ".join(f"{name}: {count}" for name, count in self.counts.items())
+
     def differences(self, program):
         """Returns a program's differences, without counting."""
         (dxcs,) = self._dxcs_outcomes([program])
