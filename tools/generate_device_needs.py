@@ -4,6 +4,7 @@ Vulkan-Headers has that file. toolchain/lock.toml names the last version that wa
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,19 +14,48 @@ MINORS = range(5)
 # Features that the specification's text asks for, and the registry's tables of SPIR-V do not.
 FURTHER_FEATURES = {
     "ShaderClockKHR": ["shaderDeviceClock", "shaderSubgroupClock"],
+    "ShaderInvocationReorderEXT": ["rayTracingInvocationReorder"],
+    "ShaderInvocationReorderNV": ["rayTracingInvocationReorder"],
+    # Once the memory model is enabled, every module's atomics need this one, and not only its own.
+    "VulkanMemoryModel": ["vulkanMemoryModelDeviceScope"],
+    "SPV_AMD_shader_early_and_late_fragment_tests": ["shaderEarlyAndLateFragmentTests"],
+    "SPV_HUAWEI_subpass_shading": ["subpassShading"],
+    "SPV_KHR_relaxed_extended_instruction": ["shaderRelaxedExtendedInstruction"],
     "VariablePointers": ["variablePointersStorageBuffer"],
     "SPV_KHR_maximal_reconvergence": ["shaderMaximalReconvergence"],
     "SPV_KHR_subgroup_uniform_control_flow": ["shaderSubgroupUniformControlFlow"],
     "SPV_KHR_terminate_invocation": ["shaderTerminateInvocation"],
 }
-# Features that have no SPIR-V capability, which layout/device.py works out, and their extensions.
+# Features that have no SPIR-V capability, which layout/ works out, and their extensions.
 OTHER_FEATURES = {
+    **{
+        f"shader{memory}Float{bits}Atomics": "VK_EXT_shader_atomic_float" + "2" * (bits == 16)
+        for memory in ("Buffer", "Shared")
+        for bits in (16, 32, 64)
+    },
+    "shaderImageFloat32Atomics": "VK_EXT_shader_atomic_float",
+    "cooperativeMatrixWorkgroupScope": "VK_NV_cooperative_matrix2",
+    "dynamicRenderingLocalRead": "VK_KHR_dynamic_rendering_local_read",
+    "maintenance5": "VK_KHR_maintenance5",
+    "maintenance8": "VK_KHR_maintenance8",
+    "maintenance9": "VK_KHR_maintenance9",
+    "mutableDescriptorType": "VK_EXT_mutable_descriptor_type",
+    "primitiveFragmentShadingRateMeshShader": "VK_EXT_mesh_shader",
+    "shaderSubgroupRotateClustered": "VK_KHR_shader_subgroup_rotate",
+    "shaderUniformBufferUnsizedArray": "VK_EXT_shader_uniform_buffer_unsized_array",
+    "shaderZeroInitializeWorkgroupMemory": "VK_KHR_zero_initialize_workgroup_memory",
+    "subgroupBroadcastDynamicId": "",
+    "tileShadingAtomicOps": "VK_QCOM_tile_shading",
+    "tileShadingFragmentStage": "VK_QCOM_tile_shading",
+    "tileShadingImageProcessing": "VK_QCOM_tile_shading",
     "accelerationStructure": "VK_KHR_acceleration_structure",
     "maintenance4": "VK_KHR_maintenance4",
     "scalarBlockLayout": "VK_EXT_scalar_block_layout",
     "shaderSubgroupExtendedTypes": "VK_KHR_shader_subgroup_extended_types",
     "uniformBufferStandardLayout": "VK_KHR_uniform_buffer_standard_layout",
 }
+# Features that a module can need without their capability. Each gets that capability's rows.
+UNDECLARED = re.compile(r".*(Indexing|WithoutFormat|BitAccess)|storage(PushConstant|InputOutput)\d+")
 # The registry's names for what spirv/grammar.json knows by an older one.
 OLDER_NAMES = {"RayTracingOpacityMicromapKHR": "RayTracingOpacityMicromapEXT"}
 # Far newer than their alternatives, and so no way to ask less of a device.
@@ -120,6 +150,8 @@ def main() -> None:
     items = [*root.iterfind("spirvcapabilities/*"), *root.iterfind("spirvextensions/*")]
     table = {item.get("name"): [registry.needs(item) for registry in registries] for item in items}
     table = {OLDER_NAMES.get(name, name): rows for name, rows in table.items()}
+    for rows in list(table.values()):
+        table |= dict.fromkeys(filter(UNDECLARED.fullmatch, rows[0][0]), rows)
     for feature, extension in OTHER_FEATURES.items():
         table[feature] = [
             [[feature], sorted(registry.extensions(extension) or ())] for registry in registries

@@ -1,12 +1,17 @@
 """Works out `SourceFacts` from a source's declarations: what the manifest needs and SPIR-V does not state.
 
-That is bit fields, semantics, explicit locations, and the alignment of buffer references.
+That is bit fields, semantics, explicit locations, the types in raw buffers, the views of a descriptor heap,
+and the alignment of buffer references.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from shader_assets.layout.facts import DeclaredBits, DeclaredStruct, Semantic
+from msgspec import structs
+
+from shader_assets.compilers.unit import Unit
+from shader_assets.layout.facts import DeclaredBits, DeclaredStruct, Semantic, SourceFacts
+from shader_assets.source import raw_types
 from shader_assets.source.declarations import Member, Members, glsl_globals
 from shader_assets.source.integers import value_of
 
@@ -16,6 +21,7 @@ _MAY_BE_A_WIDTH = re.compile(
     r"[\w#]++\s*+:\s*+(?!(?i:sv_|(?:texcoord|blendindices|color)\d*\b)|register\b|packoffset\b)[\w(]"
 )
 _MAY_BE_LOCATED = re.compile(r"\bvk(?:\s*::\s*|_)location\b")
+_BOUND_ARRAY = re.compile(r"\bvk(?:\s*::\s*|_)binding\b[^;{]*?(\w+)\s*\[\s*\]\s*[;:]")
 _MESH_OUTPUTS = ("OutputVertices", "OutputPrimitives")
 _SIGNED = re.compile(r"int(\d+_t)?|min1[26]int")
 
@@ -28,6 +34,27 @@ def may_have_bit_fields(code: str) -> bool:
 def may_have_locations(code: str) -> bool:
     """Returns whether HLSL or Slang code mentions the attribute `vk::location`."""
     return bool(_MAY_BE_LOCATED.search(code))
+
+
+def may_have_resource_facts(code: str) -> bool:
+    """Returns whether `with_resource_facts` may find any in HLSL or Slang code that is not preprocessed."""
+    return raw_types.may_have_any(code) or len(_BOUND_ARRAY.findall(code)) > 1
+
+
+def with_resource_facts(facts: SourceFacts, unit: Unit, code: str) -> SourceFacts:
+    """Returns `facts` with the types in raw buffers, and the unbounded arrays that have a `vk::binding`.
+
+    `code` is the unit's preprocessed HLSL or Slang.
+    """
+    hlsl, arguments = unit.options.hlsl, unit.options.compiler_args
+    by_rows = (
+        hlsl.matrices == "row-major"
+        if unit.language == "hlsl"
+        else "-matrix-layout-row-major" in arguments.slang
+    )
+    is_narrow = unit.language == "hlsl" and hlsl.types_16bit
+    types = raw_types.raw_types(code, "row_major" if by_rows else "column_major", is_narrow)
+    return structs.replace(facts, raw_types=types, unbounded=tuple(_BOUND_ARRAY.findall(code)))
 
 
 def bit_fields(found: Members, *, by_dxc: bool) -> dict[str, list[DeclaredStruct]]:

@@ -99,6 +99,14 @@ class CompileOptions(Struct, frozen=True):
     """Options for compiling HLSL. They do nothing to `.slang` files."""
 
     @property
+    def assigns(self) -> bool:
+        """Whether glslang chooses bindings or locations, by `auto_bind` or by its own arguments."""
+        flags = ("--amb", "--aml", "--auto-map-bindings", "--auto-map-binding", "--auto-map-locations")
+        return not self.library and (
+            self.auto_bind or any(flag in self.compiler_args.glslang for flag in flags)
+        )
+
+    @property
     def hlsl_packing(self) -> str:
         """The `hlsl.packing` in effect: the setting, or else what `scalar_layout` implies."""
         return self.hlsl.packing or ("scalar" if self.scalar_layout else "vulkan")

@@ -19,8 +19,8 @@ from shader_assets.gpu.calls import NULL, Memory, VulkanError, constant, functio
 from shader_assets.gpu.installed import DEVICE, WITHOUT_GPUS, Installed
 from shader_assets.gpu.model import Driver, NotMeasuredError
 from shader_assets.gpu.statistics import RADV
-from shader_assets.layout.device import DeviceNeeds, combined_needs, device_needs
-from shader_assets.layout.model import Layout
+from shader_assets.layout.device import DeviceNeeds, combined_needs, device_needs, needs_of_sets
+from shader_assets.layout.model import Layout, SetLayout
 
 _STATISTICS = "VK_KHR_pipeline_executable_properties"
 _GPU_TYPES = [constant(f"physical_device_type_{kind}_gpu") for kind in ("discrete", "integrated", "virtual")]
@@ -102,13 +102,16 @@ class Gpu:
         """Creates a basic device, to prove that the driver works. The device is kept for reuse."""
         self._device(DeviceNeeds())
 
-    def device_for(self, layouts: Iterable[Layout]) -> Device:
-        """Returns a device with the extensions and features that modules with these layouts need.
+    def device_for(self, layouts: Iterable[Layout], sets: Iterable[SetLayout] = ()) -> Device:
+        """Returns a device with the extensions and features that modules and their descriptor `sets` need.
 
         The device has no further extension, since one that is merely enabled can change the code. Devices are
         reused. Raises NotMeasuredError if the driver lacks something.
         """
-        needs = combined_needs(device_needs(layout, f"vulkan1.{self.minor}") for layout in layouts)
+        target = f"vulkan1.{self.minor}"
+        needs = combined_needs(
+            [needs_of_sets(sets, target), *(device_needs(layout, target) for layout in layouts)]
+        )
         if not (lacking := needs.extensions - self._extensions):
             device = self._device(DeviceNeeds(needs.features & features.ONLY_IF_NEEDED, needs.extensions))
             if not (lacking := needs.features - device.features):

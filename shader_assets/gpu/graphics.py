@@ -58,7 +58,9 @@ def attachments_of(stages: Sequence[Stage]) -> Attachments:
         for descriptor in filter(stage.uses, stage.layout.descriptors):
             if (image := descriptor.image) and (first := descriptor.input_attachment_index) is not None:
                 read = _format(image.sampled_type), _SAMPLES if image.multisampled else 1
-                inputs |= dict.fromkeys(range(first, first + (descriptor.count or 1)), read)
+                inputs |= dict.fromkeys(
+                    range(first, first + (descriptor.count or descriptor.module_count or 1)), read
+                )
         if (
             any(builtin.name in _BY_SAMPLE for builtin in stage.entry.builtins)
             or any({"sample", "centroid"} & set(variable.interpolation) for variable in stage.entry.inputs)

@@ -7,6 +7,7 @@ from itertools import starmap
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 from vulkan import lib
 
 from shader_assets.gpu import graphics
@@ -14,6 +15,7 @@ from shader_assets.gpu.calls import NULL, Memory, VulkanError, constant, functio
 from shader_assets.gpu.driver import Gpu
 from shader_assets.gpu.model import NotMeasuredError
 from shader_assets.layout import tables
+from shader_assets.layout.model import Binding
 from shader_assets.layout.stages import GRAPHICS, Stage
 from shader_assets.outputs.host.bindings import descriptor_type
 from shader_assets.spirv.target import STAGES, TARGETS
@@ -24,6 +26,8 @@ _VALUES = ("b32", "i64", "u64", "f64")
 """The member of a statistic's union that holds its value, by VkPipelineExecutableStatisticFormatKHR."""
 _NO_SHADER = 2**32 - 1
 """VK_SHADER_UNUSED_KHR."""
+_MUTABLE_TYPES_INFO = 1000351002
+"""The `sType` of VkMutableDescriptorTypeCreateInfoEXT, for which the package `vulkan` has a wrong number."""
 _GENERAL_GROUP = "generalShader", "general"
 _HIT_GROUPS = {
     "closest_hit": ("closestHitShader", "triangles_hit_group"),
@@ -87,7 +91,8 @@ class _Pipeline:
 
     def __init__(self, gpu: Gpu, stages: Sequence[Stage], alive: contextlib.ExitStack) -> None:
         self._gpu, self._stages, self._alive, self._memory = gpu, stages, alive, Memory()
-        self._device = gpu.device_for(stage.layout for stage in stages)
+        self._sets = tables.set_layouts([replace(s, layout=s.layout.as_compiled()) for s in stages])
+        self._device = gpu.device_for((stage.layout for stage in stages), self._sets)
 
     def _create(self, kind: str, **fields: object) -> Any:
         """Creates a Vulkan object that is destroyed along with the pipeline, and returns its handle.
@@ -103,7 +108,7 @@ class _Pipeline:
         """Returns the handle of a new VkPipelineLayout for the stages' descriptors and push constants."""
         most = self._gpu.limits.maxBoundDescriptorSets
         # One past the limit is not used, or the pipeline would have been refused.
-        sets = {table.set: table.bindings for table in tables.set_layouts(self._stages) if table.set < most}
+        sets = {table.set: table.bindings for table in self._sets if table.set < most}
         layouts = []
         for number in range(max(sets, default=-1) + 1):
             bindings = [
@@ -115,9 +120,18 @@ class _Pipeline:
                 }
                 for binding in sets.get(number, ())
             ]
-            layouts.append(self._create("DescriptorSetLayout", pBindings=bindings))
+            mutable = self._mutable_types(sets.get(number, ()))
+            layouts.append(self._create("DescriptorSetLayout", pNext=mutable, pBindings=bindings))
         ranges = [(push.stage_flags, push.offset, push.size) for push in tables.push_ranges(self._stages)]
         return self._create("PipelineLayout", pSetLayouts=layouts, pPushConstantRanges=ranges)
+
+    def _mutable_types(self, bindings: Sequence[Binding]) -> Any:
+        """Returns the `pNext` that gives a set layout the types of its mutable descriptors, or NULL."""
+        lists = [{"pDescriptorTypes": list(map(descriptor_type, b.mutable_types))} for b in bindings]
+        if not any(binding.mutable_types for binding in bindings):
+            return NULL
+        fields = {"sType": _MUTABLE_TYPES_INFO, "pMutableDescriptorTypeLists": lists}
+        return self._memory.struct("VkMutableDescriptorTypeCreateInfoEXT", **fields)
 
     def _stage(self, stage: Stage, spirv: bytes) -> dict[str, object]:
         """Creates a stage's VkShaderModule, and returns the fields of its VkPipelineShaderStageCreateInfo."""

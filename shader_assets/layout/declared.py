@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from shader_assets.layout.heaps import is_made_by_compiler
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, PushBlock
 
 _Resource = TypeVar("_Resource", Descriptor, PushBlock)
@@ -21,7 +22,8 @@ def with_unused_declarations(layout: Layout, declared: Layout) -> Layout:
     """
     real_descriptors = {(d.set, d.binding, d.name): d for d in layout.descriptors}
     descriptors = []
-    for descriptor in declared.descriptors:
+    # A compiler's views of a heap are numbered by what the code uses, so the two modules' names differ.
+    for descriptor in (d for d in declared.descriptors if not is_made_by_compiler(d)):
         real = real_descriptors.pop((descriptor.set, descriptor.binding, descriptor.name), None)
         descriptors.append(replace(_with_real_use(descriptor, real, layout), used=bool(real and real.used)))
     descriptors = _without_idle_counters([*descriptors, *real_descriptors.values()])

@@ -7,15 +7,19 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from shader_assets.layout.model import Layout, Member
+from shader_assets.layout.model import Layout, Member, SetLayout
 from shader_assets.layout.stages import VERTEX_PATH
 from shader_assets.spirv.target import TARGETS
 from shader_assets.spirv.type_names import parse_type, round_up
 
 _WITH_SHARED_MEMORY = ("compute", "task", "mesh")
-_SUBGROUP_OPERATIONS = "Arithmetic Ballot Clustered Quad RotateKHR Shuffle ShuffleRelative Vote"
+_SUBGROUP_OPERATIONS = (
+    "Arithmetic Ballot Clustered Quad PartitionedEXT RotateKHR Shuffle ShuffleRelative Vote"
+)
 _ON_SUBGROUPS = frozenset(f"GroupNonUniform{kind}" for kind in _SUBGROUP_OPERATIONS.split())
 _EXTENDED_TYPES = frozenset({"Int8", "Int16", "Int64", "Float16"})
+_MUTABLE = "mutableDescriptorType"
+_IMAGE_PROCESSING = frozenset({"SPV_QCOM_image_processing", "SPV_QCOM_image_processing2"})
 _COOPERATIVE_MATRIX = "SPV_EXT_cooperative_matrix_maintenance1"
 _TAKEN_OVER = {
     "CooperativeMatrixReductionsNV": (_COOPERATIVE_MATRIX, "CooperativeMatrixReductionsEXT"),
@@ -68,14 +72,16 @@ def device_needs(layout: Layout, target: str | None) -> DeviceNeeds:
 
     `target` names the Vulkan version, whose core needs no extension. None or an unknown name is Vulkan 1.0.
     """
-    minor, table = TARGETS[target].vulkan if target in TARGETS else 0, _table()
-    implied = {*_features_of_stages(layout), *_block_layout_features(layout)}
+    minor, table = _minor(target), _table()
+    implied = {*layout.features, *_features_of_declarations(layout), *_block_layout_features(layout)}
     if not (_ON_SUBGROUPS.isdisjoint(layout.capabilities) or _EXTENDED_TYPES.isdisjoint(layout.capabilities)):
         implied.add("shaderSubgroupExtendedTypes")
     later = {name: new for name, (extension, new) in _TAKEN_OVER.items() if extension in layout.extensions}
     names = [*(later.get(name, name) for name in layout.capabilities), *layout.extensions, *implied]
     rows = [table[name][min(minor, len(table[name]) - 1)] for name in names if name in table]
-    features, extensions = implied - {"relaxed"}, {name for row in rows for name in row.extensions}
+    # A feature has a row of its own if it takes an extension, or if some version of Vulkan does without it.
+    features = implied - table.keys() - {"relaxed"}
+    extensions = {name for row in rows for name in row.extensions}
     for row in rows:
         # With several features a capability needs any one of them, and the module's code decides which.
         features.update([name for name in row.features if _may_need(layout, name)] or row.features)
@@ -84,6 +90,22 @@ def device_needs(layout: Layout, target: str | None) -> DeviceNeeds:
     if "VK_EXT_shader_viewport_index_layer" in extensions and minor >= 2:
         features |= {"shaderOutputLayer", "shaderOutputViewportIndex"}  # vkCreateDevice insists on these.
     return DeviceNeeds(frozenset(features), frozenset(extensions))
+
+
+def needs_of_sets(sets: Iterable[SetLayout], target: str | None) -> DeviceNeeds:
+    """Returns what a device must enable for descriptor set layouts: mutable descriptors, or nothing.
+
+    No module shows that need if each stage uses a heap as one type, and the stages' types differ.
+    """
+    if not any(binding.mutable_types for layout in sets for binding in layout.bindings):
+        return DeviceNeeds()
+    rows = _table()[_MUTABLE]
+    return rows[min(_minor(target), len(rows) - 1)]
+
+
+def _minor(target: str | None) -> int:
+    """Returns the minor number of a target's Vulkan version. None or an unknown name is Vulkan 1.0."""
+    return TARGETS[target].vulkan if target in TARGETS else 0
 
 
 def _may_need(layout: Layout, feature: str) -> bool:
@@ -104,10 +126,10 @@ def _may_need(layout: Layout, feature: str) -> bool:
     return feature != "attachmentFragmentShadingRate"
 
 
-def _features_of_stages(layout: Layout) -> Iterator[str]:
+def _features_of_declarations(layout: Layout) -> Iterator[str]:
     """Yields the device features that a module's stages and descriptors need, and that no capability shows.
 
-    They follow declarations and not use, so that no edit to a function's body changes them.
+    But for a heap's views they follow declarations and not use, so no edit to a function's body changes them.
     """
     storage = (d for d in layout.descriptors if d.type.startswith("storage"))
     writes = any(descriptor.access not in ("read_only", "none") for descriptor in storage)
@@ -122,8 +144,22 @@ def _features_of_stages(layout: Layout) -> Iterator[str]:
             yield "dualSrcBlend"
         if any(mode.name == "LocalSizeId" for mode in entry.modes):
             yield "maintenance4"
-    if any(descriptor.type == "acceleration_structure" for descriptor in layout.descriptors):
-        yield "accelerationStructure"
+        if entry.stage == "mesh" and "FragmentShadingRateKHR" in layout.capabilities:
+            yield "primitiveFragmentShadingRateMeshShader"
+        if entry.stage == "fragment" and "TileShadingQCOM" in layout.capabilities:
+            yield "tileShadingFragmentStage"
+    if "TileShadingQCOM" in layout.capabilities and not _IMAGE_PROCESSING.isdisjoint(layout.extensions):
+        yield "tileShadingImageProcessing"
+    views = {(d.where, d.type) for d in layout.descriptors if d.heap and d.used}
+    if len(views) > len(dict(views)):
+        yield _MUTABLE
+    for descriptor in layout.descriptors:
+        if descriptor.type == "acceleration_structure":
+            yield "accelerationStructure"
+        elif descriptor.type == "input_attachment" and descriptor.input_attachment_index is None:
+            yield "dynamicRenderingLocalRead"
+        elif descriptor.type == "uniform_buffer" and any("[]" in m.type for m in descriptor.members or ()):
+            yield "shaderUniformBufferUnsizedArray"
 
 
 def _block_layout_features(layout: Layout) -> set[str]:

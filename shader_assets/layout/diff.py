@@ -5,6 +5,7 @@ difference.
 """
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Literal, Protocol, TypeVar, get_args
 
 from msgspec import Struct
@@ -18,7 +19,7 @@ from shader_assets.layout.fingerprint import (
     input_primitive,
     with_guessed_auto_bind,
 )
-from shader_assets.layout.first_release import as_in_first_release, pointer_targets
+from shader_assets.layout.first_release import as_in_earlier_releases, pointer_targets
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import (
     Descriptor,
@@ -64,7 +65,7 @@ def compare(old: Manifest, new: Manifest) -> Diff:
         # A module against its own manifest, which knows what optimising and stripping took out.
         return Diff()
     same_fingerprint = old.layout_fingerprint == new.layout_fingerprint
-    if same_code and not same_fingerprint and _only_adds_fields(old.layout, new.layout):
+    if same_code and _only_adds_fields(old.layout, new.layout):
         return _diff("compatible", "the manifest says more about the same module")
     before, after = (with_guessed_auto_bind(side.layout, side.source) for side in (old, new))
     found = worst([compare_layouts(before, after, new.target or old.target), *_compare_targets(old, new)])
@@ -107,9 +108,11 @@ def _slot(slot: Slot) -> str:
 
 
 def _only_adds_fields(old: Layout, new: Layout) -> bool:
-    """Returns whether `new` differs from `old` only by declarations that the first release did not record."""
-    before, after = declared_interface(old), declared_interface(new)
-    return before != after and before == as_in_first_release(after)
+    """Returns whether `new` differs from `old` only by what an earlier release did not record."""
+    before = declared_interface(old)
+    if before == declared_interface(new):
+        return bool(new.features) and not old.features
+    return before in map(declared_interface, as_in_earlier_releases(new))
 
 
 def compare_layouts(old: Layout, new: Layout, target: str | None = None) -> Diff:
@@ -126,6 +129,7 @@ def compare_layouts(old: Layout, new: Layout, target: str | None = None) -> Diff
             *_compare_push_blocks(old, new),
             *_compare_entry_points(old.entry_points, new.entry_points),
             *_compare_referenced(old, new),
+            *_compare_raw_types(old, new),
             *_compare_shader_records(old, new),
             *_compare_spec_constants(old, new),
             *_compare_exports(old, new),
@@ -352,6 +356,26 @@ def _compare_referenced(old: Layout, new: Layout) -> Iterator[Diff]:
     for a, b in pairs:
         yield from _compare_members(b.name, a.members, b.members, None)
         yield from _changed(b.name, "changed its pointers' stride", a.stride or a.size, b.stride or b.size)
+
+
+def _compare_raw_types(old: Layout, new: Layout) -> Iterator[Diff]:
+    """Yields the differences in the types that are loaded from raw buffers or stored in them.
+
+    A new struct is breaking. So is a new built-in type, such as `half4`, if it may have replaced another.
+    """
+    before, after = ({kind.name: kind.parts for kind in layout.raw_types} for layout in (old, new))
+    dropped = sorted(before.keys() - after.keys())
+    yield from (_diff("compatible", f"no raw buffer holds {name} any more") for name in dropped)
+    for name, parts in after.items():
+        if name not in before:
+            yield _diff("breaking" if parts or dropped else "compatible", f"a raw buffer now holds {name}")
+            continue
+        texts = (
+            [f"`{kind} {member}`".replace(" `", "`") for member, kind in side]
+            for side in (before[name], parts)
+        )
+        if changed := [pair for pair in zip_longest(*texts, fillvalue="nothing") if pair[0] != pair[1]]:
+            yield _breaking(f"{name}, in a raw buffer, has {changed[0][1]} where it had {changed[0][0]}")
 
 
 def _compare_shader_records(old: Layout, new: Layout) -> Iterator[Diff]:

@@ -60,6 +60,13 @@ class SourceFacts(Struct, frozen=True, omit_defaults=True):
     A key is such as `input uv`, `output colour` or `resource Scene`. A resource that is a block goes by the
     block's name.
     """
+    unbounded: tuple[str, ...] = ()
+    """The arrays of descriptors that are declared without a length, to most of which glslang gives one.
+
+    From HLSL and Slang, only those with a `vk::binding`.
+    """
+    raw_types: dict[str, list[tuple[str, str]]] = {}
+    """The name and type of each member of the types that the code keeps in raw buffers, by type."""
 
 
 def source_path(type_name: str) -> str:
@@ -68,6 +75,11 @@ def source_path(type_name: str) -> str:
     `lights.Spot_std430` gives `lights.Spot`. Only Slang's names have the namespaces.
     """
     return _SLANGS_ADDITIONS.sub("", _DXCS_PREFIX.sub("", type_name))
+
+
+def is_named_by_slang(type_name: str) -> bool:
+    """Returns whether a SPIR-V struct's name has one of Slang's additions, as `Spot_std430` has."""
+    return bool(_SLANGS_ADDITIONS.search(type_name))
 
 
 def source_name(type_name: str) -> str:

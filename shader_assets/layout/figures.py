@@ -40,7 +40,9 @@ def descriptors_by_type(layout: "Layout") -> Counter[str]:
 
     An array counts its length, or 1 if it is unbounded. Aliases of one binding count once.
     """
-    slots = {(found.set, found.binding, found.type): found.count or 1 for found in layout.descriptors}
+    slots = {
+        (found.set, found.binding, found.type): found.count or 1 for found in layout.as_compiled().descriptors
+    }
     counts = Counter[str]()
     for (_, _, kind), count in slots.items():
         counts[kind] += count

@@ -76,7 +76,7 @@ def host_interface(layout: Layout) -> Layout:
         capabilities=tuple(filter(needs_enabling, layout.capabilities)),
         extensions=tuple(filter(needs_enabling, layout.extensions)),
         entry_points=tuple(entries),
-        descriptors=tuple(replace(d, unused_members=()) for d in layout.descriptors),
+        descriptors=tuple(replace(d, unused_members=(), module_count=None) for d in layout.descriptors),
         push_constants=tuple(replace(block, unused_members=()) for block in layout.push_constants),
         spec_constants=tuple(constant for constant in layout.spec_constants if constant.id is not None),
         exports=tuple(Export(name, 0) for name in sorted(export.name for export in layout.exports)),
@@ -102,8 +102,11 @@ def declared_interface(layout: Layout) -> Layout:
         layout,
         capabilities=(),
         extensions=(),
+        features=(),
         entry_points=tuple(entries),
-        descriptors=tuple(replace(d, used=False, used_by=None, assigned=False) for d in layout.descriptors),
+        descriptors=tuple(
+            replace(d, used=False, used_by=None, assigned=False, heap=None) for d in layout.descriptors
+        ),
         push_constants=tuple(replace(block, used_by=None) for block in layout.push_constants),
     )
 

@@ -1,7 +1,8 @@
 """Reduces a layout to what the first release (8ecb54a) recorded, so that its stored manifests still compare.
 
 That release's manifests lack bit fields, pointer strides, semantics, payloads, what `auto_bind` assigned, and
-the structs that only casts lead to.
+the structs that only casts lead to. They and those of f69898f lack features, heaps and raw types, and give
+each array of descriptors the length that it has in the module.
 """
 
 import msgspec
@@ -11,6 +12,7 @@ from shader_assets.layout.model import Layout
 
 _ADDED_KEYS = frozenset(
     {"bit_fields", "stride", "semantic", "located", "payloads", "assigned", "assigned_as"}
+    | {"features", "heap", "raw_types"}
 )
 
 
@@ -32,6 +34,12 @@ def pointer_targets(layout: Layout) -> set[str]:
             found.add(target.name)
             pending += target.members
     return found
+
+
+def as_in_earlier_releases(layout: Layout) -> tuple[Layout, Layout]:
+    """Returns a layout as the releases f69898f and 8ecb54a would have recorded its declarations."""
+    layout = replace(layout.as_compiled(), features=(), raw_types=())
+    return layout, as_in_first_release(layout)
 
 
 def as_in_first_release(layout: Layout) -> Layout:

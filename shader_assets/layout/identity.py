@@ -49,6 +49,7 @@ def interface_hash(layout: Layout, source: str | None, target: str) -> str:
         layout,
         capabilities=(),
         extensions=(),
+        features=(),
         entry_points=tuple(replace(entry, uses=(), payloads=()) for entry in layout.entry_points),
         descriptors=tuple(
             replace(d, used=d.used and d in deciding, used_by=None) for d in layout.descriptors

@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 
 from shader_assets.base.grouping import grouped
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.layout import mismatches, tables
+from shader_assets.layout import heaps, mismatches, tables
 from shader_assets.layout.model import Descriptor, Layout, Pipeline, PipelineStage, PushBlock
 from shader_assets.layout.stages import (
     GRAPHICS,
@@ -27,6 +27,10 @@ _COMPANIONS = {
     "fragment": ("vertex", "mesh"),
 }
 """For each stage that cannot stand alone, the stages of which its pipeline needs one."""
+_PLACE_HEAPS = (
+    "a compiler puts a heap where each shader has room, so place it with DXC's -fvk-bind-resource-heap, "
+    "-fvk-bind-sampler-heap and -fvk-bind-counter-heap, or Slang's -bindless-space-index, in `compiler_args`"
+)
 # Slang gathers an entry point's `uniform` parameters under this name.
 _ENTRY_PARAMETERS = "entryPointParams"
 
@@ -36,7 +40,7 @@ def check_bindings(layout: Layout) -> list[Diagnostic]:
     problems = []
     for stage in stages_of("", layout):
         for declared in descriptors_by_binding([stage]).values():
-            by_type = grouped((d for _, d in declared if stage.uses(d)), lambda d: d.type)
+            by_type = grouped((d for _, d in declared if stage.uses(d)), lambda d: (d.type, d.heap))
             problems += [
                 Diagnostic(f"{a.where} is used both as {_describe(a)} and as {_describe(b)}")
                 for a, b in combinations((same[0] for same in by_type.values()), 2)
@@ -50,7 +54,7 @@ def aliased_buffer_warnings(layout: Layout) -> list[str]:
 
     That happens to HLSL's `t0` and `u0` without register shifts, and makes them one buffer.
     """
-    used = [d for d in layout.descriptors if d.used and d.type == "storage_buffer"]
+    used = [d for d in layout.descriptors if d.used and d.type == "storage_buffer" and not d.heap]
     return [
         f"{a.where} is both `{a.name}` and `{b.name}`, so they are one buffer"
         for a, b in combinations(used, 2)
@@ -74,7 +78,7 @@ def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None
     problems += list(_stage_problems(found)) or [*_input_problems(found), *_payload_problems(found)]
     for declared in descriptors_by_binding(found).values():
         problems += _binding_problems([(stage, d) for stage, d in declared if stage.uses(d)])
-    problems += [*_auto_bind_problems(found), *_push_problems(found)]
+    problems += [*_auto_bind_problems(found), *_heap_warnings(found), *_push_problems(found)]
     if errors := [problem for problem in problems if problem.level == "error"]:
         raise ShaderError(dict.fromkeys(errors))
     if warnings is not None:
@@ -84,6 +88,24 @@ def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None
         sets=tables.set_layouts(found),
         push_ranges=tables.push_ranges(found),
     )
+
+
+def check_auto_bind(modules: Sequence[tuple[str, Layout]]) -> list[Diagnostic]:
+    """Returns the errors and warnings about numbers that `auto_bind` gave stages which no pipeline lists.
+
+    `modules` has each one's name and layout. Nothing else is checked, since the stages may be only a part of
+    their pipeline.
+    """
+    found = [s for name, layout in modules for s in stages_of(name, layout) if s.entry.stage in ORDER]
+    found.sort(key=lambda stage: ORDER.index(stage.entry.stage))
+    problems: list[Diagnostic] = []
+    for kind in ("graphics", "ray tracing"):
+        problems += _auto_bind_problems([s for s in found if pipeline_kind(s.entry.stage) == kind])
+    # A fragment shader may serve both a vertex and a mesh shader.
+    for path in (VERTEX_PATH, ("mesh",)):
+        for producer, consumer in pairwise(s for s in found if s.entry.stage in (*path, "fragment")):
+            problems += mismatches.auto_bind_mismatches(producer, consumer)
+    return problems
 
 
 def _input_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
@@ -141,7 +163,8 @@ def _stage_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
 
 def _describe(descriptor: Descriptor) -> str:
     """Returns a descriptor's type and name for a message, as in "uniform buffer `view`"."""
-    return f"{descriptor.type.replace('_', ' ')} `{descriptor.name}`"
+    view = f" of the {descriptor.heap} heap" if descriptor.heap else ""
+    return f"{descriptor.type.replace('_', ' ')} `{descriptor.name}`{view}"
 
 
 def _binding_problems(used: Sequence[StageDescriptor]) -> Iterator[Diagnostic]:
@@ -150,6 +173,9 @@ def _binding_problems(used: Sequence[StageDescriptor]) -> Iterator[Diagnostic]:
     for (first, a), (second, b) in combinations(used, 2):
         if types_clash(a, b):
             texts = [f"it is {_describe(b)} here, but {_describe(a)} in {first.module}"]
+            texts[0] += f"; {_PLACE_HEAPS}" if a.heap or b.heap else ""
+        elif a.heap or b.heap:
+            continue  # Each of a heap's descriptors has a type of its own.
         elif collision := _parameter_collision(first, a, second, b):
             texts = [collision]
         elif modules.count(first.module) == modules.count(second.module) == 1:
@@ -179,6 +205,17 @@ def _auto_bind_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
         elif a.where != b.where and here == there:
             text = f"`{here}` is at {b.where} here, but at {a.where} in {first.module}"
             yield Diagnostic(f"{text}; {advice}", second.module, level="warning")
+
+
+def _heap_warnings(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
+    """Yields a warning where a compiler has put one heap at different bindings in two stages."""
+    places: dict[object, tuple[Stage, Descriptor]] = {}
+    for stage in stages:
+        for b in filter(heaps.is_made_by_compiler, stage.layout.descriptors):
+            first, a = places.setdefault((b.heap, b.type == "combined_image_sampler"), (stage, b))
+            if a.where != b.where and first != stage and stage.uses(b) and first.uses(a):
+                text = f"the {b.heap} heap is at {b.where} here, but at {a.where} in {first.module}"
+                yield Diagnostic(f"{text}; {_PLACE_HEAPS}", stage.module, level="warning")
 
 
 def _push_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:

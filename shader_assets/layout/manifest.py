@@ -12,7 +12,16 @@ from msgspec import Struct
 from shader_assets.base import documents
 from shader_assets.errors import ShaderError
 from shader_assets.layout.fingerprint import fingerprint
-from shader_assets.layout.model import Block, Descriptor, EntryPoint, Export, Layout, PushBlock, SpecConstant
+from shader_assets.layout.model import (
+    Block,
+    Descriptor,
+    EntryPoint,
+    Export,
+    Layout,
+    PushBlock,
+    RawType,
+    SpecConstant,
+)
 
 FORMAT: Literal["shader-assets.manifest"] = "shader-assets.manifest"
 VERSION: Literal[1] = 1
@@ -38,6 +47,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     exports: tuple[Export, ...]
     referenced: tuple[Block, ...] = ()
     shader_records: tuple[Block, ...] = ()
+    features: tuple[str, ...] = ()
+    raw_types: tuple[RawType, ...] = ()
 
     @property
     def layout(self) -> Layout:

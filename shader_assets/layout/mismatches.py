@@ -4,7 +4,7 @@ Each message is about the later stage ("here"). A parameter `other` is the name 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Literal
 
@@ -29,8 +29,20 @@ def input_mismatches(producer: Stage, consumer: Stage) -> Iterator[Diagnostic]:
     `producer` is the stage before. Vulkan joins the two by location and component alone, so besides types
     this checks semantics, and the names of variables that `auto_bind` numbered.
     """
+    return _mismatches(producer, consumer, _semantic_mismatch, _auto_bind_mismatch, _type_mismatch)
+
+
+def auto_bind_mismatches(producer: Stage, consumer: Stage) -> Iterator[Diagnostic]:
+    """Yields those of the `input_mismatches` that come from the locations which `auto_bind` chose."""
+    return _mismatches(producer, consumer, _auto_bind_mismatch)
+
+
+def _mismatches(
+    producer: Stage, consumer: Stage, *checks: Callable[[Variable, Variable | None, Stage], _Mismatch]
+) -> Iterator[Diagnostic]:
+    """Yields what each of `checks` says of each input of `consumer`, and of the output at its location."""
     outputs = {(output.location, output.component): output for output in producer.entry.outputs}
-    for check in (_semantic_mismatch, _auto_bind_mismatch, _type_mismatch):
+    for check in checks:
         for wanted in consumer.entry.inputs:
             if found := check(wanted, outputs.get((wanted.location, wanted.component)), producer):
                 text = f"{_place(wanted)}: input `{wanted.name}` {found[0]}"
@@ -76,12 +88,17 @@ def _auto_bind_mismatch(wanted: Variable, given: Variable | None, producer: Stag
 
     It is an error if `producer` has an output of the input's name elsewhere, and otherwise a warning.
     """
-    if not (given and (given.assigned_as or wanted.assigned_as)) or _have_same_name(wanted, given):
-        return None
     meant = next((output for output in producer.entry.outputs if _have_same_name(wanted, output)), None)
+    other = given or meant
+    if not (other and (other.assigned_as or wanted.assigned_as)) or (
+        given and _have_same_name(wanted, given)
+    ):
+        return None
     where = f"whose `{meant.name}` is at {_place(meant)}" if meant else "which has none of its name"
     advice = "`auto_bind` numbers each stage alone, so write their locations"
-    text = f"reads output `{given.name}` of {producer.module}, {where}; {advice}"
+    text = (
+        f"reads {f'output `{given.name}`' if given else 'no output'} of {producer.module}, {where}; {advice}"
+    )
     return text, "error" if meant else "warning"
 
 

@@ -8,6 +8,7 @@ descriptions in manifest.schema.json.
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Access = Literal["read_only", "write_only", "none"]
 Scalar = bool | int | float | Literal["nan", "inf", "-inf"]
@@ -84,6 +85,8 @@ class Descriptor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     type: str
     count: int | None
     """The number of descriptors, or None for an unbounded array."""
+    module_count: int | None = None
+    """The length that glslang gave an unbounded array, which covers the code's constant indexes."""
     used: bool
     used_by: tuple[int, ...] | None = None
     """The indexes in `entry_points` of those that use it. Given only where a module has several."""
@@ -99,6 +102,8 @@ class Descriptor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The members of a used block that no entry point reads or writes."""
     assigned: bool = False
     """Whether `auto_bind` chose its binding."""
+    heap: Literal["resource", "sampler", "counter"] | None = None
+    """For a view of a descriptor heap, which heap that is."""
 
     @property
     def where(self) -> str:
@@ -222,6 +227,14 @@ class EntryPoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The whole of the push block that it uses, or None if it uses none."""
 
 
+class RawType(Struct, frozen=True):
+    """A type that HLSL or Slang code keeps in a raw buffer, as with `Load<T>`, or a type inside that."""
+
+    name: str
+    parts: tuple[tuple[str, str], ...]
+    """The name of each member, and its type as the source spells it."""
+
+
 class Export(Struct, frozen=True):
     """A function or variable that a library exports, with the word offset of its definition in the module."""
 
@@ -245,6 +258,14 @@ class Layout(Struct, frozen=True, kw_only=True, omit_defaults=True):
     A target that is no struct has one member.
     """
     shader_records: tuple[Block, ...] = ()
+    features: tuple[str, ...] = ()
+    """The Vulkan features that the code needs, whether or not a capability shows them."""
+    raw_types: tuple[RawType, ...] = ()
+
+    def as_compiled(self) -> "Layout":
+        """Returns this layout with each array of descriptors as long as it is in the module."""
+        sized = (replace(d, count=d.module_count or d.count, module_count=None) for d in self.descriptors)
+        return replace(self, descriptors=tuple(sized))
 
     def uses(self, position: int, resource: Descriptor | PushBlock) -> bool:
         """Returns whether the entry point with the index `position` uses one of this layout's resources."""
@@ -263,7 +284,7 @@ class PipelineStage(Struct, frozen=True, kw_only=True):
     stage: str
 
 
-class Binding(Struct, frozen=True, kw_only=True):
+class Binding(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A VkDescriptorSetLayoutBinding, with the names that the shaders give the binding."""
 
     binding: int
@@ -273,6 +294,8 @@ class Binding(Struct, frozen=True, kw_only=True):
     stage_flags: int
     names: tuple[str, ...]
     spec_ids: tuple[int, ...]
+    mutable_types: tuple[str, ...] = ()
+    """If `type` is `mutable`, as for a descriptor heap, the types that its descriptors may have."""
 
 
 class SetLayout(Struct, frozen=True, kw_only=True):

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout.facts import SourceFacts
-from shader_assets.layout.model import Export, Layout, PushBlock, Range
+from shader_assets.layout.heaps import with_heaps
+from shader_assets.layout.model import Export, Layout, PushBlock, Range, RawType
 from shader_assets.layout.reflection.declarations import VARIABLES, Declarations
 from shader_assets.layout.reflection.entry_points import entry_point
-from shader_assets.layout.reflection.payloads import PAYLOAD_CLASSES
+from shader_assets.layout.reflection.features import features
+from shader_assets.layout.reflection.payloads import PAYLOAD_CLASSES, exchanged
 from shader_assets.layout.reflection.resources import DESCRIPTOR_CLASSES, ResourceReader
 from shader_assets.layout.reflection.specialization import spec_constants
 from shader_assets.layout.reflection.types import TypeReader
@@ -42,17 +44,17 @@ def reflect(module: Module, facts: SourceFacts | None = None) -> Layout:
     usage = VariableUsage(declarations, {v.words[1] for v in bound + pushed + payloads}, entries)
 
     resources = ResourceReader(types, usage)
-    descriptors = resources.descriptors(bound)
+    descriptors = tuple(with_heaps(resources.descriptors(bound), types.facts.unbounded))
     push_blocks = resources.push_blocks(pushed)
     shader_records = resources.shader_records(records)
 
     all_modes = (i for i in module.execution_modes if i.op in (Op.ExecutionMode, Op.ExecutionModeId))
     modes_by_function = grouped(all_modes, lambda mode: mode.words[0])
     entry_points = []
-    for entry, used in zip(entries, usage.by_entry, strict=True):
+    for entry, used, functions in zip(entries, usage.by_entry, usage.functions_by_entry, strict=True):
         uses = tuple(sorted({slot for variable in used if (slot := resources.slot(variable))}))
         push_range = _covering_range([push_blocks[variable] for variable in used if variable in push_blocks])
-        used_payloads = [variable for variable in payloads if variable.words[1] in used]
+        used_payloads = exchanged(declarations, payloads, used, functions)
         modes = modes_by_function.get(entry.words[1], [])
         entry_points.append(entry_point(types, entry, modes, uses, push_range, used_payloads))
 
@@ -66,6 +68,8 @@ def reflect(module: Module, facts: SourceFacts | None = None) -> Layout:
         exports=_exports(declarations) if "Linkage" in capabilities else (),
         referenced=resources.blocks.referenced(),
         shader_records=shader_records,
+        features=features(declarations),
+        raw_types=tuple(RawType(name, tuple(parts)) for name, parts in types.facts.raw_types.items()),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
+from shader_assets.layout import heaps
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, PushBlock
 from shader_assets.spirv.target import RAY_TRACING
 
@@ -56,4 +57,6 @@ def descriptors_by_binding(stages: Sequence[Stage]) -> dict[tuple[int, int], lis
 
 def types_clash(a: Descriptor, b: Descriptor) -> bool:
     """Returns whether two descriptors have types that no single Vulkan descriptor can serve together."""
+    if a.heap or b.heap:
+        return not heaps.can_share(a, b)
     return a.type != b.type and not {a.type, b.type} <= SERVED_BY_COMBINED

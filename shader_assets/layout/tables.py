@@ -1,11 +1,12 @@
 """Works out a pipeline's layout tables, its set layouts and push ranges, and checks a module against them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
+from shader_assets.layout.heaps import MUTABLE, MUTABLE_TYPES
 from shader_assets.layout.model import Binding, Layout, Pipeline, PushRange, SetLayout
 from shader_assets.layout.stages import (
     ORDER,
@@ -33,11 +34,9 @@ def set_layouts(stages: Sequence[Stage]) -> tuple[SetLayout, ...]:
     return tuple(SetLayout(set=number, bindings=tuple(bindings)) for number, bindings in sets.items())
 
 
-def _serves(binding_type: str, declared_type: str) -> bool:
-    """Returns whether a binding of `binding_type` can serve a shader's variable of `declared_type`."""
-    return binding_type == declared_type or (
-        binding_type == "combined_image_sampler" and declared_type in SERVED_BY_COMBINED
-    )
+def _served_types(binding_type: str, mutable_types: Collection[str]) -> Collection[str]:
+    """Returns the types of the shaders' variables that a binding of this type can serve."""
+    return SERVED_BY_COMBINED if binding_type == "combined_image_sampler" else mutable_types or {binding_type}
 
 
 def _merged_binding(declared: Sequence[StageDescriptor]) -> Binding | None:
@@ -50,13 +49,18 @@ def _merged_binding(declared: Sequence[StageDescriptor]) -> Binding | None:
     declared = [(s, d) for s, d in declared if d.type != "input_attachment" or s.entry.stage == "fragment"]
     # A binding that no stage uses stays in the layout, since the host may still write to it.
     deciding = [d for stage, d in declared if stage.uses(d)] or [
-        d for _, d in declared if not types_clash(d, declared[0][1])
+        d
+        for _, d in declared
+        if d.type == declared[0][1].type or not (d.heap or types_clash(d, declared[0][1]))
     ]
     if not deciding:
         return None
-    kind = deciding[0].type if len({d.type for d in deciding}) == 1 else "combined_image_sampler"
+    types = sorted({d.type for d in deciding})
+    mutable_types = tuple(types) if len(types) > 1 and any(d.heap for d in deciding) else ()
+    kind = MUTABLE if mutable_types else types[0] if len(types) == 1 else "combined_image_sampler"
+    served = _served_types(kind, mutable_types)
     counts = [descriptor.count for descriptor in deciding]
-    stages = _in_pipeline_order(stage.entry.stage for stage, d in declared if _serves(kind, d.type))
+    stages = _in_pipeline_order(stage.entry.stage for stage, d in declared if d.type in served)
     return Binding(
         binding=deciding[0].binding,
         type=kind,
@@ -65,7 +69,39 @@ def _merged_binding(declared: Sequence[StageDescriptor]) -> Binding | None:
         stage_flags=_stage_flags(stages),
         names=tuple(dict.fromkeys(descriptor.name for descriptor in deciding)),
         spec_ids=tuple(sorted({spec_id for d in deciding for spec_id in d.spec_ids})),
+        mutable_types=mutable_types,
     )
+
+
+def with_common_heaps(pipelines: Sequence[tuple[str, Pipeline]]) -> list[tuple[str, Pipeline]]:
+    """Returns a set's named pipelines, with a binding that is mutable in one made so in the others.
+
+    That goes for those with an unbounded array there. Each gets the types of all, so that one descriptor
+    set can be the heap of every pipeline.
+    """
+    bindings = ((s.set, b) for _, pipeline in pipelines for s in pipeline.sets for b in s.bindings)
+    arrays = (
+        pair for pair in bindings if pair[1].count is None and pair[1].type in {*MUTABLE_TYPES, MUTABLE}
+    )
+    united: dict[tuple[int, Binding], Binding] = {}
+    for group in grouped(arrays, lambda pair: (pair[0], pair[1].binding)).values():
+        if any(binding.mutable_types for _, binding in group):
+            types = tuple(sorted({kind for _, b in group for kind in b.mutable_types or [b.type]}))
+            united |= {pair: replace(pair[1], type=MUTABLE, mutable_types=types) for pair in group}
+    return _with_bindings(pipelines, lambda _, number, binding: united.get((number, binding), binding))
+
+
+def _with_bindings(
+    pipelines: Sequence[tuple[str, Pipeline]], changed: Callable[[Pipeline, int, Binding], Binding]
+) -> list[tuple[str, Pipeline]]:
+    """Returns named pipelines with each binding replaced by `changed(pipeline, set number, binding)`."""
+
+    def sets(pipeline: Pipeline) -> Iterator[SetLayout]:
+        """Yields one pipeline's new set layouts."""
+        for layout in pipeline.sets:
+            yield replace(layout, bindings=tuple(changed(pipeline, layout.set, b) for b in layout.bindings))
+
+    return [(name, replace(pipeline, sets=tuple(sets(pipeline)))) for name, pipeline in pipelines]
 
 
 def with_common_flags(pipelines: Sequence[tuple[str, Pipeline]]) -> list[tuple[str, Pipeline]]:
@@ -76,27 +112,23 @@ def with_common_flags(pipelines: Sequence[tuple[str, Pipeline]]) -> list[tuple[s
     included.
     """
 
-    def key(pipeline: Pipeline, layout: SetLayout, binding: Binding) -> object:
+    def key(pipeline: Pipeline, number: int, binding: Binding) -> object:
         """Returns what two pipelines' bindings must have in common for their flags to be united."""
         kind = pipeline_kind(pipeline.stages[0].stage)
-        return kind, layout.set, binding.binding, binding.type, binding.count
+        return kind, number, binding.binding, binding.type, binding.count
 
     united: defaultdict[object, set[str]] = defaultdict(set)
     for _, pipeline in pipelines:
         for layout in pipeline.sets:
             for binding in layout.bindings:
-                united[key(pipeline, layout, binding)].update(binding.stages)
+                united[key(pipeline, layout.set, binding)].update(binding.stages)
 
-    def widened(pipeline: Pipeline, layout: SetLayout) -> Iterator[Binding]:
-        """Yields the bindings of one of a pipeline's set layouts, with the united stage flags."""
-        for binding in layout.bindings:
-            stages = _in_pipeline_order(united[key(pipeline, layout, binding)])
-            yield replace(binding, stages=stages, stage_flags=_stage_flags(stages))
+    def widened(pipeline: Pipeline, number: int, binding: Binding) -> Binding:
+        """Returns a binding of a pipeline's descriptor set `number`, with the united stage flags."""
+        stages = _in_pipeline_order(united[key(pipeline, number, binding)])
+        return replace(binding, stages=stages, stage_flags=_stage_flags(stages))
 
-    return [
-        (name, replace(p, sets=tuple(replace(s, bindings=tuple(widened(p, s))) for s in p.sets)))
-        for name, p in pipelines
-    ]
+    return _with_bindings(pipelines, widened)
 
 
 def push_ranges(stages: Sequence[Stage]) -> tuple[PushRange, ...]:
@@ -129,12 +161,13 @@ def unmet_needs(pipeline: Pipeline, layout: Layout) -> Iterator[str]:
     """
     bindings = {(s.set, binding.binding): binding for s in pipeline.sets for binding in s.bindings}
     for stage in stages_of("", layout):
-        for used in filter(stage.uses, layout.descriptors):
+        for used in filter(stage.uses, layout.as_compiled().descriptors):
             binding, subject = bindings.get((used.set, used.binding)), f"`{used.name}` at {used.where}"
             if binding is None:
                 yield f"its layout lacks {subject}"
-            elif not _serves(binding.type, used.type):
-                yield f"its layout has {binding.type.replace('_', ' ')} for {subject}"
+            elif used.type not in _served_types(binding.type, binding.mutable_types):
+                types = " or ".join(binding.mutable_types or [binding.type])
+                yield f"its layout has {types.replace('_', ' ')} for {subject}"
             elif stage.entry.stage not in binding.stages:
                 yield f"its layout does not give {subject} to the {stage.entry.stage} stage"
             elif binding.count is not None and (used.count is None or used.count > binding.count):

@@ -64,19 +64,19 @@ class Global(Struct, frozen=True):
 def members(code: str) -> Members:
     """Returns the structs, functions, typedefs and integer constants in preprocessed HLSL or Slang."""
     found = Members()
-    _read(found, _tokens(code), [""])
+    _read(found, code_tokens(code), [""])
     return found
 
 
 def glsl_globals(code: str) -> Iterator[Global]:
     """Yields the declarations of variables, blocks and structs outside the functions of preprocessed GLSL."""
-    for items in _statements(_tokens(code), is_glsl=True):
+    for items in statements(code_tokens(code), is_glsl=True):
         body = next((index for index, item in enumerate(items) if item[0] == "{"), 0)
         if body and _is_glsl_function(items[: body + 1]):
             continue
         head = " ".join(items), list(filter(str.isidentifier, items)), _glsl_variables(items)
         if body and "struct" not in items:
-            inner = _statements(_inside(items[body]), is_glsl=True)
+            inner = statements(inside(items[body]), is_glsl=True)
             yield Global(
                 *head, items[body - 1], [name for member in inner for name in _glsl_variables(member)]
             )
@@ -95,12 +95,12 @@ def _glsl_variables(items: Sequence[str]) -> list[str]:
     return [word for word, after in pairwise([*words, ","]) if after == "," and word.isidentifier()]
 
 
-def _tokens(code: str) -> list[str]:
+def code_tokens(code: str) -> list[str]:
     """Returns the tokens outside directives. Quoted literals are emptied, so that no token holds a space."""
     return ['""' if token[0] in "\"'" else token for token in lexer.tokens(Source(code).body)]
 
 
-def _items(tokens: Iterable[str]) -> Iterator[str]:
+def items_of(tokens: Iterable[str]) -> Iterator[str]:
     """Yields the tokens outside brackets, and each pair of brackets as one item with all that it holds."""
     held, depth = [], 0
     for token in tokens:
@@ -111,19 +111,19 @@ def _items(tokens: Iterable[str]) -> Iterator[str]:
             held, depth = [], 0
 
 
-def _inside(item: str) -> list[str]:
+def inside(item: str) -> list[str]:
     """Returns the tokens between the outer brackets of an item."""
     return item.split()[1:-1]
 
 
-def _statements(tokens: Iterable[str], *, is_glsl: bool = False) -> Iterator[list[str]]:
+def statements(tokens: Iterable[str], *, is_glsl: bool = False) -> Iterator[list[str]]:
     """Yields the items of each declaration, without its semicolon.
 
     In GLSL only a function ends with its braces. In HLSL and Slang all but a typedef do, since no semicolon
     need follow. The variables after a struct are then a statement of their own.
     """
     statement: list[str] = []
-    for item in _items(tokens):
+    for item in items_of(tokens):
         if item != ";":
             statement.append(item)
         is_body = item[0] == "{" and (_is_glsl_function(statement) if is_glsl else "typedef" not in statement)
@@ -132,7 +132,7 @@ def _statements(tokens: Iterable[str], *, is_glsl: bool = False) -> Iterator[lis
             statement = []
 
 
-def _between_commas(items: Iterable[str]) -> Iterator[list[str]]:
+def between_commas(items: Iterable[str]) -> Iterator[list[str]]:
     """Yields the items of each declarator or parameter. A comma among a type's `<...>` divides nothing."""
     part, depth, is_type = list[str](), 0, True
     for item in items:
@@ -168,13 +168,13 @@ def _read(found: Members, tokens: Iterable[str], scopes: list[str]) -> list[Memb
     `scopes` are those in which its names are looked up, from the inside out.
     """
     variables: list[Member] = []
-    for items in _statements(tokens):
+    for items in statements(tokens):
         head = list(takewhile(lambda item: item not in (":", "=") and item[0] != "{", items))
         call = next((index for index, item in enumerate(head) if item[0] == "("), None)
         body = next((index for index, item in enumerate(items) if item[0] == "{"), None)
         if call and "=" not in items:
             result = _member(["out", *head[:call]])
-            parts = _between_commas(_items(_inside(head[call])))
+            parts = between_commas(items_of(inside(head[call])))
             parameters = [_member(part, _after(":", part, scopes, found)) for part in parts]
             found.functions.setdefault(result.name, []).extend([result, *parameters])
         elif body and any(item in _SCOPES for item in items[:body]):
@@ -185,7 +185,7 @@ def _read(found: Members, tokens: Iterable[str], scopes: list[str]) -> list[Memb
             found.aliases[_member(items).name] = tuple(filter(str.isidentifier, items))
         elif body is None or "=" in items:
             shared: Sequence[str] = ()
-            for part in _between_commas(items):
+            for part in between_commas(items):
                 declarator = list(takewhile(lambda item: item != "=", part))
                 variable = _member(declarator, _after(":", declarator, scopes, found), shared)
                 variables.append(variable)
@@ -204,9 +204,9 @@ def _read_scope(found: Members, items: list[str], body: int, scopes: list[str]) 
     if "typedef" in items[:start] and items[body + 1 :]:
         found.aliases[items[body + 1]] = (name,)
     if "enum" in items[:start]:
-        parts = (" ".join(part).split() for part in _between_commas(_items(_inside(items[body]))))
+        parts = (" ".join(part).split() for part in between_commas(items_of(inside(items[body]))))
         add_enumerators(found.constants, parts, inner, is_scoped=items[start - 1] != "enum")
         return
-    variables = _read(found, _inside(items[body]), inner)
+    variables = _read(found, inside(items[body]), inner)
     if items[start - 1] != "namespace":
         found.structs.append((scopes[0] + name, [Member("base", bases, (), False), *variables]))

@@ -25,5 +25,10 @@ def uses_builtin(spirv: bytes, *builtins: int) -> bool:
     values = {i.words[1]: i.words[2] for i in module.globals if i.op == Op.Constant}
     pointees = {i.words[0]: i.words[2] for i in module.globals if i.op == Op.TypePointer}
     blocks = {i.words[1]: pointees[i.words[0]] for i in module.globals if i.op == Op.Variable}
-    chains = (i.words for i in module.instructions() if i.op == Op.AccessChain)
-    return any((blocks.get(words[2]), values.get(words[3])) in members for words in chains if words[3:])
+    elements = {i.words[0]: i.words[1] for i in module.globals if i.op == Op.TypeArray}
+    for words in (i.words for i in module.instructions() if i.op == Op.AccessChain):
+        block = blocks.get(words[2], 0)
+        block, indexes = (elements[block], words[4:]) if block in elements else (block, words[3:])
+        if indexes and (block, values.get(indexes[0])) in members:
+            return True
+    return False

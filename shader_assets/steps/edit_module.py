@@ -162,10 +162,12 @@ class ModuleEditor(Struct, frozen=True):
 def store_edited(context: Context, spirv: bytes, layout: "Layout", *, is_changed: bool) -> EditedBinary:
     """Stores a final module and its layout for the cache, and returns their digests with its figures.
 
-    `layout` was reflected before optimisation. If the module `is_changed` since, its capabilities and
-    extensions are read again. A library's exports always are.
+    `layout` was reflected before optimisation. If the module `is_changed` since, its capabilities,
+    extensions and features are read again. A library's exports always are.
     """
     from shader_assets.layout import fingerprint, reflect
+    from shader_assets.layout.reflection.declarations import Declarations
+    from shader_assets.layout.reflection.features import features
     from shader_assets.spirv import module
     from shader_assets.spirv.enums import Op
 
@@ -173,6 +175,8 @@ def store_edited(context: Context, spirv: bytes, layout: "Layout", *, is_changed
     if is_changed:
         capabilities, extensions = module.capabilities_and_extensions(spirv)
         layout = structs.replace(layout, capabilities=capabilities, extensions=extensions)
+        if layout.features:  # Optimising can only do away with them.
+            layout = structs.replace(layout, features=features(Declarations(module.Module.parse(spirv))))
     if module.is_library(spirv):
         # A run-time linker reads the published words, so offsets must point into those.
         parsed = module.Module.parse(spirv)

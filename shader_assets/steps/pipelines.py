@@ -3,6 +3,7 @@
 A module's host interface is its layout without what follows function bodies. It is passed by its digest.
 """
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
@@ -24,6 +25,8 @@ from shader_assets.steps.values import EditedModule, LinkedPipeline, ModuleLayou
 if TYPE_CHECKING:
     from shader_assets.layout.model import Pipeline
 
+_STAGE_SUFFIX = re.compile(r"\.\w+(\.glsl)?$")
+_BY_NAME = "If the stages only share a file name, list each with its real partners in `pipelines`"
 _Module = TypeVar("_Module", ModuleLayout, EditedModule)
 _Choice = tuple[tuple[str, str], ...]
 """Some variant axes, each with a value. A named variant is a value of the axis with no name."""
@@ -34,10 +37,26 @@ _GroupKey = Callable[[str], Hashable]
 
 
 def add_steps(plan: SetPlan) -> None:
-    """Adds the step that links the set's pipelines, if it has any for this target."""
-    if members := dict.fromkeys(path for pipeline in plan.pipelines for path, _ in pipeline.members):
+    """Adds the step that links the set's pipelines, if it has any for this target, or any `_namesakes`."""
+    namesakes = tuple(_namesakes(plan))
+    if members := dict.fromkeys(path for group in plan.pipelines + namesakes for path, _ in group.members):
         needs = [MANIFEST.asset(plan.set.name, path) for path in members]
-        plan.add_for_set(PIPELINE, LinkPipelines(plan.pipelines), needs)
+        plan.add_for_set(PIPELINE, LinkPipelines(plan.pipelines, namesakes), needs)
+
+
+def _namesakes(plan: SetPlan) -> Iterator[PipelineMembers]:
+    """Yields the GLSL shaders that are taken for one pipeline, such as `lit.vert` and `lit.frag` for `lit`.
+
+    They are checked only because of `auto_bind`, so one at least has that. A group is left out if `pipelines`
+    lists each of its shaders, and so says what they go with.
+    """
+    listed = {path for pipeline in plan.pipelines for path, _ in pipeline.members}
+    shaders = [shader for shader in plan.shaders if shader.language == "glsl"]
+    if any(shader.settings.compile.assigns for shader in shaders):
+        for stem, group in grouped(shaders, lambda shader: _STAGE_SUFFIX.sub("", shader.path)).items():
+            paths = [shader.path for shader in group]
+            if paths[1:] and not listed.issuperset(paths) and any(s.settings.compile.assigns for s in group):
+                yield PipelineMembers(stem, tuple((path, None) for path in paths))
 
 
 class LinkPipelines(Recipe, frozen=True):
@@ -47,20 +66,25 @@ class LinkPipelines(Recipe, frozen=True):
     """
 
     pipelines: tuple[PipelineMembers, ...]
+    namesakes: tuple[PipelineMembers, ...] = ()
+    """Stages that share a file name, which get only the checks for `auto_bind`, and no tables."""
 
     async def make(self, work: Work) -> RecipeResult:
         """Links every pipeline, and returns them with the set's `_pipelines.json`.
 
         Raises ShaderError if any pipeline's stages do not fit together.
         """
-        from shader_assets.layout.tables import with_common_flags
+        from shader_assets.layout.tables import with_common_flags, with_common_heaps
 
         linker = _Linker(work)
         linked = [combination for pipeline in self.pipelines for combination in linker.link(pipeline)]
+        for group in self.namesakes:
+            linker.check_auto_bind(group)
         if any(problem.level == "error" for problem in linker.problems):
             raise ShaderError(linker.problems)
         work.diagnostics += linker.problems
-        tables = dict(with_common_flags([(combination.name, combination.pipeline) for combination in linked]))
+        named = [(combination.name, combination.pipeline) for combination in linked]
+        tables = dict(with_common_flags(with_common_heaps(named)))
         document = {"format": "shader-assets.pipelines", "version": 1, "pipelines": tables}
         value = [
             (combination.name, tables[combination.name], combination.plain_name, combination.modules)
@@ -128,14 +152,24 @@ class _Linker:
             names = [".".join([name, *group]) for group in combinations.shared(index for index, _ in having)]
             self.problems.append(replace(problem, text=f"pipeline {first_few(names)}: {problem.text}"))
 
+    def check_auto_bind(self, group: PipelineMembers) -> None:
+        """Checks the numbers that `auto_bind` gave a group of stages, in every combination of variants."""
+        from shader_assets.layout.link import check_auto_bind
+
+        found, stages = {}, variants_by_stage(group, self._interfaces)
+        for choice, members in _combinations(group, stages, self._link_key, must_fit=False):
+            problems = check_auto_bind([(m.name.shader, self._layout_of(m.host_interface)) for m in members])
+            found[choice] = [replace(problem, text=f"{problem.text}. {_BY_NAME}") for problem in problems]
+        self._add_problems(group.name, found)
+
     def _link_key(self, host_interface: str) -> Hashable:
-        """Returns the serial number of a layout's binding tables, and its inputs, outputs and payloads.
+        """Returns the serial number of a layout's binding tables, and its descriptors, varyings and payloads.
 
         `host_interface` is the layout's digest. Variants for which all of that is equal link alike.
         """
-        entries = self._layout_of(host_interface).entry_points
-        varyings = tuple((entry.inputs, entry.outputs, entry.payloads) for entry in entries)
-        return self._table_key(host_interface), varyings
+        layout = self._layout_of(host_interface)
+        varyings = tuple((entry.inputs, entry.outputs, entry.payloads) for entry in layout.entry_points)
+        return self._table_key(host_interface), layout.descriptors, varyings
 
     def _link(self, *members: ModuleLayout) -> "tuple[Pipeline | None, list[Diagnostic]]":
         """Links one module for each stage, and returns the merged layout with the errors and warnings.
@@ -192,12 +226,12 @@ def _fitting(choice: _Choice, stages: Iterable[Sequence[ModuleLayout]]) -> Itera
 
 
 def _combinations(
-    pipeline: PipelineMembers, stages: _Stages, key_of: _GroupKey
+    pipeline: PipelineMembers, stages: _Stages, key_of: _GroupKey, *, must_fit: bool = True
 ) -> list[tuple[_Choice, list[ModuleLayout]]]:
     """Returns every way to pick one variant for each stage, such that shared axes have equal values.
 
     Each is the values of the axes, and the module of each stage. Axes that do not change `key_of` are left
-    out. Raises ShaderError if there is no way, or too many.
+    out. Raises ShaderError if there are too many ways, or with `must_fit` if there is none.
     """
     combinations: list[tuple[dict[str, str], list[ModuleLayout]]] = [({}, [])]
     for variants in stages.values():
@@ -213,6 +247,8 @@ def _combinations(
             if len(joined) > limits.VARIANTS:
                 raise ShaderError(f"pipeline {pipeline.name} has more than {limits.VARIANTS} layouts")
         if not (combinations := joined):
+            if not must_fit:
+                break
             source = variants[0].name.source
             raise ShaderError(
                 f"pipeline {pipeline.name}: no variant of {source} fits the other stages' variants"

@@ -18,6 +18,7 @@ VERTEX = "#version 450\nvoid main() { gl_Position = vec4(0); }"
 ADDRESS = """#extension GL_EXT_buffer_reference : require
     layout(buffer_reference) buffer R { float x; }; layout(push_constant) uniform P { R r; };"""
 HALF = {"a.comp": compute(head=TYPES + NUMBER, body="x = float(float16_t(x) * float16_t(x));")}
+ZEROED = f"#extension GL_EXT_null_initializer : require\n{NUMBER} shared float sum = {{}};"
 TIGHT = {
     "a.comp": compute(head=SCALAR + "layout(binding = 0, scalar) buffer B { vec3 v[2]; };", body="v[0].x++;")
 }
@@ -56,6 +57,7 @@ CASES = {
         },
         "shaderInt64 shaderSubgroupExtendedTypes",
     ),
+    "zeroed": (3, {"a.comp": compute(head=ZEROED, body="x = sum;")}, "shaderZeroInitializeWorkgroupMemory"),
     "stores": (3, _drawn(NUMBER, "x = 1;"), "fragmentStoresAndAtomics"),
     "discards": (3, _drawn("", "if (gl_FragCoord.x > 1) discard;"), "shaderDemoteToHelperInvocation"),
     "samples": (3, _drawn("", "", "gl_SampleID"), "sampleRateShading"),

@@ -16,7 +16,10 @@ ONLY_DXC = {
     "template": ("template<class T> struct G { T a : 3; T b : 4; }; typedef G<int> S;", "a b"),
 }
 CASES = facts.BIT_FIELDS | facts.MIXED_BIT_FIELDS | ONLY_DXC
-UNTOLD = {"untold": ("template<int N> struct G { uint a : (N); }; typedef G<3> S;", "a")}
+UNTOLD = {
+    "untold": ("template<int N> struct G { uint a : (N); }; typedef G<3> S;", "a"),
+    "twins": ("namespace A { struct G { uint a : 3; }; } struct G { uint a : 4; }; typedef G S;", "a"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +33,10 @@ def test_bit_fields(built, name):
     facts.check_bit_fields(built, f"{name}.hlsl", CASES[name][1])
 
 
-def test_a_width_that_cannot_be_told_is_a_warning(built):
-    assert not built.layout("untold.hlsl").descriptors[0].members[0].members[0].bit_fields
-    assert any("bit fields of `G`" in each.text for each in built.messages("untold.hlsl", "warning"))
+@pytest.mark.parametrize(("name", "cause"), [("untold", "template arguments"), ("twins", "two structs")])
+def test_bit_fields_that_cannot_be_told_are_an_error(built, name, cause):
+    [error] = built.messages(f"{name}.hlsl")
+    assert "bit fields of `G`" in error.text and cause in error.text
 
 
 @pytest.mark.parametrize("name", facts.SEMANTICS)

@@ -57,7 +57,7 @@ def whole_code(unit: Unit, read: Read) -> bytes:
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
     """Compiles a unit to SPIR-V, and adds the bit fields and semantics that only its source states.
 
-    Raises ShaderError. A struct whose bit fields' widths cannot be evaluated gets a warning.
+    Raises ShaderError.
     """
     words, files = arguments(unit), dict[str, bytes]()
     compiled = _compile(unit, words, partial(programs.read_and_keep, read, files))
@@ -76,21 +76,15 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
         for direction, text in variables
     }
     facts = SourceFacts(source_facts.bit_fields(found, by_dxc=True), semantics)
-    warnings = [
-        Diagnostic(
-            f"the manifest lacks the bit fields of `{name}`; make their widths plain numbers", level="warning"
-        )
-        for name, namesakes in facts.bit_fields.items()
-        if any(namesake.runs is None for namesake in namesakes) and f"{name}\0".encode() in module
-    ]
+    facts = source_facts.with_resource_facts(facts, unit, code)
     spirv = without_surplus(compiled.spirv) if unit.entry else compiled.spirv
-    return structs.replace(compiled, spirv=spirv, warnings=(*compiled.warnings, *warnings), facts=facts)
+    return structs.replace(compiled, spirv=spirv, facts=facts)
 
 
 def _code(unit: Unit, dxc_arguments: list[str], read: Read, files: Iterable[bytes]) -> str:
     """Returns a unit's preprocessed code, or nothing if it can declare nothing that DXC's module leaves out.
 
-    That is bit fields, `vk::location` and unused declarations. `files` are the texts that the compile read.
+    That is its `SourceFacts` and unused declarations. `files` are the texts that the compile read.
     Preprocessing takes time, so it is done only where it may matter.
     """
     sources = [parse(clean(text, unit.path)) for text in files]
@@ -98,6 +92,7 @@ def _code(unit: Unit, dxc_arguments: list[str], read: Read, files: Iterable[byte
     if not (
         unused.may_declare_any(unit, code)
         or source_facts.may_have_bit_fields(code)
+        or source_facts.may_have_resource_facts(code)
         or (unit.stage != "compute" and source_facts.may_have_locations(code))
     ):
         return ""

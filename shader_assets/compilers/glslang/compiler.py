@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from msgspec import structs
 
-from shader_assets.compilers.glslang import api, auto_bind, cpp_api
+from shader_assets.compilers.glslang import api, auto_bind, cpp_api, unbounded
 from shader_assets.compilers.glslang import preprocess as glslang_preprocess
 from shader_assets.compilers.glslang import program as glslang_program
 from shader_assets.compilers.glslang.includes import Includes, ProgramIncludes, compact, origin
@@ -31,7 +31,6 @@ from shader_assets.toolchain import install
 _ALLOW_INCLUDES = b"#extension GL_GOOGLE_include_directive : enable\n"
 _NEEDS_SOURCE = re.compile(r"-[gDRd]|--glsl-version|.*\.conf$")
 """The program's arguments for debug information, and those that define macros or name a file."""
-_ASSIGNS = re.compile(r"--am[bl]$|--auto-map-")
 _LACKS_EXTENSION = re.compile(rb"(?:#include|filename-based #line)' : required extension")
 _FIRST_ERROR = re.compile(r"^ERROR: (?:\d+:\d+: )?(.*)", re.MULTILINE)
 _GENERATED = "generated.glsl"
@@ -155,19 +154,21 @@ def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compile
 
 
 def _with_facts(unit: Unit, compiled: Compiled, code: Callable[[], bytes]) -> Compiled:
-    """Returns a compiled unit with the alignments of its buffer references and what `auto_bind` numbered.
+    """Returns a compiled unit with the facts that only its source states, such as what `auto_bind` numbered.
 
     `code` gives the preprocessed source, and is called only if there may be any such facts.
     """
     # A buffer reference steps by its size rounded up to its alignment, which the module does not state.
     has_steps = b"GL_EXT_buffer_reference2" in compiled.spirv
-    assigns = _assigns(unit) or any(map(_ASSIGNS.match, unit.options.compiler_args.glslang))
-    if not (has_steps or assigns):
+    assigns = unit.options.assigns
+    has_arrays = unbounded.may_have_any(compiled.spirv)
+    if not (has_steps or assigns or has_arrays):
         return compiled
     text = code().decode(errors="replace")
     facts = SourceFacts(
         alignments=alignments(text) if has_steps else {},
         assigned=auto_bind.assigned(text) if assigns else {},
+        unbounded=unbounded.arrays(text) if has_arrays else (),
     )
     unused = auto_bind.unused_warnings(compiled.spirv, facts) if facts.assigned else ()
     return structs.replace(compiled, warnings=compiled.warnings + unused, facts=facts)

@@ -134,7 +134,8 @@ def _compile(source: Source) -> Compiled:
         declared = with_unused.finish()
     fix_capabilities(module)
     spirv = trimmed(module.finish(), TARGETS[unit.target].source_env)
-    return Compiled(spirv, compiled.warnings, declared, facts=SourceFacts(bit_fields, entry.semantics))
+    facts = source_facts.with_resource_facts(SourceFacts(bit_fields, entry.semantics), unit, " ".join(tokens))
+    return Compiled(spirv, compiled.warnings, declared, facts=facts)
 
 
 def _with_bare_declarations(

@@ -20,7 +20,7 @@ from shader_assets.compilers.slang.messages import MACHINE_READABLE, diagnostics
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
-from shader_assets.source.declarations import Members, members
+from shader_assets.source.declarations import members
 from shader_assets.source.directives import Source, parse
 from shader_assets.source.includes import COMPILED_MODULE, candidates, find
 from shader_assets.source.text import Read, clean
@@ -113,11 +113,14 @@ def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: R
     variables = (
         reflection_json.varyings(reflection_json.decode(result.reflection)) if result.reflection else []
     )
-    found = Members()
-    if any(b"$bit_field_backing" in module for module in (result.spirv, result.declared or b"")) or (
-        variables and any(source_facts.may_have_locations(text.decode("latin-1")) for text in files.values())
+    code, texts = "", b"\n".join(files.values()).decode("latin-1")
+    if (
+        any(b"$bit_field_backing" in module for module in (result.spirv, result.declared or b""))
+        or (variables and source_facts.may_have_locations(texts))
+        or source_facts.may_have_resource_facts(texts)
     ):
-        found = members(_code_with_imports(unit, files, read))
+        code = _code_with_imports(unit, files, read)
+    found = members(code)
     stated = set(source_facts.located(found, unit.entry))
     located = [variable for variable in variables if _is_located(variable, stated)]
     if locations := repairs.misplaced_targets(variables, located):
@@ -135,6 +138,7 @@ def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: R
         if variable.semantic
     }
     facts = SourceFacts(source_facts.bit_fields(found, by_dxc=False), semantics)
+    facts = source_facts.with_resource_facts(facts, unit, code)
     return structs.replace(result, facts=facts, reflection=result.reflection if unit.reflection else None)
 
 

@@ -5,10 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import structs
 
-from shader_assets.layout.facts import COLUMNS_OF_MATRIX, DeclaredBits, SourceFacts, source_name, source_path
+from shader_assets.errors import ShaderError
+from shader_assets.layout.facts import (
+    COLUMNS_OF_MATRIX,
+    DeclaredBits,
+    SourceFacts,
+    is_named_by_slang,
+    source_name,
+    source_path,
+)
 from shader_assets.layout.model import BitField, Block, Member, end_of
 from shader_assets.layout.reflection.declarations import IdOrMember, unique_names
-from shader_assets.layout.reflection.pointers import PointerUse
+from shader_assets.layout.reflection.pointers import PointerUse, heap_blocks
 from shader_assets.layout.reflection.types import TypeReader
 from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.module import Instruction
@@ -53,11 +61,11 @@ class BlockReader:
     def referenced(self) -> tuple[Block, ...]:
         """Returns the blocks that buffer references lead to, sorted by name. Read all other blocks first.
 
-        Those are the targets of the pointers met so far, each struct that an address is cast to, and the
-        targets of pointers in these.
+        Those are the targets of the pointers met so far, each struct that an address is cast to, each block
+        in a heap of `VK_EXT_descriptor_heap`, and the targets of pointers in these.
         """
         pointers = PointerUse(self._declarations, self._types.facts.alignments)
-        for target in pointers.cast_targets():
+        for target in (*pointers.cast_targets(), *heap_blocks(self._declarations)):
             if self._types.read(target).base.op == Op.TypeStruct:
                 self._add_target(target)
         blocks = []
@@ -144,15 +152,25 @@ def _declared_bit_fields(
     """Returns the bit fields that the source declares in a SPIR-V struct, in groups of adjacent ones.
 
     `type_name` and `names` are the struct's and its members' names in the module. The result is None if the
-    source gives none, or if the struct cannot be told from another of its name that has other bit fields.
+    source gives none. Raises ShaderError if a width is unknown, or if the struct cannot be told from another
+    of its name that has other bit fields.
     """
     found = facts.bit_fields.get(source_name(type_name), []) if facts.bit_fields else []
     if len(found) > 1:
         source_names = {name for name in names if not name.startswith((_SLANG_BIT_FIELDS, "member"))}
         found = [struct for struct in found if source_names.issubset(struct.names)]
-    if len(found) > 1 and any(name.startswith(_SLANG_BIT_FIELDS) for name in names):
+    is_packed = bool(found) and any(name.startswith(_SLANG_BIT_FIELDS) for name in names)
+    if len(found) > 1 and is_packed:
         found = [struct for struct in found if struct.runs and struct.path == source_path(type_name)]
-    return found[0].runs if found and all(struct.runs == found[0].runs for struct in found) else None
+    # Slang shows that a struct has bit fields by a member's name. DXC does not.
+    if not found or (is_named_by_slang(type_name) and not is_packed):
+        return None
+    subject = f"the manifest cannot have the bit fields of `{source_name(type_name)}`"
+    if any(struct.runs != found[0].runs for struct in found):
+        raise ShaderError(f"{subject}, since two structs have that name and those members; rename one")
+    if found[0].runs is None:
+        raise ShaderError(f"{subject}; write their widths without casts, `sizeof` or template arguments")
+    return found[0].runs
 
 
 def _with_bit_fields(members: Sequence[Member], runs: list[list[DeclaredBits]]) -> Iterator[Member]:

@@ -1,12 +1,14 @@
 """Reflects payloads: the data that ray tracing, task and mesh stages pass to one another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from shader_assets.layout.facts import source_name
 from shader_assets.layout.model import Payload
+from shader_assets.layout.reflection.declarations import Declarations
 from shader_assets.layout.reflection.types import TypeReader
-from shader_assets.spirv.enums import Op, StorageClass
-from shader_assets.spirv.module import Instruction
+from shader_assets.spirv import grammar
+from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.module import Function, Instruction
 from shader_assets.spirv.type_names import array_suffix
 
 PAYLOAD_CLASSES = {
@@ -17,6 +19,46 @@ PAYLOAD_CLASSES = {
     StorageClass.TaskPayloadWorkgroupEXT: ("task", "output"),
 }
 """The `kind` and `direction` of a `Payload` in each storage class. For a mesh stage it is an input."""
+_SENDERS = {
+    op: StorageClass.CallableDataKHR if "Callable" in entry.name else StorageClass.RayPayloadKHR
+    for op, entry in grammar.INSTRUCTIONS.items()
+    if entry.name.startswith(("OpTrace", "OpExecuteCallable", "OpHitObjectTrace"))
+    or (entry.name.startswith("OpHitObject") and "ExecuteShader" in entry.name)
+}
+"""The instructions that trace a ray or call a shader, each with the storage class of what it sends."""
+
+
+def exchanged(
+    declarations: Declarations,
+    variables: Sequence[Instruction],
+    used: Container[int],
+    functions: Iterable[Function],
+) -> list[Instruction]:
+    """Returns those of the payload `variables` that an entry point sends or receives.
+
+    `used` has the ids of the variables that its `functions` use. An outgoing ray payload or callable data
+    that is only read or written goes nowhere, and is left out.
+    """
+    code = (i for function in functions for i in function.instructions) if variables else ()
+    sent: set[object] = set()
+    for sender in (i for i in code if i.op in _SENDERS):
+        sent.update(sender.words[position] for position in grammar.id_uses(sender.op, sender.words))
+        # NVIDIA's older instructions end with the payload's location in place of the variable.
+        last = declarations.declared.get(sender.words[-1])
+        if (
+            last
+            and last.op == Op.Constant
+            and sender.op in (Op.TraceNV, Op.TraceMotionNV, Op.ExecuteCallableNV)
+        ):
+            sent.add((_SENDERS[sender.op], last.words[2]))
+
+    def counts(id_: int, storage: int) -> bool:
+        """Returns whether the entry point exchanges the variable with this id and storage class."""
+        if storage not in (StorageClass.RayPayloadKHR, StorageClass.CallableDataKHR):
+            return id_ in used
+        return id_ in sent or (storage, declarations.number(id_, Decoration.Location)) in sent
+
+    return [variable for variable in variables if counts(*variable.words[1:3])]
 
 
 def payloads(types: TypeReader, variables: Iterable[Instruction], stage: str) -> tuple[Payload, ...]:

@@ -5,12 +5,29 @@ strides.
 from collections.abc import Iterator, Mapping
 
 from shader_assets.layout.reflection.declarations import Declarations
-from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.enums import Capability, Decoration, Op, StorageClass
 from shader_assets.spirv.module import Instruction
 from shader_assets.spirv.type_names import round_up
 
 _CASTS = (Op.ConvertUToPtr, Op.Bitcast)
 _ARITHMETIC = (Op.IAdd, Op.ISub, Op.IMul, Op.ConvertPtrToU)
+
+
+def heap_blocks(declarations: Declarations) -> list[Instruction]:
+    """Returns the types of the buffers that the code takes from a heap of `VK_EXT_descriptor_heap`, by name.
+
+    No variable has those types, and no binding.
+    """
+    module, declared = declarations.module, declarations.declared
+    if all(i.words[:1] != [Capability.DescriptorHeapEXT] for i in module.capabilities):
+        return []
+    code = [i for function in module.functions for i in function.instructions]
+    buffers = {i.words[1]: declarations.operand(i, 0) for i in code if i.op == Op.BufferPointerEXT}
+    ids = {pointer.words[2] for pointer in buffers.values() if pointer.op == Op.TypePointer}
+    ids |= {i.words[2] for i in code if i.op == Op.UntypedAccessChainKHR and i.words[3] in buffers}
+    return sorted(
+        (declared[id_] for id_ in sorted(ids & declared.keys())), key=lambda i: declarations.name(i.words[0])
+    )
 
 
 class PointerUse:

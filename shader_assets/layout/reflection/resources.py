@@ -7,7 +7,7 @@ from msgspec import structs
 
 from shader_assets.layout.model import Access, Block, Descriptor, Image, Member, PushBlock, end_of
 from shader_assets.layout.reflection.blocks import BlockReader
-from shader_assets.layout.reflection.declarations import unique_names
+from shader_assets.layout.reflection.declarations import Declarations, unique_names
 from shader_assets.layout.reflection.types import TypeReader
 from shader_assets.layout.reflection.usage import VariableUsage
 from shader_assets.spirv import grammar
@@ -32,6 +32,39 @@ _ACCESS: dict[tuple[bool, bool], Access] = {
 }
 _STORAGE_IMAGE = 2
 """OpTypeImage's Sampled operand for an image that is used without a sampler."""
+
+
+def descriptor_type(
+    declarations: Declarations, variable: Instruction, base: Instruction | None
+) -> str | None:
+    """Returns a variable's descriptor type, such as `storage_image`, or None if it is no resource.
+
+    `base` is the variable's type without arrays.
+    """
+    if variable.words[2] in (StorageClass.Uniform, StorageClass.StorageBuffer):
+        # Before SPIR-V 1.3 a storage buffer was a Uniform variable decorated BufferBlock.
+        old_style = base and Decoration.BufferBlock in declarations.decorations(base.words[0])
+        is_storage = old_style or variable.words[2] == StorageClass.StorageBuffer
+        return "storage_buffer" if is_storage else "uniform_buffer"
+    if base is None or base.op not in (Op.TypeImage, Op.TypeSampledImage):
+        return _OPAQUE.get(base.op) if base else None
+    image = _image_type(declarations, base)
+    dim, is_storage = image.words[2], image.words[6] == _STORAGE_IMAGE
+    if dim == Dim.SubpassData:
+        return "input_attachment"
+    if dim == Dim.Buffer:
+        return "storage_texel_buffer" if is_storage else "uniform_texel_buffer"
+    return (
+        "combined_image_sampler" if image is not base else "storage_image" if is_storage else "sampled_image"
+    )
+
+
+def _image_type(declarations: Declarations, kind: Instruction) -> Instruction:
+    """Returns the OpTypeImage of an image type or a sampled image type."""
+    image = declarations.operand(kind, 1) if kind.op == Op.TypeSampledImage else kind
+    if image.op != Op.TypeImage:
+        raise declarations.malformed(kind, "does not hold an image type")
+    return image
 
 
 class ResourceReader:
@@ -133,29 +166,26 @@ class ResourceReader:
         kind = declarations.pointee(variable)
         info = self._types.read(kind) if kind else None
         base = info.base if info else None
-        members = image = None
-        if variable.words[2] in (StorageClass.Uniform, StorageClass.StorageBuffer):
-            members = self.blocks.members(base) if base else ()
-            # Before SPIR-V 1.3 a storage buffer was a Uniform variable decorated BufferBlock.
-            old_style = base and Decoration.BufferBlock in declarations.decorations(base.words[0])
-            is_storage = old_style or variable.words[2] == StorageClass.StorageBuffer
-            type_ = "storage_buffer" if is_storage else "uniform_buffer"
-        elif base and base.op in (Op.TypeImage, Op.TypeSampledImage):
-            type_, image = self._image(base)
-        elif base and base.op in _OPAQUE:
-            type_ = _OPAQUE[base.op]
-        else:
+        if (type_ := descriptor_type(declarations, variable, base)) is None:
             return None  # One of OpenGL's loose uniforms.
+        members = image = None
+        if type_ in ("uniform_buffer", "storage_buffer"):
+            members = self.blocks.members(base) if base else ()
+        elif base and base.op not in _OPAQUE:
+            image = self._image(_image_type(declarations, base))
         lengths = info.lengths if info else ()
         count = None if None in lengths else math.prod(length or 0 for length in lengths)
         if count and count >> 32:
             raise declarations.over_limit(variable, "the array has more descriptors than Vulkan can count")
+        key, facts = f"resource {self._type_name(base) or name}", self._types.facts
+        is_unbounded = bool(lengths) and name in facts.unbounded
         return Descriptor(
             name=name or f"set{slot[0]}_binding{slot[1]}",
             set=slot[0],
             binding=slot[1],
             type=type_,
-            count=count,
+            count=None if is_unbounded else count,
+            module_count=count if is_unbounded else None,
             used=any(id_ in used for used in self._usage.by_entry),
             used_by=self._used_by(id_),
             spec_ids=info.spec_ids if info else (),
@@ -166,24 +196,13 @@ class ResourceReader:
             size=None if members is None else end_of(members),
             members=members,
             unused_members=self._unused_members(variable, len(lengths), members) if members else (),
-            assigned=f"resource {self._type_name(base) or name}" in self._types.facts.assigned,
+            assigned=key in facts.assigned,
         )
 
-    def _image(self, kind: Instruction) -> tuple[str, Image]:
-        """Returns a (sampled) image type's descriptor type, such as `storage_image`, and its details."""
-        image = self._declarations.operand(kind, 1) if kind.op == Op.TypeSampledImage else kind
-        if image.op != Op.TypeImage:
-            raise self._declarations.malformed(kind, "does not hold an image type")
-        dim, depth, arrayed, multisampled, sampled, format_ = image.words[2:8]
-        if dim == Dim.SubpassData:
-            type_ = "input_attachment"
-        elif dim == Dim.Buffer:
-            type_ = "storage_texel_buffer" if sampled == _STORAGE_IMAGE else "uniform_texel_buffer"
-        elif kind is not image:
-            type_ = "combined_image_sampler"
-        else:
-            type_ = "storage_image" if sampled == _STORAGE_IMAGE else "sampled_image"
-        return type_, Image(
+    def _image(self, image: Instruction) -> Image:
+        """Returns the details of an OpTypeImage."""
+        dim, depth, arrayed, multisampled, _, format_ = image.words[2:8]
+        return Image(
             dim=grammar.name_of("Dim", dim),
             sampled_type=self._types.read(self._declarations.operand(image, 1)).text,
             format=None if format_ == ImageFormat.Unknown else grammar.name_of("ImageFormat", format_),

@@ -32,6 +32,8 @@ class VariableUsage:
             for imported in declarations.module.imports
             if imported.op == Op.ExtInstImport and imported.string(1).startswith(_DEBUG_SETS)
         }
+        self.functions_by_entry: list[list[Function]] = []
+        """For each entry point, its own function and all that it calls."""
         self.by_entry = [self._used_from(entry) for entry in entries]
         """For each entry point, the ids of the variables that it uses."""
 
@@ -53,6 +55,7 @@ class VariableUsage:
             variables, calls = self._scanned[callee]
             used |= variables
             pending += [(call, call.words[2]) for call in calls]
+        self.functions_by_entry.append([self._functions[function] for function in seen])
         return used
 
     def used_members(self, variable: int, arrays: int) -> set[int] | None:

@@ -42,7 +42,8 @@ class Translatable(Struct, frozen=True):
         """Returns the module's bytes and its declared layout, from the job's store."""
         from shader_assets.layout.model import Layout
 
-        return context.load(self.spirv), msgspec.msgpack.decode(context.load(self.layout), type=Layout)
+        layout = msgspec.msgpack.decode(context.load(self.layout), type=Layout)
+        return context.load(self.spirv), layout.as_compiled()
 
 
 class TranslatedText(Struct, frozen=True):

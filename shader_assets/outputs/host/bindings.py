@@ -26,6 +26,7 @@ _VK_DESCRIPTOR_TYPES = {
     "storage_buffer": 7,
     "input_attachment": 10,
     "acceleration_structure": 1000150000,
+    "mutable": 1000351000,
     "tensor": 1000460000,
 }
 _VK_DESCRIPTOR_TYPE_MAX_ENUM = 0x7FFFFFFF

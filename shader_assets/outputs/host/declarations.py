@@ -1,13 +1,12 @@
 """Collects everything that host code declares for a set's layouts. docs/host-code.md lists it."""
 
-from collections.abc import Sequence
 from functools import cache
 
 from shader_assets.errors import ShaderError
 from shader_assets.layout import device, identity
 from shader_assets.outputs.host import modules, names, pipelines
 from shader_assets.outputs.host.mapping import with_host_types
-from shader_assets.outputs.host.model import Reflected, ReflectedSet
+from shader_assets.outputs.host.model import ReflectedSet
 from shader_assets.outputs.host.sharing import Definitions
 from shader_assets.outputs.host.tree import FeatureFunctions, Namespace, StringArray
 from shader_assets.project.model import HostType
@@ -37,7 +36,7 @@ def of_set(reflected: ReflectedSet, naming: names.Naming) -> tuple[list[Namespac
     namespaces = [definitions.share(modules.declare(reflected.modules, naming)), definitions.by_name("types")]
     namespaces += map(definitions.share, pipelines.declare(reflected.pipelines, reflected.modules, naming))
     if TARGETS[target].language is None:
-        namespaces.append(_device_needs(reflected.modules, target))
+        namespaces.append(_device_needs(reflected, target))
     return with_host_types(namespaces, types) if types else (namespaces, [])
 
 
@@ -54,10 +53,12 @@ def layout_id(reflected: ReflectedSet) -> str:
     return identity.layout_id(f"{target}/{reflected.set.name}/", modules, pipelines)
 
 
-def _device_needs(reflected: Sequence[Reflected], target: str) -> Namespace:
+def _device_needs(reflected: ReflectedSet, target: str) -> Namespace:
     """Returns the namespace `device_needs`: the Vulkan features and extensions that the modules need."""
-    layouts = {id(module.layout): module.layout for module in reflected}  # Most variants share theirs.
-    needs = device.combined_needs(device.device_needs(layout, target) for layout in layouts.values())
+    layouts = {id(module.layout): module.layout for module in reflected.modules}  # Variants share theirs.
+    sets = (layout for linked in reflected.pipelines for layout in linked.pipeline.sets)
+    of_modules = (device.device_needs(layout, target) for layout in layouts.values())
+    needs = device.combined_needs([device.needs_of_sets(sets, target), *of_modules])
     features, extensions = tuple(sorted(needs.features)), tuple(sorted(needs.extensions))
     arrays = StringArray("features", features), StringArray("extensions", extensions)
     return Namespace("device_needs", (*arrays, FeatureFunctions(features)))

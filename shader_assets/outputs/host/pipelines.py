@@ -12,7 +12,7 @@ from shader_assets.outputs.host import bindings, vertex_input
 from shader_assets.outputs.host.model import Reflected
 from shader_assets.outputs.host.names import Naming, Sanitize
 from shader_assets.outputs.host.rows import BINDING, PUSH_RANGE, SET_LAYOUT, STAGE
-from shader_assets.outputs.host.tree import Constant, Item, Namespace, Table, Value
+from shader_assets.outputs.host.tree import U32, Array, Constant, Item, Namespace, Table, Value
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import STAGES
 from shader_assets.steps.values import LinkedPipeline
@@ -61,7 +61,10 @@ def declare(
     )
     for_all = bindings.merge(layout for linked in pipelines for layout in linked.pipeline.sets)
     common = [table for layout in for_all.values() if layout for table in bindings.of_set(layout)]
-    return [Namespace("shared_sets", (*layouts.tables(), *common)), Namespace("pipelines", items)]
+    every = (b for linked in pipelines for layout in linked.pipeline.sets for b in layout.bindings)
+    types = tuple(sorted({bindings.descriptor_type(kind) for b in every for kind in b.mutable_types}))
+    heaps = [Constant("mutable_types", types, Array(U32, len(types)))] if types else []
+    return [Namespace("shared_sets", (*layouts.tables(), *common, *heaps)), Namespace("pipelines", items)]
 
 
 def _merged_over_variants(pipelines: Iterable[LinkedPipeline]) -> Iterator[LinkedPipeline]:

@@ -178,7 +178,7 @@ pub mod shader_assets {
 
 /// Stands for all that this file tells a host. `build --watch --host` looks for it in the program.
 #[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
-pub const layout_id: &str = "shader-assets layout vulkan1.3/demo/e099d05805784b198031ef217a671a53";
+pub const layout_id: &str = "shader-assets layout vulkan1.3/demo/382bbee73003299ccdf77b4e0910a510";
 const _: () = { #[used] static KEPT: &str = layout_id; };
 
 #[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
@@ -900,6 +900,6 @@ pub mod pipelines {
 
 #[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
 pub mod device_needs {
-    pub const features: [&str; 3] = ["bufferDeviceAddress", "runtimeDescriptorArray", "shaderSampledImageArrayNonUniformIndexing"];
+    pub const features: [&str; 4] = ["bufferDeviceAddress", "runtimeDescriptorArray", "shaderSampledImageArrayDynamicIndexing", "shaderSampledImageArrayNonUniformIndexing"];
     pub const extensions: [&str; 0] = [];
 }

@@ -214,7 +214,7 @@ private:
 namespace demo::vulkan1_3 {
 
 // Stands for all that this header tells a host. `build --watch --host` looks for it in the program.
-inline constexpr const char* layout_id = "shader-assets layout vulkan1.3/demo/e099d05805784b198031ef217a671a53";
+inline constexpr const char* layout_id = "shader-assets layout vulkan1.3/demo/382bbee73003299ccdf77b4e0910a510";
 #if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wattributes"
@@ -654,9 +654,10 @@ namespace lit_FOG_1 {
 
 namespace device_needs {
 
-inline constexpr std::array<const char*, 3> features = {{
+inline constexpr std::array<const char*, 4> features = {{
     "bufferDeviceAddress",
     "runtimeDescriptorArray",
+    "shaderSampledImageArrayDynamicIndexing",
     "shaderSampledImageArrayNonUniformIndexing",
 }};
 inline constexpr std::array<const char*, 0> extensions = {};
@@ -671,12 +672,17 @@ namespace detail {
         template <class S>
         constexpr auto operator()(S& s) const -> decltype((s.runtimeDescriptorArray)) { return s.runtimeDescriptorArray; }
     };
+    struct shaderSampledImageArrayDynamicIndexing {
+        static constexpr const char* name = "shaderSampledImageArrayDynamicIndexing";
+        template <class S>
+        constexpr auto operator()(S& s) const -> decltype((s.shaderSampledImageArrayDynamicIndexing)) { return s.shaderSampledImageArrayDynamicIndexing; }
+    };
     struct shaderSampledImageArrayNonUniformIndexing {
         static constexpr const char* name = "shaderSampledImageArrayNonUniformIndexing";
         template <class S>
         constexpr auto operator()(S& s) const -> decltype((s.shaderSampledImageArrayNonUniformIndexing)) { return s.shaderSampledImageArrayNonUniformIndexing; }
     };
-    using All = ::shader_assets::DeviceFeatures<bufferDeviceAddress, runtimeDescriptorArray, shaderSampledImageArrayNonUniformIndexing>;
+    using All = ::shader_assets::DeviceFeatures<bufferDeviceAddress, runtimeDescriptorArray, shaderSampledImageArrayDynamicIndexing, shaderSampledImageArrayNonUniformIndexing>;
 }
 // Both take Vulkan's feature structs. `missing` names a feature that is off, or is null.
 template <class... S> constexpr void enable(S&... structs) { detail::All::enable(structs...); }
