@@ -6,6 +6,7 @@ ask if a file that was copied for one include also fitted another, although the 
 that one. So each such look-up is made in the project too.
 """
 
+import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator
@@ -77,7 +78,7 @@ class Inputs:
                 tried = [posixpath.normpath(joined(*place)) for place in places]
                 self.climb = max([self.climb, *(place.count("../") for place in tried)])
                 # The program sees an absolute path without a copy.
-                if is_needed or not copied.isdisjoint(tried) or any(place[0] == "/" for place in tried):
+                if is_needed or not copied.isdisjoint(tried) or any(map(os.path.isabs, tried)):
                     self._add_possible(path, directive)
 
     def _near(self, path: str) -> tuple[str, ...]:

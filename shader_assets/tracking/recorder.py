@@ -17,6 +17,9 @@ import zlib
 from shader_assets import limits
 from shader_assets.base import folders
 
+if sys.platform == "win32":
+    from shader_assets.tracking import windows
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
@@ -58,17 +61,41 @@ _VERSION_SECONDS = 5
 """How long a recorder waits before it asks a wrapper for its version again."""
 
 
-def _status(found: os.stat_result) -> Status:
-    """Returns the size, the times of the last write and change, and the inode from a `stat` result."""
+def _status(found: os.stat_result, file: str | int | None) -> Status:
+    """Returns the size, the times of the last write and change, and the inode from a `stat` result.
+
+    On Windows that has the time of creation in place of the last change, so `file`, a path or a file
+    descriptor, is asked for the latter.
+    """
+    if sys.platform == "win32" and file is not None:
+        return found.st_size, found.st_mtime_ns, windows.last_change(file), found.st_ino
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
 
 
 def status_of(path: str) -> Status | None:
     """Returns the size, times and inode of the file at a path, or None if there is none to be had."""
     try:
-        return _status(os.stat(path))
+        return _status(os.stat(path), path)
     except OSError:
         return None
+
+
+def _status_in_use(tool: str) -> Status | None:
+    """Returns the status by which to tell that a tool has been replaced while a build used it.
+
+    On Windows that lacks the time of the last change, which a virus scanner may move when the tool starts.
+    """
+    try:
+        return _status(os.stat(tool), None)
+    except OSError:
+        return None
+
+
+def _is_too_long(path: str) -> bool:
+    """Returns whether a path that was not found is there all the same, past Windows' limit of length."""
+    if sys.platform == "win32":
+        return windows.is_out_of_reach(path)
+    return False
 
 
 def _if_settled(status: Status | None) -> Status | None:
@@ -76,9 +103,8 @@ def _if_settled(status: Status | None) -> Status | None:
 
     Call this before reading the file.
     """
-    if status is None:
+    if status is None or not (changed := status[2]):
         return None
-    changed = status[1] if sys.platform == "win32" else status[2]  # There, ctime is the time of creation.
     return status if changed < time.time_ns() - (_TICK_NS if changed % 10**9 else _COARSE_TICK_NS) else None
 
 
@@ -92,6 +118,8 @@ def _read(path: str, most: int) -> tuple[Observation, bytes | None]:
     try:
         descriptor = os.open(path, _OPEN)
     except (OSError, ValueError) as error:
+        if isinstance(error, FileNotFoundError) and _is_too_long(path):
+            raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG)) from None
         if getattr(error, "errno", errno.EINVAL) in _ABSENT or os.path.isdir(path):
             return (None, None), None
         raise
@@ -100,7 +128,7 @@ def _read(path: str, most: int) -> tuple[Observation, bytes | None]:
             return (None, None), None
         if found.st_size > most:
             raise OSError(errno.EFBIG, "too large")
-        status = _if_settled(_status(found))
+        status = _if_settled(_status(found, descriptor))
         with open(descriptor, "rb", buffering=0, closefd=False) as file:
             data = file.readall()
     finally:
@@ -162,7 +190,7 @@ def _observe_folder(path: str) -> Observation:
                 if entry.name[0] != "."
             ]
     except (FileNotFoundError, NotADirectoryError):
-        return None, ()
+        return None, errno.ENAMETOOLONG if _is_too_long(path) else ()
     except OSError as error:
         return None, error.errno
     return status, tuple(sorted(found))
@@ -307,7 +335,7 @@ class Recorder:
 
     def tool(self, path: str) -> str:
         """Returns the SHA-256 of a program or a library, or "" if there is none to read."""
-        self._tools.setdefault(path, status_of(path))
+        self._tools.setdefault(path, _status_in_use(path))
         return str(self._ask(TOOL, path) or "")
 
     def tools(self) -> dict[str, str]:
@@ -319,7 +347,7 @@ class Recorder:
 
         What such a tool has made since may come from either version.
         """
-        return next((path for path, status in self._tools.items() if status_of(path) != status), None)
+        return next((path for path, status in self._tools.items() if _status_in_use(path) != status), None)
 
     def refresh(self, query: Query) -> bool:
         """Brings the answer to one earlier query up to date, and returns whether it has changed.
@@ -332,8 +360,8 @@ class Recorder:
             return False
         if kind == VERSION and time.monotonic() < self._version_due.get(name, 0):
             return False
-        if is_touched := kind == TOOL and name in self._tools and self._tools[name] != status_of(name):
-            self._tools[name] = status_of(name)
+        if is_touched := kind == TOOL and name in self._tools and self._tools[name] != _status_in_use(name):
+            self._tools[name] = _status_in_use(name)
         self.observations[query] = _OBSERVERS[kind](name)
         if kind == VERSION:
             self._version_due[name] = time.monotonic() + _VERSION_SECONDS

@@ -7,9 +7,11 @@ little later.
 
 import math
 import os
+import sys
 import time
 from collections.abc import Generator, Iterable
 from itertools import islice
+from pathlib import PurePath
 
 import watchfiles
 
@@ -19,8 +21,18 @@ from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, WITHOUT_PATH, 
 _TICK_MS = 50
 _POLLS_A_TICK = 500
 _ROUND_SECONDS = 1
+_AS_TREES = sys.platform == "win32"
+"""Whether only the outermost folders are watched, each with all that is below it.
+
+Windows keeps a watched folder open, and then lets nobody rename or remove a folder that holds it.
+"""
 
 _Events = Generator[set[tuple[watchfiles.Change, str]], None, None]
+
+
+def _outermost(folders: set[str]) -> list[str]:
+    """Returns those of `folders` that are not within another."""
+    return [folder for folder in folders if folders.isdisjoint(map(str, PurePath(folder).parents))]
 
 
 class ChangeWatcher:
@@ -42,7 +54,7 @@ class ChangeWatcher:
         self._resolver, self._watched_count = PathResolver(), 0
         self._folders: set[str] = set()
         self._queries_at: dict[str, list[Query]] = {}
-        """The queries that are about each real path."""
+        """The queries about each real path. On Windows, all paths that are kept here are in lower case."""
         self._redirections: set[str] = set()
         """Links and missing paths on the way to what was read. A change there may send any path elsewhere."""
 
@@ -120,26 +132,28 @@ class ChangeWatcher:
     def _add(self, query: Query) -> None:
         """Resolves a query's path, and notes the folders to watch for it and the links on its way."""
         resolved = self._resolver.resolve(query[1])
-        self._queries_at.setdefault(resolved.real, []).append(query)
-        self._redirections.update(resolved.links)
+        real, *links = map(os.path.normcase, (resolved.real, *resolved.links))
+        self._queries_at.setdefault(real, []).append(query)
+        self._redirections.update(links)
         if not resolved.exists and (
             query[0] != FILE or os.path.basename(resolved.real) != os.path.basename(query[1])
         ):
-            self._redirections.add(resolved.real)
-        self._folders.update(map(os.path.dirname, resolved.links))
+            self._redirections.add(real)
+        self._folders.update(map(os.path.dirname, links))
         is_folder = query[0] == FOLDER and resolved.exists
-        self._folders.add(resolved.real if is_folder else os.path.dirname(resolved.real))
+        self._folders.add(real if is_folder else os.path.dirname(real))
 
     def _listen(self) -> _Events:
         """Yields the file events in the watched folders in batches, and an empty batch at each quiet tick.
 
         If the system cannot watch them, all batches are empty, and polling finds the changes.
         """
+        folders = set(filter(os.path.isdir, self._folders))
         try:
             yield from watchfiles.watch(
-                *filter(os.path.isdir, self._folders),
+                *(_outermost(folders) if _AS_TREES else folders),
                 watch_filter=None,
-                recursive=False,
+                recursive=_AS_TREES,
                 step=self._quiet_ms,
                 debounce=10 * self._quiet_ms + _TICK_MS,
                 rust_timeout=_TICK_MS,
@@ -153,6 +167,7 @@ class ChangeWatcher:
                 time.sleep(_TICK_MS / 1000)
 
     def _next_events(self) -> set[str]:
-        """Waits for file events or one tick, and returns the paths that had events."""
+        """Waits for file events or one tick, and returns the paths that had events in watched folders."""
         assert self._events
-        return {path for _, path in next(self._events)}
+        paths = {os.path.normcase(path) for _, path in next(self._events)}
+        return {path for path in paths if path in self._folders or os.path.dirname(path) in self._folders}
