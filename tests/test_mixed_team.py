@@ -4,8 +4,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.projects import compute, visible_files
 
+pytestmark = pytest.mark.timeout(900)  # Wine is many times slower on a busy machine.
 ROOT = Path(__file__).parent.parent
 KERNEL = """RWStructuredBuffer<float> o;
 [shader("compute")] [numthreads(1, 1, 1)] void main(uint3 i : SV_DispatchThreadID) { o[i.x] = 1; }"""
@@ -30,7 +33,11 @@ def test_windows_gives_the_sample_the_bytes_that_linux_does(workspace):
     shutil.copytree(
         ROOT / "shaders", workspace.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("build", ".*")
     )
-    settings = (workspace.root / "shaders.toml").read_text()
+    # Names beyond the code page, which debug information holds.
+    workspace.write({"光/暗.comp": compute("N", '#include "é.h"'), "光/é.h": "#define N 2 // é\n"})
+    settings = (
+        workspace.root / "shaders.toml"
+    ).read_text() + "[sets.names]\nsources = ['光/*']\ndebug = true"
     workspace.configure(f"hlsl.compiler = 'slang'\n{settings}").build_well(
         jobs=2, out=workspace.top / "linux"
     )

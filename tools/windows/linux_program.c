@@ -2,7 +2,8 @@
 //
 // It passes on its arguments, folder, standard streams and exit status, and the Linux program ends when it
 // does. Wine cannot do that by itself, because its pipes and process handles are not Linux's. But a program
-// under Wine is a Linux process, so this one makes Linux's system calls itself.
+// under Wine is a Linux process, so this one makes Linux's system calls itself. The arguments arrive in
+// CODE_PAGE, as they would in that program's build for Windows.
 #include <stdlib.h>
 #include <string.h>
 #include <windows.h>
@@ -24,10 +25,10 @@ static long long linux_call(long long number, long long a, long long b, long lon
 }
 #define LINUX(number, a, b, c) linux_call(number, (long long)(a), (long long)(b), (long long)(c))
 
-static char *utf8(const WCHAR *text) {
-    int size = WideCharToMultiByte(CP_UTF8, 0, text, -1, NULL, 0, NULL, NULL);
+static char *narrow(const WCHAR *text, UINT code_page) {
+    int size = WideCharToMultiByte(code_page, 0, text, -1, NULL, 0, NULL, NULL);
     char *result = malloc(size);
-    WideCharToMultiByte(CP_UTF8, 0, text, -1, result, size, NULL, NULL);
+    WideCharToMultiByte(code_page, 0, text, -1, result, size, NULL, NULL);
     return result;
 }
 
@@ -40,7 +41,7 @@ static void *convert_path(const char *function, const void *path) {
 static char *linux_argument(const WCHAR *argument) {
     BOOL has_drive = argument[0] && argument[1] == ':' && (argument[2] == '\\' || argument[2] == '/');
     char *path = has_drive ? convert_path("wine_get_unix_file_name", argument) : NULL;
-    return path ? path : utf8(argument);
+    return path ? path : narrow(argument, CODE_PAGE);
 }
 
 static DWORD WINAPI copy_input(void *unused) {
@@ -60,7 +61,7 @@ static DWORD WINAPI copy_output(void *stream_number) {
         char *text = buffer;
         if (prints_paths && stream == 1 && buffer[0] == '/') {  // Git for Windows prints C:/game.
             buffer[size - 1] = 0;
-            text = utf8(convert_path("wine_get_dos_file_name", buffer));
+            text = narrow(convert_path("wine_get_dos_file_name", buffer), CP_UTF8);
             for (size = 0; text[size]; size++)
                 if (text[size] == '\\') text[size] = '/';
             text[size++] = '\n';
@@ -80,7 +81,7 @@ int wmain(int count, WCHAR **words, WCHAR **variables) {
     }
     char *environment[64] = {"PATH=/usr/bin:/bin"};
     for (int kept = 1; *variables && kept < 63; variables++)
-        if (!wcsncmp(*variables, L"GIT_", 4)) environment[kept++] = utf8(*variables);
+        if (!wcsncmp(*variables, L"GIT_", 4)) environment[kept++] = narrow(*variables, CP_UTF8);
     char *folder = convert_path("wine_get_unix_file_name", L".");
 
     for (int stream = 0; stream < 3; stream++) LINUX(PIPE2, pipes[stream], CLOSE_ON_EXEC, 0);

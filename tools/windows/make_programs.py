@@ -27,8 +27,9 @@ def main(folder: Path) -> None:
     )
     for name, linux_program in programs.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        source = [f"-DPROGRAM={json.dumps(linux_program)}", parts.HERE / "linux_program.c"]
-        subprocess.run([*compiler, "-o", folder / name, *source], check=True)
+        code_page = "CP_UTF8" if name == "bin/git.exe" else "CP_ACP"
+        defines = [f"-DPROGRAM={json.dumps(linux_program)}", f"-DCODE_PAGE={code_page}"]
+        subprocess.run([*compiler, *defines, "-o", folder / name, parts.HERE / "linux_program.c"], check=True)
 
 
 if __name__ == "__main__":

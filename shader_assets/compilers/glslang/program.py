@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from array import array
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -12,29 +13,45 @@ from shader_assets.toolchain import install, native
 _OUTPUT = ".output"
 _ABSOLUTE_FOLDER = ".absolute"
 """The folder, in the temporary copy, for files that have absolute paths."""
-_PATH_IN_ABSOLUTE_FOLDER = re.compile(rb"(?<![^\s])\.absolute/([^:\n]*)")
-_INCLUDE_FROM_DRIVE = re.compile(rb'(#\s*include\s*["<][A-Za-z]):')
+_START_IN_ABSOLUTE_FOLDER = re.compile(rb"(?<![^\s])\.absolute/")
+_INCLUDED_NAME = re.compile(rb'(#\s*include\s*["<])([^">\n]+)')
+_NEEDS_ESCAPE = re.compile(rb"[:\x80-\xff]+")
+_ESCAPE = re.compile(rb"%hex-([0-9a-f]+)%")
+
+
+def _escaped(path: bytes) -> bytes:
+    """Returns a path as the temporary copy spells it: on Windows, `é.h` gives `%hex-c3a9%.h`.
+
+    There the program reads names in the system's code page, and a name cannot hold a drive's colon.
+    """
+    if sys.platform != "win32":
+        return path
+    return _NEEDS_ESCAPE.sub(lambda match: b"%%hex-%s%%" % match[0].hex().encode(), path)
 
 
 def _path_in_copy(path: str) -> str:
     """Returns where a file or folder goes in the temporary copy: `/usr/a.h` gives `.absolute//usr/a.h`."""
-    return f"{_ABSOLUTE_FOLDER}/{path.replace(':', '%3A')}" if os.path.isabs(path) else path
+    return os.fsdecode(_escaped(os.fsencode(f"{_ABSOLUTE_FOLDER}/{path}" if os.path.isabs(path) else path)))
 
 
 def _restore_paths(text: bytes) -> bytes:
-    """Returns a log or file name with each path under `.absolute/` turned back into the original path."""
-    return _PATH_IN_ABSOLUTE_FOLDER.sub(lambda match: match[1].replace(b"%3A", b":"), text)
+    """Returns a log, a name or a source with the original in place of each path in the temporary copy."""
+    text = _START_IN_ABSOLUTE_FOLDER.sub(b"", text)
+    return _ESCAPE.sub(lambda match: bytes.fromhex(match[1].decode()), text)
 
 
 def _restore_debug_paths(spirv: bytes) -> bytes:
     """Returns a SPIR-V module whose debug information names the original files, and not their copies."""
     from shader_assets.spirv.enums import Op
-    from shader_assets.spirv.module import Module, encode_string
+    from shader_assets.spirv.module import Module
 
     module = Module.parse(spirv)
+    text_starts: dict[int, int] = {Op.String: 1, Op.Source: 3, Op.SourceContinued: 0}
     for instruction in module.debug_sources:
-        if instruction.op == Op.String and instruction.string(1).startswith(f"{_ABSOLUTE_FOLDER}/"):
-            instruction.words[1:] = encode_string(_restore_paths(instruction.string(1).encode()).decode())
+        start = text_starts.get(instruction.op, len(instruction.words))
+        if words := instruction.words[start:]:
+            text = _restore_paths(array("I", words).tobytes().rstrip(b"\0"))
+            instruction.words[start:] = array("I", text + bytes(4 - len(text) % 4))
     return module.to_bytes()
 
 
@@ -54,13 +71,16 @@ def compile_file(
     has_absolute = any(map(os.path.isabs, (*files, *folders)))
     # The program joins a header's name to a folder even if that name is absolute.
     search = [f"-I{_path_in_copy(folder)}" for folder in folders] + [f"-I{_ABSOLUTE_FOLDER}"] * has_absolute
-    if has_absolute and sys.platform == "win32":
-        files = {path: _INCLUDE_FROM_DRIVE.sub(rb"\1%3A", text) for path, text in files.items()}
+    copies = {
+        _path_in_copy(path): _INCLUDED_NAME.sub(lambda match: match[1] + _escaped(match[2]), text)
+        for path, text in files.items()
+    }
+    words = [_path_in_copy(word) if word.removeprefix("./") in files else word for word in words]
     arguments = ["-S", STAGES[stage].extension, *search, "-C", "-o", _OUTPUT, *words]
-    with native.sandbox({_path_in_copy(path): text for path, text in files.items()}) as root:
+    with native.sandbox(copies) as root:
         done, log = native.run(program or install.program("glslang"), arguments, root)
         spirv = (root / _OUTPUT).read_bytes() if done else None
-    if has_absolute:
+    if has_absolute or copies != files:
         return spirv and _restore_debug_paths(spirv), _restore_paths(log.encode())
     return spirv, log.encode()
 
