@@ -1,6 +1,7 @@
 """Tells `build --check` why committed modules may differ from this machine's with no source changed."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 
 from shader_assets.engine.outputs import Outputs
@@ -25,7 +26,9 @@ def notes(outputs: Outputs) -> Iterator[Diagnostic]:
     modules: dict[tuple[str | None, str | None], list[str]] = {}
     for path, render in sorted(outputs.unwritten.items()):
         with contextlib.suppress(OSError, ShaderError):  # The file is missing, or is no module.
-            if path.endswith(".spv"):
+            if path.endswith(".dxil") and os.path.exists(outputs.full_path(path)):
+                modules.setdefault(("DXC", "DXC"), []).append(path)
+            elif path.endswith(".spv"):
                 with open(outputs.full_path(path), "rb") as file:
                     modules.setdefault((_compiler(file.read()), _compiler(render())), []).append(path)
     for (before, now), paths in modules.items():

@@ -14,9 +14,9 @@ def test_the_documented_build_script_follows_the_shaders(tmp_path):
         "Cargo.toml": '[package]\nname = "game"\nversion = "0.1.0"\nedition = "2021"\n[workspace]\n',
         "build.rs": snippet("rust"),
         "src/main.rs": MODULE + MAIN,
-        "shaders/shaders.toml": '[sets.forward]\nemit = ["rust"]\n',
-        "shaders/a.comp": compute("SIZE", '#include "lib/size.h"'),
-        "shaders/lib/size.h": "#define SIZE 2\n",
+        "shaders/shaders.toml": 'include = ["../sdk $1"]\n[sets.forward]\nemit = ["rust"]\n',
+        "shaders/a.comp": compute("SIZE", '#include "size.h"'),
+        "sdk $1/size.h": "#define SIZE 2\n",
     }
 
     def build(changes, ok=True):
@@ -29,7 +29,7 @@ def test_the_documented_build_script_follows_the_shaders(tmp_path):
     assert "Compiling" in build(files)
     assert seen() == "1 2"
     assert "Compiling" not in build({})
-    build({"shaders/lib/size.h": "#define SIZE 3\n"})
+    build({"sdk $1/size.h": "#define SIZE 3\n"})
     assert seen() == "1 3"
     build({"shaders/lib/b.comp": compute()})
     assert seen() == "2 3"

@@ -1,5 +1,6 @@
 """`build --check` on outputs that another machine has committed."""
 
+from tests.support import dxc
 from tests.support.projects import compute
 
 KERNEL = "RWBuffer<float> o; [numthreads(1, 1, 1)] void main(uint3 i : SV_DispatchThreadID) { o[i.x] = 1; }"
@@ -27,3 +28,13 @@ def test_it_says_when_another_compiler_made_a_module(workspace):
         "shader-assets: note: DXC compiled vulkan1.3/shaders/a.hlsl.main.spv, and this machine would use "
         "Slang; set `hlsl.compiler` in shaders.toml, so that all machines use the same\n"
     )
+
+
+def test_it_says_that_another_dxc_may_have_made_the_dxil(workspace):
+    settings = f"emit = ['dxil']\nhlsl.compiler = 'slang'\ntools.dxc = '{dxc.program()}'"
+    workspace.write({"a.hlsl": KERNEL}).configure(settings).build_well()
+    (file,) = workspace.out.rglob("*.dxil")
+    file.write_bytes(file.read_bytes() + b"by another build")
+    done = workspace.cli("build", "--check")
+    assert done.returncode == 1
+    assert f"another build of DXC compiled {file.relative_to(workspace.out)}" in done.stderr
