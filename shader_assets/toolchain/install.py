@@ -137,6 +137,14 @@ def slang_library() -> Path:
     return slang_wheel.installed_by_pip() or slang_wheel.downloaded()
 
 
+def _program_endings(name: str, recorder: Recorder) -> list[str]:
+    """Returns the endings to try after a program's name: on Windows, `dxc` is `dxc.exe` or `dxc.bat`."""
+    if sys.platform != "win32":
+        return [""]
+    endings = [ending for ending in recorder.variable("PATHEXT").lower().split(";") if ending] or [".exe"]
+    return [""] if name.lower().endswith(tuple(endings)) else endings
+
+
 def find_program(
     name: str, folder: Path, recorder: Recorder | None = None, *, strict: bool = True
 ) -> Program | None:
@@ -148,9 +156,7 @@ def find_program(
     """
     name, recorder = os.path.expanduser(name), recorder or Recorder()
     places = [str(folder), *([os.getcwd()] if os.path.dirname(name) else search_path("PATH", recorder))]
-    endings = recorder.variable("PATHEXT").lower().split(os.pathsep) if sys.platform == "win32" else [""]
-    if name.lower().endswith(tuple(endings)):  # On Windows, a file with no such ending is no program.
-        endings = [""]
+    endings = _program_endings(name, recorder)
     tried = (os.path.abspath(os.path.join(at, name + ending)) for at in places for ending in endings)
     if not (path := next((file for file in tried if recorder.file_type(file) == PROGRAM), None)):
         return None

@@ -65,7 +65,7 @@ def sandbox(files: Mapping[str, bytes], folders: Sequence[str] = (), climb: int 
 
     climb = max([climb, *(path.split("/").count("..") for path in (*files, *folders))])
     os.makedirs(tempfile.gettempdir(), exist_ok=True)  # A worker's is in the cache, which people delete.
-    with tempfile.TemporaryDirectory() as top:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as top:  # A virus scanner may hold a file.
         root = Path(top, *["_"] * climb)
         for folder in (".", *folders):
             if not os.path.isabs(folder):

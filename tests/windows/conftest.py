@@ -9,5 +9,6 @@ import pytest
 @pytest.fixture
 def other_drive(tmp_path):
     """An empty folder on another drive than the `workspace`. Wine's prefix and GitHub's machines have D:."""
-    with tempfile.TemporaryDirectory(dir="C:\\" if tmp_path.drive.upper() == "D:" else "D:\\") as folder:
+    drive = "C:\\" if tmp_path.drive.upper() == "D:" else "D:\\"
+    with tempfile.TemporaryDirectory(dir=drive, ignore_cleanup_errors=True) as folder:
         yield Path(folder)

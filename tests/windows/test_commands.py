@@ -2,11 +2,8 @@
 
 import socket
 
-import dagster as dg
-
 from shader_assets.builder import Builder
 from shader_assets.cli.dev import dagster_home, report_server
-from tests.support.deployment import ARRAYS, FILES, Deployment, edit, made, stages
 from tests.support.projects import compute
 
 KERNEL = """RWStructuredBuffer<float> o;
@@ -23,14 +20,12 @@ def test_a_build_redoes_only_what_has_changed(workspace):
     assert workspace.outputs() == workspace.clean_outputs()
 
 
-def test_a_depfile_names_the_inputs_with_their_drive(workspace):
-    workspace.write({"a b.comp": compute()}).cli("build", "--stamp", "../stamp", "--depfile", "../rule.d")
-    lines = (workspace.top / "rule.d").read_bytes().decode().split("\n")
-    assert lines[0] == "../stamp: \\"
-    assert f"  {workspace.root.as_posix()}/a\\ b.comp \\" in lines
-
-
 def test_a_dagster_job_gives_the_command_lines_files(workspace):
+    # Under Wine these imports take as long as ten tests, so only one test process does them.
+    import dagster as dg
+
+    from tests.support.deployment import ARRAYS, FILES, Deployment, edit, made, stages
+
     dagster_home.prepare(home := workspace.top / "home")
     with dg.DagsterInstance.from_config(str(home)) as instance:
         deployment = Deployment(workspace.write(FILES), instance)

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from shader_assets.errors import ConfigError
 from shader_assets.toolchain import install
 from tests.since.conftest import Checkout
 from tests.support.projects import compute, visible_files
@@ -54,8 +55,8 @@ def test_outputs_copies_and_the_cache_go_to_another_drive(workspace, other_drive
 
 
 def test_selecting_a_file_on_another_drive_is_an_error(workspace, other_drive):
-    done = workspace.write({"a.comp": compute()}).cli("explain", "--select", other_drive / "a.comp")
-    assert (done.returncode, "no shader or set matches" in done.stderr) == (2, True)
+    with pytest.raises(ConfigError, match="no shader or set matches"):
+        workspace.write({"a.comp": compute()}).build(select=[str(other_drive / "a.comp")])
 
 
 def test_diff_since_takes_the_projects_path_in_any_letter_case(tmp_path, other_drive):
@@ -72,15 +73,15 @@ def test_diff_since_takes_the_projects_path_in_any_letter_case(tmp_path, other_d
     assert checkout.found(project=str(checkout.root).swapcase(), status=1) == typed_right
 
 
-def test_a_depfile_leaves_out_an_output_folder_in_another_letter_case(workspace):
-    workspace.write({"a.comp": compute(), "Out/notes.txt": ""})
+def test_a_depfile_has_drives_and_leaves_out_an_output_folder_in_another_letter_case(workspace):
+    workspace.write({"a b.comp": compute(), "Out/notes.txt": ""})
     workspace.cli(
         "build", str(workspace.root).upper(), "--out", "out", "--stamp", "../s", "--depfile", "../d"
     )
-    inputs = (workspace.top / "d").read_text().lower().split()
+    lines = (workspace.top / "d").read_bytes().decode().lower().split("\n")
     root = workspace.root.as_posix().lower()
-    assert f"{root}/a.comp" in inputs
-    assert [path for path in inputs if path.startswith(f"{root}/out")] == []
+    assert lines[0] == "../s: \\" and f"  {root}/a\\ b.comp \\" in lines
+    assert [line for line in lines if f"{root}/out" in line] == []
 
 
 def test_a_shader_that_is_renamed_to_another_letter_case_keeps_its_outputs(workspace):
@@ -90,7 +91,9 @@ def test_a_shader_that_is_renamed_to_another_letter_case_keeps_its_outputs(works
     assert workspace.outputs() == workspace.clean_outputs()
 
 
-def test_a_program_is_found_by_its_ending(tmp_path):
+@pytest.mark.parametrize("endings", [".COM;.EXE", ".EXE;", ""])
+def test_a_program_is_found_by_its_ending(tmp_path, monkeypatch, endings):
+    monkeypatch.setenv("PATHEXT", endings)
     for name in ("tool", "tool.exe"):  # The first is a script for Git's shell.
         (tmp_path / name).write_text("")
     found = [install.find_program(name, tmp_path).path for name in ("tool", "tool.exe")]
@@ -111,4 +114,5 @@ def test_pipes_get_names_in_utf8_and_lines_that_end_in_lf(workspace):
     # The last is answered from the receipt.
     for command in ("explain", "build", "build"):
         printed = workspace.start(command, **options).communicate(timeout=300)[0]
-        assert "光.comp".encode() in printed and b"\r" not in printed and b"Traceback" not in printed
+        assert ("光.comp" if command == "explain" else "光.comp:2: warning").encode() in printed
+        assert b"\r" not in printed and b"Traceback" not in printed

@@ -13,8 +13,11 @@ from pathlib import Path
 
 from tools.windows import parts
 
-_IDLE_SECONDS = 300
-"""How long Wine's server stays after its last program. It takes seconds to start."""
+_IDLE_SECONDS = 3600
+"""How long Wine's server stays after its last program.
+
+It takes seconds to start, and a program that starts while it shuts down fails. So it outlasts a test run.
+"""
 _ADDR_NO_RANDOMIZE = 0x40000
 
 
