@@ -14,7 +14,6 @@ from shader_assets.tracking.recorder import Recorder
 HOW_TO_GET = "install the Vulkan SDK, put a `dxc` on PATH, or name one with `[tools] dxc` in shaders.toml"
 BUILT_IN = "built-in DXC"
 """The `Program.path` of the DXC that comes with Slang on Windows. It is a library with no program."""
-_LIBRARY = {"win32": "{}.dll", "darwin": "lib{}.dylib"}.get(sys.platform, "lib{}.so")
 _OTHER_VALIDATOR = "DXC_DXIL_DLL_PATH"
 """An environment variable that only DXC's program heeds."""
 
@@ -22,7 +21,7 @@ _OTHER_VALIDATOR = "DXC_DXIL_DLL_PATH"
 def _built_in_library() -> Path | None:
     """Returns the path of the built-in DXC's library, or None on a system that has none."""
     slang = slang_wheel.installed_by_pip() if sys.platform == "win32" else None
-    return slang.with_name(_LIBRARY.format("dxcompiler")) if slang else None
+    return slang.with_name(programs.LIBRARY_FILE.format("dxcompiler")) if slang else None
 
 
 def built_in(recorder: Recorder) -> Program | None:
@@ -42,9 +41,13 @@ def libraries(program: Program) -> list[Path]:
             raise ToolchainError("this worker has no built-in DXC; name a DXC with `[tools] dxc`")
         return _with_signer(library)
     real = Path(os.path.realpath(program.path))
-    if not real.name.startswith("dxc") or _is_script(real) or os.environ.get(_OTHER_VALIDATOR):
+    if (
+        not real.name.lower().startswith("dxc")
+        or programs.is_script(str(real))
+        or os.environ.get(_OTHER_VALIDATOR)
+    ):
         return []
-    name = _LIBRARY.format("dxcompiler")
+    name = programs.LIBRARY_FILE.format("dxcompiler")
     folders = [real.parent] if sys.platform == "win32" else [real.parent.parent / "lib", real.parent]
     if not (own := next((folder / name for folder in folders if (folder / name).is_file()), None)):
         return []
@@ -60,17 +63,8 @@ def _with_signer(compiler: Path) -> list[Path]:
 
     Some releases sign DXIL with it, and would look for it beside the running program, which is Python.
     """
-    signer = compiler.with_name(_LIBRARY.format("dxil"))
+    signer = compiler.with_name(programs.LIBRARY_FILE.format("dxil"))
     return [signer, compiler] if signer.is_file() else [compiler]
-
-
-def _is_script(path: Path) -> bool:
-    """Returns whether a program is a script, and not machine code. One that cannot be read counts as one."""
-    try:
-        with path.open("rb") as file:
-            return file.read(2) == b"#!" or path.suffix.lower() in (".bat", ".cmd")
-    except OSError:
-        return True
 
 
 def installed(recorder: Recorder) -> Iterator[Program]:
