@@ -27,6 +27,8 @@ _NO_LAYOUT = {
     "private",
     "internal",
     "const",
+    "struct",
+    "enum",
     "precise",
     "var",
     "let",
@@ -80,13 +82,17 @@ class _Code:
 
     def transferred(self) -> dict[str, Parts]:
         """Returns what `raw_types` does."""
-        spelled = list(self._type_arguments())
+        spelled, inferred = list(self._type_arguments()), list(self._inferred_types())
+        # A template's arguments and an array's length are in no declaration, so such a type is listed whole.
+        whole = [text for text in spelled if _NUMERIC.fullmatch(text) or "<" in text or "[" in text]
+        whole += [text for text in inferred if "<" in text and text.split()[0] in self._types]
+        texts = (" ".join(self._evaluated(i, [""]) for i in declarations.items_of(t.split())) for t in whole)
         found = {
             self._with_order(text, self._order): Parts()
-            for text in map(_compact, spelled)
-            if _NUMERIC.fullmatch(text) and text not in self._types
+            for text in map(_compact, texts)
+            if text not in self._types
         }
-        for word in (reached := sorted(lexer.words(" ".join([*spelled, *self._inferred_types()])))):
+        for word in (reached := sorted(lexer.words(" ".join([*spelled, *inferred])))):
             for path, parts in self._types.get(word, {}).items():
                 found[path] = parts
                 reached += sorted(lexer.words(" ".join(text for _, text in parts)).difference(reached))
@@ -127,7 +133,7 @@ class _Code:
         """Returns the type of each variable, member and function of this name. A type gives itself."""
         if name == "this" or name in self._types:
             return self._passed_whole if name == "this" else [name]
-        others = r"(?:\w+ (?:\[ [^;]*? \] )?(?:= [^;,]* )?, )*"
+        others = r"(?:\w+ (?:\[ [^;]*? \] )?(?:= (?:\{ [^;]*? \} |\w+ \( [^;]*? \) |[^;,]* ))?, )*"
         found = re.findall(
             rf" (?!return )(\w+(?: < [^;(){{}}]* >)?) (?:[*&] |\[ \w+ \] )?{others}{name} ", self._text
         )
@@ -146,6 +152,8 @@ class _Code:
             body = next((item for item in items if item[0] == "{"), "")
             head = list(takewhile(lambda item: item[0] != "{" and item != "=", _without_generics(items)))
             words = [item for item in takewhile(lambda item: item != ":", head) if item.isidentifier()]
+            if body and " this )" in body and not {"struct", "class", "extension"}.isdisjoint(words):
+                self._passed_whole.append(words[-1])
             call = next((place for place, item in enumerate(head) if item[0] == "("), 0)
             if body and not call and not {"struct", "class", "enum", "namespace"}.isdisjoint(words):
                 last_type = name = self._read_type(items, words, body, scopes)
@@ -179,7 +187,6 @@ class _Code:
                 part for part in parts if not lexer.words(part[1]).isdisjoint(self._types)
             ]  # No interface.
             parts += self._read(declarations.inside(body), [f"{scopes[0]}{name}.", *scopes], order)
-            self._passed_whole += [name] * (" this )" in body)
         if "namespace" not in words:
             self._add(name, scopes, parts)
         return name
@@ -198,7 +205,7 @@ class _Code:
             if "var" in part or "let" in part:  # Slang's `var name : Type`.
                 part, after = [*after, part[-1]], []
             place = max((place for place, item in enumerate(part) if item.isidentifier()), default=0)
-            kind = [item for item in part[:place] if item not in _NO_LAYOUT]
+            kind = [item for item in part[:place] if item not in _NO_LAYOUT and _ORDER not in item]
             shared = shared or kind[len(list(takewhile(lambda item: item[0] == "[", kind))) :]
             width = [":", *after] if after and not after[0].isidentifier() else []
             text = " ".join(self._evaluated(item, scopes) for item in [*shared, *part[place + 1 :], *width])

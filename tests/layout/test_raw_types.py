@@ -21,6 +21,8 @@ def found(code, head=HEAD):
         "void f() { data.Store<P>(0, (P)0); }",
         "void f() { data.Store(0, (P)0); }",
         "void f() { P a, b[2]; data.Store(min(0, 4), b[1]); }",
+        "void f() { P a = {1, 2}, b = a; data.Store(0, b); }",
+        "extension P { void save() { data.Store(0, this); } }",
         "void f(Other o, inout P p) { data.Store(0, p); }",
         "void f(P p, P q) { data.Store(0, (true ? p : q)); }",
         "StructuredBuffer<P> all; void f() { data.Store(0, all.Load(1)); }",
@@ -75,6 +77,13 @@ def test_a_type_has_all_that_decides_its_layout():
         "fx.Base": [("time", "double")],
         "half4": [],
     }
+
+
+@pytest.mark.parametrize("use", ["data.Load<TYPE>(0);", "TYPE w; data.Store(0, w);"])
+def test_a_templates_arguments_are_part_of_the_type(use):
+    head = f"{HEAD} static const int N = 2; template <typename T, int M> struct W {{ T v[M]; }};"
+    code = f"void f() {{ {use.replace('TYPE', 'W<half, N>')} }}"
+    assert found(code, head) == {"W": [("v", "T[M]")], "W<half,2>": []}
 
 
 def test_slangs_own_forms_and_a_struct_in_a_function():

@@ -7,6 +7,7 @@ import msgspec
 from shader_assets.layout import manifest
 from shader_assets.layout.diff import compare
 from shader_assets.layout.files import read_folder
+from shader_assets.layout.link import link
 from shader_assets.layout.verdict import judge
 from tests.layout.shaders import glsl, offsets
 from tests.outputs.hosts import run_rust
@@ -133,6 +134,15 @@ def test_stages_that_each_see_one_type_need_mutable_descriptors_together(workspa
     assert "measured 2 modules" in workspace.cli("build").stdout
     assert bindings(workspace)["p"]["mutable_types"] == ["sampled_image", "storage_buffer"]
     assert b'"mutableDescriptorType"' in workspace.outputs()["vulkan1.3/shaders_layout.h"]
+
+
+def test_a_heap_at_two_bindings_is_a_warning():
+    text = """layout(binding = {}) readonly buffer B {{ uint n; }} ResourceDescriptorHeap[];
+        shared uint n; void main() {{ n = ResourceDescriptorHeap[n].n; }}"""
+    stages = [(f"s{n}", glsl(text.format(n), extensions="EXT_nonuniform_qualifier")) for n in (0, 1)]
+    link(stages, warnings := [])
+    [warning] = warnings
+    assert "the resource heap is at (set 0, binding 1) here, but at (set 0, binding 0) in s0" in warning.text
 
 
 def test_the_blocks_in_a_heap_without_bindings_are_listed():
