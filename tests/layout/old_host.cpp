@@ -15,7 +15,7 @@
 
 using namespace s::vulkan1_3;
 using shader_assets::to_vulkan;
-namespace pipeline = pipelines::p;
+namespace pipeline = pipelines::PIPELINE;
 
 #define CHECK(call) if ((call) != VK_SUCCESS) std::exit(4)
 #define INFO(Type, name, TYPE) Type name{}; name.sType = VK_STRUCTURE_TYPE_##TYPE
@@ -70,7 +70,32 @@ static void set_last(T& member, int value) {
     else member = static_cast<T>(value);
 }
 
-// It fills the generated structs by their members' names, and puts each in `buffers` or `pushed`.
+struct Image {
+    VkImage handle;
+    VkImageView view;
+    float texel;
+};
+static std::map<std::string, Image> images;
+static const VkImageSubresourceRange all{VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1};
+
+// One texel, which `main` clears to its value.
+static Image make_image(float texel, VkFormat format = VK_FORMAT_R32_SFLOAT,
+                        VkImageUsageFlags usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT) {
+    const VkImageCreateInfo info{
+        VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO, nullptr, 0, VK_IMAGE_TYPE_2D, format, {1, 1, 1}, 1, 1,
+        VK_SAMPLE_COUNT_1_BIT, VK_IMAGE_TILING_OPTIMAL,
+        usage | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT, VK_SHARING_MODE_EXCLUSIVE, 0,
+        nullptr, VK_IMAGE_LAYOUT_UNDEFINED};
+    Image image{{}, {}, texel};
+    CHECK(vkCreateImage(device, &info, nullptr, &image.handle));
+    CHECK(vkBindImageMemory(device, image.handle, allocate(1 << 16), 0));
+    const VkImageViewCreateInfo view{
+        VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO, nullptr, 0, image.handle, VK_IMAGE_VIEW_TYPE_2D, format, {}, all};
+    CHECK(vkCreateImageView(device, &view, nullptr, &image.view));
+    return image;
+}
+
+// It fills the generated structs by their members' names, and puts each in `buffers` or `pushed`. It makes `images`.
 static void fill(std::map<std::string, Buffer>& buffers, char* pushed) {
 #include "fill.inc"
 }
@@ -158,10 +183,15 @@ static VkDescriptorSet make_set(VkDescriptorSetLayout layout, std::map<std::stri
     const VkDescriptorSetAllocateInfo one{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, pool, 1, &layout};
     VkDescriptorSet set;
     CHECK(vkAllocateDescriptorSets(device, &one, &set));
+    INFO(VkSamplerCreateInfo, nearest, SAMPLER_CREATE_INFO);
+    VkSampler sampler;
+    CHECK(vkCreateSampler(device, &nearest, nullptr, &sampler));
     for (const auto& row : pipeline::named_bindings) {
-        const VkDescriptorBufferInfo buffer{buffers.at(row.name).handle, 0, VK_WHOLE_SIZE};
+        const VkDescriptorBufferInfo buffer{buffers[row.name].handle, 0, VK_WHOLE_SIZE};
+        const VkImageView view = images.count(row.name) ? images[row.name].view : VK_NULL_HANDLE;
+        const VkDescriptorImageInfo image{sampler, view, VK_IMAGE_LAYOUT_GENERAL};
         const VkWriteDescriptorSet write{VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, nullptr, set, row.binding, 0, 1,
-                                         static_cast<VkDescriptorType>(row.descriptor_type), nullptr, &buffer, nullptr};
+                                         static_cast<VkDescriptorType>(row.descriptor_type), &image, &buffer, nullptr};
         vkUpdateDescriptorSets(device, 1, &write, 0, nullptr);
     }
     return set;
@@ -186,19 +216,9 @@ int main(int, char** arguments) {
     const VkPipeline drawn = make_pipeline(layout, arguments + 1);
     const VkDescriptorSet set = make_set(set_layout, buffers);
 
-    const VkImageCreateInfo image_info{
-        VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO, nullptr, 0, VK_IMAGE_TYPE_2D, format, {1, 1, 1}, 1, 1,
-        VK_SAMPLE_COUNT_1_BIT, VK_IMAGE_TILING_OPTIMAL,
-        VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT, VK_SHARING_MODE_EXCLUSIVE, 0,
-        nullptr, VK_IMAGE_LAYOUT_UNDEFINED};
-    VkImage image;
-    CHECK(vkCreateImage(device, &image_info, nullptr, &image));
-    CHECK(vkBindImageMemory(device, image, allocate(1 << 16), 0));
-    const VkImageSubresourceRange all{VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1};
-    const VkImageViewCreateInfo view_info{
-        VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO, nullptr, 0, image, VK_IMAGE_VIEW_TYPE_2D, format, {}, all};
+    const Image image = make_image(0, format, VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT);
     INFO(VkRenderingAttachmentInfo, target, RENDERING_ATTACHMENT_INFO);
-    CHECK(vkCreateImageView(device, &view_info, nullptr, &target.imageView));
+    target.imageView = image.view;
     target.imageLayout = VK_IMAGE_LAYOUT_GENERAL;
     target.loadOp = VK_ATTACHMENT_LOAD_OP_CLEAR;
 
@@ -210,14 +230,20 @@ int main(int, char** arguments) {
     CHECK(vkAllocateCommandBuffers(device, &one, &commands));
     INFO(VkCommandBufferBeginInfo, begin, COMMAND_BUFFER_BEGIN_INFO);
     CHECK(vkBeginCommandBuffer(commands, &begin));
-    const auto wait = [&](VkImageLayout from) {
+    const auto wait = [&](VkImage image, VkImageLayout from) {
         const VkImageMemoryBarrier barrier{
             VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, nullptr, VK_ACCESS_MEMORY_WRITE_BIT,
             VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT, from, VK_IMAGE_LAYOUT_GENERAL, 0, 0, image, all};
         const VkPipelineStageFlags any = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
         vkCmdPipelineBarrier(commands, any, any, 0, 0, nullptr, 0, nullptr, 1, &barrier);
     };
-    wait(VK_IMAGE_LAYOUT_UNDEFINED);
+    wait(image.handle, VK_IMAGE_LAYOUT_UNDEFINED);
+    for (const auto& [name, input] : images) {
+        const VkClearColorValue texel{{input.texel}};
+        wait(input.handle, VK_IMAGE_LAYOUT_UNDEFINED);
+        vkCmdClearColorImage(commands, input.handle, VK_IMAGE_LAYOUT_GENERAL, &texel, 1, &all);
+        wait(input.handle, VK_IMAGE_LAYOUT_GENERAL);
+    }
     const VkRenderingInfo rendering{VK_STRUCTURE_TYPE_RENDERING_INFO, nullptr, 0, pixel, 1, 0, 1, &target, nullptr, nullptr};
     vkCmdBeginRendering(commands, &rendering);
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_GRAPHICS, drawn);
@@ -226,10 +252,10 @@ int main(int, char** arguments) {
         vkCmdPushConstants(commands, layout, call.stage_flags, call.offset, call.size, pushed + call.offset);
     vkCmdDraw(commands, 1, 1, 0, 0);
     vkCmdEndRendering(commands);
-    wait(VK_IMAGE_LAYOUT_GENERAL);
+    wait(image.handle, VK_IMAGE_LAYOUT_GENERAL);
     const Buffer result = upload(std::array<float, 4>{});
     const VkBufferImageCopy copy{0, 0, 0, {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1}, {}, {1, 1, 1}};
-    vkCmdCopyImageToBuffer(commands, image, VK_IMAGE_LAYOUT_GENERAL, result.handle, 1, &copy);
+    vkCmdCopyImageToBuffer(commands, image.handle, VK_IMAGE_LAYOUT_GENERAL, result.handle, 1, &copy);
     CHECK(vkEndCommandBuffer(commands));
 
     VkQueue queue;

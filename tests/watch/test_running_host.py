@@ -6,11 +6,10 @@ import subprocess
 
 import pytest
 
-from shader_assets.layout.identity import LAYOUT_ID
 from shader_assets.outputs.host import layout_log
 from tests.outputs.hosts import CPP_FLAGS
 from tests.support.projects import fragment, wait_for
-from tests.watch.watches import Watch
+from tests.watch.watches import Watch, layout_id
 
 BLOCK = "layout(binding = 0) uniform Scene { vec4 sun; vec4 fog; } scene;"
 MOVED = BLOCK.replace("vec4 sun", "mat4 sun")
@@ -25,8 +24,8 @@ def link(workspace, text=""):
     return program
 
 
-def layout_id(workspace):
-    return LAYOUT_ID.search((workspace.out / "vulkan1.3/shaders_layout.h").read_bytes())[0].decode()
+def header_id(workspace):
+    return layout_id(workspace.out / "vulkan1.3/shaders_layout.h")
 
 
 @pytest.mark.parametrize("select", [(), ("b.frag",)])
@@ -96,13 +95,13 @@ def test_layouts_that_the_log_has_lost_are_unknown(workspace, monkeypatch, loss)
 def test_a_program_is_judged_by_its_id_whatever_its_time(workspace):
     settings = "emit = ['cpp-layout', 'msl']\n[sets.shaders]\npipelines.p = ['a.vert', 'a.frag']"
     workspace.write(PLAIN | {"a.vert": "#version 450\nvoid main() {}"}).configure(settings).build_well()
-    first = layout_id(workspace)
+    first = header_id(workspace)
     workspace.write({"a.frag": fragment("gl_FragCoord", BLOCK)}).build_well()
-    assert layout_id(workspace) == first
+    assert header_id(workspace) == first
     workspace.write({"a.frag": fragment("scene.fog", MOVED)}).build_well()
     with Watch(workspace, link(workspace, first)) as watch:
         assert watch.behind == {"a.frag": "breaking"}
-        link(workspace, f"{first} {layout_id(workspace)}")
+        link(workspace, f"{first} {header_id(workspace)}")
         assert "parts of it were compiled with different layouts" in watch.save({})[-1]
 
     # Another output folder knows the id only once it has built those layouts itself.
@@ -118,7 +117,7 @@ def test_the_id_changes_with_every_edit_to_a_body_that_is_breaking(workspace):
     ids = []
     for colour in ("1.0", "tint", "gl_PrimitiveID", "texture(day, vec2(0))", "texture(night, vec2(0))"):
         workspace.write({"a.frag": fragment(colour, head)}).build_well()
-        ids.append(layout_id(workspace))
+        ids.append(header_id(workspace))
     assert len(set(ids)) == len(ids)
 
 

@@ -1,9 +1,14 @@
 """`build --watch` in this process, one save at a time."""
 
 from shader_assets.builder import Builder
+from shader_assets.layout.identity import LAYOUT_ID
 from shader_assets.watch.lines import describe
 from shader_assets.watch.rebuild import Rebuilder
 from shader_assets.watch.running_host import RunningHost
+
+
+def layout_id(file):
+    return LAYOUT_ID.search(file.read_bytes())[0].decode()
 
 
 class Watch:
