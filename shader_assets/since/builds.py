@@ -14,7 +14,7 @@ from shader_assets.base.paths import relative
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.engine.step import Step
 from shader_assets.errors import ConfigError, Diagnostic, first_few, printable
-from shader_assets.kinds import COMPILED, EDITED, GPU, PIPELINE
+from shader_assets.kinds import COMPILED, EDITED, GPU, PIPELINE, TRANSLATIONS
 from shader_assets.planning import plan
 from shader_assets.project.model import CONFIG, Project
 from shader_assets.since import gaps, generated, side
@@ -55,7 +55,9 @@ def since(
             for outcome in new.result.outcomes:
                 if outcome.step.kind is COMPILED:
                     then.files.sent_along.setdefault((outcome.step.subject,), set()).update(outcome.reads)
-            wanted = [step.id for step in old_steps if step.kind in (EDITED, PIPELINE, GPU)]
+            wanted = [
+                step.id for step in old_steps if step.kind in (EDITED, PIPELINE, GPU, *TRANSLATIONS.values())
+            ]
             old = _build(builder, then, plan.with_needs(old_steps, wanted))
             found.gaps.extend(gaps.of_revision(snapshot, then, old))
             gone = _gone_shaders(snapshot, now, then, old)

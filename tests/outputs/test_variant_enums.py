@@ -1,5 +1,7 @@
 """Generated names and numbers follow the declared variants, whichever of them are built."""
 
+import re
+
 from tests.outputs.hosts import built, run_cpp, run_rust
 from tests.support.projects import fragment
 
@@ -46,3 +48,20 @@ def test_excluding_the_variant_with_the_longest_name_renames_no_other(workspace)
     every = workspace.outputs()
     workspace.configure(f"{settings}exclude_variants = [{{ MODE = '{'b' * 60}' }}]").build_well()
     assert workspace.outputs().keys() < every.keys()
+
+
+def test_the_table_for_all_variants_names_nothing_that_auto_bind_has_moved(workspace):
+    head = "uniform sampler2D day, night; layout(binding = 5) uniform sampler2D stars;"
+    colour = "\n#if DAY\ntexture(day, vec2(0)) +\n#endif\ntexture(night, vec2(0)) + texture(stars, vec2(0))"
+    settings = "auto_bind = true\nvariants.DAY = [0, 1]\npipelines.sky = ['a.vert', 'a.frag']"
+    folder = built(
+        workspace, settings, {"a.vert": "#version 450\nvoid main() {}", "a.frag": fragment(colour, head)}
+    )
+
+    def named(pipeline):
+        tables = (folder / "demo_layout.h").read_text().partition(f"namespace {pipeline} {{")[2]
+        return re.findall(r'\{"(\w+)", 0, (\d)', tables.partition("push_ranges")[0])
+
+    assert named("sky") == [("stars", "5")]
+    assert named("sky_DAY_0") == [("night", "0"), ("stars", "5")]
+    assert named("sky_DAY_1") == [("day", "0"), ("night", "1"), ("stars", "5")]

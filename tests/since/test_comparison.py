@@ -238,3 +238,20 @@ def test_wrong_usage(checkout, words, message):
     done = checkout.cli("diff", *words)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_another_resource_at_a_binding_or_in_a_slot_is_breaking(checkout):
+    maps, read = "uniform sampler2D day, night;", "texture({}, vec2(0))".format
+    day, night = (
+        f"layout(binding = {n}) uniform sampler2D {name};" for n, name in enumerate(["day", "night"])
+    )
+    settings = "auto_bind = true\nemit = ['msl']"
+    checkout.commit(
+        {
+            "shaders.toml": settings,
+            "a.frag": fragment(read("day"), maps),
+            "b.frag": fragment(read("night"), night),
+        }
+    )
+    checkout.write({"a.frag": fragment(read("night"), maps), "b.frag": fragment(read("night"), day + night)})
+    assert [layout["change"] for layout in checkout.found(status=1)["layouts"]] == ["breaking", "breaking"]

@@ -6,7 +6,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
-from shader_assets.layout.model import PushRange
+from shader_assets.layout.model import PushRange, SetLayout
 from shader_assets.layout.tables import covering_ranges
 from shader_assets.outputs.host import bindings, vertex_input
 from shader_assets.outputs.host.model import Reflected
@@ -52,9 +52,9 @@ def declare(
     serves them all, if there is one and that identifier is free.
     """
     named = {naming.of_path(linked.name): linked for linked in pipelines}
-    for merged in _merged_over_variants(pipelines):
-        named.setdefault(naming.of_path(merged.name), merged)
     layouts, by_name = _SetLayouts(), {module.name: module for module in modules}
+    for merged in _merged_over_variants(pipelines, by_name):
+        named.setdefault(naming.of_path(merged.name), merged)
     items = tuple(
         Namespace(name, (*_layout(linked, layouts), *_stages(linked, by_name, naming.of_name)))
         for name, linked in sorted(named.items(), key=lambda pair: pair[1].name)
@@ -67,20 +67,44 @@ def declare(
     return [Namespace("shared_sets", (*layouts.tables(), *common, *heaps)), Namespace("pipelines", items)]
 
 
-def _merged_over_variants(pipelines: Iterable[LinkedPipeline]) -> Iterator[LinkedPipeline]:
+def _merged_over_variants(
+    pipelines: Iterable[LinkedPipeline], by_name: Mapping[ModuleName, Reflected]
+) -> Iterator[LinkedPipeline]:
     """Yields, for each pipeline whose variants differ in layout, one pipeline whose layout serves them all.
 
     A pipeline is passed over if its variants have different stages, or give one binding two types.
     """
     variants = (linked for linked in pipelines if linked.name != linked.plain_name)
     for name, group in grouped(variants, lambda linked: linked.plain_name).items():
-        sets = bindings.merge(layout for linked in group for layout in linked.pipeline.sets).values()
+        sets = bindings.merge(_with_sure_names(group, by_name)).values()
         if all(sets) and len({linked.pipeline.stages for linked in group}) == 1:
             pushes = (push for linked in group for push in linked.pipeline.push_ranges)
             ranges = covering_ranges((stage, p.offset, p.size) for p in pushes for stage in p.stages)
             pipeline = replace(group[0].pipeline, sets=tuple(filter(None, sets)), push_ranges=ranges)
             modules = dict.fromkeys(module for linked in group for module in linked.modules)
             yield LinkedPipeline(name, pipeline, name, tuple(modules))
+
+
+def _with_sure_names(
+    variants: Sequence[LinkedPipeline], by_name: Mapping[ModuleName, Reflected]
+) -> Iterator[SetLayout]:
+    """Yields the set layouts of a pipeline's variants, without the names that no one table could get right.
+
+    Those are of the resources at a binding where `auto_bind` has put different ones in different variants.
+    """
+    layouts = [layout for linked in variants for layout in linked.pipeline.sets]
+    stages = (by_name[name].layout for linked in variants for name in linked.modules)
+    assigned = {(d.set, d.binding) for stage in stages for d in stage.descriptors if d.assigned}
+    names_at: dict[tuple[int, int], set[tuple[str, ...]]] = {place: set() for place in assigned}
+    for layout in layouts:
+        for binding in layout.bindings:
+            names_at.get((layout.set, binding.binding), set()).add(binding.names)
+    unsure = {name for found in names_at.values() if len(found) > 1 for names in found for name in names}
+    for layout in layouts:
+        sure = (
+            replace(b, names=tuple(name for name in b.names if name not in unsure)) for b in layout.bindings
+        )
+        yield replace(layout, bindings=tuple(sure))
 
 
 def _layout(linked: LinkedPipeline, layouts: _SetLayouts) -> Iterator[Item]:
