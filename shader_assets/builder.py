@@ -19,14 +19,15 @@ from shader_assets.engine.files import Files
 from shader_assets.engine.history import History
 from shader_assets.engine.identity import code_digest
 from shader_assets.engine.outputs import Outputs
+from shader_assets.engine.registry import Registry
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.errors import ConfigError, Diagnostic, without_repeats
-from shader_assets.kinds import EDITED
+from shader_assets.kinds import COPY, EDITED
 from shader_assets.outputs.host import layout_log
 from shader_assets.planning import leftovers, plan, selection
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import cache_settings, load, project_folder
-from shader_assets.project.model import Project
+from shader_assets.project.model import CONFIG, Project
 from shader_assets.project.reader import ProjectReader
 from shader_assets.steps.compile import COMPILING, CompileShader
 from shader_assets.toolchain import install
@@ -66,7 +67,7 @@ class BuildResult(Struct, frozen=True):
     written: list[str] = []
     removed: list[str] = []
     failed: list[str] = []
-    """Sources that failed, and the names of a set's own steps that did."""
+    """The sources and the names of a set's own steps that failed, and outputs that could not be removed."""
     diagnostics: list[Diagnostic] = []
     outcomes: list[Outcome] = []
 
@@ -108,8 +109,8 @@ class Builder:
 
     `targets` narrows the build to those targets. `out` and `cache` replace the configured folders, `jobs` is
     the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all shaders.
-    `copies=False` ignores `copy_to`, and `gpus=False` leaves out the steps that need a GPU driver. Without a
-    `progress`, it prints nothing.
+    `copies=False` leaves the files of `copy_to` as they are, and `gpus=False` leaves out the steps that need
+    a GPU driver. Without a `progress`, it prints nothing.
     """
 
     def __init__(
@@ -240,7 +241,17 @@ class Builder:
             outputs = earlier.outputs
         else:
             sources, unlisted = project.prebuilt_files(files.recorder), project.unlisted_targets
-            outputs = Outputs(project.out, files.recorder, leftovers.is_ours, sources, unlisted, dry=dry)
+            registry = Registry(leftovers.publisher(project, self._defines or {}))
+            outputs = Outputs(
+                project.out,
+                files.recorder,
+                leftovers.is_ours,
+                sources,
+                unlisted,
+                planned.steps,
+                registry,
+                dry,
+            )
         on_read = partial(self._remove_leftovers, planned, outputs)
         on_wait = on_wait or functools.cache(partial(self.progress.waiting, project.out))
         read_only = dry and not keep_jobs
@@ -264,24 +275,39 @@ class Builder:
         """Removes the published files of steps that the plan does not have any more.
 
         That comes before building, so that a renamed shader keeps its files where letter case does not count.
-        It first recovers what the ledger has lost, and raises ConfigError if the folder is another project's.
+        It first recovers what the ledger has lost. It raises ConfigError if the folder is another project's
+        or the shaders are only out of reach, and a dry run notes that error.
         """
         project, ledger = planned.project, outputs.ledger
-        leftovers.recover_ledger(outputs, project)
-        if not outputs.dry:
+        is_complete = ledger.is_whole and bool(ledger.files)
+        if not is_complete:
+            leftovers.recover_ledger(outputs, project)
+        try:
             leftovers.refuse_other_project(ledger, project, planned.steps)
-        listed = set(project.targets) - set(project.unlisted_targets)
-        outputs.mark_listed(lambda owner: partition_of(owner) in listed)
-        gone = ledger.by_owner.keys() - {step.id for step in planned.steps}
-        orphans = (ledger.files[path] for owner in gone for path in ledger.by_owner[owner])
-        outputs.remove(file.path for file in orphans if self._may_remove(file.owner, file.unlisted))
+            if not is_complete:
+                outputs.recover_copies()
+            listed = set(project.targets) - set(project.unlisted_targets)
+            outputs.mark_listed(lambda owner: partition_of(owner) in listed)
+            gone = ledger.by_owner.keys() - {step.id for step in planned.steps}
+            files = (ledger.files[path] for owner in gone for path in ledger.by_owner[owner])
+            orphans = [file for file in files if self._may_remove(file.owner, file.unlisted)]
+            leftovers.refuse_broken_links(project, {file.owner for file in orphans})
+        except ConfigError as error:
+            if not outputs.dry:
+                raise
+            outputs.notes += error.diagnostics
+        else:
+            outputs.remove(file.path for file in orphans)
 
     def _may_remove(self, owner: str, unlisted: bool) -> bool:
         """Returns whether this build should remove what a step made, once that step has gone from the plan.
 
         `owner` is the step's id. A build of named targets cleans only those. Any other build cleans all but
-        the files of `unlisted` targets, which were once asked for by name.
+        the files of `unlisted` targets, which were once asked for by name. A build without copies leaves
+        them all alone.
         """
+        if not self._copies and owner.endswith(COPY.asset_name.format("")):
+            return False
         return partition_of(owner) in self._targets if self._targets else not unlisted
 
     def build(self, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
@@ -367,16 +393,20 @@ def result_of(
     session.cache.flush()  # Any fault in writing it is among the diagnostics.
     compiled = [outcome.step.subject for outcome in outcomes for job in outcome.ran if job == COMPILING]
     failed = {outcome.step.name for outcome in outcomes if outcome.status == "failed"}
+    outputs = session.outputs
+    on_folder = [*outputs.unremoved.values(), *outputs.notes]
+    failed.update(outputs.unremoved, (CONFIG for note in outputs.notes if note.level == "error"))
     diagnostics = [
         *planned.project.warnings,
         *(message for outcome in outcomes for message in outcome.diagnostics),
         *notes,
+        *on_folder,
         *session.cache.warnings,
     ]
     return BuildResult(
         sorted(compiled),
-        sorted(session.outputs.written),
-        sorted(session.outputs.removed),
+        sorted(outputs.written),
+        sorted(outputs.removed),
         sorted(failed),
         without_repeats(diagnostics),
         outcomes,
@@ -394,6 +424,7 @@ def build(
     check: bool = False,
     scheduler: str | None = None,
     defines: Mapping[str, object] | None = None,
+    copies: bool = True,
     gpus: bool = True,
 ) -> BuildResult:
     """Builds a project once, like `shader-assets build`, and returns what was done.
@@ -401,7 +432,8 @@ def build(
     `targets` narrows the build to those targets. `out` and `cache` replace the configured folders, `jobs` is
     the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all shaders.
     `select` has globs for the shaders, modules or sets to build. With `check` nothing is written, and the
-    result tells what would be. `gpus=False` leaves out the steps that need a GPU driver.
+    result tells what would be. `copies=False` leaves the files of `copy_to` as they are, and `gpus=False`
+    leaves out the steps that need a GPU driver.
 
     A failing shader is in the result. A wrong setting raises ConfigError.
     """
@@ -413,6 +445,7 @@ def build(
         jobs=jobs,
         scheduler=scheduler,
         defines=defines,
+        copies=copies,
         gpus=gpus,
     ) as builder:
         return builder.build(select, check=check)

@@ -14,6 +14,7 @@ from msgspec import Struct, structs
 
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.buildsystems import stamps
+from shader_assets.engine.files import replace_files
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.kinds import BANNER
 from shader_assets.tracking.recorder import FOLDER
@@ -67,8 +68,7 @@ def _save(folder: Path, library: Library, files: Sequence[str]) -> None:
 def _write_if_changed(path: Path, data: bytes) -> None:
     """Writes a file unless it has these bytes already, since its time decides what is compiled."""
     if not path.is_file() or path.read_bytes() != data:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+        replace_files({os.path.realpath(path): data})
 
 
 def build(folder: Path, *, depfile: bool) -> BuildResult:
@@ -96,7 +96,9 @@ def build(folder: Path, *, depfile: bool) -> BuildResult:
             needed += _backdated_output_folders(folder, library, result)
             again = stamps.changed_during_build(builder, planned)
             target = f"{folder.name}/{stamp.name}"
-            messages += stamps.write_depfile(folder / "stamp.d", [target], needed, again=again, cmake=True)
+            messages += stamps.write_depfile(
+                folder / "stamp.d", [target], needed, stamp, again=again, cmake=True
+            )
     return structs.replace(result, diagnostics=messages)
 
 

@@ -8,6 +8,7 @@ from shader_assets.base.folders import VULKAN_DRIVERS
 from shader_assets.base.paths import relative
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.buildsystems import depfile
+from shader_assets.engine.files import overwrite
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.tracking.links import PathResolver
 from shader_assets.tracking.recorder import FILE, OUTPUT, REAL_PATH, TOOL, VERSION, WITHOUT_PATH, Recorder
@@ -39,7 +40,7 @@ def record(
             stamp.unlink()
         return []
     targets = [str(stamp)] if stamp else _output_targets(planned, result, rule) or [depfile.ALWAYS]
-    return write_depfile(rule, targets, inputs(planned), again=again)
+    return write_depfile(rule, targets, inputs(planned), stamp, again=again)
 
 
 def _output_targets(planned: Plan, result: BuildResult, rule: Path) -> list[str]:
@@ -110,18 +111,30 @@ def changed_during_build(builder: Builder, planned: Plan) -> bool:
 
 
 def write_depfile(
-    path: Path, targets: Iterable[str], needed: Sequence[str], *, again: bool, cmake: bool = False
+    path: Path,
+    targets: Iterable[str],
+    needed: Sequence[str],
+    stamp: Path | None,
+    *,
+    again: bool,
+    cmake: bool = False,
 ) -> list[Diagnostic]:
     """Writes a depfile in which `targets` depend on `needed`, and returns warnings.
 
     With `again`, or if the depfile cannot spell one of the inputs, the rule is always out of date. With
-    `cmake`, a name must be one that CMake can read too, besides Make and Ninja.
+    `cmake`, a name must be one that CMake can read too, besides Make and Ninja. A failure to write it
+    removes `stamp`.
     """
     unnameable = {name for name in needed if not depfile.can_name(name, cmake=cmake)}
     named = [name for name in needed if name not in unnameable]
     if again or unnameable:
         named.append(depfile.ALWAYS)
-    path.write_bytes(depfile.render(targets, named))
+    try:
+        overwrite(path, depfile.render(targets, named))  # A rename would give its folder a new time.
+    except OSError:
+        if stamp:  # With an outdated depfile, it would hide inputs from the next build.
+            stamp.unlink(missing_ok=True)
+        raise
     if not unnameable:
         return []
     first = min(unnameable)

@@ -58,7 +58,7 @@ def command(
         if as_json and not watch:
             click.echo(progress.to_json(progress.stopped_by(error), check))
         raise
-    if result.ok and not (check or depfile or stamp):
+    if result.ok and not (check or depfile or stamp or session.outputs.notes):
         _leave_receipt(planned, result, as_json)
     if depfile or stamp:
         from shader_assets.buildsystems import stamps

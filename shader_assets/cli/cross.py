@@ -1,5 +1,6 @@
 """The command `shader-assets cross`, which translates one SPIR-V file to another shading language."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -116,6 +117,13 @@ def command(
     is_reflection = to == CROSS_REFLECTION.name
     if is_reflection and (given or slots):
         raise click.UsageError(f"{to} has no options and no slot map")
+    named = [
+        os.path.realpath(path)
+        for path in (module, output, slots)
+        if path and (os.path.isfile(path) or not os.path.exists(path))
+    ]
+    if len(set(named)) < len(named):
+        raise click.UsageError("FILE.spv, -o and --slots must be different files")
     # With no environment named, the most lenient one for Vulkan.
     target = TARGETS[source_target or "vulkan1.4"]
     dialect = None if is_reflection else jobs.Dialect(to, _options(to, given), not target.obeys_vulkan)

@@ -7,6 +7,7 @@ import msgspec
 
 from shader_assets.builder import Builder
 from shader_assets.cli import options
+from shader_assets.errors import ConfigError
 
 
 @click.command("explain")
@@ -19,6 +20,8 @@ def command(select: tuple[str, ...], as_json: bool, **where: Any) -> None:
     planned = builder.plan(dry=True)
     with builder.session(planned, dry=True) as session:
         redone = list(session.executor.explain(builder.select(planned, select)))
+    if errors := [note for note in session.outputs.notes if note.level == "error"]:
+        raise ConfigError(errors)
     removed = sorted(session.outputs.removed)
     if as_json:
         steps = [

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -11,6 +10,7 @@ import click
 from shader_assets.adopt import config, listed, shadermake, trials
 from shader_assets.adopt.guess import Draft
 from shader_assets.cli import options, workspace_file
+from shader_assets.cli.one_off import publish
 from shader_assets.cli.progress import plural
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.compilers.unit import USUAL_SHIFTS
@@ -45,28 +45,30 @@ def command(
         _report(draft)
         return config.render(draft).encode()
 
-    if _write(folder / CONFIG, fitted, force):
-        _write(folder / config.SCHEMA, schema.text, force)
-    _write(folder / "workspace.yaml", lambda: workspace_file.text().encode(), force)
+    files = {}
+    if workspace := _place(folder / "workspace.yaml", force):
+        files[workspace] = workspace_file.text().encode()
+    if settings := _place(folder / CONFIG, force):
+        if schema_file := _place(folder / config.SCHEMA, force):
+            files[schema_file] = schema.text()
+        files[settings] = fitted()  # It comes last, since an `init` that finds it takes the work for done.
+    publish(files)
+    for path in reversed(files):
+        if path.name != (usual := path.with_name(path.name.lower())).name:
+            path.rename(usual)
+        click.echo(f"wrote {usual}")
 
 
-def _write(path: Path, content: Callable[[], bytes], force: bool) -> bool:
-    """Writes a file unless it exists and `force` is off, says which, and returns whether it wrote.
+def _place(path: Path, force: bool) -> Path | None:
+    """Returns where to write a file. If it exists and `force` is off, it says so and returns None.
 
-    `content` is called only if the file is written. A name in another letter case is the same file on Windows
-    and macOS, so it counts as existing here too.
+    A name in another letter case is the same file on Windows and macOS, so it counts as existing here too.
     """
     present = sorted(file for file in path.parent.iterdir() if file.name.lower() == path.name)
     if present and not force:
         click.echo(f"kept {present[-1]}, which exists; --force replaces it")
-        return False
-    if present and path.name not in (file.name for file in present):
-        present[-1].rename(path)
-    data = content()
-    with path.open("wb" if force else "xb") as file:
-        file.write(data)
-    click.echo(f"wrote {path}")
-    return True
+        return None
+    return present[-1] if present else path
 
 
 def _announce(draft: Draft) -> None:

@@ -32,7 +32,8 @@ def run_recipe(
 def publish(files: Mapping[Path, bytes]) -> None:
     """Writes files so that none is ever seen half written. Raises ShaderAssetsError on failure.
 
-    Each is renamed into place, in order, and only after all have been written out.
+    Each is renamed into place, in order, and only after all have been written out. A link stays, and the
+    file that it leads to is replaced.
     """
     # A device or a pipe is not to be replaced, and a folder fails before anything is.
     special = [path for path in files if path.exists() and not path.is_file()]

@@ -93,12 +93,16 @@ def plural(count: int, noun: str) -> str:
 
 
 def summary(result: BuildResult) -> str:
-    """Returns the last line of a build, as in `compiled 2 modules, wrote 4 files` or `up to date`."""
+    """Returns the last line of a build, as in `compiled 2 modules, wrote 4 files` or `up to date`.
+
+    A line for each file that the build has removed comes before it.
+    """
+    removals = "".join(f"removed {printable(path)}\n" for path in result.removed)
     parts = [f"compiled {plural(len(result.compiled), 'module')}"] if result.compiled else []
     for verb, files in (("wrote", result.written), ("removed", result.removed)):
         parts += [f"{verb} {plural(len(files), 'file')}"] if files else []
     failed = [f"{len(result.failed)} failed"] if result.failed else []
-    return ", ".join([*parts, *_measured(result), *failed]) or "up to date"
+    return removals + (", ".join([*parts, *_measured(result), *failed]) or "up to date")
 
 
 def _measured(result: BuildResult) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The command `shader-assets report`, which builds and then prints or writes the report."""
+"""The command `shader-assets report`, which prints or writes the report and publishes nothing."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import click
 
 from shader_assets.builder import Builder
 from shader_assets.cli import options, progress
+from shader_assets.engine.files import overwrite
 
 _EXTENSIONS = {".txt": "table", ".csv": "csv", ".json": "json", ".html": "html", ".htm": "html"}
 _FORMATS = list(dict.fromkeys(_EXTENSIONS.values()))
@@ -40,7 +41,7 @@ def _format(format_option: str | None, as_json: bool, output: Path | None) -> st
 def command(
     form: str | None, as_json: bool, output: Path | None, select: tuple[str, ...], **where: Any
 ) -> None:
-    """Builds, then shows sizes, resources, capabilities and times."""
+    """Shows sizes, resources, capabilities and times."""
     form = _format(form, as_json, output)
     from shader_assets.report.collect import build_report
     from shader_assets.report.files import render
@@ -51,7 +52,7 @@ def command(
     data = render(report, form, builder.root.name)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(data)
+        overwrite(output, data)  # The caller may hold it open.
     else:
         click.echo(data, nl=False)
     if not result.ok:

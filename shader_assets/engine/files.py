@@ -58,6 +58,9 @@ def replace_files(files: Mapping[str, bytes], drafts_in: str | None = None) -> N
                 os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(drafts[path], "wb") as file:
                 file.write(data)
+            if not drafts_in and sys.platform != "win32":
+                with contextlib.suppress(OSError):  # A file that is replaced keeps its permissions.
+                    os.chmod(drafts[path], os.stat(path).st_mode & 0o777)
         for path in files:
             try:
                 _rename(drafts[path], path)
@@ -71,6 +74,23 @@ def replace_files(files: Mapping[str, bytes], drafts_in: str | None = None) -> N
         for draft in drafts.values():
             with contextlib.suppress(OSError):
                 os.remove(draft)
+
+
+def overwrite(path: Path, data: bytes) -> None:
+    """Writes into a file itself, for when a rename would not do. Raises OSError, which names the path.
+
+    If that fails midway, as on a full disk, the file gets its old bytes back, or goes if it is new.
+    """
+    is_new, old = not os.path.lexists(path), path.read_bytes() if path.is_file() else None
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            if is_new:
+                path.unlink()
+            elif old is not None:
+                path.write_bytes(old)
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 class Files:

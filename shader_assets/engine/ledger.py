@@ -16,6 +16,8 @@ from msgspec import Struct, structs
 from shader_assets.engine.files import Digest, replace_files
 from shader_assets.tracking.recorder import OUTPUT, Recorder, Status
 
+LEDGER = os.path.join(".shader-assets", ".ledger")
+"""Its path within an output folder."""
 # It is written anew once it has this many lines for each file.
 _MOST_LINES = 1.25
 
@@ -33,6 +35,8 @@ class OwnedFile(Struct, frozen=True, array_like=True, gc=False):
     """Its size, times and inode when its bytes were last found to be right."""
     unlisted: bool = False
     """Whether its target was asked for by name, although the project does not list it."""
+    adopted: bool = False
+    """Whether it was found among the user's files with the right bytes, so that no build has written it."""
 
 
 class Origin(Struct, frozen=True):
@@ -120,7 +124,7 @@ class Ledger:
             self.by_owner[old.owner].discard(file.path)
             if file.status:
                 self.earlier.pop(file.path, None)
-            elif old.digest != file.digest:
+            elif old.digest != file.digest and not old.adopted:
                 self.earlier.setdefault(file.path, []).append(old.digest)
         self.files[file.path] = file
         self.by_owner.setdefault(file.owner, set()).add(file.path)
@@ -130,11 +134,15 @@ class Ledger:
         self._index(file)
         self._unwritten.append(file)
 
-    def drop(self, path: str) -> Collection[Digest]:
-        """Removes a file's entry, and returns the digests that it may have if nobody has changed it."""
+    def digests(self, path: str) -> Collection[Digest]:
+        """Returns the digests that a file may have if nobody has changed it, or none if it has no entry."""
+        return [self.files[path].digest, *self.earlier.get(path, ())] if path in self.files else ()
+
+    def drop(self, path: str) -> None:
+        """Removes a file's entry."""
         file, self._must_rewrite = self.files.pop(path), True
         self.by_owner[file.owner].discard(path)
-        return [file.digest, *self.earlier.pop(path, ())]
+        self.earlier.pop(path, None)
 
     def flush(self) -> None:
         """Appends the new entries to the ledger's file. Raises OSError.

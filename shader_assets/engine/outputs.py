@@ -5,15 +5,17 @@ import errno
 import os
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import structs
 
 from shader_assets.engine.files import Digest, digest, replace_files
 from shader_assets.engine.kind import Kind
-from shader_assets.engine.ledger import Ledger, Origin, OwnedFile
+from shader_assets.engine.ledger import LEDGER, Ledger, Origin, OwnedFile
+from shader_assets.engine.registry import Registry
 from shader_assets.engine.step import Output, Step
-from shader_assets.errors import ShaderAssetsError, ShaderError
+from shader_assets.errors import Diagnostic, ShaderAssetsError, ShaderError
 from shader_assets.tracking.recorder import Recorder, observe_file, status_of
 
 BOOKKEEPING = ".shader-assets"
@@ -31,7 +33,8 @@ class Outputs:
 
     With `dry`, nothing is touched, and `written` and `removed` tell what would have been. `sources` are the
     real paths of files that are never removed. `unlisted` are the targets that were asked for although the
-    project does not list them. Their files outlive builds that do not ask for them.
+    project does not list them. Their files outlive builds that do not ask for them. `steps` are all those of
+    the plan, whichever of them run.
 
     `is_ours` tells by a file's content whether it is an output of the given kind, for a file that the ledger
     lacks or that stands among the user's files. It gets None for the kind of a file outside the folder that
@@ -45,11 +48,17 @@ class Outputs:
         is_ours: Callable[[Path, Kind | None], bool],
         sources: Collection[str],
         unlisted: Collection[str],
+        steps: Sequence[Step],
+        registry: Registry,
         dry: bool,
     ) -> None:
-        self._sources, self._unlisted = sources, unlisted
+        self._sources, self._unlisted, self._steps, self._registry = sources, unlisted, steps, registry
         self.written: list[str] = []
         self.removed: list[str] = []
+        self.unremoved: dict[str, Diagnostic] = {}
+        """The error for each file that could not be removed. The next opening tries again."""
+        self.notes: list[Diagnostic] = []
+        """Messages that hold for this build alone, such as why a leftover file stays."""
         self.unwritten: dict[str, Callable[[], bytes]] = {}
         """With `dry`, for each file that would be written: a function that returns its new bytes."""
         self.is_obstructed = False
@@ -57,6 +66,8 @@ class Outputs:
         self._folder, self._recorder, self._is_ours, self.dry = f"{folder}{os.sep}", recorder, is_ours, dry
         self._bookkeeping = folder / BOOKKEEPING
         self._ledger: Ledger | None = None
+        self._copies_changed = False
+        self._by_real_path: dict[str, list[str]] = {}
 
     @property
     def ledger(self) -> Ledger:
@@ -74,16 +85,23 @@ class Outputs:
         another process changes it. `on_read` runs whenever it has been read. `on_wait` runs repeatedly while
         another build holds the lock.
         """
-        self.written, self.removed, self.is_obstructed = [], [], False
+        self.written, self.removed, self.notes, self._by_real_path = [], [], [], {}
+        self.is_obstructed = self._copies_changed = False
+        again, self.unremoved = self.unremoved, {}
+        self._registry.refresh()
         with contextlib.nullcontext() if self.dry else contextlib.closing(self._lock(on_wait)):
             if self._ledger is None or self._ledger.has_changed():
-                self._ledger = Ledger(str(self._bookkeeping / ".ledger"), self._recorder)
+                self._ledger = Ledger(self._folder + LEDGER, self._recorder)
                 on_read()
+            self.remove(path for path in again if path in self.ledger.files)
             try:
                 yield
             finally:
                 if not self.dry:
                     self._ledger.seal(project)
+                    if self._copies_changed:
+                        files = self._ledger.files.values()
+                        self._registry.save([f for f in files if not (f.adopted or _is_inside(f.path))])
 
     def _lock(self, on_wait: Callable[[], None]) -> sqlite3.Connection:
         """Waits for the folder's lock, and returns a connection that holds the lock until it is closed.
@@ -129,6 +147,13 @@ class Outputs:
         if (found := self._digest_on_disk(path)) and not (known and known.digest == found):
             self.ledger.add(OwnedFile(path, owner, "", found, unlisted=bool(known and known.unlisted)))
 
+    def recover_copies(self) -> None:
+        """Enters the unchanged files that builds wrote outside the folder, if the ledger has lost them."""
+        for owned in self._registry.written_earlier():
+            known = self.ledger.files.get(owned.path)
+            if (not known or self.ledger.is_damaged) and self._digest_on_disk(owned.path) == owned.digest:
+                self.ledger.add(structs.replace(owned, status=None))
+
     def mark_listed(self, is_listed: Callable[[str], bool]) -> None:
         """Clears the ledger's `unlisted` flag on files whose target the project has since come to list.
 
@@ -159,35 +184,77 @@ class Outputs:
         for output in outputs:
             # Among the user's files, one that the ledger lists may have been replaced on purpose.
             is_known = output.path in self.ledger.files and not step.kind.among_user_files
-            if not is_known and os.path.lexists(self.full_path(output.path)):
-                self._refuse_if_foreign(output, step.kind)
-        return [self._publish(output, step.id, step.partition in self._unlisted) for output in outputs]
+            is_suspect = os.path.islink if is_known else os.path.lexists
+            if is_suspect(full := self.full_path(output.path)) and (
+                text := self._obstacle(output, step.kind)
+            ):
+                self.is_obstructed = True
+                if self.dry:
+                    self.written.append(output.path)
+                raise ShaderError(f"{full} is in the way of an output, and {text}")
+        self._copies_changed |= step.kind.among_user_files
+        return [self._publish(output, step) for output in outputs]
 
-    def _refuse_if_foreign(self, output: Output, kind: Kind) -> None:
-        """Raises ShaderError unless the file at an output's path may be replaced.
+    def _obstacle(self, output: Output, kind: Kind) -> str | None:
+        """Returns why the file or link at an output's path may not be written, or None if it may.
 
-        It may if its content shows it to be an output of this kind, or if it has the right bytes already.
+        It may if it has the right bytes already, or if the ledger or its content shows it to be an output of
+        this kind. A copy must also not be that of another build, which would only put its own bytes back.
         """
-        full = self.full_path(output.path)
-        _, found = self._recorder.output(full, observe_file(full))
-        if not (found and (self._is_ours(Path(full), kind) or found == digest(output.render()))):
-            self.is_obstructed = True
-            if self.dry:
-                self.written.append(output.path)
-            raise ShaderError(f"{full} is in the way of an output, and {kind.if_path_is_taken}")
+        path, full, data = output.path, self.full_path(output.path), output.render()
+        found = str(self._recorder.output(full, observe_file(full))[1] or "")
+        if found == digest(data):
+            return None
+        is_unchanged = found in self.ledger.digests(path)
+        if os.path.islink(full):
+            real = os.path.realpath(full)
+            others = [other for other in self._outputs_at(real) if other != path]
+            if any(self.unwritten[other]() == data for other in others if other in self.unwritten):
+                return None
+            if others or real in self._sources:
+                what = "another output" if others else "a source"
+                return f"is a link to {real}, which is {what}; delete the link"
+            # The manifest beside a link says nothing of the file that the link leads to.
+            if not found or not (is_unchanged or kind.among_user_files or kind.scope == "set"):
+                return f"is a link to {real}, which shader-assets did not write; delete the link"
+        if not (is_unchanged or (found and self._is_ours(Path(full), kind))):
+            return kind.if_path_is_taken
+        if not kind.among_user_files or (is_unchanged and not self.ledger.files[path].adopted):
+            return None
+        rival = self._registry.rival(full, found, only_writers=is_unchanged)
+        advice = "give one of the two --no-copies or another `copy_to`, or delete the file to hand it over"
+        return f"belongs to {rival}; {advice}" if rival else None
 
-    def _publish(self, output: Output, owner: str, unlisted: bool) -> Digest:
-        """Enters one file in the ledger and writes it, unless it is current. Returns its SHA-256.
+    @cached_property
+    def _makers(self) -> dict[str, list[str]]:
+        """The ids of the planned steps that may publish each path."""
+        makers: dict[str, list[str]] = {}
+        for step in self._steps:
+            for path in step.files:
+                makers.setdefault(path, []).append(step.id)
+        return makers
 
-        `owner` is the id of the step that makes the file. `unlisted` says that its target was asked for by
-        name although the project does not list it, so the file outlives builds that do not ask for it.
-        """
+    def _outputs_at(self, real: str) -> list[str]:
+        """Returns the paths of the planned outputs that lead to the file with this real path."""
+        if not self._by_real_path:
+            for path in self._makers:
+                self._by_real_path.setdefault(os.path.realpath(self.full_path(path)), []).append(path)
+        return self._by_real_path.get(real, [])
+
+    def _publish(self, output: Output, step: Step) -> Digest:
+        """Enters a step's file in the ledger and writes it, unless it is current. Returns its SHA-256."""
         path, ledger = output.path, self.ledger
-        if self.is_current(path, output.key) and ledger.files[path].owner == owner:
+        self.unremoved.pop(path, None)
+        if self.is_current(path, output.key) and ledger.files[path].owner == step.id:
             return ledger.files[path].digest
-        data = output.render()
-        ledger.add(owned := OwnedFile(path, owner, output.key, digest(data), unlisted=unlisted))
-        if self._digest_on_disk(path) != owned.digest and not self._is_crlf_copy(path, data):
+        data, found = output.render(), self._digest_on_disk(path)
+        is_right = found == (wanted := digest(data))
+        was_written = found in ledger.digests(path) and not ledger.files[path].adopted
+        adopted = step.kind.among_user_files and is_right and not was_written
+        ledger.add(
+            OwnedFile(path, step.id, output.key, wanted, None, step.partition in self._unlisted, adopted)
+        )
+        if not is_right and not self._is_crlf_copy(path, data):
             if self.dry:
                 self.unwritten[path] = output.render
             else:
@@ -195,8 +262,8 @@ class Outputs:
             self.written.append(path)
         ledger.earlier.pop(path, None)
         if not self.dry:
-            self._recorder.output(self.full_path(path), (None, owned.digest))
-        return owned.digest
+            self._recorder.output(self.full_path(path), (None, wanted))
+        return wanted
 
     def _is_crlf_copy(self, path: str, data: bytes) -> bool:
         """Returns whether a dry run finds the text `data` at `path` with CRLF, as from git on Windows.
@@ -212,9 +279,11 @@ class Outputs:
     def _write(self, path: str, data: bytes) -> None:
         """Saves the ledger's new entries, and then replaces the file at `path` in one rename.
 
-        A failure is a ShaderError, which fails one step. On a full disk it is one that stops the build.
+        A link stays, and the file that it leads to is replaced. A failure is a ShaderError, which fails one
+        step. On a full disk it is one that stops the build.
         """
-        file = {self.full_path(path): data}
+        full = self.full_path(path)
+        file = {os.path.realpath(full) if os.path.islink(full) else full: data}
         try:
             self.ledger.flush()
             try:
@@ -227,28 +296,79 @@ class Outputs:
             self.is_obstructed = True
             # A full disk would fail every later step in the same way.
             kind = ShaderAssetsError if error.errno in (errno.ENOSPC, errno.EDQUOT) else ShaderError
-            name = self.full_path(path) if error.filename in file else self._bookkeeping
+            name = full if error.filename in file else self._bookkeeping
             raise kind(f"cannot write {name}: {error.strerror}") from error
 
     def remove(self, paths: Iterable[str]) -> None:
-        """Drops files from the ledger and deletes them.
+        """Deletes files that their steps have stopped making, and drops them from the ledger.
 
-        A file stays on disk if it is a source, or if someone else has since put other bytes there.
+        A file that another step of the plan now makes passes to that step, even if this build leaves it out.
+        One that cannot be deleted stays in the ledger, and is entered in `unremoved`.
         """
-        for path in list(paths):
-            ours, full = self.ledger.drop(path), self.full_path(path)
-            if self._sources and os.path.realpath(full) in self._sources:
+        for path in sorted(paths):
+            owned, full = self.ledger.files[path], self.full_path(path)
+            if self._hand_over(owned, full):
                 continue
-            if self._digest_on_disk(path) in ours and (_is_inside(path) or self._is_ours(Path(full), None)):
-                self.removed.append(path)
-                if not self.dry:
-                    self._delete(full, with_folders=_is_inside(path))
+            try:
+                self._remove(owned, full)
+            except OSError as error:
+                self.unremoved[path] = Diagnostic(f"cannot remove {full}: {error.strerror}")
+                self.is_obstructed = True
+            else:
+                self.unremoved.pop(path, None)
+                self.ledger.drop(path)
+                self._copies_changed |= not _is_inside(path)
 
-    def _delete(self, full: str, *, with_folders: bool) -> None:
-        """Deletes a file if it can, and `with_folders` also the folders that this leaves empty."""
-        self._recorder.output(full, (None, None))
-        # This stops at a folder that is not empty, at the latest the one with the ledger.
-        with contextlib.suppress(OSError):
-            os.remove(full)
-            if with_folders:
-                os.removedirs(os.path.dirname(full))
+    def _hand_over(self, owned: OwnedFile, full: str) -> bool:
+        """Passes a file's entry to the planned output that is now this file, if any, and says if it did.
+
+        That is another step's at the same path, or any whose path leads there through a link to a folder.
+        """
+        path, ledger = owned.path, self.ledger
+        if path not in self._makers:
+            direct = os.path.normpath(os.path.join(self._recorder.real_path(self._folder[:-1]), path))
+            if (
+                os.path.islink(full)
+                or (real := os.path.realpath(full)) == direct
+                or not self._outputs_at(real)
+            ):
+                return False
+            ledger.drop(path)
+            path = self._outputs_at(real)[0]
+        elif owned.owner in self._makers[path]:
+            return False
+        heir = ledger.files.get(path, owned)
+        adopted = heir.adopted and (owned.adopted or heir.digest != owned.digest)
+        key = "" if heir is owned else heir.key
+        ledger.add(OwnedFile(path, self._makers[path][0], key, heir.digest, adopted=adopted))
+        self._copies_changed |= not _is_inside(path)
+        return True
+
+    def _remove(self, owned: OwnedFile, full: str) -> None:
+        """Deletes a file if it is as a build wrote it, and otherwise notes why it stays. Raises OSError."""
+        path, found = owned.path, observe_file(full)[1]
+        if found is None or (self._sources and os.path.realpath(full) in self._sources):
+            return
+        if not found:
+            raise OSError(errno.EACCES, "it cannot be read")
+        if os.path.islink(full):
+            reason = "it is a link"
+        elif owned.adopted:
+            reason = "no build into this output folder wrote it"
+        elif found not in self.ledger.digests(path) or not (
+            _is_inside(path) or self._is_ours(Path(full), None)
+        ):
+            reason = "it has been changed"
+        else:
+            if not self.dry:
+                os.remove(full)
+                self._recorder.output(full, (None, None))
+                # This stops at a folder that is not empty, at the latest the one with the ledger.
+                with contextlib.suppress(OSError):
+                    if _is_inside(path):
+                        os.removedirs(os.path.dirname(full))
+            self.removed.append(path)
+            return
+        self.notes.append(
+            Diagnostic(f"nothing makes {full} any more, but it stays, since {reason}", level="note")
+        )

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
 
 from shader_assets.base import paths
 from shader_assets.engine.files import digest
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.ledger import Ledger, Origin
 from shader_assets.engine.outputs import Outputs
+from shader_assets.engine.registry import Publisher
 from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError, ShaderError, printable
 from shader_assets.kinds import EDITED, KINDS, MANIFEST, PART
@@ -23,6 +24,24 @@ def origin(project: Project) -> Origin:
     """Returns a project's folder as the ledger stores it: absolute, and relative to the output folder."""
     relative = paths.relative(os.path.realpath(project.root), os.path.realpath(project.out))
     return Origin(os.fsencode(project.root), os.fsencode(relative))
+
+
+def publisher(project: Project, defines: Mapping[str, object]) -> Publisher:
+    """Returns a build of a project, with these macros beyond its settings, as the registry stores it."""
+    out, root = (os.fsencode(os.path.realpath(folder)) for folder in (project.out, project.root))
+    return Publisher(out, root, printable(" ".join(f"-D {name}={defines[name]}" for name in sorted(defines))))
+
+
+def refuse_broken_links(project: Project, owners: Iterable[str]) -> None:
+    """Raises ConfigError if the shader of one of the steps `owners` has gone because a link leads nowhere.
+
+    A drive that is not mounted, or a submodule that is not checked out, is no reason to remove outputs.
+    """
+    places = {folder for owner in owners for folder in PurePath(_name_in_set(owner)).parents[:-1]}
+    for link in sorted(project.root / place for place in places):
+        if os.path.islink(link) and not os.path.exists(link):
+            text = "this link led to shaders and now leads nowhere; mend it, or delete it if they are gone"
+            raise ConfigError(text, paths.relative(link, project.root))
 
 
 def refuse_other_project(ledger: Ledger, project: Project, steps: Sequence[Step]) -> None:
@@ -70,8 +89,6 @@ def recover_ledger(outputs: Outputs, project: Project) -> None:
     may be someone's copies.
     """
     ledger = outputs.ledger
-    if ledger.is_whole and ledger.files:
-        return
     owners = set(ledger.by_owner)
     sets = set(map(_set_of, owners)) | {shader_set.name for shader_set in project.sets}
     for path, owner, kind in _published_earlier(project.out):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -10,8 +11,9 @@ from shader_assets import kinds
 from shader_assets.base import folders
 from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, first_few
-from shader_assets.project import discovery, settings
+from shader_assets.project import discovery, output_folders, settings
 from shader_assets.project.forms import read_fields
+from shader_assets.project.globs import Glob
 from shader_assets.project.model import (
     CONFIG,
     DEFAULT_SET,
@@ -81,22 +83,22 @@ class _SetLoader:
             glob.matches(folder[:-1]) for glob in self._excluded
         )
 
+    def rules_for(self, path: str) -> list[tuple[RuleTable, Glob]] | None:
+        """Returns the rules that match a file, each with its glob, or None if this set passes it over."""
+        globs = [glob for glob, _ in self.sources if glob.matches(path)]
+        if not globs or any(glob.matches(path) for glob in self._excluded):
+            return None
+        matches = [(rule, glob) for rule in self.rules for glob, _ in rule.match if glob.matches(path)]
+        return matches if _may_be_source(path, [*globs, *(glob for _, glob in matches)]) else None
+
     def shaders(self, paths: Sequence[str]) -> list[Shader]:
         """Returns this set's shaders among the files at `paths`, and notes which rules they use."""
         shaders = []
         merged: dict[tuple[RuleTable, ...], Settings] = {}
         for path in paths:
-            globs = [glob for glob, _ in self.sources if glob.matches(path)]
-            if not globs or any(glob.matches(path) for glob in self._excluded):
+            if (matches := self.rules_for(path)) is None:
                 continue
-            matches = [(rule, glob) for rule in self.rules for glob, _ in rule.match if glob.matches(path)]
             applying = tuple(dict.fromkeys(rule for rule, _ in matches))
-            globs += [glob for _, glob in matches]
-            extension = discovery.extension(path)
-            if extension not in discovery.SOURCE_EXTENSIONS and not any(
-                glob.spells_out(extension) for glob in globs
-            ):
-                continue
             has_own_entries = any("entries" in rule.values and glob.is_only(path) for rule, glob in matches)
             if applying not in merged:
                 merged[applying] = self._merge(applying)
@@ -132,6 +134,18 @@ class _SetLoader:
         for glob, node in self.sources:
             if not any(glob.matches(shader.path) for shader in found.shaders):
                 yield node.diagnostic("no shader matches", "warning")
+
+
+def _may_be_source(path: str, globs: Sequence[Glob]) -> bool:
+    """Returns whether a file's extension is that of a source, or one that any of `globs` spells out."""
+    extension = discovery.extension(path)
+    return extension in discovery.SOURCE_EXTENSIONS or any(glob.spells_out(extension) for glob in globs)
+
+
+def _source_at(walk: Walk, loaders: Sequence[_SetLoader], globs: Sequence[Glob], real: str) -> str | None:
+    """Returns the path by which some set would take a new file at this real path for a source, or None."""
+    paths = walk.paths_to(real) if _may_be_source(os.path.basename(real), globs) else ()
+    return next((path for path in paths if any(own.rules_for(path) is not None for own in loaders)), None)
 
 
 def _pipelines(pipelines: Mapping[str, Node], shaders: Sequence[Shader]) -> tuple[PipelineMembers, ...]:
@@ -213,12 +227,15 @@ def load(
     reader.globs += [glob for rule in rules for glob, _ in rule.match]
     for place in (skipped := tuple(dict.fromkeys([out, own_out, cache, own_cache]))):
         refuse_if_too_deep(str(place), len(place.parts))
-    walk = Walk(root, recorder, skipped, lambda at: any(loader.may_have_below(at) for loader in loaders))
+    set_folders = {place: output_folders.of_sets(place, set_tables, recorder) for place in {out, own_out}}
+    published = [folder for found in set_folders.values() for folder in found.values()]
+    walk = Walk(root, recorder, skipped, lambda at: any(own.may_have_below(at) for own in loaders), published)
     sets = tuple(loader.load(walk.files) for loader in loaders)
     listed_targets = {target for found in sets for target in found.targets}
     if unlisted_targets := tuple(target for target in targets if target not in listed_targets):
         top.add_targets(unlisted_targets)
         sets = tuple(loader.load(walk.files) for loader in loaders)
+    output_folders.refuse_shared(sets, set_folders[out])
 
     warnings: list[Diagnostic] = []
     if "sets" in top.nodes:
@@ -229,7 +246,7 @@ def load(
     for rule in rules:
         if not any(rule in loader.used_rules for loader in loaders):
             warnings.append(rule.nodes["match"].diagnostic("no shader matches", "warning"))
-    text = "skipped, since it is not a file, or is a link that leads nowhere"
+    text = "skipped, since it is not a file"
     warnings += [Diagnostic(text, path, 1, "warning") for path in reader.not_files()]
     for folder, paths in walk.hidden.items():
         paths = without_outputs(folder, paths, list(set_tables))
@@ -252,6 +269,7 @@ def load(
         },
         unlisted_targets=unlisted_targets,
         skipped=skipped,
+        source_at=partial(_source_at, walk, loaders, reader.globs),
         warnings=tuple(warnings),
         warning_rules=settings.merge([top]).warning_rules,
         **structs.asdict(read_fields(ProjectSettings, top.nodes)),

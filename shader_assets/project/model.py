@@ -4,7 +4,7 @@ The fields of the `...Settings` and `...Options` structs declare the settings of
 docstrings are the help text that editors show. `forms.py` explains how.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -306,6 +306,8 @@ class Project(ProjectSettings, frozen=True):
     skipped: tuple[Path, ...] = ()
     """The folders that are not searched for shaders: the output and cache folders, configured or given, and
     other builds' output folders that hold no shader."""
+    source_at: Callable[[str], str | None] = lambda _: None
+    """Given a real path, returns the path by which a new file there would become a source, or None."""
     warnings: tuple[Diagnostic, ...] = ()
     """Warnings about the project itself, such as a glob that matches nothing."""
     warning_rules: WarningRules | None = None

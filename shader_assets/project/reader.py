@@ -1,5 +1,6 @@
 """Reads a project's files while it is loaded, and knows which changes to them call for loading it again."""
 
+import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -113,11 +114,23 @@ class ProjectReader:
             if (file.settings, file.has_own_entries) == (settings, has_own_entries):
                 return file.shader
         found = discovery.examine(path, settings, self._walker, has_own_entries)
+        if not found.shader and self._files.digest(path) is None:
+            found = self._not_a_file(path, settings)
         counts = not (found.entry_points and found.entry_points.unless_included)
         known.append(_Classified(path, settings, has_own_entries, found, found, counts))
-        if not found.shader and self._files.digest(path) is None:
-            self._not_files.add(path)
         return known[-1].shader
+
+    def _not_a_file(self, path: str, settings: Settings) -> Findings:
+        """Returns the findings for a source's name that has no file behind it.
+
+        A link that leads nowhere is a shader that fails, so that its outputs stay. Anything else is skipped.
+        """
+        folder, name = os.path.split(full := str(self.root / path))
+        if self.recorder.real_path(full) == os.path.join(self.recorder.real_path(folder), name):
+            self._not_files.add(path)
+            return Findings(None)
+        problem = Diagnostic("this link leads to no file; mend it, delete it or `exclude` it", path, 1)
+        return Findings(Shader(path, discovery.language_by_name(path), ((None, None),), settings, problem))
 
     def load_until_stable(self, load: Callable[["ProjectReader"], Project], perform: Perform) -> Project:
         """Returns the project that `load` gives, with its warnings, once its files' classification is stable.
@@ -253,7 +266,7 @@ class ProjectReader:
             )
 
     def not_files(self) -> list[str]:
-        """Returns the paths that are named like sources but are no files, such as broken links."""
+        """Returns the paths that are named like sources but are no files, such as pipes."""
         return sorted(self._not_files)
 
     def is_changed_by_file(self, path: str) -> bool:

@@ -1,7 +1,7 @@
 """Lists the files under a project's folder, apart from the outputs and the cache."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from shader_assets.engine.outputs import LOCK
@@ -26,6 +26,9 @@ class Walk:
     Links are followed, but not in circles. Files in the `skipped` folders go to `hidden`, and the targets'
     subfolders of any build's output folder are not entered. `enter` gets each other folder's path, with a
     last `/`, and says whether to search it. Raises ConfigError for a folder that cannot be listed.
+
+    `published` are the real paths of the folders that hold this project's own modules. No link is followed
+    into one, and none is entered.
     """
 
     def __init__(
@@ -34,6 +37,7 @@ class Walk:
         recorder: Recorder,
         skipped: Collection[Path] = (),
         enter: Callable[[str], bool] = lambda _: True,
+        published: Collection[str] = (),
     ) -> None:
         self.files: list[str] = []
         self.hidden: dict[str, list[str]] = {}
@@ -41,6 +45,10 @@ class Walk:
         self.published_to: list[str] = []
         """The folders that some build has published to, each with a last `/`."""
         self._recorder, self._enter = recorder, enter
+        self._names: dict[str, list[str]] = {}
+        top = os.path.join(recorder.real_path(str(root)), "")
+        folders = (os.path.join(folder, "") for folder in published)
+        self._published = tuple(folder for folder in folders if not top.startswith(folder))
         self._skipped = {recorder.real_path(str(path)) for path in skipped}
         self._waiting: list[tuple[str, tuple[str, ...], list[str]]] = [
             ("", (recorder.real_path(str(root)),), self.files)
@@ -48,6 +56,15 @@ class Walk:
         while self._waiting:
             self._visit(*self._waiting.pop())
         self.files.sort()
+
+    def paths_to(self, real: str) -> Iterator[str]:
+        """Yields each path by which a later search could find a file at this real path, once there is one."""
+        folder, rest = os.path.split(real)
+        while not (rest.startswith(".") or real.startswith(self._published)):
+            yield from (name + rest for name in self._names.get(folder, ()))
+            if folder in self._skipped or folder == os.path.dirname(folder):
+                return
+            folder, rest = os.path.dirname(folder), f"{os.path.basename(folder)}/{rest}"
 
     def _visit(self, folder: str, above: tuple[str, ...], files: list[str]) -> None:
         """Adds one folder's files to `files`, and queues its subfolders.
@@ -71,6 +88,8 @@ class Walk:
             return
         if is_skipped:
             files = self.hidden.setdefault(folder[:-1], [])
+        elif files is self.files:
+            self._names.setdefault(here, []).append(folder)
         for name, kind in listing:
             if kind not in (FOLDER, LINK):
                 files.append(folder + name)
@@ -80,12 +99,15 @@ class Walk:
                 if files is not self.files:
                     continue
                 if self._recorder.file_type(real) != FOLDER:
-                    files.append(folder + name)
+                    if not self._recorder.real_path(real).startswith(self._published):
+                        files.append(folder + name)
                     continue
                 real = self._recorder.real_path(real)
                 if any(Path(place).is_relative_to(real) for place in above):
                     continue
             is_ours = (is_output and name in TARGETS) or (is_skipped and name.startswith("workers-"))
+            if not is_skipped and files is self.files:
+                is_ours |= os.path.join(real, "").startswith(self._published)
             if not is_ours and self._enter(below := f"{folder}{name}/"):
                 self._waiting.append((below, (*above, real), files))
 

@@ -39,9 +39,13 @@ class _Layout(Struct):
 
 
 def build_report(builder: Builder, select: Sequence[str]) -> tuple[Report, BuildResult]:
-    """Builds the shaders that the globs `select` match, or all, and returns their report and the result."""
+    """Compiles the shaders that the globs `select` match, or all, and returns their report and the result.
+
+    Only the cache is written, so the outputs stay as the last build left them.
+    """
     planned = builder.plan()
-    with builder.building(planned, builder.select(planned, select)) as (session, result):
+    steps = builder.select(planned, select)
+    with builder.building(planned, steps, dry=True, keep_jobs=True) as (session, result):
         return collect(planned, result.outcomes, session.cache.load), result
 
 

@@ -27,14 +27,14 @@ def report_table(
     jobs: int | None = None,
     scheduler: str | None = None,
     defines: Mapping[str, object] | None = None,
+    copies: bool = True,
     gpus: bool = True,
 ) -> pd.DataFrame:
-    """Builds a project as `shader-assets report` does, and returns a pandas frame with a row for each module.
+    """Returns the report of `shader-assets report` as a pandas frame, with a row for each module.
 
-    `targets`, and the globs in `select`, narrow the build. `out` and `cache` replace the configured folders,
-    `jobs` is the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all
-    shaders, and `gpus=False` measures nothing on GPUs. It prints nothing. A shader that fails has rows too,
-    with `failed` set. A wrong setting raises ConfigError. docs/report.md describes the columns.
+    It compiles what has changed into the cache, and publishes, removes and prints nothing. The arguments are
+    those of `build`, and say which build to describe. A shader that fails has rows too, with `failed` set. A
+    wrong setting raises ConfigError. docs/report.md describes the columns.
     """
     with Builder(
         project,
@@ -44,6 +44,7 @@ def report_table(
         jobs=jobs,
         scheduler=scheduler,
         defines=defines,
+        copies=copies,
         gpus=gpus,
     ) as builder:
         return _frame(build_report(builder, select)[0])

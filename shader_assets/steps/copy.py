@@ -16,7 +16,7 @@ from shader_assets.tracking.recorder import Recorder
 
 
 def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
-    """Adds a copy step for each shader that has `copy_to`. A step that would overwrite a source only fails.
+    """Adds a copy step for each shader that has `copy_to`. One whose copy would be a source only fails.
 
     A target that the project does not list gets copies only if the pattern has `{target}`.
     """
@@ -42,6 +42,9 @@ def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
             folder = recorder.real_path(folder)
             if sources and os.path.normcase(recorder.real_path(os.path.join(folder, file))) in sources:
                 text = f"its copy would replace the source {path}; change `copy_to`, or `exclude` that file"
+                recipe = Refuse(Diagnostic(text))
+            elif source := project.source_at(os.path.join(folder, file)):
+                text = f"its copy {source} would become a source; change `copy_to`, or `exclude` the copies"
                 recipe = Refuse(Diagnostic(text))
             places[name.path] = from_out(folder) + file
         recipe = recipe or CopyModules(tuple(places.items()))

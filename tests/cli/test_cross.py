@@ -69,6 +69,7 @@ def test_robust_clamps_and_validation_follows_the_source_target(workspace):
     [
         (["--to", "glsl", "--shader-model", "5.0"], 2, "--shader-model is not an option of glsl"),
         (["--to", "essl", "--version", "450"], 2, "--version of essl is one of 100, 300, 310, 320"),
+        (["--to", "glsl", "-o", "./a.spv"], 2, "must be different files"),
         (["--to", "glsl", "--version", "450", "--es"], 2, "version 450 does not go with es = true"),
         (
             ["--to", "glsl", "--entry", "other"],

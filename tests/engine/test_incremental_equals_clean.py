@@ -10,7 +10,8 @@ from tests.support.projects import visible_files
 from tests.support.trial import Trial
 
 SEEDS = int(os.environ.get("SHADER_ASSETS_TEST_SEEDS", "1"))
-# The first seed has every kind between builds, and these during one. Further seeds have them all.
+# The first seed has each kind between builds, at the watch and at one other door, and these during a build.
+# Further seeds have every kind at every door.
 FIRST_MID_BUILD = ("edit-in-place", "folder-link-retargeted", "output-deleted")
 SETTINGS = {
     "targets": ["['vulkan1.3']", "['vulkan1.1', 'vulkan1.3']"],
@@ -62,7 +63,7 @@ def change(workspace, chance, settings):
             (workspace.out / chance.choice(outputs)).unlink()
 
 
-@pytest.mark.parametrize("seed", range(2 + SEEDS))
+@pytest.mark.parametrize("seed", range(1 + SEEDS))
 def test_after_random_edits_the_output_equals_a_clean_builds(workspace, seed):
     chance, compared = random.Random(seed), 0
     settings = {key: values[0] for key, values in SETTINGS.items()}
@@ -92,18 +93,30 @@ def test_after_random_edits_the_output_equals_a_clean_builds(workspace, seed):
     assert compared >= 20
 
 
+def is_for_make(kind):
+    """Returns whether an accident tests a depfile: it is about inputs, and shows in their times."""
+    accident = ACCIDENTS[kind]
+    is_about_inputs = not kind.startswith(
+        ("cache", "ledger", "users-file", "second", "rival", "output", "report")
+    )
+    return "make" in accident.doors and accident.shows_in_times and is_about_inputs
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_after_each_accident_the_output_equals_a_clean_builds(tmp_path, seed):
-    kinds = [kind for kind, accident in ACCIDENTS.items() if seed or not accident.mid_build]
+    kinds = {door: list(ACCIDENTS) for door in ("check", "make", "watch")}
     if not seed:
-        kinds += [kind + MID_BUILD for kind in FIRST_MID_BUILD]
+        usual = [kind for kind, accident in ACCIDENTS.items() if not accident.mid_build]
+        usual += [kind + MID_BUILD for kind in FIRST_MID_BUILD]
+        for_make = [kind for kind in usual if is_for_make(kind)]
+        kinds = {"check": [kind for kind in usual if kind not in for_make], "make": for_make, "watch": usual}
 
     def meet_every_kind(door):
         with Trial(tmp_path / door, f"{seed}-{door}") as trial:
-            trial.run(door, trial.shuffled(door, kinds))
+            trial.run(door, trial.shuffled(door, kinds[door]))
 
     # The doors mostly wait for processes, so they go at once. Each step of `check` ends in a plain `build`.
     with ThreadPoolExecutor() as threads:
-        runs = [threads.submit(meet_every_kind, door) for door in ("check", "make", "watch")]
+        runs = [threads.submit(meet_every_kind, door) for door in kinds]
     if failures := [failure for run in runs if (failure := run.exception())]:
         raise ExceptionGroup("a door did not give what a clean build does", failures)

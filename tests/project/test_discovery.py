@@ -84,7 +84,7 @@ def test_links_are_followed_but_not_in_circles(workspace):
     (workspace.root / "broken.comp").symlink_to("nowhere")
     (workspace.root / "self").symlink_to("self")
     (workspace.top / "elsewhere/back").symlink_to(workspace.root)
-    assert list(found(workspace)) == ["b.comp", "linked/a.comp"]
+    assert list(found(workspace)) == ["b.comp", "broken.comp", "linked/a.comp"]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,9 @@ def test_its_arguments_choose_what_is_built_and_where(workspace):
     [row] = modules.to_dict("records")
     assert (row["shader"], row["target"], row["failed"]) == ("a.comp", "vulkan1.1", False)
     assert row["navi21_not_measured"] == "it is left out of this build"
-    assert [path.stat().st_size for path in out.rglob("*.spv")] == [row["size"]] and any(cache.iterdir())
+    assert not out.exists() and any(cache.iterdir())
+    assert workspace.build_well(out=out, cache=cache, **chosen).compiled == []
+    assert [path.stat().st_size for path in out.rglob("*.spv")] == [row["size"]]
     with pytest.raises(shader_assets.ConfigError, match="no shader or set matches"):
         shader_assets.report_table(workspace.root, cache=cache, select=["absent"])
 

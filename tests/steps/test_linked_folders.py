@@ -3,6 +3,7 @@
 import pytest
 
 import shader_assets
+from shader_assets.errors import ConfigError
 from tests.support.projects import compute
 
 SLANG = '#include "../size.h"\n[shader("compute")] [numthreads(SIZE, 1, 1)] void run() {}\n'
@@ -61,9 +62,20 @@ def test_a_project_that_is_reached_through_a_link_finds_an_absolute_include_fold
     assert workspace.workgroup("a.comp") == 3
 
 
-def test_a_link_that_leads_nowhere_is_a_warning(workspace):
-    workspace.write({"a.comp": compute()})
-    (workspace.root / "b.comp").symlink_to("gone.comp")
-    assert list(map(str, workspace.build_well().diagnostics)) == [
-        "b.comp:1: warning: skipped, since it is not a file, or is a link that leads nowhere"
+def test_a_link_that_leads_nowhere_is_an_error_and_its_outputs_stay(workspace):
+    workspace.write({"../drive/a.comp": compute(), "../b.comp": compute(2)})
+    (workspace.root / "vendor").symlink_to("../drive")
+    (workspace.root / "b.comp").symlink_to("../b.comp")
+    workspace.build_well()
+    built = workspace.outputs()
+    (workspace.top / "b.comp").unlink()
+    assert workspace.errors() == [
+        "b.comp:1: error: this link leads to no file; mend it, delete it or `exclude` it"
     ]
+    (workspace.top / "drive").rename(workspace.top / "unmounted")
+    with pytest.raises(ConfigError, match=r"vendor.* led to shaders and now leads nowhere"):
+        workspace.build()
+    assert workspace.build(check=True).removed == []
+    assert workspace.outputs() == built
+    (workspace.root / "vendor").unlink()
+    assert "vulkan1.3/shaders/vendor/a.comp.spv" in workspace.build().removed

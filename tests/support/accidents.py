@@ -12,10 +12,11 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.support.doors import DOORS, Watch
-from tests.support.scene import HEADERS, PROGRAM, SETTINGS
+from tests.support.doors import DOORS, Watch, reported_build
+from tests.support.scene import HEADERS, PROGRAM, SETTINGS, point
 
 MID_BUILD = "-mid-build"
+_NOT_WATCH = ("build", "check", "make")
 
 
 @dataclass(frozen=True)
@@ -266,7 +267,7 @@ def program_shadows_and_stops(scene, door):
     yield
 
 
-@_accident(doors=("build", "check", "make"), shows_in_times=False, also_mid_build=False)
+@_accident(doors=_NOT_WATCH, shows_in_times=False, also_mid_build=False)
 def path_changed(scene, door):
     """Changes PATH so that it leads to another copy of a tool."""
     scene.path[1] = scene.create_program(scene.outside / f"bin/{scene.number()}").parent
@@ -276,13 +277,18 @@ def path_changed(scene, door):
 # The output folder
 
 
-def _any_output(scene):
-    return scene.out / scene.chance.choice(sorted(scene.last_good))
+def _any_output(scene, wanted=lambda path: True):
+    """Returns the absolute path of an output or a copy whose path from the output folder is `wanted`."""
+    return scene.place(scene.chance.choice(sorted(filter(wanted, scene.last_good))))
+
+
+def _is_copy(path):
+    return path.startswith("../")
 
 
 @_accident(shows_in_times=False)
 def output_deleted(scene, door):
-    """Deletes one output."""
+    """Deletes one output or copy."""
     scene.remove(_any_output(scene))
     yield
 
@@ -290,7 +296,7 @@ def output_deleted(scene, door):
 @_accident(shows_in_times=False)
 def output_overwritten(scene, door):
     """Fills one output with junk, and half of the time sets its time of last write back."""
-    path = _any_output(scene)
+    path = _any_output(scene, lambda path: not _is_copy(path))
     before = path.stat()
     scene.overwrite(path, "?" * scene.chance.choice([0, 4, before.st_size]))
     if scene.chance.randrange(2):
@@ -309,12 +315,12 @@ def output_folder_deleted(scene, door):
 def _put_users_file(scene, path):
     """Creates a file of the user's in the output folder, which every build must leave alone."""
     scene.users_files[path] = (text := f"// the user's own, {scene.number()}\n").encode()
-    scene.create(scene.out / path, text)
+    scene.create(scene.place(path), text)
 
 
 def _remove_users_file(scene, path):
     del scene.users_files[path]
-    scene.remove(scene.out / path)
+    scene.remove(scene.place(path))
 
 
 def _output_stem(scene, shader):
@@ -386,6 +392,169 @@ def build_beside_the_watcher(scene, door):
     scene.edit(scene.any_source())
     done = scene.cli("build", "-j1")
     assert done.returncode == 0, done.stderr
+    yield
+
+
+# Copies and options
+
+
+def _with_copies(scene):
+    """Turns `copy_to` on if it is off, and then yields for a build."""
+    if "copy_to = false" in scene.config.read_text():
+        _set(scene, "copy_to", scene.chance.choice(SETTINGS["copy_to"][:-1]))
+        yield
+
+
+@_accident()
+def copies_moved(scene, door):
+    """Gives `copy_to` another pattern, or turns it on or off."""
+    text = scene.config.read_text()
+    _set(
+        scene,
+        "copy_to",
+        scene.chance.choice([to for to in SETTINGS["copy_to"] if f"copy_to = {to}" not in text]),
+    )
+    yield
+
+
+@_accident(shows_in_times=False, also_mid_build=False)
+def copy_replaced(scene, door):
+    """Puts another module in a copy's place, as a checkout would, and then a file that is no module."""
+    yield from _with_copies(scene)
+    path, other = scene.chance.sample(sorted(filter(_is_copy, scene.last_good)), 2)
+    scene.note("put another module at", copy := scene.place(path))
+    (draft := copy.with_name(".other")).write_bytes(scene.last_good[other])
+    draft.replace(copy)
+    door.excuse()
+    yield
+    _put_users_file(scene, path)
+    door.excuse()
+    yield copy.name
+    _remove_users_file(scene, path)
+    yield
+
+
+@_accident(also_mid_build=False)
+def rival_for_the_copies(scene, door):
+    """Builds with another macro into another output folder, which must leave the copies alone."""
+    yield from _with_copies(scene)
+    before, options = scene.outputs(), scene.chance.choice([[], ["--no-copies"]])
+    scene.note(" ".join(["build a rival", *options]))
+    done = scene.cli("build", "-j1", "--out", scene.outside / "rival", "-DEXTRA=1", *options)
+    assert done.returncode == 0 if options else "belongs to the build" in done.stderr, done.stderr
+    assert scene.outputs() == before, "a build into another folder has changed the copies"
+    scene.edit(scene.any_shader())
+    yield
+
+
+@_accident(doors=_NOT_WATCH, shows_in_times=False, also_mid_build=False)
+def options_changed(scene, door):
+    """Edits or deletes sources, and builds with `-D`, `--select` and `--no-copies` in random combinations.
+
+    What the options leave out must stay as it is, and the rest must equal a clean build with the same macro.
+    """
+    for _ in range(2):
+        if len(scene.shaders()) > 2 and scene.chance.randrange(2):
+            scene.remove(scene.any_shader())
+        if scene.chance.randrange(2):
+            scene.edit(scene.any_header())
+        defines = scene.chance.choice([{}, {"EXTRA": 1}, {"EXTRA": 2}])
+        only = scene.chance.choice(["", scene.any_shader().relative_to(scene.root).as_posix()])
+        copies = scene.chance.randrange(2)
+        options = [f"-D{name}={value}" for name, value in defines.items()]
+        options += [f"--select={only}"] * bool(only) + ["--no-copies"] * (not copies)
+        scene.note(" ".join(["build", *options]))
+        before, clean = scene.outputs(), scene.clean.build(defines)[2] | scene.users_files
+        status, messages = reported_build(scene, *options)
+        assert status == 0, messages
+        after = scene.outputs()
+        for path in before.keys() | after.keys() | clean.keys():
+            is_selected = not only or f"/{only}." in path or path not in clean
+            right = clean if is_selected and (copies or not _is_copy(path)) else before
+            assert after.get(path) == right.get(path), f"{path} is wrong after a build with {options}"
+    yield
+
+
+@_accident(doors=_NOT_WATCH, also_mid_build=False)
+def report_before_the_build(scene, door):
+    """Edits one shader and deletes another, and runs a command that reports, which must change no file."""
+    scene.remove(scene.any_shader())
+    scene.edit(scene.any_shader())
+    before, command = scene.outputs(), scene.chance.choice(["report", "explain"])
+    scene.note(command)
+    done = scene.cli(command, "-j1", "--json", *scene.chance.choice([[], ["-DEXTRA=1"], ["--no-copies"]]))
+    assert done.returncode == 0, done.stderr
+    assert scene.outputs() == before, f"{command} has changed the outputs"
+    yield
+
+
+# Links and read-only folders
+
+
+@_accident(also_mid_build=False)
+def output_behind_a_link(scene, door):
+    """Moves a module or a copy away and leaves a link in its place, through which an edit must be written."""
+    link = _any_output(scene, lambda path: path.endswith(".spv"))
+    scene.note("make a link of", link)
+    point(link, moved := shutil.copy(link, scene.outside / "moved.spv"))
+    scene.edit(scene.config)
+    yield
+    assert link.is_symlink(), f"the link {link} has been replaced"
+    os.replace(moved, link)
+    scene.edit(scene.config)
+    yield
+
+
+@_accident(doors=_NOT_WATCH, shows_in_times=False, also_mid_build=False)
+def outputs_behind_a_link(scene, door):
+    """Moves a target's outputs or copies into the project, leaves a link, and later moves them back."""
+    link = _any_output(scene, lambda path: "vulkan1.3/" in path and "/held.comp." in path).parent
+    scene.rename(link, moved := scene.root / "moved")
+    point(link, moved)
+    if scene.chance.randrange(2):
+        scene.edit(scene.any_header())
+    yield
+    scene.remove(scene.any_shader())
+    yield
+    scene.remove(link)
+    scene.rename(moved, link)
+    door.excuse()
+    yield
+
+
+@_accident(also_mid_build=False)
+def linked_shader_out_of_reach(scene, door):
+    """Adds a link to a shader, and takes that file away for one build, whose outputs must stay."""
+    point(
+        link := scene.root / "linked.comp",
+        target := scene.create(scene.outside / "drive/a.comp", scene.shader()),
+    )
+    yield
+    scene.rename(target, away := target.with_name("away"))
+    yield "leads to no file"
+    scene.rename(away, target)
+    scene.remove(link)
+    yield
+
+
+@_accident(also_mid_build=False)
+def folder_read_only(scene, door):
+    """Edits or deletes a shader while the folder of its outputs or copies is read-only for one build."""
+    own = f"/{(shader := scene.any_shader()).relative_to(scene.root).as_posix()}."
+    folder = _any_output(scene, lambda path: own in path).parent
+    scene.note("make read-only", folder)
+    folder.chmod(0o555)
+    try:
+        if scene.chance.randrange(2):
+            scene.edit(shader)
+            yield "cannot write"
+        else:
+            scene.remove(shader)
+            gone = [path for path in scene.last_good if own in path and scene.place(path).parent != folder]
+            scene.last_good = {path: data for path, data in scene.last_good.items() if path not in gone}
+            yield "cannot remove"
+    finally:
+        folder.chmod(0o755)
     yield
 
 

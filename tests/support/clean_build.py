@@ -61,12 +61,22 @@ class CleanBuild:
         if self._pool:
             self._pool.close()
 
-    def _build(self):
-        """Builds the scene from nothing, and returns the exit status, the messages and the files."""
+    def build(self, defines=None):
+        """Builds the scene from nothing, and returns the exit status, the messages and the files.
+
+        It writes no copies, since those would be the scene's own. They are worked out from the modules.
+        """
         # The worker keeps its temporary files in the cache that it started with, so that one stays.
         folder = self._folder / ("later" if self._pool else "first")
         shutil.rmtree(folder, ignore_errors=True)
-        builder = Builder(self._scene.root, out=folder / "out", cache=folder / "cache", jobs=1)
+        builder = Builder(
+            self._scene.root,
+            out=folder / "out",
+            cache=folder / "cache",
+            jobs=1,
+            defines=defines,
+            copies=False,
+        )
         builder._pool = self._pool
         try:
             with _searching(self._scene.search_path()):
@@ -76,7 +86,8 @@ class CleanBuild:
             status, diagnostics = 2, error.diagnostics
         finally:
             self._pool = builder._pool
-        return status, "\n".join(map(str, diagnostics)), visible_files(folder / "out")
+        files = visible_files(folder / "out")
+        return status, "\n".join(map(str, diagnostics)), files | self._scene.copies_of(files)
 
     def expected(self, error=None):
         """Returns what the scene's next build should give, going by a clean build.
@@ -84,7 +95,7 @@ class CleanBuild:
         `error` has words of the error that it is to end in, if any.
         """
         scene = self._scene
-        status, messages, files = self._build()
+        status, messages, files = self.build()
         if error and status:
             assert error in messages, f"a clean build fails for another reason:\n{messages}"
             return Expected(files | scene.users_files, status, error, frozenset(scene.last_good))
@@ -101,6 +112,9 @@ class CleanBuild:
     def confirm(self):
         """Asserts that the last clean build equals one that shares no process with it."""
         fresh = self._folder / "fresh"
-        done = self._scene.cli("build", "-j1", "--out", fresh / "out", "--cache", fresh / "cache")
-        wrong = Expected(visible_files(fresh / "out")).differences(self._scene.last_good)
+        done = self._scene.cli(
+            "build", "-j1", "--no-copies", "--out", fresh / "out", "--cache", fresh / "cache"
+        )
+        files = visible_files(fresh / "out")
+        wrong = Expected(files | self._scene.copies_of(files)).differences(self._scene.last_good)
         assert not wrong, f"two clean builds differ: {wrong}\n{done.stderr}"

@@ -4,6 +4,7 @@ All run the real command line.
 """
 
 import contextlib
+import json
 import os
 import shlex
 import signal
@@ -11,7 +12,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.support.projects import COMMAND, visible_files, wait_for
+from tests.support.projects import wait_for
 
 PATIENCE = 60
 """Seconds until a build that has not got there counts as one that never will."""
@@ -32,6 +33,22 @@ def _finish(process):
         raise AssertionError("the build never ended") from None
     _refuse_crashes(messages)
     return process.returncode, messages
+
+
+def reported_build(scene, *options):
+    """Runs `build`, and asserts that it lists exactly the files that it wrote and removed.
+
+    Returns its exit status and its messages.
+    """
+    before = scene.outputs()
+    done = scene.cli("build", "-j1", "--json", *options)
+    _refuse_crashes(done.stderr)
+    after, result = scene.outputs(), json.loads(done.stdout)
+    written = [path for path, data in after.items() if before.get(path) != data]
+    for key, really in (("written", written), ("removed", before.keys() - after.keys())):
+        listed, real = ({scene.place(path).resolve() for path in paths} for paths in (result[key], really))
+        assert listed == real, f"{key}: only listed {listed - real}, only done {real - listed}\n{done.stderr}"
+    return done.returncode, done.stderr
 
 
 def _eventually(complaint):
@@ -56,7 +73,7 @@ class Build:
 
     def judge(self, expected):
         """Builds, and asserts that the exit status, the messages and the outputs are as expected."""
-        self._compare(expected, expected.status, *_finish(self._start()))
+        self._compare(expected, expected.status, *reported_build(self.scene))
 
     def judge_accident(self, expected):
         """Builds and checks like `judge`, for the first build after an accident."""
@@ -123,7 +140,8 @@ class Check(Build):
         assert self._everything() == before, "--check wrote to the output folder"
 
     def _everything(self):
-        return {path: path.is_file() and path.read_bytes() for path in self.scene.out.rglob("*")}
+        inside = {path: path.is_file() and path.read_bytes() for path in self.scene.out.rglob("*")}
+        return inside | self.scene.outputs()
 
 
 class Make(Build):
@@ -132,7 +150,7 @@ class Make(Build):
     def __init__(self, scene):
         super().__init__(scene)
         self._folder = scene.outside / "make"
-        command = shlex.join([*COMMAND, "build", str(scene.root), "-j1"]).replace("$", "$$")
+        command = shlex.join([*scene.command, "build", str(scene.root), "-j1"]).replace("$", "$$")
         rule = f"stamp:\n\t{command} --stamp $@ --depfile rule.d\n-include rule.d\n"
         (self._folder / "Makefile").write_text(rule)
         self.excuse()
@@ -211,7 +229,7 @@ class Watch(Build):
         if expected.error not in messages:
             return f"no error names {expected.error}\n{messages}"
         try:
-            wrong = expected.differences(visible_files(self.scene.out))
+            wrong = expected.differences(self.scene.outputs())
         except FileNotFoundError as error:
             wrong = [f"{error.filename} went while it was read"]
         return wrong and "\n".join([*wrong, messages])

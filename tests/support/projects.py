@@ -10,6 +10,12 @@ import time
 import shader_assets
 
 COMMAND = [sys.executable, "-m", "shader_assets"]
+OBEYING_MODES = (
+    ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner", "--inh-caps=-all"]
+    if sys.platform == "linux" and os.getuid() == 0
+    else []
+)
+"""Words to put before a command, so that a read-only folder stops it even if it runs as root."""
 
 
 def compute(size=1, head="", body=""):
@@ -37,6 +43,8 @@ def wait_for(condition, seconds=60):
 
 class Workspace:
     """A project with a cache of its own."""
+
+    command = COMMAND
 
     def __init__(self, top):
         self.top, self.root, self.cache = top, top / "project", top / "cache"
@@ -73,7 +81,9 @@ class Workspace:
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
         if options["text"]:
             options.setdefault("encoding", "utf-8")
-        return subprocess.Popen([*COMMAND, *map(str, arguments)], cwd=self.root, env=environment, **options)
+        return subprocess.Popen(
+            [*self.command, *map(str, arguments)], cwd=self.root, env=environment, **options
+        )
 
     def cli(self, *arguments, **options):
         process = self.start(*arguments, **options)

@@ -11,17 +11,21 @@ import re
 import shlex
 import sys
 import tempfile
+from pathlib import Path
 
 from shader_assets.toolchain import install
 from tests.support import faults
-from tests.support.projects import Workspace
+from tests.support.projects import COMMAND, OBEYING_MODES, Workspace
 
 HEADERS = ("plain", "linked", "sdk", "vendor")
+COPY_FOLDERS = ("game", "../outside/game")
 SETTINGS = {
     "targets": ["['vulkan1.3']", "['vulkan1.1', 'vulkan1.3']"],
     "variants": ["{}", "{ FOG = [0, 1] }"],
     "strip": ["false", "true"],
     "emit": ["['cpp']", "['cpp', 'cpp-layout', 'rust']", "[]"],
+    "copy_to": [f"'{folder}/{{target}}/{{dir}}/{{name}}.{{variant}}.spv'" for folder in COPY_FOLDERS]
+    + ["false"],
 }
 PROGRAM = "own-spirv-opt"
 _NUMBER = re.compile(r"(?<=[ :])\d{6}\b")
@@ -63,6 +67,8 @@ class Chain:
 class Scene(Workspace):
     """`held` is the shader that includes every header, waits at the gate and then goes through `PROGRAM`."""
 
+    command = (*OBEYING_MODES, *COMMAND)
+
     def __init__(self, top, chance):
         super().__init__(top.resolve())
         self.chance, self._numbers = chance, itertools.count(100_000)
@@ -75,6 +81,8 @@ class Scene(Workspace):
         """The bytes that the user has put in the output folder, by their path there."""
         self.last_good = {}
         """The outputs of the last clean build that succeeded."""
+        self.clean = None
+        """Its `CleanBuild`, for an accident that has to judge builds of its own."""
         self.notes = []
         """What was done since they were last read, for the story of a failure."""
         for name in ("twins", "gate", "bin/first", "make", "logs"):
@@ -122,6 +130,27 @@ class Scene(Workspace):
 
     def start(self, *arguments, **options):
         return super().start(*arguments, env=self.environment(), **options)
+
+    def outputs(self):
+        """The bytes of each output and copy, by its path from the output folder. Links are followed."""
+        found = {}
+        for top in (self.out, *(self.root / folder for folder in COPY_FOLDERS)):
+            for folder, folders, names in os.walk(os.path.normpath(top), followlinks=True):
+                folders[:] = [name for name in folders if name[0] != "."]
+                for path in (Path(folder, name) for name in names if name[0] != "."):
+                    found[os.path.relpath(path, self.out)] = path.read_bytes()
+        return found
+
+    def place(self, path):
+        """The absolute path of an output or a copy, given its path from the output folder."""
+        return Path(os.path.normpath(self.out / path))
+
+    def copies_of(self, files):
+        """The copies that the settings ask for, worked out from the modules among a build's files."""
+        wanted = re.search(r"(?m)^copy_to = '(.*?)/\{", self.config.read_text())
+        modules = {path: data for path, data in files.items() if wanted and path.endswith(".spv")}
+        folder = wanted and os.path.relpath(self.root / wanted[1], self.out)
+        return {f"{folder}/{path.replace('/shaders/', '/', 1)}": data for path, data in modules.items()}
 
     def note(self, action, *paths):
         self.notes.append(" ".join([action, *(os.path.relpath(path, self.root) for path in paths)]))

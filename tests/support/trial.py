@@ -18,7 +18,7 @@ class Trial:
         self._seed, self._chance = seed, random.Random(seed)
         self._scene = Scene(top, self._chance)
         self._scene.notes.clear()
-        self._clean = CleanBuild(self._scene)
+        self._clean = self._scene.clean = CleanBuild(self._scene)
         self._story = []
         self.steps = []
         """The door and the kind of each."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from shader_assets.builder import Session
 from shader_assets.defs import private_api
 from shader_assets.defs.assets.graph import FAILED, REPORT, Graph, short_hash
 from shader_assets.defs.assets.loaded import LoadedProject
@@ -20,6 +21,7 @@ from shader_assets.defs.runs import build_history, checks
 from shader_assets.defs.runs.results import ResultReader, Results, Selection
 from shader_assets.engine.files import replace_files
 from shader_assets.engine.step import Step
+from shader_assets.errors import printable
 from shader_assets.kinds import MANIFEST
 from shader_assets.layout.verdict import BuildLayouts
 from shader_assets.planning import plan
@@ -61,11 +63,21 @@ def build(
         results = ResultReader(graph, selection, outcomes, session, events, initial_layouts).read()
         if REPORT in results.errors:
             _record_failed_report(results.report, selection.target, events, run)
-        if warnings := [*graph.project.warnings, *session.cache.warnings]:
-            log.warning(text.lines(map(str, warnings)))
+        _log_messages(graph, session, log)
         if is_shared:
             _save_for_other_ops(shared, results)
         return results
+
+
+def _log_messages(graph: Graph, session: Session, log: dg.DagsterLogManager) -> None:
+    """Logs what concerns no asset: the project's warnings, and the files that were to be removed."""
+    outputs = session.outputs
+    if lines := [*(f"removed {printable(path)}" for path in outputs.removed), *map(str, outputs.notes)]:
+        log.info(text.lines(lines))
+    if warnings := [*graph.project.warnings, *session.cache.warnings]:
+        log.warning(text.lines(map(str, warnings)))
+    if outputs.unremoved:
+        log.error(text.lines(map(str, outputs.unremoved.values())))
 
 
 def _record_failed_report(page: Metadata, target: str, events: EventLog, run: dg.DagsterRun) -> None:
