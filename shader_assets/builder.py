@@ -31,6 +31,7 @@ from shader_assets.project.model import CONFIG, Project
 from shader_assets.project.reader import ProjectReader
 from shader_assets.steps.compile import COMPILING, CompileShader
 from shader_assets.toolchain import install
+from shader_assets.tracking.programs import is_script
 from shader_assets.tracking.recorder import Recorder
 
 StrPath = str | os.PathLike[str]
@@ -93,10 +94,15 @@ def _tools_hash(recorder: Recorder) -> str:
     return f"{code_digest(recorder)} {install.identity(recorder)}"
 
 
-def _prepare_worker() -> str:
-    """Installs the toolchain on a cluster's worker, and returns the hash of that worker's code and tools."""
+def _prepare_worker(programs: Sequence[install.Program]) -> str:
+    """Installs the toolchain on a cluster's worker, and returns the hash of that worker's code and tools.
+
+    It covers what the worker has at the paths of the client's `programs`. One that it lacks fails only the
+    jobs that run it.
+    """
     install.prefix()
-    return _tools_hash(Recorder())
+    found = (install.find_program(program.path, Path()) or program for program in programs)
+    return " ".join([_tools_hash(Recorder()), *(program.build for program in found)])
 
 
 def _cores() -> int:
@@ -197,15 +203,21 @@ class Builder:
             raise ConfigError(f"no shader or set matches {', '.join(globs)}")
         return chosen
 
-    def _start_pool(self, timeout: float, memory: int, scratch: Path | None) -> Pool:
+    def _start_pool(
+        self, timeout: float, memory: int, scratch: Path | None, programs: Sequence[install.Program] = ()
+    ) -> Pool:
         """Returns this builder's pool of workers, local or on a cluster, and sets its limits for a job.
 
-        The first call makes the pool, and for local workers installs the toolchain if need be.
+        The first call makes the pool, and for local workers installs the toolchain if need be. A cluster's
+        workers must have the same builds of `programs`.
         """
         if self._pool is None and self._scheduler:
             from shader_assets.engine.cluster import ClusterPool
 
-            self._pool = ClusterPool(self._scheduler, _prepare_worker, _tools_hash(Recorder()))
+            # A script's hash covers the variables that it names, which differ from machine to machine.
+            programs = [program for program in programs if not is_script(program.path)]
+            wanted = " ".join([_tools_hash(Recorder()), *(program.build for program in programs)])
+            self._pool = ClusterPool(self._scheduler, partial(_prepare_worker, programs), wanted)
         elif self._pool is None:
             from shader_assets.engine.pool import LocalPool
 
@@ -265,7 +277,8 @@ class Builder:
                 history = History(cache, f"{project.root} {project.out}", tools_hash, files, outputs)
                 unknown = history.records.keys() - {step.id for step in planned.steps}
                 history.forget([stored_id for stored_id in unknown if self._may_remove(stored_id, False)])
-            pool = partial(self._start_pool, project.timeout, project.memory, None if dry else project.cache)
+            scratch, programs = None if dry else project.cache, tuple(project.programs.values())
+            pool = partial(self._start_pool, project.timeout, project.memory, scratch, programs)
             dispatcher = Dispatcher(files, cache, pool, tools_hash, verify)
             yield Session(Executor(cache, history, outputs, dispatcher), dispatcher, cache, outputs, history)
             if not dry:

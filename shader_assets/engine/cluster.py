@@ -51,6 +51,9 @@ def _run_on_worker(
         if getattr(_local, "tools_hash", None) != tools_hash:
             if prepare() != tools_hash:
                 raise ToolchainError("it has another version of shader-assets or of its tools")
+            if hasattr(_local, "pool"):
+                atexit.unregister(_local.pool.close)
+                _local.pool.close()
             _local.tools_hash, _local.pool = tools_hash, LocalPool(1)
             atexit.register(_local.pool.close)
         pool: LocalPool = _local.pool

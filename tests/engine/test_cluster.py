@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from shader_assets import ShaderAssetsError
+from shader_assets.builder import Builder
 from tests.support import faults
 from tests.support.projects import compute, wait_for
 
@@ -72,6 +74,18 @@ def test_a_crashing_compiler_fails_one_shader_and_no_worker(project, scheduler):
     assert (done.returncode, json.loads(done.stdout)["failed"]) == (1, ["x.comp"])
     assert "the compiler crashed" in done.stderr
     assert project.outputs() == project.clean_outputs()
+
+
+def test_a_worker_with_another_build_of_a_program_is_refused(project, scheduler):
+    program = (
+        project.write({"opt": "one build"}).configure(f"tools.spirv_opt = './opt'\n{SETTINGS}").root / "opt"
+    )
+    program.chmod(0o755)
+    with Builder(project.root, cache=project.cache, scheduler=scheduler) as builder:
+        planned = builder.plan()
+        program.write_text("the build that the workers find")
+        with pytest.raises(ShaderAssetsError, match="another version of shader-assets or of its tools"):
+            builder.run(planned)
 
 
 def test_a_worker_killed_midway_costs_nothing(project, scheduler):

@@ -128,7 +128,9 @@ def test_a_write_that_fails_midway_keeps_the_old_file(project):
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
 
     (project.out / ".shader-assets/.ledger").unlink()
-    done = project.write({"1.comp": compute(99)}).cli("build", preexec_fn=small_files_only)
+    done = project.write({"1.comp": compute(99)}).cli(
+        "build", preexec_fn=small_files_only, env={"PYTHONDONTWRITEBYTECODE": "1"}
+    )
     assert done.returncode == 1
     assert "error: cannot write" in done.stderr
     assert project.outputs()["vulkan1.3/shaders_spirv.cpp"] == before["vulkan1.3/shaders_spirv.cpp"]

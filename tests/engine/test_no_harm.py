@@ -170,16 +170,17 @@ def test_commands_that_report_publish_and_remove_nothing(workspace):
 
 
 def test_a_write_that_fails_midway_leaves_no_partial_file(workspace):
-    def small_files_only():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+    def limited(size, *arguments):
+        limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+        # Python would leave half a file of bytecode.
+        return workspace.cli(*arguments, preexec_fn=limit, env={"PYTHONDONTWRITEBYTECODE": "1"})
 
     workspace.write({"a.comp": compute()}).build_well()
     before = visible_files(workspace.write({"old.html": "the last report"}).root)
     for options in (["report", "-o", "old.html"], ["build", "--stamp", "../stamp", "--depfile", "../rule.d"]):
-        done = workspace.cli(*options, preexec_fn=small_files_only)
+        done = limited(100, *options)
         assert done.returncode == 1 and f"File too large: '{options[-1]}'" in done.stderr
     assert not (workspace.top / "stamp").exists()
     # There is room for the settings, but not for their schema.
-    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (10_000, 10_000))
-    assert "shaders.schema.json: error: cannot write" in workspace.cli("init", "-j1", preexec_fn=limit).stderr
+    assert "shaders.schema.json: error: cannot write" in limited(10_000, "init", "-j1").stderr
     assert visible_files(workspace.root) == before

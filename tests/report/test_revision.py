@@ -58,6 +58,7 @@ def test_a_change_marks_the_revision_if_it_concerns_the_project(workspace, files
 def test_a_deleted_shader_marks_it_and_rebuilt_outputs_do_not(workspace):
     workspace.write(SOURCES).build_well()
     commit(workspace.write({"b.comp": compute(2)}))
+    workspace.build_well()
     assert not revision(workspace)["uncommitted"]
     assert "b.comp.spv" in git(workspace, "status", "--porcelain")
     (workspace.root / "b.comp").unlink()

@@ -507,7 +507,7 @@ def output_behind_a_link(scene, door):
 
 @_accident(doors=_NOT_WATCH, shows_in_times=False, also_mid_build=False)
 def outputs_behind_a_link(scene, door):
-    """Moves a target's outputs or copies into the project, leaves a link, and later moves them back."""
+    """Moves a target's outputs or copies into the project, leaves a link, and later deletes both."""
     link = _any_output(scene, lambda path: "vulkan1.3/" in path and "/held.comp." in path).parent
     scene.rename(link, moved := scene.root / "moved")
     point(link, moved)
@@ -517,7 +517,7 @@ def outputs_behind_a_link(scene, door):
     scene.remove(scene.any_shader())
     yield
     scene.remove(link)
-    scene.rename(moved, link)
+    shutil.rmtree(moved)  # Moved back, copies could not be told from the user's own modules, and would stay.
     door.excuse()
     yield
 
