@@ -130,6 +130,12 @@ class Crash(ShaderAssetsError):
     """
 
 
+class Outdated(Exception):
+    """A worker has loaded code that has changed since. It ends, and its job runs on another."""
+
+    exit_status = 75
+
+
 class ToolchainError(ShaderAssetsError):
     """A tool is missing, or could not be installed or started."""
 

@@ -15,6 +15,7 @@ from shader_assets.source.includes import Search, Walker
 from shader_assets.source.macros import definitions
 from shader_assets.source.text import Read, shortest
 from shader_assets.toolchain import native
+from shader_assets.tracking.probes import is_probe
 
 _NOT_FOUND = re.compile(r"'(.+)' file not found|failed to find include file '(.+)'|cannot open file '(.+)'")
 
@@ -64,7 +65,7 @@ def _missing(log: str) -> Iterator[str]:
 
 def read_and_keep(read: Read, files: dict[str, bytes], path: str) -> bytes | None:
     """Returns a file's bytes through `read`, or None if it is missing, and keeps them in `files` by path."""
-    if (data := read(path)) is not None:
+    if (data := read(path)) is not None and not is_probe(path):
         files[posixpath.normpath(path)] = data
     return data
 

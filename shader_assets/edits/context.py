@@ -17,7 +17,9 @@ class Tools(Struct, frozen=True):
     optimize: Callable[[bytes, Sequence[str]], tuple[bytes, list[Diagnostic]]]
     """Runs spirv-opt with these flags, and returns the new module and the optimiser's messages."""
     read: Read
-    """Reads a project file. What it gives is part of the cache key, so passes read nothing any other way."""
+    """Reads a project file. What it gives is part of the cache key."""
+    root: str | None = None
+    """The project's folder, in which a team's own pass runs, or None if it is not on this disk."""
 
 
 class PassContext(Struct, frozen=True):

@@ -6,7 +6,7 @@ nothing on a worker that has no project folder.
 
 import builtins
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.util import resolve_name
 from types import ModuleType
 
@@ -17,12 +17,12 @@ class Importer:
     """A private import system that runs a project's Python files, which it gets from `read`.
 
     `paths` has the files that it has run. Imports of the standard library, of `shader_assets`, and of
-    anything that the project lacks go to Python's own import.
+    anything that the project lacks go to Python's own import. `on_import` is given the names of the last.
     """
 
-    def __init__(self, read: Read) -> None:
+    def __init__(self, read: Read, on_import: Callable[[str], None]) -> None:
         self.paths: set[str] = set()
-        self._read = read
+        self._read, self._on_import = read, on_import
         self._modules: dict[str, ModuleType] = {}
         self._builtins = {**vars(builtins), "__import__": self._import}
         # dataclasses and typing look a class's module up in sys.modules. The prefix keeps a project's
@@ -98,4 +98,5 @@ class Importer:
             return self._modules[name if fromlist else top]
         if level:
             raise ModuleNotFoundError(f"the project has no file {name.replace('.', '/')}.py")
+        self._on_import(name)
         return builtins.__import__(name, globals, locals, fromlist)

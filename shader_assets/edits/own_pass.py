@@ -11,7 +11,9 @@ from collections.abc import Container
 from shader_assets.edits.context import PassContext
 from shader_assets.edits.importer import Importer
 from shader_assets.edits.spec import Edit
-from shader_assets.errors import ShaderAssetsError, ShaderError
+from shader_assets.edits.tracing import tracing
+from shader_assets.errors import Outdated, ShaderAssetsError, ShaderError
+from shader_assets.source.text import Read
 from shader_assets.spirv.module import Module
 
 
@@ -21,13 +23,20 @@ def run(module: Module, edit: Edit, context: PassContext) -> bytes:
     What the function prints becomes notes. Any exception becomes a ShaderError at the team's own file and
     line.
     """
-    importer, printed = Importer(context.tools.read), io.StringIO()
+    printed, paths = io.StringIO(), set[str]()
     try:
         # Standard output carries the command's results, so what a pass prints becomes notes.
-        with contextlib.closing(importer), contextlib.redirect_stdout(printed):
-            edited = _call(module, edit, importer, context)
+        with (
+            tracing(context.tools.read, context.tools.root) as tracer,
+            contextlib.closing(importer := Importer(tracer.read, tracer.imports)),
+            contextlib.redirect_stdout(printed),
+        ):
+            paths = importer.paths
+            edited = _call(module, edit, importer, tracer.read)
+    except Outdated:
+        raise
     except (Exception, SystemExit) as error:
-        raise _at_own_code(error, importer.paths) from None
+        raise _at_own_code(error, paths) from None
     for line in printed.getvalue().splitlines():
         context.report("note", line)
     try:
@@ -40,7 +49,7 @@ def run(module: Module, edit: Edit, context: PassContext) -> bytes:
         ) from None
 
 
-def _call(module: Module, edit: Edit, importer: Importer, context: PassContext) -> Module:
+def _call(module: Module, edit: Edit, importer: Importer, read: Read) -> Module:
     """Imports the project's function that `edit` names, and calls it with `module` and the edit's parameters.
 
     Returns the module that the function returned, or else the one that it was given. Raises ShaderError if
@@ -55,7 +64,7 @@ def _call(module: Module, edit: Edit, importer: Importer, context: PassContext) 
         raise ShaderError(f"there is no function `{attribute}`", source.__file__, 1)
     arguments, signature = json.loads(edit.arguments), inspect.signature(function)
     if "read" in signature.parameters:
-        arguments["read"] = context.tools.read
+        arguments["read"] = read
     code = getattr(function, "__code__", None)
     place = (code.co_filename, code.co_firstlineno) if code else (source.__file__, 1)
     try:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from shader_assets import limits
 from shader_assets.errors import ShaderError
+from shader_assets.tracking import probes
 from shader_assets.tracking.recorder import Recorder
 
 Digest = str
@@ -96,7 +97,8 @@ def overwrite(path: Path, data: bytes) -> None:
 class Files:
     """A project's files as one build sees them, by paths from `root`.
 
-    Each is read once, through `recorder`, and judged by its bytes, never by its time.
+    Each is read once, through `recorder`, and judged by its bytes, never by its time. A path may also be
+    one of the probes of `tracking/probes.py`.
     """
 
     on_disk = True
@@ -106,6 +108,7 @@ class Files:
         self.root, self.recorder = os.fspath(root), Recorder()
         self._found: dict[str, tuple[bytes, Digest] | None] = {}
         self._names: dict[str, list[str]] = {}
+        self._probes: set[str] = set()
         self.sent_along: dict[tuple[str, ...], set[str]] = {}
         """For workers that cannot read the project: further files to send with a job, by its `Job.files`."""
 
@@ -141,6 +144,11 @@ class Files:
             self._found.pop(path, None)
         return paths
 
+    def changed_probes(self) -> list[str]:
+        """Answers the probes again, once the recorder has been refreshed, and returns those that differ."""
+        earlier = {path: self._found.pop(path, None) for path in self._probes}
+        return [path for path, found in earlier.items() if self.digest(path) != (found and found[1])]
+
     def _find(self, path: str) -> tuple[bytes, Digest] | None:
         """Returns a file's bytes and SHA-256, reading it only the first time, or None if it does not exist.
 
@@ -151,6 +159,10 @@ class Files:
         if path not in (names := self._names.setdefault(full := os.path.join(self.root, path), [])):
             names.append(path)
         try:
+            if probes.is_probe(path):
+                self._probes.add(path)
+                self._found[path] = (data := probes.answer(path, self.root, self.recorder)), digest(data)
+                return self._found[path]
             others = [self._found[name] for name in names if name in self._found]
             found = self._found[path] = others[0] if others else self.recorder.read(full)
         except OSError as error:
@@ -160,5 +172,5 @@ class Files:
                 if error.errno == errno.EFBIG
                 else f"cannot read the file: {error.strerror}"
             )
-            raise ShaderError(problem, path, 1) from error
+            raise ShaderError(problem, path.partition("\0")[0], 1) from error
         return found

@@ -10,6 +10,7 @@ from shader_assets.engine.cache import Cache
 from shader_assets.engine.files import Digest, Files
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Record, Refuse, Step
+from shader_assets.tracking.probes import describe
 
 
 class _Saved(Struct, frozen=True, array_like=True):
@@ -79,7 +80,7 @@ class History:
             yield f"settings changed: {', '.join(_changed_fields(record.settings, settings))}"
         for path, seen in record.reads.items():
             if (now := self._files.digest(path)) != seen and not self._is_alias(path, record):
-                yield f"{path} {_describe_change(seen, now)}"
+                yield f"{describe(path)} {_describe_change(seen, now)}"
         if inputs != record.inputs:
             for asset in sorted(dict(inputs.items() ^ record.inputs.items())):
                 yield f"{asset} {_describe_change(record.inputs.get(asset), inputs.get(asset))}"

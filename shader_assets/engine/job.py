@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from shader_assets.base import processes, startup
 from shader_assets.engine.files import Digest, Files, digest
-from shader_assets.errors import Diagnostic, ShaderAssetsError, ShaderError
+from shader_assets.errors import Diagnostic, Outdated, ShaderAssetsError, ShaderError
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -103,6 +103,8 @@ class Context:
 
     def __init__(self, request: Request) -> None:
         self._request = request
+        self.root = request.root
+        """The project's folder, or None if its files are not on this disk."""
         self._disk = None if request.root is None else Files(request.root)
         self._reads: dict[str, Digest | None] = {}
         self._stored: dict[Digest, bytes] = {}
@@ -150,6 +152,8 @@ class Context:
         except ShaderAssetsError as error:
             self._diagnostics += error.diagnostics
             rejected = isinstance(error, ShaderError)
+        except Outdated:
+            os._exit(Outdated.exit_status)
         except MemoryError:
             self._diagnostics.append(Diagnostic("out of memory"))
         except Exception as error:  # A fault of ours should cost the user one shader, and not the build.

@@ -22,7 +22,7 @@ from shader_assets.base.processes import crash_reason
 from shader_assets.engine import process
 from shader_assets.engine.job import Reply, Request, failure
 from shader_assets.engine.worker import receive, send
-from shader_assets.errors import readable_size
+from shader_assets.errors import Outdated, readable_size
 
 _DEEPEST_QUEUE = 24
 _LAST_LINES = 10
@@ -186,6 +186,9 @@ class LocalPool:
                 return source.queue.popleft()[0], pickle.loads(event)
             how, left = self._retire(source), source.queue
             if not left:
+                continue
+            if source.answered and how.startswith(f"(exit status {Outdated.exit_status})"):
+                self.submit(left)
                 continue
             if event is None and "std::bad_alloc" in how:
                 reply = failure(

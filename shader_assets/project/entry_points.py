@@ -13,13 +13,13 @@ from msgspec import Struct
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.project.model import Entries, Settings
 from shader_assets.project.variants import UNDEFINED
-from shader_assets.source.attributes import Attribute, declares, macros_with_attributes
+from shader_assets.source.attributes import NAMES, Attribute, declares, macros_with_attributes
 from shader_assets.source.directives import Definitions, Source
 from shader_assets.source.includes import UNREADABLE, Search, Walker, macro_tables
 from shader_assets.source.macros import definitions, users_of
+from shader_assets.source.pasting import may_paste
 from shader_assets.spirv.target import STAGES, stage_named
 
-_PASTED_FUNCTION = r"##\s*\w+\s*\("
 _MACRO_BY_ITSELF = r"(?m)^([A-Z][A-Z\d_]+)[ \t]*(?:\(|$)"
 _DEFINE_ARGUMENT = r"(?m)^[-/]D\n?(\w+)=?(.*)"
 
@@ -198,24 +198,29 @@ class Finder:
             functions, is_likely = self._other_entries, self._is_in_code(self._other_entries)
         else:
             functions, is_likely = ("main",), self._has_hidden_attributes()
-        is_possible = (
-            self._possible.has_built_name or self._has_pasted_function() or self._has_unknown_macro()
-        )
+        is_possible = self._possible.has_built_name or self._may_be_assembled() or self._has_unknown_macro()
         if not (is_likely or (functions and is_possible)):
             return None
         return Question(self._path, self._language, self._stage, self._settings, functions, is_likely)
 
-    def _has_pasted_function(self) -> bool:
-        """Returns whether a macro pastes a function's name together, which may be one of `entries`."""
-        if not self._settings.entries:
+    def _may_be_assembled(self) -> bool:
+        """Returns whether macros may put an entry point's attribute or name together from parts.
+
+        `CAT(num, threads)` pastes one, and `ATTRIBUTE(numthreads, 8)` gives one its brackets.
+        """
+        if not self._macros:
             return False
-        tables = [source.macros for source in self._sources if "##" in source.code]
-        return self._is_in_code(
-            name
-            for table in tables
-            for name, texts in table.items()
-            if any(re.search(_PASTED_FUNCTION, text) for text in texts)
+        if self._settings.entries:
+            return may_paste(self._other_entries, self._sources, self._macros)
+        names = [*NAMES, *users_of(self._attribute_macros, self._macros)]
+        return any(s.has_loose_attribute for s in self._sources) or may_paste(
+            names, self._sources, self._macros
         )
+
+    @cached_property
+    def _attribute_macros(self) -> set[str]:
+        """The macros, given or in any of the files, that have the name of an attribute in their text."""
+        return macros_with_attributes(self._given).union(*(s.attribute_macros for s in self._sources))
 
     def _has_unknown_macro(self) -> bool:
         """Returns whether all that makes the file a shader may come from an include that cannot be found."""
@@ -237,8 +242,7 @@ class Finder:
                     (is_default or is_plain or attribute.function in names) and self._is_clear(attribute)
                 ):
                     return True
-        in_files = (source.attribute_macros for source in self._sources)
-        return self._is_in_code(macros_with_attributes(self._given).union(*in_files))
+        return self._is_in_code(self._attribute_macros)
 
     def _stages(self, answers: Sequence[Answer]) -> tuple[dict[str, str | None], dict[str, str | None]]:
         """Returns each function's stage by `[shader]`, and then each function's by the other attributes.

@@ -72,7 +72,6 @@ class ProjectReader:
         self.settings_files: set[str] = set()
         self._sources: dict[str, list[_Classified]] = {}
         self._not_files: set[str] = set()
-        self._warnings: list[Diagnostic] = []
         self._walker = Walker(files.read)
         self._read_by_compilers: set[str] = set()
         self._perform: Perform
@@ -148,7 +147,7 @@ class ProjectReader:
                     raise
                 continue
             if not self._reclassify():
-                warnings = (*project.warnings, *self._warnings, *self._left_out(project))
+                warnings = (*project.warnings, *self._left_out(project))
                 if project.warning_rules:
                     warnings = tuple(project.warning_rules.apply(warnings))
                 if errors := [warning for warning in warnings if warning.level == "error"]:
@@ -194,13 +193,14 @@ class ProjectReader:
                 file.found = discovery.examine(
                     file.path, file.settings, self._walker, file.has_own_entries, answer
                 )
-            elif file.found.shader or question.is_likely:
-                # Under the names that its text suggests, so that pipelines and assets stay as they are.
-                guess = Shader(file.path, question.language, ((None, None),), file.settings)
-                file.found = Findings(structs.replace(file.found.shader or guess, problem=answer))
-            else:
-                text = f"cannot tell whether {file.path} has entry points: {answer.text}"
-                self._warnings.append(structs.replace(answer, text=text, level="warning"))
+                continue
+            if not (file.found.shader or question.is_likely):
+                advice = "if it has none, add it to `exclude`"
+                text = f"cannot tell whether {file.path} has entry points: {answer.text}; {advice}"
+                answer = structs.replace(answer, text=text)
+            # Under the names that its text suggests, so that pipelines and assets stay as they are.
+            guess = Shader(file.path, question.language, ((None, None),), file.settings)
+            file.found = Findings(structs.replace(file.found.shader or guess, problem=answer))
 
     def _named_compilers(self) -> dict[str, install.Program]:
         """Returns the DXC and the `slangc` that `[tools]` names, by their keys there.

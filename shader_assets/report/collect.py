@@ -19,6 +19,7 @@ from shader_assets.report import revision
 from shader_assets.report.model import COLUMNS, Build, Row, SetProblem
 from shader_assets.report.tallies import Report
 from shader_assets.steps.values import CompiledModule, EditedModule, modules_of
+from shader_assets.tracking.probes import is_probe
 
 _Module = TypeVar("_Module", CompiledModule, EditedModule)
 _Key = tuple[str, str, str]
@@ -127,7 +128,8 @@ def _unchecked(planned: Plan, outcomes: Sequence[Outcome]) -> Iterator[SetProble
 def _inputs(planned: Plan, outcomes: Sequence[Outcome]) -> set[str]:
     """Returns the paths of the files that a build read: shaders.toml, the shaders and their includes."""
     sources = filter(planned.files.digest, {CONFIG, *(outcome.step.subject for outcome in outcomes)})
-    return {*sources, *(path for outcome in outcomes for path, seen in outcome.reads.items() if seen)}
+    read = (path for outcome in outcomes for path, seen in outcome.reads.items() if seen)
+    return {*sources, *(path for path in read if not is_probe(path))}
 
 
 def _timed(outcome: Outcome | None, kind: type[_Module]) -> dict[ModuleName, tuple[_Module, float]]:

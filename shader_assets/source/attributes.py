@@ -12,11 +12,11 @@ from msgspec import Struct
 
 from shader_assets.source import lexer
 
-_NAMES = ("shader", "numthreads", "patchconstantfunc")
+NAMES = ("shader", "numthreads", "patchconstantfunc")
 """The attributes' names in lower case. DXC takes them in any letter case."""
 # It is filled in for each name, since a pattern that starts with plain text is far quicker to search for.
 _WITH_ARGUMENT = r'(?a)(%s)\s*\(\s*(?:((?:"\w*"\s*)+|\w+\s*)\))?'
-_IN_A_MACRO = rf"(?i)\b(?:{'|'.join(_NAMES)})\s*(?:\(|$)"
+_IN_A_MACRO = rf"(?i)\b(?:{'|'.join(NAMES)})\s*(?:[(),]|$)"
 _NESTING = 3
 _BRACKETS = "|".join([r'\[(?:"[^"\n]*"|[^][";]++'] * _NESTING) + r")*+\]" * _NESTING
 _UP_TO_A_NAME = (
@@ -50,9 +50,16 @@ class Attribute(Struct, frozen=True):
 def macros_with_attributes(macros: Mapping[str, Sequence[str]]) -> set[str]:
     """Returns the macros that have the name of an entry point's attribute in one of their texts."""
     all_texts = "".join(chain.from_iterable(macros.values())).lower()
-    if not any(name in all_texts for name in _NAMES):
+    if not any(name in all_texts for name in NAMES):
         return set()
     return {name for name, texts in macros.items() if any(re.search(_IN_A_MACRO, text) for text in texts)}
+
+
+def count_names(body: str) -> int:
+    """Returns how often the name of an entry point's attribute stands before a parenthesis or a comma."""
+    lower = body.lower()
+    uses = (use for name in NAMES if name in lower for use in re.finditer(rf"{name}\s*[(),]", lower))
+    return sum(not re.match(r"\w", lower[use.start() - 1 : use.start()]) for use in uses)
 
 
 def find(body: str, branch_start: Callable[[int], int | None] | None) -> Iterator[Attribute]:
@@ -63,7 +70,7 @@ def find(body: str, branch_start: Callable[[int], int | None] | None) -> Iterato
     """
     lower = body.encode("ascii", "replace").lower().decode()  # Unlike `str.lower`, this moves no character.
     matches = [
-        match for name in _NAMES if name in lower for match in re.finditer(_WITH_ARGUMENT % name, lower)
+        match for name in NAMES if name in lower for match in re.finditer(_WITH_ARGUMENT % name, lower)
     ]
     scopes: list[re.Match[str]] = []
     line, counted, scanned = 1, 0, 0

@@ -153,6 +153,23 @@ class Source:
         return macros
 
     @cached_property
+    def pastes(self) -> bool:
+        """Whether one of the file's macros joins words with `##`."""
+        return any("##" in piece for piece in self._pieces[1::2])
+
+    @cached_property
+    def lower_words(self) -> frozenset[str]:
+        """The names that stand outside directives, in lower case."""
+        return frozenset(map(str.lower, self.words))
+
+    @cached_property
+    def words_in_macros(self) -> frozenset[str]:
+        """The names and numbers in the file's macros, but for their parameters, in lower case."""
+        texts = chain.from_iterable(self.macros.values())
+        parts = (text.partition(")") if text.startswith("(") else ("", "", text) for text in texts)
+        return frozenset(w.lower() for head, _, body in parts for w in lexer.words(body) - lexer.words(head))
+
+    @cached_property
     def reserved_macros(self) -> list[str]:
         """The names of the file's macros that start with `__`, as a compiler's own do."""
         return [name for name in self.macros if name.startswith("__")]
@@ -173,6 +190,11 @@ class Source:
         """The attributes that make entry points of the file's HLSL or Slang functions."""
         has_branches = "if" in "".join(self._pieces[1::2])
         return list(attributes.find(self.body, self._branch_start if has_branches else None))
+
+    @cached_property
+    def has_loose_attribute(self) -> bool:
+        """Whether the name of an entry point's attribute also stands elsewhere, as in a macro's arguments."""
+        return attributes.count_names(self.body) > len(self.entry_attributes)
 
     def _branch_start(self, line: int) -> int | None:
         """Returns the line of the last directive before a line of code, or None if that is in no `#if`."""

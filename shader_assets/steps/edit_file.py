@@ -40,7 +40,8 @@ class EditFile(Job[Digest], frozen=True):
         editor = self._editor(little_endian(spirv), Module.parse(spirv).version[1])
         if not self.edits:
             editor.check(little_endian(spirv))
-        edited, messages = apply(spirv, self.edits, Tools(editor.check, editor.run_passes, context.read))
+        tools = Tools(editor.check, editor.run_passes, context.read, context.root)
+        edited, messages = apply(spirv, self.edits, tools)
         context.warn(messages)
         return context.store(edited)
 

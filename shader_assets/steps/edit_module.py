@@ -233,7 +233,7 @@ class EditModule(Job[EditedBinary], frozen=True):
             from shader_assets.edits.manager import apply
 
             # Only the declared module holds everything that a pass may name, and it is never published.
-            unchecked = Tools(lambda _: None, editor.run_passes, context.read)
+            unchecked = Tools(lambda _: None, editor.run_passes, context.read, context.root)
             # Its unused declarations may need capabilities that the edited module does without.
             on_declared = [edit for edit in options.edits if edit.name != "keep-capabilities"]
             declared = declared and apply(declared, on_declared, unchecked)[0]

@@ -46,7 +46,9 @@ LINK, PROGRAM, BOOT = "link", "program", "boot"
 VARIABLE_HASH, VERSION = "variable hash", "version"
 """Queries for a hash of an environment variable, which may hold a secret, and for what version a wrapper
 script says that it runs."""
-WITHOUT_PATH = (VARIABLE, VARIABLE_HASH, BOOT, VERSION)
+PACKAGE = "package"
+"""The query for where Python would find a package."""
+WITHOUT_PATH = (VARIABLE, VARIABLE_HASH, BOOT, VERSION, PACKAGE)
 """The queries whose answers no file's times can vouch for."""
 SESSION_VARIABLES = ("PWD", "OLDPWD", "SHLVL", "_", "TMPDIR", "TEMP", "TMP", "GLIBC_TUNABLES")
 """Environment variables that differ from process to process, on which no result may depend."""
@@ -243,6 +245,15 @@ def _observe_variable_hash(name: str) -> Observation:
     return None, sha256(os.fsencode(os.environ[name])).hexdigest() if name in os.environ else ""
 
 
+def _observe_package(name: str) -> Observation:
+    """Returns no status, and the folders or the file from which `import name` would load a package."""
+    for finder in sys.meta_path:  # `importlib.util.find_spec` would answer from what has been imported.
+        if spec := finder.find_spec(name, None):
+            places = spec.submodule_search_locations or [spec.origin or ""] * spec.has_location
+            return None, tuple(os.path.abspath(place) for place in places if place)
+    return None, ()
+
+
 _OBSERVERS: "dict[str, Callable[[str], Observation]]" = {
     FILE: lambda path: observe_file(path, limits.MODULE_BYTES),
     OUTPUT: observe_file,
@@ -253,6 +264,7 @@ _OBSERVERS: "dict[str, Callable[[str], Observation]]" = {
     VARIABLE: lambda name: (None, os.environ.get(name, "")),
     VARIABLE_HASH: _observe_variable_hash,
     VERSION: _observe_version,
+    PACKAGE: _observe_package,
     BOOT: _observe_boot,
 }
 
@@ -328,6 +340,12 @@ class Recorder:
     def version(self, path: str) -> str:
         """Runs a program, and returns what it prints for `--version` or `-v`, or "" if it takes neither."""
         return str(self._ask(VERSION, path))
+
+    def package(self, name: str) -> tuple[str, ...]:
+        """Returns the folders or the file of the Python package with this name, or none if it is missing."""
+        found = self._ask(PACKAGE, name)
+        assert isinstance(found, tuple)
+        return found
 
     def boot(self) -> str:
         """Returns the time at which the machine was started, as text."""

@@ -81,6 +81,7 @@ class Rebuilder:
         """
         kept, self._kept = self._kept, None
         paths = [path for kind, full in changed if kind == FILE for path in self.files.forget(full)]
+        paths += self.files.changed_probes()
         if kept and self._plan_is_valid(kept, changed, paths):
             kept.due.update(kept.writers[full] for kind, full in changed if kind == OUTPUT)
             kept.due.update(step for path in paths for step in kept.readers.get(path, ()))

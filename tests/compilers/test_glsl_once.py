@@ -1,6 +1,9 @@
 import pytest
 
+from shader_assets import limits
+from shader_assets.builder import Builder
 from shader_assets.toolchain import install
+from shader_assets.watch.rebuild import Rebuilder
 from tests.support.projects import compute
 
 LUMA = "// Brightness.\n#pragma once // Once.\nfloat luma() { return __LINE__; }"
@@ -70,3 +73,23 @@ def test_equal_headers_that_include_different_files_are_two(workspace):
         )
     workspace.write({"a.comp": compute('0\n#include "x/all.h"\n#include "y/all.h"\n')}).build_well()
     assert workspace.workgroup("a.comp") == 2
+
+
+def test_a_copy_is_another_header_and_a_link_is_not(workspace):
+    sums = '0\n#include "one.h"\n#include "other.h"\n'
+    slang = f'[shader("compute")] [numthreads({sums}, 1, 1)] void run() {{}}'
+    workspace.write({"one.h": "#pragma once\n+ 1\n", "a.comp": compute(sums), "b.slang": slang})
+    one, other = workspace.root / "one.h", workspace.root / "other.h"
+    with Builder(workspace.root, cache=workspace.cache, jobs=1) as builder:
+        watch = Rebuilder(builder)
+        for is_link in (False, True, False):
+            other.unlink(missing_ok=True)
+            other.symlink_to(one) if is_link else other.write_bytes(one.read_bytes())
+            watch.plan(watch.files.recorder.changes())
+            assert watch.build().ok
+            assert {workspace.workgroup(name) for name in ("a.comp", "b.slang.run")} == {2 - is_link}
+
+
+def test_a_header_counts_once_toward_the_limit(workspace):
+    header = "#pragma once\n//" + " " * (limits.INCLUDED_BYTES // 100)
+    workspace.write({"big.h": header, "a.comp": compute(1, '#include "big.h"\n' * 101)}).build_well()

@@ -148,8 +148,6 @@ def test_a_file_that_cannot_be_preprocessed_fails_alone(workspace):
         ({}, 'entries = ["clear", "blur", "deep", "blurr"]', "no file has blurr"),
         ({"lost.slang": f"implementing passes;\n{kernel('lost')}"}, "", "no shader takes in this part"),
         ({"g.slang": "[numthreads(1, 1, 1)] void g<let N : int>() {}"}, "", "no module is built for g"),
-        ({"h.slang": "#define SAME(x) x\n#include SAME(0)"}, "", "cannot tell whether h.slang has"),
-        ({"m.hlsl": '#include "gone.h"\nKERNEL(1)'}, "", "cannot tell whether m.hlsl has"),
         ({"i.slang": f"#ifndef I\n{kernel('i')}#endif"}, 'entries = ["clear", "blur", "deep"]', "for i:"),
         ({}, 'rules = [{ match = "passes.slang", entries = ["clear"] }]', None),
     ],
@@ -179,3 +177,37 @@ def test_a_watch_plans_again_when_another_file_changes_the_entry_points(workspac
         assert names({"h.h": BUFFER}) == {"a.slang": ["cs"]}
         assert names({"c.slang": BUFFER + kernel("own", attribute="")})["c.slang"] == ["own"]
         assert names({"b.slang": '#include "c.slang"'}) == {"a.slang": ["cs"], "b.slang": ["own"]}
+
+
+def test_a_file_that_may_hide_entry_points_and_cannot_be_preprocessed_is_an_error(workspace):
+    workspace.write(
+        {"h.slang": "#define SAME(x) x\n#include SAME(0)", "m.hlsl": '#include "gone.h"\nKERNEL(1)'}
+    )
+    first, second = workspace.errors()
+    assert "cannot tell whether h.slang has" in first and "cannot tell whether m.hlsl has" in second
+    workspace.configure("exclude = ['h.slang', 'm.hlsl']").build_well()
+
+
+CAT = "#define CAT(a, b) a##b\n"
+ASSEMBLED = {
+    "a.slang": f'{CAT}[CAT(sha, der)("compute")] [CAT(num, threads)(2, 1, 1)] void run() {{}}',
+    "b.hlsl": "#define COUNT(what) [num##what(2, 1, 1)]\nCOUNT(threads) void run() {}",
+    "c.hlsl": f"{CAT}#define SIZE_2 [numthreads(2, 1, 1)]\nCAT(SIZE_, 2) void run() {{}}",
+    "d.hlsl": "#define WITH(name, n) [name(n, 1, 1)]\nWITH(numthreads, 2) void run() {}",
+    "e.slang": "#define MARK(text) [text]\nMARK(numthreads(2, 1, 1)) void run() {}",
+    "f.hlsl": '#include "cat.h"\n#define JOIN(a, b) CAT(a, b)\n[JOIN(HEAD, threads)(2, 1, 1)] void run() {}',
+    "named/g.hlsl": f"{CAT}[numthreads(2, 1, 1)] void CAT(r, un)() {{}}",
+}
+
+
+def test_an_attribute_or_a_name_that_macros_put_together(workspace):
+    settings = "defines.HEAD = 'num'\nrules = [{ match = 'named/*', entries = ['run'] }]"
+    workspace.write(ASSEMBLED | {"cat.h": CAT}).configure(settings).build_well()
+    assert {workspace.workgroup(f"{path}.run") for path in ASSEMBLED} == {2}
+
+
+def test_pasting_that_cannot_give_an_attribute_starts_no_compiler(workspace, no_processes):
+    no_processes()
+    head = f"{CAT}Texture2D image : register(CAT(t, 3));\nstatic float s, h, a, d, e, r, num, threads;\n"
+    workspace.write({"a.slang": head + BUFFER + kernel("run")})
+    assert entries(plan(workspace)) == {"a.slang": {"run": "compute"}}

@@ -201,8 +201,53 @@ def test_unused_raw_buffers_are_in_the_manifest_too(workspace):
     workspace.write({"a.slang": source.replace("BODY", "words.Load(0) + scene.meshes.Load(4)")}).build_well()
     assert workspace.manifest("a.slang.cs")["layout_fingerprint"] == unread["layout_fingerprint"]
 
-    workspace.write({"a.slang": source.replace("BODY", "1").replace("meshes", "meshes[2]")})
-    assert "warning: the manifest lists only what is used" in str(workspace.build_well().diagnostics[0])
+
+BINDLESS = """
+    #language slang 2018
+    import heap;
+    [[vk::binding(5)]] cbuffer Tint : register(b5) { float4 tint; };
+    struct In { float4 at : POSITION; float2 uv : UV; };
+    struct Out { float4 at : SV_Position; float2 uv : UV; };
+    #ifdef NEVER
+    float4 fetch<T>(uint i, uint j) {
+    #else
+    float4 fetch<T>(uint i) {
+    #endif
+        return asfloat(meshes[i].Load2(4)).xyxy;
+    }
+    #define ENTRY(name) [shader("vertex")] Out name(In v) { Out o; o.at = BODY; o.uv = 0; return o; }
+    ENTRY(vs)
+"""
+HEAP = """
+    [[vk::binding(0, 1)]] ByteAddressBuffer meshes[];
+    [[vk::binding(1)]] RWByteAddressBuffer counters[2];
+    struct Counter { uint i; __init(uint n) { counters[0].Store(0, n); i = n; } }
+"""
+
+
+def test_slangs_manifests_list_unused_declarations_beside_arrays_of_raw_buffers(workspace):
+    bodies = {"unread": "0", "read": "fetch<int>(Counter(1).i) + tint + v.at + v.uv.x"}
+    workspace.write({f"{name}.slang": BINDLESS.replace("BODY", body) for name, body in bodies.items()})
+    assert workspace.write({"heap.slang": HEAP}).build_well().diagnostics == []
+    unread, read = (workspace.manifest(f"{name}.slang.vs") for name in bodies)
+    assert [(d["name"], d["set"], d["binding"], d["used"]) for d in unread["descriptors"]] == [
+        ("counters", 0, 1, False),
+        ("Tint", 0, 5, False),
+        ("meshes", 1, 0, False),
+    ]
+    assert [d["used"] for d in read["descriptors"]] == [True] * 3
+    assert unread["layout_fingerprint"] == read["layout_fingerprint"]
+
+
+def test_a_slang_shader_whose_unused_declarations_cannot_be_listed_is_an_error(workspace):
+    source = """
+        ByteAddressBuffer meshes[];
+        RWStructuredBuffer<uint2> result;
+        static uint2 first = meshes[0].Load2(0);
+        [shader("compute")] [numthreads(1, 1, 1)] void cs() { result[0] = first; }
+    """
+    (error,) = workspace.write({"a.slang": source}).errors()
+    assert error.startswith("a.slang:1: error: Slang compiles this shader, but fails when asked to keep")
 
 
 def test_slang_builds_for_vulkan_1_0(workspace):
@@ -213,15 +258,22 @@ def test_slang_builds_for_vulkan_1_0(workspace):
     ]
 
 
-def test_a_shader_builds_although_slang_crashes_on_keeping_its_declarations(workspace):
+def test_unused_declarations_are_listed_although_slang_crashes_on_keeping_them(workspace):
     source = """
         struct Places { float4x4 *view; };
+        [[vk::binding(3)]] Texture2D idle;
         [shader("vertex")]
-        float4 vs(float4 at : POSITION, uniform Places places) : SV_Position { return mul(*places.view, at); }
+        float4 vs(float4 at : POSITION, float2 uv : UV, uniform Places places, uniform float scale)
+            : SV_Position { return BODY; }
     """
-    (warning,) = workspace.write({"a.slang": source}).build_well().diagnostics
-    assert str(warning).startswith("a.slang:1: warning: the manifest lists only what is used")
-    assert workspace.manifest("a.slang.vs")["push_constants"][0]["size"] == 8
+    bodies = {"unread": "0", "read": "mul(*places.view, at)"}
+    workspace.write({f"{name}.slang": source.replace("BODY", body) for name, body in bodies.items()})
+    assert workspace.build_well().diagnostics == []
+    unread, read = (workspace.manifest(f"{name}.slang.vs") for name in bodies)
+    assert [(d["name"], d["used"]) for d in read["descriptors"]] == [("idle", False)]
+    assert [variable["name"] for variable in read["entry_points"][0]["inputs"]] == ["at", "uv"]
+    assert [(m["name"], m["offset"]) for m in read["push_constants"][0]["members"]][-1] == ("scale", 8)
+    assert unread["layout_fingerprint"] == read["layout_fingerprint"]
 
 
 @pytest.mark.parametrize("settings", ["defines = { N = 4 }", "variants = { N = [4] }"])

@@ -56,7 +56,7 @@ class Includes:
     """
 
     def __init__(self, unit: Unit, text: bytes, read: Read) -> None:
-        self._files, self._guards = {unit.path: text}, Guards(unit.options.include, read)
+        self._files, self._guards = {unit.path: text}, Guards(read)
         self.errors: list[Diagnostic] = []
         self._unit, self._read, self._size = unit, read, 0
         self._inclusions = {_MAIN: _Inclusion(unit.path)}
@@ -81,7 +81,8 @@ class Includes:
         try:
             path = self._find(name, parent, local)
             text = self._files[path]
-            text = text if path == self._unit.path else self._guards.guarded(path, text)
+            text, is_skipped = (text, False) if path == self._unit.path else self._guards.guarded(path, text)
+            self._count(0 if is_skipped else len(text))
         except ShaderError as error:
             line, chain = self._line_of(name, parent), self._chain(parent)
             self.errors += [
@@ -114,13 +115,16 @@ class Includes:
             if path in chain:
                 raise ShaderError(f"include cycle: {' -> '.join([*chain[chain.index(path) :: -1], path])}")
             raise ShaderError(f"includes nest deeper than the limit of {limits.INCLUDE_DEPTH}")
-        self._size += len(self._files[path])
+        return path
+
+    def _count(self, size: int) -> None:
+        """Adds an inclusion of so many bytes to the compilation's. Raises ShaderError past a limit."""
+        self._size += size
         if self._size > limits.INCLUDED_BYTES or len(self._inclusions) > limits.INCLUSIONS:
             raise ShaderError(
                 f"includes pass the limit of {limits.INCLUSIONS} inclusions "
                 f"or {limits.INCLUDED_BYTES >> 20} MiB"
             )
-        return path
 
     def _line_of(self, header: str, includer: _Inclusion) -> int:
         """Returns the line of the first `#include` of this name in the including file."""

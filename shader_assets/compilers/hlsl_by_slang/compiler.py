@@ -121,7 +121,7 @@ def _compile(source: Source) -> Compiled:
     with _explained_by_slang(source, list(code), words):
         helpers = rewrite_code(scanner, code, unit.entry, unit.options)
     compiled = source.compiled(prelude.code(tokens) + helpers, code, words)
-    if unit.declared and not compiled.declared:
+    if not compiled.declared:
         compiled = _with_bare_declarations(compiled, source, scanner, code, words)
 
     module = _with_dxcs_interface(compiled.spirv, source, found, entry)
@@ -144,7 +144,7 @@ def _with_bare_declarations(
     """Returns `compiled` with a module of all declarations, made from `code` without its functions' bodies.
 
     That is for a source whose unused declarations Slang fails to keep, as with any array of raw buffers. If
-    this fails too, `compiled` is returned as it is. `words` are the further arguments for Slang.
+    this fails too, it raises ShaderError. `words` are the further arguments for Slang.
     """
     bare = [re.sub(r"^(\w*)ByteAddressBuffer$", r"\1StructuredBuffer<uint>", word) for word in code]
     for function in itertools.chain.from_iterable(scanner.found.functions.values()):
@@ -153,9 +153,8 @@ def _with_bare_declarations(
             bare[start : end + 1] = ["{ for (;;); }", *[""] * (end - start)]
     with contextlib.suppress(ShaderError):
         if declared := source.compiled("", bare, words).declared:
-            warnings = tuple(found for found in compiled.warnings if found.text != slang.ONLY_USED)
-            return structs.replace(compiled, declared=declared, warnings=warnings)
-    return compiled
+            return structs.replace(compiled, declared=declared)
+    raise ShaderError(slang.CANNOT_LIST)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int32, c_int64,
 from msgspec import Struct
 
 from shader_assets.base import startup
+from shader_assets.compilers.identities import Identities
 from shader_assets.errors import ShaderError, ToolchainError
 from shader_assets.source import text as sources
 from shader_assets.source.text import Read
@@ -141,6 +142,7 @@ class _FileSystem(com.Interface):
     def __init__(self, read: Read) -> None:
         self.error: BaseException | None = None
         self.read = read
+        self._identities = Identities(lambda path: self.read(path))
         super().__init__(
             self._query_interface,
             CFUNCTYPE(c_void_p, c_void_p, c_void_p)(self._cast_as),
@@ -197,8 +199,12 @@ class _FileSystem(com.Interface):
         return _NOT_FOUND if data is None else _return_blob(data, result)
 
     def _identify(self, _this: int, name: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
-        """Implements `getFileUniqueIdentity`, by which Slang tells two spellings of a file to be one."""
-        return _NOT_FOUND if self._data(name) is None else _return_blob(self._path(name), result)
+        """Implements `getFileUniqueIdentity`, by which Slang tells two paths to a file to be one."""
+        if (data := self._data(name)) is None:
+            return _NOT_FOUND
+        path = os.fsdecode(self._path(name))
+        first = self._identities.first_path(path, data) if b"once" in data else path
+        return _return_blob(os.fsencode(first), result)
 
     def _combine(
         self, _this: int, kind: int, base: bytes, name: bytes, result: "ctypes._Pointer[c_void_p]"

@@ -133,11 +133,13 @@ def _kinds(variables: Iterable[reflection_json.Variable]) -> set[str]:
 
 
 def _finished(unit: Unit, output: Output | None, files: Mapping[str, bytes], read: Read) -> Compiled | None:
-    """Returns one entry point's output repaired and with its facts, or None on any warning or error."""
+    """Returns one entry point's output repaired and with its facts, or None if it is to be compiled alone."""
     if output is None:
         return None
     try:
         result = compiler.from_output(unit, output, compiler.arguments(unit), unit.path, files, read)
-        return None if result.warnings else compiler.with_facts(unit, result, files, read)
+        return (
+            None if result.warnings or not result.declared else compiler.with_facts(unit, result, files, read)
+        )
     except ShaderError:
         return None

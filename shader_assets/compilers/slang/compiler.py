@@ -15,20 +15,26 @@ from msgspec import structs
 
 from shader_assets.compilers import programs, source_facts
 from shader_assets.compilers.reserved import refuse_redefinitions
-from shader_assets.compilers.slang import api, reflection_json, repairs, slangc
+from shader_assets.compilers.slang import api, bare, reflection_json, repairs, slangc
 from shader_assets.compilers.slang.messages import MACHINE_READABLE, diagnostics
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
+from shader_assets.layout.model import Layout
+from shader_assets.layout.reflect import reflect
 from shader_assets.source.declarations import members
 from shader_assets.source.directives import Source, parse
 from shader_assets.source.includes import COMPILED_MODULE, candidates, find
 from shader_assets.source.text import Read, clean
+from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import RAY_TRACING, STAGES, TARGETS
 
 # Validation for the target settles whether the profile was "implicitly upgraded" or is "too old".
 _QUIET = ["-Wno-41012", "-Wno-50011"]
-ONLY_USED = "the manifest lists only what is used, since Slang fails when it keeps the other declarations"
+CANNOT_LIST = (
+    "Slang compiles this shader, but fails when asked to keep its unused declarations, which the manifest "
+    "must list. It is known to fail on arrays of `ByteAddressBuffer`, and on pointers in uniform blocks"
+)
 _HIDDEN_BACKSLASH = re.compile(rb"\\(?<=[\x80-\xff]\\)\r?\n")
 
 
@@ -102,7 +108,54 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
         result = _with_reflection(unit, words, read)
     else:
         result = compiled(unit, words, read, unit.path, reflection=has_semantics(unit))
+    if not result.declared:
+        declared = _declared_by_bare_source(unit, result.spirv, dict(files), read)
+        result = structs.replace(result, declared=declared)
     return with_facts(unit, result, files, read)
+
+
+def _declared_by_bare_source(unit: Unit, spirv: bytes, files: Mapping[str, bytes], read: Read) -> bytes:
+    """Returns the module that keeps the unused declarations, made from the source without its code.
+
+    `spirv` is the real module, and `files` are those that it was compiled from. Raises ShaderError if Slang
+    fails again, or if the two modules disagree.
+    """
+    texts = {}
+    for path, code in _code_of_modules(unit, files, read).items():
+        language = parse(clean(files[path], path)).having("language", "lang", "version", "extension")
+        head = "".join(f"#{directive.word} {directive.text}\n" for directive in language)
+        texts[path] = head + bare.without_code(code)
+    block = "vk::shader_record" if unit.stage in RAY_TRACING else "vk::push_constant"
+    moved = {
+        path: bare.with_global_uniforms(text, unit.entry or "main", block) for path, text in texts.items()
+    }
+
+    def read_from(given: Mapping[str, str], path: str) -> bytes | None:
+        """Returns a file from `given` if it is there, and otherwise as it is."""
+        return given[plain].encode() if (plain := posixpath.normpath(path)) in given else read(path)
+
+    real, words = reflect(Module.parse(spirv)), [*arguments(unit), *repairs.KEEP_DECLARED]
+    # Where Slang has not crashed, the entry point's parameters may be able to stay.
+    for given in (texts, moved) if unit.declared else (moved,):
+        declared = _runner(unit)(words, partial(read_from, given))[0]
+        if declared and _agree(real, reflect(Module.parse(declared))):
+            return declared
+    raise ShaderError(CANNOT_LIST)
+
+
+def _agree(real: Layout, declared: Layout) -> bool:
+    """Returns whether a module of all declarations puts everything where the real module has it."""
+    places = {descriptor.name: (descriptor.set, descriptor.binding) for descriptor in declared.descriptors}
+    sizes = {block.name: block.size for block in declared.push_constants}
+    ours, theirs = (
+        {(variable.name, variable.location) for variable in (*entry.inputs, *entry.outputs)}
+        for entry in (real.entry_points[0], declared.entry_points[0])
+    )
+    return (
+        all(places.get(d.name, place := (d.set, d.binding)) == place for d in real.descriptors)
+        and all(sizes.get(block.name) == block.size for block in real.push_constants)
+        and ours <= theirs
+    )
 
 
 def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: Read) -> Compiled:
@@ -119,7 +172,7 @@ def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: R
         or (variables and source_facts.may_have_locations(texts))
         or source_facts.may_have_resource_facts(texts)
     ):
-        code = _code_with_imports(unit, files, read)
+        code = "\n".join(_code_of_modules(unit, files, read).values())
     found = members(code)
     stated = set(source_facts.located(found, unit.entry))
     located = [variable for variable in variables if _is_located(variable, stated)]
@@ -151,10 +204,11 @@ def _is_located(variable: reflection_json.Varying, stated: Container[tuple[str, 
     return any((variable.direction, part) in stated for part in parts)
 
 
-def _code_with_imports(unit: Unit, files: Mapping[str, bytes], read: Read) -> str:
-    """Returns the preprocessed code of a unit and of the modules among `files`, which are those that it read.
+def _code_of_modules(unit: Unit, files: Mapping[str, bytes], read: Read) -> dict[str, str]:
+    """Returns the preprocessed code of a unit and of each module among `files`, by path.
 
-    An imported module sees none of its importer's macros, so each is preprocessed by itself.
+    `files` are those that the unit read. A module sees none of its importer's macros, so each is preprocessed
+    by itself.
     """
     texts = {path: clean(text, path) for path, text in files.items() if not path.endswith(COMPILED_MODULE)}
     included = {
@@ -163,13 +217,13 @@ def _code_with_imports(unit: Unit, files: Mapping[str, bytes], read: Read) -> st
         for include in parse(text).includes
         for place in candidates(include.names[0], [path], unit.options.include)
     }
-    code = []
+    code = {}
     for module in (
         structs.replace(unit, path=path) for path in texts if path == unit.path or path not in included
     ):
         with contextlib.suppress(ShaderError):  # A header that a macro names may not stand by itself.
-            code.append(preprocessed(module, arguments(module), read).decode(errors="replace"))
-    return "\n".join(code)
+            code[module.path] = preprocessed(module, arguments(module), read).decode(errors="replace")
+    return code
 
 
 def _runner(unit: Unit) -> repairs.Run:
@@ -272,8 +326,6 @@ def from_output(
         # A syntax error often makes Slang warn about the words before it, so the error goes first.
         first = next((index for index, diagnostic in enumerate(found) if diagnostic.level == "error"), 0)
         raise programs.failure(found[first:] + found[:first], log)
-    if not declared:
-        found += (Diagnostic(ONLY_USED, level="warning"),)
     if TARGETS[unit.target].spirv == 0:
         spirv = repairs.with_needed_extensions(spirv)
     return Compiled(repairs.without_offsets_in_varyings(spirv), found, declared, report)
