@@ -134,6 +134,10 @@ REFUSED = {
         in_body("float3 v = select((int1)o[1], o[2].xxx, 1)"),
         "a vector with one component",
     ),
+    "derived-items.comp": (
+        in_body("D d[2] = {(D)0, {1, 2}}", "struct B { int a; }; struct D : B { int b; };"),
+        "a list that fills a derived struct",
+    ),
     "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
     "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),
     "both-sides-by-calls.comp": (in_body("o[next()] = next()", _NEXT), "changes and uses `count`"),

@@ -209,6 +209,12 @@ COMPUTED = {
         (2, 4, 6, 13),
         head="struct S { float4 a; row_major float4x4 m; }; ByteAddressBuffer s : register(t5);",
     ),
+    "raw-arrays": _case(
+        "s.Load<S>(32).taps[1], s.Load<float>(0), s.Load<float>(20), 0",
+        (13, 8, 13, 0),
+        "s.Store(0, s.Load<S>(32))",
+        "struct S { float4 a; float taps[2]; }; RWByteAddressBuffer s : register(u5);",
+    ),
     "raw-atomics": _case(
         "(int)s.Load(4), was == 0x3F800000, 0, 0",
         (-7, 1, 0, 0),

@@ -164,6 +164,11 @@ class Rewriter:
         self.helper_calls += 1
         self.helpers[f"[ForceInline] {signature} {{ return {value}; }}\n"] = None
 
+    def hide_value(self, value: Value) -> None:
+        """Keeps Slang from knowing the value of a finished `uint` expression, even if it is a constant."""
+        self.define(f"uint {OWN}hidden(uint a)", "spirv_asm { result:$$uint = OpCopyObject $a }")
+        self.wrap(value.start, value.end, f"{OWN}hidden(", ")")
+
     def operand(self, value: Value, scalar: Scalar, shape: tuple[int, ...]) -> Value:
         """Converts and finishes an operator's operand. A scalar stays one, since Slang repeats it alike."""
         return self.convert(value, scalar, shape if value.type.shape else ())

@@ -552,9 +552,13 @@ class ExpressionReader:
             self.effects.write(owner.access)
         if name == "GetDimensions" and kind.name in ("StructuredBuffer", "RWStructuredBuffer"):
             self._code.words[at] = OWN + name
+        moved = stated or (arguments[1].type if name == "Store" and arguments[1:] else None)
         if intrinsics.is_raw_buffer(kind):
-            self._check_raw_access(name, at, stated, arguments)
+            self._check_raw_access(name, at, moved, bool(stated), arguments)
         result = self._built_in(name, signature, arguments, owner.start, owner)
+        if moved and arguments and sizes.has_an_array(moved):
+            # At a constant address Slang would view the buffer as arrays, which `merge_views` cannot undo.
+            self._code.hide_value(arguments[0])
         return Value(stated, result.start, result.end) if stated and name == "Load" else result
 
     def _template_argument(self) -> Type | None:
@@ -564,14 +568,17 @@ class ExpressionReader:
         element = self._scanner.built_in("Load").element
         return self.plain(element) if element else self._scanner.give_up()
 
-    def _check_raw_access(self, name: str, at: int, stated: Type | None, arguments: list[Value]) -> None:
+    def _check_raw_access(
+        self, name: str, at: int, kind: Type | None, is_stated: bool, arguments: list[Value]
+    ) -> None:
         """Raises Refusal if Slang would carry out a ByteAddressBuffer's method otherwise than DXC.
 
-        `stated` is the method's template argument, to which a value to store is converted here.
+        `kind` is the type of a `Store` or a `Load<T>`. If it `is_stated` in angle brackets, a value to store
+        is converted to it here.
         """
         value = arguments[1] if len(arguments) > 1 else None
         is_aligned = self._options.hlsl_packing in ("vulkan", "gl")
-        kind = stated or (value.type if value and name == "Store" else None)
+        stated = kind if is_stated else None
         if kind and not sizes.has_the_same_layout(kind, self._found, is_aligned):
             tokens = self._scanner.tokens
             what = (

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import structs
 
 from shader_assets.compilers.hlsl_by_slang.conversions import Rewriter, Value
-from shader_assets.compilers.hlsl_by_slang.declarations import Expression, Type, type_named
+from shader_assets.compilers.hlsl_by_slang.declarations import Expression, Refusal, Type, type_named
 from shader_assets.compilers.hlsl_by_slang.intrinsics import STRUCTS
 from shader_assets.compilers.hlsl_by_slang.scalars import Scalar, scalar_of, spelled
 from shader_assets.compilers.hlsl_by_slang.scanner import Scanner, Unreadable
@@ -40,6 +40,8 @@ class BraceWriter:
 
     def write(self, target: Type, items: Sequence[Value], position: int) -> None:
         """Rewrites the items of the list at the token `position`, whose own braces have been removed."""
+        if _holds_a_derived_struct(target):  # DXC hands out the wrong items, or fails.
+            raise Refusal("a list that fills a derived struct inside an array or a struct", position)
         self._items, self._end = deque(items), position
         self._fill(target)
         if self._items:
@@ -105,6 +107,13 @@ class BraceWriter:
         else:
             construct(self._code, scalar, items)
             self._code.wrap(items[0].start, self._end, f"{spelled(scalar, shape)}(", ")")
+
+
+def _holds_a_derived_struct(kind: Type) -> bool:
+    """Returns whether a type has a struct with a base as an element or a member, at any depth."""
+    parts = [member.type for record in kind.records() for member in record.members if not member.is_base]
+    records = (part.record for part in ([kind, *parts] if kind.lengths else parts) if part.record)
+    return any(member.is_base for record in records for member in record.members)
 
 
 def _outline(kind: Type) -> tuple[object, ...]:

@@ -14,6 +14,13 @@ def _scalars(kind: Type) -> set[str]:
     return {name for member in kind.record.members for name in _scalars(member.type)}
 
 
+def has_an_array(kind: Type) -> bool:
+    """Returns whether a type is an array, or a struct with one at any depth."""
+    return bool(kind.lengths) or any(
+        member.type.lengths for record in kind.records() for member in record.members
+    )
+
+
 def has_the_same_size(kind: Type) -> bool:
     """Returns whether `sizeof` a type is sure to be the same in Slang and DXC.
 

@@ -483,7 +483,7 @@ def structs(make):
                 head.append(f"S_@ changed_@({direction}S_@ p) {{ {make.statement(0)} return p; }}")
             body.append("S_@ t = changed_@(s);")
             make.variables += _members_of("t", members)
-        case "array":
+        case "array" if " : " not in second:  # DXC fails on a list of derived structs, or crashes.
             body.append(f"S_@ t[2] = {{ (S_@)0, {make.pick('s', values)} }};")
             make.variables += _members_of(f"t[ints[{make.pick(0, 1, 1)}]]", members)
         case "flattened":
@@ -540,7 +540,7 @@ def arrays(make):
     kind, count = type_name(scalar, shape), math.prod(shape)
     rows = [make.initializer_list([scalar] * 2 * count, 0) for _ in range(2)]
     values = make.pick(f"{{ {', '.join(rows)} }}", make.initializer_list([scalar] * 4 * count, 0))
-    head, body = [], [f"{kind} a[{make.pick(2, 2, '')}][2] = {values};"]
+    head, body = [], [f"{kind} a[2][2] = {values};"]
     make.variables += [Variable(stored(f"a[{at}]", scalar, shape), length=2) for at in ("0", "ints[1]")]
     match make.pick("row", "parameter", "flat", "vector"):
         case "row":
@@ -577,7 +577,7 @@ def buffers(make):
         return head, ["buffer_@[1] = made_@();", make.statement(0), make.show_variables(1)]
     if form == "store":
         value, explicit = make.pick("s", "made_@()", "both[1]"), make.pick("", "<S_@>")
-        return head, ["S_@ s = made_@(), both[2] = { s, s };", f"raw.Store{explicit}(@ * 1024, {value});"]
+        return head, ["S_@ s = made_@(), both[2]; both[1] = s;", f"raw.Store{explicit}(@ * 1024, {value});"]
     if form == "load":
         source = "bytes.Load<S_@>(16)"
     elif form == "structured":

@@ -251,7 +251,8 @@ class Comparison:
 def _after_errors(program, errors, refusals):
     """Adds the cases that errors name to `refusals`, and returns the programs to try next.
 
-    If the errors name no case, those are the program's two halves.
+    If the errors name no case, those are the program's two halves. A crash of DXC costs all the cases,
+    since starting Wine again takes as long as many programs.
     """
     owners = dict(enumerate(program.source()[1], 1))
     named = {owners[line]: Refusal(text, True) for line, text in errors[::-1] if owners.get(line) is not None}
@@ -259,8 +260,8 @@ def _after_errors(program, errors, refusals):
     if named:
         refusals |= named
         return [program.only(rest)]
-    if len(rest) == 1:
-        refusals[rest[0]] = Refusal(errors[0][1], False)
+    if len(rest) == 1 or errors[0][1].startswith("dxc failed"):
+        refusals |= dict.fromkeys(rest, Refusal(errors[0][1], False))
         return []
     return [program.only(rest[: len(rest) // 2]), program.only(rest[len(rest) // 2 :])]
 
