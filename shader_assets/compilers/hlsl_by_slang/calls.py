@@ -1,6 +1,5 @@
 """Chooses the overload that DXC calls, and converts the arguments of a call to its parameters' types."""
 
-import math
 from collections.abc import Callable, Sequence
 
 from shader_assets.compilers.hlsl_by_slang import constants
@@ -127,10 +126,9 @@ def call_built_in(
     shape: tuple[int, ...] = ()
     for value, role in pairs:
         if role in _SHARED or role.endswith("*"):
+            if value.type.shape == (1,):  # To some of DXC's intrinsics it is a scalar, and to others not.
+                raise Refusal(f"`{name}` of a vector with one component", value.start)
             shape = common_shape(shape, value.type.shape)
-    if math.prod(shape) > 1 and any(value.type.shape == (1,) for value in arguments):
-        # Unlike an operator, an intrinsic may cut the others to that length.
-        raise Refusal(f"`{name}` of a vector with one component and a longer one", arguments[0].start)
     shape = (3,) if name == "cross" else shape
     if shared and scalar.family != "float":
         _define_for_integers(code, name, scalar, shape, arguments[0].start)
@@ -165,13 +163,8 @@ def _shared_scalar(name: str, signature: Signature, arguments: Sequence[Value]) 
         raise Refusal(f"`{name}` of a `{scalar.spelling}`", arguments[0].start)
     if scalar is LITERAL_INT and name in _ASKS_FOR_THE_SIGN:
         # DXC takes it for unsigned, unless it has a minus somewhere.
-        value = arguments[0]
-        if (
-            value.number is None
-            or not (-(2**31) <= value.number < 2**31)
-            or (value.number < 0 and len(value.span) > 2)
-        ):
-            raise Refusal(f"`{name}` of literals that have no suffix", value.start)
+        if (number := arguments[0].number) is None or not 0 <= number < 2**31:
+            raise Refusal(f"`{name}` of literals that have no suffix", arguments[0].start)
     return INT if scalar in ENUMS else scalar
 
 

@@ -115,9 +115,18 @@ class ExpressionReader:
         while (rank := PRECEDENCE.get(sign := scanner.peek(), 0)) >= loosest:
             scanner.position += 1
             scanner.descend()
-            value = operators.binary(self._code, self.effects, sign, value, self._binary(rank + 1))
+            right = self._binary(rank + 1)
+            if sign in ("&&", "||") and self._options.hlsl.version < 2021 and self._may_be_constant(value):
+                # Before HLSL 2021 both sides are evaluated, unless DXC folds the whole.
+                self.effects.keep_pure(right.span, f"a constant and a `{sign}` before code that changes {{}}")
+            value = operators.binary(self._code, self.effects, sign, value, right)
             scanner.ascend()
         return value
+
+    def _may_be_constant(self, value: Value) -> bool:
+        """Returns whether DXC may get through an expression without reading a variable that can change."""
+        first = min((each.position for each in self.effects.accesses if each.position in value.span), default=0)
+        return not (first and {"&&", "||", "?", "sizeof"}.isdisjoint(self._scanner.tokens[value.start : first]))
 
     def _unary(self) -> Value:
         """Takes an operand with its prefix operators and casts, and with all that follows it."""
