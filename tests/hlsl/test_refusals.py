@@ -138,7 +138,10 @@ REFUSED = {
         in_body("D d[2] = {(D)0, {1, 2}}", "struct B { int a; }; struct D : B { int b; };"),
         "a list that fills a derived struct",
     ),
-    "folded-away.comp": (in_body("int k = 0; o[0] = 1 || k++", rule="hlsl.version = 2018"), "a constant and a `||`"),
+    "folded-away.comp": (
+        in_body("int k = 0; o[0] = 1 || k++", rule="hlsl.version = 2018"),
+        "a constant and a `||`",
+    ),
     "literal-sign.comp": (in_body("o[0] = sign(~32)"), "`sign` of literals"),
     "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
     "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),

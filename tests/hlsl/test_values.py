@@ -2,8 +2,11 @@
 
 import pytest
 
+from shader_assets.compilers.languages import HLSL_BY_SLANG
+from shader_assets.compilers.unit import CompileOptions, Unit
 from tests.hlsl import values
 from tests.hlsl.support import Built
+from tests.support.tools import disassemble
 
 
 @pytest.fixture(scope="module")
@@ -19,3 +22,11 @@ def test_a_compute_shader(built, name):
 @pytest.mark.parametrize("name", values.DRAWN)
 def test_matrices_clip_distances_and_patch_constants_pass_between_stages(built, name):
     values.check_drawn(built, name)
+
+
+def test_the_try_after_a_crash_still_has_the_unused_declarations():
+    source = b"Texture2D spare; [numthreads(1, 1, 1)] void main() {}"
+    unit = Unit("a.hlsl", "compute", "vulkan1.3", CompileOptions(), "main", "hlsl", declared=False)
+    compiled = HLSL_BY_SLANG.load().compile_unit(unit, source, {"a.hlsl": source}.get)
+    assert "%spare" in disassemble(compiled.declared)
+    assert "%spare" not in disassemble(compiled.spirv)

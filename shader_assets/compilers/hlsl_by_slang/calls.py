@@ -162,8 +162,8 @@ def _shared_scalar(name: str, signature: Signature, arguments: Sequence[Value]) 
     if "I" in signature and (scalar.family == "float" or scalar is BOOL):
         raise Refusal(f"`{name}` of a `{scalar.spelling}`", arguments[0].start)
     if scalar is LITERAL_INT and name in _ASKS_FOR_THE_SIGN:
-        # DXC takes it for unsigned, unless it has a minus somewhere.
-        if (number := arguments[0].number) is None or not 0 <= number < 2**31:
+        number = arguments[0].number
+        if number is None or not 0 <= number < 2**31:  # To DXC it is unsigned, unless it has a minus.
             raise Refusal(f"`{name}` of literals that have no suffix", arguments[0].start)
     return INT if scalar in ENUMS else scalar
 

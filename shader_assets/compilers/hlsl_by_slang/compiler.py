@@ -120,28 +120,22 @@ def _compile(source: Source) -> Compiled:
     code = prelude.renamed(scanner, unit.options.hlsl, entry.renamed)
     with _explained_by_slang(source, list(code), words):
         helpers = rewrite_code(scanner, code, unit.entry, unit.options)
-    compiled = source.compiled(prelude.code(tokens) + helpers, code, words)
-    if not compiled.declared:
-        compiled = _with_bare_declarations(compiled, source, scanner, code, words)
+    compiled = source.compiled(prelude.code(tokens) + helpers, code, words, declared=unit.declared)
+    declared = compiled.declared or _bare_declarations(source, scanner, code, words)
 
     module = _with_dxcs_interface(compiled.spirv, source, found, entry)
     fix_instructions(module, "precise" in tokens)
     refuse_widths(module, tokens)
-    declared = None
-    if compiled.declared:
-        with_unused = _with_dxcs_interface(compiled.declared, source, found, entry)
-        add_unwritten_outputs(module, with_unused, entry.stage or "")
-        declared = with_unused.finish()
+    with_unused = _with_dxcs_interface(declared, source, found, entry)
+    add_unwritten_outputs(module, with_unused, entry.stage or "")
     fix_capabilities(module)
     spirv = trimmed(module.finish(), TARGETS[unit.target].source_env)
     facts = source_facts.with_resource_facts(SourceFacts(bit_fields, entry.semantics), unit, " ".join(tokens))
-    return Compiled(spirv, compiled.warnings, declared, facts=facts)
+    return Compiled(spirv, compiled.warnings, with_unused.finish(), facts=facts)
 
 
-def _with_bare_declarations(
-    compiled: Compiled, source: Source, scanner: Scanner, code: list[str], words: list[str]
-) -> Compiled:
-    """Returns `compiled` with a module of all declarations, made from `code` without its functions' bodies.
+def _bare_declarations(source: Source, scanner: Scanner, code: list[str], words: list[str]) -> bytes:
+    """Returns a module of all declarations, made from `code` without its functions' bodies.
 
     That is for a source whose unused declarations Slang fails to keep, as with any array of raw buffers. If
     this fails too, it raises ShaderError. `words` are the further arguments for Slang.
@@ -152,8 +146,8 @@ def _with_bare_declarations(
             end = scanner.closers[start]
             bare[start : end + 1] = ["{ for (;;); }", *[""] * (end - start)]
     with contextlib.suppress(ShaderError):
-        if declared := source.compiled("", bare, words).declared:
-            return structs.replace(compiled, declared=declared)
+        if declared := source.compiled("", bare, words, declared=True).declared:
+            return declared
     raise ShaderError(slang.CANNOT_LIST)
 
 

@@ -125,8 +125,12 @@ class ExpressionReader:
 
     def _may_be_constant(self, value: Value) -> bool:
         """Returns whether DXC may get through an expression without reading a variable that can change."""
-        first = min((each.position for each in self.effects.accesses if each.position in value.span), default=0)
-        return not (first and {"&&", "||", "?", "sizeof"}.isdisjoint(self._scanner.tokens[value.start : first]))
+        first = min(
+            (each.position for each in self.effects.accesses if each.position in value.span), default=0
+        )
+        return not (
+            first and {"&&", "||", "?", "sizeof"}.isdisjoint(self._scanner.tokens[value.start : first])
+        )
 
     def _unary(self) -> Value:
         """Takes an operand with its prefix operators and casts, and with all that follows it."""

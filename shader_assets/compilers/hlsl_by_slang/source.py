@@ -84,14 +84,18 @@ class Source:
         swallowed = programs.with_include_chains(unit, list(slang.swallowed_lines(files)), read)
         self.warnings = [*swallowed, *preprocessor.warnings]
 
-    def compiled(self, prelude: str, words: Sequence[str], arguments: Sequence[str]) -> Compiled:
+    def compiled(
+        self, prelude: str, words: Sequence[str], arguments: Sequence[str], *, declared: bool = False
+    ) -> Compiled:
         """Has Slang compile `words`, which stand for `tokens` one by one. Raises ShaderError.
 
-        `prelude` is Slang code to go before them, and `arguments` are further ones for Slang.
+        `prelude` is Slang code to go before them, and `arguments` are further ones for Slang. `declared`
+        asks for the second module, which keeps the unused declarations.
         """
         options = self.unit.options
         given = structs.replace(options.compiler_args, slang=tuple(self._arguments))
-        unit = structs.replace(self.unit, options=structs.replace(options, defines=(), compiler_args=given))
+        plain = structs.replace(options, defines=(), compiler_args=given)
+        unit = structs.replace(self.unit, options=plain, declared=declared)
         # As HLSL, Slang lets a `for` loop's variable outlive the loop, which DXC did before HLSL 2021.
         language = "slang" if options.hlsl.version >= 2021 else "hlsl"
         text = (prelude + self._text(words)).encode(errors="replace")

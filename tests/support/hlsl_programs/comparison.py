@@ -93,7 +93,7 @@ def _by_slang(source, dialect):
     """Returns the module that a build without a DXC gives, or its `Errors`."""
     matrices = "row-major" if dialect.row_major else "column-major"
     hlsl = HlslOptions(version=dialect.version, types_16bit=dialect.types_16bit, matrices=matrices)
-    unit = Unit(_FILE, "compute", "vulkan1.3", CompileOptions(hlsl=hlsl), "main", "hlsl", declared=False)
+    unit = Unit(_FILE, "compute", "vulkan1.3", CompileOptions(hlsl=hlsl), "main", "hlsl")
     try:
         spirv = HLSL_BY_SLANG.load().compile_unit(unit, source.encode(), {_FILE: source.encode()}.get).spirv
         spirv_tools.validate(spirv, unit.target)
