@@ -1,16 +1,24 @@
 """Tells shaders from includes, and finds their stages and entry points."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import Diagnostic, ShaderError, printable
-from shader_assets.project.entry_points import Answer, EntryPoints, Finder, stage_at
+from shader_assets.project.entry_points import (
+    Answer,
+    EntryPoints,
+    Finder,
+    given_macros,
+    include_search,
+    stage_at,
+)
 from shader_assets.project.model import Settings, Shader
 from shader_assets.source import lexer
-from shader_assets.source.directives import parse
+from shader_assets.source.attributes import declares
+from shader_assets.source.directives import Source, parse
 from shader_assets.source.includes import Walker
 from shader_assets.source.text import Read, clean
 from shader_assets.spirv.target import STAGES
@@ -80,8 +88,10 @@ def examine(
             return Findings(None)
         if LANGUAGES[language].prebuilt:
             return Findings(Shader(path, language, ((None, None),), settings))
-        text = clean(data, path)
-        stage = settings.stage or _pragma_stage(text, path) or named_stage
+        has_pragma = lexer.mentions(text := clean(data, path), b"shader_stage")
+        stage = settings.stage or _pragma_stage({path: parse(text)} if has_pragma else {}) or named_stage
+        if not (stage or settings.compile.library or LANGUAGES[language].names_entries):
+            stage = _included_stage(path, language, settings, walker)
         if (library := settings.compile.library) or not LANGUAGES[language].names_entries:
             return Findings(Shader(path, language, ((None, stage),), settings) if stage or library else None)
         finder = Finder(path, language, stage, settings, walker, has_own_entries)
@@ -94,13 +104,24 @@ def examine(
     return Findings(shader if found.entries else None, found)
 
 
-def _pragma_stage(text: bytes, path: str) -> str | None:
-    """Returns the stage that a file's `#pragma shader_stage` names, if any.
+def _included_stage(path: str, language: str, settings: Settings, walker: Walker) -> str | None:
+    """Returns the stage that a pragma in a file's includes names, if there is one and they have a `main`."""
+    search = include_search(path, language, settings.compile.include)
+    if not walker.may_mention(search, b"shader_stage"):
+        return None
+    sources = walker.may_include(search, ("include",), given_macros(settings), visits=1).sources
+    named = {other: source for other, source in sources.items() if "shader_stage" in source.code}
+    has_main = named and any(declares(source.code, "main") for source in sources.values())
+    return _pragma_stage(named) if has_main else None
+
+
+def _pragma_stage(sources: Mapping[str, Source]) -> str | None:
+    """Returns the stage that `#pragma shader_stage` names in some files, given by path, if it names any.
 
     Raises ShaderError if two disagree.
     """
     stage = None
-    for pragma in parse(text).having("pragma") if lexer.mentions(text, b"shader_stage") else ():
+    for path, pragma in ((path, p) for path, source in sources.items() for p in source.having("pragma")):
         if not (match := re.match(r"shader_stage\s*\(\s*(\w*)", pragma.text)):
             continue
         earlier, stage = stage, stage_at(match[1], path, pragma.line)

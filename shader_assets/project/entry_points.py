@@ -211,10 +211,10 @@ class Finder:
         if not self._macros:
             return False
         if self._settings.entries:
-            return may_paste(self._other_entries, self._sources, self._macros)
+            return may_paste(self._other_entries, self._sources, self._given)
         names = [*NAMES, *users_of(self._attribute_macros, self._macros)]
         return any(s.has_loose_attribute for s in self._sources) or may_paste(
-            names, self._sources, self._macros
+            names, self._sources, self._given
         )
 
     @cached_property

@@ -153,9 +153,9 @@ class Source:
         return macros
 
     @cached_property
-    def pastes(self) -> bool:
-        """Whether one of the file's macros joins words with `##`."""
-        return any("##" in piece for piece in self._pieces[1::2])
+    def pasting_macros(self) -> list[str]:
+        """The names of the file's macros that join words with `##`."""
+        return [name for name, texts in self.macros.items() if any("##" in text for text in texts)]
 
     @cached_property
     def lower_words(self) -> frozenset[str]:

@@ -18,7 +18,7 @@ from shader_assets.errors import ShaderError
 from shader_assets.source import directives
 from shader_assets.source.directives import MODULE_STATEMENTS, Definitions, Directive, Source
 from shader_assets.source.macros import Macros, expansions, reached, users_of
-from shader_assets.source.text import Read, clean, joined, shortest
+from shader_assets.source.text import Read, clean, joined, narrowed, shortest
 
 Chain = tuple[tuple[str, int], ...]
 """The file and line of each include that leads to a file, innermost first."""
@@ -166,6 +166,25 @@ class Walker:
             possible.has_built_name = has_built_name
         return possible
 
+    def may_mention(self, search: Search, word: bytes) -> bool:
+        """Returns whether a word stands anywhere in the files that the first main file names in includes.
+
+        It lexes nothing, and so is far quicker than `may_include`, which it spares most files.
+        """
+        main = search.mains[0]
+        for path in (found := [main]):
+            try:
+                names, has_word = _skimmed(self.read(path) or b"", word)
+            except ShaderError:
+                continue
+            if has_word:
+                return True
+            for name in names:
+                self._askers[(name,)].add(main)
+                folders = (_folder_of(path), _folder_of(main), *search.folders)
+                found += (other for other in self._all_found((name,), folders) if other not in found)
+        return False
+
     def _may_find_more(self, search: Search, possible: Possible) -> bool:
         """Returns whether an include might find a further file if its header were reached in another way."""
         folders = {*map(_folder_of, possible.sources), *search.folders}
@@ -274,6 +293,13 @@ class Walker:
         for main in search.mains:
             visit(main, (), (posixpath.dirname(main),), dict(first_macros))
         return structs.replace(certain, decided=certain.decided - undecided)
+
+
+@lru_cache(maxsize=4096)
+def _skimmed(data: bytes, word: bytes) -> tuple[list[str], bool]:
+    """Returns the file names after each `include` in a file, also in comments, and whether it has a word."""
+    names = re.findall(rb'include\s*["<]([^">\n]+)', data := narrowed(data))
+    return [name.decode(errors="replace").replace("\\", "/") for name in names], word in data
 
 
 def _with_name(include: Directive, macros: Macros) -> Directive:

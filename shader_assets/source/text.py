@@ -12,6 +12,8 @@ from collections.abc import Callable
 
 from shader_assets import limits
 from shader_assets.errors import ShaderError
+from shader_assets.tracking.probes import probe
+from shader_assets.tracking.recorder import REAL_PATH
 
 Read = Callable[[str], bytes | None]
 """A function that returns the bytes of the file at a path, or None if there is no such file.
@@ -60,14 +62,27 @@ def joined(folder: str, name: str) -> str:
 def shortest(path: str, read: Read) -> str:
     """Returns `path` without the `.` and `folder/..` that make no difference to the file that it names.
 
-    Where the folder is a link, `..` leads elsewhere and has to stay. Comparing the files' bytes tells.
+    Where the folder is a link, `..` leads elsewhere and has to stay.
     """
     plain = posixpath.normpath(path)
-    if "../" not in path or not re.search(_UP_AGAIN, path) or (data := read(path)) == read(plain):
+    if "../" not in path or not re.search(_UP_AGAIN, path) or _are_alike(path, plain, read):
         return plain
     parts = [part for index, part in enumerate(path.split("/")) if part != "." and (part or not index)]
     for index in range(len(parts) - 1):
         shorter = "/".join(parts[:index] + parts[index + 2 :])
-        if parts[index] != ".." == parts[index + 1] and read(shorter) == data:
+        if parts[index] != ".." == parts[index + 1] and _are_alike(path, shorter, read):
             return shortest(shorter, read)
     return "/".join(parts)
+
+
+def _are_alike(path: str, shorter: str, read: Read) -> bool:
+    """Returns whether a compiler would take in the same code by either path.
+
+    Equal bytes are enough, unless the file looks for others beside itself.
+    """
+    if (data := read(path)) != read(shorter):
+        return False
+    if data is None or not (b"include" in (data := narrowed(data)) or b"import" in data):
+        return True
+    real, folder = read(probe(REAL_PATH, posixpath.dirname(path))), posixpath.dirname(shorter) or "."
+    return real == os.fsencode(folder) or real == read(probe(REAL_PATH, folder))

@@ -308,6 +308,12 @@ def test_a_shift_jis_comment_that_swallows_a_line_is_a_warning_in_hlsl_too(works
     assert [(each.path, each.line, each.level) for each in found] == [("lib/n.h", 3, "warning")]
 
 
+def test_the_stage_may_come_from_a_pragma_in_an_include(workspace):
+    files = {"a.glsl": compute(2, '#include "common.glsl"'), "common.glsl": '#include "stage.h"\n'}
+    result = workspace.write(files | {"stage.h": "#pragma shader_stage(compute)\n"}).build_well()
+    assert (result.compiled, workspace.workgroup("a.glsl")) == (["a.glsl"], 2)
+
+
 def test_pragmas_that_disagree_need_a_setting(workspace):
     head = "#ifdef VERTEX\n#pragma shader_stage(vertex)\n#else\n#pragma shader_stage(fragment)\n#endif"
     workspace.write({"a.glsl": fragment(head=head)})

@@ -33,6 +33,12 @@ def test_an_include_above_a_linked_folder_is_the_one_beside_its_real_place(linke
     assert (linked.workgroup("ext/a.comp"), linked.workgroup("ext/b.slang.run")) == (8, 8)
 
 
+def test_a_copy_of_that_include_in_the_project_is_not_taken_for_it(linked):
+    copy = (linked.top / "vendor/size.h").read_bytes()
+    linked.write({"size.h": copy, "detail/seven.h": "#define SIZE 1\n"}).build_well()
+    assert (linked.workgroup("ext/a.comp"), linked.workgroup("ext/b.slang.run")) == (7, 7)
+
+
 def test_the_depfile_names_the_real_include(linked):
     assert linked.cli("build", "--depfile", "../all.d").returncode == 0
     assert str(linked.top / "vendor/detail/seven.h") in (linked.top / "all.d").read_text()
