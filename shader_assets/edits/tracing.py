@@ -1,7 +1,8 @@
 """Notes all that a team's own pass takes from the machine, so that a change to it runs the pass again.
 
-Python reports each `open`, import and new process to an audit hook, and `os.stat` and `os.environ` are
-wrapped. Whatever the pass is about to look at is first read through the job's `read`, as a file or a probe.
+Python reports each `open`, import and new process to an audit hook, and `os.stat`, `os.access` and
+`os.environ` are wrapped. Whatever the pass is about to look at is first read through the job's `read`, as a
+file or a probe.
 """
 
 import contextlib
@@ -48,7 +49,7 @@ _EVENTS = {
 """The method of `Tracer` for each of Python's audit events."""
 _WRITES = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 _ASK_FOR_TYPE = {"exists", "isfile", "isdir", "is_file", "is_dir", "resolve"}
-_REAL_STAT, _REAL_VARIABLE = os.stat, type(os.environ).__getitem__
+_REAL_STAT, _REAL_ACCESS, _REAL_VARIABLE = os.stat, os.access, type(os.environ).__getitem__
 _CLIMB = 8
 """How many folders above the project a pass may look into where the project is not on disk."""
 
@@ -91,6 +92,7 @@ def tracing(read: Read, root: str | None) -> Iterator["Tracer"]:
         stack.enter_context(contextlib.chdir(folder))
         stack.callback((tracer := Tracer(read, copy)).close)
         _replace(stack, os, "stat", _stat)
+        _replace(stack, os, "access", _access)
         _replace(stack, type(os.environ), "__getitem__", _variable)
         _replace(stack, sys, "dont_write_bytecode", True)
         _active.append(tracer)
@@ -104,6 +106,13 @@ def _stat(path: Any, **options: Any) -> Any:
         callers = {frame.f_code.co_name for frame in (sys._getframe(1), sys._getframe(2))}
         _active[-1].handle("_look" if callers & _ASK_FOR_TYPE else "_measure", path)
     return _REAL_STAT(path, **options)
+
+
+def _access(path: Any, mode: int, **options: Any) -> bool:
+    """Stands in for `os.access`."""
+    if _active and options.get("dir_fd") is None:
+        _active[-1].handle("_look", path)
+    return _REAL_ACCESS(path, mode, **options)
 
 
 def _variable(environment: Any, name: str) -> Any:

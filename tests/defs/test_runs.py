@@ -153,10 +153,10 @@ def test_a_set_without_arrays_has_its_checks_on_the_report(workspace, instance):
 
 
 COUNTING_PASS = """
-from pathlib import Path
+import posix
 
 def stamp(module):
-    module.generator = int(Path({counter!r}).read_text())
+    module.generator = posix.stat({counter!r}).st_size  # As native code might, unseen.
 """
 
 
@@ -175,7 +175,7 @@ def test_the_nightly_run_rebuilds_every_target_and_notices_other_bytes(scene, in
 
     assert "reproducible" not in verdicts(deployment.run())
     assert verdicts(deployment.run(tags=requests[1].tags))["reproducible"].passed
-    counter.write_text("2")
+    counter.write_text("22")
     check = verdicts(deployment.run(tags=requests[1].tags))["reproducible"]
     assert (check.passed, check.metadata["details"].value) == (False, "```\nscene/scene/blur.comp.spv\n```")
 
