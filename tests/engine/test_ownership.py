@@ -105,6 +105,8 @@ def test_a_second_project_is_refused_until_the_first_has_gone(workspace):
     first = visible_files(out)
     with pytest.raises(ConfigError, match=f"holds the outputs of the project {workspace.root}"):
         other.build(out=out)
+    checked = other.build(out=out, check=True)
+    assert (checked.ok, checked.removed) == (False, [])
     assert visible_files(out) == first
     shutil.rmtree(workspace.root)
     other.build_well(out=out)
