@@ -97,7 +97,8 @@ def test_added_and_removed_shaders_change_the_sets_files(built):
     built.reload()
     assert rerun(built) == {*stages("new.comp"), ARRAYS, STRUCTS, "report"}
     (built.workspace.root / "scene/blur.comp").unlink()
-    assert made(*(runs := built.settle())) == {ARRAYS, STRUCTS, "report"}
+    runs = built.settle()
+    assert made(*runs) == {ARRAYS, STRUCTS, "report"}
     log = "\n".join(entry.user_message for run in runs for entry in built.instance.all_logs(run.run_id))
     assert f"removed {TARGET}/scene/scene/blur.comp.spv" in log
     assert built.skip_message == "Shaders or settings changed, and this server cannot reload: restart it."
