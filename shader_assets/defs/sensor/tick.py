@@ -25,6 +25,7 @@ _RETRY_SECONDS = 120
 """The first pause before a lost request is repeated. It doubles with each further loss, up to an hour."""
 _LONGEST_PAUSE = 3600
 _KEYS_KEPT = 20
+_RELOADED = "Shaders or settings changed, so the definitions were reloaded."
 
 _Answer = list[dg.RunRequest] | str
 """The requests, or why there are none."""
@@ -44,8 +45,6 @@ class _Cursor(Struct, frozen=True):
     requested_for: str = ""
     """A hash of the sources and settings at the last request."""
     last_seen: LastSeen = {}
-    reloaded: str = ""
-    """The `Graph.version_of_shape` that a reload was last asked for."""
     shown_error: str = ""
     """A hash of the error in the settings that runs were last requested to show."""
 
@@ -75,6 +74,11 @@ class Sensor:
         """Read once a tick, and again if a run has come or gone, so that a save need not wait for it."""
         self._settled: tuple[_Recorded, _Cursor, Recorder] | None = None
         """All that the last decision rested on, if it was to request nothing."""
+        self._reloaded = ""
+        """The `Graph.version_of_shape` that a reload was last done for.
+
+        It is not in the cursor: if the files change during a reload, the new sensor must ask again.
+        """
 
     def tick(self, context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Returns a run request for each target that has assets out of date, or else the reason for none.
@@ -91,7 +95,7 @@ class Sensor:
         with server.workers(self._builder):
             for _ in server.until_next_tick(lambda: self._recorder):
                 found, cursor = self._evaluate(context, cursor)
-                if not isinstance(found, str) or cursor.reloaded:
+                if not isinstance(found, str) or found == _RELOADED:
                     break
         context.update_cursor(msgspec.json.encode(cursor).decode())
         return dg.SkipReason(found) if isinstance(found, str) else found
@@ -121,17 +125,15 @@ class Sensor:
         except (ShaderAssetsError, OSError) as error:
             return self._show_error(str(error), cursor)
         is_loaded = graph.version_of_shape == self._loaded.graph.version_of_shape
-        if is_loaded:
-            cursor = structs.replace(cursor, reloaded="")
-        elif graph.version_of_shape != cursor.reloaded and server.reload(context):
-            cursor = structs.replace(cursor, reloaded=graph.version_of_shape)
-            return "Shaders or settings changed, so the definitions were reloaded.", cursor
+        if not is_loaded and graph.version_of_shape != self._reloaded and server.reload(context):
+            self._reloaded = graph.version_of_shape
+            return _RELOADED, cursor
         requests, cursor = self._request_what_is_behind(events, recorded, graph, dry_run, cursor)
         if requests:
             return requests, cursor
         if is_loaded:
             self._settled = recorded, cursor, Recorder(dict(self._recorder.observations))
-        elif graph.version_of_shape != cursor.reloaded:
+        elif graph.version_of_shape != self._reloaded:
             return "Shaders or settings changed, and this server cannot reload: restart it.", cursor
         return _idle_message(cursor), cursor
 
@@ -206,7 +208,7 @@ class Sensor:
             if wanted := [name for name in states if states[name] is State.REQUEST]:
                 requests.append(self._request(assets.target, wanted))
         if not pending:
-            return [], _Cursor(last_seen=cursor.last_seen, reloaded=cursor.reloaded)
+            return [], _Cursor(last_seen=cursor.last_seen)
         if cursor.retry_at is not None:
             return [], cursor
         run_keys = (*cursor.run_keys[-_KEYS_KEPT:], *(str(request.run_key) for request in requests))
