@@ -7,7 +7,7 @@ import pytest
 from dagster._core.run_coordinator import DefaultRunCoordinator
 
 from shader_assets.defs.sensor import server
-from tests.support.deployment import ARRAYS, edit, key, made, stages
+from tests.support.deployment import ARRAYS, edit, key, made, stages, verdicts
 from tests.support.lost_runs import Clock, Status, befall, create, cut_short, report, unfinished
 
 WHOLE_EDIT = {*stages("lit.frag"), ARRAYS, "report"}
@@ -155,3 +155,11 @@ def test_a_wipe_is_noticed_at_the_next_tick(built):
     assert built.settle() == []
     built.instance.wipe_assets([key("report")])
     assert made(*built.settle()) == {"report"}
+
+
+def test_after_a_wipe_the_published_layouts_stand_in_for_the_accepted_ones(built):
+    built.instance.wipe_assets([key("report")])
+    assert "had no accepted layouts" in verdicts(built.run([ARRAYS]))["compatible_layout"].description
+    built.instance.wipe_assets([key("report")])
+    edit(built.workspace, "scene/lit.frag", "vec4 sun; float gain;", "float gain; vec4 sun;")
+    assert not verdicts(built.run([ARRAYS]))["compatible_layout"].passed

@@ -147,7 +147,7 @@ def compatible_layout(
     elif unknown:
         return Verdict(False, f"Not checked: there is no build of {text.some(unknown)}", is_warning=True)
     elif is_first:
-        return Verdict(True, "The first build: its layouts are accepted.", is_warning=True)
+        return Verdict(True, "Dagster had no accepted layouts, so these are accepted.", is_warning=True)
     else:
         summary = f"The worst layout change: {diff.change}."
         summary += f" As they were last built: {text.some(unbuilt)}." if unbuilt else ""

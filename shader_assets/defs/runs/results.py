@@ -84,11 +84,11 @@ class ResultReader:
         """The latest materialization before this run, of the assets that have been asked about."""
         self._layout = layout_loader(session.cache.load)
         self._accepted = AcceptedLayouts(events, graph, self._target)
+        self._known_sets = set(self._accepted.sets)
         for name, layouts in initial_layouts.items():
             self._accepted.accept(name, layouts)
         if selection.accept:
             self._accepted.drop_removed_sets()
-        self._known_sets = set(self._accepted.sets)
         self._changes = cache(self._judge)
         self._events, self._compared = events, cache(self._compare)
 
