@@ -1,4 +1,4 @@
-# For `dagster dev -w workspace.yaml` or `dg dev -w workspace.yaml`, started in any folder.
+# For Dagster's own commands, which docs/dagster.md describes. It loads from any folder.
 load_from:
   - python_file:
       location_name: shaders

@@ -32,7 +32,7 @@ from shader_assets.spirv.target import TARGETS
 def command(
     folder: Path, target: str, defines: dict[str, object], force: bool, cache: Path | None, jobs: int | None
 ) -> None:
-    """Writes a shaders.toml that fits the shaders it finds, its schema and a workspace.yaml."""
+    """Writes a shaders.toml that fits the shaders it finds, its schema and the files for Dagster."""
     listed.check_build_settings({"defines": defines})
     macros = {name: str(value) for name, value in defines.items()}
 
@@ -46,6 +46,8 @@ def command(
         return config.render(draft).encode()
 
     files = {}
+    if not any(folder.glob("[dD]agster.y*ml")):  # One that exists may say where a team keeps its history.
+        files[folder / "dagster.yaml"] = workspace_file.SETTINGS.encode()
     if workspace := _place(folder / "workspace.yaml", force):
         files[workspace] = workspace_file.text().encode()
     if settings := _place(folder / CONFIG, force):

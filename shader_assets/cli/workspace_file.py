@@ -1,6 +1,13 @@
-"""The workspace.yaml that tells Dagster's own commands where a project is."""
+"""The files for Dagster's own commands: a workspace.yaml that says where a project is, and their settings."""
 
 import json
+
+SETTINGS = """\
+# For `dagster dev`, started in this folder without DAGSTER_HOME. `shader-assets dev` does not use this file.
+telemetry:
+  enabled: false
+"""
+"""The text of the dagster.yaml beside it. Dagster decides on telemetry before it loads any code of ours."""
 
 
 def text(project_folder: str = ".") -> str:
@@ -9,7 +16,7 @@ def text(project_folder: str = ".") -> str:
     Dagster resolves a relative folder from where it is started, so that must be the file's own folder.
     """
     return f"""\
-# For `dagster dev` or `dg dev -w workspace.yaml`, started in this folder.
+# For `dagster dev`, started in this folder.
 load_from:
   - python_module:
       location_name: shaders

@@ -17,7 +17,8 @@ def _project() -> Path:
     """
     # Dagster tells a module its working directory in only one way: it is first on the path during the import.
     folder = Path(sys.path[0])
-    if not folder.is_absolute() and not any(Path().glob("workspace.y*ml")):
+    is_beside_ours = (b"shader_assets" in file.read_bytes() for file in Path().glob("workspace.y*ml"))
+    if not folder.is_absolute() and not any(is_beside_ours):
         raise ConfigError(
             "Dagster looks for the project from the folder that it is started in: "
             "start it beside workspace.yaml, or run `shader-assets dev PROJECT`"

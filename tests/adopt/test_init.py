@@ -152,7 +152,7 @@ def test_the_first_build_finds_its_modules_in_the_cache(workspace):
 
 
 def test_existing_files_are_kept_unless_forced(workspace):
-    workspace.write({"a.comp": compute(), "shaders.toml": "not even TOML"})
+    workspace.write({"a.comp": compute(), "shaders.toml": "not even TOML", "dagster.yml": "ours"})
     done = workspace.cli("init")
     assert done.stdout == "kept shaders.toml, which exists; --force replaces it\nwrote workspace.yaml\n"
     workspace.write({"workspace.yaml": "mine"})
@@ -162,6 +162,7 @@ def test_existing_files_are_kept_unless_forced(workspace):
         "mine",
     ]
     assert workspace.cli("init", "--force").stdout.count("wrote") == 3
+    assert [file.read_text() for file in workspace.root.glob("dagster.*")] == ["ours"]
     assert workspace.build_well().written
 
 

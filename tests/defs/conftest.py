@@ -28,8 +28,8 @@ def _read_migrations_once():
 
 
 @pytest.fixture(scope="session")
-def _empty_home(tmp_path_factory):
-    """Copying its databases is quicker than making them."""
+def empty_home(tmp_path_factory):
+    """A Dagster home with no history. Copying its databases is quicker than making them."""
     home = tmp_path_factory.mktemp("dagster-home")
     dagster_home.prepare(home)
     with dg.DagsterInstance.from_config(str(home)) as instance:
@@ -39,9 +39,9 @@ def _empty_home(tmp_path_factory):
 
 
 @pytest.fixture
-def instance(tmp_path, _empty_home):
+def instance(tmp_path, empty_home):
     """As `shader-assets dev` sets it up."""
-    dagster_home.prepare(home := shutil.copytree(_empty_home, tmp_path / "home"))
+    dagster_home.prepare(home := shutil.copytree(empty_home, tmp_path / "home"))
     with dg.DagsterInstance.from_config(str(home)) as instance:
         yield instance
         # The garbage collector would close it in a later test, and so make this dead one current again.

@@ -1,4 +1,4 @@
-"""The UI in headless Chromium. The tests share one `shader-assets dev`, and each leaves the project whole."""
+"""The UI in headless Chromium. The tests share one `shader-assets dev`, which the last one kills."""
 
 import re
 
@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support.browser import PATIENCE_MS, chromium_page
 from tests.support.deployment import ARRAYS, FILES, SETTINGS, TARGET, edit, write_at_once
 from tests.support.projects import COMMAND, Workspace, compute
-from tests.support.server import Server, selected
+from tests.support.server import PATIENCE, Server, selected
 
 expect.set_options(timeout=PATIENCE_MS)
 OLD = "vulkan1.1"
@@ -26,6 +26,7 @@ def project(tmp_path_factory):
 def server(project):
     with Server([*COMMAND, "dev"], project.root, project.top / "log") as server:
         assert [server.ended(target=target)["status"] for target in (OLD, TARGET)] == ["SUCCESS"] * 2
+        assert project.outputs() == project.clean_outputs()
         yield server
 
 
@@ -35,12 +36,12 @@ def page(server):
         yield page
 
 
-def settled(server, known):
-    """Waits until the sensor has answered a change, and returns the last of its runs for `TARGET`.
+def settled(server, known, status="SUCCESS"):
+    """Waits until the sensor has answered a change, and returns its run for `TARGET` that has `status`.
 
     That one selects the report. A slow machine may have had a run for the shaders alone before it.
     """
-    run = server.ended(known, TARGET, "report")
+    run = server.ended(known, TARGET, "report", [status])
     server.until(lambda: all(each["status"] in ("SUCCESS", "FAILURE", "CANCELED") for each in server.runs()))
     return run
 
@@ -85,7 +86,7 @@ def test_the_lineage_leads_from_an_include_to_the_arrays(server, page):
 def test_an_edit_triggers_a_rerun_that_says_why(project, server, page):
     known = server.runs()
     edit(project, "lib/tint.glsl", "0.25", "0.75")
-    assert settled(server, known)["status"] == "SUCCESS"
+    settled(server, known)
     page.goto(f"{server.url}/assets/scene/scene/lit.frag.compiled")
     expect(page.get_by_text("lib/tint.glsl changed").first).to_be_visible()
     page.goto(f"{server.url}/assets/scene/scene/lit.frag.json")
@@ -95,14 +96,14 @@ def test_an_edit_triggers_a_rerun_that_says_why(project, server, page):
 def test_a_failing_shader_shows_its_message_and_stays_red_when_another_target_is_built(project, server, page):
     known = server.runs()
     edit(project, "scene/lit.frag", "2.0", "missing")
-    run = server.ended(known, TARGET)
+    run = server.ended(known, TARGET, statuses=["FAILURE"])
     page.goto(f"{server.url}/runs/{run['id']}")
     message = page.get_by_text("scene/lit.frag:7: error: 'missing' : undeclared identifier").first
     expect(message).to_contain_text("7 | ")
     expect(message).to_contain_text("TINT * missing;")
     expect(page.get_by_text(re.compile(r'Stack Trace|File "'))).to_have_count(0)
 
-    settled(server, known)
+    settled(server, known, "FAILURE")
     job = 'repositoryLocationName: "shaders", repositoryName: "__repository__", jobName: "build_shaders"'
     tags = f'tags: [{{key: "dagster/partition", value: "{OLD}"}}]'
     parameters = f"{{selector: {{{job}}}, executionMetadata: {{{tags}}}}}"
@@ -115,7 +116,7 @@ def test_a_failing_shader_shows_its_message_and_stays_red_when_another_target_is
 
     known = server.runs()
     edit(project, "scene/lit.frag", "missing", "2.0")
-    assert settled(server, known)["status"] == "SUCCESS"
+    settled(server, known)
 
 
 def test_a_new_shader_appears_without_a_restart_and_its_name_and_messages_stay_text(project, server, page):
@@ -149,3 +150,17 @@ def test_wrong_settings_show_red_and_recover_also_after_a_reload(project, server
     assert ARRAYS in server.assets()
     (project.root / "scene/away.txt").rename(project.root / "scene/lit.frag")
     assert server.ended(known, TARGET, ARRAYS, ["SUCCESS"])
+
+
+def test_the_ui_ends_when_dev_is_killed_and_the_next_dev_gets_its_port(project, server, page):
+    page.goto("about:blank")
+    assert server.descendants()
+    server.process.kill()
+    server.process.wait()
+    with Server([*COMMAND, "dev"], project.root, project.top / "next", port=server.port) as successor:
+        successor.until(lambda: "Starting Dagster" in successor.log.read_text())
+        server.until_gone()
+        successor.until(successor.descendants)
+        successor.process.terminate()
+        assert successor.process.wait(PATIENCE) == 143
+        successor.until_gone()

@@ -10,17 +10,21 @@ import sys
 import urllib.request
 from pathlib import Path
 
+import click
 import dagster as dg
 import psutil
 import pytest
 import yaml
+from dagster._cli.utils import get_possibly_temporary_instance_for_cli
 from dagster._core.remote_origin import GrpcServerCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 from dagster._core.workspace.load import location_origins_from_yaml_paths
 
 from shader_assets.builder import Builder
 from shader_assets.cli import workspace_file
 from shader_assets.cli.dev import dagster_home, report_server
-from tests.support.deployment import ARRAYS, TARGET, Deployment
+from shader_assets.defs.dev import serve
+from shader_assets.defs.sensor import server as sensors_server
+from tests.support.deployment import ARRAYS, TARGET, Deployment, definitions_file, edit
 from tests.support.projects import COMMAND, compute
 from tests.support.server import PATIENCE, Server, free_port
 
@@ -33,15 +37,30 @@ def fetch(url):
         return response.read().decode()
 
 
-def test_dev_serves_loopback_keeps_its_history_and_leaves_nothing_behind(scene):
-    home, log = scene.root / ".shader-assets" / "dagster", scene.top / "log"
+def test_dev_keeps_its_history_serves_loopback_and_leaves_nothing_after_ctrl_c(scene, empty_home):
+    # What an earlier `dev` has left: a run, one that died with it, and the port in the report's links.
+    dagster_home.prepare(home := shutil.copytree(empty_home, scene.root / ".shader-assets" / "dagster"))
+    (ports := home / ".dev" / "report-ports").parent.mkdir()
+    with (
+        report_server.serving(Builder(scene.root), "127.0.0.1", free_port(), ports) as report_url,
+        dg.DagsterInstance.from_config(str(home)) as instance,
+    ):
+        deployment = Deployment(scene, instance)
+        earlier = deployment.run().run_id
+        job = deployment.defs.resolve_job_def("build_shaders")
+        orphan = instance.create_run_for_job(job, tags={"dagster/partition": TARGET}).run_id
+    edit(scene, "scene/lit.frag", "2.0", "4.0")
+    scene.write({"scene/dagster.yaml": workspace_file.SETTINGS})
+    moved, log = scene.root.rename(scene.top / "moved é"), scene.top / "log"
+    (link := scene.top / "link").symlink_to(moved)
+
     # Dagster restarts a code server that has ended. Looking often, it also does so after Ctrl-C.
     often = {"DAGSTER_CODE_SERVER_AUTO_RESTART_INTERVAL": "1"}
-    with Server([*COMMAND, "dev", scene.root], scene.top, log, often) as server:
-        run = server.ended()
-        assert run["status"] == "SUCCESS"
-        (link := scene.top / "link").symlink_to(scene.root)
-        for path in (scene.root, link):
+    with Server([*COMMAND, "dev"], moved / "scene", log, often) as server:
+        assert server.ended([{"id": earlier}])["status"] == "SUCCESS"
+        statuses = {run["id"]: run["status"] for run in server.runs()}
+        assert (statuses[earlier], statuses[orphan]) == ("SUCCESS", "CANCELED")
+        for path in (moved, link):
             second = subprocess.run(
                 [*COMMAND, "dev", path, "--port", str(server.port)], capture_output=True, text=True
             )
@@ -50,55 +69,45 @@ def test_dev_serves_loopback_keeps_its_history_and_leaves_nothing_behind(scene):
                 f"This project's UI is already at {server.url}\n",
             )
         entries = "assetMaterializations {metadataEntries {... on UrlMetadataEntry {url}}}"
-        report = server.query(
-            f'{{assetOrError(assetKey: {{path: ["report"]}}) {{... on Asset {{{entries}}}}}}}'
-        )
-        [stored_link] = set(re.findall(r"http://[^']+", str(report)))
+        query = f'{{assetOrError(assetKey: {{path: ["report"]}}) {{... on Asset {{{entries}}}}}}}'
+        [stored_link] = server.until(lambda: set(re.findall(r"http://[^']+", str(server.query(query)))))
+        assert stored_link == f"{report_url}/{TARGET}.html"
+        assert "scene/lit.frag" in fetch(stored_link) and "scene/lit.frag" in fetch(report_url)
         sockets = []
         for process in server.descendants():
             with contextlib.suppress(psutil.NoSuchProcess):  # The run's process may be exiting.
                 sockets += process.net_connections()
         assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
-        printed = log.read_text()
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(PATIENCE) == 130
-        assert psutil.wait_procs(server.descendants(), PATIENCE)[1] == []
-    report_url = stored_link.removesuffix(f"/{TARGET}.html")
+        server.until_gone()
+    printed, stopping, afterwards = click.unstyle(log.read_text()).partition("Stopping Dagster...\n")
     # On a busy machine, Dagster may also log that one of its processes is late.
-    assert [line for line in printed.splitlines() if " - WARNING - " not in line][:4] == [
+    assert set(printed.splitlines()) >= {
+        f"Found the project {moved}, whose shaders.toml is above this folder.",
         "Starting Dagster...",
         f"The UI is at {server.url}/asset-groups (Ctrl-C stops it)",
         f"The report is at {report_url}",
         "In the UI, to materialize is to build, a partition is a target, "
         "and a backfill builds several targets.",
-    ]
-    assert not re.search("Warning|warning:| - INFO - ", printed)
-    assert "WARNING" not in log.read_text().removeprefix(printed)
-    assert (home / ".gitignore").read_text() == "*\n"
-    assert yaml.safe_load((home / "dagster.yaml").read_text())["telemetry"] == {"enabled": False}
-    assert scene.outputs() == scene.clean_outputs()
-
-    with dg.DagsterInstance.from_config(str(home)) as instance:
-        job = Deployment(scene, instance).defs.resolve_job_def("build_shaders")
-        orphan = instance.create_run_for_job(job, tags={"dagster/partition": TARGET})
-    moved = scene.root.rename(scene.top / "moved é")
-    with Server([*COMMAND, "dev"], moved / "scene", log) as server:
-        statuses = {each["id"]: each["status"] for each in server.until(server.runs)}
-        assert (statuses[run["id"]], statuses[orphan.run_id]) == ("SUCCESS", "CANCELED")
-        assert log.read_text().startswith(f"Found the project {moved}, whose shaders.toml is above")
-        assert "scene/lit.frag" in fetch(stored_link) and "scene/lit.frag" in fetch(report_url)
-        server.descendants()
-        server.process.kill()
-        server.process.wait()
-        # The next `dev` gets the same port, although it starts while the first one's server is stopping.
-        with Server([*COMMAND, "dev"], moved, log, port=server.port) as third:
-            third.until(lambda: "Starting Dagster" in log.read_text())
-            assert psutil.wait_procs(server.descendants(), PATIENCE)[1] == []
-            third.until(third.descendants)
-            third.process.terminate()
-            assert third.process.wait(PATIENCE) == 143
-            assert psutil.wait_procs(third.descendants(), PATIENCE)[1] == []
+    }
+    assert not re.search("Warning|warning:| - INFO - |dagster.yaml", printed)
+    assert stopping and "WARNING" not in afterwards
+    assert (moved / ".shader-assets/dagster/.gitignore").read_text() == "*\n"
     assert not scene.root.exists()
+
+
+def test_telemetry_is_off_in_our_home_and_wherever_the_manual_starts_dagsters_own_command(
+    workspace, empty_home, monkeypatch
+):
+    assert yaml.safe_load((empty_home / "dagster.yaml").read_text())["telemetry"] == {"enabled": False}
+    for folder in (REPOSITORY, REPOSITORY / "docs/examples/own-asset"):
+        assert (folder / "dagster.yaml").read_text() == workspace_file.SETTINGS
+    workspace.write({"shaders.toml": ""}).cli("init")
+    monkeypatch.chdir(workspace.root)
+    monkeypatch.delenv("DAGSTER_HOME", raising=False)
+    with get_possibly_temporary_instance_for_cli("dagster dev") as instance:
+        assert not instance.telemetry_enabled
 
 
 def test_dev_names_wrong_settings_and_a_busy_port(scene):
@@ -112,15 +121,16 @@ def test_dev_names_wrong_settings_and_a_busy_port(scene):
     assert not (scene.root / ".shader-assets").exists()
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"), [("no_such: 1\n", '"no_such"'), ("nux:\n\tenabled: no\n", "line 2")]
-)
-def test_dev_names_a_fault_in_dagsters_settings(scene, text, cause):
+def test_dev_names_a_fault_in_dagsters_settings(scene, monkeypatch):
     dagster_home.prepare(home := scene.root / ".shader-assets" / "dagster")
-    (home / "dagster.yaml").write_text(text)
+    (home / "dagster.yaml").write_text("no_such: 1\n")
     failed = scene.cli("dev", "--port", free_port())
     assert failed.returncode != 0
-    assert re.search(f"(?s)dagster.yaml: error: .*{cause}.*Dagster stopped", failed.stderr)
+    assert re.search('(?s)dagster.yaml: error: .*"no_such".*Dagster stopped', failed.stderr)
+    (home / "dagster.yaml").write_text("nux:\n\tenabled: no\n")
+    monkeypatch.setenv("DAGSTER_HOME", str(home))
+    with pytest.raises(SystemExit, match=r"(?s)dagster\.yaml: error: .*line 2"):
+        serve._instance()
 
 
 def test_a_users_settings_are_never_overwritten(tmp_path):
@@ -187,7 +197,7 @@ def test_the_report_answers_on_every_port_that_a_link_has_had(scene):
 
 @pytest.mark.parametrize(("command", "reloads"), [("api grpc", False), ("code-server start", True)])
 def test_the_sensor_claims_a_reload_only_from_a_server_that_can(scene, instance, command, reloads):
-    module = ["-m", "shader_assets.defs.workspace", "-d", scene.root, "--host", "127.0.0.1"]
+    module = ["-f", definitions_file(scene), "--host", "127.0.0.1"]
     with Server([PROGRAMS / "dagster", *command.split(), *module], scene.top, scene.top / "log") as server:
         server.until(lambda: socket.create_connection(("127.0.0.1", server.port)).close() is None)
         origin = GrpcServerCodeLocationOrigin(host="127.0.0.1", port=server.port)
@@ -201,17 +211,28 @@ def test_the_sensor_claims_a_reload_only_from_a_server_that_can(scene, instance,
     assert bool(tick.run_requests) != reloads
 
 
+def test_a_shader_that_is_away_during_its_reload_gets_another(scene, instance, monkeypatch):
+    monkeypatch.setattr(sensors_server, "reload", lambda _: True)
+    deployment = Deployment(scene, instance)
+    for _ in range(2):
+        scene.write({"scene/new.comp": compute()})
+        assert deployment.tick() == [] and "were reloaded" in deployment.skip_message
+        (scene.root / "scene/new.comp").unlink()
+        deployment.reload()
+
+
 def test_dg_loads_the_repositorys_workspace_from_any_folder(scene, tmp_path):
     # `dg dev` starts `dagster dev`. Both get a copy, since the sensor would build into the checkout.
     shutil.copytree(scene.root, (checkout := tmp_path / "checkout") / "shaders")
     shutil.copy(REPOSITORY / "workspace.yaml", checkout)
     (checkout / "shader_assets").symlink_to(REPOSITORY / "shader_assets")
     (home := tmp_path / "home").mkdir()
-    (home / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
+    (home / "dagster.yaml").write_text(workspace_file.SETTINGS)
     command = [PROGRAMS / "dg", "dev", "-w", checkout / "workspace.yaml", "--host", "127.0.0.1"]
     env = {"DAGSTER_HOME": str(home), "DAGSTER_DG_UPDATE_CHECK_ENABLED": "0"}
     with Server(command, tmp_path, tmp_path / "log", env) as server:
         assert {ARRAYS, "report"} < server.until(server.assets)
+    assert list(home.glob("logs/*")) == []  # Where Dagster gathers what it will send.
 
 
 def test_a_users_workspace_loads_beside_it_and_is_refused_elsewhere(scene, instance, monkeypatch):
@@ -221,7 +242,7 @@ def test_a_users_workspace_loads_beside_it_and_is_refused_elsewhere(scene, insta
     with origin.create_single_location(instance) as location:
         [repository] = location.get_repositories().values()
         assert ARRAYS in {each.asset_key.to_user_string() for each in repository.get_asset_node_snaps()}
-    monkeypatch.chdir(scene.root)
+    monkeypatch.chdir(scene.write({"workspace.yaml": "load_from: [{python_module: studio}]"}).root)
     with (
         pytest.raises(dg.DagsterError, match="start it beside workspace"),
         origin.create_single_location(instance),

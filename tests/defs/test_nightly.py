@@ -13,7 +13,16 @@ from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._scheduler.scheduler import launch_scheduled_runs
 
-from tests.support.deployment import ARRAYS, SETTINGS, TARGET, Deployment, edit, made, verdicts
+from tests.support.deployment import (
+    ARRAYS,
+    SETTINGS,
+    TARGET,
+    Deployment,
+    definitions_file,
+    edit,
+    made,
+    verdicts,
+)
 from tests.support.lost_runs import unfinished
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -29,12 +38,9 @@ def stamp(module):
 def scheduler(scene, instance, monkeypatch):
     """A function that runs Dagster's scheduler at a given time, and returns the runs that are then queued."""
     scene.configure(f'{SETTINGS}[dagster]\nnightly = "02:30"\ntimezone = "Europe/Berlin"\n')
-    (file := scene.top / "nightly_definitions.py").write_text(
-        f"from shader_assets.defs import build_definitions\ndefs = build_definitions({str(scene.root)!r})\n"
-    )
     (queue := QueuedRunCoordinator()).register_instance(instance)
     monkeypatch.setattr(instance, "_run_coordinator", queue)
-    origin = InProcessCodeLocationOrigin(LoadableTargetOrigin(python_file=str(file)))
+    origin = InProcessCodeLocationOrigin(LoadableTargetOrigin(python_file=str(definitions_file(scene))))
     with WorkspaceProcessContext(instance, InProcessTestWorkspaceLoadTarget(origin)) as workspace:
 
         def run_at(now):

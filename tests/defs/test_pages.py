@@ -12,7 +12,7 @@ from shader_assets.defs.pages import bindings
 from shader_assets.layout.model import Block, Layout, Member
 from shader_assets.project.module_name import ModuleName
 from tests.support.browser import PATIENCE_MS, chromium_page
-from tests.support.deployment import ARRAYS, SETTINGS, Deployment, edit, key, rows, verdicts
+from tests.support.deployment import ARRAYS, SETTINGS, Deployment, definitions_file, edit, key, rows, verdicts
 from tests.support.server import Server
 
 MANIFEST = "scene/scene/lit.frag.json"
@@ -208,10 +208,8 @@ def test_one_page_answers_in_a_browser_and_stays_true_while_it_is_open(scene, in
     edit(scene, "scene/lit.frag", "vec4 sun;", "vec4 lamps[N]; vec4 sun;")
     deployment = Deployment(scene.configure(SETTINGS + VARIANTS.replace("FOG = [0, 1], ", "")), instance)
     deployment.run()
-    (scene.top / "game.py").write_text(
-        f"from shader_assets.defs import build_definitions\ndefs = build_definitions({str(scene.root)!r})\n"
-    )
-    command = [sys.executable, "-m", "dagster_webserver", "--host", "127.0.0.1", "-f", "game.py"]
+    file = definitions_file(scene)
+    command = [sys.executable, "-m", "dagster_webserver", "--host", "127.0.0.1", "-f", file]
     home = {"DAGSTER_HOME": instance.root_directory}
     with Server(command, scene.top, scene.top / "log", home) as server, chromium_page(1280) as page:
         server.until(server.assets)

@@ -72,6 +72,15 @@ def edit(workspace, path, old, new):
     write_at_once(workspace, path, text.replace(old, new))
 
 
+def definitions_file(workspace):
+    """Writes a team's own Python file with the project's definitions, and returns its path."""
+    (file := workspace.top / "game.py").write_text(
+        "from shader_assets.defs import build_definitions\n"
+        f"defs = build_definitions({str(workspace.root)!r})\n"
+    )
+    return file
+
+
 def made(*results):
     """Returns the names of the assets that these runs materialized."""
     return {e.asset_key.to_user_string() for r in results for e in r.get_asset_materialization_events()}

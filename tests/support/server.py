@@ -10,6 +10,8 @@ import urllib.request
 
 import psutil
 
+from tests.support.projects import wait_for
+
 PATIENCE = 300
 
 
@@ -60,6 +62,10 @@ class Server:
             with contextlib.suppress(psutil.NoSuchProcess):
                 alive += [process] * (process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
         return alive
+
+    def until_gone(self):
+        """Waits for the end of all descendants that were seen. An orphan may stay a zombie."""
+        wait_for(lambda: not self.descendants(), PATIENCE)
 
     def query(self, text):
         """Returns the data that the server gives for a GraphQL query."""

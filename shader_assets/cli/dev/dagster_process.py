@@ -45,6 +45,8 @@ def running(
         try:
             if server.poll() is None:
                 stopping.set()
+                with contextlib.suppress(OSError):  # The terminal may have been closed.
+                    click.echo("Stopping Dagster...", err=True)
             server.stdin.close()  # That tells it to stop, exactly as if this process had been killed.
             with contextlib.suppress(subprocess.TimeoutExpired):
                 server.wait(_STOP_SECONDS)

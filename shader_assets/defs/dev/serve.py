@@ -5,6 +5,7 @@ input is a pipe from `dev`, which is closed when `dev` stops or is killed.
 """
 
 import contextlib
+import logging
 import os
 import runpy
 import signal
@@ -22,6 +23,7 @@ from shader_assets.defs import private_api
 from shader_assets.defs.sensor.active_runs import UNFINISHED
 
 _STOP_SECONDS = 15
+_UNUSED_SETTINGS = "Found a dagster instance configuration value"
 
 
 def _kill_all() -> None:
@@ -78,6 +80,8 @@ def main(lock: str, *, own_home: bool) -> None:
                 # Their processes ended with the last server, and the UI would show them as running for ever.
                 for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
                     private_api.cancel(instance, record.dagster_run, "The server stopped during this run.")
+        # Dagster would warn at each start that it does not use the dagster.yaml which `init` writes.
+        logging.getLogger("dagster").addFilter(lambda record: _UNUSED_SETTINGS not in record.getMessage())
         warnings.simplefilter("ignore", dg.SupersessionWarning)
         runpy.run_module("dagster", run_name="__main__")
 
