@@ -31,9 +31,16 @@ def server(project):
 
 
 @pytest.fixture(scope="module")
-def page(server):
-    with chromium_page() as page:
-        yield page
+def tab(server):
+    with chromium_page() as tab:
+        yield tab
+
+
+@pytest.fixture
+def page(tab):
+    """The browser's tab. Left open, Dagster's page would keep the server busy with polling."""
+    yield tab
+    tab.goto("about:blank")
 
 
 def settled(server, known, status="SUCCESS"):
@@ -152,8 +159,7 @@ def test_wrong_settings_show_red_and_recover_also_after_a_reload(project, server
     assert server.ended(known, TARGET, ARRAYS, ["SUCCESS"])
 
 
-def test_the_ui_ends_when_dev_is_killed_and_the_next_dev_gets_its_port(project, server, page):
-    page.goto("about:blank")
+def test_the_ui_ends_when_dev_is_killed_and_the_next_dev_gets_its_port(project, server):
     assert server.descendants()
     server.process.kill()
     server.process.wait()
