@@ -95,6 +95,20 @@ def test_what_hlsl_would_compute_with_fewer_bits_is_refused(value, name):
         cross(module(body, "comp"), "hlsl")
 
 
+def test_a_constant_that_would_get_an_unsigned_remainder_is_refused():
+    def signed_remainder(kind):
+        constants = f"layout(constant_id = 0) const {kind} N = 7; const {kind} REST = N % 3;"
+        body = f"{constants} layout(binding = 0) buffer B {{ {kind} a; }}; void main() {{ a = REST; }}"
+        changed = Module.parse(module(body, "comp"))
+        [rest] = (constant for constant in changed.globals if constant.op == Op.SpecConstantOp)
+        rest.words[2] = Op.SRem
+        return changed.to_bytes()
+
+    cross(signed_remainder("int"), "hlsl")
+    with pytest.raises(ShaderError, match="OpSRem of an unsigned integer in a specialization constant"):
+        cross(signed_remainder("uint"), "hlsl")
+
+
 def test_a_shift_may_lose_bits_of_a_vector_that_turns_out_to_be_constant():
     body = (
         "layout(binding = 0) buffer B { ivec2 a; }; void main() { ivec2 b = ivec2(-1, 0x7001); a = b << 20; }"

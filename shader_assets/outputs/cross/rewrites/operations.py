@@ -36,6 +36,17 @@ def _refuse_lost_precision(w: Writer) -> None:
                     raise ShaderError(f"it uses {name} of 64-bit floats, which HLSL would narrow to 32 bits")
 
 
+def _refuse_unsigned_remainder(w: Writer) -> None:
+    """Raises ShaderError if a specialization constant takes the signed remainder of an unsigned operand.
+
+    SPIRV-Cross would write an unsigned one, and a constant has no code to which casts could be added.
+    """
+    for constant in w.editor.module.globals:
+        is_remainder = constant.op == Op.SpecConstantOp and constant.words[2] == Op.SRem
+        if is_remainder and any(w.shape(operand).kind == "uint" for operand in constant.words[3:]):
+            raise ShaderError("it uses OpSRem of an unsigned integer in a specialization constant")
+
+
 def _frexp_as_pair(w: Writer, instruction: Instruction) -> int | None:
     """Appends code that does a Frexp instruction by FrexpStruct and a store, and returns the fraction's id.
 
@@ -55,9 +66,10 @@ def _frexp_as_pair(w: Writer, instruction: Instruction) -> int | None:
 def rewrite(spirv: bytes, language: str) -> bytes:
     """Returns the module with each operation replaced that SPIRV-Cross would mistranslate to `language`.
 
-    Raises ShaderError for an operation that would lose precision in HLSL.
+    Raises ShaderError for an operation that would lose precision in HLSL, or that cannot be replaced.
     """
     w = Writer(Editor(Module.parse(spirv)))
+    _refuse_unsigned_remainder(w)
     if language == "hlsl":
         _refuse_lost_precision(w)
 
