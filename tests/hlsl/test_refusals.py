@@ -20,6 +20,7 @@ def stage(second_line, third_line="", rule=""):
 
 
 _PAIR = "struct S { float2 a; float3 b; };"
+_BITS = "struct B { uint a : 3; };"
 _NEXT = "static int count; int next() { return ++count; }"
 _POKED = "void poke(); struct S { float a; float get() { poke(); return a; } }; static S s;"
 _SUBPASS = "[[vk::input_attachment_index(0)]] SubpassInput<float> t;"
@@ -143,6 +144,13 @@ REFUSED = {
         "a constant and a `||`",
     ),
     "literal-sign.comp": (in_body("o[0] = sign(~32)"), "`sign` of literals"),
+    "assigned-bit-field.comp": (in_body("B b; o[0] = b.a = 12", _BITS), "a change to a bit field"),
+    "counted-bit-field.comp": (in_body("B b = (B)0; o[0] = (int)--b.a", _BITS), "a change to a bit field"),
+    "shift-by-size.comp": (in_body("o[0] = -40 >> ~sizeof(int)"), "shifted by a `sizeof`"),
+    "short-bits.comp": (
+        in_body("o[0] = countbits((int16_t)o[1])", rule="hlsl.types_16bit = true"),
+        "`countbits` of a `int16_t`",
+    ),
     "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
     "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),
     "both-sides-by-calls.comp": (in_body("o[next()] = next()", _NEXT), "changes and uses `count`"),

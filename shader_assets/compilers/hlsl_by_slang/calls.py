@@ -159,7 +159,8 @@ def _shared_scalar(name: str, signature: Signature, arguments: Sequence[Value]) 
         return FLOAT
     if ("F" in signature and scalar is DOUBLE) or ("N" in signature and scalar in (BOOL, *ENUMS)):
         return FLOAT
-    if "I" in signature and (scalar.family == "float" or scalar is BOOL):
+    # Slang counts the bits of an `int16_t` after widening it.
+    if "I" in signature and (scalar.family == "float" or scalar.name in ("bool", "int16_t")):
         raise Refusal(f"`{name}` of a `{scalar.spelling}`", arguments[0].start)
     if scalar is LITERAL_INT and name in _ASKS_FOR_THE_SIGN:
         number = arguments[0].number

@@ -82,8 +82,8 @@ def literal(token: str, types_16bit: bool) -> tuple[Scalar, Number] | None:
     value, suffix = found
     if "ll" in suffix:
         scalar = UINT64 if "u" in suffix else INT64
-    elif suffix:  # One `l` adds no bits, and makes any but a decimal number unsigned.
-        scalar = UINT if suffix != "l" or (token[0] == "0" and token[1].lower() != "l") else INT
+    elif suffix:  # One `l` adds no bits, and makes any but a decimal number unsigned. Even 0 is octal.
+        scalar = UINT if suffix != "l" or token[0] == "0" else INT
     else:
         scalar = LITERAL_INT
     return scalar, fitted(value, scalar)

@@ -51,6 +51,7 @@ class Value(Struct, gc=False):
     """The variable that it is, or is a part of."""
     is_exact: bool = False
     """For a literal type with no `number`, as of `c ? 1 : 2`: whether its width makes no difference."""
+    is_bit_field: bool = False
 
     @property
     def span(self) -> range:

@@ -66,6 +66,7 @@ class ExpressionReader:
         self._scanner, self._found, self._code, self._options = scanner, scanner.found, code, options
         self._aliases = aliases(options.hlsl.types_16bit)
         self._function_names = {*self._found.functions, *self._found.prototypes}
+        self._statement_start = -1
         self._last_stand_in = -1
         """The position just after the last mention of something whose type is `half` or a `min16` type."""
 
@@ -79,6 +80,19 @@ class ExpressionReader:
         if is_stand_in(kind, plain := structs.replace(kind, name=name)):
             self._last_stand_in = self._scanner.position
         return plain
+
+    def statement(self) -> None:
+        """Takes an expression that stands as a statement, without its semicolon."""
+        self._statement_start = self._scanner.position
+        self._code.settle(self.expression())
+
+    def _check_bit_field(self, target: Value, start: int) -> None:
+        """Raises Refusal if the result of a change to a bit field, from the token `start` to here, is used.
+
+        For each operator, one compiler cuts that result to the field's width and the other does not.
+        """
+        if target.is_bit_field and (start != self._statement_start or self._scanner.peek() != ";"):
+            raise Refusal("a change to a bit field that is no statement by itself", start)
 
     def expression(self) -> Value:
         """Takes an expression, which may have commas."""
@@ -97,7 +111,9 @@ class ExpressionReader:
         value = self._binary(1)
         if (sign := scanner.peek()) in _ASSIGNMENTS:
             scanner.position += 1
-            value = operators.assignment(code, self.effects, sign[:-1], value, self.assignment())
+            right = self.assignment()
+            self._check_bit_field(value, value.start)
+            value = operators.assignment(code, self.effects, sign[:-1], value, right)
         elif scanner.take("?"):
             first = self.expression()
             scanner.expect(":")
@@ -119,6 +135,13 @@ class ExpressionReader:
             if sign in ("&&", "||") and self._options.hlsl.version < 2021 and self._may_be_constant(value):
                 # Before HLSL 2021 both sides are evaluated, unless DXC folds the whole.
                 self.effects.keep_pure(right.span, f"a constant and a `{sign}` before code that changes {{}}")
+            if (
+                sign in constants.SHIFTS
+                and "sizeof" in scanner.tokens[right.start : right.end]
+                and self._may_be_constant(value)
+            ):
+                # DXC folds a shift by too much to another value than it computes.
+                raise Refusal("a constant that is shifted by a `sizeof`", right.start)
             value = operators.binary(self._code, self.effects, sign, value, right)
             scanner.ascend()
         return value
@@ -146,6 +169,7 @@ class ExpressionReader:
         if target:
             return self._cast(target, operand, start)
         if token in ("++", "--"):
+            self._check_bit_field(operand, start)
             self.effects.write(operand.access, by_operator=True)
             return Value(operand.type, start, operand.end)
         return operators.unary(self._code, token, start, operand)
@@ -319,7 +343,7 @@ class ExpressionReader:
         is_member = scope in scanner.struct_scopes
         if variable.position > start and not is_member:
             raise used_too_early(name, start)
-        value = Value(self.plain(variable.type), start, end)
+        value = Value(self.plain(variable.type), start, end, is_bit_field=bool(variable.bits))
         is_fixed = {"static", "const"} <= variable.modifiers or "vk::constant_id" in variable.attributes
         if variable.position in self.varying or not (is_fixed or self._is_number(variable)):
             self.has_varied = True
@@ -398,7 +422,7 @@ class ExpressionReader:
             raise Unreadable(f"the unknown member `{name}`", end - 1)
         if owner.access:
             owner.access.select(name)
-        return Value(found, owner.start, end, access=owner.access)
+        return Value(found, owner.start, end, access=owner.access, is_bit_field=bool(member and member.bits))
 
     def _struct_member(self, kind: Type, name: str) -> Variable | None:
         """Returns the member with this name of a struct or of one of its bases, or None."""

@@ -229,7 +229,7 @@ class _StatementReader:
             list(scanner.declaration())
             self._initializers(first)
         elif not scanner.take(";"):
-            self._code.settle(self._reader.expression())
+            self._reader.statement()
             scanner.expect(";")
 
     def _condition(self, end: str) -> None:
