@@ -39,7 +39,8 @@ def command(old: Path | None, new: Path | None, as_json: bool, since: str | None
     diff OLD NEW
     diff --since REV [PROJECT]
 
-    The exit status is 1 if a change breaks host code, or if the project fails to build.
+    The exit status is 1 if a change breaks host code, if something could not be compared, or if the project
+    fails to build.
     """
     context = click.get_current_context()
     if since is not None:

@@ -15,7 +15,7 @@ from shader_assets.layout import files
 from shader_assets.layout.diff import Change, Diff
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import Member
-from shader_assets.layout.verdict import BuildLayouts, judge, overall_verdict
+from shader_assets.layout.verdict import ONLY_DXIL_CHANGED, BuildLayouts, judge, overall_verdict
 
 _MADE_UP = re.compile(r"(member|input|output|constant|set\d+_binding)\d+(_\d+)?")
 """The names that reflection gives to the parts of a stripped module."""
@@ -111,7 +111,7 @@ class _Comparison:
         for name in sorted(before.modules.keys() & after.modules.keys() & verdicts.keys()):
             gaps = [*_stripped(before.modules[name], after.modules[name], verdicts[name])]
             if verdicts[name].change == "none" and _dxil(old, name) != _dxil(new, name):
-                gaps.append("only its DXIL changed, whose registers are not compared")
+                gaps.append(ONLY_DXIL_CHANGED)
             self.gaps += [f"{name}: {gap}" for gap in gaps]
         return overall_verdict(verdicts)
 

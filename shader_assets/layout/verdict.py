@@ -21,6 +21,7 @@ from shader_assets.layout.tables import unmet_needs
 
 ADDED = Diff("compatible", ("was added",))
 REMOVED = Diff("breaking", ("was removed",))
+ONLY_DXIL_CHANGED = "only its DXIL changed, whose registers are not compared"
 MEANINGS = {
     "none": "nothing changed",
     "code": "the layout is the same",

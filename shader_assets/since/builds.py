@@ -14,7 +14,7 @@ from shader_assets.base.paths import relative
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.engine.step import Step
 from shader_assets.errors import ConfigError, Diagnostic, first_few, printable
-from shader_assets.kinds import COMPILED, EDITED, GPU, PIPELINE, TRANSLATIONS
+from shader_assets.kinds import COMPILED, DXIL, EDITED, GPU, PIPELINE, TRANSLATIONS
 from shader_assets.planning import plan
 from shader_assets.project.model import CONFIG, Project
 from shader_assets.since import gaps, generated, side
@@ -25,6 +25,9 @@ from shader_assets.since.revisions import open_repository, resolve
 from shader_assets.since.side import Side
 from shader_assets.since.snapshot import Snapshot
 from shader_assets.tracking.recorder import Recorder
+
+_COMPARED = (EDITED, PIPELINE, GPU, DXIL, *TRANSLATIONS.values())
+"""The kinds of step that are run for the revision."""
 
 
 def since(
@@ -46,19 +49,11 @@ def since(
         moves, found = Moves(repository, commit), Findings()
         found.notes.extend(_history_notes(repository, commit, shown))
         root = _root_at_revision(now, snapshot, moves, shown, found)
-        # That folder stays empty, so the project's outputs have no say in the revision's build.
-        out = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="shader-assets-")))
-        then = _plan_revision(builder, snapshot, root, out, now, shown) if root else None
+        then = _plan_revision(builder, snapshot, root, now, shown) if root else None
         new_steps, old_steps = _select(builder, now, then, select)
         new, old = _build(builder, now, new_steps), Side(BuildResult())
         if then:
-            for outcome in new.result.outcomes:
-                if outcome.step.kind is COMPILED:
-                    then.files.sent_along.setdefault((outcome.step.subject,), set()).update(outcome.reads)
-            wanted = [
-                step.id for step in old_steps if step.kind in (EDITED, PIPELINE, GPU, *TRANSLATIONS.values())
-            ]
-            old = _build(builder, then, plan.with_needs(old_steps, wanted))
+            old = _build_revision(builder, then, old_steps, new)
             found.gaps.extend(gaps.of_revision(snapshot, then, old))
             gone = _gone_shaders(snapshot, now, then, old)
             found.gaps.extend(gaps.outside_sparse_checkout(repository, gone))
@@ -88,8 +83,10 @@ def _root_at_revision(
     is_there = snapshot.is_committed(real)
     if is_there and (_has_settings(snapshot, root) or not _has_settings(now.files.recorder, root)):
         return root
+    sources = {source for _, source in generated.settings_by_shader(now.project)}
+    stayed = sum(snapshot.is_committed(str(root / source)) for source in sources)
     # A file that came from a project which is still there does not make this one that project.
-    if (old := moves.old_folder(real)) and not _has_settings(now.files.recorder, Path(old)):
+    if (old := moves.old_folder(real, stayed)) and not _has_settings(now.files.recorder, Path(old)):
         found.notes.append(Note("The project has moved here from", (printable(relative(old, snapshot.top)),)))
         return Path(old)
     if is_there:
@@ -107,10 +104,8 @@ def _root_at_revision(
     return None
 
 
-def _plan_revision(
-    builder: Builder, snapshot: Snapshot, root: Path, out: Path, now: Plan, shown: str
-) -> Plan:
-    """Returns the plan for the project in the folder `root` at the revision, with `out` for its outputs.
+def _plan_revision(builder: Builder, snapshot: Snapshot, root: Path, now: Plan, shown: str) -> Plan:
+    """Returns the plan for the project in the folder `root` at the revision.
 
     The plan has the cache, the `gpus` and the drivers of the working tree's plan, `now`. Raises ConfigError.
     """
@@ -121,7 +116,7 @@ def _plan_revision(
     except ConfigError as error:
         text = f"nothing can be compared, since the project does not load at {shown}:"
         raise ConfigError([Diagnostic(text), *error.diagnostics]) from None
-    project = structs.replace(project, out=out, cache=now.project.cache, cache_size=now.project.cache_size)
+    project = structs.replace(project, cache=now.project.cache, cache_size=now.project.cache_size)
     return structs.replace(planned, project=project, steps=steps)
 
 
@@ -159,6 +154,19 @@ def _build(builder: Builder, planned: Plan, steps: Sequence[Step]) -> Side:
     """Runs a plan's steps in memory, and returns what they made. Only the results of jobs are stored."""
     with builder.building(planned, steps, dry=True, keep_jobs=True) as (session, result):
         return side.read(planned, result, session.cache.load)
+
+
+def _build_revision(builder: Builder, then: Plan, steps: Sequence[Step], new: Side) -> Side:
+    """Runs those of the revision's `steps` whose results are compared. `new` is the working tree's side."""
+    # Workers cannot read the revision. A shader most likely needs the same includes as in the working tree.
+    for outcome in new.result.outcomes:
+        if outcome.step.kind is COMPILED:
+            then.files.sent_along.setdefault((outcome.step.subject,), set()).update(outcome.reads)
+    wanted = plan.with_needs(steps, [step.id for step in steps if step.kind in _COMPARED])
+    # This folder stays empty, so the project's outputs have no say in the revision's build.
+    with tempfile.TemporaryDirectory(prefix="shader-assets-") as out:
+        project = structs.replace(then.project, out=Path(out))
+        return _build(builder, structs.replace(then, project=project), wanted)
 
 
 def _gone_shaders(snapshot: Snapshot, now: Plan, then: Plan, old: Side) -> dict[Place, str]:

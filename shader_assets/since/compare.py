@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from shader_assets.gpu.model import changes
 from shader_assets.layout.device import device_needs
 from shader_assets.layout.diff import CHANGES, CODE_CHANGED, Diff, worst
-from shader_assets.layout.verdict import ADDED, REMOVED, judge
+from shader_assets.layout.verdict import ADDED, ONLY_DXIL_CHANGED, REMOVED, judge
 from shader_assets.since.model import (
     CodeChange,
     Comparison,
@@ -75,9 +75,7 @@ def compare(old: Side, new: Side, since: str, commit: str, found: Findings) -> C
     ]
     gpus = [moved for path in both for moved in _gpu_changes(old.modules[path], new.modules[path])]
     failed = list(_failures(new))
-    not_comparable += _without_pipelines(
-        old, new, (path for path in both if verdicts[path].change != "breaking")
-    )
+    not_comparable += _unseen_changes(old, new, {path: verdicts[path] for path in both})
     diffs = [*verdicts.values(), *pipelines.values(), *(Diff(layout.change) for layout in layouts)]
     change = worst(diffs).change
     changed = [path for path in both if verdicts[path].change != "none"]
@@ -166,16 +164,20 @@ def _repaired(old: Side, new: Side, left_out: Container[Place]) -> Iterator[Note
         yield Note("These shaders did not build at the revision, and count as new", tuple(sorted(names)))
 
 
-def _without_pipelines(old: Side, new: Side, paths: Iterable[str]) -> Iterator[Problem]:
-    """Yields the modules among `paths` whose layout changed, and whose set's pipelines were not selected.
+def _unseen_changes(old: Side, new: Side, verdicts: Mapping[str, Diff]) -> Iterator[Problem]:
+    """Yields those of the modules in `verdicts`, which both sides have, whose verdict may miss a break.
 
-    A change that is harmless in one module may still break a pipeline that the module is a stage of.
+    A change that is harmless in one module may still break a pipeline that was not selected. And DXIL has
+    registers of its own, which no manifest shows.
     """
-    left_out = tuple(start for start, why in old.unlinked.items() if not why)
-    for path in paths:
-        if path.startswith(left_out) and old.layouts.modules[path].layout != new.layouts.modules[path].layout:
+    for path, verdict in verdicts.items():
+        before, after = old.modules[path], new.modules[path]
+        is_changed = old.layouts.modules[path].layout != new.layouts.modules[path].layout
+        if is_changed and verdict.change != "breaking" and after.place.shader in old.unchecked:
             text = "its layout changed, and its set's pipelines were not checked; select all their shaders"
-            yield Problem(new.modules[path].place, text)
+            yield Problem(after.place, text)
+        if verdict.change == "none" and before.dxil and after.dxil not in (None, before.dxil):
+            yield Problem(after.place, ONLY_DXIL_CHANGED)
 
 
 def _old_failures(old: Side, new: Side) -> Iterator[Problem]:

@@ -4,7 +4,7 @@ Each such gap makes the verdict `unknown`, since a break could hide in it.
 """
 
 import os
-import sys
+import site
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -53,8 +53,9 @@ def _ignored_files(snapshot: Snapshot, then: Plan, old: Side) -> Iterator[str]:
     outcomes, root = old.result.outcomes, then.project.root
     read = {path for outcome in outcomes for path in outcome.reads}
     read.update(then.reader.settings_files if then.reader else ())
+    packages = [os.path.realpath(folder) for folder in site.getsitepackages()]
     for path in {snapshot.real_path(str(root / path)) for path in read} & snapshot.ignored_read:
-        if not Path(path).is_relative_to(sys.prefix):  # A pass's packages are part of the machine.
+        if not any(map(Path(path).is_relative_to, packages)):  # Installed packages are part of the machine.
             yield path
     failed = (outcome for outcome in outcomes if outcome.status == "failed")
     sought = {str(root / path) for outcome in failed for path, found in outcome.reads.items() if not found}

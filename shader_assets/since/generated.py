@@ -1,18 +1,26 @@
 """Compares what two plans generate beside their modules: host code, copies and translations."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence, Set
 
+from msgspec import structs
+
+from shader_assets.base.paths import relative
 from shader_assets.builder import Plan
+from shader_assets.engine.step import Step
 from shader_assets.errors import printable
-from shader_assets.kinds import COPY
+from shader_assets.kinds import COPY, CPP, CPP_LAYOUT, DXIL, RUST, TRANSLATIONS
+from shader_assets.project.cross_options import CrossOptions
 from shader_assets.project.model import CONFIG, Project, Settings
 from shader_assets.since.model import LayoutChange, Place, Problem
 from shader_assets.since.side import Side, shader_of
 
-_OF_HOST_CODE = {"cpp_namespace": "cpp_namespace", "cpp_types": "host_types", "rust_types": "host_types"}
-"""The fields of a `ShaderSet` that change names or types in host code, each with the name of its setting."""
-_NOT_JUDGED = ("cross", "dxil_defines")
-"""The settings of a shader that change its translations or its DXIL, and not its module."""
+_HOST_CODE_SETTINGS = {
+    CPP.name: {"cpp_namespace": "cpp_namespace"},
+    CPP_LAYOUT.name: {"cpp_namespace": "cpp_namespace", "cpp_types": "host_types"},
+    RUST.name: {"rust_types": "host_types"},
+}
+"""For each format, the fields of a `ShaderSet` that change its names or types, with the settings' names."""
 
 
 def breaks(now: Plan, then: Plan, new: Side, old: Side) -> Iterator[LayoutChange]:
@@ -25,36 +33,64 @@ def breaks(now: Plan, then: Plan, new: Side, old: Side) -> Iterator[LayoutChange
     kept &= {module.place.shader for module in old.modules.values()}
     kept -= {module.place.shader for path, module in old.modules.items() if path not in new.modules}
     sets = {(place.target, place.set) for place in kept}
-    written = {path for step in now.steps for path in step.files}
-    for step in then.steps:
+    yield from _lost_files(now, then, kept, sets)
+    yield from _changed_host_code(now.project, then.project, sets)
+
+
+def _lost_files(
+    now: Plan, then: Plan, shaders: Set[Place], sets: Set[tuple[str, str]]
+) -> Iterator[LayoutChange]:
+    """Yields a change for each step of these shaders and (target, set) pairs that no longer writes a file."""
+    written = {path for step in now.steps for path in _files(now, step)}
+    for step in (step for step in then.steps if step.kind.format or step.kind is COPY):
         place = shader_of(step)
-        is_compared = place in kept if step.scope == "shader" else (place.target, place.set) in sets
-        lost = [path for path in step.files if path not in written]
-        if lost and is_compared and (step.kind.format or step.kind is COPY):
+        is_compared = place in shaders if step.scope == "shader" else (place.target, place.set) in sets
+        if is_compared and (lost := [path for path in _files(then, step) if path not in written]):
             details = tuple(f"{printable(path)} is no longer written" for path in lost)
             yield LayoutChange(Place(place.target, place.set, CONFIG), "breaking", details)
-    new_sets = {shader_set.name: shader_set for shader_set in now.project.sets}
-    for before in then.project.sets:
+
+
+def _files(planned: Plan, step: Step) -> Sequence[str]:
+    """Returns the paths of a step's files: from the project for copies, and else from the output folder."""
+    if step.kind is not COPY:
+        return step.files
+    root, out = (
+        planned.files.recorder.real_path(str(path)) for path in (planned.project.root, planned.project.out)
+    )
+    return [relative(os.path.normpath(os.path.join(out, path)), root) for path in step.files]
+
+
+def _changed_host_code(now: Project, then: Project, sets: Set[tuple[str, str]]) -> Iterator[LayoutChange]:
+    """Yields a change for each of these (target, set) pairs whose host code gets other names or types."""
+    new_sets = {shader_set.name: shader_set for shader_set in now.sets}
+    for before in then.sets:
         after = new_sets.get(before.name, before)
-        names = (
-            name for field, name in _OF_HOST_CODE.items() if getattr(before, field) != getattr(after, field)
-        )
-        if details := tuple(f"{name} changed" for name in dict.fromkeys(names)):
+        settings = (pair for name in before.emit for pair in _HOST_CODE_SETTINGS.get(name, {}).items())
+        changed = (name for field, name in settings if getattr(before, field) != getattr(after, field))
+        if details := tuple(f"{name} changed" for name in dict.fromkeys(changed)):
             for target in (target for target in before.targets if (target, before.name) in sets):
                 yield LayoutChange(Place(target, before.name, CONFIG), "breaking", details)
 
 
 def not_judged(now: Plan, then: Plan, new: Side) -> Iterator[Problem]:
-    """Yields a problem for each translated shader whose settings for the translation have changed."""
+    """Yields a problem for each shader that has new settings for a translation or DXIL which it had."""
     before, after = settings_by_shader(then.project), settings_by_shader(now.project)
     earlier = {step.id for step in then.steps}
-    steps = (outcome.step for outcome in new.result.outcomes if outcome.step.id in earlier)
-    translated = (step for step in steps if step.kind.format and step.scope == "shader")
-    for place in dict.fromkeys(map(shader_of, translated)):
-        old_settings, new_settings = before[place.set, place.source], after[place.set, place.source]
-        for name in _NOT_JUDGED:
-            if getattr(old_settings, name) != getattr(new_settings, name):
-                yield Problem(place, f"`{name}` changed, and what that means for the host cannot be told")
+    for step in (outcome.step for outcome in new.result.outcomes):
+        if step.id in earlier and step.scope == "shader":
+            shader = step.set, step.subject
+            if name := _changed_setting(step.kind.name, before[shader], after[shader]):
+                text = f"`{name}` changed, and what that means for the host cannot be told"
+                yield Problem(shader_of(step), text)
+
+
+def _changed_setting(kind: str, old: Settings, new: Settings) -> str | None:
+    """Returns the name of a changed setting that affects a shader's output of this kind alone, if any."""
+    if kind in TRANSLATIONS:
+        before, after = ((settings.cross or CrossOptions()).of(kind) for settings in (old, new))
+        # To start embedding the text takes nothing from the host.
+        return None if before in (after, structs.replace(after, embed=False)) else f"cross.{kind}"
+    return "dxil_defines" if kind == DXIL.name and old.dxil_defines != new.dxil_defines else None
 
 
 def settings_by_shader(project: Project) -> dict[tuple[str, str], Settings]:

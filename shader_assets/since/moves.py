@@ -1,6 +1,5 @@
 """Follows a project that has moved to another folder, and shaders that have been renamed, as git does."""
 
-import os
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
@@ -26,20 +25,22 @@ class Moves:
         """The present path of each of the commit's files that has left its place. None if it is deleted."""
         return self._repository.moved_since(self._commit)
 
-    def old_folder(self, folder: str) -> str | None:
+    def old_folder(self, folder: str, stayed: int) -> str | None:
         """Returns where the project in `folder` stood at the commit, or None if git knows of no such move.
 
-        That is where its shaders.toml came from, or else most of its files.
+        That is where its shaders.toml came from, or else most of its shaders. `stayed` is the number of those
+        that the commit has in their present place.
         """
         votes = Counter[str]()
         for old, new in self.new_paths.items():
-            if new and Path(new).is_relative_to(folder) and not Path(old).is_relative_to(folder):
-                inner = Path(new).relative_to(folder)
-                if str(inner).lower() == CONFIG:
-                    return os.path.dirname(old)
-                if Path(old).parts[-len(inner.parts) :] == inner.parts and _is_of_a_project(old):
-                    votes[str(Path(old).parents[len(inner.parts) - 1])] += 1
-        return votes.most_common(1)[0][0] if votes else None
+            if new and Path(new).is_relative_to(folder) and _is_of_a_project(old):
+                inner = Path(new).relative_to(folder).parts
+                if Path(old).parts[-len(inner) :] == inner:
+                    old_folder = str(Path(old).parents[len(inner) - 1])
+                    if inner[0].lower() == CONFIG:
+                        return old_folder
+                    votes[old_folder] += 1
+        return next((old_folder for old_folder, moved in votes.most_common(1) if moved > stayed), None)
 
     def deleted_sources(self) -> list[str]:
         """Returns the deleted shaders and shaders.toml files, by their paths from the repository's top."""

@@ -1,6 +1,6 @@
 """Gathers one side of a comparison: what the build of the working tree, or of the revision, has made."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import Struct, field, structs
 
@@ -10,11 +10,11 @@ from shader_assets.builder import BuildResult, Plan
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import printable
 from shader_assets.gpu.model import MeasuredModule
-from shader_assets.kinds import EDITED, GPU, PIPELINE, TRANSLATIONS
+from shader_assets.kinds import DXIL, EDITED, GPU, PIPELINE, TRANSLATIONS
 from shader_assets.layout import files, manifest
 from shader_assets.layout.verdict import BuildLayouts
 from shader_assets.since.model import Place
-from shader_assets.steps.pipelines import pipelines_of
+from shader_assets.steps.pipelines import LinkPipelines, pipelines_of
 from shader_assets.steps.values import EditedModule, layout_loader, modules_of
 
 
@@ -27,6 +27,8 @@ class Module(Struct, frozen=True):
     gpus: dict[str, MeasuredModule]
     gpu_error: str | None
     """Why the shader's GPU step gave no results, if it failed or was blocked."""
+    dxil: str | None
+    """The hash of its DXIL, if it has any."""
 
 
 class Side(Struct, frozen=True):
@@ -40,6 +42,8 @@ class Side(Struct, frozen=True):
     """The shaders that gave no modules, each with its first error."""
     unlinked: dict[str, str] = {}
     """Why some sets' pipelines are unknown, by `<target>/<set>/`. Empty text means not selected."""
+    unchecked: set[Place] = set()
+    """The shaders in pipelines that were not selected."""
 
     def renamed(self, sources: Mapping[Place, str]) -> "Side":
         """Returns this side as if each of these shaders had had the given source, with the same modules."""
@@ -89,6 +93,7 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
         from shader_assets.gpu.summary import GpuSummary
 
         measured = GpuSummary.of_build(by_kind[GPU]).by_path
+    dxil = _published(by_kind.get(DXIL, ()))
     for outcome in by_kind.get(EDITED, ()):
         step = outcome.step
         if not outcome.record:
@@ -98,7 +103,9 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
             name, path = module.name, _path_prefix(step) + module.name.path
             place = Place(step.partition, step.set, name.source, name.label)
             gpus, gpu_error = measured.get(path, {}), gpu_errors.get(place.shader)
-            side.modules[path] = Module(place, name.traits, module.binary.figures, gpus, gpu_error)
+            side.modules[path] = Module(
+                place, name.traits, module.binary.figures, gpus, gpu_error, dxil.get(f"{path}.dxil")
+            )
             side.layouts.modules[path] = manifest.make(
                 layout(module.binary.layout),
                 spirv_sha256=module.binary.spirv,
@@ -107,17 +114,30 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
                 target=step.partition,
                 variant=dict(name.axes),
             )
-    for outcome in (outcome for kind in TRANSLATIONS.values() for outcome in by_kind.get(kind, ())):
-        for path, digest in outcome.record.files.items() if outcome.record else ():
-            if path.endswith(files.SLOTS):
-                files.add_json(side.layouts, path, load(digest))
-    linked = {outcome.step.id: outcome for outcome in by_kind.get(PIPELINE, ())}
+    translations = (outcome for kind in TRANSLATIONS.values() for outcome in by_kind.get(kind, ()))
+    for path, digest in _published(translations).items():
+        if path.endswith(files.SLOTS):
+            files.add_json(side.layouts, path, load(digest))
+    _add_pipelines(side, planned, by_kind.get(PIPELINE, ()))
+    return side
+
+
+def _published(outcomes: Iterable[Outcome]) -> dict[str, str]:
+    """Returns the digest of each file that these steps would publish, by its path."""
+    records = (outcome.record for outcome in outcomes if outcome.record)
+    return {path: digest for record in records for path, digest in record.files.items()}
+
+
+def _add_pipelines(side: Side, planned: Plan, outcomes: Iterable[Outcome]) -> None:
+    """Adds each set's pipelines to a side, or why they are unknown. `outcomes` are of the steps that link."""
+    linked = {outcome.step.id: outcome for outcome in outcomes}
     for step in (step for step in planned.steps if step.kind is PIPELINE):
         if not (link := linked.get(step.id)):
             side.unlinked[_path_prefix(step)] = ""
+            assert isinstance(step.recipe, LinkPipelines)
+            side.unchecked.update(Place(step.partition, step.set, source) for source in step.recipe.sources)
         elif not link.record:
             side.unlinked[_path_prefix(step)] = errors(link)[0]
         else:
             found = pipelines_of(link.record)
             side.layouts.pipelines[_path_prefix(step)] = {named.name: named.pipeline for named in found}
-    return side

@@ -38,10 +38,9 @@ _GroupKey = Callable[[str], Hashable]
 
 def add_steps(plan: SetPlan) -> None:
     """Adds the step that links the set's pipelines, if it has any for this target, or any `_namesakes`."""
-    namesakes = tuple(_namesakes(plan))
-    if members := dict.fromkeys(path for group in plan.pipelines + namesakes for path, _ in group.members):
-        needs = [MANIFEST.asset(plan.set.name, path) for path in members]
-        plan.add_for_set(PIPELINE, LinkPipelines(plan.pipelines, namesakes), needs)
+    recipe = LinkPipelines(plan.pipelines, tuple(_namesakes(plan)))
+    if needs := [MANIFEST.asset(plan.set.name, path) for path in recipe.sources]:
+        plan.add_for_set(PIPELINE, recipe, needs)
 
 
 def _namesakes(plan: SetPlan) -> Iterator[PipelineMembers]:
@@ -68,6 +67,12 @@ class LinkPipelines(Recipe, frozen=True):
     pipelines: tuple[PipelineMembers, ...]
     namesakes: tuple[PipelineMembers, ...] = ()
     """Stages that share a file name, which get only the checks for `auto_bind`, and no tables."""
+
+    @property
+    def sources(self) -> list[str]:
+        """The path of each shader that is linked or checked."""
+        groups = self.pipelines + self.namesakes
+        return list(dict.fromkeys(path for group in groups for path, _ in group.members))
 
     async def make(self, work: Work) -> RecipeResult:
         """Links every pipeline, and returns them with the set's `_pipelines.json`.

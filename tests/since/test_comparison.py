@@ -6,6 +6,7 @@ import pytest
 
 from shader_assets.builder import Progress
 from shader_assets.since import builds
+from tests.support import dxc
 from tests.support.projects import compute, fragment
 
 SCENE = "layout(binding = 0) buffer Scene { float a; float fog; } scene;"
@@ -35,16 +36,34 @@ def test_settings_that_take_something_from_the_host_are_breaking(checkout):
     )
     assert details(checkout.found(status=1)) == [
         ("breaking", "vulkan1.3/fx.rs is no longer written"),
-        ("breaking", "../a.comp.spv is no longer written"),
+        ("breaking", "a.comp.spv is no longer written"),
         ("breaking", "cpp_namespace changed"),
     ]
     assert "\n  breaking: shaders.toml\n" in checkout.diff().stdout
 
 
+def test_settings_for_what_the_host_never_had_are_harmless(checkout):
+    copies = "copy_to = '{name}.spv'\n"
+    checkout.commit({"a.comp": kernel(), "shaders.toml": f"{copies}emit = ['glsl']"})
+    more = "out = 'build/deep'\nemit = ['glsl', 'msl', 'cpp-layout']\ncross.msl.version = '2.3'\n"
+    types = "host_types.cpp = 'glm'\ncross.glsl.embed = true\n[sets.shaders]\ncpp_namespace = 'fx'"
+    assert checkout.configure(copies + more + types).found()["change"] == "none"
+
+
+@pytest.mark.full
+def test_dxil_that_changes_alone_cannot_be_judged(checkout):
+    source = """[[vk::binding(0)]] RWStructuredBuffer<float> result : register(u2);
+        [numthreads(1, 1, 1)] void run() { result[0] = 1; }"""
+    checkout.commit({"a.hlsl": source, "shaders.toml": f"emit = ['dxil']\ntools.dxc = '{dxc.program()}'"})
+    found = checkout.write({"a.hlsl": source.replace("u2", "u3")}).found(status=1)
+    assert found["not_comparable"][0]["error"].startswith("only its DXIL changed")
+    assert checkout.write({"a.hlsl": source.replace("= 1", "= 2")}).found()["change"] == "code"
+
+
 def test_settings_of_a_translation_cannot_be_judged(checkout):
     checkout.commit({"a.comp": kernel(), "shaders.toml": "emit = ['glsl']"})
     found = checkout.configure("emit = ['glsl']\ncross.glsl.version = 460").found(status=1)
-    assert (found["change"], found["not_comparable"][0]["error"][:15]) == ("unknown", "`cross` changed")
+    assert (found["change"], found["not_comparable"][0]["error"][:20]) == ("unknown", "`cross.glsl` changed")
 
 
 def test_fails_where_a_build_would(checkout):
@@ -184,7 +203,10 @@ def test_a_crash_at_the_revision_is_no_reason_to_pass(checkout):
 def test_a_selected_stage_is_not_judged_without_its_pipeline(checkout):
     settings = '[sets.main]\npipelines = { lit = ["c.vert", "b.frag"] }'
     idle = "layout(binding = 0) uniform Idle { float a; };"
-    checkout.commit({"shaders.toml": settings, "b.frag": fragment(), "c.vert": VERTEX})
+    checkout.commit({"shaders.toml": settings, "b.frag": fragment(), "c.vert": VERTEX, "d.frag": fragment()})
+    assert (
+        checkout.write({"d.frag": fragment("0.5", idle)}).found("--select=d.frag")["change"] == "compatible"
+    )
     assert checkout.write({"b.frag": fragment("0.5")}).found("--select=b.frag")["change"] == "code"
     found = checkout.write({"b.frag": fragment("0.5", idle)}).found("--select=b.frag", status=1)
     assert (found["change"], checkout.found()["change"]) == ("unknown", "compatible")

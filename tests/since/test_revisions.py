@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import sys
 
 import pytest
 
@@ -244,3 +245,22 @@ def test_a_shallow_clone_no_repository_and_no_git(checkout, monkeypatch):
         1,
         "shader-assets: error: --since needs git, and there is none on PATH\n",
     )
+
+
+def test_a_repository_inside_pythons_prefix_has_ignored_files_too(checkout, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(checkout.top))  # As with /usr and /usr/src/app.
+    checkout.commit({"../.gitignore": "n.h\n", "a.comp": SIZED, "n.h": size(2)})
+    assert gaps(checkout.found(status=1)) == ["n.h"]
+
+
+def test_one_shader_from_elsewhere_is_no_move_of_the_project(checkout):
+    checkout.commit({"a.comp": SIZED, "n.h": size(2), "../misc/b.comp": compute()})
+    checkout.git("mv", "misc/b.comp", "shaders")
+    found = checkout.write({"n.h": size(3), "shaders.toml": ""}).found(status=1)
+    assert sizes(found) == {"a.comp": (2, 3)}
+
+
+def test_a_project_that_moved_up_is_followed(checkout):
+    checkout.commit({"src/a.comp": SIZED, "src/lib/n.h": size(2), "src/shaders.toml": "include = 'lib'"})
+    checkout.git("mv", "shaders/src/a.comp", "shaders/src/lib", "shaders/src/shaders.toml", "shaders")
+    assert sizes(checkout.write({"lib/n.h": size(3)}).found(status=1)) == {"a.comp": (2, 3)}
