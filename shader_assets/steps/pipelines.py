@@ -47,14 +47,19 @@ def _namesakes(plan: SetPlan) -> Iterator[PipelineMembers]:
     """Yields the GLSL shaders that are taken for one pipeline, such as `lit.vert` and `lit.frag` for `lit`.
 
     They are checked only because of `auto_bind`, so one at least has that. A group is left out if `pipelines`
-    lists each of its shaders, and so says what they go with.
+    lists each of its shaders, and so says what they go with, or if two of them are of one stage.
     """
     listed = {path for pipeline in plan.pipelines for path, _ in pipeline.members}
     shaders = [shader for shader in plan.shaders if shader.language == "glsl"]
     if any(shader.settings.compile.assigns for shader in shaders):
         for stem, group in grouped(shaders, lambda shader: _STAGE_SUFFIX.sub("", shader.path)).items():
             paths = [shader.path for shader in group]
-            if paths[1:] and not listed.issuperset(paths) and any(s.settings.compile.assigns for s in group):
+            is_pipeline = len({shader.entries for shader in group}) == len(group) > 1
+            if (
+                is_pipeline
+                and not listed.issuperset(paths)
+                and any(s.settings.compile.assigns for s in group)
+            ):
                 yield PipelineMembers(stem, tuple((path, None) for path in paths))
 
 

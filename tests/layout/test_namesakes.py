@@ -35,3 +35,9 @@ def test_listing_the_real_partners_ends_the_check(workspace):
     assert "list each with its real partners" in workspace.configure("auto_bind = true").errors()[0]
     pipelines = "pipelines = { depth = ['lit.vert'], lit = ['other.vert', 'lit.frag'] }"
     workspace.configure(f"auto_bind = true\n[sets.shaders]\n{pipelines}").build_well()
+
+
+def test_two_shaders_of_one_stage_are_no_pipeline(workspace):
+    other = FRAGMENT.replace("map", "mask")
+    workspace.write({"shadow.opaque.glsl": FRAGMENT, "shadow.masked.glsl": other})
+    assert workspace.configure("auto_bind = true\nstage = 'fragment'").build_well().diagnostics == []
