@@ -53,7 +53,7 @@ def with_resource_facts(facts: SourceFacts, unit: Unit, code: str) -> SourceFact
         else "-matrix-layout-row-major" in arguments.slang
     )
     is_narrow = unit.language == "hlsl" and hlsl.types_16bit
-    types = raw_types.raw_types(code, "row_major" if by_rows else "column_major", is_narrow)
+    types = raw_types.raw_types(code, "row_major" if by_rows else "column_major", is_narrow, unit.entry)
     return structs.replace(facts, raw_types=types, unbounded=tuple(_BOUND_ARRAY.findall(code)))
 
 

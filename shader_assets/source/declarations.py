@@ -132,6 +132,16 @@ def statements(tokens: Iterable[str], *, is_glsl: bool = False) -> Iterator[list
             statement = []
 
 
+def without_generics(items: Sequence[str]) -> list[str]:
+    """Returns a declaration's items without anything between `<` and `>`."""
+    kept, depth = [], 0
+    for item in items:
+        depth += item == "<"
+        kept += [item] * (depth <= 0)
+        depth -= item.count(">") if item in (">", ">>") else 0
+    return kept
+
+
 def between_commas(items: Iterable[str]) -> Iterator[list[str]]:
     """Yields the items of each declarator or parameter. A comma among a type's `<...>` divides nothing."""
     part, depth, is_type = list[str](), 0, True

@@ -2,14 +2,16 @@
 
 A module has only words and offsets for those, so the source is the one place that says what the host has to
 write. This reads preprocessed code without a compiler, and errs towards finding a type: of several with one
-name it takes all, and it does not ask whether a function is ever called.
+name it takes all, and a function counts as called if its name comes up.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from shader_assets.source import declarations, lexer
+from shader_assets.source.calls import without_uncalled
+from shader_assets.source.declarations import without_generics
 from shader_assets.source.integers import value_of, with_qualified_names
 
 Parts = list[tuple[str, str]]
@@ -20,7 +22,11 @@ _PACK_MATRIX = re.compile(r"#\s*pragma\s+pack_matrix\s*\(\s*(\w+)\s*\)|\w*pragma
 _ORDER = "__order_"
 """With `row_major` or `column_major` after it, the token that gives the next struct's default order."""
 _MATRIX = re.compile(r"matrix|\w+[1-4]x[1-4]")
-_NUMERIC = re.compile(r"(?!uint[1-4]?$)(?:bool|u?int|dword|half|float|double|min1|vector|matrix)[\w<>, ]*")
+_NUMERIC = re.compile(
+    r"(?!uint[1-4]?$)(?:bool|dword|half|double|(?:min1[026])?(?:float|u?int))(?:\d+_t)?(?:[1-4](?:x[1-4])?)?"
+    r"|(?:vector|matrix)\b.*"
+)
+"""Matches a built-in type, but for the plain words that a raw buffer is made of."""
 _NARROW = re.compile(r"\b(?:half|min16(float|int|uint))(?=[1-4]|\b)")
 _NO_LAYOUT = {
     "public",
@@ -37,6 +43,9 @@ _NO_LAYOUT = {
     "using",
 }
 _NO_MEMBER = {"static", "property", "associatedtype", "operator"}
+_PLAIN_VALUE = re.compile(r"(?:\w+ (?:\[ [^\]]* \] )*\. )*([^\W\d]\w*)|(\w+) \( .* \)|\( (\w+) \) .+")
+"""Matches `light . colour`, `half4 ( c )` or `( half4 ) c`, and gives the member's name or else the type."""
+_STORE = "Store(?:Aligned)?"
 _ARGUMENTS = r"< ([^;{}]*?) >"
 
 
@@ -45,31 +54,34 @@ def may_have_any(code: str) -> bool:
     return "ByteAddressBuffer" in code and bool(_MAY_TRANSFER.search(code))
 
 
-def raw_types(code: str, matrices: str, has_16_bits: bool) -> dict[str, Parts]:
+def raw_types(code: str, matrices: str, has_16_bits: bool, entry: str | None = None) -> dict[str, Parts]:
     """Returns the types that preprocessed code keeps in raw buffers, and those inside them, by name.
 
     `struct Light { float3 at; float cone[N]; }` gives `{"Light": [("at", "float3"), ("cone", "float[2]")]}`.
     A built-in type has no parts. `matrices` is `row_major` or `column_major`, for a matrix that does not say,
-    and `has_16_bits` whether `half` is narrower than `float`.
+    and `has_16_bits` whether `half` is narrower than `float`. With an `entry` point, only the functions that
+    it may call count.
     """
     if not may_have_any(code):
         return {}
     code = _PACK_MATRIX.sub(lambda pragma: f" {_ORDER}{pragma[1] or pragma[2]} ", code)
     if has_16_bits:
         code = _NARROW.sub(lambda narrow: f"{narrow[1] or 'float'}16_t", code)
-    return _Code(code, matrices).transferred()
+    return _Code(code, matrices, entry).transferred()
 
 
 class _Code:
     """The type declarations of some code, and its text with a space between tokens."""
 
-    def __init__(self, code: str, order: str) -> None:
+    def __init__(self, code: str, order: str, entry: str | None) -> None:
         tokens: list[str] = []
         for token in declarations.code_tokens(code):
             if token.startswith(_ORDER):
                 order = token.removeprefix(_ORDER)
             else:
                 tokens += [_ORDER + order, token] if token in ("struct", "class") else [token]
+        if entry:  # An attribute such as `[patchconstantfunc("edges")]` names a function in quotes.
+            tokens = without_uncalled(tokens, [*lexer.words(entry), *re.findall(r'"(\w+)"', code)])
         self._text, self._order = f" {' '.join(tokens)} ".replace(">>", "> >"), order
         self._constants = declarations.members(code).constants
         self._types: dict[str, dict[str, Parts]] = {}
@@ -86,6 +98,7 @@ class _Code:
         # A template's arguments and an array's length are in no declaration, so such a type is listed whole.
         whole = [text for text in spelled if _NUMERIC.fullmatch(text) or "<" in text or "[" in text]
         whole += [text for text in inferred if "<" in text and text.split()[0] in self._types]
+        whole += filter(_NUMERIC.fullmatch, map(str.strip, self._stored_plainly()))
         texts = (" ".join(self._evaluated(i, [""]) for i in declarations.items_of(t.split())) for t in whole)
         found = {
             self._with_order(text, self._order): Parts()
@@ -112,11 +125,24 @@ class _Code:
 
     def _inferred_types(self) -> Iterator[str]:
         """Yields the types of the values that calls pass without naming them, as in `Store(0, light)`."""
-        for name in [r"Store(?:Aligned)?", *self._carriers()[1:]]:
-            for call in re.finditer(rf" {name} (?=(\( [^;{{}}]*))", self._text):
-                arguments = declarations.inside(next(declarations.items_of(call[1].split()), ""))
-                for value in " ".join(map(_without_commas, declarations.items_of(arguments))).split(" , "):
-                    yield from self._types_of(value, set())
+        for name in [_STORE, *self._carriers()[1:]]:
+            for value in chain.from_iterable(self._calls(name)):
+                yield from self._types_of(value, set())
+
+    def _calls(self, name: str) -> Iterator[list[str]]:
+        """Yields the arguments of each call to a function whose name matches the pattern `name`."""
+        for call in re.finditer(rf" {name} (?=(\( [^;{{}}]*))", self._text):
+            arguments = declarations.inside(next(declarations.items_of(call[1].split()), ""))
+            yield " ".join(map(_without_commas, declarations.items_of(arguments))).split(" , ")
+
+    def _stored_plainly(self) -> Iterator[str]:
+        """Yields the type of each variable, member, constructor or cast that `Store` is given.
+
+        Only those tell a built-in type for sure: `asuint(colour)` and `colour.x` lack the type of `colour`.
+        """
+        for arguments in self._calls(_STORE):
+            if arguments[1:] and (plain := _PLAIN_VALUE.fullmatch(arguments[1])):
+                yield from self._declared_types(plain[1], set()) if plain[1] else [plain[2] or plain[3]]
 
     def _types_of(self, expression: str, seen: set[str]) -> list[str]:
         """Returns the types that an expression may have: that of its last declared name, and a cast's."""
@@ -150,7 +176,7 @@ class _Code:
         variables, last_type = Parts(), ""
         for items in declarations.statements(tokens):
             body = next((item for item in items if item[0] == "{"), "")
-            head = list(takewhile(lambda item: item[0] != "{" and item != "=", _without_generics(items)))
+            head = list(takewhile(lambda item: item[0] != "{" and item != "=", without_generics(items)))
             words = [item for item in takewhile(lambda item: item != ":", head) if item.isidentifier()]
             if body and " this )" in body and not {"struct", "class", "extension"}.isdisjoint(words):
                 self._passed_whole.append(words[-1])
@@ -163,7 +189,7 @@ class _Code:
                 for name, text in self._declarators(items, scopes, order):
                     self._add(name, scopes, [("", text)])
                 continue
-            elif body and "=" not in _without_generics(items):
+            elif body and "=" not in without_generics(items):
                 name = head[call - 1] if call else ""
                 self._read(declarations.inside(body), scopes, order)
             else:
@@ -171,7 +197,7 @@ class _Code:
                     has_type = not last_type or (len(words) > 1 and "," not in head[:2])
                     variables += self._declarators(items if has_type else [last_type, *items], scopes, order)
                 continue
-            if name.isidentifier() and items != _without_generics(items) and _is_generic(items, name):
+            if name.isidentifier() and items != without_generics(items) and _is_generic(items, name):
                 self._generics.append((name, body))
         return variables
 
@@ -180,7 +206,7 @@ class _Code:
         before, after = items[: items.index(body)], items[items.index(body) + 1 :]
         name = after[0] if after else "unnamed" if words[-1] in ("struct", "class", "enum") else words[-1]
         order = next((word.removeprefix(_ORDER) for word in words if word.startswith(_ORDER)), self._order)
-        head = _without_generics(before)
+        head = without_generics(before)
         parts = [("", _compact(" ".join(before[-before[::-1].index(":") :])))] if ":" in head else []
         if "enum" not in words:
             parts = [
@@ -240,16 +266,6 @@ class _Code:
 def _without_commas(item: str) -> str:
     """Returns an item in which no comma inside brackets can be taken for one between arguments."""
     return item.replace(" , ", " ") if len(item) > 1 else item
-
-
-def _without_generics(items: Sequence[str]) -> list[str]:
-    """Returns a declaration's items without anything between `<` and `>`."""
-    kept, depth = [], 0
-    for item in items:
-        depth += item == "<"
-        kept += [item] * (depth <= 0)
-        depth -= item.count(">") if item in (">", ">>") else 0
-    return kept
 
 
 def _is_generic(items: Sequence[str], name: str) -> bool:

@@ -1,7 +1,10 @@
 """A change to a type that is loaded from a raw buffer, or stored in one, is breaking."""
 
+import ctypes
+
 import pytest
 
+from shader_assets.compilers.slang import api
 from shader_assets.layout import manifest
 from shader_assets.layout.diff import compare
 from shader_assets.source.raw_types import raw_types
@@ -10,8 +13,8 @@ HEAD = "RWByteAddressBuffer data; struct P { float3 at; uint id; }; struct Other
 P = {"P": [("at", "float3"), ("id", "uint")]}
 
 
-def found(code, head=HEAD):
-    return raw_types(f"{head}\n{code}", "column_major", False)
+def found(code, head=HEAD, entry=None):
+    return raw_types(f"{head}\n{code}", "column_major", False, entry)
 
 
 @pytest.mark.parametrize(
@@ -44,6 +47,45 @@ def test_each_way_to_name_the_type(code):
 def test_words_and_members_are_no_types():
     code = "void f(P p) { data.Store(0, p.id); data.Store3(4, asuint(p.at)); data.Load<uint2>(0); }"
     assert found(code) == {}
+
+
+@pytest.mark.parametrize("value", ["h", "all[i + 1].h", "half4(c.xyz, 1)", "(half4)c"])
+def test_a_built_in_type_that_store_infers(value):
+    code = f"void f(int i, half4 h, float4 c) {{ data.Store(i, {value}); data.Store(8, floatBits(c.x)); }}"
+    assert found(code) == {"half4": []}
+
+
+LOAD = "{ return data.Load<P>(0); }"
+
+
+@pytest.mark.parametrize(
+    ("head", "use"),
+    [
+        (f"P get() {LOAD} P twice() {{ return get(); }}", "twice();"),
+        (f"namespace fx {{ struct Pool {{ P read(int i); }}; P Pool::read(int i) {LOAD} }}", "pool.read(0);"),
+        ("template <class T> T get() { return data.Load<T>(0); } P first() { return get<P>(); }", "first();"),
+    ],
+)
+def test_a_function_counts_only_if_the_entry_point_may_call_it(head, use):
+    assert found(f"{head} void main() {{ {use} }}", entry="main") == P
+    assert found(f"{head} void main() {{}} void other() {{ {use} }}", entry="main") == {}
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        f"struct Pool {{ P operator[](int i) {LOAD} }};",
+        f"struct Pool {{ P operator()(int i) {LOAD} }};",
+        f"struct Pool {{ __subscript(int i) -> P {{ get {LOAD} }} }};",
+        f"struct Pool {{ public __init(int i) {LOAD} }};",
+        f"struct Pool {{ property P first {{ get {LOAD} }} }};",
+        f"P get() {LOAD} static P first = get();",
+        f'P edges() {LOAD} [patchconstantfunc("edges")]',
+        f"[BackwardDerivativeOf(f)] P back() {LOAD}",
+    ],
+)
+def test_a_function_that_is_called_without_its_name(head):
+    assert found(f"{head} void main() {{}}", entry="main") == P
 
 
 def test_a_type_has_all_that_decides_its_layout():
@@ -162,3 +204,38 @@ def test_a_type_from_an_imported_module(workspace):
         "name": "Inner",
         "parts": [["taps", "float2"]],
     }
+
+
+def precompiled(source):
+    """Returns the `.slang-module` that slangc would write for a module called `types`."""
+    with api._request(
+        ["types.slang", "-o", "types.slang-module"], {"types.slang": source.encode()}.get
+    ) as made:
+        assert made[1], made[2]
+        code, size = api._library().spGetCompileRequestCode, ctypes.c_size_t()
+        code.restype = ctypes.c_void_p
+        return ctypes.string_at(code(ctypes.c_void_p(made[0]), ctypes.byref(size)), size.value)
+
+
+def test_a_type_from_a_precompiled_module_changes_with_that_file(workspace):
+    light = "public struct Light { public float a; public float range; };"
+    loads = """public Light first(ByteAddressBuffer b) { return b.Load<Light>(0); }
+        public T get<T>(ByteAddressBuffer b) { return b.Load<T>(0); }"""
+    main = """import types; ByteAddressBuffer lights; RWStructuredBuffer<float> result;
+        struct Own { float range; };
+        [shader("compute")] [numthreads(1, 1, 1)] void main() { result[0] = USE.range; }"""
+    cases = {
+        "plain": (light, "lights.Load<Light>(0)"),
+        "changed": (light.replace("float a", "int a"), "lights.Load<Light>(0)"),
+        "inside": (light + loads, "first(lights)"),
+        "generic": (light + loads, "get<Own>(lights)"),
+        "none": (light, "Light(1, 2)"),
+    }
+    for name, (module, use) in cases.items():
+        workspace.write({f"{name}/a.slang": main.replace("USE", use)})
+        (workspace.root / name / "types.slang-module").write_bytes(precompiled(module))
+    workspace.build_well()
+    types = {name: workspace.manifest(f"{name}/a.slang.main")["raw_types"] for name in cases}
+    names = [[kind["name"] for kind in kinds] for kinds in types.values()]
+    assert names == [["Light"], ["Light"], ["Light"], ["Light", "Own"], []]
+    assert types["plain"] != types["changed"]

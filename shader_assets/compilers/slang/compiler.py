@@ -15,7 +15,7 @@ from msgspec import structs
 
 from shader_assets.compilers import programs, source_facts
 from shader_assets.compilers.reserved import refuse_redefinitions
-from shader_assets.compilers.slang import api, bare, reflection_json, repairs, slangc
+from shader_assets.compilers.slang import api, bare, precompiled, reflection_json, repairs, slangc
 from shader_assets.compilers.slang.messages import MACHINE_READABLE, diagnostics
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
@@ -166,7 +166,8 @@ def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: R
     variables = (
         reflection_json.varyings(reflection_json.decode(result.reflection)) if result.reflection else []
     )
-    code, texts = "", b"\n".join(files.values()).decode("latin-1")
+    stand_ins = [precompiled.stand_in(data) for path, data in files.items() if path.endswith(COMPILED_MODULE)]
+    code, texts = "", "\n".join([*(data.decode("latin-1") for data in files.values()), *stand_ins])
     if (
         any(b"$bit_field_backing" in module for module in (result.spirv, result.declared or b""))
         or (variables and source_facts.may_have_locations(texts))
@@ -191,7 +192,7 @@ def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: R
         if variable.semantic
     }
     facts = SourceFacts(source_facts.bit_fields(found, by_dxc=False), semantics)
-    facts = source_facts.with_resource_facts(facts, unit, code)
+    facts = source_facts.with_resource_facts(facts, unit, "\n".join([*stand_ins, code]))
     return structs.replace(result, facts=facts, reflection=result.reflection if unit.reflection else None)
 
 
