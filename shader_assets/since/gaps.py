@@ -17,7 +17,7 @@ from shader_assets.since.side import Side
 from shader_assets.since.snapshot import Snapshot
 
 _IGNORED = (
-    "git ignores this file, so what it held at the revision is unknown; "
+    "git ignores this file, or may have then, so what it held at the revision is unknown; "
     "give --ignored-from a checkout of the revision that has it, or `.` if it has not changed"
 )
 _OTHER_TOOL = "the revision has another build of this tool; build each side, and use `diff OLD NEW`"
@@ -60,7 +60,14 @@ def _ignored_files(snapshot: Snapshot, then: Plan, old: Side) -> Iterator[str]:
     failed = (outcome for outcome in outcomes if outcome.status == "failed")
     sought = {str(root / path) for outcome in failed for path, found in outcome.reads.items() if not found}
     inside = [path for path in map(snapshot.real_path, sought) if Path(path).is_relative_to(snapshot.top)]
-    for name in git.ignored(snapshot.top, (relative(path, snapshot.top) for path in inside)):
+    names = {relative(path, snapshot.top): Path(path) for path in inside}
+    # Git can only be asked what it ignores today.
+    unsure = {
+        name
+        for name, path in names.items()
+        if any(snapshot.has_other(str(folder / ".gitignore")) for folder in path.parents)
+    }
+    for name in unsure | git.ignored(snapshot.top, names):
         # An ignored folder of includes is searched for every header, also for one that is found later.
         if not any(Path(path).name == Path(name).name and then.files.digest(path) for path in read):
             yield os.path.join(snapshot.top, name)

@@ -107,6 +107,8 @@ def test_an_ignored_header_that_is_no_longer_made(checkout):
     checkout.commit({"../.gitignore": "made/\n", "a.comp": compute("N", '#include "made/n.h"')})
     found = checkout.write({"a.comp": compute(2)}).found(status=1)
     assert (gaps(found), found["added"]) == (["made/n.h", "a.comp"], [])
+    checkout.write({"../.gitignore": "", "a.comp": compute("N", '#include "made/n.h"'), "made/n.h": size(2)})
+    assert gaps(checkout.found(status=1)) == ["made/n.h", "a.comp"]
 
 
 def test_another_tool_at_the_revision(checkout):
