@@ -33,8 +33,9 @@ def built_in(recorder: Recorder) -> Program | None:
 def libraries(program: Program) -> list[Path]:
     """Returns the shared libraries that a DXC would load, the compiler's last, or none if that is unsure.
 
-    They stand beside the program or in `../lib`. A script may do anything, and so has none. `Program.build`
-    covers all the places that are looked at. Raises ToolchainError if the built-in DXC is missing.
+    They stand beside the program, or in a folder such as `../lib`. A script may do anything, and so has none.
+    `Program.build` covers all the places that are looked at. Raises ToolchainError if the built-in DXC is
+    missing.
     """
     if program.path == BUILT_IN:
         if not (library := _built_in_library()):
@@ -48,7 +49,7 @@ def libraries(program: Program) -> list[Path]:
     ):
         return []
     name = programs.LIBRARY_FILE.format("dxcompiler")
-    folders = [real.parent] if sys.platform == "win32" else [real.parent.parent / "lib", real.parent]
+    folders = [real.parent] if sys.platform == "win32" else map(Path, programs.library_folders(str(real)))
     if not (own := next((folder / name for folder in folders if (folder / name).is_file()), None)):
         return []
     # Windows looks beside a program first. Elsewhere the library path may win, as its linker decided.

@@ -25,6 +25,16 @@ def search_path(variable: str, recorder: Recorder) -> list[str]:
     return [os.path.abspath(folder) for folder in recorder.variable(variable).split(os.pathsep) if folder]
 
 
+def library_folders(program: str) -> list[str]:
+    """Returns the folders in which the program at this real path may have its own libraries, best first.
+
+    For `/usr/bin/dxc` they are `/usr/lib`, what other distributions of Linux have for that, and `/usr/bin`.
+    """
+    beside = os.path.dirname(program)
+    names = ("lib", "lib64", f"lib/{os.uname().machine}-linux-gnu") if sys.platform == "linux" else ("lib",)
+    return [*(os.path.join(os.path.dirname(beside), name) for name in names), beside]
+
+
 def program_hash(path: str, recorder: Recorder, *, strict: bool = True) -> str:
     """Returns a hash that changes whenever the program at `path` may give other results.
 
@@ -79,11 +89,9 @@ class _Chain:
         Each place is noted, so a library that appears later changes the hash.
         """
         recorder = self._recorder
-        beside = os.path.dirname(real := recorder.real_path(path))
-        if not (stems := _libraries_of(real)):
+        if not (stems := _libraries_of(real := recorder.real_path(path))):
             return False
-        places = [*folders, *search_path(LIBRARY_PATH, recorder), beside]
-        places.append(os.path.join(os.path.dirname(beside), "lib"))
+        places = [*folders, *search_path(LIBRARY_PATH, recorder), *library_folders(real)]
         name = "{}.dll" if real.lower().endswith(".exe") else LIBRARY_FILE  # It may run under Wine.
         self.hashes += [recorder.tool(os.path.join(at, name.format(stem))) for stem in stems for at in places]
         self.has_tool = True

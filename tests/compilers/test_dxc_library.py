@@ -53,6 +53,7 @@ def size_after_build(workspace):
     [
         ({"lib/libdxcompiler.so": "new"}, "", BY_LIBRARY),
         ({"bin/libdxcompiler.so": "new"}, "", BY_LIBRARY),
+        ({"lib64/libdxcompiler.so": "new"}, "", BY_LIBRARY),
         ({}, "", BY_PROGRAM),
         ({"lib/libdxcompiler.so": "old"}, "", BY_PROGRAM),
         ({"lib/libdxcompiler.so": "2.spv"}, "", BY_PROGRAM),
