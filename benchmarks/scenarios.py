@@ -5,6 +5,8 @@ import statistics
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec import structs
+
 from benchmarks import generate, peers
 from benchmarks.bench import Bench, expect
 from benchmarks.edit_loop import branch, edit, growth, noop, watch
@@ -80,11 +82,13 @@ def dxc(bench: Bench) -> Iterator[Row]:
         bench.runs, product.cold, partial(peers.ninja, work.root, work.tasks, out, bench.jobs)
     )
     peer, target = "ninja with that DXC", Target("speed-up", "at least", 1.5)
-    # Removing the unused declarations afterwards can leave constants and ids in another order.
+    # Removing the unused declarations afterwards can leave constants and ids in another order, and the build
+    # drops the capabilities that nothing needs.
     differing = peers.differing(work.tasks, product.out, out)
     for path in differing:
         one, other = (reflect(Module.parse((each / path).read_bytes())) for each in (product.out, out))
-        if one != other:
+        with_surplus = structs.replace(one, capabilities=other.capabilities, extensions=other.extensions)
+        if with_surplus != other or not set(one.capabilities) <= set(other.capabilities):
             raise BenchmarkError(f"{path} does not have the interface that DXC gives alone")
     title = f"Cold, HLSL by DXC ({work}; {len(work.tasks) - len(differing):,} with the peer's bytes)"
     yield Row(title, median(ours), "s", peer, median(ninja), target)
