@@ -261,7 +261,7 @@ def test_variants_that_differ_only_in_a_pragma_are_not_equal(project):
 def test_a_variants_own_error_is_not_lost_among_its_equals(project):
     source = "#if N == 2\n#error not two\n#endif\n[numthreads(1, 1, 1)] void main() {}"
     assert project({"a.comp.hlsl": source}, "variants.N = [1, 2, 3]").errors() == [
-        "a.comp.hlsl:2: error: not two [main.N-2]"
+        "a.comp.hlsl:2: error: not two [N-2]"
     ]
 
 

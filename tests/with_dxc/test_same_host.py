@@ -156,6 +156,14 @@ def test_dxcs_manifests_list_every_unused_declaration(everything):
     assert by_dxc.manifest("constants.comp.hlsl.main")["spec_constants"][-1]["name"] == "IDLE"
 
 
+def test_a_dropped_input_is_listed_whose_semantic_a_setting_gives(project):
+    source = "float4 main(float4 at : SV_Position, float2 uv UV) : SV_Target { return ddx(at); }"
+    workspace = project({"a.frag.hlsl": source}, "defines.UV = ': TEXCOORD0'")
+    workspace.build_well()
+    (entry,) = workspace.manifest("a.frag.hlsl.main")["entry_points"]
+    assert [variable["name"] for variable in entry["inputs"]] == ["in.var.TEXCOORD0"]
+
+
 def test_dxcs_manifests_ask_for_nothing_that_is_not_needed(everything):
     by_dxc, _ = everything
     assert by_dxc.manifest("rays.rgen.hlsl.main")["capabilities"] == ["RayTracingKHR"]

@@ -26,13 +26,19 @@ _BUILT_IN = {
     "fragment": re.compile(r"sv_(?!vertexid|instanceid)\w+", re.IGNORECASE),
 }
 """For the two common stages with inputs, the semantics that take no location."""
+_AFTER_COLON = re.compile(r"(?<!:):(?!:)\s*+(?!register\b|packoffset\b)(\w*)")
+"""Matches whatever may be a semantic."""
 _OTHERS_WITH_INPUTS = ("geometry", "tessellation_control", "tessellation_evaluation")
 _NOT_INPUTS = {"out", "uniform"}
 
 
 def may_declare_any(unit: Unit, code: str) -> bool:
     """Returns whether source code may declare anything that DXC drops. It need not be preprocessed."""
-    return unit.stage in _BUILT_IN or bool(_ATTRIBUTE.search(code))
+    code = "\n".join([code, *unit.search_and_defines(), *unit.options.compiler_args.dxc])
+    built_in = _BUILT_IN.get(unit.stage or "")
+    if built_in and not all(built_in.fullmatch(match[1]) for match in _AFTER_COLON.finditer(code)):
+        return True
+    return bool(_ATTRIBUTE.search(code))
 
 
 def may_lack_any(declared: bytes, unit: Unit, code: str, found: Members) -> bool:
@@ -45,9 +51,8 @@ def may_lack_any(declared: bytes, unit: Unit, code: str, found: Members) -> bool
     if built_in := _BUILT_IN.get(unit.stage or ""):
         parameters = (p for p in found.functions.get(unit.entry or "", ()) if _NOT_INPUTS.isdisjoint(p.words))
         inputs = [leaf for parameter in parameters for leaf in _leaves(parameter, found, frozenset())]
-        if sum(not built_in.fullmatch("".join(leaf.after_colon)) for leaf in inputs) > declared.count(
-            b"in.var."
-        ):
+        located = sum(not built_in.fullmatch("".join(leaf.after_colon)) for leaf in inputs)
+        if located > declared.count(b"in.var."):
             return True
     count = len(_ATTRIBUTE.findall(code))
     return count > 0 and count > len(_blocks_and_constants(Editor(Module.parse(declared))))
