@@ -1,8 +1,8 @@
 """Notes all that a team's own pass takes from the machine, so that a change to it runs the pass again.
 
-Python reports each `open`, import and new process to an audit hook, and `os.stat`, `os.access` and
-`os.environ` are wrapped. Whatever the pass is about to look at is first read through the job's `read`, as a
-file or a probe.
+Python reports each `open`, import and new process to an audit hook. What it does not report, such as
+`os.stat` and `os.environ`, is wrapped. Whatever the pass is about to look at is first read through the job's
+`read`, as a file or a probe.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ import sys
 import sysconfig
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -23,7 +23,7 @@ from shader_assets.base.paths import relative
 from shader_assets.errors import Outdated, ShaderError
 from shader_assets.source.text import Read
 from shader_assets.tracking import probes
-from shader_assets.tracking.probes import probe
+from shader_assets.tracking.probes import COMMAND, probe
 from shader_assets.tracking.recorder import (
     FILE_TYPE,
     FOLDER,
@@ -44,12 +44,18 @@ _EVENTS = {
     "ctypes.dlopen": "_load",
     "subprocess.Popen": "_start",
     "os.system": "_start",
+    "os.putenv": "_assign",
+    "os.unsetenv": "_assign",
     "socket.connect": "_connect",
 }
 """The method of `Tracer` for each of Python's audit events."""
-_WRITES = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
+_WRITES = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_APPEND
 _ASK_FOR_TYPE = {"exists", "isfile", "isdir", "is_file", "is_dir", "resolve"}
-_REAL_STAT, _REAL_ACCESS, _REAL_VARIABLE = os.stat, os.access, type(os.environ).__getitem__
+_REAL_STAT, _REAL_LSTAT, _REAL_ACCESS = os.stat, os.lstat, os.access
+_REAL_WHICH, _REAL_VARIABLE = shutil.which, type(os.environ).__getitem__
+_WORD = r"[^\s\"'=<>|&;]+"
+_OUTPUT = rf"(?:>|\s(?:-o|--output)[\s=])[\s\"']*({_WORD})"
+"""Finds the files that a command line writes."""
 _CLIMB = 8
 """How many folders above the project a pass may look into where the project is not on disk."""
 
@@ -61,6 +67,8 @@ A package stays loaded and may remember what it read, so every later pass depend
 """
 _packages: dict[str, tuple[str, ...]] = {}
 """The folders or the file of each of those packages."""
+_assigned: dict[str, str | None] = {}
+"""The environment variables that those packages have set or removed. Every later pass finds them so."""
 
 
 @cache
@@ -92,7 +100,9 @@ def tracing(read: Read, root: str | None) -> Iterator["Tracer"]:
         stack.enter_context(contextlib.chdir(folder))
         stack.callback((tracer := Tracer(read, copy)).close)
         _replace(stack, os, "stat", _stat)
+        _replace(stack, os, "lstat", _lstat)
         _replace(stack, os, "access", _access)
+        _replace(stack, shutil, "which", _which)
         _replace(stack, type(os.environ), "__getitem__", _variable)
         _replace(stack, sys, "dont_write_bytecode", True)
         _active.append(tracer)
@@ -106,6 +116,20 @@ def _stat(path: Any, **options: Any) -> Any:
         callers = {frame.f_code.co_name for frame in (sys._getframe(1), sys._getframe(2))}
         _active[-1].handle("_look" if callers & _ASK_FOR_TYPE else "_measure", path)
     return _REAL_STAT(path, **options)
+
+
+def _lstat(path: Any, **options: Any) -> Any:
+    """Stands in for `os.lstat`. Only `lexists`, on which `glob` rests, asks it whether a file is there."""
+    if _active and sys._getframe(1).f_code.co_name == "lexists":
+        _active[-1].handle("_look", path)
+    return _REAL_LSTAT(path, **options)
+
+
+def _which(cmd: Any, mode: int = os.F_OK | os.X_OK, path: Any = None) -> Any:
+    """Stands in for `shutil.which`."""
+    if _active and path is None:
+        _active[-1].handle("_command", os.fsdecode(cmd))
+    return _REAL_WHICH(cmd, mode, path)
 
 
 def _access(path: Any, mode: int, **options: Any) -> bool:
@@ -126,6 +150,25 @@ def _replace(stack: contextlib.ExitStack, owner: object, name: str, value: objec
     """Gives an attribute another value until `stack` is closed."""
     stack.callback(setattr, owner, name, getattr(owner, name))
     setattr(owner, name, value)
+
+
+def _set_variables(values: Mapping[str, str | None]) -> None:
+    """Sets environment variables, and removes those whose value is None."""
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        elif value != os.environ.get(name):
+            os.environ[name] = value
+
+
+def _is_in_package() -> bool:
+    """Returns whether the caller has been reached through the code of a package that a pass has loaded."""
+    places, frame = [place for places in _packages.values() for place in places], sys._getframe()
+    while places and frame.f_back:
+        if _is_within(frame.f_code.co_filename, places):
+            return True
+        frame = frame.f_back
+    return False
 
 
 def _own_view(key: str, read: Read) -> bytes | None:
@@ -150,7 +193,11 @@ class Tracer:
     def __init__(self, read: Read, copy: str | None) -> None:
         self._read, self._copy, self._root = read, copy, os.getcwd()
         self._search_path, self._modules = list(sys.path), set(sys.modules)
+        self._environment = dict(os.environ)
+        _set_variables(_assigned)
         self._created: set[str] = set()
+        self._absent: set[str] = set()
+        """The words on command lines that could name a file in the project, and do not."""
         self._local: set[str] = set()
         """The modules that the pass has imported from folders that it added to `sys.path`."""
         self._busy: set[int] = set()
@@ -184,14 +231,21 @@ class Tracer:
             self._busy.discard(thread)
 
     def close(self) -> None:
-        """Makes the last reads, and undoes changes to imports. Raises any error that the pass has caught."""
+        """Makes the last reads, and undoes changes to imports and variables.
+
+        Raises any error that the pass has caught.
+        """
+        _assigned.update({name: os.environ.get(name) for name in _assigned})
+        _set_variables(dict.fromkeys(os.environ) | self._environment)
         self._note_modules()
         for name in self._local:
             sys.modules.pop(name, None)
         for entry in set(sys.path).difference(self._search_path):
             sys.path_importer_cache.pop(entry, None)
         sys.path[:] = self._search_path
-        for key in list(_kept):
+        # One that is there by now is a program's output.
+        absent = [probe(FILE_TYPE, name) for name in self._absent if not os.path.lexists(self._full(name))]
+        for key in (*_kept, *sorted(absent)):
             self._depend(key)
         if self._error:
             raise self._error[0]
@@ -225,13 +279,9 @@ class Tracer:
         Raises ShaderError if the pass would find something else on this machine, where it cannot be copied.
         """
         content, (name, _, kind) = self._read(key), key.partition("\0")
-        if _packages and key not in _kept:
-            places, frame = [place for places in _packages.values() for place in places], sys._getframe()
-            while frame.f_back and not _is_within(frame.f_code.co_filename, places):
-                frame = frame.f_back
-            if frame.f_back:
-                _kept[key] = content
-        if self._copy and (kind in (VARIABLE, PACKAGE) or os.path.isabs(name)):
+        if key not in _kept and _is_in_package():
+            _kept[key] = content
+        if self._copy and (kind in (VARIABLE, PACKAGE, COMMAND) or os.path.isabs(name)):
             recorder = Recorder()
             here = probes.answer(key, "", recorder) if kind else (recorder.read(name) or [None])[0]
             if here != content and not (kind and content is None):
@@ -256,6 +306,10 @@ class Tracer:
         is_near = _is_within(full, [self._copy or self._root]) or not (self._copy or os.path.isabs(given))
         return relative(full, self._root) if is_near else full
 
+    def _full(self, name: str) -> str:
+        """Returns the absolute path on this machine for a result of `_name`."""
+        return os.path.join(self._root, name)
+
     def _open(self, path: Any, _mode: object = None, flags: int = 0) -> None:
         """Depends on a file that is opened for reading. One that the pass writes is its own from then on."""
         if isinstance(path, str) and "__pycache__" in path:
@@ -264,27 +318,31 @@ class Tracer:
         if flags & _WRITES or (flags & os.O_CREAT and not os.path.exists(path)):
             self._create(path)
         elif (name := self._name(path)) and (data := self._depend(name)) is not None and self._lacks(name):
-            with open(os.path.join(self._root, name), "wb") as file:
+            with open(self._full(name), "wb") as file:
                 file.write(data)
 
     def _lacks(self, name: str) -> bool:
         """Returns whether a project's file or folder has yet to be copied, and if so makes its folder."""
-        if not self._copy or os.path.exists(full := os.path.join(self._root, name)) or os.path.isabs(name):
+        if not self._copy or os.path.exists(full := self._full(name)) or os.path.isabs(name):
             return False
         os.makedirs(os.path.dirname(full), exist_ok=True)
         return True
 
     def _create(self, path: Any) -> None:
-        """Notes a file or folder that the pass makes."""
-        if not isinstance(path, int):
-            self._created.add(os.path.abspath(os.fsdecode(path)))
+        """Notes a file or folder that the pass makes. `tempfile` gives the folder that is to hold one."""
+        if isinstance(path, int):
+            return
+        if not os.path.isdir(full := os.path.abspath(os.fsdecode(path))):
+            self._created.add(full)
+        if self._copy and not os.path.exists(folder := os.path.dirname(full)):
+            self._look(folder)
 
     def _look(self, path: Any) -> None:
         """Depends on whether there is a file or a folder at a path."""
         if not (name := self._name(path)) or name == os.curdir:
             return
         if (kind := self._depend(probe(FILE_TYPE, name))) and self._lacks(name):
-            os.mkdir(os.path.join(self._root, name)) if kind == FOLDER.encode() else self._open(path)
+            os.mkdir(self._full(name)) if kind == FOLDER.encode() else self._open(path)
 
     def _measure(self, path: Any) -> None:
         """Depends on what is at a path and on its bytes, since the pass may go by its size."""
@@ -308,9 +366,26 @@ class Tracer:
             self._list(entry)
 
     def _variable(self, name: str) -> None:
-        """Depends on an environment variable. PATH counts through the programs that are found on it."""
-        if isinstance(name, str) and name not in (*SESSION_VARIABLES, "PATH"):
+        """Depends on an environment variable, unless the pass has changed it.
+
+        PATH counts through the programs that are found on it.
+        """
+        is_input = isinstance(name, str) and name not in (*SESSION_VARIABLES, "PATH")
+        if is_input and os.environ.get(name) == self._environment.get(name):
             self._depend(probe(VARIABLE, name))
+
+    def _assign(self, name: str | bytes, *_: object) -> None:
+        """Notes a variable that a package changes, since it may do so only once, when it is imported."""
+        if _is_in_package():
+            _assigned[os.fsdecode(name)] = None
+
+    def _command(self, name: str, search_path: str | None = None) -> None:
+        """Depends on the program that a command's name finds on PATH, or on `search_path` in its place."""
+        usual, now = self._environment.get("PATH"), os.environ.get("PATH")
+        if not os.path.dirname(name) and usual == now == (search_path or now):
+            self._depend(probe(COMMAND, name))
+        else:
+            self._load(_REAL_WHICH(name, path=search_path))
 
     def _load(self, path: Any) -> None:
         """Depends on a program or a shared library."""
@@ -321,19 +396,30 @@ class Tracer:
                 with contextlib.suppress(OSError):
                     os.chmod(path, 0o755)
 
-    def _start(self, program: Any, arguments: Any = (), folder: Any = None, *_: object) -> None:
-        """Depends on a program that the pass starts, and on the files that its command line names."""
+    def _start(self, program: Any, arguments: Any = (), folder: Any = None, environment: Any = None) -> None:
+        """Depends on a program that the pass starts, and on the files and programs on its command line."""
         given = [arguments] if isinstance(arguments, str | bytes) else arguments
-        lines = [os.fsdecode(word) for word in (program, *given) if word]
-        for word in dict.fromkeys([*lines, *re.findall(r"[^\s\"'=<>|&;]+", " ".join(lines))]):
-            if os.path.isfile(found := shutil.which(word) or "") and found != sys.executable:
-                self._load(found)
-            elif len(word) < 256 and (name := self._name(path := os.path.join(folder or "", word))):
-                # One that is missing now is the program's output.
-                if os.path.isfile(path) or (self._copy and not os.path.isabs(name)):
-                    (self._load if word == lines[0] else self._open)(path)
-                elif not os.path.isdir(path):
-                    self._create(path)
+        line = " ".join(words := [os.fsdecode(word) for word in (program, *given) if word])
+        start, search_path = os.fsdecode(folder or ""), os.pathsep.join(os.get_exec_path(environment))
+        for output in re.findall(_OUTPUT, line):
+            self._create(os.path.join(start, output))
+        for word in dict.fromkeys([*words, *re.findall(_WORD, line)]):
+            if len(word) > 255:
+                continue
+            path, is_bare = os.path.join(start, word), not os.path.dirname(word)
+            is_program = word == words[0] or _REAL_WHICH(word if is_bare else path, path=search_path)
+            if is_program:
+                self._command(word, search_path) if is_bare else self._load(path)
+            if (is_bare or not is_program) and (name := self._name(path)):
+                self._argument(path, name)
+
+    def _argument(self, path: str, name: str) -> None:
+        """Depends on a file that a command line names. A missing one may be an input or an output."""
+        if os.path.isfile(path) or (self._copy and not os.path.isabs(name)):
+            self._open(path)
+        elif not os.path.isdir(path):
+            self._create(path)
+            self._absent.update([] if os.path.isabs(name) else [name])
 
     def _connect(self, *_: object) -> None:
         """Refuses a connection."""

@@ -19,12 +19,15 @@ from shader_assets.tracking.recorder import (
     Recorder,
 )
 
+COMMAND = "command"
+"""The question which program a name finds on PATH. The other questions are the recorder's."""
 _DESCRIPTIONS = {
     REAL_PATH: "the target of {}",
     FILE_TYPE: "what is at {}",
     FOLDER: "the folder {}",
     VARIABLE: "the environment variable {}",
     PROGRAM: "the program {}",
+    COMMAND: "the program {} on PATH",
     PACKAGE: "the Python package {}",
 }
 
@@ -64,6 +67,10 @@ def answer(path: str, root: str, recorder: Recorder) -> bytes:
         from shader_assets.tracking.programs import program_hash
 
         found = program_hash(full, recorder, strict=False)
+    elif kind == COMMAND:
+        from shader_assets.tracking.programs import command_hash
+
+        found = command_hash(name, recorder)
     else:
         from shader_assets.tracking.packages import package_hash
 

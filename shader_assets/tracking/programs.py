@@ -5,12 +5,14 @@ import os
 import sys
 
 from shader_assets.errors import ToolchainError
-from shader_assets.tracking.recorder import Recorder
+from shader_assets.tracking.recorder import PROGRAM, Recorder
 
 LIBRARY_FILE = {"win32": "{}.dll", "darwin": "lib{}.dylib"}.get(sys.platform, "lib{}.so")
 """The file name of a shared library on this system, with `{}` for its own name."""
 LIBRARY_PATH = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
 """The environment variable that lists the folders in which this system looks for shared libraries."""
+ENDINGS = ("", ".exe", ".bat", ".cmd") if sys.platform == "win32" else ("",)
+"""What this system may add to a command's name, to find its program."""
 _OWN_LIBRARIES = {
     "dxc": ("dxcompiler", "dxil"),
     "slangc": ("slang-compiler", "slang", "slang-glslang"),
@@ -53,6 +55,13 @@ def program_hash(path: str, recorder: Recorder, *, strict: bool = True) -> str:
                 f"does not answer --version; pass that on, or add a comment `# {DECLARATION} /path/to/tool`"
             )
     return hashlib.sha256("".join(chain.hashes).encode()).hexdigest()
+
+
+def command_hash(name: str, recorder: Recorder) -> str:
+    """Returns the hash of the program that a name finds on PATH, or "" if it finds none."""
+    paths = (os.path.join(at, name + ending) for at in search_path("PATH", recorder) for ending in ENDINGS)
+    found = next((path for path in paths if recorder.file_type(path) == PROGRAM), None)
+    return program_hash(found, recorder, strict=False) if found else ""
 
 
 def _libraries_of(program: str) -> list[str]:

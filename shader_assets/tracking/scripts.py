@@ -9,10 +9,10 @@ are looked at. Nothing is run, so the result says whether the script may run mor
 
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice, product
 
+from shader_assets.tracking.programs import ENDINGS
 from shader_assets.tracking.recorder import FILE, PROGRAM, SESSION_VARIABLES, Recorder
 
 DECLARATION = "shader-assets: runs"
@@ -29,7 +29,6 @@ _PARAMETER = r"(?s)\$\{?(\w+)(?:\[0\])?(?::?[-=](.*)|(%/\*))?"
 _ALL_ARGUMENTS = r"\$\{?[@*]"
 _BEFORE_A_COMMAND = r"if|then|elif|else|do|while|[{!]|exec|command|env|export|local|readonly|call|wine(64)?"
 _RUNS_NOTHING = ("echo", "printf", "set", "for", "case", "test", "[", "[[")
-_ENDINGS = ("", ".exe", ".bat", ".cmd") if sys.platform == "win32" else ("",)
 _CODE = (".exe", ".dll", ".py", ".sh", ".ps1", ".js", ".jar")
 """The endings of files that hold code although they may not be executable."""
 _FROM_BATCH = (
@@ -92,12 +91,20 @@ class Script:
 
     def _add_code(self, paths: Iterable[str]) -> str | None:
         """Adds to `files` the first of these paths that is a program or holds code, and returns it."""
-        for path in (path + ending for path in paths if UNKNOWN not in path for ending in _ENDINGS):
+        for path in (path + ending for path in paths if UNKNOWN not in path for ending in ENDINGS):
             kind = self._recorder.file_type(path)
             if kind == PROGRAM or (kind == FILE and path.lower().endswith(_CODE)):
                 self.files[path] = None
                 return path
         return None
+
+    def _add_mentioned(self, path: str, word: str) -> str | None:
+        """Like `_add_code`, for a word of the script that may be a path or anything else.
+
+        A variable's value that names no file may be a secret, so the recorder is not told of it.
+        """
+        is_value = any(value in word for name in self.variables if (value := os.environ.get(name)))
+        return None if is_value and not os.path.isfile(path) else self._add_code([path])
 
     def _add_command(self, name: str) -> list[str]:
         """Adds to `files` each program that a command may start, and returns them, with any UNKNOWN."""
@@ -116,7 +123,7 @@ class Script:
         self.delegates.append(UNKNOWN)
         for _, string in re.findall(r"""(["'])([^"'\n{}]+)\1""", text):
             for name in self._lookup(string) if re.fullmatch(r"[A-Z][A-Z\d_]{2,}", string) else [string]:
-                is_beside = self._add_code([self._from_script(name.replace("\\\\", "/"))])
+                is_beside = self._add_mentioned(self._from_script(name.replace("\\\\", "/")), name)
                 if not is_beside and re.match(r"(?i)dxc|slangc|glslang|spirv", name):
                     self._add_command(name)
 
@@ -147,7 +154,7 @@ class Script:
         names, *arguments = map(self._expand, words)
         values = [value for argument in arguments for value in argument]
         for value in filter(os.path.isabs, values):
-            self._add_code([value])
+            self._add_mentioned(value, value)
         if words[0] in (".", "source"):
             for path, text in self._add_data(values[:1]):
                 self._values["BASH_SOURCE"] = [path]

@@ -11,7 +11,7 @@ from shader_assets.watch.rebuild import Rebuilder
 from tests.support.projects import Workspace, compute
 
 PASS = """
-import glob, importlib, os, pathlib, subprocess, sys, tempfile
+import glob, importlib, os, pathlib, shutil, subprocess, sys, tempfile
 
 def optional():
     try:
@@ -30,6 +30,17 @@ def program():
         subprocess.run(["sh", "tool.sh", f"{folder}/out"], check=True)
         return pathlib.Path(folder, "out").read_text()
 
+def scratch():
+    with tempfile.NamedTemporaryFile(dir="."), open("logs/pass.log", "a+") as log:
+        log.write("a run")
+        subprocess.run("echo a run >> shell.log", shell=True)
+        return open("scratch.txt").read()
+
+def assigned():
+    found = os.environ.get("OF_THE_PASS", "0")
+    os.environ["OF_THE_PASS"] = "5"
+    return int(found) + int(os.environ["OF_THE_PASS"]) - 5 + int(open("assigned.txt").read())
+
 def stamp(module, value):
     module.generator = int(eval(value))
 """
@@ -46,11 +57,16 @@ TAKES = {
     "optional": "optional()",
     "path": "beside()",
     "program": "program()",
+    "argument": "2 - subprocess.run(['test', '-e', 'argument.txt']).returncode",
+    "pattern": "1 + len(glob.glob('parts/*/x'))",
+    "scratch": "scratch()",
+    "assigned": "assigned()",
 }
 PACKAGE = """
-import functools, pathlib
+import functools, os, pathlib
 from .inner import VALUE
-from_data = lambda: pathlib.Path(__file__).with_name("data.txt").read_text()
+os.environ.setdefault("OF_THE_PACKAGE", "data.txt")
+from_data = lambda: pathlib.Path(__file__).with_name(os.environ["OF_THE_PACKAGE"]).read_text()
 remembered = functools.cache(lambda path: open(path).read())
 """
 
@@ -71,6 +87,10 @@ def changes(value):
         "optional": {"../site/later.py": code} if second else {},
         "path": {"helpers/helper.py": code},
         "program": {"tool.sh": f'echo {value} > "$1"'},
+        "argument": {"argument.txt": ""} if second else {},
+        "pattern": {f"parts/a/{'x' if second else 'y'}": ""},
+        "scratch": {"scratch.txt": f"{value}", "logs/pass.log": ""},
+        "assigned": {"assigned.txt": f"{value}"},
     }
 
 
@@ -119,6 +139,20 @@ def test_the_receipt_and_the_depfile(workspace, site):
     assert workspace.cli("build", "--depfile", "../d", env={"STAMP": "2"}).returncode == 0
     assert stamp(workspace, "variable") == 2
     assert "installed/inner.py" in (workspace.top / "d").read_text()
+
+
+def test_a_program_is_the_one_that_path_finds_now(workspace, monkeypatch):
+    takes = {
+        "named": "subprocess.check_output(['mine'])",
+        "found": "subprocess.getoutput(shutil.which('mine'))",
+    }
+    set_up(workspace, takes)
+    for folder, value, runs in ("a", 1, True), ("b", 2, True), ("copy", 2, False):
+        workspace.write({f"../{folder}/mine": f"#!/bin/sh\necho {value}"})
+        (workspace.top / folder / "mine").chmod(0o755)
+        monkeypatch.setenv("PATH", str(workspace.top / folder), prepend=":")
+        ran = {outcome.step.subject for outcome in workspace.build_well().outcomes if outcome.ran}
+        assert ([stamp(workspace, name) for name in takes], "named.comp" in ran) == ([value] * 2, runs)
 
 
 def test_checkouts_that_share_a_cache_keep_their_own_files(workspace):

@@ -77,10 +77,13 @@ def test_a_batch_file(tmp_path):
     assert [was_run for _, was_run in hashes] == [False] * 3
 
 
-def test_a_variable_counts_and_its_value_is_not_stored(tmp_path, sdk, monkeypatch):
-    wrapper = program(tmp_path / "dxc", f'{SHELL}exec "{sdk}" $FLAGS "$@"')
+@pytest.mark.parametrize(
+    "text", [f'{SHELL}exec "DXC" $FLAGS "$@"', '#!/bin/false\nrun("DXC", getenv("FLAGS"))']
+)
+def test_a_variable_counts_and_its_value_is_not_stored(tmp_path, sdk, monkeypatch, text):
+    wrapper = program(tmp_path / "dxc", text.replace("DXC", str(sdk)))
     before = seen(wrapper)
-    monkeypatch.setenv("FLAGS", "a secret")
+    monkeypatch.setenv("FLAGS", "/a secret")
     assert program_hash(str(wrapper), recorder := Recorder()) != before[0]
     assert "a secret" not in str(recorder.observations)
 
