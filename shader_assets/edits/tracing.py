@@ -18,6 +18,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
+from shader_assets import limits
 from shader_assets.base import folders
 from shader_assets.base.paths import relative
 from shader_assets.errors import Outdated, ShaderError
@@ -184,7 +185,8 @@ def _is_within(path: str, places: Iterable[str]) -> bool:
 def _is_pythons(path: str) -> bool:
     """Returns whether a path is the standard library's, shader-assets' own, or no real file."""
     is_standard = _is_within(path, [sysconfig.get_path("stdlib")]) and "-packages" not in path
-    return is_standard or _is_within(path, [folders.PACKAGE, "/dev", "/proc", "/sys"])
+    is_special = _is_within(path, ["/dev", "/proc", "/sys"]) and not _is_within(path, ["/dev/shm"])
+    return is_standard or is_special or _is_within(path, [folders.PACKAGE])
 
 
 class Tracer:
@@ -391,10 +393,13 @@ class Tracer:
         """Depends on a program or a shared library."""
         if path and (name := self._name(path)):
             self._depend(probe(PROGRAM, name))
-            if self._lacks(name):
+            is_new = self._lacks(name)
+            size = os.path.getsize(path) if os.path.isfile(path) else 0
+            # The probe goes by the disk, and another revision of the project may have other bytes.
+            if not os.path.isabs(name) and size <= limits.MODULE_BYTES:
                 self._open(path)
-                with contextlib.suppress(OSError):
-                    os.chmod(path, 0o755)
+            if is_new and os.path.isfile(path):
+                os.chmod(path, 0o755)
 
     def _start(self, program: Any, arguments: Any = (), folder: Any = None, environment: Any = None) -> None:
         """Depends on a program that the pass starts, and on the files and programs on its command line."""

@@ -174,6 +174,12 @@ class Snapshot(Recorder):
             return FOLDER
         return "" if (on_disk := super().file_type(path)) == FOLDER else on_disk
 
+    def input_type(self, path: str) -> str:
+        """Like `file_type`, but the commit says whether there is a file, and the disk only which kind."""
+        if (found := self._follow(path)[1]) and found.kind == FILE:
+            return self.file_type(path) or FILE
+        return found.kind if found else ""
+
     def real_path(self, path: str) -> str:
         """Returns the absolute `path` with the commit's symbolic links resolved."""
         return self._follow(path)[0]

@@ -58,7 +58,7 @@ def answer(path: str, root: str, recorder: Recorder) -> bytes:
     if kind == REAL_PATH:
         found = relative(recorder.real_path(full), recorder.real_path(root))
     elif kind == FILE_TYPE:
-        found = recorder.file_type(full)
+        found = recorder.input_type(full)
     elif kind == FOLDER:
         found = "/".join(entry for entry, _ in recorder.listing(full) if entry != "__pycache__")
     elif kind == VARIABLE:

@@ -325,6 +325,10 @@ class Recorder:
         """Returns what a path leads to: a FOLDER, a PROGRAM, another FILE, or "" for none of them."""
         return str(self._ask(FILE_TYPE, path))
 
+    def input_type(self, path: str) -> str:
+        """Like `file_type`, for what may be a project's file. A view of another revision has its own."""
+        return self.file_type(path)
+
     def real_path(self, path: str) -> str:
         """Returns the real path: absolute, and with all symbolic links resolved."""
         return str(self._ask(REAL_PATH, path))
