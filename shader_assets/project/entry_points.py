@@ -212,9 +212,13 @@ class Finder:
             return False
         if self._settings.entries:
             return may_paste(self._other_entries, self._sources, self._given)
-        names = [*NAMES, *users_of(self._attribute_macros, self._macros)]
-        return any(s.has_loose_attribute for s in self._sources) or may_paste(
-            names, self._sources, self._given
+        callers = (name for source in self._sources for name in source.attribute_callers)
+        return (
+            any(source.has_loose_attribute for source in self._sources)
+            or any(name in table for name in callers for table in self._macros)
+            or may_paste(
+                [*NAMES, *users_of(self._attribute_macros, self._macros)], self._sources, self._given
+            )
         )
 
     @cached_property

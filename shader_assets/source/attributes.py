@@ -16,7 +16,7 @@ NAMES = ("shader", "numthreads", "patchconstantfunc")
 """The attributes' names in lower case. DXC takes them in any letter case."""
 # It is filled in for each name, since a pattern that starts with plain text is far quicker to search for.
 _WITH_ARGUMENT = r'(?a)(%s)\s*\(\s*(?:((?:"\w*"\s*)+|\w+\s*)\))?'
-_IN_A_MACRO = rf"(?i)\b(?:{'|'.join(NAMES)})\s*(?:[(),]|$)"
+_IN_A_MACRO = rf"(?i)\b(?:{'|'.join(NAMES)})\s*(?:\(|$)"
 _NESTING = 3
 _BRACKETS = "|".join([r'\[(?:"[^"\n]*"|[^][";]++'] * _NESTING) + r")*+\]" * _NESTING
 _UP_TO_A_NAME = (
@@ -52,14 +52,46 @@ def macros_with_attributes(macros: Mapping[str, Sequence[str]]) -> set[str]:
     all_texts = "".join(chain.from_iterable(macros.values())).lower()
     if not any(name in all_texts for name in NAMES):
         return set()
-    return {name for name, texts in macros.items() if any(re.search(_IN_A_MACRO, text) for text in texts)}
+    return {name for name, texts in macros.items() if any(map(_may_give_attribute, texts))}
+
+
+def _may_give_attribute(text: str) -> bool:
+    """Returns whether a macro's text has an attribute's name, and not merely a parameter that is so named."""
+    if not _uses(text, r"(?:[(),]|$)"):
+        return False
+    head, _, body = text.partition(")") if text.startswith("(") else ("", "", text)
+    for parameter in lexer.words(head):
+        body = re.sub(rf"\b{re.escape(parameter)}\b", "_", body)
+    return bool(re.search(_IN_A_MACRO, body) or callers(body))
+
+
+def callers(code: str) -> set[str]:
+    """Returns the functions or macros that may be given an attribute's name as an argument.
+
+    For `WITH(numthreads, 2)` that is `WITH`. Only a macro can make an attribute of it.
+    """
+    found: set[str] = set()
+    for use in _uses(code, "[),]"):
+        start = max(code.rfind(mark, 0, use) for mark in ";{}") + 1
+        found.update(re.findall(r"\b(\w+)\s*\(", code[start:use]))
+    return found
 
 
 def count_names(body: str) -> int:
-    """Returns how often the name of an entry point's attribute stands before a parenthesis or a comma."""
-    lower = body.lower()
-    uses = (use for name in NAMES if name in lower for use in re.finditer(rf"{name}\s*[(),]", lower))
-    return sum(not re.match(r"\w", lower[use.start() - 1 : use.start()]) for use in uses)
+    """Returns how often the name of an entry point's attribute stands before an opening parenthesis."""
+    return len(_uses(body, r"\("))
+
+
+def _uses(code: str, follower: str) -> list[int]:
+    """Returns each position at which an attribute's name stands before the pattern `follower`."""
+    lower = _lower(code)
+    uses = (use for name in NAMES if name in lower for use in re.finditer(rf"{name}\s*{follower}", lower))
+    return [use.start() for use in uses if not re.match(r"\w", lower[use.start() - 1 : use.start()])]
+
+
+def _lower(code: str) -> str:
+    """Returns code in lower case. Unlike `str.lower`, this moves no character."""
+    return code.encode("ascii", "replace").lower().decode()
 
 
 def find(body: str, branch_start: Callable[[int], int | None] | None) -> Iterator[Attribute]:
@@ -68,7 +100,7 @@ def find(body: str, branch_start: Callable[[int], int | None] | None) -> Iterato
     `branch_start` takes a line, and gives the line of the last directive before it, or None outside any
     `#if`. A file that has no `#if` needs none.
     """
-    lower = body.encode("ascii", "replace").lower().decode()  # Unlike `str.lower`, this moves no character.
+    lower = _lower(body)
     matches = [
         match for name in NAMES if name in lower for match in re.finditer(_WITH_ARGUMENT % name, lower)
     ]

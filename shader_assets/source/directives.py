@@ -193,8 +193,13 @@ class Source:
 
     @cached_property
     def has_loose_attribute(self) -> bool:
-        """Whether the name of an entry point's attribute also stands elsewhere, as in a macro's arguments."""
+        """Whether an entry point's attribute also stands without its brackets, as a macro's argument may."""
         return attributes.count_names(self.body) > len(self.entry_attributes)
+
+    @cached_property
+    def attribute_callers(self) -> set[str]:
+        """The functions or macros that may be given the name of an entry point's attribute."""
+        return attributes.callers(self.body)
 
     def _branch_start(self, line: int) -> int | None:
         """Returns the line of the last directive before a line of code, or None if that is in no `#if`."""

@@ -196,8 +196,20 @@ ASSEMBLED = {
     "d.hlsl": "#define WITH(name, n) [name(n, 1, 1)]\nWITH(numthreads, 2) void run() {}",
     "e.slang": "#define MARK(text) [text]\nMARK(numthreads(2, 1, 1)) void run() {}",
     "f.hlsl": '#include "cat.h"\n#define JOIN(a, b) CAT(a, b)\n[JOIN(HEAD, threads)(2, 1, 1)] void run() {}',
+    "h.hlsl": "#define WITH(name, n) [name(n, 1, 1)]\n#define TWO WITH(numthreads, 2)\nTWO void run() {}",
     "named/g.hlsl": f"{CAT}[numthreads(2, 1, 1)] void CAT(r, un)() {{}}",
 }
+
+
+def test_a_variable_with_an_attributes_name_makes_no_shader_of_a_header(workspace):
+    head = "#ifndef T\n#error Define T first.\n#endif\n#define PI 3\n"
+    headers = {
+        "a.hlsl": "T reduce(uint numThreads) { return min(numThreads, 1); }",
+        "b.hlsl": "#define GROUPS(n, numThreads) max(n / numThreads, 1)\nT f() { return GROUPS(9, 8); }",
+        "c.slang": "T shade(Material shader, uint n) { return 1; }",
+    }
+    workspace.write({path: head + text for path, text in headers.items()})
+    assert workspace.write({"d.slang": BUFFER + kernel("cs")}).errors() == []
 
 
 def test_an_attribute_or_a_name_that_macros_put_together(workspace):
