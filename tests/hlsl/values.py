@@ -169,7 +169,9 @@ COMPUTED = {
         (0, 6, 15, 3),
         head="enum E { A, B = 5, C };",
     ),
-    "sizes": _case("sizeof(half3), sizeof(a), 0, 0", (12, 32, 0, 0), "int a[sizeof(int2)]"),
+    "sizes": _case(
+        "sizeof(half3), sizeof(a), sizeof(max(false, 1.f)), 0", (12, 32, 4, 0), "int a[sizeof(int2)]"
+    ),
     "enum-variables": _case(
         "e, (C - 7) / 2, -BIG > 0.0, high < SMALL",
         (8, 0, 1, 1),

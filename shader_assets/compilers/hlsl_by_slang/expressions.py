@@ -299,7 +299,12 @@ class ExpressionReader:
         if scanner.peek() != "(":
             scanner.give_up()
         has_varied = self.has_varied
-        kind, self.has_varied = self._cast_type() or self._primary().type, has_varied
+        if not (kind := self._cast_type()):
+            kind = (value := self._primary()).type
+            if value.number is not None and value.scalar not in LITERALS:
+                self._code.settle(value)
+                self._code.wrap(value.start, value.end, "(", ")")
+        self.has_varied = has_varied
         if scalar_of(kind) in LITERALS or not sizes.has_the_same_size(kind):
             raise Refusal(f"`{''.join(scanner.tokens[start : scanner.position])}`", start)
         self._code.wrap(start, scanner.position, "uint(", ")")  # Slang's is signed.
