@@ -151,6 +151,7 @@ REFUSED = {
         in_body("o[0] = countbits((int16_t)o[1])", rule="hlsl.types_16bit = true"),
         "`countbits` of a `int16_t`",
     ),
+    "raw-bools.comp": (in_body("S s = (S)0; raw.Store(0, s)", "struct S { bool2 a; };"), "`Store` of `s`"),
     "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
     "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),
     "both-sides-by-calls.comp": (in_body("o[next()] = next()", _NEXT), "changes and uses `count`"),

@@ -150,6 +150,12 @@ COMPUTED = {
         "int first(int x) { static const int k = x; return k; }"
         "static int count = 3; static const int copy = count + 1; static const int twice = copy * 2;",
     ),
+    "constant-switch": _case(
+        "v, 0, 0, 0",
+        (33, 0, 0, 0),
+        "int v = n[2]; for (int i = 3; i > 0; --i) switch (3) {"
+        "default: v >>= 1; case 1: --v; break; case 3: if (n[1]) break; case 4: v = i < v; break; }",
+    ),
     "loop-scope": _case(
         "seen, 0, 0, 0", (5, 0, 0, 0), "int k = 5, seen; { for (int k = 0; k < 2; k++) {} seen = k; }"
     ),

@@ -165,10 +165,14 @@ class Rewriter:
         self.helper_calls += 1
         self.helpers[f"[ForceInline] {signature} {{ return {value}; }}\n"] = None
 
-    def hide_value(self, value: Value) -> None:
-        """Keeps Slang from knowing the value of a finished `uint` expression, even if it is a constant."""
-        self.define(f"uint {OWN}hidden(uint a)", "spirv_asm { result:$$uint = OpCopyObject $a }")
-        self.wrap(value.start, value.end, f"{OWN}hidden(", ")")
+    def hide_value(self, value: Value, scalar: Scalar) -> None:
+        """Keeps Slang from knowing the value of a finished expression of this type, even if it is a constant.
+
+        The passes over the module still fold it.
+        """
+        kind = scalar.spelling
+        self.define(f"{kind} {OWN}hidden({kind} a)", f"spirv_asm {{ result:$${kind} = OpCopyObject $a }}")
+        self.wrap(value.start, value.end, f"{OWN}hidden((", "))")
 
     def operand(self, value: Value, scalar: Scalar, shape: tuple[int, ...]) -> Value:
         """Converts and finishes an operator's operand. A scalar stays one, since Slang repeats it alike."""

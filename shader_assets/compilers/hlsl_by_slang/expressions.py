@@ -600,7 +600,7 @@ class ExpressionReader:
         result = self._built_in(name, signature, arguments, owner.start, owner)
         if moved and arguments and sizes.has_an_array(moved):
             # At a constant address Slang would view the buffer as arrays, which `merge_views` cannot undo.
-            self._code.hide_value(arguments[0])
+            self._code.hide_value(arguments[0], UINT)
         return Value(stated, result.start, result.end) if stated and name == "Load" else result
 
     def _template_argument(self) -> Type | None:

@@ -41,7 +41,7 @@ def has_the_same_layout(kind: Type, found: Declarations, is_aligned: bool) -> bo
         if size % alignment:
             return False
     if kind.record is None:
-        return len(kind.shape) < 2 or kind.name not in ("bool", "int", "uint")
+        return len(kind.shape) < {"bool": 1, "int": 2, "uint": 2}.get(kind.name, 3)
     offset = 0
     for member in kind.record.members:
         inner = member.type

@@ -282,6 +282,7 @@ class _StatementReader:
             value, outer = self._reader.expression(), self._selector
             scalar = INT if value.scalar.family == "float" or not value.scalar.bits else value.scalar
             self._selector = code.convert(value, scalar, ()).type
+            code.hide_value(value, scalar)  # Slang misplaces a `break` when it folds a `switch`.
             scanner.expect(")")
             self._inner_statement()
             self._selector = outer
