@@ -6,6 +6,7 @@ Python reports each `open`, import and new process to an audit hook. What it doe
 """
 
 import contextlib
+import genericpath
 import importlib.util
 import os
 import re
@@ -104,6 +105,8 @@ def tracing(read: Read, root: str | None) -> Iterator["Tracer"]:
         _replace(stack, os, "lstat", _lstat)
         _replace(stack, os, "access", _access)
         _replace(stack, shutil, "which", _which)
+        for name in ("exists", "isfile", "isdir"):  # On Windows, from Python 3.12, these call no `os.stat`.
+            _replace(stack, os.path, name, getattr(genericpath, name))
         _replace(stack, type(os.environ), "__getitem__", _variable)
         _replace(stack, sys, "dont_write_bytecode", True)
         _active.append(tracer)
