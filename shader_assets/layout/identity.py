@@ -20,8 +20,11 @@ from shader_assets.layout.model import Layout, Pipeline
 from shader_assets.layout.slots import SlotMap
 
 _START = "shader-assets layout "
-LAYOUT_ID = re.compile(_START.encode() + rb"([^\0 ]{1,300}/)([0-9a-f]{32})")
-"""Finds a `layout_id` in a program's bytes. The first group is `<target>/<set>/`."""
+LAYOUT_ID = re.compile(_START.encode() + rb"([^\0 /]+/[^\0 /]+/)([0-9a-f]{32})")
+"""Finds a `layout_id` in a program's bytes. The first group is `<target>/<set>/`.
+
+Rust ends no string with a zero, so any text may follow at once, such as the path `/rustc/<hash>/`.
+"""
 
 
 class HostModule(Struct, frozen=True):

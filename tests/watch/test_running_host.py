@@ -99,7 +99,7 @@ def test_a_program_is_judged_by_its_id_whatever_its_time(workspace):
     workspace.write({"a.frag": fragment("gl_FragCoord", BLOCK)}).build_well()
     assert header_id(workspace) == first
     workspace.write({"a.frag": fragment("scene.fog", MOVED)}).build_well()
-    with Watch(workspace, link(workspace, first)) as watch:
+    with Watch(workspace, link(workspace, f"{first}/rustc/{'5' * 40}/library")) as watch:
         assert watch.behind == {"a.frag": "breaking"}
         link(workspace, f"{first} {header_id(workspace)}")
         assert "parts of it were compiled with different layouts" in watch.save({})[-1]
