@@ -222,7 +222,7 @@ class Outputs:
         if not kind.among_user_files or (is_unchanged and not self.ledger.files[path].adopted):
             return None
         rival = self._registry.rival(full, found, only_writers=is_unchanged)
-        advice = "give one of the two --no-copies or another `copy_to`, or delete the file to hand it over"
+        advice = "give this build --no-copies or another `copy_to`, or delete the file to take it over"
         return f"belongs to {rival}; {advice}" if rival else None
 
     @cached_property

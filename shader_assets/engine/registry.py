@@ -67,6 +67,8 @@ class Registry:
     def save(self, copies: list[OwnedFile]) -> None:
         """Stores the ledger's entries for the copies that this folder's builds wrote, if it can."""
         with contextlib.suppress(OSError):
+            if not self._file.exists():
+                self._prune()
             self._file.parent.mkdir(exist_ok=True)  # Not the folder above: someone who has none wants none.
             replace_files({str(self._file): msgspec.msgpack.encode(_Entry(self._own, copies))})
 
@@ -83,7 +85,10 @@ class Registry:
         """
         if self._claims is None:
             self._claims = {}
-            for other in self._others():
+            for _, other in self._others():
+                is_alike = (other.project, other.defines) == (self._own.project, self._own.defines)
+                if is_alike or not os.path.isdir(other.project):
+                    continue
                 ledger = Ledger(os.path.join(os.fsdecode(other.out), LEDGER), Recorder())
                 for path, owned in ledger.files.items():
                     for version in ledger.digests(path):
@@ -94,16 +99,16 @@ class Registry:
                 return other
         return None
 
-    def _others(self) -> Iterator[Publisher]:
-        """Yields the builds that may want other bytes in a copy, and deletes entries that are of no use."""
-        own = self._own
-        for file in sorted(self._file.parent.glob("[!.]*")):
-            if file == self._file or not (entry := _read(file)):
-                continue
-            other = entry.publisher
+    def _prune(self) -> None:
+        """Deletes the entries of projects that are gone, and of output folders that have long been gone."""
+        for file, other in self._others():
             with contextlib.suppress(OSError):
                 is_old = not os.path.isdir(other.out) and time.time() - file.stat().st_mtime > _KEPT_SECONDS
                 if is_old or not os.path.isdir(other.project):
                     file.unlink()
-                elif (other.project, other.defines) != (own.project, own.defines):
-                    yield other
+
+    def _others(self) -> Iterator[tuple[Path, Publisher]]:
+        """Yields the file and the build of every other output folder's entry."""
+        for file in sorted(self._file.parent.glob("[!.]*")):
+            if file != self._file and (entry := _read(file)):
+                yield file, entry.publisher

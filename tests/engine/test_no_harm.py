@@ -9,6 +9,7 @@ import pytest
 
 import shader_assets
 from shader_assets.builder import Builder
+from shader_assets.engine.registry import Publisher, Registry
 from shader_assets.errors import ConfigError
 from tests.engine.test_copies import BESIDE, copies
 from tests.support.projects import COMMAND, OBEYING_MODES, Workspace, compute, visible_files
@@ -143,7 +144,7 @@ def test_two_builds_never_fight_over_a_copy(workspace):
     copy = workspace.top / "game/a.comp.spv"
     first.write({"a.comp": compute("N")}).build_well()
     (error,) = first.errors(out=workspace.top / "debug", defines={"N": 2})
-    assert f"belongs to the build of {first.root} into {first.out}; give one of the two --no-copies" in error
+    assert f"belongs to the build of {first.root} into {first.out}; give this build --no-copies" in error
     assert "belongs to the build" in other.write({"a.comp": compute(3)}).errors()[0]
     assert copy.read_bytes() == first.module("a.comp")
     # With the same macros they want the same bytes, as two configurations of CMake do.
@@ -154,6 +155,16 @@ def test_two_builds_never_fight_over_a_copy(workspace):
     copy.unlink()
     other.build_well()
     assert f"belongs to the build of {other.root}" in first.errors()[0]
+
+
+def test_the_list_of_copies_forgets_a_project_that_is_gone(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHADER_ASSETS_HOME", str(tmp_path))
+    for name in "abc":
+        (project := tmp_path / name).mkdir()
+        Registry(Publisher(bytes(project / "build"), bytes(project), "")).save([])
+        if name == "b":
+            project.rmdir()
+    assert len(list((tmp_path / "copies").iterdir())) == 2
 
 
 def test_commands_that_report_publish_and_remove_nothing(workspace):
