@@ -1,3 +1,6 @@
+import errno
+import os
+
 import dagster as dg
 
 from shader_assets.defs.sensor import dry_run, tick
@@ -53,6 +56,22 @@ def test_a_body_edit_reruns_the_shader_and_the_arrays_and_no_layout_consumer(bui
     assert "pipeline_links" not in verdicts(result)
     assert built.version("scene/scene/lit.frag.json") == manifest
     assert rerun(built) == set()
+
+
+def test_a_run_fails_while_an_old_output_cannot_be_removed(built, monkeypatch):
+    def refuse_modules(path, remove=os.remove):
+        if str(path).endswith(".spv"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        remove(path)
+
+    (built.workspace.root / "scene/blur.comp").unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "remove", refuse_modules)
+        result = built.run(["report"])
+    (failure,) = result.get_step_failure_events()
+    assert "blur.comp.spv: Permission denied" in failure.step_failure_data.error.message
+    assert built.run(["report"]).success
+    assert f"{TARGET}/scene/scene/blur.comp.spv" not in built.workspace.outputs()
 
 
 def test_a_layout_edit_also_reruns_host_structs_and_pipeline_checks(built):

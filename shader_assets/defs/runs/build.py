@@ -21,7 +21,7 @@ from shader_assets.defs.runs import build_history, checks
 from shader_assets.defs.runs.results import ResultReader, Results, Selection
 from shader_assets.engine.files import replace_files
 from shader_assets.engine.step import Step
-from shader_assets.errors import printable
+from shader_assets.errors import ShaderAssetsError, printable
 from shader_assets.kinds import MANIFEST
 from shader_assets.layout.verdict import BuildLayouts
 from shader_assets.planning import plan
@@ -41,9 +41,9 @@ def build(
 ) -> Results:
     """Builds and publishes what a run selects, and returns what its ops are to report.
 
-    `graph` is the project as it is now. A failing shader is in the results, and only a build that cannot be
-    done at all raises. `is_shared` is for ops in separate processes: all calls for one run then get the
-    results of the first.
+    `graph` is the project as it is now. A failing shader is in the results. Only a build that cannot be done
+    at all, or cannot remove an old output, raises. `is_shared` is for ops in separate processes: all calls
+    for one run then get the results of the first.
     """
     notice = cache(lambda: log.info("Waiting for another build of this output folder to end."))
     steps = _steps(graph, selection)
@@ -59,25 +59,25 @@ def build(
             return results
         outcomes = {outcome.step.id: outcome for outcome in session.executor.run(steps, force)}
         build_history.save(graph, session)
+        _log_messages(graph, session, log)
+        if unremoved := session.outputs.unremoved.values():
+            raise ShaderAssetsError("\n".join(diagnostic.text for diagnostic in unremoved))
         removed_assets.mark_removed(events, graph)
         results = ResultReader(graph, selection, outcomes, session, events, initial_layouts).read()
         if REPORT in results.errors:
             _record_failed_report(results.report, selection.target, events, run)
-        _log_messages(graph, session, log)
         if is_shared:
             _save_for_other_ops(shared, results)
         return results
 
 
 def _log_messages(graph: Graph, session: Session, log: dg.DagsterLogManager) -> None:
-    """Logs what concerns no asset: the project's warnings, and the files that were to be removed."""
+    """Logs what concerns no asset: the project's warnings, and the files that were removed or left behind."""
     outputs = session.outputs
     if lines := [*(f"removed {printable(path)}" for path in outputs.removed), *map(str, outputs.notes)]:
         log.info(text.lines(lines))
     if warnings := [*graph.project.warnings, *session.cache.warnings]:
         log.warning(text.lines(map(str, warnings)))
-    if outputs.unremoved:
-        log.error(text.lines(map(str, outputs.unremoved.values())))
 
 
 def _record_failed_report(page: Metadata, target: str, events: EventLog, run: dg.DagsterRun) -> None:
