@@ -10,6 +10,8 @@ from tests.support.projects import visible_files
 from tests.support.trial import Trial
 
 SEEDS = int(os.environ.get("SHADER_ASSETS_TEST_SEEDS", "1"))
+PARTS = 6
+"""How many test cases share a seed's accidents, so that none comes near the time limit."""
 # The first seed has each kind between builds, at the watch and at one other door, and these during a build.
 # Further seeds have every kind at every door.
 FIRST_MID_BUILD = ("edit-in-place", "folder-link-retargeted", "output-deleted")
@@ -102,21 +104,47 @@ def is_for_make(kind):
     return "make" in accident.doors and accident.shows_in_times and is_about_inputs
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
-def test_after_each_accident_the_output_equals_a_clean_builds(tmp_path, seed):
+def trial_in_parts(top, seed, door, kinds):
+    """Runs the part of a trial whose number it is sent, and ends the trial when it is sent None."""
+    part = yield
+    with Trial(top, f"{seed}-{door}") as trial:
+        deck = trial.shuffled(door, kinds)
+        with trial.through(door) as meet:
+            while part is not None:
+                meet(deck[len(deck) * part // PARTS : len(deck) * (part + 1) // PARTS])
+                part = yield
+
+
+@pytest.fixture(scope="module", params=range(SEEDS))
+def run_part(request, tmp_path_factory):
+    """Yields a function that runs one part of every door's trial. The parts share their first builds."""
+    seed, top = request.param, tmp_path_factory.mktemp("accidents")
     kinds = {door: list(ACCIDENTS) for door in ("check", "make", "watch")}
     if not seed:
         usual = [kind for kind, accident in ACCIDENTS.items() if not accident.mid_build]
         usual += [kind + MID_BUILD for kind in FIRST_MID_BUILD]
         for_make = [kind for kind in usual if is_for_make(kind)]
         kinds = {"check": [kind for kind in usual if kind not in for_make], "make": for_make, "watch": usual}
-
-    def meet_every_kind(door):
-        with Trial(tmp_path / door, f"{seed}-{door}") as trial:
-            trial.run(door, trial.shuffled(door, kinds[door]))
-
     # The doors mostly wait for processes, so they go at once. Each step of `check` ends in a plain `build`.
-    with ThreadPoolExecutor() as threads:
-        runs = [threads.submit(meet_every_kind, door) for door in kinds]
-    if failures := [failure for run in runs if (failure := run.exception())]:
-        raise ExceptionGroup("a door did not give what a clean build does", failures)
+    threads = {trial_in_parts(top / door, seed, door, kinds[door]): ThreadPoolExecutor(1) for door in kinds}
+    for trial in threads:
+        next(trial)
+
+    def run(part):
+        runs = [thread.submit(trial.send, part) for trial, thread in threads.items()]
+        errors = [future.exception() for future in runs]
+        # A trial has stopped once it was told to, or has failed in an earlier part.
+        if failures := [error for error in errors if error and not isinstance(error, StopIteration)]:
+            raise ExceptionGroup("a door did not give what a clean build does", failures)
+
+    try:
+        yield run
+        run(None)
+    finally:
+        for thread in threads.values():
+            thread.shutdown()
+
+
+@pytest.mark.parametrize("part", range(PARTS))
+def test_after_each_accident_the_output_equals_a_clean_builds(run_part, part):
+    run_part(part)

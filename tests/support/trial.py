@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+from functools import partial
 
 from tests.support.accidents import ACCIDENTS
 from tests.support.clean_build import CleanBuild
@@ -42,17 +43,26 @@ class Trial:
         return deck
 
     def run(self, door_name, kinds):
+        with self.through(door_name) as meet:
+            meet(kinds)
+
+    @contextlib.contextmanager
+    def through(self, door_name):
+        """Builds by one door, and yields a function that lets the given kinds of accident happen there."""
         self._story.append(f"by {door_name}:")
         with contextlib.closing(DOORS[door_name](self._scene)) as door:
             door.judge(self._expected())
-            for kind in kinds:
-                # With a build of its own, which would otherwise make up for an accident that was missed.
-                if self._scene.restock():
-                    self._story.append("       restock")
-                    door.judge(self._expected())
-                self.steps.append((door_name, kind))
-                self._story.append(f"{len(self.steps):6} {kind}")
-                self._step(door, ACCIDENTS[kind])
+            yield partial(self._meet, door, door_name)
+
+    def _meet(self, door, door_name, kinds):
+        for kind in kinds:
+            # With a build of its own, which would otherwise make up for an accident that was missed.
+            if self._scene.restock():
+                self._story.append("       restock")
+                door.judge(self._expected())
+            self.steps.append((door_name, kind))
+            self._story.append(f"{len(self.steps):6} {kind}")
+            self._step(door, ACCIDENTS[kind])
 
     def _step(self, door, accident):
         errors = accident.happen(self._scene, door)
