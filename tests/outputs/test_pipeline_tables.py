@@ -1,5 +1,7 @@
 """The tables that a host makes pipelines from. The validation layers judge them on lavapipe."""
 
+import subprocess
+
 from tests.outputs.hosts import built, run_cpp, run_on_vulkan, run_rust
 from tests.support.projects import compute, fragment
 
@@ -122,6 +124,16 @@ def test_pipelines_share_set_layouts_and_know_their_pools_and_names(workspace):
         static_assert(find_binding(layout::d_frag::named_bindings, "twice")->binding == 1);"""
     output = run_cpp(folder, body, "#include <vulkan/vulkan.h>")
     assert output == b"0 1 2, 0 1 3, 4 1 2, 0 0, 4 1, 1 206, "
+    for call in (
+        "<VkDescriptorSetLayoutBinding>(shared_sets::bindings)",
+        "<VkDescriptorPoolSize>(pipelines::c::pool_sizes)",
+    ):
+        source = f"using namespace demo::vulkan1_3; auto rows = shader_assets::to_vulkan{call};"
+        command = ["g++", "-fsyntax-only", "-include", "vulkan/vulkan_core.h", "-include", "demo_layout.h"]
+        done = subprocess.run(
+            [*command, "-xc++", "-"], input=source.encode(), cwd=folder, capture_output=True
+        )
+        assert done.returncode and b"has an unbounded array: pass to_vulkan its count" in done.stderr
     assert " set_2 " not in (folder / "demo_layout.h").read_text().split("namespace shared_sets")[1]
     body = """use demo::{pipelines::*, shader_assets::find_binding};
         let set_of = |rows, name| find_binding(rows, name).map(|row| row.set);

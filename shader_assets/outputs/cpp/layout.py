@@ -91,7 +91,9 @@ def _item(item: tree.Item, root: str, here: str) -> list[str]:
         case tree.ElementAlias():
             return [_noted(f"using {item.name} = {_declarator(item.type, '')};", item.note)]
         case tree.Table(name, row, values):
-            return _array(f"::shader_assets::{row.name}", name, values)
+            # The last column of these two says whether a row has unbounded arrays.
+            is_unbounded = row in (rows.BINDING, rows.POOL_SIZE) and any(cells[-1] for cells in values)
+            return _array(f"::shader_assets::{row.name}", name, values, is_unbounded)
         case tree.StringArray(name, texts):
             return _array("const char*", name, texts)
         case tree.FeatureFunctions(features):
@@ -100,11 +102,17 @@ def _item(item: tree.Item, root: str, here: str) -> list[str]:
             return list(_struct(item, here))
 
 
-def _array(type: str, name: str, values: Sequence[tree.Value | tuple[tree.Value, ...]]) -> list[str]:
-    """Returns the lines that define `name` as a constant `std::array` of `type` that holds `values`."""
-    start = f"inline constexpr std::array<{type}, {len(values)}> {name} = "
+def _array(
+    type: str, name: str, values: Sequence[tree.Value | tuple[tree.Value, ...]], is_unbounded: bool = False
+) -> list[str]:
+    """Returns the lines that define `name` as a constant `std::array` of `type` that holds `values`.
+
+    With `is_unbounded` it has the derived type for which `to_vulkan` requires a count.
+    """
+    template, braces = ("::shader_assets::WithUnboundedArray", 3) if is_unbounded else ("std::array", 2)
+    start = f"inline constexpr {template}<{type}, {len(values)}> {name} = "
     elements = [f"    {_literal(value)}," for value in values]
-    return [start + "{{", *elements, "}};"] if elements else [start + "{};"]
+    return [start + "{" * braces, *elements, "}" * braces + ";"] if elements else [start + "{};"]
 
 
 def _feature_functions(features: Sequence[str]) -> Iterator[str]:

@@ -72,6 +72,16 @@ constexpr std::array<Vk, N> to_vulkan(
     return result;
 }
 
+// A table of bindings or pool sizes with an unbounded array, whose length only the host knows.
+template <class Row, std::size_t N>
+struct WithUnboundedArray : std::array<Row, N> {};
+
+template <class Vk, class Row, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(const WithUnboundedArray<Row, N>&) {
+    static_assert(N == 0, "this table has an unbounded array: pass to_vulkan its count");
+    return {};
+}
+
 template <class Vk, std::size_t N>
 constexpr std::array<Vk, N> to_vulkan(const std::array<VertexAttribute, N>& rows, std::uint32_t binding = 0) {
     std::array<Vk, N> result{};

@@ -9,10 +9,10 @@
 #include <string_view>
 #include <type_traits>
 
-#ifndef SHADER_ASSETS_TYPES_db52a9b9
-#define SHADER_ASSETS_TYPES_db52a9b9
+#ifndef SHADER_ASSETS_TYPES_cd9994f1
+#define SHADER_ASSETS_TYPES_cd9994f1
 // If one of these names is ambiguous, another header is from another release: generate them all again.
-namespace shader_assets { inline namespace version_db52a9b9 {
+namespace shader_assets { inline namespace version_cd9994f1 {
 
 struct SpecializationMapEntry {
     std::uint32_t id;
@@ -125,6 +125,16 @@ constexpr std::array<Vk, N> to_vulkan(
         result[n++] = Vk{type, (row.count + row.unbounded_arrays * unbounded_count) * copies};
     }
     return result;
+}
+
+// A table of bindings or pool sizes with an unbounded array, whose length only the host knows.
+template <class Row, std::size_t N>
+struct WithUnboundedArray : std::array<Row, N> {};
+
+template <class Vk, class Row, std::size_t N>
+constexpr std::array<Vk, N> to_vulkan(const WithUnboundedArray<Row, N>&) {
+    static_assert(N == 0, "this table has an unbounded array: pass to_vulkan its count");
+    return {};
 }
 
 template <class Vk, std::size_t N>
@@ -590,25 +600,25 @@ inline constexpr std::array<::shader_assets::SharedSetLayout, 3> layouts = {{
     {1, 1, 0},
     {2, 1, 2},
 }};
-inline constexpr std::array<::shader_assets::DescriptorSetLayoutBinding, 3> bindings = {{
+inline constexpr ::shader_assets::WithUnboundedArray<::shader_assets::DescriptorSetLayoutBinding, 3> bindings = {{{
     {0, 6, 1, 17, false},
     {1, 0, 3, 17, false},
     {4, 2, 0, 17, true},
-}};
+}}};
 inline constexpr std::array<::shader_assets::DescriptorSetLayoutBinding, 1> set_0 = {{
     {0, 6, 1, 17, false},
 }};
 inline constexpr std::array<::shader_assets::DescriptorPoolSize, 1> set_0_pool_sizes = {{
     {6, 1, 0},
 }};
-inline constexpr std::array<::shader_assets::DescriptorSetLayoutBinding, 2> set_2 = {{
+inline constexpr ::shader_assets::WithUnboundedArray<::shader_assets::DescriptorSetLayoutBinding, 2> set_2 = {{{
     {1, 0, 3, 17, false},
     {4, 2, 0, 17, true},
-}};
-inline constexpr std::array<::shader_assets::DescriptorPoolSize, 2> set_2_pool_sizes = {{
+}}};
+inline constexpr ::shader_assets::WithUnboundedArray<::shader_assets::DescriptorPoolSize, 2> set_2_pool_sizes = {{{
     {0, 3, 0},
     {2, 0, 1},
-}};
+}}};
 
 }  // namespace shared_sets
 
@@ -622,24 +632,24 @@ namespace lit_FOG_1 {
     inline constexpr std::array<::shader_assets::DescriptorPoolSize, 1> set_0_pool_sizes = {{
         {6, 1, 0},
     }};
-    inline constexpr std::array<::shader_assets::DescriptorSetLayoutBinding, 2> set_2 = {{
+    inline constexpr ::shader_assets::WithUnboundedArray<::shader_assets::DescriptorSetLayoutBinding, 2> set_2 = {{{
         {1, 0, 3, 17, false},
         {4, 2, 0, 17, true},
-    }};
-    inline constexpr std::array<::shader_assets::DescriptorPoolSize, 2> set_2_pool_sizes = {{
+    }}};
+    inline constexpr ::shader_assets::WithUnboundedArray<::shader_assets::DescriptorPoolSize, 2> set_2_pool_sizes = {{{
         {0, 3, 0},
         {2, 0, 1},
-    }};
+    }}};
     inline constexpr std::array<::shader_assets::SharedSetLayout, 3> set_layouts = {{
         {0, 0, 1},
         {1, 1, 0},
         {2, 1, 2},
     }};
-    inline constexpr std::array<::shader_assets::DescriptorPoolSize, 3> pool_sizes = {{
+    inline constexpr ::shader_assets::WithUnboundedArray<::shader_assets::DescriptorPoolSize, 3> pool_sizes = {{{
         {0, 3, 0},
         {2, 0, 1},
         {6, 1, 0},
-    }};
+    }}};
     inline constexpr std::array<::shader_assets::NamedBinding, 0> named_bindings = {};
     inline constexpr std::array<::shader_assets::PushConstantRange, 1> push_ranges = {{
         {16, 64, 20},
