@@ -30,7 +30,7 @@ from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
 from shader_assets.project.settings import Layer
 from shader_assets.project.tables import RuleTable, SetTable, TopTable
-from shader_assets.project.walk import Walk, about_hidden, refuse_if_too_deep, without_outputs
+from shader_assets.project.walk import Walk, refuse_if_too_deep, without_outputs
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
@@ -251,7 +251,10 @@ def load(
     for folder, paths in walk.hidden.items():
         paths = without_outputs(folder, paths, list(set_tables))
         if hidden := {shader.path for loader in loaders for shader in loader.shaders(paths)}:
-            warnings.append(about_hidden(folder, sorted(hidden)))
+            raise ConfigError(
+                f"{folder} is the output or cache folder, so the shaders in it cannot be built "
+                f"({first_few(sorted(hidden))}); choose another folder, or add this one to `exclude`"
+            )
     warnings += dict.fromkeys(warning for loader in loaders for warning in loader.unused_entry_variants(sets))
     warnings += _unchecked_gpu_budgets(sets)
     for folder in walk.published_to:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from shader_assets.engine.outputs import LOCK
-from shader_assets.errors import ConfigError, Diagnostic, first_few
+from shader_assets.errors import ConfigError
 from shader_assets.spirv.target import TARGETS
 from shader_assets.tracking.recorder import FOLDER, LINK, Listing, Recorder
 
 OTHER_TOOLS_FILES = ("CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "meson-info", "conda-meta")
 """A folder that holds one of these is another tool's build tree or a Python environment."""
+# CMake writes its cache only at the end of the first configure, in which it has the project planned.
+_BUILD_TREE_FILES = (*OTHER_TOOLS_FILES, "CMakeFiles")
 _DEEPEST = 500
 
 
@@ -83,7 +85,7 @@ class Walk:
         if is_output := bool(folder) and self._has_outputs(here, listing):
             self.published_to.append(folder)
         if (is_output or is_skipped or files is not self.files) and any(
-            name in OTHER_TOOLS_FILES for name, _ in listing
+            name in _BUILD_TREE_FILES for name, _ in listing
         ):
             return
         if is_skipped:
@@ -129,18 +131,3 @@ def without_outputs(folder: str, paths: Sequence[str], sets: Sequence[str]) -> l
         path.removesuffix(".json").removesuffix(".slots") for path in paths if path.endswith(".json")
     }
     return [path for path in paths if not (path.startswith(places) or path.removesuffix(".spv") in described)]
-
-
-def about_hidden(folder: str, shaders: Sequence[str]) -> Diagnostic:
-    """Returns the warning that `shaders` are not built, since `folder` is the output or cache folder.
-
-    It raises ConfigError instead if one is in a subfolder named like a target. Later builds do not search
-    there, and so could not warn.
-    """
-    text = (
-        f"{folder} is the output or cache folder, so no shader in it is built ({first_few(shaders)}); "
-        "choose another folder, or add this one to `exclude`"
-    )
-    if any(path.removeprefix(f"{folder}/").partition("/")[0] in TARGETS for path in shaders):
-        raise ConfigError(text)
-    return Diagnostic(text, level="warning")

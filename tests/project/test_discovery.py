@@ -70,10 +70,9 @@ def test_settings_say_what_names_do_not(workspace):
     }
 
 
-def test_hidden_folders_the_cache_and_output_folders_are_skipped(workspace):
-    places = ["", ".git/", "build/", "given/", "store/", "sub/.#"]
-    workspace.write({f"{place}a.comp": compute() for place in places})
-    assert list(found(workspace, out=workspace.root / "given", cache=workspace.root / "store")) == ["a.comp"]
+def test_hidden_files_and_folders_are_skipped(workspace):
+    workspace.write({f"{place}a.comp": compute() for place in ["", ".git/", "sub/.#"]})
+    assert list(found(workspace)) == ["a.comp"]
 
 
 def test_links_are_followed_but_not_in_circles(workspace):

@@ -9,11 +9,10 @@ from tests.support.projects import compute
 
 
 @pytest.mark.parametrize("option", ["out", "cache"])
-def test_a_folder_of_sources_that_is_taken_once_is_named_and_then_searched_again(workspace, option):
+def test_a_folder_of_sources_is_refused_for_outputs_or_cache(workspace, option):
     workspace.write({"forward/a.comp": compute(1), "b.comp": compute(2)}).configure("emit = ['glsl']")
-    for _ in range(2):
-        (warning,) = workspace.build_well(**{option: workspace.root / "forward"}).diagnostics
-        assert "no shader in it is built (forward/a.comp)" in warning.text
+    with pytest.raises(ConfigError, match=r"cannot be built \(forward/a\.comp\)"):
+        workspace.build(**{option: workspace.root / "forward"})
     assert workspace.build_well().diagnostics == []
     assert sorted(path for path in workspace.outputs() if path.endswith(".spv")) == [
         "vulkan1.3/shaders/b.comp.spv",
@@ -28,10 +27,14 @@ def test_shaders_where_a_targets_outputs_would_go_are_refused(workspace):
     assert workspace.build_well().compiled == ["forward/webgpu/post/a.comp"]
 
 
-@pytest.mark.parametrize("more", [{"shaders.toml": "exclude = ['build']"}, {"build/CMakeCache.txt": ""}])
+@pytest.mark.parametrize(
+    "more",
+    [{"shaders.toml": "exclude = ['build']"}, {"build/CMakeCache.txt": ""}, {"build/CMakeFiles/log": ""}],
+)
 def test_a_build_tree_or_an_excluded_output_folder_may_hold_shaders(workspace, more):
     workspace.write({"a.comp": compute(), "build/_deps/b.comp": compute()})
-    assert len(workspace.build_well().diagnostics) == 1
+    with pytest.raises(ConfigError, match=r"build/_deps/b\.comp"):
+        workspace.build()
     assert workspace.write(more).build_well().diagnostics == []
 
 

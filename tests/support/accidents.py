@@ -372,17 +372,14 @@ def second_project(scene, door):
 
 @_accident(also_mid_build=False)
 def out_at_a_source_folder(scene, door):
-    """Builds once with `--out` at a folder of sources, and later deletes what that left."""
+    """Builds once with `--out` at a folder of sources, which must be refused and leave nothing there."""
     folder = scene.chance.choice(scene.folders())
     before = set(folder.iterdir())
     scene.note("build with --out", folder)
     messages = scene.cli("build", "-j1", "--out", folder).stderr
-    assert "warning" in messages, f"no warning of the sources in the output folder\n{messages}"
+    assert "cannot be built" in messages, f"no error for the sources in the output folder\n{messages}"
+    assert set(folder.iterdir()) == before, "a build that was refused has written among the sources"
     scene.edit(min(folder.glob("*.comp")))
-    yield
-    for litter in sorted(set(folder.iterdir()) - before):
-        scene.note("remove", litter)
-        shutil.rmtree(litter)
     yield
 
 
