@@ -15,7 +15,7 @@ from shader_assets.layout import files
 from shader_assets.layout.diff import Change, Diff
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import Member
-from shader_assets.layout.verdict import ONLY_DXIL_CHANGED, BuildLayouts, judge, overall_verdict
+from shader_assets.layout.verdict import BuildLayouts, judge, overall_verdict, unseen_registers
 
 _MADE_UP = re.compile(r"(member|input|output|constant|set\d+_binding)\d+(_\d+)?")
 """The names that reflection gives to the parts of a stripped module."""
@@ -111,7 +111,7 @@ class _Comparison:
         for name in sorted(before.modules.keys() & after.modules.keys() & verdicts.keys()):
             gaps = [*_stripped(before.modules[name], after.modules[name], verdicts[name])]
             if _dxil(old, name) != _dxil(new, name):
-                gaps += _registers(after.modules[name], verdicts[name])
+                gaps += unseen_registers(after.modules[name], verdicts[name])
             self.gaps += [f"{name}: {gap}" for gap in gaps]
         return overall_verdict(verdicts)
 
@@ -150,17 +150,6 @@ def _dxil(folder: Path, name: str) -> bytes | None:
     """Returns the hash of the DXIL beside a module, or None if it has none."""
     path = folder / f"{name}.dxil"
     return hashlib.sha256(files.read_bytes(path)).digest() if os.path.isfile(path) else None
-
-
-def _registers(module: Manifest, found: Diff) -> Iterator[str]:
-    """Yields a sentence if a module's DXIL, which has changed, may have moved a register unseen.
-
-    `found` is the verdict on its SPIR-V, whose bindings say nothing of Direct3D's registers.
-    """
-    if found.change == "none":
-        yield ONLY_DXIL_CHANGED
-    elif found.change != "breaking" and (module.layout.descriptors or module.layout.push_constants):
-        yield "its DXIL changed too, whose registers are not compared"
 
 
 def _stripped(old: Manifest, new: Manifest, found: Diff) -> Iterator[str]:

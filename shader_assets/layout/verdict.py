@@ -21,7 +21,6 @@ from shader_assets.layout.tables import unmet_needs
 
 ADDED = Diff("compatible", ("was added",))
 REMOVED = Diff("breaking", ("was removed",))
-ONLY_DXIL_CHANGED = "only its DXIL changed, whose registers are not compared"
 MEANINGS = {
     "none": "nothing changed",
     "code": "the layout is the same",
@@ -72,6 +71,17 @@ def judge(old: BuildLayouts, new: BuildLayouts, modules: Iterable[str] | None = 
         before, after = _pipeline_names(old), _pipeline_names(new)
         found |= dict.fromkeys(sorted(before - after), REMOVED) | dict.fromkeys(sorted(after - before), ADDED)
     return found
+
+
+def unseen_registers(module: Manifest, found: Diff) -> Iterator[str]:
+    """Yields a sentence if a module's DXIL, which has changed, may have moved a register unseen.
+
+    `found` is the verdict on its SPIR-V, whose bindings say nothing of Direct3D's registers.
+    """
+    if found.change == "none":
+        yield "only its DXIL changed, whose registers are not compared"
+    elif found.change != "breaking" and (module.layout.descriptors or module.layout.push_constants):
+        yield "its DXIL changed too, whose registers are not compared"
 
 
 def overall_verdict(verdicts: Mapping[str, Diff]) -> Diff:

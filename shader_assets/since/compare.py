@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from shader_assets.gpu.model import changes
 from shader_assets.layout.device import device_needs
 from shader_assets.layout.diff import CHANGES, CODE_CHANGED, Diff, worst
-from shader_assets.layout.verdict import ADDED, ONLY_DXIL_CHANGED, REMOVED, judge
+from shader_assets.layout.verdict import ADDED, REMOVED, judge, unseen_registers
 from shader_assets.since.model import (
     CodeChange,
     Comparison,
@@ -176,8 +176,10 @@ def _unseen_changes(old: Side, new: Side, verdicts: Mapping[str, Diff]) -> Itera
         if is_changed and verdict.change != "breaking" and after.place.shader in old.unchecked:
             text = "its layout changed, and its set's pipelines were not checked; select all their shaders"
             yield Problem(after.place, text)
-        if verdict.change == "none" and before.dxil and after.dxil not in (None, before.dxil):
-            yield Problem(after.place, ONLY_DXIL_CHANGED)
+        if before.dxil and after.dxil not in (None, before.dxil):
+            yield from (
+                Problem(after.place, text) for text in unseen_registers(new.layouts.modules[path], verdict)
+            )
 
 
 def _old_failures(old: Side, new: Side) -> Iterator[Problem]:
