@@ -137,6 +137,7 @@ COMPUTED = {
         "int pick(float a, int16_t b) { return 1; } int pick(int a, uint b) { return 2; }",
         "hlsl.types_16bit = true",
     ),
+    "other-widths-compared": _case("big > 100, big <= 5, 0, 0", (1, 0, 0, 0), "uint64_t big = 7; big -= 10"),
     "statics": _case(
         "total, next(), 0, 0",
         (3, 2, 0, 0),
@@ -334,7 +335,7 @@ SOURCES = {f"{name}.comp.hlsl": source for name, (source, _) in COMPUTED.items()
 def check_computed(built, name):
     result = run_compute(built.module(f"{name}.comp.hlsl"), _BUFFERS)[0, 3]
     assert struct.unpack("4f", result) == pytest.approx(COMPUTED[name][1])
-    further = {"Float16", "Float64", "Int16", "Int64"} if name == "other-widths" else set()
+    further = {"Float16", "Float64", "Int16", "Int64"} if name.startswith("other-widths") else set()
     assert set(built.layout(f"{name}.comp.hlsl").capabilities) - further == {"Shader"}
 
 

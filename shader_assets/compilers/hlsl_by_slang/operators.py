@@ -12,6 +12,7 @@ from shader_assets.compilers.hlsl_by_slang.scalars import (
     LITERAL_INT,
     LITERALS,
     UINT,
+    UINT64,
     Scalar,
     common_scalar,
     common_shape,
@@ -72,6 +73,8 @@ def binary(code: Rewriter, effects: Effects, sign: str, left: Value, right: Valu
         code.wrap(left.start, right.end, f"{code.inequality(scalar, shape)}(", ")")
         return result
     code.operand(left, scalar, shape)
+    if scalar is UINT64 and sign in COMPARISONS and not shape:  # Slang would fold it as signed.
+        code.hide_value(left, scalar)
     (_shift_amount if sign in SHIFTS else Rewriter.operand)(code, right, scalar, shape)
     return result
 
