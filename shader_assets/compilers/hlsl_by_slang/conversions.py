@@ -52,6 +52,8 @@ class Value(Struct, gc=False):
     is_exact: bool = False
     """For a literal type with no `number`, as of `c ? 1 : 2`: whether its width makes no difference."""
     is_bit_field: bool = False
+    is_float_cast: bool = False
+    """Whether it is a cast between integers and floats."""
 
     @property
     def span(self) -> range:

@@ -222,7 +222,8 @@ class ExpressionReader:
         if scalar_of(target) and scalar_of(operand.type):
             result = code.assign(operand, target)
             self._remove_cast(start, operand)
-            return Value(target, start, end, result.number, result.narrow)
+            is_float_cast = (result.scalar.family == "float") != (operand.scalar.family == "float")
+            return Value(target, start, end, result.number, result.narrow, is_float_cast=is_float_cast)
         is_aggregate = [
             bool(kind.record or kind.lengths) or kind.name in intrinsics.STRUCTS
             for kind in (target, operand.type)
@@ -394,6 +395,8 @@ class ExpressionReader:
         """Takes an index and its `]`, and returns the element."""
         index, kind = self.expression(), owner.type
         self._scanner.expect("]")
+        if owner.is_float_cast:  # DXC leaves the conversion out.
+            raise Refusal("a subscript of a cast between integers and floats", owner.start)
         self.effects.keep_apart(owner.span, index.span, but=owner.access)
         if index.scalar.family == "float" or index.scalar in (BOOL, *ENUMS):
             index = self._code.to_scalar(index, UINT)
