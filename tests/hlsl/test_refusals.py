@@ -153,6 +153,7 @@ REFUSED = {
     ),
     "raw-bools.comp": (in_body("S s = (S)0; raw.Store(0, s)", "struct S { bool2 a; };"), "`Store` of `s`"),
     "indexed-cast.comp": (in_body("o[0] = ((float3)uint3(1u, 2, 3))[2]"), "a subscript of a cast"),
+    "short-constant.comp": (in_body("o[0] = -(min16uint)7"), "more than 16 bits"),
     "later-type.comp": (in_body("T a = -1; typedef uint T; o[0] = a < 0", "typedef int T;"), "`T`"),
     "both-sides.comp": (in_body("int k = 1; o[k++] = k"), "changes and uses `k`"),
     "both-sides-by-calls.comp": (in_body("o[next()] = next()", _NEXT), "changes and uses `count`"),

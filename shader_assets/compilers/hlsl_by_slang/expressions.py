@@ -21,8 +21,10 @@ from shader_assets.compilers.hlsl_by_slang.scalars import (
     BOOL,
     ENUMS,
     FLOAT,
+    INT,
     LITERAL_INT,
     LITERALS,
+    SCALARS,
     UINT,
     aliases,
     conversion_cost,
@@ -127,7 +129,7 @@ class ExpressionReader:
 
     def _binary(self, loosest: int) -> Value:
         """Takes an operand, and all the binary operators that bind at least as tightly as `loosest`."""
-        scanner, value = self._scanner, self._unary()
+        scanner, value = self._scanner, self._within_16_bits(self._unary())
         while (rank := PRECEDENCE.get(sign := scanner.peek(), 0)) >= loosest:
             scanner.position += 1
             scanner.descend()
@@ -142,8 +144,23 @@ class ExpressionReader:
             ):
                 # DXC folds a shift by too much to another value than it computes.
                 raise Refusal("a constant that is shifted by a `sizeof`", right.start)
-            value = operators.binary(self._code, self.effects, sign, value, right)
+            value = self._within_16_bits(operators.binary(self._code, self.effects, sign, value, right))
             scanner.ascend()
+        return value
+
+    def _within_16_bits(self, value: Value) -> Value:
+        """Returns a value, or raises Refusal if it is a constant that may be too large for its `min16` type.
+
+        DXC folds those in 16 bits, though its module computes with 32.
+        """
+        if (
+            value.number is not None
+            and value.start < self._last_stand_in <= value.end
+            and value.scalar in (INT, UINT)
+        ):
+            short = SCALARS[f"{value.scalar.name}16_t"]
+            if constants.fitted(value.number, short) != value.number:
+                raise Refusal("a constant of more than 16 bits that a `min16` type leads to", value.start)
         return value
 
     def _may_be_constant(self, value: Value) -> bool:
@@ -164,7 +181,7 @@ class ExpressionReader:
             return self._postfix(self._primary())
         scanner.position += not target
         scanner.descend()
-        operand = self._unary()
+        operand = self._within_16_bits(self._unary())
         scanner.ascend()
         if target:
             return self._cast(target, operand, start)
