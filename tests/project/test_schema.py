@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from msgspec import structs
 
 from shader_assets.builder import Builder
 from shader_assets.errors import ConfigError
@@ -49,7 +50,8 @@ def as_toml(value):
 
 def project_with(workspace, settings):
     text = "".join(f"{key} = {as_toml(value)}\n" for key, value in settings.items())
-    return Builder(workspace.root).plan(config=text.encode()).project
+    # A function equals only itself, so that field would make all projects differ.
+    return structs.replace(Builder(workspace.root).plan(config=text.encode()).project, source_at=None)
 
 
 def test_every_setting_has_a_description():

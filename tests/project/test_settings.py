@@ -1,4 +1,5 @@
 import pytest
+from msgspec import structs
 
 from shader_assets import ConfigError
 from shader_assets.builder import Builder
@@ -7,7 +8,8 @@ from tests.support.projects import compute
 
 def load(workspace, settings, **files):
     workspace.write({"fx/a.comp": compute(), "fx/b.comp": compute()} | files).configure(settings)
-    return Builder(workspace.root).plan().project
+    # A function equals only itself, so that field would make all projects differ.
+    return structs.replace(Builder(workspace.root).plan().project, source_at=None)
 
 
 LAYERED = """

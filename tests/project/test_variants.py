@@ -195,14 +195,18 @@ def test_an_entry_point_that_only_its_threads_show_joins_no_pipeline_and_says_ho
     assert result.failed == ["k.hlsl"] and "`exclude`" in result.diagnostics[-1].text
 
 
-@pytest.mark.parametrize(
-    "more",
-    [
-        "variants.AXIS = [1, 2]\nemit = 'msl'\nskip = 'msl'",
-        "variants.AXIS = [1, 2, 333]\nexclude_variants.AXIS = 333",
-    ],
-)
-def test_what_is_not_built_shortens_no_name(workspace, more):
-    axis = "N" * (255 - len("a.comp.-1.json"))
-    workspace.write({"a.comp": compute(axis)}).configure(more.replace("AXIS", axis)).build_well()
-    assert axis in modules(workspace)[0]
+LONGEST_AXIS = "N" * (255 - len("a.comp.-1.json"))
+
+
+def test_a_skipped_format_shortens_no_name(workspace):
+    settings = f"variants.{LONGEST_AXIS} = [1, 2]\nemit = 'msl'\nskip = 'msl'"
+    workspace.write({"a.comp": compute(LONGEST_AXIS)}).configure(settings).build_well()
+    assert LONGEST_AXIS in modules(workspace)[0]
+
+
+def test_excluding_the_variant_with_too_long_a_name_renames_no_other(workspace):
+    settings = f"variants.{LONGEST_AXIS} = [1, 2, 333]"
+    workspace.write({"a.comp": compute(LONGEST_AXIS)}).configure(settings).build_well()
+    before = set(modules(workspace))
+    workspace.configure(f"{settings}\nexclude_variants.{LONGEST_AXIS} = 333").build_well()
+    assert set(modules(workspace)) == {name for name in before if "333-" not in name} < before
