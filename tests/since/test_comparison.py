@@ -42,6 +42,7 @@ def test_settings_that_take_something_from_the_host_are_breaking(checkout):
     assert "\n  breaking: shaders.toml\n" in checkout.diff().stdout
 
 
+@pytest.mark.full
 def test_settings_for_what_the_host_never_had_are_harmless(checkout):
     copies = "copy_to = '{name}.spv'\n"
     checkout.commit({"a.comp": kernel(), "shaders.toml": f"{copies}emit = ['glsl']"})
@@ -263,6 +264,7 @@ def test_wrong_usage(checkout, words, message):
     assert message in done.stderr
 
 
+@pytest.mark.full
 def test_another_resource_at_a_binding_or_in_a_slot_is_breaking(checkout):
     maps, read = "uniform sampler2D day, night;", "texture({}, vec2(0))".format
     day, night = (

@@ -513,7 +513,7 @@ def outputs_behind_a_link(scene, door):
     yield
     scene.remove(scene.any_shader())
     yield
-    for path in [path for path in scene.users_files if (scene.out / path).is_relative_to(link)]:
+    for path in [path for path in scene.users_files if scene.place(path).is_relative_to(link)]:
         _remove_users_file(scene, path)
     scene.remove(link)
     shutil.rmtree(moved)  # Moved back, copies could not be told from the user's own modules, and would stay.

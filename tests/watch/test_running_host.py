@@ -92,6 +92,7 @@ def test_layouts_that_the_log_has_lost_are_unknown(workspace, monkeypatch, loss)
         assert watch.lines[-1].startswith("  cannot tell what game was built with: it is older")
 
 
+@pytest.mark.full
 def test_a_program_is_judged_by_its_id_whatever_its_time(workspace):
     settings = "emit = ['cpp-layout', 'msl']\n[sets.shaders]\npipelines.p = ['a.vert', 'a.frag']"
     workspace.write(PLAIN | {"a.vert": "#version 450\nvoid main() {}"}).configure(settings).build_well()
