@@ -43,6 +43,8 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
     level: Level = "error"
     included_from: tuple[tuple[str, int], ...] = ()
     """The (path, line) of each `#include` that led to `path`, innermost first."""
+    only_for: tuple[tuple[str, ...], ...] = ()
+    """The entry points and variants that it is about, as `(("FOG-1",),)`. Empty for the whole shader."""
 
     def __str__(self) -> str:
         """Returns the message as a compiler prints one, `path:line: level: text`, and its includes."""
@@ -51,6 +53,10 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
             place += f":{self.line}"
         chain = "".join(f"\n{path}:{line}: note: included from here" for path, line in self.included_from)
         return f"{place}: {self.level}: {self.text}{chain}"
+
+    def is_about(self, traits: Iterable[str]) -> bool:
+        """Returns whether this message holds for the one of its shader's modules that has these traits."""
+        return not self.only_for or any(map(set(traits).issuperset, self.only_for))
 
     def at(self, path: str) -> Self:
         """Returns this message with `path` as its file if it has none, and line 1 if it has no line."""

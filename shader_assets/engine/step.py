@@ -290,8 +290,9 @@ class Work:
                 givers.setdefault(diagnostic, []).append(index)
         jobs = Subsets(labels if givers else ())
         for diagnostic, indexes in givers.items():
-            if labels and (names := jobs.names(indexes)):
-                diagnostic = structs.replace(diagnostic, text=f"{diagnostic.text} [{first_few(names)}]")
+            if labels and (groups := tuple(filter(None, jobs.shared(indexes)))):
+                names = first_few([".".join(group) for group in groups])
+                diagnostic = structs.replace(diagnostic, text=f"{diagnostic.text} [{names}]", only_for=groups)
             self.diagnostics.append(diagnostic)
 
     def report(self, done: Sequence[FinishedJob[T]], labels: Sequence[Traits] = ()) -> list[T]:

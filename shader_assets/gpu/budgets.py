@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from shader_assets.engine.step import RecipeResult, Work
 from shader_assets.errors import Diagnostic, ShaderError
-from shader_assets.gpu.model import MeasuredModule
+from shader_assets.gpu.model import Figures, MeasuredModule
 from shader_assets.gpu.summary import GpuSummary
 from shader_assets.kinds import GPU, GPU_BUDGET
 from shader_assets.layout.figures import GPU_BUDGETS
@@ -39,19 +39,27 @@ class CheckGpuBudgets(BudgetRecipe, frozen=True):
         return RecipeResult()
 
 
+def exceeded(budgets: Budgets, figures: Figures) -> dict[str, int]:
+    """Returns the limit of each GPU budget that a module's figures break, by the figure's name."""
+    return {
+        name: limit
+        for name, limit in budgets.gpu_limits
+        if name in figures
+        and (figures[name] < limit if GPU_BUDGETS[name].more_is_better else figures[name] > limit)
+    }
+
+
 def _breaches(budgets: Budgets, module: MeasuredModule) -> Iterator[Breach]:
     """Yields each budget that a module breaks on one GPU."""
     figures = module.figures
-    for name, limit in budgets.gpu_limits:
-        is_least = GPU_BUDGETS[name].more_is_better
-        if name in figures and (figures[name] < limit if is_least else figures[name] > limit):
-            bound = "the least allowed" if is_least else "the limit"
-            text = f" on {module.gpu}, and {bound} is {limit}"
-            # The program may have merged other stages, whose cost this then is.
-            worst = next(found for found in module.measurements if found.figures.get(name) == figures[name])
-            if worst.pipeline:
-                text += f" ({worst.program}, in the pipeline {worst.pipeline})"
-            yield Breach(module.name.source, f"{name} is ", figures[name], text)
+    for name, limit in exceeded(budgets, figures).items():
+        bound = "the least allowed" if GPU_BUDGETS[name].more_is_better else "the limit"
+        text = f" on {module.gpu}, and {bound} is {limit}"
+        # The program may have merged other stages, whose cost this then is.
+        worst = next(found for found in module.measurements if found.figures.get(name) == figures[name])
+        if worst.pipeline:
+            text += f" ({worst.program}, in the pipeline {worst.pipeline})"
+        yield Breach(module.name.source, f"{name} is ", figures[name], text)
 
 
 def _unchecked(budgets: Budgets, module: MeasuredModule) -> Iterator[Diagnostic]:

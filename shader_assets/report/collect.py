@@ -5,12 +5,13 @@ from datetime import datetime
 from functools import cache
 from typing import TypeVar
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, msgpack, structs
 
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.engine.files import Digest
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.step import Outcome
+from shader_assets.errors import Diagnostic
 from shader_assets.kinds import COMPILED, EDITED, GPU, GPU_BUDGET, TRANSLATIONS
 from shader_assets.planning import plan
 from shader_assets.project.model import CONFIG, Shader
@@ -90,20 +91,24 @@ def collect(planned: Plan, outcomes: Iterable[Outcome], load: Callable[[Digest],
 
 def _errors(
     outcomes: Sequence[Outcome], shaders: Mapping[_Key, object]
-) -> tuple[dict[_Key, list[str]], list[SetProblem]]:
+) -> tuple[dict[_Key, list[Diagnostic]], list[SetProblem]]:
     """Returns a build's error messages in two parts: those of each shader, and the steps that have others.
 
     An error goes to the shader that it is about, if that is among `shaders`. Otherwise it goes to its step,
     as a GPU step's errors always do.
     """
-    errors: dict[_Key, list[str]] = {}
+    errors: dict[_Key, list[Diagnostic]] = {}
     failed_steps = []
     for outcome in outcomes:
         step, own = outcome.step, list[str]()
         for error in (diagnostic for diagnostic in outcome.diagnostics if diagnostic.level == "error"):
             key = step.set, step.at_fault(error), step.partition
-            has_row = key in shaders and step.kind is not GPU
-            (errors.setdefault(key, []) if has_row else own).append(str(error))
+            if key not in shaders or step.kind is GPU:
+                own.append(str(error))
+            else:
+                # A check can fail some variants alone. Any other step fails for its shader as a whole.
+                blame = error if step.kind.checks else structs.replace(error, only_for=())
+                errors.setdefault(key, []).append(blame)
         if own:
             failed_steps.append(SetProblem(step.set, step.partition, step.asset, "\n".join(own)))
     return errors, failed_steps
@@ -147,7 +152,7 @@ def _rows(
     shader: Shader,
     key: _Key,
     steps: Mapping[Kind, Outcome],
-    errors: Sequence[str],
+    errors: Sequence[Diagnostic],
     layout_of: Callable[[Digest], _Layout],
 ) -> Iterator[Row]:
     """Yields a row of the report for each module of one shader for one target.
@@ -157,7 +162,8 @@ def _rows(
     """
     compiled, edited = _timed(steps.get(COMPILED), CompiledModule), _timed(steps.get(EDITED), EditedModule)
     # Stages of a pipeline share their slots, so a shader can be held up by another's error.
-    errors = errors or [outcome.reason for outcome in steps.values() if outcome.status == "blocked"]
+    held_up = [outcome.reason for outcome in steps.values() if outcome.status == "blocked"]
+    is_unfinished = any(outcome.record is None for outcome in steps.values())
     translated = {name: steps[kind].record for name, kind in TRANSLATIONS.items() if kind in steps}
     (set_name, _, target), stages = key, dict(shader.entries)
     shared: Row = dict.fromkeys(COLUMNS) | {
@@ -165,17 +171,18 @@ def _rows(
         "shader": shader.path,
         "target": target,
         "language": shader.language,
-        "failed": bool(errors) or any(outcome.record is None for outcome in steps.values()),
         "capabilities": (),
         "reached": tuple(language for language, record in translated.items() if record),
         "not_reached": tuple(language for language, record in translated.items() if not record),
         "sha256": "",
-        "error": "\n".join(dict.fromkeys(errors)),
     }
     for name in shader.modules(target):
         if compiled and name not in compiled:
             continue  # `#if` leaves this entry point out.
+        own_errors = [str(error) for error in errors if error.is_about(name.traits)] or held_up
         row = shared | {
+            "failed": bool(own_errors) or is_unfinished,
+            "error": "\n".join(dict.fromkeys(own_errors)),
             "entry": name.entry or "",
             "variant": name.variant or "",
             "stage": stages[name.entry] or "",

@@ -94,7 +94,7 @@ def to_text(modules: Table) -> str:
     total = report.totals
     tables = {
         "Modules": _aligned(report.modules, [*MODULE, "failed", *NUMBERS]),
-        "GPU figures": _aligned(report.gpus, [*MODULE, "gpu", *GPU_NUMBERS, "not_measured"]),
+        "GPU figures": _aligned(report.gpus, [*MODULE, "gpu", *GPU_NUMBERS, "over_budget", "not_measured"]),
         # With one target and no translation, it would only repeat the list above.
         "Which shaders reach which API": _aligned(report.reach if len(report.reach_totals) > 1 else []),
         "Sets": _aligned([row | {"failed_steps": row["failed_steps"] or None} for row in report.sets]),

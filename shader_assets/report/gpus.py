@@ -7,6 +7,7 @@ from msgspec import structs
 
 from shader_assets.builder import Plan
 from shader_assets.engine.step import Outcome, Step
+from shader_assets.gpu.budgets import exceeded
 from shader_assets.gpu.summary import GpuSummary
 from shader_assets.kinds import DRIVERS, GPU
 from shader_assets.report.model import GPU_COLUMNS, GPU_NUMBERS, MODULE, Row, gpu_columns, module_path
@@ -24,7 +25,8 @@ def rows(planned: Plan, outcomes: Mapping[str, Outcome], modules: Sequence[Row])
     for module in modules:
         if step := steps.get((module["set"], module["shader"], module["target"])):
             measured = summary.by_path.get(f"{step.partition}/{step.set}/{module_path(module)}", {})
-            for gpu in dict.fromkeys(gpu.name for gpu in settings[step.set, step.subject].gpus or ()):
+            own = settings[step.set, step.subject]
+            for gpu in dict.fromkeys(gpu.name for gpu in own.gpus or ()):
                 found = measured.get(gpu)
                 figures = found.figures if found else {}
                 yield {
@@ -34,6 +36,7 @@ def rows(planned: Plan, outcomes: Mapping[str, Outcome], modules: Sequence[Row])
                     "not_measured": (found.reason or "") if found else _why_no_results(step, outcomes),
                     "driver": found.driver if found else "",
                     "measurements": list(map(structs.asdict, found.measurements)) if found else [],
+                    "over_budget": tuple(exceeded(own.budgets, figures)) if own.budgets else (),
                 }
 
 

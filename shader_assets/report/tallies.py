@@ -37,7 +37,7 @@ SUMMARIES = {
     "reach": SHADER,
     "failures": (*SHADER, "error", "targets", "step"),
     "unchecked": ("set", "check", "reason", "targets"),
-    "gpus": (*MODULE, "gpu", *model.GPU_COLUMNS, "measurements"),
+    "gpus": (*MODULE, "gpu", *model.GPU_COLUMNS, "measurements", "over_budget"),
     "drivers": ("gpu", "driver", "measured", "not_measured"),
 }
 """The columns of each summary, by its attribute of `Report`. `reach` has one more for each API."""
@@ -80,6 +80,14 @@ def _over_targets(problems: Iterable[SetProblem]) -> list[tuple[Any, ...]]:
     """Merges problems that differ only in their target, and returns each as (set, name, text, targets)."""
     groups = _groups(map(msgspec.structs.asdict, problems), "set", "name", "text")
     return [(*key, _distinct(rows, "target")) for key, rows in groups]
+
+
+def _merged_errors(rows: Iterable[Row]) -> str:
+    """Returns the errors of a shader's modules as one text. What several modules share is there once."""
+    lines: list[str] = []
+    for error in _distinct(rows, "error"):
+        lines += [line for line in error.split("\n") if line not in lines]
+    return "\n".join(lines)
 
 
 def _total_ms(row: Row) -> float:
@@ -246,7 +254,10 @@ class Report:
     @cached_property
     def failures(self) -> list[Row]:
         """A row for each failure, with its errors and targets. It names a `shader` or a set's `step`."""
-        failed = _groups((row for row in self.modules if row["failed"]), *SHADER, "error")
+        by_target = _groups((row for row in self.modules if row["failed"]), *SHADER, "target")
+        failed = _groups(
+            (rows[0] | {"error": _merged_errors(rows)} for _, rows in by_target), *SHADER, "error"
+        )
         of_shaders = [(*key, _distinct(rows, "target"), "") for key, rows in failed]
         steps = _over_targets(self.build.failed_steps)
         of_steps = [(set_name, "", error, targets, step) for set_name, step, error, targets in steps]
@@ -261,7 +272,9 @@ class Report:
     def gpus(self) -> list[Row]:
         """A row of GPU figures for each module and GPU, in the order of `modules`."""
         found = grouped(self.build.gpus, key := itemgetter(*MODULE))
-        return [row for module in self.modules for row in found.get(key(module), ())]
+        rows = (row for module in self.modules for row in found.get(key(module), ()))
+        # A frame that was stored has a list here, or nothing if an earlier release made it.
+        return [row | {"over_budget": tuple(row.get("over_budget", ()))} for row in rows]
 
     @cached_property
     def drivers(self) -> list[Row]:
