@@ -52,6 +52,10 @@ class MeasuredModule(Struct, frozen=True):
     driver: str
     """The device and the driver's version, as in `Driver.description`."""
     measurements: tuple[Measurement, ...]
+    build: str = ""
+    """The driver's `Driver.build`. Figures can be compared only if this is the same."""
+    code: str = ""
+    """A hash of the SPIR-V that was measured: the module's, and that of its pipelines' other shaders."""
 
     @property
     def figures(self) -> dict[str, int]:

@@ -149,6 +149,7 @@ class Measure(Recipe, frozen=True):
             for module in own
             for driver in drivers
         ]
+        value = _with_origins(value, drivers, edited)
         version = digest(msgspec.msgpack.encode([drivers, value]))
         return RecipeResult(value, version=version, provisional=bool(work.diagnostics))
 
@@ -187,6 +188,20 @@ async def _measure(
                 text = f"{name.path} is not measured on {driver.gpu}: {measurement.reason}"
                 work.diagnostics.append(Diagnostic(text, level="warning"))
     return found
+
+
+def _with_origins(
+    results: Sequence[MeasuredModule], drivers: Sequence[Driver], edited: Sequence[EditedModule]
+) -> list[MeasuredModule]:
+    """Returns one shader's results with their `build` and `code`, which say what their figures came from.
+
+    `edited` has the modules of that shader, and of the others in its pipelines.
+    """
+    builds, sources = {driver.gpu: driver.build for driver in drivers}, {r.name.source for r in results}
+    spirv = {module.name: module.binary.spirv for module in edited}
+    partners = digest("".join(sorted(spirv[name] for name in spirv if name.source not in sources)).encode())
+    codes = {name: digest((own + partners).encode())[:16] for name, own in spirv.items()}
+    return [replace(result, build=builds.get(result.gpu, ""), code=codes[result.name]) for result in results]
 
 
 def _distinct(measurements: Sequence[Measurement]) -> tuple[Measurement, ...]:

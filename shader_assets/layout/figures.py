@@ -78,13 +78,15 @@ class GpuFigure(Struct, frozen=True):
     title: str
     more_is_better: bool = False
     has_budget: bool = False
+    in_bytes: bool = False
+    """Whether a budget may have a unit, as in "4 KB"."""
 
 
 GPU_FIGURES = (
     GpuFigure("registers", "Registers", has_budget=True),
     GpuFigure("occupancy", "Occupancy", more_is_better=True, has_budget=True),
     GpuFigure("spills", "Spills", has_budget=True),
-    GpuFigure("scratch_bytes", "Scratch bytes"),
+    GpuFigure("scratch_bytes", "Scratch bytes", has_budget=True, in_bytes=True),
     GpuFigure("shared_bytes", "Shared bytes"),
     GpuFigure("instructions", "Instructions"),
     GpuFigure("code_bytes", "Code bytes"),

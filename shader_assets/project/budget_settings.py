@@ -45,15 +45,21 @@ def _budgets(table: dict[str, Any], _: Node) -> Budgets:
     )
 
 
+def _limit(help: str, in_bytes: bool) -> Setting[int]:
+    """Returns the declaration of a budget that is one number, which may have a unit if it is `in_bytes`."""
+    unit = ' It is a number of bytes, or text such as "24 KB".' if in_bytes else ""
+    return Setting(SIZE if in_bytes else COUNT, help=help + unit)
+
+
 def _settings() -> Iterator[tuple[str, Setting[Any]]]:
     """Yields each key of `budgets` with its declaration. `descriptors` comes twice, and the last counts."""
     for name, figure in figures.BUDGETS.items():
         help = f"The upper limit on each SPIR-V module's {name.replace('_', ' ')}."
-        unit = ' It is a number of bytes, or text such as "24 KB".' if figure.in_bytes else ""
-        yield name, Setting(SIZE if figure.in_bytes else COUNT, help=help + unit)
+        yield name, _limit(help, figure.in_bytes)
     for name, gpu_figure in figures.GPU_BUDGETS.items():
-        help = f"The {'lower' if gpu_figure.more_is_better else 'upper'} limit on a module's {name}"
-        yield name, Setting(COUNT, help=f"{help}, as the driver of each of `gpus` reports that figure.")
+        help = f"The {'lower' if gpu_figure.more_is_better else 'upper'} limit on a module's"
+        help += f" {name.replace('_', ' ')}, as the driver of each of `gpus` reports that figure."
+        yield name, _limit(help, gpu_figure.in_bytes)
     help = "The most descriptors in a module, in all or by type. An unbounded array counts as 1."
     yield "descriptors", Setting(Form(_descriptor_limits, either(COUNT, _DESCRIPTORS)), help=help)
     help = "SPIR-V capabilities that no module may declare, such as Float64 or Geometry."

@@ -9,7 +9,9 @@ from tests.support.kernels import LARGE, RAYS, SMALL, SPILLING, kernel, measured
 NAVI = 'gpus = ["navi21"]\n'
 
 
-@pytest.mark.parametrize(("name", "past"), [("registers", -1), ("spills", -1), ("occupancy", 1)])
+@pytest.mark.parametrize(
+    ("name", "past"), [("registers", -1), ("spills", -1), ("scratch_bytes", -1), ("occupancy", 1)]
+)
 def test_a_budget_holds_at_its_limit_and_fails_one_past_it(workspace, name, past):
     workspace.write({"small.comp": kernel(SMALL), "large.comp": kernel(SPILLING)}).configure(NAVI)
     figure = measured(workspace.build_well())["large.comp"].figures[name]
@@ -19,6 +21,23 @@ def test_a_budget_holds_at_its_limit_and_fails_one_past_it(workspace, name, past
     assert error.startswith(f"large.comp:1: error: over budget: {name} is {figure} on navi21")
     assert workspace.errors() == workspace.errors(select=["large.comp"]) == [error]
     assert workspace.errors(select=["small.comp"]) == []
+
+
+def test_an_error_lists_the_variants_that_are_over_the_budget(workspace):
+    median = (Path(__file__).parents[2] / "docs/examples/gpu-figures/median.comp").read_text()
+    workspace.write(
+        {"m.comp": median.replace("void main", "#if TAPS > 3\nshared int pad;\n#endif\nvoid main")}
+    )
+    settings = f'{NAVI}targets = ["vulkan1.2", "vulkan1.3"]\nvariants.TAPS = [3, 9, 11]\n'
+    modules = measured(workspace.configure(settings).build_well())
+    assert 16 * 1024 < modules["m.comp.TAPS-9"].figures["scratch_bytes"] < 24 * 1024
+    size = max(path.stat().st_size for path in workspace.out.rglob("*TAPS-3.spv"))
+    result = workspace.configure(f'{settings}budgets = {{ scratch_bytes = "24 KB", size = {size} }}').build()
+    errors = [error for outcome in result.outcomes for error in outcome.diagnostics]
+    assert {(error.text.split()[2], error.only_for) for error in errors} == {
+        ("scratch_bytes", (("TAPS-11",),)),
+        ("size", (("TAPS-9",), ("TAPS-11",))),
+    }
 
 
 def test_a_budget_that_cannot_be_checked_says_so(workspace):
