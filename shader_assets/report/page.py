@@ -2,20 +2,50 @@
 
 import base64
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
+from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
 from shader_assets.errors import printable
 from shader_assets.report.formats import number
 from shader_assets.report.model import GPU_NUMBERS, NUMBERS, Row, natural
 from shader_assets.report.tallies import Report, Table
+
+_PLACES = {"set": "Set", "target": "Target", "gpu": "GPU"}
+
+
+class _Places(Struct, frozen=True):
+    """A table's columns that say where a module belongs: its set, its target and its GPU."""
+
+    titles: dict[str, str]
+    """The title of each, by column."""
+    varying: list[str]
+    """Those that tell some rows apart. A phone shows only these."""
+
+
+def _places_of(rows: Sequence[Row], *columns: str) -> _Places:
+    """Returns the `_Places` of a table with these rows, given its columns among `_PLACES`."""
+    varying = [column for column in columns if len({row[column] for row in rows}) > 1]
+    return _Places({column: _PLACES[column] for column in columns}, varying)
+
+
+def _joined(row: Row, columns: Sequence[str]) -> str:
+    """Returns the texts that a row has in these columns, as in `CSMain · FOG-1`."""
+    return " · ".join(filter(None, map(row.get, columns)))
+
+
+@lru_cache(maxsize=4096)
+def _breakable(name: str) -> Markup:
+    """Returns a name as HTML that may wrap after each `/` and `_`, and so seldom needs to within a word."""
+    return Markup(re.sub("[/_]", r"\g<0><wbr>", str(escape(name))))
 
 
 def _histogram(sizes: Sequence[int]) -> list[tuple[int, int]]:
@@ -34,6 +64,12 @@ def _capabilities(report: Report) -> dict[tuple[str, str], list[Row]]:
     return grouped(rows, itemgetter("target", "capability"))
 
 
+def _gpu_numbers(report: Report) -> dict[str, str]:
+    """Returns the title of each GPU figure that some driver has given, by the figure's name."""
+    given = (name for name in GPU_NUMBERS if any(row[name] is not None for row in report.gpus))
+    return {name: GPU_NUMBERS[name] for name in given}
+
+
 def _size(count: int, digits: int = 1) -> str:
     """Returns a number of bytes as text in B, KiB or MiB, the last two with `digits` decimals."""
     if count < 2**10:
@@ -49,10 +85,10 @@ def template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"size": _size, "number": number}
+    environment.filters |= {"size": _size, "number": number, "joined": _joined, "breakable": _breakable}
     fixed = {
         "NUMBERS": NUMBERS,
-        "GPU_NUMBERS": GPU_NUMBERS,
+        "places_of": _places_of,
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "style": Markup(style),
@@ -68,4 +104,5 @@ def to_html(modules: Table, title: str = "shaders") -> str:
         report=report,
         histogram=_histogram([row["size"] for row in report.built]),
         capabilities=_capabilities(report),
+        gpu_numbers=_gpu_numbers(report),
     )

@@ -9,6 +9,7 @@ import pytest
 from shader_assets import report_table
 from shader_assets.report import formats, page
 from shader_assets.report.tallies import ATTRIBUTE
+from tests.support.browser import chromium_page
 from tests.support.kernels import LARGE, SMALL, kernel
 from tests.support.projects import Workspace, compute
 
@@ -94,3 +95,14 @@ def test_a_frame_that_an_earlier_release_stored_still_opens(modules):
     for row in stored.attrs[ATTRIBUTE]["gpus"]:
         del row["over_budget"]
     assert "HEAVY-1" in formats.to_text(stored) and "HEAVY-1" in page.to_html(stored)
+
+
+def test_the_page_marks_the_same_modules_and_the_figure_that_is_over(modules):
+    with chromium_page() as shown:
+        shown.set_content(page.to_html(modules))
+        assert [text.split()[1] for text in shown.locator("#modules tr:has(.bad)").all_inner_texts()] == OVER
+        shown.fill("#gpus input", "over budget")
+        [row] = shown.locator("#gpus tbody tr").all_inner_texts()
+        assert "HEAVY-1" in row and "polaris10" in row
+        [occupancy] = modules.query("variant == 'HEAVY-1'")["polaris10_occupancy"]
+        assert shown.locator("#gpus .number.bad").all_inner_texts() == [str(occupancy)]

@@ -23,7 +23,8 @@ def page(tmp_path_factory):
 
 
 def test_names_are_in_natural_order_at_first_and_after_a_click(page):
-    expected = [f"{name} UNREAD-{value}" for name in NAMES for value in (9, 10)]
+    targets = {name: "vulkan1.1" if name.endswith("blur2.comp") else "vulkan1.3" for name in NAMES}
+    expected = [f"{name} UNREAD-{value}\n{targets[name]}" for name in NAMES for value in (9, 10)]
     names = page.locator("#modules td.name", has_text="blur")
     assert names.all_inner_texts() == expected
     page.click("#modules th >> text='Shader'")
