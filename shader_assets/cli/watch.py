@@ -4,15 +4,15 @@ import contextlib
 import math
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import progress
 from shader_assets.engine.identity import is_code
-from shader_assets.engine.step import Record
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError
 from shader_assets.kinds import GPU
 from shader_assets.tracking.recorder import Query
@@ -20,6 +20,9 @@ from shader_assets.watch.changes import ChangeWatcher
 from shader_assets.watch.lines import describe
 from shader_assets.watch.rebuild import Rebuilder
 from shader_assets.watch.running_host import ModuleChange, RunningHost
+
+if TYPE_CHECKING:
+    from shader_assets.gpu.watch import FigureWatch
 
 _RETRY_SECONDS = 2
 
@@ -37,7 +40,7 @@ class _Watcher:
     def __init__(self, builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> None:
         self._as_json, self._program = as_json, program
         self._shown: list[Diagnostic] | None = None
-        self.should_retry, self._gpu_records = False, dict[str, Record]()
+        self.should_retry = False
         self.rebuilder = Rebuilder(builder, select)
         # A wrong setting at the start ends the command.
         self._host = RunningHost(self.rebuilder.plan({}), program)
@@ -65,16 +68,20 @@ class _Watcher:
             self._host = RunningHost(planned, self._program)
         return self.rebuilder.build(), self._host.judge(self.rebuilder.published)
 
+    @cached_property
+    def _figures(self) -> "FigureWatch":
+        """What follows the GPU figures from build to build. A project without `gpus` never loads it."""
+        from shader_assets.gpu.watch import FigureWatch
+
+        return FigureWatch()
+
     def _show(self, result: BuildResult, modules: Sequence[ModuleChange]) -> None:
         """Prints a build's diagnostics, changed modules, changed GPU figures and summary, as text or JSON.
 
         It prints nothing if nothing is new, and does not repeat the last build's warnings.
         """
-        figures = []
-        if any(outcome.step.kind is GPU for outcome in result.outcomes):
-            from shader_assets.gpu.watch import figure_changes
-
-            figures = figure_changes(result.outcomes, self._gpu_records)
+        has_gpus = any(outcome.step.kind is GPU for outcome in result.outcomes)
+        figures = self._figures.changes(result.outcomes) if has_gpus else []
         has_news = result.compiled or result.written or result.removed or modules or figures
         if result.diagnostics == self._shown and not has_news:
             return

@@ -100,6 +100,6 @@ def build_definitions(
         assets=ops.asset_definitions(loaded),
         schedules=[nightly],
         sensors=[on_source_change],
-        jobs=[*builds, maintenance_jobs.accept_layouts(loaded), maintenance_jobs.wipe_removed_assets(loaded)],
+        jobs=[*builds, *maintenance_jobs.jobs(loaded)],
         resources={names.prefixed("shader_project"): resource},
     )

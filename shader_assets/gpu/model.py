@@ -87,11 +87,23 @@ def changes(old: Figures, new: Figures) -> dict[str, tuple[int, int]]:
     return {name: (old[name], new[name]) for name in names if old[name] != new[name]}
 
 
+def judged_figures(figures: Figures) -> dict[str, int]:
+    """Returns those of a module's figures that can make it worse: occupancy, spills and scratch memory.
+
+    Where a driver gives no occupancy, the registers stand in for it, since they are what limits it.
+    """
+    names = ("occupancy" if "occupancy" in figures else "registers", "spills", "scratch_bytes")
+    return {name: figures[name] for name in names if name in figures}
+
+
 def is_worse(old: Figures, new: Figures) -> bool:
-    """Returns whether a module has got worse on a GPU: its occupancy has fallen, or it spills more."""
-    moved = changes(old, new)
-    occupancy, spills = moved.get("occupancy", (0, 0)), moved.get("spills", (0, 0))
-    return occupancy[1] < occupancy[0] or spills[1] > spills[0]
+    """Returns whether a module has got worse on a GPU: one of its `judged_figures` has, whatever the rest do.
+
+    A figure that either side lacks does not count.
+    """
+    moved = changes(judged_figures(old), judged_figures(new))
+    limit = worst([old, new])
+    return any(now == limit[name] for name, (_, now) in moved.items())
 
 
 def describe_changes(old: Figures, new: Figures) -> str:

@@ -121,12 +121,17 @@ def _plan_revision(builder: Builder, snapshot: Snapshot, root: Path, now: Plan, 
 
 
 def _with_gpus_of(now: Project, then: Project) -> Project:
-    """Returns the revision's project `then`, with each shader's `gpus` as in the working tree's, `now`."""
+    """Returns the revision's project `then`, with each shader's `gpus` as in the working tree's, `now`.
+
+    A shader that has gone may have been renamed, so it gets the `gpus` of its set's new shaders.
+    """
     current, sets = generated.settings_by_shader(now), []
     for shader_set in then.sets:
-        shaders = []
+        shaders, old = [], {shader.path for shader in shader_set.shaders}
+        new = (own for (name, path), own in current.items() if name == shader_set.name and path not in old)
+        of_new = tuple({gpu.name: gpu for own in new for gpu in own.gpus or ()}.values())
         for shader in shader_set.shaders:
-            gpus = own.gpus if (own := current.get((shader_set.name, shader.path))) else None
+            gpus = own.gpus if (own := current.get((shader_set.name, shader.path))) else of_new or None
             shaders.append(structs.replace(shader, settings=structs.replace(shader.settings, gpus=gpus)))
         sets.append(structs.replace(shader_set, shaders=tuple(shaders)))
     return structs.replace(then, sets=tuple(sets))

@@ -9,10 +9,13 @@ from functools import cache
 
 from msgspec import Struct, structs
 
-from shader_assets.gpu.model import changes
+from shader_assets.base.grouping import grouped
+from shader_assets.gpu.baseline import judge as judge_figures
+from shader_assets.gpu.model import MeasuredModule, changes
 from shader_assets.layout.device import device_needs
 from shader_assets.layout.diff import CHANGES, CODE_CHANGED, Diff, worst
 from shader_assets.layout.verdict import ADDED, REMOVED, judge, unseen_registers
+from shader_assets.project.module_name import ModuleName
 from shader_assets.since.model import (
     CodeChange,
     Comparison,
@@ -74,6 +77,7 @@ def compare(old: Side, new: Side, since: str, commit: str, found: Findings) -> C
         if old.layouts.modules[path].spirv_sha256 != new.layouts.modules[path].spirv_sha256
     ]
     gpus = [moved for path in both for moved in _gpu_changes(old.modules[path], new.modules[path])]
+    gpus = _with_verdicts(gpus, old, [new.modules[path] for path in verdicts if path in new.modules])
     failed = list(_failures(new))
     not_comparable += _unseen_changes(old, new, {path: verdicts[path] for path in both})
     diffs = [*verdicts.values(), *pipelines.values(), *(Diff(layout.change) for layout in layouts)]
@@ -193,13 +197,37 @@ def _old_failures(old: Side, new: Side) -> Iterator[Problem]:
 
 def _gpu_changes(old: Module, new: Module) -> Iterator[GpuChange]:
     """Yields a change for each GPU on which a module's figures differ, or a part gained or lost them."""
-    for gpu in {**new.gpus, **old.gpus}:
+    for gpu in old.gpus if new.gpu_error else new.gpus:
         (before, old_reason), (after, new_reason) = (
             (side.gpus[gpu].figures, side.gpus[gpu].reason) if gpu in side.gpus else ({}, side.gpu_error)
             for side in (old, new)
         )
         if before != after or (before and bool(old_reason) != bool(new_reason)):
             yield GpuChange(new.place, gpu, before, after, old_reason, new_reason)
+
+
+def _with_verdicts(moved: Iterable[GpuChange], old: Side, new: Iterable[Module]) -> list[GpuChange]:
+    """Returns the changes in GPU figures with the worse ones marked, and one for each new, worse module."""
+    found = {(change.module, change.gpu): change for change in moved}
+    earlier = grouped(old.modules.values(), lambda module: module.place.shader)
+    for shader, modules in grouped(new, lambda module: module.place.shader).items():
+        accepted = judge_figures((), _gpu_results(earlier.get(shader, ())))
+        places = {ModuleName(shader.source, module.place.label).path: module.place for module in modules}
+        for standing in judge_figures(accepted, _gpu_results(modules)):
+            if standing.worse:
+                key = places[standing.module], standing.gpu
+                change = found.get(key) or GpuChange(*key, standing.accepted.figures, standing.worse.figures)
+                found[key] = structs.replace(change, worse=True, is_new=standing.is_new)
+    return list(found.values())
+
+
+def _gpu_results(modules: Iterable[Module]) -> list[MeasuredModule]:
+    """Returns the modules' results on each GPU, named by their places, which follow a renamed shader."""
+    return [
+        structs.replace(result, name=ModuleName(module.place.source, module.place.label))
+        for module in modules
+        for result in module.gpus.values()
+    ]
 
 
 def _unmeasured(changed: Iterable[Module]) -> Iterator[Note]:
@@ -210,15 +238,15 @@ def _unmeasured(changed: Iterable[Module]) -> Iterator[Note]:
 
 
 def _weight(change: GpuChange) -> tuple[float, ...]:
-    """Returns a sort key for how large a change in GPU figures is.
+    """Returns a sort key for how much a change in GPU figures matters. Those for the worse come first.
 
-    It has each figure's change as a fraction of its larger value, largest first. A figure that comes or goes
-    is 1.
+    It then has each figure's change as a fraction of its larger value, largest first. A figure that comes or
+    goes is 1.
     """
     fractions = [abs(now - was) / max(now, was) for was, now in changes(change.old, change.new).values()]
-    if change.old.keys() != change.new.keys():
+    if change.old.keys() != change.new.keys() and not change.is_new:
         fractions.append(1)
-    return tuple(sorted(fractions, reverse=True))
+    return change.worse, *sorted(fractions, reverse=True)
 
 
 def _needs(side: Side) -> dict[tuple[str, str], list[str]]:

@@ -56,6 +56,9 @@ class GpuChange(Struct, frozen=True):
     old_reason: str | None = None
     new_reason: str | None = None
     """Why the module, or some of it, is not measured in the working tree. `old_reason` is the revision's."""
+    worse: bool = False
+    is_new: bool = False
+    """Whether it is a new module that is worse than all of its shader's old ones. `old` has their worst."""
 
 
 class Rename(Struct, frozen=True):

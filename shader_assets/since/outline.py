@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
 from shader_assets.base.subsets import Subsets
+from shader_assets.gpu.baseline import NEW_AND_WORSE
 from shader_assets.gpu.model import describe_changes
 from shader_assets.layout.verdict import MEANINGS
 from shader_assets.since.model import CodeChange, Comparison, Feature, GpuChange, Place, Problem
@@ -147,12 +148,13 @@ class _Writer:
     def gpus(self) -> Iterator[Row]:
         """Yields a table row for each shader and GPU whose figures changed, with the largest change.
 
-        Modules that gained or lost their figures get rows apart from those that kept them.
+        Modules that are worse, or gained or lost their figures, get rows apart from the others.
         """
 
         def kind(change: GpuChange) -> Hashable:
-            """Returns what groups changes into a row: shader, GPU, and which sides are not fully measured."""
-            return self._shader(change.module), change.gpu, bool(change.old_reason), bool(change.new_reason)
+            """Returns what groups changes into a row: shader, GPU, verdict, and which sides have gaps."""
+            gaps = bool(change.old_reason), bool(change.new_reason)
+            return self._shader(change.module), change.gpu, change.worse, change.is_new, gaps
 
         for same in grouped(self._found.gpus, kind).values():
             places = [change.module for change in same]
@@ -181,6 +183,8 @@ def _code_cells(change: CodeChange) -> list[Line]:
 
 def _gpu_cell(change: GpuChange) -> Line:
     """Returns the table cell that says how a module's GPU figures changed, or why it gained or lost them."""
+    if change.is_new:
+        return [NEW_AND_WORSE + describe_changes(change.old, change.new)]
     if not change.new:
         return ["no longer measured: ", Name(change.new_reason or "")]
     if not change.old:
@@ -192,7 +196,7 @@ def _gpu_cell(change: GpuChange) -> Line:
     for words, reason in (("was", change.old_reason), ("is", change.new_reason)):
         if reason and change.old_reason != change.new_reason:
             parts.append([f"a part {words} not measured: ", Name(reason)])
-    return [piece for part in parts for piece in ("; ", *part)][1:]
+    return ["worse: "] * change.worse + [piece for part in parts for piece in ("; ", *part)][1:]
 
 
 def _verdict(found: Comparison) -> str:
@@ -208,11 +212,13 @@ def _verdict(found: Comparison) -> str:
 def _counts(found: Comparison) -> str:
     """Returns the line that counts the changes, as in `3 of 5 modules changed, by +756 bytes in all`."""
     growth = sum(change.growth for change in found.code)
+    worse = {change.module for change in found.gpus if change.worse}
     parts = [
         f"{found.changed:,} of {_count(found.compared, 'module')} changed",
         f", by {growth:+,} bytes in all" * bool(growth),
         f"; {len(found.added):,} new" * bool(found.added),
         f"; {len(found.removed):,} removed" * bool(found.removed),
+        f"; {len(worse):,} worse on a GPU" * bool(worse),
         "; no GPU figure changed" * bool(found.drivers and not found.gpus),
     ]
     return "".join(parts)

@@ -1,5 +1,8 @@
 """GPU figures on a real Dagster instance, from RADV's null device."""
 
+import shutil
+from pathlib import Path
+
 import dagster as dg
 import pytest
 
@@ -20,6 +23,10 @@ from tests.support.deployment import (
 from tests.support.kernels import LARGE, RAYS, SMALL, SPILLING, another_radv, kernel, without_drivers
 
 KERNEL = "shaders/k.comp.gpu"
+MEDIAN, EXAMPLE = "scene/median.comp.gpu", Path(__file__).parents[2] / "docs/examples/gpu-figures"
+FIRST = True, "The first measurement, so these figures are accepted."
+NO_WORSE = True, "No worse than the accepted figures."
+ACCEPTED = True, "These figures are now the accepted ones."
 ONE_GPU = 'cache = "../cache"\ngpus = ["navi21"]\n'
 
 
@@ -38,9 +45,124 @@ def set_variables(patch, variables):
         patch.setenv(name, value)
 
 
-def test_a_fall_warns_through_a_command_line_build_and_reruns_until_the_figures_change(workspace, instance):
+@pytest.fixture
+def example(workspace, instance):
+    """The manual's example, with the figures of `median.comp` accepted."""
+    deployment = Deployment(workspace.copy(EXAMPLE), instance)
+    assert cost(deployment.run([MEDIAN]), MEDIAN) == FIRST
+    return deployment
+
+
+def cost_after(example, path, old, new):
+    edit(example.workspace, path, old, new)
+    return cost(example.run([MEDIAN]), MEDIAN)
+
+
+def test_a_move_to_scratch_memory_warns_and_undoing_it_does_not(example):
+    passed, description = cost_after(example, "median.comp", "TAPS * TAPS", "(TAPS + 6) * (TAPS + 6)")
+    assert example.metadata(MEDIAN)["navi21_scratch_bytes"] > 30_000
+    assert not passed and "scratch bytes 0 to " in description and description.endswith("(and 3 more)")
+    assert cost_after(example, "median.comp", "(TAPS + 6) * (TAPS + 6)", "TAPS * TAPS") == NO_WORSE
+
+
+def test_a_heavier_variant_warns_until_it_is_removed_or_accepted(example):
+    before = example.metadata(MEDIAN)["navi21_occupancy"]
+    passed, description = cost_after(example, "shaders.toml", "[3, 5]", "[3, 5, 7]")
+    assert not passed and description == (
+        "median.comp.TAPS-7 on navi21: new, and worse than the shader's other modules: "
+        f"occupancy {before} to {example.metadata(MEDIAN)['navi21_occupancy']} (and 1 more)"
+    )
+    assert cost_after(example, "shaders.toml", "[3, 5, 7]", "[2, 3, 5]") == NO_WORSE
+    assert cost_after(example, "shaders.toml", "[2, 3, 5]", "[3, 7]") == (False, description)
+    assert cost(example.run(job="accept_gpu_figures"), MEDIAN) == ACCEPTED
+    assert cost(example.run([MEDIAN]), MEDIAN) == NO_WORSE
+
+
+def test_a_warning_outlasts_a_small_edit_and_ends_when_it_is_accepted(example):
+    assert not cost_after(example, "median.comp", "TAPS * TAPS", "TAPS * TAPS + 14")[0]
+    warned = example.metadata(MEDIAN)
+    assert not cost_after(example, "median.comp", "vec4(median)", "vec4(median * median + 1.0)")[0]
+    assert example.metadata(MEDIAN)["navi21_code_bytes"] != warned["navi21_code_bytes"]
+    assert example.run(job="accept_layouts").success and not cost(example.run([MEDIAN]), MEDIAN)[0]
+    assert cost(example.run(job="accept_gpu_figures"), MEDIAN) == ACCEPTED
+    assert cost_after(example, "median.comp", "median + 1.0", "median + 3.0") == NO_WORSE
+
+
+def test_a_warning_outlasts_the_loss_of_any_one_record_of_it(workspace, instance):
     deployment = Deployment(workspace.write({"k.comp": kernel(SMALL)}).configure(ONE_GPU), instance)
-    assert cost(deployment.run()) == (True, "The first measurement.")
+    deployment.run([KERNEL])
+    workspace.write({"k.comp": kernel(LARGE)})
+    warning = cost(deployment.run([KERNEL]))
+    assert not warning[0]
+
+    for run in instance.get_runs():
+        instance.delete_run(run.run_id)
+    shutil.rmtree(workspace.top / "cache")
+    shutil.rmtree(workspace.out)
+    assert cost(deployment.run([KERNEL])) == warning
+    for wiped in ("report", KERNEL):
+        instance.wipe_assets([key(wiped)])
+        assert cost(deployment.run([KERNEL])) == warning
+
+    workspace.configure('cache = "../cache"')
+    deployment.reload()
+    assert deployment.run().success and not deployment.defs.get_repository_def().has_job("accept_gpu_figures")
+    assert deployment.run(job="wipe_removed_assets", target=None).success
+    workspace.configure(f'{ONE_GPU}dagster.assets = "set"')
+    deployment.reload()
+    assert cost(deployment.run(), "shaders/modules.gpu") == warning
+
+
+@pytest.mark.parametrize("assets", ["shader", "set"])
+def test_a_warning_follows_a_renamed_shader(workspace, instance, assets):
+    workspace.write({"old.comp": kernel(SMALL)}).configure(f'{ONE_GPU}dagster.assets = "{assets}"')
+    deployment, asset = (
+        Deployment(workspace, instance),
+        KERNEL if assets == "shader" else "shaders/modules.gpu",
+    )
+    deployment.run()
+    workspace.write({"old.comp": kernel(LARGE)})
+    warning = verdicts(deployment.run())["gpu_cost"].description
+    (workspace.root / "old.comp").rename(workspace.root / "k.comp")
+    deployment.reload()
+    assert cost(deployment.run(), asset) == (False, warning.replace("old.comp", "k.comp"))
+    workspace.write({"k.comp": kernel(SMALL)})
+    assert cost(deployment.run([asset]), asset) == NO_WORSE
+
+
+def test_each_target_has_its_own_accepted_figures(workspace, instance):
+    targets = ("vulkan1.2", "vulkan1.3")
+    workspace.write({"k.comp": kernel(SMALL)}).configure(f"{ONE_GPU}targets = {list(targets)}")
+    deployment = Deployment(workspace, instance)
+    assert [cost(deployment.run([KERNEL], target)) for target in targets] == [FIRST, FIRST]
+    workspace.write({"k.comp": kernel(LARGE)})
+    assert deployment.run(job="accept_gpu_figures", target=targets[0]).success
+    assert [cost(deployment.run([KERNEL], target))[0] for target in targets] == [True, False]
+    assert deployment.run(job="accept_gpu_figures", target=None).success
+    assert cost(deployment.run([KERNEL], targets[1])) == NO_WORSE
+
+
+def test_a_warning_outlasts_a_new_driver_and_another_chip_until_it_is_undone(
+    workspace, instance, monkeypatch
+):
+    deployment = Deployment(workspace.write({"k.comp": kernel(SMALL)}).configure(ONE_GPU), instance)
+    deployment.run([KERNEL])
+    workspace.write({"k.comp": kernel(LARGE)})
+    _, warning = cost(deployment.run([KERNEL]))
+    set_variables(monkeypatch, another_radv(workspace.top / "radv"))
+    passed, description = cost(deployment.run([KERNEL]))
+    assert not passed and description.startswith(f"{warning}; as measured by the earlier driver, ")
+
+    workspace.configure(ONE_GPU.replace("navi21", "polaris10"))
+    assert cost(deployment.run([KERNEL])) == (False, f"{warning}; as last measured")
+    workspace.write({"k.comp": kernel(SMALL)}).configure(ONE_GPU)
+    changed = "The driver of navi21 has changed, so its figures are accepted."
+    assert cost(deployment.run([KERNEL])) == (True, changed)
+
+
+def test_a_fall_warns_through_a_command_line_build_and_reruns_until_it_is_undone(workspace, instance):
+    deployment = Deployment(workspace.write({"k.comp": kernel(SMALL)}).configure(ONE_GPU), instance)
+    assert cost(deployment.run()) == FIRST
     small = deployment.metadata(KERNEL)
     assert small["navi21_spills"] == 0 and "NAVI21" in small["driver"].upper()
     assert small["statistics"][0]["statistics"]["VGPRs"] == small["navi21_registers"]
@@ -59,7 +181,7 @@ def test_a_fall_warns_through_a_command_line_build_and_reruns_until_the_figures_
     assert deployment.metadata(KERNEL)["reason"] == "a rebuild without the cache was asked for"
 
     workspace.write({"k.comp": kernel(SMALL)})
-    assert cost(deployment.run([KERNEL])) == (True, "No fall in occupancy, and no new spills.")
+    assert cost(deployment.run([KERNEL])) == NO_WORSE
 
 
 def test_a_sets_one_asset_judges_each_module_and_says_what_is_not_measured(workspace, instance):

@@ -67,13 +67,34 @@ def test_watch_tells_how_a_save_moved_the_figures(workspace):
         until("the last good outputs stay")
         workspace.write({"k.comp": kernel(LARGE)})
         assert until("navi21").startswith(
-            f"k.comp (vulkan1.3, navi21): registers {small['registers']} to {large['registers']}, "
+            f"k.comp (vulkan1.3, navi21): worse: registers {small['registers']} to {large['registers']}, "
             f"occupancy {small['occupancy']} to {large['occupancy']}, "
         )
     with watching(workspace, "--json") as until:
         workspace.write({"k.comp": kernel(SMALL)})
         [change] = json.loads(until('"gpu":"navi21"'))["gpu_changes"]
         assert (change["module"], change["before"], change["after"]) == ("k.comp", large, small)
+
+
+def test_watch_says_what_is_worse_than_at_its_start(workspace):
+    workspace.copy(Path(__file__).parents[2] / "docs/examples/gpu-figures")
+    settings = f"{NAVI}optimize = 'performance'\nrules = [{{ match = 'median.comp', variants.TAPS = [5] }}]"
+    median = (workspace.configure(settings).root / "median.comp").read_text()
+    with watching(workspace, "--json") as until:
+
+        def saved(files):
+            workspace.write(files)
+            [change] = json.loads(until('"gpu":"navi21"'))["gpu_changes"]
+            return change["worse"], change["text"]
+
+        worse, text = saved({"median.comp": median.replace("TAPS * TAPS", "(TAPS + 6) * (TAPS + 6)")})
+        assert worse and text.startswith("worse: ") and "scratch bytes 0 to " in text
+        worse, text = saved({"median.comp": median.replace("TAPS * TAPS", "(TAPS + 5) * (TAPS + 5)")})
+        assert worse and text.startswith("still worse than at the start: ")
+        worse, text = saved({"median.comp": median})
+        assert not worse and text.startswith("registers ") and "occupancy " in text
+        worse, text = saved({"shaders.toml": settings.replace("[5]", "[3, 5, 7]")})
+        assert worse and text.startswith("new, and worse than the shader's other modules: occupancy ")
 
 
 def test_watch_follows_a_named_variant_whose_defines_change(workspace):

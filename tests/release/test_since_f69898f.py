@@ -64,8 +64,23 @@ def test_a_stored_warning_of_gpu_cost_outlasts_a_rerun(facts, deployment):
     assert warning == facts["history"]["failed_checks"][GPU_CHECK]
 
 
-def test_gpu_cost_compares_with_the_stored_figures(deployment):
+def test_the_figures_from_before_a_stored_warning_are_the_accepted_ones(facts, deployment):
+    stored_warning = facts["history"]["failed_checks"][GPU_CHECK]
+    edit(deployment.workspace, "lists/smooth.json", '"TAPS": 28', '"TAPS": 20')
+    warning = observe.failed_checks(deployment.run(job="build_set_post"))[GPU_CHECK]
+    assert warning != stored_warning and warning.split(" to ")[0] == stored_warning.split(" to ")[0]
+
+    # The variant `near` had no warning, so its last figures are the accepted ones.
+    edit(deployment.workspace, "lists/smooth.json", '"TAPS": 20', '"TAPS": 3')
+    edit(deployment.workspace, "lists/smooth.json", '"TAPS": 2,', '"TAPS": 20,')
+    warning = observe.failed_checks(deployment.run(job="build_set_post"))[GPU_CHECK]
+    assert warning.startswith("post/smooth.comp.near on navi21: registers ") and "more)" not in warning
+
+
+def test_accept_gpu_figures_replaces_the_stored_ones(deployment):
     stored_worst = deployment.metadata("post/post/smooth.comp.gpu")["navi21_registers"]
+    assert deployment.run(job="accept_gpu_figures").success
+    assert list(observe.failed_checks(deployment.run(job="build_set_post"))) == [LAYOUT_CHECK]
     edit(deployment.workspace, "lists/smooth.json", '"TAPS": 28', '"TAPS": 44')
     warning = observe.failed_checks(deployment.run(job="build_set_post"))[GPU_CHECK]
     assert warning.startswith(f"post/smooth.comp.far on navi21: registers {stored_worst} to ")

@@ -51,6 +51,12 @@ def mark_removed(events: EventLog, graph: Graph) -> None:
     stored.write(_Keys(present, removed), summary)
 
 
+def keys_of_removed(events: EventLog) -> dict[str, dg.AssetKey]:
+    """Returns the key of each removed asset that still has a history, by name, as of `mark_removed`."""
+    keys = StoredValue(events, _ENTRY, _Keys).read() or _Keys()
+    return {name: dg.AssetKey(path) for name, path in keys.removed.items()}
+
+
 def wipe_removed(events: EventLog, graph: Graph) -> list[str]:
     """Deletes the history of all assets that the project no longer has, and returns their names."""
     mark_removed(events, graph)

@@ -25,7 +25,8 @@ DESCRIPTIONS = {
     "reproducible": "Whether building again, without the cache, gives the same bytes. Tried each night.",
     "budgets": "Whether the set's modules are within their budgets.",
     "pipeline_links": "Whether the stages of each pipeline agree.",
-    GPU_COST: "Whether each module kept its occupancy, and spilled no more, when its figures last changed.",
+    GPU_COST: "Whether each module's occupancy, spills and scratch memory are no worse than was accepted. "
+    "A warning stays until you undo the change, or run the job `accept_gpu_figures`.",
 }
 _KINDS = {
     "validation": (kinds.COMPILED, kinds.EDITED),

@@ -1,101 +1,88 @@
-"""Dagster's check `gpu_cost`, which warns if a module got worse on a GPU when its figures last changed."""
+"""Dagster's check `gpu_cost`, which warns while a module is worse on a GPU than its accepted figures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 
-from msgspec import Struct, structs
-
-from shader_assets.defs.history import stored_values
-from shader_assets.defs.history.event_log import EventLog
+from shader_assets.defs.history.accepted_figures import AcceptedFigures
 from shader_assets.defs.pages import gpu_metadata, text
-from shader_assets.defs.pages.metadata import Metadata
+from shader_assets.defs.pages.metadata import Metadata, records
 from shader_assets.defs.runs.checks import Verdict
-from shader_assets.engine.step import Record
-from shader_assets.gpu.model import describe_changes, is_worse
+from shader_assets.engine.step import Outcome
+from shader_assets.gpu import baseline
+from shader_assets.gpu.baseline import Reading, Standing
+from shader_assets.gpu.model import describe_changes, judged_figures
 from shader_assets.gpu.summary import GpuSummary
-
-_ENTRY = "compared"
-"""The key under which a materialization's metadata holds a `_Kept`."""
-
-
-class _Reading(Struct, frozen=True):
-    """One module's figures on one GPU, with the description of the driver that gave them."""
-
-    figures: dict[str, int]
-    driver: str
-
-
-class _Change(Struct, frozen=True):
-    """The latest reading of one module on one GPU, and the one that it is compared with."""
-
-    now: _Reading
-    before: _Reading | None = None
-    """The last reading with other figures."""
-
-
-class _Kept(Struct, frozen=True):
-    """The readings that a materialization keeps for the next run, so that only Dagster's record counts."""
-
-    target: str
-    """The target that they are for. Where a shader is not built, its assets show another target's metadata.
-    """
-    modules: dict[str, _Change]
-    """By a name such as `blur.comp on navi21`."""
-
-
-def _last_recorded(events: EventLog, asset: str, target: str) -> dict[str, _Change]:
-    """Returns the readings that a GPU asset's last materialization stored for a target, by module and GPU.
-
-    It is empty if there is no such materialization.
-    """
-    last = events.fetch(asset, [target])
-    entry = last.asset_materialization.metadata.get(_ENTRY) if last and last.asset_materialization else None
-    kept = stored_values.unpack(entry, _Kept) if entry else None
-    return kept.modules if kept and kept.target == target else {}
 
 
 class Comparison:
-    """Compares the GPU figures of a shader's modules with those that Dagster last recorded for this target.
+    """Compares the GPU figures of one asset's modules with the accepted ones, in one target.
 
-    `records` are those of the asset's GPU steps. A module whose figures are unchanged or missing keeps its
-    earlier comparison, so a warning lasts until they change again.
+    `outcomes` are those of the asset's GPU steps, which have all succeeded. With `accept`, their figures
+    become the accepted ones.
     """
 
-    def __init__(self, records: Iterable[Record], events: EventLog, asset: str, target: str) -> None:
-        self._summary, self._target = GpuSummary.of_records(*records), target
-        self._changes: dict[str, _Change] = {}
-        earlier = _last_recorded(events, asset, target)
-        for module in self._summary.modules:
-            name, now = f"{module.name.path} on {module.gpu}", _Reading(module.figures, module.driver)
-            last = earlier.get(name)
-            if last and not now.figures:
-                self._changes[name] = last
-            elif last and last.now.figures == now.figures:
-                self._changes[name] = structs.replace(last, now=now)
-            elif now.figures:
-                self._changes[name] = _Change(now, last.now if last else None)
-        self._is_first = not earlier
+    def __init__(
+        self, outcomes: Sequence[Outcome], accepted: AcceptedFigures, asset: str, *, accept: bool
+    ) -> None:
+        self._summary = GpuSummary.of_records(*records(outcomes))
+        shaders = {o.step.subject: GpuSummary.of_records(o.record).modules for o in outcomes if o.record}
+        known = accepted.standings(asset, shaders)
+        update = baseline.accept if accept else baseline.judge
+        standings = {shader: update(known[shader], modules) for shader, modules in shaders.items()}
+        self._kept, self._accept = accepted.update(asset, standings), accept
+        self._known = [found for own in known.values() for found in own]
+        self._worse = [found for s in shaders for found in baseline.warnings(standings[s], shaders[s])]
+        self._now = {(module.name.path, module.gpu): Reading.of(module) for module in self._summary.modules}
 
     def metadata(self) -> Metadata:
-        """Returns the metadata for the GPU asset's materialization, with the readings for the next run."""
-        kept = stored_values.pack(_Kept(self._target, self._changes))
-        return gpu_metadata.metadata_of(self._summary) | {_ENTRY: kept}
+        """Returns the metadata for the GPU asset's materialization, with what the next run needs."""
+        return gpu_metadata.metadata_of(self._summary) | self._kept
 
     def verdict(self) -> Verdict:
-        """Returns the result of the check: a warning if any module's occupancy fell or its spills rose."""
-        worse = [
-            f"{name}: {describe_changes(old.figures, change.now.figures)}"
-            + (f"; the driver was {old.driver}" if old.driver != change.now.driver else "")
-            for name, change in self._changes.items()
-            if (old := change.before) and is_worse(old.figures, change.now.figures)
-        ]
+        """Returns the result of the check: a warning if any module is worse than was accepted."""
         gaps = [f"Not measured: {line}" for line in gpu_metadata.not_measured(self._summary)]
-        if worse:
+        if worse := list(map(self._warning, self._worse)):
             summary = worse[0] + (f" (and {len(worse) - 1} more)" if len(worse) > 1 else "")
-        elif not any(module.figures.keys() & {"occupancy", "spills"} for module in self._summary.modules):
-            summary = "Nothing to compare. " + (gaps[0] if gaps else "No driver gives occupancy or spills.")
+            return Verdict(False, summary, text.lines([*worse, *gaps]), is_warning=True)
+        if any(judged_figures(now.figures) for now in self._now.values()):
+            summary = self._good_news()
         else:
-            summary = (
-                "The first measurement." if self._is_first else "No fall in occupancy, and no new spills."
-            )
-            summary += f" {gaps[0]}" if gaps else ""
-        return Verdict(not worse, summary, text.lines([*worse, *gaps]), is_warning=True)
+            summary = "Nothing to compare." + " No driver gives a figure that is judged." * (not gaps)
+        details = text.lines([*self._harmless_changes(), *gaps])
+        return Verdict(True, " ".join([summary, *gaps[:1]]), details, is_warning=True)
+
+    def _warning(self, found: Standing) -> str:
+        """Returns the line that says how a module is worse, and what limits that comparison."""
+        assert found.worse
+        now = self._now.get((found.module, found.gpu))
+        start = baseline.NEW_AND_WORSE if found.is_new else ""
+        parts = [start + describe_changes(found.accepted.figures, found.worse.figures)]
+        if not found.worse.has_driver_of(found.accepted):
+            parts.append(f"the driver changed too, from {found.accepted.driver}")
+        if not now or not now.figures:
+            parts.append("as last measured")
+        elif not now.has_driver_of(found.worse):
+            parts.append(f"as measured by the earlier driver, {found.worse.driver}")
+        return f"{found.module} on {found.gpu}: {'; '.join(parts)}"
+
+    def _good_news(self) -> str:
+        """Returns the summary of a check that has passed, which says if figures were accepted just now."""
+        if self._accept:
+            return "These figures are now the accepted ones."
+        if not any(old.accepted.figures for old in self._known):
+            return "The first measurement, so these figures are accepted."
+        if gpus := [old.gpu for old, now in self._compared() if not now.has_driver_of(old.accepted)]:
+            names = text.some(list(dict.fromkeys(gpus)))
+            return f"The driver of {names} has changed, so its figures are accepted."
+        return "No worse than the accepted figures."
+
+    def _harmless_changes(self) -> Iterator[str]:
+        """Yields a line for each module whose figures differ from those that were accepted before the run."""
+        for old, now in self._compared():
+            if moved := describe_changes(old.accepted.figures, now.figures):
+                yield f"{old.module} on {old.gpu}: {moved}"
+
+    def _compared(self) -> Iterator[tuple[Standing, Reading]]:
+        """Yields each module's standing before the run with its new reading, where both have figures."""
+        for old in self._known:
+            if old.accepted.figures and (now := self._now.get((old.module, old.gpu))) and now.figures:
+                yield old, now

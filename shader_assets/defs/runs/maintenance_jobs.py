@@ -1,10 +1,12 @@
-"""The two Dagster jobs that build no asset: `accept_layouts` and `wipe_removed_assets`."""
+"""The Dagster jobs that build no asset: `accept_layouts`, `accept_gpu_figures` and `wipe_removed_assets`."""
 
 from collections.abc import Iterator
 
 import dagster as dg
+from msgspec import structs
 
 from shader_assets.defs import private_api
+from shader_assets.defs.assets.graph import GPU_COST
 from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.defs.history import removed_assets
 from shader_assets.defs.history.event_log import EventLog
@@ -14,37 +16,48 @@ from shader_assets.defs.runs.results import Selection
 from shader_assets.errors import ShaderAssetsError
 
 
-def accept_layouts(loaded: LoadedProject) -> dg.JobDefinition:
-    """Returns the job that makes the present layouts the accepted ones, for one target or for all.
+def jobs(loaded: LoadedProject) -> list[dg.JobDefinition]:
+    """Returns a project's maintenance jobs. It has `accept_gpu_figures` only if it measures on a GPU."""
+    layouts = tuple(check for check in loaded.graph.checks if check.name.startswith("compatible_"))
+    about = "Takes hosts to be rebuilt with today's layouts"
+    found = [_accepting(loaded, "accept_layouts", "accept", about, Selection("", (), layouts, accept=True))]
+    if costs := tuple(check for check in loaded.graph.checks if check.name == GPU_COST):
+        about = "Makes today's GPU figures those that gpu_cost compares with"
+        selection = Selection("", (), costs, accept_figures=True)
+        found.append(_accepting(loaded, "accept_gpu_figures", "accept_figures", about, selection))
+    return [*found, _wipe_removed_assets(loaded)]
 
-    It builds the manifests, records those whose pages show a change, and reports the `compatible_` checks
-    again, which clears their warnings.
+
+def _accepting(loaded: LoadedProject, job: str, op: str, about: str, wanted: Selection) -> dg.JobDefinition:
+    """Returns a job that accepts the present layouts or GPU figures, for one target or for all.
+
+    It builds `wanted` for each target, records the assets whose pages that changes, and reports the checks
+    again, which clears their warnings. `job` and `op` are names, and `about` starts the job's description.
     """
 
-    @dg.op(name=loaded.names.prefixed("accept"), out=dg.Out(dg.Nothing))
+    @dg.op(name=loaded.names.prefixed(op), out=dg.Out(dg.Nothing))
     def accept(context: dg.OpExecutionContext) -> Iterator[Event | dg.Output[None]]:
-        # Accepts the layouts of the run's target, or of every target, and yields the checks' results.
+        # Accepts for the run's target, or for every target, and yields the checks' results.
         events = EventLog(context.instance, loaded.names)
-        wanted = tuple(check for check in loaded.graph.checks if check.name.startswith("compatible_"))
         for target in [context.partition_key] if context.has_partition_key else loaded.graph.project.targets:
-            selection = Selection(target, (), wanted, accept=True)
+            selection = structs.replace(wanted, target=target)
             try:
                 results = build(loaded, loaded.plan(), selection, events, context.run, context.log)
             except (ShaderAssetsError, OSError) as error:
                 raise private_api.failure(str(error)) from None
             recording = Recording(loaded, events, context.run, target, results)
             yield from recording.assets()
-            yield from recording.checks(wanted)
+            yield from recording.checks(wanted.checks)
         yield dg.Output(None)
 
-    return dg.GraphDefinition(loaded.names.prefixed("accept_layouts"), node_defs=[accept]).to_job(
-        description="Takes hosts to be rebuilt with today's layouts, for one target or without one for all.",
+    return dg.GraphDefinition(loaded.names.prefixed(job), node_defs=[accept]).to_job(
+        description=f"{about}, for one target or without one for all.",
         partitions_def=loaded.partitions,
         executor_def=dg.in_process_executor,
     )
 
 
-def wipe_removed_assets(loaded: LoadedProject) -> dg.JobDefinition:
+def _wipe_removed_assets(loaded: LoadedProject) -> dg.JobDefinition:
     """Returns the job that deletes the history of the assets that the project no longer has."""
 
     @dg.op(name=loaded.names.prefixed("wipe"))

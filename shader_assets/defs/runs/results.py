@@ -1,7 +1,7 @@
 """Turns the outcomes of a run's steps into what Dagster records: versions, metadata, errors and checks."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
@@ -20,6 +20,7 @@ from shader_assets.project.module_name import ModuleName
 from shader_assets.steps.values import ModuleLayout, layout_loader, modules_of
 
 if TYPE_CHECKING:
+    from shader_assets.defs.history.accepted_figures import AcceptedFigures
     from shader_assets.defs.runs.gpu_cost import Comparison
 
 
@@ -34,6 +35,8 @@ class Selection(Struct, frozen=True):
     """Whether to rebuild without the cache, and compare the bytes with the cached ones."""
     accept: bool = False
     """Whether the layouts that it builds become the accepted ones."""
+    accept_figures: bool = False
+    """Whether the GPU figures that its checks examine become the accepted ones."""
 
 
 class AssetResult(Struct, frozen=True):
@@ -95,7 +98,7 @@ class ResultReader:
     def read(self) -> Results:
         """Returns the results for the selected assets and checks, and for the others that the build changed.
 
-        It also writes the report's files if `report` is selected, and saves any newly accepted layouts.
+        It also writes the report's files if `report` is selected, and saves what is newly accepted.
         """
         assets, errors, page = {}, {}, metadata.Metadata()
         if REPORT in self._selection.assets:
@@ -121,6 +124,8 @@ class ResultReader:
         )
         verdicts = {check: self._verdict(check) for check in (*wanted, *others)}
         self._accepted.save()
+        if self._compared.cache_info().currsize:
+            self._accepted_figures.save()
         return Results(assets, errors, verdicts, page, unselected, others)
 
     def _unselected(self, selected: Mapping[str, AssetResult]) -> dict[str, AssetResult]:
@@ -242,11 +247,22 @@ class ResultReader:
         by_path = {name.replace(start, "", 1): diff for name, diff in verdicts.items()}
         return by_path, [name.removeprefix(start) for name in unknown]
 
+    @cached_property
+    def _accepted_figures(self) -> "AcceptedFigures":
+        """The accepted GPU figures, which only a run that measures has to read."""
+        from shader_assets.defs.history.accepted_figures import AcceptedFigures
+
+        accepted = AcceptedFigures(self._events, self._graph, self._target)
+        if self._selection.accept_figures:
+            accepted.drop_removed_shaders()
+        return accepted
+
     def _compare(self, name: str) -> "Comparison":
-        """Returns the comparison of a GPU asset's figures with those that Dagster last recorded."""
+        """Returns the comparison of a GPU asset's figures with the accepted ones."""
         from shader_assets.defs.runs.gpu_cost import Comparison
 
-        return Comparison(metadata.records(self._outcomes_of(name)), self._events, name, self._target)
+        accept = self._selection.accept_figures
+        return Comparison(self._outcomes_of(name), self._accepted_figures, name, accept=accept)
 
     def _verdict(self, check: Check) -> checks.Verdict:
         """Returns whether one check has passed in this run's target, and why."""
