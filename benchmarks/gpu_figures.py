@@ -5,10 +5,12 @@ Its peer is the time that the driver spends in `vkCreate*Pipelines`, and no more
 
 import json
 import multiprocessing
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -17,7 +19,9 @@ from benchmarks.bench import Bench
 from benchmarks.measure import BenchmarkError, Run, alternate, median
 from benchmarks.product import compiled
 from benchmarks.rows import Row, Target
+from shader_assets.base import folders
 from shader_assets.gpu import calls, driver, installed, measure, pipeline
+from shader_assets.gpu.pipeline import compile_pipeline
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import native
 from shader_assets.tracking.recorder import Recorder
@@ -38,7 +42,8 @@ def _seconds_in_driver(modules: Sequence[measure.LoadedModule]) -> list[float]:
         return made
 
     native.load_runtime()
-    opened = driver.Gpu(_CHIP, installed.find(_CHIP, Recorder()), TARGETS[_TARGET].vulkan)
+    gpu = driver.Gpu(_CHIP, TARGETS[_TARGET].vulkan)
+    opened = SimpleNamespace(about=gpu.about, require=gpu.require, compile=partial(compile_pipeline, gpu))
     with mock.patch.object(pipeline, "made_by", timed):
         for module in modules:
             measure.alone(opened, module)
@@ -50,7 +55,13 @@ def _driver_alone(modules: Sequence[measure.LoadedModule], jobs: int) -> Run:
 
     The run's output is the number of pipelines.
     """
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+    found = installed.find(_CHIP, Recorder())
+    chip = {"LD_PRELOAD": found.shim, "AMDGPU_GPU_ID": _CHIP} if found.shim else {"RADV_FORCE_FAMILY": _CHIP}
+    cache = {"MESA_SHADER_CACHE_DISABLE": "true", "XDG_CACHE_HOME": f"{folders.home()}/drivers/{_CHIP}"}
+    with (
+        mock.patch.dict(os.environ, found.variables | chip | cache, SHADER_ASSETS_HOME=folders.home()),
+        ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool,
+    ):
         shares = list(pool.map(_seconds_in_driver, [modules[start::jobs] for start in range(jobs)]))
     return Run(sum(map(sum, shares)) / jobs, json.dumps(sum(map(len, shares))))
 

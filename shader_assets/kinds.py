@@ -57,6 +57,7 @@ PIPELINE = _add(Kind(
 ))
 BUDGET = _add(Kind("budget", "set", "budgets", checks="budgets"))
 DRIVERS = _add(Kind("drivers", "set", "drivers", needs_driver=True))
+ALL_DRIVERS = _add(Kind("all-drivers", "set", "gpus", needs_driver=True))
 GPU = _add(Kind(
     "gpu", "shader", "{}.gpu", needs_driver=True,
     label="vulkan", description="What {} costs on each GPU: registers, occupancy, spills and more.",

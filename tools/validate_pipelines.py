@@ -12,12 +12,12 @@ from msgspec import structs
 
 from shader_assets.builder import Builder
 from shader_assets.gpu import installed, measure
-from shader_assets.gpu.driver import Gpu
+from shader_assets.gpu.opening import open_driver
 from shader_assets.gpu.pairings import pairings
+from shader_assets.gpu.process import DriverProcess
 from shader_assets.kinds import EDITED
 from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.values import EditedModule, layout_loader, modules_of
-from shader_assets.toolchain import native
 from shader_assets.tracking.recorder import Recorder
 
 LAYER = "VK_LAYER_KHRONOS_validation"
@@ -59,9 +59,8 @@ def pipelines_of(project: str | Path, target: str) -> list[tuple[str, list[measu
     return found
 
 
-def validated_gpu(name: str, target: str, log: Path) -> Gpu:
+def validated_gpu(name: str, target: str, log: Path) -> DriverProcess:
     """Opens the GPU with this name under the validation layer, which writes its errors to the file `log`."""
-    native.load_runtime()
     settings = log.with_name("vk_layer_settings.txt")
     lines = ["debug_action = VK_DBG_LAYER_ACTION_LOG_MSG", f"log_filename = {log}", "report_flags = error"]
     lines += [
@@ -72,7 +71,8 @@ def validated_gpu(name: str, target: str, log: Path) -> Gpu:
     found = installed.find(name, Recorder())
     with_layer = {"VK_INSTANCE_LAYERS": LAYER, "VK_LAYER_SETTINGS_PATH": str(settings)}
     with_layer["VK_LOADER_LAYERS_DISABLE"] = "~implicit~"
-    gpu = Gpu(name, structs.replace(found, variables=found.variables | with_layer), TARGETS[target].vulkan)
+    found = structs.replace(found, variables=found.variables | with_layer)
+    gpu = open_driver(name, TARGETS[target].vulkan, found)
     if not log.exists():
         sys.exit(f"{LAYER} is not installed")
     return gpu

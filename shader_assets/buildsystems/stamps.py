@@ -75,7 +75,7 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
         found.update(map(os.path.dirname, resolved.links))
         if not resolved.exists:
             # No output follows a driver, and the nearest folder that exists may be the busy home folder.
-            found.update([] if path.endswith(VULKAN_DRIVERS) else [os.path.dirname(resolved.real)])
+            found.update([] if path.endswith((VULKAN_DRIVERS, "drirc")) else [os.path.dirname(resolved.real)])
         elif kind != REAL_PATH:
             found.add(os.path.normpath(path) if ".." not in Path(path).parts else resolved.real)
     return sorted(found)

@@ -1,27 +1,28 @@
-"""Finds the installed Vulkan drivers for a name in `gpus`. It does not load them, since every build asks."""
+"""Finds the installed Vulkan driver for a name in `gpus`. It does not load it, since every build asks.
+
+The driver's process gets only the environment variables that are returned from here, and all files that can
+change its figures are hashed here. So figures are measured again whenever they could differ.
+"""
 
 import contextlib
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec import Struct
 
 from shader_assets.base.folders import VULKAN_DRIVERS
 from shader_assets.engine.files import digest
+from shader_assets.gpu.chips import DEVICE, VENDORS, Vendor, chip_named
 from shader_assets.toolchain import system
 from shader_assets.tracking import programs
 from shader_assets.tracking.recorder import FOLDER, Recorder
 
-DEVICE = "device"
-"""The name for the machine's own GPU. Any other is an AMD chip's, which RADV compiles for without hardware.
-"""
 WITHOUT_GPUS = "or build with --no-gpus"
 """The end of each message about a missing driver."""
 
 _NAMING_DRIVERS = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES")
-_CHOOSING = ("VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE", "RADV_FORCE_FAMILY")
-_TUNING = ("RADV_PERFTEST", "RADV_DEBUG")
 _MANIFEST_FOLDERS = {
     "XDG_CONFIG_HOME": "~/.config",
     "XDG_CONFIG_DIRS": "/etc/xdg",
@@ -30,17 +31,28 @@ _MANIFEST_FOLDERS = {
     "XDG_DATA_DIRS": f"/usr/local/share{os.pathsep}/usr/share",
 }
 """Where Vulkan's loader looks for drivers, in its order: each environment variable, with its default."""
+_CHOOSING_A_DEVICE = (
+    *_NAMING_DRIVERS,
+    *("VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE", "RADV_PERFTEST", "RADV_DEBUG"),
+    *("LD_PRELOAD", "RADV_FORCE_FAMILY", "INTEL_STUB_GPU_PLATFORM"),
+    *(vendor.variable for vendor in VENDORS),
+)
+"""The user's environment variables that choose or tune the driver of `device`, or make a shim that device."""
 
 
 class Installed(Struct, frozen=True):
     """The Vulkan driver that is installed for one name in `gpus`: how to select it, and which build it is."""
 
-    variables: dict[str, str]
+    build: str = ""
+    """A hash of the driver's files and settings."""
+    variables: dict[str, str] = {}
     """The environment variables that select the driver."""
-    build: str
-    """A hash of the drivers' bytes and settings. Empty if a chip is asked for, and there is no RADV."""
+    shim: str = ""
+    """The path of Mesa's shim for the chip, if that is installed."""
     boot: str = ""
     """When the machine started, if files do not tell all: the GPU itself may have been swapped since."""
+    problem: str = ""
+    """Why there is no driver to load, with what to do about it."""
 
 
 class _Library(Struct):
@@ -58,30 +70,64 @@ class _Manifest(Struct):
 def find(gpu: str, recorder: Recorder) -> Installed:
     """Returns the installed driver for a name in `gpus`, judging by files and environment variables alone.
 
-    For `device` it covers every Vulkan driver on the machine, and for an AMD chip the first RADV that is
-    found. `recorder` notes all that is read, so that a driver update is seen.
+    `recorder` notes all that is read, so that a driver update is seen.
     """
-    if gpu == DEVICE:
-        given = {name: recorder.variable(name) for name in (*_NAMING_DRIVERS, *_CHOOSING, *_TUNING)}
-        libraries = [library for place in _search_drivers(recorder) for library in place.values()]
-        builds = sorted({_library_hash(library, recorder) for library in libraries})
-        build = digest(msgspec.msgpack.encode([builds, given]))
-        return Installed({name: value for name, value in given.items() if value}, build, recorder.boot())
+    for variable in _NAMING_DRIVERS:
+        # Vulkan's loader would pass over such a file, and the figures would be another driver's.
+        for path in programs.search_path(variable, recorder):
+            if not (file_type := recorder.file_type(path)):
+                return Installed(problem=f"{variable} names {path}, which does not exist")
+            if file_type != FOLDER and not _libraries([path], recorder):
+                return Installed(problem=f"{variable} names {path}, which is no Vulkan driver's JSON file")
+    return _own_gpu(recorder) if gpu == DEVICE else _absent_chip(chip_named(gpu).vendor, recorder)
+
+
+def _own_gpu(recorder: Recorder) -> Installed:
+    """Returns the driver for `device`. Its hash covers every Vulkan driver, since any may be the GPU's."""
+    given = {name: value for name in _CHOOSING_A_DEVICE if (value := recorder.variable(name))}
+    registered = recorder.registered_drivers()
+    places = [*_search_drivers(recorder), _libraries((path for path, _ in registered), recorder)]
+    libraries = [library for place in places for library in place.values()]
+    libraries += re.findall(r"[^ :]+", given.get("LD_PRELOAD", ""))
+    files = [path for library in libraries for path in _library_files(library, recorder)]
+    build = _hash([*files, os.path.expanduser("~/.drirc")], recorder, given, registered)
+    searched = {name: value for name in _MANIFEST_FOLDERS if name and (value := recorder.variable(name))}
+    return Installed(build, given | searched | {"HOME": os.path.expanduser("~")}, boot=recorder.boot())
+
+
+def _absent_chip(vendor: Vendor, recorder: Recorder) -> Installed:
+    """Returns the first of Mesa's drivers for a vendor's chips that the loader would find, with its shim."""
     for place in _search_drivers(recorder):
         # A place may have one for each processor, and the loader takes the one that fits.
-        if radv := [path for path, library in place.items() if "vulkan_radeon" in os.path.basename(library)]:
-            builds = sorted(_library_hash(place[path], recorder) for path in radv)
-            variables = dict.fromkeys(_NAMING_DRIVERS[:2], os.pathsep.join(radv)) | {"RADV_FORCE_FAMILY": gpu}
-            boot = "" if all(builds) else recorder.boot()
-            return Installed(variables, digest(" ".join(builds).encode()), boot)
-    return Installed({}, "")
+        if own := {path: name for path, name in place.items() if vendor.library in os.path.basename(name)}:
+            files = [path for library in own.values() for path in _library_files(library, recorder)]
+            beside = [os.path.join(os.path.dirname(path), vendor.shim) for path in files]
+            shims = [*_library_files(vendor.shim, recorder, first=beside)][:1] if vendor.shim else []
+            variables = dict.fromkeys(_NAMING_DRIVERS[:2], os.pathsep.join(own))
+            boot = "" if files else recorder.boot()
+            return Installed(_hash([*files, *shims], recorder), variables, "".join(shims), boot)
+    how = how_to_install(vendor.arch_package)
+    return Installed(problem=f"`gpus` names {vendor.chip}, which needs Mesa's driver {vendor.driver}: {how}")
+
+
+def how_to_install(arch_package: str = "") -> str:
+    """Returns the end of a message that says how to install Mesa's Vulkan drivers on this system."""
+    commands = {
+        "debian": "run `sudo apt-get install mesa-vulkan-drivers libvulkan1`",
+        "fedora": "run `sudo dnf install mesa-vulkan-drivers vulkan-loader`",
+        "arch": f"run `sudo pacman -S {f'{arch_package} vulkan-icd-loader'.strip()}`",
+    }
+    return f"{system.advice(commands, 'install it, on Linux')}, {WITHOUT_GPUS}"
+
+
+def _hash(files: Iterable[str], recorder: Recorder, *settings: object) -> str:
+    """Returns a hash of a driver's files, of the system's options for Mesa, and of further `settings`."""
+    contents = sorted({recorder.tool(path) for path in (*files, "/etc/drirc")})
+    return digest(msgspec.msgpack.encode([contents, settings]))
 
 
 def _search_drivers(recorder: Recorder) -> Iterator[dict[str, str]]:
-    """Yields the drivers of each file or folder that Vulkan's loader searches, in order.
-
-    Each item maps the path of a driver's JSON manifest to the shared library that it names.
-    """
+    """Yields the `_libraries` of each file or folder that Vulkan's loader searches, in order."""
     named = [path for name in _NAMING_DRIVERS for path in programs.search_path(name, recorder)]
     usual = [
         os.path.join(os.path.abspath(os.path.expanduser(folder)), VULKAN_DRIVERS)
@@ -89,15 +135,7 @@ def _search_drivers(recorder: Recorder) -> Iterator[dict[str, str]]:
         for folder in (name and programs.search_path(name, recorder)) or default.split(os.pathsep)
     ]
     for place in dict.fromkeys([*named, *usual]):
-        libraries = {}
-        for path in _manifests(place, recorder):
-            # The loader too passes over what it cannot read.
-            with contextlib.suppress(OSError, msgspec.DecodeError):
-                if found := recorder.read(path):
-                    library = msgspec.json.decode(found[0], type=_Manifest).driver.library_path
-                    is_path = bool(os.path.dirname(library))
-                    libraries[path] = os.path.join(os.path.dirname(path), library) if is_path else library
-        yield libraries
+        yield _libraries(_manifests(place, recorder), recorder)
 
 
 def _manifests(place: str, recorder: Recorder) -> list[str]:
@@ -110,12 +148,26 @@ def _manifests(place: str, recorder: Recorder) -> list[str]:
         return []
 
 
-def _library_hash(library: str, recorder: Recorder) -> str:
-    """Returns a hash of a driver's shared library, or "" if the library is not found.
+def _libraries(manifests: Iterable[str], recorder: Recorder) -> dict[str, str]:
+    """Returns the shared library that each driver's JSON manifest names, by the manifest's path."""
+    libraries = {}
+    for path in manifests:
+        # The loader too passes over what it cannot read.
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            if found := recorder.read(path):
+                library = msgspec.json.decode(found[0], type=_Manifest).driver.library_path
+                is_path = bool(os.path.dirname(library))
+                libraries[path] = os.path.join(os.path.dirname(path), library) if is_path else library
+    return libraries
+
+
+def _library_files(library: str, recorder: Recorder, first: Iterable[str] = ()) -> Iterator[str]:
+    """Yields each file that a shared library's name may mean, beginning with those among `first`.
 
     A name without a folder is looked for in the system's library folders.
     """
-    if os.path.isabs(library):
-        return recorder.tool(library)
-    paths = (str(folder / library) for folder in system.library_folders(recorder))
-    return next((recorder.tool(path) for path in paths if recorder.file_type(path)), "")
+    if os.path.dirname(library):
+        paths = [os.path.abspath(library)]
+    else:
+        paths = [*first, *(str(folder / library) for folder in system.library_folders(recorder))]
+    yield from filter(recorder.file_type, paths)

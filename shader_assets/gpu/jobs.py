@@ -1,54 +1,38 @@
-"""The jobs that load a Vulkan driver. They run in workers, where a driver's crash costs only one job."""
+"""The jobs that call a Vulkan driver: to learn which it is, and to have it compile a pipeline."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+import msgspec
 from msgspec import Struct
 
-from shader_assets.base import startup
-from shader_assets.engine.files import Digest
+from shader_assets.engine.files import Digest, digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.errors import ToolchainError
-from shader_assets.gpu.installed import WITHOUT_GPUS, Installed, find
+from shader_assets.gpu import installed
 from shader_assets.gpu.model import Driver, Measurement
 from shader_assets.steps.values import layout_loader
-from shader_assets.toolchain import system
 from shader_assets.tracking.recorder import Recorder
 
 if TYPE_CHECKING:
-    from shader_assets.gpu.driver import Gpu
+    from shader_assets.gpu.process import DriverProcess
 
-_PACKAGES = {
-    "debian": "run `sudo apt-get install mesa-vulkan-drivers libvulkan1`",
-    "fedora": "run `sudo dnf install mesa-vulkan-drivers vulkan-loader`",
-    "arch": "run `sudo pacman -S vulkan-radeon vulkan-icd-loader`",
-}
+_running: "dict[tuple[str, int], tuple[Driver, DriverProcess]]" = {}
+"""This worker's drivers, by the GPU's name and the minor version of Vulkan."""
 
 
-def missing_radv() -> str:
-    """Returns the error message for a machine without RADV, with the command that installs it."""
-    how = system.advice(_PACKAGES, "install Mesa's Vulkan drivers, on Linux")
-    return f"`gpus` names an AMD chip, which needs Mesa's Vulkan driver, RADV: {how}, {WITHOUT_GPUS}"
+def _start(name: str, vulkan: int, found: installed.Installed) -> "tuple[Driver, DriverProcess]":
+    """Starts the driver for a name in `gpus`, in place of any earlier one. Returns its identity and process.
 
-
-@startup.once
-def _open_gpu(name: str, vulkan: int) -> "tuple[Gpu, Installed]":
-    """Loads the driver for a name in `gpus`, once a worker, and returns the GPU and its installed driver.
-
-    `vulkan` is the target's minor version. Raises ToolchainError if the driver or Vulkan's loader is missing.
+    `vulkan` is the target's minor version. Raises ShaderAssetsError if the GPU cannot be opened.
     """
-    from shader_assets.toolchain import native
+    from shader_assets.gpu.opening import open_driver
 
-    native.load_runtime()
-    found = find(name, Recorder())
-    if not found.build:
-        raise ToolchainError(missing_radv())
-    try:
-        from shader_assets.gpu.driver import Gpu
-    except OSError:
-        how = system.advice(_PACKAGES, "install it with your GPU's driver")
-        raise ToolchainError(f"`gpus` needs Vulkan's loader, libvulkan: {how}, {WITHOUT_GPUS}") from None
-    return Gpu(name, found, vulkan), found
+    if earlier := _running.pop((name, vulkan), None):
+        earlier[1].close()
+    process = open_driver(name, vulkan, found)
+    build = digest(msgspec.msgpack.encode([found.build, process.about.numbers]))
+    return _running.setdefault((name, vulkan), (Driver(name, process.about.description, build), process))
 
 
 class ProbeDriver(Job[Driver], frozen=True):
@@ -68,11 +52,11 @@ class ProbeDriver(Job[Driver], frozen=True):
 
     def run(self, context: Context) -> Driver:
         """Opens the driver and returns its identity. Raises ToolchainError if it is not `build`."""
-        gpu, found = _open_gpu(self.gpu, self.vulkan)
+        found = installed.find(self.gpu, Recorder())
+        driver, _ = _start(self.gpu, self.vulkan, found)
         if found.build != self.build:
             raise ToolchainError(f"a worker has another driver for `{self.gpu}` than the build's own machine")
-        gpu.prepare()
-        return gpu.driver
+        return driver
 
 
 class Member(Struct, frozen=True, array_like=True):
@@ -105,9 +89,12 @@ class MeasurePipeline(Job[list[list[Measurement]]], frozen=True):
 
     def run(self, context: Context) -> list[list[Measurement]]:
         """Returns each member's measurements. Raises ToolchainError if this worker has another driver."""
-        gpu, _ = _open_gpu(self.driver.gpu, self.vulkan)
-        if gpu.driver != self.driver:
-            raise ToolchainError(f"a worker has another driver, {gpu.driver.description}")
+        name = self.driver.gpu
+        driver, gpu = _running.get((name, self.vulkan), (None, None))
+        if driver != self.driver or not (gpu and gpu.is_alive):
+            driver, gpu = _start(name, self.vulkan, installed.find(name, Recorder()))
+        if driver != self.driver:
+            raise ToolchainError(f"a worker has another driver, {driver.description}")
         from shader_assets.gpu import measure
 
         layout = layout_loader(context.load)

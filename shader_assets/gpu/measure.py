@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from shader_assets.errors import ShaderError
 from shader_assets.gpu import statistics
-from shader_assets.gpu.driver import Gpu
 from shader_assets.gpu.model import Measurement, NotMeasuredError
 from shader_assets.gpu.partners import partner_of
-from shader_assets.gpu.pipeline import Program, compile_pipeline
+from shader_assets.gpu.process import DriverProcess
+from shader_assets.gpu.statistics import Program
 from shader_assets.layout.model import Layout
 from shader_assets.layout.stages import ORDER, Stage, stages_of
 from shader_assets.spirv.builtins import uses_builtin
@@ -25,7 +25,7 @@ class LoadedModule(Struct, frozen=True):
     layout: Layout
 
 
-def alone(gpu: Gpu, module: LoadedModule) -> list[Measurement]:
+def alone(gpu: DriverProcess, module: LoadedModule) -> list[Measurement]:
     """Measures each entry point of a module in a pipeline of its own, and returns the measurements.
 
     An entry point that cannot be measured gets a measurement with the reason, and so does a library.
@@ -39,7 +39,7 @@ def alone(gpu: Gpu, module: LoadedModule) -> list[Measurement]:
     return found or [Measurement("", "", reason="it is a library, with no entry point")]
 
 
-def _compile_alone(gpu: Gpu, stage: Stage, spirv: bytes) -> list[Program]:
+def _compile_alone(gpu: DriverProcess, stage: Stage, spirv: bytes) -> list[Program]:
     """Compiles one entry point without its real pipeline, and returns the driver's programs for it.
 
     A vertex or fragment shader gets a generated partner for the other stage. Raises NotMeasuredError for any
@@ -47,17 +47,17 @@ def _compile_alone(gpu: Gpu, stage: Stage, spirv: bytes) -> list[Program]:
     """
     kind = stage.entry.stage
     if kind == "compute":
-        return compile_pipeline(gpu, [stage], [spirv], False)
+        return gpu.compile([stage], [spirv], False)
     if kind not in ("vertex", "fragment"):
-        gpu.device_for([stage.layout])  # If the driver lacks the stage, that is the better reason.
+        gpu.require(stage.layout)  # If the driver lacks the stage, that is the better reason.
         raise NotMeasuredError(f"the {kind.replace('_', ' ')} stage is measured only in a listed pipeline")
     draws_points = _draws_points(stage, spirv)
     partner, layout = partner_of(stage.entry, draws_points)
     stages = [stage, Stage("", layout, 0)]
-    return compile_pipeline(gpu, stages, [spirv, partner], draws_points, STAGES[kind].flag)
+    return gpu.compile(stages, [spirv, partner], draws_points, STAGES[kind].flag)
 
 
-def together(gpu: Gpu, modules: Sequence[LoadedModule]) -> list[list[Measurement]]:
+def together(gpu: DriverProcess, modules: Sequence[LoadedModule]) -> list[list[Measurement]]:
     """Compiles the modules of a listed pipeline together, and returns each module's measurements.
 
     If the stages do not link, or the driver refuses them, every measurement has that reason and no figures.
@@ -69,7 +69,7 @@ def together(gpu: Gpu, modules: Sequence[LoadedModule]) -> list[list[Measurement
         link([(str(index), module.layout) for index, module in enumerate(modules)])
         stages = sorted(chain(*by_module), key=lambda stage: ORDER.index(stage.entry.stage))
         code = [modules[int(stage.module)].spirv for stage in stages]
-        programs = compile_pipeline(gpu, stages, code, any(map(_draws_points, stages, code)))
+        programs = gpu.compile(stages, code, any(map(_draws_points, stages, code)))
     except (ShaderError, NotMeasuredError) as error:
         why = str(error) if isinstance(error, NotMeasuredError) else "its pipeline does not link"
         library = [Measurement("", "", reason=why)]
@@ -100,17 +100,18 @@ def _unmeasured(stage: Stage, reason: str) -> Measurement:
     return Measurement(stage.entry.name, stage.entry.stage, reason=reason)
 
 
-def _stage_measurements(gpu: Gpu, stage: Stage, programs: Sequence[Program]) -> list[Measurement]:
+def _stage_measurements(gpu: DriverProcess, stage: Stage, programs: Sequence[Program]) -> list[Measurement]:
     """Returns a measurement for each of a compiled pipeline's programs that has code of this stage.
 
     If there is none, or a compute shader needs more shared memory than the device has, it returns one
     measurement with that reason.
     """
-    entry, found = stage.entry, []
-    for program in (program for program in programs if program.stage_flags & STAGES[entry.stage].flag):
-        own = statistics.cleaned(gpu.driver_id, program.statistics)
-        figures = statistics.figures_of(gpu.driver_id, own)
-        shared, most = figures.get("shared_bytes", 0), gpu.limits.maxComputeSharedMemorySize
+    entry, driver_id, found = stage.entry, gpu.about.driver_id, []
+    of_stage = [program for program in programs if program.stage_flags & STAGES[entry.stage].flag]
+    for program in statistics.representative(driver_id, of_stage):
+        own = statistics.cleaned(driver_id, program.statistics)
+        figures = statistics.figures_of(driver_id, own)
+        shared, most = figures.get("shared_bytes", 0), gpu.about.shared_bytes
         if entry.stage == "compute" and shared > most:
             why = f"it needs {shared} bytes of shared memory, and the device has {most}"
             return [_unmeasured(stage, why)]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from shader_assets.errors import Diagnostic
 from shader_assets.layout.figures import GPU_FIGURES
 from shader_assets.project.module_name import ModuleName
 
@@ -15,15 +16,17 @@ class NotMeasuredError(Exception):
     """A driver can give no figures for a pipeline. The text says why, and becomes a measurement's reason."""
 
 
-class Driver(Struct, frozen=True):
-    """The identity of an opened Vulkan driver and its device."""
+class Driver(Struct, frozen=True, omit_defaults=True):
+    """The identity of an opened Vulkan driver and its device, or why it could not be opened."""
 
     gpu: str
     """Its name in `gpus`."""
-    description: str
+    description: str = ""
     """The device and the driver's version, for people."""
-    build: str
+    build: str = ""
     """A hash of all about the driver and the device that can change a figure."""
+    errors: tuple[Diagnostic, ...] = ()
+    """Why it is not open. Nothing is then measured on this GPU."""
 
 
 class Measurement(Struct, frozen=True, omit_defaults=True):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from itertools import starmap
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 from vulkan import lib
 
@@ -14,6 +13,7 @@ from shader_assets.gpu import graphics
 from shader_assets.gpu.calls import NULL, Memory, VulkanError, constant, function_of, listed_by, made_by, text
 from shader_assets.gpu.driver import Gpu
 from shader_assets.gpu.model import NotMeasuredError
+from shader_assets.gpu.statistics import Program
 from shader_assets.layout import tables
 from shader_assets.layout.model import Binding
 from shader_assets.layout.stages import Stage
@@ -37,14 +37,6 @@ _HIT_GROUPS = {
 """For each ray tracing stage that is part of a hit group: the group's field for it, and the group's type."""
 
 
-class Program(Struct, frozen=True):
-    """The machine code for one or more stages of a pipeline, which Vulkan calls a pipeline executable."""
-
-    name: str
-    stage_flags: int
-    statistics: dict[str, bool | int | float]
-
-
 def compile_pipeline(
     gpu: Gpu, stages: Sequence[Stage], modules: Sequence[bytes], draws_points: bool, wanted: int = -1
 ) -> list[Program]:
@@ -56,7 +48,7 @@ def compile_pipeline(
     """
     _refuse_past_limits(gpu, stages, modules)
     try:
-        with gpu.running(), contextlib.ExitStack() as alive:
+        with contextlib.ExitStack() as alive:
             return _Pipeline(gpu, stages, alive).compile(modules, draws_points, wanted)
     except VulkanError as error:
         raise NotMeasuredError(f"the driver refuses it with {error}") from None
@@ -171,7 +163,9 @@ class _Pipeline:
         info = memory.struct("VkPipelineInfoKHR", pipeline=pipeline)
         programs = listed_by(self._device.programs, "VkPipelineExecutablePropertiesKHR", device, info)
         return [
-            Program(text(program.name), program.stages, self._statistics(pipeline, index))
+            Program(
+                text(program.name), program.stages, program.subgroupSize, self._statistics(pipeline, index)
+            )
             for index, program in enumerate(programs)
             if program.stages & wanted
         ]

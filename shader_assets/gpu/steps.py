@@ -16,11 +16,10 @@ from shader_assets.engine.files import digest
 from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.gpu import installed
-from shader_assets.gpu.installed import DEVICE
-from shader_assets.gpu.jobs import MeasurePipeline, Member, ProbeDriver, missing_radv
+from shader_assets.gpu.jobs import MeasurePipeline, Member, ProbeDriver
 from shader_assets.gpu.model import Driver, MeasuredModule, Measurement
 from shader_assets.gpu.pairings import pairings
-from shader_assets.kinds import DRIVERS, EDITED, GPU, MANIFEST
+from shader_assets.kinds import ALL_DRIVERS, DRIVERS, EDITED, GPU, MANIFEST
 from shader_assets.project.model import CONFIG, PipelineMembers
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import TARGETS
@@ -36,6 +35,8 @@ def add_steps(plan: SetPlan) -> None:
     vulkan = TARGETS[plan.target].vulkan
     probes = [ProbeDriver(name, vulkan, driver.build, driver.boot) for name, driver in found.items()]
     plan.add_for_set(DRIVERS, ProbeDrivers(tuple(probes), tuple(lines.values())), [])
+    if len(probes) > 1:
+        plan.add_for_set(ALL_DRIVERS, RequireAllDrivers(), [plan.asset(DRIVERS)])
     listed: dict[str, list[PipelineMembers]] = {}
     for pipeline in plan.pipelines:
         for path in dict(pipeline.members):
@@ -53,7 +54,8 @@ def add_steps(plan: SetPlan) -> None:
 class ProbeDrivers(Recipe, frozen=True):
     """The recipe that opens each driver that a set uses. Its value lists a `Driver` for each probe.
 
-    Every measuring step needs it, so a missing driver is one failure and not one for each shader.
+    Every measuring step needs it, so a missing driver is one failure and not one for each shader. It fails
+    only if no driver opens, so that the others are measured on. `RequireAllDrivers` fails the build then.
     """
 
     probes: tuple[ProbeDriver, ...]
@@ -61,26 +63,40 @@ class ProbeDrivers(Recipe, frozen=True):
     """The line of shaders.toml that names each probe's GPU."""
 
     async def make(self, work: Work) -> RecipeResult:
-        """Runs the probes, and returns the drivers. Raises ShaderError if one is missing or does not open."""
-        if not all(probe.build for probe in self.probes):
-            raise ShaderError(missing_radv())
+        """Runs the probes, and returns the drivers. Raises ShaderError if none opens."""
         done = await work.attempt(self.probes)
-        return RecipeResult(work.report(list(map(_explain_crash, done, self.probes, self.lines))))
+        drivers = list(map(_probed, done, self.probes, self.lines))
+        if all(driver.errors for driver in drivers):
+            raise ShaderError(_errors(drivers))
+        return RecipeResult(drivers, provisional=any(driver.errors for driver in drivers))
 
 
-def _explain_crash(done: FinishedJob[Driver], probe: ProbeDriver, line: int | None) -> FinishedJob[Driver]:
-    """Returns a probe's result, with a crash reworded as an error about `gpus` at this line of shaders.toml.
+class RequireAllDrivers(Recipe, frozen=True):
+    """The recipe that fails if only some of a set's drivers have opened. It needs `ProbeDrivers`."""
 
-    RADV ends the process when it is given a chip's name that it does not know.
+    async def make(self, work: Work) -> RecipeResult:
+        """Raises ShaderError with the reason for each GPU that is not open."""
+        if errors := _errors(modules_of(work.inputs, Driver)):
+            raise ShaderError(errors)
+        return RecipeResult()
+
+
+def _probed(done: FinishedJob[Driver], probe: ProbeDriver, line: int | None) -> Driver:
+    """Returns the driver that a probe has opened, or one with the probe's errors.
+
+    An error about the chip's name is put at its `line` of shaders.toml. Any other is the machine's, and may
+    be the same for several GPUs.
     """
-    if not done.crashed:
-        return done
-    text = f"gpus: `{probe.gpu}`: {_driver_message(done)}"
-    if probe.gpu != DEVICE and "Unknown family" in text:
-        text = (
-            f"gpus: this Mesa knows no chip `{probe.gpu}`; its names are like polaris10, navi21 and gfx1100"
-        )
-    return replace(done, diagnostics=(Diagnostic(text, CONFIG, line),))
+    if done.value:
+        return done.value
+    text = _driver_message(done)
+    error = Diagnostic(f"gpus: {text}", CONFIG, line) if f"`{probe.gpu}`" in text else Diagnostic(text)
+    return Driver(probe.gpu, errors=(error,))
+
+
+def _errors(drivers: Sequence[Driver]) -> list[Diagnostic]:
+    """Returns the errors of the drivers that have not opened, each once."""
+    return list(dict.fromkeys(error for driver in drivers for error in driver.errors))
 
 
 def _driver_message(done: FinishedJob[Any]) -> str:
@@ -136,7 +152,7 @@ class Measure(Recipe, frozen=True):
         If a job has failed, the result is provisional, so that the next build tries again.
         """
         known = {driver.gpu: driver for driver in modules_of(work.inputs_of(DRIVERS), Driver)}
-        drivers = [known[name] for name in self.gpus]
+        drivers = [known[name] for name in self.gpus if not known[name].errors]
         edited = modules_of(work.inputs_of(EDITED), EditedModule)
         own = [module for module in edited if module.name.source == work.step.subject]
         if TARGETS[work.step.partition].obeys_vulkan:

@@ -10,11 +10,15 @@ from importlib import import_module
 
 from shader_assets.engine.owners import refuse_shared_paths
 from shader_assets.engine.step import Step
+from shader_assets.kinds import ALL_DRIVERS
 from shader_assets.project.model import Project
 from shader_assets.spirv.target import TARGETS
 from shader_assets.steps import budgets, copy, pipelines
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.tracking.recorder import Recorder
+
+NO_GPUS = "SHADER_ASSETS_NO_GPUS"
+"""An environment variable. If it is set, projects are planned as if they had no `gpus`."""
 
 
 def steps(project: Project, recorder: Recorder) -> list[Step]:
@@ -36,7 +40,7 @@ def _add_steps(plan: SetPlan) -> None:
         import_module(f"shader_assets.{planner}").add_steps(plan)
     pipelines.add_steps(plan)
     budgets.add_steps(plan)
-    if any(shader.settings.gpus for shader in plan.shaders):
+    if any(shader.settings.gpus for shader in plan.shaders) and not plan.recorder.variable(NO_GPUS):
         from shader_assets.gpu import budgets as gpu_budgets
         from shader_assets.gpu import steps as gpu
 
@@ -60,9 +64,10 @@ def with_needs(all_steps: Sequence[Step], wanted: Collection[str]) -> list[Step]
 def with_budgets(all_steps: Sequence[Step], chosen: Sequence[Step]) -> list[Step]:
     """Returns the `chosen` steps, and the budget steps narrowed to the shaders that those build.
 
-    A budget limits each module by itself, so it can be checked for part of a set.
+    A budget limits each module by itself, so it can be checked for part of a set. So can the set's drivers.
     """
     ids = {step.id for step in chosen}
+    ids |= {step.id for step in all_steps if step.kind is ALL_DRIVERS and ids.issuperset(step.need_ids)}
     return [
         step if step.id in ids else budgets.narrowed_to(step, ids)
         for step in all_steps

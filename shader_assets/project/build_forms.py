@@ -79,11 +79,13 @@ def _gpus(node: Node) -> tuple[NamedGpu, ...]:
     named = {item.text().lower(): item for item in node.items()}
     for name, item in named.items():
         if not re.fullmatch(r"[a-z0-9_]+", name):
-            item.expected("`device`, or Mesa's name for an AMD chip, such as navi21")
+            item.expected("`device`, or a chip's name, such as navi21, tigerlake or adreno750")
     return tuple(NamedGpu(name, item.diagnostic("").line) for name, item in named.items())
 
 
-GPUS = Form(_gpus, forms.one_or_more({"type": "string", "examples": ["navi21", "device"]}))
+GPUS = Form(
+    _gpus, forms.one_or_more({"type": "string", "examples": ["navi21", "tigerlake", "adreno750", "device"]})
+)
 
 _ARGUMENT_LISTS = forms.form_of(CompilerArguments)
 

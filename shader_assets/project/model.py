@@ -121,8 +121,9 @@ class Settings(Struct, frozen=True):
     """Limits on each module's size, descriptors, registers and so on. A module over its budget is still
     published, and the build exits with 1."""
     gpus: Annotated[tuple[NamedGpu, ...] | None, "build_forms.GPUS"] = None
-    """The GPUs whose drivers measure the registers and occupancy of each module: Mesa's names for AMD chips,
-    such as "navi21", and "device" for this machine's own. An empty list says that none is wanted."""
+    """The GPUs whose drivers measure the registers and occupancy of each module: chips such as "navi21",
+    "tigerlake" and "adreno750", which need no hardware, and "device" for this machine's own. An empty list
+    says that none is wanted."""
 
     @property
     def all_variants(self) -> list[Variants]:

@@ -8,9 +8,11 @@ from msgspec import structs
 from shader_assets.builder import Plan
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.gpu.budgets import exceeded
+from shader_assets.gpu.model import Driver
 from shader_assets.gpu.summary import GpuSummary
 from shader_assets.kinds import DRIVERS, GPU
 from shader_assets.report.model import GPU_COLUMNS, GPU_NUMBERS, MODULE, Row, gpu_columns, module_path
+from shader_assets.steps.values import modules_of
 
 
 def rows(planned: Plan, outcomes: Mapping[str, Outcome], modules: Sequence[Row]) -> Iterator[Row]:
@@ -33,19 +35,21 @@ def rows(planned: Plan, outcomes: Mapping[str, Outcome], modules: Sequence[Row])
                     **{column: module[column] for column in MODULE},
                     "gpu": gpu,
                     **{name: figures.get(name) for name in GPU_NUMBERS},
-                    "not_measured": (found.reason or "") if found else _why_no_results(step, outcomes),
+                    "not_measured": (found.reason or "") if found else _why_not(step, gpu, outcomes),
                     "driver": found.driver if found else "",
                     "measurements": list(map(structs.asdict, found.measurements)) if found else [],
                     "over_budget": tuple(exceeded(own.budgets, figures)) if own.budgets else (),
                 }
 
 
-def _why_no_results(step: Step, outcomes: Mapping[str, Outcome]) -> str:
-    """Returns why a shader's GPU step gave no results, such as a missing driver or a failed compile."""
+def _why_not(step: Step, gpu: str, outcomes: Mapping[str, Outcome]) -> str:
+    """Returns why a shader's GPU step gave no results on a GPU, such as a missing driver."""
     if step.id not in outcomes:
         return "it is left out of this build"
-    drivers = (outcomes[need] for need in step.need_ids if outcomes[need].step.kind is DRIVERS)
-    messages = (message for outcome in (outcomes[step.id], *drivers) for message in outcome.diagnostics)
+    [probe] = (outcomes[need] for need in step.need_ids if outcomes[need].step.kind is DRIVERS)
+    drivers = modules_of([probe.record] if probe.record else [], Driver)
+    own = (error for driver in drivers if driver.gpu == gpu for error in driver.errors)
+    messages = (*outcomes[step.id].diagnostics, *probe.diagnostics, *own)
     errors = (message.text for message in messages if message.level == "error")
     return "; ".join(dict.fromkeys(errors)) or outcomes[step.id].reason
 

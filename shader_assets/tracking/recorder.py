@@ -48,7 +48,9 @@ VARIABLE_HASH, VERSION = "variable hash", "version"
 script says that it runs."""
 PACKAGE = "package"
 """The query for where Python would find a package."""
-WITHOUT_PATH = (VARIABLE, VARIABLE_HASH, BOOT, VERSION, PACKAGE)
+REGISTERED_DRIVERS = "registered drivers"
+"""The query for the Vulkan drivers that Windows' registry lists."""
+WITHOUT_PATH = (VARIABLE, VARIABLE_HASH, BOOT, VERSION, PACKAGE, REGISTERED_DRIVERS)
 """The queries whose answers no file's times can vouch for."""
 SESSION_VARIABLES = ("PWD", "OLDPWD", "SHLVL", "_", "TMPDIR", "TEMP", "TMP", "GLIBC_TUNABLES")
 """Environment variables that differ from process to process, on which no result may depend."""
@@ -212,6 +214,13 @@ def _observe_boot(_: str) -> Observation:
     return None, str(psutil.boot_time())
 
 
+def _observe_registered_drivers(_: str) -> Observation:
+    """Returns no status, and the Vulkan drivers that Windows' registry lists. Other systems have none."""
+    if sys.platform == "win32":
+        return None, windows.vulkan_drivers()
+    return None, ()
+
+
 def _observe_version(path: str) -> Observation:
     """Returns no status, and what a program prints when it is asked for its version, or "" if it refuses."""
     import subprocess
@@ -266,6 +275,7 @@ _OBSERVERS: "dict[str, Callable[[str], Observation]]" = {
     VERSION: _observe_version,
     PACKAGE: _observe_package,
     BOOT: _observe_boot,
+    REGISTERED_DRIVERS: _observe_registered_drivers,
 }
 
 
@@ -354,6 +364,12 @@ class Recorder:
     def boot(self) -> str:
         """Returns the time at which the machine was started, as text."""
         return str(self._ask(BOOT, ""))
+
+    def registered_drivers(self) -> tuple[tuple[str, str], ...]:
+        """Returns the JSON manifest's path and the version of each Vulkan driver in Windows' registry."""
+        found = self._ask(REGISTERED_DRIVERS, "")
+        assert isinstance(found, tuple)
+        return found
 
     def tool(self, path: str) -> str:
         """Returns the SHA-256 of a program or a library, or "" if there is none to read."""

@@ -20,7 +20,16 @@ from tests.support.deployment import (
     rows,
     verdicts,
 )
-from tests.support.kernels import LARGE, RAYS, SMALL, SPILLING, another_radv, kernel, without_drivers
+from tests.support.kernels import (
+    LARGE,
+    RAYS,
+    SMALL,
+    SPILLING,
+    another_radv,
+    kernel,
+    radv_manifest,
+    without_drivers,
+)
 
 KERNEL = "shaders/k.comp.gpu"
 MEDIAN, EXAMPLE = "scene/median.comp.gpu", Path(__file__).parents[2] / "docs/examples/gpu-figures"
@@ -254,3 +263,19 @@ def test_the_definitions_follow_the_gpus_that_are_named_and_not_the_machine(scen
     assert shape() == here
     edit(scene, "shaders.toml", "navi21", "gfx1100")
     assert shape() != here
+
+
+def test_a_missing_driver_among_several_fails_one_check_until_it_comes(workspace, instance, monkeypatch):
+    (drivers := workspace.top / "no-drivers" / "vulkan" / "icd.d").mkdir(parents=True)
+    shutil.copy(radv_manifest(), drivers)
+    set_variables(monkeypatch, without_drivers(workspace.top))
+    workspace.write({"k.comp": kernel(SMALL)}).configure(ONE_GPU.replace("]", ', "tigerlake"]'))
+    deployment = Deployment(workspace, instance)
+    [result] = deployment.settle()
+    [failed] = (verdict for verdict in verdicts(result).values() if not verdict.passed)
+    assert failed.check_name == "gpu_drivers" and "names an Intel chip" in failed.description
+    assert deployment.metadata(KERNEL)["navi21_spills"] == 0 and deployment.tick() == []
+
+    shutil.copy(next(radv_manifest().parent.glob("intel_icd*")), drivers)
+    assert verdicts(*deployment.settle())["gpu_drivers"].passed
+    assert deployment.metadata(KERNEL)["tigerlake_spills"] == 0

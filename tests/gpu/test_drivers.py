@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 from shader_assets.base import folders
+from shader_assets.errors import ToolchainError
+from shader_assets.gpu import installed, intel_shim, opening
 from shader_assets.kinds import GPU
+from shader_assets.tracking.recorder import Recorder
 from tests.support.kernels import (
     LARGE,
     SMALL,
@@ -122,9 +125,56 @@ def test_a_missing_driver_is_one_error_and_the_outputs_are_built(two, gpu, advic
     assert two.outputs() == two.configure('targets = ["vulkan1.1", "vulkan1.3"]').clean_outputs()
 
 
-def test_an_unknown_chip_is_named_with_its_line(two):
-    [error] = two.configure('gpus = [\n"NAVI21",\n"navi99"]').errors()
-    assert error.startswith("shaders.toml:3: error: gpus: this Mesa knows no chip `navi99`")
+@pytest.mark.parametrize("select", [[], ["a.comp"]])
+def test_an_unknown_chip_is_named_with_its_line_and_the_others_are_measured(two, select):
+    two.configure('budgets.spills = 0\ngpus = [\n"NAVI21",\n"tigerlak"]')
+    for result in (two.build(select=select), two.build(select=select)):
+        [error] = map(str, result.diagnostics)
+        assert (
+            error
+            == "shaders.toml:4: error: gpus: this Mesa knows no chip `tigerlak` (did you mean tigerlake?)"
+        )
+        assert not result.ok and measured(result)["a.comp"].figures["registers"] > 0
+    rows = json.loads(two.cli("report", "--json").stdout)["gpus"]
+    assert {row["gpu"]: row["not_measured"] for row in rows} == {"navi21": "", "tigerlak": error[23:]}
+
+
+@pytest.mark.parametrize("gpu", ["navi21", "device"])
+@pytest.mark.parametrize(
+    ("content", "problem"), [(None, "does not exist"), ("{}", "is no Vulkan driver's JSON file")]
+)
+def test_a_named_driver_that_is_not_there_is_an_error_until_it_comes(two, gpu, content, problem):
+    path = two.top / "radv" / "radeon_icd.json"
+    variables = {"VK_DRIVER_FILES": str(path), "RADV_FORCE_FAMILY": "navi21"}
+    if content:
+        path.parent.mkdir()
+        path.write_text(content)
+    done = two.configure(f'gpus = ["{gpu}"]').cli("build", env=variables)
+    [error] = done.stderr.splitlines()
+    assert done.returncode == 1 and error.endswith(f"error: VK_DRIVER_FILES names {path}, which {problem}")
+    another_radv(path.parent)
+    assert two.cli("build", env=variables).stdout == f"measured 2 modules on {gpu}\n"
+
+
+def test_a_driver_that_does_not_load_is_named_with_the_loaders_reason(two, monkeypatch):
+    monkeypatch.setenv(*another_radv(two.top / "radv").popitem())
+    (two.top / "radv" / "libvulkan_radeon.so").write_text("not a library")
+    [error] = two.errors()
+    assert "cannot compile for `navi21`" in error and "libvulkan_radeon.so: file too short" in error
+
+
+def test_the_intel_shim_is_compiled_once_into_any_folder_or_asks_for_a_compiler(two, monkeypatch):
+    monkeypatch.setenv("SHADER_ASSETS_HOME", str(two.top / "my home"))
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(two.top))
+        with pytest.raises(ToolchainError, match=r"needs the C compiler `cc`.*apt-get install gcc"):
+            intel_shim.library()
+    shim = intel_shim.library()
+    monkeypatch.setenv("PATH", str(two.top))
+    assert intel_shim.library() == shim
+    process = opening.open_driver("tigerlake", 3, installed.find("tigerlake", Recorder()))
+    process.close()
+    assert "(TGL GT2)" in process.about.description
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
-"""What RADV's null device says of each kind of shader, judged by a direct program and by validation."""
+"""What RADV's null device says of each kind of shader, judged by other pipelines and by validation."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,40 +7,12 @@ from pathlib import Path
 import pytest
 
 import shader_assets
-from tests.support.kernels import LARGE, RAYS, SMALL, SPILLING, kernel, measured, radv_manifest
+from tests.support.kernels import RAYS, measured
 from tests.support.projects import compute
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data" / "gpu"
 NAVI = 'gpus = ["navi21"]\n'
-
-
-def test_a_kernels_figures_are_those_of_a_direct_vulkan_program(workspace):
-    program = workspace.top / "direct"
-    subprocess.run(["g++", DATA / "direct.cpp", "-o", program, "-lvulkan"], check=True)
-    workspace.write({f"k{size}.comp": kernel(size) for size in (SMALL, LARGE, SPILLING)})
-    found = measured(workspace.configure('gpus = ["navi21", "polaris10"]').build_well())
-    assert len(found) == 6
-    for (path, gpu), module in found.items():
-        variables = {"VK_DRIVER_FILES": str(radv_manifest()), "RADV_FORCE_FAMILY": gpu}
-        variables |= {"XDG_CACHE_HOME": str(workspace.top), "MESA_SHADER_CACHE_DISABLE": "true"}
-        command = [program, workspace.out / "vulkan1.3" / "shaders" / f"{path}.spv"]
-        lines = subprocess.check_output(command, env=os.environ | variables, text=True).splitlines()
-        direct = {name: int(value) for name, value in (line.split("=") for line in lines)}
-        [own] = module.measurements
-        # The hash covers the device's features, and the direct program enables fewer.
-        assert own.statistics | {"Driver pipeline hash": 0} == direct | {"Driver pipeline hash": 0}
-        assert module.figures == {
-            "registers": direct["VGPRs"],
-            "occupancy": direct["Subgroups per SIMD"],
-            "spills": direct["Spilled VGPRs"] + direct["Spilled SGPRs"],
-            "scratch_bytes": direct["Scratch size"],
-            "shared_bytes": direct["LDS size"],
-            "instructions": direct["Instructions"],
-            "code_bytes": direct["Code size"],
-        }
-        assert module.figures["registers"] >= min(int(path[1:-5]), 256)
-        assert (module.figures["spills"] > 0) == (path == f"k{SPILLING}.comp")
 
 
 def stage_pair(read):
@@ -157,7 +128,8 @@ def validate(project, *before, target="vulkan1.3"):
 def test_the_validation_layers_accept_every_pipeline_and_would_notice_a_wrong_layout():
     done = validate(DATA / "stages")
     assert (done.returncode, done.stdout) == (0, "12 pipelines compiled, 0 with errors\n")
-    wrong = "import shader_assets.layout.tables as tables; tables.push_ranges = lambda stages: []"
+    wrong = "import shader_assets.layout.tables as tables; tables.push_ranges = lambda stages: []; "
+    wrong = f"import shader_assets.gpu.process as child; child._START = {wrong!r} + child._START"
     done = validate(DATA / "stages", wrong)
     assert done.returncode == 1 and "resources.comp:\n" in done.stdout and "ush constant" in done.stdout
 

@@ -47,3 +47,26 @@ def test_nvidias_statistics_lose_their_rubbish_and_what_is_not_given_is_absent()
     own = statistics.cleaned(4, given)
     assert statistics.figures_of(4, own) == {"registers": 32, "scratch_bytes": 1552, "code_bytes": 83456}
     assert statistics.figures_of(99, own) == {}
+
+
+@pytest.mark.parametrize("driver_id", [1, 2], ids=["Windows", "AMDVLK"])
+def test_amds_own_driver_gives_the_shared_memory_in_use_and_not_its_limit(driver_id):
+    given = {"numUsedVgprs": 24, "numUsedSgprs": 18, "scratchMemUsageInBytes": 16}
+    given |= {"ldsSizePerLocalWorkGroup": 65536, "ldsUsageSizeInBytes": 512}
+    assert statistics.figures_of(driver_id, given) == {
+        "registers": 24,
+        "scratch_bytes": 16,
+        "shared_bytes": 512,
+    }
+
+
+def test_panvks_statistics_give_five_figures():
+    given = {"Instructions": 1438, "Code size": 11520, "Threads": 1, "Spills": 339, "Fills": 334}
+    figures = statistics.figures_of(20, given | {"Registers used": 64, "Uniforms used": 3})
+    assert figures == {
+        "registers": 64,
+        "occupancy": 1,
+        "spills": 339,
+        "instructions": 1438,
+        "code_bytes": 11520,
+    }

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+from shader_assets.gpu import intel_shim
 from shader_assets.gpu.model import MeasuredModule
 from shader_assets.kinds import GPU
 from shader_assets.steps.values import modules_of
@@ -48,6 +49,11 @@ def without_drivers(folder):
     """Variables under which no Vulkan driver is found."""
     names = ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_DATA_HOME", "XDG_DATA_DIRS")
     return dict.fromkeys(names, str(folder / "no-drivers"))
+
+
+def intel_as_device(pci_id="9a49"):
+    """Variables under which the machine's own GPU is an Intel chip: by default Tiger Lake."""
+    return {"LD_PRELOAD": intel_shim.library(), "INTEL_STUB_GPU_DEVICE_ID": pci_id}
 
 
 def another_radv(folder, mark=b"another build"):

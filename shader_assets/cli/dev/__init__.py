@@ -19,6 +19,7 @@ from shader_assets.cli import options, workspace_file
 from shader_assets.cli.dev import dagster_home, dagster_process, report_server
 from shader_assets.engine.files import digest
 from shader_assets.errors import ConfigError, ShaderAssetsError
+from shader_assets.planning.plan import NO_GPUS
 from shader_assets.project.model import CONFIG
 
 _HOST = "127.0.0.1"
@@ -32,12 +33,16 @@ _WORDS = (
 @click.command("dev")
 @options.project
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, metavar="N")
-def command(project: Path, port: int) -> None:
+@options.gpus
+def command(project: Path, port: int, gpus: bool) -> None:
     """Starts the Dagster UI and daemon on loopback."""
     if click.get_current_context().get_parameter_source("project") is ParameterSource.DEFAULT:
         project = _enclosing_project(Path.cwd())
         if project != Path.cwd():
             click.echo(f"Found the project {project}, whose {CONFIG} is above this folder.", err=True)
+    if not gpus:
+        os.environ[NO_GPUS] = "1"  # Each of Dagster's processes plans the project for itself.
+        click.echo("Nothing is measured on GPUs, so GPU budgets are not checked.", err=True)
     builder = Builder(project)
     # Links are resolved, so that every path to a project leads to the same lock.
     own_home = (builder.root / _OWN_HOME).resolve()

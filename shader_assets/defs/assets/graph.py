@@ -229,6 +229,8 @@ class Graph:
                 yield Check(check, name, checked)
             if name in budgeted:
                 yield Check("budgets", name, checked)
+            if any(step.kind is kinds.ALL_DRIVERS for step in self._by_set.get(name, ())):
+                yield Check("gpu_drivers", name, checked)
             if pipelines := own.get((name, kinds.PIPELINE)):
                 yield Check("pipeline_links", name, pipelines)
         yield from (Check(GPU_COST, a.set, a.name) for a in assets.values() if a.kind is kinds.GPU)
@@ -274,6 +276,8 @@ class Graph:
         asset = self.assets[name]
         if asset.kind.scope == "set" and Check("validation", asset.set, name) in self.checks:
             measured = set(self._deps(s for s in self._by_set[asset.set] if s.kind is kinds.GPU_BUDGET))
+            if Check("gpu_drivers", asset.set, name) in self.checks:  # A new driver redoes the GPU assets.
+                measured = {n for n in self.sets[asset.set] if self.assets[n].kind is kinds.GPU}
             return [n for n in self.sets[asset.set] if self.assets[n].kind is kinds.MANIFEST or n in measured]
         return []
 

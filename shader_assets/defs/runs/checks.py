@@ -24,6 +24,7 @@ DESCRIPTIONS = {
     "compatible_sets": "Whether the project still has every set whose layouts were accepted.",
     "reproducible": "Whether building again, without the cache, gives the same bytes. Tried each night.",
     "budgets": "Whether the set's modules are within their budgets.",
+    "gpu_drivers": "Whether this machine has a driver for each of the set's GPUs.",
     "pipeline_links": "Whether the stages of each pipeline agree.",
     GPU_COST: "Whether each module's occupancy, spills and scratch memory are no worse than was accepted. "
     "A warning stays until you undo the change, or run the job `accept_gpu_figures`.",
@@ -32,6 +33,7 @@ _KINDS = {
     "validation": (kinds.COMPILED, kinds.EDITED),
     "compatible_layout": (kinds.MANIFEST, kinds.PIPELINE),
     "budgets": (kinds.BUDGET, kinds.GPU_BUDGET),
+    "gpu_drivers": (kinds.ALL_DRIVERS,),
     "pipeline_links": (kinds.PIPELINE,),
 }
 
