@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from shader_assets.engine.step import RecipeResult, Work
-from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.errors import Diagnostic, ShaderError, without_repeats
 from shader_assets.gpu.model import Figures, MeasuredModule
 from shader_assets.gpu.summary import GpuSummary
 from shader_assets.kinds import GPU, GPU_BUDGET
 from shader_assets.layout.figures import GPU_BUDGETS
-from shader_assets.project.model import Budgets
+from shader_assets.project.model import CONFIG, Budgets
 from shader_assets.steps.budgets import Breach, BudgetRecipe, as_errors
 from shader_assets.steps.set_plan import SetPlan
 
@@ -34,6 +34,7 @@ class CheckGpuBudgets(BudgetRecipe, frozen=True):
                 labels = [module.name.traits for module in modules]
                 work.add_messages(as_errors([list(_breaches(budgets, each)) for each in modules]), labels)
                 work.add_messages([_unchecked(budgets, module) for module in modules], labels)
+        work.diagnostics = without_repeats(work.diagnostics)
         if any(diagnostic.level == "error" for diagnostic in work.diagnostics):
             raise ShaderError(())
         return RecipeResult()
@@ -65,10 +66,11 @@ def _breaches(budgets: Budgets, module: MeasuredModule) -> Iterator[Breach]:
 def _unchecked(budgets: Budgets, module: MeasuredModule) -> Iterator[Diagnostic]:
     """Yields a warning that names the budgets which cannot be checked for a module on one GPU, if any.
 
-    That is so if the driver does not give a budget's figure, or has not measured all of the module.
+    That is so if the driver has not measured all of the module, or does not give a budget's figure. The
+    latter holds for all modules alike, so it is said of the settings, where it is shown once.
     """
     unknown = [name for name, _ in budgets.gpu_limits if module.reason or name not in module.figures]
     if unknown:
         why = module.reason or f"the driver does not give {'it' if len(unknown) == 1 else 'them'}"
         text = f"the budget for {', '.join(unknown)} is not checked on {module.gpu}: {why}"
-        yield Diagnostic(text, module.name.source, level="warning")
+        yield Diagnostic(text, module.name.source if module.reason else CONFIG, level="warning")

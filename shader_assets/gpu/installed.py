@@ -7,6 +7,7 @@ change its figures are hashed here. So figures are measured again whenever they 
 import contextlib
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -97,7 +98,7 @@ def _own_gpu(recorder: Recorder) -> Installed:
 
 def _absent_chip(vendor: Vendor, recorder: Recorder) -> Installed:
     """Returns the first of Mesa's drivers for a vendor's chips that the loader would find, with its shim."""
-    for place in _search_drivers(recorder):
+    for place in _search_drivers(recorder) if sys.platform == "linux" else ():
         # A place may have one for each processor, and the loader takes the one that fits.
         if own := {path: name for path, name in place.items() if vendor.library in os.path.basename(name)}:
             files = [path for library in own.values() for path in _library_files(library, recorder)]
@@ -117,7 +118,8 @@ def how_to_install(arch_package: str = "") -> str:
         "fedora": "run `sudo dnf install mesa-vulkan-drivers vulkan-loader`",
         "arch": f"run `sudo pacman -S {f'{arch_package} vulkan-icd-loader'.strip()}`",
     }
-    return f"{system.advice(commands, 'install it, on Linux')}, {WITHOUT_GPUS}"
+    how = system.advice(commands, "install it") if sys.platform == "linux" else "install it, on Linux"
+    return f"{how}, {WITHOUT_GPUS}"
 
 
 def _hash(files: Iterable[str], recorder: Recorder, *settings: object) -> str:

@@ -2,13 +2,14 @@
 
 import os
 import pickle
+import sys
 from collections.abc import Callable
 from functools import partial
 
 from shader_assets.base import processes
 from shader_assets.engine.worker import receive, send
 from shader_assets.errors import ToolchainError
-from shader_assets.gpu.installed import how_to_install
+from shader_assets.gpu.installed import WITHOUT_GPUS, how_to_install
 from shader_assets.gpu.process import About, NoDeviceError
 
 _calls: dict[str, Callable[..., object]] = {}
@@ -19,7 +20,8 @@ def _open(name: str, vulkan: int) -> About:
     try:
         from shader_assets.gpu.driver import Gpu
     except OSError:
-        raise ToolchainError(f"`gpus` needs Vulkan's loader, libvulkan: {how_to_install()}") from None
+        how = how_to_install() if sys.platform == "linux" else f"install your GPU's driver, {WITHOUT_GPUS}"
+        raise ToolchainError(f"`gpus` needs Vulkan's loader, libvulkan: {how}") from None
     from shader_assets.gpu.calls import VulkanError
     from shader_assets.gpu.pipeline import compile_pipeline
 
