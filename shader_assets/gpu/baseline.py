@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
+from shader_assets.gpu.chips import chip_named
 from shader_assets.gpu.model import MeasuredModule, is_worse, judged_figures, worst
 
 NEW_AND_WORSE = "new, and worse than the shader's other modules: "
@@ -38,6 +39,10 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     def has_driver_of(self, other: "Reading") -> bool:
         """Returns whether two readings are from the same build of a driver, for the same chip."""
         return self.build == other.build if self.build and other.build else self.driver == other.driver
+
+    def is_comparable_to(self, other: "Reading") -> bool:
+        """Returns whether only a change of code can make this reading's figures differ from another's."""
+        return bool(self.figures) and self.has_driver_of(other) and self.is_partial == other.is_partial
 
 
 class Standing(Struct, frozen=True, omit_defaults=True):
@@ -73,9 +78,12 @@ def judge(known: Sequence[Standing], modules: Sequence[MeasuredModule]) -> list[
     codes = {module.name.path: module.code for module in modules}
     readings = {(module.name.path, module.gpu): Reading.of(module) for module in modules}
     found = {}
-    for key, old in _under_present_names(known, modules).items():
-        if old.module in codes or not codes or not old.is_new:
-            found[key] = _updated(old, readings.get(key) or Reading({}, "", code=codes.get(old.module, "")))
+    for key, old in under_present_names(known, modules).items():
+        now = readings.get(key) or Reading({}, "", code=codes.get(old.module, ""))
+        is_removed = codes and old.module not in codes
+        # A variant that was never accepted starts again with a new driver, beside what that gives the others.
+        if not (old.is_new and (is_removed or (now.figures and not now.has_driver_of(old.accepted)))):
+            found[key] = _updated(old, now)
     measured = (old for old in found.values() if old.accepted.figures and not old.is_new)
     others = grouped(measured, lambda old: old.gpu)
     limits: dict[str, Reading] = {}
@@ -113,19 +121,18 @@ def accept(known: Sequence[Standing], modules: Sequence[MeasuredModule]) -> list
     return list(today.values())
 
 
-def _under_present_names(
+def under_present_names(
     known: Sequence[Standing], modules: Sequence[MeasuredModule]
 ) -> dict[tuple[str, str], Standing]:
     """Returns the known standings by module and GPU, under the names that those have now.
 
-    A chip can have several names, and is followed by its driver's description. A variant is by its code.
+    A chip is followed from one of its names to another, and a renamed variant by its code.
     """
     paths, gpus = {module.name.path for module in modules}, {module.gpu for module in modules}
-    new_gpus = gpus - {old.gpu for old in known}
-    aliases = {module.driver: module.gpu for module in modules if module.gpu in new_gpus}
+    aliases = {chip_named(gpu): gpu for gpu in sorted(gpus - {old.gpu for old in known})}
     found = {}
     for old in known:
-        gpu = old.gpu if old.gpu in gpus else aliases.get((old.worse or old.accepted).driver, old.gpu)
+        gpu = old.gpu if old.gpu in gpus else aliases.get(chip_named(old.gpu), old.gpu)
         found[old.module, gpu] = replace(old, gpu=gpu)
     new_paths = paths - {old.module for old in known}
     by_code = grouped((m for m in modules if m.name.path in new_paths and m.code), lambda module: module.code)
@@ -147,14 +154,18 @@ def _updated(old: Standing, now: Reading) -> Standing:
     is_only_the_driver = now.figures and not (is_same_driver or old.worse or old.good_code)
     if is_migrated and (now.figures == accepted.figures or is_only_the_driver):
         return afresh
-    if now.figures and is_same_driver and now.is_partial == accepted.is_partial:
+    if now.is_comparable_to(accepted):
         if looks_worse:
             return replace(old, worse=now)
         good_code = "" if now.code == accepted.code else now.code
         return afresh if old.is_new else replace(old, worse=None, good_code=good_code)
-    # The figures cannot be compared, so only the code can tell whether a change was made or undone.
-    if (old.worse or looks_worse) and not old.has_passed(now.code):
-        return replace(old, worse=old.worse or now)
+    # The driver may be what moved the figures, so they count only for code that has not passed before.
+    if not old.has_passed(now.code):
+        if looks_worse:
+            return replace(old, worse=now)
+        # Good figures show a repair only if they come from the driver that gave the bad ones.
+        if old.worse and not now.is_comparable_to(old.worse):
+            return old
     if not now.figures or (is_same_driver and now.is_partial):
         return replace(old, worse=None)
     return afresh

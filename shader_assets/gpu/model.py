@@ -11,6 +11,9 @@ from shader_assets.project.module_name import ModuleName
 Figures = Mapping[str, int]
 """A module's GPU figures, by their names in `GPU_FIGURES`. One that the driver does not give is absent."""
 
+JUDGED = ("occupancy", "spills", "scratch_bytes")
+"""The figures that can make a module worse."""
+
 
 class NotMeasuredError(Exception):
     """A driver can give no figures for a pipeline. The text says why, and becomes a measurement's reason."""
@@ -91,11 +94,11 @@ def changes(old: Figures, new: Figures) -> dict[str, tuple[int, int]]:
 
 
 def judged_figures(figures: Figures) -> dict[str, int]:
-    """Returns those of a module's figures that can make it worse: occupancy, spills and scratch memory.
+    """Returns those of a module's figures that can make it worse, which are those in `JUDGED`.
 
     Where a driver gives no occupancy, the registers stand in for it, since they are what limits it.
     """
-    names = ("occupancy" if "occupancy" in figures else "registers", "spills", "scratch_bytes")
+    names = JUDGED if "occupancy" in figures else ("registers", *JUDGED)
     return {name: figures[name] for name in names if name in figures}
 
 
@@ -104,9 +107,9 @@ def is_worse(old: Figures, new: Figures) -> bool:
 
     A figure that either side lacks does not count.
     """
-    moved = changes(judged_figures(old), judged_figures(new))
+    judged = judged_figures({name: new[name] for name in new if name in old})
     limit = worst([old, new])
-    return any(now == limit[name] for name, (_, now) in moved.items())
+    return any(limit[name] != old[name] for name in judged)
 
 
 def describe_changes(old: Figures, new: Figures) -> str:

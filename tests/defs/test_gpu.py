@@ -123,7 +123,7 @@ def test_a_warning_outlasts_the_loss_of_any_one_record_of_it(workspace, instance
 
 
 @pytest.mark.parametrize("assets", ["shader", "set"])
-def test_a_warning_follows_a_renamed_shader(workspace, instance, assets):
+def test_a_warning_follows_a_renamed_shader_and_set(workspace, instance, assets):
     workspace.write({"old.comp": kernel(SMALL)}).configure(f'{ONE_GPU}dagster.assets = "{assets}"')
     deployment, asset = (
         Deployment(workspace, instance),
@@ -134,6 +134,10 @@ def test_a_warning_follows_a_renamed_shader(workspace, instance, assets):
     warning = verdicts(deployment.run())["gpu_cost"].description
     (workspace.root / "old.comp").rename(workspace.root / "k.comp")
     deployment.reload()
+    assert cost(deployment.run(), asset) == (False, warning.replace("old.comp", "k.comp"))
+    edit(workspace, "shaders.toml", "gpus =", 'sets.post.sources = ["*.comp"]\ngpus =')
+    deployment.reload()
+    asset = asset.replace("shaders/", "post/")
     assert cost(deployment.run(), asset) == (False, warning.replace("old.comp", "k.comp"))
     workspace.write({"k.comp": kernel(SMALL)})
     assert cost(deployment.run([asset]), asset) == NO_WORSE
@@ -151,22 +155,37 @@ def test_each_target_has_its_own_accepted_figures(workspace, instance):
     assert cost(deployment.run([KERNEL], targets[1])) == NO_WORSE
 
 
-def test_a_warning_outlasts_a_new_driver_and_another_chip_until_it_is_undone(
-    workspace, instance, monkeypatch
-):
+def test_a_warning_outlasts_a_new_driver_and_other_chips_until_it_is_mended(workspace, instance, monkeypatch):
     deployment = Deployment(workspace.write({"k.comp": kernel(SMALL)}).configure(ONE_GPU), instance)
     deployment.run([KERNEL])
     workspace.write({"k.comp": kernel(LARGE)})
     _, warning = cost(deployment.run([KERNEL]))
     set_variables(monkeypatch, another_radv(workspace.top / "radv"))
+    advice = "(undo the change exactly, or run accept_gpu_figures)"
+    workspace.write({"k.comp": kernel(SMALL - 1)})  # The good figures may be the new driver's doing.
     passed, description = cost(deployment.run([KERNEL]))
-    assert not passed and description.startswith(f"{warning}; as measured by the earlier driver, ")
+    assert description.startswith(f"{warning}; as measured by the earlier driver, ")
+    assert not passed and description.endswith(advice)
+
+    workspace.write({"k.comp": kernel(LARGE)}).configure(ONE_GPU.replace("navi21", "gfx1030"))
+    passed, description = cost(deployment.run([KERNEL]))
+    warning = warning.replace("navi21", "gfx1030")
+    assert not passed and description.startswith(f"{warning}; the driver changed too, from ")
 
     workspace.configure(ONE_GPU.replace("navi21", "polaris10"))
-    assert cost(deployment.run([KERNEL])) == (False, f"{warning}; as last measured")
-    workspace.write({"k.comp": kernel(SMALL)}).configure(ONE_GPU)
+    assert cost(deployment.run([KERNEL])) == (False, f"{description}; as last measured {advice}")
+    workspace.write({"k.comp": kernel(SMALL - 1)}).configure(ONE_GPU)
     changed = "The driver of navi21 has changed, so its figures are accepted."
     assert cost(deployment.run([KERNEL])) == (True, changed)
+
+
+def test_a_chip_with_only_some_figures_is_judged_by_those_and_the_check_says_so(workspace, instance):
+    workspace.write({"k.comp": kernel(SMALL)}).configure(ONE_GPU.replace("navi21", "tigerlake"))
+    deployment = Deployment(workspace, instance)
+    assert cost(deployment.run([KERNEL])) == (True, f"{FIRST[1]} tigerlake gives no occupancy to judge.")
+    workspace.write({"k.comp": kernel(SPILLING)})
+    passed, description = cost(deployment.run([KERNEL]))
+    assert not passed and description.startswith("k.comp on tigerlake: spills 0 to ")
 
 
 def test_a_fall_warns_through_a_command_line_build_and_reruns_until_it_is_undone(workspace, instance):

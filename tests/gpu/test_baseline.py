@@ -10,12 +10,13 @@ from shader_assets.project.module_name import ModuleName
 
 
 def module(occupancy, code, variant="a", gpu="navi21", build="1", reason=None):
-    """A result whose driver is described by its chip alone. With `occupancy` None, it has no figures."""
+    """One module's result on one GPU. With `occupancy` None, it has no figures."""
     measurements = [Measurement("main", "compute", figures={"occupancy": occupancy})] * bool(occupancy)
     if reason or not occupancy:
         measurements.append(Measurement("", "", reason=reason or "refused"))
-    chip = gpu.replace("gfx1100", "navi31")
-    return MeasuredModule(ModuleName("k", None, variant), gpu, chip, tuple(measurements), build, code)
+    return MeasuredModule(
+        ModuleName("k", None, variant), gpu, f"Mesa {build}", tuple(measurements), build, code
+    )
 
 
 def warned(*builds):
@@ -42,6 +43,7 @@ GOOD, BAD = module(24, "good"), module(8, "bad")
         ({"occupancy": 24, "spills": 1}, {"occupancy": 24, "spills": 2}, True),
         ({"occupancy": 32, "registers": 8}, {"occupancy": 32, "registers": 24}, False),
         ({"registers": 23}, {"registers": 255}, True),
+        ({"registers": 23}, {"registers": 255, "occupancy": 8}, True),
         ({"registers": 255, "instructions": 1}, {"registers": 23, "instructions": 9}, False),
         ({"occupancy": 32}, {"occupancy": 32, "spills": 9}, False),
     ],
@@ -67,6 +69,19 @@ def test_a_new_driver_does_not_end_a_warning_even_if_it_does_better():
     assert warned(GOOD, BAD, *later, "accept") == ["", "a", "a", "a", ""]
 
 
+def test_a_repair_ends_a_warning_that_the_new_driver_has_confirmed():
+    steps = (8, "bad"), (12, "less bad"), (24, "mended"), (16, "bad again")
+    later = [module(occupancy, code, build="2") for occupancy, code in steps]
+    assert warned(GOOD, BAD, *later) == ["", "a", "a", "a", "", "a"]
+    assert warned(GOOD, *later) == ["", "a", "a", "", "a"]
+
+
+@pytest.mark.parametrize(("others", "own", "expected"), [(48, 32, "b"), (8, 8, "")])
+def test_a_new_driver_judges_a_new_variant_beside_what_it_gives_the_others(others, own, expected):
+    later = [module(others, "good", build="2"), module(own, "heavy", "b", build="2")]
+    assert warned(GOOD, [GOOD, module(8, "heavy", "b")], later) == ["", "b", expected]
+
+
 def test_an_edit_that_comes_with_a_new_driver_warns_if_the_figures_are_worse():
     assert warned(GOOD, module(8, "bad", build="2"), module(16, "good", build="2")) == ["", "a", ""]
     assert warned(GOOD, module(32, "other", build="2")) == ["", ""]
@@ -76,6 +91,7 @@ def test_a_chip_keeps_its_figures_under_another_name_and_another_chip_starts_afr
     old, new = module(24, "good", gpu="gfx1100"), module(8, "bad", gpu="navi31")
     assert warned(old, new, module(24, "mended", gpu="gfx1100")) == ["", "a", ""]
     assert warned(GOOD, new) == ["", ""]
+    assert warned(old, module(8, "bad", gpu="navi31", build="2")) == ["", "a"]
 
 
 @pytest.mark.parametrize(
@@ -93,8 +109,10 @@ def test_figures_that_were_stored_without_their_code_meet_a_new_driver():
     [passing] = baseline.judge([baseline.Standing("k.a", "navi21", stored)], [BAD])
     assert (passing.accepted, passing.worse) == (baseline.Reading.of(BAD), None)
     standing = [baseline.Standing("k.a", "navi21", stored, worse)]
-    assert baseline.judge(standing, [BAD]) == standing
     assert baseline.judge(standing, [GOOD])[0].worse is None
+    confirmed = baseline.judge(standing, [BAD])
+    assert (confirmed[0].accepted, confirmed[0].worse) == (stored, baseline.Reading.of(BAD))
+    assert baseline.judge(confirmed, [module(32, "mended")])[0].worse is None
 
 
 def test_an_undone_change_is_seen_without_figures():

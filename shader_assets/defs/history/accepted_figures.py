@@ -81,7 +81,8 @@ class AcceptedFigures:
     def standings(self, asset: str, shaders: Mapping[str, Sequence[MeasuredModule]]) -> ByShader:
         """Returns how a `.gpu` asset's `shaders`, given with their new results, stood after the last run.
 
-        A new shader has no standings, unless it has the code of one that has gone, and so was renamed.
+        A new shader has no standings, unless it has the code of one that has gone, and so was renamed or
+        moved to this set.
         """
         set_name = self._graph.assets[asset].set
         accepted, found = self._sets.get(set_name, {}), ByShader()
@@ -104,17 +105,21 @@ class AcceptedFigures:
                     return kept.shaders or _migrated(kept.modules, shaders)
         return {}
 
-    def _find_gone(self, set_name: str) -> dict[str, tuple[str, list[Standing]]]:
-        """Returns the path and the standings of each shader that a set has lost, by its modules' codes."""
-        accepted, found = self._sets.get(set_name, {}), dict[str, tuple[str, list[Standing]]]()
-        gone = [shader for shader in accepted if (set_name, shader) not in self._present]
+    def _find_gone(self, first_set: str) -> dict[str, tuple[str, list[Standing]]]:
+        """Returns the path and the standings of each shader that any set has lost, by its modules' codes.
+
+        Of several with the same code, it is the one from `first_set`.
+        """
+        found: dict[str, tuple[str, list[Standing]]] = {}
+        gone = [(name, shader) for name, shaders in self._sets.items() for shader in shaders]
+        gone = sorted(set(gone) - self._present, key=lambda pair: (pair[0] == first_set, pair))
         keys = removed_assets.keys_of_removed(self._events) | self._events.names.keys if gone else {}
-        recorded = cache(lambda key: self._recorded(key, gone))
-        for shader in gone:
+        recorded = cache(lambda name, key: self._recorded(key, self._sets[name]))
+        for name, shader in gone:
             key = keys.get(
-                GPU.asset(set_name, MODULES if self._graph.project.dagster.assets == "set" else shader)
+                GPU.asset(name, MODULES if self._graph.project.dagster.assets == "set" else shader)
             )
-            own = _merged(accepted[shader], recorded(key).get(shader, []) if key else [])
+            own = _merged(self._sets[name][shader], recorded(name, key).get(shader, []) if key else [])
             found |= {old.code: (shader, own) for old in own}
         return found
 

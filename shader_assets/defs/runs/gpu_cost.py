@@ -9,8 +9,11 @@ from shader_assets.defs.runs.checks import Verdict
 from shader_assets.engine.step import Outcome
 from shader_assets.gpu import baseline
 from shader_assets.gpu.baseline import Reading, Standing
-from shader_assets.gpu.model import describe_changes, judged_figures
+from shader_assets.gpu.model import JUDGED, describe_changes, judged_figures
 from shader_assets.gpu.summary import GpuSummary
+
+_HOW_TO_END = "(undo the change exactly, or run accept_gpu_figures)"
+"""The advice with a warning that today's figures can neither confirm nor end."""
 
 
 class Comparison:
@@ -29,7 +32,9 @@ class Comparison:
         update = baseline.accept if accept else baseline.judge
         standings = {shader: update(known[shader], modules) for shader, modules in shaders.items()}
         self._kept, self._accept = accepted.update(asset, standings), accept
-        self._known = [found for own in known.values() for found in own]
+        self._known = [
+            old for s in shaders for old in baseline.under_present_names(known[s], shaders[s]).values()
+        ]
         self._worse = [found for s in shaders for found in baseline.warnings(standings[s], shaders[s])]
         self._now = {(module.name.path, module.gpu): Reading.of(module) for module in self._summary.modules}
 
@@ -44,7 +49,7 @@ class Comparison:
             summary = worse[0] + (f" (and {len(worse) - 1} more)" if len(worse) > 1 else "")
             return Verdict(False, summary, text.lines([*worse, *gaps]), is_warning=True)
         if any(judged_figures(now.figures) for now in self._now.values()):
-            summary = self._good_news()
+            summary = " ".join([self._good_news(), *self._blind_spots()])
         else:
             summary = "Nothing to compare." + " No driver gives a figure that is judged." * (not gaps)
         details = text.lines([*self._harmless_changes(), *gaps])
@@ -58,10 +63,10 @@ class Comparison:
         parts = [start + describe_changes(found.accepted.figures, found.worse.figures)]
         if not found.worse.has_driver_of(found.accepted):
             parts.append(f"the driver changed too, from {found.accepted.driver}")
-        if not now or not now.figures:
-            parts.append("as last measured")
-        elif not now.has_driver_of(found.worse):
-            parts.append(f"as measured by the earlier driver, {found.worse.driver}")
+        if now and now.figures and not now.has_driver_of(found.worse):
+            parts.append(f"as measured by the earlier driver, {found.worse.driver} {_HOW_TO_END}")
+        elif not now or not now.is_comparable_to(found.worse):
+            parts.append(f"as last measured {_HOW_TO_END}")
         return f"{found.module} on {found.gpu}: {'; '.join(parts)}"
 
     def _good_news(self) -> str:
@@ -74,6 +79,14 @@ class Comparison:
             names = text.some(list(dict.fromkeys(gpus)))
             return f"The driver of {names} has changed, so its figures are accepted."
         return "No worse than the accepted figures."
+
+    def _blind_spots(self) -> Iterator[str]:
+        """Yields a sentence for each GPU whose driver lacks a figure that would be judged."""
+        for gpu in self._summary.by_gpu:
+            given = self._summary.worst_figures(gpu)
+            stood_in = {"occupancy"} if "registers" in given else set()
+            if given and (lacking := [name for name in JUDGED if name not in {*given, *stood_in}]):
+                yield f"{gpu} gives no {' or '.join(lacking).replace('_', ' ')} to judge."
 
     def _harmless_changes(self) -> Iterator[str]:
         """Yields a line for each module whose figures differ from those that were accepted before the run."""
