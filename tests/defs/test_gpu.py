@@ -122,6 +122,24 @@ def test_a_warning_outlasts_the_loss_of_any_one_record_of_it(workspace, instance
     assert cost(deployment.run(), "shaders/modules.gpu") == warning
 
 
+def test_a_start_without_gpus_removes_no_history_and_its_edits_are_judged_later(
+    workspace, instance, monkeypatch
+):
+    deployment = Deployment(workspace.write({"k.comp": kernel(SMALL)}).configure(ONE_GPU), instance)
+    assert cost(deployment.run()) == FIRST
+    with monkeypatch.context() as patch:
+        patch.setenv("SHADER_ASSETS_NO_GPUS", "1")
+        workspace.write({"k.comp": kernel(LARGE)})
+        deployment = Deployment(workspace, instance)
+        deployment.settle()
+        assert deployment.run(job="wipe_removed_assets", target=None).success
+        assert instance.has_asset_key(key(KERNEL))
+    deployment = Deployment(workspace, instance)
+    deployment.settle()
+    assert deployment.metadata(KERNEL)["navi21_registers"] > LARGE
+    assert not cost(deployment.run([KERNEL]))[0]
+
+
 @pytest.mark.parametrize("assets", ["shader", "set"])
 def test_a_warning_follows_a_renamed_shader_and_set(workspace, instance, assets):
     workspace.write({"old.comp": kernel(SMALL)}).configure(f'{ONE_GPU}dagster.assets = "{assets}"')

@@ -3,6 +3,8 @@
 Dagster's catalog lists every key that has ever had an event, so a deleted shader would seem alive for ever.
 """
 
+import os
+
 import dagster as dg
 import msgspec
 from msgspec import Struct
@@ -11,6 +13,7 @@ from shader_assets.defs.assets.graph import Graph
 from shader_assets.defs.history.event_log import EventLog
 from shader_assets.defs.history.stored_values import StoredValue
 from shader_assets.engine.files import replace_files
+from shader_assets.planning.plan import NO_GPUS
 
 _ENTRY = "asset_keys"
 
@@ -31,6 +34,8 @@ def mark_removed(events: EventLog, graph: Graph) -> None:
     old = stored.read() or _Keys()
     known = old.removed | old.present | {name: list(key.path) for name, key in events.names.keys.items()}
     present = {name: path for name, path in known.items() if name in graph.assets or name in graph.sources}
+    if os.environ.get(NO_GPUS):  # The graph lacks the GPU assets, but the project still has them.
+        present |= {name: path for name, path in old.present.items() if name.endswith(".gpu")}
     removed = {
         name: path
         for name, path in known.items()
