@@ -103,8 +103,8 @@ def _unmeasured(stage: Stage, reason: str) -> Measurement:
 def _stage_measurements(gpu: DriverProcess, stage: Stage, programs: Sequence[Program]) -> list[Measurement]:
     """Returns a measurement for each of a compiled pipeline's programs that has code of this stage.
 
-    If there is none, or a compute shader needs more shared memory than the device has, it returns one
-    measurement with that reason.
+    If there is none, or the driver's padding takes a compute shader past the device's shared memory, it
+    returns one measurement with that reason.
     """
     entry, driver_id, found = stage.entry, gpu.about.driver_id, []
     of_stage = [program for program in programs if program.stage_flags & STAGES[entry.stage].flag]

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 from vulkan import lib
 
-from shader_assets.gpu import graphics
+from shader_assets.gpu import graphics, shared_memory
 from shader_assets.gpu.calls import NULL, Memory, VulkanError, constant, function_of, listed_by, made_by, text
 from shader_assets.gpu.driver import Gpu
 from shader_assets.gpu.model import NotMeasuredError
@@ -57,22 +57,25 @@ def compile_pipeline(
 def _refuse_past_limits(gpu: Gpu, stages: Sequence[Stage], modules: Sequence[bytes]) -> None:
     """Raises NotMeasuredError if the shaders exceed a limit of the device, or their SPIR-V is too new for it.
 
-    The limits are those on descriptor sets, push constants and workgroup size. A driver need not check these,
-    and would give figures for what cannot run.
+    The limits are those on descriptor sets, push constants, workgroup size and shared memory. A driver need
+    not check these, and would crash, or give figures for what cannot run.
     """
     limits, newest = gpu.limits, TARGETS[f"vulkan1.{gpu.minor}"].spirv
     if any(spirv[5] > newest for spirv in modules):
         raise NotMeasuredError(f"the driver reads SPIR-V only up to 1.{newest}")
-    for stage in stages:
+    for stage, spirv in zip(stages, modules, strict=True):
+        is_compute = stage.entry.stage == "compute"
         pushed, size = stage.entry.push_constant_range, stage.entry.workgroup_size
         used = filter(stage.uses, stage.layout.descriptors)
         sets = max((descriptor.set + 1 for descriptor in used), default=0)
         push_bytes = pushed.offset + pushed.size if pushed else 0
-        invocations = math.prod(size) if size and stage.entry.stage == "compute" else 0
+        invocations = math.prod(size) if size and is_compute else 0
+        shared_bytes = shared_memory.least_bytes(spirv, stage.entry.name) if is_compute else 0
         for what, count, most in (
             ("descriptor sets", sets, limits.maxBoundDescriptorSets),
             ("bytes of push constants", push_bytes, limits.maxPushConstantsSize),
             ("invocations in a workgroup", invocations, limits.maxComputeWorkGroupInvocations),
+            ("bytes of shared memory", shared_bytes, limits.maxComputeSharedMemorySize),
         ):
             if count > most:
                 raise NotMeasuredError(f"it needs {count} {what}, and the device has {most}")

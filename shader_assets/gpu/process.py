@@ -83,8 +83,11 @@ class DriverProcess:
         )
         try:
             self.about: About = self._call(name, vulkan)
-        except NoDeviceError as error:
-            raise NoDeviceError("; ".join(filter(None, [str(error), self.close()]))) from None
+        except Exception as error:
+            printed = self.close()
+            if isinstance(error, NoDeviceError):
+                raise NoDeviceError("; ".join(filter(None, [str(error), printed]))) from None
+            raise
 
     @property
     def is_alive(self) -> bool:
@@ -114,10 +117,14 @@ class DriverProcess:
             raise Crash(f"the driver crashed ({how}): {self.close()}".removesuffix(": "))
         if isinstance(answer := pickle.loads(reply), Exception):
             raise answer
+        self._printed.seek(0)  # What it has printed so far would not explain a later crash.
+        self._printed.truncate()
         return answer
 
     def close(self) -> str:
         """Ends the process, and returns the end of what it has printed, as one line."""
+        if self._printed.closed:  # It has crashed, and was closed then.
+            return ""
         self._process.kill()
         with contextlib.suppress(OSError), self._process, self._printed as printed:
             printed.seek(0)

@@ -43,6 +43,7 @@ _NAMES: dict[int, dict[str, dict[str, int]]] = {
     _TURNIP: {
         "registers": {"Registers used": 4},  # It counts vectors of four.
         "occupancy": {"Max Waves Per Core": 1},
+        "spills": {"STP Count": 1},  # Stores to private memory, which is what ANV counts too.
         "instructions": {"Instruction Count": 1},
         "code_bytes": {"Code size": 4},  # It counts words.
     },

@@ -11,6 +11,7 @@ import pytest
 from shader_assets.gpu import intel_shim
 from shader_assets.layout.figures import GPU_FIGURES
 from tests.support.kernels import LARGE, SMALL, SPILLING, kernel
+from tests.support.projects import compute
 from tools import mesa
 
 DATA = Path(__file__).parents[1] / "data" / "gpu"
@@ -110,6 +111,7 @@ def turnip(own):
     return {
         "registers": 4 * own["Registers used"],
         "occupancy": own["Max Waves Per Core"],
+        "spills": own["STP Count"],
         "instructions": own["Instruction Count"],
         "code_bytes": 4 * own["Code size"],
     }
@@ -217,3 +219,23 @@ def test_another_chip_behind_device_is_measured_again(workspace, new):
         rows = new.report(workspace, **variables)
         assert figures(rows["a.comp", "device"]) == figures(rows["a.comp", chip])
         assert figures(rows["a.comp", "navi21"]) != figures(rows["a.comp", "polaris10"])
+
+
+def test_too_much_shared_memory_is_a_reason_and_crashes_no_driver(workspace, new):
+    def shader(declared, body="s[b] = b; barrier(); b = s[9];"):
+        extension = "#extension GL_EXT_shared_memory_block : require\n"
+        return compute(64, f"{extension}layout(binding = 0) buffer B {{ uint b; }}; {declared}", body)
+
+    parts = "layout(constant_id = 0) const int N = 500; struct S { mat4 m; bvec2 on; }; shared S t[2 * N];"
+    views = "shared A { uint s[6000]; }; shared C { uint t[6000]; };"
+    shaders = {
+        "large.comp": shader(f"{parts} shared uint s[10];", "t[b].m[0].x = s[b]; barrier(); s[1] = b;"),
+        "unused.comp": shader("shared uint s[10], t[20000];"),
+        "views.comp": shader(views, "s[b] = b; barrier(); b = t[9];"),
+    }
+    workspace.write(shaders).configure('gpus = ["navi21", "adreno750", "ga102"]')
+    for (name, gpu), row in new.report(workspace).items():
+        if name == "large.comp":
+            assert row["not_measured"].startswith(f"it needs {1000 * (64 + 8) + 40} bytes of shared memory")
+        elif name == "views.comp" or gpu == "navi21":  # Turnip gives memory to an unused variable too.
+            assert figures(row), row["not_measured"]

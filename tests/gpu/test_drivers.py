@@ -5,11 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from shader_assets.base import folders
 from shader_assets.errors import ToolchainError
-from shader_assets.gpu import installed, intel_shim, opening
+from shader_assets.gpu import installed, intel_shim, opening, process
 from shader_assets.kinds import GPU
 from shader_assets.tracking.recorder import Recorder
 from tests.support.kernels import (
@@ -172,9 +173,9 @@ def test_the_intel_shim_is_compiled_once_into_any_folder_or_asks_for_a_compiler(
     shim = intel_shim.library()
     monkeypatch.setenv("PATH", str(two.top))
     assert intel_shim.library() == shim
-    process = opening.open_driver("tigerlake", 3, installed.find("tigerlake", Recorder()))
-    process.close()
-    assert "(TGL GT2)" in process.about.description
+    driver = opening.open_driver("tigerlake", 3, installed.find("tigerlake", Recorder()))
+    driver.close()
+    assert "(TGL GT2)" in driver.about.description
 
 
 @pytest.fixture
@@ -206,3 +207,20 @@ def test_a_drivers_crash_costs_one_figure_and_is_tried_again(crashing):
         each.step.subject for each in crashing.build_well().outcomes if each.step.kind is GPU and each.reason
     ]
     assert redone == ["fatal.comp"]
+
+
+def test_a_worker_starts_its_driver_again_after_each_crash(crashing):
+    text = (crashing.root / "fatal.comp").read_text()
+    crashing.write({f"fatal{n}.comp": text.replace("b = ", f"b += {n}; b *= ") for n in (1, 2)})
+    found = measured(crashing.build_well(jobs=1))
+    reasons = [(each.reason or "")[:18] for _, each in sorted(found.items())]
+    assert reasons == ["", "", *["the driver crashed"] * 3]
+
+
+def test_a_driver_that_gives_no_figures_leaves_no_process(monkeypatch):
+    refusal = "from shader_assets.gpu import driver; driver._STATISTICS = 'VK_absent'; "
+    monkeypatch.setattr(process, "_START", refusal + process._START)
+    before = psutil.Process().children()
+    with pytest.raises(ToolchainError, match="gives no figures"):
+        opening.open_driver("navi21", 3, installed.find("navi21", Recorder()))
+    assert set(psutil.Process().children()) <= set(before)

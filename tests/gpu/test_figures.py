@@ -158,7 +158,7 @@ GEOMETRY = "#version 450\nlayout(points) in; layout(points, max_vertices = 1) ou
             "a.comp",
             compute(64, SHARED, "s[b] = 1; barrier(); b = s[9];"),
             NAVI,
-            "it needs 80384 bytes of shared",
+            "it needs 80000 bytes of shared",
         ),
         ("a.comp", "#version 450\nvoid f() {}", f"{NAVI}library = true", "it is a library, with no entry"),
         (
