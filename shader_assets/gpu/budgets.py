@@ -64,13 +64,13 @@ def _breaches(budgets: Budgets, module: MeasuredModule) -> Iterator[Breach]:
 
 
 def _unchecked(budgets: Budgets, module: MeasuredModule) -> Iterator[Diagnostic]:
-    """Yields a warning that names the budgets which cannot be checked for a module on one GPU, if any.
+    """Yields warnings that name the budgets which cannot be checked for a module on one GPU.
 
     That is so if the driver has not measured all of the module, or does not give a budget's figure. The
-    latter holds for all modules alike, so it is said of the settings, where it is shown once.
+    latter holds for all modules alike, so it is said of the settings, once for each figure.
     """
-    unknown = [name for name, _ in budgets.gpu_limits if module.reason or name not in module.figures]
-    if unknown:
-        why = module.reason or f"the driver does not give {'it' if len(unknown) == 1 else 'them'}"
-        text = f"the budget for {', '.join(unknown)} is not checked on {module.gpu}: {why}"
+    names = [name for name, _ in budgets.gpu_limits]
+    for unknown in [", ".join(names)] if module.reason else [n for n in names if n not in module.figures]:
+        why = module.reason or "the driver does not give it"
+        text = f"the budget for {unknown} is not checked on {module.gpu}: {why}"
         yield Diagnostic(text, module.name.source if module.reason else CONFIG, level="warning")

@@ -126,7 +126,8 @@ class DriverProcess:
         if self._printed.closed:  # It has crashed, and was closed then.
             return ""
         self._process.kill()
-        with contextlib.suppress(OSError), self._process, self._printed as printed:
+        with contextlib.suppress(OSError), self._process:  # Closing its input fails if a request is unsent.
+            pass
+        with self._printed as printed:
             printed.seek(0)
             return " ".join(printed.read()[-_LAST_WORDS:].decode(errors="replace").split())
-        return ""

@@ -114,7 +114,8 @@ def test_watch_follows_a_named_variant_whose_defines_change(workspace):
 
 def test_a_budget_for_a_figure_that_a_driver_never_gives_is_one_warning(workspace):
     workspace.write({"a.comp": kernel(SMALL), "b.comp": kernel(SMALL + 1)})
-    workspace.configure('gpus = ["navi21", "tigerlake"]\nbudgets = { registers = 99, spills = 0 }')
-    [warning] = map(str, workspace.build_well().diagnostics)
-    text = "the budget for registers is not checked on tigerlake: the driver does not give it"
-    assert warning == f"shaders.toml:1: warning: {text}"
+    rule = '[[rules]]\nmatch = "b.comp"\nbudgets.occupancy = 1'
+    workspace.configure(f'gpus = ["navi21", "tigerlake"]\nbudgets = {{ registers = 99, spills = 0 }}\n{rule}')
+    text = "the budget for {} is not checked on tigerlake: the driver does not give it"
+    expected = [f"shaders.toml:1: warning: {text.format(name)}" for name in ("registers", "occupancy")]
+    assert list(map(str, workspace.build_well().diagnostics)) == expected

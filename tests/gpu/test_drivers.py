@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from shader_assets.base import folders
-from shader_assets.errors import ToolchainError
+from shader_assets.errors import ShaderError, ToolchainError
 from shader_assets.gpu import installed, intel_shim, opening, process
 from shader_assets.kinds import GPU
 from shader_assets.tracking.recorder import Recorder
@@ -224,3 +224,15 @@ def test_a_driver_that_gives_no_figures_leaves_no_process(monkeypatch):
     with pytest.raises(ToolchainError, match="gives no figures"):
         opening.open_driver("navi21", 3, installed.find("navi21", Recorder()))
     assert set(psutil.Process().children()) <= set(before)
+
+
+def test_a_shim_that_ends_before_the_first_request_is_still_heard(monkeypatch):
+    class Ended(subprocess.Popen):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            self.wait()
+
+    monkeypatch.setattr(subprocess, "Popen", Ended)
+    monkeypatch.setattr(process, "_START", "raise SystemExit('Failed to find amdgpu GPU')")
+    with pytest.raises(ShaderError, match="this Mesa knows no chip `navi22`"):
+        opening.open_driver("navi22", 3, installed.Installed())
