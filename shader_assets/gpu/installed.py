@@ -32,6 +32,7 @@ _MANIFEST_FOLDERS = {
     "XDG_DATA_DIRS": f"/usr/local/share{os.pathsep}/usr/share",
 }
 """Where Vulkan's loader looks for drivers, in its order: each environment variable, with its default."""
+_MESA_OPTIONS = "/usr/share/drirc.d"
 _CHOOSING_A_DEVICE = (
     *_NAMING_DRIVERS,
     *("VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE", "RADV_PERFTEST", "RADV_DEBUG"),
@@ -124,7 +125,8 @@ def how_to_install(arch_package: str = "") -> str:
 
 def _hash(files: Iterable[str], recorder: Recorder, *settings: object) -> str:
     """Returns a hash of a driver's files, of the system's options for Mesa, and of further `settings`."""
-    contents = sorted({recorder.tool(path) for path in (*files, "/etc/drirc")})
+    options = ["/etc/drirc", *_files_in(_MESA_OPTIONS, ".conf", recorder)]
+    contents = sorted({recorder.tool(path) for path in (*files, *options)})
     return digest(msgspec.msgpack.encode([contents, settings]))
 
 
@@ -137,15 +139,15 @@ def _search_drivers(recorder: Recorder) -> Iterator[dict[str, str]]:
         for folder in (name and programs.search_path(name, recorder)) or default.split(os.pathsep)
     ]
     for place in dict.fromkeys([*named, *usual]):
-        yield _libraries(_manifests(place, recorder), recorder)
+        yield _libraries(_files_in(place, ".json", recorder), recorder)
 
 
-def _manifests(place: str, recorder: Recorder) -> list[str]:
-    """Returns the driver manifests' paths at `place`: a folder's JSON files, or the JSON file itself."""
+def _files_in(place: str, suffix: str, recorder: Recorder) -> list[str]:
+    """Returns the paths of a folder's files that end in `suffix`, or `place` if it is such a file."""
     if recorder.file_type(place) != FOLDER:
-        return [place] if place.endswith(".json") else []
+        return [place] if place.endswith(suffix) else []
     try:
-        return [os.path.join(place, name) for name, _ in recorder.listing(place) if name.endswith(".json")]
+        return [os.path.join(place, name) for name, _ in recorder.listing(place) if name.endswith(suffix)]
     except OSError:
         return []
 

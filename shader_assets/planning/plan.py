@@ -18,7 +18,7 @@ from shader_assets.steps.set_plan import SetPlan
 from shader_assets.tracking.recorder import Recorder
 
 NO_GPUS = "SHADER_ASSETS_NO_GPUS"
-"""An environment variable. If it is set, projects are planned as if they had no `gpus`."""
+"""An environment variable. If it is 1, projects are planned as if they had no `gpus`."""
 
 
 def steps(project: Project, recorder: Recorder) -> list[Step]:
@@ -40,7 +40,7 @@ def _add_steps(plan: SetPlan) -> None:
         import_module(f"shader_assets.{planner}").add_steps(plan)
     pipelines.add_steps(plan)
     budgets.add_steps(plan)
-    if any(shader.settings.gpus for shader in plan.shaders) and not plan.recorder.variable(NO_GPUS):
+    if any(shader.settings.gpus for shader in plan.shaders) and plan.recorder.variable(NO_GPUS) != "1":
         from shader_assets.gpu import budgets as gpu_budgets
         from shader_assets.gpu import steps as gpu
 

@@ -236,3 +236,10 @@ def test_a_shim_that_ends_before_the_first_request_is_still_heard(monkeypatch):
     monkeypatch.setattr(process, "_START", "raise SystemExit('Failed to find amdgpu GPU')")
     with pytest.raises(ShaderError, match="this Mesa knows no chip `navi22`"):
         opening.open_driver("navi22", 3, installed.Installed())
+
+
+def test_the_systems_options_for_mesa_are_part_of_a_drivers_build(tmp_path, monkeypatch):
+    monkeypatch.setattr(installed, "_MESA_OPTIONS", str(tmp_path))
+    before = installed.find("navi21", Recorder()).build
+    (tmp_path / "tuning.conf").write_text("<driconf/>")
+    assert installed.find("navi21", Recorder()).build != before

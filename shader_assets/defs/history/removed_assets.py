@@ -34,7 +34,7 @@ def mark_removed(events: EventLog, graph: Graph) -> None:
     old = stored.read() or _Keys()
     known = old.removed | old.present | {name: list(key.path) for name, key in events.names.keys.items()}
     present = {name: path for name, path in known.items() if name in graph.assets or name in graph.sources}
-    if os.environ.get(NO_GPUS):  # The graph lacks the GPU assets, but the project still has them.
+    if os.environ.get(NO_GPUS) == "1":  # The graph lacks the GPU assets, but the project still has them.
         present |= {name: path for name, path in old.present.items() if name.endswith(".gpu")}
     removed = {
         name: path
