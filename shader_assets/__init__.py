@@ -1,4 +1,7 @@
-"""A shader build system: sources to SPIR-V, manifests and host code. docs/python.md describes this API."""
+"""A shader build system: sources to SPIR-V, manifests and host code.
+
+docs/reference/python.md describes this API.
+"""
 
 TYPE_CHECKING = False  # Importing typing for it would add half to the time of an idle build.
 

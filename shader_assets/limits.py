@@ -1,4 +1,7 @@
-"""The largest input that is accepted, and the longest waits. docs/limits.md lists these for users."""
+"""The largest input that is accepted, and the longest waits.
+
+docs/reference/limits.md lists these for users.
+"""
 
 SOURCE_BYTES = 16 * 2**20
 MODULE_BYTES = 64 * 2**20

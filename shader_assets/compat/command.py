@@ -1,5 +1,6 @@
-"""The command group `shader-assets compat`, with drop-ins for three scripts. docs/migrating.md describes
-them.
+"""The command group `shader-assets compat`, with drop-ins for three scripts.
+
+docs/reference/drop-ins.md describes them.
 """
 
 import click

@@ -1,7 +1,7 @@
 """Presents a shader project to Dagster, the orchestrator whose web UI shows and reruns builds.
 
-It translates the plan's steps, and holds no shader logic. docs/dagster.md is the user's view, and explains
-Dagster's words. Each folder imports only those after it:
+It translates the plan's steps, and holds no shader logic. docs/reference/dagster.md is the user's view.
+Each folder imports only those after it:
 
 `dev` starts the server, and `warm` its runs' processes. `sensor` requests runs when something has changed.
 `runs` builds, and reports to Dagster. `pages` makes what the UI shows, and `history` reads and writes

@@ -1,6 +1,6 @@
 """Finds the variable, constant, function, type or member that a user names in a pass's parameters.
 
-Such a thing is called a place here. "Naming things" in docs/edits.md lists the forms of a name.
+Such a thing is called a place here. "Naming things" in docs/reference/edits.md lists the forms of a name.
 """
 
 import re

@@ -118,7 +118,9 @@ def unknown_chip(name: str) -> str:
     from difflib import get_close_matches
 
     if name in _CHIPS or chip_named(name).vendor is ADRENO:
-        return f"this Mesa knows no chip `{name}`; docs/gpu.md lists the chips of each version"
+        return f"this Mesa knows no chip `{name}`; docs/reference/gpu.md lists the chips of each version"
     close = get_close_matches(name, [DEVICE, *_CHIPS, "adreno660", "adreno740", "adreno750"], 1, 0.75)
-    advice = f" (did you mean {close[0]}?)" if close else f"; docs/gpu.md lists names like {EXAMPLES}"
+    advice = (
+        f" (did you mean {close[0]}?)" if close else f"; docs/reference/gpu.md lists names like {EXAMPLES}"
+    )
     return f"this Mesa knows no chip `{name}`{advice}"

@@ -1,6 +1,6 @@
 """Slot maps, which say where another graphics API finds each resource of a translated shader.
 
-docs/cross.md describes each field.
+docs/reference/translations.md describes each field.
 """
 
 from typing import Literal

@@ -35,7 +35,7 @@ Allowance = Literal[
     "spec_constants",
     "transform_feedback",
 ]
-"""The words for what a translation may lose. docs/cross.md explains each."""
+"""The words for what a translation may lose. docs/reference/translations.md explains each."""
 
 
 class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -1,7 +1,7 @@
 """Finds the entry points of an HLSL or Slang file, by its text and the text of its includes.
 
 Where a macro or another file may change them, the result holds a `Question` for the file's compiler, and is
-worked out again with the answers. docs/slang.md has the rules.
+worked out again with the answers. docs/reference/slang.md has the rules.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""The data that a report is made from, and the names of its columns. docs/report.md describes those."""
+"""The data that a report is made from, and the names of its columns.
+
+docs/reference/report.md describes those.
+"""
 
 import re
 from functools import cache

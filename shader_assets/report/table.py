@@ -34,7 +34,7 @@ def report_table(
 
     It compiles what has changed into the cache, and publishes, removes and prints nothing. The arguments are
     those of `build`, and say which build to describe. A shader that fails has rows too, with `failed` set. A
-    wrong setting raises ConfigError. docs/report.md describes the columns.
+    wrong setting raises ConfigError. docs/reference/report.md describes the columns.
     """
     with Builder(
         project,

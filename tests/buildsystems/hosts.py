@@ -10,7 +10,7 @@ from pathlib import Path
 DOCS = Path(__file__).parent.parent.parent / "docs"
 
 
-def snippet(language, page="build-systems.md"):
+def snippet(language, page="reference/build-systems.md"):
     """The page's first code block in this language."""
     return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)[1]
 

@@ -8,7 +8,7 @@ fn main() { print!("{} {}", forward::modules.len(), forward::layout::a_comp::wor
 
 
 def test_the_documented_build_script_follows_the_shaders(tmp_path):
-    assert MODULE in (DOCS / "build-systems.md").read_text(encoding="utf-8")
+    assert MODULE in (DOCS / "reference/build-systems.md").read_text(encoding="utf-8")
     crate = tmp_path / "my crate"
     files = {
         "Cargo.toml": '[package]\nname = "game"\nversion = "0.1.0"\nedition = "2021"\n[workspace]\n',

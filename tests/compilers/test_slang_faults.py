@@ -1,6 +1,7 @@
-"""Code that Slang 2026.12 compiles wrongly is repaired or refused. docs/tool-faults.md has the reports.
+"""Code that Slang 2026.12 compiles wrongly is repaired or refused.
 
 Each test also shows that Slang alone is wrong, and so fails once a newer version needs no help.
+docs/reference/tool-faults.md has the reports.
 """
 
 import re

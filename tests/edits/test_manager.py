@@ -50,5 +50,5 @@ def test_an_unknown_opcode_survives_an_edit():
 
 
 def test_the_manual_has_a_section_for_each_pass(pytestconfig):
-    manual = (pytestconfig.rootpath / "docs" / "edits.md").read_text()
+    manual = (pytestconfig.rootpath / "docs" / "reference/edits.md").read_text()
     assert [name for name in parameters.PASSES if f"### `{name}`" not in manual] == []

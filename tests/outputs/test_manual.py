@@ -12,7 +12,7 @@ from tests.outputs.hosts import CPP_FLAGS, RENDERER, on_lavapipe
 from tests.support.projects import compute
 
 TOP = DOCS.parent
-PAGES = [TOP / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [TOP / "README.md", *sorted(DOCS.rglob("*.md"))]
 # What the snippets take for granted.
 CPP_START = """
 #include <vulkan/vulkan.h>
@@ -66,7 +66,7 @@ def test_the_rust_snippets_compile_and_run(out, monkeypatch):
     run(out, out / "all")
 
 
-@pytest.mark.parametrize("settings", snippets("toml", [DOCS / "host-code.md"]))
+@pytest.mark.parametrize("settings", snippets("toml", [DOCS / "reference/host-code.md"]))
 def test_the_settings_are_accepted(workspace, settings):
     shader = compute(head="layout(binding = 0) buffer B { vec3 v; };")
     workspace.write({"a.comp": shader}).configure(f'emit = ["cpp-layout"]\n{settings}').build_well()

@@ -77,7 +77,7 @@ def _path(steps):
 
 
 def _host_path(type, steps):
-    """`steps` as docs/host-code.md says to write them: with `.value` and `_last` where the host has them."""
+    """`steps` as the manual says to write them: with `.value` and `_last` where the host has them."""
     steps, path = list(steps), []
     while not isinstance(type, tree.Scalar):
         if isinstance(type, tree.Array):

@@ -125,8 +125,8 @@ def test_the_manuals_examples_and_the_projects_here_fit():
     ]
     texts += [
         text
-        for page in ROOT.glob("docs/*.md")
-        for text in re.findall(r"```toml\n(.*?)```", page.read_text(), re.S)
+        for page in ROOT.glob("docs/**/*.md")
+        for text in re.findall(r"```toml(?: file=shaders.toml)?\n(.*?)```", page.read_text(), re.S)
     ]
     texts = [f"edits = {text}" if text.startswith("{") else text for text in texts]
     examples = [
@@ -168,7 +168,7 @@ def test_the_settings_are_read_in_any_letter_case(workspace):
 
 @pytest.mark.full
 def test_the_documented_shell_completion_completes():
-    (line,) = re.findall(r"^eval .*bash_source.*?\"", (ROOT / "docs/commands.md").read_text(), re.M)
+    (line,) = re.findall(r"^eval .*bash_source.*?\"", (ROOT / "docs/reference/build.md").read_text(), re.M)
     script = f"{line}; COMP_WORDS=(shader-assets build --wa); COMP_CWORD=2; "
     script += "_shader_assets_completion shader-assets; echo $COMPREPLY"
     path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]

@@ -46,7 +46,7 @@ def test_its_arguments_choose_what_is_built_and_where(workspace):
         shader_assets.report_table(workspace.root, cache=cache, select=["absent"])
 
 
-@pytest.mark.parametrize("page", ["report.md", "python.md"])
+@pytest.mark.parametrize("page", ["reference/report.md", "reference/python.md"])
 def test_the_manuals_example_runs_as_written(workspace, page, monkeypatch):
     monkeypatch.setenv("SHADER_ASSETS_CACHE", str(workspace.cache))
     workspace.write({"shaders/forward/sky.frag": fragment()})

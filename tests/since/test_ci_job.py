@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-MANUAL = Path(__file__).parents[2] / "docs" / "pull-requests.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference/diff-since.md"
 BOT = {"login": "github-actions[bot]"}
 
 

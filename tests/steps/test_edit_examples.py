@@ -1,4 +1,4 @@
-"""The example projects of docs/edits.md and docs/migrating.md."""
+"""The example projects of docs/reference/edits.md and docs/reference/drop-ins.md."""
 
 import json
 import re
@@ -39,7 +39,7 @@ def test_the_library_example_is_edited_before_it_is_reflected_and_translated(wor
 def test_a_change_to_a_teams_pass_redoes_the_edit_and_not_the_compile(workspace):
     workspace.copy(DOCS / "examples/library-edit").build_well()
     source = (workspace.root / "passes.py").read_text()
-    assert source in (DOCS / "edits.md").read_text()
+    assert source in (DOCS / "reference/edits.md").read_text()
     result = workspace.write(
         {"passes.py": source.replace("Op.FAdd, Op.FSub", "Op.FSub, Op.Dot")}
     ).build_well()

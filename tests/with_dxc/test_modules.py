@@ -100,7 +100,7 @@ def test_a_ray_tracing_entry_point_needs_the_attribute_of_its_stage(project, att
 
 
 def test_the_cultmath_settings_of_the_manual_work_for_every_vulkan(project):
-    manual = (Path(__file__).parents[2] / "docs/migrating.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/drop-ins.md").read_text()
     settings = re.search(r"```toml\n(library = true.*?)```", manual, re.DOTALL)[1]
     workspace = project(given("library.hlsl"), f"targets = {VULKAN}\n{settings}")
     assert workspace.build_well().diagnostics == []

@@ -2,7 +2,7 @@
 #                           [JOBS <n>] [NO_GPUS])
 #
 # Makes <name> a static library of a project's shaders, with the generated headers on its include path.
-# docs/build-systems.md describes it, and ../cmake_library.py is its other half.
+# docs/reference/build-systems.md describes it, and ../cmake_library.py is its other half.
 
 if(CMAKE_VERSION VERSION_LESS 3.21)
   message(FATAL_ERROR "shader-assets needs CMake 3.21 or later, for depfiles with every generator")

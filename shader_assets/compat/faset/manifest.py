@@ -1,4 +1,4 @@
-"""Builds the Faset engine's JSON manifest of one Slang entry point. docs/migrating.md describes the
+"""Builds the Faset engine's JSON manifest of one Slang entry point. docs/reference/drop-ins.md describes the
 format.
 """
 

@@ -1,7 +1,8 @@
-"""Compiles HLSL to SPIR-V with Slang, with DXC's meaning or not at all. docs/hlsl.md lists what that takes.
+"""Compiles HLSL to SPIR-V with Slang, with DXC's meaning or not at all.
 
 The preprocessed source is scanned for declarations, and its code is rewritten with DXC's types. Slang then
 compiles it behind a prelude, and passes give the module what DXC would make of those declarations.
+docs/reference/hlsl.md lists what that takes.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""Collects everything that host code declares for a set's layouts. docs/host-code.md lists it."""
+"""Collects everything that host code declares for a set's layouts. docs/reference/host-code.md lists it."""
 
 from functools import cache
 

@@ -3,5 +3,5 @@
 Each fault has a file, which names the faulty `PASSES`. Its `may_apply` looks quickly at the bytes that the
 optimiser is given. Most have an `avoid`, which changes a module just before such a pass, and returns whether
 it had to. `stages` stops the optimiser at those places. Only `half_constants` mends the result instead.
-docs/tool-faults.md describes the faults.
+docs/reference/tool-faults.md describes the faults.
 """

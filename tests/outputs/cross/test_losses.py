@@ -40,7 +40,7 @@ def test_a_build_fails_until_the_word_that_its_error_gives_is_allowed(workspace)
 
 
 def test_the_manual_explains_every_word():
-    manual = (Path(__file__).parents[3] / "docs" / "cross.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "reference/translations.md").read_text()
     table = manual.partition("| Word |")[2].partition("\n\n")[0]
     first_cells = "".join(re.findall(r"^\|([^|]*)", table, re.M))
     assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(get_args(Allowance))

@@ -20,7 +20,7 @@ from tests.support.tools import CASES
 LANGUAGES = ("glsl", "essl", "hlsl", "wgsl")
 OLDEST = {"glsl": {"version": 420}, "hlsl": {"shader_model": "5.0"}}
 """The first versions with two storage buffers. That of ESSL is its default."""
-MANUAL = (CASES.parents[2] / "docs" / "operations.md").read_text()
+MANUAL = (CASES.parents[2] / "docs" / "reference/operations.md").read_text()
 REFUSED = {
     ("doubles", "essl"): "64-bit floats",
     ("doubles", "wgsl"): "64-bit floats",

@@ -10,7 +10,7 @@ from tests.outputs.cross.compilers import webgpu, wgsl_module
 from tests.support.browser import webgpu_page
 from tests.support.projects import compute, fragment
 
-MANUAL = (Path(__file__).parents[3] / "docs/webgpu.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/reference/webgpu.md").read_text()
 TARGET = 'targets = ["webgpu"]\n'
 SCENE = {
     "mesh.vert": """#version 450

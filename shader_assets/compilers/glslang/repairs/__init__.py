@@ -1,7 +1,8 @@
-"""Repairs the wrong code that glslang writes for valid GLSL, or refuses it. docs/tool-faults.md has the list.
+"""Repairs the wrong code that glslang writes for valid GLSL, or refuses it.
 
 Few shaders meet any of these faults. So `signs.py` has a quick search for each, and only a hit loads the
 repair's code and parses the module. A module without a fault keeps its bytes.
+docs/reference/tool-faults.md has the list.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Joins the interfaces of a pipeline's stages into WebGPU's descriptors. docs/webgpu.md has an example."""
+"""Joins the interfaces of a pipeline's stages into WebGPU's descriptors.
+
+docs/reference/webgpu.md has an example.
+"""
 
 from collections.abc import Sequence
 
