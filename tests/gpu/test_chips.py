@@ -10,7 +10,7 @@ import pytest
 
 from shader_assets.gpu import intel_shim
 from shader_assets.layout.figures import GPU_FIGURES
-from tests.support.kernels import LARGE, SMALL, SPILLING, kernel
+from tests.support.kernels import ALL_DRIVERS, LARGE, SMALL, SPILLING, kernel
 from tests.support.projects import compute
 from tools import mesa
 
@@ -213,7 +213,7 @@ def test_a_chip_that_the_shim_lacks_is_named(workspace, new):
 def test_another_chip_behind_device_is_measured_again(workspace, new):
     workspace.write({"a.comp": kernel(LARGE)}).configure('gpus = ["device", "navi21", "polaris10"]')
     for chip in ("navi21", "polaris10"):
-        variables = new.variables("radeon", chip)
+        variables = ALL_DRIVERS | new.variables("radeon", chip)
         assert "on device" in new.cli(workspace, "build", **variables).stdout
         assert new.cli(workspace, "build", **variables).stdout == "up to date\n"
         rows = new.report(workspace, **variables)

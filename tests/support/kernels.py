@@ -11,6 +11,8 @@ from shader_assets.steps.values import modules_of
 
 SMALL, LARGE, SPILLING = 8, 112, 400
 """Sizes for `kernel`. On navi21, LARGE has a lower occupancy than SMALL, and only SPILLING spills."""
+ALL_DRIVERS = {"VK_ICD_FILENAMES": ""}
+"""Variables that undo the choice of lavapipe, which the tests that run shaders make for their process."""
 RAYS = """#version 460
 #extension GL_EXT_ray_query : require
 layout(local_size_x = 1) in;
@@ -53,7 +55,7 @@ def without_drivers(folder):
 
 def intel_as_device(pci_id="9a49"):
     """Variables under which the machine's own GPU is an Intel chip: by default Tiger Lake."""
-    return {"LD_PRELOAD": intel_shim.library(), "INTEL_STUB_GPU_DEVICE_ID": pci_id}
+    return ALL_DRIVERS | {"LD_PRELOAD": intel_shim.library(), "INTEL_STUB_GPU_DEVICE_ID": pci_id}
 
 
 def another_radv(folder, mark=b"another build"):
