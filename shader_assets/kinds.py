@@ -25,7 +25,7 @@ def _translation(language: str) -> Kind:
         f"{{}}.{language}",
         (f".{language}", f".{language}.slots.json"),
         label=language,
-        description=f"{{}} as {language.upper()}.",
+        description=f"{{}} translated to {language.upper()}.",
         signature='"shader-assets.slots"',
         format="outputs.cross.steps",
     )
@@ -34,26 +34,27 @@ def _translation(language: str) -> Kind:
 # fmt: off
 COMPILED = _add(Kind(
     "compiled", "shader", "{}.compiled",
-    label="spirv", description="The compiler's output for {}.",
+    label="spirv", description="The compiler's output for {}, before any pass or optimisation.",
 ))
 EDITED = _add(Kind(
     "edited", "shader", "{}.spv", (".spv",), magic=_SPIRV,
-    label="spirv", description="The SPIR-V of {}: edited, optimised and validated.",
+    label="spirv", description="The final, validated SPIR-V of {}, which your program loads.",
 ))
 MANIFEST = _add(Kind(
     "manifest", "shader", "{}.json", (".json",), signature='"shader-assets.manifest"',
-    label="json", description="The layout of {}. A body edit keeps its version.",
+    label="json", description="The manifest of {}: its bindings, blocks, inputs and outputs.",
 ))
 COPY = _add(Kind(
     "copy", "shader", "{}.copy", magic=_SPIRV, among_user_files=True,
     if_path_is_taken="is not a SPIR-V module; move or delete it, or change `copy_to`",
     if_path_is_shared="tell them apart in `copy_to`, "
                       "with {dir}, {name}, {entry}, {variant}, {set} or {target}",
-    label="spirv", description="The edited SPIR-V of {}, where `copy_to` puts it.",
+    label="spirv", description="A copy of the final SPIR-V of {}, at the path that `copy_to` gives.",
 ))
 PIPELINE = _add(Kind(
     "pipeline", "set", "{}_pipelines.json", ("_pipelines.json",), signature='"shader-assets.pipelines"',
-    checks="pipelines", label="json", description="The linked pipeline layouts of {}.",
+    checks="pipelines", label="json",
+    description="The descriptor set layouts and push constant ranges of each pipeline of {}.",
 ))
 BUDGET = _add(Kind("budget", "set", "budgets", checks="budgets"))
 DRIVERS = _add(Kind("drivers", "set", "drivers", needs_driver=True))
@@ -67,7 +68,7 @@ SLOTS = _add(Kind("slots", "set", "slots"))
 CPP = _add(Kind(
     "cpp", "set", "{}_spirv.cpp", ("_spirv.h", "_spirv.cpp"), signature=BANNER, split=True,
     format="outputs.cpp.array_steps",
-    label="cplusplus", description="The modules of {} as C++ arrays.",
+    label="cplusplus", description="The SPIR-V modules of {}, embedded in C++ arrays.",
 ))
 CPP_LAYOUT = _add(Kind(
     "cpp-layout", "set", "{}_layout.h", ("_layout.h",), signature=BANNER, format="outputs.cpp.layout_steps",
@@ -75,7 +76,7 @@ CPP_LAYOUT = _add(Kind(
 ))
 RUST = _add(Kind(
     "rust", "set", "{}.rs", (".rs",), signature=BANNER, format="outputs.rust.steps",
-    label="rust", description="Modules, structs and binding numbers of {} for Rust.",
+    label="rust", description="Rust structs, binding numbers and embedded SPIR-V modules for {}.",
 ))
 TRANSLATIONS = {name: _add(_translation(name)) for name in ("glsl", "essl", "hlsl", "msl", "wgsl")}
 WEBGPU = _add(Kind(

@@ -71,7 +71,7 @@ def build_definitions(
 
     @dg.schedule(
         name=names.prefixed("nightly_rebuild"),
-        description="Rebuilds every target without the cache, and checks that the bytes are the cached ones.",
+        description="Rebuilds every target from scratch each night, and checks that the bytes are the same.",
         job=builds[0],
         cron_schedule=f"{graph.project.dagster.nightly[1]} {graph.project.dagster.nightly[0]} * * *",
         execution_timezone=graph.project.dagster.timezone,
@@ -90,7 +90,7 @@ def build_definitions(
     on_source_change = dg.SensorDefinition(
         evaluation_fn=Sensor(loaded).tick,
         name=names.prefixed("on_source_change"),
-        description="Requests the assets and targets that edits, or command-line builds, have left behind.",
+        description="Watches the project's files, and starts a run for the assets that are out of date.",
         job=builds[0],
         minimum_interval_seconds=1,
         default_status=dg.DefaultSensorStatus.RUNNING if automation else dg.DefaultSensorStatus.STOPPED,

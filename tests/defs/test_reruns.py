@@ -173,7 +173,7 @@ def test_a_broken_shader_waits_for_its_inputs_and_holds_up_no_other(built, monke
     monkeypatch.setattr(tick, "_RETRY_SECONDS", -1)
     edit(built.workspace, "scene/lit.frag", "TINT", "SHADE")
     assert [result.success for result in built.settle()] == [False]
-    assert built.skip_message == "What failed waits for its inputs to change."
+    assert built.skip_message == "Some assets have failed. They will be built again when their inputs change."
     edit(built.workspace, "scene/blur.comp", "3.0", "5.0")
     [result] = built.settle()
     assert (result.success, made(result)) == (False, stages("blur.comp"))

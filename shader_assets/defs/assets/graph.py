@@ -38,7 +38,7 @@ _REPORT_KIND = Kind(
     "set",
     REPORT,
     label="pandas",
-    description="Sizes, resources, capabilities and times of every module.",
+    description="A report of every module's size, descriptors, capabilities and build time.",
 )
 
 

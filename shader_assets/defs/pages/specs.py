@@ -14,12 +14,13 @@ from shader_assets.defs.pages import text
 from shader_assets.kinds import EDITED
 from shader_assets.project.model import CONFIG
 
-_SEE_SPIRV = "For variants, sizes, bindings and members, follow the link to its `.spv` page under Metadata."
-_SEE_LINEAGE = "The tab Lineage shows what is built from it."
+_SEE_SPIRV = "To see its bindings, sizes and variants, follow the link to its `.spv` asset under Metadata."
+_SEE_LINEAGE = "The Lineage tab shows what is built from it."
 _SPIRV_LEGEND = (
-    "**Columns** lists its bindings and their members, in bytes from the start of each block. "
-    "**Metadata** has its figures, and any variants under `modules`. Sizes, instructions and times are "
-    "totals over those. `descriptors` is the most that one has, and `push_bytes` is where push constants end."
+    "**Columns** lists its bindings and their members, with offsets and sizes in bytes. "
+    "**Metadata** has its size, instruction count and build times, summed over any variants, "
+    "which `modules` lists. `descriptors` and `push_bytes` (where the push constants end) "
+    "are the highest of any variant."
 )
 
 
@@ -78,7 +79,7 @@ def of_removed_assets(loaded: LoadedProject) -> Iterator[dg.AssetSpec]:
         if not any(loaded.names.from_keys([key])):
             yield dg.AssetSpec(
                 key,
-                description=f"Removed: the project no longer has it. `{job}` deletes its history.",
+                description=f"The project no longer has this asset. The job `{job}` deletes its history.",
                 group_name=loaded.names.prefixed("removed"),
                 kinds={"removed"},
                 tags={"stage": "removed"},

@@ -19,15 +19,17 @@ from shader_assets.layout.diff import Diff
 from shader_assets.steps.values import EditedModule, modules_of
 
 DESCRIPTIONS = {
-    "validation": "Whether the set's shaders compile to valid modules.",
-    "compatible_layout": "Whether hosts that were built with the accepted layouts still work.",
-    "compatible_sets": "Whether the project still has every set whose layouts were accepted.",
-    "reproducible": "Whether building again, without the cache, gives the same bytes. Tried each night.",
-    "budgets": "Whether the set's modules are within their budgets.",
-    "gpu_drivers": "Whether this machine has a driver for each of the set's GPUs.",
-    "pipeline_links": "Whether the stages of each pipeline agree.",
-    GPU_COST: "Whether each module's occupancy, spills and scratch memory are no worse than was accepted. "
-    "A warning stays until you undo the change, or run the job `accept_gpu_figures`.",
+    "validation": "Checks that every shader of the set compiles to valid SPIR-V.",
+    "compatible_layout": "Warns when a layout has changed so that your program must be rebuilt. "
+    "The warning stays until you undo the change, or run the job `accept_layouts`.",
+    "compatible_sets": "Warns when a whole set has been removed or renamed. "
+    "The warning stays until you undo the change, or run the job `accept_layouts`.",
+    "reproducible": "Checks that a build without the cache gives the same bytes. It runs each night.",
+    "budgets": "Checks that the set's modules are within the `budgets` in shaders.toml.",
+    "gpu_drivers": "Checks that this machine has a driver for each of the set's GPUs.",
+    "pipeline_links": "Checks that the stages of each pipeline agree on their inputs, outputs and bindings.",
+    GPU_COST: "Warns when a module has lower occupancy, or more spills or scratch memory, than was accepted. "
+    "The warning stays until you undo the change, or run the job `accept_gpu_figures`.",
 }
 _KINDS = {
     "validation": (kinds.COMPILED, kinds.EDITED),
@@ -152,14 +154,18 @@ def compatible_layout(
     elif is_first:
         return Verdict(True, "Dagster had no accepted layouts, so these are accepted.", is_warning=True)
     else:
-        summary = f"The worst layout change: {diff.change}."
-        summary += f" As they were last built: {text.some(unbuilt)}." if unbuilt else ""
+        summary = f"No breaking change was found. The worst verdict: {diff.change}."
+        summary += f" These failed, so their last good build was used: {text.some(unbuilt)}." * bool(unbuilt)
     return Verdict(diff.change != "breaking", summary, text.lines(diff.details), is_warning=True)
 
 
 def reproducible(outcomes: Sequence[Outcome], causes: Sequence[Outcome], files: Files) -> Verdict:
     """Returns the verdict of `reproducible`: whether a rebuild without the cache gave the cached bytes."""
     if differing := [outcome.step.asset for outcome in outcomes if outcome.irreproducible]:
-        summary = f"Other bytes than the build before: {text.some(differing)}"
+        summary = f"A rebuild gave different bytes for {text.some(differing)}"
         return Verdict(False, summary, text.lines(differing))
-    return _errors(causes, files, tried=False) if causes else Verdict(True, "The bytes are the same.")
+    return (
+        _errors(causes, files, tried=False)
+        if causes
+        else Verdict(True, "A rebuild without the cache gave the same bytes.")
+    )

@@ -19,10 +19,13 @@ from shader_assets.errors import ShaderAssetsError
 def jobs(loaded: LoadedProject) -> list[dg.JobDefinition]:
     """Returns a project's maintenance jobs. It has `accept_gpu_figures` only if it measures on a GPU."""
     layouts = tuple(check for check in loaded.graph.checks if check.name.startswith("compatible_"))
-    about = "Takes hosts to be rebuilt with today's layouts"
+    about = (
+        "Accepts the current layouts, which clears the warnings of compatible_layout. "
+        "Run it once your program has been rebuilt with them."
+    )
     found = [_accepting(loaded, "accept_layouts", "accept", about, Selection("", (), layouts, accept=True))]
     if costs := tuple(check for check in loaded.graph.checks if check.name == GPU_COST):
-        about = "Makes today's GPU figures those that gpu_cost compares with"
+        about = "Accepts the current GPU figures, which clears the warnings of gpu_cost."
         selection = Selection("", (), costs, accept_figures=True)
         found.append(_accepting(loaded, "accept_gpu_figures", "accept_figures", about, selection))
     return [*found, _wipe_removed_assets(loaded)]
@@ -51,7 +54,7 @@ def _accepting(loaded: LoadedProject, job: str, op: str, about: str, wanted: Sel
         yield dg.Output(None)
 
     return dg.GraphDefinition(loaded.names.prefixed(job), node_defs=[accept]).to_job(
-        description=f"{about}, for one target or without one for all.",
+        description=f"{about} Choose a partition for one target, or none for all targets.",
         partitions_def=loaded.partitions,
         executor_def=dg.in_process_executor,
     )

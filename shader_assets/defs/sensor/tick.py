@@ -251,4 +251,6 @@ def _idle_message(cursor: _Cursor) -> str:
     if cursor.retry_at is not None:
         minutes = math.ceil((cursor.retry_at - time.time()) / 60)
         return f"The last run did not finish its work. The next starts in {minutes} min, or after an edit."
-    return "What failed waits for its inputs to change." if cursor.attempted else "Everything is up to date."
+    if cursor.attempted:
+        return "Some assets have failed. They will be built again when their inputs change."
+    return "Everything is up to date."
