@@ -16,6 +16,8 @@ _FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 _WEBGPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader", "--disable-gpu-watchdog"]
+WEBGPU_CANVAS = [*_WEBGPU, "--enable-features=Vulkan", "--use-vulkan=swiftshader", "--use-angle=swiftshader"]
+"""With only `_WEBGPU`, a canvas stays blank."""
 PATIENCE_MS = 120_000
 
 
