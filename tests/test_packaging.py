@@ -82,7 +82,7 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(installed):
 
 def test_init_and_build_run_from_the_installed_copy(installed, folder):
     assert json.loads(installed.run(folder, installed.program, "build", "--json"))["failed"] == []
-    manifest = json.loads((folder / "build/vulkan1.0/shaders/fx/blur.comp.json").read_bytes())
+    manifest = json.loads((folder / "build/vulkan1.3/shaders/fx/blur.comp.json").read_bytes())
     assert manifest["entry_points"][0]["workgroup_size"] == [8, 1, 1]
     assert "are current" in installed.run(
         folder, installed.scripts / "python", "-m", "shader_assets", "build", "--check"

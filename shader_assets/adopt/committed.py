@@ -24,7 +24,7 @@ from shader_assets.project.model import Project
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv import grammar
 from shader_assets.spirv.module import Module
-from shader_assets.spirv.target import STAGE_OF_MODEL
+from shader_assets.spirv.target import STAGE_OF_MODEL, TARGETS
 
 _NAMES = ("{stem}.spv", "{name}.spv", "{stem}.{entry}.spv", "{name}.{entry}.spv", "{stem}_{entry}.spv")
 """The patterns for a copy's file name that suit any shader."""
@@ -42,6 +42,27 @@ class _Match(Struct, frozen=True):
     """The `copy_to` patterns that give the file's path, the most general first."""
     entry_name: str
     """The entry point's name in the committed file."""
+
+
+def oldest_vulkan(tree: Tree) -> int | None:
+    """Returns the minor version of Vulkan that the tree's oldest SPIR-V is for, or None if it has none.
+
+    The engine loads those modules, so it has at least that version. SPIR-V 1.4 is for Vulkan 1.1 with an
+    extension, and gives 1.
+    """
+    versions = []
+    for path in tree.paths:
+        if extension(path) == "spv":
+            try:
+                versions.append(Module.parse(tree.read(path) or b"").version[1])
+            except (
+                ShaderError
+            ):  # It may be a pointer file of Git LFS, so the oldest Vulkan is the safe guess.
+                versions.append(0)
+    if not versions:
+        return None
+    spirv = max(target.spirv for target in TARGETS.values() if target.spirv <= min(versions))
+    return min(target.vulkan for target in TARGETS.values() if target.spirv == spirv)
 
 
 def with_copies(draft: Draft, tree: Tree, project: Project) -> Draft:
@@ -288,6 +309,6 @@ def _notes(files: Sequence[str], written: set[str], without: Sequence[str]) -> I
         renewed = len(files) - len(others)
         yield f"added copy_to, so a build replaces {renewed} of the {len(files)} .spv files here"
     if others:
-        yield f"no build will renew {first_few(others)}: not clearly the module of a shader that builds"
+        yield f"a build will not replace {first_few(others)}: no shader that builds is clearly the source"
     if without:
-        yield f"found no place for a copy of {first_few(without)}"
+        yield f"set no copy_to for {first_few(without)}: found no free path that fits your .spv files"

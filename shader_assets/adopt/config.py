@@ -92,48 +92,61 @@ def _top(draft: Draft) -> list[str]:
     """Returns the first lines of shaders.toml: the link to the schema, and the top-level settings."""
     lines = [
         f"#:schema ./{SCHEMA}",
-        "# Written by `shader-assets init`, and yours to edit. Paths are relative to this file.",
+        "# Settings for shader-assets. You can edit them freely. Paths are relative to this file.",
         "",
-        "# Every shader is built for these, unless a rule says otherwise.",
+        "# The versions of Vulkan to build for. Use the one that your program asks for.",
         f'targets = ["vulkan1.{draft.vulkan}"]',
     ]
     if draft.include:
-        lines += ["# Searched after the including file's own folder.", *_include_setting(draft.include)]
+        lines += [
+            "# Folders to search for includes, after the including file's own.",
+            *_include_setting(draft.include),
+        ]
     if draft.defines:
-        lines += ["# From the command line.", *_setting("defines", define_table(draft.defines))]
+        lines += ["# Macros that every shader gets.", *_setting("defines", define_table(draft.defines))]
     if draft.copy_to:
-        lines += ["# Where the committed modules are.", *_setting("copy_to", draft.copy_to)]
+        lines += ["# Each build also copies every module to this path.", *_setting("copy_to", draft.copy_to)]
     if draft.out != "build":
-        lines += ["# The default, build, holds shaders.", f"out = {_value(draft.out)}"]
-    return [*lines, '# optimize = "performance"', '# emit = ["cpp", "cpp-layout", "rust"]']
+        lines += [
+            "# The output folder. It is not the usual build/, since you have shaders there.",
+            f"out = {_value(draft.out)}",
+        ]
+    return [
+        *lines,
+        "",
+        "# To run spirv-opt on every module, uncomment this line.",
+        '# optimize = "performance"',
+        "# To generate code for your program, uncomment this line and keep what you need.",
+        '# emit = ["cpp", "cpp-layout", "rust"]',
+    ]
 
 
 def _exclude(draft: Draft) -> list[str]:
     """Returns the lines of the top-level `exclude`, with a comment for each reason, or none if empty."""
     # By name, never by a wider glob, which would hide tomorrow's shaders.
     groups = {
-        "Filled by other tools.": [f"{literal(folder)}/**" for folder in draft.foreign],
-        "Includes, although they look like shaders.": list(map(literal, draft.shader_like_includes)),
+        "These folders hold other tools' files.": [f"{literal(folder)}/**" for folder in draft.foreign],
+        "These are include files, although they look like shaders.": list(
+            map(literal, draft.shader_like_includes)
+        ),
     }
     for reason, files in sorted(grouped(draft.left_out, attrgetter("reason")).items()):
         groups[f"Left out: {reason}"] = [literal(file.path) for file in files]
     lines = [line for why, globs in groups.items() if globs for line in _comment(why) + _wrapped_items(globs)]
-    return ["exclude = [", *lines, "]"] if lines else []
+    return ["# Files that are not built.", "exclude = [", *lines, "]"] if lines else []
 
 
 def _hlsl(draft: Draft) -> list[str]:
     """Returns the lines of the `[hlsl]` table, with the compiler and any register shifts, or none."""
     lines = []
     if draft.hlsl_compiler:
-        why = (
-            '# The same on every machine: "dxc" needs a DXC, and "slang" needs nothing but refuses some HLSL.'
-        )
+        why = '# The HLSL compiler. "dxc" needs DXC, while "slang" is built in but refuses some HLSL.'
         lines += [why, f"compiler = {_value(draft.hlsl_compiler)}"]
     if draft.lists:
         why = "# ShaderMake's defaults. If your build script passes --tRegShift and the like, put those here."
         lines += [why, shadermake.SHIFTS]
     elif draft.clashing:
-        why = "# In Vulkan, b0, t0, s0 and u0 would be one binding. The host must add the same numbers."
+        why = "# In Vulkan, b0, t0, s0 and u0 would be one binding. Your program must add these numbers too."
         lines += [why, USUAL_SHIFTS]
     return ["[hlsl]", *lines] if lines else []
 
@@ -166,14 +179,15 @@ def _sets(draft: Draft) -> Iterator[list[str]]:
     unusual = sorted({extension(shader.path) for shader in guessed if not is_source(shader.path)})
     moved = [literal(shader.path) for members in others for shader in members]
     yield [
-        "# A set's shaders share one C++ header and namespace.",
+        "# A set is a named group of shaders, with its own output folder and generated code.",
+        '# "**" matches every shader in this folder and below it.',
         "[sets.shaders]",
         *_list("sources", ["**", *(f"**/*.{end}" for end in unusual)]),
         *(_list("exclude", moved) if moved else []),
     ]
     if draft.pipelines:
         yield [
-            "# Stages that share a name, and link. Every build checks that they still do.",
+            "# Stages that are used together. Every build checks that their interfaces match.",
             "[sets.shaders.pipelines]",
             *(line for pipeline in draft.pipelines for line in _pipeline(pipeline)),
         ]
@@ -181,7 +195,7 @@ def _sets(draft: Draft) -> Iterator[list[str]]:
     suffixes = ("".join(word) for n in count(1) for word in product(string.ascii_lowercase, repeat=n))
     for members, suffix in zip(others, suffixes, strict=False):
         yield [
-            "# In C++ these have the same names as shaders above.",
+            "# These need a set of their own, since their C++ names would clash with those above.",
             f"[sets.shaders_{suffix}]",
             *_list("sources", [literal(shader.path) for shader in members]),
         ]
@@ -200,19 +214,27 @@ def _shadermake_rules(draft: Draft) -> Iterator[list[str]]:
         table = (
             {"match": literal(shader.path), "entries": dict(shader.entries)} | options | listed.permutations
         )
-        return [f"# {printable(first_few(listed.places))}", "[[rules]]", *_settings(table)]
+        return [f"# From {printable(first_few(listed.places))}", "[[rules]]", *_settings(table)]
 
     listed = [(shader, shader.listed) for shader in draft.shaders if shader.listed]
     for members in grouped(listed, lambda pair: _value(pair[1].options)).values():
         paths = [literal(shader.path) for shader, _ in members]
         options = _settings(members[0][1].options)
-        yield ["# As ShaderMake compiles them.", "[[rules]]", *_list("match", paths), *options]
+        yield [
+            "# The options that the ShaderMake list gives these files.",
+            "[[rules]]",
+            *_list("match", paths),
+            *options,
+        ]
     for shader, lines in listed:
         yield rule(shader, lines, {})
     for tried in (shader.tried for shader in draft.left_out if shader.tried):
         if tried.listed:
             origin, *text = rule(tried, tried.listed, {"language": tried.language} | tried.listed.options)
-            yield [f"{origin}, for when the file leaves `exclude`", *(f"# {line}" for line in text)]
+            yield [
+                f"{origin}, to uncomment when you take the file out of `exclude`",
+                *(f"# {line}" for line in text),
+            ]
 
 
 def _rules(draft: Draft) -> Iterator[list[str]]:
@@ -237,25 +259,41 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
     misnamed = (shader for shader in draft.shaders if shader.language != language_by_name(shader.path))
     for language, members in grouped(misnamed, lambda shader: shader.language).items():
         others = [path for path in everything if languages.get(path, language_by_name(path)) != language]
-        yield rule("Their names do not show the language.", [f'language = "{language}"'], members, others)
-    yield from rules_for("stage", "Guessed from names and code.", everything)
+        yield rule(
+            "The names of these files do not show their language.",
+            [f'language = "{language}"'],
+            members,
+            others,
+        )
+    yield from rules_for(
+        "stage", "The stage of these files was guessed from their names and code.", everything
+    )
     guessed = (shader for shader in draft.shaders if not shader.listed)
     for entries, members in grouped(guessed, lambda shader: tuple(sorted(shader.entries))).items():
         if entries:
-            yield rule("Guessed from the code.", _setting("entries", dict(entries)), members, everything)
-    yield from rules_for("include", "Another header has the same name as theirs.", languages)
-    yield from rules_for("library", "No main(): compiled without linking.", everything)
-    why = "Their blocks need the device's scalarBlockLayout feature."
+            yield rule(
+                "These entry points were guessed from the code.",
+                _setting("entries", dict(entries)),
+                members,
+                everything,
+            )
+    yield from rules_for(
+        "include", "These need their own include folders, since headers share a name.", languages
+    )
+    yield from rules_for("library", "These have no main(), so they are compiled as libraries.", everything)
+    why = "The blocks in these shaders need the device's scalarBlockLayout feature."
     yield from rules_for("scalar_layout", why, languages)
-    why = "They lack bindings or locations. The manifests have the numbers that they get."
+    why = "These lack bindings or locations. The .json file beside each module has the numbers it gets."
     yield from rules_for("auto_bind", why, languages)
-    yield from rules_for("entry_name", "As in the committed modules.", languages)
+    yield from rules_for("entry_name", "Entry points keep the names that your .spv files have.", languages)
     for pattern, members in grouped(draft.shaders, lambda shader: shader.copy_to).items():
         if pattern != draft.copy_to:
-            why = "Where their committed modules are." if pattern else "The usual path is not theirs alone."
+            why = (
+                "These have their .spv files here." if pattern else "These get no copy, as the path is taken."
+            )
             yield rule(why, _setting("copy_to", pattern or False), members, languages)
     for vulkan, members in sorted(grouped(draft.shaders, lambda shader: shader.vulkan).items()):
         if vulkan > draft.vulkan:
-            why = "Their stage or features need a later Vulkan."
+            why = "These need a later Vulkan for their stage or features."
             built = (shader.path for shader in draft.shaders)
             yield rule(why, [f'targets = ["vulkan1.{vulkan}"]'], members, built)

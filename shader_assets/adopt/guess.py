@@ -73,6 +73,8 @@ class Draft(Struct, frozen=True):
     include: tuple[str, ...] = ()
     vulkan: int = 0
     """The minor version of Vulkan in the top-level `targets`."""
+    target_note: str = ""
+    """The report's reason for that version, unless the user chose it."""
     out: str = "build"
     hlsl_compiler: str | None = None
     """The value for `hlsl.compiler`, if there is HLSL: "dxc" if this machine has one, and else "slang"."""

@@ -70,7 +70,7 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
     }
     notes = [*lists.notes, *_passed_over(tree, placed, included)]
     if lists.paths and (unlisted := [shader.path for shader in shaders if not shader.listed]):
-        notes.append(f"guessed at {first_few(unlisted)}, which no list names")
+        notes.append(f"guessed the settings of {first_few(unlisted)}, which no ShaderMake list names")
     draft = Draft(
         tuple(shaders),
         tuple(left_out),
@@ -93,7 +93,7 @@ def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str])
         if path in placed or (extension := discovery.extension(path)) == "spv":
             continue
         if language := clues.FOREIGN_LANGUAGES.get(extension):
-            yield f"passed over {path}: {language} is no source language here"
+            yield f"skipped {path}: {language} is not supported as a source language"
             continue
         is_usual = is_source(path) or extension in clues.OTHER_EXTENSIONS | clues.HEADER_EXTENSIONS
         text = tree.text(path) if is_usual else tree.text(path, _HEAD_BYTES)
@@ -101,11 +101,11 @@ def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str])
         has_entry = is_usual and clues.looks_like_shader(source)
         if path in included:
             if has_entry:
-                yield f"took {path} for an include, although it has an entry point"
+                yield f"treated {path} as an include file, although it has an entry point"
         elif is_source(path):
-            yield f"passed over {path}: found no entry point in it, and nothing includes it"
+            yield f"skipped {path}: found no entry point in it, and nothing includes it"
         elif has_entry or clues.starts_as_glsl(source):
-            yield f"passed over {path}: it looks like a shader; to build it, name it in `sources` and a rule"
+            yield f"skipped {path}: it looks like a shader; to build it, name it in `sources` and a rule"
 
 
 def _free_folder(taken: Collection[str]) -> str:

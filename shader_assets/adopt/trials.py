@@ -17,9 +17,11 @@ from shader_assets.builder import Builder, Plan
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import PIPELINE
 from shader_assets.outputs.host.names import identifier, with_code_points
+from shader_assets.project.model import Settings
 from shader_assets.project.namesakes import namesakes
 from shader_assets.spirv.target import TARGETS
 
+_DEFAULT = TARGETS[Settings().targets[0]].vulkan
 _LATEST = max(target.vulkan for target in TARGETS.values())
 _NO_ENTRY_POINT = re.compile(r"Missing entry point")
 _BLOCK_LAYOUT = re.compile(r"layout rules|scalarBlockLayout")
@@ -33,7 +35,7 @@ Errors = dict[str, list[Diagnostic]]
 
 def working_draft(
     root: Path,
-    vulkan: int = 0,
+    vulkan: int | None = None,
     *,
     defines: Mapping[str, str] | None = None,
     cache: Path | None = None,
@@ -42,11 +44,18 @@ def working_draft(
 ) -> Draft:
     """Returns a draft for the shaders under `root` whose shaders.toml has just been built without an error.
 
-    `vulkan` is the lowest minor version to consider, and `on_trial` is told of each draft before it is built.
+    `vulkan` is the lowest minor version to consider. Without it, that is the version of the tree's `.spv`
+    files, or else the default target. `on_trial` is told of each draft before it is built.
     Raises ShaderError if a build fails in a way that no change to the draft would help.
     """
     tree = Tree(root, defines or {})
+    note = ""
+    if vulkan is None:
+        vulkan, note = committed.oldest_vulkan(tree), "the oldest that suits your shaders and .spv files"
+    if vulkan is None:
+        vulkan, note = _DEFAULT, "the default"
     draft, included = survey(tree, vulkan, defines or {})
+    draft = structs.replace(draft, target_note=note)
     tried: set[str] = set()
     has_copies = False
     # Real builds into a scratch folder fill the cache, so the user's first build compiles nothing.
@@ -70,7 +79,7 @@ def working_draft(
                 draft = _revised(draft, errors, tree, included)
             elif (usual := median_high([s.vulkan for s in draft.shaders] or [0])) > draft.vulkan:
                 # What most shaders need, the engine has. One target is simpler than two.
-                draft = structs.replace(draft, vulkan=usual)
+                draft = structs.replace(draft, vulkan=usual, target_note="which most of your shaders need")
             elif has_copies:
                 return _with_pipelines(builder, draft)
             else:
@@ -109,7 +118,7 @@ def _trial(builder: Builder, draft: Draft) -> Errors:
     found = {shader.path for shader_set in planned.project.sets for shader in shader_set.shaders}
     guessed = {shader.path for shader in draft.shaders}
     for path in guessed - found:
-        errors[path] = [Diagnostic("no glob tells it from an excluded file with nearly the same name")]
+        errors[path] = [Diagnostic("its name differs only in letter case from that of an excluded file")]
     if errors and not errors.keys() & guessed:  # No change to the draft would help.
         raise ShaderError(error for of_shader in errors.values() for error in of_shader)
     return errors
@@ -201,5 +210,5 @@ def _explained(shader: Guess, error: Diagnostic, tree: Tree, draft: Draft) -> tu
         if macros := [
             name for name in clues.missing_macros(line, sources) if name not in dict(draft.defines)
         ]:
-            reason = f"probably needs `defines`, starting with {', '.join(macros)}"
+            reason = f"it probably needs macros in `defines`, starting with {', '.join(macros)}"
     return reason, f"{error.path}:{error.line}"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from shader_assets.adopt import config, listed, shadermake, trials
+from shader_assets.adopt import config, gitignore, listed, shadermake, trials
 from shader_assets.adopt.guess import Draft
 from shader_assets.cli import options, workspace_file
 from shader_assets.cli.one_off import publish
@@ -19,31 +19,47 @@ from shader_assets.project import schema
 from shader_assets.project.model import CONFIG
 from shader_assets.spirv.target import TARGETS
 
+_PURPOSES = {
+    CONFIG: " (your settings)",
+    config.SCHEMA: " (help and completion for those settings in your editor)",
+    "workspace.yaml": " (only for Dagster's own commands)",
+    "dagster.yaml": " (turns Dagster's telemetry off)",
+}
+
 
 @click.command("init")
 @click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
-    "--target", type=options.VULKAN_TARGET, default="vulkan1.0", help="The lowest target to consider."
+    "--target",
+    type=options.VULKAN_TARGET,
+    help="The version of Vulkan that your program uses. Shaders that need a later one get that. "
+    "By default it is the version of the .spv files in the folder, or vulkan1.3 if there are none.",
 )
 @options.defines
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 @options.cache
 @options.jobs
 def command(
-    folder: Path, target: str, defines: dict[str, object], force: bool, cache: Path | None, jobs: int | None
+    folder: Path,
+    target: str | None,
+    defines: dict[str, object],
+    force: bool,
+    cache: Path | None,
+    jobs: int | None,
 ) -> None:
     """Writes a shaders.toml that fits the shaders it finds, its schema and the files for Dagster."""
     listed.check_build_settings({"defines": defines})
     macros = {name: str(value) for name, value in defines.items()}
 
-    def fitted() -> bytes:
-        """Finds settings by trial builds, prints the report, and returns the text of shaders.toml."""
+    def fitted() -> Draft:
+        """Finds settings by trial builds, prints the report, and returns the settings."""
         root, own_cache = Path(os.path.abspath(folder)), cache and cache.absolute()
+        vulkan = TARGETS[target].vulkan if target else None
         draft = trials.working_draft(
-            root, TARGETS[target].vulkan, defines=macros, cache=own_cache, jobs=jobs, on_trial=_announce
+            root, vulkan, defines=macros, cache=own_cache, jobs=jobs, on_trial=_announce
         )
         _report(draft)
-        return config.render(draft).encode()
+        return draft
 
     files = {}
     if not any(folder.glob("[dD]agster.y*ml")):  # One that exists may say where a team keeps its history.
@@ -53,12 +69,19 @@ def command(
     if settings := _place(folder / CONFIG, force):
         if schema_file := _place(folder / config.SCHEMA, force):
             files[schema_file] = schema.text()
-        files[settings] = fitted()  # It comes last, since an `init` that finds it takes the work for done.
+        draft = fitted()
+        if ignores := gitignore.with_output_folder(folder, draft.out):
+            files[folder / gitignore.NAME] = ignores
+        # It comes last, since an `init` that finds it takes the work for done.
+        files[settings] = config.render(draft).encode()
     publish(files)
     for path in reversed(files):
         if path.name != (usual := path.with_name(path.name.lower())).name:
             path.rename(usual)
-        click.echo(f"wrote {usual}")
+        is_ignores = path.name == gitignore.NAME
+        click.echo(
+            f"added /{draft.out}/ to {usual}" if is_ignores else f"wrote {usual}{_PURPOSES[usual.name]}"
+        )
 
 
 def _place(path: Path, force: bool) -> Path | None:
@@ -81,9 +104,9 @@ def _announce(draft: Draft) -> None:
 
 def _report(draft: Draft) -> None:
     """Prints what `init` decided and why, which shaders it left out, and how many of each language build."""
-    lines = [f"skipped {folder}/, which another tool fills" for folder in draft.foreign]
-    lines += [f"took {path} for an include" for path in draft.shader_like_includes]
-    lines += [f"passed over {path}, which does not compile to SPIR-V" for path in draft.unfit_dxcs]
+    lines = [f"skipped {folder}/, which holds another tool's files" for folder in draft.foreign]
+    lines += [f"treated {path} as an include file" for path in draft.shader_like_includes]
+    lines += [f"skipped {path}, a DXC that cannot compile to SPIR-V" for path in draft.unfit_dxcs]
     if draft.hlsl_compiler:
         any_dxc = "a" if draft.hlsl_compiler == "dxc" else "no"
         lines.append(f'found {any_dxc} DXC for the HLSL, and added [hlsl] compiler = "{draft.hlsl_compiler}"')
@@ -91,12 +114,12 @@ def _report(draft: Draft) -> None:
         lines.append(
             f"added [hlsl] {USUAL_SHIFTS}, since registers share a binding in "
             f"{plural(len(draft.clashing), 'shader')}, such as {draft.clashing[0]}; "
-            "this moves the bindings of all HLSL, so the host must add the same numbers"
+            "this moves the bindings of all HLSL, so your program must add the same numbers"
         )
     if unnumbered := [shader.path for shader in draft.shaders if shader.auto_bind]:
         lines.append(
-            f"added auto_bind for {first_few(unnumbered)}; each shader is numbered by itself, "
-            "so the host must take bindings and locations from the manifests"
+            f"added auto_bind for {first_few(unnumbered)}, to number missing bindings and locations; "
+            "your program must read the numbers from the .json file beside each module"
         )
     if draft.lists:
         modules = sum(shader.listed.count for shader in draft.shaders if shader.listed)
@@ -106,7 +129,7 @@ def _report(draft: Draft) -> None:
             f"{shadermake.SHADER_MODEL}; carry over what your build script passes, such as --tRegShift"
         )
     if draft.pipelines:
-        lines.append(f"listed {plural(len(draft.pipelines), 'pipeline')} whose stages share a name")
+        lines.append(f"added {plural(len(draft.pipelines), 'pipeline')} for stages that share a name")
     lines += draft.notes
     for shader in draft.left_out:
         place = f" ({shader.place})" if shader.place else ""
@@ -121,3 +144,5 @@ def _report(draft: Draft) -> None:
         click.echo(f"{LANGUAGES[language].title}: {built[language]} of {plural(total, 'shader')} built")
     if not found:
         click.echo("found no shaders; any that you add will be built")
+    reason = f", {draft.target_note}; if your program uses another Vulkan, edit `targets` in {CONFIG}"
+    click.echo(f"the target is vulkan1.{draft.vulkan}{reason if draft.target_note else ''}")

@@ -6,6 +6,7 @@ import pytest
 
 from shader_assets.adopt import clues
 from shader_assets.adopt.patterns import cover
+from shader_assets.base import git
 from shader_assets.cli.workspace_file import text as workspace_text
 from shader_assets.project import schema
 from shader_assets.project.globs import Glob
@@ -14,6 +15,7 @@ from tests.adopt.adopting import adopt, modules, settings
 from tests.support.projects import compute, fragment
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
+OLDEST = ("--target", "vulkan1.0")
 VERTEX = "#version 450\nvoid main() { gl_Position = vec4(0); }\n"
 HLSL_PAIR = """
 struct Out { float4 position : SV_Position; };
@@ -81,14 +83,22 @@ def test_each_shader_gets_the_header_nearest_to_it_and_headers_outside_the_folde
     for size in (1, 2):
         files |= {f"app{size}/src/a.comp": shader, f"app{size}/inc/size.h": f"#define SIZE {size}\n"}
     adopt(workspace.write(files))
-    assert [workspace.workgroup(f"app{size}/src/a.comp", "vulkan1.0") for size in (1, 2)] == [11, 12]
+    assert [workspace.workgroup(f"app{size}/src/a.comp", "vulkan1.3") for size in (1, 2)] == [11, 12]
 
 
 @pytest.mark.parametrize(
     ("subgroups", "options", "folders"),
-    [(0, (), "00"), (1, (), "01"), (2, (), "1"), (1, ("--target", "Vulkan1.3"), "3")],
+    [
+        (1, (), "3"),
+        (0, OLDEST, "0"),
+        (1, OLDEST, "01"),
+        (2, OLDEST, "1"),
+        (1, ("--target", "Vulkan1.2"), "2"),
+    ],
 )
-def test_the_target_is_the_lowest_that_most_shaders_build_for(workspace, subgroups, options, folders):
+def test_the_target_is_the_default_or_the_given_one_unless_shaders_need_more(
+    workspace, subgroups, options, folders
+):
     later = compute(1, "#extension GL_KHR_shader_subgroup_basic : require", "subgroupBarrier();")
     adopt(workspace.write({f"{n}.comp": later if n < subgroups else compute() for n in range(3)}), *options)
     assert {name.partition("/")[0] for name in modules(workspace)} == {f"vulkan1.{n}" for n in folders}
@@ -115,13 +125,13 @@ def test_file_names_stay_text_and_clashing_names_get_sets_of_their_own(workspace
 
 def test_names_that_differ_only_in_letters_beyond_ascii_share_a_set(workspace):
     adopt(workspace.write(dict.fromkeys(["水面.comp", "天空.comp"], compute())))
-    assert modules(workspace) == ["vulkan1.0/shaders/天空.comp", "vulkan1.0/shaders/水面.comp"]
+    assert modules(workspace) == ["vulkan1.3/shaders/天空.comp", "vulkan1.3/shaders/水面.comp"]
 
 
 def test_a_shader_that_only_letter_case_tells_from_a_broken_one_is_reported(workspace):
     report = adopt(workspace.write({"a.comp": compute(), "A.comp": compute(body="?"), "b.comp": compute()}))
-    assert "left out a.comp: no glob tells it from an excluded file" in report
-    assert modules(workspace) == ["vulkan1.0/shaders/b.comp"]
+    assert "left out a.comp: its name differs only in letter case" in report
+    assert modules(workspace) == ["vulkan1.3/shaders/b.comp"]
 
 
 def test_a_template_with_a_main_is_an_include_and_hlsl_is_found_under_any_usual_name(workspace):
@@ -135,15 +145,16 @@ def test_a_template_with_a_main_is_an_include_and_hlsl_is_found_under_any_usual_
     }
     report = adopt(workspace.write(files))
     assert (
-        "took template.comp for an include" in report and "left out what.hlsl: it has no function" in report
+        "treated template.comp as an include" in report and "left out what.hlsl: it has no function" in report
     )
     names = ["Water.FX.PSMain", "Water.FX.VSMain", "user.comp"]
-    assert modules(workspace) == [f"vulkan1.1/shaders/{name}" for name in names]
+    assert modules(workspace) == [f"vulkan1.3/shaders/{name}" for name in names]
 
 
 def test_shaders_in_a_folder_named_build_move_the_output_folder(workspace):
     adopt(workspace.write({"build/bvh.comp": compute()}))
-    assert modules(workspace, "build2") == ["vulkan1.0/shaders/build/bvh.comp"]
+    assert modules(workspace, "build2") == ["vulkan1.3/shaders/build/bvh.comp"]
+    assert (workspace.root / ".gitignore").read_text() == "/build2/\n"
 
 
 def test_the_first_build_finds_its_modules_in_the_cache(workspace):
@@ -154,7 +165,11 @@ def test_the_first_build_finds_its_modules_in_the_cache(workspace):
 def test_existing_files_are_kept_unless_forced(workspace):
     workspace.write({"a.comp": compute(), "shaders.toml": "not even TOML", "dagster.yml": "ours"})
     done = workspace.cli("init")
-    assert done.stdout == "kept shaders.toml, which exists; --force replaces it\nwrote workspace.yaml\n"
+    assert done.stdout.splitlines() == [
+        "kept shaders.toml, which exists; --force replaces it",
+        "wrote workspace.yaml (only for Dagster's own commands)",
+    ]
+    assert not (workspace.root / ".gitignore").exists()
     workspace.write({"workspace.yaml": "mine"})
     assert workspace.cli("init").stdout.count("kept") == 2
     assert [(workspace.root / name).read_text() for name in ("shaders.toml", "workspace.yaml")] == [
@@ -186,7 +201,7 @@ def test_defines_reach_the_trials_and_stay_text(workspace):
         "EMPTY": "",
         "ODD": odd,
     }
-    assert workspace.workgroup("a.comp", "vulkan1.0") == 12
+    assert workspace.workgroup("a.comp", "vulkan1.3") == 12
     refused = workspace.cli("init", "--force", "-D", "a b=1")
     assert refused.returncode == 2 and "must be an identifier" in refused.stderr
 
@@ -211,15 +226,26 @@ def test_every_file_that_looks_like_a_shader_is_built_or_named(workspace):
     source += "void CS(uint3 id : SV_DispatchThreadID) { o[id.x] = 1; }\n"
     wide = HLSL_PAIR.encode("utf-16")
     report = adopt(workspace.write(named | unnamed | {"pass.hlsl": source, "wide.fx": wide}))
-    assert workspace.module("wide.fx.PSMain", "vulkan1.1")
-    assert workspace.workgroup("pass.hlsl.CS", "vulkan1.1") == 8
+    assert workspace.module("wide.fx.PSMain", "vulkan1.3")
+    assert workspace.workgroup("pass.hlsl.CS", "vulkan1.3") == 8
     assert [name for name in named | unnamed if f" {name}" in report] == list(named)
 
 
 def test_an_empty_folder_gets_settings_that_work_for_its_first_shader(workspace):
-    assert "found no shaders" in workspace.cli("init").stdout
+    report = workspace.cli("init").stdout
+    assert "found no shaders" in report and "the target is vulkan1.3, the default" in report
+    assert "added /build/ to .gitignore" in report
     workspace.write({"a.comp": compute()}).build_well()
-    assert modules(workspace) == ["vulkan1.0/shaders/a.comp"]
+    assert modules(workspace) == ["vulkan1.3/shaders/a.comp"]
+    git.run(workspace.root, "init")
+    assert git.run(workspace.root, "ls-files", "--others", "--exclude-standard").decode().split() == [
+        ".gitignore",
+        "a.comp",
+        "dagster.yaml",
+        "shaders.schema.json",
+        "shaders.toml",
+        "workspace.yaml",
+    ]
     assert workspace.cli("init", "missing").returncode == 2
 
 
@@ -308,7 +334,7 @@ def test_stages_that_share_a_name_become_pipelines_if_they_link(workspace):
             "three.hlsl": HLSL_PAIR + second_pixel,
         }
     )
-    assert "listed 3 pipelines whose stages share a name" in adopt(workspace)
+    assert "added 3 pipelines for stages that share a name" in adopt(workspace)
     assert settings(workspace)["sets"]["shaders"]["pipelines"] == {
         "fx_2d_lit": ["fx/2d lit.vert", "fx/2d lit.frag"],
         "pair": ["pair.hlsl:VSMain", "pair.hlsl:PSMain"],

@@ -2,6 +2,10 @@
 
 import struct
 
+import pytest
+
+from shader_assets.adopt.committed import oldest_vulkan
+from shader_assets.adopt.tree import Tree
 from shader_assets.spirv.module import encode_string
 from tests.adopt.adopting import adopt, settings
 from tests.support.projects import compute, fragment, visible_files
@@ -9,10 +13,10 @@ from tests.support.projects import compute, fragment, visible_files
 HLSL = "[numthreads({}, 1, 1)] void {}() {{}}\n"
 
 
-def committed(entry="main", model=5):
+def committed(entry="main", model=5, spirv=0):
     """The start of a module, which is a compute shader unless `model` says otherwise."""
     point = [model, 1, *encode_string(entry)]
-    words = [0x07230203, 0x10000, 0, 2, 0, (len(point) + 1) << 16 | 15, *point]
+    words = [0x07230203, 0x10000 | spirv << 8, 0, 2, 0, (len(point) + 1) << 16 | 15, *point]
     return struct.pack(f"<{len(words)}I", *words)
 
 
@@ -44,8 +48,8 @@ def test_modules_beside_their_sources_are_renewed_and_no_path_gets_two(workspace
     assert settings(workspace)["copy_to"] == "{dir}/{stem}.spv"
     assert copies(workspace) == expected | {"glsl/new.comp.spv": "glsl/new.comp"}
     assert "replaces 6 of the 9 .spv files" in report
-    assert "no build will renew both/x.comp.spv, broken/b.comp.spv, old/c.comp.spv" in report
-    assert "no place for a copy of both/x.comp, both/x.comp.hlsl, hlsl/pair.hlsl" in report
+    assert "a build will not replace both/x.comp.spv, broken/b.comp.spv, old/c.comp.spv" in report
+    assert "set no copy_to for both/x.comp, both/x.comp.hlsl, hlsl/pair.hlsl" in report
 
 
 def test_folders_and_languages_get_their_own_patterns_and_entry_names(workspace):
@@ -64,6 +68,20 @@ def test_folders_and_languages_get_their_own_patterns_and_entry_names(workspace)
     expected = {copy: source for source, copy in places.items()}
     assert copies(workspace) == expected | {f"dx/pair_{e}.spv": f"dx/pair.hlsl.{e}" for e in ("one", "two")}
     assert workspace.manifest("dx/pair.hlsl.two", "vulkan1.1")["entry_points"][0]["name"] == "two"
+
+
+@pytest.mark.parametrize(
+    ("versions", "vulkan"), [([], None), ([0], 0), ([2], 0), ([3], 1), ([4], 1), ([6, 5], 2), ([6], 3)]
+)
+def test_the_oldest_module_shows_the_engines_vulkan(workspace, versions, vulkan):
+    workspace.write({"a.comp": compute()} | {f"{spirv}.spv": committed(spirv=spirv) for spirv in versions})
+    assert oldest_vulkan(Tree(workspace.root)) == vulkan
+
+
+def test_modules_are_replaced_by_ones_of_the_same_version(workspace):
+    report = adopt(workspace.write({"a.comp": compute(), "a.comp.spv": committed(spirv=5)}))
+    assert "the target is vulkan1.2" in report
+    assert (workspace.root / "a.comp.spv").read_bytes()[:8] == committed(spirv=5)[:8]
 
 
 def test_a_namesake_that_may_be_something_else_is_left_alone(workspace):

@@ -46,8 +46,8 @@ def test_a_list_builds_with_its_entry_names_shifts_and_types(workspace):
         "bad.hlsl": KERNEL.format("N", "main"),
     }
     report = adopt(workspace.write(files), "-DMORE=7")
-    names = [name.removeprefix("vulkan1.1/shaders/") for name in modules(workspace)]
-    assert {name: workspace.workgroup(name, "vulkan1.1") for name in names} == {
+    names = [name.removeprefix("vulkan1.3/shaders/") for name in modules(workspace)]
+    assert {name: workspace.workgroup(name, "vulkan1.3") for name in names} == {
         "a.hlsl.lone.N-5": 5,
         "a.hlsl.narrow.N-2": 2,
         "a.hlsl.narrow.N-3": 3,
@@ -55,8 +55,8 @@ def test_a_list_builds_with_its_entry_names_shifts_and_types(workspace):
         "a.hlsl.wide.N-3": 30,
         "fx/kernel.inc.main": 7,
     }
-    assert workspace.manifest("a.hlsl.wide.N-2", "vulkan1.1")["entry_points"][0]["name"] == "wide"
-    manifest = workspace.manifest("fx/kernel.inc.main", "vulkan1.1")
+    assert workspace.manifest("a.hlsl.wide.N-2", "vulkan1.3")["entry_points"][0]["name"] == "wide"
+    manifest = workspace.manifest("fx/kernel.inc.main", "vulkan1.3")
     assert manifest["descriptors"][0]["binding"] == 401 and "float16" in str(manifest["descriptors"])
     assert "Shaders.CFG:8: not carried over: bad.hlsl is left out" in report
     assert (
@@ -66,11 +66,11 @@ def test_a_list_builds_with_its_entry_names_shifts_and_types(workspace):
     assert "carried over 6 permutations" in report
 
     text = (workspace.root / "shaders.toml").read_text()
-    start, kept = text.split("for when the file leaves `exclude`\n")
+    start, kept = text.split("when you take the file out of `exclude`\n")
     rule, _, end = kept.partition("\n\n")
     mended = start.replace('"bad.hlsl",', "") + "\n" + re.sub("(?m)^# ", "", rule) + "\n" + end
     workspace.configure(mended.replace('"nonsense"', "6")).build_well()
-    assert workspace.workgroup("bad.hlsl.main.N-6", "vulkan1.1") == 6
+    assert workspace.workgroup("bad.hlsl.main.N-6", "vulkan1.3") == 6
 
 
 @pytest.mark.parametrize(

@@ -72,4 +72,4 @@ def test_init_finds_the_shaders_and_their_include_folder(workspace):
     workspace.write(wide({"fx/a.comp": compute("N", '#include "n.h"'), "lib/n.h": "#define N 4\n"}))
     assert workspace.cli("init").returncode == 0
     workspace.build_well()
-    assert workspace.workgroup("fx/a.comp", "vulkan1.0") == 4
+    assert workspace.workgroup("fx/a.comp") == 4

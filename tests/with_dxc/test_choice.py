@@ -117,7 +117,7 @@ def test_init_writes_its_choice_without_a_path(workspace, on_path, monkeypatch):
     monkeypatch.setenv("VULKAN_SDK", str(wrapper(workspace.top / "the sdk/bin").parents[1]))
     head = "cbuffer A : register(b0) { float a; }; RWStructuredBuffer<float> b : register(u0);\n"
     report = adopt(workspace.write({"a.comp.hlsl": head + MAIN.replace("{}", "{ b[0] = a; }")}))
-    assert f"passed over {unfit}" in report
+    assert f"skipped {unfit}" in report
     assert 'found a DXC for the HLSL, and added [hlsl] compiler = "dxc"' in report
     assert "tools" not in settings(workspace)
     assert settings(workspace)["hlsl"] == {
