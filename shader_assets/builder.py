@@ -200,7 +200,7 @@ class Builder:
         relative = (paths.relative(glob, self.root) if os.path.isabs(glob) else glob for glob in globs)
         matchers = [Glob(os.path.normpath(glob).replace("\\", "/")) for glob in relative]
         if not (chosen := selection.select(planned.project, planned.files.recorder, steps, matchers)):
-            raise ConfigError(f"no shader or set matches {', '.join(globs)}")
+            raise ConfigError(f"no shader or set matches {', '.join(globs)}; paths start at {self.root}")
         return chosen
 
     def _start_pool(

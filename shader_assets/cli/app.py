@@ -9,14 +9,14 @@ from shader_assets.errors import ShaderAssetsError
 
 _COMMANDS = (
     "build",
-    "dev",
     "init",
-    "reflect",
-    "edit",
-    "cross",
-    "diff",
+    "dev",
     "explain",
+    "diff",
     "report",
+    "reflect",
+    "cross",
+    "edit",
     "cache",
     "cmake",
     "schema",
@@ -35,6 +35,17 @@ class _Commands(click.Group):
         """Imports and returns the command with this name, or returns None if there is none."""
         module = "shader_assets.compat.command" if cmd_name == "compat" else f"{__package__}.{cmd_name}"
         return import_module(module).command if cmd_name in _COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Returns the command that `args` starts with, as click does. For a typo it suggests the nearest."""
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            if near := get_close_matches(args[0].lower(), _COMMANDS, 1, cutoff=0.7):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {near[0]!r}?")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
         """Runs the chosen command. An error for the user is printed, and becomes the exit status."""
@@ -55,4 +66,8 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="shader-assets")
 def cli() -> None:
-    """Builds GLSL, HLSL and Slang shaders into SPIR-V, manifests and host code."""
+    """Build GLSL, HLSL and Slang shaders into SPIR-V, with reflection data and C++ or Rust code.
+
+    To start, run `shader-assets build` in a folder of shaders. For a command's options and examples, run
+    `shader-assets COMMAND --help`.
+    """

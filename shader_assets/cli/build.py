@@ -12,19 +12,38 @@ from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
 
-@click.command("build")
+@click.command(
+    "build",
+    epilog=options.examples(
+        "build",
+        "build shaders --target vulkan1.1 -D QUALITY=2",
+        "build --select '*.frag'",
+        "build --watch --host build/game",
+    ),
+)
 @options.project
 @options.of_build
 @options.as_json
-@click.option("--watch", is_flag=True, help="Keep running, and build again on every change.")
+@click.option("--watch", is_flag=True, help="Keep running, and rebuild whenever you save a file.")
 @click.option(
     "--host",
     type=options.FILE,
-    help="With --watch: your program. Edits are compared with the layouts that it was built with.",
+    help="With --watch, the path of your executable. Each edit is compared with the shader layouts that "
+    "it was built with, to tell you whether it must be rebuilt.",
 )
-@click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if the outputs are not current.")
-@click.option("--depfile", type=options.FILE, help="Write a Makefile rule with all inputs.")
-@click.option("--stamp", type=options.FILE, help="Touch this on success; it is the depfile's target.")
+@click.option(
+    "--check", is_flag=True, help="Write nothing, and exit with status 1 if any output is out of date."
+)
+@click.option(
+    "--depfile",
+    type=options.FILE,
+    help="Write a depfile for Make or Ninja, which lists every input of the build.",
+)
+@click.option(
+    "--stamp",
+    type=options.FILE,
+    help="Touch this file if the build succeeds. It is the target of the depfile's rule.",
+)
 def command(
     select: tuple[str, ...],
     as_json: bool,
@@ -35,11 +54,15 @@ def command(
     stamp: Path | None,
     **where: Any,
 ) -> None:
-    """Builds what changed."""
+    """Build the shaders that have changed.
+
+    PROJECT is a folder of shaders or its shaders.toml, and is the current folder by default. Without a
+    shaders.toml, every shader in the folder and its subfolders is compiled for Vulkan 1.3 into build/.
+    """
     if [check, watch, bool(depfile or stamp)].count(True) > 1:
         raise click.UsageError("choose one of --check, --watch, and --depfile or --stamp")
     if host and not watch:
-        raise click.UsageError("--host is for --watch")
+        raise click.UsageError("--host works only with --watch")
     try:
         with Builder(progress=progress.Terminal(), **where) as builder:
             if watch:

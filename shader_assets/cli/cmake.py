@@ -10,11 +10,21 @@ from shader_assets.buildsystems import cmake_library
 from shader_assets.cli import options, progress
 
 
-@click.group("cmake", invoke_without_command=True, subcommand_metavar="")
-@click.option("--module", is_flag=True, help="Print the file to include() instead.")
+@click.group(
+    "cmake",
+    invoke_without_command=True,
+    subcommand_metavar="",
+    epilog=options.examples("cmake", "cmake --module"),
+)
+@click.option(
+    "--module", is_flag=True, help="Print the path of the package's file instead, for CMake's include()."
+)
 @click.pass_context
 def command(context: click.Context, module: bool) -> None:
-    """Prints the folder for CMake's find_package(ShaderAssets)."""
+    """Print the folder that holds the CMake package.
+
+    Give that folder to CMake as ShaderAssets_DIR, so that find_package(ShaderAssets) finds it.
+    """
     if context.invoked_subcommand is None:
         folder = cmake_library.MODULE_FOLDER
         click.echo((folder / "ShaderAssetsConfig.cmake" if module else folder).as_posix())

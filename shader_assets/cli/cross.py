@@ -96,16 +96,39 @@ def _with_flags(message: str) -> str:
     return re.sub(r"`cross\.\w+\.(\w+)`", lambda found: f"--{found[1].replace('_', '-')}", message)
 
 
-@click.command("cross")
+@click.command(
+    "cross",
+    epilog=options.examples(
+        "cross lit.frag.spv --to essl --version 300",
+        "cross lit.frag.spv --to msl -o lit.metal --slots lit.slots.json",
+    ),
+)
 @click.argument("module", metavar="FILE.spv", type=options.EXISTING_FILE)
 @click.option(
-    "--to", required=True, type=click.Choice([*TRANSLATIONS, CROSS_REFLECTION.name], case_sensitive=False)
+    "--to",
+    required=True,
+    type=click.Choice([*TRANSLATIONS, CROSS_REFLECTION.name], case_sensitive=False),
+    help="The language to write. essl is GLSL ES, and cross-reflection is SPIRV-Cross's reflection as JSON.",
 )
-@click.option("-o", "--output", type=options.FILE, help="Write the text here, and not to standard output.")
-@click.option("--slots", type=options.FILE, help="Write the slot map here.")
-@click.option("--source-target", type=options.TARGET, help="What to validate the module for.")
-@click.option("--robust", is_flag=True, help="Clamp every index first.")
-@click.option("--validate/--no-validate", default=True, help="Validation is on by default.")
+@click.option(
+    "-o", "--output", type=options.FILE, help="Write the translation to this file instead of printing it."
+)
+@click.option(
+    "--slots",
+    type=options.FILE,
+    help="Write the slot map to this file. It says where each Vulkan binding went in the translation.",
+)
+@click.option(
+    "--source-target",
+    type=options.TARGET,
+    help="The target that the module was compiled for. By default any version of Vulkan is accepted.",
+)
+@click.option("--robust", is_flag=True, help="Clamp every array index to its bounds before translating.")
+@click.option(
+    "--validate/--no-validate",
+    default=True,
+    help="Validate the module before translating it. This is on by default.",
+)
 @click.option("--allow", cls=_SettingFlag, multiple=True, metavar="WORD")
 @click.option("--entry", cls=_SettingFlag, metavar="NAME")
 @click.option("--stage", cls=_SettingFlag, metavar="STAGE")
@@ -127,7 +150,11 @@ def command(
     cache: Path | None,
     **given: Any,
 ) -> None:
-    """Prints a SPIR-V module as GLSL, ESSL, HLSL, MSL or WGSL."""
+    """Translate a SPIR-V file to GLSL, HLSL, MSL or WGSL.
+
+    The file may come from any compiler, and no project is needed. An option whose help starts with the
+    names of languages applies only to those.
+    """
     given = {name: value for name, value in given.items() if value not in (None, ())}
     is_reflection = to == CROSS_REFLECTION.name
     if is_reflection and (given or slots):

@@ -14,30 +14,43 @@ from shader_assets.layout.verdict import MEANINGS
 _PATH = click.Path(exists=True, path_type=Path)
 
 
-@click.command("diff", short_help="Compare two builds, or a project with a git revision.")
+@click.command(
+    "diff",
+    epilog=options.examples(
+        "diff old/lit.frag.spv new/lit.frag.spv",
+        "diff --since HEAD",
+        "diff --since main... shaders --format markdown",
+    ),
+)
 @click.argument("old", type=_PATH, required=False, metavar="OLD")
 @click.argument("new", type=_PATH, required=False, metavar="NEW")
 @options.as_json
-@click.option("--since", metavar="REV", help="A git revision. `main...` is where this branch left main.")
+@click.option(
+    "--since",
+    metavar="REV",
+    help="Compare the working tree with this git revision. "
+    "`main...` means the commit where your branch left main. All the options below need --since.",
+)
 @click.option(
     "--format",
     "form",
     type=click.Choice(["text", "markdown", "json"], case_sensitive=False),
-    help="With --since, as are the options below. Markdown is for a pull request.",
+    help="The form of the result, which is text by default. Use markdown for a comment on a pull request.",
 )
 @click.option(
     "--ignored-from",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
-    help="A checkout of REV with its git-ignored files, such as generated headers. `.` if unchanged.",
+    help="Take the files that git ignores, such as generated headers, from this checkout of REV. "
+    "Give `.` if they are the same as in the working tree.",
 )
 @options.of_build
 def command(old: Path | None, new: Path | None, as_json: bool, since: str | None, **rest: Any) -> None:
-    """Compare two modules, manifests or output folders, or a project with a git revision.
+    """Show whether a shader change breaks your host code.
 
-    \b
-    diff OLD NEW
-    diff --since REV [PROJECT]
+    `diff OLD NEW` compares two SPIR-V files, two manifests or two output folders.
+    `diff --since REV [PROJECT]` builds a project as it is now and as it was at a git revision, and compares
+    the two without writing to the output folder.
 
     The exit status is 1 if a change breaks host code, if something could not be compared, or if the project
     fails to build.
@@ -49,9 +62,11 @@ def command(old: Path | None, new: Path | None, as_json: bool, since: str | None
         context.exit(_since(since, as_json, project=old or Path(), **rest))
     for option in context.command.params:
         if option.name in rest and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
-            raise click.UsageError(f"{option.opts[-1]} is for --since.")
+            raise click.UsageError(f"{option.opts[-1]} works only with --since.")
     if not (old and new):
-        raise click.UsageError(f"Missing argument '{'NEW' if old else 'OLD'}'.")
+        raise click.UsageError(
+            f"Missing argument '{'NEW' if old else 'OLD'}'. Give OLD and NEW, or --since REV."
+        )
     if old.is_dir() != new.is_dir():
         raise click.UsageError("OLD and NEW must be two files or two folders.")
     found, errors = compare_paths(old, new)

@@ -31,19 +31,48 @@ class _Command(click.Command):
 
 
 @click.command(
-    "edit", cls=_Command, epilog=f"\b\nPasses:\n  {(chr(10) + '  ').join(PASSES)}\n  module:function"
+    "edit",
+    cls=_Command,
+    epilog="\n  ".join(["\b\nPasses:", *PASSES, "module:function (your own, in Python)\n\n"])
+    + options.examples(
+        "edit lit.frag.spv -o small.spv --pass robust-access strip",
+        "edit lit.frag.spv -o moved.spv --pass remap-bindings:sets.0=2",
+        "edit lit.frag.spv --get scene",
+    ),
 )
 @click.argument("module", metavar="IN.spv", type=options.EXISTING_FILE)
-@click.option("-o", "--output", metavar="OUT.spv", type=options.FILE)
-@click.option("--pass", "passes", multiple=True, metavar="NAME[:KEY=VALUE]...", help="Passes, in order.")
-@click.option("--get", multiple=True, metavar="NAME", help="Print the decorations of NAME, after the passes.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT.spv",
+    type=options.FILE,
+    help="Write the result to this file, which may be IN.spv.",
+)
+@click.option(
+    "--pass",
+    "passes",
+    multiple=True,
+    metavar="NAME[:KEY=VALUE]...",
+    help="Run these passes, in the order given. Repeatable.",
+)
+@click.option(
+    "--get",
+    multiple=True,
+    metavar="NAME",
+    help="Print the decorations of the variable or member NAME as JSON, as they are after the passes. "
+    "Repeatable.",
+)
 @click.option(
     "--target",
     type=options.TARGET,
-    help="Validate for this target. By default, for the strictest rules that IN.spv obeys.",
+    help="Validate for this target. By default the result must obey the strictest rules that IN.spv does.",
 )
-@click.option("--scalar-layout", is_flag=True, help="Allow scalar block layout.")
-@click.option("--validate/--no-validate", default=True, help="Validate after each pass. On by default.")
+@click.option("--scalar-layout", is_flag=True, help="Accept scalar block layout when validating.")
+@click.option(
+    "--validate/--no-validate",
+    default=True,
+    help="Validate the module after each pass. This is on by default.",
+)
 @options.cache
 def command(
     module: str,
@@ -55,7 +84,11 @@ def command(
     validate: bool,
     cache: Path | None,
 ) -> None:
-    """Applies passes to a SPIR-V module, and validates it."""
+    """Change a SPIR-V file by running passes on it.
+
+    A pass is one transformation, such as stripping names or moving bindings. The file may come from any
+    compiler, and no project is needed. Give -o to write the result, or --get to read from it.
+    """
     if not output and not get:
         raise click.UsageError("give -o OUT.spv, or --get NAME to only read")
     edits, spirv = tuple(map(spec.parse_argument, passes)), read_bytes(module)

@@ -10,12 +10,15 @@ from shader_assets.cli import options
 from shader_assets.errors import ConfigError
 
 
-@click.command("explain")
+@click.command("explain", epilog=options.examples("explain", "explain shaders --select lit.frag"))
 @options.project
 @options.of_build
 @options.as_json
 def command(select: tuple[str, ...], as_json: bool, **where: Any) -> None:
-    """Says what the next build would redo, and why."""
+    """Show what the next build would redo, and why.
+
+    Nothing is built or written. Give it the same PROJECT and options as you give `build`.
+    """
     builder = Builder(**where)
     planned = builder.plan(dry=True)
     with builder.session(planned, dry=True) as session:

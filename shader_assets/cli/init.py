@@ -27,7 +27,7 @@ _PURPOSES = {
 }
 
 
-@click.command("init")
+@click.command("init", epilog=options.examples("init", "init shaders --target vulkan1.2 -D USE_VULKAN"))
 @click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
     "--target",
@@ -36,7 +36,11 @@ _PURPOSES = {
     "By default it is the version of the .spv files in the folder, or vulkan1.3 if there are none.",
 )
 @options.defines
-@click.option("--force", is_flag=True, help="Replace files that exist.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Replace the files that an earlier `init` wrote, even if you have edited them.",
+)
 @options.cache
 @options.jobs
 def command(
@@ -47,7 +51,12 @@ def command(
     cache: Path | None,
     jobs: int | None,
 ) -> None:
-    """Writes a shaders.toml that fits the shaders it finds, its schema and the files for Dagster."""
+    """Write a shaders.toml for a folder of shaders.
+
+    It looks at the shaders in FOLDER, which is the current folder by default, and finds settings that work
+    by building them. It also writes a schema for your editor, and two small files for Dagster. Your shaders
+    are not changed.
+    """
     listed.check_build_settings({"defines": defines})
     macros = {name: str(value) for name, value in defines.items()}
 

@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and the examples in their help."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -17,17 +17,31 @@ VULKAN_TARGET = click.Choice([name for name in TARGETS if name.startswith("vulka
 
 project = click.argument("project", default=".", type=click.Path(exists=True, path_type=Path))
 target = click.option(
-    "--target", "targets", multiple=True, metavar="ENV", help="Only this target. Repeatable."
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="ENV",
+    help="Build only for this target, such as vulkan1.3. Repeatable.",
 )
 select = click.option(
-    "--select", multiple=True, metavar="GLOB", help="Only these shaders, modules or sets. Repeatable."
+    "--select",
+    multiple=True,
+    metavar="GLOB",
+    help="Build only the sets, shaders or modules that match, such as 'post/*' or lit.frag.FOG-1. "
+    "Repeatable.",
 )
 out = click.option(
-    "--out", type=FOLDER, metavar="DIR", help="The output folder, in place of the configured one."
+    "--out", type=FOLDER, metavar="DIR", help="Use this output folder, whatever the `out` setting says."
 )
-cache = click.option("--cache", type=FOLDER, metavar="DIR", help="The cache folder.")
+cache = click.option(
+    "--cache", type=FOLDER, metavar="DIR", help="Use this cache folder in place of the usual one."
+)
 jobs = click.option(
-    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Workers. One a core by default."
+    "-j",
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Run N worker processes. The default is one for each core.",
 )
 defines = click.option(
     "-D",
@@ -39,16 +53,35 @@ defines = click.option(
         name.strip(): value if equals else 1
         for name, equals, value in (word.partition("=") for word in words)
     },
-    help="A macro for all shaders, over those of the settings. Repeatable.",
+    help="Define a macro for all shaders, overriding the `defines` setting. VALUE is 1 by default. "
+    "Repeatable.",
 )
 gpus = click.option(
-    "--no-gpus", "gpus", flag_value=False, default=True, help="Measure nothing on the GPUs that `gpus` names."
+    "--no-gpus",
+    "gpus",
+    flag_value=False,
+    default=True,
+    help="Skip the measurements that the `gpus` setting asks for, so that no GPU driver is needed.",
 )
 copies = click.option(
-    "--no-copies", "copies", flag_value=False, default=True, help="Leave the files of `copy_to` as they are."
+    "--no-copies",
+    "copies",
+    flag_value=False,
+    default=True,
+    help="Neither write nor remove the copies that the `copy_to` setting asks for.",
 )
-scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the work on this Dask cluster.")
+scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run the work on the Dask cluster whose scheduler is at this address.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+
+
+def examples(*arguments: str) -> str:
+    """Returns the end of a command's help, with a line `shader-assets ...` for each of `arguments`."""
+    # click does not wrap a paragraph that starts with \b.
+    return "\n  shader-assets ".join(["\b\nExamples:", *arguments])
 
 
 def of_build(command: Callable[..., Any]) -> Callable[..., Any]:

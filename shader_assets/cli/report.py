@@ -27,21 +27,28 @@ def _format(format_option: str | None, as_json: bool, output: Path | None) -> st
     raise click.UsageError(f"{output} ends in none of {', '.join(_EXTENSIONS)}; give --format")
 
 
-@click.command("report")
+@click.command("report", epilog=options.examples("report", "report shaders -o report.html"))
 @options.project
 @click.option(
     "--format",
     "form",
     type=click.Choice(_FORMATS, case_sensitive=False),
-    help="By default a table, or what the extension of -o says.",
+    help="The form of the report. By default it follows the extension of -o, or else is a table.",
 )
 @options.as_json
-@click.option("-o", "--output", type=options.FILE, help="Write the report to this file.")
+@click.option(
+    "-o", "--output", type=options.FILE, help="Write the report to this file instead of printing it."
+)
 @options.of_build
 def command(
     form: str | None, as_json: bool, output: Path | None, select: tuple[str, ...], **where: Any
 ) -> None:
-    """Shows sizes, resources, capabilities and times."""
+    """Show each shader's size, resources and build time.
+
+    PROJECT is a folder of shaders or its shaders.toml, and is the current folder by default. Shaders that
+    have changed are compiled first, but nothing is written to the output folder. If the `gpus` setting
+    names any GPUs, the report also shows what each shader costs on them.
+    """
     form = _format(form, as_json, output)
     from shader_assets.report.collect import build_report
     from shader_assets.report.files import render

@@ -2,10 +2,15 @@
 
 import click
 
+from shader_assets.cli import options
 from shader_assets.project import schema
 
 
-@click.command("schema")
+@click.command("schema", epilog=options.examples("schema > shaders.schema.json"))
 def command() -> None:
-    """Prints the JSON Schema of shaders.toml, for completion in editors."""
+    """Print the JSON Schema of shaders.toml.
+
+    Editors use it to complete settings and to show their help. Save it beside shaders.toml, and start that
+    file with the line `#:schema ./shaders.schema.json`.
+    """
     click.echo(schema.text(), nl=False)

@@ -34,6 +34,11 @@ from shader_assets.project.walk import Walk, refuse_if_too_deep, without_outputs
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
+_WHAT_IS_A_SHADER = (
+    "a shader needs a stage in its name, as in lit.frag or lit.frag.glsl, "
+    'or in HLSL and Slang a function with an attribute such as [shader("fragment")]'
+)
+
 
 class _SetLoader:
     """Finds one set's shaders among the project's files, and gives each shader its settings.
@@ -51,6 +56,7 @@ class _SetLoader:
         self._layers = [top, table]
         self._settings = read_fields(SetSettings, top.nodes | table.nodes)
         self.rules, self.used_rules = top.rules + table.rules, set[RuleTable]()
+        self._without_stage: list[str] = []
         self._host_types = (top.host_types or {}) | (table.host_types or {})
         # This reads all the tables' values, so a wrong one is refused before any folder is searched.
         layers = (top, table, *self.rules, overrides)
@@ -105,6 +111,8 @@ class _SetLoader:
             if shader := self._reader.classify(path, merged[applying], has_own_entries):
                 shaders.append(shader)
                 self.used_rules.update(applying)
+            else:
+                self._without_stage.append(path)
         return shaders
 
     def load(self, paths: Sequence[str]) -> ShaderSet:
@@ -133,7 +141,9 @@ class _SetLoader:
         """Yields a warning for each glob of `sources` that matches none of the shaders that were found."""
         for glob, node in self.sources:
             if not any(glob.matches(shader.path) for shader in found.shaders):
-                yield node.diagnostic("no shader matches", "warning")
+                path = next(filter(glob.matches, self._without_stage), None)
+                why = f", since {path} counts as an include; {_WHAT_IS_A_SHADER}" if path else ""
+                yield node.diagnostic(f"no shader matches{why}", "warning")
 
 
 def _may_be_source(path: str, globs: Sequence[Glob]) -> bool:
@@ -242,7 +252,7 @@ def load(
         for loader, found in zip(loaders, sets, strict=True):
             warnings += loader.unused_sources(found)
     elif not sets[0].shaders:
-        warnings.append(Diagnostic(f"found no shaders under {root}", level="warning"))
+        warnings.append(Diagnostic(f"found no shaders under {root}; {_WHAT_IS_A_SHADER}", level="warning"))
     for rule in rules:
         if not any(rule in loader.used_rules for loader in loaders):
             warnings.append(rule.nodes["match"].diagnostic("no shader matches", "warning"))

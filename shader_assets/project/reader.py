@@ -92,7 +92,10 @@ class ProjectReader:
         if self._config is not None:
             return Node.parse(self._config)
         if self.recorder.file_type(str(self.root)) != FOLDER:
-            raise ConfigError(f"{self.root} is not a folder; a project is a folder of shaders")
+            raise ConfigError(
+                f"{self.root} is not a folder; give the folder that holds your shaders, "
+                "and use --select to build only one of them"
+            )
         try:
             listing = self.recorder.listing(self.recorder.real_path(str(self.root)))
             name, *others = [name for name, _ in listing if name.lower() == CONFIG] or [CONFIG]

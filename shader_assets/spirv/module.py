@@ -227,7 +227,7 @@ def _words(data: bytes) -> tuple[Literal["<", ">"], list[int]]:
         raise ModuleError(f"the module is larger than the limit of {limits.MODULE_BYTES >> 20} MiB")
     order: Literal["<", ">"] = ">" if data[:4] == MAGIC.to_bytes(4, "big") else "<"
     if data[:4] != struct.pack(f"{order}I", MAGIC):
-        raise ModuleError.at_word(0, "the file does not start with SPIR-V's magic number")
+        raise ModuleError.at_word(0, "this is not a compiled shader, since it lacks SPIR-V's magic number")
     if len(data) % 4 or len(data) < 4 * HEADER_WORDS:
         raise ModuleError.at_word(len(data) // 4, f"the module is cut off after {len(data)} bytes")
     return order, list(struct.unpack(f"{order}{len(data) // 4}I", data))

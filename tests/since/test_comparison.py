@@ -254,7 +254,7 @@ def test_options_hold_for_both_sides(checkout):
     [
         (["--since=HEAD", ".", "."], "--since takes one PROJECT"),
         (["--since=HEAD", "--json", "--format=text"], "--json contradicts --format text"),
-        ([".", ".", "--format=markdown"], "--format is for --since"),
+        ([".", ".", "--format=markdown"], "--format works only with --since"),
         (["."], "Missing argument 'NEW'"),
     ],
 )

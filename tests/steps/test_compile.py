@@ -321,3 +321,25 @@ def test_pragmas_that_disagree_need_a_setting(workspace):
         "a.glsl:5: error: pragmas name both vertex and fragment; choose with the `stage` setting"
     ]
     assert workspace.configure('stage = "fragment"').errors() == []
+
+
+def test_a_newcomers_first_errors_say_what_to_do(workspace):
+    sources = {
+        "a.frag": "void main() {}",
+        "b.vert": "#version 450\nuniform mat4 mvp;\nvoid main() {}",
+        "c.comp": "#version 450\nvoid helper() {}",
+        "d.comp": '#version 450\n#include "fog.glsl"\nvoid main() {}',
+    }
+    assert [error.rpartition("; ")[2] for error in workspace.write(sources).errors()] == [
+        "start the file with a line such as `#version 450`",
+        "move it into a uniform block or a push constant block",
+        "add a `main` function, or list the file under `exclude` if it is only an include",
+        "check its spelling and letter case, or add its folder to `include` in shaders.toml",
+    ]
+
+
+def test_a_listed_file_without_a_stage_is_told_from_a_missing_one(workspace):
+    workspace.write({"a.glsl": "void main() {}"}).configure("sets.fx.sources = ['a.glsl', 'b.glsl']")
+    without_stage, missing = (warning.text for warning in workspace.build_well().diagnostics)
+    assert "since a.glsl counts as an include; a shader needs a stage in its name" in without_stage
+    assert missing.endswith("no shader matches")

@@ -30,12 +30,26 @@ _WORDS = (
 )
 
 
-@click.command("dev")
+@click.command("dev", epilog=options.examples("dev", "dev shaders --port 3001"))
 @options.project
-@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, metavar="N")
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    default=3000,
+    show_default=True,
+    metavar="N",
+    help="Serve the UI on this port.",
+)
 @options.gpus
 def command(project: Path, port: int, gpus: bool) -> None:
-    """Starts the Dagster UI and daemon on loopback."""
+    """Serve the Dagster web UI for a project.
+
+    The UI shows each shader with its includes, outputs, checks and history, and shaders are rebuilt when
+    you save them. It listens on 127.0.0.1 only, and runs until you press Ctrl-C.
+
+    PROJECT is a folder of shaders or its shaders.toml. By default it is the nearest folder that has a
+    shaders.toml, from the current one upward, or else the current folder.
+    """
     if click.get_current_context().get_parameter_source("project") is ParameterSource.DEFAULT:
         project = _enclosing_project(Path.cwd())
         if project != Path.cwd():

@@ -21,14 +21,34 @@ _TARGET = "vulkan1.3"
 _IDENTIFIER = re.compile(r"(?!\d)\w+")
 
 
-@click.command("faset")
-@click.option(
-    "--compiler", metavar="SLANGC", callback=options.find_program, help="In place of the built-in Slang."
+@click.command(
+    "faset", epilog=options.examples("compat faset --source sprite.slang --entry main --output out")
 )
-@click.option("--source", required=True, metavar="FILE", type=options.EXISTING_FILE)
-@click.option("--entry", required=True, metavar="NAME")
-@click.option("--output", required=True, metavar="DIR", type=options.FOLDER)
-@click.option("--define", "defines", multiple=True, metavar="NAME[=VALUE]", help="Repeatable.")
+@click.option(
+    "--compiler",
+    metavar="SLANGC",
+    callback=options.find_program,
+    help="Run this slangc instead of the built-in Slang.",
+)
+@click.option(
+    "--source",
+    required=True,
+    metavar="FILE",
+    type=options.EXISTING_FILE,
+    help="The Slang or HLSL file to compile.",
+)
+@click.option(
+    "--entry",
+    required=True,
+    metavar="NAME",
+    help="The entry point to compile. The output files are named after it.",
+)
+@click.option(
+    "--output", required=True, metavar="DIR", type=options.FOLDER, help="The folder to write the files to."
+)
+@click.option(
+    "--define", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro. Repeatable."
+)
 @options.cache
 def command(
     compiler: Program | None,
@@ -38,7 +58,10 @@ def command(
     defines: tuple[str, ...],
     cache: Path | None,
 ) -> None:
-    """Compiles a Slang entry point, with the Faset engine's manifest."""
+    """Compile a Slang shader for the Faset engine.
+
+    It writes the SPIR-V of one entry point, Slang's reflection, and the engine's own manifest.
+    """
     values = {name.strip(): value for name, _, value in (define.partition("=") for define in defines)}
     for name in (entry, *values):
         if not _IDENTIFIER.fullmatch(name):

@@ -39,17 +39,35 @@ _PASSES = (
 )
 
 
-@click.command("generate-spirv")
-@click.option("--api", type=click.Choice(["vulkan"]), default="vulkan")
+@click.command("generate-spirv", epilog=options.examples("compat generate-spirv"))
 @click.option(
-    "--glslang", metavar="PATH", callback=options.find_program, help="In place of the built-in one."
+    "--api", type=click.Choice(["vulkan"]), default="vulkan", help="The folder under layers/ to write to."
 )
 @click.option(
-    "--spirv-opt", metavar="PATH", callback=options.find_program, help="In place of the built-in one."
+    "--glslang",
+    metavar="PATH",
+    callback=options.find_program,
+    help="Run this glslang instead of the built-in one.",
 )
-@click.option("--outdir", metavar="DIR", type=options.FOLDER, default=".", help="The root to write under.")
-@click.option("--targetenv", type=options.VULKAN_TARGET, help="One target for all shaders.")
-@click.option("--single-thread", is_flag=True, help="Use one worker.")
+@click.option(
+    "--spirv-opt",
+    metavar="PATH",
+    callback=options.find_program,
+    help="Run this spirv-opt instead of the built-in one.",
+)
+@click.option(
+    "--outdir",
+    metavar="DIR",
+    type=options.FOLDER,
+    default=".",
+    help="Write under this folder instead of the current one.",
+)
+@click.option(
+    "--targetenv",
+    type=options.VULKAN_TARGET,
+    help="Compile every shader for this target. By default each gets the one that the script gives it.",
+)
+@click.option("--single-thread", is_flag=True, help="Use only one worker process.")
 @options.cache
 def command(
     api: str,
@@ -60,7 +78,11 @@ def command(
     single_thread: bool,
     cache: Path | None,
 ) -> None:
-    """Embeds the Vulkan Validation Layers' GPU-AV shaders as C++. Run it from the repository's root."""
+    """Build the Vulkan Validation Layers' shaders.
+
+    It replaces their generate_spirv.py, which embeds the GPU-AV shaders in C++. Run it from the root of
+    that repository.
+    """
     units = list(_units(targetenv, glslang))
     if not units:
         raise ShaderError(

@@ -12,14 +12,19 @@ from shader_assets.cli.progress import plural
 from shader_assets.engine.step import Work
 
 
-@click.command("spvedit")
+@click.command("spvedit", epilog=options.examples("compat spvedit in.spv out.spv wrappers.tsv capacity.tsv"))
 @click.argument("module", metavar="IN.spv", type=options.EXISTING_FILE)
 @click.argument("output", metavar="OUT.spv", type=options.FILE)
 @click.argument("wrappers", metavar="WRAPPERS.tsv", type=options.EXISTING_FILE)
 @click.argument("capacity", metavar="CAPACITY.tsv", type=options.EXISTING_FILE)
 @options.cache
 def command(module: str, output: Path, wrappers: str, capacity: str, cache: Path | None) -> None:
-    """Unwraps an HLSL library's exports, passes by value, and makes its capacity a constant."""
+    """Edit a SPIR-V library as CultMath's script does.
+
+    It exports the functions that WRAPPERS.tsv lists in place of their wrappers, and passes their parameters
+    by value. Their arrays are then sized by a specialization constant, whose default is the first number in
+    CAPACITY.tsv.
+    """
     # The other drop-ins load with this file, and need none of these.
     from shader_assets.compat.spvedit import wrapped_library
     from shader_assets.layout.files import read_bytes

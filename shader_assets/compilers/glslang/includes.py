@@ -34,6 +34,12 @@ _SWIZZLED_NUMBER = re.compile(rb"\.(?<=\d\.)(?=[xrs])")
 _MAIN = "0"
 _AUTO_BIND = "; write it in the source, or set `auto_bind = true`"
 _NOT_IN_A_LIBRARY = "; write it in the source, since `auto_bind` does not reach a library"
+_ADVICE = {
+    "ES shaders for SPIR-V require version": "start the file with a line such as `#version 450`",
+    "'non-opaque uniforms outside a block'": "move it into a uniform block or a push constant block",
+    "Missing entry point": "add a `main` function, or list the file under `exclude` if it is only an include",
+}
+"""What to do about the errors that newcomers to Vulkan's GLSL meet first, by a part of glslang's words."""
 
 
 class _Inclusion(Struct, frozen=True):
@@ -111,8 +117,11 @@ class Includes:
         folders = [*map(posixpath.dirname, includers), *self._unit.options.include]
         if (path := find([name], folders, self._read)) is None:
             tried = candidates(name, includers, self._unit.options.include)
-            where = f"tried {', '.join(tried)}" if tried else "no `include` folder is set"
-            raise ShaderError(f"cannot find the include '{name}' ({where}; letter case matters)")
+            where = f" (tried {', '.join(tried)})" if tried else ""
+            raise ShaderError(
+                f"cannot find the include '{name}'{where}; "
+                "check its spelling and letter case, or add its folder to `include` in shaders.toml"
+            )
         if path not in self._files:
             self._files[path] = clean(self._read(path) or b"", path)
         if len(chain) > limits.INCLUDE_DEPTH:
@@ -175,13 +184,14 @@ class Includes:
                     continue  # The program links even what it could not parse.
                 path, line = self._first_mention(function) if function else (self._unit.path, 1)
                 text, chain = f"{text.strip()} {function}".strip(), self._chain(self._named(path))
-                found.append(Diagnostic(text, path, line, level, chain))
+                found.append(Diagnostic(_with_advice(text), path, line, level, chain))
                 continue
             name, line = place(placed[1], int(placed[2]))
             inclusion = self._named(name)
             text = placed[3].removeprefix("'' :").strip()
             if _UNNUMBERED.search(text):
                 text += _NOT_IN_A_LIBRARY if self._unit.options.library else _AUTO_BIND
+            text = _with_advice(text)
             found.append(Diagnostic(text, inclusion.path, max(line, 1), level, self._chain(inclusion)))
         return found
 
@@ -226,6 +236,11 @@ class ProgramIncludes:
                 self._open.append(name)
                 return name, text
         return None
+
+
+def _with_advice(message: str) -> str:
+    """Returns a message of glslang's, followed by what to do about it if it is a common one."""
+    return "; ".join([message, *(advice for words, advice in _ADVICE.items() if words in message)])
 
 
 def _code_lines(preprocessed: bytes) -> Iterator[tuple[bytes, str, int]]:
