@@ -1,9 +1,9 @@
 """Converts a decoration's operands between the values that users write and SPIR-V words, by the grammar."""
 
-import difflib
 import struct
 from collections.abc import Callable, Sequence
 
+from shader_assets.base.suggestions import did_you_mean
 from shader_assets.edits.parameter_types import DecorationValue, Operand
 from shader_assets.spirv import grammar
 from shader_assets.spirv.module import decode_string, encode_string
@@ -13,12 +13,11 @@ def enumerant(kind: str, name: str) -> int:
     """Returns the number of a SPIR-V enumerant: `("Decoration", "flat")` gives that of `Flat`.
 
     `kind` is the grammar's name for the enumeration. Letter case is ignored. An unknown name raises a
-    ValueError that suggests the nearest one.
+    ValueError that suggests the nearest ones.
     """
     known = {spelling.lower(): spelling for spelling in grammar.values_of(kind)}
     if name.lower() not in known:
-        close = difflib.get_close_matches(name.lower(), known, 1)
-        raise ValueError(f"SPIR-V has no {kind} `{name}`" + "".join(f"; try `{known[c]}`" for c in close))
+        raise ValueError(f"SPIR-V has no {kind} `{name}`{did_you_mean(name, known.values())}")
     return grammar.values_of(kind)[known[name.lower()]]
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
+from shader_assets.base.suggestions import hint
 from shader_assets.edits.parameter_types import DecorationValue, Name, Word
 from shader_assets.spirv.target import STAGES, stage_named
 
@@ -138,7 +139,8 @@ class RenameEntry(Parameters, frozen=True):
     def __post_init__(self) -> None:
         """Raises ValueError if `stage` is given and names no shader stage."""
         if self.stage is not None and not stage_named(self.stage):
-            raise ValueError(f"`{self.stage}` is not a stage; the stages are {', '.join(STAGES)}")
+            advice = hint(self.stage, STAGES, "docs/reference/settings.md lists the stages")
+            raise ValueError(f"`{self.stage}` is not a stage{advice}")
 
 
 class RobustAccess(Parameters, frozen=True):

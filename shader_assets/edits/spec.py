@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct, structs
 from msgspec.inspect import VarTupleType, type_info
 
+from shader_assets.base.suggestions import hint
 from shader_assets.edits.parameter_types import Name
 from shader_assets.edits.parameters import PASSES, Parameters
 from shader_assets.errors import ConfigError
@@ -50,13 +51,15 @@ def parse(item: object) -> Edit:
     if not isinstance(name, str):
         raise ConfigError('an edit is the name of a pass, or a table such as { pass = "strip" }')
     if not is_pass(name):
-        raise ConfigError(
-            f"there is no pass `{name}`; the passes are {', '.join(PASSES)}, and module:function for your own"
+        advice = hint(
+            name, PASSES, "docs/reference/edits.md lists the passes, and your own is module:function"
         )
+        raise ConfigError(f"there is no pass `{name}`{advice}")
     fields = _fields(name)
     for key, value in table.items():
         if fields and key not in fields:
-            raise ConfigError(f"{name} has no parameter `{key}`; its parameters are {', '.join(fields)}")
+            advice = hint(key, fields, "docs/reference/edits.md lists its parameters")
+            raise ConfigError(f"{name} has no parameter `{key}`{advice}")
         if fields and type(value) in (str, int) and any(_lists_among(fields[key])):
             table[key] = [value]
     edit = Edit(name, json.dumps(table, sort_keys=True, default=str))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from shader_assets.base.suggestions import did_you_mean
 from shader_assets.layout import figures
 from shader_assets.project.forms import COUNT, SIZE, TEXT, Form, Setting, either, list_of, table_of
 from shader_assets.project.model import Budgets
@@ -31,7 +32,8 @@ def _capability(node: Node) -> str:
 
     known = {name.lower(): value for name, value in grammar.values_of("Capability").items()}
     if node.text().lower() not in known:
-        node.expected("a SPIR-V capability, such as Float64, Int64, Geometry or RayQueryKHR")
+        advice = did_you_mean(node.text(), grammar.values_of("Capability"), likeness=0.8)
+        node.expected("a SPIR-V capability, such as Float64, Int64, Geometry or RayQueryKHR", advice)
     return grammar.name_of("Capability", known[node.text().lower()])
 
 

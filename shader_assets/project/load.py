@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from shader_assets import kinds
-from shader_assets.base import folders
+from shader_assets.base import folders, suggestions
 from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, first_few
 from shader_assets.project import discovery, output_folders, settings
@@ -175,7 +175,10 @@ def _pipelines(pipelines: Mapping[str, Node], shaders: Sequence[Shader]) -> tupl
     def named_by(item: Node) -> list[tuple[str, str | None]]:
         """Returns the (path, entry point) pairs that one item of a pipeline's list names."""
         found = members.get(item.path()) or folded.get(item.path().lower())
-        return found or item.refuse(f"{item.path()} is not a shader of this set, as `path` or `path:entry`")
+        if not found:
+            advice = suggestions.did_you_mean(item.path(), members, likeness=0.8)
+            item.refuse(f"{item.path()} is not a shader of this set, as `path` or `path:entry`{advice}")
+        return found
 
     def stages(pipeline: Node) -> tuple[tuple[str, str | None], ...]:
         """Returns the (path, entry point) pairs of a pipeline's whole list, which may not be empty."""

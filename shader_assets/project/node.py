@@ -11,6 +11,7 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 import msgspec
 from msgspec import Struct
 
+from shader_assets.base import suggestions
 from shader_assets.errors import ConfigError, Diagnostic, Level, ShaderError
 from shader_assets.project.model import CONFIG
 from shader_assets.source import text as sources
@@ -72,11 +73,12 @@ class Node(Struct, frozen=True, eq=False):
         """Raises a ConfigError that reports `problem` at this value."""
         raise ConfigError([self.diagnostic(problem)])
 
-    def expected(self, wanted: str) -> NoReturn:
-        """Raises a ConfigError that says "expected `wanted`, not" what the value is."""
+    def expected(self, wanted: str, advice: str = "") -> NoReturn:
+        """Raises a ConfigError that says "expected `wanted`, not" what the value is, and then `advice`."""
         nouns = {dict: "a table", list: "a list", type(None): "null"}
         found = nouns.get(type(self.value)) or repr(self.value)
-        self.refuse(f"expected {wanted}, not {found.lower() if isinstance(self.value, bool) else found}")
+        found = found.lower() if isinstance(self.value, bool) else found
+        self.refuse(f"expected {wanted}, not {found}{advice}")
 
     def table(self, allowed: Collection[str] | None = None) -> dict[str, "Node"]:
         """Returns the nodes of a table by key. With `allowed`, any other key is refused."""
@@ -85,7 +87,9 @@ class Node(Struct, frozen=True, eq=False):
         nodes = {key: self._below(value, key) for key, value in self.value.items()}
         for key, node in nodes.items():
             if allowed is not None and key not in allowed:
-                node.refuse(f"no such setting here{_suggestion(key, allowed)}; allowed: {', '.join(allowed)}")
+                from shader_assets.project.places import unknown_setting
+
+                node.refuse(unknown_setting(key, allowed))
         return nodes
 
     def by_identifier(self, what: str) -> Iterator[tuple[str, "Node"]]:
@@ -142,8 +146,12 @@ class Node(Struct, frozen=True, eq=False):
     def choice(self, allowed: Collection[str]) -> str:
         """Returns the word of `allowed` that the value is, in any letter case."""
         word = self.value.strip().lower() if isinstance(self.value, str) else None
-        found = next((name for name in allowed if name.lower() == word), None)
-        return found or self.expected(f"one of {', '.join(allowed)}")
+        if found := next((name for name in allowed if name.lower() == word), None):
+            return found
+        if listed := suggestions.short_list(allowed):
+            self.expected(f"one of {listed}")
+        advice = suggestions.hint(word or "", allowed, "docs/reference/settings.md lists the choices")
+        return self.expected("a name that this setting takes", advice)
 
     def choices(self, allowed: Collection[str]) -> tuple[str, ...]:
         """Returns the words of `allowed` that a list holds, in its order and without repeats."""
@@ -221,11 +229,3 @@ def _lines(text: str, is_toml: bool) -> dict[tuple[str | int, ...], int]:
     from shader_assets.project import positions
 
     return positions.lines_by_keys(text) if is_toml else positions.json_lines_by_keys(text)
-
-
-def _suggestion(word: str, allowed: Collection[str]) -> str:
-    """Returns " (did you mean ...?)" with the allowed word nearest to `word`, or nothing if none is near."""
-    from difflib import get_close_matches
-
-    close = get_close_matches(word.lower(), allowed, n=1)
-    return f" (did you mean {close[0]}?)" if close else ""

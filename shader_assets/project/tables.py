@@ -8,6 +8,7 @@ import re
 from functools import partial
 
 from shader_assets import kinds
+from shader_assets.base.suggestions import did_you_mean
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import ConfigError
 from shader_assets.project import forms
@@ -46,12 +47,13 @@ def _time_of_day(node: Node) -> tuple[int, int]:
 
 def _time_zone(node: Node) -> str:
     """Returns the name of an IANA time zone that this machine knows."""
-    from zoneinfo import ZoneInfo
+    from zoneinfo import ZoneInfo, available_timezones
 
     try:
         return ZoneInfo(node.text()).key
     except (KeyError, ValueError, OSError):
-        node.expected('an IANA time zone such as "UTC" or "Europe/Berlin"')
+        advice = did_you_mean(node.text(), available_timezones(), likeness=0.85)
+        node.expected('an IANA time zone such as "UTC" or "Europe/Berlin"', advice)
 
 
 GLOBS = list_of(Form(_glob, TEXT.shape))

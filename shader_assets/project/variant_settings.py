@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from msgspec import structs
 
 from shader_assets import limits
+from shader_assets.base import suggestions
 from shader_assets.errors import ConfigError, ShaderError
 from shader_assets.project import forms
 from shader_assets.project.forms import TEXT, Form, Setting, array, by_name, either, list_of, table_shape
@@ -88,8 +89,10 @@ def _optimize(node: Node) -> tuple[str, ...]:
     known = (*opt_flags.PASSES, *opt_flags.OPTIONS)
     for item in node.items():
         # Another version of SPIRV-Tools may have other passes.
-        if item.text().partition("=")[0] not in known and not os.environ.get(install.OWN_TOOLCHAIN):
-            item.expected(f"one of spirv-opt's flags {', '.join(known)}")
+        if (flag := item.text().partition("=")[0]) not in known and not os.environ.get(install.OWN_TOOLCHAIN):
+            item.expected(
+                "a flag of spirv-opt", suggestions.hint(flag, known, "`spirv-opt --help` lists them")
+            )
     return tuple(item.text() for item in node.items())
 
 

@@ -46,18 +46,18 @@ def test_an_argument_and_a_table_give_the_same_edit(argument, table):
     [
         (3, "an edit is the name of a pass, or a table"),
         ({"flags": []}, "an edit is the name of a pass, or a table"),
-        (
-            "by_value",
-            "there is no pass `by_value`; the passes are keep-capabilities, unwrap-exports, by-value",
-        ),
+        ("by_value", "there is no pass `by_value` (did you mean by-value?)"),
         ("../a.py:f", "there is no pass `../a.py:f`"),
         ("rename-entry", "rename-entry: it needs the parameter `to`"),
         (
             {"pass": "by-value", "function": "f"},
-            "by-value has no parameter `function`; its parameters are functions, optional",
+            "by-value has no parameter `function` (did you mean functions?)",
         ),
         ({"pass": "rename-entry", "to": "a", "stage": "pixl"}, "`pixl` is not a stage"),
-        ({"pass": "keep-capabilities", "capabilities": ["Flot64"]}, "no Capability `Flot64`; try `Float64`"),
+        (
+            {"pass": "keep-capabilities", "capabilities": ["Flot64"]},
+            "no Capability `Flot64` (did you mean Float64",
+        ),
         (
             {"pass": "decorate", "target": "a", "set": {"Location": -1}},
             "Location takes a whole number from 0 up",

@@ -60,7 +60,8 @@ def test_every_setting_has_a_description():
     assert [name for name, shape in properties if len(shape.get("description", "").split()) < 3] == []
 
 
-def test_the_schema_and_the_reader_take_the_same_names_in_every_table(workspace):
+def test_the_schema_and_the_reader_take_the_same_names_in_every_table(workspace, monkeypatch):
+    monkeypatch.setattr("shader_assets.base.suggestions.LONGEST_LIST", 10_000)
     # A macro's `{ defined = false }` is one value, and a pass of the user's own takes any key.
     closed = [
         (shape["properties"], place)
@@ -72,7 +73,7 @@ def test_the_schema_and_the_reader_take_the_same_names_in_every_table(workspace)
         chosen_pass = {"pass": names["pass"]["enum"][0]} if "pass" in names else {}
         with pytest.raises(ConfigError) as refusal:
             project_with(workspace, place(chosen_pass | {"wrong": 1}))
-        allowed = re.split("allowed: |its parameters are ", str(refusal.value))[1]
+        allowed = str(refusal.value).split("allowed: ")[1]
         assert [*chosen_pass, *allowed.split(", ")] == list(names)
 
 

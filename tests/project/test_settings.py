@@ -73,7 +73,7 @@ def test_a_file_as_people_save_it_means_the_same(workspace, saved):
             "3: error: sets.fx.optimise: no such setting here (did you mean optimize?)",
         ),
         ('optimize = "fast"', "1: error: optimize: expected one of none, size, performance, or a list"),
-        ('optimize = ["--nope"]', "1: error: optimize[0]: expected one of spirv-opt's flags -O, -Os,"),
+        ('optimize = ["--nope"]', "1: error: optimize[0]: expected a flag of spirv-opt, not '--nope'"),
         (
             '[[sets.fx.rules]]\nmatch = "*"\n[[sets.fx.rules]]\nmatch = "*"\nstrip = "yes"',
             "5: error: sets.fx.rules[1].strip: expected true or false, not 'yes'",
@@ -83,8 +83,8 @@ def test_a_file_as_people_save_it_means_the_same(workspace, saved):
         ("[sets.fx]\n[sets.FX]", "1: error: sets.fx: this set's file names would clash"),
         ("[sets.fx]\n[sets.fx_1]", "2: error: sets.fx_1: this set's file names would clash"),
         ('emit = ["c"]', "1: error: emit[0]: expected one of cpp, cpp-layout, rust,"),
-        ('stage = "pixels"', "1: error: stage: expected one of vertex,"),
-        ('edits = ["nope"]', "1: error: edits[0]: there is no pass `nope`; the passes are"),
+        ('stage = "pixels"', "1: error: stage: expected a name that this setting takes, not 'pixels'"),
+        ('edits = ["nope"]', "1: error: edits[0]: there is no pass `nope`; docs/reference/edits.md"),
         ('[cross.msl]\nplatform = "tv"', "2: error: cross.msl.platform: expected one of"),
         ("[cross.msl]\n\nembed = 1", "3: error: cross.msl.embed: expected true or false, not 1"),
         ("[cross.glsl]\nview_count = 0", "2: error: cross.glsl.view_count: Expected `int` >= 1"),
@@ -127,6 +127,47 @@ def test_a_wrong_setting_names_its_place_and_what_is_allowed(workspace, settings
     with pytest.raises(ConfigError) as refusal:
         load(workspace, settings)
     assert message in str(refusal.value)
+
+
+ANY_LEVEL = "at the top of shaders.toml (before any [table]), in [sets.NAME] or in [[rules]]"
+
+
+@pytest.mark.parametrize(
+    ("settings", "ending"),
+    [
+        ("optimise = 1", "here (did you mean optimize?)"),
+        ("Strip = true", "here (did you mean strip?)"),
+        ("target = 'vulkan1.1'", "here (did you mean targets?)"),
+        ("include_dirs = []", "here (did you mean include?)"),
+        ("hlsl.shader-model = '6.0'", "here (did you mean shader_model?)"),
+        ("budgets.register = 1", "here (did you mean registers?)"),
+        ("colour = 1", "here; docs/reference/settings.md lists the settings"),
+        ("hlsl.shifts.x = 1", "here; allowed: t, s, b, u"),
+        ("[tools]\noptimize = 'size'", f"here; `optimize` goes {ANY_LEVEL}"),
+        ("[hlsl]\noptimise = 'size'", f"here; `optimize` goes {ANY_LEVEL}"),
+        ("variants = [{ name = 'a', strip = true }]", f"here; `strip` goes {ANY_LEVEL}"),
+        ("[sets.fx]\nout = 'x'", "here; `out` goes at the top of shaders.toml (before any [table])"),
+        ("[[rules]]\nmatch = '*'\nemit = []", "(before any [table]) or in [sets.NAME]"),
+        ("pipelines = {}", "here; `pipelines` goes in [sets.NAME]"),
+        ("[sets.fx]\nmatch = '*'", "here; `match` goes in [[rules]]"),
+        ("shader_model = '6.0'", "here; `shader_model` goes in [cross.hlsl] or in [hlsl]"),
+        ("host_types.vec3 = 'V'", "here; `vec3` goes in [host_types.cpp] or in [host_types.rust]"),
+        ("budgets.sampler = 1", "here; `sampler` goes in [budgets.descriptors]"),
+        ("stage = 'fragmnet'", "not 'fragmnet' (did you mean fragment?)"),
+        ("stage = 'sky'", "not 'sky'; docs/reference/settings.md lists the choices"),
+        ("cross.msl.allow = 'precice'", "not 'precice' (did you mean precise?)"),
+        (
+            "optimize = ['--loop-unrol']",
+            "not '--loop-unrol' (did you mean --loop-unroll?)",
+        ),
+        ("dagster.timezone = 'Europe/Berlim'", "(did you mean Europe/Berlin?)"),
+        ("sets.fx.pipelines.p = ['fx/c.comp']", "(did you mean fx/a.comp or fx/b.comp?)"),
+    ],
+)
+def test_an_unknown_name_gets_the_nearest_ones_or_its_right_place(workspace, settings, ending):
+    with pytest.raises(ConfigError) as refusal:
+        load(workspace, settings)
+    assert str(refusal.value).endswith(ending)
 
 
 @pytest.mark.parametrize("size", ["1536", "'1.5 KB'", "'1.5kib'", "'1.5\xa0KB'"])

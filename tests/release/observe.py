@@ -15,6 +15,7 @@ import subprocess
 import sys
 from importlib import import_module, resources
 from pathlib import Path
+from unittest import mock
 
 import dagster as dg
 
@@ -117,6 +118,7 @@ def _members(item, names):
     return {name: repr(parameters[name].default) for name in names if name in parameters}
 
 
+@mock.patch("shader_assets.base.suggestions.LONGEST_LIST", 10_000)
 def choices(folder):
     """Returns the names that shaders.toml takes in each place, as its refusal of a wrong one lists them."""
     places = ["?", "sets.a.?", "rules = [{ ? }]", "variants = [{ ? }]", "budgets.descriptors.?"]
@@ -138,7 +140,7 @@ def choices(folder):
         try:
             shader_assets.build(folder)
         except shader_assets.ConfigError as error:
-            listed = re.split(r"allowed: |one of (?:spirv-opt's flags )?| are ", str(error))[1]
+            listed = re.split("allowed: |one of ", str(error))[1]
             found[place] = dict.fromkeys(re.findall(r"(?:^|, )([\w.-]+)(?=,|$)", listed), True)
     return found
 
