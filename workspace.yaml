@@ -1,4 +1,4 @@
-# For Dagster's own commands, which docs/dagster.md describes. It loads from any folder.
+# For Dagster's own commands, which docs/reference/dagster.md describes. It loads from any folder.
 load_from:
   - python_file:
       location_name: shaders

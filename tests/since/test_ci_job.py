@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-MANUAL = Path(__file__).parents[2] / "docs" / "reference/diff-since.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "guides/pull-requests.md"
 BOT = {"login": "github-actions[bot]"}
 
 
