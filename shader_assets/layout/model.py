@@ -1,8 +1,8 @@
 """The structs that describe a module's interface to host code (`Layout`), and a pipeline's (`Pipeline`).
 
-docs/reference/manifest.md describes each field. A field with a default is left out of JSON while it has that
-value. `type_names.parse_type` takes any `type` string apart. The docstrings of the classes in a manifest
-become descriptions in manifest.schema.json.
+docs/reference/manifest.md and docs/reference/pipelines-json.md describe each field. A field with a default is
+left out of JSON while it has that value. `type_names.parse_type` takes any `type` string apart. The
+docstrings of the classes in a manifest become descriptions in manifest.schema.json.
 """
 
 from typing import Literal

@@ -12,7 +12,7 @@ def test_the_documented_build_script_follows_the_shaders(tmp_path):
     crate = tmp_path / "my crate"
     files = {
         "Cargo.toml": '[package]\nname = "game"\nversion = "0.1.0"\nedition = "2021"\n[workspace]\n',
-        "build.rs": snippet("rust"),
+        "build.rs": snippet("rust file=build.rs", "guides/cargo.md"),
         "src/main.rs": MODULE + MAIN,
         "shaders/shaders.toml": 'include = ["../sdk $1"]\n[sets.forward]\nemit = ["rust"]\n',
         "shaders/a.comp": compute("SIZE", '#include "size.h"'),

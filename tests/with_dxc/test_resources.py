@@ -55,7 +55,7 @@ def test_a_heap_has_the_views_that_the_code_uses(built):
 @pytest.mark.posix
 def test_the_manuals_code_for_a_heap_compiles(built):
     [snippet] = re.findall(
-        r"(?s)```c\+\+\n(.*?)```", (DOCS / "reference/host-code.md").read_text(encoding="utf-8")
+        r"(?s)```c\+\+\n(.*?)```", (DOCS / "reference/pipeline-tables.md").read_text(encoding="utf-8")
     )
     head = '#include <vulkan/vulkan.h>\n#include <vector>\n#include "shaders_layout.h"\n'
     text = f"{head}using namespace shaders::vulkan1_3; void f() {{ {snippet} (void)info; }}"

@@ -1,4 +1,7 @@
-"""Collects everything that host code declares for a set's layouts. docs/reference/host-code.md lists it."""
+"""Collects everything that host code declares for a set's layouts.
+
+docs/reference/host-code.md and docs/reference/pipeline-tables.md list it.
+"""
 
 from functools import cache
 
