@@ -36,67 +36,87 @@ class HlslOptions(Struct, frozen=True):
     """The `[hlsl]` table."""
 
     compiler: Literal["auto", "dxc", "slang"] = "auto"
-    """What compiles HLSL to SPIR-V. "dxc" is the DXC under `[tools]`, or else the built-in one on Windows, or
-    else one on PATH or in the Vulkan SDK. "auto" is the same, but takes Slang on a machine with no DXC."""
-    shifts: Shifts = Shifts()
-    """What is added to each kind of register's number to give its Vulkan binding, in every space. Without
-    shifts, b0, t0, s0 and u0 are one binding. The host must add the same numbers."""
-    matrices: Literal["column-major", "row-major"] = "column-major"
-    """How a matrix is stored if no keyword or pragma says."""
-    packing: Literal["vulkan", "dx", "gl", "scalar"] | None = None
-    """How buffers are laid out: "vulkan" is std140 and std430 with relaxed vector alignment, "gl" is their
-    strict form, "dx" is as in Direct3D, and "scalar" as in C. The last two need the device's
-    scalarBlockLayout. The default is "vulkan", or "scalar" with `scalar_layout`."""
-    shader_model: Literal["6.0", "6.1", "6.2", "6.3", "6.4", "6.5", "6.6", "6.7", "6.8", "6.9"] = "6.6"
-    """The shader model to compile for. Ray tracing and libraries need 6.3, and mesh and task shaders 6.5."""
-    version: Literal[2016, 2017, 2018, 2021] = 2021
-    """The version of the HLSL language, as DXC's -HV takes it."""
-    types_16bit: bool = False
-    """Whether `half` and `min16float` have 16 bits, and not 32. It needs shader model 6.2 and version 2018.
+    """The compiler for HLSL. `"dxc"` takes the DXC in `[tools]`, or else the built-in one on Windows, or else
+    one on `PATH` or in the Vulkan SDK. `"auto"` does the same, but uses Slang on a machine that has no DXC.
     """
+    shifts: Shifts = Shifts()
+    """Numbers that are added to HLSL's register numbers to give Vulkan bindings, in every space. Without
+    them, `b0`, `t0`, `s0` and `u0` all become binding 0. Your program must add the same numbers."""
+    matrices: Literal["column-major", "row-major"] = "column-major"
+    """How a matrix is stored, unless a keyword or a pragma in the shader says otherwise."""
+    packing: Literal["vulkan", "dx", "gl", "scalar"] | None = None
+    """How the members of buffers are laid out. `"vulkan"` is std140 and std430 with relaxed alignment of
+    vectors, `"gl"` is their strict form, `"dx"` is as in Direct3D, and `"scalar"` is as in C. The last two
+    need the device feature `scalarBlockLayout`. The default is `"vulkan"`, or `"scalar"` if `scalar_layout`
+    is set."""
+    shader_model: Literal["6.0", "6.1", "6.2", "6.3", "6.4", "6.5", "6.6", "6.7", "6.8", "6.9"] = "6.6"
+    """The shader model to compile for. Ray tracing and libraries need 6.3, and mesh and task shaders need
+    6.5. With Slang it only sets the predefined macros."""
+    version: Literal[2016, 2017, 2018, 2021] = 2021
+    """The version of the HLSL language, like DXC's `-HV`."""
+    types_16bit: bool = False
+    """Whether `half` and `min16float` have 16 bits instead of 32. It needs at least shader model 6.2 and
+    version 2018."""
 
 
 class CompilerArguments(Struct, frozen=True):
     """The `compiler_args` table."""
 
     dxc: tuple[str, ...] = ()
-    """Further arguments for DXC, such as "-fvk-invert-y"."""
+    """Extra arguments for DXC, such as `-fvk-invert-y`."""
     slang: tuple[str, ...] = ()
-    """Further arguments for Slang, as slangc takes them."""
+    """Extra arguments for Slang, spelled as for `slangc`."""
     glslang: tuple[str, ...] = ()
-    """Further arguments for glslang, such as "--nan-clamp". With any, each compile starts the glslang
-    program, which is slower."""
+    """Extra arguments for glslang, such as `--nan-clamp`. If there are any, each compile starts the glslang
+    program, which is slower than the built-in library."""
     dxil: tuple[str, ...] = ()
-    """Further arguments for DXC when it writes DXIL. They follow those of `dxc`."""
+    """Extra arguments for DXC when it writes DXIL. They come after those of `dxc`."""
 
 
 class CompileOptions(Struct, frozen=True):
     """The build settings that act on a compile. Each field is a setting."""
 
     include: Annotated[tuple[str, ...], "build_forms.INCLUDE"] = ()
-    """Folders in which to look for includes and imports, from the project's folder. They may be outside it. A
-    rule's folders are searched before its set's, and those before the top level's."""
+    """The folders in which `#include` and Slang's `import` look, like a compiler's `-I`. Paths start at the
+    project's folder, and may lead outside it. A rule's folders are searched first, then the set's, and then
+    those at the top.
+
+        include = ["lib", "../engine/shaders"]
+    """
     defines: Annotated[tuple[tuple[str, str], ...], "variant_settings.DEFINES"] = ()
-    """Preprocessor macros, such as { QUALITY = 2 }. `true` and `false` become 1 and 0, and { defined = false
-    } takes back a macro that the top level or the set defines."""
+    """Preprocessor macros, like a compiler's `-D`. A value is a number or text, and `true` and `false` become
+    1 and 0. The value `{ defined = false }` removes a macro that a set or a rule would inherit.
+
+        defines = { QUALITY = 2, REAL = "float", SHADOWS = true }
+    """
     library: bool = False
-    """Whether to compile without linking, and export every function. It needs GLSL, or HLSL with DXC."""
+    """Whether to compile a SPIR-V library, which is not linked and exports every function. It works for GLSL,
+    and for HLSL with DXC."""
     debug: bool = False
-    """Whether to keep the source text and line numbers in each module."""
+    """Whether to keep the source text and line numbers in each module, for a debugger such as RenderDoc."""
     scalar_layout: bool = False
-    """Whether to accept scalar block layout, which needs the device's scalarBlockLayout. HLSL and Slang
-    blocks are then also laid out that way."""
+    """Whether to accept blocks with scalar layout, which needs the device feature `scalarBlockLayout`. In
+    HLSL and Slang it also gives blocks that layout."""
     auto_bind: bool = False
-    """Whether to assign the bindings and locations that GLSL leaves out. Each shader is numbered by itself,
-    so the host must take the numbers from the manifests."""
+    """Whether to assign the bindings and locations that a GLSL shader leaves out. Each shader is numbered
+    separately, so your program must take the numbers from the manifests."""
     entry_name: Literal["source", "main"] | None = None
-    """What the entry point of HLSL or Slang is called in its module: "source" keeps the function's name. By
-    default HLSL keeps it, and Slang says "main"."""
+    """What an entry point of HLSL or Slang is called in its module, which is the `pName` that you give
+    Vulkan. `"source"` keeps the function's name, and is the default for HLSL. `"main"` is the default for
+    Slang."""
     compiler_args: Annotated[CompilerArguments, "build_forms.COMPILER_ARGUMENTS"] = CompilerArguments()
-    """Further arguments for each compiler, one word an item. An argument that a setting covers, such as -I,
-    is an error."""
+    """Extra command-line arguments for each compiler, with one argument in each string. An argument for which
+    there is a setting, such as `-I`, is an error that names the setting.
+
+        compiler_args.dxc = ["-fvk-invert-y"]
+    """
     hlsl: HlslOptions = HlslOptions()
-    """Options for compiling HLSL. They do nothing to `.slang` files."""
+    """Options for compiling HLSL sources. They have no effect on `.slang` files.
+
+        [hlsl]
+        compiler = "dxc"
+        shifts = { t = 0, s = 128, b = 256, u = 384 }
+    """
 
     @property
     def assigns(self) -> bool:

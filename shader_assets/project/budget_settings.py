@@ -13,10 +13,10 @@ _DESCRIPTOR_TYPES = """sampler combined_image_sampler sampled_image storage_imag
     storage_texel_buffer uniform_buffer storage_buffer input_attachment acceleration_structure"""
 _DESCRIPTORS = table_of(
     {"total": Setting(COUNT, help="The most descriptors of all types that a module may declare.")}
-    | {
-        name: Setting(COUNT, help=f"The most {name.replace('_', ' ')} descriptors that a module may declare.")
-        for name in _DESCRIPTOR_TYPES.split()
-    }
+    | dict.fromkeys(
+        _DESCRIPTOR_TYPES.split(),
+        Setting(COUNT, help="The most descriptors of this type that a module may declare."),
+    )
 )
 
 
@@ -49,20 +49,21 @@ def _budgets(table: dict[str, Any], _: Node) -> Budgets:
 
 def _limit(help: str, in_bytes: bool) -> Setting[int]:
     """Returns the declaration of a budget that is one number, which may have a unit if it is `in_bytes`."""
-    unit = ' It is a number of bytes, or text such as "24 KB".' if in_bytes else ""
+    unit = ' Give a number of bytes, or text such as "24 KB".' if in_bytes else ""
     return Setting(SIZE if in_bytes else COUNT, help=help + unit)
 
 
 def _settings() -> Iterator[tuple[str, Setting[Any]]]:
     """Yields each key of `budgets` with its declaration. `descriptors` comes twice, and the last counts."""
     for name, figure in figures.BUDGETS.items():
-        help = f"The upper limit on each SPIR-V module's {name.replace('_', ' ')}."
+        help = f"An upper limit on the {name.replace('_', ' ')} of each `.spv` file."
         yield name, _limit(help, figure.in_bytes)
     for name, gpu_figure in figures.GPU_BUDGETS.items():
-        help = f"The {'lower' if gpu_figure.more_is_better else 'upper'} limit on a module's"
-        help += f" {name.replace('_', ' ')}, as the driver of each of `gpus` reports that figure."
+        help = f"{'A lower' if gpu_figure.more_is_better else 'An upper'} limit on the"
+        help += f" {name.replace('_', ' ')} of each module, on every GPU in `gpus`."
         yield name, _limit(help, gpu_figure.in_bytes)
-    help = "The most descriptors in a module, in all or by type. An unbounded array counts as 1."
+    help = "An upper limit on the descriptors of each module: one number for all, or a table by type."
+    help += " An unbounded array counts as 1."
     yield "descriptors", Setting(Form(_descriptor_limits, either(COUNT, _DESCRIPTORS)), help=help)
     help = "SPIR-V capabilities that no module may declare, such as Float64 or Geometry."
     yield "forbidden_capabilities", Setting(list_of(Form(_capability, TEXT.shape)), help=help)

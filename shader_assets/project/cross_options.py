@@ -44,19 +44,19 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     embed: bool = False
     """Whether to put the translated text in the generated C++ and Rust too."""
     allow: tuple[Allowance, ...] = ()
-    """The losses to accept, such as "precise". A translation that may give other results than its module
-    is an error, which names the word to put here."""
+    """The differences from the SPIR-V module that you accept, such as "precise". A translation that could
+    give other results is an error, which names the word to put here."""
     entry: str | None = None
-    """The name of the entry point to translate, for a module that has several."""
+    """The entry point to translate, if a module has several."""
     stage: str | None = None
-    """The stage of the entry point to translate, such as "frag", where several have one name."""
+    """The stage of the entry point to translate, such as "frag", if several have the same name."""
     remove_unused_variables: bool = False
     """Whether to leave out the inputs, outputs and resources that are not used."""
     flip_vertex_y: bool = False
-    """Whether to negate the position's y, which points down only in Vulkan."""
+    """Whether to negate the y of the vertex position. It points down in Vulkan, and up in the other APIs."""
     fixup_clip_space: bool = False
-    """Whether to convert depth: in GLSL from Vulkan's 0..w to OpenGL's -w..w, and in the other languages the
-    reverse."""
+    """Whether to convert the range of depth. In GLSL that is from Vulkan's 0..w to OpenGL's -w..w, and in the
+    other languages it is the reverse."""
     force_temporary: bool = False
     """Whether to give each expression a variable of its own."""
     flatten_multidimensional_arrays: bool = False
@@ -82,7 +82,7 @@ class GlOptions(Options, frozen=True, kw_only=True):
     flatten_blocks: bool = False
     """Whether to turn each uniform and push constant block into an array of vectors."""
     separate_shader_objects: bool = False
-    """Whether to write for separable programs, with locations before version 410 too."""
+    """Whether to write shaders for separable programs, which have locations even before version 410."""
     view_count: Annotated[int, Meta(ge=1, le=32)] = 2
     """The number of views of a multiview shader, for GL_OVR_multiview2."""
 
@@ -120,15 +120,16 @@ class HlslOptions(Options, frozen=True, kw_only=True):
     """The `[cross.hlsl]` table."""
 
     shader_model: ShaderModel | None = None
-    """The shader model to write HLSL for, from 4.0 to 6.8. By default it is 6.0, or the oldest that has all
-    that the shader uses."""
+    """The shader model to write HLSL for, from 4.0 to 6.8. By default it is 6.0, or a later one if the shader
+    needs it."""
     point_size_compat: bool | None = None
-    """Whether to ignore the point size, which Direct3D lacks. By default `allow` decides."""
+    """Whether to ignore the point size, which Direct3D lacks. True is the same as allowing "point_size"."""
     point_coord_compat: bool | None = None
-    """Whether to take the point coordinate, which Direct3D lacks, as 0.5. By default `allow` decides."""
+    """Whether to take the point coordinate, which Direct3D lacks, as 0.5. True is the same as allowing
+    "point_coord"."""
     nonzero_base_vertex: bool | None = None
-    """Whether a vertex stage takes a draw's base vertex and instance from a constant buffer. By default those
-    that need them do. Set it to false if both are 0 in all your draws."""
+    """Whether a vertex shader reads the draw's base vertex and base instance from a constant buffer. By
+    default, the shaders that need them do. Set it to false if both are 0 in all your draws."""
     storage_buffers_as_uav: bool = False
     """Whether read-only storage buffers become UAVs too."""
     enable_16bit_types: bool = False
@@ -167,7 +168,7 @@ class CrossOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     essl: EsslOptions = EsslOptions()
     """Options for translating to GLSL ES, for OpenGL ES and WebGL."""
     hlsl: HlslOptions = HlslOptions()
-    """Options for translating to HLSL. Those for compiling HLSL are in `[hlsl]`."""
+    """Options for translating to HLSL. The options for compiling HLSL sources are in `[hlsl]`."""
     msl: MslOptions = MslOptions()
     """Options for translating to the Metal Shading Language."""
     wgsl: WgslOptions = WgslOptions()

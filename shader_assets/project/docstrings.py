@@ -8,7 +8,10 @@ from itertools import pairwise
 
 @cache
 def attribute_docstrings(owner: type) -> dict[str, str]:
-    """Returns the string that follows each attribute of a top-level class, on one line, by attribute name."""
+    """Returns the string that follows each attribute of a top-level class, by the attribute's name.
+
+    The result is Markdown. Each paragraph is on one line, but for an indented example, which keeps its lines.
+    """
     found = {}
     (definition,) = ast.parse(inspect.getsource(owner)).body
     for pair in pairwise(getattr(definition, "body", ())):
@@ -17,5 +20,10 @@ def attribute_docstrings(owner: type) -> dict[str, str]:
                 ast.AnnAssign(target=ast.Name(name)) | ast.Assign(targets=[ast.Name(name)]),
                 ast.Expr(ast.Constant(str(text))),
             ):
-                found[name] = " ".join(text.split())
+                found[name] = "\n\n".join(map(_unwrapped, text.replace("\n    ", "\n").strip().split("\n\n")))
     return found
+
+
+def _unwrapped(paragraph: str) -> str:
+    """Returns a paragraph of prose on one line, and an indented one as it is."""
+    return paragraph if paragraph.startswith("    ") else " ".join(paragraph.split())

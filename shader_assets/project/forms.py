@@ -17,7 +17,8 @@ A setting that only the loading of a project uses, such as `sources`, has no fie
 of the `Table` classes of `tables.py`, again with a docstring.
 
 `fields_of` turns fields into `Setting`s too, so `load.py` and `schema.py` see only that one class. Docstrings
-are read from the source files when help is shown, so they cost a build nothing.
+are read from the source files when help is shown, so they cost a build nothing. They are also the manual's
+page of settings: run `python -m tools.generate_settings` after you change one.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -212,7 +213,7 @@ class Setting(Generic[T]):
 
     @property
     def help(self) -> str:
-        """The help text, on one line. Unless it was given, this reads the source file for the docstring."""
+        """The help text, in Markdown. Unless it was given, this reads the source file for the docstring."""
         from shader_assets.project.docstrings import attribute_docstrings
 
         return self._help or attribute_docstrings(self._owner)[self._name]

@@ -91,7 +91,7 @@ class _TypeTable(forms.Table):
     """The long form of a host type, for one that is padded or aligned."""
 
     name = Setting[str](TEXT, required="a type needs a `name`")
-    """The type's full name, such as "engine::Vec4" or "crate::math::Vec4"."""
+    """The full name of the type, such as `"engine::Vec4"` or `"crate::math::Vec4"`."""
     size = Setting[int | None](POSITIVE)
     """The type's size in bytes. By default it is that of its scalars, with no padding."""
     align = Setting[int | None](POSITIVE)
@@ -121,12 +121,11 @@ def _language_form(language: str, **further: Setting[Any]) -> Form:
     It reads as `HostTypes`. `further` has the settings that only this language's table has.
     """
     presets = _PRESETS[language]
-    help = "A ready-made set of types to start from. The other keys of this table replace its types."
+    help = "The library whose types to start from. The other keys of this table replace its types."
     settings = {"preset": Setting[str](choice(presets), "none", help=help), **further}
-    for key in _SHAPES:
-        help = f"Your type for GLSL's {key}: a name, a table with a size, or a list of several sizes."
-        settings[key] = Setting(_TYPE_NODES, help=help)
-    table_form = table_of(settings)
+    help = "Your type for this GLSL type. Give its name, a table if it is padded or aligned, or a list of"
+    help += " types that differ in size."
+    table_form = table_of(settings | dict.fromkeys(_SHAPES, Setting(_TYPE_NODES, help=help)))
 
     def read(node: Node) -> HostTypes:
         """Returns a preset's types, with those that a table gives in place of the ones of the same shape."""
@@ -155,14 +154,14 @@ def _refuse_repeat(node: Node, type: HostType, others: Iterable[HostType], langu
 
 
 _INCLUDE = Setting[Any](
-    list_of(Form(_include, TEXT.shape)), help='Headers that declare your types, such as "engine/math.h".'
+    list_of(Form(_include, TEXT.shape)), help='The headers that declare your types, such as "engine/math.h".'
 )
 _BY_LANGUAGE = table_of(
     {
         "cpp": Setting(
-            _language_form("cpp", include=_INCLUDE), help='For C++: "glm", "none", or your types.'
+            _language_form("cpp", include=_INCLUDE), help="The types for C++: a preset, or a table."
         ),
-        "rust": Setting(_language_form("rust"), help='For Rust: "glam", "none", or your types.'),
+        "rust": Setting(_language_form("rust"), help="The types for Rust: a preset, or a table."),
     }
 )
 _LIBRARIES = {"glm": "cpp", "glam": "rust"}

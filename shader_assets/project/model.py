@@ -53,19 +53,28 @@ class EditOptions(Struct, frozen=True):
     """The build settings that act on a compiled module, in the edit step. Each field is a setting."""
 
     edits: Annotated[tuple["Edit", ...], "build_forms.EDITS"] = ()
-    """Passes that change the compiled SPIR-V, in order, before it is reflected and optimised. Each is a name
-    such as "robust-access", or a table with `pass` and its parameters. A set's or a rule's list replaces the
-    one above it."""
+    """SPIR-V passes to run on each compiled module, in order. They run before the module's layout is read and
+    before `optimize`. An item is the name of a pass, or a table with `pass` and the parameters of that pass.
+    A list in a set or a rule replaces the one that it would inherit.
+
+        edits = ["robust-access", { pass = "rename-entry", to = "start" }]
+    """
     optimize: Annotated[tuple[str, ...], "variant_settings.OPTIMIZE"] = ()
-    """How spirv-opt optimises each module: "none", "size", "performance", or a list of its flags."""
+    """How to optimise each module with spirv-opt. In place of a word you can give a list of spirv-opt's pass
+    flags, which may also hold `--preserve-*`, `--max-id-bound=N` and `--scalar-block-layout`.
+
+        optimize = "performance"
+    """
     strip: bool = False
-    """Whether to remove names and debug information from each module. The manifest keeps the names."""
+    """Whether to remove names and debug information from the `.spv` files. The manifests and the generated
+    code still have the names."""
     validate: bool = True
-    """Whether to check each module against its target's rules, as spirv-val does."""
+    """Whether to check each module against the rules of its target, as spirv-val does. A `library` is checked
+    only against the target's version of SPIR-V, because Vulkan forbids the Linkage capability."""
     scalar_layout: bool = False
     """The same setting as `CompileOptions.scalar_layout`, which the validator needs too."""
     source_target: Annotated[str | None, "build_forms.TARGET"] = None
-    """The target that a prebuilt `.spv` or `.spvasm` module was made for. The module is validated for that
+    """The target that a prebuilt `.spv` or `.spvasm` source was made for. The module is validated for that
     target, and then translated to each of `targets`."""
 
 
@@ -75,55 +84,107 @@ class Settings(Struct, frozen=True):
     compile: CompileOptions = CompileOptions()
     edit: EditOptions = EditOptions()
     targets: Annotated[tuple[str, ...], "variant_settings.TARGETS"] = ("vulkan1.3",)
-    """What to build each shader for: versions of Vulkan, OpenGL or WebGPU. Each target gets its own folder of
-    outputs."""
+    """The graphics APIs to build each shader for: versions of Vulkan, OpenGL or WebGPU. Each target gets its
+    own folder in the output folder.
+
+        targets = ["vulkan1.1", "vulkan1.3"]
+    """
     variants: Annotated[Variants, "variant_settings.VARIANTS"] = Variants()
-    """Builds each shader several times, with different macros. A table such as { FOG = [0, 1], LIGHTS = [1,
-    4] } gives every combination of its values, and each macro is called an axis. A list gives variants by
-    name. A path names a JSON file that holds either."""
+    """Compiles a shader several times with different macros, and writes a module for each variant. There are
+    three forms.
+
+    A table lists the values of each macro, which is called an axis, and gives every combination of them. A
+    list of tables gives just those variants, each with a name of your choice. A string is the path of a JSON
+    file that holds either form.
+
+        variants = { FOG = [0, 1], LIGHTS = [1, 4] }    # four modules
+    """
     entry_variants: Annotated[tuple[tuple[str, Variants], ...], "variant_settings.ENTRY_VARIANTS"] = ()
-    """Variants for single entry points of HLSL or Slang, by the entry point's name. Each takes what
-    `variants` takes, and is merged over the shader's `variants`."""
+    """Variants for single entry points of an HLSL or Slang file. Each key is the name of an entry point, and
+    its value has any of the forms of `variants`. It is merged over the file's `variants`.
+
+        entry_variants = { PSMain = { MSAA = [1, 4] } }
+    """
     exclude_variants: Annotated[tuple[Axes, ...], "variant_settings.EXCLUSIONS"] = ()
-    """Combinations of the axes in `variants` to leave out, such as [{ FOG = 0, LIGHTS = [4, 8] }]. The lists
-    at the top, in a set and in rules add up."""
+    """Combinations of the axes in `variants` that you do not want built. A variant is left out if it matches
+    every axis that one of the tables names. The lists at the top, in a set and in rules are added together.
+
+        variants = { FOG = [0, 1], LIGHTS = [1, 4, 8] }
+        exclude_variants = [{ FOG = 0, LIGHTS = [4, 8] }]    # leaves four of the six
+    """
     longest_name: Annotated[int, Meta(ge=64, le=255)] = 255
-    """The longest that an output's file name may be, in bytes. If the axes of `variants` would make a longer
-    one, the shader's variants get short names with a hash. Lower it where Windows limits the length of a
-    path."""
+    """The greatest length of an output's file name, in bytes. If the axes of `variants` would make a longer
+    name, all the variants of that shader get short names with a hash. Lower it if paths grow too long for
+    Windows."""
     copy_to: Annotated[str | None, "build_forms.COPY_TO"] = None
-    """A path, from the project's folder, at which each module is also published, such as "{dir}/{stem}.spv".
-    It may hold {target}, {set}, {dir}, {name}, {stem}, {stage}, {entry} and {variant}. `false` turns it off
-    for a set or a rule."""
+    """Writes a second copy of each module where your engine expects it. The value is a path from the
+    project's folder, in which `{target}`, `{set}`, `{dir}`, `{name}`, `{stem}`, `{stage}`, `{entry}` and
+    `{variant}` are filled in. `false` turns the copies off for a set or a rule.
+
+        copy_to = "{dir}/{stem}.spv"    # fx/a.frag.hlsl gives fx/a.frag.spv
+    """
     warnings: Literal["show", "error", "hide"] = "show"
-    """What to do with warnings: "show" them, fail with an "error", or "hide" them."""
+    """What to do with warnings: print them, treat them as errors, or hide them."""
     ignore_warnings: Annotated[tuple[str, ...], "build_forms.ADDED_TEXTS"] = ()
-    """Leaves out each warning whose text holds one of these phrases, in any letter case. The lists at the
-    top, in a set and in rules add up."""
+    """Hides every warning whose text contains one of these phrases, in any letter case. The lists at the top,
+    in a set and in rules are added together.
+
+        ignore_warnings = ["line continuation", "-Wconversion"]
+    """
     language: Annotated[str | None, "build_forms.LANGUAGE"] = None
-    """The shader's source language. By default the file's name says it."""
+    """The language that a shader is written in. You need it only if the file's extension does not say."""
     stage: Annotated[str | None, "build_forms.STAGE"] = None
-    """The shader's stage, such as "fragment" or "frag". By default the file's name or a `#pragma
-    shader_stage` says it."""
+    """The stage of a shader. You need it only if neither the file's name nor a `#pragma shader_stage` says,
+    and it wins over both.
+
+        [[rules]]
+        match = "**/*.fs"
+        stage = "fragment"
+    """
     entries: Annotated[tuple[tuple[str, str | None], ...], "build_forms.ENTRIES"] = ()
-    """The entry points to build from HLSL or Slang: a list of names, or a table with stages such as
-    { VSMain = "vertex" }. By default they are the functions with `[shader]`, `[numthreads]` or
-    `[patchconstantfunc]`, and `main` in a file that has a stage. If it is set for many files, each gets those
-    that it defines."""
+    """The entry points to build from an HLSL or Slang file, as a list of names or as a table that gives the
+    stage of each. If the setting applies to many files, each file gets those that it defines.
+
+    By default, the entry points are the functions with `[shader]`, `[numthreads]` or `[patchconstantfunc]`,
+    and `main` in a file that has a stage.
+
+        entries = { VSMain = "vertex", PSMain = "fragment" }
+    """
     cross: Annotated["CrossOptions | None", "cross_options.CrossOptions"] = None
-    """Options for translating modules to GLSL, ESSL, HLSL, MSL and WGSL, in a table for each language. `emit`
-    says which translations are written."""
+    """Options for translating modules to other shading languages, in a table for each language. It is `emit`
+    that asks for a translation.
+
+        emit = ["msl"]
+        cross.msl = { version = "3.0", platform = "ios" }
+    """
     dxil_defines: Annotated[Pairs, "variant_settings.DEFINES"] = ()
-    """Macros for the DXIL compile alone, which `emit = ["dxil"]` asks for. They win over `defines`."""
+    """Macros that are defined only when HLSL is compiled to DXIL, for `emit = ["dxil"]`. They win over
+    `defines`.
+
+        dxil_defines = { D3D12 = 1 }
+    """
     skip: Annotated[tuple[str, ...], "build_forms.SHADER_FORMATS"] = ()
-    """Formats in the set's `emit` that are not written for these shaders."""
+    """Formats in `emit` that are not to be written for these shaders.
+
+        [[rules]]
+        match = "**/*.rgen"
+        skip = ["msl"]
+    """
     budgets: Annotated[Budgets | None, "budget_settings.BUDGETS"] = None
-    """Limits on each module's size, descriptors, registers and so on. A module over its budget is still
-    published, and the build exits with 1."""
+    """Limits on what each module may cost, such as its size or its registers. A module that is over a budget
+    is still written, but the build reports an error and exits with status 1.
+
+        [budgets]
+        size = "24 KB"
+        descriptors = { total = 32, storage_buffer = 4 }
+    """
     gpus: Annotated[tuple[NamedGpu, ...] | None, "build_forms.GPUS"] = None
-    """The GPUs whose drivers measure the registers and occupancy of each module: chips such as "navi21",
-    "tigerlake" and "adreno750", which need no hardware, and "device" for this machine's own. An empty list
-    says that none is wanted."""
+    """The GPUs on which to measure the cost of each module, such as its registers and occupancy. Name chips,
+    for which Mesa's drivers compile without the hardware, or `"device"` for this machine's own GPU. An empty
+    list in a rule leaves its shaders unmeasured.
+
+        gpus = ["navi21", "tigerlake", "adreno750"]
+    """
 
     @property
     def all_variants(self) -> list[Variants]:
@@ -239,18 +300,29 @@ class SharedSetSettings(Struct, frozen=True, kw_only=True):
     """The settings of a set that may also stand at the top level, for all sets. Each field is a setting."""
 
     emit: Annotated[tuple[str, ...], "tables.FORMATS"] = ("cpp",)
-    """What to generate beside the SPIR-V modules and their manifests: "cpp" for arrays that embed the
-    modules, "cpp-layout" for structs and bindings, "rust" for both in Rust, or translations such as "msl"."""
+    """What to generate besides the `.spv` files and their manifests.
+
+    `"cpp"` embeds the modules in C++ arrays, `"cpp-layout"` gives C++ structs and binding tables that match
+    the shaders, and `"rust"` gives both for Rust. `"glsl"`, `"essl"`, `"hlsl"`, `"msl"` and `"wgsl"`
+    translate each module to that language. `"cross-reflection"` is SPIRV-Cross's reflection JSON, `"dxil"`
+    compiles HLSL for Direct3D 12 too, and `"faset"` is the reflection format of the Faset engine.
+
+        emit = ["cpp", "cpp-layout"]
+    """
     cpp_files: Annotated[int | None, "tables.FILE_COUNT"] = None
-    """How many `.cpp` files hold a set's arrays. By default it follows the number of modules."""
+    """The number of `.cpp` files over which a set's embedded modules are spread. By default it grows with the
+    number of modules."""
 
 
 class SetSettings(SharedSetSettings, frozen=True, kw_only=True):
     """The settings of a set as a whole. A field that is added here is a setting of `[sets.NAME]` only."""
 
     cpp_namespace: Annotated[str | None, "tables.NAMESPACE"] = None
-    """The namespace of the set's generated C++, such as "engine::shaders". By default it is
-    `<set>::<target>`."""
+    """The namespace of the set's generated C++. By default it is `<set>::<target>`.
+
+        [sets.forward]
+        cpp_namespace = "engine::shaders"
+    """
 
 
 class ShaderSet(SetSettings, frozen=True):
@@ -271,28 +343,35 @@ class DagsterSettings(Struct, frozen=True):
     """The `[dagster]` table. Each field is a setting."""
 
     nightly: Annotated[tuple[int, int], "tables.TIME_OF_DAY"] = (2, 0)
-    """The hour and minute of the nightly rebuild, in `timezone`."""
+    """The time of day at which the nightly rebuild starts, in `timezone`."""
     timezone: Annotated[str, "tables.TIME_ZONE"] = "UTC"
-    """The IANA time zone of `nightly`, such as "Europe/Berlin"."""
+    """The time zone of `nightly`, by its IANA name, such as `"Europe/Berlin"`."""
     assets: Annotated[str, "tables.ASSET_SCOPE"] = "shader"
-    """What gets Dagster assets of its own: each "shader", or each "set". The latter is quicker from about a
-    thousand shaders, but has no lineage or history for each shader."""
+    """Whether each shader or only each set gets Dagster assets of its own. `"set"` is quicker from about a
+    thousand shaders, but shows no lineage or history for single shaders."""
     scheduler: Annotated[str | None, "forms.TEXT"] = None
-    """The address of a Dask cluster to compile on, such as "tcp://farm:8786". By default, runs compile on
-    their own machine."""
+    """The address of a Dask cluster to compile on, such as `"tcp://farm:8786"`. By default a run compiles on
+    its own machine."""
 
 
 class ProjectSettings(Struct, frozen=True, kw_only=True):
     """The settings of a project as a whole, which stand only at the top level. Each field is a setting."""
 
     cache_size: Annotated[int, "forms.SIZE"] = limits.CACHE_BYTES
-    """How large the cache may grow. Past that, the entries that were used least recently are removed."""
+    """How large the cache may grow. Beyond that size, the entries that have gone unused for longest are
+    removed."""
     timeout: Annotated[float, "forms.POSITIVE"] = limits.COMPILE_SECONDS
-    """The seconds that one compile or optimisation may take."""
+    """How many seconds one compile or optimisation may take before it is stopped and its shader fails."""
     memory: Annotated[int, "forms.SIZE"] = limits.MEMORY_BYTES
-    """How much memory one worker process may hold, with the programs that it runs."""
+    """How much memory one worker process may use, together with the programs that it runs. A shader that
+    needs more fails."""
     dagster: DagsterSettings = DagsterSettings()
-    """Options for the Dagster assets and their nightly schedule. Builds on the command line ignore them."""
+    """Options for running the build in Dagster. Builds on the command line ignore them.
+
+        [dagster]
+        nightly = "03:30"
+        timezone = "Europe/Berlin"
+    """
 
 
 class Project(ProjectSettings, frozen=True):

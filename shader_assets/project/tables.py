@@ -69,21 +69,37 @@ class RuleTable(Layer):
     """An item of `rules`: build settings for the shaders that some globs match."""
 
     match = Setting[Globs](GLOBS, required="a rule needs `match`, a glob or a list of globs")
-    """Globs for the shaders that this rule applies to, such as "post/*.frag". They start at the project's
-    folder, and a folder's name matches everything below it."""
+    """Globs for the shaders that a rule applies to. Every rule needs it. A glob starts at the project's
+    folder, so `"*.frag"` matches only there and `"**/*.frag"` matches at any depth. The name of a folder
+    matches everything below it."""
 
 
 class SharedTable(Layer):
     """What may stand both in a set and, for all sets, at the top level."""
 
     exclude = Setting[Globs](GLOBS, [])
-    """Globs for files that are not to be built. A set's globs add to those at the top."""
+    """Globs for files that are not to be built. A set's globs are added to those at the top.
+
+        exclude = ["third_party", "**/*_old.frag"]
+    """
     rules = Setting[tuple[RuleTable, ...]](list_of(Form(RuleTable, RuleTable.shape(), name="rule")), [])
-    """Build settings for some of the shaders: each rule has `match` and any build settings. A later rule wins
-    over an earlier one, and a set's rules win over those at the top."""
+    """Settings for only some of the shaders. Each rule has `match`, which chooses the shaders, and the
+    settings to give them. A later rule wins over an earlier one. A rule inside a set is written
+    `[[sets.NAME.rules]]`, and wins over those at the top.
+
+        [[rules]]
+        match = "post/*.frag"
+        defines = { HDR = 1 }
+    """
     host_types = Setting[dict[str, HostTypes] | None]("host_types.HOST_TYPES")
-    """Your own vector and matrix types, for generated structs to use in place of arrays: "glm" for C++,
-    "glam" for Rust, both, or a table that names the types. A set's value for a language replaces the top's.
+    """The vector and matrix types that generated structs use in place of plain arrays. Give `"glm"` for C++,
+    `"glam"` for Rust, a list of both, or a table that names your own types. What a set says for a language
+    replaces what the top says for it.
+
+        [host_types.cpp]
+        include = "engine/math.h"
+        vec3 = "engine::Vec3"
+        vec4 = { name = "engine::Vec4", align = 16 }
     """
 
 
@@ -91,11 +107,15 @@ class SetTable(SharedTable, also=fields_of(SetSettings)):
     """A `[sets.NAME]` table."""
 
     sources = Setting[Globs](GLOBS, "**")
-    """Globs for the set's shaders, such as "forward/**". They start at the project's folder. A `.spv` file,
-    or one with an unusual extension, is a shader only if a glob spells that extension out."""
+    """Globs for the shaders of a set, from the project's folder. A `.spv` file, or a file with an unusual
+    extension, counts as a shader only if a glob spells out that extension, as `"**/*.spv"` does."""
     pipelines = Setting[dict[str, Node]](Form(Node.table, by_name(list_of(TEXT))), {})
-    """The shaders of each Vulkan pipeline, by the pipeline's name. The build checks that their stages fit
-    together. List a file to use its entry points, or write "blur.hlsl:CSMain" to use one."""
+    """The shaders that you use together in each pipeline, under a name of your choice. The build checks that
+    their stages fit together. List a file to use its entry points, or write `"blur.hlsl:CSMain"` to use one.
+
+        [sets.forward.pipelines]
+        lit = ["forward/mesh.vert", "forward/lit.frag"]
+    """
 
 
 def _sets(node: Node) -> dict[str, SetTable]:
@@ -118,7 +138,7 @@ def _tools() -> dict[str, Setting[str]]:
             titles.setdefault(tool, []).append(language.title)
     uses = {tool: f"The {tool} program that compiles {' and '.join(names)}" for tool, names in titles.items()}
     uses["spirv_opt"] = "The spirv-opt program that optimises modules"
-    return {tool: Setting(PATH, help=f"{use}: its path, or its name on PATH.") for tool, use in uses.items()}
+    return {tool: Setting(PATH, help=f"{use}.") for tool, use in uses.items()}
 
 
 _TOOLS = _tools()
@@ -128,12 +148,22 @@ class TopTable(SharedTable, also=fields_of(SharedSetSettings) | fields_of(Projec
     """The top level of shaders.toml."""
 
     sets = Setting[dict[str, SetTable]](Form(_sets, by_name(SetTable.shape())), {})
-    """Groups of shaders, by name. A set has its own settings, output folder and generated host code. Without
-    this table, every shader is in one set, `shaders`."""
+    """Divides the shaders into named groups. Each set has its own settings, its own folder of outputs and its
+    own generated C++ or Rust. Its name must be an identifier. If you define no set, all the shaders are in
+    one that is called `shaders`.
+
+        [sets.forward]
+        sources = ["forward/**"]
+    """
     out = Setting[str](PATH, "build")
-    """The output folder, from the project's folder. Each project needs its own."""
+    """The output folder, as a path from the project's folder. Two projects cannot share one."""
     cache = Setting[str | None](PATH)
-    """The folder that keeps the results of compiles, which projects and checkouts can share on a local disk.
-    By default it is in the user's cache folder."""
+    """The folder in which compiled shaders are cached. Several projects and checkouts can share one, provided
+    that it is on a local disk. By default it is in your user's cache folder."""
     tools = Setting[dict[str, Node]](Form(lambda node: node.table(_TOOLS), forms.table_shape(_TOOLS)), {})
-    """Programs to run in place of the built-in compilers and optimiser."""
+    """Compilers and an optimiser to run in place of the built-in ones. Give the path of each program, or its
+    name if it is on `PATH`.
+
+        [tools]
+        dxc = "sdk/bin/dxc"
+    """

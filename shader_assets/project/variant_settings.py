@@ -139,13 +139,14 @@ class _VariantTable(forms.Table):
         Form(lambda node: _file_name_part(node, node.text()), TEXT.shape),
         required="a variant in a list needs a `name`",
     )
-    """The variant's name. It becomes part of file names, so it may hold only letters, digits and _ . + -"""
+    """The name of a variant in a list. It becomes part of file names, so it may hold only letters, digits,
+    `_`, `.`, `+` and `-`."""
     defines = Setting[Pairs](DEFINES, {})
     """Macros for this variant, which win over the shader's `defines`."""
     target = Setting[tuple[str, ...] | None](TARGETS)
     """Another name for `targets`."""
     targets = Setting[tuple[str, ...] | None](TARGETS)
-    """What to build this variant for, in place of the shader's `targets`."""
+    """The targets to build this variant for, in place of the shader's `targets`."""
     optimize = Setting[tuple[str, ...] | None](OPTIMIZE)
     """How to optimise this variant, in place of the shader's `optimize`."""
 

@@ -44,7 +44,7 @@ def test_every_option_of_the_configuration_has_a_flag():
 
 def test_a_flag_shows_its_settings_help_and_the_languages_that_have_it(workspace):
     shown = " ".join(workspace.cli("cross", "--help").stdout.split())
-    assert "--flip-vertex-y Whether to negate the position's y" in shown
+    assert "--flip-vertex-y Whether to negate the y of the vertex position" in shown
     assert "--flatten-blocks GLSL, ESSL: Whether to turn each uniform" in shown
     assert "--es / --no-es GLSL: Whether to write GLSL ES" in shown
     assert "--point-size-compat / --no-point-size-compat HLSL: " in shown
