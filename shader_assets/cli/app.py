@@ -5,6 +5,7 @@ from importlib import import_module
 
 import click
 
+from shader_assets.base.suggestions import nearest
 from shader_assets.errors import ShaderAssetsError
 
 _COMMANDS = (
@@ -40,11 +41,8 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         """Returns the command that `args` starts with, as click does. For a typo it suggests the nearest."""
-        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            if near := get_close_matches(args[0].lower(), _COMMANDS, 1, cutoff=0.7):
-                ctx.fail(f"No such command {args[0]!r}. Did you mean {near[0]!r}?")
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing and (near := nearest(args[0], _COMMANDS)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {near[0]!r}?")
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:

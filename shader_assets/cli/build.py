@@ -17,7 +17,7 @@ from shader_assets.toolchain import install
     epilog=options.examples(
         "build",
         "build shaders --target vulkan1.1 -D QUALITY=2",
-        "build --select '*.frag'",
+        "build --select '**/*.frag'",
         "build --watch --host build/game",
     ),
 )

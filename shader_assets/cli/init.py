@@ -54,8 +54,8 @@ def command(
     """Write a shaders.toml for a folder of shaders.
 
     It looks at the shaders in FOLDER, which is the current folder by default, and finds settings that work
-    by building them. It also writes a schema for your editor, and two small files for Dagster. Your shaders
-    are not changed.
+    by building them. It also writes a schema for your editor and two small files for Dagster, and has git
+    ignore the output folder. Your shaders are not changed.
     """
     listed.check_build_settings({"defines": defines})
     macros = {name: str(value) for name, value in defines.items()}
