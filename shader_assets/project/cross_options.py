@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
 
-from shader_assets.spirv.target import stage_named
+from shader_assets.base.suggestions import did_you_mean
+from shader_assets.spirv.target import STAGES, stage_named
 
 DesktopVersion = Literal[110, 120, 130, 140, 150, 330, 400, 410, 420, 430, 440, 450, 460]
 EsVersion = Literal[100, 300, 310, 320]
@@ -67,7 +68,7 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         """Raises ValueError if `stage` is given and names no shader stage."""
         if self.stage is not None and not stage_named(self.stage):
-            raise ValueError(f"{self.stage!r} is not a shader stage")
+            raise ValueError(f"{self.stage!r} is not a shader stage{did_you_mean(self.stage, STAGES)}")
 
     def allows(self, word: Allowance) -> bool:
         """Returns whether the project accepts the loss that has this word."""

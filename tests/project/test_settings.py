@@ -155,6 +155,7 @@ ANY_LEVEL = "at the top of shaders.toml (before any [table]), in [sets.NAME] or 
         ("budgets.sampler = 1", "here; `sampler` goes in [budgets.descriptors]"),
         ("stage = 'fragmnet'", "not 'fragmnet' (did you mean fragment?)"),
         ("stage = 'sky'", "not 'sky'; docs/reference/settings.md lists the choices"),
+        ("cross.msl.stage = 'vertx'", "(did you mean vertex?) - at `msl`"),
         ("cross.msl.allow = 'precice'", "not 'precice' (did you mean precise?)"),
         (
             "optimize = ['--loop-unrol']",
