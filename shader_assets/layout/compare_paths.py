@@ -11,10 +11,11 @@ from typing import Literal
 from msgspec import Struct
 
 from shader_assets.errors import ConfigError, ShaderAssetsError, ShaderError, printable
-from shader_assets.layout import files
-from shader_assets.layout.diff import Change, Diff
+from shader_assets.layout import files, manifest
+from shader_assets.layout.diff import Change, Diff, compare
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import Member
+from shader_assets.layout.reflect import reflect
 from shader_assets.layout.verdict import BuildLayouts, judge, overall_verdict, unseen_registers
 
 _MADE_UP = re.compile(r"(member|input|output|constant|set\d+_binding)\d+(_\d+)?")
@@ -59,6 +60,7 @@ class _Comparison:
         """Returns the change from one module or manifest to another, within their sets if they have any."""
         if not (before := self._read_file(old)) or not (after := self._read_file(new)):
             return Diff()
+        before, after = _equally_nameless((before, after), (old, new))
         (earlier, name), (later, new_name) = self._around(old, before), self._around(new, after)
         earlier.modules[name], later.modules[name] = before, after
         later.slots[name] = later.slots.get(new_name, {})
@@ -92,7 +94,10 @@ class _Comparison:
 
     def of_folders(self, old: Path, new: Path) -> Diff:
         """Returns the overall change from one folder's modules to another's."""
-        before, after = (files.read_folder(folder, self._cannot_read) for folder in (old, new))
+        before, after = self._read_folder(old, without=new), self._read_folder(new, without=old)
+        for name in before.modules.keys() & after.modules.keys():
+            pair, paths = (before.modules[name], after.modules[name]), (old / name, new / name)
+            before.modules[name], after.modules[name] = _equally_nameless(pair, paths)
         if not (before.modules or after.modules or self.errors):
             raise ConfigError(f"there are no modules or manifests in {old} or {new}")
         if not (before.modules or self.errors):
@@ -114,6 +119,19 @@ class _Comparison:
                 gaps += unseen_registers(after.modules[name], verdicts[name])
             self.gaps += [f"{name}: {gap}" for gap in gaps]
         return overall_verdict(verdicts)
+
+    def _read_folder(self, folder: Path, without: Path) -> BuildLayouts:
+        """Returns the layouts in a folder, but for those in its subfolder that holds the other side, if any.
+
+        So `diff . build/vulkan1.3/shaders` compares the modules beside the sources with the built ones.
+        """
+        found = files.read_folder(folder, self._cannot_read)
+        if (whole := folder.resolve()) in without.resolve().parents:
+            start = printable(without.resolve().relative_to(whole).parts[0]) + "/"
+            for by_name in (found.modules, found.pipelines):
+                for name in [name for name in by_name if name.startswith(start)]:
+                    del by_name[name]
+        return found
 
     def _in_their_set(
         self, old: Path, new: Path, before: BuildLayouts, after: BuildLayouts
@@ -150,6 +168,28 @@ def _dxil(folder: Path, name: str) -> bytes | None:
     """Returns the hash of the DXIL beside a module, or None if it has none."""
     path = folder / f"{name}.dxil"
     return hashlib.sha256(files.read_bytes(path)).digest() if os.path.isfile(path) else None
+
+
+def _equally_nameless(pair: tuple[Manifest, Manifest], paths: tuple[Path, Path]) -> tuple[Manifest, Manifest]:
+    """Returns the manifests to compare for two modules, which are at `paths` with the suffix `.spv`.
+
+    If one is a stripped module without a manifest, as `glslc -O` writes, the other's names are left out too.
+    Otherwise each of its members would look renamed.
+    """
+    if all(side.source for side in pair) or compare(*pair).change != "breaking":
+        return pair
+    spv_files = [Path(re.sub(r"(\.json|\.spv)?$", ".spv", str(path), count=1)) for path in paths]
+    try:
+        read = [files.reflect_bytes(files.read_bytes(path)) for path in spv_files]
+    except ShaderAssetsError:  # A manifest may have no module beside it.
+        return pair
+    is_stripped = (not (side.source or module.names) for side, (module, _) in zip(pair, read, strict=True))
+    if not any(is_stripped) or [own.spirv_sha256 for _, own in read] != [side.spirv_sha256 for side in pair]:
+        return pair
+    for module, _ in read:
+        module.names.clear()
+    old, new = (manifest.make(reflect(module), spirv_sha256=own.spirv_sha256) for module, own in read)
+    return old, new
 
 
 def _stripped(old: Manifest, new: Manifest, found: Diff) -> Iterator[str]:

@@ -14,6 +14,7 @@ from tests.support.projects import fragment
 
 OLD = "layout(binding=0) buffer Scene { mat4 view; float fog; } scene; void main() { scene.fog = 1; }"
 MOVED = OLD.replace("float fog", "vec4 sun; float fog")
+TWINS = OLD.replace("float fog", "float fog; float sun")
 
 
 @pytest.fixture
@@ -100,8 +101,7 @@ def change(old, new):
 
 
 def test_stripped_modules_are_compared_only_as_far_as_names_are_not_needed(tmp_path, publish):
-    twins = OLD.replace("float fog", "float fog; float sun")
-    for name, text in {"a": twins, "b": twins.replace("fog; float sun", "sun; float fog")}.items():
+    for name, text in {"a": TWINS, "b": TWINS.replace("fog; float sun", "sun; float fog")}.items():
         publish(name, text)
     publish("c", OLD)
     publish("d", OLD.replace("1", "2"))
@@ -110,6 +110,18 @@ def test_stripped_modules_are_compared_only_as_far_as_names_are_not_needed(tmp_p
         manifest_file.unlink()
     assert change(tmp_path / "a.spv", tmp_path / "b.spv") == "unknown"
     assert change(tmp_path / "c.spv", tmp_path / "d.spv") == "code"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [(OLD, OLD.replace("1", "2"), "code"), (OLD, MOVED, "breaking"), (TWINS, TWINS, "unknown")],
+)
+def test_a_stripped_module_beside_the_sources_is_not_renamed_by_a_build(workspace, before, after, expected):
+    stripped = spirv_tools.optimize(spirv_of(before), ["--strip-debug"], "vulkan1.3")[0]
+    workspace.write({"a.comp.spv": stripped, "a.comp": f"#version 450\n{after}"}).build_well()
+    built = workspace.out / "vulkan1.3" / "shaders"
+    assert change(workspace.root, built) == expected
+    assert change(workspace.root / "a.comp.spv", built / "a.comp.json") == expected
 
 
 def test_changed_dxil_is_unknown_if_it_has_registers_that_may_have_moved(tmp_path, publish):
