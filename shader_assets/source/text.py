@@ -16,6 +16,8 @@ from shader_assets.source.characters import as_it_looks
 from shader_assets.tracking.probes import probe
 from shader_assets.tracking.recorder import REAL_PATH
 
+IF_NOT_FOUND = "check its spelling and letter case, or add its folder to `include` in shaders.toml"
+"""The advice that ends an error about a missing include or import, in any language."""
 Read = Callable[[str], bytes | None]
 """A function that returns the bytes of the file at a path, or None if there is no such file.
 

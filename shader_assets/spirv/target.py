@@ -42,8 +42,7 @@ class Target(Struct, frozen=True):
     @property
     def how_to_leave_out(self) -> str:
         """The advice that ends an error about a shader which this target cannot have."""
-        name = self.name
-        return f"to build {name} without it, give it `targets` without {name} in a rule that matches it"
+        return f"to build {self.name} without this shader, add a rule for it whose `targets` omit {self.name}"
 
 
 _THROUGH_GLSL = ("steps.compile", "outputs.cross.opengl.steps", "steps.manifest")

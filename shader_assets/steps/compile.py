@@ -20,7 +20,7 @@ from shader_assets.errors import Diagnostic, ShaderError, ToolchainError
 from shader_assets.kinds import COMPILED
 from shader_assets.project.model import Modules, Shader
 from shader_assets.project.module_name import ModuleName
-from shader_assets.source.text import Read
+from shader_assets.source.text import IF_NOT_FOUND, Read
 from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.steps import idle_axes
 from shader_assets.steps.set_plan import SetPlan
@@ -37,6 +37,10 @@ _FIRST = 2**40
 _ENTRIES_IN_A_JOB = 8
 """A Slang file with more entry points is shared among the workers."""
 _NO_ENTRY = "add the file to `exclude`, or list the others in `entries`"
+_NOT_FOUND = re.compile(
+    r"cannot find the include `|' file not found|failed to find include file|cannot open file"
+)
+"""How the compilers of HLSL and Slang report a missing include or import."""
 _SLANG_FAILED = re.compile(r"^E9999\d|^the compiler failed|^[\w. ]+ crashed ")
 """Matches the errors of Slang that name no cause."""
 _DEFAULTS = CompileOptions()
@@ -442,8 +446,13 @@ def _can_compile_together(unit: Unit) -> bool:
 
 
 def _with_advice(done: FinishedJob[Binary], advice: str | None) -> FinishedJob[Binary]:
-    """Returns a finished compile with `advice` added to its first error, if there are both."""
+    """Returns a finished compile with `advice` added to its first error, if there are both.
+
+    An error about a missing file gets the advice for that instead, since another compiler would not help.
+    """
     first = next((message for message in done.diagnostics if message.level == "error"), None)
+    if first and _NOT_FOUND.search(first.text):
+        advice = IF_NOT_FOUND
     if first is None or advice is None:
         return done
     advised = structs.replace(first, text=f"{first.text.rstrip('.')}; {advice}")

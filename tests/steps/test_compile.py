@@ -338,6 +338,14 @@ def test_a_newcomers_first_errors_say_what_to_do(workspace):
     ]
 
 
+def test_a_missing_include_gets_the_same_advice_in_hlsl_and_slang(workspace):
+    main = '\n[shader("compute")] [numthreads(1, 1, 1)] void main() {}'
+    starts = {"a.hlsl": '#include "x.h"', "b.slang": '#include "x.h"', "c.slang": "import x;"}
+    errors = workspace.write({name: start + main for name, start in starts.items()}).errors()
+    advice = "check its spelling and letter case, or add its folder to `include` in shaders.toml"
+    assert [error.partition("; ")[2] for error in errors] == [advice] * 3
+
+
 def test_a_listed_file_without_a_stage_is_told_from_a_missing_one(workspace):
     workspace.write({"a.glsl": "void main() {}"}).configure("sets.fx.sources = ['a.glsl', 'b.glsl']")
     without_stage, missing = (warning.text for warning in workspace.build_well().diagnostics)

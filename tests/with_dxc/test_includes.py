@@ -53,7 +53,8 @@ def test_a_file_that_has_include_missed_is_noticed(project):
 def test_a_missing_include_is_an_error_with_its_chain_until_it_is_there(project):
     workspace = project({"a.comp.hlsl": f'#include "lib/b.h"\n{MAIN}', "lib/b.h": '\n#include "n.h"'})
     assert workspace.errors() == [
-        "lib/b.h:2: error: 'n.h' file not found\na.comp.hlsl:1: note: included from here"
+        "lib/b.h:2: error: 'n.h' file not found; check its spelling and letter case, "
+        "or add its folder to `include` in shaders.toml\na.comp.hlsl:1: note: included from here"
     ]
     assert workspace.write({"n.h": "#define N 2"}).errors() == []
 

@@ -14,7 +14,7 @@ from shader_assets.errors import Diagnostic, Level, ShaderError
 from shader_assets.source import lexer
 from shader_assets.source.directives import parse
 from shader_assets.source.includes import Chain, candidates, find
-from shader_assets.source.text import Read, clean, shortest
+from shader_assets.source.text import IF_NOT_FOUND, Read, clean, shortest
 
 LineMap = Callable[[str, int], tuple[str, int]]
 """A function from glslang's name for a file and a line there, to the source's own name and line."""
@@ -118,10 +118,7 @@ class Includes:
         if (path := find([name], folders, self._read)) is None:
             tried = candidates(name, includers, self._unit.options.include)
             where = f" (tried {', '.join(tried)})" if tried else ""
-            raise ShaderError(
-                f"cannot find the include '{name}'{where}; "
-                "check its spelling and letter case, or add its folder to `include` in shaders.toml"
-            )
+            raise ShaderError(f"cannot find the include '{name}'{where}; {IF_NOT_FOUND}")
         if path not in self._files:
             self._files[path] = clean(self._read(path) or b"", path)
         if len(chain) > limits.INCLUDE_DEPTH:

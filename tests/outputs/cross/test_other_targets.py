@@ -106,7 +106,7 @@ def test_a_shader_that_a_target_cannot_have_says_to_use_targets(workspace):
     workspace.write({"a.geom": geometry, "b.frag": fragment("texture(many[i], vec2(0))", unbounded)})
     errors = sorted(workspace.configure('targets = ["webgpu", "opengl4.5"]').errors())
     assert [(error.split(":")[0], error.partition("; ")[2]) for error in errors] == [
-        (name, f"to build {target} without it, give it `targets` without {target} in a rule that matches it")
+        (name, f"to build {target} without this shader, add a rule for it whose `targets` omit {target}")
         for name, target in [("a.geom", "webgpu"), ("b.frag", "webgpu"), ("b.frag", "opengl4.5")]
     ]
     assert "geometry stage" in errors[0] and "unbounded array of resources (many)" in errors[2]
