@@ -96,6 +96,7 @@ struct Image {
 class Gpu {
 public:
     VkDevice device{};
+    uint32_t side = 1;  // The width and height of images and viewports, in pixels.
 
     Gpu(const Instance& instance, const VkPhysicalDeviceFeatures2& features, const char* const* extensions,
         size_t extension_count)
@@ -141,12 +142,12 @@ public:
         return make(vkCreateShaderModule, vkDestroyShaderModule, info);
     }
 
-    // Draws triangles into one pixel of `format`. With no format, it stops after the vertex stages.
+    // Draws triangles into an image of `format`. With no format, it stops after the vertex stages.
     VkPipeline pipeline(VkGraphicsPipelineCreateInfo info, VkFormat format) {
         auto triangles = INFO(PipelineInputAssemblyStateCreateInfo, PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO);
         triangles.topology = VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST;
-        const VkViewport viewport{0, 0, 1, 1, 0, 1};
-        const VkRect2D scissor{{0, 0}, {1, 1}};
+        const VkViewport viewport{0, 0, float(side), float(side), 0, 1};
+        const VkRect2D scissor{{0, 0}, {side, side}};
         auto view = INFO(PipelineViewportStateCreateInfo, PIPELINE_VIEWPORT_STATE_CREATE_INFO);
         view.viewportCount = view.scissorCount = 1;
         view.pViewports = &viewport;
@@ -192,13 +193,13 @@ public:
         return result;
     }
 
-    // An image of one texel, in the general layout. A depth image is an array, and `texel[0]` is its depth.
+    // An image of one colour, in the general layout. A depth image is an array, and `texel[0]` is its depth.
     Image image(VkFormat format, VkImageUsageFlags usage, VkClearColorValue texel) {
         const bool is_depth = format == VK_FORMAT_D16_UNORM;
         auto info = INFO(ImageCreateInfo, IMAGE_CREATE_INFO);
         info.imageType = VK_IMAGE_TYPE_2D;
         info.format = format;
-        info.extent = {1, 1, 1};
+        info.extent = {side, side, 1};
         info.mipLevels = info.arrayLayers = 1;
         info.samples = VK_SAMPLE_COUNT_1_BIT;
         info.usage = usage | VK_IMAGE_USAGE_TRANSFER_DST_BIT;
