@@ -35,7 +35,10 @@ _PURPOSES = {
     help="The version of Vulkan that your program uses. Shaders that need a later one get that. "
     "By default it is the version of the .spv files in the folder, or vulkan1.3 if there are none.",
 )
-@options.defines
+@options.define_option(
+    help="A macro that your build script passes to every shader. It is written to the `defines` setting, and "
+    "decides the conditions in a ShaderMake list. VALUE is 1 by default. Repeatable."
+)
 @click.option(
     "--force",
     is_flag=True,

@@ -1,6 +1,7 @@
 """Arguments that several commands share, and the examples in their help."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,8 @@ jobs = click.option(
     metavar="N",
     help="Run N worker processes. The default is one for each core.",
 )
-defines = click.option(
+define_option = partial(
+    click.option,
     "-D",
     "--define",
     "defines",
@@ -53,6 +55,8 @@ defines = click.option(
         name.strip(): value if equals else 1
         for name, equals, value in (word.partition("=") for word in words)
     },
+)
+defines = define_option(
     help="Define a macro for all shaders, overriding the `defines` setting. VALUE is 1 by default. "
     "Repeatable.",
 )
