@@ -93,7 +93,8 @@ class CompileOptions(Struct, frozen=True):
     """Whether to compile a SPIR-V library, which is not linked and exports every function. It works for GLSL,
     and for HLSL with DXC."""
     debug: bool = False
-    """Whether to keep the source text and line numbers in each module, for a debugger such as RenderDoc."""
+    """Whether to keep the source text and line numbers in each module, for a debugger such as RenderDoc.
+    `strip` removes them again, so a rule that turns this on may also need `strip = false`."""
     scalar_layout: bool = False
     """Whether to accept blocks with scalar layout, which needs the device feature `scalarBlockLayout`. In
     HLSL and Slang it also gives blocks that layout."""

@@ -58,7 +58,8 @@ class History:
         entry = cache.get(self._key)
         records = decode(entry or b"", tools_hash)
         is_foreign = entry and records is None
-        self._unknown = "shader-assets or its tools changed" if is_foreign else "it has not been built here"
+        never = "it has not been built here, or the cache was cleared"
+        self._unknown = "shader-assets or its tools changed" if is_foreign else never
         self._recent = decode(cache.get(self._key_of_recent) or b"", tools_hash) or {}
         self.records = (records or {}) | self._recent
         self._changed, self._must_rewrite = False, records is None

@@ -36,7 +36,8 @@ from shader_assets.toolchain import install
 
 _WHAT_IS_A_SHADER = (
     "a shader needs a stage in its name, as in lit.frag or lit.frag.glsl, "
-    'or in HLSL and Slang a function with an attribute such as [shader("fragment")]'
+    'or in HLSL and Slang a function with an attribute such as [shader("fragment")], '
+    "or else an `entries` setting, which `shader-assets init` writes"
 )
 
 
@@ -269,7 +270,7 @@ def load(
                 f"({first_few(sorted(hidden))}); choose another folder, or add this one to `exclude`"
             )
     warnings += dict.fromkeys(warning for loader in loaders for warning in loader.unused_entry_variants(sets))
-    warnings += _unchecked_gpu_budgets(sets)
+    warnings += [*_unchecked_gpu_budgets(sets), *_stripped_debug_information(sets)]
     for folder in walk.published_to:
         if not any(shader.path.startswith(folder) for found in sets for shader in found.shaders):
             skipped += (root / folder,)
@@ -305,3 +306,12 @@ def _unchecked_gpu_budgets(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
         if names := first_few([shader.path for shader in limited if shader.settings.gpus is None]):
             text = f"the GPU budgets of {names} are not checked: set `gpus`, to [] if that is meant"
             yield Diagnostic(text, CONFIG, 1, "warning")
+
+
+def _stripped_debug_information(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
+    """Yields a note for each set with shaders that have both `debug` and `strip`, which undoes it."""
+    for found in sets:
+        both = [s.path for s in found.shaders if s.settings.compile.debug and s.settings.edit.strip]
+        if both:
+            text = f"`strip` removes what `debug` adds to {first_few(both)}; set `strip = false` to keep it"
+            yield Diagnostic(text, CONFIG, 1, "note")

@@ -92,10 +92,10 @@ class ProjectReader:
         if self._config is not None:
             return Node.parse(self._config)
         if self.recorder.file_type(str(self.root)) != FOLDER:
-            raise ConfigError(
-                f"{self.root} is not a folder; give the folder that holds your shaders, "
-                "and use --select to build only one of them"
-            )
+            advice = "give the folder that holds your shaders, and use --select to build only one of them"
+            if self.root.suffix.lower() == ".toml":
+                advice = f"a project's settings are read only from a file named {CONFIG}"
+            raise ConfigError(f"{self.root} is not a folder; {advice}")
         try:
             listing = self.recorder.listing(self.recorder.real_path(str(self.root)))
             name, *others = [name for name, _ in listing if name.lower() == CONFIG] or [CONFIG]

@@ -94,12 +94,13 @@ def test_a_target_that_the_project_does_not_list_is_built_and_kept(workspace):
         (["--select", "[z-a]"], "not a valid glob"),
         (["no-such-folder"], "does not exist"),
         (["fx/a.frag"], "is not a folder"),
+        (["release.toml"], "only from a file named shaders.toml"),
         (["-j", "0"], "Invalid value"),
         (["--check", "--watch"], "choose one of"),
     ],
 )
 def test_wrong_usage_exits_with_2(project, arguments, message):
-    done = project.cli("build", *arguments)
+    done = project.write({"release.toml": ""}).cli("build", *arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
 

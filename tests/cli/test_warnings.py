@@ -49,3 +49,12 @@ def test_json_has_the_diagnostics_of_a_build_a_repeated_one_and_a_stopped_one(wo
     assert [(each["path"], each["line"], each["level"]) for each in diagnostics()] == [
         ("shaders.toml", 2, "error")
     ]
+
+
+def test_debug_information_that_strip_removes_is_noted(workspace):
+    settings = "warnings = 'error'\nstrip = true\n[[rules]]\nmatch = 'a.comp'\ndebug = true\n"
+    workspace.write({"a.comp": compute(), "b.comp": compute()}).configure(settings)
+    [note] = map(str, workspace.build_well().diagnostics)
+    assert "note: `strip` removes what `debug` adds to a.comp; set `strip = false`" in note
+    assert workspace.configure(f"{settings}strip = false").build_well().diagnostics == []
+    assert b"void main" in workspace.module("a.comp")
