@@ -190,9 +190,8 @@ class Executor:
             return Outcome(step, "blocked", why)
         inputs = dict(zip(step.needs, [record.digest for record in records], strict=True))
         if reason := _summary(self._history.reasons(step, self.records.get(step.id), inputs)) or force:
-            work = Work(
-                step, [need.step.kind for need in needs], records, self._cache, self._dispatcher.tools_hash
-            )
+            kinds = [need.step.kind for need in needs]
+            work = Work(step, kinds, records, self._cache, self._dispatcher.tools_hash, finished)
             return self._resume(_Task(work, step.recipe.make(work), reason, self._resumable, inputs))
         record = self._history.records[step.id]
         self._keep_only(step, record)

@@ -4,7 +4,7 @@ A step makes one asset for one target. Its recipe runs jobs on workers, and says
 """
 
 import types
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import compress
 from typing import Any, Generic, Literal, TypeVar
@@ -137,9 +137,11 @@ class Step(Struct, frozen=True, gc=False):
     def at_fault(self, message: Diagnostic) -> str:
         """Returns the path of the shader to blame for one of this step's messages.
 
-        That is the step's own shader. A set's step, such as its budgets, names the shader in the message.
+        That is the step's own shader. A set's step, such as its budgets, names the shader in the message, as
+        its file or as the outermost one that includes that.
         """
-        return self.subject if self.scope == "shader" else message.path or self.subject
+        outermost = message.included_from[-1][0] if message.included_from else message.path
+        return self.subject if self.scope == "shader" else outermost or self.subject
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
@@ -222,12 +224,19 @@ class Work:
     step's messages and the files that its jobs have read.
 
     `kinds` has the kind of each input. `tools_hash` identifies shader-assets' own code and the compilers.
+    `finished` has the outcomes of the build's steps so far, by id.
     """
 
     def __init__(
-        self, step: Step, kinds: Sequence[Kind], inputs: list[Record], cache: Cache, tools_hash: str
+        self,
+        step: Step,
+        kinds: Sequence[Kind],
+        inputs: list[Record],
+        cache: Cache,
+        tools_hash: str,
+        finished: Mapping[str, Outcome] = {},
     ) -> None:
-        self.step, self._kinds, self._tools_hash = step, kinds, tools_hash
+        self.step, self._kinds, self._tools_hash, self._finished = step, kinds, tools_hash, finished
         self.inputs = inputs
         """The record of each of the step's `needs`, in that order."""
         self.load, self.store = cache.load, cache.store
@@ -239,6 +248,14 @@ class Work:
     def inputs_of(self, *kinds: Kind) -> list[Record]:
         """Returns the records of the needed steps that are of these kinds, in the order of `needs`."""
         return list(compress(self.inputs, map(set(kinds).__contains__, self._kinds)))
+
+    def earlier(self, asset: str) -> Record | None:
+        """Returns the record of a step that this one needs by way of others, if it is in this build.
+
+        A change to it does not redo this step, so it may serve only to give messages their lines.
+        """
+        outcome = self._finished.get(step_id(self.step.partition, asset))
+        return outcome.record if outcome else None
 
     def key(self, inputs: object) -> str:
         """Returns an `Output.key` for a file that is rendered from `inputs`.

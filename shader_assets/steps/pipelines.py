@@ -90,9 +90,12 @@ class LinkPipelines(Recipe, frozen=True):
         linked = [combination for pipeline in self.pipelines for combination in linker.link(pipeline)]
         for group in self.namesakes:
             linker.check_auto_bind(group)
-        if any(problem.level == "error" for problem in linker.problems):
-            raise ShaderError(linker.problems)
-        work.diagnostics += linker.problems
+        if linker.problems:
+            from shader_assets.steps.invalid.explain import at_declarations
+
+            work.diagnostics += await at_declarations(work, linker.problems)
+            if any(problem.level == "error" for problem in linker.problems):
+                raise ShaderError(())
         named = [(combination.name, combination.pipeline) for combination in linked]
         tables = dict(with_common_flags(with_common_heaps(named)))
         document: dict[str, object] = {"format": "shader-assets.pipelines", "version": 1}
@@ -112,7 +115,10 @@ class _Linker:
     """Links pipelines from the modules of a step's inputs, and gathers errors and warnings in `problems`."""
 
     def __init__(self, work: Work) -> None:
-        self.problems: list[Diagnostic] = []
+        self.problems: dict[Diagnostic, ModuleName | None] = {}
+        """Each message, with a module that it is about."""
+        self._modules: dict[Diagnostic, ModuleName | None] = {}
+        """The same for messages that lack their pipeline's name as yet."""
         self._layout_of, self._interfaces = layout_loader(work.load), modules_of(work.inputs, ModuleLayout)
         self._numbers: dict[object, int] = {}
         self._table_key = cache(self._find_table_key)
@@ -165,7 +171,19 @@ class _Linker:
         combinations = Subsets([choice_traits(choice) for choice in found])
         for problem, having in grouped(pairs, lambda pair: pair[1]).items():
             names = [".".join([name, *group]) for group in combinations.shared(index for index, _ in having)]
-            self.problems.append(replace(problem, text=f"pipeline {first_few(names)}: {problem.text}"))
+            named = replace(problem, text=f"pipeline {first_few(names)}: {problem.text}")
+            self.problems[named] = self._modules[problem]
+
+    def _in_sources(
+        self, problems: Iterable[Diagnostic], members: Sequence[ModuleLayout]
+    ) -> list[Diagnostic]:
+        """Returns messages about linked modules with the sources' paths, and notes the module of each."""
+        names, found = {member.name.shader: member.name for member in members}, []
+        for problem in problems:
+            name = names.get(problem.path or "")
+            found.append(replace(problem, path=name.source) if name else problem)
+            self._modules.setdefault(found[-1], name)
+        return found
 
     def check_auto_bind(self, group: PipelineMembers) -> None:
         """Checks the numbers that `auto_bind` gave a group of stages, in every combination of variants."""
@@ -174,7 +192,8 @@ class _Linker:
         found, stages = {}, variants_by_stage(group, self._interfaces)
         for choice, members in variant_combinations(group, stages, self._link_key, must_fit=False):
             problems = check_auto_bind([(m.name.shader, self._layout_of(m.host_interface)) for m in members])
-            found[choice] = [replace(problem, text=f"{problem.text}. {_BY_NAME}") for problem in problems]
+            advised = (replace(problem, text=f"{problem.text}. {_BY_NAME}") for problem in problems)
+            found[choice] = self._in_sources(advised, members)
         self._add_problems(group.name, found)
 
     def _link_key(self, host_interface: str) -> Hashable:
@@ -199,8 +218,7 @@ class _Linker:
             linked = link(stages, found)
         except ShaderError as error:
             found += error.diagnostics
-        files = {member.name.shader: member.name.source for member in members}
-        return linked, [replace(each, path=files.get(each.path or "", each.path)) for each in found]
+        return linked, self._in_sources(found, members)
 
 
 def linked_pipelines(work: Work) -> list[LinkedPipeline]:

@@ -66,3 +66,40 @@ def test_a_variant_that_differs_only_in_a_semantic_is_checked_and_adds_nothing_t
     ]
     (error,) = workspace.configure(settings.format(["TEXCOORD0", "TEXCOORD1"])).errors()
     assert "pipeline lit.WANTED-TEXCOORD1: location 0" in error
+
+
+def places(workspace):
+    return [(each.path, each.line) for each in workspace.build().diagnostics]
+
+
+@pytest.mark.parametrize("name", ["a.hlsl", "a.slang"])
+def test_a_mismatch_is_at_the_input_and_not_at_the_output_of_its_name(workspace, name):
+    text = STAGES.replace("OUTPUTS", BOTH).replace("INPUTS", "float2 a : TEXCOORD0;\nfloat3 b : TEXCOORD1;")
+    assert places(workspace.write({name: text}).configure(PIPELINE(name))) == [(name, 4)]
+
+
+def test_a_mismatch_is_at_its_declaration_in_its_variant_and_include(workspace):
+    block = "layout(binding = 0) uniform Scene {{\n{} fog;\n}} scene;\n".format
+    inputs = "#if WIDE\nlayout(location = 0) in vec3 uv;\n#else\nlayout(location = 1) in vec2 uv;\n#endif\n"
+    files = {
+        "a.vert": f"#version 450\n{block('float')}layout(location = 0) out vec2 uv;\n"
+        "void main() { uv = vec2(scene.fog); }",
+        "scene.glsl": f"struct Other {{ int fog; }};\n{block('int')}",
+        "a.frag": f'#version 450\n#include "scene.glsl"\n{inputs}'
+        "void main() { gl_FragDepth = uv.x + scene.fog; }",
+    }
+    rule = "\n[[rules]]\nmatch = 'a.frag'\nvariants.WIDE = [0, 1]"
+    workspace.write(files).configure(PIPELINE("a.vert', 'a.frag") + rule)
+    result = workspace.build()
+    found = {(each.path, each.line): each for each in result.diagnostics}
+    assert sorted(found) == [("a.frag", 4), ("a.frag", 6), ("scene.glsl", 3)]
+    assert "WIDE-1" in found["a.frag", 4].text
+    [step] = [outcome.step for outcome in result.outcomes if outcome.status == "failed"]
+    assert step.at_fault(found["scene.glsl", 3]) == "a.frag"
+
+
+def test_a_warning_follows_its_declaration_when_only_the_lines_change(workspace):
+    text = STAGES.replace("OUTPUTS", BOTH).replace("INPUTS", "float2 b : UV;")
+    workspace.configure(PIPELINE("a.slang"))
+    for added in (0, 2):
+        assert places(workspace.write({"a.slang": "\n" * added + text})) == [("a.slang", 3 + added)]

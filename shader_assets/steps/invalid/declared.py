@@ -1,5 +1,6 @@
 """Gathers the declarations of one variant's sources, and looks them up by name."""
 
+import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +9,9 @@ from shader_assets.compilers.unit import Unit
 from shader_assets.source.directives import CODE, Source
 from shader_assets.source.macros import reached
 from shader_assets.source.places import Declaration, declarations
+
+_WRITTEN = re.compile(r"out|inout|\w+Stream|Output(?:Vertices|Primitives)")
+"""The words that make a parameter an output."""
 
 
 def declared_in(unit: Unit, files: SourceFiles) -> list[Declaration]:
@@ -42,8 +46,29 @@ def _rows(source: Source, taken: set[int]) -> Iterator[str]:
 
 
 def named(declared: Sequence[Declaration], name: str) -> Declaration | None:
-    """Returns the declaration of a name such as `fog` or `scene.fog`. One at the top level comes first."""
-    last = name.replace("::", ".").rpartition(".")[2]
-    return min(
-        (found for found in declared if found.name == last), key=lambda found: bool(found.scope), default=None
-    )
+    """Returns the declaration of a name such as `fog` or `scene.fog`.
+
+    A member of the struct or block that the name's start leads to comes first, and then one at the top level.
+    """
+    outer, _, last = name.replace("::", ".").rpartition(".")
+    scopes = []
+    if outer and (owner := named(declared, outer)):
+        # The name of a GLSL block's instance has no type before it, but the block's last member.
+        scopes = [owner.name, *(owner.words or [declared[declared.index(owner) - 1].scope])]
+    same = (found for found in declared if found.name == last)
+    return min(same, key=lambda d: (not (d.scope and d.scope in scopes), bool(d.scope)), default=None)
+
+
+def entry_points(declared: Sequence[Declaration], unit: Unit) -> list[Declaration]:
+    """Returns the declarations of functions that have the name of a unit's entry point."""
+    return [found for found in declared if found.name == (unit.entry or "main").rpartition(".")[2]]
+
+
+def varyings(declared: Sequence[Declaration], unit: Unit, *, is_output: bool) -> list[Declaration]:
+    """Returns the parameters, results and members that make the inputs or outputs of HLSL or Slang."""
+    functions = entry_points(declared, unit)
+    names, found = {entry.name for entry in functions}, functions * is_output
+    found += (d for d in declared if d.scope in names and any(map(_WRITTEN.fullmatch, d.words)) == is_output)
+    for outer in found:
+        found += (d for d in declared if d.scope in outer.words and d not in found)
+    return found

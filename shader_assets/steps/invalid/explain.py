@@ -1,16 +1,19 @@
-"""Runs the jobs that put the errors of a failed edit step at their lines."""
+"""Runs the jobs that put the errors of a failed edit step, and a pipeline's mismatches, at their lines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec import Struct, structs
 
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.engine.job import Job
 from shader_assets.engine.step import FinishedJob, Record, Work
 from shader_assets.errors import Diagnostic
+from shader_assets.kinds import COMPILED
+from shader_assets.project.module_name import ModuleName
 from shader_assets.steps.compile import Compile, CompileShader
 from shader_assets.steps.edit_module import EditModule
-from shader_assets.steps.invalid.jobs import PlaceClash, PlaceComplaint
+from shader_assets.steps.invalid.jobs import PlaceClash, PlaceComplaint, PlaceMismatch
 from shader_assets.steps.values import CompiledModule, EditedBinary, modules_of
 
 _TITLES = {"glslang": "glslang", "slangc": "Slang", "dxc": "DXC"}
@@ -23,6 +26,26 @@ class _Settings(Struct):
     recipe: CompileShader
 
 
+def _recipe_and_files(compiled: Record) -> tuple[CompileShader, tuple[str, ...]]:
+    """Returns the recipe of the compile step that has this record, and the files that it has read."""
+    recipe = msgspec.msgpack.decode(compiled.settings, type=_Settings).recipe
+    return recipe, tuple(path for path, found in compiled.reads.items() if found)
+
+
+async def at_declarations(work: Work, problems: Mapping[Diagnostic, ModuleName | None]) -> list[Diagnostic]:
+    """Returns the messages of a pipeline step, each at its declaration in the module that it is about."""
+    jobs = {}
+    for problem, name in problems.items():
+        if name and (compiled := work.earlier(COMPILED.asset(work.step.set, name.source))):
+            recipe, paths = _recipe_and_files(compiled)
+            if not LANGUAGES[recipe.unit.language].prebuilt:
+                jobs[problem] = PlaceMismatch(problem, recipe.unit_of(name), paths)
+    had_accident = work.had_accident
+    placed = dict(zip(jobs, await work.attempt(list(jobs.values())), strict=True))
+    work.had_accident = had_accident
+    return [(problem in placed and placed[problem].value) or problem for problem in problems]
+
+
 async def explained(
     work: Work, compiled: Record, edits: Sequence[EditModule], done: Sequence[FinishedJob[EditedBinary]]
 ) -> Sequence[FinishedJob[EditedBinary]]:
@@ -31,9 +54,8 @@ async def explained(
     `compiled` is the record of the compile step whose modules the `edits` take, in their order. An error
     stays as it is if it cannot be explained.
     """
-    recipe = msgspec.msgpack.decode(compiled.settings, type=_Settings).recipe
+    recipe, paths = _recipe_and_files(compiled)
     units = [recipe.unit_of(module.name) for module in modules_of([compiled], CompiledModule)]
-    paths = tuple(path for path, found in compiled.reads.items() if found)
     errors = [(at, error) for at, result in enumerate(done) for error in result.diagnostics if not error.path]
     invalid = [(at, error) for at, error in errors if "not valid for " in error.text]
     had_accident, title = work.had_accident, _TITLES.get(recipe.compiler.tool or "", "")

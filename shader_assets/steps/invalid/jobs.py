@@ -1,4 +1,4 @@
-"""The jobs that put an edit job's error at its line of the source."""
+"""The jobs that put an edit job's error, or a pipeline's, at its line of the source."""
 
 import contextlib
 import re
@@ -12,13 +12,14 @@ from shader_assets.compilers.unit import Unit
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.source.places import Declaration
 from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.edit_module import EditModule, ModuleEditor
 from shader_assets.steps.invalid import origin, wording
 from shader_assets.steps.invalid.culprit import culprit, gist
-from shader_assets.steps.invalid.declared import declared_in, named
+from shader_assets.steps.invalid.declared import declared_in, entry_points, named, varyings
 from shader_assets.steps.values import Binary
 from shader_assets.toolchain.spirv_tools import InvalidModule
 
@@ -55,13 +56,35 @@ class PlaceClash(Job[Diagnostic], frozen=True):
     """The files that the shader's compiles have read."""
 
     def run(self, context: Context) -> Diagnostic:
-        """Looks the error's first two names up in the sources."""
+        """Looks the error's names up in the sources."""
         declared = declared_in(self.unit, SourceFiles(self.paths, context.read))
-        found = [named(declared, name) for name in re.findall(r"`(.*?)`", self.error.text)[:2]]
-        if not (later := max(filter(None, found), key=declared.index, default=None)):
+        if not (found := self._culprit(declared, re.findall(r"`(.*?)`", self.error.text))):
             return self.error
-        error = structs.replace(self.error, path=later.path, line=later.line)
+        error = structs.replace(self.error, path=found.path, line=found.line)
         return with_include_chains(self.unit, [error], context.read)[0]
+
+    def _culprit(self, declared: list[Declaration], names: list[str]) -> Declaration | None:
+        """Returns the later declaration of the first two `names`."""
+        found = (named(declared, name) for name in names[:2])
+        return max(filter(None, found), key=declared.index, default=None)
+
+
+class PlaceMismatch(PlaceClash, frozen=True):
+    """The job that returns a message about one stage of a pipeline, at the line of what does not fit."""
+
+    def _culprit(self, declared: list[Declaration], names: list[str]) -> Declaration | None:
+        """Returns the declaration of the first of `names`, which is the stage's own, or of its entry point."""
+        name = names[0] if names else ""
+        if f"input `{name}`" in self.error.text and self.unit.language != "glsl":
+            # One file may have both stages, and DXC names an input after its semantic.
+            inputs, last = varyings(declared, self.unit, is_output=False), name.rpartition(".")[2]
+            by_semantic = (
+                d for d in inputs if last.upper() in (d.semantic.upper(), f"{d.semantic.upper()}0")
+            )
+            found = named(inputs, name) or next(by_semantic, None)
+        else:
+            found = named(declared, name)
+        return found or next(iter(entry_points(declared, self.unit)), None)
 
 
 class PlaceComplaint(Job[Diagnostic], frozen=True):

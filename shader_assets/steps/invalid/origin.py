@@ -16,15 +16,13 @@ from shader_assets.spirv.decorations import ON_MEMBERS
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
 from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction
-from shader_assets.steps.invalid.declared import declared_in, named
+from shader_assets.steps.invalid.declared import declared_in, entry_points, named, varyings
 
 Place = tuple[str, int]
 """A file and a line."""
 
 _DEBUG_LINE = 103
 """The number of DebugLine in NonSemantic.Shader.DebugInfo.100."""
-_WRITTEN = re.compile(r"out|inout|\w+Stream|Output(?:Vertices|Primitives)")
-"""The words that make a parameter an output."""
 _IN_ASSEMBLY = rb'(?s);[^\n]*|"(?:[^"\\]|\\.)*"|%\S+|\b(Op[A-Z])'
 
 
@@ -40,6 +38,7 @@ class Origins:
     def __init__(self, index: Index, unit: Unit, files: SourceFiles) -> None:
         self._index, self._unit, self._files = index, unit, files
         self._all = declared_in(unit, files)
+        self._entry_points = entry_points(self._all, unit)
 
     def place(self, instruction: Instruction | None, member: int | None) -> Place | None:
         """Returns the place of an instruction, or of one `member` of a struct, or else of the entry point."""
@@ -141,20 +140,9 @@ class Origins:
                 return self._declaration(self._index.element(instruction.words[0]), None)
         return named(self._all, name) if is_global or instruction.op == Op.Function else None
 
-    @cached_property
-    def _entry_points(self) -> list[Declaration]:
-        """The declarations of functions that have the entry point's name."""
-        return [found for found in self._all if found.name == (self._unit.entry or "main").rpartition(".")[2]]
-
     def _varying(self, variable: int, *, is_output: bool) -> Declaration | None:
         """Returns the parameter, result or member in HLSL or Slang that an input or output is made from."""
-        names = {entry.name for entry in self._entry_points}
-        found = self._entry_points * is_output
-        found += (
-            d for d in self._all if d.scope in names and any(map(_WRITTEN.fullmatch, d.words)) == is_output
-        )
-        for outer in found:
-            found += (d for d in self._all if d.scope in outer.words and d not in found)
+        found = varyings(self._all, self._unit, is_output=is_output)
         name = self._index.names.get(variable, "")
         if match := re.fullmatch(r"(?:in|out)\.var\.(\w+)", name):
             return next((d for d in found if d.semantic.upper() == match[1].upper()), None)
