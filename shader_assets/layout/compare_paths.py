@@ -17,6 +17,7 @@ from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import Member
 from shader_assets.layout.reflect import reflect
 from shader_assets.layout.verdict import BuildLayouts, judge, overall_verdict, unseen_registers
+from shader_assets.spirv.target import TARGETS
 
 _MADE_UP = re.compile(r"(member|input|output|constant|set\d+_binding)\d+(_\d+)?")
 """The names that reflection gives to the parts of a stripped module."""
@@ -121,17 +122,16 @@ class _Comparison:
         return overall_verdict(verdicts)
 
     def _read_folder(self, folder: Path, without: Path) -> BuildLayouts:
-        """Returns the layouts in a folder, but for those in its subfolder that holds the other side, if any.
+        """Returns the layouts in a folder, but for the other side's if that is inside it.
 
-        So `diff . build/vulkan1.3/shaders` compares the modules beside the sources with the built ones.
+        The whole output folder around the other side is left out, so `diff . build/vulkan1.3/shaders`
+        compares the modules beside the sources with the built ones.
         """
-        found = files.read_folder(folder, self._cannot_read)
-        if (whole := folder.resolve()) in without.resolve().parents:
-            start = printable(without.resolve().relative_to(whole).parts[0]) + "/"
-            for by_name in (found.modules, found.pipelines):
-                for name in [name for name in by_name if name.startswith(start)]:
-                    del by_name[name]
-        return found
+        whole, other = folder.resolve(), without.resolve()
+        outputs = (place.parent for place in (other, *other.parents) if place.name in TARGETS)
+        inside = next((place for place in (*outputs, other) if whole in place.parents), None)
+        start = f"{inside.relative_to(whole).as_posix()}/" if inside else None
+        return files.read_folder(folder, self._cannot_read, start)
 
     def _in_their_set(
         self, old: Path, new: Path, before: BuildLayouts, after: BuildLayouts

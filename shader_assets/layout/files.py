@@ -99,13 +99,15 @@ def _list_folder(folder: Path, above: tuple[str, ...] = ()) -> Iterator[str]:
             yield from (f"{entry.name}/{path}" for path in _list_folder(Path(entry), (*above, real)))
 
 
-def read_folder(folder: Path, on_error: OnError = _raise) -> BuildLayouts:
+def read_folder(folder: Path, on_error: OnError = _raise, without: str | None = None) -> BuildLayouts:
     """Returns the layouts of all modules under an output folder, and the pipelines of each set there.
 
     A module goes by its path in the folder, without `.spv` or `.json`. Dot files and JSON of other formats
-    are skipped. By default, a file that is unreadable or damaged raises ShaderAssetsError.
+    are skipped, and so are paths that start with `without`. By default, a file that is unreadable or damaged
+    raises ShaderAssetsError.
     """
-    found = _read_files(folder, _list_folder(folder), on_error)
+    paths = (path for path in _list_folder(folder) if not (without and path.startswith(without)))
+    found = _read_files(folder, paths, on_error)
     # The folder of one set has its pipelines beside it.
     if (beside := Path(os.path.abspath(folder) + PIPELINES)).is_file():
         for pipelines in _read_files(beside.parent, [beside.name], on_error).pipelines.values():

@@ -124,6 +124,16 @@ def test_a_stripped_module_beside_the_sources_is_not_renamed_by_a_build(workspac
     assert change(workspace.root / "a.comp.spv", built / "a.comp.json") == expected
 
 
+@pytest.mark.parametrize("new", ["fx/new", "fx/out/vulkan1.3/shaders"])
+def test_a_side_within_the_other_hides_none_of_its_neighbours(workspace, new):
+    workspace.write({"fx/a.comp.spv": spirv_of(OLD), f"{new}/fx/a.comp.spv": spirv_of(MOVED)})
+    if "out" in new:
+        workspace.write({"fx/out/vulkan1.1/shaders/damaged.spv": "?"})
+    verdict, errors = compare_paths(workspace.root, workspace.root / new)
+    assert (verdict.change, errors) == ("breaking", [])
+    assert any("fog moved" in detail for detail in verdict.details)
+
+
 def test_changed_dxil_is_unknown_if_it_has_registers_that_may_have_moved(tmp_path, publish):
     for text, expected in {OLD: "unknown", "shared float fog; void main() { fog = 1; }": "code"}.items():
         for side, value in (("old", "1"), ("new", "2")):
