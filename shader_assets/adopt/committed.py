@@ -55,9 +55,8 @@ def oldest_vulkan(tree: Tree) -> int | None:
         if extension(path) == "spv":
             try:
                 versions.append(Module.parse(tree.read(path) or b"").version[1])
-            except (
-                ShaderError
-            ):  # It may be a pointer file of Git LFS, so the oldest Vulkan is the safe guess.
+            except ShaderError:
+                # It may be a pointer file of Git LFS, so the oldest Vulkan is the safe guess.
                 versions.append(0)
     if not versions:
         return None

@@ -38,8 +38,11 @@ def _is_committed_or_ignored(project: Path, out: str) -> bool:
     try:
         if git.run(project, "ls-files", "--", out):
             return True
-        # The user's own list of ignored files does not count, since colleagues do not have it.
+        # The user's own lists of ignored files do not count, since colleagues do not have them.
         shared_only = ("-c", f"core.excludesFile={os.devnull}")
-        return bool(git.run(project, *shared_only, "check-ignore", f"{out}/any", check=False))
+        rule = git.run(
+            project, *shared_only, "check-ignore", "-vz", "--stdin", stdin=f"{out}/any".encode(), check=False
+        )
+        return rule.partition(b"\0")[0].endswith(NAME.encode())
     except OSError:  # Without git's answer, a folder that exists may be committed.
         return (project / out).exists()

@@ -35,7 +35,7 @@ def test_a_line_about_the_folder_is_enough(workspace, text):
 
 def test_a_pattern_higher_up_is_enough_but_the_users_own_list_is_not(workspace):
     git.run(workspace.root, "init")
-    workspace.write({"mine": "build/\n", "shaders/a.comp": ""})
+    workspace.write({"mine": "build/\n", ".git/info/exclude": "build/\n", "shaders/a.comp": ""})
     git.run(workspace.root, "config", "core.excludesFile", str(workspace.root / "mine"))
     assert with_output_folder(workspace.root / "shaders", "build") == b"/build/\n"
     workspace.write({".gitignore": "[Bb]uild*/\n"})
