@@ -8,6 +8,8 @@ import re
 
 from msgspec import Struct
 
+from shader_assets.base.suggestions import did_you_mean
+
 DEVICE = "device"
 """The name for the machine's own GPU."""
 
@@ -115,12 +117,8 @@ def chip_named(name: str) -> Chip:
 
 def unknown_chip(name: str) -> str:
     """Returns the message for a chip that the installed Mesa does not know, with the nearest known name."""
-    from difflib import get_close_matches
-
     if name in _CHIPS or chip_named(name).vendor is ADRENO:
         return f"this Mesa knows no chip `{name}`; docs/reference/gpu.md lists the chips of each version"
-    close = get_close_matches(name, [DEVICE, *_CHIPS, "adreno660", "adreno740", "adreno750"], 1, 0.75)
-    advice = (
-        f" (did you mean {close[0]}?)" if close else f"; docs/reference/gpu.md lists names like {EXAMPLES}"
-    )
+    advice = did_you_mean(name, [DEVICE, *_CHIPS, "adreno660", "adreno740", "adreno750"], likeness=0.75)
+    advice = advice or f"; docs/reference/gpu.md lists names like {EXAMPLES}"
     return f"this Mesa knows no chip `{name}`{advice}"

@@ -44,8 +44,8 @@ def test_the_common_errors_are_real_messages(workspace):
     errors = workspace.write(BROKEN).errors()
     shown = "".join(blocks(ERRORS, "text")).splitlines()
     assert shown and [line for line in shown if not any(matches(line, error) for error in errors)] == []
-    for heading in re.findall(r"(?m)^## ((?:ES shaders|non-opaque).*)", ERRORS.read_text()):
-        assert any(heading in error for error in errors)
+    headings = re.findall(r"(?m)^## ((?:ES shaders|non-opaque).*)", ERRORS.read_text())
+    assert headings and all(any(heading in error for error in errors) for heading in headings)
 
 
 def test_the_cure_for_old_validation_layers_removes_the_source_language_and_keeps_names(workspace):
