@@ -34,6 +34,8 @@ class Findings(Struct, frozen=True):
     shader: Shader | None
     entry_points: EntryPoints | None = None
     """The details of its entry points, for HLSL and Slang."""
+    lacks_stage: bool = False
+    """Whether it has a `main`, and is no shader only because nothing gives its stage."""
 
 
 def extension(path: str) -> str:
@@ -93,7 +95,9 @@ def examine(
         if not (stage or settings.compile.library or LANGUAGES[language].names_entries):
             stage = _included_stage(path, language, settings, walker)
         if (library := settings.compile.library) or not LANGUAGES[language].names_entries:
-            return Findings(Shader(path, language, ((None, stage),), settings) if stage or library else None)
+            if stage or library:
+                return Findings(Shader(path, language, ((None, stage),), settings))
+            return Findings(None, lacks_stage=_has_main(text))
         finder = Finder(path, language, stage, settings, walker, has_own_entries)
         found = finder.stated() if only_stated else finder.entry_points(answers)
     except ShaderError as error:
@@ -101,7 +105,14 @@ def examine(
     shader = Shader(
         path, language, found.entries, settings, conditional=found.conditional, inferred=found.inferred
     )
-    return Findings(shader if found.entries else None, found)
+    if found.entries:
+        return Findings(shader, found)
+    return Findings(None, found, not (stage or settings.entries or found.attributed) and _has_main(text))
+
+
+def _has_main(text: bytes) -> bool:
+    """Returns whether a file declares a function `main`. Most includes are passed over without lexing."""
+    return bool(re.search(rb"main\s*\(", text)) and declares(parse(text).code, "main")
 
 
 def _included_stage(path: str, language: str, settings: Settings, walker: Walker) -> str | None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.project import discovery
 from shader_assets.project.discovery import Findings
-from shader_assets.project.entry_points import left_out
+from shader_assets.project.entry_points import include_search, left_out
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import CONFIG, Project, Settings, Shader
 from shader_assets.project.node import Node
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 
 Perform = Callable[[Callable[["Work"], Coroutine[Any, Any, Any]]], Any]
 """Runs a coroutine that awaits jobs, and returns its value."""
+_NO_STAGE = (
+    "not built, since it has a `main` but no stage; put the stage in its name, as in blur.frag.glsl, "
+    "or set `stage` in a rule, or add the file to `exclude`"
+)
 
 
 class _Classified(Struct):
@@ -72,6 +77,8 @@ class ProjectReader:
         self.settings_files: set[str] = set()
         self._sources: dict[str, list[_Classified]] = {}
         self._not_files: set[str] = set()
+        self._unbuilt: list[str] = []
+        """What `_unbuilt_mains` gave when the project was loaded."""
         self._walker = Walker(files.read)
         self._read_by_compilers: set[str] = set()
         self._perform: Perform
@@ -258,7 +265,9 @@ class ProjectReader:
         """Yields warnings for entry points that get no module, and names in `entries` that no file has."""
         searched = [(file, found) for file in self._all() if (found := file.found.entry_points)]
         skipped = tuple(f"{place.as_posix()}/" for place in project.skipped)
-        for warning in left_out([(file.path, found, file.counts) for file, found in searched]):
+        warnings = [*left_out([(file.path, found, file.counts) for file, found in searched])]
+        self._unbuilt = self._unbuilt_mains()
+        for warning in (*warnings, *(Diagnostic(_NO_STAGE, path, 1, "warning") for path in self._unbuilt)):
             if not f"{self.root.as_posix()}/{warning.path}".startswith(skipped):
                 yield warning
         named = {name for file, _ in searched for name, _ in file.settings.entries}
@@ -267,6 +276,33 @@ class ProjectReader:
             yield Diagnostic(
                 f"no file has {', '.join(absent)}, which `entries` names", CONFIG, level="warning"
             )
+
+    def _unbuilt_mains(self) -> list[str]:
+        """Returns the files that have a `main` but no stage, and that no shader includes."""
+        paths = {file.path for file in self._all() if file.found.lacks_stage}
+        if not paths:
+            return []
+        from shader_assets.project.lineage import Lineage
+
+        shaders = [file.shader for file in self._all() if file.shader]
+        files_of = Lineage(self._files.read).files
+        paths -= {shader.path for shader in shaders}
+        # Skimming for a file's name usually finds its includer, and spares parsing all the others.
+        likely = (
+            shader
+            for path in sorted(paths)
+            for shader in shaders
+            if path in paths
+            and self._walker.may_mention(
+                include_search(shader.path, shader.language, shader.settings.compile.include),
+                Path(path).name.encode(),
+            )
+        )
+        for shader in chain(likely, shaders):
+            paths.difference_update(files_of(shader))
+            if not paths:
+                break
+        return sorted(paths)
 
     def not_files(self) -> list[str]:
         """Returns the paths that are named like sources but are no files, such as pipes."""
@@ -279,7 +315,7 @@ class ProjectReader:
         if path in self._sources and (path in self._not_files) != (self._files.digest(path) is None):
             return True
         readers = self._walker.forget(path)
-        return any(
+        return self._unbuilt != self._unbuilt_mains() or any(
             discovery.examine(file.path, file.settings, self._walker, file.has_own_entries) != file.by_text
             for reader in {path, *readers}
             for file in self._sources.get(reader, ())

@@ -347,7 +347,25 @@ def test_a_missing_include_gets_the_same_advice_in_hlsl_and_slang(workspace):
 
 
 def test_a_listed_file_without_a_stage_is_told_from_a_missing_one(workspace):
-    workspace.write({"a.glsl": "void main() {}"}).configure("sets.fx.sources = ['a.glsl', 'b.glsl']")
+    workspace.write({"a.glsl": "void helper() {}"}).configure("sets.fx.sources = ['a.glsl', 'b.glsl']")
     without_stage, missing = (warning.text for warning in workspace.build_well().diagnostics)
     assert "since a.glsl counts as an include; a shader needs a stage in its name" in without_stage
     assert missing.endswith("no shader matches")
+
+
+def test_a_main_with_no_stage_is_warned_of_unless_a_shader_includes_it(workspace):
+    files = {
+        "blur.glsl": "#version 450\nvoid main() {}",
+        "sky.hlsl": "float4 main() : SV_Target { return 1; }",
+        "gauss_blur.glsl": "void main() {}",
+        "helpers.glsl": "// void main()\nfloat domain() { return 1; }",
+        "body.h": '#include "gauss_blur.glsl"\n',
+        "a.comp": '#version 450\n#include "body.h"\n',
+    }
+    warnings = workspace.write(files).build_well().diagnostics
+    assert [warning.path for warning in warnings] == ["blur.glsl", "sky.hlsl"]
+    assert all("has a `main` but no stage" in warning.text for warning in warnings)
+    settings = "exclude = 'sky.hlsl'\nrules = [{ match = 'blur.glsl', stage = 'compute' }]"
+    assert workspace.configure(settings).build_well().diagnostics == []
+    [warning] = workspace.write({"body.h": "void main() {}"}).build_well().diagnostics
+    assert warning.path == "gauss_blur.glsl"
