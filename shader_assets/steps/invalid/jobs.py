@@ -73,7 +73,7 @@ class PlaceMismatch(PlaceClash, frozen=True):
     """The job that returns a message about one stage of a pipeline, at the line of what does not fit."""
 
     def _culprit(self, declared: list[Declaration], names: list[str]) -> Declaration | None:
-        """Returns the declaration of the first of `names`, which is the stage's own, or of its entry point."""
+        """Returns the declaration of the first name, which is the stage's own, or of its entry point."""
         name = names[0] if names else ""
         if f"input `{name}`" in self.error.text and self.unit.language != "glsl":
             # One file may have both stages, and DXC names an input after its semantic.
