@@ -151,6 +151,26 @@ def last_plan(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | N
     return 0, ""
 
 
+def check_history(
+    instance: dg.DagsterInstance, key: dg.AssetCheckKey, partition: str
+) -> list[tuple[float, dg.AssetCheckEvaluation]]:
+    """Returns the time and the result of a check's last executions in `partition`, newest first.
+
+    An execution that has no result is left out, and so are all if Dagster does not tell.
+    """
+    with contextlib.suppress(*_MOVED):
+        from dagster._core.event_api import PartitionKeyFilter
+
+        wanted = PartitionKeyFilter(key=partition)
+        found = instance.event_log_storage.get_asset_check_execution_history(key, 20, partition_filter=wanted)
+        return [
+            (record.event.timestamp, record.evaluation)
+            for record in found
+            if record.event and isinstance(record.evaluation, dg.AssetCheckEvaluation)
+        ]
+    return []
+
+
 def last_check_results(
     instance: dg.DagsterInstance, keys: Sequence[dg.AssetCheckKey], partition: str | None
 ) -> dict[dg.AssetCheckKey, tuple[float, dg.AssetCheckEvaluation]]:

@@ -105,3 +105,20 @@ def test_a_pass_that_never_repeats_itself_fails_each_night_and_the_sensor_rests(
     assert len(results) == 2 and ARRAYS in made(*results)
     assert not any(map(deployment.unsynced, targets))
     assert scene.build_well().written == []
+
+    # Only another rebuild without the cache can clear the failure.
+    assert {deployment.checks(target).get("scene reproducible") for target in targets} == {"FAILED"}
+    for old, new in (("5.0", "missing"), ("missing", "6.0")):
+        edit(scene, "scene/blur.comp", old, new)
+        job = deployment.defs.resolve_implicit_global_asset_job_def()  # It selects the check, as the UI does.
+        result = job.execute_in_process(partition_key=TARGET, instance=instance, raise_on_error=False)
+        shown = result.get_asset_check_evaluations()
+        last = [check.description for check in shown if check.check_name == "reproducible"][-1]
+        assert result.success == (new == "6.0") and last.startswith("When last checked: A rebuild gave")
+        assert deployment.checks().get("scene reproducible") == "FAILED"
+    scene.write({"passes.py": "def stamp(module):\n    pass\n"})
+    deployment.settle()
+    assert deployment.checks().get("scene reproducible") == "FAILED"
+    assert all(verdicts(result)["reproducible"].passed for result in deployment.nightly())
+    deployment.run()
+    assert "FAILED" not in deployment.checks().values()

@@ -1,4 +1,4 @@
-"""Keeps a failure in one target on the page of an asset or a check, whatever other targets do after it.
+"""Keeps a failure in one target on the page of an asset or a check, whatever other runs do after it.
 
 Dagster takes no account of targets there. An asset's page is red if the last run that planned the asset has
 failed, and no materialization is newer than that run's end. A check's page shows its last execution.
@@ -13,6 +13,10 @@ import dagster as dg
 from shader_assets.defs import private_api
 from shader_assets.defs.assets.graph import Check
 from shader_assets.defs.history.event_log import EventLog
+
+NOT_CHECKED = "Not checked: "
+"""Starts the summary of a check that fails because it could not be tried."""
+_NOT_TRIED_SINCE = "When last checked: "
 
 
 def keep_assets_red(events: EventLog, assets: Collection[str], targets: Iterable[str]) -> None:
@@ -76,17 +80,48 @@ def show_worst_results(events: EventLog, checks: Iterable[Check], targets: Colle
         if _badness(result) > shown.get(result.asset_check_key, 0):
             shown[result.asset_check_key] = _badness(result)
             built = events.instance.fetch_materializations(result.asset_key, limit=1).records
-            again = dg.AssetCheckEvaluation(
-                result.asset_key,
-                result.check_name,
-                False,
-                result.metadata,
-                target_materialization_data=private_api.checked_materialization(built[0]) if built else None,
-                severity=result.severity,
-                description=f"For {result.partition}: {result.description}",
-                blocking=False,
+            again = _repeated(
+                result, f"For {result.partition}: {result.description}", next(iter(built), None)
             )
             events.instance.report_runless_asset_event(again)
+
+
+def keep_irreproducible(
+    events: EventLog, checks: Iterable[Check], target: str
+) -> Iterator[dg.AssetCheckEvaluation]:
+    """Yields the failure of each `reproducible` among `checks` again, if a run that did not try it hides it.
+
+    Dagster clears a check whenever its asset is built, but only another rebuild without the cache can tell
+    that the fault is gone. An op must yield the events: outside runs, a target can have only one result.
+    """
+    for check in (check for check in checks if check.name == "reproducible"):
+        history = private_api.check_history(events.instance, events.names.check_key(check), target)
+        tried = [pair for pair in history if not (pair[1].description or "").startswith(NOT_CHECKED)]
+        if tried and not tried[0][1].passed:
+            (time, result), built = tried[0], events.fetch(check.asset, [target])
+            if time < max(history[0][0], built.timestamp if built else 0):
+                text = _NOT_TRIED_SINCE + (result.description or "").removeprefix(_NOT_TRIED_SINCE)
+                yield _repeated(result, text, built, target)
+
+
+def _repeated(
+    failure: dg.AssetCheckEvaluation,
+    description: str,
+    built: dg.EventLogRecord | None,
+    target: str | None = None,
+) -> dg.AssetCheckEvaluation:
+    """Returns a check's failure with another description, as a result for the materialization `built`."""
+    return dg.AssetCheckEvaluation(
+        failure.asset_key,
+        failure.check_name,
+        False,
+        failure.metadata,
+        target_materialization_data=private_api.checked_materialization(built) if built else None,
+        severity=failure.severity,
+        description=description,
+        blocking=False,
+        partition=target,
+    )
 
 
 def _failed_results(

@@ -12,6 +12,7 @@ from shader_assets import kinds
 from shader_assets.defs import private_api
 from shader_assets.defs.assets.graph import GPU_COST, Check, Graph
 from shader_assets.defs.history.event_log import EventLog
+from shader_assets.defs.history.failures import NOT_CHECKED
 from shader_assets.defs.pages import metadata, text
 from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome, Step
@@ -24,7 +25,8 @@ DESCRIPTIONS = {
     "The warning stays until you undo the change, or run the job `accept_layouts`.",
     "compatible_sets": "Warns when a whole set has been removed or renamed. "
     "The warning stays until you undo the change, or run the job `accept_layouts`.",
-    "reproducible": "Checks that a build without the cache gives the same bytes. It runs each night.",
+    "reproducible": "Checks that a build without the cache gives the same bytes. It runs each night, "
+    "and a failure stays until it passes.",
     "budgets": "Checks that the set's modules are within the `budgets` in shaders.toml.",
     "gpu_drivers": "Checks that this machine has a driver for each of the set's GPUs.",
     "pipeline_links": "Checks that the stages of each pipeline agree on their inputs, outputs and bindings.",
@@ -91,7 +93,7 @@ def failed(message: str, *, tried: bool = True) -> Verdict:
 
     Unless the check was `tried`, the summary starts with "Not checked".
     """
-    return Verdict(False, ("" if tried else "Not checked: ") + message.partition("\n")[0], message)
+    return Verdict(False, ("" if tried else NOT_CHECKED) + message.partition("\n")[0], message)
 
 
 def without_a_build(check: Check, message: str) -> Verdict:
@@ -150,7 +152,7 @@ def compatible_layout(
     if diff.change == "breaking":
         summary = f"Breaking: {diff.details[0]}"
     elif unknown:
-        return Verdict(False, f"Not checked: there is no build of {text.some(unknown)}", is_warning=True)
+        return Verdict(False, f"{NOT_CHECKED}there is no build of {text.some(unknown)}", is_warning=True)
     elif is_first:
         return Verdict(True, "Dagster had no accepted layouts, so these are accepted.", is_warning=True)
     else:

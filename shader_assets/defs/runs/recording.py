@@ -60,7 +60,7 @@ class Recording:
             )
             if any(name in self._loaded.graph.assets[other].deps for other in self._pending):
                 yield from self._unselected()
-        failures.keep_assets_red(self._events, names, self._other_targets())
+        yield from self._keep_failures(names)
 
     def checks(self, checks: Collection[Check]) -> Iterator[Event]:
         """Yields the results of these checks. Their pages then show the worst result of any target."""
@@ -86,10 +86,20 @@ class Recording:
                 waiting.remove(name)
                 recorded.append(name)
         self._pending = {name: asset for name, asset in self._pending.items() if name in waiting}
-        failures.keep_assets_red(events, recorded, self._other_targets())
+        yield from self._keep_failures(recorded)
         yield from self.checks(
             [check for check in self._results.unselected_checks if check.asset in recorded]
         )
+
+    def _keep_failures(self, names: Collection[str]) -> Iterator[Event]:
+        """Shows again the failures that materializing these assets has hidden, and has not mended."""
+        graph, verdicts = self._loaded.graph, self._results.verdicts
+        failures.keep_assets_red(self._events, names, self._other_targets())
+        unjudged = [
+            c for c in graph.checks if c.name == "reproducible" and c.asset in names and c not in verdicts
+        ]
+        yield from failures.keep_irreproducible(self._events, unjudged, self._target)
+        failures.show_worst_results(self._events, unjudged, graph.project.targets)
 
     def _tags(self, asset: AssetResult, inputs: Collection[str]) -> dict[str, str]:
         """Returns the tags that say with which settings an asset was built, and from which `inputs`."""

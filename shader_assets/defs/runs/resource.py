@@ -100,6 +100,8 @@ class RunResource:
             if not (is_output and context.has_partition_key):
                 for target, verdict in verdicts.items():
                     yield verdict.evaluation(check, self._events, target)
+        for built in builds:
+            yield from failures.keep_irreproducible(self._events, reported, built.selection.target)
         failures.show_worst_results(self._events, reported, loaded.graph.project.targets)
         # Dagster would print a line about each check that is left for the nightly run.
         for check in first.selection.checks:

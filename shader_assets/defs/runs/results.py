@@ -10,6 +10,7 @@ from shader_assets.builder import Session
 from shader_assets.defs.assets.graph import GPU_COST, NOT_BUILT, REPORT, Asset, Check, Graph
 from shader_assets.defs.history.accepted_layouts import AcceptedLayouts, published
 from shader_assets.defs.history.event_log import CODE_VERSION, EventLog, Materialization
+from shader_assets.defs.history.failures import NOT_CHECKED
 from shader_assets.defs.pages import metadata, report, text, variants
 from shader_assets.defs.runs import checks
 from shader_assets.engine.step import Outcome
@@ -269,7 +270,7 @@ class ResultReader:
         if check.name == "compatible_sets":
             return checks.compatible_sets(self._accepted.removed_sets())
         if check.name == "reproducible" and not self._selection.verify:
-            return checks.Verdict(False, "Not checked: the run failed", is_warning=True)
+            return checks.Verdict(False, f"{NOT_CHECKED}the run failed", is_warning=True)
         outcomes = [self._outcomes[step.id] for step in checks.steps(check, self._graph, self._target)]
         if check.name == GPU_COST:
             if outcomes and all(outcome.record for outcome in outcomes):
