@@ -13,7 +13,7 @@ from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.project import discovery
 from shader_assets.project.discovery import Findings
-from shader_assets.project.entry_points import include_search, left_out
+from shader_assets.project.entry_points import left_out
 from shader_assets.project.globs import Glob
 from shader_assets.project.model import CONFIG, Project, Settings, Shader
 from shader_assets.project.node import Node
@@ -287,16 +287,12 @@ class ProjectReader:
         shaders = [file.shader for file in self._all() if file.shader]
         files_of = Lineage(self._files.read).files
         paths -= {shader.path for shader in shaders}
-        # Skimming for a file's name usually finds its includer, and spares parsing all the others.
+        # A shader that names such a file usually includes it, which spares parsing all the others.
         likely = (
             shader
-            for path in sorted(paths)
             for shader in shaders
-            if path in paths
-            and self._walker.may_mention(
-                include_search(shader.path, shader.language, shader.settings.compile.include),
-                Path(path).name.encode(),
-            )
+            if (text := not shader.problem and self._files.read(shader.path))
+            and any(os.fsencode(os.path.basename(path)) in text for path in paths)
         )
         for shader in chain(likely, shaders):
             paths.difference_update(files_of(shader))

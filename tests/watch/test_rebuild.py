@@ -77,3 +77,14 @@ def test_data_that_an_unaffected_step_stored_is_made_again(after, workspace):
     result = after({"../out/vulkan1.3/shaders/b.comp.json": "junk"})[2]
     assert result.ok and "b.comp" in result.compiled
     assert visible_files(workspace.top / "out") == workspace.clean_outputs()
+
+
+def test_the_warning_about_an_unused_main_follows_the_edits(after):
+    def warned(files):
+        return [message.path for message in after(files)[2].diagnostics]
+
+    assert warned({"body.glsl": "void helper() {}\n"}) == []
+    assert warned({"body.glsl": "void main() {}\n"}) == ["body.glsl"]
+    assert warned({"b.comp": '#version 450\n#include "body.glsl"\n'}) == []
+    assert after({"a.comp": compute(2)})[0]
+    assert warned({"b.comp": compute()}) == ["body.glsl"]
