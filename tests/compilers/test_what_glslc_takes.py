@@ -43,3 +43,10 @@ def test_the_optimisers_bound_on_ids(workspace):
     assert "ID overflow" in workspace.configure(settings.format("")).errors()[0]
     workspace.configure(settings.format(", '--max-id-bound=5000000'")).build_well()
     assert "write --max-id-bound=N" in workspace.configure(settings.format(", '--max-id-bound'")).errors()[0]
+
+
+@pytest.mark.parametrize("settings", ["", "debug = true", "compiler_args.glslang = ['--nan-clamp']"])
+def test_a_last_include_needs_no_line_end(workspace, settings):
+    files = {"a.comp": '#version 450\n#include "outer.h"', "outer.h": '#include "main.h" // the code'}
+    workspace.write(files | {"main.h": "layout(local_size_x = 4) in; void main() {}"})
+    assert workspace.configure(settings).build_well() and workspace.workgroup("a.comp") == 4

@@ -84,6 +84,8 @@ class _Source:
         self._words = unit.options.compiler_args.glslang
         refuse_redefinitions(unit, self._words)
         self.unit, self.text, self._read = unit, clean(text, unit.path), read
+        if re.match(rb"\s*#\s*include", self.text.rpartition(b"\n")[2]):
+            self.text += b"\n"  # Many editors save no last line end, and glslang wants one after an include.
         self.includes = Includes(unit, self.text, read)
         self.defines = "".join(f"#define {name} {value}\n" for name, value in unit.options.defines).encode()
         self.defines += _macros_in(self._words)
