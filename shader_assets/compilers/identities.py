@@ -12,15 +12,16 @@ class Identities:
 
     def __init__(self, read: Read) -> None:
         self._read = read
-        self._paths: dict[bytes, list[str]] = {}
+        self._by_text: dict[bytes, str] = {}
+        self._by_file: dict[tuple[bytes, bytes], str] = {}
+        """By text and real path, for the texts that were met under several paths."""
 
     def first_path(self, path: str, text: bytes) -> str:
         """Returns the path under which the file at `path`, which holds `text`, was first met."""
-        for earlier in (paths := self._paths.setdefault(text, [])):
-            if earlier == path or self._real(earlier) == self._real(path):
-                return earlier
-        paths.append(path)
-        return path
+        if (first := self._by_text.setdefault(text, path)) == path:
+            return path
+        self._by_file.setdefault((text, self._real(first)), first)
+        return self._by_file.setdefault((text, self._real(path)), path)
 
     def _real(self, path: str) -> bytes:
         """Returns a path without links, in a form that is the same for every spelling of it."""

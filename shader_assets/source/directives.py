@@ -160,6 +160,11 @@ class Source:
         """The `#include` directives that spell out a file's name."""
         return [search for search in self.searches if search.word == "include" and search.names]
 
+    @cached_property
+    def include_lines(self) -> dict[str, int]:
+        """The line of the first `#include` of each file name."""
+        return {name: include.line for include in reversed(self.includes) for name in include.names}
+
     @property
     def is_part(self) -> bool:
         """Whether the file has Slang's `implementing`, so that it is a part of another file's module."""

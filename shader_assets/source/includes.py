@@ -17,7 +17,7 @@ from shader_assets import limits
 from shader_assets.errors import ShaderError
 from shader_assets.source import directives
 from shader_assets.source.directives import MODULE_STATEMENTS, Definitions, Directive, Source
-from shader_assets.source.macros import UNSURE, Macros, expansions, reached, users_of
+from shader_assets.source.macros import UNSURE, Macros, expansions, merged, reached, users_of
 from shader_assets.source.text import Read, clean, joined, narrowed, shortest
 
 Chain = tuple[tuple[str, int], ...]
@@ -172,6 +172,7 @@ class Walker:
         It lexes nothing, and so is far quicker than `may_include`, which it spares most files.
         """
         main = search.mains[0]
+        seen = {main}
         for path in (found := [main]):
             try:
                 names, has_word = _skimmed(self.read(path) or b"", word)
@@ -182,7 +183,10 @@ class Walker:
             for name in names:
                 self._askers[(name,)].add(main)
                 folders = (_folder_of(path), _folder_of(main), *search.folders)
-                found += (other for other in self._all_found((name,), folders) if other not in found)
+                for other in self._all_found((name,), folders):
+                    if other not in seen:
+                        seen.add(other)
+                        found.append(other)
         return False
 
     def _may_find_more(self, search: Search, possible: Possible) -> bool:
@@ -194,6 +198,8 @@ class Walker:
             for include in source.includes
             if include.local and not self._all_found(include.names, (_folder_of(path),))
         }
+        if len(not_beside) * len(folders) > 64 * len(possible.sources):
+            return True  # To walk again costs less than to try each name in each folder.
         found = (self._all_found(names, (folder,)) for names in not_beside for folder in folders)
         return any(path not in possible.sources for paths in found for path in paths)
 
@@ -329,6 +335,8 @@ def through_macros(
         (path, *use) for path, source in sources.items() for use in _open_to_macros(source, words, importing)
     ]
     tables = macro_tables(sources, given) if uses else []
+    if len(uses) * len(tables) > sum(map(len, tables)):  # Merging is quicker than asking each for each use.
+        tables = [merged(tables)]
     computed: dict[str, list[Directive]] = {}
     has_built_name = False
     for path, line, text in uses:

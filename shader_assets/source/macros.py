@@ -113,16 +113,30 @@ def definitions(defines: Iterable[tuple[str, str]]) -> Definitions:
     return table
 
 
+def merged(tables: Iterable[Definitions]) -> Definitions:
+    """Returns one table with all the texts that these give each macro, in order."""
+    whole: Definitions = {}
+    for table in tables:
+        for name, texts in table.items():
+            whole.setdefault(name, []).extend(texts)
+    return whole
+
+
 def users_of(words: Iterable[str], tables: Sequence[Definitions]) -> Iterator[str]:
     """Yields `words`, and then each macro in `tables` that may expand to one of them, also through others."""
-    for word in (found := list(words)):
-        yield word
-        found += {
+    found, latest = set[str](), set(words)
+    while latest:
+        yield from latest
+        found |= latest
+        # A search for a few words spares most texts the lexing.
+        hint = re.compile("|".join(map(re.escape, latest)) if len(latest) <= 8 else "")
+        latest = {
             name
             for table in tables
             for name, texts in table.items()
-            if any(word in text and word in lexer.words(text) for text in texts)
-        }.difference(found)
+            for text in texts
+            if hint.search(text) and not latest.isdisjoint(lexer.words(text))
+        } - found
 
 
 def expansions(text: str, tables: Sequence[Definitions]) -> list[str]:

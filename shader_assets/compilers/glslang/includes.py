@@ -69,9 +69,10 @@ class Includes:
         self._unit, self._read, self._count, self._size = unit, read, 0, 0
         self._served: set[str] = set()
         self._undefined: set[str] = set()
-        """The macros that an `#undef` names, in the files that have been `_searched`."""
-        self._searched: set[str] = set()
+        """The macros that an `#undef` names, in the files that are no longer `_unsearched`."""
+        self._unsearched = [text]
         self._inclusions = {_MAIN: _Inclusion(unit.path)}
+        self._first_inclusions = {unit.path: self._inclusions[_MAIN]}
 
     def files(self) -> dict[str, bytes]:
         """Returns the main file and those included so far, by path.
@@ -104,6 +105,7 @@ class Includes:
             return None
         number = f"#{len(self._inclusions)}"
         self._inclusions[number] = _Inclusion(path, parent, name)
+        self._first_inclusions.setdefault(path, self._inclusions[number])
         return number.encode(), text
 
     def _find(self, name: str, parent: _Inclusion, local: bool) -> str:
@@ -121,6 +123,7 @@ class Includes:
             raise ShaderError(f"cannot find the include '{name}'{where}; {IF_NOT_FOUND}")
         if path not in self._files:
             self._files[path] = clean(self._read(path) or b"", path)
+            self._unsearched.append(self._files[path])
         if len(chain) > limits.INCLUDE_DEPTH:
             if path in chain:
                 raise ShaderError(f"include cycle: {' -> '.join([*chain[chain.index(path) :: -1], path])}")
@@ -150,16 +153,14 @@ class Includes:
     def _is_read_once(self, path: str) -> bool:
         """Returns whether a header always reaches a `#pragma once`, or has a guard that nothing undefines."""
         source = parse(self._files[path])
-        for other in self._files.keys() - self._searched:
-            self._searched.add(other)
-            if lexer.mentions(text := self._files[other], b"undef"):
+        while self._unsearched:
+            if lexer.mentions(text := self._unsearched.pop(), b"undef"):
                 self._undefined.update(undef.definition()[0] for undef in parse(text).having("undef"))
         return source.has_pragma_once or (source.guard is not None and source.guard not in self._undefined)
 
     def _line_of(self, header: str, includer: _Inclusion) -> int:
         """Returns the line of the first `#include` of this name in the including file."""
-        includes = parse(self._files[includer.path]).includes
-        return next((include.line for include in includes if header in include.names), 1)
+        return parse(self._files[includer.path]).include_lines.get(header, 1)
 
     def _chain(self, inclusion: _Inclusion) -> Chain:
         """Returns the file and line of each `#include` that leads to an inclusion, innermost first."""
@@ -205,7 +206,7 @@ class Includes:
         if name in self._inclusions or name.isdigit():
             return self._inclusions.get(name, self._inclusions[_MAIN])
         path = shortest(name.replace("\\", "/"), self._read)
-        return next((i for i in self._inclusions.values() if i.path == path), _Inclusion(name))
+        return self._first_inclusions.get(path, _Inclusion(name))
 
 
 class ProgramIncludes:
