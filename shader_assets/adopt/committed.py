@@ -7,12 +7,14 @@ entry point. Then as few `copy_to` patterns as possible are chosen that give tho
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import takewhile
+from functools import cache, partial
+from itertools import product, takewhile
 
 from msgspec import Struct, structs
 
 from shader_assets.adopt.guess import Draft, Guess
+from shader_assets.adopt.nearby import nearest
+from shader_assets.adopt.patterns import most_shared_first
 from shader_assets.adopt.tree import Tree
 from shader_assets.base.grouping import grouped
 from shader_assets.compilers.languages import LANGUAGES
@@ -38,10 +40,14 @@ class _Match(Struct, frozen=True):
     nearness: tuple[bool, int, bool]
     """Greater for a likelier match: whether the file is beside the source, how many folder names their paths
     share at both ends, and whether the file's name follows one of `_NAMES`."""
-    patterns: tuple[str, ...]
-    """The `copy_to` patterns that give the file's path, the most general first."""
+    names: tuple[str, ...]
+    """The `copy_to` patterns that give the file's name, the most general first."""
     entry_name: str
     """The entry point's name in the committed file."""
+
+    def patterns(self) -> list[str]:
+        """Returns the `copy_to` patterns that give the file's path, the most general first."""
+        return [at + name for at in _folder_patterns(self.module.source, self.file) for name in self.names]
 
 
 def oldest_vulkan(tree: Tree) -> int | None:
@@ -157,27 +163,37 @@ def _candidate_matches(
     modules: Sequence[ModuleName],
     stages: dict[tuple[str, str | None], str | None],
 ) -> Iterator[_Match]:
-    """Yields a match for each module and each of the `.spv` `files` whose name, stage and entry point fit it.
+    """Yields the likeliest matches between modules and the `.spv` `files` whose name, stage and entry fit.
 
-    `stages` has each module's stage, by its source's path and entry point.
+    The two nearest of each module and of each file are among them. `stages` has each module's stage, by its
+    source's path and entry point.
     """
-    by_name: dict[str, list[tuple[str, str | None, str]]] = {}
-    for file in files:
-        if point := _entry_point(tree, file):
-            by_name.setdefault(posixpath.basename(file), []).append((file, *point))
-    for module in modules:
-        forms = grouped(_name_patterns(module), partial(_path, module=module))
-        own, stage = module.source.split("/")[:-1], stages.get((module.source, module.entry))
-        for name, fitting in forms.items():
-            for file, its_stage, entry in by_name.get(name, ()):
-                if stage and (its_stage not in (stage, None) or entry not in ("main", module.entry)):
-                    continue
-                other = file.split("/")[:-1]
-                shared = _common_start(own, other) + _common_start(own[::-1], other[::-1])
-                patterns = tuple(
-                    at + form for at in _folder_patterns(module.source, file) for form in fitting
-                )
-                yield _Match(module, file, (own == other, shared, fitting[0] in _NAMES), patterns, entry)
+    points = {file: point for file in files if (point := _entry_point(tree, file))}
+    # By a file's name, stage and entry point, or by its name alone for modules whose stage is not known.
+    offered: dict[tuple[str | None, ...], list[str]] = {}
+    for file, point in points.items():
+        for kind in ((), point):
+            offered.setdefault((posixpath.basename(file), *kind), []).append(file)
+    forms = [grouped(_name_patterns(module), partial(_path, module=module)) for module in modules]
+    wanted: dict[tuple[tuple[str | None, ...], bool], list[tuple[int, int]]] = {}
+    for index, module in enumerate(modules):
+        stage = stages.get((module.source, module.entry))
+        kinds = list(product((stage, None), {"main", module.entry})) if stage else [()]
+        for (rank, (name, names)), needed in product(enumerate(forms[index].items()), kinds):
+            if (key := (name, *needed)) in offered:
+                wanted.setdefault((key, names[0] in _NAMES), []).append((index, rank))
+    order, pairs = {file: index for index, file in enumerate(files)}, set[tuple[int, int, int]]()
+    for (key, _), askers in wanted.items():
+        sources = [posixpath.dirname(modules[index].source) for index, _ in askers]
+        places = [posixpath.dirname(file) for file in offered[key]]
+        near = {*nearest(sources, places), *((source, place) for place, source in nearest(places, sources))}
+        pairs.update((*askers[source], order[offered[key][place]]) for source, place in near)
+    for index, _, number in sorted(pairs):  # Ties between patterns go to the first match.
+        module, file = modules[index], files[number]
+        own, other = module.source.split("/")[:-1], file.split("/")[:-1]
+        shared = _common_start(own, other) + _common_start(own[::-1], other[::-1])
+        names = forms[index][posixpath.basename(file)]
+        yield _Match(module, file, (own == other, shared, names[0] in _NAMES), tuple(names), points[file][1])
 
 
 def _clear_matches(matches: Iterator[_Match]) -> list[_Match]:
@@ -204,27 +220,26 @@ def _choose_patterns(
     owners = {match.file: match.module for match in matches}
     present = {file.lower() for file in files}
 
-    def fits(pattern: str, own: Sequence[ModuleName]) -> bool:
+    @cache
+    def fits(pattern: str, source: str) -> bool:
         """Returns whether the pattern gives each of a shader's modules its own file, or a new path."""
+        own = modules[source]
         places = {_path(pattern, module): module for module in own}
         distinct = len({place.lower() for place in places}) == len(own)
         return distinct and all(owners.get(at) == m or at.lower() not in present for at, m in places.items())
 
     # One namesake in a far folder may be anything, such as a test's expected result.
-    folder_uses = Counter(
-        folder for match in matches for folder in set(map(posixpath.dirname, match.patterns))
-    )
+    patterns = {match: match.patterns() for match in matches}
+    folder_uses = Counter(folder for own in patterns.values() for folder in set(map(posixpath.dirname, own)))
     options: dict[str, dict[str, None]] = {}
-    for match in matches:
+    for match, own in patterns.items():
         is_certain = match.nearness[0] or len(modules) == 1
-        if is_certain or any(folder_uses[posixpath.dirname(pattern)] > 1 for pattern in match.patterns):
-            fitting = (pattern for pattern in match.patterns if fits(pattern, modules[match.module.source]))
+        if is_certain or any(folder_uses[posixpath.dirname(pattern)] > 1 for pattern in own):
+            fitting = (pattern for pattern in own if fits(pattern, match.module.source))
             options.setdefault(match.module.source, {}).update(dict.fromkeys(fitting))
     chosen, taken = {}, set[str]()
-    while best := Counter(pattern for own in options.values() for pattern in own).most_common(1):
-        pattern = best[0][0]
-        for path in [path for path, own in options.items() if pattern in own]:
-            del options[path]
+    for pattern, paths in most_shared_first(options):
+        for path in paths:
             if taken.isdisjoint(places := {_path(pattern, module).lower() for module in modules[path]}):
                 chosen[path] = pattern
                 taken |= places

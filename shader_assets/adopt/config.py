@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from shader_assets.adopt import shadermake
 from shader_assets.adopt.guess import Draft, Guess, Listed
-from shader_assets.adopt.patterns import cover, literal
+from shader_assets.adopt.patterns import Globs, literal
 from shader_assets.adopt.permutations import define_table
 from shader_assets.adopt.survey import is_source
 from shader_assets.base.grouping import grouped
@@ -241,15 +241,15 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
     """Yields the lines of each `[[rules]]` table for the guessed settings, one for each distinct value."""
     # Excluded files count as well: one that is let back in should not inherit a neighbour's settings.
     languages = {shader.path: shader.language for shader in draft.shaders + draft.left_out}
-    everything = [*languages, *draft.other_files]
+    files = [*languages, *draft.other_files]
+    everything, shaders = Globs(files), Globs(languages)
 
-    def rule(why: str, setting: list[str], members: Sequence[Guess], others: Iterable[str]) -> list[str]:
+    def rule(why: str, setting: list[str], members: Sequence[Guess], others: Globs) -> list[str]:
         """Returns a rule with the lines `setting`, whose globs match `members` and no other of `others`."""
-        paths = {shader.path for shader in members}
-        globs = cover(sorted(paths), (path for path in others if path not in paths))
+        globs = others.cover(shader.path for shader in members)
         return [f"# {why}", "[[rules]]", *_list("match", globs), *setting]
 
-    def rules_for(name: str, why: str, others: Iterable[str]) -> Iterator[list[str]]:
+    def rules_for(name: str, why: str, others: Globs) -> Iterator[list[str]]:
         """Yields a rule for each value that shaders have in the field `name`, which is also the setting."""
         for value, members in grouped(draft.shaders, attrgetter(name)).items():
             if value:
@@ -258,7 +258,7 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
 
     misnamed = (shader for shader in draft.shaders if shader.language != language_by_name(shader.path))
     for language, members in grouped(misnamed, lambda shader: shader.language).items():
-        others = [path for path in everything if languages.get(path, language_by_name(path)) != language]
+        others = Globs(path for path in files if languages.get(path, language_by_name(path)) != language)
         yield rule(
             "The names of these files do not show their language.",
             [f'language = "{language}"'],
@@ -278,22 +278,22 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
                 everything,
             )
     yield from rules_for(
-        "include", "These need their own include folders, since headers share a name.", languages
+        "include", "These need their own include folders, since headers share a name.", shaders
     )
     yield from rules_for("library", "These have no main(), so they are compiled as libraries.", everything)
     why = "The blocks in these shaders need the device's scalarBlockLayout feature."
-    yield from rules_for("scalar_layout", why, languages)
+    yield from rules_for("scalar_layout", why, shaders)
     why = "These lack bindings or locations. The .json file beside each module has the numbers it gets."
-    yield from rules_for("auto_bind", why, languages)
-    yield from rules_for("entry_name", "Entry points keep the names that your .spv files have.", languages)
+    yield from rules_for("auto_bind", why, shaders)
+    yield from rules_for("entry_name", "Entry points keep the names that your .spv files have.", shaders)
     for pattern, members in grouped(draft.shaders, lambda shader: shader.copy_to).items():
         if pattern != draft.copy_to:
             why = (
                 "These have their .spv files here." if pattern else "These get no copy, as the path is taken."
             )
-            yield rule(why, _setting("copy_to", pattern or False), members, languages)
+            yield rule(why, _setting("copy_to", pattern or False), members, shaders)
     for vulkan, members in sorted(grouped(draft.shaders, lambda shader: shader.vulkan).items()):
         if vulkan > draft.vulkan:
             why = "These need a later Vulkan for their stage or features."
-            built = (shader.path for shader in draft.shaders)
+            built = Globs(shader.path for shader in draft.shaders)
             yield rule(why, [f'targets = ["vulkan1.{vulkan}"]'], members, built)

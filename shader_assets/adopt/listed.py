@@ -1,8 +1,10 @@
 """Converts a tree's ShaderMake lists to settings, and notes each line that it cannot convert."""
 
 import posixpath
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping, Sequence
+from functools import cache
+from statistics import multimode
 
 from msgspec import Struct, field
 
@@ -22,7 +24,7 @@ class _Source(Struct, frozen=True):
     """All that the lines read so far ask of one source file."""
 
     options: dict[str, object]
-    stages: dict[str, str | None] = field(default_factory=dict)
+    stages: MutableMapping[str, str | None] = field(default_factory=dict)
     """The stage of each entry point."""
     permutations: dict[str, dict[object, Permutation]] = field(default_factory=dict)
     """Each entry point's permutations, under keys that are equal for equal ones."""
@@ -38,7 +40,8 @@ class Lists:
 
     def __init__(self, tree: Tree, defines: Mapping[str, str]) -> None:
         self._tree, self._defines = tree, defines
-        self._by_folded = {path.lower(): path for path in tree.paths}
+        self._paths, self._by_folded = set(tree.paths), {path.lower(): path for path in tree.paths}
+        self._best_holder = cache(self._find_best_holder)
         self._sources: dict[str, _Source] = {}
         self._unused: dict[str, LeftOut] = {}
         self.notes: list[str] = []
@@ -86,8 +89,7 @@ class Lists:
         Lists are written on Windows too, where letter case and the kind of slash make no difference.
         """
         path = posixpath.normpath(posixpath.join(folder, name.replace("\\", "/")))
-        found = self._by_folded.get(path.lower())
-        return path if found and found != path and path in self._tree.paths else found
+        return path if path in self._paths else self._by_folded.get(path.lower())
 
     def _source_folder(self, beside: str, names: Sequence[str]) -> str:
         """Returns the folder at which a list's source paths, `names`, start: ShaderMake's `--sourceDir`.
@@ -97,14 +99,13 @@ class Lists:
         """
         if any(self._file(beside, name) for name in names):
             return beside
-        holders = Counter(
-            path[: -len(end)]
-            for end in {posixpath.normpath("/" + name.replace("\\", "/").lower()) for name in names}
-            for path in self._tree.paths
-            if f"/{path.lower()}".endswith(end)
-        )
-        best = [folder for folder, files in holders.items() if files == max(holders.values())]
-        return best[0] if len(best) == 1 else beside
+        ends = frozenset(posixpath.normpath("/" + name.replace("\\", "/").lower()) for name in names)
+        return beside if (holder := self._best_holder(ends)) is None else holder
+
+    def _find_best_holder(self, ends: frozenset[str]) -> str | None:
+        """Returns the folder that holds the most files with these ends of paths, if only one does."""
+        best = multimode(path[: -len(end)] for end in ends for path in self._tree.ending_in(end))
+        return best[0] if len(best) == 1 else None
 
     def _add(self, line: Line, folder: str, place: str) -> list[str]:
         """Records the compiles of one line for their files, and returns remarks on the line for the report.
@@ -122,7 +123,9 @@ class Lists:
             check_build_settings(table)
             if path not in seen:
                 earlier = self._sources.get(path) or _Source(options)
-                seen[path] = _Source(earlier.options, dict(earlier.stages), places=earlier.places or [place])
+                seen[path] = _Source(
+                    earlier.options, ChainMap({}, earlier.stages), places=earlier.places or [place]
+                )
             for entry, stage in entries.items():
                 _refuse_conflict(seen[path], options, entry, stage)
                 accepted.append((path, options, entry, stage, self._permutation(asked)))

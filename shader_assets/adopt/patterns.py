@@ -1,8 +1,10 @@
 """Finds few and readable globs that match a given choice of files."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from heapq import heappop, heappush
 
 from shader_assets.errors import printable
 from shader_assets.project.discovery import extension
@@ -31,18 +33,55 @@ def _wider(path: str) -> Iterator[str]:
         yield f"{start}**/*.{extension(path)}"
 
 
-def cover(wanted: Collection[str], unwanted: Iterable[str]) -> list[str]:
-    """Returns a short list of globs that match all the paths in `wanted` and none in `unwanted`.
+def most_shared_first(options: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, list[str]]]:
+    """Yields the pattern that most paths have among their `options`, with those paths, then so for the rest.
 
-    A folder-wide glob is used only if it matches at least two wanted paths. The other paths are named singly.
+    A tie goes to the first path that is left, and to its first option.
     """
-    barred = {glob.lower() for path in unwanted for glob in _wider(path)}
-    options = {path: [glob for glob in _wider(path) if glob.lower() not in barred] for path in wanted}
-    chosen = []
-    while best := Counter(glob for globs in options.values() for glob in globs).most_common(1):
-        glob, matches = best[0]
-        if matches < 2:
-            break
-        chosen.append(glob)
-        options = {path: globs for path, globs in options.items() if glob not in globs}
-    return sorted(chosen) + sorted(map(literal, options))
+    users: dict[str, OrderedDict[str, tuple[int, int]]] = {}
+    for index, (path, own) in enumerate(options.items()):
+        for place, pattern in enumerate(own):
+            users.setdefault(pattern, OrderedDict())[path] = (index, place)
+
+    def rank(pattern: str) -> tuple[int, tuple[int, int], str]:
+        """Returns a key that is least for the pattern to take next. It only grows as paths are taken."""
+        return -len(users[pattern]), next(iter(users[pattern].values())), pattern
+
+    heap = sorted(map(rank, users))
+    while heap:
+        _, _, pattern = earlier = heappop(heap)
+        if not users[pattern]:
+            continue
+        if rank(pattern) != earlier:
+            heappush(heap, rank(pattern))
+            continue
+        yield pattern, (paths := list(users[pattern]))
+        for path in paths:
+            for option in options[path]:
+                users[option].pop(path, None)
+
+
+class Globs:
+    """Chooses globs that tell some of these paths from the rest."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._paths = set(paths)
+
+    @cached_property
+    def _matches(self) -> Counter[str]:
+        """How many of the paths each folder-wide glob matches, by the glob in lower case."""
+        return Counter(glob.lower() for path in self._paths for glob in _wider(path))
+
+    def cover(self, wanted: Iterable[str]) -> list[str]:
+        """Returns a short list of globs that match all of `wanted`, and none of the other paths.
+
+        A folder-wide glob is used only if it matches at least two wanted paths. The rest are named singly.
+        """
+        wider = {path: list(_wider(path)) for path in sorted(wanted)}
+        own = Counter(glob.lower() for path in wider if path in self._paths for glob in wider[path])
+        options = {
+            path: [glob for glob in globs if own[glob.lower()] == self._matches[glob.lower()]]
+            for path, globs in wider.items()
+        }
+        chosen = {glob: paths for glob, paths in most_shared_first(options) if len(paths) > 1}
+        return sorted(chosen) + sorted(map(literal, set(wider).difference(*chosen.values())))

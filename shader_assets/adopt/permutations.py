@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
 from msgspec import Struct
@@ -67,18 +68,25 @@ def _variants(group: Sequence[Permutation]) -> object:
     """
     tables = [member.defines for member in group]
     macros = dict.fromkeys(name for table in tables for name in table)
-    axes = {name: list(dict.fromkeys(table.get(name, UNDEFINED) for table in tables)) for name in macros}
-    is_product = math.prod(map(len, axes.values())) == len(group)
+    # A macro with one value is in every table, and each of the others at least doubles the combinations.
+    may_be_product = len(macros) < min(map(len, tables)) + len(group).bit_length()
+    axes = {
+        name: list(dict.fromkeys(table.get(name, UNDEFINED) for table in tables))
+        for name in macros
+        if may_be_product
+    }
+    is_product = may_be_product and math.prod(map(len, axes.values())) == len(group)
     if is_product and not any(member.label for member in group) and all(map(_can_be_axis, axes.values())):
         return {
             name: [{"defined": False} if value == UNDEFINED else _toml_value(value) for value in values]
             for name, values in axes.items()
         }
     named, taken = [], set()
+    numbers = defaultdict[str, Iterator[int]](lambda: count(1))
     for member in group:
         parts = [member.label.strip("._-"), *(f"{n}-{value}" for n, value in sorted(member.defines.items()))]
         start = _NOT_IN_A_NAME.sub("_", ".".join(filter(None, parts))) or "default"
-        names = (start if n == 1 else f"{start}.{n}" for n in count(1))
+        names = (start if n == 1 else f"{start}.{n}" for n in numbers[start])
         taken.add(_folded_name(name := next(name for name in names if _folded_name(name) not in taken)))
         named.append({"name": name, "defines": define_table(member.defines.items())})
     return named

@@ -4,11 +4,12 @@ import io
 import os
 import posixpath
 from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 from shader_assets import limits
+from shader_assets.adopt.nearby import ends, starts
 from shader_assets.base import folders
-from shader_assets.base.grouping import grouped
 from shader_assets.engine.files import Files
 from shader_assets.errors import printable
 from shader_assets.project.discovery import language_by_name
@@ -47,7 +48,20 @@ class Tree:
             return folder[:-1] not in self.foreign
 
         self.paths = Walk(root, Recorder(), [Path(folders.default_cache())], enter).files
-        self._by_name = grouped(self.paths, posixpath.basename)
+        self._holders = cache(self._find_holders)
+
+    @cached_property
+    def _by_end(self) -> dict[str, list[str]]:
+        """The paths, under each of their `ends` in lower case."""
+        by_end: dict[str, list[str]] = {}
+        for path in self.paths:
+            for end in ends(path.lower())[1:]:
+                by_end.setdefault(end, []).append(path)
+        return by_end
+
+    def ending_in(self, end: str) -> list[str]:
+        """Returns the paths that end in some whole names, such as `/lib/a.h`, in any letter case."""
+        return self._by_end.get(end.lower(), [])
 
     def text(self, path: str, most: int = limits.SOURCE_BYTES) -> str:
         """Returns the first `most` bytes of any file as text, as an editor would show it.
@@ -95,15 +109,19 @@ class Tree:
 
     def _folder_with(self, name: str, shader: str) -> str | None:
         """Returns the folder nearest to `shader` from which an include's `name` leads to a file, if any."""
-        name = posixpath.normpath(name)
-        places = [
-            path.removesuffix(name).rstrip("/") or "."
-            for path in self._by_name.get(posixpath.basename(name), ())
-            if f"/{path}".endswith(f"/{name}")
-        ]
-        places.sort(key=lambda at: (-len(posixpath.commonpath([at, shader])), at.count("/"), at))
-        places += [at for at in _OUTSIDE if self._files.digest(posixpath.join(at, name)) is not None]
-        # shaders.toml has no way to spell the others.
-        return next(
-            (at for at in places if printable(at) == at and "\\" not in at and at == at.rstrip()), None
-        )
+        holders = self._holders(name := posixpath.normpath(name))
+        inside = (holders[start] for start in reversed(starts(shader)) if start in holders)
+        outside = (at for at in _OUTSIDE if self._files.digest(posixpath.join(at, name)) is not None)
+        return next(inside, None) or next(outside, None)
+
+    def _find_holders(self, name: str) -> dict[str, str]:
+        """Returns the tree's folders from which `name` leads to a file: the topmost for each of `starts`."""
+        paths = (path for path in self.ending_in(f"/{name}") if f"/{path}".endswith(f"/{name}"))
+        places = (path.removesuffix(name).rstrip("/") or "." for path in paths)
+        holders: dict[str, str] = {}
+        for at in sorted(places, key=lambda at: (at.count("/"), at)):
+            # shaders.toml has no way to spell the others.
+            if printable(at) == at and "\\" not in at and at == at.rstrip():
+                for start in starts(at):
+                    holders.setdefault(start, at)
+        return holders

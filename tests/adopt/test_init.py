@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from shader_assets.adopt import clues
-from shader_assets.adopt.patterns import cover
+from shader_assets.adopt.patterns import Globs
 from shader_assets.base import git
 from shader_assets.cli.workspace_file import text as workspace_text
 from shader_assets.project import schema
@@ -293,7 +293,7 @@ def test_globs_match_exactly_the_chosen_files():
             for _ in range(9)
         }
         wanted = set(rng.sample(sorted(paths), rng.randint(1, len(paths))))
-        globs = [Glob(pattern) for pattern in cover(sorted(wanted), paths - wanted)]
+        globs = [Glob(pattern) for pattern in Globs(paths).cover(wanted)]
         assert {path for path in paths if any(glob.matches(path) for glob in globs)} == wanted
 
 
