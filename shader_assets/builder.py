@@ -48,6 +48,8 @@ class Plan(Struct, frozen=True):
     """The project's files. Their recorder has all that planning read, and gets all that building reads."""
     reader: ProjectReader | None = None
     """What read the project. It can tell whether a changed file calls for a new plan."""
+    select: Sequence[str] = ()
+    """If it was made for a partial build, the globs. Other shaders may have guessed entry points."""
 
 
 class Session(Struct, frozen=True):
@@ -152,11 +154,19 @@ class Builder:
             self._pool.close()
             self._pool = None
 
-    def plan(self, files: Files | None = None, *, dry: bool = False, config: bytes | None = None) -> Plan:
+    def plan(
+        self,
+        files: Files | None = None,
+        *,
+        dry: bool = False,
+        config: bytes | None = None,
+        select: Sequence[str] = (),
+    ) -> Plan:
         """Reads the project, afresh or as `files` has it, and returns it with its steps. Raises ConfigError.
 
         Finding entry points may run jobs, and with `dry` their results are not cached. `config` is used in
-        place of the text of shaders.toml.
+        place of the text of shaders.toml. With the globs `select`, the plan is good only for building what
+        they match, and the jobs for other shaders are spared.
         """
         reader = ProjectReader(files := files or Files(self.root), config)
         loader = partial(
@@ -167,8 +177,14 @@ class Builder:
             defines=self._defines,
             copies=self._copies,
         )
-        project = reader.load_until_stable(loader, partial(self._run_for_plan, files, dry))
-        return Plan(project, plan.steps(project, files.recorder), files, reader)
+        needed = partial(selection.needed_exactly, self._globs(select)) if select else None
+        project = reader.load_until_stable(loader, partial(self._run_for_plan, files, dry), needed)
+        return Plan(project, plan.steps(project, files.recorder), files, reader, select)
+
+    def _globs(self, patterns: Sequence[str]) -> list[Glob]:
+        """Returns the globs for the arguments of `--select`, which may be absolute. Raises ConfigError."""
+        relative = (paths.relative(glob, self.root) if os.path.isabs(glob) else glob for glob in patterns)
+        return [Glob(os.path.normpath(glob).replace("\\", "/")) for glob in relative]
 
     def _run_for_plan(self, files: Files, dry: bool, make: Callable[[Work], Coroutine[Any, Any, T]]) -> T:
         """Runs a coroutine of jobs that planning needs, and returns its value.
@@ -197,9 +213,9 @@ class Builder:
             steps = [step for step in steps if not step.kind.needs_driver]
         if not globs:
             return steps
-        relative = (paths.relative(glob, self.root) if os.path.isabs(glob) else glob for glob in globs)
-        matchers = [Glob(os.path.normpath(glob).replace("\\", "/")) for glob in relative]
-        if not (chosen := selection.select(planned.project, planned.files.recorder, steps, matchers)):
+        if not (
+            chosen := selection.select(planned.project, planned.files.recorder, steps, self._globs(globs))
+        ):
             raise ConfigError(f"no shader or set matches {', '.join(globs)}; paths start at {self.root}")
         return chosen
 
@@ -328,7 +344,7 @@ class Builder:
 
         With `check` nothing is written, and the result tells what would be.
         """
-        return self.run(self.plan(dry=check), select, check=check)
+        return self.run(self.plan(dry=check, select=select), select, check=check)
 
     def run(self, planned: Plan, select: Sequence[str] = (), *, check: bool = False) -> BuildResult:
         """Builds the project as it was when it was planned, and returns the result.

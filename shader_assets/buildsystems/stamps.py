@@ -105,7 +105,11 @@ def changed_during_build(builder: Builder, planned: Plan) -> bool:
     }
     try:
         # A folder may have gained no more than the outputs or the stamp.
-        return FILE in changed or TOOL in changed or (bool(changed) and builder.plan().steps != planned.steps)
+        return (
+            FILE in changed
+            or TOOL in changed
+            or (bool(changed) and builder.plan(select=planned.select).steps != planned.steps)
+        )
     except ConfigError:
         return True
 

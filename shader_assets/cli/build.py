@@ -69,7 +69,7 @@ def command(
                 from shader_assets.cli.watch import keep_building
 
                 keep_building(builder, select, as_json, host)
-            planned = builder.plan(dry=check)
+            planned = builder.plan(dry=check, select=select)
             steps = builder.select(planned, select, check=check)
             with builder.building(planned, steps, dry=check) as (session, result):
                 if check:

@@ -20,7 +20,7 @@ def command(select: tuple[str, ...], as_json: bool, **where: Any) -> None:
     Nothing is built or written. Give it the same PROJECT and options as you give `build`.
     """
     builder = Builder(**where)
-    planned = builder.plan(dry=True)
+    planned = builder.plan(dry=True, select=select)
     with builder.session(planned, dry=True) as session:
         redone = list(session.executor.explain(builder.select(planned, select)))
     if errors := [note for note in session.outputs.notes if note.level == "error"]:

@@ -5,7 +5,9 @@ source -> compiled -> edited -+-> arrays, Rust, other languages        follow by
                               +-> GPU figures                          follow both, and the driver
 """
 
+import os
 from collections.abc import Collection, Iterator, Sequence, Set
+from functools import cache
 from importlib import import_module
 
 from shader_assets.engine.owners import refuse_shared_paths
@@ -28,9 +30,10 @@ def steps(project: Project, recorder: Recorder) -> list[Step]:
         for shader_set in project.sets
         for target in shader_set.targets
     ]
+    prebuilt = cache(lambda: set(map(os.path.normcase, project.prebuilt_files(recorder))))
     for plan in plans:
         _add_steps(plan)
-        copy.add_steps(plan, project, recorder)
+        copy.add_steps(plan, project, recorder, prebuilt)
     return refuse_shared_paths([step for plan in plans for step in plan.steps])
 
 
@@ -81,10 +84,9 @@ def checks_left_out(all_steps: Sequence[Step], run: Set[str]) -> Iterator[tuple[
 
     `run` has the ids of the steps that are built. A check that is about none of their shaders is not yielded.
     """
+    of_built = {step.id for step in all_steps if step.need_ids and step.need_ids[0] in run}
     for step in (other for other in all_steps if other.kind.checks and other.id not in run):
         if not run.isdisjoint(step.need_ids):
             yield step, "some of their shaders are not selected"
-        elif step.kind.needs_driver:
-            measuring = set(step.need_ids)
-            if any(other.id in measuring and other.need_ids[0] in run for other in all_steps):
-                yield step, "this build measures nothing on GPUs"
+        elif step.kind.needs_driver and not of_built.isdisjoint(step.need_ids):
+            yield step, "this build measures nothing on GPUs"

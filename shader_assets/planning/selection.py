@@ -7,10 +7,12 @@ from msgspec import structs
 from shader_assets.engine.step import Step
 from shader_assets.kinds import TRANSLATIONS
 from shader_assets.planning import plan
-from shader_assets.project.globs import Glob
+from shader_assets.project.globs import Glob, GlobIndex
 from shader_assets.project.model import Project, Shader, ShaderSet
 from shader_assets.project.module_name import ModuleName
+from shader_assets.project.namesakes import by_name
 from shader_assets.project.variants import full_name
+from shader_assets.spirv.target import TARGETS
 from shader_assets.tracking.recorder import Recorder
 
 
@@ -20,14 +22,13 @@ def select(project: Project, recorder: Recorder, steps: list[Step], globs: Seque
     A set's own step is included if all that it needs is selected whole, and budgets cover what is selected.
     """
     shaders = {(own.name, shader.path): shader for own in project.sets for shader in own.shaders}
-    # A shader's name may be that of another's module too.
-    for_modules = [glob for glob in globs if not any(_matches([glob], *path) for path in shaders)]
+    matched, for_modules = _match_shaders(project, globs)
     # Variants share their slot numbers, so a translation needs them all.
     translated = {step.set for step in steps if step.kind.name in TRANSLATIONS}
     chosen: dict[tuple[str, str], Shader] = {}
     for shader_set in project.sets:
         for shader in shader_set.shaders:
-            if _matches(globs, shader_set.name, shader.path):
+            if (shader_set.name, shader.path) in matched:
                 chosen[shader_set.name, shader.path] = shader
             elif for_modules and (found := _with_matching_modules(shader_set, shader, for_modules)):
                 chosen[shader_set.name, shader.path] = shader if shader_set.name in translated else found
@@ -43,6 +44,37 @@ def select(project: Project, recorder: Recorder, steps: list[Step], globs: Seque
     return plan.with_budgets(steps, plan.with_needs(steps, wanted))
 
 
+def needed_exactly(globs: Sequence[Glob], project: Project) -> set[str]:
+    """Returns the paths of the shaders whose true entry points a build of what the globs match depends on.
+
+    They are those that it may select, the stages that may be translated or measured with them, and those
+    whose entry points decide their targets or the places of their copies. The others need no preprocessor.
+    """
+    matched, for_modules = _match_shaders(project, globs)
+    needed: set[str] = set()
+    for shader_set in project.sets:
+        name, shaders = shader_set.name, shader_set.shaders
+        paths = {
+            path
+            for path in (shader.path for shader in shaders)
+            if (name, path) in matched
+            or (for_modules and any(any(for_modules.reaching(f"{at}.")) for at in (path, f"{name}/{path}")))
+        }
+        if paths and (
+            TRANSLATIONS.keys() & shader_set.emit
+            or any(TARGETS[target].language for target in shader_set.targets)
+            or any(shader.settings.gpus for shader in shaders)
+        ):
+            paths.update(path for pipeline in shader_set.pipelines for path, _ in pipeline.members)
+            groups = [{shader.path for shader in group} for _, group in by_name(shaders)]
+            paths.update(*[group for group in groups if group & paths])
+        needed |= paths
+        needed.update(
+            shader.path for shader in shaders if shader.settings.copy_to or shader.settings.entry_variants
+        )
+    return needed
+
+
 def _peers(steps: Sequence[Step], chosen: Container[tuple[str, str]]) -> set[tuple[str, str]]:
     """Returns the set and path of each shader that is translated together with a `chosen` one.
 
@@ -53,9 +85,23 @@ def _peers(steps: Sequence[Step], chosen: Container[tuple[str, str]]) -> set[tup
     return {(step.set, step.subject) for step in steps if step.id in needed}
 
 
-def _matches(globs: Sequence[Glob], set_name: str, path: str) -> bool:
-    """Returns whether any glob matches a shader's or a module's path, by itself or as `set/path`."""
-    return any(glob.matches(path) or glob.matches(f"{set_name}/{path}") for glob in globs)
+def _match_shaders(
+    project: Project, globs: Sequence[Glob]
+) -> tuple[set[tuple[str, str]], GlobIndex[None] | None]:
+    """Returns the set and path of each shader that the globs match, and any globs that match no shader.
+
+    Only those are tried on modules, since a shader's name may be that of another's module too.
+    """
+    index = GlobIndex((glob, None) for glob in globs)
+    paths = ((shader_set.name, shader.path) for shader_set in project.sets for shader in shader_set.shaders)
+    matched = {path: found for path in paths if (found := _matching(index, *path))}
+    others = set(globs).difference(*matched.values())
+    return set(matched), GlobIndex((glob, None) for glob in others) if others else None
+
+
+def _matching(globs: GlobIndex[None], set_name: str, path: str) -> list[Glob]:
+    """Returns the globs that match a shader's or a module's path, by itself or as `set/path`."""
+    return [glob for glob, _ in globs.matching(path) + globs.matching(f"{set_name}/{path}")]
 
 
 def _has_all_needs(step: Step, ids: set[str]) -> bool:
@@ -63,13 +109,13 @@ def _has_all_needs(step: Step, ids: set[str]) -> bool:
     return bool(step.needs) and ids.issuperset(step.need_ids)
 
 
-def _with_matching_modules(shader_set: ShaderSet, shader: Shader, globs: Sequence[Glob]) -> Shader | None:
+def _with_matching_modules(shader_set: ShaderSet, shader: Shader, globs: GlobIndex[None]) -> Shader | None:
     """Returns the shader, narrowed to the modules that the globs match, or None if they match none."""
     modules = {name.path: name for target in shader.targets for name in shader.modules(target)}
     only = [
         path
         for path, name in modules.items()
-        if any(_matches(globs, shader_set.name, spelling) for spelling in _spellings(name))
+        if any(_matching(globs, shader_set.name, spelling) for spelling in _spellings(name))
     ]
     if not only:
         return None

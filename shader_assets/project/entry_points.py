@@ -166,6 +166,16 @@ class Finder:
         parts = [source for source in self._sources if source.is_part]
         return EntryPoints(*self._entries([self._guess([self._own, *parts], only_stated=True)]))
 
+    def is_surely_shader(self) -> bool:
+        """Returns whether the file has an entry point that no `#if` can take away."""
+        sources = [source.unconditional for source in self._sources]
+        if any(
+            len(sure.searches) < len(whole.searches)
+            for sure, whole in zip(sources, self._sources, strict=True)
+        ):
+            del sources[1:]
+        return bool(self._entries([self._guess(sources)])[0])
+
     def entry_points(self, answers: Sequence[Answer] | None) -> EntryPoints:
         """Returns the entry points by the compiler's `answers`, one for each variant, or else by the text."""
         own, wanted = self._own, self._settings.entries

@@ -4,9 +4,18 @@
 """
 
 import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Generic, TypeVar
 
+from shader_assets.base.grouping import grouped
 from shader_assets.errors import ConfigError
 
+T = TypeVar("T")
+_FEW = 4
+"""Up to this many globs, trying each is quicker than an index."""
 _TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w.-]+\]|\[[*?\[{]\]|\{[^{}/]*\}|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", ".": r"\."}
 
@@ -25,8 +34,13 @@ def _translate(pattern: str) -> str:
     return "".join(map(piece, _TOKEN.findall(pattern)))
 
 
+def _fold(text: str) -> str:
+    """Returns text in a form that is equal for all spellings which `re.IGNORECASE` takes for the same."""
+    return text.replace("\u0130", "i").lower().upper()
+
+
 class Glob:
-    """A pattern for project paths. `matches(path)` is true for a path that fits it, or lies below one.
+    """A pattern for project paths, such as `post/*.frag`.
 
     Letter case is ignored, so that a project means the same on every file system. An invalid pattern raises
     ConfigError.
@@ -34,30 +48,77 @@ class Glob:
 
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern = "**" if pattern == "." else pattern
+        self.start = re.split(r"[*?\[{]", pattern.lower())[0]
+        """The text before the first wildcard, in lower case."""
+        self.extensions = set(re.split(r"[.{},]", pattern.lower().rpartition("/")[2])[1:])
+        """The file extensions that it spells out, in lower case: `vs` and `fs` for `**/*.{vs,fs}`."""
+        self._is_plain = pattern.isascii() and len(self.start) == len(pattern)
+        if "[" in pattern:  # Only a range can be invalid. Other globs are compiled if they are ever tried.
+            _ = self._regex
+
+    @cached_property
+    def _regex(self) -> re.Pattern[str]:
+        """The regular expression for the paths that match."""
         # Taken literally too, since file names may hold brackets. Any other glob matches itself anyway.
-        literal = f"|{re.escape(pattern)}" if "[" in pattern or "{" in pattern else ""
-        regex = f"(?:{_translate(pattern)}{literal})(?:/.*)?"
+        literal = f"|{re.escape(self.pattern)}" if "[" in self.pattern or "{" in self.pattern else ""
         try:
-            self.matches = re.compile(regex, re.IGNORECASE | re.DOTALL).fullmatch
+            return re.compile(f"(?:{_translate(self.pattern)}{literal})(?:/.*)?", re.IGNORECASE | re.DOTALL)
         except re.error as error:
-            raise ConfigError(f"{pattern} is not a valid glob: {error.msg}") from None
-        self._start = re.split(r"[*?\[{]", pattern.lower())[0]
-        self._words = set(re.split(r"[.{},]", pattern.lower().rpartition("/")[2])[1:])
+            raise ConfigError(f"{self.pattern} is not a valid glob: {error.msg}") from None
 
-    def may_match_below(self, folder: str) -> bool:
-        """Returns whether a path below `folder`, which ends with `/`, could match, so it must be searched.
+    def matches(self, path: str) -> bool:
+        """Returns whether a path fits the pattern, or lies below one that does."""
+        if self._is_plain and path.isascii():
+            return f"{path.lower()}/".startswith(f"{self.start}/")
+        return bool(self._regex.fullmatch(path))
 
-        It looks only at the text before the first wildcard, so it may say yes in vain.
-        """
-        return folder.lower().startswith(self._start) or self._start.startswith(folder.lower())
+    def fixed_parts(self) -> list[str]:
+        """Returns the texts between the wildcards, folded. Each stands in `/path/` if the path matches."""
+        tokens = _TOKEN.findall(self.pattern)
+        marked = "".join("*" if len(token) > 1 or token == "?" else token for token in tokens)
+        return _fold(f"/{marked}/").split("*")
 
     def is_only(self, path: str) -> bool:
         """Returns whether the pattern is simply this path, so that it names one file."""
         return self.pattern.lower() == path.lower()
 
-    def spells_out(self, extension: str) -> bool:
-        """Returns whether the pattern names this file extension, as `**/*.{vs,fs}` names `vs`.
 
-        `extension` is in lower case and has no dot.
+class GlobIndex(Generic[T]):
+    """Globs, each with a value, among which those that match a path are found without trying them all.
+
+    Each glob is filed under the fixed part that the fewest others share, such as `/post/` for `post/*.frag`,
+    and is tried only on paths that hold that text.
+    """
+
+    def __init__(self, items: Iterable[tuple[Glob, T]]) -> None:
+        self._items = list(items)
+        self._by_start = grouped(self._items, lambda item: item[0].start)
+        self._starts = sorted(self._by_start)
+        parts = [glob.fixed_parts() for glob, _ in self._items] if len(self._items) > _FEW else []
+        uses = Counter(part for own in parts for part in own)
+        keys = [min(own, key=lambda part: (len(part) < 2, uses[part], -len(part))) for own in parts]
+        self._by_part = grouped(range(len(keys)), keys.__getitem__)
+        self._lengths = set(map(len, keys))
+
+    def matching(self, path: str) -> list[tuple[Glob, T]]:
+        """Returns the globs that match a path, with their values, in the order in which they were given."""
+        items = self._items
+        if self._by_part:
+            text = _fold(f"/{path}/")
+            parts = {text[at : at + size] for size in self._lengths for at in range(len(text) - size + 1)}
+            numbers = (number for part in self._by_part.keys() & parts for number in self._by_part[part])
+            items = [items[number] for number in sorted(numbers)]
+        return [item for item in items if item[0].matches(path)]
+
+    def reaching(self, prefix: str) -> Iterator[tuple[Glob, T]]:
+        """Yields the globs that could match a path which starts with `prefix`, such as a folder and its `/`.
+
+        It looks only at the text before the first wildcard, so it may yield one in vain.
         """
-        return extension in self._words
+        prefix = prefix.lower()
+        for size in range(len(prefix)):
+            yield from self._by_start.get(prefix[:size], ())
+        at = bisect_left(self._starts, prefix)
+        while at < len(self._starts) and self._starts[at].startswith(prefix):
+            yield from self._by_start[self._starts[at]]
+            at += 1

@@ -1,7 +1,7 @@
 """Reads shaders.toml and the folder around it into a `Project`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, first_few
 from shader_assets.project import discovery, output_folders, settings
 from shader_assets.project.forms import read_fields
-from shader_assets.project.globs import Glob
+from shader_assets.project.globs import Glob, GlobIndex
 from shader_assets.project.model import (
     CONFIG,
     DEFAULT_SET,
@@ -39,29 +39,37 @@ _WHAT_IS_A_SHADER = (
     'or in HLSL and Slang a function with an attribute such as [shader("fragment")], '
     "or else an `entries` setting, which `shader-assets init` writes"
 )
+_Matched = dict[str, list[Glob]]
+"""The paths of the files that a set's `sources` match, each with the globs that do."""
 
 
 class _SetLoader:
     """Finds one set's shaders among the project's files, and gives each shader its settings.
 
-    `overrides` has the caller's build settings, which win over all others. `rules` has the top's rules and
-    then the set's, and `used_rules` those that have applied to a shader so far.
+    `overrides` has the caller's build settings, which win over all others. `rules` has the set's rules,
+    after the top's if it `is_first` of the sets. `used_rules` has all that have applied to a shader so far.
     """
 
     def __init__(
-        self, name: str, table: SetTable, top: TopTable, overrides: Layer, reader: ProjectReader
+        self,
+        name: str,
+        table: SetTable,
+        top: TopTable,
+        overrides: Layer,
+        reader: ProjectReader,
+        is_first: bool,
     ) -> None:
         self._name, self._table, self._overrides, self._reader = name, table, overrides, reader
         self.sources = table.sources
-        self._excluded = [glob for glob, _ in top.exclude + table.exclude]
+        self._excluded = [layer.exclude_index for layer in (top, table) if layer.exclude]
         self._layers = [top, table]
         self._settings = read_fields(SetSettings, top.nodes | table.nodes)
-        self.rules, self.used_rules = top.rules + table.rules, set[RuleTable]()
-        self._without_stage: list[str] = []
+        self.rules, self.used_rules = (top.rules if is_first else ()) + table.rules, set[RuleTable]()
+        self._without_stage: dict[Glob, str] = {}
         self._host_types = (top.host_types or {}) | (table.host_types or {})
         # This reads all the tables' values, so a wrong one is refused before any folder is searched.
         layers = (top, table, *self.rules, overrides)
-        self._entry_variants = [item for layer in layers for item in layer.values.get("entry_variants", ())]
+        self.entry_variants = [item for layer in layers for item in layer.values.get("entry_variants", ())]
 
     def _merge(self, rules: Sequence[RuleTable]) -> Settings:
         """Returns the build settings of a shader in this set to which exactly these rules apply.
@@ -84,41 +92,48 @@ class _SetLoader:
                 raise ConfigError(f"variants set {name}, so -D cannot; --select builds one variant")
         return merged
 
-    def may_have_below(self, folder: str) -> bool:
-        """Returns whether this set could have a shader anywhere below `folder`, which ends with `/`."""
-        return any(glob.may_match_below(folder) for glob, _ in self.sources) and not any(
-            glob.matches(folder[:-1]) for glob in self._excluded
-        )
+    def excludes(self, path: str) -> bool:
+        """Returns whether `exclude` keeps a file or a folder out of this set."""
+        return bool(self._excluded) and any(index.matching(path) for index in self._excluded)
 
-    def rules_for(self, path: str) -> list[tuple[RuleTable, Glob]] | None:
-        """Returns the rules that match a file, each with its glob, or None if this set passes it over."""
-        globs = [glob for glob, _ in self.sources if glob.matches(path)]
-        if not globs or any(glob.matches(path) for glob in self._excluded):
+    def rules_for(self, path: str, sources: Iterable[Glob]) -> list[tuple[Glob, RuleTable]] | None:
+        """Returns the rules that match a file, each after its glob, or None if this set passes it over.
+
+        `sources` are those of the set's `sources` that match the file.
+        """
+        if self.excludes(path):
             return None
-        matches = [(rule, glob) for rule in self.rules for glob, _ in rule.match if glob.matches(path)]
-        return matches if _may_be_source(path, [*globs, *(glob for _, glob in matches)]) else None
+        matches = [
+            match for layer in self._layers if layer.rules for match in layer.rule_index.matching(path)
+        ]
+        extension = discovery.extension(path)
+        is_source = extension in discovery.SOURCE_EXTENSIONS or any(
+            extension in glob.extensions for glob in (*sources, *(glob for glob, _ in matches))
+        )
+        return matches if is_source else None
 
-    def shaders(self, paths: Sequence[str]) -> list[Shader]:
-        """Returns this set's shaders among the files at `paths`, and notes which rules they use."""
+    def shaders(self, files: _Matched) -> list[Shader]:
+        """Returns this set's shaders among `files`, and notes which rules they use."""
         shaders = []
         merged: dict[tuple[RuleTable, ...], Settings] = {}
-        for path in paths:
-            if (matches := self.rules_for(path)) is None:
+        for path, sources in files.items():
+            if (matches := self.rules_for(path, sources)) is None:
                 continue
-            applying = tuple(dict.fromkeys(rule for rule, _ in matches))
-            has_own_entries = any("entries" in rule.values and glob.is_only(path) for rule, glob in matches)
+            applying = tuple(dict.fromkeys(rule for _, rule in matches))
+            has_own_entries = any("entries" in rule.values and glob.is_only(path) for glob, rule in matches)
             if applying not in merged:
                 merged[applying] = self._merge(applying)
             if shader := self._reader.classify(path, merged[applying], has_own_entries):
                 shaders.append(shader)
                 self.used_rules.update(applying)
             else:
-                self._without_stage.append(path)
+                for glob in sources:
+                    self._without_stage.setdefault(glob, path)
         return shaders
 
-    def load(self, paths: Sequence[str]) -> ShaderSet:
-        """Returns the set, with its shaders among the files at `paths`."""
-        own, shaders = settings.merge(self._layers), self.shaders(paths)
+    def load(self, files: _Matched) -> ShaderSet:
+        """Returns the set, with its shaders among `files`."""
+        own, shaders = settings.merge(self._layers), self.shaders(files)
         return ShaderSet(
             self._name,
             tuple(shaders),
@@ -130,33 +145,49 @@ class _SetLoader:
             **structs.asdict(self._settings),
         )
 
-    def unused_entry_variants(self, sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
-        """Yields a warning for each key of `entry_variants` that names no entry point in any of `sets`."""
-        shaders = (shader for found in sets for shader in found.shaders if shader.settings.entry_variants)
-        known = {name for shader in shaders for name, _ in shader.entries}
-        for name, _, node in self._entry_variants:
-            if name not in known:
-                yield node.diagnostic("no shader with this setting has that entry point", "warning")
-
-    def unused_sources(self, found: ShaderSet) -> Iterator[Diagnostic]:
-        """Yields a warning for each glob of `sources` that matches none of the shaders that were found."""
+    def unused_sources(self, found: ShaderSet, files: _Matched) -> Iterator[Diagnostic]:
+        """Yields a warning for each glob of `sources` that matches none of the shaders `found` in `files`."""
+        # A shader whose name cannot be printed goes by another than its file's.
+        renamed = [shader.path for shader in found.shaders if shader.path not in files]
+        used = {glob for shader in found.shaders for glob in files.get(shader.path, ())}
         for glob, node in self.sources:
-            if not any(glob.matches(shader.path) for shader in found.shaders):
-                path = next(filter(glob.matches, self._without_stage), None)
+            if glob not in used and not any(map(glob.matches, renamed)):
+                path = self._without_stage.get(glob)
                 why = f", since {path} counts as an include; {_WHAT_IS_A_SHADER}" if path else ""
                 yield node.diagnostic(f"no shader matches{why}", "warning")
 
 
-def _may_be_source(path: str, globs: Sequence[Glob]) -> bool:
-    """Returns whether a file's extension is that of a source, or one that any of `globs` spells out."""
-    extension = discovery.extension(path)
-    return extension in discovery.SOURCE_EXTENSIONS or any(glob.spells_out(extension) for glob in globs)
+def _by_set(sources: GlobIndex[_SetLoader], paths: Iterable[str]) -> dict[_SetLoader, _Matched]:
+    """Returns the files at `paths` that each set's `sources` match. A set with none is left out."""
+    found: dict[_SetLoader, _Matched] = {}
+    for path in paths:
+        for glob, loader in sources.matching(path):
+            found.setdefault(loader, {}).setdefault(path, []).append(glob)
+    return found
 
 
-def _source_at(walk: Walk, loaders: Sequence[_SetLoader], globs: Sequence[Glob], real: str) -> str | None:
+def _may_have_shaders(sources: GlobIndex[_SetLoader], folder: str) -> bool:
+    """Returns whether some set could have a shader anywhere below `folder`, which ends with `/`."""
+    return any(not loader.excludes(folder[:-1]) for _, loader in sources.reaching(folder))
+
+
+def _source_at(
+    walk: Walk, sources: GlobIndex[_SetLoader], extensions: Container[str], real: str
+) -> str | None:
     """Returns the path by which some set would take a new file at this real path for a source, or None."""
-    paths = walk.paths_to(real) if _may_be_source(os.path.basename(real), globs) else ()
-    return next((path for path in paths if any(own.rules_for(path) is not None for own in loaders)), None)
+    for path in walk.paths_to(real) if discovery.extension(os.path.basename(real)) in extensions else ():
+        if any(loader.rules_for(path, [glob]) is not None for glob, loader in sources.matching(path)):
+            return path
+    return None
+
+
+def _unused_entry_variants(loaders: Iterable[_SetLoader], sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
+    """Yields a warning for each key of `entry_variants` that names no entry point in any of `sets`."""
+    shaders = (shader for found in sets for shader in found.shaders if shader.settings.entry_variants)
+    known = {name for shader in shaders for name, _ in shader.entries}
+    for name, _, node in (item for loader in loaders for item in loader.entry_variants):
+        if name not in known:
+            yield node.diagnostic("no shader with this setting has that entry point", "warning")
 
 
 def _pipelines(pipelines: Mapping[str, Node], shaders: Sequence[Shader]) -> tuple[PipelineMembers, ...]:
@@ -235,41 +266,47 @@ def load(
 
     given = {"defines": dict(defines or {})} | ({} if copies else {"copy_to": False})
     overrides, set_tables = Layer(Node(given, file="")), top.sets or {DEFAULT_SET: SetTable(Node({}))}
-    loaders = [_SetLoader(name, table, top, overrides, reader) for name, table in set_tables.items()]
-    rules = dict.fromkeys(rule for loader in loaders for rule in loader.rules)
-    reader.globs += [glob for loader in loaders for glob, _ in loader.sources]
-    reader.globs += [glob for rule in rules for glob, _ in rule.match]
+    loaders = [
+        _SetLoader(name, table, top, overrides, reader, is_first=number == 0)
+        for number, (name, table) in enumerate(set_tables.items())
+    ]
+    rules = [rule for loader in loaders for rule in loader.rules]
+    sources = GlobIndex((glob, loader) for loader in loaders for glob, _ in loader.sources)
+    for globs in (*(loader.sources for loader in loaders), *(rule.match for rule in rules)):
+        reader.extensions.update(*(glob.extensions for glob, _ in globs))
     for place in (skipped := tuple(dict.fromkeys([out, own_out, cache, own_cache]))):
         refuse_if_too_deep(str(place), len(place.parts))
     set_folders = {place: output_folders.of_sets(place, set_tables, recorder) for place in {out, own_out}}
     published = [folder for found in set_folders.values() for folder in found.values()]
-    walk = Walk(root, recorder, skipped, lambda at: any(own.may_have_below(at) for own in loaders), published)
-    sets = tuple(loader.load(walk.files) for loader in loaders)
+    walk = Walk(root, recorder, skipped, partial(_may_have_shaders, sources), published)
+    files = _by_set(sources, walk.files)
+    sets = tuple(loader.load(files.get(loader, {})) for loader in loaders)
     listed_targets = {target for found in sets for target in found.targets}
     if unlisted_targets := tuple(target for target in targets if target not in listed_targets):
         top.add_targets(unlisted_targets)
-        sets = tuple(loader.load(walk.files) for loader in loaders)
+        sets = tuple(loader.load(files.get(loader, {})) for loader in loaders)
     output_folders.refuse_shared(sets, set_folders[out])
 
     warnings: list[Diagnostic] = []
     if "sets" in top.nodes:
         for loader, found in zip(loaders, sets, strict=True):
-            warnings += loader.unused_sources(found)
+            warnings += loader.unused_sources(found, files.get(loader, {}))
     elif not sets[0].shaders:
         warnings.append(Diagnostic(f"found no shaders under {root}; {_WHAT_IS_A_SHADER}", level="warning"))
+    used_rules = {rule for loader in loaders for rule in loader.used_rules}
     for rule in rules:
-        if not any(rule in loader.used_rules for loader in loaders):
+        if rule not in used_rules:
             warnings.append(rule.nodes["match"].diagnostic("no shader matches", "warning"))
     text = "skipped, since it is not a file"
     warnings += [Diagnostic(text, path, 1, "warning") for path in reader.not_files()]
     for folder, paths in walk.hidden.items():
-        paths = without_outputs(folder, paths, list(set_tables))
-        if hidden := {shader.path for loader in loaders for shader in loader.shaders(paths)}:
+        files = _by_set(sources, without_outputs(folder, paths, set_tables))
+        if hidden := {shader.path for loader in loaders for shader in loader.shaders(files.get(loader, {}))}:
             raise ConfigError(
                 f"{folder} is the output or cache folder, so the shaders in it cannot be built "
                 f"({first_few(sorted(hidden))}); choose another folder, or add this one to `exclude`"
             )
-    warnings += dict.fromkeys(warning for loader in loaders for warning in loader.unused_entry_variants(sets))
+    warnings += dict.fromkeys(_unused_entry_variants(loaders, sets))
     warnings += [*_unchecked_gpu_budgets(sets), *_stripped_debug_information(sets)]
     for folder in walk.published_to:
         if not any(shader.path.startswith(folder) for found in sets for shader in found.shaders):
@@ -286,7 +323,7 @@ def load(
         },
         unlisted_targets=unlisted_targets,
         skipped=skipped,
-        source_at=partial(_source_at, walk, loaders, reader.globs),
+        source_at=partial(_source_at, walk, sources, reader.extensions),
         warnings=tuple(warnings),
         warning_rules=settings.merge([top]).warning_rules,
         **structs.asdict(read_fields(ProjectSettings, top.nodes)),

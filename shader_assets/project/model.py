@@ -210,13 +210,14 @@ class Modules(Struct, frozen=True):
 
     def __iter__(self) -> Iterator[ModuleName]:
         """Yields a module's name for each variant of each entry point, less those that `only` leaves out."""
+        only = set(self.only)
         for (entry, _), variants in zip(self.entries, self.variants, strict=True):
             for variant in variants:
                 axes = variant.defines
                 undefined = tuple(macro for macro, value in axes if value == UNDEFINED)
                 axes = tuple((macro, spelled_value(value)) for macro, value in axes) if undefined else axes
                 name = ModuleName(self.source, entry, variant.name, axes, variant.named, undefined)
-                if not self.only or name.path in self.only:
+                if not only or name.path in only:
                     yield name
 
 

@@ -197,7 +197,8 @@ def _json(text: str, path: str) -> object:
     def table(pairs: list[tuple[str, object]]) -> dict[str, object]:
         """Returns a JSON object's pairs as a dictionary, and raises ConfigError if a key is repeated."""
         if len(found := dict(pairs)) < len(pairs):
-            twice = next(key for index, (key, _) in enumerate(pairs) if key in dict(pairs[:index]))
+            first: dict[str, int] = {}
+            twice = next(key for index, (key, _) in enumerate(pairs) if first.setdefault(key, index) < index)
             line = text.count("\n", 0, max(text.find(json.dumps(twice)), 0)) + 1
             raise ConfigError(f"{twice!r} stands twice in one object, here or further down", path, line)
         return found

@@ -1,7 +1,7 @@
 """Reads a project's files while it is loaded, and knows which changes to them call for loading it again."""
 
 import os
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Coroutine, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -13,8 +13,7 @@ from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.project import discovery
 from shader_assets.project.discovery import Findings
-from shader_assets.project.entry_points import left_out
-from shader_assets.project.globs import Glob
+from shader_assets.project.entry_points import Finder, left_out
 from shader_assets.project.model import CONFIG, Project, Settings, Shader
 from shader_assets.project.node import Node
 from shader_assets.project.walk import OTHER_TOOLS_FILES
@@ -71,8 +70,8 @@ class ProjectReader:
 
     def __init__(self, files: Files, config: bytes | None = None) -> None:
         self.root, self.recorder = Path(files.root), files.recorder
-        self.globs: list[Glob] = []
-        """The globs that can make a source of a file with any extension."""
+        self.extensions = set(discovery.SOURCE_EXTENSIONS)
+        """The extensions that a source may have: the usual ones, and those that some glob spells out."""
         self._files, self._config = files, config
         self.settings_files: set[str] = set()
         self._sources: dict[str, list[_Classified]] = {}
@@ -141,25 +140,38 @@ class ProjectReader:
         problem = Diagnostic("this link leads to no file; mend it, delete it or `exclude` it", path, 1)
         return Findings(Shader(path, discovery.language_by_name(path), ((None, None),), settings, problem))
 
-    def load_until_stable(self, load: Callable[["ProjectReader"], Project], perform: Perform) -> Project:
+    def load_until_stable(
+        self,
+        load: Callable[["ProjectReader"], Project],
+        perform: Perform,
+        needed: Callable[[Project], Container[str]] | None = None,
+    ) -> Project:
         """Returns the project that `load` gives, with its warnings, once its files' classification is stable.
 
         It is loaded again if other files or the compilers know more of some file than its text shows.
         `perform` runs the compilers' jobs. Most projects are loaded once, and `perform` is never called.
         Raises ConfigError.
+
+        `needed`, for a partial build, returns the paths of the shaders whose entry points must be exact. The
+        others keep those that their text suggests, unless that gives any message, which may be false.
         """
         self._perform = perform
         while True:
             try:
                 project = load(self)
             except ConfigError:  # A pipeline may name an entry point that has yet to be found.
-                if not self._reclassify():
+                if not ((needed and self._tell_includes()) or self._reclassify()):
                     raise
                 continue
-            if not self._reclassify():
+            if needed and self._tell_includes():
+                continue
+            if not self._reclassify(needed(project) if needed and self._unsure() else None):
                 warnings = (*project.warnings, *self._left_out(project))
                 if project.warning_rules:
                     warnings = tuple(project.warning_rules.apply(warnings))
+                if warnings and needed and self._unsure():
+                    needed = None
+                    continue
                 if errors := [warning for warning in warnings if warning.level == "error"]:
                     raise ConfigError(errors)
                 return structs.replace(project, warnings=warnings, programs=self._programs_of(project))
@@ -168,23 +180,46 @@ class ProjectReader:
         """Returns every file that has been classified, once for each of its settings."""
         return (file for known in self._sources.values() for file in known)
 
-    def _reclassify(self) -> bool:
-        """Classifies the files again with all that is known, and returns whether any shader changed.
-
-        A body that another file includes stops being a shader, and the compilers answer the open questions.
-        """
+    def _tell_includes(self) -> bool:
+        """Counts a body as a shader unless another file includes it. Returns whether any shader changed."""
         searched = [(file, found) for file in self._all() if (found := file.by_text.entry_points)]
         before = [file.shader for file, _ in searched]
         included = {path for _, found in searched for path in found.included}
         for file, found in searched:
             file.counts = not (found.unless_included and file.path in included)
-        if unsure := [
-            file for file, found in searched if found.question and file.counts and not file.was_asked
-        ]:
+        return before != [file.shader for file, _ in searched]
+
+    def _unsure(self) -> list[_Classified]:
+        """Returns the files with a question about their entry points that no compiler has been asked yet."""
+        searched = ((file, found) for file in self._all() if (found := file.by_text.entry_points))
+        return [file for file, found in searched if found.question and file.counts and not file.was_asked]
+
+    def _is_surely_shader(self, file: _Classified) -> bool:
+        """Returns whether an unsure file is a shader, and so has its steps, whatever its compiler answers."""
+        asked = file.by_text.entry_points and file.by_text.entry_points.question
+        assert asked
+        finder = Finder(
+            file.path, asked.language, asked.stage, file.settings, self._walker, file.has_own_entries
+        )
+        return bool(file.shader) and finder.is_surely_shader()
+
+    def _reclassify(self, needed: Container[str] | None = None) -> bool:
+        """Classifies the files again with all that is known, and returns whether any shader changed.
+
+        The compilers answer the open questions, except those about shaders whose paths are not `needed`.
+        """
+        has_changed = self._tell_includes()
+        unsure = [
+            file
+            for file in self._unsure()
+            if needed is None or file.path in needed or not self._is_surely_shader(file)
+        ]
+        before = [file.shader for file in unsure]
+        if unsure:
             questions = (found.question for file in unsure if (found := file.found.entry_points))
             hlsl = [asked.settings for asked in questions if asked and asked.language == "hlsl"]
             self._perform(partial(self._ask, unsure, self._with_dxc(self._named_compilers(), hlsl)))
-        return before != [file.shader for file, _ in searched]
+        return has_changed or before != [file.shader for file in unsure]
 
     async def _ask(
         self, unsure: list[_Classified], programs: Mapping[str, install.Program], work: "Work"
@@ -322,11 +357,9 @@ class ProjectReader:
 
         `kind` is what `Recorder.file_type` calls it. The backups that editors leave make no difference.
         """
-        extension = discovery.extension(name)
         return (
             kind != FILE
-            or extension in discovery.SOURCE_EXTENSIONS
+            or discovery.extension(name) in self.extensions
             or name.lower() == CONFIG
             or name in OTHER_TOOLS_FILES
-            or any(glob.spells_out(extension) for glob in self.globs)
         )

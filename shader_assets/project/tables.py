@@ -5,7 +5,8 @@ structs in `model.py`, and this file has their irregular forms. `forms.py` expla
 """
 
 import re
-from functools import partial
+from collections import Counter
+from functools import cached_property, partial
 
 from shader_assets import kinds
 from shader_assets.base.suggestions import did_you_mean
@@ -13,7 +14,7 @@ from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import ConfigError
 from shader_assets.project import forms
 from shader_assets.project.forms import PATH, TEXT, Form, Setting, by_name, fields_of, list_of
-from shader_assets.project.globs import Glob
+from shader_assets.project.globs import Glob, GlobIndex
 from shader_assets.project.model import HostTypes, ProjectSettings, SetSettings, SharedSetSettings
 from shader_assets.project.node import Node
 from shader_assets.project.settings import Layer
@@ -102,6 +103,16 @@ class SharedTable(Layer):
         vec4 = { name = "engine::Vec4", align = 16 }
     """
 
+    @cached_property
+    def exclude_index(self) -> GlobIndex[Node]:
+        """The globs of `exclude`, to look paths up in."""
+        return GlobIndex(self.exclude)
+
+    @cached_property
+    def rule_index(self) -> GlobIndex[RuleTable]:
+        """The globs of `rules`, each with its rule, to look paths up in."""
+        return GlobIndex((glob, rule) for rule in self.rules for glob, _ in rule.match)
+
 
 class SetTable(SharedTable, also=fields_of(SetSettings)):
     """A `[sets.NAME]` table."""
@@ -121,11 +132,11 @@ class SetTable(SharedTable, also=fields_of(SetSettings)):
 def _sets(node: Node) -> dict[str, SetTable]:
     """Returns each set's table by the set's name, and refuses names that give two sets the same files."""
     nodes = dict(node.by_identifier("a set's name"))
-    folded = [name.lower() for name in nodes]
+    folded = Counter(name.lower() for name in nodes)
     for name, table in nodes.items():
         # A large set's C++ is split into numbered files. Such a name is refused before the set is that large.
         as_part = re.fullmatch("(.*)" + kinds.PART.format(r"\d+"), name.lower())
-        if folded.count(name.lower()) > 1 or (as_part and as_part[1] in folded):
+        if folded[name.lower()] > 1 or (as_part and as_part[1] in folded):
             table.refuse("this set's file names would clash with another's; rename it")
     return {name: SetTable(table) for name, table in nodes.items()}
 

@@ -88,13 +88,23 @@ class Variants(Struct, frozen=True):
             values = ("-".join(spelled_value(value) for _, value in defines) for defines in every)
             names = [f"{joined}-{digest[:8]}" for joined, digest in zip(values, digests, strict=True)]
             names = names if max(map(len, names)) <= self.room else [digest[:16] for digest in digests]
+        excluded = self._excluded_choices()
         for name, defines in zip(names, every, strict=True):
-            if not self._is_excluded(dict(defines)):
+            if not (
+                excluded and any(tuple(defines[at] for at in axes) in excluded[axes] for axes in excluded)
+            ):
                 yield Variant(name, defines)
 
-    def _is_excluded(self, chosen: dict[str, str]) -> bool:
-        """Returns whether `exclude_variants` leaves out the variant whose macros have the `chosen` values."""
-        return any(all(chosen.get(name) in values for name, values in rule) for rule in self.excluded)
+    def _excluded_choices(self) -> dict[tuple[int, ...], set[Pairs]]:
+        """Returns the combinations of values that are left out, by the positions of their axes in `axes`."""
+        positions = {name: at for at, (name, _) in enumerate(self.axes)}
+        known = {(name, value) for name, values in self.axes for value in values}
+        found: dict[tuple[int, ...], set[Pairs]] = {}
+        for rule in self.excluded:
+            choices = [known.intersection((name, value) for value in values) for name, values in rule]
+            if all(choices):
+                found.setdefault(tuple(positions[name] for name, _ in rule), set()).update(product(*choices))
+        return found
 
 
 def full_name(axes: Pairs) -> str:

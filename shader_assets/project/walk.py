@@ -1,7 +1,7 @@
 """Lists the files under a project's folder, apart from the outputs and the cache."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from shader_assets.engine.outputs import LOCK
@@ -20,6 +20,13 @@ def refuse_if_too_deep(folder: str, depth: int) -> None:
     """Raises ConfigError if `depth`, the number of folders on the way to `folder`, is over the limit."""
     if depth > _DEEPEST:
         raise ConfigError(f"folders nest more than {_DEEPEST} deep in {folder[:80]}...; move or exclude them")
+
+
+def _starts_with_any(prefixes: Iterable[str]) -> Callable[[str], bool]:
+    """Returns a test of whether a path starts with one of `prefixes`. It is quick however many they are."""
+    known = set(prefixes)
+    lengths = set(map(len, known))
+    return lambda path: any(path[:length] in known for length in lengths)
 
 
 class Walk:
@@ -50,7 +57,7 @@ class Walk:
         self._names: dict[str, list[str]] = {}
         top = os.path.join(recorder.real_path(str(root)), "")
         folders = (os.path.join(folder, "") for folder in published)
-        self._published = tuple(folder for folder in folders if not top.startswith(folder))
+        self._is_published = _starts_with_any(folder for folder in folders if not top.startswith(folder))
         self._skipped = {recorder.real_path(str(path)) for path in skipped}
         self._waiting: list[tuple[str, tuple[str, ...], list[str]]] = [
             ("", (recorder.real_path(str(root)),), self.files)
@@ -62,7 +69,7 @@ class Walk:
     def paths_to(self, real: str) -> Iterator[str]:
         """Yields each path by which a later search could find a file at this real path, once there is one."""
         folder, rest = os.path.split(real)
-        while not (rest.startswith(".") or real.startswith(self._published)):
+        while not (rest.startswith(".") or self._is_published(real)):
             yield from (name + rest for name in self._names.get(folder, ()))
             if folder in self._skipped or folder == os.path.dirname(folder):
                 return
@@ -101,7 +108,7 @@ class Walk:
                 if files is not self.files:
                     continue
                 if self._recorder.file_type(real) != FOLDER:
-                    if not self._recorder.real_path(real).startswith(self._published):
+                    if not self._is_published(self._recorder.real_path(real)):
                         files.append(folder + name)
                     continue
                 real = self._recorder.real_path(real)
@@ -109,7 +116,7 @@ class Walk:
                     continue
             is_ours = (is_output and name in TARGETS) or (is_skipped and name.startswith("workers-"))
             if not is_skipped and files is self.files:
-                is_ours |= os.path.join(real, "").startswith(self._published)
+                is_ours |= self._is_published(os.path.join(real, ""))
             if not is_ours and self._enter(below := f"{folder}{name}/"):
                 self._waiting.append((below, (*above, real), files))
 
@@ -120,14 +127,14 @@ class Walk:
         )
 
 
-def without_outputs(folder: str, paths: Sequence[str], sets: Sequence[str]) -> list[str]:
+def without_outputs(folder: str, paths: Sequence[str], sets: Collection[str]) -> list[str]:
     """Returns those of `paths`, the files in the skipped `folder`, that no build has published.
 
     A fresh clone has committed outputs there, and some of those look like sources. An output is below the
     folder of one of `sets` for a target, or has a manifest or slot map beside it.
     """
-    places = tuple(f"{folder}/{target}/{name}/" for target in TARGETS for name in sets)
+    is_in_set = _starts_with_any(f"{folder}/{target}/{name}/" for target in TARGETS for name in sets)
     described = {
         path.removesuffix(".json").removesuffix(".slots") for path in paths if path.endswith(".json")
     }
-    return [path for path in paths if not (path.startswith(places) or path.removesuffix(".spv") in described)]
+    return [path for path in paths if not (is_in_set(path) or path.removesuffix(".spv") in described)]

@@ -45,7 +45,7 @@ def build_report(builder: Builder, select: Sequence[str]) -> tuple[Report, Build
 
     Only the cache is written, so the outputs stay as the last build left them.
     """
-    planned = builder.plan()
+    planned = builder.plan(select=select)
     steps = builder.select(planned, select)
     with builder.building(planned, steps, dry=True, keep_jobs=True) as (session, result):
         return collect(planned, result.outcomes, session.cache.load), result

@@ -128,6 +128,16 @@ class Source:
         """Whether the file has a `#pragma once` that is in no `#if`."""
         return any((found.word, found.text) == ("pragma", "once") for found in self._outside_branches(0))
 
+    @cached_property
+    def unconditional(self) -> "Source":
+        """The code and includes that stand in no `#if` but the include guard. Line numbers are lost."""
+        kept = (
+            found
+            for found in self._outside_branches(1 if self.guard else 0)
+            if found.word in (CODE, "include")
+        )
+        return Source("\n".join(f"#include {found.text}" if found.word else found.text for found in kept))
+
     def _outside_branches(self, index: int) -> Iterator[Directive]:
         """Yields the directives from this index on, without those inside an `#if` that starts among them."""
         while index < len(self.directives):

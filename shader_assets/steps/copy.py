@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections.abc import Callable
 from functools import cache, partial
 
 from shader_assets.base import paths
@@ -15,17 +16,18 @@ from shader_assets.steps.values import EditedModule, modules_of
 from shader_assets.tracking.recorder import Recorder
 
 
-def add_steps(plan: SetPlan, project: Project, recorder: Recorder) -> None:
+def add_steps(plan: SetPlan, project: Project, recorder: Recorder, prebuilt: Callable[[], set[str]]) -> None:
     """Adds a copy step for each shader that has `copy_to`. One whose copy would be a source only fails.
 
-    A target that the project does not list gets copies only if the pattern has `{target}`.
+    A target that the project does not list gets copies only if the pattern has `{target}`. `prebuilt` returns
+    the real paths of the project's `.spv` sources, as `os.path.normcase` spells them.
     """
     needed = "{target}" if plan.target in project.unlisted_targets else ""
     shaders = [shader for shader in plan.shaders if (to := shader.settings.copy_to) and needed in to.lower()]
     if not shaders:
         return
     root, out = recorder.real_path(str(project.root)), recorder.real_path(str(project.out))
-    sources = set(map(os.path.normcase, project.prebuilt_files(recorder)))
+    sources = prebuilt()
 
     @cache
     def from_out(folder: str) -> str:

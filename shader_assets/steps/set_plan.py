@@ -1,7 +1,7 @@
 """The plan of one set for one target, which every `add_steps` function reads and adds its steps to."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.step import Recipe, Step, step_id
@@ -32,6 +32,7 @@ class SetPlan:
         """The paths of each shader's modules, by the shader's path."""
         self._by_path = {path: listed[path] for path in self.modules}
         self.shaders = list(self._by_path.values())
+        self._entries = cache(lambda path: dict(listed[path].modules(target).entries))
         self.pipelines = tuple(filter(self._has_all_stages, shader_set.pipelines))
         wanted = [kind for name, kind in FORMATS.items() if name in shader_set.emit or self.requires(kind)]
         self.formats = sorted(wanted, key=lambda kind: kind.scope == "set")
@@ -48,7 +49,7 @@ class SetPlan:
         for path, entry in pipeline.members:
             if not (shader := self._by_path.get(path)):
                 return False
-            built = dict(shader.modules(self.target).entries)
+            built = self._entries(path)
             if not all(name in built for name in ([entry] if entry else dict(shader.entries))):
                 return False
         return True

@@ -86,7 +86,7 @@ class Rebuilder:
             kept.due.update(kept.writers[full] for kind, full in changed if kind == OUTPUT)
             kept.due.update(step for path in paths for step in kept.readers.get(path, ()))
         else:
-            planned = self._builder.plan(self.files)
+            planned = self._builder.plan(self.files, select=self._select)
             kept = _KeptPlan(planned, self._builder.select(planned, self._select))
         self._kept = kept
         return kept.planned

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from shader_assets.builder import Builder
+from shader_assets.project import ask_compiler
 from tests.support.projects import compute, fragment
 
 FILES = {
@@ -46,3 +48,65 @@ def test_pipelines_that_were_left_out_are_named_in_one_line(workspace):
     (unchecked,) = json.loads(done.stdout)["unchecked"]
     assert (unchecked["check"], unchecked["targets"]) == ("pipelines", ["vulkan1.1", "vulkan1.3"])
     assert workspace.cli("build", "--select", "a.*", "--target", "vulkan1.1").stderr == ""
+
+
+BODIES = {
+    "body.h": '[shader("compute")] [numthreads(1, 1, 1)] void run() {}\n'
+    '#if MORE\n[shader("compute")] [numthreads(1, 1, 1)] void more() {}\n#endif\n',
+    "a.slang": '#define MORE 1\n#include "body.h"',
+    "b.slang": '#define MORE 0\n#include "body.h"',
+    "c.slang": '#define MORE 0\n#include "body.h"',
+}
+MADE = '#define KERNEL(n) [shader("compute")] [numthreads(1, 1, 1)] void k##n() {}\nKERNEL(1)\n'
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The first letter of each file whose compiler is asked for its entry points."""
+    letters, ask = [], ask_compiler.ask
+
+    def noting(work, questions, programs):
+        letters.extend(question.path[0] for question in questions)
+        return ask(work, questions, programs)
+
+    monkeypatch.setattr(ask_compiler, "ask", noting)
+    return letters
+
+
+def test_only_what_a_selection_depends_on_is_preprocessed(workspace, asked):
+    workspace.write(BODIES)
+    pipeline = "sets.s.pipelines.p = ['a.slang:run', 'b.slang:run']"
+    with Builder(workspace.root, cache=workspace.cache, jobs=1) as builder:
+        for settings, glob, expected in [
+            ("", "b.slang", "b"),
+            ("", "shaders/b.slang.run", "b"),
+            ("", "*.run", "abc"),
+            ("rules = [{ match = 'c.slang', copy_to = 'to/{entry}.spv' }]", "b.slang", "bc"),
+            (f"emit = ['msl']\n{pipeline}", "b.slang", "ab"),
+            ("rules = [{ match = 'none' }]", "b.slang", "abc"),
+        ]:
+            workspace.configure(settings)
+            whole = builder.plan()
+            asked.clear()
+            partial = builder.plan(select=[glob])
+            assert "".join(sorted(asked)) == expected
+            assert builder.select(partial, [glob]) == builder.select(whole, [glob])
+            assert partial.project.warnings == whole.project.warnings
+
+
+def test_a_selection_keeps_the_outputs_of_shaders_that_it_does_not_preprocess(workspace, asked):
+    workspace.write(BODIES | {"made.slang": MADE}).build_well()
+    before = workspace.outputs()
+    asked.clear()
+    result = workspace.build_well(select=["a.slang"])
+    assert (sorted(asked), result.diagnostics, workspace.outputs()) == (["a", "m"], [], before)
+    assert workspace.build_well().written == []
+
+
+@pytest.mark.parametrize("inside", ['#include "body.h"', BODIES["body.h"]])
+def test_a_file_that_only_looks_like_a_shader_does_not_hold_back_the_sets_files(workspace, inside):
+    workspace.write(
+        BODIES | {"b.slang": "", "c.slang": '#include "off.h"', "off.h": f"#if OFF\n{inside}\n#endif"}
+    )
+    workspace.build_well(select=["a.slang"])
+    assert workspace.build_well().written == []
