@@ -14,6 +14,7 @@ from shader_assets.outputs.host.model import SetName
 from shader_assets.outputs.rust import file as rust
 from shader_assets.project.module_name import ModuleName
 from tests.outputs.hosts import (
+    CPP_FLAGS,
     MAGIC,
     SET,
     embedded,
@@ -136,6 +137,21 @@ def test_modules_spread_evenly_and_their_order_does_not_matter():
 def test_a_body_edit_rewrites_one_source_and_neither_header_nor_lookup():
     (file,) = _rewritten(_big_set(), _big_set(s7=1001))
     assert re.fullmatch(r"demo_\d_spirv.cpp", file)
+
+
+def test_a_source_with_modules_names_no_others_and_does_not_include_the_header():
+    _, _, *sources = (file.render().decode() for file in cpp.files(SET, _big_set(), load))
+    assert {line for text in sources for line in re.findall("#include.*", text)} == {"#include <cstdint>"}
+    assert sum(len(set(re.findall(r"s\d+_frag\b", text))) for text in sources) == 300
+
+
+@pytest.mark.full
+def test_a_unity_build_may_have_the_sources_in_any_order(tmp_path):
+    generate(tmp_path, [embedded(f"s{n}.frag", n) for n in range(6)], file_count=3)
+    unit = "".join(f'#include "demo{part}_spirv.cpp"\n' for part in ("_1", "", "_2"))
+    command = ["g++", *CPP_FLAGS, "-fsyntax-only", "-I.", "-xc++", "-"]
+    done = subprocess.run(command, cwd=tmp_path, input=unit, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_shader_with_a_few_variants_is_in_one_source():

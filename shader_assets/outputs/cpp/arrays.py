@@ -107,6 +107,12 @@ def _file_hashes(listing: Listing) -> list[int]:
 
 def _header(set: SetName, arrays: Sequence[NamedArray], listing: Listing) -> bytes:
     """Returns the text of `<set>_spirv.h`, which declares each module's symbols and the lookups."""
+    body = f"{_declarations(arrays)}\n{lookup.declarations(set, listing)}"
+    return syntax.header(set, "SPIRV", "#include <cstddef>\n#include <cstdint>\n", body)
+
+
+def _declarations(arrays: Sequence[NamedArray]) -> str:
+    """Returns the `extern` declarations of these modules' symbols."""
     lines = ["// NAME points to a module's words, and NAME_size counts them.\n"]
     for name, module in arrays:
         lines.append(f"extern const std::uint32_t* const {name};\nextern const std::uint32_t {name}_size;\n")
@@ -115,8 +121,7 @@ def _header(set: SetName, arrays: Sequence[NamedArray], listing: Listing) -> byt
         for language, _ in module.texts:
             lines.append(f"extern const char* const {name}_{language};\n")
             lines.append(f"extern const std::uint32_t {name}_{language}_size;\n")
-    body = "".join(lines) + "\n" + lookup.declarations(listing)
-    return syntax.header(set, "SPIRV", "#include <cstddef>\n#include <cstdint>\n", body)
+    return "".join(lines)
 
 
 def _source(
@@ -124,7 +129,9 @@ def _source(
 ) -> bytes:
     """Returns the text of one `.cpp` file, which defines the modules in `part`. Equal data is stored once.
 
-    With `has_tables`, it also defines the lookup tables and functions for the whole set.
+    With `has_tables`, it also defines the lookup tables and functions for the whole set. Only that file
+    includes the header. The others declare their own modules, since compiling a set would otherwise take time
+    in proportion to its files times its modules.
     """
     stored: dict[str, tuple[str, int]] = {}
     data, public, records = [], [], []
@@ -154,7 +161,7 @@ def _source(
             public.append(f"const std::uint32_t {symbol}_size = {stored[digest][1]};\n")
         fields = ", ".join([syntax.string(module.name.path), words, str(size), *texts.values()])
         records.append(f"extern const Module {name} = {{{fields}}};\n")
-    sections = []
+    sections = [] if has_tables else [_declarations(part), lookup.module_struct(set, listing)]
     if part:
         sections += [
             f"namespace detail::data {{\n{''.join(data)}}}\n",
@@ -163,6 +170,8 @@ def _source(
         ]
     if has_tables:
         sections.append(lookup.definitions(listing, {name for name, _ in part}))
-    includes = f'#include "{set.name}{_HEADER}"\n' + ("\n#include <cstring>\n" if has_tables else "")
+    includes = (
+        f'#include "{set.name}{_HEADER}"\n\n#include <cstring>\n' if has_tables else "#include <cstdint>\n"
+    )
     body = syntax.in_namespace(set, "\n".join(sections))
     return f"{BANNER}{includes}\n{body}".encode()

@@ -2,8 +2,10 @@
 
 from collections.abc import Container
 
+from shader_assets.outputs.cpp import syntax
 from shader_assets.outputs.host import variants
 from shader_assets.outputs.host.listing import Listing
+from shader_assets.outputs.host.model import SetName
 
 _FIND = """\
 const Module* find(const char* name) noexcept {
@@ -19,8 +21,11 @@ const Module* find(const char* name) noexcept {
 """
 
 
-def declarations(listing: Listing) -> str:
-    """Returns the header's part of the lookups: struct `Module`, `find`, and each shader's variant enums."""
+def module_struct(set: SetName, listing: Listing) -> str:
+    """Returns the definition of struct `Module`.
+
+    Several of a set's files have it, so it has a guard for unity builds, which compile them as one.
+    """
     lines = [
         "struct Module {",
         "    const char* name;",
@@ -28,7 +33,14 @@ def declarations(listing: Listing) -> str:
         "    std::uint32_t size;  // in words",
         *(f"    const char* {name};  // ends with NUL; null if not embedded" for name in listing.languages),
         "};",
-        "",
+    ]
+    return syntax.guarded(set, "MODULE", "\n".join(lines) + "\n")
+
+
+def declarations(set: SetName, listing: Listing) -> str:
+    """Returns the header's part of the lookups: struct `Module`, `find`, and each shader's variant enums."""
+    lines = [
+        module_struct(set, listing),
         "// Every module, sorted by name, then null.",
         "extern const Module* const modules[];",
         "extern const std::size_t module_count;",

@@ -93,16 +93,19 @@ def in_namespace(set: SetName, body: str) -> str:
     return f"namespace {name} {{\n\n{body}\n}}  // namespace {name}\n"
 
 
+def guarded(set: SetName, kind: str, text: str) -> str:
+    """Returns the C++ `text` inside an include guard, which is named after the set and the word `kind`."""
+    guard = identifier(f"SHADER_ASSETS_{set.cpp_namespace or ''}_{set.name}_{set.target}_{kind}")
+    guard = guard.replace("ASSETS__", "ASSETS_", 1)
+    return f"#ifndef {guard}\n#define {guard}\n{text}#endif\n"
+
+
 def header(set: SetName, kind: str, preamble: str, body: str) -> bytes:
     """Returns a whole C++ header: banner, include guard, `preamble`, and `body` inside the set's namespace.
 
     `kind` is a word, such as `LAYOUT`, that makes the guard differ from that of the set's other header.
     """
-    guard = identifier(f"SHADER_ASSETS_{set.cpp_namespace or ''}_{set.name}_{set.target}_{kind}_H")
-    guard = guard.replace("ASSETS__", "ASSETS_", 1)
-    return (
-        f"{BANNER}#ifndef {guard}\n#define {guard}\n\n{preamble}\n{in_namespace(set, body)}\n#endif\n"
-    ).encode()
+    return (BANNER + guarded(set, f"{kind}_H", f"\n{preamble}\n{in_namespace(set, body)}\n")).encode()
 
 
 @lru_cache(maxsize=4096)

@@ -20,12 +20,15 @@ extern const std::uint32_t lit_frag_FOG_0_LIGHTS_4_size;
 extern const std::uint32_t* const lit_frag_FOG_1_LIGHTS_4;
 extern const std::uint32_t lit_frag_FOG_1_LIGHTS_4_size;
 
+#ifndef SHADER_ASSETS_demo_vulkan1_3_MODULE
+#define SHADER_ASSETS_demo_vulkan1_3_MODULE
 struct Module {
     const char* name;
     const std::uint32_t* words;
     std::uint32_t size;  // in words
     const char* glsl;  // ends with NUL; null if not embedded
 };
+#endif
 
 // Every module, sorted by name, then null.
 extern const Module* const modules[];
