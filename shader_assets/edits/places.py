@@ -5,12 +5,15 @@ Such a thing is called a place here. "Naming things" in docs/reference/edits.md 
 
 import re
 from collections.abc import Iterator
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
+from shader_assets.base.grouping import grouped
 from shader_assets.errors import ShaderError
 from shader_assets.spirv.enums import Op
 from shader_assets.spirv.index import Index
+from shader_assets.spirv.module import Instruction
 
 _SLOT = re.compile(r"(\d+)\.(\d+)")
 
@@ -62,12 +65,63 @@ def type_at(index: Index, place: Place) -> int:
 
 def functions_named(index: Index, name: str) -> list[int]:
     """Returns the ids of the functions that `name` fits, as debug name, plain name, export name or `%id`."""
-    return [
-        function
-        for function in index.functions
-        if name
-        in (index.names.get(function), index.label(function), index.exports.get(function), f"%{function}")
-    ]
+    return _tables(index).functions.get(name, [])
+
+
+class _Tables:
+    """The things that a path may start with, by name, so that no path needs a search of the module."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._variables = [i for i in index.module.globals if i.op == Op.Variable]
+
+    @cached_property
+    def functions(self) -> dict[str | None, list[int]]:
+        """The ids of the functions, under each name that they go by."""
+        index, found = self._index, dict[str | None, list[int]]()
+        for function in index.functions:
+            for name in {
+                index.names.get(function),
+                index.label(function),
+                index.exports.get(function),
+                f"%{function}",
+            }:
+                found.setdefault(name, []).append(function)
+        return found
+
+    @cached_property
+    def slots(self) -> dict[tuple[int, int] | None, list[Instruction]]:
+        """The global variables, by set and binding."""
+        return grouped(self._variables, lambda variable: self._index.slot(variable.words[1]))
+
+    @cached_property
+    def globals(self) -> dict[str | None, list[Instruction]]:
+        """The types, constants and global variables, by name."""
+        return grouped(self._index.module.globals, lambda i: self._index.names.get(i.result_id or 0) or None)
+
+    @cached_property
+    def _block_types(self) -> dict[int, int]:
+        """The struct type of each variable that is a block, by the variable's id."""
+        types = {v.words[1]: self._index.element(v.words[0]).words[0] for v in self._variables}
+        return {variable: block for variable, block in types.items() if self._index.is_block(block)}
+
+    @cached_property
+    def blocks(self) -> dict[str | None, list[int]]:
+        """The ids of the variables that are blocks, by the name of the block."""
+        return grouped(
+            self._block_types, lambda variable: self._index.names.get(self._block_types[variable]) or None
+        )
+
+    @cached_property
+    def bare_members(self) -> dict[str, list[tuple[int, int]]]:
+        """The struct and index of each member of a block that has no instance name, by the member's name."""
+        names, members = self._index.names, self._index.member_names
+        anonymous = {block for variable, block in self._block_types.items() if not names.get(variable)}
+        return grouped((key for key in members if key[0] in anonymous), members.__getitem__)
+
+
+# A pass looks up all its paths in one index.
+_tables = lru_cache(maxsize=1)(_Tables)
 
 
 def _roots(index: Index, name: str) -> Iterator[list[Place]]:
@@ -79,20 +133,15 @@ def _roots(index: Index, name: str) -> Iterator[list[Place]]:
     if name[:1] == "%" and name[1:].isdecimal():
         yield [Place(int(name[1:]))] if int(name[1:]) in index.definitions else []
         return
-    variables = [i for i in index.module.globals if i.op == Op.Variable]
+    tables = _tables(index)
     if slot := _SLOT.fullmatch(name):
-        yield [Place(v.words[1]) for v in variables if index.slot(v.words[1]) == (int(slot[1]), int(slot[2]))]
-    named = [i for i in index.module.globals if name and index.names.get(i.result_id or 0) == name]
+        yield [Place(variable.words[1]) for variable in tables.slots.get((int(slot[1]), int(slot[2])), ())]
+    named = tables.globals.get(name, ())
     yield [Place(i.words[1]) for i in named if i.type_id]
     yield [Place(function) for function in functions_named(index, name)]
-    blocks = [(v.words[1], index.element(v.words[0]).words[0]) for v in variables]
-    blocks = [(variable, block) for variable, block in blocks if index.is_block(block)]
     # In GLSL a block without an instance name goes by the block's name, and its members by their own.
-    yield [Place(variable) for variable, block in blocks if name and index.names.get(block) == name]
-    anonymous = {block for variable, block in blocks if not index.names.get(variable)}
-    yield [
-        Place(*key) for key, member in index.member_names.items() if member == name and key[0] in anonymous
-    ]
+    yield [Place(variable) for variable in tables.blocks.get(name, ())]
+    yield [Place(*key) for key in tables.bare_members.get(name, ())]
     yield [Place(i.words[0]) for i in named if not i.type_id]
 
 
