@@ -3,11 +3,12 @@
 import contextlib
 import os
 import re
+import resource
 import statistics
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -33,6 +34,8 @@ class Run(Struct, frozen=True):
 
     ended_seconds: float = 0.0
     """Under `--watch`, until the build said that it was over."""
+    tree_peak_bytes: int = 0
+    """The greatest sum of the peaks of the processes that ran at one time. Only a sampled run has it."""
 
     def busy_cores(self, last: float) -> float:
         """The mean number of cores in use during the `last` part of a sampled run."""
@@ -44,14 +47,17 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def _tree_ticks(pid: int | str) -> int:
-    process, ticks = Path("/proc", str(pid)), 0
+def _tree(pid: int | str) -> Iterator[tuple[int, int]]:
+    """Yields the CPU ticks and the peak bytes of a process, and then those of each of its descendants."""
+    process = Path("/proc", str(pid))
     with contextlib.suppress(OSError):  # It has just ended, and now counts with its parent.
         # Its own user and system time, then those of the children that it has waited for.
-        ticks += sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:15]))
+        ticks = sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:15]))
+        peak = re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())
+        yield ticks, int(peak[1]) * 1024 if peak else 0
         for thread in (process / "task").iterdir():
-            ticks += sum(map(_tree_ticks, (thread / "children").read_text().split()))
-    return ticks
+            for child in (thread / "children").read_text().split():
+                yield from _tree(child)
 
 
 class _Sampler(threading.Thread):
@@ -60,19 +66,20 @@ class _Sampler(threading.Thread):
         super().__init__()
         self._pid, self._start = pid, start
         self.done, self.peak_bytes, self.cpu = threading.Event(), 0, [(0.0, 0.0)]
+        self.tree_peak_bytes = 0
 
     def run(self) -> None:
         while not self.done.wait(_SAMPLE_SECONDS):
-            with contextlib.suppress(OSError):
-                if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._pid}/status").read_text()):
-                    self.peak_bytes = int(peak[1]) * 1024
-            used = max(_tree_ticks(self._pid) / os.sysconf("SC_CLK_TCK"), self.cpu[-1][1])
+            ticks, peaks = zip(*(list(_tree(self._pid)) or [(0, 0)]), strict=True)
+            self.peak_bytes = peaks[0] or self.peak_bytes
+            self.tree_peak_bytes = max(self.tree_peak_bytes, sum(peaks))
+            used = max(sum(ticks) / os.sysconf("SC_CLK_TCK"), self.cpu[-1][1])
             self.cpu.append((time.perf_counter() - self._start, used))
 
 
 def _childrens_cpu() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def run(command: Command, cwd: Path | None = None, *, check: bool = True, sample: bool = False) -> Run:
@@ -94,7 +101,13 @@ def run(command: Command, cwd: Path | None = None, *, check: bool = True, sample
         raise BenchmarkError(f"{Path(command[0]).name} exited with {process.returncode}:\n{log}")
     text = output.decode(errors="replace")
     return Run(
-        seconds, text, process.returncode, sampler.peak_bytes, tuple(sampler.cpu), _childrens_cpu() - before
+        seconds,
+        text,
+        process.returncode,
+        sampler.peak_bytes,
+        tuple(sampler.cpu),
+        _childrens_cpu() - before,
+        tree_peak_bytes=sampler.tree_peak_bytes,
     )
 
 

@@ -60,7 +60,7 @@ class Row(Struct, frozen=True):
         same = "" if self.differing is None else "equal"
         if self.differing:
             same = f"**{len(self.differing)} differ**, such as {self.differing[0]}"
-        return _line([self.work, _figure(self.figure, self.unit), peer, ratio, goal, result, same])
+        return line([self.work, _figure(self.figure, self.unit), peer, ratio, goal, result, same])
 
 
 def _figure(value: float, unit: Unit) -> str:
@@ -69,5 +69,5 @@ def _figure(value: float, unit: Unit) -> str:
     return f"{value:,.2f} {unit}" if unit in ("s", "cores") else f"{value:,.1f} {unit}".replace(".0 ", " ")
 
 
-def _line(cells: Iterable[str]) -> str:
+def line(cells: Iterable[str]) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

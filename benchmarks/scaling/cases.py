@@ -1,0 +1,322 @@
+"""The table of scaling cases, for every command and each setting that takes a list or a table."""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec import Struct
+
+from benchmarks.scaling import projects
+from benchmarks.scaling.projects import (
+    Files,
+    at,
+    config,
+    fragment,
+    functions,
+    headers,
+    kernels,
+    layouts,
+    members,
+    numbered,
+    paths,
+    repeat,
+    resources,
+    shaders,
+    variants,
+)
+from shader_assets.toolchain import install
+
+# With one worker, every size pays for the same number of processes.
+_BUILD = "shader-assets build -j1"
+_EXPLAIN = "shader-assets explain -j1"
+_CONFIGURE = "shader-assets cmake configure ../library . -j1"
+_OUT = "build/vulkan1.3"
+_MODULE = f"{_OUT}/shaders/a.frag.spv"
+_EDIT_ALL = "sed -i 's/vec4 tint;/vec4 added, tint;/' d*/*.frag"
+_COMMIT = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a"
+_DEFINITIONS = (
+    'python -c "from shader_assets.defs import build_definitions; '
+    "build_definitions('.').resolve_job_def('build_shaders')\""
+)
+_HOST = ["cpp-layout", "rust"]
+
+
+class Case(Struct, frozen=True):
+    """One command, on a project in which one thing grows."""
+
+    name: str
+    """The command or setting that is measured. If it has several cases, a slash and a word follow."""
+    grows: str
+    """What the size counts."""
+    usual: int
+    files: Callable[[int], Files]
+    command: str = _BUILD
+    """The line of shell that is measured. It runs in the project's folder."""
+    before: str = ""
+    """A line of shell that runs first, and is not measured."""
+
+
+def _include(count: int) -> Files:
+    files = at(numbered("i@/h@.h", count), lambda _: "\n") | config(include=numbered("i@", count))
+    return files | at(paths(10), lambda number: fragment(number, f'#include "h{count - 1}.h"\n'))
+
+
+def _sets(count: int) -> Files:
+    return shaders(count, sets={f"s{n}": {"sources": [path]} for n, path in enumerate(paths(count))})
+
+
+def _rules(count: int, prefix: str = "") -> Files:
+    rules = [{"match": prefix + path, "defines": {"K": n}} for n, path in enumerate(paths(count))]
+    return shaders(count, rules=rules)
+
+
+def _pipelines(count: int) -> Files:
+    pipelines = {f"p{n}": ["a.vert", path] for n, path in enumerate(paths(count))}
+    return shaders(count, emit=_HOST, sets={"all": {"pipelines": pipelines}}) | {"a.vert": projects.VERTEX}
+
+
+def _named_variants(count: int) -> Files:
+    named = [{"name": f"v{number}", "defines": {"N": number}} for number in range(count)]
+    return {"a.frag": fragment("N")} | config(variants=named)
+
+
+def _excluded_variants(count: int) -> Files:
+    return variants(count, exclude_variants=[{"N": number} for number in range(1, count, 10)])
+
+
+def _entries(count: int) -> Files:
+    entries = dict.fromkeys(numbered("k@", count), "compute")
+    return {"a.hlsl": kernels(count, "")} | config(entries=entries, hlsl={"compiler": "slang"})
+
+
+def _entry_variants(count: int) -> Files:
+    return {"a.slang": kernels(count)} | config(
+        entry_variants={k: {"N": [0, 1]} for k in numbered("k@", count)}
+    )
+
+
+def _hlsl(count: int, **settings: object) -> Files:
+    files = at(numbered("s@.hlsl", count), lambda number: f"// {number}\n{kernels(1)}")
+    return files | config(hlsl={"compiler": "slang", "shifts": {"u": 8}}, **settings)
+
+
+def _remapped(count: int) -> Files:
+    bindings = {name: [2, number] for number, name in enumerate(numbered("block@", count))}
+    return resources(count, edits=[{"pass": "remap-bindings", "bindings": bindings}])
+
+
+def _decorated(count: int) -> Files:
+    passes = [
+        {"pass": "decorate", "target": name, "set": {"Restrict": True}} for name in numbered("big.m@", count)
+    ]
+    return members(count, edits=passes)
+
+
+def _selected(count: int) -> Files:
+    return shaders(count) | {"arguments": " ".join(f"--select {path}" for path in paths(count))}
+
+
+def _macros(count: int) -> dict[str, int]:
+    return dict.fromkeys(numbered("MACRO_@", count), 1)
+
+
+_COMMANDS = (
+    Case("build", "shaders", 100, shaders),
+    Case("build/idle", "shaders", 200, shaders, f"{_BUILD} --depfile ../d --stamp ../s", _BUILD),
+    Case("build/check", "shaders", 200, shaders, f"{_BUILD} --check", _BUILD),
+    Case(
+        "build/removed",
+        "shaders",
+        200,
+        shaders,
+        before=f"{_BUILD} && rm -r d* && echo '#version 450\nvoid main() {{}}' > a.comp",
+    ),
+    Case(
+        "build/errors",
+        "shaders",
+        100,
+        lambda n: at(paths(n), lambda _: fragment("unknown")),
+        f"{_BUILD}; test $? = 1",
+    ),
+    Case("build/select", "shaders, each selected", 100, _selected, f"{_BUILD} $(cat arguments)"),
+    Case(
+        "build/guards",
+        "headers",
+        300,
+        partial(headers, template="#ifndef H@\n#define H@\nfloat f@() { return @.0; }\n#endif\n"),
+    ),
+    Case(
+        "build/pragma-once",
+        "headers",
+        300,
+        partial(headers, template="#pragma once\nfloat f@() { return @.0; }\n"),
+    ),
+    Case("build/resources", "blocks", 500, resources),
+    Case("build/functions", "functions", 500, functions),
+    Case("init", "shaders", 100, lambda n: at(paths(n)), "shader-assets init -j1"),
+    Case(
+        "init/equal-names",
+        "folders with a built main.frag",
+        50,
+        lambda n: at(numbered("d@/main.frag", n)),
+        "shader-assets init -j1",
+        f"{_BUILD} --out ../out --cache ../other && cp -r ../out/*/shaders/d* . && rm d*/*.json",
+    ),
+    Case("dev", "shaders in the definitions", 200, shaders, _DEFINITIONS),
+    Case("explain", "edited shaders", 200, shaders, _EXPLAIN, f"{_BUILD} && {_EDIT_ALL}"),
+    Case(
+        "diff",
+        "edited shaders",
+        200,
+        shaders,
+        "shader-assets diff ../old build; test $? = 1",
+        f"{_BUILD} --out ../old && {_EDIT_ALL} && {_BUILD}",
+    ),
+    Case(
+        "diff/members",
+        "renamed members",
+        500,
+        members,
+        "shader-assets diff ../old build; test $? = 1",
+        f"{_BUILD} --out ../old && sed -i -E 's/m([0-9]+);/n\\1;/' a.frag && {_BUILD}",
+    ),
+    Case(
+        "diff/since",
+        "edited shaders",
+        50,
+        shaders,
+        "shader-assets diff -j1 --since HEAD; test $? = 1",
+        f"{_COMMIT} && {_EDIT_ALL}",
+    ),
+    Case("report", "shaders", 200, shaders, "shader-assets report -j1 -o ../report.html", _BUILD),
+    Case("reflect", "blocks", 500, resources, f"shader-assets reflect {_MODULE}", _BUILD),
+    Case("cross/hlsl", "blocks", 500, resources, f"shader-assets cross {_MODULE} --to hlsl", _BUILD),
+    Case("cross/wgsl", "functions", 200, functions, f"shader-assets cross {_MODULE} --to wgsl", _BUILD),
+    Case(
+        "edit",
+        "blocks",
+        500,
+        resources,
+        f"shader-assets edit {_MODULE} -o ../b.spv --pass robust-access strip",
+        _BUILD,
+    ),
+    Case(
+        "cache", "cached shaders", 200, shaders, "shader-assets cache && shader-assets cache --clear", _BUILD
+    ),
+    Case("cmake/configure", "shaders", 500, shaders, _CONFIGURE),
+    Case("cmake/build", "shaders", 100, shaders, "shader-assets cmake build ../library", _CONFIGURE),
+    Case("schema", "shaders", 100, shaders, "shader-assets schema"),
+    Case(
+        "compat/faset",
+        "buffers",
+        200,
+        lambda n: {"a.slang": repeat("RWStructuredBuffer<uint> b@;", n) + kernels(1)},
+        "shader-assets compat faset --source a.slang --entry k0 --output out",
+    ),
+    Case(
+        "compat/generate-spirv",
+        "shaders",
+        100,
+        lambda n: at(numbered("layers/gpuav/shaders/setup/s@.frag", n)),
+        "shader-assets compat generate-spirv --single-thread",
+    ),
+    Case(
+        "compat/spvedit",
+        "wrappers",
+        200,
+        projects.wrapped_library,
+        f"shader-assets compat spvedit {_OUT}/shaders/a.comp.spv b.spv wrappers.tsv capacity.tsv",
+        _BUILD,
+    ),
+)
+
+_SETTINGS = (
+    Case(
+        "targets",
+        "shaders for three targets",
+        30,
+        partial(shaders, targets=["vulkan1.1", "opengl4.5", "webgpu"]),
+    ),
+    Case("include", "folders", 300, _include),
+    Case("defines", "macros", 1000, lambda n: shaders(10, defines=_macros(n))),
+    Case("optimize", "passes", 200, lambda n: shaders(10, optimize=["--eliminate-dead-code-aggressive"] * n)),
+    Case("emit/layouts", "layouts", 100, partial(layouts, emit=_HOST)),
+    Case("emit/members", "members", 500, partial(members, emit=_HOST)),
+    Case("emit/resources", "blocks", 500, partial(resources, emit=_HOST)),
+    Case("emit/variants", "variants", 100, partial(variants, emit=_HOST)),
+    Case("sets", "sets of one shader", 100, _sets),
+    Case(
+        "sources",
+        "shaders, each listed",
+        500,
+        lambda n: shaders(n, sets={"all": {"sources": paths(n)}}),
+        _EXPLAIN,
+    ),
+    Case("exclude", "shaders, half listed", 500, lambda n: shaders(n, exclude=paths(n)[1::2]), _EXPLAIN),
+    Case("rules", "shaders with a rule each", 500, _rules, _EXPLAIN),
+    Case("rules/globs", "shaders with a glob each", 500, partial(_rules, prefix="**/"), _EXPLAIN),
+    Case(
+        "match",
+        "shaders, each listed",
+        500,
+        lambda n: shaders(n, rules=[{"match": paths(n), "strip": True}]),
+        _EXPLAIN,
+    ),
+    Case("pipelines", "pipelines", 100, _pipelines),
+    Case("entries", "entry points", 20, _entries),
+    Case("variants", "variants", 200, variants),
+    Case("variants/named", "variants", 200, _named_variants),
+    Case("exclude_variants", "variants, a tenth listed", 1000, _excluded_variants, _EXPLAIN),
+    Case("entry_variants", "entry points", 20, _entry_variants),
+    Case("host_types", "members", 500, partial(members, emit=_HOST, host_types=["glm", "glam"])),
+    Case("copy_to", "shaders", 100, partial(shaders, copy_to="{dir}/{stem}.spv")),
+    Case(
+        "ignore_warnings",
+        "phrases",
+        1000,
+        lambda n: (
+            at(paths(10), lambda k: fragment(k, "#extension GL_unknown : warn\n"))
+            | config(ignore_warnings=numbered("phrase @", n))
+        ),
+    ),
+    Case("hlsl", "shaders", 20, _hlsl),
+    Case("compiler_args", "shaders", 5, partial(shaders, compiler_args={"glslang": ["--nan-clamp"]})),
+    Case("dxil_defines", "macros", 1000, lambda n: _hlsl(10, dxil_defines=_macros(n)), _EXPLAIN),
+    Case("edits/bindings", "moved blocks", 500, _remapped),
+    Case("edits/passes", "members with a pass each", 50, _decorated),
+    Case("budgets", "shaders", 100, partial(shaders, budgets={"size": "24 KB", "descriptors": 8})),
+    Case("gpus", "shaders", 100, partial(shaders, gpus=["navi21"])),
+    Case(
+        "cross",
+        "shaders in three languages",
+        30,
+        partial(shaders, emit=["glsl", "hlsl", "msl"], cross={"msl": {"embed": True}}),
+    ),
+    Case("skip", "shaders", 100, partial(shaders, emit=["msl"], skip=["msl"])),
+    Case(
+        "tools",
+        "shaders",
+        5,
+        lambda n: shaders(n, tools={"glslang": str(install.program("glslang"))}),
+    ),
+    Case(
+        "dagster",
+        "shaders in the definitions",
+        500,
+        partial(shaders, dagster={"assets": "set"}),
+        _DEFINITIONS,
+    ),
+)
+
+_GENERATED_CODE = (
+    Case("g++", "variants", 1000, variants, f"g++ -std=c++17 -c {_OUT}/*.cpp", _BUILD),
+    Case(
+        "g++/layouts",
+        "layouts",
+        100,
+        partial(layouts, emit=_HOST),
+        f"g++ -std=c++17 -fsyntax-only {_OUT}/*.h",
+        _BUILD,
+    ),
+)
+
+CASES = {case.name: case for case in (*_COMMANDS, *_SETTINGS, *_GENERATED_CODE)}
