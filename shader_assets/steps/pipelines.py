@@ -123,6 +123,12 @@ class _Linker:
         self._numbers: dict[object, int] = {}
         self._table_key = cache(self._find_table_key)
         self._alike = grouped(self._interfaces, self._alike_key)
+        self._by_source = grouped(enumerate(self._interfaces), lambda numbered: numbered[1].name.source)
+
+    def _stages_of(self, pipeline: PipelineMembers) -> dict[str, list[ModuleLayout]]:
+        """Returns `variants_by_stage` for a pipeline, in the set's order, with no search of the whole set."""
+        own = dict(found for path in dict(pipeline.members) for found in self._by_source.get(path, ()))
+        return variants_by_stage(pipeline, [own[number] for number in sorted(own)])
 
     def _alike_key(self, module: ModuleLayout) -> tuple[str, int]:
         """Returns a module's shader and its binding tables' serial number, to group variants by."""
@@ -147,7 +153,7 @@ class _Linker:
 
         Combinations that differ only in varyings or payloads are checked too, but not yielded.
         """
-        stages = variants_by_stage(pipeline, self._interfaces)
+        stages = self._stages_of(pipeline)
         link = cache(self._link)
         named = variant_combinations(pipeline, stages, self._table_key)
         for choice, members in named:
@@ -189,7 +195,7 @@ class _Linker:
         """Checks the numbers that `auto_bind` gave a group of stages, in every combination of variants."""
         from shader_assets.layout.link import check_auto_bind
 
-        found, stages = {}, variants_by_stage(group, self._interfaces)
+        found, stages = {}, self._stages_of(group)
         for choice, members in variant_combinations(group, stages, self._link_key, must_fit=False):
             problems = check_auto_bind([(m.name.shader, self._layout_of(m.host_interface)) for m in members])
             advised = (replace(problem, text=f"{problem.text}. {_BY_NAME}") for problem in problems)
