@@ -1,9 +1,10 @@
 """Finds the steps that the globs of `--select` ask for."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec import structs
 
+from shader_assets.base.grouping import grouped
 from shader_assets.engine.step import Step
 from shader_assets.kinds import TRANSLATIONS
 from shader_assets.planning import plan
@@ -47,8 +48,9 @@ def select(project: Project, recorder: Recorder, steps: list[Step], globs: Seque
 def needed_exactly(globs: Sequence[Glob], project: Project) -> set[str]:
     """Returns the paths of the shaders whose true entry points a build of what the globs match depends on.
 
-    They are those that it may select, the stages that may be translated or measured with them, and those
-    whose entry points decide their targets or the places of their copies. The others need no preprocessor.
+    They are those that it may select, the stages that may be translated or measured with them, those whose
+    entry points a pipeline names, and those whose entry points decide their targets or may put their files
+    where another's are. The others need no preprocessor.
     """
     matched, for_modules = _match_shaders(project, globs)
     needed: set[str] = set()
@@ -69,10 +71,21 @@ def needed_exactly(globs: Sequence[Glob], project: Project) -> set[str]:
             groups = [{shader.path for shader in group} for _, group in by_name(shaders)]
             paths.update(*[group for group in groups if group & paths])
         needed |= paths
+        needed.update(path for pipeline in shader_set.pipelines for path, entry in pipeline.members if entry)
+        needed.update(_may_clash([shader.path for shader in shaders]))
         needed.update(
             shader.path for shader in shaders if shader.settings.copy_to or shader.settings.entry_variants
         )
     return needed
+
+
+def _may_clash(paths: Sequence[str]) -> Iterator[str]:
+    """Yields the paths whose modules may get one name, as `a.slang.comp` and `comp` in `a.slang` would."""
+    by_folded = grouped(paths, str.lower)
+    for path in paths:
+        stem = path.lower()
+        while stem := stem.rpartition(".")[0]:
+            yield from (path, *by_folded[stem]) if stem in by_folded else ()
 
 
 def _peers(steps: Sequence[Step], chosen: Container[tuple[str, str]]) -> set[tuple[str, str]]:

@@ -5,6 +5,7 @@ worked out again with the answers. docs/reference/slang.md has the rules.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -167,14 +168,16 @@ class Finder:
         return EntryPoints(*self._entries([self._guess([self._own, *parts], only_stated=True)]))
 
     def is_surely_shader(self) -> bool:
-        """Returns whether the file has an entry point that no `#if` can take away."""
-        sources = [source.unconditional for source in self._sources]
-        if any(
-            len(sure.searches) < len(whole.searches)
-            for sure, whole in zip(sources, self._sources, strict=True)
-        ):
-            del sources[1:]
-        return bool(self._entries([self._guess(sources)])[0])
+        """Returns whether the file has an entry point that no `#if` and no macro can take away."""
+        defined = Counter(name for table in self._macros for name in table)
+        sources = [source.unconditional for source in self._sources if defined[source.guard or ""] < 2]
+        named = sum(bool(search.names) for source in sources for search in source.searches)
+        if named < sum(len(source.searches) for source in self._sources):  # Some include may not be reached.
+            sources = [source for source in sources if source is self._own.unconditional]
+        guess = self._guess(sources)
+        attributes = tuple(filter(self._is_clear, guess.attributes))
+        functions = tuple(name for name in guess.functions if name not in defined)
+        return bool(self._entries([Answer(attributes, functions)])[0])
 
     def entry_points(self, answers: Sequence[Answer] | None) -> EntryPoints:
         """Returns the entry points by the compiler's `answers`, one for each variant, or else by the text."""

@@ -48,8 +48,8 @@ class Glob:
 
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern = "**" if pattern == "." else pattern
-        self.start = re.split(r"[*?\[{]", pattern.lower())[0]
-        """The text before the first wildcard, in lower case."""
+        self.start = re.split(r"[*?\[{]", _fold(pattern))[0]
+        """The text before the first wildcard, folded."""
         self.extensions = set(re.split(r"[.{},]", pattern.lower().rpartition("/")[2])[1:])
         """The file extensions that it spells out, in lower case: `vs` and `fs` for `**/*.{vs,fs}`."""
         self._is_plain = pattern.isascii() and len(self.start) == len(pattern)
@@ -69,7 +69,7 @@ class Glob:
     def matches(self, path: str) -> bool:
         """Returns whether a path fits the pattern, or lies below one that does."""
         if self._is_plain and path.isascii():
-            return f"{path.lower()}/".startswith(f"{self.start}/")
+            return f"{path.upper()}/".startswith(f"{self.start}/")
         return bool(self._regex.fullmatch(path))
 
     def fixed_parts(self) -> list[str]:
@@ -115,7 +115,7 @@ class GlobIndex(Generic[T]):
 
         It looks only at the text before the first wildcard, so it may yield one in vain.
         """
-        prefix = prefix.lower()
+        prefix = _fold(prefix)
         for size in range(len(prefix)):
             yield from self._by_start.get(prefix[:size], ())
         at = bisect_left(self._starts, prefix)

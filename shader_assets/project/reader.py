@@ -79,7 +79,8 @@ class ProjectReader:
         self._unbuilt: list[str] = []
         """What `_unbuilt_mains` gave when the project was loaded."""
         self._walker = Walker(files.read)
-        self._read_by_compilers: set[str] = set()
+        self._decisive: set[str] = set()
+        """The files of which any edit may change entry points, whatever their text seems to show."""
         self._perform: Perform
 
     def read_settings(self, path: str) -> bytes | None:
@@ -196,8 +197,10 @@ class ProjectReader:
 
     def _is_surely_shader(self, file: _Classified) -> bool:
         """Returns whether an unsure file is a shader, and so has its steps, whatever its compiler answers."""
-        asked = file.by_text.entry_points and file.by_text.entry_points.question
-        assert asked
+        found = file.by_text.entry_points
+        asked = found and found.question
+        assert found and asked
+        self._decisive.update([file.path], found.included)
         finder = Finder(
             file.path, asked.language, asked.stage, file.settings, self._walker, file.has_own_entries
         )
@@ -231,7 +234,7 @@ class ProjectReader:
             found.question for file in unsure if (found := file.found.entry_points) and found.question
         ]
         answers = await ask(work, questions, programs)
-        self._read_by_compilers.update(work.reads)
+        self._decisive.update(work.reads)
         for file, question, answer in zip(unsure, questions, answers, strict=True):
             file.was_asked = True
             if not isinstance(answer, Diagnostic):
@@ -341,7 +344,7 @@ class ProjectReader:
 
     def is_changed_by_file(self, path: str) -> bool:
         """Returns whether the project would load differently, now that the file at `path` has changed."""
-        if path in self.settings_files or path in self._read_by_compilers:
+        if path in self.settings_files or path in self._decisive:
             return True
         if path in self._sources and (path in self._not_files) != (self._files.digest(path) is None):
             return True

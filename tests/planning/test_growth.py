@@ -1,7 +1,5 @@
 """Planning costs no more than its input grows, and its indexes answer as a plain search does."""
 
-import cProfile
-import gc
 import json
 import random
 import re
@@ -13,6 +11,7 @@ from shader_assets.builder import Builder
 from shader_assets.project import globs
 from shader_assets.project.globs import Glob, GlobIndex
 from shader_assets.project.variants import Variants
+from tests.support.lines_run import lines_run
 from tests.support.projects import compute
 
 
@@ -54,26 +53,20 @@ CASES = {
 }
 
 
-def calls_to_plan(workspace, case, count):
+def lines_to_plan(workspace, case, count):
     settings, select = CASES[case](count)
     workspace.write(dict.fromkeys(each(count, "d#/s#.comp"), compute()))
     workspace.write(dict.fromkeys(each(count, "d#/v.json"), '[{"name": "a"}]'))
     workspace.write({"all.json": json.dumps([{"name": name} for name in each(count, "v#")])})
     builder = Builder(workspace.configure(settings).root, cache=workspace.cache)
     re.purge()
-    gc.disable()  # The finalizers of other tests' garbage would be counted.
-    try:
-        with cProfile.Profile() as profile:
-            assert builder.select(builder.plan(select=select), select)
-    finally:
-        gc.enable()
-    return sum(entry.callcount for entry in profile.getstats())
+    return lines_run(lambda: builder.select(builder.plan(select=select), select))
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_each_further_item_costs_the_same_number_of_calls(workspace, case):
+def test_each_further_item_costs_the_same_number_of_lines(workspace, case):
     # The first plan pays for imports. The others add as many numbers, and only of three digits.
-    _, small, middle, large = (calls_to_plan(workspace, case, count) for count in (2, 110, 180, 250))
+    _, small, middle, large = (lines_to_plan(workspace, case, count) for count in (2, 110, 180, 250))
     assert large - middle < 1.03 * (middle - small)
 
 
@@ -97,11 +90,13 @@ def test_an_index_finds_the_globs_that_trying_each_finds(seed):
 
     patterns = [text(chance.choice([letters, letters + wildcards])) for _ in range(chance.choice([3, 80]))]
     index = GlobIndex((Glob(pattern), number) for number, pattern in enumerate(patterns))
-    starts = [re.split(r"[*?\[{]", pattern.lower())[0] for pattern in patterns]
+    starts = [re.split(r"[*?\[{]", globs._fold(pattern))[0] for pattern in patterns]
     for path in [*patterns, *map(str.swapcase, patterns), *(text(letters) for _ in range(100))]:
         expected = [number for number, pattern in enumerate(patterns) if plainly_matches(pattern, path)]
         assert [number for _, number in index.matching(path)] == expected, path
-        low = path.lower()
+        for end in range(len(path)):
+            assert {number for _, number in index.reaching(path[:end])} >= set(expected), path
+        low = globs._fold(path)
         expected = [number for number, own in enumerate(starts) if low.startswith(own) or own.startswith(low)]
         assert sorted(number for _, number in index.reaching(path)) == expected, path
 

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from shader_assets.builder import Builder
+from shader_assets.errors import ConfigError
 from shader_assets.project import ask_compiler
+from shader_assets.watch.rebuild import Rebuilder
 from tests.support.projects import compute, fragment
 
 FILES = {
@@ -103,10 +105,47 @@ def test_a_selection_keeps_the_outputs_of_shaders_that_it_does_not_preprocess(wo
     assert workspace.build_well().written == []
 
 
-@pytest.mark.parametrize("inside", ['#include "body.h"', BODIES["body.h"]])
-def test_a_file_that_only_looks_like_a_shader_does_not_hold_back_the_sets_files(workspace, inside):
-    workspace.write(
-        BODIES | {"b.slang": "", "c.slang": '#include "off.h"', "off.h": f"#if OFF\n{inside}\n#endif"}
-    )
+@pytest.mark.parametrize(
+    "text",
+    [
+        '#if OFF\n#include "body.h"\n#endif',
+        '#include "off.h"',
+        '#define GUARD\n#include "guarded.h"',
+        '#if OFF\n#define NAME "body.h"\n#else\n#define NAME "empty.h"\n#endif\n#include NAME',
+    ],
+)
+def test_a_file_that_only_looks_like_a_shader_does_not_hold_back_the_sets_files(workspace, text):
+    body = BODIES["body.h"]
+    headers = {"off.h": f"#if OFF\n{body}#endif", "guarded.h": f"#ifndef GUARD\n#define GUARD\n{body}#endif"}
+    workspace.write(BODIES | headers | {"empty.h": "", "b.slang": "", "c.slang": text})
     workspace.build_well(select=["a.slang"])
     assert workspace.build_well().written == []
+
+
+def test_a_selection_is_refused_the_path_of_an_entry_point_that_a_macro_makes(workspace):
+    made = '#define CAT(a, b) a##b\n[shader("compute")] [numthreads(1, 1, 1)] void CAT(co, mp)() {}\n'
+    workspace.write({"a.slang": BODIES["body.h"].splitlines(True)[0] + made, "a.slang.comp": compute()})
+    (error,) = workspace.errors(select=["a.slang.comp"])
+    assert "a.slang and a.slang.comp would both be written" in error
+
+
+def test_a_selection_refuses_a_pipeline_with_an_entry_point_that_is_switched_off(workspace):
+    workspace.write(BODIES).configure("sets.s.pipelines.p = ['b.slang:more']")
+    with pytest.raises(ConfigError, match=r"b\.slang:more is not a shader"):
+        workspace.build(select=["a.slang"])
+
+
+def test_a_glob_that_ends_a_word_with_sigma_selects_a_module_that_a_macro_makes(workspace):
+    workspace.write({"\u03a6\u03a3\u03a6.slang": BODIES["body.h"] + MADE})
+    assert len(workspace.build_well(select=["\u03a6\u03a3*.k1"]).compiled) == 1
+
+
+def test_watching_a_selection_notices_that_another_file_stops_being_a_shader(workspace):
+    workspace.write(BODIES).build_well()
+    with Builder(workspace.root, cache=workspace.cache, jobs=1) as builder:
+        rebuilder = Rebuilder(builder, ["a.slang"])
+        rebuilder.plan({})
+        rebuilder.build()
+        workspace.write({"b.slang": '#define MORE 0\n#if OFF\n#include "body.h"\n#endif'})
+        rebuilder.plan(rebuilder.files.recorder.changes())
+        assert "vulkan1.3/shaders/b.slang.run.spv" in rebuilder.build().removed

@@ -1,5 +1,6 @@
 """Counts the lines of Python that some work runs, to tell how its cost grows without a clock."""
 
+import gc
 import sys
 
 
@@ -12,11 +13,13 @@ def lines_run(work):
         return trace
 
     earlier = sys.gettrace()
+    gc.disable()  # The finalizers of other tests' garbage would be counted.
     sys.settrace(trace)
     try:
         work()
     finally:
         sys.settrace(earlier)
+        gc.enable()
     return count
 
 
