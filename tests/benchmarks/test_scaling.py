@@ -49,6 +49,7 @@ def test_every_setting_that_takes_a_list_or_a_table_has_a_case_that_sets_it():
     assert [name for name, text in configs.items() if not re.search(rf'\b{name}"? = ', text)] == []
 
 
+@pytest.mark.full
 def test_cases_are_chosen_by_name_and_get_a_row_each():
     done = CliRunner().invoke(main, ["sourc*", "sources", "--size", "2"])
     assert done.exit_code == 0, done.output
