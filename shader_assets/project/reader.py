@@ -1,7 +1,7 @@
 """Reads a project's files while it is loaded, and knows which changes to them call for loading it again."""
 
 import os
-from collections.abc import Callable, Container, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Coroutine, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -77,7 +77,7 @@ class ProjectReader:
         self._sources: dict[str, list[_Classified]] = {}
         self._not_files: set[str] = set()
         self._unbuilt: list[str] = []
-        """What `_unbuilt_mains` gave when the project was loaded."""
+        """The files with a `main` that were warned of as not built, when the project was loaded."""
         self._walker = Walker(files.read)
         self._decisive: set[str] = set()
         """The files of which any edit may change entry points, whatever their text seems to show."""
@@ -342,14 +342,20 @@ class ProjectReader:
         """Returns the paths that are named like sources but are no files, such as pipes."""
         return sorted(self._not_files)
 
-    def is_changed_by_file(self, path: str) -> bool:
-        """Returns whether the project would load differently, now that the file at `path` has changed."""
+    def is_changed_by_files(self, paths: Sequence[str]) -> bool:
+        """Returns whether the project would load differently, now that the files at `paths` have changed."""
+        if any(map(self._is_changed_by, paths)):
+            return True
+        return bool(paths) and self._unbuilt != self._unbuilt_mains()
+
+    def _is_changed_by(self, path: str) -> bool:
+        """Returns whether a change to one file alters the settings, the shaders or their entry points."""
         if path in self.settings_files or path in self._decisive:
             return True
         if path in self._sources and (path in self._not_files) != (self._files.digest(path) is None):
             return True
         readers = self._walker.forget(path)
-        return self._unbuilt != self._unbuilt_mains() or any(
+        return any(
             discovery.examine(file.path, file.settings, self._walker, file.has_own_entries) != file.by_text
             for reader in {path, *readers}
             for file in self._sources.get(reader, ())

@@ -1,6 +1,6 @@
 """Repeated builds for `--watch`, which keep the plan and the history and redo only what a change affects."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 from msgspec import structs
@@ -91,7 +91,7 @@ class Rebuilder:
         self._kept = kept
         return kept.planned
 
-    def _plan_is_valid(self, kept: _KeptPlan, changed: Mapping[Query, object], paths: Iterable[str]) -> bool:
+    def _plan_is_valid(self, kept: _KeptPlan, changed: Mapping[Query, object], paths: Sequence[str]) -> bool:
         """Returns whether planning again after these changes would give the same steps.
 
         `changed` has the changed queries with their old answers, and `paths` the changed project files.
@@ -106,7 +106,7 @@ class Rebuilder:
                     return False
             elif query[0] != FILE and not (query[0] == OUTPUT and query[1] in kept.writers):
                 return False
-        return not any(map(reader.is_changed_by_file, paths))
+        return not reader.is_changed_by_files(paths)
 
     def build(self) -> BuildResult:
         """Runs the steps that the changes given to `plan` affect, and returns the result.
