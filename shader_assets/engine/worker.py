@@ -29,16 +29,24 @@ def receive(pipe: Pipe) -> bytes | None:
     return data if size and len(data) == size else None
 
 
+def take_pipes() -> tuple[Pipe, Pipe]:
+    """Returns this process's standard input and output, as the pipes for its requests and its replies.
+
+    What tools and drivers print then goes to standard error, so that it cannot get into the replies.
+    """
+    requests = os.fdopen(processes.take_standard_input(), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    return requests, replies
+
+
 def main() -> None:
     """Runs the jobs that arrive on standard input, and writes their replies, until that input closes.
 
     The first message is a folder for temporary files, and the rest are requests.
     """
     processes.end_children_with_this_process()
-    requests = os.fdopen(processes.take_standard_input(), "rb")
-    # Tools print, and that must not get into the replies.
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    requests, replies = take_pipes()
     messages: SimpleQueue[bytes] = SimpleQueue()
     scratch = ""
 

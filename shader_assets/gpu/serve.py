@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from shader_assets.base import processes
-from shader_assets.engine.worker import receive, send
+from shader_assets.engine.worker import receive, send, take_pipes
 from shader_assets.errors import ToolchainError
 from shader_assets.gpu.installed import WITHOUT_GPUS, how_to_install
 from shader_assets.gpu.process import About, NoDeviceError
@@ -38,9 +38,7 @@ def main() -> None:
 
     The first request has the arguments of `_open`, and each later one a name in `_calls` and its arguments.
     """
-    requests = os.fdopen(processes.take_standard_input(), "rb")
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Drivers print, and that must not get into the replies.
+    requests, replies = take_pipes()
     while message := receive(requests):
         first, *rest = pickle.loads(message)
         try:

@@ -142,6 +142,25 @@ public:
         return make(vkCreateShaderModule, vkDestroyShaderModule, info);
     }
 
+    // A pipeline that reads its vertices from one buffer, and draws triangles into an image of `format`.
+    template <class Stages, class Attributes>
+    VkPipeline pipeline(const Stages& stages, const Attributes& attributes, uint32_t stride, VkPipelineLayout layout,
+                        VkFormat format) {
+        const VkVertexInputBindingDescription buffer{0, stride, VK_VERTEX_INPUT_RATE_VERTEX};
+        auto vertices = INFO(PipelineVertexInputStateCreateInfo, PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO);
+        vertices.vertexBindingDescriptionCount = 1;
+        vertices.pVertexBindingDescriptions = &buffer;
+        vertices.vertexAttributeDescriptionCount = uint32_t(attributes.size());
+        vertices.pVertexAttributeDescriptions = attributes.data();
+
+        auto info = INFO(GraphicsPipelineCreateInfo, GRAPHICS_PIPELINE_CREATE_INFO);
+        info.stageCount = uint32_t(stages.size());
+        info.pStages = stages.data();
+        info.pVertexInputState = &vertices;
+        info.layout = layout;
+        return pipeline(info, format);
+    }
+
     // Draws triangles into an image of `format`. With no format, it stops after the vertex stages.
     VkPipeline pipeline(VkGraphicsPipelineCreateInfo info, VkFormat format) {
         auto triangles = INFO(PipelineInputAssemblyStateCreateInfo, PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO);

@@ -132,19 +132,7 @@ VkPipeline create_pipeline(Gpu& gpu, const Layout& layout, VkShaderModule (*load
         return load(gpu, *(*row.module ? find(row.module) : shading::find(shading::FOG::_0, shading::LIGHTS::_1)));
     });
     const auto attributes = to_vulkan<VkVertexInputAttributeDescription>(rigid::vertex_input::attributes);
-    const VkVertexInputBindingDescription buffer{0, rigid::vertex_input::stride, VK_VERTEX_INPUT_RATE_VERTEX};
-    auto vertices = INFO(PipelineVertexInputStateCreateInfo, PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO);
-    vertices.vertexBindingDescriptionCount = 1;
-    vertices.pVertexBindingDescriptions = &buffer;
-    vertices.vertexAttributeDescriptionCount = uint32_t(attributes.size());
-    vertices.pVertexAttributeDescriptions = attributes.data();
-
-    auto info = INFO(GraphicsPipelineCreateInfo, GRAPHICS_PIPELINE_CREATE_INFO);
-    info.stageCount = uint32_t(stages.size());
-    info.pStages = stages.data();
-    info.pVertexInputState = &vertices;
-    info.layout = layout.pipeline;
-    return gpu.pipeline(info, COLOUR);
+    return gpu.pipeline(stages, attributes, rigid::vertex_input::stride, layout.pipeline, COLOUR);
 }
 
 Buffer create_triangle(Gpu& gpu) {

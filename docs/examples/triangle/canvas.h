@@ -40,19 +40,7 @@ public:
     // Creates the pipeline, which reads one vertex buffer. Call create_layout first.
     template <class Stages, class Attributes>
     void create_pipeline(const Stages& stages, const Attributes& attributes, uint32_t stride) {
-        const VkVertexInputBindingDescription buffer{0, stride, VK_VERTEX_INPUT_RATE_VERTEX};
-        auto vertices = INFO(PipelineVertexInputStateCreateInfo, PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO);
-        vertices.vertexBindingDescriptionCount = 1;
-        vertices.pVertexBindingDescriptions = &buffer;
-        vertices.vertexAttributeDescriptionCount = uint32_t(attributes.size());
-        vertices.pVertexAttributeDescriptions = attributes.data();
-
-        auto info = INFO(GraphicsPipelineCreateInfo, GRAPHICS_PIPELINE_CREATE_INFO);
-        info.stageCount = uint32_t(stages.size());
-        info.pStages = stages.data();
-        info.pVertexInputState = &vertices;
-        info.layout = layout_;
-        pipeline_ = gpu_.pipeline(info, FORMAT);
+        pipeline_ = gpu_.pipeline(stages, attributes, stride, layout_, FORMAT);
     }
 
     // Copies a struct into a new uniform buffer, and points a binding of the descriptor set at it.
