@@ -131,7 +131,10 @@ def _hash(files: Iterable[str], recorder: Recorder, *settings: object) -> str:
 
 
 def _search_drivers(recorder: Recorder) -> Iterator[dict[str, str]]:
-    """Yields the `_libraries` of each file or folder that Vulkan's loader searches, in order."""
+    """Yields the drivers in each place that Vulkan's loader searches, in order.
+
+    Each item maps the path of a driver's JSON manifest to the shared library that it names.
+    """
     named = [path for name in _NAMING_DRIVERS for path in programs.search_path(name, recorder)]
     usual = [
         os.path.join(os.path.abspath(os.path.expanduser(folder)), VULKAN_DRIVERS)

@@ -17,6 +17,7 @@ from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import Member
 from shader_assets.layout.reflect import reflect
 from shader_assets.layout.verdict import BuildLayouts, judge, overall_verdict, unseen_registers
+from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import TARGETS
 
 _MADE_UP = re.compile(r"(member|input|output|constant|set\d+_binding)\d+(_\d+)?")
@@ -180,15 +181,19 @@ def _equally_nameless(pair: tuple[Manifest, Manifest], paths: tuple[Path, Path])
         return pair
     spv_files = [Path(re.sub(r"(\.json|\.spv)?$", ".spv", str(path), count=1)) for path in paths]
     try:
-        read = [files.reflect_bytes(files.read_bytes(path)) for path in spv_files]
+        data = [files.read_bytes(path) for path in spv_files]
+        modules = [Module.parse(own) for own in data]
     except ShaderAssetsError:  # A manifest may have no module beside it.
         return pair
-    is_stripped = (not (side.source or module.names) for side, (module, _) in zip(pair, read, strict=True))
-    if not any(is_stripped) or [own.spirv_sha256 for _, own in read] != [side.spirv_sha256 for side in pair]:
+    hashes = [hashlib.sha256(own).hexdigest() for own in data]
+    is_stripped = (not (side.source or module.names) for side, module in zip(pair, modules, strict=True))
+    if not any(is_stripped) or hashes != [side.spirv_sha256 for side in pair]:
         return pair
-    for module, _ in read:
+    for module in modules:
         module.names.clear()
-    old, new = (manifest.make(reflect(module), spirv_sha256=own.spirv_sha256) for module, own in read)
+    old, new = (
+        manifest.make(reflect(module), spirv_sha256=own) for module, own in zip(modules, hashes, strict=True)
+    )
     return old, new
 
 

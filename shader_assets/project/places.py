@@ -1,4 +1,4 @@
-"""Knows which tables of shaders.toml may hold each setting, for the error about an unknown one."""
+"""Words the error for an unknown or misplaced setting, from the tables that may hold each one."""
 
 from collections.abc import Collection, Iterator
 from typing import Any

@@ -126,7 +126,7 @@ class _Linker:
         self._by_source = grouped(enumerate(self._interfaces), lambda numbered: numbered[1].name.source)
 
     def _stages_of(self, pipeline: PipelineMembers) -> dict[str, list[ModuleLayout]]:
-        """Returns `variants_by_stage` for a pipeline, in the set's order, with no search of the whole set."""
+        """Returns the modules that can stand at each of a pipeline's stages, in the set's order."""
         own = dict(found for path in dict(pipeline.members) for found in self._by_source.get(path, ()))
         return variants_by_stage(pipeline, [own[number] for number in sorted(own)])
 

@@ -53,9 +53,9 @@ def without_drivers(folder):
     return dict.fromkeys(names, str(folder / "no-drivers"))
 
 
-def intel_as_device(pci_id="9a49"):
-    """Variables under which the machine's own GPU is an Intel chip: by default Tiger Lake."""
-    return ALL_DRIVERS | {"LD_PRELOAD": intel_shim.library(), "INTEL_STUB_GPU_DEVICE_ID": pci_id}
+def intel_as_device():
+    """Variables under which the machine's own GPU is an Intel chip, Tiger Lake."""
+    return ALL_DRIVERS | {"LD_PRELOAD": intel_shim.library(), "INTEL_STUB_GPU_DEVICE_ID": "9a49"}
 
 
 def another_radv(folder, mark=b"another build"):
