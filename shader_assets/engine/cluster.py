@@ -237,6 +237,11 @@ class ClusterPool:
             self._running[future] = ticket
             future.add_done_callback(self._finished.put)
 
+    @property
+    def has_reply(self) -> bool:
+        """Whether a job has ended that `wait` has yet to return."""
+        return not self._finished.empty()
+
     def wait(self) -> tuple[str, Reply]:
         """Waits for the next job to end, and returns its request's ticket and its reply.
 

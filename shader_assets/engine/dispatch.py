@@ -34,6 +34,10 @@ class Pool(Protocol):
     def submit(self, requests: Iterable[tuple[str, Request]]) -> None:
         """Starts or queues requests. Each comes with a ticket: a name that `wait` returns with its reply."""
 
+    @property
+    def has_reply(self) -> bool:
+        """Whether a job has ended that `wait` has yet to return."""
+
     def wait(self) -> tuple[str, Reply]:
         """Waits for the next job to end, and returns its request's ticket and its reply.
 
@@ -136,37 +140,42 @@ class Dispatcher:
             self._running.update((key, job) for _, _, key, job in batch)
             self._pool().submit([(key, self._request(job)) for _, _, key, job in batch])
 
-    def _next_reply(self) -> tuple[str, Job[Any], Reply]:
-        """Waits for a job to end, and returns its cache key, the job and its reply.
-
-        A job that lacked files, on a worker that cannot read the project, is sent again with them.
-        """
-        while True:
-            self.feed()
-            key, reply = self._pool().wait()
-            job = self._running.pop(key)
-            if not reply.missing:
-                return key, job, reply
-            try:
-                for path in reply.missing:
-                    self._files.read(path)
-            except ShaderError as error:
-                return key, job, failure(error.diagnostics)
-            self._files.sent_along.setdefault(tuple(job.files()), set()).update(reply.missing)
-            self._enqueue(key, job)
-
     def wait(self) -> None:
-        """Waits for the next job to end, caches its result if it succeeded, and answers all who asked for it.
+        """Waits for a job to end, and answers all who asked for it or for any other that has ended by then.
 
         Raises ToolchainError if a tool has been replaced during the build.
         """
-        key, job, reply = self._next_reply()
         self.feed()
+        pool = self._pool()
+        replies = [pool.wait()]
+        while pool.has_reply and len(replies) < len(self._running):
+            replies.append(pool.wait())
+        ended = [(key, self._running.pop(key), reply) for key, reply in replies]
+        self.feed()
+        if tool := self._files.recorder.replaced_tool():
+            raise ToolchainError(f"{tool} changed during the build; build again")
+        for key, job, reply in ended:
+            if reply.missing:
+                self._send_again(key, job, reply.missing)
+            else:
+                self._accept(key, job, reply)
+
+    def _send_again(self, key: str, job: Job[Any], missing: Iterable[str]) -> None:
+        """Queues a job again with the files that it lacked, on a worker that cannot read the project."""
+        try:
+            for path in missing:
+                self._files.read(path)
+        except ShaderError as error:
+            self._accept(key, job, failure(error.diagnostics))
+        else:
+            self._files.sent_along.setdefault(tuple(job.files()), set()).update(missing)
+            self._enqueue(key, job)
+
+    def _accept(self, key: str, job: Job[Any], reply: Reply) -> None:
+        """Caches the result of a job that has ended, if it succeeded, and answers all who asked for it."""
         self.completed += 1
         result, differs = reply.result, False
         self._files.record_reads(result.reads)
-        if tool := self._files.recorder.replaced_tool():
-            raise ToolchainError(f"{tool} changed during the build; build again")
         if result.value is not None:
             for blob, data in reply.blobs.items():
                 self._cache.store(data, blob)

@@ -6,7 +6,6 @@ pending task with a worker, and re-import the user's main module.
 
 import contextlib
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -15,16 +14,18 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from shader_assets import limits
 from shader_assets.base.processes import crash_reason
 from shader_assets.engine import process
 from shader_assets.engine.job import Reply, Request, failure
-from shader_assets.engine.worker import receive, send
+from shader_assets.engine.worker import decode_reply, send, take_messages
 from shader_assets.errors import Outdated, readable_size
 
-_DEEPEST_QUEUE = 24
+_DEEPEST_QUEUE = 64
+_PIPE_BYTES = 2**18
+_QUICKEST_JOB_SECONDS = 0.0002
 _LAST_LINES = 10
 _POLL_SECONDS = 0.1
 _UNWATCHED_SECONDS = 0.3
@@ -39,7 +40,7 @@ class _Overrun(NamedTuple):
     """Which of the worker's jobs, counted from 0, is to blame if it is still the one that runs."""
 
 
-_Event = tuple["_Worker", bytes | _Overrun | None]
+_Event = tuple["_Worker", bytearray | _Overrun | None]
 """A worker, and what it did: a pickled reply, an overrun, or None if its process has ended."""
 
 
@@ -56,11 +57,14 @@ class _Worker:
         self.since = time.monotonic()
         self._process = process.start()
         self.pid = self._process.pid
+        assert self._process.stdin
+        _widen(self._process.stdin)
         self._stderr_tail: deque[bytes] = deque(maxlen=_LAST_LINES)
         self._stderr_reader = threading.Thread(target=self._read_stderr, daemon=True)
         self._stderr_reader.start()
         threading.Thread(target=self._read_replies, args=[events], daemon=True).start()
-        self._unsent: list[object] = [scratch]
+        self._unsent: list[Request] = []
+        self._send(scratch)
 
     def _read_stderr(self) -> None:
         """Keeps the last lines of the process's standard error, for the message if it crashes."""
@@ -70,13 +74,22 @@ class _Worker:
                 self._stderr_tail.append(line)
 
     def _read_replies(self, events: SimpleQueue[_Event]) -> None:
-        """Puts each of the process's replies in `events`, and None once the process has ended."""
+        """Puts each of the process's replies in `events`, and None once the process has ended.
+
+        Waking up for each reply would cost more than handling it. So while the worker has a long queue, its
+        replies are left to gather in the pipe, for no longer than that queue can last.
+        """
         assert self._process.stdout
         with self._process.stdout as replies:
-            while message := receive(replies):
-                self.since = time.monotonic()
-                self.answered += 1
-                events.put((self, message))
+            has_room, received = _widen(replies), bytearray()
+            while data := os.read(replies.fileno(), _PIPE_BYTES):
+                received += data
+                for message in take_messages(received):
+                    self.since = time.monotonic()
+                    self.answered += 1
+                    events.put((self, message))
+                if has_room and not received and (queued := self.assigned - self.answered - 1) > 0:
+                    time.sleep(queued * _QUICKEST_JOB_SECONDS)
         events.put((self, None))
 
     @property
@@ -103,12 +116,16 @@ class _Worker:
         self._unsent.append(request)
 
     def flush(self) -> None:
-        """Sends the newly assigned requests to the process, in one write."""
-        assert self._process.stdin
+        """Sends the newly assigned requests to the process, in one message."""
         if self._unsent:
-            with contextlib.suppress(OSError):  # If it has died, the thread that reads its replies says so.
-                send(self._process.stdin, *self._unsent)
+            self._send(self._unsent)
             self._unsent = []
+
+    def _send(self, message: object) -> None:
+        """Writes one message to the process. If that has died, the thread that reads its replies says so."""
+        assert self._process.stdin
+        with contextlib.suppress(OSError):
+            send(self._process.stdin, message)
 
     def stop(self) -> None:
         """Kills the process and its children, without waiting for them to end."""
@@ -169,6 +186,11 @@ class LocalPool:
         for worker in self._workers:
             worker.flush()
 
+    @property
+    def has_reply(self) -> bool:
+        """Whether a job has ended that `wait` has yet to return."""
+        return not self._events.empty()
+
     def wait(self) -> tuple[str, Reply]:
         """Waits for the next job to end, and returns its request's ticket and its reply.
 
@@ -182,8 +204,8 @@ class LocalPool:
                 continue
             if source not in self._workers:
                 continue
-            if isinstance(event, bytes):
-                return source.queue.popleft()[0], pickle.loads(event)
+            if isinstance(event, bytearray):
+                return source.queue.popleft()[0], decode_reply(event)
             how, left = self._retire(source), source.queue
             if not left:
                 continue
@@ -265,6 +287,16 @@ class LocalPool:
             import shutil
 
             shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _widen(pipe: IO[bytes]) -> bool:
+    """Makes a pipe hold many messages, and returns whether the system allowed that. Only Linux can."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            return fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES) >= _PIPE_BYTES
+    return False
 
 
 def _new_folder(parent: Path | None) -> str:

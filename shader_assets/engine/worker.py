@@ -9,16 +9,18 @@ from io import BufferedIOBase
 from queue import SimpleQueue
 from typing import IO
 
+from msgspec import structs
+
 from shader_assets.base import processes, startup
-from shader_assets.engine.job import Context
+from shader_assets.engine.job import Context, Reply, Result
 
 Pipe = IO[bytes] | BufferedIOBase
 
 
-def send(pipe: Pipe, *messages: object) -> None:
-    """Writes messages to a pipe, each pickled and after its length, and flushes it."""
-    pickled = (pickle.dumps(message, pickle.HIGHEST_PROTOCOL) for message in messages)
-    pipe.write(b"".join(len(data).to_bytes(8) + data for data in pickled))
+def send(pipe: Pipe, message: object) -> None:
+    """Writes a message to a pipe, pickled and after its length, and flushes it."""
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    pipe.write(len(data).to_bytes(8) + data)
     pipe.flush()
 
 
@@ -27,6 +29,21 @@ def receive(pipe: Pipe) -> bytes | None:
     size = int.from_bytes(pipe.read(8))
     data = pipe.read(size)
     return data if size and len(data) == size else None
+
+
+def take_messages(received: bytearray) -> list[bytearray]:
+    """Removes all whole messages from the start of the bytes read from a pipe, and returns them, pickled."""
+    messages = []
+    while (end := 8 + int.from_bytes(received[:8])) <= len(received):
+        messages.append(received[8:end])
+        del received[:end]
+    return messages
+
+
+def decode_reply(message: bytearray) -> Reply:
+    """Returns the reply in a worker's message. It travels as tuples, which unpickle faster than structs."""
+    result, blobs, missing = pickle.loads(message)
+    return Reply(Result(*result), blobs, missing)
 
 
 def take_pipes() -> tuple[Pipe, Pipe]:
@@ -43,7 +60,8 @@ def take_pipes() -> tuple[Pipe, Pipe]:
 def main() -> None:
     """Runs the jobs that arrive on standard input, and writes their replies, until that input closes.
 
-    The first message is a folder for temporary files, and the rest are requests.
+    The first message is a folder for temporary files, and the rest are lists of requests. Each reply is
+    written as soon as its job ends, so that the pool can tell which job a crash belongs to.
     """
     processes.end_children_with_this_process()
     requests, replies = take_pipes()
@@ -67,4 +85,6 @@ def main() -> None:
     startup.leave_out_imports()
     scratch = os.environ["TMPDIR"] = pickle.loads(messages.get())
     while True:
-        send(replies, Context(pickle.loads(messages.get())).run_job())
+        for request in pickle.loads(messages.get()):
+            reply = Context(request).run_job()
+            send(replies, (structs.astuple(reply.result), reply.blobs, reply.missing))
