@@ -4,10 +4,11 @@ import struct
 
 import pytest
 
+from shader_assets.compilers.glslang import api
 from shader_assets.errors import ShaderError
 from shader_assets.toolchain import spirv_tools
 from tests.support.gpu import run_compute
-from tests.support.tools import bare_glslang, compile_glsl, disassemble
+from tests.support.tools import bare_glslang, compile_file, compile_glsl, disassemble
 
 MODE = "layout(constant_id = 0) const int MODE = 2;\n"
 EVEN = MODE + "const bool EVEN = MODE > 0 && (MODE & 1) == 0;\n"
@@ -207,6 +208,37 @@ def test_arguments_are_read_from_left_to_right(call):
     assert is_valid(compile_glsl(calling(call), target="vulkan1.0", debug=True), "vulkan1.0")
 
 
+HIDDEN = {
+    "nothing": ("", "two(i, i++)"),
+    "a_number": ("#define STEP 2", "two(i, (i += STEP) - 2)"),
+    "a_comment": ("", "two(i /* ) */, i++)"),
+    "a_continued_line": ("", "tw\\\no(i, i++)"),
+    "a_macro": ("#define NEXT i++", "two(i, NEXT)"),
+    "a_macro_with_parameters": ("#define CALL(f, a, b) f(a, b)", "CALL(two, i, i++)"),
+    "an_empty_macro": ("#define NOTHING", "two NOTHING (i, i++)"),
+    "a_condition": ("", "two(i\n#ifdef UNKNOWN\n, 0)\n#else\n, i++)\n#endif\n"),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+@pytest.mark.parametrize("is_included", [False, True])
+def test_the_preprocessor_hides_no_call(tmp_path, name, is_included):
+    macro, call = HIDDEN[name]
+    text = calling(call).replace("\n", f"\n{macro}\n", 1)
+    assert results(bare_glslang(text)) != [11]
+    version, _, rest = text.partition("\n")
+    (tmp_path / "all.glsl").write_text(rest)
+    (tmp_path / "a.comp").write_text(f'{version}\n#include "all.glsl"\n' if is_included else text)
+    assert results(compile_file(tmp_path / "a.comp")) == [11]
+
+
+def test_a_shader_with_includes_and_plain_macros_is_not_preprocessed(tmp_path, monkeypatch):
+    (tmp_path / "calls.glsl").write_text(f"#ifndef CALLS\n#define CALLS\n#define ONE 1\n{CALLS}\n#endif\n")
+    (tmp_path / "a.comp").write_text(shader('#include "calls.glsl"', "o[0] = two(ONE, 2);"))
+    monkeypatch.delattr(api, "preprocess")
+    assert results(compile_file(tmp_path / "a.comp")) == [12]
+
+
 @pytest.mark.parametrize(
     "call", ["two(i, advance())", "two(i++, i)", "two(list()[i], advance())", "two(pair.b, pair.a = 7)"]
 )
@@ -238,6 +270,8 @@ def test_an_offset_that_glslang_would_move_is_refused(workspace):
     assert results(bare_glslang(text)) == [2]
     (error,) = workspace.write({"a.comp": text}).errors()
     assert error.startswith("a.comp:3: error: the offset 4 of `b` is no multiple of its alignment")
+    with pytest.raises(ShaderError, match="the offset 4 of `b` is no multiple"):
+        compile_glsl(text.replace("offset = 4", "AT"), defines=(("AT", "offset = 4"),))
     assert results(compile_glsl(text.replace("offset = 4", "offset = 24"))) == [6]
     aligned = text.replace("= 4", "= 8, align = 16").replace("binding = 1", "binding = 1, std430")
     assert results(compile_glsl(aligned)) == [4]

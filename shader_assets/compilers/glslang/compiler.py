@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from msgspec import structs
 
-from shader_assets.compilers.glslang import api, auto_bind, cpp_api, repairs, unbounded
+from shader_assets.compilers.glslang import api, as_written, auto_bind, cpp_api, repairs, unbounded
 from shader_assets.compilers.glslang import preprocess as glslang_preprocess
 from shader_assets.compilers.glslang import program as glslang_program
 from shader_assets.compilers.glslang.includes import Includes, ProgramIncludes, compact, origin
@@ -86,7 +86,8 @@ class _Source:
         self.unit, self.text, self._read = unit, clean(text, unit.path), read
         if re.match(rb"\s*#\s*include", self.text.rpartition(b"\n")[2]):
             self.text += b"\n"  # Many editors save no last line end, and glslang wants one after an include.
-        self.includes = Includes(unit, self.text, read)
+        self.includes = self._new_includes()
+        """The includes of the latest run of glslang."""
         self.defines = "".join(f"#define {name} {value}\n" for name, value in unit.options.defines).encode()
         self.defines += _macros_in(self._words)
         self.names_files = _names_files(self.text)
@@ -98,19 +99,45 @@ class _Source:
     def preprocessed(self) -> tuple[bytes, list[Diagnostic]]:
         """The preprocessed text and the preprocessor's warnings. Raises ShaderError."""
         start = self.text, self.extension + self.defines, _stage(self.unit)
+        self.includes = self._new_includes()
         if _has_library():
             text, log = api.preprocess(*start, self.unit.target, _version_in(self._words), self.includes)
         else:
             text, log = glslang_preprocess.preprocess(*start, _version_in(self._words), self.includes)
         if text is None and not self.extension and _LACKS_EXTENSION.search(log):
             # A `#line` names a file, or the source's own extension line is in a branch that is not taken.
-            self.extension, self.includes = _ALLOW_INCLUDES, Includes(self.unit, self.text, self._read)
+            self.extension = _ALLOW_INCLUDES
             return self.preprocessed
         found = self.includes.errors or self.includes.diagnostics(log)
         if text is None:
             raise _failure(found, log)
         # glslang echoes the preamble's extension line, which may not stand before #version.
         return (text.replace(self.extension, b"", 1)), found
+
+    @cached_property
+    def statements(self) -> bytes:
+        """Text with all statements of the compiled source. It is preprocessed only if it has to be."""
+        return as_written.statements([self.defines, *self.includes.texts()]) or self.preprocessed[0]
+
+    def compile_in_one_pass(self) -> bytes | None:
+        """Returns the module from a compile that reads the includes as it parses, or None after any message.
+
+        This spares a run of the preprocessor. Messages are left to the other ways, which can place them.
+        """
+        includes = self._new_includes()
+        file = cpp_api.File(b"0", self.text, lambda header, parent, _, local: includes(header, parent, local))
+        preamble, unit = self.extension + self.defines, self.unit
+        spirv, log = api.compile_file(
+            file, preamble, (), _stage(unit), unit.target, debug=False, auto_bind=_assigns(unit)
+        )
+        if log.strip() or includes.errors:
+            return None
+        self.includes = includes
+        return spirv
+
+    def _new_includes(self) -> Includes:
+        """Returns the include callback for one run of glslang over this source."""
+        return Includes(self.unit, self.text, self._read)
 
     def code(self, preprocessed: bytes) -> bytes | None:
         """Returns preprocessed text in the compact form to compile.
@@ -156,9 +183,11 @@ def _result(spirv: bytes | None, found: list[Diagnostic], log: bytes) -> Compile
     return Compiled(spirv, tuple(dict.fromkeys(found)))
 
 
-def _repaired(unit: Unit, compiled: Compiled, text: bytes, code: Callable[[], bytes]) -> Compiled:
+def _repaired(
+    unit: Unit, compiled: Compiled, text: bytes, statements: Callable[[], bytes], code: Callable[[], bytes]
+) -> Compiled:
     """Returns a compiled unit without glslang's known faults. The arguments are as for `repairs.repaired`."""
-    spirv = repairs.repaired(compiled.spirv, text, code, TARGETS[unit.target].library_env)
+    spirv = repairs.repaired(compiled.spirv, text, statements, code, TARGETS[unit.target].library_env)
     return structs.replace(compiled, spirv=spirv)
 
 
@@ -193,9 +222,9 @@ def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
     """Compiles the GLSL file `text`, reading its includes through `read`. Raises ShaderError."""
     source = _Source(unit, text, read)
     compiled = _compile_source(unit, source)
-    words = source.preprocessed[0] if source.names_files else source.defines + source.text
+    words = source.statements if source.names_files else source.defines + source.text
     try:
-        compiled = _repaired(unit, compiled, words, lambda: source.preprocessed[0])
+        compiled = _repaired(unit, compiled, words, lambda: source.statements, lambda: source.preprocessed[0])
     except UnrepairableCode as error:
         code = source.preprocessed[0]
         line = compact(code[: error.offset + 1]).count(b"\n")
@@ -211,10 +240,13 @@ def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
 def _compile_source(unit: Unit, source: _Source) -> Compiled:
     """Compiles a source in the quickest way that gives the glslang program's bytes.
 
-    That is the library on the plain or the preprocessed text, or else the library on the files, or else the
-    program.
+    That is the library on the source in one pass, or else on the preprocessed text, or else on the files, or
+    else the program.
     """
     by_library = _has_library() and not _needs_program(unit)
+    in_one_pass = by_library and source.names_files and not unit.options.debug and cpp_api.is_available()
+    if in_one_pass and (spirv := source.compile_in_one_pass()):
+        return Compiled(spirv)
     if _needs_program(unit) or unit.options.debug or source.names_files:
         preprocessed, warnings = source.preprocessed
         if by_library and (code := source.code(preprocessed)):
@@ -252,7 +284,7 @@ def compile_code(unit: Unit, code: bytes) -> Compiled:
     Messages have that code's line numbers, not the source's.
     """
     spirv, log = _run_program(unit, {unit.path: code}) if _needs_program(unit) else _run_library(unit, code)
-    compiled = _repaired(unit, _generated_result(unit, code, spirv, log), code, lambda: code)
+    compiled = _repaired(unit, _generated_result(unit, code, spirv, log), code, lambda: code, lambda: code)
     return _with_facts(unit, compiled, lambda: code)
 
 

@@ -32,9 +32,10 @@ class File(Struct, frozen=True):
 
     name: bytes
     text: bytes
-    include: Callable[[bytes, int, bool], tuple[bytes, bytes] | None]
-    """Takes a header's name, the depth of the `#include` from 1, and whether the name stood in quotes.
-    Returns a name for the header and its text, or None if there is no such file. It must not raise.
+    include: Callable[[bytes, bytes, int, bool], tuple[bytes, bytes] | None]
+    """Takes a header's name, the including file's name, the depth of the `#include` from 1, and whether the
+    header's name stood in quotes. Returns a name for the header and its text, or None if there is no such
+    file. It must not raise.
     """
 
 
@@ -89,12 +90,12 @@ def parsed(
     """
     alive: list[_Included] = []
 
-    def include(header: bytes, depth: int, local: bool) -> int | None:
+    def include(header: bytes, parent: bytes, depth: int, local: bool) -> int | None:
         """Returns the address of a header's `_Included`, kept alive for glslang, or None if it is missing.
 
-        `depth` is how deeply the include is nested, and `local` is true for `"header"`, not `<header>`.
+        The arguments are those of `File.include`.
         """
-        if (found := file.include(header, depth, local)) is None:
+        if (found := file.include(header, parent, depth, local)) is None:
             return None
         name, text = found
         alive.append(_Included(_String(name, len(name)), text, len(text)))
@@ -109,8 +110,8 @@ def parsed(
     end = addressof(strings) + ctypes.sizeof(strings)
     getattr(library, _ADD_PROCESSES)(this, (c_void_p * 3)(addressof(strings), end, end))
     methods = _IncluderMethods(
-        Include(lambda _, header, _parent, depth: include(header, depth, False)),
-        Include(lambda _, header, _parent, depth: include(header, depth, True)),
+        Include(lambda _, header, parent, depth: include(header, parent, depth, False)),
+        Include(lambda _, header, parent, depth: include(header, parent, depth, True)),
         _Release(lambda *_: None),
     )
     includer = byref(ctypes.pointer(methods))

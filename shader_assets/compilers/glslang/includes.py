@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -73,6 +73,10 @@ class Includes:
         self._unsearched = [text]
         self._inclusions = {_MAIN: _Inclusion(unit.path)}
         self._first_inclusions = {unit.path: self._inclusions[_MAIN]}
+
+    def texts(self) -> Iterable[bytes]:
+        """Returns the texts of the main file and of those included so far, as they were written."""
+        return self._files.values()
 
     def files(self) -> dict[str, bytes]:
         """Returns the main file and those included so far, by path.
@@ -221,7 +225,9 @@ class ProgramIncludes:
         self._folders = list(map(os.fsencode, unit.options.include))
         self._open = [os.fsencode(unit.argument())]
 
-    def __call__(self, header: bytes, depth: int, local: bool) -> tuple[bytes, bytes] | None:
+    def __call__(
+        self, header: bytes, _includer: bytes, depth: int, local: bool
+    ) -> tuple[bytes, bytes] | None:
         """Returns the name and text of the file for an `#include` at this depth of nesting, or None.
 
         A `local` search looks beside the including files, and any other in the include folders.

@@ -11,10 +11,13 @@ from shader_assets.compilers.glslang.repairs import signs
 from shader_assets.errors import ShaderError
 
 
-def repaired(spirv: bytes, text: bytes, code: Callable[[], bytes], env: str) -> bytes:
+def repaired(
+    spirv: bytes, text: bytes, statements: Callable[[], bytes], code: Callable[[], bytes], env: str
+) -> bytes:
     """Returns glslang's module without its known faults. Raises `Unrepairable` for those that stay.
 
-    `text` has every word of the source and its includes, and `code` gives the preprocessed source. `env` is
+    `text` has every word of the source and its includes, and `code` gives the preprocessed source.
+    `statements` gives all of that code's statements and perhaps more, and may cost less. `env` is
     SPIRV-Tools' name for the module's version of SPIR-V.
     """
     if signs.of_late_sizes(text, code):
@@ -24,11 +27,11 @@ def repaired(spirv: bytes, text: bytes, code: Callable[[], bytes], env: str) -> 
     found = (
         has_logic := signs.of_spec_logic(spirv, text) and not _is_valid(spirv, env),
         has_lengths := signs.of_specialized_arrays(spirv),
-        has_offsets := signs.of_moved_members(text, code),
+        has_offsets := signs.of_moved_members(text, statements, code),
         copies_bools := signs.of_copied_bools(spirv, text),
         has_qualifiers := signs.of_lost_qualifiers(spirv, text),
         is_precise := b"precise" in text and b"precise" in code(),
-        calls := list(signs.calls_with_effects(spirv, code)),
+        has_effects := any(signs.calls_with_effects(spirv, statements)),
     )
     if not any(found):
         return spirv
@@ -56,7 +59,7 @@ def repaired(spirv: bytes, text: bytes, code: Callable[[], bytes], env: str) -> 
         memory_qualifiers.repair(editor, code().decode(errors="replace"))
     if is_precise:
         precise.repair(editor, code().decode(errors="replace"))
-    if calls:
+    if has_effects and (calls := list(signs.calls_with_effects(spirv, code))):
         arguments.refuse_untraceable(calls)
         arguments.read_in_order(editor)
     return spirv if editor.module.to_bytes() == spirv else editor.finish()

@@ -1,6 +1,7 @@
 """Quick searches for the signs of glslang's faults, in a module's bytes and its source. They err towards yes.
 
-`text` has every word of the source and its includes, and `code` gives the preprocessed source.
+`text` has every word of the source and its includes, and `code` gives the preprocessed source. `statements`
+gives all of that code's statements and perhaps more, and may cost less.
 """
 
 import re
@@ -74,9 +75,10 @@ def of_late_sizes(text: bytes, code: Callable[[], bytes]) -> bool:
     return b"gl_WorkGroupSize" in text and b"local_size_" in code().partition(b"gl_WorkGroupSize")[2]
 
 
-def of_moved_members(text: bytes, code: Callable[[], bytes]) -> bool:
+def of_moved_members(text: bytes, statements: Callable[[], bytes], code: Callable[[], bytes]) -> bool:
     """Returns whether a source states an offset that some types cannot have."""
-    return bool(_MAY_STATE_OFFSET.search(text)) and any(int(n) % 32 for n in _STATED_OFFSET.findall(code()))
+    may_state = b"offset" in text and _MAY_STATE_OFFSET.search(statements())
+    return bool(may_state) and any(int(offset) % 32 for offset in _STATED_OFFSET.findall(code()))
 
 
 def calls_with_effects(spirv: bytes, code: Callable[[], bytes]) -> Iterator[tuple[int, list[bytes]]]:
