@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from shader_assets import limits
 from shader_assets.base import folders
+from shader_assets.base.memo import Memo
 from shader_assets.engine.files import Digest, digest
 from shader_assets.errors import Diagnostic, ShaderAssetsError
 
@@ -22,8 +23,12 @@ T = TypeVar("T")
 _FILE = "cache.sqlite"
 _FILES = [_FILE + suffix for suffix in ("", "-wal", "-shm", "-journal")]
 _MOST_PENDING = 2 * 2**20
+_MOST_KEPT = 32 * 2**20
 _TABLE = "entries (key TEXT PRIMARY KEY, used INTEGER NOT NULL, data BLOB NOT NULL)"
-_SETUP = f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS {_TABLE}"
+# A page holds several modules, and each page costs system calls to write.
+_SETUP = f"""
+    PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
+    CREATE TABLE IF NOT EXISTS {_TABLE}"""
 # SQLite's message may quote damaged bytes that Python cannot decode, and a damaged length may be huge.
 _FAULTS = (OSError, sqlite3.Error, UnicodeDecodeError, MemoryError)
 _NOT_DAMAGE = {
@@ -82,6 +87,8 @@ class Cache:
         self._folder, self._limit, self._read_only = folder, limit, read_only
         self._pending: dict[str, bytes] = {}
         self._pending_size = 0
+        self._stored = Memo(_MOST_KEPT)
+        """The blobs that were stored last. Later steps load them, and many jobs store equal ones."""
         self._used: set[str] = set()
         self._now = int(time.time())
         self._db: sqlite3.Connection | None = None
@@ -143,7 +150,7 @@ class Cache:
     def _start_afresh(self) -> None:
         """Deletes the damaged cache's files, so that the next use makes new ones."""
         self._disconnect()
-        self._renewed = True
+        self._renewed, self._stored = True, Memo(_MOST_KEPT)
         with contextlib.suppress(ShaderAssetsError):  # What is still in the way fails the next attempt.
             clear(self._folder)
 
@@ -192,7 +199,7 @@ class Cache:
 
     def load(self, blob: Digest) -> bytes:
         """Returns the blob with this SHA-256. Raises LostBlobError if it is missing or damaged."""
-        if (data := self._pending.get(blob)) is not None:
+        if (data := self._pending.get(blob)) is not None or (data := self._stored.get(blob)) is not None:
             return data
         if (data := self._fetch(blob)) is None or digest(data) != blob:
             raise LostBlobError(f"the cache in {self._folder} lost data during the build; build again")
@@ -200,7 +207,9 @@ class Cache:
 
     def store(self, data: bytes, blob: Digest | None = None) -> Digest:
         """Stores bytes under their SHA-256, and returns that digest. Pass it as `blob` if it is known."""
-        self._add(blob := blob or digest(data), data)
+        if self._stored.get(blob := blob or digest(data)) is None:
+            self._stored.put(blob, data)
+            self._add(blob, data)
         return blob
 
     def flush(self) -> None:

@@ -65,6 +65,8 @@ class Dispatcher:
         self._files, self._cache, self._pool = files, cache, pool
         self.tools_hash, self._verify = tools_hash, verify
         self._callbacks: dict[str, list[Callable[[Answer], None]]] = {}
+        self._earlier: dict[str, list[Result]] = {}
+        """For each job that is under way, the results that the cache had when it was asked for."""
         self._verified: dict[str, Answer] = {}
         self._first_results: dict[str, Result] = {}
         self._waiting: list[tuple[int, int, str, Job[Any]]] = []
@@ -88,12 +90,12 @@ class Dispatcher:
             self._callbacks[key].append(answer)
         elif key in self._verified:
             answer(self._verified[key])
-        elif not self._verify and (result := self._cached(key)):
+        elif (earlier := self._results(key)) and not self._verify and (result := self._valid(earlier)):
             answer(Answer(result))
         else:
             for path in job.files():
                 self._files.read(path)  # An unreadable file fails the step that asks.
-            self._callbacks[key] = [answer]
+            self._callbacks[key], self._earlier[key] = [answer], earlier
             self._enqueue(key, job)
 
     def _enqueue(self, key: str, job: Job[Any]) -> None:
@@ -111,14 +113,13 @@ class Dispatcher:
         entry = self._cache.get(key)
         return _DECODER.decode(entry) if entry else []
 
-    def _cached(self, key: str) -> Result | None:
-        """Returns the job's cached result whose files all still have the bytes that it read, or None.
+    def _valid(self, results: list[Result]) -> Result | None:
+        """Returns the first of a job's cached results whose files still have the bytes that it read, or None.
 
-        `key` is the job's cache key. A result does not count if the cache has lost any of the data that was
-        stored with it.
+        A result does not count if the cache has lost any of the data that was stored with it.
         """
         with contextlib.suppress(LostBlobError):
-            for result in self._results(key):
+            for result in results:
                 if all(self._files.digest(path) == seen for path, seen in result.reads.items()):
                     for blob in result.blobs:
                         self._cache.load(blob)
@@ -179,7 +180,7 @@ class Dispatcher:
         if result.value is not None:
             for blob, data in reply.blobs.items():
                 self._cache.store(data, blob)
-            earlier = self._results(key)
+            earlier = self._earlier[key]
             if self._verify:
                 first = self._first_results.pop(key, None)
                 values = {old.value for old in ([first] if first else earlier) if old.reads == result.reads}
@@ -193,6 +194,7 @@ class Dispatcher:
         shared = Answer(result, differs=differs)
         if self._verify:
             self._verified[key] = shared
+        del self._earlier[key]
         asker, *rest = self._callbacks.pop(key)
         asker(Answer(result, ran=True, differs=differs))
         for answer in rest:
@@ -203,5 +205,6 @@ class Dispatcher:
         if len(self._callbacks) > len(self._waiting):
             self._pool().cancel()
         self._callbacks.clear()
+        self._earlier.clear()
         self._waiting.clear()
         self._running.clear()

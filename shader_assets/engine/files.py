@@ -17,6 +17,7 @@ from shader_assets.tracking.recorder import Recorder
 Digest = str
 """A SHA-256 in hex."""
 _PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6)
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 
 
 def digest(data: bytes) -> Digest:
@@ -27,6 +28,16 @@ def digest(data: bytes) -> Digest:
 def version_of(digests: Sequence[str]) -> str:
     """Returns an asset's data version from its files' digests: a single file's own, or a hash of them all."""
     return digests[0] if len(digests) == 1 else digest("".join(digests).encode())
+
+
+def _write(path: str, data: bytes) -> None:
+    """Writes a file, with half of the system calls that `open` would make. Raises OSError."""
+    descriptor, rest = os.open(path, _CREATE, 0o666), memoryview(data)
+    try:
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+    finally:
+        os.close(descriptor)
 
 
 def _rename(draft: str, path: str) -> None:
@@ -57,8 +68,7 @@ def replace_files(files: Mapping[str, bytes], drafts_in: str | None = None) -> N
             drafts[path] = f"{start}-{len(drafts)}"
             if not drafts_in:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(drafts[path], "wb") as file:
-                file.write(data)
+            _write(drafts[path], data)
             if not drafts_in and sys.platform != "win32":
                 with contextlib.suppress(OSError):  # A file that is replaced keeps its permissions.
                     os.chmod(drafts[path], os.stat(path).st_mode & 0o777)

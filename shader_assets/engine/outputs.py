@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import sqlite3
+import stat
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,21 @@ LOCK = f"{BOOKKEEPING}/.lock"
 def _is_inside(path: str) -> bool:
     """Returns whether an output's path stays within the output folder."""
     return not (os.path.isabs(path) or (".." in path and ".." in path.replace(os.sep, "/").split("/")))
+
+
+def _holds(path: str, data: bytes) -> bool:
+    """Returns whether the regular file at a path has these bytes. Comparing is quicker than hashing."""
+    with contextlib.suppress(OSError):
+        return os.path.getsize(path) == len(data) and Path(path).read_bytes() == data
+    return False
+
+
+def _mode(path: str) -> int:
+    """Returns the mode of what is at a path, without following a link, or 0 if nothing is to be found."""
+    try:
+        return os.lstat(path).st_mode
+    except (OSError, ValueError):
+        return 0
 
 
 class Outputs:
@@ -165,9 +181,9 @@ class Outputs:
 
     def is_current(self, path: str, key: str) -> bool:
         """Returns whether the file at `path` was published with this `Output.key`, and is unchanged."""
-        owned, full = self.ledger.files.get(path), self.full_path(path)
-        if owned is None or owned.key != key:
+        if (owned := self.ledger.files.get(path)) is None or owned.key != key:
             return False
+        full = self.full_path(path)
         if owned.status and owned.status == status_of(full):
             self._recorder.output(full, (owned.status, owned.digest))
             return True
@@ -181,19 +197,18 @@ class Outputs:
 
         Raises ShaderError, before it writes any, if a user's file is in the way.
         """
-        for output in outputs:
+        places = [(output, full := self.full_path(output.path), _mode(full)) for output in outputs]
+        for output, full, mode in places:
             # Among the user's files, one that the ledger lists may have been replaced on purpose.
             is_known = output.path in self.ledger.files and not step.kind.among_user_files
-            is_suspect = os.path.islink if is_known else os.path.lexists
-            if is_suspect(full := self.full_path(output.path)) and (
-                text := self._obstacle(output, step.kind)
-            ):
+            is_suspect = stat.S_ISLNK(mode) if is_known else mode
+            if is_suspect and (text := self._obstacle(output, step.kind)):
                 self.is_obstructed = True
                 if self.dry:
                     self.written.append(output.path)
                 raise ShaderError(f"{full} is in the way of an output, and {text}")
         self._copies_changed |= step.kind.among_user_files
-        return [self._publish(output, step) for output in outputs]
+        return [self._publish(step, *place) for place in places]
 
     def _obstacle(self, output: Output, kind: Kind) -> str | None:
         """Returns why the file or link at an output's path may not be written, or None if it may.
@@ -241,15 +256,20 @@ class Outputs:
                 self._by_real_path.setdefault(os.path.realpath(self.full_path(path)), []).append(path)
         return self._by_real_path.get(real, [])
 
-    def _publish(self, output: Output, step: Step) -> Digest:
-        """Enters a step's file in the ledger and writes it, unless it is current. Returns its SHA-256."""
+    def _publish(self, step: Step, output: Output, full: str, mode: int) -> Digest:
+        """Enters a step's file in the ledger and writes it, unless it is current. Returns its SHA-256.
+
+        `full` is its absolute path, and `mode` the `_mode` of what is there now.
+        """
         path, ledger = output.path, self.ledger
         self.unremoved.pop(path, None)
         if self.is_current(path, output.key) and ledger.files[path].owner == step.id:
             return ledger.files[path].digest
-        data, found = output.render(), self._digest_on_disk(path)
-        is_right = found == (wanted := digest(data))
-        was_written = found in ledger.digests(path) and not ledger.files[path].adopted
+        wanted = digest(data := output.render())
+        is_right = (
+            _holds(full, data) if stat.S_ISREG(mode) else bool(mode) and self._digest_on_disk(path) == wanted
+        )
+        was_written = is_right and wanted in ledger.digests(path) and not ledger.files[path].adopted
         adopted = step.kind.among_user_files and is_right and not was_written
         ledger.add(
             OwnedFile(path, step.id, output.key, wanted, None, step.partition in self._unlisted, adopted)
@@ -258,11 +278,11 @@ class Outputs:
             if self.dry:
                 self.unwritten[path] = output.render
             else:
-                self._write(path, data)
+                self._write(full, data, is_link=stat.S_ISLNK(mode))
             self.written.append(path)
         ledger.earlier.pop(path, None)
         if not self.dry:
-            self._recorder.output(self.full_path(path), (None, wanted))
+            self._recorder.output(full, (None, wanted))
         return wanted
 
     def _is_crlf_copy(self, path: str, data: bytes) -> bool:
@@ -276,14 +296,13 @@ class Outputs:
             and self._digest_on_disk(path) == digest(data.replace(b"\n", b"\r\n"))
         )
 
-    def _write(self, path: str, data: bytes) -> None:
-        """Saves the ledger's new entries, and then replaces the file at `path` in one rename.
+    def _write(self, full: str, data: bytes, *, is_link: bool) -> None:
+        """Saves the ledger's new entries, and then replaces the file at `full` in one rename.
 
         A link stays, and the file that it leads to is replaced. A failure is a ShaderError, which fails one
         step. On a full disk it is one that stops the build.
         """
-        full = self.full_path(path)
-        file = {os.path.realpath(full) if os.path.islink(full) else full: data}
+        file = {os.path.realpath(full) if is_link else full: data}
         try:
             self.ledger.flush()
             try:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from shader_assets.base.subsets import Traits
 
 
-class ModuleName(Struct, frozen=True, gc=False):
+class ModuleName(Struct, frozen=True, gc=False, cache_hash=True):
     """The source file, entry point and variant that identify one module within its set."""
 
     source: str
@@ -24,7 +24,7 @@ class ModuleName(Struct, frozen=True, gc=False):
     @property
     def path(self) -> str:
         """The module's path within the set's folder, without `.spv`: `fx/blur.hlsl.CSMain.FOG-1`."""
-        return ".".join(part for part in (self.source, self.entry, self.variant) if part)
+        return ".".join(filter(None, (self.source, self.entry, self.variant)))
 
     @property
     def shader(self) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 
 from shader_assets.base.grouping import grouped
+from shader_assets.base.memo import Memo
 from shader_assets.engine.step import Recipe, RecipeResult, Step, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import BUDGET, EDITED
@@ -17,6 +18,9 @@ from shader_assets.steps.values import EditedModule, labels, layout_loader, modu
 
 if TYPE_CHECKING:
     from shader_assets.layout.model import Layout
+
+_PASSED = Memo(2**24)
+"""Has an entry for budgets and an edit step's value that met them, so that one edit checks one shader."""
 
 
 def add_steps(plan: SetPlan) -> None:
@@ -51,9 +55,13 @@ class CheckBudgets(BudgetRecipe, frozen=True):
         """Reports an error for each budget that a module exceeds, and fails the step if there is any."""
         layout = layout_loader(work.load)
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
+            if _PASSED.get(key := (budgets, record.digest)) is not None:
+                continue
             modules = modules_of([record], EditedModule)
             breaches = [list(_breaches(budgets, module, layout(module.binary.layout))) for module in modules]
             work.add_messages(as_errors(breaches), labels(modules))
+            if not any(breaches):
+                _PASSED.put(key, b"")
         if work.diagnostics:
             raise ShaderError(())
         return RecipeResult()

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import TypeVar
 
 from msgspec import msgpack, structs
@@ -76,7 +76,7 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
     )
 
 
-@cache
+@lru_cache(maxsize=256)
 def _options_for(options: CompileOptions, compiler: Compiler) -> CompileOptions:
     """Returns compile options with all that this compiler ignores set back to the defaults.
 

@@ -68,7 +68,7 @@ def generate(folder, modules=(), layouts=(), pipelines=(), set=SET, file_count=N
     files = [
         *arrays.files(set, modules, load, file_count),
         layout_header(layouts, pipelines, set),
-        rust.file(modules, reflected_set(layouts, pipelines, set), load),
+        rust.file(set, modules, lambda: rust.layouts(reflected_set(layouts, pipelines, set)), load),
     ]
     folder.mkdir(exist_ok=True)
     for file in files:

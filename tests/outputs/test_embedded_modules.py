@@ -33,7 +33,7 @@ def test_words_are_ten_to_a_line_in_either_byte_order(count, order):
     words = [MAGIC, *random.Random(count).choices(range(2**32), k=count - 1)]
     lines = [" ".join(f"0x{word:08x}," for word in words[at : at + 10]) for at in range(0, count, 10)]
     data = b"".join(word.to_bytes(4, order) for word in words)
-    assert array_elements.words(data) == "".join(f"    {line}\n" for line in lines)
+    assert array_elements.words(data).decode() == "".join(f"    {line}\n" for line in lines)
 
 
 @pytest.mark.full
@@ -189,7 +189,7 @@ def test_a_clash_is_refused_naming_both_files(first, second, symbol):
         f"{second}: error: {first} and {second} are both `{symbol}` in C++; rename one of them"
     )
     with pytest.raises(ShaderError, match="in Rust"):
-        rust.file(modules, reflected_set(), load)
+        rust.file(reflected_set().set, modules, bytes, load)
 
 
 def test_shaders_whose_variant_lookups_would_clash_are_refused():

@@ -21,7 +21,7 @@ def files(modules: Sequence[Embedded], load: Load) -> dict[str, bytes]:
     # The header holds no values, since MSVC misses changes to arrays in headers.
     header, source = [f"{BANNER}\n#pragma once\n\n#include <cstdint>\n"], [f'{BANNER}\n#include "{HEADER}"\n']
     for name, module in sorted(arrays, key=lambda pair: pair[0]):
-        words = array_elements.words(load(module.digest)).removesuffix(",\n")
+        words = array_elements.words(load(module.digest)).decode().removesuffix(",\n")
         count = module.size // 4
         offsets = {f"{name}_function_{n}_offset": at for n, at in enumerate(module.function_offsets)}
         declared = [f"{name}_size", f"{name}[]", *offsets]

@@ -7,7 +7,10 @@ array with no trace in the header, so that no edit to a function body recompiles
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from hashlib import sha256
 from zlib import crc32
+
+from msgspec import msgpack
 
 from shader_assets.errors import ConfigError
 from shader_assets.kinds import BANNER, CPP, PART
@@ -23,6 +26,8 @@ _MODULES_IN_ONE_FILE = 128
 _MODULES_A_FILE = 64
 _KEPT_TOGETHER = 32
 """Up to this many modules of one source share a file, since one edit changes them all."""
+_DATA = "\0"
+"""Stands for a source file's arrays while the rest is put together, so that they are copied only once."""
 
 _OWN_NAMES = frozenset(
     {"Module", "find", "modules", "module_count", "variants", "detail"}
@@ -75,9 +80,15 @@ def files(
     generated = [Generated(set.name + _HEADER, (set, listing.digest), partial(_header, set, arrays, listing))]
     for file, part in zip(sources, parts, strict=True):
         has_tables = file == sources[0]
-        inputs = (set, listing.languages, part, has_tables and listing.digest)
+        inputs = (set, listing.languages, _digest(tuple(part)), has_tables and listing.digest)
         generated.append(Generated(file, inputs, partial(_source, set, part, listing, has_tables, load)))
     return generated
+
+
+@lru_cache(maxsize=256)
+def _digest(part: tuple[NamedArray, ...]) -> str:
+    """Returns a hash of one source file's modules. It is cached, since an edit changes only one file's."""
+    return sha256(msgpack.encode(part)).hexdigest()
 
 
 def _split(arrays: Sequence[NamedArray], hashes: Sequence[int], count: int) -> list[list[NamedArray]]:
@@ -134,14 +145,14 @@ def _source(
     in proportion to its files times its modules.
     """
     stored: dict[str, tuple[str, int]] = {}
-    data, public, records = [], [], []
+    data: list[bytes] = []
+    public, records = [], []
     for name, module in part:
         size = module.size // 4
         if module.digest not in stored:
             stored[module.digest] = name, size
-            data.append(
-                f"const std::uint32_t {name}[{size}] = {{\n{array_elements.words(load(module.digest))}}};\n"
-            )
+            elements = array_elements.stored_words(module.digest, load)
+            data += f"const std::uint32_t {name}[{size}] = {{\n".encode(), elements, b"};\n"
         words = f"data::{stored[module.digest][0]}"
         public.append(f"const std::uint32_t* const {name} = detail::{words};\n")
         public.append(f"const std::uint32_t {name}_size = {size};\n")
@@ -153,9 +164,8 @@ def _source(
             if digest not in stored:
                 text = load(digest)
                 stored[digest] = symbol, len(text)
-                data.append(
-                    f"const char {symbol}[{len(text) + 1}] = {{\n{array_elements.characters(text)}}};\n"
-                )
+                elements = array_elements.characters(text)
+                data += f"const char {symbol}[{len(text) + 1}] = {{\n".encode(), elements, b"};\n"
             texts[language] = f"data::{stored[digest][0]}"
             public.append(f"const char* const {symbol} = detail::{texts[language]};\n")
             public.append(f"const std::uint32_t {symbol}_size = {stored[digest][1]};\n")
@@ -164,7 +174,7 @@ def _source(
     sections = [] if has_tables else [_declarations(part), lookup.module_struct(set, listing)]
     if part:
         sections += [
-            f"namespace detail::data {{\n{''.join(data)}}}\n",
+            f"namespace detail::data {{\n{_DATA}}}\n",
             "".join(public),
             f"namespace detail::record {{\n{''.join(records)}}}\n",
         ]
@@ -174,4 +184,5 @@ def _source(
         f'#include "{set.name}{_HEADER}"\n\n#include <cstring>\n' if has_tables else "#include <cstdint>\n"
     )
     body = syntax.in_namespace(set, "\n".join(sections))
-    return f"{BANNER}{includes}\n{body}".encode()
+    before, _, after = f"{BANNER}{includes}\n{body}".partition(_DATA)
+    return b"".join([before.encode(), *data, after.encode()])

@@ -27,7 +27,7 @@ _PLATFORM_MACROS = """
     nil Nil YES NO DEBUG NDEBUG i386 stdin stdout stderr
 """
 _IMPLEMENTATION_NAME = re.compile(r"__\w*|_[A-Z][A-Z0-9_]*")
-_PLAIN = frozenset(range(0x20, 0x7F)) - frozenset(b'"\\?*')
+_NOT_PLAIN = re.compile(rb'[^ -~]|["\\?*]')
 
 
 def _listed(file: str) -> list[str]:
@@ -67,7 +67,7 @@ def namespace(set: SetName) -> str:
     return set.cpp_namespace
 
 
-@cache
+@lru_cache(maxsize=256)
 def _outermost(name: str) -> str:
     """Returns the identifier for a namespace at global scope, where the C library's names are taken too."""
     # A namespace `time` or `gamma` cannot stand beside the C library's function of that name.
@@ -108,10 +108,10 @@ def header(set: SetName, kind: str, preamble: str, body: str) -> bytes:
     return (BANNER + guarded(set, f"{kind}_H", f"\n{preamble}\n{in_namespace(set, body)}\n")).encode()
 
 
-@lru_cache(maxsize=4096)
 def string(text: str) -> str:
     """Returns a C++ string literal for `text` as UTF-8, in plain ASCII with no trigraph or comment delimiter.
 
     The escapes are octal because those end after three digits, whatever follows them.
     """
-    return '"' + "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in text.encode()) + '"'
+    escaped = _NOT_PLAIN.sub(lambda found: b"\\%03o" % ord(found[0]), text.encode())
+    return f'"{escaped.decode()}"'

@@ -4,12 +4,21 @@ Sets reach hundreds of megabytes, so nothing here loops over words.
 """
 
 from array import array
+from binascii import hexlify
+
+from shader_assets.base.memo import Memo
+from shader_assets.outputs.host.model import Load
 
 _BIG_ENDIAN_MAGIC = bytes.fromhex("07230203")
-_INDENT = "    "
+_WORDS = Memo(32 * 2**20)
 
 
-def words(module: bytes) -> str:
+def stored_words(digest: str, load: Load) -> bytes:
+    """Returns the `words` of a stored module. They are kept, since one edit prints its neighbours again."""
+    return _WORDS.get_or_make(digest, lambda: words(load(digest)))
+
+
+def words(module: bytes) -> bytes:
     """Returns the words of a SPIR-V module, of either byte order, as indented lines of ten `0x%08x,`.
 
     Every line ends with a newline.
@@ -17,28 +26,23 @@ def words(module: bytes) -> str:
     digits = array("I", module)
     if not module.startswith(_BIG_ENDIAN_MAGIC):
         digits.byteswap()
-    return _lines(memoryview(digits).hex(), width=8, per_line=10, before="0x", after=",")
+    return _lines(digits.tobytes(), size=4, per_line=10, before=b"0x", after=b",")
 
 
-def characters(text: bytes) -> str:
+def characters(text: bytes) -> bytes:
     """Returns `text` and a closing NUL as indented lines of C++ character literals in hexadecimal.
 
     Unlike numbers, such literals fit `char` whether or not it is signed.
     """
-    return _lines((text + b"\0").hex(), width=2, per_line=14, before="'\\x", after="',")
+    return _lines(text + b"\0", size=1, per_line=14, before=b"'\\x", after=b"',")
 
 
-def _lines(digits: str, *, width: int, per_line: int, before: str, after: str) -> str:
-    """Returns a string of hexadecimal digits as indented lines of `per_line` array elements.
+def _lines(data: bytes, *, size: int, per_line: int, before: bytes, after: bytes) -> bytes:
+    """Returns bytes as indented lines of `per_line` array elements.
 
-    An element is `width` digits between `before` and `after`. For speed, the text starts as a template of all
-    the lines, and one slice assignment fills in a whole column of digits.
+    An element is `size` bytes in hexadecimal, between `before` and `after`.
     """
-    cell, in_a_line = f"{before}{'0' * width}{after} ", width * per_line
-    line = f"{_INDENT}{(cell * per_line)[:-1]}\n".encode()
-    whole, rest = divmod(len(digits) // width, per_line)
-    text = bytearray(line * whole + (f"{_INDENT}{(cell * rest)[:-1]}\n".encode() if rest else b""))
-    source, first, cell_step, line_step = digits.encode(), len(_INDENT + before), len(cell), len(line)
-    for column in range(min(in_a_line, len(source))):
-        text[first + column // width * cell_step + column % width :: line_step] = source[column::in_a_line]
-    return text.decode()
+    text, line = bytearray(hexlify(data, b" ", size)), (2 * size + 1) * per_line
+    text[line - 1 :: line] = b"\n" * (len(text) // line)
+    start, end = b"    " + before, after + b"\n"
+    return b"".join((start, text.replace(b" ", after + b" " + before).replace(b"\n", end + start), end))

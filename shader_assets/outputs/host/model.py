@@ -26,7 +26,7 @@ class SetName(Struct, frozen=True):
     """The setting that replaces the C++ namespace `<set>::<target>`, if there is one."""
 
 
-class Embedded(Struct, frozen=True, gc=False):
+class Embedded(Struct, frozen=True, gc=False, cache_hash=True):
     """A module whose SPIR-V words go into host code as an array."""
 
     name: ModuleName

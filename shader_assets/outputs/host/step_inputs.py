@@ -17,6 +17,8 @@ from shader_assets.project.module_name import ModuleName
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, ModuleLayout, TranslatedModule, layout_loader, modules_of
 
+LAYOUT_KINDS = (kinds.MANIFEST, kinds.PIPELINE, kinds.SLOTS)
+"""The kinds of step whose values a `LayoutRecipe` reads."""
 _EDITED = msgpack.Decoder(list[EditedModule])
 
 
@@ -34,7 +36,7 @@ def layout_needs(plan: SetPlan) -> list[str]:
         from shader_assets.outputs.cross import steps as translations
 
         translations.add_slots_step(plan)
-    return plan.assets(kinds.MANIFEST, kinds.PIPELINE, kinds.SLOTS)
+    return plan.assets(*LAYOUT_KINDS)
 
 
 def text_needs(plan: SetPlan) -> list[str]:

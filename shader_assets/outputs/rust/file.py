@@ -1,12 +1,12 @@
 """Prints a set's modules and layouts as one Rust file, `<set>.rs`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from shader_assets.kinds import BANNER, RUST
 from shader_assets.outputs.host import array_elements, declarations
 from shader_assets.outputs.host.listing import Listing, NamedArray, list_modules
-from shader_assets.outputs.host.model import Embedded, Generated, Load, ReflectedSet
+from shader_assets.outputs.host.model import Embedded, Generated, Load, ReflectedSet, SetName
 from shader_assets.outputs.host.variants import DeclaredAxes
 from shader_assets.outputs.rust import layout
 from shader_assets.outputs.rust.syntax import ALLOW, NAMING, string
@@ -19,35 +19,39 @@ pub fn find(name: &str) -> Option<&'static Module> {
 
 
 def file(
-    embedded: Sequence[Embedded], reflected: ReflectedSet, load: Load, axes: DeclaredAxes = ()
+    set: SetName,
+    embedded: Sequence[Embedded],
+    layouts: Callable[[], bytes],
+    load: Load,
+    axes: DeclaredAxes = (),
 ) -> Generated:
-    """Returns the set's unrendered Rust file, with the words of `embedded` and the layouts of `reflected`.
+    """Returns the set's unrendered Rust file, with the words of `embedded` and the text that `layouts` gives.
+
+    Raises ShaderError if two modules get one identifier.
+    """
+    listing, arrays = list_modules(embedded, axes, NAMING)
+    last_part = layouts()
+    inputs = (listing.digest, [(m.digest, m.function_offsets, m.texts) for _, m in arrays], last_part)
+    return Generated(set.name + RUST.suffixes[0], inputs, partial(_render, listing, arrays, last_part, load))
+
+
+def layouts(reflected: ReflectedSet) -> bytes:
+    """Returns the last part of a set's Rust file: its structs and tables.
 
     Raises ShaderError if two modules or pipelines get one identifier.
     """
-    listing, arrays = list_modules(embedded, axes, NAMING)
     declarations.check_names(reflected, NAMING)
-    render = partial(_render, listing, arrays, reflected, load)
-    return Generated(reflected.set.name + RUST.suffixes[0], (arrays, axes, reflected), render)
+    return "\n".join([*layout.lines(reflected), ""]).encode()
 
 
-def _render(listing: Listing, arrays: Sequence[NamedArray], reflected: ReflectedSet, load: Load) -> bytes:
-    """Returns the text of the set's Rust file: arrays, lookups, and then layouts."""
-    lines = [
-        BANNER,
-        *(f"{ALLOW}\n{item}" for item in _arrays(arrays, load)),
-        "",
-        *_lookup_by_name(arrays, listing.languages),
-        *_lookups_by_variant(listing),
-        "",
-        *layout.lines(reflected),
-        "",
-    ]
-    return "\n".join(lines).encode()
+def _render(listing: Listing, arrays: Sequence[NamedArray], last_part: bytes, load: Load) -> bytes:
+    """Returns the text of the set's Rust file: arrays, lookups, and then the layouts in `last_part`."""
+    lookups = ["", *_lookup_by_name(arrays, listing.languages), *_lookups_by_variant(listing), "", ""]
+    return b"".join([f"{BANNER}\n".encode(), *_arrays(arrays, load), "\n".join(lookups).encode(), last_part])
 
 
-def _arrays(arrays: Sequence[NamedArray], load: Load) -> Iterator[str]:
-    """Yields the Rust items for each module: its words, size, function offsets and translations.
+def _arrays(arrays: Sequence[NamedArray], load: Load) -> Iterator[bytes]:
+    """Yields the text of the Rust items for each module: its words, size, function offsets and translations.
 
     Equal data is stored once, and the later names refer to the first.
     """
@@ -55,17 +59,23 @@ def _arrays(arrays: Sequence[NamedArray], load: Load) -> Iterator[str]:
     for name, module in arrays:
         size = module.size // 4
         if (first := stored.setdefault(module.digest, name)) == name:
-            yield f"pub static {name}: [u32; {size}] = [\n{array_elements.words(load(module.digest))}];"
+            yield f"{ALLOW}\npub static {name}: [u32; {size}] = [\n".encode()
+            yield from (array_elements.stored_words(module.digest, load), b"];\n")
         else:
-            yield f"pub use self::{first} as {name};"
-        yield f"pub const {name}_size: usize = {size};"
+            yield _item(f"pub use self::{first} as {name};")
+        yield _item(f"pub const {name}_size: usize = {size};")
         for n, offset in enumerate(module.function_offsets):
-            yield f"pub const {name}_function_{n}_offset: usize = {offset};"
+            yield _item(f"pub const {name}_function_{n}_offset: usize = {offset};")
         for language, digest in module.texts:
             symbol = f"{name}_{language}"
             first = stored.setdefault(digest, symbol)
             text = string(load(digest).decode(errors="replace")) if first == symbol else first
-            yield f"pub static {symbol}: &str = {text};"
+            yield _item(f"pub static {symbol}: &str = {text};")
+
+
+def _item(line: str) -> bytes:
+    """Returns a Rust item of one line, after the attribute that silences lints for it."""
+    return f"{ALLOW}\n{line}\n".encode()
 
 
 def _lookup_by_name(arrays: Sequence[NamedArray], languages: Sequence[str]) -> Iterator[str]:
