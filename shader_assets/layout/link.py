@@ -36,6 +36,8 @@ _ENTRY_PARAMETERS = "entryPointParams"
 
 def check_bindings(layout: Layout) -> list[Diagnostic]:
     """Returns an error for each binding that one entry point uses as two incompatible descriptor types."""
+    if len({(d.set, d.binding) for d in layout.descriptors}) == len(layout.descriptors):
+        return []
     problems = []
     for stage in stages_of("", layout):
         for declared in descriptors_by_binding([stage]).values():

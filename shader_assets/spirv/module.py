@@ -4,6 +4,7 @@ A module that is parsed and written again has the same bytes. The functions at t
 from the bytes alone, which is quicker than parsing.
 """
 
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -20,6 +21,9 @@ MAGIC = 0x07230203
 HEADER_WORDS = 5
 DONT_INLINE = 2
 """The bit among the hints of an OpFunction that asks for its calls to stay."""
+_FUNCTION_START = re.compile(rb"(?s)\x36\0\x05\0.{16}(?:\x37\0\x03\0|\xf8\0\x02\0)")
+"""Matches an OpFunction and the OpFunctionParameter or OpLabel after it. Its first word alone could be a
+constant, or the end of a name such as `f16` and the start of the next OpName."""
 
 
 class ModuleError(ShaderError):
@@ -39,9 +43,13 @@ def encode_string(text: str) -> list[int]:
 
 def decode_string(words: Sequence[int], start: int = 0) -> tuple[str, int]:
     """Returns the literal string that begins at `words[start]`, and the index of the word after it."""
-    tail = words[start:]
-    data = struct.pack(f"<{len(tail)}I", *tail).partition(b"\0")[0]
+    data = _string_bytes(words[start:])
     return data.decode(errors="replace"), start + len(data) // 4 + 1
+
+
+def _string_bytes(words: Sequence[int]) -> bytes:
+    """Returns the bytes of the literal string that some words begin with, without its ending."""
+    return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0]
 
 
 _RESULT_INDEX = {
@@ -73,7 +81,7 @@ class Instruction(Struct, eq=False, gc=False):
 
     def string(self, start: int) -> str:
         """Returns the literal string operand that begins at `words[start]`."""
-        return decode_string(self.words, start)[0]
+        return _string_bytes(self.words[start:]).decode("utf-8", "replace")
 
     def __repr__(self) -> str:
         return " ".join([grammar.op_name(self.op), *map(str, self.words)])
@@ -165,10 +173,11 @@ class Module(Struct, eq=False):
         functions: list[Function] = []
         current, section, inside = sections[0], 0, False
         offset, end = HEADER_WORDS, len(words)
-        fewest, begins, ends = _FEWEST_OPERANDS.get, Op.Function, Op.FunctionEnd
+        fewest, section_of = _FEWEST_OPERANDS.get, _SECTION_OF.get
+        begins, ends = Op.Function, Op.FunctionEnd
         while offset < end:
             op, count = words[offset] & 0xFFFF, words[offset] >> 16
-            if count <= fewest(op, 0) or offset + count > end:
+            if count <= fewest(op, 0) or (after := offset + count) > end:
                 problem = "runs past the end" if offset + count > end else "lacks operands"
                 raise ModuleError.at_word(offset, f"{grammar.op_name(op)} of {count} words {problem}")
             if op == begins:
@@ -176,13 +185,13 @@ class Module(Struct, eq=False):
                     raise ModuleError.at_word(offset, "OpFunction inside a function")
                 functions.append(Function(current := []))
                 inside = True
-            elif not functions and _SECTION_OF.get(op, 0) > section:
+            elif not functions and section_of(op, 0) > section:
                 section = _SECTION_OF[op]
                 current = sections[section]
-            current.append(Instruction(op, words[offset + 1 : offset + count]))
+            current.append(Instruction(op, words[offset + 1 : after]))
             if op == ends and inside:
                 current, inside = functions[-1].trailer, False
-            offset += count
+            offset = after
         if inside:
             raise ModuleError.at_word(end, "the module ends inside a function")
         version = (words[1] >> 16, words[1] >> 8 & 0xFF)
@@ -264,7 +273,16 @@ def is_library(data: bytes) -> bool:
 
 def count_instructions(data: bytes) -> int:
     """Returns the number of instructions in a well-formed little-endian module, without parsing it."""
-    lengths, offset, count = struct.unpack(f"<{len(data) // 2}H", data)[1::2], HEADER_WORDS, 0
-    while offset < len(lengths):
-        offset, count = offset + max(lengths[offset], 1), count + 1
+    lengths, offset, end, count = memoryview(data).cast("H")[1::2], HEADER_WORDS, len(data) // 4, 0
+    while offset < end:
+        offset += lengths[offset] or 1
+        count += 1
     return count
+
+
+def before_code(data: bytes) -> bytes:
+    """Returns the start of a little-endian module, with all its names, decorations and global declarations.
+
+    It ends at the first function, or later. Quick searches among the declarations need read no further.
+    """
+    return data[: found.start()] if (found := _FUNCTION_START.search(data)) else data

@@ -48,6 +48,8 @@ LOGIC = {
         "if (EVEN) o[0] = 10; o[0] += one();",
         lambda mode: 11 * (mode in (2, 4)),
     ),
+    # The end of the name `v16` and the start of the next name are the bytes of an OpFunction's first word.
+    "beside_v16": (EVEN, "int v16 = 0; o[0] = int(!EVEN) + v16;", lambda mode: mode not in (2, 4)),
     "unused": (EVEN + "const bool ODD = !EVEN;", "o[0] = MODE;", lambda mode: mode),
     "unused_after_return": (EVEN + "const bool ODD = !EVEN;", "o[0] = MODE; return;", lambda mode: mode),
     "vectors": (

@@ -54,7 +54,8 @@ class BlockReader:
                 raise declarations.malformed(struct, f"is in a block, but its member {i} has no Offset")
             kind = declarations.operand(struct, i + 1)
             members.append(self._member(name, offset or 0, kind, (owner, i), depth))
-        if runs := _declared_bit_fields(self._types.facts, declarations.name(owner), names):
+        facts = self._types.facts
+        if facts.bit_fields and (runs := _declared_bit_fields(facts, declarations.name(owner), names)):
             return tuple(_with_bit_fields(members, runs))
         return tuple(members)
 
@@ -103,10 +104,10 @@ class BlockReader:
         elif base.op == Op.TypePointer:
             type_name = self._add_target(declarations.operand(base, 2))
         strides: list[int] = []
-        for elements, stride in zip(reversed(info.lengths), reversed(info.strides), strict=True):
-            strides.insert(0, stride or size)
-            size = strides[0] * (elements or 0)
-        if max([size, *strides]) > _MOST_BYTES:
+        for level in range(len(info.lengths) - 1, -1, -1):
+            strides.insert(0, info.strides[level] or size)
+            size = strides[0] * (info.lengths[level] or 0)
+        if size > _MOST_BYTES or (strides and max(strides) > _MOST_BYTES):
             raise declarations.over_limit(kind, "the type is larger than any memory")
         text = info.text
         if info.wrapper is not None and declarations.name(info.wrapper) == COLUMNS_OF_MATRIX:
@@ -155,7 +156,7 @@ def _declared_bit_fields(
     source gives none. Raises ShaderError if a width is unknown, or if the struct cannot be told from another
     of its name that has other bit fields.
     """
-    found = facts.bit_fields.get(source_name(type_name), []) if facts.bit_fields else []
+    found = facts.bit_fields.get(source_name(type_name), [])
     if len(found) > 1:
         source_names = {name for name in names if not name.startswith((_SLANG_BIT_FIELDS, "member"))}
         found = [struct for struct in found if source_names.issubset(struct.names)]

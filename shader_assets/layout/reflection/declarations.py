@@ -96,12 +96,12 @@ class Declarations:
 
         Raises ModuleError if there is no such word or declaration.
         """
-        if position >= len(user.words):
-            raise self.malformed(user, "lacks operands")
-        found = self.declared.get(user.words[position])
-        if found is None:
-            raise self.malformed(user, f"refers to id {user.words[position]}, which is not declared")
-        return found
+        try:
+            return self.declared[user.words[position]]
+        except IndexError:
+            raise self.malformed(user, "lacks operands") from None
+        except KeyError as missing:
+            raise self.malformed(user, f"refers to id {missing}, which is not declared") from None
 
     def pointee(self, variable: Instruction) -> Instruction | None:
         """Returns the declaration of the type that a variable holds. An untyped variable may have none."""

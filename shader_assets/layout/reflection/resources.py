@@ -177,7 +177,7 @@ class ResourceReader:
         count = None if None in lengths else math.prod(length or 0 for length in lengths)
         if count and count >> 32:
             raise declarations.over_limit(variable, "the array has more descriptors than Vulkan can count")
-        key, facts = f"resource {self._type_name(base) or name}", self._types.facts
+        type_name, facts = self._type_name(base), self._types.facts
         is_unbounded = bool(lengths) and name in facts.unbounded
         return Descriptor(
             name=name or f"set{slot[0]}_binding{slot[1]}",
@@ -192,11 +192,11 @@ class ResourceReader:
             access=self._access(id_, base) if type_.startswith("storage") else None,
             image=image,
             input_attachment_index=declarations.number(id_, Decoration.InputAttachmentIndex),
-            type_name=self._type_name(base),
+            type_name=type_name,
             size=None if members is None else end_of(members),
             members=members,
             unused_members=self._unused_members(variable, len(lengths), members) if members else (),
-            assigned=key in facts.assigned,
+            assigned=f"resource {type_name or name}" in facts.assigned,
         )
 
     def _image(self, image: Instruction) -> Image:

@@ -102,6 +102,8 @@ class TypeReader:
 
     def _take_apart(self, kind: Instruction) -> TypeInfo:
         """Returns a type's parts, by peeling off its arrays and Slang's wrapper structs."""
+        if kind.op not in (Op.TypeArray, Op.TypeRuntimeArray) and not self._has_wrappers:
+            return TypeInfo(kind, *self._element(kind))
         declarations = self.declarations
         lengths: list[int | None] = []
         strides: list[int | None] = []

@@ -53,6 +53,8 @@ def prepare(spirv: bytes, flags: Sequence[str], run: Run) -> Prepared:
         # Where a list of flags has this pass, it may come before any inlining.
         and (fault.may_apply(spirv) or (fault is globals_in_calls and fault.PASSES[0] in flags))
     ]
+    if not faults:
+        return Prepared(spirv, flags, False)
     done, was_at_risk = 0, False
 
     def run_until(end: int, module: bytes) -> bytes:

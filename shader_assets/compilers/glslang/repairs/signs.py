@@ -7,8 +7,9 @@ gives all of that code's statements and perhaps more, and may cost less.
 import re
 from collections.abc import Callable, Iterator
 
+from shader_assets.spirv.module import before_code
+
 _SPEC_ID = re.compile(rb"(?s)\x47\0\x04\0....\x01\0\0\0")
-_FUNCTION = b"\x36\0\x05\0"
 _CONSTANT = re.compile(rb"(?s)[\x29\x2a\x2c\x30-\x34]\0[\x03-\x08]\0(?=....(....))")
 """Matches any constant but a plain number, and gives its id."""
 _SPEC_LOGIC = re.compile(rb"(?s)\x34\0(?:\x06\0.{8}[\xa4-\xa7]\0\0\0(....)|.\0.{8}[\xa8\xa9]\0\0\0)(....)")
@@ -37,7 +38,7 @@ _CALLED = re.compile(rb"\b(\w+)\s*\(")
 
 def of_spec_logic(spirv: bytes, text: bytes) -> bool:
     """Returns whether a module may have `&&`, `||` or a comparison of vectors on specialization constants."""
-    if not _SPEC_ID.search(declarations := spirv.partition(_FUNCTION)[0]):
+    if not _SPEC_ID.search(declarations := before_code(spirv)):
         return False
     operands = {operand for pair in _SPEC_LOGIC.findall(declarations) for operand in pair if operand}
     return bool(
@@ -50,7 +51,7 @@ def of_spec_logic(spirv: bytes, text: bytes) -> bool:
 
 def of_specialized_arrays(spirv: bytes) -> bool:
     """Returns whether a module may have a whole array as a value, with a specialization constant's length."""
-    if not _SPEC_ID.search(declarations := spirv.partition(_FUNCTION)[0]):
+    if not _SPEC_ID.search(declarations := before_code(spirv)):
         return False
     constants = set(_CONSTANT.findall(declarations))
     arrays = (array for array, length in _ARRAY.findall(declarations) if length in constants)
@@ -86,7 +87,7 @@ def calls_with_effects(spirv: bytes, code: Callable[[], bytes]) -> Iterator[tupl
 
     It gives the call's offset in `code`, and its arguments.
     """
-    functions = _FUNCTION_NAME.findall(spirv.partition(_FUNCTION)[0])
+    functions = _FUNCTION_NAME.findall(before_code(spirv))
     names = {name for name, _ in functions}
     for name in sorted({name for name, parameters in functions if parameters.count(b";") > 1}):
         for at in _offsets(text := code(), name):
