@@ -1,9 +1,20 @@
-"""A memo of bytes that is bounded by their size, for results that may outlive a build."""
+"""Memos that are bounded by size, for results that may outlive a build.
+
+`Memo` is for large values, and `by_text` for large keys.
+"""
 
 from collections.abc import Callable, Hashable
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _ENTRY_BYTES = 256
 """About what an entry takes beside its value."""
+TEXT_BYTES = 16 << 20
+"""How much text one cache of `by_text` takes in before it is emptied."""
+_PARSED_BYTES = 2048
+"""What an entry of `by_text` counts beside its text, so that short texts cannot make too many."""
 
 
 class Memo:
@@ -38,3 +49,23 @@ class Memo:
         if (value := self.get(key)) is None:
             self.put(key, value := make())
         return value
+
+
+def by_text(function: F) -> F:
+    """Returns `function` with its results cached. Its first argument must be a text, as `bytes` or `str`.
+
+    Each saved edit makes a new text, and `lru_cache` would keep its full number of them, however long.
+    """
+    size = 0
+
+    @cache
+    @wraps(function)
+    def cached(text: bytes | str, *others: object) -> Any:
+        """Calls the function for a new text, and first empties the cache if it is full."""
+        nonlocal size
+        if (size := size + len(text) + _PARSED_BYTES) > TEXT_BYTES:
+            cached.cache_clear()
+            size = 0
+        return function(text, *others)
+
+    return cast(F, cached)

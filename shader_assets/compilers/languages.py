@@ -76,9 +76,9 @@ class Compiler(Struct, frozen=True):
         """Returns this compiler's output with the repairs that all compilers need."""
         if not self.is_repaired:
             return compiled
-        from shader_assets.compilers import non_uniform
+        from shader_assets.compilers import repairs
 
-        return structs.replace(compiled, spirv=non_uniform.completed(compiled.spirv))
+        return structs.replace(compiled, spirv=repairs.repaired(compiled.spirv))
 
 
 class Language(Struct, frozen=True):

@@ -20,7 +20,7 @@ from shader_assets.spirv.decorations import find_decorations
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
 from shader_assets.spirv.index import ACCESS_CHAINS
-from shader_assets.spirv.module import Instruction, Module, capabilities_and_extensions
+from shader_assets.spirv.module import Instruction, Module
 from shader_assets.spirv.paths import Path, overlap, root_of
 
 _COMPUTING = {
@@ -47,8 +47,6 @@ def completed(spirv: bytes) -> bytes:
 
     It also gains the capabilities for such indexing. A module that has all that keeps its bytes.
     """
-    if "ShaderNonUniform" not in capabilities_and_extensions(spirv)[0]:
-        return spirv
     editor = Editor(Module.parse(spirv))
     marked = {i.words[0] for i in find_decorations(editor.module, Decoration.NonUniform)}
     flow = _Flow(editor)

@@ -8,8 +8,8 @@ Text here is decoded with `surrogateescape`, so a byte that is not UTF-8 is a su
 """
 
 import re
-from functools import lru_cache
 
+from shader_assets.base import memo
 from shader_assets.source import lexer
 
 # Each has its byte of Windows-1252 at the end.
@@ -42,7 +42,7 @@ def as_it_looks(code: bytes) -> bytes:
     return _without_invisible(text)
 
 
-@lru_cache(maxsize=256)
+@memo.by_text
 def _without_invisible(text: str) -> bytes:
     """Returns `as_it_looks` of a text. Many compiles read one header, which is lexed only once."""
 

@@ -6,11 +6,12 @@ Slang's `import`, `__include` and `implementing` statements count as directives,
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, zip_longest
 
 from msgspec import Struct
 
+from shader_assets.base import memo
 from shader_assets.source import attributes, lexer
 
 CODE = ""
@@ -245,7 +246,7 @@ class Source:
         return self.directives[index].line if self.directives[index].conditional else None
 
 
-@lru_cache(maxsize=1024)
+@memo.by_text
 def parse(text: bytes) -> Source:
     """Returns the `Source` of a file's text, which must have `\\n` line ends and no byte order mark.
 

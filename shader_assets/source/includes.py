@@ -14,6 +14,7 @@ from functools import cache, lru_cache
 from msgspec import Struct, structs
 
 from shader_assets import limits
+from shader_assets.base import memo
 from shader_assets.errors import ShaderError
 from shader_assets.source import directives
 from shader_assets.source.directives import MODULE_STATEMENTS, Definitions, Directive, Source
@@ -304,7 +305,7 @@ class Walker:
         return structs.replace(certain, decided=certain.decided - undecided)
 
 
-@lru_cache(maxsize=4096)
+@memo.by_text
 def _skimmed(data: bytes, word: bytes) -> tuple[list[str], bool]:
     """Returns the file names after each `include` in a file, also in comments, and whether it has a word."""
     names = re.findall(rb'include\s*["<]([^">\n]+)', data := narrowed(data))

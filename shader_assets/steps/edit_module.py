@@ -94,12 +94,12 @@ class ModuleEditor(Struct, frozen=True):
 
     def run_passes(self, spirv: bytes, flags: Sequence[str]) -> tuple[bytes, list[Diagnostic]]:
         """Runs spirv-opt with these flags on a module, and returns the new module and the tool's messages."""
-        from shader_assets.compilers import non_uniform
+        from shader_assets.compilers import repairs
         from shader_assets.toolchain import spirv_tools
 
         program = self.spirv_opt.path if self.spirv_opt else None
         spirv, messages = spirv_tools.optimize(spirv, flags, self.env(spirv), program)
-        return non_uniform.completed(spirv), messages
+        return repairs.repaired(spirv), messages
 
     def from_source_target(self, spirv: bytes, module: "Module") -> bytes:
         """Returns a prebuilt module converted from its `source_target` to this target's SPIR-V version.

@@ -13,13 +13,11 @@ from itertools import pairwise
 
 from msgspec import structs
 
-from shader_assets.compilers.glslang import api, as_written, auto_bind, cpp_api, repairs, unbounded
-from shader_assets.compilers.glslang import preprocess as glslang_preprocess
+from shader_assets.compilers.glslang import api, as_written, cpp_api, repairs, unbounded
 from shader_assets.compilers.glslang import program as glslang_program
 from shader_assets.compilers.glslang.includes import Includes, ProgramIncludes, compact, origin
 from shader_assets.compilers.glslang.repairs.refusal import UnrepairableCode
 from shader_assets.compilers.reserved import refuse_redefinitions
-from shader_assets.compilers.source_facts import alignments
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
@@ -103,6 +101,8 @@ class _Source:
         if _has_library():
             text, log = api.preprocess(*start, self.unit.target, _version_in(self._words), self.includes)
         else:
+            from shader_assets.compilers.glslang import preprocess as glslang_preprocess
+
             text, log = glslang_preprocess.preprocess(*start, _version_in(self._words), self.includes)
         if text is None and not self.extension and _LACKS_EXTENSION.search(log):
             # A `#line` names a file, or the source's own extension line is in a branch that is not taken.
@@ -202,6 +202,9 @@ def _with_facts(unit: Unit, compiled: Compiled, code: Callable[[], bytes]) -> Co
     has_arrays = unbounded.may_have_any(compiled.spirv)
     if not (has_steps or assigns or has_arrays):
         return compiled
+    from shader_assets.compilers.glslang import auto_bind
+    from shader_assets.compilers.source_facts import alignments
+
     text = code().decode(errors="replace")
     facts = SourceFacts(
         alignments=alignments(text) if has_steps else {},
