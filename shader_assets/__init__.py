@@ -3,7 +3,7 @@
 docs/reference/python.md describes this API.
 """
 
-TYPE_CHECKING = False  # Importing typing for it would add half to the time of an idle build.
+TYPE_CHECKING = False  # Importing typing for it would slow the build server's client down.
 
 if TYPE_CHECKING:
     from shader_assets.builder import BuildResult, build

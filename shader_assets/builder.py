@@ -12,15 +12,16 @@ from msgspec import Struct
 
 from shader_assets import limits
 from shader_assets.base import folders, paths
+from shader_assets.engine import identity
 from shader_assets.engine.cache import Cache
-from shader_assets.engine.dispatch import Dispatcher, Pool
+from shader_assets.engine.dispatch import Dispatcher
 from shader_assets.engine.executor import Executor, run_standalone
 from shader_assets.engine.files import Files
 from shader_assets.engine.history import History
-from shader_assets.engine.identity import code_digest
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.registry import Registry
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
+from shader_assets.engine.warm_pool import WarmPool
 from shader_assets.errors import ConfigError, Diagnostic, without_repeats
 from shader_assets.kinds import COPY, EDITED
 from shader_assets.outputs.host import layout_log
@@ -30,9 +31,6 @@ from shader_assets.project.load import cache_settings, load, project_folder
 from shader_assets.project.model import CONFIG, Project
 from shader_assets.project.reader import ProjectReader
 from shader_assets.steps.compile import COMPILING, CompileShader
-from shader_assets.toolchain import install
-from shader_assets.tracking.programs import is_script
-from shader_assets.tracking.recorder import Recorder
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
@@ -91,34 +89,14 @@ class Progress:
         return list(running)
 
 
-def _tools_hash(recorder: Recorder) -> str:
-    """Returns the text that identifies shader-assets' own code and its toolchain in every cache key."""
-    return f"{code_digest(recorder)} {install.identity(recorder)}"
-
-
-def _prepare_worker(programs: Sequence[install.Program]) -> str:
-    """Installs the toolchain on a cluster's worker, and returns the hash of that worker's code and tools.
-
-    It covers what the worker has at the paths of the client's `programs`. One that it lacks fails only the
-    jobs that run it.
-    """
-    install.prefix()
-    found = (install.find_program(program.path, Path()) or program for program in programs)
-    return " ".join([_tools_hash(Recorder()), *(program.build for program in found)])
-
-
-def _cores() -> int:
-    """Returns how many processor cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Builder:
     """Builds one project any number of times. Its workers stay warm until its `with` block ends.
 
     `targets` narrows the build to those targets. `out` and `cache` replace the configured folders, `jobs` is
     the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all shaders.
     `copies=False` leaves the files of `copy_to` as they are, and `gpus=False` leaves out the steps that need
-    a GPU driver. Without a `progress`, it prints nothing.
+    a GPU driver. Without a `progress`, it prints nothing. A `pool` of workers takes the place of `jobs` and
+    `scheduler`, so that several builders can share one.
     """
 
     def __init__(
@@ -134,6 +112,7 @@ class Builder:
         copies: bool = True,
         gpus: bool = True,
         progress: Progress | None = None,
+        pool: WarmPool | None = None,
     ) -> None:
         self.progress = progress or Progress()
         self._defines, self._copies, self._gpus = defines, copies, gpus
@@ -141,18 +120,14 @@ class Builder:
         self._out = None if out is None else Path(os.path.abspath(out))
         self._cache = None if cache is None else Path(os.path.abspath(cache))
         self._targets = [target.strip().lower() for target in targets]
-        self._jobs, self._scheduler = jobs or _cores(), scheduler
-        self._pool: Pool | None = None
-        self._loaded_tools: dict[str, str] = {}
+        self._pool = pool or WarmPool(jobs, scheduler)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         """Ends the workers. A later build starts new ones."""
-        if self._pool:
-            self._pool.close()
-            self._pool = None
+        self._pool.close()
 
     def plan(
         self,
@@ -193,13 +168,14 @@ class Builder:
         since a builder that only plans is never closed. `make` is given a `Work`, and returns the coroutine.
         With `dry`, the cache is only read.
         """
-        (folder, size), tools_hash = cache_settings(self.root), _tools_hash(files.recorder)
+        (folder, size), tools_hash = cache_settings(self.root), identity.tools_hash(files.recorder)
         with (
-            Builder(self.root, jobs=self._jobs, scheduler=self._scheduler) as temporary,
+            contextlib.closing(WarmPool(self._pool.jobs, self._pool.scheduler)) as temporary,
             contextlib.closing(Cache(self._cache or folder, size, read_only=dry)) as cache,
         ):
-            owner = self if self._pool and files.recorder.tools() == self._loaded_tools else temporary
-            pool = partial(owner._start_pool, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, None)
+            workers = self._pool if self._pool.fits(tools := files.recorder.tools()) else temporary
+            workers.begin(tools)
+            pool = partial(workers.get, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, None)
             return run_standalone(make, "", cache, Dispatcher(files, cache, pool, tools_hash, False))[0]
 
     def select(self, planned: Plan, globs: Sequence[str] = (), *, check: bool = False) -> list[Step]:
@@ -218,29 +194,6 @@ class Builder:
         ):
             raise ConfigError(f"no shader or set matches {', '.join(globs)}; paths start at {self.root}")
         return chosen
-
-    def _start_pool(
-        self, timeout: float, memory: int, scratch: Path | None, programs: Sequence[install.Program] = ()
-    ) -> Pool:
-        """Returns this builder's pool of workers, local or on a cluster, and sets its limits for a job.
-
-        The first call makes the pool, and for local workers installs the toolchain if need be. A cluster's
-        workers must have the same builds of `programs`.
-        """
-        if self._pool is None and self._scheduler:
-            from shader_assets.engine.cluster import ClusterPool
-
-            # A script's hash covers the variables that it names, which differ from machine to machine.
-            programs = [program for program in programs if not is_script(program.path)]
-            wanted = " ".join([_tools_hash(Recorder()), *(program.build for program in programs)])
-            self._pool = ClusterPool(self._scheduler, partial(_prepare_worker, programs), wanted)
-        elif self._pool is None:
-            from shader_assets.engine.pool import LocalPool
-
-            install.prefix()  # Here, where its progress bar can be seen.
-            self._pool = LocalPool(self._jobs, scratch)
-        self._pool.timeout, self._pool.memory = timeout, memory
-        return self._pool
 
     @contextlib.contextmanager
     def session(
@@ -261,10 +214,8 @@ class Builder:
         once. With an `earlier` session of the same plan, its history and its ledger are not read again.
         """
         project, files = planned.project, planned.files
-        tools_hash = earlier.history.tools_hash if earlier else _tools_hash(files.recorder)
-        if (tools := files.recorder.tools()) != self._loaded_tools:
-            self.__exit__()  # Warm workers would go on with the libraries that they have loaded.
-            self._loaded_tools = tools
+        tools_hash = earlier.history.tools_hash if earlier else identity.tools_hash(files.recorder)
+        self._pool.begin(files.recorder.tools())
         if earlier:
             outputs = earlier.outputs
         else:
@@ -294,7 +245,7 @@ class Builder:
                 unknown = history.records.keys() - {step.id for step in planned.steps}
                 history.forget([stored_id for stored_id in unknown if self._may_remove(stored_id, False)])
             scratch, programs = None if dry else project.cache, tuple(project.programs.values())
-            pool = partial(self._start_pool, project.timeout, project.memory, scratch, programs)
+            pool = partial(self._pool.get, project.timeout, project.memory, scratch, programs)
             dispatcher = Dispatcher(files, cache, pool, tools_hash, verify)
             yield Session(Executor(cache, history, outputs, dispatcher), dispatcher, cache, outputs, history)
             if not dry:
@@ -397,9 +348,9 @@ class Builder:
         """
         folder = self._cache or Path(folders.default_cache())
         with contextlib.closing(Cache(folder)) as cache:
-            pool = partial(self._start_pool, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, folder)
+            pool = partial(self._pool.get, limits.COMPILE_SECONDS, limits.MEMORY_BYTES, folder)
             files = Files(self.root)
-            dispatcher = Dispatcher(files, cache, pool, _tools_hash(files.recorder), False)
+            dispatcher = Dispatcher(files, cache, pool, identity.tools_hash(files.recorder), False)
             return run_standalone(make, subject, cache, dispatcher)
 
 

@@ -137,7 +137,7 @@ class Crash(ShaderAssetsError):
 
 
 class Outdated(Exception):
-    """A worker has loaded code that has changed since. It ends, and its job runs on another."""
+    """A worker or the server has loaded code that has changed since. It ends, and another does its work."""
 
     exit_status = 75
 

@@ -8,6 +8,8 @@ from tests.support import dxc
 from tests.support.projects import Workspace
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+# A test that wants a build server has one of its own: see tests/support/resident.py.
+os.environ.setdefault("SHADER_ASSETS_SERVER", "0")
 # Dagster and pandas load the system's libstdc++, and the toolchain needs its own to be loaded first.
 spirv_tools.assemble(b"OpCapability Shader", "spv1.0")
 collect_ignore = [] if sys.platform == "win32" else ["windows"]

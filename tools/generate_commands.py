@@ -35,6 +35,7 @@ _MORE = {
     "cross": "[Translations](translations.md)",
     "edit": "[Edits](edits.md)",
     "cache": "[The cache](build.md#the-cache)",
+    "stop": "[The build server](server.md)",
     "cmake": "[Build shaders with CMake](../guides/cmake.md)",
     "schema": "[Settings](settings.md)",
     "compat": "[Drop-ins](drop-ins.md)",

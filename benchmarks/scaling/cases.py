@@ -204,6 +204,7 @@ _COMMANDS = (
     ),
     Case("cmake/configure", "shaders", 500, shaders, _CONFIGURE),
     Case("cmake/build", "shaders", 100, shaders, "shader-assets cmake build ../library", _CONFIGURE),
+    Case("stop", "shaders", 100, shaders, "TMPDIR=$PWD/.. shader-assets stop"),
     Case("schema", "shaders", 100, shaders, "shader-assets schema"),
     Case(
         "compat/faset",

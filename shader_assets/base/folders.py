@@ -1,14 +1,12 @@
 """Where shader-assets keeps things outside a project.
 
-Every command needs these at once, and platformdirs or pathlib would double the time of an idle build.
+Every command needs these at once, and platformdirs or pathlib would slow the server's client down.
 """
 
 import os
 import sys
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
-RECEIPTS = "cache.receipt-"
-"""How the names of the command line's receipts start, in the cache folder."""
 VULKAN_DRIVERS = os.path.join("vulkan", "icd.d")
 """Where, in each of the system's folders for settings and data, Vulkan's drivers are described."""
 

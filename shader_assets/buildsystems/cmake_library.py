@@ -8,15 +8,18 @@ import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
 
-from shader_assets.builder import Builder, BuildResult, Plan
+from shader_assets.builder import Builder, BuildResult, Plan, Progress
 from shader_assets.buildsystems import stamps
 from shader_assets.engine.files import replace_files
+from shader_assets.engine.step import Outcome
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.kinds import BANNER
+from shader_assets.rebuilder import Projects
 from shader_assets.tracking.recorder import FOLDER
 
 MODULE_FOLDER = Path(__file__).parent / "cmake"
@@ -41,11 +44,10 @@ class Library(Struct, frozen=True):
     units: tuple[str, ...] = ()
     """The C++ files that CMake compiles, within the library's own folder."""
 
-    def builder(self) -> Builder:
-        """Returns a builder for the library's project, with the library's settings."""
-        return Builder(
-            self.project, targets=self.targets, out=self.out, cache=self.cache, jobs=self.jobs, gpus=self.gpus
-        )
+    @property
+    def options(self) -> dict[str, Any]:
+        """The library's settings as `Builder` takes them."""
+        return {name: getattr(self, name) for name in ("targets", "out", "cache", "jobs", "gpus")}
 
 
 def configure(folder: Path, library: Library) -> None:
@@ -53,7 +55,7 @@ def configure(folder: Path, library: Library) -> None:
 
     Nothing is compiled.
     """
-    builder = library.builder()
+    builder = Builder(library.project, **library.options)
     files = [path for step in builder.select(builder.plan()) for path in step.files]
     count = max(sum(name.endswith(".cpp") for name in files), 1)
     _save(folder, structs.replace(library, units=tuple(f"units/{n}.cpp" for n in range(count))), files)
@@ -71,7 +73,7 @@ def _write_if_changed(path: Path, data: bytes) -> None:
         replace_files({os.path.realpath(path): data})
 
 
-def build(folder: Path, *, depfile: bool) -> BuildResult:
+def build(folder: Path, projects: Projects, *, depfile: bool) -> BuildResult:
     """Builds the shaders of the library that was configured in `folder`, and returns the result.
 
     Its messages have absolute paths, which an IDE can open from the build tree. On success it also writes the
@@ -83,18 +85,17 @@ def build(folder: Path, *, depfile: bool) -> BuildResult:
         raise ConfigError(f"cannot read {folder / _STATE}; configure the CMake project again") from error
     stamp = folder / "stamp"
     stamp.unlink(missing_ok=True)
-    with library.builder() as builder:
-        planned = builder.plan()
-        result = builder.run(planned)
-        messages = [_with_absolute_paths(message, builder.root) for message in result.diagnostics]
+    with projects.open(library.project, (), Progress(), **library.options) as rebuilder:
+        result, planned = rebuilder.build(), rebuilder.planned
+        messages = [_with_absolute_paths(message, rebuilder.builder.root) for message in result.diagnostics]
         if result.ok:
-            _write_units(folder, library, result)
-            _save(folder, library, stamps.outputs(result))
+            _write_units(folder, library, rebuilder.outcomes)
+            _save(folder, library, outputs := stamps.outputs(rebuilder))
         if result.ok and depfile:
             stamp.touch()
             needed = stamps.inputs(planned, _build_trees(planned))
-            needed += _backdated_output_folders(folder, library, result)
-            again = stamps.changed_during_build(builder, planned)
+            needed += _backdated_output_folders(folder, library, outputs)
+            again = stamps.changed_during_build(rebuilder)
             target = f"{folder.name}/{stamp.name}"
             messages += stamps.write_depfile(
                 folder / "stamp.d", [target], needed, stamp, again=again, cmake=True
@@ -111,10 +112,10 @@ def _with_absolute_paths(message: Diagnostic, root: Path) -> Diagnostic:
     )
 
 
-def _write_units(folder: Path, library: Library, result: BuildResult) -> None:
+def _write_units(folder: Path, library: Library, outcomes: Sequence[Outcome]) -> None:
     """Writes the library's translation units, which share out `#include`s of the generated `.cpp` files."""
     # Ninja does not know that this step writes the included files. Their keys make it see a change.
-    records = [outcome.record for outcome in result.outcomes if outcome.record]
+    records = [outcome.record for outcome in outcomes if outcome.record]
     lines = [
         f'#include "{path}"  // {key}\n'
         for record in records
@@ -131,13 +132,15 @@ def _build_trees(planned: Plan) -> list[str]:
     return [path for path in listed if os.path.exists(os.path.join(path, "CMakeCache.txt"))]
 
 
-def _backdated_output_folders(folder: Path, library: Library, result: BuildResult) -> list[str]:
+def _backdated_output_folders(folder: Path, library: Library, outputs: Sequence[str]) -> list[str]:
     """Sets the times of the folders that hold outputs far back, and returns their real paths.
 
     As inputs in the depfile, they bring a deleted output back, since deleting it changes its folder's time.
     """
-    files = [Path(library.out, path) for path in stamps.outputs(result)] + [folder / library.units[0]]
-    found = sorted({str(path.parent) for path in files})
+    within = {path.rpartition("/")[0] for path in outputs}
+    found = sorted(
+        {str(Path(library.out, path)) for path in within} | {str((folder / library.units[0]).parent)}
+    )
     # A copy's folder may hold sources, and then its time tells of those.
     for own in (folder for folder in found if ".." not in Path(folder).parts):
         # Ninja takes an input that is younger than the step's start for changed.

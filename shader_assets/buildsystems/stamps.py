@@ -6,16 +6,17 @@ from pathlib import Path
 
 from shader_assets.base.folders import VULKAN_DRIVERS
 from shader_assets.base.paths import relative
-from shader_assets.builder import Builder, BuildResult, Plan
+from shader_assets.builder import BuildResult, Plan
 from shader_assets.buildsystems import depfile
 from shader_assets.engine.files import overwrite
 from shader_assets.errors import ConfigError, Diagnostic
+from shader_assets.rebuilder import Rebuilder
 from shader_assets.tracking.links import PathResolver
 from shader_assets.tracking.recorder import FILE, OUTPUT, REAL_PATH, TOOL, VERSION, WITHOUT_PATH, Recorder
 
 
 def record(
-    builder: Builder, planned: Plan, result: BuildResult, rule: Path | None, stamp: Path | None
+    rebuilder: Rebuilder, result: BuildResult, rule: Path | None, stamp: Path | None
 ) -> list[Diagnostic]:
     """Writes the depfile `rule` and touches `stamp` after a build, for `--depfile` and `--stamp`.
 
@@ -34,21 +35,21 @@ def record(
         path.touch()
     if stamp:
         stamp.touch()
-    again = changed_during_build(builder, planned)
+    again = changed_during_build(rebuilder)
     if rule is None:
         if again and stamp:
             stamp.unlink()
         return []
-    targets = [str(stamp)] if stamp else _output_targets(planned, result, rule) or [depfile.ALWAYS]
-    return write_depfile(rule, targets, inputs(planned), stamp, again=again)
+    targets = [str(stamp)] if stamp else _output_targets(rebuilder, rule) or [depfile.ALWAYS]
+    return write_depfile(rule, targets, inputs(rebuilder.planned), stamp, again=again)
 
 
-def _output_targets(planned: Plan, result: BuildResult, rule: Path) -> list[str]:
+def _output_targets(rebuilder: Rebuilder, rule: Path) -> list[str]:
     """Returns the build's outputs as the targets of the depfile `rule`, without any that it cannot spell.
 
     Make compares names as text, so they are relative if the depfile's own name is.
     """
-    paths = [planned.project.out / path for path in outputs(result)]
+    paths = [rebuilder.planned.project.out / path for path in outputs(rebuilder)]
     names = [str(path) if rule.is_absolute() else relative(path, os.curdir) for path in paths]
     return [name for name in names if depfile.can_name(name)]
 
@@ -86,19 +87,22 @@ def _as_prefix(folder: str) -> str:
     return os.path.normcase(os.path.join(folder, ""))
 
 
-def outputs(result: BuildResult) -> list[str]:
+def outputs(rebuilder: Rebuilder) -> list[str]:
     """Returns the paths of all the files of a build's steps, from the output folder.
 
     A set's own files come first, since other tools most likely name those.
     """
-    return [path for outcome in reversed(result.outcomes) if outcome.record for path in outcome.record.files]
+    return [
+        path for outcome in reversed(rebuilder.outcomes) if outcome.record for path in outcome.record.files
+    ]
 
 
-def changed_during_build(builder: Builder, planned: Plan) -> bool:
+def changed_during_build(rebuilder: Rebuilder) -> bool:
     """Returns whether an input has changed since the build read it.
 
     Such a file is older than the outputs, and yet not in them, so its time would not start another build.
     """
+    builder, planned = rebuilder.builder, rebuilder.planned
     recorder = Recorder(dict(planned.files.recorder.observations))
     changed = {
         kind for kind, _ in recorder.changes(query for query in recorder.observations if query[0] != OUTPUT)

@@ -1,52 +1,47 @@
-"""The command line. This file imports little, so that a build with nothing to do ends at once."""
+"""The command line. This file imports little, so that a build reaches the server at once."""
 
+import _signal  # type: ignore[import-not-found]
 import gc
-import io
+import os
 import sys
 
-from shader_assets.cli import receipt
+from shader_assets.base import streams
+from shader_assets.server import client
 
 
 def main() -> None:
-    """Runs the command line.
-
-    A `build` whose receipt shows that nothing has changed ends before click loads.
-    """
-    # A build makes many small objects and few cycles.
-    gc.set_threshold(100_000)
-    _set_up_streams()
+    """Runs the command line. A build is first offered to the server, before click loads."""
+    _collect_seldom()
+    streams.set_up()
+    # A program started in the background inherits an ignored SIGINT.
+    _signal.signal(_signal.SIGINT, _signal.default_int_handler)
+    _signal.signal(_signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        if sys.argv[1:2] == ["build"]:
-            if (hints := receipt.replay()) is None:
-                return
-            from shader_assets.engine import process
+        if (status := client.hand_over(sys.argv[1:])) is not None:
+            os._exit(status)  # All is flushed, and Python's own ending would add a tenth to a quick build.
+        from shader_assets.cli import app
 
-            process.start_early(["shader_assets.steps.preload", *hints])
-        _run_command()
+        sys.exit(app.run(sys.argv[1:]))
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
         gc.freeze()  # The interpreter then leaves without walking them all.
 
 
-def _set_up_streams() -> None:
-    """Makes the standard streams print a file's name as it is on disk, so that a script can use it.
+def serve(address: str) -> None:
+    """Runs the build server at an address. It listens while the rest loads, so that clients can wait."""
+    from shader_assets.server.main import Server
 
-    On Windows that is in UTF-8. A pipe there would have a code page such as 1252, and CRLF line ends.
-    """
-    for stream, errors in ((sys.stdout, sys.getfilesystemencodeerrors()), (sys.stderr, "backslashreplace")):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding=sys.getfilesystemencoding(), errors=errors, newline="\n")
+    _collect_seldom()
+    server = Server(address)
+    try:
+        from shader_assets.cli import app
+
+        server.run(app.run)
+    finally:
+        os._exit(0)
 
 
-def _run_command() -> None:
-    """Sets up the signal handlers, and has click run the command in `sys.argv`."""
-    import signal
-
-    from shader_assets.cli.app import cli
-
-    # A program started in the background inherits an ignored SIGINT.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # On Windows, click would replace the glob of `--select "*.comp"` by the files that it matches.
-    cli(prog_name="shader-assets", windows_expand_args=False)
+def _collect_seldom() -> None:
+    """Makes the garbage collector run rarely, since a build makes many small objects and few cycles."""
+    gc.set_threshold(100_000)

@@ -19,6 +19,7 @@ _COMMANDS = (
     "cross",
     "edit",
     "cache",
+    "stop",
     "cmake",
     "schema",
     "compat",
@@ -69,3 +70,16 @@ def cli() -> None:
     To start, run `shader-assets build` in a folder of shaders. For a command's options and examples, run
     `shader-assets COMMAND --help`.
     """
+
+
+def run(arguments: list[str], *server: object) -> int:
+    """Runs the command line with these arguments, and returns its exit status.
+
+    The build server adds the `Projects` that it keeps, and its client's `Screen`. `progress.given` has them.
+    """
+    try:
+        # On Windows, click would replace the glob of `--select "*.comp"` by the files that it matches.
+        cli(arguments, prog_name="shader-assets", windows_expand_args=False, obj=server)
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    return 0

@@ -1,15 +1,14 @@
 """`shader-assets build`, which brings a project's outputs up to date."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from shader_assets.builder import Builder, BuildResult, Plan
-from shader_assets.cli import options, progress, receipt
+from shader_assets.builder import Builder, BuildResult
+from shader_assets.cli import options, progress
 from shader_assets.errors import ShaderAssetsError
-from shader_assets.spirv.target import TARGETS
-from shader_assets.toolchain import install
 
 
 @click.command(
@@ -44,6 +43,12 @@ from shader_assets.toolchain import install
     type=options.FILE,
     help="Touch this file if the build succeeds. It is the target of the depfile's rule.",
 )
+@click.option(
+    "--no-server",
+    is_flag=True,
+    expose_value=False,
+    help="Build in this process, and neither use nor start the build server.",
+)
 def command(
     select: tuple[str, ...],
     as_json: bool,
@@ -64,30 +69,16 @@ def command(
     if host and not watch:
         raise click.UsageError("--host works only with --watch")
     try:
-        with Builder(progress=progress.Terminal(), **where) as builder:
-            if watch:
-                from shader_assets.cli.watch import keep_building
+        if watch:
+            from shader_assets.cli.watch import keep_building
 
+            with Builder(progress=progress.Terminal(), **where) as builder:
                 keep_building(builder, select, as_json, host)
-            planned = builder.plan(dry=check, select=select)
-            steps = builder.select(planned, select, check=check)
-            with builder.building(planned, steps, dry=check) as (session, result):
-                if check:
-                    from shader_assets.buildsystems.other_machines import notes
-
-                    result.diagnostics.extend(notes(session.outputs))
-            progress.show_diagnostics(result)
+        result = _check(select, where) if check else _build(select, depfile, stamp, where)
     except ShaderAssetsError as error:
         if as_json and not watch:
             click.echo(progress.to_json(progress.stopped_by(error), check))
         raise
-    if result.ok and not (check or depfile or stamp or session.outputs.notes):
-        _leave_receipt(planned, result, as_json)
-    if depfile or stamp:
-        from shader_assets.buildsystems import stamps
-
-        for warning in stamps.record(builder, planned, result, depfile, stamp):
-            click.echo(warning, err=True)
     stale = check and bool(result.written or result.removed)
     if as_json:
         click.echo(progress.to_json(result, check))
@@ -101,24 +92,31 @@ def command(
         raise SystemExit(1)
 
 
-def _leave_receipt(planned: Plan, result: BuildResult, as_json: bool) -> None:
-    """Saves what a build read and what an idle one prints, so that a repeat of the command ends at once."""
-    idle = BuildResult(diagnostics=result.diagnostics)
-    receipt.leave(
-        str(planned.project.cache),
-        planned.files.recorder,
-        _hints(result.outcomes[0].step.partition) if result.outcomes else [],
-        "".join(f"{diagnostic}\n" for diagnostic in result.diagnostics),
-        progress.to_json(idle).decode() if as_json else progress.summary(idle),
-    )
+def _build(
+    select: Sequence[str], depfile: Path | None, stamp: Path | None, where: dict[str, Any]
+) -> BuildResult:
+    """Builds the project, prints the messages, writes any depfile and stamp, and returns the result."""
+    projects, terminal = progress.given()
+    with projects.open(select=select, progress=terminal, **where) as rebuilder:
+        progress.show_diagnostics(result := rebuilder.build())
+        if depfile or stamp:
+            from shader_assets.buildsystems import stamps
+
+            for warning in stamps.record(rebuilder, result, depfile, stamp):
+                click.echo(warning, err=True)
+    return result
 
 
-def _hints(target: str) -> list[str]:
-    """Returns the target's Vulkan and SPIR-V versions and the paths of glslang's libraries, or none.
+def _check(select: Sequence[str], where: dict[str, Any]) -> BuildResult:
+    """Prints the messages of a build that writes nothing, and returns what it would have done."""
+    from shader_assets.buildsystems.other_machines import notes
 
-    The receipt keeps them, so that the next command's first worker can warm glslang up for an edited file.
-    """
-    if not (install.is_installed() and (libraries := install.glslang_libraries())):
-        return []
-    source = TARGETS[TARGETS[target].source_env]
-    return [str(source.vulkan), str(source.spirv), *map(str, libraries)]
+    with Builder(progress=progress.Terminal(), **where) as builder:
+        planned = builder.plan(dry=True, select=select)
+        with builder.building(planned, builder.select(planned, select, check=True), dry=True) as (
+            session,
+            result,
+        ):
+            result.diagnostics.extend(notes(session.outputs))
+    progress.show_diagnostics(result)
+    return result

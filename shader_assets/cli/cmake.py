@@ -50,7 +50,8 @@ def configure(folder: Path, project: Path, out: Path | None, cache: Path | None,
 @click.option("--no-depfile", "depfile", flag_value=False, default=True)
 def build(folder: Path, depfile: bool) -> None:
     """For the CMake module: builds the library that was configured in FOLDER."""
-    progress.show_diagnostics(result := cmake_library.build(folder.absolute(), depfile=depfile))
+    projects, _ = progress.given()
+    progress.show_diagnostics(result := cmake_library.build(folder.absolute(), projects, depfile=depfile))
     click.echo(progress.summary(result))
     if not result.ok:
         raise SystemExit(1)

@@ -9,61 +9,27 @@ from pathlib import Path
 import click
 import msgspec
 
+from shader_assets.base.screen import Screen
 from shader_assets.builder import BuildResult, Progress, Session
 from shader_assets.engine.step import Outcome
 from shader_assets.errors import Diagnostic, ShaderAssetsError, printable
 from shader_assets.kinds import GPU
 from shader_assets.project.model import CONFIG
+from shader_assets.rebuilder import Projects
 
 # A quick build ends before the bar would appear, and never pays for importing it.
 _BAR_DELAY = 0.4
 
 
-@contextlib.contextmanager
-def _bar(session: Session, outcomes: Sequence[Outcome], total: int) -> Iterator[None]:
-    """A context that shows a progress bar on standard error, once the build has proved not to be quick.
-
-    A thread draws the bar from the session's jobs and from `outcomes`, which the caller fills up to `total`.
-    """
-    finished = threading.Event()
-
-    def show() -> None:
-        """Waits for the delay and the first finished job, and then redraws the bar until the build ends."""
-        # The first job is back only after any toolchain install, which has a bar of its own.
-        while not finished.wait(_BAR_DELAY) and not session.dispatcher.completed:
-            pass
-        if finished.is_set():
-            return
-        from rich.console import Console
-        from rich.progress import Progress
-
-        with Progress(console=Console(stderr=True), transient=True) as progress:
-            task = progress.add_task("Building")
-            while not finished.is_set():
-                jobs = session.dispatcher
-                progress.update(
-                    task,
-                    description=f"Building {len(outcomes)}/{total}",
-                    completed=len(outcomes) + jobs.completed,
-                    total=total + jobs.completed + jobs.outstanding,
-                )
-                finished.wait(0.1)
-
-    thread = threading.Thread(target=show, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        thread.join()
-
-
 class Terminal(Progress):
-    """Shows how a build is going on standard error."""
+    """Shows how a build is going on standard error, or on the `screen` of the build server's client."""
+
+    def __init__(self, screen: Screen | None = None) -> None:
+        self._screen = screen or Screen()
 
     def waiting(self, out: Path) -> None:
         """Prints that this build waits for another to unlock the output folder `out`."""
-        click.echo(f"waiting for another build into {out}", err=True)
+        self._screen.say(f"waiting for another build into {out}")
 
     def collect(self, session: Session, running: Iterable[Outcome], total: int) -> list[Outcome]:
         """Consumes a build's outcomes and returns them, with a progress bar if standard error is a terminal.
@@ -71,9 +37,42 @@ class Terminal(Progress):
         `total` is how many outcomes to expect.
         """
         outcomes: list[Outcome] = []
-        with _bar(session, outcomes, total) if sys.stderr.isatty() else contextlib.nullcontext():
+        with self._bar(session, outcomes, total) if sys.stderr.isatty() else contextlib.nullcontext():
             outcomes.extend(running)
         return outcomes
+
+    @contextlib.contextmanager
+    def _bar(self, session: Session, outcomes: Sequence[Outcome], total: int) -> Iterator[None]:
+        """A context that shows a progress bar, once the build has proved not to be quick.
+
+        A thread draws the bar from the session's jobs and `outcomes`, which the caller fills up to `total`.
+        """
+        finished, jobs = threading.Event(), session.dispatcher
+
+        def show() -> None:
+            """Waits for the delay and the first finished job, and redraws the bar until the build ends."""
+            # The first job is back only after any toolchain install, which has a bar of its own.
+            while not finished.wait(_BAR_DELAY) and not jobs.completed:
+                pass
+            while not finished.is_set():
+                done, work = len(outcomes) + jobs.completed, total + jobs.completed + jobs.outstanding
+                self._screen.draw(f"Building {len(outcomes)}/{total}", done, work)
+                finished.wait(0.1)
+
+        thread = threading.Thread(target=show, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            thread.join()
+            self._screen.erase()
+
+
+def given() -> tuple[Projects, Terminal]:
+    """Returns where the running command gets its project and shows its progress: here, or the server's."""
+    projects, screen = click.get_current_context().obj or (Projects(), Screen())
+    return projects, Terminal(screen)
 
 
 def stopped_by(error: ShaderAssetsError) -> BuildResult:

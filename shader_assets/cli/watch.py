@@ -15,16 +15,28 @@ from shader_assets.cli import progress
 from shader_assets.engine.identity import is_code
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError
 from shader_assets.kinds import GPU
+from shader_assets.project.lineage import Lineage
+from shader_assets.rebuilder import Rebuilder
 from shader_assets.tracking.recorder import Query
 from shader_assets.watch.changes import ChangeWatcher
 from shader_assets.watch.lines import describe
-from shader_assets.watch.rebuild import Rebuilder
 from shader_assets.watch.running_host import ModuleChange, RunningHost
 
 if TYPE_CHECKING:
     from shader_assets.gpu.watch import FigureWatch
 
 _RETRY_SECONDS = 2
+
+
+def _record_includes(planned: Plan, failed: Sequence[str]) -> None:
+    """Reads the includes of the shaders that failed, so that a change to one starts the next build.
+
+    A compiler that crashed or timed out has not said what it read.
+    """
+    lineage, names = Lineage(planned.files.read), set(failed)
+    for shader_set in planned.project.sets if failed else ():
+        for shader in (shader for shader in shader_set.shaders if shader.path in names):
+            lineage.files(shader)
 
 
 class _Watcher:
@@ -66,7 +78,9 @@ class _Watcher:
         """Runs one build, and returns its result and how the changed modules affect the running host."""
         if planned.project.out != self._host.out:
             self._host = RunningHost(planned, self._program)
-        return self.rebuilder.build(), self._host.judge(self.rebuilder.published)
+        result = self.rebuilder.build()
+        _record_includes(planned, result.failed)
+        return result, self._host.judge(self.rebuilder.published)
 
     @cached_property
     def _figures(self) -> "FigureWatch":

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from shader_assets import limits
-from shader_assets.base import folders
 from shader_assets.base.memo import Memo
 from shader_assets.engine.files import Digest, digest
 from shader_assets.errors import Diagnostic, ShaderAssetsError
@@ -43,9 +42,13 @@ class LostBlobError(ShaderAssetsError):
 
 
 def _files(folder: Path) -> list[Path]:
-    """Returns the paths of the cache's own files in a folder: SQLite's, and the command line's receipts."""
-    present = (folder / name for name in _FILES if os.path.lexists(folder / name))
-    return [*present, *folder.glob(f"{folders.RECEIPTS}*")]
+    """Returns the paths of the cache's own files in a folder."""
+    return [folder / name for name in _FILES if os.path.lexists(folder / name)]
+
+
+def exists(folder: Path) -> bool:
+    """Returns whether a folder has a cache."""
+    return os.path.exists(folder / _FILE)
 
 
 def size(folder: Path) -> int:
@@ -92,7 +95,7 @@ class Cache:
         self._used: set[str] = set()
         self._now = int(time.time())
         self._db: sqlite3.Connection | None = None
-        self._usable = not read_only or os.path.exists(folder / _FILE)
+        self._usable = not read_only or exists(folder)
         self._renewed = False
         self._attempt(lambda _: None)
 

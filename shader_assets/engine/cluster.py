@@ -209,6 +209,9 @@ class ClusterPool:
         self._running: dict[Future[Reply], str] = {}
         self._finished: SimpleQueue[Future[Reply]] = SimpleQueue()
 
+    def begin(self) -> None:
+        """Does nothing: a cluster's workers have their own environment, and serve every build alike."""
+
     def room(self, waiting: int) -> int:
         """Returns how many more requests may be on the cluster at once, however many are `waiting`."""
         return _IN_FLIGHT - len(self._running)

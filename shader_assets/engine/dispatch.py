@@ -28,6 +28,9 @@ class Pool(Protocol):
     timeout: float
     memory: int
 
+    def begin(self) -> None:
+        """Gets ready for another build."""
+
     def room(self, waiting: int) -> int:
         """Returns how many requests to submit now, given the number of jobs that are `waiting`."""
 

@@ -20,10 +20,6 @@ class _Saved(Struct, frozen=True, array_like=True):
     records: msgspec.Raw
 
 
-# Records that have changed are saved by themselves while they are no more than this share of all.
-_FEW = 1 / 8
-
-
 def encode(records: Mapping[str, Record], tools_hash: str) -> bytes:
     """Returns steps' records as bytes to store, marked with the hash of the code and tools that made them."""
     return msgspec.msgpack.encode(_Saved(tools_hash, msgspec.Raw(msgspec.msgpack.encode(records))))
@@ -47,22 +43,19 @@ class History:
     """What each step last made for one output folder, and whether it is still up to date.
 
     It lives in the cache under `name`, beside the data that its records name, and may be lost like the rest.
-    It has two entries: all records, and the few that have changed since, so that a small build writes little.
 
     `tools_hash` identifies shader-assets' own code and the compilers. Records made under another are stale.
     """
 
     def __init__(self, cache: Cache, name: str, tools_hash: str, files: Files, outputs: Outputs) -> None:
         self.tools_hash, self._files, self._outputs = tools_hash, files, outputs
-        self._key, self._key_of_recent = f"history {name!a}", f"recent history {name!a}"
+        self._key = f"history {name!a}"
         entry = cache.get(self._key)
         records = decode(entry or b"", tools_hash)
         is_foreign = entry and records is None
         never = "it has not been built here, or the cache was cleared"
         self._unknown = "shader-assets or its tools changed" if is_foreign else never
-        self._recent = decode(cache.get(self._key_of_recent) or b"", tools_hash) or {}
-        self.records = (records or {}) | self._recent
-        self._changed, self._must_rewrite = False, records is None
+        self.records, self._changed = records or {}, False
 
     def reasons(self, step: Step, record: Record | None, inputs: Mapping[str, Digest]) -> Iterator[str]:
         """Yields each reason why a step must be redone, in words for the user, or none if it is up to date.
@@ -102,27 +95,20 @@ class History:
 
     def add(self, step: Step, record: Record) -> None:
         """Sets the record of what a step has just made, in memory until `save`."""
-        self.records[step.id] = self._recent[step.id] = record
+        self.records[step.id] = record
         self._changed = True
 
     def forget(self, ids: Collection[str]) -> None:
         """Drops the records of the steps with these ids."""
         for step_id in ids:
             del self.records[step_id]
-            self._changed = self._must_rewrite = True
+            self._changed = True
 
     def save(self, cache: Cache) -> None:
-        """Writes the records to the cache, if any have changed. While few have, only those are written.
-
-        Each record is true by itself, so the loss of either entry only costs work.
-        """
-        if not self._changed:
-            return
-        if self._must_rewrite or len(self._recent) > _FEW * len(self.records):
+        """Writes the records to the cache, if any have changed."""
+        if self._changed:
             cache.put(self._key, encode(self.records, self.tools_hash))
-            self._recent = {}
-        cache.put(self._key_of_recent, encode(self._recent, self.tools_hash))
-        self._changed = self._must_rewrite = False
+            self._changed = False
 
 
 def _describe_change(old: Digest | None, new: Digest | None) -> str:

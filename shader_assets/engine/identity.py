@@ -5,6 +5,7 @@ from functools import cache
 
 from shader_assets.base import folders
 from shader_assets.engine.files import digest
+from shader_assets.toolchain import install
 from shader_assets.tracking.recorder import Query, Recorder
 
 
@@ -27,6 +28,11 @@ def code_digest(recorder: Recorder) -> str:
     found, code_recorder = _code()
     recorder.observations.update(code_recorder.observations)
     return found
+
+
+def tools_hash(recorder: Recorder) -> str:
+    """Returns the text that identifies shader-assets' own code and its toolchain in every cache key."""
+    return f"{code_digest(recorder)} {install.identity(recorder)}"
 
 
 def is_code(query: Query) -> bool:

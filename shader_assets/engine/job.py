@@ -79,6 +79,11 @@ class Result(Struct, frozen=True, array_like=True):
     rejected: bool = False
     """Whether it failed for an error in its input, and not by a crash, a time limit or a missing tool."""
 
+    @property
+    def is_accident(self) -> bool:
+        """Whether it failed for a cause other than its input, so that it might succeed another time."""
+        return self.value is None and not self.rejected
+
 
 class Reply(Struct, frozen=True):
     """A worker's reply to a request: the job's result, and the new data that it stored."""

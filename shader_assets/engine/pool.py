@@ -17,6 +17,7 @@ from queue import Empty, SimpleQueue
 from typing import IO, NamedTuple
 
 from shader_assets import limits
+from shader_assets.base import environment
 from shader_assets.base.processes import crash_reason
 from shader_assets.engine import process
 from shader_assets.engine.job import Reply, Request, failure
@@ -47,15 +48,16 @@ _Event = tuple["_Worker", bytearray | _Overrun | None]
 class _Worker:
     """One worker process, with the threads that read its replies and its standard error.
 
-    `scratch` is the folder for its temporary files, and its replies are put on the queue `events`.
+    It runs in `folder`, has its temporary files in `scratch`, and puts its replies on the queue `events`.
     """
 
-    def __init__(self, scratch: str, events: SimpleQueue[_Event]) -> None:
+    def __init__(self, folder: Path | None, scratch: str, events: SimpleQueue[_Event]) -> None:
         self.queue: deque[tuple[str, Request]] = deque()
         """Its requests whose replies the pool has not given out."""
         self.assigned = self.answered = 0
         self.since = time.monotonic()
-        self._process = process.start()
+        self.is_from_earlier_build = False
+        self._process, self._environment = process.start(folder), dict(os.environ)
         self.pid = self._process.pid
         assert self._process.stdin
         _widen(self._process.stdin)
@@ -64,6 +66,7 @@ class _Worker:
         self._stderr_reader.start()
         threading.Thread(target=self._read_replies, args=[events], daemon=True).start()
         self._unsent: list[Request] = []
+        self._unsent_changes: environment.Changes = {}
         self._send(scratch)
 
     def _read_stderr(self) -> None:
@@ -107,6 +110,11 @@ class _Worker:
         """Whether it has a request that it has not replied to."""
         return self.answered < self.assigned
 
+    def begin(self, variables: dict[str, str]) -> None:
+        """Gets the worker ready for another build, which has these environment variables."""
+        self._unsent_changes |= environment.changes(self._environment, variables)
+        self._environment, self.is_from_earlier_build = variables, True
+
     def assign(self, ticket: str, request: Request) -> None:
         """Adds a request to this worker's queue. `flush` sends it."""
         if not self.busy:
@@ -118,8 +126,8 @@ class _Worker:
     def flush(self) -> None:
         """Sends the newly assigned requests to the process, in one message."""
         if self._unsent:
-            self._send(self._unsent)
-            self._unsent = []
+            self._send((self._unsent_changes, self._unsent))
+            self._unsent_changes, self._unsent = {}, []
 
     def _send(self, message: object) -> None:
         """Writes one message to the process. If that has died, the thread that reads its replies says so."""
@@ -151,17 +159,29 @@ class LocalPool:
     """Worker processes on this machine, which are started as they are needed, up to `size`.
 
     A job gets `timeout` seconds and `memory` bytes. Temporary files go in a new folder within `scratch`.
+    The workers run in `folder`, or in the current one.
     """
 
-    def __init__(self, size: int, scratch: Path | None = None) -> None:
+    def __init__(self, size: int, scratch: Path | None = None, folder: Path | None = None) -> None:
         self.timeout: float = limits.COMPILE_SECONDS
         self.memory = limits.MEMORY_BYTES
-        self._size = size
+        self._size, self._folder = size, folder
         self._workers: list[_Worker] = []
         self._events: SimpleQueue[_Event] = SimpleQueue()
         self._scratch = _new_folder(scratch)
         self._has_work, self._closed = threading.Event(), False
         threading.Thread(target=self._enforce_limits, daemon=True).start()
+
+    def begin(self) -> None:
+        """Gets the workers ready for another build."""
+        variables = dict(os.environ)
+        for worker in self._workers:
+            worker.begin(variables)
+
+    def _new_worker(self) -> _Worker:
+        """Starts a worker, and adds it to the pool."""
+        self._workers.append(worker := _Worker(self._folder, self._scratch, self._events))
+        return worker
 
     def room(self, waiting: int) -> int:
         """Returns how many requests to submit now, given the number of jobs that are `waiting`."""
@@ -180,7 +200,7 @@ class LocalPool:
             self._retire(idle)
         for ticket, request in requests:
             if len(self._workers) < self._size and all(worker.queue for worker in self._workers):
-                self._workers.append(_Worker(self._scratch, self._events))
+                self._new_worker()
             min(self._workers, key=lambda worker: len(worker.queue)).assign(ticket, request)
         self._has_work.set()
         for worker in self._workers:
@@ -195,7 +215,8 @@ class LocalPool:
         """Waits for the next job to end, and returns its request's ticket and its reply.
 
         If a worker crashes or passes a limit, the job that it was running gets a failed result, and the rest
-        of its queue is submitted again.
+        of its queue is submitted again. A job that has an accident on a worker from an earlier build gets a
+        second try on a new one.
         """
         while True:
             try:
@@ -204,28 +225,30 @@ class LocalPool:
                 continue
             if source not in self._workers:
                 continue
-            if isinstance(event, bytearray):
-                return source.queue.popleft()[0], decode_reply(event)
+            reply = decode_reply(event) if isinstance(event, bytearray) else None
+            if reply and not (source.is_from_earlier_build and reply.result.is_accident):
+                return source.queue.popleft()[0], reply
             how, left = self._retire(source), source.queue
             if not left:
                 continue
             if source.answered and how.startswith(f"(exit status {Outdated.exit_status})"):
                 self.submit(left)
                 continue
-            if event is None and "std::bad_alloc" in how:
+            is_first = not isinstance(event, _Overrun) or event.job == source.assigned - len(left)
+            if source.is_from_earlier_build or not is_first:
+                # Earlier jobs may have left memory or damage behind, so this one gets a worker to start on.
+                self._new_worker().assign(*left.popleft())
+                self.submit(left)
+                continue
+            if isinstance(event, _Overrun):
+                reply = failure(event.problem)
+            elif "std::bad_alloc" in how:
                 reply = failure(
                     "the compiler ran out of memory: the system gave it less than the limit of "
                     f"{readable_size(self.memory)} (the `memory` setting)"
                 )
-            elif event is None:
+            else:
                 reply = failure(f"the compiler crashed {how}", crashed=not source.was_killed)
-            elif event.job == source.assigned - len(left):
-                reply = failure(event.problem)
-            else:  # Earlier jobs may have left the memory behind, so this one gets a worker to start on.
-                self._workers.append(fresh := _Worker(self._scratch, self._events))
-                fresh.assign(*left.popleft())
-                self.submit(left)
-                continue
             ticket, _ = left.popleft()
             self.submit(left)
             return ticket, reply

@@ -1,21 +1,18 @@
-"""Starts and kills worker processes. It imports little, so that one can start before the rest has loaded."""
+"""Starts and kills worker processes."""
 
-import atexit
 import contextlib
 import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 from shader_assets.base import folders
 
 _START = """
 import gc, sys
 gc.set_threshold(100_000)
-count, *words = sys.argv[1:]
-preload, sys.path[:] = words[: int(count)], words[int(count) :]
-if preload:
-    __import__(preload[0], fromlist=["prepare"]).prepare(*preload[1:])
+sys.path[:] = sys.argv[1:]
 from shader_assets.engine import worker
 worker.main()
 """
@@ -31,50 +28,23 @@ _MALLOC = ":".join(
         f"trim_threshold={2**28}",
     )
 )
-_started_early: list["subprocess.Popen[bytes]"] = []
 
 
-def _spawn(preload: list[str]) -> "subprocess.Popen[bytes]":
-    """Starts a worker process with pipes for its standard streams.
-
-    `preload` is empty, or names a Python module and then the arguments of its `prepare`, which the worker
-    calls first.
-    """
+def start(folder: Path | None) -> "subprocess.Popen[bytes]":
+    """Starts a worker process in a folder, or in the current one, with pipes for its standard streams."""
     paths = [*filter(None, sys.path), os.path.dirname(folders.PACKAGE)]
     pipe = subprocess.PIPE
     # In a group of its own, Ctrl-C does not reach it, and the tools that it runs can be ended with it.
     return subprocess.Popen(
-        [sys.executable, "-c", _START, str(len(preload)), *preload, *paths],
+        [sys.executable, "-c", _START, *paths],
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,
+        cwd=folder,
         env={"GLIBC_TUNABLES": _MALLOC, **os.environ},
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
-
-
-def start_early(preload: list[str]) -> None:
-    """Starts a worker ahead of need, which the next call of `start` returns.
-
-    `preload` is the name of a Python module, followed by the arguments of its `prepare`, which the worker
-    calls first.
-    """
-    with contextlib.suppress(OSError):  # `start` meets the same fault, if a worker is needed at all.
-        _started_early.append(_spawn(preload))
-        atexit.register(_stop_unused)
-
-
-def _stop_unused() -> None:
-    """Kills the workers that were started early and never asked for."""
-    for unused in _started_early:
-        stop(unused)
-        unused.wait()
-
-
-def start() -> "subprocess.Popen[bytes]":
-    """Returns a worker process: one that was started early, or else a new one."""
-    return _started_early.pop() if _started_early else _spawn([])
 
 
 def stop(process: "subprocess.Popen[bytes]") -> None:

@@ -288,7 +288,7 @@ class Work:
                 # A file that was saved between two jobs matches no digest, so the step reruns next time.
                 self.reads[path] = seen if self.reads.get(path, seen) == seen else "changing"
             self.irreproducible |= answer.differs
-            self.had_accident |= result.value is None and not result.rejected
+            self.had_accident |= result.is_accident
             if answer.ran and result.value is not None:
                 self.ran.append(job.activity())
             value = None if result.value is None else msgspec.msgpack.decode(result.value, type=job.returns)

@@ -11,7 +11,7 @@ from typing import IO
 
 from msgspec import structs
 
-from shader_assets.base import processes, startup
+from shader_assets.base import environment, processes, startup
 from shader_assets.engine.job import Context, Reply, Result
 
 Pipe = IO[bytes] | BufferedIOBase
@@ -60,8 +60,9 @@ def take_pipes() -> tuple[Pipe, Pipe]:
 def main() -> None:
     """Runs the jobs that arrive on standard input, and writes their replies, until that input closes.
 
-    The first message is a folder for temporary files, and the rest are lists of requests. Each reply is
-    written as soon as its job ends, so that the pool can tell which job a crash belongs to.
+    The first message is a folder for temporary files. Each of the rest has any changes to the environment,
+    and a list of requests. Each reply is written as soon as its job ends, so that the pool can tell which job
+    a crash belongs to.
     """
     processes.end_children_with_this_process()
     requests, replies = take_pipes()
@@ -85,6 +86,9 @@ def main() -> None:
     startup.leave_out_imports()
     scratch = os.environ["TMPDIR"] = pickle.loads(messages.get())
     while True:
-        for request in pickle.loads(messages.get()):
+        changes, batch = pickle.loads(messages.get())
+        if changes:
+            environment.apply(changes | {"TMPDIR": scratch})
+        for request in batch:
             reply = Context(request).run_job()
             send(replies, (structs.astuple(reply.result), reply.blobs, reply.missing))

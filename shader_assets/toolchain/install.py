@@ -120,15 +120,6 @@ def program(name: str) -> Path:
     raise ToolchainError(f"{prefix()} has no program {name}; check {OWN_TOOLCHAIN}")
 
 
-def glslang_libraries() -> list[Path]:
-    """Returns the shared libraries that calling glslang needs, in the order in which they are loaded.
-
-    The list is empty if the toolchain lacks them, so that the glslang program is run instead.
-    """
-    names = ("stdc++", *_LIBRARIES["glslang"]) if has_libraries("glslang") else ()
-    return [path for path in map(find_library, names) if path]
-
-
 def slang_library() -> Path:
     """Returns the path of Slang's compiler library, from an installed slangpy or else from a download.
 

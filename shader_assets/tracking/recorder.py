@@ -1,10 +1,8 @@
 """The recorder, which notes everything that a build reads from the machine, to tell later what has changed.
 
-The receipt, `--watch`, depfiles and the sensor all derive from it. A query is one question, such as what a
-file holds or what a variable is set to. The recorder keeps its answer, and the file's size, times and inode
-at the time of reading. While those stay the same, the file need not be read again.
-
-This module imports little, since a build with nothing to do loads nothing else.
+The build server, `--watch`, depfiles and the sensor all derive from it. A query is one question, such as
+what a file holds or what a variable is set to. The recorder keeps its answer, and the file's size, times and
+inode at the time of reading. While those stay the same, the file need not be read again.
 """
 
 import errno
@@ -13,16 +11,14 @@ import stat
 import sys
 import time
 import zlib
+from collections.abc import Callable, Iterable
+from hashlib import sha256
 
 from shader_assets import limits
 from shader_assets.base import folders
 
 if sys.platform == "win32":
     from shader_assets.tracking import windows
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
 
 Query = tuple[str, str]
 """A query: one of the types below, such as FILE, and an absolute path or a variable's name."""
@@ -33,7 +29,6 @@ Observation = tuple[Status | None, object]
 Listing = tuple[tuple[str, str], ...]
 """A folder's sorted names, each with FILE, FOLDER or LINK."""
 
-# Receipts store these words, and are read before anything can tell that shader-assets has been upgraded.
 FILE, TOOL, OUTPUT = "file", "tool", "output"
 """Queries for the bytes of an input, a tool or an output.
 
@@ -117,8 +112,6 @@ def _read(path: str, most: int) -> tuple[Observation, bytes | None]:
 
     All are None if the path is no regular file. Raises OSError, with EFBIG for more than `most` bytes.
     """
-    from hashlib import sha256
-
     try:
         descriptor = os.open(path, _OPEN)
     except (OSError, ValueError) as error:
@@ -249,8 +242,6 @@ def _observe_version(path: str) -> Observation:
 
 def _observe_variable_hash(name: str) -> Observation:
     """Returns no status, and the SHA-256 of an environment variable's value, or "" if it is not set."""
-    from hashlib import sha256
-
     return None, sha256(os.fsencode(os.environ[name])).hexdigest() if name in os.environ else ""
 
 
@@ -263,7 +254,7 @@ def _observe_package(name: str) -> Observation:
     return None, ()
 
 
-_OBSERVERS: "dict[str, Callable[[str], Observation]]" = {
+_OBSERVERS: dict[str, Callable[[str], Observation]] = {
     FILE: lambda path: observe_file(path, limits.MODULE_BYTES),
     OUTPUT: observe_file,
     TOOL: _observe_tool,
@@ -405,12 +396,18 @@ class Recorder:
             self._version_due[name] = time.monotonic() + _VERSION_SECONDS
         return is_touched or self.observations[query][1] != answer
 
-    def changes(self, among: "Iterable[Query] | None" = None) -> dict[Query, object]:
+    def changes(self, among: Iterable[Query] | None = None, *, thorough: bool = False) -> dict[Query, object]:
         """Refreshes all earlier queries, or those `among`.
 
-        Returns each that has changed, with its old answer.
+        Returns each that has changed, with its old answer. With `thorough`, wrappers are asked for their
+        versions however lately they were.
         """
+        if thorough:
+            self._version_due.clear()
+        seen = self.observations
         earlier = [
-            (query, self.observations[query][1]) for query in (self.observations if among is None else among)
+            (query, answer)
+            for query, (status, answer) in (seen.items() if among is None else ((q, seen[q]) for q in among))
+            if status is None or status != status_of(query[1])
         ]
         return {query: answer for query, answer in earlier if self.refresh(query)}

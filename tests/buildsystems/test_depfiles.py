@@ -1,7 +1,8 @@
 import pytest
 
-from shader_assets.builder import Builder
+from shader_assets.builder import Progress
 from shader_assets.buildsystems import depfile, stamps
+from shader_assets.rebuilder import Projects
 from tests.buildsystems.hosts import run, snippet, write
 from tests.support.projects import compute
 
@@ -76,12 +77,12 @@ def test_a_stamp_that_no_depfile_can_name_is_refused(workspace):
 def test_a_file_saved_during_the_build_leaves_the_rule_out_of_date(workspace, saved):
     workspace.write({"a.comp": compute("SIZE", '#include "size.h"'), "size.h": "#define SIZE 2\n"})
     rule, stamp = workspace.top / "rule.d", workspace.top / "stamp"
-    with Builder(workspace.root, jobs=1) as builder:
-        result = builder.run(planned := builder.plan())
+    with Projects().open(workspace.root, (), Progress(), jobs=1) as rebuilder:
+        result = rebuilder.build()
         workspace.write(saved)
-        stamps.record(builder, planned, result, rule, stamp)
+        stamps.record(rebuilder, result, rule, stamp)
         assert (depfile.ALWAYS in rule.read_text()) == bool(saved)
-        stamps.record(builder, planned, result, None, stamp)
+        stamps.record(rebuilder, result, None, stamp)
         assert stamp.exists() != bool(saved)
 
 

@@ -2,8 +2,8 @@ import pytest
 
 from shader_assets import limits
 from shader_assets.builder import Builder
+from shader_assets.rebuilder import Rebuilder
 from shader_assets.toolchain import install
-from shader_assets.watch.rebuild import Rebuilder
 from tests.support.projects import compute
 
 LUMA = "// Brightness.\n#pragma once // Once.\nfloat luma() { return __LINE__; }"

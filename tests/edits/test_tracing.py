@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from shader_assets.builder import Builder
+from shader_assets.rebuilder import Rebuilder
 from shader_assets.spirv.module import Module
-from shader_assets.watch.rebuild import Rebuilder
 from tests.support.projects import Workspace, compute
 
 PASS = """
@@ -130,7 +130,7 @@ def test_each_change_reaches_a_warm_worker_under_watch(workspace, site, on_disk)
     assert not any(outcome.ran for outcome in workspace.build_well().outcomes)
 
 
-def test_the_receipt_and_the_depfile(workspace, site):
+def test_the_command_line_and_the_depfile(workspace, site):
     set_up(workspace, {"package": TAKES["package"], "variable": "os.getenv('STAMP')"})
     assert workspace.cli("build", env={"STAMP": "1"}).returncode == 0
     workspace.write(changes(2)["package"])

@@ -7,7 +7,7 @@ import pytest
 from shader_assets.builder import Builder
 from shader_assets.errors import ConfigError
 from shader_assets.project import ask_compiler
-from shader_assets.watch.rebuild import Rebuilder
+from shader_assets.rebuilder import Rebuilder
 from tests.support.projects import compute, fragment
 
 FILES = {

@@ -6,7 +6,7 @@ import pytest
 from shader_assets.builder import Builder
 from shader_assets.project import discovery
 from shader_assets.project.model import Settings
-from shader_assets.watch.rebuild import Rebuilder
+from shader_assets.rebuilder import Rebuilder
 
 BUFFER = "[[vk::binding(0)]] RWStructuredBuffer<uint> dst;\n"
 KERNEL = '#define KERNEL(n) [shader("compute")] [numthreads(n, 1, 1)] void k##n() { dst[0] = n; }\n'

@@ -7,6 +7,7 @@ import threading
 from dataclasses import dataclass
 
 from shader_assets.builder import Builder
+from shader_assets.engine.warm_pool import WarmPool
 from shader_assets.errors import ConfigError
 from tests.support.projects import visible_files
 
@@ -54,12 +55,11 @@ class CleanBuild:
 
     def __init__(self, scene):
         self._scene, self._folder = scene, scene.outside / "clean"
-        self._pool = None
+        self._pool = WarmPool(1)
 
     def close(self):
         """Ends the worker process."""
-        if self._pool:
-            self._pool.close()
+        self._pool.close()
 
     def build(self, defines=None):
         """Builds the scene from nothing, and returns the exit status, the messages and the files.
@@ -67,25 +67,22 @@ class CleanBuild:
         It writes no copies, since those would be the scene's own. They are worked out from the modules.
         """
         # The worker keeps its temporary files in the cache that it started with, so that one stays.
-        folder = self._folder / ("later" if self._pool else "first")
+        folder = self._folder / ("later" if self._pool.is_started else "first")
         shutil.rmtree(folder, ignore_errors=True)
         builder = Builder(
             self._scene.root,
             out=folder / "out",
             cache=folder / "cache",
-            jobs=1,
+            pool=self._pool,
             defines=defines,
             copies=False,
         )
-        builder._pool = self._pool
         try:
             with _searching(self._scene.search_path()):
                 result = builder.build()
             status, diagnostics = int(not result.ok), result.diagnostics
         except ConfigError as error:
             status, diagnostics = 2, error.diagnostics
-        finally:
-            self._pool = builder._pool
         files = visible_files(folder / "out")
         return status, "\n".join(map(str, diagnostics)), files | self._scene.copies_of(files)
 

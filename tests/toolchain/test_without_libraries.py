@@ -86,9 +86,6 @@ def test_only_some_libraries(workspace, libraries):
     expected, env = workspace.outputs(), toolchain(workspace.top / "tools", libraries)
     assert workspace.cli("build", env=env).returncode == 0
     assert workspace.outputs() == expected
-    # After a receipt, the first worker gets a head start on an edited file.
-    assert workspace.write({"a.comp": compute(3)}).cli("build", env=env).returncode == 0
-    assert workspace.workgroup("a.comp") == 3
 
 
 def test_another_program_is_another_toolchain(workspace):

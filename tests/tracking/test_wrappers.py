@@ -7,10 +7,10 @@ import pytest
 
 from shader_assets.builder import Builder
 from shader_assets.errors import ToolchainError
+from shader_assets.rebuilder import Rebuilder
 from shader_assets.toolchain import install
 from shader_assets.tracking.programs import program_hash
 from shader_assets.tracking.recorder import VERSION, Recorder
-from shader_assets.watch.rebuild import Rebuilder
 from tests.support.projects import compute
 
 
@@ -109,7 +109,7 @@ def upgrade(workspace, size):
 
 
 @pytest.mark.parametrize("is_plain", [True, False])
-def test_an_upgrade_reaches_the_receipt_the_cache_the_depfile_and_the_watch(workspace, is_plain):
+def test_an_upgrade_reaches_the_cache_the_depfile_and_the_watch(workspace, is_plain):
     tool = f"{workspace.top}/sdks/1/glslang" if is_plain else f"$(ls {workspace.top}/sdks/*/glslang)"
     program(workspace.top / "wrapper", f'{SHELL}exec {tool} "$@"')
     workspace.write({"a.comp": compute("N")}).configure("tools.glslang = '../wrapper'")

@@ -2,8 +2,8 @@
 
 from shader_assets.builder import Builder
 from shader_assets.layout.identity import LAYOUT_ID
+from shader_assets.rebuilder import Rebuilder
 from shader_assets.watch.lines import describe
-from shader_assets.watch.rebuild import Rebuilder
 from shader_assets.watch.running_host import RunningHost
 
 

@@ -111,8 +111,7 @@ def test_a_glob_reaches_select_as_it_was_typed(workspace):
 def test_pipes_get_names_in_utf8_and_lines_that_end_in_lf(workspace):
     workspace.write({"光.comp": compute(head="#extension GL_none : warn")})
     options = {"text": False, "stderr": subprocess.STDOUT}
-    # The last is answered from the receipt.
-    for command in ("explain", "build", "build"):
+    for command in ("explain", "build"):
         printed = workspace.start(command, **options).communicate(timeout=300)[0]
         assert ("光.comp" if command == "explain" else "光.comp:2: warning").encode() in printed
         assert b"\r" not in printed and b"Traceback" not in printed

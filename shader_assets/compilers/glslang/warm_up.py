@@ -1,15 +1,10 @@
-"""Gives glslang a head start on its first compile, and defines the request that its C API takes.
-
-Nine tenths of that compile go to declaring the built-ins. This module imports little, so that a thread can
-begin on them while the rest of a worker loads.
-"""
+"""The request that glslang's C API takes for one compile."""
 
 import ctypes
-from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_char_p, c_int, c_size_t, c_void_p
 
 Include = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t)
 SPIRV_RULES, VULKAN_RULES, CASCADING_ERRORS = 1 << 3, 1 << 4, 1 << 7
-_START_OF_FILE = 2**14
 
 
 class Input(ctypes.Structure):
@@ -57,27 +52,3 @@ def spirv_rules(vulkan: int, spirv: int, *, opengl: bool = False) -> dict[str, i
         "target_language_version": 1 << 16 | spirv << 8,
         "messages": SPIRV_RULES | CASCADING_ERRORS | (0 if opengl else VULKAN_RULES),
     }
-
-
-def declare_built_ins(source: str, vulkan: str, spirv: str, *libraries: str) -> None:
-    """Makes glslang declare the built-ins for the `#version` of the file at `source`, ahead of its compile.
-
-    It does nothing if the file has no version or something cannot be opened. `vulkan` and `spirv` are minor
-    versions, as text. `libraries` are the paths of shared libraries to load in order, and end with glslang's
-    resource limits and glslang itself.
-    """
-    try:
-        with open(source, "rb") as file:
-            _, found, rest = file.read(_START_OF_FILE).partition(b"#version")
-        if not found:
-            return
-        *_, limits, library = map(ctypes.CDLL, libraries)
-    except OSError:  # The compile meets the same fault, and says so.
-        return
-    limits.glslang_default_resource.restype = library.glslang_shader_create.restype = c_void_p
-    text, rules = found + rest.partition(b"\n")[0] + b"\n", spirv_rules(int(vulkan), int(spirv))
-    asked = request(text, 0, limits.glslang_default_resource(), rules)
-    library.glslang_initialize_process()
-    shader = c_void_p(library.glslang_shader_create(byref(asked)))
-    library.glslang_shader_preprocess(shader, byref(asked))
-    library.glslang_shader_delete(shader)

@@ -1,15 +1,19 @@
-"""Repeated builds for `--watch`, which keep the plan and the history and redo only what a change affects."""
+"""Repeated builds, which keep the plan and the history and redo only what a change affects.
 
-from collections.abc import Mapping, Sequence
-from typing import cast
+The build server and `--watch` both build this way.
+"""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, cast
 
 from msgspec import structs
 
-from shader_assets.builder import Builder, BuildResult, Plan, Session, left_out, result_of
+from shader_assets.builder import Builder, BuildResult, Plan, Progress, Session, StrPath, left_out, result_of
 from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.outputs.host import layout_log
-from shader_assets.project.lineage import Lineage
 from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, Listing, Query
 
 
@@ -21,18 +25,28 @@ class _KeptPlan:
         self.notes = list(left_out(planned, {step.id for step in steps}))
         self.session: Session | None = None
         self.outcomes: dict[str, Outcome] = {}
-        self.due = {step.id for step in steps}
+        self.due: set[str] = set()
         """The ids of the steps that the next build must check."""
         self.with_messages: set[str] = set()
         self.readers: dict[str, set[str]] = {}
         """The ids of the steps that have read each project file."""
-        self.writers: dict[str, str] = {}
-        """The id of the step that publishes each absolute path."""
         self.positions = {step.id: index for index, step in enumerate(steps)}
-        self._dependents: dict[str, list[str]] = {}
-        for step in steps:
+
+    @cached_property
+    def _dependents(self) -> dict[str, list[str]]:
+        """The ids of the steps that need each step."""
+        found: dict[str, list[str]] = {}
+        for step in self.steps:
             for need in step.need_ids:
-                self._dependents.setdefault(need, []).append(step.id)
+                found.setdefault(need, []).append(step.id)
+        return found
+
+    @cached_property
+    def writers(self) -> dict[str, str]:
+        """The id of the step that publishes each absolute path. There must have been a build."""
+        assert self.session
+        full_path = self.session.outputs.full_path
+        return {full_path(path): step.id for step in self.steps for path in step.files}
 
     def affected(self) -> list[Step]:
         """Returns the steps that are `due` and all that need them, directly or not, in the plan's order."""
@@ -49,7 +63,9 @@ class _KeptPlan:
         Returns the outcomes in the plan's order, with the earlier outcomes of other steps that had messages.
         """
         ids = {outcome.step.id for outcome in outcomes}
-        unchanged = [structs.replace(self.outcomes[step_id], ran=()) for step_id in self.with_messages - ids]
+        unchanged = [
+            structs.replace(self.outcomes[step_id], ran=(), reason="") for step_id in self.with_messages - ids
+        ]
         self.with_messages = {outcome.step.id for outcome in (*outcomes, *unchanged) if outcome.diagnostics}
         # A failure is never kept: it may have had a cause that no record shows.
         self.due = {
@@ -70,26 +86,43 @@ class Rebuilder:
     """
 
     def __init__(self, builder: Builder, select: Sequence[str] = ()) -> None:
-        self._builder, self._select = builder, select
+        self.builder, self._select = builder, select
         self.files = Files(builder.root)
         self._kept: _KeptPlan | None = None
+
+    @property
+    def planned(self) -> Plan:
+        """The plan of the last build, or of the next."""
+        assert self._kept
+        return self._kept.planned
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """The latest outcome of every step after a `build`, in the plan's order."""
+        assert self._kept
+        return list(map(self._kept.outcomes.__getitem__, self._kept.positions))
 
     def plan(self, changed: Mapping[Query, object]) -> Plan:
         """Returns the plan for the next build, and notes which steps the changes affect. Raises ConfigError.
 
         `changed` is what `Recorder.changes` returned. The last plan is kept unless the changes may alter it.
         """
+        if not self.keeps_plan(changed):
+            planned = self.builder.plan(self.files, select=self._select)
+            self._kept = _KeptPlan(planned, self.builder.select(planned, self._select))
+        return self.planned
+
+    def keeps_plan(self, changed: Mapping[Query, object]) -> bool:
+        """Like `plan`, but never plans again. It returns whether the last plan still holds."""
         kept, self._kept = self._kept, None
         paths = [path for kind, full in changed if kind == FILE for path in self.files.forget(full)]
         paths += self.files.changed_probes()
-        if kept and self._plan_is_valid(kept, changed, paths):
-            kept.due.update(kept.writers[full] for kind, full in changed if kind == OUTPUT)
-            kept.due.update(step for path in paths for step in kept.readers.get(path, ()))
-        else:
-            planned = self._builder.plan(self.files, select=self._select)
-            kept = _KeptPlan(planned, self._builder.select(planned, self._select))
+        if not (kept and self._plan_is_valid(kept, changed, paths)):
+            return False
+        kept.due.update(kept.writers[full] for kind, full in changed if kind == OUTPUT)
+        kept.due.update(step for path in paths for step in kept.readers.get(path, ()))
         self._kept = kept
-        return kept.planned
+        return True
 
     def _plan_is_valid(self, kept: _KeptPlan, changed: Mapping[Query, object], paths: Sequence[str]) -> bool:
         """Returns whether planning again after these changes would give the same steps.
@@ -115,27 +148,15 @@ class Rebuilder:
         """
         kept, self._kept = self._kept, None  # After an error, nothing of it is trusted.
         assert kept
-        with self._builder.session(kept.planned, earlier=kept.session) as session:
-            steps = kept.affected()
-            if not kept.session:
-                full_path = session.outputs.full_path
-                kept.writers = {full_path(path): step.id for step in steps for path in step.files}
+        ledger = kept.session and kept.session.outputs.ledger
+        with self.builder.session(kept.planned, earlier=kept.session) as session:
+            # A ledger is read again if another build has had the folder, as while this one waited for it.
+            steps = kept.affected() if session.outputs.ledger is ledger else kept.steps
             running = session.executor.run(steps, finished=kept.outcomes)
-            outcomes = self._builder.progress.collect(session, running, len(steps))
+            outcomes = self.builder.progress.collect(session, running, len(steps))
             result = result_of(kept.planned, session, kept.update(outcomes), kept.notes)
-        self._record_includes(kept.planned, result.failed)
         self._kept, kept.session = kept, session
         return result
-
-    def _record_includes(self, planned: Plan, failed: Sequence[str]) -> None:
-        """Reads the includes of the shaders that failed, so that a change to one starts the next build.
-
-        A compiler that crashed or timed out has not said what it read.
-        """
-        lineage, names = Lineage(self.files.read), set(failed)
-        for shader_set in planned.project.sets if failed else ():
-            for shader in (shader for shader in shader_set.shaders if shader.path in names):
-                lineage.files(shader)
 
     @property
     def published(self) -> dict[str, str]:
@@ -153,5 +174,21 @@ class Rebuilder:
         if self._kept:
             # This builds nothing, so a change that it comes across must still be news afterwards.
             before = dict(self.files.recorder.observations)
-            self._builder.warm(self._kept.planned, self._kept.steps)
+            self.builder.warm(self._kept.planned, self._kept.steps)
             self.files.recorder.observations.update(before)
+
+
+class Projects:
+    """Gives a command the `Rebuilder` for its project.
+
+    This one keeps nothing. The build server has a subclass that keeps plans and workers for later commands.
+    """
+
+    @contextlib.contextmanager
+    def open(
+        self, project: StrPath, select: Sequence[str], progress: Progress, **options: Any
+    ) -> Iterator[Rebuilder]:
+        """Yields a rebuilder that is ready to `build`. `options` go to `Builder`. Raises ConfigError."""
+        with Builder(project, progress=progress, **options) as builder:
+            (rebuilder := Rebuilder(builder, select)).plan({})
+            yield rebuilder

@@ -3,7 +3,7 @@
 import pytest
 
 from shader_assets.builder import Builder, Progress
-from shader_assets.watch.rebuild import Rebuilder
+from shader_assets.rebuilder import Rebuilder
 from tests.support.projects import compute, visible_files
 
 WARNED = compute(1, "// a comment that swallows a line \\\n")
