@@ -1,6 +1,8 @@
 """Entry points that share a check, and files that share imports, against each entry point compiled alone."""
 
+import gc
 import itertools
+import weakref
 from functools import partial
 
 import pytest
@@ -186,8 +188,6 @@ def test_a_file_does_not_see_what_an_earlier_one_declared(linkages):
         {"far/base.slang": "float base_level() { return 4; }"},
         {"lib/base.slang": "float base_level() { return 5; }"},
         {"fx/shade.slang": "float shade(float x) { return 11; }"},
-        {"fx/c.slang": USERS["fx/c.slang"].replace("shade(N)", "shade(N) + 1")},
-        {"fx/c.h": "import shade;\n#define N 1) + (1\n"},
     ],
     ids=lambda change: next(iter(change)),
 )
@@ -197,6 +197,52 @@ def test_no_changed_or_nearer_file_is_served_from_memory(linkages, change):
     assert as_alone(units, files | change) != first
     assert as_alone(units, files) == first
     assert list(linkages.values()) == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"fx/c.slang": USERS["fx/c.slang"].replace("shade(N)", "shade(N) + 1")},
+        {"fx/c.h": "import shade;\n#define N 1) + (1\n"},
+        {
+            "fx/c.h": '#pragma once\n#include "c.h"\nimport shade;\n#define N 1) + f(1\nint f(int) { return 4; }'
+        },
+    ],
+)
+def test_an_edit_of_the_importing_file_keeps_the_imports_and_is_seen(linkages, change):
+    units, files = user("fx/c.slang"), LIBRARY | USERS
+    first = as_alone(units, files)
+    assert as_alone(units, files | change) != first
+    assert as_alone(units, files) == first
+    assert list(linkages.values()) == [True]
+
+
+def test_a_struct_of_the_importing_file_is_not_remembered_by_its_name(linkages):
+    for member in ("float a;", "float4 before; float a;", "int a;"):
+        head = f"import shade;\nstruct S {{ {member} }}; ConstantBuffer<S> s;"
+        as_alone(user("fx/s.slang"), LIBRARY | {"fx/s.slang": computing(head, "shade(s.a) + s.a")})
+    assert list(linkages.values()) == [True]
+
+
+@pytest.mark.parametrize("gone", LIBRARY)
+def test_a_deleted_import_is_missed(linkages, gone):
+    units, files = user("fx/c.slang"), LIBRARY | USERS
+    first = as_alone(units, files)
+    left = {path: text for path, text in files.items() if path != gone}
+    assert compile_units(units, partial(reading, left, set()), edited=False) == [None]
+    assert as_alone(units, files) == first
+
+
+def test_a_finished_compile_does_not_hold_its_files():
+    read = partial(reading, {"a.slang": computing("", 1)}, set())
+    held = weakref.ref(read)
+    gc.disable()
+    try:
+        assert slang_api.run(slang.arguments(units_of("a.slang", RUN)[0]), read)[0]
+        del read
+        assert held() is None
+    finally:
+        gc.enable()
 
 
 def test_other_defines_and_folders_have_their_own_modules(linkages):

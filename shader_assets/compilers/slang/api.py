@@ -141,8 +141,9 @@ class _FileSystem(com.Interface):
 
     def __init__(self, read: Read) -> None:
         self.error: BaseException | None = None
-        self.read = read
-        self._identities = Identities(lambda path: self.read(path))
+        self._versions: dict[str, dict[bytes, int]] = {}
+        """A number for each text that a file has had."""
+        self.serve(read)
         super().__init__(
             self._query_interface,
             CFUNCTYPE(c_void_p, c_void_p, c_void_p)(self._cast_as),
@@ -158,11 +159,15 @@ class _FileSystem(com.Interface):
             CFUNCTYPE(ctypes.c_uint8, c_void_p)(lambda _: 0),  # getOSPathKind: none
         )
 
+    def serve(self, read: Read) -> None:
+        """Answers from `read` from now on."""
+        self._read, self._identities = read, Identities(read)
+
     def _path(self, name: bytes) -> bytes:
         """Returns the shortest spelling of a path that Slang has given, with forward slashes."""
         path = os.fsdecode(name).replace("\\", "/")
         with contextlib.suppress(ShaderError):  # `_data` meets it again.
-            path = sources.shortest(path, self.read)
+            path = sources.shortest(path, self._read)
         return os.fsencode(path)
 
     def _data(self, name: bytes) -> bytes | None:
@@ -173,7 +178,7 @@ class _FileSystem(com.Interface):
         """
         path = os.fsdecode(self._path(name))
         try:
-            if (data := self.read(path)) is None or path.endswith(".slang-module"):
+            if (data := self._read(path)) is None or path.endswith(".slang-module"):
                 return data
             return sources.clean_utf8(data, path) or b"\n"  # A blob cannot be empty.
         except ShaderError as error:
@@ -199,12 +204,17 @@ class _FileSystem(com.Interface):
         return _NOT_FOUND if data is None else _return_blob(data, result)
 
     def _identify(self, _this: int, name: bytes, result: "ctypes._Pointer[c_void_p]") -> int:
-        """Implements `getFileUniqueIdentity`, by which Slang tells two paths to a file to be one."""
+        """Implements `getFileUniqueIdentity`, by which Slang tells two paths to a file to be one.
+
+        A linkage never reads a file twice, so one whose text has changed is passed off as another.
+        """
         if (data := self._data(name)) is None:
             return _NOT_FOUND
         path = os.fsdecode(self._path(name))
         first = self._identities.first_path(path, data) if b"once" in data else path
-        return _return_blob(os.fsencode(first), result)
+        versions = self._versions.setdefault(first, {})
+        version = versions.setdefault(data, len(versions))
+        return _return_blob(os.fsencode(f"{first}//{version}" if version else first), result)
 
     def _combine(
         self, _this: int, kind: int, base: bytes, name: bytes, result: "ctypes._Pointer[c_void_p]"
@@ -381,6 +391,7 @@ def _request_in(
         yield request, *_compile(request, arguments), output.text
     finally:
         library.spDestroyCompileRequest(request)
+        files.serve({}.get)  # Callbacks form cycles, which would hold the job's files until a collection.
     if files.error:
         raise files.error
 
@@ -395,8 +406,8 @@ def check(arguments: Sequence[str], read: Read) -> Iterator[Checked | None]:
 class Linkage:
     """A Slang session in which several files can be checked while their imports are loaded only once.
 
-    It keeps the options of a first request, the modules which that imported, and the text of every file that
-    it has read. Call `close` to free it.
+    It keeps the options of a first request, the modules which that imported, and all that it has checked
+    since. Call `close` to free it.
     """
 
     def __init__(self, arguments: Sequence[str], read: Read) -> None:
@@ -413,7 +424,8 @@ class Linkage:
 
         It yields None unless `is_clean` still holds. `arguments` name only the file and its entry points.
         """
-        self._files.read, request = read, c_void_p()
+        self._files.serve(read)
+        request = c_void_p()
         with _linkage_of(self._request) as linkage:
             com.call(linkage, _CREATE_REQUEST, byref(request))
             assert request.value

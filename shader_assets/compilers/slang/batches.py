@@ -5,6 +5,7 @@ Slang does not say which entry point a message is about. So this gives up wherev
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
@@ -64,8 +65,8 @@ def _may_call_each_other(units: Sequence[Unit], files: Mapping[str, bytes]) -> b
     code = "\n".join(
         parse(clean(text, path)).code for path, text in files.items() if not path.endswith(COMPILED_MODULE)
     )
-    names = (re.escape((unit.entry or "").rpartition(".")[2]) for unit in units)
-    return any(len(re.findall(rf"\b{name}\b", code)) != 1 for name in names)
+    uses = Counter(re.findall(r"\w+", code))
+    return any(uses[(unit.entry or "").rpartition(".")[2]] != 1 for unit in units)
 
 
 def _outputs(checked: Checked, units: Sequence[Unit], edited: bool) -> Iterator[Output | None]:

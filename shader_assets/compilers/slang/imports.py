@@ -7,9 +7,8 @@ same bytes.
 """
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 
 from msgspec import structs
 
@@ -25,14 +24,6 @@ FILES_IN_A_LINKAGE = 32
 
 _IMPORTER = "shader_assets_imports.slang"
 
-_LookUps = dict[str, bytes | None]
-
-
-def _noting(read: Read, look_ups: _LookUps, path: str) -> bytes | None:
-    """Returns a file's bytes through `read`, or None, and records either result in `look_ups`."""
-    look_ups[path] = data = read(path)
-    return data
-
 
 class _Imports:
     """A Slang linkage that has loaded the modules of some `import` statements, with the look-ups it made.
@@ -42,24 +33,22 @@ class _Imports:
 
     def __init__(self, importer: Unit, statements: bytes, read: Read) -> None:
         def with_importer(path: str) -> bytes | None:
-            """Returns the `import` statements for the importer's path, and any other file as it is."""
-            return statements if path == importer.path else _noting(read, self._look_ups, path)
+            """Returns the `import` statements for the importer's path, and notes any other look-up."""
+            if path == importer.path:
+                return statements
+            self._look_ups[path] = data = read(path)
+            return data
 
-        self._look_ups: _LookUps = {}
+        self._look_ups: dict[str, bytes | None] = {}
         self.linkage = api.Linkage(compiler.arguments(importer), with_importer)
-        self.texts = dict(self._look_ups)
-        """The bytes of all files that the linkage has met, which it would not read again."""
         self.uses = 0
 
-    def is_current(self, own: Mapping[str, bytes | None], read: Read) -> bool:
-        """Returns whether no file that the linkage has met has changed.
+    def is_current(self, read: Read) -> bool:
+        """Returns whether loading the modules again would find the same files, with the same bytes.
 
-        `own` has the files of the next source to check. The look-ups stop at the first change, so loading the
-        modules afresh makes all of them too.
+        The look-ups stop at the first change, so loading the modules afresh makes all of them too.
         """
-        return all(self.texts.get(path, data) == data for path, data in own.items()) and all(
-            read(path) == data for path, data in self._look_ups.items()
-        )
+        return all(read(path) == data for path, data in self._look_ups.items())
 
 
 _kept: dict[tuple[Unit, bytes], _Imports] = {}
@@ -83,20 +72,20 @@ def _statements(unit: Unit, read: Read) -> bytes:
 def check(units: Sequence[Unit], read: Read) -> Iterator[api.Checked | None]:
     """Type-checks the Slang file of `units` with their entry points, and yields it, or None on any message.
 
-    The linkage with its imports is kept for later files that have the same imports.
+    The linkage with its imports is kept for later files that have the same imports, and for this file's
+    next edit.
     """
-    first, own = units[0], _LookUps()
+    first = units[0]
     further = [word for unit in units[1:] for word in compiler.entry_arguments(unit)]
-    if not (statements := _statements(first, partial(_noting, read, own))):
+    if not (statements := _statements(first, read)):
         with api.check([*compiler.arguments(first), *further], read) as checked:
             yield checked
         return
     path = posixpath.join(posixpath.dirname(first.path), _IMPORTER)
     key = structs.replace(first, path=path, entry=None, stage=None), statements
-    if key in _kept and not _kept[key].is_current(own, read):
+    if key in _kept and not _kept[key].is_current(read):
         _kept.pop(key).linkage.close()
     imports = _kept.pop(key, None) or _Imports(*key, read)
-    imports.texts |= own
     imports.uses += 1
     try:
         if was_clean := imports.linkage.is_clean:
