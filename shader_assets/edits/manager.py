@@ -1,5 +1,6 @@
 """Runs a list of passes on a module in order, and validates the module after each."""
 
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -27,20 +28,28 @@ def apply(
     spirv, messages = little_endian(spirv), list[Diagnostic]()
     # An invalid input is not refused yet, since an edit may be there to repair it.
     inherited = _validation_error(spirv, tools, _INHERITED)
+    uses = Counter(edit.name for edit in edits)
+    module: Module | None = None
     for position, edit in enumerate(edits):
-        repeated = sum(other.name == edit.name for other in edits) > 1
-        label = f"{edit.name} (edit {position + 1})" if repeated else edit.name
+        label = f"{edit.name} (edit {position + 1})" if uses[edit.name] > 1 else edit.name
+        context = PassContext(label, tools, absent_ok, messages)
         try:
-            spirv = _run(spirv, edit, PassContext(label, tools, absent_ok, messages))
+            if edit.built_in:
+                module = _run_built_in(module or _without_groups(spirv), edit, context)
+                # Swapping two locations or offsets takes two edits, with a clash between them.
+                if [other.name for other in edits[position : position + 2]] == ["decorate"] * 2:
+                    continue
+                spirv, module = module.to_bytes(), None
+            else:
+                from shader_assets.edits import own_pass
+
+                spirv = own_pass.run(Module.parse(spirv), edit, context)
         except ShaderError as error:
             raise _prefixed(error, label) from None
         except (LookupError, StopIteration):
             raise inherited or ShaderError(
                 f"{label}: the module is malformed; validate it to see how"
             ) from None
-        # Swapping two locations or offsets takes two edits, with a clash between them.
-        if [other.name for other in edits[position : position + 2]] == ["decorate"] * 2:
-            continue
         if not inherited and (fault := _validation_error(spirv, tools, f"the pass {label} broke the module")):
             raise fault
         inherited = inherited and _validation_error(spirv, tools, _INHERITED)
@@ -49,20 +58,19 @@ def apply(
     return spirv, messages
 
 
-def _run(spirv: bytes, edit: Edit, context: PassContext) -> bytes:
-    """Runs one pass, built in or a team's own, and returns the new module without validating it."""
-    module = Module.parse(spirv)
-    if not edit.built_in:
-        from shader_assets.edits import own_pass
+def _without_groups(spirv: bytes) -> Module:
+    """Returns a module parsed, and with plain decorations in place of any groups."""
+    groups.flatten(module := Module.parse(spirv))
+    return module
 
-        return own_pass.run(module, edit, context)
+
+def _run_built_in(module: Module, edit: Edit, context: PassContext) -> Module:
+    """Runs one built-in pass, which may change `module` in place. Returns the result, not yet validated."""
     parameters = edit.parameters()
     if parameters.optional:
         context = structs.replace(context, absent_ok=True)
-    groups.flatten(module)
     run = import_module(f"{__package__}.passes.{edit.name.replace('-', '_')}").run
-    edited: Module = run(module, parameters, context) or module
-    return edited.to_bytes()
+    return run(module, parameters, context) or module
 
 
 def _validation_error(spirv: bytes, tools: Tools, prefix: str) -> ShaderError | None:

@@ -16,6 +16,7 @@ from shader_assets.spirv.index import Index
 from shader_assets.spirv.module import Instruction
 
 _SLOT = re.compile(r"(\d+)\.(\d+)")
+_INDEX = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
 class Place(Struct, frozen=True):
@@ -68,6 +69,11 @@ def functions_named(index: Index, name: str) -> list[int]:
     return _tables(index).functions.get(name, [])
 
 
+def forget_slots(index: Index) -> None:
+    """Has `set.binding` be looked up afresh, after a set or a binding has changed in the index's module."""
+    vars(_tables(index)).pop("slots", None)
+
+
 class _Tables:
     """The things that a path may start with, by name, so that no path needs a search of the module."""
 
@@ -111,6 +117,12 @@ class _Tables:
         return grouped(
             self._block_types, lambda variable: self._index.names.get(self._block_types[variable]) or None
         )
+
+    @cached_property
+    def members(self) -> dict[tuple[int, str], list[tuple[int, int]]]:
+        """The struct and index of each member that has a name, by its struct and that name."""
+        names = self._index.member_names
+        return grouped(names, lambda key: (key[0], names[key]))
 
     @cached_property
     def bare_members(self) -> dict[str, list[tuple[int, int]]]:
@@ -164,9 +176,11 @@ def _descend(index: Index, place: Place, parts: list[str]) -> list[Place]:
         return [found for result in inner for found in _descend(index, Place(result), rest)]
     struct = index.element(type_at(index, place))
     members = range(len(struct.words) - 1) if struct.op == Op.TypeStruct else ()
+    named = {member for _, member in _tables(index).members.get((struct.words[0], parts[0]), ())}
+    numbered = {int(parts[0])} if _INDEX.fullmatch(parts[0]) else set()
     return [
         found
-        for member in members
-        if parts[0] in (str(member), index.member_names.get((struct.words[0], member)))
+        for member in sorted(named | numbered)
+        if member in members
         for found in _descend(index, Place(struct.words[0], member), parts[1:])
     ]

@@ -87,8 +87,12 @@ class Editor(Index):
             added = Instruction(Op.Decorate, [target, decoration, *operands])
         else:
             added = Instruction(Op.MemberDecorate, [target, member, decoration, *operands])
-        self._annotations.setdefault((target, member), []).append(added)
-        self.module.annotations.append(added)
+        self.annotate(added, member)
+
+    def annotate(self, annotation: Instruction, member: int | None) -> None:
+        """Adds a decorating instruction. `member` is the index of the struct member that it is for."""
+        self._annotations.setdefault((annotation.words[0], member), []).append(annotation)
+        self.module.annotations.append(annotation)
 
     def undecorate(self, target: int, *decorations: int, member: int | None = None) -> None:
         """Removes any of `decorations` from the id `target`, or from one `member` of that struct."""

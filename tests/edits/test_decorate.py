@@ -1,4 +1,5 @@
 import struct
+from functools import reduce
 
 import pytest
 
@@ -28,6 +29,24 @@ def get(spirv, target):
 
 def setting(target, **decorations):
     return {"pass": "decorate", "target": target, "set": decorations}
+
+
+def test_successive_edits_see_each_other_and_parse_the_module_once(monkeypatch):
+    edits = [
+        setting("0.0", Binding=5),
+        setting("0.5", Restrict=True),
+        setting("scene.taps", ArrayStride=8),
+        setting("scene.spare", ArrayStride=12),
+        setting("0.5", Aliased=True),
+        {"pass": "decorate", "target": "scene", "remove": ["Aliased"]},
+        setting("scene.1", NonWritable=True),
+    ]
+    spirv = shader(FRAGMENT, "fragment")
+    one_by_one = reduce(edit, edits, spirv)
+    parsed, parse = [], Module.parse
+    monkeypatch.setattr(Module, "parse", lambda data: parsed.append(data) or parse(data))
+    assert edit(spirv, *edits) == one_by_one
+    assert parsed == [spirv]
 
 
 @pytest.mark.parametrize(

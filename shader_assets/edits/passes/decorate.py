@@ -1,5 +1,7 @@
 """The `decorate` pass, which sets and removes decorations, and `get`, which reads them."""
 
+from functools import lru_cache
+
 from shader_assets.edits import operands, places
 from shader_assets.edits.context import PassContext
 from shader_assets.edits.parameter_types import DecorationValue
@@ -8,7 +10,7 @@ from shader_assets.edits.places import Place
 from shader_assets.errors import ShaderError
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import require_extension
-from shader_assets.spirv.decorations import decoration_number
+from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Decoration, Op
 from shader_assets.spirv.index import ARRAYS, FLOAT_ARITHMETIC, Index, decoration_of
 from shader_assets.spirv.module import Instruction, Module
@@ -20,6 +22,8 @@ _OPPOSITES = [
     set(_ON_THE_STRUCT),
 ]
 """Decorations that replace each other."""
+# Successive `decorate` edits are given one module, and share its tables.
+_editor = lru_cache(maxsize=1)(Editor)
 
 
 def get(module: Module, target: str) -> dict[str, DecorationValue]:
@@ -46,33 +50,32 @@ def run(module: Module, parameters: Decorate, context: PassContext) -> None:
     Raises ShaderError if the target, or a decoration to remove, is missing and the pass is not optional, or
     if a decoration has nothing to apply to.
     """
-    place = places.find_one(Index(module), parameters.target)
+    place = places.find_one(_editor(module), parameters.target)
     if place is None:
         context.report_missing(_missing(parameters.target))
         return
     for name, value in [*((name, False) for name in parameters.remove), *parameters.set.items()]:
         decoration = operands.enumerant("Decoration", name)
-        if decoration == Decoration.ArrayStride:
-            _give_own_array_type(Index(module), place)
-        index = Index(module)
-        decorated = _decorated_places(index, place, decoration)
-        replaced = {decoration}
-        if value is not False:
-            replaced = next((pair for pair in _OPPOSITES if decoration in pair), replaced)
-        old = {
-            i
-            for owner in decorated
-            for i in index.annotations(owner.id, owner.member)
-            if decoration_number(i) in replaced
-        }
-        module.annotations[:] = [i for i in module.annotations if i not in old]
+        if decoration == Decoration.ArrayStride and _give_own_array_type(_editor(module), place):
+            _editor.cache_clear()
+        editor = _editor(module)
+        decorated = _decorated_places(editor, place, decoration)
         if value is False:
-            if not old:
+            if not any(editor.decoration(owner.id, decoration, owner.member) for owner in decorated):
                 context.report_missing(f"`{parameters.target}` has no {name} to remove")
+            for owner in decorated:
+                editor.undecorate(owner.id, decoration, member=owner.member)
         elif not decorated:
             raise ShaderError(f"`{parameters.target}` has nothing that {name} applies to")
         else:
-            module.annotations += [_annotation(index, owner, decoration, value) for owner in decorated]
+            replaced = next((pair for pair in _OPPOSITES if decoration in pair), {decoration})
+            for owner in decorated:
+                editor.undecorate(owner.id, *replaced, member=owner.member)
+                editor.annotate(_annotation(editor, owner, decoration, value), owner.member)
+        if decoration in (Decoration.DescriptorSet, Decoration.Binding):
+            places.forget_slots(editor)
+        elif decoration in (*_ON_THE_STRUCT, Decoration.LinkageAttributes):  # Names depend on these.
+            _editor.cache_clear()
 
 
 def _missing(target: str) -> str:
@@ -107,23 +110,25 @@ def _decorated_places(index: Index, place: Place, decoration: int | None) -> lis
     return [place]
 
 
-def _give_own_array_type(index: Index, place: Place) -> None:
+def _give_own_array_type(index: Index, place: Place) -> bool:
     """Gives a struct member a copy of its array type, if other members or arrays use that type too.
 
-    Compilers share one array type among members, and a new stride is meant for only this one.
+    Compilers share one array type among members, and a new stride is meant for only this one. Returns
+    whether it made a copy, which `index` then lacks.
     """
     module, array = index.module, index.definitions[places.type_at(index, place)]
-    holders = [i for i in module.globals if i.op in (Op.TypeStruct, *ARRAYS)]
+    holders = (i for i in module.globals if i.op in (Op.TypeStruct, *ARRAYS))
     if (
         place.member is None
         or array.op not in ARRAYS
         or sum(i.words[1:].count(array.words[0]) for i in holders) < 2
     ):
-        return
+        return False
     struct, copy = index.definitions[place.id], module.new_id()
     module.globals.insert(module.globals.index(struct), Instruction(array.op, [copy, *array.words[1:]]))
     module.annotations += [Instruction(i.op, [copy, *i.words[1:]]) for i in index.annotations(array.words[0])]
     struct.words[1 + place.member] = copy
+    return True
 
 
 def _annotation(index: Index, place: Place, decoration: int, value: DecorationValue) -> Instruction:
