@@ -4,6 +4,7 @@
 """
 
 import re
+import string
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from shader_assets.errors import ConfigError
 T = TypeVar("T")
 _FEW = 4
 """Up to this many globs, trying each is quicker than an index."""
+_MOST_SPELLINGS = 64
 _TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w.-]+\]|\[[*?\[{]\]|\{[^{}/]*\}|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", ".": r"\."}
 
@@ -32,6 +34,27 @@ def _translate(pattern: str) -> str:
         return _WILDCARDS.get(token) or re.escape(token)
 
     return "".join(map(piece, _TOKEN.findall(pattern)))
+
+
+def _spellings(pattern: str) -> list[str]:
+    """Returns patterns with no wildcard but `*`, one of which fits any path that a glob matches.
+
+    Braces and brackets are spelled out as long as that gives few patterns, and otherwise become `*`.
+    """
+    found = [""]
+    for token in _TOKEN.findall(pattern):
+        if len(token) == 1 and token != "?":
+            choices = [token]
+        elif token[0] == "{":
+            choices = [spelling for choice in token[1:-1].split(",") for spelling in _spellings(choice)]
+        elif token[0] == "[" and token[1] != "!" and token.isascii():
+            choices = re.findall(_translate(token), string.printable)
+        else:
+            choices = ["*"]
+        if len(found) * len(choices) > _MOST_SPELLINGS:
+            choices = ["*"]
+        found = [start + choice for start in found for choice in choices]
+    return found
 
 
 def _fold(text: str) -> str:
@@ -72,11 +95,14 @@ class Glob:
             return f"{path.upper()}/".startswith(f"{self.start}/")
         return bool(self._regex.fullmatch(path))
 
-    def fixed_parts(self) -> list[str]:
-        """Returns the texts between the wildcards, folded. Each stands in `/path/` if the path matches."""
-        tokens = _TOKEN.findall(self.pattern)
-        marked = "".join("*" if len(token) > 1 or token == "?" else token for token in tokens)
-        return _fold(f"/{marked}/").split("*")
+    def fixed_parts(self) -> list[list[str]]:
+        """Returns the texts between the wildcards, folded, for each way to read the braces and brackets.
+
+        If a path matches, all the texts of some way stand in `/path/`. `*.{vs,fs}` gives `/` and `.VS/`, and
+        `/` and `.FS/`. A pattern with braces or brackets is also taken literally.
+        """
+        spellings = dict.fromkeys([*_spellings(self.pattern), self.pattern.replace("?", "*")])
+        return [_fold(f"/{spelling}/").split("*") for spelling in spellings]
 
     def is_only(self, path: str) -> bool:
         """Returns whether the pattern is simply this path, so that it names one file."""
@@ -87,18 +113,21 @@ class GlobIndex(Generic[T]):
     """Globs, each with a value, among which those that match a path are found without trying them all.
 
     Each glob is filed under the fixed part that the fewest others share, such as `/post/` for `post/*.frag`,
-    and is tried only on paths that hold that text.
+    and is tried only on paths that hold that text. One with braces or brackets is filed once for each choice.
     """
 
     def __init__(self, items: Iterable[tuple[Glob, T]]) -> None:
         self._items = list(items)
         self._by_start = grouped(self._items, lambda item: item[0].start)
         self._starts = sorted(self._by_start)
-        parts = [glob.fixed_parts() for glob, _ in self._items] if len(self._items) > _FEW else []
-        uses = Counter(part for own in parts for part in own)
-        keys = [min(own, key=lambda part: (len(part) < 2, uses[part], -len(part))) for own in parts]
-        self._by_part = grouped(range(len(keys)), keys.__getitem__)
-        self._lengths = set(map(len, keys))
+        ways = [glob.fixed_parts() for glob, _ in self._items] if len(self._items) > _FEW else []
+        uses = Counter(part for own in ways for part in set().union(*own))
+        self._by_part: dict[str, list[int]] = {}
+        for number, own in enumerate(ways):
+            for parts in own:
+                key = min(parts, key=lambda part: (len(part) < 2, uses[part], -len(part)))
+                self._by_part.setdefault(key, []).append(number)
+        self._lengths = set(map(len, self._by_part))
 
     def matching(self, path: str) -> list[tuple[Glob, T]]:
         """Returns the globs that match a path, with their values, in the order in which they were given."""
@@ -106,7 +135,7 @@ class GlobIndex(Generic[T]):
         if self._by_part:
             text = _fold(f"/{path}/")
             parts = {text[at : at + size] for size in self._lengths for at in range(len(text) - size + 1)}
-            numbers = (number for part in self._by_part.keys() & parts for number in self._by_part[part])
+            numbers = {number for part in self._by_part.keys() & parts for number in self._by_part[part]}
             items = [items[number] for number in sorted(numbers)]
         return [item for item in items if item[0].matches(path)]
 

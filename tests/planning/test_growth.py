@@ -27,6 +27,7 @@ CASES = {
     "exact rules": lambda n: (lines(n, '[[rules]]\nmatch = "d#/s#.comp"\ndefines.K = #'), []),
     "folder rules": lambda n: (lines(n, '[[rules]]\nmatch = "d#/**"\ndefines.K = #'), []),
     "name rules": lambda n: (lines(n, '[[rules]]\nmatch = "**/s#.*"\ndefines.K = #'), []),
+    "brace rules": lambda n: (lines(n, '[[rules]]\nmatch = "d*/s{#,#x}.comp"\ndefines.K = #'), []),
     "warnings with lines": lambda n: (lines(n, '[[rules]]\nmatch = "none#"'), []),
     "sets": lambda n: (
         f"copy_to = '{{dir}}/{{name}}.spv'\nexclude = {each(n, 'x#')}\n"
@@ -83,7 +84,7 @@ def plainly_matches(pattern, path):
 def test_an_index_finds_the_globs_that_trying_each_finds(seed):
     chance = random.Random(seed)
     letters = [*"aAb//", "a.b", "[a]", "{a,b}", "{", *chance.sample(ODD_CASES, 4)]
-    wildcards = ["*", "**", "**/", "?", "[!a]", "[a-b]", "[*]", "{,a*}"]
+    wildcards = ["*", "**", "**/", "?", "[!a]", "[a-b]", "[*]", "{,a*}", "{[ab],?/}", "{[a-z],b}", "[.-b]"]
 
     def text(pieces):
         return "".join(chance.choices(pieces, k=chance.randint(1, 4)))
