@@ -1,9 +1,9 @@
 """Makes the first draft of a shaders.toml for `init`, from what a tree shows without compiling it."""
 
 import posixpath
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
+from operator import itemgetter
 
 from msgspec import structs
 
@@ -11,6 +11,7 @@ from shader_assets.adopt import clues
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.listed import Lists
 from shader_assets.adopt.tree import Tree
+from shader_assets.base.grouping import grouped
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import first_few
 from shader_assets.project import discovery
@@ -56,10 +57,9 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
         else:
             other_files.append(path)
 
-    shared = tuple(folder for folder, _ in Counter(f for s in shaders for f in s.include).most_common())
+    shared = _shared_folders(tree, shaders)
     for index, shader in enumerate(shaders):
-        # Where headers share a name, the shared folders may lead to the wrong one.
-        if list(tree.reached(shader.path, shared)) == list(tree.reached(shader.path, shader.include)):
+        if _finds_its_own(tree, shader, shared):
             shaders[index] = structs.replace(shader, include=())
     if any(shader.language in ("hlsl", "slang") for shader in shaders):
         vulkan = max(vulkan, _SLANG_VULKAN)
@@ -85,6 +85,24 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
         out=_free_folder({path.partition("/")[0].lower() for path in paths}),
     )
     return draft, included
+
+
+def _shared_folders(tree: Tree, shaders: Iterable[Guess]) -> tuple[str, ...]:
+    """Returns the include folders for the whole project, the most needed first.
+
+    A folder is left out if earlier ones would hide its headers from all the shaders that need it.
+    """
+    needs = grouped(((folder, shader) for shader in shaders for folder in shader.include), itemgetter(0))
+    shared: list[str] = []
+    for folder in sorted(needs, key=lambda folder: -len(needs[folder])):
+        if any(_finds_its_own(tree, shader, [*shared, *shader.include]) for _, shader in needs[folder]):
+            shared.append(folder)
+    return tuple(shared)
+
+
+def _finds_its_own(tree: Tree, shader: Guess, include: Sequence[str]) -> bool:
+    """Returns whether these include folders lead a shader to its own headers, and to no namesakes."""
+    return list(tree.reached(shader.path, include)) == list(tree.reached(shader.path, shader.include))
 
 
 def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str]) -> Iterator[str]:

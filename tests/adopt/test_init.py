@@ -84,6 +84,8 @@ def test_each_shader_gets_the_header_nearest_to_it_and_headers_outside_the_folde
         files |= {f"app{size}/src/a.comp": shader, f"app{size}/inc/size.h": f"#define SIZE {size}\n"}
     adopt(workspace.write(files))
     assert [workspace.workgroup(f"app{size}/src/a.comp", "vulkan1.3") for size in (1, 2)] == [11, 12]
+    # No shader would get the header of `app2/inc` from there, and every shader's search would be longer.
+    assert settings(workspace)["include"] == ["../include", "app1/inc"]
 
 
 @pytest.mark.parametrize(
