@@ -43,6 +43,8 @@ _SLANG = {
     r"(o|E|h|v|help|version|depfile|reflection-json|no-codegen|output-\S+) ": _OUTPUT,
     r"msvc-style-bitfield-packing ": "manifests and host code would have the wrong bits",
     r"(r|file-system|load-repro\S*) ": _UNTRACKED,
+    # These also change Slang's global session, and with it every later compile in the same worker.
+    r"((glslang|spirv-\w+)-path|spirv-core-grammar|(load|compile)-core-module) ": _UNTRACKED,
 }
 _RESERVED = {
     "dxc": ("[-/]", _DXC),

@@ -75,6 +75,8 @@ def test_what_dxc_cannot_honour_is_an_error(workspace, settings, message):
     ("compiler", "words", "advice"),
     [
         ("slang", ["-target", "hlsl"], "`targets`"),
+        ("slang", ["-spirv-opt-path", "elsewhere"], "which files the compiler reads"),
+        ("slang", ["-spirv-core-grammar", "x.json"], "which files the compiler reads"),
         ("dxc", ["-Fo", "x.spv"], "`out`"),
         ("dxc", ["/Tps_6_0"], "`hlsl.shader_model`"),
         ("dxc", ["-E", "other"], "`entries`"),
