@@ -4,6 +4,9 @@ Every read is a dependency, so a file under a false `#if` must stay unread. The 
 conditions that are plain enough, and the program asks for any other file by failing to find it. It would not
 ask if a file that was copied for one include also fitted another, although the project has a nearer file for
 that one. So each such look-up is made in the project too.
+
+Each file that the program asks for costs a run. So once it has asked for several, it gets all that it may
+include, and those become dependencies.
 """
 
 import os
@@ -13,10 +16,12 @@ from collections.abc import Collection, Iterator
 from itertools import product
 
 from shader_assets.errors import ShaderError
-from shader_assets.source.directives import Directive, file_names
-from shader_assets.source.includes import COMPILED_MODULE, Search, Walker
+from shader_assets.source.directives import MODULE_STATEMENTS, Directive, file_names
+from shader_assets.source.includes import COMPILED_MODULE, UNREADABLE, Search, Walker
 from shader_assets.source.text import Read, clean_utf8, joined
 
+_MOST_ASKED = 8
+_WORDS = ("include", *MODULE_STATEMENTS)
 _BUILT_NAME = re.compile(r"__has_include\s*\(\s*\w+\s*\(")
 # For these the compilers fall back on files of their own, and so never ask.
 _SUPPLIED = re.compile(r"(vk|dx|slang|experimental)/|(enable_if|type_traits|vector_utils)$")
@@ -59,12 +64,24 @@ class Inputs:
         """Looks for a file that the program could not find, and returns whether that adds any file."""
         before = len(self._sources)
         self._asked.add(name := name.replace("\\", "/"))
+        if len(self._asked) == _MOST_ASKED:
+            self._asked.update(self._possible_names())
         self.gather()
         if len(self._sources) == before:  # No directive shows the name, as when a macro gives an import's.
             for path in list(self._sources):
                 self._add_possible(path, _include(name, True))
             self._add_hidden_files()
         return len(self._sources) > before
+
+    def _possible_names(self) -> list[str]:
+        """Returns the names of all includes and imports under any condition.
+
+        There are none if a file would raise an error, since the program may never open that one.
+        """
+        sources = Walker(self._walker.read).may_include(self.search, _WORDS, {}).sources.values()
+        if any(source is UNREADABLE or _BUILT_NAME.search(source.code) for source in sources):
+            return []
+        return [name for source in sources for directive in source.searches for name in directive.names]
 
     def _add_hidden_files(self) -> None:
         """Makes in the project each look-up that the walker left out and that could succeed in the copy."""

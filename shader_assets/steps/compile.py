@@ -36,6 +36,8 @@ COMPILING = "compiling"
 _FIRST = 2**40
 _ENTRIES_IN_A_JOB = 8
 """A Slang file with more entry points is shared among the workers."""
+_JOBS_FOR_A_FILE = 8
+"""Each job checks the whole file, so beyond this many the jobs get larger instead."""
 _NO_ENTRY = "add the file to `exclude`, or list the others in `entries`"
 _NOT_FOUND = re.compile(
     r"cannot find the include `|' file not found|failed to find include file|cannot open file"
@@ -363,9 +365,9 @@ class CompileShader(Recipe, frozen=True):
         """
         fit = (unit for unit in units if unit.entry not in self.conditional and _can_compile_together(unit))
         jobs = [
-            CompileTogether(tuple(group[start : start + _ENTRIES_IN_A_JOB]), self.edited)
+            CompileTogether(batch, self.edited)
             for group in grouped(fit, lambda unit: unit.options).values()
-            for start in range(0, len(group), _ENTRIES_IN_A_JOB)
+            for batch in _batches(group)
         ]
         done, results = await work.attempt(jobs), dict[Unit, FinishedJob[Binary]]()
         for job, batch in zip(jobs, done, strict=True):
@@ -434,6 +436,12 @@ class CompileShader(Recipe, frozen=True):
             text.startswith(missing) or any(f"'{part}'" in text for part in name.entry.split("."))
             for text in errors
         )
+
+
+def _batches(units: Sequence[Unit]) -> list[tuple[Unit, ...]]:
+    """Returns the entry points of one Slang file and variant, divided among jobs."""
+    size = max(_ENTRIES_IN_A_JOB, -(-len(units) // _JOBS_FOR_A_FILE))
+    return [tuple(units[start : start + size]) for start in range(0, len(units), size)]
 
 
 def _can_compile_together(unit: Unit) -> bool:

@@ -55,6 +55,18 @@ def test_an_include_that_only_the_compiler_can_decide_is_read_when_it_asks():
     assert not inputs.ask("nowhere.h")
 
 
+@pytest.mark.parametrize(
+    ("unused", "runs"), [("", 8), ("\0" * 9, 30), ("#if __has_include(Q(x))\n#endif", 30)]
+)
+def test_a_program_that_keeps_asking_gets_all_unless_one_cannot_be_read(unused, runs):
+    names = [f"h{number}.h" for number in range(30)]
+    includes = "".join(f'#include "{name}"\n' for name in names)
+    main = f'#define F(x) x\n#if F(1)\n{includes}#else\n#include "unused.h"\n#endif'
+    inputs, _ = gathered({"a.hlsl": main, "unused.h": unused} | dict.fromkeys(names, ""))
+    assert sum(inputs.ask(name) for name in names if name not in inputs.files) == runs
+    assert inputs.files.keys() >= set(names)
+
+
 def test_failed_look_ups_count_and_later_folders_do_not():
     files = {"fx/a.hlsl": '#define H "x.h"\n#include H', "two/x.h": "", "three/x.h": ""}
     assert gathered(files, ("one", "two", "three"))[1] == {"fx/a.hlsl", "fx/x.h", "one/x.h", "two/x.h"}

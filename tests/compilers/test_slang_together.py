@@ -16,6 +16,7 @@ from shader_assets.compilers.unit import CompileOptions, Unit
 from shader_assets.layout.declared import with_unused_declarations
 from shader_assets.layout.reflect import reflect
 from shader_assets.spirv.module import Module
+from shader_assets.steps.compile import _batches
 
 DRAW = {"vs": "vertex", "fs": "fragment"}
 RUN = {"run": "compute"}
@@ -204,9 +205,7 @@ def test_no_changed_or_nearer_file_is_served_from_memory(linkages, change):
     [
         {"fx/c.slang": USERS["fx/c.slang"].replace("shade(N)", "shade(N) + 1")},
         {"fx/c.h": "import shade;\n#define N 1) + (1\n"},
-        {
-            "fx/c.h": '#pragma once\n#include "c.h"\nimport shade;\n#define N 1) + f(1\nint f(int) { return 4; }'
-        },
+        {"fx/c.h": '#pragma once\n#include "c.h"\nimport shade;\n#define N 1) + (2\n'},
     ],
 )
 def test_an_edit_of_the_importing_file_keeps_the_imports_and_is_seen(linkages, change):
@@ -281,6 +280,13 @@ def test_each_module_counts_as_compiled_once(workspace):
     workspace.write({"a.slang": drawing(fragment="v.colour * N")}).configure("variants = { N = [1, 2] }")
     assert workspace.build_well().compiled == ["a.slang"] * 4
     assert workspace.configure("variants = { N = [1, 2, 3] }").build_well().compiled == ["a.slang"] * 2
+
+
+def test_a_file_is_checked_at_most_eight_times_however_many_entry_points_it_has():
+    for count, sizes in {3: [3], 20: [8, 8, 4], 64: [8] * 8, 100: [13] * 7 + [9]}.items():
+        units = units_of("a.slang", {f"k{number}": "compute" for number in range(count)})
+        assert list(map(len, batches := _batches(units))) == sizes
+        assert list(itertools.chain(*batches)) == units
 
 
 def test_a_pass_can_name_the_entry_point(workspace):
