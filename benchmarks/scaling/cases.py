@@ -37,6 +37,11 @@ _DEFINITIONS = (
     'python -c "from shader_assets.defs import build_definitions; '
     "build_definitions('.').resolve_job_def('build_shaders')\""
 )
+_WORKSPACE = (
+    'python -c "import os, sys; sys.path.insert(0, os.getcwd()); '
+    "from shader_assets.defs.workspace import defs; defs.resolve_job_def('build_shaders')\""
+)
+"""Loads what `dev` has Dagster load."""
 _HOST = ["cpp-layout", "rust"]
 
 
@@ -67,6 +72,21 @@ def _sets(count: int) -> Files:
 def _rules(count: int, prefix: str = "") -> Files:
     rules = [{"match": prefix + path, "defines": {"K": n}} for n, path in enumerate(paths(count))]
     return shaders(count, rules=rules)
+
+
+def _similar_globs(count: int, spell: Callable[[str], str]) -> Files:
+    """Returns a rule for each shader, with a glob in which `spell` has replaced the shader's number."""
+    globs = (f"d*/s{spell(str(number))}.frag" for number in range(count))
+    return shaders(count, rules=[{"match": glob, "defines": {"K": n}} for n, glob in enumerate(globs)])
+
+
+def _equal_sets(count: int) -> Files:
+    return shaders(10, sets={f"s{n}": {"sources": ["d0"], "defines": {"K": n}} for n in range(count)})
+
+
+def _equal_headers(count: int) -> Files:
+    files = at(numbered("d@/src/a.frag", count), lambda number: fragment("K", '#include "common.h"\n'))
+    return files | at(numbered("d@/include/common.h", count), lambda number: f"#define K {number}\n")
 
 
 def _pipelines(count: int) -> Files:
@@ -161,7 +181,8 @@ _COMMANDS = (
         "shader-assets init -j1",
         f"{_BUILD} --out ../out --cache ../other && cp -r ../out/*/shaders/d* . && rm d*/*.json",
     ),
-    Case("dev", "shaders in the definitions", 200, shaders, _DEFINITIONS),
+    Case("init/equal-headers", "folders with a common.h", 50, _equal_headers, "shader-assets init -j1"),
+    Case("dev", "shaders in the definitions", 200, shaders, _WORKSPACE),
     Case("explain", "edited shaders", 200, shaders, _EXPLAIN, f"{_BUILD} && {_EDIT_ALL}"),
     Case(
         "diff",
@@ -245,6 +266,7 @@ _SETTINGS = (
     Case("emit/resources", "blocks", 500, partial(resources, emit=_HOST)),
     Case("emit/variants", "variants", 100, partial(variants, emit=_HOST)),
     Case("sets", "sets of one shader", 100, _sets),
+    Case("sets/same-files", "sets of the same ten shaders", 50, _equal_sets, _EXPLAIN),
     Case(
         "sources",
         "shaders, each listed",
@@ -255,6 +277,20 @@ _SETTINGS = (
     Case("exclude", "shaders, half listed", 500, lambda n: shaders(n, exclude=paths(n)[1::2]), _EXPLAIN),
     Case("rules", "shaders with a rule each", 500, _rules, _EXPLAIN),
     Case("rules/globs", "shaders with a glob each", 500, partial(_rules, prefix="**/"), _EXPLAIN),
+    Case(
+        "rules/braces",
+        "globs that differ in their braces",
+        300,
+        partial(_similar_globs, spell=lambda digits: f"{{{digits},{digits}_old}}"),
+        _EXPLAIN,
+    ),
+    Case(
+        "rules/ranges",
+        "globs that differ in their brackets",
+        300,
+        partial(_similar_globs, spell=lambda digits: "".join(f"[{digit}_]" for digit in digits)),
+        _EXPLAIN,
+    ),
     Case(
         "match",
         "shaders, each listed",
