@@ -163,6 +163,11 @@ class _FileSystem(com.Interface):
         """Answers from `read` from now on."""
         self._read, self._identities = read, Identities(read)
 
+    def forget(self) -> None:
+        """Lets go of the job's files. The callbacks form cycles, which would hold them until a collection."""
+        self.serve(lambda _: None)
+        self._versions.clear()
+
     def _path(self, name: bytes) -> bytes:
         """Returns the shortest spelling of a path that Slang has given, with forward slashes."""
         path = os.fsdecode(name).replace("\\", "/")
@@ -391,7 +396,7 @@ def _request_in(
         yield request, *_compile(request, arguments), output.text
     finally:
         library.spDestroyCompileRequest(request)
-        files.serve({}.get)  # Callbacks form cycles, which would hold the job's files until a collection.
+        files.forget()
     if files.error:
         raise files.error
 
