@@ -229,7 +229,8 @@ def test_the_preprocessor_hides_no_call(tmp_path, name, is_included):
     text = calling(call).replace("\n", f"\n{macro}\n", 1)
     assert results(bare_glslang(text)) != [11]
     version, _, rest = text.partition("\n")
-    (tmp_path / "all.glsl").write_text(rest)
+    (tmp_path / "all.glsl").write_text('#include "inner.glsl"\n')
+    (tmp_path / "inner.glsl").write_text(rest)
     (tmp_path / "a.comp").write_text(f'{version}\n#include "all.glsl"\n' if is_included else text)
     assert results(compile_file(tmp_path / "a.comp")) == [11]
 

@@ -7,6 +7,7 @@ of its faults do not need one if they can read each statement as it was written.
 import re
 from collections.abc import Iterable
 
+from shader_assets.base import memo
 from shader_assets.source.directives import CODE, parse
 
 _NUMBER = r"\s+-?\.?\d(?:[eE][-+]|[\w.])*"
@@ -18,12 +19,22 @@ def statements(files: Iterable[bytes]) -> bytes | None:
     `files` are a compilation's defines, source and includes. The result is None if the preprocessor may make
     a statement that it lacks: a directive stands inside a statement, or a macro is more than a number.
     """
-    directives = [directive for text in files for directive in parse(text).directives]
-    stretches = [directive.text for directive in directives if directive.word == CODE]
-    if not all(stretch[-1] in ";{}" for stretch in stretches):
+    parts = []
+    for text in files:
+        if (part := _code_and_flags(text)) is None:
+            return None
+        parts.append(part)
+    code = "\n".join(code for code, _ in parts)
+    # A macro without a text could part a function's name from its arguments.
+    return None if any(flag in code for _, flags in parts for flag in flags) else code.encode()
+
+
+@memo.by_text
+def _code_and_flags(text: bytes) -> tuple[str, list[str]] | None:
+    """Returns one file's part of `statements`, and its macros that have no text, such as an include guard."""
+    stretches = [code.text for code in parse(text).having(CODE)]
+    macros = [define.definition() for define in parse(text).having("define")]
+    are_whole = all(stretch[-1] in ";{}" for stretch in stretches)
+    if not (are_whole and all(re.fullmatch(_NUMBER, value) for _, value in macros if value)):
         return None
-    code = "\n".join(stretches)
-    macros = (directive.definition() for directive in directives if directive.word == "define")
-    # A macro without a text, such as an include guard, could part a function's name from its arguments.
-    are_numbers = all(re.fullmatch(_NUMBER, text) if text else name not in code for name, text in macros)
-    return code.encode() if are_numbers else None
+    return "\n".join(stretches), [name for name, value in macros if not value]

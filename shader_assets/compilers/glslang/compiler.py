@@ -119,6 +119,17 @@ class _Source:
         """Text with all statements of the compiled source. It is preprocessed only if it has to be."""
         return as_written.statements([self.defines, *self.includes.texts()]) or self.preprocessed[0]
 
+    def may_need_no_preprocessing(self) -> bool:
+        """Returns whether the source and the headers that it surely includes can be read as they are written.
+
+        If not, they are preprocessed anyway, and that text is then the quickest to compile.
+        """
+        includes = self._new_includes()
+        for include in parse(self.text).having("include"):
+            if include.names and not include.conditional:
+                includes(include.names[0].encode(), b"0", include.local)
+        return as_written.statements([self.defines, *includes.texts()]) is not None
+
     def compile_in_one_pass(self) -> bytes | None:
         """Returns the module from a compile that reads the includes as it parses, or None after any message.
 
@@ -248,7 +259,7 @@ def _compile_source(unit: Unit, source: _Source) -> Compiled:
     """
     by_library = _has_library() and not _needs_program(unit)
     in_one_pass = by_library and source.names_files and not unit.options.debug and cpp_api.is_available()
-    if in_one_pass and (spirv := source.compile_in_one_pass()):
+    if in_one_pass and source.may_need_no_preprocessing() and (spirv := source.compile_in_one_pass()):
         return Compiled(spirv)
     if _needs_program(unit) or unit.options.debug or source.names_files:
         preprocessed, warnings = source.preprocessed
