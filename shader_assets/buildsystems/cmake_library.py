@@ -20,6 +20,7 @@ from shader_assets.engine.step import Outcome
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.kinds import BANNER
 from shader_assets.rebuilder import Projects
+from shader_assets.tracking.links import PathResolver
 from shader_assets.tracking.recorder import FOLDER
 
 MODULE_FOLDER = Path(__file__).parent / "cmake"
@@ -142,8 +143,8 @@ def _backdated_output_folders(folder: Path, library: Library, outputs: Sequence[
         {str(Path(library.out, path)) for path in within} | {str((folder / library.units[0]).parent)}
     )
     # A copy's folder may hold sources, and then its time tells of those.
-    for own in (folder for folder in found if ".." not in Path(folder).parts):
+    for own in (folder for folder in found if ".." not in folder.split(os.sep)):
         # Ninja takes an input that is younger than the step's start for changed.
         with contextlib.suppress(PermissionError):
             os.utime(own, (_LONG_AGO, _LONG_AGO))
-    return sorted(map(os.path.realpath, found))
+    return sorted(resolved.real for resolved in map(PathResolver().resolve, found))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 ALWAYS = "shader-assets-must-run-again"
 """A file that does not exist. A rule that names it is never up to date."""
@@ -14,12 +15,14 @@ _CANNOT_BE_ESCAPED = re.compile(r"""[\0-\x1f\x7f"%&'*;<=>?\\^`|]|\)$""")
 _LOST_BY_CMAKE = re.compile(r"[#$]|(?<!^[A-Za-z]):")
 
 
+@lru_cache(2**16)
 def can_name(path: str, *, cmake: bool = False) -> bool:
     """Returns whether a depfile can spell this path for Make and Ninja, and with `cmake` for CMake too."""
     path = path.replace(os.sep, "/")
     return not (_CANNOT_BE_ESCAPED.search(path) or (cmake and _LOST_BY_CMAKE.search(path)))
 
 
+@lru_cache(2**16)
 def _escaped(path: str) -> str:
     """Returns a path as a depfile spells it: with forward slashes, and space, `#`, `:` and `$` escaped."""
     return re.sub(r"([ #]|(?<!^[A-Za-z]):)", r"\\\1", path.replace(os.sep, "/")).replace("$", "$$")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from shader_assets.base.folders import VULKAN_DRIVERS
@@ -11,8 +12,17 @@ from shader_assets.buildsystems import depfile
 from shader_assets.engine.files import overwrite
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.rebuilder import Rebuilder
-from shader_assets.tracking.links import PathResolver
-from shader_assets.tracking.recorder import FILE, OUTPUT, REAL_PATH, TOOL, VERSION, WITHOUT_PATH, Recorder
+from shader_assets.tracking.links import PathResolver, ResolvedPath, follow
+from shader_assets.tracking.recorder import (
+    FILE,
+    OUTPUT,
+    REAL_PATH,
+    TOOL,
+    VERSION,
+    WITHOUT_PATH,
+    Recorder,
+    Status,
+)
 
 
 def record(
@@ -64,22 +74,38 @@ def inputs(planned: Plan, volatile: Sequence[str] = ()) -> list[str]:
     folders = [str(project.root), *map(str, project.skipped), *volatile]
     root, *others = (_as_prefix(os.path.realpath(folder)) for folder in folders)
     busy = tuple(folder for folder in others if not root.startswith(folder))
-    for kind, path in planned.files.recorder.observations:
+    for (kind, path), (status, _) in planned.files.recorder.observations.items():
         if kind == VERSION:  # No file's time shows that the tool behind such a wrapper has changed.
             found.add(depfile.ALWAYS)
-        if kind in (OUTPUT, *WITHOUT_PATH):
-            continue
-        resolved = resolver.resolve(path)
-        if kind not in (FILE, TOOL) and _as_prefix(resolved.real).startswith(busy):
-            continue
-        # Make follows a link, and its new target may be old. The folder that holds the link is not.
-        found.update(map(os.path.dirname, resolved.links))
-        if not resolved.exists:
-            # No output follows a driver, and the nearest folder that exists may be the busy home folder.
-            found.update([] if path.endswith((VULKAN_DRIVERS, "drirc")) else [os.path.dirname(resolved.real)])
-        elif kind != REAL_PATH:
-            found.add(os.path.normpath(path) if ".." not in Path(path).parts else resolved.real)
+        if kind != OUTPUT and kind not in WITHOUT_PATH:
+            names = _names_while_unchanged if status and kind == FILE else _names
+            found.update(names(kind, path, status, resolver.folder_of(path), busy))
     return sorted(found)
+
+
+def _names(
+    kind: str, path: str, _status: Status | None, folder: ResolvedPath, busy: tuple[str, ...]
+) -> list[str]:
+    """Returns a depfile's inputs for one query. `folder` is where the folder of its path leads.
+
+    `busy` has the folders that every build changes. `_status` only keys the cache below.
+    """
+    resolved = follow(folder, os.path.basename(path))
+    if kind not in (FILE, TOOL) and _as_prefix(resolved.real).startswith(busy):
+        return []
+    # Make follows a link, and its new target may be old. The folder that holds the link is not.
+    found = list(map(os.path.dirname, resolved.links))
+    if not resolved.exists:
+        # No output follows a driver, and the nearest folder that exists may be the busy home folder.
+        found += [] if path.endswith((VULKAN_DRIVERS, "drirc")) else [os.path.dirname(resolved.real)]
+    elif kind != REAL_PATH:
+        found.append(
+            resolved.real if ".." in path.replace(os.sep, "/").split("/") else os.path.normpath(path)
+        )
+    return found
+
+
+_names_while_unchanged = lru_cache(2**16)(_names)
 
 
 def _as_prefix(folder: str) -> str:

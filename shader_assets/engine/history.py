@@ -1,6 +1,7 @@
 """The history of an output folder: what each step last made, and the one rule for what must be redone."""
 
 import posixpath
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
@@ -11,6 +12,9 @@ from shader_assets.engine.files import Digest, Files
 from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.step import Record, Refuse, Step
 from shader_assets.tracking.probes import describe
+
+_PAGES = 64
+"""A history is stored in this many cache entries, so that a build of one edit need not write it all."""
 
 
 class _Saved(Struct, frozen=True, array_like=True):
@@ -50,12 +54,18 @@ class History:
     def __init__(self, cache: Cache, name: str, tools_hash: str, files: Files, outputs: Outputs) -> None:
         self.tools_hash, self._files, self._outputs = tools_hash, files, outputs
         self._key = f"history {name!a}"
-        entry = cache.get(self._key)
-        records = decode(entry or b"", tools_hash)
-        is_foreign = entry and records is None
+        self.records: dict[str, Record] = {}
+        self._pages: list[dict[str, Record]] = []
+        self._unsaved: set[int] = set()
+        """The numbers of the pages that the cache does not have as they are now."""
+        for number in range(_PAGES):
+            entry = cache.get(f"{self._key} {number}")
+            if (page := decode(entry, tools_hash) if entry else {}) is None:
+                self._unsaved.add(number)
+            self._pages.append(page or {})
+            self.records.update(page or {})
         never = "it has not been built here, or the cache was cleared"
-        self._unknown = "shader-assets or its tools changed" if is_foreign else never
-        self.records, self._changed = records or {}, False
+        self._unknown = "shader-assets or its tools changed" if self._unsaved else never
 
     def reasons(self, step: Step, record: Record | None, inputs: Mapping[str, Digest]) -> Iterator[str]:
         """Yields each reason why a step must be redone, in words for the user, or none if it is up to date.
@@ -95,20 +105,23 @@ class History:
 
     def add(self, step: Step, record: Record) -> None:
         """Sets the record of what a step has just made, in memory until `save`."""
-        self.records[step.id] = record
-        self._changed = True
+        self.records[step.id] = self._page_to_change(step.id)[step.id] = record
 
     def forget(self, ids: Collection[str]) -> None:
         """Drops the records of the steps with these ids."""
         for step_id in ids:
-            del self.records[step_id]
-            self._changed = True
+            del self.records[step_id], self._page_to_change(step_id)[step_id]
+
+    def _page_to_change(self, step_id: str) -> dict[str, Record]:
+        """Returns the page for a step's record, and has the next `save` write it."""
+        self._unsaved.add(number := zlib.crc32(step_id.encode()) % _PAGES)
+        return self._pages[number]
 
     def save(self, cache: Cache) -> None:
-        """Writes the records to the cache, if any have changed."""
-        if self._changed:
-            cache.put(self._key, encode(self.records, self.tools_hash))
-            self._changed = False
+        """Writes the changed pages. Each record is true by itself, so a lost page only costs work."""
+        while self._unsaved:
+            number = self._unsaved.pop()
+            cache.put(f"{self._key} {number}", encode(self._pages[number], self.tools_hash))
 
 
 def _describe_change(old: Digest | None, new: Digest | None) -> str:

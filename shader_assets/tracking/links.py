@@ -32,13 +32,18 @@ class PathResolver:
 
     def resolve(self, path: str) -> ResolvedPath:
         """Returns where an absolute path leads, with the links that it goes through."""
-        folder, name = os.path.split(path)
-        if folder not in self._of_folders:
-            self._of_folders[folder] = _follow(ResolvedPath(""), folder)
-        return _follow(self._of_folders[folder], name)
+        return follow(self.folder_of(path), os.path.basename(path))
+
+    def folder_of(self, path: str) -> ResolvedPath:
+        """Returns where the folder of an absolute path leads."""
+        if (folder := os.path.dirname(path)) not in self._of_folders:
+            above = os.path.dirname(folder)
+            is_near = above in self._of_folders and above != folder
+            self._of_folders[folder] = self.resolve(folder) if is_near else follow(ResolvedPath(""), folder)
+        return self._of_folders[folder]
 
 
-def _follow(start: ResolvedPath, path: str) -> ResolvedPath:
+def follow(start: ResolvedPath, path: str) -> ResolvedPath:
     """Resolves `path` from the folder `start`, one name at a time, and collects the links on the way."""
     if not start.exists:
         return start

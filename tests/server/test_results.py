@@ -107,3 +107,15 @@ def test_a_depfile_and_cmakes_units_cover_the_shaders_that_an_edit_leaves_alone(
 def test_wrong_arguments_give_the_usual_error(project):
     done = project.served("--jobs", "none")
     assert (done.returncode, done.stderr) == (2, project.cli("build", "--no-server", "--jobs", "none").stderr)
+
+
+@pytest.mark.posix
+def test_a_depfile_follows_a_folder_that_has_become_a_link(project):
+    for _ in range(3):
+        project.served("--depfile", "../d")
+    (project.top / "sdk").mkdir()
+    (project.root / "far").rename(project.top / "sdk/1")
+    (project.top / "sdk/current").symlink_to("1")
+    (project.root / "far").symlink_to("../sdk/current")
+    project.served("--depfile", "../d")
+    assert f"{project.top / 'sdk'}:" in (project.top / "d").read_text().splitlines()

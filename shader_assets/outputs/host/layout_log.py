@@ -10,12 +10,14 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
 from shader_assets.engine.files import Digest, digest
 from shader_assets.engine.ledger import Ledger
 from shader_assets.engine.outputs import BOOKKEEPING
+from shader_assets.tracking.recorder import Status, status_of
 
 _LOG = f"{BOOKKEEPING}/.layouts"
 _KEPT = 64
@@ -27,6 +29,8 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS versions (path TEXT, build INTEGER, time INTEGER, data BLOB);
     CREATE INDEX IF NOT EXISTS by_path ON versions (path);
 """
+_logged: WeakKeyDictionary[Ledger, tuple[Status | None, dict[str, Digest]]] = WeakKeyDictionary()
+"""For a ledger that is kept between builds: its log's status after the last, and the hashes in the log."""
 
 
 class Version(Struct, frozen=True):
@@ -56,20 +60,33 @@ def _opened(out: Path) -> Iterator[sqlite3.Connection]:
 
 def update(out: Path, ledger: Ledger) -> None:
     """Brings the log up to the files in the ledger, while the folder is locked. A damaged log starts anew."""
+    published, path = json_files(ledger), str(out / _LOG)
+    status, logged = _logged.pop(ledger, (None, None))
+    if not status or status != status_of(path):
+        logged = None
     for _ in range(2):
         try:
-            with _opened(out) as log:
-                _log_changes(log, out, json_files(ledger))
+            if logged != published:
+                with _opened(out) as log:
+                    if logged is None:
+                        logged = dict(log.execute("SELECT path, file FROM latest"))
+                    _log_changes(log, out, logged, published)
+            _logged[ledger] = status_of(path), logged
             return
         except (sqlite3.Error, OSError):
+            logged = None
             # A log with a gap would give a program the wrong layouts.
             with contextlib.suppress(OSError):
-                os.remove(out / _LOG)
+                os.remove(path)
 
 
-def _log_changes(log: sqlite3.Connection, out: Path, published: dict[str, Digest]) -> None:
-    """Adds a version for each file that is gone, new, or has another layout than its latest in the log."""
-    seen = dict(log.execute("SELECT path, file FROM latest"))
+def _log_changes(
+    log: sqlite3.Connection, out: Path, seen: dict[str, Digest], published: dict[str, Digest]
+) -> None:
+    """Adds a version for each file that is gone, new, or has another layout than its latest in the log.
+
+    `seen` has the hash of each file as the log has it, and is kept so.
+    """
     last = log.execute("SELECT build FROM versions ORDER BY rowid DESC LIMIT 1").fetchone()
     build = last[0] + 1 if last else 0
 
@@ -87,7 +104,8 @@ def _log_changes(log: sqlite3.Connection, out: Path, published: dict[str, Digest
         os.utime(out / _LOG)
         add(path, os.stat(out / _LOG).st_mtime_ns, b"")
         log.execute("DELETE FROM latest WHERE path = ?", [path])
-    for path in (path for path, file in published.items() if seen.get(path) != file):
+        del seen[path]
+    for path in [path for path, file in published.items() if seen.get(path) != file]:
         with contextlib.suppress(OSError), open(os.path.join(out, path), "rb") as opened:
             data, status = opened.read(), os.fstat(opened.fileno())
             layout = digest(kept := _MODULE_HASH.sub(b"", data, count=1))
@@ -96,7 +114,8 @@ def _log_changes(log: sqlite3.Connection, out: Path, published: dict[str, Digest
             ).fetchone():
                 # A file that is restored from a copy has an old time of modification.
                 add(path, max(status.st_mtime_ns, status.st_ctime_ns), kept)
-            log.execute("REPLACE INTO latest VALUES (?, ?, ?)", [path, digest(data), layout])
+            seen[path] = digest(data)
+            log.execute("REPLACE INTO latest VALUES (?, ?, ?)", [path, seen[path], layout])
 
 
 def versions(out: Path) -> list[Version]:
