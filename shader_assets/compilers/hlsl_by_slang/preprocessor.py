@@ -7,11 +7,11 @@ headers that include each other, and does not say where a token came from.
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from msgspec import Struct
 
 from shader_assets import limits
+from shader_assets.base.memo import by_text
 from shader_assets.compilers.hlsl_by_slang import conditions, macros
 from shader_assets.compilers.hlsl_by_slang.declarations import PACK_MATRIX, type_named
 from shader_assets.errors import Diagnostic, Level, ShaderError
@@ -49,7 +49,7 @@ class _Piece(Struct, eq=False):
     """The tokens of code with their line numbers, once they have been needed."""
 
 
-@lru_cache(maxsize=256)
+@by_text
 def _pieces(text: bytes) -> list[_Piece]:
     """Returns a file's directives and code. Compiles share the result, so a header is lexed only once."""
     pieces, line = [], 1
