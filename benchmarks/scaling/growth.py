@@ -30,6 +30,7 @@ def run(case: Case, size: int) -> Run:
             (root / path).write_text(text)
         scripts, cache = shlex.quote(sysconfig.get_path("scripts")), shlex.quote(f"{scratch}/cache")
         environment = f'export PATH={scripts}:"$PATH" SHADER_ASSETS_CACHE={cache}\n'
+        environment += "export SHADER_ASSETS_SERVER=0\n"  # A server's work is outside the measured tree.
         measure.run(["sh", "-c", environment + case.before], root)
         return measure.run(["sh", "-c", environment + case.command], root, sample=True)
 
