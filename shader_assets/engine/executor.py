@@ -62,6 +62,8 @@ class _Task(Struct, Generic[T], eq=False):
 
         Repeats are dropped, each gets a file and a line, and the step's warning rules are applied.
         """
+        if not (self.work.diagnostics or further):
+            return ()
         step = self.work.step
         found = dict.fromkeys(message.at(step.subject) for message in (*self.work.diagnostics, *further))
         return tuple(step.warning_rules.apply(found) if step.warning_rules else found)
@@ -69,8 +71,8 @@ class _Task(Struct, Generic[T], eq=False):
 
 def _summary(reasons: Iterator[str]) -> str:
     """Joins the first three reasons for redoing a step into one line, which is empty if there is none."""
-    shown = list(islice(reasons, _REASONS_SHOWN + 1))
-    return "; ".join(shown[:_REASONS_SHOWN]) + ("; and more" if len(shown) > _REASONS_SHOWN else "")
+    shown = "; ".join(islice(reasons, _REASONS_SHOWN))
+    return f"{shown}; and more" if next(reasons, None) else shown
 
 
 class Executor:
@@ -214,14 +216,15 @@ class Executor:
         Raises ShaderError for a path that the step may not write, or for a warning that counts as an error.
         """
         work, step, already = task.work, task.work.step, len(self._outputs.written)
-        if undeclared := {output.path for output in result.outputs}.difference(step.files):
+        files = {output.path: output.key for output in result.outputs}
+        if undeclared := files.keys() - step.files:
             raise ShaderError(f"internal error: {min(undeclared)} is not among the files of {step.asset}")
-        if refusals := [step.refused[file.path] for file in result.outputs if file.path in step.refused]:
+        if step.refused and (refusals := [step.refused[path] for path in files if path in step.refused]):
             raise ShaderError(refusals[0])
         messages = task.messages()
         if step.warning_rules and any(message.text.endswith(AS_ERROR) for message in messages):
             raise ShaderError(())
-        digests = self._outputs.publish(result.outputs, step)
+        digests = self._outputs.publish(result.outputs, step) if files else []
         previous, written = self.records.get(step.id), tuple(self._outputs.written[already:])
         if result.failed:
             return Outcome(step, "failed", task.reason, None, previous, messages, work.reads, (), written)
@@ -230,7 +233,7 @@ class Executor:
             settings=step.settings,
             inputs=task.inputs,
             reads=work.reads,
-            files={output.path: output.key for output in result.outputs},
+            files=files,
             value=value,
             digest=digest(value),
             version=result.version or version_of(digests),

@@ -9,15 +9,35 @@ import os
 import sys
 from collections.abc import Collection, Iterator
 
-import psutil  # type: ignore[import-untyped]
+if sys.platform == "linux":  # Importing psutil would cost a build as much as compiling ten shaders.
+
+    def _pids() -> list[int]:
+        """Returns the id of every process."""
+        return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+    def _resident(pid: int) -> int:
+        """Returns a process's resident memory in bytes, or 0 if it has just ended."""
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/statm", "rb") as pages:
+            return int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return 0
+
+else:
+    import psutil  # type: ignore[import-untyped]
+
+    _pids = psutil.pids
+
+    def _resident(pid: int) -> int:
+        """Returns a process's resident memory in bytes, or 0 if it has just ended."""
+        with contextlib.suppress(psutil.Error, OSError):
+            return int(psutil.Process(pid).memory_info().rss)
+        return 0
 
 
 def resident_bytes(workers: Collection[int]) -> dict[int, int]:
     """Returns the resident memory of each worker, by process id, together with the programs that it runs."""
     totals = dict.fromkeys(workers, 0)
     for worker, member in _processes(workers):
-        with contextlib.suppress(psutil.Error, OSError):  # It has just ended.
-            totals[worker] += psutil.Process(member).memory_info().rss
+        totals[worker] += _resident(member)
     return totals
 
 
@@ -29,7 +49,7 @@ def _processes(workers: Collection[int]) -> Iterator[tuple[int, int]]:
             with contextlib.suppress(psutil.Error):
                 yield from ((worker, child.pid) for child in psutil.Process(worker).children(recursive=True))
     else:  # Each worker leads a process group. Asking for that is far faster than reading every parent.
-        for pid in psutil.pids():
+        for pid in _pids():
             with contextlib.suppress(OSError):
                 if (leader := os.getpgid(pid)) in workers:
                     yield leader, pid

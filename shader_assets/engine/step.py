@@ -301,11 +301,13 @@ class Work:
         `labels` has the traits of each job, such as its variant's axes. A message that only some jobs gave
         ends with what those share, as in `[FOG-1]`.
         """
+        if not any(by_job):
+            return
         givers: dict[Diagnostic, list[int]] = {}
         for index, messages in enumerate(by_job):
             for diagnostic in dict.fromkeys(messages):
                 givers.setdefault(diagnostic, []).append(index)
-        jobs = Subsets(labels if givers else ())
+        jobs = Subsets(labels)
         for diagnostic, indexes in givers.items():
             if labels and (groups := tuple(filter(None, jobs.shared(indexes)))):
                 names = first_few([".".join(group) for group in groups])

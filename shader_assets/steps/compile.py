@@ -343,6 +343,8 @@ class CompileShader(Recipe, frozen=True):
         does so twice in a row is tried without them. One that is killed just fails.
         """
         done = await work.attempt([Compile(unit, self.compiler) for unit in units])
+        if all(result.value and not result.diagnostics for result in done):
+            return done
         is_built_in_slang = self.compiler.tool == "slangc" and not self.unit.program
         crashed = [index for index, result in enumerate(done) if result.crashed and is_built_in_slang]
         for declared in (True, False):

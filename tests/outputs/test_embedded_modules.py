@@ -209,3 +209,17 @@ def test_arrays_need_neither_templates_nor_the_layout_types():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
     assert "shader_assets.outputs.cpp.arrays" in loaded
     assert not {"jinja2", "shader_assets.layout.model"} & set(loaded)
+
+
+def test_rust_follows_edits_of_a_body_and_of_a_layout_in_one_process(workspace):
+    block = "#version 450\nlayout(binding = 0) buffer Data {{ float {0}; }};\nvoid main() {{ {0} = {1}; }}\n"
+    workspace.write({"shaders.toml": 'emit = ["rust"]', "other.comp": block.format("kept", 0.5)})
+    for member, value, word in [
+        ("speed", 3.0, "0x40400000"),
+        ("speed", 5.0, "0x40a00000"),
+        ("mass", 3.0, "0x40400000"),
+    ]:
+        workspace.write({"a.comp": block.format(member, value)}).build_well()
+        text = next(workspace.root.rglob("*.rs")).read_text()
+        assert [name for name in ("speed", "mass") if f"pub {name}:" in text] == [member]
+        assert [found for found in ("0x40400000", "0x40a00000") if found in text] == [word]
