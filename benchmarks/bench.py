@@ -1,5 +1,6 @@
-"""What the scenarios share: their sizes, their shaders and fresh folders."""
+"""What the scenarios share: their settings, their sizes, their shaders and fresh folders."""
 
+import functools
 import tempfile
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -8,12 +9,16 @@ from pathlib import Path
 from benchmarks import generate, peers, workload
 from benchmarks.measure import BenchmarkError, Run
 from benchmarks.product import Product, compiled
-from benchmarks.workload import Workload
+from benchmarks.workload import Editor, Workload
 from shader_assets.project.model import Shader
 
 
 class Bench:
-    """`count` sizes the generated projects. Quick scenarios run five times for each of the `runs`."""
+    """Makes the scenarios' projects: with default settings, or with the optimiser if `optimize` is set.
+
+    The peers follow a project's settings. `count` sizes the generated projects. Quick scenarios run five
+    times for each of the `runs`.
+    """
 
     def __init__(
         self,
@@ -25,9 +30,13 @@ class Bench:
         count: int,
         axes: int,
         dxc: str | None = None,
+        optimize: bool = False,
     ) -> None:
-        self._scratch, self._folder, self.dxc = scratch, folder, dxc
+        self._scratch, self._folder, self.dxc, self.optimize = scratch, folder, dxc, optimize
         self.runs, self.quick_runs, self.jobs, self.count, self.axes = runs, 5 * runs, jobs, count, axes
+        self._settings = generate.OPTIMIZE * optimize
+        self.editor = functools.cache(self._editor)
+        self.ninja = functools.cache(self._ninja)
 
     def fresh(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))
@@ -35,38 +44,47 @@ class Bench:
     def product(self, root: Path, cache: Path | None = None) -> Product:
         return Product(root, self.fresh(), self.jobs, cache)
 
-    def shaders(
-        self, wanted: Callable[[Shader], bool], make: Callable[[Path], object], top: str = generate.OPTIMIZE
-    ) -> Workload:
-        """The given folder's shaders of one kind, or generated ones if it has none."""
-        if self._folder and (
-            given := workload.prepare(self._folder, self._folder.name, wanted, self.fresh(), top)
-        ):
-            return given
-        make(root := self.fresh())
+    def generated(self, make: Callable[..., object], top: str = "") -> Workload:
+        """Returns a project that `make` fills, given a folder and `settings`. `top` has further settings."""
+        make(root := self.fresh(), settings=self._settings + top)
         return Workload(root, peers.tasks(root), "generated", 0)
+
+    def shaders(
+        self, wanted: Callable[[Shader], bool], make: Callable[..., object], top: str = ""
+    ) -> Workload:
+        """Returns the given folder's shaders of one kind, or generated ones if it has none."""
+        given = self._folder and workload.prepare(
+            self._folder, self._folder.name, wanted, self.fresh(), self._settings + top
+        )
+        return given or self.generated(make, top)
+
+    def glsl_with(self, top: str) -> Workload:
+        """Returns a new project of the GLSL shaders, with further settings."""
+        make = partial(generate.generate, count=self.count)
+        return self.shaders(lambda shader: shader.language == "glsl", make, top)
+
+    def generated_glsl(self, count: int) -> Workload:
+        """Returns `count` generated GLSL shaders. A larger project has all the shaders of a smaller one."""
+        if count == self.count and not self._folder:
+            return self.glsl
+        return self.generated(partial(generate.generate, count=count))
 
     @cached_property
     def glsl(self) -> Workload:
-        return self.shaders(
-            lambda shader: shader.language == "glsl", partial(generate.generate, count=self.count)
-        )
+        return self.glsl_with("")
 
     @cached_property
-    def editor(self) -> workload.Editor:
-        return workload.editor(self.glsl, self.fresh())
+    def slang(self) -> Workload:
+        make = partial(generate.generate_slang, count=max(self.count // 7, 1))
+        return self.shaders(lambda shader: shader.language == "slang", make)
 
-    @cached_property
-    def built_by_ninja(self) -> Path:
-        peers.ninja(self.glsl.root, self.glsl.tasks, out := self.fresh(), self.jobs)
-        return out
+    def _editor(self, work: Workload) -> Editor:
+        """Returns the one editor of a project."""
+        return workload.editor(work, self.fresh())
 
-    def warmed(self) -> Product:
-        """With the GLSL built twice, since the times of new files do not yet vouch for them."""
-        product = self.product(self.glsl.root)
-        product.build()
-        product.build()
-        return product
+    def _ninja(self, work: Workload) -> peers.NinjaBuild:
+        """Returns the one ninja build of a project. Scenarios share it, since making it takes long."""
+        return peers.NinjaBuild(work.root, work.tasks, self.fresh(), self.jobs)
 
 
 def expect(runs: list[Run], modules: int) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks import generate, measure, peers, workload
+from benchmarks import measure, peers, server
 from benchmarks.bench import Bench, expect
 from benchmarks.measure import BenchmarkError, Run, alternate, median
 from benchmarks.product import Product, compiled
@@ -18,81 +18,162 @@ _NO_COMPILE = Target("figure", "at most", 0)
 
 
 def noop(bench: Bench) -> Iterator[Row]:
-    python = partial(measure.run, [sys.executable, "-c", "pass"])
-    ours, peer = alternate(bench.quick_runs, bench.warmed().build, python)
-    expect(ours, 0)
-    target = Target("cost", "at most", 10)
-    yield Row(f"Nothing changed ({bench.glsl})", median(ours), "s", "`python -c pass`", median(peer), target)
+    """Builds with nothing changed, with a server and without."""
+    work, python = bench.glsl, partial(measure.run, [sys.executable, "-c", "pass"])
+    with server.private() as resident:
+        products = bench.product(work.root).served_by(resident), bench.product(work.root)
+        served, alone, peer = alternate(
+            bench.quick_runs, *(product.warmed().build for product in products), python
+        )
+    expect(served + alone, 0)
+    row = partial(Row, peer="`python -c pass`", peer_figure=median(peer))
+    yield row(f"Nothing changed ({work})", median(served), target=Target("cost", "at most", 10))
+    yield row("The same, no server", median(alone))
+
+
+def _edited(bench: Bench, work: Workload) -> list[peers.Task]:
+    """Returns the modules of the shader that a project's editor changes."""
+    return [task for task in work.tasks if task.unit.path == bench.editor(work).task.unit.path]
+
+
+def _expect_edit(runs: list[Run], edited: list[peers.Task]) -> None:
+    """Raises BenchmarkError unless each build compiled some of the edited modules, and no more."""
+    if not all(0 < compiled(run) <= len(edited) for run in runs):
+        raise BenchmarkError(f"an edit of {edited[0].unit.path} compiled other modules, or none")
+
+
+def _after(save: Callable[[], None], build: Callable[[], Run]) -> Callable[[], Run]:
+    """Returns a contender that saves an edit, and then times a build."""
+
+    def contender() -> Run:
+        save()
+        return build()
+
+    return contender
 
 
 def _beside_ninja(
-    bench: Bench, work: str, product: Product, save_and_build: Callable[[], Run], target: Target
-) -> Row:
-    """Ninja follows each save too, and compiles, optimises and validates that shader."""
-    root, tasks, out = bench.glsl.root, bench.glsl.tasks, bench.built_by_ninja
-    ninja = partial(measure.run, [*peers.ninja_command(root, tasks, out), f"-j{bench.jobs}"])
-    ninja()
-    ours, peer = alternate(bench.quick_runs, save_and_build, ninja)
-    edited = [each for each in tasks if each.unit.path == bench.editor.task.unit.path]
-    if not all(0 < compiled(run) <= len(edited) for run in ours):
-        raise BenchmarkError(f"an edit of {edited[0].unit.path} compiled other modules, or none")
+    bench: Bench, work: Workload, *contenders: Callable[[], Run]
+) -> tuple[list[list[Run]], float]:
+    """Returns the contenders' runs, and ninja's median time for the edit of `work` that each round makes."""
+    ninja, edited = bench.ninja(work), _edited(bench, work)
+    ninja.update()
+    *ours, peer = alternate(bench.quick_runs, *contenders, ninja.update)
     if any(run.output.count("] compile\n") != len(edited) for run in peer):
         raise BenchmarkError(f"ninja did not compile just {edited[0].unit.path}")
-    differing = peers.differing(tasks, product.out, out)
-    return Row(f"{work} ({bench.glsl})", median(ours), "s", "ninja", median(peer), target, differing)
+    return ours, median(peer)
 
 
-def _save_and_build(editor: workload.Editor, product: Product) -> Run:
-    editor.save()
-    return product.build()
+def _edit_row(
+    bench: Bench,
+    work: Workload,
+    peer: float,
+    title: str,
+    product: Product,
+    runs: list[Run],
+    limit: float | None = None,
+) -> Row:
+    """Returns the row for builds after the edits of `work`. They may take `limit` times ninja's time."""
+    _expect_edit(runs, _edited(bench, work))
+    differing = peers.differing(work.tasks, product.out, bench.ninja(work).out)
+    return Row(title, median(runs), "s", f"ninja among {len(work.tasks):,}", peer, _at_most(limit), differing)
+
+
+def _at_most(limit: float | None) -> Target | None:
+    return Target("cost", "at most", limit) if limit else None
 
 
 def edit(bench: Bench) -> Iterator[Row]:
-    build = partial(_save_and_build, bench.editor, product := bench.warmed())
-    yield _beside_ninja(bench, "One shader edited", product, build, Target("cost", "at most", 1.3))
+    """Builds after one GLSL edit: with a server, through CMake with that server, and without one."""
+    work, save = bench.glsl, bench.editor(bench.glsl).save
+    with server.private() as resident:
+        served = bench.product(work.root).served_by(resident).warmed()
+        cmake = bench.product(work.root).through_cmake(resident).warmed()
+        alone = bench.product(work.root).warmed()
+        runs, peer = _beside_ninja(bench, work, _after(save, served.build), cmake.build, alone.build)
+    row = partial(_edit_row, bench, work, peer)
+    yield row(f"One shader edited ({work})", served, runs[0], 0.4)
+    yield row("The same, through CMake", cmake, runs[1])
+    yield row("The same, no server", alone, runs[2])
+
+
+def slang_edit(bench: Bench) -> Iterator[Row]:
+    """Builds after one Slang edit, with a server. The peer is ninja after a GLSL edit, as in `edit`."""
+
+    def save_both() -> None:
+        for editor in editors:
+            editor.save()
+
+    work, out = bench.slang, bench.fresh()
+    editors, edited = (bench.editor(bench.glsl), bench.editor(work)), _edited(bench, work)
+    with server.private() as resident:
+        served = bench.product(work.root).served_by(resident).warmed()
+        (ours,), peer = _beside_ninja(bench, bench.glsl, _after(save_both, served.build))
+    _expect_edit(ours, edited)
+    peers.ninja(work.root, edited, out, bench.jobs)
+    title, differing = f"One Slang shader edited ({work})", peers.differing(edited, served.out, out)
+    yield Row(title, median(ours), "s", "ninja, one GLSL shader", peer, _at_most(0.75), differing)
 
 
 def watch(bench: Bench) -> Iterator[Row]:
-    editor, product = bench.editor, bench.warmed()
+    work, editor = bench.glsl, bench.editor(bench.glsl)
+    product = bench.product(work.root).warmed()
     with product.watching(editor.task.output) as timed:
-        work, target = "Save to published module, with `--watch`", Target("cost", "at most", 0.25)
-        row = _beside_ninja(bench, work, product, partial(timed, editor.save), target)
-    yield row
+        (ours,), peer = _beside_ninja(bench, work, partial(timed, editor.save))
+    yield _edit_row(
+        bench, work, peer, f"Save to published module, with `--watch` ({work})", product, ours, 0.25
+    )
 
 
 def growth(bench: Bench) -> Iterator[Row]:
     """The same edit of the same generated shader, in projects of three sizes."""
-    counts, roots = [bench.count, 10 * bench.count, bench.count * 400 // 7], [bench.fresh() for _ in range(3)]
-    for root, count in zip(roots, counts, strict=True):
-        generate.generate(root, count)
-    first = workload.editor(Workload(roots[0], peers.tasks(roots[0]), "generated", 0), bench.fresh())
-    pairs = [(first.in_copy(root), bench.product(root)) for root in roots]
-    for _, product in 2 * pairs:
-        product.build()
-    commands = alternate(bench.runs, *(partial(_save_and_build, *pair) for pair in pairs))
+    counts = [bench.count, 10 * bench.count, bench.count * 400 // 7]
+    works = list(map(bench.generated_glsl, counts))
+    roots, editor = [work.root for work in works], bench.editor(works[0])
+    products, save = list(map(bench.product, roots)), partial(editor.save, *roots)
     with contextlib.ExitStack() as stack:
-        timers = [stack.enter_context(product.watching(first.task.output)) for _, product in pairs]
-        saves = [partial(timed, editor.save) for timed, (editor, _) in zip(timers, pairs, strict=True)]
+        # One server would not keep the workers of three projects.
+        first, *rest = (
+            product.served_by(stack.enter_context(server.private())).warmed() for product in products
+        )
+        served, peer = _beside_ninja(
+            bench, works[0], _after(save, first.build), *(other.build for other in rest)
+        )
+    for count, product, runs, limit in zip(counts, products, served, (0.4, 1, None), strict=True):
+        yield _edit_row(bench, works[0], peer, f"One shader edited ({count:,} shaders)", product, runs, limit)
+
+    first, *rest = products
+    alone = alternate(bench.runs, _after(save, first.build), *(other.build for other in rest))
+    with contextlib.ExitStack() as stack:
+        timers = [stack.enter_context(product.watching(editor.task.output)) for product in products]
+        saves = [
+            partial(timed, partial(editor.save, root)) for timed, root in zip(timers, roots, strict=True)
+        ]
         watched = alternate(bench.quick_runs, *saves)
-    for runs in (*commands, *watched):
+    for runs in (*alone, *watched):
         expect(runs, 1)
     ended = [statistics.median(run.ended_seconds for run in runs) for runs in watched]
-    for work, figures, limits in (
+    for title, figures, limits in (
+        ("One shader edited, no server", list(map(median, alone)), (None, None)),
         ("Save to published module, with `--watch`", list(map(median, watched)), (1.5, 3)),
         ("Save to the end of that build, with the set's C++", ended, (None, None)),
-        ("One shader edited, without `--watch`", list(map(median, commands)), (None, None)),
     ):
         for count, figure, limit in zip(counts[1:], figures[1:], limits, strict=True):
-            target = Target("cost", "at most", limit) if limit else None
             yield Row(
-                f"{work} ({count:,} shaders)", figure, "s", f"{counts[0]:,} shaders", figures[0], target
+                f"{title} ({count:,} shaders)",
+                figure,
+                "s",
+                f"{counts[0]:,} shaders",
+                figures[0],
+                _at_most(limit),
             )
 
 
 def branch(bench: Bench) -> Iterator[Row]:
     """A checkout rewrites the files that differ, and this does the same to a tenth of the shaders."""
-    work, editor, product, out = bench.glsl, bench.editor, bench.warmed(), bench.fresh()
-    peers.ninja(work.root, work.tasks, out, bench.jobs)
+    work, editor, ninja = bench.glsl, bench.editor(bench.glsl), bench.ninja(bench.glsl)
+    product, out = bench.product(work.root).warmed(), ninja.out
+    ninja.update()
     paths = {work.root / task.unit.path for task in [editor.task, *work.tasks[::10]]}
     first = {path: path.read_bytes() for path in paths}
     for path, text in first.items():

@@ -1,6 +1,6 @@
 """The least that a build can cost: `python floor.py PLAN.json`, in the project's folder.
 
-Forked workers compile, optimise, validate and write each module through the C APIs, and do nothing else.
+Forked workers compile, optimise if asked, validate and write each module through the C APIs, and no more.
 This shares no code with shader-assets, so that waste in the product cannot raise its own yardstick.
 """
 
@@ -103,17 +103,25 @@ class _Tools:
         rules = _pointer(core.spvValidatorOptionsCreate)
         core.spvValidatorOptionsSetScalarBlockLayout(rules, task["scalar_layout"])
         core.spvValidatorOptionsSetFriendlyNames(rules, False)
+        if not task["optimize"]:
+            given = _Binary(ctypes.cast(spirv, c_void_p), len(spirv) // 4)
+            self._validate(byref(given), rules, task)
+            return spirv
         options = _pointer(core.spvOptimizerOptionsCreate)  # By default, it validates its input.
         core.spvOptimizerOptionsSetValidatorOptions(options, rules)
         optimizer = _pointer(opt.spvOptimizerCreate, env)
         opt.spvOptimizerRegisterPerformancePasses(optimizer)
-        failed = opt.spvOptimizerRun(optimizer, spirv, c_size_t(len(spirv) // 4), byref(result), options)
-        if failed or core.spvValidateWithOptions(self._contexts[env], rules, result, None):
-            sys.exit(f"{task['source']} is not valid")
+        if opt.spvOptimizerRun(optimizer, spirv, c_size_t(len(spirv) // 4), byref(result), options):
+            sys.exit(f"{task['source']} cannot be optimised")
+        self._validate(result, rules, task)
         spirv = ctypes.string_at(result.contents.words, 4 * result.contents.count)
         core.spvBinaryDestroy(result)
         opt.spvOptimizerDestroy(optimizer)
         return spirv
+
+    def _validate(self, binary: object, rules: c_void_p, task: dict[str, Any]) -> None:
+        if self._core.spvValidateWithOptions(self._contexts[task["env"]], rules, binary, None):
+            sys.exit(f"{task['source']} is not valid")
 
 
 def main(plan_file: str) -> int:

@@ -98,7 +98,7 @@ def _write(folder: Path, path: str, text: str) -> str:
     return path
 
 
-def _start(folder: Path, *includes: str, settings: str = OPTIMIZE) -> None:
+def _start(folder: Path, *includes: str, settings: str) -> None:
     _write(folder, "shaders.toml", f'include = ["include"]\n{settings}')
     (folder / "include").mkdir(exist_ok=True)
     for name in includes:
@@ -145,9 +145,9 @@ def _materials(folder: Path, count: int, language: str) -> list[str]:
     ]
 
 
-def generate_slang(folder: Path, count: int) -> list[str]:
+def generate_slang(folder: Path, count: int, settings: str) -> list[str]:
     """Slang files with two entry points and an import each. Gives their paths."""
-    _start(folder, "surface.slang")
+    _start(folder, "surface.slang", settings=settings)
     return _materials(folder, count, "slang")
 
 
@@ -157,7 +157,7 @@ def generate_hlsl(folder: Path, count: int, settings: str) -> list[str]:
     return _materials(folder, count, "hlsl")
 
 
-def generate_heavy(folder: Path, count: int) -> None:
+def generate_heavy(folder: Path, count: int, settings: str) -> None:
     """One compute shader with up to 80 variants, of which the dearest cost many times the cheapest."""
     choices = [(tile, bits, kind) for kind in range(4) for bits in (2, 4, 8, 16) for tile in (2, 3, 4, 5, 6)]
     variants = "".join(
@@ -165,18 +165,18 @@ def generate_heavy(folder: Path, count: int) -> None:
         f"defines = {{ TILE = {tile}, BITS = {bits}, ACTIVATION = {kind} }} }},\n"
         for tile, bits, kind in choices[:count]
     )
-    _start(folder, settings=f"{OPTIMIZE}variants = [\n{variants}]\n")
+    _start(folder, settings=f"{settings}variants = [\n{variants}]\n")
     shutil.copyfile(_DATA / "matmul.comp", folder / "matmul.comp")
 
 
-def generate_variants(folder: Path, axes: int = 12) -> None:
+def generate_variants(folder: Path, axes: int, settings: str) -> None:
     """One fragment shader with 2 ** `axes` variants.
 
     As in real materials, some features matter only with another: here every third needs the one before it.
     """
     names = [f"F{axis:02}" for axis in range(axes)]
     table = ", ".join(f"{name} = [0, 1]" for name in names)
-    _start(folder, "camera.glsl", "lighting.glsl", settings=f"{OPTIMIZE}variants = {{ {table} }}\n")
+    _start(folder, "camera.glsl", "lighting.glsl", settings=f"{settings}variants = {{ {table} }}\n")
     random, blocks = Random(3), []
     for axis, name in enumerate(names):
         condition = f"{name} && {names[axis - 1]}" if axis % 3 == 2 else name

@@ -14,7 +14,6 @@ from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
-from benchmarks import generate
 from benchmarks.bench import Bench
 from benchmarks.measure import BenchmarkError, Run, alternate, median
 from benchmarks.product import compiled
@@ -76,9 +75,7 @@ def gpu(bench: Bench) -> Iterator[Row]:
             raise BenchmarkError("a build that should only measure has compiled")
         return run
 
-    top = f'{generate.OPTIMIZE}gpus = ["{_CHIP}"]\n'
-    make = partial(generate.generate, count=bench.count, settings=top)
-    work, without = bench.shaders(lambda shader: shader.language == "glsl", make, top), list[Run]()
+    work, without = bench.glsl_with(f'gpus = ["{_CHIP}"]\n'), list[Run]()
     measuring = bench.product(work.root)
     plain = measuring.with_options("--no-gpus")
     distinct = list(dict.fromkeys(modules[0] for _, modules, _ in pipelines_of(work.root, _TARGET)))

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import resource
+import shutil
 import statistics
 import subprocess
 import threading
@@ -12,6 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+
+from shader_assets.server.address import SWITCH
 
 Command = Sequence[str | Path]
 _SAMPLE_SECONDS = 0.02
@@ -47,6 +50,13 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def on_path(name: str) -> str:
+    """Returns the path of a program that must be on PATH."""
+    if found := shutil.which(name):
+        return found
+    raise BenchmarkError(f"{name} is not on PATH")
+
+
 def _tree(pid: int | str) -> Iterator[tuple[int, int]]:
     """Yields the CPU ticks and the peak bytes of a process, and then those of each of its descendants."""
     process = Path("/proc", str(pid))
@@ -58,6 +68,11 @@ def _tree(pid: int | str) -> Iterator[tuple[int, int]]:
         for thread in (process / "task").iterdir():
             for child in (thread / "children").read_text().split():
                 yield from _tree(child)
+
+
+def tree_cpu_seconds(pid: int) -> float:
+    """Returns the CPU time so far of a running process and all its descendants."""
+    return sum(ticks for ticks, _ in _tree(pid)) / os.sysconf("SC_CLK_TCK")
 
 
 class _Sampler(threading.Thread):
@@ -83,9 +98,15 @@ def _childrens_cpu() -> float:
 
 
 def run(command: Command, cwd: Path | None = None, *, check: bool = True, sample: bool = False) -> Run:
-    """Times a program from its start to its exit."""
+    """Times a program from its start to its exit.
+
+    Its builds use no server, whose CPU time and memory would be missed, unless they come from `server.py`.
+    """
+    env = os.environ | {SWITCH: "0"}
     before, start, pipe = _childrens_cpu(), time.perf_counter(), subprocess.PIPE
-    with subprocess.Popen(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
+    with subprocess.Popen(
+        command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+    ) as process:
         sampler = _Sampler(process.pid, start)
         if sample:
             sampler.start()

@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from benchmarks import measure
-from benchmarks.measure import BenchmarkError, Run
+from benchmarks.measure import Run
 from shader_assets.builder import Builder
 from shader_assets.compilers.dxc import compiler as dxc
 from shader_assets.compilers.glslang.compiler import needs_include_extension
@@ -34,12 +34,14 @@ _ENVIRONMENTS = {"vulkan1.0": 1, "vulkan1.1": 18, "vulkan1.2": 23, "vulkan1.3": 
 
 
 class Task(Struct, frozen=True):
-    """One module to compile, optimise for performance and validate."""
+    """One module to compile and validate."""
 
     unit: Unit
     output: str
     """Where the product puts it, within its output folder."""
     scalar_layout: bool
+    optimize: bool
+    """Whether it is also optimised, for performance."""
     needs_extension: bool = False
     """Whether it has includes without the extension line, which glslang then needs in its preamble."""
 
@@ -57,17 +59,12 @@ def tasks(root: Path) -> list[Task]:
         if isinstance(recipe := step.recipe, CompileShader):
             text = sources.clean((root / step.subject).read_bytes(), step.subject)
             needs_extension = needs_include_extension(text)
-            scalar_layout = settings[step.set, step.subject].edit.scalar_layout
+            edit = settings[step.set, step.subject].edit
             for name in recipe.modules:
                 (output,) = EDITED.paths(step.partition, step.set, name.path)
-                found.append(Task(recipe.unit_of(name), output, scalar_layout, needs_extension))
+                unit = recipe.unit_of(name)
+                found.append(Task(unit, output, edit.scalar_layout, bool(edit.optimize), needs_extension))
     return found
-
-
-def _on_path(name: str) -> str:
-    if found := shutil.which(name):
-        return found
-    raise BenchmarkError(f"{name} is not on PATH")
 
 
 def slang_peer() -> str:
@@ -75,9 +72,15 @@ def slang_peer() -> str:
     return "slangc" if shutil.which("slangc") else "a bare Python process on Slang's library"
 
 
+def _is_for_dxc(unit: Unit) -> bool:
+    return unit.language == "hlsl" and unit.program is not None
+
+
 def compile_command(task: Task, output: Path) -> list[str]:
     """Runs in the project's folder."""
     unit = task.unit
+    if _is_for_dxc(unit):
+        return [unit.program.path, *dxc.arguments(unit), "-Fo", str(output)]
     if unit.language != "glsl":
         stand_in = [*_BARE_PYTHON, str(_HERE / "slang_process.py"), str(install.slang_library())]
         program = ["slangc"] if shutil.which("slangc") else stand_in
@@ -94,18 +97,19 @@ def _empty(folder: Path) -> None:
 
 def _edges(task: Task, out: Path) -> list[tuple[str, str | Path, Path, str]]:
     """The name, input, output and shell line of each command for a module."""
-    module, compiled, checked = (out / f"{task.output}{suffix}" for suffix in ("", ".compiled", ".valid"))
-    if task.unit.language == "hlsl" and task.unit.program:  # DXC optimises and validates by itself.
-        command = [task.unit.program.path, *dxc.arguments(task.unit), "-Fo", str(module)]
-        return [("compile", task.unit.path, module, shlex.join(command))]
+    module, checked = out / task.output, out / f"{task.output}.valid"
+    compiled = out / f"{task.output}.compiled" if task.optimize else module
     rules = [f"--target-env={task.unit.target}", *["--scalar-block-layout"] * task.scalar_layout]
     optimize = [str(install.program("spirv-opt")), *rules, "-O", str(compiled), "-o", str(module)]
     validate = [str(install.program("spirv-val")), *rules[0].split("="), *rules[1:], str(module)]
-    return [
-        ("compile", task.unit.path, compiled, shlex.join(compile_command(task, compiled))),
-        ("optimize", compiled, module, shlex.join(optimize)),
-        ("validate", module, checked, f"{shlex.join(validate)} && : > {shlex.quote(str(checked))}"),
-    ]
+    edges = [("compile", task.unit.path, compiled, shlex.join(compile_command(task, compiled)))]
+    if task.optimize:
+        edges.append(("optimize", compiled, module, shlex.join(optimize)))
+    if not _is_for_dxc(task.unit):  # DXC validates by itself.
+        edges.append(
+            ("validate", module, checked, f"{shlex.join(validate)} && : > {shlex.quote(str(checked))}")
+        )
+    return edges
 
 
 def ninja_command(root: Path, work: Sequence[Task], out: Path) -> list[str | Path]:
@@ -118,13 +122,25 @@ def ninja_command(root: Path, work: Sequence[Task], out: Path) -> list[str | Pat
             lines += [f"build {escaped(result)}: run {escaped(source)}", f"  tool = {tool}"]
             lines += [f"  line = {line.replace('$', '$$')}"]
     (out / "build.ninja").write_text("\n".join(lines) + "\n")
-    return [_on_path("ninja"), "-C", root, "-f", out / "build.ninja"]
+    return [measure.on_path("ninja"), "-C", root, "-f", out / "build.ninja"]
 
 
 def ninja(root: Path, work: Sequence[Task], out: Path, jobs: int = 2, *, sample: bool = False) -> Run:
-    """One process for each tool and module: the compiler, `spirv-opt -O` and `spirv-val`. Empties `out`."""
+    """One process for each tool and module: the compiler, any `spirv-opt -O`, `spirv-val`. Empties `out`."""
     _empty(out)
     return measure.run([*ninja_command(root, work, out), f"-j{jobs}"], sample=sample)
+
+
+class NinjaBuild:
+    """A project that ninja has built into `out`, and can keep up to date. `cold` is the first build's run."""
+
+    def __init__(self, root: Path, work: Sequence[Task], out: Path, jobs: int) -> None:
+        self.cold, self.out = ninja(root, work, out, jobs), out
+        self._command = [*ninja_command(root, work, out), f"-j{jobs}"]
+
+    def update(self) -> Run:
+        """Builds what has changed."""
+        return measure.run(self._command)
 
 
 def ninja_compiles(root: Path, work: Sequence[Task], out: Path) -> int:
@@ -134,7 +150,7 @@ def ninja_compiles(root: Path, work: Sequence[Task], out: Path) -> int:
 
 
 def glslc(root: Path, work: Sequence[Task], out: Path) -> Run:
-    """One `glslc -c -O` for all shaders that share their options. Empties `out`.
+    """One `glslc -c`, with `-O` to optimise, for all shaders that share their options. Empties `out`.
 
     It has its own glslang, which may be of another version, so its bytes differ and it may refuse shaders.
     """
@@ -145,8 +161,9 @@ def glslc(root: Path, work: Sequence[Task], out: Path) -> Run:
         options = [f"--target-env={unit.target}", *(f"-I{root / folder}" for folder in unit.options.include)]
         options += [f"-D{name}={value}" for name, value in unit.options.defines]
         options += [] if unit.path.endswith(f".{extension}") else [f"-fshader-stage={extension}"]
+        options += ["-O"] * task.optimize
         batches.setdefault(tuple(options), []).append(root / unit.path)
-    command = [_on_path("glslc"), "-c", "-O"]
+    command = [measure.on_path("glslc"), "-c"]
     runs = [measure.run([*command, *options, *files], out, check=False) for options, files in batches.items()]
     return Run(sum(each.seconds for each in runs), "", max(abs(each.status) for each in runs))
 
@@ -168,6 +185,7 @@ def floor(root: Path, work: Sequence[Task], out: Path, jobs: int = 2) -> Run:
             "preamble": f"{_ALLOW_INCLUDES}\n" * task.needs_extension
             + "".join(f"#define {name} {value}\n" for name, value in task.unit.options.defines),
             "scalar_layout": task.scalar_layout,
+            "optimize": task.optimize,
         }
         for task in work
     ]

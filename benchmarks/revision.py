@@ -1,6 +1,7 @@
 """Compares the working tree with a commit, in bytes and in time: `python -m benchmarks.revision COMMIT`.
 
-It builds the GLSL shaders of FOLDER, or generated ones, through the command line and through Dagster.
+It builds the GLSL shaders of FOLDER, or generated ones, optimised, through the command line and through
+Dagster. Neither version uses a build server.
 """
 
 import os
@@ -70,6 +71,7 @@ def rows(bench: Bench, commit: str) -> Iterator[Row]:
     shutil.copytree(_ROOT / "shader_assets", new_folder / "shader_assets")
     measure.run(["git", "archive", "-o", old_folder / "package.tar", commit, "shader_assets"], _ROOT)
     measure.run(["tar", "-xf", "package.tar"], old_folder)
+    editor = bench.editor(work)
     sides = new, old = _Side(new_folder, work.root), _Side(old_folder, work.root)
 
     def row(what: str, runs: int, action: Callable[[_Side], Run]) -> Row:
@@ -80,12 +82,12 @@ def rows(bench: Bench, commit: str) -> Iterator[Row]:
 
     def edit(side: _Side) -> Run:
         if side is new:
-            bench.editor.save()
-        shutil.copyfile(work.root / bench.editor.task.unit.path, side.project / bench.editor.task.unit.path)
+            editor.save()
+        shutil.copyfile(work.root / editor.task.unit.path, side.project / editor.task.unit.path)
         return side.build()
 
     yield row("Cold, command line", bench.quick_runs, _Side.cold)
-    yield row("Nothing changed, without a receipt", bench.quick_runs, _Side.build)
+    yield row("Nothing changed", bench.quick_runs, _Side.build)
     yield row("One shader edited", bench.quick_runs, edit)
     yield row("Cold, Dagster, with its start", bench.runs, _Side.materialize)
 
@@ -100,7 +102,13 @@ def main(commit: str, folder: Path | None, runs: int) -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory(prefix="shader-benchmarks-") as scratch:
         bench = Bench(
-            Path(scratch), folder and folder.resolve(), runs=runs, jobs=measure.cores(), count=350, axes=1
+            Path(scratch),
+            folder and folder.resolve(),
+            runs=runs,
+            jobs=measure.cores(),
+            count=350,
+            axes=1,
+            optimize=True,
         )
         click.echo(HEADING)
         for each in rows(bench, commit):

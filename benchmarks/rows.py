@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Unit = Literal["s", "MB", "cores", "compiled"]
+Unit = Literal["s", "ms", "MB", "cores", "compiled"]
 _BOUNDS = {"at least": operator.ge, "at most": operator.le, "above": operator.gt, "under": operator.lt}
 HEADING = "| Work | shader-assets | Peer | Ratio | Target | Result | Bytes |\n|---|---|---|---|---|---|---|"
 
@@ -66,7 +66,9 @@ class Row(Struct, frozen=True):
 def _figure(value: float, unit: Unit) -> str:
     if unit == "s" and value < 1:
         return f"{1000 * value:.0f} ms"
-    return f"{value:,.2f} {unit}" if unit in ("s", "cores") else f"{value:,.1f} {unit}".replace(".0 ", " ")
+    return (
+        f"{value:,.2f} {unit}" if unit in ("s", "ms", "cores") else f"{value:,.1f} {unit}".replace(".0 ", " ")
+    )
 
 
 def line(cells: Iterable[str]) -> str:

@@ -9,7 +9,6 @@ from pathlib import Path
 from msgspec import Struct, to_builtins
 
 from benchmarks import peers
-from benchmarks.generate import OPTIMIZE
 from benchmarks.measure import BenchmarkError
 from benchmarks.peers import Task
 from shader_assets.builder import Builder, build
@@ -21,7 +20,9 @@ _DECIMAL = re.compile(rb"(?<![\w.])\d+\.\d+")
 _SHADERS_TRIED = 20
 
 
-class Workload(Struct, frozen=True):
+class Workload(Struct, eq=False):
+    """A project that the product and its peers can both build."""
+
     root: Path
     tasks: list[Task]
     origin: str
@@ -77,7 +78,7 @@ def _shaders(root: Path) -> dict[str, Shader]:
 
 
 def prepare(
-    folder: Path, origin: str, wanted: Callable[[Shader], bool], scratch: Path, top: str = OPTIMIZE
+    folder: Path, origin: str, wanted: Callable[[Shader], bool], scratch: Path, top: str
 ) -> Workload | None:
     """A copy of the `wanted` shaders that build, and of what they include. `folder` is only read.
 
@@ -122,15 +123,13 @@ class Editor:
             0,
         )
 
-    def in_copy(self, root: Path) -> "Editor":
-        """For another project that has the same shader."""
-        return Editor(root, self.task, self._text, self._number)
-
-    def save(self) -> None:
+    def save(self, *roots: Path) -> None:
+        """Makes the next edit: in its own project, or in those at `roots`, which have the same shader."""
         self._saves += 1
         value = (float(self._number[0]) + 1) * (1 + self._saves / 64)
         start, end = self._number.span()
-        self._path.write_bytes(b"%s%.5f%s" % (self._text[:start], value, self._text[end:]))
+        for path in [root / self.task.unit.path for root in roots] or [self._path]:
+            path.write_bytes(b"%s%.5f%s" % (self._text[:start], value, self._text[end:]))
 
     def restore(self) -> None:
         self._path.write_bytes(self._text)
@@ -145,11 +144,12 @@ def _editors(workload: Workload) -> Iterator[Editor]:
 
 
 def editor(workload: Workload, scratch: Path) -> Editor:
-    """For a shader of about the median size, with an edit that is known to change its optimised module."""
+    """For a shader of about the median size, with an edit that is known to change its module."""
     for each in _editors(workload):
-        peers.floor(workload.root, [each.task], scratch / "before", 1)
+        build_alone = peers.floor if each.task.unit.language == "glsl" else peers.ninja
+        build_alone(workload.root, [each.task], scratch / "before", 1)
         each.save()
-        peers.floor(workload.root, [each.task], scratch / "after", 1)
+        build_alone(workload.root, [each.task], scratch / "after", 1)
         each.restore()
         if peers.differing([each.task], scratch / "before", scratch / "after"):
             return each
