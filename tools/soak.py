@@ -1,6 +1,8 @@
 """Long random runs against clean builds: `python -m tools.soak --help` from the repository's root."""
 
+import contextlib
 import itertools
+import os
 import random
 import shutil
 import tempfile
@@ -12,9 +14,10 @@ from pathlib import Path
 import click
 
 from tests.support.accidents import ACCIDENTS
-from tests.support.doors import DOORS
-from tests.support.faults import kill_builds
+from tests.support.doors import DOORS, SERVED_DOORS
+from tests.support.kills import Kills, ServedKills
 from tests.support.projects import Workspace
+from tests.support.resident import ServedWorkspace, Servers
 from tests.support.trial import Trial, TrialFailed
 
 # The doors take turns at one project, so each meets what the others have left.
@@ -39,11 +42,13 @@ def show_counts(steps, doors):
     """Prints a table of how often each kind of accident happened at each door."""
     counts = Counter(steps)
     rows = {kind: [counts[door, kind] for door in doors] for kind in sorted({kind for _, kind in steps})}
+    columns = {name: max(7, len(name) + 2) for name in [*doors, "all"]}
     rows["all"] = [sum(used == door for used, _ in steps) for door in doors]
     width = max(map(len, rows))
-    click.echo(" " * width + "".join(f"{name:>7}" for name in [*doors, "all"]))
+    click.echo(" " * width + "".join(map(str.rjust, columns, columns.values())))
     for kind, row in rows.items():
-        click.echo(kind.ljust(width) + "".join(f"{count:7}" for count in [*row, sum(row)]))
+        cells = map(str, [*row, sum(row)])
+        click.echo(kind.ljust(width) + "".join(map(str.rjust, cells, columns.values())))
 
 
 def soak_accidents(top, steps, seed, doors, kinds):
@@ -56,28 +61,41 @@ def soak_accidents(top, steps, seed, doors, kinds):
             door = next(turns)
             trial.run(door, itertools.islice(decks[door], min(left, STEPS_A_TURN)))
             click.echo(f"{len(trial.steps)} of {steps} steps", err=True)
-    show_counts(trial.steps, doors)
+        show_counts(trial.steps, doors)
+        if counts := trial.served_counts():
+            click.echo(
+                f"of {counts.total()} builds that a server was offered, it did {counts['kept']} with a kept "
+                f"plan and {counts['planned']} with a new one, and left {counts['alone']} to their commands"
+            )
+        if len(kinds) > len(ACCIDENTS) / 2:  # A few chosen kinds may rightly end the server every time.
+            trial.require_serving()
     seconds = (time.monotonic() - start) / steps
     click.echo(f"{steps} steps with seed {seed}, {seconds:.2f} s each: every build equal to a clean one")
 
 
-def soak_kills(top, rounds, seed):
+def soak_kills(top, rounds, seed, is_served):
     """Kills `rounds` builds of one project in the folder `top`, and prints how many were publishing."""
-    partial = kill_builds(Workspace(top), rounds, seed)
-    click.echo(
-        f"{rounds} builds killed, {partial} of them while publishing: all files whole, all next builds clean"
-    )
+    with contextlib.closing(Servers()) as servers:
+        kills = ServedKills(ServedWorkspace(top, servers)) if is_served else Kills(Workspace(top))
+        kills.run(rounds, seed)
+    click.echo(", ".join(f"{count} {what}" for what, count in kills.counts.items()))
+    click.echo(f"{rounds} kills with seed {seed}: all files whole, all next builds clean")
 
 
 @click.command()
 @click.argument("steps", type=click.IntRange(1), default=100)
 @click.argument("seed", type=int, default=lambda: random.randrange(10**6))
-@click.option("--kills", is_flag=True, help="Kill a build at a random moment in each step instead.")
+@click.option(
+    "--kills",
+    is_flag=True,
+    help="Kill a build at a random moment instead: with `--door served`, its client or its server.",
+)
 @click.option("--door", "doors", type=click.Choice(list(DOORS)), multiple=True, help="Only this front door.")
 @click.option("--only", metavar="GLOB", multiple=True, default=["*"], help="Only these kinds of accident.")
 @click.option("--skip", metavar="GLOB", multiple=True, help="Not these kinds of accident.")
 def main(steps, seed, kills, doors, only, skip):
     """Lets STEPS accidents happen to a project, and compares each next build with a clean one."""
+    os.environ["SHADER_ASSETS_SERVER"] = "0"  # The doors that want a server have their own.
     skipped = matching(skip)
     kinds = [kind for kind in matching(only) if kind not in skipped]
     doors = [door for door in doors or DOORS if any(door in ACCIDENTS[kind].doors for kind in kinds)]
@@ -87,7 +105,7 @@ def main(steps, seed, kills, doors, only, skip):
     click.echo(f"seed {seed}, in {top}, which stays if a step fails", err=True)
     try:
         if kills:
-            soak_kills(top, steps, seed)
+            soak_kills(top, steps, seed, is_served=set(doors) <= set(SERVED_DOORS))
         else:
             soak_accidents(top, steps, seed, doors, kinds)
     except TrialFailed as failure:

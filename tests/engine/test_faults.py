@@ -9,6 +9,7 @@ import pytest
 from shader_assets import ShaderAssetsError
 from shader_assets.builder import Builder
 from tests.support import faults
+from tests.support.kills import Kills
 from tests.support.projects import compute, wait_for
 
 
@@ -38,7 +39,7 @@ def test_a_stopped_build_leaves_no_worker(project, how):
 
 
 def test_killed_builds_leave_whole_files_and_the_next_build_is_clean(workspace):
-    faults.kill_builds(workspace, rounds=4, seed=1, count=30)
+    Kills(workspace, shaders=30).run(rounds=4, seed=1)
 
 
 def test_a_second_build_waits_for_the_first(project):

@@ -6,6 +6,7 @@ import pytest
 
 from shader_assets.builder import Builder
 from tests.support.accidents import ACCIDENTS, MID_BUILD
+from tests.support.doors import SERVED_DOORS
 from tests.support.projects import visible_files
 from tests.support.trial import Trial
 
@@ -15,6 +16,16 @@ PARTS = 6
 # The first seed has each kind between builds, at the watch and at one other door, and these during a build.
 # Further seeds have every kind at every door.
 FIRST_MID_BUILD = ("edit-in-place", "folder-link-retargeted", "output-deleted")
+# These go through the server in place of `check`, as do the accidents that only a server can have.
+FIRST_SERVED = (
+    "cache-deleted",
+    "edit-keeping-size-and-time",
+    "ledger-lines-lost",
+    "options-changed",
+    "output-deleted" + MID_BUILD,
+    "output-overwritten",
+    "users-file-in-the-way",
+)
 SETTINGS = {
     "targets": ["['vulkan1.3']", "['vulkan1.1', 'vulkan1.3']"],
     "include": ["['near', 'far']", "['far', 'near']", "['far']"],
@@ -113,18 +124,21 @@ def trial_in_parts(top, seed, door, kinds):
             while part is not None:
                 meet(deck[len(deck) * part // PARTS : len(deck) * (part + 1) // PARTS])
                 part = yield
+        trial.require_serving()
 
 
 @pytest.fixture(scope="module", params=range(SEEDS))
 def run_part(request, tmp_path_factory):
     """Yields a function that runs one part of every door's trial. The parts share their first builds."""
     seed, top = request.param, tmp_path_factory.mktemp("accidents")
-    kinds = {door: list(ACCIDENTS) for door in ("check", "make", "watch")}
+    kinds = {door: list(ACCIDENTS) for door in ("check", "make", "watch", *SERVED_DOORS)}
     if not seed:
         usual = [kind for kind, accident in ACCIDENTS.items() if not accident.mid_build]
         usual += [kind + MID_BUILD for kind in FIRST_MID_BUILD]
         for_make = [kind for kind in usual if is_for_make(kind)]
-        kinds = {"check": [kind for kind in usual if kind not in for_make], "make": for_make, "watch": usual}
+        served = [*FIRST_SERVED, *(kind for kind in usual if ACCIDENTS[kind].doors == SERVED_DOORS)]
+        for_check = [kind for kind in usual if kind not in [*for_make, *served]]
+        kinds = {"check": for_check, "make": for_make, "watch": usual, "served": served}
     # The doors mostly wait for processes, so they go at once. Each step of `check` ends in a plain `build`.
     threads = {trial_in_parts(top / door, seed, door, kinds[door]): ThreadPoolExecutor(1) for door in kinds}
     for trial in threads:

@@ -9,14 +9,15 @@ stay.
 import os
 import re
 import shutil
+import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.support.doors import DOORS, Watch, reported_build
+from tests.support.doors import DOORS, SERVED_DOORS, Watch, reported_build
 from tests.support.scene import HEADERS, PROGRAM, SETTINGS, point
 
 MID_BUILD = "-mid-build"
-_NOT_WATCH = ("build", "check", "make")
+_NOT_WATCH = tuple(door for door in DOORS if door != "watch")
 
 
 @dataclass(frozen=True)
@@ -654,3 +655,90 @@ def cache_deleted(scene, door):
     shutil.rmtree(scene.cache, ignore_errors=True)
     scene.edit(scene.any_header())
     yield
+
+
+# The build server
+
+
+_at_a_server = _accident(doors=SERVED_DOORS, also_mid_build=False)
+
+
+@_at_a_server
+def server_killed_while_idle(scene, door):
+    """Kills the server between two builds."""
+    door.kill_server()
+    scene.edit(scene.any_source())
+    yield
+
+
+@_at_a_server
+def worker_killed_while_idle(scene, door):
+    """Kills the server's workers between two builds, after a build that starts some if there are none."""
+    if not door.kill_workers():
+        scene.edit(scene.held)
+        yield
+        door.kill_workers()
+    scene.edit(scene.any_header())
+    yield
+
+
+def _lose_server(scene, door, end_it):
+    """Calls `end_it` in the middle of a build, which must succeed all the same."""
+    scene.edit(scene.any_header())
+    with door.held(right_status=0):
+        end_it()
+    wrong = scene.clean.expected().differences(scene.outputs())
+    assert not wrong, f"the build that lost its server is wrong: {wrong}"
+    yield
+
+
+@_at_a_server
+def server_killed_while_it_builds(scene, door):
+    """Kills the server in the middle of a build."""
+    yield from _lose_server(scene, door, door.kill_server)
+
+
+@_at_a_server
+def server_stopped_while_it_builds(scene, door):
+    """Runs `shader-assets stop` in the middle of a build."""
+    yield from _lose_server(scene, door, lambda: scene.cli("stop").check_returncode())
+
+
+@_at_a_server
+def client_killed_while_it_builds(scene, door):
+    """Kills the command in the middle of its build."""
+    scene.edit(scene.any_header())
+    door.signal_client(signal.SIGKILL)
+    yield
+
+
+@_at_a_server
+def client_interrupted_while_it_builds(scene, door):
+    """Presses Ctrl-C in the middle of a build."""
+    scene.edit(scene.any_header())
+    door.signal_client(signal.SIGINT)
+    yield
+
+
+@_at_a_server
+def build_without_the_server(scene, door):
+    """Makes a change, builds it with `--no-server`, and mostly takes it back before the server sees it."""
+    text = (source := scene.any_source()).read_text()
+    added = scene.chance.randrange(2) and scene.create(scene.free_shader(), scene.shader())
+    if not added:
+        scene.edit(source)
+    status, messages = reported_build(scene, "--no-server")
+    assert status == 0, messages
+    if scene.chance.randrange(4):
+        scene.remove(added) if added else scene.overwrite(source, text)
+    yield
+
+
+@_at_a_server
+def four_clients_at_once(scene, door):
+    """Makes a change, and starts four builds of it. Sometimes they also race to start the server."""
+    if scene.chance.randrange(3) == 0:
+        door.kill_server()
+    for error in scene.chance.choice([edit_in_place, shader_renamed, shader_broken_and_fixed])(scene, door):
+        door.judge_crowd(scene.clean.expected(error), 4)
+        yield error

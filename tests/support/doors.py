@@ -12,6 +12,9 @@ import subprocess
 import time
 from pathlib import Path
 
+import psutil
+
+from tests.support import faults
 from tests.support.projects import wait_for
 
 PATIENCE = 60
@@ -59,6 +62,13 @@ def _eventually(complaint):
         time.sleep(0.01)
 
 
+def _kill(process):
+    """Kills a `psutil.Process`, and waits for its end."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process.kill()
+    wait_for(lambda: not faults.is_running(process.pid))
+
+
 class Build:
     """Builds with `shader-assets build`. The other doors derive from this one."""
 
@@ -90,18 +100,22 @@ class Build:
         """Tells the door that the last accident left no sign in the times of the build's inputs."""
 
     @contextlib.contextmanager
-    def held(self):
-        """Starts a build, and runs the block while that is paused. The build may end in an error."""
+    def held(self, right_status=None):
+        """Starts a build, and yields its process while that is paused.
+
+        Without a `right_status` to exit with, the build may end in an error.
+        """
         process = None
         try:
             with self._gate_closed() as reached:
                 process = self._start()
                 _eventually(lambda: process.poll() is None and not reached() and "no build reached the gate")
                 assert reached(), "the build ended before the gate"
-                yield
+                yield process
         finally:
             status, messages = _finish(process) if process else (0, "")
-        assert status == 0 or (status > 0 and "error" in messages), f"exit status {status}\n{messages}"
+        may_fail = right_status is None and status > 0 and "error" in messages
+        assert may_fail or status == (right_status or 0), f"exit status {status}\n{messages}"
 
     @contextlib.contextmanager
     def _gate_closed(self):
@@ -242,4 +256,59 @@ class Watch(Build):
             yield
 
 
-DOORS = {"build": Build, "check": Check, "make": Make, "watch": Watch}
+class Served(Build):
+    """Builds with `shader-assets build` through the scene's build server."""
+
+    def kill_server(self):
+        """Kills the server, if there is one, and waits for its end."""
+        for server in self.scene.servers.ids():
+            _kill(psutil.Process(server))
+
+    def kill_workers(self):
+        """Kills the server's workers, and returns whether it had any."""
+        workers = [worker for pid in self.scene.servers.ids() for worker in psutil.Process(pid).children()]
+        for worker in workers:
+            _kill(worker)
+        return bool(workers)
+
+    def signal_client(self, number):
+        """Sends a signal to the client of a paused build, and asserts that the build ends with it."""
+        with self.held(self._status_after(number)) as process:
+            worker, _ = wait_for(lambda: faults.paused(self.scene.gate))
+            self._client(process).send_signal(number)
+            process.wait(PATIENCE)
+            assert number == signal.SIGKILL or not faults.is_running(worker), "the build outlives its command"
+            _eventually(lambda: faults.is_running(worker) and "the build outlives its killed client")
+
+    def _client(self, process):
+        return process
+
+    def _status_after(self, number):
+        return -number if number == signal.SIGKILL else 128 + number
+
+    def judge_crowd(self, expected, size):
+        """Starts several builds at once, and asserts that each ends as expected."""
+        processes = [self.scene.start("build", "-j1") for _ in range(size)]
+        for ending in list(map(_finish, processes)):
+            self._compare(expected, expected.status, *ending)
+
+
+class ServedMake(Make, Served):
+    """Builds through Make, whose command hands its work to the scene's build server."""
+
+    def _client(self, process):
+        return psutil.Process(process.pid).children()[0]
+
+    def _status_after(self, number):
+        return 2
+
+
+DOORS = {
+    "build": Build,
+    "check": Check,
+    "make": Make,
+    "watch": Watch,
+    "served": Served,
+    "served-make": ServedMake,
+}
+SERVED_DOORS = tuple(name for name, door in DOORS.items() if issubclass(door, Served))

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -24,6 +25,8 @@ sys.addaudithook(mark)
 from shader_assets.cli import main
 main()
 """
+COUNTED_COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("counted_command.py")))
+"""The command line, whose builds `Servers.counts` counts."""
 
 
 class Servers:
@@ -33,7 +36,13 @@ class Servers:
         # A socket's path has about a hundred bytes, which pytest's own folders can exceed.
         self.folder = Path(tempfile.mkdtemp(prefix="servers-"))
         place = "SHADER_ASSETS_HOME" if sys.platform == "win32" else "TMPDIR"
-        self.variables = {"SHADER_ASSETS_SERVER": "1", place: str(self.folder)}
+        self._log = self.folder / "builds"
+        self._log.touch()
+        self.variables = {"SHADER_ASSETS_SERVER": "1", place: str(self.folder), "BUILD_LOG": str(self._log)}
+
+    def counts(self):
+        """How many builds of `COUNTED_COMMAND` were served with a "kept" plan, "planned" or done "alone"."""
+        return Counter(self._log.read_text().split())
 
     def addresses(self):
         return sorted(self.folder.glob("*/*.server"))

@@ -16,6 +16,7 @@ from pathlib import Path
 from shader_assets.toolchain import install
 from tests.support import faults
 from tests.support.projects import COMMAND, OBEYING_MODES, Workspace
+from tests.support.resident import COUNTED_COMMAND
 
 HEADERS = ("plain", "linked", "sdk", "vendor")
 COPY_FOLDERS = ("game", "../outside/game")
@@ -67,8 +68,6 @@ class Chain:
 class Scene(Workspace):
     """`held` is the shader that includes every header, waits at the gate and then goes through `PROGRAM`."""
 
-    command = (*OBEYING_MODES, *COMMAND)
-
     def __init__(self, top, chance):
         super().__init__(top.resolve())
         self.chance, self._numbers = chance, itertools.count(100_000)
@@ -83,6 +82,8 @@ class Scene(Workspace):
         """The outputs of the last clean build that succeeded."""
         self.clean = None
         """Its `CleanBuild`, for an accident that has to judge builds of its own."""
+        self.servers = None
+        """The `Servers` that its commands go to, while it is built through a door that has any."""
         self.notes = []
         """What was done since they were last read, for the story of a failure."""
         for name in ("twins", "gate", "bin/first", "make", "logs"):
@@ -119,11 +120,16 @@ class Scene(Workspace):
             + "optimize = ['--compact-ids']\n"
         )
 
+    @property
+    def command(self):
+        return (*OBEYING_MODES, *(COUNTED_COMMAND if self.servers else COMMAND))
+
     def search_path(self):
         return os.pathsep.join([*map(str, self.path), _PATH])
 
     def environment(self):
         variables = {"PATH": self.search_path(), "SHADER_ASSETS_CACHE": str(self.cache)}
+        variables |= self.servers.variables if self.servers else {"SHADER_ASSETS_SERVER": "0"}
         if sys.dont_write_bytecode:  # Compiling the package would take half of each command's time.
             variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": _BYTECODE.name}
         return variables

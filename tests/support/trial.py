@@ -2,11 +2,13 @@
 
 import contextlib
 import random
+from collections import Counter, defaultdict
 from functools import partial
 
 from tests.support.accidents import ACCIDENTS
 from tests.support.clean_build import CleanBuild
-from tests.support.doors import DOORS
+from tests.support.doors import DOORS, SERVED_DOORS
+from tests.support.resident import Servers
 from tests.support.scene import Scene
 
 
@@ -21,6 +23,8 @@ class Trial:
         self._scene.notes.clear()
         self._clean = self._scene.clean = CleanBuild(self._scene)
         self._story = []
+        self._servers = defaultdict(Servers)
+        """Those of each door that has any. They stay while other doors have their turns."""
         self.steps = []
         """The door and the kind of each."""
 
@@ -29,6 +33,8 @@ class Trial:
 
     def __exit__(self, _type, error, _traceback):
         with contextlib.closing(self._clean):
+            for servers in self._servers.values():
+                servers.close()
             if error is None:
                 self._clean.confirm()
         if isinstance(error, Exception):
@@ -50,9 +56,24 @@ class Trial:
     def through(self, door_name):
         """Builds by one door, and yields a function that lets the given kinds of accident happen there."""
         self._story.append(f"by {door_name}:")
+        self._scene.servers = self._servers[door_name] if door_name in SERVED_DOORS else None
         with contextlib.closing(DOORS[door_name](self._scene)) as door:
             door.judge(self._expected())
             yield partial(self._meet, door, door_name)
+        self._scene.servers = None
+
+    def served_counts(self):
+        """Returns `Servers.counts` for all doors together."""
+        return sum((servers.counts() for servers in self._servers.values()), Counter())
+
+    def require_serving(self):
+        """Fails unless servers did half of the builds that they were offered, and a tenth with a kept plan.
+
+        A client that always fell back to its own process would pass every other check.
+        """
+        counts = self.served_counts()
+        is_enough = counts["alone"] <= counts.total() / 2 and counts["kept"] >= counts.total() / 10
+        assert is_enough and (counts or not self._servers), f"too few builds were served: {dict(counts)}"
 
     def _meet(self, door, door_name, kinds):
         for kind in kinds:
