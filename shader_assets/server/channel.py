@@ -51,7 +51,12 @@ if sys.platform == "win32":
             name, key, server = [*file.read().split(), "", "", ""][:3]
         if not server.isdecimal():
             raise FileNotFoundError(address)
-        pipe = connection.Client(name, "AF_PIPE")
+        try:
+            pipe = connection.Client(name, "AF_PIPE")
+        except FileNotFoundError:
+            # The next server could not replace this file while a waiting client has it open.
+            os.remove(address)
+            raise
         try:
             # Anybody could have made a pipe with a dead server's name.
             if not pipe.poll(PATIENCE):
@@ -103,7 +108,12 @@ else:
             """Sends a message. Raises OSError if the other end has gone, or does not take it in time."""
             data = marshal.dumps(message)
             self._socket.settimeout(PATIENCE)
-            self._socket.sendall(len(data).to_bytes(8) + data)
+            try:
+                self._socket.sendall(len(data).to_bytes(8) + data)
+            except TimeoutError:
+                # After half a message, the other end would wait for the rest and take later ones for it.
+                self._socket.shutdown(_socket.SHUT_RDWR)
+                raise
 
         def receive(self, seconds: float = PATIENCE) -> "Any":
             """Returns the next message. Raises TimeoutError, or another OSError if the other end has gone."""

@@ -14,9 +14,11 @@ import time
 from shader_assets.base import folders
 from shader_assets.base.screen import Screen
 from shader_assets.server import address
-from shader_assets.server.channel import PATIENCE, Channel, connect
+from shader_assets.server.channel import Channel, connect
 
 _START = "import sys; sys.path[:] = sys.argv[2:]; from shader_assets.cli import serve; serve(sys.argv[1])"
+_START_SECONDS = 30.0
+"""How long a new server may take to listen. On a machine that slow, a build would start no sooner here."""
 
 
 def hand_over(arguments: list[str]) -> int | None:
@@ -70,7 +72,7 @@ def _reach(path: str) -> Channel:
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + _START_SECONDS
     while True:
         time.sleep(0.002)
         try:

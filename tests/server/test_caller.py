@@ -6,10 +6,12 @@ import signal
 import stat
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support import faults
-from tests.support.projects import compute
+from tests.support.projects import compute, wait_for
+from tests.support.resident import ServedWorkspace
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
@@ -44,6 +46,25 @@ def test_a_wait_for_the_output_folder_is_said_at_once(project):
         "up to date\n",
         True,
     )
+
+
+def test_a_command_that_was_suspended_while_its_long_output_came_gets_it_whole(project):
+    project.write(
+        {"a.comp": compute(1, "".join(f"#extension GL_A{n}_{'x' * 900} : warn\n" for n in range(400)))}
+    )
+    process, gate = project.held()
+    (client := psutil.Process(process.pid)).suspend()
+    try:
+        gate.touch()
+        wait_for((project.out / "vulkan1.3/shaders_spirv.h").exists)
+        # The server turns to another build once it has given up on sending.
+        other = ServedWorkspace(project.top / "other", project.servers).write({"c.comp": compute()})
+        wait_for(lambda: other.cli("build").returncode == 0 and other.was_served)
+        client.resume()
+        messages = process.communicate(timeout=60)[1]
+    finally:
+        process.kill()
+    assert (process.returncode, messages.count("x" * 900)) == (0, 400)
 
 
 def test_files_get_each_callers_umask(project):
