@@ -90,7 +90,7 @@ class Cache:
         self._folder, self._limit, self._read_only = folder, limit, read_only
         self._pending: dict[str, bytes] = {}
         self._pending_size = 0
-        self._stored = Memo(_MOST_KEPT)
+        self._stored = Memo[bytes](_MOST_KEPT)
         """The blobs that were stored last. Later steps load them, and many jobs store equal ones."""
         self._used: set[str] = set()
         self._now = int(time.time())

@@ -19,7 +19,7 @@ from shader_assets.steps.values import EditedModule, labels, layout_loader, modu
 if TYPE_CHECKING:
     from shader_assets.layout.model import Layout
 
-_PASSED = Memo(2**24)
+_PASSED = Memo[bytes](2**24)
 """Has an entry for budgets and an edit step's value that met them, so that one edit checks one shader."""
 
 

@@ -10,7 +10,7 @@ from shader_assets.base.memo import Memo
 from shader_assets.outputs.host.model import Load
 
 _BIG_ENDIAN_MAGIC = bytes.fromhex("07230203")
-_WORDS = Memo(32 * 2**20)
+_WORDS = Memo[bytes](32 * 2**20)
 
 
 def stored_words(digest: str, load: Load) -> bytes:

@@ -1,16 +1,15 @@
 """Connects the C++ and Rust generators to the build: what their steps need, read and publish."""
 
 from collections.abc import Iterable
-from functools import lru_cache
-from itertools import chain
 from operator import itemgetter
 from typing import Self
 
-from msgspec import msgpack, structs
+from msgspec import structs
 
 from shader_assets import kinds
 from shader_assets.base.grouping import grouped
-from shader_assets.engine.step import Output, Recipe, RecipeResult, Work
+from shader_assets.base.memo import Memo
+from shader_assets.engine.step import Output, Recipe, RecipeResult, Record, Work
 from shader_assets.outputs.host.model import Embedded, Generated, Reflected, ReflectedSet, SetName
 from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
@@ -19,7 +18,8 @@ from shader_assets.steps.values import EditedModule, ModuleLayout, TranslatedMod
 
 LAYOUT_KINDS = (kinds.MANIFEST, kinds.PIPELINE, kinds.SLOTS)
 """The kinds of step whose values a `LayoutRecipe` reads."""
-_EDITED = msgpack.Decoder(list[EditedModule])
+_EMBEDDED = Memo[list[Embedded]](2**26, item_bytes=2**10)
+"""The modules of edit steps, by the digest of the step's value. An edit changes only one of them."""
 
 
 def set_name(plan: SetPlan) -> SetName:
@@ -55,18 +55,17 @@ def embedded(work: Work) -> list[Embedded]:
     translated = modules_of(work.inputs_of(*kinds.TRANSLATIONS.values()), TranslatedModule)
     by_module = grouped(translated, lambda module: module.name)
     texts = {name: tuple((m.language, m.text) for m in group) for name, group in by_module.items()}
-    values = [record.value for record in work.inputs_of(kinds.EDITED)]
-    modules = list(chain.from_iterable(map(_embedded, values)))
+    modules: list[Embedded] = []
+    for record in work.inputs_of(kinds.EDITED):
+        modules += _EMBEDDED.get(record.digest) or _decode(record)
     return [structs.replace(m, texts=texts.get(m.name, ())) for m in modules] if texts else modules
 
 
-@lru_cache(maxsize=2**16)
-def _embedded(encoded_result: bytes) -> list[Embedded]:
-    """Returns the modules in the encoded result of one shader's edit step.
-
-    It is cached, because under `--watch` the results for all but the saved shader are as they were.
-    """
-    return [Embedded.of(module.name, module.binary) for module in _EDITED.decode(encoded_result)]
+def _decode(record: Record) -> list[Embedded]:
+    """Returns the modules in the record of one shader's edit step, and keeps them for later builds."""
+    modules = [Embedded.of(module.name, module.binary) for module in modules_of([record], EditedModule)]
+    _EMBEDDED.put(record.digest, modules)
+    return modules
 
 
 class LayoutRecipe(Recipe, frozen=True):

@@ -12,7 +12,7 @@ from shader_assets.outputs.host import step_inputs
 from shader_assets.outputs.host.variants import DeclaredAxes, declared_axes
 from shader_assets.steps.set_plan import SetPlan
 
-_LAYOUTS = Memo(32 * 2**20)
+_LAYOUTS = Memo[bytes](32 * 2**20)
 """The text of sets' layouts, which an edit to a function body leaves as it was."""
 
 
