@@ -17,7 +17,7 @@ from shader_assets.engine.ledger import LEDGER, Ledger, Origin, OwnedFile
 from shader_assets.engine.registry import Registry
 from shader_assets.engine.step import Output, Step
 from shader_assets.errors import Diagnostic, ShaderAssetsError, ShaderError
-from shader_assets.tracking.recorder import Recorder, observe_file, status_of
+from shader_assets.tracking.recorder import OUTPUT, Recorder, observe_file, status_of
 
 BOOKKEEPING = ".shader-assets"
 """The hidden folder, within an output folder, that holds the ledger and the lock."""
@@ -187,7 +187,9 @@ class Outputs:
         if owned.status and owned.status == status_of(full):
             self._recorder.output(full, (owned.status, owned.digest))
             return True
-        status, found = self._recorder.output(full, observe_file(full))
+        status, found = self._recorder.observations.get((OUTPUT, full), (None, None))
+        if not status or status != status_of(full):  # Or else a check for changes has just hashed it.
+            status, found = self._recorder.output(full, observe_file(full))
         if status and found == owned.digest:
             self.ledger.add(structs.replace(owned, status=status))
         return found == owned.digest
