@@ -144,6 +144,8 @@ class Function(Struct, frozen=True):
     """The scopes around it from the outside in, each as the start of its names."""
     body: int | None = None
     """The index of the token that opens its body."""
+    start: int = 0
+    """The index of its first token, which may be an attribute's."""
 
 
 class Initializer(Struct, frozen=True):

@@ -266,10 +266,10 @@ class Scanner:
                 self.expect("=")
                 self._add_type(name, self.type(self.modifiers()))
         elif self.take("typedef"):
-            for declarator in self._declarators({}):
+            for declarator in self._declarators({}, self.position):
                 self._add_type(declarator.name, declarator.type)
         else:
-            attributes = self._attributes()
+            first, attributes = self.position, self._attributes()
             if (keyword := self.peek()) in ("cbuffer", "tbuffer"):
                 self.position += 1
                 block = self._annotated(Variable(self._name(), self.position - 1, Type(keyword)))
@@ -279,7 +279,7 @@ class Scanner:
                     raise Refusal(f"a `static` in a `{keyword}`", start + inside.index("static"))
                 yield structs.replace(block, type=members, attributes=attributes)
             else:
-                for variable in self._declarators(attributes):
+                for variable in self._declarators(attributes, first):
                     self.found.variables[self.qualified(variable.name)] = variable
                     yield variable
 
@@ -426,10 +426,10 @@ class Scanner:
         self.found.initializers.append(Initializer(start, self.position, tuple(self.scopes), variable))
         return value
 
-    def _declarators(self, attributes: dict[str, Attribute]) -> Iterator[Variable]:
+    def _declarators(self, attributes: dict[str, Attribute], first: int) -> Iterator[Variable]:
         """Takes a type and then a function or a list of variables, and yields the variables.
 
-        `attributes` are those that stood before the type.
+        `attributes` are those that stood before the type, from the token `first` on.
         """
         start, modifiers = self.position, self.modifiers()
         attributes |= self._attributes()
@@ -442,7 +442,7 @@ class Scanner:
                 return
             variable = self._declarator(base, modifiers, attributes)
             if self.peek() == "(":
-                self._function(variable)
+                self._function(variable, first)
                 return
             variable = self._annotated(variable)
             if self.take("=") or self.peek() == "{":
@@ -492,10 +492,10 @@ class Scanner:
                 variable = structs.replace(variable, bits=self._resolved(self._until(",", ";")))
         return variable
 
-    def _function(self, result: Variable) -> None:
+    def _function(self, result: Variable, start: int) -> None:
         """Takes a function's parameters and body, and records it.
 
-        `result` has its name and return type.
+        `result` has its name and return type, and `start` is its first token.
         """
         self.expect("(")
         parameters = []
@@ -513,7 +513,7 @@ class Scanner:
         result = self._annotated(result)
         body = self.position if self.peek() == "{" else None
         table = self.found.prototypes if body is None else self.found.functions
-        function = Function(result, tuple(parameters), tuple(self.scopes), body)
+        function = Function(result, tuple(parameters), tuple(self.scopes), body, start)
         table.setdefault(self.qualified(result.name), []).append(function)
         self._function_end()
 

@@ -23,6 +23,7 @@ from shader_assets.compilers.hlsl_by_slang.declarations import (
 from shader_assets.compilers.hlsl_by_slang.effects import NO_BODY, Effects, check_order
 from shader_assets.compilers.hlsl_by_slang.expressions import ExpressionReader
 from shader_assets.compilers.hlsl_by_slang.initializers import BraceWriter
+from shader_assets.compilers.hlsl_by_slang.other_entries import drop_others
 from shader_assets.compilers.hlsl_by_slang.scalars import BOOL, ENUMS, INT, UINT, scalar_of
 from shader_assets.compilers.hlsl_by_slang.scanner import MODIFIERS, Scanner
 from shader_assets.compilers.unit import CompileOptions
@@ -43,6 +44,7 @@ def rewrite_code(scanner: Scanner, words: list[str], entry: str | None, options:
         roots += _functions_named(scanner, attribute.text) if attribute else ()
     _StatementReader(scanner, code := Rewriter(words), options).read(roots)
     scanner.refuse_later_types()
+    drop_others(scanner, words, roots)
     return "".join(code.helpers)
 
 
