@@ -74,7 +74,7 @@ class ServedKills(Kills):
 
     def _time_a_build(self):
         super()._time_a_build()  # That includes the server's start.
-        self.workspace.write({"n.h": "#define N 100000\n"})
+        self.workspace.write({"n.h": "#define N 900\n"})
         return super()._time_a_build()
 
     def _kill(self, process, chance):
