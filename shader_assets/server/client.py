@@ -77,7 +77,7 @@ def _reach(path: str) -> Channel:
         time.sleep(0.002)
         try:
             return connect(path)
-        except FileNotFoundError:
+        except (FileNotFoundError, PermissionError):  # Windows refuses a file while it is being renamed.
             if server.poll() is not None or time.monotonic() > deadline:
                 raise
 

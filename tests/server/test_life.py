@@ -146,6 +146,19 @@ def test_a_server_that_cannot_start_costs_no_build(project):
 
 
 @pytest.mark.posix
+def test_a_client_waits_for_an_address_that_is_refused_at_first_as_on_windows(project):
+    code = """
+from shader_assets.server import channel
+def connect(address, real=channel.connect, errors=[PermissionError, FileNotFoundError]):
+    if errors:
+        raise errors.pop()
+    return real(address)
+channel.connect = connect
+"""
+    project.write({"../site/sitecustomize.py": code}).served(env={"PYTHONPATH": str(project.top / "site")})
+
+
+@pytest.mark.posix
 def test_only_the_latest_projects_keep_their_workers(project):
     for number in range(4):
         other = ServedWorkspace(project.top / f"other{number}", project.servers)
