@@ -10,7 +10,7 @@ from shader_assets.toolchain import install
 from shader_assets.tracking.recorder import Recorder, status_of
 
 SERVER_BYTES = 2**30
-WORKER_BYTES = 2**29
+WORKER_BYTES = 768 * 2**20
 """The resident memory that the server, and each of its workers, may keep between builds."""
 
 

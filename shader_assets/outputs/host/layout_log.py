@@ -22,7 +22,7 @@ from shader_assets.tracking.recorder import Status, status_of
 _LOG = f"{BOOKKEEPING}/.layouts"
 _KEPT = 64
 """How many versions of each file are kept."""
-_MODULE_HASH = re.compile(rb'(?<="spirv_sha256": ")[0-9a-f]+')
+_MODULE_HASH = re.compile(rb'("spirv_sha256": ")[0-9a-f]+')
 _TABLES = """
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS latest (path TEXT PRIMARY KEY, file TEXT, layout TEXT) WITHOUT ROWID;
@@ -105,17 +105,18 @@ def _log_changes(
         add(path, os.stat(out / _LOG).st_mtime_ns, b"")
         log.execute("DELETE FROM latest WHERE path = ?", [path])
         del seen[path]
+    latest = []
     for path in [path for path, file in published.items() if seen.get(path) != file]:
-        with contextlib.suppress(OSError), open(os.path.join(out, path), "rb") as opened:
+        with contextlib.suppress(OSError), open(f"{out}/{path}", "rb", buffering=0) as opened:
             data, status = opened.read(), os.fstat(opened.fileno())
-            layout = digest(kept := _MODULE_HASH.sub(b"", data, count=1))
-            if not log.execute(
-                "SELECT 1 FROM latest WHERE path = ? AND layout = ?", [path, layout]
-            ).fetchone():
+            layout = digest(kept := _MODULE_HASH.sub(rb"\1", data, count=1))
+            query = "SELECT 1 FROM latest WHERE path = ? AND layout = ?"
+            if not (path in seen and log.execute(query, [path, layout]).fetchone()):
                 # A file that is restored from a copy has an old time of modification.
                 add(path, max(status.st_mtime_ns, status.st_ctime_ns), kept)
             seen[path] = digest(data)
-            log.execute("REPLACE INTO latest VALUES (?, ?, ?)", [path, seen[path], layout])
+            latest.append((path, seen[path], layout))
+    log.executemany("REPLACE INTO latest VALUES (?, ?, ?)", latest)
 
 
 def versions(out: Path) -> list[Version]:
