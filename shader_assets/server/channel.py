@@ -103,16 +103,18 @@ else:
 
         def __init__(self, socket: _socket.socket) -> None:
             self._socket, self._unread = socket, bytearray()
+            # A time limit belongs to the object, and one thread may send while another receives.
+            self._sender = _socket.socket(fileno=os.dup(socket.fileno()))
+            self._sender.settimeout(PATIENCE)
 
         def send(self, *message: "Any") -> None:
             """Sends a message. Raises OSError if the other end has gone, or does not take it in time."""
             data = marshal.dumps(message)
-            self._socket.settimeout(PATIENCE)
             try:
-                self._socket.sendall(len(data).to_bytes(8) + data)
+                self._sender.sendall(len(data).to_bytes(8) + data)
             except TimeoutError:
                 # After half a message, the other end would wait for the rest and take later ones for it.
-                self._socket.shutdown(_socket.SHUT_RDWR)
+                self._sender.shutdown(_socket.SHUT_RDWR)
                 raise
 
         def receive(self, seconds: float = PATIENCE) -> "Any":
@@ -128,6 +130,7 @@ else:
 
         def close(self) -> None:
             """Closes this end."""
+            self._sender.close()
             self._socket.close()
 
     def connect(address: str) -> Channel:
@@ -140,7 +143,7 @@ else:
             option = (_socket.SOL_SOCKET, _socket.SO_PEERCRED) if sys.platform == "linux" else (0, 2)
             channel.server = int.from_bytes(socket.getsockopt(*option, 12)[:4], sys.byteorder)
         except OSError as error:
-            socket.close()
+            channel.close()
             raise FileNotFoundError(address) if isinstance(error, ConnectionRefusedError) else error from None
         return channel
 
