@@ -26,6 +26,15 @@ def results(spirv, count=1, mode=2):
     return list(struct.unpack("16i", after[0, 0]))[:count]
 
 
+def compile_text(folder, text, is_included):
+    """The module of a compute shader. If `is_included`, all but its first line stands in a header."""
+    version, _, rest = text.partition("\n")
+    (folder / "all.glsl").write_text('#include "inner.glsl"\n')
+    (folder / "inner.glsl").write_text(rest)
+    (folder / "a.comp").write_text(f'{version}\n#include "all.glsl"\n' if is_included else text)
+    return compile_file(folder / "a.comp")
+
+
 def is_valid(spirv, target="vulkan1.3"):
     try:
         spirv_tools.validate(spirv, target)
@@ -52,6 +61,11 @@ LOGIC = {
     "beside_v16": (EVEN, "int v16 = 0; o[0] = int(!EVEN) + v16;", lambda mode: mode not in (2, 4)),
     "unused": (EVEN + "const bool ODD = !EVEN;", "o[0] = MODE;", lambda mode: mode),
     "unused_after_return": (EVEN + "const bool ODD = !EVEN;", "o[0] = MODE; return;", lambda mode: mode),
+    "unused_behind_a_macro": (
+        f"#define FLAG const bool\n{MODE}FLAG B = MODE > 0 && (MODE & 1) == 0;",
+        "o[0] = MODE; return;",
+        lambda mode: mode,
+    ),
     "vectors": (
         MODE
         + "const ivec3 V = ivec3(1, 2, MODE); const bool B = V == ivec3(1, 2, 3), C = V != ivec3(1, 2, 4);",
@@ -228,11 +242,23 @@ def test_the_preprocessor_hides_no_call(tmp_path, name, is_included):
     macro, call = HIDDEN[name]
     text = calling(call).replace("\n", f"\n{macro}\n", 1)
     assert results(bare_glslang(text)) != [11]
-    version, _, rest = text.partition("\n")
-    (tmp_path / "all.glsl").write_text('#include "inner.glsl"\n')
-    (tmp_path / "inner.glsl").write_text(rest)
-    (tmp_path / "a.comp").write_text(f'{version}\n#include "all.glsl"\n' if is_included else text)
-    assert results(compile_file(tmp_path / "a.comp")) == [11]
+    assert results(compile_text(tmp_path, text, is_included)) == [11]
+
+
+@pytest.mark.parametrize(
+    ("macro", "word"),
+    [
+        ("", "devicecoherent"),
+        ("#define JOIN(a, b) a##b", "JOIN(deviceco, herent)"),
+        ("", "deviceco\\\nherent"),
+    ],
+)
+@pytest.mark.parametrize("is_included", [False, True])
+def test_the_preprocessor_hides_no_qualifier(tmp_path, macro, word, is_included):
+    head = f"#extension GL_KHR_memory_scope_semantics : require\n{macro}\n{GIVEN % f'{word} int given;'}"
+    text = shader(head, "o[0] = given;")
+    assert "Coherent" not in disassemble(bare_glslang(text))
+    assert "Coherent" in disassemble(compile_text(tmp_path, text, is_included))
 
 
 def test_a_shader_with_includes_and_plain_macros_is_not_preprocessed(tmp_path, monkeypatch):

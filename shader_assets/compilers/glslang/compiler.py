@@ -119,6 +119,12 @@ class _Source:
         """Text with all statements of the compiled source. It is preprocessed only if it has to be."""
         return as_written.statements([self.defines, *self.includes.texts()]) or self.preprocessed[0]
 
+    def words(self) -> bytes:
+        """Returns text with every word of the compiled statements, which for most sources is their own."""
+        text = self.defines + self.text
+        joins_words = b"##" in text or b"\\\n" in text
+        return self.statements if self.names_files or joins_words else text
+
     def may_need_no_preprocessing(self) -> bool:
         """Returns whether the source and the headers that it surely includes can be read as they are written.
 
@@ -236,8 +242,8 @@ def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
     """Compiles the GLSL file `text`, reading its includes through `read`. Raises ShaderError."""
     source = _Source(unit, text, read)
     compiled = _compile_source(unit, source)
-    words = source.statements if source.names_files else source.defines + source.text
     try:
+        words = source.words()
         compiled = _repaired(unit, compiled, words, lambda: source.statements, lambda: source.preprocessed[0])
     except UnrepairableCode as error:
         code = source.preprocessed[0]

@@ -16,8 +16,7 @@ def repaired(
 ) -> bytes:
     """Returns glslang's module without its known faults. Raises `Unrepairable` for those that stay.
 
-    `text` has every word of the source and its includes, and `code` gives the preprocessed source.
-    `statements` gives all of that code's statements and perhaps more, and may cost less. `env` is
+    `text`, `statements` and `code` are the forms of the source that `signs.py` describes. `env` is
     SPIRV-Tools' name for the module's version of SPIR-V.
     """
     if signs.of_late_sizes(text, code):
@@ -25,7 +24,7 @@ def repaired(
 
         workgroup_size.refuse_early_reads(code())
     found = (
-        has_logic := signs.of_spec_logic(spirv, text) and not _is_valid(spirv, env),
+        has_logic := signs.of_spec_logic(spirv, statements) and not _is_valid(spirv, env),
         has_lengths := signs.of_specialized_arrays(spirv),
         has_offsets := signs.of_moved_members(text, statements, code),
         copies_bools := signs.of_copied_bools(spirv, text),

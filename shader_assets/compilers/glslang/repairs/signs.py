@@ -1,7 +1,7 @@
 """Quick searches for the signs of glslang's faults, in a module's bytes and its source. They err towards yes.
 
-`text` has every word of the source and its includes, and `code` gives the preprocessed source. `statements`
-gives all of that code's statements and perhaps more, and may cost less.
+`code` gives the preprocessed source. `statements` gives all of its statements and perhaps more, and may cost
+less. `text` has every word of those statements, but it may lack directives such as `#extension`.
 """
 
 import re
@@ -25,7 +25,7 @@ _MAKE_VALUES = (b"\x37\0", b"\x39\0", b"\x3d\0", b"\x51\0")
 _SELECTS_BY_ITS_TYPE = re.compile(rb"(?s)\x51\0\x05\0(....)(....).{8,64}?\xa9\0\x06\0\1....\2")
 """Matches an OpCompositeExtract that is the condition of an OpSelect of the same type."""
 _VULKAN_MEMORY_MODEL = bytes.fromhex("11000200 e1140000")
-_SCOPED = re.compile(rb"[a-z]coherent|nonprivate")
+_SCOPED = re.compile(rb"(?:device|family|group|call)coherent")
 _LOST_BEHIND_REFERENCES = re.compile(rb"volatile|modf|frexp|uaddCarry|usubBorrow|mulExtended")
 _MAY_STATE_OFFSET = re.compile(rb"layout\s*\([^)]*\boffset")
 _STATED_OFFSET = re.compile(rb"offset\s*=\s*(\d+)u?\s*[,)]")
@@ -36,7 +36,7 @@ _MAY_WRITE = re.compile(rb"\+\+|--|(?:<<|>>|[^=!<>])=(?!=)|[aA]tomic|modf|frexp|
 _CALLED = re.compile(rb"\b(\w+)\s*\(")
 
 
-def of_spec_logic(spirv: bytes, text: bytes) -> bool:
+def of_spec_logic(spirv: bytes, statements: Callable[[], bytes]) -> bool:
     """Returns whether a module may have `&&`, `||` or a comparison of vectors on specialization constants."""
     if not _SPEC_ID.search(declarations := before_code(spirv)):
         return False
@@ -45,7 +45,7 @@ def of_spec_logic(spirv: bytes, text: bytes) -> bool:
         (operands and operands.difference(_CONSTANT.findall(declarations)))
         or _SPEC_ALL_OR_ANY.search(declarations)
         or _EMPTY_BRANCH.search(spirv)
-        or _NAMED_LOGIC.search(text)
+        or _NAMED_LOGIC.search(statements())
     )
 
 
@@ -67,7 +67,8 @@ def of_lost_qualifiers(spirv: bytes, text: bytes) -> bool:
     """Returns whether a module may lack a memory qualifier of its source."""
     return _VULKAN_MEMORY_MODEL in spirv[:1024] or bool(
         (b"buffer_reference" in text and _LOST_BEHIND_REFERENCES.search(text))
-        or (b"memory_scope_semantics" in text and _SCOPED.search(text))
+        or (b"coherent" in text and _SCOPED.search(text))
+        or b"nonprivate" in text
     )
 
 
