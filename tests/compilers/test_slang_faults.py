@@ -162,6 +162,7 @@ FAILURES = {
         "from 0",
     ),
     "type.slang:2": ("uniform DescriptorHandle<globallycoherent RWBuffer<int>> it;", "", "qualifier"),
+    "call.slang:2": ("[numthreads(2, 1, 1)] void fill() { io[0] = 1; }", "fill();", "`[numthreads]`"),
     "swap.slang:4": ("", "InterlockedExchange(io[0], 1, io[1]);", "atomic exchange"),
 }
 

@@ -30,6 +30,11 @@ static T NAME<T>(T value) { return value; }
 """A function to put around each `switch`'s value, so that Slang warns of the types that it fails on."""
 _WARNING = re.compile(r"shader_assets_switch_\w+ has been deprecated: <(.*)>")
 _QUALIFIER = r"(?:globallycoherent|coherent|volatile)\b"
+_CALLED_KERNEL = (
+    r"\[\s*(?i:numthreads)\b[^;{}]*?\][\w\s]+\s(\w+)\s*\("
+    r"(?=[\s\S]*(?:[^\w\s.>]|\breturn\s|\belse\s)\s*\1\s*\()"
+)
+"""Matches a function with `[numthreads]` that later code calls."""
 _KNOWN = (
     (
         "unknown type modifier",
@@ -42,6 +47,12 @@ _KNOWN = (
         r"\[\s*MaxIters[^;{]*\bfor\s*\([^;=]*=\s*[A-Za-z_]",
         "Slang's `bwd_diff` fails on a loop whose counter starts at a variable; count from 0, and add the "
         "start in the loop's body",
+    ),
+    (
+        "crashed",
+        _CALLED_KERNEL,
+        "Slang has crashed, as it does on a call to a function that has `[numthreads]`; remove the "
+        "attribute, or move the body into a plain function and call that",
     ),
 )
 """Words of Slang's error, the code that causes it, and what to say."""
