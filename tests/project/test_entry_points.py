@@ -37,7 +37,7 @@ def plan(workspace):
 
 @pytest.fixture
 def no_processes(monkeypatch):
-    return lambda: monkeypatch.setattr("shader_assets.engine.process._spawn", pytest.fail)
+    return lambda: monkeypatch.setattr("shader_assets.engine.process.start", pytest.fail)
 
 
 @pytest.mark.parametrize("setting", ["", 'entries = ["clear", "blur", "deep"]'])

@@ -105,7 +105,7 @@ def test_the_same_look_ups(monkeypatch):
 
         paths, unit = [], Unit("a.rgen", "raygen", "vulkan1.3", CompileOptions(include=("first", "lib")))
         glslang.compile_unit(unit, SOUND["a.rgen"].encode(), read)
-        return paths
+        return set(paths)
 
     expected = looked_up()
     assert "first/once.h" in expected and "never.h" not in expected
