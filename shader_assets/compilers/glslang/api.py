@@ -11,9 +11,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
 
 from shader_assets.base import startup
-from shader_assets.compilers.glslang import cpp_api, warm_up
-from shader_assets.compilers.glslang.warm_up import Include, Input
-from shader_assets.spirv.target import STAGES, TARGETS
+from shader_assets.compilers.glslang import c_input, cpp_api
+from shader_assets.compilers.glslang.c_input import Include, Input, spirv_rules
+from shader_assets.spirv.target import STAGES
 from shader_assets.toolchain import install, native
 
 Includer = Callable[[bytes, bytes, bool], tuple[bytes, bytes] | None]
@@ -80,14 +80,6 @@ def _default_limits() -> int:
     return int(native.load(limits, {"glslang_default_resource": (c_void_p,)}).glslang_default_resource())
 
 
-def _spirv_rules(target: str, *, opengl: bool = False) -> dict[str, int]:
-    """Returns the fields of `Input` that ask for SPIR-V for a target such as `vulkan1.3`.
-
-    With `opengl`, the source is compiled under the rules of OpenGL 4.5 in place of Vulkan's.
-    """
-    return warm_up.spirv_rules(TARGETS[target].vulkan, TARGETS[target].spirv, opengl=opengl)
-
-
 @startup.once
 def _declare_built_ins(version: bytes, **rules: int) -> None:
     """Makes glslang declare the built-ins for a `#version` line and these fields of `Input`.
@@ -117,7 +109,7 @@ def _new_shader(
     The shader is deleted afterwards. `rules` are further fields of `Input`, and none means plain GLSL.
     """
     library = _library()
-    request = warm_up.request(text, _STAGE_NUMBERS[stage], _default_limits(), rules)
+    request = c_input.request(text, _STAGE_NUMBERS[stage], _default_limits(), rules)
     shader = library.glslang_shader_create(byref(request))
     try:
         library.glslang_shader_set_preamble(shader, preamble)
@@ -146,7 +138,7 @@ def preprocess(
         return ctypes.addressof(alive[-1])
 
     library = _library()
-    with _ready_shader(text, preamble, stage, _spirv_rules(target)) as (shader, request):
+    with _ready_shader(text, preamble, stage, spirv_rules(target)) as (shader, request):
         library.glslang_shader_set_glsl_version(shader, version or 0)
         request.include_local = Include(lambda _, header, parent, _depth: include(header, parent, True))
         request.include_system = Include(lambda _, header, parent, _depth: include(header, parent, False))
@@ -183,7 +175,7 @@ def compile_string(
     assigns the bindings and locations that the source leaves out.
     """
     library = _library()
-    with _ready_shader(text, preamble, stage, _spirv_rules(target, opengl=opengl)) as (shader, request):
+    with _ready_shader(text, preamble, stage, spirv_rules(target, opengl=opengl)) as (shader, request):
         library.glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
         library.glslang_shader_set_preprocessed_code(shader, text)
         return _link(shader, request, library.glslang_shader_parse(shader, byref(request)))
@@ -205,7 +197,7 @@ def compile_file(
     put before the source, and `processes` are the texts for OpModuleProcessed. With `auto_bind`, glslang
     assigns the bindings and locations that the source leaves out. Call it only if `cpp_api.is_available()`.
     """
-    with _ready_shader(file.text, preamble, stage, _spirv_rules(target)) as (shader, request):
+    with _ready_shader(file.text, preamble, stage, spirv_rules(target)) as (shader, request):
         request.messages |= _DEBUG_INFO * debug
         _library().glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
         with cpp_api.parsed(shader, file, processes, request.resource, request.messages) as parsed:

@@ -13,7 +13,7 @@ from ctypes import CFUNCTYPE, addressof, byref, c_bool, c_char_p, c_int, c_size_
 from msgspec import Struct
 
 from shader_assets.base import startup
-from shader_assets.compilers.glslang.warm_up import Include
+from shader_assets.compilers.glslang.c_input import Include
 from shader_assets.errors import ToolchainError
 from shader_assets.toolchain import install, native
 

@@ -3,6 +3,8 @@
 import ctypes
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 
+from shader_assets.spirv.target import TARGETS
+
 Include = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t)
 SPIRV_RULES, VULKAN_RULES, CASCADING_ERRORS = 1 << 3, 1 << 4, 1 << 7
 
@@ -40,11 +42,12 @@ def request(text: bytes, stage: int, resources: int, rules: dict[str, int]) -> I
     return Input(1, stage, code=text, default_version=100, default_profile=1, resource=resources, **rules)
 
 
-def spirv_rules(vulkan: int, spirv: int, *, opengl: bool = False) -> dict[str, int]:
-    """Returns the fields of `Input` that ask for SPIR-V, for Vulkan or else for OpenGL 4.5.
+def spirv_rules(target: str, *, opengl: bool = False) -> dict[str, int]:
+    """Returns the fields of `Input` that ask for SPIR-V for a target such as `vulkan1.3`.
 
-    `vulkan` and `spirv` are minor versions: 3 and 6 mean Vulkan 1.3 and SPIR-V 1.6.
+    With `opengl`, the source is compiled under the rules of OpenGL 4.5 in place of Vulkan's.
     """
+    vulkan, spirv = TARGETS[target].vulkan, TARGETS[target].spirv
     return {
         "client": 2 if opengl else 1,
         "client_version": 450 if opengl else 1 << 22 | vulkan << 12,
