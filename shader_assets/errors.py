@@ -137,7 +137,10 @@ class Crash(ShaderAssetsError):
 
 
 class Outdated(Exception):
-    """A worker or the server has loaded code that has changed since. It ends, and another does its work."""
+    """A worker or the server is unfit to go on, as when code that it has loaded has changed since.
+
+    It ends, and another process does its work.
+    """
 
     exit_status = 75
 

@@ -11,10 +11,11 @@ from typing import Any, cast
 from msgspec import structs
 
 from shader_assets.builder import Builder, BuildResult, Plan, Progress, Session, StrPath, left_out, result_of
+from shader_assets.engine import cache
 from shader_assets.engine.files import Files
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.outputs.host import layout_log
-from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, Listing, Query
+from shader_assets.tracking.recorder import FILE, FOLDER, OUTPUT, Listing, Query, Status
 
 
 class _KeptPlan:
@@ -30,6 +31,9 @@ class _KeptPlan:
         self.with_messages: set[str] = set()
         self.readers: dict[str, set[str]] = {}
         """The ids of the steps that have read each project file."""
+        self._reads: dict[str, Mapping[str, object]] = {}
+        """The files that each step has read since it last succeeded, that time included."""
+        self.has_unused_inputs = False
         self.positions = {step.id: index for index, step in enumerate(steps)}
 
     @cached_property
@@ -74,9 +78,20 @@ class _KeptPlan:
             if outcome.status == "failed" or (outcome.record and outcome.record.provisional)
         }
         for outcome in outcomes:
-            for path in outcome.reads:
-                self.readers.setdefault(path, set()).add(outcome.step.id)
+            self._note_reads(outcome)
         return sorted([*outcomes, *unchanged], key=lambda outcome: self.positions[outcome.step.id])
+
+    def _note_reads(self, outcome: Outcome) -> None:
+        """Enters a step among the `readers` of its files, and takes it out for those that it has given up."""
+        step_id, reads = outcome.step.id, outcome.reads
+        earlier = self._reads.get(step_id) or (outcome.previous.reads if outcome.previous else {})
+        for path in reads:
+            self.readers.setdefault(path, set()).add(step_id)
+        if earlier is not reads and outcome.record:
+            for path in earlier.keys() - reads:
+                (others := self.readers.get(path, set())).discard(step_id)
+                self.has_unused_inputs |= not others
+        self._reads[step_id] = reads if outcome.record else {**earlier, **reads}
 
 
 class Rebuilder:
@@ -89,6 +104,8 @@ class Rebuilder:
         self.builder, self._select = builder, select
         self.files = Files(builder.root)
         self._kept: _KeptPlan | None = None
+        self._cache_status: Status | None = None
+        """The status of the cache's file after the last build."""
 
     @property
     def planned(self) -> Plan:
@@ -156,6 +173,7 @@ class Rebuilder:
             outcomes = self.builder.progress.collect(session, running, len(steps))
             result = result_of(kept.planned, session, kept.update(outcomes), kept.notes)
         self._kept, kept.session = kept, session
+        self._cache_status = cache.status(kept.planned.project.cache)
         return result
 
     @property
@@ -168,6 +186,20 @@ class Rebuilder:
     def is_obstructed(self) -> bool:
         """Whether the last build could not write a file, so that another may succeed with no edit."""
         return bool(self._kept and self._kept.session and self._kept.session.outputs.is_obstructed)
+
+    @property
+    def has_unused_inputs(self) -> bool:
+        """Whether the recorder has files that no step reads any more, as after an `#include` was removed."""
+        return bool(self._kept and self._kept.has_unused_inputs)
+
+    def is_in_cache(self) -> bool:
+        """Returns whether the cache still has the last build's history, which `cache --clear` deletes."""
+        assert self._kept and self._kept.session
+        folder = self.planned.project.cache
+        if self._cache_status and self._cache_status == cache.status(folder):
+            return True
+        with contextlib.closing(cache.Cache(folder, read_only=True)) as opened:
+            return self._kept.session.history.is_in(opened)
 
     def warm(self) -> None:
         """Has a worker load the compilers that the plan uses, so that the first edit is quick too."""

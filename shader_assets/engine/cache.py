@@ -17,6 +17,7 @@ from shader_assets import limits
 from shader_assets.base.memo import Memo
 from shader_assets.engine.files import Digest, digest
 from shader_assets.errors import Diagnostic, ShaderAssetsError
+from shader_assets.tracking.recorder import Status, status_of
 
 T = TypeVar("T")
 _FILE = "cache.sqlite"
@@ -46,9 +47,9 @@ def _files(folder: Path) -> list[Path]:
     return [folder / name for name in _FILES if os.path.lexists(folder / name)]
 
 
-def exists(folder: Path) -> bool:
-    """Returns whether a folder has a cache."""
-    return os.path.exists(folder / _FILE)
+def status(folder: Path) -> Status | None:
+    """Returns the size, times and inode of the cache's file in a folder, or None if there is no cache."""
+    return status_of(os.path.join(folder, _FILE))
 
 
 def size(folder: Path) -> int:
@@ -95,7 +96,7 @@ class Cache:
         self._used: set[str] = set()
         self._now = int(time.time())
         self._db: sqlite3.Connection | None = None
-        self._usable = not read_only or exists(folder)
+        self._usable = not read_only or status(folder) is not None
         self._renewed = False
         self._attempt(lambda _: None)
 

@@ -117,6 +117,11 @@ class History:
         self._unsaved.add(number := zlib.crc32(step_id.encode()) % _PAGES)
         return self._pages[number]
 
+    def is_in(self, cache: Cache) -> bool:
+        """Returns whether a cache has this history, judging by its first page that has records."""
+        numbers = [number for number, page in enumerate(self._pages) if page]
+        return bool(numbers and cache.get(f"{self._key} {numbers[0]}"))
+
     def save(self, cache: Cache) -> None:
         """Writes the changed pages. Each record is true by itself, so a lost page only costs work."""
         while self._unsaved:

@@ -28,6 +28,12 @@ _LOADED_FROM = (
 )
 _READ_AT_START = (*_LOADED_FROM, "PYTHON", "LD_", "DYLD_", "GLIBC_", "MALLOC_")
 """How the names start of the environment variables that take effect only when a process starts."""
+_PLACES = (
+    *_LOADED_FROM,
+    *("SHADER_ASSETS_HOME", "XDG_CACHE_HOME", "TMPDIR", "PYTHONPYCACHEPREFIX", "LD_PRELOAD"),
+    *("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES"),
+)
+"""The variables with paths that the server or its workers follow from another folder than the caller's."""
 
 
 def wants_server(arguments: list[str]) -> bool:
@@ -43,9 +49,8 @@ def wants_server(arguments: list[str]) -> bool:
         word in _ALONE or word.startswith(("/dev/std", "/dev/fd", "/dev/tty", "/proc/")) for word in words
     ):
         return False
-    # Workers do not run in the caller's folder, so they could not follow a relative path to a library.
-    places = [place for name in _LOADED_FROM for place in variable(name, "").split(os.pathsep)]
-    return all(map(os.path.isabs, filter(None, [*places, variable("SHADER_ASSETS_HOME")])))
+    places = (place for name in _PLACES for place in variable(name, "").split(os.pathsep))
+    return all(map(os.path.isabs, filter(None, places)))
 
 
 def folder() -> str:

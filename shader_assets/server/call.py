@@ -11,25 +11,10 @@ from shader_assets.base import environment, streams
 from shader_assets.base.screen import Screen
 from shader_assets.server.channel import Channel
 
-
-class _Stream(io.RawIOBase):
-    """Stands in for the client's standard output or error, and collects what is written in `output`."""
-
-    def __init__(self, output: list[tuple[bool, bytes]], is_error: bool, is_terminal: bool) -> None:
-        self._output, self._is_error, self._is_terminal = output, is_error, is_terminal
-
-    def writable(self) -> bool:
-        """Returns True."""
-        return True
-
-    def isatty(self) -> bool:
-        """Returns whether the client's stream is a terminal."""
-        return self._is_terminal
-
-    def write(self, data: Any) -> int:
-        """Keeps the bytes for the client, and returns their number."""
-        self._output.append((self._is_error, bytes(data)))
-        return len(data)
+_printed: list[tuple[bool, bytes]] = []
+_HELD = streams.HeldBack(_printed, is_error=False), streams.HeldBack(_printed, is_error=True)
+_OUT, _ERROR = (io.TextIOWrapper(held, "utf-8", write_through=True) for held in _HELD)  # type: ignore[type-var]
+"""All commands share these two, since click never lets go of a stream that it has printed to."""
 
 
 class Call(Screen):
@@ -65,14 +50,13 @@ class Call(Screen):
     def in_place_of_client(self) -> Iterator[None]:
         """Gives this process the client's environment, folder and standard streams while the block runs."""
         environment.apply(environment.changes(dict(os.environ), self._environment))
-        out, error = (
-            io.TextIOWrapper(_Stream(self.output, is_error, is_terminal), write_through=True)  # type: ignore[type-var]
-            for is_error, is_terminal in zip((False, True), self._terminals, strict=True)
-        )
+        for held, is_terminal in zip(_HELD, self._terminals, strict=True):
+            held.is_terminal = is_terminal
         with (
             contextlib.chdir(self._folder),
-            contextlib.redirect_stdout(out),
-            contextlib.redirect_stderr(error),
+            contextlib.redirect_stdout(_OUT),
+            contextlib.redirect_stderr(_ERROR),
         ):
             streams.set_up()
             yield
+        self.output, _printed[:] = _printed.copy(), []

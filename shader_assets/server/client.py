@@ -73,13 +73,16 @@ def _reach(path: str) -> Channel:
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
     deadline = time.monotonic() + _START_SECONDS
-    while True:
-        time.sleep(0.002)
-        try:
-            return connect(path)
-        except (FileNotFoundError, PermissionError):  # Windows refuses a file while it is being renamed.
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise
+    try:
+        while True:
+            time.sleep(0.002)
+            try:
+                return connect(path)
+            except (FileNotFoundError, PermissionError):  # Windows refuses a file that is being renamed.
+                if server.poll() is not None or time.monotonic() > deadline:
+                    raise
+    finally:
+        server.returncode = 0  # It is meant to outlive this process, and Python would warn of that.
 
 
 def _print(output: list[tuple[bool, bytes]]) -> int:
@@ -130,6 +133,7 @@ def stop_all() -> int:
     A build that one of them was running starts again in its own process.
     """
     import contextlib
+    import shutil
 
     count = 0
     with contextlib.suppress(OSError):
@@ -138,4 +142,8 @@ def stop_all() -> int:
                 count += kill(channel)
             with contextlib.suppress(OSError):
                 os.remove(path)  # A server also ends once its address has gone.
+        # Workers remove their temporary files when their server is killed, but there may be no worker left.
+        for name in os.listdir(folder := address.folder()):
+            if name.startswith("workers-"):
+                shutil.rmtree(os.path.join(folder, name), ignore_errors=True)
     return count

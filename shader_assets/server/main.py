@@ -109,7 +109,7 @@ class Server:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
         projects, health = KeptProjects(Path(self._path).parent), Health()
-        last_call = next_look = time.monotonic()
+        last_call, last_trim = time.monotonic(), 0.0
         try:
             while time.monotonic() < last_call + IDLE_SECONDS:
                 with contextlib.suppress(Empty):
@@ -125,8 +125,9 @@ class Server:
                     last_call = time.monotonic()
                 if self._current is None and _identity(self._path) != self._identity:
                     return
-                if next_look <= time.monotonic() and next_look < last_call + _TICK_SECONDS:
-                    next_look = time.monotonic() + _TICK_SECONDS
+                # Memory is checked after builds, but quick ones that follow each other share a check.
+                if last_trim <= last_call and last_trim + _TICK_SECONDS <= time.monotonic():
+                    last_trim = time.monotonic()
                     if not health.trim(projects):
                         return
         finally:

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 from shader_assets.base import folders
 from shader_assets.builder import Builder, Progress, StrPath
-from shader_assets.engine import cache
 from shader_assets.engine.warm_pool import WarmPool
 from shader_assets.errors import Outdated
 from shader_assets.project.load import project_folder
@@ -42,7 +41,8 @@ class KeptProjects(Projects):
     ) -> Iterator[Rebuilder]:
         """Yields the last build's rebuilder if its plan still holds, or else one with a new plan.
 
-        It first checks all that the last build read. Raises Outdated if a tool has changed.
+        It first checks all that the last build read. Raises Outdated if a tool has changed, or if the system
+        refuses something, since the server may have used up descriptors or memory that a new process has.
         """
         root = project_folder(project)
         key = repr([os.getcwd(), folders.default_cache(), root, select, options])
@@ -56,6 +56,8 @@ class KeptProjects(Projects):
                 (rebuilder := Rebuilder(builder, select)).plan({})
             yield rebuilder
             self._rebuilders[key] = rebuilder
+        except (OSError, MemoryError) as error:
+            raise Outdated from error
         finally:
             if pool.is_started:
                 self._pools[pool_key] = pool
@@ -68,8 +70,8 @@ class KeptProjects(Projects):
         changed = rebuilder.files.recorder.changes(thorough=True)
         if any(kind == TOOL for kind, _ in changed):
             raise Outdated
-        # The history goes with the cache, so a build after `cache --clear` must redo everything.
-        return cache.exists(rebuilder.planned.project.cache) and rebuilder.keeps_plan(changed)
+        # A depfile would go on listing unused inputs, and a build after `cache --clear` must redo everything.
+        return not rebuilder.has_unused_inputs and rebuilder.is_in_cache() and rebuilder.keeps_plan(changed)
 
     def end_workers(self) -> None:
         """Ends all workers. The next build that has a job starts new ones."""

@@ -18,7 +18,8 @@ from rich.console import Console
 from rich.progress import BarColumn, FileSizeColumn, Progress
 
 from shader_assets import limits
-from shader_assets.errors import ToolchainError
+from shader_assets.base import streams
+from shader_assets.errors import Outdated, ToolchainError
 
 _PROGRAM = Path(__file__).with_name("fetch.py")
 _WORK = ".installing-"
@@ -32,8 +33,11 @@ def install(name: str, source: Sequence[str | Path], destination: Path, advice: 
     `name` is what messages call the tool. `source` is the name of a function in `fetch.py`, and then that
     function's own arguments. The download may take any time, but gives up after `patience` seconds without
     progress. A failure leaves nothing behind, and raises a ToolchainError that ends with `advice`, which
-    completes the sentence "On an offline machine, ...".
+    completes the sentence "On an offline machine, ...". In the build server it raises Outdated, so that the
+    command's own process downloads the tool, where the user sees the progress.
     """
+    if streams.are_held_back():
+        raise Outdated
     try:
         with _work_folder(destination, patience) as work:
             if not destination.is_dir():

@@ -247,6 +247,10 @@ def _observe_variable_hash(name: str) -> Observation:
 
 def _observe_package(name: str) -> Observation:
     """Returns no status, and the folders or the file from which `import name` would load a package."""
+    # Python remembers what each folder held, and that one was missing, however long the process lives.
+    for folder in sys.path:
+        if not folder.startswith((os.path.join(sys.prefix, ""), os.path.join(sys.base_prefix, ""))):
+            sys.path_importer_cache.pop(folder, None)
     for finder in sys.meta_path:  # `importlib.util.find_spec` would answer from what has been imported.
         if spec := finder.find_spec(name, None):
             places = spec.submodule_search_locations or [spec.origin or ""] * spec.has_location

@@ -1,14 +1,18 @@
 """The server takes on its caller's terminal, signals and umask, and keeps nothing of the caller's."""
 
+import gc
+import io
 import os
 import pty
 import signal
 import stat
 from pathlib import Path
 
+import click
 import psutil
 import pytest
 
+from shader_assets.server.call import Call
 from tests.support import faults
 from tests.support.projects import compute, wait_for
 from tests.support.resident import ServedWorkspace
@@ -105,3 +109,20 @@ def test_a_closed_pipe_ends_the_command_quietly(project):
     process = project.start("build", stdout=writing)
     os.close(writing)
     assert (process.communicate(timeout=60)[1], process.returncode, project.was_served) == ("", 1, True)
+
+
+def test_starting_it_gives_no_warning(project):
+    assert project.served(env={"PYTHONWARNINGS": "default"}).stderr == ""
+
+
+def test_a_commands_output_is_not_kept_after_it():
+    def streams():
+        return sum(isinstance(each, io.TextIOWrapper) for each in gc.get_objects())
+
+    before = streams()
+    for line in "one", "two":
+        call = Call(None, ([], os.getcwd(), dict(os.environ), (False, False)))
+        with call.in_place_of_client():
+            click.echo(line)
+        assert b"".join(data for _, data in call.output) == f"{line}\n".encode()
+    assert streams() <= before

@@ -25,9 +25,10 @@ def with_settings(project, code):
         (["--no-server"], {}),
         ([], {"SHADER_ASSETS_SERVER": "0"}),
         ([], {"SHADER_ASSETS_SERVER": "", "CI": "true"}),
+        ([], {"VK_DRIVER_FILES": "drivers/mine.json"}),
     ],
 )
-def test_it_is_not_started_in_ci_or_when_it_is_turned_off(project, options, variables):
+def test_it_is_not_started_in_ci_when_turned_off_or_with_a_relative_path(project, options, variables):
     assert project.cli("build", *options, env=variables).returncode == 0
     assert (project.was_served, project.servers.addresses()) == (False, [])
 
@@ -174,3 +175,26 @@ def test_only_the_latest_servers_stay(project):
         project.served(env={"PYTHONHASHSEED": seed})
     wait_for(lambda: not faults.is_running(first.pid))
     assert len(project.servers.ids()) == 4
+
+
+@pytest.mark.posix
+def test_a_server_that_has_run_out_of_descriptors_costs_no_build(project):
+    code = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (14, 14))"
+    done = project.cli("build", env=with_settings(project, code))
+    assert (done.returncode, done.stderr, project.was_served) == (0, "", False)
+
+
+@pytest.mark.posix
+def test_it_leaves_the_download_of_slang_to_the_command(project):
+    code = "from shader_assets.toolchain import slang_wheel; slang_wheel.VERSION = '0'"
+    project.write({"c.slang": '[shader("compute")] [numthreads(1, 1, 1)] void main() {}'})
+    done = project.cli("build", env=with_settings(project, code) | {"PIP_NO_INDEX": "1"})
+    assert (done.returncode, done.stderr, project.was_served) == (0, "", False)
+
+
+@pytest.mark.posix
+def test_stop_leaves_no_file_after_the_last_worker_has_crashed(project):
+    project.configure("out = '../out'\n" + faults.rule("b.comp", "crash"))
+    assert "crashed" in project.served("-j1", "--select", "b.comp").stderr
+    project.cli("stop")
+    assert not list(project.servers.folder.glob("*/*"))

@@ -119,3 +119,30 @@ def test_a_depfile_follows_a_folder_that_has_become_a_link(project):
     (project.root / "far").symlink_to("../sdk/current")
     project.served("--depfile", "../d")
     assert f"{project.top / 'sdk'}:" in (project.top / "d").read_text().splitlines()
+
+
+def test_a_package_is_found_in_a_folder_that_appears_on_the_search_path(project):
+    project.configure("out = '../out'\ninclude = ['far']\nedits = [{ pass = 'mine:stamp' }]")
+    project.write({"mine.py": "import number\ndef stamp(module): module.generator = number.N"})
+    variables = {"PYTHONPATH": os.pathsep.join(str(project.top / name) for name in ("first", "second"))}
+    for folder, stamp in ("second", 2), ("first", 1):
+        project.write({f"../{folder}/number.py": f"N = {stamp}"}).served(env=variables)
+        assert Module.parse(project.module("b.comp")).generator == stamp
+
+
+def test_a_depfile_drops_a_header_that_is_not_included_any_more(project):
+    for source in compute("N", '#include "n.h"'), compute(1, '#include "../typo/n.h"'), compute(), compute():
+        project.write({"a.comp": source}).served("--depfile", "../d")
+    served = (project.top / "d").read_text()
+    project.cli("build", "--no-server", "--depfile", "../d")
+    assert served == (project.top / "d").read_text() and "n.h" not in served
+
+
+def test_a_cleared_cache_is_noticed_after_another_project_has_filled_it_again(project):
+    other = ServedWorkspace(project.top / "other", project.servers).write({"c.comp": compute(7)})
+    other.cache = project.cache
+    for _ in range(2):
+        project.served()
+    project.cli("cache", "--clear")
+    other.served()
+    assert project.served().stdout == "compiled 2 modules\n"
