@@ -12,7 +12,7 @@ import click
 
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.cli import progress
-from shader_assets.engine.identity import is_code
+from shader_assets.engine.identity import code_queries
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError
 from shader_assets.kinds import GPU
 from shader_assets.project.lineage import Lineage
@@ -62,7 +62,7 @@ class _Watcher:
 
         Raises ToolchainError if the code of shader-assets itself has changed.
         """
-        if any(map(is_code, changed)):
+        if not code_queries().isdisjoint(changed):
             raise ToolchainError("shader-assets itself has changed; start it again")
         try:
             result, modules = self._run(self.rebuilder.plan(changed))

@@ -1,6 +1,7 @@
 """A hash of shader-assets' own code, so that no cache key needs a version that is raised by hand."""
 
 import os
+from collections.abc import Set
 from functools import cache
 
 from shader_assets.base import folders
@@ -35,6 +36,6 @@ def tools_hash(recorder: Recorder) -> str:
     return f"{code_digest(recorder)} {install.identity(recorder)}"
 
 
-def is_code(query: Query) -> bool:
-    """Returns whether a recorder's query is about one of shader-assets' own files."""
-    return query in _code()[1].observations
+def code_queries() -> Set[Query]:
+    """Returns a recorder's queries about shader-assets' own files."""
+    return _code()[1].observations.keys()

@@ -17,6 +17,7 @@ from shader_assets.base import folders
 SWITCH = "SHADER_ASSETS_SERVER"
 """An environment variable. With 0 no server is used, and with 1 one is used even in CI."""
 SUFFIX = ".server"
+_ROOM_BYTES = 2**28
 _COMMANDS = (["build"], ["cmake", "build"])
 _ALONE = {"--no-server", "--watch", "--check", "--scheduler", "--help", "-h"}
 """The options with which a command runs in its own process."""
@@ -77,6 +78,10 @@ def for_this_process() -> str:
     variables = sorted((name, os.environ[name]) for name in os.environ if name.startswith(_READ_AT_START))
     python = sys.executable, sys.version, sys.path, sys.getfilesystemencoding()
     places = folders.PACKAGE, folders.home(), os.path.expanduser("~")
+    if sys.platform != "win32":  # The workers' temporary files go there, and a tool may have to run one.
+        disk = os.statvfs(folder())
+        if disk.f_flag & getattr(os, "ST_NOEXEC", 0) or disk.f_bavail * disk.f_frsize < _ROOM_BYTES:
+            raise OSError(f"{folder()} is no place for temporary files")
     text = ascii([python, places, variables, _rights_and_limits()]).encode()
     return os.path.join(folder(), f"{zlib.crc32(text):08x}{zlib.adler32(text):08x}{SUFFIX}")
 

@@ -3,11 +3,13 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, TypeVar
 
 from shader_assets.base import folders
 from shader_assets.builder import Builder, Progress, StrPath
+from shader_assets.engine.identity import code_queries
 from shader_assets.engine.warm_pool import WarmPool
 from shader_assets.errors import Outdated
 from shader_assets.project.load import project_folder
@@ -67,7 +69,8 @@ class KeptProjects(Projects):
 
     def _still_holds(self, rebuilder: Rebuilder) -> bool:
         """Tells a rebuilder what has changed since its last build, and returns whether it can go on."""
-        changed = rebuilder.files.recorder.changes(thorough=True)
+        recorder, own = rebuilder.files.recorder, code_queries()  # `Health` has just checked those.
+        changed = recorder.changes(filterfalse(own.__contains__, recorder.observations), thorough=True)
         if any(kind == TOOL for kind, _ in changed):
             raise Outdated
         # A depfile would go on listing unused inputs, and a build after `cache --clear` must redo everything.

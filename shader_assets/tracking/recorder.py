@@ -410,8 +410,8 @@ class Recorder:
             self._version_due.clear()
         seen = self.observations
         earlier = [
-            (query, answer)
-            for query, (status, answer) in (seen.items() if among is None else ((q, seen[q]) for q in among))
-            if status is None or status != status_of(query[1])
+            (query, last[1])
+            for query in (seen if among is None else among)
+            if (last := seen[query])[0] is None or last[0] != status_of(query[1])
         ]
         return {query: answer for query, answer in earlier if self.refresh(query)}

@@ -126,3 +126,13 @@ def test_a_commands_output_is_not_kept_after_it():
             click.echo(line)
         assert b"".join(data for _, data in call.output) == f"{line}\n".encode()
     assert streams() <= before
+
+
+def test_a_full_disk_for_temporary_files_means_no_server(project):
+    code = "from shader_assets.server import address; address._ROOM_BYTES = 2**70\n"
+    project.command = (*project.command[:-1], code + project.command[-1])
+    assert (project.cli("build").returncode, project.was_served, project.servers.addresses()) == (
+        0,
+        False,
+        [],
+    )
