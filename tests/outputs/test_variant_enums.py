@@ -65,3 +65,54 @@ def test_the_table_for_all_variants_names_nothing_that_auto_bind_has_moved(works
     assert named("sky") == [("stars", "5")]
     assert named("sky_DAY_0") == [("night", "0"), ("stars", "5")]
     assert named("sky_DAY_1") == [("day", "0"), ("night", "1"), ("stars", "5")]
+
+
+BY_VALUES = """
+[[sets.demo.rules]]
+match = "a.frag"
+variants = { FOG = [{ defined = false }, 1], N = [-1, 4, 16], detail = ["lo", "low", 0.5] }
+exclude_variants = [{ FOG = 1, N = 16 }]
+[[sets.demo.rules]]
+match = "b.frag"
+variants = [{ name = "low" }, { name = "high" }]
+[[sets.demo.rules]]
+match = "c.frag"
+variants = { A = [false, true], B = [0, 1, 2, 3] }
+exclude_variants = [{ A = false }, { B = [0, 2] }]
+"""
+CALLS = {
+    'a_frag(true, 4, "low")': "a.frag.FOG-1.N-4.detail-low",
+    'a_frag(false, -1, "lo")': "a.frag.FOG-undefined.N--1.detail-lo",
+    'a_frag("undefined", "16", "0.5")': "a.frag.FOG-undefined.N-16.detail-0.5",
+    'a_frag(1, 16, "low")': "none",
+    'a_frag(1, 1, "low")': "none",
+    'a_frag(2, 4, "low")': "none",
+    'a_frag(1, 4, "l")': "none",
+    'a_frag(1, 4, "lower")': "none",
+    'a_frag(1, 4, "")': "none",
+    "b_frag(high)": "b.frag.high",
+    "b_frag(0)": "none",
+    "c_frag(true, three)": "c.frag.A-1.B-3",
+    "c_frag(1, 1)": "c.frag.A-1.B-1",
+    "c_frag(1, 2)": "none",
+    "c_frag(false, 1)": "none",
+    "c_frag(1, huge)": "none",
+}
+
+
+def test_variants_are_found_by_run_time_values(workspace):
+    folder = built(workspace, BY_VALUES, dict.fromkeys(["a.frag", "b.frag", "c.frag"], fragment()))
+    calls = "".join(f"show(variants::{call.replace('(', '::find_by_values(')});\n" for call in CALLS)
+    cpp = """
+        using namespace demo::vulkan1_3;
+        auto show = [](const Module* module) { std::puts(module ? module->name : "none"); };
+        std::string high = "high"; std::uint8_t three = 3; std::size_t huge = (1ull << 32) + 1;
+        assert(variants::c_frag::table.index_by_values({0, 0}) == module_count);
+        assert(!variants::b_frag::find_by_values(static_cast<const char*>(nullptr)));
+        assert(!variants::c_frag::find(variants::c_frag::A(0), variants::c_frag::B(5)));"""
+    rust = """
+        use demo::variants;
+        let show = |module: Option<&demo::Module>| println!("{}", module.map_or("none", |m| m.name));
+        let (high, three, huge) = (String::from("high"), 3u8, (1usize << 32) + 1);"""
+    in_cpp = run_cpp(folder, cpp + calls, "#include <string>", ["-Wconversion", "-Wshadow"])
+    assert in_cpp.decode().split() == run_rust(folder, rust + calls).decode().split() == list(CALLS.values())

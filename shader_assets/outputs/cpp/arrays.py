@@ -14,7 +14,7 @@ from msgspec import msgpack
 
 from shader_assets.errors import ConfigError
 from shader_assets.kinds import BANNER, CPP, PART
-from shader_assets.outputs.cpp import lookup, syntax
+from shader_assets.outputs.cpp import lookup, syntax, variant_lookups
 from shader_assets.outputs.host import array_elements
 from shader_assets.outputs.host.listing import Listing, NamedArray, list_modules
 from shader_assets.outputs.host.model import Embedded, Generated, Load, SetName
@@ -119,7 +119,8 @@ def _file_hashes(listing: Listing) -> list[int]:
 def _header(set: SetName, arrays: Sequence[NamedArray], listing: Listing) -> bytes:
     """Returns the text of `<set>_spirv.h`, which declares each module's symbols and the lookups."""
     body = f"{_declarations(arrays)}\n{lookup.declarations(set, listing)}"
-    return syntax.header(set, "SPIRV", "#include <cstddef>\n#include <cstdint>\n", body)
+    preamble = f"#include <cstddef>\n#include <cstdint>\n{variant_lookups.support(listing)}"
+    return syntax.header(set, "SPIRV", preamble, body)
 
 
 def _declarations(arrays: Sequence[NamedArray]) -> str:

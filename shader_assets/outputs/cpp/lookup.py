@@ -2,8 +2,7 @@
 
 from collections.abc import Container
 
-from shader_assets.outputs.cpp import syntax
-from shader_assets.outputs.host import variants
+from shader_assets.outputs.cpp import syntax, variant_lookups
 from shader_assets.outputs.host.listing import Listing
 from shader_assets.outputs.host.model import SetName
 
@@ -48,18 +47,11 @@ def declarations(set: SetName, listing: Listing) -> str:
         "// The module with this path in the set, without `.spv`, or null.",
         "const Module* find(const char* name) noexcept;",
     ]
-    for shader, lookup in listing.lookups():
-        lines += ["", f"namespace variants::{shader} {{"]
-        lines += [
-            f"enum class {axis.name} : unsigned {{ {', '.join(axis.values)} }};" for axis in lookup.axes
-        ]
-        lines.append("// Null for a combination that is not built.")
-        lines += [f"const Module* find({', '.join(axis.name for axis in lookup.axes)}) noexcept;", "}"]
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, variant_lookups.declarations(listing, "const Module*", "modules[{}]")])
 
 
 def definitions(listing: Listing, defined: Container[str]) -> str:
-    """Returns the source file's part of the lookups: the table of all modules, and each `find` function.
+    """Returns the source file's part of the lookups: the tables of modules and of variants, and `find`.
 
     `defined` has the identifiers of the modules that the same file defines. The others are declared `extern`.
     """
@@ -74,26 +66,4 @@ def definitions(listing: Listing, defined: Container[str]) -> str:
         "",
         _FIND,
     ]
-    for shader, lookup in listing.lookups():
-        lines += _variant_lookup(shader, lookup)
-    return "\n".join(lines)
-
-
-def _variant_lookup(shader: str, lookup: variants.Lookup) -> list[str]:
-    """Returns the lines that define `variants::<shader>::find`, which takes one enumerator for each axis."""
-    # `enum`, since a parameter may hide an axis of the same name.
-    parameters = ", ".join(f"enum {axis.name} a{n}" for n, axis in enumerate(lookup.axes))
-    numbers = [f"unsigned(a{n})" for n in range(len(lookup.axes))]
-    return [
-        f"const Module* variants::{shader}::find({parameters}) noexcept {{",
-        "    static const std::uint32_t table[] = {",
-        *(f"        {row}" for row in lookup.rows()),
-        "    };",
-        *(
-            f"    if ({number} >= {len(axis.values)}) return nullptr;"
-            for number, axis in zip(numbers, lookup.axes, strict=True)
-        ),
-        f"    return modules[table[{lookup.index(numbers)}]];",
-        "}",
-        "",
-    ]
+    return "\n".join([*lines, *variant_lookups.definitions(listing)])

@@ -26,8 +26,8 @@ class Listing(Struct, frozen=True, eq=False):
     """Each module's index in the list that `list_modules` was given."""
     names: list[ModuleName]
     identifiers: list[str]
-    shaders: dict[str, list[int]]
-    """For the identifier of each shader that has variants, those variants' indexes in `names`."""
+    shaders: dict[str, tuple[ModuleName, list[int]]]
+    """By its identifier, each shader that has variants, with the built ones' indexes in `names`."""
     axes: variants.DeclaredAxes
     languages: tuple[str, ...]
     """The languages in which any module has a translation embedded, sorted."""
@@ -37,9 +37,9 @@ class Listing(Struct, frozen=True, eq=False):
     def lookups(self) -> Iterator[tuple[str, variants.Lookup]]:
         """Yields the identifier of each shader that has variants, with the table that finds a variant."""
         declared = dict(self.axes)
-        for shader, indexes in self.shaders.items():
-            axes = declared.get(self.names[indexes[0]].shader, ())
-            yield shader, variants.lookup(self.names, indexes, axes, self.naming.of_name)
+        for identifier, (shader, indexes) in self.shaders.items():
+            axes = declared.get(shader, ())
+            yield identifier, variants.lookup(self.names, indexes, axes, self.naming.of_name)
 
 
 def list_modules(
@@ -82,6 +82,7 @@ def _listing(
     ]
     refuse_clashes(by_path, symbols, naming.language)
     variants_of = variants.by_shader(by_path)
-    shaders = dict(zip(of_modules(list(variants_of), naming), variants_of.values(), strict=True))
+    variants_of |= {shader: [] for shader, _ in axes if shader not in variants_of}
+    shaders = dict(zip(of_modules(list(variants_of), naming), variants_of.items(), strict=True))
     digest = sha256(msgpack.encode((by_path, symbols, axes))).hexdigest()
     return Listing(naming, order, by_path, identifiers, shaders, axes, languages, digest)

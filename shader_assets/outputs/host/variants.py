@@ -1,8 +1,8 @@
 """Builds the table that finds a shader's module from its variant, for any host language."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
 
 from msgspec import Struct
 
@@ -14,8 +14,11 @@ from shader_assets.project.variants import Axes, spelled_value
 
 _NAMED = "Variant"
 """The one axis of a shader whose variants have names."""
-DeclaredAxes = tuple[tuple[str, Axes], ...]
-"""Each shader entry point that has variants, as `ModuleName.shader` names it, with its axes."""
+_OWN_NAMES = ("find", "find_by_values", "Module", "modules", "table", "table_data", "Option")
+_STAND_INS = {"true": ("1",), "false": ("0", "undefined"), "0": ("undefined",)}
+"""What a run-time value stands for if its axis does not have it: the first of these that the axis has."""
+DeclaredAxes = tuple[tuple[ModuleName, Axes], ...]
+"""Each shader entry point that has variants, with its axes."""
 
 
 class Axis(Struct, frozen=True):
@@ -26,32 +29,31 @@ class Axis(Struct, frozen=True):
 
 
 class Lookup(Struct, frozen=True):
-    """The enums and the table behind one shader's generated `find`, which takes a value for each axis."""
+    """The enums and the tables behind one shader's generated `find`, which takes a value for each axis.
 
-    axes: tuple[Axis, ...]
-    table: tuple[int, ...]
-    """For each combination of values, last axis fastest, an index into the set's modules.
-
-    A combination that is not built has the index one past the last module.
+    A combination's key is the number whose digits are its enumerators, with the last axis the lowest.
     """
 
-    def rows(self) -> Iterator[str]:
-        """Yields `table` as the lines of an array literal."""
-        for start in range(0, len(self.table), 16):
-            yield ", ".join(map(str, self.table[start : start + 16])) + ","
+    axes: tuple[Axis, ...]
+    spellings: tuple[tuple[int, str, int], ...]
+    """An axis's number, the text of a run-time value, and the number of its enumerator. They are sorted."""
+    keys: tuple[int, ...]
+    """If few combinations are built, their keys in rising order. Otherwise empty."""
+    indexes: tuple[int, ...]
+    """An index into the set's modules for each of `keys`, or without those for every combination."""
+    none: int
+    """The index of a combination that is not built, which is one past the last module."""
 
-    def index(self, arguments: Sequence[str]) -> str:
-        """Returns the C++ or Rust expression that indexes `table`, from each axis's integer expression."""
-        terms, step = [], len(self.table)
-        for axis, argument in zip(self.axes, arguments, strict=True):
-            step //= len(axis.values)
-            terms.append(argument if step == 1 else f"{argument} * {step}")
-        return " + ".join(terms)
+    @staticmethod
+    def rows(items: Sequence[object], indent: str) -> Iterator[str]:
+        """Yields the lines of an array literal."""
+        for start in range(0, len(items), 16):
+            yield f"{indent}{', '.join(map(str, items[start : start + 16]))},"
 
 
 def declared_axes(shaders: Iterable[Shader]) -> DeclaredAxes:
     """Returns the axes that the settings give these shaders, with all values, built or not."""
-    found: dict[str, Axes] = {}
+    found: dict[ModuleName, Axes] = {}
     for shader in shaders:
         for entry, _ in shader.entries:
             variants = shader.variants_of(entry)
@@ -59,7 +61,7 @@ def declared_axes(shaders: Iterable[Shader]) -> DeclaredAxes:
             if variants.named:
                 axes = ((_NAMED, tuple(variant.name or "" for variant in variants.named)),)
             if axes:
-                found[ModuleName(shader.path, entry).shader] = axes
+                found[ModuleName(shader.path, entry)] = axes
     return tuple(found.items())
 
 
@@ -80,22 +82,39 @@ def lookup(names: Sequence[ModuleName], indexes: Sequence[int], declared: Axes, 
         points = [{_NAMED: variant.variant or ""} for variant in variants]
     else:
         points = [dict(variant.axes) for variant in variants]
-    axes = sorted({axis for point in points for axis in point})
+    every = dict(declared)
+    axes = sorted({axis for point in points for axis in point} or every)
     values = [
-        sorted(
-            {*dict(declared).get(axis, ()), *(point.get(axis, "") for point in points)}, key=_numbers_first
-        )
+        sorted({*every.get(axis, ()), *(point.get(axis, "") for point in points)}, key=_numbers_first)
         for axis in axes
     ]
-    at = {tuple(p.get(axis, "") for axis in axes): index for p, index in zip(points, indexes, strict=True)}
-    types = Scope(sanitize, ["find", "Module", "modules", "table", "Option"]).claim_all(axes)
+    positions = [{value: number for number, value in enumerate(choices)} for choices in values]
+    keys = [0] * len(points)
+    for axis, numbers in zip(axes, positions, strict=True):
+        keys = [key * len(numbers) + numbers[p.get(axis, "")] for key, p in zip(keys, points, strict=True)]
+    # C++ has no empty arrays, so a shader with nothing built lists one combination as missing.
+    built = dict(zip(keys, indexes, strict=True)) or {0: len(names)}
+    count = math.prod(map(len, values))
+    listed = tuple(sorted(built)) if count > 3 * len(built) else ()  # Whichever table is smaller.
     return Lookup(
         tuple(
             Axis(name, tuple(Scope(sanitize).claim_all([_readable(value) for value in choices])))
-            for name, choices in zip(types, values, strict=True)
+            for name, choices in zip(Scope(sanitize, _OWN_NAMES).claim_all(axes), values, strict=True)
         ),
-        tuple(at.get(point, len(names)) for point in product(*values)),
+        tuple((axis, *pair) for axis, numbers in enumerate(positions) for pair in _spellings(numbers)),
+        listed,
+        tuple(built.get(key, len(names)) for key in listed or range(count)),
+        len(names),
     )
+
+
+def _spellings(positions: dict[str, int]) -> list[tuple[str, int]]:
+    """Returns each text by which a program may give a value of one axis, with its enumerator's number."""
+    found = {text[:-2]: number for text, number in positions.items() if re.fullmatch(r"-?[0-9]+\.0", text)}
+    for text, meanings in _STAND_INS.items():
+        if meant := [positions[meaning] for meaning in meanings if meaning in positions]:
+            found.setdefault(text, meant[0])
+    return sorted((found | positions).items())
 
 
 def _numbers_first(value: str) -> tuple[int, float, str]:

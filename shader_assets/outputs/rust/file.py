@@ -8,7 +8,7 @@ from shader_assets.outputs.host import array_elements, declarations
 from shader_assets.outputs.host.listing import Listing, NamedArray, list_modules
 from shader_assets.outputs.host.model import Embedded, Generated, Load, ReflectedSet, SetName
 from shader_assets.outputs.host.variants import DeclaredAxes
-from shader_assets.outputs.rust import layout
+from shader_assets.outputs.rust import layout, variant_lookups
 from shader_assets.outputs.rust.syntax import ALLOW, NAMING, string
 
 _FIND = """\
@@ -46,7 +46,9 @@ def layouts(reflected: ReflectedSet) -> bytes:
 
 def _render(listing: Listing, arrays: Sequence[NamedArray], last_part: bytes, load: Load) -> bytes:
     """Returns the text of the set's Rust file: arrays, lookups, and then the layouts in `last_part`."""
-    lookups = ["", *_lookup_by_name(arrays, listing.languages), *_lookups_by_variant(listing), "", ""]
+    result, body = "Option<&'static super::super::Module>", "super::super::modules.get({}?)"
+    by_variant = variant_lookups.lines(listing, result, body)
+    lookups = ["", *_lookup_by_name(arrays, listing.languages), *by_variant, "", ""]
     return b"".join([f"{BANNER}\n".encode(), *_arrays(arrays, load), "\n".join(lookups).encode(), last_part])
 
 
@@ -93,23 +95,3 @@ def _lookup_by_name(arrays: Sequence[NamedArray], languages: Sequence[str]) -> I
         fields = {"name": string(module.name.path), "words": f"&{name}"} | texts
         yield f"    Module {{ {', '.join(f'{key}: {value}' for key, value in fields.items())} }},"
     yield from ("];", "", "/// The module with this path in the set, without `.spv`.", ALLOW, _FIND)
-
-
-def _lookups_by_variant(listing: Listing) -> Iterator[str]:
-    """Yields the lines of the Rust module `variants`, with each shader's enums and its `find`."""
-    yield from (ALLOW, "pub mod variants {")
-    for shader, lookup in listing.lookups():
-        yield f"    pub mod {shader} {{"
-        for axis in lookup.axes:
-            yield "        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]"
-            yield f"        pub enum {axis.name} {{ {', '.join(axis.values)} }}"
-        parameters = ", ".join(f"a{n}: {axis.name}" for n, axis in enumerate(lookup.axes))
-        place = lookup.index([f"a{n} as usize" for n in range(len(lookup.axes))])
-        yield "        /// None for a combination that is not built."
-        yield f"        pub fn find({parameters}) -> Option<&'static super::super::Module> {{"
-        yield f"            static table: [u32; {len(lookup.table)}] = ["
-        yield from (f"                {row}" for row in lookup.rows())
-        yield "            ];"
-        yield f"            super::super::modules.get(table[{place}] as usize)"
-        yield from ("        }", "    }")
-    yield "}"

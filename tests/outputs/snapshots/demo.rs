@@ -53,17 +53,82 @@ pub fn find(name: &str) -> Option<&'static Module> {
 
 #[allow(dead_code, nonstandard_style, unused_imports, missing_docs, clippy::all)]
 pub mod variants {
+    pub mod shader_assets {
+        use ::core::{cmp::Ordering, fmt};
+        /// Gives a variant's index among the set's modules, which are sorted by name, if it is built.
+        pub struct Table {
+            pub(super) sizes: &'static [u32],
+            /// An axis, a text, and the number of the enumerator that it stands for.
+            pub(super) spellings: &'static [(usize, &'static str, u32)],
+            /// Empty if `indexes` has every combination.
+            pub(super) keys: &'static [u64],
+            pub(super) indexes: &'static [u32],
+            pub(super) none: u32,
+        }
+        impl Table {
+            pub fn index<const N: usize>(&self, positions: [u32; N]) -> Option<usize> {
+                if N != self.sizes.len() { return None; }
+                let mut key = 0;
+                for (&position, &size) in positions.iter().zip(self.sizes) {
+                    if position >= size { return None; }
+                    key = key * u64::from(size) + u64::from(position);
+                }
+                let keys = self.keys;
+                let row = if keys.is_empty() { key as usize } else { keys.binary_search(&key).ok()? };
+                Some(self.indexes[row]).filter(|&index| index != self.none).map(|index| index as usize)
+            }
+            pub fn index_by_values<const N: usize>(&self, values: [&dyn fmt::Display; N]) -> Option<usize> {
+                let mut positions = [0; N];
+                for (axis, &value) in values.iter().enumerate() {
+                    let found = self.spellings.binary_search_by(|row| {
+                        row.0.cmp(&axis).then_with(|| compare(row.1, value))
+                    });
+                    positions[axis] = self.spellings[found.ok()?].2;
+                }
+                self.index(positions)
+            }
+        }
+        /// Compares `text` with what `value` prints, and allocates nothing.
+        fn compare(text: &str, value: &dyn fmt::Display) -> Ordering {
+            struct Rest<'a>(&'a [u8], Ordering);
+            impl fmt::Write for Rest<'_> {
+                fn write_str(&mut self, part: &str) -> fmt::Result {
+                    let (head, tail) = self.0.split_at(part.len().min(self.0.len()));
+                    *self = Rest(tail, self.1.then(head.cmp(part.as_bytes())));
+                    Ok(())
+                }
+            }
+            let mut rest = Rest(text.as_bytes(), Ordering::Equal);
+            let printed = fmt::write(&mut rest, format_args!("{}", value)).is_ok();
+            rest.1.then(if printed && rest.0.is_empty() { Ordering::Equal } else { Ordering::Greater })
+        }
+    }
     pub mod lit_frag {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum FOG { _0, _1 }
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum LIGHTS { _1, _4 }
-        /// None for a combination that is not built.
-        pub fn find(a0: FOG, a1: LIGHTS) -> Option<&'static super::super::Module> {
-            static table: [u32; 4] = [
+        pub static table: super::shader_assets::Table = super::shader_assets::Table {
+            sizes: &[
+                2, 2,
+            ],
+            spellings: &[
+                (0, "0", 0), (0, "1", 1), (0, "false", 0), (0, "true", 1), (1, "1", 0), (1, "4", 1), (1, "true", 0),
+            ],
+            keys: &[
+            ],
+            indexes: &[
                 1, 2, 4, 3,
-            ];
-            super::super::modules.get(table[a0 as usize * 2 + a1 as usize] as usize)
+            ],
+            none: 4,
+        };
+        /// Finds nothing for a combination that is not built.
+        pub fn find(a0: FOG, a1: LIGHTS) -> Option<&'static super::super::Module> {
+            super::super::modules.get(table.index([a0 as u32, a1 as u32])?)
+        }
+        /// The same from integers, bools or strings, in the same order.
+        pub fn find_by_values(a0: impl ::core::fmt::Display, a1: impl ::core::fmt::Display) -> Option<&'static super::super::Module> {
+            super::super::modules.get(table.index_by_values([&a0, &a1])?)
         }
     }
 }

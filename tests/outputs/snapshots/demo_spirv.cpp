@@ -60,13 +60,20 @@ const Module* find(const char* name) noexcept {
     return nullptr;
 }
 
-const Module* variants::lit_frag::find(enum FOG a0, enum LIGHTS a1) noexcept {
-    static const std::uint32_t table[] = {
-        1, 2, 4, 3,
-    };
-    if (unsigned(a0) >= 2) return nullptr;
-    if (unsigned(a1) >= 2) return nullptr;
-    return modules[table[unsigned(a0) * 2 + unsigned(a1)]];
+namespace variants::lit_frag {
+namespace table_data {
+const std::uint32_t sizes[] = {
+    2, 2,
+};
+const ::shader_assets::variants_1::Spelling spellings[] = {
+    {0, 0, "0"}, {0, 1, "1"}, {0, 0, "false"}, {0, 1, "true"}, {1, 0, "1"}, {1, 1, "4"}, {1, 0, "true"},
+};
+const std::uint32_t indexes[] = {
+    1, 2, 4, 3,
+};
+}
+const ::shader_assets::variants_1::Table table = {
+    table_data::sizes, table_data::spellings, nullptr, table_data::indexes, 2, 7, 4, 4};
 }
 
 }  // namespace demo::vulkan1_3

@@ -5,6 +5,97 @@
 #include <cstddef>
 #include <cstdint>
 
+#ifndef SHADER_ASSETS_VARIANTS_1
+#define SHADER_ASSETS_VARIANTS_1
+namespace shader_assets::variants_1 {
+
+// The value of an axis at run time: an integer, a bool or a string. It does not copy a string.
+class Value {
+public:
+    Value(bool value) noexcept : Value(value ? "true" : "false") {}
+    Value(int value) noexcept : Value(static_cast<long long>(value)) {}
+    Value(long value) noexcept : Value(static_cast<long long>(value)) {}
+    Value(unsigned value) noexcept { spell(value); }
+    Value(unsigned long value) noexcept { spell(value); }
+    Value(unsigned long long value) noexcept { spell(value); }
+    Value(long long value) noexcept {
+        const auto bits = static_cast<unsigned long long>(value);
+        spell(value < 0 ? 0 - bits : bits);
+        if (value < 0) digits_[sizeof digits_ - ++size_] = '-';
+    }
+    Value(const char* text) noexcept : text_(text) { while (text && text[size_]) ++size_; }
+    Value(const void*) = delete;  // It would count as a bool.
+    template <class String, class = typename String::traits_type>
+    Value(const String& text) noexcept : text_(text.data()), size_(text.size()) {}
+
+    int compare(const char* other) const noexcept {
+        const char* text = text_ ? text_ : digits_ + sizeof digits_ - size_;
+        for (std::size_t n = 0; n < size_; ++n) {
+            if (!other[n]) return 1;
+            if (text[n] != other[n]) return text[n] - other[n];
+        }
+        return other[size_] ? -1 : 0;
+    }
+
+private:
+    void spell(unsigned long long number) noexcept {
+        do digits_[sizeof digits_ - ++size_] = static_cast<char>('0' + number % 10); while (number /= 10);
+    }
+    const char* text_ = nullptr;
+    std::size_t size_ = 0;
+    char digits_[24] = {};
+};
+
+struct Spelling { std::uint32_t axis, position; const char* text; };
+
+// Gives a variant's index among the set's modules, which are sorted by name, or `none` if it is not built.
+struct Table {
+    const std::uint32_t* sizes;
+    const Spelling* spellings;
+    const std::uint64_t* keys;  // null if `indexes` has every combination
+    const std::uint32_t* indexes;
+    std::uint32_t axis_count, spelling_count, index_count, none;
+
+    template <std::size_t N>
+    std::uint32_t index(const unsigned (&positions)[N]) const noexcept {
+        if (N != axis_count) return none;
+        std::uint64_t key = 0;
+        for (std::size_t n = 0; n < N; ++n) {
+            if (positions[n] >= sizes[n]) return none;
+            key = key * sizes[n] + positions[n];
+        }
+        if (!keys) return indexes[key];
+        for (std::uint32_t low = 0, high = index_count; low < high;) {
+            const std::uint32_t middle = low + (high - low) / 2;
+            if (keys[middle] == key) return indexes[middle];
+            if (key < keys[middle]) high = middle; else low = middle + 1;
+        }
+        return none;
+    }
+
+    template <std::size_t N>
+    std::uint32_t index_by_values(const Value (&values)[N]) const noexcept {
+        unsigned positions[N] = {};
+        for (std::uint32_t n = 0; n < N; ++n) positions[n] = position(n, values[n]);
+        return index(positions);
+    }
+
+    // The number of the enumerator for `value`, or one that no enumerator has.
+    unsigned position(std::uint32_t axis, const Value& value) const noexcept {
+        for (std::uint32_t low = 0, high = spelling_count; low < high;) {
+            const std::uint32_t middle = low + (high - low) / 2;
+            const Spelling& row = spellings[middle];
+            const int order = axis == row.axis ? value.compare(row.text) : axis < row.axis ? -1 : 1;
+            if (order == 0) return row.position;
+            if (order < 0) high = middle; else low = middle + 1;
+        }
+        return ~0u;
+    }
+};
+
+}  // namespace shader_assets::variants_1
+#endif
+
 namespace demo::vulkan1_3 {
 
 // NAME points to a module's words, and NAME_size counts them.
@@ -40,8 +131,14 @@ const Module* find(const char* name) noexcept;
 namespace variants::lit_frag {
 enum class FOG : unsigned { _0, _1 };
 enum class LIGHTS : unsigned { _1, _4 };
-// Null for a combination that is not built.
-const Module* find(FOG, LIGHTS) noexcept;
+extern const ::shader_assets::variants_1::Table table;
+// These find nothing for a combination that is not built.
+inline const Module* find(enum FOG a0, enum LIGHTS a1) noexcept {
+    return modules[table.index({unsigned(a0), unsigned(a1)})];
+}
+inline const Module* find_by_values(const ::shader_assets::variants_1::Value& a0 /* FOG */, const ::shader_assets::variants_1::Value& a1 /* LIGHTS */) noexcept {
+    return modules[table.index_by_values({a0, a1})];
+}
 }
 
 }  // namespace demo::vulkan1_3
