@@ -12,3 +12,14 @@ def relative(path: str | os.PathLike[str], start: str | os.PathLike[str]) -> str
         return os.path.relpath(path, start).replace(os.sep, "/")
     except ValueError:
         return os.path.abspath(path).replace(os.sep, "/")
+
+
+def whole(start: str | os.PathLike[str], path: str) -> str:
+    """Returns the absolute form of a path that begins at the folder `start`, with no `..` in it.
+
+    Links stay as they are spelled, unless a `..` leads out of one.
+    """
+    short = os.path.abspath(joined := os.path.join(start, path))
+    if ".." in path and os.path.realpath(short) != (real := os.path.realpath(joined)):
+        return real
+    return short

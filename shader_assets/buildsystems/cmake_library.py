@@ -6,7 +6,7 @@ So CMake compiles a fixed number of translation units, and each build shares the
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from shader_assets.engine.files import replace_files
 from shader_assets.engine.step import Outcome
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.kinds import BANNER
+from shader_assets.project.load import project_folder
 from shader_assets.rebuilder import Projects
 from shader_assets.tracking.links import PathResolver
 from shader_assets.tracking.recorder import FOLDER
@@ -86,7 +87,10 @@ def build(folder: Path, projects: Projects, *, depfile: bool) -> BuildResult:
         raise ConfigError(f"cannot read {folder / _STATE}; configure the CMake project again") from error
     stamp = folder / "stamp"
     stamp.unlink(missing_ok=True)
-    with projects.open(library.project, (), Progress(), **library.options) as rebuilder:
+    with (
+        _absolute_paths_in_errors(project_folder(library.project)),
+        projects.open(library.project, (), Progress(), **library.options) as rebuilder,
+    ):
         result, planned = rebuilder.build(), rebuilder.planned
         messages = [_with_absolute_paths(message, rebuilder.builder.root) for message in result.diagnostics]
         if result.ok:
@@ -102,6 +106,15 @@ def build(folder: Path, projects: Projects, *, depfile: bool) -> BuildResult:
                 folder / "stamp.d", [target], needed, stamp, again=again, cmake=True
             )
     return structs.replace(result, diagnostics=messages)
+
+
+@contextlib.contextmanager
+def _absolute_paths_in_errors(root: Path) -> Iterator[None]:
+    """A context that gives absolute paths to an error in the settings of the project in `root`."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(_with_absolute_paths(message, root) for message in error.diagnostics) from None
 
 
 def _with_absolute_paths(message: Diagnostic, root: Path) -> Diagnostic:

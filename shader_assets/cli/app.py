@@ -6,6 +6,7 @@ from importlib import import_module
 import click
 
 from shader_assets.base.suggestions import nearest
+from shader_assets.cli import messages
 from shader_assets.errors import ShaderAssetsError
 
 _COMMANDS = (
@@ -51,7 +52,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except ShaderAssetsError as error:
-            click.echo(error, err=True)
+            messages.show(*error.diagnostics)
             ctx.exit(error.exit_status)
         except BrokenPipeError:
             raise  # click ends quietly.

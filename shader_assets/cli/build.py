@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from shader_assets.builder import Builder, BuildResult
-from shader_assets.cli import options, progress
+from shader_assets.cli import messages, options, progress
 from shader_assets.errors import ShaderAssetsError
+from shader_assets.project.load import project_folder
 
 
 @click.command(
@@ -17,12 +18,14 @@ from shader_assets.errors import ShaderAssetsError
         "build",
         "build shaders --target vulkan1.1 -D QUALITY=2",
         "build --select '**/*.frag'",
+        "build --diagnostics msvc",
         "build --watch --host build/game",
     ),
 )
 @options.project
 @options.of_build
 @options.as_json
+@messages.option
 @click.option("--watch", is_flag=True, help="Keep running, and rebuild whenever you save a file.")
 @click.option(
     "--host",
@@ -52,6 +55,7 @@ from shader_assets.errors import ShaderAssetsError
 def command(
     select: tuple[str, ...],
     as_json: bool,
+    diagnostics: str,
     watch: bool,
     host: Path | None,
     check: bool,
@@ -68,6 +72,7 @@ def command(
         raise click.UsageError("choose one of --check, --watch, and --depfile or --stamp")
     if host and not watch:
         raise click.UsageError("--host works only with --watch")
+    messages.choose(diagnostics, project_folder(where["project"]))
     try:
         if watch:
             from shader_assets.cli.watch import keep_building
@@ -84,10 +89,10 @@ def command(
         click.echo(progress.to_json(result, check))
     elif check:
         for path in result.written + result.removed:
-            click.echo(f"{path} {'is not current' if path in result.written else 'is left over'}")
+            messages.say(f"{path} {'is not current' if path in result.written else 'is left over'}")
         click.echo("the outputs are not current" if stale or not result.ok else "the outputs are current")
     else:
-        click.echo(progress.summary(result))
+        messages.say(progress.summary(result))
     if stale or not result.ok:
         raise SystemExit(1)
 
@@ -103,7 +108,7 @@ def _build(
             from shader_assets.buildsystems import stamps
 
             for warning in stamps.record(rebuilder, result, depfile, stamp):
-                click.echo(warning, err=True)
+                messages.show(warning)
     return result
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from shader_assets.buildsystems import cmake_library
-from shader_assets.cli import options, progress
+from shader_assets.cli import messages, options, progress
 
 
 @click.group(
@@ -48,10 +48,12 @@ def configure(folder: Path, project: Path, out: Path | None, cache: Path | None,
 @command.command(hidden=True)
 @click.argument("folder", type=options.FOLDER)
 @click.option("--no-depfile", "depfile", flag_value=False, default=True)
-def build(folder: Path, depfile: bool) -> None:
+@messages.option
+def build(folder: Path, diagnostics: str, depfile: bool) -> None:
     """For the CMake module: builds the library that was configured in FOLDER."""
+    messages.choose(diagnostics, folder)  # The library gives its messages whole paths.
     projects, _ = progress.given()
     progress.show_diagnostics(result := cmake_library.build(folder.absolute(), projects, depfile=depfile))
-    click.echo(progress.summary(result))
+    messages.say(progress.summary(result))
     if not result.ok:
         raise SystemExit(1)

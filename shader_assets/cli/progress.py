@@ -11,6 +11,7 @@ import msgspec
 
 from shader_assets.base.screen import Screen
 from shader_assets.builder import BuildResult, Progress, Session
+from shader_assets.cli import messages
 from shader_assets.engine.step import Outcome
 from shader_assets.errors import Diagnostic, ShaderAssetsError, printable
 from shader_assets.kinds import GPU
@@ -82,8 +83,7 @@ def stopped_by(error: ShaderAssetsError) -> BuildResult:
 
 def show_diagnostics(result: BuildResult) -> None:
     """Prints a build's errors, warnings and notes to standard error."""
-    for diagnostic in result.diagnostics:
-        click.echo(diagnostic, err=True)
+    messages.show(*result.diagnostics)
 
 
 def plural(count: int, noun: str) -> str:

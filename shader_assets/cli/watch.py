@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from shader_assets.builder import Builder, BuildResult, Plan
-from shader_assets.cli import progress
+from shader_assets.cli import messages, progress
 from shader_assets.engine.identity import code_queries
 from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ToolchainError
 from shader_assets.kinds import GPU
@@ -101,15 +101,15 @@ class _Watcher:
             return
         for diagnostic in result.diagnostics:
             if diagnostic.level == "error" or diagnostic not in (self._shown or ()):
-                click.echo(diagnostic, err=True)
+                messages.show(diagnostic)
         self._shown = result.diagnostics
         behind = list(self._host.behind.values())
         if self._as_json:
             click.echo(progress.to_json(result, changes=modules, behind=behind, gpu_changes=figures))
             return
         for line in describe(modules, behind, figures, self._host.modules):
-            click.echo(line)
-        click.echo(progress.summary(result) + ("" if result.ok else "; the last good outputs stay"))
+            messages.say(line)
+        messages.say(progress.summary(result) + ("" if result.ok else "; the last good outputs stay"))
 
 
 def keep_building(builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> NoReturn:
@@ -120,7 +120,7 @@ def keep_building(builder: Builder, select: Sequence[str], as_json: bool, progra
     watcher = _Watcher(builder, select, as_json, program)
     if program and not os.access(program, os.R_OK):
         text = f"cannot read {program}; until then, the host is taken to have the outputs as they are now"
-        click.echo(Diagnostic(text, level="warning"), err=True)
+        messages.show(Diagnostic(text, level="warning"))
     watcher.build({})
     watcher.rebuilder.warm()
     with contextlib.closing(ChangeWatcher(watcher.rebuilder.files.recorder)) as changes:

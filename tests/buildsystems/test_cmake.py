@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from tests.buildsystems.hosts import run, snippet, write
+from tests.support.msbuild import error_list
 from tests.support.projects import compute
 
 generators = pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
@@ -75,6 +76,20 @@ def test_visual_studio_gets_no_depfile_and_asks_on_every_build(tmp_path):
     write(game.project, {"b.comp": shader()})
     game.build()
     assert game.seen()[:2] == (2, 2)
+    write(game.project, {"b.comp": shader("nope;")})
+    assert error_list(game.build(ok=False))[0][:3] == (str(game.project / "b.comp"), 4, "error")
+
+
+def test_msvc_gets_its_own_form_of_messages_under_ninja_too(tmp_path):
+    game = Game(tmp_path, "Ninja")
+    lists, call = tmp_path / "CMakeLists.txt", "shader_assets_add_library"
+    lists.write_text(lists.read_text().replace(call, f"set(MSVC 1)\n{call}"))
+    game.configure()
+    write(game.project, {"shaders.toml": "\nstrip = 3\n"})
+    # CMake would configure again and stop there, so this runs the rule's own command.
+    rule = re.search(r"COMMAND = (.* cmake build .*)", (game.folder / "build.ninja").read_text())[1]
+    (entry,) = error_list(run(tmp_path, "sh", "-c", rule, ok=False))
+    assert entry[:3] == (str(game.project / "shaders.toml"), 2, "error")
 
 
 @generators

@@ -42,6 +42,12 @@ CHANGES = [
 ]
 
 
+def test_the_form_of_messages_holds_for_one_command(project):
+    project.write({"a.comp": "#version 450\nnonsense x;"})
+    assert project.served("--diagnostics", "msvc").stderr.startswith(f"{project.root / 'a.comp'}(2): error: ")
+    assert project.served().stderr.startswith("a.comp:2: error: ")
+
+
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_each_change_gives_the_same_output_status_and_files(project, options):
     alone = Workspace(project.top / "alone").copy(project.root)

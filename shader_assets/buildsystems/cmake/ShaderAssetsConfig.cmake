@@ -84,6 +84,10 @@ function(shader_assets_add_library name)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${project}/shaders.toml")
   endif()
 
+  set(form "")
+  if(MSVC OR CMAKE_GENERATOR MATCHES "Visual Studio")
+    set(form "--diagnostics=msvc")
+  endif()
   set(forget "")
   if(CMAKE_GENERATOR MATCHES "Makefiles")
     # These generators add each depfile to the earlier ones, so a removed shader would be missed for ever.
@@ -94,14 +98,14 @@ function(shader_assets_add_library name)
     # So there is no depfile, and every build asks shader-assets.
     add_custom_target(${name}_build
       BYPRODUCTS ${headers} ${units}
-      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build "${folder}" --no-depfile
+      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build ${form} "${folder}" --no-depfile
       COMMENT "Building the shaders of ${name}"
       VERBATIM)
   else()
     add_custom_command(
       OUTPUT "${folder}/stamp"
       BYPRODUCTS ${headers} ${units}
-      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build "${folder}"
+      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build ${form} "${folder}"
       ${forget}
       DEPENDS "${SHADER_ASSETS_EXECUTABLE}" "${folder}/library.json"
       DEPFILE "${folder}/stamp.d"
