@@ -393,8 +393,15 @@ def _run_like_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes) -
     )
 
 
-def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") -> tuple[bytes | None, bytes]:
-    """Runs the glslang program on a copy of `files`, and returns the module, or None, and the log."""
+def arguments(unit: Unit, text: bytes) -> list[str]:
+    """Returns the arguments with which the glslang program compiles a unit where it stands, from `text`."""
+    preamble = _ALLOW_INCLUDES if needs_include_extension(text) else b""
+    search = [f"-I{folder}" for folder in unit.options.include]
+    return ["-S", STAGES[_stage(unit)].extension, *_options(unit, preamble), *search, unit.argument()]
+
+
+def _options(unit: Unit, preamble: bytes) -> list[str]:
+    """Returns the glslang program's arguments for a unit, but for its stage, include folders and source."""
     words = ["-V", "--target-env", TARGETS[unit.target].source_env, *unit.options.compiler_args.glslang]
     words += [f"-D{name}={value}" for name, value in unit.options.defines]
     if unit.options.debug:
@@ -405,6 +412,12 @@ def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") 
         words.append("--no-link")
     if preamble:
         words.append(f"-P{preamble.decode().strip()}")
+    return words
+
+
+def _run_program(unit: Unit, files: Mapping[str, bytes], preamble: bytes = b"") -> tuple[bytes | None, bytes]:
+    """Runs the glslang program on a copy of `files`, and returns the module, or None, and the log."""
+    words = _options(unit, preamble)
     program = unit.program.path if unit.program else None
     return glslang_program.compile_file(
         files, unit.options.include, _stage(unit), [*words, unit.argument()], program
