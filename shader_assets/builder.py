@@ -96,7 +96,8 @@ class Builder:
     the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all shaders.
     `copies=False` leaves the files of `copy_to` as they are, and `gpus=False` leaves out the steps that need
     a GPU driver. Without a `progress`, it prints nothing. A `pool` of workers takes the place of `jobs` and
-    `scheduler`, so that several builders can share one.
+    `scheduler`, so that several builders can share one. `profile` names the profile to build, which
+    `for_dagster` is by default that of the `[dagster]` table.
     """
 
     def __init__(
@@ -111,11 +112,14 @@ class Builder:
         defines: Mapping[str, object] | None = None,
         copies: bool = True,
         gpus: bool = True,
+        profile: str | None = None,
+        for_dagster: bool = False,
         progress: Progress | None = None,
         pool: WarmPool | None = None,
     ) -> None:
         self.progress = progress or Progress()
         self._defines, self._copies, self._gpus = defines, copies, gpus
+        self._profile, self._for_dagster = profile, for_dagster
         self.root = project_folder(project)
         self._out = None if out is None else Path(os.path.abspath(out))
         self._cache = None if cache is None else Path(os.path.abspath(cache))
@@ -151,6 +155,8 @@ class Builder:
             targets=self._targets,
             defines=self._defines,
             copies=self._copies,
+            profile=self._profile,
+            for_dagster=self._for_dagster,
         )
         needed = partial(selection.needed_exactly, self._globs(select)) if select else None
         project = reader.load_until_stable(loader, partial(self._run_for_plan, files, dry), needed)
@@ -406,6 +412,7 @@ def build(
     defines: Mapping[str, object] | None = None,
     copies: bool = True,
     gpus: bool = True,
+    profile: str | None = None,
 ) -> BuildResult:
     """Builds a project once, like `shader-assets build`, and returns what was done.
 
@@ -413,7 +420,7 @@ def build(
     the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all shaders.
     `select` has globs for the shaders, modules or sets to build. With `check` nothing is written, and the
     result tells what would be. `copies=False` leaves the files of `copy_to` as they are, and `gpus=False`
-    leaves out the steps that need a GPU driver.
+    leaves out the steps that need a GPU driver. `profile` names a `[profiles.NAME]` table to build with.
 
     A failing shader is in the result. A wrong setting raises ConfigError.
     """
@@ -427,5 +434,6 @@ def build(
         defines=defines,
         copies=copies,
         gpus=gpus,
+        profile=profile,
     ) as builder:
         return builder.build(select, check=check)

@@ -27,7 +27,7 @@ INTRODUCTION = """\
 This page lists every setting of `shaders.toml`, the optional file in your folder of shaders that says how \
 to build them. [Configuration](configuration.md) explains how the settings work together.
 
-A setting can stand in up to three places, and its entry below says which:
+A setting can stand in up to four places, and its entry below says which:
 
 ```toml
 targets = ["vulkan1.3"]     # at the top, before any [table]: for all shaders
@@ -35,6 +35,9 @@ targets = ["vulkan1.3"]     # at the top, before any [table]: for all shaders
 [sets.post]                 # in a set: for a named group of shaders
 sources = ["post/**"]
 optimize = "performance"
+
+[profiles.release]          # in a profile: for a build with --profile release
+strip = true
 
 [[rules]]                   # in a rule: for the shaders that match
 match = "post/blur.comp"
@@ -46,7 +49,7 @@ or text such as `"24 KB"`, whose units are powers of 1024. A *module* is one com
 *manifest* is the JSON file beside it that describes its layout."""
 
 GROUPS = {
-    "Common settings": ("targets include defines optimize debug strip emit out", ""),
+    "Common settings": ("targets include defines optimize debug strip emit out profiles", ""),
     "Choosing shaders": (
         "sets sources exclude rules match pipelines language stage entries",
         "See also [Sets, targets and variants](../concepts/sets-targets-variants.md), and "
@@ -85,6 +88,7 @@ _PLACES = {
     "at the top": _SCHEMA["properties"],
     "in a set": _SCHEMA["properties"]["sets"]["additionalProperties"]["properties"],
     "in a rule": _SCHEMA["definitions"]["rule"]["properties"],
+    "in a profile": _SCHEMA["properties"]["profiles"]["additionalProperties"]["properties"],
 }
 _KEYS_LISTED_ELSEWHERE = ("rules", "edits")
 
@@ -184,7 +188,7 @@ def _inner_tables(path: str, settings: Shape) -> Iterator[str]:
 
 
 def _entry(name: str, shape: Shape) -> Iterator[str]:
-    """Yields the paragraphs about one setting of the top level, a set or a rule."""
+    """Yields the paragraphs about one setting of the top level, a set, a rule or a profile."""
     yield f"### `{name}`"
     for paragraph in shape["description"].split("\n\n"):
         yield f"```toml\n{textwrap.dedent(paragraph)}\n```" if paragraph.startswith(" ") else paragraph
@@ -211,6 +215,7 @@ def _wrapped(line: str, indent: str = "") -> str:
 def text() -> str:
     """Returns the whole page."""
     settings = {name: shape for table in _PLACES.values() for name, shape in table.items()}
+    settings |= _SCHEMA["properties"]  # Only the top has a default for `out`.
     groups = {title: (names.split(), links) for title, (names, links) in GROUPS.items()}
     if others := [name for name in settings if not any(name in names for names, _ in groups.values())]:
         groups["Other settings"] = others, ""

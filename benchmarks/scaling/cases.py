@@ -74,6 +74,10 @@ def _rules(count: int, prefix: str = "") -> Files:
     return shaders(count, rules=rules)
 
 
+def _profiles(count: int) -> Files:
+    return shaders(10, profiles={f"p{n}": {"defines": {"K": n}, "strip": True} for n in range(count)})
+
+
 def _similar_globs(count: int, spell: Callable[[str], str]) -> Files:
     """Returns a rule for each shader, with a glob in which `spell` has replaced the shader's number."""
     globs = (f"d*/s{spell(str(number))}.frag" for number in range(count))
@@ -275,6 +279,7 @@ _SETTINGS = (
         _EXPLAIN,
     ),
     Case("exclude", "shaders, half listed", 500, lambda n: shaders(n, exclude=paths(n)[1::2]), _EXPLAIN),
+    Case("profiles", "profiles", 50, _profiles, f"{_BUILD} --profile p0"),
     Case("rules", "shaders with a rule each", 500, _rules, _EXPLAIN),
     Case("rules/globs", "shaders with a glob each", 500, partial(_rules, prefix="**/"), _EXPLAIN),
     Case(

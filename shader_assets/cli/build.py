@@ -17,6 +17,7 @@ from shader_assets.project.load import project_folder
     epilog=options.examples(
         "build",
         "build shaders --target vulkan1.1 -D QUALITY=2",
+        "build game --profile release",
         "build --select '**/*.frag'",
         "build --diagnostics msvc",
         "build --watch --host build/game",

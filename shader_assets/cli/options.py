@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from shader_assets.errors import ShaderAssetsError
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
@@ -16,6 +17,21 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 TARGET = click.Choice(list(TARGETS), case_sensitive=False)
 VULKAN_TARGET = click.Choice([name for name in TARGETS if name.startswith("vulkan")], case_sensitive=False)
 
+
+def _complete_profile(context: click.Context, _option: click.Parameter, start: str) -> list[str]:
+    """Returns the project's profiles whose names begin with `start`, for the shell's Tab key."""
+    from shader_assets.engine.files import Files
+    from shader_assets.project.load import profile_names, project_folder
+
+    # While an option still lacks its value, click leaves the arguments before it unassigned.
+    given = context.args[0] if context.args else context.params.get("project") or context.params.get("old")
+    try:
+        names = profile_names(Files(project_folder(given or ".")))
+    except ShaderAssetsError:
+        return []
+    return [name for name in names if name.lower().startswith(start.lower())]
+
+
 project = click.argument("project", default=".", type=click.Path(exists=True, path_type=Path))
 target = click.option(
     "--target",
@@ -23,6 +39,12 @@ target = click.option(
     multiple=True,
     metavar="ENV",
     help="Build only for this target, such as vulkan1.3. Repeatable.",
+)
+profile = click.option(
+    "--profile",
+    metavar="NAME",
+    shell_complete=_complete_profile,
+    help="Use the settings and the output folder of [profiles.NAME] in shaders.toml.",
 )
 select = click.option(
     "--select",
@@ -94,7 +116,7 @@ def of_build(command: Callable[..., Any]) -> Callable[..., Any]:
     Commands that report on a build take them too, so that they describe the same one. `select` is for
     `Builder.select`, and the others are named as `Builder` takes them.
     """
-    for option in reversed((target, select, defines, copies, gpus, out, cache, jobs, scheduler)):
+    for option in reversed((profile, target, select, defines, copies, gpus, out, cache, jobs, scheduler)):
         command = option(command)
     return command
 

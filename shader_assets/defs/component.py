@@ -14,6 +14,7 @@ class ShaderProjectComponent(dg.Component, dg.Model, dg.Resolvable):
     out: str | None = None
     cache: str | None = None
     jobs: int | None = None
+    profile: str | None = None
     automation: bool = True
 
     def get_translator(self) -> ShaderTranslator:
@@ -31,6 +32,7 @@ class ShaderProjectComponent(dg.Component, dg.Model, dg.Resolvable):
             out=context.path / self.out if self.out else None,
             cache=context.path / self.cache if self.cache else None,
             jobs=self.jobs,
+            profile=self.profile,
             automation=self.automation,
             translator=self.get_translator(),
             survive_errors=True,

@@ -28,21 +28,23 @@ def build_definitions(
     out: StrPath | None = None,
     cache: StrPath | None = None,
     jobs: int | None = None,
+    profile: str | None = None,
     automation: bool = True,
     translator: ShaderTranslator | None = None,
     survive_errors: bool = False,
 ) -> dg.Definitions:
     """Returns the Dagster definitions of the project in the folder `project`. Nothing is compiled here.
 
-    `prefix` goes before every key and name, and `out`, `cache` and `jobs` are as on the command line. Without
-    `automation`, the sensor and the schedule start stopped. Wrong settings raise ConfigError, unless
-    `survive_errors` is set: the project then keeps the assets that it last had, and its runs fail.
+    `prefix` goes before every key and name, and `out`, `cache` and `jobs` are as on the command line.
+    `profile` wins over that of the `[dagster]` table. Without `automation`, the sensor and the schedule start
+    stopped. Wrong settings raise ConfigError, unless `survive_errors` is set: the project then keeps the
+    assets that it last had, and its runs fail.
     """
     if jobs is not None and jobs < 1:
         raise ConfigError(f"jobs must be at least 1, and is {jobs}")
     out_folder, cache_folder = (None if path is None else os.path.abspath(path) for path in (out, cache))
     resource = ShaderProject(
-        project=str(project_folder(project)), out=out_folder, cache=cache_folder, jobs=jobs
+        project=str(project_folder(project)), out=out_folder, cache=cache_folder, jobs=jobs, profile=profile
     )
     graph = fallback.graph_or_last_known(resource) if survive_errors else Graph(resource.builder().plan())
     names = Names(prefix, graph, translator or ShaderTranslator())

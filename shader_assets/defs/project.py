@@ -19,10 +19,19 @@ class ShaderProject(dg.ConfigurableResource[None]):
     out: str | None = None
     cache: str | None = None
     jobs: int | None = None
+    profile: str | None = None
 
     def builder(self, scheduler: str | None = None) -> Builder:
         """Returns a new builder for the project. `scheduler` is the address of a Dask cluster to build on."""
-        return Builder(self.project, out=self.out, cache=self.cache, jobs=self.jobs, scheduler=scheduler)
+        return Builder(
+            self.project,
+            out=self.out,
+            cache=self.cache,
+            jobs=self.jobs,
+            scheduler=scheduler,
+            profile=self.profile,
+            for_dagster=True,
+        )
 
     def files(self, asset: str, target: str) -> list[Path]:
         """Returns the paths of the files that an asset has published for one target, as far as they exist.

@@ -1,6 +1,7 @@
 """The module that a workspace.yaml has Dagster load. Its `working_directory` is the project."""
 
 import gc
+import os
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import dagster as dg
 
 from shader_assets.defs import build_definitions, warm
 from shader_assets.errors import ConfigError
+from shader_assets.project import profiles
 
 
 def _project() -> Path:
@@ -35,5 +37,6 @@ warm.enable(_project())
 
 # The jobs name their own executor. This one is for what is materialized from the lineage view.
 defs = dg.Definitions.merge(
-    build_definitions(_project(), survive_errors=True), dg.Definitions(executor=dg.in_process_executor)
+    build_definitions(_project(), profile=os.environ.get(profiles.OF_DEV), survive_errors=True),
+    dg.Definitions(executor=dg.in_process_executor),
 )

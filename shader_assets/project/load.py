@@ -11,7 +11,7 @@ from shader_assets import kinds
 from shader_assets.base import folders, suggestions
 from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, first_few
-from shader_assets.project import discovery, output_folders, settings
+from shader_assets.project import discovery, output_folders, profiles, settings
 from shader_assets.project.forms import read_fields
 from shader_assets.project.globs import Glob, GlobIndex
 from shader_assets.project.model import (
@@ -29,7 +29,7 @@ from shader_assets.project.model import (
 from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
 from shader_assets.project.settings import Layer
-from shader_assets.project.tables import RuleTable, SetTable, TopTable
+from shader_assets.project.tables import ProfileTable, RuleTable, SetTable, TopTable
 from shader_assets.project.walk import Walk, refuse_if_too_deep, without_outputs
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
@@ -46,8 +46,9 @@ _Matched = dict[str, list[Glob]]
 class _SetLoader:
     """Finds one set's shaders among the project's files, and gives each shader its settings.
 
-    `overrides` has the caller's build settings, which win over all others. `rules` has the set's rules,
-    after the top's if it `is_first` of the sets. `used_rules` has all that have applied to a shader so far.
+    `profile` is the one that is built, or an empty one. `overrides` has the caller's build settings, which
+    win over all others. `rules` has the set's rules, with the top's and the profile's if it `is_first` of the
+    sets. `used_rules` has all that have applied to a shader so far.
     """
 
     def __init__(
@@ -55,20 +56,22 @@ class _SetLoader:
         name: str,
         table: SetTable,
         top: TopTable,
+        profile: ProfileTable,
         overrides: Layer,
         reader: ProjectReader,
         is_first: bool,
     ) -> None:
         self._name, self._table, self._overrides, self._reader = name, table, overrides, reader
         self.sources = table.sources
-        self._excluded = [layer.exclude_index for layer in (top, table) if layer.exclude]
-        self._layers = [top, table]
-        self._settings = read_fields(SetSettings, top.nodes | table.nodes)
-        self.rules, self.used_rules = (top.rules if is_first else ()) + table.rules, set[RuleTable]()
+        self._layers = [top, table, profile]
+        self._excluded = [layer.exclude_index for layer in self._layers if layer.exclude]
+        self._settings = read_fields(SetSettings, top.nodes | table.nodes | profile.nodes)
+        self.rules = top.rules + table.rules + profile.rules if is_first else table.rules
+        self.used_rules = set[RuleTable]()
         self._without_stage: dict[Glob, str] = {}
-        self._host_types = (top.host_types or {}) | (table.host_types or {})
+        self._host_types = (top.host_types or {}) | (table.host_types or {}) | (profile.host_types or {})
         # This reads all the tables' values, so a wrong one is refused before any folder is searched.
-        layers = (top, table, *self.rules, overrides)
+        layers = (*self._layers, *self.rules, overrides)
         self.entry_variants = [item for layer in layers for item in layer.values.get("entry_variants", ())]
 
     def _merge(self, rules: Sequence[RuleTable]) -> Settings:
@@ -238,6 +241,11 @@ def cache_settings(root: Path) -> tuple[Path, int]:
     return _cache_folder(top, root), read_fields(ProjectSettings, size).cache_size
 
 
+def profile_names(files: Files) -> list[str]:
+    """Returns the names of a project's profiles, without a search for shaders. Raises ConfigError."""
+    return list(TopTable(ProjectReader(files).config()).profiles)
+
+
 def load(
     reader: ProjectReader,
     *,
@@ -246,11 +254,14 @@ def load(
     targets: Sequence[str] = (),
     defines: Mapping[str, object] | None = None,
     copies: bool = True,
+    profile: str | None = None,
+    for_dagster: bool = False,
 ) -> Project:
     """Returns the project that `reader` reads, with its settings merged and its shaders found.
 
     `out`, `cache` and `defines` win over the settings of those names. Any of `targets` that the settings do
-    not list is added to the top-level ones. Without `copies`, `copy_to` is ignored. Raises ConfigError.
+    not list is added to the top-level ones. Without `copies`, `copy_to` is ignored. `profile` names the
+    profile to build, which `for_dagster` is by default that of `[dagster]`. Raises ConfigError.
     """
     for target in targets:
         if target not in TARGETS:
@@ -259,31 +270,34 @@ def load(
     top = TopTable(structs.replace(reader.config(), root=str(root), read_file=reader.read_settings))
     for name in ("HOME", "USERPROFILE"):  # They give `~` its meaning.
         recorder.variable(name)
-    own_out, own_cache = root / os.path.expanduser(top.out), _cache_folder(top, root)
-    out, cache = out or own_out, cache or own_cache
+    profile = profiles.choose(top, profile, for_dagster)
+    chosen = top.profiles.get(profile) or ProfileTable(Node({}))
+    own_outs, own_cache = profiles.output_folders(top, root, recorder), _cache_folder(top, root)
+    out, cache = out or own_outs[profile], cache or own_cache
     if recorder.real_path(str(out)) == recorder.real_path(str(root)):
         raise ConfigError("the output folder cannot be the project's own folder")
 
     given = {"defines": dict(defines or {})} | ({} if copies else {"copy_to": False})
     overrides, set_tables = Layer(Node(given, file="")), top.sets or {DEFAULT_SET: SetTable(Node({}))}
     loaders = [
-        _SetLoader(name, table, top, overrides, reader, is_first=number == 0)
+        _SetLoader(name, table, top, chosen, overrides, reader, is_first=number == 0)
         for number, (name, table) in enumerate(set_tables.items())
     ]
     rules = [rule for loader in loaders for rule in loader.rules]
     sources = GlobIndex((glob, loader) for loader in loaders for glob, _ in loader.sources)
     for globs in (*(loader.sources for loader in loaders), *(rule.match for rule in rules)):
         reader.extensions.update(*(glob.extensions for glob, _ in globs))
-    for place in (skipped := tuple(dict.fromkeys([out, own_out, cache, own_cache]))):
+    outs = dict.fromkeys([out, *own_outs.values()])
+    for place in (skipped := tuple(dict.fromkeys([*outs, cache, own_cache]))):
         refuse_if_too_deep(str(place), len(place.parts))
-    set_folders = {place: output_folders.of_sets(place, set_tables, recorder) for place in {out, own_out}}
+    set_folders = {place: output_folders.of_sets(place, set_tables, recorder) for place in outs}
     published = [folder for found in set_folders.values() for folder in found.values()]
     walk = Walk(root, recorder, skipped, partial(_may_have_shaders, sources), published)
     files = _by_set(sources, walk.files)
     sets = tuple(loader.load(files.get(loader, {})) for loader in loaders)
     listed_targets = {target for found in sets for target in found.targets}
     if unlisted_targets := tuple(target for target in targets if target not in listed_targets):
-        top.add_targets(unlisted_targets)
+        (chosen if "targets" in chosen.values else top).add_targets(unlisted_targets)
         sets = tuple(loader.load(files.get(loader, {})) for loader in loaders)
     output_folders.refuse_shared(sets, set_folders[out])
 
@@ -316,6 +330,7 @@ def load(
         sets,
         out,
         cache,
+        profile,
         programs={
             name: install.find_program(tool.path(), root, recorder)
             or tool.refuse(f"no program {tool.text()}")
@@ -325,7 +340,7 @@ def load(
         skipped=skipped,
         source_at=partial(_source_at, walk, sources, reader.extensions),
         warnings=tuple(warnings),
-        warning_rules=settings.merge([top]).warning_rules,
+        warning_rules=settings.merge([top, chosen]).warning_rules,
         **structs.asdict(read_fields(ProjectSettings, top.nodes)),
     )
     for target in targets:

@@ -353,6 +353,8 @@ class DagsterSettings(Struct, frozen=True):
     scheduler: Annotated[str | None, "forms.TEXT"] = None
     """The address of a Dask cluster to compile on, such as `"tcp://farm:8786"`. By default a run compiles on
     its own machine."""
+    profile: Annotated[str | None, "forms.TEXT"] = None
+    """The profile that Dagster builds, unless `dev --profile` or the definitions name another."""
 
 
 class ProjectSettings(Struct, frozen=True, kw_only=True):
@@ -382,6 +384,8 @@ class Project(ProjectSettings, frozen=True):
     sets: tuple[ShaderSet, ...]
     out: Path
     cache: Path
+    profile: str = ""
+    """The profile that is built, as shaders.toml spells it, or empty for none."""
     programs: dict[str, Program] = {}
     """The programs that `[tools]` names, by their keys there."""
     unlisted_targets: tuple[str, ...] = ()

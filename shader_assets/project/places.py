@@ -5,14 +5,15 @@ from typing import Any
 
 from shader_assets.base import suggestions
 from shader_assets.project.forms import Declared, Form, Setting
-from shader_assets.project.tables import RuleTable, SetTable, TopTable
+from shader_assets.project.tables import ProfileTable, RuleTable, SetTable, TopTable
 
 LEVELS = {
     "at the top of shaders.toml (before any [table])": TopTable.settings,
     "in [sets.NAME]": SetTable.settings,
     "in [[rules]]": RuleTable.settings,
+    "in [profiles.NAME]": ProfileTable.settings,
 }
-"""The settings of the three tables that give a project its structure, by the words for their place."""
+"""The settings of the tables that give a project its structure, by the words for their place."""
 
 
 def _keys(part: Any) -> Declared:

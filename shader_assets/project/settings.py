@@ -1,7 +1,8 @@
 """Build settings, which apply to each shader: reading them from a table, and merging the tables of a shader.
 
-They may stand at the top of shaders.toml, in a set and in a rule. Of two such tables, the more specific one
-is called the nearer. The settings are the fields of `Settings`, `CompileOptions` and `EditOptions`.
+They may stand at the top of shaders.toml, in a set, in a profile and in a rule. Of two such tables, the one
+that wins is called the nearer. The settings are the fields of `Settings`, `CompileOptions` and
+`EditOptions`.
 """
 
 from collections.abc import Sequence
@@ -28,7 +29,7 @@ BUILD_SETTINGS = {
 
 
 class Layer(Table, also=BUILD_SETTINGS):
-    """A table that may hold build settings: the top of shaders.toml, a set, a rule, or the command line's."""
+    """A table that may hold build settings: the top, a set, a profile, a rule, or the command line's."""
 
     @cached_property
     def values(self) -> dict[str, Any]:

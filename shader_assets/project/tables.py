@@ -1,4 +1,4 @@
-"""The tables of shaders.toml that give a project its structure: the top level, a set and a rule.
+"""The tables of shaders.toml that give a project its structure: the top level, a set, a rule, a profile.
 
 The settings that only `load.py` uses are declared here. Those that the rest of the build uses are fields of
 structs in `model.py`, and this file has their irregular forms. `forms.py` explains both.
@@ -76,17 +76,18 @@ class RuleTable(Layer):
 
 
 class SharedTable(Layer):
-    """What may stand both in a set and, for all sets, at the top level."""
+    """What may stand both in a set and, for all sets, at the top level or in a profile."""
 
     exclude = Setting[Globs](GLOBS, [])
-    """Globs for files that are not to be built. A set's globs are added to those at the top.
+    """Globs for files that are not to be built. Those of a set or a profile are added to those at the top.
 
         exclude = ["third_party", "**/*_old.frag"]
     """
     rules = Setting[tuple[RuleTable, ...]](list_of(Form(RuleTable, RuleTable.shape(), name="rule")), [])
     """Settings for only some of the shaders. Each rule has `match`, which chooses the shaders, and the
     settings to give them. A later rule wins over an earlier one. A rule inside a set is written
-    `[[sets.NAME.rules]]`, and wins over those at the top.
+    `[[sets.NAME.rules]]`, and wins over those at the top. One in a profile, `[[profiles.NAME.rules]]`, wins
+    over both.
 
         [[rules]]
         match = "post/*.frag"
@@ -141,6 +142,27 @@ def _sets(node: Node) -> dict[str, SetTable]:
     return {name: SetTable(table) for name, table in nodes.items()}
 
 
+_OUT_HELP = """The output folder, as a path from the project's folder. Two projects cannot share one. \
+A profile without its own has the project's, with `-NAME` added, as in `build-release`."""
+
+
+class ProfileTable(SharedTable, also=fields_of(SharedSetSettings)):
+    """A `[profiles.NAME]` table."""
+
+    out = Setting[str | None](PATH, help=_OUT_HELP)
+
+
+def _profiles(node: Node) -> dict[str, ProfileTable]:
+    """Returns each profile's table by its name, and refuses names that cannot each have a folder."""
+    seen: dict[str, str] = {}
+    for name, table in (nodes := node.table()).items():
+        if not re.fullmatch(r"\w[\w+-]{0,63}", name, re.ASCII):
+            table.refuse("a profile's name becomes part of a folder's: use up to 64 letters, digits, _ + -")
+        if (other := seen.setdefault(name.lower(), name)) != name:
+            table.refuse(f"there is a profile {other} already, and letter case does not count")
+    return {name: ProfileTable(table) for name, table in nodes.items()}
+
+
 def _tools() -> dict[str, Setting[str]]:
     """Returns the settings of `[tools]`: one for each program that a compiler can run, and the optimiser."""
     titles: dict[str, list[str]] = {}
@@ -166,8 +188,16 @@ class TopTable(SharedTable, also=fields_of(SharedSetSettings) | fields_of(Projec
         [sets.forward]
         sources = ["forward/**"]
     """
-    out = Setting[str](PATH, "build")
-    """The output folder, as a path from the project's folder. Two projects cannot share one."""
+    profiles = Setting[dict[str, ProfileTable]](Form(_profiles, by_name(ProfileTable.shape())), {})
+    """Named ways to build the project, such as for debugging and for release. `--profile NAME` chooses one.
+    Its settings win over those at the top and in sets, and rules win over them. Each profile has an output
+    folder of its own.
+
+        [profiles.release]
+        optimize = "performance"
+        strip = true
+    """
+    out = Setting[str](PATH, "build", help=_OUT_HELP)
     cache = Setting[str | None](PATH)
     """The folder in which compiled shaders are cached. Several projects and checkouts can share one, provided
     that it is on a local disk. By default it is in your user's cache folder."""

@@ -29,6 +29,7 @@ def report_table(
     defines: Mapping[str, object] | None = None,
     copies: bool = True,
     gpus: bool = True,
+    profile: str | None = None,
 ) -> pd.DataFrame:
     """Returns the report of `shader-assets report` as a pandas frame, with a row for each module.
 
@@ -46,6 +47,7 @@ def report_table(
         defines=defines,
         copies=copies,
         gpus=gpus,
+        profile=profile,
     ) as builder:
         return _frame(build_report(builder, select)[0])
 

@@ -16,6 +16,7 @@ from shader_assets.engine.step import Step
 from shader_assets.errors import ConfigError, Diagnostic, first_few, printable
 from shader_assets.kinds import COMPILED, DXIL, EDITED, GPU, PIPELINE, TRANSLATIONS
 from shader_assets.planning import plan
+from shader_assets.project.load import profile_names
 from shader_assets.project.model import CONFIG, Project
 from shader_assets.since import gaps, generated, side
 from shader_assets.since.compare import Findings, compare
@@ -49,7 +50,7 @@ def since(
         moves, found = Moves(repository, commit), Findings()
         found.notes.extend(_history_notes(repository, commit, shown))
         root = _root_at_revision(now, snapshot, moves, shown, found)
-        then = _plan_revision(builder, snapshot, root, now, shown) if root else None
+        then = _plan_revision(where, snapshot, root, now, shown, found) if root else None
         new_steps, old_steps = _select(builder, now, then, select)
         new, old = _build(builder, now, new_steps), Side(BuildResult())
         if then:
@@ -104,13 +105,20 @@ def _root_at_revision(
     return None
 
 
-def _plan_revision(builder: Builder, snapshot: Snapshot, root: Path, now: Plan, shown: str) -> Plan:
+def _plan_revision(
+    where: dict[str, Any], snapshot: Snapshot, root: Path, now: Plan, shown: str, found: Findings
+) -> Plan:
     """Returns the plan for the project in the folder `root` at the revision.
 
-    The plan has the cache, the `gpus` and the drivers of the working tree's plan, `now`. Raises ConfigError.
+    The plan has the cache, the `gpus` and the drivers of the working tree's plan, `now`. `where` has the
+    arguments for `Builder`. If the profile is new since then, a note in `found` says so. Raises ConfigError.
     """
+    files, profile = snapshot.files(root), now.project.profile
     try:
-        planned = builder.plan(snapshot.files(root))
+        if profile and profile.lower() not in map(str.lower, profile_names(files)):
+            found.notes.append(Note("The revision was built with no profile, since it lacks", (profile,)))
+            where = where | {"profile": None}
+        planned = Builder(**where).plan(files)
         project = _with_gpus_of(now.project, planned.project)
         steps = plan.steps(project, now.files.recorder)
     except ConfigError as error:

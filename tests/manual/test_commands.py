@@ -18,6 +18,7 @@ EXAMPLES = [
 SOURCES = {
     "shaders/lit.frag": "#version 450\nlayout(binding = 0) uniform Scene { vec4 tint; } scene;\n"
     "layout(location = 0) out vec4 colour;\nvoid main() { colour = scene.tint; }\n",
+    "game/shaders.toml": "profiles.release.strip = true\n",
     "sprite.slang": '[shader("fragment")] float4 main() : SV_Target { return 1; }\n',
 }
 

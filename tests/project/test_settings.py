@@ -129,7 +129,9 @@ def test_a_wrong_setting_names_its_place_and_what_is_allowed(workspace, settings
     assert message in str(refusal.value)
 
 
-ANY_LEVEL = "at the top of shaders.toml (before any [table]), in [sets.NAME] or in [[rules]]"
+ANY_LEVEL = (
+    "at the top of shaders.toml (before any [table]), in [sets.NAME], in [[rules]] or in [profiles.NAME]"
+)
 
 
 @pytest.mark.parametrize(
@@ -146,8 +148,8 @@ ANY_LEVEL = "at the top of shaders.toml (before any [table]), in [sets.NAME] or 
         ("[tools]\noptimize = 'size'", f"here; `optimize` goes {ANY_LEVEL}"),
         ("[hlsl]\noptimise = 'size'", f"here; `optimize` goes {ANY_LEVEL}"),
         ("variants = [{ name = 'a', strip = true }]", f"here; `strip` goes {ANY_LEVEL}"),
-        ("[sets.fx]\nout = 'x'", "here; `out` goes at the top of shaders.toml (before any [table])"),
-        ("[[rules]]\nmatch = '*'\nemit = []", "(before any [table]) or in [sets.NAME]"),
+        ("[sets.fx]\nout = 'x'", "shaders.toml (before any [table]) or in [profiles.NAME]"),
+        ("[[rules]]\nmatch = '*'\nemit = []", "(before any [table]), in [sets.NAME] or in [profiles.NAME]"),
         ("pipelines = {}", "here; `pipelines` goes in [sets.NAME]"),
         ("[sets.fx]\nmatch = '*'", "here; `match` goes in [[rules]]"),
         ("shader_model = '6.0'", "here; `shader_model` goes in [cross.hlsl] or in [hlsl]"),

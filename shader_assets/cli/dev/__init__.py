@@ -20,6 +20,7 @@ from shader_assets.cli.dev import dagster_home, dagster_process, report_server
 from shader_assets.engine.files import digest
 from shader_assets.errors import ConfigError, ShaderAssetsError
 from shader_assets.planning.plan import NO_GPUS
+from shader_assets.project import profiles
 from shader_assets.project.model import CONFIG
 
 _HOST = "127.0.0.1"
@@ -30,7 +31,7 @@ _WORDS = (
 )
 
 
-@click.command("dev", epilog=options.examples("dev", "dev shaders --port 3001"))
+@click.command("dev", epilog=options.examples("dev", "dev shaders --port 3001 --profile debug"))
 @options.project
 @click.option(
     "--port",
@@ -40,8 +41,9 @@ _WORDS = (
     metavar="N",
     help="Serve the UI on this port.",
 )
+@options.profile
 @options.gpus
-def command(project: Path, port: int, gpus: bool) -> None:
+def command(project: Path, port: int, profile: str | None, gpus: bool) -> None:
     """Serve the Dagster web UI for a project.
 
     The UI shows each shader with its includes, outputs, checks and history, and shaders are rebuilt when
@@ -57,7 +59,9 @@ def command(project: Path, port: int, gpus: bool) -> None:
     if not gpus:
         os.environ[NO_GPUS] = "1"  # Each of Dagster's processes plans the project for itself.
         click.echo("Nothing is measured on GPUs, so GPU budgets are not checked.", err=True)
-    builder = Builder(project)
+    if profile is not None:
+        os.environ[profiles.OF_DEV] = profile
+    builder = Builder(project, profile=os.environ.get(profiles.OF_DEV), for_dagster=True)
     # Links are resolved, so that every path to a project leads to the same lock.
     own_home = (builder.root / _OWN_HOME).resolve()
     home = Path(os.environ.get("DAGSTER_HOME") or own_home).expanduser().resolve()

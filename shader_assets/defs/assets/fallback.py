@@ -26,7 +26,7 @@ def graph_or_last_known(project: ShaderProject) -> Graph:
     `report`.
     """
     cache, root = Path(project.cache or folders.default_cache()), Path(project.project)
-    file = cache / "definitions" / digest(os.fsencode(root))[:16]
+    file = cache / "definitions" / digest(os.fsencode(root / (project.profile or "")))[:16]
     saved = b""
     with contextlib.suppress(OSError):
         saved = file.read_bytes()

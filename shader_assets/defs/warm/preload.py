@@ -18,6 +18,7 @@ from shader_assets.defs.assets.graph import Graph
 from shader_assets.defs.assets.loaded import planned_ahead
 from shader_assets.defs.warm import PROJECT_VARIABLE
 from shader_assets.engine.identity import code_digest
+from shader_assets.project import profiles
 from shader_assets.report import page
 from shader_assets.tracking.recorder import Recorder
 
@@ -28,7 +29,7 @@ _PROJECT = os.environ[PROJECT_VARIABLE]
 def _plan() -> Graph | None:
     """Returns the project's present graph, or None if the project cannot be read."""
     try:
-        return Graph(Builder(_PROJECT).plan())
+        return Graph(Builder(_PROJECT, profile=os.environ.get(profiles.OF_DEV), for_dagster=True).plan())
     except Exception:  # A run then loads the definitions itself, and Dagster reports what goes wrong.
         return None
 
