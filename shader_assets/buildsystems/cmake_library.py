@@ -6,7 +6,7 @@ So CMake compiles a fixed number of translation units, and each build shares the
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,19 @@ import msgspec
 from msgspec import Struct, structs
 
 from shader_assets.builder import Builder, BuildResult, Plan, Progress
-from shader_assets.buildsystems import stamps
-from shader_assets.engine.files import replace_files
+from shader_assets.buildsystems import cmake_choices, stamps
+from shader_assets.engine.files import Files, replace_files
 from shader_assets.engine.step import Outcome
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.kinds import BANNER
-from shader_assets.project.load import project_folder
+from shader_assets.project.load import profile_names, project_folder
 from shader_assets.rebuilder import Projects
 from shader_assets.tracking.links import PathResolver
 from shader_assets.tracking.recorder import FOLDER
 
 MODULE_FOLDER = Path(__file__).parent / "cmake"
 _STATE = "library.json"
+_ANY = "*"
 _LONG_AGO = 946_684_800
 
 
@@ -41,31 +42,55 @@ class Library(Struct, frozen=True):
     cache: str | None
     jobs: int | None
     gpus: bool = True
-    headers: tuple[str, ...] = ()
-    """The generated headers, within `out`."""
+    profile: str = ""
+    defines: str = ""
+    """`PROFILE` and `DEFINES` as CMakeLists.txt has them, with any generator expressions."""
+    headers: dict[str, tuple[str, ...]] = {}
+    """The generated headers, within `out`: by the value of `PROFILE` in lower case, and `*` for any other."""
     units: tuple[str, ...] = ()
     """The C++ files that CMake compiles, within the library's own folder."""
 
     @property
     def options(self) -> dict[str, Any]:
         """The library's settings as `Builder` takes them."""
-        return {name: getattr(self, name) for name in ("targets", "out", "cache", "jobs", "gpus")}
+        plain = {name: getattr(self, name) for name in ("targets", "out", "cache", "jobs", "gpus", "profile")}
+        return plain | {"defines": cmake_choices.macros(self.defines)}
+
+    def profiles(self) -> dict[str, str]:
+        """Returns the profile for each key of `headers`. Raises ConfigError."""
+        if not cmake_choices.is_expression(self.profile):
+            return {_ANY: self.profile}
+        return {_ANY: ""} | cmake_choices.profiles(profile_names(Files(project_folder(self.project))))
 
 
 def configure(folder: Path, library: Library) -> None:
     """Plans the project, and lists the library's headers and translation units in `folder`'s `library.json`.
 
-    Nothing is compiled.
+    Nothing is compiled. If `PROFILE` has yet to be evaluated, it plans every profile, and leaves the error of
+    a single one to the configuration that builds it.
     """
-    builder = Builder(library.project, **library.options)
-    files = [path for step in builder.select(builder.plan()) for path in step.files]
-    count = max(sum(name.endswith(".cpp") for name in files), 1)
-    _save(folder, structs.replace(library, units=tuple(f"units/{n}.cpp" for n in range(count))), files)
+    profiles, errors, files = library.profiles(), [], dict[str, list[str]]()
+    defines = "" if cmake_choices.is_expression(library.defines) else library.defines
+    for profile in dict.fromkeys(profiles.values()):
+        builder = Builder(
+            library.project, **structs.replace(library, profile=profile, defines=defines).options
+        )
+        try:
+            files[profile] = [path for step in builder.select(builder.plan()) for path in step.files]
+        except ConfigError as error:
+            errors.append(error)
+    if not files:
+        raise errors[0]
+    count = max(1, *(sum(name.endswith(".cpp") for name in names) for names in files.values()))
+    library = structs.replace(library, units=tuple(f"units/{n}.cpp" for n in range(count)))
+    _save(folder, library, {key: files.get(profile, ()) for key, profile in profiles.items()})
 
 
-def _save(folder: Path, library: Library, files: Sequence[str]) -> None:
-    """Writes the library's `library.json` in `folder`, with the `.h` files among `files` as its headers."""
-    headers = tuple(sorted(name for name in files if name.endswith(".h")))
+def _save(folder: Path, library: Library, files: Mapping[str, Sequence[str]]) -> None:
+    """Writes the library's `library.json` in `folder`. The `.h` among `files` replace those of their keys."""
+    headers = library.headers | {
+        key: tuple(sorted(name for name in names if name.endswith(".h"))) for key, names in files.items()
+    }
     _write_if_changed(folder / _STATE, msgspec.json.encode(structs.replace(library, headers=headers)))
 
 
@@ -75,35 +100,56 @@ def _write_if_changed(path: Path, data: bytes) -> None:
         replace_files({os.path.realpath(path): data})
 
 
-def build(folder: Path, projects: Projects, *, depfile: bool) -> BuildResult:
+def _as_evaluated(folder: Path, library: Library, file: Path) -> tuple[Library, str, list[Diagnostic]]:
+    """Returns the library as one configuration builds it, its key in `headers`, and notes for the user.
+
+    CMake has written the configuration's name to `file`, and the values of `PROFILE` and `DEFINES` there.
+    """
+    configuration, value, defines = file.read_text(encoding="utf-8").split("\n", 2)
+    profiles, profile, notes = library.profiles(), value, []
+    key = value.lower() if value.lower() in profiles else _ANY
+    # A name that the user has spelled out must exist. One of CMake's own need not.
+    if cmake_choices.is_expression(library.profile) and value.lower() == configuration.lower():
+        profile = profiles[key]
+        if profile.lower() != value.lower():
+            text = f"there is no profile {value}, so the shaders are built with {profile or 'none'}"
+            notes.append(Diagnostic(text, level="note"))
+    out = library.out if file.parent == folder else os.path.join(library.out, configuration)
+    return structs.replace(library, profile=profile, defines=defines, out=out), key, notes
+
+
+def build(folder: Path, projects: Projects, evaluated: Path | None = None, *, depfile: bool) -> BuildResult:
     """Builds the shaders of the library that was configured in `folder`, and returns the result.
 
     Its messages have absolute paths, which an IDE can open from the build tree. On success it also writes the
-    translation units, and with `depfile` the stamp and its depfile.
+    translation units, and with `depfile` the stamp and its depfile. `evaluated` is the file with the values
+    of any generator expressions, and those files then go beside it.
     """
     try:
-        library = msgspec.json.decode((folder / _STATE).read_bytes(), type=Library)
+        stored = msgspec.json.decode((folder / _STATE).read_bytes(), type=Library)
     except (OSError, msgspec.DecodeError) as error:
         raise ConfigError(f"cannot read {folder / _STATE}; configure the CMake project again") from error
-    stamp = folder / "stamp"
+    own = evaluated.parent if evaluated else folder
+    stamp = own / "stamp"
     stamp.unlink(missing_ok=True)
+    library, key, messages = _as_evaluated(folder, stored, evaluated) if evaluated else (stored, _ANY, [])
     with (
         _absolute_paths_in_errors(project_folder(library.project)),
         projects.open(library.project, (), Progress(), **library.options) as rebuilder,
     ):
         result, planned = rebuilder.build(), rebuilder.planned
-        messages = [_with_absolute_paths(message, rebuilder.builder.root) for message in result.diagnostics]
+        messages += [_with_absolute_paths(message, rebuilder.builder.root) for message in result.diagnostics]
         if result.ok:
-            _write_units(folder, library, rebuilder.outcomes)
-            _save(folder, library, outputs := stamps.outputs(rebuilder))
+            _write_units(own, library, rebuilder.outcomes)
+            _save(folder, stored, {key: (outputs := stamps.outputs(rebuilder))})
         if result.ok and depfile:
             stamp.touch()
             needed = stamps.inputs(planned, _build_trees(planned))
-            needed += _backdated_output_folders(folder, library, outputs)
+            needed += _backdated_output_folders(own, library, outputs)
             again = stamps.changed_during_build(rebuilder)
-            target = f"{folder.name}/{stamp.name}"
+            target = stamp.relative_to(folder.parent).as_posix()
             messages += stamps.write_depfile(
-                folder / "stamp.d", [target], needed, stamp, again=again, cmake=True
+                own / "stamp.d", [target], needed, stamp, again=again, cmake=True
             )
     return structs.replace(result, diagnostics=messages)
 

@@ -38,6 +38,8 @@ def command(context: click.Context, module: bool) -> None:
 @options.cache
 @options.jobs
 @options.gpus
+@click.option("--profile", default="")
+@click.option("--defines", default="")
 def configure(folder: Path, project: Path, out: Path | None, cache: Path | None, **given: Any) -> None:
     """For the CMake module: lists the library's headers and sources in FOLDER, and compiles nothing."""
     places = os.path.abspath(project), os.path.abspath(out or folder / "out")
@@ -47,13 +49,17 @@ def configure(folder: Path, project: Path, out: Path | None, cache: Path | None,
 
 @command.command(hidden=True)
 @click.argument("folder", type=options.FOLDER)
+@click.argument("evaluated", type=options.FILE, required=False)
 @click.option("--no-depfile", "depfile", flag_value=False, default=True)
 @messages.option
-def build(folder: Path, diagnostics: str, depfile: bool) -> None:
+def build(folder: Path, evaluated: Path | None, diagnostics: str, depfile: bool) -> None:
     """For the CMake module: builds the library that was configured in FOLDER."""
     messages.choose(diagnostics, folder)  # The library gives its messages whole paths.
     projects, _ = progress.given()
-    progress.show_diagnostics(result := cmake_library.build(folder.absolute(), projects, depfile=depfile))
+    result = cmake_library.build(
+        folder.absolute(), projects, evaluated and evaluated.absolute(), depfile=depfile
+    )
+    progress.show_diagnostics(result)
     messages.say(progress.summary(result))
     if not result.ok:
         raise SystemExit(1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from shader_assets.base import macros
 from shader_assets.errors import ShaderAssetsError
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
@@ -73,10 +74,7 @@ define_option = partial(
     "defines",
     multiple=True,
     metavar="NAME[=VALUE]",
-    callback=lambda _, __, words: {
-        name.strip(): value if equals else 1
-        for name, equals, value in (word.partition("=") for word in words)
-    },
+    callback=lambda _, __, words: macros.from_words(words),
 )
 defines = define_option(
     help="Define a macro for all shaders, overriding the `defines` setting. VALUE is 1 by default. "

@@ -1,5 +1,5 @@
-# shader_assets_add_library(<name> PROJECT <folder> [TARGETS <env>...] [OUT <folder>] [CACHE <folder>]
-#                           [JOBS <n>] [NO_GPUS])
+# shader_assets_add_library(<name> PROJECT <folder> [PROFILE <profile>] [DEFINES <macro>[=<value>]...]
+#                           [TARGETS <env>...] [OUT <folder>] [CACHE <folder>] [JOBS <n>] [NO_GPUS])
 #
 # Makes <name> a static library of a project's shaders, with the generated headers on its include path.
 # docs/reference/build-systems.md describes it, and ../cmake_library.py is its other half.
@@ -16,22 +16,54 @@ find_program(SHADER_ASSETS_EXECUTABLE shader-assets
   DOC "The shader-assets program"
   REQUIRED)
 
-function(_shader_assets_list variable state key prefix)
+# Sets <variable> to a list in library.json, with <prefix> before each path. The further arguments lead to it.
+function(_shader_assets_list variable state prefix)
   set(paths "")
-  string(JSON count LENGTH "${state}" ${key})
+  string(JSON count LENGTH "${state}" ${ARGN})
   while(count GREATER 0)
     math(EXPR count "${count} - 1")
-    string(JSON path GET "${state}" ${key} ${count})
+    string(JSON path GET "${state}" ${ARGN} ${count})
     list(PREPEND paths "${prefix}/${path}")
   endwhile()
   set(${variable} "${paths}" PARENT_SCOPE)
 endfunction()
 
+# Sets <variable> to the generated headers. Profiles may differ in those, and a configuration must list exactly
+# its own: Ninja reruns a step that lacks a byproduct, and sees too late that an unlisted one has changed.
+function(_shader_assets_headers variable state out profile)
+  _shader_assets_list(others "${state}" "${out}" headers "*")
+  string(JSON count LENGTH "${state}" headers)
+  set(headers "")
+  set(is_named "")
+  while(count GREATER 0)
+    math(EXPR count "${count} - 1")
+    string(JSON name MEMBER "${state}" headers ${count})
+    if(NOT name STREQUAL "*")
+      set(is_this "$<STREQUAL:$<LOWER_CASE:${profile}>,${name}>")
+      string(APPEND is_named ",${is_this}")
+      _shader_assets_list(own "${state}" "${out}" headers "${name}")
+      foreach(header IN LISTS own)
+        list(APPEND headers "$<${is_this}:${header}>")
+      endforeach()
+    endif()
+  endwhile()
+  foreach(header IN LISTS others)
+    if(is_named)
+      set(header "$<$<NOT:$<OR:0${is_named}>>:${header}>")
+    endif()
+    list(APPEND headers "${header}")
+  endforeach()
+  set(${variable} "${headers}" PARENT_SCOPE)
+endfunction()
+
 function(shader_assets_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_GPUS" "PROJECT;OUT;CACHE;JOBS" "TARGETS")
-  if(DEFINED arg_UNPARSED_ARGUMENTS OR DEFINED arg_KEYWORDS_MISSING_VALUES OR NOT DEFINED arg_PROJECT)
-    message(FATAL_ERROR "usage: shader_assets_add_library(<name> PROJECT <folder> [TARGETS <env>...] "
-                        "[OUT <folder>] [CACHE <folder>] [JOBS <n>] [NO_GPUS])")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_GPUS" "PROJECT;PROFILE;OUT;CACHE;JOBS" "TARGETS;DEFINES")
+  # These two often come from variables, which may be empty.
+  list(REMOVE_ITEM arg_KEYWORDS_MISSING_VALUES PROFILE DEFINES)
+  if(DEFINED arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES OR NOT DEFINED arg_PROJECT)
+    message(FATAL_ERROR "usage: shader_assets_add_library(<name> PROJECT <folder> [PROFILE <profile>] "
+                        "[DEFINES <macro>[=<value>]...] [TARGETS <env>...] [OUT <folder>] [CACHE <folder>] "
+                        "[JOBS <n>] [NO_GPUS])")
   endif()
   if(NOT CMAKE_CXX_COMPILER_LOADED)
     message(FATAL_ERROR "shader_assets_add_library needs C++: add CXX to project(), or enable_language(CXX)")
@@ -65,6 +97,7 @@ function(shader_assets_add_library name)
   endif()
   execute_process(
     COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake configure "${folder}" "${project}" "--out=${out}" ${options}
+            "--profile=${arg_PROFILE}" "--defines=${arg_DEFINES}"
     WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
     ENCODING UTF8
     RESULT_VARIABLE status
@@ -74,9 +107,23 @@ function(shader_assets_add_library name)
     string(REPLACE "\n" "\n " errors "${errors}")
     message(FATAL_ERROR "shader-assets cannot read the project ${project} (${status}):\n ${errors}")
   endif()
+
+  # Generator expressions have values only once CMake generates, so a file takes those to the build.
+  # Where that is for several configurations, each gets a folder of its own, and one in `out`.
+  set(own "${folder}")
+  set(evaluated "")
+  if("${arg_PROFILE} ${arg_DEFINES}" MATCHES "\\$<")
+    get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+    if(is_multi_config)
+      set(own "${folder}/configurations/$<CONFIG>")
+      string(APPEND out "/$<CONFIG>")
+    endif()
+    set(evaluated "${own}/evaluated.txt")
+    file(GENERATE OUTPUT "${evaluated}" CONTENT "$<CONFIG>\n${arg_PROFILE}\n${arg_DEFINES}")
+  endif()
   file(READ "${folder}/library.json" state)
-  _shader_assets_list(headers "${state}" headers "${out}")
-  _shader_assets_list(units "${state}" units "${folder}")
+  _shader_assets_headers(headers "${state}" "${out}" "${arg_PROFILE}")
+  _shader_assets_list(units "${state}" "${own}" units)
 
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/library.json")
   # This only saves time: a build that finds other headers than were listed changes library.json itself.
@@ -98,20 +145,20 @@ function(shader_assets_add_library name)
     # So there is no depfile, and every build asks shader-assets.
     add_custom_target(${name}_build
       BYPRODUCTS ${headers} ${units}
-      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build ${form} "${folder}" --no-depfile
+      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build ${form} "${folder}" ${evaluated} --no-depfile
       COMMENT "Building the shaders of ${name}"
       VERBATIM)
   else()
     add_custom_command(
-      OUTPUT "${folder}/stamp"
+      OUTPUT "${own}/stamp"
       BYPRODUCTS ${headers} ${units}
-      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build ${form} "${folder}"
+      COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake build ${form} "${folder}" ${evaluated}
       ${forget}
-      DEPENDS "${SHADER_ASSETS_EXECUTABLE}" "${folder}/library.json"
-      DEPFILE "${folder}/stamp.d"
+      DEPENDS "${SHADER_ASSETS_EXECUTABLE}" "${folder}/library.json" ${evaluated}
+      DEPFILE "${own}/stamp.d"
       COMMENT "Building the shaders of ${name}"
       VERBATIM)
-    add_custom_target(${name}_build DEPENDS "${folder}/stamp")
+    add_custom_target(${name}_build DEPENDS "${own}/stamp")
   endif()
 
   add_library(${name} STATIC ${units} ${headers})
