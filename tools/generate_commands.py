@@ -34,6 +34,8 @@ _MORE = {
     "reflect": "[The manifest](manifest.md)",
     "cross": "[Translations](translations.md)",
     "edit": "[Edits](edits.md)",
+    "flags": "[Set up your editor](../guides/editors.md) and [Editors](editors.md)",
+    "editor": "[Set up your editor](../guides/editors.md) and [Editors](editors.md)",
     "cache": "[The cache](build.md#the-cache)",
     "stop": "[The build server](server.md)",
     "cmake": "[Build shaders with CMake](../guides/cmake.md)",

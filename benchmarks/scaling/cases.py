@@ -28,6 +28,7 @@ from shader_assets.toolchain import install
 # With one worker, every size pays for the same number of processes.
 _BUILD = "shader-assets build -j1"
 _EXPLAIN = "shader-assets explain -j1"
+_EDITOR = "shader-assets editor --workspace ."
 _CONFIGURE = "shader-assets cmake configure ../library . -j1"
 _OUT = "build/vulkan1.3"
 _MODULE = f"{_OUT}/shaders/a.frag.spv"
@@ -188,6 +189,11 @@ _COMMANDS = (
     Case("init/equal-headers", "folders with a common.h", 50, _equal_headers, "shader-assets init -j1"),
     Case("dev", "shaders in the definitions", 200, shaders, _WORKSPACE),
     Case("explain", "edited shaders", 200, shaders, _EXPLAIN, f"{_BUILD} && {_EDIT_ALL}"),
+    Case("flags", "shaders", 500, shaders, f"shader-assets flags {paths(1)[0]}"),
+    Case("flags/variants", "variants", 1000, variants, "shader-assets flags a.frag --json"),
+    Case("flags/header", "include folders", 200, _include, "shader-assets flags $(ls -v i*/*.h | tail -1)"),
+    Case("editor", "shaders with a rule each", 500, _rules, _EDITOR),
+    Case("editor/macros", "macros", 1000, lambda n: shaders(10, defines=_macros(n)), _EDITOR, _EDITOR),
     Case(
         "diff",
         "edited shaders",

@@ -19,6 +19,8 @@ _COMMANDS = (
     "reflect",
     "cross",
     "edit",
+    "flags",
+    "editor",
     "cache",
     "stop",
     "cmake",

@@ -1,0 +1,73 @@
+"""Lists how a project would compile each of its shaders, without compiling any."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from msgspec import Struct
+
+from shader_assets.builder import Plan
+from shader_assets.compilers.languages import DXC, LANGUAGES
+from shader_assets.compilers.unit import Unit
+from shader_assets.project.model import Shader
+from shader_assets.project.module_name import ModuleName
+from shader_assets.steps.compile import CompileShader, recipe
+from shader_assets.steps.set_plan import SetPlan
+
+
+class Compiles(Struct, frozen=True):
+    """The compiles of one shader, in one set and for one target."""
+
+    set: str
+    target: str
+    shader: Shader
+    recipe: CompileShader
+
+    def names(self, variant: Sequence[str] = ()) -> Iterator[ModuleName]:
+        """Yields the names of the shader's modules that have all of `variant` among their `variant_words`."""
+        return (name for name in self.recipe.modules if set(variant) <= set(variant_words(name)))
+
+    def best(self, variant: Sequence[str]) -> ModuleName:
+        """Returns the name of the first module among those that have the most words of `variant`."""
+        names = self.names() if variant else islice(self.names(), 1)
+        return max(names, key=lambda name: len(set(variant).intersection(variant_words(name))))
+
+
+def variant_words(name: ModuleName) -> list[str]:
+    """Returns the words by which `--variant` takes a module: its variant's name, and each axis as `FOG=1`."""
+    axes = (f"{axis}{sign}{value}" for axis, value in name.axes for sign in "=-")
+    return [*filter(None, [name.variant]), *axes]
+
+
+def all_compiles(planned: Plan, target: str | None) -> list[Compiles]:
+    """Returns the compiles of every shader that has source text, for one target or for all.
+
+    A shader's targets are in the order of its settings. HLSL has DXC's options, whichever compiler builds it.
+    """
+    found, project = [], planned.project
+    for shader_set in project.sets:
+        plans = {
+            name: SetPlan(shader_set, name, project.programs, planned.files.recorder)
+            for name in shader_set.targets
+            if target in (None, name)
+        }
+        for shader in shader_set.shaders:
+            compiler = DXC if shader.language == "hlsl" else None
+            found += [
+                Compiles(shader_set.name, name, shader, recipe(plans[name], shader, compiler))
+                for name in shader.targets
+                if name in plans and not LANGUAGES[shader.language].prebuilt
+            ]
+    return found
+
+
+def macros(unit: Unit) -> dict[str, str]:
+    """Returns the macros that a compile is given: by `defines`, by its variant and by `compiler_args`."""
+    found, given = dict(unit.options.defines), unit.options.compiler_args
+    words = "\n".join(given.glslang + given.dxc + given.slang)
+    for flag, name, equals, value in re.findall(r"(?m)^[-/]([DU])\n?(\w+)(=?)(.*)", words):
+        if flag == "U":
+            found.pop(name, None)
+        else:  # Only DXC defines a macro without a value as 1.
+            found[name] = value if equals or unit.language != "hlsl" else "1"
+    return found
