@@ -120,6 +120,9 @@ class Builder:
         self.progress = progress or Progress()
         self._defines, self._copies, self._gpus = defines, copies, gpus
         self._profile, self._for_dagster = profile, for_dagster
+        self.switches_profile = not for_dagster
+        """Whether a build replaces the copies of other profiles. One that starts by itself must not: it would
+        undo the switch that a user has just made."""
         self.root = project_folder(project)
         self._out = None if out is None else Path(os.path.abspath(out))
         self._cache = None if cache is None else Path(os.path.abspath(cache))
@@ -241,10 +244,11 @@ class Builder:
         on_wait = on_wait or functools.cache(partial(self.progress.waiting, project.out))
         read_only = dry and not keep_jobs
         with (
-            outputs.open(leftovers.origin(project), on_read, on_wait),
+            outputs.open(leftovers.origin(project), on_read, on_wait, self.switches_profile),
             contextlib.closing(Cache(project.cache, project.cache_size, read_only=read_only)) as cache,
         ):
             if earlier:
+                self._remove_other_profiles(project, outputs)
                 history = earlier.history
             else:
                 history = History(cache, f"{project.root} {project.out}", tools_hash, files, outputs)
@@ -283,7 +287,13 @@ class Builder:
                 raise
             outputs.notes += error.diagnostics
         else:
-            outputs.remove(file.path for file in orphans)
+            self._remove_other_profiles(project, outputs)
+            outputs.remove(file.path for file in orphans if file.path in ledger.files)
+
+    def _remove_other_profiles(self, project: Project, outputs: Outputs) -> None:
+        """Removes the copies that only another profile makes, if this build may switch the copies over."""
+        if project.has_profiles and self.switches_profile:
+            outputs.remove_other_profiles(COPY)
 
     def _may_remove(self, owner: str, unlisted: bool) -> bool:
         """Returns whether this build should remove what a step made, once that step has gone from the plan.

@@ -116,6 +116,8 @@ def _top(draft: Draft) -> list[str]:
         "",
         "# To run spirv-opt on every module, uncomment this line.",
         '# optimize = "performance"',
+        "# Or do that only in `build --profile release`.",
+        '# profiles.release = { optimize = "performance", strip = true }',
         "# To generate code for your program, uncomment this line and keep what you need.",
         '# emit = ["cpp", "cpp-layout", "rust"]',
     ]

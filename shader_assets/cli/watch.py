@@ -122,6 +122,7 @@ def keep_building(builder: Builder, select: Sequence[str], as_json: bool, progra
         text = f"cannot read {program}; until then, the host is taken to have the outputs as they are now"
         messages.show(Diagnostic(text, level="warning"))
     watcher.build({})
+    builder.switches_profile = False
     watcher.rebuilder.warm()
     with contextlib.closing(ChangeWatcher(watcher.rebuilder.files.recorder)) as changes:
         if changed := changes.wait(0):

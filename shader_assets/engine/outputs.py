@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from shader_assets.base.paths import relative
 from shader_assets.engine.files import Digest, digest, replace_files
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.ledger import LEDGER, Ledger, Origin, OwnedFile
@@ -93,18 +94,22 @@ class Outputs:
 
     @contextlib.contextmanager
     def open(
-        self, project: Origin, on_read: Callable[[], None], on_wait: Callable[[], None]
+        self,
+        project: Origin,
+        on_read: Callable[[], None],
+        on_wait: Callable[[], None],
+        switches_profile: bool,
     ) -> Iterator[None]:
         """Locks the folder against other builds and reads its ledger, for as long as the block runs.
 
         At the end the ledger is sealed for `project`. It stays in memory from one opening to the next, unless
         another process changes it. `on_read` runs whenever it has been read. `on_wait` runs repeatedly while
-        another build holds the lock.
+        another build holds the lock. With `switches_profile`, other profiles' copies may be replaced.
         """
         self.written, self.removed, self.notes, self._by_real_path = [], [], [], {}
         self.is_obstructed = self._copies_changed = False
         again, self.unremoved = self.unremoved, {}
-        self._registry.refresh()
+        self._registry.refresh(switches_profile)
         with contextlib.nullcontext() if self.dry else contextlib.closing(self._lock(on_wait)):
             if self._ledger is None or self._ledger.has_changed():
                 self._ledger = Ledger(self._folder + LEDGER, self._recorder)
@@ -170,6 +175,15 @@ class Outputs:
             if (not known or self.ledger.is_damaged) and self._digest_on_disk(owned.path) == owned.digest:
                 self.ledger.add(structs.replace(owned, status=None))
 
+    def remove_other_profiles(self, kind: Kind) -> None:
+        """Removes the unchanged copies of a kind that only another profile makes, from among this build's."""
+        if copies := [step for step in self._steps if step.kind is kind]:
+            for full, owned in self._registry.left_by_other_profiles(copies, self.ledger.files):
+                path = relative(full, self._recorder.real_path(self._folder[:-1]))
+                if path not in self._makers and self._digest_on_disk(path) == owned.digest:
+                    self.ledger.add(structs.replace(owned, path=path, status=None))
+                    self.remove([path])
+
     def mark_listed(self, is_listed: Callable[[str], bool]) -> None:
         """Clears the ledger's `unlisted` flag on files whose target the project has since come to list.
 
@@ -209,6 +223,8 @@ class Outputs:
                 if self.dry:
                     self.written.append(output.path)
                 raise ShaderError(f"{full} is in the way of an output, and {text}")
+        if step.kind.among_user_files and not self.dry:
+            self._registry.announce()
         self._copies_changed |= step.kind.among_user_files
         return [self._publish(step, *place) for place in places]
 
@@ -238,9 +254,7 @@ class Outputs:
             return kind.if_path_is_taken
         if not kind.among_user_files or (is_unchanged and not self.ledger.files[path].adopted):
             return None
-        rival = self._registry.rival(full, found, only_writers=is_unchanged)
-        advice = "give this build --no-copies or another `copy_to`, or delete the file to take it over"
-        return f"belongs to {rival}; {advice}" if rival else None
+        return self._registry.objection(full, found, is_unchanged=is_unchanged)
 
     @cached_property
     def _makers(self) -> dict[str, list[str]]:

@@ -29,7 +29,8 @@ def origin(project: Project) -> Origin:
 def publisher(project: Project, defines: Mapping[str, object]) -> Publisher:
     """Returns a build of a project, with these macros beyond its settings, as the registry stores it."""
     out, root = (os.fsencode(os.path.realpath(folder)) for folder in (project.out, project.root))
-    return Publisher(out, root, printable(" ".join(f"-D {name}={defines[name]}" for name in sorted(defines))))
+    options = printable(" ".join(f"-D {name}={defines[name]}" for name in sorted(defines)))
+    return Publisher(out, root, options, project.profile)
 
 
 def refuse_broken_links(project: Project, owners: Iterable[str]) -> None:

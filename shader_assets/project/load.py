@@ -331,6 +331,7 @@ def load(
         out,
         cache,
         profile,
+        has_profiles=bool(top.profiles),
         programs={
             name: install.find_program(tool.path(), root, recorder)
             or tool.refuse(f"no program {tool.text()}")

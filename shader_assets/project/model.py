@@ -386,6 +386,7 @@ class Project(ProjectSettings, frozen=True):
     cache: Path
     profile: str = ""
     """The profile that is built, as shaders.toml spells it, or empty for none."""
+    has_profiles: bool = False
     programs: dict[str, Program] = {}
     """The programs that `[tools]` names, by their keys there."""
     unlisted_targets: tuple[str, ...] = ()
