@@ -1,5 +1,6 @@
 """`shader-assets flags`, which prints how one file is compiled, for an editor or another compiler."""
 
+import json
 import shlex
 import subprocess
 import sys
@@ -75,7 +76,8 @@ def command(
             printable(str(file)),
         )
     if as_json:
-        click.echo(msgspec.json.encode(flags))
+        # Unlike msgspec, json can spell a path that is not UTF-8.
+        click.echo(json.dumps(msgspec.to_builtins(flags), separators=(",", ":")))
         return
     click.echo(_choices(flags), err=True)
     click.echo((subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(flags.arguments))

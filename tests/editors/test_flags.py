@@ -8,7 +8,7 @@ import pytest
 
 from shader_assets.toolchain import install
 from tests.editors.support import run
-from tests.support import dxc
+from tests.support import dxc, stand_ins
 from tests.support.projects import compute, fragment
 
 CONFIG = """
@@ -124,6 +124,22 @@ def test_entry_points_sets_and_imports_of_slang(workspace):
     )
     assert (sorted(found["entries"]), found["sets"]) == (["ps", "vs"], ["one", "two"])
     assert "-entry ps -stage fragment" in " ".join(found["arguments"])
+
+
+def test_slang_gives_the_builds_module(workspace):
+    code = (
+        "import util;\nRWStructuredBuffer<uint> data;\n[numthreads(1, 1, 1)] void go() { data[0] = n(); }\n"
+    )
+    workspace.write({"a.slang": code, "lib/util.slang": "uint n() { return N; }\n"})
+    workspace.configure('include = ["lib"]\nvariants.N = [3, 4]').build_well()
+    words = [*flags(workspace.root, "a.slang", "--variant", "N=4")["arguments"], "project/a.slang"]
+    subprocess.run([stand_ins.slangc(workspace.top), *words, "-o", "out.spv"], cwd=workspace.top, check=True)
+    assert (workspace.top / "out.spv").read_bytes() == workspace.module("a.slang.go.N-4")
+
+
+def test_a_project_in_a_folder_whose_name_is_not_utf_8(workspace):
+    workspace.write({"caf\udce9/a.comp": compute(), "caf\udce9/shaders.toml": ""})
+    assert flags(workspace.root, "caf\udce9/a.comp")["project"] == str(workspace.root / "caf\udce9")
 
 
 def test_a_profile_changes_the_macros_and_the_arguments(game):
