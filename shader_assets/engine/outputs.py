@@ -178,7 +178,7 @@ class Outputs:
     def remove_other_profiles(self, kind: Kind) -> None:
         """Removes the unchanged copies of a kind that only another profile makes, from among this build's."""
         if copies := [step for step in self._steps if step.kind is kind]:
-            for full, owned in self._registry.left_by_other_profiles(copies, self.ledger.files):
+            for full, owned in self._registry.left_by_other_profiles(copies, self.ledger.files.values()):
                 path = relative(full, self._recorder.real_path(self._folder[:-1]))
                 if path not in self._makers and self._digest_on_disk(path) == owned.digest:
                     self.ledger.add(structs.replace(owned, path=path, status=None))

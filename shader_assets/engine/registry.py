@@ -139,18 +139,20 @@ class Registry:
         return None
 
     def left_by_other_profiles(
-        self, copies: Sequence[Step], earlier: Iterable[str]
+        self, copies: Sequence[Step], earlier: Iterable[OwnedFile]
     ) -> Iterator[tuple[str, OwnedFile]]:
         """Yields the copies that another profile has written among this build's, and that this one lacks.
 
         Each is its absolute path and its ledger entry. `copies` are this build's steps, all of one kind.
-        `earlier` are the paths in this build's ledger, which still has those of deleted shaders.
+        `earlier` are the entries of this build's ledger, which still has those of deleted shaders.
         """
         entries = [entry for _, entry in self._others() if self._own.is_other_profile(entry.publisher)]
         if not entries:
             return
         places = {step.id: {_place(self._own, path) for path in step.files} for step in copies}
         own, ending = set().union(*places.values()), copies[0].kind.asset_name.format("")
+        gone = (file for file in earlier if file.owner.endswith(ending) and file.owner not in places)
+        ever_own = own | {_place(self._own, file.path) for file in gone}
 
         def is_left(full: str, owner: str) -> bool:
             """Returns whether a copy is of a shader that this build lacks, or beside that shader's own."""
@@ -161,11 +163,8 @@ class Registry:
         for other, written in ((entry.publisher, entry.copies) for entry in entries):
             theirs = ((_place(other, owned.path), owned) for owned in written)
             left = [(full, owned) for full, owned in theirs if is_left(full, owned.owner)]
-            if left and any(_place(other, path) in own for path in _ledger(other).files):
+            if left and any(_place(other, path) in ever_own for path in _ledger(other).files):
                 yield from left
-            elif gone := [(full, owned) for full, owned in left if owned.owner not in places]:
-                once_own = {_place(self._own, path) for path in earlier}
-                yield from ((full, owned) for full, owned in gone if full in once_own)
 
     def _prune(self) -> None:
         """Deletes the entries of projects that are gone, and of output folders that have long been gone."""
