@@ -16,6 +16,8 @@ MACRO_TOKENS = 2_000_000
 MEMBERS = 100_000
 """Struct members in one module, with every nested struct written out: a few types can nest to billions."""
 VARIANTS = 65_536
+DECLARED_VARIANTS = 2**63
+"""Combinations of axes, where `only_variants` lists few. Host code numbers them in 64 bits."""
 COMPILE_SECONDS = 300
 MEMORY_BYTES = 8 * 2**30
 """Resident memory of one worker and the programs that it runs. Optimising a huge function can take half."""

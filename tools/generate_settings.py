@@ -56,7 +56,7 @@ GROUPS = {
         "[which files are shaders](configuration.md#which-files-are-shaders).",
     ),
     "Building variants": (
-        "variants exclude_variants entry_variants longest_name",
+        "variants only_variants exclude_variants entry_variants longest_name",
         "See also the guide [Work with variants](../guides/variants.md).",
     ),
     "Generated code and copies": (

@@ -108,6 +108,10 @@ def _excluded_variants(count: int) -> Files:
     return variants(count, exclude_variants=[{"N": number} for number in range(1, count, 10)])
 
 
+def _listed_variants(count: int) -> Files:
+    return variants(count, only_variants=[{"N": number} for number in range(1, count, 10)])
+
+
 def _entries(count: int) -> Files:
     entries = dict.fromkeys(numbered("k@", count), "compute")
     return {"a.hlsl": kernels(count, "")} | config(entries=entries, hlsl={"compiler": "slang"})
@@ -313,6 +317,7 @@ _SETTINGS = (
     Case("entries", "entry points", 20, _entries),
     Case("variants", "variants", 200, variants),
     Case("variants/named", "variants", 200, _named_variants),
+    Case("only_variants", "variants, a tenth listed", 1000, _listed_variants, _EXPLAIN),
     Case("exclude_variants", "variants, a tenth listed", 1000, _excluded_variants, _EXPLAIN),
     Case("entry_variants", "entry points", 20, _entry_variants),
     Case("host_types", "members", 500, partial(members, emit=_HOST, host_types=["glm", "glam"])),

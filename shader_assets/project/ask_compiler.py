@@ -50,7 +50,7 @@ def _jobs(question: Question, programs: Mapping[str, Program]) -> Iterator[FindE
     listed = {stage for _, stage in settings.entries}
     stage = question.stage or (listed.pop() if len(listed) == 1 else None)
     for variants, target in ((v, t) for v in settings.all_variants for t in v.targets(settings.targets)):
-        for variant in variants.for_target(target, settings.targets):
+        for variant in variants.to_preprocess(target, settings.targets):
             defines = effective_defines(settings.compile.defines + variant.defines)
             unit = Unit(
                 question.path,

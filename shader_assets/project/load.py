@@ -4,6 +4,7 @@ import os
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -11,7 +12,7 @@ from shader_assets import kinds
 from shader_assets.base import folders, suggestions
 from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, first_few
-from shader_assets.project import discovery, output_folders, profiles, settings
+from shader_assets.project import discovery, output_folders, profiles, settings, variant_settings
 from shader_assets.project.forms import read_fields
 from shader_assets.project.globs import Glob, GlobIndex
 from shader_assets.project.model import (
@@ -34,6 +35,9 @@ from shader_assets.project.walk import Walk, refuse_if_too_deep, without_outputs
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
+if TYPE_CHECKING:
+    from shader_assets.project.variant_usage import Usage
+
 _WHAT_IS_A_SHADER = (
     "a shader needs a stage in its name, as in lit.frag or lit.frag.glsl, "
     'or in HLSL and Slang a function with an attribute such as [shader("fragment")], '
@@ -41,6 +45,11 @@ _WHAT_IS_A_SHADER = (
 )
 _Matched = dict[str, list[Glob]]
 """The paths of the files that a set's `sources` match, each with the globs that do."""
+
+
+def _usages(layers: Iterable[Layer]) -> "list[Usage]":
+    """Returns the value of `only_variants` in each of the tables that has one."""
+    return [layer.values["only_variants"] for layer in layers if "only_variants" in layer.values]
 
 
 class _SetLoader:
@@ -73,13 +82,18 @@ class _SetLoader:
         # This reads all the tables' values, so a wrong one is refused before any folder is searched.
         layers = (*self._layers, *self.rules, overrides)
         self.entry_variants = [item for layer in layers for item in layer.values.get("entry_variants", ())]
+        self.usages = _usages(layers)
+
+    def _in_order(self, rules: Sequence[RuleTable]) -> list[Layer]:
+        """Returns the tables with the settings of a shader to which these rules apply, the nearest last."""
+        return [*self._layers, *rules, self._overrides]
 
     def _merge(self, rules: Sequence[RuleTable]) -> Settings:
         """Returns the build settings of a shader in this set to which exactly these rules apply.
 
         Raises ConfigError if they do not go together, as when `-D` sets a macro that variants set too.
         """
-        layers = [*self._layers, *rules, self._overrides]
+        layers = self._in_order(rules)
         # A variant's name must leave room for the longest suffix among the files that a module gets.
         targets = {target for layer in layers for target in layer.values.get("targets", ())}
         skipped = next((layer.values["skip"] for layer in reversed(layers) if "skip" in layer.values), ())
@@ -126,7 +140,13 @@ class _SetLoader:
             has_own_entries = any("entries" in rule.values and glob.is_only(path) for glob, rule in matches)
             if applying not in merged:
                 merged[applying] = self._merge(applying)
-            if shader := self._reader.classify(path, merged[applying], has_own_entries):
+            layers = self._in_order(applying)
+            usages = _usages(layers)
+            own = usages[-1].narrow(merged[applying], path) if usages else merged[applying]
+            if shader := self._reader.classify(path, own, has_own_entries):
+                variant_settings.refuse_too_many(shader, [layer.nodes for layer in layers])
+                for usage in usages:
+                    usage.note(shader)
                 shaders.append(shader)
                 self.used_rules.update(applying)
             else:
@@ -220,7 +240,11 @@ def _pipelines(pipelines: Mapping[str, Node], shaders: Sequence[Shader]) -> tupl
         found = dict.fromkeys(member for item in pipeline.items() for member in named_by(item))
         return tuple(found) or pipeline.expected("some shaders")
 
-    return tuple(PipelineMembers(name, stages(node)) for name, node in pipelines.items())
+    narrowed = {shader.path for shader in shaders if pipelines and shader.settings.is_narrowed}
+    return tuple(
+        PipelineMembers(name, own := stages(node), is_narrowed=not narrowed.isdisjoint(dict(own)))
+        for name, node in pipelines.items()
+    )
 
 
 def project_folder(path: str | os.PathLike[str]) -> Path:
@@ -321,6 +345,8 @@ def load(
                 f"({first_few(sorted(hidden))}); choose another folder, or add this one to `exclude`"
             )
     warnings += dict.fromkeys(_unused_entry_variants(loaders, sets))
+    for usage in dict.fromkeys(usage for loader in loaders for usage in loader.usages):
+        warnings += usage.check()
     warnings += [*_unchecked_gpu_budgets(sets), *_stripped_debug_information(sets)]
     for folder in walk.published_to:
         if not any(shader.path.startswith(folder) for found in sets for shader in found.shaders):

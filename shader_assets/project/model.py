@@ -112,6 +112,15 @@ class Settings(Struct, frozen=True):
         variants = { FOG = [0, 1], LIGHTS = [1, 4, 8] }
         exclude_variants = [{ FOG = 0, LIGHTS = [4, 8] }]    # leaves four of the six
     """
+    only_variants: Annotated[None, "variant_settings.ONLY_VARIANTS"] = None
+    """Builds only the variants that your program uses. The axes and the generated enums stay as declared.
+
+    The value is a list of variants, a table of such lists by shader, or the path of a JSON or TOML file that
+    holds either. An item that leaves out an axis stands for all its values. `false` builds every variant.
+
+        variants = { FOG = [0, 1], LIGHTS = [1, 4, 8] }
+        only_variants = [{ FOG = 1, LIGHTS = 4 }, { LIGHTS = 1 }]    # three of the six
+    """
     longest_name: Annotated[int, Meta(ge=64, le=255)] = 255
     """The greatest length of an output's file name, in bytes. If the axes of `variants` would make a longer
     name, all the variants of that shader get short names with a hash. Lower it if paths grow too long for
@@ -192,6 +201,11 @@ class Settings(Struct, frozen=True):
         return [self.variants, *(variants for _, variants in self.entry_variants)]
 
     @property
+    def is_narrowed(self) -> bool:
+        """Whether `only_variants` says which of the variants are in use."""
+        return any(variants.only is not None for variants in self.all_variants)
+
+    @property
     def warning_rules(self) -> WarningRules | None:
         """The `warnings` and `ignore_warnings` settings together, or None if both have their defaults."""
         is_usual = self.warnings == "show" and not self.ignore_warnings
@@ -264,8 +278,10 @@ class Shader(Struct, frozen=True):
                 if variants.axes:
                     before = f"{self.path.rpartition('/')[2]}.{f'{entry[0]}.' if entry[0] else ''}"
                     variants = structs.replace(variants, room=variants.room - len(before.encode()))
-                entries.append(entry)
-                found.append(variants.for_target(target, inherited))
+                variants = variants.for_target(target, inherited)
+                if variants.only is None or next(iter(variants), None):
+                    entries.append(entry)
+                    found.append(variants)
         return Modules(self.path, tuple(entries), tuple(found), self.only)
 
 
@@ -295,6 +311,8 @@ class PipelineMembers(Struct, frozen=True):
     """Each shader's path, and one of its entry points or None for all."""
     is_guess: bool = False
     """Whether the settings do not list it, and its shaders only share a name."""
+    is_narrowed: bool = False
+    """Whether `only_variants` applies to a stage. Its axes may then vary only together."""
 
 
 class SharedSetSettings(Struct, frozen=True, kw_only=True):

@@ -54,4 +54,6 @@ def namesakes(shaders: Iterable[Shader], listed: Iterable[PipelineMembers] = ())
             in_order = sorted(stages, key=lambda member: GRAPHICS.index(stages[member]))
             whole = {shader.path for shader in group if len(shader.entries) == 1}
             members = tuple((path, None if path in whole else entry) for path, entry in in_order)
-            yield PipelineMembers(stem, members, is_guess=True)
+            yield PipelineMembers(
+                stem, members, is_guess=True, is_narrowed=any(s.settings.is_narrowed for s in group)
+            )

@@ -59,7 +59,7 @@ def merge(layers: Sequence[Layer], longest_suffix: int = 0) -> Settings:
         merged[name] = BUILD_SETTINGS[name].form.finish(merged[name], node)
     merged["defines"] = effective_defines(merged.get("defines", ()))
     room = merged.get("longest_name", Settings().longest_name) - longest_suffix
-    merged |= variant_settings.combined(merged, nodes, room)
+    merged |= variant_settings.combined(merged, room)
 
     def filled(struct: Any) -> Any:
         """Returns an instance of `struct` with the merged values that are named like its fields."""

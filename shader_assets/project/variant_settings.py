@@ -4,7 +4,6 @@
 A `Form` is a reader with its JSON Schema; see `forms.py`.
 """
 
-import math
 import operator
 import os
 import re
@@ -18,6 +17,7 @@ from shader_assets.base import suggestions
 from shader_assets.errors import ConfigError, ShaderError
 from shader_assets.project import forms
 from shader_assets.project.forms import TEXT, Form, Setting, array, by_name, either, list_of, table_shape
+from shader_assets.project.model import Shader
 from shader_assets.project.node import Node
 from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variant, Variants, spelled_value
 from shader_assets.source.characters import as_it_looks, first_odd
@@ -60,7 +60,7 @@ _DEFINED = Setting[bool](
     help="With false, the macro is left undefined.",
     required="it needs `defined`",
 )
-_MACRO_VALUE = Form(
+MACRO_VALUE = Form(
     _macro_value,
     either({"type": ["string", "number", "boolean"]}, table_shape({"defined": _DEFINED})),
     name="macro_value",
@@ -77,7 +77,7 @@ def _merge_pairs(far: Iterable[tuple[str, T]], near: Iterable[tuple[str, T]]) ->
     return tuple(sorted((dict(far) | dict(near)).items()))
 
 
-DEFINES = Form(_defines, by_name(_MACRO_VALUE), merge=_merge_pairs)
+DEFINES = Form(_defines, by_name(MACRO_VALUE), merge=_merge_pairs)
 
 
 def _optimize(node: Node) -> tuple[str, ...]:
@@ -128,7 +128,7 @@ def _axes(node: Node) -> Axes:
     return tuple(sorted(found))
 
 
-_AXES = by_name(list_of(_MACRO_VALUE))
+_AXES = by_name(list_of(MACRO_VALUE))
 EXCLUSIONS = list_of(Form(lambda node: (_axes(node), node), _AXES), merge=operator.add)
 
 
@@ -151,14 +151,20 @@ class _VariantTable(forms.Table):
     """How to optimise this variant, in place of the shader's `optimize`."""
 
 
+def in_place_or_file(node: Node) -> Node:
+    """Returns `node`, or if it is a string, the content of the JSON or TOML file at that path."""
+    if not isinstance(node.value, str):
+        return node
+    try:
+        data = node.read_file(path := node.path())
+    except ShaderError as error:
+        raise ConfigError(error.diagnostics) from None
+    return node.refuse(f"there is no file {path}") if data is None else Node.parse(data, path)
+
+
 def _variants(node: Node) -> Variants:
     """Returns the variants that a table of axes or a list gives, or a JSON or TOML file named by its path."""
-    if isinstance(node.value, str):
-        try:
-            data = node.read_file(path := node.path())
-        except ShaderError as error:
-            raise ConfigError(error.diagnostics) from None
-        node = node.refuse(f"there is no file {path}") if data is None else Node.parse(data, path)
+    node = in_place_or_file(node)
     if not isinstance(node.value, list):
         return Variants(axes=_axes(node))
     named = tuple(
@@ -190,22 +196,52 @@ ENTRY_VARIANTS = Form(
 """The setting reads as (entry point, variants, node) triples. `combined` merges those of one entry point."""
 
 
-def combined(merged: Mapping[str, Any], nodes: Mapping[str, Node], room: int) -> dict[str, Any]:
+def _usage(node: Node) -> object:
+    """Returns the `Usage` that `only_variants` gives. Only projects with that setting import its code."""
+    from shader_assets.project.variant_usage import Usage
+
+    return Usage(node)
+
+
+_USED = forms.one_or_more(either(_AXES, TEXT))
+ONLY_VARIANTS = Form(
+    _usage,
+    either(_USED, by_name(_USED), {"const": False}),
+    finish=lambda _usage, _node: None,
+    name="only_variants",
+)
+"""The loader applies this setting to each shader's `Variants`, so nothing of it stays in the field."""
+
+
+def refuse_too_many(shader: Shader, layers: Sequence[Mapping[str, Node]]) -> None:
+    """Raises ConfigError if a shader has too many variants to build. `layers` have its settings' nodes."""
+    for entry, _ in shader.entries:
+        if (count := shader.variants_of(entry).count) > limits.VARIANTS:
+            own = [
+                nodes["entry_variants"].table().get(entry or "")
+                for nodes in layers
+                if "entry_variants" in nodes
+            ]
+            *_, node = filter(None, [*(nodes.get("variants") for nodes in layers), *own])
+            node.refuse(
+                f"{count} variants of one shader are more than the limit of {limits.VARIANTS}; "
+                f"list those that {shader.path} needs in `only_variants`"
+            )
+
+
+def combined(merged: Mapping[str, Any], room: int) -> dict[str, Any]:
     """Returns the final `variants`, `entry_variants` and `exclude_variants`, which depend on each other.
 
-    `merged` and `nodes` have each build setting's merged value and nearest node. An entry point's variants
-    are merged over the shader's. `room` is the longest that a module's file name may be, without its suffix.
+    `merged` has each build setting's merged value. An entry point's variants are merged over the shader's.
+    `room` is the longest that a module's file name may be, without its suffix.
     """
     shared, exclusions = merged.get("variants", Variants()), merged.get("exclude_variants", ())
-    own: dict[str, tuple[Variants, Node]] = {}
-    for entry, near, node in merged.get("entry_variants", ()):
-        own[entry] = _merge_variants(own[entry][0] if entry in own else shared, near), node
-    _refuse_unmatched(exclusions, [shared, *(variants for variants, _ in own.values())])
-    if "variants" in merged:
-        shared = _with_exclusions(shared, exclusions, room, nodes["variants"])
-    by_entry = (
-        (entry, _with_exclusions(found, exclusions, room, node)) for entry, (found, node) in own.items()
-    )
+    own: dict[str, Variants] = {}
+    for entry, near, _ in merged.get("entry_variants", ()):
+        own[entry] = _merge_variants(own.get(entry, shared), near)
+    _refuse_unmatched(exclusions, [shared, *own.values()])
+    shared = _with_exclusions(shared, exclusions, room)
+    by_entry = ((entry, _with_exclusions(found, exclusions, room)) for entry, found in own.items())
     excluded = tuple(rule for rule, _ in exclusions)
     return {"variants": shared, "entry_variants": tuple(by_entry), "exclude_variants": excluded}
 
@@ -230,16 +266,13 @@ def _refuse_unmatched(exclusions: Exclusions, among: Sequence[Variants]) -> None
                 item.refuse(f"no variant has {spelled(name, values)}; the axes are {axes}")
 
 
-def _with_exclusions(found: Variants, exclusions: Exclusions, room: int, node: Node) -> Variants:
+def _with_exclusions(found: Variants, exclusions: Exclusions, room: int) -> Variants:
     """Returns the variants `found` with their `excluded` and `room` fields filled in, if they have axes.
 
-    Raises ConfigError, at `node`, if there are too many variants, or else if the exclusions leave none.
+    Raises ConfigError if the exclusions leave none.
     """
-    count = len(found.named) or math.prod(len(values) for _, values in found.axes)
-    if count > limits.VARIANTS:
-        node.refuse(f"{count} variants of one shader are more than the limit of {limits.VARIANTS}")
     if found.axes:
         found = structs.replace(found, excluded=tuple(rule for rule, _ in exclusions), room=room)
-    if found.excluded and next(iter(found), None) is None:
+    if found.excluded and found.count <= limits.VARIANTS and next(iter(found), None) is None:
         exclusions[-1][1].refuse("every variant is excluded")
     return found

@@ -3,6 +3,7 @@
 A module's host interface is its layout without what follows function bodies. It is passed by its digest.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
@@ -60,7 +61,8 @@ def _namesakes(plan: SetPlan) -> Iterator[PipelineMembers]:
                 and not listed.issuperset(paths)
                 and any(s.settings.compile.assigns for s in group)
             ):
-                yield PipelineMembers(stem, tuple((path, None) for path in paths))
+                is_narrowed = any(shader.settings.is_narrowed for shader in group)
+                yield PipelineMembers(stem, tuple((path, None) for path in paths), is_narrowed=is_narrowed)
 
 
 class LinkPipelines(Recipe, frozen=True):
@@ -270,11 +272,36 @@ def variant_combinations(
     """Returns every way to pick one variant for each stage, such that shared axes have equal values.
 
     Each is the values of the axes, and the module of each stage. Axes that do not change `key_of` are left
-    out. Raises ShaderError if there are too many ways, or with `must_fit` if there is none.
+    out. Raises ShaderError if there are too many ways, or with `must_fit` if there is none. Under
+    `only_variants` there may be none, which means that the pipeline is not in use.
     """
+    by_layout = [_by_layout(variants, key_of) for variants in stages.values()]
+    if not pipeline.is_narrowed:
+        return _joined(pipeline, by_layout, must_fit)
+    # An axis that seems to change nothing may only vary together with another, so stages are matched on all
+    # the axes that they share, and those are dropped afterwards.
+    uses = Counter(axis for variants in stages.values() for axis, _ in variants[0].name.choice)
+    own_axes = [{axis for axis, _ in next(iter(options))} for options in by_layout]
+    matched = []
+    for variants, options, own in zip(stages.values(), by_layout, own_axes, strict=True):
+        kept = own | {axis for axis, count in uses.items() if count > 1}
+        choices = (variant.name.choice for variant in variants)
+        matched.append({_on_axes(choice, kept): options[_on_axes(choice, own)] for choice in choices})
+    deciding = set[str]().union(*own_axes)
+    return list({_on_axes(c, deciding): members for c, members in _joined(pipeline, matched, False)}.items())
+
+
+def _on_axes(choice: _Choice, axes: set[str]) -> _Choice:
+    """Returns the part of a choice that is on these axes."""
+    return tuple(pair for pair in choice if pair[0] in axes)
+
+
+def _joined(
+    pipeline: PipelineMembers, stages: Iterable[dict[_Choice, ModuleLayout]], must_fit: bool
+) -> list[tuple[_Choice, list[ModuleLayout]]]:
+    """Returns every way to pick one of each stage's options, such that shared axes have equal values."""
     combinations: list[tuple[dict[str, str], list[ModuleLayout]]] = [({}, [])]
-    for variants in stages.values():
-        options = _by_layout(variants, key_of)
+    for options in stages:
         shared = [axis for axis, _ in next(iter(options)) if axis in combinations[0][0]]
         fitting: dict[tuple[str, ...], list[_Choice]] = {}
         for choice in options:
@@ -288,7 +315,7 @@ def variant_combinations(
         if not (combinations := joined):
             if not must_fit:
                 break
-            source = variants[0].name.source
+            source = next(iter(options.values())).name.source
             raise ShaderError(
                 f"pipeline {pipeline.name}: no variant of {source} fits the other stages' variants"
             )

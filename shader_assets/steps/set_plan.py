@@ -27,7 +27,9 @@ class SetPlan:
         self.set, self.target, self.programs, self.recorder = shader_set, target, programs, recorder
         listed = {shader.path: shader for shader in shader_set.shaders if target in shader.targets}
         modules = {path: [name.path for name in shader.modules(target)] for path, shader in listed.items()}
-        # A shader has none if only modules of other targets are selected.
+        self.declared = list(listed.values())
+        """The target's shaders, even those of which no variant is built. Host code keeps their enums."""
+        # A shader has none if only modules of other targets are selected, or if no variant is in use.
         self.modules = {path: paths for path, paths in modules.items() if paths}
         """The paths of each shader's modules, by the shader's path."""
         self._by_path = {path: listed[path] for path in self.modules}

@@ -13,7 +13,7 @@ from shader_assets.steps.set_plan import SetPlan
 def add_steps(plan: SetPlan, kind: Kind) -> None:
     """Adds the set's one step that writes the C++ header and source files with its modules' words."""
     _, *parts = arrays.source_names(plan.set.name, sum(map(len, plan.modules.values())), plan.set.cpp_files)
-    recipe = WriteArrays(step_inputs.set_name(plan), plan.set.cpp_files, declared_axes(plan.shaders))
+    recipe = WriteArrays(step_inputs.set_name(plan), plan.set.cpp_files, declared_axes(plan.declared))
     plan.add_for_set(kind, recipe, plan.assets(kinds.EDITED) + step_inputs.text_needs(plan), parts)
 
 

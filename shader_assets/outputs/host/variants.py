@@ -10,13 +10,11 @@ from shader_assets.base.grouping import grouped
 from shader_assets.outputs.host.names import Sanitize, Scope
 from shader_assets.project.model import Shader
 from shader_assets.project.module_name import ModuleName
-from shader_assets.project.variants import Axes, spelled_value
+from shader_assets.project.variants import Axes, value_numbers
 
 _NAMED = "Variant"
 """The one axis of a shader whose variants have names."""
 _OWN_NAMES = ("find", "find_by_values", "Module", "modules", "table", "table_data", "Option")
-_STAND_INS = {"true": ("1",), "false": ("0", "undefined"), "0": ("undefined",)}
-"""What a run-time value stands for if its axis does not have it: the first of these that the axis has."""
 DeclaredAxes = tuple[tuple[ModuleName, Axes], ...]
 """Each shader entry point that has variants, with its axes."""
 
@@ -57,11 +55,8 @@ def declared_axes(shaders: Iterable[Shader]) -> DeclaredAxes:
     for shader in shaders:
         for entry, _ in shader.entries:
             variants = shader.variants_of(entry)
-            axes = tuple((axis, tuple(map(spelled_value, values))) for axis, values in variants.axes)
-            if variants.named:
-                axes = ((_NAMED, tuple(variant.name or "" for variant in variants.named)),)
-            if axes:
-                found[ModuleName(shader.path, entry)] = axes
+            if axes := variants.choices:
+                found[ModuleName(shader.path, entry)] = ((_NAMED, axes[0][1]),) if variants.named else axes
     return tuple(found.items())
 
 
@@ -101,20 +96,13 @@ def lookup(names: Sequence[ModuleName], indexes: Sequence[int], declared: Axes, 
             Axis(name, tuple(Scope(sanitize).claim_all([_readable(value) for value in choices])))
             for name, choices in zip(Scope(sanitize, _OWN_NAMES).claim_all(axes), values, strict=True)
         ),
-        tuple((axis, *pair) for axis, numbers in enumerate(positions) for pair in _spellings(numbers)),
+        tuple(
+            (axis, *pair) for axis, own in enumerate(values) for pair in sorted(value_numbers(own).items())
+        ),
         listed,
         tuple(built.get(key, len(names)) for key in listed or range(count)),
         len(names),
     )
-
-
-def _spellings(positions: dict[str, int]) -> list[tuple[str, int]]:
-    """Returns each text by which a program may give a value of one axis, with its enumerator's number."""
-    found = {text[:-2]: number for text, number in positions.items() if re.fullmatch(r"-?[0-9]+\.0", text)}
-    for text, meanings in _STAND_INS.items():
-        if meant := [positions[meaning] for meaning in meanings if meaning in positions]:
-            found.setdefault(text, meant[0])
-    return sorted((found | positions).items())
 
 
 def _numbers_first(value: str) -> tuple[int, float, str]:

@@ -19,7 +19,7 @@ _LAYOUTS = Memo[bytes](32 * 2**20)
 def add_steps(plan: SetPlan, kind: Kind) -> None:
     """Adds the set's one step that writes `<set>.rs`."""
     needs = plan.assets(EDITED) + step_inputs.text_needs(plan) + step_inputs.layout_needs(plan)
-    recipe = replace(WriteRust.of(plan, plan.set.rust_types), axes=declared_axes(plan.shaders))
+    recipe = replace(WriteRust.of(plan, plan.set.rust_types), axes=declared_axes(plan.declared))
     plan.add_for_set(kind, recipe, needs)
 
 

@@ -80,12 +80,12 @@ class WriteLayouts(Recipe, frozen=True):
         for pipeline in self.namesakes:
             own = grouped(members(pipeline), stages.__getitem__)
             candidates = product(own.get("vertex", ()), own.get("fragment", ()))
-            pairs += [(pipeline.name, pair) for pair in candidates if not known.issuperset(pair)]
+            pairs += [(pipeline, pair) for pair in candidates if not known.issuperset(pair)]
         taken = {pipeline.name for pipeline in self.listed} | set(stages)
-        for stem, group in grouped(pairs, lambda pair: pair[0]).items():
-            for _, pair in group:
+        for stem, group in grouped(pairs, lambda pair: pair[0].name).items():
+            for pipeline, pair in group:
                 name = stem if len(group) == 1 and stem not in taken else "+".join(pair)
-                yield PipelineMembers(name, (), True), list(pair)
+                yield PipelineMembers(name, (), True, pipeline.is_narrowed), list(pair)
 
 
 def _entries(
