@@ -89,6 +89,15 @@ def test_each_configuration_links_its_own_shaders_and_disturbs_no_other(tmp_path
     assert game.is_idle("Debug") and game.is_idle("Release")
 
 
+def test_one_ninja_file_may_build_several_configurations(tmp_path):
+    game = Game(tmp_path, "Ninja Multi-Config", "PROFILE $<CONFIG>")
+    game.configure("-DCMAKE_CONFIGURATION_TYPES=Debug;Release", "-DCMAKE_CROSS_CONFIGS=all")
+    for depth in (1, 4):
+        write(game.top / "shaders", {"a.comp": shader(depth)})
+        run(game.top, "ninja", "-C", "build", "-f", "build-Debug.ninja", "game:all")
+        assert (game.seen("Debug"), game.seen("Release")) == ((2, 1, depth, depth), (3, 1, depth, 0))
+
+
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_one_build_folder_follows_its_build_type(tmp_path, generator):
     game = Game(tmp_path, generator, 'PROFILE $<CONFIG> DEFINES "-DY=(2>1 ? 7 : 0)" UNUSED')

@@ -112,14 +112,15 @@ function(shader_assets_add_library name)
   # Where that is for several configurations, each gets a folder of its own, and one in `out`.
   set(own "${folder}")
   set(evaluated "")
+  set(is_multi_config FALSE)
   if("${arg_PROFILE} ${arg_DEFINES}" MATCHES "\\$<")
     get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
     if(is_multi_config)
       set(own "${folder}/configurations/$<CONFIG>")
       string(APPEND out "/$<CONFIG>")
     endif()
-    set(evaluated "${own}/evaluated.txt")
-    file(GENERATE OUTPUT "${evaluated}" CONTENT "$<CONFIG>\n${arg_PROFILE}\n${arg_DEFINES}")
+    file(GENERATE OUTPUT "${own}/evaluated.txt" CONTENT "$<CONFIG>\n${arg_PROFILE}\n${arg_DEFINES}")
+    set(evaluated "$<OUTPUT_CONFIG:${own}/evaluated.txt>")
   endif()
   file(READ "${folder}/library.json" state)
   _shader_assets_headers(headers "${state}" "${out}" "${arg_PROFILE}")
@@ -140,8 +141,9 @@ function(shader_assets_add_library name)
     # These generators add each depfile to the earlier ones, so a removed shader would be missed for ever.
     set(forget COMMAND "${CMAKE_COMMAND}" -E rm -f "CMakeFiles/${name}_build.dir/compiler_depend.internal")
   endif()
-  if(CMAKE_GENERATOR MATCHES "Visual Studio")
+  if(CMAKE_GENERATOR MATCHES "Visual Studio" OR (is_multi_config AND CMAKE_CROSS_CONFIGS))
     # Only the time of a folder shows a new shader, and MSBuild takes a folder for a missing file (MSB8064).
+    # CMake 3.25 crashes on a depfile for each configuration, if one Ninja file builds several of them.
     # So there is no depfile, and every build asks shader-assets.
     add_custom_target(${name}_build
       BYPRODUCTS ${headers} ${units}
