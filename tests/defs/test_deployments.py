@@ -14,7 +14,7 @@ from shader_assets import defs as package
 from shader_assets.defs import ShaderTranslator, build_definitions
 from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.errors import ConfigError
-from tests.support.deployment import ARRAYS, TARGET, Deployment, edit, key, made
+from tests.support.deployment import ARRAYS, FILES, TARGET, Deployment, edit, key, made
 from tests.support.projects import visible_files
 
 REPOSITORY = Path(__file__).parents[2]
@@ -74,9 +74,11 @@ def test_the_component_takes_the_same_from_a_defs_yaml(scene, instance, monkeypa
     )
     (folder / "defs.yaml").write_text(
         "type: shader_assets.defs.ShaderProjectComponent\n"
-        "attributes: {project: ../../../project, prefix: game, out: made, jobs: 1, automation: false}\n"
+        "attributes: {project: ../../../project, prefix: game, out: made, jobs: 1, automation: false,"
+        " profile: ship}\n"
         "post_processing: {assets: [{target: '*', attributes: {owners: ['team:graphics']}}]}\n"
     )
+    scene.configure(FILES["shaders.toml"] + "[profiles.ship]\nstrip = true\n")
     monkeypatch.syspath_prepend(scene.top)
     try:
         defs = dg.load_from_defs_folder(path_within_project=folder)
@@ -86,6 +88,7 @@ def test_the_component_takes_the_same_from_a_defs_yaml(scene, instance, monkeypa
     assert defs.resolve_asset_graph().get(key(f"game/{ARRAYS}")).owners == ["team:graphics"]
     assert defs.resolve_sensor_def("game_on_source_change").default_status.name == "STOPPED"
     defs.resolve_job_def("game_build_shaders").execute_in_process(partition_key=TARGET, instance=instance)
+    scene.configure("strip = true\n" + FILES["shaders.toml"])
     assert visible_files(folder / "made") == scene.clean_outputs()
 
 

@@ -3,6 +3,7 @@
 import sys
 
 import dagster as dg
+import filelock
 
 from shader_assets.defs import build_definitions
 from shader_assets.project import profiles
@@ -27,6 +28,17 @@ def test_runs_build_the_profile_of_the_settings_and_the_sensor_follows_a_change_
     deployment.reload()
     assert deployment.tick() and deployment.run().success
     assert workspace.build_well(profile="debug").written == []
+
+
+def test_a_second_dev_does_not_pass_off_the_first_ones_profile_as_another(workspace):
+    state = workspace.configure(SETTINGS).root / ".shader-assets/dagster/.dev"
+    workspace.write({state / "url": "http://127.0.0.1:1", state / "profile": "release"})
+    with filelock.FileLock(state / "dev.lock"):
+        same, other = (
+            workspace.cli("dev", "--profile", name, env={"DAGSTER_HOME": ""}) for name in ("Release", "debug")
+        )
+    assert (same.returncode, other.returncode) == (0, 2)
+    assert "that UI was started with the profile release" in other.stderr
 
 
 def test_the_definitions_and_dev_may_name_another_profile(workspace):

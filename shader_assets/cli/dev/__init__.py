@@ -75,11 +75,13 @@ def command(project: Path, port: int, profile: str | None, gpus: bool) -> None:
             # The server of a `dev` that was killed takes a moment to stop.
             with filelock.FileLock(state / "server.lock"):
                 pass
-        for warning in builder.plan().project.warnings:
+        loaded = builder.plan().project
+        for warning in loaded.warnings:
             click.echo(warning, err=True)
         _check_port(port)
         state.mkdir(parents=True, exist_ok=True)
         with lock:
+            (state / "profile").write_text(loaded.profile)
             (state / "url").write_text(f"http://{_HOST}:{port}")
             dagster_home.prepare(home)
             if not os.environ.get("DAGSTER_HOME"):
@@ -90,8 +92,18 @@ def command(project: Path, port: int, profile: str | None, gpus: bool) -> None:
             click.echo(f"This project's UI is already at {(state / 'url').read_text()}")
         except FileNotFoundError:
             click.echo("Another `shader-assets dev` has just started on this project.")
+        else:
+            _refuse_other_profile(state / "profile", profile)
     finally:
         lock.release()
+
+
+def _refuse_other_profile(file: Path, wanted: str | None) -> None:
+    """Raises ConfigError if a profile is `wanted`, and `file` says that the running `dev` has another."""
+    running = file.read_text() if file.exists() else ""
+    if wanted is not None and wanted.strip().lower() != running.lower():
+        how = f"the profile {running}" if running else "no profile"
+        raise ConfigError(f"that UI was started with {how}; stop it first to build another")
 
 
 def _enclosing_project(folder: Path) -> Path:
