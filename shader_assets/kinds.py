@@ -78,6 +78,20 @@ RUST = _add(Kind(
     "rust", "set", "{}.rs", (".rs",), signature=BANNER, format="outputs.rust.steps",
     label="rust", description="Rust structs, binding numbers and embedded SPIR-V modules for {}.",
 ))
+RELOAD_TERMS = _add(Kind("reload-terms", "set", "reload-terms"))
+RELOAD_INDEX = _add(Kind(
+    "reload-index", "set", "{}.reload", (".reload",), signature="shader-assets reload ",
+    label="file", description="The list of the last whole build of {}, which a running program polls.",
+))
+CPP_RELOAD = _add(Kind(
+    "cpp-reload", "set", "{}_reload.cpp", ("_reload.h", "_reload.cpp"), signature=BANNER,
+    format="outputs.reload.steps",
+    label="cplusplus", description="A C++ class that reloads the modules of {} while a program runs.",
+))
+RUST_RELOAD = _add(Kind(
+    "rust-reload", "set", "{}_reload.rs", ("_reload.rs",), signature=BANNER, format="outputs.reload.steps",
+    label="rust", description="A Rust type that reloads the modules of {} while a program runs.",
+))
 TRANSLATIONS = {name: _add(_translation(name)) for name in ("glsl", "essl", "hlsl", "msl", "wgsl")}
 WEBGPU = _add(Kind(
     "webgpu", "set", "{}_webgpu.json", ("_webgpu.json",), signature='"shader-assets.webgpu"',

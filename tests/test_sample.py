@@ -62,7 +62,7 @@ def test_its_cpp_links_into_one_program_with_the_published_words(built, tmp_path
 def test_its_rust_compiles(built, tmp_path):
     _, out = built
     files = sorted(out.glob("vulkan1.3/*.rs"))
-    assert len(files) == 5
+    assert len(files) == 6
     (tmp_path / "lib.rs").write_text("".join(f'#[path = "{path}"] pub mod {path.stem};\n' for path in files))
     flags = ["--edition=2021", "--crate-type=lib", "--emit=metadata", "-Dwarnings"]
     subprocess.run(["rustc", *flags, "lib.rs"], cwd=tmp_path, check=True)

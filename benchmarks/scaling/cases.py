@@ -43,7 +43,7 @@ _WORKSPACE = (
     "from shader_assets.defs.workspace import defs; defs.resolve_job_def('build_shaders')\""
 )
 """Loads what `dev` has Dagster load."""
-_HOST = ["cpp-layout", "rust"]
+_HOST = ["cpp-layout", "rust", "cpp-reload", "rust-reload"]
 
 
 class Case(Struct, frozen=True):

@@ -44,11 +44,14 @@ def _hash(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]
 
 
-def interface_hash(layout: Layout, source: str | None, target: str) -> str:
-    """Returns a hash of what a host relies on in a module's layout. `source` is the shader's path."""
+def relied_on(layout: Layout, source: str | None) -> Layout:
+    """Returns what a host relies on in a module's layout, but for the device. `source` is the shader's path.
+
+    A descriptor is left `used` only where that decides what the host must bind.
+    """
     layout = with_guessed_auto_bind(host_interface(layout), source)
-    needs, deciding = device_needs(layout, target), contested(layout.descriptors)
-    relied_on = replace(
+    deciding = contested(layout.descriptors)
+    return replace(
         layout,
         capabilities=(),
         extensions=(),
@@ -58,7 +61,12 @@ def interface_hash(layout: Layout, source: str | None, target: str) -> str:
             replace(d, used=d.used and d in deciding, used_by=None) for d in layout.descriptors
         ),
     )
-    return _hash([relied_on, sorted(needs.features), sorted(needs.extensions)])
+
+
+def interface_hash(layout: Layout, source: str | None, target: str) -> str:
+    """Returns a hash of what a host relies on in a module's layout. `source` is the shader's path."""
+    needs = device_needs(host_interface(layout), target)
+    return _hash([relied_on(layout, source), sorted(needs.features), sorted(needs.extensions)])
 
 
 def module_ids(modules: Iterable[HostModule], pipelines: Mapping[str, Pipeline]) -> dict[str, str]:

@@ -15,7 +15,7 @@ from shader_assets.errors import ShaderError
 from shader_assets.layout.diff import Diff, compare, compare_slots, worst
 from shader_assets.layout.link import link
 from shader_assets.layout.manifest import Manifest
-from shader_assets.layout.model import Pipeline
+from shader_assets.layout.model import Layout, Pipeline
 from shader_assets.layout.slots import SlotMap
 from shader_assets.layout.tables import unmet_needs
 
@@ -161,11 +161,13 @@ def _tried_in_pipelines(
             unmet_before = set(unmet_needs(pipeline, before.layout))
             texts = [text for text in unmet_needs(pipeline, after.layout) if text not in unmet_before]
             peers = [old.modules[path] for paths in stages.values() for path in paths if path in old.modules]
-            texts = texts or _link_errors(new, stages, name) or list(_taken_bindings(pipeline, peers, after))
+            texts = texts or _link_errors(new, stages, name) or list(taken_bindings(pipeline, peers, after))
             yield pipeline_name, texts
 
 
-def _taken_bindings(pipeline: Pipeline, stages: Sequence[Manifest], module: Manifest) -> Iterator[str]:
+def taken_bindings(
+    pipeline: Pipeline, stages: Sequence[Manifest | Layout], module: Manifest | Layout
+) -> Iterator[str]:
     """Yields a message for each resource that a module uses where `auto_bind` gave the pipeline another.
 
     `pipeline` has the host's tables, and `stages` the modules that those were made from.

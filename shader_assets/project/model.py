@@ -326,6 +326,8 @@ class SharedSetSettings(Struct, frozen=True, kw_only=True):
     translate each module to that language. `"cross-reflection"` is SPIRV-Cross's reflection JSON, `"dxil"`
     compiles HLSL for Direct3D 12 too, and `"faset"` is the reflection format of the Faset engine.
 
+    `"cpp-reload"` and `"rust-reload"` give a reloader, with which a running program takes edited shaders.
+
         emit = ["cpp", "cpp-layout"]
     """
     cpp_files: Annotated[int | None, "tables.FILE_COUNT"] = None

@@ -1,5 +1,6 @@
 """The manual's C++ and Rust, against the sample in shaders/."""
 
+import hashlib
 import re
 import shutil
 import subprocess
@@ -16,8 +17,10 @@ PAGES = [TOP / "README.md", *sorted(DOCS.rglob("*.md"))]
 # What the snippets take for granted.
 CPP_START = """
 #include <vulkan/vulkan.h>
+#include <cstdio>
 #include <vector>
 #include "forward_layout.h"
+#include "forward_reload.h"
 #include "forward_spirv.h"
 using namespace forward::vulkan1_3;
 extern VkDevice device;
@@ -84,29 +87,56 @@ def test_the_renderer_draws_and_reloads_under_silent_validation_layers(tmp_path)
     # The layers check for races between commands only when they are asked to.
     env = on_lavapipe() | {"VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"}
 
-    def start():
-        return subprocess.Popen([tmp_path / "build/renderer"], env=env, text=True, **pipes)
-
-    def pixel(line):
-        return [int(number) for number in line.removeprefix("pixel").split()]
+    def frame(renderer):
+        """Returns the next frame's pixel, and the lines that were printed before it."""
+        lines = []
+        while not (line := renderer.stdout.readline()).startswith("pixel"):
+            assert line, renderer.stderr.read()
+            lines.append(line)
+        return [int(number) for number in line.split()[1:]], "".join(lines)
 
     def edit(old, new):
+        """Edits the fragment shader, and returns whether CMake could build it."""
         text = (tmp_path / "shaders/forward/lit.frag").read_text()
         assert old in text
         write(tmp_path, {"shaders/forward/lit.frag": text.replace(old, new)})
-        run(tmp_path, "cmake", "--build", "build", "--target", "shaders_build")
+        command = ["cmake", "--build", "build", "--target", "shaders_build"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
 
-    with start() as renderer:
-        # A matt surface of (1, 0.5, 0), facing a sun of 2: 0.96 * 2 / pi of that, and 0.006 of gloss.
-        assert pixel(renderer.stdout.readline()) == pytest.approx([157, 80, 2, 255], abs=1)
-        edit("vec4(colour, albedo.a)", "vec4(colour.bgr, albedo.a)")
-        second, complaints = renderer.communicate("\n")
-    assert (renderer.returncode, complaints) == (0, "")
-    assert pixel(second) == pytest.approx([2, 80, 157, 255], abs=1)
+    def after(old, new, builds=True):
+        assert edit(old, new) == builds
+        print(file=renderer.stdin, flush=True)
+        return frame(renderer)
 
-    # Silence means something only if the layers speak when the old layout no longer fits.
-    edit("set = 1, binding = 3", "set = 1, binding = 4")
-    with start() as renderer:
-        _, complaints = renderer.communicate("\n")
-    assert renderer.returncode == 1
-    assert "VUID-VkGraphicsPipelineCreateInfo-layout" in complaints
+    program = [tmp_path / "build/renderer"]
+    (index,) = tmp_path.glob("build/**/forward.reload")
+    # A matt surface of (1, 0.5, 0), facing a sun of 2: 0.96 * 2 / pi of that, and 0.006 of gloss.
+    orange, blue, green = (
+        pytest.approx([*rgb, 255], abs=1) for rgb in ([157, 80, 2], [2, 80, 157], [80, 157, 2])
+    )
+    with subprocess.Popen(program, env=env, text=True, **pipes) as renderer:
+        assert frame(renderer) == (orange, "")
+        assert after("vec4(colour, albedo.a)", "vec4(colour.bgr, albedo.a)") == (blue, "")
+        assert after("colour.bgr,", "colour.grb,,", builds=False) == (blue, "")
+        fitting = index.read_text()
+        assert not edit("set = 1, binding = 3", "set = 1, binding = 4")
+        pixel, reasons = after("grb,,", "grb,")
+        assert pixel == blue and "changed from binding 3 to binding 4" in reasons
+        assert after("set = 1, binding = 4", "set = 1, binding = 3") == (green, "")
+        assert renderer.communicate() == ("", "")
+    assert renderer.returncode == 0
+
+    # Silence means something only if the layers speak when the refused module is loaded after all.
+    assert edit("set = 1, binding = 3", "set = 1, binding = 4")
+    rest = "".join(line for line in fitting.splitlines(True)[1:] if not line.startswith("module"))
+    rest += "".join(line for line in index.read_text().splitlines(True) if line.startswith("module"))
+    index.write_text(f"shader-assets reload 1 {hashlib.sha256(rest.encode()).hexdigest()}\n{rest}")
+    forced = subprocess.run(program, env=env, text=True, input="", capture_output=True)
+    assert forced.returncode == 1
+    assert "VUID-VkGraphicsPipelineCreateInfo-layout" in forced.stderr
+
+
+def test_the_renderer_reloads_with_at_most_ten_lines_of_its_own():
+    text = (RENDERER / "main.cpp").read_text() + (RENDERER / "CMakeLists.txt").read_text()
+    code = [line for line in text.splitlines() if not line.strip().startswith(("//", "# "))]
+    assert 0 < sum(bool(re.search(r"reload|changes|SHADERS_OUT", line)) for line in code) <= 10

@@ -11,6 +11,6 @@ shader_assets_add_library(shaders PROJECT ../../../shaders TARGETS vulkan1.3)
 
 add_executable(renderer main.cpp)
 target_link_libraries(renderer PRIVATE shaders Vulkan::Vulkan)
-# Where a reload finds the rebuilt modules.
+# Where the reloader finds the rebuilt modules.
 target_compile_definitions(renderer PRIVATE
-  "MODULES=\"$<TARGET_PROPERTY:shaders,SHADER_ASSETS_OUT>/vulkan1.3/forward/\"")
+  "SHADERS_OUT=\"$<GENEX_EVAL:$<TARGET_PROPERTY:shaders,SHADER_ASSETS_OUT>>\"")

@@ -1,9 +1,9 @@
 // Draws one pixel of a sunlit triangle with the sample's `lit` pipeline, and prints it. Each line on standard
-// input reloads the shaders and draws again. Every binding, offset, format and stage flag is a generated one.
+// input draws another frame, with any edited shaders. Every binding, offset, format and stage flag is generated.
 #include <forward_layout.h>
+#include <forward_reload.h>
 #include <forward_spirv.h>
 
-#include <fstream>
 #include <iostream>
 
 #include "gpu.h"
@@ -114,22 +114,13 @@ void fill_descriptors(Gpu& gpu, const Layout& layout) {
     texture("cascade_maps", VK_FORMAT_D16_UNORM, {{1, 0, 0, 0}});
 }
 
-VkShaderModule embedded(Gpu& gpu, const Module& module) { return gpu.module(module.words, module.size); }
-
-VkShaderModule rebuilt(Gpu& gpu, const Module& module) {
-    const std::string path = MODULES + std::string(module.name) + ".spv";
-    std::ifstream file(path, std::ios::binary | std::ios::ate);
-    if (!file) throw std::runtime_error("cannot read " + path);
-    std::vector<uint32_t> words(size_t(file.tellg()) / 4);
-    file.seekg(0).read(reinterpret_cast<char*>(words.data()), std::streamsize(4 * words.size()));
-    return gpu.module(words.data(), words.size());
-}
-
-VkPipeline create_pipeline(Gpu& gpu, const Layout& layout, VkShaderModule (*load)(Gpu&, const Module&)) {
+VkPipeline create_pipeline(Gpu& gpu, const Layout& layout, const Reloader& reloader) {
     namespace shading = variants::forward_lit_frag;
     const auto stages = to_vulkan<VkPipelineShaderStageCreateInfo>(rigid::stages, [&](const auto& row) {
         // A row names no module where the layout leaves a choice of variants.
-        return load(gpu, *(*row.module ? find(row.module) : shading::find(shading::FOG::_0, shading::LIGHTS::_1)));
+        const char* name = *row.module ? row.module : shading::find(shading::FOG::_0, shading::LIGHTS::_1)->name;
+        const auto* module = reloader.find(name);
+        return gpu.module(module->words, module->size);
     });
     const auto attributes = to_vulkan<VkVertexInputAttributeDescription>(rigid::vertex_input::attributes);
     return gpu.pipeline(stages, attributes, rigid::vertex_input::stride, layout.pipeline, COLOUR);
@@ -188,9 +179,17 @@ void render(const Instance& instance) {
         const auto* rgba = static_cast<const unsigned char*>(pixel.bytes);
         std::cout << "pixel " << +rgba[0] << ' ' << +rgba[1] << ' ' << +rgba[2] << ' ' << +rgba[3] << std::endl;
     };
-    show(create_pipeline(gpu, layout, embedded));
-    // A reload makes only a new pipeline. The layout, the descriptors and the buffers stay.
-    for (std::string line; std::getline(std::cin, line);) show(create_pipeline(gpu, layout, rebuilt));
+    Reloader reloader(SHADERS_OUT, modules);
+    VkPipeline pipeline = create_pipeline(gpu, layout, reloader);
+    std::string line;
+    do {
+        // A reload makes only a new pipeline. The layout, the descriptors and the buffers stay.
+        const auto changes = reloader.poll();
+        for (const auto& kept : changes.kept) std::cout << "kept " << kept.name << ": " << kept.reason << '\n';
+        for (const auto& name : changes.pipelines)
+            if (name == "lit") pipeline = create_pipeline(gpu, layout, reloader);
+        show(pipeline);
+    } while (std::getline(std::cin, line));
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ _DATA = "\0"
 """Stands for a source file's arrays while the rest is put together, so that they are copied only once."""
 
 _OWN_NAMES = frozenset(
-    {"Module", "find", "modules", "module_count", "variants", "detail"}
+    {"Module", "find", "modules", "module_count", "variants", "detail", "Reloader"}
     | {"layout", "types", "pipelines", "shared_sets", "device_needs", "layout_id"}
 )
 

@@ -1,0 +1,199 @@
+"""States what a host and a module expect of each other, in a form that a running program can compare.
+
+A reloader cannot call `verdict.judge`, so the build takes the rules apart for it, into terms. A program holds
+the terms that it `offers` each module, and a new module comes with those that it `asks`. The module may be
+loaded if each required term of either side stands on the other side too, with the same values.
+
+The declarations are those of `identity.relied_on`, and both sides require them. What a body uses is required
+only by the module, so an edit may use less, or any binding that the host's pipelines give it.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shader_assets.errors import printable
+from shader_assets.layout.device import device_needs
+from shader_assets.layout.fingerprint import contested, with_guessed_auto_bind
+from shader_assets.layout.identity import relied_on
+from shader_assets.layout.model import Descriptor, Layout, Pipeline
+from shader_assets.layout.slots import SlotMap
+from shader_assets.layout.tables import unmet_needs
+from shader_assets.layout.verdict import taken_bindings
+
+_LABELS = {
+    "entry_points": "entry point ",
+    "inputs": "input ",
+    "outputs": "output ",
+    "modes": "execution mode ",
+    "push_constants": "push block ",
+    "spec_constants": "constant ",
+    "exports": "export ",
+    "referenced": "buffer reference ",
+    "shader_records": "shader record ",
+    "raw_types": "raw buffer type ",
+    "slots": "slot of ",
+}
+"""What messages put before the name of an item, by the field that lists it."""
+_OF_USE = ("used", "used_by", "push_constant_range")
+"""The fields that say what a body uses, which has terms of its own."""
+_OF_BODIES = ("referenced", "raw_types")
+"""The lists whose items come and go with the casts and loads in function bodies."""
+_STAGES_NAMED = 6
+
+
+class Term(Struct, frozen=True):
+    """One statement about a module, such as `scene.fog` with the values `offset 64` and `type float32`."""
+
+    subject: str
+    """In words that go before "was added", "was removed" or "changed"."""
+    values: tuple[str, ...] = ()
+    is_required: bool = True
+    """Whether the other side must state it too."""
+
+
+class HostPipeline(Struct, frozen=True):
+    """A pipeline's tables, with the layouts of the modules that they were made from."""
+
+    tables: Pipeline
+    stages: Sequence[Layout]
+
+
+class ModuleTerms:
+    """The terms of one module in one build, as a new module and as the one that a host was built with.
+
+    `source` is the shader's path, `pipelines` are all that have the module, and `slots` has its slot map if
+    the target binds by one.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        source: str,
+        target: str,
+        pipelines: Sequence[HostPipeline],
+        slots: Iterable[SlotMap] = (),
+    ) -> None:
+        self._layout, self._source, self._pipelines = layout, source, pipelines
+        lists = msgspec.to_builtins(relied_on(layout, source))
+        of_bodies = {field: lists.pop(field, ()) for field in _OF_BODIES}
+        lists["slots"] = msgspec.to_builtins([slot for slot_map in slots for slot in slot_map.slots])
+        self._declared = list(_items(lists))
+        self._used = [*_items(of_bodies), *_push_uses(layout), *_device_terms(layout, target)]
+        self._links = [Term(text) for text in dict.fromkeys(_pipeline_text(p.tables) for p in pipelines)]
+        self._payloads = [
+            Term(f"{payload.direction} {payload.kind} payload {payload.type_name}", (_text(payload.parts),))
+            for entry in layout.entry_points
+            for payload in entry.payloads
+        ]
+
+    def asks(self) -> list[Term]:
+        """Returns what the module needs from a running program.
+
+        The build has checked the payloads of a listed pipeline against each other, so those may change.
+        """
+        payloads = [] if self._pipelines else self._payloads
+        used = [*self._used, *self._descriptor_uses(()), *payloads]
+        return _distinct([*self._declared, *used, *_optional(self._links)])
+
+    def offers(self) -> list[Term]:
+        """Returns what a program that was built with the module has for a new form of it, and expects of it.
+
+        It expects its pipelines to be listed still, since nothing else checks that their stages fit.
+        """
+        payloads = [] if self._pipelines else self._payloads
+        used = [*self._used, *self._descriptor_uses(self._spare_descriptors()), *payloads]
+        return _distinct([*self._declared, *_optional(used), *self._links])
+
+    def _descriptor_uses(self, spare: Iterable[Descriptor]) -> Iterator[Term]:
+        """Yields a term for each descriptor that an entry point uses, taking all to use the `spare` ones."""
+        layout, further = self._layout, set(map(id, spare))
+        for position, entry in enumerate(layout.entry_points):
+            for d in layout.descriptors:
+                if layout.uses(position, d) or id(d) in further:
+                    yield Term(f"a use of {d.name} at {d.where} by {entry.name}")
+
+    def _spare_descriptors(self) -> list[Descriptor]:
+        """Returns the descriptors that the host binds for every entry point, whether or not it uses them."""
+        layout = self._layout
+        shared = {d.where for d in contested(with_guessed_auto_bind(layout, self._source).descriptors)}
+        unused = [d for d in layout.descriptors if d.where not in shared and (not d.used or d.used_by)]
+        return unused if self._can_use(unused) else [d for d in unused if self._can_use([d])]
+
+    def _can_use(self, descriptors: Sequence[Descriptor]) -> bool:
+        """Returns whether all the module's pipelines would serve it if it used these descriptors."""
+        using = replace(
+            self._layout, descriptors=tuple(replace(d, used=True, used_by=None) for d in descriptors)
+        )
+        return not descriptors or not any(
+            any(unmet_needs(pipeline.tables, using))
+            or any(taken_bindings(pipeline.tables, pipeline.stages, using))
+            for pipeline in self._pipelines
+        )
+
+
+def _items(lists: Mapping[str, Sequence[Mapping[str, Any]]], owner: str = "") -> Iterator[Term]:
+    """Yields a term for each named item in some lists of a layout, and for the items within those.
+
+    The layout is in JSON's types, so that a new field counts with no change here. `owner` has the lists.
+    """
+    for field, items in lists.items():
+        for item in items:
+            label = _LABELS.get(field, "")
+            subject = f"{owner}.{item['name']}" if owner and not label else label + item["name"]
+            inner = {key: value for key, value in item.items() if _is_list_of_items(value)}
+            own = (key for key in item if key not in (*inner, *_OF_USE, "name") and item[key] not in ((), []))
+            yield Term(subject, tuple(f"{key.replace('_', ' ')} {_text(item[key])}" for key in own))
+            yield from _items(inner, subject)
+
+
+def _is_list_of_items(value: object) -> bool:
+    """Returns whether a field's value lists named items, such as members, and not numbers or words."""
+    return isinstance(value, list | tuple) and bool(value) and isinstance(value[0], dict)
+
+
+def _text(value: object) -> str:
+    """Returns a field's value for a message: a word as it is, and anything else as JSON without quotes."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode().replace('"', "")
+
+
+def _push_uses(layout: Layout) -> Iterator[Term]:
+    """Yields a term for each entry point that uses push constants, since only those have a range."""
+    for entry in layout.entry_points:
+        if span := entry.push_constant_range:
+            values = (f"bytes {span.offset}..{span.offset + span.size}",)
+            yield Term(f"a use of push constants by {entry.name}", values)
+
+
+def _device_terms(layout: Layout, target: str) -> Iterator[Term]:
+    """Yields a term for each Vulkan feature and extension that the device must have enabled."""
+    needs = device_needs(layout, target)
+    return (Term(f"a need for {name} on the device") for name in sorted(needs.features | needs.extensions))
+
+
+def _pipeline_text(pipeline: Pipeline) -> str:
+    """Returns words for a pipeline that depend on its stages alone, so that it may be renamed."""
+    stages = sorted({stage.module for stage in pipeline.stages})
+    if len(stages) > _STAGES_NAMED:
+        stages[_STAGES_NAMED:] = [f"others ({hashlib.sha256(repr(stages).encode()).hexdigest()[:16]})"]
+    return f"the pipeline of {', '.join(stages)}"
+
+
+def _optional(terms: Iterable[Term]) -> Iterator[Term]:
+    """Yields the terms as ones that the other side need not state."""
+    return (Term(term.subject, term.values, False) for term in terms)
+
+
+def _distinct(terms: Iterable[Term]) -> list[Term]:
+    """Returns the terms without control characters, and with a number after each subject that is repeated."""
+    counts, found = Counter[str](), []
+    for term in terms:
+        counts[subject := printable(term.subject)] += 1
+        subject += f" ({counts[subject]})" if counts[subject] > 1 else ""
+        found.append(Term(subject, tuple(map(printable, term.values)), term.is_required))
+    return found

@@ -1,0 +1,90 @@
+"""The steps of hot reloading: a set's terms, the index that a running program polls, and the reloaders.
+
+Only the index follows the modules' bytes. It needs every shader and pipeline of its set, so it is published
+after all their files, and not at all while one of them fails.
+"""
+
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from shader_assets import kinds
+from shader_assets.engine.files import Digest, digest
+from shader_assets.engine.kind import Kind
+from shader_assets.engine.step import Recipe, RecipeResult, Work
+from shader_assets.outputs.host import step_inputs
+from shader_assets.outputs.host.model import Generated, SetName
+from shader_assets.project.model import HostTypes
+from shader_assets.steps.set_plan import SetPlan
+
+INDEX_START = f"{kinds.RELOAD_INDEX.signature}1 "
+"""How an index starts, with the version of its format. The SHA-256 of its further lines follows."""
+
+
+def add_steps(plan: SetPlan, kind: Kind) -> None:
+    """Adds the step that writes the set's reloader in one language, and those that all languages share."""
+    terms = [plan.asset(kinds.RELOAD_TERMS)]
+    if not plan.assets(kinds.RELOAD_TERMS):
+        plan.add_for_set(kinds.RELOAD_TERMS, ListTerms.of(plan, HostTypes()), step_inputs.layout_needs(plan))
+        plan.add_for_set(kinds.RELOAD_INDEX, WriteIndex(), terms + plan.assets(kinds.EDITED))
+    plan.add_for_set(kind, WriteReloader(step_inputs.set_name(plan)), terms)
+
+
+class _Lists(Struct, frozen=True, array_like=True):
+    """The value of the step `ListTerms`: what `lists.of_set` returns, with the texts in the cache."""
+
+    program: Digest
+    index: Digest
+    groups: dict[str, int]
+
+    @classmethod
+    def of(cls, work: Work) -> "_Lists":
+        """Returns the value for a step that needs it."""
+        return msgspec.msgpack.decode(work.inputs_of(kinds.RELOAD_TERMS)[0].value, type=cls)
+
+
+class ListTerms(step_inputs.LayoutRecipe, frozen=True):
+    """The recipe that states the terms on which each of a set's modules can be reloaded."""
+
+    async def make(self, work: Work) -> RecipeResult:
+        """Returns the `_Lists` as its value, and no file."""
+        from shader_assets.outputs.reload import lists
+
+        program, index, groups = lists.of_set(self.reflected(work))
+        return RecipeResult(_Lists(work.store(program), work.store(index), groups))
+
+
+class WriteIndex(Recipe, frozen=True):
+    """The recipe that writes `<set>.reload`, which has the terms and the hash of each of a set's modules."""
+
+    async def make(self, work: Work) -> RecipeResult:
+        """Returns the index to publish."""
+        lists, lines = _Lists.of(work), []
+        for module in step_inputs.embedded(work):
+            path = module.name.path
+            offsets = "".join([f"\t{offset}" for offset in module.function_offsets])
+            lines.append(f"module\t{path}\t{lists.groups[path]}\t{module.digest}{offsets}\n")
+        modules = "".join(lines).encode()
+
+        def render() -> bytes:
+            """Returns the text of the index."""
+            rest = work.load(lists.index) + modules
+            return f"{INDEX_START}{digest(rest)}\n".encode() + rest
+
+        name = work.step.set + kinds.RELOAD_INDEX.suffixes[0]
+        return step_inputs.result(work, [Generated(name, (lists.index, modules), render)])
+
+
+class WriteReloader(Recipe, frozen=True):
+    """The recipe that writes a set's reloader, in the language of its step's kind."""
+
+    set: SetName
+
+    async def make(self, work: Work) -> RecipeResult:
+        """Returns the reloader's files to publish."""
+        from shader_assets.outputs.reload import code
+
+        program = _Lists.of(work).program
+        write = code.cpp if work.step.kind is kinds.CPP_RELOAD else code.rust
+        return step_inputs.result(work, write(self.set, INDEX_START, program, partial(work.load, program)))
