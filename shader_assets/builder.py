@@ -201,7 +201,10 @@ class Builder:
         if not (
             chosen := selection.select(planned.project, planned.files.recorder, steps, self._globs(globs))
         ):
-            raise ConfigError(f"no shader or set matches {', '.join(globs)}; paths start at {self.root}")
+            advice = f"paths start at {self.root}"
+            if any(shader.settings.is_narrowed for own in planned.project.sets for shader in own.shaders):
+                advice += ", and what `only_variants` leaves out cannot be selected"
+            raise ConfigError(f"no shader or set matches {', '.join(globs)}; {advice}")
         return chosen
 
     @contextlib.contextmanager

@@ -62,7 +62,7 @@ class _List:
         known: dict[str, set[str]] = {}
         for axis, values in {axis for axes in self.declared for axis in axes}:
             known.setdefault(axis, set()).update(values)
-        taken = {axis: value_numbers(list(values)) for axis, values in known.items()}
+        taken = {axis: _numbers(list(values)) for axis, values in known.items()}
         for (axis, values), node in self._first.items():
             if axis not in known:
                 advice = f"the axes are {', '.join(sorted(known))}" if known else "none has variants"
@@ -141,6 +141,15 @@ class Usage:
                 yield found.node.diagnostic("no shader matches", "warning")
 
 
+def _numbers(values: Sequence[str]) -> dict[str, int]:
+    """Returns each text by which a list may give one of these values, with its index.
+
+    Some exporters write every number with a point, so `4.0` is 4.
+    """
+    whole = {f"{value}.0": number for number, value in enumerate(values) if value.lstrip("-").isdigit()}
+    return whole | value_numbers(values)
+
+
 def _chosen(
     axes: Axes, items: Sequence[_Item], refuse: Callable[[str], object]
 ) -> tuple[tuple[int, ...], ...] | None:
@@ -149,7 +158,7 @@ def _chosen(
     An item that names only other shaders' axes says nothing about these. If all are such, the result is None.
     """
     every = [range(len(values)) for _, values in axes]
-    positions = {name: (at, value_numbers(values)) for at, (name, values) in enumerate(axes)}
+    positions = {name: (at, _numbers(values)) for at, (name, values) in enumerate(axes)}
     numbered = {
         (name, values): (positions[name][0], tuple({*map(positions[name][1].get, values)} - {None}))
         for name, values in frozenset().union(*items)

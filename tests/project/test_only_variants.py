@@ -44,7 +44,7 @@ def test_what_each_kind_of_list_keeps(workspace):
         "[{ FOG = 1, N = 1 }, { N = 1, FOG = true }]": f"lit.frag.FOG-1.N-1 lit.vert.FOG-1 sky.frag.N-1 {UI}",
         "[{ FOG = false }]": f"lit.frag.FOG-0.N-1 lit.frag.FOG-0.N-4 lit.vert.FOG-undefined {SKY} {UI}",
         "[{ N = [4, 8] }, 'low']": f"lit.frag.FOG-0.N-4 lit.frag.FOG-1.N-4 {VERT} sky.frag.N-8 ui.frag.low",
-        "{ N = 8 }": f"{VERT} sky.frag.N-8 {UI}",
+        "{ N = 8.0 }": f"{VERT} sky.frag.N-8 {UI}",
         "{ 'sky.frag' = [{ N = 1 }], 'lit.*' = [] }": f"sky.frag.N-1 {UI}",
         "{ '**' = [], 'ui.frag' = [{ name = 'high' }], 'lit.vert' = [{}] }": f"{VERT} ui.frag.high",
         "false": f"{LIT} {VERT} {SKY} {UI}",
@@ -62,6 +62,15 @@ def test_a_file_is_followed_and_a_nearer_setting_and_exclusions_win(workspace):
     assert modules(workspace) == {"lit.frag.FOG-1.N-4", *others}
     workspace.write({"used.json": '[{"N": 4, "FOG": 0}, {"FOG": 1, "N": 8}, "low"]'}).build_well()
     assert modules(workspace) == others
+
+
+def test_a_profile_has_its_own_list_and_select_cannot_undo_it(workspace):
+    settings = "variants.N = [1, 2]\nprofiles.release = { only_variants = [{ N = 2 }] }"
+    workspace.write({"a.frag": fragment("N")}).configure(settings)
+    workspace.build_well(profile="release")
+    assert [path.name for path in workspace.root.glob("build-release/**/*.spv")] == ["a.frag.N-2.spv"]
+    with pytest.raises(ConfigError, match="what `only_variants` leaves out"):
+        workspace.build(profile="release", select=["a.frag.N-1"])
 
 
 @pytest.mark.parametrize(
