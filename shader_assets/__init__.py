@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from shader_assets.builder import BuildResult, build
     from shader_assets.errors import ConfigError, Diagnostic, ShaderAssetsError, ShaderError
     from shader_assets.layout.api import reflect
+    from shader_assets.outputs.pack.read import read_pack
     from shader_assets.report.table import report_table
     from shader_assets.spirv.module import Module
 
@@ -20,12 +21,14 @@ __all__ = [
     "ShaderAssetsError",
     "ShaderError",
     "build",
+    "read_pack",
     "reflect",
     "report_table",
 ]
 _HOMES = {
     "BuildResult": "builder",
     "build": "builder",
+    "read_pack": "outputs.pack.read",
     "reflect": "layout.api",
     "Module": "spirv.module",
     "report_table": "report.table",

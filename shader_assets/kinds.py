@@ -92,6 +92,19 @@ RUST_RELOAD = _add(Kind(
     "rust-reload", "set", "{}_reload.rs", ("_reload.rs",), signature=BANNER, format="outputs.reload.steps",
     label="rust", description="A Rust type that reloads the modules of {} while a program runs.",
 ))
+LAYOUT_ID = _add(Kind("layout-id", "set", "layout-id"))
+PACK = _add(Kind(
+    "pack", "set", "{}.pack", (".pack",), signature="shader-assets pack", format="outputs.pack.steps",
+    label="file", description="The modules of {}, in one compressed file.",
+))
+CPP_PACK = _add(Kind(
+    "cpp-pack", "set", "{}_pack.cpp", ("_pack.h", "_pack.cpp"), signature=BANNER,
+    format="outputs.pack.reader_steps", label="cplusplus", description="C++ that reads the pack of {}.",
+))
+RUST_PACK = _add(Kind(
+    "rust-pack", "set", "{}_pack.rs", ("_pack.rs",), signature=BANNER, format="outputs.pack.reader_steps",
+    label="rust", description="Rust that reads the pack of {}, with its structs and binding numbers.",
+))
 TRANSLATIONS = {name: _add(_translation(name)) for name in ("glsl", "essl", "hlsl", "msl", "wgsl")}
 WEBGPU = _add(Kind(
     "webgpu", "set", "{}_webgpu.json", ("_webgpu.json",), signature='"shader-assets.webgpu"',

@@ -279,6 +279,7 @@ _SETTINGS = (
     Case("emit/members", "members", 500, partial(members, emit=_HOST)),
     Case("emit/resources", "blocks", 500, partial(resources, emit=_HOST)),
     Case("emit/variants", "variants", 100, partial(variants, emit=_HOST)),
+    Case("emit/packs", "variants", 100, partial(variants, emit=["cpp-pack", "rust-pack"])),
     Case("sets", "sets of one shader", 100, _sets),
     Case("sets/same-files", "sets of the same ten shaders", 50, _equal_sets, _EXPLAIN),
     Case(

@@ -27,6 +27,8 @@ from shader_assets.tracking.recorder import FOLDER
 MODULE_FOLDER = Path(__file__).parent / "cmake"
 _STATE = "library.json"
 _ANY = "*"
+_LISTED = (".h", ".pack")
+"""The outputs that CMake is told of."""
 _LONG_AGO = 946_684_800
 
 
@@ -46,7 +48,7 @@ class Library(Struct, frozen=True):
     defines: str = ""
     """`PROFILE` and `DEFINES` as CMakeLists.txt has them, with any generator expressions."""
     headers: dict[str, tuple[str, ...]] = {}
-    """The generated headers, within `out`: by the value of `PROFILE` in lower case, and `*` for any other."""
+    """The headers and packs within `out`: by the value of `PROFILE` in lower case, and `*` for any other."""
     units: tuple[str, ...] = ()
     """The C++ files that CMake compiles, within the library's own folder."""
 
@@ -87,9 +89,9 @@ def configure(folder: Path, library: Library) -> None:
 
 
 def _save(folder: Path, library: Library, files: Mapping[str, Sequence[str]]) -> None:
-    """Writes the library's `library.json` in `folder`. The `.h` among `files` replace those of their keys."""
+    """Writes the library's `library.json` in `folder`. Headers and packs replace those of their keys."""
     headers = library.headers | {
-        key: tuple(sorted(name for name in names if name.endswith(".h"))) for key, names in files.items()
+        key: tuple(sorted(name for name in names if name.endswith(_LISTED))) for key, names in files.items()
     }
     _write_if_changed(folder / _STATE, msgspec.json.encode(structs.replace(library, headers=headers)))
 

@@ -328,6 +328,9 @@ class SharedSetSettings(Struct, frozen=True, kw_only=True):
 
     `"cpp-reload"` and `"rust-reload"` give a reloader, with which a running program takes edited shaders.
 
+    `"pack"` writes the set's modules to one compressed file. `"cpp-pack"` and `"rust-pack"` write that file
+    and the code that reads it.
+
         emit = ["cpp", "cpp-layout"]
     """
     cpp_files: Annotated[int | None, "tables.FILE_COUNT"] = None

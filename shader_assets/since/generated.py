@@ -9,7 +9,17 @@ from shader_assets.base.paths import relative
 from shader_assets.builder import Plan
 from shader_assets.engine.step import Step
 from shader_assets.errors import printable
-from shader_assets.kinds import COPY, CPP, CPP_LAYOUT, CPP_RELOAD, DXIL, RUST, TRANSLATIONS
+from shader_assets.kinds import (
+    COPY,
+    CPP,
+    CPP_LAYOUT,
+    CPP_PACK,
+    CPP_RELOAD,
+    DXIL,
+    RUST,
+    RUST_PACK,
+    TRANSLATIONS,
+)
 from shader_assets.project.cross_options import CrossOptions
 from shader_assets.project.model import CONFIG, Project, Settings
 from shader_assets.since.model import LayoutChange, Place, Problem
@@ -19,6 +29,8 @@ _HOST_CODE_SETTINGS = {
     CPP.name: {"cpp_namespace": "cpp_namespace"},
     CPP_LAYOUT.name: {"cpp_namespace": "cpp_namespace", "cpp_types": "host_types"},
     CPP_RELOAD.name: {"cpp_namespace": "cpp_namespace"},
+    CPP_PACK.name: {"cpp_namespace": "cpp_namespace"},
+    RUST_PACK.name: {"rust_types": "host_types"},
     RUST.name: {"rust_types": "host_types"},
 }
 """For each format, the fields of a `ShaderSet` that change its names or types, with the settings' names."""

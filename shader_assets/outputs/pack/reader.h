@@ -1,0 +1,28 @@
+// A set's modules, read from its `.pack` file. Several threads may call the const functions at once.
+class Pack {
+public:
+    // Reads a file, which is closed again at once.
+    explicit Pack(const std::filesystem::path& path);
+    // Reads from memory, which must stay as it is while the pack lives.
+    Pack(const void* data, std::size_t size);
+    Pack(const Pack&) = delete;
+    Pack& operator=(const Pack&) = delete;
+    ~Pack();
+
+    // Whether the pack was opened. If not, `error` says why, and every lookup gives null.
+    explicit operator bool() const noexcept;
+    // Why opening failed, or else why the last lookup that gave null did.
+    std::string error() const;
+
+    // The module with this path in the set, without `.spv`, or null. It is unpacked on first use, and stays
+    // until `release` or the pack's end.
+    const Module* find(const char* name) const noexcept;
+    // The same for an index below `module_count`. The modules are sorted by name.
+    const Module* at(std::size_t index) const noexcept;
+    // Frees the modules that have been unpacked, as when all pipelines are made. They can be found again.
+    void release() noexcept;
+
+private:
+    struct State;
+    std::unique_ptr<State> state;
+};

@@ -1,0 +1,119 @@
+"""Programs that read a build's pack, compared with the arrays of the same build."""
+
+import shutil
+import subprocess
+import sys
+
+from tests.buildsystems.hosts import DOCS, run, snippet, write
+from tests.outputs.hosts import run_cpp
+from tests.support.projects import compute, fragment
+
+CONFIG = """
+[sets.demo]
+emit = ["cpp", "cpp-layout", "rust", "cpp-pack", "rust-pack"]
+[[sets.demo.rules]]
+match = "a.comp"
+variants = { Pack = [1, 2], pack = [3, 4] }
+exclude_variants = [{ Pack = 2, pack = 4 }]
+"""
+CPP = """
+namespace arrays = demo::vulkan1_3;
+namespace packed = arrays::pack;
+const auto same = [](const packed::Module* a, const arrays::Module* b) {
+    return a && !std::strcmp(a->name, b->name) && a->size == b->size &&
+           !std::memcmp(a->words, b->words, a->byte_size);
+};
+packed::Pack pack("demo.pack");
+assert(pack && packed::module_count == arrays::module_count);
+assert(!std::strcmp(packed::layout_id, arrays::layout_id));
+const auto find_all = [&] {
+    for (auto module = arrays::modules; *module; ++module) assert(same(pack.find((*module)->name), *module));
+};
+for (int turn = 0; turn < 2; ++turn, pack.release()) {
+    std::thread other(find_all);
+    find_all();
+    other.join();
+}
+namespace a = packed::variants::a_comp;
+assert(same(a::find(pack, a::Pack::_2, a::pack::_3), arrays::variants::a_comp::find_by_values(2, 3)));
+assert(same(a::find_by_values(pack, 1, 4), arrays::variants::a_comp::find_by_values(1, 4)));
+assert(!a::find_by_values(pack, 2, 4) && !pack.find(nullptr) && !pack.find("c.frag"));
+std::puts(pack.error().c_str());
+for (auto path : {"missing", ".", "main.cpp", "other.pack"}) std::puts(packed::Pack(path).error().c_str());
+"""
+RUST = """
+mod arrays { include!("demo.rs"); }
+mod packed { include!("demo_pack.rs"); }
+use packed::variants::a_comp as a;
+fn main() -> std::io::Result<()> {
+    let zstd: packed::Decompress = packed::system_zstd!(KEYWORD);
+    let pack = packed::Pack::open("demo.pack", zstd)?;
+    for module in &arrays::modules {
+        assert_eq!(pack.find(module.name)?.unwrap().words, module.words);
+    }
+    let embedded = arrays::variants::a_comp::find_by_values(2, 3).unwrap();
+    assert_eq!(a::find(&pack, a::Pack::_2, a::pack::_3)?.unwrap().words, embedded.words);
+    assert_eq!(a::find_by_values(&pack, 2, 3)?.unwrap().name, embedded.name);
+    assert!(a::find_by_values(&pack, 2, 4)?.is_none() && pack.find("c.frag")?.is_none());
+    print!("{}", packed::Pack::open("other.pack", zstd).err().unwrap());
+    Ok(())
+}
+"""
+OTHER = "the pack has other modules or layouts than this program was built for: `shader-assets layout"
+
+
+def test_cpp_and_rust_find_what_the_arrays_hold_and_refuse_another_layout(workspace):
+    folder = workspace.out / "vulkan1.3"
+    other = fragment(head="layout(binding = 3) uniform sampler2D image;")
+    workspace.write({"a.comp": compute("Pack * 10 + pack"), "b.frag": other}).configure(CONFIG).build_well()
+    shutil.copy(folder / "demo.pack", workspace.top / "other.pack")
+    workspace.write({"b.frag": fragment()}).build_well()
+    shutil.copy(workspace.top / "other.pack", folder)
+
+    before = '#include <thread>\n#include "demo_pack.cpp"'
+    lines = run_cpp(folder, CPP, before, ["-lzstd", "-fno-exceptions", "-Wconversion"]).decode().splitlines()
+    starts = [
+        "the pack has no module `c.frag`",
+        "cannot read",
+        "cannot read",
+        "the file is not a pack",
+        OTHER,
+    ]
+    assert [line[: len(start)] for line, start in zip(lines, starts, strict=True)] == starts
+
+    (folder / "main.rs").write_text(RUST.replace("KEYWORD", ""))
+    run(folder, "rustc", "--edition=2021", "-Dwarnings", "main.rs")
+    assert run(folder, folder / "main").startswith(OTHER)
+    # With the crate's function in place of the macro, there is no unsafe code.
+    run(
+        folder,
+        "rustc",
+        "-Dwarnings",
+        "-Funsafe-code",
+        "--crate-type=lib",
+        "--emit=metadata",
+        "--edition=2021",
+        "demo_pack.rs",
+    )
+
+
+def test_cmake_links_a_plain_zstd_and_lists_each_profiles_pack_once(tmp_path):
+    lines = snippet("cmake").replace("PROJECT shaders", "PROJECT shaders JOBS 1 PROFILE $<CONFIG>")
+    start = "cmake_minimum_required(VERSION 3.21)\nproject(game CXX)\nadd_executable(game main.cpp)\n"
+    files = {
+        "CMakeLists.txt": start + lines + 'target_compile_definitions(game PRIVATE PACK="${shaders_PACKS}")',
+        "main.cpp": "#include <vulkan1.3/shaders_pack.h>\n"
+        'int main() { return !shaders::vulkan1_3::pack::Pack(PACK).find("a.comp"); }\n',
+        "shaders/shaders.toml": 'emit = ["cpp-pack"]\n[profiles.debug]\n[profiles.release]\nstrip = true\n',
+        "shaders/a.comp": compute(),
+    }
+    write(tmp_path, files)
+    run(tmp_path, "cmake", "-GNinja Multi-Config", "-Bbuild", "-DCMAKE_DISABLE_FIND_PACKAGE_zstd=ON")
+    run(tmp_path, "cmake", "--build", "build", "--config", "Debug")
+    run(tmp_path, tmp_path / "build/Debug/game")
+
+
+def test_the_benchmark_runs():
+    command = [sys.executable, "-m", "benchmarks.packs", "--count", "3"]
+    printed = subprocess.run(command, cwd=DOCS.parent, capture_output=True, text=True, check=True).stdout
+    assert "The 3 distinct" in printed and "| C++ |" in printed and "| Python |" in printed
