@@ -12,7 +12,7 @@ from shader_assets import kinds
 from shader_assets.base import folders, suggestions
 from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, first_few
-from shader_assets.project import discovery, output_folders, profiles, settings, variant_settings
+from shader_assets.project import discovery, output_folders, settings, variant_settings
 from shader_assets.project.forms import read_fields
 from shader_assets.project.globs import Glob, GlobIndex
 from shader_assets.project.model import (
@@ -294,9 +294,14 @@ def load(
     top = TopTable(structs.replace(reader.config(), root=str(root), read_file=reader.read_settings))
     for name in ("HOME", "USERPROFILE"):  # They give `~` its meaning.
         recorder.variable(name)
-    profile = profiles.choose(top, profile, for_dagster)
+    own_outs, own_cache = {"": root / os.path.expanduser(top.out)}, _cache_folder(top, root)
+    if profile or top.profiles or "dagster" in top.nodes:
+        from shader_assets.project import profiles
+
+        profile = profiles.choose(top, profile, for_dagster)
+        own_outs |= profiles.output_folders(top, root, own_outs[""], recorder)
+    profile = profile or ""
     chosen = top.profiles.get(profile) or ProfileTable(Node({}))
-    own_outs, own_cache = profiles.output_folders(top, root, recorder), _cache_folder(top, root)
     out, cache = out or own_outs[profile], cache or own_cache
     if recorder.real_path(str(out)) == recorder.real_path(str(root)):
         raise ConfigError("the output folder cannot be the project's own folder")

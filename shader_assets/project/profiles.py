@@ -64,12 +64,12 @@ def choose(top: TopTable, wanted: str | None, for_dagster: bool) -> str:
     raise ConfigError([structs.replace(top.nodes["profiles"].diagnostic(""), text=unknown(wanted or ""))])
 
 
-def output_folders(top: TopTable, root: Path, recorder: Recorder) -> dict[str, Path]:
-    """Returns the output folder of each profile by its name, and under "" that of a build without one.
+def output_folders(top: TopTable, root: Path, plain: Path, recorder: Recorder) -> dict[str, Path]:
+    """Returns the output folder of each profile by its name. `plain` is that of a build without one.
 
-    Raises ConfigError if a profile's is the project's folder, `root`.
+    Raises ConfigError if one is the project's folder, `root`.
     """
-    found = {"": (plain := root / os.path.expanduser(top.out))}
+    found = {}
     for name, profile in top.profiles.items():
         found[name] = root / os.path.expanduser(profile.out) if profile.out else Path(f"{plain}-{name}")
         if recorder.real_path(str(found[name])) == recorder.real_path(str(root)):

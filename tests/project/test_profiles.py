@@ -130,10 +130,11 @@ def test_a_mistake_is_reported_at_its_line_whichever_profile_is_built(workspace,
     assert message in str(refusal.value)
 
 
-def test_only_the_profile_that_is_built_needs_its_files(two):
-    two.configure(TWO + "variants = 'later.json'").build_well(profile="debug")
+@pytest.mark.parametrize("setting", ["variants", "only_variants"])
+def test_only_the_profile_that_is_built_needs_its_files(two, setting):
+    two.configure(TWO + f"{setting} = 'later.json'").build_well(profile="debug")
     with pytest.raises(
-        ConfigError, match=r":7: error: profiles.Release.variants: there is no file later.json"
+        ConfigError, match=rf":7: error: profiles.Release.{setting}: there is no file later.json"
     ):
         two.build(profile="release")
 
