@@ -20,7 +20,7 @@ from shader_assets.steps.values import ModuleLayout, modules_of
 def add_steps(plan: SetPlan, kind: Kind) -> None:
     """Adds the set's one step that writes a reader, and those for the pack if `emit` does not name it."""
     steps.add_steps(plan)
-    axes = declared_axes(plan.shaders)
+    axes = declared_axes(plan.declared)
     if kind is CPP_PACK:
         recipe = WriteCppReader(step_inputs.set_name(plan), axes)
         plan.add_for_set(kind, recipe, plan.assets(MANIFEST, LAYOUT_ID))

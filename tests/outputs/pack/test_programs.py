@@ -15,6 +15,10 @@ emit = ["cpp", "cpp-layout", "rust", "cpp-pack", "rust-pack"]
 match = "a.comp"
 variants = { Pack = [1, 2], pack = [3, 4] }
 exclude_variants = [{ Pack = 2, pack = 4 }]
+[[sets.demo.rules]]
+match = "unused.comp"
+variants.N = [1, 2]
+only_variants."unused.comp" = []
 """
 CPP = """
 namespace arrays = demo::vulkan1_3;
@@ -39,6 +43,7 @@ assert(same(a::find(pack, a::Pack::_2, a::pack::_3), arrays::variants::a_comp::f
 assert(same(a::find_by_values(pack, 1, 4), arrays::variants::a_comp::find_by_values(1, 4)));
 assert(!a::find_by_values(pack, 2, 4) && !pack.find(nullptr) && !pack.find("c.frag"));
 std::puts(pack.error().c_str());
+assert(!packed::variants::unused_comp::find(pack, packed::variants::unused_comp::N::_1));
 for (auto path : {"missing", ".", "main.cpp", "other.pack"}) std::puts(packed::Pack(path).error().c_str());
 """
 RUST = """
@@ -55,6 +60,7 @@ fn main() -> std::io::Result<()> {
     assert_eq!(a::find(&pack, a::Pack::_2, a::pack::_3)?.unwrap().words, embedded.words);
     assert_eq!(a::find_by_values(&pack, 2, 3)?.unwrap().name, embedded.name);
     assert!(a::find_by_values(&pack, 2, 4)?.is_none() && pack.find("c.frag")?.is_none());
+    assert!(packed::variants::unused_comp::find_by_values(&pack, 1)?.is_none());
     print!("{}", packed::Pack::open("other.pack", zstd).err().unwrap());
     Ok(())
 }
@@ -65,6 +71,7 @@ OTHER = "the pack has other modules or layouts than this program was built for: 
 def test_cpp_and_rust_find_what_the_arrays_hold_and_refuse_another_layout(workspace):
     folder = workspace.out / "vulkan1.3"
     other = fragment(head="layout(binding = 3) uniform sampler2D image;")
+    workspace.write({"unused.comp": compute("N")})
     workspace.write({"a.comp": compute("Pack * 10 + pack"), "b.frag": other}).configure(CONFIG).build_well()
     shutil.copy(folder / "demo.pack", workspace.top / "other.pack")
     workspace.write({"b.frag": fragment()}).build_well()
