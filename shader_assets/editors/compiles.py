@@ -1,16 +1,18 @@
 """Lists how a project would compile each of its shaders, without compiling any."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from shader_assets import limits
 from shader_assets.builder import Plan
 from shader_assets.compilers.languages import DXC, LANGUAGES
 from shader_assets.compilers.unit import Unit
 from shader_assets.project.model import Shader
 from shader_assets.project.module_name import ModuleName
+from shader_assets.project.variants import Variants
 from shader_assets.steps.compile import CompileShader, recipe
 from shader_assets.steps.set_plan import SetPlan
 
@@ -51,7 +53,7 @@ def all_compiles(planned: Plan, target: str | None) -> list[Compiles]:
             for name in shader_set.targets
             if target in (None, name)
         }
-        for shader in shader_set.shaders:
+        for shader in map(_editable, shader_set.shaders):
             compiler = DXC if shader.language == "hlsl" else None
             found += [
                 Compiles(shader_set.name, name, shader, recipe(plans[name], shader, compiler))
@@ -59,6 +61,30 @@ def all_compiles(planned: Plan, target: str | None) -> list[Compiles]:
                 if name in plans and not LANGUAGES[shader.language].prebuilt
             ]
     return found
+
+
+def _editable(shader: Shader) -> Shader:
+    """Returns a shader with its declared variants wherever `only_variants` leaves it none."""
+
+    def some(variants: Variants) -> Variants:
+        """Returns the variants in use, or else the declared ones, or only the first if they are too many."""
+        if variants.only is None or next(iter(variants), None):
+            return variants
+        if (declared := structs.replace(variants, only=None)).count <= limits.VARIANTS:
+            return declared
+        return structs.replace(variants, only=((0,) * len(variants.choices),), excluded=())
+
+    if not (settings := shader.settings).is_narrowed:
+        return shader
+    by_entry = tuple((entry, some(variants)) for entry, variants in settings.entry_variants)
+    settings = structs.replace(settings, variants=some(settings.variants), entry_variants=by_entry)
+    return structs.replace(shader, settings=settings)
+
+
+def left_out_hint(every: Iterable[Compiles]) -> str:
+    """Returns the end of a message about an unknown variant, which `only_variants` may have left out."""
+    is_narrowed = any(compiles.shader.settings.is_narrowed for compiles in every)
+    return "; only those that `only_variants` keeps can be chosen" if is_narrowed else ""
 
 
 def macros(unit: Unit) -> dict[str, str]:

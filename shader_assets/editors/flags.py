@@ -20,7 +20,7 @@ from shader_assets.compilers.glslang import compiler as glslang
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.slang.messages import MACHINE_READABLE
 from shader_assets.compilers.unit import Unit
-from shader_assets.editors.compiles import Compiles, all_compiles, macros, variant_words
+from shader_assets.editors.compiles import Compiles, all_compiles, left_out_hint, macros, variant_words
 from shader_assets.errors import ConfigError, ShaderError
 from shader_assets.project.entry_points import include_search
 from shader_assets.project.lineage import Lineage
@@ -165,6 +165,7 @@ def _narrowed(users: _Users, choice: Choice, root: Path) -> _Users:
             return kept
         known = dict.fromkeys(filter(None, (other for user, _ in users for other in words_of(user))))
         hint = suggestions.hint(word or "", known, "`--json` lists them") if known else ""
+        hint += left_out_hint(user for user, _ in users) if what == "variant" else ""
         raise ConfigError(f"{users[0][1]} has no {what} {word}{hint}")
 
     shader = paths.relative(choice.shader, root) if choice.shader else None
@@ -194,7 +195,9 @@ def _first_that_reads(users: _Users, choice: Choice, walker: Walker) -> tuple[Co
         if problem := (shader := users[0][0].shader).problem:
             raise ShaderError([problem.at(shader.path)])
         words = " and ".join(filter(None, (choice.entry, *choice.variant)))
-        raise ConfigError(f"{users[0][1]} has no module with {words}")
+        raise ConfigError(
+            f"{users[0][1]} has no module with {words}{left_out_hint(user for user, _ in users)}"
+        )
     for compiles, name, path in tried:
         if path == name.source or path in _sure_includes(compiles.recipe.unit_of(name), walker):
             return compiles, name, path

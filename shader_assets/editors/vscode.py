@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from shader_assets.base import paths, suggestions
 from shader_assets.builder import Plan
-from shader_assets.editors.compiles import Compiles, all_compiles, variant_words
+from shader_assets.editors.compiles import Compiles, all_compiles, left_out_hint, variant_words
 from shader_assets.editors.consensus import consensus
 from shader_assets.editors.jsonc import Container, Document, Item
 from shader_assets.engine.files import replace_files
@@ -79,7 +79,8 @@ def update(
     new = settings.finish().encode(errors="surrogateescape")
     is_changed = new != old and bool(old or settings.document.root.items)
     if is_changed:
-        if file.exists() and not os.access(file, os.W_OK):
+        # Root may write any file, but one that is marked read-only, as Perforce does, is not ours to change.
+        if file.exists() and not (os.access(file, os.W_OK) and file.stat().st_mode & 0o222):
             raise ShaderAssetsError("the file is read-only; check it out, or make it writable", str(file))
         replace_files({os.path.realpath(file): new})
     return is_changed, list(dict.fromkeys(settings.notes))
@@ -95,7 +96,8 @@ def _one_for_each_shader(every: Sequence[Compiles], variant: Sequence[str]) -> l
     known = dict.fromkeys(word for name in names for word in variant_words(name))
     for word in variant:
         if word not in known:
-            raise ConfigError(f"no shader has the variant {word}{suggestions.did_you_mean(word, known)}")
+            hint = suggestions.did_you_mean(word, known) + left_out_hint(every)
+            raise ConfigError(f"no shader has the variant {word}{hint}")
     return list(first.values())
 
 
@@ -133,7 +135,7 @@ class _Settings:
                 self.document.refuse(f"this entry of {_RECORD} is damaged, so remove it", item.offset)
         # The entries of a project that has been moved or deleted are for any other to remove.
         self._others = {
-            name for name in self._recorded if name != self._project and (workspace / name).is_dir()
+            name for name in self._recorded if name != self._project and os.path.isdir(workspace / name)
         }
 
     def _item(self, key: str) -> Item | None:
@@ -206,7 +208,10 @@ class _Settings:
     def _leads_to(self, entry: str) -> str:
         """Returns the folder that an entry names, in a form that is equal for all its spellings."""
         path = entry.replace(_WORKSPACE, ".").replace("\\", "/")
-        return os.path.normcase(os.path.realpath(self._workspace / path)) if "\0" not in path else path
+        try:
+            return os.path.normcase(os.path.realpath(self._workspace / path))
+        except ValueError:  # It has a character that no path can have.
+            return path
 
     def _spelled(self, folder: str, extension: _Extension) -> str | None:
         """Returns the entry for one of the project's include folders, or None if there is no such folder."""

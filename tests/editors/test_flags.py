@@ -175,3 +175,12 @@ def test_a_link_to_the_project_or_to_the_file_leads_to_the_same_shader(game):
 def test_a_wrong_choice_is_an_error(game, arguments, message):
     done = run(game.root, "flags", *arguments.split(), status=2)
     assert message in done.stderr and not done.stdout
+
+
+def test_a_shader_of_which_no_variant_is_in_use_has_flags_for_its_declared_ones(workspace):
+    files = dict.fromkeys(["a.frag", "b.frag"], fragment("N"))
+    used = "only_variants = { 'a.frag' = [], 'b.frag' = [{ N = 4 }] }"
+    root = workspace.write(files).configure(f"variants.N = [1, 4]\n{used}").root
+    for arguments, value in (("a.frag", "1"), ("a.frag --variant N=4", "4"), ("b.frag", "4")):
+        assert json.loads(run(root, "flags", "--json", *arguments.split()).stdout)["defines"] == {"N": value}
+    assert "`only_variants` keeps" in run(root, "flags", "b.frag", "--variant", "N=1", status=2).stderr

@@ -164,3 +164,17 @@ def test_a_damaged_file_is_an_error_and_stays(game, data, message):
     game.write({"../.vscode/settings.json": data})
     assert f"../.vscode/settings.json{message}" in run(game.root, "editor", status=2).stderr
     assert game.settings.read_bytes() == data
+
+
+def test_a_read_only_file_is_left_as_it_is(game):
+    game.settings.parent.mkdir()
+    game.settings.write_text("{}")
+    game.settings.chmod(0o444)
+    assert "settings.json: error: the file is read-only" in run(game.root, "editor", status=1).stderr
+    assert game.settings.read_text() == "{}"
+
+
+def test_a_users_entry_that_can_be_no_path_stays(game):
+    game.settings.parent.mkdir()
+    game.settings.write_text(f'{{"{PATHS}": ["\\ud800", "\\u0000"]}}')
+    assert update(game)[0][PATHS] == ["\ud800", "\0", "project/lib", "engine"]
