@@ -30,6 +30,7 @@ from shader_assets.project.model import (
 from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
 from shader_assets.project.settings import Layer
+from shader_assets.project.stage_matching import pipeline_of
 from shader_assets.project.tables import ProfileTable, RuleTable, SetTable, TopTable
 from shader_assets.project.walk import Walk, refuse_if_too_deep, without_outputs
 from shader_assets.spirv.target import TARGETS
@@ -240,9 +241,9 @@ def _pipelines(pipelines: Mapping[str, Node], shaders: Sequence[Shader]) -> tupl
         found = dict.fromkeys(member for item in pipeline.items() for member in named_by(item))
         return tuple(found) or pipeline.expected("some shaders")
 
-    narrowed = {shader.path for shader in shaders if pipelines and shader.settings.is_narrowed}
+    by_path = {shader.path: shader for shader in shaders if pipelines}
     return tuple(
-        PipelineMembers(name, own := stages(node), is_narrowed=not narrowed.isdisjoint(dict(own)))
+        pipeline_of(name, own := stages(node), (by_path[path] for path, _ in own))
         for name, node in pipelines.items()
     )
 

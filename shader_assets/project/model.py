@@ -311,8 +311,13 @@ class PipelineMembers(Struct, frozen=True):
     """Each shader's path, and one of its entry points or None for all."""
     is_guess: bool = False
     """Whether the settings do not list it, and its shaders only share a name."""
-    is_narrowed: bool = False
-    """Whether `only_variants` applies to a stage. Its axes may then vary only together."""
+    common_values: tuple[tuple[str, str], ...] | None = None
+    """If `only_variants` applies to a stage, each (axis, value) that all stages with that axis declare."""
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether `only_variants` applies to a stage."""
+        return self.common_values is not None
 
 
 class SharedSetSettings(Struct, frozen=True, kw_only=True):

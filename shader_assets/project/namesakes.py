@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from shader_assets.base.grouping import grouped
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.project.model import PipelineMembers, Shader
+from shader_assets.project.stage_matching import pipeline_of
 from shader_assets.spirv.target import GRAPHICS, STAGES, stage_named
 
 _SHORT_NAMES = {stage.profile: stage.name for stage in STAGES.values() if stage.profile} | {"fs": "fragment"}
@@ -54,6 +55,4 @@ def namesakes(shaders: Iterable[Shader], listed: Iterable[PipelineMembers] = ())
             in_order = sorted(stages, key=lambda member: GRAPHICS.index(stages[member]))
             whole = {shader.path for shader in group if len(shader.entries) == 1}
             members = tuple((path, None if path in whole else entry) for path, entry in in_order)
-            yield PipelineMembers(
-                stem, members, is_guess=True, is_narrowed=any(s.settings.is_narrowed for s in group)
-            )
+            yield pipeline_of(stem, members, group, is_guess=True)

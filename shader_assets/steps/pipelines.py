@@ -3,7 +3,6 @@
 A module's host interface is its layout without what follows function bodies. It is passed by its digest.
 """
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
@@ -20,6 +19,7 @@ from shader_assets.kinds import MANIFEST, PIPELINE
 from shader_assets.project.model import PipelineMembers
 from shader_assets.project.module_name import ModuleName, choice_traits
 from shader_assets.project.namesakes import by_name
+from shader_assets.project.stage_matching import matched_axes, pipeline_of
 from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, LinkedPipeline, ModuleLayout, layout_loader, modules_of
@@ -33,6 +33,8 @@ _Choice = tuple[tuple[str, str], ...]
 """Some variant axes, each with a value. A named variant is a value of the axis with no name."""
 _Stages = dict[str, list[ModuleLayout]]
 """The variants of each of a pipeline's shaders."""
+_Combinations = list[tuple[_Choice, list[ModuleLayout]]]
+"""Ways to pick a module for each stage, each with the values of the axes."""
 _GroupKey = Callable[[str], Hashable]
 """Takes the digest of a module's layout, and returns a key that is equal for layouts which link alike."""
 
@@ -61,8 +63,7 @@ def _namesakes(plan: SetPlan) -> Iterator[PipelineMembers]:
                 and not listed.issuperset(paths)
                 and any(s.settings.compile.assigns for s in group)
             ):
-                is_narrowed = any(shader.settings.is_narrowed for shader in group)
-                yield PipelineMembers(stem, tuple((path, None) for path in paths), is_narrowed=is_narrowed)
+                yield pipeline_of(stem, ((path, None) for path in paths), group)
 
 
 class LinkPipelines(Recipe, frozen=True):
@@ -158,7 +159,7 @@ class _Linker:
         stages = self._stages_of(pipeline)
         link = cache(self._link)
         named = variant_combinations(pipeline, stages, self._table_key)
-        for choice, members in named:
+        for choice, members in with_stand_ins(pipeline, stages, self._table_key, named):
             if linked := link(*members)[0]:
                 name = ".".join([pipeline.name, *choice_traits(choice)])
                 options = (self._alike[self._alike_key(member)] for member in members)
@@ -268,7 +269,7 @@ def fitting_variants(choice: _Choice, stages: Iterable[Sequence[ModuleLayout]]) 
 
 def variant_combinations(
     pipeline: PipelineMembers, stages: _Stages, key_of: _GroupKey, *, must_fit: bool = True
-) -> list[tuple[_Choice, list[ModuleLayout]]]:
+) -> _Combinations:
     """Returns every way to pick one variant for each stage, such that shared axes have equal values.
 
     Each is the values of the axes, and the module of each stage. Axes that do not change `key_of` are left
@@ -276,19 +277,31 @@ def variant_combinations(
     `only_variants` there may be none, which means that the pipeline is not in use.
     """
     by_layout = [_by_layout(variants, key_of) for variants in stages.values()]
-    if not pipeline.is_narrowed:
+    must_fit = must_fit and not pipeline.is_narrowed
+    if not (shared := matched_axes(pipeline, ((v.name for v in own) for own in stages.values()))):
         return _joined(pipeline, by_layout, must_fit)
-    # An axis that seems to change nothing may only vary together with another, so stages are matched on all
-    # the axes that they share, and those are dropped afterwards.
-    uses = Counter(axis for variants in stages.values() for axis, _ in variants[0].name.choice)
+    # The stages are matched on these axes too, which are dropped afterwards.
     own_axes = [{axis for axis, _ in next(iter(options))} for options in by_layout]
     matched = []
     for variants, options, own in zip(stages.values(), by_layout, own_axes, strict=True):
-        kept = own | {axis for axis, count in uses.items() if count > 1}
+        kept = own | shared
         choices = (variant.name.choice for variant in variants)
         matched.append({_on_axes(choice, kept): options[_on_axes(choice, own)] for choice in choices})
     deciding = set[str]().union(*own_axes)
-    return list({_on_axes(c, deciding): members for c, members in _joined(pipeline, matched, False)}.items())
+    found = {_on_axes(choice, deciding): members for choice, members in _joined(pipeline, matched, False)}
+    return list(found.items()) if found or pipeline.is_narrowed else _joined(pipeline, by_layout, must_fit)
+
+
+def with_stand_ins(
+    pipeline: PipelineMembers, stages: _Stages, key_of: _GroupKey, found: _Combinations
+) -> _Combinations:
+    """Returns the combinations `found`, and those in which a variant stands in for an excluded one.
+
+    A program may use these too. So they get tables if their stages fit, but are no error if they do not.
+    """
+    if pipeline.is_narrowed or not matched_axes(pipeline, ((v.name for v in own) for own in stages.values())):
+        return found
+    return _joined(pipeline, [_by_layout(variants, key_of) for variants in stages.values()], False)
 
 
 def _on_axes(choice: _Choice, axes: set[str]) -> _Choice:
@@ -298,7 +311,7 @@ def _on_axes(choice: _Choice, axes: set[str]) -> _Choice:
 
 def _joined(
     pipeline: PipelineMembers, stages: Iterable[dict[_Choice, ModuleLayout]], must_fit: bool
-) -> list[tuple[_Choice, list[ModuleLayout]]]:
+) -> _Combinations:
     """Returns every way to pick one of each stage's options, such that shared axes have equal values."""
     combinations: list[tuple[dict[str, str], list[ModuleLayout]]] = [({}, [])]
     for options in stages:

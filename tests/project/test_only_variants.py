@@ -132,6 +132,52 @@ def test_host_code_finds_just_the_listed_among_more_variants_than_could_be_built
         workspace.build()
 
 
+VARYING = "\n#if FOG\nlayout(location = 0) {} float fog;\n#else\nfloat fog;\n#endif\n"
+FOGGY = {
+    "a.vert": f"#version 450{VARYING.format('out')}void main() {{ fog = 1; gl_Position = vec4(0); }}",
+    "a.frag": fragment(
+        "fog * N", f"{VARYING.format('in')}#if FOG\nlayout(binding = 0) uniform sampler2D s;\n#endif\n"
+    ),
+}
+
+
+def pipeline_names(workspace):
+    return set(json.loads(workspace.outputs()["vulkan1.3/shaders_pipelines.json"])["pipelines"])
+
+
+def test_an_excluded_combination_is_no_link_error_but_a_built_one_is(workspace):
+    settings = """emit = ["glsl", "cpp-layout"]\ntargets = ["vulkan1.3", "webgpu"]\nvariants.FOG = [0, 1]
+        sets.shaders.pipelines.a = ["a.vert", "a.frag"]\n[[rules]]\nmatch = "a.frag"\nvariants.N = [1, 4]
+        exclude_variants = [{ FOG = 0, N = 4 }, { FOG = 1, N = 1 }]"""
+    workspace.write(FOGGY).configure(settings).build_well()
+    # The third pairs the vertex shader with fog and the fragment shader without, which fit.
+    assert pipeline_names(workspace) == {"a.FOG-0.N-1", "a.FOG-1.N-4", "a.FOG-1.N-1"}
+    result = workspace.write({"a.vert": FOGGY["a.vert"].replace("location = 0", "location = 1")}).build()
+    assert "pipeline a.FOG-1: location 0: input `fog` has no matching output" in str(result.diagnostics)
+    assert "a.FOG-0" not in str(result.diagnostics)
+
+
+@pytest.mark.parametrize(
+    ("vertex", "pixel", "used"),
+    [
+        ("[{ name = 'still' }, { name = 'skinned' }]", "[{ name = 'low' }]", "['still', 'low']"),
+        ("{ FOG = [{ defined = false }, 1] }", "{ FOG = [0, 1] }", "[{ FOG = false }]"),
+    ],
+)
+def test_stages_that_declare_other_values_keep_their_pipeline(workspace, vertex, pixel, used):
+    settings = f"""only_variants = {used}\nsets.shaders.pipelines.a = ["a.vert", "a.frag"]
+        rules = [{{ match = "a.vert", variants = {vertex} }}, {{ match = "a.frag", variants = {pixel} }}]"""
+    workspace.write({"a.vert": VERTEX, "a.frag": fragment()}).configure(settings).build_well()
+    assert pipeline_names(workspace) == {"a"}
+
+
+def test_a_packs_readers_keep_the_enums_of_a_shader_that_is_not_in_use(workspace):
+    settings = "emit = ['cpp-pack', 'rust-pack']\nvariants.N = [1, 8]\nonly_variants = { 'b.frag' = [] }"
+    workspace.write(dict.fromkeys(["a.frag", "b.frag"], fragment("N"))).configure(settings).build_well()
+    for pattern, start in (("*.h", "namespace variants::b_frag {"), ("*.rs", "pub mod b_frag {")):
+        assert any(start in path.read_text() for path in workspace.out.rglob(pattern)), pattern
+
+
 @pytest.mark.parametrize(
     ("used", "pipelines"),
     [
@@ -142,16 +188,9 @@ def test_host_code_finds_just_the_listed_among_more_variants_than_could_be_built
     ],
 )
 def test_only_variants_that_go_together_are_linked(workspace, used, pipelines):
-    varying = "\n#if FOG\nlayout(location = 0) {} float fog;\n#else\nfloat fog;\n#endif\n"
-    shaders = {
-        "a.vert": f"#version 450{varying.format('out')}void main() {{ fog = 1; gl_Position = vec4(0); }}",
-        "a.frag": fragment(
-            "fog * N", f"{varying.format('in')}#if FOG\nlayout(binding = 0) uniform sampler2D s;\n#endif\n"
-        ),
-    }
     settings = f"""emit = ["glsl", "cpp-layout"]\ntargets = ["vulkan1.3", "webgpu"]\nonly_variants = {used}
         variants.FOG = [0, 1]\nrules = [{{ match = "a.frag", variants.N = [1, 4] }}]
         sets.shaders.pipelines.a = ["a.vert", "a.frag"]"""
-    workspace.write(shaders).configure(settings).build_well()
+    workspace.write(FOGGY).configure(settings).build_well()
     document = json.loads(workspace.outputs().get("vulkan1.3/shaders_pipelines.json", '{"pipelines": {}}'))
     assert len(document["pipelines"]) == pipelines

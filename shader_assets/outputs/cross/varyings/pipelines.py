@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from itertools import combinations, pairwise, product
 
 from shader_assets.base.grouping import grouped
 from shader_assets.outputs.cross.varyings.linking import ORDER, Interface, Link, links
 from shader_assets.project.model import PipelineMembers
 from shader_assets.project.module_name import ModuleName
+from shader_assets.project.stage_matching import matched_axes
 
 _Node = tuple[str, Interface]
 """A shader and an interface, which together name all variants of that shader that have the interface."""
@@ -51,11 +51,10 @@ class StagePairs:
         for name in linked:
             stages[self._interfaces[name].stage][name] = self._interfaces[name]
         in_order = [stages[stage] for stage in sorted(stages, key=ORDER.index)]
-        pairs_of = partial(_pairs, is_narrowed=pipeline.is_narrowed)
         if pipeline.is_guess:
-            pairs = (pair for before, after in combinations(in_order, 2) for pair in pairs_of(before, after))
+            pairs = (pair for both in combinations(in_order, 2) for pair in _pairs(pipeline, *both))
             return [(a, b) for a, b in _plausible(pairs) if not self._listed.issuperset((a[0], b[0]))]
-        return [pair for before, after in pairwise(in_order) for pair in pairs_of(before, after)]
+        return [pair for both in pairwise(in_order) for pair in _pairs(pipeline, *both)]
 
     def stage(self, name: ModuleName) -> str:
         """Returns the stage of a module that is in a pipeline, such as "vertex"."""
@@ -111,14 +110,24 @@ def _plausible(pairs: Iterable[_Pair]) -> Iterator[_Pair]:
         yield from (pair for pair, fit in fits.items() if fit == best)
 
 
-def _pairs(before: _Variants, after: _Variants, is_narrowed: bool) -> Iterator[_Pair]:
-    """Yields each (shader, interface) of one stage with each of the next stage that it may be used with.
+def _pairs(pipeline: PipelineMembers, before: _Variants, after: _Variants) -> list[_Pair]:
+    """Returns each (shader, interface) of one stage with each of the next stage that it may be used with.
 
-    Variants go together if they agree on every variant axis that changes the interfaces of both stages.
-    Where `only_variants` has left too few to tell which those are, they must agree on all that they share.
+    Variants go together if they agree on every axis that changes the interfaces of both stages, and on the
+    `matched_axes`. A variant may also stand in for an excluded one, if it fits.
     """
-    axes_of = _all_axes if is_narrowed else _deciding_axes
-    shared = sorted(axes_of(before) & axes_of(after))
+    deciding, matched = (
+        _deciding_axes(before) & _deciding_axes(after),
+        matched_axes(pipeline, (before, after)),
+    )
+    found = list(_agreeing(before, after, sorted(deciding | matched)))
+    if matched and not pipeline.is_narrowed:
+        found += (pair for pair in _agreeing(before, after, sorted(deciding)) if _fit(pair[0][1], pair[1][1]))
+    return list(dict.fromkeys(found))
+
+
+def _agreeing(before: _Variants, after: _Variants, shared: Sequence[str]) -> Iterator[_Pair]:
+    """Yields the pairs of two stages whose variants have the same values on the axes `shared`."""
     nodes: dict[tuple[str | None, ...], tuple[dict[_Node, None], ...]] = defaultdict(lambda: ({}, {}))
     for side, variants in enumerate((before, after)):
         for name, interface in variants.items():
@@ -127,15 +136,10 @@ def _pairs(before: _Variants, after: _Variants, is_narrowed: bool) -> Iterator[_
         yield from product(first, second)
 
 
-def _all_axes(variants: _Variants) -> set[str]:
-    """Returns the axes of a shader's variants."""
-    return {axis for name in variants for axis, _ in name.choice}
-
-
 def _deciding_axes(variants: _Variants) -> set[str]:
     """Returns the variant axes whose value changes the shader's inputs or outputs."""
     choices = [(dict(name.choice), interface) for name, interface in variants.items()]
-    axes = _all_axes(variants)
+    axes = {axis for choice, _ in choices for axis in choice}
     for axis in sorted(axes):
         others, seen = sorted(axes - {axis}), dict[tuple[str | None, ...], Interface]()
         if all(seen.setdefault(tuple(map(choice.get, others)), found) == found for choice, found in choices):

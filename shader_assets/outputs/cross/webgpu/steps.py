@@ -85,7 +85,7 @@ class WriteLayouts(Recipe, frozen=True):
         for stem, group in grouped(pairs, lambda pair: pair[0].name).items():
             for pipeline, pair in group:
                 name = stem if len(group) == 1 and stem not in taken else "+".join(pair)
-                yield PipelineMembers(name, (), True, pipeline.is_narrowed), list(pair)
+                yield PipelineMembers(name, (), True, pipeline.common_values), list(pair)
 
 
 def _entries(
@@ -100,12 +100,14 @@ def _entries(
     that only share a name are left out if they do not fit each other.
     """
     alike = grouped(chain(*shaders.values()), lambda module: (module.name.shader, module.host_interface))
-    for choice, members in pipelines.variant_combinations(pipeline, shaders, str, must_fit=False):
+    found = pipelines.variant_combinations(pipeline, shaders, str, must_fit=False)
+    required = {} if pipeline.is_guess else dict(found)
+    for choice, members in pipelines.with_stand_ins(pipeline, shaders, str, found):
         name, stages = (
             ".".join([pipeline.name, *choice_traits(choice)]),
             [load(m.host_interface) for m in members],
         )
-        if pipeline.is_guess and not set(stages[0].varyings).issuperset(stages[-1].varyings):
+        if choice not in required and not set(stages[0].varyings).issuperset(stages[-1].varyings):
             continue
         files: dict[str, list[str]] = {}
         for stage, member in zip(stages, members, strict=True):
@@ -117,6 +119,6 @@ def _entries(
             yield name, {"files": files, **descriptors.pipeline(stages)}
         except ShaderError as error:
             text = f"pipeline {name} cannot be created in WebGPU: {error.diagnostics[0].text}"
-            if not pipeline.is_guess:
+            if choice in required:
                 raise ShaderError(text, members[-1].name.source, 1) from None
             work.diagnostics.append(Diagnostic(text, members[-1].name.source, 1, level="note"))
