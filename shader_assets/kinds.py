@@ -51,6 +51,15 @@ COPY = _add(Kind(
                       "with {dir}, {name}, {entry}, {variant}, {set} or {target}",
     label="spirv", description="A copy of the final SPIR-V of {}, at the path that `copy_to` gives.",
 ))
+SYMBOLS = _add(Kind(
+    "symbols", "shader", "{}.symbols", magic=_SPIRV, is_archived=True,
+    if_path_is_taken="is not a SPIR-V module; move or delete it, or change `symbols_to`",
+    label="spirv", description="The SPIR-V of {} with its debug information, in the folder of `symbols_to`.",
+))
+SYMBOL_TAGS = _add(Kind(
+    "symbol-tags", "set", "{}_symbols.h", ("_symbols.h", "_symbols.rs"), signature=BANNER,
+    label="cplusplus", description="C++ and Rust that tell RenderDoc where the debug twins of {} are.",
+))
 PIPELINE = _add(Kind(
     "pipeline", "set", "{}_pipelines.json", ("_pipelines.json",), signature='"shader-assets.pipelines"',
     checks="pipelines", label="json",

@@ -322,6 +322,7 @@ _SETTINGS = (
     Case("exclude_variants", "variants, a tenth listed", 1000, _excluded_variants, _EXPLAIN),
     Case("entry_variants", "entry points", 20, _entry_variants),
     Case("host_types", "members", 500, partial(members, emit=_HOST, host_types=["glm", "glam"])),
+    Case("symbols_to", "shaders", 100, partial(shaders, debug="source", symbols_to="symbols")),
     Case("copy_to", "shaders", 100, partial(shaders, copy_to="{dir}/{stem}.spv")),
     Case(
         "ignore_warnings",

@@ -4,6 +4,8 @@ A compiler leaves those behind with unused declarations and dead code, and DXC a
 shader that traces rays. Without them, what a device must enable is the same whichever compiler is used.
 """
 
+from collections.abc import Set
+
 from msgspec import structs
 
 from shader_assets.spirv import grammar
@@ -20,10 +22,13 @@ _REMOVABLE |= {"PhysicalStorageBufferAddresses"}
 """Capabilities for which SPIR-V's grammar lists every use, but for that of RuntimeDescriptorArray."""
 
 
-def without_surplus(spirv: bytes) -> bytes:
-    """Returns a module without such capabilities and their extensions. With none, its bytes are unchanged."""
+def without_surplus(spirv: bytes, removable: Set[str] = _REMOVABLE) -> bytes:
+    """Returns a module without such capabilities and their extensions. With none, its bytes are unchanged.
+
+    Only those that `removable` names are looked at.
+    """
     declared = set(capabilities_and_extensions(spirv)[0])
-    if not (surplus := declared & _REMOVABLE):
+    if not (surplus := declared & removable):
         return spirv
     module = Module.parse(spirv)
     if any(instruction.op not in grammar.INSTRUCTIONS for instruction in module.instructions()):

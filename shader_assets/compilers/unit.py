@@ -92,9 +92,13 @@ class CompileOptions(Struct, frozen=True):
     library: bool = False
     """Whether to compile a SPIR-V library, which is not linked and exports every function. It works for GLSL,
     and for HLSL with DXC."""
-    debug: bool = False
-    """Whether to keep the source text and line numbers in each module, for a debugger such as RenderDoc.
-    `strip` removes them again, so a rule that turns this on may also need `strip = false`."""
+    debug: Annotated[bool | Literal["source"], "build_forms.DEBUG"] = False
+    """What each module keeps for a debugger such as RenderDoc or Nsight. `true` keeps the source text and
+    line numbers. `"source"` adds the variables, types and scopes, so that you can step through the source.
+    `strip` removes all that again, so a rule that turns this on may also need `strip = false`.
+
+        debug = "source"
+    """
     scalar_layout: bool = False
     """Whether to accept blocks with scalar layout, which needs the device feature `scalarBlockLayout`. In
     HLSL and Slang it also gives blocks that layout."""

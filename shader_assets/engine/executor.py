@@ -217,7 +217,7 @@ class Executor:
         """
         work, step, already = task.work, task.work.step, len(self._outputs.written)
         files = {output.path: output.key for output in result.outputs}
-        if undeclared := files.keys() - step.files:
+        if not step.kind.is_archived and (undeclared := files.keys() - step.files):
             raise ShaderError(f"internal error: {min(undeclared)} is not among the files of {step.asset}")
         if step.refused and (refusals := [step.refused[path] for path in files if path in step.refused]):
             raise ShaderError(refusals[0])

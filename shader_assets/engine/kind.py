@@ -36,6 +36,8 @@ class Kind(Struct, frozen=True, eq=False):
     """Whether its steps need a GPU driver. Their results depend on the machine, so no output follows them."""
     among_user_files: bool = False
     """Whether its files stand among the user's own, so that one is replaced only if its content fits."""
+    is_archived: bool = False
+    """Whether its files are named by a hash, so that a plan cannot list them, and are never removed."""
     if_path_is_taken: str = (
         "shader-assets did not write it; move or delete it, or choose another output folder"
     )

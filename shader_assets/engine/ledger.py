@@ -37,6 +37,8 @@ class OwnedFile(Struct, frozen=True, array_like=True, gc=False):
     """Whether its target was asked for by name, although the project does not list it."""
     adopted: bool = False
     """Whether it was found among the user's files with the right bytes, so that no build has written it."""
+    archived: bool = False
+    """Whether it stays when no step makes it any more, as `Kind.is_archived` says."""
 
 
 class Origin(Struct, frozen=True):

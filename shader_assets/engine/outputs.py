@@ -122,7 +122,9 @@ class Outputs:
                     self._ledger.seal(project)
                     if self._copies_changed:
                         files = self._ledger.files.values()
-                        self._registry.save([f for f in files if not (f.adopted or _is_inside(f.path))])
+                        self._registry.save(
+                            [f for f in files if not (f.adopted or f.archived or _is_inside(f.path))]
+                        )
 
     def _lock(self, on_wait: Callable[[], None]) -> sqlite3.Connection:
         """Waits for the folder's lock, and returns a connection that holds the lock until it is closed.
@@ -287,8 +289,9 @@ class Outputs:
         )
         was_written = is_right and wanted in ledger.digests(path) and not ledger.files[path].adopted
         adopted = step.kind.among_user_files and is_right and not was_written
+        unlisted = step.partition in self._unlisted
         ledger.add(
-            OwnedFile(path, step.id, output.key, wanted, None, step.partition in self._unlisted, adopted)
+            OwnedFile(path, step.id, output.key, wanted, None, unlisted, adopted, step.kind.is_archived)
         )
         if not is_right and not self._is_crlf_copy(path, data):
             if self.dry:
@@ -338,10 +341,14 @@ class Outputs:
         """Deletes files that their steps have stopped making, and drops them from the ledger.
 
         A file that another step of the plan now makes passes to that step, even if this build leaves it out.
-        One that cannot be deleted stays in the ledger, and is entered in `unremoved`.
+        One that cannot be deleted stays in the ledger, and is entered in `unremoved`. An archived file only
+        leaves the ledger.
         """
         for path in sorted(paths):
             owned, full = self.ledger.files[path], self.full_path(path)
+            if owned.archived:
+                self.ledger.drop(path)
+                continue
             if self._hand_over(owned, full):
                 continue
             try:

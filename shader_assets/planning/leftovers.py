@@ -111,7 +111,9 @@ def is_ours(file: Path, kind: Kind | None) -> bool:
         return any(is_ours(file, candidate) for candidate in KINDS.values() if candidate.among_user_files)
     if kind.magic:
         return _first_bytes(file).startswith(kind.magic) and (
-            kind.among_user_files or _has_signature(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
+            kind.among_user_files
+            or kind.is_archived
+            or _has_signature(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
         )
     if "shader-assets" not in kind.signature:  # Another tool's files start in the same way.
         return False

@@ -52,6 +52,16 @@ def _include_folder(node: Node) -> str:
 INCLUDE = list_of(Form(_include_folder, TEXT.shape), merge=lambda far, near: tuple(dict.fromkeys(near + far)))
 
 
+def _debug(node: Node) -> bool | str:
+    """Returns the value of `debug`: true, false or `source`."""
+    if isinstance(node.value, str) and node.value.strip().lower() == "source":
+        return "source"
+    return node.value if isinstance(node.value, bool) else node.expected('true, false or "source"')
+
+
+DEBUG = Form(_debug, {"enum": [False, True, "source"]})
+
+
 def _entries(node: Node) -> tuple[tuple[str, str | None], ...]:
     """Returns the name and stage of each listed entry point. A list gives no stages, and a table does."""
     if isinstance(node.value, dict):
@@ -72,6 +82,18 @@ def _copy_to(node: Node) -> str | None:
 
 
 COPY_TO = Form(_copy_to, either(TEXT, {"const": False}))
+
+
+def _symbols_to(node: Node) -> str | None:
+    """Returns the folder of `symbols_to`, or None for `false`."""
+    if node.value is False:
+        return None
+    if not isinstance(node.value, str) or not node.value.strip() or "\0" in node.value:
+        node.expected("a folder, or false")
+    return node.path()
+
+
+SYMBOLS_TO = Form(_symbols_to, either(TEXT, {"const": False}))
 
 
 def _gpus(node: Node) -> tuple[NamedGpu, ...]:

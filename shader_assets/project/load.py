@@ -394,9 +394,16 @@ def _unchecked_gpu_budgets(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
 
 
 def _stripped_debug_information(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
-    """Yields a note for each set with shaders that have both `debug` and `strip`, which undoes it."""
+    """Yields a note for each set with shaders that have both `debug` and `strip`, which undoes it.
+
+    `symbols_to` keeps what is stripped, and gets a note if there is no `debug`.
+    """
     for found in sets:
-        both = [s.path for s in found.shaders if s.settings.compile.debug and s.settings.edit.strip]
+        stripped = [(s.path, s.settings) for s in found.shaders if s.settings.edit.is_stripped]
+        both = [path for path, given in stripped if given.compile.debug and not given.edit.symbols_to]
+        if bare := [path for path, given in stripped if given.edit.symbols_to and not given.compile.debug]:
+            text = f'the debug twins of {first_few(bare)} have names only; `debug = "source"` adds the source'
+            yield Diagnostic(text, CONFIG, 1, "note")
         if both:
             text = f"`strip` removes what `debug` adds to {first_few(both)}; set `strip = false` to keep it"
             yield Diagnostic(text, CONFIG, 1, "note")

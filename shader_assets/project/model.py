@@ -68,6 +68,14 @@ class EditOptions(Struct, frozen=True):
     strip: bool = False
     """Whether to remove names and debug information from the `.spv` files. The manifests and the generated
     code still have the names."""
+    symbols_to: Annotated[str | None, "build_forms.SYMBOLS_TO"] = None
+    """Strips each module, whatever `strip` says, and keeps its unstripped twin in this folder for RenderDoc.
+    The twin has what `debug` asks for. The path starts at the project's folder, and no build removes a file
+    there. `false` turns this off for a set or a rule.
+
+        debug = "source"
+        symbols_to = "symbols"
+    """
     validate: bool = True
     """Whether to check each module against the rules of its target, as spirv-val does. A `library` is checked
     only against the target's version of SPIR-V, because Vulkan forbids the Linkage capability."""
@@ -76,6 +84,11 @@ class EditOptions(Struct, frozen=True):
     source_target: Annotated[str | None, "build_forms.TARGET"] = None
     """The target that a prebuilt `.spv` or `.spvasm` source was made for. The module is validated for that
     target, and then translated to each of `targets`."""
+
+    @property
+    def is_stripped(self) -> bool:
+        """Whether the published modules lack names and debug information, by `strip` or by `symbols_to`."""
+        return self.strip or bool(self.symbols_to)
 
 
 class Settings(Struct, frozen=True):

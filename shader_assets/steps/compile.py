@@ -11,7 +11,7 @@ from msgspec import msgpack, structs
 
 from shader_assets.base.grouping import grouped
 from shader_assets.compilers.causes.run import with_causes
-from shader_assets.compilers.languages import BINARY, DXIL, GLSLANG, LANGUAGES, SLANG, Compiler
+from shader_assets.compilers.languages import BINARY, DXIL, GLSLANG, HLSL_BY_SLANG, LANGUAGES, SLANG, Compiler
 from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
 from shader_assets.engine.files import Digest, version_of
 from shader_assets.engine.job import Context, Job
@@ -160,6 +160,12 @@ class Compile(_SourceJob[Binary], frozen=True):
     def _compile(self, unit: Unit, read: Read) -> tuple[Compiled, Sequence[Diagnostic]]:
         """Returns the compiler's output for a unit, and its warnings."""
         compiled = self.compiler.load().compile_unit(unit, _source(unit, read), read)
+        by_argument = any(word.startswith("-gV") for word in unit.options.compiler_args.glslang)
+        if self.compiler.is_repaired and (unit.options.debug == "source" or by_argument):
+            from shader_assets.compilers.debug_info.mend import mended
+
+            spirv = mended(compiled.spirv, unit, read, has_columns=self.compiler != HLSL_BY_SLANG)
+            compiled = structs.replace(compiled, spirv=spirv)
         return compiled, compiled.warnings
 
 

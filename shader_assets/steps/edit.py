@@ -55,8 +55,7 @@ class EditShader(Recipe, frozen=True):
         """Returns the job that edits each compiled module, with any optimiser flags of its own variant."""
         usual = self.editor
         own = {
-            (entry, name): structs.replace(usual, options=structs.replace(usual.options, optimize=flags))
-            for entry, name, flags in self.variant_optimize
+            (entry, name): usual.with_options(optimize=flags) for entry, name, flags in self.variant_optimize
         }
         return [
             EditModule(module.binary, own.get((module.name.entry, module.name.variant), usual))

@@ -46,6 +46,10 @@ class ModuleEditor(Struct, frozen=True):
     """SPIRV-Tools' name for rules to use in place of the target's."""
     hlsl: FromHlsl | None = None
 
+    def with_options(self, **changes: object) -> "ModuleEditor":
+        """Returns an editor like this one, with other values for some of its options."""
+        return structs.replace(self, options=structs.replace(self.options, **changes))
+
     def env(self, spirv: bytes, target: str | None = None) -> str:
         """Returns SPIRV-Tools' name for the rules that a module must obey, such as `vulkan1.3`.
 
@@ -147,7 +151,7 @@ class ModuleEditor(Struct, frozen=True):
     def finish(self, context: Context, spirv: bytes) -> bytes:
         """Returns the module optimised and stripped as the options say, and validates it if any pass ran."""
         stripping: tuple[str, ...] = ()
-        if self.options.strip:
+        if self.options.is_stripped:
             from shader_assets.edits.passes import strip
 
             stripping = strip.FLAGS
@@ -218,8 +222,17 @@ class EditModule(Job[EditedBinary], frozen=True):
     def run(self, context: Context) -> EditedBinary:
         """Applies the passes, reflects, optimises and validates, and returns the stored module and layout."""
         edited, layout = self._edit_and_reflect(context)
-        spirv = self.editor.finish(context, self.editor.make_robust(edited))
-        return store_edited(context, spirv, layout, is_changed=spirv != edited)
+        spirv, editor, twin = self.editor.make_robust(edited), self.editor, None
+        if editor.options.symbols_to:
+            from shader_assets.spirv.symbol_key import symbol_key
+
+            # Stripping is a run of its own, so that the twin has exactly the shipped instructions and ids.
+            whole = editor.with_options(strip=False, symbols_to=None).finish(context, spirv)
+            spirv = editor.with_options(optimize=()).finish(context, whole)
+            twin = context.store(whole), symbol_key(spirv)
+        else:
+            spirv = editor.finish(context, spirv)
+        return structs.replace(store_edited(context, spirv, layout, is_changed=spirv != edited), twin=twin)
 
     def _edit_and_reflect(self, context: Context) -> "tuple[bytes, Layout]":
         """Applies the user's passes and validates. Returns the module before optimisation, and its layout.

@@ -43,6 +43,8 @@ class EditedBinary(Struct, frozen=True, array_like=True, gc=False):
     """For a library: where each function starts in the module."""
     for_vulkan: tuple[Digest, Digest] | None = None
     """The module that `spirv` was translated from, if it was, and its layout. Other languages start there."""
+    twin: tuple[Digest, str] | None = None
+    """For `symbols_to`: the module before it was stripped, and the `symbol_key` of the stripped one."""
 
 
 class CompiledModule(Struct, frozen=True, array_like=True, gc=False):

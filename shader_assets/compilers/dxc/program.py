@@ -53,7 +53,8 @@ def arguments(unit: Unit, own: Sequence[str], further: Sequence[str]) -> list[st
     if hlsl.types_16bit:
         words.append("-enable-16bit-types")
     if unit.options.debug:
-        words.append("-Zi")
+        is_source = unit.options.debug == "source" and "-spirv" in own
+        words.append("-fspv-debug=vulkan-with-source" if is_source else "-Zi")
     return [*words, *further, *unit.search_and_defines(), unit.argument()]
 
 

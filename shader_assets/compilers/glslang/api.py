@@ -4,6 +4,7 @@ Stages and targets are named as in `spirv/target.py`. A `preamble` is text that 
 source, such as `#define` lines. A log is glslang's own, unparsed.
 """
 
+import contextlib
 import ctypes
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -34,11 +35,21 @@ class _Included(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("data", c_char_p), ("length", c_size_t))
 
 
+class _Version(ctypes.Structure):
+    """glslang's `glslang_version_t`."""
+
+    _fields_ = (*((name, ctypes.c_int) for name in ("major", "minor", "patch")), ("flavor", c_char_p))
+
+
 class _SpirvOptions(ctypes.Structure):
     """glslang's `glslang_spv_options_t`, with room for the fields of any version."""
 
     # All zero but `disable_optimizer` is what the glslang program uses for GLSL.
-    _fields_ = (("debug", c_bool), ("strip", c_bool), ("disable_optimizer", c_bool), ("rest", c_bool * 125))
+    _fields_ = (
+        *(("debug", c_bool), ("strip", c_bool), ("disable_optimizer", c_bool), ("others", c_bool * 4)),
+        *(("variables", c_bool), ("source_text", c_bool), ("later", c_bool * 2)),
+        *(("signature", c_char_p), ("command_line", c_char_p), ("folder", c_char_p), ("rest", c_bool * 88)),
+    )
 
 
 @startup.once
@@ -181,6 +192,14 @@ def compile_string(
         return _link(shader, request, library.glslang_shader_parse(shader, byref(request)))
 
 
+def can_keep_variables() -> bool:
+    """Returns whether `compile_file` takes `debug="source"`. Older libraries have its options elsewhere."""
+    version = _Version()
+    with contextlib.suppress(AttributeError):
+        _library().glslang_get_version(byref(version))
+    return (version.major, version.minor) >= (16, 6)
+
+
 def compile_file(
     file: cpp_api.File,
     preamble: bytes,
@@ -188,7 +207,7 @@ def compile_file(
     stage: str,
     target: str,
     *,
-    debug: bool,
+    debug: bool | str,
     auto_bind: bool,
 ) -> tuple[bytes | None, bytes]:
     """Compiles a GLSL file with its includes. Returns the SPIR-V module, or None on an error, and the log.
@@ -198,13 +217,15 @@ def compile_file(
     assigns the bindings and locations that the source leaves out. Call it only if `cpp_api.is_available()`.
     """
     with _ready_shader(file.text, preamble, stage, spirv_rules(target)) as (shader, request):
-        request.messages |= _DEBUG_INFO * debug
+        request.messages |= _DEBUG_INFO * bool(debug)
+        if debug == "source":
+            cpp_api.keep_scopes(shader)
         _library().glslang_shader_set_options(shader, _AUTO_MAP_BINDINGS_AND_LOCATIONS * auto_bind)
         with cpp_api.parsed(shader, file, processes, request.resource, request.messages) as parsed:
-            return _link(shader, request, parsed)
+            return _link(shader, request, parsed, debug)
 
 
-def _link(shader: int, request: Input, parsed: bool) -> tuple[bytes | None, bytes]:
+def _link(shader: int, request: Input, parsed: bool, debug: bool | str = False) -> tuple[bytes | None, bytes]:
     """Links a parsed shader. Returns its SPIR-V module, or None on an error, and the log of all phases.
 
     `parsed` says whether parsing succeeded. If not, only the parser's log is returned.
@@ -221,7 +242,10 @@ def _link(shader: int, request: Input, parsed: bool) -> tuple[bytes | None, byte
         log += library.glslang_program_get_info_log(program)
         if not linked:
             return None, log
-        options = _SpirvOptions(debug=bool(request.messages & _DEBUG_INFO), disable_optimizer=True)
+        options = _SpirvOptions(debug=bool(debug), disable_optimizer=True)
+        if debug == "source":  # Only with a signature does it mark the entry point, as the program does.
+            options.variables = options.source_text = True
+            options.signature, options.command_line, options.folder = b"glslang", b"-gVS", b"/"
         library.glslang_program_SPIRV_generate_with_options(program, request.stage, byref(options))
         log += library.glslang_program_SPIRV_get_messages(program) or b""
         size = 4 * library.glslang_program_SPIRV_get_size(program)

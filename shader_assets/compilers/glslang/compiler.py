@@ -251,7 +251,7 @@ def compile_unit(unit: Unit, text: bytes, read: Read) -> Compiled:
         log = f"ERROR: 0:{line}: {error.problem}\n".encode()
         raise _failure(source.includes.diagnostics(log, origin(code)), log) from None
     except ShaderError:
-        if not unit.options.debug:  # With debug information, the same error has its line.
+        if unit.options.debug is not True:  # With plain line numbers, the same error has its line.
             compile_unit(structs.replace(unit, options=structs.replace(unit.options, debug=True)), text, read)
         raise
     return _with_facts(unit, compiled, lambda: source.preprocessed[0])
@@ -277,6 +277,7 @@ def _compile_source(unit: Unit, source: _Source) -> Compiled:
         spirv, log = _run_library(unit, source.text, source.defines)
         return _result(spirv, source.includes.diagnostics(log), log)
     files = source.files()
+    by_library = by_library and (unit.options.debug != "source" or api.can_keep_variables())
     run = _run_like_program if by_library and _library_can_stand_in(files) else _run_program
     spirv, log = run(unit, files, source.extension)
     return _result(spirv, source.includes.diagnostics(log), log)
@@ -402,10 +403,13 @@ def arguments(unit: Unit, text: bytes) -> list[str]:
 
 def _options(unit: Unit, preamble: bytes) -> list[str]:
     """Returns the glslang program's arguments for a unit, but for its stage, include folders and source."""
-    words = ["-V", "--target-env", TARGETS[unit.target].source_env, *unit.options.compiler_args.glslang]
-    words += [f"-D{name}={value}" for name, value in unit.options.defines]
-    if unit.options.debug:
+    words = ["-V", "--target-env", TARGETS[unit.target].source_env]
+    if unit.options.debug:  # Before the user's arguments, since a later `-g` would cancel their `-gVS`.
         words.append("-g")
+    words += unit.options.compiler_args.glslang
+    words += [f"-D{name}={value}" for name, value in unit.options.defines]
+    if unit.options.debug == "source":
+        words.append("-gVS")
     if _assigns(unit):
         words += ["--auto-map-bindings", "--auto-map-locations"]
     if unit.options.library:

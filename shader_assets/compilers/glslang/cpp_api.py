@@ -19,6 +19,7 @@ from shader_assets.toolchain import install, native
 
 _SET_STRINGS = "_ZN7glslang7TShader29setStringsWithLengthsAndNamesEPKPKcPKiS4_i"
 _PARSE = "_ZN7glslang7TShader5parseEPK16TBuiltInResourcei8EProfilebb11EShMessagesRNS0_8IncluderE"
+_SET_DEBUG_INFO = "_ZN7glslang7TShader12setDebugInfoEb"
 _ADD_PROCESSES = (
     "_ZN7glslang7TShader12addProcessesERKSt6vector"
     "INSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS7_EE"
@@ -59,13 +60,14 @@ class _IncluderMethods(ctypes.Structure):
 
 @startup.once
 def _library() -> ctypes.CDLL | None:
-    """Returns glslang's library with the three C++ methods declared, or None if it does not export them."""
+    """Returns glslang's library with the C++ methods declared, or None if it does not export them."""
     try:
         return native.load(
             install.library("glslang"),
             {
                 _SET_STRINGS: (None, c_void_p, c_void_p, c_void_p, c_void_p, c_int),
                 _ADD_PROCESSES: (None, c_void_p, c_void_p),
+                _SET_DEBUG_INFO: (None, c_void_p, c_bool),
                 _PARSE: (c_bool, c_void_p, c_void_p, c_int, c_int, c_bool, c_bool, c_int, c_void_p),
             },
         )
@@ -74,8 +76,13 @@ def _library() -> ctypes.CDLL | None:
 
 
 def is_available() -> bool:
-    """Returns whether the installed glslang exports the C++ methods that `parsed` calls."""
+    """Returns whether the installed glslang exports the C++ methods that are called here."""
     return _library() is not None
+
+
+def keep_scopes(shader: int) -> None:
+    """Has a shader object of the C API keep its scopes and declarations when it is parsed, as `-gV` does."""
+    getattr(_library(), _SET_DEBUG_INFO)(c_void_p.from_address(shader), True)
 
 
 @contextmanager

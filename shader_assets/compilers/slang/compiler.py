@@ -15,6 +15,7 @@ from pathlib import Path
 from msgspec import structs
 
 from shader_assets.compilers import programs, source_facts
+from shader_assets.compilers.capabilities import without_surplus
 from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.slang import api, bare, precompiled, reflection_json, repairs, slangc
 from shader_assets.compilers.slang.attempt import Attempt, Run, reading_code
@@ -31,7 +32,7 @@ from shader_assets.source.declarations import members
 from shader_assets.source.directives import Source, parse
 from shader_assets.source.includes import COMPILED_MODULE, candidates, find
 from shader_assets.source.text import Read, clean
-from shader_assets.spirv.module import Module
+from shader_assets.spirv.module import Module, capabilities_and_extensions
 from shader_assets.spirv.target import RAY_TRACING, STAGES, TARGETS
 
 # Validation for the target settles whether the profile was "implicitly upgraded" or is "too old".
@@ -329,9 +330,19 @@ def from_output(
     refuse_faults(attempt, spirv)
     spirv = with_all_marks(mended(attempt, spirv), attempt, partial(_mended_from, attempt))
     found = tuple(warning for warning in found if repairs.BIT_FIELDS not in warning.text)  # Mended by now.
+    if unit.options.debug == "source":
+        spirv = _without_needs_of_debugging(attempt, spirv)
     if TARGETS[unit.target].spirv == 0:
         spirv = repairs.with_needed_extensions(spirv)
     return Compiled(repairs.without_offsets_in_varyings(spirv), found, declared, report)
+
+
+def _without_needs_of_debugging(attempt: Attempt, spirv: bytes) -> bytes:
+    """Returns a module without the capabilities that `-g2` declares for inputs that the code never reads."""
+    if not (special := set(capabilities_and_extensions(spirv)[0]) - {"Shader"}):
+        return spirv
+    plain = dataclasses.replace(attempt, words=[word for word in attempt.words if word != "-g2"]).compile()
+    return without_surplus(spirv, special.difference(capabilities_and_extensions(plain or spirv)[0]))
 
 
 def _mended_from(attempt: Attempt, read: Read) -> bytes | None:

@@ -28,8 +28,11 @@ def run(module: Module, parameters: KeepCapabilities, _context: PassContext) -> 
             module.capabilities.append(Instruction(Op.Capability, [capability]))
     kept = _with_implied(i.words[0] for i in module.capabilities)
     had_extensions = {i.string(0) for i in module.extensions}
-    module.extensions[:] = [i for i in module.extensions if i.string(0) in parameters.extensions]
     kept_extensions = had_extensions & set(parameters.extensions)
+    sets = [i.string(1) for i in module.imports if i.string(1).startswith("NonSemantic.")]
+    if sets and all("DebugInfo" in name for name in sets):  # One list must serve with `debug` and without.
+        kept_extensions.add("SPV_KHR_non_semantic_info")
+    module.extensions[:] = [i for i in module.extensions if i.string(0) in kept_extensions]
 
     needed: dict[str, str] = {}
     for used in requirements(module):

@@ -12,6 +12,7 @@ from shader_assets.spirv.index import ACCESS_CHAINS, ARRAYS, Index
 from shader_assets.spirv.module import Instruction, Module, encode_string
 
 _WHOLE_VALUES = (Op.CompositeConstruct, Op.ConstantComposite, Op.SpecConstantComposite)
+_DEBUG_TYPE_ARRAY = 5
 
 
 def run(module: Module, parameters: SpecializeLength, context: PassContext) -> None:
@@ -43,11 +44,23 @@ def run(module: Module, parameters: SpecializeLength, context: PassContext) -> N
     for name in _resized_too(index, set(arrays), listed):
         context.report("warning", f"{name} has the same type as {first}, and is resized with it")
 
+    _keep_debug_numbers(index, length)
     length.op, length.words[2] = Op.SpecConstant, default
     module.annotations.append(Instruction(Op.Decorate, [length_id, Decoration.SpecId, parameters.id]))
     if parameters.name:
         module.names[:] = [i for i in module.names if i.words[0] != length_id]
         module.names.append(Instruction(Op.Name, [length_id, *encode_string(parameters.name)]))
+
+
+def _keep_debug_numbers(index: Index, length: Instruction) -> None:
+    """Gives a copy of the constant `length` to debug instructions that use it as a line or a flag."""
+    module, old = index.module, length.words[1]
+    users = [i for i in index.users(old) if index.is_debug_info(i) and i.words[3] != _DEBUG_TYPE_ARRAY]
+    if users:
+        copy = Instruction(Op.Constant, [length.words[0], module.new_id(), *length.words[2:]])
+        module.globals.insert(module.globals.index(length), copy)
+        for user in users:
+            user.words[4:] = [copy.words[1] if word == old else word for word in user.words[4:]]
 
 
 def _arrays(
@@ -85,7 +98,7 @@ def _obstacles(index: Index, arrays: set[int], length: Instruction, default: int
     for user in index.users(length.words[1]):
         if user.op == Op.TypeArray and user.words[0] not in arrays:
             yield f"another array type, %{user.words[0]}, has the same length id"
-        elif user.op != Op.TypeArray and user not in describing:
+        elif user.op != Op.TypeArray and user not in describing and not index.is_debug_info(user):
             owner = next((f" in {index.label(f.id)}" for f in module.functions if user in f.instructions), "")
             yield f"{grammar.op_name(user.op)}{owner} uses the same constant"
     growing = set(arrays)

@@ -30,7 +30,8 @@ def run(module: Module, parameters: UnwrapExports, context: PassContext) -> None
             raise ShaderError(f"the wrappers {by_callee[wrapper.callee][0]} and {name} both call {callee}")
         if not any(i.op == Op.Label for i in index.functions[wrapper.callee].instructions):
             raise ShaderError(f"the wrapper {name} calls {callee}, which is imported")
-        if user := next((i for i in index.users(wrapper.function.id) if i not in describing), None):
+        users = (i for i in index.users(wrapper.function.id) if not index.is_debug_info(i))
+        if user := next((i for i in users if i not in describing), None):
             raise ShaderError(f"the wrapper {name} is used inside the module, by {grammar.op_name(user.op)}")
         by_callee[wrapper.callee] = name, wrapper
 

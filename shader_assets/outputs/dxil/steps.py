@@ -46,7 +46,7 @@ def _recipe(plan: SetPlan, shader: Shader) -> compile.CompileShader:
     options = structs.replace(
         recipe.unit.options,
         defines=effective_defines(settings.compile.defines + settings.dxil_defines),
-        debug=settings.compile.debug and not settings.edit.strip,
+        debug=bool(settings.compile.debug) and not settings.edit.is_stripped,
         hlsl=structs.replace(recipe.unit.options.hlsl, shifts=Shifts(), packing=None),
     )
     return structs.replace(recipe, unit=structs.replace(recipe.unit, target=_ANY_TARGET, options=options))

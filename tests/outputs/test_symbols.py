@@ -1,0 +1,115 @@
+"""`symbols_to`: stripped modules, their debug twins, and the host code that names those."""
+
+import shutil
+
+import pytest
+
+from tests.outputs import hosts
+from tests.support.debug_info import DebugInfo, run_tool
+from tests.support.projects import compute, visible_files
+
+SETTINGS = 'debug = "source"\nsymbols_to = "symbols"\n'
+GLSL = compute(head="layout(binding = 0) buffer B { int o; };", body="int secret = o; o = secret * N;")
+SLANG = """RWStructuredBuffer<int> o;
+[shader("compute")] [numthreads(1, 1, 1)] void main() { int secret = o[0]; o[0] = secret * N; }
+"""
+
+
+def twins(workspace):
+    return visible_files(workspace.root / "symbols")
+
+
+@pytest.mark.parametrize("optimize", ["none", "performance", "size"])
+def test_stripping_the_twin_gives_the_shipped_bytes(workspace, optimize):
+    settings = f'{SETTINGS}optimize = "{optimize}"\ntargets = ["vulkan1.1", "vulkan1.3"]\ndefines.N = 3'
+    workspace.write({"fx/a.comp": GLSL, "b.slang": SLANG}).configure(settings).build_well()
+    found = twins(workspace)
+    assert len(found) == 4
+    for path, twin in found.items():
+        shipped = (workspace.out / f"{path.rpartition('/')[0]}.spv").read_bytes()
+        assert run_tool("spirv-opt", twin, "--strip-nonsemantic", "--strip-debug", "-o", "-") == shipped
+        assert b"secret" not in shipped
+        assert any(text.endswith("int secret") for text in DebugInfo(twin).declared("DebugLocalVariable"))
+
+
+def test_no_later_build_loses_a_twin(workspace):
+    workspace.write({"a.comp": GLSL, "b.comp": compute()}).configure(f"{SETTINGS}defines.N = 3").build_well()
+    shipped = twins(workspace)
+    assert not workspace.build_well().written
+    assert not workspace.build_well(defines={"N": 4}).removed
+    (workspace.root / "b.comp").unlink()
+    workspace.build_well(defines={"N": 5})
+    shutil.rmtree(workspace.out)
+    workspace.build_well(defines={"N": 6})
+    assert not workspace.configure("defines.N = 7").build_well().diagnostics
+    assert twins(workspace).items() > shipped.items()
+    assert len(twins(workspace)) == 5
+    assert b"secret" in workspace.module("a.comp")
+    assert not list(workspace.out.rglob("*_symbols.*"))
+
+
+def test_a_missing_or_damaged_twin_is_written_again(workspace):
+    workspace.write({"a.comp": GLSL}).configure(f"{SETTINGS}defines.N = 3").build_well()
+    ((path, twin),) = twins(workspace).items()
+    shutil.rmtree(workspace.root / "symbols")
+    assert workspace.build(check=True).written == [f"../symbols/{path}"]
+    assert not (workspace.root / "symbols").exists()
+    assert not workspace.build_well().compiled
+    (workspace.root / "symbols" / path).write_bytes(twin[:40])
+    workspace.build_well()
+    assert twins(workspace) == {path: twin}
+
+
+def test_another_output_folder_shares_the_twins(workspace):
+    workspace.write({"a.comp": f"{GLSL}// one"}).configure(f"{SETTINGS}defines.N = 3").build_well()
+    workspace.write({"a.comp": f"{GLSL}// two"}).build_well(out=workspace.top / "other")
+    (twin,) = twins(workspace).values()
+    assert b"// two" in twin
+
+
+def test_a_rule_turns_it_off_and_opengl_gets_no_twin(workspace):
+    rule = 'rules = [{ match = "b.comp", symbols_to = false }]\ntargets = ["vulkan1.3", "opengl4.5"]'
+    workspace.write({"a.comp": GLSL, "b.comp": GLSL}).configure(
+        f"{SETTINGS}defines.N = 3\n{rule}"
+    ).build_well()
+    assert [path.rpartition("/")[0] for path in twins(workspace)] == ["vulkan1.3/shaders/a.comp"]
+    assert b"secret" in workspace.module("b.comp")
+    assert b"secret" not in workspace.module("a.comp", "opengl4.5")
+
+
+def test_mistakes_are_named(workspace):
+    workspace.write({"a.comp": compute()})
+    (note,) = workspace.configure('symbols_to = "symbols"').build_well().diagnostics
+    assert "the debug twins of a.comp have names only" in note.text
+    shutil.rmtree(workspace.root / "symbols")
+    (error,) = workspace.configure(f'{SETTINGS}sets.all.sources = ["*.comp", "**/*.spv"]').errors()
+    assert "its debug twin would become a source; add symbols to `exclude`" in error
+    (error,) = workspace.configure('debug = true\nsymbols_to = "a.comp"').errors()
+    assert "cannot write" in error
+
+
+@pytest.mark.full
+def test_host_code_tags_each_module_with_the_path_of_its_twin(workspace):
+    settings = f'{SETTINGS}emit = ["cpp", "rust"]\nvariants.N = [2, 3]'
+    workspace.write({"fx/é.comp": GLSL}).configure(settings).build_well()
+    folder, paths = workspace.out / "vulkan1.3", sorted(twins(workspace))
+    for header in folder.glob("*_symbols.h"):
+        header.write_text(f"#include <vulkan/vulkan.h>\n{header.read_text()}")
+    vulkan = """
+        static VkResult print(VkDevice, const VkDebugUtilsObjectTagInfoEXT* info) {
+            std::printf("%d %lx %.*s\\n", info->objectType, info->tagName,
+                        int(info->tagSize), (const char*)info->pTag);
+            return VK_SUCCESS;
+        }
+        PFN_vkVoidFunction vkGetDeviceProcAddr(VkDevice, const char*) { return PFN_vkVoidFunction(print); }"""
+    body = """using namespace shaders::vulkan1_3;
+        for (auto found = modules; *found; ++found)
+            debug_symbols::tag(VkDevice{}, VkShaderModule{}, **found);"""
+    printed = hosts.run_cpp(folder, body, vulkan).decode().splitlines()
+    assert printed == [f"15 48656670eab25520 {path}" for path in paths]
+    body = """mod symbols { include!("shaders_symbols.rs"); }
+        for found in &demo::modules {
+            println!("{:x} {}", symbols::TAG_NAME, symbols::path(found.name, found.words));
+        }"""
+    printed = hosts.run_rust(folder, body, "shaders.rs").decode().splitlines()
+    assert printed == [f"48656670eab25520 {path}" for path in paths]
