@@ -265,3 +265,16 @@ def test_a_non_uniform_handle_keeps_its_mark_through_a_function(workspace):
     own = "uint nonuniform(uint at) { return at + 1; }\n" + clear
     source = shader(own, "clear(io[nonuniform(id.x)]);", "RWStructuredBuffer<uint>.Handle")
     assert built(workspace, source) == bare(source)
+
+
+def test_a_pointer_in_a_push_constant_builds_with_the_unused_declarations(workspace):
+    source = """struct Node { int value; };
+struct Start { Node* first; };
+[vk::push_constant] Start start;
+[vk::binding(3)] Texture2D unused;
+[shader("compute")] [numthreads(1, 1, 1)] void main() { start.first.value = 1; }
+"""
+    assert workspace.write({"a.slang": source}).build_well().diagnostics == []
+    manifest = workspace.manifest("a.slang.main")
+    assert [(found["name"], found["binding"]) for found in manifest["descriptors"]] == [("unused", 3)]
+    assert [block["size"] for block in manifest["push_constants"]] == [8]

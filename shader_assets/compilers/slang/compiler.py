@@ -132,6 +132,8 @@ def _declared_by_bare_source(unit: Unit, spirv: bytes, files: Mapping[str, bytes
         path: bare.with_global_uniforms(text, unit.entry or "main", block) for path, text in texts.items()
     }
     real, words = reflect(Module.parse(spirv)), [*arguments(unit), *repairs.KEEP_DECLARED]
+    if "PhysicalStorageBufferAddresses" in real.capabilities:
+        words.append("-g2")  # Without it Slang crashes on some push constants that hold a pointer.
     # Where Slang has not crashed, the entry point's parameters may be able to stay.
     for given in (texts, moved) if unit.declared else (moved,):
         declared = runner(unit)(words, reading_code(given, files, read))[0]
