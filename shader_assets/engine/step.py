@@ -20,6 +20,8 @@ from shader_assets.engine.kind import Kind, Scope
 from shader_assets.errors import Diagnostic, ShaderError, WarningRules, first_few
 
 T = TypeVar("T")
+CHANGING = "changing"
+"""In `Record.reads`, the digest of a file in which two of the step's jobs found different bytes."""
 
 
 class Output(Struct, frozen=True):
@@ -286,7 +288,7 @@ class Work:
             result = answer.result
             for path, seen in result.reads.items():
                 # A file that was saved between two jobs matches no digest, so the step reruns next time.
-                self.reads[path] = seen if self.reads.get(path, seen) == seen else "changing"
+                self.reads[path] = seen if self.reads.get(path, seen) == seen else CHANGING
             self.irreproducible |= answer.differs
             self.had_accident |= result.is_accident
             if answer.ran and result.value is not None:

@@ -7,6 +7,7 @@ Both are lines of fields with tabs between them. Terms and groups are numbered i
     pipeline  NAME  LINKED_NAME                       in the program: a pipeline that has the last group
     module    NAME  GROUP  SHADER                     in the program
     module    NAME  GROUP  SHA-256  OFFSET...         in the index, with the offsets of a library's functions
+    wait      REASON                                  in an index, alone: why nothing may be taken
 """
 
 from collections import defaultdict

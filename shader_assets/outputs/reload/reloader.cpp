@@ -115,6 +115,7 @@ struct List {
     std::vector<Term> terms;
     std::vector<Group> groups;
     std::map<std::string, Row> rows;
+    std::string wait;  // Why nothing may be taken from this index, if that is so.
 
     // Returns false if a line makes no sense.
     bool parse(std::string_view text) {
@@ -145,6 +146,8 @@ struct List {
         } else if (fields[0] == "module" && fields.size() >= 4 && number(2) < groups.size()) {
             Row& row = rows[fields[1]] = {number(2), fields[3], {}};
             for (std::size_t n = 4; n < fields.size(); ++n) row.offsets.push_back(std::uint32_t(number(n)));
+        } else if (fields[0] == "wait" && fields.size() == 2) {
+            wait = fields[1];
         } else {
             return false;
         }
@@ -269,6 +272,7 @@ struct Reloader::State {
         if (text->size() < rest || text->compare(0, rest, start + sha256(text->substr(rest)) + "\n") != 0 ||
             !built.parse(std::string_view(*text).substr(rest)))
             return {{index_name, "it is damaged, or from another version of shader-assets"}};
+        if (!built.wait.empty()) return {{index_name, built.wait}};
         Reasons reasons;
         std::map<std::string, std::string> loaded;
         for (const std::string& name : choose(built, reasons)) {

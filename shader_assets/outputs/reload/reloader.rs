@@ -159,6 +159,9 @@ impl Reloader {
         let Some(built) = std::str::from_utf8(rest).ok().filter(|_| is_whole).and_then(List::parse) else {
             return only(&index_name, "it is damaged, or from another version of shader-assets");
         };
+        if let Some(reason) = &built.wait {
+            return only(&index_name, reason);
+        }
         let ((chosen, reasons), mut loaded) = (self.choose(&built), Vec::new());
         for name in &chosen {
             let mut file = Watched { path: self.folder.join(format!("{}.spv", name)), time: None };
@@ -230,6 +233,8 @@ struct List {
     terms: Vec<Term>,
     groups: Vec<Group>,
     rows: BTreeMap<String, Row>,
+    /// Why nothing may be taken from this index, if that is so.
+    wait: Option<String>,
 }
 
 impl List {
@@ -258,6 +263,7 @@ impl List {
                     let (group, offsets) = (below(group, list.groups.len())?, all_below(offsets, usize::MAX)?);
                     list.rows.insert(name.into(), Row { group, detail: detail.into(), offsets });
                 }
+                ["wait", reason] => list.wait = Some(reason.into()),
                 _ => return None,
             }
         }

@@ -5,14 +5,17 @@ after all their files, and not at all while one of them fails.
 """
 
 from functools import partial
+from itertools import chain
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shader_assets import kinds
 from shader_assets.engine.files import Digest, digest
 from shader_assets.engine.kind import Kind
-from shader_assets.engine.step import Recipe, RecipeResult, Work
+from shader_assets.engine.step import CHANGING, Recipe, RecipeResult, Work
+from shader_assets.errors import printable
 from shader_assets.outputs.host import step_inputs
 from shader_assets.outputs.host.model import Generated, SetName
 from shader_assets.project.model import HostTypes
@@ -59,21 +62,36 @@ class WriteIndex(Recipe, frozen=True):
     """The recipe that writes `<set>.reload`, which has the terms and the hash of each of a set's modules."""
 
     async def make(self, work: Work) -> RecipeResult:
-        """Returns the index to publish."""
-        lists, lines = _Lists.of(work), []
+        """Returns the index to publish. If the modules are from two versions of a file, it says only that."""
+        lists, name = _Lists.of(work), work.step.set + kinds.RELOAD_INDEX.suffixes[0]
+        if saved := _read_in_two_versions(work):
+            line = f"wait\t{printable(saved)} was saved during the build, so the set waits for the next\n"
+            result = step_inputs.result(work, [Generated(name, line, partial(_sealed, line.encode()))])
+            return replace(result, provisional=True)
+        lines = []
         for module in step_inputs.embedded(work):
             path = module.name.path
             offsets = "".join([f"\t{offset}" for offset in module.function_offsets])
             lines.append(f"module\t{path}\t{lists.groups[path]}\t{module.digest}{offsets}\n")
         modules = "".join(lines).encode()
+        index = Generated(name, (lists.index, modules), lambda: _sealed(work.load(lists.index) + modules))
+        return step_inputs.result(work, [index])
 
-        def render() -> bytes:
-            """Returns the text of the index."""
-            rest = work.load(lists.index) + modules
-            return f"{INDEX_START}{digest(rest)}\n".encode() + rest
 
-        name = work.step.set + kinds.RELOAD_INDEX.suffixes[0]
-        return step_inputs.result(work, [Generated(name, (lists.index, modules), render)])
+def _sealed(lines: bytes) -> bytes:
+    """Returns the text of an index with these lines after its first."""
+    return f"{INDEX_START}{digest(lines)}\n".encode() + lines
+
+
+def _read_in_two_versions(work: Work) -> str | None:
+    """Returns a file in which the compile and edit steps of a set have found different bytes, if any."""
+    edited = work.inputs_of(kinds.EDITED)
+    compiled = filter(None, (work.earlier(asset) for record in edited for asset in record.inputs))
+    first: dict[str, Digest | None] = {}
+    reads = (read for record in chain(edited, compiled) for read in record.reads.items())
+    return next(
+        (path for path, seen in reads if seen == CHANGING or first.setdefault(path, seen) != seen), None
+    )
 
 
 class WriteReloader(Recipe, frozen=True):

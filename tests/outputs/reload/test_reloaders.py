@@ -13,6 +13,7 @@ import pytest
 from shader_assets.builder import Builder
 from tests.outputs.hosts import CPP_FLAGS
 from tests.support.projects import Workspace, compute, fragment, wait_for
+from tests.watch.watches import Watch
 
 HERE = Path(__file__).parent
 ODD_NAME = 'ü "??/\\.comp' if os.name == "posix" else "ü.comp"
@@ -294,3 +295,29 @@ def test_a_library_comes_with_the_new_offsets_of_its_functions(running):
     assert running.after(("math.frag", "x / 2", "x / 2 + sin(x)"))[0] == ["math.frag"]
     exports = running.workspace.manifest("math.frag", shader_set="demo")["exports"]
     assert running.offsets["math.frag"] == sorted(export["offset"] for export in exports)
+
+
+def test_a_build_that_read_two_versions_of_a_header_is_not_taken(running):
+    running.workspace.write({"mesh.vert": FILES["mesh.vert"].replace("position.xy", "position.yx")})
+    planned = running.builder.plan()
+    with running.builder.session(planned) as session:
+        for outcome in session.executor.run(planned.steps):
+            if outcome.step.asset == "demo/lit.frag.compiled":
+                running.workspace.write({"common.h": FILES["common.h"].replace(*GAIN[1:])})
+    modules, _, kept = running.poll()
+    assert (modules, *kept.values()) == (
+        [],
+        "common.h was saved during the build, so the set waits for the next",
+    )
+    assert running.builder.build().ok
+    assert running.poll()[0] == [*LIT, "mesh.vert"]
+
+
+def test_a_build_of_a_part_is_not_taken_and_the_watch_is(running):
+    running.workspace.write({"common.h": FILES["common.h"].replace(*GAIN[1:])})
+    assert "vulkan1.3/demo/mesh.vert.spv" in running.workspace.build_well(select=["mesh.vert"]).written
+    assert running.poll() == NOTHING
+    watch = Watch(running.workspace, builder=running.builder)
+    assert running.poll()[0] == [*LIT, "mesh.vert"]
+    watch.save({"flat.frag": fragment("0.5")})
+    assert running.poll() == (["flat.frag"], ["flat"], {})
