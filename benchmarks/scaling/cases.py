@@ -43,7 +43,8 @@ _WORKSPACE = (
     "from shader_assets.defs.workspace import defs; defs.resolve_job_def('build_shaders')\""
 )
 """Loads what `dev` has Dagster load."""
-_HOST = ["cpp-layout", "rust", "cpp-reload", "rust-reload"]
+_HOST = ["cpp-layout", "rust"]
+_RELOAD = ["cpp-reload", "rust-reload"]
 
 
 class Case(Struct, frozen=True):
@@ -94,9 +95,9 @@ def _equal_headers(count: int) -> Files:
     return files | at(numbered("d@/include/common.h", count), lambda number: f"#define K {number}\n")
 
 
-def _pipelines(count: int) -> Files:
+def _pipelines(count: int, emit: list[str] = _HOST) -> Files:
     pipelines = {f"p{n}": ["a.vert", path] for n, path in enumerate(paths(count))}
-    return shaders(count, emit=_HOST, sets={"all": {"pipelines": pipelines}}) | {"a.vert": projects.VERTEX}
+    return shaders(count, emit=emit, sets={"all": {"pipelines": pipelines}}) | {"a.vert": projects.VERTEX}
 
 
 def _named_variants(count: int) -> Files:
@@ -277,6 +278,8 @@ _SETTINGS = (
     Case("optimize", "passes", 200, lambda n: shaders(10, optimize=["--eliminate-dead-code-aggressive"] * n)),
     Case("emit/layouts", "layouts", 100, partial(layouts, emit=_HOST)),
     Case("emit/members", "members", 500, partial(members, emit=_HOST)),
+    Case("emit/reload-pipelines", "pipelines", 100, partial(_pipelines, emit=_RELOAD)),
+    Case("emit/reload-resources", "blocks", 500, partial(resources, emit=_RELOAD)),
     Case("emit/resources", "blocks", 500, partial(resources, emit=_HOST)),
     Case("emit/variants", "variants", 100, partial(variants, emit=_HOST)),
     Case("emit/packs", "variants", 100, partial(variants, emit=["cpp-pack", "rust-pack"])),

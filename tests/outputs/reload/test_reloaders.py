@@ -172,8 +172,13 @@ def test_a_body_edit_is_taken_once_with_its_pipelines_and_leaves_the_reloaders_a
     ],
 )
 def test_code_may_use_less_or_what_the_program_has_bound_anyway(running, edit, taken):
-    modules, _, kept = running.after(edit)
+    written = running.edit(edit).written
+    modules, _, kept = running.poll()
     assert (modules, kept) == (taken, {})
+    # Without push constants, a program that is built now has another pipeline layout.
+    assert [path for path in written if "_reload" in path] == (
+        ["vulkan1.3/demo_reload.cpp", "vulkan1.3/demo_reload.rs"] if "draw" in edit[1] else []
+    )
 
 
 @pytest.mark.parametrize(
