@@ -102,3 +102,9 @@ def test_a_path_passes_to_another_shader_that_has_the_same_bytes(workspace):
     workspace.configure("emit = []\n" + rule("a.comp", 'variants = [{ name = "glsl" }]')).build_well()
     workspace.write({"a.comp.glsl": compute()}).configure("emit = []").build_well()
     assert workspace.outputs() == workspace.clean_outputs()
+
+
+def test_a_set_that_is_named_like_another_sets_file_is_to_be_renamed(workspace):
+    workspace.write({"a.comp": compute()})
+    workspace.configure('sets.a.emit = ["rust-pack"]\nsets.a_pack.emit = ["rust"]')
+    assert "vulkan1.3/a_pack.rs; rename one of the sets" in workspace.errors()[0]
