@@ -213,7 +213,12 @@ struct Pack::State {
     }
 };
 
-Pack::Pack(const std::filesystem::path& path) : state(new State) { state->is_open = state->read(path); }
+Pack::Pack(const std::filesystem::path& path) : state(new State) {
+    state->is_open = state->read(path);
+    if (state->is_open) return;
+    const auto name = path.u8string();  // From C++20 on, this is no std::string.
+    state->fail(std::string(name.begin(), name.end()) + ": " + state->error);
+}
 
 Pack::Pack(const void* data, std::size_t size) : state(new State) {
     state->is_open = state->open(static_cast<const detail::Byte*>(data), size);
@@ -263,6 +268,7 @@ const Module* Pack::at(std::size_t index) const noexcept {
 }
 
 void Pack::release() noexcept {
+    for (State::Name& name : state->names) name.module = {name.module.name, nullptr, 0, 0};
     for (State::Content& content : state->contents) {
         content.unpacked = detail::Words();
         content.is_unpacked = false;

@@ -19,7 +19,8 @@ public:
     const Module* find(const char* name) const noexcept;
     // The same for an index below `module_count`. The modules are sorted by name.
     const Module* at(std::size_t index) const noexcept;
-    // Frees the modules that have been unpacked, as when all pipelines are made. They can be found again.
+    // Frees the modules that have been unpacked, as when all pipelines are made. Their `words` are null until
+    // they are found again.
     void release() noexcept;
 
 private:

@@ -45,14 +45,11 @@ pub struct Pack {
 }
 
 impl Pack {
-    /// Reads a file, which is closed again at once.
+    /// Reads a file, which is closed again at once. An error starts with its path.
     pub fn open(path: impl AsRef<Path>, decompress: Decompress) -> Result<Pack> {
-        let (mut file, mut data) = (File::open(path)?, Vec::new());
-        (&mut file).take(MAGIC.len() as u64).read_to_end(&mut data)?;
-        if data == MAGIC {
-            file.read_to_end(&mut data)?;
-        }
-        Pack::from_bytes(data, decompress)
+        let path = path.as_ref();
+        let pack = read(path).and_then(|data| Pack::from_bytes(data, decompress));
+        pack.map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display())))
     }
 
     /// Reads a `Vec<u8>`, or a slice from `include_bytes!`.
@@ -146,6 +143,16 @@ impl Pack {
         let words = bytes.chunks(4).map(|chunk| chunk.iter().rfold(0u32, |word, &byte| word << 8 | byte as u32));
         Some((words.map(|word| if is_big_endian { word.swap_bytes() } else { word }).collect(), bytes.len()))
     }
+}
+
+/// Reads a whole pack, but only the start of any other file.
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let (mut file, mut data) = (File::open(path)?, Vec::new());
+    (&mut file).take(MAGIC.len() as u64).read_to_end(&mut data)?;
+    if data == MAGIC {
+        file.read_to_end(&mut data)?;
+    }
+    Ok(data)
 }
 
 /// Turns a coded module back into its bytes.

@@ -78,6 +78,17 @@ def test_a_change_to_a_large_set_compresses_few_blocks_again():
     assert len(before) > 70 and max(edited) <= 2 and sum(added) < 2 * len(added)
 
 
+def test_symbols_stay_out_of_a_pack_and_do_not_change_its_layout_id(workspace):
+    workspace.write({"b.frag": fragment()})
+    packs = []
+    for more in ("", 'symbols_to = "symbols"'):
+        workspace.configure(f'emit = ["pack"]\ndebug = "source"\n{more}').build_well()
+        packs.append(read_pack(workspace.out / "vulkan1.3/shaders.pack"))
+        assert packs[-1] == {"b.frag": workspace.module("b.frag")}
+    assert [b"void main" in pack["b.frag"] for pack in packs] == [True, False]
+    assert packs[0].layout_id == packs[1].layout_id
+
+
 def test_a_build_packs_its_modules_and_an_edit_leaves_the_readers_alone(workspace):
     workspace.write({"a.comp": compute("N"), "b.frag": fragment()})
     workspace.configure('emit = ["cpp-pack", "rust-pack"]\nvariants.N = [1, 2]').build_well()

@@ -38,6 +38,9 @@ for (int turn = 0; turn < 2; ++turn, pack.release()) {
     find_all();
     other.join();
 }
+const packed::Module* kept = pack.at(0);
+pack.release();
+assert(!kept->words && !kept->byte_size && pack.at(0) == kept && same(kept, arrays::modules[0]));
 namespace a = packed::variants::a_comp;
 assert(same(a::find(pack, a::Pack::_2, a::pack::_3), arrays::variants::a_comp::find_by_values(2, 3)));
 assert(same(a::find_by_values(pack, 1, 4), arrays::variants::a_comp::find_by_values(1, 4)));
@@ -61,11 +64,12 @@ fn main() -> std::io::Result<()> {
     assert_eq!(a::find_by_values(&pack, 2, 3)?.unwrap().name, embedded.name);
     assert!(a::find_by_values(&pack, 2, 4)?.is_none() && pack.find("c.frag")?.is_none());
     assert!(packed::variants::unused_comp::find_by_values(&pack, 1)?.is_none());
+    assert_eq!(packed::Pack::open("missing", zstd).err().unwrap().kind(), std::io::ErrorKind::NotFound);
     print!("{}", packed::Pack::open("other.pack", zstd).err().unwrap());
     Ok(())
 }
 """
-OTHER = "the pack has other modules or layouts than this program was built for: `shader-assets layout"
+OTHER = "other.pack: the pack has other modules or layouts than this program was built for: `shader-assets"
 
 
 def test_cpp_and_rust_find_what_the_arrays_hold_and_refuse_another_layout(workspace):
@@ -78,12 +82,13 @@ def test_cpp_and_rust_find_what_the_arrays_hold_and_refuse_another_layout(worksp
     shutil.copy(workspace.top / "other.pack", folder)
 
     before = '#include <thread>\n#include "demo_pack.cpp"'
-    lines = run_cpp(folder, CPP, before, ["-lzstd", "-fno-exceptions", "-Wconversion"]).decode().splitlines()
+    flags = ["-lzstd", "-fno-exceptions", "-Wconversion", "-std=c++20"]  # The other tests use C++17.
+    lines = run_cpp(folder, CPP, before, flags).decode().splitlines()
     starts = [
         "the pack has no module `c.frag`",
-        "cannot read",
-        "cannot read",
-        "the file is not a pack",
+        "missing: cannot read",
+        ".: cannot read",
+        "main.cpp: the file is not a pack",
         OTHER,
     ]
     assert [line[: len(start)] for line, start in zip(lines, starts, strict=True)] == starts
