@@ -1,4 +1,4 @@
-"""Adds a new project's output folder to its .gitignore, unless the project has already decided about it."""
+"""Adds a new project's output folders to its .gitignore, unless the project has decided about them."""
 
 import os
 import re
@@ -8,12 +8,14 @@ from shader_assets.base import git
 from shader_assets.errors import ShaderAssetsError
 
 NAME = ".gitignore"
+_USUAL_PROFILES = ("debug", "release")
 
 
-def with_output_folder(project: Path, out: str) -> bytes | None:
-    """Returns the text of the project's .gitignore with a line for the folder `out`, or None to leave it be.
+def with_output_folders(project: Path, out: str) -> tuple[bytes, list[str]] | None:
+    """Returns the new text of the project's .gitignore and the lines that it gains, or None to leave it be.
 
-    The file keeps every byte that it has, and the new line ends as its other lines do.
+    They are for the folder `out`, and for those of the usual profiles. A pattern such as `build-*` would also
+    hide a `build-scripts`. The file keeps every byte that it has, and the new lines end as its others do.
     """
     path = project / NAME
     if path.is_symlink():  # Git does not read one that is a link.
@@ -22,13 +24,22 @@ def with_output_folder(project: Path, out: str) -> bytes | None:
         text = path.read_bytes() if path.exists() else b""
     except OSError as error:
         raise ShaderAssetsError(f"cannot read it: {error.strerror}", str(path)) from None
-    named = rf"(?m)^\ufeff?!?(\*\*)?/?{re.escape(out)}(/\*{{0,2}})? *\r?$"
-    if re.search(named, text.decode(errors="replace")) or _is_committed_or_ignored(project, out):
+
+    def is_decided(folder: str) -> bool:
+        """Returns whether the project has a line for a folder, or already ignores or commits it."""
+        named = rf"(?m)^\ufeff?!?(\*\*)?/?{re.escape(folder)}(/\*{{0,2}})? *\r?$"
+        return bool(re.search(named, text.decode(errors="replace"))) or _is_committed_or_ignored(
+            project, folder
+        )
+
+    if is_decided(out):
         return None
+    of_profiles = (f"{out}-{name}" for name in _USUAL_PROFILES)
+    lines = [f"/{out}/", *(f"/{folder}/" for folder in of_profiles if not is_decided(folder))]
     newline = b"\r\n" if b"\r\n" in text else b"\n"
     if text and not text.endswith(b"\n"):
         text += newline
-    return text + f"/{out}/".encode() + newline
+    return text + b"".join(line.encode() + newline for line in lines), lines
 
 
 def _is_committed_or_ignored(project: Path, out: str) -> bool:

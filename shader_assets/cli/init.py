@@ -82,8 +82,8 @@ def command(
         if schema_file := _place(folder / config.SCHEMA, force):
             files[schema_file] = schema.text()
         draft = fitted()
-        if ignores := gitignore.with_output_folder(folder, draft.out):
-            files[folder / gitignore.NAME] = ignores
+        if ignores := gitignore.with_output_folders(folder, draft.out):
+            files[folder / gitignore.NAME], ignored = ignores
         # It comes last, since an `init` that finds it takes the work for done.
         files[settings] = config.render(draft).encode()
     publish(files)
@@ -92,7 +92,9 @@ def command(
             path.rename(usual)
         is_ignores = path.name == gitignore.NAME
         click.echo(
-            f"added /{draft.out}/ to {usual}" if is_ignores else f"wrote {usual}{_PURPOSES[usual.name]}"
+            f"added {', '.join(ignored)} to {usual}"
+            if is_ignores
+            else f"wrote {usual}{_PURPOSES[usual.name]}"
         )
 
 

@@ -156,7 +156,7 @@ def test_a_template_with_a_main_is_an_include_and_hlsl_is_found_under_any_usual_
 def test_shaders_in_a_folder_named_build_move_the_output_folder(workspace):
     adopt(workspace.write({"build/bvh.comp": compute()}))
     assert modules(workspace, "build2") == ["vulkan1.3/shaders/build/bvh.comp"]
-    assert (workspace.root / ".gitignore").read_text() == "/build2/\n"
+    assert (workspace.root / ".gitignore").read_text() == "/build2/\n/build2-debug/\n/build2-release/\n"
 
 
 def test_the_first_build_finds_its_modules_in_the_cache(workspace):
@@ -236,7 +236,7 @@ def test_every_file_that_looks_like_a_shader_is_built_or_named(workspace):
 def test_an_empty_folder_gets_settings_that_work_for_its_first_shader(workspace):
     report = workspace.cli("init").stdout
     assert "found no shaders" in report and "the target is vulkan1.3, the default" in report
-    assert "added /build/ to .gitignore" in report
+    assert "added /build/, /build-debug/, /build-release/ to .gitignore" in report
     workspace.write({"a.comp": compute()}).build_well()
     assert modules(workspace) == ["vulkan1.3/shaders/a.comp"]
     git.run(workspace.root, "init")
