@@ -22,5 +22,7 @@ def profiles(names: Iterable[str]) -> dict[str, str]:
 
 def macros(text: str) -> dict[str, object]:
     """Returns the macros in a CMake list such as `FOG;-DLIGHTS=4`. Empty items are passed over."""
-    # CMake puts a backslash before each semicolon that was inside quotes, as in "${list}".
-    return from_words(word.removeprefix("-D") for word in re.split(r"\\?;", text) if word.strip())
+    # CMake puts a backslash before each semicolon that was inside quotes, as in "${list}". So there are two
+    # where the user has escaped one, to keep it in a value.
+    words = (word.replace("\0", ";") for word in re.split(r"\\?;", text.replace(r"\\;", "\0")))
+    return from_words(word.removeprefix("-D") for word in words if word.strip())

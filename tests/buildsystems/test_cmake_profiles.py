@@ -114,6 +114,15 @@ def test_one_build_folder_follows_its_build_type(tmp_path, generator):
         assert game.is_idle()
 
 
+@pytest.mark.parametrize("profile", ["", "$<CONFIG>"])
+def test_an_escaped_semicolon_stays_in_a_macros_value(tmp_path, profile):
+    game = Game(tmp_path, "Ninja", rf'PROFILE {profile} DEFINES "BODY=int a\;int b\;" "Y=4;OTHER"')
+    write(game.top / "shaders", {"a.comp": shader() + "\nvoid unused() { BODY b = a; }\n"})
+    game.configure()
+    game.build()
+    assert game.seen() == (1, 4, 1, 0)
+
+
 def test_a_name_that_is_spelled_out_must_be_a_profile(tmp_path):
     game = Game(tmp_path, "Ninja", "PROFILE ${CHOSEN} DEFINES ${MACROS}")
     game.configure()
