@@ -67,6 +67,13 @@ def cost_after(example, path, old, new):
     return cost(example.run([MEDIAN]), MEDIAN)
 
 
+def test_a_profile_is_not_compared_with_the_figures_of_another_build(example, instance):
+    edit(example.workspace, "median.comp", "TAPS * TAPS", "(TAPS + MORE) * (TAPS + MORE)")
+    settings = example.workspace.root / "shaders.toml"
+    settings.write_text(settings.read_text() + "\n[profiles.debug]\ndefines.MORE = 6\n")
+    assert cost(Deployment(example.workspace, instance, profile="debug").run([MEDIAN]), MEDIAN) == FIRST
+
+
 def test_a_move_to_scratch_memory_warns_and_undoing_it_does_not(example):
     passed, description = cost_after(example, "median.comp", "TAPS * TAPS", "(TAPS + 6) * (TAPS + 6)")
     assert example.metadata(MEDIAN)["navi21_scratch_bytes"] > 30_000

@@ -58,3 +58,16 @@ def test_the_definitions_and_dev_may_name_another_profile(workspace):
     ]
     keys = workspace.cli(env={profiles.OF_DEV: "debug"}).stdout
     assert "shaders_spirv.cpp" in keys and "shaders.rs" not in keys
+
+
+def test_each_profile_is_compared_with_its_own_accepted_layouts(workspace, instance):
+    def is_compatible(profile):
+        checks = Deployment(workspace, instance, jobs=1, profile=profile).run().get_asset_check_evaluations()
+        return all(check.passed for check in checks)
+
+    block = "layout(binding = SIZE) buffer B { float x; };"
+    source = f"#version 450\n{block}\nvoid main() {{ x = 1; }}\n"
+    workspace.write({"a.comp": source}).configure(SETTINGS.replace(', emit = ["rust"]', ""))
+    assert is_compatible("debug") and is_compatible("release")
+    edit(workspace, "shaders.toml", "SIZE = 2", "SIZE = 3")
+    assert not is_compatible("debug")

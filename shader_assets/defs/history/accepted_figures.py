@@ -65,14 +65,16 @@ def _migrated(modules: Mapping[str, _LastChange], shaders: Collection[str]) -> B
 
 
 class AcceptedFigures:
-    """The accepted GPU figures of each shader in one target, read from Dagster's event log.
+    """The accepted GPU figures of each shader in one target and profile, read from Dagster's event log.
 
     Changes last only after `save`. Use it while the output folder is locked, so that two runs take turns.
     """
 
     def __init__(self, events: EventLog, graph: Graph, target: str) -> None:
         self._events, self._graph, self._target = events, graph, target
-        self._stored = stored_values.StoredValue(events, "accepted_gpu_figures", dict[str, ByShader], target)
+        self._entry = stored_values.of_profile(_ENTRY, graph)
+        entry = stored_values.of_profile("accepted_gpu_figures", graph)
+        self._stored = stored_values.StoredValue(events, entry, dict[str, ByShader], target)
         self._sets = self._stored.read() or {}
         self._changed: list[str] = []
         self._present = {(s.name, shader.path) for s in graph.project.sets for shader in s.shaders}
@@ -99,7 +101,7 @@ class AcceptedFigures:
         """Returns the standings that the last materialization of the asset of some `shaders` has kept."""
         wanted = dg.AssetRecordsFilter(key, asset_partitions=[self._target])
         for last in self._events.instance.fetch_materializations(wanted, limit=1).records:
-            if last.asset_materialization and (entry := last.asset_materialization.metadata.get(_ENTRY)):
+            if last.asset_materialization and (entry := last.asset_materialization.metadata.get(self._entry)):
                 kept = stored_values.unpack(entry, _Kept)
                 if kept.target == self._target:
                     return kept.shaders or _migrated(kept.modules, shaders)
@@ -132,7 +134,7 @@ class AcceptedFigures:
             if accepted.get(shader) != bare:
                 accepted[shader] = bare
                 self._changed.append(set_name)
-        return {_ENTRY: stored_values.pack(_Kept(self._target, standings))}
+        return {self._entry: stored_values.pack(_Kept(self._target, standings))}
 
     def drop_removed_shaders(self) -> None:
         """Forgets the accepted figures of the shaders that the project no longer has."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from shader_assets.defs.assets.graph import Graph
 from shader_assets.defs.history.event_log import EventLog
-from shader_assets.defs.history.stored_values import StoredValue
+from shader_assets.defs.history.stored_values import StoredValue, of_profile
 from shader_assets.engine.step import Step
 from shader_assets.kinds import WITH_LAYOUTS
 from shader_assets.layout import files
@@ -22,14 +22,16 @@ def published(graph: Graph, target: str, set_name: str) -> BuildLayouts:
 
 
 class AcceptedLayouts:
-    """The accepted manifests and pipelines of each set in one target, read from Dagster's event log.
+    """The accepted manifests and pipelines of each set in one target and profile, from Dagster's log.
 
     Changes last only after `save`. Use it while the output folder is locked, so that two runs take turns.
     """
 
     def __init__(self, events: EventLog, graph: Graph, target: str) -> None:
         self._present = {shader_set.name for shader_set in graph.project.sets}
-        self._stored = StoredValue(events, "accepted_layouts", dict[str, BuildLayouts], target)
+        self._stored = StoredValue(
+            events, of_profile("accepted_layouts", graph), dict[str, BuildLayouts], target
+        )
         self.sets = self._stored.read() or {}
         self._changed: list[str] = []
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import dagster as dg
 import msgspec
 
-from shader_assets.defs.assets.graph import REPORT
+from shader_assets.defs.assets.graph import REPORT, Graph
 from shader_assets.defs.history.event_log import EventLog
 
 T = TypeVar("T")
@@ -34,6 +34,11 @@ def pack(value: object) -> dg.MetadataValue[Any]:
 def unpack(entry: dg.MetadataValue[Any], kind: type[T]) -> T:
     """Returns the value that `pack` put in a metadata entry, decoded as the type `kind`."""
     return msgspec.json.decode(zlib.decompress(msgspec.convert(entry.value, _Packed).packed), type=kind)
+
+
+def of_profile(entry: str, graph: Graph) -> str:
+    """Returns the name of a metadata entry that each profile has for itself."""
+    return f"{entry} ({graph.project.profile.lower()})" if graph.project.profile else entry
 
 
 class StoredValue(Generic[T]):
