@@ -1,5 +1,6 @@
 """Reads shaders.toml and the folder around it into a `Project`."""
 
+import contextlib
 import os
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -58,7 +59,8 @@ class _SetLoader:
 
     `profile` is the one that is built, or an empty one. `overrides` has the caller's build settings, which
     win over all others. `rules` has the set's rules, with the top's and the profile's if it `is_first` of the
-    sets. `used_rules` has all that have applied to a shader so far.
+    sets. `used_rules` has all that have applied to a shader so far. `left_out` has the files that only the
+    profile excludes. Other settings may name those, for the sake of other profiles.
     """
 
     def __init__(
@@ -74,7 +76,9 @@ class _SetLoader:
         self._name, self._table, self._overrides, self._reader = name, table, overrides, reader
         self.sources = table.sources
         self._layers = [top, table, profile]
-        self._excluded = [layer.exclude_index for layer in self._layers if layer.exclude]
+        self._excluded = [layer.exclude_index for layer in (top, table) if layer.exclude]
+        self._excluded_by_profile = profile.exclude_index if profile.exclude else None
+        self.left_out = set[str]()
         self._settings = read_fields(SetSettings, top.nodes | table.nodes | profile.nodes)
         self.rules = top.rules + table.rules + profile.rules if is_first else table.rules
         self.used_rules = set[RuleTable]()
@@ -111,7 +115,7 @@ class _SetLoader:
         return merged
 
     def excludes(self, path: str) -> bool:
-        """Returns whether `exclude` keeps a file or a folder out of this set."""
+        """Returns whether `exclude` keeps a file or a folder out of this set, whichever profile is built."""
         return bool(self._excluded) and any(index.matching(path) for index in self._excluded)
 
     def rules_for(self, path: str, sources: Iterable[Glob]) -> list[tuple[Glob, RuleTable]] | None:
@@ -138,6 +142,9 @@ class _SetLoader:
             if (matches := self.rules_for(path, sources)) is None:
                 continue
             applying = tuple(dict.fromkeys(rule for _, rule in matches))
+            if self._excluded_by_profile and self._excluded_by_profile.matching(path):
+                self._leave_out(path, applying)
+                continue
             has_own_entries = any("entries" in rule.values and glob.is_only(path) for glob, rule in matches)
             if applying not in merged:
                 merged[applying] = self._merge(applying)
@@ -155,6 +162,14 @@ class _SetLoader:
                     self._without_stage.setdefault(glob, path)
         return shaders
 
+    def _leave_out(self, path: str, rules: Sequence[RuleTable]) -> None:
+        """Notes a file that only the profile excludes, and counts the settings that are for it as used."""
+        self.left_out.add(path)
+        self.used_rules.update(rules)
+        for usage in _usages(self._in_order(rules)):
+            with contextlib.suppress(ConfigError):  # Its settings need not go with this profile's.
+                usage.note_unbuilt(path, self._merge(rules))
+
     def load(self, files: _Matched) -> ShaderSet:
         """Returns the set, with its shaders among `files`."""
         own, shaders = settings.merge(self._layers), self.shaders(files)
@@ -162,7 +177,7 @@ class _SetLoader:
             self._name,
             tuple(shaders),
             tuple(sorted({target for shader in shaders for target in shader.targets})) or own.targets,
-            _pipelines(self._table.pipelines, shaders),
+            _pipelines(self._table.pipelines, shaders, self.left_out),
             own.warning_rules,
             cpp_types=self._host_types.get("cpp", HostTypes()),
             rust_types=self._host_types.get("rust", HostTypes()),
@@ -173,7 +188,8 @@ class _SetLoader:
         """Yields a warning for each glob of `sources` that matches none of the shaders `found` in `files`."""
         # A shader whose name cannot be printed goes by another than its file's.
         renamed = [shader.path for shader in found.shaders if shader.path not in files]
-        used = {glob for shader in found.shaders for glob in files.get(shader.path, ())}
+        paths = self.left_out.union(shader.path for shader in found.shaders)
+        used = {glob for path in paths for glob in files.get(path, ())}
         for glob, node in self.sources:
             if glob not in used and not any(map(glob.matches, renamed)):
                 path = self._without_stage.get(glob)
@@ -214,11 +230,14 @@ def _unused_entry_variants(loaders: Iterable[_SetLoader], sets: Sequence[ShaderS
             yield node.diagnostic("no shader with this setting has that entry point", "warning")
 
 
-def _pipelines(pipelines: Mapping[str, Node], shaders: Sequence[Shader]) -> tuple[PipelineMembers, ...]:
+def _pipelines(
+    pipelines: Mapping[str, Node], shaders: Sequence[Shader], left_out: Iterable[str]
+) -> tuple[PipelineMembers, ...]:
     """Returns the shaders and entry points of each pipeline in a set's `pipelines` setting.
 
     A member is written `path`, `path:entry` or `path.entry`, in any letter case. A bare path means all the
-    file's entry points, but leaves out the inferred ones if the file also has others.
+    file's entry points, but leaves out the inferred ones if the file also has others. A pipeline is left out
+    with any of its files that is in `left_out`.
     """
     members: dict[str, list[tuple[str, str | None]]] = {}
     for shader in shaders if pipelines else ():
@@ -227,6 +246,13 @@ def _pipelines(pipelines: Mapping[str, Node], shaders: Sequence[Shader]) -> tupl
         for entry, _ in shader.entries:
             members |= {f"{shader.path}{joint}{entry}": [(shader.path, entry)] for joint in ":." if entry}
     folded = {name.lower(): member for name, member in members.items()}
+    absent = {path.lower() for path in left_out}
+
+    def is_left_out(item: Node) -> bool:
+        """Returns whether one item of a pipeline's list names a file in `left_out`, or its entry point."""
+        name = item.path().lower()
+        files = {name, *(name.rpartition(joint)[0] for joint in ":.")}
+        return name not in folded and not absent.isdisjoint(files)
 
     def named_by(item: Node) -> list[tuple[str, str | None]]:
         """Returns the (path, entry point) pairs that one item of a pipeline's list names."""
@@ -245,6 +271,7 @@ def _pipelines(pipelines: Mapping[str, Node], shaders: Sequence[Shader]) -> tupl
     return tuple(
         pipeline_of(name, own := stages(node), (by_path[path] for path, _ in own))
         for name, node in pipelines.items()
+        if not any(map(is_left_out, node.items()))
     )
 
 
@@ -350,7 +377,8 @@ def load(
                 f"{folder} is the output or cache folder, so the shaders in it cannot be built "
                 f"({first_few(sorted(hidden))}); choose another folder, or add this one to `exclude`"
             )
-    warnings += dict.fromkeys(_unused_entry_variants(loaders, sets))
+    if not any(loader.left_out for loader in loaders):  # Their entry points are unknown.
+        warnings += dict.fromkeys(_unused_entry_variants(loaders, sets))
     for usage in dict.fromkeys(usage for loader in loaders for usage in loader.usages):
         warnings += usage.check()
     warnings += [*_unchecked_gpu_budgets(sets), *_stripped_debug_information(sets)]

@@ -69,9 +69,9 @@ def output_folders(top: TopTable, root: Path, plain: Path, recorder: Recorder) -
 
     Raises ConfigError if one is the project's folder, `root`.
     """
-    found = {}
+    found, stem = {}, os.path.normpath(plain) if plain.name == ".." else plain
     for name, profile in top.profiles.items():
-        found[name] = root / os.path.expanduser(profile.out) if profile.out else Path(f"{plain}-{name}")
+        found[name] = root / os.path.expanduser(profile.out) if profile.out else Path(f"{stem}-{name}")
         if recorder.real_path(str(found[name])) == recorder.real_path(str(root)):
             profile.nodes.get("out", profile.node).refuse(
                 "the output folder cannot be the project's own folder"

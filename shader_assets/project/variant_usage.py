@@ -132,6 +132,11 @@ class Usage:
             elif found.entry in dict(shader.entries):
                 found.declared.add(shader.variants_of(found.entry).choices)
 
+    def note_unbuilt(self, path: str, settings: Settings) -> None:
+        """Notes, for `check`, the axes of a file that only other profiles build."""
+        for found in self._lists_for(path):
+            found.declared.update(variants.choices for variants in settings.all_variants)
+
     def check(self) -> Iterator[Diagnostic]:
         """Yields a warning for each key that names no shader. Raises ConfigError for an unknown value."""
         for found in self._lists:

@@ -161,3 +161,35 @@ def test_the_shell_completes_the_names_of_profiles(two, monkeypatch):
     assert offered("r", "dev", "--profile") == ["Release"]
     two.configure("[profiles")
     assert offered("", "build", "--profile") == []
+
+
+@pytest.mark.parametrize("in_use", ["[{ VIEW = 1 }]", '{ "views/p.comp" = [{ VIEW = 1 }] }'])
+def test_settings_may_name_the_shaders_that_a_profile_excludes(workspace, in_use):
+    stage = "#version 450\nvoid main() {}\n"
+    names = ["v.vert", "f.frag", "views/f.frag"]
+    workspace.write({"views/h.hlsl": '[shader("pixel")] void ps() {}', "views/p.comp": compute("1 + VIEW")})
+    workspace.write(dict.fromkeys(names, stage)).configure(f"""
+        only_variants = {in_use}
+        rules = [{{ match = "views/*.comp", variants.VIEW = [0, 1] }}, {{ match = "typo/*", strip = true }}]
+        profiles.release.exclude = ["views"]
+        [sets.fx]
+        sources = ["*.vert", "*.frag", "views/*"]
+        pipelines.lit = ["v.vert", "f.frag"]
+        pipelines.normals = ["v.vert", "Views/f.frag"]
+        pipelines.heat = ["v.vert", "views/h.hlsl:ps"]
+    """)
+    for profile, out, expected in [
+        (None, "build", {"lit", "normals", "heat"}),
+        ("release", "build-release", {"lit"}),
+    ]:
+        [warning] = workspace.build_well(profile=profile).diagnostics
+        assert "rules[1].match: no shader matches" in str(warning)
+        found = json.loads((workspace.root / out / "vulkan1.3/fx_pipelines.json").read_bytes())
+        assert {name for name in ("lit", "normals", "heat") if f'"{name}"' in json.dumps(found)} == expected
+    assert not (workspace.root / "build-release/vulkan1.3/fx/views").exists()
+
+
+def test_the_name_is_added_to_the_folder_that_out_leads_to(workspace):
+    workspace.write({"spv/src/a.comp": compute(), "spv/src/shaders.toml": 'out = ".."\n[profiles.ship]'})
+    assert shader_assets.build(workspace.root / "spv/src", cache=workspace.cache, jobs=1, profile="ship").ok
+    assert size(workspace.root / "spv-ship") == 1
