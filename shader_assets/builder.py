@@ -121,7 +121,7 @@ class Builder:
         self._defines, self._copies, self._gpus = defines, copies, gpus
         self._profile, self._for_dagster = profile, for_dagster
         self.switches_profile = not for_dagster
-        """Whether a build replaces the copies of other profiles. One that starts by itself must not: it would
+        """Whether a build replaces the files of other profiles. One that starts by itself must not: it would
         undo the switch that a user has just made."""
         self.root = project_folder(project)
         self._out = None if out is None else Path(os.path.abspath(out))
@@ -277,6 +277,8 @@ class Builder:
             leftovers.recover_ledger(outputs, project)
         try:
             leftovers.refuse_other_project(ledger, project, planned.steps)
+            if not self.switches_profile:
+                leftovers.refuse_other_profile(ledger, project)
             if not is_complete:
                 outputs.recover_copies()
             listed = set(project.targets) - set(project.unlisted_targets)

@@ -41,7 +41,7 @@ class OwnedFile(Struct, frozen=True, array_like=True, gc=False):
     """Whether it stays when no step makes it any more, as `Kind.is_archived` says."""
 
 
-class Origin(Struct, frozen=True):
+class Origin(Struct, frozen=True, omit_defaults=True):
     """The folder of the project that an output folder belongs to, as an absolute and as a relative path.
 
     One of them still fits if the project has moved with its output folder, or the output folder alone.
@@ -49,6 +49,8 @@ class Origin(Struct, frozen=True):
 
     absolute: bytes
     from_output: bytes
+    profile: str = ""
+    """The profile that was built last, in lower case."""
 
 
 class _Seal(Struct, frozen=True):

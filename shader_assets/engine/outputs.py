@@ -113,7 +113,11 @@ class Outputs:
         with contextlib.nullcontext() if self.dry else contextlib.closing(self._lock(on_wait)):
             if self._ledger is None or self._ledger.has_changed():
                 self._ledger = Ledger(self._folder + LEDGER, self._recorder)
-                on_read()
+                try:
+                    on_read()
+                except ShaderAssetsError:
+                    self._ledger = None  # So that the next opening is refused too.
+                    raise
             self.remove(path for path in again if path in self.ledger.files)
             try:
                 yield

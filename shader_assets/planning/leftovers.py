@@ -23,7 +23,7 @@ _SIGNATURE_WITHIN = 200
 def origin(project: Project) -> Origin:
     """Returns a project's folder as the ledger stores it: absolute, and relative to the output folder."""
     relative = paths.relative(os.path.realpath(project.root), os.path.realpath(project.out))
-    return Origin(os.fsencode(project.root), os.fsencode(relative))
+    return Origin(os.fsencode(project.root), os.fsencode(relative), project.profile.lower())
 
 
 def publisher(project: Project, defines: Mapping[str, object]) -> Publisher:
@@ -70,6 +70,17 @@ def refuse_other_project(ledger: Ledger, project: Project, steps: Sequence[Step]
         raise ConfigError(
             f"{project.out} holds the outputs of {whose}; give each project its own output folder, "
             "or delete this one to hand it over"
+        )
+
+
+def refuse_other_profile(ledger: Ledger, project: Project) -> None:
+    """Raises ConfigError if another profile of the project was the last to build into the output folder."""
+    if ledger.project and (other := ledger.project.profile) != project.profile.lower():
+        whose = f"the profile {other}" if other else "a build with no profile"
+        command = "shader-assets build" + (project.profile and f" --profile {project.profile}")
+        raise ConfigError(
+            f"{project.out} holds the outputs of {whose}; switch back with `{command}` into this folder, "
+            "or give each profile its own output folder"
         )
 
 

@@ -1,8 +1,9 @@
-"""Profiles that share `copy_to`: the copies follow the last build that a user started."""
+"""Profiles that share `copy_to` or `out`: the files follow the last build that a user started."""
 
 import pytest
 
 from shader_assets.builder import Builder
+from shader_assets.errors import ConfigError
 from tests.support.projects import compute, visible_files
 
 SETTINGS = """copy_to = "spv/{stem}.{variant}.spv"
@@ -83,3 +84,31 @@ def test_dagster_leaves_another_profiles_copies_but_updates_those_that_both_had_
         game.write({"same.comp": compute(9)})
         assert builder.build().ok
     assert visible_files(game.root / "spv") == modules(game, "debug")
+
+
+def test_a_watch_leaves_an_output_folder_that_another_profile_has_taken_over(game):
+    game.configure(SETTINGS.replace("copy_to", "# "))
+    game.build_well(profile="release", out=game.out)
+    release = visible_files(game.out)
+    with game.start("build", "--watch", "--profile", "debug", "--out", game.out, "-j1") as watch:
+        try:
+            assert "watching" in next(line for line in watch.stderr if "watching" in line or "error" in line)
+            assert visible_files(game.out) != release
+            game.build_well(profile="release", out=game.out)
+            assert "holds the outputs of the profile release; switch back" in watch.stderr.readline()
+            assert visible_files(game.out) == release
+            game.build_well(profile="debug", out=game.out)
+            game.write({"new.comp": compute()})
+            assert any("new.comp" in line for line in watch.stdout)
+        finally:
+            watch.terminate()
+
+
+def test_dagster_leaves_such_a_folder_however_often_it_tries(game):
+    game.build_well(profile="release", out=game.out)
+    release = visible_files(game.out)
+    with Builder(game.root, out=game.out, cache=game.cache, profile="", for_dagster=True) as builder:
+        for _ in range(2):
+            with pytest.raises(ConfigError, match="switch back with `shader-assets build` into this folder"):
+                builder.build()
+    assert visible_files(game.out) == release
