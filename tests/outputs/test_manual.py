@@ -10,10 +10,11 @@ import pytest
 import shader_assets
 from tests.buildsystems.hosts import DOCS, run, write
 from tests.outputs.hosts import CPP_FLAGS, RENDERER, on_lavapipe
-from tests.support.projects import compute
+from tests.support.projects import compute, fragment
 
 TOP = DOCS.parent
-PAGES = [TOP / "README.md", *sorted(DOCS.rglob("*.md"))]
+# A guide's code is for the guide's own project, and not for the sample.
+PAGES = [TOP / "README.md", *sorted(page for page in DOCS.rglob("*.md") if page.parent.name != "guides")]
 # What the snippets take for granted.
 CPP_START = """
 #include <vulkan/vulkan.h>
@@ -67,6 +68,18 @@ def test_the_rust_snippets_compile_and_run(out, monkeypatch):
     monkeypatch.setenv("OUT_DIR", str(out))
     run(out, "rustc", "--edition=2021", "-Dwarnings", "all.rs")
     run(out, out / "all")
+
+
+def test_the_cpp_snippet_of_the_debugging_guide_compiles(workspace):
+    workspace.write({"tint.frag": fragment("1")}).configure(
+        'emit = ["cpp"]\nsymbols_to = "symbols"'
+    ).build_well()
+    includes, call = snippets("cpp", [DOCS / "guides/debugging.md"])[0].split("\n\n", 1)
+    write(
+        workspace.out,
+        {"tag.cpp": f"{includes}\nvoid f(VkDevice device, VkShaderModule shader_module) {{\n{call}}}\n"},
+    )
+    run(workspace.out, "g++", *CPP_FLAGS, "-I.", "-fsyntax-only", "tag.cpp")
 
 
 @pytest.mark.parametrize("settings", snippets("toml", [DOCS / "reference/host-code.md"]))
