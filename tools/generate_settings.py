@@ -131,7 +131,8 @@ def _noun(form: Shape) -> str:
     if form.get("const") is False:
         return "`false`"
     if "type" not in form:
-        return "integer" if isinstance(form.get("enum", [""])[0], int) else "string"
+        # `debug` is true, false or a word.
+        return {bool: "boolean or string", int: "integer"}.get(type(form.get("enum", [""])[0]), "string")
     return {"object": "table"}.get(form["type"], form["type"])
 
 

@@ -62,12 +62,15 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
     """
     settings = shader.settings
     compiler = compiler or LANGUAGES[shader.language].compiler(settings.compile, plan.programs)
+    options = _options_for(settings.compile, compiler)
+    if options.debug == "source" and settings.edit.strip and not settings.edit.symbols_to:
+        options = _without(options, ("debug",))  # Nothing would keep it, and it hinders the optimiser.
     unit = Unit(
         shader.path,
         stage=None,
         # Assembly gets the SPIR-V version of what it was written for.
         target=shader.source_target or TARGETS[plan.target].source_env,
-        options=_options_for(settings.compile, compiler),
+        options=options,
         language=shader.language,
         program=plan.programs.get(compiler.tool or ""),
         declared=compiler.drops_unused,

@@ -1,6 +1,6 @@
 """Turns a compiled module into an edited one: passes, reflection, optimisation, stripping and validation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -148,8 +148,20 @@ class ModuleEditor(Struct, frozen=True):
         self.check(spirv)
         return spirv
 
-    def finish(self, context: Context, spirv: bytes) -> bytes:
-        """Returns the module optimised and stripped as the options say, and validates it if any pass ran."""
+    def from_twin(self, twin: bytes) -> bytes:
+        """Returns the module to ship for a debug twin: stripped, but with the same code and ids."""
+        from shader_assets.edits.passes import strip
+        from shader_assets.spirv.unused_constants import without_unused_constants
+
+        spirv = strip.without_debug_extension(self.run_passes(twin, strip.FLAGS)[0])
+        # That kind of debug information has a constant for every line and column.
+        return without_unused_constants(spirv) if b"NonSemantic.Shader.DebugInfo" in twin else spirv
+
+    def finish(self, context: Context, spirv: bytes, shipped: Callable[[bytes], bytes] = bytes) -> bytes:
+        """Returns the module optimised and stripped as the options say, and validates it if any pass ran.
+
+        If the result is a debug twin, `shipped` turns it into the module whose size matters.
+        """
         stripping: tuple[str, ...] = ()
         if self.options.is_stripped:
             from shader_assets.edits.passes import strip
@@ -160,10 +172,12 @@ class ModuleEditor(Struct, frozen=True):
         if self.options.optimize == opt_flags.SIZE:
             from shader_assets.steps.smallest import smallest
 
-            spirv, messages = smallest(spirv, stripping, self.run_passes)
+            spirv, messages = smallest(spirv, stripping, self.run_passes, shipped)
         else:
             spirv, messages = self.run_passes(spirv, flags)
         context.warn(messages)
+        if stripping:
+            spirv = strip.without_debug_extension(spirv)
         try:
             self.check(spirv)
         except ShaderError as error:
@@ -227,8 +241,8 @@ class EditModule(Job[EditedBinary], frozen=True):
             from shader_assets.spirv.symbol_key import symbol_key
 
             # Stripping is a run of its own, so that the twin has exactly the shipped instructions and ids.
-            whole = editor.with_options(strip=False, symbols_to=None).finish(context, spirv)
-            spirv = editor.with_options(optimize=()).finish(context, whole)
+            whole = editor.with_options(strip=False, symbols_to=None).finish(context, spirv, editor.from_twin)
+            editor.check(spirv := editor.from_twin(whole))
             twin = context.store(whole), symbol_key(spirv)
         else:
             spirv = editor.finish(context, spirv)

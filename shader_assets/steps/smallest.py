@@ -29,21 +29,25 @@ _HOPELESS = 2
 
 
 def smallest(
-    spirv: bytes, after: Sequence[str], run: Callable[[bytes, Sequence[str]], Optimized]
+    spirv: bytes,
+    after: Sequence[str],
+    run: Callable[[bytes, Sequence[str]], Optimized],
+    shipped: Callable[[bytes], bytes] = bytes,
 ) -> Optimized:
     """Returns the smallest form of a module that is found, which may be the unoptimised one.
 
-    `after` are further flags, such as those that strip it. `run` runs spirv-opt.
+    `after` are further flags, such as those that strip it. `run` runs spirv-opt. Sizes are measured on
+    what `shipped` makes of a module, which must keep its ids.
     """
     results = [run(spirv, after) if after else (spirv, [])]
     module = Module.parse(spirv)
     controls = {function.id: function.instructions[0].words[2] for function in module.functions}
-    for kept in dict.fromkeys(_functions_to_keep(Index(module))):
+    for kept in dict.fromkeys(_functions_to_keep(Index(Module.parse(shipped(spirv))))):
         marked = _with_controls(module, controls | dict.fromkeys(kept, DONT_INLINE))
         result, messages = run(marked, [*_PASSES, *after])
         # A driver should still be free to inline them.
         results.append((_with_controls(Module.parse(result), controls) if kept else result, messages))
-    return min(results, key=lambda result: len(result[0]))
+    return min(results, key=lambda result: len(shipped(result[0])))
 
 
 def _functions_to_keep(index: Index) -> Iterator[frozenset[int]]:

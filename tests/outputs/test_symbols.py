@@ -1,11 +1,14 @@
 """`symbols_to`: stripped modules, their debug twins, and the host code that names those."""
 
+import re
 import shutil
+import struct
 
 import pytest
 
 from tests.outputs import hosts
 from tests.support.debug_info import DebugInfo, run_tool
+from tests.support.gpu import run_compute
 from tests.support.projects import compute, visible_files
 
 SETTINGS = 'debug = "source"\nsymbols_to = "symbols"\n'
@@ -19,17 +22,74 @@ def twins(workspace):
     return visible_files(workspace.root / "symbols")
 
 
+def listing(spirv):
+    return run_tool("spirv-dis", spirv, "--raw-id", "--no-indent").decode().splitlines()
+
+
+def without_dead_constants(lines):
+    """A disassembly without the constants and types whose id is in no other line."""
+    ids = re.findall(r"%\d+", "\n".join(lines))
+    declared = (re.match(r"(%\d+) = Op(Constant|Type|Undef)", line) for line in lines)
+    kept = [line for line, found in zip(lines, declared, strict=True) if not found or ids.count(found[1]) > 1]
+    return lines if kept == lines else without_dead_constants(kept)
+
+
 @pytest.mark.parametrize("optimize", ["none", "performance", "size"])
-def test_stripping_the_twin_gives_the_shipped_bytes(workspace, optimize):
+def test_stripping_the_twin_and_removing_dead_constants_gives_the_shipped_module(workspace, optimize):
     settings = f'{SETTINGS}optimize = "{optimize}"\ntargets = ["vulkan1.1", "vulkan1.3"]\ndefines.N = 3'
     workspace.write({"fx/a.comp": GLSL, "b.slang": SLANG}).configure(settings).build_well()
     found = twins(workspace)
     assert len(found) == 4
     for path, twin in found.items():
         shipped = (workspace.out / f"{path.rpartition('/')[0]}.spv").read_bytes()
-        assert run_tool("spirv-opt", twin, "--strip-nonsemantic", "--strip-debug", "-o", "-") == shipped
+        stripped = run_tool("spirv-opt", twin, "--strip-nonsemantic", "--strip-debug", "-o", "-")
+        assert without_dead_constants(listing(stripped)) == listing(shipped)
+        assert len(shipped) < len(stripped)
         assert b"secret" not in shipped
         assert any(text.endswith("int secret") for text in DebugInfo(twin).declared("DebugLocalVariable"))
+
+
+def test_the_shipped_module_keeps_its_specialization_constants_and_computes_as_its_twin(workspace):
+    source = """#version 450
+        layout(local_size_x = 2) in;
+        layout(constant_id = 3) const int UNUSED = 4;
+        layout(constant_id = 5) const int FACTOR = 2;
+        layout(binding = 0) buffer B { int o[]; };
+        void main() { uint at = gl_LocalInvocationIndex; o[at] *= FACTOR; }"""
+    workspace.write({"a.comp": source}).configure(f'{SETTINGS}targets = ["vulkan1.1"]').build_well()
+    shipped = workspace.module("a.comp", "vulkan1.1")
+    assert {"SpecId 3", "BuiltIn WorkgroupSize"} <= {line.split(" ", 2)[-1] for line in listing(shipped)}
+    for module in (shipped, *twins(workspace).values()):
+        buffers, factor = {(0, 0): struct.pack("3i", 1, 2, 3)}, {5: struct.pack("i", 7)}
+        assert run_compute(module, buffers, specialization=factor)[0, 0] == struct.pack("3i", 7, 14, 3)
+
+
+def test_debug_information_does_not_enlarge_the_shipped_module(workspace):
+    head = "layout(binding = 0) buffer B { int o[]; }; int f(int x) { int a = x; int b = a; return b + 1; }"
+    workspace.write({"a.comp": compute(head=head, body="o[0] = f(f(f(f(o[1]))));"), "b.slang": SLANG})
+
+    def built(settings):
+        workspace.configure(f'optimize = "size"\ndefines.N = 3\n{settings}').build_well()
+        return [workspace.module(name) for name in ("a.comp", "b.slang.main")]
+
+    plain = built("strip = true")
+    assert built('strip = true\ndebug = "source"') == plain
+    assert list(map(len, built(SETTINGS))) == list(map(len, plain))
+
+
+@pytest.mark.parametrize("setting", ["strip = true", 'symbols_to = "s"', 'edits = [{ pass = "strip" }]'])
+def test_a_stripped_module_needs_no_extension_for_debug_information(workspace, setting):
+    source = """struct Node { Node* next; int value; };
+        ConstantBuffer<Node> head;
+        [shader("compute")] [numthreads(1, 1, 1)] void main() { head.next->value = 1; }"""
+    debugging = {"SPV_KHR_non_semantic_info", "SPV_KHR_relaxed_extended_instruction"}
+
+    def extensions(more):
+        workspace.configure(f'debug = true\ntargets = ["vulkan1.2"]\n{more}').build_well()
+        return set(workspace.manifest("a.slang.main", "vulkan1.2")["extensions"])
+
+    workspace.write({"a.slang": source})
+    assert extensions("") - extensions(setting) == debugging
 
 
 def test_no_later_build_loses_a_twin(workspace):
