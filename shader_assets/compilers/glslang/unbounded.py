@@ -9,8 +9,8 @@ import re
 from shader_assets.source.declarations import glsl_globals
 from shader_assets.spirv.module import before_code
 
-_ARRAY_TYPES = (b"\x1c\0\x04\0", b"\x1d\0\x03\0")
-"""The first words of an OpTypeArray and an OpTypeRuntimeArray. The type's id follows."""
+_ARRAY_TYPE = re.compile(rb"(?s)[\x1c\x1d](?=\0[\x03\x04]\0(....))")
+"""Matches an OpTypeArray or an OpTypeRuntimeArray, and gives its id."""
 _RESOURCE_POINTER = re.compile(rb"(?s)\x20\0\x04\0(?=....[\0\x02\x0c]\0\0\0(....))")
 """Matches an OpTypePointer into UniformConstant, Uniform or StorageBuffer, and gives the id of its target."""
 
@@ -18,7 +18,7 @@ _RESOURCE_POINTER = re.compile(rb"(?s)\x20\0\x04\0(?=....[\0\x02\x0c]\0\0\0(....
 def may_have_any(spirv: bytes) -> bool:
     """Returns whether a module may have an array of descriptors. This quick search errs towards yes."""
     targets = set(_RESOURCE_POINTER.findall(declarations := before_code(spirv)))
-    return any(start + target in declarations for target in targets for start in _ARRAY_TYPES)
+    return bool(targets) and not targets.isdisjoint(_ARRAY_TYPE.findall(declarations))
 
 
 def arrays(code: str) -> tuple[str, ...]:
