@@ -23,7 +23,7 @@ from shader_assets.engine.registry import Registry
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.engine.warm_pool import WarmPool
 from shader_assets.errors import ConfigError, Diagnostic, without_repeats
-from shader_assets.kinds import COPY, EDITED
+from shader_assets.kinds import COPY, EDITED, RELOAD_INDEX
 from shader_assets.outputs.host import layout_log
 from shader_assets.planning import leftovers, plan, selection
 from shader_assets.project.globs import Glob
@@ -376,7 +376,7 @@ class Builder:
 
 
 def left_out(planned: Plan, run: Set[str]) -> Iterator[Diagnostic]:
-    """Yields notes that name the sets whose budgets or pipelines go unchecked in a partial build.
+    """Yields notes that name the sets that a partial build leaves unchecked, or that it does not reload.
 
     `run` has the ids of the steps that the build runs.
     """
@@ -385,6 +385,10 @@ def left_out(planned: Plan, run: Set[str]) -> Iterator[Diagnostic]:
         sets.setdefault((step.kind.checks, reason), {})[step.set] = None
     for (name, reason), names in sets.items():
         yield Diagnostic(f"the {name} of {', '.join(names)} were not checked, since {reason}", level="note")
+    indexes = (step for step in planned.steps if step.kind is RELOAD_INDEX and step.id not in run)
+    if stale := ", ".join({step.set: None for step in indexes if not run.isdisjoint(step.need_ids)}):
+        text = f"a running program reloads nothing of {stale}, since some of its shaders are not selected"
+        yield Diagnostic(text, level="note")
 
 
 def result_of(
