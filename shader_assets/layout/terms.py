@@ -68,7 +68,8 @@ class ModuleTerms:
     """The terms of one module in one build, as a new module and as the one that a host was built with.
 
     `source` is the shader's path, `pipelines` are all that have the module, and `slots` has its slot map if
-    the target binds by one.
+    the target binds by one. A host finds a library's functions by their numbers, so `functions` has their
+    names in order, with an empty one for each that is not exported.
     """
 
     def __init__(
@@ -78,27 +79,21 @@ class ModuleTerms:
         target: str,
         pipelines: Sequence[HostPipeline],
         slots: Iterable[SlotMap] = (),
+        functions: Sequence[str] = (),
     ) -> None:
         self._layout, self._source, self._pipelines = layout, source, pipelines
         lists = msgspec.to_builtins(relied_on(layout, source))
         of_bodies = {field: lists.pop(field, ()) for field in _OF_BODIES}
         lists["slots"] = msgspec.to_builtins([slot for slot_map in slots for slot in slot_map.slots])
         self._declared = list(_items(lists))
-        self._used = [*_items(of_bodies), *_push_uses(layout), *_device_terms(layout, target)]
+        self._declared += [Term(name, (f"function {n}",)) for n, name in enumerate(functions) if name]
+        self._used = [*_items(of_bodies), *_push_uses(layout), *_payloads(layout)]
+        self._used += _device_terms(layout, target)
         self._links = [Term(text) for text in dict.fromkeys(_pipeline_text(p.tables) for p in pipelines)]
-        self._payloads = [
-            Term(f"{payload.direction} {payload.kind} payload {payload.type_name}", (_text(payload.parts),))
-            for entry in layout.entry_points
-            for payload in entry.payloads
-        ]
 
     def asks(self) -> list[Term]:
-        """Returns what the module needs from a running program.
-
-        The build has checked the payloads of a listed pipeline against each other, so those may change.
-        """
-        payloads = [] if self._pipelines else self._payloads
-        used = [*self._used, *self._descriptor_uses(()), *payloads]
+        """Returns what the module needs from a running program."""
+        used = [*self._used, *self._descriptor_uses(())]
         return _distinct([*self._declared, *used, *_optional(self._links)])
 
     def offers(self) -> list[Term]:
@@ -106,8 +101,7 @@ class ModuleTerms:
 
         It expects its pipelines to be listed still, since nothing else checks that their stages fit.
         """
-        payloads = [] if self._pipelines else self._payloads
-        used = [*self._used, *self._descriptor_uses(self._spare_descriptors()), *payloads]
+        used = [*self._used, *self._descriptor_uses(self._spare_descriptors())]
         return _distinct([*self._declared, *_optional(used), *self._links])
 
     def _descriptor_uses(self, spare: Iterable[Descriptor]) -> Iterator[Term]:
@@ -168,6 +162,18 @@ def _push_uses(layout: Layout) -> Iterator[Term]:
         if span := entry.push_constant_range:
             values = (f"bytes {span.offset}..{span.offset + span.size}",)
             yield Term(f"a use of push constants by {entry.name}", values)
+
+
+def _payloads(layout: Layout) -> Iterator[Term]:
+    """Yields a term for each ray, callable or task payload that the module sends or receives.
+
+    That a listed pipeline fits is not enough. The host may add shaders to it, and has chosen how deep its
+    rays may recurse.
+    """
+    for entry in layout.entry_points:
+        for sent in entry.payloads:
+            members = tuple(f"{kind} {path}".strip() for path, kind in sent.parts)
+            yield Term(f"{sent.direction} {sent.kind} payload {sent.type_name}", (f"({', '.join(members)})",))
 
 
 def _device_terms(layout: Layout, target: str) -> Iterator[Term]:

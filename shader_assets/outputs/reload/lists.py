@@ -11,7 +11,7 @@ Both are lines of fields with tabs between them. Terms and groups are numbered i
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import Layout
@@ -45,8 +45,13 @@ class _List:
         return "".join(self._lines).encode()
 
 
-def of_set(reflected: ReflectedSet) -> tuple[bytes, bytes, dict[str, int]]:
-    """Returns the program's list, the index's lines before its modules, and each module's group, by path."""
+def of_set(
+    reflected: ReflectedSet, functions: Mapping[ModuleName, tuple[str, ...]]
+) -> tuple[bytes, bytes, dict[str, int]]:
+    """Returns the program's list, the index's lines before its modules, and each module's group, by path.
+
+    `functions` has the names of each library's functions, as `ModuleTerms` takes them.
+    """
     target, layouts = reflected.set.target, {module.name: module.layout for module in reflected.modules}
     numbers_of: defaultdict[ModuleName, list[int]] = defaultdict(list)
     pipelines = []
@@ -57,14 +62,15 @@ def of_set(reflected: ReflectedSet) -> tuple[bytes, bytes, dict[str, int]]:
     # Variants share the object of their layout.
     alike = grouped(
         sorted(reflected.modules, key=lambda module: module.name.path),
-        lambda m: (m.name.shader, id(m.layout), m.slots, tuple(numbers_of[m.name])),
+        lambda m: (m.name.shader, id(m.layout), m.slots, functions.get(m.name), tuple(numbers_of[m.name])),
     )
     program, index, groups = _List(), _List(), dict[str, int]()
     for group, modules in enumerate(alike.values()):
         first = modules[0]
         numbers = numbers_of[first.name]
         slots = [slot_map for slot_map in first.slots if slot_map.language == TARGETS[target].language]
-        terms = ModuleTerms(first.layout, first.name.source, target, [pipelines[n] for n in numbers], slots)
+        own, names = [pipelines[n] for n in numbers], functions.get(first.name, ())
+        terms = ModuleTerms(first.layout, first.name.source, target, own, slots, names)
         index.add_group(terms.asks())
         program.add_group(terms.offers())
         for linked in map(reflected.pipelines.__getitem__, numbers):

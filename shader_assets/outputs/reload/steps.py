@@ -20,6 +20,7 @@ from shader_assets.outputs.host import step_inputs
 from shader_assets.outputs.host.model import Generated, SetName
 from shader_assets.project.model import HostTypes
 from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import EditedModule, layout_loader, modules_of
 
 INDEX_START = f"{kinds.RELOAD_INDEX.signature}1 "
 """How an index starts, with the version of its format. The SHA-256 of its further lines follows."""
@@ -29,7 +30,9 @@ def add_steps(plan: SetPlan, kind: Kind) -> None:
     """Adds the step that writes the set's reloader in one language, and those that all languages share."""
     terms = [plan.asset(kinds.RELOAD_TERMS)]
     if not plan.assets(kinds.RELOAD_TERMS):
-        plan.add_for_set(kinds.RELOAD_TERMS, ListTerms.of(plan, HostTypes()), step_inputs.layout_needs(plan))
+        libraries = [plan.asset(kinds.EDITED, each) for each in plan.shaders if each.settings.compile.library]
+        needs = step_inputs.layout_needs(plan) + libraries
+        plan.add_for_set(kinds.RELOAD_TERMS, ListTerms.of(plan, HostTypes()), needs)
         plan.add_for_set(kinds.RELOAD_INDEX, WriteIndex(), terms + plan.assets(kinds.EDITED))
     plan.add_for_set(kind, WriteReloader(step_inputs.set_name(plan)), terms)
 
@@ -54,7 +57,11 @@ class ListTerms(step_inputs.LayoutRecipe, frozen=True):
         """Returns the `_Lists` as its value, and no file."""
         from shader_assets.outputs.reload import lists
 
-        program, index, groups = lists.of_set(self.reflected(work))
+        layout, functions = layout_loader(work.load), {}
+        for library in modules_of(work.inputs_of(kinds.EDITED), EditedModule):
+            names = {export.offset: export.name for export in layout(library.binary.layout).exports}
+            functions[library.name] = tuple(names.get(at, "") for at in library.binary.function_offsets)
+        program, index, groups = lists.of_set(self.reflected(work), functions)
         return RecipeResult(_Lists(work.store(program), work.store(index), groups))
 
 

@@ -11,12 +11,16 @@ from pathlib import Path
 import pytest
 
 from shader_assets.builder import Builder
+from tests.buildsystems.hosts import run
 from tests.outputs.hosts import CPP_FLAGS
 from tests.support.projects import Workspace, compute, fragment, wait_for
 from tests.watch.watches import Watch
 
 HERE = Path(__file__).parent
 ODD_NAME = 'ü "??/\\.comp' if os.name == "posix" else "ü.comp"
+PART, SAME = "float part(float x) { return x / 2; }\n", "float same(float x) { return x; }\n"
+TRACE = """layout(location = 1) rayPayloadEXT Hit next;
+void main() { traceRayEXT(world, 0, 255, 0, 0, 0, vec3(0), 0, vec3(1), 9, 1);"""
 FILES = {
     "shaders.toml": """
 emit = ["cpp", "rust", "cpp-reload", "rust-reload"]
@@ -56,10 +60,10 @@ void main() { colour = texture(albedo, uv) * scene.fog * GAIN + FOG; }
         "layout(constant_id = 3) const int TAPS = 5;\nlayout(binding = 0) buffer Data { float x; } data;",
         "data.x = TAPS * 2.0;",
     ),
-    "payload.h": "#extension GL_EXT_ray_tracing : require\nstruct Hit { float depth; };\n",
+    "payload.h": "#extension GL_EXT_ray_tracing : require\nstruct Hit { float depth; };\n"
+    "layout(binding = 0) uniform accelerationStructureEXT world;\n",
     "cast.rgen": """#version 460
 #include "payload.h"
-layout(binding = 0) uniform accelerationStructureEXT world;
 layout(location = 0) rayPayloadEXT Hit hit;
 void main() { traceRayEXT(world, 0, 255, 0, 0, 0, vec3(0), 0, vec3(1), 9, 0); }
 """,
@@ -68,7 +72,7 @@ void main() { traceRayEXT(world, 0, 255, 0, 0, 0, vec3(0), 0, vec3(1), 9, 0); }
 layout(location = 0) rayPayloadInEXT Hit hit;
 void main() { hit.depth = 1; }
 """,
-    "math.frag": "#version 450\nfloat part(float x) { return x / 2; }\nfloat same(float x) { return x; }\n",
+    "math.frag": f"#version 450\n{PART}{SAME}",
     ODD_NAME: compute(1, "shared int n;", "n = 1;"),
 }
 LIT = ["lit.frag.FOG-0", "lit.frag.FOG-1"]
@@ -168,7 +172,7 @@ def test_a_body_edit_is_taken_once_with_its_pipelines_and_leaves_the_reloaders_a
         (("lit.frag", "texture(albedo, uv) * scene.fog", "vec4(1)"), LIT),
         (("lit.frag", "(albedo,", "(spare,"), LIT),
         (("mesh.vert", "draw.shift;", "scene.tint;"), ["mesh.vert"]),
-        (("payload.h", "float depth;", "float depth; vec3 normal;"), ["cast.rgen", "sky.rmiss"]),
+        (("sky.rmiss", "= 1", "= 2"), ["sky.rmiss"]),
     ],
 )
 def test_code_may_use_less_or_what_the_program_has_bound_anyway(running, edit, taken):
@@ -196,6 +200,13 @@ def test_code_may_use_less_or_what_the_program_has_bound_anyway(running, edit, t
         (("blur.comp", "x = 8", "x = 4"), "blur.comp", "workgroup size [8,1,1] to workgroup size [4,1,1]"),
         (("blur.comp", "id = 3", "id = 4"), "blur.comp", "constant TAPS changed from id 3 to id 4"),
         (("blur.comp", "TAPS * 2.0", "float(sqrt(double(data.x)))"), "blur.comp", "a need for shaderFloat64"),
+        (
+            ("payload.h", "float depth;", "vec3 normal; float depth;"),
+            "sky.rmiss",
+            "input ray payload Hit changed",
+        ),
+        (("sky.rmiss", "void main() {", TRACE), "sky.rmiss", "output ray payload Hit was added"),
+        (("math.frag", PART + SAME, SAME + PART), "math.frag", "from function 0 to function 1"),
     ],
 )
 def test_a_layout_change_is_refused_by_name_until_it_is_undone(running, edit, module, reason):
@@ -320,9 +331,36 @@ def test_a_build_that_read_two_versions_of_a_header_is_not_taken(running):
 
 def test_a_build_of_a_part_is_not_taken_and_the_watch_is(running):
     running.workspace.write({"common.h": FILES["common.h"].replace(*GAIN[1:])})
-    assert "vulkan1.3/demo/mesh.vert.spv" in running.workspace.build_well(select=["mesh.vert"]).written
+    result = running.workspace.build_well(select=["mesh.vert"])
+    assert "vulkan1.3/demo/mesh.vert.spv" in result.written
+    note = "a running program reloads nothing of demo, since some of its shaders are not selected"
+    assert note in [diagnostic.text for diagnostic in result.diagnostics]
     assert running.poll() == NOTHING
     watch = Watch(running.workspace, builder=running.builder)
     assert running.poll()[0] == [*LIT, "mesh.vert"]
     watch.save({"flat.frag": fragment("0.5")})
     assert running.poll() == (["flat.frag"], ["flat"], {})
+
+
+def test_a_program_may_hold_the_modules_of_a_pack_and_then_release_them(workspace):
+    main = """#include <demo_pack.h>
+    #include <demo_reload.h>
+    #include <iostream>
+    using namespace demo::vulkan1_3;
+    int main() {
+        Reloader reloader("build");
+        pack::Pack shipped("shipped.pack");
+        for (unsigned n = 0; n < pack::module_count; ++n)
+            if (const auto* found = shipped.at(n)) reloader.hold(found->name, found->words, found->size);
+        shipped.release();
+        for (const auto* module : reloader.poll().modules) std::cout << module->name << ' ';
+        std::cout << std::hex << reloader.find("b.frag")->words[0];
+    }"""
+    workspace.write({"a.frag": fragment("0.25"), "b.frag": fragment("0.5"), "main.cpp": main})
+    workspace.configure('emit = ["cpp-pack", "cpp-reload"]\nstrip = true\n[sets.demo]').build_well()
+    folder = workspace.out / "vulkan1.3"
+    shutil.copy(folder / "demo.pack", workspace.root / "shipped.pack")
+    sources = ["main.cpp", *folder.glob("*.cpp")]
+    run(workspace.root, "g++", *CPP_FLAGS, f"-I{folder}", *sources, "-lzstd", "-o", "game")
+    workspace.write({"a.frag": fragment("0.75")}).build_well()
+    assert run(workspace.root, workspace.root / "game") == "a.frag 7230203"
