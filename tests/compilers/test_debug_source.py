@@ -134,3 +134,13 @@ float twice(float value) {
 def test_another_word_is_refused(workspace):
     done = workspace.write({"a.comp": compute()}).configure('debug = "full"').cli("build")
     assert """shaders.toml:1: error: debug: expected true, false or "source", not 'full'""" in done.stderr
+
+
+def test_glsl_has_pointer_types_only_for_buffer_references(workspace):
+    """Old validation layers refuse most pointer types."""
+    head = """#extension GL_EXT_buffer_reference : require
+        layout(buffer_reference) buffer Far { vec4 v; };
+        layout(binding = 0) buffer B { Far far; vec4 o; };"""
+    workspace.write({"a.comp": compute(head=head, body="vec4 copy = far.v; o = copy;")})
+    workspace.configure('debug = "source"').build_well()
+    assert DebugInfo(workspace.module("a.comp")).text.count("DebugTypePointer") == 1

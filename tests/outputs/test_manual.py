@@ -75,10 +75,8 @@ def test_the_cpp_snippet_of_the_debugging_guide_compiles(workspace):
         'emit = ["cpp"]\nsymbols_to = "symbols"'
     ).build_well()
     includes, call = snippets("cpp", [DOCS / "guides/debugging.md"])[0].split("\n\n", 1)
-    write(
-        workspace.out,
-        {"tag.cpp": f"{includes}\nvoid f(VkDevice device, VkShaderModule shader_module) {{\n{call}}}\n"},
-    )
+    parameters = "VkInstance instance, VkDevice device, VkShaderModule shader_module"
+    write(workspace.out, {"tag.cpp": f"{includes}\nvoid f({parameters}) {{\n{call}}}\n"})
     run(workspace.out, "g++", *CPP_FLAGS, "-I.", "-fsyntax-only", "tag.cpp")
 
 

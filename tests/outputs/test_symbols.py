@@ -66,7 +66,8 @@ def test_the_shipped_module_keeps_its_specialization_constants_and_computes_as_i
 
 def test_debug_information_does_not_enlarge_the_shipped_module(workspace):
     head = "layout(binding = 0) buffer B { int o[]; }; int f(int x) { int a = x; int b = a; return b + 1; }"
-    workspace.write({"a.comp": compute(head=head, body="o[0] = f(f(f(f(o[1]))));"), "b.slang": SLANG})
+    body = "o[0] = f(f(f(o[1])));"  # Inlining shrinks the code, and enlarges the twin.
+    workspace.write({"a.comp": compute(head=head, body=body), "b.slang": SLANG})
 
     def built(settings):
         workspace.configure(f'optimize = "size"\ndefines.N = 3\n{settings}').build_well()
@@ -161,10 +162,12 @@ def test_host_code_tags_each_module_with_the_path_of_its_twin(workspace):
                         int(info->tagSize), (const char*)info->pTag);
             return VK_SUCCESS;
         }
-        PFN_vkVoidFunction vkGetDeviceProcAddr(VkDevice, const char*) { return PFN_vkVoidFunction(print); }"""
+        PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance, const char*) {
+            return PFN_vkVoidFunction(print);
+        }"""
     body = """using namespace shaders::vulkan1_3;
         for (auto found = modules; *found; ++found)
-            debug_symbols::tag(VkDevice{}, VkShaderModule{}, **found);"""
+            debug_symbols::tag(VkInstance{}, VkDevice{}, VkShaderModule{}, **found);"""
     printed = hosts.run_cpp(folder, body, vulkan).decode().splitlines()
     assert printed == [f"15 48656670eab25520 {path}" for path in paths]
     body = """mod symbols { include!("shaders_symbols.rs"); }

@@ -22,6 +22,7 @@ def mended(spirv: bytes, unit: Unit, read: Read, *, has_columns: bool) -> bytes:
     files.drop_folders(editor, unit)
     version.lower(editor)
     version.drop_forward_references(editor)
+    version.drop_unused_pointers(editor)
     places.move_to_names(editor, texts)
     places.keep_within_texts(editor, texts, has_columns=has_columns)
     files.embed(editor, texts)

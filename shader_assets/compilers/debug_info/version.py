@@ -46,6 +46,19 @@ def drop_forward_references(editor: DebugEditor) -> None:
         module.extensions[:] = [i for i in module.extensions if i.string(0) != _FORWARD_REFERENCES]
 
 
+def drop_unused_pointers(editor: DebugEditor) -> None:
+    """Removes the pointer types that describe nothing, of which glslang writes one for every variable.
+
+    Older validation layers refuse a pointer to anything but a scalar.
+    """
+    while True:
+        named = {word for i in editor.find() for word in i.words[FIRST:]}
+        if not (unused := {i for i in editor.find(Debug.TypePointer) if i.words[1] not in named}):
+            return
+        for section in editor.module.sections():
+            section[:] = [i for i in section if i not in unused]
+
+
 def _leads_to(editor: DebugEditor, start: Instruction, goal: Instruction) -> bool:
     """Returns whether one debug instruction names another, directly or by way of others."""
     seen, waiting = {start}, [start]

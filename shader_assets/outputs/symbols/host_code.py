@@ -28,11 +28,12 @@ inline std::string path(const char* name, const std::uint32_t* words, std::size_
 #ifdef VK_EXT_debug_utils  // Include Vulkan's header before this one.
 // Tells RenderDoc where the twin of `shader` is. Call it before you create a pipeline from `shader`.
 // It does nothing unless the instance has VK_EXT_debug_utils.
-template <class Device>
-void tag(Device device, VkShaderModule shader, const char* name, const std::uint32_t* words,
-         std::size_t size) {
+template <class Instance>
+void tag(Instance instance, VkDevice device, VkShaderModule shader, const char* name,
+         const std::uint32_t* words, std::size_t size) {
+    // vkGetDeviceProcAddr would return a layer's function even if the extension is off.
     const auto set_tag = reinterpret_cast<PFN_vkSetDebugUtilsObjectTagEXT>(
-        vkGetDeviceProcAddr(device, "vkSetDebugUtilsObjectTagEXT"));
+        vkGetInstanceProcAddr(instance, "vkSetDebugUtilsObjectTagEXT"));
     if (!set_tag) return;
     const std::string twin = path(name, words, size);
     const VkDebugUtilsObjectTagInfoEXT info = {
@@ -42,9 +43,9 @@ void tag(Device device, VkShaderModule shader, const char* name, const std::uint
 }
 
 // The same for a module that `find` has returned.
-template <class Device, class Found>
-void tag(Device device, VkShaderModule shader, const Found& found) {
-    debug_symbols::tag(device, shader, found.name, found.words, found.size);
+template <class Instance, class Found>
+void tag(Instance instance, VkDevice device, VkShaderModule shader, const Found& found) {
+    debug_symbols::tag(instance, device, shader, found.name, found.words, found.size);
 }
 #endif
 
