@@ -35,8 +35,11 @@ public:
     template <class String, class = typename String::traits_type>
     Value(const String& text) noexcept : text_(text.data()), size_(text.size()) {}
 
+    const char* data() const noexcept { return text_ ? text_ : digits_ + sizeof digits_ - size_; }
+    std::size_t size() const noexcept { return size_; }
+
     int compare(const char* other) const noexcept {
-        const char* text = text_ ? text_ : digits_ + sizeof digits_ - size_;
+        const char* text = data();
         for (std::size_t n = 0; n < size_; ++n) {
             if (!other[n]) return 1;
             if (text[n] != other[n]) return text[n] - other[n];
@@ -98,6 +101,13 @@ struct Table {
         }
         return ~0u;
     }
+
+    // The value that an enumerator stands for, for messages.
+    Value value(std::uint32_t axis, unsigned enumerator) const noexcept {
+        for (std::uint32_t n = 0; n < spelling_count; ++n)
+            if (spellings[n].axis == axis && spellings[n].position == enumerator) return spellings[n].text;
+        return "?";
+    }
 };
 
 }  // namespace shader_assets::variants_1
@@ -110,12 +120,25 @@ def support(listing: Listing) -> str:
     return _SUPPORT if listing.shaders else ""
 
 
-def declarations(listing: Listing, result: str, body: str, first: str = "", header_only: bool = False) -> str:
+def declarations(
+    listing: Listing, result: str, body: str, first: str = "", header_only: bool = False, missing: str = ""
+) -> str:
     """Returns each shader's namespace, with its enums, `table`, `find` and `find_by_values`.
 
     The functions have the type `result`, and return `body` with the module's index in place of `{}`. `first`
     goes before their other parameters. Unless `header_only`, a source file must have the `definitions`.
+    For a variant that is not built they call any function `missing`, with the shader and each axis and value.
     """
+
+    def statements(shader: str, lookup: Lookup, index: str, value: str) -> Iterator[str]:
+        """Yields the body of one function. `value` gives the `Value` of the axis whose number is `{0}`."""
+        if missing:
+            name = syntax.string(listing.shaders[shader][0].shader)
+            asked = (f"{syntax.string(axis.name)}, {value.format(n)}" for n, axis in enumerate(lookup.axes))
+            yield f"    const auto index = {index};"
+            yield f"    if (index == table.none) return {missing}({name}, {', '.join(asked)});"
+        yield f"    return {body.replace('{}', 'index' if missing else index)};"
+
     lines = []
     for shader, lookup in listing.lookups():
         axes = list(enumerate(lookup.axes))
@@ -135,10 +158,10 @@ def declarations(listing: Listing, result: str, body: str, first: str = "", head
             ),
             "// These find nothing for a combination that is not built.",
             f"inline {result} find({first}{enums}) noexcept {{",
-            f"    return {body.replace('{}', by_enums)};",
+            *statements(shader, lookup, by_enums, "table.value({0}, unsigned(a{0}))"),
             "}",
             f"inline {result} find_by_values({first}{values}) noexcept {{",
-            f"    return {body.replace('{}', by_values)};",
+            *statements(shader, lookup, by_values, "a{0}"),
             "}",
             "}",
         ]

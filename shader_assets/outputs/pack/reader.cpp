@@ -241,18 +241,19 @@ const Module* Pack::find(const char* name) const noexcept {
         if (order == 0) return at(middle);
         if (order < 0) high = middle; else low = middle + 1;
     }
+    return lacks(std::string("module `") + (name ? name : "") + "`");
+}
+
+const Module* Pack::lacks(const std::string& what) const noexcept {
     const std::lock_guard<std::mutex> lock(state->mutex);
-    state->fail(std::string("the pack has no module `") + (name ? name : "") + "`");
+    if (state->is_open) state->fail("the pack has no " + what);
     return nullptr;
 }
 
 const Module* Pack::at(std::size_t index) const noexcept {
     if (!state->is_open) return nullptr;
+    if (index >= state->names.size()) return lacks("module with the index " + std::to_string(index));
     const std::lock_guard<std::mutex> lock(state->mutex);
-    if (index >= state->names.size()) {
-        state->fail("that module or variant is not built");
-        return nullptr;
-    }
     Module& found = state->names[index].module;
     State::Content& content = state->contents[state->names[index].content];
     if (!content.is_unpacked && !(content.is_unpacked = state->unpack(content))) {

@@ -23,7 +23,21 @@ public:
     // they are found again.
     void release() noexcept;
 
+    // For the variant lookups: gives null, and has `error` name the shader and each axis with its value.
+    template <class... Asked>
+    const Module* no_variant(const char* shader, const Asked&... asked) const noexcept {
+        return lacks(std::string("variant of `") + shader + "` with " + listed(asked...));
+    }
+
 private:
+    template <class Value, class... Rest>
+    static std::string listed(const char* axis, const Value& value, const Rest&... rest) {
+        std::string text = std::string(axis) + " = " + std::string(value.data(), value.size());
+        if constexpr (sizeof...(rest) > 0) text += ", " + listed(rest...);
+        return text;
+    }
+    const Module* lacks(const std::string& what) const noexcept;
+
     struct State;
     std::unique_ptr<State> state;
 };

@@ -33,7 +33,9 @@ def cpp(set: SetName, names: Sequence[ModuleName], axes: DeclaredAxes, layout_id
 
     listing, _ = list_modules(_without_words(names), axes, arrays.NAMING)
     parameter = f"const {syntax.full_namespace(set)}::pack::Pack& pack, "
-    lookups = variant_lookups.declarations(listing, "const Module*", "pack.at({})", parameter)
+    lookups = variant_lookups.declarations(
+        listing, "const Module*", "pack.at({})", parameter, missing="pack.no_variant"
+    )
     preamble = _includes("cstddef cstdint filesystem memory string") + variant_lookups.support(listing)
     header = syntax.header(set, "PACK", preamble, _in_namespace(_MODULE, _text("reader.h") + lookups))
     body = _in_namespace(

@@ -28,8 +28,11 @@ public:
     template <class String, class = typename String::traits_type>
     Value(const String& text) noexcept : text_(text.data()), size_(text.size()) {}
 
+    const char* data() const noexcept { return text_ ? text_ : digits_ + sizeof digits_ - size_; }
+    std::size_t size() const noexcept { return size_; }
+
     int compare(const char* other) const noexcept {
-        const char* text = text_ ? text_ : digits_ + sizeof digits_ - size_;
+        const char* text = data();
         for (std::size_t n = 0; n < size_; ++n) {
             if (!other[n]) return 1;
             if (text[n] != other[n]) return text[n] - other[n];
@@ -90,6 +93,13 @@ struct Table {
             if (order < 0) high = middle; else low = middle + 1;
         }
         return ~0u;
+    }
+
+    // The value that an enumerator stands for, for messages.
+    Value value(std::uint32_t axis, unsigned enumerator) const noexcept {
+        for (std::uint32_t n = 0; n < spelling_count; ++n)
+            if (spellings[n].axis == axis && spellings[n].position == enumerator) return spellings[n].text;
+        return "?";
     }
 };
 
