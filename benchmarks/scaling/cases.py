@@ -30,6 +30,10 @@ _BUILD = "shader-assets build -j1"
 _EXPLAIN = "shader-assets explain -j1"
 _EDITOR = "shader-assets editor --workspace ."
 _CONFIGURE = "shader-assets cmake configure ../library . -j1"
+_START_WATCH = (
+    ": > ../log; shader-assets cmake watch ../library 2> ../log & "
+    "while kill -0 $! && ! grep -q watching ../log; do sleep 0.1; done; kill $! && wait"
+)
 _OUT = "build/vulkan1.3"
 _MODULE = f"{_OUT}/shaders/a.frag.spv"
 _EDIT_ALL = "sed -i 's/vec4 tint;/vec4 added, tint;/' d*/*.frag"
@@ -240,6 +244,7 @@ _COMMANDS = (
     ),
     Case("cmake/configure", "shaders", 500, shaders, _CONFIGURE),
     Case("cmake/build", "shaders", 100, shaders, "shader-assets cmake build ../library", _CONFIGURE),
+    Case("cmake/watch", "shaders", 100, shaders, _START_WATCH, _CONFIGURE),
     Case("stop", "shaders", 100, shaders, "TMPDIR=$PWD/.. shader-assets stop"),
     Case("schema", "shaders", 100, shaders, "shader-assets schema"),
     Case(

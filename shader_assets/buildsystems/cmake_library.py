@@ -102,6 +102,32 @@ def _write_if_changed(path: Path, data: bytes) -> None:
         replace_files({os.path.realpath(path): data})
 
 
+def _stored(folder: Path) -> Library:
+    """Returns the library that was configured in `folder`. Raises ConfigError."""
+    try:
+        return msgspec.json.decode((folder / _STATE).read_bytes(), type=Library)
+    except (OSError, msgspec.DecodeError) as error:
+        raise ConfigError(f"cannot read {folder / _STATE}; configure the CMake project again") from error
+
+
+def settings(folder: Path, configuration: str) -> dict[str, Any]:
+    """Returns the arguments of a `Builder` that builds what CMake does for the library in `folder`.
+
+    `configuration` matters only if the library differs between configurations. Raises ConfigError.
+    """
+    if not (folder / _STATE).exists():
+        raise ConfigError(f"{folder} is not the folder of a CMake library, such as build/shaders.shaders")
+    library = _stored(folder)
+    if cmake_choices.is_expression(f"{library.profile} {library.defines}"):
+        files = {file.parent.name: file for file in sorted(folder.glob("configurations/*/evaluated.txt"))}
+        file = files.get(configuration, folder / "evaluated.txt")
+        if not file.exists():
+            remedy = f"choose one of {', '.join(files)}" if files else "configure the CMake project again"
+            raise ConfigError(f"{folder} has no configuration {configuration}; {remedy}")
+        library, _, _ = _as_evaluated(folder, library, file)
+    return {"project": library.project, **library.options}
+
+
 def _as_evaluated(folder: Path, library: Library, file: Path) -> tuple[Library, str, list[Diagnostic]]:
     """Returns the library as one configuration builds it, its key in `headers`, and notes for the user.
 
@@ -127,10 +153,7 @@ def build(folder: Path, projects: Projects, evaluated: Path | None = None, *, de
     translation units, and with `depfile` the stamp and its depfile. `evaluated` is the file with the values
     of any generator expressions, and those files then go beside it.
     """
-    try:
-        stored = msgspec.json.decode((folder / _STATE).read_bytes(), type=Library)
-    except (OSError, msgspec.DecodeError) as error:
-        raise ConfigError(f"cannot read {folder / _STATE}; configure the CMake project again") from error
+    stored = _stored(folder)
     own = evaluated.parent if evaluated else folder
     stamp = own / "stamp"
     stamp.unlink(missing_ok=True)

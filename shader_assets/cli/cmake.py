@@ -1,4 +1,4 @@
-"""`shader-assets cmake`, which says where the CMake package is, and that package's hidden commands."""
+"""`shader-assets cmake`, which says where the CMake package is, and the commands that the package runs."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from shader_assets.builder import Builder
 from shader_assets.buildsystems import cmake_library
 from shader_assets.cli import messages, options, progress
 
@@ -13,7 +14,7 @@ from shader_assets.cli import messages, options, progress
 @click.group(
     "cmake",
     invoke_without_command=True,
-    subcommand_metavar="",
+    subcommand_metavar="[watch FOLDER]",
     epilog=options.examples("cmake", "cmake --module"),
 )
 @click.option(
@@ -63,3 +64,34 @@ def build(folder: Path, evaluated: Path | None, diagnostics: str, depfile: bool)
     messages.say(progress.summary(result))
     if not result.ok:
         raise SystemExit(1)
+
+
+@command.command(epilog=options.examples("cmake watch build/shaders.shaders --config Debug"))
+@click.argument("folder", type=options.FOLDER)
+@click.option(
+    "--config",
+    default="Debug",
+    metavar="NAME",
+    help="The configuration, under a multi-configuration generator. The default is Debug.",
+)
+@messages.option
+def watch(folder: Path, config: str, diagnostics: str) -> None:
+    """Rebuild a CMake library's shaders on every save.
+
+    FOLDER is NAME.shaders in CMake's build folder. The shaders are built with the library's settings, into
+    the library's output folder.
+    """
+    from shader_assets.cli.watch import keep_building
+
+    def current() -> dict[str, Any]:
+        """Returns the library's settings as CMake last configured them."""
+        return cmake_library.settings(folder.absolute(), config)
+
+    def follow(settings: dict[str, Any]) -> None:
+        """Watches until CMake has other settings. To go on with these would undo CMake's builds."""
+        with Builder(progress=progress.Terminal(), **settings) as builder:
+            messages.choose(diagnostics, builder.root)
+            keep_building(builder, (), False, None, is_outdated=lambda: current() != settings)
+
+    while True:
+        follow(current())

@@ -3,10 +3,10 @@
 import contextlib
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 import click
 
@@ -112,10 +112,17 @@ class _Watcher:
         messages.say(progress.summary(result) + ("" if result.ok else "; the last good outputs stay"))
 
 
-def keep_building(builder: Builder, select: Sequence[str], as_json: bool, program: Path | None) -> NoReturn:
+def keep_building(
+    builder: Builder,
+    select: Sequence[str],
+    as_json: bool,
+    program: Path | None,
+    is_outdated: Callable[[], bool] = lambda: False,
+) -> None:
     """Builds, and then builds again whenever an input changes, until it is interrupted.
 
     `program` is the host's executable. Each module is judged against the layouts that it was built with.
+    It returns only if `is_outdated` says, before a build, that `builder` no longer has the right settings.
     """
     watcher = _Watcher(builder, select, as_json, program)
     if program and not os.access(program, os.R_OK):
@@ -132,4 +139,6 @@ def keep_building(builder: Builder, select: Sequence[str], as_json: bool, progra
             changed = changes.wait(_RETRY_SECONDS if watcher.should_retry else math.inf)
             if not builder.root.is_dir():
                 raise ConfigError(f"{builder.root} has gone")
+            if is_outdated():
+                return
             watcher.build(changed)

@@ -24,7 +24,7 @@ SOURCES = {
 
 
 def never_ends(example):
-    return example.split()[1] == "dev" or "--watch" in example
+    return example.split()[1] == "dev" or "watch" in example
 
 
 def test_the_reference_page_is_current():
@@ -54,7 +54,8 @@ def test_the_examples_that_run_until_stopped_are_accepted(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     for context, example in EXAMPLES:
         if never_ends(example):
-            assert context.command.make_context(context.info_name, shlex.split(example)[2:]).args == []
+            arguments = shlex.split(example)[len(context.command_path.split()) :]
+            assert context.command.make_context(context.info_name, arguments).args == []
 
 
 @pytest.mark.full

@@ -201,6 +201,12 @@ function(shader_assets_add_library name)
     add_custom_target(${name}_build DEPENDS "${own}/stamp")
   endif()
 
+  add_custom_target(${name}_watch
+    COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake watch ${form} "${folder}" "--config=$<CONFIG>"
+    COMMENT "Watching the shaders of ${name}"
+    USES_TERMINAL
+    VERBATIM)
+
   add_library(${name} STATIC ${units} ${headers})
   add_dependencies(${name} ${name}_build)
   target_compile_features(${name} PUBLIC cxx_std_17)
@@ -218,7 +224,48 @@ function(shader_assets_add_library name)
   set_target_properties(${name} PROPERTIES
     POSITION_INDEPENDENT_CODE ON
     UNITY_BUILD OFF
-    SHADER_ASSETS_OUT "${out}")
+    SHADER_ASSETS_OUT "${out}"
+    _SHADER_ASSETS_PACKS "${packs}")
+endfunction()
+
+# shader_assets_copy_packs(<program> <library> [INSTALL <folder>])
+#
+# Keeps a copy of each of the library's packs beside the program, as <target>/<set>.pack, and installs them likewise.
+function(shader_assets_copy_packs program library)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "INSTALL" "")
+  if(DEFINED arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES OR NOT TARGET "${program}"
+     OR NOT TARGET "${library}_build")
+    message(FATAL_ERROR "usage: shader_assets_copy_packs(<program> <library> [INSTALL <folder>]), "
+                        "after add_executable(<program>) and shader_assets_add_library(<library>)")
+  endif()
+  get_property(packs TARGET ${library} PROPERTY _SHADER_ASSETS_PACKS)
+  if(NOT packs)
+    message(FATAL_ERROR "${library} has no pack to copy; add `cpp-pack` or `pack` to `emit` in shaders.toml")
+  endif()
+  set(script "")
+  foreach(pack IN LISTS packs)
+    string(REGEX MATCH "([^/]+)/([^/]+\\.pack)>?$" ignored "${pack}")
+    set(beside "$<TARGET_FILE_DIR:${program}>/${CMAKE_MATCH_1}")
+    # The path is empty in a configuration that lacks this pack.
+    string(APPEND script "if(EXISTS [==[${pack}]==])\n"
+      "  file(MAKE_DIRECTORY [==[${beside}]==])\n"
+      "  file(COPY_FILE [==[${pack}]==] [==[${beside}/${CMAKE_MATCH_2}]==] ONLY_IF_DIFFERENT)\n"
+      "endif()\n")
+    if(DEFINED arg_INSTALL)
+      install(FILES "${pack}" DESTINATION "${arg_INSTALL}/${CMAKE_MATCH_1}")
+    endif()
+  endforeach()
+  # A POST_BUILD step would miss an edit that links nothing. A command that named the program's folder itself
+  # would depend on the program, in a project with the old policy CMP0112.
+  set(copier ${program}_${library}_packs)
+  set(file "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${copier}-$<CONFIG>.cmake")
+  file(GENERATE OUTPUT "${file}" CONTENT "cmake_policy(VERSION 3.21)\n${script}")
+  add_custom_target(${copier}
+    COMMAND "${CMAKE_COMMAND}" -P "$<OUTPUT_CONFIG:${file}>"
+    COMMENT "Checking the packs beside ${program}"
+    VERBATIM)
+  add_dependencies(${copier} ${library}_build)
+  add_dependencies(${program} ${copier})
 endfunction()
 
 cmake_policy(POP)

@@ -44,7 +44,16 @@ assert(!kept->words && !kept->byte_size && pack.at(0) == kept && same(kept, arra
 namespace a = packed::variants::a_comp;
 assert(same(a::find(pack, a::Pack::_2, a::pack::_3), arrays::variants::a_comp::find_by_values(2, 3)));
 assert(same(a::find_by_values(pack, 1, 4), arrays::variants::a_comp::find_by_values(1, 4)));
-assert(!a::find_by_values(pack, 2, 4) && !pack.find(nullptr) && !pack.find("c.frag"));
+const auto says = [&](const packed::Module* found, const char* what) {
+    return !found && pack.error() == std::string("the pack has no ") + what;
+};
+assert(says(a::find_by_values(pack, 2, 4), "variant of `a.comp` with Pack = 2, pack = 4"));
+assert(says(a::find_by_values(pack, -7, "low"), "variant of `a.comp` with Pack = -7, pack = low"));
+assert(says(a::find(pack, a::Pack::_2, a::pack::_4), "variant of `a.comp` with Pack = 2, pack = 4"));
+assert(says(pack.at(99), "module with the index 99"));
+packed::Pack closed("missing");
+assert(!a::find_by_values(closed, 2, 4) && closed.error().find("missing: cannot read") == 0);
+assert(!pack.find(nullptr) && !pack.find("c.frag"));
 std::puts(pack.error().c_str());
 assert(!packed::variants::unused_comp::find(pack, packed::variants::unused_comp::N::_1));
 for (auto path : {"missing", ".", "main.cpp", "other.pack"}) std::puts(packed::Pack(path).error().c_str());
@@ -109,20 +118,49 @@ def test_cpp_and_rust_find_what_the_arrays_hold_and_refuse_another_layout(worksp
     )
 
 
-def test_cmake_links_a_plain_zstd_and_lists_each_profiles_pack_once(tmp_path):
+def test_cmake_links_a_plain_zstd_and_keeps_each_profiles_packs_beside_the_program(tmp_path):
     lines = snippet("cmake").replace("PROJECT shaders", "PROJECT shaders JOBS 1 PROFILE $<CONFIG>")
-    start = "cmake_minimum_required(VERSION 3.21)\nproject(game CXX)\nadd_executable(game main.cpp)\n"
+    lines += 'target_compile_definitions(game PRIVATE PACK="${shaders_PACKS}")\n'
+    lines += "shader_assets_copy_packs(game shaders INSTALL bin)\n"
+    start = "cmake_minimum_required(VERSION 3.16)\nproject(game CXX)\nadd_executable(game main.cpp)\n"
+    profiles = '[profiles.debug]\nemit = ["cpp-pack"]\n[profiles.release]\nemit = ["pack"]\nstrip = true\n'
     files = {
-        "CMakeLists.txt": start + lines + 'target_compile_definitions(game PRIVATE PACK="${shaders_PACKS}")',
+        "CMakeLists.txt": start + lines,
         "main.cpp": "#include <vulkan1.3/shaders_pack.h>\n"
         'int main() { return !shaders::vulkan1_3::pack::Pack(PACK).find("a.comp"); }\n',
-        "shaders/shaders.toml": 'emit = ["cpp-pack"]\n[profiles.debug]\n[profiles.release]\nstrip = true\n',
+        "shaders/shaders.toml": profiles,
         "shaders/a.comp": compute(),
     }
-    write(tmp_path, files)
-    run(tmp_path, "cmake", "-GNinja Multi-Config", "-Bbuild", "-DCMAKE_DISABLE_FIND_PACKAGE_zstd=ON")
-    run(tmp_path, "cmake", "--build", "build", "--config", "Debug")
-    run(tmp_path, tmp_path / "build/Debug/game")
+    write(top := tmp_path / "my game", files)
+    configurations = "-DCMAKE_CONFIGURATION_TYPES=Debug;Release;Packless"
+    run(
+        top,
+        "cmake",
+        "-GNinja Multi-Config",
+        "-Bbuild",
+        "-DCMAKE_DISABLE_FIND_PACKAGE_zstd=ON",
+        configurations,
+    )
+
+    def build(target, configuration):
+        return run(top, "cmake", "--build", "build", "--config", configuration, "--target", target)
+
+    def pack(folder):
+        return (top / folder / "vulkan1.3/shaders.pack").read_bytes()
+
+    build("game", "Debug")
+    run(top, top / "build/Debug/game")
+    before = pack("build/Debug")
+    write(top, {"shaders/a.comp": compute(body="barrier();")})
+    assert "Linking" not in build("game", "Debug")
+    for name in ("Release", "Packless"):
+        build("game_shaders_packs", name)
+    for name in ("Debug", "Release", "Packless"):
+        run(top, "cmake", "--install", "build", "--config", name, "--prefix", top / name)
+    for name in ("Debug", "Release"):
+        assert pack(f"build/{name}") == pack(f"{name}/bin") == pack(f"build/shaders.shaders/out/{name}")
+    assert len({before, pack("build/Debug"), pack("build/Release")}) == 3
+    assert not list(top.glob("**/Packless/**/*.pack"))
 
 
 def test_the_benchmark_runs():
