@@ -87,6 +87,7 @@ RUST = _add(Kind(
     "rust", "set", "{}.rs", (".rs",), signature=BANNER, format="outputs.rust.steps",
     label="rust", description="Rust structs, binding numbers and embedded SPIR-V modules for {}.",
 ))
+RELOAD_CODE = _add(Kind("reload-code", "shader", "{}.reload-code"))
 RELOAD_TERMS = _add(Kind("reload-terms", "set", "reload-terms"))
 RELOAD_INDEX = _add(Kind(
     "reload-index", "set", "{}.reload", (".reload",), signature="shader-assets reload ",

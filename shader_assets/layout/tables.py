@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout.heaps import MUTABLE, MUTABLE_TYPES
-from shader_assets.layout.model import Binding, Layout, Pipeline, PushRange, SetLayout
+from shader_assets.layout.model import Binding, Descriptor, Layout, Pipeline, PushRange, SetLayout
 from shader_assets.layout.stages import (
     ORDER,
     SERVED_BY_COMBINED,
@@ -154,8 +154,8 @@ def covering_ranges(uses: Iterable[tuple[str, int, int]]) -> tuple[PushRange, ..
     )
 
 
-def unmet_needs(pipeline: Pipeline, layout: Layout) -> Iterator[str]:
-    """Yields a message for each descriptor that a module's `layout` uses and the pipeline does not provide.
+def unmet_needs(pipeline: Pipeline, layout: Layout) -> Iterator[tuple[Descriptor, str]]:
+    """Yields each descriptor that a module's `layout` uses and the pipeline lacks, with a message.
 
     The binding may be missing, or have the wrong type, stage flags or count.
     """
@@ -164,14 +164,14 @@ def unmet_needs(pipeline: Pipeline, layout: Layout) -> Iterator[str]:
         for used in filter(stage.uses, layout.as_compiled().descriptors):
             binding, subject = bindings.get((used.set, used.binding)), f"`{used.name}` at {used.where}"
             if binding is None:
-                yield f"its layout lacks {subject}"
+                yield used, f"its layout lacks {subject}"
             elif used.type not in _served_types(binding.type, binding.mutable_types):
                 types = " or ".join(binding.mutable_types or [binding.type])
-                yield f"its layout has {types.replace('_', ' ')} for {subject}"
+                yield used, f"its layout has {types.replace('_', ' ')} for {subject}"
             elif stage.entry.stage not in binding.stages:
-                yield f"its layout does not give {subject} to the {stage.entry.stage} stage"
+                yield used, f"its layout does not give {subject} to the {stage.entry.stage} stage"
             elif binding.count is not None and (used.count is None or used.count > binding.count):
-                yield f"its layout has a count of only {binding.count} for {subject}"
+                yield used, f"its layout has a count of only {binding.count} for {subject}"
 
 
 def _in_pipeline_order(stages: Iterable[str]) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 A reloader cannot call `verdict.judge`, so the build takes the rules apart for it, into terms. A program holds
 the terms that it `offers` each module, and a new module comes with those that it `asks`. The module may be
 loaded if each required term of either side stands on the other side too, with the same values.
+An amount, such as that of shared memory, may also be less in the module.
 
 The declarations are those of `identity.relied_on`, and both sides require them. What a body uses is required
 only by the module, so an edit may use less, or any binding that the host's pipelines give it.
@@ -55,6 +56,17 @@ class Term(Struct, frozen=True):
     values: tuple[str, ...] = ()
     is_required: bool = True
     """Whether the other side must state it too."""
+    is_amount: bool = False
+    """Whether its one value is a number, of which a module may ask less than the program offers."""
+
+
+class CodeTerms(Struct, frozen=True, array_like=True):
+    """The terms that only a module's code shows. `code_terms.py` finds them."""
+
+    needs: tuple[Term, ...] = ()
+    """What an edit may not start to do."""
+    gives: tuple[Term, ...] = ()
+    """What an edit may not stop doing."""
 
 
 class HostPipeline(Struct, frozen=True):
@@ -80,6 +92,7 @@ class ModuleTerms:
         pipelines: Sequence[HostPipeline],
         slots: Iterable[SlotMap] = (),
         functions: Sequence[str] = (),
+        code: CodeTerms = CodeTerms(),  # noqa: B008 (it is frozen)
     ) -> None:
         self._layout, self._source, self._pipelines = layout, source, pipelines
         lists = msgspec.to_builtins(relied_on(layout, source))
@@ -89,12 +102,16 @@ class ModuleTerms:
         self._declared += [Term(name, (f"function {n}",)) for n, name in enumerate(functions) if name]
         self._used = [*_items(of_bodies), *_push_uses(layout), *_payloads(layout)]
         self._used += _device_terms(layout, target)
-        self._links = [Term(text) for text in dict.fromkeys(_pipeline_text(p.tables) for p in pipelines)]
+        self._expected = [Term(text) for text in dict.fromkeys(_pipeline_text(p.tables) for p in pipelines)]
+        both = set(code.needs) & set(code.gives)
+        self._declared += [term for term in code.needs if term in both]
+        self._used += [term for term in code.needs if term not in both]
+        self._expected += [term for term in code.gives if term not in both]
 
     def asks(self) -> list[Term]:
         """Returns what the module needs from a running program."""
         used = [*self._used, *self._descriptor_uses(())]
-        return _distinct([*self._declared, *used, *_optional(self._links)])
+        return _distinct([*self._declared, *used, *_optional(self._expected)])
 
     def offers(self) -> list[Term]:
         """Returns what a program that was built with the module has for a new form of it, and expects of it.
@@ -102,7 +119,7 @@ class ModuleTerms:
         It expects its pipelines to be listed still, since nothing else checks that their stages fit.
         """
         used = [*self._used, *self._descriptor_uses(self._spare_descriptors())]
-        return _distinct([*self._declared, *_optional(used), *self._links])
+        return _distinct([*self._declared, *_optional(used), *self._expected])
 
     def _descriptor_uses(self, spare: Iterable[Descriptor]) -> Iterator[Term]:
         """Yields a term for each descriptor that an entry point uses, taking all to use the `spare` ones."""
@@ -117,18 +134,13 @@ class ModuleTerms:
         layout = self._layout
         shared = {d.where for d in contested(with_guessed_auto_bind(layout, self._source).descriptors)}
         unused = [d for d in layout.descriptors if d.where not in shared and (not d.used or d.used_by)]
-        return unused if self._can_use(unused) else [d for d in unused if self._can_use([d])]
-
-    def _can_use(self, descriptors: Sequence[Descriptor]) -> bool:
-        """Returns whether all the module's pipelines would serve it if it used these descriptors."""
-        using = replace(
-            self._layout, descriptors=tuple(replace(d, used=True, used_by=None) for d in descriptors)
-        )
-        return not descriptors or not any(
-            any(unmet_needs(pipeline.tables, using))
-            or any(taken_bindings(pipeline.tables, pipeline.stages, using))
-            for pipeline in self._pipelines
-        )
+        using = replace(layout, descriptors=tuple(replace(d, used=True, used_by=None) for d in unused))
+        unserved = {
+            (d.name, d.where)
+            for p in (self._pipelines if unused else ())
+            for d, _ in (*unmet_needs(p.tables, using), *taken_bindings(p.tables, p.stages, using))
+        }
+        return [d for d in unused if (d.name, d.where) not in unserved]
 
 
 def _items(lists: Mapping[str, Sequence[Mapping[str, Any]]], owner: str = "") -> Iterator[Term]:
@@ -192,7 +204,7 @@ def _pipeline_text(pipeline: Pipeline) -> str:
 
 def _optional(terms: Iterable[Term]) -> Iterator[Term]:
     """Yields the terms as ones that the other side need not state."""
-    return (Term(term.subject, term.values, False) for term in terms)
+    return (replace(term, is_required=False) for term in terms)
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:
@@ -201,5 +213,5 @@ def _distinct(terms: Iterable[Term]) -> list[Term]:
     for term in terms:
         counts[subject := printable(term.subject)] += 1
         subject += f" ({counts[subject]})" if counts[subject] > 1 else ""
-        found.append(Term(subject, tuple(map(printable, term.values)), term.is_required))
+        found.append(replace(term, subject=subject, values=tuple(map(printable, term.values))))
     return found

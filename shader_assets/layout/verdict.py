@@ -15,7 +15,7 @@ from shader_assets.errors import ShaderError
 from shader_assets.layout.diff import Diff, compare, compare_slots, worst
 from shader_assets.layout.link import link
 from shader_assets.layout.manifest import Manifest
-from shader_assets.layout.model import Layout, Pipeline
+from shader_assets.layout.model import Descriptor, Layout, Pipeline
 from shader_assets.layout.slots import SlotMap
 from shader_assets.layout.tables import unmet_needs
 
@@ -158,17 +158,17 @@ def _tried_in_pipelines(
             }
             if name not in stages[stage_name(after)]:
                 continue
-            unmet_before = set(unmet_needs(pipeline, before.layout))
-            texts = [text for text in unmet_needs(pipeline, after.layout) if text not in unmet_before]
+            unmet_before = {text for _, text in unmet_needs(pipeline, before.layout)}
+            texts = [text for _, text in unmet_needs(pipeline, after.layout) if text not in unmet_before]
             peers = [old.modules[path] for paths in stages.values() for path in paths if path in old.modules]
-            texts = texts or _link_errors(new, stages, name) or list(taken_bindings(pipeline, peers, after))
-            yield pipeline_name, texts
+            texts = texts or _link_errors(new, stages, name)
+            yield pipeline_name, texts or [text for _, text in taken_bindings(pipeline, peers, after)]
 
 
 def taken_bindings(
     pipeline: Pipeline, stages: Sequence[Manifest | Layout], module: Manifest | Layout
-) -> Iterator[str]:
-    """Yields a message for each resource that a module uses where `auto_bind` gave the pipeline another.
+) -> Iterator[tuple[Descriptor, str]]:
+    """Yields each resource that a module uses where `auto_bind` gave the pipeline another, with a message.
 
     `pipeline` has the host's tables, and `stages` the modules that those were made from.
     """
@@ -180,7 +180,7 @@ def taken_bindings(
     for d in (descriptor for descriptor in module.descriptors if descriptor.used):
         for other in bound.get(d.where, ()):
             if (d.assigned or other.assigned) and (d.type_name or d.name) != (other.type_name or other.name):
-                yield f"its layout has `{other.name}` for `{d.name}` at {d.where}"
+                yield d, f"its layout has `{other.name}` for `{d.name}` at {d.where}"
 
 
 def stage_name(module: Manifest) -> str:

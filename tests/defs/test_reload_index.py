@@ -17,3 +17,7 @@ def test_the_sensor_publishes_the_index_of_each_whole_build_and_of_no_other(work
     edit(workspace, "b.comp", "N +;", "N;")
     deployment.settle()
     assert workspace.outputs()[path] == workspace.clean_outputs()[path] != first[path]
+    edit(workspace, "a.comp", "int n;", "int all[5000];\n#define n all[gl_WorkGroupID.x]\n")
+    deployment.settle()
+    source = f"{TARGET}/shaders_reload.cpp"
+    assert workspace.outputs()[source] == workspace.clean_outputs()[source] != first[source]

@@ -20,12 +20,12 @@ PAYLOAD_CLASSES = {
 }
 """The `kind` and `direction` of a `Payload` in each storage class. For a mesh stage it is an input."""
 _SENDERS = {
-    op: StorageClass.CallableDataKHR if "Callable" in entry.name else StorageClass.RayPayloadKHR
+    op: "callable" if "Callable" in entry.name else "ray"
     for op, entry in grammar.INSTRUCTIONS.items()
     if entry.name.startswith(("OpTrace", "OpExecuteCallable", "OpHitObjectTrace"))
     or (entry.name.startswith("OpHitObject") and "ExecuteShader" in entry.name)
 }
-"""The instructions that trace a ray or call a shader, each with the storage class of what it sends."""
+"""The instructions that trace a ray or call a shader, each with the kind of payload that it sends."""
 
 
 def exchanged(
@@ -39,10 +39,19 @@ def exchanged(
     `used` has the ids of the variables that its `functions` use. An outgoing ray payload or callable data
     that is only read or written goes nowhere, and is left out.
     """
+    outgoing = (StorageClass.RayPayloadKHR, StorageClass.CallableDataKHR)
+    going = set(sent(declarations, variables, functions))
+    return [v for v in variables if (v in going if v.words[2] in outgoing else v.words[1] in used)]
+
+
+def sent(
+    declarations: Declarations, variables: Sequence[Instruction], functions: Iterable[Function]
+) -> list[Instruction]:
+    """Returns those of the payload `variables` with which `functions` trace a ray or call a shader."""
     code = (i for function in functions for i in function.instructions) if variables else ()
-    sent: set[object] = set()
+    found: set[object] = set()
     for sender in (i for i in code if i.op in _SENDERS):
-        sent.update(sender.words[position] for position in grammar.id_uses(sender.op, sender.words))
+        found.update(sender.words[position] for position in grammar.id_uses(sender.op, sender.words))
         # NVIDIA's older instructions end with the payload's location in place of the variable.
         last = declarations.declared.get(sender.words[-1])
         if (
@@ -50,15 +59,14 @@ def exchanged(
             and last.op == Op.Constant
             and sender.op in (Op.TraceNV, Op.TraceMotionNV, Op.ExecuteCallableNV)
         ):
-            sent.add((_SENDERS[sender.op], last.words[2]))
+            found.add((_SENDERS[sender.op], last.words[2]))
 
-    def counts(id_: int, storage: int) -> bool:
-        """Returns whether the entry point exchanges the variable with this id and storage class."""
-        if storage not in (StorageClass.RayPayloadKHR, StorageClass.CallableDataKHR):
-            return id_ in used
-        return id_ in sent or (storage, declarations.number(id_, Decoration.Location)) in sent
+    def is_sent(id_: int, storage: int) -> bool:
+        """Returns whether the variable with this id and storage class is sent."""
+        location = declarations.number(id_, Decoration.Location)
+        return id_ in found or (PAYLOAD_CLASSES[storage][0], location) in found
 
-    return [variable for variable in variables if counts(*variable.words[1:3])]
+    return [variable for variable in variables if is_sent(*variable.words[1:3])]
 
 
 def payloads(types: TypeReader, variables: Iterable[Instruction], stage: str) -> tuple[Payload, ...]:

@@ -3,6 +3,7 @@
 Both are lines of fields with tabs between them. Terms and groups are numbered in their order, from 0.
 
     term      required|optional  SUBJECT  VALUE...    one of layout/terms.py
+    term      amount  SUBJECT  NUMBER                 a required one, of which the program may offer more
     group     TERM...                                 the terms of some modules
     pipeline  NAME  LINKED_NAME                       in the program: a pipeline that has the last group
     module    NAME  GROUP  SHADER                     in the program
@@ -15,7 +16,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import Layout
-from shader_assets.layout.terms import HostPipeline, ModuleTerms, Term
+from shader_assets.layout.terms import CodeTerms, HostPipeline, ModuleTerms, Term
 from shader_assets.outputs.host.model import ReflectedSet
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import TARGETS
@@ -37,7 +38,8 @@ class _List:
         for term in terms:
             if term not in self._numbers:
                 self._numbers[term] = str(len(self._numbers))
-                self.add("term", "required" if term.is_required else "optional", term.subject, *term.values)
+                need = "optional" if not term.is_required else "amount" if term.is_amount else "required"
+                self.add("term", need, term.subject, *term.values)
         self.add("group", *map(self._numbers.__getitem__, terms))
 
     def encode(self) -> bytes:
@@ -46,11 +48,14 @@ class _List:
 
 
 def of_set(
-    reflected: ReflectedSet, functions: Mapping[ModuleName, tuple[str, ...]]
+    reflected: ReflectedSet,
+    functions: Mapping[ModuleName, tuple[str, ...]],
+    code: Mapping[ModuleName, CodeTerms],
 ) -> tuple[bytes, bytes, dict[str, int]]:
     """Returns the program's list, the index's lines before its modules, and each module's group, by path.
 
-    `functions` has the names of each library's functions, as `ModuleTerms` takes them.
+    `functions` has the names of each library's functions, as `ModuleTerms` takes them, and `code` has the
+    terms of each module's code.
     """
     target, layouts = reflected.set.target, {module.name: module.layout for module in reflected.modules}
     numbers_of: defaultdict[ModuleName, list[int]] = defaultdict(list)
@@ -62,7 +67,14 @@ def of_set(
     # Variants share the object of their layout.
     alike = grouped(
         sorted(reflected.modules, key=lambda module: module.name.path),
-        lambda m: (m.name.shader, id(m.layout), m.slots, functions.get(m.name), tuple(numbers_of[m.name])),
+        lambda m: (
+            m.name.shader,
+            id(m.layout),
+            m.slots,
+            functions.get(m.name),
+            code[m.name],
+            tuple(numbers_of[m.name]),
+        ),
     )
     program, index, groups = _List(), _List(), dict[str, int]()
     for group, modules in enumerate(alike.values()):
@@ -70,7 +82,7 @@ def of_set(
         numbers = numbers_of[first.name]
         slots = [slot_map for slot_map in first.slots if slot_map.language == TARGETS[target].language]
         own, names = [pipelines[n] for n in numbers], functions.get(first.name, ())
-        terms = ModuleTerms(first.layout, first.name.source, target, own, slots, names)
+        terms = ModuleTerms(first.layout, first.name.source, target, own, slots, names, code[first.name])
         index.add_group(terms.asks())
         program.add_group(terms.offers())
         for linked in map(reflected.pipelines.__getitem__, numbers):

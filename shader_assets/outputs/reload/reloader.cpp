@@ -95,6 +95,7 @@ struct Watched {
 // One statement about a module, such as the offset and the type of a block's member.
 struct Term {
     bool is_required;
+    bool is_amount;  // Its value is a number, and a module may ask for less than the program has.
     std::string subject;
     Texts values;
 };
@@ -132,7 +133,8 @@ struct List {
     bool add(const Texts& fields) {
         const auto number = [&](std::size_t n) { return std::strtoul(fields[n].c_str(), nullptr, 10); };
         if (fields[0] == "term" && fields.size() >= 3) {
-            terms.push_back({fields[1] == "required", fields[2], Texts(fields.begin() + 3, fields.end())});
+            const Texts values(fields.begin() + 3, fields.end());
+            terms.push_back({fields[1] != "optional", fields[1] == "amount", fields[2], values});
         } else if (fields[0] == "group") {
             groups.emplace_back();
             for (std::size_t n = 1; n < fields.size(); ++n) {
@@ -163,6 +165,13 @@ static std::string own_values(const Term& term, const Term& other) {
     return text.empty() ? "the default" : text;
 }
 
+static bool is_met(const Term& asked, const Term& offered) {
+    if (!asked.is_amount || asked.values.empty() || offered.values.empty()) return asked.values == offered.values;
+    // Of two numbers in digits, the shorter is the smaller.
+    const std::string &less = asked.values[0], &more = offered.values[0];
+    return less.size() == more.size() ? less <= more : less.size() < more.size();
+}
+
 // Says how a group of an index differs from what the program was built for. Empty if it can be loaded.
 static std::string misfit(const List& program, std::size_t had, const List& index, std::size_t has) {
     std::map<std::string_view, const Term*> unmatched;
@@ -172,7 +181,7 @@ static std::string misfit(const List& program, std::size_t had, const List& inde
         const Term& term = index.terms[n];
         const auto old = unmatched.extract(term.subject);
         if (old.empty() && term.is_required) reasons.push_back(term.subject + " was added");
-        if (!old.empty() && old.mapped()->values != term.values)
+        if (!old.empty() && !is_met(term, *old.mapped()))
             reasons.push_back(term.subject + " changed from " + own_values(*old.mapped(), term) + " to " +
                               own_values(term, *old.mapped()));
     }

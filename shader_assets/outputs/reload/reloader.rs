@@ -208,6 +208,8 @@ impl Watched {
 /// One statement about a module, such as the offset and the type of a block's member.
 struct Term {
     is_required: bool,
+    /// Its value is a number, and a module may ask for less than the program has.
+    is_amount: bool,
     subject: String,
     values: Vec<String>,
 }
@@ -247,7 +249,8 @@ impl List {
             match line.split('\t').collect::<Vec<_>>()[..] {
                 ["term", need, subject, ref values @ ..] => {
                     let values = values.iter().map(|value| value.to_string()).collect();
-                    list.terms.push(Term { is_required: need == "required", subject: subject.into(), values });
+                    let (is_required, is_amount) = (need != "optional", need == "amount");
+                    list.terms.push(Term { is_required, is_amount, subject: subject.into(), values });
                 }
                 ["group", ref terms @ ..] => {
                     list.groups.push(Group { terms: all_below(terms, list.terms.len())?, ..Default::default() })
@@ -292,7 +295,7 @@ fn misfit(program: &List, had: usize, index: &List, has: usize) -> Option<String
     for term in index.terms_of(has) {
         match unmatched.remove(&term.subject) {
             None if term.is_required => reasons.push(format!("{} was added", term.subject)),
-            Some(old) if old.values != term.values => {
+            Some(old) if !is_met(term, old) => {
                 let (before, after) = (own_values(old, term), own_values(term, old));
                 reasons.push(format!("{} changed from {} to {}", term.subject, before, after));
             }
@@ -305,6 +308,14 @@ fn misfit(program: &List, had: usize, index: &List, has: usize) -> Option<String
         reasons.push("and more".into());
     }
     (!reasons.is_empty()).then(|| reasons.join("; "))
+}
+
+fn is_met(asked: &Term, offered: &Term) -> bool {
+    match (asked.values.first(), offered.values.first()) {
+        // Of two numbers in digits, the shorter is the smaller.
+        (Some(less), Some(more)) if asked.is_amount => (less.len(), less) <= (more.len(), more),
+        _ => asked.values == offered.values,
+    }
 }
 
 /// Either byte order gives words in the machine's own.

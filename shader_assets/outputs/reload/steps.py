@@ -4,6 +4,7 @@ Only the index follows the modules' bytes. It needs every shader and pipeline of
 after all their files, and not at all while one of them fails.
 """
 
+from collections.abc import Iterable
 from functools import partial
 from itertools import chain
 
@@ -13,14 +14,16 @@ from msgspec.structs import replace
 
 from shader_assets import kinds
 from shader_assets.engine.files import Digest, digest
+from shader_assets.engine.job import Context, Job
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.step import CHANGING, Recipe, RecipeResult, Work
 from shader_assets.errors import printable
 from shader_assets.outputs.host import step_inputs
 from shader_assets.outputs.host.model import Generated, SetName
 from shader_assets.project.model import HostTypes
+from shader_assets.project.module_name import ModuleName
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import EditedModule, layout_loader, modules_of
+from shader_assets.steps.values import EditedModule, labels, layout_loader, modules_of
 
 INDEX_START = f"{kinds.RELOAD_INDEX.signature}1 "
 """How an index starts, with the version of its format. The SHA-256 of its further lines follows."""
@@ -31,10 +34,41 @@ def add_steps(plan: SetPlan, kind: Kind) -> None:
     terms = [plan.asset(kinds.RELOAD_TERMS)]
     if not plan.assets(kinds.RELOAD_TERMS):
         libraries = [plan.asset(kinds.EDITED, each) for each in plan.shaders if each.settings.compile.library]
-        needs = step_inputs.layout_needs(plan) + libraries
+        for shader in plan.shaders:
+            plan.add(kinds.RELOAD_CODE, shader, ReadCode(), [plan.asset(kinds.EDITED, shader)])
+        needs = step_inputs.layout_needs(plan) + libraries + plan.assets(kinds.RELOAD_CODE)
         plan.add_for_set(kinds.RELOAD_TERMS, ListTerms.of(plan, HostTypes()), needs)
         plan.add_for_set(kinds.RELOAD_INDEX, WriteIndex(), terms + plan.assets(kinds.EDITED))
-    plan.add_for_set(kind, WriteReloader(step_inputs.set_name(plan)), terms)
+    # Dagster's lineage looks through one step that is no asset, so the code's steps are named here too.
+    plan.add_for_set(kind, WriteReloader(step_inputs.set_name(plan)), terms + plan.assets(kinds.RELOAD_CODE))
+
+
+class FindCodeTerms(Job[bytes], frozen=True):
+    """The job that reads one edited module, and gives its `CodeTerms` as MessagePack."""
+
+    returns = bytes
+    spirv: Digest
+
+    def blobs(self) -> Iterable[Digest]:
+        """Returns the digest of the module."""
+        return [self.spirv]
+
+    def run(self, context: Context) -> bytes:
+        """Returns the terms, encoded so that planning need not import their type."""
+        from shader_assets.layout.code_terms import code_terms
+        from shader_assets.spirv.module import Module
+
+        return msgspec.msgpack.encode(code_terms(Module.parse(context.load(self.spirv))))
+
+
+class ReadCode(Recipe, frozen=True):
+    """The recipe that finds the terms in the code of one shader's modules. Few edits change them."""
+
+    async def make(self, work: Work) -> RecipeResult:
+        """Returns each module's name and encoded `CodeTerms` as its value, and no file."""
+        modules = modules_of(work.inputs, EditedModule)
+        found = await work.run([FindCodeTerms(module.binary.spirv) for module in modules], labels(modules))
+        return RecipeResult([(module.name, terms) for module, terms in zip(modules, found, strict=True)])
 
 
 class _Lists(Struct, frozen=True, array_like=True):
@@ -55,13 +89,16 @@ class ListTerms(step_inputs.LayoutRecipe, frozen=True):
 
     async def make(self, work: Work) -> RecipeResult:
         """Returns the `_Lists` as its value, and no file."""
+        from shader_assets.layout.terms import CodeTerms
         from shader_assets.outputs.reload import lists
 
         layout, functions = layout_loader(work.load), {}
         for library in modules_of(work.inputs_of(kinds.EDITED), EditedModule):
             names = {export.offset: export.name for export in layout(library.binary.layout).exports}
             functions[library.name] = tuple(names.get(at, "") for at in library.binary.function_offsets)
-        program, index, groups = lists.of_set(self.reflected(work), functions)
+        encoded = modules_of(work.inputs_of(kinds.RELOAD_CODE), tuple[ModuleName, bytes])
+        code = {name: msgspec.msgpack.decode(terms, type=CodeTerms) for name, terms in encoded}
+        program, index, groups = lists.of_set(self.reflected(work), functions, code)
         return RecipeResult(_Lists(work.store(program), work.store(index), groups))
 
 

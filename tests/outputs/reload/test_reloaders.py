@@ -43,7 +43,7 @@ layout(binding = 0) uniform Scene { vec4 tint; float fog; } scene;
 layout(location = 0) in vec3 position;
 layout(location = 0) out vec2 uv;
 layout(push_constant) uniform Draw { vec4 shift; } draw;
-void main() { uv = position.xy * GAIN; gl_Position = draw.shift; }
+void main() { uv = position.xy * GAIN; gl_Position = draw.shift; gl_PointSize = 2; }
 """,
     "lit.frag": """#version 450
 #include "common.h"
@@ -72,6 +72,7 @@ void main() { traceRayEXT(world, 0, 255, 0, 0, 0, vec3(0), 0, vec3(1), 9, 0); }
 layout(location = 0) rayPayloadInEXT Hit hit;
 void main() { hit.depth = 1; }
 """,
+    "tile.comp": compute(1, "shared float tile[5000];", "tile[gl_LocalInvocationIndex] = 1;"),
     "math.frag": f"#version 450\n{PART}{SAME}",
     ODD_NAME: compute(1, "shared int n;", "n = 1;"),
 }
@@ -173,6 +174,8 @@ def test_a_body_edit_is_taken_once_with_its_pipelines_and_leaves_the_reloaders_a
         (("lit.frag", "(albedo,", "(spare,"), LIT),
         (("mesh.vert", "draw.shift;", "scene.tint;"), ["mesh.vert"]),
         (("sky.rmiss", "= 1", "= 2"), ["sky.rmiss"]),
+        (("mesh.vert", "Size = 2", "Size = 3"), ["mesh.vert"]),
+        ((ODD_NAME, "int n;", "int n, most[4095];\n#define n most[n]\n"), [ODD_NAME]),
     ],
 )
 def test_code_may_use_less_or_what_the_program_has_bound_anyway(running, edit, taken):
@@ -185,9 +188,27 @@ def test_code_may_use_less_or_what_the_program_has_bound_anyway(running, edit, t
     )
 
 
+@pytest.mark.parametrize("length", [4999, 4096])
+def test_shared_memory_may_shrink_from_what_the_program_was_built_with(running, length):
+    assert running.after(("tile.comp", "5000", str(length))) == (["tile.comp"], [], {})
+
+
 @pytest.mark.parametrize(
     ("edit", "module", "reason"),
     [
+        (("mesh.vert", "gl_PointSize = 2;", ""), "mesh.vert", "built-in PointSize by main was removed"),
+        (("tile.comp", "5000", "5001"), "tile.comp", "bytes of shared memory changed from 20000 to 20004"),
+        (("tile.comp", "5000", "25000"), "tile.comp", "changed from 20000 to 100000"),
+        (
+            (ODD_NAME, "int n;", "int n, most[4096];\n#define n most[n]\n"),
+            ODD_NAME,
+            "a need of main for more than the guaranteed 16384 bytes of shared memory was added",
+        ),
+        (
+            ("sky.rmiss", "= 1;", "= 1; traceRayEXT(world, 0, 255, 0, 0, 0, vec3(0), 0, vec3(1), 9, 0);"),
+            "sky.rmiss",
+            "recursion with the incoming ray payload of main was added",
+        ),
         (
             ("common.h", "vec4 tint;", "vec4 tint, more;"),
             LIT[0],

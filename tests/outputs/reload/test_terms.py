@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from shader_assets.builder import Builder
+from shader_assets.layout import terms as terms_module
 from shader_assets.layout.files import read_folder
 from shader_assets.layout.fingerprint import host_interface
 from shader_assets.layout.terms import HostPipeline, ModuleTerms
@@ -58,3 +59,19 @@ def test_terms_refuse_what_is_breaking_and_accept_what_is_only_code(workspace, k
                     assert bool(reasons) == (verdict.change == "breaking"), (names, verdict, reasons)
                 seen[verdict.change] += 1
     assert seen["breaking"] and seen["code"]
+
+
+def test_one_binding_that_cannot_be_used_costs_no_pass_for_each_of_the_others(workspace, monkeypatch):
+    unused = "".join(f"layout(binding = {n}) uniform sampler s{n};\n" for n in range(20))
+    vertex = "layout(binding = 0) uniform U { vec4 v; };\nvoid main() { gl_Position = v; }"
+    workspace.write(
+        {"a.vert": f"#version 450\n{vertex}", "a.frag": f"#version 450\n{unused}void main() {{}}"}
+    )
+    workspace.configure("[sets.s]\npipelines.p = ['a.vert', 'a.frag']").build_well()
+    built, passes, unmet_needs = read_folder(workspace.out), [], terms_module.unmet_needs
+    monkeypatch.setattr(terms_module, "unmet_needs", lambda *given: passes.append(1) or unmet_needs(*given))
+    layouts = [built.modules[f"vulkan1.3/s/a.{stage}"].layout for stage in ("vert", "frag")]
+    pipeline = HostPipeline(built.pipelines["vulkan1.3/s/"]["p"], layouts)
+    offers = ModuleTerms(layouts[1], "a.frag", "vulkan1.3", [pipeline]).offers()
+    uses = [term.subject.split()[3] for term in offers if term.subject.startswith("a use of")]
+    assert (uses, len(passes)) == ([f"s{n}" for n in range(1, 20)], 1)
