@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.buildsystems.hosts import run, write
+from tests.buildsystems.hosts import run, snippet, write
 from tests.buildsystems.test_cmake_profiles import Game, shader
 from tests.support.projects import compute
 from tests.support.tools import disassemble
@@ -58,6 +58,23 @@ def test_it_builds_what_cmake_would_and_the_next_build_links_that(tmp_path, gene
             until("to (2, 6, 3)")
         assert size() == "2 6 3"
     assert not (game.top / "shaders/build").exists()
+
+
+def test_a_projects_own_target_of_that_name_stays_and_a_subfolder_gets_one(tmp_path):
+    start = "cmake_minimum_required(VERSION 3.16)\nproject(game CXX)\nadd_subdirectory(sub)\n"
+    own = 'add_custom_target(shaders_watch COMMAND "${CMAKE_COMMAND}" -E touch mine)\n'
+    library = f"add_executable(game main.cpp)\n{snippet('cmake')}"
+    files = {
+        "CMakeLists.txt": start + own,
+        "sub/CMakeLists.txt": library + "shader_assets_add_library(more PROJECT shaders)\n",
+        "sub/main.cpp": "",
+        "sub/shaders/a.comp": compute(),
+    }
+    write(tmp_path, files)
+    run(tmp_path, "cmake", "-GNinja", "-Bbuild")
+    commands = run(tmp_path, "ninja", "-Cbuild", "-t", "commands", "shaders_watch", "more_watch")
+    assert "touch mine" in commands and commands.count("cmake watch") == 1
+    assert f"cmake watch {tmp_path}/build/sub/more.shaders" in commands
 
 
 def test_the_command_names_a_wrong_folder_or_configuration(tmp_path):

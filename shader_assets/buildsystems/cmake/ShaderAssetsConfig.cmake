@@ -94,6 +94,17 @@ function(_shader_assets_link_zstd name)
   target_link_libraries(${name} PRIVATE "${SHADER_ASSETS_ZSTD_LIBRARY}")
 endfunction()
 
+# Adds the target <name>_watch, unless the project has one of that name. Further arguments go to the command.
+function(_shader_assets_add_watch name program folder)
+  if(NOT TARGET ${name}_watch)
+    add_custom_target(${name}_watch
+      COMMAND "${program}" cmake watch ${ARGN} "${folder}" "--config=$<CONFIG>"
+      COMMENT "Watching the shaders of ${name}"
+      USES_TERMINAL
+      VERBATIM)
+  endif()
+endfunction()
+
 function(shader_assets_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "NO_GPUS" "PROJECT;PROFILE;OUT;CACHE;JOBS" "TARGETS;DEFINES")
   # These two often come from variables, which may be empty.
@@ -201,11 +212,9 @@ function(shader_assets_add_library name)
     add_custom_target(${name}_build DEPENDS "${own}/stamp")
   endif()
 
-  add_custom_target(${name}_watch
-    COMMAND "${SHADER_ASSETS_EXECUTABLE}" cmake watch ${form} "${folder}" "--config=$<CONFIG>"
-    COMMENT "Watching the shaders of ${name}"
-    USES_TERMINAL
-    VERBATIM)
+  # This waits until the project has made all its own targets. EVAL gives the arguments their present values.
+  cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [==[${CMAKE_SOURCE_DIR}]==]
+    CALL _shader_assets_add_watch ${name} [==[${SHADER_ASSETS_EXECUTABLE}]==] [==[${folder}]==] ${form})")
 
   add_library(${name} STATIC ${units} ${headers})
   add_dependencies(${name} ${name}_build)
