@@ -37,10 +37,13 @@ def test_the_graph_is_the_plans():
     graph, expected = build_definitions(SAMPLE).resolve_asset_graph(), {}
     steps = Builder(SAMPLE).plan().steps
     # A step that is no asset passes its needs on to those that need it.
-    hidden = {step.id: step.needs for step in steps if not step.kind.is_asset}
-    for step in (step for step in steps if step.kind.is_asset):
+    hidden = {}
+    for step in steps:
         needs = (hidden.get(id, [asset]) for asset, id in zip(step.needs, step.need_ids, strict=True))
-        expected.setdefault(step.asset, (step.kind.name, set()))[1].update(*needs)
+        if step.kind.is_asset:
+            expected.setdefault(step.asset, (step.kind.name, set()))[1].update(*needs)
+        else:
+            hidden[step.id] = set().union(*needs)
     found = {
         name: (graph.get(key(name)).tags["stage"], {p for p in parents(graph, name) if p[:7] != "source/"})
         for name in {each.to_user_string() for each in graph.materializable_asset_keys} - {"report"}

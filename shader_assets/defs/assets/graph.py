@@ -186,12 +186,13 @@ class Graph:
         )
 
     def _with_helper_steps(self, steps: Sequence[Step]) -> list[Step]:
-        """Returns `steps`, and the steps that they need which are no asset themselves.
+        """Returns `steps`, and the steps that they need, directly or through each other, which are no assets.
 
         Such a step counts toward the assets that need it, with its settings and its own needs.
         """
         needed = (self.by_id[need] for step in steps for need in step.need_ids)
-        return [*steps, *(step for step in needed if not step.kind.is_asset)]
+        helpers = [step for step in needed if not step.kind.is_asset]
+        return [*steps, *(self._with_helper_steps(helpers) if helpers else ())]
 
     def _deps(self, steps: Iterable[Step]) -> tuple[str, ...]:
         """Returns the names of the assets that these steps need directly, each once."""

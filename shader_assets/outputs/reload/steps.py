@@ -39,8 +39,7 @@ def add_steps(plan: SetPlan, kind: Kind) -> None:
         needs = step_inputs.layout_needs(plan) + libraries + plan.assets(kinds.RELOAD_CODE)
         plan.add_for_set(kinds.RELOAD_TERMS, ListTerms.of(plan, HostTypes()), needs)
         plan.add_for_set(kinds.RELOAD_INDEX, WriteIndex(), terms + plan.assets(kinds.EDITED))
-    # Dagster's lineage looks through one step that is no asset, so the code's steps are named here too.
-    plan.add_for_set(kind, WriteReloader(step_inputs.set_name(plan)), terms + plan.assets(kinds.RELOAD_CODE))
+    plan.add_for_set(kind, WriteReloader(step_inputs.set_name(plan)), terms)
 
 
 class FindCodeTerms(Job[bytes], frozen=True):
