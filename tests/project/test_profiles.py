@@ -74,6 +74,7 @@ def test_a_profile_gives_the_files_of_its_settings_and_switching_back_compiles_n
     assert two.clean_outputs() == visible_files(two.root / "build-Release")
 
 
+@pytest.mark.full
 def test_no_profiles_outputs_become_sources_even_in_a_fresh_clone(workspace):
     workspace.write({"a.comp": compute()}).configure("""
         out = "made/spv/"
