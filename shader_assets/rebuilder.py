@@ -130,7 +130,10 @@ class Rebuilder:
         return self.planned
 
     def keeps_plan(self, changed: Mapping[Query, object]) -> bool:
-        """Like `plan`, but never plans again. It returns whether the last plan still holds."""
+        """Returns whether the last plan holds after these changes, and if so notes the steps to redo.
+
+        `changed` is what `Recorder.changes` returned. Unlike `plan`, this never plans again.
+        """
         kept, self._kept = self._kept, None
         paths = [path for kind, full in changed if kind == FILE for path in self.files.forget(full)]
         paths += self.files.changed_probes()

@@ -8,7 +8,10 @@ if TYPE_CHECKING:
 
 
 class Screen:
-    """This process's standard error. Under the build server, a subclass passes the calls to the client."""
+    """Shows a running build's progress bar and urgent lines, on standard error.
+
+    In the build server a subclass passes each call on to the client, which has the user's terminal.
+    """
 
     _bar: "Progress | None" = None
 

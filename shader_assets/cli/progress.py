@@ -71,7 +71,10 @@ class Terminal(Progress):
 
 
 def given() -> tuple[Projects, Terminal]:
-    """Returns where the running command gets its project and shows its progress: here, or the server's."""
+    """Returns what a build command opens its project with, and what shows its progress.
+
+    In the build server those are the projects that it keeps, and its client's terminal.
+    """
     projects, screen = click.get_current_context().obj or (Projects(), Screen())
     return projects, Terminal(screen)
 

@@ -15,7 +15,7 @@ WORKER_BYTES = 768 * 2**20
 
 
 class Health:
-    """Watches over a server that has just started."""
+    """Tells a server when to end. Make it at the start, since it notes the code that is installed then."""
 
     def __init__(self) -> None:
         identity.code_digest(code := Recorder())
