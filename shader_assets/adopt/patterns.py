@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 
 from shader_assets.errors import printable
 from shader_assets.project.discovery import extension
+from shader_assets.project.globs import escape
 
 _ODD = "[!a-z0-9_.]"
 """A wildcard for one character that shaders.toml cannot spell."""
@@ -19,7 +20,7 @@ def literal(path: str) -> str:
     A character that shaders.toml cannot spell, such as a control character or a backslash, becomes a
     wildcard.
     """
-    escaped = re.sub(r"[*?\[{]", r"[\g<0>]", path)
+    escaped = escape(path)
     spelled = "".join(character if printable(character) == character else _ODD for character in escaped)
     return re.sub(r"\\|^ | $|(?<=^[A-Za-z]):", _ODD, spelled)
 

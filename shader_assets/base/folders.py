@@ -25,3 +25,8 @@ def home() -> str:
 def default_cache() -> str:
     """Returns the cache folder to use if neither the settings nor the command line name one."""
     return os.path.abspath(os.environ.get("SHADER_ASSETS_CACHE") or os.path.join(home(), "cache"))
+
+
+def import_path() -> list[str]:
+    """Returns the `sys.path` with which a new Python process imports what this one does, from any folder."""
+    return [*filter(None, sys.path), os.path.dirname(PACKAGE)]

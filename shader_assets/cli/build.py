@@ -119,10 +119,8 @@ def _check(select: Sequence[str], where: dict[str, Any]) -> BuildResult:
 
     with Builder(progress=progress.Terminal(), **where) as builder:
         planned = builder.plan(dry=True, select=select)
-        with builder.building(planned, builder.select(planned, select, check=True), dry=True) as (
-            session,
-            result,
-        ):
+        steps = builder.select(planned, select, check=True)
+        with builder.building(planned, steps, dry=True) as (session, result):
             result.diagnostics.extend(notes(session.outputs))
     progress.show_diagnostics(result)
     return result

@@ -23,6 +23,7 @@ from shader_assets.compilers.unit import Unit
 from shader_assets.editors.compiles import Compiles, all_compiles, left_out_hint, macros, variant_words
 from shader_assets.errors import ConfigError, ShaderError
 from shader_assets.project.entry_points import include_search
+from shader_assets.project.globs import escape
 from shader_assets.project.lineage import Lineage
 from shader_assets.project.model import CONFIG
 from shader_assets.project.module_name import ModuleName
@@ -135,8 +136,7 @@ def flags_of(file: Path, builder: Builder, choice: Choice) -> Flags | None:
 def _plan_for(file: Path, builder: Builder) -> Plan:
     """Returns the project's plan, without preprocessing any other shader to find its entry points."""
     path = paths.relative(os.path.realpath(file), os.path.realpath(builder.root))
-    globs = (re.sub(r"[*?\[{]", r"[\g<0>]", name) for name in (path, paths.relative(file, builder.root)))
-    return builder.plan(dry=True, select=list(globs))
+    return builder.plan(dry=True, select=[escape(path), escape(paths.relative(file, builder.root))])
 
 
 def _users(file: Path, planned: Plan, target: str | None) -> _Users:

@@ -32,11 +32,10 @@ _MALLOC = ":".join(
 
 def start(folder: Path | None) -> "subprocess.Popen[bytes]":
     """Starts a worker process in a folder, or in the current one, with pipes for its standard streams."""
-    paths = [*filter(None, sys.path), os.path.dirname(folders.PACKAGE)]
     pipe = subprocess.PIPE
     # In a group of its own, Ctrl-C does not reach it, and the tools that it runs can be ended with it.
     return subprocess.Popen(
-        [sys.executable, "-c", _START, *paths],
+        [sys.executable, "-c", _START, *folders.import_path()],
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,

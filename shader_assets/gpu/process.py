@@ -74,7 +74,7 @@ class DriverProcess:
             environment["LD_PRELOAD"] = f"./{os.path.basename(shim)}"
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, *filter(None, sys.path), os.path.dirname(folders.PACKAGE)],
+            [sys.executable, "-c", _START, *folders.import_path()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._printed,

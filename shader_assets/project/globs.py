@@ -62,6 +62,11 @@ def _fold(text: str) -> str:
     return text.replace("\u0130", "i").lower().upper()
 
 
+def escape(path: str) -> str:
+    """Returns a glob for a path that may hold wildcard characters: `a[1].frag` gives `a[[]1].frag`."""
+    return re.sub(r"[*?\[{]", r"[\g<0>]", path)
+
+
 class Glob:
     """A pattern for project paths, such as `post/*.frag`.
 

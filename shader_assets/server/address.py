@@ -78,12 +78,13 @@ def for_this_process() -> str:
     variables = sorted((name, os.environ[name]) for name in os.environ if name.startswith(_READ_AT_START))
     python = sys.executable, sys.version, sys.path, sys.getfilesystemencoding()
     places = folders.PACKAGE, folders.home(), os.path.expanduser("~")
+    own = folder()
     if sys.platform != "win32":  # The workers' temporary files go there, and a tool may have to run one.
-        disk = os.statvfs(folder())
+        disk = os.statvfs(own)
         if disk.f_flag & getattr(os, "ST_NOEXEC", 0) or disk.f_bavail * disk.f_frsize < _ROOM_BYTES:
-            raise OSError(f"{folder()} is no place for temporary files")
+            raise OSError(f"{own} is no place for temporary files")
     text = ascii([python, places, variables, _rights_and_limits()]).encode()
-    return os.path.join(folder(), f"{zlib.crc32(text):08x}{zlib.adler32(text):08x}{SUFFIX}")
+    return os.path.join(own, f"{zlib.crc32(text):08x}{zlib.adler32(text):08x}{SUFFIX}")
 
 
 def everyone() -> list[str]:

@@ -61,10 +61,9 @@ def _reach(path: str) -> Channel:
     except FileNotFoundError:
         import subprocess
 
-    places = [*filter(None, sys.path), os.path.dirname(folders.PACKAGE)]
     # It gets none of the caller's pipes, locks or folders, and is out of reach of the terminal's signals.
     server = subprocess.Popen(
-        [sys.executable, "-P", "-c", _START, path, *places],
+        [sys.executable, "-P", "-c", _START, path, *folders.import_path()],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -1,6 +1,7 @@
 """Connects the C++ and Rust generators to the build: what their steps need, read and publish."""
 
 from collections.abc import Iterable
+from functools import partial
 from operator import itemgetter
 from typing import Self
 
@@ -57,15 +58,13 @@ def embedded(work: Work) -> list[Embedded]:
     texts = {name: tuple((m.language, m.text) for m in group) for name, group in by_module.items()}
     modules: list[Embedded] = []
     for record in work.inputs_of(kinds.EDITED):
-        modules += _EMBEDDED.get(record.digest) or _decode(record)
+        modules += _EMBEDDED.get_or_make(record.digest, partial(_decode, record))
     return [structs.replace(m, texts=texts.get(m.name, ())) for m in modules] if texts else modules
 
 
 def _decode(record: Record) -> list[Embedded]:
-    """Returns the modules in the record of one shader's edit step, and keeps them for later builds."""
-    modules = [Embedded.of(module.name, module.binary) for module in modules_of([record], EditedModule)]
-    _EMBEDDED.put(record.digest, modules)
-    return modules
+    """Returns the modules in the record of one shader's edit step."""
+    return [Embedded.of(module.name, module.binary) for module in modules_of([record], EditedModule)]
 
 
 class LayoutRecipe(Recipe, frozen=True):
