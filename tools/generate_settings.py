@@ -51,7 +51,7 @@ or text such as `"24 KB"`, whose units are powers of 1024. A *module* is one com
 GROUPS = {
     "Common settings": ("targets include defines optimize debug strip emit out profiles", ""),
     "Choosing shaders": (
-        "sets sources exclude rules match pipelines language stage entries",
+        "sets sources exclude rules match match_case pipelines language stage entries",
         "See also [Sets, targets and variants](../concepts/sets-targets-variants.md), and "
         "[which files are shaders](configuration.md#which-files-are-shaders).",
     ),

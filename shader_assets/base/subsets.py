@@ -6,6 +6,8 @@ from operator import and_
 
 Traits = tuple[str, ...]
 """The words that tell an item from the others, such as `("CSMain", "FOG-1")` for a module."""
+UNNAMED = "unnamed"
+"""The word for the variant whose name is empty, in messages, pipelines' names and enums."""
 
 
 class Subsets:

@@ -94,6 +94,6 @@ def _choices(flags: Flags) -> str:
         ("entry", flags.entry, flags.entries),
         ("variant", flags.variant, [variant.name for variant in flags.variants]),
     ):
-        if others := [name for name in known if name != taken]:
+        if others := [name or repr("") for name in known if name != taken]:
             lines.append(f"  --{option} {taken or repr('')} (or {first_few(others)})")
     return "\n".join(lines)

@@ -38,7 +38,7 @@ class Compiles(Struct, frozen=True):
 def variant_words(name: ModuleName) -> list[str]:
     """Returns the words by which `--variant` takes a module: its variant's name, and each axis as `FOG=1`."""
     axes = (f"{axis}{sign}{value}" for axis, value in name.axes for sign in "=-")
-    return [*filter(None, [name.variant]), *axes]
+    return [] if name.variant is None else [name.variant, *axes]
 
 
 def all_compiles(planned: Plan, target: str | None) -> list[Compiles]:

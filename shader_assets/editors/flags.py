@@ -107,7 +107,9 @@ def flags_of(file: Path, builder: Builder, choice: Choice) -> Flags | None:
     folders = _include_folders(unit, path, walker)
     include = list(dict.fromkeys(paths.whole(root, folder) for folder in folders))
     own = [other for other, _ in users if other.shader.path == name.source]
-    variants = (other for other in compiles.names() if other.entry == name.entry and other.variant)
+    variants = (
+        other for other in compiles.names() if other.entry == name.entry and other.variant is not None
+    )
     return Flags(
         unit.language,
         unit.stage,

@@ -10,7 +10,7 @@ from functools import cache, partial
 from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
-from shader_assets.base.subsets import Subsets
+from shader_assets.base.subsets import UNNAMED, Subsets
 from shader_assets.errors import ShaderError
 from shader_assets.layout.diff import Diff, compare, compare_slots, worst
 from shader_assets.layout.link import link
@@ -195,11 +195,11 @@ def _variants(build: BuildLayouts, prefix: str, stage: str, pipeline_name: str) 
     name may give values of axes, as `lit.FOG-1` does. If the stage has such an axis, only its modules with
     that value are returned.
     """
-    source = prefix + stage.partition(":")[0]
+    shader = prefix + stage.replace(":", ".")
     found = {
-        name: {*name.removeprefix(source).split("."), *hidden_axes(name, module)}
+        name: {*(name.removeprefix(shader).split(".")[1:] or [UNNAMED]), *hidden_axes(name, module)}
         for name, module in build.modules.items()
-        if name.startswith(source) and stage_name(module) == stage
+        if name.startswith(shader) and stage_name(module) == stage
     }
     chosen = set(pipeline_name.split(".")[1:]).intersection(set().union(*found.values()))
     return {name: parts for name, parts in found.items() if chosen <= parts}

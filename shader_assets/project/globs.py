@@ -70,17 +70,18 @@ def escape(path: str) -> str:
 class Glob:
     """A pattern for project paths, such as `post/*.frag`.
 
-    Letter case is ignored, so that a project means the same on every file system. An invalid pattern raises
-    ConfigError.
+    Letter case is ignored unless `match_case` is set, whatever the file system does. An invalid pattern
+    raises ConfigError.
     """
 
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, match_case: bool = False) -> None:
+        self._flags = re.DOTALL if match_case else re.DOTALL | re.IGNORECASE
         self.pattern = pattern = "**" if pattern == "." else pattern
         self.start = re.split(r"[*?\[{]", _fold(pattern))[0]
         """The text before the first wildcard, folded."""
         self.extensions = set(re.split(r"[.{},]", pattern.lower().rpartition("/")[2])[1:])
         """The file extensions that it spells out, in lower case: `vs` and `fs` for `**/*.{vs,fs}`."""
-        self._is_plain = pattern.isascii() and len(self.start) == len(pattern)
+        self._is_plain = not match_case and pattern.isascii() and len(self.start) == len(pattern)
         if "[" in pattern:  # Only a range can be invalid. Other globs are compiled if they are ever tried.
             _ = self._regex
 
@@ -90,7 +91,7 @@ class Glob:
         # Taken literally too, since file names may hold brackets. Any other glob matches itself anyway.
         literal = f"|{re.escape(self.pattern)}" if "[" in self.pattern or "{" in self.pattern else ""
         try:
-            return re.compile(f"(?:{_translate(self.pattern)}{literal})(?:/.*)?", re.IGNORECASE | re.DOTALL)
+            return re.compile(f"(?:{_translate(self.pattern)}{literal})(?:/.*)?", self._flags)
         except re.error as error:
             raise ConfigError(f"{self.pattern} is not a valid glob: {error.msg}") from None
 

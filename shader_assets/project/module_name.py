@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from shader_assets.base.subsets import Traits
+from shader_assets.base.subsets import UNNAMED, Traits
 
 
 class ModuleName(Struct, frozen=True, gc=False, cache_hash=True):
@@ -13,7 +13,10 @@ class ModuleName(Struct, frozen=True, gc=False, cache_hash=True):
     source: str
     entry: str | None = None
     variant: str | None = None
-    """A variant's own name, or its axes as in `FOG-1.LIGHTS-4`, or a short form of those."""
+    """A variant's own name, or its axes as in `FOG-1.LIGHTS-4`, or a short form of those.
+
+    It is None for a shader without variants, and empty for the variant that adds nothing to the path.
+    """
     axes: tuple[tuple[str, str], ...] = ()
     """The variant's defines, sorted by name."""
     named: bool = False
@@ -49,4 +52,4 @@ class ModuleName(Struct, frozen=True, gc=False, cache_hash=True):
 
 def choice_traits(choice: Iterable[tuple[str, str]]) -> Traits:
     """Returns a word for each (axis, value) pair: `FOG-1`, or for a named variant just its name."""
-    return tuple(f"{axis}-{value}" if axis else value for axis, value in choice)
+    return tuple(f"{axis}-{value}" if axis else value or UNNAMED for axis, value in choice)

@@ -73,6 +73,14 @@ class RuleTable(Layer):
     """Globs for the shaders that a rule applies to. Every rule needs it. A glob starts at the project's
     folder, so `"*.frag"` matches only there and `"**/*.frag"` matches at any depth. The name of a folder
     matches everything below it."""
+    match_case = Setting[bool](bool, False)
+    """Whether the globs of `match` tell capital letters from small ones, on every system.
+
+        [[rules]]
+        match = "**/*PS.hlsl"    # blurPS.hlsl, but not mipmaps.hlsl
+        match_case = true
+        stage = "fragment"
+    """
 
 
 class SharedTable(Layer):
@@ -112,7 +120,11 @@ class SharedTable(Layer):
     @cached_property
     def rule_index(self) -> GlobIndex[RuleTable]:
         """The globs of `rules`, each with its rule, to look paths up in."""
-        return GlobIndex((glob, rule) for rule in self.rules for glob, _ in rule.match)
+        return GlobIndex(
+            (Glob(glob.pattern, match_case=True) if rule.match_case else glob, rule)
+            for rule in self.rules
+            for glob, _ in rule.match
+        )
 
 
 class SetTable(SharedTable, also=fields_of(SetSettings)):

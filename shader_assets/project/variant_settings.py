@@ -14,6 +14,7 @@ from msgspec import structs
 
 from shader_assets import limits
 from shader_assets.base import suggestions
+from shader_assets.base.subsets import UNNAMED
 from shader_assets.errors import ConfigError, ShaderError
 from shader_assets.project import forms
 from shader_assets.project.forms import TEXT, Form, Setting, array, by_name, either, list_of, table_shape
@@ -136,11 +137,11 @@ class _VariantTable(forms.Table):
     """An item in a list of named variants."""
 
     name = Setting[str](
-        Form(lambda node: _file_name_part(node, node.text()), TEXT.shape),
+        Form(lambda node: "" if node.value == "" else _file_name_part(node, node.text()), TEXT.shape),
         required="a variant in a list needs a `name`",
     )
     """The name of a variant in a list. It becomes part of file names, so it may hold only letters, digits,
-    `_`, `.`, `+` and `-`."""
+    `_`, `.`, `+` and `-`. An empty name adds nothing to them."""
     defines = Setting[Pairs](DEFINES, {})
     """Macros for this variant, which win over the shader's `defines`."""
     target = Setting[tuple[str, ...] | None](TARGETS)
@@ -185,8 +186,15 @@ def _merge_variants(far: Variants, near: Variants) -> Variants:
     return Variants(axes=_merge_pairs(far.axes, near.axes)) if near.axes else near
 
 
+def _distinct(merged: Variants, node: Node) -> Variants:
+    """Returns merged variants, and refuses them if one has the name that stands for the empty one."""
+    if {"", UNNAMED} <= {variant.name for variant in merged.named}:
+        node.refuse(f"generated code calls the variant with the empty name `{UNNAMED}`; rename the other one")
+    return merged
+
+
 VARIANTS = Form(
-    _variants, either(_AXES, array(_VariantTable.shape()), TEXT), _merge_variants, name="variants"
+    _variants, either(_AXES, array(_VariantTable.shape()), TEXT), _merge_variants, _distinct, name="variants"
 )
 ENTRY_VARIANTS = Form(
     lambda table: tuple((entry, _variants(node), node) for entry, node in table.table().items()),
@@ -237,8 +245,8 @@ def combined(merged: Mapping[str, Any], room: int) -> dict[str, Any]:
     """
     shared, exclusions = merged.get("variants", Variants()), merged.get("exclude_variants", ())
     own: dict[str, Variants] = {}
-    for entry, near, _ in merged.get("entry_variants", ()):
-        own[entry] = _merge_variants(own.get(entry, shared), near)
+    for entry, near, node in merged.get("entry_variants", ()):
+        own[entry] = _distinct(_merge_variants(own.get(entry, shared), near), node)
     _refuse_unmatched(exclusions, [shared, *own.values()])
     shared = _with_exclusions(shared, exclusions, room)
     by_entry = ((entry, _with_exclusions(found, exclusions, room)) for entry, found in own.items())

@@ -187,7 +187,9 @@ class Report:
     def variants(self) -> list[Row]:
         """A row for each shader with variants: how many it has, how many differ, and their range of sizes."""
         found = []
-        for key, rows in _groups((row for row in self.built if row["variant"]), *SHADER, "entry", "target"):
+        for key, rows in _groups(self.built, *SHADER, "entry", "target"):
+            if not any(row["variant"] for row in rows):
+                continue
             sizes = _distinct(rows, "size")
             found.append((*key, len(rows), len(_distinct(rows, "sha256")), min(sizes), max(sizes)))
         return _summary_rows("variants", found)

@@ -315,7 +315,7 @@ class CompileShader(Recipe, frozen=True):
         units = list(map(self.unit_of, names))
         # A program has its own preprocessor, and debug information holds the source as it was written.
         needs_source = self.unit.program or self.unit.options.debug
-        if self.compiler.preprocesses and names[0].variant and not needs_source:
+        if self.compiler.preprocesses and names[0].variant is not None and not needs_source:
             results = await self._compile_preprocessed(work, units)
         elif self.compiler.has_code_digest and len(units) > len(self.modules.entries):
             results = await self._compile_by_digest(work, units)

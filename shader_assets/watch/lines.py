@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from shader_assets.base.grouping import grouped
-from shader_assets.base.subsets import Subsets, Traits
+from shader_assets.base.subsets import UNNAMED, Subsets, Traits
 from shader_assets.errors import first_few
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.verdict import hidden_axes
@@ -94,4 +94,6 @@ def _traits(name: str, module: Manifest) -> Traits:
     entry = (module.entry,) if module.entry else ()
     variant = name[len(".".join([module.source or "", *entry])) + 1 :]
     axes = tuple(f"{axis}-{value}" for axis, value in (module.variant or {}).items())
+    if not variant:
+        return (*entry, UNNAMED)
     return entry + (axes if ".".join(axes) == variant or hidden_axes(name, module) else (variant,))

@@ -114,3 +114,16 @@ def test_lineage_finds_includes_and_imports_without_compiling(workspace):
         ["flat.frag"],
         ["lit.frag", "lib/shade.glsl", "lib/fog.glsl", "lib/gain.glsl"],
     ]
+
+
+def test_a_rule_can_match_letter_case(workspace):
+    rule = "[[rules]]\nmatch = {}\nmatch_case = {}\ndefines.SIZE = {}\n"
+    rules = [
+        ("'**'", "false", 1),
+        ("['*CS.comp', 'b.comp', 'D.comp', 'x', 'y']", "true", 2),
+        ("'E.comp'", "false", 3),
+    ]
+    sizes = {"blurCS.comp": 2, "physics.comp": 1, "b.comp": 2, "d.comp": 1, "e.comp": 3}
+    workspace.write(dict.fromkeys(sizes, compute("SIZE")))
+    workspace.configure("".join(rule.format(*values) for values in rules)).build_well()
+    assert {name: workspace.workgroup(name) for name in sizes} == sizes

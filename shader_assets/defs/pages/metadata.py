@@ -12,6 +12,7 @@ from typing import Any
 
 import dagster as dg
 
+from shader_assets.base.subsets import UNNAMED
 from shader_assets.builder import Plan
 from shader_assets.defs.pages import bindings, text
 from shader_assets.engine.files import Digest
@@ -108,7 +109,9 @@ def _modules(modules: Sequence[EditedModule]) -> dg.MetadataValue[Any]:
     """
     ranked = sorted(modules, key=lambda module: -module.binary.figures["size"])
     if len({module.name.source for module in modules}) == 1:
-        columns: dict[str, Sequence[object]] = {"Variant": [module.name.label for module in ranked]}
+        columns: dict[str, Sequence[object]] = {
+            "Variant": [module.name.label or UNNAMED for module in ranked]
+        }
     else:
         columns = {"File": [f"{module.name.path}.spv" for module in ranked]}
     for figure in FIGURES:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
+from shader_assets.base.subsets import UNNAMED
 from shader_assets.outputs.host.names import Sanitize, Scope
 from shader_assets.project.model import Shader
 from shader_assets.project.module_name import ModuleName
@@ -62,7 +63,7 @@ def declared_axes(shaders: Iterable[Shader]) -> DeclaredAxes:
 
 def by_shader(names: Sequence[ModuleName]) -> dict[ModuleName, list[int]]:
     """Returns, for each shader entry point that has variants, the indexes of those variants in `names`."""
-    indexes = (index for index, name in enumerate(names) if name.variant)
+    indexes = (index for index, name in enumerate(names) if name.variant is not None)
     return grouped(indexes, lambda index: ModuleName(names[index].source, names[index].entry))
 
 
@@ -111,5 +112,5 @@ def _numbers_first(value: str) -> tuple[int, float, str]:
 
 
 def _readable(value: str) -> str:
-    """Returns the text to name an enumerator after: `-1` gives `minus_1`, and an empty value `empty`."""
-    return f"minus_{value[1:]}" if value.startswith("-") else value or "empty"
+    """Returns the text to name an enumerator after: `-1` gives `minus_1`, and an empty name `unnamed`."""
+    return f"minus_{value[1:]}" if value.startswith("-") else value or UNNAMED
