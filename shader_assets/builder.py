@@ -23,7 +23,7 @@ from shader_assets.engine.registry import Registry
 from shader_assets.engine.step import Outcome, Step, Work, partition_of, step_id
 from shader_assets.engine.warm_pool import WarmPool
 from shader_assets.errors import ConfigError, Diagnostic, without_repeats
-from shader_assets.kinds import COPY, EDITED, RELOAD_INDEX
+from shader_assets.kinds import COPIES, EDITED, RELOAD_INDEX
 from shader_assets.outputs.host import layout_log
 from shader_assets.planning import leftovers, plan, selection
 from shader_assets.project.globs import Glob
@@ -94,7 +94,7 @@ class Builder:
 
     `targets` narrows the build to those targets. `out` and `cache` replace the configured folders, `jobs` is
     the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all shaders.
-    `copies=False` leaves the files of `copy_to` as they are, and `gpus=False` leaves out the steps that need
+    `copies=False` leaves copies and headers as they are, and `gpus=False` leaves out the steps that need
     a GPU driver. Without a `progress`, it prints nothing. A `pool` of workers takes the place of `jobs` and
     `scheduler`, so that several builders can share one. `profile` names the profile to build, which
     `for_dagster` is by default that of the `[dagster]` table.
@@ -297,8 +297,8 @@ class Builder:
 
     def _remove_other_profiles(self, project: Project, outputs: Outputs) -> None:
         """Removes the copies that only another profile makes, if this build may switch the copies over."""
-        if project.has_profiles and self.switches_profile:
-            outputs.remove_other_profiles(COPY)
+        for kind in COPIES if project.has_profiles and self.switches_profile else ():
+            outputs.remove_other_profiles(kind)
 
     def _may_remove(self, owner: str, unlisted: bool) -> bool:
         """Returns whether this build should remove what a step made, once that step has gone from the plan.
@@ -307,7 +307,7 @@ class Builder:
         the files of `unlisted` targets, which were once asked for by name. A build without copies leaves
         them all alone.
         """
-        if not self._copies and owner.endswith(COPY.asset_name.format("")):
+        if not self._copies and any(owner.endswith(kind.asset_name.format("")) for kind in COPIES):
             return False
         return partition_of(owner) in self._targets if self._targets else not unlisted
 
@@ -438,7 +438,7 @@ def build(
     `targets` narrows the build to those targets. `out` and `cache` replace the configured folders, `jobs` is
     the number of workers, and `scheduler` is a Dask cluster's address. `defines` are macros for all shaders.
     `select` has globs for the shaders, modules or sets to build. With `check` nothing is written, and the
-    result tells what would be. `copies=False` leaves the files of `copy_to` as they are, and `gpus=False`
+    result tells what would be. `copies=False` leaves copies and headers as they are, and `gpus=False`
     leaves out the steps that need a GPU driver. `profile` names a `[profiles.NAME]` table to build with.
 
     A failing shader is in the result. A wrong setting raises ConfigError.

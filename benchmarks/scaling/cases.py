@@ -332,6 +332,7 @@ _SETTINGS = (
     Case("host_types", "members", 500, partial(members, emit=_HOST, host_types=["glm", "glam"])),
     Case("symbols_to", "shaders", 100, partial(shaders, debug="source", symbols_to="symbols")),
     Case("copy_to", "shaders", 100, partial(shaders, copy_to="{dir}/{stem}.spv")),
+    Case("header_to", "shaders", 100, partial(shaders, header_to="{stem}.h", header_variable="g_{stem}")),
     Case(
         "ignore_warnings",
         "phrases",

@@ -6,7 +6,7 @@ So CMake compiles a fixed number of translation units, and each build shares the
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,9 @@ from msgspec import Struct, structs
 from shader_assets.builder import Builder, BuildResult, Plan, Progress
 from shader_assets.buildsystems import cmake_choices, stamps
 from shader_assets.engine.files import Files, replace_files
-from shader_assets.engine.step import Outcome
+from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import ConfigError, Diagnostic
-from shader_assets.kinds import BANNER
+from shader_assets.kinds import BANNER, HEADER
 from shader_assets.project.load import profile_names, project_folder
 from shader_assets.rebuilder import Projects
 from shader_assets.tracking.links import PathResolver
@@ -48,7 +48,10 @@ class Library(Struct, frozen=True):
     defines: str = ""
     """`PROFILE` and `DEFINES` as CMakeLists.txt has them, with any generator expressions."""
     headers: dict[str, tuple[str, ...]] = {}
-    """The headers and packs within `out`: by the value of `PROFILE` in lower case, and `*` for any other."""
+    """The headers and packs, by the value of `PROFILE` in lower case, and `*` for any other.
+
+    Their paths start at `out`, or are absolute.
+    """
     units: tuple[str, ...] = ()
     """The C++ files that CMake compiles, within the library's own folder."""
 
@@ -78,20 +81,41 @@ def configure(folder: Path, library: Library) -> None:
             library.project, **structs.replace(library, profile=profile, defines=defines).options
         )
         try:
-            files[profile] = [path for step in builder.select(builder.plan()) for path in step.files]
+            steps = builder.select(builder.plan())
+            files[profile] = _files(library.out, ((step, step.files) for step in steps))
         except ConfigError as error:
             errors.append(error)
     if not files:
         raise errors[0]
-    count = max(1, *(sum(name.endswith(".cpp") for name in names) for names in files.values()))
+    count = max(
+        1,
+        *(
+            sum(name.endswith(".cpp") and not os.path.isabs(name) for name in names)
+            for names in files.values()
+        ),
+    )
     library = structs.replace(library, units=tuple(f"units/{n}.cpp" for n in range(count)))
     _save(folder, library, {key: files.get(profile, ()) for key, profile in profiles.items()})
+
+
+def _files(out: str, by_step: Iterable[tuple[Step, Iterable[str]]]) -> list[str]:
+    """Returns the paths of some steps' files from the output folder `out`, but whole for `header_to`'s.
+
+    Those stay where they are, whichever configuration's output folder the build has.
+    """
+    real = os.path.realpath(out)
+    return [
+        Path(os.path.normpath(os.path.join(real, path))).as_posix() if step.kind is HEADER else path
+        for step, paths in by_step
+        for path in paths
+    ]
 
 
 def _save(folder: Path, library: Library, files: Mapping[str, Sequence[str]]) -> None:
     """Writes the library's `library.json` in `folder`. Headers and packs replace those of their keys."""
     headers = library.headers | {
-        key: tuple(sorted(name for name in names if name.endswith(_LISTED))) for key, names in files.items()
+        key: tuple(sorted(name for name in names if name.endswith(_LISTED) or os.path.isabs(name)))
+        for key, names in files.items()
     }
     _write_if_changed(folder / _STATE, msgspec.json.encode(structs.replace(library, headers=headers)))
 
@@ -166,11 +190,12 @@ def build(folder: Path, projects: Projects, evaluated: Path | None = None, *, de
         messages += [_with_absolute_paths(message, rebuilder.builder.root) for message in result.diagnostics]
         if result.ok:
             _write_units(own, library, rebuilder.outcomes)
-            _save(folder, stored, {key: (outputs := stamps.outputs(rebuilder))})
+            made = ((outcome.step, outcome.record.files) for outcome in rebuilder.outcomes if outcome.record)
+            _save(folder, stored, {key: _files(library.out, made)})
         if result.ok and depfile:
             stamp.touch()
             needed = stamps.inputs(planned, _build_trees(planned))
-            needed += _backdated_output_folders(own, library, outputs)
+            needed += _backdated_output_folders(own, library, stamps.outputs(rebuilder))
             again = stamps.changed_during_build(rebuilder)
             target = stamp.relative_to(folder.parent).as_posix()
             messages += stamps.write_depfile(
@@ -200,7 +225,7 @@ def _with_absolute_paths(message: Diagnostic, root: Path) -> Diagnostic:
 def _write_units(folder: Path, library: Library, outcomes: Sequence[Outcome]) -> None:
     """Writes the library's translation units, which share out `#include`s of the generated `.cpp` files."""
     # Ninja does not know that this step writes the included files. Their keys make it see a change.
-    records = [outcome.record for outcome in outcomes if outcome.record]
+    records = [outcome.record for outcome in outcomes if outcome.record and outcome.step.kind is not HEADER]
     lines = [
         f'#include "{path}"  // {key}\n'
         for record in records

@@ -92,7 +92,7 @@ copies = click.option(
     "copies",
     flag_value=False,
     default=True,
-    help="Neither write nor remove the copies that the `copy_to` setting asks for.",
+    help="Neither write nor remove the files that `copy_to` and `header_to` ask for.",
 )
 scheduler = click.option(
     "--scheduler",

@@ -26,6 +26,8 @@ class Kind(Struct, frozen=True, eq=False):
     """Text near the start of its files, or of a module's last file, that tells them from a user's."""
     magic: tuple[bytes, ...] = ()
     """For binary files that have no room for a `signature`: the bytes that one may begin with."""
+    form: bytes = b""
+    """For files that other tools write too: a regular expression that the whole of one matches."""
     split: bool = False
     """Whether the file with its last suffix may have further parts, which are named by `kinds.PART`."""
     format: str | None = None
@@ -34,8 +36,8 @@ class Kind(Struct, frozen=True, eq=False):
     """For a kind that passes or fails a set's shaders: what it checks, as messages call it."""
     needs_driver: bool = False
     """Whether its steps need a GPU driver. Their results depend on the machine, so no output follows them."""
-    among_user_files: bool = False
-    """Whether its files stand among the user's own, so that one is replaced only if its content fits."""
+    placed_by: str = ""
+    """For files that stand among the user's own: the setting that gives their paths, such as `copy_to`."""
     is_archived: bool = False
     """Whether its files are named by a hash, so that a plan cannot list them, and are never removed."""
     if_path_is_taken: str = (
@@ -52,6 +54,11 @@ class Kind(Struct, frozen=True, eq=False):
         A step that is no asset publishes nothing, and Dagster shows it as part of the steps that need it.
         """
         return bool(self.label)
+
+    @property
+    def among_user_files(self) -> bool:
+        """Whether its files stand among the user's own, so that one is replaced only if its content fits."""
+        return bool(self.placed_by)
 
     def asset(self, set_name: str, source: str | None = None) -> str:
         """Returns the asset name of one shader's step, as in `forward/lit.frag.spv`, or else of the set's."""

@@ -260,7 +260,7 @@ class Outputs:
             return kind.if_path_is_taken
         if not kind.among_user_files or (is_unchanged and not self.ledger.files[path].adopted):
             return None
-        return self._registry.objection(full, found, is_unchanged=is_unchanged)
+        return self._registry.objection(full, found, kind.placed_by, is_unchanged=is_unchanged)
 
     @cached_property
     def _makers(self) -> dict[str, list[str]]:

@@ -1,8 +1,8 @@
 """The registry: this user's list of the output folders whose builds also write files elsewhere.
 
-A ledger knows only its own folder's builds, and is deleted with that folder. The copies of `copy_to` stand
-outside it. So each such folder has an entry in the user's cache folder, which tells other builds whose a
-copy is, and tells a build that has lost its ledger which copies it once wrote.
+A ledger knows only its own folder's builds, and is deleted with that folder. The files of `copy_to` and
+`header_to`, both called copies here, stand outside it. So each such folder has an entry in the user's cache
+folder, which tells other builds whose a copy is, and a build that has lost its ledger which it once wrote.
 """
 
 import contextlib
@@ -108,11 +108,12 @@ class Registry:
         entry = _read(self._file)
         return entry.copies if entry and entry.publisher.project == self._own.project else []
 
-    def objection(self, full: str, found: Digest, *, is_unchanged: bool) -> str | None:
+    def objection(self, full: str, found: Digest, setting: str, *, is_unchanged: bool) -> str | None:
         """Returns why the file at `full`, with the SHA-256 `found`, is another build's to keep, or None.
 
         That build's ledger has the file, and it has another project, profile or macros. `is_unchanged` says
         that this build has wanted those bytes too. Then only their writer counts, and no other profile.
+        `setting` is the one that gave the path, for the advice.
         """
         if self._claims is None:
             self._claims = {}
@@ -131,10 +132,10 @@ class Registry:
                 continue
             if is_unchanged and (owned.adopted or is_profile):
                 continue
-            advice = "give this build --no-copies or another `copy_to`, or delete the file to take it over"
+            advice = f"give this build --no-copies or another `{setting}`, or delete the file to take it over"
             if is_profile:
                 command = f"shader-assets build {self._own.options}".strip()
-                advice = f"switch back with `{command}`, or give each profile its own `copy_to`"
+                advice = f"switch back with `{command}`, or give each profile its own `{setting}`"
             return f"belongs to {other}; {advice}"
         return None
 

@@ -13,7 +13,7 @@ from shader_assets.engine.outputs import Outputs
 from shader_assets.engine.registry import Publisher
 from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError, ShaderError, printable
-from shader_assets.kinds import EDITED, KINDS, MANIFEST, PART
+from shader_assets.kinds import COPIES, EDITED, KINDS, MANIFEST, PART
 from shader_assets.project.model import DEFAULT_SET, Project
 from shader_assets.spirv.target import TARGETS
 
@@ -119,7 +119,9 @@ def is_ours(file: Path, kind: Kind | None) -> bool:
     must have a manifest of ours beside it.
     """
     if kind is None:
-        return any(is_ours(file, candidate) for candidate in KINDS.values() if candidate.among_user_files)
+        return any(is_ours(file, candidate) for candidate in COPIES)
+    if kind.form:
+        return bool(re.fullmatch(kind.form, _first_bytes(file, most=-1)))
     if kind.magic:
         return _first_bytes(file).startswith(kind.magic) and (
             kind.among_user_files
@@ -189,10 +191,10 @@ def _has_signature(file: Path, kind: Kind) -> bool:
     return file.is_file() and kind.signature.strip().encode() in _first_bytes(file)
 
 
-def _first_bytes(file: Path) -> bytes:
-    """Returns as much of a file's start as may hold a signature, or nothing if it cannot be read."""
+def _first_bytes(file: Path, most: int = _SIGNATURE_WITHIN) -> bytes:
+    """Returns a file's start, where a signature may be, or with -1 all of it. An unreadable one is empty."""
     try:
         with file.open("rb") as stream:
-            return stream.read(_SIGNATURE_WITHIN)
+            return stream.read(most)
     except OSError:
         return b""

@@ -34,6 +34,10 @@ def steps(project: Project, recorder: Recorder) -> list[Step]:
     for plan in plans:
         _add_steps(plan)
         copy.add_steps(plan, project, recorder, prebuilt)
+        if any(shader.settings.header_to for shader in plan.shaders):
+            from shader_assets.outputs.cpp import header_steps
+
+            header_steps.add_steps(plan, project, recorder, prebuilt)
         if any(shader.settings.edit.symbols_to for shader in plan.shaders):
             from shader_assets.outputs.symbols import steps as symbols
 

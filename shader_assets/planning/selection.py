@@ -74,7 +74,9 @@ def needed_exactly(globs: Sequence[Glob], project: Project) -> set[str]:
         needed.update(path for pipeline in shader_set.pipelines for path, entry in pipeline.members if entry)
         needed.update(_may_clash([shader.path for shader in shaders]))
         needed.update(
-            shader.path for shader in shaders if shader.settings.copy_to or shader.settings.entry_variants
+            shader.path
+            for shader in shaders
+            if shader.settings.copy_to or shader.settings.header_to or shader.settings.entry_variants
         )
     return needed
 

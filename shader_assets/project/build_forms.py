@@ -73,7 +73,7 @@ ENTRIES = Form(_entries, either(list_of(TEXT), by_name(STAGE)))
 
 
 def _copy_to(node: Node) -> str | None:
-    """Returns the checked path pattern of `copy_to`, or None for `false`."""
+    """Returns the checked path pattern of `copy_to` or `header_to`, or None for `false`."""
     if node.value is False:
         return None
     if problem := copies.problem(pattern := node.text().replace("\\", "/")):
@@ -82,6 +82,16 @@ def _copy_to(node: Node) -> str | None:
 
 
 COPY_TO = Form(_copy_to, either(TEXT, {"const": False}))
+
+
+def _header_variable(node: Node) -> str:
+    """Returns the checked pattern of `header_variable`."""
+    if problem := copies.variable_problem(node.text()):
+        node.refuse(problem)
+    return node.text()
+
+
+HEADER_VARIABLE = Form(_header_variable, TEXT.shape)
 
 
 def _symbols_to(node: Node) -> str | None:

@@ -312,8 +312,9 @@ def load(
     """Returns the project that `reader` reads, with its settings merged and its shaders found.
 
     `out`, `cache` and `defines` win over the settings of those names. Any of `targets` that the settings do
-    not list is added to the top-level ones. Without `copies`, `copy_to` is ignored. `profile` names the
-    profile to build, which `for_dagster` is by default that of `[dagster]`. Raises ConfigError.
+    not list is added to the top-level ones. Without `copies`, `copy_to` and `header_to` are ignored.
+    `profile` names the profile to build, which `for_dagster` is by default that of `[dagster]`. Raises
+    ConfigError.
     """
     for target in targets:
         if target not in TARGETS:
@@ -334,7 +335,7 @@ def load(
     if recorder.real_path(str(out)) == recorder.real_path(str(root)):
         raise ConfigError("the output folder cannot be the project's own folder")
 
-    given = {"defines": dict(defines or {})} | ({} if copies else {"copy_to": False})
+    given = {"defines": dict(defines or {})} | {kind.placed_by: False for kind in kinds.COPIES if not copies}
     overrides, set_tables = Layer(Node(given, file="")), top.sets or {DEFAULT_SET: SetTable(Node({}))}
     loaders = [
         _SetLoader(name, table, top, chosen, overrides, reader, is_first=number == 0)

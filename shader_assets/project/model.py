@@ -145,6 +145,18 @@ class Settings(Struct, frozen=True):
 
         copy_to = "{dir}/{stem}.spv"    # fx/a.frag.hlsl gives fx/a.frag.spv
     """
+    header_to: Annotated[str | None, "build_forms.COPY_TO"] = None
+    """Writes a C header for each module, with its bytes in an array, as DXC's `-Fh` does. The value is a path
+    with the fields of `copy_to`. `false` turns the headers off for a set or a rule.
+
+        header_to = "CompiledShaders/{stem}.h"
+    """
+    header_variable: Annotated[str | None, "build_forms.HEADER_VARIABLE"] = None
+    """The name of the array in each header of `header_to`, like DXC's `-Vn`. It has the fields of `copy_to`.
+    By default it is `g_` and the entry point's name, as in `g_main`.
+
+        header_variable = "g_p{stem}"    # BlurCS.hlsl gives g_pBlurCS
+    """
     warnings: Literal["show", "error", "hide"] = "show"
     """What to do with warnings: print them, treat them as errors, or hide them."""
     ignore_warnings: Annotated[tuple[str, ...], "build_forms.ADDED_TEXTS"] = ()

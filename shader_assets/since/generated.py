@@ -10,7 +10,6 @@ from shader_assets.builder import Plan
 from shader_assets.engine.step import Step
 from shader_assets.errors import printable
 from shader_assets.kinds import (
-    COPY,
     CPP,
     CPP_LAYOUT,
     CPP_PACK,
@@ -20,6 +19,7 @@ from shader_assets.kinds import (
     RUST_PACK,
     TRANSLATIONS,
 )
+from shader_assets.outputs.cpp.header_steps import WriteHeaders
 from shader_assets.project.cross_options import CrossOptions
 from shader_assets.project.model import CONFIG, Project, Settings
 from shader_assets.since.model import LayoutChange, Place, Problem
@@ -47,6 +47,7 @@ def breaks(now: Plan, then: Plan, new: Side, old: Side) -> Iterator[LayoutChange
     kept -= {module.place.shader for path, module in old.modules.items() if path not in new.modules}
     sets = {(place.target, place.set) for place in kept}
     yield from _lost_files(now, then, kept, sets)
+    yield from _renamed_arrays(now, then, kept)
     yield from _changed_host_code(now.project, then.project, sets)
 
 
@@ -55,7 +56,7 @@ def _lost_files(
 ) -> Iterator[LayoutChange]:
     """Yields a change for each step of these shaders and (target, set) pairs that no longer writes a file."""
     written = {path for step in now.steps for path in _files(now, step)}
-    for step in (step for step in then.steps if step.kind.format or step.kind is COPY):
+    for step in (step for step in then.steps if step.kind.format or step.kind.among_user_files):
         place = shader_of(step)
         is_compared = place in shaders if step.scope == "shader" else (place.target, place.set) in sets
         if is_compared and (lost := [path for path in _files(then, step) if path not in written]):
@@ -65,12 +66,25 @@ def _lost_files(
 
 def _files(planned: Plan, step: Step) -> Sequence[str]:
     """Returns the paths of a step's files: from the project for copies, and else from the output folder."""
-    if step.kind is not COPY:
+    if not step.kind.among_user_files:
         return step.files
     root, out = (
         planned.files.recorder.real_path(str(path)) for path in (planned.project.root, planned.project.out)
     )
     return [relative(os.path.normpath(os.path.join(out, path)), root) for path in step.files]
+
+
+def _renamed_arrays(now: Plan, then: Plan, shaders: Set[Place]) -> Iterator[LayoutChange]:
+    """Yields a change for each of these shaders whose headers no longer have an array that they had."""
+    recipes = {step.id: step.recipe for step in now.steps}
+    for step in (step for step in then.steps if shader_of(step) in shaders):
+        if isinstance(old := step.recipe, WriteHeaders) and isinstance(
+            new := recipes.get(step.id), WriteHeaders
+        ):
+            names = dict(new.header_variable)
+            changed = ((name, names.get(module, name)) for module, name in old.header_variable)
+            if details := tuple(dict.fromkeys(f"the array {a} is now {b}" for a, b in changed if a != b)):
+                yield LayoutChange(Place(step.partition, step.set, CONFIG), "breaking", details)
 
 
 def _changed_host_code(now: Project, then: Project, sets: Set[tuple[str, str]]) -> Iterator[LayoutChange]:

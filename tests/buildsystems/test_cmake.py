@@ -217,3 +217,15 @@ def test_mistakes_stop_the_configure_step_with_their_cause(tmp_path):
         game = Game(tmp_path, "Ninja", arguments=arguments)
         write(game.project, {"shaders.toml": config})
         assert message in " ".join(game.configure(ok=False).split())
+
+
+def test_a_program_follows_the_headers_of_header_to_in_one_build(tmp_path):
+    game = Game(tmp_path, "Ninja")
+    main = '#include <cstdio>\n#include "gen/a.comp.inc"\nint main() { std::printf("%zu", sizeof g_main); }'
+    write(tmp_path, {"main.cpp": main, "layout.cpp": ""})
+    write(game.project, {"shaders.toml": "include = ['../far']\nheader_to = '../gen/{stem}.inc'"})
+    game.configure()
+    for body in ("", "barrier();"):
+        assert "main" in game.change({"a.comp": shader(body)})
+        size = (game.out / "vulkan1.3/shaders/a.comp.spv").stat().st_size
+        assert run(tmp_path, game.folder / "game") == str(size)

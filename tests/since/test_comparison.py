@@ -280,3 +280,13 @@ def test_another_resource_at_a_binding_or_in_a_slot_is_breaking(checkout):
     )
     checkout.write({"a.frag": fragment(read("night"), maps), "b.frag": fragment(read("night"), day + night)})
     assert [layout["change"] for layout in checkout.found(status=1)["layouts"]] == ["breaking", "breaking"]
+
+
+def test_a_header_that_moves_or_renames_its_array_breaks_the_host(checkout):
+    checkout.commit({"a.comp": compute(), "shaders.toml": "header_to = '{stem}.h'"})
+    for settings, detail in (
+        ("header_to = '{stem}.h'\nheader_variable = 'g_a'", "the array g_main is now g_a"),
+        ("header_to = 'gen/{stem}.h'", "a.comp.h is no longer written"),
+    ):
+        done = checkout.configure(settings).diff()
+        assert done.exit_code == 1 and detail in done.output

@@ -16,14 +16,18 @@ find_program(SHADER_ASSETS_EXECUTABLE shader-assets
   DOC "The shader-assets program"
   REQUIRED)
 
-# Sets <variable> to a list in library.json, with <prefix> before each path. The further arguments lead to it.
+# Sets <variable> to a list in library.json, with <prefix> before each relative path. The further arguments
+# lead to it.
 function(_shader_assets_list variable state prefix)
   set(paths "")
   string(JSON count LENGTH "${state}" ${ARGN})
   while(count GREATER 0)
     math(EXPR count "${count} - 1")
     string(JSON path GET "${state}" ${ARGN} ${count})
-    list(PREPEND paths "${prefix}/${path}")
+    if(NOT IS_ABSOLUTE "${path}")
+      set(path "${prefix}/${path}")
+    endif()
+    list(PREPEND paths "${path}")
   endwhile()
   set(${variable} "${paths}" PARENT_SCOPE)
 endfunction()

@@ -1,1 +1,1 @@
-"""The output formats `cpp` and `cpp-layout`: modules as C++ arrays, and their layouts as C++ structs."""
+"""The output formats `cpp` and `cpp-layout`, and `header_to`: modules as arrays, and layouts as structs."""

@@ -1,0 +1,61 @@
+"""The headers of `header_to`: each module's bytes as a C array, in the form that DXC's `-Fh` writes."""
+
+from collections.abc import Callable
+from functools import partial
+
+from shader_assets.engine.files import Digest
+from shader_assets.engine.step import Output, Recipe, RecipeResult, Refuse, Work
+from shader_assets.errors import Diagnostic
+from shader_assets.kinds import BANNER, HEADER
+from shader_assets.outputs.cpp.syntax import reserved
+from shader_assets.outputs.host.names import identifier, with_code_points
+from shader_assets.project import copies
+from shader_assets.project.model import Project, Shader
+from shader_assets.steps.copy import Places, add_placed
+from shader_assets.steps.set_plan import SetPlan
+from shader_assets.steps.values import EditedModule, modules_of
+from shader_assets.tracking.recorder import Recorder
+
+_ROW = 12 * len(" 0x00,")
+
+
+def add_steps(plan: SetPlan, project: Project, recorder: Recorder, prebuilt: Callable[[], set[str]]) -> None:
+    """Adds a header step for each shader that has `header_to`. The arguments are those of `add_placed`."""
+    add_placed(plan, project, recorder, prebuilt, HEADER, partial(_recipe, plan))
+
+
+def _recipe(plan: SetPlan, shader: Shader, places: Places) -> Recipe:
+    """Returns the recipe for a shader's headers, or one that fails if an array's name is not valid."""
+    variables, pattern = {}, shader.settings.header_variable
+    for module in shader.modules(plan.target):
+        fields = copies.fields(module, dict(shader.entries)[module.entry], plan.set.name, plan.target)
+        fields["dir"] = fields["dir"] * (fields["dir"] != ".")
+        text = copies.filled(pattern, fields) if pattern else f"g_{module.entry or 'main'}"
+        name = variables[module.path] = identifier(text := with_code_points(text))
+        if not text or text[0].isdigit() or name in reserved():
+            problem = f"`header_variable` gives {text!r}, which cannot name an array in C++"
+            return Refuse(Diagnostic(f"{problem}; start it with a prefix such as g_"))
+    return WriteHeaders(places, tuple(variables.items()))
+
+
+class WriteHeaders(Recipe, frozen=True):
+    """The recipe that publishes a header for each of a shader's edited modules."""
+
+    header_to: Places
+    header_variable: tuple[tuple[str, str], ...]
+    """Each module's path, and the name of its array."""
+
+    async def make(self, work: Work) -> RecipeResult:
+        """Returns an output for each edited module, at the path of its header."""
+        places, variables, outputs = dict(self.header_to), dict(self.header_variable), []
+        for module in modules_of(work.inputs, EditedModule):
+            parts = variables[module.name.path], module.binary.spirv
+            outputs.append(Output(places[module.name.path], work.key(parts), partial(_render, work, *parts)))
+        return RecipeResult(outputs=outputs)
+
+
+def _render(work: Work, variable: str, module: Digest) -> bytes:
+    """Returns the header that defines the array `variable` with a stored module's bytes, twelve to a row."""
+    items = " 0x" + work.load(module).hex(",").replace(",", ", 0x")
+    rows = "".join(f" {items[start : start + _ROW]}\n" for start in range(0, len(items), _ROW))
+    return f"{BANNER}\nconst unsigned char {variable}[] = {{\n{rows}}};\n".encode()

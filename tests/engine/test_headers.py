@@ -1,0 +1,76 @@
+"""`header_to` writes each module as a C array, among the user's files."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from shader_assets.errors import ConfigError
+from tests.support.projects import compute, visible_files
+
+BY_STEM = "header_to = 'gen/{stem}.{variant}.h'\n"
+FROM_DXC = "#if 0\r\n; a\r\n#endif\r\n\r\nconst unsigned char g[] = {\r\n  0x03, 0x02, 0x23, 0x07};\r\n"
+
+
+def array(path):
+    name, items = re.search(
+        r"const unsigned char (\w+)\[\] = \{(.*)\};", path.read_text(), re.DOTALL
+    ).groups()
+    return name, bytes(int(item, 16) for item in items.split(","))
+
+
+@pytest.mark.full
+def test_c_gets_the_modules_bytes(workspace):
+    settings = f"{BY_STEM}header_variable = 'g_{{dir}}_{{stem}}_{{variant}}'\nvariants.N = [1, 2]"
+    workspace.write({"a.comp": compute("N")}).configure(settings).build_well()
+    main = "int main(void) { fwrite(g_a_comp_N_2, 1, sizeof g_a_comp_N_2, stdout); }"
+    workspace.write({"main.c": f'#include <stdio.h>\n#include "gen/a.comp.N-2.h"\n{main}\n'})
+    subprocess.run(["gcc", "-Wall", "-Werror", "main.c", "-o", "main"], cwd=workspace.root, check=True)
+    assert subprocess.check_output([workspace.root / "main"]) == workspace.module("a.comp.N-2")
+
+
+def test_a_header_is_checked_renewed_and_removed(workspace):
+    header = workspace.root / "gen/a.comp.h"
+    workspace.write({"a.comp": compute(), "b.comp": compute(3)}).configure(BY_STEM)
+    assert "../gen/a.comp.h" in workspace.build(check=True).written and not header.exists()
+    workspace.build_well()
+    assert array(header) == ("g_main", first := workspace.module("a.comp"))
+    workspace.write({"a.comp": compute(2)}).build_well(copies=False)
+    assert array(header) == ("g_main", first)
+    workspace.configure(f"{BY_STEM}header_variable = 'g_{{stem}}'").build_well()
+    assert array(header) == ("g_a_comp", workspace.module("a.comp"))
+    assert not workspace.build_well().written
+    shutil.rmtree(workspace.out)
+    (workspace.root / "a.comp").unlink()
+    workspace.build_well()
+    assert list(visible_files(header.parent)) == ["b.comp.h"]
+
+
+def test_only_a_header_with_just_a_module_is_replaced(workspace):
+    own = {"gen/b.comp.h": "#define SIZE 4\n", "gen/c.comp.h": FROM_DXC + "int mine;\n"}
+    shaders = dict.fromkeys(["a.comp", "b.comp", "c.comp"], compute())
+    errors = workspace.write(shaders | own | {"gen/a.comp.h": FROM_DXC}).configure(BY_STEM).errors()
+    assert len(errors) == 2 and all(error.endswith("or change `header_to`") for error in errors)
+    assert all((workspace.root / path).read_bytes() == text.encode() for path, text in own.items())
+    assert array(workspace.root / "gen/a.comp.h")[1] == workspace.module("a.comp")
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [
+        ("header_to = 'all.h'\nvariants.N = [1, 2]", "tell them apart in `header_to`, with {dir}"),
+        (f"{BY_STEM}header_variable = '{{stem}}'", "gives '2d.comp', which cannot name an array"),
+        (f"{BY_STEM}header_variable = 'int{{entry}}'", "gives 'int', which cannot name an array"),
+        (f"{BY_STEM}header_variable = '{{entry}}'", "gives '', which cannot name an array"),
+        ("header_to = '{stem}.glsl'", "would become a source; change `header_to`"),
+    ],
+)
+def test_a_header_that_cannot_be_written_is_an_error(workspace, settings, error):
+    assert error in workspace.write({"2d.comp": compute()}).configure(settings).errors()[0]
+
+
+@pytest.mark.parametrize("name", ["a[]; int b", "1{stem}", "g_{file}"])
+def test_a_variable_that_can_be_no_identifier_is_refused_with_its_line(workspace, name):
+    with pytest.raises(ConfigError, match=r"shaders\.toml:2: error: header_variable"):
+        workspace.configure(f"{BY_STEM}header_variable = '{name}'").build()
