@@ -1,6 +1,7 @@
 """Paths as settings and messages spell them, which on Windows may lie on different drives."""
 
 import os
+from pathlib import PurePath
 
 
 def relative(path: str | os.PathLike[str], start: str | os.PathLike[str]) -> str:
@@ -12,6 +13,14 @@ def relative(path: str | os.PathLike[str], start: str | os.PathLike[str]) -> str
         return os.path.relpath(path, start).replace(os.sep, "/")
     except ValueError:
         return os.path.abspath(path).replace(os.sep, "/")
+
+
+def from_folder(path: str, folder: str) -> str:
+    """Returns an absolute path as seen from a folder that may be reached through a link.
+
+    A way that leaves the folder starts from its real place, as `..` does.
+    """
+    return relative(path, folder if PurePath(path).is_relative_to(folder) else os.path.realpath(folder))
 
 
 def whole(start: str | os.PathLike[str], path: str) -> str:

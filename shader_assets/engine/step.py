@@ -132,6 +132,11 @@ class Step(Struct, frozen=True, gc=False):
         return self.kind.scope
 
     @property
+    def shader_name(self) -> str:
+        """What this step's asset calls its shader: `subject`, unless that is outside the project."""
+        return self.asset.partition("/")[2].removesuffix(self.kind.asset_name.format(""))
+
+    @property
     def name(self) -> str:
         """What messages call the step: its shader's path, or for a set's step the asset's name."""
         return self.subject if self.scope == "shader" else self.asset

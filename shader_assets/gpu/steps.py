@@ -46,7 +46,7 @@ def add_steps(plan: SetPlan) -> None:
         members = (path for pipeline in pipelines for path, _ in pipeline.members)
         paths = dict.fromkeys([shader.path, *members])
         # The layout can change while the edited bytes do not.
-        needs = [kind.asset(plan.set.name, path) for path in paths for kind in (EDITED, MANIFEST)]
+        needs = [plan.asset_at(kind, path) for path in paths for kind in (EDITED, MANIFEST)]
         recipe = Measure(tuple(gpu.name for gpu in shader.settings.gpus or ()), pipelines)
         plan.add(GPU, shader, recipe, [*needs, plan.asset(DRIVERS)])
 

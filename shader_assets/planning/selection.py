@@ -58,9 +58,9 @@ def needed_exactly(globs: Sequence[Glob], project: Project) -> set[str]:
         name, shaders = shader_set.name, shader_set.shaders
         paths = {
             path
-            for path in (shader.path for shader in shaders)
+            for path, own in ((shader.path, shader.name) for shader in shaders)
             if (name, path) in matched
-            or (for_modules and any(any(for_modules.reaching(f"{at}.")) for at in (path, f"{name}/{path}")))
+            or (for_modules and any(any(for_modules.reaching(f"{at}.")) for at in (own, f"{name}/{own}")))
         }
         if paths and (
             TRANSLATIONS.keys() & shader_set.emit
@@ -72,7 +72,8 @@ def needed_exactly(globs: Sequence[Glob], project: Project) -> set[str]:
             paths.update(*[group for group in groups if group & paths])
         needed |= paths
         needed.update(path for pipeline in shader_set.pipelines for path, entry in pipeline.members if entry)
-        needed.update(_may_clash([shader.path for shader in shaders]))
+        path_of = {shader.name: shader.path for shader in shaders}
+        needed.update(map(path_of.__getitem__, _may_clash(list(path_of))))
         needed.update(
             shader.path
             for shader in shaders
@@ -108,8 +109,12 @@ def _match_shaders(
     Only those are tried on modules, since a shader's name may be that of another's module too.
     """
     index = GlobIndex((glob, None) for glob in globs)
-    paths = ((shader_set.name, shader.path) for shader_set in project.sets for shader in shader_set.shaders)
-    matched = {path: found for path in paths if (found := _matching(index, *path))}
+    matched = {
+        (own.name, shader.path): found
+        for own in project.sets
+        for shader in own.shaders
+        if (found := [glob for at in {shader.path, shader.name} for glob in _matching(index, own.name, at)])
+    }
     others = set(globs).difference(*matched.values())
     return set(matched), GlobIndex((glob, None) for glob in others) if others else None
 

@@ -7,7 +7,6 @@ A `Form` is a reader with its JSON Schema; see `forms.py`. Those of defines and 
 import operator
 import os
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
@@ -42,11 +41,8 @@ def _include_folder(node: Node) -> str:
 
     One on another drive stays absolute.
     """
-    if not os.path.isabs(folder := os.path.expanduser(node.path())):
-        return folder
-    # Where the project is reached through a link, `..` starts from its real place.
-    start = node.root if Path(folder).is_relative_to(node.root) else os.path.realpath(node.root)
-    return paths.relative(folder, start)
+    folder = os.path.expanduser(node.path())
+    return paths.from_folder(folder, node.root) if os.path.isabs(folder) else folder
 
 
 INCLUDE = list_of(Form(_include_folder, TEXT.shape), merge=lambda far, near: tuple(dict.fromkeys(near + far)))

@@ -37,7 +37,7 @@ def variable_problem(pattern: str) -> str | None:
 
 def fields(module: ModuleName, stage: str | None, set_name: str, target: str) -> dict[str, str]:
     """Returns the value of each of `FIELDS` for a module. One that the module lacks is empty."""
-    folder, name = posixpath.split(module.source)
+    folder, name = posixpath.split(module.source_name)
     stem = re.sub(r"\.(glsl|hlsl|slang)$", "", name, flags=re.IGNORECASE)
     extension = stage and STAGES[stage].extension
     values = (target, set_name, folder or ".", name, stem, extension, module.entry, module.variant)

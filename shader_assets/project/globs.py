@@ -19,6 +19,7 @@ _FEW = 4
 """Up to this many globs, trying each is quicker than an index."""
 _MOST_SPELLINGS = 64
 _TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w.-]+\]|\[[*?\[{]\]|\{[^{}/]*\}|.", re.DOTALL)
+_WAY_OUT = re.compile(r"(?:\.\./)+|(?:[A-Za-z]:)?/+")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", ".": r"\."}
 
 
@@ -65,6 +66,11 @@ def _fold(text: str) -> str:
 def escape(path: str) -> str:
     """Returns a glob for a path that may hold wildcard characters: `a[1].frag` gives `a[[]1].frag`."""
     return re.sub(r"[*?\[{]", r"[\g<0>]", path)
+
+
+def way_out(path: str) -> str:
+    """Returns the start of a path or glob that leaves the project's folder: `../../`, `/` or `D:/`, or ""."""
+    return found[0] if (found := _WAY_OUT.match(f"{path}/")) else ""
 
 
 class Glob:

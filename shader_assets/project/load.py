@@ -15,7 +15,7 @@ from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, first_few
 from shader_assets.project import discovery, output_folders, settings, variant_settings
 from shader_assets.project.forms import read_fields
-from shader_assets.project.globs import Glob, GlobIndex
+from shader_assets.project.globs import Glob, GlobIndex, way_out
 from shader_assets.project.model import (
     CONFIG,
     DEFAULT_SET,
@@ -32,12 +32,13 @@ from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
 from shader_assets.project.settings import Layer
 from shader_assets.project.stage_matching import pipeline_of
-from shader_assets.project.tables import ProfileTable, RuleTable, SetTable, TopTable
+from shader_assets.project.tables import ProfileTable, RuleTable, SetTable, SharedTable, TopTable
 from shader_assets.project.walk import Walk, refuse_if_too_deep, without_outputs
 from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import install
 
 if TYPE_CHECKING:
+    from shader_assets.project.outside import Outside
     from shader_assets.project.variant_usage import Usage
 
 _WHAT_IS_A_SHADER = (
@@ -75,6 +76,12 @@ class _SetLoader:
     ) -> None:
         self._name, self._table, self._overrides, self._reader = name, table, overrides, reader
         self.sources = table.sources
+        self.outside: Outside | None = None
+        """The globs of `sources` that lead outside the project's folder, if there are any."""
+        if leaving := [(glob, node) for glob, node in self.sources if way_out(glob.pattern)]:
+            from shader_assets.project import outside
+
+            self.outside = outside.Outside(leaving, reader.root, reader.recorder)
         self._layers = [top, table, profile]
         self._excluded = [layer.exclude_index for layer in (top, table) if layer.exclude]
         self._excluded_by_profile = profile.exclude_index if profile.exclude else None
@@ -173,11 +180,14 @@ class _SetLoader:
     def load(self, files: _Matched) -> ShaderSet:
         """Returns the set, with its shaders among `files`."""
         own, shaders = settings.merge(self._layers), self.shaders(files)
+        if self.outside:
+            shaders = self.outside.named(shaders)
+        aliases = map(self.outside.alias, self.left_out) if self.outside else ()
         return ShaderSet(
             self._name,
             tuple(shaders),
             tuple(sorted({target for shader in shaders for target in shader.targets})) or own.targets,
-            _pipelines(self._table.pipelines, shaders, self.left_out),
+            _pipelines(self._table.pipelines, shaders, [*self.left_out, *aliases]),
             own.warning_rules,
             cpp_types=self._host_types.get("cpp", HostTypes()),
             rust_types=self._host_types.get("rust", HostTypes()),
@@ -195,6 +205,26 @@ class _SetLoader:
                 path = self._without_stage.get(glob)
                 why = f", since {path} counts as an include; {_WHAT_IS_A_SHADER}" if path else ""
                 yield node.diagnostic(f"no shader matches{why}", "warning")
+
+
+def _sources(
+    loaders: Sequence[_SetLoader], tables: Iterable[SharedTable]
+) -> tuple[GlobIndex[_SetLoader], set[str]]:
+    """Returns the globs of all sets' `sources`, and the folders outside the project's in which some start.
+
+    If there are no such folders, an `exclude` in one of `tables` that leads outside raises ConfigError.
+    """
+    globs = ((glob, loader) for loader in loaders for glob, _ in loader.sources)
+    if folders := {folder for loader in loaders if loader.outside for folder in loader.outside.folders}:
+        from shader_assets.project.outside import SourceIndex
+
+        return SourceIndex(globs), folders
+    for glob, node in (item for table in tables for item in table.exclude):
+        if way_out(glob.pattern):
+            node.refuse(
+                "a glob starts at the project's folder, and this leads outside it, as no `sources` do"
+            )
+    return GlobIndex(globs), folders
 
 
 def _by_set(sources: GlobIndex[_SetLoader], paths: Iterable[str]) -> dict[_SetLoader, _Matched]:
@@ -242,9 +272,10 @@ def _pipelines(
     members: dict[str, list[tuple[str, str | None]]] = {}
     for shader in shaders if pipelines else ():
         explicit = [(shader.path, entry) for entry, _ in shader.entries if entry not in shader.inferred]
-        members[shader.path] = explicit if explicit and shader.inferred else [(shader.path, None)]
-        for entry, _ in shader.entries:
-            members |= {f"{shader.path}{joint}{entry}": [(shader.path, entry)] for joint in ":." if entry}
+        for name in (shader.path, shader.name):
+            members[name] = explicit if explicit and shader.inferred else [(shader.path, None)]
+            for entry, _ in shader.entries:
+                members |= {f"{name}{joint}{entry}": [(shader.path, entry)] for joint in ":." if entry}
     folded = {name.lower(): member for name, member in members.items()}
     absent = {path.lower() for path in left_out}
 
@@ -342,7 +373,7 @@ def load(
         for number, (name, table) in enumerate(set_tables.items())
     ]
     rules = [rule for loader in loaders for rule in loader.rules]
-    sources = GlobIndex((glob, loader) for loader in loaders for glob, _ in loader.sources)
+    sources, outside = _sources(loaders, [top, *set_tables.values(), chosen])
     for globs in (*(loader.sources for loader in loaders), *(rule.match for rule in rules)):
         reader.extensions.update(*(glob.extensions for glob, _ in globs))
     outs = dict.fromkeys([out, *own_outs.values()])
@@ -350,7 +381,7 @@ def load(
         refuse_if_too_deep(str(place), len(place.parts))
     set_folders = {place: output_folders.of_sets(place, set_tables, recorder) for place in outs}
     published = [folder for found in set_folders.values() for folder in found.values()]
-    walk = Walk(root, recorder, skipped, partial(_may_have_shaders, sources), published)
+    walk = Walk(root, recorder, skipped, partial(_may_have_shaders, sources), published, outside)
     files = _by_set(sources, walk.files)
     sets = tuple(loader.load(files.get(loader, {})) for loader in loaders)
     listed_targets = {target for found in sets for target in found.targets}

@@ -246,6 +246,7 @@ class Modules(Struct, frozen=True):
     """The variants of each of `entries`, in the same order."""
     only: tuple[str, ...] = ()
     """The paths of the modules that `--select` asks for. Empty means all."""
+    alias: str = ""
 
     def __iter__(self) -> Iterator[ModuleName]:
         """Yields a module's name for each variant of each entry point, less those that `only` leaves out."""
@@ -255,7 +256,9 @@ class Modules(Struct, frozen=True):
                 axes = variant.defines
                 undefined = tuple(macro for macro, value in axes if value == UNDEFINED)
                 axes = tuple((macro, spelled_value(value)) for macro, value in axes) if undefined else axes
-                name = ModuleName(self.source, entry, variant.name, axes, variant.named, undefined)
+                name = ModuleName(
+                    self.source, entry, variant.name, axes, variant.named, undefined, self.alias
+                )
                 if not only or name.path in only:
                     yield name
 
@@ -276,6 +279,13 @@ class Shader(Struct, frozen=True):
     """
     only: tuple[str, ...] = ()
     """The paths of the modules that `--select` asks for. Empty means all."""
+    alias: str = ""
+    """For a file outside the project's folder: what stands for its path in outputs. See `outside.py`."""
+
+    @property
+    def name(self) -> str:
+        """What outputs, assets and host code call the shader: its path, or its alias if it has one."""
+        return self.alias or self.path
 
     @property
     def source_target(self) -> str | None:
@@ -307,7 +317,7 @@ class Shader(Struct, frozen=True):
                 if variants.only is None or next(iter(variants), None):
                     entries.append(entry)
                     found.append(variants)
-        return Modules(self.path, tuple(entries), tuple(found), self.only)
+        return Modules(self.path, tuple(entries), tuple(found), self.only, self.alias)
 
 
 class HostType(Struct, frozen=True):

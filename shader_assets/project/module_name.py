@@ -11,6 +11,7 @@ class ModuleName(Struct, frozen=True, gc=False, cache_hash=True):
     """The source file, entry point and variant that identify one module within its set."""
 
     source: str
+    """The path of the source file, from the project's folder."""
     entry: str | None = None
     variant: str | None = None
     """A variant's own name, or its axes as in `FOG-1.LIGHTS-4`, or a short form of those.
@@ -23,16 +24,28 @@ class ModuleName(Struct, frozen=True, gc=False, cache_hash=True):
     """Whether the variant has a name of its own."""
     undefined: tuple[str, ...] = ()
     """The macros among `axes` that the variant leaves undefined."""
+    alias: str = ""
+    """For a source outside the project's folder: its `Shader.alias`."""
+
+    @property
+    def source_name(self) -> str:
+        """What outputs, assets and host code call the source: its path, or its alias if it has one."""
+        return self.alias or self.source
+
+    @property
+    def without_variant(self) -> "ModuleName":
+        """The name that all variants of this entry point share."""
+        return ModuleName(self.source, self.entry, alias=self.alias)
 
     @property
     def path(self) -> str:
         """The module's path within the set's folder, without `.spv`: `fx/blur.hlsl.CSMain.FOG-1`."""
-        return ".".join(filter(None, (self.source, self.entry, self.variant)))
+        return ".".join(filter(None, (self.alias or self.source, self.entry, self.variant)))
 
     @property
     def shader(self) -> str:
         """The name without the variant, as a pipeline lists its stages: `source` or `source:entry`."""
-        return f"{self.source}:{self.entry}" if self.entry else self.source
+        return f"{self.source_name}:{self.entry}" if self.entry else self.source_name
 
     @property
     def choice(self) -> tuple[tuple[str, str], ...]:

@@ -22,7 +22,7 @@ def _split(shader: Shader) -> tuple[str, str | None]:
 
     `fx/lit.frag.hlsl` and `fx/lit.ps.hlsl` both give `fx/lit` and `fragment`.
     """
-    stem, extension = posixpath.splitext(shader.path)
+    stem, extension = posixpath.splitext(shader.name)
     if extension[1:].lower() not in LANGUAGES:
         return stem, stage_named(extension[1:])
     shorter, inner = posixpath.splitext(stem)

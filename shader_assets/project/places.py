@@ -52,7 +52,6 @@ def unknown_setting(key: str, allowed: Collection[str]) -> str:
         advice = suggestions.hint(key, allowed, "docs/reference/settings.md lists the settings")
     else:
         homes = [place for place, settings in tables.items() if meant[0] in settings]
-        advice = (
-            f"{suggestions.did_you_mean(key, allowed)}; `{meant[0]}` goes {suggestions.alternatives(homes)}"
-        )
+        near = suggestions.did_you_mean(key, allowed, likeness=0.7)
+        advice = f"{near}; `{meant[0]}` goes {suggestions.alternatives(homes)}"
     return f"no such setting here{advice}"

@@ -14,7 +14,7 @@ from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import ConfigError
 from shader_assets.project import forms
 from shader_assets.project.forms import PATH, TEXT, Form, Setting, by_name, fields_of, list_of
-from shader_assets.project.globs import Glob, GlobIndex
+from shader_assets.project.globs import Glob, GlobIndex, way_out
 from shader_assets.project.model import HostTypes, ProjectSettings, SetSettings, SharedSetSettings
 from shader_assets.project.node import Node
 from shader_assets.project.settings import Layer
@@ -24,11 +24,13 @@ Globs = tuple[tuple[Glob, Node], ...]
 
 
 def _glob(node: Node) -> tuple[Glob, Node]:
-    """Returns a glob with the node that it came from, and refuses one that leaves the project."""
-    if node.path().split("/")[0] in ("", "..") or re.match(r"[A-Za-z]:/", node.path()):
-        node.refuse("a glob is relative to the project, and stays inside it; a link can lead elsewhere")
+    """Returns a glob as seen from the project's folder, with the node that it came from."""
+    if way_out(pattern := node.path()) or pattern.startswith("~/"):
+        from shader_assets.project.outside import from_project
+
+        pattern = from_project(pattern, node.root)
     try:
-        return Glob(node.path()), node
+        return Glob(pattern), node
     except ConfigError as error:
         node.refuse(error.diagnostics[0].text)
 
@@ -132,7 +134,12 @@ class SetTable(SharedTable, also=fields_of(SetSettings)):
 
     sources = Setting[Globs](GLOBS, "**")
     """Globs for the shaders of a set, from the project's folder. A `.spv` file, or a file with an unusual
-    extension, counts as a shader only if a glob spells out that extension, as `"**/*.spv"` does."""
+    extension, counts as a shader only if a glob spells out that extension, as `"**/*.spv"` does. A glob may
+    lead outside the folder, with `..` or as an absolute path.
+
+        [sets.game]
+        sources = ["**", "../engine/shaders/**"]
+    """
     pipelines = Setting[dict[str, Node]](Form(Node.table, by_name(list_of(TEXT))), {})
     """The shaders that you use together in each pipeline, under a name of your choice. The build checks that
     their stages fit together. List a file to use its entry points, or write `"blur.hlsl:CSMain"` to use one.

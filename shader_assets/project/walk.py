@@ -37,7 +37,8 @@ class Walk:
     last `/`, and says whether to search it. Raises ConfigError for a folder that cannot be listed.
 
     `published` are the real paths of the folders that hold this project's own modules. No link is followed
-    into one, and none is entered.
+    into one, and none is entered. `outside` are further folders to search, by their paths from `root` with a
+    last `/`. The search does not come back into `root` from those.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Walk:
         skipped: Collection[Path] = (),
         enter: Callable[[str], bool] = lambda _: True,
         published: Collection[str] = (),
+        outside: Collection[str] = (),
     ) -> None:
         self.files: list[str] = []
         self.hidden: dict[str, list[str]] = {}
@@ -59,12 +61,14 @@ class Walk:
         folders = (os.path.join(folder, "") for folder in published)
         self._is_published = _starts_with_any(folder for folder in folders if not top.startswith(folder))
         self._skipped = {recorder.real_path(str(path)) for path in skipped}
-        self._waiting: list[tuple[str, tuple[str, ...], list[str]]] = [
-            ("", (recorder.real_path(str(root)),), self.files)
-        ]
+        self._root = recorder.real_path(str(root))
+        self._waiting: list[tuple[str, tuple[str, ...], list[str]]] = [("", (self._root,), self.files)]
+        for folder in outside:
+            if not self._is_published(os.path.join(real := recorder.real_path(str(root / folder)), "")):
+                self._waiting.append((folder, (real,), self.files))
         while self._waiting:
             self._visit(*self._waiting.pop())
-        self.files.sort()
+        self.files = sorted(set(self.files) if outside else self.files)  # One may lie within another.
 
     def paths_to(self, real: str) -> Iterator[str]:
         """Yields each path by which a later search could find a file at this real path, once there is one."""
@@ -117,7 +121,7 @@ class Walk:
             is_ours = (is_output and name in TARGETS) or (is_skipped and name.startswith("workers-"))
             if not is_skipped and files is self.files:
                 is_ours |= self._is_published(os.path.join(real, ""))
-            if not is_ours and self._enter(below := f"{folder}{name}/"):
+            if not is_ours and real != self._root and self._enter(below := f"{folder}{name}/"):
                 self._waiting.append((below, (*above, real), files))
 
     def _has_outputs(self, folder: str, listing: Listing) -> bool:

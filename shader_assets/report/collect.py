@@ -168,7 +168,7 @@ def _rows(
     (set_name, _, target), stages = key, dict(shader.entries)
     shared: Row = dict.fromkeys(COLUMNS) | {
         "set": set_name,
-        "shader": shader.path,
+        "shader": shader.name,
         "target": target,
         "language": shader.language,
         "capabilities": (),

@@ -20,7 +20,7 @@ def rows(planned: Plan, outcomes: Mapping[str, Outcome], modules: Sequence[Row])
 
     A module without figures has the reason in `not_measured`. `outcomes` are the build's, by step id.
     """
-    steps = {(step.set, step.subject, step.partition): step for step in planned.steps if step.kind is GPU}
+    steps = {(step.set, step.shader_name, step.partition): step for step in planned.steps if step.kind is GPU}
     shaders = ((shader_set, shader) for shader_set in planned.project.sets for shader in shader_set.shaders)
     settings = {(shader_set.name, shader.path): shader.settings for shader_set, shader in shaders}
     summary = GpuSummary.of_build(outcomes.values())

@@ -84,7 +84,7 @@ def _root_at_revision(
     is_there = snapshot.is_committed(real)
     if is_there and (_has_settings(snapshot, root) or not _has_settings(now.files.recorder, root)):
         return root
-    sources = {source for _, source in generated.settings_by_shader(now.project)}
+    sources = {shader.path for own in now.project.sets for shader in own.shaders if not shader.alias}
     stayed = sum(snapshot.is_committed(str(root / source)) for source in sources)
     # A file that came from a project which is still there does not make this one that project.
     if (old := moves.old_folder(real, stayed)) and not _has_settings(now.files.recorder, Path(old)):
@@ -135,11 +135,11 @@ def _with_gpus_of(now: Project, then: Project) -> Project:
     """
     current, sets = generated.settings_by_shader(now), []
     for shader_set in then.sets:
-        shaders, old = [], {shader.path for shader in shader_set.shaders}
+        shaders, old = [], {shader.name for shader in shader_set.shaders}
         new = (own for (name, path), own in current.items() if name == shader_set.name and path not in old)
         of_new = tuple({gpu.name: gpu for own in new for gpu in own.gpus or ()}.values())
         for shader in shader_set.shaders:
-            gpus = own.gpus if (own := current.get((shader_set.name, shader.path))) else of_new or None
+            gpus = own.gpus if (own := current.get((shader_set.name, shader.name))) else of_new or None
             shaders.append(structs.replace(shader, settings=structs.replace(shader.settings, gpus=gpus)))
         sets.append(structs.replace(shader_set, shaders=tuple(shaders)))
     return structs.replace(then, sets=tuple(sets))
@@ -182,20 +182,24 @@ def _build_revision(builder: Builder, then: Plan, steps: Sequence[Step], new: Si
         return _build(builder, structs.replace(then, project=project), wanted)
 
 
+def _files(project: Project) -> dict[tuple[str, str], str]:
+    """Returns the absolute path of each shader of a project, by its set's name and its own."""
+    return {(own.name, s.name): str(project.root / s.path) for own in project.sets for s in own.shaders}
+
+
 def _gone_shaders(snapshot: Snapshot, now: Plan, then: Plan, old: Side) -> dict[Place, str]:
     """Returns the real path of each shader that the revision built, and that its set no longer has."""
-    current = generated.settings_by_shader(now.project)
+    current, earlier = _files(now.project), _files(then.project)
     shaders = {module.place.shader for module in old.modules.values()}
     gone = (place for place in sorted(shaders) if (place.set, place.source) not in current)
-    return {place: snapshot.real_path(str(then.project.root / place.source)) for place in gone}
+    return {place: snapshot.real_path(earlier[place.set, place.source]) for place in gone}
 
 
 def _renamed(moves: Moves, gone: dict[Place, str], now: Plan, then: Plan) -> dict[Place, str]:
     """Returns the present source of each of the `gone` shaders that its set now has under another name."""
-    added = (
-        generated.settings_by_shader(now.project).keys() - generated.settings_by_shader(then.project).keys()
-    )
-    sources = {(name, os.path.realpath(now.project.root / source)): source for name, source in added}
+    current = _files(now.project)
+    added = current.keys() - _files(then.project).keys()
+    sources = {(name, os.path.realpath(current[name, source])): source for name, source in added}
     found = {place: (place.set, moves.new_paths.get(path) or path) for place, path in gone.items() if sources}
     return {place: sources[key] for place, key in found.items() if key in sources}
 

@@ -105,7 +105,7 @@ def not_judged(now: Plan, then: Plan, new: Side) -> Iterator[Problem]:
     earlier = {step.id for step in then.steps}
     for step in (outcome.step for outcome in new.result.outcomes):
         if step.id in earlier and step.scope == "shader":
-            shader = step.set, step.subject
+            shader = step.set, step.shader_name
             if name := _changed_setting(step.kind.name, before[shader], after[shader]):
                 text = f"`{name}` changed, and what that means for the host cannot be told"
                 yield Problem(shader_of(step), text)
@@ -121,5 +121,5 @@ def _changed_setting(kind: str, old: Settings, new: Settings) -> str | None:
 
 
 def settings_by_shader(project: Project) -> dict[tuple[str, str], Settings]:
-    """Returns the settings of each shader of a project, by its set's name and its path."""
-    return {(each.name, shader.path): shader.settings for each in project.sets for shader in each.shaders}
+    """Returns the settings of each shader of a project, by its set's name and its own."""
+    return {(each.name, shader.name): shader.settings for each in project.sets for shader in each.shaders}

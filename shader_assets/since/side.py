@@ -62,7 +62,7 @@ class Side(Struct, frozen=True):
 
 def shader_of(step: Step) -> Place:
     """Returns the place of the shader that a step works on: its target, set and source file."""
-    return Place(step.partition, step.set, step.subject)
+    return Place(step.partition, step.set, step.shader_name if step.scope == "shader" else step.subject)
 
 
 def errors(outcome: Outcome) -> list[str]:
@@ -101,7 +101,7 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
             continue
         for module in modules_of([outcome.record], EditedModule):
             name, path = module.name, _path_prefix(step) + module.name.path
-            place = Place(step.partition, step.set, name.source, name.label)
+            place = Place(step.partition, step.set, name.source_name, name.label)
             gpus, gpu_error = measured.get(path, {}), gpu_errors.get(place.shader)
             side.modules[path] = Module(
                 place, name.traits, module.binary.figures, gpus, gpu_error, dxil.get(f"{path}.dxil")
@@ -109,7 +109,7 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
             side.layouts.modules[path] = manifest.make(
                 layout(module.binary.layout),
                 spirv_sha256=module.binary.spirv,
-                source=name.source,
+                source=name.source_name,
                 entry=name.entry,
                 target=step.partition,
                 variant=dict(name.axes),

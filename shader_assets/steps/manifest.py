@@ -52,7 +52,7 @@ def _render(work: Work, module: EditedModule) -> bytes:
     made = msgspec.structs.replace(
         _without_origin(work.load(module.binary.layout)),
         spirv_sha256=module.binary.spirv,
-        source=module.name.source,
+        source=module.name.source_name,
         entry=module.name.entry,
         target=work.step.partition,
         variant=dict(sorted(module.name.axes)),

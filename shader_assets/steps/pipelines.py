@@ -42,7 +42,7 @@ _GroupKey = Callable[[str], Hashable]
 def add_steps(plan: SetPlan) -> None:
     """Adds the step that links the set's pipelines, if it has any for this target, or any `_namesakes`."""
     recipe = LinkPipelines(plan.pipelines, tuple(_namesakes(plan)))
-    if needs := [MANIFEST.asset(plan.set.name, path) for path in recipe.sources]:
+    if needs := [plan.asset_at(MANIFEST, path) for path in recipe.sources]:
         plan.add_for_set(PIPELINE, recipe, needs)
 
 

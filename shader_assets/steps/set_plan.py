@@ -67,7 +67,11 @@ class SetPlan:
 
     def asset(self, kind: Kind, shader: Shader | None = None) -> str:
         """Returns the asset name of a shader's step of this kind, or of the set's, for use in `needs`."""
-        return kind.asset(self.set.name, shader.path if shader else None)
+        return kind.asset(self.set.name, shader.name if shader else None)
+
+    def asset_at(self, kind: Kind, path: str) -> str:
+        """Returns the asset name of the step of this kind for the shader whose source is at `path`."""
+        return self.asset(kind, self._by_path[path])
 
     def assets(self, *kinds: Kind) -> list[str]:
         """Returns the asset names of all steps of these kinds that have been added so far."""

@@ -77,6 +77,15 @@ def test_the_line_of_a_source_that_is_saved_as_utf16_is_quoted_as_text(workspace
     assert error.message.splitlines()[1] == "    4 | void main() { oops; }"
 
 
+def test_a_shader_outside_the_project_has_assets_for_its_variants_and_headers(workspace, instance):
+    variants = "variants = [{ name = '' }, { name = 'B', defines.B = 1 }]"
+    settings = f"{variants}\nheader_to = '{{stem}}{{variant}}.h'\nsets.fx.sources = '../sdk'"
+    deployment = Deployment(workspace.write({"../sdk/a.comp": compute()}).configure(settings), instance)
+    assert {"fx/sdk/a.comp.spv", "fx/sdk/a.comp.header"} < made(deployment.run())
+    assert sorted(path.name for path in workspace.root.glob("*.h")) == ["a.comp.h", "a.compB.h"]
+    assert "unnamed" in str(deployment.metadata("fx/sdk/a.comp.spv"))
+
+
 def test_all_failing_shaders_are_reported_in_one_run_and_other_sets_build(scene, instance):
     scene.write({"post/a.comp": compute()}).configure(SETTINGS + '[sets.post]\nsources = ["post/**"]\n')
     scene.write({"lib/tint.glsl": "\n#error no tint\n", "scene/blur.comp": compute(body="oops;")})

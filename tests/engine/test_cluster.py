@@ -68,6 +68,12 @@ def test_a_cluster_gives_the_bytes_of_a_local_build_and_tracks_includes(project,
     assert project.workgroup("3.comp.V-1") == 104
 
 
+def test_a_cluster_builds_shaders_outside_the_projects_folder(workspace, scheduler):
+    workspace.write({"../sdk/a.comp": compute("N", '#include "n.h"'), "../sdk/n.h": "#define N 6\n"})
+    workspace.configure("debug = true\nsets.shaders.sources = '../sdk'").build_well(scheduler=scheduler)
+    assert workspace.workgroup("sdk/a.comp") == 6 and workspace.outputs() == workspace.clean_outputs()
+
+
 def test_a_crashing_compiler_fails_one_shader_and_no_worker(project, scheduler):
     project.write({"x.comp": compute(77)}).configure(SETTINGS + faults.rule("x.comp", "crash"))
     done = project.cli("build", "--scheduler", scheduler, "--json")

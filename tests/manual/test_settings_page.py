@@ -25,7 +25,7 @@ def test_every_setting_and_table_of_the_reader_is_on_the_page():
 
 def test_a_project_loads_with_each_example(workspace):
     workspace.write(dict.fromkeys(["forward/mesh.vert", "forward/lit.frag"], compute()))
-    workspace.write({"sdk/bin/dxc": "a program"})
+    workspace.write({"sdk/bin/dxc": "a program", "../engine/shaders/common.h": ""})
     (workspace.root / "sdk/bin/dxc").chmod(0o755)
     examples = re.findall(r"(?s)```toml\n(.*?)```", text())
     assert len(examples) > 20

@@ -106,8 +106,8 @@ def test_a_file_as_people_save_it_means_the_same(workspace, saved):
             "1099511627776 variants of one shader are more than the limit of 65536",
         ),
         (
-            '[sets.fx]\nsources = ["../*.frag"]',
-            "2: error: sets.fx.sources[0]: a glob is relative to the project",
+            '[sets.fx]\nexclude = ["/old"]',
+            "2: error: sets.fx.exclude[0]: a glob starts at the project's folder",
         ),
         ('[sets.fx]\npipelines = { p = ["fx/c.comp"] }', "fx/c.comp is not a shader of this set"),
         ('[sets.fx]\ncpp_namespace = "a { }"', "expected a C++ namespace"),

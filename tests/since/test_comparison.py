@@ -290,3 +290,15 @@ def test_a_header_that_moves_or_renames_its_array_breaks_the_host(checkout):
     ):
         done = checkout.configure(settings).diff()
         assert done.exit_code == 1 and detail in done.output
+
+
+def test_shaders_outside_the_projects_folder_are_compared_and_followed(checkout):
+    settings = "sets.shaders.sources = ['../engine/**', '../../sdk/**']"
+    files = {"../engine/a.comp": compute(), "../engine/b.comp": compute(3), "../../sdk/c.comp": compute()}
+    checkout.commit(files | {"shaders.toml": settings})
+    assert checkout.found()["change"] == "none"
+    checkout.write({"../engine/a.comp": compute(body="barrier();")})
+    checkout.git("mv", "engine/b.comp", "engine/d.comp")
+    done = checkout.diff()
+    assert done.exit_code == 1 and "was renamed from engine/b.comp" in done.output
+    assert "engine/a.comp" in done.output and "c.comp" not in done.output

@@ -42,6 +42,14 @@ def test_includes_come_from_another_drive(workspace, other_drive, by):
     assert places == {f"{header.as_posix()}:2"}
 
 
+def test_sources_come_from_another_drive(workspace, other_drive):
+    files = including("n.h") | {"fx/n.h": "#define N 2\n"}
+    workspace.write({str(other_drive / "kit" / name): text for name, text in files.items()})
+    by_slang = "rules = [{ match = '**/d.hlsl', hlsl.compiler = 'slang' }]"
+    workspace.configure(f"sets.shaders.sources = '{other_drive}\\kit\\fx'\n{by_slang}").build_well()
+    assert workgroups(workspace) == [2, 2, 2, 2]
+
+
 def test_outputs_copies_and_the_cache_go_to_another_drive(workspace, other_drive):
     workspace.write({"a.comp": compute()}).configure(f"copy_to = '{other_drive}\\copies\\{{name}}.spv'")
     workspace.build_well()

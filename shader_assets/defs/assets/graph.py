@@ -123,6 +123,11 @@ class Graph:
         self.sources: dict[str, Source] = {}
         self._per_set = self.project.dagster.assets == "set"
         self._shaders = {(s.name, shader.path): shader for s in self.project.sets for shader in s.shaders}
+        outside = [(key, shader.alias) for key, shader in self._shaders.items() if shader.alias]
+        self.aliases = dict(outside)
+        """The alias of each shader outside the project's folder, by its set and its path."""
+        self.outside_paths = {(set_name, alias): path for (set_name, path), alias in outside}
+        """The reverse of `aliases`."""
         self._lineage = Lineage(planned.files.read)
         self._asset_of: dict[str, str] = {}
         """The asset of each `Step.asset`."""
@@ -178,7 +183,7 @@ class Graph:
             name,
             first.kind,
             first.set,
-            shader=None if self._per_set or first.scope == "set" else first.subject,
+            shader=None if self._per_set or first.scope == "set" else first.shader_name,
             members=tuple(dict.fromkeys(step.asset for step in steps)),
             deps=self._deps(parts),
             sources=self._sources(first.set, roots) if roots else (),

@@ -77,7 +77,7 @@ class AcceptedFigures:
         self._stored = stored_values.StoredValue(events, entry, dict[str, ByShader], target)
         self._sets = self._stored.read() or {}
         self._changed: list[str] = []
-        self._present = {(s.name, shader.path) for s in graph.project.sets for shader in s.shaders}
+        self._present = {(s.name, shader.name) for s in graph.project.sets for shader in s.shaders}
         self._gone = cache(self._find_gone)
 
     def standings(self, asset: str, shaders: Mapping[str, Sequence[MeasuredModule]]) -> ByShader:

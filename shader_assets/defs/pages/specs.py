@@ -58,7 +58,7 @@ def of_source(loaded: LoadedProject, source: Source) -> dg.AssetSpec:
     else:
         path = source.files[0]
         description = f"The {'shader' if source.set else 'include'} {text.code(path)}."
-        built = {name: EDITED.asset(name, path) for name in graph.sets}
+        built = {name: EDITED.asset(name, graph.aliases.get((name, path), path)) for name in graph.sets}
     links = {
         f"SPIR-V in {set_name}": dg.MetadataValue.asset(loaded.names.key(name))
         for set_name, name in built.items()
@@ -88,6 +88,7 @@ def of_removed_assets(loaded: LoadedProject) -> Iterator[dg.AssetSpec]:
 
 def of_built_asset(loaded: LoadedProject, asset: Asset) -> dg.AssetSpec:
     """Returns the spec of an asset that runs build, with one partition for each target."""
+    file = asset.shader or CONFIG
     subject = text.code(asset.shader) if asset.shader else f"the set {text.code(asset.set)}"
     description = asset.kind.description.format(subject)
     return dg.AssetSpec(
@@ -95,7 +96,7 @@ def of_built_asset(loaded: LoadedProject, asset: Asset) -> dg.AssetSpec:
         deps=[loaded.names.key(name) for name in (*asset.sources, *asset.deps)],
         description=f"{description}\n\n{_SPIRV_LEGEND}" if asset.kind.name == EDITED.name else description,
         kinds={asset.kind.label},
-        metadata=_source_link(loaded, asset.shader or CONFIG),
+        metadata=_source_link(loaded, loaded.graph.outside_paths.get((asset.set, file), file)),
         code_version=asset.code_version,
         partitions_def=loaded.partitions,
         skippable=True,

@@ -27,7 +27,7 @@ class Comparison:
         self, outcomes: Sequence[Outcome], accepted: AcceptedFigures, asset: str, *, accept: bool
     ) -> None:
         self._summary = GpuSummary.of_records(*records(outcomes))
-        shaders = {o.step.subject: GpuSummary.of_records(o.record).modules for o in outcomes if o.record}
+        shaders = {o.step.shader_name: GpuSummary.of_records(o.record).modules for o in outcomes if o.record}
         known = accepted.standings(asset, shaders)
         update = baseline.accept if accept else baseline.judge
         standings = {shader: update(known[shader], modules) for shader, modules in shaders.items()}

@@ -50,7 +50,7 @@ def declare(modules: Sequence[Reflected], naming: Naming, bound_as: str | None =
     declare_once = cache(_declare_module)  # Most variants share their layout.
     for module in sorted(modules, key=lambda module: module.name.path):
         body = declare_once(module.layout, module.slots, module.language, naming.of_name, bound_as)
-        distinct = shaders.setdefault(ModuleName(module.name.source, module.name.entry), {})
+        distinct = shaders.setdefault(module.name.without_variant, {})
         first = distinct.setdefault(body, module)
         name = names[module.name] = naming.of_path(module.name.path)
         items.append(Namespace(name, body) if first is module else NamespaceAlias(name, names[first.name]))

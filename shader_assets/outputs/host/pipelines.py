@@ -159,7 +159,7 @@ def _stages(
     rows = []
     for stage in linked.pipeline.stages:
         fitting = [name for name in linked.modules if name.shader == stage.module]
-        shader = ModuleName(fitting[0].source, fitting[0].entry).path if fitting else stage.module
+        shader = fitting[0].without_variant.path if fitting else stage.module
         rows.append(
             (STAGES[stage.stage].flag, shader, fitting[0].path if len(fitting) == 1 else "", stage.entry)
         )

@@ -57,14 +57,15 @@ def declared_axes(shaders: Iterable[Shader]) -> DeclaredAxes:
         for entry, _ in shader.entries:
             variants = shader.variants_of(entry)
             if axes := variants.choices:
-                found[ModuleName(shader.path, entry)] = ((_NAMED, axes[0][1]),) if variants.named else axes
+                name = ModuleName(shader.path, entry, alias=shader.alias)
+                found[name] = ((_NAMED, axes[0][1]),) if variants.named else axes
     return tuple(found.items())
 
 
 def by_shader(names: Sequence[ModuleName]) -> dict[ModuleName, list[int]]:
     """Returns, for each shader entry point that has variants, the indexes of those variants in `names`."""
     indexes = (index for index, name in enumerate(names) if name.variant is not None)
-    return grouped(indexes, lambda index: ModuleName(names[index].source, names[index].entry))
+    return grouped(indexes, lambda index: names[index].without_variant)
 
 
 def lookup(names: Sequence[ModuleName], indexes: Sequence[int], declared: Axes, sanitize: Sanitize) -> Lookup:

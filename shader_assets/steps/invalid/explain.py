@@ -36,7 +36,7 @@ async def at_declarations(work: Work, problems: Mapping[Diagnostic, ModuleName |
     """Returns the messages of a pipeline step, each at its declaration in the module that it is about."""
     jobs = {}
     for problem, name in problems.items():
-        if name and (compiled := work.earlier(COMPILED.asset(work.step.set, name.source))):
+        if name and (compiled := work.earlier(COMPILED.asset(work.step.set, name.source_name))):
             recipe, paths = _recipe_and_files(compiled)
             if not LANGUAGES[recipe.unit.language].prebuilt:
                 jobs[problem] = PlaceMismatch(problem, recipe.unit_of(name), paths)
