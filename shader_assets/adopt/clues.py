@@ -5,11 +5,14 @@ A trial build has the last word.
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, lru_cache
 
-from shader_assets.project.model import Entries
 from shader_assets.source.directives import MODULE_STATEMENTS, Source
-from shader_assets.spirv.target import stage_named
+from shader_assets.spirv.target import STAGES, stage_named
+
+Functions = tuple[tuple[str, str], ...]
+"""The name and stage of each of some entry points."""
 
 _SHORT_STAGES = {
     **dict.fromkeys(["vs", "vsh", "vp", "glslv"], "vertex"),
@@ -19,6 +22,8 @@ _SHORT_STAGES = {
     **dict.fromkeys(["hs", "tcs"], "tessellation_control"),
     **dict.fromkeys(["ds", "tes"], "tessellation_evaluation"),
 }
+PROFILES = {stage.profile.upper(): stage.name for stage in STAGES.values() if stage.profile}
+"""The stage for each of the capitals by which HLSL files are usually named, such as `PS`."""
 OTHER_EXTENSIONS = frozenset([*_SHORT_STAGES, "vertex", "fragment", "compute", "geometry", "fx", "usf"])
 """Shaders are often named so, but so are C#, F# and PostScript: only the text can tell."""
 
@@ -81,7 +86,7 @@ def has_main(code: str) -> bool:
 def looks_like_shader(source: Source) -> bool:
     """Returns whether a file has something like a GLSL or HLSL entry point, and is not, say, C#."""
     has_glsl = source.having("version") or re.search(r"\bgl_[A-Z]|\b[iu]?vec[234]\b", source.code)
-    return bool((has_glsl and has_main(source.code)) or hlsl_entries(source, source.code, None))
+    return bool((has_glsl and has_main(source.code)) or hlsl_entries([source], source.code, None))
 
 
 def starts_as_glsl(source: Source) -> bool:
@@ -92,19 +97,22 @@ def starts_as_glsl(source: Source) -> bool:
 def stage_in_name(name: str) -> str | None:
     """Returns the stage that a name like `blur.fs`, `blur_frag.glsl`, `BlurPS.hlsl` or `VSMain` suggests.
 
-    The last such word counts.
+    The last such word counts. If there is none, capitals that end in one do, as in `BlendHDRPS.hlsl`.
     """
-    for word in reversed(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)):
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)[::-1]
+    for word in words:
         stage = _SHORT_STAGES.get(word.lower()) or stage_named(word)
         if stage and stage not in ("mesh", "task"):  # `mesh.glsl` far more often draws one.
             return stage
-    return None
+    # `AS` and `MS` count only by themselves, since too many abbreviations end so.
+    ends = (word if word.endswith(("AS", "MS")) else word[-2:] for word in words)
+    return next((PROFILES[end] for end in ends if end in PROFILES), None)
 
 
 def glsl_stage(name: str, code: str) -> str | None:
     """Returns the likeliest stage of a GLSL file by its name and its built-ins, or None if nothing shows."""
     shown = [stage for stage, pattern in _GLSL_STAGES.items() if re.search(pattern, code)]
-    named = stage_in_name(name)
+    named = None if (named := stage_in_name(name)) in ("mesh", "task") else named
     if shown and named not in shown:
         # A shared include may mention another stage's built-ins, and a name is no proof either.
         return named if named and {named, shown[0]} <= {"vertex", "fragment"} else shown[0]
@@ -124,26 +132,33 @@ def _heads(code: str) -> Iterator[str]:
         start = sign.end()
 
 
-def hlsl_entries(own: Source, whole: str, named: str | None) -> Entries:
-    """Returns the name and stage of each function in an HLSL file that looks like an uncalled entry point.
+@lru_cache(maxsize=256)
+def _functions(source: Source) -> list[tuple[set[str], tuple[str, ...]]]:
+    """Returns each HLSL function's attributes, and its return type, name, parameters and semantic."""
+    heads = ((head, _SIGNATURE.search(_ATTRIBUTE.sub(" ", head))) for head in _heads(source.body))
+    return [
+        ({word.lower() for word in _ATTRIBUTE.findall(head)}, signature.groups(""))
+        for head, signature in heads
+        if signature
+    ]
 
-    `whole` is the code of the file and of its includes, and `named` is the stage that the file's name
-    suggests.
+
+def hlsl_entries(sources: Iterable[Source], whole: str, named: str | None) -> Functions:
+    """Returns the name and stage of each function in some HLSL files that looks like an uncalled entry point.
+
+    `whole` is the code of the files and of their includes, and `named` is the stage that the shader's name
+    suggests. That decides where the code does not, or where one function's name has several stages.
     """
-    structs = dict(_STRUCT.findall(whole))
-    mentions = Counter(re.findall(r'\b(\w+)\s*[("]', whole))  # A hull shader names a function in quotes.
-    found = {}
-    for head in _heads(own.body):
-        if not (signature := _SIGNATURE.search(_ATTRIBUTE.sub(" ", head))):
-            continue
-        returned, name, parameters, semantic = signature.groups("")
-        if mentions[name] > 1 and name != "main":
-            continue
-        attributes = {word.lower() for word in _ATTRIBUTE.findall(head)}
+    functions = [(source, *function) for source in sources for function in _functions(source)]
+    structs = dict(_STRUCT.findall(whole)) if functions else {}
+    # A hull shader names a function in quotes.
+    mentions = cache(lambda: Counter(re.findall(r'\b(\w+)\s*[("]', whole)))
+    found: dict[str, str] = {}
+    for source, attributes, (returned, name, parameters, semantic) in functions:
         written = re.findall(r"\bout\s+(\w+)([^,]*)", parameters)
         outputs = " ".join(structs.get(kind, "") + rest for kind, rest in [(returned, semantic), *written])
         stage = next((stage for word, stage in _HLSL_ATTRIBUTES.items() if word in attributes), None)
-        if stage == "compute" and "DispatchMesh" in own.code and "outputtopology" not in attributes:
+        if stage == "compute" and "DispatchMesh" in source.code and "outputtopology" not in attributes:
             stage = "task"
         elif not stage and re.search(r"(?i):\s*SV_(?:Target|Depth)", outputs):
             stage = "fragment"
@@ -153,7 +168,7 @@ def hlsl_entries(own: Source, whole: str, named: str | None) -> Entries:
             stage = "mesh" if re.search(r"\b(?:vertices|indices)\s+\w+\s+\w", parameters) else "compute"
         elif not stage and (":" in outputs or name.lower().endswith("main") or name.startswith("main")):
             stage = stage_in_name(name) or named
-        if stage:
+        if stage and (name == "main" or mentions()[name] < 2) and found.get(name, "") != named:
             found[name] = stage
     return tuple(found.items())
 

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from shader_assets.adopt import shadermake
 from shader_assets.adopt.guess import Draft, Guess, Listed
-from shader_assets.adopt.patterns import Globs, literal
+from shader_assets.adopt.patterns import Globs, by_profile, literal
 from shader_assets.adopt.permutations import define_table
 from shader_assets.adopt.survey import is_source
 from shader_assets.base.grouping import grouped
@@ -128,9 +128,9 @@ def _exclude(draft: Draft) -> list[str]:
     # By name, never by a wider glob, which would hide tomorrow's shaders.
     groups = {
         "These folders hold other tools' files.": [f"{literal(folder)}/**" for folder in draft.foreign],
-        "These are include files, although they look like shaders.": list(
-            map(literal, draft.shader_like_includes)
-        ),
+        "These are include files, although they look like shaders.": [
+            literal(file.path) for file in draft.shader_like_includes
+        ],
     }
     for reason, files in sorted(grouped(draft.left_out, attrgetter("reason")).items()):
         groups[f"Left out: {reason}"] = [literal(file.path) for file in files]
@@ -246,9 +246,13 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
     files = [*languages, *draft.other_files]
     everything, shaders = Globs(files), Globs(languages)
 
-    def rule(why: str, setting: list[str], members: Sequence[Guess], others: Globs) -> list[str]:
-        """Returns a rule with the lines `setting`, whose globs match `members` and no other of `others`."""
-        globs = others.cover(shader.path for shader in members)
+    def rule(why: str, setting: list[str], members: Sequence[Guess], others: Globs | None) -> list[str]:
+        """Returns a rule with the lines `setting`, whose globs match `members` and no other of `others`.
+
+        Without `others`, it names each file.
+        """
+        paths = [shader.path for shader in members]
+        globs = others.cover(paths) if others else list(map(literal, paths))
         return [f"# {why}", "[[rules]]", *_list("match", globs), *setting]
 
     def rules_for(name: str, why: str, others: Globs) -> Iterator[list[str]]:
@@ -267,18 +271,21 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
             members,
             others,
         )
-    yield from rules_for(
-        "stage", "The stage of these files was guessed from their names and code.", everything
-    )
+    profiles = Globs(files, by_profile)
+    for stage, members in grouped(draft.shaders, attrgetter("stage")).items():
+        if stage:
+            why = "The stage of these files was guessed from their names and code."
+            setting, paths = _setting("stage", stage), [shader.path for shader in members]
+            if len(profiles.cover(paths)) < len(everything.cover(paths)):
+                yield rule(why, ["match_case = true", *setting], members, profiles)
+            else:
+                yield rule(why, setting, members, everything)
     guessed = (shader for shader in draft.shaders if not shader.listed)
-    for entries, members in grouped(guessed, lambda shader: tuple(sorted(shader.entries))).items():
+    alike = grouped(guessed, lambda shader: (tuple(sorted(shader.entries)), shader.needs_own_rule))
+    for (entries, by_name), members in alike.items():
         if entries:
-            yield rule(
-                "These entry points were guessed from the code.",
-                _setting("entries", dict(entries)),
-                members,
-                everything,
-            )
+            why = "These entry points were guessed from the code."
+            yield rule(why, _setting("entries", dict(entries)), members, None if by_name else everything)
     yield from rules_for(
         "include", "These need their own include folders, since headers share a name.", shaders
     )

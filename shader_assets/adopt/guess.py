@@ -27,6 +27,8 @@ class Guess(Struct, frozen=True):
     """The lowest minor version of Vulkan for which it may build: 2 is Vulkan 1.2."""
     stage: str | None = None
     entries: Entries = ()
+    needs_own_rule: bool = False
+    """Whether only a rule for this very file gives it `entries` and no warning, as when a header has them."""
     include: tuple[str, ...] = ()
     library: bool = False
     scalar_layout: bool = False
@@ -56,8 +58,10 @@ class Draft(Struct, frozen=True):
 
     shaders: tuple[Guess, ...]
     left_out: tuple[LeftOut, ...] = ()
-    shader_like_includes: tuple[str, ...] = ()
+    shader_like_includes: tuple[LeftOut, ...] = ()
     """Include files that a build would take for shaders, and that are therefore excluded."""
+    passed_over: dict[str, str] = {}
+    """The report's line for each further file that looks like a shader, by its path."""
     notes: tuple[str, ...] = ()
     """Lines for the report, about what the settings do not show."""
     lists: tuple[str, ...] = ()

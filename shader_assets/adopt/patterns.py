@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter, OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from heapq import heappop, heappush
 
+from shader_assets.adopt.clues import PROFILES
 from shader_assets.errors import printable
 from shader_assets.project.discovery import extension
 from shader_assets.project.globs import escape
@@ -32,6 +33,17 @@ def _wider(path: str) -> Iterator[str]:
         start = literal("".join(f"{folder}/" for folder in folders[:depth]))
         yield f"{start}**"
         yield f"{start}**/*.{extension(path)}"
+
+
+def by_profile(path: str) -> Iterator[str]:
+    """Yields the globs for a stage's names, such as `**/*PS.hlsl`, that match `path` in its letter case."""
+    stem, dot, last = path.rpartition("/")[2].rpartition(".")
+    for profile in PROFILES if last.isalnum() else ():
+        for end in (profile, f"_{profile.lower()}", f".{profile.lower()}"):
+            if stem.endswith(end):
+                yield f"**/*{end}{dot}{last}"
+            if f"{end}_" in stem:
+                yield f"**/*{end}_*{dot}{last}"
 
 
 def most_shared_first(options: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, list[str]]]:
@@ -63,22 +75,22 @@ def most_shared_first(options: Mapping[str, Iterable[str]]) -> Iterator[tuple[st
 
 
 class Globs:
-    """Chooses globs that tell some of these paths from the rest."""
+    """Chooses globs that tell some of these paths from the rest. `wider` yields those that match a path."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
-        self._paths = set(paths)
+    def __init__(self, paths: Iterable[str], wider: Callable[[str], Iterable[str]] = _wider) -> None:
+        self._paths, self._wider = set(paths), wider
 
     @cached_property
     def _matches(self) -> Counter[str]:
-        """How many of the paths each folder-wide glob matches, by the glob in lower case."""
-        return Counter(glob.lower() for path in self._paths for glob in _wider(path))
+        """How many of the paths each wide glob matches, by the glob in lower case."""
+        return Counter(glob.lower() for path in self._paths for glob in self._wider(path))
 
     def cover(self, wanted: Iterable[str]) -> list[str]:
         """Returns a short list of globs that match all of `wanted`, and none of the other paths.
 
-        A folder-wide glob is used only if it matches at least two wanted paths. The rest are named singly.
+        A wide glob is used only if it matches at least two wanted paths. The rest are named singly.
         """
-        wider = {path: list(_wider(path)) for path in sorted(wanted)}
+        wider = {path: list(self._wider(path)) for path in sorted(wanted)}
         own = Counter(glob.lower() for path in wider if path in self._paths for glob in wider[path])
         options = {
             path: [glob for glob in globs if own[glob.lower()] == self._matches[glob.lower()]]

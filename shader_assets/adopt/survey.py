@@ -1,6 +1,7 @@
 """Makes the first draft of a shaders.toml for `init`, from what a tree shows without compiling it."""
 
 import posixpath
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from operator import itemgetter
@@ -15,7 +16,8 @@ from shader_assets.base.grouping import grouped
 from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import first_few
 from shader_assets.project import discovery
-from shader_assets.project.model import Entries, Settings
+from shader_assets.project.model import Entries, Settings, Shader
+from shader_assets.source.attributes import declares
 from shader_assets.source.directives import Source
 from shader_assets.spirv.target import STAGES
 
@@ -24,6 +26,7 @@ _SLANG_VULKAN = 1
 _HEAD_BYTES = 2**16
 _NO_MAIN = "it has no main() and no #version, and nothing includes it"
 _NO_STAGE = "neither its name nor its code shows its stage"
+_ONLY_DEAD = "a false #if hides its entry points, so it probably needs macros in `defines`"
 _NO_ENTRY_POINT = "it has no function that is clearly an entry point of one stage"
 
 
@@ -32,20 +35,20 @@ def is_source(path: str) -> bool:
     return discovery.extension(path) in discovery.SOURCE_EXTENSIONS
 
 
-def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, set[str]]:
-    """Returns the first draft for a tree, and the paths of the files that others include.
-
-    `vulkan` is the lowest minor version to consider, and `defines` are the macros that the user gave.
-    """
+def survey(tree: Tree, vulkan: int) -> Draft:
+    """Returns the first draft for a tree. `vulkan` is the lowest minor version to consider."""
     paths = [p for p in tree.paths if is_source(p) or discovery.extension(p) in clues.OTHER_EXTENSIONS]
-    lists = Lists(tree, defines)
+    lists = Lists(tree, tree.defines)
     listed = lists.shaders()
     paths = sorted({*paths, *listed})
     needs = {path: tree.include_folders(path) for path in paths}
-    included = {other for path in paths for other in tree.reached(path, needs[path]) if other != path}
+    includers: dict[str, list[str]] = {}
+    for path in paths:
+        for other in list(tree.reached(path, needs[path]))[1:]:
+            includers.setdefault(other, []).append(path)
     shaders, left_out, shader_like_includes, other_files = [], [], [], []
     for path in paths:
-        found = listed.get(path) or _guess(tree, path, needs[path], path in included)
+        found = listed.get(path) or _guess(tree, path, needs[path], includers.get(path, ()))
         if isinstance(found, Guess) and found.listed:
             shaders.append(_completed(structs.replace(found, include=needs[path]), found.entries))
         elif isinstance(found, Guess):
@@ -53,7 +56,7 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
         elif found:
             left_out.append(found)
         elif is_source(path) and discovery.classify(path, Settings(), tree.read):
-            shader_like_includes.append(path)
+            shader_like_includes.append(LeftOut(path, discovery.language_by_name(path), ""))
         else:
             other_files.append(path)
 
@@ -63,39 +66,53 @@ def survey(tree: Tree, vulkan: int, defines: Mapping[str, str]) -> tuple[Draft, 
             shaders[index] = structs.replace(shader, include=())
     if any(shader.language in ("hlsl", "slang") for shader in shaders):
         vulkan = max(vulkan, _SLANG_VULKAN)
-    placed = {
-        *shader_like_includes,
-        *(shader.path for shader in shaders),
-        *(omitted.path for omitted in left_out),
-    }
-    notes = [*lists.notes, *_passed_over(tree, placed, included)]
+    placed = {file.path for files in (shaders, left_out, shader_like_includes) for file in files}
+    notes = list(lists.notes)
     if lists.paths and (unlisted := [shader.path for shader in shaders if not shader.listed]):
         notes.append(f"guessed the settings of {first_few(unlisted)}, which no ShaderMake list names")
-    draft = Draft(
+    return Draft(
         tuple(shaders),
         tuple(left_out),
         tuple(shader_like_includes),
+        passed_over=dict(_passed_over(tree, placed, includers)),
         notes=tuple(notes),
         lists=tuple(lists.paths),
-        defines=tuple(defines.items()),
+        defines=tuple(tree.defines.items()),
         other_files=tuple(other_files),
         foreign=tuple(sorted(at for at, files in tree.foreign.items() if any(map(is_source, files)))),
         include=shared,
         vulkan=vulkan,
         out=_free_folder({path.partition("/")[0].lower() for path in paths}),
     )
-    return draft, included
+
+
+def with_shaders(draft: Draft, tree: Tree, found: Sequence[Shader]) -> Draft:
+    """Returns a draft with further shaders, which a build has found with no settings of their own."""
+    paths, shaders = {shader.path for shader in found}, list(draft.shaders)
+    for shader in found:
+        guess = Guess(shader.path, shader.language, include=tree.include_folders(shader.path))
+        if _finds_its_own(tree, guess, draft.include):
+            guess = structs.replace(guess, include=())
+        shaders.append(_completed(guess, shader.entries))
+    return structs.replace(
+        draft,
+        shaders=tuple(shaders),
+        passed_over={path: note for path, note in draft.passed_over.items() if path not in paths},
+        other_files=tuple(path for path in draft.other_files if path not in paths),
+    )
 
 
 def _shared_folders(tree: Tree, shaders: Iterable[Guess]) -> tuple[str, ...]:
-    """Returns the include folders for the whole project, the most needed first.
+    """Returns the include folders for the whole project: those that the user gave, then the most needed.
 
     A folder is left out if earlier ones would hide its headers from all the shaders that need it.
     """
     needs = grouped(((folder, shader) for shader in shaders for folder in shader.include), itemgetter(0))
-    shared: list[str] = []
+    shared = list(tree.include)
     for folder in sorted(needs, key=lambda folder: -len(needs[folder])):
-        if any(_finds_its_own(tree, shader, [*shared, *shader.include]) for _, shader in needs[folder]):
+        if folder not in shared and any(
+            _finds_its_own(tree, shader, [*shared, *shader.include]) for _, shader in needs[folder]
+        ):
             shared.append(folder)
     return tuple(shared)
 
@@ -105,13 +122,13 @@ def _finds_its_own(tree: Tree, shader: Guess, include: Sequence[str]) -> bool:
     return list(tree.reached(shader.path, include)) == list(tree.reached(shader.path, shader.include))
 
 
-def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str]) -> Iterator[str]:
-    """Yields a note for each file that is not `placed` in the draft and that looks like a shader."""
+def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Yields each file that looks like a shader and is not `placed` in the draft, with a note on it."""
     for path in tree.paths:
         if path in placed or (extension := discovery.extension(path)) == "spv":
             continue
         if language := clues.FOREIGN_LANGUAGES.get(extension):
-            yield f"skipped {path}: {language} is not supported as a source language"
+            yield path, f"skipped {path}: {language} is not supported as a source language"
             continue
         is_usual = is_source(path) or extension in clues.OTHER_EXTENSIONS | clues.HEADER_EXTENSIONS
         text = tree.text(path) if is_usual else tree.text(path, _HEAD_BYTES)
@@ -119,11 +136,14 @@ def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str])
         has_entry = is_usual and clues.looks_like_shader(source)
         if path in included:
             if has_entry:
-                yield f"treated {path} as an include file, although it has an entry point"
+                yield path, f"treated {path} as an include file, although it has an entry point"
         elif is_source(path):
-            yield f"skipped {path}: found no entry point in it, and nothing includes it"
+            yield path, f"skipped {path}: found no entry point in it, and nothing includes it"
         elif has_entry or clues.starts_as_glsl(source):
-            yield f"skipped {path}: it looks like a shader; to build it, name it in `sources` and a rule"
+            yield (
+                path,
+                f"skipped {path}: it looks like a shader; to build it, name it in `sources` and a rule",
+            )
 
 
 def _free_folder(taken: Collection[str]) -> str:
@@ -134,10 +154,12 @@ def _free_folder(taken: Collection[str]) -> str:
     return next(name for n in count(1) if (name := "build" if n == 1 else f"build{n}") not in taken)
 
 
-def _guess(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> Guess | LeftOut | None:
+def _guess(
+    tree: Tree, path: str, include: tuple[str, ...], includers: Sequence[str]
+) -> Guess | LeftOut | None:
     """Returns how to build a file, or why it is left out, or None for an include or any other file.
 
-    `include` are the folders that it needs, and `included` says that another file includes it.
+    `include` are the folders that it needs, and `includers` the files that include it.
     """
     own, whole = tree.source(path), tree.whole_code(path, include)
     language, seen = (
@@ -157,20 +179,77 @@ def _guess(tree: Tree, path: str, include: tuple[str, ...], included: bool) -> G
     has_attribute = shader and language != "glsl" and shader.entries[0][0] != "main"
     if shader and (has_attribute or clues.has_main(whole)):
         return _completed(guess, shader.entries)
-    if included:
-        return None
     if language != "glsl":
-        named = shader.entries[0][1] if shader else clues.stage_in_name(name)
-        if entries := clues.hlsl_entries(own, whole, named):
-            return _completed(structs.replace(guess, entries=entries), entries)
-        return LeftOut(path, language, _NO_ENTRY_POINT) if shader or clues.has_main(own.code) else None
+        return _with_entries(tree, guess, shader, includers)
+    if includers:  # GLSL starts with #version, which no include may have.
+        return None
     if shader:  # With a #version it may be a library, and the trial will show that.
         return _completed(guess, shader.entries) if seen else LeftOut(path, language, _NO_MAIN)
     if not clues.has_main(whole):
         return None
-    if stage := clues.glsl_stage(name, whole):
+    if stage := clues.glsl_stage(name, tree.live(path, include).code) or clues.glsl_stage(name, whole):
         return _completed(structs.replace(guess, stage=stage), ((None, stage),))
     return LeftOut(path, language, _NO_STAGE)
+
+
+def _with_entries(
+    tree: Tree, guess: Guess, shader: Shader | None, includers: Sequence[str]
+) -> Guess | LeftOut | None:
+    """Returns what `_guess` does, for an HLSL or Slang file whose entry points need settings.
+
+    They are those of its own live code, or if that has none, of its includes'. `shader` is what the file is
+    with no settings.
+    """
+    if tree.source(path := guess.path).is_part:
+        return None
+    live = tree.live(path, guess.include)
+    named = shader.entries[0][1] if shader else clues.stage_in_name(posixpath.basename(path))
+    own, *headers = live.sources.values()
+    reached = tree.reached(path, guess.include)
+    imported = (reached[other].body for other in reached if other not in live.sources)
+    whole = "\n".join([*(imported if guess.language == "slang" else ()), live.code])
+    entries = own_entries = live.entries([own], whole, named)
+    # A header that has code of its own does not become a shader by what it includes.
+    if not entries and (named or not includers or not own.body.strip()):
+        entries = live.entries(headers, whole, named)
+        entries = tuple(entry for entry in entries if entry[1] == named) or entries
+    attributed = live.attributed()
+    if includers:  # Semantics alone do not tell an entry point from a helper that returns a stage's output.
+        callers = [tree.source(other).body for other in includers]
+        entries = tuple(
+            (name, stage)
+            for name, stage in entries
+            if name in attributed or (_is_named_as_entry(name, named) and not _is_called(name, callers))
+        )
+    if not entries:
+        if includers:
+            return None
+        if not attributed and _has_dead_entries(reached, named):
+            return LeftOut(path, guess.language, _ONLY_DEAD)
+        has_main = shader or clues.has_main(tree.source(path).code)
+        return LeftOut(path, guess.language, _NO_ENTRY_POINT) if has_main and not attributed else None
+    names = {name for name, _ in entries}
+    if names == {"main"} and attributed <= names:
+        guess = structs.replace(guess, stage=entries[0][1])
+    elif not any("." in name for name in names):  # `entries` cannot name a function in a namespace.
+        is_plain = own_entries and names >= {found.function for found in tree.source(path).entry_attributes}
+        guess = structs.replace(guess, entries=entries, needs_own_rule=not is_plain)
+    return _completed(guess, entries)
+
+
+def _has_dead_entries(sources: Mapping[str, Source], named: str | None) -> bool:
+    """Returns whether any branch of a shader's files, given by path, has something like an entry point."""
+    return bool(clues.hlsl_entries(sources.values(), "\n".join(s.code for s in sources.values()), named))
+
+
+def _is_named_as_entry(function: str, named: str | None) -> bool:
+    """Returns whether a function is named as entry points are, or its file's name gives a stage, `named`."""
+    return bool(named or "main" in function.lower() or clues.stage_in_name(function))
+
+
+def _is_called(function: str, codes: Iterable[str]) -> bool:
+    """Returns whether any of these files' codes calls a function that it does not declare itself."""
+    return any(re.search(rf"\b{function}\s*\(", code) and not declares(code, function) for code in codes)
 
 
 def _completed(guess: Guess, entries: Entries) -> Guess:

@@ -7,7 +7,10 @@ from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
+from msgspec import structs
+
 from shader_assets import limits
+from shader_assets.adopt.live import Live, live_code
 from shader_assets.adopt.nearby import ends, starts
 from shader_assets.base import folders
 from shader_assets.engine.files import Files
@@ -15,7 +18,7 @@ from shader_assets.errors import printable
 from shader_assets.project.discovery import language_by_name
 from shader_assets.project.entry_points import include_search
 from shader_assets.project.walk import OTHER_TOOLS_FILES, Walk
-from shader_assets.source.directives import Source
+from shader_assets.source.directives import Directive, Source
 from shader_assets.source.includes import Possible, Walker
 from shader_assets.source.macros import definitions
 from shader_assets.source.text import narrowed
@@ -28,15 +31,16 @@ _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
 class Tree:
     """The files under a folder, apart from other tools' build trees, and what each of them includes.
 
-    `defines` are the macros given to `init`, which may spell the names of includes.
+    `defines` are the macros given to `init`, which may spell the names of includes. `include` are the
+    include folders that it was given.
     """
 
-    def __init__(self, root: Path, defines: Mapping[str, str] = {}) -> None:
+    def __init__(self, root: Path, defines: Mapping[str, str] = {}, include: Sequence[str] = ()) -> None:
         self._root, self._files = root, Files(root)
         self.read = self._files.read
         self._walker = Walker(self.read)
-        self._defines = definitions(defines.items())
-        """The macros that the user gave, which may name includes."""
+        self.defines, self.include = defines, tuple(dict.fromkeys(include))
+        self._definitions = definitions(defines.items())
         self.foreign: dict[str, list[str]] = {}
         """Build trees and environments, with the files in each."""
 
@@ -84,7 +88,7 @@ class Tree:
     def _possible(self, path: str, include: Sequence[str]) -> Possible:
         """Returns what a file may include and import, with these include folders."""
         search = include_search(path, language_by_name(path), include)
-        return self._walker.may_include(search, ("include", "import", "__include"), self._defines)
+        return self._walker.may_include(search, ("include", "import", "__include"), self._definitions)
 
     def reached(self, path: str, include: Sequence[str]) -> dict[str, Source]:
         """Returns the file and then all that it may include or import, parsed, with these include folders."""
@@ -94,16 +98,25 @@ class Tree:
         """Returns the code of the file and of all that it may include or import, without comments."""
         return "\n".join(source.code for source in self.reached(path, include).values())
 
+    def live(self, path: str, include: Sequence[str]) -> Live:
+        """Returns the code that a compile of the file would see, with these include folders."""
+        search = include_search(path, language_by_name(path), include)
+        return live_code(self._walker, structs.replace(search, macros=self.defines))
+
+    def missing(self, path: str, include: Sequence[str]) -> list[Directive]:
+        """Returns the includes and imports that a shader may come to, and that these folders do not hold."""
+        return self._possible(path, include).missing
+
     def include_folders(self, path: str) -> tuple[str, ...]:
         """Returns the include folders with which a shader finds all of its includes that can be found."""
-        include: list[str] = []
+        include = list(self.include)
         while folder := self._next_folder(path, include):
             include.append(folder)
         return tuple(include)
 
     def _next_folder(self, path: str, include: Sequence[str]) -> str | None:
         """Returns a further folder with an include that a shader does not find in `include`, if any."""
-        names = (name for directive in self._possible(path, include).missing for name in directive.names)
+        names = (name for directive in self.missing(path, include) for name in directive.names)
         places = (self._folder_with(name, path) for name in names)
         return next((folder for folder in places if folder and folder not in include), None)
 

@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 from statistics import median_high
 
@@ -10,7 +11,7 @@ from msgspec import structs
 
 from shader_assets.adopt import clues, committed, config
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
-from shader_assets.adopt.survey import survey
+from shader_assets.adopt.survey import survey, with_shaders
 from shader_assets.adopt.tree import Tree
 from shader_assets.base.grouping import grouped
 from shader_assets.builder import Builder, Plan
@@ -29,6 +30,9 @@ _UNNUMBERED = re.compile(r"`auto_bind = true`")
 _CLASH = re.compile(r"is used both as")
 _PIPELINE = re.compile(r"pipeline (\w+)")
 _TOO_SLOW = re.compile(r"`timeout`")
+_SAME_NAME = "its name differs only in letter case from that of an excluded file"
+_NO_MODULE = "its compiler finds no entry point in it"
+_PATH = attrgetter("path")
 
 Errors = dict[str, list[Diagnostic]]
 
@@ -38,6 +42,7 @@ def working_draft(
     vulkan: int | None = None,
     *,
     defines: Mapping[str, str] | None = None,
+    include: Sequence[str] = (),
     cache: Path | None = None,
     jobs: int | None = None,
     on_trial: Callable[[Draft], None] = lambda _: None,
@@ -45,17 +50,16 @@ def working_draft(
     """Returns a draft for the shaders under `root` whose shaders.toml has just been built without an error.
 
     `vulkan` is the lowest minor version to consider. Without it, that is the version of the tree's `.spv`
-    files, or else the default target. `on_trial` is told of each draft before it is built.
-    Raises ShaderError if a build fails in a way that no change to the draft would help.
+    files, or else the default target. `include` are folders to search first. `on_trial` is told of each
+    draft before it is built. Raises ShaderError if a build fails in a way that no change to it would help.
     """
-    tree = Tree(root, defines or {})
+    tree = Tree(root, defines or {}, include)
     note = ""
     if vulkan is None:
         vulkan, note = committed.oldest_vulkan(tree), "the oldest that suits your shaders and .spv files"
     if vulkan is None:
         vulkan, note = _DEFAULT, "the default"
-    draft, included = survey(tree, vulkan, defines or {})
-    draft = structs.replace(draft, target_note=note)
+    draft = structs.replace(survey(tree, vulkan), target_note=note)
     tried: set[str] = set()
     has_copies = False
     # Real builds into a scratch folder fill the cache, so the user's first build compiles nothing.
@@ -68,25 +72,26 @@ def working_draft(
             draft = _with_hlsl_compiler(builder, draft)
         while True:
             on_trial(draft)
-            errors = _trial(builder, draft)
+            draft, planned = _with_found(builder, draft, tree)
+            errors = _trial(builder, draft, planned)
             if not draft.clashing and not draft.lists and (clashing := _clashing(draft, errors) - tried):
                 tried |= clashing
                 shifted = structs.replace(draft, clashing=tuple(clashing))
-                remaining = _trial(builder, shifted)
+                remaining = _trial(builder, shifted, _plan(builder, shifted))
                 if repaired := clashing - remaining.keys():
                     draft, errors = structs.replace(draft, clashing=tuple(sorted(repaired))), remaining
             if errors:
-                draft = _revised(draft, errors, tree, included)
+                draft = _revised(draft, errors, tree)
             elif (usual := median_high([s.vulkan for s in draft.shaders] or [0])) > draft.vulkan:
                 # What most shaders need, the engine has. One target is simpler than two.
                 draft = structs.replace(draft, vulkan=usual, target_note="which most of your shaders need")
             elif has_copies:
-                return _with_pipelines(builder, draft)
+                break
             else:
-                placed = committed.with_copies(draft, tree, _plan(builder, draft).project)
-                if not any(shader.entry_name for shader in placed.shaders):
-                    return _with_pipelines(builder, placed)
-                draft, has_copies = placed, True
+                draft, has_copies = committed.with_copies(draft, tree, planned.project), True
+                if not any(shader.entry_name for shader in draft.shaders):
+                    break
+        return _with_templates(_with_pipelines(builder, draft), tree)
 
 
 def _plan(builder: Builder, draft: Draft) -> Plan:
@@ -104,12 +109,23 @@ def _with_hlsl_compiler(builder: Builder, draft: Draft) -> Draft:
     )
 
 
-def _trial(builder: Builder, draft: Draft) -> Errors:
-    """Builds a draft, and returns the errors of each shader that fails, by path.
+def _with_found(builder: Builder, draft: Draft, tree: Tree) -> tuple[Draft, Plan]:
+    """Returns a draft with every shader that a build of it finds, and the plan of that build.
+
+    A build asks the compiler, and so also finds entry points that macros put together.
+    """
+    planned, guessed = _plan(builder, draft), {shader.path for shader in draft.shaders}
+    found = (shader for shader_set in planned.project.sets for shader in shader_set.shaders)
+    if not (further := [shader for shader in found if shader.path not in guessed]):
+        return draft, planned
+    return _with_found(builder, with_shaders(draft, tree, further), tree)
+
+
+def _trial(builder: Builder, draft: Draft, planned: Plan) -> Errors:
+    """Builds a draft by its plan, and returns the errors of each shader that fails, by path.
 
     Raises ShaderError if there are errors, and none is a guessed shader's.
     """
-    planned = _plan(builder, draft)
     errors: Errors = {}
     for outcome in builder.run(planned).outcomes:
         for error in outcome.diagnostics if outcome.status == "failed" else ():
@@ -117,8 +133,9 @@ def _trial(builder: Builder, draft: Draft) -> Errors:
                 errors.setdefault(outcome.step.at_fault(error), []).append(error)
     found = {shader.path for shader_set in planned.project.sets for shader in shader_set.shaders}
     guessed = {shader.path for shader in draft.shaders}
+    excluded = {file.path.lower() for file in draft.left_out + draft.shader_like_includes}
     for path in guessed - found:
-        errors[path] = [Diagnostic("its name differs only in letter case from that of an excluded file")]
+        errors[path] = [Diagnostic(_SAME_NAME if path.lower() in excluded else _NO_MODULE)]
     if errors and not errors.keys() & guessed:  # No change to the draft would help.
         raise ShaderError(error for of_shader in errors.values() for error in of_shader)
     return errors
@@ -159,24 +176,33 @@ def _clashing(draft: Draft, errors: Errors) -> set[str]:
     return {path for path in hlsl if any(_CLASH.search(error.text) for error in errors.get(path, ()))}
 
 
-def _revised(draft: Draft, errors: Errors, tree: Tree, included: Collection[str]) -> Draft:
-    """Returns a draft in which each failed shader has new settings, counts as an include, or is left out."""
-    shaders, left_out, shader_like_includes = [], list(draft.left_out), list(draft.shader_like_includes)
+def _revised(draft: Draft, errors: Errors, tree: Tree) -> Draft:
+    """Returns a draft in which each failed shader has new settings, or is left out."""
+    shaders, left_out = [], list(draft.left_out)
     for shader in draft.shaders:
         if shader.path not in errors:
             shaders.append(shader)
         elif better := _next_guess(shader, errors[shader.path], draft.vulkan):
             shaders.append(better)
-        elif shader.path in included and not shader.listed:  # such as a template that includers fill in
-            shader_like_includes.append(shader.path)
         else:
             reason, place = _explained(shader, errors[shader.path][0], tree, draft)
             left_out.append(LeftOut(shader.path, shader.language, reason, place, shader))
+    return structs.replace(draft, shaders=tuple(shaders), left_out=tuple(sorted(left_out, key=_PATH)))
+
+
+def _with_templates(draft: Draft, tree: Tree) -> Draft:
+    """Returns a draft in which each failed shader counts as an include file if a working one includes it.
+
+    It is then most likely a template, whose includers define what it lacks.
+    """
+    failed = {file.path for file in draft.left_out if file.tried and not file.tried.listed}
+    reached = (tree.reached(shader.path, [*shader.include, *draft.include]) for shader in draft.shaders)
+    templates = failed and {path for sources in reached for path in sources if path in failed}
+    includes = (*draft.shader_like_includes, *(file for file in draft.left_out if file.path in templates))
     return structs.replace(
         draft,
-        shaders=tuple(shaders),
-        left_out=tuple(sorted(left_out, key=lambda file: file.path)),
-        shader_like_includes=tuple(sorted(shader_like_includes)),
+        left_out=tuple(file for file in draft.left_out if file.path not in templates),
+        shader_like_includes=tuple(sorted(includes, key=_PATH)),
     )
 
 
@@ -204,9 +230,13 @@ def _explained(shader: Guess, error: Diagnostic, tree: Tree, draft: Draft) -> tu
     reason = error.text.strip().partition("\n")[0]
     if not (error.path and error.line):
         return reason, ""
-    if re.search(r"syntax error|undeclared identifier|undefined identifier", reason):
+    include = [*shader.include, *draft.include]
+    on_line = {search for search in tree.source(error.path).searches if search.line == error.line}
+    if on_line.intersection(tree.missing(shader.path, include)):
+        reason += "; give `init` its folder with -I"
+    elif re.search(r"syntax error|undeclared identifier|undefined identifier", reason):
         line = "".join(tree.source(error.path).code.split("\n")[error.line - 1 : error.line])
-        sources = tree.reached(shader.path, [*shader.include, *draft.include]).values()
+        sources = tree.reached(shader.path, include).values()
         if macros := [
             name for name in clues.missing_macros(line, sources) if name not in dict(draft.defines)
         ]:

@@ -3,12 +3,15 @@
 import os
 import sys
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
 
 from shader_assets.adopt import config, gitignore, listed, shadermake, trials
-from shader_assets.adopt.guess import Draft
+from shader_assets.adopt.guess import Draft, LeftOut
+from shader_assets.base import paths
+from shader_assets.base.grouping import grouped
 from shader_assets.cli import options, workspace_file
 from shader_assets.cli.one_off import publish
 from shader_assets.cli.progress import plural
@@ -40,6 +43,15 @@ _PURPOSES = {
     "decides the conditions in a ShaderMake list. VALUE is 1 by default. Repeatable."
 )
 @click.option(
+    "-I",
+    "--include",
+    metavar="FOLDER",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="An include folder that `init` cannot find by itself, such as another repository's. It is written "
+    "to the `include` setting. Repeatable.",
+)
+@click.option(
     "--force",
     is_flag=True,
     help="Replace the files that an earlier `init` wrote, even if you have edited them.",
@@ -50,6 +62,7 @@ def command(
     folder: Path,
     target: str | None,
     defines: dict[str, object],
+    include: tuple[Path, ...],
     force: bool,
     cache: Path | None,
     jobs: int | None,
@@ -67,8 +80,10 @@ def command(
         """Finds settings by trial builds, prints the report, and returns the settings."""
         root, own_cache = Path(os.path.abspath(folder)), cache and cache.absolute()
         vulkan = TARGETS[target].vulkan if target else None
+        # Where the project is reached through a link, `..` starts from its real place.
+        folders = [paths.relative(given.resolve(), root.resolve()) for given in include]
         draft = trials.working_draft(
-            root, vulkan, defines=macros, cache=own_cache, jobs=jobs, on_trial=_announce
+            root, vulkan, defines=macros, include=folders, cache=own_cache, jobs=jobs, on_trial=_announce
         )
         _report(draft)
         return draft
@@ -116,10 +131,19 @@ def _announce(draft: Draft) -> None:
         click.echo(f"trying settings on {plural(len(draft.shaders), 'shader')}", err=True)
 
 
+def _by_cause(files: Iterable[LeftOut]) -> Iterator[tuple[list[str], str]]:
+    """Yields the paths of the files that fail at one place, with their error, which is so told once."""
+    for (reason, _), alike in grouped(files, lambda file: (file.reason, file.place or file.path)).items():
+        place = alike[0].place
+        yield [file.path for file in alike], f"{reason} ({place})" if place else reason
+
+
 def _report(draft: Draft) -> None:
     """Prints what `init` decided and why, which shaders it left out, and how many of each language build."""
     lines = [f"skipped {folder}/, which holds another tool's files" for folder in draft.foreign]
-    lines += [f"treated {path} as an include file" for path in draft.shader_like_includes]
+    for names, why in _by_cause(draft.shader_like_includes):
+        kind = "include files" if len(names) > 1 else "an include file"
+        lines.append(f"treated {', '.join(names)} as {kind}{why and f', which cannot be built alone: {why}'}")
     lines += [f"skipped {path}, a DXC that cannot compile to SPIR-V" for path in draft.unfit_dxcs]
     if draft.hlsl_compiler:
         any_dxc = "a" if draft.hlsl_compiler == "dxc" else "no"
@@ -144,10 +168,9 @@ def _report(draft: Draft) -> None:
         )
     if draft.pipelines:
         lines.append(f"added {plural(len(draft.pipelines), 'pipeline')} for stages that share a name")
-    lines += draft.notes
+    lines += [*draft.passed_over.values(), *draft.notes]
+    lines += [f"left out {', '.join(names)}: {why}" for names, why in _by_cause(draft.left_out)]
     for shader in draft.left_out:
-        place = f" ({shader.place})" if shader.place else ""
-        lines.append(f"left out {shader.path}: {shader.reason}{place}")
         if shader.tried and (from_list := shader.tried.listed):
             lines += [f"{at}: not carried over: {shader.path} is left out" for at in from_list.places]
     for line in lines:

@@ -288,7 +288,7 @@ class Walker:
                 if (directive.word, directive.text) == ("pragma", "once") and is_sure:
                     once.add(path)
                 elif directive.word == "include" or directive.word in MODULE_STATEMENTS:
-                    named = directive if directive.names else _with_name(directive, macros)
+                    named = directive if directive.names else with_name(directive, macros)
                     is_decided = is_sure and bool(named.names)
                     (certain.decided if is_decided else undecided).add((path, directive.line))
                     names = named.names or tuple(sorted(asked))
@@ -312,7 +312,7 @@ def _skimmed(data: bytes, word: bytes) -> tuple[list[str], bool]:
     return [name.decode(errors="replace").replace("\\", "/") for name in names], word in data
 
 
-def _with_name(include: Directive, macros: Macros) -> Directive:
+def with_name(include: Directive, macros: Macros) -> Directive:
     """Returns an `#include MACRO` with the file's name put in, if macros without parameters give one."""
     text = include.text
     for _ in range(limits.INCLUDE_DEPTH):

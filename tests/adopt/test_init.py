@@ -211,7 +211,6 @@ def test_defines_reach_the_trials_and_stay_text(workspace):
 def test_every_file_that_looks_like_a_shader_is_built_or_named(workspace):
     threads = "#define THREADS [numthreads(8, 1, 1)]\nRWStructuredBuffer<float> o;\nTHREADS\n"
     named = {
-        "macro.hlsl": "#define ENTRY(f) [numthreads(1, 1, 1)] void f()\nENTRY(run) {}\n",
         "helpers.glsl": "float one() { return 1.0; }\n",
         "base.hlsl": "float4 shade() : SV_Target { return 1; }\n",
         "pair.hlsli": HLSL_PAIR,
@@ -283,7 +282,7 @@ def test_glsl_stages_come_from_code_and_names(name, code, stage):
     ],
 )
 def test_hlsl_entry_points_come_from_attributes_and_semantics(code, entries):
-    assert dict(clues.hlsl_entries(Source(code), code, None)) == entries
+    assert dict(clues.hlsl_entries([Source(code)], code, None)) == entries
 
 
 def test_globs_match_exactly_the_chosen_files():

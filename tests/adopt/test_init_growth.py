@@ -40,7 +40,7 @@ TREES = {
 def test_a_first_draft(tmp_path, kind):
     def work(size):
         root = project(tmp_path, size, TREES[kind]).root
-        return lambda: config.render(survey(Tree(root), 3, {})[0])
+        return lambda: config.render(survey(Tree(root), 3))
 
     assert_linear(work)
 
@@ -53,7 +53,7 @@ def test_committed_modules_with_equal_names(workspace, tmp_path, module):
     def work(size):
         root = project(tmp_path, size, lambda n: {f"d{n}/a.comp": compute(), module.format(n): spirv}).root
         tree = Tree(root)
-        draft, _ = survey(tree, 3, {})
+        draft = survey(tree, 3)
         with Builder(root, cache=workspace.cache) as builder:
             planned = builder.plan(config=config.render(draft).encode()).project
         return lambda: config.render(committed.with_copies(draft, tree, planned))

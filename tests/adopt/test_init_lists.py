@@ -16,7 +16,7 @@ KERNEL = "RWBuffer<float> o : register(u1);\n[numthreads({}, 1, 1)] void {}() {{
 def carried(workspace, text, *, at="shaders.cfg", defines=None, files=("a.hlsl", "fx/b.hlsl")):
     """The draft's notes, and each module of its settings as `file entry stage DEFINE=value...`."""
     workspace.write({at: text} | dict.fromkeys(files, "// Its entry points are the list's to say.\n"))
-    draft, _ = survey(Tree(workspace.root), 0, defines or {})
+    draft = survey(Tree(workspace.root, defines or {}), 0)
     with Builder(workspace.configure(config.render(draft)).root) as builder:
         [found] = builder.plan().project.sets
     described = []
