@@ -78,7 +78,7 @@ class _Comparison:
             self._cannot_read(printable(str(path)), error)
             return None
         beside = files.read_readable(path.parent, [f"{path.stem}.json"]).modules.values()
-        return next((known for known in beside if known.spirv_sha256 == found.spirv_sha256), found)
+        return next((known for known in beside if known.sha256 == found.sha256), found)
 
     def _around(self, path: Path, module: Manifest) -> tuple[BuildLayouts, str]:
         """Returns the layouts of the set whose folder has the file `path`, and its module's name there.
@@ -187,7 +187,7 @@ def _equally_nameless(pair: tuple[Manifest, Manifest], paths: tuple[Path, Path])
         return pair
     hashes = [hashlib.sha256(own).hexdigest() for own in data]
     is_stripped = (not (side.source or module.names) for side, module in zip(pair, modules, strict=True))
-    if not any(is_stripped) or hashes != [side.spirv_sha256 for side in pair]:
+    if not any(is_stripped) or hashes != [side.sha256 for side in pair]:
         return pair
     for module in modules:
         module.names.clear()
@@ -203,7 +203,7 @@ def _stripped(old: Manifest, new: Manifest, found: Diff) -> Iterator[str]:
     A module that a build published has those names in its manifest.
     """
     is_bare = any(module.source is None and _has_nameless_twins(module) for module in (old, new))
-    if is_bare and found.change != "breaking" and old.spirv_sha256 != new.spirv_sha256:
+    if is_bare and found.change != "breaking" and old.sha256 != new.sha256:
         yield "it is stripped, so two members or bindings of one type may have swapped: compare manifests"
 
 

@@ -60,7 +60,7 @@ def compare(old: Manifest, new: Manifest) -> Diff:
     It compares the layouts, and gives `code` if only the module's bytes differ. Pipelines are not considered:
     `verdict.judge` adds those.
     """
-    same_code = old.spirv_sha256 == new.spirv_sha256
+    same_code = old.sha256 == new.sha256
     if same_code and (old.source is None) != (new.source is None):
         # A module against its own manifest, which knows what optimising and stripping took out.
         return Diff()

@@ -141,7 +141,7 @@ def _read_files(folder: Path, paths: Iterable[str], on_error: OnError) -> BuildL
         try:
             data, known = read_bytes(folder / path), found.modules.get(name)
             # A manifest says more than its module, unless the module has been replaced since.
-            if not known or known.spirv_sha256 != hashlib.sha256(data).hexdigest():
+            if not known or known.sha256 != hashlib.sha256(data).hexdigest():
                 found.modules[name] = reflect_bytes(data, str(folder / path))[1]
         except ShaderAssetsError as error:
             on_error(name, error)

@@ -15,8 +15,8 @@ from shader_assets.layout.device import needs_enabling
 from shader_assets.layout.model import Descriptor, EntryPoint, Export, Layout
 
 _PRIMITIVES = ("InputPoints", "InputLines", "InputLinesAdjacency", "Triangles", "InputTrianglesAdjacency")
-_HOSTS_MODES = (*_PRIMITIVES, "LocalSizeId")
-"""The execution modes that concern the host: they decide its topology, or need a device feature."""
+_HOSTS_MODES = (*_PRIMITIVES, "LocalSizeId", "InputControlPoints", "WaveSize", "PayloadSize", "AttributeSize")
+"""The execution modes that concern the host: they decide its topology or limits, or need a device feature."""
 
 
 def input_primitive(entry: EntryPoint) -> str | None:
@@ -49,7 +49,7 @@ def contested(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
     """
     return [
         descriptor
-        for group in grouped(descriptors, lambda d: (d.set, d.binding)).values()
+        for group in grouped(descriptors, lambda d: d.slot).values()
         if len(group) > 1 and any(d.assigned or d.type != group[0].type for d in group)
         for descriptor in group
     ]
@@ -103,6 +103,7 @@ def declared_interface(layout: Layout) -> Layout:
         capabilities=(),
         extensions=(),
         features=(),
+        shader_model=None,
         entry_points=tuple(entries),
         descriptors=tuple(
             replace(d, used=False, used_by=None, assigned=False, heap=None) for d in layout.descriptors
@@ -118,7 +119,14 @@ def _declared_entry(entry: EntryPoint) -> EntryPoint:
         for variables in (entry.inputs, entry.outputs)
     )
     return replace(
-        entry, inputs=inputs, outputs=outputs, modes=(), payloads=(), uses=(), push_constant_range=None
+        entry,
+        inputs=inputs,
+        outputs=outputs,
+        modes=(),
+        payloads=(),
+        uses=(),
+        registers=(),
+        push_constant_range=None,
     )
 
 

@@ -56,7 +56,9 @@ def relied_on(layout: Layout, source: str | None) -> Layout:
         capabilities=(),
         extensions=(),
         features=(),
-        entry_points=tuple(replace(entry, uses=(), payloads=()) for entry in layout.entry_points),
+        entry_points=tuple(
+            replace(entry, uses=(), registers=(), payloads=()) for entry in layout.entry_points
+        ),
         descriptors=tuple(
             replace(d, used=d.used and d in deciding, used_by=None) for d in layout.descriptors
         ),

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from shader_assets.base import documents
 from shader_assets.errors import ShaderError
@@ -20,15 +20,18 @@ from shader_assets.layout.model import (
     Layout,
     PushBlock,
     RawType,
+    RootSignature,
     SpecConstant,
+    Subobject,
 )
 
 FORMAT: Literal["shader-assets.manifest"] = "shader-assets.manifest"
 VERSION: Literal[1] = 1
+_ONLY_FOR_DXIL = ("shader_model", "root_signature", "subobjects")
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    """Where a SPIR-V module came from, and its layout."""
+    """Where a SPIR-V or DXIL module came from, and its layout."""
 
     format: Literal["shader-assets.manifest"]
     version: Literal[1]
@@ -36,7 +39,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     entry: str | None = None
     target: str | None
     variant: dict[str, str] | None
-    spirv_sha256: str
+    spirv_sha256: str | UnsetType = UNSET
+    dxil_sha256: str | UnsetType = UNSET
     layout_fingerprint: str
     capabilities: tuple[str, ...]
     extensions: tuple[str, ...]
@@ -49,11 +53,24 @@ class Manifest(Struct, frozen=True, kw_only=True):
     shader_records: tuple[Block, ...] = ()
     features: tuple[str, ...] = ()
     raw_types: tuple[RawType, ...] = ()
+    shader_model: str | UnsetType = UNSET
+    root_signature: RootSignature | UnsetType | None = UNSET
+    subobjects: tuple[Subobject, ...] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if (self.spirv_sha256 is UNSET) == (self.dxil_sha256 is UNSET):
+            raise ValueError("it must have either `spirv_sha256` or `dxil_sha256`")
+
+    @property
+    def sha256(self) -> str:
+        """The hash of the module, whether that is SPIR-V or DXIL."""
+        return str(self.dxil_sha256 if self.spirv_sha256 is UNSET else self.spirv_sha256)
 
     @property
     def layout(self) -> Layout:
         """The manifest's layout fields alone, without the module's origin and hashes."""
-        return Layout(**{name: getattr(self, name) for name in Layout.__struct_fields__})
+        fields = ((name, getattr(self, name)) for name in Layout.__struct_fields__)
+        return Layout(**{name: value for name, value in fields if value is not UNSET})
 
 
 class NotAManifestError(ShaderError):
@@ -70,7 +87,8 @@ class _Header(Struct):
 def make(
     layout: Layout,
     *,
-    spirv_sha256: str,
+    spirv_sha256: str | UnsetType = UNSET,
+    dxil_sha256: str | UnsetType = UNSET,
     source: str | None = None,
     target: str | None = None,
     variant: Mapping[str, str] | None = None,
@@ -78,9 +96,12 @@ def make(
 ) -> Manifest:
     """Returns the manifest of a module with this layout and hash, and works out the layout's fingerprint.
 
-    `variant` gives the value of each of the variant's defines. A module that was only reflected has no
-    source, target, variant or entry.
+    Give one of the two hashes. `variant` gives the value of each of the variant's defines. A module that was
+    only reflected has no source, target, variant or entry.
     """
+    fields = msgspec.structs.asdict(layout)
+    if layout.shader_model is None:
+        fields |= dict.fromkeys(_ONLY_FOR_DXIL, UNSET)
     return Manifest(
         format=FORMAT,
         version=VERSION,
@@ -89,8 +110,9 @@ def make(
         target=target,
         variant=None if variant is None else dict(sorted(variant.items())),
         spirv_sha256=spirv_sha256,
+        dxil_sha256=dxil_sha256,
         layout_fingerprint=fingerprint(layout),
-        **msgspec.structs.asdict(layout),
+        **fields,
     )
 
 

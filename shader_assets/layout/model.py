@@ -11,6 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 Access = Literal["read_only", "write_only", "none"]
+Register = Literal["b", "t", "u", "s"]
+Slot = tuple[int, str, int]
+"""Where a descriptor is bound: its set or space, its `Register` or "" in SPIR-V, and its number."""
+NO_REGISTER = 0xFFFFFFFF
+"""The set and binding of a resource that a DXIL library leaves for a linker to place."""
 Scalar = bool | int | float | Literal["nan", "inf", "-inf"]
 """A constant's value. JSON has no numbers for the three strings, and `float()` reads them."""
 
@@ -76,13 +81,25 @@ class Image(Struct, frozen=True, kw_only=True, omit_defaults=True):
     depth: bool = False
 
 
+def slot_text(slot: Slot) -> str:
+    """Returns a slot as messages spell it: `(set 0, binding 2)`, or `(t3, space1)` for Direct3D."""
+    set_, register, binding = slot
+    if not register:
+        return f"(set {set_}, binding {binding})"
+    return "(no register)" if binding == NO_REGISTER else f"({register}{binding}, space{set_})"
+
+
 class Descriptor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A variable that the host binds through a descriptor set. Several may share a set and binding."""
 
     name: str
     set: int
     binding: int
+    register: Register | None = None
+    """In DXIL, the class of its register. `set` is then the register's space, and `binding` its number."""
     type: str
+    hlsl_type: str | None = None
+    """In DXIL, its type in HLSL without template arguments, such as `RWStructuredBuffer` or `cbuffer`."""
     count: int | None
     """The number of descriptors, or None for an unbounded array."""
     module_count: int | None = None
@@ -104,11 +121,20 @@ class Descriptor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether `auto_bind` chose its binding."""
     heap: Literal["resource", "sampler", "counter"] | None = None
     """For a view of a descriptor heap, which heap that is."""
+    counter: bool = False
+    """In DXIL, whether the view of a structured buffer needs a counter."""
+    feedback: Literal["min_mip", "mip_region_used"] | None = None
+    """For a feedback texture, what it records."""
+
+    @property
+    def slot(self) -> Slot:
+        """Where it is bound, as a key that tells `b0` from `t0`."""
+        return self.set, self.register or "", self.binding
 
     @property
     def where(self) -> str:
-        """Its set and binding as messages spell them: `(set 0, binding 2)`."""
-        return f"(set {self.set}, binding {self.binding})"
+        """Its slot as messages spell it: `(set 0, binding 2)` or `(t3, space1)`."""
+        return slot_text(self.slot)
 
 
 class PushBlock(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -170,6 +196,8 @@ class Variable(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether a variable with a semantic has a `vk::location`."""
     assigned_as: str | None = None
     """If `auto_bind` chose its location, the name by which GLSL matches it: a block's, not its instance's."""
+    stream: int = 0
+    """In DXIL, the stream of a geometry shader's output."""
 
 
 class Payload(Struct, frozen=True, order=True):
@@ -184,12 +212,16 @@ class Payload(Struct, frozen=True, order=True):
     """The path and type of each member that is no struct."""
 
 
-class Builtin(Struct, frozen=True, order=True):
-    """A built-in input or output that an entry point declares, under SPIR-V's name, such as `FragCoord`."""
+class Builtin(Struct, frozen=True, order=True, omit_defaults=True):
+    """A built-in input or output, such as `FragCoord` in SPIR-V or `SV_Position` in DXIL."""
 
     direction: Literal["input", "output"]
     name: str
     type: str
+    location: int | None = None
+    """In DXIL, its register in the signature, if it takes one."""
+    component: int = 0
+    stream: int = 0
 
 
 class Mode(Struct, frozen=True, order=True, omit_defaults=True):
@@ -223,8 +255,15 @@ class EntryPoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
     payloads: tuple[Payload, ...] = ()
     uses: tuple[tuple[int, int], ...]
     """The set and binding of each descriptor that it uses, in its own code or through calls."""
+    registers: tuple[Slot, ...] = ()
+    """In DXIL, the slot of each descriptor that it uses. `uses` is empty there."""
     push_constant_range: Range | None
     """The whole of the push block that it uses, or None if it uses none."""
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        """The slot of each descriptor that it uses, in SPIR-V or DXIL."""
+        return self.registers or tuple((set_, "", binding) for set_, binding in self.uses)
 
 
 class RawType(Struct, frozen=True):
@@ -240,6 +279,65 @@ class Export(Struct, frozen=True):
 
     name: str
     offset: int
+
+
+class DescriptorRange(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Consecutive registers that a root parameter binds. `set` is their space, and `binding` the first."""
+
+    register: Register
+    set: int
+    binding: int
+    count: int | None
+    """None for an unbounded range."""
+    offset: int | None = None
+    """From the start of its table, in descriptors. None if it follows the range before it."""
+    flags: tuple[str, ...] = ()
+
+
+class RootParameter(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A parameter of a root signature. Unless it is a table, it has one range of one register."""
+
+    type: Literal["table", "constants", "descriptor"]
+    visibility: str
+    ranges: tuple[DescriptorRange, ...]
+    size: int | None = None
+    """For root constants, their size in bytes."""
+
+
+class StaticSampler(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A sampler that a root signature holds. `set` is its register's space, and `binding` the number."""
+
+    set: int
+    binding: int
+    visibility: str
+    filter: str
+    address: tuple[str, str, str]
+    mip_lod_bias: float
+    max_anisotropy: int
+    comparison: str
+    border_color: str
+    min_lod: float
+    max_lod: float
+    flags: tuple[str, ...] = ()
+
+
+class RootSignature(Struct, frozen=True, kw_only=True):
+    """A root signature of Direct3D 12. The host sets its parameters by their indexes."""
+
+    version: str
+    flags: tuple[str, ...]
+    parameters: tuple[RootParameter, ...]
+    static_samplers: tuple[StaticSampler, ...]
+
+
+class Subobject(Struct, frozen=True, omit_defaults=True):
+    """A part of a ray tracing state object that a DXIL library declares, such as a `TriangleHitGroup`."""
+
+    name: str
+    type: str
+    values: tuple[int | str, ...] = ()
+    """Its fields in the order of HLSL's declaration, unless it is a root signature."""
+    root_signature: RootSignature | None = None
 
 
 class Layout(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -259,8 +357,12 @@ class Layout(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """
     shader_records: tuple[Block, ...] = ()
     features: tuple[str, ...] = ()
-    """The Vulkan features that the code needs, whether or not a capability shows them."""
+    """The features of Vulkan or Direct3D that the code needs, whether or not a capability shows them."""
     raw_types: tuple[RawType, ...] = ()
+    shader_model: str | None = None
+    """Such as `6.6` for DXIL. None for SPIR-V."""
+    root_signature: RootSignature | None = None
+    subobjects: tuple[Subobject, ...] = ()
 
     def as_compiled(self) -> "Layout":
         """Returns this layout with each array of descriptors as long as it is in the module."""

@@ -182,7 +182,7 @@ def _modules_with_manifests(out: Path) -> Iterator[tuple[str, str, str, str]]:
         except (ShaderError, OSError):
             continue
         in_place = found.target == target and f"{module}.".startswith(f"{found.source}.")
-        if found.source and in_place and digest(spirv) == found.spirv_sha256:
+        if found.source and in_place and digest(spirv) == found.sha256:
             yield target, set_name, found.source, module
 
 

@@ -74,7 +74,7 @@ def compare(old: Side, new: Side, since: str, commit: str, found: Findings) -> C
     code = [
         CodeChange(places[path], old.modules[path].figures, new.modules[path].figures)
         for path in both
-        if old.layouts.modules[path].spirv_sha256 != new.layouts.modules[path].spirv_sha256
+        if old.layouts.modules[path].sha256 != new.layouts.modules[path].sha256
     ]
     gpus = [moved for path in both for moved in _gpu_changes(old.modules[path], new.modules[path])]
     gpus = _with_verdicts(gpus, old, [new.modules[path] for path in verdicts if path in new.modules])
