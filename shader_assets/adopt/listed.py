@@ -1,12 +1,13 @@
 """Converts a tree's ShaderMake lists to settings, and notes each line that it cannot convert."""
 
 import posixpath
+import re
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
 from functools import cache
 from statistics import multimode
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from shader_assets.adopt import permutations, shadermake
 from shader_assets.adopt.guess import Guess, LeftOut, Listed
@@ -173,6 +174,23 @@ class Lists:
         return remarks
 
 
+def with_needed_extension(listed: Listed, errors: str) -> Listed | None:
+    """Returns a listed file's settings with the SPIR-V extension that DXC's errors ask for, or None.
+
+    A build script permits such a one with `--spirvExt`, which no list shows.
+    """
+    found = re.search(r"SPIR-V extension '(\w+)' required", errors)
+    arguments = listed.options.get("compiler_args")
+    if not (found and isinstance(arguments, dict) and "dxc" in arguments):
+        return None
+    # DXC asks for NVIDIA's mesh shaders if it may have neither kind, though it prefers the common ones.
+    word = f"-fspv-extension={found[1].replace('NV_mesh', 'EXT_mesh')}"
+    if word in arguments["dxc"]:
+        return None
+    more = {"compiler_args": arguments | {"dxc": [*arguments["dxc"], word]}}
+    return structs.replace(listed, options=listed.options | more)
+
+
 def check_build_settings(settings: dict[str, object]) -> None:
     """Raises ConfigError if shaders.toml would not take these build settings."""
     merge([Layer(Node(settings, file=""))])
@@ -187,12 +205,13 @@ def _options(asked: Compile, language: str) -> dict[str, object]:
     """Returns the settings, as shaders.toml spells them, for those options of a compile that apply to its
     whole file: the shader model, the optimisation level and further compiler arguments."""
     options: dict[str, object] = {"entry_name": "source"}
-    level = [] if asked.optimization is None else [f"-O{asked.optimization}"]
+    level = [f"-O{asked.optimization}"]
     if language == "slang":
         arguments = {"slang": [*level, *asked.spirv_arguments]}
     else:
-        level = {0: ["-Od"], 3: []}.get(3 if asked.optimization is None else asked.optimization, level)
-        arguments = {"dxc": [*level, *asked.spirv_arguments], "dxil": list(asked.dxil_arguments)}
+        level = {0: ["-Od"], 3: []}.get(asked.optimization, level)
+        for_spirv = [*level, *shadermake.EXTENSIONS, *asked.spirv_arguments]
+        arguments = {"dxc": for_spirv, "dxil": list(asked.dxil_arguments)}
         # ShaderMake turns 16-bit types on wherever the model has them.
         has_16_bits = asked.shader_model not in ("6.0", "6.1")
         options["hlsl"] = {"shader_model": asked.shader_model, "types_16bit": has_16_bits}

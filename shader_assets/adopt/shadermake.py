@@ -14,10 +14,12 @@ from shader_assets import limits
 from shader_assets.errors import ConfigError
 from shader_assets.spirv.target import STAGES
 
-SHIFTS = "shifts = { s = 100, t = 200, b = 300, u = 400 }"
+SHIFTS = "shifts = { s = 100, t = 200, b = 300, u = 400, spaces = 8, slang = true }"
 """The line of `[hlsl]` for what ShaderMake adds to registers, unless its command line says otherwise."""
 SHADER_MODEL = "6.5"
 """ShaderMake's default."""
+EXTENSIONS = ("-fspv-extension=SPV_EXT_descriptor_indexing", "-fspv-extension=KHR")
+"""The arguments with which ShaderMake limits DXC's SPIR-V extensions. Its `--spirvExt` permits more."""
 
 _STAGES = {stage.profile: stage.name for stage in STAGES.values() if stage.profile} | {"lib": None}
 _SHORT_OPTIONS = {
@@ -48,8 +50,8 @@ class Compile(Struct, frozen=True):
     shader_model: str
     spirv_arguments: tuple[str, ...]
     dxil_arguments: tuple[str, ...]
-    optimization: int | None
-    """The level of `-O`, from 0 to 3, if the line gives one."""
+    optimization: int
+    """The level of `-O`, from 0 to 3."""
     folder: str
     """The output folder of `-o`, or empty."""
     suffix: str
@@ -189,7 +191,7 @@ def _compile(source: str, *words: str) -> Compile:
         last.get("shaderModel", SHADER_MODEL).replace("_", "."),
         tuple(" ".join(options["compilerOptionsSPIRV"]).split()),
         tuple(" ".join(options["compilerOptionsDXIL"]).split()),
-        min(int(level), 3) if level else None,
+        min(int(level or 3), 3),
         last.get("output", ""),
         last.get("outputSuffix", ""),
     )

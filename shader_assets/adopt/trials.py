@@ -11,6 +11,7 @@ from msgspec import structs
 
 from shader_assets.adopt import clues, committed, config
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
+from shader_assets.adopt.listed import with_needed_extension
 from shader_assets.adopt.survey import survey, with_shaders
 from shader_assets.adopt.tree import Tree
 from shader_assets.base.grouping import grouped
@@ -212,6 +213,8 @@ def _next_guess(shader: Guess, errors: Sequence[Diagnostic], lowest: int) -> Gue
     `lowest` is the draft's minor version of Vulkan.
     """
     text = "\n".join(error.text for error in errors)
+    if shader.listed and (listed := with_needed_extension(shader.listed, text)):
+        return structs.replace(shader, listed=listed)
     if _NO_ENTRY_POINT.search(text) and not shader.library:
         return structs.replace(shader, library=True)
     if _UNNUMBERED.search(text) and not shader.auto_bind:

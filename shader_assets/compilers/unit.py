@@ -20,7 +20,7 @@ USUAL_SHIFTS = "shifts = { t = 0, s = 128, b = 256, u = 384 }"
 
 
 class Shifts(Struct, frozen=True):
-    """The `hlsl.shifts` table: what is added to the number of each kind of register, in every space."""
+    """The `hlsl.shifts` table: what is added to the number of each kind of register."""
 
     t: _Shift = 0
     """Added to the number of each `t` register: textures and read-only buffers."""
@@ -30,6 +30,25 @@ class Shifts(Struct, frozen=True):
     """Added to the number of each `b` register: constant buffers."""
     u: _Shift = 0
     """Added to the number of each `u` register: writable textures and buffers."""
+    spaces: Annotated[int, Meta(ge=1, le=64)] | None = None
+    """How many register spaces are shifted, counting from `space0`. By default all are."""
+    slang: bool = False
+    """Whether the registers of `.slang` files are shifted too."""
+
+    def of(self, letter: str, space: int) -> int:
+        """Returns what is added to the number of a register of one kind, such as `t`, in one space."""
+        return getattr(self, letter) if self.spaces is None or space < self.spaces else 0
+
+    def arguments(self, *, with_zeros: bool) -> list[str]:
+        """Returns the shifts as arguments, which DXC and Slang spell alike.
+
+        To Slang a shift of 0 says that such a register gives a binding at all, so it needs `with_zeros`.
+        """
+        spaces = ["all"] if self.spaces is None else map(str, range(self.spaces))
+        shifts = [(letter, shift) for letter in "tsbu" if (shift := getattr(self, letter)) or with_zeros]
+        return [
+            word for space in spaces for kind, by in shifts for word in (f"-fvk-{kind}-shift", str(by), space)
+        ]
 
 
 class HlslOptions(Struct, frozen=True):
@@ -40,8 +59,8 @@ class HlslOptions(Struct, frozen=True):
     one on `PATH` or in the Vulkan SDK. `"auto"` does the same, but uses Slang on a machine that has no DXC.
     """
     shifts: Shifts = Shifts()
-    """Numbers that are added to HLSL's register numbers to give Vulkan bindings, in every space. Without
-    them, `b0`, `t0`, `s0` and `u0` all become binding 0. Your program must add the same numbers."""
+    """Numbers that are added to HLSL's register numbers to give Vulkan bindings. Without them,
+    `b0`, `t0`, `s0` and `u0` all become binding 0. Your program must add the same numbers."""
     matrices: Literal["column-major", "row-major"] = "column-major"
     """How a matrix is stored, unless a keyword or a pragma in the shader says otherwise."""
     packing: Literal["vulkan", "dx", "gl", "scalar"] | None = None
@@ -116,7 +135,7 @@ class CompileOptions(Struct, frozen=True):
         compiler_args.dxc = ["-fvk-invert-y"]
     """
     hlsl: HlslOptions = HlslOptions()
-    """Options for compiling HLSL sources. They have no effect on `.slang` files.
+    """Options for compiling HLSL sources. Only `shifts.slang` has an effect on `.slang` files.
 
         [hlsl]
         compiler = "dxc"

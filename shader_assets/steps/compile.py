@@ -88,6 +88,8 @@ def _options_for(options: CompileOptions, compiler: Compiler) -> CompileOptions:
     A change to such an option then compiles nothing again.
     """
     own = CompilerArguments(**{name: getattr(options.compiler_args, name) for name in compiler.arguments})
+    if compiler == SLANG and (shifts := options.hlsl.shifts).slang:
+        own = structs.replace(own, slang=(*shifts.arguments(with_zeros=True), *own.slang))
     options = structs.replace(options, hlsl=structs.replace(options.hlsl, compiler=_DEFAULTS.hlsl.compiler))
     return structs.replace(_without(options, compiler.ignores), compiler_args=own)
 

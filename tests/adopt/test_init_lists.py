@@ -154,6 +154,35 @@ def test_what_changes_on_the_way_is_said(workspace):
         assert note.startswith(f"shaders.cfg{start}")
 
 
+REGISTERS = """
+    Texture2D<float4> near : register(t1, space7);
+    Texture2D<float4> far : register(t1, space8);
+    SamplerState linear_ : register(s2);
+    cbuffer Scene : register(b3) { float2 uv; };
+    RWStructuredBuffer<float4> o : register(u4);
+    [shader("compute")] [numthreads(1, 1, 1)]
+    void main() { o[0] = near.SampleLevel(linear_, uv, 0) + far.Load(int3(0, 0, 0)); }"""
+SHIFTED = {"near": 201, "far": 1, "linear_": 102, "Scene": 303, "o": 404}
+
+
+def bindings(workspace, name):
+    return {found["name"]: found["binding"] for found in workspace.manifest(name)["descriptors"]}
+
+
+def test_the_shifts_reach_slang_and_end_after_eight_spaces(workspace):
+    files = {"a.slang": REGISTERS, "b.hlsl": REGISTERS, "shaders.cfg": "a.slang -T cs\nb.hlsl -T cs"}
+    adopt(workspace.write(files))
+    assert bindings(workspace, "b.hlsl.main") == SHIFTED
+    # slangc ignores a register that no shift covers, warns of it, and takes the first free binding.
+    assert bindings(workspace, "a.slang.main") == SHIFTED | {"far": 200}
+    text = (workspace.root / "shaders.toml").read_text()
+    assert 'slang = ["-O3"]' in text
+    workspace.configure(text.replace("t = 200", "t = 0").replace(" spaces = 8,", "")).build_well()
+    assert bindings(workspace, "a.slang.main") == SHIFTED | {"near": 1}
+    workspace.configure(text.replace(", slang = true", "")).build_well()
+    assert bindings(workspace, "a.slang.main")["o"] == 4
+
+
 def test_a_lines_options_reach_the_compilers_settings(workspace):
     carried(
         workspace,
@@ -162,7 +191,7 @@ def test_a_lines_options_reach_the_compilers_settings(workspace):
     with Builder(workspace.root) as builder:
         options = builder.plan().project.sets[0].shaders[0].settings.compile
     assert (options.compiler_args.dxc, options.compiler_args.dxil) == (
-        ("-Od", "-fvk-invert-y", "-WX"),
+        ("-Od", "-fspv-extension=SPV_EXT_descriptor_indexing", "-fspv-extension=KHR", "-fvk-invert-y", "-WX"),
         ("-Gis",),
     )
     assert (options.hlsl.shader_model, options.hlsl.types_16bit) == ("6.0", False)

@@ -145,7 +145,7 @@ ANY_LEVEL = (
         ("hlsl.shader-model = '6.0'", "here (did you mean shader_model?)"),
         ("budgets.register = 1", "here (did you mean registers?)"),
         ("colour = 1", "here; docs/reference/settings.md lists the settings"),
-        ("hlsl.shifts.x = 1", "here; allowed: t, s, b, u"),
+        ("hlsl.shifts.x = 1", "here; allowed: t, s, b, u, spaces, slang"),
         ("[tools]\noptimize = 'size'", f"here; `optimize` goes {ANY_LEVEL}"),
         ("[hlsl]\noptimise = 'size'", f"here; `optimize` goes {ANY_LEVEL}"),
         ("variants = [{ name = 'a', strip = true }]", f"here; `strip` goes {ANY_LEVEL}"),

@@ -35,9 +35,7 @@ def arguments(unit: Unit) -> list[str]:
         words.append("-Od")  # The optimiser would inline the functions that edits are to work on.
     if options.hlsl_packing != "vulkan":
         words.append(f"-fvk-use-{options.hlsl_packing}-layout")
-    for letter, shift in structs.asdict(options.hlsl.shifts).items():
-        if shift:
-            words += [f"-fvk-{letter}-shift", str(shift), "all"]
+    words += options.hlsl.shifts.arguments(with_zeros=False)
     return program.arguments(unit, words, options.compiler_args.dxc)
 
 

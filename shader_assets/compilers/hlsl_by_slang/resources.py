@@ -137,7 +137,7 @@ def _stated_slot(resource: Resource, found: Declarations, shifts: Shifts) -> tup
     elif match := _REGISTER.fullmatch(",".join(variable.register)):
         kind = "t" if match[1] == "s" and "vk::combinedimagesampler" in variable.attributes else match[1]
         space = int(match[4] or 0)
-        binding = int(match[2]) + int(match[3] or 0) + getattr(shifts, kind) if kind else None
+        binding = int(match[2]) + int(match[3] or 0) + shifts.of(kind, space) if kind else None
     else:
         raise Refusal(f"`register({', '.join(variable.register)})`", variable.position)
     return space or 0, found.argument(variable, "vk::counter_binding") if resource.is_counter else binding
