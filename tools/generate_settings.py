@@ -64,7 +64,8 @@ GROUPS = {
         "See also [Host code](host-code.md), and [copies](configuration.md#copies-where-the-engine-looks).",
     ),
     "Compiling": (
-        "warnings ignore_warnings hlsl entry_name scalar_layout auto_bind library compiler_args dxil_defines",
+        "warnings ignore_warnings hlsl entry_name scalar_layout auto_bind library compiler_args dxil_defines "
+        "one_module",
         "See also the pages on [GLSL](glsl.md), [HLSL](hlsl.md) and [Slang](slang.md).",
     ),
     "Changing and checking SPIR-V": (

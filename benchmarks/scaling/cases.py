@@ -324,6 +324,7 @@ _SETTINGS = (
     ),
     Case("pipelines", "pipelines", 100, _pipelines),
     Case("entries", "entry points", 20, _entries),
+    Case("one_module", "entry points", 20, lambda n: {"a.slang": kernels(n)} | config(one_module=True)),
     Case("variants", "variants", 200, variants),
     Case("variants/named", "variants", 200, _named_variants),
     Case("only_variants", "variants, a tenth listed", 1000, _listed_variants, _EXPLAIN),

@@ -6,7 +6,7 @@ are the help text that editors show. `project/forms.py` explains how.
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from shader_assets.errors import Diagnostic
 from shader_assets.toolchain.install import Program
@@ -127,7 +127,7 @@ class CompileOptions(Struct, frozen=True):
     entry_name: Literal["source", "main"] | None = None
     """What an entry point of HLSL or Slang is called in its module, which is the `pName` that you give
     Vulkan. `"source"` keeps the function's name, and is the default for HLSL. `"main"` is the default for
-    Slang."""
+    Slang, except with `one_module`."""
     compiler_args: Annotated[CompilerArguments, "build_forms.COMPILER_ARGUMENTS"] = CompilerArguments()
     """Extra command-line arguments for each compiler, with one argument in each string. An argument for which
     there is a setting, such as `-I`, is an error that names the setting.
@@ -176,6 +176,10 @@ class Unit(Struct, frozen=True):
         """Returns the `-I` and `-D` arguments for this compile, which all the compilers spell alike."""
         defines = [f"-D{name}={value}" for name, value in self.options.defines]
         return [f"-I{folder}" for folder in self.options.include] + defines
+
+    def with_lines(self) -> "Unit":
+        """Returns this unit with `debug = true`, so that its module has the line of each instruction."""
+        return structs.replace(self, options=structs.replace(self.options, debug=True))
 
     def argument(self) -> str:
         """Returns the source's path, spelled so that no program takes it for an option."""

@@ -64,7 +64,12 @@ def all_compiles(planned: Plan, target: str | None) -> list[Compiles]:
 
 
 def _editable(shader: Shader) -> Shader:
-    """Returns a shader with its declared variants wherever `only_variants` leaves it none."""
+    """Returns a shader with its declared variants wherever `only_variants` leaves it none.
+
+    Its entry points are apart even with `one_module`, since each is compiled by itself.
+    """
+    if shader.joined:
+        shader = structs.replace(shader, entries=shader.joined, joined=())
 
     def some(variants: Variants) -> Variants:
         """Returns the variants in use, or else the declared ones, or only the first if they are too many."""

@@ -23,8 +23,9 @@ from shader_assets.kinds import ALL_DRIVERS, DRIVERS, EDITED, GPU, MANIFEST
 from shader_assets.project.model import CONFIG, PipelineMembers
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import TARGETS
+from shader_assets.steps.chosen_entries import EntryPointChooser
 from shader_assets.steps.set_plan import SetPlan
-from shader_assets.steps.values import EditedModule, modules_of
+from shader_assets.steps.values import EditedModule, layout_loader, modules_of
 
 
 def add_steps(plan: SetPlan) -> None:
@@ -156,7 +157,7 @@ class Measure(Recipe, frozen=True):
         edited = modules_of(work.inputs_of(EDITED), EditedModule)
         own = [module for module in edited if module.name.source == work.step.subject]
         if TARGETS[work.step.partition].obeys_vulkan:
-            found = await _measure(work, list(self._requests(own, edited)), drivers)
+            found = await _measure(work, list(self._requests(work, own, edited)), drivers)
         else:
             refusal = Measurement("", "", reason=f"no Vulkan driver takes a module for {work.step.partition}")
             found = {(module.name, driver): [refusal] for module in own for driver in drivers}
@@ -169,15 +170,22 @@ class Measure(Recipe, frozen=True):
         version = digest(msgspec.msgpack.encode([drivers, value]))
         return RecipeResult(value, version=version, provisional=bool(work.diagnostics))
 
-    def _requests(self, own: Sequence[EditedModule], edited: Sequence[EditedModule]) -> Iterator[_Request]:
+    def _requests(
+        self, work: Work, own: Sequence[EditedModule], edited: Sequence[EditedModule]
+    ) -> Iterator[_Request]:
         """Yields the pipelines to compile, so that each of the shader's `own` modules is measured.
 
         These are the combinations of variants in its listed pipelines, drawn from `edited`. A module is also
-        compiled alone if it is in no combination, or if some combinations of its pipeline are skipped.
+        compiled alone if it is in no combination, or if some combinations of its pipeline are skipped. So
+        are the entry points that no pipeline takes from a module with several.
         """
         wanted, covered, partly = {module.name.path for module in own}, set[str](), set[str]()
+        chooser = EntryPointChooser(work, layout_loader(work.load))
+        layouts = {module.name: module.binary.layout for module in edited}
         for pipeline in self.pipelines:
-            combinations, is_whole = pairings(pipeline, edited)
+            taken = chooser.taken_by(pipeline, layouts, must_have=False)
+            modules = [_with_layout(module, taken[module.name]) for module in edited if module.name in taken]
+            combinations, is_whole = pairings(pipeline, modules)
             for members in combinations:
                 if paths := wanted.intersection(member.name.path for member in members):
                     (covered if is_whole else partly).update(paths)
@@ -185,6 +193,13 @@ class Measure(Recipe, frozen=True):
         for module in own:
             if module.name.path in partly or module.name.path not in covered:
                 yield _Request(None, [module], module.name.path in partly)
+            if module.name.path in covered and (rest := chooser.left(module.name, layouts[module.name])):
+                yield _Request(None, [_with_layout(module, rest)])
+
+
+def _with_layout(module: EditedModule, layout: str) -> EditedModule:
+    """Returns a module with the layout that has this digest, which may have only some of its entry points."""
+    return replace(module, binary=replace(module.binary, layout=layout))
 
 
 async def _measure(

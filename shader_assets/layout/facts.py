@@ -9,6 +9,8 @@ from msgspec import Struct
 
 COLUMNS_OF_MATRIX = "_MatrixStorage_columns"
 """The name of a struct around an array of vectors that stands for a matrix of HLSL, stored by columns."""
+ENTRY_PARAMETERS = "entryPointParams"
+"""The name under which Slang gathers an entry point's `uniform` parameters."""
 
 _DXCS_PREFIX = re.compile(r"^type\.(\w+Buffer\w*|PushConstant)\.")
 _SLANGS_ADDITIONS = re.compile(
@@ -51,7 +53,10 @@ class SourceFacts(Struct, frozen=True, omit_defaults=True):
     bit_fields: dict[str, list[DeclaredStruct]] = {}
     """The structs that have bit fields, and any others of the same name, by their `source_name`."""
     semantics: dict[str, Semantic] = {}
-    """By direction and the variable's name in the module, as in `input uv` or `output colour`."""
+    """By direction and the variable's name in the module, as in `input uv` or `output colour`.
+
+    If the module has several entry points, the name of the function comes first: `vs input uv`.
+    """
     alignments: dict[str, int] = {}
     """The `buffer_reference_align` of each GLSL buffer reference, by its block's name."""
     assigned: dict[str, str] = {}

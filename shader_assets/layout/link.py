@@ -6,6 +6,7 @@ from itertools import combinations, pairwise
 from shader_assets.base.grouping import grouped
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout import heaps, mismatches, tables
+from shader_assets.layout.facts import ENTRY_PARAMETERS
 from shader_assets.layout.model import Descriptor, Layout, Pipeline, PipelineStage, PushBlock
 from shader_assets.layout.stages import (
     ORDER,
@@ -30,8 +31,6 @@ _PLACE_HEAPS = (
     "a compiler puts a heap where each shader has room, so place it with DXC's -fvk-bind-resource-heap, "
     "-fvk-bind-sampler-heap and -fvk-bind-counter-heap, or Slang's -bindless-space-index, in `compiler_args`"
 )
-# Slang gathers an entry point's `uniform` parameters under this name.
-_ENTRY_PARAMETERS = "entryPointParams"
 
 
 def check_bindings(layout: Layout) -> list[Diagnostic]:
@@ -124,7 +123,7 @@ def _parameter_collision(
     point's parameters from the start, so they overlap. That is harmless if one list of names starts with the
     other, and between compute stages, which are separate dispatches.
     """
-    are_parameters = a.name.startswith(_ENTRY_PARAMETERS) and b.name.startswith(_ENTRY_PARAMETERS)
+    are_parameters = ENTRY_PARAMETERS in a.name and ENTRY_PARAMETERS in b.name
     if first == second or first.entry.stage == "compute" or not are_parameters:
         return ""
     names = _parameter_names(b), _parameter_names(a)
@@ -137,7 +136,7 @@ def _parameter_collision(
 
 def _parameter_names(resource: Descriptor | PushBlock) -> list[str]:
     """Returns the names of the entry point's `uniform` parameters that Slang has put in this resource."""
-    name = resource.name.removeprefix(_ENTRY_PARAMETERS).lstrip("._")
+    name = resource.name.partition(ENTRY_PARAMETERS)[2].lstrip("._")
     return [name] if name else [member.name for member in resource.members or ()]
 
 

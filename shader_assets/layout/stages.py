@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout import heaps
-from shader_assets.layout.model import Descriptor, EntryPoint, Layout, PushBlock
+from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Pipeline, PushBlock
 from shader_assets.spirv.target import GRAPHICS, RAY_TRACING
 
 ORDER = (*GRAPHICS, "compute", *RAY_TRACING)
@@ -40,6 +41,32 @@ StageDescriptor = tuple[Stage, Descriptor]
 def stages_of(module: str, layout: Layout) -> list[Stage]:
     """Returns a `Stage` for each entry point of a layout. `module` is the module's name, for messages."""
     return [Stage(module, layout, position) for position in range(len(layout.entry_points))]
+
+
+def with_entry_points(layout: Layout, kept: Sequence[EntryPoint]) -> Layout:
+    """Returns a module's layout as a pipeline sees it that takes only the entry points `kept`."""
+    if len(kept) == len(layout.entry_points):
+        return layout
+    positions = list(map(layout.entry_points.index, kept))
+
+    def users(resource: Descriptor | PushBlock) -> tuple[int, ...]:
+        """Returns the indexes among `kept` of the entry points that use a resource."""
+        return tuple(new for new, old in enumerate(positions) if layout.uses(old, resource))
+
+    return replace(
+        layout,
+        entry_points=tuple(kept),
+        descriptors=tuple(replace(d, used=bool(users(d)), used_by=users(d)) for d in layout.descriptors),
+        push_constants=tuple(replace(block, used_by=users(block)) for block in layout.push_constants),
+    )
+
+
+def as_part_of(pipeline: Pipeline, layout: Layout) -> Layout:
+    """Returns a module's layout with only the entry points that a pipeline has, if it has several."""
+    if len(layout.entry_points) < 2:
+        return layout
+    listed = {(stage.entry, stage.stage) for stage in pipeline.stages}
+    return with_entry_points(layout, [e for e in layout.entry_points if (e.name, e.stage) in listed])
 
 
 def pipeline_kind(stage: str) -> str:

@@ -13,6 +13,7 @@ from shader_assets.layout.stages import (
     SERVED_BY_COMBINED,
     Stage,
     StageDescriptor,
+    as_part_of,
     descriptors_by_binding,
     pipeline_kind,
     stages_of,
@@ -160,6 +161,7 @@ def unmet_needs(pipeline: Pipeline, layout: Layout) -> Iterator[tuple[Descriptor
     The binding may be missing, or have the wrong type, stage flags or count.
     """
     bindings = {(s.set, binding.binding): binding for s in pipeline.sets for binding in s.bindings}
+    layout = as_part_of(pipeline, layout)
     for stage in stages_of("", layout):
         for used in filter(stage.uses, layout.as_compiled().descriptors):
             binding, subject = bindings.get((used.set, used.binding)), f"`{used.name}` at {used.where}"

@@ -17,6 +17,7 @@ from shader_assets.layout.link import link
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import Descriptor, Layout, Pipeline
 from shader_assets.layout.slots import SlotMap
+from shader_assets.layout.stages import as_part_of
 from shader_assets.layout.tables import unmet_needs
 
 ADDED = Diff("compatible", ("was added",))
@@ -156,13 +157,19 @@ def _tried_in_pipelines(
             stages = {
                 stage.module: variants(prefix, stage.module, pipeline_name) for stage in pipeline.stages
             }
-            if name not in stages[stage_name(after)]:
+            if name not in stages[stage_name(after)] or _lacks_stages(pipeline, before):
                 continue
             unmet_before = {text for _, text in unmet_needs(pipeline, before.layout)}
             texts = [text for _, text in unmet_needs(pipeline, after.layout) if text not in unmet_before]
             peers = [old.modules[path] for paths in stages.values() for path in paths if path in old.modules]
-            texts = texts or _link_errors(new, stages, name)
+            texts = texts or _link_errors(new, pipeline, stages, name)
             yield pipeline_name, texts or [text for _, text in taken_bindings(pipeline, peers, after)]
+
+
+def _lacks_stages(pipeline: Pipeline, module: Manifest) -> bool:
+    """Returns whether a module is a variant from which `#if` removes an entry point that a pipeline takes."""
+    own = {(entry.name, entry.stage) for entry in module.entry_points}
+    return any((s.entry, s.stage) not in own for s in pipeline.stages if s.module == stage_name(module))
 
 
 def taken_bindings(
@@ -214,7 +221,9 @@ def hidden_axes(name: str, module: Manifest) -> list[str]:
     return [f"{axis}-{value}" for axis, value in (module.variant or {}).items()] if is_short else []
 
 
-def _link_errors(build: BuildLayouts, stages: Mapping[str, _Variants], name: str) -> list[str]:
+def _link_errors(
+    build: BuildLayouts, pipeline: Pipeline, stages: Mapping[str, _Variants], name: str
+) -> list[str]:
     """Returns the errors from linking the module `name` with the other stages of its pipeline.
 
     `stages` has each stage's candidate modules. It is linked with each of those that share most axis values
@@ -232,7 +241,12 @@ def _link_errors(build: BuildLayouts, stages: Mapping[str, _Variants], name: str
             chosen = {each: _nearest(found, parts)[0] for each, found in stages.items()}
             chosen |= {stage: partner, own_stage: name}
             try:
-                link([(each, build.modules[path].layout) for each, path in chosen.items()])
+                link(
+                    [
+                        (each, as_part_of(pipeline, build.modules[path].layout))
+                        for each, path in chosen.items()
+                    ]
+                )
             except ShaderError as error:
                 errors += [f"{diagnostic.path}: {diagnostic.text}" for diagnostic in error.diagnostics]
     return errors

@@ -72,6 +72,9 @@ def needed_exactly(globs: Sequence[Glob], project: Project) -> set[str]:
             paths.update(*[group for group in groups if group & paths])
         needed |= paths
         needed.update(path for pipeline in shader_set.pipelines for path, entry in pipeline.members if entry)
+        needed.update(
+            path for pipeline in shader_set.pipelines for path, entries in pipeline.joined if entries
+        )
         path_of = {shader.name: shader.path for shader in shaders}
         needed.update(map(path_of.__getitem__, _may_clash(list(path_of))))
         needed.update(

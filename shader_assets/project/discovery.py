@@ -106,7 +106,7 @@ def examine(
         path, language, found.entries, settings, conditional=found.conditional, inferred=found.inferred
     )
     if found.entries:
-        return Findings(shader, found)
+        return Findings(shader.as_one_module() if settings.one_module else shader, found)
     return Findings(None, found, not (stage or settings.entries or found.attributed) and _has_main(text))
 
 

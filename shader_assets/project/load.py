@@ -254,7 +254,7 @@ def _source_at(
 def _unused_entry_variants(loaders: Iterable[_SetLoader], sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
     """Yields a warning for each key of `entry_variants` that names no entry point in any of `sets`."""
     shaders = (shader for found in sets for shader in found.shaders if shader.settings.entry_variants)
-    known = {name for shader in shaders for name, _ in shader.entries}
+    known = {name for shader in shaders for name, _ in shader.all_entries}
     for name, _, node in (item for loader in loaders for item in loader.entry_variants):
         if name not in known:
             yield node.diagnostic("no shader with this setting has that entry point", "warning")
@@ -271,10 +271,10 @@ def _pipelines(
     """
     members: dict[str, list[tuple[str, str | None]]] = {}
     for shader in shaders if pipelines else ():
-        explicit = [(shader.path, entry) for entry, _ in shader.entries if entry not in shader.inferred]
+        explicit = [(shader.path, entry) for entry, _ in shader.all_entries if entry not in shader.inferred]
         for name in (shader.path, shader.name):
             members[name] = explicit if explicit and shader.inferred else [(shader.path, None)]
-            for entry, _ in shader.entries:
+            for entry, _ in shader.all_entries:
                 members |= {f"{name}{joint}{entry}": [(shader.path, entry)] for joint in ":." if entry}
     folded = {name.lower(): member for name, member in members.items()}
     absent = {path.lower() for path in left_out}

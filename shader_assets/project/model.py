@@ -184,6 +184,12 @@ class Settings(Struct, frozen=True):
 
         entries = { VSMain = "vertex", PSMain = "fragment" }
     """
+    one_module: bool = False
+    """Whether to keep all the entry points of an HLSL or Slang file in one module, `<source>.spv`, each under
+    its own name. By default each entry point gets a module of its own. It makes no difference to GLSL.
+
+        one_module = true
+    """
     cross: Annotated["CrossOptions | None", "cross_options.CrossOptions"] = None
     """Options for translating modules to other shading languages, in a table for each language. It is `emit`
     that asks for a translation.
@@ -281,11 +287,31 @@ class Shader(Struct, frozen=True):
     """The paths of the modules that `--select` asks for. Empty means all."""
     alias: str = ""
     """For a file outside the project's folder: what stands for its path in outputs. See `outside.py`."""
+    joined: Entries = ()
+    """With `one_module`, the entry points of the file's module. `entries` then has one item, with no name."""
 
     @property
     def name(self) -> str:
         """What outputs, assets and host code call the shader: its path, or its alias if it has one."""
         return self.alias or self.path
+
+    @property
+    def all_entries(self) -> Entries:
+        """The name and stage of each entry point, whether or not they share a module."""
+        return self.joined or self.entries
+
+    def as_one_module(self) -> "Shader":
+        """Returns this shader with its entry points in one module, or with the reason why they cannot be."""
+        if own := [name for name, _ in self.settings.entry_variants if name in dict(self.entries)]:
+            text = (
+                f"{own[0]} has variants of its own, by `entry_variants` or `only_variants`, so it cannot "
+                "share a module; give the whole file those variants, or a rule with `one_module = false`"
+            )
+            return structs.replace(self, problem=Diagnostic(text))
+        stages = {stage for _, stage in self.entries}
+        return structs.replace(
+            self, entries=((None, stages.pop() if len(stages) == 1 else None),), joined=self.entries
+        )
 
     @property
     def source_target(self) -> str | None:
@@ -348,6 +374,9 @@ class PipelineMembers(Struct, frozen=True):
     """Whether the settings do not list it, and its shaders only share a name."""
     common_values: tuple[tuple[str, str], ...] | None = None
     """If `only_variants` applies to a stage, each (axis, value) that all stages with that axis declare."""
+    joined: tuple[tuple[str, Entries], ...] = ()
+    """The path of each member with `one_module`, and the name in the module and the stage of each entry point
+    that the pipeline takes from it. With none listed, it takes all."""
 
     @property
     def is_narrowed(self) -> bool:

@@ -8,7 +8,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from shader_assets.project.model import PipelineMembers, Shader
+from shader_assets.base.grouping import grouped
+from shader_assets.project.model import Entries, PipelineMembers, Shader
 from shader_assets.project.module_name import ModuleName
 from shader_assets.project.variants import Pairs
 
@@ -18,8 +19,11 @@ def pipeline_of(
 ) -> PipelineMembers:
     """Returns the pipeline with these members. `shaders` has the shader of each."""
     members, by_path = tuple(members), {shader.path: shader for shader in shaders}
+    shared = grouped((member for member in members if by_path[member[0]].joined), lambda member: member[0])
+    joined = tuple((path, _taken(by_path[path], [e for _, e in own])) for path, own in shared.items())
+    members = tuple(dict.fromkeys((path, None if path in shared else entry) for path, entry in members))
     if not any(by_path[path].settings.is_narrowed for path, _ in members):
-        return PipelineMembers(name, members, is_guess)
+        return PipelineMembers(name, members, is_guess, joined=joined)
     common: dict[str, set[str]] = {}
     for path, chosen in members:
         for entry in [chosen] if chosen else dict(by_path[path].entries):
@@ -27,7 +31,14 @@ def pipeline_of(
             for axis, values in variants.choices:
                 common.setdefault("" if variants.named else axis, set(values)).intersection_update(values)
     pairs = sorted((axis, value) for axis, values in common.items() for value in values)
-    return PipelineMembers(name, members, is_guess, tuple(pairs))
+    return PipelineMembers(name, members, is_guess, tuple(pairs), joined)
+
+
+def _taken(shader: Shader, listed: list[str | None]) -> Entries:
+    """Returns the `listed` entry points as a shader's one module names them, or none if all are meant."""
+    is_main = shader.settings.compile.entry_name == "main"
+    taken = (("main" if is_main else name, stage) for name, stage in shader.joined if name in listed)
+    return () if None in listed else tuple(taken)
 
 
 def matched_axes(pipeline: PipelineMembers, stages: Iterable[Iterable[ModuleName]]) -> set[str]:

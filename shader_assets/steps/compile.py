@@ -18,7 +18,7 @@ from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Refuse, Work
 from shader_assets.errors import Diagnostic, ShaderError, ToolchainError
 from shader_assets.kinds import COMPILED
-from shader_assets.project.model import Modules, Shader
+from shader_assets.project.model import Entries, Modules, Shader
 from shader_assets.project.module_name import ModuleName
 from shader_assets.source.text import IF_NOT_FOUND, Read
 from shader_assets.spirv.target import STAGES, TARGETS
@@ -65,6 +65,8 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
     options = _options_for(settings.compile, compiler)
     if options.debug == "source" and settings.edit.strip and not settings.edit.symbols_to:
         options = _without(options, ("debug",))  # Nothing would keep it, and it hinders the optimiser.
+    if settings.one_module and not options.entry_name and shader.language == "slang":
+        options = structs.replace(options, entry_name="source")
     unit = Unit(
         shader.path,
         stage=None,
@@ -75,9 +77,15 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
         program=plan.programs.get(compiler.tool or ""),
         declared=compiler.drops_unused,
     )
-    edited = compiler == SLANG and bool(settings.edit.edits)
+    edited = compiler == SLANG and (bool(settings.edit.edits) or len(shader.joined) > 1)
     return CompileShader(
-        unit, compiler, shader.modules(plan.target), shader.conditional, edited, shader.inferred
+        unit,
+        compiler,
+        shader.modules(plan.target),
+        shader.conditional,
+        edited,
+        shader.inferred,
+        shader.joined,
     )
 
 
@@ -102,9 +110,14 @@ def _without(options: CompileOptions, names: tuple[str, ...]) -> CompileOptions:
 def _stage_that_target_lacks(shader: Shader, target: str) -> Diagnostic | None:
     """Returns an error if the shader has a stage that the target cannot run, or else None.
 
-    OpenGL and WebGPU have neither mesh shading nor ray tracing.
+    OpenGL and WebGPU have neither mesh shading nor ray tracing, and their modules have one entry point.
     """
-    for _, name in shader.entries if TARGETS[target].language else ():
+    if TARGETS[target].language and len(shader.joined) > 1:
+        return Diagnostic(
+            f"a module for {target} has one entry point, and `one_module` would give it several; "
+            f"a rule can set `one_module = false`, or {TARGETS[target].how_to_leave_out}"
+        )
+    for _, name in shader.all_entries if TARGETS[target].language else ():
         if name and STAGES[name].vulkan:
             feature = "mesh shading" if name in ("task", "mesh") else "ray tracing"
             return Diagnostic(
@@ -120,7 +133,7 @@ def _source(unit: Unit, read: Read) -> bytes:
     return text
 
 
-def _stored(context: Context, compiled: Compiled) -> Binary:
+def stored(context: Context, compiled: Compiled) -> Binary:
     """Stores a compiler's output for the cache, passes its warnings on, and returns the digests."""
     context.warn(compiled.warnings)
     facts = compiled.facts and msgpack.encode(compiled.facts)
@@ -160,7 +173,7 @@ class Compile(_SourceJob[Binary], frozen=True):
     def run(self, context: Context) -> Binary:
         """Compiles the unit, stores the module, and returns its digests. Raises ShaderError if it fails."""
         compiled, warnings = with_causes(self._compile, self.unit, context.read, self.compiler.missing_entry)
-        return _stored(context, self.compiler.repaired(structs.replace(compiled, warnings=warnings)))
+        return stored(context, self.compiler.repaired(structs.replace(compiled, warnings=warnings)))
 
     def _compile(self, unit: Unit, read: Read) -> tuple[Compiled, Sequence[Diagnostic]]:
         """Returns the compiler's output for a unit, and its warnings."""
@@ -196,7 +209,7 @@ class CompileTogether(Job[list[Binary | None]], frozen=True):
 
         _source(self.units[0], context.read)
         results = compile_units(self.units, context.read, edited=self.edited)
-        return [_stored(context, SLANG.repaired(compiled)) if compiled else None for compiled in results]
+        return [stored(context, SLANG.repaired(compiled)) if compiled else None for compiled in results]
 
 
 class FindSlangsCause(_SourceJob[Diagnostic | None], frozen=True):
@@ -259,7 +272,7 @@ class CompileCode(Job[Binary], frozen=True):
     def run(self, context: Context) -> Binary:
         """Compiles the preprocessed code, stores the module, and returns its digests."""
         compiler, code = self.compiler.load(), context.load(self.code)
-        return _stored(context, self.compiler.repaired(compiler.compile_code(self.unit, code)))
+        return stored(context, self.compiler.repaired(compiler.compile_code(self.unit, code)))
 
 
 class DigestCode(_SourceJob[str], frozen=True):
@@ -287,21 +300,30 @@ class CompileShader(Recipe, frozen=True):
     conditional: tuple[str, ...] = ()
     """The entry points inside `#if`, which some variants may lack."""
     edited: bool = False
-    """Whether passes will run on Slang's second module, which then needs the entry point's code."""
+    """Whether Slang's second module will be edited or joined, and so needs the entry point's code."""
 
     inferred: tuple[str, ...] = ()
     """The entry points that have no `[shader]` attribute, and may have been taken for one by mistake."""
+    joined: Entries = ()
+    """The entry points that each module has, with `one_module`."""
+
+    def parts_of(self, name: ModuleName) -> list[ModuleName]:
+        """Returns a name for each compile that a module takes: its own, or with `one_module` one an entry."""
+        return [structs.replace(name, entry=entry) for entry, _ in self.joined] or [name]
 
     def unit_of(self, name: ModuleName) -> Unit:
-        """Returns what to compile for one module: the shader's unit with its entry point and defines."""
+        """Returns what to compile for one module: the shader's unit with its entry point and defines.
+
+        For a module with several entry points, the name chooses one. By default that is the first.
+        """
+        stages = dict(self.joined or self.modules.entries)
+        entry = name.entry if name.entry in stages else next(iter(stages))
         options = self.unit.options
         if name.axes:
             defines = sorted(dict(options.defines + name.axes).items())
             kept = tuple(define for define in defines if define[0] not in name.undefined)
             options = structs.replace(options, defines=kept)
-        return structs.replace(
-            self.unit, entry=name.entry, stage=dict(self.modules.entries)[name.entry], options=options
-        )
+        return structs.replace(self.unit, entry=entry, stage=stages[entry], options=options)
 
     async def make(self, work: Work) -> RecipeResult:
         """Compiles the shader's modules, and returns a list of `CompiledModule` as the step's value.
@@ -313,13 +335,13 @@ class CompileShader(Recipe, frozen=True):
             # Here a download shows its progress, and has no timeout. Each job says so if it has failed.
             with contextlib.suppress(ToolchainError):
                 install.slang_library()
-        names = list(self.modules)
+        names = [part for name in self.modules for part in self.parts_of(name)]
         units = list(map(self.unit_of, names))
         # A program has its own preprocessor, and debug information holds the source as it was written.
         needs_source = self.unit.program or self.unit.options.debug
         if self.compiler.preprocesses and names[0].variant is not None and not needs_source:
             results = await self._compile_preprocessed(work, units)
-        elif self.compiler.has_code_digest and len(units) > len(self.modules.entries):
+        elif self.compiler.has_code_digest and len(units) > len(self.joined or self.modules.entries):
             results = await self._compile_by_digest(work, units)
         elif self.compiler == SLANG:
             results = await self._compile_together(work, units)
@@ -338,14 +360,15 @@ class CompileShader(Recipe, frozen=True):
                 hints.append(Diagnostic(text, level="note"))
             raise ShaderError(hints) from None
         modules = [CompiledModule(*pair) for pair in zip(done, binaries, strict=True)]
+        times, has_all = [result.seconds for result in done.values()], len(modules) == len(names)
+        if self.joined:
+            from shader_assets.steps.one_module import joined_modules
+
+            modules, times = await joined_modules(work, self, modules, times)
         # An axis may also decide which entry points there are, or be meant for SPIR-V alone.
-        if 1 < len(modules) == len(names) and not self.modules.only and self.compiler != DXIL:
+        if len(modules) > 1 and has_all and not self.modules.only and self.compiler != DXIL:
             work.diagnostics += idle_axes.warnings(modules)
-        return RecipeResult(
-            modules,
-            version=version_of([binary.spirv for binary in binaries]),
-            times=[result.seconds for result in done.values()],
-        )
+        return RecipeResult(modules, version=version_of([m.binary.spirv for m in modules]), times=times)
 
     async def _compile_each(self, work: Work, units: Sequence[Unit]) -> list[FinishedJob[Binary]]:
         """Compiles each unit in a job of its own, and returns the finished jobs in the units' order.

@@ -3,8 +3,8 @@
 A module's host interface is its layout without what follows function bodies. It is passed by its digest.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
@@ -21,6 +21,7 @@ from shader_assets.project.module_name import ModuleName, choice_traits
 from shader_assets.project.namesakes import by_name
 from shader_assets.project.stage_matching import matched_axes, pipeline_of
 from shader_assets.spirv.target import TARGETS
+from shader_assets.steps.chosen_entries import EntryPointChooser
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, LinkedPipeline, ModuleLayout, layout_loader, modules_of
 
@@ -125,13 +126,17 @@ class _Linker:
         self._layout_of, self._interfaces = layout_loader(work.load), modules_of(work.inputs, ModuleLayout)
         self._numbers: dict[object, int] = {}
         self._table_key = cache(self._find_table_key)
-        self._alike = grouped(self._interfaces, self._alike_key)
+        self._entry_points = EntryPointChooser(work, self._layout_of)
         self._by_source = grouped(enumerate(self._interfaces), lambda numbered: numbered[1].name.source)
 
     def _stages_of(self, pipeline: PipelineMembers) -> dict[str, list[ModuleLayout]]:
         """Returns the modules that can stand at each of a pipeline's stages, in the set's order."""
         own = dict(found for path in dict(pipeline.members) for found in self._by_source.get(path, ()))
-        return variants_by_stage(pipeline, [own[number] for number in sorted(own)])
+        modules = [own[number] for number in sorted(own)]
+        if pipeline.joined:
+            taken = self._entry_points.taken_by(pipeline, {m.name: m.host_interface for m in modules})
+            modules = [ModuleLayout(*pair) for pair in taken.items()]
+        return variants_by_stage(pipeline, modules)
 
     def _alike_key(self, module: ModuleLayout) -> tuple[str, int]:
         """Returns a module's shader and its binding tables' serial number, to group variants by."""
@@ -156,13 +161,18 @@ class _Linker:
 
         Combinations that differ only in varyings or payloads are checked too, but not yielded.
         """
-        stages = self._stages_of(pipeline)
-        link = cache(self._link)
+        try:
+            stages = self._stages_of(pipeline)
+        except ShaderError as error:
+            self.problems |= dict.fromkeys(error.diagnostics)
+            return
+        link = cache(partial(self._link, dict(pipeline.joined)))
+        alike = grouped((module for own in stages.values() for module in own), self._alike_key)
         named = variant_combinations(pipeline, stages, self._table_key)
         for choice, members in with_stand_ins(pipeline, stages, self._table_key, named):
             if linked := link(*members)[0]:
                 name = ".".join([pipeline.name, *choice_traits(choice)])
-                options = (self._alike[self._alike_key(member)] for member in members)
+                options = (alike[self._alike_key(member)] for member in members)
                 yield LinkedPipeline(name, linked, pipeline.name, tuple(fitting_variants(choice, options)))
         # Variants that share their tables may still differ in a semantic or a payload.
         checked = variant_combinations(pipeline, stages, self._link_key)
@@ -214,20 +224,32 @@ class _Linker:
         varyings = tuple((entry.inputs, entry.outputs, entry.payloads) for entry in layout.entry_points)
         return self._table_key(host_interface), layout.descriptors, varyings
 
-    def _link(self, *members: ModuleLayout) -> "tuple[Pipeline | None, list[Diagnostic]]":
+    def _link(
+        self, joined: Container[str], *members: ModuleLayout
+    ) -> "tuple[Pipeline | None, list[Diagnostic]]":
         """Links one module for each stage, and returns the merged layout with the errors and warnings.
 
-        The layout is None if the stages do not fit.
+        The layout is None if the stages do not fit. `joined` has the paths of the shaders with `one_module`,
+        whose entry points are linked as modules of their own, so that messages name each.
         """
         from shader_assets.layout.link import link
 
         linked, found = None, list[Diagnostic]()
-        stages = [(member.name.shader, self._layout_of(member.host_interface)) for member in members]
+        parts = [p for m in members for p in (self._entry_points.each(m) if m.name.source in joined else [m])]
         try:
-            linked = link(stages, found)
+            linked = link([(part.name.shader, self._layout_of(part.host_interface)) for part in parts], found)
         except ShaderError as error:
             found += error.diagnostics
-        return linked, self._in_sources(found, members)
+        if linked and (
+            sources := {
+                p.name.shader: replace(p.name, entry=None).shader for p in parts if p.name.source in joined
+            }
+        ):
+            stages = (
+                replace(stage, module=sources.get(stage.module, stage.module)) for stage in linked.stages
+            )
+            linked = replace(linked, stages=tuple(stages))
+        return linked, self._in_sources(found, parts)
 
 
 def linked_pipelines(work: Work) -> list[LinkedPipeline]:

@@ -77,9 +77,10 @@ def _pipeline(stack, modules, layout, render_pass, targets, size, samples):
         vk.VkPipelineShaderStageCreateInfo(
             stage=STAGES[stage].flag,
             module=make(stack, "ShaderModule", vk.VkShaderModuleCreateInfo(codeSize=len(spirv), pCode=spirv)),
-            pName="main",
+            pName=name,
         )
-        for stage, spirv in modules.items()
+        for stage, code in modules.items()
+        for spirv, name in [code if isinstance(code, tuple) else (code, "main")]
     ]
     inputs = vk.VkPipelineVertexInputStateCreateInfo(
         pVertexBindingDescriptions=[vk.VkVertexInputBindingDescription(binding=0, stride=0)],
@@ -115,7 +116,8 @@ def _pipeline(stack, modules, layout, render_pass, targets, size, samples):
 def draw(modules, buffers=None, *, uniforms=(), push=b"", targets=1, first_vertex=0, first_instance=0):
     """Gives the colour in each target, which is `CLEAR` if nothing was drawn there.
 
-    `modules` maps stages to SPIR-V. For every vertex, attribute N is the four floats from 4N + 1 on.
+    `modules` maps stages to SPIR-V, or to that and an entry point's name.
+    For every vertex, attribute N is the four floats from 4N + 1 on.
     """
     with ExitStack() as stack:
         work = Commands(stack, buffers or {}, uniforms, push)

@@ -63,6 +63,11 @@ class WriteFaset(Recipe, frozen=True):
                 "Faset's manifest is made from Slang's reflection, and Slang does not compile this shader; "
                 'a rule can give it skip = ["faset"]'
             )
+        if self.shader.joined:
+            raise ShaderError(
+                "Faset's manifest describes a module with one entry point, `main`; a rule can give this "
+                'shader `one_module = false` or skip = ["faset"]'
+            )
         edited = modules_of(work.inputs, EditedModule)
         jobs = [compile_with_reflection(self.shader.unit_of(module.name)) for module in edited]
         binaries = await work.run(jobs, labels(edited))

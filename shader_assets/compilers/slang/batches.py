@@ -14,6 +14,7 @@ from shader_assets.compilers.slang.api import Checked, Output
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import ShaderError
 from shader_assets.layout.declared import with_unused_declarations
+from shader_assets.layout.facts import ENTRY_PARAMETERS
 from shader_assets.layout.model import Layout
 from shader_assets.layout.reflect import reflect
 from shader_assets.source.directives import parse
@@ -23,8 +24,6 @@ from shader_assets.spirv.module import Module, capabilities_and_extensions
 
 _PLAIN_STAGES = ("vertex", "fragment", "compute")
 _VARYING = {"varyingInput", "varyingOutput"}
-_OWN_UNIFORMS = "entryPointParams"
-"""The one block that holds all of an entry point's plain `uniform` parameters."""
 
 
 def compile_units(units: Sequence[Unit], read: Read, *, edited: bool) -> list[Compiled | None]:
@@ -113,7 +112,7 @@ def _globals_if_enough(
     kept |= {("output", variable.name) for variable in entry.outputs}
     if any((variable.direction, variable.name) not in kept for variable in reflection_json.varyings(report)):
         return None
-    if own and not any(block.name == _OWN_UNIFORMS for block in real.push_constants):
+    if own and not any(block.name == ENTRY_PARAMETERS for block in real.push_constants):
         return None
     if not (found := shared()):
         return None

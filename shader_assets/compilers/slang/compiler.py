@@ -142,6 +142,21 @@ def _declared_by_bare_source(unit: Unit, spirv: bytes, files: Mapping[str, bytes
     raise ShaderError(CANNOT_LIST)
 
 
+def declarations_of_all(units: Sequence[Unit], read: Read, *, has_pointers: bool) -> bytes:
+    """Returns a module without code, with the declarations of several entry points of one file.
+
+    They have the bindings that Slang gives when it compiles all of those together. Raises ShaderError.
+    """
+    first, files = units[0], dict[str, bytes]()
+    read, others = reader(read, files), [word for unit in units[1:] for word in entry_arguments(unit)]
+    words = [*arguments(first), *others, "-fvk-use-entrypoint-name", *repairs.KEEP_DECLARED]
+    runner(first)([*arguments(first), "-O0"], read)  # It finds the imports.
+    texts = {path: bare.without_code(code) for path, code in _code_of_modules(first, files, read).items()}
+    if not (declared := runner(first)(words + ["-g2"] * has_pointers, reading_code(texts, files, read))[0]):
+        raise ShaderError(CANNOT_LIST)
+    return declared
+
+
 def _agree(real: Layout, declared: Layout) -> bool:
     """Returns whether a module of all declarations puts everything where the real module has it."""
     places = {descriptor.name: (descriptor.set, descriptor.binding) for descriptor in declared.descriptors}

@@ -44,7 +44,8 @@ def entry_point(
     if is_from_slang(declarations) and len(declarations.module.entry_points) == 1:
         # With -preserve-params, Slang declares the unused inputs too, but does not list them.
         listed += declarations.module.globals
-    inputs, outputs = Varyings(types, stage, "input"), Varyings(types, stage, "output")
+    function = declarations.name(entry.words[1])
+    inputs, outputs = Varyings(types, stage, "input", function), Varyings(types, stage, "output", function)
     for variable in dict.fromkeys(listed):
         if variable.op in VARIABLES and variable.words[2] in (StorageClass.Input, StorageClass.Output):
             (inputs if variable.words[2] == StorageClass.Input else outputs).add(variable)

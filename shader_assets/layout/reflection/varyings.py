@@ -50,8 +50,9 @@ class Varyings:
     `builtins` has the built-in ones.
     """
 
-    def __init__(self, types: TypeReader, stage: str, direction: Direction) -> None:
-        self._types = types
+    def __init__(self, types: TypeReader, stage: str, direction: Direction, function: str) -> None:
+        """`function` is the debug name of the entry point's function."""
+        self._types, self._function = types, function
         self._declarations = types.declarations
         self._direction = direction
         self._per_vertex = (stage, direction) in _PER_VERTEX
@@ -106,7 +107,8 @@ class Varyings:
             return self._visit_struct(name, info, flags, location, depth)
         if location is None:
             return None
-        semantic = self._types.facts.semantics.get(f"{self._direction} {name}")
+        semantics, key = self._types.facts.semantics, f"{self._direction} {name}"
+        semantic = semantics.get(key) or semantics.get(f"{self._function} {key}")
         self._found.append(
             Variable(
                 name=name,

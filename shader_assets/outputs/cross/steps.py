@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 
 from shader_assets.base.grouping import grouped
 from shader_assets.engine.kind import Kind
-from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Record, Work
+from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Record, Refuse, Work
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import EDITED, SLOTS, TRANSLATIONS
 from shader_assets.outputs.cross import find_spirv_cross, jobs
@@ -44,7 +44,20 @@ def add_steps(plan: SetPlan, kind: Kind) -> None:
     for group in slot_groups(plan, kind):
         dialects = tuple(dialect(plan, shader, kind) for shader in group.shaders)
         recipe = TranslateShader(dialects, group.pipelines, spirv_cross)
-        plan.add(kind, group.shaders[0], recipe, [plan.asset(EDITED, shader) for shader in group.shaders])
+        needs = [plan.asset(EDITED, shader) for shader in group.shaders]
+        plan.add(kind, group.shaders[0], _refusal(group.shaders[0], dialects[0]) or recipe, needs)
+
+
+def _refusal(shader: Shader, dialect: Dialect) -> Refuse | None:
+    """Returns a recipe that fails if `one_module` leaves open which entry point to translate, or None."""
+    if len(shader.joined) < 2 or dialect.options.entry or dialect.options.stage:
+        return None
+    language = dialect.language
+    text = (
+        f"a translation has one entry point, and `one_module` gives this module {len(shader.joined)}; a "
+        f'rule can set `one_module = false`, `cross.{language}.entry` or `skip = ["{language}"]`'
+    )
+    return Refuse(Diagnostic(text))
 
 
 def add_slots_step(plan: SetPlan) -> None:

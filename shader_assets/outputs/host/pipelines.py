@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import PushRange, SetLayout
+from shader_assets.layout.stages import as_part_of
 from shader_assets.layout.tables import covering_ranges
 from shader_assets.outputs.host import bindings, vertex_input
 from shader_assets.outputs.host.model import Reflected
@@ -165,7 +166,8 @@ def _stages(
         )
         if stage.stage == "vertex":
             variants = [modules[name] for name in fitting]
-            inputs = {e.inputs for v in variants for e in v.layout.entry_points if e.stage == "vertex"}
+            taken = (as_part_of(linked.pipeline, variant.layout) for variant in variants)
+            inputs = {e.inputs for layout in taken for e in layout.entry_points if e.stage == "vertex"}
             if len(inputs) == 1:
                 yield from vertex_input.declare("vertex_input", inputs.pop(), variants[0].language, sanitize)
     yield Table("stages", STAGE, tuple(rows))

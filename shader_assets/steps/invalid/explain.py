@@ -11,6 +11,7 @@ from shader_assets.engine.step import FinishedJob, Record, Work
 from shader_assets.errors import Diagnostic
 from shader_assets.kinds import COMPILED
 from shader_assets.project.module_name import ModuleName
+from shader_assets.steps import one_module
 from shader_assets.steps.compile import Compile, CompileShader
 from shader_assets.steps.edit_module import EditModule
 from shader_assets.steps.invalid.jobs import PlaceClash, PlaceComplaint, PlaceMismatch
@@ -55,15 +56,16 @@ async def explained(
     stays as it is if it cannot be explained.
     """
     recipe, paths = _recipe_and_files(compiled)
-    units = [recipe.unit_of(module.name) for module in modules_of([compiled], CompiledModule)]
+    names = [module.name for module in modules_of([compiled], CompiledModule)]
+    units = list(map(recipe.unit_of, names))
     errors = [(at, error) for at, result in enumerate(done) for error in result.diagnostics if not error.path]
     invalid = [(at, error) for at, error in errors if "not valid for " in error.text]
     had_accident, title = work.had_accident, _TITLES.get(recipe.compiler.tool or "", "")
-    debug = (
-        structs.replace(units[at], options=structs.replace(units[at].options, debug=True))
-        for at, _ in invalid
-    )
-    with_lines = await work.attempt([Compile(unit, recipe.compiler, counted=False) for unit in debug])
+    if recipe.joined:
+        with_lines = [await one_module.with_lines(work, recipe, names[at]) for at, _ in invalid]
+    else:
+        debug = (units[at].with_lines() for at, _ in invalid)
+        with_lines = await work.attempt([Compile(unit, recipe.compiler, counted=False) for unit in debug])
     jobs: dict[tuple[int, Diagnostic], Job[Diagnostic]] = {
         (at, error): PlaceComplaint(error, edits[at], again.value, units[at], title, paths)
         for (at, error), again in zip(invalid, with_lines, strict=True)
