@@ -11,7 +11,6 @@ from shader_assets.kinds import FORMATS, KINDS
 from shader_assets.layout.figures import BUDGETS
 from shader_assets.report import formats, page
 from shader_assets.report.table import table
-from tests.support import dxc
 from tests.support.projects import compute
 
 SLANG = """
@@ -28,18 +27,14 @@ GLSL = compute(head=BLOCKS, body="views[1].values[0] = shift.x * GAIN * N;")
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_format_publishes_its_rows_files_and_a_fresh_clone_knows_them(workspace, name):
-    # DXIL alone needs HLSL and a DXC.
-    language = "hlsl" if name == "dxil" else "slang"
-    tools = f"tools.dxc = '{dxc.program()}'\n" if name == "dxil" else ""
-    workspace.write({f"a.{language}": SLANG, f"b.{language}": SLANG})
-    workspace.configure(f'{tools}[sets.old]\nemit = "{name}"')
+    workspace.write({"a.slang": SLANG, "b.slang": SLANG}).configure(f'[sets.old]\nemit = "{name}"')
     steps = [each.step for each in workspace.build_well().outcomes]
     assert KINDS[name].signature, "without one, a fresh clone would take any file of its name"
     assert KINDS[name] in {step.kind for step in steps}
     assert workspace.outputs().keys() == {path for step in steps for path in step.files}
 
-    remove_shader = (workspace.root / f"b.{language}").unlink
-    for change in (remove_shader, lambda: workspace.configure(f"{tools}[sets.new]\nemit = []")):
+    remove_shader = (workspace.root / "b.slang").unlink
+    for change in (remove_shader, lambda: workspace.configure("[sets.new]\nemit = []")):
         shutil.rmtree(workspace.out / ".shader-assets")
         change()
         clean = workspace.clean_outputs()

@@ -120,7 +120,7 @@ def _with_flags(message: str) -> str:
 )
 @click.option(
     "--source-target",
-    type=options.TARGET,
+    type=options.SPIRV_TARGET,
     help="The target that the module was compiled for. By default any version of Vulkan is accepted.",
 )
 @click.option("--robust", is_flag=True, help="Clamp every array index to its bounds before translating.")

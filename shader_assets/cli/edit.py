@@ -64,7 +64,7 @@ class _Command(click.Command):
 )
 @click.option(
     "--target",
-    type=options.TARGET,
+    type=options.SPIRV_TARGET,
     help="Validate for this target. By default the result must obey the strictest rules that IN.spv does.",
 )
 @click.option("--scalar-layout", is_flag=True, help="Accept scalar block layout when validating.")

@@ -9,13 +9,14 @@ import click
 
 from shader_assets.base import macros
 from shader_assets.errors import ShaderAssetsError
-from shader_assets.spirv.target import TARGETS
+from shader_assets.spirv.target import SPIRV_TARGETS, TARGETS
 from shader_assets.toolchain import install
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 TARGET = click.Choice(list(TARGETS), case_sensitive=False)
+SPIRV_TARGET = click.Choice(list(SPIRV_TARGETS), case_sensitive=False)
 VULKAN_TARGET = click.Choice([name for name in TARGETS if name.startswith("vulkan")], case_sensitive=False)
 
 

@@ -91,9 +91,11 @@ class Language(Struct, frozen=True):
     """Whether a file has any number of named entry points and may `import`, as in Slang."""
     prebuilt: bool = False
     """Whether a file is one finished module, with no stage to find and no includes."""
+    to_dxil: Compiler | None = None
+    """Its compiler for Direct3D 12, if it has one."""
 
     def compiler(self, options: CompileOptions, programs: Mapping[str, object]) -> Compiler:
-        """Returns the compiler to use: the first that is built in, or whose tool is a key of `programs`.
+        """Returns the compiler for SPIR-V: the first that is built in, or whose tool is a key of `programs`.
 
         `programs` has what `[tools]` names, and any DXC that was found. `hlsl.compiler` in `options` can rule
         out DXC. If no compiler qualifies, it is the last.
@@ -125,7 +127,7 @@ HLSL_BY_SLANG = Compiler(
     drops_unused=True,
     missing_entry="E38000",
     ignores=("auto_bind",),
-    arguments=("slang", "dxc"),
+    arguments=("slang", "dxc", "spirv"),
     advice='if DXC takes this shader, set `hlsl.compiler = "dxc"`, with a DXC on PATH or in `[tools] dxc`',
 )
 
@@ -139,7 +141,7 @@ DXC = Compiler(
     drops_unused=True,
     missing_entry=DXC_MISSING_ENTRY,
     ignores=("auto_bind",),
-    arguments=("dxc",),
+    arguments=("dxc", "spirv"),
 )
 
 DXIL = Compiler(
@@ -157,7 +159,7 @@ BINARY = Compiler("prebuilt.binary", is_repaired=False)
 
 LANGUAGES = {
     "glsl": Language("GLSL", (GLSLANG,)),
-    "hlsl": Language("HLSL", (DXC, HLSL_BY_SLANG), names_entries=True),
+    "hlsl": Language("HLSL", (DXC, HLSL_BY_SLANG), names_entries=True, to_dxil=DXIL),
     "slang": Language("Slang", (SLANG,), names_entries=True),
     "spvasm": Language(
         "SPIR-V assembly", (Compiler("prebuilt.assembler", is_repaired=False),), prebuilt=True

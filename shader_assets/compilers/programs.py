@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 from msgspec import structs
 
@@ -34,13 +35,18 @@ def search(mains: Sequence[str], words: Sequence[str]) -> Search:
 
 
 def run(
-    unit: Unit, words: Sequence[str], output_flag: str | None, inputs: Inputs
+    unit: Unit,
+    words: Sequence[str],
+    output_flag: str | None,
+    inputs: Inputs,
+    keep: Callable[[Path], None] | None = None,
 ) -> tuple[bytes | None, str]:
     """Runs `unit.program` on a copy of its inputs, and returns its output, or None on an error, and its log.
 
     `words` are its command-line arguments, and `output_flag` is the option that names the output file, such
     as `-o`. Without one, the output is what the program prints on its standard output. The program is run
-    again whenever it misses a file that the project has.
+    again whenever it misses a file that the project has. `keep` gets the folder in which it has succeeded, to
+    read any further outputs.
     """
     if unit.program is None:
         raise ShaderError(f"name a compiler for {unit.language} in the [tools] table of shaders.toml")
@@ -54,6 +60,8 @@ def run(
                 done, log = native.run(unit.program.path, words, root, stdout=output)
             # Only the first is sure to be wanted: without that file, later conditions may have gone astray.
             if not any(map(inputs.ask, _missing(log))):
+                if done and keep:
+                    keep(root)
                 return output.read_bytes() if done and output.exists() else None, log
 
 

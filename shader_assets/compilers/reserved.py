@@ -49,6 +49,7 @@ _SLANG = {
 _RESERVED = {
     "dxc": ("[-/]", _DXC),
     "dxil": ("[-/]", _DXC),
+    "spirv": ("[-/]", _DXC),
     "glslang": ("-", _GLSLANG),
     "slang": ("-", _SLANG),
 }

@@ -82,7 +82,8 @@ class CompilerArguments(Struct, frozen=True):
     """The `compiler_args` table."""
 
     dxc: tuple[str, ...] = ()
-    """Extra arguments for DXC, such as `-fvk-invert-y`."""
+    """Extra arguments for DXC, such as `-WX`. For DXIL, those that only go with SPIR-V are left out, such as
+    `-fvk-invert-y`."""
     slang: tuple[str, ...] = ()
     """Extra arguments for Slang, spelled as for `slangc`."""
     glslang: tuple[str, ...] = ()
@@ -90,6 +91,13 @@ class CompilerArguments(Struct, frozen=True):
     program, which is slower than the built-in library."""
     dxil: tuple[str, ...] = ()
     """Extra arguments for DXC when it writes DXIL. They come after those of `dxc`."""
+    spirv: tuple[str, ...] = ()
+    """Extra arguments for DXC when it writes SPIR-V, such as `-Vd`. They come after those of `dxc`."""
+
+    @property
+    def dxc_for_spirv(self) -> tuple[str, ...]:
+        """All the extra arguments that DXC gets when it writes SPIR-V."""
+        return self.dxc + self.spirv
 
 
 class CompileOptions(Struct, frozen=True):
@@ -171,6 +179,8 @@ class Unit(Struct, frozen=True):
     """Whether a compiler that drops unused declarations is to give `Compiled.declared`."""
     reflection: bool = False
     """Whether Slang is to give `Compiled.reflection`."""
+    pdb: bool = False
+    """For DXIL: whether its debug information goes to `Compiled.pdb`, and not into the module."""
 
     def search_and_defines(self) -> list[str]:
         """Returns the `-I` and `-D` arguments for this compile, which all the compilers spell alike."""
@@ -190,10 +200,13 @@ class Compiled(Struct, frozen=True):
     """What a compiler gives for one unit: the module, its warnings, and what reflection needs beyond it."""
 
     spirv: bytes
+    """The module. For Direct3D it is a DXIL container."""
     warnings: tuple[Diagnostic, ...] = ()
     declared: bytes | None = None
-    """A second module, which keeps the unused declarations. It is only reflected."""
+    """A second module, only for reflection. It keeps the unused declarations, or stripped DXIL's names."""
     reflection: bytes | None = None
     """Slang's own reflection, as JSON."""
     facts: "SourceFacts | None" = None
     """What the source says and SPIR-V does not, such as bit fields and semantics."""
+    pdb: bytes | None = None
+    """The debug information of DXIL, as the file that PIX reads."""

@@ -81,6 +81,11 @@ def is_signed(data: bytes) -> bool:
     return data.startswith(MAGIC) and len(data) >= _HEADER.size and data[4:20] not in _NO_SIGNATURES
 
 
+def debug_name(data: bytes) -> str:
+    """Returns the file name of a container's PDB, by which PIX looks for it. The container must have one."""
+    return parts(data)["ILDN"][4:].partition(b"\0")[0].decode()
+
+
 def bitcode(program: bytes) -> bytes:
     """Returns the LLVM bitcode in a part that holds a program, such as `DXIL` or `STAT`."""
     with reading("the header of its program"):

@@ -95,7 +95,7 @@ def left_out_hint(every: Iterable[Compiles]) -> str:
 def macros(unit: Unit) -> dict[str, str]:
     """Returns the macros that a compile is given: by `defines`, by its variant and by `compiler_args`."""
     found, given = dict(unit.options.defines), unit.options.compiler_args
-    words = "\n".join(given.glslang + given.dxc + given.slang)
+    words = "\n".join(given.glslang + given.dxc_for_spirv + given.dxil + given.slang)
     for flag, name, equals, value in re.findall(r"(?m)^[-/]([DU])\n?(\w+)(=?)(.*)", words):
         if flag == "U":
             found.pop(name, None)

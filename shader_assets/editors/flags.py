@@ -16,6 +16,7 @@ from msgspec import Struct, structs
 from shader_assets.base import paths, suggestions
 from shader_assets.builder import Builder, Plan
 from shader_assets.compilers.dxc import compiler as dxc
+from shader_assets.compilers.dxc import dxil
 from shader_assets.compilers.glslang import compiler as glslang
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.slang.messages import MACHINE_READABLE
@@ -29,6 +30,7 @@ from shader_assets.project.model import CONFIG
 from shader_assets.project.module_name import ModuleName
 from shader_assets.source.includes import Chain, Walker
 from shader_assets.source.text import clean
+from shader_assets.spirv.target import TARGETS
 
 _MODULES_TRIED = 1024
 """How many modules are searched for one that is sure to include a header."""
@@ -240,7 +242,7 @@ def _arguments(unit: Unit, include: Sequence[str], planned: Plan) -> list[str]:
             for word in words
         ]
     elif unit.language == "hlsl":
-        words = dxc.arguments(unit)
+        words = (dxil if TARGETS[unit.target].is_dxil else dxc).arguments(unit)
     else:
         words = [word for word in slang.arguments(unit) if word != MACHINE_READABLE]
     words.remove(unit.argument())

@@ -40,6 +40,10 @@ class Kind(Struct, frozen=True, eq=False):
     """For files that stand among the user's own: the setting that gives their paths, such as `copy_to`."""
     is_archived: bool = False
     """Whether its files are named by a hash, so that a plan cannot list them, and are never removed."""
+    suffixes_by_target: dict[str, tuple[str, ...]] = {}
+    """The targets for which its files have other `suffixes`, as a module for Direct3D has."""
+    from_spirv: bool = False
+    """Whether its files are made from SPIR-V, so that a target with none does without them."""
     if_path_is_taken: str = (
         "shader-assets did not write it; move or delete it, or choose another output folder"
     )
@@ -67,4 +71,4 @@ class Kind(Struct, frozen=True, eq=False):
     def paths(self, target: str, set_name: str, module: str | None = None) -> list[str]:
         """Returns where in the output folder this kind's files go: those of one module, or else the set's."""
         stem = f"{target}/{set_name}/{module}" if module else f"{target}/{set_name}"
-        return [stem + suffix for suffix in self.suffixes]
+        return [stem + suffix for suffix in self.suffixes_by_target.get(target, self.suffixes)]

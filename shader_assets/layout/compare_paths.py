@@ -192,7 +192,7 @@ def _equally_nameless(pair: tuple[Manifest, Manifest], paths: tuple[Path, Path])
     for module in modules:
         module.names.clear()
     old, new = (
-        manifest.make(reflect(module), spirv_sha256=own) for module, own in zip(modules, hashes, strict=True)
+        manifest.make(reflect(module), sha256=own) for module, own in zip(modules, hashes, strict=True)
     )
     return old, new
 

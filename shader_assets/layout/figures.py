@@ -21,7 +21,7 @@ class Figure(Struct, frozen=True):
     """Its column in the report. Also its name in `budgets` and in Dagster, unless those are given below."""
     title: str
     measure: "Callable[[bytes, Layout], int]"
-    """Computes it from the edited module's SPIR-V and its declared layout. It runs in a worker."""
+    """Computes it from the edited module, which may be DXIL, and its declared layout. It runs in a worker."""
     combine: Callable[[Iterable[int]], int] = sum
     """Gives one number for several modules."""
     in_bytes: bool = False
@@ -95,6 +95,9 @@ GPU_BUDGETS = {figure.name: figure for figure in GPU_FIGURES if figure.has_budge
 """The GPU figures that the setting `budgets` can limit, by name."""
 
 
-def measure(spirv: bytes, layout: "Layout") -> dict[str, int]:
-    """Returns the value of each of `FIGURES` for one module, by name."""
-    return {figure.name: figure.measure(spirv, layout) for figure in FIGURES}
+def measure(module: bytes, layout: "Layout", **known: int) -> dict[str, int]:
+    """Returns the value of each of `FIGURES` for one module, by name. Those in `known` are not measured."""
+    return {
+        figure.name: known[figure.name] if figure.name in known else figure.measure(module, layout)
+        for figure in FIGURES
+    }

@@ -58,7 +58,7 @@ def reflect_bytes(data: bytes, path: str | None = None) -> tuple[Module, Manifes
     """Returns the parsed module in `data`, and its manifest. Raises ShaderError, naming any `path`."""
     try:
         module = Module.parse(data)
-        return module, manifest.make(reflect(module), spirv_sha256=hashlib.sha256(data).hexdigest())
+        return module, manifest.make(reflect(module), sha256=hashlib.sha256(data).hexdigest())
     except ShaderError as error:
         if path is None:
             raise

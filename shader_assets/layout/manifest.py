@@ -87,8 +87,7 @@ class _Header(Struct):
 def make(
     layout: Layout,
     *,
-    spirv_sha256: str | UnsetType = UNSET,
-    dxil_sha256: str | UnsetType = UNSET,
+    sha256: str,
     source: str | None = None,
     target: str | None = None,
     variant: Mapping[str, str] | None = None,
@@ -96,8 +95,8 @@ def make(
 ) -> Manifest:
     """Returns the manifest of a module with this layout and hash, and works out the layout's fingerprint.
 
-    Give one of the two hashes. `variant` gives the value of each of the variant's defines. A module that was
-    only reflected has no source, target, variant or entry.
+    `variant` gives the value of each of the variant's defines. A module that was only reflected has no
+    source, target, variant or entry.
     """
     fields = msgspec.structs.asdict(layout)
     if layout.shader_model is None:
@@ -109,8 +108,8 @@ def make(
         entry=entry,
         target=target,
         variant=None if variant is None else dict(sorted(variant.items())),
-        spirv_sha256=spirv_sha256,
-        dxil_sha256=dxil_sha256,
+        spirv_sha256=UNSET if layout.shader_model else sha256,
+        dxil_sha256=sha256 if layout.shader_model else UNSET,
         layout_fingerprint=fingerprint(layout),
         **fields,
     )

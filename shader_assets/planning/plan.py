@@ -51,7 +51,8 @@ def _add_steps(plan: SetPlan) -> None:
         import_module(f"shader_assets.{planner}").add_steps(plan)
     pipelines.add_steps(plan)
     budgets.add_steps(plan)
-    if any(shader.settings.gpus for shader in plan.shaders) and plan.recorder.variable(NO_GPUS) != "1":
+    is_measured = not TARGETS[plan.target].is_dxil and any(shader.settings.gpus for shader in plan.shaders)
+    if is_measured and plan.recorder.variable(NO_GPUS) != "1":
         from shader_assets.gpu import budgets as gpu_budgets
         from shader_assets.gpu import steps as gpu
 

@@ -12,6 +12,7 @@ from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import FinishedJob, Work
 from shader_assets.errors import Diagnostic
 from shader_assets.project.entry_points import Answer, Question, has_known_stage
+from shader_assets.project.model import Settings
 from shader_assets.project.variants import effective_defines
 from shader_assets.source.attributes import declares
 from shader_assets.source.directives import Source
@@ -45,18 +46,25 @@ class FindEntryPoints(Job[Answer], frozen=True):
 def _jobs(question: Question, programs: Mapping[str, Program]) -> Iterator[FindEntryPoints]:
     """Yields the jobs that answer a question about a file: one for each of its variants and targets."""
     settings = question.settings
-    compiler = LANGUAGES[question.language].compiler(settings.compile, programs)
+    language = LANGUAGES[question.language]
     # The stage decides macros such as `__SHADER_TARGET_STAGE`. `entries` may give one if the file has none.
     listed = {stage for _, stage in settings.entries}
     stage = question.stage or (listed.pop() if len(listed) == 1 else None)
     for variants, target in ((v, t) for v in settings.all_variants for t in v.targets(settings.targets)):
+        compiler, options = language.compiler(settings.compile, programs), settings.compile
+        if not TARGETS[target].is_dxil:
+            compiled_for = TARGETS[target].source_env
+        elif language.to_dxil and "dxc" in programs:
+            compiler, options, compiled_for = language.to_dxil, settings.for_dxil, target
+        else:  # The compile step will say what is missing.
+            compiled_for = Settings().targets[0]
         for variant in variants.to_preprocess(target, settings.targets):
-            defines = effective_defines(settings.compile.defines + variant.defines)
+            defines = effective_defines(options.defines + variant.defines)
             unit = Unit(
                 question.path,
                 stage,
-                TARGETS[target].source_env,
-                structs.replace(settings.compile, defines=defines),
+                compiled_for,
+                structs.replace(options, defines=defines),
                 entry="main" if stage else None,
                 language=question.language,
                 program=programs.get(compiler.tool or ""),

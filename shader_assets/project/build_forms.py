@@ -20,14 +20,14 @@ from shader_assets.project import copies, forms
 from shader_assets.project.forms import TEXT, Form, Setting, Shape, by_name, choice, either, list_of
 from shader_assets.project.model import NamedGpu
 from shader_assets.project.node import Node
-from shader_assets.spirv.target import STAGES, TARGETS, stage_named
+from shader_assets.spirv.target import SPIRV_TARGETS, STAGES, stage_named
 
 if TYPE_CHECKING:
     from shader_assets.edits.spec import Edit
 
 LANGUAGE = choice([name for name, language in LANGUAGES.items() if not language.prebuilt])
-TARGET = choice(TARGETS)
-SHADER_FORMATS = forms.choices([name for name, kind in kinds.FORMATS.items() if kind.scope == "shader"])
+TARGET = choice(SPIRV_TARGETS)
+SHADER_FORMATS = forms.formats([name for name, kind in kinds.FORMATS.items() if kind.scope == "shader"])
 ADDED_TEXTS = list_of(TEXT, merge=operator.add)
 STAGE = Form(
     lambda node: stage_named(node.text()) or node.choice(STAGES),

@@ -29,6 +29,8 @@ class Choice(Struct, frozen=True):
     program: Program | None
     passed_over: dict[str, str] = {}
     """The path of each unfit program that was found before it, and why, such as "cannot write SPIR-V"."""
+    only_for_dxil: Program | None = None
+    """If there is no `program`: the first DXC that works, although it was built without SPIR-V."""
 
 
 class TrySpirv(Job[bool], frozen=True):
@@ -72,6 +74,7 @@ def choose(recorder: Recorder, perform: "Perform") -> Choice:
     if built_in := dxc.built_in(recorder):
         return Choice(built_in)
     passed_over: dict[str, str] = {}
+    only_for_dxil = None
     for program in dxc.installed(recorder):
         done: FinishedJob[bool] = perform(partial(_try, program))
         if done.value:
@@ -84,4 +87,6 @@ def choose(recorder: Recorder, perform: "Perform") -> Choice:
                 'name another DXC with `[tools] dxc`, or set `hlsl.compiler = "slang"`'
             )
         passed_over[program.path] = reason
-    return Choice(None, passed_over)
+        if done.value is False:
+            only_for_dxil = only_for_dxil or program
+    return Choice(None, passed_over, only_for_dxil)

@@ -88,11 +88,12 @@ def include_search(path: str, language: str, folders: Iterable[str]) -> Search:
 
 def given_macros(settings: Settings) -> Definitions:
     """Returns every value that `defines`, a variant or a `-D` in `compiler_args` gives to each macro."""
-    pairs = list(settings.compile.defines)
+    pairs = [*settings.compile.defines, *settings.dxil_defines]
     for variants in settings.all_variants:
         pairs += [(name, value) for name, values in variants.axes for value in values]
         pairs += [pair for named in variants.named for pair in named.defines]
-    if arguments := settings.compile.compiler_args.dxc + settings.compile.compiler_args.slang:
+    given = settings.compile.compiler_args
+    if arguments := given.dxc_for_spirv + given.dxil + given.slang:
         pairs += re.findall(_DEFINE_ARGUMENT, "\n".join(arguments))
     return definitions([pair for pair in pairs if pair[1] != UNDEFINED])
 

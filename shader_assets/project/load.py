@@ -456,12 +456,13 @@ def _unchecked_gpu_budgets(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
 def _stripped_debug_information(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
     """Yields a note for each set with shaders that have both `debug` and `strip`, which undoes it.
 
-    `symbols_to` keeps what is stripped, and gets a note if there is no `debug`.
+    `symbols_to` keeps what is stripped, and gets a note if a twin has no `debug`. A PDB needs none.
     """
     for found in sets:
         stripped = [(s.path, s.settings) for s in found.shaders if s.settings.edit.is_stripped]
         both = [path for path, given in stripped if given.compile.debug and not given.edit.symbols_to]
-        if bare := [path for path, given in stripped if given.edit.symbols_to and not given.compile.debug]:
+        twins = (s for s in found.shaders if s.settings.edit.symbols_to and not s.settings.compile.debug)
+        if bare := [s.path for s in twins if not all(TARGETS[target].is_dxil for target in s.targets)]:
             text = f'the debug twins of {first_few(bare)} have names only; `debug = "source"` adds the source'
             yield Diagnostic(text, CONFIG, 1, "note")
         if both:

@@ -12,10 +12,10 @@ from msgspec import Meta, Struct, structs
 
 from shader_assets import limits
 from shader_assets.compilers.languages import LANGUAGES
-from shader_assets.compilers.unit import CompileOptions
+from shader_assets.compilers.unit import CompileOptions, Shifts
 from shader_assets.errors import Diagnostic, WarningRules
 from shader_assets.project.module_name import ModuleName
-from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variants, spelled_value
+from shader_assets.project.variants import UNDEFINED, Axes, Pairs, Variants, effective_defines, spelled_value
 from shader_assets.toolchain.install import Program
 from shader_assets.tracking.recorder import Recorder
 
@@ -66,12 +66,12 @@ class EditOptions(Struct, frozen=True):
         optimize = "performance"
     """
     strip: bool = False
-    """Whether to remove names and debug information from the `.spv` files. The manifests and the generated
+    """Whether to remove names and debug information from the modules. The manifests and the generated
     code still have the names."""
     symbols_to: Annotated[str | None, "build_forms.SYMBOLS_TO"] = None
     """Strips each module, whatever `strip` says, and keeps its unstripped twin in this folder for RenderDoc.
-    The twin has what `debug` asks for. The path starts at the project's folder, and no build removes a file
-    there. `false` turns this off for a set or a rule.
+    The twin has what `debug` asks for. For `d3d12` the folder gets a PDB for PIX instead. The path starts at
+    the project's folder, and no build removes a file there. `false` turns this off for a set or a rule.
 
         debug = "source"
         symbols_to = "symbols"
@@ -97,8 +97,8 @@ class Settings(Struct, frozen=True):
     compile: CompileOptions = CompileOptions()
     edit: EditOptions = EditOptions()
     targets: Annotated[tuple[str, ...], "variant_settings.TARGETS"] = ("vulkan1.3",)
-    """The graphics APIs to build each shader for: versions of Vulkan, OpenGL or WebGPU. Each target gets its
-    own folder in the output folder.
+    """The graphics APIs to build each shader for: versions of Vulkan, Direct3D 12, OpenGL or WebGPU. Each
+    target gets its own folder in the output folder.
 
         targets = ["vulkan1.1", "vulkan1.3"]
     """
@@ -198,8 +198,7 @@ class Settings(Struct, frozen=True):
         cross.msl = { version = "3.0", platform = "ios" }
     """
     dxil_defines: Annotated[Pairs, "variant_settings.DEFINES"] = ()
-    """Macros that are defined only when HLSL is compiled to DXIL, for `emit = ["dxil"]`. They win over
-    `defines`.
+    """Macros that are defined only for the target `d3d12`. They win over `defines`.
 
         dxil_defines = { D3D12 = 1 }
     """
@@ -225,6 +224,22 @@ class Settings(Struct, frozen=True):
 
         gpus = ["navi21", "tigerlake", "adreno750"]
     """
+
+    @property
+    def for_dxil(self) -> CompileOptions:
+        """The options of a compile for Direct3D: with `dxil_defines`, and with nothing that only Vulkan has.
+
+        DXC itself strips DXIL, since any later change would break the signature.
+        """
+        options, edit = self.compile, self.edit
+        arguments = options.compiler_args.dxil + ("-Qstrip_reflect",) * edit.is_stripped
+        return structs.replace(
+            options,
+            defines=effective_defines(options.defines + self.dxil_defines),
+            debug=bool(edit.symbols_to or (options.debug and not edit.strip)),
+            compiler_args=structs.replace(options.compiler_args, dxil=arguments),
+            hlsl=structs.replace(options.hlsl, shifts=Shifts(), packing=None),
+        )
 
     @property
     def all_variants(self) -> list[Variants]:
@@ -392,8 +407,9 @@ class SharedSetSettings(Struct, frozen=True, kw_only=True):
 
     `"cpp"` embeds the modules in C++ arrays, `"cpp-layout"` gives C++ structs and binding tables that match
     the shaders, and `"rust"` gives both for Rust. `"glsl"`, `"essl"`, `"hlsl"`, `"msl"` and `"wgsl"`
-    translate each module to that language. `"cross-reflection"` is SPIRV-Cross's reflection JSON, `"dxil"`
-    compiles HLSL for Direct3D 12 too, and `"faset"` is the reflection format of the Faset engine.
+    translate each module to that language. `"cross-reflection"` is SPIRV-Cross's reflection JSON, and
+    `"faset"` is the reflection format of the Faset engine. All those are made from SPIR-V, so the target
+    `d3d12` does without them.
 
     `"cpp-reload"` and `"rust-reload"` give a reloader, with which a running program takes edited shaders.
 

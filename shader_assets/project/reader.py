@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
+from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.project import discovery
@@ -18,6 +19,7 @@ from shader_assets.project.model import CONFIG, Project, Settings, Shader
 from shader_assets.project.node import Node
 from shader_assets.project.walk import OTHER_TOOLS_FILES
 from shader_assets.source.includes import Walker
+from shader_assets.spirv.target import TARGETS
 from shader_assets.toolchain import dxc, install
 from shader_assets.tracking.recorder import FILE, FOLDER
 
@@ -220,8 +222,8 @@ class ProjectReader:
         before = [file.shader for file in unsure]
         if unsure:
             questions = (found.question for file in unsure if (found := file.found.entry_points))
-            hlsl = [asked.settings for asked in questions if asked and asked.language == "hlsl"]
-            self._perform(partial(self._ask, unsure, self._with_dxc(self._named_compilers(), hlsl)))
+            shaders = [(asked.language, asked.settings) for asked in questions if asked]
+            self._perform(partial(self._ask, unsure, self._with_dxc(self._named_compilers(), shaders)))
         return has_changed or before != [file.shader for file in unsure]
 
     async def _ask(
@@ -272,27 +274,29 @@ class ProjectReader:
         return choose(self.recorder, self._perform)
 
     def _programs_of(self, project: Project) -> dict[str, install.Program]:
-        """Returns the programs that a project names, and this machine's DXC if its HLSL has a use for one."""
-        hlsl = [
-            (shader.settings, "dxil" in shader_set.emit and "dxil" not in shader.settings.skip)
-            for shader_set in project.sets
-            for shader in shader_set.shaders
-            if shader.language == "hlsl"
-        ]
-        has_dxil = any(is_dxil for _, is_dxil in hlsl)
-        return self._with_dxc(project.programs, [settings for settings, _ in hlsl], has_dxil)
+        """Returns the programs that a project names, and this machine's DXC if a shader has a use for one."""
+        shaders = (shader for shader_set in project.sets for shader in shader_set.shaders)
+        return self._with_dxc(project.programs, ((shader.language, shader.settings) for shader in shaders))
 
     def _with_dxc(
-        self, named: dict[str, install.Program], hlsl: Iterable[Settings], has_dxil: bool = False
+        self, named: dict[str, install.Program], shaders: Iterable[tuple[str, Settings]]
     ) -> dict[str, install.Program]:
         """Returns the `named` programs, with this machine's DXC if they have none and there is a use for one.
 
-        `hlsl` has the settings of each HLSL shader. Raises ConfigError if one demands a DXC in vain.
+        `shaders` has the language and settings of each. Raises ConfigError if one demands a DXC in vain.
         """
-        wanted = {settings.compile.hlsl.compiler for settings in hlsl} - {"slang"}
-        if "dxc" in named or not (wanted or has_dxil):
+        if "dxc" in named:
             return named
-        if found := self.found_dxc.program:
+        wanted, has_dxil = set[str](), False
+        for language, settings in (shader for shader in shaders if LANGUAGES[shader[0]].to_dxil):
+            targets = (name for each in settings.all_variants for name in each.targets(settings.targets))
+            are_dxil = {TARGETS[name].is_dxil for name in targets}
+            has_dxil |= True in are_dxil
+            if language == "hlsl" and False in are_dxil and settings.compile.hlsl.compiler != "slang":
+                wanted.add(settings.compile.hlsl.compiler)
+        if not (wanted or has_dxil):
+            return named
+        if found := self.found_dxc.program or (None if wanted else self.found_dxc.only_for_dxil):
             return named | {"dxc": found}
         if "dxc" in wanted:
             unfit = "".join(f" ({path} {reason})" for path, reason in self.found_dxc.passed_over.items())

@@ -60,7 +60,7 @@ def _time_zone(node: Node) -> str:
 
 
 GLOBS = list_of(Form(_glob, TEXT.shape))
-FORMATS = forms.choices(kinds.FORMATS)
+FORMATS = forms.formats(kinds.FORMATS)
 NAMESPACE = Form(_namespace, TEXT.shape)
 FILE_COUNT = Form(partial(Node.count, least=1, most=1024), {"type": "integer", "minimum": 1, "maximum": 1024})
 TIME_OF_DAY = Form(_time_of_day, TEXT.shape, spell=lambda time: f"{time[0]:02}:{time[1]:02}")

@@ -14,7 +14,7 @@ from shader_assets.base.paths import relative
 from shader_assets.builder import Builder, BuildResult, Plan
 from shader_assets.engine.step import Step
 from shader_assets.errors import ConfigError, Diagnostic, first_few, printable
-from shader_assets.kinds import COMPILED, DXIL, EDITED, GPU, PIPELINE, TRANSLATIONS
+from shader_assets.kinds import COMPILED, EDITED, GPU, PIPELINE, TRANSLATIONS
 from shader_assets.planning import plan
 from shader_assets.project.load import profile_names
 from shader_assets.project.model import CONFIG, Project
@@ -27,7 +27,7 @@ from shader_assets.since.side import Side
 from shader_assets.since.snapshot import Snapshot
 from shader_assets.tracking.recorder import Recorder
 
-_COMPARED = (EDITED, PIPELINE, GPU, DXIL, *TRANSLATIONS.values())
+_COMPARED = (EDITED, PIPELINE, GPU, *TRANSLATIONS.values())
 """The kinds of step that are run for the revision."""
 
 

@@ -14,7 +14,7 @@ from shader_assets.gpu.baseline import judge as judge_figures
 from shader_assets.gpu.model import MeasuredModule, changes
 from shader_assets.layout.device import device_needs
 from shader_assets.layout.diff import CHANGES, CODE_CHANGED, Diff, worst
-from shader_assets.layout.verdict import ADDED, REMOVED, judge, unseen_registers
+from shader_assets.layout.verdict import ADDED, REMOVED, judge
 from shader_assets.project.module_name import ModuleName
 from shader_assets.since.model import (
     CodeChange,
@@ -171,19 +171,14 @@ def _repaired(old: Side, new: Side, left_out: Container[Place]) -> Iterator[Note
 def _unseen_changes(old: Side, new: Side, verdicts: Mapping[str, Diff]) -> Iterator[Problem]:
     """Yields those of the modules in `verdicts`, which both sides have, whose verdict may miss a break.
 
-    A change that is harmless in one module may still break a pipeline that was not selected. And DXIL has
-    registers of its own, which no manifest shows.
+    A change that is harmless in one module may still break a pipeline that was not selected.
     """
     for path, verdict in verdicts.items():
-        before, after = old.modules[path], new.modules[path]
+        after = new.modules[path]
         is_changed = old.layouts.modules[path].layout != new.layouts.modules[path].layout
         if is_changed and verdict.change != "breaking" and after.place.shader in old.unchecked:
             text = "its layout changed, and its set's pipelines were not checked; select all their shaders"
             yield Problem(after.place, text)
-        if before.dxil and after.dxil not in (None, before.dxil):
-            yield from (
-                Problem(after.place, text) for text in unseen_registers(new.layouts.modules[path], verdict)
-            )
 
 
 def _old_failures(old: Side, new: Side) -> Iterator[Problem]:

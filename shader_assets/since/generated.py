@@ -14,7 +14,6 @@ from shader_assets.kinds import (
     CPP_LAYOUT,
     CPP_PACK,
     CPP_RELOAD,
-    DXIL,
     RUST,
     RUST_PACK,
     TRANSLATIONS,
@@ -100,7 +99,7 @@ def _changed_host_code(now: Project, then: Project, sets: Set[tuple[str, str]]) 
 
 
 def not_judged(now: Plan, then: Plan, new: Side) -> Iterator[Problem]:
-    """Yields a problem for each shader that has new settings for a translation or DXIL which it had."""
+    """Yields a problem for each shader that has new settings for a translation which it had."""
     before, after = settings_by_shader(then.project), settings_by_shader(now.project)
     earlier = {step.id for step in then.steps}
     for step in (outcome.step for outcome in new.result.outcomes):
@@ -117,7 +116,7 @@ def _changed_setting(kind: str, old: Settings, new: Settings) -> str | None:
         before, after = ((settings.cross or CrossOptions()).of(kind) for settings in (old, new))
         # To start embedding the text takes nothing from the host.
         return None if before in (after, structs.replace(after, embed=False)) else f"cross.{kind}"
-    return "dxil_defines" if kind == DXIL.name and old.dxil_defines != new.dxil_defines else None
+    return None
 
 
 def settings_by_shader(project: Project) -> dict[tuple[str, str], Settings]:

@@ -10,7 +10,7 @@ from shader_assets.builder import BuildResult, Plan
 from shader_assets.engine.step import Outcome, Step
 from shader_assets.errors import printable
 from shader_assets.gpu.model import MeasuredModule
-from shader_assets.kinds import DXIL, EDITED, GPU, PIPELINE, TRANSLATIONS
+from shader_assets.kinds import EDITED, GPU, PIPELINE, TRANSLATIONS
 from shader_assets.layout import files, manifest
 from shader_assets.layout.verdict import BuildLayouts
 from shader_assets.since.model import Place
@@ -27,8 +27,6 @@ class Module(Struct, frozen=True):
     gpus: dict[str, MeasuredModule]
     gpu_error: str | None
     """Why the shader's GPU step gave no results, if it failed or was blocked."""
-    dxil: str | None
-    """The hash of its DXIL, if it has any."""
 
 
 class Side(Struct, frozen=True):
@@ -93,7 +91,6 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
         from shader_assets.gpu.summary import GpuSummary
 
         measured = GpuSummary.of_build(by_kind[GPU]).by_path
-    dxil = _published(by_kind.get(DXIL, ()))
     for outcome in by_kind.get(EDITED, ()):
         step = outcome.step
         if not outcome.record:
@@ -103,12 +100,10 @@ def read(planned: Plan, result: BuildResult, load: Callable[[str], bytes]) -> Si
             name, path = module.name, _path_prefix(step) + module.name.path
             place = Place(step.partition, step.set, name.source_name, name.label)
             gpus, gpu_error = measured.get(path, {}), gpu_errors.get(place.shader)
-            side.modules[path] = Module(
-                place, name.traits, module.binary.figures, gpus, gpu_error, dxil.get(f"{path}.dxil")
-            )
+            side.modules[path] = Module(place, name.traits, module.binary.figures, gpus, gpu_error)
             side.layouts.modules[path] = manifest.make(
                 layout(module.binary.layout),
-                spirv_sha256=module.binary.spirv,
+                sha256=module.binary.spirv,
                 source=name.source_name,
                 entry=name.entry,
                 target=step.partition,

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Target(Struct, frozen=True):
-    """An environment that shaders are built for, such as `vulkan1.3` or `webgpu`."""
+    """An environment that shaders are built for, such as `vulkan1.3`, `d3d12` or `webgpu`."""
 
     name: str
     vulkan: int
@@ -23,6 +23,13 @@ class Target(Struct, frozen=True):
     """Whether each type of resource has its own binding numbers, so that equal numbers do not clash."""
     clamps_indices: bool = False
     """Whether every module gets the `robust-access` pass, which keeps each index within its array."""
+    is_dxil: bool = False
+    """Whether its modules are DXIL and not SPIR-V. `vulkan`, `spirv` and `env` then mean nothing."""
+
+    @property
+    def suffix(self) -> str:
+        """The extension of its modules' files."""
+        return ".dxil" if self.is_dxil else ".spv"
 
     @property
     def obeys_vulkan(self) -> bool:
@@ -31,8 +38,8 @@ class Target(Struct, frozen=True):
 
     @property
     def source_env(self) -> str:
-        """SPIRV-Tools' name for the rules that the compiler's output obeys, which are always Vulkan's."""
-        return f"vulkan1.{self.vulkan}"
+        """The target that its sources are compiled for. For SPIR-V that is always a version of Vulkan."""
+        return self.name if self.is_dxil else f"vulkan1.{self.vulkan}"
 
     @property
     def library_env(self) -> str:
@@ -47,6 +54,7 @@ class Target(Struct, frozen=True):
 
 _THROUGH_GLSL = ("steps.compile", "outputs.cross.opengl.steps", "steps.manifest")
 """OpenGL's modules are compiled a second time, from their translation to GLSL."""
+_TO_DXIL = ("steps.dxil", "steps.manifest")
 _FOR_PAGES = ("outputs.cross.webgpu.steps",)
 
 TARGETS = {
@@ -59,8 +67,11 @@ TARGETS = {
         Target("vulkan1.4", 4, 6, "vulkan1.4"),
         Target("opengl4.5", 1, 0, "opengl4.5", "glsl", _THROUGH_GLSL, bindings_by_type=True),
         Target("webgpu", 1, 3, "vulkan1.1", "wgsl", last_planners=_FOR_PAGES, clamps_indices=True),
+        Target("d3d12", 0, 0, "", planners=_TO_DXIL, is_dxil=True),
     )
 }
+SPIRV_TARGETS = {name: target for name, target in TARGETS.items() if not target.is_dxil}
+"""The targets whose modules are SPIR-V."""
 
 
 class Stage(Struct, frozen=True):

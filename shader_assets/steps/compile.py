@@ -1,4 +1,4 @@
-"""The compile step, which turns a shader's source into one SPIR-V module for each entry point and variant."""
+"""The compile step, which turns a shader's source into one module for each entry point and variant."""
 
 import contextlib
 import re
@@ -55,14 +55,15 @@ def add_steps(plan: SetPlan) -> None:
         plan.add(COMPILED, shader, Refuse(problem) if problem else recipe(plan, shader))
 
 
-def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "CompileShader":
+def recipe(plan: SetPlan, shader: Shader, for_spirv: Compiler | None = None) -> "CompileShader":
     """Returns the recipe that compiles a shader for the plan's target.
 
-    It uses the compiler of the shader's language, unless another is given.
+    It uses the compiler of the shader's language, unless the target has SPIR-V and `for_spirv` is given.
     """
-    settings = shader.settings
-    compiler = compiler or LANGUAGES[shader.language].compiler(settings.compile, plan.programs)
-    options = _options_for(settings.compile, compiler)
+    settings, language = shader.settings, LANGUAGES[shader.language]
+    to_dxil = language.to_dxil if TARGETS[plan.target].is_dxil else None
+    compiler = to_dxil or for_spirv or language.compiler(settings.compile, plan.programs)
+    options = _options_for(settings.for_dxil if to_dxil else settings.compile, compiler)
     if options.debug == "source" and settings.edit.strip and not settings.edit.symbols_to:
         options = _without(options, ("debug",))  # Nothing would keep it, and it hinders the optimiser.
     if settings.one_module and not options.entry_name and shader.language == "slang":
@@ -76,6 +77,7 @@ def recipe(plan: SetPlan, shader: Shader, compiler: Compiler | None = None) -> "
         language=shader.language,
         program=plan.programs.get(compiler.tool or ""),
         declared=compiler.drops_unused,
+        pdb=bool(to_dxil and settings.edit.symbols_to),
     )
     edited = compiler == SLANG and (bool(settings.edit.edits) or len(shader.joined) > 1)
     return CompileShader(
@@ -137,9 +139,8 @@ def stored(context: Context, compiled: Compiled) -> Binary:
     """Stores a compiler's output for the cache, passes its warnings on, and returns the digests."""
     context.warn(compiled.warnings)
     facts = compiled.facts and msgpack.encode(compiled.facts)
-    further = (
-        context.store(data) if data else None for data in (compiled.declared, compiled.reflection, facts)
-    )
+    others = compiled.declared, compiled.reflection, facts, compiled.pdb
+    further = (context.store(data) if data else None for data in others)
     return Binary(context.store(compiled.spirv), len(compiled.spirv), *further)
 
 
@@ -506,7 +507,7 @@ def _with_advice(done: FinishedJob[Binary], advice: str | None) -> FinishedJob[B
 
 def _target_hints(failed: Iterable[Unit]) -> Iterator[Diagnostic]:
     """Yields a note for each failed unit whose stage needs a later Vulkan version than its target has."""
-    for unit in failed:
+    for unit in (unit for unit in failed if not TARGETS[unit.target].is_dxil):
         if unit.stage and (needed := STAGES[unit.stage].vulkan) > TARGETS[unit.target].vulkan:
             text = f"{unit.stage} shaders need vulkan1.{needed} or later; a rule can set their `targets`"
             yield Diagnostic(text, level="note")

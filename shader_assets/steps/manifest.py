@@ -49,9 +49,10 @@ class WriteManifests(Recipe, frozen=True):
 
 def _render(work: Work, module: EditedModule) -> bytes:
     """Returns the JSON of one module's manifest."""
+    shared = _without_origin(work.load(module.binary.layout))
     made = msgspec.structs.replace(
-        _without_origin(work.load(module.binary.layout)),
-        spirv_sha256=module.binary.spirv,
+        shared,
+        **{"dxil_sha256" if shared.shader_model else "spirv_sha256": module.binary.spirv},
         source=module.name.source_name,
         entry=module.name.entry,
         target=work.step.partition,
@@ -65,4 +66,4 @@ def _without_origin(packed_layout: bytes) -> "Manifest":
     """Returns the part of a manifest that follows from a stored layout. Many modules share their layout."""
     from shader_assets.layout import manifest, model
 
-    return manifest.make(msgspec.msgpack.decode(packed_layout, type=model.Layout), spirv_sha256="")
+    return manifest.make(msgspec.msgpack.decode(packed_layout, type=model.Layout), sha256="")

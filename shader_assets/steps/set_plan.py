@@ -37,6 +37,8 @@ class SetPlan:
         self._entries = cache(lambda path: dict(listed[path].modules(target).entries))
         self.pipelines = tuple(filter(self._has_all_stages, shader_set.pipelines))
         wanted = [kind for name, kind in FORMATS.items() if name in shader_set.emit or self.requires(kind)]
+        if TARGETS[target].is_dxil:
+            wanted = [kind for kind in wanted if not kind.from_spirv]
         self.formats = sorted(wanted, key=lambda kind: kind.scope == "set")
         """The kinds of output to plan. Those for each shader come first, since a set's may need them."""
         self.steps: list[Step] = []

@@ -24,17 +24,20 @@ class Binary(Struct, frozen=True, array_like=True, gc=False):
     spirv: Digest
     size: int
     declared: Digest | None = None
-    """A module that keeps the unused declarations, if the compiler drops them from `spirv`."""
+    """As `Compiled.declared`: a module with the declarations that `spirv` lacks."""
     reflection: Digest | None = None
     """The compiler's own reflection, if it was asked for."""
     facts: Digest | None = None
     """Its `SourceFacts`: what the source says and SPIR-V does not, such as HLSL's semantics."""
+    pdb: Digest | None = None
+    """For DXIL with `symbols_to`: its debug information."""
 
 
 class EditedBinary(Struct, frozen=True, array_like=True, gc=False):
     """An edited module and its layout, as digests of data in the cache, with figures such as its size."""
 
     spirv: Digest
+    """The module. For Direct3D it is a DXIL container."""
     figures: dict[str, int]
     layout: Digest
     host_interface: Digest
@@ -44,7 +47,10 @@ class EditedBinary(Struct, frozen=True, array_like=True, gc=False):
     for_vulkan: tuple[Digest, Digest] | None = None
     """The module that `spirv` was translated from, if it was, and its layout. Other languages start there."""
     twin: tuple[Digest, str] | None = None
-    """For `symbols_to`: the module before it was stripped, and the `symbol_key` of the stripped one."""
+    """For `symbols_to`: the module before it was stripped, and the `symbol_key` of the stripped one.
+
+    For DXIL they are its PDB, and the file name by which the module refers to that.
+    """
 
 
 class CompiledModule(Struct, frozen=True, array_like=True, gc=False):

@@ -31,7 +31,7 @@ def test_it_says_when_another_compiler_made_a_module(workspace):
 
 
 def test_it_says_that_another_dxc_may_have_made_the_dxil(workspace):
-    settings = f"emit = ['dxil']\nhlsl.compiler = 'slang'\ntools.dxc = '{dxc.program()}'"
+    settings = f"targets = ['vulkan1.3', 'd3d12']\nhlsl.compiler = 'slang'\ntools.dxc = '{dxc.program()}'"
     workspace.write({"a.hlsl": KERNEL}).configure(settings).build_well()
     (file,) = workspace.out.rglob("*.dxil")
     file.write_bytes(file.read_bytes() + b"by another build")

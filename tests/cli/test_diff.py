@@ -24,7 +24,7 @@ def publish(tmp_path):
     def write(name, text):
         spirv = spirv_of(text)
         stripped = spirv_tools.optimize(spirv, ["--strip-debug"], "vulkan1.3")[0]
-        made = manifest.make(layout_of(spirv), spirv_sha256=hashlib.sha256(stripped).hexdigest(), source=name)
+        made = manifest.make(layout_of(spirv), sha256=hashlib.sha256(stripped).hexdigest(), source=name)
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / f"{name}.spv").write_bytes(stripped)
         (tmp_path / f"{name}.json").write_bytes(manifest.encode(made))

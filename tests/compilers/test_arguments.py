@@ -11,9 +11,10 @@ MAIN = "[numthreads(1, 1, 1)] void main() {}"
 EVERYTHING = """
 defines = { N = 2, API = 1 }
 dxil_defines = { API = 12 }
-emit = ["dxil"]
+targets = ["vulkan1.3", "d3d12"]
 compiler_args.dxc = ["-fvk-bind-globals", "1", "2", "-Gis", "-fspv-reflect"]
 compiler_args.dxil = ["-Qstrip_reflect"]
+compiler_args.spirv = ["-Ges"]
 [hlsl]
 shifts = { s = 16, u = 32 }
 matrices = "row-major"
@@ -36,9 +37,9 @@ def test_dxc_runs_once_for_spirv_and_once_for_dxil_each_with_its_own_arguments(w
     workspace.build_well()
     shared = "-T cs_6_5 -HV 2018 -E main -Zpr -enable-16bit-types"
     assert sorted(" ".join(words[:-2]) for words in stand_ins.runs(program)) == [
-        f"-Wno-ignored-attributes {shared} -Gis -Qstrip_reflect -DAPI=12 -DN=2 a.comp.hlsl",
+        f"-Wno-ignored-attributes {shared} -Gis -Qstrip_reflect -DAPI=12 -DN=2 a.comp.hlsl -Fre .reflection",
         "-spirv -fspv-target-env=vulkan1.3 -fvk-use-gl-layout -fvk-s-shift 16 all -fvk-u-shift 32 all "
-        f"{shared} -fvk-bind-globals 1 2 -Gis -fspv-reflect -DAPI=1 -DN=2 a.comp.hlsl "
+        f"{shared} -fvk-bind-globals 1 2 -Gis -fspv-reflect -Ges -DAPI=1 -DN=2 a.comp.hlsl "
         "-fspv-preserve-bindings -fspv-preserve-interface -Vd",
     ]
 
@@ -87,6 +88,7 @@ def test_what_dxc_cannot_honour_is_an_error(workspace, settings, message):
         ("dxc", ["-Ilib"], "`include`"),
         ("dxc", ["@flags.txt"], "which files the compiler reads"),
         ("dxil", ["-Zpr"], "`hlsl.matrices`"),
+        ("spirv", ["-Zpr"], "`hlsl.matrices`"),
         ("glslang", ["-o", "x.spv"], "`out`"),
         ("glslang", ["--target-env", "vulkan1.0"], "`targets`"),
         ("glslang", ["-e", "other"], "`rename-entry`"),

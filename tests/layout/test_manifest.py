@@ -28,7 +28,7 @@ def test_the_schema_file_is_current():
 @pytest.mark.parametrize("path", SHADERS, ids=lambda path: path.name)
 def test_real_manifests_fit_the_schema_and_read_back(path):
     layout = case(path)
-    made = manifest.make(layout, spirv_sha256="0" * 64, source=path.name, variant={"FOG": "1"})
+    made = manifest.make(layout, sha256="0" * 64, source=path.name, variant={"FOG": "1"})
     data = manifest.encode(made)
     jsonschema.Draft202012Validator(json.loads(SCHEMA)).validate(json.loads(data))
     assert manifest.decode(data, "a.json") == made
@@ -41,7 +41,7 @@ def test_the_schema_refuses_a_wrong_value():
 
 
 def test_public_keys_are_there_even_when_empty():
-    found = json.loads(manifest.encode(manifest.make(case("runtime-arrays/sim.comp"), spirv_sha256="")))
+    found = json.loads(manifest.encode(manifest.make(case("runtime-arrays/sim.comp"), sha256="")))
     assert [found[key] for key in ("source", "target", "variant")] == [None] * 3
     assert [found[key] for key in ("extensions", "push_constants", "spec_constants", "exports")] == [[]] * 4
     (entry,) = found["entry_points"]

@@ -81,7 +81,7 @@ def test_an_earlier_releases_manifest_of_the_same_module_is_compatible(workspace
     workspace.write({"a.comp": compute(head=MAPS + head, body=body)}).build_well()
     new = msgspec.convert(workspace.manifest("a.comp"), manifest.Manifest)
     layout = msgspec.structs.replace(new.layout.as_compiled(), features=())
-    old = manifest.make(layout, spirv_sha256=new.spirv_sha256, source="a.comp")
+    old = manifest.make(layout, sha256=new.spirv_sha256, source="a.comp")
     assert new.features and old.layout_fingerprint != new.layout_fingerprint
     assert compare(old, new).change == "compatible"
 

@@ -279,7 +279,10 @@ def python_program(release, scratch):
 
 def dagster_program(release, scratch):
     """Returns the lines that the release's own Dagster definitions print."""
-    return run(sys.executable, release / "programs" / "definitions.py", scratch).splitlines()
+    text = (release / "programs" / "definitions.py").read_text()
+    # The changelog's upgrade step.
+    (program := scratch / "upgraded.py").write_text(text.replace("emit = ['dxil']", "targets = ['d3d12']"))
+    return run(sys.executable, program, scratch).splitlines()
 
 
 def cpp_host(release, game, scratch):

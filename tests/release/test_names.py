@@ -35,7 +35,9 @@ def test_commands_flags_and_modules(facts, subject):
 
 @pytest.mark.parametrize("subject", ["choices", "variables"])
 def test_settings_and_environment_variables(facts, subject, tmp_path):
-    assert lost(facts[subject], getattr(observe, subject)(tmp_path)) == []
+    gone = lost(facts[subject], getattr(observe, subject)(tmp_path))
+    # That format has become the target d3d12, with an upgrade step.
+    assert [text for text in gone if not text.endswith("/dxil is gone")] == []
 
 
 def test_the_samples_asset_keys_output_paths_and_glsl_modules(facts, stored):

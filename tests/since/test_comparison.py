@@ -52,14 +52,13 @@ def test_settings_for_what_the_host_never_had_are_harmless(checkout):
 
 
 @pytest.mark.full
-def test_dxil_that_changes_cannot_be_judged(checkout):
+def test_a_register_that_moves_breaks_only_direct3d(checkout):
     source = """[[vk::binding(0)]] RWStructuredBuffer<float> result : register(u2);
         [numthreads(1, 1, 1)] void run() { result[0] = 1; }"""
-    checkout.commit({"a.hlsl": source, "shaders.toml": f"emit = ['dxil']\ntools.dxc = '{dxc.program()}'"})
-    found = checkout.write({"a.hlsl": source.replace("u2", "u3")}).found(status=1)
-    assert found["not_comparable"][0]["error"].startswith("only its DXIL changed")
-    both = source.replace("u2", "u3").replace("= 1", "= 2")
-    assert checkout.write({"a.hlsl": both}).found(status=1)["change"] == "unknown"
+    settings = f"targets = ['vulkan1.3', 'd3d12']\ntools.dxc = '{dxc.program()}'"
+    checkout.commit({"a.hlsl": source, "shaders.toml": settings})
+    assert checkout.write({"a.hlsl": source.replace("u2", "u3")}).found(status=1)["change"] == "breaking"
+    assert checkout.write({"a.hlsl": source.replace("= 1", "= 2")}).found()["change"] == "code"
 
 
 def test_settings_of_a_translation_cannot_be_judged(checkout):

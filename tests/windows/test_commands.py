@@ -36,7 +36,7 @@ def test_a_dagster_job_gives_the_command_lines_files(workspace):
 
 
 def test_hlsl_goes_to_the_built_in_dxc(workspace):
-    workspace.write({"a.hlsl": KERNEL}).configure("emit = ['dxil']").build_well()
+    workspace.write({"a.hlsl": KERNEL}).configure("targets = ['vulkan1.3', 'd3d12']").build_well()
     assert workspace.module("a.hlsl.main")[10:12] == (14).to_bytes(2, "little")  # DXC's number as a generator
     (dxil,) = (data for path, data in workspace.outputs().items() if path.endswith(".dxil"))
     assert dxil[:4] == b"DXBC" and any(dxil[4:20])  # It is signed.

@@ -77,10 +77,10 @@ def test_no_dxc_is_looked_for_where_none_is_of_use(workspace, on_path, files):
 def test_rules_choose_for_each_shader_and_dxil_and_libraries_get_the_dxc_that_is_found(workspace, on_path):
     wrapper(on_path[0])
     workspace.write({"a.comp.hlsl": MAIN, "lib.hlsl": "export float twice(float x) { return 2 * x; }"})
-    rule = "[[rules]]\nmatch = 'lib.hlsl'\nlibrary = true\nhlsl.compiler = 'auto'\nskip = ['dxil']"
-    workspace.configure(f"emit = ['dxil']\nhlsl.compiler = 'slang'\n{rule}").build_well()
+    rule = "[[rules]]\nmatch = 'lib.hlsl'\nlibrary = true\nhlsl.compiler = 'auto'\ntargets = ['vulkan1.3']"
+    workspace.configure(f"targets = ['vulkan1.3', 'd3d12']\nhlsl.compiler = 'slang'\n{rule}").build_well()
     assert (compiler_of(workspace), compiler_of(workspace, "lib.hlsl")) == ("slang", "dxc")
-    assert workspace.outputs()["vulkan1.3/shaders/a.comp.hlsl.main.dxil"].startswith(b"DXBC")
+    assert workspace.outputs()["d3d12/shaders/a.comp.hlsl.main.dxil"].startswith(b"DXBC")
 
 
 @pytest.mark.parametrize("source", [MAIN, "#define KERNEL [numthreads(1, 1, 1)] void main() {}\nKERNEL"])

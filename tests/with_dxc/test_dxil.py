@@ -1,6 +1,9 @@
 """DXIL from a real DXC."""
 
+import json
 import subprocess
+
+import pytest
 
 from tests.support.tools import WITH_DXC
 
@@ -15,7 +18,7 @@ SOURCE = """
 """
 FILES = {"a.hlsl": SOURCE, "vulkan.h": "#define WIDTH 2", "direct3d.h": "#define WIDTH 3"}
 SETTINGS = """
-emit = ["dxil"]
+targets = ["vulkan1.3", "d3d12"]
 defines.HEIGHT = 1
 dxil_defines.HEIGHT = 4
 variants.DEPTH = [5, 6]
@@ -26,7 +29,11 @@ hlsl = { shifts.u = 100, packing = "gl", shader_model = "6.2" }
 
 
 def path(workspace, name):
-    return workspace.out / f"vulkan1.3/shaders/{name}.dxil"
+    return workspace.out / f"d3d12/shaders/{name}.dxil"
+
+
+def manifest(workspace, name):
+    return json.loads(path(workspace, name).with_suffix(".json").read_text())
 
 
 def listing(dxc, file):
@@ -42,13 +49,17 @@ def test_it_is_what_dxc_gives_without_the_settings_for_spirv(project, dxc):
     assert path(workspace, "a.hlsl.run.DEPTH-6").read_bytes() == alone.read_bytes()
     assert "NumThreads=(3,4,5)" in listing(dxc, path(workspace, "a.hlsl.run.DEPTH-5"))
     assert workspace.manifest("a.hlsl.run.DEPTH-5")["entry_points"][0]["workgroup_size"] == [2, 1, 5]
+    own = manifest(workspace, "a.hlsl.run.DEPTH-5")
+    assert own["entry_points"][0]["workgroup_size"] == [3, 4, 5]
+    assert [(d["name"], d["register"], d["binding"]) for d in own["descriptors"]] == [("result", "u", 2)]
 
 
 def test_it_follows_its_own_includes(project):
     workspace = project(FILES, SETTINGS)
     workspace.build_well()
     stale = workspace.write({"direct3d.h": "#define WIDTH 4"}).build(check=True).written
-    assert stale == [f"vulkan1.3/shaders/a.hlsl.run.DEPTH-{depth}.dxil" for depth in (5, 6)]
+    assert {path.partition("/")[0] for path in stale} == {"d3d12"}
+    assert "d3d12/shaders/a.hlsl.run.DEPTH-5.dxil" in stale
     assert workspace.build_well().written == stale
     assert len(workspace.write({"vulkan.h": "#define WIDTH 4"}).build_well().compiled) == 2
     assert workspace.write({"direct3d.h": "\n#error no"}).errors() == [
@@ -58,7 +69,7 @@ def test_it_follows_its_own_includes(project):
 
 def test_a_ray_tracing_library_has_one_export_and_only_where_the_variant_has_it(project, dxc):
     source = (WITH_DXC / "rt.hlsl").read_text() + '#if V\n[shader("miss")] void Far(inout P p) {}\n#endif'
-    workspace = project({"rt.hlsl": source}, "emit = ['dxil']\nvariants.V = [0, 1]")
+    workspace = project({"rt.hlsl": source}, "targets = ['d3d12']\nvariants.V = [0, 1]")
     workspace.build_well()
     text = listing(dxc, path(workspace, "rt.hlsl.Miss.V-0"))
     assert ("?Miss@" in text, "Shadow" in text) == (True, False)
@@ -67,8 +78,81 @@ def test_a_ray_tracing_library_has_one_export_and_only_where_the_variant_has_it(
 
 def test_debug_information_is_embedded_and_the_same_in_every_build(project):
     workspace = project(
-        {"a.comp.hlsl": "[numthreads(1, 1, 1)] void main() {}"}, "emit = ['dxil']\ndebug = true"
+        {"a.comp.hlsl": "[numthreads(1, 1, 1)] void main() {}"}, "targets = ['d3d12']\ndebug = true"
     )
     assert workspace.build_well().diagnostics == []
     assert b"ILDB" in path(workspace, "a.comp.hlsl.main").read_bytes()
     assert workspace.outputs() == workspace.clean_outputs()
+
+
+FILL = """cbuffer Params : register(b0) { float gain; };
+Texture2D<float> source : register(t0);
+RWStructuredBuffer<float> result : register(u0);
+[numthreads(1, 1, 1)] void main() { result[0] = gain * source[uint2(0, 0)]; }
+"""
+D3D12 = "targets = ['d3d12']\n"
+
+
+def test_sampler_feedback_builds_and_registers_of_each_kind_need_no_shifts(project):
+    source = """Texture2D<float4> colour : register(t0); SamplerState linearSampler : register(s0);
+        FeedbackTexture2D<SAMPLER_FEEDBACK_MIN_MIP> feedback : register(u0);
+        float4 main(float2 uv : UV) : SV_Target {
+            feedback.WriteSamplerFeedback(colour, linearSampler, uv);
+            return colour.Sample(linearSampler, uv);
+        }"""
+    workspace = project({"a.frag.hlsl": source}, D3D12)
+    assert workspace.build_well().diagnostics == []
+    found = manifest(workspace, "a.frag.hlsl.main")["descriptors"]
+    assert sorted((d["register"], d["binding"]) for d in found) == [("s", 0), ("t", 0), ("u", 0)]
+
+
+@pytest.mark.parametrize("name", ["dxc", "dxil"])
+def test_dxil_that_would_be_unsigned_is_an_error(project, name):
+    workspace = project({"a.comp.hlsl": FILL}, f"{D3D12}compiler_args.{name} = ['-Vd']")
+    (error,) = workspace.errors()
+    assert f"-Vd in `compiler_args.{name}` keeps DXC from signing it" in error
+    assert "move it to `compiler_args.spirv`" in error
+    assert not path(workspace, "a.comp.hlsl.main").exists()
+
+
+def test_a_stripped_module_has_no_names_and_the_same_manifest(project):
+    def built(settings):
+        workspace = project({"a.comp.hlsl": FILL}, D3D12 + settings)
+        workspace.build_well()
+        found = manifest(workspace, "a.comp.hlsl.main")
+        return path(workspace, "a.comp.hlsl.main").read_bytes(), found | {"dxil_sha256": None}
+
+    (whole, before), (stripped, after) = built(""), built("strip = true\ndebug = true")
+    assert (b"STAT" in whole, b"STAT" in stripped, b"ILDB" in stripped) == (True, False, False)
+    assert after == before
+
+
+def test_a_pdb_has_the_name_that_its_module_asks_for_and_outlives_an_edit(project, dxc):
+    def pdb_of_build(source):
+        workspace.write({"a.comp.hlsl": source})
+        assert workspace.build_well().diagnostics == []
+        text = listing(dxc, path(workspace, "a.comp.hlsl.main"))
+        assert b"ILDB" not in path(workspace, "a.comp.hlsl.main").read_bytes()
+        return workspace.root / "symbols/d3d12/shaders" / text.partition("shader debug name: ")[2].split()[0]
+
+    workspace = project({}, f"{D3D12}symbols_to = 'symbols'")
+    first, second = pdb_of_build(FILL), pdb_of_build(f"// only a comment\n{FILL}")
+    assert sorted(first.parent.iterdir()) == sorted([first, second])
+    assert all(pdb.read_bytes().startswith(b"Microsoft C/C++ MSF 7.00") for pdb in (first, second))
+    assert workspace.build_well(check=True).written == []
+    assert workspace.outputs() == workspace.clean_outputs()
+
+
+def test_an_entry_point_is_found_in_the_code_that_direct3d_gets(project):
+    source = """#define KERNEL(name) [numthreads(1, 1, 1)] void name() {}
+        #ifdef __spirv__
+        KERNEL(forVulkan)
+        #elif D3D
+        KERNEL(forDirect3d)
+        #endif"""
+    workspace = project({"a.hlsl": source}, "targets = ['vulkan1.3', 'd3d12']\ndxil_defines.D3D = 1")
+    workspace.build_well()
+    assert sorted(name for name in workspace.outputs() if name.endswith((".spv", ".dxil"))) == [
+        "d3d12/shaders/a.hlsl.forDirect3d.dxil",
+        "vulkan1.3/shaders/a.hlsl.forVulkan.spv",
+    ]

@@ -62,7 +62,9 @@ def test_a_missing_include_is_an_error_with_its_chain_until_it_is_there(project)
 @pytest.mark.parametrize("settings", ["", "debug = true", "variants.V = [0, 1]"])
 def test_awkward_files_give_the_same_as_clean_ones(project, settings):
     def built(files):
-        workspace = project(files, f"include = ['../shared stuff']\nemit = ['dxil']\n{settings}")
+        workspace = project(
+            files, f"include = ['../shared stuff']\ntargets = ['vulkan1.3', 'd3d12']\n{settings}"
+        )
         workspace.build_well()
         return workspace.outputs()
 

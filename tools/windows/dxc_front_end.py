@@ -1,8 +1,8 @@
 """The Windows side of `tools/dxc`: DXC's command line, in front of its library.
 
 Like the real program, it writes to `-Fo`, or with `-P` to `-Fi`. A listing goes to `-Fc`, or to standard
-output if nothing else is asked for. It has `-dumpbin` and `--version`, and hands all other arguments to the
-library. Paths may be Linux's. A compile that fails has the status 5.
+output if nothing else is asked for. It has `-Fd`, `-Fre`, `-dumpbin` and `--version`, and hands all other
+arguments to the library. Paths may be Linux's. A compile that fails has the status 5.
 
 Each request on standard input has a folder and a command line, and is answered with the status, the standard
 output and the log. Both are in the format of `marshal`, which needs no slow import.
@@ -13,11 +13,11 @@ import marshal
 import os
 import sys
 
-from shader_assets.compilers.dxc.api import Dxc
+from shader_assets.compilers.dxc.api import FURTHER_OUTPUTS, Dxc
 
 FAILED = 5
 _OUTPUTS = ("-Fo", "-Fc", "-Fi")
-_TAKES_VALUE = ("-I", "-D", "-E", "-T", "-exports", "-rootsig-define")
+_TAKES_VALUE = ("-I", "-D", "-E", "-T", "-exports", "-rootsig-define", *FURTHER_OUTPUTS)
 
 
 def read(path: str) -> bytes | None:
@@ -68,10 +68,11 @@ def run(dxc: Dxc, arguments: list[str]) -> tuple[int, bytes, str]:
     words, source, outputs = parse(arguments)
     if source is None:
         return 1, b"", "dxc failed : no argument names an input file that exists\n"
+    further: dict[str, bytes] = {}
     if "-dumpbin" in words:
         output, log = read(source), ""
     else:
-        output, log = dxc.compile(source, read(source), words, read)
+        output, log = dxc.compile(source, read(source), words, read, further)
     log = log.replace("Z:/", "/").replace("Z:\\", "/")
     if output is None:
         return FAILED, b"", log
@@ -79,6 +80,11 @@ def run(dxc: Dxc, arguments: list[str]) -> tuple[int, bytes, str]:
         files = {outputs.get("-Fi") or f"{os.path.splitext(source)[0]}.i": output}
     else:
         files = {path: output if flag == "-Fo" else listing(dxc, output) for flag, path in outputs.items()}
+    for flag, data in further.items():
+        path = words[words.index(flag) + 1]
+        if path.endswith(("/", "\\")):  # The PDB gets the name that the module has for it.
+            path += listing(dxc, output).partition(b"shader debug name: ")[2].split()[0].decode()
+        files[path] = data
     for path, data in files.items():
         with open(path, "wb") as file:
             file.write(data)

@@ -12,9 +12,11 @@ from shader_assets.toolchain import com
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Iterator, Sequence
 
     from shader_assets.source.text import Read
+
+    Further = dict[str, bytes]
 
 _COMPILER_CLASS = com.guid("73e22d93-e6ce-47f3-b5bf-f0664f39c1b0")
 _UTILS_CLASS = com.guid("6245d6af-66e0-48fd-80b4-4d271796748c")
@@ -22,11 +24,14 @@ _COMPILER = com.guid("228b4687-5a6a-4730-900c-9702b2203f54")
 _UTILS = com.guid("4605c4cb-2019-492a-ada4-65f20bb7d67f")
 _VERSION_INFO = com.guid("b04f5b50-2059-4f12-a8ff-a1e0cde1cc7e")
 _RESULT = com.guid("58346cda-dde7-4497-9461-6f87af5e0659")
+_BLOB = com.guid("8ba5fb08-5195-40e2-ac58-0d989c3a0102")
 # Places in the method tables of dxcapi.h's interfaces.
 _COMPILE, _DISASSEMBLE = 3, 4
-_STATUS, _OUTPUT, _LOG = 3, 4, 5
+_STATUS, _OUTPUT, _LOG, _FURTHER_OUTPUT = 3, 4, 5, 7
 _VERSION, _CREATE_BLOB = 3, 6
 _UTF8 = 65001
+FURTHER_OUTPUTS = {"-Fd": 3, "-Fre": 8}
+"""The flags that ask DXC for DXIL's PDB and for its reflection, each with its `DXC_OUT_KIND`."""
 _NOT_FOUND = 0x80070002 - 2**32
 
 
@@ -67,6 +72,15 @@ class _Includes(com.Interface):
         return int(com.call(self._utils, _CREATE_BLOB, data, c_uint32(len(data)), c_uint32(_UTF8), result))
 
 
+def _further_outputs(result: c_void_p, flags: "Sequence[str]") -> "Iterator[tuple[str, bytes]]":
+    """Yields each of some `FURTHER_OUTPUTS` that an IDxcResult has, with its bytes."""
+    for flag in flags:
+        blob = c_void_p()
+        com.call(result, _FURTHER_OUTPUT, c_uint32(FURTHER_OUTPUTS[flag]), _BLOB, byref(blob), None)
+        if data := com.take_blob(blob):
+            yield flag, data
+
+
 class Dxc:
     """The compiler in a loaded `dxcompiler` library. Do not use it if `version` is None."""
 
@@ -91,13 +105,19 @@ class Dxc:
         return major.value, minor.value
 
     def compile(
-        self, path: str, text: bytes, arguments: "Sequence[str]", read: "Read"
+        self,
+        path: str,
+        text: bytes,
+        arguments: "Sequence[str]",
+        read: "Read",
+        further: "Further | None" = None,
     ) -> tuple[bytes | None, str]:
         """Does what `dxc ARGUMENTS` does, and returns the output, or None on an error, and the log.
 
         `path` and `text` are the source that the arguments name. `read` gives any include by the path that
         DXC has made for it, such as `./lib/a.h`, and what it raises is raised from here. Texts are UTF-8.
-        With `-P`, the output is the preprocessed text.
+        With `-P`, the output is the preprocessed text. `further` receives what any `FURTHER_OUTPUTS` among
+        the arguments ask for, by flag. No file is written.
         """
         if sys.platform == "win32" and not path.isascii() and embeds_source(arguments):
             # DXC decodes this name with the ANSI code page, and so asks for the file as if it were another.
@@ -107,9 +127,11 @@ class Dxc:
                 return None, log
             read = lambda _: code  # noqa: E731
         self._includes.read, self._includes.error = read, None
+        asked = [flag for flag in FURTHER_OUTPUTS if flag in arguments]
+        keep = None if further is None else lambda result: further.update(_further_outputs(result, asked))
         words = (c_wchar_p * len(arguments))(*arguments)
         source, includes = _Buffer(text, len(text), _UTF8), byref(self._includes.object)
-        output, log = self._run(_COMPILE, byref(source), words, c_uint32(len(words)), includes)
+        output, log = self._run(_COMPILE, byref(source), words, c_uint32(len(words)), includes, keep=keep)
         if self._includes.error:
             raise self._includes.error
         return output.rstrip(b"\0") if output and "-P" in arguments else output, log
@@ -118,8 +140,13 @@ class Dxc:
         """Returns the listing of a DXIL container, or None on an error, and the log."""
         return self._run(_DISASSEMBLE, byref(_Buffer(container, len(container), 0)))
 
-    def _run(self, method: int, *arguments: object) -> tuple[bytes | None, str]:
-        """Calls a method of a new IDxcCompiler3, and returns the output, or None on an error, and the log."""
+    def _run(
+        self, method: int, *arguments: object, keep: "Callable[[c_void_p], None] | None" = None
+    ) -> tuple[bytes | None, str]:
+        """Calls a method of a new IDxcCompiler3, and returns the output, or None on an error, and the log.
+
+        `keep` gets the IDxcResult of a call that has an output.
+        """
         compiler, result = com.out(self._create, _COMPILER_CLASS, _COMPILER), c_void_p()
         status = c_int32(com.call(compiler, method, *arguments, _RESULT, byref(result)))
         output, log = None, b""
@@ -127,6 +154,8 @@ class Dxc:
             com.call(result, _STATUS, byref(status))
             log = com.take_blob(com.out(com.call, result, _LOG)) or b""
             output = com.take_blob(com.out(com.call, result, _OUTPUT)) if status.value >= 0 else None
+            if output and keep:
+                keep(result)
         com.release(result, compiler)
         text = log.rstrip(b"\0").decode(errors="replace")
         if output is None and not text:

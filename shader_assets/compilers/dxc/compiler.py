@@ -36,7 +36,7 @@ def arguments(unit: Unit) -> list[str]:
     if options.hlsl_packing != "vulkan":
         words.append(f"-fvk-use-{options.hlsl_packing}-layout")
     words += options.hlsl.shifts.arguments(with_zeros=False)
-    return program.arguments(unit, words, options.compiler_args.dxc)
+    return program.arguments(unit, words, options.compiler_args.dxc_for_spirv)
 
 
 def code_digest(unit: Unit, read: Read) -> str | None:
@@ -46,9 +46,7 @@ def code_digest(unit: Unit, read: Read) -> str | None:
 
 def whole_code(unit: Unit, read: Read) -> bytes:
     """Returns a unit's source as DXC preprocesses it, with all its includes. Raises ShaderError."""
-    if not unit.stage and unit.options.hlsl.shader_model < program.FIRST_MODELS["lib"]:
-        # The stage is yet to be found. DXC's preprocessor wants a profile, and this model has no libraries.
-        unit = structs.replace(unit, stage="compute", entry="main")
+    unit = program.with_any_profile(unit)
     return program.preprocessed(unit, arguments(unit), read)
 
 

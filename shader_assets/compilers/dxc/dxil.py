@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from shader_assets.compilers.dxc import program
 from shader_assets.compilers.unit import Compiled, Unit
+from shader_assets.dxil.container import is_signed
+from shader_assets.errors import ShaderError
 from shader_assets.source.text import Read
 
 _FOR_SPIRV = re.compile(r"-(fvk-|fspv-|vkbr|Oconfig=|Wno-vk-)")
+_SKIP_VALIDATION = ("Vd", "fcgl", "validator-version")
 
 
 def _without_spirv_arguments(dxc_arguments: Sequence[str]) -> Iterator[str]:
@@ -20,11 +23,12 @@ def _without_spirv_arguments(dxc_arguments: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def _arguments(unit: Unit) -> list[str]:
-    """Returns DXC's arguments for compiling a unit to DXIL, without the one that names the output."""
+def arguments(unit: Unit) -> list[str]:
+    """Returns DXC's arguments for compiling a unit to DXIL, without those that name the outputs."""
     words = ["-Wno-ignored-attributes"]  # Or each [[vk::...]] is a warning.
     if unit.options.debug:
-        words.append("-Qembed_debug")
+        # With `-Zss` the PDB's name follows the source too, so that no later PDB replaces a shipped one's.
+        words.append("-Zss" if unit.pdb else "-Qembed_debug")
     if unit.entry and program.profile(unit) == "lib":
         words += ["-exports", unit.entry]
     given = unit.options.compiler_args
@@ -33,9 +37,41 @@ def _arguments(unit: Unit) -> list[str]:
 
 def code_digest(unit: Unit, read: Read) -> str | None:
     """Returns a hash that variants with the same DXIL share, or None if their code alone cannot tell."""
-    return program.code_digest(unit, _arguments(unit), read)
+    return program.code_digest(unit, arguments(unit), read)
+
+
+def whole_code(unit: Unit, read: Read) -> bytes:
+    """Returns a unit's source as DXC preprocesses it for DXIL, with all its includes. Raises ShaderError."""
+    unit = program.with_any_profile(unit)
+    return program.preprocessed(unit, arguments(unit), read)
 
 
 def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
-    """Compiles a unit, and returns its DXIL container and DXC's warnings. Raises ShaderError."""
-    return Compiled(*program.run(unit, _arguments(unit), read))
+    """Compiles a unit to a signed DXIL container, with its PDB and any reflection that was stripped from it.
+
+    Raises ShaderError.
+    """
+    words, further = arguments(unit), dict[str, bytes]()
+    asked = {program.PDB: unit.pdb, program.REFLECTION: any(word[1:] == "Qstrip_reflect" for word in words)}
+    outputs = [word for output, is_asked in asked.items() if is_asked for word in output]
+    container, warnings = program.run(unit, [*words, *outputs], read, further)
+    if not is_signed(container):
+        raise ShaderError(f"Direct3D refuses DXIL that is not signed, and {_why_unsigned(unit)}")
+    for flag, _ in (output for output, is_asked in asked.items() if is_asked and output[0] not in further):
+        raise ShaderError(f"this DXC wrote nothing for {flag}; name a newer one with `[tools] dxc`")
+    return Compiled(container, warnings, further.get(program.REFLECTION[0]), pdb=further.get(program.PDB[0]))
+
+
+def _why_unsigned(unit: Unit) -> str:
+    """Returns the end of the error for an unsigned container: its cause, and what to do."""
+    given = unit.options.compiler_args
+    for name, words in (("dxc", given.dxc), ("dxil", given.dxil)):
+        for word in (word for word in words if word[1:] in _SKIP_VALIDATION):
+            return (
+                f"{word} in `compiler_args.{name}` keeps DXC from signing it; "
+                "remove it, or move it to `compiler_args.spirv`"
+            )
+    return (
+        f"this DXC does not sign it for shader model {unit.options.hlsl.shader_model}; use a DXC of 2025 or "
+        "later in which that model is no preview, or put an older one's dxil.dll or libdxil.so beside it"
+    )

@@ -46,10 +46,15 @@ def _load(program: Program) -> Dxc | None:
     return compiler if compiler and compiler.version else None
 
 
-def run(compiler: Dxc, unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes | None, str]:
-    """Runs DXC with the arguments `words`, and returns its output, or None on an error, and its log."""
+def run(
+    compiler: Dxc, unit: Unit, words: Sequence[str], read: Read, further: dict[str, bytes] | None = None
+) -> tuple[bytes | None, str]:
+    """Runs DXC with the arguments `words`, and returns its output, or None on an error, and its log.
+
+    `further` receives DXIL's other outputs, as in `Dxc.compile`.
+    """
     if not embeds_source(words):
-        return _compile(compiler, unit, words, partial(_text, read))
+        return _compile(compiler, unit, words, partial(_text, read), further)
     # For the source text in SPIR-V's debug information, DXC opens each file itself, from the current folder.
     files = dict[str, bytes]()
     _compile(compiler, unit, [*words, "-P"], partial(_keep_text, read, files))
@@ -70,8 +75,10 @@ def _keep_text(read: Read, files: dict[str, bytes], name: str) -> bytes | None:
     return text
 
 
-def _compile(compiler: Dxc, unit: Unit, words: Sequence[str], text_of: Read) -> tuple[bytes | None, str]:
+def _compile(
+    compiler: Dxc, unit: Unit, words: Sequence[str], text_of: Read, further: dict[str, bytes] | None = None
+) -> tuple[bytes | None, str]:
     """Calls the library once. `text_of` gives the text of the unit's file and of each include."""
     if (text := text_of(unit.path)) is None:
         raise ShaderError("the file has gone", unit.path)
-    return compiler.compile(unit.path, text, words, text_of)
+    return compiler.compile(unit.path, text, words, text_of, further)

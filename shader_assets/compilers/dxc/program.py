@@ -3,6 +3,8 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 
 from msgspec import structs
 
@@ -21,6 +23,10 @@ FIRST_MODELS = {"lib": "6.3", "ms": "6.5", "as": "6.5"}
 """The first shader model of each kind of profile that 6.0 lacks."""
 _MESSAGE = re.compile(r"^(?:(\S.*?):(\d+)(?::\d+)?: )?(?:fatal )?(error|warning): (.*?)\r?$", re.MULTILINE)
 _BEYOND_THE_CODE = re.compile(r"[-/](Zi|fspv-debug=.*|rootsig-define|binding-table-define)")
+PDB = ("-Fd", "./")
+"""The arguments that ask for DXIL's PDB. Given only a folder, DXC names the file after the module's hash."""
+REFLECTION = ("-Fre", ".reflection")
+"""The arguments that ask for DXIL's reflection as an output of its own."""
 _INVALID = "generated SPIR-V is invalid"
 _LAYOUT_ONLY = re.compile(rb"^[ \t]*(?:#line .*)?(?:\r?\n)?", re.MULTILINE)
 
@@ -71,19 +77,33 @@ def _search(unit: Unit, words: Sequence[str]) -> Search:
     return structs.replace(start, macros=macros, outward=True)
 
 
-def _invoke(unit: Unit, words: Sequence[str], output_flag: str, read: Read) -> tuple[bytes | None, str]:
+def _invoke(
+    unit: Unit, words: Sequence[str], output_flag: str, read: Read, further: dict[str, bytes] | None = None
+) -> tuple[bytes | None, str]:
     """Returns DXC's output for the arguments `words`, or None on an error, and its log.
 
     DXC's library is called if there is one. Otherwise its program writes the file that `output_flag` names.
     """
     if unit.program and (compiler := library.for_arguments(unit.program, words)):
-        return library.run(compiler, unit, words, read)
-    return programs.run(unit, words, output_flag, Inputs(_search(unit, words), read))
+        return library.run(compiler, unit, words, read, further)
+    keep = None if further is None else partial(_read_further, further)
+    return programs.run(unit, words, output_flag, Inputs(_search(unit, words), read), keep)
 
 
-def run(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes, tuple[Diagnostic, ...]]:
-    """Runs DXC with `words`, and returns its output file and its warnings. Raises ShaderError."""
-    output, log = _invoke(unit, words, "-Fo", read)
+def _read_further(further: dict[str, bytes], folder: Path) -> None:
+    """Adds to `further` the files that DXC's program has written into a folder for `PDB` and `REFLECTION`."""
+    for flag, name in ((PDB[0], "*.pdb"), REFLECTION):
+        further.update((flag, file.read_bytes()) for file in folder.glob(name))
+
+
+def run(
+    unit: Unit, words: Sequence[str], read: Read, further: dict[str, bytes] | None = None
+) -> tuple[bytes, tuple[Diagnostic, ...]]:
+    """Runs DXC with `words`, and returns its output file and its warnings. Raises ShaderError.
+
+    If `words` hold `PDB` or `REFLECTION`, `further` receives those outputs, by their flags.
+    """
+    output, log = _invoke(unit, words, "-Fo", read, further)
     if output is None and _INVALID in log:  # The edit step validates too, and finds the line.
         output, log = _invoke(unit, [*words, "-Vd"], "-Fo", read)
     log = log.replace("Could not find target for export", DXC_MISSING_ENTRY)
@@ -109,6 +129,16 @@ def _preprocess(unit: Unit, words: Sequence[str], read: Read) -> tuple[bytes | N
     `words` are DXC's command-line arguments for the unit.
     """
     return _invoke(unit, [*words, "-P"], "-Fi", read)
+
+
+def with_any_profile(unit: Unit) -> Unit:
+    """Returns a unit that DXC can preprocess although its stage is yet to be found.
+
+    The preprocessor wants a profile. That of a library will do, unless the shader model is too old for it.
+    """
+    if unit.stage or unit.options.hlsl.shader_model >= FIRST_MODELS["lib"]:
+        return unit
+    return structs.replace(unit, stage="compute", entry="main")
 
 
 def preprocessed(unit: Unit, words: Sequence[str], read: Read) -> bytes:

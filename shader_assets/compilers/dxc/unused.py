@@ -34,7 +34,7 @@ _NOT_INPUTS = {"out", "uniform"}
 
 def may_declare_any(unit: Unit, code: str) -> bool:
     """Returns whether source code may declare anything that DXC drops. It need not be preprocessed."""
-    code = "\n".join([code, *unit.search_and_defines(), *unit.options.compiler_args.dxc])
+    code = "\n".join([code, *unit.search_and_defines(), *unit.options.compiler_args.dxc_for_spirv])
     built_in = _BUILT_IN.get(unit.stage or "")
     if built_in and not all(built_in.fullmatch(match[1]) for match in _AFTER_COLON.finditer(code)):
         return True

@@ -35,10 +35,11 @@ def arguments(options: CompileOptions, tokens: Sequence[str]) -> list[str]:
     for word in given.slang:
         if _REFUSED_SLANG_FLAGS.fullmatch(word):
             raise ShaderError(f"compiler_args.slang: HLSL cannot have {word}; see the [hlsl] table")
-    for word in given.dxc:
+    for word in given.dxc_for_spirv:
         if word not in (*_SHARED_FLAGS, UNKNOWN_FORMATS) and not _IGNORED_DXC_FLAGS.fullmatch(word):
-            raise ShaderError(f"compiler_args.dxc: Slang cannot honour {word}")
-    words = ["-unscoped-enum", *_QUIET, *(word for word in _SHARED_FLAGS if word in given.dxc)]
+            name = "dxc" if word in given.dxc else "spirv"
+            raise ShaderError(f"compiler_args.{name}: Slang cannot honour {word}")
+    words = ["-unscoped-enum", *_QUIET, *(word for word in _SHARED_FLAGS if word in given.dxc_for_spirv)]
     if options.hlsl.version < 2021:
         words.append("-disable-short-circuit")
     if _STATIC_WITHOUT_VALUE.search(" ".join(tokens)):  # DXC starts it at zero.

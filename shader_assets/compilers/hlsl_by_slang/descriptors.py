@@ -106,7 +106,7 @@ def _image_format(variable: Variable, image: list[int], options: CompileOptions)
             raise Refusal(f"the image format `{attribute.text}`", attribute.position)
         return _FORMATS[attribute.text]
     is_sampled = image[0] != Dim.Buffer and image[4] != 2
-    if is_sampled or UNKNOWN_FORMATS in options.compiler_args.dxc:
+    if is_sampled or UNKNOWN_FORMATS in options.compiler_args.dxc_for_spirv:
         return "Unknown"
     element = variable.type.element
     name, shape = (element.name, element.shape) if element else ("float", (4,))

@@ -2,6 +2,8 @@
 
 A twin is `<target>/<set>/<module>/<key>.spv` in that folder. The key is a hash of the stripped module, so a
 program finds it from the words that it has loaded, and a changed shader never replaces a shipped one's twin.
+
+DXIL has a PDB instead, `<target>/<set>/<hash>.pdb`. DXC names it, and puts the name in the module.
 """
 
 import os
@@ -21,7 +23,8 @@ from shader_assets.steps.values import EditedModule, modules_of
 
 def add_steps(plan: SetPlan, project: Project) -> None:
     """Adds the steps for a set in which some shader has `symbols_to`. RenderDoc reads no twins for OpenGL."""
-    if not TARGETS[plan.target].obeys_vulkan:
+    target = TARGETS[plan.target]
+    if not (target.obeys_vulkan or target.is_dxil):
         return
     real_path = plan.recorder.real_path
     root, out = real_path(str(project.root)), real_path(str(project.out))
@@ -31,29 +34,31 @@ def add_steps(plan: SetPlan, project: Project) -> None:
         """Returns the recipe for the shaders with this setting. It fails if a twin would become a source."""
         top = real_path(os.path.normpath(os.path.join(root, os.path.expanduser(symbols_to))))
         folder = os.path.join(top, plan.target, plan.set.name)
-        if project.source_at(os.path.join(folder, "module", "twin.spv")):
+        if not target.is_dxil and project.source_at(os.path.join(folder, "module", "twin.spv")):
             return Refuse(Diagnostic(f"its debug twin would become a source; add {symbols_to} to `exclude`"))
         return KeepTwins(paths.relative(folder, out))
 
     for shader in plan.shaders:
         if symbols_to := shader.settings.edit.symbols_to:
             plan.add(SYMBOLS, shader, recipe(symbols_to), [plan.asset(EDITED, shader)])
-    plan.add_for_set(SYMBOL_TAGS, WriteTags(SetName(plan.set.name, plan.target, plan.set.cpp_namespace)), ())
+    if not target.is_dxil:
+        name = SetName(plan.set.name, plan.target, plan.set.cpp_namespace)
+        plan.add_for_set(SYMBOL_TAGS, WriteTags(name), ())
 
 
 class KeepTwins(Recipe, frozen=True):
-    """The recipe that publishes the debug twin of each of a shader's modules."""
+    """The recipe that publishes the debug twin, or the PDB, of each of a shader's modules."""
 
     folder: str
     """The way from the output folder to the twins of the shader's set and target."""
 
     async def make(self, work: Work) -> RecipeResult:
         """Returns an output for each twin."""
-        outputs = []
+        outputs, is_dxil = [], TARGETS[work.step.partition].is_dxil
         for module in modules_of(work.inputs, EditedModule):
             assert module.binary.twin
             blob, key = module.binary.twin
-            path = posixpath.join(self.folder, module.name.path, f"{key}.spv")
+            path = posixpath.join(self.folder, key if is_dxil else f"{module.name.path}/{key}.spv")
             outputs.append(Output(path, blob, partial(work.load, blob)))
         return RecipeResult(outputs=outputs)
 

@@ -1,1 +1,0 @@
-"""The output format `dxil`: HLSL compiled for Direct3D 12."""
