@@ -31,6 +31,8 @@ class _Source(Struct, frozen=True):
     """Each entry point's permutations, under keys that are equal for equal ones."""
     places: list[str] = field(default_factory=list)
     """The `path:line` of each line."""
+    is_library: set[bool] = field(default_factory=set)
+    """For each compile, whether its profile is `lib`, which gives one module with all the entry points."""
 
 
 class Lists:
@@ -50,6 +52,10 @@ class Lists:
         self.paths = [path for path in candidates if shadermake.is_list(tree.text(path))]
         for path in self.paths:
             self._read(path)
+        text = "-T lib gives a module for each entry point here, since the file has other profiles too"
+        self.notes += [
+            f"{own.places[0]}: {text}" for own in self._sources.values() if len(own.is_library) > 1
+        ]
 
     def shaders(self) -> dict[str, Guess | LeftOut]:
         """Returns the settings for each file that a list names, or why it is left out, by the file's path.
@@ -59,8 +65,10 @@ class Lists:
         found: dict[str, Guess | LeftOut] = dict(self._unused)
         for path, source in self._sources.items():
             groups = {entry: list(distinct.values()) for entry, distinct in source.permutations.items()}
-            modules = sum(map(len, groups.values()))
-            listed = Listed(tuple(source.places), source.options, permutations.settings(groups), modules)
+            options, counts = source.options, list(map(len, groups.values()))
+            if source.is_library == {True}:
+                options, counts = options | {"one_module": True}, counts[:1]
+            listed = Listed(tuple(source.places), options, permutations.settings(groups), sum(counts))
             found[path] = Guess(path, _language(path), entries=tuple(source.stages.items()), listed=listed)
         return found
 
@@ -129,10 +137,11 @@ class Lists:
                 )
             for entry, stage in entries.items():
                 _refuse_conflict(seen[path], options, entry, stage)
-                accepted.append((path, options, entry, stage, self._permutation(asked)))
+                accepted.append((path, options, entry, stage, asked))
             remarks += self._remarks(asked)
-        for path, options, entry, stage, permutation in accepted:
-            source = self._sources.setdefault(path, _Source(options))
+        for path, options, entry, stage, asked in accepted:
+            source, permutation = self._sources.setdefault(path, _Source(options)), self._permutation(asked)
+            source.is_library.add(not asked.stage)
             source.stages[entry] = stage
             key = (frozenset(permutation.defines.items()), permutation.label)
             source.permutations.setdefault(entry, {})[key] = permutation
@@ -165,8 +174,6 @@ class Lists:
         """Returns a line for the report about each way in which a compile will differ from ShaderMake's."""
         # ShaderMake gives the compiler its own defines last.
         remarks = [f"-D {name} of the command line wins" for name in asked.defines if name in self._defines]
-        if not asked.stage:
-            remarks.append("-T lib gives a module for each entry point here, and not one for all")
         if asked.folder:
             remarks.append(f"-o {asked.folder} is not carried over; `copy_to` places a module")
         if asked.suffix:

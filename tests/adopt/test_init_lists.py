@@ -139,9 +139,14 @@ def test_each_line_that_is_not_carried_over_is_named_and_gives_nothing(workspace
 
 def test_what_changes_on_the_way_is_said(workspace):
     text = "#ifdef OFF\n#else\na.hlsl -T cs -s _x -o sub -D N={1,2}\n#endif\nrays.hlsl -T lib"
+    text += "\nrays.hlsl -T cs"
     workspace.write({"src/rays.hlsl": '[shader("raygeneration")] void go() {}'})
     notes, permutations = carried(workspace, text, defines={"N": "3"}, files=["src/a.hlsl"])
-    assert permutations == ["src/a.hlsl main compute N=3", "src/rays.hlsl go raygen N=3"]
+    assert permutations == [
+        "src/a.hlsl main compute N=3",
+        "src/rays.hlsl go raygen N=3",
+        "src/rays.hlsl main compute N=3",
+    ]
     starts = [
         ": found its sources in src/",
         ":1: took OFF as undefined",
@@ -181,6 +186,14 @@ def test_the_shifts_reach_slang_and_end_after_eight_spaces(workspace):
     assert bindings(workspace, "a.slang.main") == SHIFTED | {"near": 1}
     workspace.configure(text.replace(", slang = true", "")).build_well()
     assert bindings(workspace, "a.slang.main")["o"] == 4
+
+
+def test_a_library_is_one_module_for_each_permutation(workspace):
+    entry = '[shader("compute")] [numthreads(N, 1, 1)] void {}() {{}}\n'
+    files = {"a.hlsl": entry.format("one") + entry.format("two"), "shaders.cfg": "a.hlsl -T lib -D N={2,3}"}
+    assert "carried over 2 permutations" in adopt(workspace.write(files))
+    assert modules(workspace) == ["vulkan1.3/shaders/a.hlsl.N-2", "vulkan1.3/shaders/a.hlsl.N-3"]
+    assert [found["name"] for found in workspace.manifest("a.hlsl.N-3")["entry_points"]] == ["one", "two"]
 
 
 def test_a_lines_options_reach_the_compilers_settings(workspace):

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.engine.test_headers import array
 from tests.support.tools import WITH_DXC
 
 SOURCE = """
@@ -156,3 +157,23 @@ def test_an_entry_point_is_found_in_the_code_that_direct3d_gets(project):
         "d3d12/shaders/a.hlsl.forDirect3d.dxil",
         "vulkan1.3/shaders/a.hlsl.forVulkan.spv",
     ]
+
+
+def test_copies_and_headers_have_the_dxil_and_replace_older_dxil(project):
+    settings = """
+        targets = ["d3d12"]
+        sets.shaders.sources = "../engine"
+        variants = [{ name = "" }, { name = "B", defines.B = 1 }]
+        copy_to = "bin/{stem}_{variant}.cso"
+        header_to = "bin/{stem}_{variant}.h"
+        header_variable = "g_p{stem}"
+    """
+    older = (
+        "#if 0\r\n;\r\n#endif\r\n\r\nconst unsigned char g_pfill[] = {\r\n  0x44, 0x58, 0x42, 0x43\r\n};\r\n"
+    )
+    files = {"../engine/fill.hlsl": "[numthreads(1, 1, 1)] void main() {}", "bin/fill.h": older}
+    workspace = project(files | {"bin/fill.cso": b"DXBC of an older build"}, settings)
+    workspace.build_well()
+    module = path(workspace, "engine/fill.hlsl.main").read_bytes()
+    assert (workspace.root / "bin/fill.cso").read_bytes() == module
+    assert array(workspace.root / "bin/fill.h") == ("g_pfill", module)
