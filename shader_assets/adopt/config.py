@@ -22,6 +22,19 @@ from shader_assets.project.model import PipelineMembers
 _WIDTH = 100
 SCHEMA = "shaders.schema.json"
 """The schema's file name. It stands beside shaders.toml, so that the link holds in every checkout."""
+_FOR_VULKAN = (
+    "# To run spirv-opt on every module, uncomment this line.",
+    '# optimize = "performance"',
+    "# Or do that only in `build --profile release`.",
+    '# profiles.release = { optimize = "performance", strip = true }',
+)
+_FOR_DIRECT3D = (
+    "# To choose the oldest shader model that your program supports, uncomment this line.",
+    '# hlsl.shader_model = "6.0"',
+    "# To get a C header for each module, as from DXC's -Fh and -Vn, uncomment these lines.",
+    '# header_to = "CompiledShaders/{stem}.h"',
+    '# header_variable = "g_p{stem}"',
+)
 
 
 def render(draft: Draft) -> str:
@@ -94,8 +107,10 @@ def _top(draft: Draft) -> list[str]:
         f"#:schema ./{SCHEMA}",
         "# Settings for shader-assets. You can edit them freely. Paths are relative to this file.",
         "",
-        "# The versions of Vulkan to build for. Use the one that your program asks for.",
-        f'targets = ["vulkan1.{draft.vulkan}"]',
+        '# The targets to build for. To get SPIR-V too, add a version of Vulkan, such as "vulkan1.3".'
+        if draft.d3d12
+        else "# The versions of Vulkan to build for. Use the one that your program asks for.",
+        *_list("targets", [draft.target]),
     ]
     if draft.include:
         lines += [
@@ -114,10 +129,7 @@ def _top(draft: Draft) -> list[str]:
     return [
         *lines,
         "",
-        "# To run spirv-opt on every module, uncomment this line.",
-        '# optimize = "performance"',
-        "# Or do that only in `build --profile release`.",
-        '# profiles.release = { optimize = "performance", strip = true }',
+        *(_FOR_DIRECT3D if draft.d3d12 else _FOR_VULKAN),
         "# To generate code for your program, uncomment this line and keep what you need.",
         '# emit = ["cpp", "cpp-layout", "rust"]',
     ]
@@ -271,15 +283,18 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
             members,
             others,
         )
-    profiles = Globs(files, by_profile)
-    for stage, members in grouped(draft.shaders, attrgetter("stage")).items():
-        if stage:
-            why = "The stage of these files was guessed from their names and code."
-            setting, paths = _setting("stage", stage), [shader.path for shader in members]
-            if len(profiles.cover(paths)) < len(everything.cover(paths)):
-                yield rule(why, ["match_case = true", *setting], members, profiles)
-            else:
-                yield rule(why, setting, members, everything)
+    tried = [*draft.shaders, *(file.tried for file in draft.left_out if file.tried)]
+    for stage in filter(None, dict.fromkeys(shader.stage for shader in draft.shaders)):
+        why = "The stage of these files was guessed from their names and code."
+        # One that is let back in needs its stage, and one whose `entries` all have it takes no harm.
+        members = [shader for shader in tried if shader.stage == stage]
+        same = {shader.path for shader in tried if set(dict(shader.entries).values()) == {stage}}
+        profiles = Globs(set(files) - same, by_profile)
+        setting, paths = _setting("stage", stage), [shader.path for shader in members]
+        if len(profiles.cover(paths)) < len(everything.cover(paths)):
+            yield rule(why, ["match_case = true", *setting], members, profiles)
+        else:
+            yield rule(why, setting, members, everything)
     guessed = (shader for shader in draft.shaders if not shader.listed)
     alike = grouped(guessed, lambda shader: (tuple(sorted(shader.entries)), shader.needs_own_rule))
     for (entries, by_name), members in alike.items():
@@ -302,7 +317,7 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
             )
             yield rule(why, _setting("copy_to", pattern or False), members, shaders)
     for vulkan, members in sorted(grouped(draft.shaders, lambda shader: shader.vulkan).items()):
-        if vulkan > draft.vulkan:
+        if vulkan > draft.vulkan and not draft.d3d12:
             why = "These need a later Vulkan for their stage or features."
             built = Globs(shader.path for shader in draft.shaders)
             yield rule(why, [f'targets = ["vulkan1.{vulkan}"]'], members, built)

@@ -77,8 +77,10 @@ class Draft(Struct, frozen=True):
     include: tuple[str, ...] = ()
     vulkan: int = 0
     """The minor version of Vulkan in the top-level `targets`."""
+    d3d12: bool = False
+    """Whether the target is Direct3D 12, so that the versions of Vulkan mean nothing."""
     target_note: str = ""
-    """The report's reason for that version, unless the user chose it."""
+    """The report's reason for the target, unless the user chose it."""
     out: str = "build"
     hlsl_compiler: str | None = None
     """The value for `hlsl.compiler`, if there is HLSL: "dxc" if this machine has one, and else "slang"."""
@@ -88,3 +90,8 @@ class Draft(Struct, frozen=True):
     """The HLSL shaders that build only with register shifts. If there are any, all HLSL gets the shifts."""
     pipelines: tuple[PipelineMembers, ...] = ()
     """The stages of the first set that share a name and link."""
+
+    @property
+    def target(self) -> str:
+        """The name in the top-level `targets`."""
+        return "d3d12" if self.d3d12 else f"vulkan1.{self.vulkan}"

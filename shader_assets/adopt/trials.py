@@ -1,5 +1,6 @@
 """Runs `init`'s trial builds: it changes or leaves out what fails, until the rest of a draft builds."""
 
+import functools
 import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +10,7 @@ from statistics import median_high
 
 from msgspec import structs
 
-from shader_assets.adopt import clues, committed, config
+from shader_assets.adopt import clues, committed, config, direct3d
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.listed import with_needed_extension
 from shader_assets.adopt.survey import survey, with_shaders
@@ -19,6 +20,7 @@ from shader_assets.builder import Builder, Plan
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.kinds import PIPELINE
 from shader_assets.outputs.host.names import identifier, with_code_points
+from shader_assets.project.choose_dxc import Choice
 from shader_assets.project.model import Settings
 from shader_assets.project.namesakes import namesakes
 from shader_assets.spirv.target import TARGETS
@@ -40,7 +42,7 @@ Errors = dict[str, list[Diagnostic]]
 
 def working_draft(
     root: Path,
-    vulkan: int | None = None,
+    target: str | None = None,
     *,
     defines: Mapping[str, str] | None = None,
     include: Sequence[str] = (),
@@ -50,17 +52,17 @@ def working_draft(
 ) -> Draft:
     """Returns a draft for the shaders under `root` whose shaders.toml has just been built without an error.
 
-    `vulkan` is the lowest minor version to consider. Without it, that is the version of the tree's `.spv`
-    files, or else the default target. `include` are folders to search first. `on_trial` is told of each
-    draft before it is built. Raises ShaderError if a build fails in a way that no change to it would help.
+    `target` is `d3d12`, or the lowest version of Vulkan to consider. Without it, the tree's files decide.
+    `include` are folders to search first. `on_trial` is told of each draft before it is built.
+    Raises ShaderError if a build fails in a way that no change to the draft would help.
     """
     tree = Tree(root, defines or {}, include)
-    note = ""
+    vulkan, note = TARGETS[target].vulkan if target else None, ""
     if vulkan is None:
         vulkan, note = committed.oldest_vulkan(tree), "the oldest that suits your shaders and .spv files"
     if vulkan is None:
         vulkan, note = _DEFAULT, "the default"
-    draft = structs.replace(survey(tree, vulkan), target_note=note)
+    draft = structs.replace(survey(tree, vulkan), d3d12=target == "d3d12", target_note=note)
     tried: set[str] = set()
     has_copies = False
     # Real builds into a scratch folder fill the cache, so the user's first build compiles nothing.
@@ -69,8 +71,14 @@ def working_draft(
         tempfile.TemporaryDirectory() as out,
         Builder(root, out=out, cache=cache, jobs=jobs, copies=False) as builder,
     ):
-        if any(file.language == "hlsl" for file in draft.shaders + draft.left_out):
-            draft = _with_hlsl_compiler(builder, draft)
+        find_dxc = functools.cache(lambda: _found_dxc(builder))
+        if not target:
+            draft = direct3d.with_api(draft, tree, find_dxc)
+        if draft.d3d12:
+            direct3d.require_dxc(find_dxc())
+        elif any(file.language == "hlsl" for file in draft.shaders + draft.left_out):
+            compiler, unfit = "dxc" if find_dxc().program else "slang", tuple(find_dxc().passed_over)
+            draft = structs.replace(draft, hlsl_compiler=compiler, unfit_dxcs=unfit)
         while True:
             on_trial(draft)
             draft, planned = _with_found(builder, draft, tree)
@@ -83,6 +91,8 @@ def working_draft(
                     draft, errors = structs.replace(draft, clashing=tuple(sorted(repaired))), remaining
             if errors:
                 draft = _revised(draft, errors, tree)
+            elif draft.d3d12:
+                break
             elif (usual := median_high([s.vulkan for s in draft.shaders] or [0])) > draft.vulkan:
                 # What most shaders need, the engine has. One target is simpler than two.
                 draft = structs.replace(draft, vulkan=usual, target_note="which most of your shaders need")
@@ -100,14 +110,11 @@ def _plan(builder: Builder, draft: Draft) -> Plan:
     return builder.plan(config=config.render(draft).encode())
 
 
-def _with_hlsl_compiler(builder: Builder, draft: Draft) -> Draft:
-    """Returns a draft with the compiler that `hlsl.compiler = "auto"` gives on this machine."""
+def _found_dxc(builder: Builder) -> Choice:
+    """Returns the outcome of a build's search for a DXC on this machine."""
     reader = builder.plan(config=b'exclude = ["**"]').reader
     assert reader
-    found = reader.found_dxc
-    return structs.replace(
-        draft, hlsl_compiler="dxc" if found.program else "slang", unfit_dxcs=tuple(found.passed_over)
-    )
+    return reader.found_dxc
 
 
 def _with_found(builder: Builder, draft: Draft, tree: Tree) -> tuple[Draft, Plan]:
@@ -183,7 +190,7 @@ def _revised(draft: Draft, errors: Errors, tree: Tree) -> Draft:
     for shader in draft.shaders:
         if shader.path not in errors:
             shaders.append(shader)
-        elif better := _next_guess(shader, errors[shader.path], draft.vulkan):
+        elif not draft.d3d12 and (better := _next_guess(shader, errors[shader.path], draft.vulkan)):
             shaders.append(better)
         else:
             reason, place = _explained(shader, errors[shader.path][0], tree, draft)

@@ -20,7 +20,6 @@ from shader_assets.compilers.unit import USUAL_SHIFTS
 from shader_assets.errors import first_few, printable
 from shader_assets.project import schema
 from shader_assets.project.model import CONFIG
-from shader_assets.spirv.target import TARGETS
 
 _PURPOSES = {
     CONFIG: " (your settings)",
@@ -34,9 +33,9 @@ _PURPOSES = {
 @click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
     "--target",
-    type=options.VULKAN_TARGET,
-    help="The version of Vulkan that your program uses. Shaders that need a later one get that. "
-    "By default it is the version of the .spv files in the folder, or vulkan1.3 if there are none.",
+    type=click.Choice([*options.VULKAN_TARGET.choices, "d3d12"], case_sensitive=False),
+    help="The API that your program uses. Shaders that need a later Vulkan get that. By default it is d3d12 "
+    "for a folder that is only for Direct3D, or else the version of its .spv files, or else vulkan1.3.",
 )
 @options.define_option(
     help="A macro that your build script passes to every shader. It is written to the `defines` setting, and "
@@ -79,11 +78,10 @@ def command(
     def fitted() -> Draft:
         """Finds settings by trial builds, prints the report, and returns the settings."""
         root, own_cache = Path(os.path.abspath(folder)), cache and cache.absolute()
-        vulkan = TARGETS[target].vulkan if target else None
         # Where the project is reached through a link, `..` starts from its real place.
         folders = [paths.relative(given.resolve(), root.resolve()) for given in include]
         draft = trials.working_draft(
-            root, vulkan, defines=macros, include=folders, cache=own_cache, jobs=jobs, on_trial=_announce
+            root, target, defines=macros, include=folders, cache=own_cache, jobs=jobs, on_trial=_announce
         )
         _report(draft)
         return draft
@@ -181,5 +179,6 @@ def _report(draft: Draft) -> None:
         click.echo(f"{LANGUAGES[language].title}: {built[language]} of {plural(total, 'shader')} built")
     if not found:
         click.echo("found no shaders; any that you add will be built")
-    reason = f", {draft.target_note}; if your program uses another Vulkan, edit `targets` in {CONFIG}"
-    click.echo(f"the target is vulkan1.{draft.vulkan}{reason if draft.target_note else ''}")
+    advice = f"if your program uses another Vulkan, edit `targets` in {CONFIG}"
+    reason = f", {draft.target_note}; {'for Vulkan, pass --target' if draft.d3d12 else advice}"
+    click.echo(printable(f"the target is {draft.target}{reason if draft.target_note else ''}"))

@@ -82,7 +82,9 @@ def test_wrappers_and_the_shaders_that_they_include_are_built_for_their_live_sta
 
 
 def test_a_new_shader_gets_its_stage_if_it_is_named_like_the_others(workspace):
-    adopt(workspace.write({"aPS.hlsl": PIXEL, "fx/bPS.hlsl": PIXEL, "mips.hlsl": TONE}))
+    files = {"aPS.hlsl": PIXEL, "fx/bPS.hlsl": PIXEL, "brokenPS.hlsl": PIXEL.replace("1", "?")}
+    adopt(workspace.write(files | {"otherPS.hlsl": PIXEL.replace("main", "shade"), "mips.hlsl": TONE}))
+    assert "otherPS.hlsl.shade" in stages(workspace)
     workspace.write({"newPS.hlsl": PIXEL, "steps.hlsl": TONE}).build_well()
     assert stages(workspace).items() >= {("newPS.hlsl.main", "fragment"), ("steps.hlsl.main", "compute")}
 
