@@ -1,14 +1,13 @@
 """Makes the first draft of a shaders.toml for `init`, from what a tree shows without compiling it."""
 
 import posixpath
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import count
 from operator import itemgetter
 
 from msgspec import structs
 
-from shader_assets.adopt import clues
+from shader_assets.adopt import clues, hlsl
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.listed import Lists
 from shader_assets.adopt.tree import Tree
@@ -17,7 +16,6 @@ from shader_assets.compilers.languages import LANGUAGES
 from shader_assets.errors import first_few
 from shader_assets.project import discovery
 from shader_assets.project.model import Entries, Settings, Shader
-from shader_assets.source.attributes import declares
 from shader_assets.source.directives import Source
 from shader_assets.spirv.target import STAGES
 
@@ -26,8 +24,6 @@ _SLANG_VULKAN = 1
 _HEAD_BYTES = 2**16
 _NO_MAIN = "it has no main() and no #version, and nothing includes it"
 _NO_STAGE = "neither its name nor its code shows its stage"
-_ONLY_DEAD = "a false #if hides its entry points, so it probably needs macros in `defines`"
-_NO_ENTRY_POINT = "it has no function that is clearly an entry point of one stage"
 
 
 def is_source(path: str) -> bool:
@@ -180,7 +176,8 @@ def _guess(
     if shader and (has_attribute or clues.has_main(whole)):
         return _completed(guess, shader.entries)
     if language != "glsl":
-        return _with_entries(tree, guess, shader, includers)
+        found = hlsl.with_entries(tree, guess, shader, includers)
+        return _completed(*found) if isinstance(found, tuple) else found
     if includers:  # GLSL starts with #version, which no include may have.
         return None
     if shader:  # With a #version it may be a library, and the trial will show that.
@@ -190,66 +187,6 @@ def _guess(
     if stage := clues.glsl_stage(name, tree.live(path, include).code) or clues.glsl_stage(name, whole):
         return _completed(structs.replace(guess, stage=stage), ((None, stage),))
     return LeftOut(path, language, _NO_STAGE)
-
-
-def _with_entries(
-    tree: Tree, guess: Guess, shader: Shader | None, includers: Sequence[str]
-) -> Guess | LeftOut | None:
-    """Returns what `_guess` does, for an HLSL or Slang file whose entry points need settings.
-
-    They are those of its own live code, or if that has none, of its includes'. `shader` is what the file is
-    with no settings.
-    """
-    if tree.source(path := guess.path).is_part:
-        return None
-    live = tree.live(path, guess.include)
-    named = shader.entries[0][1] if shader else clues.stage_in_name(posixpath.basename(path))
-    own, *headers = live.sources.values()
-    reached = tree.reached(path, guess.include)
-    imported = (reached[other].body for other in reached if other not in live.sources)
-    whole = "\n".join([*(imported if guess.language == "slang" else ()), live.code])
-    entries = own_entries = live.entries([own], whole, named)
-    # A header that has code of its own does not become a shader by what it includes.
-    if not entries and (named or not includers or not own.body.strip()):
-        entries = live.entries(headers, whole, named)
-        entries = tuple(entry for entry in entries if entry[1] == named) or entries
-    attributed = live.attributed()
-    if includers:  # Semantics alone do not tell an entry point from a helper that returns a stage's output.
-        callers = [tree.source(other).body for other in includers]
-        entries = tuple(
-            (name, stage)
-            for name, stage in entries
-            if name in attributed or (_is_named_as_entry(name, named) and not _is_called(name, callers))
-        )
-    if not entries:
-        if includers:
-            return None
-        if not attributed and _has_dead_entries(reached, named):
-            return LeftOut(path, guess.language, _ONLY_DEAD)
-        has_main = shader or clues.has_main(tree.source(path).code)
-        return LeftOut(path, guess.language, _NO_ENTRY_POINT) if has_main and not attributed else None
-    names = {name for name, _ in entries}
-    if names == {"main"} and attributed <= names:
-        guess = structs.replace(guess, stage=entries[0][1])
-    elif not any("." in name for name in names):  # `entries` cannot name a function in a namespace.
-        is_plain = own_entries and names >= {found.function for found in tree.source(path).entry_attributes}
-        guess = structs.replace(guess, entries=entries, needs_own_rule=not is_plain)
-    return _completed(guess, entries)
-
-
-def _has_dead_entries(sources: Mapping[str, Source], named: str | None) -> bool:
-    """Returns whether any branch of a shader's files, given by path, has something like an entry point."""
-    return bool(clues.hlsl_entries(sources.values(), "\n".join(s.code for s in sources.values()), named))
-
-
-def _is_named_as_entry(function: str, named: str | None) -> bool:
-    """Returns whether a function is named as entry points are, or its file's name gives a stage, `named`."""
-    return bool(named or "main" in function.lower() or clues.stage_in_name(function))
-
-
-def _is_called(function: str, codes: Iterable[str]) -> bool:
-    """Returns whether any of these files' codes calls a function that it does not declare itself."""
-    return any(re.search(rf"\b{function}\s*\(", code) and not declares(code, function) for code in codes)
 
 
 def _completed(guess: Guess, entries: Entries) -> Guess:

@@ -26,6 +26,8 @@ from shader_assets.tracking.recorder import Recorder
 
 _OUTSIDE = ("..", "../include", "../..", "../../include", "../../..")
 """Where an engine's headers tend to be, if they are not among its shaders."""
+ADVICE_ON_FOLDER = "give `init` its folder with -I"
+"""What to do about an include that is nowhere to be found."""
 
 
 class Tree:

@@ -14,7 +14,7 @@ from shader_assets.adopt import clues, committed, config, direct3d
 from shader_assets.adopt.guess import Draft, Guess, LeftOut
 from shader_assets.adopt.listed import with_needed_extension
 from shader_assets.adopt.survey import survey, with_shaders
-from shader_assets.adopt.tree import Tree
+from shader_assets.adopt.tree import ADVICE_ON_FOLDER, Tree
 from shader_assets.base.grouping import grouped
 from shader_assets.builder import Builder, Plan
 from shader_assets.errors import Diagnostic, ShaderError
@@ -243,7 +243,7 @@ def _explained(shader: Guess, error: Diagnostic, tree: Tree, draft: Draft) -> tu
     include = [*shader.include, *draft.include]
     on_line = {search for search in tree.source(error.path).searches if search.line == error.line}
     if on_line.intersection(tree.missing(shader.path, include)):
-        reason += "; give `init` its folder with -I"
+        reason += f"; {ADVICE_ON_FOLDER}"
     elif re.search(r"syntax error|undeclared identifier|undefined identifier", reason):
         line = "".join(tree.source(error.path).code.split("\n")[error.line - 1 : error.line])
         sources = tree.reached(shader.path, include).values()

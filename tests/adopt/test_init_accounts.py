@@ -16,6 +16,7 @@ TONE = """RWStructuredBuffer<uint> dst;
 #endif
 [numthreads(N, 1, 1)] void main() { dst[0] = N; }
 """
+THREADS = "[numthreads(1, 1, 1)] void"
 PIXEL = "float4 main() : SV_Target { return 1; }\n"
 OBJECT = f"""struct Out {{ float4 position : SV_Position; }};
 #if defined(COMPILE_CS)
@@ -59,6 +60,9 @@ def test_wrappers_and_the_shaders_that_they_include_are_built_for_their_live_sta
         "named.hlsli": "[numthreads(1, 1, 1)] void ENTRY() {}\n",
         "fill.hlsl": wrapper("ENTRY fill", "named.hlsli"),
         "pasted.hlsl": "#define ENTRY(f) [numthreads(1, 1, 1)] void f()\nENTRY(run) {}\n",
+        "either.hlsl": f"#ifdef __spirv__\n{THREADS} a() {{}}\n#else\n{THREADS} b() {{}}\n#endif\n",
+        "spaced.hlsl": "namespace fx { [numthreads(1, 1, 1)] void blur() {} }\n",
+        "spaced2.hlsl": wrapper("MORE", "spaced.hlsl"),
         "fog.glsl": "#if COMPUTE\nlayout(local_size_x = 1) in;\n#endif\nvoid main() { gl_Position.x = 1; }\n",
         "fog2.glsl": "#version 450\n" + wrapper("COMPUTE 0", "fog.glsl"),
     }
@@ -74,9 +78,12 @@ def test_wrappers_and_the_shaders_that_they_include_are_built_for_their_live_sta
         "blitVS.hlsl.vs_main": "vertex",
         "fill.hlsl.fill": "compute",
         "pasted.hlsl.run": "compute",
+        "either.hlsl.a": "compute",
+        "spaced.hlsl.fx.blur": "compute",
+        "spaced2.hlsl.fx.blur": "compute",
         "fog2.glsl": "vertex",
     }
-    assert "HLSL: 10 of 10 shaders built" in report and "skipped" not in report
+    assert "HLSL: 13 of 13 shaders built" in report and "skipped" not in report
     assert [workspace.workgroup(f"tone{n}.hlsl.main", "vulkan1.3") for n in ("CS", "2CS", 3)] == [1, 2, 2]
     assert not workspace.build_well().diagnostics
 
@@ -101,14 +108,16 @@ def test_failing_files_stop_nothing_and_a_headers_error_is_told_once(workspace):
         "object.hlsli": OBJECT,
         "dead.hlsl": '#include "object.hlsli"\n',
         "pasted.hlsl": "#define ENTRY(f) [numthreads(1, 1, 1)] void f()\nENTRY(run) { ? }\n",
+        "lostPS.hlsl": wrapper("A", "absent.hlsli"),
         "unknown.hlsl": '#include "absent.hlsli"\nENTRY(run) {}\n',
     }
     report = adopt(workspace.write(files))
     assert list(stages(workspace)) == ["filled.hlsl.main", "good.hlsl.main"]
-    assert "HLSL: 2 of 8 shaders built" in report
+    assert "HLSL: 2 of 9 shaders built" in report
     assert "left out wide.hlsl, wider.hlsl, widest.hlsl: " in report and report.count("body.hlsli:1") == 1
     assert "treated template.hlsl as an include file, which cannot be built alone: " in report
     assert "left out dead.hlsl: a false #if hides its entry points" in report
+    assert 'left out lostPS.hlsl: cannot find "absent.hlsli"; give `init` its folder with -I' in report
     assert "left out pasted.hlsl: " in report and "left out unknown.hlsl: " in report
 
 
