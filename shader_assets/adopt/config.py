@@ -156,7 +156,7 @@ def _hlsl(draft: Draft) -> list[str]:
     if draft.hlsl_compiler:
         why = '# The HLSL compiler. "dxc" needs DXC, while "slang" is built in but refuses some HLSL.'
         lines += [why, f"compiler = {_value(draft.hlsl_compiler)}"]
-    if draft.lists:
+    if draft.lists and not draft.d3d12:
         why = "# ShaderMake's defaults. If your build script passes --tRegShift and the like, put those here."
         lines += [why, shadermake.SHIFTS]
     elif draft.clashing:

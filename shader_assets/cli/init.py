@@ -160,9 +160,10 @@ def _report(draft: Draft) -> None:
     if draft.lists:
         modules = sum(shader.listed.count for shader in draft.shaders if shader.listed)
         lines.append(f"carried over {plural(modules, 'permutation')} from {', '.join(draft.lists)}")
+        shifts = "" if draft.d3d12 else f"[hlsl] {shadermake.SHIFTS} and "
         lines.append(
-            f"assumed ShaderMake's defaults, [hlsl] {shadermake.SHIFTS} and shader model "
-            f"{shadermake.SHADER_MODEL}; carry over what your build script passes, such as --tRegShift"
+            f"assumed ShaderMake's defaults, {shifts}shader model {shadermake.SHADER_MODEL}; carry over what "
+            f"your build script passes, such as {'--shaderModel' if draft.d3d12 else '--tRegShift'}"
         )
     if draft.pipelines:
         lines.append(f"added {plural(len(draft.pipelines), 'pipeline')} for stages that share a name")
