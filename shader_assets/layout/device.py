@@ -36,11 +36,13 @@ Each has that extension, and the name to look up in `_table` for a module that d
 
 
 class DeviceNeeds(Struct, frozen=True, array_like=True):
-    """The Vulkan features and device extensions that a host must enable."""
+    """The features and extensions that a host must enable in Vulkan, or that a Direct3D device must have."""
 
     features: frozenset[str] = frozenset()
-    """Members of Vulkan's feature structs."""
+    """Members of Vulkan's feature structs, or Direct3D's flags such as `D3D_SHADER_REQUIRES_WAVE_OPS`."""
     extensions: frozenset[str] = frozenset()
+    shader_model: tuple[int, ...] = ()
+    """For DXIL, the least that will do, such as (6, 6)."""
 
 
 @cache
@@ -63,14 +65,19 @@ def combined_needs(needs: Iterable[DeviceNeeds]) -> DeviceNeeds:
     """Returns the union of several modules' needs: what a device must enable to use them all."""
     needs = list(needs)
     features = frozenset(name for need in needs for name in need.features)
-    return DeviceNeeds(features, frozenset(name for need in needs for name in need.extensions))
+    extensions = frozenset(name for need in needs for name in need.extensions)
+    return DeviceNeeds(features, extensions, max((need.shader_model for need in needs), default=()))
 
 
 def device_needs(layout: Layout, target: str | None) -> DeviceNeeds:
     """Returns the Vulkan features and extensions that a device must enable for a module with this layout.
 
     `target` names the Vulkan version, whose core needs no extension. None or an unknown name is Vulkan 1.0.
+    For DXIL it returns Direct3D's features and the shader model.
     """
+    if layout.shader_model:
+        model = tuple(int(part) for part in layout.shader_model.split(".") if part.isdecimal())
+        return DeviceNeeds(frozenset(layout.features), shader_model=model)
     minor, table = _minor(target), _table()
     implied = {*layout.features, *_features_of_declarations(layout), *_block_layout_features(layout)}
     if not (_ON_SUBGROUPS.isdisjoint(layout.capabilities) or _EXTENDED_TYPES.isdisjoint(layout.capabilities)):

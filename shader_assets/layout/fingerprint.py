@@ -17,6 +17,10 @@ from shader_assets.layout.model import Descriptor, EntryPoint, Export, Layout
 _PRIMITIVES = ("InputPoints", "InputLines", "InputLinesAdjacency", "Triangles", "InputTrianglesAdjacency")
 _HOSTS_MODES = (*_PRIMITIVES, "LocalSizeId", "InputControlPoints", "WaveSize", "PayloadSize", "AttributeSize")
 """The execution modes that concern the host: they decide its topology or limits, or need a device feature."""
+_TESSELLATION_MODES = (*_HOSTS_MODES, "Isolines", "Quads", "PointMode", "OutputVertices")
+"""The same for a hull or domain shader, with the modes on which Direct3D wants its neighbours to agree."""
+_GENERATED = ("SV_VertexID", "SV_InstanceID", "SV_IsFrontFace", "SV_SampleIndex")
+"""The system values that take a register, and that Direct3D itself gives a stage."""
 
 
 def input_primitive(entry: EntryPoint) -> str | None:
@@ -34,7 +38,7 @@ def with_guessed_auto_bind(layout: Layout, source: str | None) -> Layout:
     `source` is the manifest's. A module that was compiled elsewhere may have had its bindings assigned by
     glslang, which leaves every unused resource at binding 0. Arrays there are taken for the views of a heap.
     """
-    if source and not source.lower().endswith((".spv", ".spvasm")):
+    if layout.shader_model or (source and not source.lower().endswith((".spv", ".spvasm"))):
         return layout
     guessed = (
         replace(d, assigned=True) if d.binding == 0 and d.count == 1 else d for d in layout.descriptors
@@ -57,8 +61,8 @@ def contested(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
 
 def displaced(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
     """Returns the unused resources that `auto_bind` has left at the binding of a used one."""
-    taken = {(d.set, d.binding) for d in descriptors if d.used}
-    return [d for d in descriptors if d.assigned and not d.used and (d.set, d.binding) in taken]
+    taken = {d.slot for d in descriptors if d.used}
+    return [d for d in descriptors if d.assigned and not d.used and d.slot in taken]
 
 
 def host_interface(layout: Layout) -> Layout:
@@ -67,10 +71,7 @@ def host_interface(layout: Layout) -> Layout:
     The rest follows function bodies or the target, and is removed: a compiler adds a builtin, a mode such as
     DepthReplacing, a composite constant or a capability that every device has when a statement needs one.
     """
-    entries = (
-        replace(entry, builtins=(), modes=tuple(mode for mode in entry.modes if mode.name in _HOSTS_MODES))
-        for entry in layout.entry_points
-    )
+    entries = (_hosts_entry(entry, bool(layout.shader_model)) for entry in layout.entry_points)
     return replace(
         layout,
         capabilities=tuple(filter(needs_enabling, layout.capabilities)),
@@ -81,6 +82,16 @@ def host_interface(layout: Layout) -> Layout:
         spec_constants=tuple(constant for constant in layout.spec_constants if constant.id is not None),
         exports=tuple(Export(name, 0) for name in sorted(export.name for export in layout.exports)),
     )
+
+
+def _hosts_entry(entry: EntryPoint, is_dxil: bool) -> EntryPoint:
+    """Returns an entry point with only the modes and builtins that concern the host or the other stages.
+
+    Those builtins are DXIL's system values that pass between stages in a register, such as `SV_Position`.
+    """
+    kept = _TESSELLATION_MODES if is_dxil and entry.stage.startswith("tessellation") else _HOSTS_MODES
+    passed = (b for b in entry.builtins if b.location is not None and b.name not in _GENERATED)
+    return replace(entry, builtins=tuple(passed), modes=tuple(m for m in entry.modes if m.name in kept))
 
 
 def packed_host_interface(layout: Layout) -> bytes:
@@ -122,6 +133,7 @@ def _declared_entry(entry: EntryPoint) -> EntryPoint:
         entry,
         inputs=inputs,
         outputs=outputs,
+        builtins=(),
         modes=(),
         payloads=(),
         uses=(),

@@ -2,7 +2,8 @@
 
 It covers each module's declarations, push constant ranges, device needs and slot maps, and the tables of its
 pipelines. Two builds with one id get the same verdict against any third. Which bindings a body uses counts
-only where it decides what the host must bind, so nearly every edit to a body keeps the id.
+only where it decides what the host must bind, so nearly every edit to a body keeps the id. DXIL lists
+only the resources that it uses, so there the first or last use of one changes the id.
 """
 
 import hashlib
@@ -50,6 +51,9 @@ def relied_on(layout: Layout, source: str | None) -> Layout:
     A descriptor is left `used` only where that decides what the host must bind.
     """
     layout = with_guessed_auto_bind(host_interface(layout), source)
+    if layout.shader_model:
+        entries = tuple(replace(entry, payloads=()) for entry in layout.entry_points)
+        return replace(layout, features=(), entry_points=entries)
     deciding = contested(layout.descriptors)
     return replace(
         layout,

@@ -35,7 +35,7 @@ _PLACE_HEAPS = (
 
 def check_bindings(layout: Layout) -> list[Diagnostic]:
     """Returns an error for each binding that one entry point uses as two incompatible descriptor types."""
-    if len({(d.set, d.binding) for d in layout.descriptors}) == len(layout.descriptors):
+    if len({d.slot for d in layout.descriptors}) == len(layout.descriptors):
         return []
     problems = []
     for stage in stages_of("", layout):
@@ -75,10 +75,17 @@ def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None
     ]
     found = [s for name, layout in stages for s in stages_of(name, layout) if s.entry.stage in ORDER]
     found.sort(key=lambda stage: ORDER.index(stage.entry.stage))
-    problems += list(_stage_problems(found)) or [*_input_problems(found), *_payload_problems(found)]
-    for declared in descriptors_by_binding(found).values():
-        problems += _binding_problems([(stage, d) for stage, d in declared if stage.uses(d)])
-    problems += [*_auto_bind_problems(found), *_heap_warnings(found), *_push_problems(found)]
+    root_signature = None
+    if any(layout.shader_model for _, layout in stages):
+        from shader_assets.layout.direct3d.root_signatures import shared_root_signature
+
+        root_signature = shared_root_signature(found)
+        problems += list(_stage_problems(found)) or _payload_problems(found)
+    else:
+        problems += list(_stage_problems(found)) or [*_input_problems(found), *_payload_problems(found)]
+        for declared in descriptors_by_binding(found).values():
+            problems += _binding_problems([(stage, d) for stage, d in declared if stage.uses(d)])
+        problems += [*_auto_bind_problems(found), *_heap_warnings(found), *_push_problems(found)]
     if errors := [problem for problem in problems if problem.level == "error"]:
         raise ShaderError(dict.fromkeys(errors))
     if warnings is not None:
@@ -87,6 +94,7 @@ def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None
         stages=tuple(PipelineStage(module=s.module, entry=s.entry.name, stage=s.entry.stage) for s in found),
         sets=tables.set_layouts(found),
         push_ranges=tables.push_ranges(found),
+        root_signature=root_signature,
     )
 
 

@@ -387,9 +387,11 @@ class PipelineStage(Struct, frozen=True, kw_only=True):
 
 
 class Binding(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A VkDescriptorSetLayoutBinding, with the names that the shaders give the binding."""
+    """A VkDescriptorSetLayoutBinding or a Direct3D register, with the names that the shaders give it."""
 
     binding: int
+    register: Register | None = None
+    """In DXIL, the class of its register. Stages with different resources there get a `Binding` each."""
     type: str
     count: int | None
     stages: tuple[str, ...]
@@ -401,7 +403,7 @@ class Binding(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class SetLayout(Struct, frozen=True, kw_only=True):
-    """The bindings of one descriptor set in a pipeline layout."""
+    """The bindings of one descriptor set in a pipeline layout, or of one register space in Direct3D."""
 
     set: int
     bindings: tuple[Binding, ...]
@@ -416,9 +418,11 @@ class PushRange(Struct, frozen=True, kw_only=True):
     stage_flags: int
 
 
-class Pipeline(Struct, frozen=True, kw_only=True):
+class Pipeline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A pipeline's linked stages, with the set layouts and push ranges for its VkPipelineLayout."""
 
     stages: tuple[PipelineStage, ...]
     sets: tuple[SetLayout, ...]
     push_ranges: tuple[PushRange, ...]
+    root_signature: RootSignature | None = None
+    """In DXIL, the one that its stages declare. For ray tracing, that is the global one."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout import heaps
-from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Pipeline, PushBlock
+from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Pipeline, PushBlock, Slot
 from shader_assets.spirv.target import GRAPHICS, RAY_TRACING
 
 ORDER = (*GRAPHICS, "compute", *RAY_TRACING)
@@ -74,10 +74,10 @@ def pipeline_kind(stage: str) -> str:
     return "graphics" if stage in GRAPHICS else "ray tracing" if stage in RAY_TRACING else "compute"
 
 
-def descriptors_by_binding(stages: Sequence[Stage]) -> dict[tuple[int, int], list[StageDescriptor]]:
-    """Returns each descriptor that the stages declare, used or not, with its stage, by set and binding."""
+def descriptors_by_binding(stages: Sequence[Stage]) -> dict[Slot, list[StageDescriptor]]:
+    """Returns each descriptor that the stages declare, used or not, with its stage, by slot."""
     declared = ((stage, descriptor) for stage in stages for descriptor in stage.layout.descriptors)
-    return grouped(declared, lambda pair: (pair[1].set, pair[1].binding))
+    return grouped(declared, lambda pair: pair[1].slot)
 
 
 def types_clash(a: Descriptor, b: Descriptor) -> bool:

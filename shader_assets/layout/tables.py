@@ -29,10 +29,20 @@ def set_layouts(stages: Sequence[Stage]) -> tuple[SetLayout, ...]:
     Every declared binding is listed, used or not.
     """
     sets = defaultdict(list)
-    for (number, _), declared in sorted(descriptors_by_binding(stages).items()):
-        if binding := _merged_binding(declared):
-            sets[number].append(binding)
+    for (number, register, _), declared in sorted(descriptors_by_binding(stages).items()):
+        for same in _by_resource(declared) if register else [declared]:
+            if binding := _merged_binding(same):
+                sets[number].append(binding)
     return tuple(SetLayout(set=number, bindings=tuple(bindings)) for number, bindings in sets.items())
+
+
+def _by_resource(declared: Sequence[StageDescriptor]) -> Iterable[Sequence[StageDescriptor]]:
+    """Returns what stages use at one Direct3D register, in groups that have the same declaration.
+
+    Each stage has registers of its own, so `b0` may be one buffer for vertices and another for pixels.
+    """
+    used = [(stage, d) for stage, d in declared if stage.uses(d)]
+    return grouped(used, lambda pair: replace(pair[1], used_by=None, unused_members=())).values()
 
 
 def _served_types(binding_type: str, mutable_types: Collection[str]) -> Collection[str]:
@@ -64,6 +74,7 @@ def _merged_binding(declared: Sequence[StageDescriptor]) -> Binding | None:
     stages = _in_pipeline_order(stage.entry.stage for stage, d in declared if d.type in served)
     return Binding(
         binding=deciding[0].binding,
+        register=deciding[0].register,
         type=kind,
         count=None if None in counts else max(count or 0 for count in counts),
         stages=stages,
@@ -110,7 +121,7 @@ def with_common_flags(pipelines: Sequence[tuple[str, Pipeline]]) -> list[tuple[s
 
     The kinds are graphics, compute and ray tracing. Bindings are united if they agree in set, number, type
     and count. Two pipelines can share a descriptor set only if their layouts for it are identical, flags
-    included.
+    included. Direct3D has no such rule, so its registers keep their stages.
     """
 
     def key(pipeline: Pipeline, number: int, binding: Binding) -> object:
@@ -126,6 +137,8 @@ def with_common_flags(pipelines: Sequence[tuple[str, Pipeline]]) -> list[tuple[s
 
     def widened(pipeline: Pipeline, number: int, binding: Binding) -> Binding:
         """Returns a binding of a pipeline's descriptor set `number`, with the united stage flags."""
+        if binding.register:
+            return binding
         stages = _in_pipeline_order(united[key(pipeline, number, binding)])
         return replace(binding, stages=stages, stage_flags=_stage_flags(stages))
 
@@ -160,6 +173,8 @@ def unmet_needs(pipeline: Pipeline, layout: Layout) -> Iterator[tuple[Descriptor
 
     The binding may be missing, or have the wrong type, stage flags or count.
     """
+    if layout.shader_model:
+        return  # DXIL lists only what it uses, so the module's own verdict has each new use.
     bindings = {(s.set, binding.binding): binding for s in pipeline.sets for binding in s.bindings}
     layout = as_part_of(pipeline, layout)
     for stage in stages_of("", layout):

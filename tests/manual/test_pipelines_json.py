@@ -5,7 +5,7 @@ import re
 
 import msgspec
 
-from shader_assets.layout.model import Pipeline
+from shader_assets.layout.model import Pipeline, RootSignature
 from shader_assets.spirv.target import STAGES
 from tests.manual.pages import DOCS
 from tests.support.projects import compute
@@ -20,7 +20,10 @@ def table(heading):
 
 def test_every_field_of_a_pipeline_is_documented():
     headings = {"PipelineStage": "Stage", "SetLayout": "Set layout", "PushRange": "Push range"}
+    in_manifests = msgspec.json.schema(RootSignature)["$defs"]
     for name, struct in msgspec.json.schema(Pipeline)["$defs"].items():
+        if name in in_manifests:
+            continue
         fields = [f"`{field}`" + "?" * (field not in struct["required"]) for field in struct["properties"]]
         assert list(table(headings.get(name, name))) == fields
 
