@@ -114,12 +114,12 @@ def test_a_shader_reads_the_bit_fields_that_the_host_set(workspace):
     folder = built(workspace, "", {"a.slang": BITS})
     # `kind` comes last and is too wide, and must leave its neighbour alone.
     setting = "f.set_rest(0x1FFFFFFE); f.set_high(-70000); f.set_low(-3); f.set_kind(8 + 5);"
-    from_cpp = f"""{USING} types::Flags_std430 f{{}}; {setting}
+    from_cpp = f"""{USING} types::Flags f{{}}; {setting}
         assert(f.get_kind() == 5 && f.get_rest() == 0x1FFFFFFE);
         assert(f.get_low() == -3 && f.get_high() == -70000);
         for (std::size_t n = 0; n < sizeof f; ++n)
             std::printf("%02x", reinterpret_cast<unsigned char*>(&f)[n]);"""
-    from_rust = f"""let mut f = demo::types::Flags_std430::DEFAULT; {setting}
+    from_rust = f"""let mut f = demo::types::Flags::DEFAULT; {setting}
         assert_eq!((f.get_kind(), f.get_rest(), f.get_low(), f.get_high()), (5, 0x1FFFFFFE, -3, -70000));
         for byte in f.to_bytes() {{ print!("{{byte:02x}}"); }}"""
     data = run_cpp(folder, from_cpp)
@@ -155,3 +155,58 @@ def test_rust_embeds_translated_text(workspace):
         print!("{}", demo::flat_frag_msl);"""
     folder = workspace.out / "vulkan1.3"
     assert run_rust(folder, body) == next(folder.glob("demo/flat.frag.m*l")).read_bytes()
+
+
+SLANG_STRUCTS = """
+struct Same { float4 colour; };
+struct Light { float steps[2]; };
+struct Lamp { Light light; };
+namespace fx { struct Spot { float radius; }; }
+struct Pair<T> { T first; T second; };
+struct Node { Node* next; Pair<uint>* counts; Pair<float>* sums; };
+struct plain_c { float x; };
+struct Post { Same same; fx.Spot spot; Node* nodes; plain_c odd; };
+[[vk::push_constant]] ConstantBuffer<Post> post;
+ConstantBuffer<Same> same;
+ConstantBuffer<float4x4> view;
+cbuffer Frame { Lamp lamp; };
+StructuredBuffer<Lamp> lamps;
+[shader("fragment")] float4 main() : SV_Target { return post.nodes.counts.first; }
+"""
+SLANG_RANGE = """struct Range { float ends[2]; }; struct Same { float4 colour; };
+BUFFER<Range> range; StructuredBuffer<Same, CDataLayout> same;
+[shader("fragment")] float4 main() : SV_Target { return 0; }"""
+
+
+def test_a_slang_struct_has_a_suffix_only_if_it_has_two_layouts(workspace):
+    ranges = {
+        f"{n}.slang": SLANG_RANGE.replace("BUFFER", f"{n.title()}Buffer") for n in ("constant", "structured")
+    }
+    glsl = "#version 450\nlayout(binding = 0) uniform Kept_c { float x; };\nvoid main() {}"
+    folder = built(workspace, "", {"a.slang": SLANG_STRUCTS, "b.frag": glsl} | ranges)
+    sizes = {
+        "Same": 16,
+        "fx_Spot": 4,
+        "Node": 24,
+        "plain_c": 4,
+        "Post": 36,
+        "view": 64,
+        "Frame": 32,
+        "Kept_c": 4,
+    }
+    sizes |= {"Light_std140": 32, "Light_std430": 8, "Lamp_std140": 32, "Lamp_std430": 8}
+    sizes = {
+        f"types::{name}": size for name, size in (sizes | {"Range_std140": 32, "Range_std430": 8}).items()
+    }
+    sizes |= {"layout::constant_slang_main::Range": 32, "layout::structured_slang_main::Range": 8}
+    sizes |= {"layout::a_slang_main::Pair": 8, "layout::a_slang_main::Pair_2": 8}
+    from_cpp = "".join(f'std::printf("%zu ", sizeof({name}));' for name in sizes)
+    from_rust = "".join(f'print!("{{}} ", std::mem::size_of::<demo::{name}>());' for name in sizes)
+    for printed in run_cpp(folder, USING + from_cpp), run_rust(folder, from_rust):
+        assert dict(zip(sizes, map(int, printed.split()), strict=True)) == sizes
+    header = (folder / "demo_layout.h").read_text()
+    assert set(re.findall(r"(\w+)_(?:std140|std430|natural)\b", header)) == {"Light", "Lamp", "Range"}
+    assert (
+        workspace.manifest("a.slang.main", shader_set="demo")["push_constants"][0]["type_name"]
+        == "Post_std430"
+    )

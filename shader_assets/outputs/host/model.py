@@ -64,6 +64,8 @@ class Reflected(Struct, frozen=True):
     """For each language that the module is translated to, where its resources are bound there."""
     language: str | None = None
     """The source's language, which tells a matrix's rows from its columns: HLSL and Slang swap the two."""
+    is_from_slang: bool = False
+    """Whether the layout's structs have Slang's names, such as `Light_std430`."""
 
 
 class ReflectedSet(Struct, frozen=True):

@@ -13,6 +13,7 @@ from shader_assets.outputs.host import bindings, specialization, vertex_input
 from shader_assets.outputs.host.model import Reflected
 from shader_assets.outputs.host.names import Naming, Sanitize, Scope
 from shader_assets.outputs.host.rows import SLOT
+from shader_assets.outputs.host.slang_names import SlangNames
 from shader_assets.outputs.host.structs import Structs
 from shader_assets.outputs.host.tree import (
     BOOL,
@@ -49,7 +50,7 @@ def declare(modules: Sequence[Reflected], naming: Naming, bound_as: str | None =
     shaders: dict[ModuleName, dict[tuple[Item, ...], Reflected]] = {}
     declare_once = cache(_declare_module)  # Most variants share their layout.
     for module in sorted(modules, key=lambda module: module.name.path):
-        body = declare_once(module.layout, module.slots, module.language, naming.of_name, bound_as)
+        body = declare_once(module.layout, module.slots, _source_of(module), naming.of_name, bound_as)
         distinct = shaders.setdefault(module.name.without_variant, {})
         first = distinct.setdefault(body, module)
         name = names[module.name] = naming.of_path(module.name.path)
@@ -80,23 +81,35 @@ def _for_all_variants(
     if all(blocks == common for blocks in referenced):
         return None
     bodies = {
-        _declare_module(replace(v.layout, referenced=common), v.slots, v.language, naming.of_name, bound_as)
+        _declare_module(
+            replace(v.layout, referenced=common), v.slots, _source_of(v), naming.of_name, bound_as
+        )
         for v in variants
     }
     return Namespace(name, bodies.pop()) if len(bodies) == 1 else None
 
 
+def _source_of(module: Reflected) -> tuple[str | None, bool]:
+    """Returns what a module's declarations take from its source: `language` and `is_from_slang`."""
+    return module.language, module.is_from_slang
+
+
 def _declare_module(
-    layout: Layout, slots: Sequence[SlotMap], language: str | None, sanitize: Sanitize, bound_as: str | None
+    layout: Layout,
+    slots: Sequence[SlotMap],
+    source: tuple[str | None, bool],
+    sanitize: Sanitize,
+    bound_as: str | None,
 ) -> tuple[Item, ...]:
     """Returns the declarations in one module's namespace: its structs, constants and tables.
 
-    `slots` has a slot map for each of the module's translations, and `language` is that of its source.
+    `slots` has a slot map for each of the module's translations, and `source` is from `_source_of`.
     """
-    scope, blocks = Scope(sanitize, _MODULE_NAMES), list(_blocks(layout))
-    structs = Structs(scope, sanitize, (members for _, members, _ in blocks), language)
-    for block in blocks:
-        structs.block(*block)
+    language, is_from_slang = source
+    slang = SlangNames() if is_from_slang else None
+    scope, structs = _declare_blocks(layout, language, sanitize, slang)
+    if slang and slang.with_several_layouts:
+        scope, structs = _declare_blocks(layout, language, sanitize, SlangNames(slang.with_several_layouts))
     constants = specialization.declare(layout.spec_constants, structs, sanitize)
     unbound = displaced(layout.descriptors)
     shown = (d for d in layout.descriptors if not bound_as or _keeps_its_binding(d, slots, bound_as))
@@ -124,6 +137,17 @@ def _declare_module(
     )
 
 
+def _declare_blocks(
+    layout: Layout, language: str | None, sanitize: Sanitize, slang: SlangNames | None
+) -> tuple[Scope, Structs]:
+    """Returns a new scope for a module's names, and a builder that has the structs of all its blocks."""
+    scope, blocks = Scope(sanitize, _MODULE_NAMES), list(_blocks(layout))
+    structs = Structs(scope, sanitize, (members for _, _, members, _ in blocks), language, slang)
+    for block in blocks:
+        structs.block(*block)
+    return scope, structs
+
+
 def _keeps_its_binding(descriptor: Descriptor, slots: Sequence[SlotMap], language: str) -> bool:
     """Returns whether a descriptor has one slot in `language`, with the number that it has in Vulkan."""
     key = descriptor.name, descriptor.set, descriptor.binding
@@ -138,19 +162,21 @@ def _push_range(block: PushBlock) -> tuple[Item, ...]:
     return Constant("offset", start), Constant("size", end - start)
 
 
-def _blocks(layout: Layout) -> Iterator[tuple[str, Sequence[Member], int | None]]:
-    """Yields the name, the members and the required size of each block of a module that needs a host struct.
+def _blocks(layout: Layout) -> Iterator[tuple[str | None, str, Sequence[Member], int | None]]:
+    """Yields the type's name, own name, members and required size of each block that needs a host struct.
 
     The size is in bytes, or None where the members alone decide it.
     """
     for descriptor in layout.descriptors:
         if descriptor.members:
-            yield descriptor.type_name or descriptor.name, descriptor.members, None
+            yield descriptor.type_name, descriptor.name, descriptor.members, None
     for push in layout.push_constants:
         # Vulkan pushes whole words, and refuses any past the end of the range.
-        yield push.type_name or push.name, push.members, round_up(push.offset + push.size, 4)
-    for block in (*layout.referenced, *layout.shader_records):
-        yield block.name, block.members, block.stride
+        yield push.type_name, push.name, push.members, round_up(push.offset + push.size, 4)
+    for block in layout.referenced:
+        yield block.name, "Block", block.members, block.stride
+    for block in layout.shader_records:
+        yield None, block.name, block.members, block.stride
 
 
 def _named(bodies: Sequence[tuple[str, tuple[Item, ...]]], scope: Scope) -> tuple[Item, ...]:

@@ -16,6 +16,8 @@ class Definitions:
         self._by_identity: dict[object, Path] = {}
         self._by_path: dict[Path, Path] = {}
         self._by_name: defaultdict[str, set[Path]] = defaultdict(set)
+        self._by_full_name: defaultdict[tuple[str, str], set[Path]] = defaultdict(set)
+        """The same for Slang's structs, by the plain name and that with a layout's suffix."""
 
     def share(self, namespace: Namespace) -> Namespace:
         """Returns `namespace` with an alias for each struct that equals one from this call or an earlier."""
@@ -24,9 +26,13 @@ class Definitions:
     def by_name(self, name: str) -> Namespace:
         """Returns the namespace `name`, with an alias for each struct name that all modules agree on.
 
-        It covers the structs that `share` has seen so far.
+        It covers the structs that `share` has seen so far. A Slang struct with several layouts has an alias
+        for each, with its suffix.
         """
-        named = sorted(self._by_name.items())
+        full = {
+            name: own for (plain, name), own in self._by_full_name.items() if len(self._by_name[plain]) > 1
+        }
+        named = sorted((full | self._by_name).items())
         return Namespace(name, tuple(StructAlias(plain, *paths) for plain, paths in named if len(paths) == 1))
 
     def _define_or_alias(self, here: Path, item: HostStruct | ElementAlias) -> tree.Item:
@@ -42,6 +48,8 @@ class Definitions:
         definition = self._by_path[path] = self._by_identity.setdefault(identity, path)
         if len(path) == _OF_A_MODULE:
             self._by_name[item.plain_name].add(definition)
+            for name in item.full_names:
+                self._by_full_name[item.plain_name, name].add(definition)
         return item if definition == path else StructAlias(item.name, definition)
 
     def _identity(self, here: Path, type: tree.Type) -> object:

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from shader_assets.layout.model import Member
 from shader_assets.outputs.host.names import Sanitize, Scope
+from shader_assets.outputs.host.slang_names import SlangNames
 from shader_assets.outputs.host.tree import (
     BYTE,
     SIZE,
@@ -46,17 +47,25 @@ class Structs:
     """A builder of one module's host structs. `items` collects their declarations, each before its first use.
 
     The structs' names come from `scope`. `blocks` has the members of every block that will be added, and
-    `language` is that of the module's source.
+    `language` is that of the module's source. For Slang, `slang` names the structs.
     """
 
     def __init__(
-        self, scope: Scope, sanitize: Sanitize, blocks: Iterable[Sequence[Member]], language: str | None
+        self,
+        scope: Scope,
+        sanitize: Sanitize,
+        blocks: Iterable[Sequence[Member]],
+        language: str | None,
+        slang: SlangNames | None = None,
     ) -> None:
+        self._slang = slang
         self.items: list[Item] = []
         self._scope = scope
         self._sanitize = sanitize
         self._by_columns = _BY_COLUMNS.get(language or "", "unknown")
         self._known: dict[Item, str] = {}
+        self._positions: dict[str, int] = {}
+        """The index in `items` of each declaration, by its name."""
         self._strides: dict[tuple[str | None, tuple[Member, ...]], int] = {}
         for members in blocks:
             self._note_strides(members)
@@ -73,12 +82,15 @@ class Structs:
                     self._strides.setdefault((member.type_name, member.members), member.strides[-1])
                 self._note_strides(member.members)
 
-    def block(self, name: str, members: Sequence[Member], size: int | None = None) -> HostStruct | None:
+    def block(
+        self, type_name: str | None, name: str, members: Sequence[Member], size: int | None = None
+    ) -> HostStruct | None:
         """Declares and returns the struct for a block's `members`, of exactly `size` bytes if that is given.
 
-        Returns None if the members have no bytes before their runtime array.
+        A block without a `type_name` is named after its variable, `name`. Returns None if the members have no
+        bytes before their runtime array.
         """
-        return self._struct(name, members, size or 0, size or _NO_LIMIT)
+        return self._struct(type_name, name, members, size or 0, size or _NO_LIMIT)
 
     def add(self, name: str, fields: Sequence[Field], least: int = 0, most: int = _NO_LIMIT) -> HostStruct:
         """Declares and returns a struct of `fields`, with explicit padding, of `least` to `most` bytes.
@@ -110,16 +122,21 @@ class Structs:
         """Adds a declaration to `items` under an unused name, unless it is there, and returns its name."""
         if item not in self._known:
             self._known[item] = self._scope.claim(item.name)
+            self._positions[self._known[item]] = len(self.items)
             self.items.append(structs.replace(item, name=self._known[item]))
         return self._known[item]
 
-    def _struct(self, name: str, members: Sequence[Member], least: int, most: int) -> HostStruct | None:
+    def _struct(
+        self, type_name: str | None, variable: str, members: Sequence[Member], least: int, most: int
+    ) -> HostStruct | None:
         """Declares and returns the struct for a shader's `members`, of between `least` and `most` bytes.
 
         The struct ends where a runtime array starts, and that array gets declarations of its own. Of two
         members at one offset, the smaller gets only a constant for its offset. Returns None if no field is
         left.
         """
+        name = type_name or variable
+        name, plain, full = self._slang.names(type_name, variable) if self._slang else (name, name, name)
         scope = Scope(self._sanitize)
         names = scope.claim_all([member.name for member in members])
         ordered = sorted(zip(names, members, strict=True), key=lambda pair: (pair[1].offset, pair[1].size))
@@ -137,9 +154,21 @@ class Structs:
                 note = "shares its bytes with another member"
                 self._declare(Constant(f"{name}_{member.name}_offset", member.offset, SIZE, note))
         struct = self.add(name, fields, least, most) if fields else None
+        if struct and self._slang:
+            self._slang.note(plain, full, struct.name)
+            self._rename(struct.name, plain, full)
         if open_ended:
             self._runtime_array(f"{struct.name if struct else name}_{open_ended.name}", open_ended)
         return struct
+
+    def _rename(self, declared: str, plain: str, full: str) -> None:
+        """Gives the Slang struct with the identifier `declared` its plain name, and one more full name."""
+        struct = self.items[position := self._positions[declared]]
+        assert isinstance(struct, HostStruct)
+        full_names = tuple(sorted({*struct.full_names, self._sanitize(full)}))
+        self.items[position] = structs.replace(
+            struct, plain_name=self._sanitize(plain), full_names=full_names
+        )
 
     def _runtime_array(self, name: str, member: Member) -> None:
         """Declares a runtime array's element type `name`, and constants `<name>_offset`, `<name>_stride`."""
@@ -199,7 +228,7 @@ class Structs:
             stride = self._strides.get((member.type_name, member.members), 0)
             if not least and 0 < stride <= most:
                 least = most = stride
-            type = self._struct(member.type_name or member.name, member.members, least, most)
+            type = self._struct(member.type_name, member.name, member.members, least, most)
         else:
             type = host_scalar(name)
             count = name.columns if name.columns > 1 and member.matrix_layout == "row-major" else name.rows

@@ -110,7 +110,12 @@ class HostStruct(Struct, frozen=True, cache_hash=True):
     size: int
     alignment: int
     plain_name: str
-    """The name without the number, as in `Light_2`, that tells it from another struct in its namespace."""
+    """The name without the number, as in `Light_2`, that tells it from another struct in its namespace.
+
+    Nor has it the suffix of a Slang struct's layout.
+    """
+    full_names: tuple[str, ...] = ()
+    """For a Slang struct: its name with the suffix of each layout that it serves, as `Light_std430`."""
 
     @property
     def packed(self) -> bool:

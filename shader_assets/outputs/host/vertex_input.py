@@ -111,7 +111,7 @@ def declare(
             elif part.index == 0:
                 members.append(_as_member(part.variable, attribute.offset))
     structs = Structs(Scope(sanitize), sanitize, [], language)
-    vertex = structs.block("Vertex", members)
+    vertex = structs.block(None, "Vertex", members)
     stride = Constant("stride", vertex.size if vertex else 0)
     return (Namespace(name, (*structs.items, stride, Table("attributes", ATTRIBUTE, tuple(rows)))),)
 

@@ -66,7 +66,7 @@ void show_post() {
     show(variants::post_smooth_comp::find(variants::post_smooth_comp::Variant::near_)->name, module_count);
     show("glm", std::is_same_v<decltype(layout::post_u6C34u9762_comp::Water::colour), glm::vec4>);
 
-    types::Flags_std430 flags{};
+    types::Flags flags{};
     flags.set_kind(5);
     flags.set_level(17);
     show("bits", flags.get_kind(), flags.get_level(), sizeof flags);

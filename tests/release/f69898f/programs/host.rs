@@ -55,7 +55,7 @@ fn show_post() {
     let water = post::layout::post_u6C34u9762_comp::Water { colour: Vec4([1.0; 4]), ..Default::default() };
     println!("own type {:?}", &water.to_bytes()[..4]);
 
-    let mut flags = post::types::Flags_std430::default();
+    let mut flags = post::types::Flags::default();
     flags.set_kind(5);
     flags.set_level(17);
     println!("bits {} {} {:?}", flags.get_kind(), flags.get_level(), flags.to_bytes());
