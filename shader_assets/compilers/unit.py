@@ -182,6 +182,9 @@ class Unit(Struct, frozen=True):
     pdb: bool = False
     """For DXIL: whether its debug information goes to `Compiled.pdb`, and not into the module."""
 
+    exports: tuple[str, ...] = ()
+    """For a DXIL library with no `entry`: the entry points to keep. Empty means all."""
+
     def search_and_defines(self) -> list[str]:
         """Returns the `-I` and `-D` arguments for this compile, which all the compilers spell alike."""
         defines = [f"-D{name}={value}" for name, value in self.options.defines]

@@ -21,7 +21,7 @@ from shader_assets.kinds import COMPILED
 from shader_assets.project.model import Entries, Modules, Shader
 from shader_assets.project.module_name import ModuleName
 from shader_assets.source.text import IF_NOT_FOUND, Read
-from shader_assets.spirv.target import STAGES, TARGETS
+from shader_assets.spirv.target import RAY_TRACING, STAGES, TARGETS
 from shader_assets.steps import idle_axes
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import Binary, CompiledModule
@@ -79,6 +79,11 @@ def recipe(plan: SetPlan, shader: Shader, for_spirv: Compiler | None = None) -> 
         declared=compiler.drops_unused,
         pdb=bool(to_dxil and settings.edit.symbols_to),
     )
+    if to_dxil and len(shader.joined) > 1:
+        if settings.entries:
+            unit = structs.replace(unit, exports=tuple(name for name, _ in shader.joined if name))
+        if not shader.conditional and all(stage in RAY_TRACING for _, stage in shader.joined):
+            shader = structs.replace(shader, joined=())  # One compile with no entry point gives the library.
     edited = compiler == SLANG and (bool(settings.edit.edits) or len(shader.joined) > 1)
     return CompileShader(
         unit,

@@ -9,7 +9,9 @@ from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import FinishedJob, Work
+from shader_assets.errors import ShaderError
 from shader_assets.project.module_name import ModuleName
+from shader_assets.spirv.target import RAY_TRACING, TARGETS
 from shader_assets.steps.compile import Compile, CompileShader, stored
 from shader_assets.steps.values import Binary, CompiledModule
 
@@ -58,7 +60,7 @@ async def joined_modules(
     timed = zip(parts, times, strict=True)
     variants = grouped(timed, lambda pair: structs.replace(pair[0].name, entry=None))
     units = [[(recipe.unit_of(part.name), part.binary) for part, _ in own] for own in variants.values()]
-    done = await _join_each(work, units)
+    done = await _join_each(work, recipe, units)
     binaries = work.report(done, [name.traits for name in variants])
     totals = [
         result.seconds + sum(seconds for _, seconds in own)
@@ -72,12 +74,30 @@ async def with_lines(work: Work, recipe: CompileShader, name: ModuleName) -> Fin
     units = [unit.with_lines() for unit in map(recipe.unit_of, recipe.parts_of(name))]
     done = await work.attempt([Compile(unit, recipe.compiler, counted=False) for unit in units])
     parts = [(unit, result.value) for unit, result in zip(units, done, strict=True) if result.value]
-    return (await _join_each(work, [parts]))[0] if parts else done[0]
+    return (await _join_each(work, recipe, [parts]))[0] if parts else done[0]
 
 
-async def _join_each(work: Work, variants: Sequence[_Parts]) -> list[FinishedJob[Binary]]:
+async def _join_each(
+    work: Work, recipe: CompileShader, variants: Sequence[_Parts]
+) -> list[FinishedJob[Binary]]:
     """Returns a module for each variant. That of a variant with one entry point is the compiler's own."""
-    several = (parts for parts in variants if len(parts) > 1)
-    jobs = [Join(tuple(unit for unit, _ in parts), tuple(one for _, one in parts)) for parts in several]
-    done = iter(await work.attempt(jobs))
+    done = iter(await work.attempt([_job(recipe, parts) for parts in variants if len(parts) > 1]))
     return [next(done) if len(parts) > 1 else FinishedJob(parts[0][1], (), 0) for parts in variants]
+
+
+def _job(recipe: CompileShader, parts: _Parts) -> Job[Binary]:
+    """Returns the job that makes one module of several entry points.
+
+    DXIL cannot be joined, so that is compiled again as a library. Raises ShaderError if it has a stage which
+    Direct3D cannot create from one.
+    """
+    units = tuple(unit for unit, _ in parts)
+    if not TARGETS[units[0].target].is_dxil:
+        return Join(units, tuple(binary for _, binary in parts))
+    if other := next((unit for unit in units if unit.stage and unit.stage not in RAY_TRACING), None):
+        raise ShaderError(
+            f"`one_module` would put {other.entry} in a library with the file's other entry points, and "
+            f"Direct3D 12 cannot create a {other.stage} shader from one; a rule can set `one_module = false`"
+        )
+    exports = tuple(unit.entry for unit in units if unit.entry and unit.exports)
+    return Compile(structs.replace(units[0], entry=None, exports=exports), recipe.compiler, counted=False)

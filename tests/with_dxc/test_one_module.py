@@ -1,5 +1,7 @@
 """`one_module` with DXC, judged by running the module and by DXC's own libraries."""
 
+import json
+
 from shader_assets.layout.reflect import reflect
 from shader_assets.spirv.module import Module
 from tests.support.dxc import run_many
@@ -43,3 +45,45 @@ def test_ray_tracing_stages_are_those_of_dxcs_own_library(project):
     )
     assert len(ours.entry_points) == 3
     assert (ours.entry_points, ours.descriptors) == (theirs.entry_points, theirs.descriptors)
+
+
+def test_direct3d_gets_dxcs_own_library(project):
+    whole = RAYS.replace("#if SKY", "").replace("#endif", "")
+    single = '[shader("compute")] [numthreads(1, 1, 1)] void run() {}'
+    files = {"all.hlsl": whole, "some.hlsl": whole, "varied.hlsl": RAYS, "single.hlsl": single}
+    workspace = project(
+        files,
+        """one_module = true
+        targets = ["d3d12"]
+        rules = [
+            { match = "some.hlsl", entries = ["start", "sky"] },
+            { match = "varied.hlsl", variants.SKY = [0, 1] },
+        ]
+        sets.shaders.pipelines.rays = ["all.hlsl:start", "all.hlsl:sky"]""",
+    )
+    workspace.build_well()
+    own = {
+        "all.hlsl": ["-T", "lib_6_6", "all.hlsl"],
+        "some.hlsl": ["-T", "lib_6_6", "-exports", "start;sky", "some.hlsl"],
+        "varied.hlsl.SKY-0": ["-T", "lib_6_6", "-DSKY=0", "varied.hlsl"],
+        "varied.hlsl.SKY-1": ["-T", "lib_6_6", "-DSKY=1", "varied.hlsl"],
+        "single.hlsl": ["-T", "cs_6_6", "-E", "run", "single.hlsl"],
+    }
+    run_many(workspace.root, [[*words, "-Fo", f"../{name}.dxil"] for name, words in own.items()])
+    outputs, listed = workspace.outputs(), []
+    for name in own:
+        assert outputs[f"d3d12/shaders/{name}.dxil"] == (workspace.top / f"{name}.dxil").read_bytes(), name
+        listed.append(sorted(entry["name"] for entry in workspace.manifest(name, "d3d12")["entry_points"]))
+    every = ["hit", "sky", "start"]
+    assert listed == [every, ["sky", "start"], ["hit", "start"], every, ["run"]]
+    (pipeline,) = json.loads(outputs["d3d12/shaders_pipelines.json"])["pipelines"].values()
+    assert [(stage["module"], stage["entry"]) for stage in pipeline["stages"]] == [
+        ("all.hlsl", "start"),
+        ("all.hlsl", "sky"),
+    ]
+
+
+def test_direct3d_takes_no_other_stage_from_a_library(project):
+    source = "[numthreads(1, 1, 1)] void a() {}\n[numthreads(1, 1, 1)] void b() {}"
+    (error,) = project({"a.hlsl": source}, 'one_module = true\ntargets = ["d3d12"]').errors()
+    assert "cannot create a compute shader from one; a rule can set `one_module = false`" in error

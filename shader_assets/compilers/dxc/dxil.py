@@ -29,8 +29,8 @@ def arguments(unit: Unit) -> list[str]:
     if unit.options.debug:
         # With `-Zss` the PDB's name follows the source too, so that no later PDB replaces a shipped one's.
         words.append("-Zss" if unit.pdb else "-Qembed_debug")
-    if unit.entry and program.profile(unit) == "lib":
-        words += ["-exports", unit.entry]
+    if (unit.entry or unit.exports) and program.profile(unit) == "lib":
+        words += ["-exports", unit.entry or ";".join(unit.exports)]
     given = unit.options.compiler_args
     return program.arguments(unit, words, [*_without_spirv_arguments(given.dxc), *given.dxil])
 
