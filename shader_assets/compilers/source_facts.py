@@ -5,7 +5,7 @@ and the alignment of buffer references.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import structs
 
@@ -22,6 +22,8 @@ _MAY_BE_A_WIDTH = re.compile(
 )
 _MAY_BE_LOCATED = re.compile(r"\bvk(?:\s*::\s*|_)location\b")
 _BOUND_ARRAY = re.compile(r"\bvk(?:\s*::\s*|_)binding\b[^;{]*?(\w+)\s*\[\s*\]\s*[;:]")
+_DERIVED = re.compile(r"(?:struct|class)\s+(\w+)\s*(?:<[^;{]*>\s*|final\s*)?:(?!:)")
+_NUMBERED = re.compile(r":\s*(\w*[A-Za-z_])0\b")
 _MESH_OUTPUTS = ("OutputVertices", "OutputPrimitives")
 _SIGNED = re.compile(r"int(\d+_t)?|min1[26]int")
 
@@ -41,10 +43,11 @@ def may_have_resource_facts(code: str) -> bool:
     return raw_types.may_have_any(code) or len(_BOUND_ARRAY.findall(code)) > 1
 
 
-def with_resource_facts(facts: SourceFacts, unit: Unit, code: str) -> SourceFacts:
+def with_resource_facts(facts: SourceFacts, unit: Unit, code: str, with_heap: bool = False) -> SourceFacts:
     """Returns `facts` with the types in raw buffers, and the unbounded arrays that have a `vk::binding`.
 
-    `code` is the unit's preprocessed HLSL or Slang.
+    `code` is the unit's preprocessed HLSL or Slang. `with_heap` is for DXIL, which has no types for the
+    buffers that come from the descriptor heap: their elements then count as raw types.
     """
     hlsl, arguments = unit.options.hlsl, unit.options.compiler_args
     by_rows = (
@@ -53,8 +56,22 @@ def with_resource_facts(facts: SourceFacts, unit: Unit, code: str) -> SourceFact
         else "-matrix-layout-row-major" in arguments.slang
     )
     is_narrow = unit.language == "hlsl" and hlsl.types_16bit
-    types = raw_types.raw_types(code, "row_major" if by_rows else "column_major", is_narrow, unit.entry)
+    types = raw_types.raw_types(
+        code, "row_major" if by_rows else "column_major", is_narrow, unit.entry, with_heap
+    )
     return structs.replace(facts, raw_types=types, unbounded=tuple(_BOUND_ARRAY.findall(code)))
+
+
+def for_dxil(unit: Unit, code: str, preprocessed: Callable[[], str]) -> SourceFacts:
+    """Returns what HLSL states and its DXIL does not. `code` is that of all its files, without comments.
+
+    Preprocessing takes time, so `preprocessed` is called only if there may be raw types.
+    """
+    derived, numbered = (tuple(sorted(set(pattern.findall(code)))) for pattern in (_DERIVED, _NUMBERED))
+    facts = SourceFacts(derived=derived, numbered=numbered)
+    if raw_types.may_have_any(code) or raw_types.HEAP in code:
+        return with_resource_facts(facts, unit, preprocessed(), with_heap=True)
+    return facts
 
 
 def bit_fields(found: Members, *, by_dxc: bool) -> dict[str, list[DeclaredStruct]]:

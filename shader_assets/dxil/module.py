@@ -16,6 +16,7 @@ Node = Any
 
 _CONSTANTS, _FUNCTION_BODY, _SYMBOLS, _METADATA, _TYPES = 11, 12, 14, 15, 17
 _DATA_LAYOUT, _VARIABLE, _FUNCTION, _ALIAS = 3, 7, 8, 14
+_INTERNAL = 3
 _TYPE_COUNT, _STRUCT_NAME = 1, 19
 _SET_TYPE, _NULL, _INTEGER = 1, 2, 4
 _STRING, _VALUE, _NODE, _NAME, _DISTINCT_NODE, _KIND, _NAMED_NODE = 1, 2, 3, 4, 5, 6, 10
@@ -42,6 +43,8 @@ class Value(Struct, eq=False):
     number: int | None = None
     """The value of an integer constant, without a sign."""
     body: Block | None = None
+    is_internal: bool = False
+    """Whether it is a function that other modules cannot link to."""
 
 
 def tagged(node: Node) -> dict[Node, Node]:
@@ -87,8 +90,9 @@ class Module:
                 self.has_16_bit_types = "f16:16" in _text(operands)
             elif code in (_VARIABLE, _FUNCTION, _ALIAS):
                 type_ = self._types[operands[0]]
-                is_defined = code == _FUNCTION and not operands[2]
-                self._values.append(Value(type_, body=next(bodies, None) if is_defined else None))
+                self._values.append(value := Value(type_))
+                if code == _FUNCTION and not operands[2]:  # It is no mere declaration.
+                    value.body, value.is_internal = next(bodies, None), operands[3] == _INTERNAL
 
     def _read_constants(self) -> None:
         """Numbers the constants, and keeps the values of those that are integers."""

@@ -72,6 +72,10 @@ class SourceFacts(Struct, frozen=True, omit_defaults=True):
     """
     raw_types: dict[str, list[tuple[str, str]]] = {}
     """The name and type of each member of the types that the code keeps in raw buffers, by type."""
+    derived: tuple[str, ...] = ()
+    """For DXIL, where a base looks like a member that is named after its type: the structs that have one."""
+    numbered: tuple[str, ...] = ()
+    """For DXIL, where `TEXCOORD0` looks like `TEXCOORD`: the semantics that are spelled with their 0."""
 
 
 def source_path(type_name: str) -> str:

@@ -47,6 +47,12 @@ _PLAIN_VALUE = re.compile(r"(?:\w+ (?:\[ [^\]]* \] )*\. )*([^\W\d]\w*)|(\w+) \( 
 """Matches `light . colour`, `half4 ( c )` or `( half4 ) c`, and gives the member's name or else the type."""
 _STORE = "Store(?:Aligned)?"
 _ARGUMENTS = r"< ([^;{}]*?) >"
+HEAP = "ResourceDescriptorHeap"
+_TYPED_BUFFER = re.compile(
+    r"( static(?: const)?)? (?:\w*Structured|Constant|Texture)Buffer < ((?:[^<>;{}]|<[^<>]*>)*) >"
+    r"(?=( \w+ (?:\[ [^;]*? \] )?[:;])?)"
+)
+"""Matches a buffer's type. It gives any `static`, the element, and the rest of a plain declaration."""
 
 
 def may_have_any(code: str) -> bool:
@@ -54,20 +60,23 @@ def may_have_any(code: str) -> bool:
     return "ByteAddressBuffer" in code and bool(_MAY_TRANSFER.search(code))
 
 
-def raw_types(code: str, matrices: str, has_16_bits: bool, entry: str | None = None) -> dict[str, Parts]:
+def raw_types(
+    code: str, matrices: str, has_16_bits: bool, entry: str | None = None, with_heap: bool = False
+) -> dict[str, Parts]:
     """Returns the types that preprocessed code keeps in raw buffers, and those inside them, by name.
 
     `struct Light { float3 at; float cone[N]; }` gives `{"Light": [("at", "float3"), ("cone", "float[2]")]}`.
     A built-in type has no parts. `matrices` is `row_major` or `column_major`, for a matrix that does not say,
     and `has_16_bits` whether `half` is narrower than `float`. With an `entry` point, only the functions that
-    it may call count.
+    it may call count. `with_heap` adds the elements of buffers that may come from the descriptor heap.
     """
-    if not may_have_any(code):
+    with_heap = with_heap and HEAP in code
+    if not (with_heap or may_have_any(code)):
         return {}
     code = _PACK_MATRIX.sub(lambda pragma: f" {_ORDER}{pragma[1] or pragma[2]} ", code)
     if has_16_bits:
         code = _NARROW.sub(lambda narrow: f"{narrow[1] or 'float'}16_t", code)
-    return _Code(code, matrices, entry).transferred()
+    return _Code(code, matrices, entry).transferred(with_heap)
 
 
 class _Code:
@@ -92,9 +101,10 @@ class _Code:
         """The structs whose methods pass `this` to a function."""
         self._read(tokens, [""], order)
 
-    def transferred(self) -> dict[str, Parts]:
+    def transferred(self, with_heap: bool) -> dict[str, Parts]:
         """Returns what `raw_types` does."""
         spelled, inferred = list(self._type_arguments()), list(self._inferred_types())
+        spelled += self._unbound_elements() if with_heap else ()
         # A template's arguments and an array's length are in no declaration, so such a type is listed whole.
         whole = [text for text in spelled if _NUMERIC.fullmatch(text) or "<" in text or "[" in text]
         whole += [text for text in inferred if "<" in text and text.split()[0] in self._types]
@@ -122,6 +132,13 @@ class _Code:
         """Yields what stands between `<` and `>` after each of the `_carriers`."""
         for name in self._carriers():
             yield from re.findall(rf" {name} {_ARGUMENTS} (?=[\w(;]|::)", self._text)
+
+    def _unbound_elements(self) -> Iterator[str]:
+        """Yields the element of each structured or constant buffer that is no global with a register."""
+        for found in _TYPED_BUFFER.finditer(self._text):
+            is_global = self._text.count("{", 0, found.start() + 1) == self._text.count("}", 0, found.start())
+            if found[1] or not (is_global and found[3]):
+                yield found[2]
 
     def _inferred_types(self) -> Iterator[str]:
         """Yields the types of the values that calls pass without naming them, as in `Store(0, light)`."""

@@ -65,18 +65,20 @@ class ReflectDxil(Job[EditedBinary], frozen=True):
     binary: Binary
 
     def blobs(self) -> Iterable[Digest]:
-        """Returns the digests of the container, and of its reflection if that was stripped from it."""
-        return filter(None, [self.binary.spirv, self.binary.declared])
+        """Returns the digests of the container, of any reflection stripped from it, and of its facts."""
+        return filter(None, [self.binary.spirv, self.binary.declared, self.binary.facts])
 
     def run(self, context: Context) -> EditedBinary:
         """Stores the layout, and returns its digest with the module's and with the figures."""
         from shader_assets.dxil.container import debug_name
         from shader_assets.layout.dxil.reflect import instructions, reflect
+        from shader_assets.layout.facts import SourceFacts
         from shader_assets.layout.fingerprint import packed_host_interface
 
         binary, container = self.binary, context.load(self.binary.spirv)
         reflection = context.load(binary.declared) if binary.declared else None
-        layout = reflect(container, reflection)
+        facts = msgpack.decode(context.load(binary.facts), type=SourceFacts) if binary.facts else None
+        layout = reflect(container, reflection, facts)
         return EditedBinary(
             binary.spirv,
             figures.measure(container, layout, instructions=instructions(container, reflection)),

@@ -93,10 +93,7 @@ def _code(unit: Unit, dxc_arguments: list[str], read: Read, files: Iterable[byte
         or (unit.stage != "compute" and source_facts.may_have_locations(code))
     ):
         return ""
-    has_directives = any(source.having("if", "define", "include") for source in sources)
-    if has_directives or any(word.startswith(("-D", "/D")) for word in dxc_arguments):
-        code = program.preprocessed(unit, dxc_arguments, read).decode(errors="replace")
-    return code
+    return program.expanded(unit, dxc_arguments, read, sources)
 
 
 def _compile(unit: Unit, dxc_arguments: list[str], read: Read) -> Compiled:

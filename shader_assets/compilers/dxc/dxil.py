@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
+from shader_assets.compilers import source_facts
 from shader_assets.compilers.dxc import program
+from shader_assets.compilers.programs import read_and_keep
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.dxil.container import is_signed
 from shader_assets.errors import ShaderError
-from shader_assets.source.text import Read
+from shader_assets.source.directives import parse
+from shader_assets.source.text import Read, clean
 
 _FOR_SPIRV = re.compile(r"-(fvk-|fspv-|vkbr|Oconfig=|Wno-vk-)")
 _SKIP_VALIDATION = ("Vd", "fcgl", "validator-version")
@@ -51,15 +55,19 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
 
     Raises ShaderError.
     """
-    words, further = arguments(unit), dict[str, bytes]()
+    words, further, files = arguments(unit), dict[str, bytes](), dict[str, bytes]()
     asked = {program.PDB: unit.pdb, program.REFLECTION: any(word[1:] == "Qstrip_reflect" for word in words)}
     outputs = [word for output, is_asked in asked.items() if is_asked for word in output]
-    container, warnings = program.run(unit, [*words, *outputs], read, further)
+    container, warnings = program.run(unit, [*words, *outputs], partial(read_and_keep, read, files), further)
     if not is_signed(container):
         raise ShaderError(f"Direct3D refuses DXIL that is not signed, and {_why_unsigned(unit)}")
     for flag, _ in (output for output, is_asked in asked.items() if is_asked and output[0] not in further):
         raise ShaderError(f"this DXC wrote nothing for {flag}; name a newer one with `[tools] dxc`")
-    return Compiled(container, warnings, further.get(program.REFLECTION[0]), pdb=further.get(program.PDB[0]))
+    sources = [parse(clean(text, unit.path)) for text in files.values()]
+    code = "\n".join(source.code for source in sources)
+    facts = source_facts.for_dxil(unit, code, partial(program.expanded, unit, words, read, sources))
+    reflection, pdb = further.get(program.REFLECTION[0]), further.get(program.PDB[0])
+    return Compiled(container, warnings, reflection, facts=facts, pdb=pdb)
 
 
 def _why_unsigned(unit: Unit) -> str:

@@ -15,6 +15,7 @@ from shader_assets.compilers.languages import DXC_MISSING_ENTRY
 from shader_assets.compilers.reserved import refuse_redefinitions
 from shader_assets.compilers.unit import Unit
 from shader_assets.errors import Diagnostic, ShaderError
+from shader_assets.source.directives import Source
 from shader_assets.source.includes import Search
 from shader_assets.source.text import Read
 from shader_assets.spirv.target import STAGES
@@ -147,6 +148,14 @@ def preprocessed(unit: Unit, words: Sequence[str], read: Read) -> bytes:
     if code is None:
         raise programs.failure(messages(unit, log, read), log)
     return code
+
+
+def expanded(unit: Unit, words: Sequence[str], read: Read, sources: Sequence[Source]) -> str:
+    """Returns the preprocessed code of a unit that has read `sources`. DXC runs only if it has work to do."""
+    has_directives = any(source.having("if", "define", "include") for source in sources)
+    if has_directives or any(word.startswith(("-D", "/D")) for word in words):
+        return preprocessed(unit, words, read).decode(errors="replace")
+    return "\n".join(source.code for source in sources)
 
 
 def code_digest(unit: Unit, words: Sequence[str], read: Read) -> str | None:

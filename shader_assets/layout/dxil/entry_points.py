@@ -1,6 +1,6 @@
 """Reflects an entry point of DXIL: its stage, its signatures, and the state that its attributes set."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Literal
 
 from shader_assets.dxil.module import Node, tagged
@@ -54,13 +54,16 @@ _TESSELLATED = {1: "PointMode", 3: "VertexOrderCw", 4: "VertexOrderCcw"}
 _MESH_TOPOLOGIES = {1: "OutputLinesEXT", 2: "OutputTrianglesEXT"}
 
 
-def entry_point(structs: StructReader, node: Node, profile: str) -> EntryPoint:
+def entry_point(structs: StructReader, node: Node, profile: str, numbered: Container[str]) -> EntryPoint:
     """Returns the entry point that a node of `dx.entryPoints` declares, without its resources and payloads.
 
-    `profile` is the start of the module's, such as `ps` or `lib`.
+    `profile` is the start of the module's, such as `ps` or `lib`. `numbered` has the semantics that the
+    source spells with their index 0.
     """
     properties = tagged(node[4])
     stage = _STAGES[properties[_KIND]] if profile == "lib" else _STAGE_OF_PROFILE[profile]
+    if stage is None:
+        raise ValueError("a library is no stage")
     threads = (
         properties.get(_THREADS) or (properties.get(_MESH) or properties.get(_AMPLIFICATION) or [None])[0]
     )
@@ -77,14 +80,14 @@ def entry_point(structs: StructReader, node: Node, profile: str) -> EntryPoint:
     if stage == "geometry" and not vertices_in:
         vertices_in = (_PRIMITIVES[properties[_GEOMETRY][0]][1],)
     inputs, outputs, shared = node[2] or (None, None, None)
-    signatures = _Signatures(structs)
+    signatures = _Signatures(structs, numbered)
     signatures.add(inputs, "input", vertices_in)
     signatures.add(outputs, "output", () if stage == "geometry" else count("OutputVertices"))
     direction: Literal["input", "output"] = "input" if stage == "tessellation_evaluation" else "output"
     signatures.add(shared, direction, count("OutputPrimitivesEXT"), is_shared=True)
     return EntryPoint(
         name=node[1],
-        stage=stage or "",
+        stage=stage,
         workgroup_size=size,
         inputs=signatures.variables("input"),
         outputs=signatures.variables("output"),
@@ -133,8 +136,8 @@ def _modes(properties: dict[int, Node]) -> Iterator[tuple[Node, ...]]:
 class _Signatures:
     """Collects an entry point's signatures: call `add` for each, then read `variables` and `builtins`."""
 
-    def __init__(self, structs: StructReader) -> None:
-        self._structs = structs
+    def __init__(self, structs: StructReader, numbered: Container[str]) -> None:
+        self._structs, self._numbered = structs, numbered
         self._variables: dict[str, list[Variable]] = {"input": [], "output": []}
         self.builtins: list[Builtin] = []
 
@@ -167,8 +170,9 @@ class _Signatures:
                 self.builtins.append(Builtin(direction, name, text, row, column, stream))
                 continue
             prefix = "in" if direction == "input" else "out"
+            spelled = f"{name}{index}" if index or name in self._numbered else name
             variable = Variable(
-                name=f"{prefix}.var.{name}{index or ''}" + (f".stream{stream}" if stream else ""),
+                name=f"{prefix}.var.{spelled}" + (f".stream{stream}" if stream else ""),
                 location=row,
                 type=text,
                 component=column,

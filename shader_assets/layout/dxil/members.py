@@ -6,7 +6,7 @@ the same HLSL has in SPIR-V, so that host code is the same for both APIs.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from msgspec import Struct
 
@@ -68,7 +68,9 @@ def without_arrays(type_: Type) -> tuple[Type, list[int]]:
 class StructReader:
     """Reads the structs of one module."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, derived: Container[str]) -> None:
+        """`derived` names the structs that have a base."""
+        self._derived = derived
         self._has_16_bit_types = module.has_16_bit_types
         self._annotations: dict[Type, Node] = {
             value.type: annotation
@@ -93,7 +95,7 @@ class StructReader:
         return scalar if self._has_16_bit_types else scalar.replace("16", "32")
 
     def fields(self, struct: Type, depth: int = 1) -> list[Field]:
-        """Returns a struct's members. `depth` is how deeply it is nested, and 0 for a buffer's own type."""
+        """Returns a struct's members. `depth` is how deeply it is nested."""
         self._count += len(struct.parts)
         if depth > limits.TYPE_NESTING:
             raise ShaderError(f"structs are nested more than {limits.TYPE_NESTING} deep")
@@ -106,7 +108,7 @@ class StructReader:
             name = annotation.get(_NAME, "")
             if bits := annotation.get(_BIT_FIELDS):
                 name = tagged(bits[0]).get(_NAME, "")
-            elif depth and not index and type_.kind == "struct" and name == source_name(type_):
+            elif not index and source_name(struct) in self._derived and name == source_name(type_):
                 name = ""  # DXC names a base struct after its type.
             fields.append(self._field(name, type_, annotation))
         return fields
@@ -162,10 +164,15 @@ class StructReader:
         return tuple(members), round_up(end, widest), widest
 
     def unused(self, buffer: Type) -> tuple[str, ...]:
-        """Returns the members of a `cbuffer` that DXC has not marked as read. Empty if it has marked none."""
-        annotations = [tagged(node) for node in self._annotations[buffer][1 : 1 + len(buffer.parts)]]
-        unused = tuple(annotation.get(_NAME, "") for annotation in annotations if not annotation.get(_USED))
-        return unused if len(unused) < len(annotations) else ()
+        """Returns the scalars and vectors of a `cbuffer` that DXC has not marked as read.
+
+        Other members always count as read: for an index such as `7 - i`, DXC marks the wrong member.
+        """
+        fields = self.fields(buffer)
+        unmarked = [field for field in fields if not field.annotation.get(_USED)]
+        if len(unmarked) == len(fields):
+            return ()  # Old validators allow no marks.
+        return tuple(f.name for f in unmarked if not (f.lengths or f.struct or _MATRIX in f.annotation))
 
     def flattened(
         self, struct: Type, path: str = "", outer: tuple[int, ...] = (), depth: int = 1

@@ -1,8 +1,8 @@
 """Reflects the payloads that ray tracing, amplification and mesh shaders pass to one another."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Mapping
 
-from shader_assets.dxil.module import Module, Type, Value
+from shader_assets.dxil.module import Module, Value
 from shader_assets.layout.dxil.members import StructReader, source_name
 from shader_assets.layout.model import Payload
 
@@ -28,21 +28,15 @@ def operations(module: Module) -> dict[str, Value]:
 
 
 def payloads(
-    module: Module, structs: StructReader, function: Value, stage: str, called: Container[str]
+    structs: StructReader, function: Value, stage: str, called: Mapping[str, Value]
 ) -> tuple[Payload, ...]:
-    """Returns the payloads of the entry point `function`, which calls the operations named in `called`."""
-
-    def pointers() -> Iterator[tuple[str, str, Type]]:
-        """Yields the kind, the direction and the pointer type of each payload."""
-        if stage in _RECEIVED:
-            yield _RECEIVED[stage], "input", function.type.parts[1]
-        for name, operation in operations(module).items():
-            if name in called:
-                kind, direction, place = _OPERATIONS[name.split(".")[2]]
-                yield kind, direction, operation.type.parts[place]
-
+    """Returns the payloads of the entry point `function`, which calls the operations `called`."""
+    pointers = [(_RECEIVED[stage], "input", function.type.parts[1])] if stage in _RECEIVED else []
+    for name, operation in called.items():
+        kind, direction, place = _OPERATIONS[name.split(".")[2]]
+        pointers.append((kind, direction, operation.type.parts[place]))
     found = {
         Payload(kind, direction, source_name(pointer.parts[0]), tuple(structs.flattened(pointer.parts[0])))
-        for kind, direction, pointer in pointers()
+        for kind, direction, pointer in pointers
     }
     return tuple(sorted(found))

@@ -9,12 +9,13 @@ from shader_assets.dxil.container import bitcode, damaged, parts, reading, refle
 from shader_assets.dxil.module import Module, tagged
 from shader_assets.errors import ShaderError
 from shader_assets.layout.dxil import payloads
-from shader_assets.layout.dxil.entry_points import entry_point, patch_function
+from shader_assets.layout.dxil.entry_points import entry_point
 from shader_assets.layout.dxil.library import Library
 from shader_assets.layout.dxil.members import StructReader
 from shader_assets.layout.dxil.resources import descriptors
 from shader_assets.layout.dxil.root_signature import flag_names, root_signature
-from shader_assets.layout.model import Export, Layout
+from shader_assets.layout.facts import SourceFacts
+from shader_assets.layout.model import Layout, RawType
 
 _REQUIREMENTS = (
     *("DOUBLES", None, "UAVS_AT_EVERY_STAGE", "64_UAVS", "MINIMUM_PRECISION", "11_1_DOUBLE_EXTENSIONS"),
@@ -38,15 +39,16 @@ _NEEDS = (1 << 40) - 1 & ~2
 """The bits that are needs. The second is for shader model 4, and the highest are notes for linkers."""
 
 
-def reflect(container: bytes, reflection: bytes | None = None) -> Layout:
+def reflect(container: bytes, reflection: bytes | None = None, facts: SourceFacts | None = None) -> Layout:
     """Returns the layout of a DXIL container. Raises ShaderError if it is damaged, or is no DXIL.
 
     If it was compiled with `-Qstrip_reflect`, pass what `-Fre` wrote as `reflection`. Without that, its
-    resources get names such as `t0_space1`, and its buffers have no members.
+    resources get names such as `t0_space1`, and its buffers have no members. `facts` adds what only
+    the source states.
     """
     found, module = _opened(container, reflection)
     with reading("its metadata"):
-        layout = _layout(found, module)
+        layout = _layout(found, module, facts or SourceFacts())
         # Damaged metadata can have any value in any place.
         return msgspec.msgpack.decode(msgspec.msgpack.encode(layout), type=Layout)
 
@@ -78,34 +80,27 @@ def _opened(container: bytes, reflection: bytes | None) -> tuple[dict[str, bytes
         return found, Module(bitcode(declarations))
 
 
-def _layout(found: dict[str, bytes], module: Module) -> Layout:
+def _layout(found: dict[str, bytes], module: Module, facts: SourceFacts) -> Layout:
     """Returns the layout of the container with the parts `found`, whose declarations `module` has."""
     profile, major, minor = module.metadata["dx.shaderModel"][0]
-    structs = StructReader(module)
+    structs = StructReader(module, facts.derived)
     resources = dict(sorted(descriptors(module, structs), key=lambda pair: (pair[1].slot, pair[1].name)))
     # A library's first node has no function, and stands for the whole.
     nodes = [node for node in module.metadata["dx.entryPoints"] if node[1]]
-    operations = set(payloads.operations(module)) if profile in ("lib", "as", "ms") else set()
-    library = Library(found, {node[1] for node in nodes}, operations) if profile == "lib" else None
-    entries, used_by_entry, own = [], [], set()
+    operations = payloads.operations(module) if profile in ("lib", "as", "ms") else {}
+    library = Library(found, module, nodes, set(operations)) if profile == "lib" else None
+    entries, used_by_entry = [], []
     for node in nodes:
-        entry, called, used = entry_point(structs, node, profile), operations, set(resources)
-        if library:
-            patch = patch_function(node)
-            roots = [node[1], *(name for name, value in module.functions.items() if value is patch)]
-            own.update(roots)
-            called = library.reached(*roots)
-            used = {key for name in called - operations for key in library.functions[name].resources}
-            entry = replace(entry, name=library.functions[node[1]].name)
-        passed = payloads.payloads(module, structs, node[0], entry.stage, called) if library or called else ()
-        entries.append(
-            replace(entry, payloads=passed, registers=tuple(sorted({resources[key].slot for key in used})))
-        )
+        entry = entry_point(structs, node, profile, facts.numbered)
+        name, used, called = library.entry(node) if library else (entry.name, set(resources), set(operations))
+        passed = payloads.payloads(structs, node[0], entry.stage, {key: operations[key] for key in called})
+        registers = tuple(sorted({resources[key].slot for key in used}))
+        entries.append(replace(entry, name=name, payloads=passed, registers=registers))
         used_by_entry.append(used)
     for key, descriptor in resources.items() if library else ():
         users = tuple(index for index, used in enumerate(used_by_entry) if key in used)
         resources[key] = replace(descriptor, used=bool(users), used_by=users if len(entries) > 1 else None)
-    exported = {f.name for name, f in library.functions.items() if name not in own} if library else set()
+    needs = int.from_bytes(found.get("SFI0", b"")[:8], "little") & _NEEDS
     return Layout(
         capabilities=(),
         extensions=(),
@@ -113,10 +108,9 @@ def _layout(found: dict[str, bytes], module: Module) -> Layout:
         descriptors=tuple(resources.values()),
         push_constants=(),
         spec_constants=(),
-        exports=tuple(Export(name, 0) for name in sorted(exported)),
-        features=tuple(
-            sorted(flag_names(int.from_bytes(found.get("SFI0", b""), "little") & _NEEDS, _FEATURES))
-        ),
+        exports=library.exports() if library else (),
+        features=tuple(sorted(flag_names(needs, _FEATURES))),
+        raw_types=tuple(RawType(name, tuple(members)) for name, members in facts.raw_types.items()),
         shader_model=f"{major:d}.{minor:d}",
         root_signature=root_signature(found["RTS0"]) if "RTS0" in found else None,
         subobjects=library.subobjects() if library else (),

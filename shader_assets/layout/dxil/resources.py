@@ -115,14 +115,14 @@ def _constants(structs: StructReader, type_: Type, name: str, keyword: str, temp
     """
     if not structs.is_described(type_):
         return {"hlsl_type": keyword}
-    first, *others = structs.fields(type_, 0)
+    first, *others = structs.fields(type_)
     if first.struct and first.name == name and not (others or first.lengths):
         type_name = f"type.{template}.{source_name(first.struct)}"
         return {"hlsl_type": template, "type_name": type_name, "members": structs.constants(first.struct)}
     return {
         "hlsl_type": keyword,
         "type_name": f"type.{name}",
-        "members": structs.constants(type_, 0),
+        "members": structs.constants(type_),
         "unused_members": structs.unused(type_),
     }
 
@@ -137,7 +137,7 @@ def _structured(structs: StructReader, type_: Type, prefix: str, stride: int) ->
             "hlsl_type": kind,
             "members": (replace(_WORDS, type="struct[]", array_stride=stride, members=()),),
         }
-    element = structs.packed(type_, 0)[0][0]
+    element = structs.packed(type_)[0][0]
     scalars, bracket, lengths = element.type.partition("[")
     array = replace(
         element,
@@ -147,7 +147,7 @@ def _structured(structs: StructReader, type_: Type, prefix: str, stride: int) ->
         array_stride=stride,
         inner_strides=element.strides,
     )
-    type_name = f"type.{kind}.{_element_name(structs.fields(type_, 0)[0], type_)}"
+    type_name = f"type.{kind}.{_element_name(structs.fields(type_)[0], type_)}"
     return {"hlsl_type": kind, "type_name": type_name, "members": (array,)}
 
 
