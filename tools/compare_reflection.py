@@ -4,6 +4,8 @@
 
 DXC's side is ID3D12ShaderReflection or ID3D12LibraryReflection, under Wine. Both sides are reduced to lists
 of facts. A root signature is printed as HLSL, from which DXC must compile the bytes that the file has.
+
+DXC's reflection has faults of its own, which show as differences. docs/evidence.md lists them.
 """
 
 import json
@@ -51,7 +53,7 @@ _SCALARS = {0: "struct", 1: "uint32", 2: "int32", 3: "float32", 19: "uint32", 39
 _SCALARS |= {54: "float32", 56: "int32", 57: "uint32"}  # Those of minimum precision are stored in 32 bits.
 _SCALARS |= {58: "int16", 59: "uint16", 60: "float16", 61: "int64", 62: "uint64"}
 _COMPONENTS = {1: "uint", 2: "int", 3: "float", 4: "uint", 5: "int", 6: "float"}
-_MATRIX_ROWS, _MATRIX_COLUMNS, _STRUCT = 2, 3, 5
+_MATRIX_ROWS, _MATRIX_COLUMNS, _OBJECT, _STRUCT = 2, 3, 4, 5
 _EARLY_DEPTH, _USED = 2, 2
 _REQUIREMENTS = {
     0x1: "DOUBLES",
@@ -164,7 +166,7 @@ def _dxcs_buffer(found: dict) -> Iterator[Fact]:
     if len(variables) == 1 and first["Name"] == name and first["type"]["Class"] == _STRUCT:
         yield from _dxcs_members((name,), first["type"], is_constant=True)
         return
-    for variable in variables:
+    for variable in (variable for variable in variables if variable["type"]["Class"] != _OBJECT):
         yield from _dxcs_member((name,), variable["Name"], variable["StartOffset"], variable["type"], True)
         if variable["type"]["Class"] != _STRUCT:  # DXC's size for a struct is not its end in every case.
             yield "end", name, variable["Name"], variable["Size"]
@@ -223,7 +225,8 @@ def _dxcs_shader(found: dict, stage: str) -> Iterator[Fact]:
 def our_facts(data: bytes, is_library: bool) -> Iterator[Fact]:
     """Yields the facts in our layout of a file."""
     layout = reflect(data)
-    yield "model", layout.shader_model
+    if layout.entry_points or layout.exports:  # DXC gives the model of each function.
+        yield "model", layout.shader_model
     yield from (("feature", name) for name in layout.features)
     for position, entry in enumerate(layout.entry_points):
         name = entry.name if is_library else ""

@@ -131,6 +131,13 @@ RWBuffer<float> values : register(u0); RWBuffer<float> others : register(u1);
 [shader("compute")] [numthreads(1, 1, 1)] void second() { others[0] = 1; }
 """
 
+HULL_LIBRARY = """
+cbuffer Detail : register(b0) { float level; };
+struct Patch { float edges[2] : SV_TessFactor; }; Patch patch() { return (Patch)level; }
+[shader("hull")] [domain("isoline")] [partitioning("integer")] [outputtopology("line")]
+[outputcontrolpoints(1)] [patchconstantfunc("patch")] void hull() {}
+"""
+
 WORK_GRAPH = """
 struct Job { uint3 grid : SV_DispatchGrid; };
 RWBuffer<uint> done : register(u0);
@@ -141,8 +148,13 @@ void work(DispatchNodeInputRecord<Job> job,
 
 ODD_ARRAYS = """
 cbuffer Odd { row_major double2x2 square[2][2]; half1x3 wide[3]; uint16_t3 narrow; half last; };
+struct Inner { StructuredBuffer<float> values; float scale; };
+namespace other { Texture2D map; }
+cbuffer Mixed { float first; Texture2D map; Inner inner; };
 RWBuffer<float> result;
-[numthreads(1, 1, 1)] void main() { result[0] = last; }
+[numthreads(1, 1, 1)] void main() {
+    result[0] = last + first + inner.values[0] + map[uint2(0, 0)].x + other::map[uint2(0, 0)].x;
+}
 """
 
 FROM_THE_SOURCE = """

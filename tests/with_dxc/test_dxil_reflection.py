@@ -42,8 +42,9 @@ JUDGED = RANDOM | {
 }
 STRIPPED = ("blocks", "resources", "ms", "library", "new_library")
 SHADERS = JUDGED | {
-    # DXC's reflection is wrong about these two.
+    # DXC's reflection is wrong about these.
     "not_inlined": (hlsl.NOT_INLINED, "-T lib_6_6"),
+    "hull_library": (hlsl.HULL_LIBRARY, "-T lib_6_6"),
     "odd_arrays": (hlsl.ODD_ARRAYS, NATIVE),
     **{
         f"{n}_stripped": (JUDGED[n][0], f"{JUDGED[n][1]} -Qstrip_reflect -Fre {n}.reflection")
@@ -121,13 +122,24 @@ def test_strides_lead_to_where_dxc_puts_the_next_member(layout):
 
 
 def test_an_array_of_matrices_is_not_taken_for_one_matrix(layout):
-    (odd, _) = layout("odd_arrays").descriptors
+    odd = by_name(layout("odd_arrays").descriptors)["Odd"]
     assert [(m.type, m.offset, m.strides, m.matrix_stride) for m in odd.members] == [
         ("float64x2x2[2][2]", 0, (64, 32), 16),
         ("float16[3][3]", 128, (48, 16), None),
         ("uint16x3", 260, (), None),
         ("float16", 266, (), None),
     ]
+
+
+def test_resources_in_a_cbuffer_are_descriptors_and_no_members(layout):
+    found = by_name(layout("odd_arrays").descriptors)
+    first, inner = found["Mixed"].members
+    assert (first.name, inner.name, [member.name for member in inner.members]) == (
+        "first",
+        "inner",
+        ["scale"],
+    )
+    assert {"map", "map_2", "inner.values"} <= found.keys()
 
 
 def test_blocks_have_the_names_and_shapes_that_they_have_in_spirv(project):
@@ -248,6 +260,11 @@ def test_use_is_followed_through_a_call_that_is_not_inlined(layout):
     found = layout("not_inlined")
     assert {d.name: d.used_by for d in found.descriptors} == {"values": (0,), "others": (0, 1)}
     assert found.exports == ()
+
+
+def test_a_hull_shader_in_a_library_uses_what_its_patch_function_does(layout):
+    found = layout("hull_library")
+    assert (found.entry_points[0].slots, found.exports) == (((0, "b", 0),), ())
 
 
 def test_the_fingerprint_has_the_root_signature_and_not_the_shader_model(layout):

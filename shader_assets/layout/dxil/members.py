@@ -30,6 +30,12 @@ _REGISTER = 16
 """The bytes of a constant buffer's row, at which each array element and each vector of a matrix starts."""
 _AROUND_NAME = re.compile(r"^(hostlayout\.|dx\.alignment\.legacy\.)*(struct\.|class\.)?|(\.base|\.\d+)+$")
 _ARGUMENTS = re.compile(r"<[^<>]*>")
+_RESOURCE = re.compile(
+    r"(RW|RasterizerOrdered|Append|Consume|Feedback)?"
+    r"(Texture([123]D|Cube)(MS)?(Array)?|(Structured|ByteAddress|Constant|Texture)?Buffer)"
+    r"|Sampler(Comparison)?State|RaytracingAccelerationStructure|dx\.types\.Handle"
+)
+"""Matches the name of a resource's type. A `cbuffer` may declare resources, which take no bytes there."""
 
 Annotation = dict[int, Node]
 
@@ -49,11 +55,15 @@ class Field(Struct, frozen=True):
 
 
 def source_name(struct: Type) -> str:
-    """Returns a struct's name without namespaces and template arguments: `struct.a::B<int>` gives `B`."""
+    """Returns a struct's name without namespaces and template arguments: `struct.a::B<int>` gives `B`.
+
+    A struct without a name gives nothing.
+    """
     name, count = _AROUND_NAME.sub("", struct.name), 1
     while count:
         name, count = _ARGUMENTS.subn("", name)
-    return name.rpartition("::")[2]
+    name = name.rpartition("::")[2]
+    return "" if name == "anon" else name
 
 
 def without_arrays(type_: Type) -> tuple[Type, list[int]]:
@@ -142,6 +152,8 @@ class StructReader:
         members = []
         for index, field in enumerate(self.fields(struct, depth) if self.is_described(struct) else ()):
             inner, size = None, 0
+            if field.struct and _RESOURCE.fullmatch(source_name(field.struct)):
+                continue
             if field.struct:
                 inner = self.constants(field.struct, depth + 1)
                 size = self.size(field.struct) or 0
@@ -228,7 +240,7 @@ def _member(
         offset=offset,
         size=size if inner is None or lengths else end_of(inner),
         type=text + array_suffix(lengths),
-        type_name=source_name(field.struct) if field.struct else None,
+        type_name=(source_name(field.struct) or None) if field.struct else None,
         array_stride=strides[0] if strides else None,
         inner_strides=tuple(strides[1:]),
         matrix_stride=matrix_stride,

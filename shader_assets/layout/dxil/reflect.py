@@ -84,7 +84,7 @@ def _layout(found: dict[str, bytes], module: Module, facts: SourceFacts) -> Layo
     """Returns the layout of the container with the parts `found`, whose declarations `module` has."""
     profile, major, minor = module.metadata["dx.shaderModel"][0]
     structs = StructReader(module, facts.derived)
-    resources = dict(sorted(descriptors(module, structs), key=lambda pair: (pair[1].slot, pair[1].name)))
+    resources = descriptors(module, structs)
     # A library's first node has no function, and stands for the whole.
     nodes = [node for node in module.metadata["dx.entryPoints"] if node[1]]
     operations = payloads.operations(module) if profile in ("lib", "as", "ms") else {}

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from shader_assets.dxil.module import Module, Node, Type, tagged
 from shader_assets.layout.dxil.members import Field, StructReader, source_name, without_arrays
 from shader_assets.layout.model import Descriptor, Image, Member, Register
+from shader_assets.layout.reflection.declarations import unique_names
 
 REGISTERS: tuple[Register, ...] = ("t", "u", "b", "s")
 """The letter of each of DXIL's classes of resource."""
@@ -47,7 +48,14 @@ _Details = dict[str, Any]
 """Some of the fields of a `Descriptor`."""
 
 
-def descriptors(module: Module, structs: StructReader) -> Iterator[tuple[tuple[int, int], Descriptor]]:
+def descriptors(module: Module, structs: StructReader) -> dict[tuple[int, int], Descriptor]:
+    """Returns each resource's descriptor by its class and id, in order of slot and with a unique name."""
+    found = sorted(_declared(module, structs), key=lambda pair: (pair[1].slot, pair[1].name))
+    names = unique_names(descriptor.name for _, descriptor in found)
+    return {key: replace(descriptor, name=name) for (key, descriptor), name in zip(found, names, strict=True)}
+
+
+def _declared(module: Module, structs: StructReader) -> Iterator[tuple[tuple[int, int], Descriptor]]:
     """Yields each resource's class and id, and its descriptor. DXC has removed those that no code uses."""
     for classes in module.metadata.get("dx.resources", ()):
         for number, register in enumerate(REGISTERS):
