@@ -353,7 +353,7 @@ class Builder:
             if isinstance(recipe, CompileShader) and not any(
                 variant.axes for variant in recipe.modules.variants
             ):
-                edited = step_id(step.partition, EDITED.asset(step.set, step.shader_name))
+                edited = step_id(step.partition, EDITED.asset(step.set, step.shader_name, step.partition))
                 simplest.setdefault((recipe.unit.language, step.partition), edited)
         with self.session(planned, dry=True, verify=True) as session:
             for edited in simplest.values():

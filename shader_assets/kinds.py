@@ -14,6 +14,8 @@ _HEADER = (
 )
 """A C header that holds only a module: after our banner, or after the disassembly that DXC's `-Fh` writes."""
 _TELL_APART = "tell them apart in `%s`, with {dir}, {name}, {entry}, {variant}, {set} or {target}"
+BYTECODE = "bytecode"
+"""The `label` of a kind whose assets are modules. Dagster's badge is then `spirv`, `dxil` or both."""
 
 KINDS: dict[str, Kind] = {}
 """Every kind, by name."""
@@ -43,12 +45,13 @@ def _translation(language: str) -> Kind:
 # fmt: off
 COMPILED = _add(Kind(
     "compiled", "shader", "{}.compiled",
-    label="spirv", description="The compiler's output for {}, before any pass or optimisation.",
+    label=BYTECODE, description="The compiler's output for {}, before any pass or optimisation.",
 ))
 EDITED = _add(Kind(
     "edited", "shader", "{}.spv", (".spv",), magic=_MODULE,
     suffixes_by_target={name: (target.suffix,) for name, target in TARGETS.items()},
-    label="spirv", description="The final, validated SPIR-V of {}, which your program loads.",
+    asset_names_by_target={name: "{}" + target.suffix for name, target in TARGETS.items()},
+    label=BYTECODE, description="The final, validated {bytecode} of {}, which your program loads.",
 ))
 MANIFEST = _add(Kind(
     "manifest", "shader", "{}.json", (".json",), signature='"shader-assets.manifest"',
@@ -58,7 +61,7 @@ COPY = _add(Kind(
     "copy", "shader", "{}.copy", magic=_MODULE, placed_by="copy_to",
     if_path_is_taken="is not a SPIR-V module or DXIL; move or delete it, or change `copy_to`",
     if_path_is_shared=_TELL_APART % "copy_to",
-    label="spirv", description="A copy of each final module of {}, at the path that `copy_to` gives.",
+    label=BYTECODE, description="A copy of each final module of {}, at the path that `copy_to` gives.",
 ))
 HEADER = _add(Kind(
     "header", "shader", "{}.header", form=_HEADER, placed_by="header_to",
@@ -69,7 +72,7 @@ HEADER = _add(Kind(
 SYMBOLS = _add(Kind(
     "symbols", "shader", "{}.symbols", magic=(*_MODULE, _PDB), is_archived=True,
     if_path_is_taken="is not a SPIR-V module, nor a PDB; move or delete it, or change `symbols_to`",
-    label="spirv", description="The debug twins or PDBs of {}, in the folder of `symbols_to`.",
+    label=BYTECODE, description="The debug twins or PDBs of {}, in the folder of `symbols_to`.",
 ))
 SYMBOL_TAGS = _add(Kind(
     "symbol-tags", "set", "{}_symbols.h", ("_symbols.h", "_symbols.rs"), signature=BANNER,
@@ -78,7 +81,7 @@ SYMBOL_TAGS = _add(Kind(
 PIPELINE = _add(Kind(
     "pipeline", "set", "{}_pipelines.json", ("_pipelines.json",), signature='"shader-assets.pipelines"',
     checks="pipelines", label="json",
-    description="The descriptor set layouts and push constant ranges of each pipeline of {}.",
+    description="The stages of each pipeline of {}, and the resources that they bind.",
 ))
 BUDGET = _add(Kind("budget", "set", "budgets", checks="budgets"))
 DRIVERS = _add(Kind("drivers", "set", "drivers", needs_driver=True))
@@ -92,7 +95,7 @@ SLOTS = _add(Kind("slots", "set", "slots"))
 CPP = _add(Kind(
     "cpp", "set", "{}_spirv.cpp", ("_spirv.h", "_spirv.cpp"), signature=BANNER, split=True,
     format="outputs.cpp.array_steps",
-    label="cplusplus", description="The SPIR-V modules of {}, embedded in C++ arrays.",
+    label="cplusplus", description="The {bytecode} modules of {}, embedded in C++ arrays.",
 ))
 CPP_LAYOUT = _add(Kind(
     "cpp-layout", "set", "{}_layout.h", ("_layout.h",), signature=BANNER, format="outputs.cpp.layout_steps",
@@ -100,7 +103,7 @@ CPP_LAYOUT = _add(Kind(
 ))
 RUST = _add(Kind(
     "rust", "set", "{}.rs", (".rs",), signature=BANNER, format="outputs.rust.steps",
-    label="rust", description="Rust structs, binding numbers and embedded SPIR-V modules for {}.",
+    label="rust", description="Rust structs, binding numbers and embedded {bytecode} modules for {}.",
 ))
 RELOAD_CODE = _add(Kind("reload-code", "shader", "{}.reload-code"))
 RELOAD_TERMS = _add(Kind("reload-terms", "set", "reload-terms"))

@@ -19,9 +19,11 @@ class Kind(Struct, frozen=True, eq=False):
     suffixes: tuple[str, ...] = ()
     """What follows a module's path, or the set's name, in each file that a step publishes, in their order."""
     label: str = ""
-    """Dagster's badge, such as `json`. Without one, the steps are no assets."""
+    """Dagster's badge, such as `json`. Without one, the steps are no assets. `kinds.BYTECODE` stands for
+    `spirv`, `dxil` or both, as the asset's targets have them."""
     description: str = ""
-    """The asset's description in Dagster. `{}` is replaced by the shader or the set."""
+    """The asset's description in Dagster. `{}` is replaced by the shader or the set, and `{bytecode}`
+    by SPIR-V, DXIL or both."""
     signature: str = ""
     """Text near the start of its files, or of a module's last file, that tells them from a user's."""
     magic: tuple[bytes, ...] = ()
@@ -42,6 +44,8 @@ class Kind(Struct, frozen=True, eq=False):
     """Whether its files are named by a hash, so that a plan cannot list them, and are never removed."""
     suffixes_by_target: dict[str, tuple[str, ...]] = {}
     """The targets for which its files have other `suffixes`, as a module for Direct3D has."""
+    asset_names_by_target: dict[str, str] = {}
+    """The targets for which its steps have another `asset_name`, and so make an asset of their own."""
     from_spirv: bool = False
     """Whether its files are made from SPIR-V, so that a target with none does without them."""
     if_path_is_taken: str = (
@@ -64,9 +68,13 @@ class Kind(Struct, frozen=True, eq=False):
         """Whether its files stand among the user's own, so that one is replaced only if its content fits."""
         return bool(self.placed_by)
 
-    def asset(self, set_name: str, source: str | None = None) -> str:
+    def asset(self, set_name: str, source: str | None = None, target: str = "") -> str:
         """Returns the asset name of one shader's step, as in `forward/lit.frag.spv`, or else of the set's."""
-        return f"{set_name}/{self.asset_name.format(source or set_name)}"
+        return f"{set_name}/{self.asset_name_for(target).format(source or set_name)}"
+
+    def asset_name_for(self, target: str) -> str:
+        """Returns the `asset_name` that its steps have for one target."""
+        return self.asset_names_by_target.get(target, self.asset_name)
 
     def paths(self, target: str, set_name: str, module: str | None = None) -> list[str]:
         """Returns where in the output folder this kind's files go: those of one module, or else the set's."""

@@ -101,7 +101,7 @@ class Step(Struct, frozen=True, gc=False):
     subject: str
     """The file that messages without a place of their own are about: its shader, or a set's settings."""
     asset: str
-    """A path such as `forward/lit.frag.spv`, the same for every target."""
+    """A path such as `forward/lit.frag.spv`, which several targets may share."""
     id: str
     """Its `step_id`."""
     recipe: Recipe
@@ -134,7 +134,7 @@ class Step(Struct, frozen=True, gc=False):
     @property
     def shader_name(self) -> str:
         """What this step's asset calls its shader: `subject`, unless that is outside the project."""
-        return self.asset.partition("/")[2].removesuffix(self.kind.asset_name.format(""))
+        return self.asset.partition("/")[2].removesuffix(self.kind.asset_name_for(self.partition).format(""))
 
     @property
     def name(self) -> str:

@@ -115,7 +115,7 @@ def recover_ledger(outputs: Outputs, project: Project) -> None:
 def is_ours(file: Path, kind: Kind | None) -> bool:
     """Returns whether a file's content shows it to be an output of this kind, which a build may replace.
 
-    With None it may be of any kind that stands among the user's files. A `.spv` file in the output folder
+    With None it may be of any kind that stands among the user's files. A module in the output folder
     must have a manifest of ours beside it.
     """
     if kind is None:
@@ -148,13 +148,14 @@ def _published_earlier(out: Path) -> Iterator[tuple[str, str, Kind]]:
         for kind in (known for known in KINDS.values() if known.scope == "shader" and known.suffixes):
             paths = kind.paths(target, set_name, module)
             if _has_signature(out / paths[-1], kind):
-                yield from ((path, step_id(target, kind.asset(set_name, source)), kind) for path in paths)
+                owner = step_id(target, kind.asset(set_name, source, target))
+                yield from ((path, owner, kind) for path in paths)
     for target, set_name in sets:
         for file in out.glob(f"{target}/{set_name}*"):
             ending = file.name.removeprefix(set_name)
             for kind in KINDS.values():
                 if kind.scope == "set" and _ends_like(ending, kind) and _has_signature(file, kind):
-                    yield f"{target}/{file.name}", step_id(target, kind.asset(set_name)), kind
+                    yield f"{target}/{file.name}", step_id(target, kind.asset(set_name, target=target)), kind
 
 
 def _ends_like(ending: str, kind: Kind) -> bool:
@@ -165,7 +166,7 @@ def _ends_like(ending: str, kind: Kind) -> bool:
 
 
 def _modules_with_manifests(out: Path) -> Iterator[tuple[str, str, str, str]]:
-    """Yields the target, set, source and module path of each `.spv` file that has a matching manifest.
+    """Yields the target, set, source and module path of each module that has a matching manifest.
 
     The manifest must have the module's hash, and name the target and the source that its place implies.
     """
@@ -177,12 +178,12 @@ def _modules_with_manifests(out: Path) -> Iterator[tuple[str, str, str, str]]:
         if printable(name := set_name + module) != name:  # No build makes such a name.
             continue
         try:
-            spirv = out.joinpath(*EDITED.paths(target, set_name, module)).read_bytes()
+            code = out.joinpath(*EDITED.paths(target, set_name, module)).read_bytes()
             found = manifest.decode(file.read_bytes(), "")
         except (ShaderError, OSError):
             continue
         in_place = found.target == target and f"{module}.".startswith(f"{found.source}.")
-        if found.source and in_place and digest(spirv) == found.sha256:
+        if found.source and in_place and digest(code) == found.sha256:
             yield target, set_name, found.source, module
 
 

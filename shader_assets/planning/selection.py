@@ -1,6 +1,6 @@
 """Finds the steps that the globs of `--select` ask for."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from msgspec import structs
 
@@ -135,24 +135,25 @@ def _has_all_needs(step: Step, ids: set[str]) -> bool:
 def _with_matching_modules(shader_set: ShaderSet, shader: Shader, globs: GlobIndex[None]) -> Shader | None:
     """Returns the shader, narrowed to the modules that the globs match, or None if they match none."""
     modules = {name.path: name for target in shader.targets for name in shader.modules(target)}
+    suffixes = {"", *(TARGETS[target].suffix for target in shader.targets)}
     only = [
         path
         for path, name in modules.items()
-        if any(_matching(globs, shader_set.name, spelling) for spelling in _spellings(name))
+        if any(_matching(globs, shader_set.name, spelling) for spelling in _spellings(name, suffixes))
     ]
     if not only:
         return None
     return shader if len(only) == len(modules) else structs.replace(shader, only=tuple(only))
 
 
-def _spellings(name: ModuleName) -> set[str]:
+def _spellings(name: ModuleName, suffixes: Iterable[str]) -> set[str]:
     """Returns the names by which a glob may match a module.
 
-    They are its path, and that path with the variant's name written out in full, each with and without
-    `.spv`.
+    They are its path, and that path with the variant's name written out in full, each with each of
+    `suffixes`, such as `.spv`.
     """
     full = name if name.named else structs.replace(name, variant=full_name(name.axes))
-    return {name.path, f"{name.path}.spv", full.path, f"{full.path}.spv"}
+    return {path + suffix for path in (name.path, full.path) for suffix in suffixes}
 
 
 def _replanned(

@@ -32,6 +32,11 @@ class Target(Struct, frozen=True):
         return ".dxil" if self.is_dxil else ".spv"
 
     @property
+    def bytecode(self) -> str:
+        """What its modules are, as messages and pages call it: `SPIR-V` or `DXIL`."""
+        return "DXIL" if self.is_dxil else "SPIR-V"
+
+    @property
     def obeys_vulkan(self) -> bool:
         """Whether its edited modules are valid for Vulkan, and so may serve another target too."""
         return self.env.startswith("vulkan")

@@ -69,7 +69,7 @@ class SetPlan:
 
     def asset(self, kind: Kind, shader: Shader | None = None) -> str:
         """Returns the asset name of a shader's step of this kind, or of the set's, for use in `needs`."""
-        return kind.asset(self.set.name, shader.name if shader else None)
+        return kind.asset(self.set.name, shader.name if shader else None, self.target)
 
     def asset_at(self, kind: Kind, path: str) -> str:
         """Returns the asset name of the step of this kind for the shader whose source is at `path`."""

@@ -1,22 +1,74 @@
-from tests.support import dxc
-from tests.support.deployment import Deployment, key, made
+"""The target d3d12 as a partition, alone and beside Vulkan."""
 
-ASSET = "shaders/a.comp.hlsl.compiled"
+import re
+
+from tests.support import direct3d
+from tests.support.deployment import TARGET, Deployment, edit, key, made, rows, verdicts
+
+COMPILED, SPIRV, DXIL, MANIFEST = (
+    f"shaders/blur.comp.hlsl.{suffix}" for suffix in ("compiled", "spv", "dxil", "json")
+)
 
 
-def test_dxil_is_an_asset_that_follows_its_source_and_includes(workspace, instance):
-    source = '#define HEADER "a.h"\n#include HEADER\n#ifdef D3D\n#include "d3d.h"\n#endif\n'
-    source += "[numthreads(1, 1, 1)] void main() {}"
-    workspace.write({"a.comp.hlsl": source, "a.h": "", "d3d.h": ""})
-    settings = "cache = '../cache'\ntargets = ['d3d12']\nemit = []\ndxil_defines.D3D = 1"
-    workspace.configure(f"tools.dxc = '{dxc.program()}'\n{settings}")
-    deployment = Deployment(workspace, instance)
-    assert deployment.graph.get(key(ASSET)).parent_keys == {
-        key(f"source/{name}") for name in ("a.comp.hlsl", "a.h", "d3d.h")
-    }
-    assert ASSET in made(deployment.run(target="d3d12"))
-    assert deployment.metadata("shaders/a.comp.hlsl.spv", "d3d12")["path"].endswith("a.comp.hlsl.main.dxil")
+def columns(deployment, name, target):
+    schema = deployment.metadata(name, target)["dagster/column_schema"]
+    return {column.name: (column.type, column.description) for column in schema.columns}
+
+
+def test_alone_its_pages_speak_of_direct3d_and_follow_its_includes(workspace, instance):
+    deployment = Deployment(direct3d.project(workspace, settings="emit = []"), instance)
+    graph = deployment.graph
+    assert graph.get(key(COMPILED)).parent_keys == {key(f"source/{name}") for name in direct3d.FILES}
+    assert made(*deployment.settle()) == {COMPILED, DXIL, MANIFEST, "report"}
+    assert graph.get(key(DXIL)).kinds == graph.get(key(COMPILED)).kinds == {"dxil"}
+    assert graph.get(key("source/blur.comp.hlsl")).metadata["DXIL in shaders"].value == key(DXIL)
+
+    page = deployment.metadata(DXIL, "d3d12")
+    module = workspace.out / "d3d12/shaders/blur.comp.hlsl.main.dxil"
+    assert (page["path"], page["size_bytes"]) == (str(module), module.stat().st_size)
+    assert (page["shader_model"], page["descriptors"]) == ("6.6", 4)
+    assert rows(page["features"]) == [("D3D_SHADER_REQUIRES_WAVE_OPS",)]
+    shown = columns(deployment, DXIL, "d3d12")
+    assert shown["source"] == ("Texture2D[2]", "t3, space1")
+    assert shown["Params.offset"] == ("float32x2", "offset 4, size 8")
+    assert shown["root signature[0]"] == ("constants", "b0, space0, size 12, visibility ALL")
+    assert shown["root signature[1]"] == ("table", "t3 to t4, space1; u1, space0, visibility ALL")
+    assert shown["root signature.samplers[0]"][1].startswith("s2, space0, ")
+    texts = [graph.get(name).description for name in graph.get_all_asset_keys()]
+    texts += [str(deployment.metadata(name, "d3d12")) for name in (COMPILED, DXIL, MANIFEST, "report")]
+    assert re.findall(r"(?i)spir-?v|\.spv|vulkan|push.(?:bytes|const)|\bset \d", " ".join(texts)) == []
 
     workspace.write({"d3d.h": "#define MORE"})
-    assert made(*deployment.settle()) == {ASSET}
-    assert deployment.unsynced() == set()
+    assert made(*deployment.settle()) - {"report"} == {COMPILED}
+    assert deployment.unsynced("d3d12") == set()
+
+
+def test_beside_vulkan_each_kind_of_module_has_its_own_asset(workspace, instance):
+    deployment = Deployment(direct3d.project(workspace, direct3d.BOTH, "emit = []"), instance)
+    assert all(run.success for run in deployment.settle())
+    assert deployment.graph.get(key(MANIFEST)).parent_keys == {key(COMPILED), key(SPIRV), key(DXIL)}
+    assert deployment.graph.get(key(COMPILED)).kinds == {"spirv", "dxil"}
+    assert columns(deployment, SPIRV, TARGET)["source"][1] == "set 1, binding 3"
+    assert columns(deployment, MANIFEST, "d3d12")["source"][1] == "t3, space1"
+    assert deployment.metadata(DXIL, TARGET)["reason"].startswith("not built for ")
+
+    workspace.write({"d3d.h": "#error only for Direct3D"})
+    deployment.settle()
+    assert DXIL in deployment.shown_as_failed("d3d12") and deployment.shown_as_failed(TARGET) == set()
+
+    workspace.write({"d3d.h": ""})
+    edit(workspace, "blur.comp.hlsl", "float gain; float2 offset;", "float2 offset; float gain;")
+    runs = [run for run in deployment.settle() if run.dagster_run.tags["dagster/partition"] == "d3d12"]
+    assert verdicts(*runs)["shaders_compatible_layout"].description.startswith("Breaking: blur.comp.hlsl")
+    assert deployment.unsynced("d3d12") == deployment.unsynced(TARGET) == set()
+    assert deployment.shown_as_failed("d3d12") == set()
+
+
+def test_a_sets_modules_are_one_asset(workspace, instance):
+    direct3d.project(workspace, settings="emit = []\ndagster.assets = 'set'")
+    deployment = Deployment(
+        workspace.write({"b.comp.hlsl": "[numthreads(1, 1, 1)] void main() {}"}), instance
+    )
+    assert deployment.run(target="d3d12").success
+    listed = rows(deployment.metadata("shaders/modules.dxil", "d3d12")["modules"])
+    assert [row[0] for row in listed] == ["blur.comp.hlsl.main.dxil", "b.comp.hlsl.main.dxil"]

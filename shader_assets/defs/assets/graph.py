@@ -22,6 +22,7 @@ from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.project.lineage import Lineage
 from shader_assets.project.model import DagsterSettings
+from shader_assets.spirv.target import TARGETS
 
 REPORT = "report"
 """The name of the one asset that is about the whole project."""
@@ -59,6 +60,8 @@ class Asset(Struct, frozen=True):
     """The source assets that it is compiled from."""
     code_version: str
     """A hash of its steps' settings."""
+    bytecodes: tuple[str, ...] = ()
+    """`SPIR-V`, `DXIL` or both: what the modules of its targets are."""
 
 
 class Source(Struct, frozen=True):
@@ -141,7 +144,8 @@ class Graph:
         asset_steps = [step for step in self.planned.steps if step.kind.is_asset]
         for step in asset_steps:
             is_merged = self._per_set and step.scope == "shader"
-            self._asset_of[step.asset] = step.kind.asset(step.set, MODULES) if is_merged else step.asset
+            name = step.kind.asset(step.set, MODULES, step.partition) if is_merged else step.asset
+            self._asset_of[step.asset] = name
         by_asset = grouped(asset_steps, lambda step: self._asset_of[step.asset])
         found = {name: self._asset(name, steps) for name, steps in by_asset.items()}
         checks = list(self._checks(found))
@@ -188,6 +192,7 @@ class Graph:
             deps=self._deps(parts),
             sources=self._sources(first.set, roots) if roots else (),
             code_version=short_hash(settings),
+            bytecodes=tuple(sorted({TARGETS[step.partition].bytecode for step in steps}, reverse=True)),
         )
 
     def _with_helper_steps(self, steps: Sequence[Step]) -> list[Step]:
@@ -293,7 +298,7 @@ class Graph:
         return [warning for warning in self.project.warnings if warning.text.startswith(starts)]
 
     def manifest_of(self, name: str) -> str | None:
-        """Returns the manifest asset whose layout the `.spv` asset `name` shows too. Others have none."""
+        """Returns the manifest asset whose layout a `.spv` or `.dxil` asset shows too. Others have none."""
         asset = self.assets[name]
         manifest = kinds.MANIFEST.asset(asset.set, asset.shader or MODULES)
         return manifest if asset.kind is kinds.EDITED and manifest in self.assets else None

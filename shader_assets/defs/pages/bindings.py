@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from shader_assets.base.grouping import grouped
 from shader_assets.defs.pages import variants
-from shader_assets.layout.model import Layout, Member
+from shader_assets.layout.model import Descriptor, DescriptorRange, Layout, Member, RootSignature, slot_text
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.type_names import parse_type
 
@@ -25,7 +25,7 @@ class _Declaration(Struct, frozen=True):
     facts: str
     """Such as `offset 0, size 12`."""
     where: str = ""
-    """Such as `set 0, binding 1` or `push constants`. Empty for a member."""
+    """Such as `set 0, binding 1`, `t3, space1` or `push constants`. Empty for a member."""
 
 
 class Row(Struct, frozen=True):
@@ -105,15 +105,13 @@ def _by_name(layout: Layout) -> dict[str, _Declaration]:
 
 
 def _declarations(layout: Layout) -> Iterator[_Declaration]:
-    """Yields what one module declares: descriptors and blocks with their members, and constants."""
+    """Yields what one module declares: descriptors and blocks with members, constants, root signatures."""
     for descriptor in layout.descriptors:
-        kind = descriptor.type if descriptor.count == 1 else f"{descriptor.type}[{descriptor.count or ''}]"
         members = descriptor.members or ()
         size = "" if descriptor.size is None else _size(descriptor.size, members)
         facts = _listed(size + " each" * bool(size and descriptor.count != 1), _defaults(descriptor.spec_ids))
-        yield _Declaration(
-            descriptor.name, kind, facts, f"set {descriptor.set}, binding {descriptor.binding}"
-        )
+        facts = _listed(facts, "with a counter" * descriptor.counter)
+        yield _Declaration(descriptor.name, _type(descriptor), facts, descriptor.where.strip("()"))
         yield from _members(members, descriptor.name, 0)
     for push in layout.push_constants:
         end = f"ends at {push.offset + push.size}" if push.offset else ""
@@ -130,6 +128,37 @@ def _declarations(layout: Layout) -> Iterator[_Declaration]:
             yield _Declaration(
                 constant.name, constant.type, f"size {constant.size}", f"constant {constant.id}"
             )
+    if layout.root_signature:
+        yield from _root_signature("root signature", layout.root_signature)
+    for subobject in layout.subobjects:
+        if subobject.root_signature:
+            yield from _root_signature(subobject.name, subobject.root_signature)
+
+
+def _type(descriptor: Descriptor) -> str:
+    """Returns a descriptor's type in its API's words, such as `sampled_image[4]` or `Texture2D[4]`."""
+    element = descriptor.hlsl_type or descriptor.type
+    return element if descriptor.count == 1 else f"{element}[{descriptor.count or ''}]"
+
+
+def _root_signature(name: str, signature: RootSignature) -> Iterator[_Declaration]:
+    """Yields a root signature, each of its parameters by the index that the host sets, and its samplers."""
+    yield _Declaration(name, "root signature", _listed(*signature.flags), f"version {signature.version}")
+    for index, parameter in enumerate(signature.parameters):
+        size = "" if parameter.size is None else f"size {parameter.size}"
+        facts = _listed("; ".join(map(_range, parameter.ranges)), size, f"visibility {parameter.visibility}")
+        yield _Declaration(f"{name}[{index}]", parameter.type, facts)
+    for index, sampler in enumerate(signature.static_samplers):
+        where = slot_text((sampler.set, "s", sampler.binding)).strip("()")
+        facts = _listed(where, sampler.filter, f"visibility {sampler.visibility}")
+        yield _Declaration(f"{name}.samplers[{index}]", "static sampler", facts)
+
+
+def _range(found: DescriptorRange) -> str:
+    """Returns the registers of a root parameter's range: `b0, space0`, `t0 to t3, space1` or `t4 on, ...`."""
+    last = " on" if found.count is None else f" to {found.register}{found.binding + found.count - 1}"
+    offset = "" if found.offset is None else f"offset {found.offset}"
+    return _listed(f"{found.register}{found.binding}{last * (found.count != 1)}", f"space{found.set}", offset)
 
 
 def _members(members: Iterable[Member], parent: str, start: int) -> Iterator[_Declaration]:

@@ -20,6 +20,8 @@ from shader_assets.engine.step import Outcome, Record
 from shader_assets.layout.diff import Diff
 from shader_assets.layout.figures import FIGURES
 from shader_assets.layout.model import Layout
+from shader_assets.report.model import natural
+from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.values import CompiledModule, EditedModule, ModuleLayout, modules_of
 
 Metadata = dict[str, str | int | float | dg.MetadataValue[Any]]
@@ -84,24 +86,38 @@ def compiled(outcomes: Sequence[Outcome]) -> Metadata:
 def edited(
     outcomes: Sequence[Outcome], compiling: Sequence[Outcome], layout: Callable[[Digest], Layout]
 ) -> Metadata:
-    """Returns the metadata of a `.spv` asset: its figures, variants and times, and its layout under Columns.
+    """Returns the metadata of a `.spv` or `.dxil` asset: its figures, variants, times and layout.
 
     `compiling` are the outcomes of the steps that compiled those modules, and `layout` loads a layout from
     the cache by its digest.
     """
     modules = modules_of(records(outcomes), EditedModule)
+    target = TARGETS[outcomes[0].step.partition]
+    layouts = [(module.name, layout(module.binary.host_interface)) for module in modules]
     found: Metadata = {
         figure.metadata_key: figure.combine(module.binary.figures[figure.name] for module in modules)
         for figure in FIGURES
     }
+    if target.is_dxil:
+        del found["push_bytes"]  # Direct3D has no push constants.
+        found |= _direct3d_needs([own for _, own in layouts])
     if len(modules) > 1:
-        found |= {"module_count": len(modules), "modules": _modules(modules)}
+        found |= {"module_count": len(modules), "modules": _modules(modules, target.suffix)}
     found |= {"compile_ms": _milliseconds(compiling), "edit_ms": _milliseconds(outcomes)}
-    layouts = [(module.name, layout(module.binary.host_interface)) for module in modules]
     return found | _columns(bindings.rows(layouts))
 
 
-def _modules(modules: Sequence[EditedModule]) -> dg.MetadataValue[Any]:
+def _direct3d_needs(layouts: Sequence[Layout]) -> Metadata:
+    """Returns the metadata that says what a device needs to run all these DXIL modules."""
+    models = (layout.shader_model or "" for layout in layouts)
+    features = sorted({feature for layout in layouts for feature in layout.features})
+    return {
+        "shader_model": max(models, key=natural, default="none"),
+        "features": table(("Feature",), zip(features)),
+    }
+
+
+def _modules(modules: Sequence[EditedModule], suffix: str) -> dg.MetadataValue[Any]:
     """Returns a table of several modules' figures, the largest module first.
 
     The page has little room for it. So one shader's modules go by their variants, and a figure whose highest
@@ -113,7 +129,7 @@ def _modules(modules: Sequence[EditedModule]) -> dg.MetadataValue[Any]:
             "Variant": [module.name.label or UNNAMED for module in ranked]
         }
     else:
-        columns = {"File": [f"{module.name.path}.spv" for module in ranked]}
+        columns = {"File": [module.name.path + suffix for module in ranked]}
     for figure in FIGURES:
         values = [module.binary.figures[figure.name] for module in ranked]
         if figure.combine is sum or len(set(values)) > 1:

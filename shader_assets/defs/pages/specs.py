@@ -11,17 +11,23 @@ import dagster as dg
 from shader_assets.defs.assets.graph import MODULES, Asset, Source
 from shader_assets.defs.assets.loaded import LoadedProject
 from shader_assets.defs.pages import text
-from shader_assets.kinds import EDITED
+from shader_assets.kinds import BYTECODE, EDITED
 from shader_assets.project.model import CONFIG
+from shader_assets.spirv.target import TARGETS
 
-_SEE_SPIRV = "To see its bindings, sizes and variants, follow the link to its `.spv` asset under Metadata."
+_SEE_MODULES = "To see its bindings, sizes and variants, follow the link to its {} asset under Metadata."
 _SEE_LINEAGE = "The Lineage tab shows what is built from it."
-_SPIRV_LEGEND = (
+_BADGES = {"SPIR-V": "spirv", "DXIL": "dxil"}
+_LEGEND = (
     "**Columns** lists its bindings and their members, with offsets and sizes in bytes. "
     "**Metadata** has its size, instruction count and build times, summed over any variants, "
-    "which `modules` lists. `descriptors` and `push_bytes` (where the push constants end) "
-    "are the highest of any variant."
+    "which `modules` lists. "
 )
+_LEGEND_ENDS = {
+    "SPIR-V": "`descriptors` and `push_bytes` (where the push constants end) are the highest of any variant.",
+    "DXIL": "`descriptors` and `shader_model` are the highest of any variant, and `features` are what any "
+    "needs of the device. The parts of a root signature follow the bindings under Columns.",
+}
 
 
 def _source_link(loaded: LoadedProject, path: str) -> dict[str, object]:
@@ -49,24 +55,26 @@ def _translated(loaded: LoadedProject, name: str) -> dict[str, Any]:
 def of_source(loaded: LoadedProject, source: Source) -> dg.AssetSpec:
     """Returns the spec of a source asset, which has no partitions and which no run builds.
 
-    A shader's page links to its `.spv` asset in each set that builds it.
+    A shader's page links to its `.spv` and `.dxil` assets in each set that builds it.
     """
     graph = loaded.graph
     if graph.project.dagster.assets == "set":
         path, description = CONFIG, f"The shaders and includes of the set {source.set}."
-        built = {name: EDITED.asset(name, MODULES) for name in graph.sets if name == source.set}
+        built = {name: MODULES for name in graph.sets if name == source.set}
     else:
         path = source.files[0]
         description = f"The {'shader' if source.set else 'include'} {text.code(path)}."
-        built = {name: EDITED.asset(name, graph.aliases.get((name, path), path)) for name in graph.sets}
-    links = {
-        f"SPIR-V in {set_name}": dg.MetadataValue.asset(loaded.names.key(name))
-        for set_name, name in built.items()
-        if name in graph.assets
-    }
+        built = {name: graph.aliases.get((name, path), path) for name in graph.sets}
+    links, suffixes = dict[str, object](), dict[str, None]()
+    for target in map(TARGETS.__getitem__, graph.project.targets):
+        for set_name, shader in built.items():
+            if (name := EDITED.asset(set_name, shader, target.name)) in graph.assets:
+                links[f"{target.bytecode} in {set_name}"] = dg.MetadataValue.asset(loaded.names.key(name))
+                suffixes[text.code(target.suffix)] = None
+    advice = _SEE_MODULES.format(" or ".join(suffixes)) if links else _SEE_LINEAGE
     return dg.AssetSpec(
         **_translated(loaded, source.name),
-        description=f"{description}\n\n{_SEE_SPIRV if links else _SEE_LINEAGE}",
+        description=f"{description}\n\n{advice}",
         kinds={source.language},
         metadata=links | _source_link(loaded, path),
     )
@@ -90,12 +98,15 @@ def of_built_asset(loaded: LoadedProject, asset: Asset) -> dg.AssetSpec:
     """Returns the spec of an asset that runs build, with one partition for each target."""
     file = asset.shader or CONFIG
     subject = text.code(asset.shader) if asset.shader else f"the set {text.code(asset.set)}"
-    description = asset.kind.description.format(subject)
+    description = asset.kind.description.format(subject, bytecode=" and ".join(asset.bytecodes))
+    if asset.kind.name == EDITED.name:
+        description += f"\n\n{_LEGEND}{''.join(_LEGEND_ENDS[name] for name in asset.bytecodes)}"
+    label = asset.kind.label
     return dg.AssetSpec(
         **_translated(loaded, asset.name),
         deps=[loaded.names.key(name) for name in (*asset.sources, *asset.deps)],
-        description=f"{description}\n\n{_SPIRV_LEGEND}" if asset.kind.name == EDITED.name else description,
-        kinds={asset.kind.label},
+        description=description,
+        kinds={_BADGES[name] for name in asset.bytecodes} if label == BYTECODE else {label},
         metadata=_source_link(loaded, loaded.graph.outside_paths.get((asset.set, file), file)),
         code_version=asset.code_version,
         partitions_def=loaded.partitions,

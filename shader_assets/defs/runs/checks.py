@@ -20,7 +20,7 @@ from shader_assets.layout.diff import Diff
 from shader_assets.steps.values import EditedModule, modules_of
 
 DESCRIPTIONS = {
-    "validation": "Checks that every shader of the set compiles to valid SPIR-V.",
+    "validation": "Checks that every shader of the set compiles to valid modules.",
     "compatible_layout": "Warns when a layout has changed so that your program must be rebuilt. "
     "The warning stays until you undo the change, or run the job `accept_layouts`.",
     "compatible_sets": "Warns when a whole set has been removed or renamed. "
