@@ -48,7 +48,7 @@ _PATH = click.Path(exists=True, path_type=Path)
 def command(old: Path | None, new: Path | None, as_json: bool, since: str | None, **rest: Any) -> None:
     """Show whether a shader change breaks your host code.
 
-    `diff OLD NEW` compares two SPIR-V files, two manifests or two output folders.
+    `diff OLD NEW` compares two SPIR-V or DXIL files, two manifests or two output folders.
     `diff --since REV [PROJECT]` builds a project as it is now and as it was at a git revision, and compares
     the two without writing to the output folder.
 

@@ -1,4 +1,4 @@
-"""The command `shader-assets reflect`, which prints the manifest of one SPIR-V file."""
+"""The command `shader-assets reflect`, which prints the manifest of one SPIR-V or DXIL file."""
 
 import click
 
@@ -7,9 +7,9 @@ from shader_assets.layout import files, manifest
 
 
 @click.command("reflect", epilog=options.examples("reflect lit.frag.spv"))
-@click.argument("module", metavar="FILE.spv", type=options.EXISTING_FILE)
+@click.argument("module", metavar="FILE", type=options.EXISTING_FILE)
 def command(module: str) -> None:
-    """Print the layout of a SPIR-V file as JSON.
+    """Print the layout of a SPIR-V or DXIL file as JSON.
 
     The result is the file's manifest, as a build writes it: descriptors, push constants, inputs, outputs
     and so on. The file may come from any compiler, and no project is needed.

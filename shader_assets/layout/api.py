@@ -100,14 +100,17 @@ class Reflection(Manifest, frozen=True, kw_only=True):
 
 
 def reflect(source: bytes | str | os.PathLike[str]) -> Reflection:
-    """Returns the layout and the declarations of a SPIR-V module, which is given as bytes or as a path.
+    """Returns the layout and the declarations of a module, which is given as bytes or as a path.
 
+    DXIL has only the layout: its `types`, `variables` and decorations are empty.
     Raises ShaderAssetsError if the file cannot be read or the module is malformed.
     """
     if isinstance(source, bytes | bytearray | memoryview):
         module, manifest = reflect_bytes(bytes(source))
     else:
         module, manifest = reflect_bytes(read_bytes(source), os.fspath(source))
+    if module is None:
+        return Reflection(**structs.asdict(manifest), types={}, variables=(), decorations_by_id={})
     declarations = Declarations(module)
     reader = TypeReader(declarations)
     types = [i for i in declarations.declared.values() if grammar.op_name(i.op).startswith("OpType")]

@@ -1,5 +1,6 @@
 """Gives the verdict of `shader-assets diff OLD NEW` on two files or two folders."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -16,7 +17,7 @@ from shader_assets.layout.diff import Change, Diff, compare
 from shader_assets.layout.manifest import Manifest
 from shader_assets.layout.model import Member
 from shader_assets.layout.reflect import reflect
-from shader_assets.layout.verdict import BuildLayouts, judge, overall_verdict, unseen_registers
+from shader_assets.layout.verdict import BuildLayouts, judge, overall_verdict
 from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import TARGETS
 
@@ -116,9 +117,7 @@ class _Comparison:
             if name not in self._unreadable and not name.startswith(pipelines)
         }
         for name in sorted(before.modules.keys() & after.modules.keys() & verdicts.keys()):
-            gaps = [*_stripped(before.modules[name], after.modules[name], verdicts[name])]
-            if _dxil(old, name) != _dxil(new, name):
-                gaps += unseen_registers(after.modules[name], verdicts[name])
+            gaps = _stripped(before.modules[name], after.modules[name], verdicts[name])
             self.gaps += [f"{name}: {gap}" for gap in gaps]
         return overall_verdict(verdicts)
 
@@ -165,12 +164,6 @@ def _set_folder(path: Path, module: Manifest) -> Path | None:
     return folder if printable(path.relative_to(folder).as_posix()).startswith(module.source) else None
 
 
-def _dxil(folder: Path, name: str) -> bytes | None:
-    """Returns the hash of the DXIL beside a module, or None if it has none."""
-    path = folder / f"{name}.dxil"
-    return hashlib.sha256(files.read_bytes(path)).digest() if os.path.isfile(path) else None
-
-
 def _equally_nameless(pair: tuple[Manifest, Manifest], paths: tuple[Path, Path]) -> tuple[Manifest, Manifest]:
     """Returns the manifests to compare for two modules, which are at `paths` with the suffix `.spv`.
 
@@ -179,6 +172,8 @@ def _equally_nameless(pair: tuple[Manifest, Manifest], paths: tuple[Path, Path])
     """
     if all(side.source for side in pair) or compare(*pair).change != "breaking":
         return pair
+    if any(side.shader_model for side in pair):
+        return _equally_bare_dxil(pair, paths) if all(side.shader_model for side in pair) else pair
     spv_files = [Path(re.sub(r"(\.json|\.spv)?$", ".spv", str(path), count=1)) for path in paths]
     try:
         data = [files.read_bytes(path) for path in spv_files]
@@ -197,18 +192,52 @@ def _equally_nameless(pair: tuple[Manifest, Manifest], paths: tuple[Path, Path])
     return old, new
 
 
+def _equally_bare_dxil(
+    pair: tuple[Manifest, Manifest], paths: tuple[Path, Path]
+) -> tuple[Manifest, Manifest]:
+    """Returns the manifests to compare for two DXIL modules, of which one at least has no manifest file.
+
+    The other then loses what only its source said, and its names too if the first is stripped.
+    """
+    from shader_assets.layout.direct3d.nameless import is_nameless, without_names
+
+    def bare(side: Manifest, path: Path) -> Manifest:
+        """Returns what a module's own file says of it, if that is there and has its names."""
+        with contextlib.suppress(ShaderAssetsError):
+            found = files.read_file(Path(re.sub(r"(\.json|\.dxil)?$", ".dxil", str(path), count=1)))
+            if found.sha256 == side.sha256 and not is_nameless(found.layout):
+                return found
+        return side
+
+    if any(is_nameless(side.layout) for side in pair):
+        old, new = (manifest.make(without_names(side.layout), sha256=side.sha256) for side in pair)
+    else:
+        old, new = (bare(side, path) if side.source else side for side, path in zip(pair, paths, strict=True))
+    return old, new
+
+
 def _stripped(old: Manifest, new: Manifest, found: Diff) -> Iterator[str]:
     """Yields a sentence if two modules differ, and lack the names that would show two parts to have swapped.
 
     A module that a build published has those names in its manifest.
     """
-    is_bare = any(module.source is None and _has_nameless_twins(module) for module in (old, new))
-    if is_bare and found.change != "breaking" and old.sha256 != new.sha256:
+    if found.change == "breaking" or old.sha256 == new.sha256:
+        return
+    if any(module.source is None and _has_nameless_twins(module) for module in (old, new)):
         yield "it is stripped, so two members or bindings of one type may have swapped: compare manifests"
 
 
 def _has_nameless_twins(module: Manifest) -> bool:
-    """Returns whether a module has two parts that only their names could tell apart, and lacks those."""
+    """Returns whether a module has two parts that only their names could tell apart, and lacks those.
+
+    Stripped DXIL has no members at all, so any buffer may have such parts.
+    """
+    if module.shader_model:
+        from shader_assets.layout.direct3d.nameless import is_nameless, lacks_members
+
+        kinds = Counter((d.hlsl_type, d.count, d.image) for d in module.descriptors)
+        has_twins = len(kinds) < len(module.descriptors)
+        return is_nameless(module.layout) and (has_twins or any(map(lacks_members, module.descriptors)))
     lists: list[Sequence[tuple[str, Hashable]]] = [
         [(d.name, (d.type, d.count, d.image, d.members)) for d in module.descriptors],
         [(constant.name, constant.type) for constant in module.spec_constants],

@@ -30,6 +30,7 @@ from shader_assets.layout.model import (
     PushBlock,
     Range,
     Variable,
+    slot_text,
 )
 from shader_assets.layout.slots import Slot, SlotMap
 from shader_assets.spirv.target import TARGETS
@@ -60,6 +61,9 @@ def compare(old: Manifest, new: Manifest) -> Diff:
     It compares the layouts, and gives `code` if only the module's bytes differ. Pipelines are not considered:
     `verdict.judge` adds those.
     """
+    if bool(old.shader_model) != bool(new.shader_model):
+        was, now = ("DXIL" if side.shader_model else "SPIR-V" for side in (old, new))
+        return _breaking(f"the module was {was} and is now {now}, so their layouts are not compared")
     same_code = old.sha256 == new.sha256
     if same_code and (old.source is None) != (new.source is None):
         # A module against its own manifest, which knows what optimising and stripping took out.
@@ -123,11 +127,12 @@ def compare_layouts(old: Layout, new: Layout, target: str | None = None) -> Diff
     """
     if old == new:
         return Diff()
+    is_dxil = bool(new.shader_model)
     found = worst(
         [
-            *_compare_descriptors(old.descriptors, new.descriptors),
+            *(_compare_dxil(old, new) if is_dxil else _compare_descriptors(old.descriptors, new.descriptors)),
             *_compare_push_blocks(old, new),
-            *_compare_entry_points(old.entry_points, new.entry_points),
+            *_compare_entry_points(old.entry_points, new.entry_points, is_dxil),
             *_compare_referenced(old, new),
             *_compare_raw_types(old, new),
             *_compare_shader_records(old, new),
@@ -208,7 +213,9 @@ def _pair_up(
     return pairs, new
 
 
-def _compare_entry_points(old: Sequence[EntryPoint], new: Sequence[EntryPoint]) -> Iterator[Diff]:
+def _compare_entry_points(
+    old: Sequence[EntryPoint], new: Sequence[EntryPoint], is_dxil: bool
+) -> Iterator[Diff]:
     """Yields the differences in entry points: stages, workgroup sizes, inputs, outputs and resource use."""
     pairs, added = yield from _pair_up(old, new, "entry point ", lambda entry: entry.stage)
     yield from (_diff("compatible", f"entry point {entry.name} was added") for entry in added)
@@ -218,14 +225,18 @@ def _compare_entry_points(old: Sequence[EntryPoint], new: Sequence[EntryPoint]) 
         yield from _changed_fields(b.name, a, b, "workgroup_size_ids")
         yield from _changed(b.name, "changed input primitive", input_primitive(a), input_primitive(b))
         owner = f"{b.name}'s " if len(new) > 1 else ""
-        # Something has to feed a new input. Nothing has to read a new output.
+        # Something has to feed a new input. Nothing has to read a new output, but for a render target that a
+        # Direct3D pipeline state must list.
+        adding: Change = "breaking" if is_dxil and b.stage == "fragment" else "compatible"
         yield from _compare_variables(f"{owner}input ", a.inputs, b.inputs, "breaking")
-        yield from _compare_variables(f"{owner}output ", a.outputs, b.outputs, "compatible")
+        yield from _compare_variables(f"{owner}output ", a.outputs, b.outputs, adding)
         for verb, gained, had in (("now uses", b, a), ("no longer uses", a, b)):
             for number, binding in sorted({*gained.uses} - {*had.uses}):
                 yield _diff("code", f"{b.name} {verb} (set {number}, binding {binding})")
         yield from _compare_push_use(b.name, a.push_constant_range, b.push_constant_range)
-        if a.payloads and a.payloads != b.payloads:
+        if is_dxil and any(payload.kind != "task" for payload in {*b.payloads} - {*a.payloads}):
+            yield _breaking(f"{b.name} has a new or changed payload, which the state object has to allow for")
+        elif a.payloads and a.payloads != b.payloads:
             yield _diff("code", f"{b.name} changed its payloads, so reload its pipeline's stages together")
 
 
@@ -261,11 +272,44 @@ def _compare_variables(
     for a, b in pairs:
         name = label + b.name
         yield from _changed(name, "moved", f"location {a.location}", f"location {b.location}")
-        fields = ("type", "component", "index", "arrayed", "patch", "per_primitive", "spec_ids")
+        fields = ("type", "component", "index", "arrayed", "patch", "per_primitive", "spec_ids", "stream")
         yield from _changed_fields(name, a, b, *fields)
         yield from _changed(name, "changed interpolation", a.interpolation, b.interpolation, "compatible")
         if a.semantic and b.semantic:
             yield from _changed_fields(name, a, b, "semantic")
+
+
+def _compare_dxil(old: Layout, new: Layout) -> Iterator[Diff]:
+    """Yields the differences in two DXIL modules' resources, root signatures and other `statements`.
+
+    DXC drops a resource that the code does not use. So one that goes is harmless, and one that comes is
+    breaking, unless the root signature holds it as a static sampler.
+    """
+    from shader_assets.layout.direct3d.root_signatures import is_static_sampler
+    from shader_assets.layout.direct3d.statements import statements
+
+    was, now = statements(old), statements(new)
+    for subject in was | now:
+        if subject in was and subject in now:
+            yield from _changed(subject, "changed", was[subject], now[subject])
+        else:
+            yield _breaking(f"{subject} was {f'added as {now[subject]}' if subject in now else 'removed'}")
+    before, after = ([d for d in side.descriptors if not is_static_sampler(side, d)] for side in (old, new))
+    if {*old.descriptors} - {*before} != {*new.descriptors} - {*after}:
+        yield _diff("compatible", "the code uses other static samplers of its root signature")
+    old_names, names = {d.name for d in before}, {d.name for d in after}
+    renamed = {d.slot for d in after if d.name not in old_names}
+    gone = [d for d in before if d.name not in names and d.slot not in renamed]
+    yield from (_diff("compatible", f"{d.name} at {d.where} is no longer used") for d in gone)
+    yield from _compare_descriptors([d for d in before if d not in gone], after)
+    # In a library, each entry point may have a local root signature of its own.
+    had, kept = (
+        {e.name: e.slots for e in old.entry_points},
+        {d.slot for d in before} & {d.slot for d in after},
+    )
+    for entry in new.entry_points:
+        for slot in sorted(kept.intersection(entry.slots).difference(had.get(entry.name, entry.slots))):
+            yield _breaking(f"{entry.name} now uses {slot_text(slot)}, and the host has to bind it there")
 
 
 def _compare_descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -> Iterator[Diff]:
@@ -274,7 +318,7 @@ def _compare_descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -
     A new descriptor is breaking only if it is used, and is no mere alias of what the host binds already.
     """
     pairs, added = yield from _pair_up(old, new, "", lambda descriptor: descriptor.where)
-    bound = {(d.where, d.type, d.count, d.image) for d in old if not d.assigned}
+    bound = {(d.where, d.type, d.count, d.image) for d in old if not (d.assigned or d.register)}
     for d in added:
         text = f"{d.name} was added at {d.where}"
         # A block that is read says what the host's buffer has to hold.
@@ -290,7 +334,12 @@ def _compare_descriptors(old: Sequence[Descriptor], new: Sequence[Descriptor]) -
         old_count, new_count = ("unbounded" if d.count is None else d.count for d in (a, b))
         yield from _changed(b.name, "changed count", old_count, new_count)
         fields = ("type", "spec_ids", "image", "input_attachment_index", "type_name")
-        yield from _changed_fields(b.name, a, b, *fields)
+        yield from _changed_fields(b.name, a, b, *fields, "hlsl_type", "feedback")
+        if a.counter != b.counter:
+            needs = "now needs" if b.counter else "no longer needs"
+            yield _diff("breaking" if b.counter else "compatible", f"{b.name} {needs} a counter")
+        if not (a.members or b.members):  # Of stripped DXIL, only the size is known.
+            yield from _changed_fields(b.name, a, b, "size")
         # Barriers that were right for more access are right for less.
         change: Change = "compatible" if a.access is None or b.access == "none" else "breaking"
         old_access, new_access = (d.access or "read_write" for d in (a, b))
@@ -444,13 +493,17 @@ def _compare_exports(old: Layout, new: Layout) -> Iterator[Diff]:
 
 
 def _compare_device_needs(old: Layout, new: Layout, target: str | None) -> Iterator[Diff]:
-    """Yields a breaking `Diff` for each Vulkan feature or extension that only the new module needs.
+    """Yields a breaking `Diff` for each feature, extension or shader model that only the new module needs.
 
     Each SPIR-V capability or extension that came or went follows, as a change of code.
     """
     before, after = device_needs(old, target), device_needs(new, target)
     for name in sorted((after.features - before.features) | (after.extensions - before.extensions)):
-        yield _breaking(f"the host now has to enable {name} on its device")
+        yield _breaking(
+            f"the host now has to {'check for' if new.shader_model else 'enable'} {name} on its device"
+        )
+    change: Change = "breaking" if after.shader_model > before.shader_model else "code"
+    yield from _changed("the module", "changed shader model", old.shader_model, new.shader_model, change)
     for verb, gained, had in (("now needs", new, old), ("no longer needs", old, new)):
         for name in sorted({*gained.capabilities, *gained.extensions} - {*had.capabilities, *had.extensions}):
             yield _diff("code", f"the module {verb} {name}")

@@ -40,8 +40,11 @@ def descriptors_by_type(layout: "Layout") -> Counter[str]:
 
     An array counts its length, or 1 if it is unbounded. Aliases of one binding count once.
     """
+    from shader_assets.layout.model import NO_REGISTER
+
     slots = {
-        (found.set, found.binding, found.type): found.count or 1 for found in layout.as_compiled().descriptors
+        (found.slot, found.name if found.binding == NO_REGISTER else "", found.type): found.count or 1
+        for found in layout.as_compiled().descriptors
     }
     counts = Counter[str]()
     for (_, _, kind), count in slots.items():
@@ -57,7 +60,12 @@ def _instructions(spirv: bytes, _: "Layout") -> int:
 
 
 def _push_bytes(_: bytes, layout: "Layout") -> int:
-    """Returns the offset in bytes at which a module's push constants end, or 0 if it has none."""
+    """Returns the offset in bytes at which a module's push constants end, or 0 if it has none.
+
+    For DXIL it returns the size of all the root constants in the module's root signature.
+    """
+    if layout.root_signature:
+        return sum(parameter.size or 0 for parameter in layout.root_signature.parameters)
     return max((block.offset + block.size for block in layout.push_constants), default=0)
 
 

@@ -22,6 +22,7 @@ from shader_assets.spirv.module import MAGIC, Module
 
 PIPELINES = "_pipelines.json"
 SLOTS = ".slots.json"
+_DXIL_START = b"DXBC"
 _OUR_START = b'{"format":"shader-assets.'
 _Document = TypeVar("_Document")
 
@@ -54,24 +55,37 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     return data
 
 
-def reflect_bytes(data: bytes, path: str | None = None) -> tuple[Module, Manifest]:
-    """Returns the parsed module in `data`, and its manifest. Raises ShaderError, naming any `path`."""
+def reflect_bytes(data: bytes, path: str | None = None) -> tuple[Module | None, Manifest]:
+    """Returns the parsed SPIR-V in `data`, or None for DXIL, and the manifest.
+
+    Raises ShaderError, naming any `path`.
+    """
+    sha256 = hashlib.sha256(data).hexdigest()
     try:
+        if data.startswith(_DXIL_START) or (not _is_spirv(data) and (path or "").lower().endswith(".dxil")):
+            from shader_assets.layout.dxil.reflect import reflect as reflect_dxil
+
+            return None, manifest.make(reflect_dxil(data), sha256=sha256)
         module = Module.parse(data)
-        return module, manifest.make(reflect(module), sha256=hashlib.sha256(data).hexdigest())
+        return module, manifest.make(reflect(module), sha256=sha256)
     except ShaderError as error:
         if path is None:
             raise
         raise type(error)([diagnostic.at(path) for diagnostic in error.diagnostics]) from None
 
 
-def read_file(path: Path) -> Manifest:
-    """Returns the manifest of a file, which may be a SPIR-V module to reflect or a manifest in JSON.
+def _is_spirv(data: bytes) -> bool:
+    """Returns whether a file starts with SPIR-V's magic number, in either byte order."""
+    return data[:4] in (MAGIC.to_bytes(4, "little"), MAGIC.to_bytes(4, "big"))
 
-    A file is a module if it starts with SPIR-V's magic number or is named `.spv`.
+
+def read_file(path: Path) -> Manifest:
+    """Returns the manifest of a file, which may be a module to reflect or a manifest in JSON.
+
+    A file is a module if it starts as SPIR-V or DXIL does, or is named `.spv` or `.dxil`.
     """
     data = read_bytes(path)
-    if data[:4] in (MAGIC.to_bytes(4, "little"), MAGIC.to_bytes(4, "big")) or path.suffix.lower() == ".spv":
+    if _is_spirv(data) or data.startswith(_DXIL_START) or path.suffix.lower() in (".spv", ".dxil"):
         return reflect_bytes(data, str(path))[1]
     return manifest.decode(data, str(path))
 
@@ -102,9 +116,9 @@ def _list_folder(folder: Path, above: tuple[str, ...] = ()) -> Iterator[str]:
 def read_folder(folder: Path, on_error: OnError = _raise, without: str | None = None) -> BuildLayouts:
     """Returns the layouts of all modules under an output folder, and the pipelines of each set there.
 
-    A module goes by its path in the folder, without `.spv` or `.json`. Dot files and JSON of other formats
-    are skipped, and so are paths that start with `without`. By default, a file that is unreadable or damaged
-    raises ShaderAssetsError.
+    A module goes by its path in the folder, without its suffix. DXIL keeps that if SPIR-V has the same name.
+    Dot files and JSON of other formats are skipped, and so are paths that start with `without`. By default, a
+    file that is unreadable or damaged raises ShaderAssetsError.
     """
     paths = (path for path in _list_folder(folder) if not (without and path.startswith(without)))
     found = _read_files(folder, paths, on_error)
@@ -130,13 +144,18 @@ def _read_files(folder: Path, paths: Iterable[str], on_error: OnError) -> BuildL
     """
     by_suffix = grouped(paths, lambda path: posixpath.splitext(path)[1].lower())
     modules = {printable(path)[:-4]: path for path in by_suffix.get(".spv", ())}
+    dxil = {printable(path)[:-5]: path for path in by_suffix.get(".dxil", ())}
     found = BuildLayouts()
     for path in by_suffix.get(".json", ()):
         name = printable(path)[:-5]
         try:
-            add_json(found, printable(path), read_bytes(folder / path), str(folder / path), name in modules)
+            has_module = name in modules or name in dxil
+            add_json(found, printable(path), read_bytes(folder / path), str(folder / path), has_module)
         except ShaderAssetsError as error:
             on_error(name, error)
+    for name, path in dxil.items():
+        is_taken = name in modules or (name in found.modules and not found.modules[name].shader_model)
+        modules[printable(path) if is_taken else name] = path
     for name, path in modules.items():
         try:
             data, known = read_bytes(folder / path), found.modules.get(name)

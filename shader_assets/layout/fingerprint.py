@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout.device import needs_enabling
-from shader_assets.layout.model import Descriptor, EntryPoint, Export, Layout
+from shader_assets.layout.model import Builtin, Descriptor, EntryPoint, Export, Layout
 
 _PRIMITIVES = ("InputPoints", "InputLines", "InputLinesAdjacency", "Triangles", "InputTrianglesAdjacency")
 _HOSTS_MODES = (*_PRIMITIVES, "LocalSizeId", "InputControlPoints", "WaveSize", "PayloadSize", "AttributeSize")
@@ -85,13 +85,15 @@ def host_interface(layout: Layout) -> Layout:
 
 
 def _hosts_entry(entry: EntryPoint, is_dxil: bool) -> EntryPoint:
-    """Returns an entry point with only the modes and builtins that concern the host or the other stages.
-
-    Those builtins are DXIL's system values that pass between stages in a register, such as `SV_Position`.
-    """
+    """Returns an entry point with only the modes and builtins that concern the host or the other stages."""
     kept = _TESSELLATION_MODES if is_dxil and entry.stage.startswith("tessellation") else _HOSTS_MODES
-    passed = (b for b in entry.builtins if b.location is not None and b.name not in _GENERATED)
-    return replace(entry, builtins=tuple(passed), modes=tuple(m for m in entry.modes if m.name in kept))
+    modes = tuple(mode for mode in entry.modes if mode.name in kept)
+    return replace(entry, builtins=passed_builtins(entry), modes=modes)
+
+
+def passed_builtins(entry: EntryPoint) -> tuple[Builtin, ...]:
+    """Returns the system values of DXIL that pass between stages in a register, such as `SV_Position`."""
+    return tuple(b for b in entry.builtins if b.location is not None and b.name not in _GENERATED)
 
 
 def packed_host_interface(layout: Layout) -> bytes:

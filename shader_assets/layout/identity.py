@@ -46,14 +46,14 @@ def _hash(value: object) -> str:
 
 
 def relied_on(layout: Layout, source: str | None) -> Layout:
-    """Returns what a host relies on in a module's layout, but for the device. `source` is the shader's path.
+    """Returns what a host relies on in a module's layout. `source` is the shader's path.
 
-    A descriptor is left `used` only where that decides what the host must bind.
+    Of SPIR-V it leaves out the device's needs, and leaves a descriptor `used` only where that decides what
+    the host must bind.
     """
     layout = with_guessed_auto_bind(host_interface(layout), source)
     if layout.shader_model:
-        entries = tuple(replace(entry, payloads=()) for entry in layout.entry_points)
-        return replace(layout, features=(), entry_points=entries)
+        return layout
     deciding = contested(layout.descriptors)
     return replace(
         layout,

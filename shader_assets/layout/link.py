@@ -31,6 +31,7 @@ _PLACE_HEAPS = (
     "a compiler puts a heap where each shader has room, so place it with DXC's -fvk-bind-resource-heap, "
     "-fvk-bind-sampler-heap and -fvk-bind-counter-heap, or Slang's -bindless-space-index, in `compiler_args`"
 )
+_OWN_PARAMETERS = "if they are two resources, give each a root parameter that only its stage sees"
 
 
 def check_bindings(layout: Layout) -> list[Diagnostic]:
@@ -69,7 +70,7 @@ def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None
     If there are only warnings, they are appended to `warnings`.
     """
     problems = [
-        Diagnostic("it has no Vulkan entry point, so it cannot be a stage of a pipeline", name)
+        Diagnostic(f"it has no {_kind_of_entry(layout)}, so it cannot be a stage of a pipeline", name)
         for name, layout in stages
         if not any(entry.stage in ORDER for entry in layout.entry_points)
     ]
@@ -77,10 +78,12 @@ def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None
     found.sort(key=lambda stage: ORDER.index(stage.entry.stage))
     root_signature = None
     if any(layout.shader_model for _, layout in stages):
-        from shader_assets.layout.direct3d.root_signatures import shared_root_signature
+        from shader_assets.layout.direct3d import root_signatures, signatures
 
-        root_signature = shared_root_signature(found)
-        problems += list(_stage_problems(found)) or _payload_problems(found)
+        root_signature = root_signatures.shared_root_signature(found)
+        problems += list(_stage_problems(found)) or [*signatures.problems(found), *_payload_problems(found)]
+        problems += root_signatures.problems(found)
+        problems += (p for same in root_signatures.bound_together(found) for p in _binding_problems(same))
     else:
         problems += list(_stage_problems(found)) or [*_input_problems(found), *_payload_problems(found)]
         for declared in descriptors_by_binding(found).values():
@@ -96,6 +99,11 @@ def link(stages: Sequence[tuple[str, Layout]], warnings: list[Diagnostic] | None
         push_ranges=tables.push_ranges(found),
         root_signature=root_signature,
     )
+
+
+def _kind_of_entry(layout: Layout) -> str:
+    """Returns words for the entry points that a pipeline can have."""
+    return "graphics, compute or ray tracing entry point" if layout.shader_model else "Vulkan entry point"
 
 
 def check_auto_bind(modules: Sequence[tuple[str, Layout]]) -> list[Diagnostic]:
@@ -157,20 +165,29 @@ def _stage_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
         first, second = a.entry.stage, b.entry.stage
         mixes_vertex_and_mesh = first in VERTEX_PATH and second in ("task", "mesh")
         if first == second and first in GRAPHICS:
-            yield Diagnostic(f"the pipeline already has a {first} stage, in {a.module}", b.module)
+            yield Diagnostic(f"the pipeline already has {_a_stage(a, first)}, in {a.module}", b.module)
         elif pipeline_kind(first) != pipeline_kind(second) or mixes_vertex_and_mesh:
-            text = f"a {second} stage cannot be in one pipeline with the {first} stage in {a.module}"
+            text = f"{_a_stage(b, second)} cannot be in one pipeline with the {a.word_for(first)} stage"
+            text += f" in {a.module}"
             yield Diagnostic(text, b.module)
     present = {stage.entry.stage for stage in stages}
     for stage in stages:
         needs = _COMPANIONS.get(stage.entry.stage, ())
         if needs and present.isdisjoint(needs):
-            text = f"a pipeline with a {stage.entry.stage} stage needs a {' or '.join(needs)} stage"
+            text = f"a pipeline with {_a_stage(stage, stage.entry.stage)} needs {_a_stage(stage, *needs)}"
             yield Diagnostic(text, stage.module)
+
+
+def _a_stage(about: Stage, *names: str) -> str:
+    """Returns words such as `a vertex or mesh stage`, for a message about the stage `about`."""
+    words = " or ".join(map(about.word_for, names))
+    return f"{'an' if words[0] in 'ai' else 'a'} {words} stage"
 
 
 def _describe(descriptor: Descriptor) -> str:
     """Returns a descriptor's type and name for a message, as in "uniform buffer `view`"."""
+    if descriptor.hlsl_type:
+        return f"{descriptor.hlsl_type} `{descriptor.name}`"
     view = f" of the {descriptor.heap} heap" if descriptor.heap else ""
     return f"{descriptor.type.replace('_', ' ')} `{descriptor.name}`{view}"
 
@@ -190,7 +207,8 @@ def _binding_problems(used: Sequence[StageDescriptor]) -> Iterator[Diagnostic]:
             texts = list(mismatches.descriptor_mismatches(b, a, first.module))
         else:
             continue  # A module that aliases a binding means to see it in several ways.
-        yield from (Diagnostic(f"{b.where}: {text}", second.module) for text in texts)
+        advice = f"; {_OWN_PARAMETERS}" if b.register else ""
+        yield from (Diagnostic(f"{b.where}: {text}{advice}", second.module) for text in texts)
 
 
 def _auto_bind_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
@@ -251,4 +269,5 @@ def _payload_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
             if texts and all(texts):
                 yield Diagnostic(texts[0], stage.module)
             elif not texts and payload.kind == "task":
-                yield Diagnostic("it reads a task payload, and no task stage sends one", stage.module)
+                text = f"it reads a task payload, and no {stage.word_for('task')} stage sends one"
+                yield Diagnostic(text, stage.module)

@@ -12,6 +12,13 @@ from shader_assets.spirv.target import GRAPHICS, RAY_TRACING
 
 ORDER = (*GRAPHICS, "compute", *RAY_TRACING)
 """Every Vulkan stage, in the order in which a pipeline lists them."""
+DIRECT3D_NAMES = {
+    "tessellation_control": "hull",
+    "tessellation_evaluation": "domain",
+    "task": "amplification",
+    "fragment": "pixel",
+}
+"""The stages for which Direct3D has another word."""
 SERVED_BY_COMBINED = {"combined_image_sampler", "sampled_image", "sampler"}
 """The descriptor types that one combined image sampler can serve: a shader may declare each half alone."""
 
@@ -28,6 +35,10 @@ class Stage(Struct, frozen=True):
     def entry(self) -> EntryPoint:
         """The stage's entry point in its module's layout."""
         return self.layout.entry_points[self.position]
+
+    def word_for(self, stage: str) -> str:
+        """Returns what messages about this module call a stage: `fragment` is `pixel` for DXIL."""
+        return DIRECT3D_NAMES.get(stage, stage) if self.layout.shader_model else stage
 
     def uses(self, resource: Descriptor | PushBlock) -> bool:
         """Returns whether this stage's code uses `resource`, which is of its own module's layout."""

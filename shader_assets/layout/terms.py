@@ -7,6 +7,7 @@ An amount, such as that of shared memory, may also be less in the module.
 
 The declarations are those of `identity.relied_on`, and both sides require them. What a body uses is required
 only by the module, so an edit may use less, or any binding that the host's pipelines give it.
+DXIL lists only the resources that it uses, so their declarations too are required only by the module.
 """
 
 import hashlib
@@ -45,6 +46,8 @@ _OF_USE = ("used", "used_by", "push_constant_range")
 """The fields that say what a body uses, which has terms of its own."""
 _OF_BODIES = ("referenced", "raw_types")
 """The lists whose items come and go with the casts and loads in function bodies."""
+_STATED = ("builtins", "modes", "payloads", "registers")
+"""The fields of a DXIL entry point that have terms of their own."""
 _STAGES_NAMED = 6
 
 
@@ -94,14 +97,24 @@ class ModuleTerms:
         functions: Sequence[str] = (),
         code: CodeTerms = CodeTerms(),  # noqa: B008 (it is frozen)
     ) -> None:
+        stated: list[Term] = []
+        if layout.shader_model:
+            layout, stated = _as_direct3d_binds(layout)
         self._layout, self._source, self._pipelines = layout, source, pipelines
         lists = msgspec.to_builtins(relied_on(layout, source))
         of_bodies = {field: lists.pop(field, ()) for field in _OF_BODIES}
+        if layout.shader_model:
+            of_bodies["descriptors"] = [_with_member_count(d) for d in lists["descriptors"]]
+            entries = [{key: e[key] for key in e if key not in _STATED} for e in lists["entry_points"]]
+            lists = {"entry_points": entries, "exports": lists["exports"]}
         lists["slots"] = msgspec.to_builtins([slot for slot_map in slots for slot in slot_map.slots])
-        self._declared = list(_items(lists))
+        self._declared = [*_items(lists), *stated]
         self._declared += [Term(name, (f"function {n}",)) for n, name in enumerate(functions) if name]
         self._used = [*_items(of_bodies), *_push_uses(layout), *_payloads(layout)]
-        self._used += _device_terms(layout, target)
+        needs = device_needs(layout, target)
+        models = _shader_models(needs.shader_model)
+        self._used += map(_device_term, [*sorted(needs.features | needs.extensions), *models[-1:]])
+        self._lower_models = list(map(_device_term, models[:-1]))
         self._expected = [Term(text) for text in dict.fromkeys(_pipeline_text(p.tables) for p in pipelines)]
         both = set(code.needs) & set(code.gives)
         self._declared += [term for term in code.needs if term in both]
@@ -118,7 +131,7 @@ class ModuleTerms:
 
         It expects its pipelines to be listed still, since nothing else checks that their stages fit.
         """
-        used = [*self._used, *self._descriptor_uses(self._spare_descriptors())]
+        used = [*self._used, *self._descriptor_uses(self._spare_descriptors()), *self._lower_models]
         return _distinct([*self._declared, *_optional(used), *self._expected])
 
     def _descriptor_uses(self, spare: Iterable[Descriptor]) -> Iterator[Term]:
@@ -131,7 +144,8 @@ class ModuleTerms:
 
     def _spare_descriptors(self) -> list[Descriptor]:
         """Returns the descriptors that the host binds for every entry point, whether or not it uses them."""
-        layout = self._layout
+        if (layout := self._layout).shader_model:
+            return []
         shared = {d.where for d in contested(with_guessed_auto_bind(layout, self._source).descriptors)}
         unused = [d for d in layout.descriptors if d.where not in shared and (not d.used or d.used_by)]
         using = replace(layout, descriptors=tuple(replace(d, used=True, used_by=None) for d in unused))
@@ -188,10 +202,29 @@ def _payloads(layout: Layout) -> Iterator[Term]:
             yield Term(f"{sent.direction} {sent.kind} payload {sent.type_name}", (f"({', '.join(members)})",))
 
 
-def _device_terms(layout: Layout, target: str) -> Iterator[Term]:
-    """Yields a term for each Vulkan feature and extension that the device must have enabled."""
-    needs = device_needs(layout, target)
-    return (Term(f"a need for {name} on the device") for name in sorted(needs.features | needs.extensions))
+def _device_term(name: str) -> Term:
+    """Returns the term for a feature, an extension or a shader model that the device must have."""
+    return Term(f"a need for {name} on the device")
+
+
+def _shader_models(needed: tuple[int, ...]) -> list[str]:
+    """Returns the shader models up to `needed`, all of which a device with that one has. SPIR-V has none."""
+    return [f"shader model {needed[0]}.{minor}" for minor in range(needed[-1] + 1)] if needed else []
+
+
+def _as_direct3d_binds(layout: Layout) -> tuple[Layout, list[Term]]:
+    """Returns a DXIL layout without the samplers that its root signature holds, and its `statements`."""
+    from shader_assets.layout.direct3d.root_signatures import is_static_sampler
+    from shader_assets.layout.direct3d.statements import statements
+
+    bound = tuple(d for d in layout.descriptors if not is_static_sampler(layout, d))
+    return replace(layout, descriptors=bound), [Term(s, (value,)) for s, value in statements(layout).items()]
+
+
+def _with_member_count(item: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Returns a block or member with the number of its members, so that its own term shows one removed."""
+    members = [_with_member_count(member) for member in item.get("members") or ()]
+    return {**item, "members": members, "member_count": len(members)} if members else item
 
 
 def _pipeline_text(pipeline: Pipeline) -> str:

@@ -39,7 +39,7 @@ class BuildLayouts(Struct, frozen=True):
     """The manifests, pipelines and slot maps that one build has published: one side of a verdict."""
 
     modules: dict[str, Manifest] = {}
-    """By the module's path, without `.spv`."""
+    """By the module's path, without `.spv` or `.dxil`."""
     pipelines: dict[str, dict[str, Pipeline]] = {}
     """By the prefix of the paths of their set's modules, such as `forward/`, and then by name."""
     slots: dict[str, dict[str, SlotMap]] = {}
@@ -72,17 +72,6 @@ def judge(old: BuildLayouts, new: BuildLayouts, modules: Iterable[str] | None = 
         before, after = _pipeline_names(old), _pipeline_names(new)
         found |= dict.fromkeys(sorted(before - after), REMOVED) | dict.fromkeys(sorted(after - before), ADDED)
     return found
-
-
-def unseen_registers(module: Manifest, found: Diff) -> Iterator[str]:
-    """Yields a sentence if a module's DXIL, which has changed, may have moved a register unseen.
-
-    `found` is the verdict on its SPIR-V, whose bindings say nothing of Direct3D's registers.
-    """
-    if found.change == "none":
-        yield "only its DXIL changed, whose registers are not compared"
-    elif found.change != "breaking" and (module.layout.descriptors or module.layout.push_constants):
-        yield "its DXIL changed too, whose registers are not compared"
 
 
 def overall_verdict(verdicts: Mapping[str, Diff]) -> Diff:

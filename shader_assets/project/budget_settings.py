@@ -27,9 +27,16 @@ def _descriptor_limits(node: Node) -> tuple[tuple[str, int], ...]:
 
 
 def _capability(node: Node) -> str:
-    """Returns a SPIR-V capability's usual name, from any of its names in any letter case."""
+    """Returns the usual name of a SPIR-V capability or a Direct3D feature, given in any letter case."""
     from shader_assets.spirv import grammar
 
+    if node.text().upper().startswith("D3D"):
+        from shader_assets.layout.dxil.reflect import FEATURES
+
+        if node.text().upper() not in FEATURES.values():
+            advice = did_you_mean(node.text().upper(), list(FEATURES.values()))
+            node.expected("a Direct3D feature, such as D3D_SHADER_REQUIRES_WAVE_OPS", advice)
+        return node.text().upper()
     known = {name.lower(): value for name, value in grammar.values_of("Capability").items()}
     if node.text().lower() not in known:
         advice = did_you_mean(node.text(), grammar.values_of("Capability"), likeness=0.8)
@@ -56,7 +63,7 @@ def _limit(help: str, in_bytes: bool) -> Setting[int]:
 def _settings() -> Iterator[tuple[str, Setting[Any]]]:
     """Yields each key of `budgets` with its declaration. `descriptors` comes twice, and the last counts."""
     for name, figure in figures.BUDGETS.items():
-        help = f"An upper limit on the {name.replace('_', ' ')} of each `.spv` file."
+        help = f"An upper limit on the {name.replace('_', ' ')} of each `.spv` or `.dxil` file."
         yield name, _limit(help, figure.in_bytes)
     for name, gpu_figure in figures.GPU_BUDGETS.items():
         help = f"{'A lower' if gpu_figure.more_is_better else 'An upper'} limit on the"
@@ -66,6 +73,7 @@ def _settings() -> Iterator[tuple[str, Setting[Any]]]:
     help += " An unbounded array counts as 1."
     yield "descriptors", Setting(Form(_descriptor_limits, either(COUNT, _DESCRIPTORS)), help=help)
     help = "SPIR-V capabilities that no module may declare, such as Float64 or Geometry."
+    help += " For `d3d12`, features that no module may need, such as D3D_SHADER_REQUIRES_DOUBLES."
     yield "forbidden_capabilities", Setting(list_of(Form(_capability, TEXT.shape)), help=help)
 
 

@@ -234,6 +234,8 @@ def _words(data: bytes) -> tuple[Literal["<", ">"], list[int]]:
     """
     if len(data) > limits.MODULE_BYTES:
         raise ModuleError(f"the module is larger than the limit of {limits.MODULE_BYTES >> 20} MiB")
+    if data[:4] == b"DXBC":
+        raise ModuleError("this is Direct3D's bytecode (DXIL or DXBC), and only SPIR-V can be used here")
     order: Literal["<", ">"] = ">" if data[:4] == MAGIC.to_bytes(4, "big") else "<"
     if data[:4] != struct.pack(f"{order}I", MAGIC):
         raise ModuleError.at_word(0, "this is not a compiled shader, since it lacks SPIR-V's magic number")

@@ -218,11 +218,13 @@ class _Linker:
     def _link_key(self, host_interface: str) -> Hashable:
         """Returns the serial number of a layout's binding tables, and its descriptors, varyings and payloads.
 
-        `host_interface` is the layout's digest. Variants for which all of that is equal link alike.
+        `host_interface` is the layout's digest. Variants for which all of that is equal link alike. For DXIL,
+        modes and features count too.
         """
         layout = self._layout_of(host_interface)
         varyings = tuple((entry.inputs, entry.outputs, entry.payloads) for entry in layout.entry_points)
-        return self._table_key(host_interface), layout.descriptors, varyings
+        of_dxil = layout.shader_model and (layout.entry_points, layout.features)
+        return self._table_key(host_interface), layout.descriptors, varyings, of_dxil
 
     def _link(
         self, joined: Container[str], *members: ModuleLayout

@@ -25,3 +25,9 @@ def project(workspace, request):
     fixture = "counted" if "counted" in request.fixturenames else "dxc"
     tools = "" if sys.platform == "win32" else f"tools.dxc = '{request.getfixturevalue(fixture)}'\n"
     return lambda files, settings="": workspace.write(files).configure(tools + settings)
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """A folder for `containers.py`, in which tests share what they have compiled."""
+    return tmp_path_factory.mktemp("containers")

@@ -1,9 +1,32 @@
-"""Checks the stages of a pipeline against the root signature that they declare."""
+"""Checks the stages of a pipeline against the root signature that they declare.
 
-from collections.abc import Sequence
+DXC checks a shader against its own root signature. It cannot see that two stages have different ones, or that
+a stage without one does not fit another's.
+"""
 
-from shader_assets.layout.model import Layout, RootSignature
-from shader_assets.layout.stages import Stage
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from shader_assets.base.grouping import grouped
+from shader_assets.errors import Diagnostic
+from shader_assets.layout.direct3d.statements import of_root_signature
+from shader_assets.layout.model import Descriptor, DescriptorRange, Layout, RootSignature
+from shader_assets.layout.stages import DIRECT3D_NAMES, Stage, StageDescriptor
+from shader_assets.spirv.target import GRAPHICS, RAY_TRACING
+
+_HEAP_FLAGS = {
+    "D3D_SHADER_REQUIRES_RESOURCE_DESCRIPTOR_HEAP_INDEXING": "CBV_SRV_UAV_HEAP_DIRECTLY_INDEXED",
+    "D3D_SHADER_REQUIRES_SAMPLER_DESCRIPTOR_HEAP_INDEXING": "SAMPLER_HEAP_DIRECTLY_INDEXED",
+}
+"""The flag that a root signature must have for a shader with each feature."""
+
+
+class _Bound(NamedTuple):
+    """Registers that a root signature binds. `type` is their parameter's, or `static` for a sampler."""
+
+    registers: DescriptorRange
+    type: str
+    visibility: str
 
 
 def _declared(layout: Layout) -> list[RootSignature]:
@@ -16,3 +39,93 @@ def shared_root_signature(stages: Sequence[Stage]) -> RootSignature | None:
     """Returns the root signature that a pipeline's stages declare, or None if they have none or several."""
     found = {signature for stage in stages for signature in _declared(stage.layout)}
     return found.pop() if len(found) == 1 else None
+
+
+def _covering(signature: RootSignature, descriptor: Descriptor) -> Iterator[_Bound]:
+    """Yields each range that has all of a descriptor's registers, or the first of an unbounded array."""
+    bound = [_Bound(own, p.type, p.visibility) for p in signature.parameters for own in p.ranges]
+    bound += (
+        _Bound(DescriptorRange(register="s", set=s.set, binding=s.binding, count=1), "static", s.visibility)
+        for s in signature.static_samplers
+    )
+    for found in bound:
+        own, start = found.registers, descriptor.binding - found.registers.binding
+        is_inside = start >= 0 and (own.count is None or start + (descriptor.count or 1) <= own.count)
+        if is_inside and (own.register, own.set) == (descriptor.register, descriptor.set):
+            yield found
+
+
+def _visibility(stage: str) -> str:
+    """Returns a stage as a root signature names it, such as `PIXEL`. A compute shader sees only `ALL`."""
+    return DIRECT3D_NAMES.get(stage, stage).upper() if stage in GRAPHICS else "ALL"
+
+
+def _serving(signature: RootSignature, stage: str, descriptor: Descriptor) -> _Bound | None:
+    """Returns the range through which a stage gets a descriptor, or None if the stage can see none."""
+    visible = ("ALL", _visibility(stage))
+    return next((found for found in _covering(signature, descriptor) if found.visibility in visible), None)
+
+
+def is_static_sampler(layout: Layout, descriptor: Descriptor) -> bool:
+    """Returns whether a module's own root signature holds one of its samplers, so that no host binds it."""
+    if descriptor.register != "s" or not (layout.root_signature and layout.entry_points):
+        return False
+    found = _serving(layout.root_signature, layout.entry_points[0].stage, descriptor)
+    return bool(found and found.type == "static")
+
+
+def bound_together(stages: Sequence[Stage]) -> Iterator[list[StageDescriptor]]:
+    """Yields the resources that the stages of one draw are sure to get from one descriptor.
+
+    They have one register, and a parameter that all stages see. Arrays are left out, since each stage may
+    take other elements.
+    """
+    if signature := shared_root_signature(stages):
+        single = ((s, d) for s in stages if s.entry.stage in GRAPHICS for d in s.layout.descriptors)
+        served = ((s, d) for s, d in single if d.count == 1 and _serving(signature, "compute", d))
+        yield from grouped(served, lambda pair: pair[1].slot).values()
+
+
+def problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
+    """Yields an error for each stage that has another root signature than the first, or does not fit that.
+
+    Ray tracing stages are left alone, since the host may give each a local root signature.
+    """
+    stages = [stage for stage in stages if stage.entry.stage not in RAY_TRACING]
+    owner = next((stage for stage in stages if stage.layout.root_signature), None)
+    if not (owner and (signature := owner.layout.root_signature)):
+        return
+    for stage in stages:
+        if (own := stage.layout.root_signature) and own != signature:
+            texts = [f"its root signature is not that of {owner.module}: {_difference(own, signature)}"]
+        else:
+            whose = "its root signature" if own else f"the root signature of {owner.module}"
+            texts = list(_misfits(stage, signature, whose))
+        yield from (Diagnostic(text, stage.module) for text in texts)
+
+
+def _difference(own: RootSignature, other: RootSignature) -> str:
+    """Returns the first thing in which two root signatures differ, for a message."""
+    here, there = of_root_signature(own), of_root_signature(other)
+    subject = next(subject for subject in here | there if here.get(subject) != there.get(subject))
+    return f"{subject} is {here.get(subject, 'absent')} here, but {there.get(subject, 'absent')} there"
+
+
+def _misfits(stage: Stage, signature: RootSignature, whose: str) -> Iterator[str]:
+    """Yields a message for each thing that a stage needs and a root signature, called `whose`, lacks."""
+    denial = f"DENY_{_visibility(stage.entry.stage)}_SHADER_ROOT_ACCESS"
+    for d in stage.layout.descriptors:
+        subject, found = f"`{d.name}` at {d.where}", _serving(signature, stage.entry.stage, d)
+        if denial in signature.flags:
+            yield f"it uses {subject}, and {whose} has the flag {denial}"
+        elif found and found.type == "descriptor" and (d.image or d.counter):
+            reason = "has a counter" if d.counter else f"is a {d.hlsl_type}"
+            yield f"{subject} {reason}, so it needs a descriptor table, and {whose} has a root descriptor"
+        elif not found and (hidden := next(_covering(signature, d), None)):
+            yield f"it uses {subject}, which {whose} makes visible only to {hidden.visibility}"
+        elif not found:
+            whole = f" with all its {d.count} registers in one range" if d.count and d.count > 1 else ""
+            yield f"it uses {subject}, which is not in {whose}{whole}"
+    for feature, flag in _HEAP_FLAGS.items():
+        if feature in stage.layout.features and flag not in signature.flags:
+            yield f"it indexes a descriptor heap, and {whose} lacks the flag {flag}"

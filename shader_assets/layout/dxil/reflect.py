@@ -33,7 +33,7 @@ _REQUIREMENTS = (
         "EXTENDED_COMMAND_INFO",
     ),
 )
-_FEATURES = {1 << bit: f"D3D_SHADER_REQUIRES_{name}" for bit, name in enumerate(_REQUIREMENTS) if name}
+FEATURES = {1 << bit: f"D3D_SHADER_REQUIRES_{name}" for bit, name in enumerate(_REQUIREMENTS) if name}
 """The name of each bit of the part `SFI0`, as in d3d12shader.h."""
 _NEEDS = (1 << 40) - 1 & ~2
 """The bits that are needs. The second is for shader model 4, and the highest are notes for linkers."""
@@ -109,7 +109,7 @@ def _layout(found: dict[str, bytes], module: Module, facts: SourceFacts) -> Layo
         push_constants=(),
         spec_constants=(),
         exports=library.exports() if library else (),
-        features=tuple(sorted(flag_names(needs, _FEATURES))),
+        features=tuple(sorted(flag_names(needs, FEATURES))),
         raw_types=tuple(RawType(name, tuple(members)) for name, members in facts.raw_types.items()),
         shader_model=f"{major:d}.{minor:d}",
         root_signature=root_signature(found["RTS0"]) if "RTS0" in found else None,

@@ -22,7 +22,7 @@ from shader_assets.tracking.recorder import Status, status_of
 _LOG = f"{BOOKKEEPING}/.layouts"
 _KEPT = 64
 """How many versions of each file are kept."""
-_MODULE_HASH = re.compile(rb'("spirv_sha256": ")[0-9a-f]+')
+_MODULE_HASH = re.compile(rb'("(?:spirv|dxil)_sha256": ")[0-9a-f]+')
 _TABLES = """
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS latest (path TEXT PRIMARY KEY, file TEXT, layout TEXT) WITHOUT ROWID;
