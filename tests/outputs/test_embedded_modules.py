@@ -10,7 +10,7 @@ import pytest
 from shader_assets.errors import ConfigError, ShaderError
 from shader_assets.outputs.cpp import arrays as cpp
 from shader_assets.outputs.host import array_elements
-from shader_assets.outputs.host.model import SetName
+from shader_assets.outputs.host.model import Embedded, SetName
 from shader_assets.outputs.rust import file as rust
 from shader_assets.project.module_name import ModuleName
 from tests.outputs.hosts import (
@@ -23,6 +23,7 @@ from tests.outputs.hosts import (
     reflected_set,
     run_cpp,
     run_rust,
+    store,
     variant,
 )
 
@@ -223,3 +224,21 @@ def test_rust_follows_edits_of_a_body_and_of_a_layout_in_one_process(workspace):
         text = next(workspace.root.rglob("*.rs")).read_text()
         assert [name for name in ("speed", "mass") if f"pub {name}:" in text] == [member]
         assert [found for found in ("0x40400000", "0x40a00000") if found in text] == [word]
+
+
+def test_dxil_that_ends_within_a_word_keeps_its_bytes(tmp_path):
+    containers = [b"DXBC" + bytes(range(1, size)) for size in range(2, 6)]
+    modules = [Embedded(ModuleName(f"m{n}"), store(data), len(data)) for n, data in enumerate(containers)]
+    generate(tmp_path, modules, set=SetName("demo", "d3d12"), file_count=3)
+    body = """using namespace demo::d3d12;
+        for (auto at = modules; *at; ++at) std::fwrite((*at)->words, 1, (*at)->byte_size, stdout);
+        return m0_byte_size != 5 || m0_size != 2;"""
+    assert run_cpp(tmp_path, body) == b"".join(containers)
+    body = """for module in demo::modules {
+            let bytes = module.words.iter().flat_map(|word| word.to_ne_bytes()).take(module.byte_size);
+            bytes.for_each(|byte| print!("{}", byte as char));
+        }
+        assert_eq!((demo::m0_byte_size, demo::m0_size), (5, 2));"""
+    assert run_rust(tmp_path, body) == b"".join(containers)
+    with pytest.raises(ShaderError, match="both `a_byte_size`"):
+        cpp.files(SetName("demo", "d3d12"), [embedded("a"), embedded("a.byte")], load)

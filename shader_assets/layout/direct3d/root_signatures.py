@@ -21,12 +21,16 @@ _HEAP_FLAGS = {
 """The flag that a root signature must have for a shader with each feature."""
 
 
-class _Bound(NamedTuple):
+class Bound(NamedTuple):
     """Registers that a root signature binds. `type` is their parameter's, or `static` for a sampler."""
 
     registers: DescriptorRange
     type: str
     visibility: str
+    parameter: int | None = None
+    """Their parameter's index."""
+    offset: int | None = None
+    """Where they start in their descriptor table."""
 
 
 def _declared(layout: Layout) -> list[RootSignature]:
@@ -41,28 +45,37 @@ def shared_root_signature(stages: Sequence[Stage]) -> RootSignature | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _covering(signature: RootSignature, descriptor: Descriptor) -> Iterator[_Bound]:
+def _ranges(signature: RootSignature) -> Iterator[Bound]:
+    """Yields all the registers that a root signature binds."""
+    for index, parameter in enumerate(signature.parameters):
+        end = 0
+        for own in parameter.ranges:
+            start = end if own.offset is None else own.offset
+            end, offset = start + (own.count or 0), start if parameter.type == "table" else None
+            yield Bound(own, parameter.type, parameter.visibility, index, offset)
+    for s in signature.static_samplers:
+        yield Bound(
+            DescriptorRange(register="s", set=s.set, binding=s.binding, count=1), "static", s.visibility
+        )
+
+
+def _covering(signature: RootSignature, descriptor: Descriptor) -> Iterator[Bound]:
     """Yields each range that has all of a descriptor's registers, or the first of an unbounded array."""
-    bound = [_Bound(own, p.type, p.visibility) for p in signature.parameters for own in p.ranges]
-    bound += (
-        _Bound(DescriptorRange(register="s", set=s.set, binding=s.binding, count=1), "static", s.visibility)
-        for s in signature.static_samplers
-    )
-    for found in bound:
+    for found in _ranges(signature):
         own, start = found.registers, descriptor.binding - found.registers.binding
         is_inside = start >= 0 and (own.count is None or start + (descriptor.count or 1) <= own.count)
         if is_inside and (own.register, own.set) == (descriptor.register, descriptor.set):
             yield found
 
 
-def _visibility(stage: str) -> str:
+def visibility_of(stage: str) -> str:
     """Returns a stage as a root signature names it, such as `PIXEL`. A compute shader sees only `ALL`."""
     return DIRECT3D_NAMES.get(stage, stage).upper() if stage in GRAPHICS else "ALL"
 
 
-def _serving(signature: RootSignature, stage: str, descriptor: Descriptor) -> _Bound | None:
+def serving(signature: RootSignature, stage: str, descriptor: Descriptor) -> Bound | None:
     """Returns the range through which a stage gets a descriptor, or None if the stage can see none."""
-    visible = ("ALL", _visibility(stage))
+    visible = ("ALL", visibility_of(stage))
     return next((found for found in _covering(signature, descriptor) if found.visibility in visible), None)
 
 
@@ -70,7 +83,7 @@ def is_static_sampler(layout: Layout, descriptor: Descriptor) -> bool:
     """Returns whether a module's own root signature holds one of its samplers, so that no host binds it."""
     if descriptor.register != "s" or not (layout.root_signature and layout.entry_points):
         return False
-    found = _serving(layout.root_signature, layout.entry_points[0].stage, descriptor)
+    found = serving(layout.root_signature, layout.entry_points[0].stage, descriptor)
     return bool(found and found.type == "static")
 
 
@@ -82,7 +95,7 @@ def bound_together(stages: Sequence[Stage]) -> Iterator[list[StageDescriptor]]:
     """
     if signature := shared_root_signature(stages):
         single = ((s, d) for s in stages if s.entry.stage in GRAPHICS for d in s.layout.descriptors)
-        served = ((s, d) for s, d in single if d.count == 1 and _serving(signature, "compute", d))
+        served = ((s, d) for s, d in single if d.count == 1 and serving(signature, "compute", d))
         yield from grouped(served, lambda pair: pair[1].slot).values()
 
 
@@ -113,9 +126,9 @@ def _difference(own: RootSignature, other: RootSignature) -> str:
 
 def _misfits(stage: Stage, signature: RootSignature, whose: str) -> Iterator[str]:
     """Yields a message for each thing that a stage needs and a root signature, called `whose`, lacks."""
-    denial = f"DENY_{_visibility(stage.entry.stage)}_SHADER_ROOT_ACCESS"
+    denial = f"DENY_{visibility_of(stage.entry.stage)}_SHADER_ROOT_ACCESS"
     for d in stage.layout.descriptors:
-        subject, found = f"`{d.name}` at {d.where}", _serving(signature, stage.entry.stage, d)
+        subject, found = f"`{d.name}` at {d.where}", serving(signature, stage.entry.stage, d)
         if denial in signature.flags:
             yield f"it uses {subject}, and {whose} has the flag {denial}"
         elif found and found.type == "descriptor" and (d.image or d.counter):

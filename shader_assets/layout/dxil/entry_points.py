@@ -9,7 +9,7 @@ from shader_assets.layout.model import NO_REGISTER, Builtin, EntryPoint, Mode, V
 from shader_assets.spirv.target import STAGES
 from shader_assets.spirv.type_names import array_suffix
 
-_STAGES = (
+SHADER_KINDS = (
     *("fragment", "vertex", "geometry", "tessellation_control", "tessellation_evaluation", "compute", None),
     *("raygen", "intersection", "any_hit", "closest_hit", "miss", "callable", "mesh", "task", "node"),
 )
@@ -61,7 +61,7 @@ def entry_point(structs: StructReader, node: Node, profile: str, numbered: Conta
     source spells with their index 0.
     """
     properties = tagged(node[4])
-    stage = _STAGES[properties[_KIND]] if profile == "lib" else _STAGE_OF_PROFILE[profile]
+    stage = SHADER_KINDS[properties[_KIND]] if profile == "lib" else _STAGE_OF_PROFILE[profile]
     if stage is None:
         raise ValueError("a library is no stage")
     threads = (

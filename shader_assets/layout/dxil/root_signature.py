@@ -34,7 +34,7 @@ _DESCRIPTOR_FLAGS = {
     0x10000: "DESCRIPTORS_STATIC_KEEPING_BUFFER_BOUNDS_CHECKS",
 }
 _SAMPLER_FLAGS = {0x1: "UINT_BORDER_COLOR", 0x2: "NON_NORMALIZED_COORDINATES"}
-_VISIBILITIES = ("ALL", "VERTEX", "HULL", "DOMAIN", "GEOMETRY", "PIXEL", "AMPLIFICATION", "MESH")
+VISIBILITIES = ("ALL", "VERTEX", "HULL", "DOMAIN", "GEOMETRY", "PIXEL", "AMPLIFICATION", "MESH")
 _TABLE, _CONSTANTS = 0, 1
 _ROOT_DESCRIPTORS = {2: 2, 3: 0, 4: 1}
 """The class of resource for each type of parameter that is one descriptor."""
@@ -95,7 +95,7 @@ def _rows(data: bytes, form: str, offset: int, count: int) -> list[tuple[int, ..
 
 def _parameter(data: bytes, has_flags: bool, kind: int, visibility: int, offset: int) -> RootParameter:
     """Returns the parameter whose content is at `offset`. Descriptors have flags from version 1.1 on."""
-    stages = _VISIBILITIES[visibility]
+    stages = VISIBILITIES[visibility]
     if kind == _TABLE:
         count, offset = struct.unpack_from("<2I", data, offset)
         ranges = tuple(map(_range, _rows(data, f"<{5 + has_flags}I", offset, count)))
@@ -132,7 +132,7 @@ def _sampler(fields: tuple[int, ...]) -> StaticSampler:
     return StaticSampler(
         set=space,
         binding=first,
-        visibility=_VISIBILITIES[visibility],
+        visibility=VISIBILITIES[visibility],
         filter=_REDUCTIONS[filter_ >> 7] + _FILTERS[filter_ & 0x7F],
         address=(_ADDRESS_MODES[u], _ADDRESS_MODES[v], _ADDRESS_MODES[w]),
         mip_lod_bias=bias,

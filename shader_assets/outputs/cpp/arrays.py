@@ -72,7 +72,7 @@ def files(
     Raises ShaderError if two modules get one identifier, or the set's namespace is not valid.
     """
     syntax.namespace(set)  # Refuses a bad `cpp_namespace` before anything is rendered.
-    listing, arrays = list_modules(modules, axes, NAMING)
+    listing, arrays = list_modules(modules, axes, NAMING, set.is_dxil)
     sources = source_names(set.name, len(modules), file_count)
     parts = _split(arrays, _file_hashes(listing), max(len(sources) - 1, 1))
     if len(sources) > 1:
@@ -118,16 +118,20 @@ def _file_hashes(listing: Listing) -> list[int]:
 
 def _header(set: SetName, arrays: Sequence[NamedArray], listing: Listing) -> bytes:
     """Returns the text of `<set>_spirv.h`, which declares each module's symbols and the lookups."""
-    body = f"{_declarations(arrays)}\n{lookup.declarations(set, listing)}"
+    body = f"{_declarations(arrays, set.is_dxil)}\n{lookup.declarations(set, listing)}"
     preamble = f"#include <cstddef>\n#include <cstdint>\n{variant_lookups.support(listing)}"
     return syntax.header(set, "SPIRV", preamble, body)
 
 
-def _declarations(arrays: Sequence[NamedArray]) -> str:
+def _declarations(arrays: Sequence[NamedArray], is_dxil: bool) -> str:
     """Returns the `extern` declarations of these modules' symbols."""
     lines = ["// NAME points to a module's words, and NAME_size counts them.\n"]
+    if is_dxil:
+        lines.append("// They hold DXIL: NAME and NAME_byte_size make a D3D12_SHADER_BYTECODE.\n")
     for name, module in arrays:
         lines.append(f"extern const std::uint32_t* const {name};\nextern const std::uint32_t {name}_size;\n")
+        if is_dxil:
+            lines.append(f"extern const std::size_t {name}_byte_size;\n")
         for n in range(len(module.function_offsets)):
             lines.append(f"extern const std::uint32_t {name}_function_{n}_offset;\n")
         for language, _ in module.texts:
@@ -149,7 +153,7 @@ def _source(
     data: list[bytes] = []
     public, records = [], []
     for name, module in part:
-        size = module.size // 4
+        size = -(-module.size // 4)
         if module.digest not in stored:
             stored[module.digest] = name, size
             elements = array_elements.stored_words(module.digest, load)
@@ -157,6 +161,10 @@ def _source(
         words = f"data::{stored[module.digest][0]}"
         public.append(f"const std::uint32_t* const {name} = detail::{words};\n")
         public.append(f"const std::uint32_t {name}_size = {size};\n")
+        sizes = [str(size)]
+        if set.is_dxil:
+            public.append(f"const std::size_t {name}_byte_size = {module.size};\n")
+            sizes.append(str(module.size))
         for n, offset in enumerate(module.function_offsets):
             public.append(f"const std::uint32_t {name}_function_{n}_offset = {offset};\n")
         texts = dict.fromkeys(listing.languages, "nullptr")
@@ -170,9 +178,9 @@ def _source(
             texts[language] = f"data::{stored[digest][0]}"
             public.append(f"const char* const {symbol} = detail::{texts[language]};\n")
             public.append(f"const std::uint32_t {symbol}_size = {stored[digest][1]};\n")
-        fields = ", ".join([syntax.string(module.name.path), words, str(size), *texts.values()])
+        fields = ", ".join([syntax.string(module.name.path), words, *sizes, *texts.values()])
         records.append(f"extern const Module {name} = {{{fields}}};\n")
-    sections = [] if has_tables else [_declarations(part), lookup.module_struct(set, listing)]
+    sections = [] if has_tables else [_declarations(part, set.is_dxil), lookup.module_struct(set, listing)]
     if part:
         sections += [
             f"namespace detail::data {{\n{_DATA}}}\n",
@@ -181,9 +189,9 @@ def _source(
         ]
     if has_tables:
         sections.append(lookup.definitions(listing, {name for name, _ in part}))
-    includes = (
-        f'#include "{set.name}{_HEADER}"\n\n#include <cstring>\n' if has_tables else "#include <cstdint>\n"
-    )
+        includes = f'#include "{set.name}{_HEADER}"\n\n#include <cstring>\n'
+    else:
+        includes = "#include <cstddef>\n" * set.is_dxil + "#include <cstdint>\n"
     body = syntax.in_namespace(set, "\n".join(sections))
     before, _, after = f"{BANNER}{includes}\n{body}".partition(_DATA)
     return b"".join([before.encode(), *data, after.encode()])

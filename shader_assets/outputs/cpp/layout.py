@@ -13,6 +13,7 @@ from shader_assets.outputs.host.model import Generated, ReflectedSet
 from shader_assets.project.model import HostType
 
 _INCLUDES = ("<array>", "<cstddef>", "<cstdint>", "<limits>", "<string_view>", "<type_traits>")
+_FOR_SETTERS = ("<cstdlib>", "<cstring>")
 
 _SCALARS = {
     tree.Scalar("float", 32): "float",
@@ -46,8 +47,10 @@ def _render(reflected: ReflectedSet) -> bytes:
             if isinstance(item, tree.Namespace | tree.NamespaceAlias) or item is namespace.items[-1]:
                 lines.append("")
         lines += [f"}}  // namespace {namespace.name}", ""]
-    includes = "".join(f"#include {name}\n" for name in (*_INCLUDES, *reflected.host_types.includes))
-    return syntax.header(reflected.set, "LAYOUT", f"{includes}\n{_shared_types()}", "\n".join(lines))
+    is_dxil = reflected.set.is_dxil
+    headers = *_INCLUDES, *(_FOR_SETTERS if is_dxil else ()), *reflected.host_types.includes
+    includes = "".join(f"#include {name}\n" for name in headers)
+    return syntax.header(reflected.set, "LAYOUT", f"{includes}\n{_shared_types(is_dxil)}", "\n".join(lines))
 
 
 def _host_type_assert(type: HostType) -> str:
@@ -56,7 +59,7 @@ def _host_type_assert(type: HostType) -> str:
     return f'static_assert({fits}, "host_types in shaders.toml must give its size and alignment");'
 
 
-def _shared_types() -> str:
+def _shared_types(is_dxil: bool) -> str:
     """Returns the namespace `shader_assets`, with the row types and functions that all layout headers repeat.
 
     Its include guard and an inline namespace are named after a hash of that text. So equal copies are one
@@ -64,10 +67,10 @@ def _shared_types() -> str:
     the names are ambiguous, and in two they are different types.
     """
     lines: list[str] = []
-    for row in rows.ALL:
+    for row in rows.FOR_DIRECT3D if is_dxil else rows.FOR_VULKAN:
         columns = (f"    {_declarator(type, name)};" for name, type in row.columns)
         lines += [f"struct {row.name} {{", *columns, "};", ""]
-    body = "\n".join([*lines, support.FUNCTIONS])
+    body = "\n".join([*lines, support.FOR_DIRECT3D if is_dxil else support.FOR_VULKAN])
     return support.NAMESPACE.format(version=sha256(body.encode()).hexdigest()[:8], body=body)
 
 
@@ -141,6 +144,7 @@ def _struct(struct: tree.HostStruct, here: str) -> Iterator[str]:
     names.update(
         name for field in struct.fields for bits in field.bits for name in (bits.getter, bits.setter)
     )
+    names.update(field.setter.name for field in struct.fields if field.setter)
     has_defaults = any(field.default is not None for field in struct.fields)
     for field in struct.fields:
         value = f" = {_default(field)}" if has_defaults else ""
@@ -148,6 +152,9 @@ def _struct(struct: tree.HostStruct, here: str) -> Iterator[str]:
     for field in struct.fields:
         for bits in field.bits:
             yield from _accessors(field, bits)
+        if field.setter:
+            value = "(&value)" if isinstance(field.type, tree.Array) else "&value"
+            yield from _setter(field.setter, _declarator(field.type, value, names, here).replace(" &", "& "))
     yield "};"
     if struct.packed:
         yield "#pragma pack(pop)"
@@ -166,6 +173,16 @@ def _accessors(field: tree.Field, bits: tree.BitField) -> Iterator[str]:
     yield f"    constexpr {type} {bits.getter}() const {{ return {read}; }}"
     yield f"    constexpr void {bits.setter}({type} bits) {{"
     yield from (f"        {word} = {_declarator(field.type, '')}({merged});", "    }")
+
+
+def _setter(setter: tree.ElementSetter, value: str) -> Iterator[str]:
+    """Yields the lines of the method that writes an array's element. `value` declares its last parameter."""
+    levels = list(enumerate(setter.levels))
+    yield f"    void {setter.name}({''.join(f'std::size_t i{n}, ' for n, _ in levels)}const {value}) {{"
+    yield f"        if ({' || '.join(f'i{n} >= {length}' for n, (length, _, _) in levels)}) std::abort();"
+    offset = str(setter.offset) + "".join(f" + {stride} * i{n}" for n, (_, stride, _) in levels)
+    yield f"        std::memcpy(reinterpret_cast<char*>(this) + {offset}, &value, sizeof value);"
+    yield "    }"
 
 
 def _declarator(type: tree.Type, name: str, hidden: Container[str] = (), here: str = "") -> str:

@@ -5,6 +5,7 @@ from collections.abc import Container
 from shader_assets.outputs.cpp import syntax, variant_lookups
 from shader_assets.outputs.host.listing import Listing
 from shader_assets.outputs.host.model import SetName
+from shader_assets.spirv.target import TARGETS
 
 _FIND = """\
 const Module* find(const char* name) noexcept {
@@ -30,6 +31,7 @@ def module_struct(set: SetName, listing: Listing) -> str:
         "    const char* name;",
         "    const std::uint32_t* words;",
         "    std::uint32_t size;  // in words",
+        *(["    std::size_t byte_size;"] if set.is_dxil else []),
         *(f"    const char* {name};  // ends with NUL; null if not embedded" for name in listing.languages),
         "};",
     ]
@@ -44,7 +46,7 @@ def declarations(set: SetName, listing: Listing) -> str:
         "extern const Module* const modules[];",
         "extern const std::size_t module_count;",
         "",
-        "// The module with this path in the set, without `.spv`, or null.",
+        f"// The module with this path in the set, without `{TARGETS[set.target].suffix}`, or null.",
         "const Module* find(const char* name) noexcept;",
     ]
     return "\n".join([*lines, variant_lookups.declarations(listing, "const Module*", "modules[{}]")])

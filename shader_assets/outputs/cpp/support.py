@@ -25,9 +25,26 @@ namespace shader_assets {{ inline namespace version_{version} {{
 }} }}  // namespace shader_assets
 #endif
 """
-"""A template for the guarded namespace. `body` is the row types and `FUNCTIONS`, and `version` its hash."""
+"""A template for the guarded namespace. `body` is the row types and functions, and `version` its hash."""
 
-FUNCTIONS = """\
+_FIND_BINDING = """\
+// Null unless exactly one row has the name.
+template <std::size_t N>
+constexpr const NamedBinding* find_binding(const std::array<NamedBinding, N>& rows, std::string_view name) {
+    const NamedBinding* found = nullptr;
+    std::size_t count = 0;
+    for (const auto& row : rows) {
+        if (name == row.name) {
+            found = &row;
+            ++count;
+        }
+    }
+    return count == 1 ? found : nullptr;
+}
+"""
+
+FOR_VULKAN = (
+    """\
 // to_vulkan<VkDescriptorSetLayoutBinding>(table) and its like copy a table into Vulkan's own structs,
 // so that this header need not include vulkan.h.
 template <class Vk, std::size_t N>
@@ -121,20 +138,9 @@ constexpr std::array<Vk, N> to_vulkan(const std::array<SharedSetLayout, N>& rows
     return result;
 }
 
-// Null unless exactly one row has the name.
-template <std::size_t N>
-constexpr const NamedBinding* find_binding(const std::array<NamedBinding, N>& rows, std::string_view name) {
-    const NamedBinding* found = nullptr;
-    std::size_t count = 0;
-    for (const auto& row : rows) {
-        if (name == row.name) {
-            found = &row;
-            ++count;
-        }
-    }
-    return count == 1 ? found : nullptr;
-}
-
+"""
+    + _FIND_BINDING
+    + """
 // Each Feature is a function object that picks one member, from those of Vulkan's structs that have it.
 template <class... Feature>
 struct DeviceFeatures {
@@ -163,3 +169,32 @@ private:
     }
 };
 """
+)
+
+FOR_DIRECT3D = """\
+// to_d3d12<D3D12_INPUT_ELEMENT_DESC>(attributes) copies a table into Direct3D's own structs, so that
+// this header need not include d3d12.h. `slot` is that of the vertex buffer.
+template <class Desc, std::size_t N>
+constexpr std::array<Desc, N> to_d3d12(const std::array<InputElement, N>& rows, std::uint32_t slot = 0) {
+    std::array<Desc, N> result{};
+    std::size_t n = 0;
+    for (const auto& row : rows) {
+        const auto format = static_cast<decltype(Desc::Format)>(row.format);
+        result[n++] = Desc{row.semantic_name, row.semantic_index, format, slot, row.offset, {}, 0};
+    }
+    return result;
+}
+
+// Gives a D3D12_DESCRIPTOR_RANGE or D3D12_DESCRIPTOR_RANGE1. A `table_offset` of -1 means "append".
+template <class Range>
+constexpr Range to_d3d12(const RegisterBinding& row) {
+    Range range{};
+    range.RangeType = static_cast<decltype(Range::RangeType)>(row.range_type);
+    range.NumDescriptors = row.count;
+    range.BaseShaderRegister = row.shader_register;
+    range.RegisterSpace = row.register_space;
+    range.OffsetInDescriptorsFromTableStart = static_cast<std::uint32_t>(row.table_offset);
+    return range;
+}
+
+""" + _FIND_BINDING.replace("NamedBinding", "RegisterBinding")

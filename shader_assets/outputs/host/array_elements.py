@@ -21,9 +21,9 @@ def stored_words(digest: str, load: Load) -> bytes:
 def words(module: bytes) -> bytes:
     """Returns the words of a SPIR-V module, of either byte order, as indented lines of ten `0x%08x,`.
 
-    Every line ends with a newline.
+    Every line ends with a newline. DXIL is read as little-endian words, and zeros fill up its last one.
     """
-    digits = array("I", module)
+    digits = array("I", module + bytes(-len(module) % 4))
     if not module.startswith(_BIG_ENDIAN_MAGIC):
         digits.byteswap()
     return _lines(digits.tobytes(), size=4, per_line=10, before=b"0x", after=b",")

@@ -34,15 +34,21 @@ def of_set(reflected: ReflectedSet, naming: names.Naming) -> tuple[list[Namespac
     """Returns the top namespaces of a set's layout code, and the host's own types that their structs use.
 
     The namespaces are `layout`, `types`, `shared_sets`, `pipelines` and, for a Vulkan target, `device_needs`.
-    OpenGL and WebGPU have other bindings than Vulkan, and so get none of Vulkan's tables of them.
+    OpenGL and WebGPU have other bindings than Vulkan, and so get none of Vulkan's tables of them. Direct3D
+    has tables and `device_needs` of its own, and no `shared_sets`.
     """
     definitions, target, types = Definitions(), reflected.set.target, reflected.host_types.types
     bound_as = TARGETS[target].language
     layouts = definitions.share(modules.declare(reflected.modules, naming, bound_as))
     namespaces = [layouts, definitions.by_name("types")]
-    linked = pipelines.declare(reflected.pipelines, reflected.modules, naming, has_sets=bound_as is None)
+    has_sets = bound_as is None and not reflected.set.is_dxil
+    linked = pipelines.declare(reflected.pipelines, reflected.modules, naming, has_sets=has_sets)
     namespaces += map(definitions.share, linked)
-    if bound_as is None:
+    if reflected.set.is_dxil:
+        from shader_assets.outputs.host import direct3d
+
+        namespaces.append(direct3d.device_needs(module.layout for module in reflected.modules))
+    elif has_sets:
         namespaces.append(_device_needs(reflected, target))
     return with_host_types(namespaces, types) if types else (namespaces, [])
 

@@ -29,6 +29,8 @@ class Listing(Struct, frozen=True, eq=False):
     shaders: dict[str, tuple[ModuleName, list[int]]]
     """By its identifier, each shader that has variants, with the built ones' indexes in `names`."""
     axes: variants.DeclaredAxes
+    is_dxil: bool
+    """Whether the modules are DXIL. That can end within a word, so each has a size in bytes too."""
     languages: tuple[str, ...]
     """The languages in which any module has a translation embedded, sorted."""
     digest: str
@@ -43,7 +45,7 @@ class Listing(Struct, frozen=True, eq=False):
 
 
 def list_modules(
-    modules: Sequence[Embedded], axes: variants.DeclaredAxes, naming: Naming
+    modules: Sequence[Embedded], axes: variants.DeclaredAxes, naming: Naming, is_dxil: bool = False
 ) -> tuple[Listing, list[NamedArray]]:
     """Returns the listing of a set's modules, and each module with its identifier, sorted by path.
 
@@ -57,6 +59,7 @@ def list_modules(
         tuple(sorted({language for module in unusual.values() for language, _ in module.texts})),
         axes,
         naming,
+        is_dxil,
     )
     return listing, list(zip(listing.identifiers, map(modules.__getitem__, listing.order), strict=True))
 
@@ -68,6 +71,7 @@ def _listing(
     languages: tuple[str, ...],
     axes: variants.DeclaredAxes,
     naming: Naming,
+    is_dxil: bool,
 ) -> Listing:
     """Returns the listing of the modules with these names. It is cached, so `--watch` makes it only once.
 
@@ -76,8 +80,9 @@ def _listing(
     order = sorted(range(len(names)), key=lambda index: names[index].path)
     by_path, suffixes = [names[index] for index in order], dict(unusual)
     identifiers = [naming.of_path(name.path) for name in by_path]
+    usual = ("", "_size", "_byte_size") if is_dxil else ("", "_size")
     symbols = [
-        [identifier + suffix for suffix in suffixes.get(index, ("", "_size"))]
+        [identifier + suffix for suffix in suffixes.get(index, usual)]
         for identifier, index in zip(identifiers, order, strict=True)
     ]
     refuse_clashes(by_path, symbols, naming.language)
@@ -85,4 +90,4 @@ def _listing(
     variants_of |= {shader: [] for shader, _ in axes if shader not in variants_of}
     shaders = dict(zip(of_modules(list(variants_of), naming), variants_of.items(), strict=True))
     digest = sha256(msgpack.encode((by_path, symbols, axes))).hexdigest()
-    return Listing(naming, order, by_path, identifiers, shaders, axes, languages, digest)
+    return Listing(naming, order, by_path, identifiers, shaders, axes, is_dxil, languages, digest)

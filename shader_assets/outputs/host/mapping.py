@@ -22,6 +22,10 @@ def with_host_types(
     """
     by_shape, allowed = {(host.shape, host.size): host for host in types}, _allowed_alignments(namespaces)
     used: set[HostType] = set()
+    declared = (pair for namespace in namespaces for pair in _declarations(namespace, ()))
+    aliases = {
+        (*here, item.name): item.definition for here, item in declared if isinstance(item, tree.StructAlias)
+    }
 
     def map_type(type: Type, array_kind: tree.ArrayKind, offset: int) -> Type:
         """Returns `type` or its elements as a host type whose alignment divides `offset`, if one fits."""
@@ -39,8 +43,13 @@ def with_host_types(
         """Returns a struct or element alias of the namespace `here`, with host types wherever they fit."""
         if isinstance(item, ElementAlias):
             return replace(item, type=map_type(item.type, item.array_kind, item.offset))
-        limit = allowed[(*here, item.name)]
-        fields = (replace(f, type=map_type(f.type, f.array_kind, gcd(limit, f.offset))) for f in item.fields)
+        fields = []
+        for field in item.fields:
+            limit = gcd(allowed[(*here, item.name)], field.offset)
+            if field.setter and field.setter.padded:  # All the elements of its array must get one type.
+                padded = (*here, field.setter.padded)
+                limit = gcd(limit, allowed[aliases.get(padded, padded)])
+            fields.append(replace(field, type=map_type(field.type, field.array_kind, limit)))
         return replace(item, fields=tuple(fields))
 
     mapped = [tree.replace_types(namespace, map_item) for namespace in namespaces]

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
+from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.values import EditedBinary, LinkedPipeline
 
 if TYPE_CHECKING:  # Defining their structs takes time that a build with only arrays need not spend.
@@ -25,9 +26,14 @@ class SetName(Struct, frozen=True):
     cpp_namespace: str | None = None
     """The setting that replaces the C++ namespace `<set>::<target>`, if there is one."""
 
+    @property
+    def is_dxil(self) -> bool:
+        """Whether the set's modules are DXIL, so that its host code is for Direct3D."""
+        return TARGETS[self.target].is_dxil
+
 
 class Embedded(Struct, frozen=True, gc=False, cache_hash=True):
-    """A module whose SPIR-V words go into host code as an array."""
+    """A module whose words go into host code as an array."""
 
     name: ModuleName
     digest: str

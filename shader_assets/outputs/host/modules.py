@@ -9,6 +9,7 @@ from shader_assets.base.grouping import grouped
 from shader_assets.layout.fingerprint import displaced
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Member, PushBlock, Variable
 from shader_assets.layout.slots import Slot, SlotMap
+from shader_assets.layout.stages import stages_of
 from shader_assets.outputs.host import bindings, specialization, vertex_input
 from shader_assets.outputs.host.model import Reflected
 from shader_assets.outputs.host.names import Naming, Sanitize, Scope
@@ -110,6 +111,8 @@ def _declare_module(
     scope, structs = _declare_blocks(layout, language, sanitize, slang)
     if slang and slang.with_several_layouts:
         scope, structs = _declare_blocks(layout, language, sanitize, SlangNames(slang.with_several_layouts))
+    if layout.shader_model:
+        return *structs.items, *_for_direct3d(layout, scope, sanitize)
     constants = specialization.declare(layout.spec_constants, structs, sanitize)
     unbound = displaced(layout.descriptors)
     shown = (d for d in layout.descriptors if not bound_as or _keeps_its_binding(d, slots, bound_as))
@@ -121,7 +124,7 @@ def _declare_module(
     vertices = scope.claim("vertex_input")
     entries = []
     for entry in layout.entry_points:
-        items = _entry_point(entry, sanitize)
+        items = _entry_point(entry, STAGES[entry.stage].flag if entry.stage in STAGES else None, sanitize)
         if entry.stage == "vertex":
             items += vertex_input.declare(vertices, entry.inputs, language, sanitize)
         entries.append((entry.name, items))
@@ -132,9 +135,35 @@ def _declare_module(
         *_group("descriptors", descriptors, sanitize),
         *([by_name] if by_name.rows else []),
         *_group("push_constants", pushed, sanitize),
-        *(entries[0][1] if len(entries) == 1 else _group("entry_points", entries, sanitize)),
+        *_entry_points(entries, sanitize),
         *_group("slot_maps", slot_maps, sanitize),
     )
+
+
+def _for_direct3d(layout: Layout, scope: Scope, sanitize: Sanitize) -> tuple[Item, ...]:
+    """Returns the constants and tables in the namespace of a DXIL module, whose names `scope` has."""
+    from shader_assets.outputs.host import direct3d
+
+    by_name = direct3d.by_name(scope.claim("named_bindings"), stages_of("", layout))
+    vertices, entries = scope.claim("vertex_input"), []
+    for entry in layout.entry_points:
+        # A host knows the other inputs and outputs only by their semantics.
+        render_targets = entry.outputs if entry.stage == "fragment" else ()
+        shown = replace(entry, inputs=(), outputs=render_targets)
+        items = _entry_point(shown, direct3d.stage_number(entry.stage), sanitize)
+        if entry.stage == "vertex":
+            items += direct3d.vertex_input(vertices, entry.inputs, sanitize)
+        entries.append((entry.name, items))
+    return (
+        *_group("descriptors", list(direct3d.descriptors(layout)), sanitize),
+        *([by_name] if by_name.rows else []),
+        *_entry_points(entries, sanitize),
+    )
+
+
+def _entry_points(entries: Sequence[tuple[str, tuple[Item, ...]]], sanitize: Sanitize) -> Sequence[Item]:
+    """Returns the declarations of a module's only entry point, or a namespace with those of each."""
+    return entries[0][1] if len(entries) == 1 else _group("entry_points", entries, sanitize)
 
 
 def _declare_blocks(
@@ -142,7 +171,9 @@ def _declare_blocks(
 ) -> tuple[Scope, Structs]:
     """Returns a new scope for a module's names, and a builder that has the structs of all its blocks."""
     scope, blocks = Scope(sanitize, _MODULE_NAMES), list(_blocks(layout))
-    structs = Structs(scope, sanitize, (members for _, _, members, _ in blocks), language, slang)
+    structs = Structs(
+        scope, sanitize, (members for _, _, members, _ in blocks), language, slang, bool(layout.shader_model)
+    )
     for block in blocks:
         structs.block(*block)
     return scope, structs
@@ -208,11 +239,11 @@ def _descriptor(descriptor: Descriptor, is_displaced: bool) -> tuple[Item, ...]:
     )
 
 
-def _entry_point(entry: EntryPoint, sanitize: Sanitize) -> tuple[Item, ...]:
-    """Returns an entry point's declarations: its name, stage, workgroup size, and locations."""
+def _entry_point(entry: EntryPoint, stage: int | None, sanitize: Sanitize) -> tuple[Item, ...]:
+    """Returns an entry point's declarations: its name, `stage` number, workgroup size and locations."""
     items: list[Item] = [Constant("entry_point", entry.name, TEXT)]
-    if entry.stage in STAGES:
-        items.append(Constant("stage", STAGES[entry.stage].flag, note=entry.stage))
+    if stage is not None:
+        items.append(Constant("stage", stage, note=entry.stage))
     if entry.workgroup_size:
         items.append(Constant("workgroup_size", entry.workgroup_size, Array(U32, 3)))
     for axis, id in zip("xyz", entry.workgroup_size_ids or (), strict=False):

@@ -6,13 +6,13 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
-from shader_assets.layout.model import PushRange, SetLayout
-from shader_assets.layout.stages import as_part_of
+from shader_assets.layout.model import PushRange, SetLayout, Variable
+from shader_assets.layout.stages import as_part_of, stages_of
 from shader_assets.layout.tables import covering_ranges
 from shader_assets.outputs.host import bindings, vertex_input
 from shader_assets.outputs.host.model import Reflected
 from shader_assets.outputs.host.names import Naming, Sanitize
-from shader_assets.outputs.host.rows import BINDING, PUSH_RANGE, SET_LAYOUT, STAGE
+from shader_assets.outputs.host.rows import BINDING, PUSH_RANGE, SET_LAYOUT, SHADER, STAGE
 from shader_assets.outputs.host.tree import U32, Array, Constant, Item, Namespace, Table, Value
 from shader_assets.project.module_name import ModuleName
 from shader_assets.spirv.target import STAGES
@@ -51,18 +51,21 @@ def declare(
 
     A pipeline whose variants differ in layout is also declared under its plain name, with a layout that
     serves them all, if there is one and that identifier is free. Without `has_sets` a pipeline has only its
-    stages and its vertex input.
+    stages and its vertex input, and in DXIL its registers.
     """
     named = {naming.of_path(linked.name): linked for linked in pipelines}
     layouts, by_name = _SetLayouts(), {module.name: module for module in modules}
     for merged in _merged_over_variants(pipelines, by_name):
         named.setdefault(naming.of_path(merged.name), merged)
-    items = tuple(
-        Namespace(
-            name, (*(_layout(linked, layouts) if has_sets else ()), *_stages(linked, by_name, naming.of_name))
-        )
-        for name, linked in sorted(named.items(), key=lambda pair: pair[1].name)
-    )
+
+    def tables(linked: LinkedPipeline) -> tuple[Item, ...]:
+        """Returns the declarations in one pipeline's namespace."""
+        if any(by_name[name].layout.shader_model for name in linked.modules[:1]):
+            return tuple(_for_direct3d(linked, by_name, naming.of_name))
+        return *(_layout(linked, layouts) if has_sets else ()), *_for_vulkan(linked, by_name, naming.of_name)
+
+    in_order = sorted(named.items(), key=lambda pair: pair[1].name)
+    items = tuple(Namespace(name, tables(linked)) for name, linked in in_order)
     if not has_sets:
         return [Namespace("pipelines", items)]
     for_all = bindings.merge(layout for linked in pipelines for layout in linked.pipeline.sets)
@@ -82,7 +85,9 @@ def _merged_over_variants(
     """
     variants = (linked for linked in pipelines if linked.name != linked.plain_name)
     for name, group in grouped(variants, lambda linked: linked.plain_name).items():
-        sets = bindings.merge(_with_sure_names(group, by_name)).values()
+        # Direct3D's table is made from the modules, and may have any types at one register.
+        is_dxil = any(by_name[module].layout.shader_model for module in group[0].modules[:1])
+        sets = bindings.merge(() if is_dxil else _with_sure_names(group, by_name)).values()
         if all(sets) and len({linked.pipeline.stages for linked in group}) == 1:
             pushes = (push for linked in group for push in linked.pipeline.push_ranges)
             ranges = covering_ranges((stage, p.offset, p.size) for p in pushes for stage in p.stages)
@@ -149,25 +154,45 @@ def _push_calls(ranges: Sequence[PushRange]) -> Iterator[tuple[Value, ...]]:
             yield flags, start, end - start
 
 
-def _stages(
+def _for_vulkan(
     linked: LinkedPipeline, modules: Mapping[ModuleName, Reflected], sanitize: Sanitize
 ) -> Iterator[Item]:
-    """Yields a pipeline's namespace `vertex_input`, if it has one, and then its table `stages`.
+    """Yields a pipeline's namespace `vertex_input`, if it has one, and then its table `stages`."""
+    for inputs, language in _vertex_inputs(linked, modules):
+        yield from vertex_input.declare("vertex_input", inputs, language, sanitize)
+    yield Table("stages", STAGE, tuple((STAGES[stage].flag, *names) for stage, *names in _stages(linked)))
 
-    A stage's row names a module only if exactly one variant fits. There is no `vertex_input` if the variants
-    of the vertex stage differ in their inputs.
-    """
-    rows = []
+
+def _for_direct3d(
+    linked: LinkedPipeline, modules: Mapping[ModuleName, Reflected], sanitize: Sanitize
+) -> Iterator[Item]:
+    """Yields a DXIL pipeline's `named_bindings`, its `vertex_input` if it has one, and its `stages`."""
+    from shader_assets.outputs.host import direct3d
+
+    layouts = {id(modules[name].layout): modules[name].layout for name in linked.modules}
+    stages = [stage for own in layouts.values() for stage in stages_of("", as_part_of(linked.pipeline, own))]
+    yield direct3d.by_name("named_bindings", stages)
+    for inputs, _ in _vertex_inputs(linked, modules):
+        yield from direct3d.vertex_input("vertex_input", inputs, sanitize)
+    yield Table("stages", SHADER, tuple((direct3d.stage_number(row[0]), *row[1:]) for row in _stages(linked)))
+
+
+def _vertex_inputs(
+    linked: LinkedPipeline, modules: Mapping[ModuleName, Reflected]
+) -> Iterator[tuple[tuple[Variable, ...], str | None]]:
+    """Yields the inputs and the language of a pipeline's vertex stage, if its variants agree on them."""
     for stage in linked.pipeline.stages:
-        fitting = [name for name in linked.modules if name.shader == stage.module]
-        shader = fitting[0].without_variant.path if fitting else stage.module
-        rows.append(
-            (STAGES[stage.stage].flag, shader, fitting[0].path if len(fitting) == 1 else "", stage.entry)
-        )
         if stage.stage == "vertex":
-            variants = [modules[name] for name in fitting]
+            variants = [modules[name] for name in linked.modules if name.shader == stage.module]
             taken = (as_part_of(linked.pipeline, variant.layout) for variant in variants)
             inputs = {e.inputs for layout in taken for e in layout.entry_points if e.stage == "vertex"}
             if len(inputs) == 1:
-                yield from vertex_input.declare("vertex_input", inputs.pop(), variants[0].language, sanitize)
-    yield Table("stages", STAGE, tuple(rows))
+                yield inputs.pop(), variants[0].language
+
+
+def _stages(linked: LinkedPipeline) -> Iterator[tuple[str, str, str, str]]:
+    """Yields each stage's name, shader, module and entry point. It has a module only if one variant fits."""
+    for stage in linked.pipeline.stages:
+        fitting = [name for name in linked.modules if name.shader == stage.module]
+        shader = fitting[0].without_variant.path if fitting else stage.module
+        yield stage.stage, shader, fitting[0].path if len(fitting) == 1 else "", stage.entry

@@ -26,4 +26,16 @@ SET_LAYOUT = _row("SharedSetLayout", index=U32, first_binding=U32, binding_count
 STAGE = _row("PipelineStage", stage=U32, shader=TEXT, module=TEXT, entry_point=TEXT)
 ATTRIBUTE = _row("VertexAttribute", name=TEXT, location=U32, format=U32, offset=U32)
 
-ALL = (MAP_ENTRY, BINDING, PUSH_RANGE, SLOT, NAMED_BINDING, POOL_SIZE, SET_LAYOUT, STAGE, ATTRIBUTE)
+FOR_VULKAN = (MAP_ENTRY, BINDING, PUSH_RANGE, SLOT, NAMED_BINDING, POOL_SIZE, SET_LAYOUT, STAGE, ATTRIBUTE)
+
+# These have other names than Vulkan's, since one C++ file may include the headers of both.
+REGISTER_BINDING = _row(
+    "RegisterBinding",
+    name=TEXT,
+    **dict.fromkeys(("range_type", "shader_register", "register_space", "count", "visibility"), U32),
+    **dict.fromkeys(("root_parameter", "table_offset"), I64),
+)
+INPUT_ELEMENT = _row("InputElement", semantic_name=TEXT, semantic_index=U32, format=U32, offset=U32)
+SHADER = _row("PipelineShader", **dict(STAGE.columns))
+
+FOR_DIRECT3D = (REGISTER_BINDING, INPUT_ELEMENT, SHADER)

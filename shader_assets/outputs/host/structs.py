@@ -15,6 +15,7 @@ from shader_assets.outputs.host.tree import (
     BitField,
     Constant,
     ElementAlias,
+    ElementSetter,
     Field,
     HostStruct,
     Item,
@@ -47,7 +48,8 @@ class Structs:
     """A builder of one module's host structs. `items` collects their declarations, each before its first use.
 
     The structs' names come from `scope`. `blocks` has the members of every block that will be added, and
-    `language` is that of the module's source. For Slang, `slang` names the structs.
+    `language` is that of the module's source. For Slang, `slang` names the structs. For DXIL, an array
+    that ends early gets a method to write its elements.
     """
 
     def __init__(
@@ -57,10 +59,12 @@ class Structs:
         blocks: Iterable[Sequence[Member]],
         language: str | None,
         slang: SlangNames | None = None,
+        is_dxil: bool = False,
     ) -> None:
         self._slang = slang
         self.items: list[Item] = []
         self._scope = scope
+        self._is_dxil = is_dxil
         self._sanitize = sanitize
         self._by_columns = _BY_COLUMNS.get(language or "", "unknown")
         self._known: dict[Item, str] = {}
@@ -190,6 +194,10 @@ class Structs:
         """
         fields: list[Field] = []
         offset, levels, note = member.offset, _levels(member), _note(member)
+        if self._is_dxil and levels and room < member.size:
+            last_room = room - sum((length - 1) * stride for length, stride in levels)
+            if last_room > 0 and (last := self._type(member, [], 0, last_room)):
+                return self._short_array(name, member, last, scope)
         while levels and (levels[0][0] - 1) * levels[0][1] < room < levels[0][0] * levels[0][1]:
             length, stride = levels.pop(0)
             if length > 1:
@@ -202,6 +210,28 @@ class Structs:
             return [*fields, Field(name, Array(BYTE, min(member.size, room)), offset, note)]
         bits, array_kind = _bit_fields(member, type, scope), self._array_kind(member, levels)
         return [*fields, Field(name, type, offset, note, array_kind=array_kind, bits=bits)]
+
+    def _short_array(self, name: str, member: Member, last: Type, scope: Scope) -> list[Field]:
+        """Returns the fields for an array or matrix of Direct3D that has another member in its last row.
+
+        Every element is a padded struct around the type `last`, so that one setter can write any of them.
+        """
+        levels, offset, note = _levels(member), member.offset, _note(member)
+        setter, padded = scope.claim(f"set_{name}"), ""
+        fields: list[Field] = []
+        parts = []
+        for depth, (length, stride) in enumerate(levels):
+            parts.append((length, stride, name if length > 1 else ""))
+            if length > 1:
+                element = self._padded(last, levels[-1][1])
+                head: Type = element
+                for count, _ in reversed([(length - 1, stride), *levels[depth + 1 :]]):
+                    head = Array(head, count)
+                fields.append(Field(name, head, offset, f"{note}, but for its last element"))
+                name, offset, padded = scope.claim(f"{name}_last"), offset + head.size, element.name
+        method = ElementSetter(setter, member.offset, tuple(parts), padded)
+        note, array_kind = f"the last element of {note}", self._array_kind(member, [])
+        return [*fields, Field(name, last, offset, note, array_kind=array_kind, setter=method)]
 
     def _array_kind(self, member: Member, levels: Sequence[ArrayLevel]) -> ArrayKind:
         """Returns whether a member's innermost arrays are the columns of matrices, other vectors, or neither.
@@ -243,8 +273,10 @@ class Structs:
         struct.
         """
         type = self._type(member, levels, stride, stride) or Array(BYTE, stride)
-        if type.size == stride:
-            return type
+        return type if type.size == stride else self._padded(type, stride)
+
+    def _padded(self, type: Type, stride: int) -> HostStruct:
+        """Declares and returns the struct of `stride` bytes whose field `value` has the smaller `type`."""
         # The array kind follows from the type alone, since vectors and matrices share one padded struct.
         is_vector = isinstance(type, Array) and isinstance(type.element, Scalar)
         value = Field("value", type, 0, array_kind="vectors" if is_vector else "")

@@ -87,6 +87,21 @@ class BitField(Struct, frozen=True):
         return self.type.bits - self.width - self.shift, self.type.bits - self.width
 
 
+class ElementSetter(Struct, frozen=True):
+    """A method that writes one element of an array whose last element has a field of its own.
+
+    It takes an index for each level of the array, and then a value of that field's type.
+    """
+
+    name: str
+    offset: int
+    """Where the array starts."""
+    levels: tuple[tuple[int, int, str], ...]
+    """Each level's length and stride, and the field with all but its last element. A length of 1 has none."""
+    padded: str
+    """The struct that pads each element but the last, if there are any."""
+
+
 class Field(Struct, frozen=True):
     """A member of a host struct."""
 
@@ -100,6 +115,8 @@ class Field(Struct, frozen=True):
     """Whether the field only fills a gap between the shader's members."""
     array_kind: ArrayKind = ""
     bits: tuple[BitField, ...] = ()
+    setter: ElementSetter | None = None
+    """Only the field for the last element of an array has one."""
 
 
 class HostStruct(Struct, frozen=True, cache_hash=True):

@@ -1,7 +1,7 @@
 """Describes a vertex shader's inputs as one interleaved buffer: its struct, its stride and its attributes."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
@@ -107,13 +107,30 @@ def declare(
         for part in attribute.parts:
             if part.variable in split:
                 offset = attribute.offset + part.first * parse_type(leading.type).bits // 8
-                members.append(_as_member(_as_variable(part), offset))
+                members.append(as_member(_as_variable(part), offset))
             elif part.index == 0:
-                members.append(_as_member(part.variable, attribute.offset))
+                members.append(as_member(part.variable, attribute.offset))
+    return (
+        with_struct(name, members, None, Table("attributes", ATTRIBUTE, tuple(rows)), language, sanitize),
+    )
+
+
+def with_struct(
+    name: str,
+    members: Sequence[Member],
+    size: int | None,
+    attributes: Table,
+    language: str | None,
+    sanitize: Sanitize,
+) -> Namespace:
+    """Returns the namespace `name` with `attributes`, the struct `Vertex` of `members`, and its `stride`.
+
+    The struct has exactly `size` bytes if that is given.
+    """
     structs = Structs(Scope(sanitize), sanitize, [], language)
-    vertex = structs.block(None, "Vertex", members)
+    vertex = structs.block(None, "Vertex", members, size)
     stride = Constant("stride", vertex.size if vertex else 0)
-    return (Namespace(name, (*structs.items, stride, Table("attributes", ATTRIBUTE, tuple(rows)))),)
+    return Namespace(name, (*structs.items, stride, attributes))
 
 
 def _parts(variable: Variable) -> Iterator[_Part]:
@@ -126,7 +143,7 @@ def _parts(variable: Variable) -> Iterator[_Part]:
         yield _Part(variable, index, variable.location + index * step, first)
 
 
-def _as_member(variable: Variable, offset: int) -> Member:
+def as_member(variable: Variable, offset: int) -> Member:
     """Returns a vertex input as a block member at `offset`, with no gaps in its arrays or matrices."""
     type = parse_type(variable.type)
     vector = type.rows * type.bits // 8

@@ -53,7 +53,7 @@ class WriteRustReader(step_inputs.LayoutRecipe, frozen=True):
         from shader_assets.outputs.pack import readers
         from shader_assets.outputs.rust.file import layouts
 
-        text = readers.rust(_names(work), self.axes, layouts(self.reflected(work)))
+        text = readers.rust(self.set, _names(work), self.axes, layouts(self.reflected(work)))
         return RecipeResult(outputs=work.outputs(None, work.store(text)))
 
 

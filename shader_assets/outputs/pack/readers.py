@@ -8,6 +8,7 @@ import os
 from collections.abc import Sequence
 
 from shader_assets.kinds import BANNER, CPP_PACK
+from shader_assets.outputs.host import templates
 from shader_assets.outputs.host.listing import list_modules
 from shader_assets.outputs.host.model import Embedded, SetName
 from shader_assets.outputs.host.variants import DeclaredAxes
@@ -37,19 +38,19 @@ def cpp(set: SetName, names: Sequence[ModuleName], axes: DeclaredAxes, layout_id
         listing, "const Module*", "pack.at({})", parameter, missing="pack.no_variant"
     )
     preamble = _includes("cstddef cstdint filesystem memory string") + variant_lookups.support(listing)
-    header = syntax.header(set, "PACK", preamble, _in_namespace(_MODULE, _text("reader.h") + lookups))
+    header = syntax.header(set, "PACK", preamble, _in_namespace(_MODULE, _text("reader.h", set) + lookups))
     body = _in_namespace(
         f"const std::size_t module_count = {len(names)};",
         f"const char* const layout_id = {syntax.string(layout_id)};\n",
         *variant_lookups.definitions(listing),
-        _text("reader.cpp"),
+        _text("reader.cpp", set),
     )
     includes = f'#include "{set.name}{CPP_PACK.suffixes[0]}"\n\n'
     includes += _includes("cstring fstream mutex utility vector zstd.h")
     return header, f"{BANNER}{includes}\n{syntax.in_namespace(set, body)}".encode()
 
 
-def rust(names: Sequence[ModuleName], axes: DeclaredAxes, layouts: bytes) -> bytes:
+def rust(set: SetName, names: Sequence[ModuleName], axes: DeclaredAxes, layouts: bytes) -> bytes:
     """Returns `<set>_pack.rs`. It ends with `layouts`, the set's structs and tables with its `layout_id`."""
     from shader_assets.outputs.rust import variant_lookups
     from shader_assets.outputs.rust.syntax import ALLOW, NAMING
@@ -57,7 +58,7 @@ def rust(names: Sequence[ModuleName], axes: DeclaredAxes, layouts: bytes) -> byt
     listing, _ = list_modules(_without_words(names), axes, NAMING)
     lines = [
         BANNER,
-        *(ALLOW, "#[allow(unused_macros)]", "mod reader {", _text("reader.rs") + "}"),
+        *(ALLOW, "#[allow(unused_macros)]", "mod reader {", _text("reader.rs", set) + "}"),
         *(ALLOW, "pub use self::reader::{Decompress, Module, Pack};"),
         *(ALLOW, "pub(crate) use self::reader::system_zstd;"),
         *(ALLOW, f"pub const module_count: usize = {len(names)};", ""),
@@ -86,7 +87,6 @@ def _includes(headers: str) -> str:
     return "".join(f"#include <{header}>\n" for header in headers.split())
 
 
-def _text(file: str) -> str:
-    """Returns the text of a file that lies beside this module."""
-    with open(os.path.join(os.path.dirname(__file__), file), encoding="ascii") as source:
-        return source.read()
+def _text(file: str, set: SetName) -> str:
+    """Returns the text of a file that lies beside this module, as the set's target needs it."""
+    return templates.for_target(os.path.join(os.path.dirname(__file__), file), set.target)

@@ -14,7 +14,7 @@ from shader_assets.outputs.host.model import Load
 from shader_assets.outputs.pack import format
 
 BLOCK_BYTES = 256 * 2**10
-"""The most SPIR-V in a block of several modules. Larger blocks pack better, and take longer to unpack."""
+"""The most code in a block of several modules. Larger blocks pack better, and take longer to unpack."""
 _BLOCK_LEVEL = 19
 _INDEX_LEVEL = 9
 """Lower, since every edit changes the index."""

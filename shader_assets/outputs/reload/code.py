@@ -6,6 +6,7 @@ from collections.abc import Callable
 from shader_assets.engine.files import Digest
 from shader_assets.kinds import BANNER, CPP_RELOAD, RUST_RELOAD
 from shader_assets.outputs.cpp import syntax as cpp_syntax
+from shader_assets.outputs.host import templates
 from shader_assets.outputs.host.model import Generated, SetName
 from shader_assets.outputs.rust import syntax as rust_syntax
 
@@ -13,10 +14,9 @@ _LITERAL_CHARACTERS = 2000
 """The most that one string literal holds. MSVC refuses those over 16 KB."""
 
 
-def _template(suffix: str) -> tuple[str, str]:
+def _template(suffix: str, set: SetName) -> tuple[str, str]:
     """Returns a `reloader.*` file in two parts: any `#include` lines at its start, and the rest."""
-    with open(os.path.join(os.path.dirname(__file__), f"reloader{suffix}"), encoding="ascii") as file:
-        text = file.read()
+    text = templates.for_target(os.path.join(os.path.dirname(__file__), f"reloader{suffix}"), set.target)
     includes, _, rest = text.partition("\n\n")
     return (f"{includes}\n", rest) if text.startswith("#include") else ("", text)
 
@@ -40,7 +40,7 @@ def cpp(set: SetName, index_start: str, digest: Digest, load: Callable[[], bytes
 
     def render() -> bytes:
         """Returns the text of the source file."""
-        (includes, body), string = _template(".cpp"), cpp_syntax.string
+        (includes, body), string = _template(".cpp", set), cpp_syntax.string
         constants = (
             "namespace detail::reload {\n"
             f"const char* const set_path = {string(f'{set.target}/{set.name}')};\n"
@@ -51,7 +51,7 @@ def cpp(set: SetName, index_start: str, digest: Digest, load: Callable[[], bytes
         return f'{BANNER}#include "{header}"\n\n{includes}\n{body}'.encode()
 
     return [
-        Generated(header, set, lambda: cpp_syntax.header(set, "RELOAD", *_template(".h"))),
+        Generated(header, set, lambda: cpp_syntax.header(set, "RELOAD", *_template(".h", set))),
         Generated(source, (set, digest), render),
     ]
 
@@ -61,13 +61,13 @@ def rust(set: SetName, index_start: str, digest: Digest, load: Callable[[], byte
 
     def render() -> bytes:
         """Returns the text of the file."""
-        string, allow = rust_syntax.string, rust_syntax.ALLOW
+        (_, body), string, allow = _template(".rs", set), rust_syntax.string, rust_syntax.ALLOW
         return (
             f"{BANNER}\n{allow}\npub use self::reloader::{{Changes, Kept, Module, Reloader}};\n\n"
             f"{allow}\nmod reloader {{\n"
             f"const SET_PATH: &str = {string(f'{set.target}/{set.name}')};\n"
             f"const INDEX_START: &str = {string(index_start)};\n"
-            f"static BUILT_WITH: &[&str] = &[\n{_literals(load(), string)}];\n\n{_template('.rs')[1]}}}\n"
+            f"static BUILT_WITH: &[&str] = &[\n{_literals(load(), string)}];\n\n{body}}}\n"
         ).encode()
 
     return [Generated(set.name + RUST_RELOAD.suffixes[0], (set, digest), render)]

@@ -55,7 +55,7 @@ def of_set(
     """Returns the program's list, the index's lines before its modules, and each module's group, by path.
 
     `functions` has the names of each library's functions, as `ModuleTerms` takes them, and `code` has the
-    terms of each module's code.
+    terms of each SPIR-V module's code. Those of DXIL all follow from its layout.
     """
     target, layouts = reflected.set.target, {module.name: module.layout for module in reflected.modules}
     numbers_of: defaultdict[ModuleName, list[int]] = defaultdict(list)
@@ -72,7 +72,7 @@ def of_set(
             id(m.layout),
             m.slots,
             functions.get(m.name),
-            code[m.name],
+            code.get(m.name),
             tuple(numbers_of[m.name]),
         ),
     )
@@ -82,7 +82,8 @@ def of_set(
         numbers = numbers_of[first.name]
         slots = [slot_map for slot_map in first.slots if slot_map.language == TARGETS[target].language]
         own, names = [pipelines[n] for n in numbers], functions.get(first.name, ())
-        terms = ModuleTerms(first.layout, first.name.source, target, own, slots, names, code[first.name])
+        of_code = code.get(first.name, CodeTerms())
+        terms = ModuleTerms(first.layout, first.name.source, target, own, slots, names, of_code)
         index.add_group(terms.asks())
         program.add_group(terms.offers())
         for linked in map(reflected.pipelines.__getitem__, numbers):

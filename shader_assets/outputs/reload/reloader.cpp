@@ -192,14 +192,21 @@ static std::string misfit(const List& program, std::size_t had, const List& inde
     return reasons.size() > reasons_shown ? text + "; and more" : text;
 }
 
-// Either byte order gives words in the machine's own.
+// Either byte order gives words in the machine's own.  // SPIR-V only
 static std::vector<std::uint32_t> words_of(const std::string& bytes) {
-    std::vector<std::uint32_t> words(bytes.size() / 4);
-    const std::size_t swap = !bytes.empty() && bytes[0] == 7 ? 3 : 0;
-    for (std::size_t n = 0; n < words.size() * 4; ++n)
-        words[n / 4] |= std::uint32_t(static_cast<unsigned char>(bytes[n])) << 8 * (n % 4 ^ swap);
+    std::vector<std::uint32_t> words(bytes.size() / 4);  // SPIR-V only
+    const std::size_t swap = !bytes.empty() && bytes[0] == 7 ? 3 : 0;  // SPIR-V only
+    for (std::size_t n = 0; n < words.size() * 4; ++n)  // SPIR-V only
+        words[n / 4] |= std::uint32_t(static_cast<unsigned char>(bytes[n])) << 8 * (n % 4 ^ swap);  // SPIR-V only
+    std::vector<std::uint32_t> words((bytes.size() + 3) / 4);  // DXIL only
+    for (std::size_t n = 0; n < bytes.size(); ++n)  // DXIL only
+        words[n / 4] |= std::uint32_t(static_cast<unsigned char>(bytes[n])) << 8 * (n % 4);  // DXIL only
     return words;
 }
+// A container may end within its last word. Its header has its size.  // DXIL only
+static std::size_t byte_size(const std::uint32_t* words, std::size_t size) {  // DXIL only
+    return size > 6 && words[6] < 4 * size ? words[6] : 4 * size;  // DXIL only
+}  // DXIL only
 
 }  // namespace detail::reload
 
@@ -227,7 +234,9 @@ struct Reloader::State {
         auto& [key, entry] = *held.try_emplace(name).first;
         entry = {std::move(sha256), std::move(words), {}};
         const auto& pipelines = program.groups[program.rows.at(name).group].pipelines;
-        entry.module = {key.c_str(), entry.words.data(), std::uint32_t(entry.words.size()), pipelines, {}};
+        entry.module = {key.c_str(), entry.words.data(), std::uint32_t(entry.words.size()), pipelines, {}};  // SPIR-V only
+        const std::size_t size = entry.words.size(), bytes = detail::reload::byte_size(entry.words.data(), size);  // DXIL only
+        entry.module = {key.c_str(), entry.words.data(), std::uint32_t(size), bytes, pipelines};  // DXIL only
         return &entry.module;
     }
 
@@ -297,7 +306,7 @@ struct Reloader::State {
         for (const auto& [name, bytes] : loaded) {
             const List::Row& row = built.rows.at(name);
             const Module* module = take(name, row.detail, words_of(bytes));
-            held.at(name).module.function_offsets = row.offsets;
+            held.at(name).module.function_offsets = row.offsets;  // SPIR-V only
             changes.modules.push_back(module);
             pipelines.insert(module->pipelines.begin(), module->pipelines.end());
         }
@@ -321,7 +330,8 @@ Reloader::~Reloader() = default;
 
 void Reloader::hold(const char* name, const std::uint32_t* words, std::size_t size) {
     if (!state_->program.rows.count(name)) return;
-    std::string bytes(4 * size, '\0');
+    std::string bytes(4 * size, '\0');  // SPIR-V only
+    std::string bytes(detail::reload::byte_size(words, size), '\0');  // DXIL only
     for (std::size_t n = 0; n < bytes.size(); ++n) bytes[n] = char(words[n / 4] >> 8 * (n % 4));
     state_->take(name, detail::reload::sha256(std::move(bytes)), {words, words + size});
     state_->settled.clear();

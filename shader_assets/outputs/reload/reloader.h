@@ -13,8 +13,9 @@ public:
         const char* name;
         const std::uint32_t* words;
         std::uint32_t size;  // in words
+        std::size_t byte_size;  // DXIL only
         std::vector<std::string> pipelines;  // those that use it, by their names in shaders.toml
-        std::vector<std::uint32_t> function_offsets;  // of a library that has been reloaded
+        std::vector<std::uint32_t> function_offsets;  // of a library that has been reloaded  // SPIR-V only
     };
 
     // A module that is not taken, or the index if that cannot be read.

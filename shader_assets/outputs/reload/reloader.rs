@@ -13,8 +13,9 @@ pub struct Module {
     pub words: Vec<u32>,
     /// Those that use it, by their names in shaders.toml.
     pub pipelines: Vec<String>,
-    /// Of a library that has been reloaded.
-    pub function_offsets: Vec<usize>,
+    /// Of a library that has been reloaded.  // SPIR-V only
+    pub function_offsets: Vec<usize>,  // SPIR-V only
+    pub byte_size: usize,  // DXIL only
     sha256: String,
 }
 
@@ -69,7 +70,8 @@ impl Reloader {
     /// Says which code the program has for a module, such as an embedded one. The words are copied.
     pub fn hold(&mut self, name: &str, words: &[u32]) {
         if self.program.rows.contains_key(name) {
-            let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+            let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();  // SPIR-V only
+            let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take(byte_size(words)).collect();  // DXIL only
             self.take(name, sha256(&bytes), words.to_vec(), Vec::new());
             self.settled = None;
             self.next_try = Some(Instant::now());
@@ -104,9 +106,12 @@ impl Reloader {
         changes
     }
 
-    fn take(&mut self, name: &str, sha256: String, words: Vec<u32>, function_offsets: Vec<usize>) -> &Module {
+    fn take(&mut self, name: &str, sha256: String, words: Vec<u32>, function_offsets: Vec<usize>) -> &Module {  // SPIR-V only
+    fn take(&mut self, name: &str, sha256: String, words: Vec<u32>, _: Vec<usize>) -> &Module {  // DXIL only
         let pipelines = self.program.group_of(name).pipelines.clone();
-        self.held.insert(name.into(), Module { name: name.into(), words, pipelines, function_offsets, sha256 });
+        self.held.insert(name.into(), Module { name: name.into(), words, pipelines, function_offsets, sha256 });  // SPIR-V only
+        let byte_size = byte_size(&words);  // DXIL only
+        self.held.insert(name.into(), Module { name: name.into(), words, pipelines, byte_size, sha256 });  // DXIL only
         &self.held[name]
     }
 
@@ -318,10 +323,15 @@ fn is_met(asked: &Term, offered: &Term) -> bool {
     }
 }
 
-/// Either byte order gives words in the machine's own.
+/// Either byte order gives words in the machine's own.  // SPIR-V only
+/// A container may end within its last word. Its header has its size.  // DXIL only
+fn byte_size(words: &[u32]) -> usize {  // DXIL only
+    words.get(6).map_or(usize::MAX, |&size| size as usize).min(4 * words.len())  // DXIL only
+}  // DXIL only
 fn words_of(bytes: &[u8]) -> Vec<u32> {
-    let decode = if bytes.first() == Some(&7) { u32::from_be_bytes } else { u32::from_le_bytes };
-    bytes.chunks_exact(4).map(|word| decode([word[0], word[1], word[2], word[3]])).collect()
+    let decode = if bytes.first() == Some(&7) { u32::from_be_bytes } else { u32::from_le_bytes };  // SPIR-V only
+    bytes.chunks_exact(4).map(|word| decode([word[0], word[1], word[2], word[3]])).collect()  // SPIR-V only
+    bytes.chunks(4).map(|chunk| chunk.iter().rfold(0, |word, &byte| word << 8 | byte as u32)).collect()  // DXIL only
 }
 
 fn sha256(bytes: &[u8]) -> String {

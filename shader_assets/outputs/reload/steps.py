@@ -22,6 +22,7 @@ from shader_assets.outputs.host import step_inputs
 from shader_assets.outputs.host.model import Generated, SetName
 from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
+from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, labels, layout_loader, modules_of
 
@@ -34,7 +35,7 @@ def add_steps(plan: SetPlan, kind: Kind) -> None:
     terms = [plan.asset(kinds.RELOAD_TERMS)]
     if not plan.assets(kinds.RELOAD_TERMS):
         libraries = [plan.asset(kinds.EDITED, each) for each in plan.shaders if each.settings.compile.library]
-        for shader in plan.shaders:
+        for shader in () if TARGETS[plan.target].is_dxil else plan.shaders:
             plan.add(kinds.RELOAD_CODE, shader, ReadCode(), [plan.asset(kinds.EDITED, shader)])
         needs = step_inputs.layout_needs(plan) + libraries + plan.assets(kinds.RELOAD_CODE)
         plan.add_for_set(kinds.RELOAD_TERMS, ListTerms.of(plan, HostTypes()), needs)

@@ -15,11 +15,13 @@ def lines(reflected: ReflectedSet) -> Iterator[str]:
     """Yields the lines of Rust for a set's layouts, after the module `shader_assets` that they rely on."""
     namespaces, used_types = declarations.of_set(reflected, syntax.NAMING)
     yield from (syntax.ALLOW, "pub mod shader_assets {")
-    for row in rows.ALL:
+    is_dxil = reflected.set.is_dxil
+    for row in rows.FOR_DIRECT3D if is_dxil else rows.FOR_VULKAN:
         yield from (f"    {_DERIVE}", f"    pub struct {row.name} {{")
         yield from (f"        pub {name}: {_type(type)}," for name, type in row.columns)
         yield "    }"
-    yield from (support.FUNCTIONS, *map(support.for_host_type, used_types), "}")
+    yield support.FIND_BINDING.format(row=(rows.REGISTER_BINDING if is_dxil else rows.NAMED_BINDING).name)
+    yield from (support.BYTES, *map(support.for_host_type, used_types), "}")
     text = syntax.string(declarations.layout_id(reflected))
     yield from ("", support.LAYOUT_ID.format(allow=syntax.ALLOW, text=text))
     for namespace in namespaces:
@@ -82,6 +84,8 @@ def _struct(struct: tree.HostStruct, support_module: str) -> Iterator[str]:
     for field in struct.fields:
         for bits in field.bits:
             yield from _accessors(field, bits)
+        if field.setter:
+            yield from _setter(field.setter, field)
     yield from ("}", f"impl {trait} for {name} {{", "    fn write_bytes(&self, out: &mut [u8]) {")
     for field in struct.fields:
         # The braces make a copy, since a packed struct lends no field.
@@ -103,6 +107,19 @@ def _accessors(field: tree.Field, bits: tree.BitField) -> Iterator[str]:
     yield f"    pub fn {bits.getter}(&self) -> {type} {{ {read} }}"
     yield f"    pub fn {bits.setter}(&mut self, bits: {type}) {{"
     yield from (f"        {word} = ({merged}) as {_type(field.type)};", "    }")
+
+
+def _setter(setter: tree.ElementSetter, last: tree.Field) -> Iterator[str]:
+    """Yields the lines of the method that writes an array's element. `last` is the field of the last one."""
+    levels = list(enumerate(setter.levels))
+    indexes = "".join(f"i{n}: usize, " for n, _ in levels)
+    yield f"    pub fn {setter.name}(&mut self, {indexes}value: {_type(last.type)}) {{"
+    yield f"        assert!({' && '.join(f'i{n} < {length}' for n, (length, _, _) in levels)});"
+    for n, (length, _, field) in levels:
+        if field:
+            element = field + "".join(f"[i{inner}]" for inner, _ in levels[n:])
+            yield f"        if i{n} < {length - 1} {{ self.{element}.value = value; return; }}"
+    yield from (f"        self.{last.name} = value;", "    }")
 
 
 def _type(type: tree.Type) -> str:

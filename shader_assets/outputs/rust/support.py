@@ -11,12 +11,14 @@ pub const layout_id: &str = {text};
 const _: () = {{ #[used] static KEPT: &str = layout_id; }};"""
 """Declares a set's `layout_id`, and keeps it in the program even if nothing uses it."""
 
-FUNCTIONS = """\
+FIND_BINDING = """\
     /// None unless exactly one row has the name.
-    pub fn find_binding<'a>(rows: &'a [NamedBinding], name: &str) -> Option<&'a NamedBinding> {
+    pub fn find_binding<'a>(rows: &'a [{row}], name: &str) -> Option<&'a {row}> {{
         let mut found = rows.iter().filter(|row| row.name == name);
         found.next().filter(|_| found.next().is_none())
-    }
+    }}"""
+
+BYTES = """\
     /// A value that can be copied into the memory that a shader reads.
     pub trait Bytes {
         /// Fills the first `size_of_val(self)` bytes of `out`. Panics if there are fewer.

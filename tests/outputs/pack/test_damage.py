@@ -13,7 +13,7 @@ from random import Random
 
 import pytest
 
-from benchmarks.packs import LAYOUT_ID, pack_of, write_cpp_reader
+from benchmarks.packs import LAYOUT_ID, SET, pack_of, write_cpp_reader
 from shader_assets import ShaderAssetsError
 from shader_assets.outputs.pack import readers
 from shader_assets.outputs.pack.read import Pack
@@ -72,7 +72,7 @@ def read(request, tmp_path_factory):
         command = ["g++", *CPP_FLAGS, *checks, "-I.", HERE / "read_all.cpp", "-lzstd"]
     else:
         constant = f'pub const layout_id: &str = "{LAYOUT_ID}";'.encode()
-        (folder / "demo_pack.rs").write_bytes(readers.rust(list(map(ModuleName, MODULES)), (), constant))
+        (folder / "demo_pack.rs").write_bytes(readers.rust(SET, list(map(ModuleName, MODULES)), (), constant))
         command = ["rustc", "--edition=2021", shutil.copy(HERE / "read_all.rs", folder)]
     done = subprocess.run([*command, "-o", "read_all"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
