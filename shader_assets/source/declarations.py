@@ -17,6 +17,7 @@ from shader_assets.source.integers import add_enumerators, value_of, with_qualif
 
 _LOCATION = re.compile(r"\bvk(?: :: |_)location \(")
 _ANGLES = {"<": 1, ">": -1, ">>": -2}
+_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _SCOPES = ("struct", "class", "cbuffer", "tbuffer", "namespace", "enum")
 _ALIASES = ("typedef", "typealias", "using")
 
@@ -63,8 +64,13 @@ class Global(Struct, frozen=True):
 
 def members(code: str) -> Members:
     """Returns the structs, functions, typedefs and integer constants in preprocessed HLSL or Slang."""
+    return members_in(code_tokens(code))
+
+
+def members_in(tokens: Iterable[str]) -> Members:
+    """Returns what `members` does, given the `code_tokens`."""
     found = Members()
-    _read(found, code_tokens(code), [""])
+    _read(found, tokens, [""])
     return found
 
 
@@ -104,8 +110,12 @@ def items_of(tokens: Iterable[str]) -> Iterator[str]:
     """Yields the tokens outside brackets, and each pair of brackets as one item with all that it holds."""
     held, depth = [], 0
     for token in tokens:
+        if token in _BRACKETS:
+            depth += _BRACKETS[token]
+        elif not depth:
+            yield token
+            continue
         held.append(token)
-        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
         if depth <= 0:
             yield " ".join(held)
             held, depth = [], 0
@@ -134,6 +144,8 @@ def statements(tokens: Iterable[str], *, is_glsl: bool = False) -> Iterator[list
 
 def without_generics(items: Sequence[str]) -> list[str]:
     """Returns a declaration's items without anything between `<` and `>`."""
+    if "<" not in items:
+        return list(items)
     kept, depth = [], 0
     for item in items:
         depth += item == "<"

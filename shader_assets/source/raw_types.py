@@ -92,7 +92,8 @@ class _Code:
         if entry:  # An attribute such as `[patchconstantfunc("edges")]` names a function in quotes.
             tokens = without_uncalled(tokens, [*lexer.words(entry), *re.findall(r'"(\w+)"', code)])
         self._text, self._order = f" {' '.join(tokens)} ".replace(">>", "> >"), order
-        self._constants = declarations.members(code).constants
+        self._constants = declarations.members_in(t for t in tokens if not t.startswith(_ORDER)).constants
+        self._constant_names = {path.rpartition(".")[2] for path in self._constants}
         self._types: dict[str, dict[str, Parts]] = {}
         """By plain name, and then by qualified name."""
         self._generics: list[tuple[str, str]] = []
@@ -260,6 +261,8 @@ class _Code:
 
         If the value cannot be worked out, the constants in it are replaced by their definitions.
         """
+        if item.isidentifier() and item not in self._constant_names:
+            return item
         tokens = declarations.inside(item) if item[0] in "[(" else [item]
         value = value_of(with_qualified_names(tokens, scopes, self._constants), self._constants)
         for word in tokens if value is None and (item[0] in "[(" or item in self._constants) else ():
