@@ -117,7 +117,8 @@ def test_strides_lead_to_where_dxc_puts_the_next_member(layout):
     for buffer in buffers:
         ends = [member.offset for member in buffer.members[1:]] + [buffer.size]
         gaps = [end - last_byte(member) for member, end in zip(buffer.members, ends, strict=True)]
-        assert all(0 <= gap < 16 for gap in gaps), buffer
+        # Beside the rest of a row, DXC leaves up to 8 bytes after a matrix of 16-bit scalars.
+        assert all(0 <= gap < 16 + 8 for gap in gaps), buffer
     assert len(buffers) == 16 * len(RANDOM)
 
 
