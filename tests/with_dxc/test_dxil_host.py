@@ -44,6 +44,7 @@ RWBuffer<uint> sum : register(u3, space1);
 struct P {{ float x; }};
 [shader("miss")] void sky(inout P p) {{ p.x = sum[2]; }}
 """
+LIBRARY = "cbuffer K : register(b4) { float k; }; export float scaled(float x) { return k * x; }"
 SETTINGS = """targets = ["vulkan1.3", "d3d12"]
 emit = ["cpp", "cpp-layout", "cpp-pack", "cpp-reload", "rust", "rust-pack", "rust-reload"]
 hlsl.shader_model = "6.1"
@@ -56,6 +57,11 @@ variants.FOG = [0, 1]
 match = "own.hlsl"
 targets = ["d3d12"]
 hlsl = { shader_model = "6.5", types_16bit = true }
+[[sets.game.rules]]
+match = "lib.hlsl"
+targets = ["d3d12"]
+library = true
+hlsl.shader_model = "6.3"
 """
 D3D12 = "#include <wsl/winadapter.h>\n#include <directx/d3d12.h>\n#include <directx/d3d12shader.h>\n"
 FLAGS = [*CPP_FLAGS, "-I/usr/include/wsl/stubs"]
@@ -107,6 +113,7 @@ mesh[2].InputSlot == 2 && mesh[2].AlignedByteOffset == 20 && vs::vertex_input::s
 mesh[2].InputSlotClass == D3D12_INPUT_CLASSIFICATION_PER_VERTEX_DATA
 every.size() == 31 && every[29].SemanticIndex == 1 && every[29].Format == DXGI_FORMAT_R32G32B32_FLOAT
 Text(every[30].SemanticName) == "SV_POSITION" && add::workgroup_size[1] == 4
+find_binding(layout::lib_hlsl::named_bindings, "K")->shader_register == 4
 device_needs::shader_model == D3D_SHADER_MODEL_6_5
 Text(device_needs::features.back()) == "D3D_SHADER_REQUIRES_WAVE_OPS"
 find_binding(game::vulkan1_3::pipelines::lit::named_bindings, "albedo")->binding == 2
@@ -115,7 +122,7 @@ shader_assets::to_vulkan<VkDescriptorPoolSize>(game::vulkan1_3::pipelines::lit::
 
 
 def test_the_tables_have_direct3ds_numbers_and_nothing_of_vulkan(project):
-    built = project({"lit.hlsl": LIT, "own.hlsl": OTHERS}, SETTINGS)
+    built = project({"lit.hlsl": LIT, "own.hlsl": OTHERS, "lib.hlsl": LIBRARY}, SETTINGS)
     built.build_well()
     facts = FACTS.strip().splitlines()
     for n, (scalar, count) in enumerate(INPUTS):

@@ -66,7 +66,7 @@ def descriptors(layout: Layout) -> Iterator[tuple[str, tuple[Item, ...]]]:
     for d in layout.descriptors:
         if d.register is None or d.binding == NO_REGISTER:
             continue
-        users = [stage.entry.stage for stage in stages if stage.uses(d)]
+        users = [stage.entry.stage for stage in stages if stage.uses(d)] or [""]
         visibility = _visibility(users)
         items = [
             Constant("range_type", REGISTERS.index(d.register), note=_RANGE_TYPES[d.register]),
@@ -77,7 +77,7 @@ def descriptors(layout: Layout) -> Iterator[tuple[str, tuple[Item, ...]]]:
         ]
         if d.register == "b":
             items.append(Constant("size", d.size or 0, note="in bytes, to the end of its last member"))
-        if signature and users and (found := serving(signature, users[0], d)):
+        if signature and (found := serving(signature, users[0], d)):
             parameter, offset = _place(found, d)
             if parameter < 0:
                 items.append(Constant("static_sampler", True, BOOL))
@@ -90,20 +90,25 @@ def descriptors(layout: Layout) -> Iterator[tuple[str, tuple[Item, ...]]]:
         yield d.name, tuple(items)
 
 
-def by_name(table_name: str, stages: Sequence[Stage]) -> Table:
+def by_name(table_name: str, stages: Sequence[Stage], others: Iterable[Descriptor] = ()) -> Table:
     """Returns the sorted table of the resources that some stages use, which `find_binding` searches.
 
-    A resource has one row, unless the stages have it in different registers or root parameters.
+    A resource has one row, unless the stages have it in different registers or root parameters. `others` are
+    those that only a library's exported functions use.
     """
     shared = shared_root_signature(stages)
+    used = [
+        (s.layout.root_signature or shared, s.entry.stage, d)
+        for s in stages
+        for d in s.layout.descriptors
+        if s.uses(d)
+    ]
     users: defaultdict[tuple[str, int, int, int, int, int], list[tuple[str, int]]] = defaultdict(list)
-    for stage in stages:
-        signature, name = stage.layout.root_signature or shared, stage.entry.stage
-        for d in filter(stage.uses, stage.layout.descriptors):
-            if d.register and d.binding != NO_REGISTER:
-                place = _place(serving(signature, name, d) if signature else None, d)
-                key = d.name, REGISTERS.index(d.register), d.binding, d.set, *place
-                users[key].append((name, d.count or UNBOUNDED))
+    for signature, stage, d in (*used, *((shared, "", d) for d in others)):
+        if d.register and d.binding != NO_REGISTER:
+            place = _place(serving(signature, stage, d) if signature else None, d)
+            key = d.name, REGISTERS.index(d.register), d.binding, d.set, *place
+            users[key].append((stage, d.count or UNBOUNDED))
     rows: list[tuple[Value, ...]] = []
     for key, uses in sorted(users.items()):
         names, counts = zip(*uses, strict=True)

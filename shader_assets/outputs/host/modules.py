@@ -144,7 +144,8 @@ def _for_direct3d(layout: Layout, scope: Scope, sanitize: Sanitize) -> tuple[Ite
     """Returns the constants and tables in the namespace of a DXIL module, whose names `scope` has."""
     from shader_assets.outputs.host import direct3d
 
-    by_name = direct3d.by_name(scope.claim("named_bindings"), stages_of("", layout))
+    of_exports = (d for d in layout.descriptors if not d.used)
+    by_name = direct3d.by_name(scope.claim("named_bindings"), stages_of("", layout), of_exports)
     vertices, entries = scope.claim("vertex_input"), []
     for entry in layout.entry_points:
         # A host knows the other inputs and outputs only by their semantics.
