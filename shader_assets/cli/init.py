@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -21,6 +21,8 @@ from shader_assets.errors import first_few, printable
 from shader_assets.project import schema
 from shader_assets.project.model import CONFIG
 
+_NAMED_FIRST = 3
+"""How many files are named before the error that they share, which a longer list would hide."""
 _PURPOSES = {
     CONFIG: " (your settings)",
     config.SCHEMA: " (help and completion for those settings in your editor)",
@@ -129,19 +131,28 @@ def _announce(draft: Draft) -> None:
         click.echo(f"trying settings on {plural(len(draft.shaders), 'shader')}", err=True)
 
 
-def _by_cause(files: Iterable[LeftOut]) -> Iterator[tuple[list[str], str]]:
-    """Yields the paths of the files that fail at one place, with their error, which is so told once."""
+def _by_cause(files: Iterable[LeftOut], line: Callable[[str, bool, str], str]) -> Iterator[str]:
+    """Yields the report's lines about some files. Those that fail at one place share the error's line.
+
+    `line` makes that from their first names, whether they are several, and the error.
+    """
     for (reason, _), alike in grouped(files, lambda file: (file.reason, file.place or file.path)).items():
-        place = alike[0].place
-        yield [file.path for file in alike], f"{reason} ({place})" if place else reason
+        names, place = [file.path for file in alike], alike[0].place
+        yield line(first_few(names, _NAMED_FIRST), len(names) > 1, f"{reason} ({place})" if place else reason)
+        if others := names[_NAMED_FIRST:]:
+            yield f"  the others: {', '.join(others)}"
+
+
+def _as_include(names: str, are_several: bool, error: str) -> str:
+    """Returns the report's line about include files that look like shaders, with their error, if any."""
+    kind = "include files" if are_several else "an include file"
+    return f"treated {names} as {kind}{error and f', which cannot be built alone: {error}'}"
 
 
 def _report(draft: Draft) -> None:
     """Prints what `init` decided and why, which shaders it left out, and how many of each language build."""
     lines = [f"skipped {folder}/, which holds another tool's files" for folder in draft.foreign]
-    for names, why in _by_cause(draft.shader_like_includes):
-        kind = "include files" if len(names) > 1 else "an include file"
-        lines.append(f"treated {', '.join(names)} as {kind}{why and f', which cannot be built alone: {why}'}")
+    lines += _by_cause(draft.shader_like_includes, _as_include)
     lines += [f"skipped {path}, a DXC that cannot compile to SPIR-V" for path in draft.unfit_dxcs]
     if draft.hlsl_compiler:
         any_dxc = "a" if draft.hlsl_compiler == "dxc" else "no"
@@ -168,7 +179,7 @@ def _report(draft: Draft) -> None:
     if draft.pipelines:
         lines.append(f"added {plural(len(draft.pipelines), 'pipeline')} for stages that share a name")
     lines += [*draft.passed_over.values(), *draft.notes]
-    lines += [f"left out {', '.join(names)}: {why}" for names, why in _by_cause(draft.left_out)]
+    lines += _by_cause(draft.left_out, lambda names, _, error: f"left out {names}: {error}")
     for shader in draft.left_out:
         if shader.tried and (from_list := shader.tried.listed):
             lines += [f"{at}: not carried over: {shader.path} is left out" for at in from_list.places]

@@ -103,6 +103,7 @@ def test_failing_files_stop_nothing_and_a_headers_error_is_told_once(workspace):
         "wide.hlsl": wrapper("STEP 2", "body.hlsli"),
         "wider.hlsl": wrapper("STEP 4", "body.hlsli"),
         "widest.hlsl": wrapper("MORE", "wider.hlsl"),
+        "wild.hlsl": wrapper("STEP 8", "body.hlsli"),
         "template.hlsl": "[numthreads(SIZE, 1, 1)] void main() {}\n",
         "filled.hlsl": wrapper("SIZE 2", "template.hlsl"),
         "object.hlsli": OBJECT,
@@ -113,8 +114,9 @@ def test_failing_files_stop_nothing_and_a_headers_error_is_told_once(workspace):
     }
     report = adopt(workspace.write(files))
     assert list(stages(workspace)) == ["filled.hlsl.main", "good.hlsl.main"]
-    assert "HLSL: 2 of 9 shaders built" in report
-    assert "left out wide.hlsl, wider.hlsl, widest.hlsl: " in report and report.count("body.hlsli:1") == 1
+    assert "HLSL: 2 of 10 shaders built" in report
+    assert "left out wide.hlsl, wider.hlsl, widest.hlsl and 1 more: " in report
+    assert "(body.hlsli:1)\n  the others: wild.hlsl\n" in report and report.count("body.hlsli:1") == 1
     assert "treated template.hlsl as an include file, which cannot be built alone: " in report
     assert "left out dead.hlsl: a false #if hides its entry points" in report
     assert 'left out lostPS.hlsl: cannot find "absent.hlsli"; give `init` its folder with -I' in report
