@@ -16,7 +16,7 @@ from shader_assets.layout.identity import interface_hash
 from shader_assets.layout.terms import ModuleTerms
 from tests.outputs.reload.test_terms import unmet
 from tests.watch.test_running_host import link
-from tests.watch.watches import Watch
+from tests.watch.watches import Watch, layout_id
 from tests.with_dxc.containers import container
 
 PIXEL = """struct Light { float3 colour; float gap; float power; };
@@ -193,10 +193,17 @@ def test_a_file_from_elsewhere_is_not_blamed_for_what_only_a_source_says(project
     assert compare_paths(elsewhere, next(workspace.out.rglob("*.dxil")))[0].change == "code"
 
 
-def test_the_watch_compares_with_what_the_program_was_built_with(project):
-    workspace = project({"a.comp.hlsl": FILL}, "targets = ['d3d12']")
+@pytest.mark.parametrize("has_id", [False, True])
+def test_the_watch_compares_with_what_the_program_was_built_with(project, has_id):
+    def link_program():
+        return link(workspace, layout_id(workspace.out / "d3d12/shaders_layout.h") if has_id else "")
+
+    workspace = project(
+        {"a.comp.hlsl": FILL},
+        "targets = ['d3d12']\nemit = ['cpp-layout']\n[sets.shaders]\npipelines.p = ['a.comp.hlsl']",
+    )
     workspace.build_well()
-    program = link(workspace)
+    program = link_program()
     workspace.write({"a.comp.hlsl": FILL.replace("= value", "= 1")}).build_well()
     with Watch(workspace, program) as watch:
         assert watch.behind == {}
@@ -204,7 +211,7 @@ def test_the_watch_compares_with_what_the_program_was_built_with(project):
         assert line.endswith("(d3d12): code only, safe to hot-reload")
         assert MOVED in "".join(watch.save({"a.comp.hlsl": SWAPPED}))
         assert watch.behind == {"a.comp.hlsl.main": "breaking"}
-        link(workspace)
+        link_program()
         watch.save({})
         assert watch.behind == {}
 
