@@ -33,6 +33,7 @@ def fill(shaders, built):
         names += [b.name for b in layout.referenced if b.name.startswith(name.title())]
         array = [d for d in layout.descriptors if d.name == name and "[]" in d.members[0].type]
         found = array[0].members[0].type_name if array else next(iter(names), None)
+        found = found and found.removesuffix("_natural")  # Slang adds that, and host code does not.
         return found and f"layout::{identifier(shaders.module(stage))}::{identifier(found)}"
 
     lines = [f"{struct_of('vert', 'place')} place{{}};"]
