@@ -17,12 +17,15 @@ from shader_assets.spirv.module import Function, Instruction, Module
 
 _MAY_REPEAT = (Op.TypeStruct, Op.TypePointer, *ARRAYS)
 """The types of which a module may have several that are alike. It must declare each other type once."""
+_WITH_LITERALS = ("OpenCL.DebugInfo.100", "DebugInfo")
+"""The extended instruction sets in which only some operands are ids."""
+_CONSTANTS = (Op.Constant, Op.ConstantComposite, Op.ConstantNull)
 
 
 def joined(modules: Sequence[Module]) -> Module:
     """Returns one module with the entry points of all `modules`, in their order.
 
-    Raises ShaderError if they have different memory models, or if one sets every workgroup's size.
+    Raises ShaderError if they have different memory models, or if one has what cannot be shared.
     """
     first = modules[0]
     whole = Module(first.version, first.generator, 1, 0, "<", [], [], [], [], [], [], [], [], [], [], [], [])
@@ -47,6 +50,8 @@ def _refuse_unfit(module: Module, first: Module) -> None:
     size = [Decoration.BuiltIn, BuiltIn.WorkgroupSize]
     if any(i.op == Op.Decorate and i.words[1:] == size for i in module.annotations):
         raise ShaderError(f"{names[1]} has a WorkgroupSize constant, which would hold for every entry point")
+    for imported in (i.string(1) for i in module.imports if i.string(1) in _WITH_LITERALS):
+        raise ShaderError(f'{imported} cannot be joined; `debug = "source"` gives a kind that can')
 
 
 class _Shared:
@@ -63,9 +68,9 @@ class _Shared:
 class _Part:
     """One module's instructions with the joined module's ids, less those that it has already.
 
-    Two definitions of one module never become one, since code may tell them apart. A pointer that is declared
-    before its target is matched by the target's name. If that proves wrong, the pointer is in
-    `wrong_guesses`, and the caller must try again with it in `unshared`.
+    Two definitions of one module never become one, since code may tell them apart, unless they are constants.
+    A pointer that is declared before its target is matched by the target's name. If that proves wrong, the
+    pointer is in `wrong_guesses`, and the caller must try again with it in `unshared`.
     """
 
     def __init__(self, module: Module, bound: int, shared: _Shared, unshared: set[int]) -> None:
@@ -155,6 +160,10 @@ class _Part:
             return self._is_new(result)
         is_unique = grammar.op_name(op).startswith("OpType") and op not in _MAY_REPEAT
         key = self._content([instruction], named=not is_unique)
+        if op in _CONSTANTS and self._counts[key] and not (result in self._notes or result in self._ids):
+            # Slang repeats constants, and each entry point's copy of a function may take another of them.
+            self._ids[result] = self._shared.ids.get((key, 0)) or self._added[key, 0]
+            return False
         self._match(result, key, may_share=not self._is_varying(instruction))
         return self._is_new(result)
 
