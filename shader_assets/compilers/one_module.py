@@ -3,7 +3,6 @@
 Each entry point is first compiled alone, so it has all the repairs and source facts of a module of its own.
 """
 
-import contextlib
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -18,8 +17,7 @@ from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Decoration, Op, StorageClass
 from shader_assets.spirv.joining import joined
 from shader_assets.spirv.module import Instruction, Module, decode_string, encode_string
-from shader_assets.spirv.target import STAGE_OF_MODEL, TARGETS
-from shader_assets.toolchain import spirv_tools
+from shader_assets.spirv.target import STAGE_OF_MODEL
 
 
 def join(units: Sequence[Unit], parts: Sequence[Compiled], read: Read) -> Compiled:
@@ -27,7 +25,7 @@ def join(units: Sequence[Unit], parts: Sequence[Compiled], read: Read) -> Compil
 
     Raises ShaderError if they cannot share a module.
     """
-    real = [Editor(module) for module in _with_one_memory_model(units[0], [part.spirv for part in parts])]
+    real = [Editor(Module.parse(part.spirv)) for part in parts]
     declared = [Editor(Module.parse(part.declared or part.spirv)) for part in parts]
     _refuse_namesakes(units, real)
     if any(editor.slot(variable) for editor in declared for variable in _own_parameters(editor).values()):
@@ -37,8 +35,7 @@ def join(units: Sequence[Unit], parts: Sequence[Compiled], read: Read) -> Compil
         _list_all_varyings(theirs)
         _name_after_entry_point(ours, unit.entry or "")
         _name_after_entry_point(theirs, unit.entry or "")
-    # Only the declarations of these are read, and those do not depend on the memory model.
-    for editor in declared:
+    for editor in declared:  # Their unused declarations may have asked for another, but they are never run.
         editor.module.memory_model[0].words[1] = real[0].module.memory_model[0].words[1]
     try:
         spirv, everything = (joined([e.module for e in editors]).to_bytes() for editors in (real, declared))
@@ -46,20 +43,6 @@ def join(units: Sequence[Unit], parts: Sequence[Compiled], read: Read) -> Compil
         cause = error.diagnostics[0].text
         raise ShaderError(f"with `one_module` the entry points must fit in one module, but {cause}") from None
     return Compiled(spirv, declared=everything, facts=_facts(units, parts))
-
-
-def _with_one_memory_model(unit: Unit, parts: Sequence[bytes]) -> list[Module]:
-    """Returns the parsed modules. If some have Vulkan's memory model, the others are converted to it."""
-    modules = [Module.parse(spirv) for spirv in parts]
-    newest = max(module.memory_model[0].words[1] for module in modules)
-    for index, module in enumerate(modules):
-        if module.memory_model[0].words[1] != newest:
-            with contextlib.suppress(ShaderError):  # Joining then names the two models.
-                env = TARGETS[unit.target].source_env
-                modules[index] = Module.parse(
-                    spirv_tools.optimize(parts[index], ["--upgrade-memory-model"], env)[0]
-                )
-    return modules
 
 
 def _refuse_namesakes(units: Sequence[Unit], editors: Sequence[Editor]) -> None:

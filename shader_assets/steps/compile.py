@@ -178,8 +178,12 @@ class Compile(_SourceJob[Binary], frozen=True):
 
     def run(self, context: Context) -> Binary:
         """Compiles the unit, stores the module, and returns its digests. Raises ShaderError if it fails."""
-        compiled, warnings = with_causes(self._compile, self.unit, context.read, self.compiler.missing_entry)
-        return stored(context, self.compiler.repaired(structs.replace(compiled, warnings=warnings)))
+        return stored(context, self.output(context.read))
+
+    def output(self, read: Read) -> Compiled:
+        """Returns the compiler's output with all its repairs. Raises ShaderError."""
+        compiled, warnings = with_causes(self._compile, self.unit, read, self.compiler.missing_entry)
+        return self.compiler.repaired(structs.replace(compiled, warnings=warnings))
 
     def _compile(self, unit: Unit, read: Read) -> tuple[Compiled, Sequence[Diagnostic]]:
         """Returns the compiler's output for a unit, and its warnings."""

@@ -1,16 +1,18 @@
 """The part of the compile step that joins a file's compiled entry points, for `one_module`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import msgpack, structs
 
 from shader_assets.base.grouping import grouped
+from shader_assets.compilers.languages import DXC, Compiler
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.engine.files import Digest
 from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import FinishedJob, Work
 from shader_assets.errors import ShaderError
 from shader_assets.project.module_name import ModuleName
+from shader_assets.source.text import Read
 from shader_assets.spirv.target import RAY_TRACING, TARGETS
 from shader_assets.steps.compile import Compile, CompileShader, stored
 from shader_assets.steps.values import Binary, CompiledModule
@@ -25,6 +27,7 @@ class Join(Job[Binary], frozen=True):
     returns = Binary
     units: tuple[Unit, ...]
     binaries: tuple[Binary, ...]
+    compiler: Compiler
 
     def blobs(self) -> Iterable[Digest]:
         """Returns the digests of the compiler's outputs that the job loads."""
@@ -47,7 +50,25 @@ class Join(Job[Binary], frozen=True):
             )
             for binary in self.binaries
         ]
+        parts = list(self._with_one_memory_model(parts, context.read))
         return stored(context, join(self.units, parts, context.read))
+
+    def _with_one_memory_model(self, parts: Sequence[Compiled], read: Read) -> Iterator[Compiled]:
+        """Yields the modules. If one needs Vulkan's memory model, the others are compiled again with it."""
+        from shader_assets.spirv.module import capabilities_and_extensions
+
+        has_it = ["VulkanMemoryModel" in capabilities_and_extensions(part.spirv)[0] for part in parts]
+        for unit, part, is_ready in zip(self.units, parts, has_it, strict=True):
+            if is_ready or not any(has_it):
+                yield part
+                continue
+            given = unit.options.compiler_args
+            if self.compiler == DXC:
+                given = structs.replace(given, dxc=(*given.dxc, "-fspv-use-vulkan-memory-model"))
+            else:
+                given = structs.replace(given, slang=(*given.slang, "-capability", "vk_mem_model"))
+            unit = structs.replace(unit, options=structs.replace(unit.options, compiler_args=given))
+            yield Compile(unit, self.compiler).output(read)
 
 
 async def joined_modules(
@@ -93,7 +114,7 @@ def _job(recipe: CompileShader, parts: _Parts) -> Job[Binary]:
     """
     units = tuple(unit for unit, _ in parts)
     if not TARGETS[units[0].target].is_dxil:
-        return Join(units, tuple(binary for _, binary in parts))
+        return Join(units, tuple(binary for _, binary in parts), recipe.compiler)
     if other := next((unit for unit in units if unit.stage and unit.stage not in RAY_TRACING), None):
         raise ShaderError(
             f"`one_module` would put {other.entry} in a library with the file's other entry points, and "

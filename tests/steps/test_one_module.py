@@ -1,6 +1,7 @@
 """`one_module` keeps a file's entry points in one module, which runs and reads as their own modules do."""
 
 import json
+import re
 import struct
 
 import pytest
@@ -108,6 +109,21 @@ def test_parameters_of_entry_points_have_the_bindings_of_slangs_own_module(works
     assert [(block["size"], block["used_by"]) for block in manifest["push_constants"]] == [(4, [0]), (8, [1])]
     buffers = {(0, 3): bytes(4), (1, 1): bytes(4), (2, 3): struct.pack("I", 40)}
     assert run_compute(module, buffers, push=struct.pack("2I", 1, 2), entry="b")[0, 3] == struct.pack("I", 42)
+
+
+def test_all_get_the_memory_model_that_one_needs_as_in_slangs_own_module(workspace):
+    source = f"""
+        using namespace linalg;
+        globallycoherent RWStructuredBuffer<float> io;
+        RWStructuredBuffer<float> tiles;
+        [[vk::push_constant]] float* source;
+        typealias Tile = CoopMat<float, MemoryScope.Subgroup, 16, 16, CoopMatMatrixUse.MatrixAccumulator>;
+        {KERNEL} a() {{ io[0] = *source; }}
+        {KERNEL} b() {{ Tile(1.0).Store<CoopMatMatrixLayout.RowMajor>(tiles, 0, 16); }}"""
+    workspace.write({"a.slang": source}).configure(ON).build_well()
+    ours, theirs = disassemble(workspace.module("a.slang")), disassemble(slangs_own(source))
+    assert all("OpMemoryModel PhysicalStorageBuffer64 Vulkan" in text for text in (ours, theirs))
+    assert re.search("OpStore .* MakePointerAvailable", ours)
 
 
 def test_variants_conditions_entries_copies_and_packs(workspace):
