@@ -85,6 +85,17 @@ def test_shared_code_and_recursive_types_are_kept_once_as_in_slangs_own_module(w
         assert ours.count(word) == theirs.count(word), word
 
 
+def test_pointers_to_different_structs_of_one_name_stay_apart(workspace):
+    source = f"""
+        struct Link<T> {{ Link<T>* next; T value; }};
+        RWStructuredBuffer<uint64_t> io;
+        {KERNEL} a() {{ io[0] = ((Link<uint>*)io[1]).next.value; }}
+        {KERNEL} b() {{ io[0] = ((Link<uint64_t>*)io[1]).next.value; }}"""
+    workspace.write({"a.slang": source}).configure(ON).build_well()
+    targets = workspace.manifest("a.slang")["referenced"]
+    assert sorted(block["members"][1]["type"] for block in targets) == ["uint32", "uint64"]
+
+
 def test_parameters_of_entry_points_have_the_bindings_of_slangs_own_module(workspace):
     source = f"""
         struct Part {{ RWStructuredBuffer<uint> inner; }};
