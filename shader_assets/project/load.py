@@ -414,6 +414,10 @@ def load(
     for usage in dict.fromkeys(usage for loader in loaders for usage in loader.usages):
         warnings += usage.check()
     warnings += [*_unchecked_gpu_budgets(sets), *_stripped_debug_information(sets)]
+    if only_dxil := [found.name for found in sets if all(TARGETS[name].is_dxil for name in found.targets)]:
+        from shader_assets.project.spirv_settings import without_effect
+
+        warnings += without_effect(top, chosen, set_tables, only_dxil)
     for folder in walk.published_to:
         if not any(shader.path.startswith(folder) for found in sets for shader in found.shaders):
             skipped += (root / folder,)
@@ -448,7 +452,8 @@ def _unchecked_gpu_budgets(sets: Sequence[ShaderSet]) -> Iterator[Diagnostic]:
     """Yields a warning for each set with shaders that have GPU budgets, but no `gpus` to be measured on."""
     for found in sets:
         limited = (s for s in found.shaders if s.settings.budgets and s.settings.budgets.gpu_limits)
-        if names := first_few([shader.path for shader in limited if shader.settings.gpus is None]):
+        measurable = (s for s in limited if not all(TARGETS[target].is_dxil for target in s.targets))
+        if names := first_few([shader.path for shader in measurable if shader.settings.gpus is None]):
             text = f"the GPU budgets of {names} are not checked: set `gpus`, to [] if that is meant"
             yield Diagnostic(text, CONFIG, 1, "warning")
 
