@@ -29,6 +29,7 @@ from shader_assets.planning import leftovers, plan, selection
 from shader_assets.project.globs import Glob
 from shader_assets.project.load import cache_settings, load, project_folder
 from shader_assets.project.model import CONFIG, Project
+from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
 from shader_assets.steps.compile import COMPILING, CompileShader
 
@@ -141,13 +142,13 @@ class Builder:
         files: Files | None = None,
         *,
         dry: bool = False,
-        config: bytes | None = None,
+        config: bytes | Node | None = None,
         select: Sequence[str] = (),
     ) -> Plan:
         """Reads the project, afresh or as `files` has it, and returns it with its steps. Raises ConfigError.
 
         Finding entry points may run jobs, and with `dry` their results are not cached. `config` is used in
-        place of the text of shaders.toml. With the globs `select`, the plan is good only for building what
+        place of shaders.toml. With the globs `select`, the plan is good only for building what
         they match, and the jobs for other shaders are spared.
         """
         reader = ProjectReader(files := files or Files(self.root), config)

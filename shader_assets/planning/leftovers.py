@@ -18,6 +18,7 @@ from shader_assets.project.model import DEFAULT_SET, Project
 from shader_assets.spirv.target import TARGETS
 
 _SIGNATURE_WITHIN = 200
+_D3D12 = "d3d12"
 
 
 def origin(project: Project) -> Origin:
@@ -103,7 +104,7 @@ def recover_ledger(outputs: Outputs, project: Project) -> None:
     ledger = outputs.ledger
     owners = set(ledger.by_owner)
     sets = set(map(_set_of, owners)) | {shader_set.name for shader_set in project.sets}
-    for path, owner, kind in _published_earlier(project.out):
+    for path, owner, kind in _published_earlier(project):
         if kind.scope == "shader":
             may_be_lost = ledger.is_damaged or owner not in owners
         else:  # Nothing but the ledger's digest tells whether someone has edited host code.
@@ -136,15 +137,21 @@ def is_ours(file: Path, kind: Kind | None) -> bool:
     return _has_signature(file, kind)
 
 
-def _published_earlier(out: Path) -> Iterator[tuple[str, str, Kind]]:
-    """Yields the path, step id and kind of each file in an output folder that a build must have published.
+def _published_earlier(project: Project) -> Iterator[tuple[str, str, Kind]]:
+    """Yields the path, step id and kind of each file in the output folder that a build must have published.
 
     The file must have its kind's signature, and belong to a module or set for which a valid manifest is
-    there.
+    there. DXIL beside the SPIR-V of an HLSL shader for d3d12 counts too: `emit` once put it there.
     """
-    sets = set()
+    sets, out = set(), project.out
+    shaders = ((own.name, shader) for own in project.sets for shader in own.shaders)
+    moved = {(name, s.name) for name, s in shaders if s.language == "hlsl" and _D3D12 in s.targets}
     for target, set_name, source, module in _modules_with_manifests(out):
         sets.add((target, set_name))
+        if target != _D3D12 and (set_name, source) in moved:
+            old = f"{target}/{set_name}/{module}{TARGETS[_D3D12].suffix}"
+            if _first_bytes(out / old).startswith(EDITED.magic):
+                yield old, step_id(target, EDITED.asset(set_name, source, _D3D12)), EDITED
         for kind in (known for known in KINDS.values() if known.scope == "shader" and known.suffixes):
             paths = kind.paths(target, set_name, module)
             if _has_signature(out / paths[-1], kind):

@@ -67,10 +67,10 @@ def _demands_for_dxc(node: Node) -> Iterator[Node]:
 class ProjectReader:
     """The access that loading a project has to its settings files and sources.
 
-    It classifies each source once. `config`, if given, is used in place of the text of shaders.toml.
+    It classifies each source once. `config`, if given, is used in place of shaders.toml, as text or parsed.
     """
 
-    def __init__(self, files: Files, config: bytes | None = None) -> None:
+    def __init__(self, files: Files, config: bytes | Node | None = None) -> None:
         self.root, self.recorder = Path(files.root), files.recorder
         self.extensions = set(discovery.SOURCE_EXTENSIONS)
         """The extensions that a source may have: the usual ones, and those that some glob spells out."""
@@ -99,7 +99,7 @@ class ProjectReader:
         Raises ConfigError.
         """
         if self._config is not None:
-            return Node.parse(self._config)
+            return self._config if isinstance(self._config, Node) else Node.parse(self._config)
         if self.recorder.file_type(str(self.root)) != FOLDER:
             advice = "give the folder that holds your shaders, and use --select to build only one of them"
             if self.root.suffix.lower() == ".toml":

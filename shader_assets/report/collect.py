@@ -38,6 +38,8 @@ class _Layout(Struct):
 
     capabilities: tuple[str, ...]
     entry_points: tuple[_EntryPoint, ...]
+    features: tuple[str, ...] = ()
+    shader_model: str | None = None
 
 
 def build_report(builder: Builder, select: Sequence[str]) -> tuple[Report, BuildResult]:
@@ -194,4 +196,7 @@ def _rows(
             row["stage"] = " ".join(dict.fromkeys(entry.stage for entry in layout.entry_points)) or "library"
             row["capabilities"], row["sha256"] = layout.capabilities, module.binary.spirv
             row |= module.binary.figures
+            if layout.shader_model:  # DXIL has no capabilities, and says in this way what it needs.
+                model = f"D3D_SHADER_MODEL_{layout.shader_model.replace('.', '_')}"
+                row["capabilities"] = (model, *layout.features)
         yield row

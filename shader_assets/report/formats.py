@@ -109,8 +109,10 @@ def to_text(modules: Table) -> str:
         "Not checked": _aligned(report.unchecked),
         "Failed": _aligned(report.failures, ["set", "shader", "step", "targets"]),
     }
+    parts = ", ".join(f"{kind} {size:,}" for kind, size in report.sizes.items())
     last = (
         f"shaders: {total.shaders:,}, failed: {total.failures:,}, modules: {total.modules:,}, "
-        f"bytes: {total.size:,}, saved on duplicates: {total.bytes_saved:,}\n"
+        f"bytes: {total.size:,}{f' ({parts})' * (len(report.sizes) > 1)}, "
+        f"saved on duplicates: {total.bytes_saved:,}\n"
     )
     return "\n\n".join([*(f"{title}\n{text}" for title, text in tables.items() if text), last])

@@ -43,7 +43,7 @@ def gpu_columns(gpu: str) -> dict[str, str]:
 
 
 def module_path(row: Row) -> str:
-    """Returns the path of a row's module within its set, without `.spv`, as in `lit.slang.shade.FOG-1`."""
+    """Returns the path of a row's module within its set, with no suffix, as in `lit.slang.shade.FOG-1`."""
     return ".".join(filter(None, (row["shader"], row["entry"], row["variant"])))
 
 

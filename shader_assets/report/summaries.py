@@ -58,12 +58,12 @@ def duplicates(modules: pd.DataFrame) -> pd.DataFrame:
 
 
 def capabilities(modules: pd.DataFrame) -> pd.DataFrame:
-    """Returns the SPIR-V capabilities that each set needs for any target, with the shaders that need them."""
+    """Returns the capabilities that each set needs for any target, with the shaders that need them."""
     return _summary("capabilities", modules)
 
 
 def capabilities_by_target(modules: pd.DataFrame) -> pd.DataFrame:
-    """Returns the SPIR-V capabilities that each set needs for each target, and which shaders need them."""
+    """Returns the capabilities that each set needs for each target, and which shaders need them."""
     return _summary("capabilities_by_target", modules)
 
 

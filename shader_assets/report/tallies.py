@@ -154,6 +154,14 @@ class Report:
         )
 
     @cached_property
+    def sizes(self) -> dict[str, int]:
+        """The bytes of all modules of each kind that the report has: `SPIR-V`, then `DXIL`."""
+        by_kind = grouped(self.modules, lambda row: TARGETS[row["target"]].bytecode)
+        return {
+            kind: sum(row["size"] or 0 for row in by_kind[kind]) for kind in sorted(by_kind, reverse=True)
+        }
+
+    @cached_property
     def sets(self) -> list[Row]:
         """A row for each set and target, with its numbers of shaders, modules, failures and bytes."""
         steps = Counter((step.set, step.target) for step in self.build.failed_steps)
@@ -219,12 +227,12 @@ class Report:
 
     @cached_property
     def capabilities(self) -> list[Row]:
-        """A row for each set and SPIR-V capability that any target needs, with the shaders that need it."""
+        """A row for each set and capability that any target needs, with the shaders that need it."""
         return self._needs("capabilities")
 
     @cached_property
     def capabilities_by_target(self) -> list[Row]:
-        """A row for each target, SPIR-V capability and set, with the shaders that need that capability."""
+        """A row for each target, capability and set, with the shaders that need that capability."""
         return self._needs("capabilities_by_target")
 
     @cached_property

@@ -18,7 +18,8 @@ from shader_assets.kinds import COMPILED, EDITED, GPU, PIPELINE, TRANSLATIONS
 from shader_assets.planning import plan
 from shader_assets.project.load import profile_names
 from shader_assets.project.model import CONFIG, Project
-from shader_assets.since import gaps, generated, side
+from shader_assets.project.reader import ProjectReader
+from shader_assets.since import dxil_format, gaps, generated, side
 from shader_assets.since.compare import Findings, compare
 from shader_assets.since.model import Comparison, Note, Place, Problem
 from shader_assets.since.moves import Moves
@@ -115,15 +116,18 @@ def _plan_revision(
     """
     files, profile = snapshot.files(root), now.project.profile
     try:
+        config = ProjectReader(files).config()
+        upgraded = dxil_format.removed_from(config)
         if profile and profile.lower() not in map(str.lower, profile_names(files)):
             found.notes.append(Note("The revision was built with no profile, since it lacks", (profile,)))
             where = where | {"profile": None}
-        planned = Builder(**where).plan(files)
+        planned = Builder(**where).plan(files, config=upgraded)
         project = _with_gpus_of(now.project, planned.project)
         steps = plan.steps(project, now.files.recorder)
     except ConfigError as error:
         text = f"nothing can be compared, since the project does not load at {shown}:"
         raise ConfigError([Diagnostic(text), *error.diagnostics]) from None
+    found.breaks.extend(dxil_format.breaks(config, project) if upgraded else ())
     project = structs.replace(project, cache=now.project.cache, cache_size=now.project.cache_size)
     return structs.replace(planned, project=project, steps=steps)
 

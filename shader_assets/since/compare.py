@@ -245,13 +245,21 @@ def _weight(change: GpuChange) -> tuple[float, ...]:
 
 
 def _needs(side: Side) -> dict[tuple[str, str], list[str]]:
-    """Returns the paths of the modules that need each device feature or extension, by (name, target)."""
+    """Returns the paths of the modules that need each device feature or extension, by (name, target).
+
+    For Direct3D, the highest shader model counts as a feature.
+    """
     found: dict[tuple[str, str], list[str]] = {}
-    needs_of = cache(device_needs)
+    needs_of, models = cache(device_needs), dict[tuple[tuple[int, ...], str], list[str]]()
     for path, module in side.modules.items():
         needs = needs_of(side.layouts.modules[path].layout, module.place.target)
         for name in needs.features | needs.extensions:
             found.setdefault((name, module.place.target), []).append(path)
+        if needs.shader_model:
+            models.setdefault((needs.shader_model, module.place.target), []).append(path)
+    if models:
+        model, target = max(models)
+        found[f"shader model {'.'.join(map(str, model))}", target] = models[model, target]
     return found
 
 

@@ -34,7 +34,7 @@ class LayoutChange(Struct, frozen=True):
 
 
 class CodeChange(Struct, frozen=True):
-    """A module whose SPIR-V differs, with its old and new values of `figures.FIGURES`."""
+    """A module whose code differs, with its old and new values of `figures.FIGURES`."""
 
     module: Place
     old: dict[str, int]

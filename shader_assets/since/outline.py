@@ -14,6 +14,7 @@ from shader_assets.gpu.baseline import NEW_AND_WORSE
 from shader_assets.gpu.model import describe_changes
 from shader_assets.layout.verdict import MEANINGS
 from shader_assets.since.model import CodeChange, Comparison, Feature, GpuChange, Place, Problem
+from shader_assets.spirv.target import TARGETS
 
 _NAMES_SHOWN = 3
 
@@ -141,8 +142,14 @@ class _Writer:
             yield Row([[f"{change}: ", *_few(names), *self._which(modules)]], below)
 
     def code(self) -> Iterator[Row]:
-        """Yields a table row for each shader whose SPIR-V changed, with the figures of its largest change."""
-        for same in grouped(self._found.code, lambda change: self._shader(change.module)).values():
+        """Yields a table row for each shader whose code changed, with the figures of its largest change.
+
+        SPIR-V and DXIL get a row each, since their figures cannot be compared.
+        """
+        code = self._found.code
+        for same in grouped(
+            code, lambda c: (self._shader(c.module), TARGETS[c.module.target].is_dxil)
+        ).values():
             yield Row([self._largest([change.module for change in same]), *_code_cells(same[0])])
 
     def gpus(self) -> Iterator[Row]:

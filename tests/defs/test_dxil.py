@@ -26,7 +26,7 @@ def test_alone_its_pages_speak_of_direct3d_and_follow_its_includes(workspace, in
     page = deployment.metadata(DXIL, "d3d12")
     module = workspace.out / "d3d12/shaders/blur.comp.hlsl.main.dxil"
     assert (page["path"], page["size_bytes"]) == (str(module), module.stat().st_size)
-    assert (page["shader_model"], page["descriptors"]) == ("6.6", 4)
+    assert (page["shader_model"], page["descriptors"], page["root_constant_bytes"]) == ("6.6", 4, 12)
     assert rows(page["features"]) == [("D3D_SHADER_REQUIRES_WAVE_OPS",)]
     shown = columns(deployment, DXIL, "d3d12")
     assert shown["source"] == ("Texture2D[2]", "t3, space1")

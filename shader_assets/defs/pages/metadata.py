@@ -99,7 +99,7 @@ def edited(
         for figure in FIGURES
     }
     if target.is_dxil:
-        del found["push_bytes"]  # Direct3D has no push constants.
+        found["root_constant_bytes"] = found.pop("push_bytes")
         found |= _direct3d_needs([own for _, own in layouts])
     if len(modules) > 1:
         found |= {"module_count": len(modules), "modules": _modules(modules, target.suffix)}

@@ -25,8 +25,8 @@ _LEGEND = (
 )
 _LEGEND_ENDS = {
     "SPIR-V": "`descriptors` and `push_bytes` (where the push constants end) are the highest of any variant.",
-    "DXIL": "`descriptors` and `shader_model` are the highest of any variant, and `features` are what any "
-    "needs of the device. The parts of a root signature follow the bindings under Columns.",
+    "DXIL": "`descriptors`, `root_constant_bytes` and `shader_model` are the highest of any variant, and "
+    "`features` lists what they need of a device. A root signature follows the bindings under Columns.",
 }
 
 

@@ -1,0 +1,57 @@
+"""Compares with a revision whose settings have `emit = ["dxil"]`, which the target d3d12 has replaced.
+
+A commit cannot take the upgrade step. So it is built without that format, whose files count as lost.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import structs
+
+from shader_assets.project.model import CONFIG, Project
+from shader_assets.project.node import Node
+from shader_assets.since.model import LayoutChange, Place
+from shader_assets.spirv.target import SPIRV_TARGETS
+
+_DETAILS = (
+    'the .dxil files that emit = ["dxil"] put beside the .spv files are no longer written',
+    "the target d3d12 writes them to d3d12/, and --target d3d12 compares their layouts with the revision's",
+)
+
+
+def removed_from(config: Node) -> Node | None:
+    """Returns parsed settings without the format `dxil` in any `emit` or `skip`, or None if they lack it."""
+    value = _without(config.value)
+    return None if value == config.value else structs.replace(config, value=value)
+
+
+def _without(value: Any, key: str = "") -> Any:
+    """Returns a value of shaders.toml, which stands under `key`, without the format `dxil` at any depth."""
+    if key in ("emit", "skip") and (kept := [item for item in _items(value) if not _is_dxil(item)]) != _items(
+        value
+    ):
+        return kept
+    if isinstance(value, dict):
+        return {name: _without(inner, name) for name, inner in value.items()}
+    return list(map(_without, value)) if isinstance(value, list) else value
+
+
+def _items(value: Any) -> list[Any]:
+    """Returns the items of a list. Any other value counts as a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def _is_dxil(item: Any) -> bool:
+    """Returns whether an item of `emit` or `skip` names the format `dxil`."""
+    return str(item).strip().lower() == "dxil"
+
+
+def breaks(config: Node, project: Project) -> Iterator[LayoutChange]:
+    """Yields a breaking change for each set and target for which the revision's `config` asked for DXIL."""
+    top = config.value
+    profile = top.get("profiles", {}).get(project.profile, {})
+    for shader_set in project.sets:
+        settings = top | top.get("sets", {}).get(shader_set.name, {}) | profile
+        if any(map(_is_dxil, _items(settings.get("emit")))):
+            for target in filter(SPIRV_TARGETS.__contains__, shader_set.targets):
+                yield LayoutChange(Place(target, shader_set.name, CONFIG), "breaking", _DETAILS)
