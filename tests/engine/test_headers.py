@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from shader_assets.errors import ConfigError
-from tests.support.projects import compute, visible_files
+from tests.support.projects import Workspace, compute, visible_files
 
 BY_STEM = "header_to = 'gen/{stem}.{variant}.h'\n"
 FROM_DXC = "#if 0\r\n; a\r\n#endif\r\n\r\nconst unsigned char g[] = {\r\n  0x03, 0x02, 0x23, 0x07};\r\n"
@@ -21,12 +21,14 @@ def array(path):
 
 
 @pytest.mark.full
-def test_c_gets_the_modules_bytes(workspace):
+@pytest.mark.parametrize("compiler", [("gcc", "-std=c99"), ("g++", "-xc++")])
+def test_a_program_gets_the_modules_bytes_aligned_for_vulkan(workspace, compiler):
     settings = f"{BY_STEM}header_variable = 'g_{{dir}}_{{stem}}_{{variant}}'\nvariants.N = [1, 2]"
     workspace.write({"a.comp": compute("N")}).configure(settings).build_well()
-    main = "int main(void) { fwrite(g_a_comp_N_2, 1, sizeof g_a_comp_N_2, stdout); }"
-    workspace.write({"main.c": f'#include <stdio.h>\n#include "gen/a.comp.N-2.h"\n{main}\n'})
-    subprocess.run(["gcc", "-Wall", "-Werror", "main.c", "-o", "main"], cwd=workspace.root, check=True)
+    main = "int main(void) { fwrite(A, 1, sizeof A, stdout); return __alignof__(A) % 4; }"
+    workspace.write({"main.c": f'#include <stdio.h>\nstatic\n#include "gen/a.comp.N-2.h"\n{main}\n'})
+    options = ["-DA=g_a_comp_N_2", "-Wall", "-Wpedantic", "-Werror", "main.c", "-o", "main"]
+    subprocess.run([*compiler, *options], cwd=workspace.root, check=True)
     assert subprocess.check_output([workspace.root / "main"]) == workspace.module("a.comp.N-2")
 
 
@@ -47,11 +49,22 @@ def test_a_header_is_checked_renewed_and_removed(workspace):
     assert list(visible_files(header.parent)) == ["b.comp.h"]
 
 
+def test_a_committed_header_is_renewed_in_a_fresh_clone(workspace, tmp_path):
+    workspace.write({"a.comp": compute()}).configure(BY_STEM).build_well()
+    committed = (workspace.root / "gen/a.comp.h").read_bytes().decode().replace("\n", "\r\n")
+    clone = Workspace(tmp_path / "clone").write({"a.comp": compute(2), "gen/a.comp.h": committed})
+    clone.configure(BY_STEM).build_well()
+    assert array(clone.root / "gen/a.comp.h")[1] == clone.module("a.comp")
+
+
 def test_only_a_header_with_just_a_module_is_replaced(workspace):
     own = {"gen/b.comp.h": "#define SIZE 4\n", "gen/c.comp.h": FROM_DXC + "int mine;\n"}
-    shaders = dict.fromkeys(["a.comp", "b.comp", "c.comp"], compute())
+    own["gen/d.comp.h"] = FROM_DXC + FROM_DXC.replace("g[]", "other[]")
+    own["gen/e.comp.h"] = FROM_DXC.replace("#endif", "#endif\n#ifndef MINE\n#define MINE\n#endif")
+    own["gen/f.comp.h"] = FROM_DXC.replace("#endif", "#else\nint mine;\n#endif")
+    shaders = {f"{name}.comp": compute() for name in "abcdef"}
     errors = workspace.write(shaders | own | {"gen/a.comp.h": FROM_DXC}).configure(BY_STEM).errors()
-    assert len(errors) == 2 and all(error.endswith("or change `header_to`") for error in errors)
+    assert len(errors) == len(own) and all(error.endswith("or change `header_to`") for error in errors)
     assert all((workspace.root / path).read_bytes() == text.encode() for path, text in own.items())
     assert array(workspace.root / "gen/a.comp.h")[1] == workspace.module("a.comp")
 

@@ -17,6 +17,8 @@ from shader_assets.steps.values import EditedModule, modules_of
 from shader_assets.tracking.recorder import Recorder
 
 _ROW = 12 * len(" 0x00,")
+_ALIGNED = "#ifdef _MSC_VER\n__declspec(align(4))\n#else\n__attribute__((aligned(4)))\n#endif\n"
+"""Goes before an array of SPIR-V, which Vulkan reads as words. Unlike `alignas`, any C or C++ takes it."""
 
 
 def add_steps(plan: SetPlan, project: Project, recorder: Recorder, prebuilt: Callable[[], set[str]]) -> None:
@@ -29,7 +31,8 @@ def _recipe(plan: SetPlan, shader: Shader, places: Places) -> Recipe:
     variables, pattern = {}, shader.settings.header_variable
     for module in shader.modules(plan.target):
         fields = copies.fields(module, dict(shader.entries)[module.entry], plan.set.name, plan.target)
-        fields["dir"] = fields["dir"] * (fields["dir"] != ".")
+        if fields["dir"] == ".":
+            fields["dir"] = ""
         text = copies.filled(pattern, fields) if pattern else f"g_{module.entry or 'main'}"
         name = variables[module.path] = identifier(text := with_code_points(text))
         if not text or text[0].isdigit() or name in reserved():
@@ -56,6 +59,7 @@ class WriteHeaders(Recipe, frozen=True):
 
 def _render(work: Work, variable: str, module: Digest) -> bytes:
     """Returns the header that defines the array `variable` with a stored module's bytes, twelve to a row."""
-    items = " 0x" + work.load(module).hex(",").replace(",", ", 0x")
+    code = work.load(module)
+    items, aligned = " 0x" + code.hex(",").replace(",", ", 0x"), "" if code.startswith(b"DXBC") else _ALIGNED
     rows = "".join(f" {items[start : start + _ROW]}\n" for start in range(0, len(items), _ROW))
-    return f"{BANNER}\nconst unsigned char {variable}[] = {{\n{rows}}};\n".encode()
+    return f"{BANNER}\n{aligned}const unsigned char {variable}[] = {{\n{rows}}};\n".encode()
