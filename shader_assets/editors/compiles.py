@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec import Struct, structs
 
 from shader_assets import limits
+from shader_assets.base.subsets import UNNAMED
 from shader_assets.builder import Plan
 from shader_assets.compilers.languages import DXC, LANGUAGES
 from shader_assets.compilers.unit import Unit
@@ -38,7 +39,7 @@ class Compiles(Struct, frozen=True):
 def variant_words(name: ModuleName) -> list[str]:
     """Returns the words by which `--variant` takes a module: its variant's name, and each axis as `FOG=1`."""
     axes = (f"{axis}{sign}{value}" for axis, value in name.axes for sign in "=-")
-    return [] if name.variant is None else [name.variant, *axes]
+    return [] if name.variant is None else [name.variant, name.variant or UNNAMED, *axes]
 
 
 def all_compiles(planned: Plan, target: str | None) -> list[Compiles]:

@@ -69,9 +69,8 @@ class _List:
                 what = "named variants" if axis == NAME else f"the axis {axis}"
                 node.refuse(f"no shader that this is for has {what}{suggestions.hint(axis, known, advice)}")
             for value in (value for value in values if value not in taken[axis]):
-                node.refuse(
-                    f"no variant has {axis} = {value}; the values are {first_few(sorted(known[axis]))}"
-                )
+                given, *others = (text or '""' for text in (value, *sorted(known[axis])))
+                node.refuse(f"no variant has {axis} = {given}; the values are {first_few(others)}")
 
 
 class Usage:

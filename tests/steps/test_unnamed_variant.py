@@ -60,6 +60,10 @@ def test_its_files_copies_pipelines_and_rows(workspace):
 def test_messages_name_it(workspace):
     workspace.write(SHADERS | {"a.frag": fragment("WATER")}).configure(f"[sets.demo]{RULE}")
     assert workspace.errors()[0].splitlines()[0].endswith("[unnamed]")
+    done = workspace.cli("flags", "a.frag", "--variant", "unnamed")
+    assert done.returncode == 0 and "WATER" not in done.stdout, done.stderr
+    with pytest.raises(shader_assets.ConfigError, match='name = unnamed; the values are "", WATER'):
+        workspace.configure(f"only_variants = ['unnamed']\n[sets.demo]{RULE}").build()
 
 
 def test_another_variant_is_not_judged_by_its_pipeline(workspace):
