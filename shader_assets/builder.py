@@ -287,7 +287,7 @@ class Builder:
             gone = ledger.by_owner.keys() - {step.id for step in planned.steps}
             files = (ledger.files[path] for owner in gone for path in ledger.by_owner[owner])
             orphans = [file for file in files if self._may_remove(file.owner, file.unlisted)]
-            leftovers.refuse_broken_links(project, {file.owner for file in orphans})
+            leftovers.refuse_unreachable_sources(project, {file.owner for file in orphans})
         except ConfigError as error:
             if not outputs.dry:
                 raise

@@ -34,16 +34,23 @@ def publisher(project: Project, defines: Mapping[str, object]) -> Publisher:
     return Publisher(out, root, options, project.profile)
 
 
-def refuse_broken_links(project: Project, owners: Iterable[str]) -> None:
-    """Raises ConfigError if the shader of one of the steps `owners` has gone because a link leads nowhere.
+def refuse_unreachable_sources(project: Project, owners: Iterable[str]) -> None:
+    """Raises ConfigError if the shader of one of the steps `owners` has gone with a drive or a submodule.
 
-    A drive that is not mounted, or a submodule that is not checked out, is no reason to remove outputs.
+    One that is not mounted, or not checked out, is no reason to remove outputs. It leaves a link that leads
+    nowhere, or an empty folder where a glob that leads outside the project starts.
     """
-    places = {folder for owner in owners for folder in PurePath(_name_in_set(owner)).parents[:-1]}
-    for link in sorted(project.root / place for place in places):
-        if os.path.islink(link) and not os.path.exists(link):
+    files = list(names := set(map(_name_in_set, owners)))
+    for folder, alias in project.outside:
+        files += (own := [folder + name.removeprefix(alias) for name in names if name.startswith(alias)])
+        if own and not os.listdir(project.root / folder):
+            text = "this folder held shaders and is now empty; restore it, or take it out of `sources`"
+            raise ConfigError(text, folder[:-1])
+    places = {folder for file in files for folder in PurePath(file).parents[:-1]}
+    for place in sorted(places):
+        if os.path.islink(link := project.root / place) and not os.path.exists(link):
             text = "this link led to shaders and now leads nowhere; mend it, or delete it if they are gone"
-            raise ConfigError(text, paths.relative(link, project.root))
+            raise ConfigError(text, place.as_posix())
 
 
 def refuse_other_project(ledger: Ledger, project: Project, steps: Sequence[Step]) -> None:

@@ -209,13 +209,13 @@ class _SetLoader:
 
 def _sources(
     loaders: Sequence[_SetLoader], tables: Iterable[SharedTable]
-) -> tuple[GlobIndex[_SetLoader], set[str]]:
-    """Returns the globs of all sets' `sources`, and the folders outside the project's in which some start.
+) -> tuple[GlobIndex[_SetLoader], list[tuple[str, str]]]:
+    """Returns the globs of all sets' `sources`, and the `Outside.folders` in which some start.
 
     If there are no such folders, an `exclude` in one of `tables` that leads outside raises ConfigError.
     """
     globs = ((glob, loader) for loader in loaders for glob, _ in loader.sources)
-    if folders := {folder for loader in loaders if loader.outside for folder in loader.outside.folders}:
+    if folders := [folder for loader in loaders if loader.outside for folder in loader.outside.folders]:
         from shader_assets.project.outside import SourceIndex
 
         return SourceIndex(globs), folders
@@ -381,7 +381,7 @@ def load(
         refuse_if_too_deep(str(place), len(place.parts))
     set_folders = {place: output_folders.of_sets(place, set_tables, recorder) for place in outs}
     published = [folder for found in set_folders.values() for folder in found.values()]
-    walk = Walk(root, recorder, skipped, partial(_may_have_shaders, sources), published, outside)
+    walk = Walk(root, recorder, skipped, partial(_may_have_shaders, sources), published, dict(outside))
     files = _by_set(sources, walk.files)
     sets = tuple(loader.load(files.get(loader, {})) for loader in loaders)
     listed_targets = {target for found in sets for target in found.targets}
@@ -435,6 +435,7 @@ def load(
         },
         unlisted_targets=unlisted_targets,
         skipped=skipped,
+        outside=tuple(outside),
         source_at=partial(_source_at, walk, sources, reader.extensions),
         warnings=tuple(warnings),
         warning_rules=settings.merge([top, chosen]).warning_rules,

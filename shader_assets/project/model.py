@@ -502,6 +502,8 @@ class Project(ProjectSettings, frozen=True):
     skipped: tuple[Path, ...] = ()
     """The folders that are not searched for shaders: the output and cache folders, configured or given, and
     other builds' output folders that hold no shader."""
+    outside: tuple[tuple[str, str], ...] = ()
+    """The folders outside the project's in which `sources` start, each with its alias. See `outside.py`."""
     source_at: Callable[[str], str | None] = lambda _: None
     """Given a real path, returns the path by which a new file there would become a source, or None."""
     warnings: tuple[Diagnostic, ...] = ()

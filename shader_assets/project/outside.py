@@ -39,13 +39,13 @@ def from_project(pattern: str, root: str) -> str:
 class Outside:
     """Those globs of one set's `sources` that lead outside the project's folder, each with its node.
 
-    Making it raises ConfigError if the folder in which one starts is missing. A drive that is not mounted,
-    or a submodule that is not checked out, is no reason to remove outputs.
+    Making it raises ConfigError if the folder in which one starts is missing, so that a drive which is not
+    mounted costs no outputs.
     """
 
     def __init__(self, globs: Iterable[tuple[Glob, Node]], root: Path, recorder: Recorder) -> None:
-        self.folders: list[str] = []
-        """The last folder before each glob's first wildcard, with a last `/`."""
+        self.folders: list[tuple[str, str]] = []
+        """The last folder before each glob's first wildcard, and its alias. Each has a last `/`, or is ""."""
         starts = []
         for glob, node in globs:
             fixed = re.split(r"[*?\[{]", glob.pattern)[0]
@@ -56,15 +56,15 @@ class Outside:
             if node.path().startswith(".."):
                 alias = folder.removeprefix(way_out(folder))
             else:  # The folders above differ from one machine to the next.
-                alias = os.path.basename(paths.whole(root, folder))
-            self.folders.append(folder)
+                alias = posixpath.join(os.path.basename(paths.whole(root, folder)), "")
+            self.folders.append((folder, alias))
             starts.append((glob, (folder, alias, node)))
         self._starts = SourceIndex(starts)
 
     def _alias_and_node(self, path: str) -> tuple[str, Node] | None:
         """Returns a file's alias, and the node of the first glob that matches it. None if there is none."""
         for _, (folder, alias, node) in self._starts.matching(path):
-            return posixpath.join(alias, path[len(folder) :]), node
+            return alias + path[len(folder) :], node
         return None
 
     def alias(self, path: str) -> str:

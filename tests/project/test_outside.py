@@ -53,6 +53,7 @@ def test_the_files_are_the_same_wherever_the_project_and_the_sources_are(tmp_pat
         workspace.write({str(folder / name): text for name, text in files.items()} | {"b.comp": compute()})
         workspace.configure(f"""
             emit = ["cpp", "cpp-layout", "rust", "cpp-pack", "cpp-reload", "msl"]
+            cpp_files = 4
             rules = [{{ match = '{folder}/*.frag', variants.V = [0, 1] }}]
             [sets.shaders]
             sources = ["**", '{folder}']
@@ -91,12 +92,23 @@ def test_two_shaders_cannot_share_a_name(workspace):
         names(workspace, ENGINE)
 
 
-def test_a_missing_folder_stops_the_build_and_removes_nothing(workspace):
-    workspace.write(FILES).configure(ENGINE).build_well()
-    shutil.rmtree(workspace.top / "engine")
+@pytest.mark.parametrize("is_absolute", [False, True])
+def test_shaders_out_of_reach_stop_the_build_and_lose_no_outputs(workspace, is_absolute):
+    folder, name = workspace.top / "engine/shaders", A.removeprefix("engine/" * is_absolute)
+    settings = ENGINE.replace("../engine/shaders", str(folder)) if is_absolute else ENGINE
+    workspace.write(FILES).configure(settings).build_well()
+    shutil.rmtree(folder)
     with pytest.raises(ConfigError, match=r"toml:2: .*there is no folder"):
         workspace.build()
-    assert workspace.workgroup(A) == 2
+    folder.mkdir()  # As git leaves a submodule that is not checked out.
+    with pytest.raises(ConfigError, match=r"\.\./engine/shaders.* is now empty"):
+        workspace.build()
+    (folder / "fx").symlink_to("nowhere")
+    with pytest.raises(ConfigError, match=r"\.\./engine/shaders/fx.* now leads nowhere"):
+        workspace.build()
+    assert workspace.workgroup(name) == 2
+    (folder / "fx").rename(folder / "other")
+    assert f"vulkan1.3/shaders/{name}.spv" in workspace.build_well().removed
 
 
 def test_the_watch_and_a_depfile_follow_the_folder(workspace):

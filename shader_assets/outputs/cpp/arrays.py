@@ -108,10 +108,10 @@ def _split(arrays: Sequence[NamedArray], hashes: Sequence[int], count: int) -> l
 def _file_hashes(listing: Listing) -> list[int]:
     """Returns for each module the hash that picks its source file.
 
-    It is the hash of the shader's path, or of the module's own if the shader has too many for one file.
+    It is the hash of the shader's name, or of the module's own if the shader has too many for one file.
     """
     counts = Counter(name.source for name in listing.names)
-    keys = (name.source if counts[name.source] <= _KEPT_TOGETHER else name.path for name in listing.names)
+    keys = (n.source_name if counts[n.source] <= _KEPT_TOGETHER else n.path for n in listing.names)
     # A CRC is linear, so names that differ in a few digits would leave some files empty without mixing.
     return [crc32(key.encode()) * 0x9E3779B97F4A7C15 >> 40 for key in keys]
 
