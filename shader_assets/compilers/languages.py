@@ -155,12 +155,21 @@ DXIL = Compiler(
     is_repaired=False,
 )
 
+SLANG_TO_DXIL = Compiler(
+    "slang_to_dxil.compiler",
+    "slangc",
+    missing_entry=SLANG.missing_entry,
+    ignores=DXIL.ignores,
+    arguments=("slang", "dxil"),
+    is_repaired=False,
+)
+
 BINARY = Compiler("prebuilt.binary", is_repaired=False)
 
 LANGUAGES = {
     "glsl": Language("GLSL", (GLSLANG,)),
     "hlsl": Language("HLSL", (DXC, HLSL_BY_SLANG), names_entries=True, to_dxil=DXIL),
-    "slang": Language("Slang", (SLANG,), names_entries=True),
+    "slang": Language("Slang", (SLANG,), names_entries=True, to_dxil=SLANG_TO_DXIL),
     "spvasm": Language(
         "SPIR-V assembly", (Compiler("prebuilt.assembler", is_repaired=False),), prebuilt=True
     ),

@@ -70,7 +70,7 @@ class HlslOptions(Struct, frozen=True):
     is set."""
     shader_model: Literal["6.0", "6.1", "6.2", "6.3", "6.4", "6.5", "6.6", "6.7", "6.8", "6.9"] = "6.6"
     """The shader model to compile for. Ray tracing and libraries need 6.3, and mesh and task shaders need
-    6.5. With Slang it only sets the predefined macros."""
+    6.5. Where Slang compiles HLSL to SPIR-V, it only sets the predefined macros."""
     version: Literal[2016, 2017, 2018, 2021] = 2021
     """The version of the HLSL language, like DXC's `-HV`."""
     types_16bit: bool = False
@@ -90,7 +90,7 @@ class CompilerArguments(Struct, frozen=True):
     """Extra arguments for glslang, such as `--nan-clamp`. If there are any, each compile starts the glslang
     program, which is slower than the built-in library."""
     dxil: tuple[str, ...] = ()
-    """Extra arguments for DXC when it writes DXIL. They come after those of `dxc`."""
+    """Extra arguments for DXC when it writes DXIL, also from Slang. They come after those of `dxc`."""
     spirv: tuple[str, ...] = ()
     """Extra arguments for DXC when it writes SPIR-V, such as `-Vd`. They come after those of `dxc`."""
 
@@ -118,7 +118,7 @@ class CompileOptions(Struct, frozen=True):
     """
     library: bool = False
     """Whether to compile a SPIR-V library, which is not linked and exports every function. It works for GLSL,
-    and for HLSL with DXC."""
+    and for HLSL with DXC. For `d3d12` it gives a DXIL library, also from Slang."""
     debug: Annotated[bool | Literal["source"], "build_forms.DEBUG"] = False
     """What each module keeps for a debugger such as RenderDoc or Nsight. `true` keeps the source text and
     line numbers. `"source"` adds the variables, types and scopes, so that you can step through the source.
@@ -143,7 +143,8 @@ class CompileOptions(Struct, frozen=True):
         compiler_args.dxc = ["-fvk-invert-y"]
     """
     hlsl: HlslOptions = HlslOptions()
-    """Options for compiling HLSL sources. Only `shifts.slang` has an effect on `.slang` files.
+    """Options for compiling HLSL sources. Only `shifts.slang` has an effect on `.slang` files, and for
+    `d3d12` only `shader_model`.
 
         [hlsl]
         compiler = "dxc"
@@ -181,7 +182,8 @@ class Unit(Struct, frozen=True):
     """Whether Slang is to give `Compiled.reflection`."""
     pdb: bool = False
     """For DXIL: whether its debug information goes to `Compiled.pdb`, and not into the module."""
-
+    dxc: Program | None = None
+    """For Slang to DXIL: the DXC that compiles Slang's HLSL. `program` is then the slangc, if any."""
     exports: tuple[str, ...] = ()
     """For a DXIL library with no `entry`: the entry points to keep. Empty means all."""
 

@@ -14,7 +14,7 @@ from shader_assets.compilers.unit import Unit
 from shader_assets.project.model import Shader
 from shader_assets.project.module_name import ModuleName
 from shader_assets.project.variants import Variants
-from shader_assets.steps.compile import CompileShader, recipe
+from shader_assets.steps.compile import CompileShader, is_one_library, recipe
 from shader_assets.steps.set_plan import SetPlan
 
 
@@ -54,22 +54,24 @@ def all_compiles(planned: Plan, target: str | None) -> list[Compiles]:
             for name in shader_set.targets
             if target in (None, name)
         }
-        for shader in map(_editable, shader_set.shaders):
+        for shader in shader_set.shaders:
             compiler = DXC if shader.language == "hlsl" else None
             found += [
-                Compiles(shader_set.name, name, shader, recipe(plans[name], shader, compiler))
+                Compiles(shader_set.name, name, editable, recipe(plans[name], editable, compiler))
                 for name in shader.targets
                 if name in plans and not LANGUAGES[shader.language].prebuilt
+                for editable in [_editable(shader, name)]
             ]
     return found
 
 
-def _editable(shader: Shader) -> Shader:
+def _editable(shader: Shader, target: str) -> Shader:
     """Returns a shader with its declared variants wherever `only_variants` leaves it none.
 
-    Its entry points are apart even with `one_module`, since each is compiled by itself.
+    Its entry points are apart even with `one_module`, since each is compiled by itself, unless they make
+    a library for Direct3D.
     """
-    if shader.joined:
+    if shader.joined and not is_one_library(shader, target):
         shader = structs.replace(shader, entries=shader.joined, joined=())
 
     def some(variants: Variants) -> Variants:
@@ -96,7 +98,8 @@ def left_out_hint(every: Iterable[Compiles]) -> str:
 def macros(unit: Unit) -> dict[str, str]:
     """Returns the macros that a compile is given: by `defines`, by its variant and by `compiler_args`."""
     found, given = dict(unit.options.defines), unit.options.compiler_args
-    words = "\n".join(given.glslang + given.dxc_for_spirv + given.dxil + given.slang)
+    dxil = given.dxil if unit.language == "hlsl" else ()  # For Slang, DXC sees only the generated text.
+    words = "\n".join(given.glslang + given.dxc_for_spirv + dxil + given.slang)
     for flag, name, equals, value in re.findall(r"(?m)^[-/]([DU])\n?(\w+)(=?)(.*)", words):
         if flag == "U":
             found.pop(name, None)

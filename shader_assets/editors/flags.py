@@ -20,6 +20,7 @@ from shader_assets.compilers.dxc import dxil
 from shader_assets.compilers.glslang import compiler as glslang
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.slang.messages import MACHINE_READABLE
+from shader_assets.compilers.slang_to_dxil.compiler import slangc_arguments
 from shader_assets.compilers.unit import Unit
 from shader_assets.editors.compiles import Compiles, all_compiles, left_out_hint, macros, variant_words
 from shader_assets.errors import ConfigError, ShaderError
@@ -244,6 +245,7 @@ def _arguments(unit: Unit, include: Sequence[str], planned: Plan) -> list[str]:
     elif unit.language == "hlsl":
         words = (dxil if TARGETS[unit.target].is_dxil else dxc).arguments(unit)
     else:
-        words = [word for word in slang.arguments(unit) if word != MACHINE_READABLE]
+        words = slangc_arguments(unit) if TARGETS[unit.target].is_dxil else slang.arguments(unit)
+        words.remove(MACHINE_READABLE)
     words.remove(unit.argument())
     return words

@@ -11,8 +11,16 @@ from msgspec import msgpack, structs
 
 from shader_assets.base.grouping import grouped
 from shader_assets.compilers.causes.run import with_causes
-from shader_assets.compilers.languages import BINARY, DXIL, GLSLANG, HLSL_BY_SLANG, LANGUAGES, SLANG, Compiler
-from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, Unit
+from shader_assets.compilers.languages import (
+    BINARY,
+    GLSLANG,
+    HLSL_BY_SLANG,
+    LANGUAGES,
+    SLANG,
+    SLANG_TO_DXIL,
+    Compiler,
+)
+from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, HlslOptions, Unit
 from shader_assets.engine.files import Digest, version_of
 from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import FinishedJob, Recipe, RecipeResult, Refuse, Work
@@ -66,7 +74,7 @@ def recipe(plan: SetPlan, shader: Shader, for_spirv: Compiler | None = None) -> 
     options = _options_for(settings.for_dxil if to_dxil else settings.compile, compiler)
     if options.debug == "source" and settings.edit.strip and not settings.edit.symbols_to:
         options = _without(options, ("debug",))  # Nothing would keep it, and it hinders the optimiser.
-    if settings.one_module and not options.entry_name and shader.language == "slang":
+    if settings.one_module and not options.entry_name and compiler == SLANG:
         options = structs.replace(options, entry_name="source")
     unit = Unit(
         shader.path,
@@ -78,11 +86,12 @@ def recipe(plan: SetPlan, shader: Shader, for_spirv: Compiler | None = None) -> 
         program=plan.programs.get(compiler.tool or ""),
         declared=compiler.drops_unused,
         pdb=bool(to_dxil and settings.edit.symbols_to),
+        dxc=plan.programs.get("dxc") if compiler == SLANG_TO_DXIL else None,
     )
     if to_dxil and len(shader.joined) > 1:
         if settings.entries:
             unit = structs.replace(unit, exports=tuple(name for name, _ in shader.joined if name))
-        if not shader.conditional and all(stage in RAY_TRACING for _, stage in shader.joined):
+        if is_one_library(shader, plan.target):
             shader = structs.replace(shader, joined=())  # One compile with no entry point gives the library.
     edited = compiler == SLANG and (bool(settings.edit.edits) or len(shader.joined) > 1)
     return CompileShader(
@@ -96,6 +105,12 @@ def recipe(plan: SetPlan, shader: Shader, for_spirv: Compiler | None = None) -> 
     )
 
 
+def is_one_library(shader: Shader, target: str) -> bool:
+    """Returns whether one compile gives the DXIL library of a shader's entry points, for `one_module`."""
+    is_several = TARGETS[target].is_dxil and len(shader.joined) > 1 and not shader.conditional
+    return is_several and all(stage in RAY_TRACING for _, stage in shader.joined)
+
+
 @lru_cache(maxsize=256)
 def _options_for(options: CompileOptions, compiler: Compiler) -> CompileOptions:
     """Returns compile options with all that this compiler ignores set back to the defaults.
@@ -105,8 +120,10 @@ def _options_for(options: CompileOptions, compiler: Compiler) -> CompileOptions:
     own = CompilerArguments(**{name: getattr(options.compiler_args, name) for name in compiler.arguments})
     if compiler == SLANG and (shifts := options.hlsl.shifts).slang:
         own = structs.replace(own, slang=(*shifts.arguments(with_zeros=True), *own.slang))
-    options = structs.replace(options, hlsl=structs.replace(options.hlsl, compiler=_DEFAULTS.hlsl.compiler))
-    return structs.replace(_without(options, compiler.ignores), compiler_args=own)
+    hlsl = structs.replace(options.hlsl, compiler=_DEFAULTS.hlsl.compiler)
+    if compiler == SLANG_TO_DXIL:
+        hlsl = HlslOptions(shader_model=hlsl.shader_model)
+    return _without(structs.replace(options, hlsl=hlsl, compiler_args=own), compiler.ignores)
 
 
 def _without(options: CompileOptions, names: tuple[str, ...]) -> CompileOptions:
@@ -376,7 +393,7 @@ class CompileShader(Recipe, frozen=True):
 
             modules, times = await joined_modules(work, self, modules, times)
         # An axis may also decide which entry points there are, or be meant for SPIR-V alone.
-        if len(modules) > 1 and has_all and not self.modules.only and self.compiler != DXIL:
+        if len(modules) > 1 and has_all and not self.modules.only and not TARGETS[self.unit.target].is_dxil:
             work.diagnostics += idle_axes.warnings(modules)
         return RecipeResult(modules, version=version_of([m.binary.spirv for m in modules]), times=times)
 

@@ -65,8 +65,9 @@ class ReflectDxil(Job[EditedBinary], frozen=True):
     binary: Binary
 
     def blobs(self) -> Iterable[Digest]:
-        """Returns the digests of the container, of any reflection stripped from it, and of its facts."""
-        return filter(None, [self.binary.spirv, self.binary.declared, self.binary.facts])
+        """Returns the digests of the container, of any reflection beside it, and of its source's facts."""
+        binary = self.binary
+        return filter(None, [binary.spirv, binary.declared, binary.reflection, binary.facts])
 
     def run(self, context: Context) -> EditedBinary:
         """Stores the layout, and returns its digest with the module's and with the figures."""
@@ -79,6 +80,10 @@ class ReflectDxil(Job[EditedBinary], frozen=True):
         reflection = context.load(binary.declared) if binary.declared else None
         facts = msgpack.decode(context.load(binary.facts), type=SourceFacts) if binary.facts else None
         layout = reflect(container, reflection, facts)
+        if binary.reflection and facts:
+            from shader_assets.compilers.slang_to_dxil.names import with_source_names
+
+            layout = with_source_names(layout, context.load(binary.reflection), facts)
         return EditedBinary(
             binary.spirv,
             figures.measure(container, layout, instructions=instructions(container, reflection)),

@@ -38,6 +38,8 @@ def manifest(reflection: bytes, spirv: bytes, layout: Layout, entry_name: str) -
     entry = next((entry for entry in program.entry_points if entry.name == entry_name), None)
     if entry is None:
         raise ShaderError(f"Slang's reflection has no entry point {entry_name}")
+    if not entry.stage:
+        raise ShaderError(f"Slang's reflection has no stage for {entry_name}")
     pushed = [parameter for parameter in program.parameters if parameter.binding.kind == "pushConstantBuffer"]
     unused = {variable.name for variable in entry.bindings if not variable.binding.used}
     names = {parameter.name for parameter in program.parameters}

@@ -48,11 +48,18 @@ def arguments(unit: Unit, main: str | None = None, language: str | None = None) 
     """Returns slangc's arguments for a unit, without the one that names the output.
 
     The library takes the same. `main` is a file to start from that includes the unit's, and `language`
-    replaces the unit's.
+    replaces the unit's. For Direct3D they ask for HLSL text.
     """
-    words = ["-lang", language or unit.language, main or unit.argument(), "-target", "spirv"]
-    words += ["-profile", f"spirv_1_{TARGETS[unit.target].spirv}", "-matrix-layout-column-major"]
-    words += entry_arguments(unit)
+    words = ["-lang", language or unit.language, main or unit.argument(), "-target"]
+    if TARGETS[unit.target].is_dxil:
+        model = unit.options.hlsl.shader_model
+        kind = "sm" if unit.entry or model < "6.3" else "lib"  # Older models have no profile for a library.
+        words += ["hlsl", "-profile", f"{kind}_{model.replace('.', '_')}"]
+        words += ["-whole-program"] * (not unit.entry)
+    else:
+        words += ["spirv", "-profile", f"spirv_1_{TARGETS[unit.target].spirv}"]
+    words += ["-matrix-layout-column-major", *entry_arguments(unit)]
+    words += [word for name in unit.exports for word in ("-entry", name)]
     if unit.options.debug:
         words.append("-g2")
     if unit.options.scalar_layout:
@@ -126,7 +133,7 @@ def _declared_by_bare_source(unit: Unit, spirv: bytes, files: Mapping[str, bytes
     `spirv` is the real module, and `files` are those that it was compiled from. Raises ShaderError if Slang
     fails again, or if the two modules disagree.
     """
-    texts = {path: bare.without_code(code) for path, code in _code_of_modules(unit, files, read).items()}
+    texts = {path: bare.without_code(code) for path, code in code_of_modules(unit, files, read).items()}
     block = "vk::shader_record" if unit.stage in RAY_TRACING else "vk::push_constant"
     moved = {
         path: bare.with_global_uniforms(text, unit.entry or "main", block) for path, text in texts.items()
@@ -151,7 +158,7 @@ def declarations_of_all(units: Sequence[Unit], read: Read, *, has_pointers: bool
     read, others = reader(read, files), [word for unit in units[1:] for word in entry_arguments(unit)]
     words = [*arguments(first), *others, "-fvk-use-entrypoint-name", *repairs.KEEP_DECLARED]
     runner(first)([*arguments(first), "-O0"], read)  # It finds the imports.
-    texts = {path: bare.without_code(code) for path, code in _code_of_modules(first, files, read).items()}
+    texts = {path: bare.without_code(code) for path, code in code_of_modules(first, files, read).items()}
     if not (declared := runner(first)(words + ["-g2"] * has_pointers, reading_code(texts, files, read))[0]):
         raise ShaderError(CANNOT_LIST)
     return declared
@@ -187,7 +194,7 @@ def with_facts(unit: Unit, result: Compiled, files: Mapping[str, bytes], read: R
         or (variables and source_facts.may_have_locations(texts))
         or source_facts.may_have_resource_facts(texts)
     ):
-        code = "\n".join(_code_of_modules(unit, files, read).values())
+        code = "\n".join(code_of_modules(unit, files, read).values())
     found = members(code)
     stated = set(source_facts.located(found, unit.entry))
     located = [variable for variable in variables if _is_located(variable, stated)]
@@ -219,7 +226,7 @@ def _is_located(variable: reflection_json.Varying, stated: Container[tuple[str, 
     return any((variable.direction, part) in stated for part in parts)
 
 
-def _code_of_modules(unit: Unit, files: Mapping[str, bytes], read: Read) -> dict[str, str]:
+def code_of_modules(unit: Unit, files: Mapping[str, bytes], read: Read) -> dict[str, str]:
     """Returns the preprocessed code of a unit and of each module among `files`, by path.
 
     `files` are those that the unit read. A module sees none of its importer's macros, so each is preprocessed
@@ -336,13 +343,10 @@ def from_output(
     spirv, log, declared, report = structs.astuple(output)
     if spirv and unit.declared and not declared:
         declared = repairs.declared_with_raw_buffers(runner(unit), words, main, read)
-    found = programs.with_include_chains(unit, [*swallowed_lines(files), *diagnostics(log)], read)
-    if spirv is None:
-        # A syntax error often makes Slang warn about the words before it, so the error goes first.
-        first = next((index for index, diagnostic in enumerate(found) if diagnostic.level == "error"), 0)
-        raise programs.failure(found[first:] + found[:first], log)
+    found = messages_of(unit, output, files, read)
+    assert spirv
     files = dict(files)
-    code = partial(_code_of_modules, structs.replace(unit, path=main), files, read)
+    code = partial(code_of_modules, structs.replace(unit, path=main), files, read)
     attempt = Attempt(unit, words, files, log, read, runner(unit), code)
     refuse_faults(attempt, spirv)
     spirv = with_all_marks(mended(attempt, spirv), attempt, partial(_mended_from, attempt))
@@ -352,6 +356,18 @@ def from_output(
     if TARGETS[unit.target].spirv == 0:
         spirv = repairs.with_needed_extensions(spirv)
     return Compiled(repairs.without_offsets_in_varyings(spirv), found, declared, report)
+
+
+def messages_of(
+    unit: Unit, output: api.Output, files: Mapping[str, bytes], read: Read
+) -> tuple[Diagnostic, ...]:
+    """Returns the warnings of a compile that has read `files`. Raises ShaderError if it gave no code."""
+    found = programs.with_include_chains(unit, [*swallowed_lines(files), *diagnostics(output.log)], read)
+    if output.code is None:
+        # A syntax error often makes Slang warn about the words before it, so the error goes first.
+        first = next((index for index, diagnostic in enumerate(found) if diagnostic.level == "error"), 0)
+        raise programs.failure(found[first:] + found[:first], output.log)
+    return found
 
 
 def _without_needs_of_debugging(attempt: Attempt, spirv: bytes) -> bytes:

@@ -16,6 +16,7 @@ from shader_assets.spirv.module import Function, Instruction
 
 KEYWORDS = ("fwd_diff", "bwd_diff", "DifferentialPair")
 """A precompiled module has only the last."""
+OUT_OF_RANGE = "Slang's `bwd_diff` goes out of range in nested loops; give them equal `[MaxIters]`"
 _BACKWARD, _LOOP_COUNTER = "s_bwdProp_", "_pc"
 _FRAME = (Op.Function, Op.FunctionParameter, Op.Label, Op.Return, Op.FunctionEnd)
 
@@ -74,9 +75,7 @@ def mend_checkpoints(editor: Editor) -> bool:
         if len(steps) >= (end := at + depths[steps[at][0]]):
             chain.words[2:] = [root, *indexes[:at], *reversed(indexes[at:end]), *indexes[end:]]
         elif any(user.op not in (Op.Name, *ACCESS_CHAINS) for user in editor.users(chain.words[1])):
-            raise ShaderError(
-                "Slang's `bwd_diff` goes out of range in nested loops; give them equal `[MaxIters]`"
-            )
+            raise ShaderError(OUT_OF_RANGE)
     return bool(depths)
 
 

@@ -80,7 +80,7 @@ def cause(unit: Unit, read: Read, error: str) -> Diagnostic | None:
         if match := _WARNING.search(message.text):
             text = f"Slang fails on a `switch` on {match[1]}; convert the value to `int`, or use `if`"
             return Diagnostic(text, message.path and posixpath.normpath(message.path), message.line)
-    is_old = "crashed" in error and TARGETS[unit.target].spirv < 4
+    is_old = "crashed" in error and not TARGETS[unit.target].is_dxil and TARGETS[unit.target].spirv < 4
     return (
         Diagnostic(plain_atomics(unit), *at)
         if is_old and (at := first_match(unit, files, EXCHANGE))

@@ -48,6 +48,10 @@ class Type(_Node, frozen=True):
     combined: bool = False
     element_var_layout: "Variable | None" = None
     sizes: tuple[Size, ...] = ()
+    name: str = ""
+    """A struct's, without its namespaces."""
+    result_type: "Type | None" = None
+    """The elements of a structured buffer, or the texels of an image."""
 
 
 class Variable(_Node, frozen=True):
@@ -70,7 +74,8 @@ class EntryPoint(_Node, frozen=True):
     """An entry point with its parameters and result. `bindings` says which globals it uses."""
 
     name: str
-    stage: str
+    stage: str = ""
+    """Slang leaves out that of a ray tracing shader."""
     parameters: tuple[Variable, ...] = ()
     result: Variable | None = None
     bindings: tuple[Variable, ...] = ()
@@ -79,7 +84,7 @@ class EntryPoint(_Node, frozen=True):
 class Reflection(_Node, frozen=True):
     """A whole reflection document. `parameters` are the global shader parameters."""
 
-    entry_points: tuple[EntryPoint, ...]
+    entry_points: tuple[EntryPoint, ...] = ()
     parameters: tuple[Variable, ...] = ()
 
 

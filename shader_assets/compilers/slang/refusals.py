@@ -35,6 +35,11 @@ def refuse_faults(attempt: Attempt, spirv: bytes) -> None:
         newer = attempt.run(words, attempt.read)[0]
         if newer and _atomic_accesses(newer) > _atomic_accesses(spirv):
             raise attempt.error(plain_atomics(attempt.unit), rf"{EXCHANGE}|\.\s*(load|store)\s*\(")
+    refuse_written_chains(attempt)
+
+
+def refuse_written_chains(attempt: Attempt) -> None:
+    """Raises ShaderError if a shader writes through a swizzle of a swizzle, which is wrong on any target."""
     texts = [
         *attempt.files.values(),
         *(f"#define {word}".encode() for word in attempt.words if word[:2] == "-D"),

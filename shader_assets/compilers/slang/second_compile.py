@@ -27,7 +27,7 @@ _SLANGS_PASSES = (
     *(_REMOVE_DEAD, "--vector-dce"),
 )
 """What Slang's own optimiser runs by default."""
-_HIDE_NAMES = ("-obfuscate", "-emit-spirv-via-glsl")
+HIDE_NAMES = ("-obfuscate", "-emit-spirv-via-glsl")
 """The arguments with which a module lacks the source's names, by which the repairs find their places."""
 _DEBUG_INFO = b"NonSemantic.Shader.DebugInfo"
 _FOR_DEBUG_INFO = ("SPV_KHR_non_semantic_info", "SPV_KHR_relaxed_extended_instruction")
@@ -38,7 +38,7 @@ def mended(attempt: Attempt, spirv: bytes) -> bytes:
 
     Returns the repaired module, or `spirv` if nothing was wrong. Raises ShaderError if it cannot be repaired.
     """
-    hiding = [word for word in attempt.words if word in _HIDE_NAMES]
+    hiding = [word for word in attempt.words if word in HIDE_NAMES]
     if hiding and (attempt.mentions(*coherence.KEYWORDS, *derivatives.KEYWORDS) or attempt.log):
         named = dataclasses.replace(attempt, words=[word for word in attempt.words if word not in hiding])
         if (first := named.compile()) and _mended(named, first, False, False) != first:
@@ -100,7 +100,7 @@ def _unoptimised(attempt: Attempt, spirv: bytes, wants_names: bool) -> tuple[Edi
 
     `wants_names` asks for that. `spirv` is the first module. Raises ShaderError.
     """
-    if wants_names and {"-g1", *_HIDE_NAMES}.isdisjoint(attempt.words):
+    if wants_names and {"-g1", *HIDE_NAMES}.isdisjoint(attempt.words):
         named = attempt.compile("-O0") if _DEBUG_INFO in spirv else attempt.compile("-O0", "-g2")
         # A variable that only a debugger reads must not make the module need more of a device.
         if named and capabilities_and_extensions(named)[0] == capabilities_and_extensions(spirv)[0]:

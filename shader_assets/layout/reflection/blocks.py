@@ -54,10 +54,7 @@ class BlockReader:
                 raise declarations.malformed(struct, f"is in a block, but its member {i} has no Offset")
             kind = declarations.operand(struct, i + 1)
             members.append(self._member(name, offset or 0, kind, (owner, i), depth))
-        facts = self._types.facts
-        if facts.bit_fields and (runs := _declared_bit_fields(facts, declarations.name(owner), names)):
-            return tuple(_with_bit_fields(members, runs))
-        return tuple(members)
+        return with_declared_bit_fields(tuple(members), declarations.name(owner), self._types.facts)
 
     def referenced(self) -> tuple[Block, ...]:
         """Returns the blocks that buffer references lead to, sorted by name. Read all other blocks first.
@@ -145,6 +142,14 @@ def _widest_scalar(members: Iterable[Member]) -> int:
     """Returns the size in bytes of the widest scalar among `members` and their nested ones. At least 1."""
     sizes = (_widest_scalar(m.members) if m.members else parse_type(m.type).bits // 8 for m in members)
     return max([1, *sizes])
+
+
+def with_declared_bit_fields(
+    members: tuple[Member, ...], type_name: str, facts: SourceFacts
+) -> tuple[Member, ...]:
+    """Returns the members of the struct `type_name`, with the bit fields that its source packs into them."""
+    runs = facts.bit_fields and _declared_bit_fields(facts, type_name, [member.name for member in members])
+    return tuple(_with_bit_fields(members, runs)) if runs else members
 
 
 def _declared_bit_fields(
