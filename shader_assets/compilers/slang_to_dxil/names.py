@@ -19,7 +19,8 @@ from shader_assets.layout.reflection.blocks import with_declared_bit_fields
 _GLOBALS, _ONLY_MEMBER = "globalParams", "__member0"
 _KINDS = {"b": "constantBuffer", "t": "shaderResource", "u": "unorderedAccess", "s": "samplerState"}
 _SPACE = "subElementRegisterSpace"
-_MATRIX = re.compile(r"_MatrixStorage_\w*?([1-4])x([1-4])(_ColMajor)?")
+_MATRIX = re.compile(r"_MatrixStorage_\w*?([2-4])x([2-4])(_ColMajor)?")
+"""Matches the struct around a matrix. One with a single row or column stays an array of vectors."""
 _ADDED_TO_STRUCT = re.compile(r"^SLANG_ParameterGroup_|_(?:natural|std140|std430|scalar|c|default)$")
 
 
