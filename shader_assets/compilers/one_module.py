@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from shader_assets.compilers.languages import Compiler
+from shader_assets.compilers.one_module_bindings import is_parameter, unify
 from shader_assets.compilers.unit import Compiled, Unit
 from shader_assets.errors import ShaderError
 from shader_assets.layout.facts import ENTRY_PARAMETERS, SourceFacts
@@ -14,13 +16,13 @@ from shader_assets.source.text import Read
 from shader_assets.spirv import grammar
 from shader_assets.spirv.changes import rename_entry_point
 from shader_assets.spirv.editor import Editor
-from shader_assets.spirv.enums import Decoration, Op, StorageClass
+from shader_assets.spirv.enums import Op, StorageClass
 from shader_assets.spirv.joining import joined
 from shader_assets.spirv.module import Instruction, Module, decode_string, encode_string
 from shader_assets.spirv.target import STAGE_OF_MODEL
 
 
-def join(units: Sequence[Unit], parts: Sequence[Compiled], read: Read) -> Compiled:
+def join(units: Sequence[Unit], parts: Sequence[Compiled], compiler: Compiler, read: Read) -> Compiled:
     """Returns one module with the entry points of `parts`, which are the compiled `units`.
 
     Raises ShaderError if they cannot share a module.
@@ -28,8 +30,7 @@ def join(units: Sequence[Unit], parts: Sequence[Compiled], read: Read) -> Compil
     real = [Editor(Module.parse(part.spirv)) for part in parts]
     declared = [Editor(Module.parse(part.declared or part.spirv)) for part in parts]
     _refuse_namesakes(units, real)
-    if any(editor.slot(variable) for editor in declared for variable in _own_parameters(editor).values()):
-        _number_parameters(units, real, declared, read)
+    unify(units, real, declared, compiler, read)
     for unit, ours, theirs in zip(units, real, declared, strict=True):
         rename_entry_point(theirs.module.entry_points[0], ours.module.entry_points[0].string(2))
         _list_all_varyings(theirs)
@@ -58,39 +59,6 @@ def _refuse_namesakes(units: Sequence[Unit], editors: Sequence[Editor]) -> None:
             )
 
 
-def _own_parameters(editor: Editor) -> dict[str, int]:
-    """Returns by name the variables that Slang has made of an entry point's `uniform` parameters."""
-    named = ((editor.names.get(i.words[1], ""), i) for i in editor.module.globals if i.op == Op.Variable)
-    return {name: i.words[1] for name, i in named if name.partition(".")[0] == ENTRY_PARAMETERS}
-
-
-def _number_parameters(
-    units: Sequence[Unit], real: Sequence[Editor], declared: Sequence[Editor], read: Read
-) -> None:
-    """Moves each entry point's own resources to where Slang binds them when it compiles the whole file.
-
-    There they follow those of the entry points before. `real` and `declared` have each unit's two modules.
-    """
-    from shader_assets.compilers.slang.compiler import declarations_of_all
-
-    has_pointers = any(editor.module.memory_model[0].words[0] for editor in real)
-    whole = Editor(Module.parse(declarations_of_all(units, read, has_pointers=has_pointers)))
-    slots: dict[str, list[tuple[int, int]]] = {}
-    for variable in (i.words[1] for i in whole.module.globals if i.op == Op.Variable):
-        if slot := whole.slot(variable):
-            slots.setdefault(whole.names.get(variable, ""), []).append(slot)
-    for editors in zip(real, declared, strict=True):
-        own = [(editor, name, id_) for editor in editors for name, id_ in _own_parameters(editor).items()]
-        bound = [(editor, name, variable) for editor, name, variable in own if editor.slot(variable)]
-        for editor, name, variable in bound:
-            if not slots.get(name):
-                raise ShaderError(f"Slang gives `{name}` no binding; declare it outside the entry point")
-            editor.decorate(variable, Decoration.DescriptorSet, slots[name][0][0])
-            editor.decorate(variable, Decoration.Binding, slots[name][0][1])
-        for name in {name for _, name, _ in bound}:
-            del slots[name][0]
-
-
 def _list_all_varyings(editor: Editor) -> None:
     """Lists the unused inputs and outputs in a module's one entry point too, which Slang does not."""
     entry = editor.module.entry_points[0]
@@ -106,7 +74,9 @@ def _name_after_entry_point(editor: Editor, entry: str) -> None:
     """
     module = editor.module
     names = {module.entry_points[0].words[1]: entry} if module.names else {}
-    for name, variable in _own_parameters(editor).items():
+    for variable in (i.words[1] for i in module.globals if i.op == Op.Variable):
+        if not is_parameter(name := editor.names.get(variable, "")):
+            continue
         names[variable] = f"{entry}.{name}"
         block = editor.element(editor.definitions[variable].words[0]).words[0]
         if name == ENTRY_PARAMETERS and block in editor.names:

@@ -20,6 +20,7 @@ _MAY_REPEAT = (Op.TypeStruct, Op.TypePointer, *ARRAYS)
 _WITH_LITERALS = ("OpenCL.DebugInfo.100", "DebugInfo")
 """The extended instruction sets in which only some operands are ids."""
 _CONSTANTS = (Op.Constant, Op.ConstantComposite, Op.ConstantNull)
+_COUNTER_LINK = (Op.DecorateId, Decoration.CounterBuffer)
 
 
 def joined(modules: Sequence[Module]) -> Module:
@@ -68,14 +69,16 @@ class _Shared:
 class _Part:
     """One module's instructions with the joined module's ids, less those that it has already.
 
-    Two definitions of one module never become one, since code may tell them apart, unless they are constants.
+    Of two alike definitions in one module, only types and constants become one: code tells variables apart.
     A pointer that is declared before its target is matched by the target's name. If that proves wrong, the
     pointer is in `wrong_guesses`, and the caller must try again with it in `unshared`.
     """
 
     def __init__(self, module: Module, bound: int, shared: _Shared, unshared: set[int]) -> None:
         self._module, self._index, self._bound, self._shared = module, Index(module), bound, shared
-        self._notes = grouped((*module.names, *module.annotations), lambda i: i.words[0])
+        # DXC links a buffer to its counter only if this entry point counts, and it is the same buffer anyway.
+        notes = (i for i in module.annotations if (i.op, i.words[1]) != _COUNTER_LINK)
+        self._notes = grouped((*module.names, *notes), lambda i: i.words[0])
         self._ids: dict[int, int] = {}
         self._added: dict[tuple[Hashable, int], int] = {}
         self._counts = Counter[Hashable]()
@@ -158,10 +161,10 @@ class _Part:
             return op != Op.TypeForwardPointer or self._is_new(instruction.words[0])
         if op == Op.TypePointer and result in self._ids:
             return self._is_new(result)
-        is_unique = grammar.op_name(op).startswith("OpType") and op not in _MAY_REPEAT
-        key = self._content([instruction], named=not is_unique)
-        if op in _CONSTANTS and self._counts[key] and not (result in self._notes or result in self._ids):
-            # Slang repeats constants, and each entry point's copy of a function may take another of them.
+        is_type = grammar.op_name(op).startswith("OpType")
+        key = self._content([instruction], named=not is_type or op in _MAY_REPEAT)
+        if (is_type or op in _CONSTANTS) and self._counts[key] and result not in self._ids:
+            # Slang repeats these, and each entry point's copy of a function or resource may take another.
             self._ids[result] = self._shared.ids.get((key, 0)) or self._added[key, 0]
             return False
         self._match(result, key, may_share=not self._is_varying(instruction))
@@ -188,7 +191,15 @@ class _Part:
 
     def _copies(self, instructions: Sequence[Instruction]) -> list[Instruction]:
         """Returns instructions with the joined module's ids."""
-        return [Instruction(i.op, self._renumbered(i)) for i in instructions]
+        return [Instruction(self._opcode(i), self._renumbered(i)) for i in instructions]
+
+    def _opcode(self, instruction: Instruction) -> int:
+        """Returns an instruction's opcode, or a plain copy's if it converts between types now merged."""
+        if instruction.op == Op.CopyLogical:
+            source = self._index.type_of(instruction.words[2]).words[0]
+            if self._id(source) == self._id(instruction.words[0]):
+                return Op.CopyObject
+        return instruction.op
 
     def _unseen(self, instructions: Sequence[Instruction]) -> list[Instruction]:
         """Returns copies of the instructions that no earlier module has.
@@ -217,8 +228,9 @@ class _Part:
         whole.debug_sources += self._unseen(self._sources)
         whole.processes += self._unseen(module.processes)
         whole.globals += (added := self._copies(self._globals))
-        for ours, theirs in (whole.names, module.names), (whole.annotations, module.annotations):
-            ours += self._copies([i for i in theirs if self._ids.get(i.words[0], 0) >= self._first_new])
+        names = [i for i in module.names if self._ids.get(i.words[0], 0) >= self._first_new]
+        whole.names += self._unseen(names)
+        whole.annotations += self._unseen([i for i in module.annotations if i.words[0] in self._ids])
         whole.version, whole.bound = max(whole.version, module.version), self._bound
         self._shared.ids = self._added | self._shared.ids
         self._shared.pointees |= {i.words[0]: i.words[2] for i in added if i.op == Op.TypePointer}

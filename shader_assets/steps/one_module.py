@@ -51,7 +51,7 @@ class Join(Job[Binary], frozen=True):
             for binary in self.binaries
         ]
         parts = list(self._with_one_memory_model(parts, context.read))
-        return stored(context, join(self.units, parts, context.read))
+        return stored(context, join(self.units, parts, self.compiler, context.read))
 
     def _with_one_memory_model(self, parts: Sequence[Compiled], read: Read) -> Iterator[Compiled]:
         """Yields the modules. If one needs Vulkan's memory model, the others are compiled again with it."""

@@ -122,6 +122,58 @@ def test_parameters_of_entry_points_have_the_bindings_of_slangs_own_module(works
     assert run_compute(module, buffers, push=struct.pack("2I", 1, 2), entry="b")[0, 3] == struct.pack("I", 42)
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"""ParameterBlock<Part> whole;
+        {KERNEL} a() {{ whole.io[0] = 1; }}
+        {KERNEL} b(uniform RWByteAddressBuffer x) {{ whole.io[0] = x.Load(0) + x.Load<uint2>(8).y; }}
+        {KERNEL} c(uniform RWByteAddressBuffer x) {{ whole.io[0] = x.Load(0); }}""",
+        f"""RWStructuredBuffer<RWStructuredBuffer<uint>.Handle> handles;
+        {KERNEL} a(ParameterBlock<Part> p) {{ p.io[0] = handles[0][0]; }}
+        {KERNEL} b(ParameterBlock<Part> p) {{ p.io[1] = handles[0][0]; }}
+        {KERNEL} c() {{ handles[0][0] = 1; }}""",
+    ],
+    ids=["block", "heap"],
+)
+def test_parameters_move_other_resources_for_all_entry_points_as_in_slangs_own_module(workspace, source):
+    source = f"struct Part {{ RWStructuredBuffer<uint> io; }};\n{source}"
+    workspace.write({"a.slang": source}).configure(ON).build_well()
+    ours, theirs = (reflect(Module.parse(m)) for m in (workspace.module("a.slang"), slangs_own(source)))
+    assert [entry.uses for entry in ours.entry_points] == [entry.uses for entry in theirs.entry_points]
+    listed = {(d["set"], d["binding"]) for d in workspace.manifest("a.slang")["descriptors"]}
+    assert listed == {(d.set, d.binding) for d in theirs.descriptors}
+    workspace.write({"b.slang": TWO}).configure(f'{ON}compiler_args.slang = ["-obfuscate"]')
+    (error,) = workspace.errors()
+    assert error.startswith("a.slang:") and "-obfuscate hides the names" in error
+
+
+def test_a_buffer_is_kept_once_although_slang_repeats_its_type_for_one_entry_point(workspace):
+    source = f"""
+        struct Item {{ uint values[3]; }};
+        RWStructuredBuffer<Item> io;
+        [[vk::push_constant]] Item given;
+        {KERNEL} a() {{ io[0].values[0] = 1; }}
+        {KERNEL} b() {{ io[0] = given; }}"""
+    workspace.write({"a.slang": source}).configure(ON).build_well()
+    assert [(d["name"], d["used_by"]) for d in workspace.manifest("a.slang")["descriptors"]] == [
+        ("io", [0, 1])
+    ]
+    push = struct.pack("3I", 4, 5, 6)
+    assert run_compute(workspace.module("a.slang"), {(0, 0): bytes(12)}, push=push, entry="b")[0, 0] == push
+
+
+def test_counters_that_would_share_a_binding_are_an_error_without_dxc(workspace):
+    source = f"""RWStructuredBuffer<uint> x;
+        /**/ RWStructuredBuffer<uint> y;
+        {KERNEL} a() {{ x.IncrementCounter(); }}
+        {KERNEL} b() {{ y.IncrementCounter(); }}"""
+    (error,) = workspace.write({"a.hlsl": source}).configure(ON).errors()
+    assert "`counter.var.x` in a and `counter.var.y` in b have the same; state it with" in error
+    workspace.write({"a.hlsl": source.replace("/**/", "[[vk::counter_binding(5)]]")}).build_well()
+    assert [d["binding"] for d in workspace.manifest("a.hlsl")["descriptors"]] == [0, 1, 2, 5]
+
+
 def test_all_get_the_memory_model_that_one_needs_as_in_slangs_own_module(workspace):
     source = f"""
         using namespace linalg;

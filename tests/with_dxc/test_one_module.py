@@ -1,10 +1,12 @@
 """`one_module` with DXC, judged by running the module and by DXC's own libraries."""
 
 import json
+import struct
 
 from shader_assets.layout.reflect import reflect
 from shader_assets.spirv.module import Module
 from tests.support.dxc import run_many
+from tests.support.gpu import run_compute
 from tests.support.one_module import ENTRIES, SOURCE, check_manifest, check_runs
 
 RAYS = """
@@ -45,6 +47,28 @@ def test_ray_tracing_stages_are_those_of_dxcs_own_library(project):
     )
     assert len(ours.entry_points) == 3
     assert (ours.entry_points, ours.descriptors) == (theirs.entry_points, theirs.descriptors)
+
+
+def test_counters_and_heaps_have_one_binding_each_as_in_dxcs_own_library(project):
+    source = """
+        RWStructuredBuffer<uint> x, y;
+        Texture2D picture;
+        #define KERNEL [shader("compute")] [numthreads(1, 1, 1)] void
+        KERNEL a() { x[x.IncrementCounter()] = 7; }
+        KERNEL b() { y[y.IncrementCounter()] = x[0]; }
+        KERNEL c() { SamplerState s = SamplerDescriptorHeap[0]; x[0] = picture.SampleLevel(s, 0, 0).x; }"""
+    workspace = project({"a.hlsl": source}, 'one_module = true\ncompiler_args.dxc = ["-fspv-reflect"]')
+    workspace.build_well()
+    words = ["-spirv", "-fspv-target-env=vulkan1.3", "-T", "lib_6_6", "a.hlsl", "-Fo", "../own.spv"]
+    assert run_many(workspace.root, [words])[0][0] == 0
+    theirs = reflect(Module.parse((workspace.top / "own.spv").read_bytes())).descriptors
+    ours = [
+        (d["name"], d["binding"], tuple(d["used_by"])) for d in workspace.manifest("a.hlsl")["descriptors"]
+    ]
+    assert ours == [(d.name, d.binding, d.used_by) for d in theirs]
+    buffers = dict.fromkeys([(0, 0), (0, 1), (0, 3), (0, 4)], bytes(4))
+    after = run_compute(workspace.module("a.hlsl"), buffers, entry="b")
+    assert struct.unpack("2I", after[0, 3] + after[0, 4]) == (0, 1)
 
 
 def test_direct3d_gets_dxcs_own_library(project):

@@ -149,19 +149,21 @@ def _declared_by_bare_source(unit: Unit, spirv: bytes, files: Mapping[str, bytes
     raise ShaderError(CANNOT_LIST)
 
 
-def declarations_of_all(units: Sequence[Unit], read: Read, *, has_pointers: bool) -> bytes:
-    """Returns a module without code, with the declarations of several entry points of one file.
+def modules_of_all(units: Sequence[Unit], read: Read, *, has_pointers: bool) -> list[bytes]:
+    """Returns modules with the bindings that Slang gives when it compiles several entry points together.
 
-    They have the bindings that Slang gives when it compiles all of those together. Raises ShaderError.
+    The first has all declarations, and no code. Then comes Slang's own module, unless that fails: only
+    code brings in the descriptor heap. Raises ShaderError.
     """
     first, files = units[0], dict[str, bytes]()
     read, others = reader(read, files), [word for unit in units[1:] for word in entry_arguments(unit)]
-    words = [*arguments(first), *others, "-fvk-use-entrypoint-name", *repairs.KEEP_DECLARED]
-    runner(first)([*arguments(first), "-O0"], read)  # It finds the imports.
+    words = [*arguments(first), *others, "-fvk-use-entrypoint-name"]
+    whole = runner(first)([*words, "-O0"], read)[0]  # It also finds the imports.
     texts = {path: bare.without_code(code) for path, code in code_of_modules(first, files, read).items()}
-    if not (declared := runner(first)(words + ["-g2"] * has_pointers, reading_code(texts, files, read))[0]):
+    words += [*repairs.KEEP_DECLARED, *["-g2"] * has_pointers]
+    if not (declared := runner(first)(words, reading_code(texts, files, read))[0]):
         raise ShaderError(CANNOT_LIST)
-    return declared
+    return [declared, whole] if whole else [declared]
 
 
 def _agree(real: Layout, declared: Layout) -> bool:
