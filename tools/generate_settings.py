@@ -60,7 +60,7 @@ GROUPS = {
         "See also the guide [Work with variants](../guides/variants.md).",
     ),
     "Generated code and copies": (
-        "host_types cpp_namespace cpp_files copy_to header_to header_variable symbols_to",
+        "host_types cpp_namespace cpp_files copy_to header_to header_variable header_style symbols_to",
         "See also [Host code](host-code.md), and [copies](configuration.md#copies-where-the-engine-looks).",
     ),
     "Compiling": (

@@ -157,6 +157,9 @@ class Settings(Struct, frozen=True):
 
         header_variable = "g_p{stem}"    # BlurCS.hlsl gives g_pBlurCS
     """
+    header_style: Literal["dxc", "slangc"] = "dxc"
+    """Whose form the headers of `header_to` have. DXC's is an array of bytes. That of slangc's
+    `-source-embed-style` has SPIR-V as `uint32_t` words, and then the constant `<array>_sizeInBytes`."""
     warnings: Literal["show", "error", "hide"] = "show"
     """What to do with warnings: print them, treat them as errors, or hide them."""
     ignore_warnings: Annotated[tuple[str, ...], "build_forms.ADDED_TEXTS"] = ()

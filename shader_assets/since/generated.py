@@ -82,7 +82,10 @@ def _renamed_arrays(now: Plan, then: Plan, shaders: Set[Place]) -> Iterator[Layo
         ):
             names = dict(new.header_variable)
             changed = ((name, names.get(module, name)) for module, name in old.header_variable)
-            if details := tuple(dict.fromkeys(f"the array {a} is now {b}" for a, b in changed if a != b)):
+            details = tuple(dict.fromkeys(f"the array {a} is now {b}" for a, b in changed if a != b))
+            if old.header_style != new.header_style:
+                details += (f"the headers now have the form of {new.header_style}",)
+            if details:
                 yield LayoutChange(Place(step.partition, step.set, CONFIG), "breaking", details)
 
 

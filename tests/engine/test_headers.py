@@ -32,6 +32,27 @@ def test_a_program_gets_the_modules_bytes_aligned_for_vulkan(workspace, compiler
     assert subprocess.check_output([workspace.root / "main"]) == workspace.module("a.comp.N-2")
 
 
+@pytest.mark.full
+def test_slangcs_form_replaces_slangcs_header_and_gives_cpp_words_and_a_size(workspace):
+    theirs = (
+        "const uint32_t a[] = \n{\n    0x07230203, 0x00010600, \n};\n\nconst size_t a_sizeInBytes = 8;\n\n"
+    )
+    main = """#include "gen/a.comp.h"
+        #include <cstdio>
+        #include <span>
+        static_assert(sizeof a_comp == a_comp_sizeInBytes);
+        int main() { fwrite(std::span<const uint32_t>(a_comp).data(), 1, a_comp_sizeInBytes, stdout); }"""
+    settings = f"{BY_STEM}header_variable = '{{name}}'\n"
+    workspace.write({"a.comp": compute(), "gen/a.comp.h": theirs, "main.cpp": main})
+    workspace.configure(f"{settings}header_style = 'slangc'").build_well()
+    subprocess.run(["g++", "-std=c++20", "-Wall", "-Werror", "main.cpp"], cwd=workspace.root, check=True)
+    assert subprocess.check_output([workspace.root / "a.out"]) == workspace.module("a.comp")
+    shutil.copy(workspace.root / "gen/a.comp.h", workspace.root / "gen/b.comp.h")
+    workspace.write({"b.comp": compute(2)}).configure(settings).build_well()
+    for name in ("a.comp", "b.comp"):
+        assert array(workspace.root / f"gen/{name}.h")[1] == workspace.module(name)
+
+
 def test_a_header_is_checked_renewed_and_removed(workspace):
     header = workspace.root / "gen/a.comp.h"
     workspace.write({"a.comp": compute(), "b.comp": compute(3)}).configure(BY_STEM)

@@ -285,6 +285,7 @@ def test_a_header_that_moves_or_renames_its_array_breaks_the_host(checkout):
     checkout.commit({"a.comp": compute(), "shaders.toml": "header_to = '{stem}.h'"})
     for settings, detail in (
         ("header_to = '{stem}.h'\nheader_variable = 'g_a'", "the array g_main is now g_a"),
+        ("header_to = '{stem}.h'\nheader_style = 'slangc'", "the headers now have the form of slangc"),
         ("header_to = 'gen/{stem}.h'", "a.comp.h is no longer written"),
     ):
         done = checkout.configure(settings).diff()

@@ -1,5 +1,6 @@
-"""The headers of `header_to`: each module's bytes as a C array, in the form that DXC's `-Fh` writes."""
+"""The headers of `header_to`: each module's bytes as a C array, in the form that DXC or slangc writes."""
 
+from array import array
 from collections.abc import Callable
 from functools import partial
 
@@ -16,7 +17,8 @@ from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, modules_of
 from shader_assets.tracking.recorder import Recorder
 
-_ROW = 12 * len(" 0x00,")
+_IN_A_ROW = 12
+_INCLUDES = "#include <stddef.h>\n#include <stdint.h>\n\n"
 _ALIGNED = "#ifdef _MSC_VER\n__declspec(align(4))\n#else\n__attribute__((aligned(4)))\n#endif\n"
 """Goes before an array of SPIR-V, which Vulkan reads as words. Unlike `alignas`, any C or C++ takes it."""
 
@@ -38,7 +40,7 @@ def _recipe(plan: SetPlan, shader: Shader, places: Places) -> Recipe:
         if not text or text[0].isdigit() or name in reserved():
             problem = f"`header_variable` gives {text!r}, which cannot name an array in C++"
             return Refuse(Diagnostic(f"{problem}; start it with a prefix such as g_"))
-    return WriteHeaders(places, tuple(variables.items()))
+    return WriteHeaders(places, tuple(variables.items()), shader.settings.header_style)
 
 
 class WriteHeaders(Recipe, frozen=True):
@@ -47,19 +49,27 @@ class WriteHeaders(Recipe, frozen=True):
     header_to: Places
     header_variable: tuple[tuple[str, str], ...]
     """Each module's path, and the name of its array."""
+    header_style: str
 
     async def make(self, work: Work) -> RecipeResult:
         """Returns an output for each edited module, at the path of its header."""
         places, variables, outputs = dict(self.header_to), dict(self.header_variable), []
         for module in modules_of(work.inputs, EditedModule):
-            parts = variables[module.name.path], module.binary.spirv
+            parts = self.header_style, variables[module.name.path], module.binary.spirv
             outputs.append(Output(places[module.name.path], work.key(parts), partial(_render, work, *parts)))
         return RecipeResult(outputs=outputs)
 
 
-def _render(work: Work, variable: str, module: Digest) -> bytes:
-    """Returns the header that defines the array `variable` with a stored module's bytes, twelve to a row."""
+def _render(work: Work, style: str, variable: str, module: Digest) -> bytes:
+    """Returns the header that defines the array `variable` with a stored module, in a `header_style`."""
     code = work.load(module)
-    items, aligned = " 0x" + code.hex(",").replace(",", ", 0x"), "" if code.startswith(b"DXBC") else _ALIGNED
-    rows = "".join(f" {items[start : start + _ROW]}\n" for start in range(0, len(items), _ROW))
-    return f"{BANNER}\n{aligned}const unsigned char {variable}[] = {{\n{rows}}};\n".encode()
+    is_spirv, before, after = not code.startswith(b"DXBC"), "", ""
+    if style == "slangc":
+        before, after = _INCLUDES, f"const size_t {variable}_sizeInBytes = {len(code)};\n"
+    elif is_spirv:
+        before = _ALIGNED
+    kind, size = ("uint32_t", 4) if style == "slangc" and is_spirv else ("unsigned char", 1)
+    (elements := array("I" if size == 4 else "B", code)).byteswap()  # A number's highest digit comes first.
+    items, row = " 0x" + elements.tobytes().hex(",", size).replace(",", ", 0x"), _IN_A_ROW * (4 + 2 * size)
+    rows = "".join(f" {items[start : start + row]}\n" for start in range(0, len(items), row))
+    return f"{BANNER}\n{before}const {kind} {variable}[] = {{\n{rows}}};\n{after}".encode()
