@@ -13,12 +13,12 @@ from shader_assets.steps.budgets import Breach, BudgetRecipe, as_errors
 from shader_assets.steps.set_plan import SetPlan
 
 
-def add_steps(plan: SetPlan, names_target: bool) -> None:
+def add_steps(plan: SetPlan) -> None:
     """Adds a set's GPU budget step to its plan, if any of its shaders has both `gpus` and a GPU budget."""
     shaders = [shader for shader in plan.shaders if shader.settings.gpus]
     given = {plan.asset(GPU, shader): shader.settings.budgets for shader in shaders}
     if budgets := {asset: budget for asset, budget in given.items() if budget and budget.gpu_limits}:
-        plan.add_for_set(GPU_BUDGET, CheckGpuBudgets(tuple(budgets.values()), names_target), list(budgets))
+        plan.add_for_set(GPU_BUDGET, CheckGpuBudgets(tuple(budgets.values())), list(budgets))
 
 
 class CheckGpuBudgets(BudgetRecipe, frozen=True):
@@ -32,8 +32,7 @@ class CheckGpuBudgets(BudgetRecipe, frozen=True):
         for budgets, record in zip(self.budgets, work.inputs, strict=True):
             for modules in GpuSummary.of_records(record).by_gpu.values():
                 labels = [module.name.traits for module in modules]
-                breaches = [list(_breaches(budgets, each)) for each in modules]
-                work.add_messages(as_errors(breaches, self.target_in_errors(work)), labels)
+                work.add_messages(as_errors([list(_breaches(budgets, each)) for each in modules]), labels)
                 work.add_messages([_unchecked(budgets, module) for module in modules], labels)
         work.diagnostics = without_repeats(work.diagnostics)
         if any(diagnostic.level == "error" for diagnostic in work.diagnostics):

@@ -174,6 +174,7 @@ def _text(value: object) -> str:
         return f"({', '.join(map(_text, value))})" if value else "none"
     if isinstance(value, Image):
         flags = [flag for flag in ("arrayed", "multisampled", "depth") if getattr(value, flag)]
+        flags += filter(None, [f"{value.samples}x" if value.samples else "", value.normalized])
         return " ".join([value.dim, *flags, value.format or value.sampled_type])
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
@@ -225,9 +226,10 @@ def _compare_entry_points(
         yield from _changed_fields(b.name, a, b, "workgroup_size_ids")
         yield from _changed(b.name, "changed input primitive", input_primitive(a), input_primitive(b))
         owner = f"{b.name}'s " if len(new) > 1 else ""
-        # Something has to feed a new input. Nothing has to read a new output, but for a render target that a
-        # Direct3D pipeline state must list.
-        adding: Change = "breaking" if is_dxil and b.stage == "fragment" else "compatible"
+        # Something has to feed a new input. Nothing has to read a new output, but in Direct3D the pipeline
+        # state must list each render target, and a domain shader must take all that its hull shader gives.
+        is_awaited = is_dxil and b.stage in ("fragment", "tessellation_control")
+        adding: Change = "breaking" if is_awaited else "compatible"
         yield from _compare_variables(f"{owner}input ", a.inputs, b.inputs, "breaking")
         yield from _compare_variables(f"{owner}output ", a.outputs, b.outputs, adding)
         for verb, gained, had in (("now uses", b, a), ("no longer uses", a, b)):
@@ -273,7 +275,7 @@ def _compare_variables(
         name = label + b.name
         yield from _changed(name, "moved", f"location {a.location}", f"location {b.location}")
         fields = ("type", "component", "index", "arrayed", "patch", "per_primitive", "spec_ids", "stream")
-        yield from _changed_fields(name, a, b, *fields)
+        yield from _changed_fields(name, a, b, *fields, "min_precision")
         yield from _changed(name, "changed interpolation", a.interpolation, b.interpolation, "compatible")
         if a.semantic and b.semantic:
             yield from _changed_fields(name, a, b, "semantic")

@@ -17,8 +17,14 @@ from shader_assets.layout.model import Builtin, Descriptor, EntryPoint, Export, 
 _PRIMITIVES = ("InputPoints", "InputLines", "InputLinesAdjacency", "Triangles", "InputTrianglesAdjacency")
 _HOSTS_MODES = (*_PRIMITIVES, "LocalSizeId", "InputControlPoints", "WaveSize", "PayloadSize", "AttributeSize")
 """The execution modes that concern the host: they decide its topology or limits, or need a device feature."""
-_TESSELLATION_MODES = (*_HOSTS_MODES, "Isolines", "Quads", "PointMode", "OutputVertices")
-"""The same for a hull or domain shader, with the modes on which Direct3D wants its neighbours to agree."""
+_TESSELLATION_MODES = ("Isolines", "Quads", "PointMode", "OutputVertices")
+_DIRECT3D_MODES = {
+    "tessellation_control": _TESSELLATION_MODES,
+    "tessellation_evaluation": _TESSELLATION_MODES,
+    "mesh": ("OutputLinesEXT", "OutputTrianglesEXT"),
+    "node": ("NodeAttributes",),
+}
+"""By stage, the further modes with which Direct3D wants the other stages or the host to agree."""
 _GENERATED = ("SV_VertexID", "SV_InstanceID", "SV_IsFrontFace", "SV_SampleIndex")
 """The system values that take a register, and that Direct3D itself gives a stage."""
 
@@ -86,7 +92,7 @@ def host_interface(layout: Layout) -> Layout:
 
 def _hosts_entry(entry: EntryPoint, is_dxil: bool) -> EntryPoint:
     """Returns an entry point with only the modes and builtins that concern the host or the other stages."""
-    kept = _TESSELLATION_MODES if is_dxil and entry.stage.startswith("tessellation") else _HOSTS_MODES
+    kept = _HOSTS_MODES + (_DIRECT3D_MODES.get(entry.stage, ()) if is_dxil else ())
     modes = tuple(mode for mode in entry.modes if mode.name in kept)
     return replace(entry, builtins=passed_builtins(entry), modes=modes)
 

@@ -79,6 +79,10 @@ class Image(Struct, frozen=True, kw_only=True, omit_defaults=True):
     arrayed: bool = False
     multisampled: bool = False
     depth: bool = False
+    normalized: Literal["unorm", "snorm"] | None = None
+    """In DXIL, the modifier of a writable image's element, which the view's format must match."""
+    samples: int = 0
+    """In DXIL, the number of samples, if the declaration gives it."""
 
 
 def slot_text(slot: Slot) -> str:
@@ -198,13 +202,15 @@ class Variable(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """If `auto_bind` chose its location, the name by which GLSL matches it: a block's, not its instance's."""
     stream: int = 0
     """In DXIL, the stream of a geometry shader's output."""
+    min_precision: bool = False
+    """In DXIL, whether its type is one such as `min16float`."""
 
 
 class Payload(Struct, frozen=True, order=True):
     """Data that ray tracing, task or mesh stages pass to one another, apart from inputs and outputs."""
 
     kind: str
-    """`ray`, `callable` or `task`."""
+    """`ray`, `callable` or `task`, or `node` for a record of a work graph."""
     direction: str
     """`output` where the stage sends it, and `input` where the stage receives it."""
     type_name: str
@@ -222,6 +228,7 @@ class Builtin(Struct, frozen=True, order=True, omit_defaults=True):
     """In DXIL, its register in the signature, if it takes one."""
     component: int = 0
     stream: int = 0
+    min_precision: bool = False
 
 
 class Mode(Struct, frozen=True, order=True, omit_defaults=True):

@@ -31,9 +31,8 @@ def steps(project: Project, recorder: Recorder) -> list[Step]:
         for target in shader_set.targets
     ]
     prebuilt = cache(lambda: set(map(os.path.normcase, project.prebuilt_files(recorder))))
-    has_several_targets = len({plan.target for plan in plans}) > 1
     for plan in plans:
-        _add_steps(plan, has_several_targets)
+        _add_steps(plan)
         copy.add_steps(plan, project, recorder, prebuilt)
         if any(shader.settings.header_to for shader in plan.shaders):
             from shader_assets.outputs.cpp import header_steps
@@ -46,19 +45,19 @@ def steps(project: Project, recorder: Recorder) -> list[Step]:
     return refuse_shared_paths([step for plan in plans for step in plan.steps])
 
 
-def _add_steps(plan: SetPlan, has_several_targets: bool) -> None:
+def _add_steps(plan: SetPlan) -> None:
     """Adds one set's steps for one target: its modules, manifests, checks, GPU figures and output formats."""
     for planner in TARGETS[plan.target].planners:
         import_module(f"shader_assets.{planner}").add_steps(plan)
     pipelines.add_steps(plan)
-    budgets.add_steps(plan, has_several_targets)
+    budgets.add_steps(plan)
     is_measured = not TARGETS[plan.target].is_dxil and any(shader.settings.gpus for shader in plan.shaders)
     if is_measured and plan.recorder.variable(NO_GPUS) != "1":
         from shader_assets.gpu import budgets as gpu_budgets
         from shader_assets.gpu import steps as gpu
 
         gpu.add_steps(plan)
-        gpu_budgets.add_steps(plan, has_several_targets)
+        gpu_budgets.add_steps(plan)
     for kind in plan.formats:
         import_module(f"shader_assets.{kind.format}").add_steps(plan, kind)
     for planner in TARGETS[plan.target].last_planners:

@@ -73,7 +73,7 @@ def _settings() -> Iterator[tuple[str, Setting[Any]]]:
     help += " An unbounded array counts as 1."
     yield "descriptors", Setting(Form(_descriptor_limits, either(COUNT, _DESCRIPTORS)), help=help)
     help = "SPIR-V capabilities that no module may declare, such as Float64 or Geometry."
-    help += " For `d3d12`, features that no module may need, such as D3D_SHADER_REQUIRES_DOUBLES."
+    help += " For `d3d12` it forbids their counterparts, and takes features such as D3D_SHADER_REQUIRES_ROVS."
     yield "forbidden_capabilities", Setting(list_of(Form(_capability, TEXT.shape)), help=help)
 
 

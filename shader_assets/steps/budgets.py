@@ -23,11 +23,11 @@ _PASSED = Memo[bytes](2**24)
 """Has an entry for budgets and an edit step's value that met them, so that one edit checks one shader."""
 
 
-def add_steps(plan: SetPlan, names_target: bool) -> None:
-    """Adds the set's budget step, if any of its shaders has budgets. `names_target` is its recipe's."""
+def add_steps(plan: SetPlan) -> None:
+    """Adds the set's budget step, if any of its shaders has budgets."""
     budgets = {plan.asset(EDITED, shader): own for shader in plan.shaders if (own := shader.settings.budgets)}
     if budgets:
-        plan.add_for_set(BUDGET, CheckBudgets(tuple(budgets.values()), names_target), list(budgets))
+        plan.add_for_set(BUDGET, CheckBudgets(tuple(budgets.values())), list(budgets))
 
 
 def narrowed_to(step: Step, built: Container[str]) -> Step:
@@ -36,7 +36,7 @@ def narrowed_to(step: Step, built: Container[str]) -> Step:
     kept = [index for index, need in enumerate(step.need_ids) if need in built]
     return structs.replace(
         step,
-        recipe=structs.replace(step.recipe, budgets=tuple(step.recipe.budgets[index] for index in kept)),
+        recipe=type(step.recipe)(tuple(step.recipe.budgets[index] for index in kept)),
         needs=tuple(step.needs[index] for index in kept),
         need_ids=tuple(step.need_ids[index] for index in kept),
     )
@@ -46,12 +46,6 @@ class BudgetRecipe(Recipe, frozen=True):
     """The base of the recipes that check budgets. Its step needs one shader's step for each of `budgets`."""
 
     budgets: tuple[Budgets, ...]
-    names_target: bool = False
-    """Whether errors say which target they are about, since the project has several."""
-
-    def target_in_errors(self, work: Work) -> str:
-        """Returns the end of each error, such as ` (for d3d12)`."""
-        return f" (for {work.step.partition})" if self.names_target else ""
 
 
 class CheckBudgets(BudgetRecipe, frozen=True):
@@ -65,7 +59,7 @@ class CheckBudgets(BudgetRecipe, frozen=True):
                 continue
             modules = modules_of([record], EditedModule)
             breaches = [list(_breaches(budgets, module, layout(module.binary.layout))) for module in modules]
-            work.add_messages(as_errors(breaches, self.target_in_errors(work)), labels(modules))
+            work.add_messages(as_errors(breaches), labels(modules))
             if not any(breaches):
                 _PASSED.put(key, b"")
         if work.diagnostics:
@@ -82,8 +76,8 @@ class Breach(Struct, frozen=True):
     after: str = ""
 
 
-def as_errors(by_module: Sequence[Sequence[Breach]], end: str) -> list[list[Diagnostic]]:
-    """Returns an error for each breach of each of a shader's modules. Each has `end` after its text.
+def as_errors(by_module: Sequence[Sequence[Breach]]) -> list[list[Diagnostic]]:
+    """Returns an error for each breach of each of a shader's modules.
 
     All that break one budget get the same error, with the range of their figures, so it is printed once:
     `size is 900 to 1200, and the limit is 700`.
@@ -97,21 +91,30 @@ def as_errors(by_module: Sequence[Sequence[Breach]], end: str) -> list[list[Diag
     for shared, same in grouped(chain(*by_module), budget).items():
         found = sorted(breach.figure for breach in same if breach.figure is not None)
         span = " to ".join(map(str, dict.fromkeys(found[:1] + found[-1:])))
-        errors[shared] = Diagnostic(f"over budget: {shared.before}{span}{shared.after}{end}", shared.source)
+        errors[shared] = Diagnostic(f"over budget: {shared.before}{span}{shared.after}", shared.source)
     return [[errors[budget(breach)] for breach in breaches] for breaches in by_module]
 
 
 def _breaches(budgets: Budgets, module: EditedModule, layout: "Layout") -> Iterator[Breach]:
-    """Yields each limit that a module exceeds, and each forbidden capability in it."""
+    """Yields each limit that a module exceeds, and each forbidden capability in it.
+
+    DXIL has other figures than the same shader's SPIR-V, so its errors name their target.
+    """
     measured, source = module.binary.figures, module.name.source
+    present: Container[str] = layout.capabilities
+    end = ""
+    if layout.shader_model:
+        from shader_assets.layout.direct3d.capabilities import capabilities
+
+        present, end = capabilities(layout), " (for d3d12)"
     for name, limit in budgets.limits:
         if (found := measured[figures.BUDGETS[name].name]) > limit:
-            yield Breach(source, f"{name} is ", found, f", and the limit is {limit}")
+            yield Breach(source, f"{name} is ", found, f", and the limit is {limit}{end}")
     counts = figures.descriptors_by_type(layout)
     counts["total"] = measured["descriptors"]
     for kind, limit in budgets.descriptors:
         if counts[kind] > limit:
-            yield Breach(source, "", counts[kind], f" descriptors ({kind}), and the limit is {limit}")
+            yield Breach(source, "", counts[kind], f" descriptors ({kind}), and the limit is {limit}{end}")
     for capability in budgets.forbidden_capabilities:
-        if capability in (layout.features if layout.shader_model else layout.capabilities):
-            yield Breach(source, f"the capability {capability} is forbidden")
+        if capability in present:
+            yield Breach(source, f"the capability {capability} is forbidden{end}")

@@ -72,9 +72,11 @@ class ReflectDxil(Job[EditedBinary], frozen=True):
     def run(self, context: Context) -> EditedBinary:
         """Stores the layout, and returns its digest with the module's and with the figures."""
         from shader_assets.dxil.container import debug_name
+        from shader_assets.layout.direct3d.root_signatures import beyond_root_constants
         from shader_assets.layout.dxil.reflect import instructions, reflect
         from shader_assets.layout.facts import SourceFacts
         from shader_assets.layout.fingerprint import packed_host_interface
+        from shader_assets.layout.stages import stages_of
 
         binary, container = self.binary, context.load(self.binary.spirv)
         reflection = context.load(binary.declared) if binary.declared else None
@@ -84,6 +86,10 @@ class ReflectDxil(Job[EditedBinary], frozen=True):
             from shader_assets.compilers.slang_to_dxil.names import with_source_names
 
             layout = with_source_names(layout, context.load(binary.reflection), facts)
+        if signature := layout.root_signature:
+            for stage in stages_of("", layout):
+                texts = beyond_root_constants(stage, signature, "its root signature")
+                context.warn(Diagnostic(text, level="warning") for text in texts)
         return EditedBinary(
             binary.spirv,
             figures.measure(container, layout, instructions=instructions(container, reflection)),

@@ -78,6 +78,15 @@ ORDER = "; Direct3D needs the same register, so declare the same members in the 
             ["input `NORMAL0` is float32x4, but the output is float32x3 in vs"],
         ),
         (f"{POSITION} uint3 n : NORMAL;", ["input `NORMAL0` is uint32x3, but the output is float32x3 in vs"]),
+        (
+            f"{POSITION} min16float3 n : NORMAL;",
+            ["input `NORMAL0` is minimum-precision float32x3, but the output is float32x3 in vs"],
+        ),
+        (f"{WRITTEN} uint rate : SV_ShadingRate;", []),
+        (
+            f"{WRITTEN} uint layer : SV_RenderTargetArrayIndex;",
+            ["input `SV_RenderTargetArrayIndex` has no output of its semantic in vs"],
+        ),
         (f"{POSITION} float3 n : NORMAL1;", ["input `NORMAL1` has no output of its semantic in vs"]),
         (WRITTEN.replace("[2]", "[3]"), ["input `TEXCOORD0` has no output of its semantic in vs"]),
         (
@@ -127,13 +136,35 @@ def test_tessellation_stages_agree_on_patches(shared_folder, old, new, error):
     assert [text[: len(error)] for text in errors] == [error] * bool(error)
 
 
-def test_any_stream_of_a_geometry_shader_may_be_the_one_that_is_drawn(shared_folder):
+def test_a_domain_shader_takes_all_of_each_control_point(shared_folder):
+    members = f"{POSITION} float2 uv : UV;"
+
+    def errors(taken):
+        hull, domain = HULL.replace(POSITION, members), DOMAIN.replace(POSITION, taken)
+        return [
+            text.partition(";")[0]
+            for text in linked(shared_folder, vertex(members), ("hs", hull), ("ds", domain))
+        ]
+
+    assert errors(members) == []
+    assert errors(POSITION) == ["ds: it lacks the control point output UV0 of hs"]
+    assert errors(f"{POSITION} float uv : UV;") == [
+        "ds: input `UV0` is float32, but the output is float32x2 in hs"
+    ]
+
+
+def test_a_pixel_shader_gets_only_the_first_stream_of_a_geometry_shader(shared_folder):
     source = f"""struct V {{ {POSITION} }}; struct W {{ {POSITION} float c : COLOR; }};
     [maxvertexcount(2)] void main(point V v[1], inout PointStream<V> a, inout PointStream<W> b)
     {{ a.Append(v[0]); b.Append((W)1); }}"""
-    assert (
-        linked(shared_folder, vertex(POSITION), ("gs", source), pixel(f"{POSITION} float c : COLOR;")) == []
-    )
+    before = vertex(POSITION), ("gs", source)
+    assert linked(shared_folder, *before, pixel(POSITION)) == []
+    assert linked(
+        shared_folder, *before, pixel(f"{POSITION} float c : COLOR; uint id : SV_PrimitiveID;")
+    ) == [
+        f"ps: input `{name}` has no output of its semantic in stream 0 of gs"
+        for name in ("COLOR0", "SV_PrimitiveID")
+    ]
 
 
 def test_a_mesh_shader_links_by_semantic_alone_and_takes_the_payload_that_is_sent(shared_folder):
@@ -153,8 +184,10 @@ def test_a_mesh_shader_links_by_semantic_alone_and_takes_the_payload_that_is_sen
     )
     reader = pixel(f"uint id : ID; float2 uv : UV; {POSITION}")
     assert linked(shared_folder, sender, mesh("float a;", "p.a"), reader) == []
-    assert linked(shared_folder, sender, mesh("float2 a;", "p.a.x"), pixel("float3 uv : UV;")) == [
-        "ps: input `UV0` is float32x3, but the output is float32x2 in ms",
+    narrow = pixel("float uv : UV; uint id : SV_PrimitiveID;")
+    assert linked(shared_folder, sender, mesh("float2 a;", "p.a.x"), narrow) == [
+        "ps: input `UV0` is float32, but the output is float32x2 in ms",
+        "ps: input `SV_PrimitiveID` has no output of its semantic in ms",
         "ms: its task payload `P` has float32x2 `a` where as sends float32 `a`",
     ]
     assert linked(shared_folder, sender, mesh("float2 a;", "1")) == [
@@ -218,14 +251,13 @@ def test_errors_have_their_lines_and_follow_each_variant(project):
         struct V { float4 p : SV_Position;
             float2 uv : TEXCOORD; };
         float4 main(V v) : SV_Target { return image[v.uv] * tint; }""",
-        "c.frag.hlsl": f"\n{ROOT.format('DescriptorTable(SRV(t0))')}float main() : SV_Target {{ return 1; }}",
         "d.frag.hlsl": """float4 main() : SV_Target {
         #if HEAP
             Buffer<float4> any = ResourceDescriptorHeap[0]; return any[0];
         #endif
             return 1; }""",
     }
-    pipelines = "".join(f"pipelines.{n} = ['a.vert.hlsl', '{n}.frag.hlsl']\n" for n in "bcd")
+    pipelines = "".join(f"pipelines.{n} = ['a.vert.hlsl', '{n}.frag.hlsl']\n" for n in "bd")
     rule = "[[sets.s.rules]]\nmatch = 'd.*'\nvariants.HEAP = [0, 1]"
     workspace = project(files, f"targets = ['d3d12']\nhlsl.shader_model = '6.6'\n[sets.s]\n{pipelines}{rule}")
     other = "a.vert.hlsl:main"
@@ -235,10 +267,55 @@ def test_errors_have_their_lines_and_follow_each_variant(project):
         "b.frag.hlsl:2: error: pipeline b: it uses `Material` at (b0, space0), which the root signature of "
         f"{other} makes visible only to VERTEX",
         f"b.frag.hlsl:4: error: pipeline b: input `TEXCOORD0` has no output of its semantic in {other}",
-        f"c.frag.hlsl:3: error: pipeline c: its root signature is not that of {other}: root parameter 1 is "
-        "absent here, but CBV(b0, space0) for VERTEX there",
         "d.frag.hlsl:1: error: pipeline d.HEAP-1: it indexes a descriptor heap, and the root signature of "
         f"{other} lacks the flag CBV_SRV_UAV_HEAP_DIRECTLY_INDEXED",
+    ]
+
+
+def test_a_vertex_shader_with_inputs_needs_the_input_assemblers_flag(shared_folder):
+    def errors(flags):
+        main = "float4 main(float4 p : POSITION) : SV_Position { return p; }"
+        return linked(shared_folder, ("vs", ROOT.format(f"RootFlags({flags})") + main))
+
+    flag = "ALLOW_INPUT_ASSEMBLER_INPUT_LAYOUT"
+    assert errors(flag) == []
+    assert errors(0) == [f"vs: it has vertex inputs, and its root signature lacks the flag {flag}"]
+
+
+def test_what_direct3d_takes_at_the_programs_risk_is_a_warning(project):
+    constants = ROOT.format("RootConstants(num32BitConstants = 1, b0)")
+    buffer = "cbuffer C : register(b0) { float a; float b; };\n"
+    files = {
+        "a.vert.hlsl": f"{buffer}{constants}float4 main() : SV_Position {{ return a; }}",
+        "b.frag.hlsl": f"{buffer}float main() : SV_Target {{ return b; }}",
+        "c.frag.hlsl": f"{ROOT.format('CBV(b0)')}float main() : SV_Target {{ return 1; }}",
+        "unlisted.frag.hlsl": f"{buffer}{constants}float main() : SV_Target {{ return b; }}",
+    }
+    pipelines = "".join(f"pipelines.{n} = ['a.vert.hlsl', '{n}.frag.hlsl']\n" for n in "bc")
+    workspace = project(files, f"targets = ['d3d12']\n[sets.s]\n{pipelines}")
+    other, past = "a.vert.hlsl:main", "gives it 4 bytes of root constants, so `b` is undefined"
+    assert sorted((d.path, d.level, d.text) for d in workspace.build_well().diagnostics) == [
+        ("b.frag.hlsl", "warning", f"pipeline b: `C` has 8 bytes, and the root signature of {other} {past}"),
+        (
+            "c.frag.hlsl",
+            "warning",
+            f"pipeline c: its root signature is not that of {other}: root parameter 0 is CBV(b0, space0) "
+            "here, but RootConstants(4 bytes, b0, space0) there; "
+            "your program has to pass one that fits all stages",
+        ),
+        ("unlisted.frag.hlsl", "warning", f"`C` has 8 bytes, and its root signature {past}"),
+    ]
+    assert ["root_signature" in pipeline for pipeline in tables(workspace).values()] == [True, False]
+
+
+def test_a_forbidden_capability_forbids_its_counterpart_in_dxil(project):
+    files = {
+        "a.comp.hlsl": "RWStructuredBuffer<double> b;\n[numthreads(1, 1, 1)] void main() { b[0] *= b[1]; }",
+        "b.geom.hlsl": GEOMETRY,
+    }
+    settings = "targets = ['d3d12']\nbudgets.forbidden_capabilities = ['Float64', 'Geometry', 'Int64']"
+    assert sorted(error.partition("over budget: ")[2] for error in project(files, settings).errors()) == [
+        f"the capability {name} is forbidden (for d3d12)" for name in ("Float64", "Geometry")
     ]
 
 
@@ -252,8 +329,8 @@ def test_budgets_count_registers_root_constants_and_features_and_name_their_targ
     budgets += "forbidden_capabilities = ['d3d_shader_requires_wave_ops', 'D3D_SHADER_REQUIRES_DOUBLES']"
     workspace = project({"a.comp.hlsl": source}, f"targets = ['vulkan1.3', 'd3d12']\n[budgets]\n{budgets}")
     assert sorted(error.partition("over budget: ")[2] for error in workspace.errors()) == [
+        "2 descriptors (storage_buffer), and the limit is 1",
         "2 descriptors (storage_buffer), and the limit is 1 (for d3d12)",
-        "2 descriptors (storage_buffer), and the limit is 1 (for vulkan1.3)",
         "push_constant_bytes is 20, and the limit is 16 (for d3d12)",
         "the capability D3D_SHADER_REQUIRES_WAVE_OPS is forbidden (for d3d12)",
     ]

@@ -48,7 +48,18 @@ struct P { float a; };
 [shader("raygeneration")] void gen()
 { P p = (P)0; TraceRay(scene, 0, 1, 0, 0, 0, (RayDesc)0, p); result[0] = p.a; }
 [shader("miss")] void missed(inout P p) { p.a = 1; }"""
+RESOLVE = """Texture2DMS<float, 4> many : register(t0);
+RWTexture2D<float> one : register(u0);
+void main(min16float4 a : A, float4 b : B) { one[b.xy] = many.Load(b.xy, 0) * (a.x * a.y); }"""
+MESH = """struct V { float4 p : SV_Position; };
+[numthreads(1, 1, 1)] [outputtopology("triangle")] void main(out indices uint3 i[1], out vertices V v[3])
+{ SetMeshOutputCounts(3, 1); v[0] = (V)1; i[0] = 0; }"""
+NODE = """struct R { uint a; float b; };
+RWByteAddressBuffer result : register(u0);
+[Shader("node")] [NodeLaunch("thread")] [NodeIsProgramEntry]
+void first(ThreadNodeInputRecord<R> r) { result.Store(r.Get().a, r.Get().b * 2); }"""
 SOURCES = {"ps_6_2": PIXEL, "hs": HULL, "vs": VERTEX, "cs": COMPUTE, "lib": LIBRARY}
+SOURCES |= {"ps": RESOLVE, "ms": MESH, "lib_6_8": NODE}
 
 EDITS = [
     ("ps_6_2", "* 2", "* 3", "code", "the code changed"),
@@ -77,6 +88,15 @@ EDITS = [
     ("vs", "POSITION)", "POSITION, float n : NORMAL)", "breaking", "NORMAL was added"),
     ("hs", "<V, 4>", "<V, 3>", "breaking", "mode InputControlPoints of main changed from 4 to 3"),
     ("hs", "integer", "pow2", "code", "the code changed"),
+    ("hs", "Factor; };", "Factor; float x : X; };", "breaking", "output out.var.X was added"),
+    ("ps", "<float> one", "<unorm float> one", "breaking", "from 2D float32 to 2D unorm float32"),
+    ("ps", "float, 4", "float, 8", "breaking", "to 2D multisampled 8x float32"),
+    ("ps", " float4 b", " min16float4 b", "breaking", "in.var.B changed min_precision from false to true"),
+    ("ms", 'triangle")] void main(out indices uint3', 'line")] void main(out indices uint2',
+        "breaking", "mode OutputLinesEXT of main was added"),
+    ("lib_6_8", "* 2", "* 3", "code", "the code changed"),
+    ("lib_6_8", "uint a; float b;", "float b; uint a;", "breaking", "first has a new or changed payload"),
+    ("lib_6_8", "Entry]", 'Entry] [NodeID("other")]', "breaking", "NodeAttributes"),
     ("cs", "(8, 1, 1)", "(4, 1, 1)", "breaking", "changed workgroup size"),
     ("cs", "(32)", "(64)", "breaking", "mode WaveSize of main changed from 32 to 64"),
     ("lib", "{ 1 }", "{ 2 }", "breaking", "subobject depth changed from RaytracingPipelineConfig(1) to"),

@@ -19,6 +19,7 @@ _HEAP_FLAGS = {
     "D3D_SHADER_REQUIRES_SAMPLER_DESCRIPTOR_HEAP_INDEXING": "SAMPLER_HEAP_DIRECTLY_INDEXED",
 }
 """The flag that a root signature must have for a shader with each feature."""
+_INPUT_FLAG = "ALLOW_INPUT_ASSEMBLER_INPUT_LAYOUT"
 
 
 class Bound(NamedTuple):
@@ -100,21 +101,44 @@ def bound_together(stages: Sequence[Stage]) -> Iterator[list[StageDescriptor]]:
 
 
 def problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
-    """Yields an error for each stage that has another root signature than the first, or does not fit that.
+    """Yields an error for each stage that does not fit the root signature which its pipeline declares.
 
-    Ray tracing stages are left alone, since the host may give each a local root signature.
+    If the stages declare several, Direct3D uses the one that the host passes, so there are only warnings. Ray
+    tracing stages are left alone, since the host may give each a local root signature.
     """
     stages = [stage for stage in stages if stage.entry.stage not in RAY_TRACING]
     owner = next((stage for stage in stages if stage.layout.root_signature), None)
     if not (owner and (signature := owner.layout.root_signature)):
         return
+    is_shared = shared_root_signature(stages) is not None
     for stage in stages:
-        if (own := stage.layout.root_signature) and own != signature:
-            texts = [f"its root signature is not that of {owner.module}: {_difference(own, signature)}"]
-        else:
-            whose = "its root signature" if own else f"the root signature of {owner.module}"
-            texts = list(_misfits(stage, signature, whose))
-        yield from (Diagnostic(text, stage.module) for text in texts)
+        own, warnings = stage.layout.root_signature, list[str]()
+        whose = "its root signature" if own else f"the root signature of {owner.module}"
+        if is_shared:
+            yield from (Diagnostic(text, stage.module) for text in _misfits(stage, signature, whose))
+            # A module's own root constants were checked when it was built.
+            warnings += [] if own else beyond_root_constants(stage, signature, whose)
+        elif own and own != signature:
+            text = f"its root signature is not that of {owner.module}: {_difference(own, signature)}"
+            warnings.append(f"{text}; your program has to pass one that fits all stages")
+        yield from (Diagnostic(text, stage.module, level="warning") for text in warnings)
+
+
+def beyond_root_constants(stage: Stage, signature: RootSignature, whose: str) -> Iterator[str]:
+    """Yields a message for each buffer that a stage may read past its root constants in a root signature.
+
+    Neither DXC nor Direct3D refuses that. `whose` is what the message calls the root signature.
+    """
+    for d in stage.layout.descriptors:
+        found = serving(signature, stage.entry.stage, d) if d.register == "b" else None
+        size = signature.parameters[found.parameter or 0].size if found else None
+        if size is not None and size < (d.size or 0):
+            past = (m for m in d.members or () if m.offset + m.size > size and m.name not in d.unused_members)
+            if member := next(past, None):
+                yield (
+                    f"`{d.name}` has {d.size} bytes, and {whose} gives it {size} bytes of root constants, "
+                    f"so `{member.name}` is undefined"
+                )
 
 
 def _difference(own: RootSignature, other: RootSignature) -> str:
@@ -139,6 +163,8 @@ def _misfits(stage: Stage, signature: RootSignature, whose: str) -> Iterator[str
         elif not found:
             whole = f" with all its {d.count} registers in one range" if d.count and d.count > 1 else ""
             yield f"it uses {subject}, which is not in {whose}{whole}"
+    if stage.entry.stage == "vertex" and stage.entry.inputs and _INPUT_FLAG not in signature.flags:
+        yield f"it has vertex inputs, and {whose} lacks the flag {_INPUT_FLAG}"
     for feature, flag in _HEAP_FLAGS.items():
         if feature in stage.layout.features and flag not in signature.flags:
             yield f"it indexes a descriptor heap, and {whose} lacks the flag {flag}"

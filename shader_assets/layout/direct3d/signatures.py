@@ -1,7 +1,7 @@
 """Checks that each stage of a Direct3D pipeline takes what the stage before it gives.
 
 Direct3D finds an input's output by its semantic. The two must then have the same register and type, and the
-input may have fewer components. After a mesh shader the registers do not matter.
+input may have fewer components. After a mesh shader the registers may differ, but not the components.
 """
 
 import math
@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from shader_assets.base.grouping import grouped
 from shader_assets.errors import Diagnostic
 from shader_assets.layout.fingerprint import input_primitive, passed_builtins
 from shader_assets.layout.model import Builtin, EntryPoint, Variable
@@ -20,8 +19,6 @@ from shader_assets.spirv.type_names import parse_type
 _HULL, _DOMAIN = "tessellation_control", "tessellation_evaluation"
 _ARRAYED = {"input": (_HULL, _DOMAIN, "geometry"), "output": (_HULL, "mesh")}
 """The stages in which an input or output is an array over vertices or primitives."""
-_OPTIONAL = ("SV_PRIMITIVEID", "SV_RENDERTARGETARRAYINDEX", "SV_VIEWPORTARRAYINDEX", "SV_SHADINGRATE")
-"""The system values that a pixel shader may read although no stage writes them."""
 _DOMAINS = {"Isolines": "isoline", "Triangles": "tri", "Quads": "quad"}
 _SAME_ORDER = "Direct3D needs the same register, so declare the same members in the same order"
 
@@ -36,8 +33,8 @@ class _Row(NamedTuple):
     register: int
     component: int
     scalar: str
+    """With its `precision_of`."""
     width: int
-    stream: int
 
     @property
     def place(self) -> str:
@@ -46,12 +43,20 @@ class _Row(NamedTuple):
 
     @property
     def type(self) -> str:
-        """Its type as a manifest spells it."""
+        """Its type for a message, such as `float32x2`."""
         return self.scalar + (f"x{self.width}" if self.width > 1 else "")
 
 
+def precision_of(element: Variable | Builtin) -> str:
+    """Returns what messages put before the type of an input or output, to tell `min16float` from `float`."""
+    return "minimum-precision " if element.min_precision else ""
+
+
 def _rows(entry: EntryPoint, direction: str) -> Iterator[_Row]:
-    """Yields the rows of an entry point's inputs or outputs, system values included."""
+    """Yields the rows of an entry point's inputs or outputs, system values included.
+
+    Direct3D links only a geometry shader's first stream, whichever the host draws.
+    """
     variables = entry.inputs if direction == "input" else entry.outputs
     builtins = (b for b in passed_builtins(entry) if b.direction == direction)
     named: list[tuple[str, bool, Variable | Builtin]] = [(v.semantic or "", v.patch, v) for v in variables]
@@ -59,54 +64,50 @@ def _rows(entry: EntryPoint, direction: str) -> Iterator[_Row]:
     for name, is_patch, element in named:
         kind, word = parse_type(element.type), name.rstrip("0123456789")
         lengths = kind.lengths[entry.stage in _ARRAYED[direction] and not is_patch :]
-        for row in range(min(math.prod(length or 1 for length in lengths), 32)):
+        for row in range(0 if element.stream else min(math.prod(length or 1 for length in lengths), 32)):
             key = word.upper(), int(name[len(word) :] or 0) + row, is_patch
             register = (element.location or 0) + row
-            yield _Row(name, key, register, element.component, kind.scalar, kind.rows, element.stream)
+            yield _Row(name, key, register, element.component, precision_of(element) + kind.scalar, kind.rows)
 
 
 def problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
     """Yields an error for each way in which a stage does not fit the one before it, in pipeline order."""
     drawing = [stage for stage in stages if stage.entry.stage in GRAPHICS]
     for producer, consumer in pairwise(drawing):
-        # The host chooses which of a geometry shader's streams is drawn, so one that fits is enough.
-        streams = grouped(_rows(producer.entry, "output"), lambda row: row.stream).values()
-        texts = min((_input_mismatches(producer, own, consumer) for own in streams or [[]]), key=len)
-        texts += _mode_mismatches(producer, consumer, drawing)
+        texts = [*_input_mismatches(producer, consumer), *_mode_mismatches(producer, consumer, drawing)]
         yield from (Diagnostic(text, consumer.module) for text in texts)
     yield from _beyond_shader_config(stages)
 
 
-def _input_mismatches(producer: Stage, outputs: Sequence[_Row], consumer: Stage) -> list[str]:
-    """Returns a message for each input of `consumer` that does not fit the `outputs` of `producer`."""
-    by_key, inputs = grouped(outputs, lambda row: row.key), list(_rows(consumer.entry, "input"))
+def _input_mismatches(producer: Stage, consumer: Stage) -> list[str]:
+    """Returns a message for each input of `consumer` that does not fit the outputs of `producer`."""
+    outputs = {row.key: row for row in _rows(producer.entry, "output")}
     found: dict[str, str] = {}
-    for wanted in inputs:
-        texts = [_row_mismatch(wanted, given, producer) for given in by_key.get(wanted.key, ())]
-        if not texts and not (consumer.entry.stage == "fragment" and wanted.key[0] in _OPTIONAL):
-            texts = [f"has no output of its semantic in {producer.module}"]
-        if texts and all(texts):
-            found.setdefault(wanted.name, f"input `{wanted.name}` {texts[0]}")
-    taken = {row.key for row in inputs}
-    for name in dict.fromkeys(row.name for row in outputs if row.key[2] and row.key not in taken):
-        found[name] = (
-            f"it lacks the patch constant {name} of {producer.module}; "
-            "Direct3D needs a domain shader to declare them all"
-        )
+    for wanted in _rows(consumer.entry, "input"):
+        if text := _row_mismatch(wanted, outputs.pop(wanted.key, None), producer, consumer):
+            found.setdefault(wanted.name, f"input `{wanted.name}` {text}")
+    for row in outputs.values() if producer.entry.stage == _HULL else ():
+        what = f"the {'patch constant' if row.key[2] else 'control point output'} {row.name}"
+        rule = "Direct3D needs a domain shader to declare them all"
+        found.setdefault(row.name, f"it lacks {what} of {producer.module}; {rule}")
     return list(found.values())
 
 
-def _row_mismatch(wanted: _Row, given: _Row, producer: Stage) -> str:
+def _row_mismatch(wanted: _Row, given: _Row | None, producer: Stage, consumer: Stage) -> str:
     """Returns the end of a message if an input does not fit the output of its semantic, or else ""."""
-    is_patch = wanted.key[2]
-    if (
-        wanted.scalar != given.scalar
-        or wanted.width > given.width
-        or (is_patch and wanted.width < given.width)
-    ):
+    stage = producer.entry.stage
+    if given is None:
+        # The rasterizer has a shading rate, and counts the primitives unless a shader has made them.
+        is_counted = wanted.key[0] == "SV_PRIMITIVEID" and stage not in ("geometry", "mesh")
+        if consumer.entry.stage == "fragment" and (is_counted or wanted.key[0] == "SV_SHADINGRATE"):
+            return ""
+        stream = "stream 0 of " if any(output.stream for output in producer.entry.outputs) else ""
+        return f"has no output of its semantic in {stream}{producer.module}"
+    fits = wanted.width == given.width if stage in (_HULL, "mesh") else wanted.width <= given.width
+    if wanted.scalar != given.scalar or not fits:
         return f"is {wanted.type}, but the output is {given.type} in {producer.module}"
     is_moved = (wanted.register, wanted.component) != (given.register, given.component)
-    if is_moved and producer.entry.stage != "mesh":
+    if is_moved and stage != "mesh":
         return f"is in {wanted.place}, but the output is in {given.place} in {producer.module}; {_SAME_ORDER}"
     return ""
 

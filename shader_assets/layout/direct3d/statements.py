@@ -6,6 +6,7 @@ reloaders both compare these, so they cannot disagree.
 
 from msgspec import structs
 
+from shader_assets.layout.direct3d.signatures import precision_of
 from shader_assets.layout.fingerprint import host_interface
 from shader_assets.layout.model import DescriptorRange, EntryPoint, Layout, RootParameter, RootSignature
 from shader_assets.spirv.target import RAY_TRACING
@@ -84,7 +85,6 @@ def _of_entry(entry: EntryPoint) -> dict[str, str]:
     }
     for b in entry.builtins:
         subject = f"{b.direction} {b.name}" + (f" in stream {b.stream}" if b.stream else "")
-        found[subject] = f"{b.type} in register {b.location}" + (
-            f".{'xyzw'[b.component % 4]}" * bool(b.component)
-        )
+        component = f".{'xyzw'[b.component % 4]}" if b.component else ""
+        found[subject] = f"{precision_of(b)}{b.type} in register {b.location}{component}"
     return found

@@ -1,10 +1,11 @@
 """Reflects an entry point of DXIL: its stage, its signatures, and the state that its attributes set."""
 
+import zlib
 from collections.abc import Container, Iterator
 from typing import Literal
 
 from shader_assets.dxil.module import Node, tagged
-from shader_assets.layout.dxil.members import StructReader, type_text
+from shader_assets.layout.dxil.members import COMPONENTS, StructReader, type_text
 from shader_assets.layout.model import NO_REGISTER, Builtin, EntryPoint, Mode, Variable
 from shader_assets.spirv.target import STAGES
 from shader_assets.spirv.type_names import array_suffix
@@ -37,6 +38,7 @@ _INTERPOLATION = (
 )
 _FLAGS, _GEOMETRY, _DOMAIN, _HULL, _THREADS, _PAYLOAD_SIZE, _ATTRIBUTE_SIZE = 0, 1, 2, 3, 4, 6, 7
 _KIND, _MESH, _AMPLIFICATION, _WAVE_SIZE, _WAVE_RANGE = 8, 9, 10, 11, 23
+_NODE_ATTRIBUTES = range(13, 23)
 _EARLY_DEPTH_STENCIL = 8
 _PRIMITIVES = {
     1: ("InputPoints", 1),
@@ -131,6 +133,8 @@ def _modes(properties: dict[int, Node]) -> Iterator[tuple[Node, ...]]:
         yield "AttributeSize", size
     if sizes := properties.get(_WAVE_RANGE) or properties.get(_WAVE_SIZE):
         yield "WaveSize", *filter(None, sizes)
+    if attributes := [(tag, properties[tag]) for tag in _NODE_ATTRIBUTES if tag in properties]:
+        yield "NodeAttributes", zlib.crc32(repr(attributes).encode())
 
 
 class _Signatures:
@@ -162,12 +166,13 @@ class _Signatures:
         for element in elements or ():
             _, name, component, kind, indexes, interpolation, rows, columns, row, column, extra = element
             lengths = outer + ((rows,) if rows > 1 else ())
-            text = type_text(self._structs.scalar(component), columns) + array_suffix(lengths)
+            scalar = self._structs.scalar(component)
+            text, is_min = type_text(scalar, columns) + array_suffix(lengths), scalar != COMPONENTS[component]
             index, stream = indexes[0], tagged(extra).get(0, 0)
             if system_value := _SYSTEM_VALUES[kind]:
                 row, column = (None, 0) if row == NO_REGISTER else (row, column)
                 name = f"SV_{system_value}{index or ''}"
-                self.builtins.append(Builtin(direction, name, text, row, column, stream))
+                self.builtins.append(Builtin(direction, name, text, row, column, stream, is_min))
                 continue
             prefix = "in" if direction == "input" else "out"
             spelled = f"{name}{index}" if index or name in self._numbered else name
@@ -182,5 +187,6 @@ class _Signatures:
                 interpolation=_INTERPOLATION[interpolation],
                 semantic=f"{name.upper()}{index}",
                 stream=stream,
+                min_precision=is_min,
             )
             self._variables[direction].append(variable)

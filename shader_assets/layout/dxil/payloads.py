@@ -1,4 +1,4 @@
-"""Reflects the payloads that ray tracing, amplification and mesh shaders pass to one another."""
+"""Reflects the payloads that ray tracing, amplification, mesh and node shaders pass to one another."""
 
 from collections.abc import Mapping
 
@@ -15,6 +15,7 @@ _OPERATIONS = {
     "callShader": ("callable", "output", -1),
     "dispatchMesh": ("task", "output", -1),
     "getMeshPayload": ("task", "input", 0),
+    "getNodeRecordPtr": ("node", "input", 0),
 }
 """For each operation with a payload: its kind, its direction, and its place in the function's type."""
 

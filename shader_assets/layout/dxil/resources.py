@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -32,6 +32,7 @@ _IMAGES = {
 """HLSL's name and SPIR-V's dimension for each of DXIL's shapes that has a format."""
 _RAW, _STRUCTURED, _TEXTURE_BUFFER, _ACCELERATION_STRUCTURE = 11, 12, 15, 16
 _ELEMENT_TYPE, _STRIDE, _FEEDBACK = 0, 1, 2
+_NORMALIZED: dict[int, Literal["unorm", "snorm"]] = {11: "snorm", 12: "unorm", 13: "snorm", 14: "unorm"}
 _WORDS = Member(name="member0", offset=0, size=0, type="uint32[]", array_stride=4)
 _SCALARS_IN_NAMES = {
     "float16": "half",
@@ -86,7 +87,7 @@ def _details(structs: StructReader, register: Register, type_: Type, node: Node)
     if shape == _ACCELERATION_STRUCTURE:
         return {"type": "acceleration_structure", "hlsl_type": "RaytracingAccelerationStructure"}
     if shape in _IMAGES:
-        return _image(structs, prefix, shape, properties)
+        return _image(structs, prefix, shape, properties, 0 if prefix else node[7])
     buffer = {"type": "storage_buffer", "access": None if prefix else "read_only"}
     if shape == _TEXTURE_BUFFER:
         block = _constants(structs, type_, node[2], "tbuffer", "TextureBuffer")
@@ -98,7 +99,9 @@ def _details(structs: StructReader, register: Register, type_: Type, node: Node)
     return buffer | block | {"size": 0, "counter": bool(prefix and node[8])}
 
 
-def _image(structs: StructReader, prefix: str, shape: int, properties: dict[int, Node]) -> _Details:
+def _image(
+    structs: StructReader, prefix: str, shape: int, properties: dict[int, Node], samples: int
+) -> _Details:
     """Returns the details of a texture or a typed buffer. `prefix` is such as `RW`."""
     kind, dim = _IMAGES[shape]
     is_feedback = kind.startswith("Feedback")
@@ -111,7 +114,14 @@ def _image(structs: StructReader, prefix: str, shape: int, properties: dict[int,
     return {
         "type": types[bool(prefix)],
         "hlsl_type": kind if is_feedback else prefix + kind,
-        "image": Image(dim=dim, sampled_type=scalar, arrayed="Array" in kind, multisampled="MS" in kind),
+        "image": Image(
+            dim=dim,
+            sampled_type=scalar,
+            arrayed="Array" in kind,
+            multisampled="MS" in kind,
+            normalized=_NORMALIZED.get(properties.get(_ELEMENT_TYPE, 0)) if prefix else None,
+            samples=samples,
+        ),
         "feedback": ("min_mip", "mip_region_used")[properties.get(_FEEDBACK, 0)] if is_feedback else None,
     }
 
