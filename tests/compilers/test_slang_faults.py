@@ -123,10 +123,10 @@ def reads_an_unset_variable(module):
     return "OpUndef" in text or any(f"OpStore {variable} " not in text for variable in variables)
 
 
-def test_empty_braces_clear_bit_fields_beside_other_members(workspace):
-    source = shader(
-        "struct S { uint low : 10; uint high : 22; uint more; };", "S s = {}; io[0] = s.high;", "uint"
-    )
+@pytest.mark.parametrize(("head", "kind"), [("S", "S"), ("S<T>", "S<int>")])
+def test_empty_braces_clear_bit_fields_beside_other_members(workspace, head, kind):
+    struct = f"struct {head} {{ uint low : 10; uint high : 22; uint more; }};"
+    source = shader(struct, f"{kind} s = {{}}; io[0] = s.high;", "uint")
     assert reads_an_unset_variable(bare(source))
     assert workspace.write({"a.slang": source}).build_well().diagnostics == []
     assert not reads_an_unset_variable(module := workspace.module("a.slang.main"))

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from shader_assets.compilers.slang import reflection_json
-from shader_assets.compilers.slang.attempt import Run
+from shader_assets.compilers.slang.attempt import Attempt, Run
 from shader_assets.compilers.slang.reflection_json import Reflection, Type, Varying
 from shader_assets.errors import ShaderError
 from shader_assets.source.directives import parse
@@ -152,6 +152,14 @@ def with_matrix_order_in_types(read: Read, path: str) -> bytes | None:
         problem = f"Slang ignores `{keyword}` on an array; put it in a typedef of the elements"
         raise ShaderError(problem, path, code.count(b"\n", 0, left.start()) + 1)
     return text
+
+
+def may_leave_bits_unset(attempt: Attempt) -> bool:
+    """Returns whether a constructor may leave bit fields unset. Slang warns of that, but not in a generic."""
+    signs = (rb"\bstruct\s+\w+\s*<|\b__generic\b", rb"int\w*\s+\w+\s*:\s*\d")
+    return BIT_FIELDS in attempt.log or any(
+        all(re.search(sign, text) for sign in signs) for text in attempt.files.values()
+    )
 
 
 def clear_bit_fields(editor: Editor) -> bool:

@@ -39,7 +39,8 @@ def mended(attempt: Attempt, spirv: bytes) -> bytes:
     Returns the repaired module, or `spirv` if nothing was wrong. Raises ShaderError if it cannot be repaired.
     """
     hiding = [word for word in attempt.words if word in HIDE_NAMES]
-    if hiding and (attempt.mentions(*coherence.KEYWORDS, *derivatives.KEYWORDS) or attempt.log):
+    words = (*coherence.KEYWORDS, *derivatives.KEYWORDS)
+    if hiding and (attempt.mentions(*words) or attempt.log or repairs.may_leave_bits_unset(attempt)):
         named = dataclasses.replace(attempt, words=[word for word in attempt.words if word not in hiding])
         if (first := named.compile()) and _mended(named, first, False, False) != first:
             raise ShaderError(
@@ -55,10 +56,8 @@ def _mended(attempt: Attempt, spirv: bytes, is_precise: bool, is_all_precise: bo
     )
     # Without debug information Slang drops some reads of volatile memory. DXC ignores the word.
     is_volatile = is_coherent and "volatile" in attempt.tokens and attempt.unit.language == "slang"
-    has_derivatives, has_unset_bits = (
-        attempt.mentions(*derivatives.KEYWORDS),
-        repairs.BIT_FIELDS in attempt.log,
-    )
+    has_derivatives = attempt.mentions(*derivatives.KEYWORDS)
+    has_unset_bits = repairs.may_leave_bits_unset(attempt)
     first = spirv
     if is_precise or is_all_precise or is_volatile or has_derivatives or has_unset_bits:
         editor, has_names = _unoptimised(attempt, spirv, is_precise or is_volatile)
