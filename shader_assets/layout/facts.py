@@ -76,6 +76,8 @@ class SourceFacts(Struct, frozen=True, omit_defaults=True):
     """For DXIL, where a base looks like a member that is named after its type: the structs that have one."""
     numbered: tuple[str, ...] = ()
     """For DXIL, where `TEXCOORD0` looks like `TEXCOORD`: the semantics that are spelled with their 0."""
+    source_names: dict[str, str] = {}
+    """For Slang's DXIL: the source's name of a struct or member, by the one in Slang's HLSL."""
 
 
 def source_path(type_name: str) -> str:

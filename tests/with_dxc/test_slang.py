@@ -8,6 +8,7 @@ import pytest
 
 from shader_assets.compilers.slang_to_dxil import compiler
 from shader_assets.compilers.unit import CompileOptions, CompilerArguments, Unit
+from tests.layout.test_raw_types import precompiled
 from tests.support import stand_ins
 from tests.support.dxc import run_many
 from tests.support.gpu import run_compute
@@ -18,7 +19,7 @@ ONLY = "targets = ['d3d12']\n"
 BOTH = "targets = ['vulkan1.3', 'd3d12']\n"
 
 TYPES = """
-namespace fx { struct Spot { float4 x_0; float4 x; float4 y_; float4 a__b; float4x4 view; }; }
+namespace fx { struct Spot { float4 x_0; float4 x; float4 y_; float4 a__b; float4 größe; float4x4 view; }; }
 struct Rows { row_major float3x4 rows; row_major float4x4 many[2]; };
 struct Bits { uint low : 3; int high : 5; float weight; bool on; };
 struct Record { uint count; uint2 at; };
@@ -35,11 +36,14 @@ uniform float4 loose;
 StructuredBuffer<float4x4> matrices;
 StructuredBuffer<Bits> bits;
 ByteAddressBuffer raw;
+namespace near { RWBuffer<float> twin; uniform float4 k; }
+namespace far { RWBuffer<float> twin; uniform float4 k; }
 RWStructuredBuffer<Pair<float>> pairs;
 [shader("compute")] [numthreads(1, 1, 1)] void run(uniform float scale, uniform RWTexture2D<float> image) {
     image[uint2(0)] = scale + material.tint.x + material.albedo[uint2(0)].x + material_albedo[uint2(0)].x;
     pairs[0].first = colour.x + time_1.x + loose.x + matrices[0][1][2] + bits[0].high;
     pairs[0].second = raw.Load<Record>(0).count;
+    near::twin[0] = far::twin[0] + near::k.x + far::k.x;
 }
 """
 
@@ -99,7 +103,8 @@ import shared;
 #define ROOT "RootFlags(ALLOW_INPUT_ASSEMBLER_INPUT_LAYOUT), " \\
              "CBV(b0)"
 struct Varyings { float4 at : SV_Position; float2 uv : TEXCOORD1; };
-[RootSignature(ROOT)] [shader("vertex")]
+[RootSignature(R"(RootFlags(ALLOW_INPUT_ASSEMBLER_INPUT_LAYOUT),
+                  CBV(b0))")] [shader("vertex")]
 Varyings place(float4 position : POSITION) { return { position * scale * SIZE, position.xy }; }
 #define PIXEL(name) [shader("fragment")] [RootSignature(ROOT)] float4 name
 #if SIZE == 2
@@ -130,9 +135,10 @@ def test_root_signatures_variants_imports_and_pdbs(project):
 def test_a_named_slangc_and_the_lines_of_debug_information(project, dxc):
     source = f"import shared;\nRWBuffer<float> data;\n{KERNEL} {{\n\n data[0] = twice(scale);\n}}"
     shared = "uniform float scale;\n#define TWO \\\n2\nfloat twice(float x) { return TWO * x; }"
-    workspace = project({"fx/a.slang": source, "lib/shared.slang": shared})
+    workspace = project({"fx/a.slang": source, "../größe/shared.slang": shared})
+    outside = (workspace.root.parent / "größe").as_posix()
     slangc = stand_ins.slangc(workspace.top / "bin")
-    project({}, ONLY + f"tools.slangc = '{slangc}'\ndebug = true\ninclude = ['lib']").build_well()
+    project({}, ONLY + f"tools.slangc = '{slangc}'\ndebug = true\ninclude = ['{outside}']").build_well()
     assert stand_ins.runs(slangc)
     assert [d["name"] for d in manifest(workspace, "fx/a.slang.main")["descriptors"]] == [
         "globalParams",
@@ -147,7 +153,8 @@ def test_a_named_slangc_and_the_lines_of_debug_information(project, dxc):
 
 
 RAYS = """
-struct Payload { float3 colour; };
+namespace fx { struct Payload { float3 colour; float y_; float y; float a__b; }; }
+using namespace fx;
 RaytracingAccelerationStructure scene;
 RWStructuredBuffer<float3> result;
 [shader("raygeneration")] void trace(uniform float gain) {
@@ -177,7 +184,7 @@ def test_libraries(project):
     payloads = {
         e["name"]: [(p["type_name"], p["parts"]) for p in e.get("payloads", [])] for e in one["entry_points"]
     }
-    passed = [("Payload", [["colour", "float32x3"]])]
+    passed = [("Payload", [["colour", "float32x3"], *([name, "float32"] for name in ("y_", "y", "a__b"))])]
     assert payloads == {"trace": passed, "clear": [], "sky": passed}
     blocks = {d["name"]: d["members"][0]["name"] for d in one["descriptors"] if d["register"] == "b"}
     assert blocks == {"trace.entryPointParams": "gain", "clear.entryPointParams": "value"}
@@ -230,8 +237,59 @@ def test_what_slang_or_dxc_cannot_do_is_an_error_at_its_line(project):
     assert "inputs.slang:1: note:" in errors["passes.slang"]
 
 
+CONSTANTS = """
+import tuning;
+#define CONSTANT(id) [[vk::constant_id(id)]]
+CONSTANT(1) const int WIDTH = 4;
+layout(constant_id = 2) const uint A = 100;
+[vk::constant_id(3)] uniform int B = 20;
+[vk::constant_id(4)]
+const int UNSET;
+RWBuffer<int> data;
+[shader("compute")] [numthreads(WIDTH, 1, 1)] void main() { data[0] = A + B + C + UNSET; }
+"""
+
+
+def test_a_specialization_constant_is_its_default_or_an_error(project, dxc):
+    files = {"a.slang": CONSTANTS, "tuning.slang": (tuning := "[SpecializationConstant] const int C = 3;")}
+    use = f"RWBuffer<int> data; {KERNEL} {{ data[0] = C; }}"
+    workspace = project(files, ONLY)
+    assert workspace.build_well().diagnostics == []
+    own = manifest(workspace, "a.slang.main")
+    assert [d["name"] for d in own["descriptors"]] == ["data"]
+    assert own["entry_points"][0]["workgroup_size"] == [4, 1, 1]
+    assert re.search(r"bufferStore.*i32 123,", listing(dxc, path(workspace, "a.slang.main")))
+
+    (workspace.root / "types.slang-module").write_bytes(precompiled(tuning))
+    spelled = f"#define ID vk::constant_id(1)\n[ID] const int C = 3; {use}"
+    errors = workspace.write({"b.slang": spelled, "c.slang": f"\nimport types; {use}"}).errors()
+    assert [error.partition(", and")[0] for error in errors] == [
+        f"{place}: error: Direct3D has no specialization constants" for place in ("b.slang:1", "c.slang:2")
+    ]
+
+
+def test_one_struct_in_two_layouts_says_which_it_is(project):
+    head = """
+        struct Light { float weights[2]; }; struct Tint_c { float4 colour; };
+        struct Both { Light light; Tint_c tint; };
+        RWStructuredBuffer<Light> lights; RWStructuredBuffer<Tint_c> tints; ConstantBuffer<Both> both;
+    """
+    bodies = {"a": "lights[0] = both.light; tints[0] = both.tint;", "b": "lights[0] = lights[1];"}
+    files = {f"{name}.slang": f"{head} {KERNEL} {{ {body} }}" for name, body in bodies.items()}
+    workspace = project(files, ONLY + "emit = ['cpp-layout']")
+    workspace.build_well()
+    header = (workspace.out / "d3d12/shaders_layout.h").read_text()
+    sizes = dict(re.findall(r"sizeof\((\w+)\) == (\d+)", header))
+    assert (sizes["Light_cbuffer"], sizes["Light_structured"], sizes["Tint_c"]) == ("32", "8", "16")
+    assert "Light_2" not in header and "using Light = " in header
+
+
 MARKS = f"""
 struct Item {{ uint value; }};
+struct RWTextureInfo {{ float gain; }};
+uniform float baseTexture;
+uniform RWTextureInfo info;
+RWStructuredBuffer<int2x2> pairs;
 struct Flags {{ globallycoherent uint ready; }};
 struct Handles {{ globallycoherent RWTexture2D<float>.Handle picture; StructuredBuffer<Item>.Handle items; }};
 RWStructuredBuffer<Flags> flags;
@@ -240,7 +298,8 @@ Texture2D<float> textures[];
 float rounded(precise float x) {{ return (x + 12582912.0) - 12582912.0; }}
 {KERNEL} {{
     flags[0].ready = handles.items[0].value;
-    (*handles.picture)[id.xy] = rounded(textures[NonUniformResourceIndex(id.x) + 1][id.xy]);
+    (*handles.picture)[id.xy] = rounded(baseTexture * textures[NonUniformResourceIndex(id.x) + 1][id.xy]);
+    pairs[0][0][0] = int(info.gain);
 }}
 """
 
@@ -259,11 +318,12 @@ def test_marks_that_slang_or_dxc_would_lose_are_kept(project, dxc):
     ]
     properties = [int(word) for word in re.findall(r"ResourceProperties \{ i32 (\d+)", code)]
     writable, coherent = 1 << 12, 1 << 14
-    assert [bool(word & coherent) for word in properties if word & writable] == [True, True]
+    assert [bool(word & coherent) for word in properties if word & writable] == [True, True, True]
 
 
 VALUES = f"""
 struct Bits {{ uint low : 4; float weight; uint high : 4; }};
+struct Tagged<T> {{ T value; uint tag : 4; }};
 struct Block {{ float4x4 plain; row_major float4x4 rows; column_major float4x4 columns[2]; }};
 RWStructuredBuffer<float> data;
 StructuredBuffer<Block> blocks;
@@ -276,7 +336,8 @@ StructuredBuffer<float4x4> matrices;
     data[1] = block.rows[0][1];
     data[2] = block.columns[1][0][1];
     data[3] = mul(matrices[1], float4(0, 1, 0, 0)).x;
-    data[4] = bits.low + bits.high;
+    Tagged<float> tagged = {{}};
+    data[4] = bits.low + bits.high + tagged.tag;
 }}
 """
 
@@ -294,7 +355,7 @@ def test_the_hlsl_computes_what_the_vulkan_module_does(workspace, monkeypatch, b
     compiler.compile_unit(
         Unit("a.slang", "compute", "d3d12", options, "main", "slang"), b"", {"a.slang": VALUES.encode()}.get
     )
-    assert "= (Bits_0)0;" in texts[0]
+    assert "= (Bits_0)0;" in texts[0] and "= (Tagged_0)0;" in texts[0]
     (workspace.top / "a.hlsl").write_text(texts[0])
     shift = ["-fvk-t-shift", "1", "0"]
     run_many(workspace.top, [["-spirv", "-T", "cs_6_6", *shift, "a.hlsl", "-Fo", "a.spv"]])

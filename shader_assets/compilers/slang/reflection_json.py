@@ -1,5 +1,6 @@
 """Decodes the parts of Slang's reflection JSON that are needed, and lists an entry point's varyings."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 
@@ -88,13 +89,18 @@ class Reflection(_Node, frozen=True):
     parameters: tuple[Variable, ...] = ()
 
 
+def without_octal_escapes(text: bytes) -> bytes:
+    """Returns Slang's JSON or HLSL with the bytes outside ASCII that it writes as `\\303` in its strings."""
+    return re.sub(rb"\\(?:([23][0-7]{2})|.)", lambda m: bytes([int(m[1], 8)]) if m[1] else m[0], text)
+
+
 def decode(data: bytes) -> Reflection:
     """Parses Slang's reflection JSON. Raises ShaderError if it is malformed."""
     for key in (b"stage", b"result"):  # Slang 2024 writes these two with a colon inside the quotes.
         data = data.replace(b'"%s:"' % key, b'"%s"' % key)
     try:
-        return msgspec.json.decode(data, type=Reflection)
-    except msgspec.DecodeError as error:
+        return msgspec.json.decode(without_octal_escapes(data), type=Reflection)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise ShaderError(f"cannot read Slang's reflection: {error}") from None
 
 

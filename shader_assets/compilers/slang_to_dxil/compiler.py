@@ -16,14 +16,15 @@ from shader_assets.compilers.slang import api, precompiled, reflection_json
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.slang.attempt import Attempt
 from shader_assets.compilers.slang.repairs import BIT_FIELDS
-from shader_assets.compilers.slang_to_dxil import faults, lines, root_signatures
-from shader_assets.compilers.slang_to_dxil.names import without_number
+from shader_assets.compilers.slang_to_dxil import constants, faults, lines, root_signatures
+from shader_assets.compilers.slang_to_dxil.names import as_in_source, source_names, without_number
 from shader_assets.compilers.unit import Compiled, CompileOptions, CompilerArguments, HlslOptions, Unit
 from shader_assets.errors import Diagnostic, ShaderError
 from shader_assets.layout.facts import SourceFacts
 from shader_assets.source import raw_types
 from shader_assets.source.declarations import members
 from shader_assets.source.text import Read
+from shader_assets.spirv.target import RAY_TRACING
 
 whole_code = slang.whole_code
 
@@ -56,7 +57,7 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
     if any(word.startswith("-Xdxc") for word in unit.options.compiler_args.slang):
         raise ShaderError("-Xdxc in `compiler_args.slang` would not reach DXC; use `compiler_args.dxil`")
     words, files = slang.arguments(unit), dict[str, bytes]()
-    sources = slang.reader(read, files)
+    sources = slang.reader(partial(constants.with_defaults, read), files)
     output = _to_hlsl(unit, words, sources)
     warnings = slang.messages_of(unit, output, files, sources)
     assert output.code and output.reflection
@@ -74,9 +75,9 @@ def compile_unit(unit: Unit, _text: bytes, read: Read) -> Compiled:
 
 
 def _facts(attempt: Attempt, hlsl: str, of_hlsl: SourceFacts) -> SourceFacts:
-    """Returns the bit fields and the types in raw buffers, as for Vulkan, and those in the heap's buffers.
+    """Returns what Slang's reflection lacks: bit fields, the types in raw buffers, and payloads' names.
 
-    Only Slang's HLSL shows the last, so they come from its facts, `of_hlsl`.
+    Only Slang's HLSL shows the types in the heap's buffers, so those come from its facts, `of_hlsl`.
     """
     stand_ins = list(map(precompiled.stand_in, attempt.precompiled))
     texts = "\n".join([*(data.decode("latin-1") for data in attempt.files.values()), *stand_ins])
@@ -85,12 +86,14 @@ def _facts(attempt: Attempt, hlsl: str, of_hlsl: SourceFacts) -> SourceFacts:
         code = "\n".join(attempt.code.values())
         facts = SourceFacts(source_facts.bit_fields(members(code), by_dxc=False))
         facts = source_facts.with_resource_facts(facts, attempt.unit, "\n".join([*stand_ins, code]))
-    plain = partial(re.sub, r"\w+", lambda word: without_number(word[0]))
+    has_payloads = attempt.unit.stage in ("task", "mesh", *RAY_TRACING) or not attempt.unit.entry
+    names = source_names(hlsl, "\n".join(attempt.code.values())) if has_payloads or of_hlsl.raw_types else {}
+    plain = partial(as_in_source, names=names)
     in_heap = {
         plain(struct): [(plain(name), plain(kind)) for name, kind in parts]
         for struct, parts in of_hlsl.raw_types.items()
     }
-    return structs.replace(facts, raw_types=in_heap | facts.raw_types)
+    return structs.replace(facts, raw_types=in_heap | facts.raw_types, source_names=names)
 
 
 def _to_hlsl(unit: Unit, words: Sequence[str], read: Read) -> api.Output:
@@ -155,13 +158,14 @@ def _read_generated(texts: Mapping[str, bytes], read: Read, path: str) -> bytes 
 
 def _in_source(found: Iterable[Diagnostic], attempt: Attempt) -> Iterator[Diagnostic]:
     """Yields DXC's messages as those of a Slang file. Most have its lines already, from `#line`."""
+    sources = {lines.stand_in_path(path): path for path in attempt.files} | {p: p for p in attempt.files}
     for message in found:
         text = (
             f"DXC refuses the HLSL that Slang made of this: {message.text}" if message.line else message.text
         )
         if "Semantic must be defined" in text:
             text += "; Direct3D needs one on every input and output, as in `float2 uv : TEXCOORD0`"
-        if message.path and posixpath.normpath(message.path) not in attempt.files:
-            yield Diagnostic(text, attempt.unit.path, None, message.level)
+        if (path := sources.get(posixpath.normpath(message.path or ""))) or not message.path:
+            yield Diagnostic(text, path, message.line, message.level)
         else:
-            yield Diagnostic(text, message.path, message.line, message.level)
+            yield Diagnostic(text, attempt.unit.path, None, message.level)

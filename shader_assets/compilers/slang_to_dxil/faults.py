@@ -12,21 +12,25 @@ from msgspec import structs
 from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.slang import derivatives, precompiled, refusals
 from shader_assets.compilers.slang.attempt import Attempt
-from shader_assets.compilers.slang.repairs import BIT_FIELDS
+from shader_assets.compilers.slang.repairs import BIT_FIELDS, may_leave_bits_unset
 from shader_assets.compilers.slang.second_compile import HIDE_NAMES
+from shader_assets.compilers.slang_to_dxil import constants
 from shader_assets.compilers.slang_to_dxil.names import spelling
 from shader_assets.errors import ShaderError
+from shader_assets.layout.dxil.members import RESOURCE_TYPE
 from shader_assets.source.calls import without_uncalled
 from shader_assets.source.qualified import Qualified, qualified
 from shader_assets.spirv.editor import Editor
 from shader_assets.spirv.enums import Op
 from shader_assets.spirv.module import Module
 
-_WRITABLE = r"(?:RW|RasterizerOrdered)(?:Texture\w+|Buffer|StructuredBuffer|ByteAddressBuffer)\b"
-_WRITABLE_VARIABLE = re.compile(rf"(?:globallycoherent\s+)?\b({_WRITABLE}(?:<[^;(){{}}]*?>)?\s+\w)")
-_FROM_HEAP = rf"{_WRITABLE}(?:<[^;(){{}}]*?>)? ?\((?=ResourceDescriptorHeap\[)"
+_ELEMENT = r"(?:<(?:[^<>]|<[^<>]*>)*>)?"
+_WRITABLE = rf"(?=RW|RasterizerOrdered)(?:{RESOURCE_TYPE})\b{_ELEMENT}"
+_WRITABLE_VARIABLE = re.compile(rf"(?:globallycoherent\s+)?\b(?P<declaration>{_WRITABLE}\s+\w)")
+_FROM_HEAP = rf"{_WRITABLE} ?\((?=ResourceDescriptorHeap\[)"
 _NON_UNIFORM = "NonUniformResourceIndex"
-_RESOURCE_ARRAY = re.compile(r"\b(?:\w*(?:Texture|Buffer|Sampler)\w*|Raytracing\w+)\b[^;(){}=\[\n]*\s(\w+)\[")
+_RESOURCE_ARRAY = re.compile(rf"\b(?:{RESOURCE_TYPE})\b{_ELEMENT}\s+(?P<name>\w+)\[")
+_SPECIALIZED = (Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse)
 _PACKED_STRUCT = re.compile(rf"\bstruct (\w+)\s*\{{[^{{}}]*{BIT_FIELDS[1:]}")
 
 
@@ -36,6 +40,7 @@ def mended(attempt: Attempt, hlsl: str, entries: Sequence[str]) -> tuple[str, bo
     `entries` are the entry points in it. Raises ShaderError for a fault that has no repair.
     """
     refusals.refuse_written_chains(attempt)
+    constants.refuse_others(attempt)
     _refuse_by_spirv(attempt, hlsl)
     in_use = partial(_in_use, attempt, hlsl, entries)
     if volatile := in_use("volatile"):
@@ -46,13 +51,11 @@ def mended(attempt: Attempt, hlsl: str, entries: Sequence[str]) -> tuple[str, bo
         )
     if any(_loses_coherence(found.items) for found in in_use("globallycoherent", "coherent")):
         hlsl = _all_coherent(attempt, hlsl)
-    if BIT_FIELDS in attempt.log:
-        if "-obfuscate" in attempt.words:
-            raise ShaderError("Slang leaves bit fields unset, and with -obfuscate that cannot be repaired")
-        hlsl = _with_cleared_bit_fields(hlsl)
+    if "-obfuscate" in attempt.words and may_leave_bits_unset(attempt):
+        raise ShaderError("Slang leaves bit fields unset, and with -obfuscate that cannot be repaired")
     # Slang keeps `precise` on a local or global variable, and loses it on a member, parameter or function.
     is_precise = bool(in_use("precise")) or any(map(precompiled.may_have_precise, attempt.precompiled))
-    return _with_marked_indexes(hlsl), is_precise
+    return _with_marked_indexes(_with_cleared_bit_fields(hlsl)), is_precise
 
 
 def _in_use(attempt: Attempt, hlsl: str, entries: Sequence[str], *qualifiers: str) -> list[Qualified]:
@@ -70,14 +73,15 @@ def _in_use(attempt: Attempt, hlsl: str, entries: Sequence[str], *qualifiers: st
 
 
 def _refuse_by_spirv(attempt: Attempt, hlsl: str) -> None:
-    """Raises ShaderError for a wrong derivative, and for an `Atomic` whose `load` or `store` is a plain one.
+    """Raises ShaderError for the faults that HLSL text does not show, by compiling to SPIR-V as well.
 
-    HLSL text does not show those faults, so a shader that may have one is also compiled to SPIR-V.
+    Those are a wrong derivative, an `Atomic` whose `load` or `store` is a plain one, and a specialization
+    constant of a precompiled module. A shader that can have none of them is not compiled again.
     """
     has_derivatives = "DiffPair_" in hlsl or attempt.mentions("fwd_diff", "bwd_diff")
     access = r"\.\s*(?:load|store)\s*\("
     may_be_atomic = attempt.mentions("Atomic") and re.search(access, " ".join(attempt.tokens))
-    if not (has_derivatives or may_be_atomic):
+    if not (has_derivatives or may_be_atomic or (attempt.precompiled and "globalParams" in hlsl)):
         return
     words = slang.arguments(structs.replace(attempt.unit, target="vulkan1.3"))
     spirv = attempt.run([*(word for word in words if word not in HIDE_NAMES), "-O0"], attempt.read)[0]
@@ -90,6 +94,8 @@ def _refuse_by_spirv(attempt: Attempt, hlsl: str) -> None:
             access,
         )
     if editor:
+        if any(i.op in _SPECIALIZED for i in editor.module.globals):
+            raise attempt.error(constants.NOT_FIXED, r"\bimport\b")
         derivatives.refuse_wrong_ones(editor, attempt)
         if derivatives.mend_checkpoints(editor):
             raise attempt.error(derivatives.OUT_OF_RANGE, r"\bMaxIters\b")
@@ -115,7 +121,7 @@ def _all_coherent(attempt: Attempt, hlsl: str) -> str:
             "for Direct3D, Slang loses `globallycoherent` on this descriptor; make it a global resource",
             r"coherent\b",
         )
-    return _WRITABLE_VARIABLE.sub(r"globallycoherent \1", hlsl)
+    return _WRITABLE_VARIABLE.sub(r"globallycoherent \g<declaration>", hlsl)
 
 
 def _with_cleared_bit_fields(hlsl: str) -> str:
@@ -133,7 +139,7 @@ def _with_marked_indexes(hlsl: str) -> str:
     direct = re.findall(rf"\[{_NON_UNIFORM}\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\]", hlsl)
     if len(direct) == hlsl.count(_NON_UNIFORM):
         return hlsl
-    declared = {match.start(1): match[1] for match in _RESOURCE_ARRAY.finditer(hlsl)}
+    declared = {match.start("name"): match["name"] for match in _RESOURCE_ARRAY.finditer(hlsl)}
     arrays = "|".join({*declared.values(), "ResourceDescriptorHeap", "SamplerDescriptorHeap"})
     pieces, depth, marked = [], 0, list[int]()
     for token in re.finditer(rf"\b(?:{arrays})\[|[\[\]]|\w+|[^\w\[\]]+", hlsl):

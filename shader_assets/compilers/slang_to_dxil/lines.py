@@ -13,6 +13,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
+from shader_assets.compilers.slang.reflection_json import without_octal_escapes
 from shader_assets.source.includes import COMPILED_MODULE
 from shader_assets.source.text import clean_utf8
 
@@ -21,16 +22,23 @@ _Run = tuple[str | None, dict[int, str]]
 """A source file, and the HLSL of some of its lines by number. Text from no source has None, and one item."""
 
 
+def stand_in_path(path: str) -> str:
+    """Returns the path of a source's stand-in: its own, but `_/opt/a.slang` for `/opt/a.slang`.
+
+    Under a whole path, a DXC program would find the real file.
+    """
+    return re.sub(r'^(?=/)|[:"]', "_", re.sub(r"[\\/]+", "/", path))
+
+
 def at_source_lines(main: str, hlsl: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
     """Returns by path the file `main` and the stand-ins that it includes, which together mean `hlsl`.
 
     `main` must be in the project's own folder, where the paths of `files` start. Those are what Slang read.
     """
     sources = {
-        path: clean_utf8(data, path).decode().removesuffix("\n").split("\n")
+        stand_in_path(path): clean_utf8(data, path).decode().removesuffix("\n").split("\n")
         for path, data in files.items()
-        # A DXC program would find the real file under a whole path.
-        if not (path.endswith(COMPILED_MODULE) or re.search(r'^/|[:"\\]', path))
+        if not path.endswith(COMPILED_MODULE)
     }
     runs = list(_runs(hlsl, {path: len(lines) for path, lines in sources.items()}))
     used: dict[str, set[int]] = {}
@@ -55,7 +63,10 @@ def _runs(hlsl: str, lengths: Mapping[str, int]) -> Iterator[_Run]:
     path, number, last = "", 0, 0
     for row in hlsl.split("\n"):
         if directive := _LINE.fullmatch(row := row.strip()):
-            path, number = posixpath.normpath(directive[2] or path), int(directive[1]) - 1
+            number = int(directive[1]) - 1
+            if directive[2]:
+                named = without_octal_escapes(directive[2].encode()).decode(errors="replace")
+                path = posixpath.normpath(stand_in_path(named))
             continue
         number += 1
         if not row:

@@ -6,6 +6,7 @@ It also puts structs around some matrices. The container stays as it is, and Sla
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,8 +14,10 @@ from msgspec.structs import replace
 from shader_assets.compilers.slang import reflection_json
 from shader_assets.compilers.slang.reflection_json import Reflection, Type, Variable
 from shader_assets.layout.facts import ENTRY_PARAMETERS, SourceFacts
-from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Member, Payload
+from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Member
 from shader_assets.layout.reflection.blocks import with_declared_bit_fields
+from shader_assets.layout.reflection.declarations import unique_names
+from shader_assets.source import declarations
 
 _GLOBALS, _ONLY_MEMBER = "globalParams", "__member0"
 _KINDS = {"b": "constantBuffer", "t": "shaderResource", "u": "unorderedAccess", "s": "samplerState"}
@@ -37,9 +40,37 @@ def spelling(name: str) -> str:
     )
 
 
-def _is_spelled(name: str, in_hlsl: str) -> bool:
-    """Returns whether Slang may have made the name `in_hlsl` of the source's `name`."""
-    return spelling(name) == without_number(in_hlsl)
+def _positions(in_hlsl: Iterable[str], names: Sequence[str]) -> Iterator[int | None]:
+    """Yields the place among a struct's member `names` of each that it has in HLSL, or None.
+
+    Slang keeps their order. It takes resources out, and puts in the members that hold bit fields.
+    """
+    start = 0
+    for name in in_hlsl:
+        left = range(start, len(names))
+        fitting = [at for at in left if spelling(names[at]) == without_number(name)]
+        fitting += [at for at in left if names[at] == name]  # It may have no number.
+        if (found := fitting[0] if fitting else None) is not None:
+            start = found + 1
+        yield found
+
+
+def source_names(hlsl: str, code: str) -> dict[str, str]:
+    """Returns the source's name of each struct and member in Slang's HLSL. `code` is that source."""
+    declared, found = {spelling(s[0]): s for s in declarations.members(code).structs}, {}
+    for struct, members in declarations.members(hlsl).structs:
+        if same := declared.get(without_number(struct)):
+            found[struct] = same[0].rpartition(".")[2]
+            # The first of each is the list of bases.
+            ours, theirs = ([member.name for member in each[1:]] for each in (members, same[1]))
+            pairs = zip(ours, _positions(ours, theirs), strict=True)
+            found |= {name: theirs[at] for name, at in pairs if at is not None}
+    return found
+
+
+def as_in_source(text: str, names: Mapping[str, str]) -> str:
+    """Returns a path or a type of Slang's HLSL, such as `hit_0.y_1`, with the `source_names` in it."""
+    return re.sub(r"\w+", lambda word: names.get(word[0]) or without_number(word[0]), text)
 
 
 class _Parameter(Struct, frozen=True):
@@ -52,6 +83,9 @@ class _Parameter(Struct, frozen=True):
     type: Type
     starts: Mapping[str, int]
     """Its first register of each kind, and under `space` their space."""
+
+
+_Named = TypeVar("_Named", _Parameter, Member)
 
 
 def _parameters(
@@ -95,14 +129,20 @@ def with_source_names(layout: Layout, reflection: bytes, facts: SourceFacts) -> 
     `reflection` is Slang's JSON for the same compile.
     """
     report, by_spelling = reflection_json.decode(reflection), dict[str, list[_Parameter]]()
-    for parameter in _all_parameters(report):
+    for parameter in _with_unique_names(list(_all_parameters(report))):
         by_spelling.setdefault(spelling(parameter.in_hlsl), []).append(parameter)
     descriptors = []
     for descriptor in layout.descriptors:
         found = by_spelling.get(without_number(descriptor.name), [])
         descriptors.append(_descriptor(descriptor, _likeliest(descriptor, found, layout), facts))
-    entries = tuple(_entry_point(entry, report) for entry in layout.entry_points)
+    entries = tuple(_entry_point(entry, report, facts.source_names) for entry in layout.entry_points)
     return replace(layout, descriptors=tuple(descriptors), entry_points=entries)
+
+
+def _with_unique_names(items: Sequence[_Named]) -> tuple[_Named, ...]:
+    """Returns parameters or members with `_2` on a name that is taken, as one of another namespace is."""
+    names = unique_names(item.name for item in items)
+    return tuple(replace(item, name=name) for item, name in zip(items, names, strict=True))
 
 
 def _likeliest(descriptor: Descriptor, found: Sequence[_Parameter], layout: Layout) -> _Parameter:
@@ -150,17 +190,15 @@ def _member(member: Member, kind: Type, facts: SourceFacts) -> Member:
         return _unwrapped(member, _member(member.members[0], kind, facts))
     name = _struct_name(name, kind.name)
     members = with_declared_bit_fields(tuple(_members(member.members, kind.fields, facts)), name, facts)
-    return replace(member, type_name=name, members=members)
+    return replace(member, type_name=name, members=_with_unique_names(members))
 
 
-def _members(members: Iterable[Member], fields: Sequence[Variable], facts: SourceFacts) -> Iterator[Member]:
+def _members(members: Sequence[Member], fields: Sequence[Variable], facts: SourceFacts) -> Iterator[Member]:
     """Yields a struct's members with their source's names. `fields` also has those that are resources."""
-    left = list(fields)
-    for member in members:
-        named = (field for field in left if _is_spelled(field.name, member.name) or field.name == member.name)
-        if field := next(named, None):
-            del left[: left.index(field) + 1]
-        field = field or Variable(without_number(member.name).replace("x24bit_field", "$bit_field"))
+    places = _positions((member.name for member in members), [field.name for field in fields])
+    for member, at in zip(members, places, strict=True):
+        added = Variable(without_number(member.name).replace("x24bit_field", "$bit_field"))
+        field = added if at is None else fields[at]
         yield replace(_member(member, field.type, facts), name=field.name)
 
 
@@ -200,19 +238,19 @@ def _unwrapped(wrapper: Member, inner: Member) -> Member:
     )
 
 
-def _entry_point(entry: EntryPoint, report: Reflection) -> EntryPoint:
+def _entry_point(entry: EntryPoint, report: Reflection, in_source: Mapping[str, str]) -> EntryPoint:
     """Returns an entry point whose inputs, outputs and payloads have their source's names."""
     names = {(v.direction, v.semantic.upper()): v.name for v in reflection_json.varyings(report)}
     inputs, outputs = (
         tuple(replace(v, name=names.get((direction, v.semantic or ""), v.name)) for v in variables)
         for direction, variables in (("input", entry.inputs), ("output", entry.outputs))
     )
-    return replace(
-        entry, inputs=inputs, outputs=outputs, payloads=tuple(sorted(map(_payload, entry.payloads)))
+    payloads = (
+        replace(
+            payload,
+            type_name=as_in_source(payload.type_name, in_source),
+            parts=tuple((as_in_source(path, in_source), kind) for path, kind in payload.parts),
+        )
+        for payload in entry.payloads
     )
-
-
-def _payload(payload: Payload) -> Payload:
-    """Returns a payload without the numbers in its names. Slang's reflection lacks those that are sent."""
-    parts = tuple((".".join(map(without_number, path.split("."))), kind) for path, kind in payload.parts)
-    return replace(payload, type_name=_struct_name(payload.type_name, ""), parts=parts)
+    return replace(entry, inputs=inputs, outputs=outputs, payloads=tuple(sorted(payloads)))

@@ -8,6 +8,7 @@ from shader_assets.source.lexer import STRING
 
 WARNING = "unknown attribute 'RootSignature'"
 _START = r"(?<=[\[,])\s*RootSignature\s*\("
+_RAW_STRING = re.compile(r'\bR"(\w*)\((.*?)\)\1"', re.DOTALL)
 _ATTRIBUTE = re.compile(
     rf"{_START}(?P<text>(?:\s*{STRING})++)\s*\)(?:{STRING}|[^\]\"])*+\]"
     rf"(?:\s*\[(?:{STRING}|[^\]\"])*+\]|[\s\]])*+"  # The function's further attributes.
@@ -22,7 +23,7 @@ def restored(attempt: Attempt, hlsl: str, entries: Sequence[str]) -> str:
     """
     if not attempt.mentions("RootSignature"):
         return hlsl
-    code = "\n".join(attempt.code.values())
+    code = _RAW_STRING.sub(lambda raw: f'"{" ".join(raw[2].split())}"', "\n".join(attempt.code.values()))
     found = list(_ATTRIBUTE.finditer(code))
     if len(found) < len(re.findall(_START, code)):
         raise attempt.error(

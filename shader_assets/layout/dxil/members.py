@@ -30,12 +30,12 @@ _REGISTER = 16
 """The bytes of a constant buffer's row, at which each array element and each vector of a matrix starts."""
 _AROUND_NAME = re.compile(r"^(hostlayout\.|dx\.alignment\.legacy\.)*(struct\.|class\.)?|(\.base|\.\d+)+$")
 _ARGUMENTS = re.compile(r"<[^<>]*>")
-_RESOURCE = re.compile(
+RESOURCE_TYPE = (
     r"(RW|RasterizerOrdered|Append|Consume|Feedback)?"
     r"(Texture([123]D|Cube)(MS)?(Array)?|(Structured|ByteAddress|Constant|Texture)?Buffer)"
     r"|Sampler(Comparison)?State|RaytracingAccelerationStructure|dx\.types\.Handle"
 )
-"""Matches the name of a resource's type. A `cbuffer` may declare resources, which take no bytes there."""
+"""The pattern of the name of a resource's type. A `cbuffer` may declare resources, which take no bytes."""
 
 Annotation = dict[int, Node]
 
@@ -152,7 +152,7 @@ class StructReader:
         members = []
         for index, field in enumerate(self.fields(struct, depth) if self.is_described(struct) else ()):
             inner, size = None, 0
-            if field.struct and _RESOURCE.fullmatch(source_name(field.struct)):
+            if field.struct and re.fullmatch(RESOURCE_TYPE, source_name(field.struct)):
                 continue
             if field.struct:
                 inner = self.constants(field.struct, depth + 1)

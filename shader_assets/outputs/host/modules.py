@@ -176,6 +176,9 @@ def _declare_blocks(
         scope, sanitize, (members for _, _, members, _ in blocks), language, slang, bool(layout.shader_model)
     )
     for block in blocks:
+        if slang and layout.shader_model:
+            is_structured = block[0] in ("StructuredBuffer", "RWStructuredBuffer")
+            slang.buffer_suffix = "_structured" if is_structured else "_cbuffer"
         structs.block(*block)
     return scope, structs
 

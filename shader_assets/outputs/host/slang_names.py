@@ -1,7 +1,7 @@
 """Gives the structs of a Slang shader the names that they have in its source.
 
 Slang names a struct after its layout rules too, as `Light_std430`. Host code keeps that suffix only where it
-tells two layouts of one struct apart.
+tells two layouts of one struct apart. DXIL has plain names, and there the suffix is the kind of buffer.
 """
 
 import re
@@ -22,6 +22,8 @@ class SlangNames:
 
     def __init__(self, with_suffix: frozenset[str] = frozenset()) -> None:
         self._with_suffix = with_suffix
+        self.buffer_suffix = ""
+        """For DXIL, `_cbuffer` or `_structured`: the suffix of the structs that are named next."""
         self._layouts: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
 
     def names(self, type_name: str | None, fallback: str) -> tuple[str, str, str]:
@@ -31,9 +33,12 @@ class SlangNames:
         """
         if not type_name or _WRAPPER.match(type_name):
             return fallback, fallback, fallback
-        suffix = _SUFFIX.search(type_name)
-        plain = source_path(type_name[: suffix.end()] if suffix else type_name).rstrip(".") or fallback
-        full = plain + (suffix[0] if suffix else "")
+        if self.buffer_suffix:
+            plain, full = type_name, type_name + self.buffer_suffix
+        else:
+            suffix = _SUFFIX.search(type_name)
+            plain = source_path(type_name[: suffix.end()] if suffix else type_name).rstrip(".") or fallback
+            full = plain + (suffix[0] if suffix else "")
         return full if plain in self._with_suffix else plain, plain, full
 
     def note(self, plain: str, full: str, declared: str) -> None:

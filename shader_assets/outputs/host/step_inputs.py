@@ -14,7 +14,6 @@ from shader_assets.engine.step import Output, Recipe, RecipeResult, Record, Work
 from shader_assets.outputs.host.model import Embedded, Generated, Reflected, ReflectedSet, SetName
 from shader_assets.project.model import HostTypes
 from shader_assets.project.module_name import ModuleName
-from shader_assets.spirv.target import TARGETS
 from shader_assets.steps.set_plan import SetPlan
 from shader_assets.steps.values import EditedModule, ModuleLayout, TranslatedModule, layout_loader, modules_of
 
@@ -76,14 +75,14 @@ class LayoutRecipe(Recipe, frozen=True):
     languages: tuple[tuple[str, str], ...]
     """Each shader's path and source language. Only the host's own matrix types need them; else empty."""
     from_slang: tuple[str, ...] = ()
-    """The paths of the shaders whose SPIR-V has Slang's names for their structs."""
+    """The paths of the shaders whose structs have Slang's names."""
 
     @classmethod
     def of(cls, plan: SetPlan, host_types: HostTypes) -> Self:
         """Returns the recipe for the set and target that `plan` is for."""
         languages = tuple((shader.path, shader.language) for shader in plan.shaders if host_types.types)
         from_slang = tuple(shader.path for shader in plan.shaders if shader.language == "slang")
-        return cls(set_name(plan), host_types, languages, () if TARGETS[plan.target].is_dxil else from_slang)
+        return cls(set_name(plan), host_types, languages, from_slang)
 
     def reflected(self, work: Work) -> ReflectedSet:
         """Returns the set's layouts, slot maps and pipelines, from the results of the steps that it needs."""
