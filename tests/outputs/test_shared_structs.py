@@ -210,3 +210,10 @@ def test_a_slang_struct_has_a_suffix_only_if_it_has_two_layouts(workspace):
         workspace.manifest("a.slang.main", shader_set="demo")["push_constants"][0]["type_name"]
         == "Post_std430"
     )
+
+
+def test_a_name_that_a_slang_struct_and_a_glsl_one_both_claim_goes_to_neither(workspace):
+    files = {f"{n}.slang": SLANG_RANGE.replace("BUFFER", f"{n}Buffer") for n in ("Constant", "Structured")}
+    glsl = "#version 450\nlayout(binding = 0) uniform Range_std430 { float x; };\nvoid main() {}"
+    header = (built(workspace, "", files | {"b.frag": glsl}) / "demo_layout.h").read_text()
+    assert re.findall(r"using (Range\w*) =", header.partition("namespace types")[2]) == ["Range_std140"]

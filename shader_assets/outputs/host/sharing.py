@@ -29,10 +29,11 @@ class Definitions:
         It covers the structs that `share` has seen so far. A Slang struct with several layouts has an alias
         for each, with its suffix.
         """
-        full = {
-            name: own for (plain, name), own in self._by_full_name.items() if len(self._by_name[plain]) > 1
-        }
-        named = sorted((full | self._by_name).items())
+        every = dict(self._by_name)
+        for (plain, full), own in self._by_full_name.items():
+            if len(self._by_name[plain]) > 1:
+                every[full] = own | every.get(full, set())
+        named = sorted(every.items())
         return Namespace(name, tuple(StructAlias(plain, *paths) for plain, paths in named if len(paths) == 1))
 
     def _define_or_alias(self, here: Path, item: HostStruct | ElementAlias) -> tree.Item:
