@@ -265,8 +265,18 @@ def test_a_translation_takes_the_only_entry_point_or_the_chosen_one(workspace):
     assert "fn b(" in texts[0] and "fn a(" not in texts[0] and "fn a(" in texts[1]
 
 
-def test_an_invalid_entry_point_is_reported_at_its_line(workspace):
-    source = f"{TWO}{KERNEL} c() {{\n io[0] = WaveActiveSum(io[1]); }}"
+@pytest.mark.parametrize(
+    "last",
+    [
+        f"{KERNEL} c() {{\n io[0] = WaveActiveSum(io[1]); }}",
+        '[vk::constant_id(0)] const int N = 1;\n[shader("compute")] [numthreads(N, 1, 1)] void c() {}',
+        '[shader("fragment")] float4 c(\n[vk::location(0)] float u : A,\n[vk::location(0)] float v : B)'
+        " : SV_Target { return u * v; }",
+    ],
+    ids=["code", "mode", "input"],
+)
+def test_an_invalid_entry_point_is_reported_at_its_line(workspace, last):
+    source = TWO + last
     workspace.write({"a.slang": source}).configure(f'{ON}targets = ["vulkan1.0"]')
     together = workspace.errors()
     apart = workspace.configure('targets = ["vulkan1.0"]').errors()

@@ -134,7 +134,8 @@ class PlaceComplaint(Job[Diagnostic], frozen=True):
         fault = culprit(
             index, refusal.complaint, lambda spirv: _complaint(self.edit.editor, spirv, refusal.target)
         )
-        origins, member = origin.Origins(index, self.unit, files), wording.member_in(fault.reason)
+        unit = structs.replace(self.unit, entry=origin.owner(index, fault.instruction) or self.unit.entry)
+        origins, member = origin.Origins(index, unit, files), wording.member_in(fault.reason)
         subject = origins.name(fault.instruction, member)
         words, end, rest = wording.plain_words(fault.reason, index, subject).partition("\n")
         path, line = origins.place(fault.instruction, member) or (self.unit.path, 1)

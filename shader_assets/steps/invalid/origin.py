@@ -32,6 +32,17 @@ def line_in_assembly(text: bytes, position: int) -> int:
     return text.count(b"\n", 0, starts[position - 1]) + 1 if 0 < position <= len(starts) else 1
 
 
+def owner(index: Index, instruction: Instruction | None) -> str | None:
+    """Returns which of a module's several entry points has an execution mode or a variable, or None."""
+    module = index.module
+    if not instruction or len(module.entry_points) < 2:
+        return None
+    is_about_id = instruction in module.execution_modes or instruction in module.annotations
+    subject = instruction.words[0] if is_about_id else instruction.result_id
+    owners = (e for e in module.entry_points if e is instruction or subject in index.ids_used(e))
+    return next((index.names.get(entry.words[1]) or entry.string(2) for entry in owners), None)
+
+
 class Origins:
     """The places in a unit's source `files` of the instructions of its module."""
 
