@@ -3,6 +3,7 @@
 import pytest
 
 from tests.manual.pages import DOCS, TOP, Reader, matches, name
+from tests.support import dxc
 
 GUIDES = sorted(DOCS.glob("guides/*.md"))
 OTHERS = [TOP / "README.md", *sorted([*DOCS.glob("concepts/*.md"), *DOCS.glob("reference/*.md")])]
@@ -10,7 +11,9 @@ OTHERS = [TOP / "README.md", *sorted([*DOCS.glob("concepts/*.md"), *DOCS.glob("r
 
 @pytest.mark.full
 @pytest.mark.parametrize("page", GUIDES + [page for page in OTHERS if " file=" in page.read_text()], ids=name)
-def test_a_pages_commands_print_what_it_shows(page, tmp_path):
+def test_a_pages_commands_print_what_it_shows(page, tmp_path, monkeypatch):
+    if page.name == "direct3d.md":
+        monkeypatch.setenv("PATH", str(dxc.program().parent), prepend=":")
     (reader := Reader(tmp_path)).follow(page)
     assert reader.commands
 
