@@ -66,6 +66,8 @@ _HLSL_ATTRIBUTES = {
 _STRUCT = re.compile(r"\bstruct\s+(\w+)[^{;]{0,200}\{([^{}]*)")
 _SIGNATURE = re.compile(r"\b(\w+)>?\s+(\w+)\s*\((.*)\)\s*(:\s*\w+)?\s*$", re.DOTALL)
 _ATTRIBUTE = re.compile(r"\[+\s*([\w:]*)[^\[\]]*\]+")
+_IN_TECHNIQUE = re.compile(r"\b[vpghdc]s_\d_\w+[\s,]+\w+\s*\(")
+"""How an effect's pass names an entry point, as in `CompileShader(vs_5_0, VS())`. That is no call."""
 _LONGEST_SIGNATURE = 4000
 
 
@@ -152,7 +154,7 @@ def hlsl_entries(sources: Iterable[Source], whole: str, named: str | None) -> Fu
     functions = [(source, *function) for source in sources for function in _functions(source)]
     structs = dict(_STRUCT.findall(whole)) if functions else {}
     # A hull shader names a function in quotes.
-    mentions = cache(lambda: Counter(re.findall(r'\b(\w+)\s*[("]', whole)))
+    mentions = cache(lambda: Counter(re.findall(r'\b(\w+)\s*[("]', _IN_TECHNIQUE.sub("", whole))))
     found: dict[str, str] = {}
     for source, attributes, (returned, name, parameters, semantic) in functions:
         written = re.findall(r"\bout\s+(\w+)([^,]*)", parameters)
@@ -168,6 +170,10 @@ def hlsl_entries(sources: Iterable[Source], whole: str, named: str | None) -> Fu
             stage = "mesh" if re.search(r"\b(?:vertices|indices)\s+\w+\s+\w", parameters) else "compute"
         elif not stage and (":" in outputs or name.lower().endswith("main") or name.startswith("main")):
             stage = stage_in_name(name) or named
+        elif not stage and returned == "void" and not re.search(r"\b(?:in)?out\b", parameters):
+            # A pixel shader for a depth pass has inputs alone.
+            inputs = " ".join(structs.get(word, "") for word in parameters.split()) + parameters
+            stage = "fragment" if ":" in inputs and stage_in_name(name) == "fragment" else None
         if stage and (name == "main" or mentions()[name] < 2) and found.get(name, "") != named:
             found[name] = stage
     return tuple(found.items())

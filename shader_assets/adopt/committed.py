@@ -79,6 +79,9 @@ def with_copies(draft: Draft, tree: Tree, project: Project) -> Draft:
     files = [path for path in tree.paths if extension(path) == "spv" and not path.startswith(f"{draft.out}/")]
     if not files:
         return draft
+    if draft.for_d3d12:  # One pattern would give a shader's DXIL the path of its SPIR-V.
+        note = f"a build will not replace {first_few(files)}: for two targets, `copy_to` needs {{target}}"
+        return structs.replace(draft, notes=(*draft.notes, note))
     built = {shader.path: shader for shader_set in project.sets for shader in shader_set.shaders}
     modules = {path: list(shader.modules(shader.targets[0])) for path, shader in built.items()}
     stages = {(path, entry): stage for path, shader in built.items() for entry, stage in shader.entries}

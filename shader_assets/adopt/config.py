@@ -22,6 +22,15 @@ from shader_assets.project.model import PipelineMembers
 _WIDTH = 100
 SCHEMA = "shaders.schema.json"
 """The schema's file name. It stands beside shaders.toml, so that the link holds in every checkout."""
+_ON_TARGETS = {
+    (True, False): "# The versions of Vulkan to build for. Use the one that your program asks for.",
+    (
+        False,
+        True,
+    ): '# The targets to build for. To get SPIR-V too, add a version of Vulkan, such as "vulkan1.3".',
+    (True, True): "# The targets to build for. Use the version of Vulkan that your program asks for.",
+}
+"""The comment on `targets`, by whether they have Vulkan and whether they have Direct3D."""
 _FOR_VULKAN = (
     "# To run spirv-opt on every module, uncomment this line.",
     '# optimize = "performance"',
@@ -107,10 +116,8 @@ def _top(draft: Draft) -> list[str]:
         f"#:schema ./{SCHEMA}",
         "# Settings for shader-assets. You can edit them freely. Paths are relative to this file.",
         "",
-        '# The targets to build for. To get SPIR-V too, add a version of Vulkan, such as "vulkan1.3".'
-        if draft.d3d12
-        else "# The versions of Vulkan to build for. Use the one that your program asks for.",
-        *_list("targets", [draft.target]),
+        _ON_TARGETS[draft.for_vulkan, draft.for_d3d12],
+        *_list("targets", draft.targets),
     ]
     if draft.include:
         lines += [
@@ -129,7 +136,7 @@ def _top(draft: Draft) -> list[str]:
     return [
         *lines,
         "",
-        *(_FOR_DIRECT3D if draft.d3d12 else _FOR_VULKAN),
+        *(_FOR_VULKAN if draft.for_vulkan else _FOR_DIRECT3D),
         "# To generate code for your program, uncomment this line and keep what you need.",
         '# emit = ["cpp", "cpp-layout", "rust"]',
     ]
@@ -156,7 +163,7 @@ def _hlsl(draft: Draft) -> list[str]:
     if draft.hlsl_compiler:
         why = '# The HLSL compiler. "dxc" needs DXC, while "slang" is built in but refuses some HLSL.'
         lines += [why, f"compiler = {_value(draft.hlsl_compiler)}"]
-    if draft.lists and not draft.d3d12:
+    if draft.lists and draft.for_vulkan:
         why = "# ShaderMake's defaults. If your build script passes --tRegShift and the like, put those here."
         lines += [why, shadermake.SHIFTS]
     elif draft.clashing:
@@ -309,6 +316,14 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
     yield from rules_for("scalar_layout", why, shaders)
     why = "These lack bindings or locations. The .json file beside each module has the numbers it gets."
     yield from rules_for("auto_bind", why, shaders)
+    tuned = (shader for shader in draft.shaders if shader.hlsl)
+    for members in grouped(tuned, lambda shader: frozenset(shader.hlsl.items())).values():
+        why = "These do not compile without these options. Check them against your build script's."
+        yield rule(why, _setting("hlsl", members[0].hlsl), members, None)
+    libraries = [shader for shader in draft.shaders if shader.has_ray_stages and not shader.listed]
+    if libraries and draft.for_d3d12:
+        why = "Each of these is one library with all its ray tracing stages, as from DXC's -T lib."
+        yield rule(why, ["one_module = true"], libraries, None)
     yield from rules_for("entry_name", "Entry points keep the names that your .spv files have.", shaders)
     for pattern, members in grouped(draft.shaders, lambda shader: shader.copy_to).items():
         if pattern != draft.copy_to:
@@ -316,8 +331,16 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
                 "These have their .spv files here." if pattern else "These get no copy, as the path is taken."
             )
             yield rule(why, _setting("copy_to", pattern or False), members, shaders)
-    for vulkan, members in sorted(grouped(draft.shaders, lambda shader: shader.vulkan).items()):
-        if vulkan > draft.vulkan and not draft.d3d12:
+    built = Globs(shader.path for shader in draft.shaders)
+    by_targets = grouped(
+        draft.shaders,
+        lambda shader: (tuple(draft.targets_of(shader)), shader.lack.reason if shader.lack else ""),
+    )
+    for (targets, reason), members in sorted(by_targets.items()):
+        if reason:  # By name, so that tomorrow's shaders get both APIs. No GLSL ever will.
+            why = textwrap.shorten(printable(f"Only for {targets[0]}: {reason}"), 2 * _WIDTH)
+            is_glsl = all(shader.language == "glsl" for shader in members) and targets != ("d3d12",)
+            yield rule(why, _list("targets", targets), members, built if is_glsl else None)
+        elif list(targets) != draft.targets:
             why = "These need a later Vulkan for their stage or features."
-            built = Globs(shader.path for shader in draft.shaders)
-            yield rule(why, [f'targets = ["vulkan1.{vulkan}"]'], members, built)
+            yield rule(why, _list("targets", targets), members, built)

@@ -4,6 +4,7 @@ HLSL alone does not tell, since Vulkan programs use it too.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from msgspec import structs
@@ -21,7 +22,10 @@ _NO_DXC = (
 _HEAD_BYTES = 2**14
 """A host's source has its includes near its start."""
 _HOST_EXTENSIONS = frozenset(["c", "cc", "cpp", "cxx", "h", "hpp"])
-_DIRECT3D_CODE = re.compile(r"\[\s*(?i:RootSignature)\s*\(|RootSignature\s+\w+\s*=|\bFeedbackTexture2D")
+_DIRECT3D_CODE = re.compile(
+    r"\[\s*(?i:RootSignature)\s*\(|RootSignature\s+\w+\s*=|\bFeedbackTexture2D"
+    r'|"[\s,]*(?:RootFlags|RootConstants|DescriptorTable|StaticSampler)\s*\('  # For DXC's -rootsig-define.
+)
 _VULKAN_CODE = re.compile(r"\bvk\s*::|(?im:^#\s*(?:el)?if.*(?:spirv|vulkan))")
 
 
@@ -45,23 +49,49 @@ def _sign(tree: Tree, draft: Draft, module: str, code: re.Pattern[str], api: str
     return next(paths(), None)
 
 
-def with_api(draft: Draft, tree: Tree, find_dxc: Callable[[], Choice]) -> Draft:
-    """Returns the draft with the target `d3d12`, if the tree is only for Direct3D and this machine has a DXC.
+def choose(first: Draft, tree: Tree, find_dxc: Callable[[], Choice], fit: Callable[[Draft], Draft]) -> Draft:
+    """Returns the working draft for the API that the tree is for, with a note on any other that it shows.
 
-    For any other tree that shows Direct3D, the target stays Vulkan, and a note says what to do.
+    `first` is the survey's draft, for Vulkan, and `fit` turns a draft into a working one by trial builds.
     """
-    others = [file.path for file in draft.shaders + draft.left_out if file.language not in ("hlsl", "slang")]
-    if len(others) == len(draft.shaders + draft.left_out):
-        return draft
-    if not (direct3d := _sign(tree, draft, "dxil", _DIRECT3D_CODE, r"d3dx?12\w*\.h")):
-        return draft
-    if vulkan := others[0] if others else _sign(tree, draft, "spv", _VULKAN_CODE, r"vulkan\w*\.h|volk\.h"):
-        note = f"found both Direct3D ({direct3d}) and Vulkan ({vulkan}); for Direct3D, pass --target d3d12"
-    elif not _has_dxc(find_dxc()):
-        note = f"found only Direct3D ({direct3d}), but {_NO_DXC}, and run `init --force`"
-    else:
-        return structs.replace(draft, d3d12=True, target_note=f"since it found only Direct3D ({direct3d})")
-    return structs.replace(draft, notes=(*draft.notes, note))
+    others = [file.path for file in first.shaders + first.left_out if file.language not in ("hlsl", "slang")]
+    if len(others) == len(first.shaders + first.left_out):
+        return fit(first)
+    if not (direct3d := _sign(tree, first, "dxil", _DIRECT3D_CODE, r"d3dx?12\w*\.h")):
+        return fit(first)
+    for_d3d12 = structs.replace(first, for_vulkan=False, for_d3d12=True)
+    vulkan = others[0] if others else _sign(tree, first, "spv", _VULKAN_CODE, r"vulkan\w*\.h|volk\.h")
+    found = f"found both Direct3D ({direct3d}) and Vulkan ({vulkan})"
+    if not vulkan:
+        found = f"found only Direct3D ({direct3d})"
+        if _has_dxc(find_dxc()):
+            return fit(structs.replace(for_d3d12, target_note=f"since it {found}"))
+    draft = fit(first)
+    if not _has_dxc(find_dxc()):
+        return _noted(draft, f"{found}, but {_NO_DXC}, and run `init --force`")
+    both = f"to build for both, run `init --force --target {draft.targets[0]} --target d3d12`"
+    if len(draft.shaders) > len(draft.left_out):
+        return _noted(draft, f"{found}; {both}")
+    other = fit(structs.replace(for_d3d12, target_note="since more shaders build for it"))
+    built, others_built = ({shader.path for shader in each.shaders} for each in (draft, other))
+    if not (rescued := [file for file in draft.left_out if file.path in others_built]):
+        return _noted(draft, f"{found}; {both}")
+    if built - others_built:
+        return _noted(
+            fit(structs.replace(first, for_d3d12=True)), f"{found}, and each has shaders of its own"
+        )
+    (reason, place), _ = Counter((file.reason, file.place) for file in rescued).most_common(1)[0]
+    return _noted(
+        other,
+        f"{found}, but Vulkan builds {len(built)} of the {len(built) + len(draft.left_out)} shaders",
+        f"  the commonest error: {reason}{place and f' ({place})'}",
+        f"  {both}, with any -D or -I that Vulkan needs",
+    )
+
+
+def _noted(draft: Draft, *notes: str) -> Draft:
+    """Returns a draft with further lines for the report."""
+    return structs.replace(draft, notes=(*draft.notes, *notes))
 
 
 def require_dxc(found: Choice) -> None:

@@ -18,6 +18,16 @@ class Listed(Struct, frozen=True):
     """How many modules the file gives."""
 
 
+class Lack(Struct, frozen=True):
+    """Why a shader does not build for one graphics API."""
+
+    is_dxil: bool
+    """Whether that API is Direct3D, and not Vulkan."""
+    reason: str
+    place: str
+    """The `path:line` of the error behind `reason`, or empty."""
+
+
 class Guess(Struct, frozen=True):
     """The settings that one shader needs beyond what its name and text already say."""
 
@@ -33,6 +43,12 @@ class Guess(Struct, frozen=True):
     library: bool = False
     scalar_layout: bool = False
     auto_bind: bool = False
+    hlsl: dict[str, object] = {}
+    """The options of `[hlsl]` without which it does not compile, such as a later `shader_model`."""
+    has_ray_stages: bool = False
+    """Whether it has several entry points, all for ray tracing. Direct3D loads such a file as one library."""
+    lack: Lack | None = None
+    """In a draft for both APIs, the one that it is not built for."""
     entry_name: str | None = None
     copy_to: str | None = None
     listed: Listed | None = None
@@ -77,8 +93,10 @@ class Draft(Struct, frozen=True):
     include: tuple[str, ...] = ()
     vulkan: int = 0
     """The minor version of Vulkan in the top-level `targets`."""
-    d3d12: bool = False
-    """Whether the target is Direct3D 12, so that the versions of Vulkan mean nothing."""
+    for_vulkan: bool = True
+    """Whether Vulkan is among the targets. If not, its versions mean nothing."""
+    for_d3d12: bool = False
+    """Whether Direct3D 12 is among the targets."""
     target_note: str = ""
     """The report's reason for the target, unless the user chose it."""
     out: str = "build"
@@ -92,6 +110,14 @@ class Draft(Struct, frozen=True):
     """The stages of the first set that share a name and link."""
 
     @property
-    def target(self) -> str:
-        """The name in the top-level `targets`."""
-        return "d3d12" if self.d3d12 else f"vulkan1.{self.vulkan}"
+    def targets(self) -> list[str]:
+        """The names in the top-level `targets`."""
+        return self.targets_of(Guess("", ""))
+
+    def targets_of(self, shader: Guess) -> list[str]:
+        """Returns the names of the targets that a shader is built for, Vulkan's first."""
+        names = {False: f"vulkan1.{max(shader.vulkan, self.vulkan)}"} if self.for_vulkan else {}
+        names |= {True: "d3d12"} if self.for_d3d12 else {}
+        return [
+            name for is_dxil, name in names.items() if not (shader.lack and shader.lack.is_dxil == is_dxil)
+        ]

@@ -174,6 +174,8 @@ class Lists:
         """Returns a line for the report about each way in which a compile will differ from ShaderMake's."""
         # ShaderMake gives the compiler its own defines last.
         remarks = [f"-D {name} of the command line wins" for name in asked.defines if name in self._defines]
+        if _language(asked.source) == "slang" and asked.spirv_arguments != asked.dxil_arguments:
+            remarks.append("Slang gets --compilerOptionsSPIRV for every target, and no --compilerOptionsDXIL")
         if asked.folder:
             remarks.append(f"-o {asked.folder} is not carried over; `copy_to` places a module")
         if asked.suffix:
@@ -217,8 +219,11 @@ def _options(asked: Compile, language: str) -> dict[str, object]:
         arguments = {"slang": [*level, *asked.spirv_arguments]}
     else:
         level = {0: ["-Od"], 3: []}.get(asked.optimization, level)
-        for_spirv = [*level, *shadermake.EXTENSIONS, *asked.spirv_arguments]
-        arguments = {"dxc": for_spirv, "dxil": list(asked.dxil_arguments)}
+        arguments = {
+            "dxc": [*level, *shadermake.EXTENSIONS],
+            "spirv": list(asked.spirv_arguments),
+            "dxil": list(asked.dxil_arguments),
+        }
         # ShaderMake turns 16-bit types on wherever the model has them.
         has_16_bits = asked.shader_model not in ("6.0", "6.1")
         options["hlsl"] = {"shader_model": asked.shader_model, "types_16bit": has_16_bits}

@@ -17,7 +17,7 @@ from shader_assets.errors import first_few
 from shader_assets.project import discovery
 from shader_assets.project.model import Entries, Settings, Shader
 from shader_assets.source.directives import Source
-from shader_assets.spirv.target import STAGES
+from shader_assets.spirv.target import RAY_TRACING, STAGES
 
 _SLANG_VULKAN = 1
 """Slang's own SPIR-V writer starts at SPIR-V 1.3."""
@@ -133,7 +133,7 @@ def _passed_over(tree: Tree, placed: Collection[str], included: Collection[str])
         if path in included:
             if has_entry:
                 yield path, f"treated {path} as an include file, although it has an entry point"
-        elif is_source(path):
+        elif is_source(path) or (extension in clues.OTHER_EXTENSIONS and clues.language([source])):
             yield path, f"skipped {path}: found no entry point in it, and nothing includes it"
         elif has_entry or clues.starts_as_glsl(source):
             yield (
@@ -190,9 +190,12 @@ def _guess(
 
 
 def _completed(guess: Guess, entries: Entries) -> Guess:
-    """Returns a guess with the Vulkan version that its entry points' stages need, and its modules' names."""
+    """Returns a guess with what follows from its entry points: the Vulkan that they need, and its modules."""
+    has_ray_stages = len(entries) > 1 and all(stage in RAY_TRACING for _, stage in entries)
+    modules = [f"{guess.path}.{name}" if name else guess.path for name, _ in entries]
     return structs.replace(
         guess,
         vulkan=max(STAGES[stage].vulkan if stage else 0 for _, stage in entries),
-        modules=tuple(f"{guess.path}.{name}" if name else guess.path for name, _ in entries),
+        has_ray_stages=has_ray_stages,
+        modules=(*modules, *([guess.path] if has_ray_stages else [])),  # They may become one library.
     )

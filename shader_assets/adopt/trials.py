@@ -10,11 +10,11 @@ from statistics import median_high
 
 from msgspec import structs
 
-from shader_assets.adopt import clues, committed, config, direct3d
-from shader_assets.adopt.guess import Draft, Guess, LeftOut
-from shader_assets.adopt.listed import with_needed_extension
+from shader_assets.adopt import committed, config, direct3d
+from shader_assets.adopt.guess import Draft
+from shader_assets.adopt.retries import Failure, revised
 from shader_assets.adopt.survey import survey, with_shaders
-from shader_assets.adopt.tree import ADVICE_ON_FOLDER, Tree
+from shader_assets.adopt.tree import Tree
 from shader_assets.base.grouping import grouped
 from shader_assets.builder import Builder, Plan
 from shader_assets.errors import Diagnostic, ShaderError
@@ -26,23 +26,18 @@ from shader_assets.project.namesakes import namesakes
 from shader_assets.spirv.target import TARGETS
 
 _DEFAULT = TARGETS[Settings().targets[0]].vulkan
-_LATEST = max(target.vulkan for target in TARGETS.values())
-_NO_ENTRY_POINT = re.compile(r"Missing entry point")
-_BLOCK_LAYOUT = re.compile(r"layout rules|scalarBlockLayout")
-_UNNUMBERED = re.compile(r"`auto_bind = true`")
 _CLASH = re.compile(r"is used both as")
 _PIPELINE = re.compile(r"pipeline (\w+)")
-_TOO_SLOW = re.compile(r"`timeout`")
 _SAME_NAME = "its name differs only in letter case from that of an excluded file"
 _NO_MODULE = "its compiler finds no entry point in it"
 _PATH = attrgetter("path")
 
-Errors = dict[str, list[Diagnostic]]
+Failures = dict[str, Failure]
 
 
 def working_draft(
     root: Path,
-    target: str | None = None,
+    targets: Sequence[str] = (),
     *,
     defines: Mapping[str, str] | None = None,
     include: Sequence[str] = (),
@@ -52,19 +47,24 @@ def working_draft(
 ) -> Draft:
     """Returns a draft for the shaders under `root` whose shaders.toml has just been built without an error.
 
-    `target` is `d3d12`, or the lowest version of Vulkan to consider. Without it, the tree's files decide.
+    `targets` has `d3d12`, or the lowest version of Vulkan to consider, or both. If empty, the tree decides.
     `include` are folders to search first. `on_trial` is told of each draft before it is built.
     Raises ShaderError if a build fails in a way that no change to the draft would help.
     """
     tree = Tree(root, defines or {}, include)
-    vulkan, note = TARGETS[target].vulkan if target else None, ""
+    given = [TARGETS[name] for name in targets]
+    vulkan, note = next((target.vulkan for target in given if not target.is_dxil), None), ""
+    for_vulkan = vulkan is not None or not given
     if vulkan is None:
         vulkan, note = committed.oldest_vulkan(tree), "the oldest that suits your shaders and .spv files"
     if vulkan is None:
         vulkan, note = _DEFAULT, "the default"
-    draft = structs.replace(survey(tree, vulkan), d3d12=target == "d3d12", target_note=note)
-    tried: set[str] = set()
-    has_copies = False
+    first = structs.replace(
+        survey(tree, vulkan),
+        for_vulkan=for_vulkan,
+        for_d3d12="d3d12" in targets,
+        target_note="" if given else note,
+    )
     # Real builds into a scratch folder fill the cache, so the user's first build compiles nothing.
     # Copies would land in the user's tree.
     with (
@@ -72,37 +72,45 @@ def working_draft(
         Builder(root, out=out, cache=cache, jobs=jobs, copies=False) as builder,
     ):
         find_dxc = functools.cache(lambda: _found_dxc(builder))
-        if not target:
-            draft = direct3d.with_api(draft, tree, find_dxc)
-        if draft.d3d12:
-            direct3d.require_dxc(find_dxc())
-        elif any(file.language == "hlsl" for file in draft.shaders + draft.left_out):
-            compiler, unfit = "dxc" if find_dxc().program else "slang", tuple(find_dxc().passed_over)
-            draft = structs.replace(draft, hlsl_compiler=compiler, unfit_dxcs=unfit)
-        while True:
-            on_trial(draft)
-            draft, planned = _with_found(builder, draft, tree)
-            errors = _trial(builder, draft, planned)
-            if not draft.clashing and not draft.lists and (clashing := _clashing(draft, errors) - tried):
-                tried |= clashing
-                shifted = structs.replace(draft, clashing=tuple(clashing))
-                remaining = _trial(builder, shifted, _plan(builder, shifted))
-                if repaired := clashing - remaining.keys():
-                    draft, errors = structs.replace(draft, clashing=tuple(sorted(repaired))), remaining
-            if errors:
-                draft = _revised(draft, errors, tree)
-            elif draft.d3d12:
-                break
-            elif (usual := median_high([s.vulkan for s in draft.shaders] or [0])) > draft.vulkan:
-                # What most shaders need, the engine has. One target is simpler than two.
-                draft = structs.replace(draft, vulkan=usual, target_note="which most of your shaders need")
-            elif has_copies:
-                break
-            else:
-                draft, has_copies = committed.with_copies(draft, tree, planned.project), True
-                if not any(shader.entry_name for shader in draft.shaders):
-                    break
-        return _with_templates(_with_pipelines(builder, draft), tree)
+
+        def fit(draft: Draft) -> Draft:
+            """Returns what trial builds make of a draft, for the APIs that it names."""
+            if draft.for_d3d12:
+                direct3d.require_dxc(find_dxc())
+            if draft.for_vulkan and any(file.language == "hlsl" for file in draft.shaders + draft.left_out):
+                compiler, unfit = "dxc" if find_dxc().program else "slang", tuple(find_dxc().passed_over)
+                draft = structs.replace(draft, hlsl_compiler=compiler, unfit_dxcs=unfit)
+            return _with_templates(_fitted(builder, draft, tree, on_trial), tree)
+
+        return _with_pipelines(builder, fit(first) if given else direct3d.choose(first, tree, find_dxc, fit))
+
+
+def _fitted(builder: Builder, draft: Draft, tree: Tree, on_trial: Callable[[Draft], None]) -> Draft:
+    """Builds a draft and revises it, again and again, and returns the first that builds without an error."""
+    tried: set[str] = set()
+    has_copies = False
+    while True:
+        on_trial(draft)
+        draft, planned = _with_found(builder, draft, tree)
+        failures = _trial(builder, draft, planned)
+        if not draft.clashing and not draft.lists and (clashing := _clashing(draft, failures) - tried):
+            tried |= clashing
+            shifted = structs.replace(draft, clashing=tuple(clashing))
+            remaining = _trial(builder, shifted, _plan(builder, shifted))
+            if repaired := clashing - {path for path, failure in remaining.items() if not failure.is_dxil}:
+                draft, failures = structs.replace(draft, clashing=tuple(sorted(repaired))), remaining
+        versions = [shader.vulkan for shader in draft.shaders if draft.targets_of(shader) != ["d3d12"]]
+        if failures:
+            draft = revised(draft, failures, tree)
+        elif (usual := median_high(versions or [0])) > draft.vulkan:
+            # What most shaders need, the engine has. One target is simpler than two.
+            draft = structs.replace(draft, vulkan=usual, target_note="which most of your shaders need")
+        elif has_copies or not draft.for_vulkan:
+            return draft
+        else:
+            draft, has_copies = committed.with_copies(draft, tree, planned.project), True
+            if not any(shader.entry_name for shader in draft.shaders):
+                return draft
 
 
 def _plan(builder: Builder, draft: Draft) -> Plan:
@@ -129,24 +137,29 @@ def _with_found(builder: Builder, draft: Draft, tree: Tree) -> tuple[Draft, Plan
     return _with_found(builder, with_shaders(draft, tree, further), tree)
 
 
-def _trial(builder: Builder, draft: Draft, planned: Plan) -> Errors:
+def _trial(builder: Builder, draft: Draft, planned: Plan) -> Failures:
     """Builds a draft by its plan, and returns the errors of each shader that fails, by path.
 
     Raises ShaderError if there are errors, and none is a guessed shader's.
     """
-    errors: Errors = {}
+    for_vulkan: Failures = {}
+    for_d3d12: Failures = {}
     for outcome in builder.run(planned).outcomes:
         for error in outcome.diagnostics if outcome.status == "failed" else ():
             if error.level == "error":
-                errors.setdefault(outcome.step.at_fault(error), []).append(error)
+                is_dxil, path = outcome.step.partition == "d3d12", outcome.step.at_fault(error)
+                (for_d3d12 if is_dxil else for_vulkan).setdefault(path, Failure([], is_dxil)).errors.append(
+                    error
+                )
+    failures = for_d3d12 | for_vulkan
     found = {shader.path for shader_set in planned.project.sets for shader in shader_set.shaders}
     guessed = {shader.path for shader in draft.shaders}
     excluded = {file.path.lower() for file in draft.left_out + draft.shader_like_includes}
     for path in guessed - found:
-        errors[path] = [Diagnostic(_SAME_NAME if path.lower() in excluded else _NO_MODULE)]
-    if errors and not errors.keys() & guessed:  # No change to the draft would help.
-        raise ShaderError(error for of_shader in errors.values() for error in of_shader)
-    return errors
+        failures[path] = Failure([Diagnostic(_SAME_NAME if path.lower() in excluded else _NO_MODULE)])
+    if failures and not failures.keys() & guessed:  # No change to the draft would help.
+        raise ShaderError(error for failure in failures.values() for error in failure.errors)
+    return failures
 
 
 def _with_pipelines(builder: Builder, draft: Draft) -> Draft:
@@ -178,24 +191,10 @@ def _with_pipelines(builder: Builder, draft: Draft) -> Draft:
     return draft
 
 
-def _clashing(draft: Draft, errors: Errors) -> set[str]:
+def _clashing(draft: Draft, failures: Failures) -> set[str]:
     """Returns the HLSL shaders whose errors say that they have two kinds of resource at one binding."""
     hlsl = (shader.path for shader in draft.shaders if shader.language == "hlsl")
-    return {path for path in hlsl if any(_CLASH.search(error.text) for error in errors.get(path, ()))}
-
-
-def _revised(draft: Draft, errors: Errors, tree: Tree) -> Draft:
-    """Returns a draft in which each failed shader has new settings, or is left out."""
-    shaders, left_out = [], list(draft.left_out)
-    for shader in draft.shaders:
-        if shader.path not in errors:
-            shaders.append(shader)
-        elif not draft.d3d12 and (better := _next_guess(shader, errors[shader.path], draft.vulkan)):
-            shaders.append(better)
-        else:
-            reason, place = _explained(shader, errors[shader.path][0], tree, draft)
-            left_out.append(LeftOut(shader.path, shader.language, reason, place, shader))
-    return structs.replace(draft, shaders=tuple(shaders), left_out=tuple(sorted(left_out, key=_PATH)))
+    return {path for path in hlsl if path in failures and _CLASH.search(failures[path].text)}
 
 
 def _with_templates(draft: Draft, tree: Tree) -> Draft:
@@ -212,43 +211,3 @@ def _with_templates(draft: Draft, tree: Tree) -> Draft:
         left_out=tuple(file for file in draft.left_out if file.path not in templates),
         shader_like_includes=tuple(sorted(includes, key=_PATH)),
     )
-
-
-def _next_guess(shader: Guess, errors: Sequence[Diagnostic], lowest: int) -> Guess | None:
-    """Returns a failed shader with the one setting changed that its errors suggest, or None if none is left.
-
-    `lowest` is the draft's minor version of Vulkan.
-    """
-    text = "\n".join(error.text for error in errors)
-    if shader.listed and (listed := with_needed_extension(shader.listed, text)):
-        return structs.replace(shader, listed=listed)
-    if _NO_ENTRY_POINT.search(text) and not shader.library:
-        return structs.replace(shader, library=True)
-    if _UNNUMBERED.search(text) and not shader.auto_bind:
-        return structs.replace(shader, auto_bind=True)
-    if _BLOCK_LAYOUT.search(text) and not shader.scalar_layout and max(shader.vulkan, lowest):
-        # Not yet on Vulkan 1.0: the relaxed rules that came with 1.1 may be all that it needs.
-        return structs.replace(shader, scalar_layout=True)
-    # Compilers have too many ways of saying that a target is too old, and a failure is quick.
-    if (vulkan := max(shader.vulkan, lowest)) < _LATEST and not _TOO_SLOW.search(text):
-        return structs.replace(shader, vulkan=vulkan + 1)
-    return None
-
-
-def _explained(shader: Guess, error: Diagnostic, tree: Tree, draft: Draft) -> tuple[str, str]:
-    """Returns the reason for leaving out a failed shader, and its error's `path:line`, which may be empty."""
-    reason = error.text.strip().partition("\n")[0]
-    if not (error.path and error.line):
-        return reason, ""
-    include = [*shader.include, *draft.include]
-    on_line = {search for search in tree.source(error.path).searches if search.line == error.line}
-    if on_line.intersection(tree.missing(shader.path, include)):
-        reason += f"; {ADVICE_ON_FOLDER}"
-    elif re.search(r"syntax error|undeclared identifier|undefined identifier", reason):
-        line = "".join(tree.source(error.path).code.split("\n")[error.line - 1 : error.line])
-        sources = tree.reached(shader.path, include).values()
-        if macros := [
-            name for name in clues.missing_macros(line, sources) if name not in dict(draft.defines)
-        ]:
-            reason = f"it probably needs macros in `defines`, starting with {', '.join(macros)}"
-    return reason, f"{error.path}:{error.line}"

@@ -1,9 +1,11 @@
 """`shader-assets init`, which writes a first shaders.toml for a folder of shaders."""
 
+import json
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import click
@@ -35,9 +37,12 @@ _PURPOSES = {
 @click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
     "--target",
+    "targets",
+    multiple=True,
     type=click.Choice([*options.VULKAN_TARGET.choices, "d3d12"], case_sensitive=False),
-    help="The API that your program uses. Shaders that need a later Vulkan get that. By default it is d3d12 "
-    "for a folder that is only for Direct3D, or else the version of its .spv files, or else vulkan1.3.",
+    help="The API that your program uses. Give it twice for both d3d12 and a version of Vulkan. Shaders that "
+    "need a later Vulkan get that. By default it is d3d12 for a folder that is only for Direct3D, or else "
+    "the version of its .spv files, or else vulkan1.3.",
 )
 @options.define_option(
     help="A macro that your build script passes to every shader. It is written to the `defines` setting, and "
@@ -61,7 +66,7 @@ _PURPOSES = {
 @options.jobs
 def command(
     folder: Path,
-    target: str | None,
+    targets: tuple[str, ...],
     defines: dict[str, object],
     include: tuple[Path, ...],
     force: bool,
@@ -74,6 +79,8 @@ def command(
     by building them. It also writes a schema for your editor and two small files for Dagster, and has git
     ignore the output folder. Your shaders are not changed.
     """
+    if len(set(targets) - {"d3d12"}) > 1:
+        raise click.UsageError(f"--target takes one version of Vulkan; add others to `targets` in {CONFIG}")
     listed.check_build_settings({"defines": defines})
     macros = {name: str(value) for name, value in defines.items()}
 
@@ -83,7 +90,7 @@ def command(
         # Where the project is reached through a link, `..` starts from its real place.
         folders = [paths.relative(given.resolve(), root.resolve()) for given in include]
         draft = trials.working_draft(
-            root, target, defines=macros, include=folders, cache=own_cache, jobs=jobs, on_trial=_announce
+            root, targets, defines=macros, include=folders, cache=own_cache, jobs=jobs, on_trial=_announce
         )
         _report(draft)
         return draft
@@ -132,12 +139,12 @@ def _announce(draft: Draft) -> None:
 
 
 def _by_cause(files: Iterable[LeftOut], line: Callable[[str, bool, str], str]) -> Iterator[str]:
-    """Yields the report's lines about some files. Those that fail at one place share the error's line.
+    """Yields the report's lines about some files. Those with one error at one place share a line.
 
     `line` makes that from their first names, whether they are several, and the error.
     """
-    for (reason, _), alike in grouped(files, lambda file: (file.reason, file.place or file.path)).items():
-        names, place = [file.path for file in alike], alike[0].place
+    for (reason, place), alike in grouped(files, lambda file: (file.reason, file.place)).items():
+        names = [file.path for file in alike]
         yield line(first_few(names, _NAMED_FIRST), len(names) > 1, f"{reason} ({place})" if place else reason)
         if others := names[_NAMED_FIRST:]:
             yield f"  the others: {', '.join(others)}"
@@ -147,6 +154,11 @@ def _as_include(names: str, are_several: bool, error: str) -> str:
     """Returns the report's line about include files that look like shaders, with their error, if any."""
     kind = "include files" if are_several else "an include file"
     return f"treated {names} as {kind}{error and f', which cannot be built alone: {error}'}"
+
+
+def _as_left_out(where: str, names: str, _are_several: bool, error: str) -> str:
+    """Returns the report's line about shaders that fail. `where` names the API, if only one fails."""
+    return f"left out {names}{where}: {error}"
 
 
 def _report(draft: Draft) -> None:
@@ -168,18 +180,29 @@ def _report(draft: Draft) -> None:
             f"added auto_bind for {first_few(unnumbered)}, to number missing bindings and locations; "
             "your program must read the numbers from the .json file beside each module"
         )
+    tuned = [(name, value, shader.path) for shader in draft.shaders for name, value in shader.hlsl.items()]
+    for (name, value), alike in grouped(tuned, lambda option: option[:2]).items():
+        names = first_few([path for _, _, path in alike])
+        lines.append(f"added hlsl.{name} = {json.dumps(value)} for {names}, which cannot be built without it")
     if draft.lists:
         modules = sum(shader.listed.count for shader in draft.shaders if shader.listed)
         lines.append(f"carried over {plural(modules, 'permutation')} from {', '.join(draft.lists)}")
-        shifts = "" if draft.d3d12 else f"[hlsl] {shadermake.SHIFTS} and "
+        shifts = f"[hlsl] {shadermake.SHIFTS} and " if draft.for_vulkan else ""
         lines.append(
             f"assumed ShaderMake's defaults, {shifts}shader model {shadermake.SHADER_MODEL}; carry over what "
-            f"your build script passes, such as {'--shaderModel' if draft.d3d12 else '--tRegShift'}"
+            f"your build script passes, such as {'--tRegShift' if draft.for_vulkan else '--shaderModel'}"
         )
     if draft.pipelines:
         lines.append(f"added {plural(len(draft.pipelines), 'pipeline')} for stages that share a name")
     lines += [*draft.passed_over.values(), *draft.notes]
-    lines += _by_cause(draft.left_out, lambda names, _, error: f"left out {names}: {error}")
+    for is_dxil, api in ((False, "Vulkan"), (True, "d3d12")):
+        lacking = (
+            LeftOut(shader.path, shader.language, shader.lack.reason, shader.lack.place)
+            for shader in draft.shaders
+            if shader.lack and shader.lack.is_dxil == is_dxil
+        )
+        lines += _by_cause(lacking, partial(_as_left_out, f" from the build for {api}"))
+    lines += _by_cause(draft.left_out, partial(_as_left_out, ""))
     for shader in draft.left_out:
         if shader.tried and (from_list := shader.tried.listed):
             lines += [f"{at}: not carried over: {shader.path} is left out" for at in from_list.places]
@@ -192,5 +215,7 @@ def _report(draft: Draft) -> None:
     if not found:
         click.echo("found no shaders; any that you add will be built")
     advice = f"if your program uses another Vulkan, edit `targets` in {CONFIG}"
-    reason = f", {draft.target_note}; {'for Vulkan, pass --target' if draft.d3d12 else advice}"
-    click.echo(printable(f"the target is {draft.target}{reason if draft.target_note else ''}"))
+    reason = f", {draft.target_note}; {advice if draft.for_vulkan else 'for Vulkan, pass --target'}"
+    first, *second = draft.targets
+    start = f"the targets are {second[0]} and {first}" if second else f"the target is {first}"
+    click.echo(printable(f"{start}{reason if draft.target_note else ''}"))

@@ -136,6 +136,20 @@ def test_a_header_does_not_become_a_shader(workspace):
     assert not draft.left_out
 
 
+def test_effects_and_pixel_shaders_without_outputs_are_not_overlooked(workspace):
+    passes = "SetVertexShader(CompileShader(vs_5_0, vs_main())); PixelShader = compile ps_3_0 ps_main();"
+    files = {
+        "old.fx": PAIR + f"technique11 T {{ pass P {{ {passes} }} }}\n",
+        "unused.fx": "cbuffer C : register(b0) { float c; }\n",
+        "depth.hlsl": PAIR + "struct In { float a : A; };\nvoid PSCut(In i) {}\nvoid fixPS(inout In i) {}\n",
+    }
+    draft = survey(Tree(workspace.write(files).root), 3)
+    pair = {"vs_main": "vertex", "ps_main": "fragment"}
+    entries = {shader.path: dict(shader.entries) for shader in draft.shaders}
+    assert entries == {"old.fx": pair, "depth.hlsl": pair | {"PSCut": "fragment"}}
+    assert list(draft.passed_over) == ["unused.fx"]
+
+
 def test_given_include_folders_come_first_and_are_asked_for(workspace):
     files = {
         "a.comp": compute("SIZE + MORE", '#include "size.h"\n#include "more.h"'),

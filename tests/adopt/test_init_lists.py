@@ -203,8 +203,12 @@ def test_a_lines_options_reach_the_compilers_settings(workspace):
     )
     with Builder(workspace.root) as builder:
         options = builder.plan().project.sets[0].shaders[0].settings.compile
-    assert (options.compiler_args.dxc, options.compiler_args.dxil) == (
-        ("-Od", "-fspv-extension=SPV_EXT_descriptor_indexing", "-fspv-extension=KHR", "-fvk-invert-y", "-WX"),
-        ("-Gis",),
-    )
+    given = options.compiler_args
+    assert given.dxc == ("-Od", "-fspv-extension=SPV_EXT_descriptor_indexing", "-fspv-extension=KHR")
+    assert (given.spirv, given.dxil) == (("-fvk-invert-y", "-WX"), ("-Gis",))
     assert (options.hlsl.shader_model, options.hlsl.types_16bit) == ("6.0", False)
+
+
+def test_a_slang_lines_options_for_one_api_are_remarked_on(workspace):
+    notes, _ = carried(workspace, "a.slang -T cs --compilerOptionsDXIL -DONE", files=["a.slang"])
+    assert len(notes) == 1 and "no --compilerOptionsDXIL" in notes[0]

@@ -46,7 +46,7 @@ def test_explain_names_it(odd):
 
 
 def test_init_leaves_it_out_and_says_why(odd):
-    assert f"left out {SHOWN[1]}: the file's name holds" in odd.cli("init", **STRICT).stdout
+    assert f", {SHOWN[1]}: the file's name holds" in odd.cli("init", **STRICT).stdout
     assert odd.build_well().failed == []
 
 
