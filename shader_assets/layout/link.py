@@ -181,7 +181,7 @@ def _stage_problems(stages: Sequence[Stage]) -> Iterator[Diagnostic]:
 def _a_stage(about: Stage, *names: str) -> str:
     """Returns words such as `a vertex or mesh stage`, for a message about the stage `about`."""
     words = " or ".join(map(about.word_for, names))
-    return f"{'an' if words[0] in 'ai' else 'a'} {words} stage"
+    return f"{'an' if words == 'amplification' else 'a'} {words} stage"
 
 
 def _describe(descriptor: Descriptor) -> str:

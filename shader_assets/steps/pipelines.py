@@ -151,8 +151,12 @@ class _Linker:
         """
         from shader_assets.layout.first_release import as_in_first_release
 
-        layout = as_in_first_release(self._layout_of(host_interface))
-        entries = tuple(replace(entry, modes=()) for entry in layout.entry_points)
+        layout = as_in_first_release(whole := self._layout_of(host_interface))
+        # Direct3D's input layout goes by semantics, which Slang's names do not show.
+        entries = tuple(
+            replace(entry, modes=(), inputs=(own if whole.shader_model else entry).inputs)
+            for entry, own in zip(layout.entry_points, whole.entry_points, strict=True)
+        )
         layout = replace(layout, capabilities=(), extensions=(), entry_points=entries)
         return self._numbers.setdefault(layout, len(self._numbers))
 

@@ -308,6 +308,16 @@ def test_what_direct3d_takes_at_the_programs_risk_is_a_warning(project):
     assert ["root_signature" in pipeline for pipeline in tables(workspace).values()] == [True, False]
 
 
+def test_slang_variants_with_other_vertex_semantics_have_tables_of_their_own(project):
+    source = '[shader("vertex")] float4 vs(float4 p : FROM) : SV_Position { return p; }'
+    rule = "[[sets.s.rules]]\nmatch = '*'\nvariants.FROM = ['POSITION', 'COLOR']"
+    workspace = project(
+        {"a.slang": source}, f"targets = ['d3d12']\n[sets.s]\npipelines.p = ['a.slang']\n{rule}"
+    )
+    workspace.build_well()
+    assert sorted(tables(workspace)) == ["p.FROM-COLOR", "p.FROM-POSITION"]
+
+
 def test_a_forbidden_capability_forbids_its_counterpart_in_dxil(project):
     files = {
         "a.comp.hlsl": "RWStructuredBuffer<double> b;\n[numthreads(1, 1, 1)] void main() { b[0] *= b[1]; }",
