@@ -145,6 +145,81 @@ def test_the_tables_have_direct3ds_numbers_and_nothing_of_vulkan(project):
         assert not found, path
 
 
+AWKWARD = {
+    "a.vert.hlsl": """float4 shift; Texture2D both : register(t0), clash[2] : register(t4);
+        struct Pair { float4 x; float2 y; };
+        float4 main(Pair a[2] : A) : SV_Position {
+            return a[1].x + shift + both[a[0].y] + clash[0][a[0].y]; }""",
+    "a.geom.hlsl": """Texture2D other : register(t5); struct V { float4 p : SV_Position; };
+        [maxvertexcount(1)] void main(point V v[1], inout PointStream<V> o) {
+            v[0].p = other[v[0].p.xy]; o.Append(v[0]); }""",
+    "a.frag.hlsl": """float4 tint; Texture2D both : register(t0), clash[2] : register(t4);
+        float4 main(float4 p : SV_Position) : SV_Target { return tint + both[p.xy] + clash[0][p.xy]; }""",
+    "moved.comp.hlsl": """RWBuffer<float> first, second;
+        [numthreads(1, 1, 1)] void main() { second[0] = 1; if (PLANES) first[0] = 1; }""",
+    "signed.comp.hlsl": """RWByteAddressBuffer sum : register(u0);
+        #if PLANES
+        [RootSignature("SRV(t0), UAV(u0)")]
+        #else
+        [RootSignature("UAV(u0)")]
+        #endif
+        [numthreads(1, 1, 1)] void main() { sum.Store(0, 1); }""",
+    "names.comp.hlsl": """struct Light { float3 colour; float2 fade; }; struct Spot { float3 at; };
+        cbuffer Scene { Light lights[2]; float rad1; Spot spots[2]; };
+        cbuffer Halves { float16_t3 h; };
+        StructuredBuffer<Light> more; StructuredBuffer<Spot> many; RWBuffer<float> sum;
+        [numthreads(1, 1, 1)] void main() {
+            sum[0] = rad1 + h.z; if (PLANES) sum[1] = more[0].fade.x + many[0].at.x; }""",
+}
+AWKWARD_SETTINGS = """targets = ["d3d12"]
+emit = ["cpp", "cpp-layout", "cpp-pack"]
+hlsl = { shader_model = "6.2", types_16bit = true }
+[sets.game]
+pipelines.draw = ["a.vert.hlsl", "a.geom.hlsl", "a.frag.hlsl"]
+pipelines.moved = ["moved.comp.hlsl"]
+pipelines.resigned = ["signed.comp.hlsl"]
+pipelines.kept = ["names.comp.hlsl"]
+rules = [{ match = "*.comp.hlsl", variants.PLANES = [0, 1] }]
+"""
+AWKWARD_NAMES = """
+using namespace game::d3d12;
+using shader_assets::find_binding;
+namespace with = layout::names_comp_hlsl_main_PLANES_1;
+constexpr auto& draw = pipelines::draw::named_bindings;
+constexpr auto& inputs = pipelines::draw::vertex_input::attributes;
+// These compile only if the header has no such names.
+namespace game::d3d12::pipelines { int moved, resigned; }
+namespace game::d3d12::layout::names_comp_hlsl_main_PLANES_1 { using Light = int; using Spot = int; }
+"""
+AWKWARD_FACTS = """
+draw.size() == 6 && !find_binding(draw, "$Globals") && !find_binding(draw, "clash")
+draw[0].visibility == D3D12_SHADER_VISIBILITY_VERTEX && draw[1].visibility == D3D12_SHADER_VISIBILITY_PIXEL
+find_binding(draw, "both")->visibility == D3D12_SHADER_VISIBILITY_ALL
+draw[3].visibility == D3D12_SHADER_VISIBILITY_VERTEX && draw[4].visibility == D3D12_SHADER_VISIBILITY_PIXEL
+inputs[0].semantic_index == 0 && inputs[1].semantic_index == 2 && inputs[1].offset == 16
+inputs[2].semantic_index == 1 && inputs[3].semantic_index == 3 && inputs[3].format == DXGI_FORMAT_R32G32_FLOAT
+find_binding(pipelines::moved_PLANES_1::named_bindings, "second")->shader_register == 1
+find_binding(pipelines::resigned_PLANES_1::named_bindings, "sum")->root_parameter == 1
+find_binding(pipelines::kept::named_bindings, "many")->shader_register == 1
+sizeof(with::Light_structured) == 20 && offsetof(with::Light_cbuffer, fade) == 16
+sizeof(types::Spot_structured) == 12 && sizeof(types::Spot_cbuffer) == 16
+with::descriptors::Halves::size == 8 && sizeof(types::type_Halves) == 8
+offsetof(types::type_Scene, rad1_) == 56 && int(variants::names_comp_hlsl_main::PLANES_::_1) == 1
+"""
+
+
+def test_nothing_that_differs_between_stages_variants_or_buffers_gets_one_name(project):
+    built = project(AWKWARD, AWKWARD_SETTINGS)
+    built.build_well()
+    text = D3D12 + "#define PLANES 14\n#define rad1 0x0420\n"  # as <windows.h> does
+    text += "".join(f'#include "{header}"\n' for header in sorted(built.out.glob("d3d12/*.h")))
+    text += AWKWARD_NAMES + "".join(
+        f"static_assert({fact});\n" for fact in AWKWARD_FACTS.strip().splitlines()
+    )
+    (built.top / "tables.cpp").write_text(text)
+    run(built.top, "g++", *FLAGS, "-fsyntax-only", "tables.cpp")
+
+
 CPP = """
 #include <d3d12/game_pack.h>
 #include <d3d12/game_reload.h>

@@ -130,7 +130,7 @@ def test_each_number_lands_where_dxc_reads_it(project):
         assert [bytes.fromhex(line).rstrip(b"\0") for line in printed.decode().split()] == wanted
     header = (folder / "demo_layout.h").read_text()
     assert "static_assert(offsetof(type_Params, tail) == 36);" in header
-    assert "void set_lights(std::size_t i0, const Light& value)" in header
+    assert "void set_lights(std::size_t i0, const Light_cbuffer& value)" in header
 
 
 HOST_TYPES = """host_types.cpp = "glm"

@@ -137,6 +137,21 @@ def _modes(properties: dict[int, Node]) -> Iterator[tuple[Node, ...]]:
         yield "NodeAttributes", zlib.crc32(repr(attributes).encode())
 
 
+def _with_consecutive_indexes(elements: Node) -> Iterator[Node]:
+    """Yields a signature's elements, but one for each row of an element whose semantic indexes have gaps.
+
+    The members of an array of structs take turns: in `Pair a[2] : A`, the first member has `A0` and `A2`.
+    """
+    for element in elements:
+        start, (indexes, interpolation, rows, columns, row), end = element[:4], element[4:9], element[9:]
+        if list(indexes) == list(range(indexes[0], indexes[0] + rows)):
+            yield element
+        else:
+            yield from (
+                (*start, [i], interpolation, 1, columns, row + n, *end) for n, i in enumerate(indexes)
+            )
+
+
 class _Signatures:
     """Collects an entry point's signatures: call `add` for each, then read `variables` and `builtins`."""
 
@@ -163,7 +178,7 @@ class _Signatures:
 
         A shared signature is that of a patch or a primitive, which has registers of its own.
         """
-        for element in elements or ():
+        for element in _with_consecutive_indexes(elements or ()):
             _, name, component, kind, indexes, interpolation, rows, columns, row, column, extra = element
             lengths = outer + ((rows,) if rows > 1 else ())
             scalar = self._structs.scalar(component)

@@ -45,6 +45,16 @@ def array_name(path: str) -> str:
 
 
 NAMING = Naming("C++", array_name, syntax.sanitize)
+_FOR_DIRECT3D = Naming(
+    "C++",
+    lambda path: escape(array_name(path), syntax.reserved_on_windows()),
+    lambda text: escape(syntax.sanitize(text), syntax.reserved_on_windows()),
+)
+
+
+def naming(set: SetName) -> Naming:
+    """Returns the rules for the identifiers in a set's C++."""
+    return _FOR_DIRECT3D if set.is_dxil else NAMING
 
 
 def source_names(set_name: str, module_count: int, file_count: int | None = None) -> list[str]:
@@ -72,7 +82,7 @@ def files(
     Raises ShaderError if two modules get one identifier, or the set's namespace is not valid.
     """
     syntax.namespace(set)  # Refuses a bad `cpp_namespace` before anything is rendered.
-    listing, arrays = list_modules(modules, axes, NAMING, set.is_dxil)
+    listing, arrays = list_modules(modules, axes, naming(set), set.is_dxil)
     sources = source_names(set.name, len(modules), file_count)
     parts = _split(arrays, _file_hashes(listing), max(len(sources) - 1, 1))
     if len(sources) > 1:

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from shader_assets.kinds import CPP_LAYOUT
 from shader_assets.outputs.cpp import support, syntax
-from shader_assets.outputs.cpp.arrays import NAMING
+from shader_assets.outputs.cpp.arrays import naming
 from shader_assets.outputs.host import declarations, rows, tree
 from shader_assets.outputs.host.model import Generated, ReflectedSet
 from shader_assets.project.model import HostType
@@ -30,13 +30,13 @@ def file(reflected: ReflectedSet) -> Generated:
     Raises ShaderError if two modules or pipelines get one identifier, or the set's namespace is not valid.
     """
     syntax.namespace(reflected.set)  # Refuses a bad `cpp_namespace` before anything is rendered.
-    declarations.check_names(reflected, NAMING)
+    declarations.check_names(reflected, naming(reflected.set))
     return Generated(reflected.set.name + CPP_LAYOUT.suffixes[0], reflected, partial(_render, reflected))
 
 
 def _render(reflected: ReflectedSet) -> bytes:
     """Returns the text of the set's layout header."""
-    namespaces, used_types = declarations.of_set(reflected, NAMING)
+    namespaces, used_types = declarations.of_set(reflected, naming(reflected.set))
     lines = [*map(_host_type_assert, used_types), ""] if used_types else []
     lines.append(support.LAYOUT_ID.format(text=syntax.string(declarations.layout_id(reflected))))
     root = syntax.full_namespace(reflected.set)

@@ -26,6 +26,15 @@ _PLATFORM_MACROS = """
     OVERFLOW UNDERFLOW STRICT UNICODE WIN32 Bool Status True False emit signals slots foreach forever
     nil Nil YES NO DEBUG NDEBUG i386 stdin stdout stderr
 """
+# Every Direct3D program includes <windows.h>. These are more of its macros that a shader may have as names.
+_WINDOWS_MACROS = """
+    ASPECTX ASPECTY BLACKNESS COLOR_BACKGROUND COLOR_HIGHLIGHT DEFAULT_QUALITY DUPLICATE HALFTONE INTERFACE
+    MAXINT MAXUINT MAX_PATH MAX_PRIORITY MININT MIN_PRIORITY NO_DATA NO_ERROR NUMCOLORS PASSTHROUGH PLANES
+    PURE REGISTERED SYNCHRONIZE TECHNOLOGY UNALIGNED WHITENESS DrawState DrawText
+    LoadImage ctl1 environ
+"""
+_DIALOG_CONTROLS = {"chx cmb edt lst psh rad": 16, "frm grp ico rct": 4, "scr": 8, "stc": 32}
+"""How many numbered macros, such as `rad1`, <windows.h> has for each prefix."""
 _IMPLEMENTATION_NAME = re.compile(r"__\w*|_[A-Z][A-Z0-9_]*")
 _NOT_PLAIN = re.compile(rb'[^ -~]|["\\?*]')
 
@@ -41,6 +50,14 @@ def _listed(file: str) -> list[str]:
 def reserved() -> frozenset[str]:
     """Returns the words that generated C++ cannot use as identifiers: keywords and well-known macros."""
     return frozenset(_KEYWORDS.split() + _PLATFORM_MACROS.split() + _listed("macros.txt"))
+
+
+@cache
+def reserved_on_windows() -> frozenset[str]:
+    """Returns the words that code for Direct3D must avoid as well as the `reserved` ones."""
+    prefixes = ((prefix, count) for words, count in _DIALOG_CONTROLS.items() for prefix in words.split())
+    controls = [f"{prefix}{n + 1}" for prefix, count in prefixes for n in range(count)]
+    return frozenset(_WINDOWS_MACROS.split() + controls)
 
 
 @lru_cache(maxsize=4096)

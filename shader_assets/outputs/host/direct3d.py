@@ -3,12 +3,14 @@
 All numbers are those of d3d12.h, d3d12shader.h and dxgiformat.h. docs/reference/direct3d.md lists the names.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 from string import digits
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from shader_assets.base.grouping import grouped
 from shader_assets.layout import device
 from shader_assets.layout.direct3d.root_signatures import Bound, serving, shared_root_signature, visibility_of
 from shader_assets.layout.dxil.entry_points import SHADER_KINDS
@@ -19,13 +21,16 @@ from shader_assets.layout.model import (
     Descriptor,
     Layout,
     Member,
+    Pipeline,
+    RootSignature,
     Variable,
 )
-from shader_assets.layout.stages import Stage, stages_of
+from shader_assets.layout.stages import Stage, as_part_of, stages_of
 from shader_assets.outputs.host.names import Sanitize
 from shader_assets.outputs.host.rows import INPUT_ELEMENT, REGISTER_BINDING
 from shader_assets.outputs.host.tree import BOOL, Constant, Item, Namespace, StringArray, Table, Value
 from shader_assets.outputs.host.vertex_input import as_member, with_struct
+from shader_assets.spirv.target import RAY_TRACING
 from shader_assets.spirv.type_names import array_suffix, parse_type, round_up
 
 _RANGE_TYPES = {"t": "SRV", "u": "UAV", "b": "CBV", "s": "SAMPLER"}
@@ -38,6 +43,22 @@ _DXGI_FORMATS = {
     "int16": {1: 59, 2: 38, 4: 14},
 }
 """For each scalar type, the `DXGI_FORMAT` by the number of components."""
+
+_Use = tuple[str, Descriptor]
+"""The name of a stage, and a resource that it uses."""
+
+
+class _Span(NamedTuple):
+    """A run of registers of one class."""
+
+    register: str
+    space: int
+    first: int
+    length: int
+
+    def overlaps(self, other: "_Span") -> bool:
+        """Returns whether the two have a register in common."""
+        return self[:2] == other[:2] and -self.length < self.first - other.first < other.length
 
 
 def stage_number(stage: str) -> int:
@@ -76,7 +97,7 @@ def descriptors(layout: Layout) -> Iterator[tuple[str, tuple[Item, ...]]]:
             Constant("visibility", visibility, note=VISIBILITIES[visibility]),
         ]
         if d.register == "b":
-            items.append(Constant("size", d.size or 0, note="in bytes, to the end of its last member"))
+            items.append(Constant("size", round_up(d.size or 0, 4), note="in bytes, without padding"))
         if signature and (found := serving(signature, users[0], d)):
             parameter, offset = _place(found, d)
             if parameter < 0:
@@ -90,30 +111,84 @@ def descriptors(layout: Layout) -> Iterator[tuple[str, tuple[Item, ...]]]:
         yield d.name, tuple(items)
 
 
-def by_name(table_name: str, stages: Sequence[Stage], others: Iterable[Descriptor] = ()) -> Table:
-    """Returns the sorted table of the resources that some stages use, which `find_binding` searches.
+def of_module(table_name: str, layout: Layout) -> Table:
+    """Returns the table of a module's resources, with those that only a library's exported functions use."""
+    stages = stages_of("", layout)
+    uses = (("", d) for d in layout.descriptors if not d.used)
+    return _table(table_name, [*_uses(stages), *uses], shared_root_signature(stages))
 
-    A resource has one row, unless the stages have it in different registers or root parameters. `others` are
-    those that only a library's exported functions use.
+
+def of_pipeline(table_name: str, pipeline: Pipeline, layouts: Iterable[Layout]) -> Table:
+    """Returns the table of the resources that a pipeline uses. `layouts` are those of its modules."""
+    stages = (stage for layout in layouts for stage in stages_of("", as_part_of(pipeline, layout)))
+    return _table(table_name, _uses(stages), pipeline.root_signature)
+
+
+def share_a_table(variants: Sequence[Pipeline]) -> bool:
+    """Returns whether one table serves all the variants of a pipeline.
+
+    They need one root signature, and no stage may have different resources in one register. A ray tracing
+    stage may, since each shader can have a local root signature.
     """
-    shared = shared_root_signature(stages)
-    used = [
-        (s.layout.root_signature or shared, s.entry.stage, d)
-        for s in stages
-        for d in s.layout.descriptors
-        if s.uses(d)
-    ]
-    users: defaultdict[tuple[str, int, int, int, int, int], list[tuple[str, int]]] = defaultdict(list)
-    for signature, stage, d in (*used, *((shared, "", d) for d in others)):
-        if d.register and d.binding != NO_REGISTER:
-            place = _place(serving(signature, stage, d) if signature else None, d)
-            key = d.name, REGISTERS.index(d.register), d.binding, d.set, *place
-            users[key].append((stage, d.count or UNBOUNDED))
+    spans = {
+        (stage, b.names, _Span(b.register or "", own.set, b.binding, b.count or UNBOUNDED))
+        for pipeline in variants
+        for own in pipeline.sets
+        for b in own.bindings
+        for stage in b.stages
+        if stage not in RAY_TRACING
+    }
+    clashes = (
+        a.overlaps(b) and (names, a.first) != (other_names, b.first)
+        for (stage, names, a), (other_stage, other_names, b) in combinations(spans, 2)
+        if stage == other_stage
+    )
+    return len({pipeline.root_signature for pipeline in variants}) == 1 and not any(clashes)
+
+
+def _uses(stages: Iterable[Stage]) -> Iterator[_Use]:
+    """Yields each resource that one of `stages` uses."""
+    return ((stage.entry.stage, d) for stage in stages for d in stage.layout.descriptors if stage.uses(d))
+
+
+def _table(name: str, uses: Iterable[_Use], signature: RootSignature | None) -> Table:
+    """Returns the sorted table of resources that `find_binding` searches.
+
+    Stages share a resource's row if `signature` binds it for them in one place. Where that does not bind it,
+    they must declare it alike and have nothing else in its registers, so that it may be visible to all.
+    Otherwise each stage has a row.
+    """
+
+    def identity(use: _Use) -> tuple[str, int, int, int, int, int]:
+        """Returns the columns of a resource's row, but for its count and its visibility."""
+        stage, d = use
+        place = _place(serving(signature, stage, d) if signature else None, d)
+        return d.name, REGISTERS.index(d.register or "b"), d.binding, d.set, *place
+
+    resources = grouped((use for use in uses if use[1].binding != NO_REGISTER), identity)
+    spans = {key: _span(own) for key, own in resources.items()}
     rows: list[tuple[Value, ...]] = []
-    for key, uses in sorted(users.items()):
-        names, counts = zip(*uses, strict=True)
-        rows.append((*key[:4], max(counts), _visibility(names), *key[4:]))
-    return Table(table_name, REGISTER_BINDING, tuple(rows))
+    for key, own in sorted(resources.items()):
+        groups = list(grouped(own, lambda use: visibility_of(use[0])).values())
+        if len(groups) > 1 and (
+            (signature and all(serving(signature, *use) for use in own))
+            or (_are_alike(groups) and sum(map(spans[key].overlaps, spans.values())) == 1)
+        ):
+            groups = [own]
+        by_visibility = sorted((_visibility(stage for stage, _ in g), _span(g).length) for g in groups)
+        rows += ((*key[:4], count, visibility, *key[4:]) for visibility, count in by_visibility)
+    return Table(name, REGISTER_BINDING, tuple(rows))
+
+
+def _span(uses: Sequence[_Use]) -> _Span:
+    """Returns the registers of one resource, as many as the longest of its declarations has."""
+    first = uses[0][1]
+    return _Span(first.register or "", first.set, first.binding, max(d.count or UNBOUNDED for _, d in uses))
+
+
+def _are_alike(stages: Iterable[Sequence[_Use]]) -> bool:
+    """Returns whether all stages have one declaration of a resource. Each may have several, by variant."""
+    return bool(set.intersection(*({(d.hlsl_type, d.image, d.members) for _, d in uses} for uses in stages)))
 
 
 def vertex_input(name: str, inputs: Sequence[Variable], sanitize: Sanitize) -> tuple[Item, ...]:

@@ -9,12 +9,11 @@ from shader_assets.base.grouping import grouped
 from shader_assets.layout.fingerprint import displaced
 from shader_assets.layout.model import Descriptor, EntryPoint, Layout, Member, PushBlock, Variable
 from shader_assets.layout.slots import Slot, SlotMap
-from shader_assets.layout.stages import stages_of
 from shader_assets.outputs.host import bindings, specialization, vertex_input
+from shader_assets.outputs.host.layout_names import LayoutNames
 from shader_assets.outputs.host.model import Reflected
 from shader_assets.outputs.host.names import Naming, Sanitize, Scope
 from shader_assets.outputs.host.rows import SLOT
-from shader_assets.outputs.host.slang_names import SlangNames
 from shader_assets.outputs.host.structs import Structs
 from shader_assets.outputs.host.tree import (
     BOOL,
@@ -107,10 +106,10 @@ def _declare_module(
     `slots` has a slot map for each of the module's translations, and `source` is from `_source_of`.
     """
     language, is_from_slang = source
-    slang = SlangNames() if is_from_slang else None
-    scope, structs = _declare_blocks(layout, language, sanitize, slang)
-    if slang and slang.with_several_layouts:
-        scope, structs = _declare_blocks(layout, language, sanitize, SlangNames(slang.with_several_layouts))
+    names = LayoutNames() if is_from_slang or layout.shader_model else None
+    scope, structs = _declare_blocks(layout, language, sanitize, names)
+    if names and names.with_several_layouts:
+        scope, structs = _declare_blocks(layout, language, sanitize, LayoutNames(names.with_several_layouts))
     if layout.shader_model:
         return *structs.items, *_for_direct3d(layout, scope, sanitize)
     constants = specialization.declare(layout.spec_constants, structs, sanitize)
@@ -144,8 +143,7 @@ def _for_direct3d(layout: Layout, scope: Scope, sanitize: Sanitize) -> tuple[Ite
     """Returns the constants and tables in the namespace of a DXIL module, whose names `scope` has."""
     from shader_assets.outputs.host import direct3d
 
-    of_exports = (d for d in layout.descriptors if not d.used)
-    by_name = direct3d.by_name(scope.claim("named_bindings"), stages_of("", layout), of_exports)
+    by_name = direct3d.of_module(scope.claim("named_bindings"), layout)
     vertices, entries = scope.claim("vertex_input"), []
     for entry in layout.entry_points:
         # A host knows the other inputs and outputs only by their semantics.
@@ -168,17 +166,13 @@ def _entry_points(entries: Sequence[tuple[str, tuple[Item, ...]]], sanitize: San
 
 
 def _declare_blocks(
-    layout: Layout, language: str | None, sanitize: Sanitize, slang: SlangNames | None
+    layout: Layout, language: str | None, sanitize: Sanitize, names: LayoutNames | None
 ) -> tuple[Scope, Structs]:
     """Returns a new scope for a module's names, and a builder that has the structs of all its blocks."""
     scope, blocks = Scope(sanitize, _MODULE_NAMES), list(_blocks(layout))
-    structs = Structs(
-        scope, sanitize, (members for _, _, members, _ in blocks), language, slang, bool(layout.shader_model)
-    )
+    members = (block[2] for block in blocks)
+    structs = Structs(scope, sanitize, members, language, names, bool(layout.shader_model))
     for block in blocks:
-        if slang and layout.shader_model:
-            is_structured = block[0] in ("StructuredBuffer", "RWStructuredBuffer")
-            slang.buffer_suffix = "_structured" if is_structured else "_cbuffer"
         structs.block(*block)
     return scope, structs
 
@@ -197,21 +191,20 @@ def _push_range(block: PushBlock) -> tuple[Item, ...]:
     return Constant("offset", start), Constant("size", end - start)
 
 
-def _blocks(layout: Layout) -> Iterator[tuple[str | None, str, Sequence[Member], int | None]]:
-    """Yields the type's name, own name, members and required size of each block that needs a host struct.
-
-    The size is in bytes, or None where the members alone decide it.
-    """
+def _blocks(layout: Layout) -> Iterator[tuple[str | None, str, Sequence[Member], int | None, int]]:
+    """Yields the arguments of `Structs.block` for each block that needs a host struct."""
     for descriptor in layout.descriptors:
         if descriptor.members:
-            yield descriptor.type_name, descriptor.name, descriptor.members, None
+            # Direct3D reads root constants as whole words.
+            least = round_up(descriptor.size or 0, 4) if descriptor.register == "b" else 0
+            yield descriptor.type_name, descriptor.name, descriptor.members, None, least
     for push in layout.push_constants:
         # Vulkan pushes whole words, and refuses any past the end of the range.
-        yield push.type_name, push.name, push.members, round_up(push.offset + push.size, 4)
+        yield push.type_name, push.name, push.members, round_up(push.offset + push.size, 4), 0
     for block in layout.referenced:
-        yield block.name, "Block", block.members, block.stride
+        yield block.name, "Block", block.members, block.stride, 0
     for block in layout.shader_records:
-        yield None, block.name, block.members, block.stride
+        yield None, block.name, block.members, block.stride, 0
 
 
 def _named(bodies: Sequence[tuple[str, tuple[Item, ...]]], scope: Scope) -> tuple[Item, ...]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from shader_assets.base.grouping import grouped
 from shader_assets.layout.model import PushRange, SetLayout, Variable
-from shader_assets.layout.stages import as_part_of, stages_of
+from shader_assets.layout.stages import as_part_of
 from shader_assets.layout.tables import covering_ranges
 from shader_assets.outputs.host import bindings, vertex_input
 from shader_assets.outputs.host.model import Reflected
@@ -60,7 +60,7 @@ def declare(
 
     def tables(linked: LinkedPipeline) -> tuple[Item, ...]:
         """Returns the declarations in one pipeline's namespace."""
-        if any(by_name[name].layout.shader_model for name in linked.modules[:1]):
+        if _is_dxil(linked, by_name):
             return tuple(_for_direct3d(linked, by_name, naming.of_name))
         return *(_layout(linked, layouts) if has_sets else ()), *_for_vulkan(linked, by_name, naming.of_name)
 
@@ -76,17 +76,27 @@ def declare(
     return [Namespace("shared_sets", (*layouts.tables(), *common, *heaps)), Namespace("pipelines", items)]
 
 
+def _is_dxil(linked: LinkedPipeline, by_name: Mapping[ModuleName, Reflected]) -> bool:
+    """Returns whether a pipeline's modules are DXIL."""
+    return any(by_name[name].layout.shader_model for name in linked.modules[:1])
+
+
 def _merged_over_variants(
     pipelines: Iterable[LinkedPipeline], by_name: Mapping[ModuleName, Reflected]
 ) -> Iterator[LinkedPipeline]:
     """Yields, for each pipeline whose variants differ in layout, one pipeline whose layout serves them all.
 
-    A pipeline is passed over if its variants have different stages, or give one binding two types.
+    A pipeline is passed over if its variants have different stages, or give one binding two types. Direct3D
+    has rules of its own for that.
     """
     variants = (linked for linked in pipelines if linked.name != linked.plain_name)
     for name, group in grouped(variants, lambda linked: linked.plain_name).items():
-        # Direct3D's table is made from the modules, and may have any types at one register.
-        is_dxil = any(by_name[module].layout.shader_model for module in group[0].modules[:1])
+        if is_dxil := _is_dxil(group[0], by_name):
+            from shader_assets.outputs.host import direct3d
+
+            if not direct3d.share_a_table([linked.pipeline for linked in group]):
+                continue
+        # Direct3D's table is made from the modules.
         sets = bindings.merge(() if is_dxil else _with_sure_names(group, by_name)).values()
         if all(sets) and len({linked.pipeline.stages for linked in group}) == 1:
             pushes = (push for linked in group for push in linked.pipeline.push_ranges)
@@ -170,8 +180,7 @@ def _for_direct3d(
     from shader_assets.outputs.host import direct3d
 
     layouts = {id(modules[name].layout): modules[name].layout for name in linked.modules}
-    stages = [stage for own in layouts.values() for stage in stages_of("", as_part_of(linked.pipeline, own))]
-    yield direct3d.by_name("named_bindings", stages)
+    yield direct3d.of_pipeline("named_bindings", linked.pipeline, layouts.values())
     for inputs, _ in _vertex_inputs(linked, modules):
         yield from direct3d.vertex_input("vertex_input", inputs, sanitize)
     yield Table("stages", SHADER, tuple((direct3d.stage_number(row[0]), *row[1:]) for row in _stages(linked)))

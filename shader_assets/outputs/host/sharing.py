@@ -17,7 +17,7 @@ class Definitions:
         self._by_path: dict[Path, Path] = {}
         self._by_name: defaultdict[str, set[Path]] = defaultdict(set)
         self._by_full_name: defaultdict[tuple[str, str], set[Path]] = defaultdict(set)
-        """The same for Slang's structs, by the plain name and that with a layout's suffix."""
+        """The same for the structs of Slang and DXIL, by the plain name and that with a layout's suffix."""
 
     def share(self, namespace: Namespace) -> Namespace:
         """Returns `namespace` with an alias for each struct that equals one from this call or an earlier."""
@@ -26,8 +26,8 @@ class Definitions:
     def by_name(self, name: str) -> Namespace:
         """Returns the namespace `name`, with an alias for each struct name that all modules agree on.
 
-        It covers the structs that `share` has seen so far. A Slang struct with several layouts has an alias
-        for each, with its suffix.
+        It covers the structs that `share` has seen so far. A struct of Slang or DXIL with several layouts
+        has an alias for each, with its suffix.
         """
         every = dict(self._by_name)
         for (plain, full), own in self._by_full_name.items():

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from msgspec import structs
 
 from shader_assets.layout.model import Member
+from shader_assets.outputs.host.layout_names import LayoutNames
 from shader_assets.outputs.host.names import Sanitize, Scope
-from shader_assets.outputs.host.slang_names import SlangNames
 from shader_assets.outputs.host.tree import (
     BYTE,
     SIZE,
@@ -48,8 +48,8 @@ class Structs:
     """A builder of one module's host structs. `items` collects their declarations, each before its first use.
 
     The structs' names come from `scope`. `blocks` has the members of every block that will be added, and
-    `language` is that of the module's source. For Slang, `slang` names the structs. For DXIL, an array
-    that ends early gets a method to write its elements.
+    `language` is that of the module's source. For Slang and DXIL, `names` names the structs. For DXIL, an
+    array that ends early gets a method to write its elements.
     """
 
     def __init__(
@@ -58,10 +58,12 @@ class Structs:
         sanitize: Sanitize,
         blocks: Iterable[Sequence[Member]],
         language: str | None,
-        slang: SlangNames | None = None,
+        names: LayoutNames | None = None,
         is_dxil: bool = False,
     ) -> None:
-        self._slang = slang
+        self._names = names
+        self._suffix = ""
+        """In DXIL, the suffix for the layout of the block that is being declared."""
         self.items: list[Item] = []
         self._scope = scope
         self._is_dxil = is_dxil
@@ -87,14 +89,21 @@ class Structs:
                 self._note_strides(member.members)
 
     def block(
-        self, type_name: str | None, name: str, members: Sequence[Member], size: int | None = None
+        self,
+        type_name: str | None,
+        name: str,
+        members: Sequence[Member],
+        size: int | None = None,
+        least: int = 0,
     ) -> HostStruct | None:
-        """Declares and returns the struct for a block's `members`, of exactly `size` bytes if that is given.
+        """Declares and returns the struct for `members`, of `size` bytes, or else of `least` or more.
 
         A block without a `type_name` is named after its variable, `name`. Returns None if the members have no
         bytes before their runtime array.
         """
-        return self._struct(type_name, name, members, size or 0, size or _NO_LIMIT)
+        if self._is_dxil:
+            self._suffix = "_structured" if _is_runtime_array(members[0]) else "_cbuffer"
+        return self._struct(type_name, name, members, size or least, size or _NO_LIMIT)
 
     def add(self, name: str, fields: Sequence[Field], least: int = 0, most: int = _NO_LIMIT) -> HostStruct:
         """Declares and returns a struct of `fields`, with explicit padding, of `least` to `most` bytes.
@@ -139,8 +148,9 @@ class Structs:
         members at one offset, the smaller gets only a constant for its offset. Returns None if no field is
         left.
         """
-        name = type_name or variable
-        name, plain, full = self._slang.names(type_name, variable) if self._slang else (name, name, name)
+        name = plain = full = type_name or variable
+        if self._names:
+            name, plain, full = self._names.names(type_name, variable, self._suffix)
         scope = Scope(self._sanitize)
         names = scope.claim_all([member.name for member in members])
         ordered = sorted(zip(names, members, strict=True), key=lambda pair: (pair[1].offset, pair[1].size))
@@ -148,7 +158,7 @@ class Structs:
         fields: list[Field] = []
         open_ended = None
         for (field_name, member), limit in zip(ordered, limits, strict=False):
-            if parse_type(member.type).lengths[:1] == (None,):
+            if _is_runtime_array(member):
                 open_ended = member
                 least = most = member.offset
                 break
@@ -158,15 +168,16 @@ class Structs:
                 note = "shares its bytes with another member"
                 self._declare(Constant(f"{name}_{member.name}_offset", member.offset, SIZE, note))
         struct = self.add(name, fields, least, most) if fields else None
-        if struct and self._slang:
-            self._slang.note(plain, full, struct.name)
+        if struct and self._names:
+            self._names.note(plain, full, struct.name)
             self._rename(struct.name, plain, full)
+            struct = structs.replace(struct, plain_name=self._sanitize(plain))
         if open_ended:
             self._runtime_array(f"{struct.name if struct else name}_{open_ended.name}", open_ended)
         return struct
 
     def _rename(self, declared: str, plain: str, full: str) -> None:
-        """Gives the Slang struct with the identifier `declared` its plain name, and one more full name."""
+        """Gives the struct with the identifier `declared` its plain name, and one more full name."""
         struct = self.items[position := self._positions[declared]]
         assert isinstance(struct, HostStruct)
         full_names = tuple(sorted({*struct.full_names, self._sanitize(full)}))
@@ -283,6 +294,11 @@ class Structs:
         return self.add(f"{_label(type)}_stride{stride}", [value], stride, stride)
 
 
+def _is_runtime_array(member: Member) -> bool:
+    """Returns whether a member is an array of no fixed length."""
+    return parse_type(member.type).lengths[:1] == (None,)
+
+
 def _bit_fields(member: Member, word: Type, scope: Scope) -> tuple[BitField, ...]:
     """Returns the bit fields inside `member`, whose host type is `word`, with method names from `scope`."""
     return tuple(
@@ -316,6 +332,8 @@ def _label(type: Type) -> str:
     """Returns a type's name for use inside an identifier: an array of three floats is `float32x3`."""
     if isinstance(type, Array):
         return f"{_label(type.element)}x{type.length}"
+    if isinstance(type, HostStruct):
+        return type.plain_name
     return f"{type.kind}{type.bits}" if isinstance(type, Scalar) else type.name
 
 

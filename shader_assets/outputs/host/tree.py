@@ -129,10 +129,10 @@ class HostStruct(Struct, frozen=True, cache_hash=True):
     plain_name: str
     """The name without the number, as in `Light_2`, that tells it from another struct in its namespace.
 
-    Nor has it the suffix of a Slang struct's layout.
+    Nor has it the suffix of its layout, as in `Light_std430`.
     """
     full_names: tuple[str, ...] = ()
-    """For a Slang struct: its name with the suffix of each layout that it serves, as `Light_std430`."""
+    """For a struct of Slang or DXIL: its name with the suffix of each layout that it serves."""
 
     @property
     def packed(self) -> bool:

@@ -32,7 +32,7 @@ def cpp(set: SetName, names: Sequence[ModuleName], axes: DeclaredAxes, layout_id
     """Returns `<set>_pack.h` and `<set>_pack.cpp`. Raises ShaderError if two modules get one identifier."""
     from shader_assets.outputs.cpp import arrays, syntax, variant_lookups
 
-    listing, _ = list_modules(_without_words(names), axes, arrays.NAMING)
+    listing, _ = list_modules(_without_words(names), axes, arrays.naming(set))
     parameter = f"const {syntax.full_namespace(set)}::pack::Pack& pack, "
     lookups = variant_lookups.declarations(
         listing, "const Module*", "pack.at({})", parameter, missing="pack.no_variant"

@@ -1,7 +1,7 @@
-"""Gives the structs of a Slang shader the names that they have in its source.
+"""Tells the layouts of one struct apart by a suffix, as in `Light_std430` or `Light_structured`.
 
-Slang names a struct after its layout rules too, as `Light_std430`. Host code keeps that suffix only where it
-tells two layouts of one struct apart. DXIL has plain names, and there the suffix is the kind of buffer.
+Host code has a struct under its name in the source, and adds the suffix only where it has several layouts.
+Slang puts such a suffix on every name in SPIR-V. In DXIL it follows from the kind of buffer.
 """
 
 import re
@@ -14,7 +14,14 @@ _WRAPPER = re.compile(r"cbuffer_.*<.*_t$|_Array_|_MatrixStorage_")
 _SUFFIX = re.compile(r"_(?:std140|std430|natural|scalar|c|default)(?=(?:_\d+)?$)")
 
 
-class SlangNames:
+def _split_slang_name(type_name: str, fallback: str) -> tuple[str, str]:
+    """Returns the name in the source and the suffix of a struct that Slang has called `type_name`."""
+    suffix = _SUFFIX.search(type_name)
+    plain = source_path(type_name[: suffix.end()] if suffix else type_name).rstrip(".") or fallback
+    return plain, suffix[0] if suffix else ""
+
+
+class LayoutNames:
     """Names one module's structs, and learns which of them have several layouts.
 
     The structs named in `with_suffix` keep their suffixes.
@@ -22,24 +29,18 @@ class SlangNames:
 
     def __init__(self, with_suffix: frozenset[str] = frozenset()) -> None:
         self._with_suffix = with_suffix
-        self.buffer_suffix = ""
-        """For DXIL, `_cbuffer` or `_structured`: the suffix of the structs that are named next."""
         self._layouts: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
 
-    def names(self, type_name: str | None, fallback: str) -> tuple[str, str, str]:
+    def names(self, type_name: str | None, fallback: str, suffix: str) -> tuple[str, str, str]:
         """Returns a struct's name in this module, its plain name, and that with its suffix.
 
-        `type_name` is Slang's. A struct with no name in the source gets `fallback`, that of its variable.
+        Without a `suffix`, `type_name` is Slang's and has its own. A struct with no name in the source gets
+        `fallback`, that of its variable.
         """
         if not type_name or _WRAPPER.match(type_name):
             return fallback, fallback, fallback
-        if self.buffer_suffix:
-            plain, full = type_name, type_name + self.buffer_suffix
-        else:
-            suffix = _SUFFIX.search(type_name)
-            plain = source_path(type_name[: suffix.end()] if suffix else type_name).rstrip(".") or fallback
-            full = plain + (suffix[0] if suffix else "")
-        return full if plain in self._with_suffix else plain, plain, full
+        plain, suffix = (type_name, suffix) if suffix else _split_slang_name(type_name, fallback)
+        return plain + suffix if plain in self._with_suffix else plain, plain, plain + suffix
 
     def note(self, plain: str, full: str, declared: str) -> None:
         """Records that the struct with these two names has been declared under the identifier `declared`."""
