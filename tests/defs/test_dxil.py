@@ -51,6 +51,8 @@ def test_beside_vulkan_each_kind_of_module_has_its_own_asset(workspace, instance
     assert columns(deployment, SPIRV, TARGET)["source"][1] == "set 1, binding 3"
     assert columns(deployment, MANIFEST, "d3d12")["source"][1] == "t3, space1"
     assert deployment.metadata(DXIL, TARGET)["reason"].startswith("not built for ")
+    assert f"built only for {TARGET}." in deployment.graph.get(key(SPIRV)).description
+    assert "built only for" not in deployment.graph.get(key(MANIFEST)).description
 
     workspace.write({"d3d.h": "#error only for Direct3D"})
     deployment.settle()

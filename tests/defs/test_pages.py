@@ -163,6 +163,8 @@ def test_a_run_for_another_target_keeps_a_shaders_figures(scene, instance):
     latest = deployment.metadata(name, None)
     assert latest["size_bytes"] == deployment.metadata(name, "vulkan1.1")["size_bytes"]
     assert latest["reason"] == "not built for vulkan1.3; these are the figures of vulkan1.1"
+    assert (next(iter(latest)), latest["reason_for_vulkan1.1"]) == ("reason", "first build")
+    assert "It is built only for vulkan1.1." in deployment.graph.get(key(name)).description
 
 
 def test_a_failed_checks_description_is_its_first_cause(scene, instance):

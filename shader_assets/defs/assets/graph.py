@@ -22,7 +22,6 @@ from shader_assets.engine.step import Step, step_id
 from shader_assets.errors import ConfigError, Diagnostic
 from shader_assets.project.lineage import Lineage
 from shader_assets.project.model import DagsterSettings
-from shader_assets.spirv.target import TARGETS
 
 REPORT = "report"
 """The name of the one asset that is about the whole project."""
@@ -60,8 +59,8 @@ class Asset(Struct, frozen=True):
     """The source assets that it is compiled from."""
     code_version: str
     """A hash of its steps' settings."""
-    bytecodes: tuple[str, ...] = ()
-    """`SPIR-V`, `DXIL` or both: what the modules of its targets are."""
+    targets: tuple[str, ...] = ()
+    """The targets for which it has steps. The report has none."""
 
 
 class Source(Struct, frozen=True):
@@ -192,7 +191,7 @@ class Graph:
             deps=self._deps(parts),
             sources=self._sources(first.set, roots) if roots else (),
             code_version=short_hash(settings),
-            bytecodes=tuple(sorted({TARGETS[step.partition].bytecode for step in steps}, reverse=True)),
+            targets=tuple(dict.fromkeys(step.partition for step in steps)),
         )
 
     def _with_helper_steps(self, steps: Sequence[Step]) -> list[Step]:

@@ -17,6 +17,7 @@ from shader_assets.spirv.target import TARGETS
 
 _SEE_MODULES = "To see its bindings, sizes and variants, follow the link to its {} asset under Metadata."
 _SEE_LINEAGE = "The Lineage tab shows what is built from it."
+_ONLY_FOR = "**It is built only for {}.** Any other partition has no file, and repeats those figures."
 _BADGES = {"SPIR-V": "spirv", "DXIL": "dxil"}
 _LEGEND = (
     "**Columns** lists its bindings and their members, with offsets and sizes in bytes. "
@@ -98,15 +99,18 @@ def of_built_asset(loaded: LoadedProject, asset: Asset) -> dg.AssetSpec:
     """Returns the spec of an asset that runs build, with one partition for each target."""
     file = asset.shader or CONFIG
     subject = text.code(asset.shader) if asset.shader else f"the set {text.code(asset.set)}"
-    description = asset.kind.description.format(subject, bytecode=" and ".join(asset.bytecodes))
+    bytecodes = sorted({TARGETS[target].bytecode for target in asset.targets}, reverse=True)
+    description = asset.kind.description.format(subject, bytecode=" and ".join(bytecodes))
+    if 0 < len(asset.targets) < len(loaded.graph.project.targets):
+        description += f"\n\n{_ONLY_FOR.format(' and '.join(asset.targets))}"
     if asset.kind.name == EDITED.name:
-        description += f"\n\n{_LEGEND}{''.join(_LEGEND_ENDS[name] for name in asset.bytecodes)}"
+        description += f"\n\n{_LEGEND}{''.join(_LEGEND_ENDS[name] for name in bytecodes)}"
     label = asset.kind.label
     return dg.AssetSpec(
         **_translated(loaded, asset.name),
         deps=[loaded.names.key(name) for name in (*asset.sources, *asset.deps)],
         description=description,
-        kinds={_BADGES[name] for name in asset.bytecodes} if label == BYTECODE else {label},
+        kinds={_BADGES[name] for name in bytecodes} if label == BYTECODE else {label},
         metadata=_source_link(loaded, loaded.graph.outside_paths.get((asset.set, file), file)),
         code_version=asset.code_version,
         partitions_def=loaded.partitions,

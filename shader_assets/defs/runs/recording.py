@@ -122,10 +122,12 @@ class Recording:
         """Returns the metadata for an asset that has no steps in this target.
 
         An asset's page shows its latest materialization of any target, so another target's figures are
-        copied.
+        copied. The `reason` comes first, since it says whose they are.
         """
         targets = [other for other in self._other_targets() if self._loaded.graph.steps(name, other)]
         if targets and (last := self._events.fetch(name, targets)) and last.asset_materialization:
-            reason = f"not built for {self._target}; these are the figures of {last.partition_key}"
-            return {**last.asset_materialization.metadata, "reason": reason}
+            other, copied = last.partition_key, last.asset_materialization.metadata
+            reason = f"not built for {self._target}; these are the figures of {other}"
+            renamed = {f"reason_for_{other}" if key == "reason" else key: copied[key] for key in copied}
+            return {"reason": reason, **renamed}
         return {"reason": "not built for this target"}
