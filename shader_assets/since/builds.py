@@ -62,6 +62,7 @@ def since(
             found.renamed.update(_renamed(moves, gone, now, then))
             found.gaps.extend(generated.not_judged(now, then, new))
             found.breaks.extend(generated.breaks(now, then, new, old))
+            found.breaks.extend(dxil_format.breaks(then, old_steps))
         if not any(built.modules or built.failed for built in (old, new)):  # A pass would hide a wrong path.
             raise ConfigError(f"there are no shaders in {builder.root}, now or at {shown}")
         if select:
@@ -116,8 +117,7 @@ def _plan_revision(
     """
     files, profile = snapshot.files(root), now.project.profile
     try:
-        config = ProjectReader(files).config()
-        upgraded = dxil_format.removed_from(config)
+        upgraded = dxil_format.removed_from(ProjectReader(files).config())
         if profile and profile.lower() not in map(str.lower, profile_names(files)):
             found.notes.append(Note("The revision was built with no profile, since it lacks", (profile,)))
             where = where | {"profile": None}
@@ -127,7 +127,6 @@ def _plan_revision(
     except ConfigError as error:
         text = f"nothing can be compared, since the project does not load at {shown}:"
         raise ConfigError([Diagnostic(text), *error.diagnostics]) from None
-    found.breaks.extend(dxil_format.breaks(config, project) if upgraded else ())
     project = structs.replace(project, cache=now.project.cache, cache_size=now.project.cache_size)
     return structs.replace(planned, project=project, steps=steps)
 

@@ -3,13 +3,16 @@
 A commit cannot take the upgrade step. So it is built without that format, whose files count as lost.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import structs
 
-from shader_assets.project.model import CONFIG, Project
+from shader_assets.builder import Plan
+from shader_assets.engine.step import Step
+from shader_assets.project.model import CONFIG
 from shader_assets.project.node import Node
+from shader_assets.project.reader import ProjectReader
 from shader_assets.since.model import LayoutChange, Place
 from shader_assets.spirv.target import SPIRV_TARGETS
 
@@ -27,10 +30,8 @@ def removed_from(config: Node) -> Node | None:
 
 def _without(value: Any, key: str = "") -> Any:
     """Returns a value of shaders.toml, which stands under `key`, without the format `dxil` at any depth."""
-    if key in ("emit", "skip") and (kept := [item for item in _items(value) if not _is_dxil(item)]) != _items(
-        value
-    ):
-        return kept
+    if key in ("emit", "skip") and any(map(_is_dxil, _items(value))):
+        return [item for item in _items(value) if not _is_dxil(item)]
     if isinstance(value, dict):
         return {name: _without(inner, name) for name, inner in value.items()}
     return list(map(_without, value)) if isinstance(value, list) else value
@@ -46,12 +47,11 @@ def _is_dxil(item: Any) -> bool:
     return str(item).strip().lower() == "dxil"
 
 
-def breaks(config: Node, project: Project) -> Iterator[LayoutChange]:
-    """Yields a breaking change for each set and target for which the revision's `config` asked for DXIL."""
-    top = config.value
-    profile = top.get("profiles", {}).get(project.profile, {})
-    for shader_set in project.sets:
-        settings = top | top.get("sets", {}).get(shader_set.name, {}) | profile
-        if any(map(_is_dxil, _items(settings.get("emit")))):
-            for target in filter(SPIRV_TARGETS.__contains__, shader_set.targets):
-                yield LayoutChange(Place(target, shader_set.name, CONFIG), "breaking", _DETAILS)
+def breaks(then: Plan, compared: Iterable[Step]) -> Iterator[LayoutChange]:
+    """Yields a breaking change for each set and target of the `compared` steps that had the format `dxil`."""
+    top = ProjectReader(then.files).config().value
+    profile = top.get("profiles", {}).get(then.project.profile, {})
+    for target, name in dict.fromkeys((step.partition, step.set) for step in compared):
+        settings = top | top.get("sets", {}).get(name, {}) | profile
+        if target in SPIRV_TARGETS and any(map(_is_dxil, _items(settings.get("emit")))):
+            yield LayoutChange(Place(target, name, CONFIG), "breaking", _DETAILS)

@@ -32,7 +32,8 @@ def test_a_revision_with_the_format_dxil_is_compared_and_its_files_count_as_lost
     assert [module["target"] for module in found["added"]] == ["d3d12"]
     [lost] = found["layouts"]
     assert "no longer written" in lost["details"][0]
+    assert checkout.found("--target=d3d12", status=0)["change"] == "none"
 
     edit(checkout, "blur.comp.hlsl", "float gain; float2 offset;", "float2 offset; float gain;")
     found = checkout.found("--target=d3d12", status=1)
-    assert [layout["module"]["source"] for layout in found["layouts"]] == ["blur.comp.hlsl", "shaders.toml"]
+    assert [layout["module"]["source"] for layout in found["layouts"]] == ["blur.comp.hlsl"]
