@@ -33,7 +33,7 @@ def totals(modules: pd.DataFrame) -> Totals:
 
 
 def largest(modules: pd.DataFrame, count: int = TOP) -> pd.DataFrame:
-    """Returns the `count` largest shaders, each as the row of its largest module."""
+    """Returns the `count` largest shaders of SPIR-V and then of DXIL, each as its largest module's row."""
     return _ranking("largest", modules, count)
 
 

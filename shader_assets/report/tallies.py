@@ -58,6 +58,11 @@ class Totals(Struct, frozen=True):
     """The failed shaders, and the sets' own steps that failed without naming one."""
 
 
+def _by_bytecode(modules: Iterable[Row]) -> dict[str, list[Row]]:
+    """Returns the rows of each kind of module that there is: `SPIR-V`, then `DXIL`."""
+    return dict(sorted(grouped(modules, lambda row: TARGETS[row["target"]].bytecode).items(), reverse=True))
+
+
 def _groups(rows: Iterable[Row], *columns: str) -> Iterable[tuple[tuple[Any, ...], list[Row]]]:
     """Returns the rows grouped by their values in two or more columns, as pairs of those values and the rows.
 
@@ -156,10 +161,8 @@ class Report:
     @cached_property
     def sizes(self) -> dict[str, int]:
         """The bytes of all modules of each kind that the report has: `SPIR-V`, then `DXIL`."""
-        by_kind = grouped(self.modules, lambda row: TARGETS[row["target"]].bytecode)
-        return {
-            kind: sum(row["size"] or 0 for row in by_kind[kind]) for kind in sorted(by_kind, reverse=True)
-        }
+        kinds = _by_bytecode(self.modules)
+        return {kind: sum(row["size"] or 0 for row in rows) for kind, rows in kinds.items()}
 
     @cached_property
     def sets(self) -> list[Row]:
@@ -171,24 +174,25 @@ class Report:
             found.append((*key, len(_distinct(rows, "shader")), len(rows), failed, size, steps[key]))
         return _summary_rows("sets", found)
 
-    def _top_shaders(self, measure: Callable[[Row], float]) -> list[Row]:
-        """Returns the top shaders by `measure`, highest first, each as the row of its highest module.
+    def _top_shaders(self, modules: Iterable[Row], measure: Callable[[Row], float]) -> list[Row]:
+        """Returns the top shaders of `modules` by `measure`, highest first, each as its top module's row.
 
         A shader has one row, so that its variants cannot crowd out all the others.
         """
-        ranked = sorted(self.built, key=measure, reverse=True)
+        ranked = sorted(modules, key=measure, reverse=True)
         return [rows[0] for _, rows in _groups(ranked, *SHADER)][: self._top]
 
     @cached_property
     def largest(self) -> list[Row]:
-        """The largest shaders, each as a row for its largest module."""
-        rows = self._top_shaders(itemgetter("size"))
+        """The largest shaders, each as a row for its largest module: those of SPIR-V, then of DXIL."""
+        kinds = _by_bytecode(self.built).values()
+        rows = (row for modules in kinds for row in self._top_shaders(modules, itemgetter("size")))
         return _summary_rows("largest", map(itemgetter(*SUMMARIES["largest"]), rows))
 
     @cached_property
     def slowest(self) -> list[Row]:
         """The shaders that took longest to compile and edit, each as a row for its slowest module."""
-        rows = (row | {"total_ms": _total_ms(row)} for row in self._top_shaders(_total_ms))
+        rows = (row | {"total_ms": _total_ms(row)} for row in self._top_shaders(self.built, _total_ms))
         return _summary_rows("slowest", map(itemgetter(*SUMMARIES["slowest"]), rows))
 
     @cached_property
