@@ -1,6 +1,6 @@
 """Finds the steps that the globs of `--select` ask for."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from msgspec import structs
 
@@ -9,12 +9,15 @@ from shader_assets.engine.step import Step
 from shader_assets.kinds import TRANSLATIONS
 from shader_assets.planning import plan
 from shader_assets.project.globs import Glob, GlobIndex
-from shader_assets.project.model import Project, Shader, ShaderSet
+from shader_assets.project.model import Project, Shader
 from shader_assets.project.module_name import ModuleName
 from shader_assets.project.namesakes import by_name
 from shader_assets.project.variants import full_name
 from shader_assets.spirv.target import TARGETS
 from shader_assets.tracking.recorder import Recorder
+
+_Place = tuple[str, str, str]
+"""A set's name, a shader's path and a target."""
 
 
 def select(project: Project, recorder: Recorder, steps: list[Step], globs: Sequence[Glob]) -> list[Step]:
@@ -27,19 +30,22 @@ def select(project: Project, recorder: Recorder, steps: list[Step], globs: Seque
     # Variants share their slot numbers, so a translation needs them all.
     translated = {step.set for step in steps if step.kind.name in TRANSLATIONS}
     chosen: dict[tuple[str, str], Shader] = {}
-    for shader_set in project.sets:
-        for shader in shader_set.shaders:
-            if (shader_set.name, shader.path) in matched:
-                chosen[shader_set.name, shader.path] = shader
-            elif for_modules and (found := _with_matching_modules(shader_set, shader, for_modules)):
-                chosen[shader_set.name, shader.path] = shader if shader_set.name in translated else found
-    chosen |= {peer: shaders[peer] for peer in _peers(steps, chosen)}
+    asked, targets = set[_Place](), project.targets
+    for key, shader in shaders.items():
+        if key in matched:
+            chosen[key] = shader
+            asked.update((*key, target) for target in targets)
+        elif for_modules and (found := _matching_modules(key[0], shader, for_modules)):
+            chosen[key] = shader if key[0] in translated else _narrowed(shader, found)
+            asked.update((*key, target) for target in found)
+    asked |= (peers := _peers(steps, asked))
+    chosen |= {peer[:2]: shaders[peer[:2]] for peer in peers}
     if any(shader.only for shader in chosen.values()):
         steps = _replanned(chosen, project, recorder, steps)
     wanted: set[str] = set()
     whole: set[str] = set()
     for step in steps:
-        if (step.set, step.subject) in chosen if step.scope == "shader" else _has_all_needs(step, whole):
+        if _place(step) in asked if step.scope == "shader" else _has_all_needs(step, whole):
             wanted.add(step.id)
             whole.update([] if step.is_partial else [step.id])
     return plan.with_budgets(steps, plan.with_needs(steps, wanted))
@@ -94,14 +100,19 @@ def _may_clash(paths: Sequence[str]) -> Iterator[str]:
             yield from (path, *by_folded[stem]) if stem in by_folded else ()
 
 
-def _peers(steps: Sequence[Step], chosen: Container[tuple[str, str]]) -> set[tuple[str, str]]:
-    """Returns the set and path of each shader that is translated together with a `chosen` one.
+def _place(step: Step) -> _Place:
+    """Returns the set, the shader and the target that a step is for."""
+    return step.set, step.subject, step.partition
+
+
+def _peers(steps: Sequence[Step], asked: Container[_Place]) -> set[_Place]:
+    """Returns the place of each shader that is translated together with one of those `asked` for.
 
     An edit can move their slots and varyings too, so their old texts would not fit its new one.
     """
-    own = (step for step in steps if step.kind.name in TRANSLATIONS and (step.set, step.subject) in chosen)
+    own = (step for step in steps if step.kind.name in TRANSLATIONS and _place(step) in asked)
     needed = {need for step in own for need in step.need_ids}
-    return {(step.set, step.subject) for step in steps if step.id in needed}
+    return {_place(step) for step in steps if step.id in needed}
 
 
 def _match_shaders(
@@ -132,28 +143,31 @@ def _has_all_needs(step: Step, ids: set[str]) -> bool:
     return bool(step.needs) and ids.issuperset(step.need_ids)
 
 
-def _with_matching_modules(shader_set: ShaderSet, shader: Shader, globs: GlobIndex[None]) -> Shader | None:
-    """Returns the shader, narrowed to the modules that the globs match, or None if they match none."""
-    modules = {name.path: name for target in shader.targets for name in shader.modules(target)}
-    suffixes = {"", *(TARGETS[target].suffix for target in shader.targets)}
-    only = [
-        path
-        for path, name in modules.items()
-        if any(_matching(globs, shader_set.name, spelling) for spelling in _spellings(name, suffixes))
-    ]
-    if not only:
-        return None
-    return shader if len(only) == len(modules) else structs.replace(shader, only=tuple(only))
+def _matching_modules(set_name: str, shader: Shader, globs: GlobIndex[None]) -> dict[str, set[str]]:
+    """Returns the paths of a shader's modules that the globs match, for each target that has any."""
+    found: dict[str, set[str]] = {}
+    for target in shader.targets:
+        for name in shader.modules(target):
+            if any(_matching(globs, set_name, text) for text in _spellings(name, TARGETS[target].suffix)):
+                found.setdefault(target, set()).add(name.path)
+    return found
 
 
-def _spellings(name: ModuleName, suffixes: Iterable[str]) -> set[str]:
+def _narrowed(shader: Shader, matching: Mapping[str, Container[str]]) -> Shader:
+    """Returns the shader with only the modules whose paths are `matching`, which goes by target."""
+    modules = [(name.path, paths) for target, paths in matching.items() for name in shader.modules(target)]
+    only = [path for path, paths in modules if path in paths]
+    return shader if len(only) == len(modules) else structs.replace(shader, only=tuple(dict.fromkeys(only)))
+
+
+def _spellings(name: ModuleName, suffix: str) -> set[str]:
     """Returns the names by which a glob may match a module.
 
-    They are its path, and that path with the variant's name written out in full, each with each of
-    `suffixes`, such as `.spv`.
+    They are its path, and that path with the variant's name written out in full, each with and without
+    `suffix`, such as `.spv`.
     """
     full = name if name.named else structs.replace(name, variant=full_name(name.axes))
-    return {path + suffix for path in (name.path, full.path) for suffix in suffixes}
+    return {name.path, name.path + suffix, full.path, full.path + suffix}
 
 
 def _replanned(
