@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from shader_assets.errors import ShaderError
 
 MAGIC = b"DXBC"
+DXBC_PROGRAMS = frozenset({"SHDR", "SHEX"})
+"""The parts that stand in place of `DXIL` in a container for shader model 5 or earlier."""
 _HEADER = struct.Struct("<4s16sHHII")
 """The magic, the hash, two version numbers, the size of the file and the number of parts."""
 _PART = struct.Struct("<4sI")

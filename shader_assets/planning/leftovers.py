@@ -1,5 +1,6 @@
 """Tells whose files are in an output folder when its ledger does not, as in a fresh clone."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,7 +19,6 @@ from shader_assets.project.model import DEFAULT_SET, Project
 from shader_assets.spirv.target import TARGETS
 
 _SIGNATURE_WITHIN = 200
-_D3D12 = "d3d12"
 
 
 def origin(project: Project) -> Origin:
@@ -111,7 +111,7 @@ def recover_ledger(outputs: Outputs, project: Project) -> None:
     ledger = outputs.ledger
     owners = set(ledger.by_owner)
     sets = set(map(_set_of, owners)) | {shader_set.name for shader_set in project.sets}
-    for path, owner, kind in _published_earlier(project):
+    for path, owner, kind in _published_earlier(project.out):
         if kind.scope == "shader":
             may_be_lost = ledger.is_damaged or owner not in owners
         else:  # Nothing but the ledger's digest tells whether someone has edited host code.
@@ -131,7 +131,9 @@ def is_ours(file: Path, kind: Kind | None) -> bool:
     if kind.form:
         return bool(re.fullmatch(kind.form, _first_bytes(file, most=-1)))
     if kind.magic:
-        return _first_bytes(file).startswith(kind.magic) and (
+        if not (start := _first_bytes(file)).startswith(kind.magic) or _is_for_shader_model_5(file, start):
+            return False
+        return (
             kind.among_user_files
             or kind.is_archived
             or _has_signature(file.with_suffix(*MANIFEST.suffixes), MANIFEST)
@@ -144,21 +146,28 @@ def is_ours(file: Path, kind: Kind | None) -> bool:
     return _has_signature(file, kind)
 
 
-def _published_earlier(project: Project) -> Iterator[tuple[str, str, Kind]]:
+def _is_for_shader_model_5(file: Path, start: bytes) -> bool:
+    """Returns whether a file that begins with `start` holds FXC's bytecode, which no build can make again.
+
+    It comes in the same container as DXIL, and often under the same name, such as `blur.cso`.
+    """
+    if start.startswith(b"DXBC"):
+        from shader_assets.dxil import container
+
+        with contextlib.suppress(ShaderError):
+            return not container.DXBC_PROGRAMS.isdisjoint(container.parts(_first_bytes(file, most=-1)))
+    return False
+
+
+def _published_earlier(out: Path) -> Iterator[tuple[str, str, Kind]]:
     """Yields the path, step id and kind of each file in the output folder that a build must have published.
 
     The file must have its kind's signature, and belong to a module or set for which a valid manifest is
-    there. DXIL beside the SPIR-V of an HLSL shader for d3d12 counts too: `emit` once put it there.
+    there.
     """
-    sets, out = set(), project.out
-    shaders = ((own.name, shader) for own in project.sets for shader in own.shaders)
-    moved = {(name, s.name) for name, s in shaders if s.language == "hlsl" and _D3D12 in s.targets}
+    sets = set()
     for target, set_name, source, module in _modules_with_manifests(out):
         sets.add((target, set_name))
-        if target != _D3D12 and (set_name, source) in moved:
-            old = f"{target}/{set_name}/{module}{TARGETS[_D3D12].suffix}"
-            if _first_bytes(out / old).startswith(EDITED.magic):
-                yield old, step_id(target, EDITED.asset(set_name, source, _D3D12)), EDITED
         for kind in (known for known in KINDS.values() if known.scope == "shader" and known.suffixes):
             paths = kind.paths(target, set_name, module)
             if _has_signature(out / paths[-1], kind):

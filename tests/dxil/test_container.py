@@ -9,16 +9,7 @@ from shader_assets.errors import ShaderError
 from shader_assets.layout.dxil.reflect import reflect
 from shader_assets.layout.dxil.root_signature import root_signature
 from shader_assets.layout.model import DescriptorRange, RootParameter
-
-
-def packed(parts, digest=b"0123456789abcdef"):
-    """A container with these parts."""
-    start, offsets, body = 32 + 4 * len(parts), [], b""
-    for name, content in parts.items():
-        offsets.append(start + len(body))
-        body += name.encode() + struct.pack("<I", len(content)) + content
-    header = struct.pack(f"<HHII{len(parts)}I", 1, 0, start + len(body), len(parts), *offsets)
-    return b"DXBC" + digest + header + body
+from tests.support.direct3d import packed
 
 
 def test_parts_are_found_by_name():

@@ -1,4 +1,6 @@
-"""A small project for the target d3d12."""
+"""A small project for the target d3d12, and containers that no compiler made."""
+
+import struct
 
 from tests.support import dxc
 
@@ -24,3 +26,13 @@ def project(workspace, targets="['d3d12']", settings=""):
     """Writes the shader `blur.comp.hlsl` into a workspace, with settings that name the tests' DXC."""
     fixed = f"tools.dxc = '{dxc.program()}'\ncache = '../cache'\ndxil_defines.D3D = 1\n"
     return workspace.write(FILES).configure(f"{fixed}targets = {targets}\n{settings}")
+
+
+def packed(parts, digest=b"0123456789abcdef"):
+    """A container with these parts."""
+    start, offsets, body = 32 + 4 * len(parts), [], b""
+    for name, content in parts.items():
+        offsets.append(start + len(body))
+        body += name.encode() + struct.pack("<I", len(content)) + content
+    header = struct.pack(f"<HHII{len(parts)}I", 1, 0, start + len(body), len(parts), *offsets)
+    return b"DXBC" + digest + header + body

@@ -5,7 +5,7 @@ from functools import lru_cache
 import msgspec
 from msgspec.structs import replace
 
-from shader_assets.dxil.container import bitcode, damaged, parts, reading, reflection_parts
+from shader_assets.dxil.container import DXBC_PROGRAMS, bitcode, damaged, parts, reading, reflection_parts
 from shader_assets.dxil.module import Module, tagged
 from shader_assets.errors import ShaderError
 from shader_assets.layout.dxil import payloads
@@ -66,7 +66,7 @@ def _opened(container: bytes, reflection: bytes | None) -> tuple[dict[str, bytes
     """Returns a container's parts, and the module that has the most of its declarations."""
     found = parts(container)
     if "DXIL" not in found:
-        if found.keys() & {"SHDR", "SHEX"}:
+        if found.keys() & DXBC_PROGRAMS:
             raise ShaderError(
                 "this is DXBC of shader model 5 or earlier; compile it with DXC for shader model 6"
             )
