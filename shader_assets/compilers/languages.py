@@ -9,6 +9,8 @@ from msgspec import Struct, structs
 from shader_assets.compilers.unit import Compiled, CompileOptions, Unit
 from shader_assets.errors import Diagnostic
 from shader_assets.source.text import Read
+from shader_assets.spirv.target import TARGETS
+from shader_assets.toolchain.install import Program
 
 
 class CompilerFile(Protocol):
@@ -176,3 +178,14 @@ LANGUAGES = {
     "spv": Language("SPIR-V", (BINARY,), prebuilt=True),
 }
 """The languages by their files' extension, which is also how the `language` setting names them."""
+
+
+DXC_WITHOUT_SPIRV = "dxc-without-spirv"
+"""Among a project's programs, the key of a DXC that was found and can only write DXIL."""
+
+
+def programs_for(target: str, programs: Mapping[str, Program]) -> Mapping[str, Program]:
+    """Returns a project's programs as a target sees them: for DXIL, a DXC without SPIR-V will do."""
+    if DXC_WITHOUT_SPIRV in programs and TARGETS[target].is_dxil:
+        return {**programs, "dxc": programs[DXC_WITHOUT_SPIRV]}
+    return programs

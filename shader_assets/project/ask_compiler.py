@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec import structs
 
 from shader_assets.compilers.causes.run import with_causes
-from shader_assets.compilers.languages import LANGUAGES, Compiler
+from shader_assets.compilers.languages import LANGUAGES, Compiler, programs_for
 from shader_assets.compilers.unit import Unit
 from shader_assets.engine.job import Context, Job
 from shader_assets.engine.step import FinishedJob, Work
@@ -43,7 +43,7 @@ class FindEntryPoints(Job[Answer], frozen=True):
         )
 
 
-def _jobs(question: Question, programs: Mapping[str, Program]) -> Iterator[FindEntryPoints]:
+def _jobs(question: Question, found: Mapping[str, Program]) -> Iterator[FindEntryPoints]:
     """Yields the jobs that answer a question about a file: one for each of its variants and targets."""
     settings = question.settings
     language = LANGUAGES[question.language]
@@ -51,6 +51,7 @@ def _jobs(question: Question, programs: Mapping[str, Program]) -> Iterator[FindE
     listed = {stage for _, stage in settings.entries}
     stage = question.stage or (listed.pop() if len(listed) == 1 else None)
     for variants, target in ((v, t) for v in settings.all_variants for t in v.targets(settings.targets)):
+        programs = programs_for(target, found)
         compiler, options = language.compiler(settings.compile, programs), settings.compile
         if not TARGETS[target].is_dxil:
             compiled_for = TARGETS[target].source_env

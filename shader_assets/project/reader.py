@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
-from shader_assets.compilers.languages import LANGUAGES
+from shader_assets.compilers.languages import DXC_WITHOUT_SPIRV, LANGUAGES
 from shader_assets.engine.files import Files
 from shader_assets.errors import ConfigError, Diagnostic, ShaderError
 from shader_assets.project import discovery
@@ -296,12 +296,13 @@ class ProjectReader:
                 wanted.add(settings.compile.hlsl.compiler)
         if not (wanted or has_dxil):
             return named
-        if found := self.found_dxc.program or (None if wanted else self.found_dxc.only_for_dxil):
+        if found := self.found_dxc.program:
             return named | {"dxc": found}
         if "dxc" in wanted:
             unfit = "".join(f" ({path} {reason})" for path, reason in self.found_dxc.passed_over.items())
             next(_demands_for_dxc(self.config())).refuse(f"no DXC was found{unfit}; {dxc.HOW_TO_GET}")
-        return named
+        only_for_dxil = self.found_dxc.only_for_dxil
+        return named | {DXC_WITHOUT_SPIRV: only_for_dxil} if has_dxil and only_for_dxil else named
 
     def _left_out(self, project: Project) -> Iterator[Diagnostic]:
         """Yields warnings for entry points that get no module, and names in `entries` that no file has."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 
+from shader_assets.compilers.languages import programs_for
 from shader_assets.engine.kind import Kind
 from shader_assets.engine.step import Recipe, Step, step_id
 from shader_assets.kinds import FORMATS
@@ -24,7 +25,8 @@ class SetPlan:
     def __init__(
         self, shader_set: ShaderSet, target: str, programs: Mapping[str, Program], recorder: Recorder
     ) -> None:
-        self.set, self.target, self.programs, self.recorder = shader_set, target, programs, recorder
+        self.set, self.target, self.recorder = shader_set, target, recorder
+        self.programs = programs_for(target, programs)
         listed = {shader.path: shader for shader in shader_set.shaders if target in shader.targets}
         modules = {path: [name.path for name in shader.modules(target)] for path, shader in listed.items()}
         self.declared = list(listed.values())

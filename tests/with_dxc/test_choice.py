@@ -92,6 +92,13 @@ def test_demanding_a_dxc_where_there_is_none_is_one_error(workspace, on_path, so
     assert (done.returncode, done.stderr) == (2, f"shaders.toml:3: error: {text}\n")
 
 
+def test_a_dxc_without_spirv_serves_direct3d_while_slang_serves_vulkan(workspace, on_path):
+    wrapper(on_path[0], f"if '-spirv' in sys.argv: {NO_SPIRV}")
+    workspace.write({"a.comp.hlsl": MAIN}).configure("targets = ['vulkan1.3', 'd3d12']").build_well()
+    assert compiler_of(workspace) == "slang"
+    assert workspace.outputs()["d3d12/shaders/a.comp.hlsl.main.dxil"].startswith(b"DXBC")
+
+
 def test_a_dxc_that_is_killed_when_it_is_tried_is_not_taken_for_unfit(workspace, on_path):
     wrapper(on_path[0], "if not os.path.exists(mark := f'{here}.killed'):\n os.mkdir(mark); sys.exit(137)")
     with pytest.raises(ConfigError, match=r"writes SPIR-V: dxc crashed \(Killed\)"):
