@@ -5,14 +5,16 @@ and the alignment of buffer references.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import structs
 
+from shader_assets.base import memo
 from shader_assets.compilers.unit import Unit
 from shader_assets.layout.facts import DeclaredBits, DeclaredStruct, Semantic, SourceFacts
 from shader_assets.source import raw_types
 from shader_assets.source.declarations import Member, Members, glsl_globals
+from shader_assets.source.directives import Source
 from shader_assets.source.integers import value_of
 
 # A width starts with a digit or a bracket, or with a macro, which looks like an unusual semantic.
@@ -43,11 +45,10 @@ def may_have_resource_facts(code: str) -> bool:
     return raw_types.may_have_any(code) or len(_BOUND_ARRAY.findall(code)) > 1
 
 
-def with_resource_facts(facts: SourceFacts, unit: Unit, code: str, with_heap: bool = False) -> SourceFacts:
+def with_resource_facts(facts: SourceFacts, unit: Unit, code: str, for_dxil: bool = False) -> SourceFacts:
     """Returns `facts` with the types in raw buffers, and the unbounded arrays that have a `vk::binding`.
 
-    `code` is the unit's preprocessed HLSL or Slang. `with_heap` is for DXIL, which has no types for the
-    buffers that come from the descriptor heap: their elements then count as raw types.
+    `code` is the unit's preprocessed HLSL or Slang. `for_dxil` is as in `raw_types.raw_types`.
     """
     hlsl, arguments = unit.options.hlsl, unit.options.compiler_args
     by_rows = (
@@ -57,21 +58,23 @@ def with_resource_facts(facts: SourceFacts, unit: Unit, code: str, with_heap: bo
     )
     is_narrow = unit.language == "hlsl" and hlsl.types_16bit
     types = raw_types.raw_types(
-        code, "row_major" if by_rows else "column_major", is_narrow, unit.entry, with_heap
+        code, "row_major" if by_rows else "column_major", is_narrow, unit.entry, for_dxil
     )
     return structs.replace(facts, raw_types=types, unbounded=tuple(_BOUND_ARRAY.findall(code)))
 
 
-def for_dxil(unit: Unit, code: str, preprocessed: Callable[[], str]) -> SourceFacts:
-    """Returns what HLSL states and its DXIL does not. `code` is that of all its files, without comments.
+def spelled_in(sources: Iterable[Source]) -> SourceFacts:
+    """Returns the bases and semantics that DXIL does not tell from others. They need no preprocessing."""
+    found = [_spelled_in(source.code) for source in sources]
+    derived = sorted({name for names, _ in found for name in names})
+    numbered = sorted({name for _, names in found for name in names})
+    return SourceFacts(derived=tuple(derived), numbered=tuple(numbered))
 
-    Preprocessing takes time, so `preprocessed` is called only if there may be raw types.
-    """
-    derived, numbered = (tuple(sorted(set(pattern.findall(code)))) for pattern in (_DERIVED, _NUMBERED))
-    facts = SourceFacts(derived=derived, numbered=numbered)
-    if raw_types.may_have_any(code) or raw_types.HEAP in code:
-        return with_resource_facts(facts, unit, preprocessed(), with_heap=True)
-    return facts
+
+@memo.by_text
+def _spelled_in(code: str) -> tuple[list[str], list[str]]:
+    """Returns one file's structs that have a base, and its semantics that end in 0."""
+    return _DERIVED.findall(code), _NUMBERED.findall(code)
 
 
 def bit_fields(found: Members, *, by_dxc: bool) -> dict[str, list[DeclaredStruct]]:

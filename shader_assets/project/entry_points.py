@@ -73,6 +73,8 @@ def stage_at(name: str, path: str, line: int | None) -> str:
     if stage := stage_named(name):
         return stage
     text = f"'{name}' is not a stage{first_odd(name, 'it')}; the stages are {', '.join(STAGES)}"
+    if name == "node":
+        text = "a work graph's nodes are built together for d3d12; give this file `library = true` in a rule"
     raise ShaderError(text, path, line)
 
 

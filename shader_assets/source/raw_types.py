@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, takewhile
 
 from shader_assets.source import declarations, lexer
-from shader_assets.source.calls import without_uncalled
+from shader_assets.source.calls import reachable, without_uncalled
 from shader_assets.source.declarations import without_generics
 from shader_assets.source.integers import value_of, with_qualified_names
 
@@ -47,12 +47,12 @@ _PLAIN_VALUE = re.compile(r"(?:\w+ (?:\[ [^\]]* \] )*\. )*([^\W\d]\w*)|(\w+) \( 
 """Matches `light . colour`, `half4 ( c )` or `( half4 ) c`, and gives the member's name or else the type."""
 _STORE = "Store(?:Aligned)?"
 _ARGUMENTS = r"< ([^;{}]*?) >"
-HEAP = "ResourceDescriptorHeap"
+_HEAP = "ResourceDescriptorHeap"
 _TYPED_BUFFER = re.compile(
-    r"( static(?: const)?)? (?:\w*Structured|Constant|Texture)Buffer < ((?:[^<>;{}]|<[^<>]*>)*) >"
+    r"( (?:static|typedef)(?: \w+)*?)? (?:\w*Structured|Constant|Texture)Buffer < ((?:[^<>;{}]|<[^<>]*>)*) >"
     r"(?=( \w+ (?:\[ [^;]*? \] )?[:;])?)"
 )
-"""Matches a buffer's type. It gives any `static`, the element, and the rest of a plain declaration."""
+"""Matches a buffer's type. It gives any `static` or `typedef`, the element, and a declaration's rest."""
 
 
 def may_have_any(code: str) -> bool:
@@ -60,37 +60,57 @@ def may_have_any(code: str) -> bool:
     return "ByteAddressBuffer" in code and bool(_MAY_TRANSFER.search(code))
 
 
+def may_have_any_for_dxil(code: str) -> bool:
+    """Returns what `may_have_any` does, but also counts the descriptor heap."""
+    return _HEAP in code or may_have_any(code)
+
+
 def raw_types(
-    code: str, matrices: str, has_16_bits: bool, entry: str | None = None, with_heap: bool = False
+    code: str, matrices: str, has_16_bits: bool, entry: str | None = None, for_dxil: bool = False
 ) -> dict[str, Parts]:
     """Returns the types that preprocessed code keeps in raw buffers, and those inside them, by name.
 
     `struct Light { float3 at; float cone[N]; }` gives `{"Light": [("at", "float3"), ("cone", "float[2]")]}`.
     A built-in type has no parts. `matrices` is `row_major` or `column_major`, for a matrix that does not say,
     and `has_16_bits` whether `half` is narrower than `float`. With an `entry` point, only the functions that
-    it may call count. `with_heap` adds the elements of buffers that may come from the descriptor heap.
+    it may call count. `for_dxil` adds the elements of buffers that may come from the descriptor heap, which
+    DXIL has no types for, and leaves out the structs and globals that those functions cannot reach.
     """
-    with_heap = with_heap and HEAP in code
-    if not (with_heap or may_have_any(code)):
+    if not (may_have_any_for_dxil if for_dxil else may_have_any)(code):
         return {}
+    # An attribute such as `[patchconstantfunc("edges")]` names a function in quotes.
+    roots = [*lexer.words(entry), *re.findall(r'"(\w+)"', code)] if entry else []
     code = _PACK_MATRIX.sub(lambda pragma: f" {_ORDER}{pragma[1] or pragma[2]} ", code)
+    if for_dxil:
+        code, roots = reachable(code, roots, _ORDER), []
     if has_16_bits:
         code = _NARROW.sub(lambda narrow: f"{narrow[1] or 'float'}16_t", code)
-    return _Code(code, matrices, entry).transferred(with_heap)
+    further = list(_heap_elements(f" {code} ".replace(">>", "> >"))) if for_dxil and _HEAP in code else []
+    return _Code(code, matrices, roots).transferred(further) if further or may_have_any(code) else {}
+
+
+def _heap_elements(text: str) -> Iterator[str]:
+    """Yields the element of each buffer that may come from the heap.
+
+    That is any structured or constant buffer but a global with a register. `text` has a space between tokens.
+    """
+    for found in _TYPED_BUFFER.finditer(text):
+        is_global = text.count("{", 0, found.start() + 1) == text.count("}", 0, found.start())
+        if found[1] or not (is_global and found[3]):
+            yield found[2]
 
 
 class _Code:
     """The type declarations of some code, and its text with a space between tokens."""
 
-    def __init__(self, code: str, order: str, entry: str | None) -> None:
+    def __init__(self, code: str, order: str, roots: Sequence[str]) -> None:
         tokens: list[str] = []
         for token in declarations.code_tokens(code):
             if token.startswith(_ORDER):
                 order = token.removeprefix(_ORDER)
             else:
                 tokens += [_ORDER + order, token] if token in ("struct", "class") else [token]
-        if entry:  # An attribute such as `[patchconstantfunc("edges")]` names a function in quotes.
-            tokens = without_uncalled(tokens, [*lexer.words(entry), *re.findall(r'"(\w+)"', code)])
+        tokens = without_uncalled(tokens, roots) if roots else tokens
         self._text, self._order = f" {' '.join(tokens)} ".replace(">>", "> >"), order
         self._constants = declarations.members_in(t for t in tokens if not t.startswith(_ORDER)).constants
         self._constant_names = {path.rpartition(".")[2] for path in self._constants}
@@ -102,10 +122,9 @@ class _Code:
         """The structs whose methods pass `this` to a function."""
         self._read(tokens, [""], order)
 
-    def transferred(self, with_heap: bool) -> dict[str, Parts]:
-        """Returns what `raw_types` does."""
-        spelled, inferred = list(self._type_arguments()), list(self._inferred_types())
-        spelled += self._unbound_elements() if with_heap else ()
+    def transferred(self, further: Iterable[str]) -> dict[str, Parts]:
+        """Returns what `raw_types` does. `further` are other types to list, as the code spells them."""
+        spelled, inferred = [*self._type_arguments(), *further], list(self._inferred_types())
         # A template's arguments and an array's length are in no declaration, so such a type is listed whole.
         whole = [text for text in spelled if _NUMERIC.fullmatch(text) or "<" in text or "[" in text]
         whole += [text for text in inferred if "<" in text and text.split()[0] in self._types]
@@ -133,13 +152,6 @@ class _Code:
         """Yields what stands between `<` and `>` after each of the `_carriers`."""
         for name in self._carriers():
             yield from re.findall(rf" {name} {_ARGUMENTS} (?=[\w(;]|::)", self._text)
-
-    def _unbound_elements(self) -> Iterator[str]:
-        """Yields the element of each structured or constant buffer that is no global with a register."""
-        for found in _TYPED_BUFFER.finditer(self._text):
-            is_global = self._text.count("{", 0, found.start() + 1) == self._text.count("}", 0, found.start())
-            if found[1] or not (is_global and found[3]):
-                yield found[2]
 
     def _inferred_types(self) -> Iterator[str]:
         """Yields the types of the values that calls pass without naming them, as in `Store(0, light)`."""

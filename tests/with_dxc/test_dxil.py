@@ -1,11 +1,14 @@
 """DXIL from a real DXC."""
 
 import json
+import math
+import struct
 import subprocess
 
 import pytest
 
 from tests.engine.test_headers import array
+from tests.support import stand_ins
 from tests.support.tools import WITH_DXC
 
 SOURCE = """
@@ -114,6 +117,84 @@ def test_dxil_that_would_be_unsigned_is_an_error(project, name):
     assert f"-Vd in `compiler_args.{name}` keeps DXC from signing it" in error
     assert "move it to `compiler_args.spirv`" in error
     assert not path(workspace, "a.comp.hlsl.main").exists()
+
+
+def validators_hash(container):
+    """The hash that Direct3D checks: MD5's rounds over all that follows it, with a last block of its own."""
+    data = container[20:]
+    whole, rest = data[: len(data) // 64 * 64], data[len(data) // 64 * 64 :] + b"\x80"
+    if len(rest) > 56:
+        whole, rest = whole + rest.ljust(64, b"\0"), b""
+    state = (0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476)
+    for words in struct.iter_unpack(
+        "<16I", whole + struct.pack("<I56sI", 8 * len(data), rest, 2 * len(data) | 1)
+    ):
+        a, b, c, d = state
+        for step in range(64):
+            mixed, index, shifts = [
+                (b & c | ~b & d, step, (7, 12, 17, 22)),
+                (d & b | ~d & c, 5 * step + 1, (5, 9, 14, 20)),
+                (b ^ c ^ d, 3 * step + 5, (4, 11, 16, 23)),
+                (c ^ (b | ~d), 7 * step, (6, 10, 15, 21)),
+            ][step // 16]
+            total = (a + mixed + words[index % 16] + int(abs(math.sin(step + 1)) * 2**32)) % 2**32
+            turned = total << shifts[step % 4] | total >> 32 - shifts[step % 4]
+            a, b, c, d = d, (b + turned) % 2**32, b, c
+        state = tuple((old + new) % 2**32 for old, new in zip(state, (a, b, c, d), strict=True))
+    return struct.pack("<4I", *state)
+
+
+def test_the_hash_fits_the_content_whatever_is_stripped_or_added(project):
+    rules = {
+        "plain": "",
+        "debug": "debug = true",
+        "symbols": "symbols_to = 'symbols'",
+        "bare": "strip = true\ncompiler_args.dxil = ['-Qstrip_rootsignature', '-Qstrip_priv']",
+        "library": "strip = true\nlibrary = true",
+        "newest": "hlsl.shader_model = '6.9'",
+    }
+    source = FILL.replace(
+        "[num", '[shader("compute")] [RootSignature("CBV(b0), UAV(u0), DescriptorTable(SRV(t0))")] [num'
+    )
+    settings = "".join(f"[[rules]]\nmatch = '{name}.hlsl'\n{rule}\n" for name, rule in rules.items() if rule)
+    workspace = project({f"{name}.hlsl": source for name in rules}, D3D12 + settings)
+    workspace.build_well()
+    modules = [data for name, data in workspace.outputs().items() if name.endswith(".dxil")]
+    assert len(set(modules)) == len(rules)
+    assert [module[4:20] for module in modules] == list(map(validators_hash, modules))
+
+
+def test_a_ray_tracing_stage_needs_a_register_on_each_resource_unless_it_is_to_be_linked(project):
+    source = """#include "a.h"
+        float gain;
+        [shader("raygeneration")] void cast() { image[uint2(0, 0)] = gain; }"""
+    files = {"a.hlsl": source, "a.h": "// image;\nRWTexture2D<float> image;\nTexture2D unused;"}
+    errors = "\n".join(project(files, D3D12).errors())
+    assert "a.h:2: error: `image` has no register" in errors
+    assert "`$Globals` has no register" in errors
+    assert "unused" not in errors
+    project(files, f"{D3D12}library = true").build_well()
+
+
+def test_a_work_graph_is_told_to_be_a_library(project):
+    source = """struct Job { float size; };
+        RWStructuredBuffer<float> result : register(u0);
+        [Shader("node")] [NodeLaunch("thread")]
+        void work(ThreadNodeInputRecord<Job> job) { result[0] = job.Get().size; }"""
+    settings = f"{D3D12}hlsl.shader_model = '6.8'\n"
+    assert "give this file `library = true`" in project({"a.hlsl": source}, settings).errors()[0]
+    (workspace := project({}, f"{settings}library = true")).build_well()
+    assert manifest(workspace, "a.hlsl")["entry_points"][0]["stage"] == "node"
+
+
+def test_a_module_without_raw_buffers_or_the_heap_takes_one_run_of_dxc(project, counted):
+    header = """struct Light { float at; }; ByteAddressBuffer raw;
+        float at() { StructuredBuffer<Light> b = ResourceDescriptorHeap[0];
+            return b[0].at + raw.Load<Light>(0).at; }"""
+    workspace = project({"a.comp.hlsl": f'#include "a.h"\n{FILL}', "a.h": header}, D3D12)
+    workspace.build_well()
+    assert len(stand_ins.runs(counted)) == 1
+    assert manifest(workspace, "a.comp.hlsl.main")["raw_types"] == []
 
 
 def test_a_stripped_module_has_no_names_and_the_same_manifest(project):
