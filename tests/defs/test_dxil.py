@@ -74,3 +74,18 @@ def test_a_sets_modules_are_one_asset(workspace, instance):
     assert deployment.run(target="d3d12").success
     listed = rows(deployment.metadata("shaders/modules.dxil", "d3d12")["modules"])
     assert [row[0] for row in listed] == ["blur.comp.hlsl.main.dxil", "b.comp.hlsl.main.dxil"]
+
+
+def test_slang_follows_an_imported_module(workspace, instance):
+    module = "[vk::constant_id(0)] const int WIDTH = %d; struct Item { float %s; };"
+    kernel = "import items; RWStructuredBuffer<Item> data;\n"
+    kernel += '[shader("compute")] [numthreads(WIDTH, 1, 1)] void main() { data[0] = data[1]; }'
+    direct3d.project(workspace, settings="emit = []")
+    (workspace.root / "blur.comp.hlsl").unlink()
+    deployment = Deployment(workspace.write({"a.slang": kernel, "items.slang": module % (2, "x")}), instance)
+    assets = {f"shaders/a.slang.{suffix}" for suffix in ("compiled", "dxil", "json")}
+    assert made(*deployment.settle()) - {"report"} == assets
+    workspace.write({"items.slang": module % (3, "y_")})
+    assert made(*deployment.settle()) - {"report"} == assets
+    assert any(name.endswith("y_") for name in columns(deployment, "shaders/a.slang.dxil", "d3d12"))
+    assert deployment.unsynced("d3d12") == set()

@@ -37,7 +37,7 @@ def path(workspace, name):
 
 
 def manifest(workspace, name):
-    return json.loads(path(workspace, name).with_suffix(".json").read_text())
+    return json.loads(path(workspace, name).with_suffix(".json").read_bytes())
 
 
 def listing(dxc, file):

@@ -240,13 +240,16 @@ def test_what_slang_or_dxc_cannot_do_is_an_error_at_its_line(project):
 CONSTANTS = """
 import tuning;
 #define CONSTANT(id) [[vk::constant_id(id)]]
+uniform int first; // No [SpecializationConstant]
+uniform int second;
 CONSTANT(1) const int WIDTH = 4;
 layout(constant_id = 2) const uint A = 100;
 [vk::constant_id(3)] uniform int B = 20;
 [vk::constant_id(4)]
 const int UNSET;
 RWBuffer<int> data;
-[shader("compute")] [numthreads(WIDTH, 1, 1)] void main() { data[0] = A + B + C + UNSET; }
+[shader("compute")] [numthreads(WIDTH, 1, 1)] void main() { data[0] = A + B + C + UNSET;
+    data[first] = second; }
 """
 
 
@@ -256,7 +259,7 @@ def test_a_specialization_constant_is_its_default_or_an_error(project, dxc):
     workspace = project(files, ONLY)
     assert workspace.build_well().diagnostics == []
     own = manifest(workspace, "a.slang.main")
-    assert [d["name"] for d in own["descriptors"]] == ["data"]
+    assert [member["name"] for member in own["descriptors"][0]["members"]] == ["first", "second"]
     assert own["entry_points"][0]["workgroup_size"] == [4, 1, 1]
     assert re.search(r"bufferStore.*i32 123,", listing(dxc, path(workspace, "a.slang.main")))
 
