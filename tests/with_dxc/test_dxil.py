@@ -258,3 +258,13 @@ def test_copies_and_headers_have_the_dxil_and_replace_older_dxil(project):
     module = path(workspace, "engine/fill.hlsl.main").read_bytes()
     assert (workspace.root / "bin/fill.cso").read_bytes() == module
     assert array(workspace.root / "bin/fill.h") == ("g_pfill", module)
+
+
+def test_a_specialization_constant_that_is_read_is_an_error_and_the_advice_works(project):
+    constants = "#define ID(n) [[vk::constant_id(n)]]\nID(0) const int UNREAD = 2;\n"
+    main = "RWBuffer<int> result; float gain; [numthreads(1, 1, 1)] void main() { result[0] = N * gain; }"
+    workspace = project({"a.comp.hlsl": f"{constants}ID(1)\nconst int N = 3;\n{main}"}, D3D12)
+    (error,) = workspace.errors()
+    assert error.startswith("a.comp.hlsl:4: error: `N` is a specialization constant, which Direct3D lacks")
+    advised = "#ifdef __spirv__\nID(1)\n#else\nstatic\n#endif\nconst int N = 3;\n"
+    workspace.write({"a.comp.hlsl": constants + advised + main}).build_well()
