@@ -1,4 +1,4 @@
-"""A shader build system: sources to SPIR-V, manifests and host code.
+"""A shader build system: sources to SPIR-V or DXIL, manifests and host code.
 
 docs/reference/python.md describes this API.
 """

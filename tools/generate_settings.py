@@ -45,8 +45,8 @@ defines = { TAPS = 9 }
 ```
 
 A list of one item needs no brackets, so `targets = "vulkan1.3"` works too. A *size* is a number of bytes, \
-or text such as `"24 KB"`, whose units are powers of 1024. A *module* is one compiled `.spv` file, and its \
-*manifest* is the JSON file beside it that describes its layout."""
+or text such as `"24 KB"`, whose units are powers of 1024. A *module* is one compiled `.spv` or `.dxil` \
+file, and its *manifest* is the JSON file beside it that describes its layout."""
 
 GROUPS = {
     "Common settings": ("targets include defines optimize debug strip emit out profiles", ""),

@@ -68,7 +68,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="shader-assets")
 def cli() -> None:
-    """Build GLSL, HLSL and Slang shaders into SPIR-V, with reflection data and C++ or Rust code.
+    """Build GLSL, HLSL and Slang shaders into SPIR-V or DXIL, with reflection data and C++ or Rust code.
 
     To start, run `shader-assets build` in a folder of shaders. For a command's options and examples, run
     `shader-assets COMMAND --help`.

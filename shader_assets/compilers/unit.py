@@ -143,8 +143,8 @@ class CompileOptions(Struct, frozen=True):
         compiler_args.dxc = ["-fvk-invert-y"]
     """
     hlsl: HlslOptions = HlslOptions()
-    """Options for compiling HLSL sources. Only `shifts.slang` has an effect on `.slang` files, and for
-    `d3d12` only `shader_model`.
+    """Options for compiling HLSL sources. Two of them also apply to `.slang` files: `shader_model` for the
+    target `d3d12`, and `shifts` for the other targets if `shifts.slang` is set.
 
         [hlsl]
         compiler = "dxc"

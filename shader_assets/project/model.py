@@ -61,7 +61,8 @@ class EditOptions(Struct, frozen=True):
     """
     optimize: Annotated[tuple[str, ...], "variant_settings.OPTIMIZE"] = ()
     """How to optimise each module with spirv-opt. In place of a word you can give a list of spirv-opt's pass
-    flags, which may also hold `--preserve-*`, `--max-id-bound=N` and `--scalar-block-layout`.
+    flags, which may also hold `--preserve-*`, `--max-id-bound=N` and `--scalar-block-layout`. It has no
+    effect on `d3d12`, where DXC optimises.
 
         optimize = "performance"
     """
@@ -78,7 +79,8 @@ class EditOptions(Struct, frozen=True):
     """
     validate: bool = True
     """Whether to check each module against the rules of its target, as spirv-val does. A `library` is checked
-    only against the target's version of SPIR-V, because Vulkan forbids the Linkage capability."""
+    only against the target's version of SPIR-V, because Vulkan forbids the Linkage capability. DXIL is always
+    validated, by DXC."""
     scalar_layout: bool = False
     """The same setting as `CompileOptions.scalar_layout`, which the validator needs too."""
     source_target: Annotated[str | None, "build_forms.TARGET"] = None
@@ -189,7 +191,8 @@ class Settings(Struct, frozen=True):
     """
     one_module: bool = False
     """Whether to keep all the entry points of an HLSL or Slang file in one module, `<source>.spv`, each under
-    its own name. By default each entry point gets a module of its own. It makes no difference to GLSL.
+    its own name. By default each entry point gets a module of its own. It makes no difference to GLSL. For
+    `d3d12`, only ray tracing stages can share a module.
 
         one_module = true
     """
@@ -406,13 +409,13 @@ class SharedSetSettings(Struct, frozen=True, kw_only=True):
     """The settings of a set that may also stand at the top level, for all sets. Each field is a setting."""
 
     emit: Annotated[tuple[str, ...], "tables.FORMATS"] = ("cpp",)
-    """What to generate besides the `.spv` files and their manifests.
+    """What to generate besides the modules and their manifests.
 
     `"cpp"` embeds the modules in C++ arrays, `"cpp-layout"` gives C++ structs and binding tables that match
     the shaders, and `"rust"` gives both for Rust. `"glsl"`, `"essl"`, `"hlsl"`, `"msl"` and `"wgsl"`
     translate each module to that language. `"cross-reflection"` is SPIRV-Cross's reflection JSON, and
-    `"faset"` is the reflection format of the Faset engine. All those are made from SPIR-V, so the target
-    `d3d12` does without them.
+    `"faset"` is the reflection format of the Faset engine. Those two and the translations are made from
+    SPIR-V, so the target `d3d12` does without them.
 
     `"cpp-reload"` and `"rust-reload"` give a reloader, with which a running program takes edited shaders.
 
