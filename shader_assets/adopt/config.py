@@ -265,13 +265,15 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
     files = [*languages, *draft.other_files]
     everything, shaders = Globs(files), Globs(languages)
 
-    def rule(why: str, setting: list[str], members: Sequence[Guess], others: Globs | None) -> list[str]:
+    def rule(
+        why: str, setting: list[str], members: Sequence[Guess], others: Globs | None, least: int = 2
+    ) -> list[str]:
         """Returns a rule with the lines `setting`, whose globs match `members` and no other of `others`.
 
-        Without `others`, it names each file.
+        Without `others`, it names each file. A wide glob must match at least `least` members.
         """
         paths = [shader.path for shader in members]
-        globs = others.cover(paths) if others else list(map(literal, paths))
+        globs = others.cover(paths, least) if others else list(map(literal, paths))
         return [f"# {why}", "[[rules]]", *_list("match", globs), *setting]
 
     def rules_for(name: str, why: str, others: Globs) -> Iterator[list[str]]:
@@ -298,8 +300,9 @@ def _rules(draft: Draft) -> Iterator[list[str]]:
         same = {shader.path for shader in tried if set(dict(shader.entries).values()) == {stage}}
         profiles = Globs(set(files) - same, by_profile)
         setting, paths = _setting("stage", stage), [shader.path for shader in members]
-        if len(profiles.cover(paths)) < len(everything.cover(paths)):
-            yield rule(why, ["match_case = true", *setting], members, profiles)
+        named = profiles.cover(paths, least=1)
+        if named != sorted(map(literal, paths)) and len(named) <= len(everything.cover(paths)):
+            yield rule(why, ["match_case = true", *setting], members, profiles, least=1)
         else:
             yield rule(why, setting, members, everything)
     guessed = (shader for shader in draft.shaders if not shader.listed)

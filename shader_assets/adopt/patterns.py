@@ -85,10 +85,10 @@ class Globs:
         """How many of the paths each wide glob matches, by the glob in lower case."""
         return Counter(glob.lower() for path in self._paths for glob in self._wider(path))
 
-    def cover(self, wanted: Iterable[str]) -> list[str]:
+    def cover(self, wanted: Iterable[str], least: int = 2) -> list[str]:
         """Returns a short list of globs that match all of `wanted`, and none of the other paths.
 
-        A wide glob is used only if it matches at least two wanted paths. The rest are named singly.
+        A wide glob is used only if it matches at least `least` wanted paths. The rest are named singly.
         """
         wider = {path: list(self._wider(path)) for path in sorted(wanted)}
         own = Counter(glob.lower() for path in wider if path in self._paths for glob in wider[path])
@@ -96,5 +96,5 @@ class Globs:
             path: [glob for glob in globs if own[glob.lower()] == self._matches[glob.lower()]]
             for path, globs in wider.items()
         }
-        chosen = {glob: paths for glob, paths in most_shared_first(options) if len(paths) > 1}
+        chosen = {glob: paths for glob, paths in most_shared_first(options) if len(paths) >= least}
         return sorted(chosen) + sorted(map(literal, set(wider).difference(*chosen.values())))

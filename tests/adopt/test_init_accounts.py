@@ -181,3 +181,9 @@ def test_given_include_folders_come_first_and_are_asked_for(workspace):
 )
 def test_names_suggest_stages(name, stage):
     assert clues.stage_in_name(name) == stage
+
+
+def test_a_stage_with_one_file_gets_a_pattern_that_a_later_shader_matches(workspace):
+    adopt(workspace.write({"litPS.hlsl": PIXEL, "toneCS.hlsl": TONE}))
+    assert workspace.write({"skyPS.hlsl": PIXEL}).build_well().diagnostics == []
+    assert stages(workspace)["skyPS.hlsl.main"] == "fragment"
