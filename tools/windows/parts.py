@@ -38,8 +38,13 @@ def requirements() -> list[str]:
 
 
 def system_program(name: str) -> str:
-    """Returns the path of a Linux program on PATH, or exits with advice."""
-    return shutil.which(name) or sys.exit(f"{name} is not installed; run tools/install-system-packages")
+    """Returns the path of a Linux program on PATH, or exits with advice.
+
+    `tools/` is passed over, or with that on PATH its `wine` would start itself without end.
+    """
+    folders = (folder for folder in os.get_exec_path() if Path(folder).resolve() != HERE.parent.resolve())
+    found = shutil.which(name, path=os.pathsep.join(folders))
+    return found or sys.exit(f"{name} is not installed; run tools/install-system-packages")
 
 
 def _part(recipe: str, *inputs: str | Path) -> Path:
