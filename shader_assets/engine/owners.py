@@ -37,7 +37,8 @@ def refuse_shared_paths(steps: Sequence[Step]) -> list[Step]:
             kind = other.kind if other.kind.among_user_files else step.kind
             of_sets = other.kind.scope == step.kind.scope == "set"
             advice = "rename one of the sets" if of_sets else kind.if_path_is_shared
-            text = f"{both} would both be written to {path}; {advice}"
+            start = " (from the output folder)" * kind.among_user_files
+            text = f"{both} would both be written to {path}{start}; {advice}"
             for owner, own_path, rival in ((other, others_path, step), (step, path, other)):
                 # Only a compile tells whether an optional file exists, so its step alone has to fail.
                 if owner.optional_files or not rival.optional_files:

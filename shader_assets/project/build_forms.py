@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 
 LANGUAGE = choice([name for name, language in LANGUAGES.items() if not language.prebuilt])
 TARGET = choice(SPIRV_TARGETS)
-SHADER_FORMATS = forms.formats([name for name, kind in kinds.FORMATS.items() if kind.scope == "shader"])
+SHADER_FORMATS = forms.formats(
+    [name for name, kind in kinds.FORMATS.items() if kind.scope == "shader"],
+    'give these shaders `targets` without "d3d12", as in targets = ["vulkan1.3"]',
+)
 ADDED_TEXTS = list_of(TEXT, merge=operator.add)
 STAGE = Form(
     lambda node: stage_named(node.text()) or node.choice(STAGES),

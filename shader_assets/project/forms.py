@@ -34,10 +34,6 @@ from shader_assets.project.node import Node, literal_values
 T = TypeVar("T")
 Shape = dict[str, Any]
 """A piece of JSON Schema. Wherever a schema belongs in it, a `Form` or a `Setting` may stand."""
-_DXIL_IS_A_TARGET = (
-    'DXIL comes from the target d3d12: remove "dxil" here, and add "d3d12" to the `targets` of the shaders '
-    'that need it, as in targets = ["vulkan1.3", "d3d12"]; their files then go to d3d12/ in the output folder'
-)
 
 
 def _nearer_wins(far: Any, near: Any) -> Any:
@@ -88,13 +84,13 @@ def choices(allowed: Collection[str]) -> Form:
     return Form(lambda node: node.choices(allowed), one_or_more(choice(allowed)))
 
 
-def formats(allowed: Collection[str]) -> Form:
-    """Returns the form of a list of output formats. For `dxil`, which is none, it says what to write."""
+def formats(allowed: Collection[str], for_dxil: str) -> Form:
+    """Returns the form of a list of output formats. `dxil` is none, and gets the advice `for_dxil`."""
 
     def read(node: Node) -> tuple[str, ...]:
         """Returns the listed formats, without repeats."""
         for item in (item for item in node.items() if str(item.value).strip().lower() == "dxil"):
-            item.refuse(_DXIL_IS_A_TARGET)
+            item.refuse(f'DXIL comes from the target d3d12: remove "dxil" here, and {for_dxil}')
         return node.choices(allowed)
 
     return Form(read, choices(allowed).shape)

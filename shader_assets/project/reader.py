@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 Perform = Callable[[Callable[["Work"], Coroutine[Any, Any, Any]]], Any]
 """Runs a coroutine that awaits jobs, and returns its value."""
 _NO_STAGE = (
-    "not built, since it has a `main` but no stage; put the stage in its name, as in blur.frag.glsl, "
-    "or set `stage` in a rule, or add the file to `exclude`"
+    "not built, since it has a `main` but no stage; put the stage in its name, as in blur.frag.glsl or "
+    "blur.frag.hlsl, or set `stage` in a rule, or add the file to `exclude`"
 )
 
 

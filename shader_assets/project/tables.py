@@ -60,7 +60,11 @@ def _time_zone(node: Node) -> str:
 
 
 GLOBS = list_of(Form(_glob, TEXT.shape))
-FORMATS = forms.formats(kinds.FORMATS)
+FORMATS = forms.formats(
+    kinds.FORMATS,
+    'add "d3d12" to `targets`, as in targets = ["vulkan1.3", "d3d12"]; the files then go to d3d12/ in the '
+    "output folder",
+)
 NAMESPACE = Form(_namespace, TEXT.shape)
 FILE_COUNT = Form(partial(Node.count, least=1, most=1024), {"type": "integer", "minimum": 1, "maximum": 1024})
 TIME_OF_DAY = Form(_time_of_day, TEXT.shape, spell=lambda time: f"{time[0]:02}:{time[1]:02}")

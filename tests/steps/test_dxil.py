@@ -25,9 +25,12 @@ def test_glsl_is_told_what_to_do(workspace):
     workspace.configure(f"{BOTH}[[rules]]\nmatch = 'b.comp'\ntargets = ['vulkan1.3']").build_well()
 
 
-@pytest.mark.parametrize("setting", ["emit = ['cpp', 'dxil']", "skip = 'DXIL'"])
-def test_dxil_as_a_format_gives_the_upgrade_step(workspace, setting):
-    with pytest.raises(ConfigError, match=r'shaders.toml:1: .*remove "dxil" here, and add "d3d12"'):
+@pytest.mark.parametrize(
+    ("setting", "advice"),
+    [("emit = ['cpp', 'dxil']", 'add "d3d12"'), ("skip = 'DXIL'", 'give these .* without "d3d12"')],
+)
+def test_dxil_as_a_format_gives_the_upgrade_step(workspace, setting, advice):
+    with pytest.raises(ConfigError, match=f'shaders.toml:1: .*remove "dxil" here, and {advice}'):
         workspace.write({"a.hlsl": HLSL}).configure(setting).build()
 
 

@@ -9,7 +9,7 @@ from shader_assets.errors import ShaderError
 UNKNOWN_FORMATS = "-fspv-use-unknown-image-format"
 _SHARED_FLAGS = ("-fvk-invert-y", "-fvk-use-dx-position-w")
 """DXC's options that Slang has under the same name."""
-_IGNORED_DXC_FLAGS = re.compile(r"-O[0-3d]|-Wno-[\w-]+|-fspv-extension=\w+")
+_IGNORED_DXC_FLAGS = re.compile(r"-O[0-3d]|-Vd|-Wno-[\w-]+|-fspv-extension=\w+")
 _REFUSED_SLANG_FLAGS = re.compile(
     r"-(matrix-layout-.*|fvk-(\w-shift|use-\w+-layout|bind-globals)|force-glsl-scalar-layout"
     r"|default-image-format-unknown|obfuscate|emit-spirv-via-glsl)"
