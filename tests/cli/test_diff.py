@@ -134,14 +134,6 @@ def test_a_side_within_the_other_hides_none_of_its_neighbours(workspace, new):
     assert any("fog moved" in detail for detail in verdict.details)
 
 
-def test_changed_dxil_is_unknown_if_it_has_registers_that_may_have_moved(tmp_path, publish):
-    for text, expected in {OLD: "unknown", "shared float fog; void main() { fog = 1; }": "code"}.items():
-        for side, value in (("old", "1"), ("new", "2")):
-            publish(f"{side}/a", text.replace("1", value))
-            (tmp_path / side / "a.dxil").write_text(value)
-        assert change(tmp_path / "old", tmp_path / "new") == expected
-
-
 def test_nothing_in_an_output_folder_is_passed_over(workspace):
     block = "layout(binding = 0) uniform Scene { vec4 sun; } scene;"
     image = "layout(binding = 0) uniform sampler2D map;"

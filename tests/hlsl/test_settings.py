@@ -77,7 +77,7 @@ def test_the_entry_points_name(workspace, extension, setting, name):
     assert workspace.manifest(f"a.{extension}.VSMain")["entry_points"][0]["name"] == name
 
 
-@pytest.mark.parametrize("setting", ['dxc = ["-O3", "-fvk-invert-y"]', 'slang = ["-fvk-invert-y"]'])
+@pytest.mark.parametrize("setting", ['dxc = ["-O3", "-Vd", "-fvk-invert-y"]', 'slang = ["-fvk-invert-y"]'])
 def test_an_argument_that_both_compilers_have_is_honoured(workspace, setting):
     workspace.write({"a.hlsl": POSITION}).configure(
         f'entry_name = "main"\ncompiler_args.{setting}'
