@@ -61,4 +61,4 @@ def test_check_names_the_compiler_that_windows_has_used(workspace):
     workspace.configure(f"tools.dxc = '{ROOT / 'tools/dxc'}'")
     assert workspace.cli("build", "--check").stdout == "the outputs are current\n"
     done = workspace.write({"a.hlsl": KERNEL.replace("= 1", "= 2")}).cli("build", "--check")
-    assert "if no source or setting has changed, another build of DXC compiled vulkan1.3/" in done.stderr
+    assert "setting or profile has changed, another build of DXC compiled vulkan1.3/" in done.stderr

@@ -38,8 +38,10 @@ _FOR_VULKAN = (
     '# profiles.release = { optimize = "performance", strip = true }',
 )
 _FOR_DIRECT3D = (
-    "# To choose the oldest shader model that your program supports, uncomment this line.",
+    "# Direct3D gets shader model 6.6. To choose the oldest that your program supports, uncomment this line.",
     '# hlsl.shader_model = "6.0"',
+)
+_FOR_DIRECT3D_ALONE = (
     "# To get a C header for each module, as from DXC's -Fh and -Vn, uncomment these lines.",
     '# header_to = "CompiledShaders/{stem}.h"',
     '# header_variable = "g_p{stem}"',
@@ -136,7 +138,8 @@ def _top(draft: Draft) -> list[str]:
     return [
         *lines,
         "",
-        *(_FOR_VULKAN if draft.for_vulkan else _FOR_DIRECT3D),
+        *_FOR_DIRECT3D * (draft.for_d3d12 and not draft.lists),
+        *(_FOR_VULKAN if draft.for_vulkan else _FOR_DIRECT3D_ALONE),
         "# To generate code for your program, uncomment this line and keep what you need.",
         '# emit = ["cpp", "cpp-layout", "rust"]',
     ]

@@ -40,7 +40,7 @@ def notes(outputs: Outputs) -> Iterator[Diagnostic]:
             yield Diagnostic(text, level="note")
         elif before == now == "DXC":
             text = (
-                f"if no source or setting has changed, another build of DXC compiled {first_few(paths)}; "
-                "name one in `[tools] dxc`, or check on the system that writes the outputs"
+                "if no source, setting or profile has changed, another build of DXC compiled "
+                f"{first_few(paths)}; name one in `[tools] dxc`, or check on the system that writes them"
             )
             yield Diagnostic(text, level="note")

@@ -37,6 +37,11 @@ def refuse_shared_paths(steps: Sequence[Step]) -> list[Step]:
             kind = other.kind if other.kind.among_user_files else step.kind
             of_sets = other.kind.scope == step.kind.scope == "set"
             advice = "rename one of the sets" if of_sets else kind.if_path_is_shared
+            if other.partition != step.partition:  # Only a pattern can give two targets one path.
+                advice = (
+                    f"they are for {other.partition} and {step.partition}, so put {{target}} in "
+                    f"`{kind.placed_by}`, or give each target a set with its own"
+                )
             start = " (from the output folder)" * kind.among_user_files
             text = f"{both} would both be written to {path}{start}; {advice}"
             for owner, own_path, rival in ((other, others_path, step), (step, path, other)):

@@ -469,7 +469,8 @@ def _stripped_debug_information(sets: Sequence[ShaderSet]) -> Iterator[Diagnosti
         both = [path for path, given in stripped if given.compile.debug and not given.edit.symbols_to]
         twins = (s for s in found.shaders if s.settings.edit.symbols_to and not s.settings.compile.debug)
         if bare := [s.path for s in twins if not all(TARGETS[target].is_dxil for target in s.targets)]:
-            text = f'the debug twins of {first_few(bare)} have names only; `debug = "source"` adds the source'
+            text = f"the SPIR-V twins of {first_few(bare)} have names only; "
+            text += '`debug = "source"` adds the source'
             yield Diagnostic(text, CONFIG, 1, "note")
         if both:
             text = f"`strip` removes what `debug` adds to {first_few(both)}; set `strip = false` to keep it"

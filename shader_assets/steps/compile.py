@@ -382,7 +382,7 @@ class CompileShader(Recipe, frozen=True):
         except ShaderError:
             failed = [name for name in done if not done[name].value]
             hints = list(_target_hints(map(self.unit_of, failed)))
-            if all(name.entry in self.inferred for name in failed):
+            if all(name.entry in self.inferred and name.entry != "main" for name in failed):
                 text = f"{failed[0].entry} has no [shader]; if it is no entry point, {_NO_ENTRY}"
                 hints.append(Diagnostic(text, level="note"))
             raise ShaderError(hints) from None

@@ -85,7 +85,14 @@ def test_a_prebuilt_source_is_never_written_over(workspace):
 )
 def test_two_modules_on_one_path_are_an_error(workspace, more, settings):
     workspace.write({"a.comp": compute()} | more).configure(f"{BESIDE}\n{settings}")
-    assert "both be written to ../a.comp.spv; tell them apart in `copy_to`" in workspace.errors()[0]
+    advice = (
+        "they are for vulkan1.1 and vulkan1.3, so put {target}"
+        if "targets" in settings
+        else "tell them apart"
+    )
+    assert (
+        f"written to ../a.comp.spv (from the output folder); {advice} in `copy_to`" in workspace.errors()[0]
+    )
     assert not copies(workspace)
 
 

@@ -141,7 +141,7 @@ def test_a_rule_turns_it_off_and_opengl_gets_no_twin(workspace):
 def test_mistakes_are_named(workspace):
     workspace.write({"a.comp": compute()})
     (note,) = workspace.configure('symbols_to = "symbols"').build_well().diagnostics
-    assert "the debug twins of a.comp have names only" in note.text
+    assert "the SPIR-V twins of a.comp have names only" in note.text
     shutil.rmtree(workspace.root / "symbols")
     (error,) = workspace.configure(f'{SETTINGS}sets.all.sources = ["*.comp", "**/*.spv"]').errors()
     assert "its debug twin would become a source; add symbols to `exclude`" in error

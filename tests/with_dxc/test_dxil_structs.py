@@ -154,6 +154,7 @@ def test_setters_take_the_hosts_own_types_and_refuse_an_index_out_of_range(proje
     workspace = project({"a.comp.hlsl": WITH_VECTORS}, HOST_TYPES + SETTINGS)
     workspace.build_well()
     folder = workspace.out / "d3d12"
+    assert "float32x3x3, column_major in HLSL" in (folder / "demo_layout.h").read_text()
     body = """demo::d3d12::types::type_A a{};
         a.scale = 9;
         for (int column = 0; column < 3; ++column) a.set_spin(column, glm::mat3(2)[column]);

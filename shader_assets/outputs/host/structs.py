@@ -191,7 +191,10 @@ class Structs:
         stride = levels[0][1] if levels else 0
         if stride:
             element = self._element(member, levels[1:], stride)
-            note, array_kind = f"an element of {_note(member)}", self._array_kind(member, levels)
+            note, array_kind = (
+                f"an element of {_note(member, self._is_dxil)}",
+                self._array_kind(member, levels),
+            )
             self._declare(ElementAlias(name, element, member.offset, note, array_kind))
         self._declare(Constant(f"{name}_offset", member.offset, SIZE))
         self._declare(Constant(f"{name}_stride", stride, SIZE))
@@ -204,7 +207,7 @@ class Structs:
         host type fits becomes an array of bytes.
         """
         fields: list[Field] = []
-        offset, levels, note = member.offset, _levels(member), _note(member)
+        offset, levels, note = member.offset, _levels(member), _note(member, self._is_dxil)
         if self._is_dxil and levels and room < member.size:
             last_room = room - sum((length - 1) * stride for length, stride in levels)
             if last_room > 0 and (last := self._type(member, [], 0, last_room)):
@@ -227,7 +230,7 @@ class Structs:
 
         Every element is a padded struct around the type `last`, so that one setter can write any of them.
         """
-        levels, offset, note = _levels(member), member.offset, _note(member)
+        levels, offset, note = _levels(member), member.offset, _note(member, self._is_dxil)
         setter, padded = scope.claim(f"set_{name}"), ""
         fields: list[Field] = []
         parts = []
@@ -337,12 +340,14 @@ def _label(type: Type) -> str:
     return f"{type.kind}{type.bits}" if isinstance(type, Scalar) else type.name
 
 
-def _note(member: Member) -> str:
+def _note(member: Member, is_dxil: bool) -> str:
     """Returns the comment for a member's field: its type in the shader, matrix order and specialized length.
 
-    The text has no name from the shader, so it is safe in a comment.
+    The text has no name from the shader, so it is safe in a comment. A layout has SPIR-V's words for a
+    matrix, which are the opposite of HLSL's, so for DXIL it gives the source's keyword.
     """
-    parts = [member.type, member.matrix_layout]
+    keyword = {"row-major": "column_major in HLSL", "column-major": "row_major in HLSL"}
+    parts = [member.type, keyword.get(member.matrix_layout or "") if is_dxil else member.matrix_layout]
     if member.spec_ids:
         parts.append(f"length set by specialization id {' and '.join(map(str, member.spec_ids))}")
     return ", ".join(filter(None, parts))
