@@ -114,7 +114,7 @@ def _excluded_variants(count: int) -> Files:
 
 
 def _listed_variants(count: int) -> Files:
-    return variants(count, only_variants=[{"N": number} for number in range(1, count, 10)])
+    return variants(count, only_variants=[{"N": number} for number in range(0, count, 10)])
 
 
 def _entries(count: int) -> Files:

@@ -24,9 +24,17 @@ def statements(files: Iterable[bytes]) -> bytes | None:
         if (part := _code_and_flags(text)) is None:
             return None
         parts.append(part)
-    code = "\n".join(code for code, _ in parts)
     # A macro without a text could part a function's name from its arguments.
-    return None if any(flag in code for _, flags in parts for flag in flags) else code.encode()
+    flags = {flag for _, own in parts for flag in own}
+    if flags and not all(flags.isdisjoint(_words(code)) for code, _ in parts):
+        return None
+    return "\n".join(code for code, _ in parts).encode()
+
+
+@memo.by_text
+def _words(code: str) -> frozenset[str]:
+    """Returns the distinct words of one file's code."""
+    return frozenset(re.findall(r"\w+", code))
 
 
 @memo.by_text
