@@ -22,6 +22,8 @@ from shader_assets.compilers.slang import compiler as slang
 from shader_assets.compilers.unit import Unit
 from shader_assets.kinds import EDITED
 from shader_assets.source import text as sources
+from shader_assets.spirv.enums import Op
+from shader_assets.spirv.module import Module
 from shader_assets.spirv.target import STAGES, TARGETS
 from shader_assets.steps.compile import CompileShader
 from shader_assets.toolchain import install, spirv_tools
@@ -197,11 +199,15 @@ def floor(root: Path, work: Sequence[Task], out: Path, jobs: int = 2) -> Run:
 def differing(work: Sequence[Task], one: Path, other: Path) -> list[str]:
     """The modules that differ between two output folders in more than the numbers of their ids.
 
-    Those numbers change where the product stops the optimiser to look for its faults.
+    Those numbers change where the product stops the optimiser to look for its faults, and so does the place
+    where a source line's code is marked as ending.
     """
 
     def renumbered(spirv: bytes) -> bytes:
-        return spirv_tools.optimize(spirv, ["--compact-ids"], "spv1.6")[0]
+        module = Module.parse(spirv_tools.optimize(spirv, ["--compact-ids"], "spv1.6")[0])
+        for function in module.functions:
+            function.instructions[:] = [i for i in function.instructions if i.op != Op.NoLine]
+        return module.to_bytes()
 
     pairs = (
         (task.output, (one / task.output).read_bytes(), (other / task.output).read_bytes()) for task in work
