@@ -11,7 +11,7 @@ fn main() { print!("{} {}", forward::modules.len(), forward::layout::a_comp::wor
 
 def test_the_documented_argument_gives_each_cargo_profile_its_own_shaders(tmp_path):
     added = re.search(
-        r'`(\.args\(\["--profile".*?)`', (DOCS / "guides/cargo.md").read_text(encoding="utf-8")
+        r'`(\.args\(\["--profile".*?)`', (DOCS / "guides/release-builds.md").read_text(encoding="utf-8")
     )[1]
     files = {
         "Cargo.toml": '[package]\nname = "game"\nversion = "0.1.0"\nedition = "2021"\n[workspace]\n',
