@@ -226,6 +226,7 @@ def test_rust_follows_edits_of_a_body_and_of_a_layout_in_one_process(workspace):
         assert [found for found in ("0x40400000", "0x40a00000") if found in text] == [word]
 
 
+@pytest.mark.full
 def test_dxil_that_ends_within_a_word_keeps_its_bytes(tmp_path):
     containers = [b"DXBC" + bytes(range(1, size)) for size in range(2, 6)]
     modules = [Embedded(ModuleName(f"m{n}"), store(data), len(data)) for n, data in enumerate(containers)]

@@ -41,6 +41,7 @@ def test_outputs_and_copies_go_by_the_path_without_its_way_out(workspace):
     assert workspace.outputs() == workspace.clean_outputs()
 
 
+@pytest.mark.full
 def test_the_files_are_the_same_wherever_the_project_and_the_sources_are(tmp_path):
     built = []
     for project, sdk in (("a", "zoo"), ("b/c/d", "b/at")):
