@@ -84,12 +84,17 @@ def choices(allowed: Collection[str]) -> Form:
     return Form(lambda node: node.choices(allowed), one_or_more(choice(allowed)))
 
 
+def is_format_dxil(value: object) -> bool:
+    """Returns whether an item of `emit` or `skip` names `dxil`, which the target d3d12 has replaced."""
+    return str(value).strip().lower() == "dxil"
+
+
 def formats(allowed: Collection[str], for_dxil: str) -> Form:
     """Returns the form of a list of output formats. `dxil` is none, and gets the advice `for_dxil`."""
 
     def read(node: Node) -> tuple[str, ...]:
         """Returns the listed formats, without repeats."""
-        for item in (item for item in node.items() if str(item.value).strip().lower() == "dxil"):
+        for item in (item for item in node.items() if is_format_dxil(item.value)):
             item.refuse(f'DXIL comes from the target d3d12: remove "dxil" here, and {for_dxil}')
         return node.choices(allowed)
 

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from shader_assets.builder import Plan
 from shader_assets.engine.step import Step
+from shader_assets.project.forms import is_format_dxil
 from shader_assets.project.model import CONFIG
 from shader_assets.project.node import Node
 from shader_assets.project.reader import ProjectReader
@@ -30,8 +31,8 @@ def removed_from(config: Node) -> Node | None:
 
 def _without(value: Any, key: str = "") -> Any:
     """Returns a value of shaders.toml, which stands under `key`, without the format `dxil` at any depth."""
-    if key in ("emit", "skip") and any(map(_is_dxil, _items(value))):
-        return [item for item in _items(value) if not _is_dxil(item)]
+    if key in ("emit", "skip") and any(map(is_format_dxil, _items(value))):
+        return [item for item in _items(value) if not is_format_dxil(item)]
     if isinstance(value, dict):
         return {name: _without(inner, name) for name, inner in value.items()}
     return list(map(_without, value)) if isinstance(value, list) else value
@@ -42,16 +43,11 @@ def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _is_dxil(item: Any) -> bool:
-    """Returns whether an item of `emit` or `skip` names the format `dxil`."""
-    return str(item).strip().lower() == "dxil"
-
-
 def breaks(then: Plan, compared: Iterable[Step]) -> Iterator[LayoutChange]:
     """Yields a breaking change for each set and target of the `compared` steps that had the format `dxil`."""
     top = ProjectReader(then.files).config().value
     profile = top.get("profiles", {}).get(then.project.profile, {})
     for target, name in dict.fromkeys((step.partition, step.set) for step in compared):
         settings = top | top.get("sets", {}).get(name, {}) | profile
-        if target in SPIRV_TARGETS and any(map(_is_dxil, _items(settings.get("emit")))):
+        if target in SPIRV_TARGETS and any(map(is_format_dxil, _items(settings.get("emit")))):
             yield LayoutChange(Place(target, name, CONFIG), "breaking", _DETAILS)

@@ -74,13 +74,12 @@ class ReflectDxil(Job[EditedBinary], frozen=True):
         from shader_assets.dxil.container import debug_name
         from shader_assets.layout.direct3d.root_signatures import beyond_root_constants
         from shader_assets.layout.dxil.reflect import instructions, reflect
-        from shader_assets.layout.facts import SourceFacts
         from shader_assets.layout.fingerprint import packed_host_interface
         from shader_assets.layout.stages import stages_of
 
         binary, container = self.binary, context.load(self.binary.spirv)
         reflection = context.load(binary.declared) if binary.declared else None
-        facts = msgpack.decode(context.load(binary.facts), type=SourceFacts) if binary.facts else None
+        facts = binary.source_facts(context.load)
         layout = reflect(container, reflection, facts)
         if binary.reflection and facts:
             from shader_assets.compilers.slang_to_dxil.names import with_source_names

@@ -255,7 +255,6 @@ class EditModule(Job[EditedBinary], frozen=True):
         clash.
         """
         from shader_assets.layout.declared import with_unused_declarations
-        from shader_assets.layout.facts import SourceFacts
         from shader_assets.layout.link import aliased_buffer_warnings, check_bindings
         from shader_assets.layout.reflect import reflect
         from shader_assets.spirv.module import Module
@@ -279,8 +278,7 @@ class EditModule(Job[EditedBinary], frozen=True):
             parsed = Module.parse(spirv)
         else:
             context.warn(editor.check_compiled(spirv))
-        stored = self.binary.facts
-        facts = msgspec.msgpack.decode(context.load(stored), type=SourceFacts) if stored else None
+        facts = self.binary.source_facts(context.load)
         layout = reflect(parsed, facts)
         if declared:
             everything = layout if declared == spirv else reflect(Module.parse(declared), facts)

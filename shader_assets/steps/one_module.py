@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec import msgpack, structs
+from msgspec import structs
 
 from shader_assets.base.grouping import grouped
 from shader_assets.compilers.languages import DXC, Compiler
@@ -40,13 +40,12 @@ class Join(Job[Binary], frozen=True):
     def run(self, context: Context) -> Binary:
         """Stores the joined module, and returns its digests. Raises ShaderError if the parts do not fit."""
         from shader_assets.compilers.one_module import join
-        from shader_assets.layout.facts import SourceFacts
 
         parts = [
             Compiled(
                 context.load(binary.spirv),
                 declared=context.load(binary.declared) if binary.declared else None,
-                facts=msgpack.decode(context.load(binary.facts), type=SourceFacts) if binary.facts else None,
+                facts=binary.source_facts(context.load),
             )
             for binary in self.binaries
         ]

@@ -13,6 +13,7 @@ from shader_assets.engine.step import Record
 from shader_assets.project.module_name import ModuleName
 
 if TYPE_CHECKING:
+    from shader_assets.layout.facts import SourceFacts
     from shader_assets.layout.model import Layout, Pipeline
 
 T = TypeVar("T")
@@ -31,6 +32,12 @@ class Binary(Struct, frozen=True, array_like=True, gc=False):
     """Its `SourceFacts`: what the source says and SPIR-V does not, such as HLSL's semantics."""
     pdb: Digest | None = None
     """For DXIL with `symbols_to`: its debug information."""
+
+    def source_facts(self, load: Callable[[Digest], bytes]) -> "SourceFacts | None":
+        """Returns the `facts` themselves, which `load` finds by their digest, or None if there are none."""
+        from shader_assets.layout.facts import SourceFacts
+
+        return msgspec.msgpack.decode(load(self.facts), type=SourceFacts) if self.facts else None
 
 
 class EditedBinary(Struct, frozen=True, array_like=True, gc=False):

@@ -15,5 +15,5 @@ def for_target(path: str, target: str) -> str:
     """
     with open(path, encoding="ascii") as file:
         text = file.read().replace(".spv", TARGETS[target].suffix)
-    own = "DXIL" if TARGETS[target].is_dxil else "SPIR-V"
+    own = TARGETS[target].bytecode
     return _CONDITIONAL.sub(lambda line: f"{line[1]}\n" if line[2] == own else "", text)
