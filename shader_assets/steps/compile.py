@@ -335,7 +335,10 @@ class CompileShader(Recipe, frozen=True):
     """The entry points that each module has, with `one_module`."""
 
     def parts_of(self, name: ModuleName) -> list[ModuleName]:
-        """Returns a name for each compile that a module takes: its own, or with `one_module` one an entry."""
+        """Returns the compiles that a module is made from, each under a module's name.
+
+        Usually that is just `name`. With `one_module` there is one for each entry point.
+        """
         return [structs.replace(name, entry=entry) for entry, _ in self.joined] or [name]
 
     def unit_of(self, name: ModuleName) -> Unit:

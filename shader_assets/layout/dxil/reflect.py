@@ -63,7 +63,10 @@ def instructions(container: bytes, reflection: bytes | None = None) -> int:
 
 @lru_cache(maxsize=1)
 def _opened(container: bytes, reflection: bytes | None) -> tuple[dict[str, bytes], Module]:
-    """Returns a container's parts, and the module that has the most of its declarations."""
+    """Returns a container's parts, and the LLVM module from which to read its declarations.
+
+    That is the reflection data, which has the names, or else the program itself.
+    """
     found = parts(container)
     if "DXIL" not in found:
         if found.keys() & DXBC_PROGRAMS:
